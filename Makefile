@@ -1,0 +1,42 @@
+DEPS := $(CURDIR)/.deps
+TOOLS := $(DEPS)/tools
+
+export CGO_ENABLED := 1
+export PKG_CONFIG := $(DEPS)/bin/pkg-config
+export PKG_CONFIG_PATH := $(DEPS)/lib/pkgconfig
+# The run path finds FFmpeg and PoCL with no environment set. New dtags let LD_LIBRARY_PATH win over it.
+export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$(DEPS)/pocl/lib
+export PATH := $(DEPS)/bin:$(PATH)
+
+.PHONY: build setup tools demo test lint generate env clean
+
+build: setup
+	go build -o bin/vidinfer ./cmd/vidinfer
+
+setup:
+	@scripts/setup
+
+demo: build
+	bin/vidinfer demo
+
+test: setup
+	go test -race ./...
+
+tools: setup
+	@scripts/conda-prefix $(TOOLS) clang-19=19.1.7 golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0
+
+lint: tools
+	$(TOOLS)/bin/golangci-lint run
+	$(TOOLS)/bin/ruff check .
+	$(TOOLS)/bin/ruff format --check .
+	$(TOOLS)/bin/mypy
+
+generate: tools
+	CLANG=$(TOOLS)/bin/clang-19 go generate ./...
+
+# For plain go commands, here or in a program that imports vidinfer: eval "$(make -s env)"
+env: setup
+	@echo "export CGO_ENABLED=1 PKG_CONFIG='$(PKG_CONFIG)' PKG_CONFIG_PATH='$(PKG_CONFIG_PATH)' CGO_LDFLAGS='$(CGO_LDFLAGS)' PATH='$(DEPS)/bin':\"\$$PATH\""
+
+clean:
+	rm -rf bin demo bench/work

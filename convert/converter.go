@@ -1,0 +1,98 @@
+package convert
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+const (
+	// MaxBatch is the most frames that one call converts.
+	MaxBatch = 65535
+	// maxTables bounds the cache against a stream of ever different crops.
+	maxTables = 512
+)
+
+// Converter makes tensors on one device. It is safe for concurrent use, and needs no closing.
+type Converter struct {
+	device *compute.Device
+	module compute.Module
+
+	mu     sync.Mutex
+	tables map[axis]*table
+}
+
+// New compiles the kernels for a device, or loads them from the disk cache.
+func New(device *interop.Device) (*Converter, error) {
+	c := &Converter{device: (*compute.Device)(device), tables: map[axis]*table{}}
+	if device.Kind() != interop.Go {
+		var err error
+		if c.module, err = c.device.Build(program); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// Convert returns a tensor with a row for each frame. The frames may differ in size, format, colour and
+// orientation, and may lie on the host or on the device.
+//
+// It returns once the work is queued, and the tensor's methods wait for it. The frames stay the caller's; they are
+// also retained until the tensor has been waited for, mapped or released.
+func (c *Converter) Convert(spec Spec, frames ...*interop.Frame) (*interop.Tensor, error) {
+	if err := spec.Validate(); err != nil {
+		return nil, err
+	}
+	if len(frames) == 0 || len(frames) > MaxBatch {
+		return nil, fmt.Errorf("a batch of %d frames: want 1 to %d", len(frames), MaxBatch)
+	}
+	for i, frame := range frames {
+		if frame == nil {
+			return nil, errors.New("a frame is nil")
+		}
+		if err := cmp.Or(frame.Validate(), checkColor(frame.Color)); err != nil {
+			return nil, fmt.Errorf("frame %d of the batch: %w", i, err)
+		}
+	}
+	spec = spec.Resolve(frames[0])
+	tasks := make([]task, len(frames))
+	for row, frame := range frames {
+		tasks[row] = c.plan(spec, frame, row)
+	}
+	tensor, err := (*interop.Device)(c.device).NewTensor(spec.DType, spec.Shape(len(frames))...)
+	if err != nil {
+		return nil, err
+	}
+
+	array, work := (*compute.Array)(tensor), c.device.Begin()
+	for _, frame := range frames {
+		work.Defer(frame.Retain().Release)
+	}
+	if c.module == nil {
+		work.Do(func(compute.Queue) error { return convertInGo(tasks, array.Buffer().Host) })
+	} else {
+		c.launch(work, c.prepare(work, tasks), array.Buffer())
+	}
+	if err := work.Submit(); err != nil {
+		tensor.Release()
+		return nil, err
+	}
+	array.SetReady(work)
+	return tensor, nil
+}
+
+func (c *Converter) table(a axis) *table {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.tables[a] == nil {
+		if len(c.tables) >= maxTables {
+			clear(c.tables)
+		}
+		c.tables[a] = a.table()
+	}
+	return c.tables[a]
+}

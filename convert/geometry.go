@@ -1,0 +1,81 @@
+package convert
+
+import (
+	"cmp"
+	"image"
+	"math"
+
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+// Geometry is where a picture lands in a tensor. Its coordinates are continuous: pixel i spans i to i+1.
+type Geometry struct {
+	// Picture is the part of the picture that is used.
+	Picture image.Rectangle
+	// Tensor is what that part is scaled to. Padding surrounds it; under Crop it overhangs the tensor.
+	Tensor image.Rectangle
+}
+
+// Geometry fits a frame's picture to the spec.
+func (s Spec) Geometry(frame *interop.Frame) Geometry {
+	s = s.Resolve(frame)
+	region, aspect := frame.Region(), cmp.Or(frame.PixelAspect, 1)
+	width, height := float64(region.Dx()), float64(region.Dy())
+	if frame.Orientation.Transpose {
+		height *= aspect
+	} else {
+		width *= aspect
+	}
+
+	size, corner := image.Pt(s.Width, s.Height), image.Point{}
+	switch s.Fit {
+	case Letterbox, Pad:
+		if float64(s.Width)*height <= float64(s.Height)*width {
+			size.Y = max(int(math.Round(float64(s.Width)*height/width)), 1)
+		} else {
+			size.X = max(int(math.Round(float64(s.Height)*width/height)), 1)
+		}
+		if s.Fit == Letterbox {
+			corner = image.Pt(s.Width, s.Height).Sub(size).Div(2)
+		}
+	case Crop:
+		// torchvision's Resize truncates the longer side, and its CenterCrop rounds halves to even.
+		size = image.Pt(truncate(float64(s.Width)/s.CropFraction), truncate(float64(s.Height)/s.CropFraction))
+		if float64(size.X)*height >= float64(size.Y)*width {
+			size.Y = truncate(float64(size.X) * height / width)
+		} else {
+			size.X = truncate(float64(size.Y) * width / height)
+		}
+		corner = image.Pt(int(math.RoundToEven(float64(s.Width-size.X)/2)), int(math.RoundToEven(float64(s.Height-size.Y)/2)))
+	case Stretch:
+	}
+	return Geometry{Picture: region, Tensor: image.Rectangle{Min: corner, Max: corner.Add(size)}}
+}
+
+// truncate does not let rounding error take a whole number down.
+func truncate(x float64) int { return int(x + 1e-9) }
+
+// ToPicture maps a point in the tensor, such as a box's corner, back to the picture.
+func (g Geometry) ToPicture(x, y float64) (float64, float64) { return remap(x, y, g.Tensor, g.Picture) }
+
+// ToTensor is the inverse of ToPicture.
+func (g Geometry) ToTensor(x, y float64) (float64, float64) { return remap(x, y, g.Picture, g.Tensor) }
+
+func remap(x, y float64, from, to image.Rectangle) (float64, float64) {
+	return float64(to.Min.X) + (x-float64(from.Min.X))*float64(to.Dx())/float64(from.Dx()),
+		float64(to.Min.Y) + (y-float64(from.Min.Y))*float64(to.Dy())/float64(from.Dy())
+}
+
+// unturn takes a rectangle in an upright area of the given size to the orientation of the surface.
+func unturn(r image.Rectangle, size image.Point, o interop.Orientation) image.Rectangle {
+	if o.FlipX {
+		r.Min.X, r.Max.X = size.X-r.Max.X, size.X-r.Min.X
+	}
+	if o.FlipY {
+		r.Min.Y, r.Max.Y = size.Y-r.Max.Y, size.Y-r.Min.Y
+	}
+	if o.Transpose {
+		r = image.Rect(r.Min.Y, r.Min.X, r.Max.Y, r.Max.X)
+	}
+	return r
+}

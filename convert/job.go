@@ -1,0 +1,171 @@
+package convert
+
+import (
+	"image"
+	"slices"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+// job tells a kernel how to convert one frame. It and pass match the structs in kernels/job.cl, byte for byte.
+//
+// Kernels work on a grid (u, v) that lies as the surface does. Orientation is only a matter of strides.
+type job struct {
+	// The picture covers countU × countV cells from (firstU, firstV); the rest of the grid is padding.
+	firstU, firstV, countU, countV int32
+	gridU, gridV, strideU, strideV int32
+	// origin is the element of cell (0, 0).
+	origin                  int64
+	channelStride, channels int32
+	dtype, transfer         int32
+	passes, sampleBytes     int32
+	decode, gamut           affine
+	gain, bias, pad         [4]float32
+	pass                    [3]pass
+}
+
+// pass resamples one component, or two that alternate in one plane.
+type pass struct {
+	origin            uint64
+	pitch, rowSamples int32
+	// span is how many pixels the kernels stage at a time.
+	step, span int32
+	// lead and second are the components' places in a pixel. second is negative if there is only one.
+	lead, second int32
+	// The tables' places are in words from the start of the launch's parameters.
+	xTable, xTaps, yTable, yTaps int32
+}
+
+// The codes in a job, as in kernels/job.cl.
+const (
+	transferNone, transferPQ, transferHLG = 0, 1, 2
+	codeU8, codeF16, codeBF16, codeF32    = 0, 1, 2, 3
+
+	// channelsBGR has three channels, swapped.
+	channelsBGR = -3
+	// stagedSamples is how much of a row the kernels stage at a time.
+	stagedSamples = 512
+)
+
+var dtypeCodes = map[interop.DType]int32{interop.U8: codeU8, interop.F16: codeF16, interop.BF16: codeBF16, interop.F32: codeF32}
+
+// task is a job, with what each of its passes reads.
+type task struct {
+	job
+	regions []compute.Region
+	x, y    []*table
+}
+
+// plan makes the task for a frame that goes to the given row of the tensor. The spec is resolved.
+func (c *Converter) plan(spec Spec, frame *interop.Frame, row int) task {
+	layout, color, turn := pixel.Layouts[string(frame.Format)], frame.GuessColor(), frame.Orientation
+	size := image.Pt(spec.Width, spec.Height)
+	geometry := spec.Geometry(frame)
+	source := unturn(geometry.Picture, frame.Size(), turn).Add(frame.Shown().Min)
+	scaled, grid := unturn(geometry.Tensor, size, turn), unturn(image.Rectangle{Max: size}, size, turn)
+	covered := scaled.Intersect(grid)
+
+	t := task{job: job{
+		firstU: int32(covered.Min.X), firstV: int32(covered.Min.Y), countU: int32(covered.Dx()), countV: int32(covered.Dy()),
+		gridU: int32(grid.Dx()), gridV: int32(grid.Dy()),
+		sampleBytes: int32(layout.SampleBytes()), decode: decodeMatrix(layout, color), gamut: toBT709[color.Primaries],
+	}}
+	if !spec.NoToneMap {
+		t.transfer = map[interop.Transfer]int32{interop.PQ: transferPQ, interop.HLG: transferHLG}[color.Transfer]
+	}
+	t.setOutput(spec, turn, row)
+
+	flipU, flipV := turn.FlipX, turn.FlipY
+	if turn.Transpose {
+		flipU, flipV = flipV, flipU
+	}
+	across := stretch{spec, source.Min.X, source.Max.X, scaled.Dx(), covered.Min.X - scaled.Min.X, covered.Dx(), flipU}
+	down := stretch{spec, source.Min.Y, source.Max.Y, scaled.Dy(), covered.Min.Y - scaled.Min.Y, covered.Dy(), flipV}
+	for i, component := range layout.Components {
+		if i == 2 && component.Plane == layout.Components[1].Plane {
+			t.pass[1].second = int32(component.Offset)
+			break
+		}
+		region := planeRegion(frame, layout, component.Plane)
+		x, y := across.axis(component.ShiftX, sitings[color.Siting][0]), down.axis(component.ShiftY, sitings[color.Siting][1])
+		if frame.FirstFieldOnly && frame.FirstField != interop.Progressive {
+			region, y = oneField(region, y, frame.FirstField)
+		}
+		t.regions, t.x, t.y = append(t.regions, region), append(t.x, c.table(x)), append(t.y, c.table(y))
+		t.pass[i] = pass{
+			rowSamples: int32(region.RowBytes / layout.SampleBytes()),
+			step:       int32(component.Step), span: int32(stagedSamples / component.Step &^ 3),
+			lead: int32(component.Offset), second: -1, xTaps: int32(t.x[i].taps), yTaps: int32(t.y[i].taps),
+		}
+		t.passes++
+	}
+	return t
+}
+
+func (j *job) setOutput(spec Spec, turn interop.Orientation, row int) {
+	channels := spec.Channels.count()
+	strideX, strideY, strideChannel := 1, spec.Width, spec.Width*spec.Height
+	if spec.Layout == NHWC {
+		strideX, strideY, strideChannel = channels, channels*spec.Width, 1
+	}
+	origin := row * channels * spec.Width * spec.Height
+	if turn.FlipX {
+		origin, strideX = origin+(spec.Width-1)*strideX, -strideX
+	}
+	if turn.FlipY {
+		origin, strideY = origin+(spec.Height-1)*strideY, -strideY
+	}
+	if turn.Transpose {
+		strideX, strideY = strideY, strideX
+	}
+	j.origin, j.strideU, j.strideV = int64(origin), int32(strideX), int32(strideY)
+	j.channelStride, j.channels, j.dtype = int32(strideChannel), int32(channels), dtypeCodes[spec.DType]
+	if spec.Channels == BGR {
+		j.channels = channelsBGR
+	}
+	for i := range channels {
+		gain, bias := spec.Levels(i)
+		j.gain[i], j.bias[i], j.pad[i] = float32(gain), float32(bias), float32(gain*float64(spec.Pad)/255+bias)
+	}
+}
+
+func planeRegion(frame *interop.Frame, layout *pixel.Layout, index int) compute.Region {
+	plane := frame.Planes[index]
+	rowBytes, rows := layout.PlaneSize(index, frame.Width, frame.Height)
+	return compute.Region{Memory: compute.Memory(plane.Memory), Offset: plane.Offset, Pitch: plane.Pitch, RowBytes: rowBytes, Rows: rows}
+}
+
+// stretch takes the surface's pixels from..to−1 to size cells, of which count, after the first skip, are in the grid.
+type stretch struct {
+	spec              Spec
+	from, to          int
+	size, skip, count int
+	flipped           bool
+}
+
+// axis is the stretch as a plane sees it, given its subsampling and the place of its samples.
+func (s stretch) axis(shift int, siting float64) axis {
+	step, scale := float64(int(1)<<shift), float64(s.to-s.from)/float64(s.size)
+	firstSample := 0.5 + siting*(step-1)
+	return axis{
+		centre: (float64(s.from) + (float64(s.skip)+0.5)*scale - firstSample) / step, scale: scale / step, count: s.count,
+		low: s.from >> shift, high: pixel.Subsampled(s.to, shift),
+		filter: s.spec.Filter, antialias: !s.spec.NoAntialias,
+		// A pixel between two chroma samples belongs to the earlier; one between two pixels, to the later as shown.
+		tieDown: shift > 0 || s.flipped,
+	}
+}
+
+// oneField narrows a plane to every other row, each still at its own height.
+func oneField(r compute.Region, a axis, field interop.Field) (compute.Region, axis) {
+	parity := slices.Index([]interop.Field{interop.TopField, interop.BottomField}, field)
+	if a.high-a.low < 2 || parity < 0 {
+		return r, a
+	}
+	r.Offset, r.Pitch, r.Rows = r.Offset+parity*r.Pitch, 2*r.Pitch, (r.Rows-parity+1)/2
+	a.centre, a.scale = (a.centre-float64(parity))/2, a.scale/2
+	a.low, a.high = (a.low-parity+1)/2, (a.high-parity+1)/2
+	return r, a
+}

@@ -1,0 +1,170 @@
+// The fused conversion, shaped for a CPU.
+//
+// One work-item makes a band of WIDTH rows. It blends source rows with vectors that run along a row, then transposes
+// the result, so that columns too are blended with whole vectors and nothing is gathered.
+
+#define TILE 128
+
+// FETCH gives WIDTH samples from a row. It is the only code that reads a surface.
+#define FETCH(row, sample_bytes) \
+    convert_float16(sample_bytes == 1 ? convert_int16(*(global const any_uchar16 *)(row)) : convert_int16(*(global const any_ushort16 *)(row)))
+
+// The same for a row of fewer than WIDTH samples.
+static float16 fetch_narrow(global const uchar *row, int samples, int sample_bytes) {
+    float values[WIDTH] = {0};
+    for (int i = 0; i < samples; i++) values[i] = sample_bytes == 1 ? row[i] : ((global const ushort *)row)[i];
+    return vload16(0, values);
+}
+
+typedef struct {
+    global const int *tables;
+    global const uchar *base;
+    // The picture's size in cells, and the band's first row within it.
+    int count_u, count_v, v;
+} Band;
+
+// Stages samples from..to−1, blended for each of the band's rows. It may also write WIDTH to either side.
+INLINE void blend_rows(const Band *band, global const Pass *pass, int from, int to, float16 *staged, int sample_bytes, bool narrow) {
+    global const int *first = band->tables + pass->y_table;
+    global const uchar *plane = PLANE(band->base, pass);
+    long pitch = pass->pitch, rows[WIDTH];
+    int cells[WIDTH], taps = pass->y_taps, samples = pass->row_samples;
+    for (int r = 0; r < WIDTH; r++) {
+        cells[r] = clamp(band->v + r, 0, band->count_v - 1);
+        rows[r] = first[cells[r]] * pitch;
+    }
+    for (int next = from; next < to; next += WIDTH) {
+        int at = narrow ? 0 : min(next, samples - WIDTH);
+        global const uchar *column = plane + at * sample_bytes;
+        global const float *weights = (global const float *)first + band->count_v;
+        float16 sum[WIDTH] = {0};
+        for (int t = 0; t < taps; t++, column += pitch, weights += band->count_v) {
+            UNROLL for (int r = 0; r < WIDTH; r++) {
+                sum[r] += weights[cells[r]] * (narrow ? fetch_narrow(column + rows[r], samples, sample_bytes) : FETCH(column + rows[r], sample_bytes));
+            }
+        }
+        transpose(sum);
+        UNROLL for (int i = 0; i < WIDTH; i++) staged[at - from + i] = sum[i];
+    }
+}
+
+// Adds a pass's components to lead and second, for columns low..high−1 of the picture.
+static void resample(const Band *band, global const Pass *pass, int sample_bytes, int low, int high, float16 *lead, float16 *second) {
+    float16 room[WIDTH + STAGED_SAMPLES + WIDTH], *staged = room + WIDTH;
+    global const int *first = band->tables + pass->x_table;
+    int taps = pass->x_taps, step = pass->step, span = pass->span, end = first[high - 1] + taps;
+    int count = band->count_u, apart = pass->second - pass->lead;
+    bool pair = pass->second >= 0;
+
+    for (int from = first[low]; from < end; from += span) {
+        int to = min(from + span, end);
+        if (pass->row_samples < WIDTH)
+            blend_rows(band, pass, from * step, to * step, staged, sample_bytes, true);
+        else if (sample_bytes == 1)
+            blend_rows(band, pass, from * step, to * step, staged, 1, false);
+        else
+            blend_rows(band, pass, from * step, to * step, staged, 2, false);
+
+        const float16 *origin = staged + pass->lead;
+        for (int u = low; u < high; u++) {
+            int start = first[u], t = max(from - start, 0), last = min(to - start, taps);
+            global const float *weight = (global const float *)first + (t + 1) * count + u;
+            const float16 *sample = origin + (start + t - from) * step;
+            float16 a = lead[u - low];
+            if (pair) {
+                float16 b = second[u - low];
+                _Pragma("nounroll") for (; t < last; t++, sample += step, weight += count) {
+                    a += *weight * sample[0];
+                    b += *weight * sample[apart];
+                }
+                second[u - low] = b;
+            } else {
+                _Pragma("nounroll") for (; t < last; t++, sample += step, weight += count) a += *weight * *sample;
+            }
+            lead[u - low] = a;
+        }
+    }
+}
+
+INLINE void store_vector(global uchar *out, long at, float16 values, int dtype) {
+    if (dtype == F32)
+        *(global any_float16 *)(out + 4 * at) = values;
+    else if (dtype == U8)
+        *(global any_uchar16 *)(out + at) = convert_uchar16(convert_int16(values + 0.5f));
+    else if (dtype == F16)
+        vstore_half16(values, 0, (global half *)out + at);
+    else
+        *(global any_ushort16 *)(out + 2 * at) = convert_ushort16(BF16_BITS(as_uint16(values)));
+}
+
+static void store_scattered(global const Job *job, global uchar *out, long at, int stride, int count, const Pixel *p) {
+    const float *values = (const float *)p;
+    for (int c = 0; c < abs(job->channels); c++, at += job->channel_stride, values += WIDTH)
+        for (int i = 0; i < count; i++) store_element(out, at + i * stride, values[i], job->dtype);
+}
+
+// Writes count cells that lie stride elements apart.
+INLINE void store_cells(global const Job *job, global uchar *out, long at, int stride, int count, Pixel p) {
+    int dtype = job->dtype, apart = job->channel_stride;
+    if (count >= WIDTH && stride < 0) {
+        p = (Pixel){p.r.sFEDCBA9876543210, p.g.sFEDCBA9876543210, p.b.sFEDCBA9876543210};
+        at += (WIDTH - 1) * stride;
+        stride = -stride;
+    }
+    if (count >= WIDTH && stride == 1) {
+        store_vector(out, at, p.r, dtype);
+        if (job->channels == 1) return;
+        store_vector(out, at + apart, p.g, dtype);
+        store_vector(out, at + 2 * apart, p.b, dtype);
+    } else if (count >= WIDTH && stride == 3 && apart == 1 && job->channels != 1) {
+#define CELL(i) p.r.s##i, p.g.s##i, p.b.s##i
+        store_vector(out, at, (float16)(CELL(0), CELL(1), CELL(2), CELL(3), CELL(4), p.r.s5), dtype);
+        store_vector(out, at + WIDTH, (float16)(p.g.s5, p.b.s5, CELL(6), CELL(7), CELL(8), CELL(9), p.r.sA, p.g.sA), dtype);
+        store_vector(out, at + 2 * WIDTH, (float16)(p.b.sA, CELL(B), CELL(C), CELL(D), CELL(E), CELL(F)), dtype);
+    } else {
+        Pixel copy = p;
+        store_scattered(job, out, at, stride, min(count, WIDTH), &copy);
+    }
+}
+
+kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+void convert(global const Job *restrict jobs, global const uchar *restrict base, global uchar *restrict out) {
+    global const Job *job = jobs + get_group_id(2);
+    int v = get_group_id(1) * WIDTH, rows = min(job->grid_v - v, WIDTH);
+    if (rows <= 0) return;
+    Band band = {(global const int *)jobs, base, job->count_u, job->count_v, v - job->first_v};
+    const int16 lanes = (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    const Pixel pad = {(real)job->pad.x, (real)job->pad.y, (real)job->pad.z};
+    // In a turned picture a band's rows are neighbours in the tensor, so vectors are stored without transposing back.
+    bool turned = abs(job->stride_u) > abs(job->stride_v);
+
+    for (int u = 0; u < job->grid_u; u += TILE) {
+        int columns = min(job->grid_u - u, TILE), left = u - job->first_u;
+        int low = max(left, 0), high = min(left + TILE, band.count_u);
+        bool covered = low < high && band.v + WIDTH > 0 && band.v < band.count_v;
+        float16 planes[3][TILE];
+        if (covered) {
+            for (int c = 0; c < 3; c++)
+                for (int i = 0; i < TILE; i++) planes[c][i] = 0;
+            for (int p = 0; p < job->passes; p++)
+                resample(&band, &job->pass[p], job->sample_bytes, low, high, planes[p] + low - left, planes[2] + low - left);
+            for (int c = 0; c < 3 && !turned; c++)
+                for (int i = 0; i < columns; i += WIDTH) transpose(planes[c] + i);
+        }
+        for (int r = 0; r < (turned ? 1 : rows); r++) {
+            for (int i = 0; i < columns; i += turned ? 1 : WIDTH) {
+                Pixel p = pad;
+                if (covered) {
+                    p = transform(job->decode, (Pixel){planes[0][i + r], planes[1][i + r], planes[2][i + r]});
+                    if (job->transfer != TRANSFER_NONE) p = tone_map(job, p);
+                    p = to_channels(job, p);
+                    uint16 across = as_uint16(left + i + (turned ? (int16)0 : lanes)), down = as_uint16(band.v + r + (turned ? lanes : (int16)0));
+                    int16 inside = (across < (uint)band.count_u) & (down < (uint)band.count_v);
+                    p = (Pixel){inside ? p.r : pad.r, inside ? p.g : pad.g, inside ? p.b : pad.b};
+                }
+                long at = job->origin + ((u + i) * job->stride_u + (v + r) * job->stride_v);
+                store_cells(job, out, at, turned ? job->stride_v : job->stride_u, turned ? rows : columns - i, p);
+            }
+        }
+    }
+}

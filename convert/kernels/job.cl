@@ -1,0 +1,33 @@
+// What the host tells a kernel about one frame. job.go describes the fields, and matches this byte for byte.
+
+enum { TRANSFER_NONE, TRANSFER_PQ, TRANSFER_HLG };
+enum { U8, F16, BF16, F32 };
+#define CHANNELS_BGR (-3)
+#define STAGED_SAMPLES 512
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+
+typedef struct __attribute__((aligned(16))) {
+    ulong origin;
+    int pitch, row_samples;
+    int step, span, lead, second;
+    int x_table, x_taps, y_table, y_taps;
+} Pass;
+
+typedef struct __attribute__((aligned(16))) {
+    int first_u, first_v, count_u, count_v;
+    int grid_u, grid_v, stride_u, stride_v;
+    long origin;
+    int channel_stride, channels;
+    int dtype, transfer, passes, sample_bytes;
+    float4 decode[3], gamut[3];
+    float4 gain, bias, pad;
+    Pass pass[3];
+} Job;
+
+// A plane starts at an offset from a buffer, or at a plain address when the buffer is null.
+#define PLANE(base, pass) ((global const uchar *)((size_t)(base) + (size_t)(pass)->origin))
+
+// Rounds a float's bits to the nearest bfloat16, ties to even.
+#define BF16_BITS(bits) (((bits) + 0x7FFFu + ((bits) >> 16 & 1u)) >> 16)

@@ -1,0 +1,22 @@
+// Vector building blocks for the CPU variant.
+
+#define real float16
+#define WIDTH 16
+
+// Taking the even and the odd elements of each pair of vectors, four times over, transposes sixteen of them.
+INLINE void transpose(float16 *rows) {
+    UNROLL for (int round = 0; round < 4; round++) {
+        float16 dealt[WIDTH];
+        UNROLL for (int i = 0; i < WIDTH / 2; i++) {
+            dealt[i] = (float16)(rows[2 * i].even, rows[2 * i + 1].even);
+            dealt[i + WIDTH / 2] = (float16)(rows[2 * i].odd, rows[2 * i + 1].odd);
+        }
+        UNROLL for (int i = 0; i < WIDTH; i++) rows[i] = dealt[i];
+    }
+}
+
+// Runtimes build vloadn and vstoren from narrow pieces. These are one instruction each.
+#define UNALIGNED(type) typedef type __attribute__((aligned(1))) any_##type
+UNALIGNED(uchar16);
+UNALIGNED(ushort16);
+UNALIGNED(float16);

@@ -1,0 +1,168 @@
+// Package convert turns frames into the tensor that a model wants, in one fused pass for each batch: crop,
+// orientation, fit, resampling, colour, tone mapping, normalisation, type and layout.
+package convert
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/vidinfer/vidinfer/internal/choice"
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+// Spec describes the tensor to make. The zero value gives RGB float32 from 0 to 1, channels first, at the
+// picture's own size.
+type Spec struct {
+	// Width and Height are those of each picture in the tensor. The default is the size of the first frame's region.
+	Width, Height int
+	// Fit defaults to Stretch.
+	Fit Fit
+	// CropFraction is the share of each side that Crop keeps: 0.875 resizes to 256 and keeps 224. The default is 1.
+	CropFraction float64
+	// Filter defaults to Bilinear.
+	Filter Filter
+	// NoAntialias keeps the filter's width when shrinking, as OpenCV's resize does. By default it widens, as in
+	// Pillow and torchvision.
+	NoAntialias bool
+	// DType defaults to F32. U8 runs from 0 to 255, and cannot be normalised.
+	DType interop.DType
+	// Layout defaults to NCHW.
+	Layout Layout
+	// Channels defaults to RGB.
+	Channels Channels
+	// Scale, Mean and Std give float elements as (Scale×x − Mean) / Std, with x from 0 to 1. Each has one number, or
+	// one for each output channel. The defaults are 1, 0 and 1.
+	Scale, Mean, Std []float64
+	// Pad is the level of the padding, before normalising.
+	Pad uint8
+	// NoToneMap leaves PQ and HLG signals as they are. By default they become SDR BT.709.
+	NoToneMap bool
+}
+
+// Fit is how a picture meets a tensor of another shape.
+type Fit string
+
+// The fits. All but Stretch keep the picture's shape.
+const (
+	Stretch Fit = "stretch"
+	// Letterbox centres the whole picture.
+	Letterbox Fit = "letterbox"
+	// Pad puts the whole picture at the top left.
+	Pad Fit = "pad"
+	// Crop fills the tensor with the picture's centre.
+	Crop Fit = "crop"
+)
+
+// Filter is the resampling filter.
+type Filter string
+
+// The filters.
+const (
+	Nearest  Filter = "nearest"
+	Bilinear Filter = "bilinear"
+	Bicubic  Filter = "bicubic"
+	Area     Filter = "area"
+	Lanczos  Filter = "lanczos"
+)
+
+// Layout is the order of a tensor's axes.
+type Layout string
+
+// The layouts.
+const (
+	NCHW Layout = "nchw"
+	NHWC Layout = "nhwc"
+)
+
+// Channels is what a tensor's channels hold.
+type Channels string
+
+// The channel orders. Gray is 0.299 R + 0.587 G + 0.114 B.
+const (
+	RGB  Channels = "rgb"
+	BGR  Channels = "bgr"
+	Gray Channels = "gray"
+)
+
+func (c Channels) count() int {
+	if c == Gray {
+		return 1
+	}
+	return 3
+}
+
+// Validate reports the first thing that is wrong with the spec.
+func (s Spec) Validate() error {
+	if err := cmp.Or(
+		choice.Check("fit", s.Fit, Stretch, Letterbox, Pad, Crop),
+		choice.Check("filter", s.Filter, Nearest, Bilinear, Bicubic, Area, Lanczos),
+		choice.Check("dtype", s.DType, interop.U8, interop.F16, interop.BF16, interop.F32),
+		choice.Check("layout", s.Layout, NCHW, NHWC),
+		choice.Check("channels", s.Channels, RGB, BGR, Gray),
+		s.checkNumbers("scale", s.Scale, 1), s.checkNumbers("mean", s.Mean, 0), s.checkNumbers("std", s.Std, 1),
+	); err != nil {
+		return err
+	}
+	switch {
+	case (s.Width != 0 || s.Height != 0) && (min(s.Width, s.Height) < 1 || max(s.Width, s.Height) > interop.MaxSide):
+		return fmt.Errorf("size %dx%d: sides must be from 1 to %d", s.Width, s.Height, interop.MaxSide)
+	case s.CropFraction != 0 && !(s.CropFraction >= 0.01 && s.CropFraction <= 1):
+		return fmt.Errorf("crop fraction %g: want 0.01 to 1", s.CropFraction)
+	case s.CropFraction != 0 && s.CropFraction != 1 && s.Fit != Crop:
+		return errors.New("a crop fraction needs the fit \"crop\"")
+	case slices.Contains(s.Std, 0):
+		return errors.New("std cannot be 0")
+	}
+	return nil
+}
+
+func (s Spec) checkNumbers(name string, numbers []float64, neutral float64) error {
+	if n := len(numbers); n > 1 && n != s.Channels.count() {
+		return fmt.Errorf("%s has %d numbers: want one, or one for each of %d channels", name, n, s.Channels.count())
+	}
+	for _, x := range numbers {
+		if math.IsNaN(x) || math.IsInf(x, 0) {
+			return fmt.Errorf("%s cannot be %g", name, x)
+		}
+		if s.DType == interop.U8 && x != neutral {
+			return fmt.Errorf("%s needs a float dtype, not u8", name)
+		}
+	}
+	return nil
+}
+
+// Resolve returns the spec with its defaults filled in, taking an unset size from a frame.
+func (s Spec) Resolve(first *interop.Frame) Spec {
+	if s.Width == 0 && first != nil {
+		s.Width, s.Height = first.Region().Dx(), first.Region().Dy()
+	}
+	s.Fit, s.CropFraction, s.Filter = cmp.Or(s.Fit, Stretch), cmp.Or(s.CropFraction, 1), cmp.Or(s.Filter, Bilinear)
+	s.DType, s.Layout, s.Channels = cmp.Or(s.DType, interop.F32), cmp.Or(s.Layout, NCHW), cmp.Or(s.Channels, RGB)
+	return s
+}
+
+// Shape is that of a tensor of n frames.
+func (s Spec) Shape(n int) []int {
+	if s.Layout == NHWC {
+		return []int{n, s.Height, s.Width, s.Channels.count()}
+	}
+	return []int{n, s.Channels.count(), s.Height, s.Width}
+}
+
+// Levels gives an output channel's elements as gain×x + bias, with x from 0 to 1.
+func (s Spec) Levels(channel int) (gain, bias float64) {
+	if s.DType == interop.U8 {
+		return 255, 0
+	}
+	pick := func(numbers []float64, fallback float64) float64 {
+		if len(numbers) == 0 {
+			return fallback
+		}
+		return numbers[min(channel, len(numbers)-1)]
+	}
+	std := pick(s.Std, 1)
+	return pick(s.Scale, 1) / std, -pick(s.Mean, 0) / std
+}

@@ -1,0 +1,144 @@
+package cl
+
+import (
+	"errors"
+	"sync"
+	"unsafe"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
+)
+
+const (
+	contextDevices  = 0x1081
+	contextPlatform = 0x1084
+
+	memReadWrite    = 1 << 0
+	memUseHostPtr   = 1 << 3
+	memAllocHostPtr = 1 << 4
+	memSVMFineGrain = 1 << 10
+
+	mapReadWrite = 3
+)
+
+// Context is an OpenCL context with one of its devices, and the compute.Driver for them.
+type Context struct {
+	Device
+	handle uintptr
+	// svm is set where the device's memory is the host's.
+	svm *svmAPI
+	// mapping serves the maps of pinned memory, which must not wait behind kernels.
+	mapping *Queue
+
+	mu       sync.Mutex
+	programs []*program
+}
+
+// Open makes a context for a device.
+func Open(d Device) (*compute.Device, error) {
+	defer keepSignalHandlers()()
+	var s status
+	properties := []uintptr{contextPlatform, d.platform, 0}
+	handle := d.api.CreateContext(&properties[0], 1, new(d.id), 0, 0, &s)
+	if err := s.err("clCreateContext"); err != nil {
+		return nil, err
+	}
+	return newDevice(d, handle)
+}
+
+// Adopt shares another's context, and uses its first device.
+func Adopt(handle uintptr) (*compute.Device, error) {
+	if handle == 0 {
+		return nil, errors.New("the OpenCL context is null")
+	}
+	api, err := bind[api](handle)
+	if err != nil {
+		return nil, err
+	}
+	ids := list[uintptr](api.GetContextInfo, handle, contextDevices)
+	if len(ids) == 0 {
+		return nil, errors.New("the OpenCL context has no device")
+	}
+	if err := api.RetainContext(handle).err("clRetainContext"); err != nil {
+		return nil, err
+	}
+	return newDevice(describe(api, ids[0]), handle)
+}
+
+func newDevice(d Device, handle uintptr) (*compute.Device, error) {
+	c := &Context{Device: d, handle: handle}
+	c.Context = handle
+	var err error
+	if c.mapping, err = c.newQueue(); err == nil && d.ReadsHost {
+		c.svm, err = bind[svmAPI](handle)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return compute.NewDevice(c, c.Traits)
+}
+
+func (c *Context) createBuffer(flags uint64, size int, host unsafe.Pointer) (*compute.Buffer, error) {
+	var s status
+	handle := c.api.CreateBuffer(c.handle, memReadWrite|flags, size, host, &s)
+	if err := s.err("clCreateBuffer"); err != nil {
+		return nil, err
+	}
+	return &compute.Buffer{Handle: handle, Size: size, Free: func() { c.api.ReleaseMemObject(handle) }}, nil
+}
+
+// Alloc implements compute.Driver.
+func (c *Context) Alloc(size int) (*compute.Buffer, error) {
+	if c.svm == nil {
+		return c.createBuffer(0, size, nil)
+	}
+	host := c.svm.Alloc(c.handle, memReadWrite|memSVMFineGrain, size, 0)
+	if host == nil {
+		return nil, errors.New("clSVMAlloc: out of memory")
+	}
+	buffer, err := c.createBuffer(memUseHostPtr, size, host)
+	if err != nil {
+		c.svm.Free(c.handle, host)
+		return nil, err
+	}
+	release := buffer.Free
+	buffer.Host = unsafe.Slice((*byte)(host), size)
+	buffer.Free = func() {
+		release()
+		c.svm.Free(c.handle, host)
+	}
+	return buffer, nil
+}
+
+// AllocPinned implements compute.Driver, by keeping a host-side buffer mapped.
+func (c *Context) AllocPinned(size int) (*compute.Buffer, error) {
+	buffer, err := c.createBuffer(memAllocHostPtr, size, nil)
+	if err != nil {
+		return nil, err
+	}
+	release := buffer.Free
+	var s status
+	host := c.api.EnqueueMapBuffer(c.mapping.handle, buffer.Handle, 1, mapReadWrite, 0, size, 0, nil, nil, &s)
+	if err := s.err("clEnqueueMapBuffer"); err != nil {
+		release()
+		return nil, err
+	}
+	buffer.Host = unsafe.Slice((*byte)(host), size)
+	buffer.Free = func() {
+		c.api.EnqueueUnmapMemObject(c.mapping.handle, buffer.Handle, host, 0, nil, nil)
+		c.api.Finish(c.mapping.handle)
+		release()
+	}
+	return buffer, nil
+}
+
+// Close implements compute.Driver.
+func (c *Context) Close() {
+	for _, p := range c.programs {
+		p.release()
+	}
+	if c.mapping != nil {
+		c.mapping.Close()
+	}
+	c.api.ReleaseContext(c.handle)
+}

@@ -1,0 +1,166 @@
+package cl
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ebitengine/purego"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/dynlib"
+)
+
+// bundledDriver is the CPU runtime that set-up installs. The program's run path finds it.
+const bundledDriver = "libpocl.so.2"
+
+const (
+	platformName = 0x0902
+
+	deviceType            = 0x1000
+	deviceName            = 0x102B
+	deviceDriverVersion   = 0x102D
+	deviceExtensions      = 0x1030
+	devicePlatform        = 0x1031
+	deviceVendorID        = 0x1001
+	deviceSVMCapabilities = 0x1053
+	deviceUUID            = 0x106A
+
+	typeCPU = 1 << 1
+	typeGPU = 1 << 2
+	typeAll = 0xFFFFFFFF
+
+	svmFineGrainBuffer = 1 << 1
+	svmFineGrainSystem = 1 << 2
+)
+
+// Device is a device that a driver offers.
+type Device struct {
+	compute.Traits
+	// Platform and Version name the driver.
+	Platform, Version string
+	// Vendor is the maker's PCI identifier.
+	Vendor uint32
+
+	api          *api
+	platform, id uintptr
+	extensions   []string
+}
+
+// Devices lists the devices, GPUs first, with an error for each driver that is installed and unusable.
+var Devices = sync.OnceValues(func() (devices []Device, problems error) {
+	defer keepSignalHandlers()()
+	add := func(library string) error {
+		found, err := driverDevices(library)
+		for _, d := range found {
+			if !slices.ContainsFunc(devices, func(known Device) bool { return known.id == d.id }) {
+				devices = append(devices, d)
+			}
+		}
+		return err
+	}
+	for _, library := range installedDrivers() {
+		if err := add(library); err != nil {
+			problems = errors.Join(problems, fmt.Errorf("OpenCL driver %s: %w", library, err))
+		}
+	}
+	if !slices.ContainsFunc(devices, func(d Device) bool { return d.CPU }) {
+		if err := add(bundledDriver); err != nil && len(devices) == 0 {
+			problems = errors.Join(problems, fmt.Errorf("no OpenCL runtime: %w", err))
+		}
+	}
+	isCPU := map[bool]int{true: 1}
+	slices.SortStableFunc(devices, func(a, b Device) int { return isCPU[a.CPU] - isCPU[b.CPU] })
+	for i := range devices {
+		devices[i].Name = fmt.Sprintf("opencl:%d", i)
+	}
+	return devices, problems
+})
+
+// installedDrivers names the machine's driver libraries, by the Khronos loader's rules.
+func installedDrivers() []string {
+	libraries := filepath.SplitList(os.Getenv("OCL_ICD_FILENAMES"))
+	folder := cmp.Or(os.Getenv("OCL_ICD_VENDORS"), "/etc/OpenCL/vendors")
+	files, _ := filepath.Glob(filepath.Join(folder, "*.icd"))
+	for _, file := range files {
+		if name, err := os.ReadFile(file); err == nil {
+			libraries = append(libraries, strings.TrimSpace(string(name)))
+		}
+	}
+	return libraries
+}
+
+func driverDevices(name string) ([]Device, error) {
+	library, err := dynlib.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	var entry struct {
+		Lookup func(name string) uintptr `c:"clGetExtensionFunctionAddress"`
+	}
+	if err := dynlib.Bind(library, &entry); err != nil {
+		return nil, err
+	}
+	address := entry.Lookup("clIcdGetPlatformIDsKHR")
+	if address == 0 {
+		return nil, errors.New("it lacks cl_khr_icd")
+	}
+	var getPlatforms func(capacity uint32, platforms *uintptr, count *uint32) status
+	purego.RegisterFunc(&getPlatforms, address)
+
+	var devices []Device
+	for _, platform := range handles(getPlatforms) {
+		api, err := bind[api](platform)
+		if err != nil {
+			return devices, err
+		}
+		for _, id := range handles(func(capacity uint32, ids *uintptr, count *uint32) status {
+			return api.GetDeviceIDs(platform, typeAll, capacity, ids, count)
+		}) {
+			devices = append(devices, describe(api, id))
+		}
+	}
+	if len(devices) == 0 {
+		return nil, errors.New("it finds no device")
+	}
+	return devices, nil
+}
+
+func handles(get func(capacity uint32, handles *uintptr, count *uint32) status) []uintptr {
+	var count uint32
+	if get(0, nil, &count) != 0 || count == 0 {
+		return nil
+	}
+	all := make([]uintptr, count)
+	if get(count, &all[0], nil) != 0 {
+		return nil
+	}
+	return all
+}
+
+func describe(api *api, id uintptr) Device {
+	get := api.GetDeviceInfo
+	d := Device{
+		api: api, id: id,
+		platform:   value[uintptr](get, id, devicePlatform),
+		extensions: strings.Fields(text(get, id, deviceExtensions)),
+		Version:    text(get, id, deviceDriverVersion),
+		Vendor:     value[uint32](get, id, deviceVendorID),
+	}
+	d.Platform = text(api.GetPlatformInfo, d.platform, platformName)
+	d.Kind, d.Name, d.Model = compute.OpenCL, compute.OpenCL, strings.TrimSpace(text(get, id, deviceName))
+	d.CPU = value[uint64](get, id, deviceType)&(typeCPU|typeGPU) == typeCPU
+	const sharesEverything = svmFineGrainBuffer | svmFineGrainSystem
+	d.ReadsHost = d.CPU && value[uint64](get, id, deviceSVMCapabilities)&sharesEverything == sharesEverything
+	if d.has("cl_khr_device_uuid") {
+		d.UUID = value[[16]byte](get, id, deviceUUID)
+	}
+	return d
+}
+
+func (d Device) has(extension string) bool { return slices.Contains(d.extensions, extension) }

@@ -1,0 +1,120 @@
+package cl
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
+)
+
+const eventStatus = 0x11D3
+
+// Queue is an in-order command queue, and a compute.Queue.
+type Queue struct {
+	api    *api
+	handle uintptr
+}
+
+func (c *Context) newQueue() (*Queue, error) {
+	var s status
+	handle := c.api.CreateCommandQueue(c.handle, c.id, 0, &s)
+	if err := s.err("clCreateCommandQueue"); err != nil {
+		return nil, err
+	}
+	return &Queue{api: c.api, handle: handle}, nil
+}
+
+// NewQueue implements compute.Driver.
+func (c *Context) NewQueue() (compute.Queue, error) {
+	q, err := c.newQueue()
+	if err != nil {
+		return nil, err
+	}
+	return q, nil
+}
+
+// After implements compute.Queue.
+func (q *Queue) After(e compute.Event) error {
+	return q.api.EnqueueBarrier(q.handle, 1, new(e.(*event).handle), nil).err("clEnqueueBarrierWithWaitList")
+}
+
+// Upload implements compute.Queue.
+func (q *Queue) Upload(device, pinned *compute.Buffer, size int) error {
+	return q.api.EnqueueWriteBuffer(q.handle, device.Handle, 0, 0, size, unsafe.Pointer(&pinned.Host[0]), 0, nil, nil).
+		err("clEnqueueWriteBuffer")
+}
+
+// Download implements compute.Queue.
+func (q *Queue) Download(pinned, device *compute.Buffer, size int) error {
+	return q.api.EnqueueReadBuffer(q.handle, device.Handle, 0, 0, size, unsafe.Pointer(&pinned.Host[0]), 0, nil, nil).
+		err("clEnqueueReadBuffer")
+}
+
+// Clear implements compute.Queue.
+func (q *Queue) Clear(device *compute.Buffer, size int) error {
+	return q.api.EnqueueFillBuffer(q.handle, device.Handle, new(byte), 1, 0, size, 0, nil, nil).err("clEnqueueFillBuffer")
+}
+
+// Launch implements compute.Queue.
+func (q *Queue) Launch(module compute.Module, name string, grid compute.Grid, args []any) error {
+	p := module.(*program)
+	// A kernel's arguments are state of the kernel object, until the launch copies them.
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	kernel, err := p.kernel(name)
+	if err != nil {
+		return err
+	}
+	for i, arg := range args {
+		var s status
+		switch arg := arg.(type) {
+		case *compute.Buffer:
+			handle := new(uintptr)
+			if arg != nil {
+				*handle = arg.Handle
+			}
+			s = q.api.SetKernelArg(kernel, uint32(i), int(unsafe.Sizeof(*handle)), unsafe.Pointer(handle))
+		case int32:
+			s = q.api.SetKernelArg(kernel, uint32(i), 4, unsafe.Pointer(&arg))
+		default:
+			return fmt.Errorf("%s: argument %d is a %T", name, i, arg)
+		}
+		if s != 0 {
+			return s.err(fmt.Sprintf("%s: setting argument %d", name, i))
+		}
+	}
+	global, local := grid.Groups, [3]int{grid.Threads, 1, 1}
+	global[0] *= grid.Threads
+	return q.api.EnqueueNDRangeKernel(q.handle, kernel, 3, nil, &global, &local, 0, nil, nil).err("launching " + name)
+}
+
+// Mark implements compute.Queue. It also flushes, without which another queue could wait for the event for ever.
+func (q *Queue) Mark() (compute.Event, error) {
+	e := &event{api: q.api}
+	if err := q.api.EnqueueMarker(q.handle, 0, nil, &e.handle).err("clEnqueueMarkerWithWaitList"); err != nil {
+		return nil, err
+	}
+	if err := q.api.Flush(q.handle).err("clFlush"); err != nil {
+		e.Free()
+		return nil, err
+	}
+	return e, nil
+}
+
+// Close implements compute.Queue.
+func (q *Queue) Close() {
+	q.api.Finish(q.handle)
+	q.api.ReleaseCommandQueue(q.handle)
+}
+
+type event struct {
+	api    *api
+	handle uintptr
+}
+
+func (e *event) Wait() error { return e.api.WaitForEvents(1, new(e.handle)).err("clWaitForEvents") }
+
+// Done counts a failure, which is a negative status, as done.
+func (e *event) Done() bool { return value[int32](e.api.GetEventInfo, e.handle, eventStatus) <= 0 }
+
+func (e *event) Free() { e.api.ReleaseEvent(e.handle) }

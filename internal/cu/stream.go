@@ -1,0 +1,162 @@
+package cu
+
+import (
+	"fmt"
+	"runtime"
+	"unsafe"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
+)
+
+const (
+	streamNonBlocking  = 1
+	eventBlockingSync  = 1
+	eventDisableTiming = 2
+	memoryTypeDevice   = 2
+)
+
+// Stream is a CUDA stream, and a compute.Queue.
+type Stream struct {
+	context *Context
+	handle  uintptr
+}
+
+// NewStream returns a stream that does not wait for the default one.
+func (c *Context) NewStream() (*Stream, error) {
+	s := &Stream{context: c}
+	if err := c.call("cuStreamCreate", func() result { return api.StreamCreate(&s.handle, streamNonBlocking) }); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// NewQueue implements compute.Driver.
+func (c *Context) NewQueue() (compute.Queue, error) {
+	s, err := c.NewStream()
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Handle is the CUstream.
+func (s *Stream) Handle() uintptr { return s.handle }
+
+// After implements compute.Queue.
+func (s *Stream) After(e compute.Event) error {
+	return s.context.call("cuStreamWaitEvent", func() result { return api.StreamWaitEvent(s.handle, e.(*event).handle, 0) })
+}
+
+// Upload implements compute.Queue.
+func (s *Stream) Upload(device, pinned *compute.Buffer, size int) error {
+	return s.context.call("cuMemcpyHtoDAsync", func() result { return api.MemcpyHtoD(device.Handle, pinned.Handle, size, s.handle) })
+}
+
+// Download implements compute.Queue.
+func (s *Stream) Download(pinned, device *compute.Buffer, size int) error {
+	return s.context.call("cuMemcpyDtoHAsync", func() result { return api.MemcpyDtoH(pinned.Handle, device.Handle, size, s.handle) })
+}
+
+// Clear implements compute.Queue.
+func (s *Stream) Clear(device *compute.Buffer, size int) error {
+	return s.context.call("cuMemsetD8Async", func() result { return api.Memset(device.Handle, 0, size, s.handle) })
+}
+
+// memcpy2D is CUDA_MEMCPY2D.
+type memcpy2D struct {
+	from, to       memcpy2DSide
+	rowBytes, rows int
+}
+
+type memcpy2DSide struct {
+	x, y                 int
+	memoryType           uint32
+	host, address, array uintptr
+	pitch                int
+}
+
+// CopyRegion copies a region of device memory, once it is ready, to another place on the device.
+func (s *Stream) CopyRegion(to uintptr, pitch int, from compute.Region) error {
+	if ready := from.Memory.Ready(); ready != nil {
+		if err := s.After(ready); err != nil {
+			return err
+		}
+	}
+	description := &memcpy2D{
+		from:     memcpy2DSide{memoryType: memoryTypeDevice, address: from.Memory.Address() + uintptr(from.Offset), pitch: from.Pitch},
+		to:       memcpy2DSide{memoryType: memoryTypeDevice, address: to, pitch: pitch},
+		rowBytes: from.RowBytes, rows: from.Rows,
+	}
+	return s.context.call("cuMemcpy2DAsync", func() result { return api.Memcpy2D(description, s.handle) })
+}
+
+// Launch implements compute.Queue.
+func (s *Stream) Launch(module compute.Module, kernel string, grid compute.Grid, args []any) error {
+	values, params := make([]uint64, len(args)), make([]unsafe.Pointer, len(args))
+	for i, arg := range args {
+		switch arg := arg.(type) {
+		case *compute.Buffer:
+			if arg != nil {
+				values[i] = uint64(arg.Handle)
+			}
+		case int32:
+			values[i] = uint64(uint32(arg))
+		default:
+			return fmt.Errorf("%s: argument %d is a %T", kernel, i, arg)
+		}
+		params[i] = unsafe.Pointer(&values[i])
+	}
+	var pinner runtime.Pinner
+	pinner.Pin(&values[0])
+	defer pinner.Unpin()
+	return s.context.Do(func() error {
+		var function uintptr
+		if err := api.ModuleGetFunction(&function, module.(uintptr), kernel).err("finding " + kernel); err != nil {
+			return err
+		}
+		return api.LaunchKernel(function, uint32(grid.Groups[0]), uint32(grid.Groups[1]), uint32(grid.Groups[2]),
+			uint32(grid.Threads), 1, 1, 0, s.handle, &params[0], 0).err("launching " + kernel)
+	})
+}
+
+// Mark implements compute.Queue. Waiting for the event sleeps rather than spins.
+func (s *Stream) Mark() (compute.Event, error) {
+	e := &event{context: s.context}
+	err := s.context.Do(func() error {
+		if err := api.EventCreate(&e.handle, eventBlockingSync|eventDisableTiming).err("cuEventCreate"); err != nil {
+			return err
+		}
+		err := api.EventRecord(e.handle, s.handle).err("cuEventRecord")
+		if err != nil {
+			api.EventDestroy(e.handle)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// Close implements compute.Queue. Queued work still finishes.
+func (s *Stream) Close() { s.context.free(func() result { return api.StreamDestroy(s.handle) }) }
+
+type event struct {
+	context *Context
+	handle  uintptr
+}
+
+func (e *event) Wait() error {
+	return e.context.call("cuEventSynchronize", func() result { return api.EventSynchronize(e.handle) })
+}
+
+func (e *event) Done() bool {
+	var status result
+	e.context.free(func() result {
+		status = api.EventQuery(e.handle)
+		return 0
+	})
+	return status != errNotReady
+}
+
+func (e *event) Free() { e.context.free(func() result { return api.EventDestroy(e.handle) }) }

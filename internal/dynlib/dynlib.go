@@ -1,0 +1,26 @@
+// Package dynlib opens vendors' libraries at run time.
+package dynlib
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/ebitengine/purego"
+)
+
+// Open loads a library for the life of the process: drivers do not survive being unloaded.
+func Open(name string) (uintptr, error) {
+	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
+}
+
+// Bind sets each function field of the struct at table to the library's symbol named by its `c` tag.
+func Bind(library uintptr, table any) error {
+	for field, value := range reflect.ValueOf(table).Elem().Fields() {
+		address, err := purego.Dlsym(library, field.Tag.Get("c"))
+		if err != nil {
+			return fmt.Errorf("the library is too old: %w", err)
+		}
+		purego.RegisterFunc(value.Addr().Interface(), address)
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package interop
+
+import "cmp"
+
+// Color says what a surface's numbers mean. An empty field is unknown; see [Surface.GuessColor].
+type Color struct {
+	Matrix    Matrix    `json:"matrix"`
+	Range     Range     `json:"range"`
+	Transfer  Transfer  `json:"transfer"`
+	Primaries Primaries `json:"primaries"`
+	Siting    Siting    `json:"siting"`
+}
+
+// Matrix relates luma and chroma to RGB.
+type Matrix string
+
+// The matrices.
+const (
+	BT601     Matrix = "bt601"
+	BT709     Matrix = "bt709"
+	BT2020    Matrix = "bt2020"
+	FCC       Matrix = "fcc"
+	SMPTE240M Matrix = "smpte240m"
+	YCgCo     Matrix = "ycgco"
+)
+
+// Range is the span of the numbers from black to white.
+type Range string
+
+// The ranges.
+const (
+	Limited Range = "limited"
+	Full    Range = "full"
+)
+
+// Transfer relates the numbers to light.
+type Transfer string
+
+// The transfer functions. The standard-range ones are all passed through, so they are not told apart.
+const (
+	SDR Transfer = "sdr"
+	PQ  Transfer = "pq"
+	HLG Transfer = "hlg"
+)
+
+// Primaries are the colours of pure red, green and blue. Only tone mapping uses them.
+type Primaries string
+
+// The primaries.
+const (
+	PrimariesBT601  Primaries = "bt601"
+	PrimariesBT709  Primaries = "bt709"
+	PrimariesBT2020 Primaries = "bt2020"
+	PrimariesP3     Primaries = "p3"
+)
+
+// Siting is where a chroma sample lies among the luma samples that it covers.
+type Siting string
+
+// The sitings.
+const (
+	SitedLeft       Siting = "left"
+	SitedCenter     Siting = "center"
+	SitedTopLeft    Siting = "topleft"
+	SitedTop        Siting = "top"
+	SitedBottomLeft Siting = "bottomleft"
+	SitedBottom     Siting = "bottom"
+)
+
+// GuessColor returns the surface's colour with every unknown filled in, as players do: BT.709 if it is at least
+// 1280 wide or over 576 high and otherwise BT.601, limited range unless it is RGB, SDR, and chroma sited left.
+func (s *Surface) GuessColor() Color {
+	guess := Color{Matrix: BT601, Range: Limited, Transfer: SDR, Primaries: PrimariesBT709, Siting: SitedLeft}
+	if s.Width >= 1280 || s.Height > 576 {
+		guess.Matrix = BT709
+	}
+	if layout := s.Format.layout(); layout != nil && layout.RGB {
+		guess.Range = Full
+	}
+	if s.Color.Transfer == PQ || s.Color.Transfer == HLG {
+		guess.Primaries = PrimariesBT2020
+	}
+	return Color{
+		Matrix:    cmp.Or(s.Color.Matrix, guess.Matrix),
+		Range:     cmp.Or(s.Color.Range, guess.Range),
+		Transfer:  cmp.Or(s.Color.Transfer, guess.Transfer),
+		Primaries: cmp.Or(s.Color.Primaries, guess.Primaries),
+		Siting:    cmp.Or(s.Color.Siting, guess.Siting),
+	}
+}

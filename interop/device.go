@@ -1,0 +1,46 @@
+// Package interop holds the words that every stage shares: devices, the frames that decoders make, and the tensors
+// that kernels write.
+//
+// Subpackages cuda, opencl and host open devices of each kind, discover finds and chooses among them, and cudacl
+// lets an OpenCL device read CUDA's memory.
+package interop
+
+import "github.com/vidinfer/vidinfer/internal/compute"
+
+// ErrClosed is returned when a closed device is asked for new work.
+var ErrClosed = compute.ErrClosed
+
+// Kind is a back end.
+type Kind string
+
+// The back ends.
+const (
+	CUDA   Kind = compute.CUDA
+	OpenCL Kind = compute.OpenCL
+	// Go runs each kernel's plain Go twin, and needs no driver.
+	Go Kind = compute.Go
+)
+
+// Device is where kernels run and tensors lie. It is safe for concurrent use.
+type Device compute.Device
+
+func (d *Device) inner() *compute.Device { return (*compute.Device)(d) }
+
+// Kind returns the device's back end.
+func (d *Device) Kind() Kind { return Kind(d.inner().Traits().Kind) }
+
+// Name is the device as --device names it, such as "cuda:0".
+func (d *Device) Name() string { return d.inner().Traits().Name }
+
+// Model is the hardware as its maker names it.
+func (d *Device) Model() string { return d.inner().Traits().Model }
+
+// IsCPU reports whether kernels run on the host's processors.
+func (d *Device) IsCPU() bool { return d.inner().Traits().CPU }
+
+// Context returns the CUcontext or cl_context, or 0 on the Go device.
+func (d *Device) Context() uintptr { return d.inner().Traits().Context }
+
+// Close ends the use of the device. Frames and tensors that are still held stay valid, and the last one's release
+// frees the device's resources. Close may be repeated.
+func (d *Device) Close() { d.inner().Close() }
