@@ -96,7 +96,7 @@ func (c *Converter) plan(spec Spec, frame *interop.Frame, row int) task {
 		t.regions, t.x, t.y = append(t.regions, region), append(t.x, c.table(x)), append(t.y, c.table(y))
 		t.pass[i] = pass{
 			rowSamples: int32(region.RowBytes / layout.SampleBytes()),
-			step:       int32(component.Step), span: int32(stagedSamples / component.Step &^ 3),
+			step:       int32(component.Step), span: int32(stagedSamples / component.Step &^ 15),
 			lead: int32(component.Offset), second: -1, xTaps: int32(t.x[i].taps), yTaps: int32(t.y[i].taps),
 		}
 		t.passes++

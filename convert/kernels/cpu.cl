@@ -4,13 +4,15 @@
 // the result, so that columns too are blended with whole vectors and nothing is gathered.
 
 #define TILE 128
+// The vectors that make up a cache line of bytes.
+#define RUN 4
 
 // FETCH gives WIDTH samples from a row. It is the only code that reads a surface.
 #define FETCH(row, sample_bytes) \
     convert_float16(sample_bytes == 1 ? convert_int16(*(global const any_uchar16 *)(row)) : convert_int16(*(global const any_ushort16 *)(row)))
 
-// The same for a row of fewer than WIDTH samples.
-static float16 fetch_narrow(global const uchar *row, int samples, int sample_bytes) {
+// The same for the end of a row, where fewer than WIDTH samples remain.
+static float16 fetch_tail(global const uchar *row, int samples, int sample_bytes) {
     float values[WIDTH] = {0};
     for (int i = 0; i < samples; i++) values[i] = sample_bytes == 1 ? row[i] : ((global const ushort *)row)[i];
     return vload16(0, values);
@@ -23,47 +25,53 @@ typedef struct {
     int count_u, count_v, v;
 } Band;
 
-// Stages samples from..to−1, blended for each of the band's rows. It may also write WIDTH to either side.
-INLINE void blend_rows(const Band *band, global const Pass *pass, int from, int to, float16 *staged, int sample_bytes, bool narrow) {
+// Blends a run of vectors from the rows under one cell into every WIDTH-th element of sums.
+INLINE void blend_run(global const uchar *row, long pitch, global const float *weight, int count, int taps, float16 *sums,
+                      int vectors, int sample_bytes) {
+    float16 sum[RUN] = {0};
+    _Pragma("nounroll") for (int t = 0; t < taps; t++, row += pitch, weight += count) {
+        if (vectors == RUN) PREFETCH(row + STAGED_SAMPLES * sample_bytes);
+        UNROLL for (int i = 0; i < vectors; i++) sum[i] += *weight * FETCH(row + i * WIDTH * sample_bytes, sample_bytes);
+    }
+    UNROLL for (int i = 0; i < vectors; i++) sums[i * WIDTH] = sum[i];
+}
+
+// Stages samples from..to−1 and up to the next whole vector, blended for each of the band's rows.
+INLINE void blend_rows(const Band *band, global const Pass *pass, int from, int to, float16 *staged, int sample_bytes) {
     global const int *first = band->tables + pass->y_table;
-    global const uchar *plane = PLANE(band->base, pass);
-    long pitch = pass->pitch, rows[WIDTH];
-    int cells[WIDTH], taps = pass->y_taps, samples = pass->row_samples;
+    long pitch = pass->pitch;
+    int taps = pass->y_taps, count = band->count_v, wanted = to - from, present = pass->row_samples - from;
+    int whole = min(wanted + WIDTH - 1, present) / WIDTH * WIDTH;
     for (int r = 0; r < WIDTH; r++) {
-        cells[r] = clamp(band->v + r, 0, band->count_v - 1);
-        rows[r] = first[cells[r]] * pitch;
-    }
-    for (int next = from; next < to; next += WIDTH) {
-        int at = narrow ? 0 : min(next, samples - WIDTH);
-        global const uchar *column = plane + at * sample_bytes;
-        global const float *weights = (global const float *)first + band->count_v;
-        float16 sum[WIDTH] = {0};
-        for (int t = 0; t < taps; t++, column += pitch, weights += band->count_v) {
-            UNROLL for (int r = 0; r < WIDTH; r++) {
-                sum[r] += weights[cells[r]] * (narrow ? fetch_narrow(column + rows[r], samples, sample_bytes) : FETCH(column + rows[r], sample_bytes));
-            }
+        int v = clamp(band->v + r, 0, count - 1), at = 0;
+        global const uchar *row = PLANE(band->base, pass) + first[v] * pitch + from * sample_bytes;
+        global const float *weight = (global const float *)first + count + v;
+        for (; at + RUN * WIDTH <= whole; at += RUN * WIDTH)
+            blend_run(row + at * sample_bytes, pitch, weight, count, taps, staged + at + r, RUN, sample_bytes);
+        for (; at < whole; at += WIDTH) blend_run(row + at * sample_bytes, pitch, weight, count, taps, staged + at + r, 1, sample_bytes);
+        if (at < wanted) {
+            staged[at + r] = 0;
+            for (int t = 0; t < taps; t++)
+                staged[at + r] += weight[t * count] * fetch_tail(row + t * pitch + at * sample_bytes, present - at, sample_bytes);
         }
-        transpose(sum);
-        UNROLL for (int i = 0; i < WIDTH; i++) staged[at - from + i] = sum[i];
     }
+    for (int at = 0; at < wanted; at += WIDTH) transpose(staged + at);
 }
 
 // Adds a pass's components to lead and second, for columns low..high−1 of the picture.
 static void resample(const Band *band, global const Pass *pass, int sample_bytes, int low, int high, float16 *lead, float16 *second) {
-    float16 room[WIDTH + STAGED_SAMPLES + WIDTH], *staged = room + WIDTH;
+    float16 staged[STAGED_SAMPLES];
     global const int *first = band->tables + pass->x_table;
     int taps = pass->x_taps, step = pass->step, span = pass->span, end = first[high - 1] + taps;
     int count = band->count_u, apart = pass->second - pass->lead;
     bool pair = pass->second >= 0;
 
-    for (int from = first[low]; from < end; from += span) {
+    for (int from = first[low] & ~(WIDTH - 1); from < end; from += span) {
         int to = min(from + span, end);
-        if (pass->row_samples < WIDTH)
-            blend_rows(band, pass, from * step, to * step, staged, sample_bytes, true);
-        else if (sample_bytes == 1)
-            blend_rows(band, pass, from * step, to * step, staged, 1, false);
+        if (sample_bytes == 1)
+            blend_rows(band, pass, from * step, to * step, staged, 1);
         else
-            blend_rows(band, pass, from * step, to * step, staged, 2, false);
+            blend_rows(band, pass, from * step, to * step, staged, 2);
 
         const float16 *origin = staged + pass->lead;
         for (int u = low; u < high; u++) {
@@ -87,7 +95,9 @@ static void resample(const Band *band, global const Pass *pass, int sample_bytes
 }
 
 INLINE void store_vector(global uchar *out, long at, float16 values, int dtype) {
-    if (dtype == F32)
+    if (dtype == F32 && (size_t)(out + 4 * at) % sizeof values == 0)
+        STREAM(values, (global float16 *)(out + 4 * at));
+    else if (dtype == F32)
         *(global any_float16 *)(out + 4 * at) = values;
     else if (dtype == U8)
         *(global any_uchar16 *)(out + at) = convert_uchar16(convert_int16(values + 0.5f));

@@ -83,3 +83,14 @@ func (r result) err(call string) error {
 	api.GetErrorString(r, &text)
 	return fmt.Errorf("%s: %s (CUDA error %d)", call, unix.BytePtrToString(text), int32(r))
 }
+
+// CheckDecoder says why NVDEC cannot be used, if it cannot.
+var CheckDecoder = sync.OnceValue(func() error {
+	if err := load(); err != nil {
+		return err
+	}
+	if _, err := dynlib.Open("libnvcuvid.so.1"); err != nil {
+		return fmt.Errorf("install libnvcuvid1 or libnvidia-decode (in a container, add video to NVIDIA_DRIVER_CAPABILITIES): %w", err)
+	}
+	return nil
+})

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"image"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/pflag"
+
+	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/internal/choice"
+	"github.com/vidinfer/vidinfer/internal/parse"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source"
+)
+
+// inputFlags are those of every command that reads video.
+type inputFlags struct {
+	config vidinfer.Config
+	flags  *pflag.FlagSet
+	report string
+}
+
+func addRouteFlags(flags *pflag.FlagSet, config *vidinfer.Config) {
+	wordFlag(flags, &config.Source.Decoder, "decode", source.Auto, "auto, nvdec or software")
+	wordFlag(flags, &config.Device, "device", "auto", "where kernels run: auto, cuda[:N], opencl[:N] or go")
+}
+
+func addInputFlags(flags *pflag.FlagSet, fields source.Fields) *inputFlags {
+	f := &inputFlags{flags: flags}
+	s := &f.config.Source
+	parsedFlag(flags, &s.Start, "start", "TIME", parse.Time, "skip frames before this: 90, 1m30s or 00:01:30")
+	parsedFlag(flags, &s.End, "end", "TIME", parse.Time, "stop before this time")
+	parsedFlag(flags, &s.Every, "every", "N", positive, "every Nth frame")
+	parsedFlag(flags, &s.FPS, "fps", "F", parseRatio, "the frame on show F times a second; F may be 30000/1001")
+	parsedFlag(flags, &s.Frames, "frames", "LIST", parseFrames, "those frames, such as 0,5,10-20")
+	parsedFlag(flags, &s.Count, "count", "N", positive, "N evenly spread frames")
+	flags.BoolVar(&s.Keyframes, "keyframes", false, "keyframes only")
+	parsedFlag(flags, &s.Limit, "limit", "N", positive, "stop after N frames of each input")
+	parsedFlag(flags, &s.Stream, "stream", "N", func(text string) (*int, error) {
+		index, err := strconv.Atoi(text)
+		return &index, errors.Unwrap(err)
+	}, "the stream, by ffprobe's index (default: the largest video)")
+	parsedFlag(flags, &s.ROI, "roi", "X1,Y1,X2,Y2", parse.Box, "use only this part of the picture")
+	wordFlag(flags, &s.Fields, "fields", fields, "for interlaced pictures: weave or first")
+	wordFlag(flags, &s.Matrix, "matrix", "", "override the colour matrix: bt601, bt709 or bt2020")
+	wordFlag(flags, &s.Range, "range", "", "override the range: limited or full")
+	addRouteFlags(flags, &f.config)
+	parsedFlag(flags, &f.config.Jobs, "jobs", "N", positive, "the most inputs open at once (default: 16 with NVDEC, else one a core)")
+	flags.BoolVar(&s.Strict, "strict", false, "treat a damaged input as a failure")
+	flags.StringVar(&f.report, "report", "", "write a JSON line for each input to `FILE`")
+	return f
+}
+
+// inputs checks the flags and expands the arguments. Folders are read without the job's own outputs.
+func (f *inputFlags) inputs(args []string, outputs ...string) ([]source.Input, error) {
+	if err := f.config.Validate(); err != nil {
+		return nil, wrongCall{err}
+	}
+	if f.flags.Changed("end") && f.config.Source.End == 0 {
+		return nil, wrongCall{errors.New("--end must be after the start")}
+	}
+	inputs := withoutOutputs(vidinfer.Files(args...), outputs)
+	isStdin := func(in source.Input) bool { return in.Path == "-" }
+	switch first := slices.IndexFunc(inputs, isStdin); {
+	case len(inputs) == 0:
+		return nil, errors.New("the inputs hold nothing but the output")
+	case first < 0:
+	case slices.ContainsFunc(inputs[first+1:], isStdin):
+		return nil, wrongCall{errors.New("standard input can be read only once")}
+	case f.config.Source.Count > 0:
+		return nil, wrongCall{errors.New("--count needs to know the length, so it cannot read standard input")}
+	}
+	return inputs, nil
+}
+
+func withoutOutputs(inputs []source.Input, outputs []string) []source.Input {
+	for _, output := range outputs {
+		written, err := os.Stat(output)
+		if err != nil {
+			continue
+		}
+		// An output folder that is also the input folder hides nothing.
+		inputs = slices.DeleteFunc(inputs, func(in source.Input) bool {
+			for path := in.Path; in.Folder != "" && path != filepath.Clean(in.Folder) && path != filepath.Dir(path); path = filepath.Dir(path) {
+				if info, err := os.Stat(path); err == nil && info.IsDir() && os.SameFile(info, written) {
+					return true
+				}
+			}
+			return false
+		})
+	}
+	return inputs
+}
+
+// specFlags describe a tensor.
+type specFlags struct {
+	convert.Spec
+	size      image.Point
+	antialias bool
+	tonemap   string
+}
+
+func addSpecFlags(flags *pflag.FlagSet, config *vidinfer.Config) *specFlags {
+	f := new(specFlags)
+	parsedFlag(flags, &f.size, "size", "WxH", parseSize, "the size of each frame (default: each input's first picture's)")
+	wordFlag(flags, &f.Fit, "fit", convert.Stretch, "stretch, letterbox, pad or crop")
+	parsedFlag(flags, &f.CropFraction, "crop-fraction", "F", parseRatio, "the share that --fit crop keeps, such as 0.875")
+	wordFlag(flags, &f.Filter, "filter", convert.Bilinear, "nearest, bilinear, bicubic, area or lanczos")
+	flags.BoolVar(&f.antialias, "antialias", true, "widen the filter when shrinking, as Pillow does; false is like OpenCV")
+	wordFlag(flags, &f.DType, "dtype", interop.F32, "u8, f16, bf16 or f32")
+	wordFlag(flags, &f.Layout, "layout", convert.NCHW, "nchw or nhwc")
+	wordFlag(flags, &f.Channels, "channels", convert.RGB, "rgb, bgr or gray")
+	parsedFlag(flags, &f.Scale, "scale", "LIST", parseNumbers, "floats are (scale × x − mean) / std, with x from 0 to 1 (default 1)")
+	parsedFlag(flags, &f.Mean, "mean", "LIST", parseNumbers, "one number, or one for each channel (default 0)")
+	parsedFlag(flags, &f.Std, "std", "LIST", parseNumbers, "one number, or one for each channel (default 1)")
+	flags.Uint8Var(&f.Pad, "pad", 0, "the padding's `LEVEL`, from 0 to 255, before normalising")
+	wordFlag(flags, &f.tonemap, "tonemap", "auto", "auto makes PQ and HLG into SDR BT.709; none leaves them")
+	parsedFlag(flags, &config.Batch, "batch", "N", positive, "frames converted at a time (default: suits the device)")
+	return f
+}
+
+func (f *specFlags) spec() (convert.Spec, error) {
+	spec := f.Spec
+	spec.Width, spec.Height, spec.NoAntialias, spec.NoToneMap = f.size.X, f.size.Y, !f.antialias, f.tonemap == "none"
+	if err := cmp.Or(spec.Validate(), choice.Check("tonemap", f.tonemap, "auto", "none")); err != nil {
+		return spec, wrongCall{err}
+	}
+	return spec, nil
+}

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+)
+
+// table gathers tab-separated lines for people to read.
+type table struct{ strings.Builder }
+
+func (t *table) row(cells ...any) {
+	for i, cell := range cells {
+		if i > 0 {
+			t.WriteByte('\t')
+		}
+		t.WriteString(printable(fmt.Sprint(cell)))
+	}
+	t.WriteByte('\n')
+}
+
+func (t *table) print() error {
+	aligned := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	if _, err := aligned.Write([]byte(t.String())); err != nil {
+		return err
+	}
+	return aligned.Flush()
+}
+
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/source"
+)
+
+// progress counts frames, and draws a bar if standard error is a terminal.
+type progress struct {
+	start  time.Time
+	frames int
+	bar    *progressbar.ProgressBar
+
+	mu sync.Mutex
+	// expected holds each input's frames, as far as known. Inputs not yet open are taken to be like the rest.
+	expected map[int]int
+	sum      int
+	inputs   int
+}
+
+func newProgress(inputs int) *progress {
+	return &progress{start: time.Now(), inputs: inputs, expected: map[int]int{}}
+}
+
+func (p *progress) opened(input int, info source.Info) { p.expect(input, info.Selected) }
+
+func (p *progress) ended(r vidinfer.Report) { p.expect(r.Input, r.Frames) }
+
+func (p *progress) expect(input, frames int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sum += frames - p.expected[input]
+	p.expected[input] = frames
+}
+
+// total is -1 if unknown, and otherwise more than the frames so far, since a full bar stops drawing.
+func (p *progress) total() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.sum == 0 {
+		return -1
+	}
+	return max(p.sum*p.inputs/len(p.expected), p.frames+1)
+}
+
+var onTerminal = term.IsTerminal(int(os.Stderr.Fd()))
+
+func (p *progress) add(frames int) {
+	if p.frames += frames; !onTerminal {
+		return
+	}
+	total := p.total()
+	if p.bar == nil {
+		p.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowCount(),
+			progressbar.OptionShowIts(), progressbar.OptionSetItsString("frames"), progressbar.OptionSetWidth(25),
+			progressbar.OptionThrottle(time.Second/10), progressbar.OptionSetSpinnerChangeInterval(0))
+	} else if total > 0 && total != p.bar.GetMax() {
+		p.bar.ChangeMax(total)
+	}
+	_ = p.bar.Set(p.frames) // a bar that cannot be drawn is no reason to stop
+}
+
+func (p *progress) clear() {
+	if p.bar != nil {
+		_ = p.bar.Clear()
+	}
+}
+
+func (p *progress) summary() string {
+	seconds := time.Since(p.start).Seconds()
+	return fmt.Sprintf("%d frames in %.2f s (%.0f frames/s)", p.frames, seconds, float64(p.frames)/seconds)
+}

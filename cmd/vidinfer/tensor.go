@@ -1,0 +1,78 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/sink"
+)
+
+func tensorCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "tensor INPUT... -o OUT", Short: "Turn frames into tensors", Args: cobra.MinimumNArgs(1),
+		Long: "Turn frames into tensors.\n\nAn INPUT is a video, an image, a folder, a URL, - for standard input, or @LIST.",
+		Example: `  vidinfer tensor clip.mp4 -o clip.npy --size 640x640 --fit letterbox --dtype f16
+  vidinfer tensor videos/ -o tensors/ --count 8 --size 224x224 --fit crop --index index.jsonl
+  vidinfer tensor clip.mp4 -o sheet.png --keyframes`,
+	}
+	var output sink.TensorConfig
+	flags := command.Flags()
+	flags.StringVarP(&output.Path, "output", "o", "", "`OUT`: .npy, .safetensors, .png, - for raw bytes, or DIR/ for a file an input")
+	wordFlag(flags, &output.Format, "format", "", "npy, safetensors, png or raw (default: by the output's name; npy in a folder)")
+	flags.StringVar(&output.Index, "index", "", "write a JSON line for each frame to `FILE`")
+	in := addInputFlags(flags, source.Weave)
+	tensor := addSpecFlags(flags, &in.config)
+	cobra.CheckErr(command.MarkFlagRequired("output"))
+
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		if output.Spec, err = tensor.spec(); err != nil {
+			return err
+		}
+		if output.Inputs, err = in.inputs(args, output.Path); err != nil {
+			return err
+		}
+		if err := output.Validate(); err != nil {
+			return wrongCall{err}
+		}
+		t, err := in.track(output.Inputs, output.Path, output.Index)
+		if err != nil {
+			return err
+		}
+		if err = writeTensors(command.Context(), output, in.config, t); err == nil {
+			t.summarize()
+		}
+		return t.close(err)
+	}
+	return command
+}
+
+func writeTensors(ctx context.Context, output sink.TensorConfig, config vidinfer.Config, t *tracker) (err error) {
+	out, err := sink.CreateTensors(output)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(out.Close(t.ending(ctx, err)), err) }()
+	t.onDone = out.EndInput
+	for batch, err := range vidinfer.Tensors(ctx, output.Inputs, output.Spec, config) {
+		if err := t.fatal(err); err != nil {
+			return err
+		}
+		if batch == nil {
+			continue
+		}
+		stamps := make([]interop.Stamp, len(batch.Rows))
+		for i, row := range batch.Rows {
+			stamps[i] = row.Stamp
+		}
+		if err := out.Write(batch.Tensor, stamps); err != nil {
+			return err
+		}
+		t.progress.add(len(stamps))
+	}
+	return nil
+}

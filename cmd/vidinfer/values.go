@@ -1,0 +1,107 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"image"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/vidinfer/vidinfer/source"
+)
+
+// parsed is a flag whose text goes through a function.
+type parsed[T any] struct {
+	target     *T
+	parse      func(string) (T, error)
+	text, kind string
+}
+
+func (p *parsed[T]) String() string { return p.text }
+func (p *parsed[T]) Type() string   { return p.kind }
+
+func (p *parsed[T]) Set(text string) (err error) {
+	p.text = text
+	*p.target, err = p.parse(text)
+	return err
+}
+
+func parsedFlag[T any](flags *pflag.FlagSet, target *T, name, kind string, parse func(string) (T, error), usage string) {
+	flags.Var(&parsed[T]{target: target, parse: parse, kind: kind}, name, usage)
+}
+
+// wordFlag takes a word that the library checks.
+func wordFlag[T ~string](flags *pflag.FlagSet, target *T, name string, fallback T, usage string) {
+	*target = fallback
+	flags.Var(&parsed[T]{target: target, parse: func(s string) (T, error) { return T(s), nil }, text: string(fallback), kind: "WORD"}, name, usage)
+}
+
+// positive keeps 0 from reaching the library, where it means the default.
+func positive(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 {
+		return 0, errors.New("want a whole number from 1")
+	}
+	return n, nil
+}
+
+// parseRatio reads a number above 0, which may be a fraction such as 30000/1001.
+func parseRatio(text string) (float64, error) {
+	above, below, isFraction := strings.Cut(text, "/")
+	if !isFraction {
+		below = "1"
+	}
+	numerator, err1 := strconv.ParseFloat(above, 64)
+	denominator, err2 := strconv.ParseFloat(below, 64)
+	if ratio := numerator / denominator; err1 == nil && err2 == nil && ratio > 0 && !math.IsInf(ratio, 0) {
+		return ratio, nil
+	}
+	return 0, errors.New("want a number above 0, such as 2, 0.5 or 30000/1001")
+}
+
+func parseSize(text string) (image.Point, error) {
+	width, height, _ := strings.Cut(strings.ToLower(text), "x")
+	w, err1 := positive(width)
+	h, err2 := positive(height)
+	if err1 != nil || err2 != nil {
+		return image.Point{}, errors.New("want WIDTHxHEIGHT, such as 640x640")
+	}
+	return image.Pt(w, h), nil
+}
+
+func parseFrames(text string) ([]int, error) {
+	var frames []int
+	for part := range strings.SplitSeq(text, ",") {
+		from, to, isRange := strings.Cut(part, "-")
+		if !isRange {
+			to = from
+		}
+		first, err1 := strconv.ParseUint(strings.TrimSpace(from), 10, 62)
+		last, err2 := strconv.ParseUint(strings.TrimSpace(to), 10, 62)
+		if err1 != nil || err2 != nil || last < first {
+			return nil, fmt.Errorf("%q is not a frame number, or a range such as 10-20", part)
+		}
+		if len(frames)+int(last-first) >= source.MaxCount {
+			return nil, fmt.Errorf("want at most %d frames: use --start and --end for long runs", source.MaxCount)
+		}
+		for n := first; n <= last; n++ {
+			frames = append(frames, int(n))
+		}
+	}
+	return frames, nil
+}
+
+func parseNumbers(text string) ([]float64, error) {
+	var numbers []float64
+	for part := range strings.SplitSeq(text, ",") {
+		n, err := strconv.ParseFloat(strings.TrimSpace(part), 64)
+		if err != nil {
+			return nil, fmt.Errorf("%q is not a number", part)
+		}
+		numbers = append(numbers, n)
+	}
+	return numbers, nil
+}

@@ -1,0 +1,153 @@
+package ffmpeg
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"image"
+
+	"github.com/asticode/go-astiav"
+)
+
+// Options builds a dictionary from keys and values, which the caller frees.
+func Options(options map[string]string) *astiav.Dictionary {
+	dictionary := astiav.NewDictionary()
+	for key, value := range options {
+		_ = dictionary.Set(key, value, 0) // fails only for want of memory
+	}
+	return dictionary
+}
+
+// ticksPerSecond is within what MPEG-4 part 2 allows.
+const ticksPerSecond = 60000
+
+// Encoder writes an MP4 that browsers play: H.264 in 4:2:0, with its index first. An FFmpeg without an H.264
+// encoder gives MPEG-4 part 2.
+type Encoder struct {
+	format *astiav.FormatContext
+	file   *astiav.IOContext
+	stream *astiav.Stream
+	codec  *astiav.CodecContext
+	scaler *astiav.SoftwareScaleContext
+	rgb    *astiav.Frame
+	packet *astiav.Packet
+	last   int64
+}
+
+// NewEncoder starts a file of pictures of one size. Odd sides are scaled up by a pixel.
+func NewEncoder(path string, size image.Point, rate float64) (_ *Encoder, err error) {
+	CaptureLog()
+	codec := cmp.Or(astiav.FindEncoderByName("libx264"), astiav.FindEncoderByName("libopenh264"), astiav.FindEncoderByName("mpeg4"))
+	if codec == nil {
+		return nil, errors.New("this FFmpeg has no H.264 or MPEG-4 encoder")
+	}
+	e := &Encoder{codec: astiav.AllocCodecContext(codec), rgb: astiav.AllocFrame(), packet: astiav.AllocPacket(), last: -1}
+	defer func() {
+		if err != nil {
+			e.free()
+		}
+	}()
+	if err := e.openCodec(codec, size, rate); err != nil {
+		return nil, fmt.Errorf("opening the %s encoder: %w", codec.Name(), err)
+	}
+	return e, e.openFile(path)
+}
+
+func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64) (err error) {
+	width, height := size.X+size.X%2, size.Y+size.Y%2
+	e.codec.SetWidth(width)
+	e.codec.SetHeight(height)
+	e.codec.SetPixelFormat(astiav.PixelFormatYuv420P)
+	e.codec.SetColorSpace(astiav.ColorSpaceSmpte170M) // what the scaler converts by
+	e.codec.SetColorRange(astiav.ColorRangeMpeg)
+	e.codec.SetTimeBase(astiav.NewRational(1, ticksPerSecond))
+	e.codec.SetFramerate(astiav.NewRational(int(rate*1000), 1000))
+	e.codec.SetFlags(e.codec.Flags().Add(astiav.CodecContextFlagGlobalHeader))
+	e.codec.SetThreadCount(0)
+	if codec.Name() != "libx264" {
+		e.codec.SetBitRate(int64(0.3 * rate * float64(width*height)))
+	}
+	options := Options(map[string]string{"preset": "veryfast", "crf": "20"})
+	defer options.Free()
+	e.rgb.SetWidth(size.X)
+	e.rgb.SetHeight(size.Y)
+	e.rgb.SetPixelFormat(astiav.PixelFormatRgba)
+	if err := cmp.Or(e.codec.Open(codec, options), e.rgb.AllocBuffer(0)); err != nil {
+		return err
+	}
+	e.scaler, err = astiav.CreateSoftwareScaleContext(size.X, size.Y, astiav.PixelFormatRgba, width, height,
+		astiav.PixelFormatYuv420P, astiav.NewSoftwareScaleContextFlags(astiav.SoftwareScaleContextFlagBilinear))
+	return err
+}
+
+func (e *Encoder) openFile(path string) (err error) {
+	url := "file:" + path
+	if e.format, err = astiav.AllocOutputFormatContext(nil, "mp4", url); err != nil {
+		return err
+	}
+	if e.file, err = astiav.OpenIOContext(url, astiav.NewIOContextFlags(astiav.IOContextFlagWrite), nil, nil); err != nil {
+		return err
+	}
+	e.format.SetPb(e.file)
+	e.stream = e.format.NewStream(nil)
+	e.stream.SetTimeBase(e.codec.TimeBase())
+	if err := e.codec.ToCodecParameters(e.stream.CodecParameters()); err != nil {
+		return err
+	}
+	options := Options(map[string]string{"movflags": "+faststart"})
+	defer options.Free()
+	return e.format.WriteHeader(options)
+}
+
+// Write adds a picture of the encoder's size, to be shown that many seconds in.
+func (e *Encoder) Write(picture *image.RGBA, seconds float64) error {
+	frame := astiav.AllocFrame()
+	defer frame.Free()
+	if err := e.rgb.Data().SetBytes(picture.Pix, 1); err != nil {
+		return err
+	}
+	if err := e.scaler.ScaleFrame(e.rgb, frame); err != nil {
+		return err
+	}
+	e.last = max(int64(seconds*ticksPerSecond+0.5), e.last+1)
+	frame.SetPts(e.last)
+	return e.encode(frame)
+}
+
+func (e *Encoder) encode(frame *astiav.Frame) error {
+	for err := e.codec.SendFrame(frame); ; err = e.format.WriteInterleavedFrame(e.packet) {
+		if err == nil {
+			err = e.codec.ReceivePacket(e.packet)
+		}
+		if errors.Is(err, astiav.ErrEagain) || errors.Is(err, astiav.ErrEof) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		// Without a duration the muxer's edit list would cut the last picture.
+		e.packet.SetDuration(int64(ticksPerSecond / e.codec.Framerate().Float64()))
+		e.packet.RescaleTs(e.codec.TimeBase(), e.stream.TimeBase())
+	}
+}
+
+// Close finishes the file.
+func (e *Encoder) Close() error {
+	defer e.free()
+	return cmp.Or(e.encode(nil), e.format.WriteTrailer(), e.file.Close())
+}
+
+func (e *Encoder) free() {
+	if e.file != nil {
+		_ = e.file.Close() // already closed, or part of a failure that is being reported
+	}
+	if e.format != nil {
+		e.format.Free()
+	}
+	if e.scaler != nil {
+		e.scaler.Free()
+	}
+	e.codec.Free()
+	e.rgb.Free()
+	e.packet.Free()
+}

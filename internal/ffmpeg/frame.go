@@ -1,0 +1,93 @@
+package ffmpeg
+
+/*
+#include <libavutil/frame.h>
+#include <libavutil/hwcontext.h>
+#include <libavutil/pixdesc.h>
+*/
+import "C"
+
+import (
+	"image"
+	"unsafe"
+
+	"github.com/asticode/go-astiav"
+)
+
+// FrameFacts is what go-astiav does not tell of a frame. The tags are FFmpeg's names.
+type FrameFacts struct {
+	// Format is the layout of the samples, also when they are on a device.
+	Format   astiav.PixelFormat
+	OnDevice bool
+	Crop     image.Rectangle
+	// DisplayMatrix is nil unless the picture is to be turned.
+	DisplayMatrix                       *[9]int32
+	Matrix, Transfer, Primaries, Siting string
+	Interlaced, TopFieldFirst           bool
+	Key, Damaged                        bool
+	// Timestamp is FFmpeg's best guess, and Duration 0 if unknown. Both are in the stream's time base.
+	Timestamp, Duration int64
+}
+
+// Facts reads a decoded frame.
+func Facts(frame *astiav.Frame) FrameFacts {
+	f := cFrame(frame)
+	facts := FrameFacts{
+		Format: astiav.PixelFormat(f.format), OnDevice: f.hw_frames_ctx != nil,
+		Crop:   image.Rect(int(f.crop_left), int(f.crop_top), int(f.width)-int(f.crop_right), int(f.height)-int(f.crop_bottom)),
+		Matrix: C.GoString(C.av_color_space_name(f.colorspace)), Transfer: C.GoString(C.av_color_transfer_name(f.color_trc)),
+		Primaries:  C.GoString(C.av_color_primaries_name(f.color_primaries)),
+		Siting:     C.GoString(C.av_chroma_location_name(f.chroma_location)),
+		Interlaced: f.flags&C.AV_FRAME_FLAG_INTERLACED != 0, TopFieldFirst: f.flags&C.AV_FRAME_FLAG_TOP_FIELD_FIRST != 0,
+		Key: f.flags&C.AV_FRAME_FLAG_KEY != 0, Damaged: f.flags&C.AV_FRAME_FLAG_CORRUPT != 0 || f.decode_error_flags != 0,
+		Timestamp: int64(f.best_effort_timestamp), Duration: int64(f.duration),
+	}
+	if facts.OnDevice {
+		facts.Format = astiav.PixelFormat((*C.AVHWFramesContext)(unsafe.Pointer(f.hw_frames_ctx.data)).sw_format)
+	}
+	if side := C.av_frame_get_side_data(f, C.AV_FRAME_DATA_DISPLAYMATRIX); side != nil && side.size >= 9*4 {
+		facts.DisplayMatrix = new(*(*[9]int32)(unsafe.Pointer(side.data)))
+	}
+	return facts
+}
+
+// HostPlane returns the buffer that a plane lies in, where in that it starts, and its pitch.
+func HostPlane(frame *astiav.Frame, plane int) (buffer []byte, offset, pitch int) {
+	f := cFrame(frame)
+	owner := C.av_frame_get_plane_buffer(f, C.int(plane))
+	if owner == nil {
+		return nil, 0, 0
+	}
+	offset = int(uintptr(unsafe.Pointer(f.data[plane])) - uintptr(unsafe.Pointer(owner.data)))
+	return unsafe.Slice((*byte)(owner.data), owner.size), offset, int(f.linesize[plane])
+}
+
+// DevicePlane returns a plane's device pointer and pitch.
+func DevicePlane(frame *astiav.Frame, plane int) (address uintptr, pitch int) {
+	f := cFrame(frame)
+	// Read as an integer: the garbage collector must not take it for a pointer of its own.
+	return *(*uintptr)(unsafe.Pointer(&f.data[plane])), int(f.linesize[plane])
+}
+
+// FormatFacts describes a pixel format.
+type FormatFacts struct {
+	// Components holds each one's plane, step and offset in bytes, shift and depth.
+	Components     [][5]int
+	ShiftX, ShiftY int
+	// RGB includes palettes, Bayer mosaics and XYZ.
+	RGB bool
+}
+
+// DescribeFormat returns FFmpeg's description of a pixel format, which is empty for an unknown one.
+func DescribeFormat(format astiav.PixelFormat) (facts FormatFacts) {
+	d := C.av_pix_fmt_desc_get(int32(format))
+	if d == nil {
+		return facts
+	}
+	for _, c := range d.comp[:d.nb_components] {
+		facts.Components = append(facts.Components, [5]int{int(c.plane), int(c.step), int(c.offset), int(c.shift), int(c.depth)})
+	}
+	facts.ShiftX, facts.ShiftY = int(d.log2_chroma_w), int(d.log2_chroma_h)
+	facts.RGB = d.flags&(C.AV_PIX_FMT_FLAG_RGB|C.AV_PIX_FMT_FLAG_PAL|C.AV_PIX_FMT_FLAG_XYZ) != 0
+	return facts
+}

@@ -1,0 +1,15 @@
+#include <libavcodec/avcodec.h>
+#include <libavformat/avformat.h>
+
+// Notes is what FFmpeg's callbacks have told us about one demuxer or decoder, whose opaque field points to it.
+typedef struct Notes {
+    char message[256];
+    int hardware_refused;
+    struct Notes *next;
+} Notes;
+
+Notes *notes_new(void);
+void notes_free(Notes *notes);
+void notes_take_message(Notes *notes, char *message);
+void notes_capture_log(void);
+enum AVPixelFormat prefer_cuda(AVCodecContext *codec, const enum AVPixelFormat *formats);

@@ -1,0 +1,150 @@
+package ffmpeg
+
+/*
+#include <stdlib.h>
+#include <libavformat/avformat.h>
+#include <libavutil/timecode.h>
+
+static int find_stream_info(AVFormatContext *format, int64_t max_pixels) {
+    unsigned count = format->nb_streams;
+    AVDictionary **options = calloc(count + 1, sizeof *options);
+    if (!options) return AVERROR(ENOMEM);
+    for (unsigned i = 0; i < count; i++) av_dict_set_int(&options[i], "max_pixels", max_pixels, 0);
+    int status = avformat_find_stream_info(format, options);
+    for (unsigned i = 0; i < count; i++) av_dict_free(&options[i]);
+    free(options);
+    return status;
+}
+
+// cgo cannot read bit fields.
+static int entry_flags(const AVIndexEntry *entry) { return entry->flags; }
+static int entry_size(const AVIndexEntry *entry) { return entry->size; }
+*/
+import "C"
+
+import (
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/asticode/go-astiav"
+)
+
+// Version is FFmpeg's.
+func Version() string { return C.GoString(C.av_version_info()) }
+
+// FindStreamInfo probes the streams without decoding any picture of more than maxPixels. go-astiav's passes one
+// dictionary where FFmpeg reads one for each stream.
+func FindStreamInfo(format *astiav.FormatContext, maxPixels int) error {
+	return asError(C.find_stream_info(cFormat(format), C.int64_t(maxPixels)))
+}
+
+func asError(status C.int) error {
+	if status < 0 {
+		return astiav.Error(status)
+	}
+	return nil
+}
+
+// ReadFailed reports whether the input's bytes could not be had, rather than understood.
+func ReadFailed(format *astiav.FormatContext) bool {
+	pb := cFormat(format).pb
+	return pb == nil || pb.error < 0
+}
+
+// StreamFacts is what go-astiav does not tell of a stream.
+type StreamFacts struct {
+	// The container's crop, in pixels from each edge.
+	Top, Bottom, Left, Right int
+	// Reorders is set where the decoder may show pictures in another order than it gets them.
+	Reorders, Interlaced bool
+	// CodedRate is the frame rate that the bitstream states, or 0.
+	CodedRate astiav.Rational
+}
+
+// DescribeStream reads a stream's parameters.
+func DescribeStream(stream *astiav.Stream) StreamFacts {
+	p := cStream(stream).codecpar
+	facts := StreamFacts{
+		Reorders: p.video_delay > 0, Interlaced: p.field_order > C.AV_FIELD_PROGRESSIVE,
+		CodedRate: astiav.NewRational(int(p.framerate.num), int(p.framerate.den)),
+	}
+	if side := C.av_packet_side_data_get(p.coded_side_data, p.nb_coded_side_data, C.AV_PKT_DATA_FRAME_CROPPING); side != nil && side.size >= 16 {
+		bytes := unsafe.Slice((*byte)(side.data), side.size)
+		for i, edge := range []*int{&facts.Top, &facts.Bottom, &facts.Left, &facts.Right} {
+			*edge = int(binary.LittleEndian.Uint32(bytes[4*i:]))
+		}
+	}
+	return facts
+}
+
+// IsTile reports whether a stream is one piece of a larger picture, as in a phone's HEIC photo.
+func IsTile(format *astiav.FormatContext, stream *astiav.Stream) bool {
+	f := cFormat(format)
+	for _, group := range unsafe.Slice(f.stream_groups, f.nb_stream_groups) {
+		for _, member := range unsafe.Slice(group.streams, group.nb_streams) {
+			if group._type == C.AV_STREAM_GROUP_PARAMS_TILE_GRID && member == cStream(stream) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Size is the input's length in bytes, or negative if that is unknown.
+func Size(format *astiav.FormatContext) int64 {
+	if pb := cFormat(format).pb; pb != nil {
+		return int64(C.avio_size(pb))
+	}
+	return -1
+}
+
+// Seekable reports whether the input can be read out of order.
+func Seekable(format *astiav.FormatContext) bool {
+	pb := cFormat(format).pb
+	return pb != nil && pb.seekable&C.AVIO_SEEKABLE_NORMAL != 0
+}
+
+// IndexEntry is a packet as the container's index lists it.
+type IndexEntry struct {
+	Position, End, DTS int64
+	// Hidden packets are decoded but cut out by an edit list.
+	Key, Hidden bool
+}
+
+// IndexLength counts a stream's index entries.
+func IndexLength(stream *astiav.Stream) int {
+	return int(C.avformat_index_get_entries_count(cStream(stream)))
+}
+
+// Entry returns an index entry below IndexLength.
+func Entry(stream *astiav.Stream, i int) IndexEntry {
+	e := C.avformat_index_get_entry(cStream(stream), C.int(i))
+	flags := C.entry_flags(e)
+	return IndexEntry{
+		Position: int64(e.pos), End: int64(e.pos) + int64(C.entry_size(e)), DTS: int64(e.timestamp),
+		Key: flags&C.AVINDEX_KEYFRAME != 0, Hidden: flags&C.AVINDEX_DISCARD_FRAME != 0,
+	}
+}
+
+// Timecode counts frames from an SMPTE timecode.
+type Timecode struct{ c C.AVTimecode }
+
+// ParseTimecode returns nil if the text is not a timecode at that rate.
+func ParseTimecode(text string, rate astiav.Rational) *Timecode {
+	t, start := new(Timecode), C.CString(text)
+	defer C.free(unsafe.Pointer(start))
+	if C.av_timecode_init_from_string(&t.c, C.AVRational{C.int(rate.Num()), C.int(rate.Den())}, start, nil) < 0 {
+		return nil
+	}
+	t.c.flags |= C.AV_TIMECODE_FLAG_24HOURSMAX
+	return t
+}
+
+// At returns a frame's timecode, or "" for a nil Timecode.
+func (t *Timecode) At(frame int) string {
+	if t == nil {
+		return ""
+	}
+	var text [C.AV_TIMECODE_STR_SIZE]C.char
+	return C.GoString(C.av_timecode_make_string(&t.c, &text[0], C.int(frame)))
+}

@@ -1,0 +1,71 @@
+package vidinfer
+
+import (
+	"cmp"
+	"context"
+	"image"
+	"iter"
+
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source"
+)
+
+// Description is what an input holds, from its headers and its first selected picture.
+type Description struct {
+	Source string
+	source.Info
+	// Size is the picture's, as shown, and PixelAspect is the width of one of its pixels over the height.
+	Size        image.Point
+	PixelAspect float64
+	Format      interop.Format
+	// Color has its unknowns guessed, as conversion would.
+	Color       interop.Color
+	Orientation interop.Orientation
+	FirstField  interop.Field
+	Timecode    string
+	Route       source.Route
+}
+
+// Probe describes each input in turn. It decodes a picture of each, so the route is the one that frames really take.
+// Errors are as in [Tensors].
+func Probe(ctx context.Context, inputs []source.Input, config Config) iter.Seq2[*Description, error] {
+	return func(yield func(*Description, error) bool) {
+		config.Source.Limit = 1
+		j, err := newJob(inputs, config)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer j.close()
+		for index, in := range inputs {
+			report := Report{Source: in.Source(), Input: index, Status: OK}
+			d := &Description{Source: in.Source()}
+			j.OnOpen = func(_ int, info source.Info) { d.Info = info }
+			err := j.read(ctx, &report, func(i item) error {
+				defer i.Release()
+				d.setPicture(i.frame)
+				return nil
+			})
+			switch d.Route = report.Route; {
+			case ctx.Err() != nil:
+				yield(nil, context.Cause(ctx))
+				return
+			case err != nil:
+				report.Status, report.Err = Failed, err
+			case !yield(d, nil):
+				return
+			}
+			if !finish(j, []Report{report}, yield) {
+				return
+			}
+		}
+	}
+}
+
+func (d *Description) setPicture(frame *interop.Frame) {
+	d.Size, d.Format, d.Color = frame.Size(), frame.Format, frame.GuessColor()
+	d.Orientation, d.FirstField, d.Timecode = frame.Orientation, frame.FirstField, frame.Timecode
+	if d.PixelAspect = cmp.Or(frame.PixelAspect, 1); frame.Orientation.Transpose {
+		d.PixelAspect = 1 / d.PixelAspect
+	}
+}

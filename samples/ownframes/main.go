@@ -1,0 +1,52 @@
+// Command ownframes converts a frame that the program made itself. It links without FFmpeg.
+//
+//	go run ./samples/ownframes
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"log"
+
+	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/interop/discover"
+)
+
+func main() {
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run() error {
+	device, _, err := discover.Open("auto")
+	if err != nil {
+		return err
+	}
+	defer device.Close()
+	converter, err := convert.New(device)
+	if err != nil {
+		return err
+	}
+
+	const width, height = 1280, 720
+	luma, chroma := bytes.Repeat([]byte{63}, width*height), bytes.Repeat([]byte{102, 240}, width*height/4) // red
+	frame := &interop.Frame{Surface: interop.Surface{Format: interop.NV12, Width: width, Height: height, Planes: [4]interop.Plane{
+		{Memory: interop.HostMemory(luma), Pitch: width},
+		{Memory: interop.HostMemory(chroma), Pitch: width},
+	}}}
+	defer frame.Release()
+
+	tensor, err := converter.Convert(convert.Spec{Width: 320, Height: 180, DType: interop.U8, Layout: convert.NHWC}, frame)
+	if err != nil {
+		return err
+	}
+	defer tensor.Release()
+	rgb, err := tensor.Map(interop.Read)
+	if err != nil {
+		return err
+	}
+	fmt.Println(tensor.Shape(), "on", device.Name(), "starts with", rgb[:3])
+	return tensor.Unmap()
+}

@@ -1,0 +1,92 @@
+// Package source turns files, images and streams of bytes into frames: it demuxes, decodes on NVDEC or in software,
+// and selects.
+//
+// A frame's number and time are the same however it was reached. The first use of the package redirects FFmpeg's
+// log, for the whole process, into the errors that are returned.
+package source
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"image"
+
+	"github.com/vidinfer/vidinfer/internal/choice"
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+// The failures that callers may want to tell apart.
+var (
+	// ErrNoVideo is returned for an input with no video stream. Cover art is not one.
+	ErrNoVideo = errors.New("no video stream")
+	// ErrTooLarge is returned for pictures beyond [interop.MaxSide].
+	ErrTooLarge = fmt.Errorf("pictures may have at most %d pixels on a side, and %d in all", interop.MaxSide, maxPixels)
+	// ErrSelection is returned when a selection is empty, or names a frame past the end.
+	ErrSelection = errors.New("the selection cannot be met")
+	// ErrDamaged is returned for damage under [Config.Strict].
+	ErrDamaged = errors.New("damaged")
+)
+
+// maxPixels is above a 200-megapixel photograph, and below where FFmpeg's own arithmetic ends.
+const maxPixels = 250_000_000
+
+// Decoder names a way of decoding.
+type Decoder string
+
+// The decoders.
+const (
+	// Auto uses NVDEC where the device is an NVIDIA GPU that can decode the stream, and otherwise software.
+	Auto     Decoder = "auto"
+	NVDEC    Decoder = "nvdec"
+	Software Decoder = "software"
+)
+
+// Fields says how interlaced pictures are read.
+type Fields string
+
+// The ways to read interlaced pictures.
+const (
+	// Weave keeps both fields.
+	Weave Fields = "weave"
+	// FirstField stretches the earlier field to full height.
+	FirstField Fields = "first"
+)
+
+// Config says how to read an input. The zero value gives every frame of the main stream.
+type Config struct {
+	Selection
+	// Stream is the stream's index, as ffprobe gives it. The default is the largest video stream.
+	Stream *int
+	// ROI becomes each frame's region of interest. The default is the whole picture.
+	ROI image.Rectangle
+	// Fields defaults to Weave.
+	Fields Fields
+	// Matrix and Range, where set, override what YUV video is tagged with.
+	Matrix interop.Matrix
+	Range  interop.Range
+	// Decoder defaults to Auto. Any other that cannot serve is an error.
+	Decoder Decoder
+	// Threads is how many a software decoder uses. The default is one for each core, up to 16.
+	Threads int
+	// Strict makes damage an error. By default a damaged input gives the frames that decode.
+	Strict bool
+}
+
+// Validate reports the first thing that is wrong with the config.
+func (c Config) Validate() error {
+	switch {
+	case c.Stream != nil && *c.Stream < 0:
+		return fmt.Errorf("stream %d: want an index from 0", *c.Stream)
+	case c.Threads < 0:
+		return fmt.Errorf("%d threads: want 1 or more", c.Threads)
+	case c.ROI != image.Rectangle{} && c.ROI.Empty():
+		return fmt.Errorf("the region of interest %v is empty", c.ROI)
+	}
+	return cmp.Or(
+		c.validate(),
+		choice.Check("decoder", c.Decoder, Auto, NVDEC, Software),
+		choice.Check("fields", c.Fields, Weave, FirstField),
+		choice.Check("matrix", c.Matrix, interop.BT601, interop.BT709, interop.BT2020),
+		choice.Check("range", c.Range, interop.Limited, interop.Full),
+	)
+}

@@ -1,0 +1,64 @@
+package source
+
+import (
+	"math"
+	"time"
+
+	"github.com/asticode/go-astiav"
+)
+
+// Info is what an input's headers say. Format, size and colour come with each frame, since they can change.
+type Info struct {
+	Container string
+	// Stream is the chosen stream's index.
+	Stream         int
+	Codec, Profile string
+	FrameRate      float64
+	// Duration and Frames are 0 if unknown. Headers can be wrong about both.
+	Duration time.Duration
+	Frames   int
+	// Selected estimates how many frames the selection will give, or is 0.
+	Selected int
+}
+
+// Info describes the input of an open reader.
+func (r *Reader) Info() Info {
+	d := r.demuxer
+	if d == nil {
+		return Info{}
+	}
+	parameters := d.stream.CodecParameters()
+	info := Info{
+		Container: d.format.InputFormat().Name(), Stream: d.stream.Index(),
+		Codec: parameters.CodecID().Name(), Profile: parameters.ProfileName(),
+		FrameRate: d.frameRate().Float64(), Frames: int(d.stream.NbFrames()),
+	}
+	if ticks := d.stream.Duration(); ticks > 0 {
+		info.Duration = time.Duration(astiav.RescaleQ(ticks, d.stream.TimeBase(), nanoseconds))
+	} else if d.format.Duration() > 0 {
+		info.Duration = time.Duration(d.format.Duration()) * time.Microsecond
+	}
+	info.Selected = r.config.estimate(info)
+	return info
+}
+
+func (s Selection) estimate(info Info) int {
+	end, rate := info.Duration, info.FrameRate
+	if info.Frames > 0 && info.Duration > 0 {
+		rate = float64(info.Frames) / info.Duration.Seconds()
+	}
+	if s.End > 0 && (end == 0 || s.End < end) {
+		end = s.End
+	}
+	if s.FPS > 0 {
+		rate = min(rate, s.FPS)
+	}
+	n := max(int(math.Ceil((end-s.Start).Seconds()*rate/float64(max(s.Every, 1))-0.01)), 0)
+	if s.Frames != nil || s.Count > 0 || s.Keyframes {
+		n = len(s.Frames) + s.Count
+	}
+	if s.Limit > 0 && (n == 0 || s.Limit < n) {
+		return s.Limit
+	}
+	return n
+}

@@ -1,0 +1,107 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"image"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// Input is one video or image.
+type Input struct {
+	// Path is a file, a URL, or "-" for standard input. It is ignored if Reader is set.
+	Path string
+	// Reader supplies the bytes. One that can also seek lets selections seek.
+	Reader io.Reader
+	// Name is what results call the input. The default is Path, without any password.
+	Name string
+	// Start, End and ROI, where set, replace those of the Config for this input.
+	Start, End time.Duration
+	ROI        image.Rectangle
+
+	// Folder is the folder that Expand found the input in, if it did.
+	Folder string
+	// err is why Expand could not make a real input. Open returns it.
+	err error
+}
+
+// Source returns what results call the input.
+func (in Input) Source() string {
+	if in.Name == "" && in.IsURL() {
+		return passwordInURL.ReplaceAllString(in.Path, "$1@")
+	}
+	return cmp.Or(in.Name, in.Path, "reader")
+}
+
+var (
+	urlScheme     = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+://`)
+	passwordInURL = regexp.MustCompile(`^([^/]+//[^:/]*):[^/]*@`)
+)
+
+// IsURL reports whether Path is a URL.
+func (in Input) IsURL() bool { return in.Reader == nil && urlScheme.MatchString(in.Path) }
+
+// Expand turns files, URLs, "-", folders and "@LIST" files into inputs.
+//
+// A folder gives its videos and images, recursively and sorted, without hidden ones. A list has an input on each
+// line, plain or as a JSON object with "input" and any of "name", "start", "end" and "roi".
+//
+// Whatever is wrong, such as an empty folder or a bad line, becomes an input that fails to open, so that it is
+// reported and the others still run.
+func Expand(paths ...string) []Input {
+	var inputs []Input
+	for _, path := range paths {
+		if _, err := os.Stat(path); err != nil && strings.HasPrefix(path, "@") {
+			inputs = append(inputs, readList(path[1:])...)
+		} else {
+			inputs = append(inputs, expand(Input{Path: path})...)
+		}
+	}
+	return inputs
+}
+
+func expand(in Input) []Input {
+	if address, err := url.Parse(in.Path); err == nil && address.Scheme == "file" && in.IsURL() {
+		in.Name, in.Path = in.Source(), address.Path
+	}
+	if info, err := os.Stat(in.Path); in.Path == "-" || err != nil || !info.IsDir() {
+		return []Input{in}
+	}
+	var inputs []Input
+	// The trailing separator makes the walk follow a folder that is itself a link.
+	root := in.Path + string(filepath.Separator)
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch hidden := path != root && strings.HasPrefix(entry.Name(), "."); {
+		case hidden && entry.IsDir():
+			return filepath.SkipDir
+		case err != nil:
+			inputs = append(inputs, Input{Path: path, err: err})
+		case !hidden && entry.Type()&^fs.ModeSymlink == 0 && mediaExtension.MatchString(path):
+			found := in
+			found.Path, found.Folder = path, in.Path
+			if in.Name != "" {
+				inside, _ := filepath.Rel(in.Path, path)
+				found.Name = filepath.Join(in.Name, inside)
+			}
+			inputs = append(inputs, found)
+		}
+		return nil
+	})
+	if len(inputs) == 0 {
+		in.err = errors.New("the folder holds no video or image")
+		return []Input{in}
+	}
+	return inputs
+}
+
+var mediaExtension = regexp.MustCompile(`(?i)\.(` +
+	`mp4|m4v|mov|qt|3gp|3g2|mkv|webm|avi|ts|mts|m2ts|m2t|mpg|mpeg|m2v|vob|flv|f4v|wmv|asf|ogv|mxf|dv|nut|y4m|ivf|obu|` +
+	`h264|264|avc|h265|265|hevc|vvc|266|mjpeg|mjpg|dav|gif|apng|` +
+	`jpg|jpeg|png|bmp|tif|tiff|webp|avif|heic|heif|jxl|jp2|ppm|pgm|pam|tga|dpx|exr)$`)

@@ -1,0 +1,162 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"iter"
+	"slices"
+
+	"github.com/asticode/go-astiav"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+// Reader gives one input's selected frames. It is for one goroutine; the frames may go to any.
+type Reader struct {
+	name     string
+	config   Config
+	target   *compute.Device
+	location *location
+	demuxer  *demuxer
+	nvdec    *nvdec
+	repacker repacker
+	timecode *ffmpeg.Timecode
+	// counted is the selector of the pass that counted the frames, for Selection.Count.
+	counted *selector
+
+	route    Route
+	damage   error
+	warnings []string
+	used     bool
+}
+
+// Open reads an input's headers. The context governs the reader's whole life. Errors do not repeat the input's name.
+//
+// An Input.Reader that cannot seek is read by a goroutine of its own, which ends when its current Read returns.
+func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
+	if in.err != nil {
+		return nil, in.err
+	}
+	r := &Reader{name: in.Source(), config: o.config, target: o.target}
+	r.config.Start, r.config.End = cmp.Or(in.Start, r.config.Start), cmp.Or(in.End, r.config.End)
+	if in.ROI != (image.Rectangle{}) {
+		r.config.ROI = in.ROI
+	}
+	if err := r.config.Validate(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			r.Close()
+		}
+	}()
+	if r.location, err = locate(ctx, in); err != nil {
+		return nil, err
+	}
+	if r.config.Count > 0 {
+		if err := r.countFrames(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if r.demuxer, err = openDemuxer(ctx, r.location, r.config.Stream, r.noteDamage); err != nil {
+		return nil, err
+	}
+	r.timecode = ffmpeg.ParseTimecode(r.demuxer.timecode(), r.demuxer.frameRate())
+	return r, r.chooseDecoder(o)
+}
+
+// countFrames makes a pass of its own, which decodes only where packets cannot be told to be pictures.
+func (r *Reader) countFrames(ctx context.Context) error {
+	if r.location.reader != nil && r.location.seeker == nil {
+		return errors.New("a count of frames needs an input that can seek, not a pipe")
+	}
+	d, err := openDemuxer(ctx, r.location, r.config.Stream, r.noteDamage)
+	if err != nil {
+		return err
+	}
+	defer d.close()
+	p := r.newPass(d, Selection{Start: r.config.Start, End: r.config.End}, nil)
+	p.selector.counting, r.counted = true, p.selector
+	return p.run(true)
+}
+
+var errConsumerLeft = errors.New("the consumer left")
+
+// Frames yields the selected frames in order, each the consumer's to release. An error comes last.
+// It can be ranged over once.
+func (r *Reader) Frames() iter.Seq2[*interop.Frame, error] {
+	return func(yield func(*interop.Frame, error) bool) {
+		if r.used || r.demuxer == nil {
+			yield(nil, errors.New("the reader is closed or has been read"))
+			return
+		}
+		r.used = true
+		p := r.newPass(r.demuxer, r.config.Selection, func(decoded *astiav.Frame, stamp interop.Stamp, repeats int) error {
+			stamp.Source, stamp.Timecode = r.name, r.timecode.At(stamp.Number)
+			frame, err := r.wrap(decoded, stamp)
+			if err != nil {
+				return err
+			}
+			defer frame.Release()
+			for range repeats {
+				if !yield(frame.Retain(), nil) {
+					return errConsumerLeft
+				}
+			}
+			return nil
+		})
+		p.decoder.hardware = r.nvdec
+		if r.counted != nil {
+			p.selector.spread(r.counted)
+		}
+		err := p.run(r.config.skips())
+		if err == nil {
+			err = p.verdict()
+		}
+		if err != nil && !errors.Is(err, errConsumerLeft) {
+			yield(nil, err)
+		}
+	}
+}
+
+// noteDamage keeps the first damage, which is likely the cause of the rest.
+func (r *Reader) noteDamage(what string) {
+	if r.damage == nil {
+		r.damage = fmt.Errorf("%w: %s", ErrDamaged, what)
+	}
+}
+
+func (r *Reader) warn(what string) {
+	if !slices.Contains(r.warnings, what) {
+		r.warnings = append(r.warnings, what)
+	}
+}
+
+// Route returns the way that frames have taken. Whether NVDEC takes a stream is known by its first frame.
+func (r *Reader) Route() Route { return r.route }
+
+// Damage returns the first damage met so far, or nil.
+func (r *Reader) Damage() error { return r.damage }
+
+// Warnings returns what could only be approximated so far, such as a rotation that is not a quarter turn.
+func (r *Reader) Warnings() []string { return r.warnings }
+
+// Close frees the reader. Its frames stay valid. Close may be repeated.
+func (r *Reader) Close() {
+	r.repacker.close()
+	if r.nvdec != nil {
+		r.nvdec.close()
+	}
+	if r.demuxer != nil {
+		r.demuxer.close()
+	}
+	if r.location != nil {
+		r.location.close()
+	}
+	r.nvdec, r.demuxer, r.location = nil, nil, nil
+}

@@ -1,0 +1,119 @@
+// Package sink writes results to files as they arrive. A file has its name only once it is whole.
+package sink
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Stdout is the path that stands for standard output.
+const Stdout = "-"
+
+// Ending is what becomes of an output when writing stops.
+type Ending int
+
+// The endings.
+const (
+	// Publish gives the output its name.
+	Publish Ending = iota
+	// KeepPartial leaves what was written as a valid file, named NAME.partial.EXT.
+	KeepPartial
+	// Discard removes the output.
+	Discard
+)
+
+func partialName(path string) string {
+	extension := filepath.Ext(path)
+	return strings.TrimSuffix(path, extension) + ".partial" + extension
+}
+
+// file is an output under its partial name, or a stream such as standard output or a named pipe.
+type file struct {
+	*bufio.Writer
+	path   string
+	handle *os.File
+	stream bool
+}
+
+func createFile(path string) (*file, error) {
+	f := &file{path: path}
+	info, err := os.Stat(path)
+	switch {
+	case path == Stdout:
+		f.path, f.handle, f.stream, err = "standard output", os.Stdout, true, nil
+	case err == nil && info.IsDir():
+		err = syscall.EISDIR
+	case err == nil && !info.Mode().IsRegular():
+		f.stream = true
+		f.handle, err = os.OpenFile(path, os.O_WRONLY, 0)
+	default:
+		if err = os.MkdirAll(filepath.Dir(path), 0o777); err == nil {
+			f.handle, err = os.Create(partialName(path))
+		}
+	}
+	if err != nil {
+		return nil, f.failure(err)
+	}
+	f.Writer = bufio.NewWriterSize(f.handle, 64<<10)
+	return f, nil
+}
+
+// failure names the output as the user did.
+func (f *file) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("writing %s: %w", f.path, err)
+}
+
+// rewriteStart replaces the first bytes, once all has been written.
+func (f *file) rewriteStart(header []byte) error {
+	if err := f.Flush(); err != nil {
+		return err
+	}
+	_, err := f.handle.WriteAt(header, 0)
+	return err
+}
+
+// end runs complete, which makes the contents valid, unless the file is to be discarded. A failure discards it.
+func (f *file) end(ending Ending, complete func() error) (err error) {
+	if ending != Discard || f.stream {
+		if complete != nil && ending != Discard {
+			err = complete()
+		}
+		err = cmp.Or(err, f.Flush())
+	}
+	if f.handle != os.Stdout {
+		err = cmp.Or(err, f.handle.Close())
+	}
+	if !f.stream && err == nil && ending == Publish {
+		err = os.Rename(partialName(f.path), f.path)
+	}
+	if !f.stream && (err != nil || ending == Discard) {
+		_ = os.Remove(partialName(f.path)) // the failure that matters is already known
+	}
+	if ending == Discard {
+		return nil
+	}
+	return f.failure(err)
+}
+
+func createFolder(path string) error {
+	err := os.MkdirAll(path, 0o777)
+	if err == nil {
+		err = unix.Access(path, unix.W_OK)
+	}
+	return (&file{path: path}).failure(err)
+}

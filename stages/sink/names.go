@@ -1,0 +1,125 @@
+package sink
+
+import (
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/vidinfer/vidinfer/source"
+)
+
+// IsFolder reports whether an output path means one file for each input: it ends with a slash, or is a folder.
+func IsFolder(path string) bool {
+	info, err := os.Stat(path)
+	return strings.HasSuffix(path, "/") || path != Stdout && err == nil && info.IsDir()
+}
+
+// folderNames gives each input a different relative path, which stays inside the output folder.
+//
+// It is the input's name, its path within the folder that it was found in, its relative path, or its base name.
+// Inputs that would share one take in more of their parent folders until they differ.
+func folderNames(inputs []source.Input) []string {
+	parts, depths := make([][]string, len(inputs)), make([]int, len(inputs))
+	for i, in := range inputs {
+		parts[i], depths[i] = nameParts(in)
+	}
+	name := func(i int) string { return filepath.Join(parts[i][len(parts[i])-depths[i]:]...) }
+	for grew := true; grew; {
+		grew = false
+		sharers := map[string][]int{}
+		for i := range inputs {
+			sharers[name(i)] = append(sharers[name(i)], i)
+		}
+		for _, group := range sharers {
+			if !slices.ContainsFunc(group, func(i int) bool { return !slices.Equal(parts[i], parts[group[0]]) }) {
+				continue
+			}
+			for _, i := range group {
+				if depths[i] < len(parts[i]) {
+					depths[i], grew = depths[i]+1, true
+				}
+			}
+		}
+	}
+
+	names, taken, copies := make([]string, len(inputs)), map[string]bool{}, map[string]int{}
+	for i := range inputs {
+		for names[i] = name(i); taken[names[i]]; names[i] = fmt.Sprintf("%s~%d", name(i), copies[name(i)]+1) {
+			copies[name(i)]++
+		}
+		taken[names[i]] = true
+	}
+	return names
+}
+
+// nameParts returns an input's whole path, and how many of its last parts name it.
+func nameParts(in source.Input) (parts []string, depth int) {
+	switch {
+	case in.Name != "":
+		parts = split(in.Name)
+	case in.IsURL():
+		if address, err := url.Parse(in.Path); err == nil {
+			parts = split(address.Host + "/" + address.Path)
+		}
+	case in.Reader != nil:
+		parts = split(in.Source())
+	case in.Path == "-":
+		parts = []string{"stdin"}
+	default:
+		absolute, _ := filepath.Abs(in.Path)
+		parts, depth = split(absolute), 1
+		if inside, err := filepath.Rel(in.Folder, in.Path); err == nil && filepath.IsLocal(inside) {
+			depth = len(split(inside))
+		}
+	}
+	if len(parts) == 0 {
+		return []string{"input"}, 1
+	}
+	if depth == 0 {
+		depth = len(parts)
+	}
+	return parts, min(depth, len(parts))
+}
+
+func split(path string) []string {
+	return slices.DeleteFunc(strings.Split(path, "/"), func(part string) bool { return part == "" || part == "." || part == ".." })
+}
+
+// CheckOverwrites fails if writing the outputs would replace an input, or one another.
+func CheckOverwrites(inputs []source.Input, outputs ...string) error {
+	type identity struct{ device, inode uint64 }
+	identify := func(path string) (identity, bool) {
+		var stat syscall.Stat_t
+		err := syscall.Stat(path, &stat)
+		return identity{stat.Dev, stat.Ino}, err == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFREG
+	}
+	existing, named := map[identity]string{}, map[string]bool{}
+	for _, output := range outputs {
+		if output == "" {
+			continue
+		}
+		absolute, _ := filepath.Abs(output)
+		if named[absolute] {
+			return fmt.Errorf("%s is given for two outputs", output)
+		}
+		named[absolute] = true
+		for _, path := range []string{output, partialName(output)} {
+			if id, exists := identify(path); exists && output != Stdout {
+				existing[id] = path
+			}
+		}
+	}
+	for _, in := range inputs {
+		if len(existing) == 0 {
+			break
+		}
+		if id, exists := identify(in.Path); exists && existing[id] != "" {
+			return fmt.Errorf("the output %s would overwrite an input", existing[id])
+		}
+	}
+	return nil
+}
