@@ -15,11 +15,15 @@ type entry int
 
 const (
 	noEntry entry = iota
+	// inexactEntry is a keyframe whose pictures may differ a little when decoding starts there.
+	inexactEntry
 	// openEntry gives exact pictures from this one on, but those shown before it need the group before.
 	openEntry
 	// closedEntry needs nothing before it.
 	closedEntry
 )
+
+func (e entry) exact() bool { return e >= openEntry }
 
 // packetTraits is what a packet's first bytes tell.
 type packetTraits struct {
@@ -130,9 +134,7 @@ func inspectH264(units iter.Seq[[]byte]) (traits packetTraits) {
 		case sps, pps:
 			traits.headers = true
 		case sei:
-			if recoversAtOnce(unit[1:]) {
-				traits.entry = openEntry
-			}
+			traits.entry = max(traits.entry, recoveryPoint(unit[1:]))
 		case idr:
 			traits.entry = closedEntry
 			return traits
@@ -143,17 +145,20 @@ func inspectH264(units iter.Seq[[]byte]) (traits packetTraits) {
 	return packetTraits{unclear: true}
 }
 
-// recoversAtOnce finds an H.264 recovery point that is exact from its own picture. Containers also mark as
+// recoveryPoint finds an H.264 recovery point that takes effect with its own picture. Containers also mark as
 // keyframes those that take many pictures to refresh.
-func recoversAtOnce(messages []byte) bool {
-	const recoveryPoint, zeroFramesAndExact = 6, 0xC0
+func recoveryPoint(messages []byte) entry {
+	const recovery, zeroFrames, exact = 6, 0x80, 0x40
 	for len(messages) > 2 && messages[0] < 0x80 && messages[1] < 0xFF {
-		if messages[0] == recoveryPoint {
-			return messages[2]&zeroFramesAndExact == zeroFramesAndExact
+		if messages[0] == recovery && messages[2]&zeroFrames != 0 {
+			if messages[2]&exact != 0 {
+				return openEntry
+			}
+			return inexactEntry
 		}
 		messages = messages[min(2+int(messages[1]), len(messages)):]
 	}
-	return false
+	return noEntry
 }
 
 func inspectHEVC(units iter.Seq[[]byte]) (traits packetTraits) {

@@ -105,11 +105,11 @@ func (r *grouper) group() (*group, error) {
 			g.free()
 			return nil, err
 		}
-		if c == nil || entered && c.entry != noEntry {
+		if c == nil || entered && c.entry.exact() {
 			r.ahead = c
 			break
 		}
-		g.packets, bytes, entered = append(g.packets, c), bytes+c.Size(), entered || c.entry != noEntry
+		g.packets, bytes, entered = append(g.packets, c), bytes+c.Size(), entered || c.entry.exact()
 		g.unclear = c.unclear || bytes > maxGroupBytes || len(g.packets) > maxGroupPackets
 	}
 	if len(g.packets) == 0 {

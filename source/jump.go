@@ -107,7 +107,7 @@ func (s *skipper) landAt(key indexKey) (landed bool, err error) {
 			return false, err
 		}
 	}
-	if s.ahead.Pos() != key.position || s.ahead.entry == noEntry {
+	if s.ahead.Pos() != key.position || !s.ahead.entry.exact() {
 		return false, nil
 	}
 	d.packets = key.packet + 1

@@ -172,7 +172,8 @@ func (p *pass) checkStrict() error {
 
 // verdict says what is wrong with a pass that ran to its end.
 func (p *pass) verdict() error {
-	if p.emitted == 0 && (p.clock.count == 0 || p.selector.taken > 0) {
+	sawNothing := p.clock.count == 0 && (!p.selector.done() || p.reader.damage != nil)
+	if sawNothing || p.emitted == 0 && p.selector.taken > 0 {
 		return fmt.Errorf("no picture could be decoded: %w", cmp.Or(p.firstFailure, p.reader.damage, errors.New("the video stream is empty")))
 	}
 	return p.selector.unmet()

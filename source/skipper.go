@@ -107,7 +107,7 @@ func (s *skipper) nextFollows() bool {
 // findHiddenAtStart decodes a first group that was cut from a longer stream, to learn which pictures survive.
 func (s *skipper) findHiddenAtStart() error {
 	g := s.current
-	if g.packets[0].entry != noEntry && !slices.ContainsFunc(g.shown(), g.leads) {
+	if g.packets[0].entry.exact() && !slices.ContainsFunc(g.shown(), g.leads) {
 		return nil
 	}
 	survives := map[int64]bool{}
@@ -137,7 +137,7 @@ func (s *skipper) decide() error {
 		if s.selector.done() {
 			break
 		}
-		stamp := s.stamp(c.pts, c.Flags().Has(astiav.PacketFlagKey))
+		stamp := s.stamp(c.pts, c.entry != noEntry)
 		until := s.clock.end(c.Duration())
 		if i+1 < len(shown) {
 			until = s.clock.at(shown[i+1].pts)

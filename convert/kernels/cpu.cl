@@ -29,7 +29,7 @@ typedef struct {
 INLINE void blend_run(global const uchar *row, long pitch, global const float *weight, int count, int taps, float16 *sums,
                       int vectors, int sample_bytes) {
     float16 sum[RUN] = {0};
-    _Pragma("nounroll") for (int t = 0; t < taps; t++, row += pitch, weight += count) {
+    ROLLED for (int t = 0; t < taps; t++, row += pitch, weight += count) {
         if (vectors == RUN) PREFETCH(row + STAGED_SAMPLES * sample_bytes);
         UNROLL for (int i = 0; i < vectors; i++) sum[i] += *weight * FETCH(row + i * WIDTH * sample_bytes, sample_bytes);
     }
@@ -81,13 +81,13 @@ static void resample(const Band *band, global const Pass *pass, int sample_bytes
             float16 a = lead[u - low];
             if (pair) {
                 float16 b = second[u - low];
-                _Pragma("nounroll") for (; t < last; t++, sample += step, weight += count) {
+                ROLLED for (; t < last; t++, sample += step, weight += count) {
                     a += *weight * sample[0];
                     b += *weight * sample[apart];
                 }
                 second[u - low] = b;
             } else {
-                _Pragma("nounroll") for (; t < last; t++, sample += step, weight += count) a += *weight * *sample;
+                ROLLED for (; t < last; t++, sample += step, weight += count) a += *weight * *sample;
             }
             lead[u - low] = a;
         }

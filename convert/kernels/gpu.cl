@@ -5,38 +5,37 @@
 // under its own cells. Blending rows first shrinks the data before the awkward, strided step.
 
 #define TILE_U 128
-#ifndef TILE_V
 #define TILE_V 8
+// The words that a thread loads at once, and the most rows that it has loads in flight for.
+#define WORDS 2
+#define MAX_TAPS 6
+
+// On NVIDIA an integer's bits already are a float, a denormal one, which multiplies at full speed. That saves a
+// conversion for each sample, at an eighth of the speed. The two scales bring the sums back to normal size.
+#if defined PTX || defined __NV_CL_C_VERSION
+#define SAMPLE(bits) as_float(bits)
+#define ROW_SCALE 0x1p100f
+#define COLUMN_SCALE 0x1p49f
+#else
+#define SAMPLE(bits) ((float)(bits))
+#define ROW_SCALE 1.0f
+#define COLUMN_SCALE 1.0f
 #endif
-#ifndef TAP_UNROLL
-#define TAP_UNROLL 2
+
+#ifdef PTX
+#define BYTE(word, i) ((uint)__nvvm_prmt(word, 0, 0x4440 + (i)))
+#else
+#define BYTE(word, i) ((word) >> 8 * (i) & 0xFFu)
 #endif
-#define LANES 32
-#define QUADS (STAGED_SAMPLES / 4)
-#define PRAGMA(x) _Pragma(#x)
-#define UNROLL_BY(n) PRAGMA(unroll n)
 
-// Integer to float by way of the mantissa: conversion instructions run at a fraction of the arithmetic rate.
-INLINE float2 two_bytes(uint word) {
-    return (float2)(as_float((word & 0xFFu) | 0x4B000000u) - 0x1p23f, as_float((word & 0xFF00u) | 0x47000000u) - 0x1p15f);
-}
+typedef struct __attribute__((aligned(4 * WORDS))) {
+    uint word[WORDS];
+} Load;
 
-INLINE float2 two_shorts(uint word) {
-    return (float2)(as_float((word & 0xFFFFu) | 0x4B000000u), as_float(word >> 16 | 0x4B000000u)) - 0x1p23f;
-}
-
-// FETCH gives samples 4×quad to 4×quad+3 of a row. It is the only code that reads a surface.
-#define FETCH(row, quad, sample_bytes) (sample_bytes == 1 ? fetch_bytes(row, quad) : fetch_shorts(row, quad))
-
-INLINE float4 fetch_bytes(global const uchar *row, int quad) {
-    uint word = ((global const uint *)row)[quad];
-    return (float4)(two_bytes(word), two_bytes(word >> 16));
-}
-
-INLINE float4 fetch_shorts(global const uchar *row, int quad) {
-    uint2 words = ((global const uint2 *)row)[quad];
-    return (float4)(two_shorts(words.x), two_shorts(words.y));
-}
+// FETCH reads part of a row, and UNPACK gives its i-th sample. They are the only code that knows how samples are stored.
+#define FETCH(address) (*(global const Load *)(address))
+#define UNPACK(load, i, sample_bytes) \
+    SAMPLE(sample_bytes == 1 ? BYTE((load).word[(i) / 4], (i) % 4) : (load).word[(i) / 2] >> (i) % 2 * 16 & 0xFFFFu)
 
 typedef struct {
     global const int *tables;
@@ -46,54 +45,91 @@ typedef struct {
     int count_u, count_v, u, v, low, high;
 } Tile;
 
-// Stages the quads from plane onwards, blended for each of the tile's rows. LANES threads share a row.
-INLINE void blend_rows(const Tile *tile, global const Pass *pass, global const uchar *plane, int quads, int sample_bytes) {
-    int lane = get_local_id(0) % LANES, pitch = pass->pitch, taps = pass->y_taps;
-    global const int *first = tile->tables + pass->y_table;
-    // Threads past the last quad read it again, which costs less than a branch around each load.
-    int at[QUADS / LANES];
-    UNROLL for (int i = 0; i < QUADS / LANES; i++) at[i] = min(lane + i * LANES, quads - 1);
-
-    for (int r = get_local_id(0) / LANES; r < TILE_V; r += TILE_U / LANES) {
-        int v = clamp(tile->v + r, 0, tile->count_v - 1);
-        global const uchar *row = plane + (long)first[v] * pitch;
-        global const float *weight = (global const float *)first + tile->count_v + v;
-        float4 sum[QUADS / LANES] = {0};
-        UNROLL_BY(TAP_UNROLL) for (int t = 0; t < taps; t++, row += pitch, weight += tile->count_v) {
-            float w = *weight;
-            UNROLL for (int i = 0; i < QUADS / LANES; i++) sum[i] += w * FETCH(row, at[i], sample_bytes);
-        }
-        UNROLL for (int i = 0; i < QUADS / LANES; i++) tile->staged[r * QUADS + lane + i * LANES] = sum[i];
+// Adds taps rows to sum. All the loads come first, so that their waits overlap.
+INLINE void add_rows(float *sum, global const uchar *row, int pitch, global const float *weight, int count, int taps, int sample_bytes) {
+    Load loads[MAX_TAPS];
+    float weights[MAX_TAPS];
+    UNROLL for (int t = 0; t < taps; t++) {
+        loads[t] = FETCH(row + (long)t * pitch);
+        weights[t] = weight[(long)t * count];
+    }
+    UNROLL for (int t = 0; t < taps; t++) {
+        float w = weights[t] * ROW_SCALE;
+        UNROLL for (int i = 0; i < (int)sizeof(Load) / sample_bytes; i++) sum[i] += w * UNPACK(loads[t], i, sample_bytes);
     }
 }
 
-// Adds one component to lead, and with pair set its neighbour to second, for this thread's column of cells.
-INLINE void resample(const Tile *tile, global const Pass *pass, int sample_bytes, bool pair, float *lead, float *second) {
+// Stages the samples from plane onwards, blended for each of the tile's rows.
+INLINE void blend_rows(const Tile *tile, global const Pass *pass, global const uchar *plane, int samples, int sample_bytes) {
+    const int each = sizeof(Load) / sample_bytes;
+    int pitch = pass->pitch, count = tile->count_v, loads = (uint)(samples + each - 1) / each;
+    global const int *first = tile->tables + pass->y_table;
+    float per_load = native_divide(1.0f, (float)loads);
+
+    ROLLED for (int item = get_local_id(0); item < TILE_V * loads; item += TILE_U) {
+        int r = (int)((item + 0.5f) * per_load), at = (item - r * loads) * each;
+        int v = clamp(tile->v + r, 0, count - 1), taps = pass->y_taps;
+        global const uchar *row = plane + (long)first[v] * pitch + at * sample_bytes;
+        global const float *weight = (global const float *)first + (count + v);
+        float sum[sizeof(Load)] = {0};
+        ROLLED for (; taps > MAX_TAPS; taps -= MAX_TAPS, row += (long)MAX_TAPS * pitch, weight += MAX_TAPS * count)
+            add_rows(sum, row, pitch, weight, count, MAX_TAPS, sample_bytes);
+        UNROLL for (int n = 1; n <= MAX_TAPS; n++)
+            if (taps == n) add_rows(sum, row, pitch, weight, count, n, sample_bytes);
+        local float4 *to = tile->staged + (uint)(r * STAGED_SAMPLES + at) / 4;
+        UNROLL for (int i = 0; i < each; i += 4) to[i / 4] = (float4)(sum[i], sum[i + 1], sum[i + 2], sum[i + 3]);
+    }
+}
+
+// Adds the staged columns under this thread's cells to last, and with pair set their other component to before.
+INLINE void blend_columns(const Tile *tile, global const Pass *pass, int from, int u, int start, bool pair, float *before, float *last) {
+    int t = max(from - start, 0), end = min(from + pass->span - start, pass->x_taps), step = pass->step;
+    global const float *weight = (global const float *)tile->tables + (pass->x_table + (t + 1) * tile->count_u + u);
+    int at = (start + t - from) * step + pass->lead, apart = pair ? pass->second - pass->lead : 0;
+    local const float *staged = (local const float *)tile->staged;
+    // Each weight is loaded a turn early.
+    float next = t < end ? *weight : 0;
+    ROLLED for (; t < end; t++, at += step) {
+        float w = next * COLUMN_SCALE;
+        weight += tile->count_u;
+        if (t + 1 < end) next = *weight;
+        UNROLL for (int r = 0; r < TILE_V; r++) {
+            if (pair) before[r] += w * staged[r * STAGED_SAMPLES + at];
+            last[r] += w * staged[r * STAGED_SAMPLES + at + apart];
+        }
+    }
+}
+
+// Components pass through three arrays in turn, so that one copy of the code serves every plane.
+INLINE void make_room(float (*components)[TILE_V]) {
+    UNROLL for (int r = 0; r < TILE_V; r++) {
+        components[0][r] = components[1][r];
+        components[1][r] = components[2][r];
+        components[2][r] = 0;
+    }
+}
+
+INLINE void resample(const Tile *tile, global const Pass *pass, int sample_bytes, float (*components)[TILE_V]) {
     global const int *first = tile->tables + pass->x_table;
     int u = clamp(tile->u + (int)get_local_id(0), tile->low, tile->high);
-    int start = first[u], taps = pass->x_taps, step = pass->step, span = pass->span;
-    int end = first[tile->high] + taps;
+    int start = first[u], end = first[tile->high] + pass->x_taps;
+    bool pair = pass->second >= 0;
+    make_room(components);
+    if (pair) make_room(components);
 
     // Only a steep shrink takes more than one turn.
-    for (int from = first[tile->low] & ~3; from < end; from += span) {
-        global const uchar *plane = PLANE(tile->base, pass) + from * step * sample_bytes;
-        int quads = (min(end - from, span) * step + 3) / 4;
+    ROLLED for (int from = first[tile->low] & -(int)sizeof(Load); from < end; from += pass->span) {
+        global const uchar *plane = PLANE(tile->base, pass) + from * pass->step * sample_bytes;
+        int samples = min(end - from, pass->span) * pass->step;
         if (sample_bytes == 1)
-            blend_rows(tile, pass, plane, quads, 1);
+            blend_rows(tile, pass, plane, samples, 1);
         else
-            blend_rows(tile, pass, plane, quads, 2);
+            blend_rows(tile, pass, plane, samples, 2);
         barrier(CLK_LOCAL_MEM_FENCE);
-
-        int t = max(from - start, 0), last = min(from + span - start, taps), apart = pass->second - pass->lead;
-        global const float *weight = (global const float *)first + (t + 1) * tile->count_u + u;
-        local const float *sample = (local const float *)tile->staged + (start + t - from) * step + pass->lead;
-        UNROLL_BY(TAP_UNROLL) for (; t < last; t++, sample += step, weight += tile->count_u) {
-            float w = *weight;
-            UNROLL for (int r = 0; r < TILE_V; r++) {
-                lead[r] += w * sample[r * STAGED_SAMPLES];
-                if (pair) second[r] += w * sample[r * STAGED_SAMPLES + apart];
-            }
-        }
+        if (pair)
+            blend_columns(tile, pass, from, u, start, true, components[1], components[2]);
+        else
+            blend_columns(tile, pass, from, u, start, false, components[1], components[2]);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 }
@@ -113,7 +149,7 @@ INLINE void store_column(global const Job *job, global uchar *out, int u, int v,
 
 kernel __attribute__((reqd_work_group_size(TILE_U, 1, 1)))
 void convert(global const Job *restrict jobs, global const uchar *restrict base, global uchar *restrict out) {
-    local float4 staged[TILE_V * QUADS];
+    local float4 staged[TILE_V * STAGED_SAMPLES / 4];
     global const Job *job = jobs + get_group_id(2);
     int u = get_group_id(0) * TILE_U, v = get_group_id(1) * TILE_V;
     Tile tile = {(global const int *)jobs, base, staged, job->count_u, job->count_v, u - job->first_u, v - job->first_v};
@@ -123,16 +159,13 @@ void convert(global const Job *restrict jobs, global const uchar *restrict base,
     float4 pad = job->pad;
     Pixel cells[TILE_V];
     if (tile.low <= tile.high && tile.v + TILE_V > 0 && tile.v < tile.count_v) {
-        float y[TILE_V] = {0}, cb[TILE_V] = {0}, cr[TILE_V] = {0};
-        int sample_bytes = job->sample_bytes;
-        resample(&tile, &job->pass[0], sample_bytes, false, y, y);
-        if (job->passes == 2) {
-            resample(&tile, &job->pass[1], sample_bytes, true, cb, cr);
-        } else if (job->passes == 3) {
-            resample(&tile, &job->pass[1], sample_bytes, false, cb, cb);
-            resample(&tile, &job->pass[2], sample_bytes, false, cr, cr);
+        float components[3][TILE_V] = {{0}};
+        ROLLED for (int p = 0; p < job->passes; p++) resample(&tile, &job->pass[p], job->sample_bytes, components);
+        if (job->passes == 1) {
+            make_room(components);
+            make_room(components);
         }
-        UNROLL for (int r = 0; r < TILE_V; r++) cells[r] = transform(job->decode, (Pixel){y[r], cb[r], cr[r]});
+        UNROLL for (int r = 0; r < TILE_V; r++) cells[r] = transform(job->decode, (Pixel){components[0][r], components[1][r], components[2][r]});
         if (job->transfer != TRANSFER_NONE) {
             UNROLL for (int r = 0; r < TILE_V; r++) cells[r] = tone_map(job, cells[r]);
         }

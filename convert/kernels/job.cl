@@ -7,6 +7,7 @@ enum { U8, F16, BF16, F32 };
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("nounroll")
 
 typedef struct __attribute__((aligned(16))) {
     ulong origin;

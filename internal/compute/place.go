@@ -56,8 +56,8 @@ type Placed struct {
 	Pitch  int
 }
 
-// Alignment lets kernels load four samples of either width at once.
-const Alignment = 8
+// Alignment is the most that a kernel loads at once.
+const Alignment = 16
 
 // The ways in which a region reaches a device.
 const (

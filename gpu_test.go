@@ -1,0 +1,113 @@
+package vidinfer_test
+
+import (
+	"hash/crc32"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/devicetest"
+	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source"
+)
+
+// eachNVIDIADevice runs a subtest through CUDA and through OpenCL, with the transfer that NVDEC's frames should take.
+func eachNVIDIADevice(t *testing.T, test func(t *testing.T, device *interop.Device, transfer string)) {
+	cuda := devicetest.Open(t, "cuda")
+	t.Run("cuda", func(t *testing.T) { test(t, cuda, "zero-copy") })
+	t.Run("opencl", func(t *testing.T) { test(t, devicetest.Open(t, "opencl"), "device-copy") })
+}
+
+func requireSameAsSoftware(t *testing.T, path string, device *interop.Device, selection source.Selection) vidinfer.Report {
+	config := vidinfer.Config{Device: "go", Source: source.Config{Selection: selection, Decoder: source.Software}}
+	want := collect(t, config, path)
+	if want.reports[0].Status == vidinfer.Failed {
+		t.Skip("software cannot decode it either: ", want.reports[0].Err)
+	}
+	config.On, config.Source.Decoder = device, source.Auto
+	got := collect(t, config, path)
+	require.Equal(t, want.stamps[0], got.stamps[0], "%v", got.reports[0])
+	// Only the newer codecs define their pictures to the bit.
+	tolerance := 1
+	if strings.Contains(path, "mpeg") {
+		tolerance = 6
+	}
+	for i, row := range want.rows[0] {
+		require.LessOrEqual(t, largestDifference(row, got.rows[0][i]), tolerance, "frame %d by %v", want.stamps[0][i].Number, got.reports[0].Route)
+	}
+	return got.reports[0]
+}
+
+func TestNVDECGivesWhatSoftwareGives(t *testing.T) {
+	eachNVIDIADevice(t, func(t *testing.T, device *interop.Device, transfer string) {
+		for name, path := range testclip.Awkward(t) {
+			t.Run(name, func(t *testing.T) {
+				route := requireSameAsSoftware(t, path, device, source.Selection{}).Route
+				if name != "format_change.ts" {
+					assert.Equal(t, source.Route{Decoder: source.NVDEC, Transfer: transfer, Device: device.Name()}, route)
+				}
+				requireSameAsSoftware(t, path, device, source.Selection{Every: 41})
+			})
+		}
+	})
+}
+
+func TestNVDECOnRealClips(t *testing.T) {
+	eachNVIDIADevice(t, func(t *testing.T, device *interop.Device, _ string) {
+		for _, path := range testclip.Corpus(t) {
+			t.Run(filepath.Base(path), func(t *testing.T) {
+				route := requireSameAsSoftware(t, path, device, source.Selection{}).Route
+				t.Log(route, route.Reasons)
+			})
+		}
+	})
+}
+
+func TestManyDecodersGiveWhatOneDoes(t *testing.T) {
+	eachNVIDIADevice(t, func(t *testing.T, device *interop.Device, _ string) {
+		clips := testclip.Awkward(t)
+		checksum := func(rows [][]byte) uint32 { return crc32.ChecksumIEEE(slices.Concat(rows...)) }
+		config := vidinfer.Config{On: device, Source: source.Config{Decoder: source.NVDEC}}
+		for _, name := range []string{"open.mp4", "hevc.mp4", "vp9.webm"} {
+			alone := checksum(collect(t, config, clips[name]).rows[0])
+			together := collect(t, config, slices.Repeat([]string{clips[name]}, 14)...)
+			for input := range 14 {
+				assert.Equal(t, alone, checksum(together.rows[input]), "%s, decoder %d", name, input)
+			}
+		}
+		uploaded, _ := (*compute.Device)(device).Traffic()
+		assert.Zero(t, uploaded)
+	})
+}
+
+func TestStreamsThatNVDECRefuses(t *testing.T) {
+	refused := testclip.Make(t, "h264_444_10.mp4", testclip.Moving+" "+testclip.X264+" -pix_fmt yuv444p10le")
+	eachNVIDIADevice(t, func(t *testing.T, device *interop.Device, _ string) {
+		route := requireSameAsSoftware(t, refused, device, source.Selection{}).Route
+		assert.True(t, route.Fallback)
+		assert.Equal(t, "software → upload → "+device.Name(), route.String())
+
+		accepted := testclip.Awkward(t)["closed.mp4"]
+		mixed := collect(t, vidinfer.Config{On: device}, refused, accepted)
+		assert.Equal(t, collect(t, vidinfer.Config{On: device}, refused).rows[0], mixed.rows[0])
+		assert.Equal(t, collect(t, vidinfer.Config{On: device}, accepted).rows[0], mixed.rows[1])
+
+		named := collect(t, vidinfer.Config{On: device, Source: source.Config{Decoder: source.NVDEC}}, refused)
+		assert.ErrorContains(t, named.reports[0].Err, "nvdec")
+	})
+}
+
+func TestNVDECFeedsACPUDevice(t *testing.T) {
+	devicetest.Open(t, "cuda")
+	path := testclip.Awkward(t)["cropped.h264"]
+	got := collect(t, vidinfer.Config{Device: "go", Source: source.Config{Decoder: source.NVDEC}}, path)
+	assert.Equal(t, "nvdec → download → go", got.reports[0].Route.String())
+	assert.Equal(t, collect(t, vidinfer.Config{Device: "go"}, path).rows, got.rows)
+}
