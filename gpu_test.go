@@ -50,7 +50,7 @@ func TestNVDECGivesWhatSoftwareGives(t *testing.T) {
 		for name, path := range testclip.Awkward(t) {
 			t.Run(name, func(t *testing.T) {
 				route := requireSameAsSoftware(t, path, device, source.Selection{}).Route
-				if name != "format_change.ts" {
+				if name != "format_change.ts" && name != "vp9_odd.webm" {
 					assert.Equal(t, source.Route{Decoder: source.NVDEC, Transfer: transfer, Device: device.Name()}, route)
 				}
 				requireSameAsSoftware(t, path, device, source.Selection{Every: 41})

@@ -20,7 +20,7 @@ var program = &compute.Program{
 }
 
 // The cells that a work-group makes, as in kernels/gpu.cl and kernels/cpu.cl.
-var (
+const (
 	gpuTileU, gpuTileV = 128, 8
 	cpuBandV           = 16
 )

@@ -96,6 +96,9 @@ func (n *nvdec) delivered(frame *astiav.Frame) {
 // mistrust says why a frame from NVDEC would be wrong, if it would.
 func (n *nvdec) mistrust(frame *astiav.Frame) string {
 	size := image.Pt(frame.Width(), frame.Height())
+	if size.Y%2 != 0 { // FFmpeg then looks for the chroma a row too early
+		return fmt.Sprintf("the height, %d, is odd", size.Y)
+	}
 	// FFmpeg makes a new NVDEC decoder for each size, which then lacks the pictures to predict from.
 	if n.restartsAtKeys() && n.size != (image.Point{}) && size != n.size && !ffmpeg.Facts(frame).Key {
 		return fmt.Sprintf("the size changes to %dx%d between keyframes", size.X, size.Y)

@@ -7,7 +7,7 @@
 #define TILE_U 128
 #define TILE_V 8
 // The words that a thread loads at once, and the most rows that it has loads in flight for.
-#define WORDS 2
+#define WORDS 4
 #define MAX_TAPS 6
 
 // On NVIDIA an integer's bits already are a float, a denormal one, which multiplies at full speed. That saves a
@@ -135,18 +135,30 @@ INLINE void resample(const Tile *tile, global const Pass *pass, int sample_bytes
 }
 
 INLINE void store_column(global const Job *job, global uchar *out, int u, int v, const Pixel *cells, int dtype) {
+    const int size = dtype == F32 ? 4 : dtype == U8 ? 1 : 2;
     int rows = job->grid_v - v, stride = job->stride_v, apart = job->channel_stride;
     bool color = job->channels != 1;
-    long at = job->origin + (u * job->stride_u + v * stride);
-    UNROLL for (int r = 0; r < TILE_V; r++, at += stride) {
-        if (r < rows) store_element(out, at, cells[r].r, dtype);
+    out += (job->origin + (u * job->stride_u + v * stride)) * size;
+    // Nearly every tile is whole, and testing each store would double their cost.
+    if (rows >= TILE_V && color) {
+        UNROLL for (int r = 0; r < TILE_V; r++, out += (long)stride * size) {
+            store_element(out, 0, cells[r].r, dtype);
+            store_element(out, apart, cells[r].g, dtype);
+            store_element(out, 2 * apart, cells[r].b, dtype);
+        }
+        return;
+    }
+    UNROLL for (int r = 0; r < TILE_V; r++) {
+        if (r < rows) store_element(out, r * stride, cells[r].r, dtype);
         if (r < rows && color) {
-            store_element(out, at + apart, cells[r].g, dtype);
-            store_element(out, at + 2 * apart, cells[r].b, dtype);
+            store_element(out, r * stride + apart, cells[r].g, dtype);
+            store_element(out, r * stride + 2 * apart, cells[r].b, dtype);
         }
     }
 }
 
+// With more registers too few work-groups fit on a multiprocessor to hide memory's latency.
+MAX_REGISTERS(80)
 kernel __attribute__((reqd_work_group_size(TILE_U, 1, 1)))
 void convert(global const Job *restrict jobs, global const uchar *restrict base, global uchar *restrict out) {
     local float4 staged[TILE_V * STAGED_SAMPLES / 4];
