@@ -52,7 +52,7 @@ func Bench(ctx context.Context, inputs []source.Input, spec convert.Spec, config
 	if err != nil {
 		return nil, err
 	}
-	decode, err := timeStream(ctx, j, "decode", j.frames(gpuBatch), func(i item) int {
+	decode, err := timeStream(ctx, j, "decode", j.frames(autoBatch), func(i item) int {
 		if i.frame != nil {
 			return 1
 		}

@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	// A GPU needs many frames to fill it. A CPU gains nothing by them, and loses its cache.
-	gpuBatch, cpuBatch = 32, 2
-	// autoBatchBytes shrinks the default batch where frames or tensors are large.
-	autoBatchBytes    = 256 << 20
-	autoBatchDeadline = 100 * time.Millisecond
+	// The default batch is autoBatch frames, or fewer where those would pass the device's bytes. A GPU needs much
+	// work to fill it. A CPU gains nothing by that, and loses its cache.
+	autoBatch                    = 32
+	gpuBatchBytes, cpuBatchBytes = 256 << 20, 4 << 20
+	autoBatchDeadline            = 100 * time.Millisecond
 )
 
 // Batch is a tensor with a row for each of some frames.
@@ -87,11 +87,13 @@ func (c converted) lend(yield func(*Batch, error) bool) bool {
 	return c.batch.Tensor == nil || yield(new(c.batch), nil)
 }
 
-func (j *job) batchSize() int {
+// lookahead is how many frames may wait for a batch. Hardware decoders must never stand idle; software ones share
+// their cores with the kernels, and would only fill memory.
+func (j *job) lookahead() int {
 	if j.device.IsCPU() {
-		return cmp.Or(j.Batch, cpuBatch)
+		return 0
 	}
-	return cmp.Or(j.Batch, gpuBatch)
+	return autoBatch
 }
 
 func (j *job) tensors(spec convert.Spec) (pipeline.Stream[converted], error) {
@@ -100,7 +102,7 @@ func (j *job) tensors(spec convert.Spec) (pipeline.Stream[converted], error) {
 		return pipeline.Stream[converted]{}, err
 	}
 	spec = spec.Resolve(nil)
-	batches := pipeline.Batch(j.frames(min(j.batchSize(), gpuBatch)), j.batching(spec))
+	batches := pipeline.Batch(j.frames(j.lookahead()), j.batching(spec))
 	queued := pipeline.Map(batches, 1, func(_ context.Context, items pipeline.Items[item]) (converted, error) {
 		defer items.Release()
 		return convertItems(converter, spec, items)
@@ -126,7 +128,10 @@ func (i item) sized(spec convert.Spec) convert.Spec {
 }
 
 func (j *job) batching(spec convert.Spec) pipeline.BatchConfig[item] {
-	size := j.batchSize()
+	size, limit := cmp.Or(j.Batch, autoBatch), gpuBatchBytes
+	if j.device.IsCPU() {
+		limit = cpuBatchBytes
+	}
 	config := pipeline.BatchConfig[item]{Size: size}
 	config.Weight = func(i item) int {
 		switch {
@@ -137,7 +142,7 @@ func (j *job) batching(spec convert.Spec) pipeline.BatchConfig[item] {
 		}
 		spec := i.sized(spec)
 		bytes := max(3*spec.Width*spec.Height*spec.DType.Size(), 2*i.frame.Width*i.frame.Height)
-		return compute.CeilDiv(size*bytes, autoBatchBytes)
+		return compute.CeilDiv(size*bytes, limit)
 	}
 	if j.Batch == 0 {
 		config.Deadline = autoBatchDeadline

@@ -57,7 +57,7 @@ func (d *decoder) openCodec(codec *astiav.Codec) error {
 	d.notes = ffmpeg.WatchCodec(d.codec)
 	err := d.codec.FromCodecParameters(d.stream.CodecParameters())
 	ffmpeg.Prepare(d.codec, d.stream, maxPixels)
-	d.codec.SetThreadCount(cmp.Or(d.threads, min(runtime.GOMAXPROCS(0), maxThreads)))
+	d.codec.SetThreadCount(cmp.Or(d.threads, min(runtime.GOMAXPROCS(0)+1, maxThreads)))
 	if err == nil && d.hardware != nil {
 		err = d.hardware.attach(d.codec)
 	}

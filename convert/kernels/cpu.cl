@@ -6,6 +6,8 @@
 #define TILE 128
 // The vectors that make up a cache line of bytes.
 #define RUN 4
+// How far along a row, in samples, the next tile is taken to be.
+#define AHEAD 256
 
 // FETCH gives WIDTH samples from a row. It is the only code that reads a surface.
 #define FETCH(row, sample_bytes) \
@@ -30,7 +32,7 @@ INLINE void blend_run(global const uchar *row, long pitch, global const float *w
                       int vectors, int sample_bytes) {
     float16 sum[RUN] = {0};
     ROLLED for (int t = 0; t < taps; t++, row += pitch, weight += count) {
-        if (vectors == RUN) PREFETCH(row + STAGED_SAMPLES * sample_bytes);
+        PREFETCH(row + AHEAD * sample_bytes);
         UNROLL for (int i = 0; i < vectors; i++) sum[i] += *weight * FETCH(row + i * WIDTH * sample_bytes, sample_bytes);
     }
     UNROLL for (int i = 0; i < vectors; i++) sums[i * WIDTH] = sum[i];

@@ -55,6 +55,10 @@ type Device struct {
 // Devices lists the devices, GPUs first, with an error for each driver that is installed and unusable.
 var Devices = sync.OnceValues(func() (devices []Device, problems error) {
 	defer keepSignalHandlers()()
+	// PoCL would compile each kernel a second time at its first launch, for a work-group size that ours already state.
+	if _, set := os.LookupEnv("POCL_WORK_GROUP_SPECIALIZATION"); !set {
+		_ = os.Setenv("POCL_WORK_GROUP_SPECIALIZATION", "0")
+	}
 	add := func(library string) error {
 		found, err := driverDevices(library)
 		for _, d := range found {

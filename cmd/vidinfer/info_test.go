@@ -1,0 +1,40 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vidinfer/vidinfer/internal/testclip"
+)
+
+func TestProbe(t *testing.T) {
+	workspace(t)
+	testclip.FFmpeg(t, "-display_rotation", "-90", "-i", "a.mp4", "-c", "copy", "turned.mp4")
+	lines := jsonLines(t, run(t, 1, "probe turned.mp4 missing.mp4 in --json --device go").stdout.Bytes())
+	require.Len(t, lines, 2)
+	assert.Subset(t, lines[0], map[string]any{"codec": "h264", "width": 144.0, "height": 192.0, "rotation": 90.0, "mirrored": false, "frames": 300.0})
+	assert.Contains(t, run(t, 0, "probe a.mp4 --device go").stdout.String(), "software → zero-copy → go")
+}
+
+func TestDevices(t *testing.T) {
+	assert.Regexp(t, `opencl:0 +ready`, run(t, 0, "devices").stdout.String())
+	p := command(t, "devices --json")
+	p.Env = append(p.Env, "OCL_ICD_FILENAMES=libmissing.so")
+	assert.Contains(t, p.requireStatus(t, 0).stdout.String(), "OpenCL driver libmissing.so")
+}
+
+func TestBench(t *testing.T) {
+	workspace(t)
+	stages := jsonLines(t, run(t, 0, "bench a.mp4 in --size 32x32 --json").stdout.Bytes())[0]["stages"].([]any)
+	require.Len(t, stages, 3)
+	assert.Subset(t, stages[0], map[string]any{"stage": "decode", "frames": 400.0})
+	assert.Subset(t, stages[2], map[string]any{"stage": "tensor", "frames": 400.0, "downloaded_bytes": 0.0})
+}
+
+func TestDemo(t *testing.T) {
+	t.Chdir(t.TempDir())
+	assert.Regexp(t, `(?s)route .*→.*speed +\d+ frames/s`, run(t, 0, "demo").stdout.String())
+	assert.FileExists(t, "demo/tensors.png")
+}
