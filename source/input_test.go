@@ -64,7 +64,7 @@ func TestListsAsUsersSaveThem(t *testing.T) {
 		assert.Equal(t, want, Expand("@"+write(t, "list.txt", text)))
 	}
 	for text, complaint := range map[string]string{
-		"\n": "empty", "{": "line 1", `{"input":"a","strat":1}`: "strat", `{"name":"a"}`: "missing",
+		"\n": "empty", "{": "line 1", `{"input":"a","begin":1}`: "begin", `{"name":"a"}`: "missing",
 		`{"input":"a","roi":[1,2]}`: "X1,Y1", `{"input":"a","end":0}`: "after", "\x00\x01": "not text",
 	} {
 		in := Expand("@" + write(t, "list.txt", text))[0]

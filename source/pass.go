@@ -101,7 +101,7 @@ func (p *pass) take(frame *astiav.Frame) error {
 		}
 	}
 	p.held, p.heldStamp = frame, stamp
-	p.inspect(frame, stamp)
+	p.checkPicture(frame, stamp)
 	if p.selector.FPS > 0 {
 		return nil
 	}
@@ -152,7 +152,7 @@ func (p *pass) dropHeld() {
 	}
 }
 
-func (p *pass) inspect(frame *astiav.Frame, stamp interop.Stamp) {
+func (p *pass) checkPicture(frame *astiav.Frame, stamp interop.Stamp) {
 	if ffmpeg.Facts(frame).Damaged {
 		p.reader.noteDamage(fmt.Sprintf("the picture at %.3f s has errors", stamp.Time.Seconds()))
 	}

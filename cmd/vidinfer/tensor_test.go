@@ -37,7 +37,7 @@ func TestEveryOutputHoldsTheSameFrames(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "(64,32)", sheet.Bounds().Size().String())
 	r, g, b, _ := sheet.At(32, 0).RGBA()
-	assert.InDeltaSlice(t, raw[16*32*3:][:3], []uint32{r >> 8, g >> 8, b >> 8}, 1)
+	assert.InDeltaSlice(t, []uint32{r >> 8, g >> 8, b >> 8}, raw[16*32*3:][:3], 1)
 
 	piped := command(t, "tensor - --frames 2,7-8 --size 32x16 --dtype u8 --layout nhwc -o -")
 	piped.Stdin = bytes.NewReader(contents(t, "a.mp4"))

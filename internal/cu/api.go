@@ -35,7 +35,7 @@ var api struct {
 	MemFreeHost  func(host unsafe.Pointer) result                               `c:"cuMemFreeHost"`
 	MemcpyHtoD   func(to, from uintptr, size int, stream uintptr) result        `c:"cuMemcpyHtoDAsync_v2"`
 	MemcpyDtoH   func(to, from uintptr, size int, stream uintptr) result        `c:"cuMemcpyDtoHAsync_v2"`
-	Memcpy2D     func(copy *memcpy2D, stream uintptr) result                    `c:"cuMemcpy2DAsync_v2"`
+	Memcpy2D     func(what *memcpy2D, stream uintptr) result                    `c:"cuMemcpy2DAsync_v2"`
 	Memset       func(to uintptr, value uint8, size int, stream uintptr) result `c:"cuMemsetD8Async"`
 
 	MemGranularity    func(granularity *int, prop *allocationProp, option uint32) result        `c:"cuMemGetAllocationGranularity"`

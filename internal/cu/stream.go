@@ -69,10 +69,12 @@ type memcpy2D struct {
 }
 
 type memcpy2DSide struct {
-	x, y                 int
-	memoryType           uint32
-	host, address, array uintptr
-	pitch                int
+	_          [2]int // the corner
+	memoryType uint32
+	_          uintptr // a host pointer
+	address    uintptr
+	_          uintptr // an array
+	pitch      int
 }
 
 // CopyRegion copies a region of device memory, once it is ready, to another place on the device.

@@ -14,8 +14,10 @@ import (
 
 // The clip's shape.
 const (
-	Width, Height = 1280, 720
-	Frames, Rate  = 150, 30
+	Width  = 1280
+	Height = 720
+	Frames = 150
+	Rate   = 30
 	// panSpeed is in pixels a frame.
 	panSpeed = 2
 )

@@ -3,7 +3,7 @@ package refcount
 
 import "sync/atomic"
 
-// Count's zero value stands for one owner.
+// Count starts with one owner.
 type Count struct{ others atomic.Int64 }
 
 // Retain adds an owner, and reports false if the last one has already gone.

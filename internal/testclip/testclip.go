@@ -78,7 +78,7 @@ func cached(tb testing.TB, name, key string, write func(path string)) string {
 	if _, err := os.Stat(path); err != nil {
 		require.NoError(tb, os.MkdirAll(folder, 0o755))
 		// Packages are tested at once, and may want the same clip.
-		scratch, err := os.MkdirTemp(folder, "making")
+		scratch, err := os.MkdirTemp(folder, "making") //nolint:usetesting // a rename needs the same file system
 		require.NoError(tb, err)
 		defer func() { require.NoError(tb, os.RemoveAll(scratch)) }()
 		write(filepath.Join(scratch, name))

@@ -47,6 +47,6 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	fmt.Println(tensor.Shape(), "on", device.Name(), "starts with", rgb[:3])
+	fmt.Printf("%v on %s starts with %d\n", tensor.Shape(), device.Name(), rgb[:3])
 	return tensor.Unmap()
 }
