@@ -12,12 +12,13 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/pipeline"
 	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/motion"
 )
 
 // Speed is the throughput of one stage, or of several together.
 type Speed struct {
-	// Stage is "decode" (decoding alone, the ceiling), "convert" (conversion alone, of decoded frames) or "tensor"
-	// (both, with the tensors left on the device).
+	// Stage is "decode" (decoding alone, the ceiling), "convert" or "search" (that alone, on decoded frames), or
+	// "tensor" or "motion" (the whole job, with its tensors left on the device).
 	Stage   string  `json:"stage"`
 	Frames  int     `json:"frames"`
 	Seconds float64 `json:"seconds"`
@@ -32,11 +33,22 @@ type Speed struct {
 	Downloaded int64 `json:"downloaded_bytes"`
 }
 
-// Bench measures each stage on the inputs, which it reads more than once. Inputs that fail are left out, and
-// Config.OnDone hears of every input once.
+// Bench measures decoding, conversion, and both together, on inputs that it reads more than once. Inputs that fail
+// are left out, and Config.OnDone hears of every input once.
 func Bench(ctx context.Context, inputs []source.Input, spec convert.Spec, config Config) ([]Speed, error) {
-	if err := spec.Validate(); err != nil {
-		return nil, err
+	return bench(ctx, inputs, config, spec.Validate(), "convert", "tensor", func(j *job) (stage[Batch], error) { return j.tensorStage(spec) })
+}
+
+// BenchMotion is [Bench] for the job of [Motion].
+func BenchMotion(ctx context.Context, inputs []source.Input, search motion.Config, config Config) ([]Speed, error) {
+	return bench(ctx, inputs, motionDefaults(config), search.Validate(), "search", "motion", func(j *job) (stage[MotionBatch], error) { return j.motionStage(search) })
+}
+
+func bench[B any](ctx context.Context, inputs []source.Input, config Config, invalid error, aloneName, wholeName string,
+	build func(*job) (stage[B], error),
+) ([]Speed, error) {
+	if invalid != nil {
+		return nil, invalid
 	}
 	if slices.ContainsFunc(inputs, func(in source.Input) bool { return in.Reader != nil || in.Path == "-" }) {
 		return nil, errors.New("a benchmark reads its inputs more than once, so it needs files")
@@ -46,9 +58,13 @@ func Bench(ctx context.Context, inputs []source.Input, spec convert.Spec, config
 		return nil, err
 	}
 	defer j.close()
+	s, err := build(j)
+	if err != nil {
+		return nil, err
+	}
 
-	// Conversion goes first, so that compiling kernels is over before the whole pipeline is timed.
-	alone, err := j.benchConvert(ctx, spec)
+	// The stage alone goes first, so that compiling its kernels is over before the whole pipeline is timed.
+	alone, err := benchAlone(ctx, j, aloneName, s)
 	if err != nil {
 		return nil, err
 	}
@@ -65,57 +81,53 @@ func Bench(ctx context.Context, inputs []source.Input, spec convert.Spec, config
 	if decode.Frames == 0 {
 		return nil, errors.New("no input gave a frame to measure")
 	}
-	tensors, err := j.tensors(spec)
-	if err != nil {
+	if s, err = build(j); err != nil {
 		return nil, err
 	}
-	whole, err := timeStream(ctx, j, "tensor", tensors, func(c converted) int { return len(c.batch.Rows) })
+	whole, err := timeStream(ctx, j, wholeName, s.run(j.batches(s.batching)), func(r results[B]) int { return r.frames })
 	return []Speed{decode, alone, whole}, err
 }
 
-// benchConvert converts the first batch of frames over and over, with one batch queued behind another.
-func (j *job) benchConvert(ctx context.Context, spec convert.Spec) (Speed, error) {
-	converter, err := convert.New(j.device)
-	if err != nil {
-		return Speed{}, err
-	}
-	spec = spec.Resolve(nil)
-	batching := j.batching(spec)
-	batching.Deadline = 0
-	var frames pipeline.Items[item]
-	for frames, err = range pipeline.Batch(j.frames(0), batching).All(ctx) {
+// benchAlone gives a stage the first batch of frames over and over.
+func benchAlone[B any](ctx context.Context, j *job, name string, s stage[B]) (Speed, error) {
+	s.batching.Deadline = 0
+	var (
+		first pipeline.Items[item]
+		err   error
+	)
+	for first, err = range j.batches(s.batching).All(ctx) {
 		break
 	}
-	defer frames.Release()
-	frames = slices.DeleteFunc(slices.Clone(frames), func(i item) bool { return i.frame == nil })
+	defer first.Release()
+	frames := slices.DeleteFunc(slices.Clone(first), func(i item) bool { return i.frame == nil })
 	if err != nil || len(frames) == 0 {
 		return Speed{}, err
 	}
-	warmUp, err := convertItems(converter, spec, frames)
-	if err != nil {
+	repeat := func(duration time.Duration) (Speed, error) {
+		repeats := pipeline.Generate(0, func(_ context.Context, emit func(pipeline.Items[item]) error) (err error) {
+			for start, count := time.Now(), 0; err == nil && (count < 2 || time.Since(start) < duration); count++ {
+				for _, i := range frames {
+					i.frame.Retain()
+				}
+				err = emit(frames)
+			}
+			return err
+		})
+		return timeStream(ctx, j, name, s.run(repeats), func(r results[B]) int { return r.frames })
+	}
+	if _, err := repeat(0); err != nil { // warms up
 		return Speed{}, err
 	}
-	warmUp.Release()
-
-	repeats := pipeline.Generate(1, func(_ context.Context, emit func(converted) error) (err error) {
-		for start := time.Now(); err == nil && time.Since(start) < time.Second/2; {
-			var c converted
-			if c, err = convertItems(converter, spec, frames); err == nil {
-				err = emit(c)
-			}
-		}
-		return err
-	})
-	return timeStream(ctx, j, "convert", repeats, func(c converted) int { return len(c.batch.Rows) })
+	return repeat(time.Second)
 }
 
 // timeStream runs a stream to its end. Each item counts for some frames, once it has been released.
-func timeStream[T interface{ Release() }](ctx context.Context, j *job, stage string, s pipeline.Stream[T], frames func(T) int) (Speed, error) {
+func timeStream[T interface{ Release() }](ctx context.Context, j *job, name string, s pipeline.Stream[T], frames func(T) int) (Speed, error) {
 	type mark struct {
 		frames int
 		at     time.Duration
 	}
-	speed, marks := Speed{Stage: stage}, []mark{{}}
+	speed, marks := Speed{Stage: name}, []mark{{}}
 	uploaded, downloaded := traffic(j.device)
 	start, busy := time.Now(), processorTime()
 	for value, err := range s.All(ctx) {

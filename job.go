@@ -26,6 +26,7 @@ type job struct {
 	opener *source.Opener
 	// skipped says why no faster device was chosen.
 	skipped []string
+	cleanup []func()
 }
 
 func newJob(inputs []source.Input, config Config) (_ *job, err error) {
@@ -58,6 +59,9 @@ func newJob(inputs []source.Input, config Config) (_ *job, err error) {
 }
 
 func (j *job) close() {
+	for _, cleanup := range j.cleanup {
+		cleanup()
+	}
 	if j.opener != nil {
 		j.opener.Close()
 	}

@@ -14,6 +14,8 @@ type DType string
 // The element types.
 const (
 	U8   DType = "u8"
+	I16  DType = "i16"
+	U16  DType = "u16"
 	F16  DType = "f16"
 	BF16 DType = "bf16"
 	F32  DType = "f32"
@@ -24,7 +26,7 @@ func (t DType) Size() int {
 	switch t {
 	case U8:
 		return 1
-	case F16, BF16:
+	case I16, U16, F16, BF16:
 		return 2
 	case F32:
 		return 4
@@ -37,6 +39,10 @@ func (t DType) Float32s(data []byte) []float32 {
 	switch t {
 	case U8:
 		return widen(data, func(v uint8) float32 { return float32(v) })
+	case I16:
+		return widen(data, func(v int16) float32 { return float32(v) })
+	case U16:
+		return widen(data, func(v uint16) float32 { return float32(v) })
 	case F16:
 		return widen(data, func(v uint16) float32 { return float16.Frombits(v).Float32() })
 	case BF16:

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vidinfer/vidinfer"
-	"github.com/vidinfer/vidinfer/source"
 )
 
 type benchResult struct {
@@ -21,12 +20,17 @@ func benchCommand() *cobra.Command {
 		Example: "  vidinfer bench videos/ --size 640x640 --fit letterbox --dtype f16",
 	}
 	asJSON := command.Flags().Bool("json", false, "print one JSON object")
-	in := addInputFlags(command.Flags(), source.Weave)
+	in := addInputFlags(command.Flags(), "")
 	tensor := addSpecFlags(command.Flags(), &in.config)
+	ofMotion := command.Flags().Bool("motion", false, "measure motion search, with the flags below, in place of tensors")
+	search := addSearchFlags(command.Flags())
 	command.RunE = func(command *cobra.Command, args []string) error {
 		spec, err := tensor.spec()
 		if err != nil {
 			return err
+		}
+		if err := search.Validate(); err != nil {
+			return wrongCall{err}
 		}
 		inputs, err := in.inputs(args)
 		if err != nil {
@@ -36,7 +40,12 @@ func benchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		stages, err := vidinfer.Bench(command.Context(), inputs, spec, in.config)
+		var stages []vidinfer.Speed
+		if *ofMotion {
+			stages, err = vidinfer.BenchMotion(command.Context(), inputs, *search, in.config)
+		} else {
+			stages, err = vidinfer.Bench(command.Context(), inputs, spec, in.config)
+		}
 		if err != nil {
 			return t.close(err)
 		}

@@ -74,7 +74,7 @@ func (p *progress) clear() {
 	}
 }
 
-func (p *progress) summary() string {
+func (p *progress) summary(unit string) string {
 	seconds := time.Since(p.start).Seconds()
-	return fmt.Sprintf("%d frames in %.2f s (%.0f frames/s)", p.frames, seconds, float64(p.frames)/seconds)
+	return fmt.Sprintf("%d %s in %.2f s (%.0f %[2]s/s)", p.frames, unit, seconds, float64(p.frames)/seconds)
 }

@@ -44,7 +44,7 @@ func tensorCommand() *cobra.Command {
 			return err
 		}
 		if err = writeTensors(command.Context(), output, in.config, t); err == nil {
-			t.summarize()
+			t.summarize("frames")
 		}
 		return t.close(err)
 	}
@@ -58,21 +58,11 @@ func writeTensors(ctx context.Context, output sink.TensorConfig, config vidinfer
 	}
 	defer func() { err = cmp.Or(out.Close(t.ending(ctx, err)), err) }()
 	t.onDone = out.EndInput
-	for batch, err := range vidinfer.Tensors(ctx, output.Inputs, output.Spec, config) {
-		if err := t.fatal(err); err != nil {
-			return err
-		}
-		if batch == nil {
-			continue
-		}
+	return consume(t, vidinfer.Tensors(ctx, output.Inputs, output.Spec, config), func(batch *vidinfer.Batch) (int, error) {
 		stamps := make([]interop.Stamp, len(batch.Rows))
 		for i, row := range batch.Rows {
 			stamps[i] = row.Stamp
 		}
-		if err := out.Write(batch.Tensor, stamps); err != nil {
-			return err
-		}
-		t.progress.add(len(stamps))
-	}
-	return nil
+		return len(stamps), out.Write(batch.Tensor, stamps)
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"os"
 	"slices"
@@ -129,6 +130,21 @@ func (t *tracker) fatal(err error) error {
 	return cmp.Or(err, t.err)
 }
 
+// consume writes a job's batches, each of which counts for some frames, until the end or a fatal error.
+func consume[B any](t *tracker, batches iter.Seq2[*B, error], write func(*B) (frames int, err error)) error {
+	for batch, err := range batches {
+		if batch != nil {
+			var frames int
+			frames, err = write(batch)
+			t.progress.add(frames)
+		}
+		if err := t.fatal(err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // ending says what becomes of the outputs of a job that ended with err.
 func (t *tracker) ending(ctx context.Context, err error) sink.Ending {
 	switch {
@@ -166,8 +182,8 @@ func (t *tracker) route() string {
 }
 
 // summarize says what a job that ran to its end did.
-func (t *tracker) summarize() {
+func (t *tracker) summarize(unit string) {
 	if t.worked > 0 {
-		t.tell("%s by %s", t.progress.summary(), t.route())
+		t.tell("%s by %s", t.progress.summary(unit), t.route())
 	}
 }

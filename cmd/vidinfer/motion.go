@@ -1,0 +1,76 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/motion"
+	"github.com/vidinfer/vidinfer/stages/sink"
+)
+
+func addSearchFlags(flags *pflag.FlagSet) *motion.Config {
+	c := new(motion.Config)
+	wordFlag(flags, &c.Block, "block", motion.Block16, "16, 8, 4, or auto for H.264 partitions chosen by cost")
+	wordFlag(flags, &c.Search, "search", motion.Pyramid, "pyramid, diamond, or the exhaustive 2x2, 4x4 or 16x12")
+	wordFlag(flags, &c.Subpel, "subpel", motion.Quarter, "integer, half or quarter")
+	wordFlag(flags, &c.Metric, "metric", motion.SAD, "sad or haar")
+	wordFlag(flags, &c.Penalty, "penalty", motion.NormalPenalty, "the cost of long vectors: none, low, normal or high")
+	parsedFlag(flags, &c.CutThreshold, "cut-threshold", "F", parseRatio, "the cut_score from which a pair is a cut (default 0.6)")
+	return c
+}
+
+func motionCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "motion INPUT... [-o OUT.npz]", Short: "Find motion vectors, moving regions, camera motion and cuts", Args: cobra.MinimumNArgs(1),
+		Example: `  vidinfer motion clip.mp4 > motion.jsonl
+  vidinfer motion clip.mp4 -o vectors.npz --block 8
+  vidinfer motion clip.mp4 --annotate drawn.mp4`,
+	}
+	output, flags := sink.MotionConfig{Lines: sink.Stdout}, command.Flags()
+	flags.StringVarP(&output.Vectors, "output", "o", "", "write the vectors to `OUT`: an .npz, or DIR/ for a file an input")
+	flags.StringVar(&output.Video, "annotate", "", "draw vectors and regions into `OUT`: an .mp4, or DIR/ for a file an input")
+	search, in := addSearchFlags(flags), addInputFlags(flags, source.FirstField)
+
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		if output.Inputs, err = in.inputs(args, output.Vectors, output.Video); err != nil {
+			return err
+		}
+		if err := cmp.Or(search.Validate(), output.Validate()); err != nil {
+			return wrongCall{err}
+		}
+		t, err := in.track(output.Inputs, output.Lines)
+		if err != nil {
+			return err
+		}
+		if err = writeMotion(command.Context(), output, *search, in.config, t); err == nil {
+			t.summarize("pairs")
+		}
+		return t.close(err)
+	}
+	return command
+}
+
+func writeMotion(ctx context.Context, output sink.MotionConfig, search motion.Config, config vidinfer.Config, t *tracker) (err error) {
+	output.Block = search.Block
+	out, err := sink.CreateMotion(output)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(out.Close(t.ending(ctx, err)), err) }()
+	t.onDone = out.EndInput
+	return consume(t, vidinfer.Motion(ctx, output.Inputs, search, config), func(batch *vidinfer.MotionBatch) (int, error) {
+		pairs := make([]sink.MotionPair, len(batch.Pairs))
+		for i, pair := range batch.Pairs {
+			pairs[i] = sink.MotionPair(pair)
+		}
+		if output.Lines == sink.Stdout {
+			t.progress.clear()
+		}
+		return len(pairs), out.Write(batch.Result, pairs)
+	})
+}

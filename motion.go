@@ -1,0 +1,142 @@
+package vidinfer
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/pipeline"
+	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/motion"
+)
+
+// A default batch of pairs holds about this many pixels. Each input in a batch has its last picture prepared
+// again, so larger batches waste less.
+const gpuMotionPixels, cpuMotionPixels = 64 * 1920 * 1088, 8 * 1920 * 1088
+
+// MotionBatch is the motion of some pairs of pictures of one size. Its tensors and frames are released when the
+// loop's body ends, unless they are retained.
+type MotionBatch struct {
+	// Result is on the device, with a field for each pair.
+	Result *motion.Result
+	// Pairs describes each field. Inputs may interleave, each in its own order.
+	Pairs []Pair
+}
+
+// Pair is a selected frame, searched against the selected frame before it.
+type Pair struct {
+	Previous, Current *interop.Frame
+	// Scene is the zero value under motion.Config.NoScenes.
+	Scene motion.Scene
+}
+
+func (b *MotionBatch) release() {
+	if b.Result != nil {
+		b.Result.Release()
+	}
+	for _, pair := range b.Pairs {
+		pair.Previous.Release()
+		pair.Current.Release()
+	}
+}
+
+// Motion decodes the inputs and yields the motion from each selected frame to the next. A change of size starts
+// afresh. Interlaced pictures are read by their first field unless the config says otherwise. Errors are as in [Tensors].
+func Motion(ctx context.Context, inputs []source.Input, search motion.Config, config Config) iter.Seq2[*MotionBatch, error] {
+	return runJob(ctx, inputs, motionDefaults(config), search.Validate(), func(j *job) (stage[MotionBatch], error) { return j.motionStage(search) })
+}
+
+func motionDefaults(config Config) Config {
+	config.Source.Fields = cmp.Or(config.Source.Fields, source.FirstField)
+	return config
+}
+
+// pairer makes frames into pairs. It holds each open input's last frame.
+type pairer struct{ last map[int]*interop.Frame }
+
+func (p *pairer) release() {
+	for input := range p.last {
+		p.forget(input)
+	}
+}
+
+func (p *pairer) forget(input int) {
+	if frame := p.last[input]; frame != nil {
+		frame.Release()
+		delete(p.last, input)
+	}
+}
+
+// pair sorts frames into batches of one size each, keeping each input's order.
+func (p *pairer) pair(items []item) results[MotionBatch] {
+	r := results[MotionBatch]{release: (*MotionBatch).release}
+	earliest := map[int]int{}
+	for _, i := range items {
+		if i.frame == nil {
+			p.forget(i.report.Input)
+			r.reports = append(r.reports, *i.report)
+			continue
+		}
+		input, size := i.frame.Input, i.frame.Size()
+		if previous := p.last[input]; previous != nil && previous.Size() == size {
+			from := earliest[input]
+			at := from + slices.IndexFunc(r.batches[from:], func(b *MotionBatch) bool { return b.Pairs[0].Current.Size() == size })
+			if at < from {
+				at, r.batches = len(r.batches), append(r.batches, new(MotionBatch))
+			}
+			earliest[input] = at
+			r.batches[at].Pairs = append(r.batches[at].Pairs, Pair{Previous: previous.Retain(), Current: i.frame.Retain()})
+		}
+		p.forget(input)
+		p.last[input] = i.frame.Retain()
+	}
+	return r
+}
+
+func (b *MotionBatch) estimate(estimator *motion.Estimator, search motion.Config) (err error) {
+	requests := make([]motion.Request, len(b.Pairs))
+	for i, pair := range b.Pairs {
+		requests[i] = motion.Request{Current: motion.Picture{Frame: pair.Current}, Forward: []motion.Picture{{Frame: pair.Previous}}}
+	}
+	b.Result, err = estimator.Estimate(search, requests...)
+	return err
+}
+
+func (b *MotionBatch) wait(search motion.Config) error {
+	if search.NoScenes {
+		return b.Result.Forward.Wait()
+	}
+	scenes, err := b.Result.Scenes()
+	for i, scene := range scenes {
+		b.Pairs[i].Scene = scene
+	}
+	return err
+}
+
+func (j *job) motionBatching() pipeline.BatchConfig[item] {
+	const mostPairs = 64
+	limit := gpuMotionPixels
+	if j.device.IsCPU() {
+		limit = cpuMotionPixels
+	}
+	config := j.batching(mostPairs, func(i item) int { return compute.CeilDiv(mostPairs*i.frame.Size().X*i.frame.Size().Y, limit) })
+	config.Size = min(config.Size, motion.MaxRequests)
+	return config
+}
+
+func (j *job) motionStage(search motion.Config) (stage[MotionBatch], error) {
+	estimator, err := motion.New(j.device)
+	p := &pairer{last: map[int]*interop.Frame{}}
+	j.cleanup = append(j.cleanup, p.release)
+	return stage[MotionBatch]{
+		batching: j.motionBatching(),
+		queue: func(items []item) (results[MotionBatch], error) {
+			r := p.pair(items)
+			return r, r.each(func(b *MotionBatch) error { return b.estimate(estimator, search) })
+		},
+		wait: func(b *MotionBatch) error { return b.wait(search) },
+	}, err
+}

@@ -1,0 +1,127 @@
+package vidinfer
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"time"
+
+	"github.com/vidinfer/vidinfer/pipeline"
+	"github.com/vidinfer/vidinfer/source"
+)
+
+// batchDeadline is how long a default batch waits for a slow input.
+const batchDeadline = 100 * time.Millisecond
+
+// results is what some frames gave, and the reports of the inputs that ended among them.
+type results[B any] struct {
+	batches []*B
+	release func(*B)
+	reports []Report
+	// frames counts those that went in.
+	frames int
+}
+
+func (r results[B]) Release() {
+	for _, batch := range r.batches {
+		r.release(batch)
+	}
+}
+
+// each stops at the first failure, and then releases all.
+func (r results[B]) each(do func(*B) error) error {
+	for _, batch := range r.batches {
+		if err := do(batch); err != nil {
+			r.Release()
+			return err
+		}
+	}
+	return nil
+}
+
+// lend gives the loop each batch, and reports whether it wants more.
+func (r results[B]) lend(yield func(*B, error) bool) bool {
+	defer r.Release()
+	for _, batch := range r.batches {
+		if !yield(new(*batch), nil) {
+			return false
+		}
+	}
+	return true
+}
+
+// batching gathers Config.Batch frames, or by default as many as weigh size.
+func (j *job) batching(size int, weight func(item) int) pipeline.BatchConfig[item] {
+	config := pipeline.BatchConfig[item]{Size: cmp.Or(j.Batch, size), Weight: func(i item) int {
+		switch {
+		case i.frame == nil:
+			return 0
+		case j.Batch > 0:
+			return 1
+		}
+		return weight(i)
+	}}
+	if j.Batch == 0 {
+		config.Deadline = batchDeadline
+	}
+	return config
+}
+
+func (j *job) batches(batching pipeline.BatchConfig[item]) pipeline.Stream[pipeline.Items[item]] {
+	// Hardware decoders must never stand idle. Software ones share their cores with the kernels, and running ahead
+	// would only fill memory.
+	if j.device.IsCPU() {
+		return pipeline.Batch(j.frames(0), batching)
+	}
+	return pipeline.Batch(j.frames(autoBatch), batching)
+}
+
+// stage is device work on batches of frames.
+type stage[B any] struct {
+	batching pipeline.BatchConfig[item]
+	// queue borrows its items, and returns without waiting for the device.
+	queue func([]item) (results[B], error)
+	wait  func(*B) error
+}
+
+// run waits in a goroutine of its own, so that the next batch is queued meanwhile.
+func (s stage[B]) run(batches pipeline.Stream[pipeline.Items[item]]) pipeline.Stream[results[B]] {
+	queued := pipeline.Map(batches, 1, func(_ context.Context, items pipeline.Items[item]) (results[B], error) {
+		defer items.Release()
+		r, err := s.queue(items)
+		r.frames = len(items) - len(r.reports)
+		return r, err
+	})
+	return pipeline.Map(queued, 1, func(_ context.Context, r results[B]) (results[B], error) { return r, r.each(s.wait) })
+}
+
+// runJob yields what a stage built on a new job gives, unless invalid says that the call is wrong.
+func runJob[B any](ctx context.Context, inputs []source.Input, config Config, invalid error,
+	build func(*job) (stage[B], error),
+) iter.Seq2[*B, error] {
+	run := func(yield func(*B, error) bool) error {
+		if invalid != nil {
+			return invalid
+		}
+		j, err := newJob(inputs, config)
+		if err != nil {
+			return err
+		}
+		defer j.close()
+		s, err := build(j)
+		if err != nil {
+			return err
+		}
+		for r, err := range s.run(j.batches(s.batching)).All(ctx) {
+			if err != nil || !r.lend(yield) || !finish(j, r.reports, yield) {
+				return err
+			}
+		}
+		return nil
+	}
+	return func(yield func(*B, error) bool) {
+		if err := run(yield); err != nil {
+			yield(nil, err)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+// Rows of bytes on a GPU: four to a word, loaded aligned and shifted into place.
+
+#define LANES 4
+typedef int4 Lanes;
+typedef uint4 Row;
+typedef uint Sum;
+
+INLINE uint sad_word(uint a, uint b, uint sum) {
+#if defined PTX || defined __NV_CL_C_VERSION
+    __asm__("vabsdiff4.u32.u32.u32.add %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
+#else
+    uchar4 d = abs_diff(as_uchar4(a), as_uchar4(b));
+    return sum + d.x + d.y + d.z + d.w;
+#endif
+}
+
+INLINE uint straddle(uint low, uint high, uint bytes) { return (uint)(((ulong)high << 32 | low) >> (8 * bytes & 31)); }
+
+INLINE void load_words(global const uchar *from, int count, uint *words) {
+    uint skew = (size_t)from & 3;
+    global const uint *aligned = (global const uint *)(from - skew);
+    UNROLL for (int i = 0; i < count; i++) words[i] = straddle(aligned[i], aligned[i + 1], skew);
+}
+
+INLINE Row load_row(global const uchar *from, int width) {
+    uint words[4] = {0};
+    load_words(from, width / 4, words);
+    return (Row)(words[0], words[1], words[2], words[3]);
+}
+
+INLINE Row load_aligned_row(global const uchar *from, int width) {
+    if (width == 16) return *(global const uint4 *)from;
+    return width == 8 ? (Row)(*(global const uint2 *)from, 0, 0) : (Row)(*(global const uint *)from, 0, 0, 0);
+}
+
+INLINE Row average(Row a, Row b) { return (a | b) - ((a ^ b) >> 1 & 0x7F7F7F7Fu); }
+
+INLINE Sum add_sad(Sum sum, Row a, Row b, int width) {
+    sum = sad_word(a.x, b.x, sum);
+    if (width > 4) sum = sad_word(a.y, b.y, sum);
+    return width > 8 ? sad_word(a.w, b.w, sad_word(a.z, b.z, sum)) : sum;
+}
+
+INLINE int total(Sum sum) { return sum; }
+
+// Adds a row's SAD at each of run neighbouring places. They share their loads and shifts, all in registers.
+INLINE void add_sad_run(Sum *sums, Row current, global const uchar *from, int width, int run) {
+    uint words[9] = {0};
+    load_words(from, (width + run) / 4, words);
+    UNROLL for (int i = 0; i < run; i++) {
+        const uint *w = words + i / 4;
+        Row moved = (Row)(straddle(w[0], w[1], i % 4), straddle(w[1], w[2], i % 4), straddle(w[2], w[3], i % 4), straddle(w[3], w[4], i % 4));
+        sums[i] = add_sad(sums[i], current, moved, width);
+    }
+}
+
+INLINE int4 load_four(global const uchar *from) {
+    // This also reads surfaces, so it does not touch a word that it does not need.
+    uint skew = (size_t)from & 3;
+    global const uint *aligned = (global const uint *)(from - skew);
+    uint word = straddle(aligned[0], aligned[skew != 0], skew);
+    return (int4)(word & 255, word >> 8 & 255, word >> 16 & 255, word >> 24);
+}
+
+INLINE Lanes load_lanes(global const uchar *from) { return load_four(from); }
+INLINE void store_lanes(global uchar *to, Lanes v) { *(global uint *)to = v.x | v.y << 8 | v.z << 16 | (uint)v.w << 24; }
+INLINE Lanes lanes_of(const int *values) { return (Lanes)(values[0], values[1], values[2], values[3]); }
+INLINE int sum_lanes(Lanes v) { return v.x + v.y + v.z + v.w; }

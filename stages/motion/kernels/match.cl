@@ -1,0 +1,104 @@
+// How well a block matches at a vector.
+
+// A block, by its place in a level of the pyramid.
+typedef struct {
+    global const uchar *current;
+    int x, y, width, height, pitch, last_x, last_y, plane_bytes;
+} Target;
+
+// Every H.264 quarter-pixel sample is the mean of two, perhaps the same, from the whole- and half-pixel planes.
+typedef struct {
+    global const uchar *a, *b;
+} Source;
+
+INLINE Target target_at(global const Plan *plan, global const uchar *picture, int level, int x, int y, int width, int height) {
+    int pitch = plan->pitch[level];
+    return (Target){picture + y * pitch + x, x, y, width, height, pitch, (16 * plan->columns >> level) + 4, (16 * plan->rows >> level) + 4,
+                    plan->plane_bytes};
+}
+
+// Far enough outside the picture, going further changes nothing.
+INLINE global const uchar *half_pixel(const Target *t, global const uchar *reference, int x, int y) {
+    return reference + ((x & 1) + 2 * (y & 1)) * t->plane_bytes + clamp(t->y + (y >> 1), -36, t->last_y) * t->pitch +
+           clamp(t->x + (x >> 1), -36, t->last_x);
+}
+
+INLINE Source source_at(const Target *t, global const uchar *reference, int2 v) {
+    int2 low = v >> 1, high = (v + 1) >> 1;
+    bool crossed = (low.x + low.y) % 2 == 0;
+    return (Source){half_pixel(t, reference, low.x, crossed ? high.y : low.y), half_pixel(t, reference, high.x, crossed ? low.y : high.y)};
+}
+
+INLINE int sad_of_width(global const uchar *current, global const uchar *a, global const uchar *b, int pitch, int width, int height) {
+    Sum sum = 0;
+    if (a == b) {
+        ROLLED for (int y = 0; y < height * pitch; y += 4 * pitch)
+            UNROLL for (int r = 0; r < 4; r++)
+                sum = add_sad(sum, load_aligned_row(current + y + r * pitch, width), load_row(a + y + r * pitch, width), width);
+    } else {
+        ROLLED for (int y = 0; y < height * pitch; y += 4 * pitch)
+            UNROLL for (int r = 0; r < 4; r++)
+                sum = add_sad(sum, load_aligned_row(current + y + r * pitch, width),
+                              average(load_row(a + y + r * pitch, width), load_row(b + y + r * pitch, width)), width);
+    }
+    return total(sum);
+}
+
+APART int sad(global const uchar *current, global const uchar *a, global const uchar *b, int pitch, int width, int height) {
+    if (width == 16) return sad_of_width(current, a, b, pitch, 16, height);
+    return width == 8 ? sad_of_width(current, a, b, pitch, 8, height) : sad_of_width(current, a, b, pitch, 4, height);
+}
+
+INLINE int sum_of_magnitudes(int4 v) { return magnitude(v.x) + magnitude(v.y) + magnitude(v.z) + magnitude(v.w); }
+INLINE int haar_row(int4 v) { return sum_of_magnitudes((int4)(v.x + v.y + v.z + v.w, v.x + v.y - v.z - v.w, v.x - v.y, v.z - v.w)); }
+
+// The distortion of four rows of four differences.
+INLINE int distortion_4x4(const int4 *d, bool haar) {
+    if (!haar) return sum_of_magnitudes(d[0]) + sum_of_magnitudes(d[1]) + sum_of_magnitudes(d[2]) + sum_of_magnitudes(d[3]);
+    return (haar_row(d[0] + d[1] + d[2] + d[3]) + haar_row(d[0] + d[1] - d[2] - d[3]) + haar_row(d[0] - d[1]) + haar_row(d[2] - d[3]) + 1) >> 1;
+}
+
+// Either metric, against weight sixty-fourths of the way from one prediction to another.
+APART int blended_distortion(global const uchar *current, global const uchar *a, global const uchar *b, global const uchar *c,
+                             global const uchar *d, int weight, int pitch, int width, int height, bool haar) {
+    int sum = 0;
+    ROLLED for (int y = 0; y < height; y += 4) {
+        ROLLED for (int x = 0; x < width; x += 4) {
+            int4 rows[4];
+            UNROLL for (int r = 0; r < 4; r++) {
+                int at = (y + r) * pitch + x;
+                int4 predicted = (load_four(a + at) + load_four(b + at) + 1) >> 1;
+                if (weight) predicted = ((64 - weight) * predicted + weight * ((load_four(c + at) + load_four(d + at) + 1) >> 1) + 32) >> 6;
+                rows[r] = load_four(current + at) - predicted;
+            }
+            sum += distortion_4x4(rows, haar);
+        }
+    }
+    return sum;
+}
+
+INLINE int distortion(const Target *t, Source one, Source other, int weight, bool haar) {
+    if (!haar && !weight) return sad(t->current, one.a, one.b, t->pitch, t->width, t->height);
+    return blended_distortion(t->current, one.a, one.b, other.a, other.b, weight, t->pitch, t->width, t->height, haar);
+}
+
+// The distortion of a block predicted from one reference or, if neither is null, from two.
+INLINE int predicted_distortion(global const Plan *plan, const Target *t, global const uchar *forward, int2 u, global const uchar *backward, int2 v) {
+    Source one = forward ? source_at(t, forward, u) : source_at(t, backward, v);
+    bool both = forward && backward;
+    return distortion(t, one, both ? source_at(t, backward, v) : one, both ? plan->weight : 0, plan->haar);
+}
+
+// Scores the caller's vectors. Each check is six shorts: two vectors, and the reference of each or −1.
+KERNEL check(global const Plan *plan, global const uchar *pictures, global ushort *costs) {
+    global const Pair *pair = PAIR(plan, LAYER);
+    int size = plan->grid, columns = (plan->width + size - 1) / size, count = columns * ((plan->height + size - 1) / size) * plan->predictors;
+    if (ITEM >= count) return;
+    int block = ITEM / plan->predictors;
+    long at = (long)LAYER * count + ITEM;
+    global const short *given = GIVEN(plan) + 6 * at;
+    Target t = target_at(plan, PICTURE(pictures, plan, pair->current, 0), 0, block % columns * size, block / columns * size, size, size);
+    global const uchar *forward = given[4] < 0 ? 0 : PICTURE(pictures, plan, pair->references[given[4]], 0);
+    global const uchar *backward = given[5] < 0 ? 0 : PICTURE(pictures, plan, pair->references[given[5]], 0);
+    costs[at] = min(predicted_distortion(plan, &t, forward, (int2)(given[0], given[1]), backward, (int2)(given[2], given[3])), 65535);
+}

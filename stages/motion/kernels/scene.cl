@@ -1,0 +1,212 @@
+// From macroblocks' vectors to a few numbers for each row of them. twin_scene.go explains each step.
+
+#define GUESSES 64
+#define MAX_RUNS 12
+
+typedef struct {
+    short x, y;
+    int residual, firm;
+} Trace;
+
+typedef struct {
+    long x, y, zoom, turn;
+} Camera;
+
+typedef struct {
+    long count, x, y, u, v, radius, along, around;
+} Moments;
+
+typedef struct {
+    short x, y;
+    ushort weight, unlike, evidence, unused;
+} Verdict;
+
+typedef struct {
+    ushort from, to;
+    int weight, x, y;
+} Run;
+
+typedef struct {
+    int unlike, evidence, runs, unused;
+    Run run[MAX_RUNS];
+} Line;
+
+INLINE Lanes magnitudes(Lanes v) { return max(v, -v); }
+INLINE Lanes predicted_lanes(Source s, int at) { return (load_lanes(s.a + at) + load_lanes(s.b + at) + 1) >> 1; }
+#define EACH_LANES(pitch) ROLLED for (int y = 0; y < 16 * (pitch); y += (pitch)) UNROLL for (int at = y; at < y + 16; at += LANES)
+
+APART int residual(global const uchar *current, global const uchar *a, global const uchar *b, int pitch) {
+    Source source = {a, b};
+    Lanes sum = 0;
+    EACH_LANES(pitch) sum += load_lanes(current + at) - predicted_lanes(source, at);
+    int mean = (sum_lanes(sum) + 128) >> 8;
+    sum = 0;
+    EACH_LANES(pitch) sum += magnitudes(load_lanes(current + at) - predicted_lanes(source, at) - mean);
+    return sum_lanes(sum);
+}
+
+INLINE int residual_at(global const Plan *plan, global const uchar *pictures, int column, int row, int2 v) {
+    global const Pair *pair = PAIR(plan, LAYER);
+    Target t = target_at(plan, PICTURE(pictures, plan, pair->current, 0), 0, 16 * column, 16 * row, 16, 16);
+    Source s = source_at(&t, PICTURE(pictures, plan, pair->references[0], 0), v);
+    return residual(t.current, s.a, s.b, t.pitch);
+}
+
+INLINE long macroblock_at(global const Plan *plan, int column, int row) { return ((long)LAYER * plan->rows + row) * plan->columns + column; }
+
+KERNEL trace(global const Plan *plan, global const uchar *pictures, global const Match *matches, global Trace *traces) {
+    int column = ITEM % plan->columns, row = ITEM / plan->columns, pitch = plan->pitch[0];
+    if (!in_region(PAIR(plan, LAYER), column, row)) return;
+    Match m = matches[match_at(plan, LAYER * plan->references, 0, ITEM)];
+    global const uchar *at = PICTURE(pictures, plan, PAIR(plan, LAYER)->current, 0) + 16 * (row * pitch + column);
+    int texture = min(sad(at, at + 2, at + 2, pitch, 16, 16), sad(at, at + 2 * pitch, at + 2 * pitch, pitch, 16, 16));
+    int left = residual_at(plan, pictures, column, row, (int2)(m.x, m.y));
+    traces[macroblock_at(plan, column, row)] = (Trace){m.x, m.y, left, 2 * texture > 3 * left + 256};
+}
+
+INLINE void add_moments(global const Plan *plan, Moments *m, int column, int row, Trace t) {
+    long x = 2 * column + 1 - plan->columns, y = 2 * row + 1 - plan->rows;
+    *m = (Moments){m->count + 1, m->x + x, m->y + y, m->u + t.x, m->v + t.y, m->radius + x * x + y * y,
+                   m->along + x * t.x + y * t.y, m->around + x * t.y - y * t.x};
+}
+
+INLINE Camera solve(Moments m) {
+    if (m.count == 0) return (Camera){0, 0, 0, 0};
+    long spread = m.radius - (m.x * m.x + m.y * m.y) / m.count, zoom = 0, turn = 0;
+    if (spread > 8 * m.count) {
+        zoom = (m.along - (m.x * m.u + m.y * m.v) / m.count) * 65536 / spread;
+        turn = (m.around - (m.x * m.v - m.y * m.u) / m.count) * 65536 / spread;
+    }
+    return (Camera){(m.u * 65536 - zoom * m.x + turn * m.y) / m.count, (m.v * 65536 - turn * m.x - zoom * m.y) / m.count, zoom, turn};
+}
+
+INLINE int2 expected(global const Plan *plan, Camera c, int column, int row) {
+    long x = 2 * column + 1 - plan->columns, y = 2 * row + 1 - plan->rows;
+    return (int2)((int)((c.x + c.zoom * x - c.turn * y + 32768) >> 16), (int)((c.y + c.turn * x + c.zoom * y + 32768) >> 16));
+}
+
+INLINE int miss(global const Plan *plan, Camera c, int column, int row, Trace t) {
+    int2 v = expected(plan, c, column, row);
+    return max(magnitude(t.x - v.x), magnitude(t.y - v.y));
+}
+
+INLINE int tolerance(global const Plan *plan) { return 1 + plan->finest; }
+
+KERNEL guess(global const Plan *plan, global const Trace *traces, global Camera *cameras, global int *scores) {
+    global const Pair *pair = PAIR(plan, LAYER);
+    int width = pair->right - pair->left, count = width * (pair->bottom - pair->top), index = ITEM;
+    Moments m = {0};
+    uint random = index;
+    for (int tries = 0; index > 0 && tries < 64 && m.count < (index % 4 ? 2 : 1); tries++) {
+        random = random * 2891336453u + 747796405u * (tries + 1);
+        int pick = (random >> 8) % count, column = pair->left + pick % width, row = pair->top + pick / width;
+        Trace t = traces[macroblock_at(plan, column, row)];
+        if (t.firm) add_moments(plan, &m, column, row, t);
+    }
+    Camera camera = solve(m);
+    int score = 0, stride = count / 1024 | 1;
+    for (int pick = 0; pick < count; pick += stride) {
+        int column = pair->left + pick % width, row = pair->top + pick / width;
+        Trace t = traces[macroblock_at(plan, column, row)];
+        score += t.firm ? 8 * min(max(tolerance(plan) + 1 - miss(plan, camera, column, row, t), 0), tolerance(plan)) : (index == 0) * tolerance(plan);
+    }
+    cameras[LAYER * GUESSES + index] = camera;
+    scores[LAYER * GUESSES + index] = score;
+}
+
+KERNEL gather(global const Plan *plan, global const Trace *traces, global const Camera *cameras, global const int *scores, global Moments *sums) {
+    global const Pair *pair = PAIR(plan, LAYER);
+    int row = ITEM, best = LAYER * GUESSES;
+    if (row >= plan->rows) return;
+    for (int i = best + 1, end = best + GUESSES; i < end; i++)
+        if (scores[i] > scores[best]) best = i;
+    Camera camera = cameras[best];
+    Moments m = {0};
+    for (int column = pair->left; column < pair->right && in_region(pair, column, row); column++) {
+        Trace t = traces[macroblock_at(plan, column, row)];
+        if (t.firm && miss(plan, camera, column, row, t) <= tolerance(plan)) add_moments(plan, &m, column, row, t);
+    }
+    sums[LAYER * plan->rows + row] = m;
+}
+
+// The result replaces the first guess and outscores the rest, so that gather can run again.
+KERNEL fit(global const Plan *plan, global const Moments *sums, global Camera *cameras, global int *scores, global Camera *fitted) {
+    if (ITEM > 0) return;
+    long all[8] = {0};
+    for (int row = 0; row < plan->rows; row++)
+        UNROLL for (int i = 0; i < 8; i++) all[i] += ((global const long *)(sums + LAYER * plan->rows + row))[i];
+    Moments m = {all[0], all[1], all[2], all[3], all[4], all[5], all[6], all[7]};
+    fitted[LAYER] = cameras[LAYER * GUESSES] = solve(m);
+    scores[LAYER * GUESSES] = INT_MAX;
+}
+
+INLINE int2 level_and_contrast(global const uchar *block, int pitch) {
+    Lanes sum = 0;
+    EACH_LANES(pitch) sum += load_lanes(block + at);
+    int mean = (sum_lanes(sum) + 128) >> 8;
+    sum = 0;
+    EACH_LANES(pitch) sum += magnitudes(load_lanes(block + at) - mean);
+    return (int2)(mean, sum_lanes(sum));
+}
+
+APART int2 unlikeness(global const uchar *current, int mean, int contrast, global const uchar *reference, int pitch) {
+    int2 other = level_and_contrast(reference, pitch);
+    int evidence = clamp(min(contrast, other.y) - 640, 0, 2048);
+    if (evidence == 0) return (int2)(256, 0);
+    int gain = contrast * 256 / other.y;
+    Lanes sum = 0;
+    EACH_LANES(pitch) sum += magnitudes((load_lanes(current + at) - mean) * 256 - (load_lanes(reference + at) - other.x) * gain);
+    return (int2)(min(sum_lanes(sum) / contrast, 256), evidence);
+}
+
+INLINE int2 cut_evidence(global const Plan *plan, global const uchar *pictures, int column, int row, int2 own, int2 scene) {
+    global const Pair *pair = PAIR(plan, LAYER);
+    Target t = target_at(plan, PICTURE(pictures, plan, pair->current, 2), 2, 4 * column - 6, 4 * row - 6, 16, 16);
+    int2 here = level_and_contrast(t.current, t.pitch), best = (int2)(257, 0);
+    ROLLED for (int i = 0; i < 3; i++) {
+        int2 v = (((i == 0 ? (int2)0 : i == 1 ? scene : own) + 8) >> 4) * 2;
+        int2 found = unlikeness(t.current, here.x, here.y, half_pixel(&t, PICTURE(pictures, plan, pair->references[0], 2), v.x, v.y), t.pitch);
+        if (found.x < best.x) best = found;
+    }
+    return best;
+}
+
+KERNEL judge(global const Plan *plan, global const uchar *pictures, global const Trace *traces, global const Camera *fitted, global Verdict *verdicts) {
+    global const Pair *pair = PAIR(plan, LAYER);
+    int column = ITEM % plan->columns, row = ITEM / plan->columns;
+    if (!in_region(pair, column, row)) return;
+    Trace t = traces[macroblock_at(plan, column, row)];
+    int2 own = (int2)(t.x, t.y), scene = expected(plan, fitted[LAYER], column, row), from = 16 * (int2)(column, row) + scene / 4;
+    Verdict verdict = {0};
+    bool entering = from.x < 0 || from.y < 0 || from.x > 16 * plan->columns - 16 || from.y > 16 * plan->rows - 16;
+    if (!entering && miss(plan, fitted[LAYER], column, row, t) > tolerance(plan)) {
+        int gain = 2 * residual_at(plan, pictures, column, row, (scene + plan->finest / 2) & -plan->finest) - 3 * t.residual - 512;
+        if (gain > 0) verdict = (Verdict){scene.x - own.x, scene.y - own.y, min(gain >> 7, 127) + 1};
+    }
+    if ((column - pair->left) % 2 == 0 && (row - pair->top) % 2 == 0) {
+        int2 cut = cut_evidence(plan, pictures, column, row, own, scene);
+        verdict.unlike = cut.x * cut.y >> 8;
+        verdict.evidence = cut.y;
+    }
+    verdicts[macroblock_at(plan, column, row)] = verdict;
+}
+
+// The lines follow every pair's camera, so that one copy brings both to the host.
+KERNEL summarize(global const Plan *plan, global const Verdict *verdicts, global Camera *fitted, int pairs) {
+    global const Pair *pair = PAIR(plan, LAYER);
+    int row = ITEM, unlike = 0, evidence = 0, runs = 0;
+    if (row >= plan->rows) return;
+    global Line *line = (global Line *)(fitted + pairs) + LAYER * plan->rows + row;
+    for (int column = pair->left; column < pair->right && in_region(pair, column, row); column++) {
+        Verdict v = verdicts[macroblock_at(plan, column, row)];
+        unlike += v.unlike;
+        evidence += v.evidence;
+        if (v.weight == 0) continue;
+        if (runs == 0 || (line->run[runs - 1].to != column && runs < MAX_RUNS)) line->run[runs++] = (Run){column};
+        Run run = line->run[runs - 1];
+        line->run[runs - 1] = (Run){run.from, column + 1, run.weight + v.weight, run.x + v.weight * v.x, run.y + v.weight * v.y};
+    }
+    line->unlike = unlike;
+    line->evidence = evidence;
+    line->runs = runs;
+}

@@ -1,0 +1,126 @@
+package motion
+
+import (
+	"embed"
+	"slices"
+	"unsafe"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
+)
+
+//go:generate go run ../../internal/ptxgen kernels/motion.ptx kernels/plan.cl kernels/gpu.cl kernels/prepare.cl kernels/match.cl kernels/search.cl kernels/decide.cl kernels/intra.cl kernels/scene.cl
+
+//go:embed kernels
+var kernelFiles embed.FS
+
+func sources(variant string) []string {
+	return []string{
+		"kernels/plan.cl", variant, "kernels/prepare.cl", "kernels/match.cl",
+		"kernels/search.cl", "kernels/decide.cl", "kernels/intra.cl", "kernels/scene.cl",
+	}
+}
+
+var program = &compute.Program{Files: kernelFiles, GPU: sources("kernels/gpu.cl"), CPU: sources("kernels/cpu.cl"), PTX: "kernels/motion.ptx"}
+
+// launcher queues a batch's kernels.
+type launcher struct {
+	*batch
+	work   *compute.Work
+	module compute.Module
+	// lanes is how many samples an item of the preparing kernels makes across.
+	lanes                int32
+	parameters, prepared *compute.Buffer
+}
+
+func newLauncher(e *Estimator, work *compute.Work, b *batch, prepared *compute.Buffer) *launcher {
+	l := &launcher{batch: b, work: work, module: e.module, lanes: 4, prepared: prepared}
+	if e.device.Traits().CPU {
+		l.lanes = 16
+	}
+	b.plan.given = int32(unsafe.Sizeof(plan{})) + int32(len(b.pairs))*int32(unsafe.Sizeof(pair{}))
+	l.parameters = l.upload(slices.Concat(compute.Cast[byte]([]plan{*b.plan}), compute.Cast[byte](b.pairs), compute.Cast[byte](b.given)))
+	l.extract()
+	if b.finest < 4 {
+		l.launch("interpolate", l.strips(0), 1, len(b.pictures), prepared)
+	}
+	return l
+}
+
+func (l *launcher) upload(data []byte) *compute.Buffer {
+	return l.work.Upload(len(data), func(to []byte) { copy(to, data) })
+}
+
+func (l *launcher) launch(kernel string, items, blocks, layers int, args ...any) {
+	grid := compute.Grid{Groups: [3]int{compute.CeilDiv(items, threads), blocks, layers}, Threads: threads}
+	l.work.Launch(l.module, kernel, grid, append([]any{l.parameters}, args...)...)
+}
+
+func scratch[T any](l *launcher, count int) *compute.Buffer {
+	var element T
+	return l.work.Scratch(count * int(unsafe.Sizeof(element)))
+}
+
+// strips counts the items that cover a padded plane.
+func (l *launcher) strips(level int) int {
+	const stripRows = 8
+	return int(l.pitch[level]/l.lanes) * compute.CeilDiv(int(l.paddedRows(level)), stripRows)
+}
+
+func (l *launcher) extract() {
+	var regions []compute.Region
+	extractions := l.extractions()
+	for _, e := range extractions {
+		regions = append(regions, e.regions...)
+	}
+	places, byBase := l.work.Place(regions), map[*compute.Buffer][]extract{}
+	for _, e := range extractions {
+		var base *compute.Buffer
+		for i, place := range places[:e.components] {
+			base, e.component[i].origin, e.component[i].pitch = place.Base, place.Offset+uint64(e.offsets[i]), int32(place.Pitch)
+		}
+		places, byBase[base] = places[e.components:], append(byBase[base], e.extract)
+	}
+	for base, extracts := range byBase {
+		l.launch("extract", l.strips(0), 1, len(extracts), l.upload(compute.Cast[byte](extracts)), base, l.prepared)
+	}
+}
+
+func (l *launcher) estimate(out []*compute.Buffer) {
+	scenes, layers := len(out) > 4, len(l.pairs)*int(l.references)
+	for level := 1; level < levels && (l.search == pyramid || scenes && level <= cutLevel); level++ {
+		l.launch("shrink", l.strips(level), 1, len(l.pictures), l.prepared, int32(level))
+	}
+	coarse := scratch[Vector](l, layers*(levels-1)*l.macroblocks())
+	for level := levels - 1; level > 0 && l.search == pyramid; level-- {
+		l.launch("search_coarse", levelSize(l.columns, level)*levelSize(l.rows, level), 1, layers, l.prepared, coarse, int32(level))
+	}
+	matches := scratch[match](l, layers*int(l.blocks)*l.macroblocks())
+	l.launch("search", l.macroblocks(), int(l.blocks), layers, l.prepared, coarse, matches)
+	l.launch("decide", l.macroblocks(), 1, len(l.pairs), l.prepared, matches, out[0], out[1], out[2], out[3])
+	if scenes {
+		l.reduce(matches, out[4])
+	}
+}
+
+func (l *launcher) reduce(matches, reduced *compute.Buffer) {
+	n, rows := len(l.pairs), int(l.rows)
+	traces, verdicts := scratch[trace](l, n*l.macroblocks()), scratch[verdict](l, n*l.macroblocks())
+	cameras, scores, sums := scratch[camera](l, n*guesses), scratch[int32](l, n*guesses), scratch[moments](l, n*rows)
+	l.launch("trace", l.macroblocks(), 1, n, l.prepared, matches, traces)
+	l.launch("guess", guesses, 1, n, traces, cameras, scores)
+	for range refits {
+		l.launch("gather", rows, 1, n, traces, cameras, scores, sums)
+		l.launch("fit", 1, 1, n, sums, cameras, scores, reduced)
+	}
+	l.launch("judge", l.macroblocks(), 1, n, l.prepared, traces, reduced, verdicts)
+	l.launch("summarize", rows, 1, n, verdicts, reduced, int32(n))
+}
+
+func (l *launcher) check(out []*compute.Buffer) {
+	across, down := l.cells()
+	l.launch("check", across*down*int(l.predictors), 1, 1, l.prepared, out[0])
+}
+
+func (l *launcher) intra(out []*compute.Buffer) {
+	l.launch("intra", l.macroblocks(), IntraBlocks, len(l.pairs), l.prepared, out[0], out[1])
+}

@@ -1,0 +1,120 @@
+package motion
+
+import (
+	"errors"
+	"image"
+	"math"
+	"slices"
+
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+const (
+	defaultCutThreshold = 0.6
+	// minRegionBlocks keeps a lone bad match from being a region.
+	minRegionBlocks = 2
+)
+
+// Scene is what moved from a reference to the current picture. At a cut, only Cut and CutScore mean anything.
+type Scene struct {
+	// Shift is how far the whole scene moved at the picture's centre, in pixels, rightward and downward.
+	Shift [2]float64
+	// Rotation is clockwise, in degrees. Zoom is above 1 when things grow.
+	Rotation, Zoom float64
+	// Regions move otherwise than the scene does, the largest first. Activity is their share of the macroblocks searched.
+	Regions  []Region
+	Activity float64
+	// CutScore runs from 0, where the reference predicts the picture perfectly, to 1, where it is of no help.
+	CutScore float64
+	Cut      bool
+}
+
+// Region is something that moves.
+type Region struct {
+	// Box is in the current picture.
+	Box image.Rectangle
+	// Velocity is in pixels from the reference to the current picture, without the camera's part.
+	Velocity [2]float64
+}
+
+func (r *Result) readScenes(cutThreshold float64) ([]Scene, error) {
+	if r.reduced == nil {
+		return nil, errors.New("scenes need a forward reference, and a config without NoScenes")
+	}
+	reduced, err := r.reduced.Map(interop.Read)
+	if err != nil {
+		return nil, err
+	}
+	b := r.batch
+	cameras, lines := b.splitReduced(reduced)
+	scenes := make([]Scene, len(cameras))
+	for i, c := range cameras {
+		own, blocks := lines[i*int(b.rows):][:b.rows], b.pairs[i].count()
+		s := Scene{Zoom: 1, CutScore: cutScore(own, blocks)}
+		if s.Cut = s.CutScore >= cutThreshold; !s.Cut {
+			s.setCamera(b.plan, c)
+			s.setRegions(b.plan, own, blocks)
+		}
+		scenes[i] = s
+	}
+	return scenes, r.reduced.Unmap()
+}
+
+func cutScore(lines []line, blocks int) float64 {
+	// A little doubt for each block keeps one object in a flat picture from deciding.
+	unlike, evidence := 0.0, 8*float64(blocks)
+	for _, l := range lines {
+		unlike, evidence = unlike+float64(l.unlike), evidence+float64(l.evidence)
+	}
+	return unlike / evidence
+}
+
+func (s *Scene) setCamera(p *plan, c camera) {
+	const pixel, halfMacroblock = 4 << 16, 8
+	// Vectors point back in time, so they undo the scene's motion.
+	grow, turn := float64(c.zoom)/pixel/halfMacroblock, float64(c.turn)/pixel/halfMacroblock
+	x, y := float64(p.width-16*p.columns)/2, float64(p.height-16*p.rows)/2
+	s.Shift = [2]float64{0 - (float64(c.x)/pixel + grow*x - turn*y), 0 - (float64(c.y)/pixel + turn*x + grow*y)}
+	s.Rotation, s.Zoom = 0-math.Atan2(turn, 1+grow)*180/math.Pi, 1/math.Hypot(1+grow, turn)
+}
+
+// blob is moving macroblocks that belong together.
+type blob struct {
+	box                  image.Rectangle
+	blocks, weight, x, y int
+}
+
+// gather adds a blob to others, joining those whose boxes are within gap macroblocks of it.
+func gather(blobs []blob, b blob, gap int) []blob {
+	for {
+		near := slices.IndexFunc(blobs, func(other blob) bool { return other.box.Inset(-1 - gap).Overlaps(b.box) })
+		if near < 0 {
+			return append(blobs, b)
+		}
+		o := blobs[near]
+		b = blob{b.box.Union(o.box), b.blocks + o.blocks, b.weight + o.weight, b.x + o.x, b.y + o.y}
+		blobs = slices.Delete(blobs, near, near+1)
+	}
+}
+
+func (s *Scene) setRegions(p *plan, lines []line, searched int) {
+	var touching, blobs []blob
+	for row, l := range lines {
+		for _, r := range l.run[:l.runs] {
+			box := image.Rect(int(r.from), row, int(r.to), row+1)
+			touching = gather(touching, blob{box, box.Dx(), int(r.weight), int(r.x), int(r.y)}, 0)
+		}
+	}
+	// An object's flat parts show no motion, so pieces a block apart are one.
+	for _, b := range touching {
+		if b.blocks >= minRegionBlocks {
+			blobs = gather(blobs, b, 1)
+		}
+	}
+	slices.SortStableFunc(blobs, func(a, b blob) int { return b.blocks - a.blocks })
+	for _, b := range blobs {
+		box := image.Rectangle{Min: b.box.Min.Mul(16), Max: b.box.Max.Mul(16)}.Intersect(image.Rect(0, 0, int(p.width), int(p.height)))
+		s.Regions = append(s.Regions, Region{box, [2]float64{float64(b.x) / float64(4*b.weight), float64(b.y) / float64(4*b.weight)}})
+		s.Activity += float64(b.blocks) / float64(searched)
+	}
+}

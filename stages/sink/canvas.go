@@ -1,0 +1,86 @@
+package sink
+
+import (
+	"fmt"
+	"image"
+	"image/color"
+	"math"
+
+	"golang.org/x/image/draw"
+	"golang.org/x/image/font"
+	"golang.org/x/image/font/basicfont"
+	"golang.org/x/image/math/fixed"
+
+	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/stages/motion"
+)
+
+var (
+	vectorColor = color.RGBA{80, 255, 120, 255}
+	regionColor = color.RGBA{255, 70, 200, 255}
+)
+
+// canvas is a picture to draw on, in the coordinates of the frame that it shows.
+type canvas struct {
+	*image.RGBA
+	geometry convert.Geometry
+}
+
+// pen is the width of a thin line, which grows with the picture.
+func (c canvas) pen() int { return 1 + min(c.Rect.Dx(), c.Rect.Dy())/1000 }
+
+func (c canvas) line(x1, y1, x2, y2 float64, width int, ink color.RGBA) {
+	x1, y1 = c.geometry.ToTensor(x1, y1)
+	x2, y2 = c.geometry.ToTensor(x2, y2)
+	steps := math.Ceil(max(math.Abs(x2-x1), math.Abs(y2-y1), 1))
+	for step := 0.0; step <= steps; step++ {
+		x, y := int(x1+(x2-x1)*step/steps)-width/2, int(y1+(y2-y1)*step/steps)-width/2
+		for i := range width * width {
+			c.SetRGBA(x+i%width, y+i/width, ink)
+		}
+	}
+}
+
+func (c canvas) box(r image.Rectangle, ink color.RGBA) {
+	x1, y1, x2, y2 := float64(r.Min.X), float64(r.Min.Y), float64(r.Max.X), float64(r.Max.Y)
+	for _, side := range [][4]float64{{x1, y1, x2, y1}, {x2, y1, x2, y2}, {x2, y2, x1, y2}, {x1, y2, x1, y1}} {
+		c.line(side[0], side[1], side[2], side[3], 2*c.pen(), ink)
+	}
+}
+
+// label writes above a point, or as near as fits.
+func (c canvas) label(at image.Point, text string, background color.RGBA) {
+	face := basicfont.Face7x13
+	tag := image.NewRGBA(image.Rect(0, 0, font.MeasureString(face, text).Ceil()+6, face.Height+2))
+	draw.Draw(tag, tag.Rect, image.NewUniform(background), image.Point{}, draw.Src)
+	(&font.Drawer{Dst: tag, Src: image.Black, Face: face, Dot: fixed.P(3, face.Ascent+1)}).DrawString(text)
+
+	size := tag.Rect.Size().Mul(1 + min(c.Rect.Dx(), c.Rect.Dy())/700)
+	x, y := c.geometry.ToTensor(float64(at.X), float64(at.Y))
+	corner := image.Pt(max(min(int(x), c.Rect.Dx()-size.X), 0), max(int(y)-size.Y, 0))
+	draw.NearestNeighbor.Scale(c.RGBA, image.Rectangle{Min: corner, Max: corner.Add(size)}, tag, tag.Rect, draw.Src, nil)
+}
+
+// motion draws a trail behind each block that moved, a box around each region, and the camera's motion.
+func (c canvas) motion(field []motion.Vector, columns, side int, scene motion.Scene) {
+	white := color.RGBA{255, 255, 255, 255}
+	if scene.Cut {
+		c.label(image.Point{}, "cut", white)
+		return
+	}
+	// Finer fields are thinned, to stay readable.
+	every := max(8/side, 1)
+	for i, v := range field {
+		column, row := i%columns, i/columns
+		if column%every == 0 && row%every == 0 && math.Hypot(float64(v.X), float64(v.Y)) >= 3 {
+			x, y := (float64(column)+0.5)*float64(side), (float64(row)+0.5)*float64(side)
+			c.line(x, y, x+float64(v.X)/4, y+float64(v.Y)/4, c.pen(), vectorColor)
+			c.line(x, y, x, y, 2*c.pen(), vectorColor)
+		}
+	}
+	for _, region := range scene.Regions {
+		c.box(region.Box, regionColor)
+		c.label(region.Box.Min, fmt.Sprintf("%+.1f, %+.1f", region.Velocity[0], region.Velocity[1]), regionColor)
+	}
+	c.label(image.Point{}, fmt.Sprintf("shift %+.1f, %+.1f  activity %.0f%%", scene.Shift[0], scene.Shift[1], 100*scene.Activity), white)
+}

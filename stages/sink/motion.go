@@ -1,0 +1,186 @@
+package sink
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/motion"
+)
+
+// MotionConfig says where motion goes. Each output is optional. A file holds one input, and a folder (see
+// [IsFolder]) gets a file for each.
+type MotionConfig struct {
+	// Lines gets a JSON line for each pair. It may be [Stdout].
+	Lines string
+	// Vectors is an .npz of the fields, and Video an .mp4 with vectors and regions drawn.
+	Vectors, Video string
+	// Block made the fields.
+	Block motion.Block
+	// Inputs are those that the frames' stamps refer to.
+	Inputs []source.Input
+}
+
+// Validate reports the first thing that is wrong with the config.
+func (c MotionConfig) Validate() error {
+	paths := []string{c.Lines}
+	for extension, path := range map[string]string{"npz": c.Vectors, "mp4": c.Video} {
+		switch {
+		case path == "":
+			continue
+		case IsFolder(path):
+		case !strings.EqualFold(filepath.Ext(path), "."+extension):
+			return fmt.Errorf("output %q: want a name that ends in .%s, or a folder that ends in /", path, extension)
+		case len(c.Inputs) != 1:
+			return fmt.Errorf("%s holds one input, and there are %d: give a folder that ends in /", path, len(c.Inputs))
+		}
+		paths = append(paths, outputPaths(path, c.Inputs, extension)...)
+	}
+	return CheckOverwrites(c.Inputs, paths...)
+}
+
+// Motion writes pairs' motion. Fields come to the host only if an output needs them.
+type Motion struct {
+	side      int
+	lines     *Lines
+	vectors   *perInput[*vectorFile]
+	videos    *perInput[*videoFile]
+	converter *convert.Converter
+}
+
+// CreateMotion fails at once if an output cannot be written. Close must follow.
+func CreateMotion(config MotionConfig) (m *Motion, err error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	m = &Motion{side: config.Block.Side()}
+	if m.vectors, err = newPerInput(config.Vectors, config.Inputs, "npz", createVectorFile); err == nil {
+		m.videos, err = newPerInput(config.Video, config.Inputs, "mp4", createVideoFile)
+	}
+	if err == nil && config.Lines != "" {
+		m.lines, err = CreateLines(config.Lines)
+	}
+	if err != nil {
+		return nil, errors.Join(err, m.Close(Discard))
+	}
+	return m, nil
+}
+
+// MotionPair is one of a result's fields: the frames that it lies between, and its scene.
+type MotionPair struct {
+	Previous, Current *interop.Frame
+	Scene             motion.Scene
+}
+
+// Write adds a result, which has a field for each pair.
+func (m *Motion) Write(result *motion.Result, pairs []MotionPair) (err error) {
+	if shape := result.Costs.Shape(); shape[0] != len(pairs) {
+		return fmt.Errorf("%d pairs for %d fields", len(pairs), shape[0])
+	}
+	for _, pair := range pairs {
+		if m.lines != nil {
+			err = cmp.Or(err, m.lines.Write(newMotionLine(pair)))
+		}
+	}
+	if err != nil || m.vectors == nil && m.videos == nil {
+		return err
+	}
+	var fields [2][][]byte
+	for i, tensor := range []*interop.Tensor{result.Forward, result.Costs} {
+		data, mapErr := tensor.Map(interop.Read)
+		if mapErr != nil {
+			return mapErr
+		}
+		defer func() { err = cmp.Or(err, tensor.Unmap()) }()
+		fields[i] = slices.Collect(slices.Chunk(data, len(data)/len(pairs)))
+	}
+	if m.videos != nil && m.converter == nil {
+		m.converter, err = convert.New(result.Forward.Device())
+	}
+	for i := 0; i < len(pairs) && err == nil; i++ {
+		err = m.writeField(pairs[i], result.Costs.Shape()[1:], fields[0][i], fields[1][i])
+	}
+	return err
+}
+
+func (m *Motion) writeField(pair MotionPair, shape []int, vectors, costs []byte) error {
+	err := m.vectors.use(pair.Current.Input, func(f *vectorFile) error { return f.add(pair.Current, shape, vectors, costs) })
+	if err != nil {
+		return err
+	}
+	return m.videos.use(pair.Current.Input, func(f *videoFile) error {
+		interval := pair.Current.Time - pair.Previous.Time
+		if f.last != pair.Previous.Number { // the first picture, or the first of a new size
+			if err := f.add(m.converter, pair.Previous, interval, func(canvas) {}); err != nil {
+				return err
+			}
+		}
+		return f.add(m.converter, pair.Current, interval, func(c canvas) {
+			c.motion(compute.Cast[motion.Vector](vectors), shape[1], m.side, pair.Scene)
+		})
+	})
+}
+
+// EndInput ends an input's own files. One with a single picture gets empty arrays, and no video.
+func (m *Motion) EndInput(input int, ending Ending) (err error) {
+	if ending == Publish {
+		err = m.vectors.use(input, func(*vectorFile) error { return nil })
+	}
+	return cmp.Or(err, m.vectors.end(input, ending), m.videos.end(input, ending))
+}
+
+// Close ends whatever is still open.
+func (m *Motion) Close(ending Ending) error {
+	err := cmp.Or(m.vectors.close(ending), m.videos.close(ending))
+	if m.lines != nil {
+		err = cmp.Or(err, m.lines.Close(ending))
+	}
+	return err
+}
+
+type motionLine struct {
+	FrameFields
+	Activity float64      `json:"activity"`
+	Shift    *[2]float64  `json:"shift"`
+	Rotation *float64     `json:"rotation"`
+	Zoom     *float64     `json:"zoom"`
+	Cut      bool         `json:"cut"`
+	CutScore float64      `json:"cut_score"`
+	Regions  []regionLine `json:"regions"`
+}
+
+type regionLine struct {
+	Box      [4]int     `json:"box"`
+	Velocity [2]float64 `json:"velocity"`
+}
+
+// rounded drops digits that mean nothing. Adding zero turns a negative one positive.
+func rounded(x float64, digits int) float64 {
+	return math.Round(x*math.Pow10(digits))/math.Pow10(digits) + 0
+}
+
+func newMotionLine(pair MotionPair) motionLine {
+	s := pair.Scene
+	line := motionLine{
+		FrameFields: Fields(pair.Current.Stamp), Activity: rounded(s.Activity, 5),
+		Cut: s.Cut, CutScore: rounded(s.CutScore, 4), Regions: []regionLine{},
+	}
+	if !s.Cut {
+		line.Shift = &[2]float64{rounded(s.Shift[0], 3), rounded(s.Shift[1], 3)}
+		line.Rotation, line.Zoom = new(rounded(s.Rotation, 4)), new(rounded(s.Zoom, 6))
+	}
+	for _, r := range s.Regions {
+		line.Regions = append(line.Regions, regionLine{
+			[4]int{r.Box.Min.X, r.Box.Min.Y, r.Box.Max.X, r.Box.Max.Y}, [2]float64{rounded(r.Velocity[0], 2), rounded(r.Velocity[1], 2)},
+		})
+	}
+	return line
+}

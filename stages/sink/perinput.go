@@ -1,0 +1,67 @@
+package sink
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/vidinfer/vidinfer/source"
+)
+
+// perInput opens a file for each input when it is first needed. A nil one does nothing.
+type perInput[F interface{ close(Ending) error }] struct {
+	paths  []string
+	create func(path string) (F, error)
+	open   map[int]F
+}
+
+// newPerInput returns nil for an empty path. It makes the folder, or the one file, so that a bad path fails early.
+func newPerInput[F interface{ close(Ending) error }](path string, inputs []source.Input, extension string, create func(string) (F, error)) (*perInput[F], error) {
+	if path == "" {
+		return nil, nil
+	}
+	p := &perInput[F]{paths: outputPaths(path, inputs, extension), create: create, open: map[int]F{}}
+	if IsFolder(path) {
+		return p, createFolder(path)
+	}
+	return p, p.use(0, func(F) error { return nil })
+}
+
+func (p *perInput[F]) use(input int, write func(F) error) error {
+	if p == nil {
+		return nil
+	}
+	f, isOpen := p.open[input]
+	if !isOpen {
+		if input < 0 || input >= len(p.paths) {
+			return fmt.Errorf("a frame of input %d, among %d inputs", input, len(p.paths))
+		}
+		var err error
+		if f, err = p.create(p.paths[input]); err != nil {
+			return err
+		}
+		p.open[input] = f
+	}
+	return write(f)
+}
+
+func (p *perInput[F]) end(input int, ending Ending) error {
+	if p == nil {
+		return nil
+	}
+	f, isOpen := p.open[input]
+	if !isOpen {
+		return nil
+	}
+	delete(p.open, input)
+	return f.close(ending)
+}
+
+func (p *perInput[F]) close(ending Ending) (err error) {
+	if p == nil {
+		return nil
+	}
+	for input := range p.open {
+		err = cmp.Or(err, p.end(input, ending))
+	}
+	return err
+}

@@ -1,0 +1,112 @@
+package sink
+
+import (
+	"archive/zip"
+	"bufio"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+// vectorFile is one input's fields in an .npz: mv, cost and frame, then mv_1 and so on after each change of size.
+//
+// A zip's members lie one after another and start with their length, so the arrays wait in temporary files.
+type vectorFile struct {
+	*file
+	zip    *zip.Writer
+	spools [3]*spool
+	// The current arrays hold so many pairs of pictures of that size, in fields of that shape.
+	segment, pairs int
+	size           [2]int
+	shape          []int
+}
+
+type spool struct {
+	*bufio.Writer
+	file *os.File
+}
+
+func createVectorFile(path string) (*vectorFile, error) {
+	f, err := createFile(path)
+	if err != nil {
+		return nil, err
+	}
+	v := &vectorFile{file: f, zip: zip.NewWriter(f), shape: []int{0, 0}}
+	for i := range v.spools {
+		temporary, err := os.CreateTemp(filepath.Dir(path), ".vidinfer-*")
+		if err == nil {
+			v.spools[i], err = &spool{bufio.NewWriter(temporary), temporary}, os.Remove(temporary.Name())
+		}
+		if err != nil {
+			return nil, errors.Join(f.failure(err), v.close(Discard))
+		}
+	}
+	return v, nil
+}
+
+func (v *vectorFile) add(frame *interop.Frame, shape []int, vectors, costs []byte) error {
+	size := [2]int{frame.Size().X, frame.Size().Y}
+	if v.pairs > 0 && size != v.size {
+		if err := v.endSegment(); err != nil {
+			return v.failure(err)
+		}
+	}
+	v.size, v.shape, v.pairs = size, shape, v.pairs+1
+	for i, data := range [][]byte{vectors, costs, binary.LittleEndian.AppendUint64(nil, uint64(frame.Number))} {
+		if _, err := v.spools[i].Write(data); err != nil {
+			return v.failure(err)
+		}
+	}
+	return nil
+}
+
+func (v *vectorFile) endSegment() error {
+	cells := append([]int{v.pairs}, v.shape...)
+	for i, array := range []struct {
+		name, descr string
+		shape       []int
+	}{{"mv", "<i2", slices.Concat(cells, []int{2})}, {"cost", "<u2", cells}, {"frame", "<i8", cells[:1]}} {
+		if v.segment > 0 {
+			array.name += fmt.Sprint("_", v.segment)
+		}
+		member, err := v.zip.CreateHeader(&zip.FileHeader{Name: array.name + ".npy", Method: zip.Store})
+		if err == nil {
+			_, err = member.Write(npyHeader(array.descr, array.shape))
+		}
+		if err != nil {
+			return err
+		}
+		if err := v.spools[i].moveTo(member); err != nil {
+			return err
+		}
+	}
+	v.segment, v.pairs = v.segment+1, 0
+	return nil
+}
+
+func (s *spool) moveTo(w io.Writer) error {
+	if err := s.Flush(); err != nil {
+		return err
+	}
+	_, copyErr := io.Copy(w, io.NewSectionReader(s.file, 0, 1<<62))
+	_, seekErr := s.file.Seek(0, io.SeekStart)
+	return cmp.Or(copyErr, seekErr, s.file.Truncate(0))
+}
+
+func (v *vectorFile) close(ending Ending) error {
+	defer func() {
+		for _, s := range v.spools {
+			if s != nil {
+				_ = s.file.Close() // its contents are no longer wanted
+			}
+		}
+	}()
+	return v.end(ending, func() error { return cmp.Or(v.endSegment(), v.zip.Close()) })
+}
