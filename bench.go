@@ -105,7 +105,7 @@ func benchAlone[B any](ctx context.Context, j *job, name string, s stage[B]) (Sp
 	}
 	repeat := func(duration time.Duration) (Speed, error) {
 		repeats := pipeline.Generate(0, func(_ context.Context, emit func(pipeline.Items[item]) error) (err error) {
-			for start, count := time.Now(), 0; err == nil && (count < 2 || time.Since(start) < duration); count++ {
+			for start, count := time.Now(), 0; err == nil && (count < 4 || time.Since(start) < duration); count++ {
 				for _, i := range frames {
 					i.frame.Retain()
 				}
@@ -115,7 +115,7 @@ func benchAlone[B any](ctx context.Context, j *job, name string, s stage[B]) (Sp
 		})
 		return timeStream(ctx, j, name, s.run(repeats), func(r results[B]) int { return r.frames })
 	}
-	if _, err := repeat(0); err != nil { // warms up
+	if _, err := repeat(0); err != nil { // fills the pools
 		return Speed{}, err
 	}
 	return repeat(time.Second)

@@ -16,6 +16,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/testclip"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/motion"
 )
 
 // eachNVIDIADevice runs a subtest through CUDA and through OpenCL, with the transfer that NVDEC's frames should take.
@@ -110,4 +111,29 @@ func TestNVDECFeedsACPUDevice(t *testing.T) {
 	got := collect(t, vidinfer.Config{Device: "go", Source: source.Config{Decoder: source.NVDEC}}, path)
 	assert.Equal(t, "nvdec → download → go", got.reports[0].Route.String())
 	assert.Equal(t, collect(t, vidinfer.Config{Device: "go"}, path).rows, got.rows)
+}
+
+func TestMotionFromNVDECIsThatFromSoftware(t *testing.T) {
+	fields := func(t *testing.T, path string, config vidinfer.Config) (costs []float32, scenes []motion.Scene) {
+		config.Source.Limit = 12
+		for batch, err := range vidinfer.Motion(t.Context(), vidinfer.Files(path), motion.Config{}, config) {
+			require.NoError(t, err)
+			values, err := batch.Result.Costs.Float32s()
+			require.NoError(t, err)
+			costs = append(costs, values...)
+			for _, pair := range batch.Pairs {
+				scenes = append(scenes, pair.Scene)
+			}
+		}
+		return costs, scenes
+	}
+	eachNVIDIADevice(t, func(t *testing.T, device *interop.Device, _ string) {
+		clips := testclip.Awkward(t)
+		for _, name := range []string{"closed.mp4", "cropped.h264", "hevc10.mkv", "interlaced.mp4"} {
+			wantCosts, wantScenes := fields(t, clips[name], vidinfer.Config{Device: "go"})
+			costs, scenes := fields(t, clips[name], vidinfer.Config{On: device, Source: source.Config{Decoder: source.NVDEC}})
+			require.Equal(t, wantCosts, costs, name)
+			require.Equal(t, wantScenes, scenes, name)
+		}
+	})
 }

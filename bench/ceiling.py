@@ -1,4 +1,4 @@
-"""Many 1080p inputs to 640x640 f16 on a GPU, beside decoding alone. Arguments go to `vidinfer bench`."""
+"""Many 1080p inputs on a GPU, to 640x640 f16 or with --motion, beside decoding alone. Arguments go to `vidinfer bench`."""
 
 import subprocess
 import sys

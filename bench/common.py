@@ -12,6 +12,8 @@ ROOT = Path(__file__).resolve().parent.parent
 WORK = Path(os.environ.get("VIDINFER_BENCH", ROOT / "bench/work"))
 VIDINFER = os.environ.get("VIDINFER", str(ROOT / "bin/vidinfer"))
 FFMPEG = shutil.which("ffmpeg", path=f"{ROOT}/.deps/bin:{os.environ['PATH']}") or "ffmpeg"
+# On a machine with a GPU too, `vidinfer devices` gives the CPU's name.
+CPU = os.environ.get("VIDINFER_CPU", "opencl")
 FRAMES = 300
 LETTERBOX = ["--size", "640x640", "--fit", "letterbox", "--pad", "114"]
 

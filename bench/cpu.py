@@ -2,7 +2,7 @@
 
 import statistics
 
-from common import FFMPEG, FRAMES, LETTERBOX, VIDINFER, looped, measure
+from common import CPU, FFMPEG, FRAMES, LETTERBOX, VIDINFER, looped, measure
 
 LOOPS, ROUNDS = 4, 5
 
@@ -14,7 +14,7 @@ contenders = {
     "ffmpeg scale,pad,format": [*ffmpeg, "-vf", letterbox.format(""), "-f", "null", "-"],
     # Padding in RGB spares FFmpeg a slow conversion from YUV to floats.
     "ffmpeg scale,format,pad,format": [*ffmpeg, "-vf", letterbox.format("format=gbrp,"), "-f", "null", "-"],
-    "vidinfer": [VIDINFER, "tensor", clip, "-o", "-", *LETTERBOX, "--decode", "software", "--device", "opencl"],
+    "vidinfer": [VIDINFER, "tensor", clip, "-o", "-", *LETTERBOX, "--decode", "software", "--device", CPU],
 }
 rates: dict[str, list[float]] = {name: [] for name in contenders}
 for _ in range(ROUNDS):

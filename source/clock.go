@@ -34,10 +34,11 @@ func (c *clock) frames(n int) time.Duration {
 	return time.Duration(astiav.RescaleQ(int64(n), c.rate.Invert(), nanoseconds))
 }
 
-// slack is how far the container may have rounded a time. A time base as coarse as the frames rounds nothing.
+// slack is how far the container may have rounded a time, which is the difference of two rounded timestamps.
+// A time base as coarse as the frames rounds nothing.
 func (c *clock) slack() time.Duration {
 	if tick := c.span(1); tick <= time.Millisecond {
-		return tick + time.Microsecond
+		return max(tick-time.Microsecond, time.Microsecond)
 	}
 	return time.Microsecond
 }

@@ -100,6 +100,9 @@ func (d *decoder) decode(packet *astiav.Packet, headersOnly bool) error {
 		if err == nil {
 			err = d.codec.ReceiveFrame(frame)
 		}
+		if err == nil && d.hardware != nil {
+			restoreOddSize(frame, d.codec)
+		}
 		if reason := d.leavingHardware(frame, err); reason != "" {
 			if replaced, err := d.changeToSoftware(reason); replaced || err != nil {
 				frame.Free()

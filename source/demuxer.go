@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,16 +80,17 @@ func (d *demuxer) open(streamIndex *int) error {
 	}
 	options := ffmpeg.Options(settings)
 	defer options.Free()
-	if err := d.format.OpenInput(d.location.url, nil, options); err != nil {
-		return fmt.Errorf("cannot be opened: %w", d.notes.Explain(err))
-	}
-	if slices.Contains(textFormats, d.format.InputFormat().Name()) {
+	err := d.format.OpenInput(d.location.url, nil, options)
+	if err == nil && slices.Contains(textFormats, d.format.InputFormat().Name()) ||
+		errors.Is(err, astiav.ErrInvaliddata) && slices.Contains([]string{".txt", ".jsonl"}, filepath.Ext(d.location.url)) {
 		return fmt.Errorf("%w: it is text (for a list of inputs, put @ before its name)", ErrNoVideo)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot be opened: %w", d.notes.Explain(err))
 	}
 	if err := d.findStreamInfo(); err != nil {
 		return err
 	}
-	var err error
 	if d.stream, err = d.chooseStream(streamIndex); err != nil {
 		return err
 	}

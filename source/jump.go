@@ -37,8 +37,18 @@ func readIndex(d *demuxer) *containerIndex {
 	}
 	index, size := &containerIndex{stream: d.stream}, ffmpeg.Size(d.format)
 	shown, cut, last := 0, false, ffmpeg.IndexEntry{DTS: math.MinInt64}
-	for i := range ffmpeg.IndexLength(d.stream) {
+	length := ffmpeg.IndexLength(d.stream)
+	if length < 2 {
+		return nil
+	}
+	usualStep := (ffmpeg.Entry(d.stream, length-1).DTS - ffmpeg.Entry(d.stream, 0).DTS) / int64(length-1)
+	for i := range length {
 		e := ffmpeg.Entry(d.stream, i)
+		// Where files were joined with overlapping times, the muxer has squeezed the decoding times to keep them rising.
+		if i > 0 && 8*(e.DTS-last.DTS) < usualStep {
+			index.keys = slices.DeleteFunc(index.keys, func(key indexKey) bool { return key.packet+reorderMargin >= i })
+			break
+		}
 		// Near the end of an edit, hidden and shown packets mingle.
 		if cut = cut || e.Hidden && shown > reorderMargin; cut || e.End > size {
 			break

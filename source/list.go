@@ -16,7 +16,11 @@ import (
 
 func readList(path string) []Input {
 	failed := func(err error) Input { return Input{Path: "@" + path, err: err} }
-	file, err := os.Open(path)
+	name := path
+	if path == "-" {
+		name = "/dev/stdin"
+	}
+	file, err := os.Open(name)
 	if err != nil {
 		return []Input{failed(err)}
 	}
@@ -26,6 +30,9 @@ func readList(path string) []Input {
 	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	for number := 1; lines.Scan(); number++ {
 		line := strings.TrimSpace(lines.Text())
+		if strings.ContainsRune(line, '\r') {
+			return []Input{failed(errors.New("the list's lines end with CR alone: save it with LF or CRLF"))}
+		}
 		if strings.ContainsRune(line, 0) {
 			return []Input{failed(errors.New("the list is not text: save it as UTF-8"))}
 		}

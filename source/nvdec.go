@@ -93,6 +93,19 @@ func (n *nvdec) delivered(frame *astiav.Frame) {
 	}
 }
 
+// restoreOddSize undoes FFmpeg's rounding of a frame's sides up to even, as it copies the frame out of NVDEC.
+func restoreOddSize(frame *astiav.Frame, codec *astiav.CodecContext) {
+	if ffmpeg.Facts(frame).Crop != image.Rect(0, 0, frame.Width(), frame.Height()) {
+		return
+	}
+	if frame.Width() == codec.Width()+1 {
+		frame.SetWidth(codec.Width())
+	}
+	if frame.Height() == codec.Height()+1 {
+		frame.SetHeight(codec.Height())
+	}
+}
+
 // mistrust says why a frame from NVDEC would be wrong, if it would.
 func (n *nvdec) mistrust(frame *astiav.Frame) string {
 	size := image.Pt(frame.Width(), frame.Height())

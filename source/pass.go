@@ -176,5 +176,8 @@ func (p *pass) verdict() error {
 	if sawNothing || p.emitted == 0 && p.selector.taken > 0 {
 		return fmt.Errorf("no picture could be decoded: %w", cmp.Or(p.firstFailure, p.reader.damage, errors.New("the video stream is empty")))
 	}
-	return p.selector.unmet()
+	if p.selector.Count > 0 && !p.selector.done() {
+		p.reader.noteDamage(fmt.Sprintf("only %d of its pictures decode", p.selector.seen))
+	}
+	return cmp.Or(p.selector.unmet(), p.checkStrict())
 }

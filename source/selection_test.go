@@ -134,6 +134,7 @@ func TestKnownSelections(t *testing.T) {
 		{"closed.mp4", Selection{FPS: 1 / 11.99}, []int{0, 299}},
 		{"variable.mp4", Selection{FPS: 1, Limit: 4}, []int{0, 25, 43, 51}},
 		{"ntsc.mkv", Selection{FPS: 30000.0 / 1001, Limit: 6}, []int{0, 1, 2, 3, 4, 5}},
+		{"ntsc.mkv", Selection{FPS: 1}, []int{0, 29, 59, 89, 119}},
 		{"bare.h264", Selection{Start: 11920 * time.Millisecond}, []int{298, 299}},
 	} {
 		assert.Equal(t, c.want, numbers(readAll(t, clips[c.clip], c.selection)), "%s %+v", c.clip, c.selection)

@@ -13,6 +13,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/demo"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/motion"
 	"github.com/vidinfer/vidinfer/stages/sink"
 )
 
@@ -31,7 +32,7 @@ func demoCommand() *cobra.Command {
 }
 
 func runDemo(ctx context.Context, folder string, in inputFlags) error {
-	clip, picture := filepath.Join(folder, "clip.mp4"), filepath.Join(folder, "tensors.png")
+	clip, video, picture := filepath.Join(folder, "clip.mp4"), filepath.Join(folder, "motion.mp4"), filepath.Join(folder, "motion.png")
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
 	}
@@ -46,18 +47,33 @@ func runDemo(ctx context.Context, folder string, in inputFlags) error {
 		return err
 	}
 
-	in.config.Source.Count = 4
+	searched, err := vidinfer.BenchMotion(ctx, inputs, motion.Config{}, in.config)
+	if err != nil {
+		return err
+	}
+
 	t, err := in.track(inputs)
 	if err != nil {
 		return err
 	}
-	if err := t.close(writeTensors(ctx, sink.TensorConfig{Path: picture, Spec: spec, Inputs: inputs}, in.config, t)); err != nil {
+	if err := t.close(writeMotion(ctx, sink.MotionConfig{Video: video, Inputs: inputs}, motion.Config{}, in.config, t)); err != nil {
+		return err
+	}
+	route, drawn := t.route(), vidinfer.Files(video)
+	in.config.Source.Frames = []int{demo.Frames / 5}
+	if t, err = in.track(drawn); err != nil {
+		return err
+	}
+	if err := t.close(writeTensors(ctx, sink.TensorConfig{Path: picture, Inputs: drawn}, in.config, t)); err != nil {
 		return err
 	}
 	var out table
-	out.row("job", fmt.Sprintf("%d frames of %dx%d video to 640x640 f16, letterboxed", demo.Frames, demo.Width, demo.Height))
-	out.row("route", t.route())
-	out.row("speed", fmt.Sprintf("%.0f frames/s (decoding alone: %.0f)", stages[2].SteadyFPS, stages[0].SteadyFPS))
+	out.row("clip", fmt.Sprintf("%d frames of %dx%d", demo.Frames, demo.Width, demo.Height))
+	out.row("route", route)
+	out.row("decoding", fmt.Sprintf("%.0f frames/s", stages[0].SteadyFPS))
+	out.row("tensors", fmt.Sprintf("%.0f frames/s, to 640x640 f16", stages[2].SteadyFPS))
+	out.row("motion", fmt.Sprintf("%.0f frames/s, to vectors and regions", searched[2].SteadyFPS))
+	out.row("video", video)
 	out.row("picture", picture)
 	return out.print()
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -24,6 +25,8 @@ type inputFlags struct {
 	config vidinfer.Config
 	flags  *pflag.FlagSet
 	report string
+	// lists are read too, so no output may overwrite them.
+	lists []source.Input
 }
 
 func addRouteFlags(flags *pflag.FlagSet, config *vidinfer.Config) {
@@ -64,6 +67,11 @@ func (f *inputFlags) inputs(args []string, outputs ...string) ([]source.Input, e
 	}
 	if f.flags.Changed("end") && f.config.Source.End == 0 {
 		return nil, wrongCall{errors.New("--end must be after the start")}
+	}
+	for _, arg := range args {
+		if list, isList := strings.CutPrefix(arg, "@"); isList {
+			f.lists = append(f.lists, source.Input{Path: list})
+		}
 	}
 	inputs := withoutOutputs(vidinfer.Files(args...), outputs)
 	isStdin := func(in source.Input) bool { return in.Path == "-" }

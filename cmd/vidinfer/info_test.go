@@ -35,6 +35,6 @@ func TestBench(t *testing.T) {
 
 func TestDemo(t *testing.T) {
 	t.Chdir(t.TempDir())
-	assert.Regexp(t, `(?s)route .*→.*speed +\d+ frames/s`, run(t, 0, "demo").stdout.String())
-	assert.FileExists(t, "demo/tensors.png")
+	assert.Regexp(t, `(?s)route .*→.*tensors +\d+ frames/s`, run(t, 0, "demo").stdout.String())
+	assert.FileExists(t, "demo/motion.png")
 }

@@ -54,17 +54,19 @@ func (p *progress) total() int {
 var onTerminal = term.IsTerminal(int(os.Stderr.Fd()))
 
 func (p *progress) add(frames int) {
-	if p.frames += frames; !onTerminal {
+	if p.frames += frames; !onTerminal || time.Since(p.start) < time.Second/4 {
 		return
 	}
 	total := p.total()
 	if p.bar == nil {
 		p.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowCount(),
-			progressbar.OptionShowIts(), progressbar.OptionSetItsString("frames"), progressbar.OptionSetWidth(25),
+			progressbar.OptionSetWidth(25), progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false),
 			progressbar.OptionThrottle(time.Second/10), progressbar.OptionSetSpinnerChangeInterval(0))
 	} else if total > 0 && total != p.bar.GetMax() {
 		p.bar.ChangeMax(total)
 	}
+	// The bar's own rate would count the frames from before it was made.
+	p.bar.Describe(fmt.Sprintf("%.0f frames/s", float64(p.frames)/time.Since(p.start).Seconds()))
 	_ = p.bar.Set(p.frames) // a bar that cannot be drawn is no reason to stop
 }
 

@@ -73,6 +73,8 @@ func TestWrongCalls(t *testing.T) {
 		assert.Contains(t, run(t, 2, "tensor a.mp4 -o x.npy "+flags).stderr.String(), "--help")
 	}
 	run(t, 2, "tensor a.mp4")
+	require.NoError(t, os.WriteFile("list.jsonl", []byte("a.mp4"), 0o644))
+	run(t, 2, "tensor @list.jsonl -o x.npy --index list.jsonl")
 	run(t, 2, "nonsense")
 	requireNoFiles(t, "x.*")
 }
@@ -80,15 +82,22 @@ func TestWrongCalls(t *testing.T) {
 func TestFailuresLeaveNoOutput(t *testing.T) {
 	workspace(t)
 	for line, complaint := range map[string]string{
-		"a.mp4 in/b.ts -o x.npy --index x.jsonl": "give --size",
-		"a.mp4 -o x.npy --start 99":              "a.mp4: the selection",
-		"a.mp4 -o x.npy --device opencl:9":       "opencl:9",
-		"a.mp4 -o a.mp4/x.npy":                   "writing a.mp4/x.npy: not a directory",
-		"@nothing -o x.npy":                      "@nothing",
+		"a.mp4 -o x.npy --start 99":        "a.mp4: the selection",
+		"a.mp4 -o x.npy --device opencl:9": "opencl:9",
+		"a.mp4 -o a.mp4/x.npy":             "writing a.mp4/x.npy: not a directory",
+		"@nothing -o x.npy":                "@nothing",
 	} {
 		assert.Contains(t, run(t, 1, "tensor "+line).stderr.String(), complaint)
 		requireNoFiles(t, "x.*")
 	}
+}
+
+func TestAnInputOfAnotherSizeFailsAlone(t *testing.T) {
+	workspace(t)
+	assert.Contains(t, run(t, 1, "tensor a.mp4 in/b.ts a.mp4 --jobs 1 --limit 2 -o x.npy --report r.jsonl").stderr.String(), "give --size")
+	assert.Equal(t, []any{"ok", "failed", "ok"}, column(jsonLines(t, contents(t, "r.jsonl")), "status"))
+	header, _ := npy(t, contents(t, "x.npy"))
+	assert.Equal(t, "<f4 (4, 3, 144, 192)", header)
 }
 
 func TestAFullDiskAndAClosedPipeAreErrors(t *testing.T) {

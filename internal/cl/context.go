@@ -2,8 +2,11 @@ package cl
 
 import (
 	"errors"
+	"os"
 	"sync"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
@@ -103,11 +106,20 @@ func (c *Context) Alloc(size int) (*compute.Buffer, error) {
 	}
 	release := buffer.Free
 	buffer.Host = unsafe.Slice((*byte)(host), size)
+	askForHugePages(buffer.Host)
 	buffer.Free = func() {
 		release()
 		c.svm.Free(c.handle, host)
 	}
 	return buffer, nil
+}
+
+// askForHugePages spares kernels that walk down rows a TLB miss on each.
+func askForHugePages(memory []byte) {
+	page := os.Getpagesize()
+	if skip := -int(uintptr(unsafe.Pointer(&memory[0]))) & (page - 1); len(memory) > skip+page {
+		_ = unix.Madvise(memory[skip:][:(len(memory)-skip)&-page], unix.MADV_HUGEPAGE) // only a hint
+	}
 }
 
 // AllocPinned implements compute.Driver, by keeping a host-side buffer mapped.

@@ -9,6 +9,7 @@
 
 #define min(a, b) __builtin_elementwise_min(a, b)
 #define max(a, b) __builtin_elementwise_max(a, b)
+#define abs(x) __builtin_elementwise_abs(x)
 #define clamp(x, low, high) min(max(x, low), high)
 #define fmin(a, b) __builtin_fminf(a, b)
 #define fmax(a, b) __builtin_fmaxf(a, b)

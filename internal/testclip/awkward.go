@@ -1,6 +1,10 @@
 package testclip
 
-import "testing"
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+)
 
 // Awkward returns clips, by name, of the kinds that decoders get wrong.
 func Awkward(tb testing.TB) map[string]string {
@@ -37,6 +41,12 @@ func Awkward(tb testing.TB) map[string]string {
 	add("vp9_odd_width.webm", Moving+" -vf scale=191:144 "+VP9+" -g 30")
 	add("mpeg2.mpg", Moving+" -c:v mpeg2video -g 12 -bf 2")
 	add("mpeg4.mp4", Moving+" -c:v mpeg4 -g 12 -bf 2")
+
+	for name, whole := range map[string]string{"joined_h264.mp4": closed, "joined_hevc.mp4": hevc} {
+		trimmed := Make(tb, "trimmed.mp4", "-ss 9.1 -i {} -c copy", whole)
+		list := fmt.Sprintf("file %s\nfile %s\n", filepath.Base(whole), filepath.Base(trimmed))
+		add(name, "-f concat -i {} -c copy", Edit(tb, "join.txt", func([]byte) []byte { return []byte(list) }))
+	}
 
 	cut := func(data []byte) []byte { return data[len(data)/5/188*188:] }
 	h264TS := Make(tb, "open.ts", long+X264+openGOP)

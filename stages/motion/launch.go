@@ -41,7 +41,7 @@ func newLauncher(e *Estimator, work *compute.Work, b *batch, prepared *compute.B
 	l.parameters = l.upload(slices.Concat(compute.Cast[byte]([]plan{*b.plan}), compute.Cast[byte](b.pairs), compute.Cast[byte](b.given)))
 	l.extract()
 	if b.finest < 4 {
-		l.launch("interpolate", l.strips(0), 1, len(b.pictures), prepared)
+		l.launch("interpolate", l.strips(0), 1, b.referenced, prepared)
 	}
 	return l
 }

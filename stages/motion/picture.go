@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/choice"
 	"github.com/vidinfer/vidinfer/internal/compute"
@@ -124,8 +125,10 @@ type Request struct {
 // batch is a call's requests, with each picture listed once.
 type batch struct {
 	*plan
-	pictures []Picture
-	pairs    []pair
+	// The first referenced pictures serve as references, and only those need half-pixel planes.
+	pictures   []Picture
+	referenced int
+	pairs      []pair
 	// given holds the caller's predictors or skip checks.
 	given []int16
 }
@@ -138,8 +141,20 @@ func newBatch(config Config, requests []Request, withChroma bool) (*batch, error
 		return nil, fmt.Errorf("%d requests: want 1 to %d", len(requests), MaxRequests)
 	}
 	b, places := new(batch), map[Picture]int32{}
+	place := func(picture Picture) int32 {
+		if _, listed := places[picture]; !listed {
+			places[picture], b.pictures = int32(len(b.pictures)), append(b.pictures, picture)
+		}
+		return places[picture]
+	}
+	for _, r := range requests {
+		for _, picture := range slices.Concat(r.Forward, r.Backward) {
+			place(picture)
+		}
+	}
+	b.referenced = len(b.pictures)
 	for i, r := range requests {
-		all := append(append([]Picture{r.Current}, r.Forward...), r.Backward...)
+		all := slices.Concat([]Picture{r.Current}, r.Forward, r.Backward)
 		if len(all) > 1+MaxReferences || len(r.Forward) != len(requests[0].Forward) || len(r.Backward) != len(requests[0].Backward) {
 			return nil, fmt.Errorf("request %d: want as many references as the first has, and %d at most", i, MaxReferences)
 		}
@@ -151,10 +166,7 @@ func newBatch(config Config, requests []Request, withChroma bool) (*batch, error
 			if size, first := picture.size(), requests[0].Current.size(); size != first {
 				return nil, fmt.Errorf("request %d: a picture of %dx%d among those of %dx%d", i, size.X, size.Y, first.X, first.Y)
 			}
-			if _, listed := places[picture]; !listed {
-				places[picture], b.pictures = int32(len(b.pictures)), append(b.pictures, picture)
-			}
-			indices[k] = places[picture]
+			indices[k] = place(picture)
 		}
 		region, size := r.Current.halved(r.Current.Frame.Region()), r.Current.size()
 		b.pairs = append(b.pairs, pair{

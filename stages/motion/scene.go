@@ -4,6 +4,7 @@ import (
 	"errors"
 	"image"
 	"math"
+	"math/cmplx"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/interop"
@@ -71,11 +72,14 @@ func cutScore(lines []line, blocks int) float64 {
 
 func (s *Scene) setCamera(p *plan, c camera) {
 	const pixel, halfMacroblock = 4 << 16, 8
-	// Vectors point back in time, so they undo the scene's motion.
-	grow, turn := float64(c.zoom)/pixel/halfMacroblock, float64(c.turn)/pixel/halfMacroblock
-	x, y := float64(p.width-16*p.columns)/2, float64(p.height-16*p.rows)/2
-	s.Shift = [2]float64{0 - (float64(c.x)/pixel + grow*x - turn*y), 0 - (float64(c.y)/pixel + turn*x + grow*y)}
-	s.Rotation, s.Zoom = 0-math.Atan2(turn, 1+grow)*180/math.Pi, 1/math.Hypot(1+grow, turn)
+	// In complex numbers about the grid's centre, what is now at z was at back×z + offset.
+	back := 1 + complex(float64(c.zoom), float64(c.turn))/pixel/halfMacroblock
+	offset, centre := complex(float64(c.x), float64(c.y))/pixel, complex(float64(p.width-16*p.columns), float64(p.height-16*p.rows))/2
+	if back == 0 {
+		return
+	}
+	shift := (centre-offset)/back - centre
+	s.Shift, s.Rotation, s.Zoom = [2]float64{real(shift), imag(shift)}, 0-cmplx.Phase(back)*180/math.Pi, 1/cmplx.Abs(back)
 }
 
 // blob is moving macroblocks that belong together.

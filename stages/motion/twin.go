@@ -80,7 +80,7 @@ func newTwin(b *batch, prepared []byte) (*twin, error) {
 		}
 	})
 	parallel(len(b.pictures), func(i int) {
-		if b.finest < 4 {
+		if b.finest < 4 && i < b.referenced {
 			t.interpolate(t.plane(int32(i), 0))
 		}
 		for level := 1; level < levels; level++ {

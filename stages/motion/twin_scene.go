@@ -18,8 +18,10 @@ const (
 // trace is a macroblock's vector, and what its match leaves unexplained.
 type trace struct {
 	Vector
-	// firm is set if the block has the texture, in both directions, for its vector to mean something.
-	residual, firm int32
+	residual int32
+	// A marked block has some texture that its match explains. A firm one has enough, in both directions, for its
+	// vector to be exact.
+	firm, marked bool
 }
 
 // camera gives a vector for each place, in 16.16 fixed point. Places are in half macroblocks from the grid's centre.
@@ -104,11 +106,12 @@ func (t *twin) residual(pair *pair, column, row int, v image.Point) int {
 
 func (t *twin) trace(pair *pair, column, row int, m match) trace {
 	block := t.target(pair.current, 0, 16*column, 16*row, 16, 16)
-	shifted := func(v image.Point) int { return block.predicted([2]*side{{picture: pair.current, vector: v}}) }
-	result := trace{Vector: m.Vector, residual: int32(t.residual(pair, column, row, image.Pt(int(m.X), int(m.Y))))}
-	if 2*min(shifted(image.Pt(8, 0)), shifted(image.Pt(0, 8))) > 3*int(result.residual)+256 {
-		result.firm = 1
+	shifted := func(x, y int) int {
+		return distortion(block.current, new(block.predict(pair.current, image.Pt(4*x, 4*y))), 16, 16, false)
 	}
+	result := trace{Vector: m.Vector, residual: int32(t.residual(pair, column, row, image.Pt(int(m.X), int(m.Y))))}
+	across, down := shifted(2, 0), shifted(0, 2)
+	result.firm, result.marked = 2*min(across, down) > 3*int(result.residual)+256, 2*max(across, down) > int(result.residual)+128
 	return result
 }
 
@@ -132,13 +135,13 @@ func (t *twin) fitCamera(pair *pair, traces []trace) (best camera) {
 		random, wanted := uint32(guess), int64(1+min(guess%4, 1))
 		for tries := uint32(1); guess > 0 && tries <= 64 && m.count < wanted; tries++ {
 			random = random*2891336453 + 747796405*tries
-			if column, row, tr := at(int(random>>8) % pair.count()); tr.firm != 0 {
+			if column, row, tr := at(int(random>>8) % pair.count()); tr.firm {
 				t.add(&m, column, row, tr.Vector)
 			}
 		}
 		c, score := m.solve(), 0
 		for i := 0; i < pair.count(); i += pair.count()/1024 | 1 {
-			if column, row, tr := at(i); tr.firm != 0 {
+			if column, row, tr := at(i); tr.firm {
 				score += 8 * clamp(t.slack(c, column, row, tr.Vector)+1, 0, t.tolerance())
 			} else if guess == 0 {
 				score += t.tolerance()
@@ -151,7 +154,7 @@ func (t *twin) fitCamera(pair *pair, traces []trace) (best camera) {
 	for range refits {
 		var m moments
 		for i := range pair.count() {
-			if column, row, tr := at(i); tr.firm != 0 && t.slack(best, column, row, tr.Vector) >= 0 {
+			if column, row, tr := at(i); tr.firm && t.slack(best, column, row, tr.Vector) >= 0 {
 				t.add(&m, column, row, tr.Vector)
 			}
 		}
@@ -165,7 +168,7 @@ func (t *twin) fitCamera(pair *pair, traces []trace) (best camera) {
 func (t *twin) judge(pair *pair, c camera, column, row int, tr trace) (v verdict) {
 	own, scene, step := image.Pt(int(tr.X), int(tr.Y)), t.expected(c, column, row), int(t.finest)
 	inView := image.Pt(16*column, 16*row).Add(scene.Div(4)).In(image.Rect(0, 0, int(16*t.columns-15), int(16*t.rows-15)))
-	if inView && t.slack(c, column, row, tr.Vector) < 0 {
+	if inView && tr.marked && t.slack(c, column, row, tr.Vector) < 0 {
 		rounded := image.Pt((scene.X+step/2)&-step, (scene.Y+step/2)&-step)
 		if gain := 2*t.residual(pair, column, row, rounded) - 3*int(tr.residual) - 512; gain > 0 {
 			v.Vector, v.weight = Vector{int16(scene.X - own.X), int16(scene.Y - own.Y)}, uint16(min(gain>>7, 127)+1)
@@ -187,13 +190,15 @@ func (t *twin) cutEvidence(pair *pair, column, row int, vectors ...image.Point) 
 	mean, contrast := spread(block.current.at)
 	unlike = 257
 	for _, v := range vectors {
-		reference := block.halfPixel(pair.references[0], (v.X+8)>>4*2, (v.Y+8)>>4*2)
-		otherMean, otherContrast := spread(reference.at)
+		// This level has no half-pixel planes, so the two nearest pixels stand in.
+		a, b := block.halfPixel(pair.references[0], (v.X+4)>>4*2, (v.Y+4)>>4*2), block.halfPixel(pair.references[0], (v.X+12)>>4*2, (v.Y+12)>>4*2)
+		reference := func(x, y int) int { return (a.at(x, y) + b.at(x, y) + 1) >> 1 }
+		otherMean, otherContrast := spread(reference)
 		ratio, weight := 256, clamp(min(contrast, otherContrast)-noise, 0, plenty)
 		if weight > 0 {
 			gain, sum := contrast*256/otherContrast, 0
 			for i := range 256 {
-				sum += abs((block.current.at(i%16, i/16)-mean)*256 - (reference.at(i%16, i/16)-otherMean)*gain)
+				sum += abs((block.current.at(i%16, i/16)-mean)*256 - (reference(i%16, i/16)-otherMean)*gain)
 			}
 			ratio = min(sum/contrast, 256)
 		}

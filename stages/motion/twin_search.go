@@ -141,8 +141,9 @@ func (t *twin) searchBlock(layer int, b block, column, row int, coarse coarseFie
 		} else {
 			if s.try(predictor); t.search == pyramid {
 				s.tryCoarser(coarse, column, row)
+			} else {
+				s.descend(diamondPattern, 4, 16)
 			}
-			s.descend(diamondPattern, 4, 16)
 			s.descend(squarePattern, 4, 16)
 		}
 		if v := s.best.vector(); s.best.beats(best) {

@@ -44,6 +44,11 @@ type file struct {
 	stream bool
 }
 
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	return path == Stdout || err == nil && !info.IsDir() && !info.Mode().IsRegular()
+}
+
 func createFile(path string) (*file, error) {
 	f := &file{path: path}
 	info, err := os.Stat(path)
@@ -52,7 +57,7 @@ func createFile(path string) (*file, error) {
 		f.path, f.handle, f.stream, err = "standard output", os.Stdout, true, nil
 	case err == nil && info.IsDir():
 		err = syscall.EISDIR
-	case err == nil && !info.Mode().IsRegular():
+	case isStream(path):
 		f.stream = true
 		f.handle, err = os.OpenFile(path, os.O_WRONLY, 0)
 	default:
@@ -76,15 +81,6 @@ func (f *file) failure(err error) error {
 		err = pathErr.Err
 	}
 	return fmt.Errorf("writing %s: %w", f.path, err)
-}
-
-// rewriteStart replaces the first bytes, once all has been written.
-func (f *file) rewriteStart(header []byte) error {
-	if err := f.Flush(); err != nil {
-		return err
-	}
-	_, err := f.handle.WriteAt(header, 0)
-	return err
 }
 
 // end runs complete, which makes the contents valid, unless the file is to be discarded. A failure discards it.

@@ -117,6 +117,9 @@ func CheckOverwrites(inputs []source.Input, outputs ...string) error {
 		if len(existing) == 0 {
 			break
 		}
+		if in.Path == "-" {
+			in.Path = "/dev/stdin"
+		}
 		if id, exists := identify(in.Path); exists && existing[id] != "" {
 			return fmt.Errorf("the output %s would overwrite an input", existing[id])
 		}

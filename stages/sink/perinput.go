@@ -3,6 +3,7 @@ package sink
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 
 	"github.com/vidinfer/vidinfer/source"
 )
@@ -64,4 +65,16 @@ func (p *perInput[F]) close(ending Ending) (err error) {
 		err = cmp.Or(err, p.end(input, ending))
 	}
 	return err
+}
+
+// outputPaths returns the one file, or a file for each input in a folder.
+func outputPaths(path string, inputs []source.Input, extension string) []string {
+	if !IsFolder(path) {
+		return []string{path}
+	}
+	paths := folderNames(inputs)
+	for i, name := range paths {
+		paths[i] = filepath.Join(path, name+"."+extension)
+	}
+	return paths
 }

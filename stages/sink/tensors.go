@@ -66,40 +66,22 @@ func (c TensorConfig) Validate() error {
 		return fmt.Errorf("output %q: want a name that ends in .npy, .safetensors, .png or .raw, a folder that ends in /, or -", c.Path)
 	case format == NPY && c.Spec.DType == interop.BF16:
 		return errors.New("an .npy file cannot hold bf16: write .safetensors")
-	case c.Path == Stdout && (format == NPY || format == Safetensors):
-		return fmt.Errorf("%s cannot go to standard output, since its header is written last", format)
+	case isStream(c.Path) && (format == NPY || format == Safetensors):
+		return fmt.Errorf("%s cannot go to a pipe, since its header is written last: use the format raw", format)
 	}
 	return CheckOverwrites(c.Inputs, append(outputPaths(c.Path, c.Inputs, string(format)), c.Index)...)
-}
-
-// outputPaths returns the one file, or a file for each input in a folder.
-func outputPaths(path string, inputs []source.Input, extension string) []string {
-	if !IsFolder(path) {
-		return []string{path}
-	}
-	paths := folderNames(inputs)
-	for i, name := range paths {
-		paths[i] = filepath.Join(path, name+"."+extension)
-	}
-	return paths
 }
 
 // Tensors writes tensors' rows, frames first.
 type Tensors struct {
 	format Format
 	spec   convert.Spec
+	// files has one for each input in a folder, and otherwise one in all.
+	files  *perInput[*tensorFile]
 	folder bool
-	paths  []string
-	// open holds the outputs by their place in paths.
-	open  map[int]*tensorFile
-	index *index
-}
-
-type tensorFile struct {
-	*file
-	spec  convert.Spec
-	rows  int
-	sheet sheet
+	index  *index
+	// misfits holds the inputs whose size is not that of the shared output.
+	misfits map[int]error
 }
 
 // CreateTensors fails at once if the output cannot be written. Close must follow.
@@ -107,14 +89,8 @@ func CreateTensors(config TensorConfig) (t *Tensors, err error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	t = &Tensors{format: config.format(), spec: config.Spec.Resolve(nil), folder: IsFolder(config.Path), open: map[int]*tensorFile{}}
-	t.paths = outputPaths(config.Path, config.Inputs, string(t.format))
-	if t.folder {
-		err = createFolder(config.Path)
-	} else {
-		_, err = t.fileFor(0)
-	}
-	if err == nil && config.Index != "" {
+	t = &Tensors{format: config.format(), spec: config.Spec.Resolve(nil), folder: IsFolder(config.Path), misfits: map[int]error{}}
+	if t.files, err = newPerInput(config.Path, config.Inputs, string(t.format), t.createFile); err == nil && config.Index != "" {
 		t.index, err = createIndex(config.Index)
 	}
 	if err != nil {
@@ -123,21 +99,9 @@ func CreateTensors(config TensorConfig) (t *Tensors, err error) {
 	return t, nil
 }
 
-func (t *Tensors) fileFor(input int) (*tensorFile, error) {
-	if !t.folder {
-		input = 0
-	}
-	if input < 0 || input >= len(t.paths) {
-		return nil, fmt.Errorf("a frame of input %d, among %d inputs", input, len(t.paths))
-	}
-	if t.open[input] == nil {
-		f, err := createFile(t.paths[input])
-		if err != nil {
-			return nil, err
-		}
-		t.open[input] = &tensorFile{file: f}
-	}
-	return t.open[input], nil
+func (t *Tensors) createFile(path string) (*tensorFile, error) {
+	f, err := createFile(path)
+	return &tensorFile{file: f, name: path, owner: t}, err
 }
 
 // Write adds a tensor's rows, which hold the frames with those stamps.
@@ -158,88 +122,39 @@ func (t *Tensors) Write(tensor *interop.Tensor, stamps []interop.Stamp) (err err
 	defer func() { err = cmp.Or(err, tensor.Unmap()) }()
 	rowBytes := len(data) / len(stamps)
 	for i, stamp := range stamps {
-		if err := t.writeRow(spec, stamp, data[i*rowBytes:][:rowBytes]); err != nil {
+		key := 0
+		if t.folder {
+			key = stamp.Input
+		}
+		err := t.files.use(key, func(f *tensorFile) error {
+			if f.rows > 0 && (f.spec.Width != spec.Width || f.spec.Height != spec.Height) {
+				t.misfits[stamp.Input] = fmt.Errorf("it is %dx%d, and %s holds %dx%d: give --size, or a folder as the output",
+					spec.Width, spec.Height, f.path, f.spec.Width, f.spec.Height)
+				return nil
+			}
+			endsRun := i+1 == len(stamps) || stamps[i+1].Input != stamp.Input
+			if err := f.add(spec, data[i*rowBytes:][:rowBytes], endsRun); err != nil {
+				return f.failure(err)
+			}
+			return t.index.add(stamp, f.name, f.rows-1)
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *Tensors) writeRow(spec convert.Spec, stamp interop.Stamp, row []byte) error {
-	f, err := t.fileFor(stamp.Input)
-	if err != nil {
-		return err
-	}
-	if f.rows == 0 {
-		f.spec = spec
-		_, err = f.Write(t.header(f))
-	}
-	switch {
-	case err != nil:
-	case f.spec.Width != spec.Width || f.spec.Height != spec.Height:
-		return fmt.Errorf("%s is %dx%d, and %s holds %dx%d: give --size, or a folder as the output",
-			stamp.Source, spec.Width, spec.Height, f.path, f.spec.Width, f.spec.Height)
-	case t.format == PNG:
-		f.sheet.add(spec, f.rows, row)
-	default:
-		if _, err = f.Write(row); err == nil && f.stream {
-			err = f.Flush()
-		}
-	}
-	if err != nil {
-		return f.failure(err)
-	}
-	f.rows++
-	return t.index.add(stamp, t.paths[min(stamp.Input, len(t.paths)-1)], f.rows-1)
-}
-
-func (t *Tensors) header(f *tensorFile) []byte {
-	switch t.format {
-	case NPY:
-		return npyHeader(npyTypes[f.spec.DType], f.spec.Shape(f.rows))
-	case Safetensors:
-		return safetensorsHeader(f.spec.DType, f.spec.Shape(f.rows))
-	case PNG, Raw:
-	}
-	return nil
-}
-
-// EndInput ends an input's own file, in a folder. A shared output keeps the rows that it has.
+// EndInput ends an input's own file, in a folder. A shared output keeps the rows that it has, and EndInput fails for
+// an input whose rows were left out of it because of their size.
 func (t *Tensors) EndInput(input int, ending Ending) error {
-	if !t.folder || t.open[input] == nil {
-		return nil
+	if !t.folder {
+		return t.misfits[input]
 	}
-	return t.end(input, ending)
-}
-
-func (t *Tensors) end(key int, ending Ending) error {
-	f := t.open[key]
-	delete(t.open, key)
-	if f.rows == 0 {
-		ending = Discard
-	}
-	err := f.end(ending, func() error {
-		if t.format == PNG {
-			return f.sheet.encode(f)
-		}
-		if header := t.header(f); header != nil {
-			return f.rewriteStart(header)
-		}
-		return nil
-	})
-	if err != nil {
-		ending = Discard
-	}
-	if !f.stream {
-		t.index.fileEnded(t.paths[key], ending)
-	}
-	return err
+	return t.files.end(input, ending)
 }
 
 // Close ends whatever is still open, and the index. An output with no rows is discarded.
-func (t *Tensors) Close(ending Ending) (err error) {
-	for key := range t.open {
-		err = cmp.Or(err, t.end(key, ending))
-	}
-	return cmp.Or(err, t.index.close(ending))
+func (t *Tensors) Close(ending Ending) error {
+	return cmp.Or(t.files.close(ending), t.index.close(ending))
 }

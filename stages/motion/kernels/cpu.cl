@@ -1,11 +1,24 @@
 // Rows of bytes on a CPU: one vector register each.
 
 #define LANES 16
-typedef int16 Lanes;
+typedef short Lane;
+typedef short16 Lanes;
+typedef int16 Wide;
+#define WIDEN convert_int16
+#define NARROW convert_short16
+#define STOPS_EARLY true
 typedef uchar16 Row;
 typedef uchar16 __attribute__((aligned(1))) any_uchar16;
 typedef ulong __attribute__((aligned(1))) any_ulong;
 typedef uint __attribute__((aligned(1))) any_uint;
+
+// Items go along many rows at once, more than a processor's own prefetcher follows. Four neighbours share a cache
+// line, so each takes its turn at a quarter of the rows.
+INLINE void fetch_ahead(global const uchar *at, int pitch, int rows, int turn) {
+#ifdef __clang__
+    UNROLL for (int r = 0; r < (rows + 3) / 4; r++) __builtin_prefetch((const void *)(size_t)(at + (long)(4 * r + (turn & 3)) * pitch + 160));
+#endif
+}
 
 INLINE Row load_row(global const uchar *from, int width) {
     if (width == 16) return *(global const any_uchar16 *)from;
@@ -36,16 +49,54 @@ INLINE Sum add_sad(Sum sum, Row a, Row b, int width) {
 INLINE int total(Sum sum) { return sum.s0 + sum.s1 + sum.s2 + sum.s3 + sum.s4 + sum.s5 + sum.s6 + sum.s7; }
 #endif
 
-INLINE void add_sad_run(Sum *sums, Row current, global const uchar *from, int width, int run) {
-    UNROLL for (int i = 0; i < run; i++) sums[i] = add_sad(sums[i], current, load_row(from + i, width), width);
+// A run is always a whole vector of places, however few are wanted.
+#define RUN(wanted) 16
+
+#if defined __AVX2__ && defined __clang__
+typedef char avx_bytes __attribute__((vector_size(32)));
+#define TWICE(low, high) __builtin_astype((ulong4)(as_ulong2(low), as_ulong2(high)), avx_bytes)
+// Compares the row's i-th four samples at sixteen places.
+#define QUAD_SADS(places, row, i) __builtin_astype(__builtin_ia32_mpsadbw256(places, row, ((i) | (i) % 2 << 2) * 9), ushort16)
+
+INLINE ushort16 row_sads(global const uchar *current, global const uchar *from, int width) {
+    Row row = load_row(current, width), middle = load_row(from + 8, 16);
+    avx_bytes both = TWICE(row, row), near = TWICE(load_row(from, 16), middle), far = TWICE(middle, load_row(from + 16, 16));
+    ushort16 sads = QUAD_SADS(near, both, 0);
+    if (width > 4) sads += QUAD_SADS(near, both, 1);
+    return width > 8 ? sads + QUAD_SADS(far, both, 2) + QUAD_SADS(far, both, 3) : sads;
+}
+
+INLINE bool all_above(ushort16 v, int limit) { return __builtin_ia32_pmovmskb256(__builtin_astype(v <= (ushort)limit, avx_bytes)) == 0; }
+#else
+INLINE ushort16 row_sads(global const uchar *current, global const uchar *from, int width) {
+    ushort16 sads = 0;
+    UNROLL for (int x = 0; x < width; x++) {
+        Row a = current[x], b = load_row(from + x, 16);
+        sads += convert_ushort16(max(a, b) - min(a, b));
+    }
+    return sads;
+}
+
+INLINE bool all_above(ushort16 v, int limit) { return all(v > (ushort)limit); }
+#endif
+
+// Gives a block's SAD at a run of neighbouring places, or false as soon as all are above the limit.
+INLINE bool run_sads(global const uchar *current, global const uchar *from, int pitch, int width, int height, int run, int limit, int *sads) {
+    ushort16 sums = 0;
+    ROLLED for (int at = 0; at < height * pitch; at += 2 * pitch) {
+        sums += row_sads(current + at, from + at, width) + row_sads(current + at + pitch, from + at + pitch, width);
+        if (all_above(sums, min(limit, 65535))) return false;
+    }
+    vstore16(convert_int16(sums), 0, sads);
+    return true;
 }
 
 INLINE int4 load_four(global const uchar *from) { return convert_int4(as_uchar4(*(global const any_uint *)from)); }
-INLINE Lanes load_lanes(global const uchar *from) { return convert_int16(load_row(from, 16)); }
+INLINE Lanes load_lanes(global const uchar *from) { return convert_short16(load_row(from, 16)); }
 INLINE void store_lanes(global uchar *to, Lanes v) { *(global any_uchar16 *)to = convert_uchar16(v); }
-INLINE Lanes lanes_of(const int *values) { return vload16(0, values); }
+INLINE Lanes lanes_of(const int *values) { return NARROW(vload16(0, values)); }
 
-INLINE int sum_lanes(Lanes v) {
+INLINE int sum_wide(Wide v) {
     int8 eight = v.lo + v.hi;
     int4 four = eight.lo + eight.hi;
     return four.x + four.y + four.z + four.w;

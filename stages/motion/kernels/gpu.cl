@@ -1,9 +1,17 @@
 // Rows of bytes on a GPU: four to a word, loaded aligned and shifted into place.
 
 #define LANES 4
+typedef int Lane;
 typedef int4 Lanes;
+typedef int4 Wide;
+#define WIDEN
+#define NARROW
+// Stopping a sum at a limit would only part a warp's threads.
+#define STOPS_EARLY false
 typedef uint4 Row;
 typedef uint Sum;
+
+INLINE void fetch_ahead(global const uchar *at, int pitch, int rows, int turn) {}
 
 INLINE uint sad_word(uint a, uint b, uint sum) {
 #if defined PTX || defined __NV_CL_C_VERSION
@@ -55,6 +63,19 @@ INLINE void add_sad_run(Sum *sums, Row current, global const uchar *from, int wi
     }
 }
 
+#define RUN(wanted) (wanted)
+
+// Gives a block's SAD at a run of neighbouring places.
+INLINE bool run_sads(global const uchar *current, global const uchar *from, int pitch, int width, int height, int run, int limit, int *sads) {
+    Sum sums[16] = {0};
+    ROLLED for (int at = 0; at < height * pitch; at += 2 * pitch) {
+        add_sad_run(sums, load_aligned_row(current + at, width), from + at, width, run);
+        add_sad_run(sums, load_aligned_row(current + at + pitch, width), from + at + pitch, width, run);
+    }
+    UNROLL for (int i = 0; i < run; i++) sads[i] = total(sums[i]);
+    return true;
+}
+
 INLINE int4 load_four(global const uchar *from) {
     // This also reads surfaces, so it does not touch a word that it does not need.
     uint skew = (size_t)from & 3;
@@ -66,4 +87,4 @@ INLINE int4 load_four(global const uchar *from) {
 INLINE Lanes load_lanes(global const uchar *from) { return load_four(from); }
 INLINE void store_lanes(global uchar *to, Lanes v) { *(global uint *)to = v.x | v.y << 8 | v.z << 16 | (uint)v.w << 24; }
 INLINE Lanes lanes_of(const int *values) { return (Lanes)(values[0], values[1], values[2], values[3]); }
-INLINE int sum_lanes(Lanes v) { return v.x + v.y + v.z + v.w; }
+INLINE int sum_wide(Wide v) { return v.x + v.y + v.z + v.w; }

@@ -29,14 +29,14 @@ INLINE Source source_at(const Target *t, global const uchar *reference, int2 v) 
     return (Source){half_pixel(t, reference, low.x, crossed ? high.y : low.y), half_pixel(t, reference, high.x, crossed ? low.y : high.y)};
 }
 
-INLINE int sad_of_width(global const uchar *current, global const uchar *a, global const uchar *b, int pitch, int width, int height) {
+INLINE int sad_of_width(global const uchar *current, global const uchar *a, global const uchar *b, int pitch, int width, int height, int limit) {
     Sum sum = 0;
     if (a == b) {
-        ROLLED for (int y = 0; y < height * pitch; y += 4 * pitch)
+        ROLLED for (int y = 0; y < height * pitch && !(STOPS_EARLY && total(sum) > limit); y += 4 * pitch)
             UNROLL for (int r = 0; r < 4; r++)
                 sum = add_sad(sum, load_aligned_row(current + y + r * pitch, width), load_row(a + y + r * pitch, width), width);
     } else {
-        ROLLED for (int y = 0; y < height * pitch; y += 4 * pitch)
+        ROLLED for (int y = 0; y < height * pitch && !(STOPS_EARLY && total(sum) > limit); y += 4 * pitch)
             UNROLL for (int r = 0; r < 4; r++)
                 sum = add_sad(sum, load_aligned_row(current + y + r * pitch, width),
                               average(load_row(a + y + r * pitch, width), load_row(b + y + r * pitch, width)), width);
@@ -44,9 +44,10 @@ INLINE int sad_of_width(global const uchar *current, global const uchar *a, glob
     return total(sum);
 }
 
-APART int sad(global const uchar *current, global const uchar *a, global const uchar *b, int pitch, int width, int height) {
-    if (width == 16) return sad_of_width(current, a, b, pitch, 16, height);
-    return width == 8 ? sad_of_width(current, a, b, pitch, 8, height) : sad_of_width(current, a, b, pitch, 4, height);
+// Any sum above the limit may stand for the true one.
+APART int sad(global const uchar *current, global const uchar *a, global const uchar *b, int pitch, int width, int height, int limit) {
+    if (width == 16) return sad_of_width(current, a, b, pitch, 16, height, limit);
+    return width == 8 ? sad_of_width(current, a, b, pitch, 8, height, limit) : sad_of_width(current, a, b, pitch, 4, height, limit);
 }
 
 INLINE int sum_of_magnitudes(int4 v) { return magnitude(v.x) + magnitude(v.y) + magnitude(v.z) + magnitude(v.w); }
@@ -77,8 +78,8 @@ APART int blended_distortion(global const uchar *current, global const uchar *a,
     return sum;
 }
 
-INLINE int distortion(const Target *t, Source one, Source other, int weight, bool haar) {
-    if (!haar && !weight) return sad(t->current, one.a, one.b, t->pitch, t->width, t->height);
+INLINE int distortion(const Target *t, Source one, Source other, int weight, bool haar, int limit) {
+    if (!haar && !weight) return sad(t->current, one.a, one.b, t->pitch, t->width, t->height, limit);
     return blended_distortion(t->current, one.a, one.b, other.a, other.b, weight, t->pitch, t->width, t->height, haar);
 }
 
@@ -86,7 +87,7 @@ INLINE int distortion(const Target *t, Source one, Source other, int weight, boo
 INLINE int predicted_distortion(global const Plan *plan, const Target *t, global const uchar *forward, int2 u, global const uchar *backward, int2 v) {
     Source one = forward ? source_at(t, forward, u) : source_at(t, backward, v);
     bool both = forward && backward;
-    return distortion(t, one, both ? source_at(t, backward, v) : one, both ? plan->weight : 0, plan->haar);
+    return distortion(t, one, both ? source_at(t, backward, v) : one, both ? plan->weight : 0, plan->haar, INT_MAX);
 }
 
 // Scores the caller's vectors. Each check is six shorts: two vectors, and the reference of each or −1.

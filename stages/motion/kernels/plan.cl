@@ -42,7 +42,7 @@ typedef struct {
 #define GIVEN(plan) ((global const short *)((global const uchar *)(plan) + (plan)->given))
 #define PICTURE(pictures, plan, index, level) ((pictures) + (long)(index) * (plan)->picture_bytes + (plan)->origin[level])
 
-INLINE int magnitude(int v) { return max(v, -v); }
+INLINE int magnitude(int v) { return (int)abs(v); }
 
 INLINE bool in_region(global const Pair *pair, int column, int row) {
     return column >= pair->left && column < pair->right && row >= pair->top && row < pair->bottom;

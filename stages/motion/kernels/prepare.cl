@@ -56,15 +56,18 @@ KERNEL extract(global const Plan *plan, global const Extract *extracts, global c
     int across = e->pitch / LANES, x = ITEM % across * LANES - PAD, top = ITEM / across * STRIP - PAD;
     global uchar *to = pictures + (long)e->picture * plan->picture_bytes + e->origin + x;
     bool plain = e->components == 1 && e->component[0].step == 1 && e->scale == 1 && !(e->transpose | e->flip_x | e->flip_y);
+    fetch_ahead(to + top * e->pitch, e->pitch, STRIP, ITEM);
+    fetch_ahead((global const uchar *)((size_t)base + (size_t)e->component[0].origin) + (long)(e->top + top) * e->component[0].pitch + e->left + x,
+                e->component[0].pitch, STRIP, ITEM);
     ROLLED for (int y = top; y < min(top + STRIP, e->rows - PAD); y++) {
         Lanes samples;
         if (plain && x >= 0 && x + LANES <= e->width) {
             global const uchar *column = (global const uchar *)((size_t)base + (size_t)e->component[0].origin) + e->left + x;
             int2 rows = source_rows(e, clamp(y, 0, e->height - 1));
             samples = load_lanes(column + (long)rows.x * e->component[0].pitch);
-            if (rows.x != rows.y) samples = (samples + load_lanes(column + (long)rows.y * e->component[0].pitch) + 1) >> 1;
+            if (rows.x != rows.y) samples = (samples + load_lanes(column + (long)rows.y * e->component[0].pitch) + (Lane)1) >> (Lane)1;
         } else if (plain && (x + LANES <= 0 || x >= e->width)) {
-            samples = picture_at(base, e, x, y);
+            samples = (Lane)picture_at(base, e, x, y);
         } else {
             int values[LANES];
             UNROLL for (int i = 0; i < LANES; i++) values[i] = picture_at(base, e, x + i, y);
@@ -74,12 +77,17 @@ KERNEL extract(global const Plan *plan, global const Extract *extracts, global c
     }
 }
 
-INLINE Lanes six_taps(Lanes a, Lanes b, Lanes c, Lanes d, Lanes e, Lanes f) {
-    Lanes inner = ((c + d) << 2) - (b + e);
-    return a + f + (inner << 2) + inner;
-}
+INLINE Lanes six_taps(Lanes a, Lanes b, Lanes c, Lanes d, Lanes e, Lanes f) { return a + f - (Lane)5 * (b + e) + (Lane)20 * (c + d); }
+INLINE Lanes to_byte(Lanes v) { return min(max(v, (Lanes)0), (Lanes)255); }
+INLINE Lanes once_filtered(Lanes v) { return to_byte((v + (Lane)16) >> (Lane)5); }
 
-INLINE Lanes to_byte(Lanes v, int shift) { return min(max((v + (1 << (shift - 1))) >> shift, (Lanes)0), (Lanes)255); }
+// Filters rows that were filtered across. Shifting by parts rounds the same, and keeps to sixteen bits: only the
+// middle term can pass them, and then by so much that clamping it changes no byte.
+INLINE Lanes twice_filtered(const Lanes *h) {
+    Lanes outer = h[0] + h[5], near = h[1] + h[4], inner = h[2] + h[3];
+    Lanes middle = ((outer - near) >> (Lane)2) + min(max(inner - near, (Lanes)-25000), (Lanes)25000);
+    return to_byte(((middle >> (Lane)2) + inner + (Lane)32) >> (Lane)6);
+}
 
 // Makes H.264's three half-pixel planes, but for a rim of the padding that nothing reads.
 KERNEL interpolate(global const Plan *plan, global uchar *pictures) {
@@ -87,6 +95,7 @@ KERNEL interpolate(global const Plan *plan, global uchar *pictures) {
     int x = ITEM % across * LANES - PAD, top = (ITEM / across + 1) * STRIP - PAD;
     if (top + 2 * STRIP > 16 * plan->rows + PAD) return;
     global uchar *at = PICTURE(pictures, plan, LAYER, 0) + (top - 2) * pitch + x;
+    UNROLL for (int plane = 0; plane < 4; plane++) fetch_ahead(at + plane * apart + (plane ? 2 : 5) * pitch, pitch, STRIP, ITEM);
     Lanes whole[STRIP + 5], across_half[STRIP + 5];
     UNROLL for (int r = 0; r < STRIP + 5; r++, at += pitch) {
         whole[r] = load_lanes(at);
@@ -94,9 +103,9 @@ KERNEL interpolate(global const Plan *plan, global uchar *pictures) {
         if (r < 5) continue;
         const Lanes *w = whole + r - 5, *h = across_half + r - 5;
         global uchar *to = at - 3 * pitch;
-        store_lanes(to + apart, to_byte(h[2], 5));
-        store_lanes(to + 2 * apart, to_byte(six_taps(w[0], w[1], w[2], w[3], w[4], w[5]), 5));
-        store_lanes(to + 3 * apart, to_byte(six_taps(h[0], h[1], h[2], h[3], h[4], h[5]), 10));
+        store_lanes(to + apart, once_filtered(h[2]));
+        store_lanes(to + 2 * apart, once_filtered(six_taps(w[0], w[1], w[2], w[3], w[4], w[5])));
+        store_lanes(to + 3 * apart, twice_filtered(h));
     }
 }
 
@@ -106,9 +115,11 @@ KERNEL shrink(global const Plan *plan, global uchar *pictures, int level) {
     int x = ITEM % across * LANES - PAD, top = ITEM / across * STRIP - PAD;
     global const uchar *column = PICTURE(pictures, plan, LAYER, level - 1) + clamp(2 * x, -PAD, wide - PAD - 2 * LANES);
     global uchar *to = PICTURE(pictures, plan, LAYER, level) + x;
+    fetch_ahead(to + top * pitch, pitch, STRIP, ITEM);
+    UNROLL for (int i = 0; i < 2; i++) fetch_ahead(column + 2 * top * wide + 64, wide, 2 * STRIP, 2 * ITEM + i);
     for (int y = top; y < min(top + STRIP, height + PAD); y++) {
         global const uchar *from = column + clamp(2 * y, -2, 2 * height) * wide;
         Lanes left = load_lanes(from) + load_lanes(from + wide), right = load_lanes(from + LANES) + load_lanes(from + wide + LANES);
-        store_lanes(to + y * pitch, ((Lanes)(left.even + left.odd, right.even + right.odd) + 2) >> 2);
+        store_lanes(to + y * pitch, ((Lanes)(left.even + left.odd, right.even + right.odd) + (Lane)2) >> (Lane)2);
     }
 }

@@ -1,11 +1,13 @@
 // From macroblocks' vectors to a few numbers for each row of them. twin_scene.go explains each step.
 
 #define GUESSES 64
+#define NOISE 640
 #define MAX_RUNS 12
 
 typedef struct {
     short x, y;
-    int residual, firm;
+    int residual;
+    uchar firm, marked;
 } Trace;
 
 typedef struct {
@@ -31,8 +33,10 @@ typedef struct {
     Run run[MAX_RUNS];
 } Line;
 
-INLINE Lanes magnitudes(Lanes v) { return max(v, -v); }
-INLINE Lanes predicted_lanes(Source s, int at) { return (load_lanes(s.a + at) + load_lanes(s.b + at) + 1) >> 1; }
+#define MAGNITUDES(v) ((v) < (Lane)0 ? -(v) : (v))
+INLINE Lanes magnitudes(Lanes v) { return MAGNITUDES(v); }
+INLINE int sum_lanes(Lanes v) { return sum_wide(WIDEN(v)); }
+INLINE Lanes predicted_lanes(Source s, int at) { return (load_lanes(s.a + at) + load_lanes(s.b + at) + (Lane)1) >> (Lane)1; }
 #define EACH_LANES(pitch) ROLLED for (int y = 0; y < 16 * (pitch); y += (pitch)) UNROLL for (int at = y; at < y + 16; at += LANES)
 
 APART int residual(global const uchar *current, global const uchar *a, global const uchar *b, int pitch) {
@@ -41,7 +45,7 @@ APART int residual(global const uchar *current, global const uchar *a, global co
     EACH_LANES(pitch) sum += load_lanes(current + at) - predicted_lanes(source, at);
     int mean = (sum_lanes(sum) + 128) >> 8;
     sum = 0;
-    EACH_LANES(pitch) sum += magnitudes(load_lanes(current + at) - predicted_lanes(source, at) - mean);
+    EACH_LANES(pitch) sum += magnitudes(load_lanes(current + at) - predicted_lanes(source, at) - (Lane)mean);
     return sum_lanes(sum);
 }
 
@@ -59,9 +63,11 @@ KERNEL trace(global const Plan *plan, global const uchar *pictures, global const
     if (!in_region(PAIR(plan, LAYER), column, row)) return;
     Match m = matches[match_at(plan, LAYER * plan->references, 0, ITEM)];
     global const uchar *at = PICTURE(pictures, plan, PAIR(plan, LAYER)->current, 0) + 16 * (row * pitch + column);
-    int texture = min(sad(at, at + 2, at + 2, pitch, 16, 16), sad(at, at + 2 * pitch, at + 2 * pitch, pitch, 16, 16));
-    int left = residual_at(plan, pictures, column, row, (int2)(m.x, m.y));
-    traces[macroblock_at(plan, column, row)] = (Trace){m.x, m.y, left, 2 * texture > 3 * left + 256};
+    fetch_ahead(at + 2 * pitch, pitch, 16, ITEM);
+    fetch_ahead(at + (long)(PAIR(plan, LAYER)->references[0] - PAIR(plan, LAYER)->current) * plan->picture_bytes, pitch, 16, ITEM);
+    int across = sad(at, at + 2, at + 2, pitch, 16, 16, INT_MAX), down = sad(at, at + 2 * pitch, at + 2 * pitch, pitch, 16, 16, INT_MAX);
+    int left = m.distortion == 0 ? 0 : residual_at(plan, pictures, column, row, (int2)(m.x, m.y));
+    traces[macroblock_at(plan, column, row)] = (Trace){m.x, m.y, left, 2 * min(across, down) > 3 * left + 256, 2 * max(across, down) > left + 128};
 }
 
 INLINE void add_moments(global const Plan *plan, Moments *m, int column, int row, Trace t) {
@@ -140,32 +146,38 @@ KERNEL fit(global const Plan *plan, global const Moments *sums, global Camera *c
     scores[LAYER * GUESSES] = INT_MAX;
 }
 
-INLINE int2 level_and_contrast(global const uchar *block, int pitch) {
+INLINE int2 level_and_contrast(Source block, int pitch) {
     Lanes sum = 0;
-    EACH_LANES(pitch) sum += load_lanes(block + at);
+    EACH_LANES(pitch) sum += predicted_lanes(block, at);
     int mean = (sum_lanes(sum) + 128) >> 8;
     sum = 0;
-    EACH_LANES(pitch) sum += magnitudes(load_lanes(block + at) - mean);
+    EACH_LANES(pitch) sum += magnitudes(predicted_lanes(block, at) - (Lane)mean);
     return (int2)(mean, sum_lanes(sum));
 }
 
-APART int2 unlikeness(global const uchar *current, int mean, int contrast, global const uchar *reference, int pitch) {
+APART int2 unlikeness(global const uchar *current, int mean, int contrast, global const uchar *a, global const uchar *b, int pitch) {
+    Source reference = {a, b};
     int2 other = level_and_contrast(reference, pitch);
-    int evidence = clamp(min(contrast, other.y) - 640, 0, 2048);
+    int evidence = clamp(min(contrast, other.y) - NOISE, 0, 2048);
     if (evidence == 0) return (int2)(256, 0);
     int gain = contrast * 256 / other.y;
-    Lanes sum = 0;
-    EACH_LANES(pitch) sum += magnitudes((load_lanes(current + at) - mean) * 256 - (load_lanes(reference + at) - other.x) * gain);
-    return (int2)(min(sum_lanes(sum) / contrast, 256), evidence);
+    Wide sum = 0;
+    EACH_LANES(pitch) {
+        Wide difference = (WIDEN(load_lanes(current + at)) - mean) * 256 - (WIDEN(predicted_lanes(reference, at)) - other.x) * gain;
+        sum += MAGNITUDES(difference);
+    }
+    return (int2)(min(sum_wide(sum) / contrast, 256), evidence);
 }
 
 INLINE int2 cut_evidence(global const Plan *plan, global const uchar *pictures, int column, int row, int2 own, int2 scene) {
     global const Pair *pair = PAIR(plan, LAYER);
     Target t = target_at(plan, PICTURE(pictures, plan, pair->current, 2), 2, 4 * column - 6, 4 * row - 6, 16, 16);
-    int2 here = level_and_contrast(t.current, t.pitch), best = (int2)(257, 0);
-    ROLLED for (int i = 0; i < 3; i++) {
-        int2 v = (((i == 0 ? (int2)0 : i == 1 ? scene : own) + 8) >> 4) * 2;
-        int2 found = unlikeness(t.current, here.x, here.y, half_pixel(&t, PICTURE(pictures, plan, pair->references[0], 2), v.x, v.y), t.pitch);
+    global const uchar *reference = PICTURE(pictures, plan, pair->references[0], 2);
+    int2 here = level_and_contrast((Source){t.current, t.current}, t.pitch), best = (int2)(257, 0);
+    ROLLED for (int i = 0; i < 3 && here.y > NOISE; i++) {
+        int2 v = i == 0 ? (int2)0 : i == 1 ? scene : own, low = ((v + 4) >> 4) * 2, high = ((v + 12) >> 4) * 2;
+        if (i > 0 && (low.x | low.y | high.x | high.y) == 0) continue;
+        int2 found = unlikeness(t.current, here.x, here.y, half_pixel(&t, reference, low.x, low.y), half_pixel(&t, reference, high.x, high.y), t.pitch);
         if (found.x < best.x) best = found;
     }
     return best;
@@ -179,7 +191,7 @@ KERNEL judge(global const Plan *plan, global const uchar *pictures, global const
     int2 own = (int2)(t.x, t.y), scene = expected(plan, fitted[LAYER], column, row), from = 16 * (int2)(column, row) + scene / 4;
     Verdict verdict = {0};
     bool entering = from.x < 0 || from.y < 0 || from.x > 16 * plan->columns - 16 || from.y > 16 * plan->rows - 16;
-    if (!entering && miss(plan, fitted[LAYER], column, row, t) > tolerance(plan)) {
+    if (!entering && t.marked && miss(plan, fitted[LAYER], column, row, t) > tolerance(plan)) {
         int gain = 2 * residual_at(plan, pictures, column, row, (scene + plan->finest / 2) & -plan->finest) - 3 * t.residual - 512;
         if (gain > 0) verdict = (Verdict){scene.x - own.x, scene.y - own.y, min(gain >> 7, 127) + 1};
     }

@@ -38,22 +38,26 @@ INLINE void offer(Search *s, int2 v, int distortion) {
 INLINE void try_vector(Search *s, int2 v) {
     int2 best = vector_of(s->best);
     bool outside = v.x < s->low.x || v.x > s->high.x || v.y < s->low.y || v.y > s->high.y;
-    if (outside || (v.x == best.x && v.y == best.y) || rate_of(s, v) > cost_of(s->best)) return;
+    if (outside || (v.x == best.x && v.y == best.y)) return;
+    int limit = cost_of(s->best) - rate_of(s, v);
+    if (limit < 0) return;
     Source source = source_at(&s->target, s->reference, v);
-    offer(s, v, distortion(&s->target, source, source, 0, s->haar));
+    offer(s, v, distortion(&s->target, source, source, 0, s->haar, limit));
 }
+
+// Nothing beats a perfect match at the centre.
+INLINE bool settled(const Search *s) { return s->best >> 32 == 0; }
 
 INLINE void scan_of_width(Search *s, int width, int run) {
     const Target *t = &s->target;
-    ROLLED for (int y = s->low.y; y <= s->high.y; y += 4) {
-        ROLLED for (int x = s->low.x; x <= s->high.x; x += 4 * run) {
-            global const uchar *from = half_pixel(t, s->reference, x >> 1, y >> 1);
-            Sum sums[16] = {0};
-            ROLLED for (int at = 0; at < t->height * t->pitch; at += 2 * t->pitch) {
-                add_sad_run(sums, load_aligned_row(t->current + at, width), from + at, width, run);
-                add_sad_run(sums, load_aligned_row(t->current + at + t->pitch, width), from + at + t->pitch, width, run);
-            }
-            UNROLL for (int i = 0; i < run; i++) offer(s, (int2)(x + 4 * i, y), total(sums[i]));
+    ROLLED for (int y = s->low.y; y <= s->high.y && !settled(s); y += 4) {
+        int least_rate = rate_of(s, (int2)(s->centre.x, y));
+        ROLLED for (int x = s->low.x; x <= s->high.x && least_rate <= cost_of(s->best); x += 4 * run) {
+            int sads[16];
+            if (!run_sads(t->current, half_pixel(t, s->reference, x >> 1, y >> 1), t->pitch, width, t->height, run, cost_of(s->best) - least_rate, sads))
+                continue;
+            UNROLL for (int i = 0; i < run; i++)
+                if (x + 4 * i <= s->high.x) offer(s, (int2)(x + 4 * i, y), sads[i]);
         }
     }
 }
@@ -66,18 +70,18 @@ INLINE void scan(Search *s) {
     } else if (s->target.width == 16 && s->high.x - s->low.x == 4 * 31) {
         scan_of_width(s, 16, 16);
     } else if (s->target.width == 16) {
-        scan_of_width(s, 16, 4);
+        scan_of_width(s, 16, RUN(4));
     } else if (s->target.width == 8) {
-        scan_of_width(s, 8, 4);
+        scan_of_width(s, 8, RUN(4));
     } else {
-        scan_of_width(s, 4, 4);
+        scan_of_width(s, 4, RUN(4));
     }
 }
 
 // Moves to the best of eight neighbours, a square or a diamond, until it stays or has made so many moves.
 INLINE void descend(Search *s, int step, bool diamond, int moves) {
     int2 before = 1 << 20;
-    ROLLED for (; moves > 0; moves--) {
+    ROLLED for (; moves > 0 && !settled(s); moves--) {
         int2 from = vector_of(s->best);
         ROLLED for (int i = 0; i < 9; i++) {
             int2 d = (int2)(i % 3 - 1, i / 3 - 1);
@@ -107,9 +111,11 @@ INLINE long coarse_at(global const Plan *plan, int level, int column, int row) {
 
 // Tries the doubled vectors of the 3×3 blocks around one in the coarser level.
 INLINE void try_coarser(Search *s, global const short2 *vectors, int level, int column, int row) {
-    ROLLED for (int i = 4; i < 13; i++) {
+    int last = INT_MAX;
+    ROLLED for (int i = 4; i < 13 && !settled(s); i++) {
         short2 v = vectors[coarse_at(s->plan, level, column + i % 3 - 1, row + i % 9 / 3 - 1)];
-        try_vector(s, 2 * (int2)(v.x, v.y));
+        if (as_int(v) != last) try_vector(s, 2 * (int2)(v.x, v.y));
+        last = as_int(v);
     }
 }
 
@@ -131,13 +137,11 @@ KERNEL search_coarse(global const Plan *plan, global const uchar *pictures, glob
     if (row >= level_size(plan->rows, level)) return;
     Search s = start(plan, pictures, level, 8 * column, 8 * row, 8, 8);
     // The top level finds large motion, and the next one objects too small to show there.
-    if (level > 1) {
-        set_window(&s, 0, level == LEVELS - 1 ? 10 : 4, level == LEVELS - 1 ? 10 : 4);
-        scan_of_width(&s, 8, 4);
-    }
+    set_window(&s, 0, level == LEVELS - 1 ? 10 : 4, level == LEVELS - 1 ? 10 : 4);
+    try_vector(&s, 0);
+    if (level > 1) scan_of_width(&s, 8, RUN(4));
     if (level < LEVELS - 1) {
         set_window(&s, 0, plan->radius_x >> level, plan->radius_y >> level);
-        try_vector(&s, 0);
         try_coarser(&s, vectors, level + 1, column / 2, row / 2);
         descend(&s, 4, false, 4);
     }
@@ -156,6 +160,10 @@ KERNEL search(global const Plan *plan, global const uchar *pictures, global cons
     global const Block *block = &plan->block[get_group_id(1)];
     Search s = start(plan, pictures, 0, 16 * column + block->x, 16 * row + block->y, block->width, block->height);
 
+    fetch_ahead(s.target.current, s.target.pitch, 16, ITEM);
+    for (int plane = 0; plane < (plan->finest < 4 ? 4 : 1); plane++)
+        fetch_ahead(half_pixel(&s.target, s.reference, plane & 1, plane >> 1), s.target.pitch, 20, ITEM);
+
     global const short *predictors = GIVEN(plan) + 2 * ((long)pair * macroblocks + macroblock) * plan->predictors;
     ulong best = NO_KEY;
     int border = 0;
@@ -164,12 +172,12 @@ KERNEL search(global const Plan *plan, global const uchar *pictures, global cons
         if (p == 0) s.centre = predictor;
         s.best = NO_KEY;
         set_window(&s, predictor, plan->radius_x, plan->radius_y);
+        try_vector(&s, predictor);
         if (plan->search == EXHAUSTIVE) {
             scan(&s);
         } else {
-            try_vector(&s, predictor);
             if (plan->search == PYRAMID) try_coarser(&s, coarse, 1, column, row);
-            ROLLED for (int fine = 0; fine < 2; fine++) descend(&s, 4, !fine, 16);
+            ROLLED for (int fine = plan->search == PYRAMID; fine < 2; fine++) descend(&s, 4, !fine, 16);
         }
         if (s.best < best) {
             int2 v = vector_of(best = s.best);

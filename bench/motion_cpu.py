@@ -1,0 +1,39 @@
+"""Motion search on 1080p without a GPU, beside FFmpeg's mestimate. Decoding is left out of both."""
+
+import json
+import statistics
+import subprocess
+
+from common import CPU, FFMPEG, VIDINFER, looped, measure
+
+ROUNDS = 5
+
+clip = looped(1)
+
+
+def ffmpeg_seconds(frames: int, *filters: str) -> float:
+    command = [FFMPEG, "-v", "error", "-i", clip, *filters, "-frames:v", str(frames), "-f", "null", "-"]
+    return measure(command).seconds
+
+
+def mestimate(method: str, frames: int) -> float:
+    """Directions a second. Its window is 27x27, a little under our 32x24. It searches two a frame, but one for the first."""
+    filtered = ffmpeg_seconds(frames, "-vf", f"mestimate=method={method}:search_param=13")
+    return (2 * frames - 1) / (filtered - ffmpeg_seconds(frames))
+
+
+def ours(*flags: str) -> float:
+    command = [VIDINFER, "bench", clip, "--motion", "--json", "--limit", "60", "--decode", "software", "--device", CPU]
+    stages = json.loads(subprocess.run([*command, *flags], check=True, capture_output=True).stdout)["stages"]
+    return float(stages[1]["steady_fps"])
+
+
+for name, flags, method, frames in (
+    ("16x12, integer", ["--search", "16x12", "--subpel", "integer"], "esa", 8),
+    ("default", [], "epzs", 60),
+):
+    rounds = [(ours(*flags), mestimate(method, frames)) for _ in range(ROUNDS)]
+    rate, peer = (statistics.median(column) for column in zip(*rounds, strict=True))
+    ratios = sorted(a / b for a, b in rounds)
+    print(f"{name:15} {rate:6.1f} pairs/s; mestimate={method:4} {peer:6.1f} directions/s; ", end="")
+    print(f"{rate / peer:.1f} times ({ratios[0]:.1f} to {ratios[-1]:.1f})")

@@ -1,0 +1,102 @@
+package motion
+
+import (
+	"image"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/vidinfer/vidinfer/internal/devicetest"
+	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+func pick[T any](random *rand.Rand, options ...T) T { return options[random.IntN(len(options))] }
+
+func randomConfig(random *rand.Rand) Config {
+	c := Config{
+		Block: pick(random, Block16, Block16, Block8, Block4, BlockAuto), Search: pick(random, Pyramid, Pyramid, Diamond, Window2x2, Window4x4, Window16x12),
+		Subpel: pick(random, Integer, Half, Quarter), Metric: pick(random, SAD, SAD, Haar),
+		Penalty: pick(random, NoPenalty, LowPenalty, NormalPenalty, HighPenalty), CostUnit: pick(random, 1, 2, 4, 8),
+		Weight: pick(random, 0, 16, 21, 32, 43, 48), BackwardPenalty: random.IntN(30), ReferencePenalty: random.IntN(30),
+		ShapePenalty: map[Shape]int{Shape(random.IntN(7)): random.IntN(50)}, NoScenes: random.IntN(4) == 0,
+	}
+	if c.Block == BlockAuto && random.IntN(2) == 0 {
+		c.Shapes = []Shape{Shape(random.IntN(7)), Shape(random.IntN(7))}
+	}
+	if c.Search == Window16x12 && (c.Block == BlockAuto || c.Metric == Haar) { // slow in Go, and no other code
+		c.Search = Window4x4
+	}
+	return c
+}
+
+// randomPictures are one scene in motion, stored in one awkward way. Coarse levels make ties, and extremes overflow.
+func randomPictures(random *rand.Rand, count int) (pictures []Picture) {
+	coin := func() bool { return random.IntN(2) == 0 }
+	format := pick(random, interop.NV12, interop.NV12, interop.P010, interop.YUV420P, "yuv422p10le", interop.RGB24, interop.Gray8)
+	width, height, scene := 3+random.IntN(70), 3+random.IntN(50), texture(random.Uint64())
+	turn, quantum, contrast := interop.Orientation{}, pick(random, 1, 1, 64), pick(random, 1.0, 1, 9)
+	if random.IntN(3) == 0 {
+		turn = interop.Orientation{Transpose: coin(), FlipX: coin(), FlipY: coin()}
+	}
+	crop, interlaced, asFields := image.Rect(random.IntN(2), random.IntN(2), width, height), random.IntN(4) == 0, random.IntN(5) == 0
+	for range count {
+		still, object := shifted(scene, random.NormFloat64()*2, random.NormFloat64()*2), shifted(scene, random.NormFloat64()*9, 0)
+		frame := devicetest.Paint(format, width, height, pick(random, 0, 6, 16), func(c, x, y int) int {
+			level := still(float64(x+9*c), float64(y))
+			if x > 30 && y > 14 {
+				level = object(float64(x), float64(y))
+			}
+			return clamp(int(128+contrast*(level-128)), 0, 255) / quantum * quantum << (pixel.Layouts[string(format)].Depth - 8)
+		})
+		frame.Crop, frame.Orientation = crop, turn
+		frame.FirstField, frame.FirstFieldOnly = pick(random, interop.TopField, interop.BottomField), interlaced
+		if random.IntN(4) == 0 {
+			frame.ROI = image.Rect(random.IntN(frame.Size().X), random.IntN(frame.Size().Y), 99, 99)
+		}
+		pictures = append(pictures, Picture{Frame: frame})
+		if asFields {
+			pictures[len(pictures)-1].Field = frame.FirstField
+		}
+	}
+	return pictures
+}
+
+func randomVector(random *rand.Rand) Vector {
+	reach := pick(random, 20, 20, 2000)
+	return Vector{int16(random.IntN(2*reach) - reach), int16(random.IntN(2*reach) - reach)}
+}
+
+func TestKernelsAgreeWithTheirTwinToTheBit(t *testing.T) {
+	twin := devicetest.Open(t, "go")
+	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
+		for seed := uint64(0); seed < 120 && device.Kind() != interop.Go; seed++ {
+			random := rand.New(rand.NewPCG(seed, 5))
+			config, p := randomConfig(random), randomPictures(random, 4)
+			size := p[0].size()
+			forward, backward := pick(random, 1, 1, 2), pick(random, 0, 0, 1)
+			requests := []Request{{p[0], p[1 : 1+forward], p[3 : 3+backward], nil}, {p[3], p[:forward], p[2 : 2+backward], nil}}
+			for range pick(random, 0, 0, 1, 2) * ((size.X + 15) / 16) * ((size.Y + 15) / 16) {
+				for i := range requests {
+					requests[i].Predictors = append(requests[i].Predictors, randomVector(random))
+				}
+			}
+			require.Equal(t, estimate(t, twin, config, requests...), estimate(t, device, config, requests...), "seed %d: %+v", seed, config)
+
+			wantModes, wantCosts := intra(t, twin, config.Metric, p[0], p[1])
+			modes, costs := intra(t, device, config.Metric, p[0], p[1])
+			require.Equal(t, wantCosts, costs, "intra, seed %d", seed)
+			require.Equal(t, wantModes, modes, "intra, seed %d", seed)
+
+			config = Config{Block: pick(random, Block16, Block8), Metric: config.Metric, Weight: 21}
+			side, request := config.Block.Side(), Request{Current: p[0], Forward: p[1:3], Backward: p[3:]}
+			skips := make([]Skip, 2*((size.X+side-1)/side)*((size.Y+side-1)/side))
+			for i := range skips {
+				references := pick(random, [2]uint8{0, 0}, [2]uint8{1, NoReference}, [2]uint8{NoReference, 0})
+				skips[i] = Skip{randomVector(random), randomVector(random), references[0], references[1]}
+			}
+			require.Equal(t, check(t, twin, config, request, skips), check(t, device, config, request, skips), "skips, seed %d", seed)
+		}
+	})
+}
