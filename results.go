@@ -68,10 +68,10 @@ func (j *job) batching(size int, weight func(item) int) pipeline.BatchConfig[ite
 }
 
 func (j *job) batches(batching pipeline.BatchConfig[item]) pipeline.Stream[pipeline.Items[item]] {
-	// Hardware decoders must never stand idle. Software ones share their cores with the kernels, and running ahead
-	// would only fill memory.
+	// Hardware decoders must never stand idle. Software ones share their cores with the kernels, and need only
+	// enough room to keep their threads busy.
 	if j.device.IsCPU() {
-		return pipeline.Batch(j.frames(0), batching)
+		return pipeline.Batch(j.frames(4), batching)
 	}
 	return pipeline.Batch(j.frames(autoBatch), batching)
 }

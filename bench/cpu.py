@@ -4,7 +4,7 @@ import statistics
 
 from common import CPU, FFMPEG, FRAMES, LETTERBOX, VIDINFER, looped, measure
 
-LOOPS, ROUNDS = 4, 5
+LOOPS, ROUNDS = 4, 7
 
 clip = looped(LOOPS)
 ffmpeg = [FFMPEG, "-v", "error", "-i", clip]

@@ -30,7 +30,7 @@ type job struct {
 type pass struct {
 	origin            uint64
 	pitch, rowSamples int32
-	// span is how many pixels the kernels stage at a time.
+	// span is how many pixels the GPU kernel stages at a time.
 	step, span int32
 	// lead and second are the components' places in a pixel. second is negative if there is only one.
 	lead, second int32
@@ -45,7 +45,7 @@ const (
 
 	// channelsBGR has three channels, swapped.
 	channelsBGR = -3
-	// stagedSamples is how much of a row the kernels stage at a time.
+	// stagedSamples is how much of a row the GPU kernel stages at a time.
 	stagedSamples = 512
 )
 
@@ -96,7 +96,7 @@ func (c *Converter) plan(spec Spec, frame *interop.Frame, row int) task {
 		t.regions, t.x, t.y = append(t.regions, region), append(t.x, c.table(x)), append(t.y, c.table(y))
 		t.pass[i] = pass{
 			rowSamples: int32(region.RowBytes / layout.SampleBytes()),
-			step:       int32(component.Step), span: int32(stagedSamples / component.Step &^ 15),
+			step:       int32(component.Step), span: int32(stagedSamples / component.Step &^ 7),
 			lead: int32(component.Offset), second: -1, xTaps: int32(t.x[i].taps), yTaps: int32(t.y[i].taps),
 		}
 		t.passes++

@@ -33,7 +33,7 @@ func randomFrame(random *rand.Rand) *interop.Frame {
 		interop.Format(pick(random, slices.Sorted(maps.Keys(pixel.Layouts))...)))
 	width, height := randomSide(random), randomSide(random)
 	if random.IntN(6) == 0 { // wider than the kernels stage at once
-		width, height = 500+random.IntN(2000), 1+random.IntN(20)
+		width, height = 500+random.IntN(4000), 1+random.IntN(20)
 	}
 	levels, extremes := 1<<pixel.Layouts[string(format)].Depth, coin()
 	frame := paint(format, width, height, pick(random, 0, 2, 7, 8, 64), func(_, _, _ int) int {

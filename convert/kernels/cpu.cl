@@ -3,9 +3,12 @@
 // One work-item makes a band of WIDTH rows. It blends source rows with vectors that run along a row, then transposes
 // the result, so that columns too are blended with whole vectors and nothing is gathered.
 
-#define TILE 128
+// The cells across that are made at a time, and the samples staged for them. Long rows suit the prefetcher.
+#define TILE 640
+#define STAGED 2048
 // The vectors that make up a cache line of bytes.
 #define RUN 4
+#define CELLS 8
 // How far along a row, in samples, the next tile is taken to be.
 #define AHEAD 256
 
@@ -60,38 +63,47 @@ INLINE void blend_rows(const Band *band, global const Pass *pass, int from, int 
     for (int at = 0; at < wanted; at += WIDTH) transpose(staged + at);
 }
 
-// Adds a pass's components to lead and second, for columns low..high−1 of the picture.
-static void resample(const Band *band, global const Pass *pass, int sample_bytes, int low, int high, float16 *lead, float16 *second) {
-    float16 staged[STAGED_SAMPLES];
-    global const int *first = band->tables + pass->x_table;
-    int taps = pass->x_taps, step = pass->step, span = pass->span, end = first[high - 1] + taps;
-    int count = band->count_u, apart = pass->second - pass->lead;
-    bool pair = pass->second >= 0;
+INLINE void blend_cells(const float16 *staged, global const int *first, global const float *weights, int count, int taps, int step, float16 *cells) {
+    const float16 *samples[CELLS];
+    float16 sums[CELLS] = {0};
+    UNROLL for (int i = 0; i < CELLS; i++) samples[i] = staged + first[i] * step;
+    ROLLED for (int at = 0; at < taps * step; at += step, weights += count)
+        UNROLL for (int i = 0; i < CELLS; i++) sums[i] += weights[i] * samples[i][at];
+    UNROLL for (int i = 0; i < CELLS; i++) cells[i] = sums[i];
+}
 
-    for (int from = first[low] & ~(WIDTH - 1); from < end; from += span) {
+// Writes a pass's components to lead and second, for columns low..high−1 of the picture.
+static void resample(const Band *band, global const Pass *pass, int sample_bytes, int low, int high, float16 *lead, float16 *second) {
+    float16 staged[STAGED];
+    global const int *first = band->tables + pass->x_table;
+    int taps = pass->x_taps, step = pass->step, span = STAGED / step & -WIDTH, end = first[high - 1] + taps;
+    int count = band->count_u, apart = pass->second - pass->lead;
+    int begin = first[low] & -WIDTH;
+    bool pair = pass->second >= 0, whole = end - begin <= span;
+
+    for (int from = begin; from < end; from += span) {
         int to = min(from + span, end);
         if (sample_bytes == 1)
             blend_rows(band, pass, from * step, to * step, staged, 1);
         else
             blend_rows(band, pass, from * step, to * step, staged, 2);
 
-        const float16 *origin = staged + pass->lead;
-        for (int u = low; u < high; u++) {
-            int start = first[u], t = max(from - start, 0), last = min(to - start, taps);
-            global const float *weight = (global const float *)first + (t + 1) * count + u;
-            const float16 *sample = origin + (start + t - from) * step;
-            float16 a = lead[u - low];
-            if (pair) {
-                float16 b = second[u - low];
-                ROLLED for (; t < last; t++, sample += step, weight += count) {
-                    a += *weight * sample[0];
-                    b += *weight * sample[apart];
-                }
-                second[u - low] = b;
-            } else {
-                ROLLED for (; t < last; t++, sample += step, weight += count) a += *weight * *sample;
+        const float16 *origin = staged + pass->lead - from * step;
+        global const float *weights = (global const float *)first + count;
+        int u = low;
+        // Several cells at once, while all their taps are staged, hide the wait for each sum.
+        for (; whole && u + CELLS <= high; u += CELLS) {
+            blend_cells(origin, first + u, weights + u, count, taps, step, lead + u - low);
+            if (pair) blend_cells(origin + apart, first + u, weights + u, count, taps, step, second + u - low);
+        }
+        for (; u < high; u++) {
+            float16 a = 0, b = 0;
+            ROLLED for (int t = max(from - first[u], 0); t < min(to - first[u], taps); t++) {
+                a += weights[t * count + u] * origin[(first[u] + t) * step];
+                if (pair) b += weights[t * count + u] * origin[(first[u] + t) * step + apart];
             }
-            lead[u - low] = a;
+            lead[u - low] = from == begin ? a : lead[u - low] + a;
+            if (pair) second[u - low] = from == begin ? b : second[u - low] + b;
         }
     }
 }
@@ -156,7 +168,8 @@ void convert(global const Job *restrict jobs, global const uchar *restrict base,
         bool covered = low < high && band.v + WIDTH > 0 && band.v < band.count_v;
         float16 planes[3][TILE];
         if (covered) {
-            for (int c = 0; c < 3; c++)
+            // Whatever resample leaves unset is padding, or the chroma that grey lacks.
+            for (int c = 0; c < 3 && (job->passes == 1 || high - low < (columns + WIDTH - 1 & -WIDTH)); c++)
                 for (int i = 0; i < TILE; i++) planes[c][i] = 0;
             for (int p = 0; p < job->passes; p++)
                 resample(&band, &job->pass[p], job->sample_bytes, low, high, planes[p] + low - left, planes[2] + low - left);

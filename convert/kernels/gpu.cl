@@ -7,7 +7,7 @@
 #define TILE_U 128
 #define TILE_V 8
 // The words that a thread loads at once, and the most rows that it has loads in flight for.
-#define WORDS 4
+#define WORDS 2
 #define MAX_TAPS 6
 
 // On NVIDIA an integer's bits already are a float, a denormal one, which multiplies at full speed. That saves a
@@ -81,18 +81,16 @@ INLINE void blend_rows(const Tile *tile, global const Pass *pass, global const u
     }
 }
 
-// Adds the staged columns under this thread's cells to last, and with pair set their other component to before.
-INLINE void blend_columns(const Tile *tile, global const Pass *pass, int from, int u, int start, bool pair, float *before, float *last) {
-    int t = max(from - start, 0), end = min(from + pass->span - start, pass->x_taps), step = pass->step;
-    global const float *weight = (global const float *)tile->tables + (pass->x_table + (t + 1) * tile->count_u + u);
-    int at = (start + t - from) * step + pass->lead, apart = pair ? pass->second - pass->lead : 0;
+INLINE void load_weights(float *weights, global const float *weight, int count, int taps) {
+    UNROLL for (int t = 0; t < MAX_TAPS; t++) weights[t] = t < taps ? weight[(long)t * count] : 0;
+}
+
+// Adds up to MAX_TAPS staged columns to last, and with pair set their other component to before.
+INLINE void add_columns(const Tile *tile, const float *weights, int taps, int at, int step, int apart, bool pair, float *before, float *last) {
     local const float *staged = (local const float *)tile->staged;
-    // Each weight is loaded a turn early.
-    float next = t < end ? *weight : 0;
-    ROLLED for (; t < end; t++, at += step) {
-        float w = next * COLUMN_SCALE;
-        weight += tile->count_u;
-        if (t + 1 < end) next = *weight;
+    UNROLL for (int t = 0; t < MAX_TAPS; t++, at += step) {
+        if (t >= taps) break;
+        float w = weights[t] * COLUMN_SCALE;
         UNROLL for (int r = 0; r < TILE_V; r++) {
             if (pair) before[r] += w * staged[r * STAGED_SAMPLES + at];
             last[r] += w * staged[r * STAGED_SAMPLES + at + apart];
@@ -100,22 +98,37 @@ INLINE void blend_columns(const Tile *tile, global const Pass *pass, int from, i
     }
 }
 
-// Components pass through three arrays in turn, so that one copy of the code serves every plane.
-INLINE void make_room(float (*components)[TILE_V]) {
-    UNROLL for (int r = 0; r < TILE_V; r++) {
-        components[0][r] = components[1][r];
-        components[1][r] = components[2][r];
-        components[2][r] = 0;
+// Waits for the rows to be staged, and blends the columns under this thread's cells.
+INLINE void blend_columns(const Tile *tile, global const Pass *pass, int from, int u, int start, bool pair, float *before, float *last) {
+    int t = max(from - start, 0), taps = min(from + pass->span - start, pass->x_taps) - t, step = pass->step, count = tile->count_u;
+    int at = (start + t - from) * step + pass->lead;
+    global const float *weight = (global const float *)tile->tables + (pass->x_table + (t + 1) * count + u);
+    float weights[MAX_TAPS];
+    load_weights(weights, weight, count, taps);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    ROLLED for (;;) {
+        add_columns(tile, weights, taps, at, step, pair ? pass->second - pass->lead : 0, pair, before, last);
+        if ((taps -= MAX_TAPS) <= 0) break;
+        at += MAX_TAPS * step;
+        load_weights(weights, weight += MAX_TAPS * count, count, taps);
     }
+    barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-INLINE void resample(const Tile *tile, global const Pass *pass, int sample_bytes, float (*components)[TILE_V]) {
+// Starts a plane's part of the tile on its way to the cache, so that the waits for all planes overlap.
+INLINE void fetch_ahead(const Tile *tile, global const Pass *pass, int sample_bytes) {
+#if defined PTX || defined __NV_CL_C_VERSION
+    global const int *across = tile->tables + pass->x_table, *down = tile->tables + pass->y_table;
+    int y = down[max(tile->v, 0)] + get_local_id(0) / 4, x = across[tile->low] * pass->step * sample_bytes + get_local_id(0) % 4 * 128;
+    if (y < down[min(tile->v + TILE_V, tile->count_v) - 1] + pass->y_taps && x < pass->row_samples * sample_bytes)
+        __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(PLANE(tile->base, pass) + (long)y * pass->pitch + x));
+#endif
+}
+
+INLINE void resample(const Tile *tile, global const Pass *pass, int sample_bytes, bool pair, float *before, float *last) {
     global const int *first = tile->tables + pass->x_table;
     int u = clamp(tile->u + (int)get_local_id(0), tile->low, tile->high);
     int start = first[u], end = first[tile->high] + pass->x_taps;
-    bool pair = pass->second >= 0;
-    make_room(components);
-    if (pair) make_room(components);
 
     // Only a steep shrink takes more than one turn.
     ROLLED for (int from = first[tile->low] & -(int)sizeof(Load); from < end; from += pass->span) {
@@ -125,12 +138,7 @@ INLINE void resample(const Tile *tile, global const Pass *pass, int sample_bytes
             blend_rows(tile, pass, plane, samples, 1);
         else
             blend_rows(tile, pass, plane, samples, 2);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (pair)
-            blend_columns(tile, pass, from, u, start, true, components[1], components[2]);
-        else
-            blend_columns(tile, pass, from, u, start, false, components[1], components[2]);
-        barrier(CLK_LOCAL_MEM_FENCE);
+        blend_columns(tile, pass, from, u, start, pair, before, last);
     }
 }
 
@@ -158,7 +166,7 @@ INLINE void store_column(global const Job *job, global uchar *out, int u, int v,
 }
 
 // With more registers too few work-groups fit on a multiprocessor to hide memory's latency.
-MAX_REGISTERS(80)
+MAX_REGISTERS(72)
 kernel __attribute__((reqd_work_group_size(TILE_U, 1, 1)))
 void convert(global const Job *restrict jobs, global const uchar *restrict base, global uchar *restrict out) {
     local float4 staged[TILE_V * STAGED_SAMPLES / 4];
@@ -171,20 +179,27 @@ void convert(global const Job *restrict jobs, global const uchar *restrict base,
     float4 pad = job->pad;
     Pixel cells[TILE_V];
     if (tile.low <= tile.high && tile.v + TILE_V > 0 && tile.v < tile.count_v) {
-        float components[3][TILE_V] = {{0}};
-        ROLLED for (int p = 0; p < job->passes; p++) resample(&tile, &job->pass[p], job->sample_bytes, components);
-        if (job->passes == 1) {
-            make_room(components);
-            make_room(components);
+        fetch_ahead(&tile, &job->pass[0], job->sample_bytes);
+        if (job->passes > 1) fetch_ahead(&tile, &job->pass[1], job->sample_bytes);
+        float y[TILE_V] = {0}, cb[TILE_V] = {0}, cr[TILE_V] = {0};
+        resample(&tile, &job->pass[0], job->sample_bytes, false, y, y);
+        if (job->passes == 2) {
+            resample(&tile, &job->pass[1], job->sample_bytes, true, cb, cr);
+        } else {
+            ROLLED for (int p = 1; p < job->passes; p++) {
+                UNROLL for (int r = 0; r < TILE_V; r++) cb[r] = cr[r], cr[r] = 0;
+                resample(&tile, &job->pass[p], job->sample_bytes, false, cr, cr);
+            }
         }
-        UNROLL for (int r = 0; r < TILE_V; r++) cells[r] = transform(job->decode, (Pixel){components[0][r], components[1][r], components[2][r]});
+        UNROLL for (int r = 0; r < TILE_V; r++) cells[r] = transform(job->decode, (Pixel){y[r], cb[r], cr[r]});
         if (job->transfer != TRANSFER_NONE) {
             UNROLL for (int r = 0; r < TILE_V; r++) cells[r] = tone_map(job, cells[r]);
         }
         UNROLL for (int r = 0; r < TILE_V; r++) cells[r] = to_channels(job, cells[r]);
         bool beside = (uint)(tile.u + (int)get_local_id(0)) >= (uint)tile.count_u;
-        UNROLL for (int r = 0; r < TILE_V; r++) {
-            if (beside || (uint)(tile.v + r) >= (uint)tile.count_v) cells[r] = (Pixel){pad.x, pad.y, pad.z};
+        if (beside || tile.v < 0 || tile.v + TILE_V > tile.count_v) {
+            UNROLL for (int r = 0; r < TILE_V; r++)
+                if (beside || (uint)(tile.v + r) >= (uint)tile.count_v) cells[r] = (Pixel){pad.x, pad.y, pad.z};
         }
     } else {
         UNROLL for (int r = 0; r < TILE_V; r++) cells[r] = (Pixel){pad.x, pad.y, pad.z};

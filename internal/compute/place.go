@@ -57,7 +57,7 @@ type Placed struct {
 }
 
 // Alignment is the most that a kernel loads at once.
-const Alignment = 16
+const Alignment = 8
 
 // The ways in which a region reaches a device.
 const (
