@@ -23,7 +23,7 @@ test: setup
 	go test -race ./...
 
 tools: setup
-	@scripts/conda-prefix $(TOOLS) clang-19=19.1.7 golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0
+	@scripts/conda-prefix $(TOOLS) clang-19=19.1.7 golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0 numpy
 
 lint: tools
 	$(TOOLS)/bin/golangci-lint run

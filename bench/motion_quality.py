@@ -5,12 +5,13 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from common import FFMPEG, VIDINFER
 from numpy.typing import NDArray
 
-Plane = NDArray[np.int32]
+Plane: TypeAlias = NDArray[np.int32]
 FRAMES, MARGIN = 400, 160
 
 

@@ -21,7 +21,7 @@ func benchCommand() *cobra.Command {
 	}
 	asJSON := command.Flags().Bool("json", false, "print one JSON object")
 	in := addInputFlags(command.Flags(), "")
-	tensor := addSpecFlags(command.Flags(), &in.config)
+	tensor := addSpecFlags(command.Flags())
 	ofMotion := command.Flags().Bool("motion", false, "measure motion search, with the flags below, in place of tensors")
 	search := addSearchFlags(command.Flags())
 	command.RunE = func(command *cobra.Command, args []string) error {

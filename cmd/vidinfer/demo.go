@@ -60,7 +60,7 @@ func runDemo(ctx context.Context, folder string, in inputFlags) error {
 		return err
 	}
 	route, drawn := t.route(), vidinfer.Files(video)
-	in.config.Source.Frames = []int{demo.Frames / 5}
+	in.config.Source.Frames = []int{demo.Frames * 2 / 5}
 	if t, err = in.track(drawn); err != nil {
 		return err
 	}

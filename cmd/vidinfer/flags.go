@@ -55,6 +55,7 @@ func addInputFlags(flags *pflag.FlagSet, fields source.Fields) *inputFlags {
 	wordFlag(flags, &s.Range, "range", "", "override the range: limited or full")
 	addRouteFlags(flags, &f.config)
 	parsedFlag(flags, &f.config.Jobs, "jobs", "N", positive, "the most inputs open at once (default: 16 with NVDEC, else one a core)")
+	parsedFlag(flags, &f.config.Batch, "batch", "N", positive, "frames given to the device at a time (default: suits it)")
 	flags.BoolVar(&s.Strict, "strict", false, "treat a damaged input as a failure")
 	flags.StringVar(&f.report, "report", "", "write a JSON line for each input to `FILE`")
 	return f
@@ -114,7 +115,7 @@ type specFlags struct {
 	tonemap   string
 }
 
-func addSpecFlags(flags *pflag.FlagSet, config *vidinfer.Config) *specFlags {
+func addSpecFlags(flags *pflag.FlagSet) *specFlags {
 	f := new(specFlags)
 	parsedFlag(flags, &f.size, "size", "WxH", parseSize, "the size of each frame (default: each input's first picture's)")
 	wordFlag(flags, &f.Fit, "fit", convert.Stretch, "stretch, letterbox, pad or crop")
@@ -129,7 +130,6 @@ func addSpecFlags(flags *pflag.FlagSet, config *vidinfer.Config) *specFlags {
 	parsedFlag(flags, &f.Std, "std", "LIST", parseNumbers, "one number, or one for each channel (default 1)")
 	flags.Uint8Var(&f.Pad, "pad", 0, "the padding's `LEVEL`, from 0 to 255, before normalising")
 	wordFlag(flags, &f.tonemap, "tonemap", "auto", "auto makes PQ and HLG into SDR BT.709; none leaves them")
-	parsedFlag(flags, &config.Batch, "batch", "N", positive, "frames converted at a time (default: suits the device)")
 	return f
 }
 

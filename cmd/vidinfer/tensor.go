@@ -26,7 +26,7 @@ func tensorCommand() *cobra.Command {
 	wordFlag(flags, &output.Format, "format", "", "npy, safetensors, png or raw (default: by the output's name; npy in a folder)")
 	flags.StringVar(&output.Index, "index", "", "write a JSON line for each frame to `FILE`")
 	in := addInputFlags(flags, source.Weave)
-	tensor := addSpecFlags(flags, &in.config)
+	tensor := addSpecFlags(flags)
 	cobra.CheckErr(command.MarkFlagRequired("output"))
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {

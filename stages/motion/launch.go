@@ -87,7 +87,7 @@ func (l *launcher) extract() {
 
 func (l *launcher) estimate(out []*compute.Buffer) {
 	scenes, layers := len(out) > 4, len(l.pairs)*int(l.references)
-	for level := 1; level < levels && (l.search == pyramid || scenes && level <= cutLevel); level++ {
+	for level := 1; level < levels && (l.search == pyramid || scenes); level++ {
 		l.launch("shrink", l.strips(level), 1, len(l.pictures), l.prepared, int32(level))
 	}
 	coarse := scratch[Vector](l, layers*(levels-1)*l.macroblocks())
@@ -106,7 +106,10 @@ func (l *launcher) reduce(matches, reduced *compute.Buffer) {
 	n, rows := len(l.pairs), int(l.rows)
 	traces, verdicts := scratch[trace](l, n*l.macroblocks()), scratch[verdict](l, n*l.macroblocks())
 	cameras, scores, sums := scratch[camera](l, n*guesses), scratch[int32](l, n*guesses), scratch[moments](l, n*rows)
-	l.launch("trace", l.macroblocks(), 1, n, l.prepared, matches, traces)
+	tried := scratch[drift](l, n*drifts)
+	l.launch("try_drifts", drifts, 1, n, l.prepared, tried)
+	l.launch("choose_drift", 1, 1, n, tried)
+	l.launch("trace", l.macroblocks(), 1, n, l.prepared, matches, tried, traces)
 	l.launch("guess", guesses, 1, n, traces, cameras, scores)
 	for range refits {
 		l.launch("gather", rows, 1, n, traces, cameras, scores, sums)

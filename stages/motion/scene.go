@@ -88,10 +88,22 @@ type blob struct {
 	blocks, weight, x, y int
 }
 
-// gather adds a blob to others, joining those whose boxes are within gap macroblocks of it.
-func gather(blobs []blob, b blob, gap int) []blob {
+func (b blob) velocity() complex128 {
+	return complex(float64(b.x), float64(b.y)) / complex(float64(4*b.weight), 0)
+}
+
+func (b blob) touches(other blob) bool { return b.box.Inset(-1).Overlaps(other.box) }
+
+// belongsWith joins pieces a block apart, since an object's flat parts show no motion, unless they go different ways.
+func (b blob) belongsWith(other blob) bool {
+	u, v := b.velocity(), other.velocity()
+	return b.touches(other) || b.box.Inset(-2).Overlaps(other.box) && cmplx.Abs(u-v) <= 4+max(cmplx.Abs(u), cmplx.Abs(v))/2
+}
+
+// gather adds a blob to others, joining it with those that it goes with.
+func gather(blobs []blob, b blob, goesWith func(blob, blob) bool) []blob {
 	for {
-		near := slices.IndexFunc(blobs, func(other blob) bool { return other.box.Inset(-1 - gap).Overlaps(b.box) })
+		near := slices.IndexFunc(blobs, func(other blob) bool { return goesWith(b, other) })
 		if near < 0 {
 			return append(blobs, b)
 		}
@@ -106,19 +118,18 @@ func (s *Scene) setRegions(p *plan, lines []line, searched int) {
 	for row, l := range lines {
 		for _, r := range l.run[:l.runs] {
 			box := image.Rect(int(r.from), row, int(r.to), row+1)
-			touching = gather(touching, blob{box, box.Dx(), int(r.weight), int(r.x), int(r.y)}, 0)
+			touching = gather(touching, blob{box, box.Dx(), int(r.weight), int(r.x), int(r.y)}, blob.touches)
 		}
 	}
-	// An object's flat parts show no motion, so pieces a block apart are one.
 	for _, b := range touching {
 		if b.blocks >= minRegionBlocks {
-			blobs = gather(blobs, b, 1)
+			blobs = gather(blobs, b, blob.belongsWith)
 		}
 	}
 	slices.SortStableFunc(blobs, func(a, b blob) int { return b.blocks - a.blocks })
 	for _, b := range blobs {
 		box := image.Rectangle{Min: b.box.Min.Mul(16), Max: b.box.Max.Mul(16)}.Intersect(image.Rect(0, 0, int(p.width), int(p.height)))
-		s.Regions = append(s.Regions, Region{box, [2]float64{float64(b.x) / float64(4*b.weight), float64(b.y) / float64(4*b.weight)}})
+		s.Regions = append(s.Regions, Region{box, [2]float64{real(b.velocity()), imag(b.velocity())}})
 		s.Activity += float64(b.blocks) / float64(searched)
 	}
 }

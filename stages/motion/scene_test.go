@@ -82,3 +82,27 @@ func TestWhatIsNeitherMotionNorACut(t *testing.T) {
 	assert.False(t, pan.Cut, pan.CutScore)
 	assert.InDeltaSlice(t, []float64{50, -30}, pan.Shift[:], 0.1)
 }
+
+func TestAPanSurvivesAChangeOfLight(t *testing.T) {
+	scene := texture(6)
+	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
+		for _, light := range [][2]float64{{1, 50}, {0.8, 0}} {
+			s := sceneOf(t, device, scene, lit(shifted(scene, 21, -6), light[0], light[1]))
+			assert.False(t, s.Cut)
+			assert.InDeltaSlice(t, []float64{21, -6}, s.Shift[:], 0.25)
+			assert.Less(t, s.Activity, 0.02)
+		}
+	})
+}
+
+func TestBarsDoNotHideACut(t *testing.T) {
+	black, window := lit(texture(1), 0, 16), image.Rect(0, 60, sceneWidth, 240)
+	assert.True(t, sceneOf(t, devicetest.Open(t, "auto"), over(black, texture(7), window), over(black, texture(8), window)).Cut)
+}
+
+func TestAFastObjectKeepsItsVelocity(t *testing.T) {
+	scene, box := texture(9), image.Rect(96, 96, 160, 160)
+	s := sceneOf(t, devicetest.Open(t, "auto"), over(scene, texture(2), box), over(scene, texture(2), box.Add(image.Pt(45, 0))))
+	require.NotEmpty(t, s.Regions)
+	assert.InDeltaSlice(t, []float64{45, 0}, s.Regions[0].Velocity[:], 1)
+}

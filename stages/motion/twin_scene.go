@@ -9,6 +9,7 @@ import (
 // These and the types below match kernels/scene.cl.
 const (
 	guesses = 64
+	drifts  = 17 * 17
 	refits  = 2
 	maxRuns = 12
 	// cutLevel is the level of the pyramid where cuts are judged. Noise is a quarter as strong there.
@@ -104,13 +105,57 @@ func (t *twin) residual(pair *pair, column, row int, v image.Point) int {
 	return distance
 }
 
-func (t *twin) trace(pair *pair, column, row int, m match) trace {
+// drift is the whole picture's displacement at the pyramid's top, whatever the light did. light sums the change in
+// level over twelve places.
+type drift struct{ x, y, light, cost int32 }
+
+func (t *twin) drift(pair *pair) (best drift) {
+	for n := range drifts {
+		d := drift{x: int32(n%17 - 8), y: int32(n/17 - 8)}
+		d.cost = int32(abs(int(d.x)) + abs(int(d.y)))
+		for i := range int32(12) {
+			x := 2*pair.left + max(2*(pair.right-pair.left)-16, 0)*(i%4)/3
+			y := 2*pair.top + max(2*(pair.bottom-pair.top)-16, 0)*(i/4)/2
+			block := t.target(pair.current, levels-1, int(x), int(y), 16, 16)
+			moved := block.halfPixel(pair.references[0], 2*int(d.x), 2*int(d.y))
+			light, cost := spread(func(x, y int) int { return block.current.at(x, y) - moved.at(x, y) })
+			d.light, d.cost = d.light+int32(light), d.cost+int32(cost)
+		}
+		if n == 0 || d.cost < best.cost {
+			best = d
+		}
+	}
+	return best
+}
+
+// retrace searches from the drift by the residual, since a change of light misleads the search proper.
+func (t *twin) retrace(pair *pair, column, row int, d drift) (v image.Point, least int) {
+	v = image.Pt(32*int(d.x), 32*int(d.y))
+	least = t.residual(pair, column, row, v)
+	for step := 16; step >= int(t.finest); step /= 2 {
+		from := v
+		for _, offset := range squarePattern {
+			next := from.Add(offset.Mul(step))
+			if found := t.residual(pair, column, row, next); found < least {
+				least, v = found, next
+			}
+		}
+	}
+	return v, least
+}
+
+func (t *twin) trace(pair *pair, column, row int, m match, d drift) trace {
 	block := t.target(pair.current, 0, 16*column, 16*row, 16, 16)
 	shifted := func(x, y int) int {
 		return distortion(block.current, new(block.predict(pair.current, image.Pt(4*x, 4*y))), 16, 16, false)
 	}
 	result := trace{Vector: m.Vector, residual: int32(t.residual(pair, column, row, image.Pt(int(m.X), int(m.Y))))}
 	across, down := shifted(2, 0), shifted(0, 2)
+	if abs(int(d.light)) >= 18 && 2*max(across, down) > 256 {
+		if v, least := t.retrace(pair, column, row, d); least+64 < int(result.residual) {
+			result.Vector, result.residual = Vector{int16(v.X), int16(v.Y)}, int32(least)
+		}
+	}
 	result.firm, result.marked = 2*min(across, down) > 3*int(result.residual)+256, 2*max(across, down) > int(result.residual)+128
 	return result
 }
@@ -123,7 +168,8 @@ func (p *pair) nth(i int) (column, row int) {
 func (p *pair) count() int { return int((p.right - p.left) * (p.bottom - p.top)) }
 
 // fitCamera tries cameras through one or two firm blocks, keeps the one that most others agree with, and refits it
-// to those. Guess 0 is a still camera, and flat blocks vote weakly for it: a lone object on a bare wall is not a pan.
+// to those. Guess 0 is a still camera. Flat blocks vote too, weakly, so a lone object on a bare wall is not a pan;
+// firm ones that agree from far apart outvote them.
 func (t *twin) fitCamera(pair *pair, traces []trace) (best camera) {
 	at := func(i int) (int, int, trace) {
 		column, row := pair.nth(i)
@@ -139,13 +185,19 @@ func (t *twin) fitCamera(pair *pair, traces []trace) (best camera) {
 				t.add(&m, column, row, tr.Vector)
 			}
 		}
-		c, score := m.solve(), 0
+		var agreeing image.Rectangle
+		c, firm, weak := m.solve(), 0, 0
 		for i := 0; i < pair.count(); i += pair.count()/1024 | 1 {
-			if column, row, tr := at(i); tr.firm {
-				score += 8 * clamp(t.slack(c, column, row, tr.Vector)+1, 0, t.tolerance())
-			} else if guess == 0 {
-				score += t.tolerance()
+			column, row, tr := at(i)
+			if vote := clamp(t.slack(c, column, row, tr.Vector)+1, 0, t.tolerance()); !tr.firm {
+				weak += vote
+			} else if vote > 0 {
+				firm, agreeing = firm+vote, agreeing.Union(image.Rect(column, row, column+1, row+1))
 			}
+		}
+		score := 8*firm + weak
+		if 2*(agreeing.Dx()-1) > int(pair.right-pair.left) || 3*(agreeing.Dy()-1) > 2*int(pair.bottom-pair.top) {
+			score = 48*firm + weak
 		}
 		if score > bestScore {
 			best, bestScore = c, score
@@ -165,13 +217,16 @@ func (t *twin) fitCamera(pair *pair, traces []trace) (best camera) {
 
 // judge finds a block moving if its own vector explains it much better than the camera's does. Blocks that the
 // camera has just brought into view have nothing to match.
-func (t *twin) judge(pair *pair, c camera, column, row int, tr trace) (v verdict) {
+func (t *twin) judge(pair *pair, c camera, column, row int, traces []trace) (v verdict) {
+	tr := traces[row*int(t.columns)+column]
 	own, scene, step := image.Pt(int(tr.X), int(tr.Y)), t.expected(c, column, row), int(t.finest)
 	inView := image.Pt(16*column, 16*row).Add(scene.Div(4)).In(image.Rect(0, 0, int(16*t.columns-15), int(16*t.rows-15)))
 	if inView && tr.marked && t.slack(c, column, row, tr.Vector) < 0 {
 		rounded := image.Pt((scene.X+step/2)&-step, (scene.Y+step/2)&-step)
-		if gain := 2*t.residual(pair, column, row, rounded) - 3*int(tr.residual) - 512; gain > 0 {
-			v.Vector, v.weight = Vector{int16(scene.X - own.X), int16(scene.Y - own.Y)}, uint16(min(gain>>7, 127)+1)
+		if unexplained := t.residual(pair, column, row, rounded); 2*unexplained > 3*int(tr.residual)+512 && !t.uncovered(pair, c, column, row, traces) {
+			// Blocks on an object's rim match it only roughly, and should hardly count towards its velocity.
+			better := clamp(unexplained/int(tr.residual+64), 1, 15)
+			v.Vector, v.weight = Vector{int16(scene.X - own.X), int16(scene.Y - own.Y)}, uint16(better*better)
 		}
 	}
 	if (column-int(pair.left))%2 == 0 && (row-int(pair.top))%2 == 0 {
@@ -181,12 +236,37 @@ func (t *twin) judge(pair *pair, c camera, column, row int, tr trace) (v verdict
 	return v
 }
 
+// uncovered tells background that an object has left, which can only borrow from background that is still in place.
+func (t *twin) uncovered(pair *pair, c camera, column, row int, traces []trace) bool {
+	tr := traces[row*int(t.columns)+column]
+	away := image.Pt(int(tr.X), int(tr.Y)).Sub(t.expected(c, column, row))
+	column, row = column+(away.X+32)>>6, row+(away.Y+32)>>6
+	if max(abs(away.X), abs(away.Y)) < 64 || !pair.inRegion(column, row) {
+		return false
+	}
+	there := traces[row*int(t.columns)+column]
+	return there.residual <= tr.residual && t.slack(c, column, row, there.Vector) >= 0
+}
+
+// touchesBar reports a block with a black side. A letterbox's edges would match across any cut.
+func touchesBar(block plane) bool {
+	const black = 17
+	var top, bottom, left, right int
+	for i := range 16 {
+		top, bottom, left, right = top+block.at(i, 0), bottom+block.at(i, 15), left+block.at(0, i), right+block.at(15, i)
+	}
+	return min(top, bottom, left, right) <= 16*black
+}
+
 // cutEvidence compares the 64×64 pixels around a macroblock with their best prediction, once that has been given
 // the same level and contrast. unlike is that inter cost over the intra cost of predicting by the mean, in 256ths.
 // evidence is 0 where either picture is flat, as at the end of a fade or in a flash.
 func (t *twin) cutEvidence(pair *pair, column, row int, vectors ...image.Point) (unlike, evidence int) {
 	const noise, plenty = 640, 2048
 	block := t.target(pair.current, cutLevel, 4*column-6, 4*row-6, 16, 16)
+	if touchesBar(block.current) {
+		return 0, 0
+	}
 	mean, contrast := spread(block.current.at)
 	unlike = 257
 	for _, v := range vectors {
@@ -222,10 +302,11 @@ func (l *line) add(column int, v verdict) {
 }
 
 func (t *twin) reduce(matches []match, reduced []byte) {
-	traces := make([]trace, len(matches))
+	traces, drifted := make([]trace, len(matches)), make([]drift, len(t.pairs))
+	parallel(len(t.pairs), func(layer int) { drifted[layer] = t.drift(&t.pairs[layer]) })
 	t.eachMacroblock(len(t.pairs), func(layer, column, row int) {
 		if at := t.macroblock(layer, column, row); t.pairs[layer].inRegion(column, row) {
-			traces[at] = t.trace(&t.pairs[layer], column, row, matches[at])
+			traces[at] = t.trace(&t.pairs[layer], column, row, matches[at], drifted[layer])
 		}
 	})
 	cameras, lines := t.splitReduced(reduced)
@@ -233,7 +314,7 @@ func (t *twin) reduce(matches []match, reduced []byte) {
 	clear(lines)
 	t.eachMacroblock(len(t.pairs), func(layer, column, row int) {
 		if pair := &t.pairs[layer]; pair.inRegion(column, row) {
-			lines[layer*int(t.rows)+row].add(column, t.judge(pair, cameras[layer], column, row, traces[t.macroblock(layer, column, row)]))
+			lines[layer*int(t.rows)+row].add(column, t.judge(pair, cameras[layer], column, row, traces[layer*t.macroblocks():]))
 		}
 	})
 }

@@ -117,6 +117,10 @@ func (t *twin) climb(layer int) (coarser coarseField) {
 				s.tryCoarser(coarser, column/2, row/2)
 				s.descend(squarePattern, 4, 4)
 			}
+			if level == 2 && s.best[0] > 8*8*6 {
+				s.setWindow(image.Point{}, 16, 16)
+				s.scan()
+			}
 			f.vectors[i] = s.best.vector()
 		}
 		coarser = f

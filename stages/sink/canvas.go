@@ -82,5 +82,5 @@ func (c canvas) motion(field []motion.Vector, columns, side int, scene motion.Sc
 		c.box(region.Box, regionColor)
 		c.label(region.Box.Min, fmt.Sprintf("%+.1f, %+.1f", region.Velocity[0], region.Velocity[1]), regionColor)
 	}
-	c.label(image.Point{}, fmt.Sprintf("shift %+.1f, %+.1f  activity %.0f%%", scene.Shift[0], scene.Shift[1], 100*scene.Activity), white)
+	c.label(image.Point{}, fmt.Sprintf("shift %+.1f, %+.1f  activity %.0f%%", rounded(scene.Shift[0], 1), rounded(scene.Shift[1], 1), 100*scene.Activity), white)
 }

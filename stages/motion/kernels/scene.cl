@@ -1,7 +1,9 @@
 // From macroblocks' vectors to a few numbers for each row of them. twin_scene.go explains each step.
 
 #define GUESSES 64
+#define DRIFTS (17 * 17)
 #define NOISE 640
+#define BLACK 17
 #define MAX_RUNS 12
 
 typedef struct {
@@ -9,6 +11,10 @@ typedef struct {
     int residual;
     uchar firm, marked;
 } Trace;
+
+typedef struct {
+    int x, y, light, cost;
+} Drift;
 
 typedef struct {
     long x, y, zoom, turn;
@@ -39,26 +45,53 @@ INLINE int sum_lanes(Lanes v) { return sum_wide(WIDEN(v)); }
 INLINE Lanes predicted_lanes(Source s, int at) { return (load_lanes(s.a + at) + load_lanes(s.b + at) + (Lane)1) >> (Lane)1; }
 #define EACH_LANES(pitch) ROLLED for (int y = 0; y < 16 * (pitch); y += (pitch)) UNROLL for (int at = y; at < y + 16; at += LANES)
 
-APART int residual(global const uchar *current, global const uchar *a, global const uchar *b, int pitch) {
+// Gives the mean difference, and what is left without it.
+APART int2 residual(global const uchar *current, global const uchar *a, global const uchar *b, int pitch) {
     Source source = {a, b};
     Lanes sum = 0;
     EACH_LANES(pitch) sum += load_lanes(current + at) - predicted_lanes(source, at);
     int mean = (sum_lanes(sum) + 128) >> 8;
     sum = 0;
     EACH_LANES(pitch) sum += magnitudes(load_lanes(current + at) - predicted_lanes(source, at) - (Lane)mean);
-    return sum_lanes(sum);
+    return (int2)(mean, sum_lanes(sum));
 }
 
 INLINE int residual_at(global const Plan *plan, global const uchar *pictures, int column, int row, int2 v) {
     global const Pair *pair = PAIR(plan, LAYER);
     Target t = target_at(plan, PICTURE(pictures, plan, pair->current, 0), 0, 16 * column, 16 * row, 16, 16);
     Source s = source_at(&t, PICTURE(pictures, plan, pair->references[0], 0), v);
-    return residual(t.current, s.a, s.b, t.pitch);
+    return residual(t.current, s.a, s.b, t.pitch).y;
 }
 
 INLINE long macroblock_at(global const Plan *plan, int column, int row) { return ((long)LAYER * plan->rows + row) * plan->columns + column; }
 
-KERNEL trace(global const Plan *plan, global const uchar *pictures, global const Match *matches, global Trace *traces) {
+KERNEL try_drifts(global const Plan *plan, global const uchar *pictures, global Drift *tried) {
+    global const Pair *pair = PAIR(plan, LAYER);
+    if (ITEM >= DRIFTS) return;
+    Drift d = {ITEM % 17 - 8, ITEM / 17 - 8};
+    d.cost = magnitude(d.x) + magnitude(d.y);
+    ROLLED for (int i = 0; i < 12; i++) {
+        int x = 2 * pair->left + max(2 * (pair->right - pair->left) - 16, 0) * (i % 4) / 3;
+        int y = 2 * pair->top + max(2 * (pair->bottom - pair->top) - 16, 0) * (i / 4) / 2;
+        Target t = target_at(plan, PICTURE(pictures, plan, pair->current, 3), 3, x, y, 16, 16);
+        global const uchar *moved = half_pixel(&t, PICTURE(pictures, plan, pair->references[0], 3), 2 * d.x, 2 * d.y);
+        int2 found = residual(t.current, moved, moved, t.pitch);
+        d.light += found.x;
+        d.cost += found.y;
+    }
+    tried[LAYER * DRIFTS + ITEM] = d;
+}
+
+// The best takes the first's place.
+KERNEL choose_drift(global const Plan *plan, global Drift *tried) {
+    if (ITEM > 0) return;
+    Drift best = tried[LAYER * DRIFTS];
+    for (int i = 1; i < DRIFTS; i++)
+        if (tried[LAYER * DRIFTS + i].cost < best.cost) best = tried[LAYER * DRIFTS + i];
+    tried[LAYER * DRIFTS] = best;
+}
+
+KERNEL trace(global const Plan *plan, global const uchar *pictures, global const Match *matches, global const Drift *drifts, global Trace *traces) {
     int column = ITEM % plan->columns, row = ITEM / plan->columns, pitch = plan->pitch[0];
     if (!in_region(PAIR(plan, LAYER), column, row)) return;
     Match m = matches[match_at(plan, LAYER * plan->references, 0, ITEM)];
@@ -67,6 +100,20 @@ KERNEL trace(global const Plan *plan, global const uchar *pictures, global const
     fetch_ahead(at + (long)(PAIR(plan, LAYER)->references[0] - PAIR(plan, LAYER)->current) * plan->picture_bytes, pitch, 16, ITEM);
     int across = sad(at, at + 2, at + 2, pitch, 16, 16, INT_MAX), down = sad(at, at + 2 * pitch, at + 2 * pitch, pitch, 16, 16, INT_MAX);
     int left = m.distortion == 0 ? 0 : residual_at(plan, pictures, column, row, (int2)(m.x, m.y));
+    Drift drift = drifts[LAYER * DRIFTS];
+    if (magnitude(drift.light) >= 18 && 2 * max(across, down) > 256) {
+        int2 v = 32 * (int2)(drift.x, drift.y);
+        int least = residual_at(plan, pictures, column, row, v);
+        ROLLED for (int step = 16; step >= plan->finest; step /= 2) {
+            int2 from = v;
+            ROLLED for (int i = 0; i < 9; i++) {
+                int2 next = from + step * (int2)(i % 3 - 1, i / 3 - 1);
+                int found = i == 4 ? least : residual_at(plan, pictures, column, row, next);
+                if (found < least) least = found, v = next;
+            }
+        }
+        if (least + 64 < left) left = least, m.x = v.x, m.y = v.y;
+    }
     traces[macroblock_at(plan, column, row)] = (Trace){m.x, m.y, left, 2 * min(across, down) > 3 * left + 256, 2 * max(across, down) > left + 128};
 }
 
@@ -110,14 +157,19 @@ KERNEL guess(global const Plan *plan, global const Trace *traces, global Camera 
         if (t.firm) add_moments(plan, &m, column, row, t);
     }
     Camera camera = solve(m);
-    int score = 0, stride = count / 1024 | 1;
+    int2 low = INT_MAX, high = 0;
+    int firm = 0, weak = 0, stride = count / 1024 | 1;
     for (int pick = 0; pick < count; pick += stride) {
         int column = pair->left + pick % width, row = pair->top + pick / width;
         Trace t = traces[macroblock_at(plan, column, row)];
-        score += t.firm ? 8 * min(max(tolerance(plan) + 1 - miss(plan, camera, column, row, t), 0), tolerance(plan)) : (index == 0) * tolerance(plan);
+        int vote = clamp(tolerance(plan) + 1 - miss(plan, camera, column, row, t), 0, tolerance(plan));
+        if (t.firm && vote > 0) low = min(low, (int2)(column, row)), high = max(high, (int2)(column, row));
+        firm += t.firm ? vote : 0;
+        weak += t.firm ? 0 : vote;
     }
+    bool widespread = firm > 0 && (2 * (high.x - low.x) > width || 3 * (high.y - low.y) > 2 * (pair->bottom - pair->top));
     cameras[LAYER * GUESSES + index] = camera;
-    scores[LAYER * GUESSES + index] = score;
+    scores[LAYER * GUESSES + index] = firm * (widespread ? 48 : 8) + weak;
 }
 
 KERNEL gather(global const Plan *plan, global const Trace *traces, global const Camera *cameras, global const int *scores, global Moments *sums) {
@@ -173,6 +225,10 @@ INLINE int2 cut_evidence(global const Plan *plan, global const uchar *pictures, 
     global const Pair *pair = PAIR(plan, LAYER);
     Target t = target_at(plan, PICTURE(pictures, plan, pair->current, 2), 2, 4 * column - 6, 4 * row - 6, 16, 16);
     global const uchar *reference = PICTURE(pictures, plan, pair->references[0], 2);
+    int top = 0, bottom = 0, left = 0, right = 0;
+    ROLLED for (int i = 0; i < 16; i++)
+        top += t.current[i], bottom += t.current[15 * t.pitch + i], left += t.current[i * t.pitch], right += t.current[i * t.pitch + 15];
+    if (min(min(top, bottom), min(left, right)) <= 16 * BLACK) return (int2)0;
     int2 here = level_and_contrast((Source){t.current, t.current}, t.pitch), best = (int2)(257, 0);
     ROLLED for (int i = 0; i < 3 && here.y > NOISE; i++) {
         int2 v = i == 0 ? (int2)0 : i == 1 ? scene : own, low = ((v + 4) >> 4) * 2, high = ((v + 12) >> 4) * 2;
@@ -192,8 +248,15 @@ KERNEL judge(global const Plan *plan, global const uchar *pictures, global const
     Verdict verdict = {0};
     bool entering = from.x < 0 || from.y < 0 || from.x > 16 * plan->columns - 16 || from.y > 16 * plan->rows - 16;
     if (!entering && t.marked && miss(plan, fitted[LAYER], column, row, t) > tolerance(plan)) {
-        int gain = 2 * residual_at(plan, pictures, column, row, (scene + plan->finest / 2) & -plan->finest) - 3 * t.residual - 512;
-        if (gain > 0) verdict = (Verdict){scene.x - own.x, scene.y - own.y, min(gain >> 7, 127) + 1};
+        int2 source = (int2)(column, row) + ((own - scene + 32) >> 6);
+        bool uncovered = false;
+        if (miss(plan, fitted[LAYER], column, row, t) >= 64 && in_region(pair, source.x, source.y)) {
+            Trace there = traces[macroblock_at(plan, source.x, source.y)];
+            uncovered = there.residual <= t.residual && miss(plan, fitted[LAYER], source.x, source.y, there) <= tolerance(plan);
+        }
+        int unexplained = residual_at(plan, pictures, column, row, (scene + plan->finest / 2) & -plan->finest);
+        int better = clamp(unexplained / (t.residual + 64), 1, 15);
+        if (!uncovered && 2 * unexplained > 3 * t.residual + 512) verdict = (Verdict){scene.x - own.x, scene.y - own.y, better * better};
     }
     if ((column - pair->left) % 2 == 0 && (row - pair->top) % 2 == 0) {
         int2 cut = cut_evidence(plan, pictures, column, row, own, scene);

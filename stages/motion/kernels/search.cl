@@ -145,6 +145,11 @@ KERNEL search_coarse(global const Plan *plan, global const uchar *pictures, glob
         try_coarser(&s, vectors, level + 1, column / 2, row / 2);
         descend(&s, 4, false, 4);
     }
+    // A block that nothing has fitted may hold something small and fast.
+    if (level == 2 && cost_of(s.best) > 8 * 8 * 6) {
+        set_window(&s, 0, 16, 16);
+        scan_of_width(&s, 8, 16);
+    }
     int2 v = vector_of(s.best);
     vectors[coarse_at(plan, level, column, row)] = (short2)((short)v.x, (short)v.y);
 }
