@@ -35,8 +35,8 @@ func choose(all []seen, s Selection) (chosen []seen) {
 			if i+1 < m {
 				until = window[i+1].Time
 			}
-			tick := math.Ceil((f.Time - s.Start - 1100*time.Microsecond).Seconds() * s.FPS)
-			keep = tick/s.FPS < (until - s.Start - 1100*time.Microsecond).Seconds()
+			tick := math.Ceil((f.Time - s.Start - time.Microsecond).Seconds() * s.FPS)
+			keep = tick/s.FPS < (until - s.Start - time.Microsecond).Seconds()
 		}
 		if keep {
 			chosen = append(chosen, f)
@@ -63,7 +63,7 @@ func randomSelection(random *rand.Rand, all []seen) (s Selection) {
 	case 0:
 		s.Every = 1 + random.IntN(len(all))
 	case 1:
-		// Whole frames apart, so that no tick falls within a container's rounding of a frame's time.
+		// Whole milliseconds apart, so that no tick falls within a container's rounding of a frame's time.
 		if step := all[min(1, len(all)-1)].Time; step%time.Millisecond == 0 && step > 0 && all[len(all)-1].Time > s.Start {
 			s.FPS, s.End = 1/(step*time.Duration(1+random.IntN(90))).Seconds(), all[len(all)-1].Time
 		}

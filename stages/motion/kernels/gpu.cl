@@ -63,6 +63,7 @@ INLINE void add_sad_run(Sum *sums, Row current, global const uchar *from, int wi
     }
 }
 
+#define QUOTIENT(a, b) ((a) / (b))
 #define RUN(wanted) (wanted)
 
 // Gives a block's SAD at a run of neighbouring places.
