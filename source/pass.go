@@ -101,7 +101,7 @@ func (p *pass) take(frame *astiav.Frame) error {
 		}
 	}
 	p.held, p.heldStamp = frame, stamp
-	p.checkPicture(frame, stamp)
+	p.checkPicture(facts, stamp)
 	if p.selector.FPS > 0 {
 		return nil
 	}
@@ -152,8 +152,8 @@ func (p *pass) dropHeld() {
 	}
 }
 
-func (p *pass) checkPicture(frame *astiav.Frame, stamp interop.Stamp) {
-	if ffmpeg.Facts(frame).Damaged {
+func (p *pass) checkPicture(facts ffmpeg.FrameFacts, stamp interop.Stamp) {
+	if facts.Damaged {
 		p.reader.noteDamage(fmt.Sprintf("the picture at %.3f s has errors", stamp.Time.Seconds()))
 	}
 }

@@ -246,7 +246,7 @@ func (s *skipper) match(frame *astiav.Frame) error {
 	s.lose(at)
 	w := s.wanted[0]
 	s.wanted = s.wanted[1:]
-	s.checkPicture(frame, w.stamp)
+	s.checkPicture(ffmpeg.Facts(frame), w.stamp)
 	return s.give(frame, w.stamp, w.repeats)
 }
 
