@@ -4,17 +4,21 @@ TOOLS := $(DEPS)/tools
 export CGO_ENABLED := 1
 export PKG_CONFIG := $(DEPS)/bin/pkg-config
 export PKG_CONFIG_PATH := $(DEPS)/lib/pkgconfig
-# The run path finds FFmpeg and PoCL with no environment set. New dtags let LD_LIBRARY_PATH win over it.
-export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$(DEPS)/pocl/lib
+# The run path finds FFmpeg, PoCL and the engines with no environment set. New dtags let LD_LIBRARY_PATH win over it.
+export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$(DEPS)/pocl/lib \
+	-Wl,-rpath,$(DEPS)/onnxruntime-cuda/lib -Wl,-rpath,$(DEPS)/onnxruntime/lib
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: build setup tools demo test lint generate env clean
+.PHONY: build setup setup-cuda tools demo test lint generate env clean
 
 build: setup
 	go build -o bin/vidinfer ./cmd/vidinfer
 
 setup:
 	@scripts/setup
+
+setup-cuda: setup
+	@scripts/setup-cuda
 
 demo: build
 	bin/vidinfer demo

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -12,13 +13,14 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/pipeline"
 	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/motion"
 )
 
 // Speed is the throughput of one stage, or of several together.
 type Speed struct {
-	// Stage is "decode" (decoding alone, the ceiling), "convert" or "search" (that alone, on decoded frames), or
-	// "tensor" or "motion" (the whole job, with its tensors left on the device).
+	// Stage is "decode" (decoding alone, the ceiling), "convert", "search" or "engine" (that alone), or "tensor",
+	// "motion" or "infer" (the whole job, with its tensors left on the device).
 	Stage   string  `json:"stage"`
 	Frames  int     `json:"frames"`
 	Seconds float64 `json:"seconds"`
@@ -36,35 +38,45 @@ type Speed struct {
 // Bench measures decoding, conversion, and both together, on inputs that it reads more than once. Inputs that fail
 // are left out, and Config.OnDone hears of every input once.
 func Bench(ctx context.Context, inputs []source.Input, spec convert.Spec, config Config) ([]Speed, error) {
-	return bench(ctx, inputs, config, spec.Validate(), "convert", "tensor", func(j *job) (stage[Batch], error) { return j.tensorStage(spec) })
+	return bench(ctx, inputs, openTensors(inputs, spec, config), "tensor", stageAlone[Batch]("convert"))
 }
 
 // BenchMotion is [Bench] for the job of [Motion].
 func BenchMotion(ctx context.Context, inputs []source.Input, search motion.Config, config Config) ([]Speed, error) {
-	return bench(ctx, inputs, motionDefaults(config), search.Validate(), "search", "motion", func(j *job) (stage[MotionBatch], error) { return j.motionStage(search) })
+	return bench(ctx, inputs, openMotion(inputs, search, config), "motion", stageAlone[MotionBatch]("search"))
 }
 
-func bench[B any](ctx context.Context, inputs []source.Input, config Config, invalid error, aloneName, wholeName string,
-	build func(*job) (stage[B], error),
-) ([]Speed, error) {
-	if invalid != nil {
-		return nil, invalid
+// BenchInfer is [Bench] for the job of [Infer]. The stage that is measured alone is the first model's engine.
+func BenchInfer(ctx context.Context, inputs []source.Input, task Task, config Config) ([]Speed, error) {
+	var m *models
+	open := func() (j *job, build func() (stage[infer.Inference], error), err error) {
+		m, j, err = loadTask(inputs, task, config)
+		return j, func() (stage[infer.Inference], error) { return m.stage(j) }, err
 	}
+	return bench(ctx, inputs, open, "infer", func(ctx context.Context, j *job, _ stage[infer.Inference], frames pipeline.Items[item]) (Speed, error) {
+		return engineAlone(ctx, j, m.first, frames[0].frame)
+	})
+}
+
+// measurer times a part of a stage on some frames, which it borrows.
+type measurer[B any] func(context.Context, *job, stage[B], pipeline.Items[item]) (Speed, error)
+
+func bench[B any](ctx context.Context, inputs []source.Input, open opener[B], wholeName string, measure measurer[B]) ([]Speed, error) {
 	if slices.ContainsFunc(inputs, func(in source.Input) bool { return in.Reader != nil || in.Path == "-" }) {
 		return nil, errors.New("a benchmark reads its inputs more than once, so it needs files")
 	}
-	j, err := newJob(inputs, config)
+	j, build, err := open()
 	if err != nil {
 		return nil, err
 	}
 	defer j.close()
-	s, err := build(j)
+	s, err := build()
 	if err != nil {
 		return nil, err
 	}
 
 	// The stage alone goes first, so that compiling its kernels is over before the whole pipeline is timed.
-	alone, err := benchAlone(ctx, j, aloneName, s)
+	alone, err := onFirstBatch(ctx, j, s, measure)
 	if err != nil {
 		return nil, err
 	}
@@ -81,15 +93,14 @@ func bench[B any](ctx context.Context, inputs []source.Input, config Config, inv
 	if decode.Frames == 0 {
 		return nil, errors.New("no input gave a frame to measure")
 	}
-	if s, err = build(j); err != nil {
+	if s, err = build(); err != nil {
 		return nil, err
 	}
 	whole, err := timeStream(ctx, j, wholeName, s.run(j.batches(s.batching)), func(r results[B]) int { return r.frames })
 	return []Speed{decode, alone, whole}, err
 }
 
-// benchAlone gives a stage the first batch of frames over and over.
-func benchAlone[B any](ctx context.Context, j *job, name string, s stage[B]) (Speed, error) {
+func onFirstBatch[B any](ctx context.Context, j *job, s stage[B], measure measurer[B]) (Speed, error) {
 	s.batching.Deadline = 0
 	var (
 		first pipeline.Items[item]
@@ -103,22 +114,53 @@ func benchAlone[B any](ctx context.Context, j *job, name string, s stage[B]) (Sp
 	if err != nil || len(frames) == 0 {
 		return Speed{}, err
 	}
-	repeat := func(duration time.Duration) (Speed, error) {
-		repeats := pipeline.Generate(0, func(_ context.Context, emit func(pipeline.Items[item]) error) (err error) {
-			for start, count := time.Now(), 0; err == nil && (count < 4 || time.Since(start) < duration); count++ {
-				for _, i := range frames {
-					i.frame.Retain()
+	return measure(ctx, j, s, frames)
+}
+
+// stageAlone gives a stage the same frames over and over.
+func stageAlone[B any](name string) measurer[B] {
+	return func(ctx context.Context, j *job, s stage[B], frames pipeline.Items[item]) (Speed, error) {
+		repeat := func(duration time.Duration) (Speed, error) {
+			repeats := pipeline.Generate(0, func(_ context.Context, emit func(pipeline.Items[item]) error) (err error) {
+				for start, count := time.Now(), 0; err == nil && (count < 4 || time.Since(start) < duration); count++ {
+					for _, i := range frames {
+						i.frame.Retain()
+					}
+					err = emit(frames)
 				}
-				err = emit(frames)
-			}
-			return err
-		})
-		return timeStream(ctx, j, name, s.run(repeats), func(r results[B]) int { return r.frames })
+				return err
+			})
+			return timeStream(ctx, j, name, s.run(repeats), func(r results[B]) int { return r.frames })
+		}
+		if _, err := repeat(0); err != nil { // fills the pools
+			return Speed{}, err
+		}
+		return repeat(time.Second)
 	}
-	if _, err := repeat(0); err != nil { // fills the pools
+}
+
+// done counts frames that need no releasing.
+type done int
+
+func (done) Release() {}
+
+// engineAlone has the engine run one batch over and over, with nothing converted or read back.
+func engineAlone(ctx context.Context, j *job, runner *infer.Runner, frame *interop.Frame) (Speed, error) {
+	const duration = 3 * time.Second
+	plan := runner.Plan()
+	frames := slices.Repeat([]*interop.Frame{frame}, plan.Batch*max(plan.Spec.Clip, 1))
+	repeat := func(duration time.Duration) (Speed, error) {
+		start, runs := time.Now(), atomic.Int64{}
+		return timeStream(ctx, j, "engine", pipeline.Generate(plan.Requests, func(_ context.Context, emit func(done) error) error {
+			return runner.Repeat(frames, func(count int) bool {
+				return emit(done(count)) == nil && (runs.Add(1) <= 4*int64(plan.Requests) || time.Since(start) < duration)
+			})
+		}), func(count done) int { return int(count) })
+	}
+	if _, err := repeat(0); err != nil { // each request's first run is slow
 		return Speed{}, err
 	}
-	return repeat(time.Second)
+	return repeat(duration)
 }
 
 // timeStream runs a stream to its end. Each item counts for some frames, once it has been released.

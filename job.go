@@ -26,14 +26,22 @@ type job struct {
 	opener *source.Opener
 	// skipped says why no faster device was chosen.
 	skipped []string
+	// engine is empty where no model is run.
+	engine  string
 	cleanup []func()
 }
 
-func newJob(inputs []source.Input, config Config) (_ *job, err error) {
-	if err := config.Validate(); err != nil {
+// newJob fails if invalid says that the call is wrong.
+func newJob(inputs []source.Input, config Config, invalid error) (*job, error) {
+	if err := cmp.Or(invalid, config.Validate()); err != nil {
 		return nil, err
 	}
-	j := &job{Config: config, inputs: inputs, device: config.On}
+	return newJobOn(nil, inputs, config)
+}
+
+// newJobOn takes ownership of the device. If that is nil, the config chooses.
+func newJobOn(device *interop.Device, inputs []source.Input, config Config) (_ *job, err error) {
+	j := &job{Config: config, inputs: inputs, device: cmp.Or(config.On, device)}
 	switch {
 	case j.device == nil:
 		if j.device, j.skipped, err = discover.Open(config.Device); err != nil {
@@ -82,6 +90,15 @@ func (i item) Release() {
 	if i.frame != nil {
 		i.frame.Release()
 	}
+}
+
+func reportsOf(items []item) (reports []Report) {
+	for _, i := range items {
+		if i.frame == nil {
+			reports = append(reports, *i.report)
+		}
+	}
+	return reports
 }
 
 // frames decodes the inputs, several at once. An input's failure goes into its report, and stops nothing.
@@ -135,7 +152,7 @@ func (j *job) read(ctx context.Context, report *Report, emit func(item) error) e
 
 func (j *job) route(reader *source.Reader) source.Route {
 	route := reader.Route()
-	route.Reasons = slices.Concat(j.skipped, route.Reasons)
+	route.Engine, route.Reasons = j.engine, slices.Concat(j.skipped, route.Reasons)
 	return route
 }
 

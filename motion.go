@@ -23,14 +23,7 @@ type MotionBatch struct {
 	// Result is on the device, with a field for each pair.
 	Result *motion.Result
 	// Pairs describes each field. Inputs may interleave, each in its own order.
-	Pairs []Pair
-}
-
-// Pair is a selected frame, searched against the selected frame before it.
-type Pair struct {
-	Previous, Current *interop.Frame
-	// Scene is the zero value under motion.Config.NoScenes.
-	Scene motion.Scene
+	Pairs []motion.Pair
 }
 
 func (b *MotionBatch) release() {
@@ -46,21 +39,28 @@ func (b *MotionBatch) release() {
 // Motion decodes the inputs and yields the motion from each selected frame to the next. A change of size starts
 // afresh. Interlaced pictures are read by their first field unless the config says otherwise. Errors are as in [Tensors].
 func Motion(ctx context.Context, inputs []source.Input, search motion.Config, config Config) iter.Seq2[*MotionBatch, error] {
-	return runJob(ctx, inputs, motionDefaults(config), search.Validate(), func(j *job) (stage[MotionBatch], error) { return j.motionStage(search) })
+	return runJob(ctx, openMotion(inputs, search, config))
 }
 
-func motionDefaults(config Config) Config {
+func openMotion(inputs []source.Input, search motion.Config, config Config) opener[MotionBatch] {
 	config.Source.Fields = cmp.Or(config.Source.Fields, source.FirstField)
-	return config
+	return func() (*job, func() (stage[MotionBatch], error), error) {
+		j, err := newJob(inputs, config, search.Validate())
+		return j, func() (stage[MotionBatch], error) { return j.motionStage(search) }, err
+	}
 }
 
 // pairer makes frames into pairs. It holds each open input's last frame.
 type pairer struct{ last map[int]*interop.Frame }
 
-func (p *pairer) release() {
-	for input := range p.last {
-		p.forget(input)
-	}
+func newPairer(j *job) *pairer {
+	p := &pairer{last: map[int]*interop.Frame{}}
+	j.cleanup = append(j.cleanup, func() {
+		for input := range p.last {
+			p.forget(input)
+		}
+	})
+	return p
 }
 
 func (p *pairer) forget(input int) {
@@ -77,7 +77,6 @@ func (p *pairer) pair(items []item) results[MotionBatch] {
 	for _, i := range items {
 		if i.frame == nil {
 			p.forget(i.report.Input)
-			r.reports = append(r.reports, *i.report)
 			continue
 		}
 		input, size := i.frame.Input, i.frame.Size()
@@ -88,7 +87,7 @@ func (p *pairer) pair(items []item) results[MotionBatch] {
 				at, r.batches = len(r.batches), append(r.batches, new(MotionBatch))
 			}
 			earliest[input] = at
-			r.batches[at].Pairs = append(r.batches[at].Pairs, Pair{Previous: previous.Retain(), Current: i.frame.Retain()})
+			r.batches[at].Pairs = append(r.batches[at].Pairs, motion.Pair{Previous: previous.Retain(), Current: i.frame.Retain()})
 		}
 		p.forget(input)
 		p.last[input] = i.frame.Retain()
@@ -129,14 +128,10 @@ func (j *job) motionBatching() pipeline.BatchConfig[item] {
 
 func (j *job) motionStage(search motion.Config) (stage[MotionBatch], error) {
 	estimator, err := motion.New(j.device)
-	p := &pairer{last: map[int]*interop.Frame{}}
-	j.cleanup = append(j.cleanup, p.release)
-	return stage[MotionBatch]{
-		batching: j.motionBatching(),
-		queue: func(items []item) (results[MotionBatch], error) {
-			r := p.pair(items)
-			return r, r.each(func(b *MotionBatch) error { return b.estimate(estimator, search) })
-		},
-		wait: func(b *MotionBatch) error { return b.wait(search) },
-	}, err
+	p := newPairer(j)
+	queue := func(items []item) (results[MotionBatch], error) {
+		r := p.pair(items)
+		return r, r.each(func(b *MotionBatch) error { return b.estimate(estimator, search) })
+	}
+	return onDevice(j.motionBatching(), queue, func(b *MotionBatch) error { return b.wait(search) }), err
 }

@@ -31,7 +31,7 @@ type Description struct {
 func Probe(ctx context.Context, inputs []source.Input, config Config) iter.Seq2[*Description, error] {
 	return func(yield func(*Description, error) bool) {
 		config.Source.Limit = 1
-		j, err := newJob(inputs, config)
+		j, err := newJob(inputs, config, nil)
 		if err != nil {
 			yield(nil, err)
 			return

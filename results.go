@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/vidinfer/vidinfer/pipeline"
-	"github.com/vidinfer/vidinfer/source"
 )
 
 // batchDeadline is how long a default batch waits for a slow input.
@@ -76,39 +75,39 @@ func (j *job) batches(batching pipeline.BatchConfig[item]) pipeline.Stream[pipel
 	return pipeline.Batch(j.frames(autoBatch), batching)
 }
 
-// stage is device work on batches of frames.
+// stage is work on batches of frames.
 type stage[B any] struct {
 	batching pipeline.BatchConfig[item]
-	// queue borrows its items, and returns without waiting for the device.
-	queue func([]item) (results[B], error)
-	wait  func(*B) error
+	run      func(pipeline.Stream[pipeline.Items[item]]) pipeline.Stream[results[B]]
 }
 
-// run waits in a goroutine of its own, so that the next batch is queued meanwhile.
-func (s stage[B]) run(batches pipeline.Stream[pipeline.Items[item]]) pipeline.Stream[results[B]] {
-	queued := pipeline.Map(batches, 1, func(_ context.Context, items pipeline.Items[item]) (results[B], error) {
-		defer items.Release()
-		r, err := s.queue(items)
-		r.frames = len(items) - len(r.reports)
-		return r, err
-	})
-	return pipeline.Map(queued, 1, func(_ context.Context, r results[B]) (results[B], error) { return r, r.each(s.wait) })
+// onDevice is a stage whose queue borrows its items, and returns without waiting for the device. wait has a goroutine
+// of its own, so that the next batch is queued meanwhile.
+func onDevice[B any](batching pipeline.BatchConfig[item], queue func([]item) (results[B], error), wait func(*B) error) stage[B] {
+	return stage[B]{batching, func(batches pipeline.Stream[pipeline.Items[item]]) pipeline.Stream[results[B]] {
+		queued := pipeline.Map(batches, 1, func(_ context.Context, items pipeline.Items[item]) (results[B], error) {
+			defer items.Release()
+			r, err := queue(items)
+			r.reports = reportsOf(items)
+			r.frames = len(items) - len(r.reports)
+			return r, err
+		})
+		return pipeline.Map(queued, 1, func(_ context.Context, r results[B]) (results[B], error) { return r, r.each(wait) })
+	}}
 }
 
-// runJob yields what a stage built on a new job gives, unless invalid says that the call is wrong.
-func runJob[B any](ctx context.Context, inputs []source.Input, config Config, invalid error,
-	build func(*job) (stage[B], error),
-) iter.Seq2[*B, error] {
+// opener makes a job, and returns it with the way to build its stage.
+type opener[B any] func() (*job, func() (stage[B], error), error)
+
+// runJob yields what a job's stage gives.
+func runJob[B any](ctx context.Context, open opener[B]) iter.Seq2[*B, error] {
 	run := func(yield func(*B, error) bool) error {
-		if invalid != nil {
-			return invalid
-		}
-		j, err := newJob(inputs, config)
+		j, build, err := open()
 		if err != nil {
 			return err
 		}
 		defer j.close()
-		s, err := build(j)
+		s, err := build()
 		if err != nil {
 			return err
 		}

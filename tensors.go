@@ -2,6 +2,7 @@ package vidinfer
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 
@@ -39,16 +40,24 @@ type Row struct {
 // An input's failure is yielded as an [*InputError], and the others go on. Any other error is the last thing
 // yielded. However the loop ends, nothing is left running.
 func Tensors(ctx context.Context, inputs []source.Input, spec convert.Spec, config Config) iter.Seq2[*Batch, error] {
-	return runJob(ctx, inputs, config, spec.Validate(), func(j *job) (stage[Batch], error) { return j.tensorStage(spec) })
+	return runJob(ctx, openTensors(inputs, spec, config))
+}
+
+func openTensors(inputs []source.Input, spec convert.Spec, config Config) opener[Batch] {
+	return func() (*job, func() (stage[Batch], error), error) {
+		invalid := spec.Validate()
+		if spec.Clip > 0 {
+			invalid = errors.New("these tensors have a frame in each row: use a convert.Converter for clips")
+		}
+		j, err := newJob(inputs, config, invalid)
+		return j, func() (stage[Batch], error) { return j.tensorStage(spec) }, err
+	}
 }
 
 func (j *job) tensorStage(spec convert.Spec) (stage[Batch], error) {
 	converter, err := convert.New(j.device)
-	return stage[Batch]{
-		batching: j.tensorBatching(spec),
-		queue:    func(items []item) (results[Batch], error) { return convertItems(converter, spec, items) },
-		wait:     func(b *Batch) error { return b.Tensor.Wait() },
-	}, err
+	queue := func(items []item) (results[Batch], error) { return convertItems(converter, spec, items) }
+	return onDevice(j.tensorBatching(spec), queue, func(b *Batch) error { return b.Tensor.Wait() }), err
 }
 
 func (i item) sized(spec convert.Spec) convert.Spec {
@@ -83,7 +92,6 @@ func convertItems(converter *convert.Converter, spec convert.Spec, items []item)
 	)
 	for _, i := range items {
 		if i.frame == nil {
-			r.reports = append(r.reports, *i.report)
 			continue
 		}
 		spec, frames = i.sized(spec), append(frames, i.frame)

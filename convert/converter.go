@@ -38,17 +38,17 @@ func New(device *interop.Device) (*Converter, error) {
 	return c, nil
 }
 
-// Convert returns a tensor with a row for each frame. The frames may differ in size, format, colour and
+// Convert returns a tensor with a row for each frame, or clip. The frames may differ in size, format, colour and
 // orientation, and may lie on the host or on the device.
 //
 // It returns once the work is queued, and the tensor's methods wait for it. The frames stay the caller's; they are
 // also retained until the tensor has been waited for, mapped or released.
 func (c *Converter) Convert(spec Spec, frames ...*interop.Frame) (*interop.Tensor, error) {
-	if err := spec.Validate(); err != nil {
-		return nil, err
-	}
 	if len(frames) == 0 || len(frames) > MaxBatch {
 		return nil, fmt.Errorf("a batch of %d frames: want 1 to %d", len(frames), MaxBatch)
+	}
+	if len(frames)%max(spec.Clip, 1) != 0 {
+		return nil, fmt.Errorf("%d frames are not whole clips of %d", len(frames), spec.Clip)
 	}
 	for i, frame := range frames {
 		if frame == nil {
@@ -59,11 +59,14 @@ func (c *Converter) Convert(spec Spec, frames ...*interop.Frame) (*interop.Tenso
 		}
 	}
 	spec = spec.Resolve(frames[0])
+	if err := spec.Validate(); err != nil { // now with its size
+		return nil, err
+	}
 	tasks := make([]task, len(frames))
 	for row, frame := range frames {
 		tasks[row] = c.plan(spec, frame, row)
 	}
-	tensor, err := (*interop.Device)(c.device).NewTensor(spec.DType, spec.Shape(len(frames))...)
+	tensor, err := (*interop.Device)(c.device).NewTensor(spec.DType, spec.Shape(len(frames)/max(spec.Clip, 1))...)
 	if err != nil {
 		return nil, err
 	}

@@ -111,6 +111,9 @@ func (j *job) setOutput(spec Spec, turn interop.Orientation, row int) {
 		strideX, strideY, strideChannel = channels, channels*spec.Width, 1
 	}
 	origin := row * channels * spec.Width * spec.Height
+	if spec.Layout == NCTHW {
+		origin, strideChannel = (row/spec.Clip*channels*spec.Clip+row%spec.Clip)*strideChannel, spec.Clip*strideChannel
+	}
 	if turn.FlipX {
 		origin, strideX = origin+(spec.Width-1)*strideX, -strideX
 	}

@@ -31,6 +31,8 @@ type Spec struct {
 	DType interop.DType
 	// Layout defaults to NCHW.
 	Layout Layout
+	// Clip, if set, is the frames in a row: the tensor gains an axis of that length, after the first or as NCTHW says.
+	Clip int
 	// Channels defaults to RGB.
 	Channels Channels
 	// Scale, Mean and Std give float elements as (Scale×x − Mean) / Std, with x from 0 to 1. Each has one number, or
@@ -75,6 +77,8 @@ type Layout string
 const (
 	NCHW Layout = "nchw"
 	NHWC Layout = "nhwc"
+	// NCTHW puts a clip's frames after the channels.
+	NCTHW Layout = "ncthw"
 )
 
 // Channels is what a tensor's channels hold.
@@ -100,7 +104,7 @@ func (s Spec) Validate() error {
 		choice.Check("fit", s.Fit, Stretch, Letterbox, Pad, Crop),
 		choice.Check("filter", s.Filter, Nearest, Bilinear, Bicubic, Area, Lanczos),
 		choice.Check("dtype", s.DType, interop.U8, interop.F16, interop.BF16, interop.F32),
-		choice.Check("layout", s.Layout, NCHW, NHWC),
+		choice.Check("layout", s.Layout, NCHW, NHWC, NCTHW),
 		choice.Check("channels", s.Channels, RGB, BGR, Gray),
 		s.checkNumbers("scale", s.Scale, 1), s.checkNumbers("mean", s.Mean, 0), s.checkNumbers("std", s.Std, 1),
 	); err != nil {
@@ -113,6 +117,10 @@ func (s Spec) Validate() error {
 		return fmt.Errorf("crop fraction %g: want 0.01 to 1", s.CropFraction)
 	case s.CropFraction != 0 && s.CropFraction != 1 && s.Fit != Crop:
 		return errors.New("a crop fraction needs the fit \"crop\"")
+	case s.Clip < 0 || s.Clip > MaxBatch || s.Clip*s.Width*s.Height > math.MaxInt32/3:
+		return fmt.Errorf("a clip of %d frames is too long, or below 1", s.Clip)
+	case s.Layout == NCTHW && s.Clip == 0:
+		return errors.New("the layout ncthw is for clips: want nchw or nhwc")
 	case slices.Contains(s.Std, 0):
 		return errors.New("std cannot be 0")
 	}
@@ -144,12 +152,20 @@ func (s Spec) Resolve(first *interop.Frame) Spec {
 	return s
 }
 
-// Shape is that of a tensor of n frames.
+// Shape is that of a tensor of n frames, or clips.
 func (s Spec) Shape(n int) []int {
-	if s.Layout == NHWC {
-		return []int{n, s.Height, s.Width, s.Channels.count()}
+	shape := []int{n, s.Channels.count(), s.Height, s.Width}
+	switch s.Layout {
+	case NCTHW:
+		return slices.Insert(shape, 2, s.Clip)
+	case NHWC:
+		shape = []int{n, s.Height, s.Width, s.Channels.count()}
+	case NCHW:
 	}
-	return []int{n, s.Channels.count(), s.Height, s.Width}
+	if s.Clip > 0 {
+		return slices.Insert(shape, 1, s.Clip)
+	}
+	return shape
 }
 
 // Levels gives an output channel's elements as gain×x + bias, with x from 0 to 1.

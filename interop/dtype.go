@@ -19,17 +19,26 @@ const (
 	F16  DType = "f16"
 	BF16 DType = "bf16"
 	F32  DType = "f32"
+
+	// Models' outputs may also have these. A Bool is a byte, 0 or 1.
+	Bool DType = "bool"
+	I8   DType = "i8"
+	I32  DType = "i32"
+	I64  DType = "i64"
+	F64  DType = "f64"
 )
 
 // Size is an element's bytes, or 0 for an unknown type.
 func (t DType) Size() int {
 	switch t {
-	case U8:
+	case U8, I8, Bool:
 		return 1
 	case I16, U16, F16, BF16:
 		return 2
-	case F32:
+	case F32, I32:
 		return 4
+	case I64, F64:
+		return 8
 	}
 	return 0
 }
@@ -37,20 +46,32 @@ func (t DType) Size() int {
 // Float32s returns a copy of the elements in data, each converted to float32.
 func (t DType) Float32s(data []byte) []float32 {
 	switch t {
-	case U8:
-		return widen(data, func(v uint8) float32 { return float32(v) })
+	case U8, Bool:
+		return widen(data, toFloat[uint8])
+	case I8:
+		return widen(data, toFloat[int8])
 	case I16:
-		return widen(data, func(v int16) float32 { return float32(v) })
+		return widen(data, toFloat[int16])
 	case U16:
-		return widen(data, func(v uint16) float32 { return float32(v) })
+		return widen(data, toFloat[uint16])
+	case I32:
+		return widen(data, toFloat[int32])
+	case I64:
+		return widen(data, toFloat[int64])
 	case F16:
-		return widen(data, func(v uint16) float32 { return float16.Frombits(v).Float32() })
+		return widen(data, float16.Float16.Float32)
 	case BF16:
 		return widen(data, func(v uint16) float32 { return math.Float32frombits(uint32(v) << 16) })
 	case F32:
-		return widen(data, func(v float32) float32 { return v })
+		return widen(data, toFloat[float32])
+	case F64:
+		return widen(data, toFloat[float64])
 	}
 	return nil
+}
+
+func toFloat[T uint8 | int8 | int16 | uint16 | int32 | int64 | float32 | float64](v T) float32 {
+	return float32(v)
 }
 
 func widen[T any](data []byte, convert func(T) float32) []float32 {

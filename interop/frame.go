@@ -92,6 +92,15 @@ func (f *Frame) Region() image.Rectangle {
 	return f.ROI.Intersect(picture)
 }
 
+// View returns a frame that shows the same picture, with another region of interest. It holds the frame until its
+// own last release.
+func (f *Frame) View(roi image.Rectangle) *Frame {
+	return &Frame{
+		Surface: f.Surface, Stamp: f.Stamp, Crop: f.Crop, Orientation: f.Orientation, PixelAspect: f.PixelAspect,
+		FirstField: f.FirstField, FirstFieldOnly: f.FirstFieldOnly, ROI: roi, OnRelease: f.Retain().Release,
+	}
+}
+
 // Validate checks that kernels can read the frame.
 func (f *Frame) Validate() error {
 	if !f.owners.Live() {

@@ -23,6 +23,8 @@ type Route struct {
 	Transfer string `json:"transfer"`
 	// Device is where kernels run.
 	Device string `json:"device"`
+	// Engine is what runs a model on the frames, and where, if one does.
+	Engine string `json:"engine,omitempty"`
 	// Reasons say why no faster route was taken.
 	Reasons []string `json:"reasons,omitempty"`
 	// Fallback is set if the stream was meant for a hardware decoder that could not take it.
@@ -30,7 +32,7 @@ type Route struct {
 }
 
 func (r Route) String() string {
-	return strings.Join([]string{string(r.Decoder), r.Transfer, r.Device}, " → ")
+	return strings.TrimSuffix(strings.Join([]string{string(r.Decoder), r.Transfer, r.Device, r.Engine}, " → "), " → ")
 }
 
 // Opener opens inputs for the kernels of one device. It is safe for concurrent use.

@@ -17,15 +17,22 @@ type benchResult struct {
 func benchCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "bench INPUT...", Short: "Measure each stage, beside the decoder's own ceiling", Args: cobra.MinimumNArgs(1),
-		Example: "  vidinfer bench videos/ --size 640x640 --fit letterbox --dtype f16",
+		Example: `  vidinfer bench videos/ --size 640x640 --fit letterbox --dtype f16
+  vidinfer bench videos/ --model yolox.onnx`,
 	}
 	asJSON := command.Flags().Bool("json", false, "print one JSON object")
 	in := addInputFlags(command.Flags(), "")
 	tensor := addSpecFlags(command.Flags())
 	ofMotion := command.Flags().Bool("motion", false, "measure motion search, with the flags below, in place of tensors")
 	search := addSearchFlags(command.Flags())
+	model := addTaskFlags(command.Flags(), tensor)
+	command.MarkFlagsMutuallyExclusive("motion", "model")
 	command.RunE = func(command *cobra.Command, args []string) error {
+		ofModel := command.Flags().Changed("model")
 		spec, err := tensor.spec()
+		if ofModel {
+			err = model.check()
+		}
 		if err != nil {
 			return err
 		}
@@ -41,9 +48,15 @@ func benchCommand() *cobra.Command {
 			return err
 		}
 		var stages []vidinfer.Speed
-		if *ofMotion {
+		switch {
+		case ofModel:
+			var task vidinfer.Task
+			if task, err = model.open(command.Context(), t); err == nil {
+				stages, err = vidinfer.BenchInfer(command.Context(), inputs, task, in.config)
+			}
+		case *ofMotion:
 			stages, err = vidinfer.BenchMotion(command.Context(), inputs, *search, in.config)
-		} else {
+		default:
 			stages, err = vidinfer.Bench(command.Context(), inputs, spec, in.config)
 		}
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/ffmpeg"
 	"github.com/vidinfer/vidinfer/interop/discover"
 	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/infer/engines"
 )
 
 type decoderEntry struct {
@@ -21,13 +22,14 @@ type machine struct {
 	FFmpeg   string           `json:"ffmpeg"`
 	Decoders []decoderEntry   `json:"decoders"`
 	Devices  []discover.Entry `json:"devices"`
+	Engines  []engines.Entry  `json:"engines"`
 }
 
 func devicesCommand() *cobra.Command {
-	command := &cobra.Command{Use: "devices", Short: "List decoders and compute devices, and why any is unusable", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "devices", Short: "List decoders, compute devices and engines, and why any is unusable", Args: cobra.NoArgs}
 	asJSON := command.Flags().Bool("json", false, "print one JSON object")
 	command.RunE = func(*cobra.Command, []string) error {
-		m, problems := machine{FFmpeg: ffmpeg.Version(), Devices: discover.List()}, source.Decoders()
+		m, problems := machine{FFmpeg: ffmpeg.Version(), Devices: discover.List(), Engines: engines.List()}, source.Decoders()
 		for _, name := range []source.Decoder{source.NVDEC, source.Software} {
 			entry := decoderEntry{Name: name, Usable: problems[name] == nil}
 			if !entry.Usable {
@@ -52,8 +54,15 @@ func (m machine) print() error {
 	}
 	t.row("Devices")
 	for _, d := range m.Devices {
-		details := slices.DeleteFunc([]string{d.Model, d.Driver, d.Reason}, func(s string) bool { return s == "" })
-		t.row("  "+d.Name, state[d.Usable], strings.Join(details, "; "))
+		t.row("  "+d.Name, state[d.Usable], details(d.Model, d.Driver, d.Reason))
+	}
+	t.row("Engines")
+	for _, e := range m.Engines {
+		t.row("  "+e.Name+" "+e.Device, state[e.Usable], details(e.Model, e.Version, e.Reason))
 	}
 	return t.print()
+}
+
+func details(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "; ")
 }

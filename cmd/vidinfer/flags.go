@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"errors"
-	"image"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,10 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/vidinfer/vidinfer"
-	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/internal/choice"
 	"github.com/vidinfer/vidinfer/internal/parse"
-	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 )
 
@@ -25,8 +20,8 @@ type inputFlags struct {
 	config vidinfer.Config
 	flags  *pflag.FlagSet
 	report string
-	// lists are read too, so no output may overwrite them.
-	lists []source.Input
+	// alsoRead are files such as lists, which no output may overwrite either.
+	alsoRead []source.Input
 }
 
 func addRouteFlags(flags *pflag.FlagSet, config *vidinfer.Config) {
@@ -71,7 +66,7 @@ func (f *inputFlags) inputs(args []string, outputs ...string) ([]source.Input, e
 	}
 	for _, arg := range args {
 		if list, isList := strings.CutPrefix(arg, "@"); isList {
-			f.lists = append(f.lists, source.Input{Path: list})
+			f.alsoRead = append(f.alsoRead, source.Input{Path: list})
 		}
 	}
 	inputs := withoutOutputs(vidinfer.Files(args...), outputs)
@@ -105,39 +100,4 @@ func withoutOutputs(inputs []source.Input, outputs []string) []source.Input {
 		})
 	}
 	return inputs
-}
-
-// specFlags describe a tensor.
-type specFlags struct {
-	convert.Spec
-	size      image.Point
-	antialias bool
-	tonemap   string
-}
-
-func addSpecFlags(flags *pflag.FlagSet) *specFlags {
-	f := new(specFlags)
-	parsedFlag(flags, &f.size, "size", "WxH", parseSize, "the size of each frame (default: each input's first picture's)")
-	wordFlag(flags, &f.Fit, "fit", convert.Stretch, "stretch, letterbox, pad or crop")
-	parsedFlag(flags, &f.CropFraction, "crop-fraction", "F", parseRatio, "the share that --fit crop keeps, such as 0.875")
-	wordFlag(flags, &f.Filter, "filter", convert.Bilinear, "nearest, bilinear, bicubic, area or lanczos")
-	flags.BoolVar(&f.antialias, "antialias", true, "widen the filter when shrinking, as Pillow does; false is like OpenCV")
-	wordFlag(flags, &f.DType, "dtype", interop.F32, "u8, f16, bf16 or f32")
-	wordFlag(flags, &f.Layout, "layout", convert.NCHW, "nchw or nhwc")
-	wordFlag(flags, &f.Channels, "channels", convert.RGB, "rgb, bgr or gray")
-	parsedFlag(flags, &f.Scale, "scale", "LIST", parseNumbers, "floats are (scale × x − mean) / std, with x from 0 to 1 (default 1)")
-	parsedFlag(flags, &f.Mean, "mean", "LIST", parseNumbers, "one number, or one for each channel (default 0)")
-	parsedFlag(flags, &f.Std, "std", "LIST", parseNumbers, "one number, or one for each channel (default 1)")
-	flags.Uint8Var(&f.Pad, "pad", 0, "the padding's `LEVEL`, from 0 to 255, before normalising")
-	wordFlag(flags, &f.tonemap, "tonemap", "auto", "auto makes PQ and HLG into SDR BT.709; none leaves them")
-	return f
-}
-
-func (f *specFlags) spec() (convert.Spec, error) {
-	spec := f.Spec
-	spec.Width, spec.Height, spec.NoAntialias, spec.NoToneMap = f.size.X, f.size.Y, !f.antialias, f.tonemap == "none"
-	if err := cmp.Or(spec.Validate(), choice.Check("tonemap", f.tonemap, "auto", "none")); err != nil {
-		return spec, wrongCall{err}
-	}
-	return spec, nil
 }

@@ -32,7 +32,7 @@ func newRoot() *cobra.Command {
 		Use: "vidinfer", Short: "Turn video into tensors without the pixels leaving the GPU",
 		SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(demoCommand(), devicesCommand(), probeCommand(), tensorCommand(), motionCommand(), benchCommand())
+	root.AddCommand(demoCommand(), devicesCommand(), probeCommand(), tensorCommand(), motionCommand(), inferCommand(), benchCommand())
 	for _, command := range root.Commands() {
 		command.Flags().SortFlags = false
 		run := command.RunE

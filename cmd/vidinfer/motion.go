@@ -64,13 +64,9 @@ func writeMotion(ctx context.Context, output sink.MotionConfig, search motion.Co
 	defer func() { err = cmp.Or(out.Close(t.ending(ctx, err)), err) }()
 	t.onDone = out.EndInput
 	return consume(t, vidinfer.Motion(ctx, output.Inputs, search, config), func(batch *vidinfer.MotionBatch) (int, error) {
-		pairs := make([]sink.MotionPair, len(batch.Pairs))
-		for i, pair := range batch.Pairs {
-			pairs[i] = sink.MotionPair(pair)
-		}
-		if output.Lines == sink.Stdout {
+		if output.Lines == sink.Stdout && resultsOnTerminal {
 			t.progress.clear()
 		}
-		return len(pairs), out.Write(batch.Result, pairs)
+		return len(batch.Pairs), out.Write(batch.Result, batch.Pairs)
 	})
 }

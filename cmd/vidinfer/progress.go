@@ -30,6 +30,9 @@ func newProgress(inputs int) *progress {
 	return &progress{start: time.Now(), inputs: inputs, expected: map[int]int{}}
 }
 
+// restart leaves what came before, such as the loading of a model, out of the rate.
+func (p *progress) restart() { p.start = time.Now() }
+
 func (p *progress) opened(input int, info source.Info) { p.expect(input, info.Selected) }
 
 func (p *progress) ended(r vidinfer.Report) { p.expect(r.Input, r.Frames) }
@@ -51,7 +54,7 @@ func (p *progress) total() int {
 	return max(p.sum*p.inputs/len(p.expected), p.frames+1)
 }
 
-var onTerminal = term.IsTerminal(int(os.Stderr.Fd()))
+var onTerminal, resultsOnTerminal = term.IsTerminal(int(os.Stderr.Fd())), term.IsTerminal(int(os.Stdout.Fd()))
 
 func (p *progress) add(frames int) {
 	if p.frames += frames; !onTerminal || time.Since(p.start) < time.Second/4 {

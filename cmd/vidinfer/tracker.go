@@ -45,7 +45,7 @@ type reportLine struct {
 
 // track hooks a tracker into the config. The job's other outputs are named so that none overwrites another.
 func (f *inputFlags) track(inputs []source.Input, outputs ...string) (t *tracker, err error) {
-	if err := sink.CheckOverwrites(slices.Concat(inputs, f.lists), append(outputs, f.report)...); err != nil {
+	if err := sink.CheckOverwrites(slices.Concat(inputs, f.alsoRead), append(outputs, f.report)...); err != nil {
 		return nil, wrongCall{err}
 	}
 	t = &tracker{inputs: inputs, progress: newProgress(len(inputs)), ended: make([]bool, len(inputs)), routes: map[string]int{}}

@@ -6,12 +6,11 @@ package cl
 
 import (
 	"fmt"
-	"reflect"
-	"strconv"
 	"unsafe"
 
-	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
+
+	"github.com/vidinfer/vidinfer/internal/dynlib"
 )
 
 type status int32
@@ -81,20 +80,8 @@ type (
 
 // bind fills a table of functions from the dispatch table that every OpenCL object starts with.
 func bind[T any](object uintptr) (*T, error) {
-	dispatch := **(**unsafe.Pointer)(unsafe.Pointer(&object))
 	table := new(T)
-	for field, value := range reflect.ValueOf(table).Elem().Fields() {
-		slot, err := strconv.Atoi(field.Tag.Get("slot"))
-		if err != nil {
-			return nil, err
-		}
-		address := *(*uintptr)(unsafe.Add(dispatch, slot*int(unsafe.Sizeof(object))))
-		if address == 0 {
-			return nil, fmt.Errorf("the driver lacks cl%s", field.Name)
-		}
-		purego.RegisterFunc(value.Addr().Interface(), address)
-	}
-	return table, nil
+	return table, dynlib.BindSlots(**(**unsafe.Pointer)(unsafe.Pointer(&object)), table)
 }
 
 var statusNames = map[status]string{

@@ -2,27 +2,17 @@ package cl
 
 import (
 	"crypto/sha256"
-	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/vidinfer/vidinfer/internal/cache"
 )
 
 // cacheEntry is the path of a compiled program: its SHA-256, then its bytes. The cache only saves time, so a
 // missing, unwritable or damaged one is no error.
 type cacheEntry string
 
-func cacheEntryFor(key ...string) cacheEntry {
-	folder, err := os.UserCacheDir()
-	if err != nil {
-		return ""
-	}
-	name := fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(key, "\x00"))))
-	return cacheEntry(filepath.Join(folder, "vidinfer", "kernels", name))
-}
+func cacheEntryFor(key ...string) cacheEntry { return cacheEntry(cache.Path("kernels", key...)) }
 
 // load checks the digest because drivers crash on damaged binaries rather than refuse them.
 func (e cacheEntry) load() []byte {
@@ -34,8 +24,8 @@ func (e cacheEntry) load() []byte {
 }
 
 func (e cacheEntry) store(binary []byte) {
-	if e != "" && len(binary) > 0 && os.MkdirAll(filepath.Dir(string(e)), 0o700) == nil {
+	if len(binary) > 0 {
 		digest := sha256.Sum256(binary)
-		_ = renameio.WriteFile(string(e), slices.Concat(digest[:], binary), 0o600)
+		_ = cache.Write(string(e), slices.Concat(digest[:], binary))
 	}
 }

@@ -3,12 +3,14 @@ package cl
 import (
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/dynlib"
 )
 
 const (
@@ -38,7 +40,7 @@ type Context struct {
 
 // Open makes a context for a device.
 func Open(d Device) (*compute.Device, error) {
-	defer keepSignalHandlers()()
+	defer dynlib.KeepSignalHandlers()()
 	var s status
 	properties := []uintptr{contextPlatform, d.platform, 0}
 	handle := d.api.CreateContext(&properties[0], 1, new(d.id), 0, 0, &s)
@@ -64,7 +66,12 @@ func Adopt(handle uintptr) (*compute.Device, error) {
 	if err := api.RetainContext(handle).err("clRetainContext"); err != nil {
 		return nil, err
 	}
-	return newDevice(describe(api, ids[0]), handle)
+	d := describe(api, ids[0])
+	known, _ := Devices()
+	if i := slices.IndexFunc(known, func(k Device) bool { return k.id == d.id }); i >= 0 {
+		d.Name = known[i].Name
+	}
+	return newDevice(d, handle)
 }
 
 func newDevice(d Device, handle uintptr) (*compute.Device, error) {

@@ -54,7 +54,7 @@ type Device struct {
 
 // Devices lists the devices, GPUs first, with an error for each driver that is installed and unusable.
 var Devices = sync.OnceValues(func() (devices []Device, problems error) {
-	defer keepSignalHandlers()()
+	defer dynlib.KeepSignalHandlers()()
 	// PoCL would compile each kernel a second time at its first launch, for a work-group size that ours already state.
 	if _, set := os.LookupEnv("POCL_WORK_GROUP_SPECIALIZATION"); !set {
 		_ = os.Setenv("POCL_WORK_GROUP_SPECIALIZATION", "0")
@@ -168,3 +168,6 @@ func describe(api *api, id uintptr) Device {
 }
 
 func (d Device) has(extension string) bool { return slices.Contains(d.extensions, extension) }
+
+// IsIntelGPU is true of the GPUs that OpenVINO supports.
+func (d Device) IsIntelGPU() bool { return !d.CPU && d.Vendor == 0x8086 }

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/dynlib"
 )
 
 const (
@@ -38,15 +39,15 @@ func (c *Context) Build(from *compute.Program) (compute.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer keepSignalHandlers()()
+	defer dynlib.KeepSignalHandlers()()
 
-	cache := cacheEntryFor(c.Platform, c.Model, c.Version, buildOptions, source)
-	p := c.buildBinary(cache.load())
+	cached := cacheEntryFor(c.Platform, c.Model, c.Version, buildOptions, source)
+	p := c.buildBinary(cached.load())
 	if p == nil {
 		if p, err = c.buildSource(source); err != nil {
 			return nil, err
 		}
-		cache.store(p.binary(c.id))
+		cached.store(p.binary(c.id))
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

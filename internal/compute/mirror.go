@@ -1,5 +1,7 @@
 package compute
 
+import "slices"
+
 // Mirror is the host's view of device memory: the memory itself where the host can reach it, and a pinned copy
 // elsewhere.
 type Mirror struct {
@@ -47,4 +49,26 @@ func (m *Mirror) Close() {
 		m.device.pinned.Put(m.pinned)
 	}
 	m.Bytes, m.pinned = nil, nil
+}
+
+// Fetch submits the work, waits for it, and returns a copy of a buffer's first bytes as the work left them.
+func (w *Work) Fetch(buffer *Buffer, size int) (bytes []byte, err error) {
+	var mirror *Mirror
+	w.Do(func(Queue) (err error) {
+		mirror, err = w.device.Mirror(buffer, size)
+		return err
+	})
+	if mirror != nil {
+		mirror.Fetch(w)
+		// This runs before the work gives back what it borrowed.
+		w.Defer(func() {
+			bytes = slices.Clone(mirror.Bytes)
+			mirror.Close()
+		})
+	}
+	_ = w.Submit() // Wait returns its failure
+	if err := w.Wait(); err != nil {
+		return nil, err
+	}
+	return bytes, nil
 }

@@ -152,16 +152,32 @@ func (r Region) aligned() bool {
 
 // arena lays regions out in one buffer, since an OpenCL kernel cannot take a list of buffers.
 type arena struct {
-	indices []int
 	regions []Region
 	places  []Placed
 	size    int
+	// users holds the indices that asked for each region. Crops of one frame all ask for the same.
+	users map[regionKey][]int
+}
+
+type regionKey struct {
+	address               uintptr
+	pitch, rowBytes, rows int
+}
+
+func (r Region) key() regionKey {
+	return regionKey{r.Memory.address + uintptr(r.Offset), r.Pitch, r.RowBytes, r.Rows}
 }
 
 func (a *arena) add(index int, r Region) {
 	const cacheLine = 128
+	if a.users == nil {
+		a.users = map[regionKey][]int{}
+	}
+	if a.users[r.key()] = append(a.users[r.key()], index); len(a.users[r.key()]) > 1 {
+		return
+	}
 	pitch := RoundUp(r.RowBytes, cacheLine)
-	a.indices, a.regions = append(a.indices, index), append(a.regions, r)
+	a.regions = append(a.regions, r)
 	a.places = append(a.places, Placed{Offset: uint64(a.size), Pitch: pitch})
 	a.size += pitch * r.Rows
 }
@@ -196,6 +212,8 @@ func (a *arena) settle(places []Placed, base *Buffer, byAddress bool) {
 		default:
 			place.Offset += uint64(base.Handle)
 		}
-		places[a.indices[i]] = place
+		for _, index := range a.users[a.regions[i].key()] {
+			places[index] = place
+		}
 	}
 }

@@ -4,6 +4,8 @@ package dynlib
 import (
 	"fmt"
 	"reflect"
+	"strconv"
+	"unsafe"
 
 	"github.com/ebitengine/purego"
 )
@@ -19,6 +21,22 @@ func Bind(library uintptr, table any) error {
 		address, err := purego.Dlsym(library, field.Tag.Get("c"))
 		if err != nil {
 			return fmt.Errorf("the library is too old: %w", err)
+		}
+		purego.RegisterFunc(value.Addr().Interface(), address)
+	}
+	return nil
+}
+
+// BindSlots sets each function field of the struct at table to an entry of a C array of functions, by its `slot` tag.
+func BindSlots(functions unsafe.Pointer, table any) error {
+	for field, value := range reflect.ValueOf(table).Elem().Fields() {
+		slot, err := strconv.Atoi(field.Tag.Get("slot"))
+		if err != nil {
+			return err
+		}
+		address := *(*uintptr)(unsafe.Add(functions, slot*int(unsafe.Sizeof(functions))))
+		if address == 0 {
+			return fmt.Errorf("the library lacks %s", field.Name)
 		}
 		purego.RegisterFunc(value.Addr().Interface(), address)
 	}

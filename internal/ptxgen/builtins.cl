@@ -18,4 +18,7 @@
 #define native_log2(x) __nvvm_lg2_approx_ftz_f(x)
 #define native_divide(a, b) __nvvm_div_approx_ftz_f(a, b)
 
+#define atomic_inc(pointer) __atomic_fetch_add(pointer, 1, __ATOMIC_RELAXED)
+
+#define vload_half(offset, pointer) __builtin_load_halff((pointer) + (offset))
 #define vstore_half(value, offset, pointer) __builtin_store_halff(value, (pointer) + (offset))

@@ -30,6 +30,13 @@ type Scene struct {
 	Cut      bool
 }
 
+// Pair is a frame that was searched against the one before it.
+type Pair struct {
+	Previous, Current *interop.Frame
+	// Scene is the zero value under Config.NoScenes.
+	Scene Scene
+}
+
 // Region is something that moves.
 type Region struct {
 	// Box is in the current picture.

@@ -5,10 +5,13 @@ import (
 	"image"
 	"image/color"
 	"math"
+	"slices"
+	"sync"
 
 	"golang.org/x/image/draw"
 	"golang.org/x/image/font"
-	"golang.org/x/image/font/basicfont"
+	"golang.org/x/image/font/gofont/gomedium"
+	"golang.org/x/image/font/opentype"
 	"golang.org/x/image/math/fixed"
 
 	"github.com/vidinfer/vidinfer/convert"
@@ -16,6 +19,7 @@ import (
 )
 
 var (
+	white       = color.RGBA{255, 255, 255, 255}
 	vectorColor = color.RGBA{80, 255, 120, 255}
 	regionColor = color.RGBA{255, 70, 200, 255}
 )
@@ -24,6 +28,7 @@ var (
 type canvas struct {
 	*image.RGBA
 	geometry convert.Geometry
+	labels   *[]image.Rectangle
 }
 
 // pen is the width of a thin line, which grows with the picture.
@@ -48,22 +53,29 @@ func (c canvas) box(r image.Rectangle, ink color.RGBA) {
 	}
 }
 
-// label writes above a point, or as near as fits.
-func (c canvas) label(at image.Point, text string, background color.RGBA) {
-	face := basicfont.Face7x13
-	tag := image.NewRGBA(image.Rect(0, 0, font.MeasureString(face, text).Ceil()+6, face.Height+2))
-	draw.Draw(tag, tag.Rect, image.NewUniform(background), image.Point{}, draw.Src)
-	(&font.Drawer{Dst: tag, Src: image.Black, Face: face, Dot: fixed.P(3, face.Ascent+1)}).DrawString(text)
+var typeface = sync.OnceValue(func() *opentype.Font {
+	parsed, _ := opentype.Parse(gomedium.TTF) // it is built in
+	return parsed
+})
 
-	size := tag.Rect.Size().Mul(1 + min(c.Rect.Dx(), c.Rect.Dy())/700)
+// label writes above a point, or as near as fits and is not under an earlier label.
+func (c canvas) label(at image.Point, text string, background color.RGBA) {
+	face, _ := opentype.NewFace(typeface(), &opentype.FaceOptions{Size: max(float64(min(c.Rect.Dx(), c.Rect.Dy()))/36, 12), DPI: 72}) // it never fails
+	margin := 2 * c.pen()
+	size := image.Pt(font.MeasureString(face, text).Ceil()+2*margin, face.Metrics().Height.Ceil()+margin)
 	x, y := c.geometry.ToTensor(float64(at.X), float64(at.Y))
-	corner := image.Pt(max(min(int(x), c.Rect.Dx()-size.X), 0), max(int(y)-size.Y, 0))
-	draw.NearestNeighbor.Scale(c.RGBA, image.Rectangle{Min: corner, Max: corner.Add(size)}, tag, tag.Rect, draw.Src, nil)
+	tag := image.Rectangle{Max: size}.Add(image.Pt(max(min(int(x)-c.pen(), c.Rect.Dx()-size.X), 0), max(int(y)-size.Y, 0)))
+	for slices.ContainsFunc(*c.labels, tag.Overlaps) && tag.Max.Y+size.Y <= c.Rect.Dy() {
+		tag = tag.Add(image.Pt(0, size.Y))
+	}
+	*c.labels = append(*c.labels, tag)
+	draw.Draw(c.RGBA, tag, image.NewUniform(background), image.Point{}, draw.Src)
+	dot := fixed.P(tag.Min.X+margin, tag.Min.Y+margin/2+face.Metrics().Ascent.Ceil())
+	(&font.Drawer{Dst: c.RGBA, Src: image.Black, Face: face, Dot: dot}).DrawString(text)
 }
 
 // motion draws a trail behind each block that moved, a box around each region, and the camera's motion.
 func (c canvas) motion(field []motion.Vector, columns, side int, scene motion.Scene) {
-	white := color.RGBA{255, 255, 255, 255}
 	if scene.Cut {
 		c.label(image.Point{}, "cut", white)
 		return

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-
-	"github.com/vidinfer/vidinfer/interop"
 )
 
 // index says where each frame was written. A nil one does nothing.
@@ -31,12 +29,12 @@ func createIndex(path string) (*index, error) {
 	return &index{lines: lines, moved: map[string]string{}, kept: lines.file.stream}, nil
 }
 
-func (x *index) add(stamp interop.Stamp, path string, row int) error {
+func (x *index) add(fields FrameFields, path string, row int) error {
 	if x == nil {
 		return nil
 	}
 	x.kept = x.kept || path == Stdout
-	return x.lines.Write(indexLine{Fields(stamp), path, row})
+	return x.lines.Write(indexLine{fields, path, row})
 }
 
 func (x *index) fileEnded(path string, ending Ending) {

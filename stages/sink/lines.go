@@ -43,6 +43,8 @@ type FrameFields struct {
 	// PTS is null where the container has none.
 	PTS      *float64 `json:"pts"`
 	Timecode string   `json:"timecode,omitempty"`
+	// Frames has the numbers of a clip's frames. The other fields are then its first one's.
+	Frames []int `json:"frames,omitempty"`
 }
 
 // Fields returns a frame's fields, with times in seconds.
@@ -53,3 +55,5 @@ func Fields(stamp interop.Stamp) FrameFields {
 	}
 	return fields
 }
+
+func (l *Lines) close(ending Ending) error { return l.Close(ending) }

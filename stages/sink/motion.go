@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/compute"
@@ -31,20 +29,9 @@ type MotionConfig struct {
 
 // Validate reports the first thing that is wrong with the config.
 func (c MotionConfig) Validate() error {
-	paths := []string{c.Lines}
-	for extension, path := range map[string]string{"npz": c.Vectors, "mp4": c.Video} {
-		switch {
-		case path == "":
-			continue
-		case IsFolder(path):
-		case !strings.EqualFold(filepath.Ext(path), "."+extension):
-			return fmt.Errorf("output %q: want a name that ends in .%s, or a folder that ends in /", path, extension)
-		case len(c.Inputs) != 1:
-			return fmt.Errorf("%s holds one input, and there are %d: give a folder that ends in /", path, len(c.Inputs))
-		}
-		paths = append(paths, outputPaths(path, c.Inputs, extension)...)
-	}
-	return CheckOverwrites(c.Inputs, paths...)
+	vectors, vectorsErr := ownPaths(c.Vectors, c.Inputs, "npz")
+	videos, videosErr := ownPaths(c.Video, c.Inputs, "mp4")
+	return cmp.Or(vectorsErr, videosErr, CheckOverwrites(c.Inputs, slices.Concat([]string{c.Lines}, vectors, videos)...))
 }
 
 // Motion writes pairs' motion. Fields come to the host only if an output needs them.
@@ -74,14 +61,8 @@ func CreateMotion(config MotionConfig) (m *Motion, err error) {
 	return m, nil
 }
 
-// MotionPair is one of a result's fields: the frames that it lies between, and its scene.
-type MotionPair struct {
-	Previous, Current *interop.Frame
-	Scene             motion.Scene
-}
-
 // Write adds a result, which has a field for each pair.
-func (m *Motion) Write(result *motion.Result, pairs []MotionPair) (err error) {
+func (m *Motion) Write(result *motion.Result, pairs []motion.Pair) (err error) {
 	if shape := result.Costs.Shape(); shape[0] != len(pairs) {
 		return fmt.Errorf("%d pairs for %d fields", len(pairs), shape[0])
 	}
@@ -111,19 +92,18 @@ func (m *Motion) Write(result *motion.Result, pairs []MotionPair) (err error) {
 	return err
 }
 
-func (m *Motion) writeField(pair MotionPair, shape []int, vectors, costs []byte) error {
+func (m *Motion) writeField(pair motion.Pair, shape []int, vectors, costs []byte) error {
 	err := m.vectors.use(pair.Current.Input, func(f *vectorFile) error { return f.add(pair.Current, shape, vectors, costs) })
 	if err != nil {
 		return err
 	}
 	return m.videos.use(pair.Current.Input, func(f *videoFile) error {
-		interval := pair.Current.Time - pair.Previous.Time
 		if f.last != pair.Previous.Number { // the first picture, or the first of a new size
-			if err := f.add(m.converter, pair.Previous, interval, func(canvas) {}); err != nil {
+			if err := f.add(m.converter, pair.Previous, func(canvas) {}); err != nil {
 				return err
 			}
 		}
-		return f.add(m.converter, pair.Current, interval, func(c canvas) {
+		return f.add(m.converter, pair.Current, func(c canvas) {
 			c.motion(compute.Cast[motion.Vector](vectors), shape[1], m.side, pair.Scene)
 		})
 	})
@@ -167,7 +147,7 @@ func rounded(x float64, digits int) float64 {
 	return math.Round(x*math.Pow10(digits))/math.Pow10(digits) + 0
 }
 
-func newMotionLine(pair MotionPair) motionLine {
+func newMotionLine(pair motion.Pair) motionLine {
 	s := pair.Scene
 	line := motionLine{
 		FrameFields: Fields(pair.Current.Stamp), Activity: rounded(s.Activity, 5),

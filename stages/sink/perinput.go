@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/vidinfer/vidinfer/source"
 )
@@ -77,4 +78,18 @@ func outputPaths(path string, inputs []source.Input, extension string) []string 
 		paths[i] = filepath.Join(path, name+"."+extension)
 	}
 	return paths
+}
+
+// ownPaths is outputPaths for an optional kind of file that holds only one input.
+func ownPaths(path string, inputs []source.Input, extension string) ([]string, error) {
+	switch {
+	case path == "":
+		return nil, nil
+	case IsFolder(path):
+	case !strings.EqualFold(filepath.Ext(path), "."+extension):
+		return nil, fmt.Errorf("output %q: want a name that ends in .%s, or a folder that ends in /", path, extension)
+	case len(inputs) != 1:
+		return nil, fmt.Errorf("%s holds one input, and there are %d: give a folder that ends in /", path, len(inputs))
+	}
+	return outputPaths(path, inputs, extension), nil
 }

@@ -2,14 +2,10 @@ package sink
 
 import (
 	"archive/zip"
-	"bufio"
 	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/interop"
@@ -28,11 +24,6 @@ type vectorFile struct {
 	shape          []int
 }
 
-type spool struct {
-	*bufio.Writer
-	file *os.File
-}
-
 func createVectorFile(path string) (*vectorFile, error) {
 	f, err := createFile(path)
 	if err != nil {
@@ -40,11 +31,7 @@ func createVectorFile(path string) (*vectorFile, error) {
 	}
 	v := &vectorFile{file: f, zip: zip.NewWriter(f), shape: []int{0, 0}}
 	for i := range v.spools {
-		temporary, err := os.CreateTemp(filepath.Dir(path), ".vidinfer-*")
-		if err == nil {
-			v.spools[i], err = &spool{bufio.NewWriter(temporary), temporary}, os.Remove(temporary.Name())
-		}
-		if err != nil {
+		if v.spools[i], err = createSpool(path); err != nil {
 			return nil, errors.Join(f.failure(err), v.close(Discard))
 		}
 	}
@@ -91,22 +78,7 @@ func (v *vectorFile) endSegment() error {
 	return nil
 }
 
-func (s *spool) moveTo(w io.Writer) error {
-	if err := s.Flush(); err != nil {
-		return err
-	}
-	_, copyErr := io.Copy(w, io.NewSectionReader(s.file, 0, 1<<62))
-	_, seekErr := s.file.Seek(0, io.SeekStart)
-	return cmp.Or(copyErr, seekErr, s.file.Truncate(0))
-}
-
 func (v *vectorFile) close(ending Ending) error {
-	defer func() {
-		for _, s := range v.spools {
-			if s != nil {
-				_ = s.file.Close() // its contents are no longer wanted
-			}
-		}
-	}()
+	defer closeSpools(v.spools[:])
 	return v.end(ending, func() error { return cmp.Or(v.endSegment(), v.zip.Close()) })
 }

@@ -21,6 +21,8 @@ type videoFile struct {
 	spec    convert.Spec
 	start   time.Duration
 	last    int
+	// first waits for the second picture, whose time gives the encoder its rate.
+	first *image.RGBA
 }
 
 func createVideoFile(path string) (*videoFile, error) {
@@ -31,21 +33,13 @@ func createVideoFile(path string) (*videoFile, error) {
 	return &videoFile{file: f, last: -1}, nil
 }
 
-// add shows a frame, after paint has drawn on it. interval is the usual time between frames.
-func (v *videoFile) add(converter *convert.Converter, frame *interop.Frame, interval time.Duration, paint func(canvas)) (err error) {
-	whole := &interop.Frame{
-		Surface: frame.Surface, Crop: frame.Crop, Orientation: frame.Orientation, PixelAspect: frame.PixelAspect,
-		FirstField: frame.FirstField, FirstFieldOnly: frame.FirstFieldOnly,
-	}
-	if v.encoder == nil {
-		size, target := videoSize(whole), partialName(v.path)
+// add shows a frame, after paint has drawn on it.
+func (v *videoFile) add(converter *convert.Converter, frame *interop.Frame, paint func(canvas)) (err error) {
+	whole := frame.View(image.Rectangle{})
+	defer whole.Release()
+	if v.last < 0 {
+		size := videoSize(whole)
 		v.spec, v.start = convert.Spec{Width: size.X, Height: size.Y, Fit: convert.Letterbox, DType: interop.U8, Layout: convert.NHWC}, frame.Time
-		if v.stream {
-			target = v.path
-		}
-		if v.encoder, err = ffmpeg.NewEncoder(target, size, 1/min(max(interval.Seconds(), 0.001), 100)); err != nil {
-			return v.failure(err)
-		}
 	}
 	tensor, err := converter.Convert(v.spec, whole)
 	if err != nil {
@@ -57,9 +51,31 @@ func (v *videoFile) add(converter *convert.Converter, frame *interop.Frame, inte
 		return err
 	}
 	picture := Picture(v.spec, rgb)
-	paint(canvas{picture, v.spec.Geometry(whole)})
-	v.last = frame.Number
+	paint(canvas{picture, v.spec.Geometry(whole), new([]image.Rectangle)})
+	isFirst := v.last < 0
+	if v.last = frame.Number; isFirst {
+		v.first = picture
+		return nil
+	}
+	if err := v.begin(frame.Time - v.start); err != nil {
+		return v.failure(err)
+	}
 	return v.failure(v.encoder.Write(picture, (frame.Time - v.start).Seconds()))
+}
+
+// begin opens the encoder, if the first picture is still waiting. interval is the usual time between frames.
+func (v *videoFile) begin(interval time.Duration) (err error) {
+	first, target := v.first, partialName(v.path)
+	if v.first = nil; first == nil {
+		return nil
+	}
+	if v.stream {
+		target = v.path
+	}
+	if v.encoder, err = ffmpeg.NewEncoder(target, first.Rect.Size(), 1/min(max(interval.Seconds(), 0.001), 100)); err != nil {
+		return err
+	}
+	return v.encoder.Write(first, 0)
 }
 
 func videoSize(frame *interop.Frame) image.Point {
@@ -73,9 +89,10 @@ func videoSize(frame *interop.Frame) image.Point {
 }
 
 func (v *videoFile) close(ending Ending) error {
+	err := v.begin(time.Second)
 	if v.encoder == nil {
-		return v.end(Discard, nil)
+		return cmp.Or(v.failure(err), v.end(Discard, nil))
 	}
-	err := v.encoder.Close()
+	err = cmp.Or(err, v.encoder.Close())
 	return v.end(ending, func() error { return err })
 }

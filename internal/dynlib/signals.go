@@ -1,4 +1,4 @@
-package cl
+package dynlib
 
 import (
 	"sync"
@@ -12,9 +12,9 @@ type sigaction [4]uint64
 
 var signalsMu sync.Mutex
 
-// keepSignalHandlers returns a function that puts the process's signal handlers back. The compilers inside OpenCL
+// KeepSignalHandlers returns a function that puts the process's signal handlers back. The compilers inside OpenCL
 // runtimes install their own, which would swallow Ctrl-C and turn Go's recoverable faults into crashes.
-func keepSignalHandlers() (restore func()) {
+func KeepSignalHandlers() (restore func()) {
 	const maskBytes = 8
 	signalsMu.Lock()
 	var saved [32]sigaction

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/infer"
+	"github.com/vidinfer/vidinfer/stages/sink"
+)
+
+func inferCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "infer INPUT... --model MODEL", Short: "Run a model for detections, classes or raw outputs", Args: cobra.MinimumNArgs(1),
+		Long: "Run a model for detections, classes or raw outputs.\n\n" +
+			"The model and its head decide the preprocessing. The flags from --size on override that, where they are given.",
+		Example: `  vidinfer infer clip.mp4 --model yolov8n.onnx --classes person,car --track --annotate drawn.mp4
+  vidinfer infer cameras/ --model yolox.onnx --labels coco.txt --gate -o results/
+  vidinfer infer videos/ --model encoder.onnx --fps 1 -o embeddings.npy --index rows.jsonl`,
+	}
+	var output sink.InferenceConfig
+	flags := command.Flags()
+	flags.StringVarP(&output.Path, "output", "o", sink.Stdout, "`OUT`: .jsonl or DIR/; for the head raw also .npy or .safetensors")
+	wordFlag(flags, &output.Format, "format", "", "jsonl, npy, safetensors or raw (default: by the output's name; jsonl in a folder)")
+	flags.StringVar(&output.Index, "index", "", "write a JSON line for each row of an .npy or .safetensors to `FILE`")
+	flags.StringVar(&output.Video, "annotate", "", "draw the results into `OUT`: an .mp4, or DIR/ for a file an input")
+	tensorFlags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	tensorFlags.SortFlags = false
+	model, in := addTaskFlags(flags, addSpecFlags(tensorFlags)), addInputFlags(flags, source.Weave)
+	tensorFlags.VisitAll(func(flag *pflag.Flag) {
+		// Their defaults are the model's.
+		flag.Usage, _, _ = strings.Cut(flag.Usage, " (default")
+		flag.DefValue = map[string]string{"bool": "false", "uint8": "0"}[flag.Value.Type()]
+		flags.AddFlag(flag)
+	})
+	cobra.CheckErr(command.MarkFlagRequired("model"))
+
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		if output.Inputs, err = in.inputs(args, output.Path, output.Video); err != nil {
+			return err
+		}
+		if err := output.Validate(); err != nil {
+			return wrongCall{err}
+		}
+		if head := &model.model.Head; output.HoldsArrays() && *head == infer.Auto {
+			*head = infer.Raw
+		} else if output.HoldsArrays() && *head != infer.Raw {
+			return wrongCall{fmt.Errorf("%s holds what the head raw gives: write .jsonl for %s", output.Path, *head)}
+		}
+		if err := model.check(); err != nil {
+			return err
+		}
+		in.alsoRead = append(in.alsoRead, model.files()...)
+		t, err := in.track(output.Inputs, output.Path, output.Index, output.Video)
+		if err != nil {
+			return err
+		}
+		task, err := model.open(command.Context(), t)
+		if err == nil {
+			err = writeInferences(command.Context(), output, task, in.config, t)
+		}
+		return t.close(err)
+	}
+	return command
+}
+
+func writeInferences(ctx context.Context, output sink.InferenceConfig, task vidinfer.Task, config vidinfer.Config, t *tracker) (err error) {
+	chosen := slices.DeleteFunc(slices.Clone(task.Model.Outputs), func(p infer.Port) bool {
+		return task.Options.Outputs != nil && !slices.Contains(task.Options.Outputs, p.Name)
+	})
+	if err := output.CheckOutputs(chosen); err != nil && len(chosen) > 0 { // an unknown name is the loader's to report
+		return fmt.Errorf("model %s: %w", task.Model.Name, err)
+	}
+	out, err := sink.CreateInferences(output)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(out.Close(t.ending(ctx, err)), err) }()
+	t.onDone = out.EndInput
+
+	var (
+		device *interop.Device
+		runs   int
+	)
+	tell, unit := task.OnLoad, "frames"
+	task.OnLoad = func(loaded vidinfer.Loaded) {
+		tell(loaded)
+		if device = loaded.Device; loaded.Model.Spec.Clip > 0 {
+			unit = "clips"
+		}
+	}
+	err = consume(t, vidinfer.Infer(ctx, output.Inputs, task, config), func(inference *infer.Inference) (int, error) {
+		if inference.Inferred {
+			runs++
+		}
+		if output.Path == sink.Stdout && resultsOnTerminal {
+			t.progress.clear()
+		}
+		return 1, out.Write(inference, device)
+	})
+	if err == nil {
+		t.summarize(unit)
+	}
+	if err == nil && task.Gate && runs > 0 {
+		t.tell("the model ran on %d of them", runs)
+	}
+	return err
+}

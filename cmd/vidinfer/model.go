@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/vidinfer/vidinfer/stages/infer"
+)
+
+// modelFlags describe one model. The second model's are the first's, with a prefix.
+type modelFlags struct {
+	infer.Config
+	name, labels string
+	tensor       *specFlags
+}
+
+func addModelFlags(flags *pflag.FlagSet, tensor *specFlags) *modelFlags {
+	f := &modelFlags{tensor: tensor}
+	wordFlag(flags, &f.Head, "head", infer.Auto, "auto, yolox, yolov5, yolov8, detr, yunet, classify or raw")
+	flags.StringVar(&f.labels, "labels", "", "a `FILE` with a class's name on each line, or in JSON or YAML (default: the model's)")
+	parsedFlag(flags, &f.Threshold, "threshold", "F", func(text string) (*float64, error) {
+		score, err := strconv.ParseFloat(text, 64)
+		return &score, errors.Unwrap(err)
+	}, "the least score (default: 0.3 for detections, none for classes)")
+	parsedFlag(flags, &f.IoU, "iou", "F", parseRatio, "the overlap beyond which the weaker box is dropped (default 0.45)")
+	parsedFlag(flags, &f.Top, "top", "N", positive, "the classes that a classifier reports (default 5)")
+	parsedFlag(flags, &f.Classes, "classes", "LIST", parseNames, "report only these, by label or number, such as person,car")
+	parsedFlag(flags, &f.Outputs, "outputs", "LIST", parseNames, "the outputs that raw gives (default: all)")
+	return f
+}
+
+func parseNames(text string) ([]string, error) {
+	names := strings.Split(text, ",")
+	for i := range names {
+		if names[i] = strings.TrimSpace(names[i]); names[i] == "" {
+			return nil, errors.New("want names with commas between them")
+		}
+	}
+	return names, nil
+}
+
+// open reads the model's files, and downloads them first if need be.
+func (f *modelFlags) open(ctx context.Context) (_ *infer.Model, config infer.Config, err error) {
+	config = f.Config
+	config.Preprocess = f.tensor.override
+	if f.labels != "" {
+		if config.Labels, err = infer.ReadLabels(f.labels); err != nil {
+			return nil, config, err
+		}
+	}
+	var download downloadProgress
+	defer download.clear()
+	model, err := infer.Open(ctx, f.name, download.update)
+	return model, config, err
+}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/parse"
+	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/infer"
+	"github.com/vidinfer/vidinfer/stages/track"
+)
+
+// taskFlags are those of every command that runs a model.
+type taskFlags struct {
+	vidinfer.Task
+	model, then *modelFlags
+	thenFlags   *pflag.FlagSet
+}
+
+func addTaskFlags(flags *pflag.FlagSet, tensor *specFlags) *taskFlags {
+	f := &taskFlags{thenFlags: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	f.model, f.then = addModelFlags(flags, tensor), addModelFlags(f.thenFlags, addSpecFlags(f.thenFlags))
+	flags.StringVar(&f.model.name, "model", "", "the `MODEL`: an ONNX file, an OpenVINO .xml, a folder, or hf:OWNER/REPO[/FILE]")
+	wordFlag(flags, &f.Engine.Name, "engine", "auto", "auto, openvino or onnxruntime")
+	wordFlag(flags, &f.Engine.Device, "engine-device", "auto", "where the model runs: auto, cpu, gpu[:N] or npu")
+	wordFlag(flags, &f.Engine.Precision, "precision", infer.AutoPrecision, "auto, f32 or f16")
+	parsedFlag(flags, &f.model.Clip, "clip", "T", positive, "give a video model T frames at once (default: the model's)")
+	parsedFlag(flags, &f.ClipStep, "clip-step", "N", positive, "start a clip every N selected frames (default: T)")
+	flags.BoolVar(&f.Track, "track", false, "give each object a number that lasts")
+	flags.BoolVar(&f.Gate, "gate", false, "run the model only when motion calls for it, and move the boxes by the vectors between")
+	parsedFlag(flags, &f.MaxAge, "max-age", "TIME", positiveTime, fmt.Sprintf("the longest that --gate goes without the model (default %s)", track.DefaultMaxAge))
+	flags.StringVar(&f.then.name, "then", "", "a second `MODEL`, for each box; it takes --then-head, --then-labels, --then-mean and so on")
+	f.thenFlags.VisitAll(func(own *pflag.Flag) {
+		flags.AddFlag(&pflag.Flag{Name: "then-" + own.Name, Value: forwarded{own.Value, f.thenFlags, own.Name}, NoOptDefVal: own.NoOptDefVal, Hidden: true})
+	})
+	return f
+}
+
+// forwarded is a flag that stands for one of another set.
+type forwarded struct {
+	pflag.Value
+	set  *pflag.FlagSet
+	name string
+}
+
+func (f forwarded) Set(text string) error {
+	f.set.Lookup(f.name).Changed = true
+	return f.Value.Set(text)
+}
+
+func positiveTime(text string) (time.Duration, error) {
+	duration, err := parse.Time(text)
+	if err == nil && duration <= 0 {
+		err = errors.New("want a time above 0")
+	}
+	return duration, err
+}
+
+// check finds a wrong call before any file is read.
+func (f *taskFlags) check() (err error) {
+	f.thenFlags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && f.then.name == "" {
+			err = fmt.Errorf("--then-%s needs --then", flag.Name)
+		}
+	})
+	if f.model.name == "" {
+		err = errors.New("--model needs a name")
+	}
+	f.Options, f.ThenOptions = f.model.Config, f.then.Config
+	if err = cmp.Or(err, f.Validate(), f.model.tensor.checkOverrides(), f.then.tensor.checkOverrides()); err != nil {
+		return wrongCall{err}
+	}
+	return nil
+}
+
+// open returns the task, which tells of what was chosen for it.
+func (f *taskFlags) open(ctx context.Context, t *tracker) (task vidinfer.Task, err error) {
+	task = f.Task
+	if task.Model, task.Options, err = f.model.open(ctx); err == nil && f.then.name != "" {
+		task.Then, task.ThenOptions, err = f.then.open(ctx)
+	}
+	task.OnLoad = func(loaded vidinfer.Loaded) {
+		t.progress.restart()
+		if len(loaded.Reasons) > 0 {
+			t.tell("the model runs on %s %s (%s)", loaded.Engine, loaded.EngineDevice, strings.Join(loaded.Reasons, "; "))
+		}
+		for _, note := range loaded.Model.Notes {
+			t.tell("model %s: %s", f.model.name, note)
+		}
+		for _, note := range loaded.Then.Notes {
+			t.tell("model %s: %s", f.then.name, note)
+		}
+	}
+	return task, err
+}
+
+// files are those that the task reads, so that no output overwrites them.
+func (f *taskFlags) files() (files []source.Input) {
+	for _, path := range []string{f.model.name, f.model.labels, f.then.name, f.then.labels} {
+		files = append(files, source.Input{Path: path})
+	}
+	return files
+}

@@ -1,0 +1,74 @@
+// Package cache places files in the user's cache folder.
+package cache
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+)
+
+// Folder returns the folder for a kind of file, which it makes.
+func Folder(kind string) (string, error) {
+	root, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	folder := filepath.Join(root, "vidinfer", kind)
+	return folder, os.MkdirAll(folder, 0o700)
+}
+
+// Path names the file for a key, or is empty if there is no cache.
+func Path(kind string, key ...string) string {
+	folder, err := Folder(kind)
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(folder, fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(key, "\x00")))))
+}
+
+// PathFor is Path for something made from a file, whose extension it keeps. The name changes whenever the file does.
+func PathFor(kind, file string, key ...string) string {
+	var stat unix.Stat_t
+	if unix.Stat(file, &stat) != nil {
+		return ""
+	}
+	// Unlike the time of modification, that of the last change cannot be set back.
+	path := Path(kind, append(key, fmt.Sprint(stat.Dev, stat.Ino, stat.Size, stat.Mtim, stat.Ctim))...)
+	if path == "" {
+		return ""
+	}
+	return path + filepath.Ext(file)
+}
+
+// Derive returns the path of what is made from a file, which is made only the first time.
+func Derive(kind, file, key string, derive func(file string) ([]byte, error)) (string, error) {
+	path := PathFor(kind, file, key)
+	if Has(path) {
+		return path, nil
+	}
+	data, err := derive(file)
+	if err != nil {
+		return "", err
+	}
+	return path, Write(path, data)
+}
+
+// Write stores a file whole or not at all.
+func Write(path string, data []byte) error {
+	if path == "" {
+		return errors.New("there is no cache folder: set HOME or XDG_CACHE_HOME")
+	}
+	return renameio.WriteFile(path, data, 0o600)
+}
+
+// Has reports whether a file is there.
+func Has(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

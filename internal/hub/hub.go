@@ -1,0 +1,106 @@
+// Package hub downloads files from the Hugging Face Hub into the user's cache.
+//
+// It honours HF_ENDPOINT, HF_TOKEN and HF_HUB_OFFLINE.
+package hub
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/vidinfer/vidinfer/internal/cache"
+)
+
+// Repo is a model repository, at the head of its main branch.
+type Repo struct {
+	ctx                    context.Context
+	endpoint, name, folder string
+	progress               func(file string, done, total int64)
+}
+
+var reference = regexp.MustCompile(`^(\w[\w.-]*/\w[\w.-]*)(?:/(.*))?$`)
+
+// Once returns the local path of the file that fetch chose for OWNER/REPO[/FILE]. Once fetch has succeeded for a name,
+// the network is not asked again.
+func Once(ctx context.Context, name string, progress func(file string, done, total int64), fetch func(r *Repo, file string) (string, error)) (string, error) {
+	parts := reference.FindStringSubmatch(name)
+	if parts == nil || parts[2] != "" && !filepath.IsLocal(parts[2]) {
+		return "", errors.New("want hf:OWNER/REPO or hf:OWNER/REPO/FILE")
+	}
+	folder, err := cache.Folder(filepath.Join("hub", parts[1]))
+	if err != nil {
+		return "", err
+	}
+	r := &Repo{ctx, strings.TrimSuffix(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/"), parts[1], folder, progress}
+	record := filepath.Join(folder, ".chosen-"+url.PathEscape(parts[2]))
+	if file, err := os.ReadFile(record); err == nil && cache.Has(filepath.Join(folder, string(file))) {
+		return filepath.Join(folder, string(file)), nil
+	}
+	if offline, _ := strconv.ParseBool(os.Getenv("HF_HUB_OFFLINE")); offline {
+		return "", errors.New("it has not been downloaded, and HF_HUB_OFFLINE is set")
+	}
+
+	lock := flock.New(filepath.Join(folder, ".lock"))
+	if _, err := lock.TryLockContext(ctx, time.Second/10); err != nil {
+		return "", err
+	}
+	defer func() { _ = lock.Close() }()
+	file, err := fetch(r, parts[2])
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(folder, file), cache.Write(record, []byte(file))
+}
+
+// List returns the repository's files.
+func (r *Repo) List() (files []string, err error) {
+	const mostBytes = 64 << 20
+	response, err := r.get("/api/models/"+r.name, http.Header{})
+	if err != nil {
+		return nil, err
+	}
+	defer response.close()
+	var listing struct {
+		Siblings []struct {
+			Name string `json:"rfilename"`
+		}
+	}
+	if err := json.NewDecoder(io.LimitReader(response, mostBytes)).Decode(&listing); err != nil {
+		return nil, fmt.Errorf("listing %s: %w", r.name, err)
+	}
+	for _, sibling := range listing.Siblings {
+		files = append(files, sibling.Name)
+	}
+	return files, nil
+}
+
+// Fetch returns a file's local path. One that the repository lacks gives fs.ErrNotExist.
+func (r *Repo) Fetch(file string) (string, error) {
+	const attempts = 3
+	if file = path.Clean(file); !filepath.IsLocal(file) {
+		return "", fmt.Errorf("%s is outside the repository", file)
+	}
+	local := filepath.Join(r.folder, file)
+	var err error
+	for attempt := 0; !cache.Has(local); attempt++ {
+		if attempt == attempts || err != nil && (r.ctx.Err() != nil || !errors.Is(err, errBroken)) {
+			return "", fmt.Errorf("downloading %s: %w", file, err)
+		}
+		err = r.download(file, local)
+	}
+	return local, nil
+}

@@ -1,0 +1,43 @@
+// Package adapt holds what the engines share: the names of their devices, and the making of a session.
+package adapt
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/vidinfer/vidinfer/internal/choice"
+	"github.com/vidinfer/vidinfer/stages/infer"
+)
+
+// The kinds of place.
+const (
+	CPU = "cpu"
+	GPU = "gpu"
+	NPU = "npu"
+)
+
+// Place is where an engine runs.
+type Place struct {
+	Kind  string
+	Index int
+}
+
+var placeName = regexp.MustCompile(`^(?:(cpu|npu)|(gpu)(?::(\d{1,4}))?)$`)
+
+// ParsePlace reads cpu, gpu[:N] or npu, and checks the precision that goes with it.
+func ParsePlace(name string, precision infer.Precision) (Place, error) {
+	parts := placeName.FindStringSubmatch(name)
+	if parts == nil {
+		return Place{}, fmt.Errorf("unknown engine device %q: want auto, cpu, gpu[:N] or npu", name)
+	}
+	index, _ := strconv.Atoi(parts[3])
+	return Place{parts[1] + parts[2], index}, choice.Check("precision", precision, infer.AutoPrecision, infer.F32, infer.F16)
+}
+
+func (p Place) String() string {
+	if p.Kind == GPU {
+		return fmt.Sprint(GPU, ":", p.Index)
+	}
+	return p.Kind
+}

@@ -1,0 +1,61 @@
+// Picks out a detector's anchors that score enough, so that only they go to the host. scan.go describes the structs.
+
+#define THREADS 64
+#define MAX_EXTRAS 10
+
+enum { PLAIN, SIGMOID, SOFTMAX, LABELLED };
+
+typedef struct {
+    int output, is_half, offset, row, anchor, column;
+} View;
+
+typedef struct {
+    View box, object, scores, extra;
+    int has_object, anchors, classes, extras, activation;
+} Scan;
+
+typedef struct {
+    int row, layer, anchor, class;
+    float score, box[4], extra[MAX_EXTRAS];
+} Candidate;
+
+static inline float fetch(global const float *data, global const View *view, int row, int anchor, int column)
+{
+    size_t at = (size_t)row * view->row + (view->offset + anchor * view->anchor + column * view->column);
+    return view->is_half ? vload_half(at, (global const half *)data) : data[at];
+}
+
+static inline float power_of_e(float x) { return native_exp2(x * M_LOG2E_F); }
+
+// Candidates come in any order. There is room for every anchor.
+kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void scan(
+    global const Scan *scans, int layer, int least_bits, global const float *boxes, global const float *objects,
+    global const float *scores, global const float *extras, global int *count, global Candidate *found)
+{
+    global const Scan *s = scans + layer;
+    int anchor = get_group_id(0) * THREADS + get_local_id(0), row = get_group_id(1), class = 0;
+    float least = as_float(least_bits);
+    if (anchor >= s->anchors) return;
+    float object = s->has_object ? fetch(objects, &s->object, row, anchor, 0) : 1.0f;
+    if (!(object >= least)) return;
+
+    float score = fetch(scores, &s->scores, row, anchor, 0);
+    if (s->activation == LABELLED) class = (int)fetch(scores, &s->scores, row, anchor, 1);
+    for (int c = 1; c < s->classes; c++) {
+        float value = fetch(scores, &s->scores, row, anchor, c);
+        if (value > score) class = c, score = value;
+    }
+    if (s->activation == SIGMOID) score = 1.0f / (1.0f + power_of_e(-score));
+    if (s->activation == SOFTMAX) {
+        float sum = 0.0f;
+        for (int c = 0; c <= s->classes; c++) sum += power_of_e(fetch(scores, &s->scores, row, anchor, c) - score);
+        score = 1.0f / sum;
+    }
+    score *= object;
+    if (!(score >= least)) return;
+
+    global Candidate *c = found + atomic_inc(count);
+    c->row = row, c->layer = layer, c->anchor = anchor, c->class = class, c->score = score;
+    for (int i = 0; i < 4; i++) c->box[i] = fetch(boxes, &s->box, row, anchor, i);
+    for (int i = 0; i < MAX_EXTRAS; i++) c->extra[i] = i < s->extras ? fetch(extras, &s->extra, row, anchor, i) : 0.0f;
+}

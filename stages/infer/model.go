@@ -1,0 +1,159 @@
+package infer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vidinfer/vidinfer/internal/onnx"
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+// Model is what a model's files say of it. No engine is needed to read that.
+type Model struct {
+	// Name is as it was given, and Path is the .onnx or .xml file.
+	Name, Path string
+	Input      Port
+	Outputs    []Port
+	// Labels is nil where the files name no classes.
+	Labels []string
+
+	// metadata holds Ultralytics' entries, among others.
+	metadata map[string]string
+	// lastOp made the first output, if that is known.
+	lastOp string
+	hub    hubConfig
+	// preprocessor is nil without a preprocessor_config.json.
+	preprocessor *preprocessor
+}
+
+// Port is an input or an output.
+type Port struct {
+	Name  string
+	DType interop.DType
+	// Shape has −1 for an axis that the model leaves open.
+	Shape []int
+}
+
+func (p Port) String() string {
+	shape := strings.NewReplacer(" ", ",", "-1", "?").Replace(fmt.Sprint(p.Shape))
+	return strings.Join(strings.Fields(fmt.Sprint(p.Name, " ", p.DType, " ", shape)), " ")
+}
+
+func describe(ports []Port) string {
+	const most = 12
+	var texts []string
+	for _, port := range ports[:min(len(ports), most)] {
+		texts = append(texts, port.String())
+	}
+	if len(ports) > most {
+		texts = append(texts, fmt.Sprint("and ", len(ports)-most, " more"))
+	}
+	return strings.Join(texts, ", ")
+}
+
+// IsONNX is false for OpenVINO's own format.
+func (m *Model) IsONNX() bool { return !isIR(m.Path) }
+
+func isIR(file string) bool { return strings.EqualFold(path.Ext(file), ".xml") }
+
+// Progress hears how much of a file has been downloaded. The total is −1 if unknown.
+type Progress func(file string, done, total int64)
+
+// Open reads an ONNX file, an OpenVINO .xml, a folder that holds either, or hf:OWNER/REPO[/FILE]. The last is
+// downloaded once, into the user's cache. progress may be nil.
+func Open(ctx context.Context, name string, progress Progress) (*Model, error) {
+	m := &Model{Name: name}
+	var err error
+	if repo, onHub := strings.CutPrefix(name, "hf:"); onHub {
+		m.Path, err = download(ctx, repo, progress)
+	} else {
+		m.Path, err = locate(name)
+	}
+	if err == nil {
+		err = m.read()
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == name {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return nil, m.failure(err)
+	}
+	return m, nil
+}
+
+func (m *Model) failure(err error) error { return fmt.Errorf("model %s: %w", m.Name, err) }
+
+func locate(name string) (string, error) {
+	info, err := os.Stat(name)
+	switch extension := strings.ToLower(filepath.Ext(name)); {
+	case err != nil:
+		return "", err
+	case info.IsDir():
+		top, _ := fs.Glob(os.DirFS(name), "*")
+		below, _ := fs.Glob(os.DirFS(name), "*/*")
+		file, err := chooseFile(slices.Concat(top, below))
+		return filepath.Join(name, file), err
+	case !info.Mode().IsRegular():
+		return "", errors.New("it is not a regular file")
+	case slices.Contains([]string{".pt", ".pth", ".safetensors", ".engine", ".tflite", ".h5", ".pb"}, extension):
+		return "", fmt.Errorf("a %s file cannot be run: export the model to ONNX", extension)
+	}
+	return name, nil
+}
+
+// chooseFile finds the model among a folder's or a repository's files.
+func chooseFile(files []string) (string, error) {
+	models := slices.DeleteFunc(slices.Clone(files), func(file string) bool {
+		hidden := strings.HasPrefix(file, ".") || strings.Contains(file, "/.")
+		return hidden || !strings.EqualFold(path.Ext(file), ".onnx") && (!isIR(file) || !slices.Contains(files, weightsOf(file)))
+	})
+	for _, usual := range []string{"model.onnx", "onnx/model.onnx", "openvino_model.xml"} {
+		if slices.Contains(models, usual) {
+			return usual, nil
+		}
+	}
+	switch len(models) {
+	case 0:
+		return "", errors.New("it holds no .onnx file, and no .xml with a .bin: export the model to ONNX")
+	case 1:
+		return models[0], nil
+	}
+	return "", fmt.Errorf("it holds several models, so add the name of one: %s", strings.Join(models[:min(len(models), 20)], ", "))
+}
+
+func weightsOf(xml string) string { return strings.TrimSuffix(xml, path.Ext(xml)) + ".bin" }
+
+func (m *Model) read() error {
+	read := onnx.Read
+	if !m.IsONNX() {
+		read = readIR
+	}
+	info, err := read(m.Path)
+	if err != nil {
+		return err
+	}
+	for _, file := range info.External {
+		if _, err := os.Stat(filepath.Join(filepath.Dir(m.Path), file)); err != nil {
+			return fmt.Errorf("its weights are missing: %w", err)
+		}
+	}
+	ports := func(from []onnx.Port) (to []Port) {
+		for _, p := range from {
+			to = append(to, Port{p.Name, interop.DType(p.Type), p.Shape})
+		}
+		return to
+	}
+	inputs := ports(info.Inputs)
+	if len(inputs) != 1 {
+		return fmt.Errorf("only pictures can be given to a model, as its one input, and it needs %d: %s", len(inputs), describe(inputs))
+	}
+	m.Input, m.Outputs, m.metadata, m.lastOp = inputs[0], ports(info.Outputs), info.Metadata, info.Outputs[0].Op
+	return m.readCompanions()
+}

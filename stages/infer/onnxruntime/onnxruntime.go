@@ -1,0 +1,195 @@
+// Package onnxruntime runs models with ONNX Runtime, on the CPU or through its CUDA provider.
+//
+// The library is libonnxruntime.so.1 on the search path, or the file that VIDINFER_ONNXRUNTIME names.
+package onnxruntime
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/vidinfer/vidinfer/internal/cache"
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/cu"
+	"github.com/vidinfer/vidinfer/internal/onnx"
+	"github.com/vidinfer/vidinfer/internal/ort"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/interop/cuda"
+	"github.com/vidinfer/vidinfer/stages/infer"
+	"github.com/vidinfer/vidinfer/stages/infer/internal/adapt"
+)
+
+// Name is what --engine calls it.
+const Name = "onnxruntime"
+
+// Engine is an [infer.Engine]. It needs no closing.
+type Engine struct {
+	library   *ort.Library
+	place     adapt.Place
+	precision infer.Precision
+	gpu       compute.Traits
+}
+
+// Open returns the engine for "cpu" or "gpu[:N]", where N is CUDA's number.
+func Open(device string, precision infer.Precision) (e *Engine, err error) {
+	e = &Engine{precision: precision}
+	if e.place, err = adapt.ParsePlace(device, precision); err != nil {
+		return nil, err
+	}
+	if e.place.Kind == adapt.NPU {
+		return nil, errors.New("only openvino runs on an NPU")
+	}
+	if e.place.Kind == adapt.GPU {
+		gpus, err := cu.Devices()
+		if err != nil {
+			return nil, err
+		}
+		if e.place.Index >= len(gpus) {
+			return nil, fmt.Errorf("no %s among %d CUDA devices", e.place, len(gpus))
+		}
+		e.gpu = gpus[e.place.Index]
+	}
+	if e.library, err = ort.Load(); err != nil {
+		return nil, err
+	}
+	if e.place.Kind == adapt.GPU && !e.library.HasCUDA {
+		return nil, errors.New("this build has no CUDA provider: run `make setup-cuda`")
+	}
+	return e, nil
+}
+
+// Name implements [infer.Engine].
+func (e *Engine) Name() (engine, device string) { return Name, e.place.String() }
+
+// Describe gives the library's version, and the GPU's model.
+func (e *Engine) Describe() (version, model string) { return e.library.Version, e.gpu.Model }
+
+// OpenDevice returns the device whose tensors the engine reads in place, or nil for the host's memory.
+func (e *Engine) OpenDevice() (*interop.Device, error) {
+	if e.place.Kind != adapt.GPU {
+		return nil, nil
+	}
+	return cuda.Open(e.place.Index)
+}
+
+// Load implements [infer.Engine].
+func (e *Engine) Load(model *infer.Model, config infer.LoadConfig) (infer.Session, error) {
+	if !model.IsONNX() {
+		return nil, errors.New("only openvino reads an .xml model")
+	}
+	path, err := e.inPrecision(model)
+	if err != nil {
+		return nil, err
+	}
+	options, requests := e.options(config)
+	session, err := e.loadCached(path, model, options)
+	if err != nil && path != model.Path {
+		err = fmt.Errorf("after conversion to f16 (try a model exported in f16): %w", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	context, err := e.sharedContext(config.Device)
+	if err != nil {
+		session.Close()
+		return nil, err
+	}
+	return adapt.Session(session.Run, e.place, config.Device, context, requests, session.Close), nil
+}
+
+// sharedContext returns the device's context if that is the provider's, which is the GPU's primary one, or else 0.
+func (e *Engine) sharedContext(device *interop.Device) (uintptr, error) {
+	own, err := e.OpenDevice()
+	if own == nil {
+		return 0, err
+	}
+	defer own.Close()
+	if own.Context() != device.Context() {
+		return 0, nil
+	}
+	return own.Context(), nil
+}
+
+func (e *Engine) options(config infer.LoadConfig) (options ort.Options, requests int) {
+	// Beyond these, runs at once cost memory and gain nothing.
+	const mostOnCPU, batchesOnGPU, singlesOnGPU = 8, 2, 4
+	cores := runtime.GOMAXPROCS(0)
+	switch {
+	case e.place.Kind == adapt.CPU:
+		requests = min(cores, mostOnCPU)
+	case config.Shape[0] > 1:
+		requests = batchesOnGPU
+	default:
+		requests = singlesOnGPU
+	}
+	if config.Requests > 0 {
+		requests = min(requests, config.Requests)
+	}
+	if n, _ := strconv.Atoi(os.Getenv("ZZ_REQUESTS")); n > 0 {
+		requests = n
+	}
+	if e.place.Kind == adapt.CPU {
+		// Each run's own thread works too, beside a pool that they share.
+		return ort.Options{Threads: cores - requests + 1}, requests
+	}
+	options = ort.Options{Threads: 1, GPU: e.place.Index, CUDA: map[string]string{"cudnn_conv_algo_search": "HEURISTIC"}}
+	if e.precision == infer.F32 {
+		options.CUDA["use_tf32"] = "0"
+	}
+	for _, kv := range strings.Fields(os.Getenv("ZZ_CUDA")) {
+		k, v, _ := strings.Cut(kv, "=")
+		options.CUDA[k] = v
+	}
+	return options, requests
+}
+
+// inPrecision returns the file to load. The runtime computes in a model's own types, so f16 needs a converted one.
+func (e *Engine) inPrecision(model *infer.Model) (string, error) {
+	stored := model.Input.DType == interop.F16
+	if stored && e.precision == infer.F32 && e.place.Kind == adapt.GPU {
+		return "", errors.New("a model that is stored in f16 cannot be run in f32")
+	}
+	if stored || e.precision != infer.F16 {
+		return model.Path, nil
+	}
+	path, err := cache.Derive("models", model.Path, "f16", onnx.Half)
+	if err != nil {
+		return "", fmt.Errorf("it cannot be converted to f16: %w", err)
+	}
+	return path, nil
+}
+
+// loadCached keeps the optimised graph, which suits one release, provider and kind of processor. The cache only
+// saves time, so its failures are no error.
+func (e *Engine) loadCached(path string, model *infer.Model, options ort.Options) (*ort.Session, error) {
+	var outputs []string
+	for _, output := range model.Outputs {
+		outputs = append(outputs, output.Name)
+	}
+	load := func(path string, optimized bool, save string) (*ort.Session, error) {
+		options.Optimized, options.SaveOptimized = optimized, save
+		return e.library.NewSession(path, model.Input.Name, outputs, options)
+	}
+	cached := cache.PathFor("models", path, Name, e.library.Version, e.gpu.Model, fmt.Sprint(options.CUDA, cpu.X86, cpu.ARM64))
+	// Weights in other files could change unseen, and the optimised graph would look for them in the cache.
+	if info, err := onnx.Read(path); err != nil || info.External != nil || cached == "" {
+		return load(path, false, "")
+	}
+	if session, err := load(cached, true, ""); err == nil {
+		return session, nil
+	}
+	partial := fmt.Sprint(cached, ".", rand.Text())
+	defer func() { _ = os.Remove(partial) }()
+	session, err := load(path, false, partial)
+	if err != nil {
+		return load(path, false, "")
+	}
+	_ = os.Rename(partial, cached)
+	return session, nil
+}

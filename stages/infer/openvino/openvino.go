@@ -1,0 +1,146 @@
+// Package openvino runs models with OpenVINO, on the CPU, a GPU or an NPU.
+//
+// The library is libopenvino_c on the search path, or the file that VIDINFER_OPENVINO names.
+package openvino
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/vidinfer/vidinfer/internal/cache"
+	"github.com/vidinfer/vidinfer/internal/cl"
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/ov"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/interop/opencl"
+	"github.com/vidinfer/vidinfer/stages/infer"
+	"github.com/vidinfer/vidinfer/stages/infer/internal/adapt"
+)
+
+// Name is what --engine calls it.
+const Name = "openvino"
+
+// Engine is an [infer.Engine]. It needs no closing.
+type Engine struct {
+	core      *ov.Core
+	place     adapt.Place
+	precision infer.Precision
+	// device is the place as OpenVINO names it.
+	device string
+}
+
+// Open returns the engine for "cpu", "gpu[:N]" or "npu". OpenVINO numbers Intel's GPUs first, and supports no others.
+func Open(device string, precision infer.Precision) (e *Engine, err error) {
+	e = &Engine{precision: precision, device: "CPU"}
+	if e.place, err = adapt.ParsePlace(device, precision); err != nil {
+		return nil, err
+	}
+	if e.core, err = ov.Load(); err != nil {
+		return nil, err
+	}
+	if e.place.Kind == adapt.CPU {
+		return e, nil
+	}
+	// A plugin with no device may fail to load at all.
+	names, _ := e.core.Devices(strings.ToUpper(e.place.Kind))
+	if e.place.Index >= len(names) {
+		return nil, fmt.Errorf("no %s: it finds %d of that kind", e.place, len(names))
+	}
+	e.device = names[e.place.Index]
+	return e, nil
+}
+
+// Name implements [infer.Engine].
+func (e *Engine) Name() (engine, device string) { return Name, e.place.String() }
+
+// Describe gives the library's version, and the hardware's model.
+func (e *Engine) Describe() (version, model string) {
+	model, _ = e.core.Property(e.device, "FULL_DEVICE_NAME")
+	return e.core.Version, strings.TrimSpace(model)
+}
+
+// OpenDevice returns the device whose tensors the engine reads in place, or nil for the host's memory. On Intel's
+// GPUs its context is ours. On others the plugin works only in its own, which the device then adopts.
+func (e *Engine) OpenDevice() (*interop.Device, error) {
+	if e.place.Kind != adapt.GPU {
+		return nil, nil
+	}
+	own, err := e.core.DefaultContext(e.device)
+	if err != nil {
+		return nil, err
+	}
+	defer own.Close()
+	adopted, err := opencl.Adopt(own.OpenCL)
+	if err != nil || !driver(adopted).IsIntelGPU() {
+		return adopted, err
+	}
+	defer adopted.Close()
+	ours, err := cl.Open(driver(adopted).Device)
+	return (*interop.Device)(ours), err
+}
+
+func driver(device *interop.Device) *cl.Context {
+	context, _ := (*compute.Device)(device).Driver().(*cl.Context)
+	return context
+}
+
+// sharedContext returns the plugin's side of the device's context, or nil if tensors must pass through the host.
+func (e *Engine) sharedContext(device *interop.Device) (*ov.Context, error) {
+	if e.place.Kind != adapt.GPU || device.Kind() != interop.OpenCL {
+		return nil, nil
+	}
+	own, err := e.core.DefaultContext(e.device)
+	if err != nil || own.OpenCL == device.Context() {
+		return own, err
+	}
+	defer own.Close()
+	adopted, err := opencl.Adopt(own.OpenCL)
+	if err != nil {
+		return nil, err
+	}
+	defer adopted.Close()
+	if ours := driver(device); !ours.IsIntelGPU() || ours.Name != adopted.Name() {
+		return nil, nil
+	}
+	return e.core.Share(device.Context())
+}
+
+// Load implements [infer.Engine].
+func (e *Engine) Load(model *infer.Model, config infer.LoadConfig) (infer.Session, error) {
+	context, err := e.sharedContext(config.Device)
+	if err != nil {
+		return nil, err
+	}
+	target := ov.Target{Device: e.device, Context: context, Shape: config.Shape, Properties: e.properties(config)}
+	compiled, err := e.core.Compile(model.Path, len(model.Outputs), target)
+	if err != nil {
+		context.Close()
+		return nil, err
+	}
+	var shared uintptr
+	if context != nil {
+		shared = context.OpenCL
+	}
+	free := func() {
+		compiled.Close()
+		context.Close()
+	}
+	return adapt.Session(compiled.Run, e.place, config.Device, shared, min(compiled.Requests, cmp.Or(config.Requests, compiled.Requests)), free), nil
+}
+
+func (e *Engine) properties(config infer.LoadConfig) map[string]string {
+	properties := map[string]string{"PERFORMANCE_HINT": "THROUGHPUT", "PERFORMANCE_HINT_NUM_REQUESTS": strconv.Itoa(config.Requests)}
+	if folder, err := cache.Folder(Name); err == nil {
+		properties["CACHE_DIR"] = folder
+	}
+	if e.place.Kind == adapt.CPU {
+		// By default some processors compute in bf16, and threads are pinned to cores that decoders need too.
+		properties["INFERENCE_PRECISION_HINT"], properties["ENABLE_CPU_PINNING"] = string(infer.F32), "NO"
+	}
+	if e.precision == infer.F32 || e.precision == infer.F16 {
+		properties["INFERENCE_PRECISION_HINT"] = string(e.precision)
+	}
+	return properties
+}

@@ -1,0 +1,157 @@
+package sink
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/internal/choice"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/infer"
+)
+
+// InferenceConfig says where a model's results go.
+type InferenceConfig struct {
+	// Path is a file, [Stdout], or a folder (see [IsFolder]) that gets a file for each input.
+	Path string
+	// Format is JSONL, or for the head raw also NPY, Safetensors or Raw. It defaults to a file's extension, and
+	// otherwise to JSONL.
+	Format Format
+	// Index, if set, gets a JSON line for each row of arrays, with the file and row that hold it.
+	Index string
+	// Video, if set, is an .mp4 with the results drawn, or a folder that gets one for each input.
+	Video string
+	// Inputs are those that the frames' stamps refer to.
+	Inputs []source.Input
+}
+
+func (c InferenceConfig) format() Format {
+	switch {
+	case c.Format != "":
+		return c.Format
+	case isStream(c.Path) || IsFolder(c.Path):
+		return JSONL
+	}
+	return formatOf(c.Path)
+}
+
+// HoldsArrays reports whether the output takes a model's outputs as they are, and nothing else.
+func (c InferenceConfig) HoldsArrays() bool { return c.format() != JSONL }
+
+// Validate reports the first thing that is wrong with the config.
+func (c InferenceConfig) Validate() error {
+	format := c.format()
+	switch err := choice.Check("format", cmp.Or(format, "none"), JSONL, NPY, Safetensors, Raw); {
+	case c.Format != "" && err != nil:
+		return err
+	case err != nil:
+		return fmt.Errorf("output %q: want a name that ends in .jsonl, .npy, .safetensors or .raw, a folder that ends in /, or -", c.Path)
+	case c.Index != "" && format == JSONL:
+		return errors.New("an index is for .npy and .safetensors: JSON lines name their own frames")
+	}
+	videos, err := ownPaths(c.Video, c.Inputs, "mp4")
+	paths := slices.Concat(outputPaths(c.Path, c.Inputs, string(format)), videos, []string{c.Index})
+	return cmp.Or(err, format.checkStream(c.Path), CheckOverwrites(c.Inputs, paths...))
+}
+
+// CheckOutputs says whether the output can hold those of a model's.
+func (c InferenceConfig) CheckOutputs(outputs []infer.Port) error {
+	switch format := c.format(); {
+	case (format == NPY || format == Raw) && len(outputs) != 1:
+		return fmt.Errorf("%s holds one output, and there are %d: choose among %v with --outputs, or write .safetensors", format, len(outputs), outputs)
+	case format == NPY && outputs[0].DType == interop.BF16:
+		return errors.New("an .npy file cannot hold bf16: write .safetensors")
+	}
+	return nil
+}
+
+// Inferences writes a model's results.
+type Inferences struct {
+	config InferenceConfig
+	// One of lines and rows is set.
+	lines     *perInput[*Lines]
+	folder    bool
+	rows      *rowWriter
+	videos    *perInput[*videoFile]
+	converter *convert.Converter
+}
+
+// CreateInferences fails at once if an output cannot be written. Close must follow.
+func CreateInferences(config InferenceConfig) (n *Inferences, err error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	n = &Inferences{config: config, folder: IsFolder(config.Path)}
+	if config.HoldsArrays() {
+		n.rows, err = createRowWriter(config.Path, config.format(), config.Index, config.Inputs)
+	} else {
+		n.lines, err = newPerInput(config.Path, config.Inputs, string(JSONL), CreateLines)
+	}
+	if err == nil {
+		n.videos, err = newPerInput(config.Video, config.Inputs, "mp4", createVideoFile)
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.Close(Discard))
+	}
+	return n, nil
+}
+
+// Write adds one result. The device, which only a video needs, is one that can read the frame.
+func (n *Inferences) Write(inference *infer.Inference, device *interop.Device) (err error) {
+	fields, input := Fields(inference.Frame.Stamp), inference.Frame.Input
+	fields.Frames = inference.Frames
+	switch {
+	case n.rows != nil:
+		err = n.writeArrays(input, fields, inference.Outputs)
+	case n.folder:
+		err = n.lines.use(input, func(l *Lines) error { return l.Write(newInferenceLine(fields, inference)) })
+	default:
+		err = n.lines.use(0, func(l *Lines) error { return l.Write(newInferenceLine(fields, inference)) })
+	}
+	if err == nil && n.videos != nil && n.converter == nil {
+		n.converter, err = convert.New(device)
+	}
+	if err != nil {
+		return err
+	}
+	return n.videos.use(input, func(f *videoFile) error {
+		return f.add(n.converter, inference.Frame, func(c canvas) { c.result(inference.Result) })
+	})
+}
+
+func (n *Inferences) writeArrays(input int, fields FrameFields, outputs []infer.Array) error {
+	if len(outputs) == 0 {
+		return fmt.Errorf("%s holds only what the head raw gives", n.rows.format)
+	}
+	ports := make([]infer.Port, len(outputs))
+	for i, output := range outputs {
+		ports[i] = infer.Port{Name: output.Name, DType: output.DType, Shape: output.Shape}
+	}
+	if err := n.config.CheckOutputs(ports); err != nil {
+		return err
+	}
+	// Wider types go first, which keeps every tensor aligned.
+	outputs = slices.SortedStableFunc(slices.Values(outputs), func(a, b infer.Array) int { return b.DType.Size() - a.DType.Size() })
+	return n.rows.write(input, fields, outputs, true)
+}
+
+// EndInput ends an input's own files. It fails for an input whose arrays were left out because of their shape.
+func (n *Inferences) EndInput(input int, ending Ending) (err error) {
+	if n.rows != nil {
+		err = n.rows.endInput(input, ending)
+	} else if n.folder {
+		err = n.lines.end(input, ending)
+	}
+	return cmp.Or(err, n.videos.end(input, ending))
+}
+
+// Close ends whatever is still open.
+func (n *Inferences) Close(ending Ending) (err error) {
+	if n.rows != nil {
+		err = n.rows.close(ending)
+	}
+	return cmp.Or(err, n.lines.close(ending), n.videos.close(ending))
+}

@@ -1,0 +1,80 @@
+package sink
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/infer"
+)
+
+// rowWriter writes a row for each frame into one file, or a file for each input, and keeps the index.
+type rowWriter struct {
+	format Format
+	// spec made the rows, if they are pictures.
+	spec   convert.Spec
+	files  *perInput[*rowFile]
+	folder bool
+	index  *index
+	// misfits holds the inputs with a row whose shape is not that of its file's others.
+	misfits map[int]error
+}
+
+func createRowWriter(path string, format Format, index string, inputs []source.Input) (w *rowWriter, err error) {
+	w = &rowWriter{format: format, folder: IsFolder(path), misfits: map[int]error{}}
+	create := func(path string) (*rowFile, error) {
+		f, err := createFile(path)
+		return &rowFile{file: f, name: path, owner: w}, err
+	}
+	if w.files, err = newPerInput(path, inputs, string(format), create); err == nil && index != "" {
+		w.index, err = createIndex(index)
+	}
+	if err != nil {
+		return nil, errors.Join(err, w.close(Discard))
+	}
+	return w, nil
+}
+
+func (w *rowWriter) write(input int, fields FrameFields, row []infer.Array, settle bool) error {
+	key := 0
+	if w.folder {
+		key = input
+	}
+	return w.files.use(key, func(f *rowFile) error {
+		for i, like := range f.like {
+			if !slices.Equal(row[i].Shape, like.Shape) {
+				w.misfits[input] = cmp.Or(w.misfits[input], w.misfit(row[i], like, f.path))
+				return nil
+			}
+		}
+		if err := f.add(row, settle); err != nil {
+			return f.failure(err)
+		}
+		return w.index.add(fields, f.name, f.rows-1)
+	})
+}
+
+func (w *rowWriter) misfit(row, like infer.Array, path string) error {
+	if w.spec.DType == "" {
+		return fmt.Errorf("its output %s has the shape %v, and %s holds %v: give --size, or write .jsonl", row.Name, row.Shape, path, like.Shape)
+	}
+	its, held := sizedBy(w.spec, row.Shape), sizedBy(w.spec, like.Shape)
+	return fmt.Errorf("it is %dx%d, and %s holds %dx%d: give --size, or a folder as the output", its.Width, its.Height, path, held.Width, held.Height)
+}
+
+func (w *rowWriter) endInput(input int, ending Ending) error {
+	if !w.folder {
+		return w.misfits[input]
+	}
+	if w.misfits[input] != nil {
+		ending = Discard
+	}
+	return cmp.Or(w.misfits[input], w.files.end(input, ending))
+}
+
+func (w *rowWriter) close(ending Ending) error {
+	return cmp.Or(w.files.close(ending), w.index.close(ending))
+}
