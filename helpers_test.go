@@ -10,10 +10,15 @@ import (
 
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/internal/testmodel"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+type ownCache struct{ *testing.M }
+
+func (m ownCache) Run() int { return testmodel.Main(m.M.Run) }
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(ownCache{m}) }
 
 var small = convert.Spec{Width: 96, Height: 64, DType: interop.U8, Layout: convert.NHWC}
 

@@ -1,4 +1,4 @@
-"""Many 1080p inputs on a GPU, to 640x640 f16 or with --motion, beside decoding alone. Arguments go to `vidinfer bench`."""
+"""Many 1080p inputs on a GPU, beside decoding alone: to 640x640 f16, or with --motion or --model, which go to `vidinfer bench`."""
 
 import subprocess
 import sys
@@ -8,4 +8,5 @@ from common import LETTERBOX, VIDINFER, looped
 INPUTS = 14
 
 inputs = [looped(8)] * INPUTS
-subprocess.run([VIDINFER, "bench", *inputs, *LETTERBOX, "--dtype", "f16", "--decode", "nvdec", *sys.argv[1:]], check=True)
+tensor = [] if "--model" in sys.argv else [*LETTERBOX, "--dtype", "f16"]
+subprocess.run([VIDINFER, "bench", *inputs, *tensor, "--decode", "nvdec", *sys.argv[1:]], check=True)

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/internal/testmodel"
 )
 
 // The test binary is also the program, so that signals and exit statuses are the real ones.
@@ -20,7 +21,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv("VIDINFER_TEST_AS_COMMAND") != "" {
 		main()
 	}
-	os.Exit(m.Run())
+	os.Exit(testmodel.Main(m.Run))
 }
 
 type process struct {

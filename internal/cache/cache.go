@@ -46,19 +46,6 @@ func PathFor(kind, file string, key ...string) string {
 	return path + filepath.Ext(file)
 }
 
-// Derive returns the path of what is made from a file, which is made only the first time.
-func Derive(kind, file, key string, derive func(file string) ([]byte, error)) (string, error) {
-	path := PathFor(kind, file, key)
-	if Has(path) {
-		return path, nil
-	}
-	data, err := derive(file)
-	if err != nil {
-		return "", err
-	}
-	return path, Write(path, data)
-}
-
 // Write stores a file whole or not at all.
 func Write(path string, data []byte) error {
 	if path == "" {

@@ -5,7 +5,22 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/vidinfer/vidinfer/internal/cache"
 )
+
+// Cached returns the path of a rewritten model. It is written only if the cache lacks it whole.
+func Cached(path, key string, rewrite func(path string) ([]byte, error)) (string, error) {
+	cached := cache.PathFor("models", path, key)
+	if read(cached, func(_, _ message) error { return nil }) == nil {
+		return cached, nil
+	}
+	data, err := rewrite(path)
+	if err != nil {
+		return "", err
+	}
+	return cached, cache.Write(cached, data)
+}
 
 // rewrite returns a file's bytes with its graph changed. Recorded shapes and types of inner values are dropped.
 func rewrite(path string, change func(graph message) (message, error)) (data []byte, err error) {

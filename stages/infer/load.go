@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/internal/cache"
 	"github.com/vidinfer/vidinfer/internal/onnx"
 	"github.com/vidinfer/vidinfer/interop"
 )
@@ -35,7 +34,7 @@ func New(engine Engine, device *interop.Device, model *Model, config Config) (*R
 		return nil, err
 	}
 	_, where := engine.Name()
-	if path, err := cache.Derive("models", model.Path, "focus", onnx.FoldFocus); err == nil { // it only saves time
+	if path, err := onnx.Cached(model.Path, "focus", onnx.FoldFocus); err == nil { // it only saves time
 		model = new(*model)
 		model.Path = path
 	}

@@ -22,7 +22,7 @@ func (l *loader) loadRebatched(batch int) (trial, error) {
 	if len(known) > 0 {
 		return trial{}, errUnlike
 	}
-	path, err := cache.Derive("models", l.model.Path, fmt.Sprint("batch ", batch), func(file string) ([]byte, error) { return onnx.Rebatch(file, batch) })
+	path, err := onnx.Cached(l.model.Path, fmt.Sprint("batch ", batch), func(file string) ([]byte, error) { return onnx.Rebatch(file, batch) })
 	if err != nil {
 		return trial{}, err
 	}
@@ -32,44 +32,54 @@ func (l *loader) loadRebatched(batch int) (trial, error) {
 		return l.load(&rewritten, batch)
 	}
 
-	first, err := l.load(l.model, 1)
-	if err != nil {
-		return trial{}, err
-	}
-	second, err := l.try(1, 1)
-	if err != nil {
-		return trial{}, err
-	}
-	both, err := l.load(&rewritten, batch)
-	if err == nil && !agree(both.outputs, first.outputs, second.outputs) {
-		err = errUnlike
+	t, same, err := l.compareRebatched(&rewritten, batch)
+	switch {
+	case err != nil:
+		return t, err
+	case !same:
 		_ = cache.Write(verdict, []byte("unlike")) // a verdict only saves time
+		return t, errUnlike
 	}
-	if err == nil {
-		_ = cache.Write(verdict, nil)
-	}
-	return both, err
+	_ = cache.Write(verdict, nil)
+	return t, nil
 }
 
-// agree compares a batch of two pictures, the second repeated, with each alone. Rounding may differ, but by far less
-// than the pictures' results do.
-func agree(batch, first, second []Array) bool {
-	const tolerance = 0.02
-	distance := func(a, b Array) (sum float64) {
-		others := b.floats()
-		for i, v := range a.floats() {
-			sum += float64(v-others[i]) * float64(v-others[i])
-		}
-		return math.Sqrt(sum)
+// compareRebatched leaves the rewritten model loaded. Errors are in proportion to how far apart two pictures' outputs
+// are. Another batch size rounds otherwise, but nothing at all should depend on a picture's neighbours.
+func (l *loader) compareRebatched(rewritten *Model, batch int) (_ trial, same bool, err error) {
+	const rounding, independence = 0.2, 0.001
+	var first, second, mixed, pure trial
+	if first, err = l.load(l.model, 1); err == nil {
+		second, err = l.try(1, 1)
 	}
-	for i, output := range batch {
-		if !hasRows(first[i], 1) || !slices.Equal(output.Shape[1:], first[i].Shape[1:]) || !slices.Equal(first[i].Shape, second[i].Shape) {
-			return false
-		}
-		apart := distance(first[i], second[i])
-		if !(apart > 0 && distance(output.row(0), first[i]) <= tolerance*apart && distance(output.row(output.Shape[0]-1), second[i]) <= tolerance*apart) {
-			return false
+	if err == nil {
+		mixed, err = l.load(rewritten, batch)
+	}
+	if err == nil {
+		pure, err = l.try(0, 1)
+	}
+	if err != nil {
+		return trial{}, false, err
+	}
+	for i, output := range mixed.outputs {
+		apart := distance(first.outputs[i], second.outputs[i])
+		if !hasRows(first.outputs[i], 1) || !hasRows(pure.outputs[i], batch) || !(apart > 0 && apart < math.Inf(1)) ||
+			!(distance(output.row(0), first.outputs[i].row(0)) <= rounding*apart) ||
+			!(distance(output.row(batch-1), second.outputs[i].row(0)) <= rounding*apart) ||
+			!(distance(output.row(0), pure.outputs[i].row(0)) <= independence*apart) {
+			return mixed, false, nil
 		}
 	}
-	return true
+	return mixed, true, nil
+}
+
+func distance(a, b Array) (sum float64) {
+	if !slices.Equal(a.Shape, b.Shape) {
+		return math.Inf(1)
+	}
+	others := b.floats()
+	for i, v := range a.floats() {
+		sum += float64(v-others[i]) * float64(v-others[i])
+	}
+	return math.Sqrt(sum)
 }

@@ -37,7 +37,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void scan(
     float least = as_float(least_bits);
     if (anchor >= s->anchors) return;
     float object = s->has_object ? fetch(objects, &s->object, row, anchor, 0) : 1.0f;
-    if (!(object >= least)) return;
+    if (s->has_object && !(object >= least)) return;
 
     float score = fetch(scores, &s->scores, row, anchor, 0);
     if (s->activation == LABELLED) class = (int)fetch(scores, &s->scores, row, anchor, 1);

@@ -158,7 +158,7 @@ func (e *Engine) inPrecision(model *infer.Model) (string, error) {
 	if stored || e.precision != infer.F16 {
 		return model.Path, nil
 	}
-	path, err := cache.Derive("models", model.Path, "f16", onnx.Half)
+	path, err := onnx.Cached(model.Path, "f16", onnx.Half)
 	if err != nil {
 		return "", fmt.Errorf("it cannot be converted to f16: %w", err)
 	}

@@ -1,0 +1,203 @@
+package infer_test
+
+import (
+	"fmt"
+	"image"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vidinfer/vidinfer/convert"
+	tm "github.com/vidinfer/vidinfer/internal/testmodel"
+	"github.com/vidinfer/vidinfer/stages/infer"
+)
+
+// Every detector here takes 64x64, which has 64 + 16 + 4 cells, and finds class 1 of 3 at 24,20 to 40,28 with a
+// score of 0.8.
+const cells = 84
+
+func detector() *tm.Graph { return tm.New(tm.F32, -1, 3, 64, 64) }
+
+// table has a row for each anchor: blank, but for those given.
+func table(anchors int, blank []float32, rows map[int][]float32) []float32 {
+	all := slices.Repeat(blank, anchors)
+	for anchor, row := range rows {
+		copy(all[anchor*len(blank):], row)
+	}
+	return all
+}
+
+func transposed(values []float32, columns int) (turned []float32) {
+	for column := range columns {
+		for i := column; i < len(values); i += columns {
+			turned = append(turned, values[i])
+		}
+	}
+	return turned
+}
+
+func ln(x float64) float32 { return float32(math.Log(x)) }
+
+var (
+	// Anchor 69 is column 1, row 1 at stride 16. Anchor 27 finds the same object less surely.
+	yoloxRows = table(cells, make([]float32, 8), map[int][]float32{
+		69: {1, 0.5, 0, ln(0.5), 0.8, 0.1, 1, 0}, 27: {1.1, 0, ln(2), 0, 0.7, 0, 1, 0},
+	})
+	withObjectness = map[int][]float32{5: {32, 24, 16, 8, 1, 0, 0.8, 0.3}, 6: {33, 24, 16, 8, 0.9, 0, 0.8, 0}, 7: {9, 9, 4, 4, 0.5, 0.5, 0, 0}}
+	decodedBlank   = []float32{60, 60, 2, 2, 0, 0, 0, 0}
+	v8Rows         = table(cells, decodedBlank[:7], map[int][]float32{5: {32, 24, 16, 8, 0.3, 0.8, 0}, 80: {32, 25, 16, 8, 0, 0.5, 0}})
+	detrBoxes      = table(10, []float32{0.5, 0.5, 0.1, 0.1}, map[int][]float32{3: {0.5, 0.375, 0.25, 0.125}})
+)
+
+func yunet() *tm.Graph {
+	g := detector()
+	for _, part := range []struct {
+		name string
+		row  []float32
+	}{{"cls", []float32{1}}, {"obj", []float32{0.8}}, {"bbox", []float32{1, 0.5, 0, ln(0.5)}}, {"kps", slices.Repeat([]float32{0.75, 0.25}, 5)}} {
+		for _, stride := range []int{8, 16, 32} {
+			count, rows := 64/stride*64/stride, map[int][]float32{}
+			if stride == 16 {
+				rows[5] = part.row
+			}
+			g.Constant(fmt.Sprint(part.name, "_", stride), table(count, make([]float32, len(part.row)), rows), count, len(part.row))
+		}
+	}
+	return g
+}
+
+func TestDetectors(t *testing.T) {
+	// The picture is 256x128. It lands at the tensor's top, in its middle, or all over it.
+	padded, boxed, stretched := infer.Box{96, 80, 160, 112}, infer.Box{96, 16, 160, 48}, infer.Box{96, 40, 160, 56}
+	cases := map[string]struct {
+		graph       *tm.Graph
+		given, head infer.Head
+		box         infer.Box
+	}{
+		"yolox":         {detector().Constant("output", yoloxRows, cells, 8), "", infer.YOLOX, padded},
+		"yolox decoded": {detector().Constant("output", table(cells, decodedBlank, withObjectness), cells, 8), infer.YOLOX, infer.YOLOX, padded},
+		"yolov5":        {detector().Constant("output0", table(3*cells, decodedBlank, withObjectness), 3*cells, 8), "", infer.YOLOv5, boxed},
+		"yolov8":        {detector().Constant("output0", transposed(v8Rows, 7), 7, cells), "", infer.YOLOv8, boxed},
+		"yolov8 turned": {detector().Constant("output0", v8Rows, cells, 7), infer.YOLOv8, infer.YOLOv8, boxed},
+		"yolov8 masks": {
+			detector().Constant("output0", append(transposed(v8Rows, 7), slices.Repeat([]float32{5}, 2*cells)...), 9, cells).
+				Constant("output1", make([]float32, 32), 2, 4, 4), "", infer.YOLOv8, boxed,
+		},
+		"without suppression": {
+			detector().Constant("output0", table(30, make([]float32, 6), map[int][]float32{0: {24, 20, 40, 28, 0.8, 1}, 1: {1, 17, 9, 30, 0.2, 2}}), 30, 6),
+			"", infer.YOLOv8, boxed,
+		},
+		"detr": {
+			detector().Constant("logits", table(10, []float32{-3, -3, -3, 6}, map[int][]float32{3: {ln(0.05), ln(0.8), ln(0.05), ln(0.1)}}), 10, 4).
+				Constant("pred_boxes", detrBoxes, 10, 4), "", infer.DETR, stretched,
+		},
+		"rt-detr": {
+			detector().Constant("boxes", detrBoxes, 10, 4).Constant("scores", table(10, []float32{-4, -4, -3}, map[int][]float32{3: {0, ln(4), -1}}), 10, 3),
+			"", infer.DETR, stretched,
+		},
+		"rt-detr joined": {
+			detector().Constant("output0", table(10, []float32{0.5, 0.5, 0.1, 0.1, 0, 0, 0}, map[int][]float32{3: {0.5, 0.375, 0.25, 0.125, 0, 0.8, 0}}), 10, 7),
+			"", infer.DETR, stretched,
+		},
+		"yunet": {yunet(), "", infer.YuNet, padded},
+	}
+	eachEngine(t, func(t *testing.T, b bench) {
+		for name, c := range cases {
+			t.Run(name, func(t *testing.T) {
+				runner := b.load(t, c.graph.Save(t), infer.Config{Head: c.given})
+				assert.Equal(t, c.head, runner.Plan().Head)
+				for _, result := range results(t, runner, noise(0, 256, 128), noise(1, 256, 128), noise(2, 256, 128)) {
+					require.Len(t, result.Detections, 1)
+					d := result.Detections[0]
+					assert.InDeltaSlice(t, c.box[:], d.Box[:], 0.01)
+					assert.InDelta(t, 0.8, d.Score, 1e-4)
+					if c.head == infer.YuNet {
+						assert.Equal(t, "face", d.Label)
+						assert.Equal(t, slices.Repeat([][2]float64{{112, 80}}, 5), d.Landmarks)
+					} else {
+						assert.Equal(t, []any{1, "1"}, []any{d.Index, d.Label})
+					}
+				}
+			})
+		}
+	})
+}
+
+func TestDetectionOptions(t *testing.T) {
+	b, frame := onCPU(t), noise(0, 64, 64)
+	path := detector().Constant("output0", table(3*cells, decodedBlank, withObjectness), 3*cells, 8).Meta("names", `{0: 'cat', 1: "dog's", 2: 'eel'}`).Save(t)
+	labels := func(config infer.Config) (all []string) {
+		for _, d := range results(t, b.load(t, path, config), frame)[0].Detections {
+			all = append(all, d.Label)
+		}
+		return all
+	}
+	assert.Equal(t, []string{"dog's"}, labels(infer.Config{}))
+	assert.Equal(t, []string{"dog's", "dog's"}, labels(infer.Config{IoU: 0.95}))
+	assert.Equal(t, []string{"b", "a"}, labels(infer.Config{Threshold: new(0.2), Labels: []string{"a", "b", "c"}}))
+	assert.Equal(t, []string{"cat"}, labels(infer.Config{Threshold: new(0.2), Classes: []string{"Cat", "2"}}))
+	assert.NotNil(t, results(t, b.load(t, path, infer.Config{Threshold: new(0.9)}), frame)[0].Detections)
+
+	// Boxes stay in the whole picture's pixels, and inside the region.
+	region := noise(0, 200, 200).View(image.Rect(100, 50, 164, 62))
+	found := results(t, b.load(t, path, infer.Config{}), region)[0].Detections
+	require.Len(t, found, 1)
+	assert.Equal(t, infer.Box{124, 50, 140, 52}, found[0].Box)
+}
+
+func TestClassifiers(t *testing.T) {
+	scores := func(t *testing.T, b bench, path string, config infer.Config) (all []float64) {
+		for _, class := range results(t, b.load(t, path, config), noise(0, 80, 60))[0].Classes {
+			all = append(all, float64(class.Index), class.Score)
+		}
+		return all
+	}
+	logits := detector().Constant("logits", []float32{ln(0.1) + 5, ln(0.7) + 5, ln(0.2) + 5}, 3)
+	eachEngine(t, func(t *testing.T, b bench) {
+		want := []float64{1, 0.7, 2, 0.2, 0, 0.1}
+		assert.InDeltaSlice(t, want, scores(t, b, logits.Save(t), infer.Config{}), 1e-4)
+		assert.InDeltaSlice(t, want, scores(t, b, detector().Constant("y", []float32{0.1, 0.7, 0.2}, 3, 1, 1).Save(t), infer.Config{}), 1e-4)
+	})
+	b := onCPU(t)
+	assert.InDeltaSlice(t, []float64{1, 0.7, 2, 0.2}, scores(t, b, logits.Save(t), infer.Config{Top: 2}), 1e-4)
+	assert.InDeltaSlice(t, []float64{1, 0.7}, scores(t, b, logits.Save(t), infer.Config{Threshold: new(0.5)}), 1e-4)
+	assert.InDeltaSlice(t, []float64{0, 0.1}, scores(t, b, logits.Save(t), infer.Config{Classes: []string{"0"}}), 1e-4)
+	several := detector().Constant("logits", []float32{ln(9), ln(4)}, 2).Save(t, "config.json", `{"problem_type":"multi_label_classification"}`)
+	assert.InDeltaSlice(t, []float64{0, 0.9, 1, 0.8}, scores(t, b, several, infer.Config{}), 1e-4)
+
+	named := b.load(t, logits.Save(t, "config.json", "\ufeff"+`{"id2label":{"2":"c","0":"a","1":"b"}}`), infer.Config{})
+	assert.Equal(t, "b", results(t, named, noise(0, 8, 8))[0].Classes[0].Label)
+	assert.Empty(t, named.Plan().Notes)
+}
+
+func TestUnsuitableModelsNameTheCauseAndTheFlag(t *testing.T) {
+	b, logits := onCPU(t), detector().Constant("logits", make([]float32, 3), 3)
+	for want, c := range map[string]struct {
+		graph  *tm.Graph
+		config infer.Config
+	}{
+		`needs 2: images f32 \[\?,3,64,64\], sizes i64 \[1,2\]`: {graph: detector().AddInput("sizes", tm.I64, 1, 2).Constant("y", []float32{1}, 1)},
+		`images i64 \[1,128\] is not a batch of pictures`:       {graph: tm.Identity(tm.I64, 1, 128)},
+		`\[1,6,8,8\] has no axis of 1 or 3 channels`:            {graph: tm.Identity(tm.F32, 1, 6, 8, 8)},
+		`pixels f32 \[1,3,8,8\], which fit no .* --head raw`:    {graph: tm.Identity(tm.F32, 1, 3, 8, 8)},
+		`may be nchw or ncthw: give --layout`:                   {graph: tm.Identity(tm.F32, 1, 3, 3, 8, 8)},
+		`any length: give --clip`:                               {graph: tm.Identity(tm.F32, 1, 3, -1, 8, 8)},
+		`any size: give --size`:                                 {tm.Identity(tm.F32, 1, 3, -1, -1), infer.Config{Head: infer.Raw}},
+		`\[1,3\], .* an embedding: give --head classify or raw`: {graph: detector().Constant("features", []float32{1, -2, 3}, 3)},
+		`\[1,84,8\], .* --head yolox, yolov5 or yolov8`:         {graph: detector().Constant("y", table(cells, decodedBlank, nil), cells, 8)},
+		`\[1,3\], which are not those of the head yolox`:        {logits, infer.Config{Head: infer.YOLOX}},
+		`3 classes, and 2 labels`:                               {logits, infer.Config{Labels: []string{"a", "b"}}},
+		`no class "person".*--labels`:                           {logits, infer.Config{Classes: []string{"person"}}},
+		`no output "x" among logits`:                            {logits, infer.Config{Outputs: []string{"x"}}},
+		`single pictures, not clips`:                            {logits, infer.Config{Clip: 4}},
+		`the options make f32 \[\?,3,32,48\]`:                   {logits, infer.Config{Preprocess: func(s *convert.Spec) { s.Width, s.Height = 48, 32 }}},
+	} {
+		path := c.graph.Save(t)
+		_, err := b.try(t, path, c.config)
+		require.ErrorContains(t, err, path, want)
+		assert.Regexp(t, want, err.Error())
+	}
+}
