@@ -64,8 +64,6 @@ type Config struct {
 	Clip int
 	// Batch is the pictures or clips in a run, where the model leaves that open. The default suits the engine.
 	Batch int
-	// Requests caps the runs at once, which makes each quicker. The default suits the engine.
-	Requests int
 }
 
 // Validate reports the first thing that is wrong with the config, whatever the model.
@@ -75,8 +73,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("threshold %g: want 0 to 1", *c.Threshold)
 	case !(c.IoU >= 0 && c.IoU <= 1):
 		return fmt.Errorf("iou %g: want above 0, up to 1", c.IoU)
-	case c.Top < 0 || c.Requests < 0:
-		return errors.New("top and requests cannot be negative")
+	case c.Top < 0:
+		return fmt.Errorf("top %d: want 1 or more", c.Top)
 	case c.Batch < 0 || c.Batch > maxBatch:
 		return fmt.Errorf("batch %d: want 1 to %d", c.Batch, maxBatch)
 	case c.Clip < 0 || c.Clip > maxClip:

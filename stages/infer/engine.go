@@ -26,8 +26,6 @@ type LoadConfig struct {
 	Device *interop.Device
 	// Shape is theirs, with −1 for an axis that varies. On an accelerator the batch never does.
 	Shape []int
-	// Requests is the most runs that there will be at once, or 0 for as many as suit the engine.
-	Requests int
 }
 
 // Session is a loaded model.

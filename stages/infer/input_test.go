@@ -1,6 +1,7 @@
 package infer_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -34,6 +35,9 @@ func TestTheModelGetsItsOwnSizeTypeAndLayout(t *testing.T) {
 	eachEngine(t, func(t *testing.T, b bench) {
 		for name, c := range cases {
 			t.Run(name, func(t *testing.T) {
+				if engine, device := b.engine.Name(); engine == "openvino" && c.dtype == interop.F16 && strings.Contains(b.device.Model(), "NVIDIA") {
+					t.Skip("NVIDIA's OpenCL has no f16 arithmetic, which OpenVINO needs on ", device)
+				}
 				for row, result := range results(t, b.load(t, c.graph.Save(t), infer.Config{Head: infer.Raw, Batch: 3}), frames...) {
 					require.Len(t, result.Outputs, 1)
 					output, want := result.Outputs[0], make([]float32, c.frames*3*8*12)

@@ -67,24 +67,28 @@ func (l *loader) prepare() (err error) {
 	if err != nil {
 		return err
 	}
-	if l.reading, err = t.recognise(); err != nil {
+	if err := l.takeHead(t); err != nil {
 		return err
 	}
 	return l.settle(t)
 }
 
-// settle takes up what the head brings. The size stays, since the engine has it.
-func (l *loader) settle(t trial) error {
-	if l.reading.head != Raw {
-		usual := l.reading.usual
-		usual.Width, usual.Height, usual.longest = l.recipe.Width, l.recipe.Height, l.recipe.longest
-		final, err := l.model.fit(usual, l.config)
-		if err != nil {
-			return err
-		}
+// takeHead recognises it, and takes up its preprocessing. The size stays, since the engine has it.
+func (l *loader) takeHead(t trial) (err error) {
+	if l.reading, err = t.recognise(); err != nil || l.reading.head == Raw {
+		return err
+	}
+	usual := l.reading.usual
+	usual.Width, usual.Height, usual.longest = l.recipe.Width, l.recipe.Height, l.recipe.longest
+	final, err := l.model.fit(usual, l.config)
+	if err == nil {
 		final.Width, final.Height = l.recipe.Width, l.recipe.Height
 		l.recipe.Spec = final.Spec
 	}
+	return err
+}
+
+func (l *loader) settle(t trial) error {
 	for _, output := range t.outputs {
 		l.batched = append(l.batched, hasRows(output, t.rows))
 	}
@@ -160,7 +164,7 @@ func (l *loader) load(model *Model, batch int) (trial, error) {
 	if !l.padded {
 		shape[0] = -1
 	}
-	session, err := l.engine.Load(model, LoadConfig{Device: l.device, Shape: shape, Requests: l.config.Requests})
+	session, err := l.engine.Load(model, LoadConfig{Device: l.device, Shape: shape})
 	if err != nil {
 		return trial{}, fmt.Errorf("%w to load it for %s: %w", ErrEngine, Port{model.Input.Name, model.Input.DType, shape}, err)
 	}

@@ -17,7 +17,7 @@ var errUnlike = errors.New("it was exported for one, and gives other results in 
 // faster. The rewritten model is used only if it gives what the original does. It is cached, with that verdict.
 func (l *loader) loadRebatched(batch int) (trial, error) {
 	engine, where := l.engine.Name()
-	verdict := cache.PathFor("verdicts", l.model.Path, fmt.Sprint(batch), engine, where)
+	verdict := cache.PathFor("verdicts", l.model.Path, fmt.Sprint(batch, l.recipe.Spec, l.config.Head), engine, where)
 	known, unknown := os.ReadFile(verdict)
 	if len(known) > 0 {
 		return trial{}, errUnlike
@@ -47,9 +47,16 @@ func (l *loader) loadRebatched(batch int) (trial, error) {
 // compareRebatched leaves the rewritten model loaded. Errors are in proportion to how far apart two pictures' outputs
 // are. Another batch size rounds otherwise, but nothing at all should depend on a picture's neighbours.
 func (l *loader) compareRebatched(rewritten *Model, batch int) (_ trial, same bool, err error) {
-	const rounding, independence = 0.2, 0.001
+	const rounding, independence = 0.2, 0.005
 	var first, second, mixed, pure trial
+	// On levels that a model was not trained for, pictures differ little and rounding counts for much.
 	if first, err = l.load(l.model, 1); err == nil {
+		err = l.takeHead(first)
+	}
+	if err == nil {
+		first, err = l.try(0, 1)
+	}
+	if err == nil {
 		second, err = l.try(1, 1)
 	}
 	if err == nil {

@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/cpu"
 
@@ -128,12 +126,6 @@ func (e *Engine) options(config infer.LoadConfig) (options ort.Options, requests
 	default:
 		requests = singlesOnGPU
 	}
-	if config.Requests > 0 {
-		requests = min(requests, config.Requests)
-	}
-	if n, _ := strconv.Atoi(os.Getenv("ZZ_REQUESTS")); n > 0 {
-		requests = n
-	}
 	if e.place.Kind == adapt.CPU {
 		// Each run's own thread works too, beside a pool that they share.
 		return ort.Options{Threads: cores - requests + 1}, requests
@@ -141,10 +133,6 @@ func (e *Engine) options(config infer.LoadConfig) (options ort.Options, requests
 	options = ort.Options{Threads: 1, GPU: e.place.Index, CUDA: map[string]string{"cudnn_conv_algo_search": "HEURISTIC"}}
 	if e.precision == infer.F32 {
 		options.CUDA["use_tf32"] = "0"
-	}
-	for _, kv := range strings.Fields(os.Getenv("ZZ_CUDA")) {
-		k, v, _ := strings.Cut(kv, "=")
-		options.CUDA[k] = v
 	}
 	return options, requests
 }

@@ -4,9 +4,7 @@
 package openvino
 
 import (
-	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/vidinfer/vidinfer/internal/cache"
@@ -113,7 +111,7 @@ func (e *Engine) Load(model *infer.Model, config infer.LoadConfig) (infer.Sessio
 	if err != nil {
 		return nil, err
 	}
-	target := ov.Target{Device: e.device, Context: context, Shape: config.Shape, Properties: e.properties(config)}
+	target := ov.Target{Device: e.device, Context: context, Shape: config.Shape, Properties: e.properties()}
 	compiled, err := e.core.Compile(model.Path, len(model.Outputs), target)
 	if err != nil {
 		context.Close()
@@ -127,11 +125,11 @@ func (e *Engine) Load(model *infer.Model, config infer.LoadConfig) (infer.Sessio
 		compiled.Close()
 		context.Close()
 	}
-	return adapt.Session(compiled.Run, e.place, config.Device, shared, min(compiled.Requests, cmp.Or(config.Requests, compiled.Requests)), free), nil
+	return adapt.Session(compiled.Run, e.place, config.Device, shared, compiled.Requests, free), nil
 }
 
-func (e *Engine) properties(config infer.LoadConfig) map[string]string {
-	properties := map[string]string{"PERFORMANCE_HINT": "THROUGHPUT", "PERFORMANCE_HINT_NUM_REQUESTS": strconv.Itoa(config.Requests)}
+func (e *Engine) properties() map[string]string {
+	properties := map[string]string{"PERFORMANCE_HINT": "THROUGHPUT"}
 	if folder, err := cache.Folder(Name); err == nil {
 		properties["CACHE_DIR"] = folder
 	}
