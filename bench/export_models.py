@@ -14,7 +14,14 @@ def export(model: torch.nn.Module, repo: str, name: str, example: torch.Tensor, 
     axes = {"pixel_values": free} | {output: {0: "batch"} for output in outputs}
     path = str(folder / "model.onnx")
     torch.onnx.export(
-        model, (example,), path, input_names=["pixel_values"], output_names=outputs, dynamic_axes=axes, opset_version=17, dynamo=False
+        model,
+        (example,),
+        path,
+        input_names=["pixel_values"],
+        output_names=outputs,
+        dynamic_axes=axes,
+        opset_version=17,
+        dynamo=False,
     )
     for config in ("config.json", "preprocessor_config.json"):
         (folder / config).write_bytes(Path(hf_hub_download(repo, config)).read_bytes())

@@ -30,7 +30,7 @@ func addTaskFlags(flags *pflag.FlagSet, tensor *specFlags) *taskFlags {
 	flags.StringVar(&f.model.name, "model", "", "the `MODEL`: an ONNX file, an OpenVINO .xml, a folder, or hf:OWNER/REPO[/FILE]")
 	wordFlag(flags, &f.Engine.Name, "engine", "auto", "auto, openvino or onnxruntime")
 	wordFlag(flags, &f.Engine.Device, "engine-device", "auto", "where the model runs: auto, cpu, gpu[:N] or npu")
-	wordFlag(flags, &f.Engine.Precision, "precision", infer.AutoPrecision, "auto, f32 or f16")
+	wordFlag(flags, &f.Engine.Precision, "precision", infer.AutoPrecision, "auto, f32, f16 or bf16")
 	parsedFlag(flags, &f.model.Clip, "clip", "T", positive, "give a video model T frames at once (default: the model's)")
 	parsedFlag(flags, &f.ClipStep, "clip-step", "N", positive, "start a clip every N selected frames (default: T)")
 	flags.BoolVar(&f.Track, "track", false, "give each object a number that lasts")

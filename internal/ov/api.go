@@ -34,7 +34,7 @@ type (
 		dims *dimension
 	}
 	dimension struct{ least, most int }
-	version   struct{ build, description *byte }
+	version   struct{ build, _ *byte }
 )
 
 // Variadic arguments are keys and values, and count is of both. On Linux they travel as fixed ones do.

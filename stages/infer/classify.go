@@ -57,9 +57,10 @@ func (r *Runner) classify(output Array) ([]Class, error) {
 	}
 	best, sum := slices.Max(scores), 0.0
 	for i, v := range scores {
-		if r.reading.activation == sigmoid {
+		switch r.reading.activation {
+		case sigmoid:
 			scores[i] = 1 / (1 + math.Exp(-v))
-		} else if r.reading.activation == softmax {
+		case softmax:
 			scores[i] = math.Exp(v - best)
 		}
 		sum += scores[i]

@@ -54,4 +54,6 @@ const (
 	AutoPrecision Precision = "auto"
 	F32           Precision = "f32"
 	F16           Precision = "f16"
+	// BF16 is for OpenVINO, on processors that have it.
+	BF16 Precision = "bf16"
 )

@@ -40,8 +40,8 @@ func Open(device string, precision infer.Precision) (e *Engine, err error) {
 	if e.place, err = adapt.ParsePlace(device, precision); err != nil {
 		return nil, err
 	}
-	if e.place.Kind == adapt.NPU {
-		return nil, errors.New("only openvino runs on an NPU")
+	if e.place.Kind == adapt.NPU || precision == infer.BF16 {
+		return nil, errors.New("only openvino runs on an NPU, or in bf16")
 	}
 	if e.place.Kind == adapt.GPU {
 		gpus, err := cu.Devices()

@@ -137,7 +137,7 @@ func (e *Engine) properties() map[string]string {
 		// By default some processors compute in bf16, and threads are pinned to cores that decoders need too.
 		properties["INFERENCE_PRECISION_HINT"], properties["ENABLE_CPU_PINNING"] = string(infer.F32), "NO"
 	}
-	if e.precision == infer.F32 || e.precision == infer.F16 {
+	if e.precision != "" && e.precision != infer.AutoPrecision {
 		properties["INFERENCE_PRECISION_HINT"] = string(e.precision)
 	}
 	return properties

@@ -32,7 +32,7 @@ func ParsePlace(name string, precision infer.Precision) (Place, error) {
 		return Place{}, fmt.Errorf("unknown engine device %q: want auto, cpu, gpu[:N] or npu", name)
 	}
 	index, _ := strconv.Atoi(parts[3])
-	return Place{parts[1] + parts[2], index}, choice.Check("precision", precision, infer.AutoPrecision, infer.F32, infer.F16)
+	return Place{parts[1] + parts[2], index}, choice.Check("precision", precision, infer.AutoPrecision, infer.F32, infer.F16, infer.BF16)
 }
 
 func (p Place) String() string {
