@@ -1,4 +1,4 @@
-"""Many 1080p inputs on a GPU, beside decoding alone: to 640x640 f16, or with --motion or --model, which go to `vidinfer bench`."""
+"""Many 1080p inputs on a GPU, beside decoding alone: to 640x640 f16, --motion or --model. Arguments go to `vidinfer bench`."""
 
 import subprocess
 import sys

@@ -23,6 +23,5 @@ for _ in range(ROUNDS):
         rates[name].append(frames / measure(command).seconds)
 for name, runs in rates.items():
     times = [ours / peer for ours, peer in zip(runs, rates["OpenCV and ONNX Runtime"], strict=True)]
-    print(
-        f"{name:30} {statistics.median(runs):4.0f} frames/s, {statistics.median(times):.2f} times ({min(times):.2f} to {max(times):.2f})"
-    )
+    spread = f"({min(times):.2f} to {max(times):.2f})"
+    print(f"{name:30} {statistics.median(runs):4.0f} frames/s, {statistics.median(times):.2f} times {spread}")
