@@ -62,7 +62,7 @@ func BenchInfer(ctx context.Context, inputs []source.Input, task Task, config Co
 type measurer[B any] func(context.Context, *job, stage[B], pipeline.Items[item]) (Speed, error)
 
 func bench[B any](ctx context.Context, inputs []source.Input, open opener[B], wholeName string, measure measurer[B]) ([]Speed, error) {
-	if slices.ContainsFunc(inputs, func(in source.Input) bool { return in.Reader != nil || in.Path == "-" }) {
+	if slices.ContainsFunc(inputs, func(in source.Input) bool { return in.Reader != nil || in.Frames != nil || in.Path == "-" }) {
 		return nil, errors.New("a benchmark reads its inputs more than once, so it needs files")
 	}
 	j, build, err := open()

@@ -16,7 +16,8 @@ import (
 )
 
 // nvdecJobs keeps each of a large GPU's seven decoding engines fed by two streams.
-const nvdecJobs = 16
+// The GPUs behind VA-API have up to two.
+const nvdecJobs, vaapiJobs = 16, 4
 
 // job is a device and a decoder, chosen for a list of inputs.
 type job struct {
@@ -61,6 +62,9 @@ func newJobOn(device *interop.Device, inputs []source.Input, config Config) (_ *
 	}
 	if j.opener.Decoder() == source.NVDEC {
 		j.Jobs = cmp.Or(j.Jobs, nvdecJobs)
+	}
+	if j.opener.Decoder() == source.VAAPI {
+		j.Jobs = cmp.Or(j.Jobs, vaapiJobs)
 	}
 	j.Jobs = cmp.Or(j.Jobs, cores)
 	return j, nil

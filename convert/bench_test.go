@@ -24,6 +24,9 @@ func BenchmarkKernel(b *testing.B) {
 	}{
 		{"nv12-640-f16", interop.NV12, letterbox},
 		{"p010-640-f16", interop.P010, letterbox},
+		{"tp10-640-f16", interop.TP10, letterbox},
+		{"yuyv-640-f16", interop.YUYV, letterbox},
+		{"mipi10-640-f16", interop.MIPI10, letterbox},
 		{"yuv420p-640-f32", interop.YUV420P, letterboxF32},
 		{"nv12-224-bicubic-f16", interop.NV12, Spec{Width: 224, Height: 224, Fit: Crop, Filter: Bicubic, DType: interop.F16}},
 		{"nv12-1080-nhwc-u8", interop.NV12, Spec{Width: 1920, Height: 1080, Layout: NHWC, DType: interop.U8}},

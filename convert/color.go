@@ -83,3 +83,13 @@ func decodeMatrix(layout *pixel.Layout, c interop.Color) (m affine) {
 	}
 	return m
 }
+
+// mosaicMatrix takes off the black level, and balances.
+func mosaicMatrix(layout *pixel.Layout, mosaic interop.Mosaic) (m affine) {
+	span := float64(cmp.Or(mosaic.White, 1<<layout.Depth-1) - mosaic.Black)
+	for i, gain := range mosaic.Gains {
+		factor := cmp.Or(gain, 1) / span
+		m[i][i], m[i][3] = float32(factor), float32(-factor*float64(mosaic.Black))
+	}
+	return m
+}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -20,18 +21,17 @@ const (
 // Converter makes tensors on one device. It is safe for concurrent use, and needs no closing.
 type Converter struct {
 	device *compute.Device
-	module compute.Module
 
 	mu     sync.Mutex
 	tables map[axis]*table
 }
 
-// New compiles the kernels for a device, or loads them from the disk cache.
+// New compiles the kernels for a device, or loads them from the disk cache. Those for images and for packed formats
+// wait for their first use.
 func New(device *interop.Device) (*Converter, error) {
 	c := &Converter{device: (*compute.Device)(device), tables: map[axis]*table{}}
 	if device.Kind() != interop.Go {
-		var err error
-		if c.module, err = c.device.Build(program); err != nil {
+		if _, err := c.device.Build(programs[compute.Plain]); err != nil {
 			return nil, err
 		}
 	}
@@ -73,9 +73,9 @@ func (c *Converter) Convert(spec Spec, frames ...*interop.Frame) (*interop.Tenso
 
 	array, work := (*compute.Array)(tensor), c.device.Begin()
 	for _, frame := range frames {
-		work.Defer(frame.Retain().Release)
+		planes.Use(work, frame)
 	}
-	if c.module == nil {
+	if c.device.Traits().Kind == compute.Go {
 		work.Do(func(compute.Queue) error { return convertInGo(tasks, array.Buffer().Host) })
 	} else {
 		c.launch(work, c.prepare(work, tasks), array.Buffer())

@@ -2,10 +2,9 @@ package convert
 
 import (
 	"image"
-	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -20,7 +19,7 @@ type job struct {
 	origin                  int64
 	channelStride, channels int32
 	dtype, transfer         int32
-	passes, sampleBytes     int32
+	passes, sampleBytes     int32 // the latter only for compute.Plain
 	decode, gamut           affine
 	gain, bias, pad         [4]float32
 	pass                    [3]pass
@@ -28,8 +27,7 @@ type job struct {
 
 // pass resamples one component, or two that alternate in one plane.
 type pass struct {
-	origin            uint64
-	pitch, rowSamples int32
+	from compute.Source
 	// span is how many pixels the GPU kernel stages at a time.
 	step, span int32
 	// lead and second are the components' places in a pixel. second is negative if there is only one.
@@ -60,7 +58,7 @@ type task struct {
 
 // plan makes the task for a frame that goes to the given row of the tensor. The spec is resolved.
 func (c *Converter) plan(spec Spec, frame *interop.Frame, row int) task {
-	layout, color, turn := pixel.Layouts[string(frame.Format)], frame.GuessColor(), frame.Orientation
+	layout, color, turn := planes.Layout(frame.Format), frame.GuessColor(), frame.Orientation
 	size := image.Pt(spec.Width, spec.Height)
 	geometry := spec.Geometry(frame)
 	source := unturn(geometry.Picture, frame.Size(), turn).Add(frame.Shown().Min)
@@ -70,7 +68,7 @@ func (c *Converter) plan(spec Spec, frame *interop.Frame, row int) task {
 	t := task{job: job{
 		firstU: int32(covered.Min.X), firstV: int32(covered.Min.Y), countU: int32(covered.Dx()), countV: int32(covered.Dy()),
 		gridU: int32(grid.Dx()), gridV: int32(grid.Dy()),
-		sampleBytes: int32(layout.SampleBytes()), decode: decodeMatrix(layout, color), gamut: toBT709[color.Primaries],
+		sampleBytes: int32(layout.Packing()), decode: decodeMatrix(layout, color), gamut: toBT709[color.Primaries],
 	}}
 	if !spec.NoToneMap {
 		t.transfer = map[interop.Transfer]int32{interop.PQ: transferPQ, interop.HLG: transferHLG}[color.Transfer]
@@ -83,25 +81,48 @@ func (c *Converter) plan(spec Spec, frame *interop.Frame, row int) task {
 	}
 	across := stretch{spec, source.Min.X, source.Max.X, scaled.Dx(), covered.Min.X - scaled.Min.X, covered.Dx(), flipU}
 	down := stretch{spec, source.Min.Y, source.Max.Y, scaled.Dy(), covered.Min.Y - scaled.Min.Y, covered.Dy(), flipV}
+	if layout.Mosaic {
+		t.decode = mosaicMatrix(layout, frame.Mosaic)
+		c.planMosaic(&t, frame, across, down)
+		return t
+	}
 	for i, component := range layout.Components {
 		if i == 2 && component.Plane == layout.Components[1].Plane {
 			t.pass[1].second = int32(component.Offset)
 			break
 		}
-		region := planeRegion(frame, layout, component.Plane)
+		region := planes.Region(&frame.Surface, component.Plane)
 		x, y := across.axis(component.ShiftX, sitings[color.Siting][0]), down.axis(component.ShiftY, sitings[color.Siting][1])
 		if frame.FirstFieldOnly && frame.FirstField != interop.Progressive {
 			region, y = oneField(region, y, frame.FirstField)
 		}
-		t.regions, t.x, t.y = append(t.regions, region), append(t.x, c.table(x)), append(t.y, c.table(y))
-		t.pass[i] = pass{
-			rowSamples: int32(region.RowBytes / layout.SampleBytes()),
-			step:       int32(component.Step), span: int32(stagedSamples / component.Step &^ 7),
-			lead: int32(component.Offset), second: -1, xTaps: int32(t.x[i].taps), yTaps: int32(t.y[i].taps),
-		}
-		t.passes++
+		t.addPass(region, component.Step, component.Offset, c.table(x), c.table(y))
 	}
 	return t
+}
+
+func (t *task) addPass(region compute.Region, step, lead int, x, y *table) {
+	t.regions, t.x, t.y = append(t.regions, region), append(t.x, x), append(t.y, y)
+	t.pass[t.passes] = pass{
+		step: int32(step), span: int32(stagedSamples / step &^ 7), lead: int32(lead), second: -1, xTaps: int32(x.taps), yTaps: int32(y.taps),
+	}
+	t.passes++
+}
+
+// planMosaic resamples red and blue from where they are sited, as it does chroma, and green from its whole plane.
+func (c *Converter) planMosaic(t *task, frame *interop.Frame, across, down stretch) {
+	for _, color := range "rgb" {
+		if color == 'g' {
+			t.addPass(planes.Green(&frame.Surface), 1, 0, c.table(across.axis(0, 0)), c.table(down.axis(0, 0)))
+			continue
+		}
+		siteX, siteY := planes.Site(&frame.Surface, color)
+		x, y := across.axis(1, float64(siteX)), down.axis(1, float64(siteY))
+		// An odd side's last cell is not whole.
+		x.high, y.high = min(x.high, (frame.Width+1-siteX)/2), min(y.high, (frame.Height+1-siteY)/2)
+		x.low, y.low = min(x.low, x.high-1), min(y.low, y.high-1)
+		t.addPass(planes.Region(&frame.Surface, 0).EveryOther(siteY), 2, siteX, c.table(x), c.table(y))
+	}
 }
 
 func (j *job) setOutput(spec Spec, turn interop.Orientation, row int) {
@@ -132,43 +153,4 @@ func (j *job) setOutput(spec Spec, turn interop.Orientation, row int) {
 		gain, bias := spec.Levels(i)
 		j.gain[i], j.bias[i], j.pad[i] = float32(gain), float32(bias), float32(gain*float64(spec.Pad)/255+bias)
 	}
-}
-
-func planeRegion(frame *interop.Frame, layout *pixel.Layout, index int) compute.Region {
-	plane := frame.Planes[index]
-	rowBytes, rows := layout.PlaneSize(index, frame.Width, frame.Height)
-	return compute.Region{Memory: compute.Memory(plane.Memory), Offset: plane.Offset, Pitch: plane.Pitch, RowBytes: rowBytes, Rows: rows}
-}
-
-// stretch takes the surface's pixels from..to−1 to size cells, of which count, after the first skip, are in the grid.
-type stretch struct {
-	spec              Spec
-	from, to          int
-	size, skip, count int
-	flipped           bool
-}
-
-// axis is the stretch as a plane sees it, given its subsampling and the place of its samples.
-func (s stretch) axis(shift int, siting float64) axis {
-	step, scale := float64(int(1)<<shift), float64(s.to-s.from)/float64(s.size)
-	firstSample := 0.5 + siting*(step-1)
-	return axis{
-		centre: (float64(s.from) + (float64(s.skip)+0.5)*scale - firstSample) / step, scale: scale / step, count: s.count,
-		low: s.from >> shift, high: pixel.Subsampled(s.to, shift),
-		filter: s.spec.Filter, antialias: !s.spec.NoAntialias,
-		// A pixel between two chroma samples belongs to the earlier; one between two pixels, to the later as shown.
-		tieDown: shift > 0 || s.flipped,
-	}
-}
-
-// oneField narrows a plane to every other row, each still at its own height.
-func oneField(r compute.Region, a axis, field interop.Field) (compute.Region, axis) {
-	parity := slices.Index([]interop.Field{interop.TopField, interop.BottomField}, field)
-	if a.high-a.low < 2 || parity < 0 {
-		return r, a
-	}
-	r.Offset, r.Pitch, r.Rows = r.Offset+parity*r.Pitch, 2*r.Pitch, (r.Rows-parity+1)/2
-	a.centre, a.scale = (a.centre-float64(parity))/2, a.scale/2
-	a.low, a.high = (a.low-parity+1)/2, (a.high-parity+1)/2
-	return r, a
 }

@@ -29,11 +29,15 @@ func randomRect(random *rand.Rand, size image.Point) image.Rectangle {
 
 func randomFrame(random *rand.Rand) *interop.Frame {
 	coin := func() bool { return random.IntN(2) == 0 }
-	format := pick(random, interop.NV12, interop.P010, interop.YUV420P,
+	format := pick(random, interop.NV12, interop.P010, interop.YUV420P, interop.TP10,
+		pick(random, interop.NV21, interop.YUYV, interop.VYUY, interop.MIPI10, interop.MIPI12, interop.Bayer16),
 		interop.Format(pick(random, slices.Sorted(maps.Keys(pixel.Layouts))...)))
 	width, height := randomSide(random), randomSide(random)
 	if random.IntN(6) == 0 { // wider than the kernels stage at once
 		width, height = 500+random.IntN(4000), 1+random.IntN(20)
+	}
+	if pixel.Layouts[string(format)].Mosaic {
+		width, height = width+1, height+1
 	}
 	levels, extremes := 1<<pixel.Layouts[string(format)].Depth, coin()
 	frame := paint(format, width, height, pick(random, 0, 2, 7, 8, 64), func(_, _, _ int) int {
@@ -49,6 +53,7 @@ func randomFrame(random *rand.Rand) *interop.Frame {
 		Primaries: pick(random, "", interop.PrimariesBT709, interop.PrimariesP3),
 		Siting:    pick(random, slices.Sorted(maps.Keys(sitings))...),
 	}
+	frame.Mosaic = interop.Mosaic{Pattern: pick(random, interop.RGGB, interop.BGGR, interop.GRBG, interop.GBRG), Black: random.IntN(64)}
 	frame.Orientation = interop.Orientation{Transpose: coin(), FlipX: coin(), FlipY: coin()}
 	frame.Crop = randomRect(random, image.Pt(width, height))
 	frame.ROI = randomRect(random, frame.Size())

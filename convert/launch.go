@@ -2,21 +2,30 @@ package convert
 
 import (
 	"embed"
+	"slices"
 	"unsafe"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-//go:generate go run ../internal/ptxgen kernels/convert.ptx kernels/job.cl kernels/color.cl kernels/gpu.cl
+//go:generate go run ../internal/ptxgen kernels/convert.ptx sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
+//go:generate go run ../internal/ptxgen kernels/any.ptx -DANY_SOURCE sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
 
 //go:embed kernels
 var kernelFiles embed.FS
 
-var program = &compute.Program{
-	Files: kernelFiles,
-	GPU:   []string{"kernels/job.cl", "kernels/color.cl", "kernels/gpu.cl"},
-	CPU:   []string{"kernels/job.cl", "kernels/vector.cl", "kernels/color.cl", "kernels/cpu.cl"},
-	PTX:   "kernels/convert.ptx",
+var programs = map[compute.Variant]*compute.Program{
+	compute.Plain:     newProgram("kernels/convert.ptx"),
+	compute.AnyBuffer: newProgram("kernels/any.ptx", "-DANY_SOURCE"),
+	compute.Images:    newProgram("", "-DANY_SOURCE", "-DIMAGES"),
+}
+
+func newProgram(ptx string, macros ...string) *compute.Program {
+	return &compute.Program{
+		Files: kernelFiles, PTX: ptx,
+		GPU: slices.Concat(macros, []string{compute.Samples, "kernels/job.cl", "kernels/color.cl", "kernels/gpu.cl"}),
+		CPU: slices.Concat(macros, []string{compute.Samples, "kernels/job.cl", "kernels/vector.cl", "kernels/color.cl", "kernels/cpu.cl"}),
+	}
 }
 
 // The cells that a work-group makes, as in kernels/gpu.cl and kernels/cpu.cl.
@@ -27,36 +36,35 @@ const (
 
 // launch is one run of the kernel.
 type launch struct {
-	grid             compute.Grid
-	parameters, base *compute.Buffer
+	compute.Reader
+	grid       compute.Grid
+	parameters *compute.Buffer
 }
 
-// prepare brings frames and jobs to the device. A batch takes one launch, or one for each buffer where its frames
-// arrive in several.
+// prepare brings frames and jobs to the device. A batch takes one launch, or more where its frames lie in several
+// buffers or images.
 func (c *Converter) prepare(work *compute.Work, tasks []task) (launches []launch) {
-	var regions []compute.Region
+	pictures := make([][]compute.Region, len(tasks))
 	for i := range tasks {
-		regions = append(regions, tasks[i].regions...)
+		pictures[i] = tasks[i].regions
 	}
-	places := work.Place(regions)
-	byBase := map[*compute.Buffer][]*task{}
-	for i := range tasks {
-		t := &tasks[i]
-		for p, place := range places[:t.passes] {
-			t.pass[p].origin, t.pass[p].pitch = place.Offset, int32(place.Pitch)
+	sources, readers := work.PlaceAll(pictures)
+	for _, reader := range readers {
+		var group []*task
+		for _, i := range reader.Pictures {
+			for p, source := range sources[i] {
+				tasks[i].pass[p].from = source
+			}
+			group = append(group, &tasks[i])
 		}
-		byBase[places[0].Base] = append(byBase[places[0].Base], t)
-		places = places[t.passes:]
-	}
-	for base, group := range byBase {
-		launches = append(launches, launch{c.grid(group), uploadParameters(work, group), base})
+		launches = append(launches, launch{reader, c.grid(group), uploadParameters(work, group)})
 	}
 	return launches
 }
 
 func (c *Converter) launch(work *compute.Work, launches []launch, out *compute.Buffer) {
 	for _, l := range launches {
-		work.Launch(c.module, "convert", l.grid, l.parameters, l.base, out)
+		work.Run(programs[l.Variant], "convert", l.grid, l.parameters, l.Planes[0], l.Planes[1], l.Planes[2], out)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/x448/float16"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/vidinfer/vidinfer/internal/pixel"
 )
 
 // convertInGo is the kernels' twin: their reference in tests, and the Go device's only path.
@@ -28,9 +30,9 @@ func (t *task) convertRows(out []byte, from, to int) error {
 	if t.regions[0].Memory.Host() == nil {
 		return errors.New("cannot read a surface that is on another device")
 	}
-	var widest int32
-	for _, p := range t.pass {
-		widest = max(widest, p.rowSamples)
+	var widest int
+	for _, region := range t.regions {
+		widest = max(widest, region.Samples)
 	}
 	blended, samples := make([]float32, widest), make([][3]float32, t.countU)
 	channels := max(t.channels, -t.channels)
@@ -57,19 +59,23 @@ func (t *task) convertRows(out []byte, from, to int) error {
 // resampleRow blends each plane's rows into one, and then that row's columns.
 func (t *task) resampleRow(samples [][3]float32, blended []float32, row int) {
 	for i, p := range t.pass[:t.passes] {
-		region, x, y := t.regions[i], t.x[i], t.y[i]
-		blended := blended[:p.rowSamples]
+		region, x, y := &t.regions[i], t.x[i], t.y[i]
+		blended := blended[:region.Samples]
 		clear(blended)
 		for tap := range y.taps {
-			weight := y.weights[tap*len(y.first)+row]
-			bytes := region.Memory.Host()[region.Offset+(int(y.first[row])+tap)*region.Pitch:][:region.RowBytes]
-			if t.sampleBytes == 1 {
+			weight, line := y.weights[tap*len(y.first)+row], int(y.first[row])+tap
+			switch bytes := region.Row(line); {
+			case region.Green != 0:
+				for s := range blended {
+					blended[s] += weight * float32(region.Sample(s, line))
+				}
+			case region.Packing == pixel.Bytes:
 				for s, sample := range bytes[:len(blended)] {
 					blended[s] += weight * float32(sample)
 				}
-			} else {
+			default:
 				for s := range blended {
-					blended[s] += weight * float32(binary.LittleEndian.Uint16(bytes[2*s:]))
+					blended[s] += weight * float32(region.Packing.Sample(bytes, s))
 				}
 			}
 		}

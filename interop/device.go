@@ -1,8 +1,8 @@
 // Package interop holds the words that every stage shares: devices, the frames that decoders make, and the tensors
 // that kernels write.
 //
-// Subpackages cuda, opencl and host open devices of each kind, discover finds and chooses among them, and cudacl
-// lets an OpenCL device read CUDA's memory.
+// Subpackages cuda, opencl and host open devices of each kind, and wrap a caller's memory there. discover finds
+// and chooses among them. cudacl lets an OpenCL device read CUDA's memory, and dmabuf and vaapi import those surfaces.
 package interop
 
 import "github.com/vidinfer/vidinfer/internal/compute"
@@ -44,3 +44,12 @@ func (d *Device) Context() uintptr { return d.inner().Traits().Context }
 // Close ends the use of the device. Frames and tensors that are still held stay valid, and the last one's release
 // frees the device's resources. Close may be repeated.
 func (d *Device) Close() { d.inner().Close() }
+
+// ImportRoute is how an importer's frames reach a device's kernels.
+type ImportRoute struct {
+	// Way names the extension or the call. It is empty before the first frame.
+	Way      string
+	ZeroCopy bool
+	// Reasons say why no better way was taken.
+	Reasons []string
+}

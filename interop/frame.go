@@ -27,11 +27,17 @@ type Frame struct {
 	FirstFieldOnly bool
 	// ROI is the part of the picture that stages should look at. The zero value is all of it.
 	ROI image.Rectangle
+	// Fence, if not nil, says when the surface is complete. Every reader waits for it.
+	Fence Fence
 	// OnRelease, if not nil, is called once no owner and no kernel uses the surface any more.
 	OnRelease func()
 
 	owners refcount.Count
 }
+
+// Fence is a point in a producer's work. Wait may be called many times, from any goroutine. Those that packages cuda
+// and opencl make are waited for on the device.
+type Fence interface{ Wait() error }
 
 // Stamp says which frame of which input something came from.
 type Stamp struct {
@@ -97,7 +103,7 @@ func (f *Frame) Region() image.Rectangle {
 func (f *Frame) View(roi image.Rectangle) *Frame {
 	return &Frame{
 		Surface: f.Surface, Stamp: f.Stamp, Crop: f.Crop, Orientation: f.Orientation, PixelAspect: f.PixelAspect,
-		FirstField: f.FirstField, FirstFieldOnly: f.FirstFieldOnly, ROI: roi, OnRelease: f.Retain().Release,
+		FirstField: f.FirstField, FirstFieldOnly: f.FirstFieldOnly, ROI: roi, Fence: f.Fence, OnRelease: f.Retain().Release,
 	}
 }
 

@@ -77,7 +77,7 @@ func (t *Tensor) Size() int {
 	return size
 }
 
-// Handle waits for the tensor's contents, and returns its CUDA pointer, cl_mem or host address. Keep the tensor
+// Handle waits for the tensor's contents, and returns its CUDA pointer, cl_mem, USM pointer or host address. Keep the tensor
 // until your own work on the handle has finished.
 func (t *Tensor) Handle() (uintptr, error) {
 	if err := t.Wait(); err != nil {

@@ -1,4 +1,4 @@
-// Package source turns files, images and streams of bytes into frames: it demuxes, decodes on NVDEC or in software,
+// Package source turns files, images and streams of bytes into frames: it demuxes, decodes on NVDEC, through VA-API or in software,
 // and selects.
 //
 // A frame's number and time are the same however it was reached. The first use of the package redirects FFmpeg's
@@ -10,9 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"strings"
 
 	"github.com/vidinfer/vidinfer/internal/choice"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source/raw"
 )
 
 // The failures that callers may want to tell apart.
@@ -35,11 +37,23 @@ type Decoder string
 
 // The decoders.
 const (
-	// Auto uses NVDEC where the device is an NVIDIA GPU that can decode the stream, and otherwise software.
-	Auto     Decoder = "auto"
-	NVDEC    Decoder = "nvdec"
+	// Auto uses the decoder of the GPU that kernels run on, if it takes the stream, and otherwise software.
+	Auto  Decoder = "auto"
+	NVDEC Decoder = "nvdec"
+	// VAAPI may be followed by a colon and the path of a render node.
+	VAAPI    Decoder = "vaapi"
 	Software Decoder = "software"
+	// NoDecoder is in the route of raw frames, and of a caller's own.
+	NoDecoder Decoder = "none"
 )
+
+// kind leaves out the path.
+func (d Decoder) kind() Decoder {
+	if strings.HasPrefix(string(d), string(VAAPI)+":") {
+		return VAAPI
+	}
+	return cmp.Or(d, Auto)
+}
 
 // Fields says how interlaced pictures are read.
 type Fields string
@@ -64,6 +78,8 @@ type Config struct {
 	// Matrix and Range, where set, override what YUV video is tagged with.
 	Matrix interop.Matrix
 	Range  interop.Range
+	// Raw, if set, says that the inputs are headerless frames.
+	Raw *raw.Config
 	// Decoder defaults to Auto. Any other that cannot serve is an error.
 	Decoder Decoder
 	// Threads is how many a software decoder uses. The default is one more than the cores, up to 16.
@@ -81,10 +97,12 @@ func (c Config) Validate() error {
 		return fmt.Errorf("%d threads: want 1 or more", c.Threads)
 	case c.ROI != image.Rectangle{} && c.ROI.Empty():
 		return fmt.Errorf("the region of interest %v is empty", c.ROI)
+	case c.Raw != nil && c.Raw.Validate() != nil:
+		return c.Raw.Validate()
 	}
 	return cmp.Or(
 		c.validate(),
-		choice.Check("decoder", c.Decoder, Auto, NVDEC, Software),
+		choice.Check("decoder", c.Decoder.kind(), Auto, NVDEC, VAAPI, Software),
 		choice.Check("fields", c.Fields, Weave, FirstField),
 		choice.Check("matrix", c.Matrix, interop.BT601, interop.BT709, interop.BT2020),
 		choice.Check("range", c.Range, interop.Limited, interop.Full),

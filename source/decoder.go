@@ -15,7 +15,7 @@ import (
 
 const maxThreads = 16
 
-// decoder turns packets into frames, on NVDEC for as long as that can serve and then in software.
+// decoder turns packets into frames, on hardware for as long as that can serve and then in software.
 type decoder struct {
 	stream  *astiav.Stream
 	threads int
@@ -24,7 +24,7 @@ type decoder struct {
 	// failed hears of packets that did not decode.
 	failed func(error)
 	// hardware is nil once decoding is in software.
-	hardware *nvdec
+	hardware *hardware
 
 	codec *astiav.CodecContext
 	notes ffmpeg.Notes
@@ -59,6 +59,7 @@ func (d *decoder) openCodec(codec *astiav.Codec) error {
 	ffmpeg.Prepare(d.codec, d.stream, maxPixels)
 	d.codec.SetThreadCount(cmp.Or(d.threads, min(runtime.GOMAXPROCS(0)+1, maxThreads)))
 	if err == nil && d.hardware != nil {
+		d.codec.SetThreadCount(1)
 		err = d.hardware.attach(d.codec)
 	}
 	if err == nil {
@@ -99,9 +100,6 @@ func (d *decoder) decode(packet *astiav.Packet, headersOnly bool) error {
 		frame := astiav.AllocFrame()
 		if err == nil {
 			err = d.codec.ReceiveFrame(frame)
-		}
-		if err == nil && d.hardware != nil {
-			restoreOddSize(frame, d.codec)
 		}
 		if reason := d.leavingHardware(frame, err); reason != "" {
 			if replaced, err := d.changeToSoftware(reason); replaced || err != nil {
@@ -157,7 +155,7 @@ func (d *decoder) complain(err error, headersOnly bool) error {
 	return nil
 }
 
-// leavingHardware says why NVDEC cannot go on, if it cannot.
+// leavingHardware says why the hardware cannot go on, if it cannot.
 func (d *decoder) leavingHardware(frame *astiav.Frame, err error) string {
 	switch {
 	case d.hardware == nil:
@@ -166,7 +164,7 @@ func (d *decoder) leavingHardware(frame *astiav.Frame, err error) string {
 		return cmp.Or(d.notes.Take(), fmt.Sprintf("it does not take this %s stream (%s, %s)", parameters.CodecID().Name(),
 			cmp.Or(parameters.ProfileName(), "no profile"), parameters.PixelFormat()))
 	case err == nil:
-		return d.hardware.mistrust(frame)
+		return d.hardware.mistrust(frame, d.codec)
 	}
 	return ""
 }

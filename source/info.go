@@ -24,6 +24,11 @@ type Info struct {
 // Info describes the input of an open reader.
 func (r *Reader) Info() Info {
 	d := r.demuxer
+	if r.feed != nil {
+		info := r.feed.info
+		info.Selected = r.config.estimate(info)
+		return info
+	}
 	if d == nil {
 		return Info{}
 	}

@@ -2,24 +2,31 @@ package source
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"image"
 	"io"
 	"io/fs"
+	"iter"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/vidinfer/vidinfer/interop"
 )
 
 // Input is one video or image.
 type Input struct {
-	// Path is a file, a URL, or "-" for standard input. It is ignored if Reader is set.
+	// Path is a file, a URL, or "-" for standard input. It is ignored if Reader or Frames is set.
 	Path string
 	// Reader supplies the bytes. One that can also seek lets selections seek.
 	Reader io.Reader
+	// Frames, if set, supplies the caller's own, on the host or on the job's device. Each is handed over, with its Time
+	// set; its Number is counted. The sequence must end when the context does.
+	Frames func(context.Context) iter.Seq2[*interop.Frame, error]
 	// Name is what results call the input. The default is Path, without any password.
 	Name string
 	// Start, End and ROI, where set, replace those of the Config for this input.
@@ -46,7 +53,9 @@ var (
 )
 
 // IsURL reports whether Path is a URL.
-func (in Input) IsURL() bool { return in.Reader == nil && urlScheme.MatchString(in.Path) }
+func (in Input) IsURL() bool {
+	return in.Reader == nil && in.Frames == nil && urlScheme.MatchString(in.Path)
+}
 
 // Expand turns files, URLs, "-", folders and "@LIST" files into inputs.
 //
@@ -55,19 +64,26 @@ func (in Input) IsURL() bool { return in.Reader == nil && urlScheme.MatchString(
 //
 // Whatever is wrong, such as an empty folder or a bad line, becomes an input that fails to open, so that it is
 // reported and the others still run.
-func Expand(paths ...string) []Input {
+func Expand(paths ...string) []Input { return expandAll(mediaExtension, paths) }
+
+// ExpandRaw is [Expand] for headerless frames. In a folder it takes .yuv, .raw and .bin, and formats' names such as .nv12.
+func ExpandRaw(paths ...string) []Input { return expandAll(rawExtension, paths) }
+
+var rawExtension = regexp.MustCompile(`(?i)\.(yuv|raw|bin|rgb|nv12|nv21|i420|p010|tp10|yuyv|yuy2|uyvy|yvyu|vyuy|mipi\d*|bayer\d*)$`)
+
+func expandAll(wanted *regexp.Regexp, paths []string) []Input {
 	var inputs []Input
 	for _, path := range paths {
 		if _, err := os.Stat(path); err != nil && strings.HasPrefix(path, "@") {
-			inputs = append(inputs, readList(path[1:])...)
+			inputs = append(inputs, readList(path[1:], wanted)...)
 		} else {
-			inputs = append(inputs, expand(Input{Path: path})...)
+			inputs = append(inputs, expand(Input{Path: path}, wanted)...)
 		}
 	}
 	return inputs
 }
 
-func expand(in Input) []Input {
+func expand(in Input, wanted *regexp.Regexp) []Input {
 	if address, err := url.Parse(in.Path); err == nil && address.Scheme == "file" && in.IsURL() {
 		in.Name, in.Path = in.Source(), address.Path
 	}
@@ -83,7 +99,7 @@ func expand(in Input) []Input {
 			return filepath.SkipDir
 		case err != nil:
 			inputs = append(inputs, Input{Path: path, err: err})
-		case !hidden && entry.Type()&^fs.ModeSymlink == 0 && mediaExtension.MatchString(path):
+		case !hidden && entry.Type()&^fs.ModeSymlink == 0 && wanted.MatchString(path):
 			found := in
 			found.Path, found.Folder = path, in.Path
 			if in.Name != "" {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -14,7 +15,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/parse"
 )
 
-func readList(path string) []Input {
+func readList(path string, wanted *regexp.Regexp) []Input {
 	failed := func(err error) Input { return Input{Path: "@" + path, err: err} }
 	name := path
 	if path == "-" {
@@ -42,7 +43,7 @@ func readList(path string) []Input {
 		if in, err := parseLine(line); err != nil {
 			inputs = append(inputs, failed(fmt.Errorf("line %d: %w", number, err)))
 		} else {
-			inputs = append(inputs, expand(in)...)
+			inputs = append(inputs, expand(in, wanted)...)
 		}
 	}
 	if err := lines.Err(); err != nil {

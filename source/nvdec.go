@@ -3,51 +3,23 @@ package source
 import (
 	"fmt"
 	"image"
-	"slices"
 
 	"github.com/asticode/go-astiav"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/cu"
 	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/interop"
 )
 
-// maxHistoryBytes bounds the packets kept for a change to software.
-const maxHistoryBytes = 64 << 20
-
-// nvdec is what a decoder needs to run on an NVIDIA GPU, and to leave it again.
+// nvdec decodes on an NVIDIA GPU, for the kernels of a target that may be another device.
 type nvdec struct {
-	device *compute.Device
-	stream *cu.Stream
-	codec  *astiav.Codec
-	// giveUp hears why NVDEC is left, and returns an error if that is not allowed.
-	giveUp func(reason string) error
-
-	// history holds, if replayable, the packets that a new decoder needs to get to where this one is.
-	// sinceHistory counts the frames that they have given.
-	history                    []remembered
-	historyBytes, sinceHistory int
-	replayable                 bool
-	size                       image.Point
+	device, target *compute.Device
+	stream         *cu.Stream
 }
 
-type remembered struct {
-	packet      *astiav.Packet
-	headersOnly bool
-}
-
-// nvdecCodec returns the FFmpeg decoder that drives NVDEC, or nil.
-func nvdecCodec(id astiav.CodecID) *astiav.Codec {
-	codec := astiav.FindDecoderByName(id.Name())
-	if codec == nil || !slices.ContainsFunc(codec.HardwareConfigs(), func(c astiav.CodecHardwareConfig) bool {
-		return c.HardwareDeviceType() == astiav.HardwareDeviceTypeCUDA
-	}) {
-		return nil
-	}
-	return codec
-}
-
-func newNVDEC(device *compute.Device, codec *astiav.Codec, giveUp func(string) error) (*nvdec, error) {
+func newNVDEC(device, target *compute.Device) (backend, error) {
 	if err := device.Hold(); err != nil {
 		return nil, err
 	}
@@ -56,41 +28,18 @@ func newNVDEC(device *compute.Device, codec *astiav.Codec, giveUp func(string) e
 		device.Drop()
 		return nil, err
 	}
-	return &nvdec{device: device, stream: stream, codec: codec, giveUp: giveUp, replayable: true}, nil
+	return &nvdec{device, target, stream}, nil
 }
 
 func (n *nvdec) attach(codec *astiav.CodecContext) error {
-	codec.SetThreadCount(1)
 	return ffmpeg.UseCUDA(codec, n.device.Traits().Context, n.stream.Handle())
 }
 
-// restartsAtKeys is true of the codecs that show each picture at once and can change size between keyframes.
-// The others are remembered only up to their first picture.
-func (n *nvdec) restartsAtKeys() bool {
-	return n.codec.ID() == astiav.CodecIDVp9 || n.codec.ID() == astiav.CodecIDAv1
-}
-
-func (n *nvdec) remember(packet *astiav.Packet, headersOnly bool) {
-	if packet != nil && n.restartsAtKeys() && packet.Flags().Has(astiav.PacketFlagKey) {
-		n.forget()
-		n.replayable = true
+func (n *nvdec) check(frame *astiav.Frame, codec *astiav.CodecContext) string {
+	if restoreOddSize(frame, codec); frame.Height()%2 != 0 { // FFmpeg then looks for the chroma a row too early
+		return fmt.Sprintf("the height, %d, is odd", frame.Height())
 	}
-	if !n.replayable {
-		return
-	}
-	if packet != nil {
-		packet, n.historyBytes = packet.Clone(), n.historyBytes+packet.Size()
-	}
-	if n.history = append(n.history, remembered{packet, headersOnly}); n.historyBytes > maxHistoryBytes {
-		n.forget()
-	}
-}
-
-func (n *nvdec) delivered(frame *astiav.Frame) {
-	n.sinceHistory, n.size = n.sinceHistory+1, image.Pt(frame.Width(), frame.Height())
-	if !n.restartsAtKeys() {
-		n.forget()
-	}
+	return ""
 }
 
 // restoreOddSize undoes FFmpeg's rounding of a frame's sides up to even, as it copies the frame out of NVDEC.
@@ -106,30 +55,51 @@ func restoreOddSize(frame *astiav.Frame, codec *astiav.CodecContext) {
 	}
 }
 
-// mistrust says why a frame from NVDEC would be wrong, if it would.
-func (n *nvdec) mistrust(frame *astiav.Frame) string {
-	size := image.Pt(frame.Width(), frame.Height())
-	if size.Y%2 != 0 { // FFmpeg then looks for the chroma a row too early
-		return fmt.Sprintf("the height, %d, is odd", size.Y)
+// attachPlanes orders readers after FFmpeg's copy out of the decoder, which may still be running.
+func (n *nvdec) attachPlanes(frame *interop.Frame, decoded *astiav.Frame, route *Route) error {
+	if route.Transfer == compute.Download {
+		return n.download(frame, decoded)
 	}
-	// FFmpeg makes a new NVDEC decoder for each size, which then lacks the pictures to predict from.
-	if n.restartsAtKeys() && n.size != (image.Point{}) && size != n.size && !ffmpeg.Facts(frame).Key {
-		return fmt.Sprintf("the size changes to %dx%d between keyframes", size.X, size.Y)
+	layout, device := pixel.Layouts[string(frame.Format)], n.device
+	if layout == nil {
+		return fmt.Errorf("NVDEC gave the unknown format %s", frame.Format)
 	}
-	return ""
+	if err := device.Hold(); err != nil {
+		return err
+	}
+	ready, err := n.stream.Mark()
+	if err != nil {
+		device.Drop()
+		return err
+	}
+	frame.OnRelease = func() {
+		ready.Free()
+		decoded.Free()
+		device.Drop()
+	}
+	for i := range layout.Planes() {
+		address, pitch := ffmpeg.DevicePlane(decoded, i)
+		_, rows := layout.PlaneSize(i, frame.Width, frame.Height)
+		frame.Planes[i] = interop.Plane{Memory: interop.Memory(compute.DeviceMemory(device, address, pitch*rows, ready)), Pitch: pitch}
+	}
+	return nil
 }
 
-func (n *nvdec) forget() {
-	for _, old := range n.history {
-		if old.packet != nil {
-			old.packet.Free()
-		}
+func (n *nvdec) download(frame *interop.Frame, decoded *astiav.Frame) error {
+	host := astiav.AllocFrame()
+	defer decoded.Free()
+	frame.OnRelease = host.Free
+	if err := decoded.TransferHardwareData(host); err != nil {
+		return fmt.Errorf("copying it from the GPU: %w", err)
 	}
-	n.history, n.historyBytes, n.sinceHistory, n.replayable = nil, 0, 0, false
+	attachHostPlanes(frame, host)
+	if size, err := host.ImageBufferSize(1); err == nil {
+		n.target.CountDownload(size)
+	}
+	return nil
 }
 
 func (n *nvdec) close() {
-	n.forget()
 	n.stream.Close()
 	n.device.Drop()
 }

@@ -22,8 +22,10 @@ type Reader struct {
 	config   Config
 	target   *compute.Device
 	location *location
+	// An open reader has one of demuxer and feed.
 	demuxer  *demuxer
-	nvdec    *nvdec
+	feed     *feed
+	hardware *hardware
 	repacker repacker
 	timecode *ffmpeg.Timecode
 	// counted is the selector of the pass that counted the frames, for Selection.Count.
@@ -55,6 +57,9 @@ func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
 			r.Close()
 		}
 	}()
+	if in.Frames != nil || r.config.Raw != nil {
+		return r, r.openFeed(ctx, in)
+	}
 	if r.location, err = locate(ctx, in); err != nil {
 		return nil, err
 	}
@@ -73,7 +78,7 @@ func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
 // countFrames makes a pass of its own, which decodes only where packets cannot be told to be pictures.
 func (r *Reader) countFrames(ctx context.Context) error {
 	if r.location.reader != nil && r.location.seeker == nil {
-		return errors.New("a count of frames needs an input that can seek, not a pipe")
+		return errNoCount
 	}
 	d, err := openDemuxer(ctx, r.location, r.config.Stream, r.noteDamage)
 	if err != nil {
@@ -91,37 +96,50 @@ var errConsumerLeft = errors.New("the consumer left")
 // It can be ranged over once.
 func (r *Reader) Frames() iter.Seq2[*interop.Frame, error] {
 	return func(yield func(*interop.Frame, error) bool) {
-		if r.used || r.demuxer == nil {
-			yield(nil, errors.New("the reader is closed or has been read"))
-			return
-		}
-		r.used = true
-		p := r.newPass(r.demuxer, r.config.Selection, func(decoded *astiav.Frame, stamp interop.Stamp, repeats int) error {
-			stamp.Source, stamp.Timecode = r.name, r.timecode.At(stamp.Number)
-			frame, err := r.wrap(decoded, stamp)
-			if err != nil {
-				return err
-			}
-			defer frame.Release()
-			for range repeats {
-				if !yield(frame.Retain(), nil) {
-					return errConsumerLeft
-				}
-			}
-			return nil
-		})
-		p.decoder.hardware = r.nvdec
-		if r.counted != nil {
-			p.selector.spread(r.counted)
-		}
-		err := p.run(r.config.skips())
-		if err == nil {
-			err = p.verdict()
+		var err error
+		switch {
+		case r.used || r.demuxer == nil && r.feed == nil:
+			err = errors.New("the reader is closed or has been read")
+		case r.feed != nil:
+			r.used = true
+			err = r.runFeed(yield)
+		default:
+			r.used = true
+			err = r.runDecoder(yield)
 		}
 		if err != nil && !errors.Is(err, errConsumerLeft) {
 			yield(nil, err)
 		}
 	}
+}
+
+func (r *Reader) runDecoder(yield func(*interop.Frame, error) bool) error {
+	p := r.newPass(r.demuxer, r.config.Selection, func(decoded *astiav.Frame, stamp interop.Stamp, repeats int) error {
+		stamp.Source, stamp.Timecode = r.name, r.timecode.At(stamp.Number)
+		frame, err := r.wrap(decoded, stamp)
+		if err != nil {
+			return err
+		}
+		defer frame.Release()
+		return repeat(frame, repeats, yield)
+	})
+	p.decoder.hardware = r.hardware
+	if r.counted != nil {
+		p.selector.spread(r.counted)
+	}
+	if err := p.run(r.config.skips()); err != nil {
+		return err
+	}
+	return p.verdict()
+}
+
+func repeat(frame *interop.Frame, times int, yield func(*interop.Frame, error) bool) error {
+	for range times {
+		if !yield(frame.Retain(), nil) {
+			return errConsumerLeft
+		}
+	}
+	return nil
 }
 
 // noteDamage keeps the first damage, which is likely the cause of the rest.
@@ -137,7 +155,7 @@ func (r *Reader) warn(what string) {
 	}
 }
 
-// Route returns the way that frames have taken. Whether NVDEC takes a stream is known by its first frame.
+// Route returns the way that frames have taken. Whether hardware takes a stream is known by its first frame.
 func (r *Reader) Route() Route { return r.route }
 
 // Damage returns the first damage met so far, or nil.
@@ -149,8 +167,8 @@ func (r *Reader) Warnings() []string { return r.warnings }
 // Close frees the reader. Its frames stay valid. Close may be repeated.
 func (r *Reader) Close() {
 	r.repacker.close()
-	if r.nvdec != nil {
-		r.nvdec.close()
+	if r.hardware != nil {
+		r.hardware.close()
 	}
 	if r.demuxer != nil {
 		r.demuxer.close()
@@ -158,5 +176,5 @@ func (r *Reader) Close() {
 	if r.location != nil {
 		r.location.close()
 	}
-	r.nvdec, r.demuxer, r.location = nil, nil, nil
+	r.hardware, r.demuxer, r.feed, r.location = nil, nil, nil, nil
 }

@@ -6,9 +6,7 @@ import (
 
 	"github.com/asticode/go-astiav"
 
-	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/ffmpeg"
-	"github.com/vidinfer/vidinfer/internal/pixel"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -21,10 +19,8 @@ func (r *Reader) wrap(decoded *astiav.Frame, stamp interop.Stamp) (*interop.Fram
 	err := checkSize(frame.Width, frame.Height)
 	switch {
 	case err != nil:
-	case facts.OnDevice && r.route.Transfer != compute.Download:
-		err = r.attachDevicePlanes(frame, decoded)
 	case facts.OnDevice:
-		err = r.download(frame, decoded)
+		err = r.hardware.attachPlanes(frame, decoded, &r.route)
 	case readable(decoded, frame.Format):
 		attachHostPlanes(frame, decoded)
 	default:
@@ -45,47 +41,6 @@ func attachHostPlanes(frame *interop.Frame, decoded *astiav.Frame) {
 		buffer, offset, pitch := ffmpeg.HostPlane(decoded, i)
 		frame.Planes[i] = interop.Plane{Memory: interop.HostMemory(buffer), Offset: offset, Pitch: pitch}
 	}
-}
-
-// attachDevicePlanes orders readers after FFmpeg's copy out of the decoder, which may still be running.
-func (r *Reader) attachDevicePlanes(frame *interop.Frame, decoded *astiav.Frame) error {
-	layout, device := pixel.Layouts[string(frame.Format)], r.nvdec.device
-	if layout == nil {
-		return fmt.Errorf("NVDEC gave the unknown format %s", frame.Format)
-	}
-	if err := device.Hold(); err != nil {
-		return err
-	}
-	ready, err := r.nvdec.stream.Mark()
-	if err != nil {
-		device.Drop()
-		return err
-	}
-	frame.OnRelease = func() {
-		ready.Free()
-		decoded.Free()
-		device.Drop()
-	}
-	for i := range layout.Planes() {
-		address, pitch := ffmpeg.DevicePlane(decoded, i)
-		_, rows := layout.PlaneSize(i, frame.Width, frame.Height)
-		frame.Planes[i] = interop.Plane{Memory: interop.Memory(compute.DeviceMemory(device, address, pitch*rows, ready)), Pitch: pitch}
-	}
-	return nil
-}
-
-func (r *Reader) download(frame *interop.Frame, decoded *astiav.Frame) error {
-	host := astiav.AllocFrame()
-	defer decoded.Free()
-	frame.OnRelease = host.Free
-	if err := decoded.TransferHardwareData(host); err != nil {
-		return fmt.Errorf("copying it from the GPU: %w", err)
-	}
-	attachHostPlanes(frame, host)
-	if size, err := host.ImageBufferSize(1); err == nil {
-		r.target.CountDownload(size)
-	}
-	return nil
 }
 
 // repacker rewrites the formats that kernels do not read, such as palettes, as one that they do and that loses nothing.

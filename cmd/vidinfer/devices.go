@@ -30,7 +30,7 @@ func devicesCommand() *cobra.Command {
 	asJSON := command.Flags().Bool("json", false, "print one JSON object")
 	command.RunE = func(*cobra.Command, []string) error {
 		m, problems := machine{FFmpeg: ffmpeg.Version(), Devices: discover.List(), Engines: engines.List()}, source.Decoders()
-		for _, name := range []source.Decoder{source.NVDEC, source.Software} {
+		for _, name := range []source.Decoder{source.NVDEC, source.VAAPI, source.Software} {
 			entry := decoderEntry{Name: name, Usable: problems[name] == nil}
 			if !entry.Usable {
 				entry.Reason = problems[name].Error()

@@ -20,12 +20,13 @@ type inputFlags struct {
 	config vidinfer.Config
 	flags  *pflag.FlagSet
 	report string
+	raw    *rawFlags
 	// alsoRead are files such as lists, which no output may overwrite either.
 	alsoRead []source.Input
 }
 
 func addRouteFlags(flags *pflag.FlagSet, config *vidinfer.Config) {
-	wordFlag(flags, &config.Source.Decoder, "decode", source.Auto, "auto, nvdec or software")
+	wordFlag(flags, &config.Source.Decoder, "decode", source.Auto, "auto, nvdec, vaapi[:PATH] or software")
 	wordFlag(flags, &config.Device, "device", "auto", "where kernels run: auto, cuda[:N], opencl[:N] or go")
 }
 
@@ -48,8 +49,9 @@ func addInputFlags(flags *pflag.FlagSet, fields source.Fields) *inputFlags {
 	wordFlag(flags, &s.Fields, "fields", fields, "for interlaced pictures: weave or first")
 	wordFlag(flags, &s.Matrix, "matrix", "", "override the colour matrix: bt601, bt709 or bt2020")
 	wordFlag(flags, &s.Range, "range", "", "override the range: limited or full")
+	f.raw = addRawFlags(flags)
 	addRouteFlags(flags, &f.config)
-	parsedFlag(flags, &f.config.Jobs, "jobs", "N", positive, "the most inputs open at once (default: 16 with NVDEC, else one a core)")
+	parsedFlag(flags, &f.config.Jobs, "jobs", "N", positive, "the most inputs open at once (default: 16 with NVDEC, 4 with VA-API, else one a core)")
 	parsedFlag(flags, &f.config.Batch, "batch", "N", positive, "frames given to the device at a time (default: suits it)")
 	flags.BoolVar(&s.Strict, "strict", false, "treat a damaged input as a failure")
 	flags.StringVar(&f.report, "report", "", "write a JSON line for each input to `FILE`")
@@ -57,7 +59,10 @@ func addInputFlags(flags *pflag.FlagSet, fields source.Fields) *inputFlags {
 }
 
 // inputs checks the flags and expands the arguments. Folders are read without the job's own outputs.
-func (f *inputFlags) inputs(args []string, outputs ...string) ([]source.Input, error) {
+func (f *inputFlags) inputs(args []string, outputs ...string) (_ []source.Input, err error) {
+	if f.config.Source.Raw, err = f.raw.config(); err != nil {
+		return nil, wrongCall{err}
+	}
 	if err := f.config.Validate(); err != nil {
 		return nil, wrongCall{err}
 	}
@@ -69,7 +74,11 @@ func (f *inputFlags) inputs(args []string, outputs ...string) ([]source.Input, e
 			f.alsoRead = append(f.alsoRead, source.Input{Path: list})
 		}
 	}
-	inputs := withoutOutputs(vidinfer.Files(args...), outputs)
+	expand := source.Expand
+	if f.config.Source.Raw != nil {
+		expand = source.ExpandRaw
+	}
+	inputs := withoutOutputs(expand(args...), outputs)
 	isStdin := func(in source.Input) bool { return in.Path == "-" }
 	switch first := slices.IndexFunc(inputs, isStdin); {
 	case len(inputs) == 0:

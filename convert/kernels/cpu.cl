@@ -12,7 +12,7 @@
 // How far along a row, in samples, the next tile is taken to be.
 #define AHEAD 256
 
-// FETCH gives WIDTH samples from a row. It is the only code that reads a surface.
+// FETCH gives WIDTH samples from a row. All else is read through sample_at.
 #define FETCH(row, sample_bytes) \
     convert_float16(sample_bytes == 1 ? convert_int16(*(global const any_uchar16 *)(row)) : convert_int16(*(global const any_ushort16 *)(row)))
 
@@ -25,7 +25,6 @@ static float16 fetch_tail(global const uchar *row, int samples, int sample_bytes
 
 typedef struct {
     global const int *tables;
-    global const uchar *base;
     // The picture's size in cells, and the band's first row within it.
     int count_u, count_v, v;
 } Band;
@@ -42,14 +41,29 @@ INLINE void blend_run(global const uchar *row, long pitch, global const float *w
 }
 
 // Stages samples from..to−1 and up to the next whole vector, blended for each of the band's rows.
-INLINE void blend_rows(const Band *band, global const Pass *pass, int from, int to, float16 *staged, int sample_bytes) {
+#ifdef ANY_SOURCE
+static void blend_rows(PLANES, const Band *band, global const Pass *pass, int from, int to, float16 *staged, int sample_bytes) {
     global const int *first = band->tables + pass->y_table;
-    long pitch = pass->pitch;
-    int taps = pass->y_taps, count = band->count_v, wanted = to - from, present = pass->row_samples - from;
+    int count = band->count_v, wanted = min(to, pass->from.row_samples) - from;
+    float *sums = (float *)staged;
+    for (int at = 0; at < to - from; at++) staged[at] = 0;
+    for (int r = 0; r < WIDTH; r++) {
+        int v = clamp(band->v + r, 0, count - 1);
+        for (int t = 0; t < pass->y_taps; t++) {
+            float weight = ((global const float *)first)[(t + 1) * count + v];
+            for (int at = 0; at < wanted; at++) sums[at * WIDTH + r] += weight * (int)sample_at(THE_PLANES, &pass->from, from + at, first[v] + t);
+        }
+    }
+}
+#else
+INLINE void blend_rows(PLANES, const Band *band, global const Pass *pass, int from, int to, float16 *staged, int sample_bytes) {
+    global const int *first = band->tables + pass->y_table;
+    long pitch = pass->from.pitch;
+    int taps = pass->y_taps, count = band->count_v, wanted = to - from, present = pass->from.row_samples - from;
     int whole = min(wanted + WIDTH - 1, present) / WIDTH * WIDTH;
     for (int r = 0; r < WIDTH; r++) {
         int v = clamp(band->v + r, 0, count - 1), at = 0;
-        global const uchar *row = PLANE(band->base, pass) + first[v] * pitch + from * sample_bytes;
+        global const uchar *row = ROW_IN(plane0, &pass->from, first[v]) + from * sample_bytes;
         global const float *weight = (global const float *)first + count + v;
         for (; at + RUN * WIDTH <= whole; at += RUN * WIDTH)
             blend_run(row + at * sample_bytes, pitch, weight, count, taps, staged + at + r, RUN, sample_bytes);
@@ -62,6 +76,7 @@ INLINE void blend_rows(const Band *band, global const Pass *pass, int from, int 
     }
     for (int at = 0; at < wanted; at += WIDTH) transpose(staged + at);
 }
+#endif
 
 INLINE void blend_cells(const float16 *staged, global const int *first, global const float *weights, int count, int taps, int step, float16 *cells) {
     const float16 *samples[CELLS];
@@ -73,7 +88,7 @@ INLINE void blend_cells(const float16 *staged, global const int *first, global c
 }
 
 // Writes a pass's components to lead and second, for columns low..high−1 of the picture.
-static void resample(const Band *band, global const Pass *pass, int sample_bytes, int low, int high, float16 *lead, float16 *second) {
+static void resample(PLANES, const Band *band, global const Pass *pass, int sample_bytes, int low, int high, float16 *lead, float16 *second) {
     float16 staged[STAGED];
     global const int *first = band->tables + pass->x_table;
     int taps = pass->x_taps, step = pass->step, span = STAGED / step & -WIDTH, end = first[high - 1] + taps;
@@ -84,9 +99,9 @@ static void resample(const Band *band, global const Pass *pass, int sample_bytes
     for (int from = begin; from < end; from += span) {
         int to = min(from + span, end);
         if (sample_bytes == 1)
-            blend_rows(band, pass, from * step, to * step, staged, 1);
+            blend_rows(THE_PLANES, band, pass, from * step, to * step, staged, 1);
         else
-            blend_rows(band, pass, from * step, to * step, staged, 2);
+            blend_rows(THE_PLANES, band, pass, from * step, to * step, staged, 2);
 
         const float16 *origin = staged + pass->lead - from * step;
         global const float *weights = (global const float *)first + count;
@@ -152,11 +167,11 @@ INLINE void store_cells(global const Job *job, global uchar *out, long at, int s
 }
 
 kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void convert(global const Job *restrict jobs, global const uchar *restrict base, global uchar *restrict out) {
+void convert(global const Job *restrict jobs, PLANES, global uchar *restrict out) {
     global const Job *job = jobs + get_group_id(2);
     int v = get_group_id(1) * WIDTH, rows = min(job->grid_v - v, WIDTH);
     if (rows <= 0) return;
-    Band band = {(global const int *)jobs, base, job->count_u, job->count_v, v - job->first_v};
+    Band band = {(global const int *)jobs, job->count_u, job->count_v, v - job->first_v};
     const int16 lanes = (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
     const Pixel pad = {(real)job->pad.x, (real)job->pad.y, (real)job->pad.z};
     // In a turned picture a band's rows are neighbours in the tensor, so vectors are stored without transposing back.
@@ -172,7 +187,7 @@ void convert(global const Job *restrict jobs, global const uchar *restrict base,
             for (int c = 0; c < 3 && (job->passes == 1 || high - low < (columns + WIDTH - 1 & -WIDTH)); c++)
                 for (int i = 0; i < TILE; i++) planes[c][i] = 0;
             for (int p = 0; p < job->passes; p++)
-                resample(&band, &job->pass[p], job->sample_bytes, low, high, planes[p] + low - left, planes[2] + low - left);
+                resample(THE_PLANES, &band, &job->pass[p], job->sample_bytes, low, high, planes[p] + low - left, planes[2] + low - left);
             for (int c = 0; c < 3 && !turned; c++)
                 for (int i = 0; i < columns; i += WIDTH) transpose(planes[c] + i);
         }

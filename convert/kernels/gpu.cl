@@ -32,21 +32,30 @@ typedef struct __attribute__((aligned(4 * WORDS))) {
     uint word[WORDS];
 } Load;
 
-// FETCH reads part of a row, and UNPACK gives its i-th sample. They are the only code that knows how samples are stored.
+// FETCH reads part of an aligned row, and UNPACK gives its i-th sample. All else is read through sample_at.
 #define FETCH(address) (*(global const Load *)(address))
-#define UNPACK(load, i, sample_bytes) \
-    SAMPLE(sample_bytes == 1 ? BYTE((load).word[(i) / 4], (i) % 4) : (load).word[(i) / 2] >> (i) % 2 * 16 & 0xFFFFu)
+#define PER_LOAD(packing) (WORDS * (packing == BYTES ? 4 : packing == WORDS16 ? 2 : 3))
+#define UNPACK(load, i, packing)                                           \
+    SAMPLE(packing == BYTES     ? BYTE((load).word[(i) / 4], (i) % 4)      \
+           : packing == WORDS16 ? (load).word[(i) / 2] >> (i) % 2 * 16 & 0xFFFFu \
+                                : (load).word[(i) / 3] >> (i) % 3 * 10 & 0x3FFu)
+
+// Staging starts, and goes on, at whole loads.
+#ifdef ANY_SOURCE
+#define WHOLE_LOADS(pixels) ((int)((uint)(pixels) / PER_LOAD(TP10) * PER_LOAD(TP10)))
+#else
+#define WHOLE_LOADS(pixels) ((pixels) & -PER_LOAD(BYTES))
+#endif
 
 typedef struct {
     global const int *tables;
-    global const uchar *base;
     local float4 *staged;
     // The picture's size in cells, the tile's corner within it, and the tile's first and last columns inside it.
     int count_u, count_v, u, v, low, high;
 } Tile;
 
 // Adds taps rows to sum. All the loads come first, so that their waits overlap.
-INLINE void add_rows(float *sum, global const uchar *row, int pitch, global const float *weight, int count, int taps, int sample_bytes) {
+INLINE void add_rows(float *sum, global const uchar *row, int pitch, global const float *weight, int count, int taps, int packing) {
     Load loads[MAX_TAPS];
     float weights[MAX_TAPS];
     UNROLL for (int t = 0; t < taps; t++) {
@@ -55,30 +64,68 @@ INLINE void add_rows(float *sum, global const uchar *row, int pitch, global cons
     }
     UNROLL for (int t = 0; t < taps; t++) {
         float w = weights[t] * ROW_SCALE;
-        UNROLL for (int i = 0; i < (int)sizeof(Load) / sample_bytes; i++) sum[i] += w * UNPACK(loads[t], i, sample_bytes);
+        UNROLL for (int i = 0; i < PER_LOAD(packing); i++) sum[i] += w * UNPACK(loads[t], i, packing);
     }
 }
 
 // Stages the samples from plane onwards, blended for each of the tile's rows.
-INLINE void blend_rows(const Tile *tile, global const Pass *pass, global const uchar *plane, int samples, int sample_bytes) {
-    const int each = sizeof(Load) / sample_bytes;
-    int pitch = pass->pitch, count = tile->count_v, loads = (uint)(samples + each - 1) / each;
+INLINE void blend_rows(const Tile *tile, global const Pass *pass, global const uchar *plane, int samples, int packing) {
+    const int each = PER_LOAD(packing);
+    int pitch = pass->from.pitch, count = tile->count_v, loads = (uint)(samples + each - 1) / each;
     global const int *first = tile->tables + pass->y_table;
     float per_load = native_divide(1.0f, (float)loads);
 
     ROLLED for (int item = get_local_id(0); item < TILE_V * loads; item += TILE_U) {
         int r = (int)((item + 0.5f) * per_load), at = (item - r * loads) * each;
         int v = clamp(tile->v + r, 0, count - 1), taps = pass->y_taps;
-        global const uchar *row = plane + (long)first[v] * pitch + at * sample_bytes;
+        global const uchar *row = plane + (long)first[v] * pitch + (item - r * loads) * (int)sizeof(Load);
         global const float *weight = (global const float *)first + (count + v);
         float sum[sizeof(Load)] = {0};
         ROLLED for (; taps > MAX_TAPS; taps -= MAX_TAPS, row += (long)MAX_TAPS * pitch, weight += MAX_TAPS * count)
-            add_rows(sum, row, pitch, weight, count, MAX_TAPS, sample_bytes);
+            add_rows(sum, row, pitch, weight, count, MAX_TAPS, packing);
         UNROLL for (int n = 1; n <= MAX_TAPS; n++)
-            if (taps == n) add_rows(sum, row, pitch, weight, count, n, sample_bytes);
-        local float4 *to = tile->staged + (uint)(r * STAGED_SAMPLES + at) / 4;
-        UNROLL for (int i = 0; i < each; i += 4) to[i / 4] = (float4)(sum[i], sum[i + 1], sum[i + 2], sum[i + 3]);
+            if (taps == n) add_rows(sum, row, pitch, weight, count, n, packing);
+        if (each % 4 == 0) {
+            local float4 *to = tile->staged + (uint)(r * STAGED_SAMPLES + at) / 4;
+            UNROLL for (int i = 0; i < each; i += 4) to[i / 4] = (float4)(sum[i], sum[i + 1], sum[i + 2], sum[i + 3]);
+        } else {
+            local float2 *to = (local float2 *)tile->staged + (uint)(r * STAGED_SAMPLES + at) / 2;
+            UNROLL for (int i = 0; i < each; i += 2) to[i / 2] = (float2)(sum[i], sum[i + 1]);
+        }
     }
+}
+
+// The same for any source, a sample at a time.
+INLINE void blend_any_rows(PLANES, const Tile *tile, global const Pass *pass, int from, int samples) {
+    global const int *first = tile->tables + pass->y_table;
+    int count = tile->count_v;
+    samples = min(samples, pass->from.row_samples - from);
+    ROLLED for (int item = get_local_id(0); item < TILE_V * samples; item += TILE_U) {
+        int r = (uint)item / samples, at = item - r * samples, v = clamp(tile->v + r, 0, count - 1);
+        global const float *weight = (global const float *)first + (count + v);
+        float sum = 0;
+        ROLLED for (int t = 0; t < pass->y_taps; t++)
+            sum += weight[(long)t * count] * ROW_SCALE * SAMPLE(sample_at(THE_PLANES, &pass->from, from + at, first[v] + t));
+        ((local float *)tile->staged)[r * STAGED_SAMPLES + at] = sum;
+    }
+}
+
+// Stages a run of samples by the fastest way that their source allows.
+INLINE void stage(PLANES, const Tile *tile, global const Pass *pass, int from, int samples, int sample_bytes) {
+#ifndef ANY_SOURCE
+    global const uchar *plane = ROW_IN(plane0, &pass->from, 0) + from * sample_bytes;
+    if (sample_bytes == 1)
+        blend_rows(tile, pass, plane, samples, BYTES);
+    else
+        blend_rows(tile, pass, plane, samples, WORDS16);
+#else
+#ifndef IMAGES
+    if (pass->from.packing == TP10 && pass->from.aligned)
+        blend_rows(tile, pass, ROW(&pass->from, 0) + (uint)from / 3 * 4, samples, TP10);
+    else
+#endif
+        blend_any_rows(THE_PLANES, tile, pass, from, samples);
+#endif
 }
 
 INLINE void load_weights(float *weights, global const float *weight, int count, int taps) {
@@ -100,7 +147,7 @@ INLINE void add_columns(const Tile *tile, const float *weights, int taps, int at
 
 // Waits for the rows to be staged, and blends the columns under this thread's cells.
 INLINE void blend_columns(const Tile *tile, global const Pass *pass, int from, int u, int start, bool pair, float *before, float *last) {
-    int t = max(from - start, 0), taps = min(from + pass->span - start, pass->x_taps) - t, step = pass->step, count = tile->count_u;
+    int t = max(from - start, 0), taps = min(from + WHOLE_LOADS(pass->span) - start, pass->x_taps) - t, step = pass->step, count = tile->count_u;
     int at = (start + t - from) * step + pass->lead;
     global const float *weight = (global const float *)tile->tables + (pass->x_table + (t + 1) * count + u);
     float weights[MAX_TAPS];
@@ -116,28 +163,32 @@ INLINE void blend_columns(const Tile *tile, global const Pass *pass, int from, i
 }
 
 // Starts a plane's part of the tile on its way to the cache, so that the waits for all planes overlap.
-INLINE void fetch_ahead(const Tile *tile, global const Pass *pass, int sample_bytes) {
-#if defined PTX || defined __NV_CL_C_VERSION
+INLINE void fetch_ahead(PLANES, const Tile *tile, global const Pass *pass, int sample_bytes) {
+#if (defined PTX || defined __NV_CL_C_VERSION) && !defined IMAGES
+#ifdef ANY_SOURCE
+    if (pass->from.packing != TP10) return;
+#define BYTES_IN(samples) ((int)((uint)(samples) / 3 * 4))
+#define AHEAD(y) ROW(&pass->from, y)
+#else
+#define BYTES_IN(samples) ((samples) * sample_bytes)
+#define AHEAD(y) ROW_IN(plane0, &pass->from, y)
+#endif
     global const int *across = tile->tables + pass->x_table, *down = tile->tables + pass->y_table;
-    int y = down[max(tile->v, 0)] + get_local_id(0) / 4, x = across[tile->low] * pass->step * sample_bytes + get_local_id(0) % 4 * 128;
-    if (y < down[min(tile->v + TILE_V, tile->count_v) - 1] + pass->y_taps && x < pass->row_samples * sample_bytes)
-        __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(PLANE(tile->base, pass) + (long)y * pass->pitch + x));
+    int y = down[max(tile->v, 0)] + get_local_id(0) / 4, x = BYTES_IN(across[tile->low] * pass->step) + get_local_id(0) % 4 * 128;
+    if (y < down[min(tile->v + TILE_V, tile->count_v) - 1] + pass->y_taps && x < BYTES_IN(pass->from.row_samples))
+        __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(AHEAD(y) + x));
 #endif
 }
 
-INLINE void resample(const Tile *tile, global const Pass *pass, int sample_bytes, bool pair, float *before, float *last) {
+INLINE void resample(PLANES, const Tile *tile, global const Pass *pass, int sample_bytes, bool pair, float *before, float *last) {
     global const int *first = tile->tables + pass->x_table;
     int u = clamp(tile->u + (int)get_local_id(0), tile->low, tile->high);
     int start = first[u], end = first[tile->high] + pass->x_taps;
 
     // Only a steep shrink takes more than one turn.
-    ROLLED for (int from = first[tile->low] & -(int)sizeof(Load); from < end; from += pass->span) {
-        global const uchar *plane = PLANE(tile->base, pass) + from * pass->step * sample_bytes;
-        int samples = min(end - from, pass->span) * pass->step;
-        if (sample_bytes == 1)
-            blend_rows(tile, pass, plane, samples, 1);
-        else
-            blend_rows(tile, pass, plane, samples, 2);
+    int span = WHOLE_LOADS(pass->span);
+    ROLLED for (int from = WHOLE_LOADS(first[tile->low]); from < end; from += span) {
+        stage(THE_PLANES, tile, pass, from * pass->step, min(end - from, span) * pass->step, sample_bytes);
         blend_columns(tile, pass, from, u, start, pair, before, last);
     }
 }
@@ -168,27 +219,27 @@ INLINE void store_column(global const Job *job, global uchar *out, int u, int v,
 // With more registers too few work-groups fit on a multiprocessor to hide memory's latency.
 MAX_REGISTERS(72)
 kernel __attribute__((reqd_work_group_size(TILE_U, 1, 1)))
-void convert(global const Job *restrict jobs, global const uchar *restrict base, global uchar *restrict out) {
+void convert(global const Job *restrict jobs, PLANES, global uchar *restrict out) {
     local float4 staged[TILE_V * STAGED_SAMPLES / 4];
     global const Job *job = jobs + get_group_id(2);
     int u = get_group_id(0) * TILE_U, v = get_group_id(1) * TILE_V;
-    Tile tile = {(global const int *)jobs, base, staged, job->count_u, job->count_v, u - job->first_u, v - job->first_v};
+    Tile tile = {(global const int *)jobs, staged, job->count_u, job->count_v, u - job->first_u, v - job->first_v};
     tile.low = max(tile.u, 0);
     tile.high = min(tile.u + TILE_U, tile.count_u) - 1;
 
     float4 pad = job->pad;
     Pixel cells[TILE_V];
     if (tile.low <= tile.high && tile.v + TILE_V > 0 && tile.v < tile.count_v) {
-        fetch_ahead(&tile, &job->pass[0], job->sample_bytes);
-        if (job->passes > 1) fetch_ahead(&tile, &job->pass[1], job->sample_bytes);
+        fetch_ahead(THE_PLANES, &tile, &job->pass[0], job->sample_bytes);
+        if (job->passes > 1) fetch_ahead(THE_PLANES, &tile, &job->pass[1], job->sample_bytes);
         float y[TILE_V] = {0}, cb[TILE_V] = {0}, cr[TILE_V] = {0};
-        resample(&tile, &job->pass[0], job->sample_bytes, false, y, y);
+        resample(THE_PLANES, &tile, &job->pass[0], job->sample_bytes, false, y, y);
         if (job->passes == 2) {
-            resample(&tile, &job->pass[1], job->sample_bytes, true, cb, cr);
+            resample(THE_PLANES, &tile, &job->pass[1], job->sample_bytes, true, cb, cr);
         } else {
             ROLLED for (int p = 1; p < job->passes; p++) {
                 UNROLL for (int r = 0; r < TILE_V; r++) cb[r] = cr[r], cr[r] = 0;
-                resample(&tile, &job->pass[p], job->sample_bytes, false, cr, cr);
+                resample(THE_PLANES, &tile, &job->pass[p], job->sample_bytes, false, cr, cr);
             }
         }
         UNROLL for (int r = 0; r < TILE_V; r++) cells[r] = transform(job->decode, (Pixel){y[r], cb[r], cr[r]});

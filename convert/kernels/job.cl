@@ -12,8 +12,7 @@ enum { U8, F16, BF16, F32 };
 #define ROLLED _Pragma("nounroll")
 
 typedef struct __attribute__((aligned(16))) {
-    ulong origin;
-    int pitch, row_samples;
+    Plane from;
     int step, span, lead, second;
     int x_table, x_taps, y_table, y_taps;
 } Pass;
@@ -28,9 +27,6 @@ typedef struct __attribute__((aligned(16))) {
     float4 gain, bias, pad;
     Pass pass[3];
 } Job;
-
-// A plane starts at an offset from a buffer, or at a plain address when the buffer is null.
-#define PLANE(base, pass) ((global const uchar *)((size_t)(base) + (size_t)(pass)->origin))
 
 // Rounds a float's bits to the nearest bfloat16, ties to even.
 #define BF16_BITS(bits) (((bits) + 0x7FFFu + ((bits) >> 16 & 1u)) >> 16)

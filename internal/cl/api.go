@@ -5,6 +5,7 @@
 package cl
 
 import (
+	"errors"
 	"fmt"
 	"unsafe"
 
@@ -31,8 +32,12 @@ type api struct {
 	Flush               func(queue uintptr) status                                            `slot:"46"`
 	Finish              func(queue uintptr) status                                            `slot:"47"`
 
-	CreateBuffer     func(context uintptr, flags uint64, size int, host unsafe.Pointer, err *status) uintptr `slot:"14"`
-	ReleaseMemObject func(memory uintptr) status                                                             `slot:"18"`
+	CreateBuffer             func(context uintptr, flags uint64, size int, host unsafe.Pointer, err *status) uintptr                       `slot:"14"`
+	CreateImage              func(context uintptr, flags uint64, format *Format, d *description, host unsafe.Pointer, err *status) uintptr `slot:"96"`
+	GetMemObjectInfo         infoFunc                                                                                                      `slot:"20"`
+	GetImageInfo             infoFunc                                                                                                      `slot:"21"`
+	GetSupportedImageFormats func(context uintptr, flags uint64, kind, capacity uint32, formats *Format, count *uint32) status             `slot:"19"`
+	ReleaseMemObject         func(memory uintptr) status                                                                                   `slot:"18"`
 
 	CreateProgramWithSource func(context uintptr, count uint32, sources **byte, sizes *int, err *status) uintptr `slot:"26"`
 	CreateProgramWithBinary func(context uintptr, count uint32, devices *uintptr, sizes *int, binaries **byte,
@@ -84,9 +89,21 @@ func bind[T any](object uintptr) (*T, error) {
 	return table, dynlib.BindSlots(**(**unsafe.Pointer)(unsafe.Pointer(&object)), table)
 }
 
+// extension fills a table of functions that a platform gives by name.
+func extension[T any](d Device) (*T, error) {
+	table := new(T)
+	return table, dynlib.BindNamed(table, func(name string) (uintptr, error) {
+		if address := d.api.GetExtensionFunction(d.platform, name); address != 0 {
+			return address, nil
+		}
+		return 0, errors.New("the driver lacks " + name)
+	})
+}
+
 var statusNames = map[status]string{
 	-1: "no device", -2: "device not available", -3: "no compiler", -4: "out of device memory",
 	-5: "out of resources", -6: "out of host memory", -11: "the program does not compile", -30: "invalid value",
+	-10: "image format not supported", -39: "invalid image format", -40: "invalid image size",
 	-34: "invalid context", -42: "invalid binary", -54: "invalid work-group size", -61: "invalid buffer size",
 }
 

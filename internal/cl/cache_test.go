@@ -14,7 +14,7 @@ import (
 func build(t *testing.T, source string) (cacheEntry, error) {
 	devices, problems := Devices()
 	require.NotEmpty(t, devices, "%v", problems)
-	device, err := Open(devices[0])
+	device, err := Open(devices[0], Options{})
 	require.NoError(t, err)
 	defer device.Close()
 	program := &compute.Program{Files: fstest.MapFS{"k.cl": {Data: []byte(source)}}, GPU: []string{"k.cl"}, CPU: []string{"k.cl"}}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/dynlib"
+	"github.com/vidinfer/vidinfer/internal/va"
 )
 
 const (
@@ -31,6 +32,10 @@ type Context struct {
 	handle uintptr
 	// svm is set where the device's memory is the host's.
 	svm *svmAPI
+	// usm is set where the device has unified shared memory, and tensors is the kind that Alloc gives, if any.
+	usm     *usmAPI
+	tensors string
+	display *va.Display
 	// mapping serves the maps of pinned memory, which must not wait behind kernels.
 	mapping *Queue
 
@@ -38,16 +43,43 @@ type Context struct {
 	programs []*program
 }
 
+// Options say how a context is made.
+type Options struct {
+	// Tensors is a kind of unified shared memory, or empty for buffers.
+	Tensors string
+	// Performance and Priority are Qualcomm's hints: high, normal or low.
+	Performance, Priority string
+	// Display is the one whose surfaces are shared. The default is the device's own, if it has one.
+	Display *va.Display
+}
+
 // Open makes a context for a device.
-func Open(d Device) (*compute.Device, error) {
-	defer dynlib.KeepSignalHandlers()()
-	var s status
-	properties := []uintptr{contextPlatform, d.platform, 0}
-	handle := d.api.CreateContext(&properties[0], 1, new(d.id), 0, 0, &s)
-	if err := s.err("clCreateContext"); err != nil {
+func Open(d Device, o Options) (*compute.Device, error) {
+	given := o.Display != nil
+	if !given {
+		o.Display = d.findDisplay()
+	}
+	handle, err := d.createContext(o)
+	if err != nil && !given && o.Display != nil { // nobody asked for it
+		o.Display.Close()
+		o.Display = nil
+		handle, err = d.createContext(o)
+	}
+	if err != nil {
 		return nil, err
 	}
-	return newDevice(d, handle)
+	return newDevice(d, handle, o)
+}
+
+func (d Device) createContext(o Options) (uintptr, error) {
+	defer dynlib.KeepSignalHandlers()()
+	var s status
+	properties := append([]uintptr{contextPlatform, d.platform}, d.hints(o)...)
+	if o.Display != nil {
+		properties = append(properties, contextVADisplay, o.Display.Handle, contextUserSync, 0)
+	}
+	handle := d.api.CreateContext(&append(properties, 0)[0], 1, new(d.id), 0, 0, &s)
+	return handle, s.err("clCreateContext")
 }
 
 // Adopt shares another's context, and uses its first device.
@@ -69,17 +101,23 @@ func Adopt(handle uintptr) (*compute.Device, error) {
 	d := describe(api, ids[0])
 	known, _ := Devices()
 	if i := slices.IndexFunc(known, func(k Device) bool { return k.id == d.id }); i >= 0 {
-		d.Name = known[i].Name
+		d = known[i]
 	}
-	return newDevice(d, handle)
+	return newDevice(d, handle, Options{})
 }
 
-func newDevice(d Device, handle uintptr) (*compute.Device, error) {
-	c := &Context{Device: d, handle: handle}
+func newDevice(d Device, handle uintptr, o Options) (*compute.Device, error) {
+	c := &Context{Device: d, handle: handle, tensors: o.Tensors, display: o.Display}
 	c.Context = handle
+	if usm, err := extension[usmAPI](d); err == nil && d.Has("cl_intel_unified_shared_memory") {
+		c.usm = usm
+	}
 	var err error
 	if c.mapping, err = c.newQueue(); err == nil && d.ReadsHost {
-		c.svm, err = bind[svmAPI](handle)
+		c.svm, err = bind[svmAPI](d.platform)
+	}
+	if err == nil && c.tensors != "" {
+		err = c.CheckUSM(c.tensors)
 	}
 	if err != nil {
 		c.Close()
@@ -99,6 +137,9 @@ func (c *Context) createBuffer(flags uint64, size int, host unsafe.Pointer) (*co
 
 // Alloc implements compute.Driver.
 func (c *Context) Alloc(size int) (*compute.Buffer, error) {
+	if c.tensors != "" {
+		return c.AllocUSM(c.tensors, size)
+	}
 	if c.svm == nil {
 		return c.createBuffer(0, size, nil)
 	}
@@ -160,4 +201,5 @@ func (c *Context) Close() {
 		c.mapping.Close()
 	}
 	c.api.ReleaseContext(c.handle)
+	c.display.Close()
 }

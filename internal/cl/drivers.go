@@ -135,12 +135,12 @@ func driverDevices(name string) ([]Device, error) {
 	return devices, nil
 }
 
-func handles(get func(capacity uint32, handles *uintptr, count *uint32) status) []uintptr {
+func handles[T any](get func(capacity uint32, handles *T, count *uint32) status) []T {
 	var count uint32
 	if get(0, nil, &count) != 0 || count == 0 {
 		return nil
 	}
-	all := make([]uintptr, count)
+	all := make([]T, count)
 	if get(count, &all[0], nil) != 0 {
 		return nil
 	}
@@ -161,13 +161,14 @@ func describe(api *api, id uintptr) Device {
 	d.CPU = value[uint64](get, id, deviceType)&(typeCPU|typeGPU) == typeCPU
 	const sharesEverything = svmFineGrainBuffer | svmFineGrainSystem
 	d.ReadsHost = d.CPU && value[uint64](get, id, deviceSVMCapabilities)&sharesEverything == sharesEverything
-	if d.has("cl_khr_device_uuid") {
+	if d.Has("cl_khr_device_uuid") {
 		d.UUID = value[[16]byte](get, id, deviceUUID)
 	}
 	return d
 }
 
-func (d Device) has(extension string) bool { return slices.Contains(d.extensions, extension) }
+// Has reports whether the device lists an extension.
+func (d Device) Has(extension string) bool { return slices.Contains(d.extensions, extension) }
 
 // IsIntelGPU is true of the GPUs that OpenVINO supports.
 func (d Device) IsIntelGPU() bool { return !d.CPU && d.Vendor == 0x8086 }

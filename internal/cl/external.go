@@ -3,7 +3,6 @@ package cl
 import (
 	"errors"
 
-	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
@@ -11,51 +10,58 @@ import (
 
 const externalOpaqueFD = 0x2060
 
-// External imports other APIs' memory by cl_khr_external_memory.
-type External struct {
-	context          *Context
-	api              *importAPI
-	acquire, release func(queue uintptr, count uint32, memory *uintptr, waits uint32, list, event *uintptr) status
+// handover is a command that acquires objects from another API, or releases them to it.
+type handover = func(queue uintptr, count uint32, memory *uintptr, waits uint32, list, event *uintptr) status
+
+func newGuard(acquire, release handover, objects ...uintptr) *compute.Guard {
+	command := func(name string, enqueue handover) func(compute.Queue) error {
+		return func(q compute.Queue) error {
+			return enqueue(q.(*Queue).handle, uint32(len(objects)), &objects[0], 0, nil, nil).err(name + " another API's memory")
+		}
+	}
+	return &compute.Guard{Acquire: command("acquiring", acquire), Release: command("releasing", release)}
 }
 
-// External fails where the device lacks the extension.
+// External imports other APIs' memory by cl_khr_external_memory.
+type External struct {
+	context *Context
+	api     *importAPI
+	*externalAPI
+}
+
+type externalAPI struct {
+	Acquire handover `c:"clEnqueueAcquireExternalMemObjectsKHR"`
+	Release handover `c:"clEnqueueReleaseExternalMemObjectsKHR"`
+}
+
+// External fails where the device cannot import an opaque file descriptor.
 func (c *Context) External() (*External, error) {
-	acquire := c.api.GetExtensionFunction(c.platform, "clEnqueueAcquireExternalMemObjectsKHR")
-	release := c.api.GetExtensionFunction(c.platform, "clEnqueueReleaseExternalMemObjectsKHR")
-	if !c.has("cl_khr_external_memory_opaque_fd") || acquire == 0 || release == 0 {
+	if !c.Has("cl_khr_external_memory_opaque_fd") {
 		return nil, errors.New("the OpenCL driver lacks cl_khr_external_memory_opaque_fd")
 	}
-	api, err := bind[importAPI](c.handle)
-	if err != nil {
-		return nil, err
+	return c.external()
+}
+
+func (c *Context) external() (e *External, err error) {
+	e = &External{context: c}
+	if e.externalAPI, err = extension[externalAPI](c.Device); err == nil {
+		e.api, err = bind[importAPI](c.platform)
 	}
-	e := &External{context: c, api: api}
-	purego.RegisterFunc(&e.acquire, acquire)
-	purego.RegisterFunc(&e.release, release)
-	return e, nil
+	return e, err
 }
 
 // Import wraps the memory behind an opaque file descriptor, and takes ownership of the descriptor.
-func (e *External) Import(fd, size int) (*compute.Buffer, error) {
+func (e *External) Import(fd, size int) (*compute.Object, error) {
+	return e.importFD(externalOpaqueFD, memReadWrite, fd, size)
+}
+
+func (e *External) importFD(kind, flags uint64, fd, size int) (*compute.Object, error) {
 	var s status
-	properties := []uint64{externalOpaqueFD, uint64(fd), 0}
-	handle := e.api.CreateBufferWithProperties(e.context.handle, &properties[0], memReadWrite, size, nil, &s)
+	properties := []uint64{kind, uint64(fd), 0}
+	handle := e.api.CreateBufferWithProperties(e.context.handle, &properties[0], flags, size, nil, &s)
 	if err := s.err("clCreateBufferWithProperties"); err != nil {
 		return nil, errors.Join(err, unix.Close(fd))
 	}
-	return &compute.Buffer{Handle: handle, Size: size, Free: func() { e.context.api.ReleaseMemObject(handle) }}, nil
-}
-
-// Use acquires imported memory for the rest of the work.
-func (e *External) Use(w *compute.Work, buffer *compute.Buffer) {
-	w.Do(func(q compute.Queue) error {
-		queue := q.(*Queue).handle
-		if err := e.acquire(queue, 1, new(buffer.Handle), 0, nil, nil).err("clEnqueueAcquireExternalMemObjectsKHR"); err != nil {
-			return err
-		}
-		w.Finally(func() error {
-			return e.release(queue, 1, new(buffer.Handle), 0, nil, nil).err("clEnqueueReleaseExternalMemObjectsKHR")
-		})
-		return nil
-	})
+	buffer := compute.Buffer{Handle: handle, Size: size, Free: func() { e.context.Release(handle) }}
+	return &compute.Object{Buffer: buffer, Guard: newGuard(e.Acquire, e.Release, handle)}, nil
 }

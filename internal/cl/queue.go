@@ -12,6 +12,7 @@ const eventStatus = 0x11D3
 // Queue is an in-order command queue, and a compute.Queue.
 type Queue struct {
 	api    *api
+	usm    *usmAPI
 	handle uintptr
 }
 
@@ -21,7 +22,7 @@ func (c *Context) newQueue() (*Queue, error) {
 	if err := s.err("clCreateCommandQueue"); err != nil {
 		return nil, err
 	}
-	return &Queue{api: c.api, handle: handle}, nil
+	return &Queue{api: c.api, usm: c.usm, handle: handle}, nil
 }
 
 // NewQueue implements compute.Driver.
@@ -40,18 +41,27 @@ func (q *Queue) After(e compute.Event) error {
 
 // Upload implements compute.Queue.
 func (q *Queue) Upload(device, pinned *compute.Buffer, size int) error {
+	if device.Pointer {
+		return q.usm.Copy(q.handle, 0, device.Handle, uintptr(unsafe.Pointer(&pinned.Host[0])), size, 0, nil, nil).err("clEnqueueMemcpyINTEL")
+	}
 	return q.api.EnqueueWriteBuffer(q.handle, device.Handle, 0, 0, size, unsafe.Pointer(&pinned.Host[0]), 0, nil, nil).
 		err("clEnqueueWriteBuffer")
 }
 
 // Download implements compute.Queue.
 func (q *Queue) Download(pinned, device *compute.Buffer, size int) error {
+	if device.Pointer {
+		return q.usm.Copy(q.handle, 0, uintptr(unsafe.Pointer(&pinned.Host[0])), device.Handle, size, 0, nil, nil).err("clEnqueueMemcpyINTEL")
+	}
 	return q.api.EnqueueReadBuffer(q.handle, device.Handle, 0, 0, size, unsafe.Pointer(&pinned.Host[0]), 0, nil, nil).
 		err("clEnqueueReadBuffer")
 }
 
 // Clear implements compute.Queue.
 func (q *Queue) Clear(device *compute.Buffer, size int) error {
+	if device.Pointer {
+		return q.usm.Fill(q.handle, device.Handle, new(byte), 1, size, 0, nil, nil).err("clEnqueueMemFillINTEL")
+	}
 	return q.api.EnqueueFillBuffer(q.handle, device.Handle, new(byte), 1, 0, size, 0, nil, nil).err("clEnqueueFillBuffer")
 }
 
@@ -69,6 +79,10 @@ func (q *Queue) Launch(module compute.Module, name string, grid compute.Grid, ar
 		var s status
 		switch arg := arg.(type) {
 		case *compute.Buffer:
+			if arg != nil && arg.Pointer {
+				s = q.usm.SetKernelArg(kernel, uint32(i), arg.Handle)
+				break
+			}
 			handle := new(uintptr)
 			if arg != nil {
 				*handle = arg.Handle
@@ -106,6 +120,9 @@ func (q *Queue) Close() {
 	q.api.Finish(q.handle)
 	q.api.ReleaseCommandQueue(q.handle)
 }
+
+// WrapEvent uses a caller's cl_event.
+func (c *Context) WrapEvent(handle uintptr) compute.Event { return &event{c.api, handle} }
 
 type event struct {
 	api    *api

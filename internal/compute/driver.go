@@ -5,7 +5,11 @@
 // insides by a conversion and users cannot.
 package compute
 
-import "io/fs"
+import (
+	_ "embed"
+	"io/fs"
+	"strings"
+)
 
 // Driver is a back end bound to one device.
 type Driver interface {
@@ -62,13 +66,26 @@ type Program struct {
 	PTX string
 }
 
-// Source joins the named files, keeping each one's line numbers for the compiler's messages.
+// Samples is the name of the source file that every program may use to read surfaces.
+const Samples = "sample.cl"
+
+//go:embed sample.cl
+var samplesSource []byte
+
+// Source joins the named files, keeping each one's line numbers for the compiler's messages. -DNAME defines a macro.
 func (p *Program) Source(names []string) (string, error) {
 	var source string
 	for _, name := range names {
-		text, err := fs.ReadFile(p.Files, name)
-		if err != nil {
-			return "", err
+		if macro, defines := strings.CutPrefix(name, "-D"); defines {
+			source += "#define " + macro + "\n"
+			continue
+		}
+		text := samplesSource
+		if name != Samples {
+			var err error
+			if text, err = fs.ReadFile(p.Files, name); err != nil {
+				return "", err
+			}
 		}
 		source += "#line 1 \"" + name + "\"\n" + string(text)
 	}
@@ -79,6 +96,8 @@ func (p *Program) Source(names []string) (string, error) {
 type Buffer struct {
 	// Handle is the back end's name for it: a cl_mem, a CUDA pointer or a host address.
 	Handle uintptr
+	// Pointer is set where an OpenCL Handle is an address in unified shared memory.
+	Pointer bool
 	// Host is its memory where the host can use that directly, and otherwise nil.
 	Host []byte
 	Size int

@@ -72,6 +72,20 @@ func (w *Work) After(other *Work) {
 	}
 }
 
+// Await orders the commands to come after a fence on memory of some device, or of the host if that is nil.
+func (w *Work) Await(fence interface{ Wait() error }, memory *Device) {
+	w.Do(func(q Queue) error {
+		context := w.device.traits.Context
+		if own, ok := fence.(Fence); ok && own.Context == context && memory != nil && memory.traits.Context == context {
+			return q.After(own.Event)
+		}
+		if err := fence.Wait(); err != nil {
+			return fmt.Errorf("waiting for a frame's fence: %w", err)
+		}
+		return nil
+	})
+}
+
 // Borrow takes a buffer from a pool until the work has finished. It returns nil after a failure.
 func (w *Work) Borrow(pool *Pool, size int) (buffer *Buffer) {
 	w.Do(func(Queue) (err error) {

@@ -30,6 +30,7 @@ var api struct {
 	CtxGetDevice      func(device *int32) result                  `c:"cuCtxGetDevice"`
 
 	MemAlloc     func(address *uintptr, size int) result                        `c:"cuMemAlloc_v2"`
+	MemRange     func(base *uintptr, size *int, address uintptr) result         `c:"cuMemGetAddressRange_v2"`
 	MemFree      func(address uintptr) result                                   `c:"cuMemFree_v2"`
 	MemHostAlloc func(host *unsafe.Pointer, size int, flags uint32) result      `c:"cuMemHostAlloc"`
 	MemFreeHost  func(host unsafe.Pointer) result                               `c:"cuMemFreeHost"`

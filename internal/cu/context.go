@@ -2,6 +2,7 @@ package cu
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"runtime"
@@ -150,3 +151,22 @@ func (c *Context) Close() {
 		api.PrimaryCtxRelease(c.device)
 	}
 }
+
+// CheckRange fails unless some bytes are all device memory. A mapped range may be several allocations.
+func (c *Context) CheckRange(address uintptr, size int) error {
+	for at := address; ; {
+		var (
+			base  uintptr
+			bytes int
+		)
+		if err := c.call("cuMemGetAddressRange", func() result { return api.MemRange(&base, &bytes, at) }); err != nil || size < 1 {
+			return errors.Join(fmt.Errorf("%d bytes at %#x are not device memory", size, address), err)
+		}
+		if at = base + uintptr(bytes); at >= address+uintptr(size) {
+			return nil
+		}
+	}
+}
+
+// WrapEvent uses a caller's CUevent.
+func (c *Context) WrapEvent(handle uintptr) compute.Event { return &event{c, handle} }

@@ -1,8 +1,6 @@
 package devicetest
 
 import (
-	"encoding/binary"
-
 	"github.com/vidinfer/vidinfer/internal/pixel"
 	"github.com/vidinfer/vidinfer/interop"
 )
@@ -24,12 +22,7 @@ func Paint(format interop.Format, width, height, slack int, sample func(componen
 		plane := frame.Planes[c.Plane]
 		for y := range pixel.Subsampled(height, c.ShiftY) {
 			for x := range pixel.Subsampled(width, c.ShiftX) {
-				at := plane.Memory.Bytes()[plane.Offset+y*plane.Pitch+(x*c.Step+c.Offset)*layout.SampleBytes():]
-				if value := sample(i, x, y) << layout.Shift; layout.SampleBytes() == 1 {
-					at[0] = byte(value)
-				} else {
-					binary.LittleEndian.PutUint16(at, uint16(value))
-				}
+				layout.Packing().Set(plane.Memory.Bytes()[plane.Offset+y*plane.Pitch:], x*c.Step+c.Offset, sample(i, x, y)<<layout.Shift)
 			}
 		}
 	}

@@ -17,10 +17,18 @@ func Open(name string) (uintptr, error) {
 
 // Bind sets each function field of the struct at table to the library's symbol named by its `c` tag.
 func Bind(library uintptr, table any) error {
+	if err := BindNamed(table, func(name string) (uintptr, error) { return purego.Dlsym(library, name) }); err != nil {
+		return fmt.Errorf("the library is too old: %w", err)
+	}
+	return nil
+}
+
+// BindNamed is Bind for functions that find gives.
+func BindNamed(table any, find func(name string) (uintptr, error)) error {
 	for field, value := range reflect.ValueOf(table).Elem().Fields() {
-		address, err := purego.Dlsym(library, field.Tag.Get("c"))
+		address, err := find(field.Tag.Get("c"))
 		if err != nil {
-			return fmt.Errorf("the library is too old: %w", err)
+			return err
 		}
 		purego.RegisterFunc(value.Addr().Interface(), address)
 	}

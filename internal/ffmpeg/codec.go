@@ -4,14 +4,12 @@ package ffmpeg
 #include "notes.h"
 #include <libavutil/hwcontext.h>
 
-// The start of AVCUDADeviceContext, whose own header needs CUDA's.
-typedef struct { uintptr_t context, stream; } CUDADevice;
-
-static int use_cuda(AVCodecContext *codec, uintptr_t context, uintptr_t stream) {
-    codec->hw_device_ctx = av_hwdevice_ctx_alloc(AV_HWDEVICE_TYPE_CUDA);
+// A device's own context starts with a CUcontext and a CUstream, or with a VADisplay. Their headers are not needed for that.
+static int use_hardware(AVCodecContext *codec, enum AVHWDeviceType type, const uintptr_t *handles, size_t count) {
+    codec->hw_device_ctx = av_hwdevice_ctx_alloc(type);
     if (!codec->hw_device_ctx) return AVERROR(ENOSYS);
-    *(CUDADevice *)((AVHWDeviceContext *)codec->hw_device_ctx->data)->hwctx = (CUDADevice){context, stream};
-    codec->get_format = prefer_cuda;
+    memcpy(((AVHWDeviceContext *)codec->hw_device_ctx->data)->hwctx, handles, count * sizeof *handles);
+    codec->get_format = prefer_hardware;
     return av_hwdevice_ctx_init(codec->hw_device_ctx);
 }
 */
@@ -32,7 +30,13 @@ func Prepare(codec *astiav.CodecContext, stream *astiav.Stream, maxPixels int) {
 
 // UseCUDA makes a watched decoder use NVDEC in a context, and copy its pictures out on a stream.
 func UseCUDA(codec *astiav.CodecContext, context, stream uintptr) error {
-	return asError(C.use_cuda(cCodec(codec), C.uintptr_t(context), C.uintptr_t(stream)))
+	handles := []C.uintptr_t{C.uintptr_t(context), C.uintptr_t(stream)}
+	return asError(C.use_hardware(cCodec(codec), C.AV_HWDEVICE_TYPE_CUDA, &handles[0], 2))
+}
+
+// UseVAAPI makes a watched decoder use a VADisplay. Its pool of surfaces grows for the frames that are held.
+func UseVAAPI(codec *astiav.CodecContext, display uintptr) error {
+	return asError(C.use_hardware(cCodec(codec), C.AV_HWDEVICE_TYPE_VAAPI, new(C.uintptr_t(display)), 1))
 }
 
 // Flush makes a decoder forget its pictures, and keeps its parameter sets.

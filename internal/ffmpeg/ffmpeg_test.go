@@ -32,7 +32,7 @@ func TestPixelLayoutsAreFFmpegs(t *testing.T) {
 		known++
 		assert.Equal(t, facts.RGB, layout.RGB, name)
 		for i, c := range layout.Components {
-			bytes := layout.SampleBytes()
+			bytes := layout.Packing().RowBytes(1)
 			assert.Equal(t, [5]int{c.Plane, c.Step * bytes, c.Offset * bytes, layout.Shift, layout.Depth}, facts.Components[i], name)
 			if i > 0 {
 				assert.Equal(t, [2]int{facts.ShiftX, facts.ShiftY}, [2]int{c.ShiftX, c.ShiftY}, name)

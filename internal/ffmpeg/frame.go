@@ -69,6 +69,19 @@ func DevicePlane(frame *astiav.Frame, plane int) (address uintptr, pitch int) {
 	return *(*uintptr)(unsafe.Pointer(&f.data[plane])), int(f.linesize[plane])
 }
 
+// VASurface returns a VA-API frame's surface, and something that is the same for all the frames of its pool.
+func VASurface(frame *astiav.Frame) (id uint32, pool uintptr) {
+	const surfaceField = 3
+	address, _ := DevicePlane(frame, surfaceField)
+	return uint32(address), uintptr(unsafe.Pointer(cFrame(frame).hw_frames_ctx.data))
+}
+
+// HoldPool keeps a hardware frame's pool, with all its surfaces, until release is called.
+func HoldPool(frame *astiav.Frame) (release func()) {
+	held := C.av_buffer_ref(cFrame(frame).hw_frames_ctx)
+	return func() { C.av_buffer_unref(&held) }
+}
+
 // FormatFacts describes a pixel format.
 type FormatFacts struct {
 	// Components holds each one's plane, step and offset in bytes, shift and depth.

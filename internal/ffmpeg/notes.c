@@ -1,5 +1,6 @@
 #include "notes.h"
 
+#include <libavutil/hwcontext.h>
 #include <libavutil/pixdesc.h>
 #include <pthread.h>
 
@@ -56,10 +57,11 @@ static void on_log(void *context, int level, const char *format, va_list args) {
 
 void notes_capture_log(void) { av_log_set_callback(on_log); }
 
-// FFmpeg asks again, without CUDA in the list, when NVDEC turns the stream down.
-enum AVPixelFormat prefer_cuda(AVCodecContext *codec, const enum AVPixelFormat *formats) {
+// FFmpeg asks again, without the hardware's format in the list, when the hardware turns the stream down.
+enum AVPixelFormat prefer_hardware(AVCodecContext *codec, const enum AVPixelFormat *formats) {
+    int cuda = ((AVHWDeviceContext *)codec->hw_device_ctx->data)->type == AV_HWDEVICE_TYPE_CUDA;
     for (; *formats != AV_PIX_FMT_NONE; formats++) {
-        if (*formats == AV_PIX_FMT_CUDA) return *formats;
+        if (*formats == (cuda ? AV_PIX_FMT_CUDA : AV_PIX_FMT_VAAPI)) return *formats;
         if (!(av_pix_fmt_desc_get(*formats)->flags & AV_PIX_FMT_FLAG_HWACCEL)) break;
     }
     ((Notes *)codec->opaque)->hardware_refused = 1;

@@ -12,4 +12,4 @@ Notes *notes_new(void);
 void notes_free(Notes *notes);
 void notes_take_message(Notes *notes, char *message);
 void notes_capture_log(void);
-enum AVPixelFormat prefer_cuda(AVCodecContext *codec, const enum AVPixelFormat *formats);
+enum AVPixelFormat prefer_hardware(AVCodecContext *codec, const enum AVPixelFormat *formats);

@@ -11,12 +11,12 @@ import (
 
 // Tensor is memory of ours that a library uses where it lies.
 type Tensor struct {
-	// Handle is a host address, or with OnDevice a CUDA pointer or a cl_mem.
-	Handle   uintptr
-	OnDevice bool
-	Size     int
-	DType    interop.DType
-	Shape    []int
+	// Handle is a host address, or with OnDevice a CUDA pointer or a cl_mem, or with USM too an address in that.
+	Handle        uintptr
+	OnDevice, USM bool
+	Size          int
+	DType         interop.DType
+	Shape         []int
 }
 
 // Code finds the tensor's type among a library's.

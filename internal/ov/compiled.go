@@ -120,7 +120,8 @@ func (m *Compiled) bind(set func(uintptr, int, uintptr) status, request uintptr,
 		s      status
 	)
 	if t.OnDevice {
-		s = api.WrapRemote(m.context.handle, t.Code(Types), len(t.Shape), &t.Shape[0], 4, &tensor, "SHARED_MEM_TYPE", "OCL_BUFFER", "MEM_HANDLE", t.Handle)
+		kind := map[bool]string{true: "USM_USER_BUFFER", false: "OCL_BUFFER"}[t.USM]
+		s = api.WrapRemote(m.context.handle, t.Code(Types), len(t.Shape), &t.Shape[0], 4, &tensor, "SHARED_MEM_TYPE", kind, "MEM_HANDLE", t.Handle)
 	} else {
 		s = api.WrapHost(t.Code(Types), len(t.Shape), &t.Shape[0], t.Handle, &tensor)
 	}

@@ -1,7 +1,11 @@
 // Package pixel says where the samples of each natively read pixel format lie.
 package pixel
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
 
 // Component locates one colour component.
 type Component struct {
@@ -18,10 +22,15 @@ type Layout struct {
 	RGB        bool
 	// Depth is a sample's significant bits, which sit Shift bits above the bottom of a little-endian word.
 	Depth, Shift int
+	// Mosaic has one component, whose samples are red, green or blue by turns.
+	Mosaic bool
+
+	// packed is unset where each sample has bytes of its own.
+	packed Packing
 }
 
-// SampleBytes is 1 or 2.
-func (l *Layout) SampleBytes() int { return (l.Depth + 7) / 8 }
+// Packing says how samples are stored.
+func (l *Layout) Packing() Packing { return cmp.Or(l.packed, Packing((l.Depth+7)/8)) }
 
 // Planes is the number of planes that hold colour.
 func (l *Layout) Planes() int {
@@ -32,15 +41,20 @@ func (l *Layout) Planes() int {
 	return n
 }
 
-// PlaneSize gives the bytes in each row of a plane, and its rows.
-func (l *Layout) PlaneSize(plane, width, height int) (rowBytes, rows int) {
+// PlaneSamples gives the samples in each row of a plane, and its rows.
+func (l *Layout) PlaneSamples(plane, width, height int) (samples, rows int) {
 	for _, c := range l.Components {
 		if c.Plane == plane {
-			rowBytes = max(rowBytes, Subsampled(width, c.ShiftX)*c.Step*l.SampleBytes())
-			rows = max(rows, Subsampled(height, c.ShiftY))
+			samples, rows = max(samples, Subsampled(width, c.ShiftX)*c.Step), max(rows, Subsampled(height, c.ShiftY))
 		}
 	}
-	return rowBytes, rows
+	return samples, rows
+}
+
+// PlaneSize gives the bytes in each row of a plane, and its rows.
+func (l *Layout) PlaneSize(plane, width, height int) (rowBytes, rows int) {
+	samples, rows := l.PlaneSamples(plane, width, height)
+	return l.Packing().RowBytes(samples), rows
 }
 
 // Subsampled is the number of samples that cover n pixels.
@@ -54,6 +68,7 @@ func layouts() map[string]*Layout {
 	addPlanar(all)
 	addSemiPlanar(all)
 	addPackedRGB(all)
+	addCameras(all)
 	return all
 }
 
@@ -102,5 +117,19 @@ func addPackedRGB(all map[string]*Layout) {
 		all[name] = &Layout{RGB: true, Depth: p.depth, Components: []Component{
 			{Step: p.step, Offset: p.r}, {Step: p.step, Offset: p.g}, {Step: p.step, Offset: p.b},
 		}}
+	}
+}
+
+// addCameras adds what cameras and phones' video blocks give. FFmpeg has no names for vyuy422, tp10 and the mosaics.
+func addCameras(all map[string]*Layout) {
+	all["nv21"] = &Layout{Components: []Component{{0, 1, 0, 0, 0}, {1, 2, 1, 1, 1}, {1, 2, 0, 1, 1}}, Depth: 8}
+	all["tp10"] = &Layout{Components: all["nv12"].Components, Depth: 10, packed: TP10}
+	for _, order := range []string{"yuyv", "uyvy", "yvyu", "vyuy"} {
+		at := func(c string) int { return strings.Index(order, c) }
+		all[order+"422"] = &Layout{Components: []Component{{0, 2, at("y"), 0, 0}, {0, 4, at("u"), 1, 0}, {0, 4, at("v"), 1, 0}}, Depth: 8}
+	}
+	for name, mosaic := range map[string]Layout{"mipi10": {Depth: 10, packed: MIPI10}, "mipi12": {Depth: 12, packed: MIPI12}, "bayer16": {Depth: 16}} {
+		mosaic.Components, mosaic.RGB, mosaic.Mosaic = all["gray"].Components, true, true
+		all[name] = &mosaic
 	}
 }

@@ -55,9 +55,14 @@ type bridge struct {
 	context  *cu.Context
 	stream   *cu.Stream
 	external *cl.External
-	// pool holds the OpenCL side of each shared block, and addresses maps it to its CUDA pointer.
-	pool      *compute.Pool
-	addresses sync.Map
+	// pool holds the OpenCL side of each shared block, and blocks maps it to the rest.
+	pool   *compute.Pool
+	blocks sync.Map
+}
+
+type block struct {
+	address uintptr
+	guard   *compute.Guard
 }
 
 func (b *bridge) alloc(size int) (*compute.Buffer, error) {
@@ -65,15 +70,16 @@ func (b *bridge) alloc(size int) (*compute.Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	imported, err := b.external.Import(fd, exported.Size)
+	object, err := b.external.Import(fd, exported.Size)
 	if err != nil {
 		exported.Free()
 		return nil, err
 	}
-	b.addresses.Store(imported, exported.Handle)
+	imported := &object.Buffer
+	b.blocks.Store(imported, block{exported.Handle, object.Guard})
 	release := imported.Free
 	imported.Free = func() {
-		b.addresses.Delete(imported)
+		b.blocks.Delete(imported)
 		release()
 		exported.Free()
 	}
@@ -84,10 +90,11 @@ func (b *bridge) From() *compute.Device { return b.from }
 
 func (b *bridge) Import(w *compute.Work, regions []compute.Region, places []compute.Placed, size int) *compute.Buffer {
 	shared := w.Borrow(b.pool, size)
+	found, _ := b.blocks.Load(shared)
+	own, _ := found.(block)
 	w.Do(func(compute.Queue) error {
-		address, _ := b.addresses.Load(shared)
 		for i, region := range regions {
-			if err := b.stream.CopyRegion(address.(uintptr)+uintptr(places[i].Offset), places[i].Pitch, region); err != nil {
+			if err := b.stream.CopyRegion(own.address+uintptr(places[i].Offset), places[i].Pitch, region); err != nil {
 				return err
 			}
 		}
@@ -99,7 +106,7 @@ func (b *bridge) Import(w *compute.Work, regions []compute.Region, places []comp
 		defer copied.Free()
 		return copied.Wait()
 	})
-	b.external.Use(w, shared)
+	own.guard.Use(w)
 	return shared
 }
 

@@ -87,7 +87,7 @@ func openNamed(name string) (*interop.Device, error) {
 	case kind == string(interop.CUDA):
 		return cuda.Open(int(index))
 	case kind == string(interop.OpenCL):
-		return opencl.Open(int(index))
+		return opencl.Open(int(index), opencl.Config{})
 	case name == string(interop.Go):
 		return host.Open()
 	}

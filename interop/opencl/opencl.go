@@ -5,20 +5,58 @@
 package opencl
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
+	"github.com/vidinfer/vidinfer/internal/choice"
 	"github.com/vidinfer/vidinfer/internal/cl"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
+// Config says how a device is opened. The zero value suits most uses.
+type Config struct {
+	// Tensors, if set, puts them in Intel's unified shared memory in place of buffers.
+	Tensors USM
+	// Performance asks for a clock speed, and Priority for a place before other programs. Qualcomm's GPUs have
+	// both, and others go without. The defaults are the driver's.
+	Performance, Priority Hint
+}
+
+// USM is a kind of unified shared memory.
+type USM string
+
+// The kinds.
+const (
+	USMHost   USM = cl.USMHost
+	USMDevice USM = cl.USMDevice
+	USMShared USM = cl.USMShared
+)
+
+// Hint is a level that is asked for.
+type Hint string
+
+// The levels.
+const (
+	High   Hint = "high"
+	Normal Hint = "normal"
+	Low    Hint = "low"
+)
+
 // Open returns the device of that number. GPUs come before CPUs.
-func Open(index int) (*interop.Device, error) {
+func Open(index int, config Config) (*interop.Device, error) {
+	if err := cmp.Or(
+		choice.Check("kind of memory", config.Tensors, USMHost, USMDevice, USMShared),
+		choice.Check("performance", config.Performance, High, Normal, Low), choice.Check("priority", config.Priority, High, Normal, Low),
+	); err != nil {
+		return nil, err
+	}
 	devices, problems := cl.Devices()
 	if index < 0 || index >= len(devices) {
 		return nil, errors.Join(fmt.Errorf("no opencl:%d among %d OpenCL devices", index, len(devices)), problems)
 	}
-	device, err := cl.Open(devices[index])
+	options := cl.Options{Tensors: string(config.Tensors), Performance: string(config.Performance), Priority: string(config.Priority)}
+	device, err := cl.Open(devices[index], options)
 	return (*interop.Device)(device), err
 }
 

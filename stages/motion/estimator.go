@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -153,7 +154,7 @@ func (e *Estimator) run(b *batch, outputs []output, kernels func(*launcher, []*c
 	}
 	work := e.device.Begin()
 	for _, picture := range b.pictures {
-		work.Defer(picture.Frame.Retain().Release)
+		planes.Use(work, picture.Frame)
 	}
 	// Loads may run a little past the last plane's padding.
 	pictures := work.Scratch(len(b.pictures)*int(b.pictureBytes) + 64)

@@ -34,7 +34,8 @@ func randomConfig(random *rand.Rand) Config {
 // randomPictures are one scene in motion, stored in one awkward way. Coarse levels make ties, and extremes overflow.
 func randomPictures(random *rand.Rand, count int) (pictures []Picture) {
 	coin := func() bool { return random.IntN(2) == 0 }
-	format := pick(random, interop.NV12, interop.NV12, interop.P010, interop.YUV420P, "yuv422p10le", interop.RGB24, interop.Gray8)
+	format := pick(random, interop.NV12, interop.NV12, interop.P010, interop.YUV420P, "yuv422p10le", interop.RGB24, interop.Gray8,
+		pick(random, interop.TP10, interop.UYVY, interop.NV21, interop.MIPI10, interop.MIPI12))
 	width, height, scene := 3+random.IntN(70), 3+random.IntN(50), texture(random.Uint64())
 	turn, quantum, contrast := interop.Orientation{}, pick(random, 1, 1, 64), pick(random, 1.0, 1, 9)
 	if random.IntN(3) == 0 {

@@ -8,19 +8,24 @@ import (
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-//go:generate go run ../../internal/ptxgen kernels/motion.ptx kernels/plan.cl kernels/gpu.cl kernels/prepare.cl kernels/match.cl kernels/search.cl kernels/decide.cl kernels/intra.cl kernels/scene.cl
+//go:generate go run ../../internal/ptxgen kernels/motion.ptx sample.cl kernels/plan.cl kernels/gpu.cl kernels/extract.cl kernels/prepare.cl kernels/match.cl kernels/search.cl kernels/decide.cl kernels/intra.cl kernels/scene.cl
 
 //go:embed kernels
 var kernelFiles embed.FS
 
-func sources(variant string) []string {
-	return []string{
-		"kernels/plan.cl", variant, "kernels/prepare.cl", "kernels/match.cl",
-		"kernels/search.cl", "kernels/decide.cl", "kernels/intra.cl", "kernels/scene.cl",
+func newProgram(ptx string, macros []string, rest ...string) *compute.Program {
+	sources := func(variant string) []string {
+		return slices.Concat(macros, []string{compute.Samples, "kernels/plan.cl", variant, "kernels/extract.cl"}, rest)
 	}
+	return &compute.Program{Files: kernelFiles, GPU: sources("kernels/gpu.cl"), CPU: sources("kernels/cpu.cl"), PTX: ptx}
 }
 
-var program = &compute.Program{Files: kernelFiles, GPU: sources("kernels/gpu.cl"), CPU: sources("kernels/cpu.cl"), PTX: "kernels/motion.ptx"}
+var (
+	program = newProgram("kernels/motion.ptx", nil,
+		"kernels/prepare.cl", "kernels/match.cl", "kernels/search.cl", "kernels/decide.cl", "kernels/intra.cl", "kernels/scene.cl")
+	// imageProgram only extracts.
+	imageProgram = newProgram("", []string{"-DIMAGES"})
+)
 
 // launcher queues a batch's kernels.
 type launcher struct {
@@ -51,8 +56,11 @@ func (l *launcher) upload(data []byte) *compute.Buffer {
 }
 
 func (l *launcher) launch(kernel string, items, blocks, layers int, args ...any) {
-	grid := compute.Grid{Groups: [3]int{compute.CeilDiv(items, threads), blocks, layers}, Threads: threads}
-	l.work.Launch(l.module, kernel, grid, append([]any{l.parameters}, args...)...)
+	l.work.Launch(l.module, kernel, gridOf(items, blocks, layers), append([]any{l.parameters}, args...)...)
+}
+
+func gridOf(items, blocks, layers int) compute.Grid {
+	return compute.Grid{Groups: [3]int{compute.CeilDiv(items, threads), blocks, layers}, Threads: threads}
 }
 
 func scratch[T any](l *launcher, count int) *compute.Buffer {
@@ -67,21 +75,23 @@ func (l *launcher) strips(level int) int {
 }
 
 func (l *launcher) extract() {
-	var regions []compute.Region
 	extractions := l.extractions()
-	for _, e := range extractions {
-		regions = append(regions, e.regions...)
+	pictures := make([][]compute.Region, len(extractions))
+	for i, e := range extractions {
+		pictures[i] = e.regions
 	}
-	places, byBase := l.work.Place(regions), map[*compute.Buffer][]extract{}
-	for _, e := range extractions {
-		var base *compute.Buffer
-		for i, place := range places[:e.components] {
-			base, e.component[i].origin, e.component[i].pitch = place.Base, place.Offset+uint64(e.offsets[i]), int32(place.Pitch)
+	sources, readers := l.work.PlaceAll(pictures)
+	for _, reader := range readers {
+		extracts, built := make([]extract, len(reader.Pictures)), program
+		for at, i := range reader.Pictures {
+			extracts[at] = extractions[i].extract
+			copy(extracts[at].source[:], sources[i])
 		}
-		places, byBase[base] = places[e.components:], append(byBase[base], e.extract)
-	}
-	for base, extracts := range byBase {
-		l.launch("extract", l.strips(0), 1, len(extracts), l.upload(compute.Cast[byte](extracts)), base, l.prepared)
+		if reader.Variant == compute.Images {
+			built = imageProgram
+		}
+		l.work.Run(built, "extract", gridOf(l.strips(0), 1, len(extracts)),
+			l.parameters, l.upload(compute.Cast[byte](extracts)), reader.Planes[0], reader.Planes[1], reader.Planes[2], l.prepared)
 	}
 }
 

@@ -8,11 +8,11 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/choice"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Picture is a frame's picture, or one of its fields. Its luma is searched as coded, by its top 8 bits.
+// Picture is a frame's picture, or one of its fields. Its luma is searched as coded, by its top 8 bits. A mosaic's is its green.
 type Picture struct {
 	Frame *interop.Frame
 	// Field, if set, takes only that field's rows, so that the picture is half as high and vectors count field lines.
@@ -46,37 +46,35 @@ func (p Picture) halved(r image.Rectangle) image.Rectangle {
 
 func (p Picture) size() image.Point { return p.halved(image.Rectangle{Max: p.Frame.Size()}).Max }
 
-// extract tells a kernel how to make one plane from a surface. It matches kernels/prepare.cl byte for byte.
+// extract tells a kernel how to make one plane from a surface. It matches kernels/extract.cl byte for byte.
 type extract struct {
-	component [3]struct {
-		origin      uint64
-		pitch, step int32
-	}
+	source [3]compute.Source
+	// A component's samples are step apart, from lead on.
+	step, lead [3]int32
 	// components is 1, or 3 to make luma from RGB, or 0 for the chroma of what has none.
-	components, sampleBytes, dropBits, shiftX, shiftY int32
+	components, dropBits, shiftX, shiftY int32
 	// The crop's height counts field lines where a field is taken as it is.
 	left, top, width, height, transpose, flipX, flipY int32
 	// field is the parity of the rows to read, or −1. With stretch, the others are filled in.
 	field, stretch int32
 	// The plane has a sample for each scale × scale pixels.
-	picture, origin, pitch, rows, scale, _ int32
+	picture, origin, pitch, rows, scale int32
+	_                                   [3]int32
 }
 
 // extraction is an extract, with the surface's rows that each of its components lies in.
 type extraction struct {
 	extract
 	regions []compute.Region
-	// offsets holds each component's place in a pixel, in bytes.
-	offsets []int
 }
 
 // extraction describes a picture's luma for plane 0, and its Cb and Cr for planes 1 and 2.
 func (p Picture) extraction(plan *plan, index, plane int) extraction {
 	frame, flag := p.Frame, map[bool]int32{true: 1}
-	layout, shown, turn := pixel.Layouts[string(frame.Format)], frame.Shown(), frame.Orientation
+	layout, shown, turn := planes.Layout(frame.Format), frame.Shown(), frame.Orientation
 	e := extraction{extract: extract{
-		sampleBytes: int32(layout.SampleBytes()), dropBits: int32(layout.Shift + layout.Depth - 8),
-		left: int32(shown.Min.X), top: int32(shown.Min.Y), width: int32(shown.Dx()), height: int32(shown.Dy()),
+		dropBits: int32(layout.Shift + layout.Depth - 8),
+		left:     int32(shown.Min.X), top: int32(shown.Min.Y), width: int32(shown.Dx()), height: int32(shown.Dy()),
 		transpose: flag[turn.Transpose], flipX: flag[turn.FlipX], flipY: flag[turn.FlipY], field: -1,
 		picture: int32(index), origin: plan.origin[0], pitch: plan.pitch[0], rows: plan.paddedRows(0), scale: 1,
 	}}
@@ -97,11 +95,11 @@ func (p Picture) extraction(plan *plan, index, plane int) extraction {
 		components = components[:1]
 	}
 	for i, c := range components {
-		rowBytes, rows := layout.PlaneSize(c.Plane, frame.Width, frame.Height)
-		from := frame.Planes[c.Plane]
-		e.regions = append(e.regions, compute.Region{Memory: compute.Memory(from.Memory), Offset: from.Offset, Pitch: from.Pitch, RowBytes: rowBytes, Rows: rows})
-		e.offsets = append(e.offsets, c.Offset*layout.SampleBytes())
-		e.component[i].step, e.shiftX, e.shiftY = int32(c.Step*layout.SampleBytes()), int32(c.ShiftX), int32(c.ShiftY)
+		e.regions = append(e.regions, planes.Region(&frame.Surface, c.Plane))
+		if layout.Mosaic {
+			e.regions[i] = planes.Green(&frame.Surface)
+		}
+		e.step[i], e.lead[i], e.shiftX, e.shiftY = int32(c.Step), int32(c.Offset), int32(c.ShiftX), int32(c.ShiftY)
 		e.components++
 	}
 	return e

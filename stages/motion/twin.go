@@ -91,12 +91,7 @@ func newTwin(b *batch, prepared []byte) (*twin, error) {
 }
 
 func (e *extraction) sample(c, x, y int) int {
-	r := &e.regions[c]
-	at := r.Memory.Host()[r.Offset+e.offsets[c]+(y>>e.shiftY)*r.Pitch+(x>>e.shiftX)*int(e.component[c].step):]
-	if e.sampleBytes == 1 {
-		return int(at[0])
-	}
-	return min((int(at[0])|int(at[1])<<8)>>e.dropBits, 255)
+	return min(e.regions[c].Sample((x>>e.shiftX)*int(e.step[c])+int(e.lead[c]), y>>e.shiftY)>>e.dropBits, 255)
 }
 
 func (e *extraction) luma(x, y int) int {

@@ -65,7 +65,7 @@ func nameParts(in source.Input) (parts []string, depth int) {
 		if address, err := url.Parse(in.Path); err == nil {
 			parts = split(address.Host + "/" + address.Path)
 		}
-	case in.Reader != nil:
+	case in.Reader != nil || in.Frames != nil:
 		parts = split(in.Source())
 	case in.Path == "-":
 		parts = []string{"stdin"}

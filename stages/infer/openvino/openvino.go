@@ -9,8 +9,8 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/cache"
 	"github.com/vidinfer/vidinfer/internal/cl"
-	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/ov"
+	"github.com/vidinfer/vidinfer/internal/share"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/opencl"
 	"github.com/vidinfer/vidinfer/stages/infer"
@@ -71,17 +71,12 @@ func (e *Engine) OpenDevice() (*interop.Device, error) {
 	}
 	defer own.Close()
 	adopted, err := opencl.Adopt(own.OpenCL)
-	if err != nil || !driver(adopted).IsIntelGPU() {
+	if err != nil || !share.OpenCL(adopted).IsIntelGPU() {
 		return adopted, err
 	}
 	defer adopted.Close()
-	ours, err := cl.Open(driver(adopted).Device)
+	ours, err := cl.Open(share.OpenCL(adopted).Device, cl.Options{})
 	return (*interop.Device)(ours), err
-}
-
-func driver(device *interop.Device) *cl.Context {
-	context, _ := (*compute.Device)(device).Driver().(*cl.Context)
-	return context
 }
 
 // sharedContext returns the plugin's side of the device's context, or nil if tensors must pass through the host.
@@ -99,7 +94,7 @@ func (e *Engine) sharedContext(device *interop.Device) (*ov.Context, error) {
 		return nil, err
 	}
 	defer adopted.Close()
-	if ours := driver(device); !ours.IsIntelGPU() || ours.Name != adopted.Name() {
+	if ours := share.OpenCL(device); !ours.IsIntelGPU() || ours.Name != adopted.Name() {
 		return nil, nil
 	}
 	return e.core.Share(device.Context())

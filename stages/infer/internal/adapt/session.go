@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"unsafe"
 
+	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/foreign"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/infer"
@@ -42,6 +43,7 @@ func (s *session) bindAndRun(input *interop.Tensor, outputs []*interop.Tensor) (
 		bound := foreign.Tensor{OnDevice: s.context != 0 && t.Device().Context() == s.context, Size: t.Size(), DType: t.DType(), Shape: t.Shape()}
 		if err == nil && bound.OnDevice {
 			bound.Handle, err = t.Handle()
+			bound.USM = err == nil && (*compute.Array)(t).Buffer().Pointer
 		} else if err == nil {
 			var bytes []byte
 			if bytes, err = t.Map(access); err == nil {

@@ -1,0 +1,156 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/asticode/go-astiav"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/cu"
+	"github.com/vidinfer/vidinfer/internal/va"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/interop/cudacl"
+)
+
+// Opener opens inputs for the kernels of one device. It is safe for concurrent use.
+type Opener struct {
+	config Config
+	target *compute.Device
+	// gpu is where NVDEC runs, and display where VA-API does, if either is used.
+	gpu     *compute.Device
+	ownsGPU bool
+	display *sharedDisplay
+	// reasons say why the route is not as fast as it could be.
+	reasons []string
+}
+
+// NewOpener chooses the decoder that suits a device. The device must outlive the opener and its readers.
+func NewOpener(device *interop.Device, config Config) (*Opener, error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	o := &Opener{config: config, target: (*compute.Device)(device)}
+	for _, kind := range []Decoder{NVDEC, VAAPI} {
+		named := config.Decoder.kind() == kind
+		if !named && config.Decoder.kind() != Auto {
+			continue
+		}
+		if !named && o.target.Traits().CPU {
+			o.reasons = []string{"no hardware decoder is used, since kernels run on the CPU"}
+			break
+		}
+		err := map[Decoder]func() error{NVDEC: o.findNVDEC, VAAPI: o.findVAAPI}[kind]()
+		switch {
+		case err == nil:
+			if kind == VAAPI { // NVDEC is no faster where that works
+				o.reasons = nil
+			}
+			return o, nil
+		case named:
+			return nil, fmt.Errorf("decoder %s: %w", kind, err)
+		}
+		o.reasons = append(o.reasons, fmt.Sprintf("%s: %v", kind, err))
+	}
+	return o, nil
+}
+
+func (o *Opener) findNVDEC() error {
+	traits := o.target.Traits()
+	if err := cu.CheckDecoder(); err != nil {
+		return err
+	}
+	if traits.Kind == compute.CUDA {
+		o.gpu = o.target
+		return nil
+	}
+	gpus, err := cu.Devices()
+	if err != nil {
+		return err
+	}
+	index := slices.IndexFunc(gpus, func(gpu compute.Traits) bool { return gpu.UUID == traits.UUID })
+	if index < 0 && o.config.Decoder != NVDEC {
+		return fmt.Errorf("%s is not an NVIDIA GPU", traits.Name)
+	}
+	if o.gpu, err = cu.Open(max(index, 0)); err != nil {
+		return err
+	}
+	o.ownsGPU = true
+	if err := cudacl.Link((*interop.Device)(o.gpu), (*interop.Device)(o.target)); err != nil {
+		o.reasons = append(o.reasons, "frames pass through the host: "+err.Error())
+	}
+	return nil
+}
+
+// Decoder returns the one that streams are offered to first.
+func (o *Opener) Decoder() Decoder {
+	if o.gpu != nil {
+		return NVDEC
+	}
+	if o.display != nil {
+		return VAAPI
+	}
+	return Software
+}
+
+// Close frees what the opener holds. Open readers keep what they need.
+func (o *Opener) Close() {
+	if o.ownsGPU {
+		o.gpu.Close()
+	}
+	if o.display != nil {
+		o.display.release()
+		o.display = nil
+	}
+}
+
+// chooseDecoder sets the reader's first route.
+func (r *Reader) chooseDecoder(o *Opener) (err error) {
+	r.route = Route{Decoder: Software, Transfer: o.target.Reach(nil), Device: o.target.Traits().Name}
+	kind := o.Decoder()
+	if r.route.Reasons = slices.Clone(o.reasons); kind == Software {
+		return nil
+	}
+	leave := func(reason string) error {
+		if r.config.Decoder.kind() == kind {
+			return fmt.Errorf("decoder %s: %s", kind, reason)
+		}
+		r.route.Decoder, r.route.Transfer, r.route.Way, r.route.Fallback = Software, r.target.Reach(nil), "", true
+		r.route.Reasons = append(r.route.Reasons, fmt.Sprintf("%s: %s", kind, reason))
+		return nil
+	}
+	id := r.demuxer.stream.CodecParameters().CodecID()
+	if r.config.Decoder.kind() != kind && (r.demuxer.isImage() || id == astiav.CodecIDMjpeg) {
+		r.route.Reasons = append(r.route.Reasons, string(kind)+": images and JPEG video are decoded in software")
+		return nil
+	}
+	h := &hardware{codec: hardwareCodec(id, kind), giveUp: leave, replayable: true}
+	switch {
+	case h.codec == nil:
+		return leave("it does not decode " + id.Name())
+	case kind == VAAPI:
+		h.backend, err = newVAAPI(o.display, o.target)
+	default:
+		h.backend, err = newNVDEC(o.gpu, o.target)
+		r.route.Transfer = o.target.Reach(o.gpu)
+	}
+	if err != nil {
+		return leave(err.Error())
+	}
+	r.hardware, r.route.Decoder = h, kind
+	return nil
+}
+
+// Decoders lists the decoders, each with the reason that it cannot be used, or nil.
+func Decoders() map[Decoder]error {
+	display, noDisplay := openDisplay(va.Nodes(0))
+	display.Close()
+	problems := map[Decoder]error{Software: nil, NVDEC: cu.CheckDecoder(), VAAPI: noDisplay}
+	for _, kind := range []Decoder{NVDEC, VAAPI} {
+		if hardwareCodec(astiav.CodecIDH264, kind) == nil {
+			problems[kind] = errors.New("this FFmpeg was built without it")
+		}
+	}
+	return problems
+}

@@ -1,0 +1,101 @@
+package raw
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/planes"
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+// ErrSize is returned for bytes that are not a whole number of frames.
+var ErrSize = errors.New("not a whole number of frames")
+
+// Reader gives frames in order. It is for one goroutine; the frames may go to any.
+type Reader struct {
+	config  Config
+	surface interop.Surface
+	size    int
+	from    io.Reader
+	// seeker is nil for a pipe, and count is then −1.
+	seeker      io.Seeker
+	count, next int
+	buffers     sync.Pool
+}
+
+// NewReader reads from where r stands. If r can seek, a wrong size is found at once, and otherwise at its end.
+func NewReader(r io.Reader, config Config) (*Reader, error) {
+	surface, size, err := config.layOut()
+	if err != nil {
+		return nil, err
+	}
+	reader := &Reader{config: config, surface: surface, size: size, from: r, count: -1}
+	seeker, ok := r.(io.Seeker)
+	if !ok {
+		return reader, nil
+	}
+	start, err := seeker.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return reader, nil //nolint:nilerr // a pipe is a file that cannot seek
+	}
+	end, err := seeker.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	if reader.seeker, reader.count = seeker, int(end-start)/size; int(end-start)%size != 0 {
+		return nil, reader.sizeError(int(end - start))
+	}
+	_, err = seeker.Seek(start, io.SeekStart)
+	return reader, err
+}
+
+func (r *Reader) sizeError(bytes int) error {
+	return fmt.Errorf("%d bytes are %w: one of %s at %dx%d has %d bytes, which leaves %d over",
+		bytes, ErrSize, r.config.Format, r.config.Width, r.config.Height, r.size, bytes%r.size)
+}
+
+// Len is the number of frames in all, or −1 for a pipe.
+func (r *Reader) Len() int { return r.count }
+
+// Read returns the next frame, which is the caller's to release, or io.EOF.
+func (r *Reader) Read() (*interop.Frame, error) {
+	buffer, _ := r.buffers.Get().(*[]byte)
+	if buffer == nil {
+		// With a little over, kernels can read the last row by whole words.
+		buffer = new(make([]byte, r.size+compute.Alignment))
+	}
+	frame := &interop.Frame{Surface: r.surface, OnRelease: func() { r.buffers.Put(buffer) }}
+	frame.Stamp = interop.Stamp{Number: r.next, Time: r.config.Time(r.next), Keyframe: true}
+	n, err := io.ReadFull(r.from, (*buffer)[:r.size])
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = r.sizeError(r.next*r.size + n)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i := range planes.Layout(frame.Format).Planes() {
+		frame.Planes[i].Memory = interop.HostMemory(*buffer)
+	}
+	r.next++
+	return frame, nil
+}
+
+// Skip passes over the next frame, without reading it where it can.
+func (r *Reader) Skip() error {
+	if r.seeker == nil {
+		frame, err := r.Read()
+		if err == nil {
+			frame.Release()
+		}
+		return err
+	}
+	if r.next >= r.count {
+		return io.EOF
+	}
+	r.next++
+	_, err := r.seeker.Seek(int64(r.size), io.SeekCurrent)
+	return err
+}
