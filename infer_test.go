@@ -247,7 +247,6 @@ func TestRealModelsAgreeOnEveryEngine(t *testing.T) {
 			var device *compute.Device
 			task.Engine, task.OnLoad = engines.Config{Name: entry.Name, Device: entry.Device}, func(l vidinfer.Loaded) {
 				device = (*compute.Device)(l.Device)
-				assert.Empty(t, l.Model.Notes[min(len(l.Model.Notes), 1):])
 				assert.True(t, entry.Device == "cpu" || l.Model.InPlace && l.Model.Batch > 1, "%v: %+v", entry, l)
 			}
 			for i, got := range inferAll(t, task, config, clip)[0] {

@@ -62,7 +62,10 @@ func (t Task) Validate() error {
 	case t.ThenOptions.Clip > 0:
 		return errors.New("a second model takes single pictures, not clips")
 	}
-	return cmp.Or(t.Options.Validate(), t.ThenOptions.Validate(), t.Engine.Validate())
+	if err := t.ThenOptions.Validate(); err != nil {
+		return fmt.Errorf("for the second model: %w", err)
+	}
+	return cmp.Or(t.Options.Validate(), t.Engine.Validate())
 }
 
 // Infer decodes the inputs and yields what a model finds in each selected frame, or clip. Inputs may interleave, each

@@ -25,6 +25,8 @@ const (
 	I8   DType = "i8"
 	I32  DType = "i32"
 	I64  DType = "i64"
+	U32  DType = "u32"
+	U64  DType = "u64"
 	F64  DType = "f64"
 )
 
@@ -35,9 +37,9 @@ func (t DType) Size() int {
 		return 1
 	case I16, U16, F16, BF16:
 		return 2
-	case F32, I32:
+	case F32, I32, U32:
 		return 4
-	case I64, F64:
+	case I64, U64, F64:
 		return 8
 	}
 	return 0
@@ -58,6 +60,10 @@ func (t DType) Float32s(data []byte) []float32 {
 		return widen(data, toFloat[int32])
 	case I64:
 		return widen(data, toFloat[int64])
+	case U32:
+		return widen(data, toFloat[uint32])
+	case U64:
+		return widen(data, toFloat[uint64])
 	case F16:
 		return widen(data, float16.Float16.Float32)
 	case BF16:
@@ -70,7 +76,7 @@ func (t DType) Float32s(data []byte) []float32 {
 	return nil
 }
 
-func toFloat[T uint8 | int8 | int16 | uint16 | int32 | int64 | float32 | float64](v T) float32 {
+func toFloat[T uint8 | int8 | int16 | uint16 | int32 | int64 | uint32 | uint64 | float32 | float64](v T) float32 {
 	return float32(v)
 }
 

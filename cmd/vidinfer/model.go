@@ -26,7 +26,13 @@ func addModelFlags(flags *pflag.FlagSet, tensor *specFlags) *modelFlags {
 		score, err := strconv.ParseFloat(text, 64)
 		return &score, errors.Unwrap(err)
 	}, "the least score (default: 0.3 for detections, none for classes)")
-	parsedFlag(flags, &f.IoU, "iou", "F", parseRatio, "the overlap beyond which the weaker box is dropped (default 0.45)")
+	parsedFlag(flags, &f.IoU, "iou", "F", func(text string) (float64, error) {
+		overlap, err := parseRatio(text)
+		if err != nil {
+			err = errors.New("want a number above 0, up to 1")
+		}
+		return overlap, err
+	}, "the overlap beyond which the weaker box is dropped (default 0.45)")
 	parsedFlag(flags, &f.Top, "top", "N", positive, "the classes that a classifier reports (default 5)")
 	parsedFlag(flags, &f.Classes, "classes", "LIST", parseNames, "report only these, by label or number, such as person,car")
 	parsedFlag(flags, &f.Outputs, "outputs", "LIST", parseNames, "the outputs that raw gives (default: all)")

@@ -28,7 +28,7 @@ func addSpecFlags(flags *pflag.FlagSet) *specFlags {
 	wordFlag(flags, &f.Filter, "filter", convert.Bilinear, "nearest, bilinear, bicubic, area or lanczos")
 	flags.BoolVar(&f.antialias, "antialias", true, "widen the filter when shrinking, as Pillow does; false is like OpenCV")
 	wordFlag(flags, &f.DType, "dtype", interop.F32, "u8, f16, bf16 or f32")
-	wordFlag(flags, &f.Layout, "layout", convert.NCHW, "nchw or nhwc")
+	wordFlag(flags, &f.Layout, "layout", convert.NCHW, "nchw or nhwc; for a video model also ncthw")
 	wordFlag(flags, &f.Channels, "channels", convert.RGB, "rgb, bgr or gray")
 	parsedFlag(flags, &f.Scale, "scale", "LIST", parseNumbers, "floats are (scale × x − mean) / std, with x from 0 to 1 (default 1)")
 	parsedFlag(flags, &f.Mean, "mean", "LIST", parseNumbers, "one number, or one for each channel (default 0)")

@@ -49,7 +49,7 @@ func PathFor(kind, file string, key ...string) string {
 // Write stores a file whole or not at all.
 func Write(path string, data []byte) error {
 	if path == "" {
-		return errors.New("there is no cache folder: set HOME or XDG_CACHE_HOME")
+		return errors.New("the cache folder cannot be made: set XDG_CACHE_HOME to one that can be written")
 	}
 	return renameio.WriteFile(path, data, 0o600)
 }

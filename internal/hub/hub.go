@@ -16,7 +16,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,36 +34,36 @@ type Repo struct {
 
 var reference = regexp.MustCompile(`^(\w[\w.-]*/\w[\w.-]*)(?:/(.*))?$`)
 
-// Once returns the local path of the file that fetch chose for OWNER/REPO[/FILE]. Once fetch has succeeded for a name,
+// Once returns the repository's local folder, and the file in it that fetch chose for OWNER/REPO[/FILE]. Once fetch has succeeded for a name,
 // the network is not asked again.
-func Once(ctx context.Context, name string, progress func(file string, done, total int64), fetch func(r *Repo, file string) (string, error)) (string, error) {
+func Once(ctx context.Context, name string, progress func(file string, done, total int64), fetch func(r *Repo, file string) (string, error)) (folder, file string, err error) {
 	parts := reference.FindStringSubmatch(name)
 	if parts == nil || parts[2] != "" && !filepath.IsLocal(parts[2]) {
-		return "", errors.New("want hf:OWNER/REPO or hf:OWNER/REPO/FILE")
+		return "", "", errors.New("want hf:OWNER/REPO or hf:OWNER/REPO/FILE")
 	}
-	folder, err := cache.Folder(filepath.Join("hub", parts[1]))
+	folder, err = cache.Folder(filepath.Join("hub", parts[1]))
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	r := &Repo{ctx, strings.TrimSuffix(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/"), parts[1], folder, progress}
-	record := filepath.Join(folder, ".chosen-"+url.PathEscape(parts[2]))
-	if file, err := os.ReadFile(record); err == nil && cache.Has(filepath.Join(folder, string(file))) {
-		return filepath.Join(folder, string(file)), nil
+	record := func(asked string) string { return filepath.Join(folder, ".chosen-"+url.PathEscape(asked)) }
+	if file, err := os.ReadFile(record(parts[2])); err == nil && cache.Has(filepath.Join(folder, string(file))) {
+		return folder, string(file), nil
 	}
-	if offline, _ := strconv.ParseBool(os.Getenv("HF_HUB_OFFLINE")); offline {
-		return "", errors.New("it has not been downloaded, and HF_HUB_OFFLINE is set")
+	if slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_OFFLINE"))) {
+		return "", "", errors.New("it has not been downloaded, and HF_HUB_OFFLINE is set")
 	}
 
 	lock := flock.New(filepath.Join(folder, ".lock"))
 	if _, err := lock.TryLockContext(ctx, time.Second/10); err != nil {
-		return "", err
+		return "", "", err
 	}
 	defer func() { _ = lock.Close() }()
-	file, err := fetch(r, parts[2])
+	file, err = fetch(r, parts[2])
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	return filepath.Join(folder, file), cache.Write(record, []byte(file))
+	return folder, file, cmp.Or(cache.Write(record(file), []byte(file)), cache.Write(record(parts[2]), []byte(file)))
 }
 
 // List returns the repository's files.
@@ -95,6 +95,9 @@ func (r *Repo) Fetch(file string) (string, error) {
 		return "", fmt.Errorf("%s is outside the repository", file)
 	}
 	local := filepath.Join(r.folder, file)
+	if info, err := os.Stat(local); err == nil && info.IsDir() {
+		return "", fmt.Errorf("%s is a folder: name a file in it", file)
+	}
 	var err error
 	for attempt := 0; !cache.Has(local); attempt++ {
 		if attempt == attempts || err != nil && (r.ctx.Err() != nil || !errors.Is(err, errBroken)) {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -74,14 +75,14 @@ func serve(t *testing.T, limit int) *server {
 }
 
 func fetch(t *testing.T, name string) ([]byte, error) {
-	path, err := Once(t.Context(), name, nil, func(r *Repo, file string) (string, error) {
+	folder, file, err := Once(t.Context(), name, nil, func(r *Repo, file string) (string, error) {
 		_, err := r.Fetch(file)
 		return file, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return os.ReadFile(path)
+	return os.ReadFile(filepath.Join(folder, file))
 }
 
 func TestResumesWithoutFetchingAnythingTwice(t *testing.T) {

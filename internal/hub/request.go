@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 )
 
@@ -65,6 +66,8 @@ func (r *Repo) get(address string, header http.Header) (*response, error) {
 		err = fmt.Errorf("the hub says %s: check the name, and for a private or gated model set HF_TOKEN", got.Status)
 	case got.StatusCode/100 != 2 && got.StatusCode != http.StatusRequestedRangeNotSatisfiable:
 		err = fmt.Errorf("the hub says %s", got.Status)
+	case strings.HasPrefix(got.Header.Get("Content-Type"), "text/html") && got.StatusCode == http.StatusOK:
+		err = errors.New("the answer is a web page, such as a proxy's login")
 	default:
 		return got, nil
 	}

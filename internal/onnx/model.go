@@ -17,7 +17,7 @@ const (
 
 // Types names the element types as package interop does.
 var Types = map[int32]string{
-	codeF32: "f32", 2: "u8", 3: "i8", 4: "u16", 5: "i16", 6: "i32", codeI64: "i64", 9: "bool", codeF16: "f16", 11: "f64", 16: "bf16",
+	codeF32: "f32", 2: "u8", 3: "i8", 4: "u16", 5: "i16", 6: "i32", codeI64: "i64", 9: "bool", codeF16: "f16", 11: "f64", 12: "u32", 13: "u64", 16: "bf16",
 }
 
 // Info is a model's outside.
@@ -133,7 +133,7 @@ func lastOp(makers map[string]message, value string) (op string) {
 	for range len(makers) { // a damaged graph may have a cycle
 		op = makers[value].text(nodeOp)
 		from := makers[value].texts(nodeInput)
-		if len(from) == 0 || !slices.Contains([]string{"Reshape", "Flatten", "Squeeze", "Cast", "Identity"}, op) {
+		if len(from) == 0 || !slices.Contains([]string{"Reshape", "Flatten", "Squeeze", "Cast", "Identity", "Clip"}, op) {
 			break
 		}
 		value = from[0]

@@ -19,7 +19,7 @@ import (
 const firstVersion = "2025.1"
 
 // Types names the element types as package interop does.
-var Types = map[int32]string{1: "bool", 2: "bf16", 3: "f16", 4: "f32", 5: "f64", 7: "i8", 8: "i16", 9: "i32", 10: "i64", 16: "u8", 17: "u16"}
+var Types = map[int32]string{1: "bool", 2: "bf16", 3: "f16", 4: "f32", 5: "f64", 7: "i8", 8: "i16", 9: "i32", 10: "i64", 16: "u8", 17: "u16", 18: "u32", 19: "u64"}
 
 type status int32
 

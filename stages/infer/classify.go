@@ -13,38 +13,64 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-var scoreNames = regexp.MustCompile(`(?i)logit|prob|softmax|score|class|pred`)
+var (
+	scoreNames       = regexp.MustCompile(`(?i)logit|prob|softmax|score|class`)
+	probabilityNames = regexp.MustCompile(`(?i)prob|softmax|sigmoid`)
+)
 
-// classifier reads one number for each class. An embedding has the same shape, so Auto wants some further sign.
-func (t trial) classifier(head Head) (reading, error) {
-	const imageNetClasses = 1000
-	first := t.outputs[0].row(0)
-	values := first.floats()
-	if len(values) == 0 || len(values) > 1 && slices.Max(first.Shape) != len(values) {
-		return reading{}, errOther
+// classifier reads one number for each class, from the output that shows the most signs of having those. An
+// embedding has the same shape, so Auto wants at least one sign.
+func (t trial) classifier(head Head) (best reading, err error) {
+	mostSigns := -1
+	for index, output := range t.outputs {
+		isFloat := slices.Contains([]interop.DType{interop.F32, interop.F16, interop.BF16, interop.F64}, output.DType)
+		if !isFloat || !hasRows(output, t.rows) {
+			continue
+		}
+		if count := elements(output.Shape[1:]); count == 1 || count > 1 && slices.Max(output.Shape[1:]) == count {
+			if r, signs := t.classesIn(index); signs > mostSigns {
+				best, mostSigns = r, signs
+			}
+		}
 	}
-	var sum float64
+	switch {
+	case mostSigns < 0:
+		return best, errOther
+	case mostSigns == 0 && head == Auto && t.config.Labels == nil:
+		return best, t.complain("may be classes or an embedding: give %s classify or raw", t.config.flag("head"))
+	}
+	return best, nil
+}
+
+func (t trial) classesIn(index int) (r reading, signs int) {
+	const imageNetClasses = 1000
+	output := t.outputs[index].row(0)
+	values, sum := output.floats(), 0.0
 	for _, v := range values {
 		sum += float64(v)
 	}
-	r := reading{head: Classify, usual: imageNetRecipe, classes: len(values), activation: softmax}
+	r = reading{head: Classify, usual: imageNetRecipe, classes: len(values), output: index, activation: softmax}
 	if t.metadata["task"] == "classify" {
 		r.usual = yoloClassifyRecipe
 	}
 	// Two logits may sum to 1 by chance, but hardly so exactly.
-	tolerance := map[bool]float64{true: 1e-4, false: 0.02}[first.DType == interop.F32 && len(values) < 10]
+	tolerance := map[bool]float64{true: 1e-4, false: 0.02}[output.DType == interop.F32 && len(values) < 10]
+	squashed := slices.Contains([]string{"softmax", "sigmoid"}, strings.ToLower(t.lastOps[index])) || probabilityNames.MatchString(output.Name)
 	switch {
-	case slices.Contains([]string{"softmax", "sigmoid"}, strings.ToLower(t.lastOp)), len(values) > 1 && fractions(values) && math.Abs(sum-1) < tolerance:
+	case fractions(values) && (squashed || len(values) > 1 && math.Abs(sum-1) < tolerance):
 		r.activation = plain
 	case t.hub.ProblemType == "multi_label_classification" || len(values) == 1:
 		r.activation = sigmoid
 	}
-	sure := r.activation == plain || scoreNames.MatchString(first.Name) ||
-		slices.Contains([]int{imageNetClasses, imageNetClasses + 1, len(t.Labels)}, len(values))
-	if head == Auto && !sure && t.config.Labels == nil {
-		return r, t.complain("may be classes or an embedding: give %s classify or raw", t.config.flag("head"))
+	labelled := len(values) == len(t.Labels) || len(values) == len(t.config.Labels)
+	for _, sign := range []bool{
+		labelled, labelled, r.activation == plain, scoreNames.MatchString(output.Name), len(values) == imageNetClasses || len(values) == imageNetClasses+1,
+	} {
+		if sign {
+			signs++
+		}
 	}
-	return r, nil
+	return r, signs
 }
 
 func (r *Runner) classify(output Array) ([]Class, error) {

@@ -27,20 +27,17 @@ type hubConfig struct {
 }
 
 // companionFolders adds the folder above where a repository keeps its exports in one of their own.
-func companionFolders(folder string) []string {
-	if slices.Contains([]string{"onnx", "openvino"}, filepath.Base(folder)) {
-		return []string{folder, filepath.Dir(folder)}
+func companionFolders(model string) []string {
+	folder := filepath.Dir(model)
+	if absolute, _ := filepath.Abs(folder); slices.Contains([]string{"onnx", "openvino"}, filepath.Base(absolute)) {
+		return []string{folder, filepath.Dir(absolute)}
 	}
 	return []string{folder}
 }
 
 // companion parses the first of the named files that lies beside the model, if any does.
 func (m *Model) companion(parse func([]byte) error, names ...string) error {
-	folder, err := filepath.Abs(filepath.Dir(m.Path))
-	if err != nil {
-		return err
-	}
-	for _, folder := range companionFolders(folder) {
+	for _, folder := range m.folders {
 		for _, name := range names {
 			text, err := readText(filepath.Join(folder, name))
 			if errors.Is(err, fs.ErrNotExist) {
@@ -60,11 +57,14 @@ func (m *Model) companion(parse func([]byte) error, names ...string) error {
 
 func (m *Model) readCompanions() error {
 	var configured []string
+	// A file of so common a name may be some other program's.
+	if err := m.companion(func(text []byte) error {
+		configured, _ = structuredLabels(text) // a config need not name classes
+		return json.Unmarshal(text, &m.hub)
+	}, configFile); err != nil {
+		m.notes = append(m.notes, fmt.Sprint("part or all of a config is passed over: ", err))
+	}
 	err := cmp.Or(
-		m.companion(func(text []byte) error {
-			configured, _ = structuredLabels(text) // a config need not name classes
-			return json.Unmarshal(text, &m.hub)
-		}, configFile),
 		m.companion(func(text []byte) error { return json.Unmarshal(text, &m.preprocessor) }, preprocessorFiles...),
 		m.companion(m.addMetadata, ultralyticsFile),
 	)

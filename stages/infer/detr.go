@@ -16,7 +16,7 @@ func findDETR(outputs []Port) (boxes, logits int, found bool) {
 		}
 		logits = 1 - boxes
 	}
-	return boxes, logits, boxes >= 0 && logits >= 0 && isTable(outputs[boxes]) && isTable(outputs[logits])
+	return boxes, logits, boxes >= 0 && logits >= 0 && isTable(outputs[boxes]) && isTable(outputs[logits]) && outputs[logits].Shape[1] != 0
 }
 
 func (t trial) detr(head Head) (reading, error) {

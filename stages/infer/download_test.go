@@ -50,8 +50,15 @@ func TestHubModelsBringTheirConfigsAndThenWorkOffline(t *testing.T) {
 	_, err = infer.Open(t.Context(), "hf:some/repo/missing.onnx", nil)
 	assert.ErrorContains(t, err, "missing.onnx: on the hub, file does not exist")
 
+	files["late.onnx"] = model[:len(model)/2]
+	_, err = infer.Open(t.Context(), "hf:some/repo/late.onnx", nil)
+	assert.ErrorContains(t, err, "cut short")
+	files["late.onnx"] = model
+	_, err = infer.Open(t.Context(), "hf:some/repo/late.onnx", nil)
+	require.NoError(t, err, "a bad download is not kept")
+
 	server.Close()
-	for _, name := range []string{"hf:some/repo", "hf:some/repo/onnx/other one.onnx"} {
+	for _, name := range []string{"hf:some/repo", "hf:some/repo/onnx/model.onnx", "hf:some/repo/onnx/other one.onnx"} {
 		runner := onCPU(t).load(t, name, infer.Config{})
 		assert.Equal(t, 30, runner.Plan().Spec.Width)
 		assert.Contains(t, []string{"r", "g", "b"}, results(t, runner, noise(0, 8, 8))[0].Classes[0].Label)

@@ -28,6 +28,9 @@ func TestLabelFilesAsUsersSaveThem(t *testing.T) {
 	for _, file := range [][2]string{
 		{"a.txt", "cat\nrøde dog\n"}, {"a.names", "\ufeffcat\r\nrøde dog\r\n\r\n \r\n"}, {"a", "cat \r\trøde dog"},
 		{"a.txt", "\xff\xfec\x00a\x00t\x00\n\x00r\x00\xf8\x00d\x00e\x00 \x00d\x00o\x00g\x00"},
+		{"a.txt", "0 cat\n1 røde dog\n"}, {"a.csv", "0,cat\r\n1,røde dog"}, {"a.txt", "{0: 'cat',\n 1: 'røde dog'}"},
+		{"a.json", `{"0":{"name":"cat","id":7},"1":{"name":"røde dog"},"names":["cat","røde dog"],"x":"\/\ud83d\ude00"}`},
+		{"a.json", `[{"name":"cat","id":7},{"name":"røde dog"}]`},
 		{"a.txt", "n01440764 cat, Felis\nn01443537 røde dog\n"},
 		{"a.json", "\ufeff[\"cat\",\r\n\t\"r\\u00f8de dog\"]"}, {"a.JSON", `{"id2label":{"1":"røde dog","0":"cat"}}`},
 		{"a.json", `{"0":["n1","cat"],"1":["n2","røde dog"]}`}, {"a.yaml", "nc: 2\r\nnames:\r\n  0: cat\r\n  1: røde dog\r\n"},
@@ -64,7 +67,7 @@ func TestOpenFindsTheModelOrSaysWhyNot(t *testing.T) {
 		"export the model to ONNX": write(t, "a.pt", "PK"), "the file is empty": write(t, "a.onnx", ""), "not a regular file": os.DevNull,
 		"cut short": write(t, "a.onnx", data[:len(data)/2]), "not an ONNX model": write(t, "a.onnx", "<html></html>"),
 		"git lfs pull": write(t, "a.onnx", "version https://git-lfs.github.com/spec/v1\n"), "not an OpenVINO model": write(t, "a.xml", "<a/>"),
-		"config.json: ": tm.Spotter(1, 32).Save(t, "config.json", "{"), "want hf:OWNER/REPO": "hf:../a",
+		"_config.json: ": tm.Spotter(1, 32).Save(t, "preprocessor_config.json", "{"), "want hf:OWNER/REPO": "hf:../a",
 	} {
 		_, err := infer.Open(t.Context(), path, nil)
 		assert.ErrorContains(t, err, want)

@@ -81,6 +81,10 @@ func TestDetectors(t *testing.T) {
 		"yolox decoded": {detector().Constant("output", table(cells, decodedBlank, withObjectness), cells, 8), infer.YOLOX, infer.YOLOX, padded},
 		"yolov5":        {detector().Constant("output0", table(3*cells, decodedBlank, withObjectness), 3*cells, 8), "", infer.YOLOv5, boxed},
 		"yolov8":        {detector().Constant("output0", transposed(v8Rows, 7), 7, cells), "", infer.YOLOv8, boxed},
+		"yolov8 in shares": {
+			detector().Constant("output0", transposed(table(cells, []float32{0.9, 0.9, 0.1, 0.1, 0, 0, 0}, map[int][]float32{5: {0.5, 0.375, 0.25, 0.125, 0, 0.8, 0}}), 7), 7, cells),
+			"", infer.YOLOv8, boxed,
+		},
 		"yolov8 turned": {detector().Constant("output0", v8Rows, cells, 7), infer.YOLOv8, infer.YOLOv8, boxed},
 		"yolov8 masks": {
 			detector().Constant("output0", append(transposed(v8Rows, 7), slices.Repeat([]float32{5}, 2*cells)...), 9, cells).
@@ -124,6 +128,18 @@ func TestDetectors(t *testing.T) {
 			})
 		}
 	})
+}
+
+func TestAnExportWithSuppressionMayGiveNoRows(t *testing.T) {
+	g := tm.New(tm.F32, 1, 3, 64, 64)
+	// Its one row comes out only for a picture whose first sample is white.
+	corner := g.Op("Slice", g.Op("Reshape", tm.Input, g.List(-1)), g.List(0), g.List(1))
+	g.Output("y", g.Op("Compress", g.Floats([]float32{24, 20, 40, 28, 0.8, 1}, 1, 1, 6), g.Op("Greater", corner, g.Floats([]float32{0.999})), tm.Int("axis", 1)), tm.F32, 1, -1, 6)
+	white := noise(0, 64, 64)
+	white.Planes[0].Memory.Bytes()[0] = 255
+	found := results(t, onCPU(t).load(t, g.Save(t), infer.Config{}), noise(1, 64, 64), white)
+	assert.Empty(t, found[0].Detections)
+	assert.Len(t, found[1].Detections, 1)
 }
 
 func TestDetectionOptions(t *testing.T) {
@@ -170,7 +186,12 @@ func TestClassifiers(t *testing.T) {
 
 	named := b.load(t, logits.Save(t, "config.json", "\ufeff"+`{"id2label":{"2":"c","0":"a","1":"b"}}`), infer.Config{})
 	assert.Equal(t, "b", results(t, named, noise(0, 8, 8))[0].Classes[0].Label)
-	assert.Empty(t, named.Plan().Notes)
+	assert.Regexp(t, `^\[its files name no preprocessing.*classify \(crop, rgb from 0 to 1, mean .*--mean and so on\]$`, fmt.Sprint(named.Plan().Notes))
+
+	// The scores need not be the first output.
+	among := detector().Constant("embedding", make([]float32, 9), 9).Constant("probs", []float32{0.6, 0.9}, 2)
+	among.Output("classes", among.Op("ArgMax", "probs", tm.Int("axis", 1)), tm.I64, -1, 1)
+	assert.InDeltaSlice(t, []float64{1, 0.9, 0, 0.6}, scores(t, b, among.Save(t, "config.json", "// another program's"), infer.Config{}), 1e-4)
 }
 
 func TestUnsuitableModelsNameTheCauseAndTheFlag(t *testing.T) {
@@ -189,6 +210,9 @@ func TestUnsuitableModelsNameTheCauseAndTheFlag(t *testing.T) {
 		`\[1,3\], .* an embedding: give --head classify or raw`: {graph: detector().Constant("features", []float32{1, -2, 3}, 3)},
 		`\[1,84,8\], .* --head yolox, yolov5 or yolov8`:         {graph: detector().Constant("y", table(cells, decodedBlank, nil), cells, 8)},
 		`\[1,3\], which are not those of the head yolox`:        {logits, infer.Config{Head: infer.YOLOX}},
+		`\[1,7,84\], which fit no known head`:                   {graph: detector().Constant("pose", transposed(table(cells, []float32{60, 60, 2, 2, 0, 31, 42}, nil), 7), 7, cells)},
+		`\[1,84,8\], which are not those of the head yolov8`:    {detector().Constant("y", yoloxRows, cells, 8), infer.Config{Head: infer.YOLOv8}},
+		`age_pred f32 \[1,1\], which may be`:                    {graph: detector().Constant("age_pred", []float32{35}, 1)},
 		`3 classes, and 2 labels`:                               {logits, infer.Config{Labels: []string{"a", "b"}}},
 		`no class "person".*--labels`:                           {logits, infer.Config{Classes: []string{"person"}}},
 		`no output "x" among logits`:                            {logits, infer.Config{Outputs: []string{"x"}}},

@@ -42,8 +42,10 @@ type irLayer struct {
 func (l irLayer) port(id int) onnx.Port {
 	for _, p := range l.Outputs {
 		if p.ID == id {
-			name, _, _ := strings.Cut(p.Names, ",")
-			return onnx.Port{Name: cmp.Or(name, l.Name), Type: strings.ToLower(strings.Replace(p.Precision, "FP", "F", 1)), Shape: p.Shape, Op: l.Type}
+			// A tensor has all the names that it had on its way here. An exporter's own are numbers and paths.
+			names := strings.Split(p.Names, ",")
+			chosen := slices.IndexFunc(names, func(name string) bool { return strings.Trim(name, "0123456789") != "" && !strings.Contains(name, "/") })
+			return onnx.Port{Name: cmp.Or(names[max(chosen, 0)], l.Name), Type: strings.ToLower(strings.Replace(p.Precision, "FP", "F", 1)), Shape: p.Shape, Op: l.Type}
 		}
 	}
 	return onnx.Port{Name: l.Name}

@@ -2,9 +2,11 @@ package infer
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -27,7 +29,7 @@ func ReadLabels(path string) ([]string, error) {
 	text, err := readText(path)
 	switch extension := strings.ToLower(filepath.Ext(path)); {
 	case err != nil:
-	case extension == ".json" || extension == ".yaml" || extension == ".yml":
+	case extension == ".json" || extension == ".yaml" || extension == ".yml" || bytes.HasPrefix(text, []byte("{")):
 		labels, err = structuredLabels(text)
 	default:
 		labels = lineLabels(string(text))
@@ -80,41 +82,84 @@ func lineLabels(text string) []string {
 	for len(labels) > 0 && labels[len(labels)-1] == "" {
 		labels = labels[:len(labels)-1]
 	}
+	if byIndex := numberedLabels(labels); byIndex != nil {
+		return byIndex
+	}
 	return labels
 }
 
-// structuredLabels reads YAML, which takes in JSON and the Python dictionaries in Ultralytics' metadata.
-func structuredLabels(text []byte) ([]string, error) {
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil || len(document.Content) == 0 {
-		return nil, err
+var numbered = regexp.MustCompile(`^(\d{1,6})[\s:,;]+(.+)`)
+
+// numberedLabels returns nil unless every line starts with its class's index, and those rise from 0.
+func numberedLabels(lines []string) (labels []string) {
+	for _, line := range lines {
+		parts := numbered.FindStringSubmatch(line)
+		if parts == nil {
+			return nil
+		}
+		index, _ := strconv.Atoi(parts[1])
+		if index < len(labels) || labels == nil && index > 0 {
+			return nil
+		}
+		labels = append(append(labels, make([]string, index-len(labels))...), parts[2])
 	}
-	node := document.Content[0]
-	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
-		if slices.Contains([]string{"names", "id2label", "label_names"}, node.Content[i].Value) {
-			node = node.Content[i+1]
+	return labels
+}
+
+// structuredLabels reads JSON, or YAML, which takes in the Python dictionaries of Ultralytics' metadata.
+func structuredLabels(text []byte) (labels []string, err error) {
+	var document any
+	if json.Unmarshal(text, &document) != nil {
+		if err := yaml.Unmarshal(text, &document); err != nil || document == nil {
+			return nil, err
+		}
+	}
+	entries := entriesOf(document)
+	for _, key := range []string{"names", "id2label", "label_names"} {
+		if inner, found := entries[key]; found {
+			entries = entriesOf(inner)
 			break
 		}
 	}
-	var labels []string
-	if node.Kind != yaml.MappingNode {
-		err := node.Decode(&labels)
-		if err != nil {
-			return nil, errors.New("want a list of names, or a map from index to name")
-		}
-		return labels, nil
+	if entries == nil {
+		return nil, errors.New("want a list of names, or a map from index to name")
 	}
-	for pair := range slices.Chunk(node.Content, 2) {
-		index, err := strconv.Atoi(pair[0].Value)
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		index, err := strconv.Atoi(key)
 		if err != nil || index < 0 || index >= maxClasses {
-			return nil, fmt.Errorf("line %d: %q is not the index of a class", pair[0].Line, pair[0].Value)
+			return nil, fmt.Errorf("%q is not the index of a class", key)
 		}
-		name := pair[1]
-		if len(name.Content) > 0 { // Keras gives WordNet's number and then the name
-			name = name.Content[len(name.Content)-1]
+		name := entries[key]
+		if list, ok := name.([]any); ok && len(list) > 0 { // Keras gives WordNet's number and then the name
+			name = list[len(list)-1]
+		} else if fields := entriesOf(name); fields != nil {
+			if name = fields["name"]; name == nil {
+				return nil, fmt.Errorf("class %d has no \"name\"", index)
+			}
 		}
-		labels = append(labels, make([]string, max(index+1-len(labels), 0))...)
-		labels[index] = name.Value
+		if labels = append(labels, make([]string, max(index+1-len(labels), 0))...); name != nil {
+			labels[index] = fmt.Sprint(name)
+		}
 	}
 	return labels, nil
+}
+
+// entriesOf gives a list's or a map's by their indices or keys, and nil for anything else.
+func entriesOf(value any) map[string]any {
+	entries := map[string]any{}
+	switch value := value.(type) {
+	case map[string]any:
+		return value
+	case map[any]any:
+		for key, entry := range value {
+			entries[fmt.Sprint(key)] = entry
+		}
+	case []any:
+		for index, entry := range value {
+			entries[strconv.Itoa(index)] = entry
+		}
+	default:
+		return nil
+	}
+	return entries
 }

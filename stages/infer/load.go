@@ -38,7 +38,7 @@ func New(engine Engine, device *interop.Device, model *Model, config Config) (*R
 		model = new(*model)
 		model.Path = path
 	}
-	l := loader{Runner: &Runner{model: model, config: config}, engine: engine, device: device, accelerated: where != "cpu"}
+	l := loader{Runner: &Runner{model: model, config: config, notes: slices.Clone(model.notes)}, engine: engine, device: device, accelerated: where != "cpu"}
 	if err := l.prepare(); err != nil {
 		l.Close()
 		return nil, model.failure(err)
@@ -102,6 +102,11 @@ func (l *loader) settle(t trial) error {
 	}
 	if l.config.Threshold != nil {
 		l.threshold = *l.config.Threshold
+	}
+	guessed := l.model.preprocessor == nil && l.model.hub.Timm == nil && l.model.metadata["task"] != "classify"
+	if asked := l.config.preprocess(convert.Spec{}); guessed && !l.reading.head.Detects() && asked.Scale == nil && asked.Mean == nil && asked.Channels == "" {
+		l.notes = append(l.notes, fmt.Sprintf("its files name no preprocessing, so it gets the usual for the head %s (%s): if that is not its own, give %s and so on",
+			l.reading.head, l.recipe, l.config.flag("mean")))
 	}
 	classes, note, err := newClasses(l.model, l.config, l.reading)
 	if l.classes = classes; note != "" {

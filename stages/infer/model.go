@@ -26,9 +26,11 @@ type Model struct {
 
 	// metadata holds Ultralytics' entries, among others.
 	metadata map[string]string
-	// lastOp made the first output, if that is known.
-	lastOp string
-	hub    hubConfig
+	// lastOps made the outputs, where that is known.
+	lastOps []string
+	// folders may hold its companions, and notes say which of those could not be read.
+	folders, notes []string
+	hub            hubConfig
 	// preprocessor is nil without a preprocessor_config.json.
 	preprocessor *preprocessor
 }
@@ -72,9 +74,13 @@ func Open(ctx context.Context, name string, progress Progress) (*Model, error) {
 	m := &Model{Name: name}
 	var err error
 	if repo, onHub := strings.CutPrefix(name, "hf:"); onHub {
-		m.Path, err = download(ctx, repo, progress)
+		var root, file string
+		root, file, err = download(ctx, repo, progress)
+		m.Path = filepath.Join(root, file)
+		m.folders = []string{filepath.Dir(m.Path), root}
 	} else {
 		m.Path, err = locate(name)
+		m.folders = companionFolders(m.Path)
 	}
 	if err == nil {
 		err = m.read()
@@ -130,12 +136,15 @@ func chooseFile(files []string) (string, error) {
 
 func weightsOf(xml string) string { return strings.TrimSuffix(xml, path.Ext(xml)) + ".bin" }
 
-func (m *Model) read() error {
-	read := onnx.Read
-	if !m.IsONNX() {
-		read = readIR
+func readInfo(path string) (onnx.Info, error) {
+	if isIR(path) {
+		return readIR(path)
 	}
-	info, err := read(m.Path)
+	return onnx.Read(path)
+}
+
+func (m *Model) read() error {
+	info, err := readInfo(m.Path)
 	if err != nil {
 		return err
 	}
@@ -154,6 +163,9 @@ func (m *Model) read() error {
 	if len(inputs) != 1 {
 		return fmt.Errorf("only pictures can be given to a model, as its one input, and it needs %d: %s", len(inputs), describe(inputs))
 	}
-	m.Input, m.Outputs, m.metadata, m.lastOp = inputs[0], ports(info.Outputs), info.Metadata, info.Outputs[0].Op
+	m.Input, m.Outputs, m.metadata = inputs[0], ports(info.Outputs), info.Metadata
+	for _, output := range info.Outputs {
+		m.lastOps = append(m.lastOps, output.Op)
+	}
 	return m.readCompanions()
 }

@@ -2,6 +2,7 @@ package infer
 
 import (
 	"cmp"
+	"fmt"
 	"image"
 	"math"
 
@@ -75,4 +76,13 @@ func (r recipe) sizeFor(frame *interop.Frame) image.Point {
 		return compute.RoundUp(max(int(math.Round(length*scale)), 1), max(r.multiple, 1))
 	}
 	return image.Pt(side(width), side(height))
+}
+
+func (r recipe) String() string {
+	s := r.Resolve(nil)
+	text := fmt.Sprint(s.Fit, ", ", s.Channels, " from 0 to ", map[bool]int{true: 255, false: 1}[s.DType == interop.U8])
+	if s.Mean != nil {
+		text += fmt.Sprint(", mean ", s.Mean, ", std ", s.Std)
+	}
+	return text
 }

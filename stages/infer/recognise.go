@@ -18,7 +18,8 @@ type reading struct {
 	layers func(outputs []Port, size image.Point) ([]layer, error)
 	// suppress is set where a detector finds each object many times.
 	suppress bool
-	// activation makes a classifier's output into scores.
+	// activation makes a classifier's output of that index into scores.
+	output     int
 	activation activation
 }
 
@@ -72,7 +73,7 @@ func (t trial) recognise() (reading, error) {
 	}{
 		{[]Head{YuNet}, t.yunet}, {[]Head{DETR}, t.detr}, {[]Head{YOLOX, YOLOv5, YOLOv8}, t.yolo}, {[]Head{Classify}, t.classifier},
 	} {
-		if head != Auto && !slices.Contains(try.heads, head) || !hasRows(t.outputs[0], t.rows) {
+		if head != Auto && !slices.Contains(try.heads, head) || try.heads[0] != Classify && !hasRows(t.outputs[0], t.rows) {
 			continue
 		}
 		r, err := try.read(head)
@@ -107,5 +108,5 @@ func fractions(values []float32) bool {
 	return !slices.ContainsFunc(values, func(v float32) bool { return !(v > -0.01 && v < 1.01) })
 }
 
-// isTable reports whether a port is [picture, anchor, column].
-func isTable(p Port) bool { return len(p.Shape) == 3 && !slices.Contains(p.Shape, 0) }
+// isTable reports whether a port is [picture, anchor, column]. After suppression there may be no anchor.
+func isTable(p Port) bool { return len(p.Shape) == 3 && p.Shape[2] != 0 }

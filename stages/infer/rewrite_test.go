@@ -2,9 +2,11 @@ package infer_test
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -98,7 +100,7 @@ func TestAnAcceleratorGetsBatchesOnlyIfThatChangesNothing(t *testing.T) {
 			loads = 0
 			runner := bench{accelerator{cpu.engine, &loads}, cpu.device}.load(t, path, infer.Config{Head: infer.Raw, Batch: 3})
 			assert.Equal(t, c.batch, runner.Plan().Batch, name)
-			assert.Equal(t, c.batch == 1, len(runner.Plan().Notes) == 1, name)
+			assert.Equal(t, c.batch == 1, strings.Contains(fmt.Sprint(runner.Plan().Notes), "one picture at a time"), name)
 			require.InDeltaSlice(t, rawValues(t, cpu.load(t, path, raw)), rawValues(t, runner), 1e-5, name)
 		}
 		assert.Equal(t, c.loads, loads, "%s: the verdict is cached", name)

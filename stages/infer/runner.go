@@ -149,7 +149,7 @@ func (r *Runner) inferRun(run run) ([]Result, error) {
 	results := make([]Result, len(run.clips))
 	for row := range results {
 		if r.reading.head == Classify {
-			if results[row].Classes, err = r.classify(outputs[0].row(row)); err != nil {
+			if results[row].Classes, err = r.classify(outputs[r.reading.output].row(row)); err != nil {
 				return nil, err
 			}
 		}

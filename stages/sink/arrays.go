@@ -19,7 +19,7 @@ const headerUnit, mostDigits = 64, 19
 
 var npyTypes = map[interop.DType]string{
 	interop.Bool: "|b1", interop.U8: "|u1", interop.I8: "|i1", interop.I16: "<i2", interop.U16: "<u2", interop.I32: "<i4", interop.I64: "<i8",
-	interop.F16: "<f2", interop.F32: "<f4", interop.F64: "<f8",
+	interop.U32: "<u4", interop.U64: "<u8", interop.F16: "<f2", interop.F32: "<f4", interop.F64: "<f8",
 }
 
 // spare is the room that numbers could still grow by.

@@ -18,6 +18,9 @@ var palette = []color.RGBA{
 
 func caption(class infer.Class) string {
 	name, _, _ := strings.Cut(class.Label, ",") // what follows is synonyms
+	if strings.ContainsFunc(name, func(r rune) bool { glyph, _ := typeface().GlyphIndex(nil, r); return glyph == 0 }) {
+		name = fmt.Sprint("class ", class.Index)
+	}
 	return fmt.Sprintf("%s %.2f", name, class.Score)
 }
 

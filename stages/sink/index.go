@@ -19,6 +19,8 @@ type indexLine struct {
 	FrameFields
 	File string `json:"file"`
 	Row  int    `json:"row"`
+	// Inferred is given only for a model's outputs.
+	Inferred *bool `json:"inferred,omitempty"`
 }
 
 func createIndex(path string) (*index, error) {
@@ -29,12 +31,12 @@ func createIndex(path string) (*index, error) {
 	return &index{lines: lines, moved: map[string]string{}, kept: lines.file.stream}, nil
 }
 
-func (x *index) add(fields FrameFields, path string, row int) error {
+func (x *index) add(line indexLine) error {
 	if x == nil {
 		return nil
 	}
-	x.kept = x.kept || path == Stdout
-	return x.lines.Write(indexLine{fields, path, row})
+	x.kept = x.kept || line.File == Stdout
+	return x.lines.Write(line)
 }
 
 func (x *index) fileEnded(path string, ending Ending) {

@@ -92,14 +92,22 @@ type elements infer.Array
 
 func (e elements) MarshalJSON() ([]byte, error) {
 	switch e.DType {
-	case interop.I64:
-		return json.Marshal(append([]int64{}, compute.Cast[int64](e.Data)...))
 	case interop.I32:
-		return json.Marshal(append([]int32{}, compute.Cast[int32](e.Data)...))
+		return intList[int32](e.Data)
+	case interop.U32:
+		return intList[uint32](e.Data)
+	case interop.I64:
+		return intList[int64](e.Data)
+	case interop.U64:
+		return intList[uint64](e.Data)
 	case interop.F64:
 		return floatList(compute.Cast[float64](e.Data), 64), nil
 	}
 	return floatList(e.DType.Float32s(e.Data), 32), nil
+}
+
+func intList[T any](data []byte) ([]byte, error) {
+	return json.Marshal(append([]T{}, compute.Cast[T](data)...))
 }
 
 func floatList[T float32 | float64](values []T, bits int) []byte {

@@ -105,7 +105,7 @@ func (n *Inferences) Write(inference *infer.Inference, device *interop.Device) (
 	fields.Frames = inference.Frames
 	switch {
 	case n.rows != nil:
-		err = n.writeArrays(input, fields, inference.Outputs)
+		err = n.writeArrays(input, indexLine{FrameFields: fields, Inferred: &inference.Inferred}, inference.Outputs)
 	case n.folder:
 		err = n.lines.use(input, func(l *Lines) error { return l.Write(newInferenceLine(fields, inference)) })
 	default:
@@ -122,7 +122,7 @@ func (n *Inferences) Write(inference *infer.Inference, device *interop.Device) (
 	})
 }
 
-func (n *Inferences) writeArrays(input int, fields FrameFields, outputs []infer.Array) error {
+func (n *Inferences) writeArrays(input int, line indexLine, outputs []infer.Array) error {
 	if len(outputs) == 0 {
 		return fmt.Errorf("%s holds only what the head raw gives", n.rows.format)
 	}
@@ -135,7 +135,7 @@ func (n *Inferences) writeArrays(input int, fields FrameFields, outputs []infer.
 	}
 	// Wider types go first, which keeps every tensor aligned.
 	outputs = slices.SortedStableFunc(slices.Values(outputs), func(a, b infer.Array) int { return b.DType.Size() - a.DType.Size() })
-	return n.rows.write(input, fields, outputs, true)
+	return n.rows.write(input, line, outputs, true)
 }
 
 // EndInput ends an input's own files. It fails for an input whose arrays were left out because of their shape.

@@ -38,7 +38,7 @@ func createRowWriter(path string, format Format, index string, inputs []source.I
 	return w, nil
 }
 
-func (w *rowWriter) write(input int, fields FrameFields, row []infer.Array, settle bool) error {
+func (w *rowWriter) write(input int, line indexLine, row []infer.Array, settle bool) error {
 	key := 0
 	if w.folder {
 		key = input
@@ -53,7 +53,8 @@ func (w *rowWriter) write(input int, fields FrameFields, row []infer.Array, sett
 		if err := f.add(row, settle); err != nil {
 			return f.failure(err)
 		}
-		return w.index.add(fields, f.name, f.rows-1)
+		line.File, line.Row = f.name, f.rows-1
+		return w.index.add(line)
 	})
 }
 

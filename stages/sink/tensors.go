@@ -96,7 +96,7 @@ func (t *Tensors) Write(tensor *interop.Tensor, stamps []interop.Stamp) (err err
 	for i, stamp := range stamps {
 		row := []infer.Array{{Name: "frames", DType: t.rows.spec.DType, Shape: shape[1:], Data: data[i*rowBytes:][:rowBytes]}}
 		endsRun := i+1 == len(stamps) || stamps[i+1].Input != stamp.Input
-		if err := t.rows.write(stamp.Input, Fields(stamp), row, endsRun); err != nil {
+		if err := t.rows.write(stamp.Input, indexLine{FrameFields: Fields(stamp)}, row, endsRun); err != nil {
 			return err
 		}
 	}

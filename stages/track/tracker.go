@@ -12,14 +12,17 @@ import (
 // LowScore is the least score of the detections that a tracker has a use for.
 const LowScore = 0.1
 
-// The least overlaps for a match are ByteTrack's.
 const (
-	strongIoU, weakIoU, unconfirmedIoU = 0.2, 0.5, 0.3
+	// The least overlaps for a match are ByteTrack's.
+	strongIoU, weakIoU = 0.2, 0.5
 	// otherClassIoU is taken off where the classes differ, so that a track outlasts a label that flickers.
 	otherClassIoU = 0.4
 
 	// A track is given up once it has been lost for both so many frames and so long.
 	lostFrames, lostTime = 30, time.Second
+	// ByteTrack drops one that was seen only once at its first miss. Ours has been reported, and things flicker as
+	// they come into view.
+	unconfirmedFrames = 3
 )
 
 // Tracker numbers one source's objects by the ByteTrack method (Zhang and others, 2022): strong detections are matched
@@ -36,7 +39,7 @@ type Tracker struct {
 type track struct {
 	filter
 	number, class int
-	// confirmed tracks have been seen twice, and are looked for when lost.
+	// confirmed tracks have been seen twice, and have the first choice.
 	confirmed bool
 	missed    int
 	seen      time.Duration
@@ -59,10 +62,10 @@ func (t *Tracker) Update(at time.Duration, detections []infer.Detection, strong 
 	}
 	strongs = t.match(at, strongs, strongIoU, func(k *track) bool { return k.confirmed })
 	t.match(at, weaks, weakIoU, func(k *track) bool { return k.missed == 1 })
-	strongs = t.match(at, strongs, unconfirmedIoU, func(k *track) bool { return !k.confirmed })
+	strongs = t.match(at, strongs, strongIoU, func(k *track) bool { return !k.confirmed })
 
 	t.tracks = slices.DeleteFunc(t.tracks, func(k *track) bool {
-		return k.missed > 0 && !k.confirmed || k.missed > lostFrames && at-k.seen > lostTime
+		return k.missed > unconfirmedFrames && !k.confirmed || k.missed > lostFrames && at-k.seen > lostTime
 	})
 	for _, d := range strongs {
 		t.numbered++

@@ -90,6 +90,14 @@ func TestWeakDetectionsKeepATrackAndStartNone(t *testing.T) {
 	assert.Equal(t, []int{1}, s.show(flickered))
 }
 
+func TestSomethingThatFlickersAsItEntersHasOneNumber(t *testing.T) {
+	var s scene
+	s.show()
+	assert.Equal(t, []int{1}, s.show(at(0, 0, 0.6)))
+	s.show()
+	assert.Equal(t, []int{1}, s.show(at(22, 0, 0.6)))
+}
+
 func TestCrossingObjectsKeepTheirNumbers(t *testing.T) {
 	for seed := range uint64(50) {
 		random, s := rand.New(rand.NewPCG(seed, 0)), scene{}
