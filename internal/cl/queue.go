@@ -75,6 +75,7 @@ func (q *Queue) Launch(module compute.Module, name string, grid compute.Grid, ar
 	if err != nil {
 		return err
 	}
+	local := &[3]int{grid.Threads, 1, 1}
 	for i, arg := range args {
 		var s status
 		switch arg := arg.(type) {
@@ -90,6 +91,10 @@ func (q *Queue) Launch(module compute.Module, name string, grid compute.Grid, ar
 			s = q.api.SetKernelArg(kernel, uint32(i), int(unsafe.Sizeof(*handle)), unsafe.Pointer(handle))
 		case int32:
 			s = q.api.SetKernelArg(kernel, uint32(i), 4, unsafe.Pointer(&arg))
+		case []byte:
+			s = q.api.SetKernelArg(kernel, uint32(i), len(arg), unsafe.Pointer(&arg[0]))
+		case groupShape:
+			local = arg
 		default:
 			return fmt.Errorf("%s: argument %d is a %T", name, i, arg)
 		}
@@ -97,9 +102,9 @@ func (q *Queue) Launch(module compute.Module, name string, grid compute.Grid, ar
 			return s.err(fmt.Sprintf("%s: setting argument %d", name, i))
 		}
 	}
-	global, local := grid.Groups, [3]int{grid.Threads, 1, 1}
+	global := grid.Groups
 	global[0] *= grid.Threads
-	return q.api.EnqueueNDRangeKernel(q.handle, kernel, 3, nil, &global, &local, 0, nil, nil).err("launching " + name)
+	return q.api.EnqueueNDRangeKernel(q.handle, kernel, 3, nil, &global, local, 0, nil, nil).err("launching " + name)
 }
 
 // Mark implements compute.Queue. It also flushes, without which another queue could wait for the event for ever.
