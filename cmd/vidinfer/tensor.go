@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"iter"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +19,8 @@ func tensorCommand() *cobra.Command {
 		Long: "Turn frames into tensors.\n\nAn INPUT is a video, an image, a folder, a URL, - for standard input, or @LIST.",
 		Example: `  vidinfer tensor clip.mp4 -o clip.npy --size 640x640 --fit letterbox --dtype f16
   vidinfer tensor videos/ -o tensors/ --count 8 --size 224x224 --fit crop --index index.jsonl
-  vidinfer tensor clip.mp4 -o sheet.png --keyframes`,
+  vidinfer tensor clip.mp4 -o sheet.png --keyframes
+  vidinfer tensor clip.mp4 -o sharp.npy --kernel samples/convolve/sharpen.cl`,
 	}
 	var output sink.TensorConfig
 	flags := command.Flags()
@@ -27,14 +29,24 @@ func tensorCommand() *cobra.Command {
 	flags.StringVar(&output.Index, "index", "", "write a JSON line for each frame to `FILE`")
 	in := addInputFlags(flags, source.Weave)
 	tensor := addSpecFlags(flags)
+	kernelPath := flags.String("kernel", "", "run the OpenCL kernel in `FILE.cl` on each tensor; --device auto is then opencl")
 	cobra.CheckErr(command.MarkFlagRequired("output"))
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		if output.Spec, err = tensor.spec(); err != nil {
+		spec, err := tensor.spec()
+		if err != nil {
 			return err
 		}
+		output.Spec = spec
 		if output.Inputs, err = in.inputs(args, output.Path); err != nil {
 			return err
+		}
+		var user *userKernel
+		if flags.Changed("kernel") {
+			if user, err = readKernel(*kernelPath, output); err != nil {
+				return err
+			}
+			output.Spec.DType, in.alsoRead = user.dtype, append(in.alsoRead, source.Input{Path: *kernelPath})
 		}
 		if err := output.Validate(); err != nil {
 			return wrongCall{err}
@@ -43,7 +55,12 @@ func tensorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err = writeTensors(command.Context(), output, in.config, t); err == nil {
+		if ctx := command.Context(); user == nil {
+			err = writeTensors(ctx, output, in.config, t)
+		} else {
+			err = writeBatches(ctx, output, user.reshaped, vidinfer.FilteredTensors(ctx, output.Inputs, spec, user.source, in.config), t)
+		}
+		if err == nil {
 			t.summarize("frames")
 		}
 		return t.close(err)
@@ -51,14 +68,29 @@ func tensorCommand() *cobra.Command {
 	return command
 }
 
-func writeTensors(ctx context.Context, output sink.TensorConfig, config vidinfer.Config, t *tracker) (err error) {
-	out, err := sink.CreateTensors(output)
+func writeTensors(ctx context.Context, output sink.TensorConfig, config vidinfer.Config, t *tracker) error {
+	return writeBatches(ctx, output, false, vidinfer.Tensors(ctx, output.Inputs, output.Spec, config), t)
+}
+
+type tensorWriter interface {
+	Write(tensor *interop.Tensor, stamps []interop.Stamp) error
+	EndInput(input int, ending sink.Ending) error
+	Close(ending sink.Ending) error
+}
+
+func writeBatches(ctx context.Context, output sink.TensorConfig, reshaped bool, batches iter.Seq2[*vidinfer.Batch, error], t *tracker) (err error) {
+	var out tensorWriter
+	if reshaped {
+		out, err = createArrays(output)
+	} else {
+		out, err = sink.CreateTensors(output)
+	}
 	if err != nil {
 		return err
 	}
 	defer func() { err = cmp.Or(out.Close(t.ending(ctx, err)), err) }()
 	t.onDone = out.EndInput
-	return consume(t, vidinfer.Tensors(ctx, output.Inputs, output.Spec, config), func(batch *vidinfer.Batch) (int, error) {
+	return consume(t, batches, func(batch *vidinfer.Batch) (int, error) {
 		stamps := make([]interop.Stamp, len(batch.Rows))
 		for i, row := range batch.Rows {
 			stamps[i] = row.Stamp

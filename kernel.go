@@ -1,0 +1,67 @@
+package vidinfer
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/kernel"
+)
+
+// FilteredTensors is [Tensors] with a user's OpenCL kernel run on each tensor, as a [kernel.Filter]. A batch has the
+// kernel's output, with a row for each frame.
+//
+// The kernel is built before any input is opened. It needs OpenCL, so the device "auto" is "opencl", and any other
+// kind is [kernel.ErrNeedsOpenCL].
+func FilteredTensors(ctx context.Context, inputs []source.Input, spec convert.Spec, filter kernel.Source, config Config) iter.Seq2[*Batch, error] {
+	return runJob(ctx, func() (j *job, build func() (stage[Batch], error), err error) {
+		config := config // the loop may be run again
+		var skipped []string
+		switch kind, _, _ := strings.Cut(config.Device, ":"); {
+		case config.On != nil:
+		case config.Device == "" || config.Device == "auto":
+			config.Device, skipped = string(interop.OpenCL), []string{"cuda: users' kernels need an OpenCL compiler"}
+		case kind == string(interop.CUDA) || kind == string(interop.Go):
+			return nil, nil, fmt.Errorf("device %s: %w", config.Device, kernel.ErrNeedsOpenCL)
+		}
+		if j, _, err = openTensors(inputs, spec, config)(); err != nil {
+			return nil, nil, err
+		}
+		j.skipped = append(j.skipped, skipped...)
+		return j, func() (stage[Batch], error) { return j.filterStage(spec, filter) }, nil
+	})
+}
+
+func (j *job) filterStage(spec convert.Spec, source kernel.Source) (stage[Batch], error) {
+	filter, err := kernel.NewFilter(j.device, source, spec)
+	if err != nil {
+		return stage[Batch]{}, err
+	}
+	j.cleanup = append(j.cleanup, filter.Close)
+	converter, err := convert.New(j.device)
+	queue := func(items []item) (results[Batch], error) {
+		converted, err := convertItems(converter, spec, items)
+		if err != nil || converted.batches == nil {
+			return converted, err
+		}
+		return filterBatch(filter, converted.batches[0])
+	}
+	return onDevice(j.tensorBatching(spec), queue, func(b *Batch) error { return b.Tensor.Wait() }), err
+}
+
+// filterBatch keeps the converted tensor as long as the output, since releasing it now would wait for the kernel.
+func filterBatch(filter *kernel.Filter, converted *Batch) (results[Batch], error) {
+	out, err := filter.Apply(converted.Tensor)
+	if err != nil {
+		converted.Tensor.Release()
+		return results[Batch]{}, err
+	}
+	return results[Batch]{batches: []*Batch{{Tensor: out, Rows: converted.Rows}}, release: func(*Batch) {
+		out.Release()
+		converted.Tensor.Release()
+	}}, nil
+}
