@@ -7,13 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/vidinfer/vidinfer/internal/devicetest"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-var paint = devicetest.Paint
+var paint = planes.Paint
 
 func flat(format interop.Format, color interop.Color, samples ...int) *interop.Frame {
 	frame := paint(format, 4, 4, 0, func(c, _, _ int) int { return samples[c] })

@@ -144,7 +144,7 @@ func (r *Reader) chooseDecoder(o *Opener) (err error) {
 
 // Decoders lists the decoders, each with the reason that it cannot be used, or nil.
 func Decoders() map[Decoder]error {
-	display, noDisplay := openDisplay(va.Nodes(0))
+	display, noDisplay := va.OpenFirst(va.Nodes(0))
 	display.Close()
 	problems := map[Decoder]error{Software: nil, NVDEC: cu.CheckDecoder(), VAAPI: noDisplay}
 	for _, kind := range []Decoder{NVDEC, VAAPI} {

@@ -29,18 +29,6 @@ func (d *sharedDisplay) release() {
 	}
 }
 
-func openDisplay(nodes []string) (*va.Display, error) {
-	failure := errors.New("there is no render node in /dev/dri")
-	for _, node := range nodes {
-		display, err := va.Open(node)
-		if err == nil {
-			return display, nil
-		}
-		failure = err
-	}
-	return nil, failure
-}
-
 // findVAAPI prefers the display that the target's context shares. Unless it is asked for, it uses only that GPU's.
 func (o *Opener) findVAAPI() error {
 	var vendor uint32
@@ -60,7 +48,7 @@ func (o *Opener) findVAAPI() error {
 	if !hasPath {
 		nodes = va.Nodes(vendor)
 	}
-	display, err := openDisplay(nodes)
+	display, err := va.OpenFirst(nodes)
 	if err == nil {
 		o.display = &sharedDisplay{handle: display.Handle, close: display.Close}
 	}

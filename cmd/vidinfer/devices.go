@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/selftest"
 	"github.com/vidinfer/vidinfer/interop/discover"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/infer/engines"
@@ -19,16 +21,19 @@ type decoderEntry struct {
 }
 
 type machine struct {
-	FFmpeg   string           `json:"ffmpeg"`
-	Decoders []decoderEntry   `json:"decoders"`
-	Devices  []discover.Entry `json:"devices"`
-	Engines  []engines.Entry  `json:"engines"`
+	FFmpeg   string            `json:"ffmpeg"`
+	Decoders []decoderEntry    `json:"decoders"`
+	Devices  []discover.Entry  `json:"devices"`
+	Engines  []engines.Entry   `json:"engines"`
+	System   string            `json:"system,omitempty"`
+	Selftest []selftest.Result `json:"selftest,omitempty"`
 }
 
 func devicesCommand() *cobra.Command {
 	command := &cobra.Command{Use: "devices", Short: "List decoders, compute devices and engines, and why any is unusable", Args: cobra.NoArgs}
 	asJSON := command.Flags().Bool("json", false, "print one JSON object")
-	command.RunE = func(*cobra.Command, []string) error {
+	test := command.Flags().Bool("selftest", false, "also check every route against the Go reference, for a report to send")
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		m, problems := machine{FFmpeg: ffmpeg.Version(), Devices: discover.List(), Engines: engines.List()}, source.Decoders()
 		for _, name := range []source.Decoder{source.NVDEC, source.VAAPI, source.Software} {
 			entry := decoderEntry{Name: name, Usable: problems[name] == nil}
@@ -37,15 +42,18 @@ func devicesCommand() *cobra.Command {
 			}
 			m.Decoders = append(m.Decoders, entry)
 		}
-		if *asJSON {
-			return printJSON(m)
+		if *test {
+			err = m.runSelftest(command.Context())
 		}
-		return m.print()
+		if *asJSON {
+			return cmp.Or(printJSON(m), err)
+		}
+		return cmp.Or(m.print(), m.printSelftest(), err)
 	}
 	return command
 }
 
-func (m machine) print() error {
+func (m *machine) print() error {
 	state := map[bool]string{true: "ready", false: "unusable"}
 	var t table
 	t.row("Decoders (FFmpeg " + m.FFmpeg + ")")

@@ -22,7 +22,6 @@ const (
 	memType, memSize, memContext          = 0x1100, 0x1102, 0x1106
 	memBuffer, memImage2D                 = 0x10F0, 0x10F1
 	imageFormat, imageWidth, imageHeight  = 0x1110, 0x1114, 0x1115
-	deviceImageSupport                    = 0x1016
 	memReadOnly, memCopyHost, memHostNone = 1 << 2, 1 << 5, 1 << 9
 	memIntelUnrestricted                  = 1 << 25
 )
@@ -54,12 +53,11 @@ var planeTypes = map[uint32]compute.Image{
 	qcomUintMIPI10: {Bits: 10, Integer: true}, qcomUintMIPI12: {Bits: 12, Integer: true},
 }
 
-// CheckImages says whether kernels can read images.
-func (c *Context) CheckImages() error {
-	if value[uint32](c.api.GetDeviceInfo, c.id, deviceImageSupport) == 0 {
-		return errors.New("the device has no images")
-	}
-	return nil
+// ImageFormats lists those that kernels can read, with some further flags.
+func (c *Context) ImageFormats(flags uint64) []Format {
+	return handles(func(capacity uint32, formats *Format, count *uint32) status {
+		return c.api.GetSupportedImageFormats(c.handle, memReadOnly|flags, memImage2D, capacity, formats, count)
+	})
 }
 
 func (c *Context) createImage(flags uint64, format Format, d description, host unsafe.Pointer) (uintptr, error) {

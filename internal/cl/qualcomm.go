@@ -67,10 +67,7 @@ func (c *Context) QualcommFormat(format, layout string) (Format, error) {
 		if layout == Compressed {
 			flags[0] |= flags[1]
 		}
-		listed := handles(func(capacity uint32, formats *Format, count *uint32) status {
-			return c.api.GetSupportedImageFormats(c.handle, memReadOnly|flags[0], memImage2D, capacity, formats, count)
-		})
-		for _, f := range listed {
+		for _, f := range c.ImageFormats(flags[0]) {
 			if family, known := c.qcomFamily(f.Order); known && family.format == format && family.layout == layout && !planeTypes[f.Type].Integer {
 				return f, nil
 			}

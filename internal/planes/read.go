@@ -3,6 +3,7 @@ package planes
 import (
 	"cmp"
 	"embed"
+	"errors"
 	"fmt"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
@@ -16,6 +17,9 @@ var (
 	bufferProgram = &compute.Program{Files: kernelFiles, GPU: []string{compute.Samples, "read.cl"}, CPU: []string{compute.Samples, "read.cl"}}
 	imageProgram  = &compute.Program{Files: kernelFiles, GPU: append([]string{"-DIMAGES"}, bufferProgram.GPU...), CPU: append([]string{"-DIMAGES"}, bufferProgram.CPU...)}
 )
+
+// ErrMismatch is returned by Compare.
+var ErrMismatch = errors.New("kernels read other samples than the host")
 
 // Compare fails unless an OpenCL device's kernels see in one frame the samples that the host sees in another. It
 // reports whether that proves anything, which a blank picture does not.
@@ -39,7 +43,7 @@ func Compare(onDevice, onHost *interop.Frame) (telling bool, err error) {
 			// The bits below a sample's own mean nothing.
 			x, y := i%want.Samples, i/want.Samples
 			if got, want := int(sample)>>layout.Shift, want.Sample(x, y)>>layout.Shift; got != want {
-				return false, fmt.Errorf("kernels read %d, not %d, for sample %d of row %d of plane %d", got, want, x, y, index)
+				return false, fmt.Errorf("%w: %d, not %d, for sample %d of row %d of plane %d", ErrMismatch, got, want, x, y, index)
 			}
 			telling = telling || sample != seen[x%4]
 		}

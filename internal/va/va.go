@@ -113,6 +113,19 @@ func Open(path string) (*Display, error) {
 	return d, nil
 }
 
+// OpenFirst takes the first node that works.
+func OpenFirst(nodes []string) (*Display, error) {
+	failure := errors.New("there is no render node in /dev/dri")
+	for _, node := range nodes {
+		display, err := Open(node)
+		if err == nil {
+			return display, nil
+		}
+		failure = err
+	}
+	return nil, failure
+}
+
 // Adopt uses a display that stays its caller's.
 func Adopt(handle uintptr) (*Display, error) {
 	if err := load(); err != nil {

@@ -50,7 +50,7 @@ func main() {
 }
 
 func run(path, output string) error {
-	device, err := opencl.Open(0)
+	device, err := opencl.Open(0, opencl.Config{})
 	if err != nil {
 		return err
 	}

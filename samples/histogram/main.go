@@ -40,7 +40,7 @@ func main() {
 }
 
 func run(path string) error {
-	device, err := opencl.Open(0)
+	device, err := opencl.Open(0, opencl.Config{})
 	if err != nil {
 		return err
 	}

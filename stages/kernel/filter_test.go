@@ -10,6 +10,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/devicetest"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/kernel"
 )
@@ -31,7 +32,7 @@ func TestTheSampleFiltersAgreeWithGoInEveryTypeAndLayout(t *testing.T) {
 	require.NoError(t, err)
 	random := rand.New(rand.NewPCG(7, 8))
 	noise := func() *interop.Frame {
-		return devicetest.Paint(interop.RGB24, width, height, 0, func(_, _, _ int) int { return random.IntN(256) })
+		return planes.Paint(interop.RGB24, width, height, 0, func(_, _, _ int) int { return random.IntN(256) })
 	}
 	eachOpenCL(t, func(t *testing.T, device *interop.Device) {
 		for dtype, tolerance := range map[interop.DType]float64{interop.U8: 0, interop.F32: 1e-5, interop.F16: 2e-3, interop.BF16: 2e-2} {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/devicetest"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/kernel"
 )
@@ -84,5 +85,5 @@ func read[T any](t *testing.T, tensor *interop.Tensor) []T {
 }
 
 func gray(width, height, level int) *interop.Frame {
-	return devicetest.Paint(interop.Gray8, width, height, 0, func(_, _, _ int) int { return level })
+	return planes.Paint(interop.Gray8, width, height, 0, func(_, _, _ int) int { return level })
 }

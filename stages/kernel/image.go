@@ -7,6 +7,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -115,7 +116,7 @@ func regionsOf(frame *interop.Frame) (regions []compute.Region) {
 
 // placeImage returns the arguments with which a kernel reads a frame where it lies.
 func placeImage(work *compute.Work, p Param, frame *interop.Frame) []any {
-	work.Defer(frame.Retain().Release)
+	planes.Use(work, frame)
 	regions := regionsOf(frame)
 	places := work.Place(regions)
 	work.Do(func(compute.Queue) error {
@@ -138,6 +139,7 @@ type canvas struct {
 }
 
 func newCanvas(work *compute.Work, frame *interop.Frame) *canvas {
+	planes.Use(work, frame)
 	c := &canvas{regions: regionsOf(frame)}
 	for _, r := range c.regions {
 		pitch := compute.RoundUp(r.RowBytes, compute.Alignment)

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/devicetest"
 	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/kernel"
 )
@@ -36,7 +36,7 @@ func randomPicture(random *rand.Rand) picture {
 	p.coded = func(component, x, y int) int {
 		return int(rand.NewPCG(seed, uint64(component<<40|x<<20|y)).Uint64() >> (64 - p.layout.Depth))
 	}
-	p.Frame = devicetest.Paint(format, 1+random.IntN(48), 1+random.IntN(40), []int{0, 3, 8}[random.IntN(3)], p.coded)
+	p.Frame = planes.Paint(format, 1+random.IntN(48), 1+random.IntN(40), []int{0, 3, 8}[random.IntN(3)], p.coded)
 	p.Orientation = interop.Orientation{Transpose: coin(), FlipX: coin(), FlipY: coin()}
 	if coin() {
 		p.Crop = within(random, image.Pt(p.Width, p.Height))
@@ -194,7 +194,7 @@ func TestAnImageIsChangedOnlyInsideItsRegion(t *testing.T) {
 		for format, white := range map[interop.Format]int{interop.NV12: 255, interop.P010: 1023, "bgr24": 255} {
 			roi := image.Rect(2, 1, 7, 4)
 			paint := func(by int) *interop.Frame {
-				return devicetest.Paint(format, 9, 6, 3, func(c, x, y int) int {
+				return planes.Paint(format, 9, 6, 3, func(c, x, y int) int {
 					if c == 0 && image.Pt(x, y).In(roi) {
 						return min(white-10*x-y+by, white)
 					}

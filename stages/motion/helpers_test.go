@@ -10,7 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/devicetest"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -37,7 +37,7 @@ func texture(seed uint64) func(x, y float64) float64 {
 }
 
 func grey(width, height int, level func(x, y float64) float64) Picture {
-	return Picture{Frame: devicetest.Paint(interop.Gray8, width, height, 0, func(_, x, y int) int {
+	return Picture{Frame: planes.Paint(interop.Gray8, width, height, 0, func(_, x, y int) int {
 		return clamp(int(math.Round(level(float64(x), float64(y)))), 0, 255)
 	})}
 }

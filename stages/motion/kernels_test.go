@@ -9,6 +9,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/devicetest"
 	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -44,7 +45,7 @@ func randomPictures(random *rand.Rand, count int) (pictures []Picture) {
 	crop, interlaced, asFields := image.Rect(random.IntN(2), random.IntN(2), width, height), random.IntN(4) == 0, random.IntN(5) == 0
 	for range count {
 		still, object := shifted(scene, random.NormFloat64()*2, random.NormFloat64()*2), shifted(scene, random.NormFloat64()*9, 0)
-		frame := devicetest.Paint(format, width, height, pick(random, 0, 6, 16), func(c, x, y int) int {
+		frame := planes.Paint(format, width, height, pick(random, 0, 6, 16), func(c, x, y int) int {
 			level := still(float64(x+9*c), float64(y))
 			if x > 30 && y > 14 {
 				level = object(float64(x), float64(y))

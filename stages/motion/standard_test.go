@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer/internal/devicetest"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -108,7 +109,7 @@ func TestLargerIntraBlocksAndChroma(t *testing.T) {
 			across, down int
 			want         [3]uint8
 		}{{2, 0, [3]uint8{0, 0, 2}}, {0, 2, [3]uint8{1, 1, 1}}, {2, -2, [3]uint8{3, 4, 3}}} {
-			frame := devicetest.Paint(interop.NV12, 48, 32, 0, func(_, x, y int) int { return 100 + c.across*x + c.down*y })
+			frame := planes.Paint(interop.NV12, 48, 32, 0, func(_, x, y int) int { return 100 + c.across*x + c.down*y })
 			modes, costs := intra(t, device, SAD, Picture{Frame: frame})
 			middle := 4 * IntraBlocks
 			assert.Equal(t, c.want, [3]uint8{modes[middle], modes[middle+1], modes[middle+21]})

@@ -1,4 +1,4 @@
-package devicetest
+package planes
 
 import (
 	"github.com/vidinfer/vidinfer/internal/pixel"
@@ -8,7 +8,7 @@ import (
 // Paint makes a host frame whose samples come from a function of component and place. Everything around the samples
 // is 0xFF, so a stray read shows.
 func Paint(format interop.Format, width, height, slack int, sample func(component, x, y int) int) *interop.Frame {
-	layout := pixel.Layouts[string(format)]
+	layout := Layout(format)
 	frame := &interop.Frame{Surface: interop.Surface{Format: format, Width: width, Height: height}}
 	for p := range layout.Planes() {
 		rowBytes, rows := layout.PlaneSize(p, width, height)

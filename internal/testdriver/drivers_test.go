@@ -1,0 +1,60 @@
+package testdriver_test
+
+import (
+	"cmp"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vidinfer/vidinfer/internal/selftest"
+	"github.com/vidinfer/vidinfer/internal/testdriver"
+)
+
+func openDescriptors(t *testing.T) int {
+	entries, err := os.ReadDir("/proc/self/fd")
+	require.NoError(t, err)
+	return len(entries)
+}
+
+func TestEachMakersRoutes(t *testing.T) {
+	const sharing, ok = "ok cl_intel_va_api_media_sharing", "ok"
+	for name, c := range map[string]struct {
+		words string
+		// want has the start of the status and detail, for the routes that start with each key.
+		want map[string]string
+	}{
+		"intel": {testdriver.Intel, map[string]string{
+			"VA surface": sharing, "Intel": ok, "USM": ok, "images": ok, "dma-buf": "ok cl_khr_external_memory", "Qualcomm": "unavailable",
+		}},
+		"without sharing": {testdriver.Khronos, map[string]string{"VA surface": "ok cl_khr_external_memory; cl_intel_va", "USM": "unavailable"}},
+		"tiled":           {testdriver.Khronos + " tiled-surfaces", map[string]string{"VA surface": "ok vaGetImage; .*Intel Y-tiled"}},
+		"arm":             {testdriver.Arm, map[string]string{"dma-buf": "ok cl_arm_import_memory", "VA surface": "ok cl_arm_import_memory"}},
+		"qualcomm":        {testdriver.Qualcomm, map[string]string{"dma-buf": "ok cl_qcom_ext_host_ptr", "Qualcomm": ok, "Intel": "unavailable"}},
+		"ion":             {testdriver.OldQualcomm, map[string]string{"dma-buf": "ok cl_qcom_ext_host_ptr", "Qualcomm": ok}},
+		"garbled": {testdriver.Intel + " garbled-sharing garbled-imports", map[string]string{
+			"VA surface": "failed vaGetImage; cl_intel_va.*kernels read.*cl_khr.*kernels read", "dma-buf": "failed mmap; cl_khr.*kernels read",
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			testdriver.Run(t, c.words, func(t *testing.T) {
+				matched, descriptors := map[string]bool{}, 0
+				selftest.RunOn(t.Context(), "opencl:0", func(result selftest.Result) bool {
+					want := "ok|unavailable"
+					for start, pattern := range c.want {
+						if strings.HasPrefix(result.Route, start) {
+							want, matched[start] = pattern, true
+						}
+					}
+					assert.Regexp(t, "^("+want+")", result.Status+" "+result.Detail, result.Route)
+					// By the first result the runtime has opened its own.
+					descriptors = cmp.Or(descriptors, openDescriptors(t))
+					return assert.LessOrEqual(t, openDescriptors(t), descriptors, "%s leaks a descriptor", result.Route)
+				})
+				assert.Len(t, matched, len(c.want))
+			})
+		})
+	}
+}

@@ -1,0 +1,87 @@
+// Package testdriver runs tests against a stand-in for Intel's, Arm's and Qualcomm's OpenCL drivers, and for a VA-API
+// driver under the real libva. It shows itself as a GPU, passes real pixels to the real kernels on PoCL, and fails the
+// test for a missing acquire, a wrong flag or a leak.
+package testdriver
+
+import (
+	"embed"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+//go:embed testdata
+var sources embed.FS
+
+// The extensions of each maker's driver. The others words that a test may give are the quirks old-header,
+// tiled-surfaces, garbled-sharing and garbled-imports.
+const (
+	Khronos  = "cl_khr_external_memory"
+	Intel    = Khronos + " cl_intel_va_api_media_sharing cl_intel_planar_yuv cl_intel_packed_yuv cl_intel_unified_shared_memory"
+	Arm      = "cl_arm_import_memory cl_arm_import_memory_dma_buf"
+	qualcomm = "cl_qcom_ext_host_ptr cl_qcom_other_image cl_qcom_extract_image_plane cl_qcom_compressed_image "
+	Qualcomm = qualcomm + "cl_qcom_dmabuf_host_ptr cl_qcom_ext_host_ptr_iocoherent cl_qcom_perf_hint cl_qcom_priority_hint"
+	// OldQualcomm has ION, and the numbers of 2017's header.
+	OldQualcomm = qualcomm + "cl_qcom_ion_host_ptr old-header"
+)
+
+// Run runs a test's body in a process of its own, since drivers are loaded once. There opencl:0 is the stand-in.
+func Run(t *testing.T, words string, body func(t *testing.T)) {
+	t.Helper()
+	if os.Getenv("TEST_DRIVER_LOG") != "" {
+		body(t)
+		return
+	}
+	folder := t.TempDir()
+	library, pocl := build(t, folder)
+	self, err := os.Executable()
+	require.NoError(t, err)
+	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
+	child, log := exec.CommandContext(t.Context(), self, "-test.v", "-test.run", pattern), filepath.Join(folder, "log")
+	child.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", "TEST_DRIVER="+words, "TEST_DRIVER_LOG="+log, "TEST_DRIVER_OVER="+pocl,
+		"OCL_ICD_FILENAMES="+library, "OCL_ICD_VENDORS="+folder, "LD_PRELOAD="+library,
+		"LIBVA_DRIVERS_PATH="+folder, "LIBVA_DRIVER_NAME=test", "VIDINFER_VAAPI_DEVICE="+os.DevNull)
+	output, err := child.CombinedOutput()
+	logged, _ := os.ReadFile(log)
+	assert.NotContains(t, string(logged), "violation")
+	require.NoError(t, err, "%s", output)
+	assert.Contains(t, string(logged), "opened context")
+	for _, what := range []string{"context", "display"} {
+		assert.Equal(t, strings.Count(string(logged), "opened "+what), strings.Count(string(logged), "closed "+what), "a %s was leaked", what)
+	}
+}
+
+func build(t *testing.T, folder string) (library, pocl string) {
+	prefix, err := exec.CommandContext(t.Context(), "pkg-config", "--variable=prefix", "libavutil").Output()
+	if err != nil {
+		t.Skip("the stand-in driver needs set-up's headers and PoCL: run the tests through make")
+	}
+	deps, library := strings.TrimSpace(string(prefix)), filepath.Join(folder, "test_drv_video.so")
+	require.NoError(t, os.CopyFS(folder, sources))
+	files, _ := filepath.Glob(filepath.Join(folder, "testdata/*.c"))
+	output, err := exec.CommandContext(t.Context(), "cc", append(files, "-shared", "-fPIC", "-w", "-I"+deps+"/include", "-o", library, "-ldl")...).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return library, deps + "/pocl/lib/libpocl.so.2"
+}
+
+// Log returns what the driver has noted so far.
+func Log(t *testing.T) string {
+	t.Helper()
+	logged, err := os.ReadFile(os.Getenv("TEST_DRIVER_LOG"))
+	require.NoError(t, err)
+	return string(logged)
+}
+
+// ExpectViolation takes one out of the log, which must have it.
+func ExpectViolation(t *testing.T, what string) {
+	t.Helper()
+	line := regexp.MustCompile(`violation: .*` + what + `.*\n`)
+	require.Regexp(t, line, Log(t))
+	require.NoError(t, os.WriteFile(os.Getenv("TEST_DRIVER_LOG"), []byte(line.ReplaceAllString(Log(t), "")), 0o644))
+}
