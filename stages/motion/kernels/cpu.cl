@@ -1,5 +1,8 @@
 // Rows of bytes on a CPU: one vector register each.
 
+// Says that the kernels bring their own vectors. Intel's runtime would otherwise vectorize across items too, which takes
+// it minutes and makes 64-bit divisions trap.
+#define VECTORS __attribute__((vec_type_hint(uchar16)))
 #define LANES 16
 typedef short Lane;
 typedef short16 Lanes;
@@ -48,12 +51,6 @@ INLINE Sum add_sad(Sum sum, Row a, Row b, int width) {
 
 INLINE int total(Sum sum) { return sum.s0 + sum.s1 + sum.s2 + sum.s3 + sum.s4 + sum.s5 + sum.s6 + sum.s7; }
 #endif
-
-// Intel's CPU runtime traps on signed 64-bit division in these kernels. The divisor is positive.
-INLINE long QUOTIENT(long a, long b) {
-    long quotient = abs(a) / max(abs(b), 1UL);
-    return a < 0 ? -quotient : quotient;
-}
 
 // A run is always a whole vector of places, however few are wanted.
 #define RUN(wanted) 16

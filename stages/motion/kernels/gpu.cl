@@ -1,5 +1,6 @@
 // Rows of bytes on a GPU: four to a word, loaded aligned and shifted into place.
 
+#define VECTORS
 #define LANES 4
 typedef int Lane;
 typedef int4 Lanes;
@@ -63,7 +64,6 @@ INLINE void add_sad_run(Sum *sums, Row current, global const uchar *from, int wi
     }
 }
 
-#define QUOTIENT(a, b) ((a) / (b))
 #define RUN(wanted) (wanted)
 
 // Gives a block's SAD at a run of neighbouring places.

@@ -8,7 +8,7 @@
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("nounroll")
 #define THREADS 64
-#define KERNEL kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
+#define KERNEL kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) VECTORS void
 #define ITEM ((int)(get_group_id(0) * THREADS + get_local_id(0)))
 #define LAYER ((int)get_group_id(2))
 

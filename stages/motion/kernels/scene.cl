@@ -125,12 +125,12 @@ INLINE void add_moments(global const Plan *plan, Moments *m, int column, int row
 
 INLINE Camera solve(Moments m) {
     if (m.count == 0) return (Camera){0, 0, 0, 0};
-    long spread = m.radius - QUOTIENT(m.x * m.x + m.y * m.y, m.count), zoom = 0, turn = 0;
+    long spread = m.radius - (m.x * m.x + m.y * m.y) / m.count, zoom = 0, turn = 0;
     if (spread > 8 * m.count) {
-        zoom = QUOTIENT((m.along - QUOTIENT(m.x * m.u + m.y * m.v, m.count)) * 65536, spread);
-        turn = QUOTIENT((m.around - QUOTIENT(m.x * m.v - m.y * m.u, m.count)) * 65536, spread);
+        zoom = (m.along - (m.x * m.u + m.y * m.v) / m.count) * 65536 / spread;
+        turn = (m.around - (m.x * m.v - m.y * m.u) / m.count) * 65536 / spread;
     }
-    return (Camera){QUOTIENT(m.u * 65536 - zoom * m.x + turn * m.y, m.count), QUOTIENT(m.v * 65536 - turn * m.x - zoom * m.y, m.count), zoom, turn};
+    return (Camera){(m.u * 65536 - zoom * m.x + turn * m.y) / m.count, (m.v * 65536 - turn * m.x - zoom * m.y) / m.count, zoom, turn};
 }
 
 INLINE int2 expected(global const Plan *plan, Camera c, int column, int row) {
