@@ -34,11 +34,10 @@ typedef struct {
     int forward, references, predictors, given, grid, shapes, shape_penalty[7], blocks;
     Block block[41];
     int vector_cost[VECTOR_COSTS];
-    Pair pair[1];
 } Plan;
 
-// Pairs run on past the struct's end, and the caller's vectors follow them.
-#define PAIR(plan, i) ((global const Pair *)(plan)->pair + (i))
+// Pairs follow the plan, and the caller's vectors follow them.
+#define PAIR(plan, i) ((global const Pair *)((plan) + 1) + (i))
 #define GIVEN(plan) ((global const short *)((global const uchar *)(plan) + (plan)->given))
 #define PICTURE(pictures, plan, index, level) ((pictures) + (long)(index) * (plan)->picture_bytes + (plan)->origin[level])
 
