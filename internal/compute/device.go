@@ -72,6 +72,9 @@ func (d *Device) Traits() Traits { return d.traits }
 // Driver returns the back end.
 func (d *Device) Driver() Driver { return d.driver }
 
+// AllocateExactly leaves no slack after buffers, where it would hide an overrun from a memory checker. Call it before any other use.
+func (d *Device) AllocateExactly() { d.memory.exact = true }
+
 // Traffic gives the bytes of pictures and tensors copied from and to the host so far.
 func (d *Device) Traffic() (uploaded, downloaded int64) {
 	return d.uploaded.Load(), d.downloaded.Load()

@@ -14,6 +14,8 @@ const maxIdleBytes = 1 << 30
 // pipeline's bounded queues are what bound it.
 type Pool struct {
 	alloc func(size int) (*Buffer, error)
+	// exact gives each buffer just the size asked for.
+	exact bool
 
 	mu        sync.Mutex
 	idle      []*Buffer // oldest first
@@ -29,9 +31,9 @@ func (p *Pool) Get(size int) (*Buffer, error) {
 	buffer := p.takeIdle(size)
 	if buffer == nil {
 		var err error
-		if buffer, err = p.alloc(sizeClass(size)); err != nil {
+		if buffer, err = p.alloc(p.sizeClass(size)); err != nil {
 			p.Trim()
-			if buffer, err = p.alloc(sizeClass(size)); err != nil {
+			if buffer, err = p.alloc(p.sizeClass(size)); err != nil {
 				return nil, fmt.Errorf("allocating %d bytes: %w", size, err)
 			}
 		}
@@ -47,7 +49,7 @@ func (p *Pool) takeIdle(size int) *Buffer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i, buffer := range slices.Backward(p.idle) {
-		if buffer.Size >= size && buffer.Size <= 2*sizeClass(size) {
+		if buffer.Size == size || !p.exact && buffer.Size > size && buffer.Size <= 2*p.sizeClass(size) {
 			p.idle = slices.Delete(p.idle, i, i+1)
 			p.idleBytes -= buffer.Size
 			return buffer
@@ -57,7 +59,10 @@ func (p *Pool) takeIdle(size int) *Buffer {
 }
 
 // sizeClass rounds up by a quarter at most, so that near sizes share buffers.
-func sizeClass(size int) int {
+func (p *Pool) sizeClass(size int) int {
+	if p.exact {
+		return max(size, 1)
+	}
 	return RoundUp(max(size, 1), max(1<<bits.Len(uint(size))/8, 4096))
 }
 
