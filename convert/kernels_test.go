@@ -118,7 +118,7 @@ func TestKernelsAgreeWithTheirTwin(t *testing.T) {
 		}
 		converter, err := New(device)
 		require.NoError(t, err)
-		for seed := range uint64(300) {
+		for seed := range devicetest.Cases(300, 24) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			spec, frames := randomSpec(random), make([]*interop.Frame, 1+random.IntN(3))
 			for i := range frames {

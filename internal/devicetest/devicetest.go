@@ -2,6 +2,9 @@
 package devicetest
 
 import (
+	"os"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,25 +15,46 @@ import (
 	"github.com/vidinfer/vidinfer/interop/discover"
 )
 
-// Names lists the usable devices.
+// driverVariable confines the tests to the OpenCL devices whose driver's name starts with its value.
+const driverVariable = "VIDINFER_TEST_DRIVER"
+
+// Names lists the usable devices, or those of the chosen driver.
 func Names() []string {
 	var names []string
 	for _, entry := range discover.List() {
-		if entry.Usable {
+		if entry.Usable && strings.HasPrefix(entry.Driver, os.Getenv(driverVariable)) {
 			names = append(names, entry.Name)
 		}
 	}
 	return names
 }
 
+// chosen is Names where a driver was chosen. Its absence is a failure, lest another pass in its place.
+func chosen(tb testing.TB) []string {
+	tb.Helper()
+	names := Names()
+	require.NotEmpty(tb, names, "no device for %s=%s among %+v", driverVariable, os.Getenv(driverVariable), discover.List())
+	return names
+}
+
 // Open opens a device until the test ends, when all its memory must have been released.
 func Open(tb testing.TB, name string) *interop.Device {
 	tb.Helper()
+	if name == "auto" && os.Getenv(driverVariable) != "" {
+		name = chosen(tb)[0]
+	}
+	if simulated() && slices.Contains(Names(), name) {
+		return simulate(tb, name, false)
+	}
 	device, _, err := discover.Open(name)
 	if err != nil && name == string(interop.CUDA) {
 		tb.Skip("needs an NVIDIA GPU: ", err)
 	}
 	require.NoError(tb, err)
+	return closeAfter(tb, device)
+}
+
+func closeAfter(tb testing.TB, device *interop.Device) *interop.Device {
 	tb.Cleanup(func() {
 		assert.Zero(tb, (*compute.Device)(device).BuffersInUse(), "buffers never released")
 		device.Close()
@@ -41,9 +65,21 @@ func Open(tb testing.TB, name string) *interop.Device {
 // Each runs a subtest on every device. Set-up provides an OpenCL one, so its absence is a failure.
 func Each(t *testing.T, test func(t *testing.T, device *interop.Device)) {
 	t.Helper()
-	names := Names()
-	require.Contains(t, names, "opencl:0", "run the tests through make")
-	for _, name := range names {
-		t.Run(name, func(t *testing.T) { test(t, Open(t, name)) })
+	if os.Getenv(driverVariable) == "" {
+		require.Contains(t, Names(), "opencl:0", "run the tests through make")
 	}
+	for _, name := range chosen(t) {
+		t.Run(name, func(t *testing.T) { test(t, Open(t, name)) })
+		if simulated() {
+			t.Run(name+" as a CPU", func(t *testing.T) { test(t, simulate(t, name, true)) })
+		}
+	}
+}
+
+// Cases gives the number of random cases to run: all, or with -short a few.
+func Cases(all, few uint64) uint64 {
+	if testing.Short() {
+		return few
+	}
+	return all
 }

@@ -15,6 +15,8 @@ import (
 
 func pick[T any](random *rand.Rand, options ...T) T { return options[random.IntN(len(options))] }
 
+var everySearch = []Search{Pyramid, Diamond, Window2x2, Window4x4, Window16x12}
+
 func randomConfig(random *rand.Rand) Config {
 	c := Config{
 		Block: pick(random, Block16, Block16, Block8, Block4, BlockAuto), Search: pick(random, Pyramid, Pyramid, Diamond, Window2x2, Window4x4, Window16x12),
@@ -73,9 +75,12 @@ func randomVector(random *rand.Rand) Vector {
 func TestKernelsAgreeWithTheirTwinToTheBit(t *testing.T) {
 	twin := devicetest.Open(t, "go")
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
-		for seed := uint64(0); seed < 120 && device.Kind() != interop.Go; seed++ {
+		for seed := uint64(0); seed < devicetest.Cases(120, 8) && device.Kind() != interop.Go; seed++ {
 			random := rand.New(rand.NewPCG(seed, 5))
 			config, p := randomConfig(random), randomPictures(random, 4)
+			if testing.Short() { // so few cases would miss a search by chance, and scenes cost more than all the rest
+				config.Search, config.NoScenes = everySearch[int(seed)%len(everySearch)], seed > 0
+			}
 			size := p[0].size()
 			forward, backward := pick(random, 1, 1, 2), pick(random, 0, 0, 1)
 			requests := []Request{{p[0], p[1 : 1+forward], p[3 : 3+backward], nil}, {p[3], p[:forward], p[2 : 2+backward], nil}}
@@ -100,5 +105,15 @@ func TestKernelsAgreeWithTheirTwinToTheBit(t *testing.T) {
 			}
 			require.Equal(t, check(t, twin, config, request, skips), check(t, device, config, request, skips), "skips, seed %d", seed)
 		}
+	})
+}
+
+// Random pictures keep their light, so they never make the kernels search again from the drift.
+func TestSceneKernelsAgreeWithTheirTwinWhenTheLightChanges(t *testing.T) {
+	scene, box := texture(6), image.Rect(48, 16, 96, 64)
+	request := after(grey(136, 90, over(scene, texture(2), box)), grey(136, 90, lit(over(shifted(scene, 21, -6), texture(2), box), 1, 50)))
+	want := estimate(t, devicetest.Open(t, "go"), Config{}, request)
+	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
+		require.Equal(t, want, estimate(t, device, Config{}, request))
 	})
 }
