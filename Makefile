@@ -9,7 +9,7 @@ export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$
 	-Wl,-rpath,$(DEPS)/onnxruntime-cuda/lib -Wl,-rpath,$(DEPS)/onnxruntime/lib
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: build setup setup-cuda tools demo test lint generate env clean
+.PHONY: build setup setup-cuda tools demo test test-kernels test-intel test-oclgrind lint generate env clean
 
 build: setup
 	go build -o bin/vidinfer ./cmd/vidinfer
@@ -25,6 +25,12 @@ demo: build
 
 test: setup
 	go test -race ./...
+
+# `test` runs the kernels on PoCL. These run them on another compiler, and under a checker of accesses and races.
+test-kernels: test-intel test-oclgrind
+
+test-intel test-oclgrind: setup
+	scripts/$@
 
 tools: setup
 	@scripts/conda-prefix $(TOOLS) clang-19=19.1.7 golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0 numpy
