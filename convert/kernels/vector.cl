@@ -3,6 +3,10 @@
 #define real float16
 #define WIDTH 16
 
+// On Intel's runtime the native division is rough enough to move tone-mapped samples by a level.
+#undef native_divide
+#define native_divide(a, b) ((a) / (b))
+
 // Taking the even and the odd elements of each pair of vectors, four times over, transposes sixteen of them.
 INLINE void transpose(float16 *rows) {
     UNROLL for (int round = 0; round < 4; round++) {
