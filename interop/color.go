@@ -68,13 +68,13 @@ const (
 )
 
 // GuessColor returns the surface's colour with every unknown filled in, as players do: BT.709 if it is at least
-// 1280 wide or over 576 high and otherwise BT.601, limited range unless it is RGB, SDR, and chroma sited left.
+// 1280 wide or over 576 high and otherwise BT.601, limited range unless it is RGB or grey, SDR, and chroma sited left.
 func (s *Surface) GuessColor() Color {
 	guess := Color{Matrix: BT601, Range: Limited, Transfer: SDR, Primaries: PrimariesBT709, Siting: SitedLeft}
 	if s.Width >= 1280 || s.Height > 576 {
 		guess.Matrix = BT709
 	}
-	if layout := s.Format.layout(); layout != nil && layout.RGB {
+	if layout := s.Format.layout(); layout != nil && (layout.RGB || len(layout.Components) == 1) {
 		guess.Range = Full
 	}
 	if s.Color.Transfer == PQ || s.Color.Transfer == HLG {

@@ -94,8 +94,8 @@ func TestMisuseIsAnError(t *testing.T) {
 			_, err := device.NewTensor(interop.F32, shape...)
 			require.ErrorContains(t, err, "shape")
 		}
-		_, err = device.NewTensor("f64", 1)
-		require.ErrorContains(t, err, "f64")
+		_, err = device.NewTensor("f128", 1)
+		require.ErrorContains(t, err, "f128")
 	})
 }
 

@@ -38,3 +38,9 @@ func TestDemo(t *testing.T) {
 	assert.Regexp(t, `(?s)route .*→.*tensors +\d+ frames/s`, run(t, 0, "demo").stdout.String())
 	assert.FileExists(t, "demo/motion.png")
 }
+
+func TestSelftest(t *testing.T) {
+	assert.Regexp(t, `(?s)Self-test of opencl:0.*host memory tp10 +ok`, run(t, 0, "devices --selftest").stdout.String())
+	results := jsonLines(t, run(t, 0, "devices --selftest --json").stdout.Bytes())[0]["selftest"].([]any)
+	assert.Subset(t, results[0], map[string]any{"route": "host memory nv12", "status": "ok"})
+}

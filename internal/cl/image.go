@@ -11,11 +11,16 @@ import (
 
 // Channel orders and types.
 const (
-	OrderR, OrderRG, OrderRGBA = 0x10B0, 0x10B2, 0x10B5
-	OrderIntelNV12             = 0x410E
-	OrderYUYV                  = 0x4076 // then UYVY, YVYU and VYUY
+	OrderR         = 0x10B0
+	OrderRG        = 0x10B2
+	OrderRGBA      = 0x10B5
+	OrderIntelNV12 = 0x410E
+	OrderYUYV      = 0x4076 // then UYVY, YVYU and VYUY
 
-	TypeUNorm8, TypeUNorm16, TypeUint8, TypeUint16 = 0x10D2, 0x10D3, 0x10DA, 0x10DB
+	TypeUNorm8  = 0x10D2
+	TypeUNorm16 = 0x10D3
+	TypeUint8   = 0x10DA
+	TypeUint16  = 0x10DB
 )
 
 const (

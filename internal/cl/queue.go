@@ -139,4 +139,6 @@ func (e *event) Wait() error { return e.api.WaitForEvents(1, new(e.handle)).err(
 // Done counts a failure, which is a negative status, as done.
 func (e *event) Done() bool { return value[int32](e.api.GetEventInfo, e.handle, eventStatus) <= 0 }
 
+func (e *event) Handle() uintptr { return e.handle }
+
 func (e *event) Free() { e.api.ReleaseEvent(e.handle) }

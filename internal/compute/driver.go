@@ -44,6 +44,8 @@ type Event interface {
 	Wait() error
 	// Done reports whether Wait would return at once.
 	Done() bool
+	// Handle is the back end's name for it, if it has one.
+	Handle() uintptr
 	Free()
 }
 

@@ -18,14 +18,23 @@ typedef struct __attribute__((aligned(16))) {
 #define THE_PLANES plane0, plane1, plane2
 
 #ifdef IMAGES
+#if defined POCL_DEVICE_ADDRESS_BITS && defined read_imagef && !defined __opencl_c_images
+// Under OpenCL C 1.2, PoCL 7 leaves these undeclared. With a sampler, it crashes on loading the program's binary.
+float4 __attribute__((overloadable)) read_imagef(read_only image2d_t, int2);
+uint4 __attribute__((overloadable)) read_imageui(read_only image2d_t, int2);
+#define EXACTLY(at) at
+#else
+// Vendors document their YUV images only with a sampler.
 constant sampler_t exact = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_NONE | CLK_FILTER_NEAREST;
+#define EXACTLY(at) exact, at
+#endif
 
 static inline uint texel_part(read_only image2d_t image, global const Plane *s, int2 at, int part) {
     if (s->levels == 0) {
-        uint4 v = read_imageui(image, exact, at);
+        uint4 v = read_imageui(image, EXACTLY(at));
         return part == 0 ? v.x : part == 1 ? v.y : part == 2 ? v.z : v.w;
     }
-    float4 v = read_imagef(image, exact, at);
+    float4 v = read_imagef(image, EXACTLY(at));
     return (uint)((part == 0 ? v.x : part == 1 ? v.y : part == 2 ? v.z : v.w) * s->levels + 0.5f);
 }
 

@@ -2,6 +2,7 @@ package compute
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/pixel"
@@ -132,7 +133,7 @@ func (w *Work) Run(program *Program, kernel string, grid Grid, args ...any) {
 	w.Do(func(q Queue) error {
 		module, err := w.device.Build(program)
 		if err != nil {
-			return err
+			return errors.Unwrap(err) // the work names the device too
 		}
 		return q.Launch(module, kernel, grid, args)
 	})

@@ -161,4 +161,6 @@ func (e *event) Done() bool {
 	return status != errNotReady
 }
 
+func (e *event) Handle() uintptr { return e.handle }
+
 func (e *event) Free() { e.context.free(func() result { return api.EventDestroy(e.handle) }) }

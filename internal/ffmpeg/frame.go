@@ -79,7 +79,7 @@ func VASurface(frame *astiav.Frame) (id uint32, pool uintptr) {
 // HoldPool keeps a hardware frame's pool, with all its surfaces, until release is called.
 func HoldPool(frame *astiav.Frame) (release func()) {
 	held := C.av_buffer_ref(cFrame(frame).hw_frames_ctx)
-	return func() { C.av_buffer_unref(&held) }
+	return func() { C.av_buffer_unref(&held) } //nolint:gocritic // it misreads cgo's pointer check
 }
 
 // FormatFacts describes a pixel format.

@@ -17,7 +17,7 @@ import (
 func openclRoutes() []route {
 	routes := handleRoutes("cl_mem", func(device *interop.Device, handle uintptr, _ int) (interop.Memory, error) {
 		return opencl.Buffer(device, handle)
-	})
+	}, opencl.Fence)
 	for _, kind := range []string{cl.USMHost, cl.USMDevice, cl.USMShared} {
 		routes = append(routes, route{"USM " + kind, interop.NV12, inUSM(kind)})
 	}

@@ -47,7 +47,8 @@ func (a *hostAccess) sync(flags uint64) error {
 		for errno == unix.EINTR || errno == unix.EAGAIN {
 			_, _, errno = unix.Syscall(unix.SYS_IOCTL, uintptr(fd), ioctlSync, uintptr(unsafe.Pointer(&flags)))
 		}
-		if errno != 0 && errno != unix.ENOTTY { // plain shared memory has no such call, and needs none
+		// Plain shared memory has no such call, and needs none. qemu-user says so with ENOSYS.
+		if errno != 0 && errno != unix.ENOTTY && errno != unix.ENOSYS {
 			return fmt.Errorf("DMA_BUF_IOCTL_SYNC: %w", errno)
 		}
 	}

@@ -1,6 +1,6 @@
 // Package testdriver runs tests against a stand-in for Intel's, Arm's and Qualcomm's OpenCL drivers, and for a VA-API
-// driver under the real libva. It shows itself as a GPU, passes real pixels to the real kernels on PoCL, and fails the
-// test for a missing acquire, a wrong flag or a leak.
+// driver under the real libva. It cannot follow the host's pointers, passes real pixels to the real kernels on PoCL, and
+// fails the test for a missing acquire, a wrong flag or a leak.
 package testdriver
 
 import (
@@ -19,8 +19,9 @@ import (
 //go:embed testdata
 var sources embed.FS
 
-// The extensions of each maker's driver. The others words that a test may give are the quirks old-header,
-// tiled-surfaces, garbled-sharing and garbled-imports.
+// The extensions of each maker's driver. The other words that a test may give are the quirks old-header,
+// tiled-surfaces, garbled-sharing and garbled-imports, and gpu. That is not the default, since PoCL takes minutes to
+// compile the GPUs' kernels.
 const (
 	Khronos  = "cl_khr_external_memory"
 	Intel    = Khronos + " cl_intel_va_api_media_sharing cl_intel_planar_yuv cl_intel_packed_yuv cl_intel_unified_shared_memory"

@@ -49,9 +49,9 @@ func tensors(t *testing.T, device *interop.Device, decoder source.Decoder, clip 
 	return all, route
 }
 
-func costs(t *testing.T, device *interop.Device, clip string) (all []float32) {
+func costs(t *testing.T, device *interop.Device, decoder source.Decoder, clip string) (all []float32) {
 	search := motion.Config{Search: motion.Window2x2, Subpel: motion.Integer, NoScenes: true}
-	for batch, err := range vidinfer.Motion(t.Context(), vidinfer.Files(clip), search, vidinfer.Config{On: device, Batch: 4}) {
+	for batch, err := range vidinfer.Motion(t.Context(), vidinfer.Files(clip), search, vidinfer.Config{On: device, Batch: 4, Source: source.Config{Decoder: decoder}}) {
 		require.NoError(t, err)
 		values, err := batch.Result.Costs.Float32s()
 		require.NoError(t, err)
@@ -73,26 +73,50 @@ func TestDecodingThroughFFmpeg(t *testing.T) {
 					clip := showing(t, "ordered.mp4", codec, format)
 					want, _ := tensors(t, reference, source.Software, clip)
 					_, before := (*compute.Device)(device).Traffic()
-					got, route := tensors(t, device, source.Auto, clip)
+					got, route := tensors(t, device, source.VAAPI, clip)
 					require.InDeltaSlice(t, want, got, 0.1)
 					assert.Equal(t, []any{source.VAAPI, c.way, c.transfer}, []any{route.Decoder, route.Way, route.Transfer})
 					assert.Regexp(t, c.reason, strings.Join(route.Reasons, "; "))
 					// Beyond the tensors, only the first picture's check passes through the host.
 					_, after := (*compute.Device)(device).Traffic()
 					assert.Equal(t, c.transfer == "zero-copy", int(after-before)-4*len(got) < 400_000)
-					assert.Equal(t, costs(t, reference, clip), costs(t, device, clip))
+					assert.Equal(t, costs(t, reference, source.Software, clip), costs(t, device, source.VAAPI, clip))
 
 					got, route = tensors(t, reference, source.VAAPI+":"+os.DevNull, clip)
 					require.InDeltaSlice(t, want, got, 0.1)
 					assert.Equal(t, "vaapi → download → go", route.String())
 				}
-
-				// The driver has no VP9.
-				_, route := tensors(t, device, source.Auto, testclip.Make(t, "vp9.webm", testclip.Moving+" -frames:v 3 "+testclip.VP9))
-				assert.True(t, route.Fallback && route.Decoder == source.Software, route)
 			})
 		})
 	}
+}
+
+func TestAutoDecodesOnTheGPUWhatItTakes(t *testing.T) {
+	testdriver.Run(t, testdriver.Intel+" gpu", func(t *testing.T) {
+		opener, err := source.NewOpener(devicetest.Open(t, "opencl:0"), source.Config{})
+		require.NoError(t, err)
+		defer opener.Close()
+		for clip, want := range map[string]string{
+			showing(t, "ordered.mp4", testclip.X264+" -bf 0", "nv12"):                   "vaapi → zero-copy → opencl:0",
+			testclip.Make(t, "vp9.webm", testclip.Moving+" -frames:v 20 "+testclip.VP9): "software → upload → opencl:0",
+		} {
+			reader, err := opener.Open(t.Context(), source.Input{Path: clip})
+			require.NoError(t, err)
+			// Frames may outlive their reader.
+			var frames []*interop.Frame
+			for frame, err := range reader.Frames() {
+				require.NoError(t, err)
+				frames = append(frames, frame)
+			}
+			assert.Equal(t, want, reader.Route().String())
+			assert.Equal(t, reader.Route().Decoder == source.Software, reader.Route().Fallback)
+			reader.Close()
+			assert.Len(t, frames, 20)
+			for _, frame := range frames {
+				frame.Release()
+			}
+		}
+	})
 }
 
 func TestACallersOwnSurface(t *testing.T) {

@@ -48,5 +48,6 @@ func (driver) Download(_, _ *compute.Buffer, _ int) error               { return
 func (driver) After(compute.Event) error                                { return nil }
 func (driver) Wait() error                                              { return nil }
 func (driver) Done() bool                                               { return true }
+func (driver) Handle() uintptr                                          { return 0 }
 func (driver) Free()                                                    {}
 func (driver) Close()                                                   {}

@@ -30,7 +30,8 @@ func table(anchors int, blank []float32, rows map[int][]float32) []float32 {
 	return all
 }
 
-func transposed(values []float32, columns int) (turned []float32) {
+func transposed(values []float32) (turned []float32) {
+	const columns = 7
 	for column := range columns {
 		for i := column; i < len(values); i += columns {
 			turned = append(turned, values[i])
@@ -80,14 +81,14 @@ func TestDetectors(t *testing.T) {
 		"yolox":         {detector().Constant("output", yoloxRows, cells, 8), "", infer.YOLOX, padded},
 		"yolox decoded": {detector().Constant("output", table(cells, decodedBlank, withObjectness), cells, 8), infer.YOLOX, infer.YOLOX, padded},
 		"yolov5":        {detector().Constant("output0", table(3*cells, decodedBlank, withObjectness), 3*cells, 8), "", infer.YOLOv5, boxed},
-		"yolov8":        {detector().Constant("output0", transposed(v8Rows, 7), 7, cells), "", infer.YOLOv8, boxed},
+		"yolov8":        {detector().Constant("output0", transposed(v8Rows), 7, cells), "", infer.YOLOv8, boxed},
 		"yolov8 in shares": {
-			detector().Constant("output0", transposed(table(cells, []float32{0.9, 0.9, 0.1, 0.1, 0, 0, 0}, map[int][]float32{5: {0.5, 0.375, 0.25, 0.125, 0, 0.8, 0}}), 7), 7, cells),
+			detector().Constant("output0", transposed(table(cells, []float32{0.9, 0.9, 0.1, 0.1, 0, 0, 0}, map[int][]float32{5: {0.5, 0.375, 0.25, 0.125, 0, 0.8, 0}})), 7, cells),
 			"", infer.YOLOv8, boxed,
 		},
 		"yolov8 turned": {detector().Constant("output0", v8Rows, cells, 7), infer.YOLOv8, infer.YOLOv8, boxed},
 		"yolov8 masks": {
-			detector().Constant("output0", append(transposed(v8Rows, 7), slices.Repeat([]float32{5}, 2*cells)...), 9, cells).
+			detector().Constant("output0", append(transposed(v8Rows), slices.Repeat([]float32{5}, 2*cells)...), 9, cells).
 				Constant("output1", make([]float32, 32), 2, 4, 4), "", infer.YOLOv8, boxed,
 		},
 		"without suppression": {
@@ -210,7 +211,7 @@ func TestUnsuitableModelsNameTheCauseAndTheFlag(t *testing.T) {
 		`\[1,3\], .* an embedding: give --head classify or raw`: {graph: detector().Constant("features", []float32{1, -2, 3}, 3)},
 		`\[1,84,8\], .* --head yolox, yolov5 or yolov8`:         {graph: detector().Constant("y", table(cells, decodedBlank, nil), cells, 8)},
 		`\[1,3\], which are not those of the head yolox`:        {logits, infer.Config{Head: infer.YOLOX}},
-		`\[1,7,84\], which fit no known head`:                   {graph: detector().Constant("pose", transposed(table(cells, []float32{60, 60, 2, 2, 0, 31, 42}, nil), 7), 7, cells)},
+		`\[1,7,84\], which fit no known head`:                   {graph: detector().Constant("pose", transposed(table(cells, []float32{60, 60, 2, 2, 0, 31, 42}, nil)), 7, cells)},
 		`\[1,84,8\], which are not those of the head yolov8`:    {detector().Constant("y", yoloxRows, cells, 8), infer.Config{Head: infer.YOLOv8}},
 		`age_pred f32 \[1,1\], which may be`:                    {graph: detector().Constant("age_pred", []float32{35}, 1)},
 		`3 classes, and 2 labels`:                               {logits, infer.Config{Labels: []string{"a", "b"}}},

@@ -104,12 +104,8 @@ func newFrame(f Format) *interop.Frame {
 }
 
 func regionsOf(frame *interop.Frame) (regions []compute.Region) {
-	layout := pixel.Layouts[string(frame.Format)]
-	for p, plane := range frame.Planes[:layout.Planes()] {
-		rowBytes, rows := layout.PlaneSize(p, frame.Width, frame.Height)
-		regions = append(regions, compute.Region{
-			Memory: compute.Memory(plane.Memory), Offset: plane.Offset, Pitch: plane.Pitch, RowBytes: rowBytes, Rows: rows,
-		})
+	for p := range planes.Layout(frame.Format).Planes() {
+		regions = append(regions, planes.Region(&frame.Surface, p))
 	}
 	return regions
 }

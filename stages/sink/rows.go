@@ -60,7 +60,7 @@ func (w *rowWriter) write(input int, line indexLine, row []infer.Array, settle b
 
 func (w *rowWriter) misfit(row, like infer.Array, path string) error {
 	if w.spec.DType == "" {
-		return fmt.Errorf("its output %s has the shape %v, and %s holds %v: give --size, or write .jsonl", row.Name, row.Shape, path, like.Shape)
+		return fmt.Errorf("its output %s has the shape %v, and %s holds %v: give --size, or a folder as the output", row.Name, row.Shape, path, like.Shape)
 	}
 	its, held := sizedBy(w.spec, row.Shape), sizedBy(w.spec, like.Shape)
 	return fmt.Errorf("it is %dx%d, and %s holds %dx%d: give --size, or a folder as the output", its.Width, its.Height, path, held.Width, held.Height)

@@ -43,7 +43,7 @@ static cl_int answer(const void *value, size_t size, size_t room, void *out, siz
 #define ANSWER(type, value) answer(&(type){value}, sizeof(type), room, out, needed)
 
 static cl_int platform_info(cl_platform_id platform, cl_platform_info name, size_t room, void *out, size_t *needed) {
-    return answer("test driver", sizeof "test driver", room, out, needed);
+    return real.clGetPlatformInfo(real_platform, name, room, out, needed);
 }
 
 static cl_int device_ids(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *devices, cl_uint *count) {
@@ -52,7 +52,8 @@ static cl_int device_ids(cl_platform_id platform, cl_device_type type, cl_uint r
 
 static cl_int device_info(cl_device_id device, cl_device_info name, size_t room, void *out, size_t *needed) {
     switch (name) {
-    case CL_DEVICE_TYPE: return ANSWER(cl_device_type, CL_DEVICE_TYPE_GPU);
+    case CL_DEVICE_TYPE: return ANSWER(cl_device_type, has("gpu") ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU);
+    case CL_DEVICE_SVM_CAPABILITIES: return ANSWER(cl_bitfield, 0);
     case CL_DEVICE_PLATFORM: return ANSWER(void *, &own_platform);
     case CL_DEVICE_EXTENSIONS: return answer(getenv("TEST_DRIVER"), strlen(getenv("TEST_DRIVER")) + 1, room, out, needed);
     case CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR:
