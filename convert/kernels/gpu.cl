@@ -43,8 +43,10 @@ typedef struct __attribute__((aligned(4 * WORDS))) {
 // Staging starts, and goes on, at whole loads.
 #ifdef ANY_SOURCE
 #define WHOLE_LOADS(pixels) ((int)((uint)(pixels) / PER_LOAD(TP10) * PER_LOAD(TP10)))
+#define SPAN(pass) WHOLE_LOADS((pass)->span)
 #else
 #define WHOLE_LOADS(pixels) ((pixels) & -PER_LOAD(BYTES))
+#define SPAN(pass) (pass)->span
 #endif
 
 typedef struct {
@@ -78,7 +80,7 @@ INLINE void blend_rows(const Tile *tile, global const Pass *pass, global const u
     ROLLED for (int item = get_local_id(0); item < TILE_V * loads; item += TILE_U) {
         int r = (int)((item + 0.5f) * per_load), at = (item - r * loads) * each;
         int v = clamp(tile->v + r, 0, count - 1), taps = pass->y_taps;
-        global const uchar *row = plane + (long)first[v] * pitch + (item - r * loads) * (int)sizeof(Load);
+        global const uchar *row = plane + (long)first[v] * pitch + (packing == TP10 ? (item - r * loads) * (int)sizeof(Load) : at * packing);
         global const float *weight = (global const float *)first + (count + v);
         float sum[sizeof(Load)] = {0};
         ROLLED for (; taps > MAX_TAPS; taps -= MAX_TAPS, row += (long)MAX_TAPS * pitch, weight += MAX_TAPS * count)
@@ -147,7 +149,7 @@ INLINE void add_columns(const Tile *tile, const float *weights, int taps, int at
 
 // Waits for the rows to be staged, and blends the columns under this thread's cells.
 INLINE void blend_columns(const Tile *tile, global const Pass *pass, int from, int u, int start, bool pair, float *before, float *last) {
-    int t = max(from - start, 0), taps = min(from + WHOLE_LOADS(pass->span) - start, pass->x_taps) - t, step = pass->step, count = tile->count_u;
+    int t = max(from - start, 0), taps = min(from + SPAN(pass) - start, pass->x_taps) - t, step = pass->step, count = tile->count_u;
     int at = (start + t - from) * step + pass->lead;
     global const float *weight = (global const float *)tile->tables + (pass->x_table + (t + 1) * count + u);
     float weights[MAX_TAPS];
@@ -186,9 +188,8 @@ INLINE void resample(PLANES, const Tile *tile, global const Pass *pass, int samp
     int start = first[u], end = first[tile->high] + pass->x_taps;
 
     // Only a steep shrink takes more than one turn.
-    int span = WHOLE_LOADS(pass->span);
-    ROLLED for (int from = WHOLE_LOADS(first[tile->low]); from < end; from += span) {
-        stage(THE_PLANES, tile, pass, from * pass->step, min(end - from, span) * pass->step, sample_bytes);
+    ROLLED for (int from = WHOLE_LOADS(first[tile->low]); from < end; from += SPAN(pass)) {
+        stage(THE_PLANES, tile, pass, from * pass->step, min(end - from, SPAN(pass)) * pass->step, sample_bytes);
         blend_columns(tile, pass, from, u, start, pair, before, last);
     }
 }

@@ -13,6 +13,7 @@ import (
 
 const (
 	programContext     = 0x1161
+	programKernels     = 0x1167
 	programKernelNames = 0x1168
 	programBuildStatus = 0x1181
 )
@@ -100,6 +101,9 @@ func (u *UserProgram) Handle() uintptr { return u.program.handle }
 
 // Names lists the program's kernels.
 func (u *UserProgram) Names() []string {
+	if value[int](u.api.GetProgramInfo, u.program.handle, programKernels) == 0 {
+		return nil // NVIDIA's driver crashes when asked for no names
+	}
 	names := strings.FieldsFunc(text(u.api.GetProgramInfo, u.program.handle, programKernelNames), func(r rune) bool { return r == ';' })
 	slices.Sort(names)
 	return names

@@ -4,8 +4,8 @@ enum { BYTES = 1, WORDS16, TP10, MIPI10, MIPI12 };
 
 typedef struct __attribute__((aligned(16))) {
     ulong origin;
-    int pitch, packing;
-    int row_samples, rows, argument, green;
+    int pitch, row_samples;
+    int packing, rows, argument, green;
     int aligned, texel, levels, lift;
 } Plane;
 

@@ -51,9 +51,10 @@ type Source struct {
 	// In an image, origin and pitch count rows.
 	origin uint64
 	pitch  int32
-	// packing and rowSamples are the region's, and rows counts those seen.
-	packing          pixel.Packing
-	rowSamples, rows int32
+	// rowSamples and packing are the region's, and rows counts those seen.
+	rowSamples int32
+	packing    pixel.Packing
+	rows       int32
 	// argument is which of the kernel's three planes holds it.
 	argument, green int32
 	// aligned is set where rows can be read Alignment bytes at a time.

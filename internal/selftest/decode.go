@@ -3,6 +3,7 @@ package selftest
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"image"
 	"os"
 	"path/filepath"
@@ -72,6 +73,9 @@ func (t *trial) read(clip string, decoder source.Decoder) (frames pipeline.Items
 		return nil, source.Route{}, err
 	}
 	defer reader.Close()
+	if codec := reader.Info().Codec; codec != "h264" {
+		return nil, source.Route{}, fmt.Errorf("this FFmpeg can make only a clip of %s, whose decoders need not agree", codec)
+	}
 	for frame, err := range reader.Frames() {
 		if err != nil {
 			return frames, reader.Route(), err

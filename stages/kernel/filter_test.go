@@ -91,7 +91,7 @@ func TestAWrongFilterIsNamed(t *testing.T) {
 	eachOpenCL(t, func(t *testing.T, device *interop.Device) {
 		const right = "kernel void f(global const float *in, global float *out) {}"
 		for _, c := range [][2]string{
-			{"kernel void f() {}", "want (global const vi_element *in"},
+			{"kernel void f(int n) {}", "want (global const vi_element *in"},
 			{"kernel void f(global const float *in, global float *out, int n) {}", "f(global const float *in, global float *out, int n): want"},
 			{"kernel void f(global const uchar *in, global uchar *out) {}", "the tensor is f32, so in must point to float"},
 			{"kernel void f(global float4 *data) {}", "data must point to float"},

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -83,6 +85,23 @@ func (s Source) build(context *cl.Context, options string) (*cl.UserProgram, err
 	if !strings.Contains(options, "-cl-std=") {
 		options += " " + defaultVersion
 	}
-	whole := fmt.Sprintf("#line 1 \"vidinfer.h\"\n%s#line 1 \"%s\"\n%s", header, s.name(), s.text())
-	return context.BuildUser(whole, buildOptions+" "+options)
+	before := fmt.Sprintf("#line 1 \"vidinfer.h\"\n%s#line 1 \"%s\"\n", header, s.name())
+	program, err := context.BuildUser(before+s.text(), buildOptions+" "+options)
+	if err != nil {
+		return nil, errors.New(s.renumber(err.Error(), strings.Count(before, "\n")))
+	}
+	return program, nil
+}
+
+var nvidiaPlace = regexp.MustCompile(`<kernel>:\d+`)
+
+// renumber corrects a log of NVIDIA's, which ignores #line and so counts the lines before the user's.
+func (s Source) renumber(log string, before int) string {
+	return nvidiaPlace.ReplaceAllStringFunc(log, func(place string) string {
+		line, _ := strconv.Atoi(strings.TrimPrefix(place, "<kernel>:"))
+		if line <= before {
+			return fmt.Sprintf("vidinfer.h:%d", line-1)
+		}
+		return fmt.Sprintf("%s:%d", s.name(), line-before)
+	})
 }
