@@ -8,7 +8,8 @@ from typing import Any
 from common import FFMPEG, VIDINFER, WORK
 from transformers import pipeline
 
-SURE, SCORE_TOLERANCE, LEAST_OVERLAP = 0.9, 0.03, 0.95
+# Pillow rounds to 8 bits between its passes. That alone moves some scores by 0.04, in PyTorch too.
+SURE, SCORE_TOLERANCE, LEAST_OVERLAP = 0.9, 0.05, 0.95
 
 
 def ours(picture: str, model: str, engine: str) -> dict[str, Any]:
