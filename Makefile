@@ -7,9 +7,9 @@ export PKG_CONFIG_PATH := $(DEPS)/lib/pkgconfig
 # The run path finds FFmpeg, PoCL and the engines with no environment set. New dtags let LD_LIBRARY_PATH win over it.
 export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$(DEPS)/pocl/lib \
 	-Wl,-rpath,$(DEPS)/onnxruntime-cuda/lib -Wl,-rpath,$(DEPS)/onnxruntime/lib
-export PATH := $(DEPS)/bin:$(PATH)
+export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
-.PHONY: build setup setup-cuda tools demo test test-kernels test-intel test-oclgrind lint generate env clean
+.PHONY: build setup setup-cuda tools servers demo test test-kernels test-intel test-oclgrind lint generate env clean
 
 build: setup
 	go build -o bin/vidinfer ./cmd/vidinfer
@@ -23,8 +23,13 @@ setup-cuda: setup
 demo: build
 	bin/vidinfer demo
 
-test: setup
-	go test -race ./...
+# The live tests have deadlines, so nothing runs beside them.
+test: servers
+	go test -race -skip '^TestLive' ./...
+	go test -race -run '^TestLive' -p 1 -parallel 6 . ./stages/sink ./cmd/vidinfer
+
+servers: setup
+	@scripts/conda-prefix $(DEPS)/servers mediamtx=1.17.1
 
 # `test` runs the kernels on PoCL. These run them on another compiler, and under a checker of accesses and races.
 test-kernels: test-intel test-oclgrind
@@ -46,7 +51,7 @@ generate: tools
 
 # For plain go commands, here or in a program that imports vidinfer: eval "$(make -s env)"
 env: setup
-	@echo "export CGO_ENABLED=1 PKG_CONFIG='$(PKG_CONFIG)' PKG_CONFIG_PATH='$(PKG_CONFIG_PATH)' CGO_LDFLAGS='$(CGO_LDFLAGS)' PATH='$(DEPS)/bin':\"\$$PATH\""
+	@echo "export CGO_ENABLED=1 PKG_CONFIG='$(PKG_CONFIG)' PKG_CONFIG_PATH='$(PKG_CONFIG_PATH)' CGO_LDFLAGS='$(CGO_LDFLAGS)' PATH='$(DEPS)/bin:$(DEPS)/servers/bin':\"\$$PATH\""
 
 clean:
 	rm -rf bin demo bench/work

@@ -70,6 +70,7 @@ func bench[B any](ctx context.Context, inputs []source.Input, open opener[B], wh
 		return nil, err
 	}
 	defer j.close()
+	j.Roster = nil
 	s, err := build()
 	if err != nil {
 		return nil, err
@@ -96,7 +97,7 @@ func bench[B any](ctx context.Context, inputs []source.Input, open opener[B], wh
 	if s, err = build(); err != nil {
 		return nil, err
 	}
-	whole, err := timeStream(ctx, j, wholeName, s.run(j.batches(s.batching)), func(r results[B]) int { return r.frames })
+	whole, err := timeStream(ctx, j, wholeName, s.run(j.batches(s.batching)), func(r results[B]) int { return len(r.stamps) })
 	return []Speed{decode, alone, whole}, err
 }
 
@@ -130,7 +131,7 @@ func stageAlone[B any](name string) measurer[B] {
 				}
 				return err
 			})
-			return timeStream(ctx, j, name, s.run(repeats), func(r results[B]) int { return r.frames })
+			return timeStream(ctx, j, name, s.run(repeats), func(r results[B]) int { return len(r.stamps) })
 		}
 		if _, err := repeat(0); err != nil { // fills the pools
 			return Speed{}, err

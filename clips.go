@@ -17,6 +17,7 @@ type openClip struct {
 	frames pipeline.Items[*interop.Frame]
 	// fresh counts the frames that no clip has held yet, and skip those to pass over before the next clip.
 	fresh, skip int
+	lost        losses
 }
 
 func newClipper(j *job, length, stride int) *clipper {
@@ -32,26 +33,23 @@ func newClipper(j *job, length, stride int) *clipper {
 func (c *clipper) steps(items []item) (all []*step, _ error) {
 	for _, i := range items {
 		if i.frame == nil {
-			if clip := c.open[i.report.Input]; clip != nil {
-				if clip.fresh > 0 {
-					all = append(all, c.step(clip.frames))
-				}
-				clip.frames.Release()
-				delete(c.open, i.report.Input)
-			}
+			all = c.end(all, i.report.Input)
 			continue
+		}
+		if i.frame.Gap { // no clip spans one
+			all = c.end(all, i.frame.Input)
 		}
 		clip := c.open[i.frame.Input]
 		if clip == nil {
 			clip = new(openClip)
 			c.open[i.frame.Input] = clip
 		}
-		if clip.skip > 0 {
+		if clip.lost.add(i.frame); clip.skip > 0 {
 			clip.skip--
 			continue
 		}
 		if clip.frames, clip.fresh = append(clip.frames, i.frame.Retain()), clip.fresh+1; len(clip.frames) == c.length {
-			all = append(all, c.step(clip.frames))
+			all = append(all, c.step(clip))
 			done := min(c.stride, c.length)
 			clip.frames[:done].Release()
 			*clip = openClip{frames: clip.frames[done:], skip: c.stride - done}
@@ -60,9 +58,24 @@ func (c *clipper) steps(items []item) (all []*step, _ error) {
 	return all, nil
 }
 
+// end adds an input's last clip, if any frame is in none yet.
+func (c *clipper) end(all []*step, input int) []*step {
+	if clip := c.open[input]; clip != nil {
+		if clip.fresh > 0 {
+			all = append(all, c.step(clip))
+		}
+		clip.frames.Release()
+		delete(c.open, input)
+	}
+	return all
+}
+
 // step repeats the last frame of a clip that is short.
-func (c *clipper) step(frames []*interop.Frame) *step {
-	s := newStep(slices.Concat(frames, slices.Repeat(frames[len(frames)-1:], c.length-len(frames)))...)
+func (c *clipper) step(clip *openClip) *step {
+	frames := slices.Concat(clip.frames, slices.Repeat(clip.frames[len(clip.frames)-1:], c.length-len(clip.frames)))
+	frames[0] = clip.lost.settle(frames[0])
+	defer frames[0].Release()
+	s := newStep(frames...)
 	for _, frame := range s.frames {
 		s.Frames = append(s.Frames, frame.Number)
 	}

@@ -50,7 +50,7 @@ func (g *gater) steps(items []item) ([]*step, error) {
 		}
 		s.Inferred = gate.Due(s.Frame, s.flow)
 	}
-	for _, report := range reportsOf(items) {
+	for _, report := range intakeOf(items).reports {
 		delete(g.gates, report.Input)
 	}
 	return all, nil

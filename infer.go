@@ -5,10 +5,12 @@ import (
 	"context"
 	"image"
 	"slices"
+	"time"
 
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/pipeline"
 	"github.com/vidinfer/vidinfer/stages/infer"
+	"github.com/vidinfer/vidinfer/stages/sink"
 	"github.com/vidinfer/vidinfer/stages/track"
 )
 
@@ -32,12 +34,10 @@ func newStep(frames ...*interop.Frame) *step {
 	return s
 }
 
-// steps is some steps, and the reports of the inputs that ended among them.
+// steps is what some frames make.
 type steps struct {
-	all     []*step
-	reports []Report
-	// frames counts those that went in.
-	frames int
+	intake
+	all []*step
 }
 
 func (s steps) Release() {
@@ -57,7 +57,7 @@ func (s steps) due() (count int) {
 
 func joinSteps(parts pipeline.Items[steps]) (whole steps) {
 	for _, part := range parts {
-		whole = steps{append(whole.all, part.all...), append(whole.reports, part.reports...), whole.frames + part.frames}
+		whole = steps{intake{append(whole.stamps, part.stamps...), append(whole.reports, part.reports...)}, append(whole.all, part.all...)}
 	}
 	return whole
 }
@@ -99,19 +99,26 @@ func (m *models) stage(j *job) (stage[infer.Inference], error) {
 	default: // every frame is due, so they are gathered already
 		gathering = pipeline.BatchConfig[steps]{}
 	}
-	batching.Deadline = batchDeadline
+	if batching.Deadline = batchDeadline; j.live != nil {
+		gathering.Deadline = time.Millisecond
+	}
+	// On a CPU one more would only wait.
+	depth := plan.Requests
+	if !j.device.IsCPU() {
+		depth++
+	}
 
 	run := func(batches pipeline.Stream[pipeline.Items[item]]) pipeline.Stream[results[infer.Inference]] {
 		made := pipeline.Map(batches, 1, func(_ context.Context, items pipeline.Items[item]) (s steps, err error) {
 			defer items.Release()
-			s.reports = reportsOf(items)
-			s.frames = len(items) - len(s.reports)
+			s.intake = intakeOf(items)
 			s.all, err = makeSteps(items)
 			return s, err
 		})
 		// One more than the engine takes is converted meanwhile, and another is read back.
 		inferred := pipeline.Map(pipeline.Batch(made, gathering), plan.Requests+2, func(_ context.Context, parts pipeline.Items[steps]) (steps, error) {
 			s := joinSteps(parts)
+			defer j.watch().Stage("infer", s.due(), time.Now())
 			err := m.infer(s.all)
 			if err != nil {
 				s.Release()
@@ -121,7 +128,8 @@ func (m *models) stage(j *job) (stage[infer.Inference], error) {
 		followers := map[int]*follower{}
 		return pipeline.Map(inferred, 1, func(_ context.Context, s steps) (results[infer.Inference], error) { return m.follow(followers, s), nil })
 	}
-	return stage[infer.Inference]{batching: batching, run: run}, nil
+	preview := func(i *infer.Inference) { j.preview(i.Frame, func(c *sink.Canvas) { c.Result(i.Result) }) }
+	return stage[infer.Inference]{batching, pace{depth: depth, eachFrame: true}, run, preview}, nil
 }
 
 // follower is what one input's later frames need of its earlier ones.
@@ -132,7 +140,7 @@ type follower struct {
 }
 
 func (m *models) follow(followers map[int]*follower, s steps) results[infer.Inference] {
-	r := results[infer.Inference]{reports: s.reports, frames: s.frames, release: func(i *infer.Inference) { i.Frame.Release() }}
+	r := results[infer.Inference]{intake: s.intake, release: func(i *infer.Inference) { i.Frame.Release() }}
 	for _, step := range s.all {
 		if m.Gate || m.Track {
 			if followers[step.Frame.Input] == nil {
@@ -159,7 +167,7 @@ func (f *follower) follow(m *models, s *step) {
 	if !m.Track {
 		return
 	}
-	if size := s.Frame.Size(); size != f.size || s.flow != nil && s.flow.Scene.Cut {
+	if size := s.Frame.Size(); size != f.size || s.Frame.Gap || s.flow != nil && s.flow.Scene.Cut {
 		f.size = size
 		f.tracker.Reset()
 	}

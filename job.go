@@ -2,16 +2,13 @@ package vidinfer
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"image"
 	"runtime"
-	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/discover"
-	"github.com/vidinfer/vidinfer/pipeline"
 	"github.com/vidinfer/vidinfer/source"
 )
 
@@ -28,7 +25,9 @@ type job struct {
 	// skipped says why no faster device was chosen.
 	skipped []string
 	// engine is empty where no model is run.
-	engine  string
+	engine string
+	// live is nil where no input can be.
+	live    *dispatcher
 	cleanup []func()
 }
 
@@ -56,6 +55,8 @@ func newJobOn(device *interop.Device, inputs []source.Input, config Config) (_ *
 	if config.Source.Threads == 0 && len(inputs) > 1 {
 		config.Source.Threads = min(compute.CeilDiv(cores, min(cmp.Or(j.Jobs, cores), len(inputs))), 16)
 	}
+	// The job applies the limit, to which the frames that it drops do not count.
+	config.Source.Limit = 0
 	if j.opener, err = source.NewOpener(j.device, config.Source); err != nil {
 		j.close()
 		return nil, err
@@ -70,7 +71,10 @@ func newJobOn(device *interop.Device, inputs []source.Input, config Config) (_ *
 	return j, nil
 }
 
+func (j *job) mayBeLive(in source.Input) bool { return j.live != nil && j.opener.MayBeLive(in) }
+
 func (j *job) close() {
+	j.live.close()
 	for _, cleanup := range j.cleanup {
 		cleanup()
 	}
@@ -96,68 +100,21 @@ func (i item) Release() {
 	}
 }
 
-func reportsOf(items []item) (reports []Report) {
+// intake is what went into a stage: some frames, and the reports of the inputs that ended among them.
+type intake struct {
+	stamps  []interop.Stamp
+	reports []Report
+}
+
+func intakeOf(items []item) (in intake) {
 	for _, i := range items {
 		if i.frame == nil {
-			reports = append(reports, *i.report)
+			in.reports = append(in.reports, *i.report)
+		} else {
+			in.stamps = append(in.stamps, i.frame.Stamp)
 		}
 	}
-	return reports
-}
-
-// frames decodes the inputs, several at once. An input's failure goes into its report, and stops nothing.
-func (j *job) frames(buffer int) pipeline.Stream[item] {
-	indices := make([]int, len(j.inputs))
-	for i := range indices {
-		indices[i] = i
-	}
-	return pipeline.FanIn(indices, j.Jobs, buffer, func(ctx context.Context, index int, emit func(item) error) error {
-		report := &Report{Source: j.inputs[index].Source(), Input: index, Status: OK}
-		if err := j.read(ctx, report, emit); err != nil {
-			report.Status, report.Err = Failed, err
-		}
-		return emit(item{report: report}) // fails if the pipeline has stopped, which is then no fault of the input's
-	})
-}
-
-func (j *job) read(ctx context.Context, report *Report, emit func(item) error) error {
-	reader, err := j.opener.Open(ctx, j.inputs[report.Input])
-	if err != nil {
-		return err
-	}
-	defer func() {
-		report.Route, report.Warnings = j.route(reader), reader.Warnings()
-		if report.Err = reader.Damage(); report.Err != nil {
-			report.Status = Damaged
-		}
-		reader.Close()
-	}()
-	if j.OnOpen != nil {
-		j.OnOpen(report.Input, reader.Info())
-	}
-	var size image.Point
-	for frame, err := range reader.Frames() {
-		if err != nil {
-			return err
-		}
-		if report.Frames == 0 {
-			size = frame.Region().Size()
-		}
-		if frame.Input != report.Input { // a repeated frame is already shared
-			frame.Input = report.Input
-		}
-		if err := emit(item{frame: frame, size: size}); err != nil {
-			return err
-		}
-		report.Frames++
-	}
-	return nil
-}
-
-func (j *job) route(reader *source.Reader) source.Route {
-	route := reader.Route()
-	route.Engine, route.Reasons = j.engine, slices.Concat(j.skipped, route.Reasons)
-	return route
+	return in
 }
 
 // finish tells of ended inputs, and reports whether the loop wants more.

@@ -44,13 +44,13 @@ func (j *job) filterStage(spec convert.Spec, source kernel.Source) (stage[Batch]
 	j.cleanup = append(j.cleanup, filter.Close)
 	converter, err := convert.New(j.device)
 	queue := func(items []item) (results[Batch], error) {
-		converted, err := convertItems(converter, spec, items)
+		converted, err := j.convertItems(converter, spec, items)
 		if err != nil || converted.batches == nil {
 			return converted, err
 		}
 		return filterBatch(filter, converted.batches[0])
 	}
-	return onDevice(j.tensorBatching(spec), queue, func(b *Batch) error { return b.Tensor.Wait() }), err
+	return onDevice(j, "convert", j.tensorBatching(spec), queue, func(b *Batch) error { return b.Tensor.Wait() }), err
 }
 
 // filterBatch keeps the converted tensor as long as the output, since releasing it now would wait for the kernel.

@@ -11,6 +11,7 @@ import (
 	"github.com/vidinfer/vidinfer/pipeline"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/motion"
+	"github.com/vidinfer/vidinfer/stages/sink"
 )
 
 // A default batch of pairs holds about this many pixels. Each input in a batch has its last picture prepared
@@ -36,8 +37,8 @@ func (b *MotionBatch) release() {
 	}
 }
 
-// Motion decodes the inputs and yields the motion from each selected frame to the next. A change of size starts
-// afresh. Interlaced pictures are read by their first field unless the config says otherwise. Errors are as in [Tensors].
+// Motion decodes the inputs and yields the motion from each selected frame to the next. A change of size or a gap
+// starts afresh. Interlaced pictures are read by their first field unless the config says otherwise. Errors are as in [Tensors].
 func Motion(ctx context.Context, inputs []source.Input, search motion.Config, config Config) iter.Seq2[*MotionBatch, error] {
 	return runJob(ctx, openMotion(inputs, search, config))
 }
@@ -51,7 +52,11 @@ func openMotion(inputs []source.Input, search motion.Config, config Config) open
 }
 
 // pairer makes frames into pairs. It holds each open input's last frame.
-type pairer struct{ last map[int]*interop.Frame }
+type pairer struct {
+	last map[int]*interop.Frame
+	// unpaired, if not nil, holds the losses of the frames that ended no pair, for the next pair to tell of.
+	unpaired map[int]losses
+}
 
 func newPairer(j *job) *pairer {
 	p := &pairer{last: map[int]*interop.Frame{}}
@@ -77,17 +82,23 @@ func (p *pairer) pair(items []item) results[MotionBatch] {
 	for _, i := range items {
 		if i.frame == nil {
 			p.forget(i.report.Input)
+			delete(p.unpaired, i.report.Input)
 			continue
 		}
 		input, size := i.frame.Input, i.frame.Size()
-		if previous := p.last[input]; previous != nil && previous.Size() == size {
+		lost := p.unpaired[input]
+		lost.add(i.frame)
+		if previous := p.last[input]; previous != nil && previous.Size() == size && !i.frame.Gap {
 			from := earliest[input]
 			at := from + slices.IndexFunc(r.batches[from:], func(b *MotionBatch) bool { return b.Pairs[0].Current.Size() == size })
 			if at < from {
 				at, r.batches = len(r.batches), append(r.batches, new(MotionBatch))
 			}
 			earliest[input] = at
-			r.batches[at].Pairs = append(r.batches[at].Pairs, motion.Pair{Previous: previous.Retain(), Current: i.frame.Retain()})
+			r.batches[at].Pairs = append(r.batches[at].Pairs, motion.Pair{Previous: previous.Retain(), Current: lost.settle(i.frame)})
+		}
+		if p.unpaired != nil {
+			p.unpaired[input] = lost
 		}
 		p.forget(input)
 		p.last[input] = i.frame.Retain()
@@ -129,9 +140,16 @@ func (j *job) motionBatching() pipeline.BatchConfig[item] {
 func (j *job) motionStage(search motion.Config) (stage[MotionBatch], error) {
 	estimator, err := motion.New(j.device)
 	p := newPairer(j)
+	p.unpaired = map[int]losses{}
 	queue := func(items []item) (results[MotionBatch], error) {
 		r := p.pair(items)
 		return r, r.each(func(b *MotionBatch) error { return b.estimate(estimator, search) })
 	}
-	return onDevice(j.motionBatching(), queue, func(b *MotionBatch) error { return b.wait(search) }), err
+	s := onDevice(j, "motion", j.motionBatching(), queue, func(b *MotionBatch) error { return b.wait(search) })
+	s.preview = func(b *MotionBatch) {
+		for i, pair := range b.Pairs {
+			j.preview(pair.Current, func(c *sink.Canvas) { _ = c.Motion(b.Result, i, search.Block, pair.Scene) })
+		}
+	}
+	return s, err
 }

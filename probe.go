@@ -27,10 +27,10 @@ type Description struct {
 }
 
 // Probe describes each input in turn. It decodes a picture of each, so the route is the one that frames really take.
-// Errors are as in [Tensors].
+// A live input is tried once. Errors are as in [Tensors].
 func Probe(ctx context.Context, inputs []source.Input, config Config) iter.Seq2[*Description, error] {
 	return func(yield func(*Description, error) bool) {
-		config.Source.Limit = 1
+		config.Source.NoRetry = true
 		j, err := newJob(inputs, config, nil)
 		if err != nil {
 			yield(nil, err)
@@ -38,21 +38,21 @@ func Probe(ctx context.Context, inputs []source.Input, config Config) iter.Seq2[
 		}
 		defer j.close()
 		for index, in := range inputs {
-			report := Report{Source: in.Source(), Input: index, Status: OK}
 			d := &Description{Source: in.Source()}
 			j.OnOpen = func(_ int, info source.Info) { d.Info = info }
-			err := j.read(ctx, &report, func(i item) error {
+			r := j.open(ctx, index, in)
+			r.read(1, func(i item) error {
 				defer i.Release()
 				d.setPicture(i.frame)
+				r.report.Frames++
 				return nil
 			})
-			switch d.Route = report.Route; {
-			case ctx.Err() != nil:
+			report := r.end(ctx)
+			if ctx.Err() != nil {
 				yield(nil, context.Cause(ctx))
 				return
-			case err != nil:
-				report.Status, report.Err = Failed, err
-			case !yield(d, nil):
+			}
+			if d.Route = report.Route; report.Status != Failed && !yield(d, nil) {
 				return
 			}
 			if !finish(j, []Report{report}, yield) {

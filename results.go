@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/vidinfer/vidinfer/pipeline"
@@ -12,13 +13,12 @@ import (
 // batchDeadline is how long a default batch waits for a slow input.
 const batchDeadline = 100 * time.Millisecond
 
-// results is what some frames gave, and the reports of the inputs that ended among them.
+// results is what some frames gave.
 type results[B any] struct {
+	intake
 	batches []*B
 	release func(*B)
-	reports []Report
-	// frames counts those that went in.
-	frames int
+	start   time.Time
 }
 
 func (r results[B]) Release() {
@@ -39,13 +39,24 @@ func (r results[B]) each(do func(*B) error) error {
 }
 
 // lend gives the loop each batch, and reports whether it wants more.
-func (r results[B]) lend(yield func(*B, error) bool) bool {
+func (s stage[B]) lend(j *job, r results[B], yield func(*B, error) bool) bool {
 	defer r.Release()
+	for _, stamp := range r.stamps {
+		j.watch().Count(stamp.Input, stamp.Dropped, stamp.Received)
+	}
+	if j.Monitor != nil && s.preview != nil {
+		for _, batch := range r.batches {
+			s.preview(batch)
+		}
+	}
+	start := time.Now()
 	for _, batch := range r.batches {
 		if !yield(new(*batch), nil) {
 			return false
 		}
 	}
+	j.watch().Stage("output", len(r.stamps), start)
+	j.live.settle(len(r.stamps)+len(r.reports), len(r.batches), time.Since(start))
 	return true
 }
 
@@ -78,21 +89,27 @@ func (j *job) batches(batching pipeline.BatchConfig[item]) pipeline.Stream[pipel
 // stage is work on batches of frames.
 type stage[B any] struct {
 	batching pipeline.BatchConfig[item]
+	pace     pace
 	run      func(pipeline.Stream[pipeline.Items[item]]) pipeline.Stream[results[B]]
+	// preview, if not nil, offers a result's frames to the monitor.
+	preview func(*B)
 }
 
 // onDevice is a stage whose queue borrows its items, and returns without waiting for the device. wait has a goroutine
 // of its own, so that the next batch is queued meanwhile.
-func onDevice[B any](batching pipeline.BatchConfig[item], queue func([]item) (results[B], error), wait func(*B) error) stage[B] {
-	return stage[B]{batching, func(batches pipeline.Stream[pipeline.Items[item]]) pipeline.Stream[results[B]] {
+func onDevice[B any](j *job, name string, batching pipeline.BatchConfig[item], queue func([]item) (results[B], error), wait func(*B) error) stage[B] {
+	return stage[B]{batching: batching, pace: pace{depth: 2}, run: func(batches pipeline.Stream[pipeline.Items[item]]) pipeline.Stream[results[B]] {
 		queued := pipeline.Map(batches, 1, func(_ context.Context, items pipeline.Items[item]) (results[B], error) {
 			defer items.Release()
+			start := time.Now()
 			r, err := queue(items)
-			r.reports = reportsOf(items)
-			r.frames = len(items) - len(r.reports)
+			r.intake, r.start = intakeOf(items), start
 			return r, err
 		})
-		return pipeline.Map(queued, 1, func(_ context.Context, r results[B]) (results[B], error) { return r, r.each(wait) })
+		return pipeline.Map(queued, 1, func(_ context.Context, r results[B]) (results[B], error) {
+			defer j.watch().Stage(name, len(r.stamps), r.start)
+			return r, r.each(wait)
+		})
 	}}
 }
 
@@ -107,12 +124,15 @@ func runJob[B any](ctx context.Context, open opener[B]) iter.Seq2[*B, error] {
 			return err
 		}
 		defer j.close()
+		if j.Roster != nil || slices.ContainsFunc(j.inputs, j.opener.MayBeLive) {
+			j.live = newDispatcher()
+		}
 		s, err := build()
 		if err != nil {
 			return err
 		}
-		for r, err := range s.run(j.batches(s.batching)).All(ctx) {
-			if err != nil || !r.lend(yield) || !finish(j, r.reports, yield) {
+		for r, err := range s.run(j.live.join(j.batches(s.batching), s.batching, s.pace)).All(ctx) {
+			if err != nil || !s.lend(j, r, yield) || !finish(j, r.reports, yield) {
 				return err
 			}
 		}

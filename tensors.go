@@ -11,6 +11,7 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/pipeline"
 	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/sink"
 )
 
 const (
@@ -56,8 +57,8 @@ func openTensors(inputs []source.Input, spec convert.Spec, config Config) opener
 
 func (j *job) tensorStage(spec convert.Spec) (stage[Batch], error) {
 	converter, err := convert.New(j.device)
-	queue := func(items []item) (results[Batch], error) { return convertItems(converter, spec, items) }
-	return onDevice(j.tensorBatching(spec), queue, func(b *Batch) error { return b.Tensor.Wait() }), err
+	queue := func(items []item) (results[Batch], error) { return j.convertItems(converter, spec, items) }
+	return onDevice(j, "convert", j.tensorBatching(spec), queue, func(b *Batch) error { return b.Tensor.Wait() }), err
 }
 
 func (i item) sized(spec convert.Spec) convert.Spec {
@@ -85,7 +86,7 @@ func (j *job) tensorBatching(spec convert.Spec) pipeline.BatchConfig[item] {
 	return config
 }
 
-func convertItems(converter *convert.Converter, spec convert.Spec, items []item) (r results[Batch], err error) {
+func (j *job) convertItems(converter *convert.Converter, spec convert.Spec, items []item) (r results[Batch], err error) {
 	var (
 		batch  Batch
 		frames []*interop.Frame
@@ -94,6 +95,7 @@ func convertItems(converter *convert.Converter, spec convert.Spec, items []item)
 		if i.frame == nil {
 			continue
 		}
+		j.preview(i.frame, func(*sink.Canvas) {})
 		spec, frames = i.sized(spec), append(frames, i.frame)
 		batch.Rows = append(batch.Rows, Row{Stamp: i.frame.Stamp, Geometry: spec.Geometry(i.frame)})
 	}

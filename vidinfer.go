@@ -12,7 +12,7 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
-// Files makes inputs of files, URLs, "-", folders and "@LIST" files, as [source.Expand] does.
+// Files makes inputs of files, URLs, cameras, "-", folders and "@LIST" files, as [source.Expand] does.
 func Files(paths ...string) []source.Input { return source.Expand(paths...) }
 
 // Config says how a job runs. The zero value reads every frame, by the fastest route.
@@ -25,13 +25,24 @@ type Config struct {
 	// one that has adopted the caller's context.
 	On *interop.Device
 	// Batch is the frames in a batch, gathered across inputs. Only the last is smaller, and one before a change of
-	// size. By default it suits the device and the frames, and a batch does not wait for a slow input.
+	// size. By default it suits the device and the frames, and a batch does not wait for a slow input. Live
+	// frames never wait for a batch to fill.
 	Batch int
-	// Jobs is the most inputs open at once. The default is 16 with NVDEC, and otherwise one for each core.
+	// Jobs is the most files open at once. The default is 16 with NVDEC, 4 with VA-API, and otherwise one for each
+	// core. Live inputs are all open at once.
 	Jobs int
+	// Roster, if set, adds and removes inputs while the job runs.
+	Roster *Roster
+	// Monitor, if set, shows the job.
+	Monitor *Monitor
+	// Skip, if set, says which inputs are to be reported as Skipped and not read. Calls come from many goroutines.
+	Skip func(input int) bool
 
 	// OnOpen, if set, hears of each input once it is open. Calls come from many goroutines.
 	OnOpen func(input int, info source.Info)
+	// OnChange, if set, hears when a live input's pictures start to flow, and of each fault that it will be retried
+	// after. Calls come from many goroutines, and hold that input up.
+	OnChange func(Change)
 	// OnDone, if set, hears how each input ended. It runs on the goroutine of the loop, after the input's last result.
 	OnDone func(Report)
 }
@@ -47,6 +58,16 @@ func (c Config) Validate() error {
 	return c.Source.Validate()
 }
 
+// Change is news of a live input.
+type Change struct {
+	// Source and Input are as in [Report].
+	Source string
+	Input  int
+	// Fault is nil once pictures flow, by Route.
+	Fault error
+	Route source.Route
+}
+
 // Status is how an input ended.
 type Status string
 
@@ -57,7 +78,7 @@ const (
 	Damaged Status = "damaged"
 	// Failed inputs may have given some frames first.
 	Failed Status = "failed"
-	// Skipped inputs were not finished, through no fault of their own.
+	// Skipped inputs were not read or not finished, through no fault of their own.
 	Skipped Status = "skipped"
 )
 
@@ -69,6 +90,8 @@ type Report struct {
 	Status Status
 	// Frames counts those selected and decoded.
 	Frames int
+	// Dropped counts a live input's selected frames that were lost, and Faults its connections that failed.
+	Dropped, Faults int
 	// Route is the zero value if the input did not open.
 	Route source.Route
 	// Err is the failure or the first damage.

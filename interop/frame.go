@@ -54,6 +54,13 @@ type Stamp struct {
 	// Timecode is empty unless the file has one.
 	Timecode string
 	Keyframe bool
+
+	// Received is when a live input's packet arrived, and the zero value for a file's.
+	Received time.Time
+	// Dropped counts the selected frames of a live input that were lost since the one before.
+	Dropped int
+	// Gap is set where a live input starts afresh: after a fault, a change of size or a jump in its timestamps.
+	Gap bool
 }
 
 // Orientation turns a cropped surface into the picture: first the transposition, then the flips.

@@ -20,6 +20,11 @@ var errEmpty = errors.New("the input is empty")
 type location struct {
 	url    string
 	reader io.Reader
+	// remote is nil for files and pipes. Only it has deadlines.
+	remote           *remote
+	opening, reading patience
+	// live is nil until it is known.
+	live *bool
 	// seeker is set if the reader can seek, and start is where it stood at first.
 	seeker io.Seeker
 	start  int64
@@ -29,14 +34,16 @@ type location struct {
 }
 
 // locate leaves regular files to FFmpeg. Pipes go through Go, since FFmpeg cannot be interrupted in a blocked read.
-func locate(ctx context.Context, in Input) (*location, error) {
-	l := &location{reader: in.Reader}
-	switch {
+func locate(ctx context.Context, in Input, config Config) (*location, error) {
+	l := &location{reader: in.Reader, live: new(config.calledLive())}
+	switch remote, err := remoteOf(in); {
+	case err != nil:
+		return nil, err
+	case remote != nil:
+		return locateRemote(in.Path, remote, config), nil
 	case in.Reader != nil:
 	case in.Path == "-":
 		l.reader = os.Stdin
-	case in.IsURL():
-		return &location{url: in.Path}, nil
 	default:
 		info, err := os.Stat(in.Path)
 		switch {
@@ -47,9 +54,10 @@ func locate(ctx context.Context, in Input) (*location, error) {
 		case info.Mode().IsRegular() && info.Size() == 0:
 			return nil, errEmpty
 		case info.Mode().IsRegular():
-			return &location{url: "file:" + in.Path}, nil
+			l.url = "file:" + in.Path
+			return l, nil
 		case info.Mode()&fs.ModeNamedPipe == 0:
-			return nil, errors.New("not a file or a pipe")
+			return nil, errors.New("not a file, a pipe or a V4L2 device")
 		}
 		l.reader = &lateFile{path: in.Path}
 	}
@@ -65,6 +73,23 @@ func locate(ctx context.Context, in Input) (*location, error) {
 		return nil, err
 	}
 	return l, nil
+}
+
+func locateRemote(path string, r *remote, config Config) *location {
+	l := &location{url: r.scheme + path[len(r.scheme):], remote: r, live: config.Live}
+	if l.live == nil && (!r.isWeb() || !r.mayBeLive()) {
+		l.live = new(!r.isWeb())
+	}
+	l.opening = patience{timeout: config.timeout(), needed: 1}
+	l.reading = patience{timeout: config.timeout(), needed: 10}
+	if config.Timeout > 0 {
+		l.beFullyPatient()
+	}
+	return l
+}
+
+func (l *location) beFullyPatient() {
+	l.opening.longest, l.reading.longest = l.opening.timeout, l.reading.timeout
 }
 
 // lateFile opens a named pipe at the first read, since opening blocks until there is a writer.

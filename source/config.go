@@ -1,4 +1,4 @@
-// Package source turns files, images and streams of bytes into frames: it demuxes, decodes on NVDEC, through VA-API or in software,
+// Package source turns files, images, pipes and live streams into frames: it demuxes, decodes on NVDEC, through VA-API or in software,
 // and selects.
 //
 // A frame's number and time are the same however it was reached. The first use of the package redirects FFmpeg's
@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"image"
 	"strings"
+	"time"
 
 	"github.com/vidinfer/vidinfer/internal/choice"
 	"github.com/vidinfer/vidinfer/interop"
@@ -27,6 +28,8 @@ var (
 	ErrSelection = errors.New("the selection cannot be met")
 	// ErrDamaged is returned for damage under [Config.Strict].
 	ErrDamaged = errors.New("damaged")
+	// ErrUnauthorized is returned when a server refuses the user or the password.
+	ErrUnauthorized = errors.New("access was refused: check the user and password")
 )
 
 // maxPixels is above a 200-megapixel photograph, and below where FFmpeg's own arithmetic ends.
@@ -66,6 +69,17 @@ const (
 	FirstField Fields = "first"
 )
 
+// Transport carries RTSP's video.
+type Transport string
+
+// The transports.
+const (
+	TCP Transport = "tcp"
+	UDP Transport = "udp"
+)
+
+const defaultTimeout = 10 * time.Second
+
 // Config says how to read an input. The zero value gives every frame of the main stream.
 type Config struct {
 	Selection
@@ -86,13 +100,31 @@ type Config struct {
 	Threads int
 	// Strict makes damage an error. By default a damaged input gives the frames that decode.
 	Strict bool
+
+	// Live, if set, overrides the guess of which inputs are. A file that is called live is played in real time.
+	Live *bool
+	// Timeout bounds the opening of a URL or a camera, and each read. An error of it is [os.ErrDeadlineExceeded]. The
+	// default is 10 s, or as little as 2.5 s once a camera has shown itself to be quick.
+	Timeout time.Duration
+	// NoRetry makes a live input's first fault its failure.
+	NoRetry bool
+	// RTSP defaults to TCP.
+	RTSP Transport
 }
+
+func (c Config) timeout() time.Duration { return cmp.Or(c.Timeout, defaultTimeout) }
+
+func (c Config) calledLive() bool { return c.Live != nil && *c.Live }
 
 // Validate reports the first thing that is wrong with the config.
 func (c Config) Validate() error {
 	switch {
 	case c.Stream != nil && *c.Stream < 0:
 		return fmt.Errorf("stream %d: want an index from 0", *c.Stream)
+	case c.Timeout < 0:
+		return fmt.Errorf("timeout %v: want a time above 0", c.Timeout)
+	case c.Count > 0 && c.calledLive():
+		return errNoCount
 	case c.Threads < 0:
 		return fmt.Errorf("%d threads: want 1 or more", c.Threads)
 	case c.ROI != image.Rectangle{} && c.ROI.Empty():
@@ -103,6 +135,7 @@ func (c Config) Validate() error {
 	return cmp.Or(
 		c.validate(),
 		choice.Check("decoder", c.Decoder.kind(), Auto, NVDEC, VAAPI, Software),
+		choice.Check("RTSP transport", c.RTSP, TCP, UDP),
 		choice.Check("fields", c.Fields, Weave, FirstField),
 		choice.Check("matrix", c.Matrix, interop.BT601, interop.BT709, interop.BT2020),
 		choice.Check("range", c.Range, interop.Limited, interop.Full),

@@ -17,7 +17,7 @@ const maxThreads = 16
 
 // decoder turns packets into frames, on hardware for as long as that can serve and then in software.
 type decoder struct {
-	stream  *astiav.Stream
+	demuxer *demuxer
 	threads int
 	// deliver owns the frames that it is given.
 	deliver func(*astiav.Frame) error
@@ -44,7 +44,7 @@ func (d *decoder) open() error {
 		}
 		d.hardware = nil
 	}
-	id := d.stream.CodecParameters().CodecID()
+	id := d.demuxer.parameters.CodecID()
 	codec := astiav.FindDecoder(id)
 	if codec == nil {
 		return fmt.Errorf("this FFmpeg cannot decode %s", id.Name())
@@ -55,8 +55,8 @@ func (d *decoder) open() error {
 func (d *decoder) openCodec(codec *astiav.Codec) error {
 	d.codec = astiav.AllocCodecContext(codec)
 	d.notes = ffmpeg.WatchCodec(d.codec)
-	err := d.codec.FromCodecParameters(d.stream.CodecParameters())
-	ffmpeg.Prepare(d.codec, d.stream, maxPixels)
+	err := d.codec.FromCodecParameters(d.demuxer.parameters)
+	ffmpeg.Prepare(d.codec, d.demuxer.timeBase, maxPixels)
 	d.codec.SetThreadCount(cmp.Or(d.threads, min(runtime.GOMAXPROCS(0)+1, maxThreads)))
 	if err == nil && d.hardware != nil {
 		d.codec.SetThreadCount(1)
@@ -160,7 +160,7 @@ func (d *decoder) leavingHardware(frame *astiav.Frame, err error) string {
 	switch {
 	case d.hardware == nil:
 	case d.notes.HardwareRefused():
-		parameters := d.stream.CodecParameters()
+		parameters := d.demuxer.parameters
 		return cmp.Or(d.notes.Take(), fmt.Sprintf("it does not take this %s stream (%s, %s)", parameters.CodecID().Name(),
 			cmp.Or(parameters.ProfileName(), "no profile"), parameters.PixelFormat()))
 	case err == nil:

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -16,137 +14,44 @@ import (
 	"github.com/asticode/go-astiav"
 
 	"github.com/vidinfer/vidinfer/internal/ffmpeg"
-	"github.com/vidinfer/vidinfer/interop"
 )
 
-const (
-	networkTimeout = 10 * time.Second
-	// mostBadReads in a row end an input whose demuxer never finds its way again.
-	mostBadReads = 100
-)
-
-// textFormats are demuxers that would draw any text file as a picture.
-var textFormats = []string{"tty", "bin", "xbin", "adf", "idf"}
+// mostBadReads in a row end an input whose demuxer never finds its way again.
+const mostBadReads = 100
 
 // demuxer gives the packets of one video stream.
 type demuxer struct {
-	ctx      context.Context
-	location *location
-	format   *astiav.FormatContext
-	stream   *astiav.Stream
-	facts    ffmpeg.StreamFacts
-	notes    ffmpeg.Notes
-	damaged  func(string)
-	cleanup  []func()
+	ctx         context.Context
+	cancel      context.CancelCauseFunc
+	location    *location
+	format      *astiav.FormatContext
+	interrupter *astiav.IOInterrupter
+	stream      *astiav.Stream
+	notes       ffmpeg.Notes
+	damaged     func(string)
+	cleanup     []func()
+	// stuck, if not nil, waits for a call that was left behind.
+	stuck <-chan error
+
+	// These are copied from the stream, which reading may change while another goroutine decodes.
+	parameters             *astiav.CodecParameters
+	timeBase, rate, aspect astiav.Rational
+	facts                  ffmpeg.StreamFacts
+	info                   Info
+	// needsPacing is set where a live input can be read faster than it plays.
+	needsPacing bool
 
 	// packets counts those before the next one to be read.
 	packets int
 }
 
-func openDemuxer(ctx context.Context, l *location, streamIndex *int, damaged func(string)) (*demuxer, error) {
-	d := &demuxer{ctx: ctx, location: l, format: astiav.AllocFormatContext(), damaged: damaged}
-	d.notes = ffmpeg.WatchFormat(d.format)
-	d.obeyContext()
-	if err := d.open(streamIndex); err != nil {
-		defer d.close()
-		return nil, cmp.Or(context.Cause(ctx), l.failure, err)
-	}
-	return d, nil
-}
-
-func (d *demuxer) obeyContext() {
-	interrupter := astiav.NewIOInterrupter()
-	d.format.SetIOInterrupter(interrupter)
-	stop := context.AfterFunc(d.ctx, interrupter.Interrupt)
-	d.cleanup = append(d.cleanup, func() {
-		stop()
-		interrupter.Free()
-	})
-}
-
-func (d *demuxer) open(streamIndex *int) error {
-	// A name is only a name, never a pattern of images.
-	settings := map[string]string{"pattern_type": "none", "protocol_whitelist": "file,crypto,data"}
-	if d.location.reader != nil {
-		pb, err := d.location.newIO()
-		if err != nil {
-			return err
-		}
-		d.cleanup = append(d.cleanup, pb.Free)
-		d.format.SetPb(pb)
-	} else if !strings.HasPrefix(d.location.url, "file:") {
-		settings["protocol_whitelist"] = "http,https,tcp,tls,crypto,data,httpproxy"
-		settings["rw_timeout"] = strconv.FormatInt(networkTimeout.Microseconds(), 10)
-	}
-	options := ffmpeg.Options(settings)
-	defer options.Free()
-	err := d.format.OpenInput(d.location.url, nil, options)
-	if err == nil && slices.Contains(textFormats, d.format.InputFormat().Name()) ||
-		errors.Is(err, astiav.ErrInvaliddata) && slices.Contains([]string{".txt", ".jsonl"}, filepath.Ext(d.location.url)) {
-		return fmt.Errorf("%w: it is text (for a list of inputs, put @ before its name)", ErrNoVideo)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot be opened: %w", d.notes.Explain(err))
-	}
-	if err := d.findStreamInfo(); err != nil {
-		return err
-	}
-	if d.stream, err = d.chooseStream(streamIndex); err != nil {
-		return err
-	}
-	parameters := d.stream.CodecParameters()
-	if err := checkSize(parameters.Width(), parameters.Height()); err != nil {
-		return err
-	}
-	if streamIndex == nil && ffmpeg.IsTile(d.format, d.stream) {
-		return errors.New("pictures made of tiles, as in HEIC photos, are not supported: convert it to JPEG or PNG")
-	}
-	for _, stream := range d.format.Streams() {
-		if stream.Index() != d.stream.Index() {
-			stream.SetDiscard(astiav.DiscardAll)
-		}
-	}
-	d.facts = ffmpeg.DescribeStream(d.stream)
-	return nil
-}
-
-func (d *demuxer) findStreamInfo() error {
-	d.notes.Take() // complaints about a header that could be read are not damage
-	if err := ffmpeg.FindStreamInfo(d.format, maxPixels); err != nil {
-		return fmt.Errorf("cannot be read: %w", d.notes.Explain(err))
-	}
-	return nil
-}
-
-func checkSize(width, height int) error {
-	if max(width, height) > interop.MaxSide || width*height > maxPixels {
-		return fmt.Errorf("%dx%d is too large: %w", width, height, ErrTooLarge)
-	}
-	return nil
-}
-
-func (d *demuxer) chooseStream(index *int) (*astiav.Stream, error) {
-	videos := slices.DeleteFunc(d.format.Streams(), func(s *astiav.Stream) bool {
-		return s.CodecParameters().MediaType() != astiav.MediaTypeVideo || index != nil && s.Index() != *index ||
-			index == nil && s.DispositionFlags().Has(astiav.DispositionFlagAttachedPic)
-	})
-	switch {
-	case len(videos) == 0 && index != nil:
-		return nil, fmt.Errorf("%w at index %d, among %d streams", ErrNoVideo, *index, d.format.NbStreams())
-	case len(videos) == 0:
-		return nil, ErrNoVideo
-	}
-	area := func(s *astiav.Stream) int { return s.CodecParameters().Width() * s.CodecParameters().Height() }
-	return slices.MaxFunc(videos, func(a, b *astiav.Stream) int { return area(a) - area(b) }), nil
-}
-
 // read returns the next packet, which the caller frees, or io.EOF.
 func (d *demuxer) read() (*astiav.Packet, error) {
-	packet := astiav.AllocPacket()
+	packet, start := astiav.AllocPacket(), time.Now()
 	for bad := 0; bad < mostBadReads; packet.Unref() {
-		err := d.format.ReadFrame(packet)
+		err := d.call(start, d.location.reading.limit(), func() error { return d.readFrame(packet) })
 		if failure := cmp.Or(context.Cause(d.ctx), d.readerFailure(err)); failure != nil {
-			packet.Free()
+			d.cleanup = append(d.cleanup, packet.Free) // the call may still have it
 			return nil, failure
 		}
 		if message := d.notes.Take(); message != "" {
@@ -155,6 +60,7 @@ func (d *demuxer) read() (*astiav.Packet, error) {
 		switch {
 		case err == nil && packet.StreamIndex() == d.stream.Index():
 			d.packets++
+			d.location.reading.waited(time.Since(start))
 			if packet.Flags().Has(astiav.PacketFlagCorrupt) {
 				d.damaged("a packet is incomplete or corrupt")
 			}
@@ -180,6 +86,31 @@ func (d *demuxer) read() (*astiav.Packet, error) {
 	return nil, io.EOF
 }
 
+func (d *demuxer) readFrame(packet *astiav.Packet) error {
+	err := d.format.ReadFrame(packet)
+	if !d.isCamera() {
+		return err
+	}
+	for errors.Is(err, astiav.ErrEagain) && sleep(d.ctx, 2*time.Millisecond) {
+		err = d.format.ReadFrame(packet)
+	}
+	if err != nil {
+		return err
+	}
+	// The camera's own buffers are unmapped when it is closed, and frames outlive that.
+	return ffmpeg.CopyData(packet)
+}
+
+// seek goes to the keyframe at or before a timestamp.
+func (d *demuxer) seek(dts int64) error {
+	return d.call(time.Now(), d.location.reading.limit(), func() error {
+		return d.format.SeekFrame(d.stream.Index(), dts, astiav.NewSeekFlags(astiav.SeekFlagBackward))
+	})
+}
+
+// explain leaves out what FFmpeg makes of being interrupted.
+func (d *demuxer) explain(err error) error { return cmp.Or(context.Cause(d.ctx), d.notes.Explain(err)) }
+
 // readerFailure waits for FFmpeg to fail too, since it may still hold good bytes from before.
 func (d *demuxer) readerFailure(err error) error {
 	if err == nil {
@@ -194,6 +125,24 @@ func (d *demuxer) endsShort(err error) bool {
 }
 
 func (d *demuxer) isMP4() bool { return strings.HasPrefix(d.format.InputFormat().Name(), "mov,") }
+
+func (d *demuxer) isCamera() bool { return d.location.remote != nil && d.location.remote.scheme == "" }
+
+func (d *demuxer) isPlaylist() bool {
+	return slices.Contains([]string{"hls", "dash"}, d.format.InputFormat().Name())
+}
+
+func (d *demuxer) span(ticks int64) time.Duration {
+	return time.Duration(astiav.RescaleQ(ticks, d.timeBase, nanoseconds))
+}
+
+// decodeTime is that of the packet just read.
+func (d *demuxer) decodeTime(packet *astiav.Packet) time.Duration {
+	if packet.Dts() == astiav.NoPtsValue || d.untimed() {
+		return time.Duration(astiav.RescaleQ(int64(d.packets-1), d.rate.Invert(), nanoseconds))
+	}
+	return d.span(packet.Dts())
+}
 
 func (d *demuxer) isImage() bool {
 	name := d.format.InputFormat().Name()
@@ -236,8 +185,21 @@ func (d *demuxer) timecode() string {
 }
 
 func (d *demuxer) close() {
+	if stuck := d.stuck; stuck != nil {
+		d.stuck = nil
+		go func() {
+			<-stuck
+			d.close()
+		}()
+		return
+	}
+	// A camera that is not told may keep the session, of which it has few.
+	d.interrupter.Resume()
+	defer time.AfterFunc(grace, d.interrupter.Interrupt).Stop()
 	d.format.CloseInput()
+	d.cancel(nil)
 	d.notes.Free()
+	d.interrupter.Free()
 	for _, cleanup := range d.cleanup {
 		cleanup()
 	}

@@ -26,7 +26,7 @@ type feed struct {
 // feedSlack is for times that were rounded to nanoseconds.
 const feedSlack = time.Microsecond
 
-var errNoCount = errors.New("a count of frames needs an input that can seek, not a pipe")
+var errNoCount = errors.New("a count of frames needs an input that can seek, not a pipe or a live one")
 
 func (r *Reader) openFeed(ctx context.Context, in Input) (err error) {
 	r.route = Route{Decoder: NoDecoder, Transfer: r.target.Reach(nil), Device: r.target.Traits().Name}
@@ -40,10 +40,10 @@ func (r *Reader) openFeed(ctx context.Context, in Input) (err error) {
 			return runOwn(ctx, in.Frames(ctx), s, give)
 		}}
 		return nil
-	case in.IsURL():
-		return errors.New("raw frames are read from a file or a pipe, not a URL")
+	case in.IsURL() || in.Reader == nil && isCamera(in.Path):
+		return errors.New("raw frames are read from a file or a pipe, not a URL or a camera")
 	}
-	if r.location, err = locate(ctx, in); err != nil {
+	if r.location, err = locate(ctx, in, r.config); err != nil {
 		return err
 	}
 	if path, isFile := strings.CutPrefix(r.location.url, "file:"); isFile {
@@ -118,8 +118,16 @@ func (r *Reader) runFeed(yield func(*interop.Frame, error) bool) error {
 	if r.counted != nil {
 		s.spread(r.counted)
 	}
+	var pace pacer
 	err := r.feed.run(s, func(frame *interop.Frame, repeats int) error {
 		defer frame.Release()
+		if r.live && r.feed.info.Frames > 0 { // a file
+			if frame.Received = pace.due(frame.Time); !sleep(r.ctx, time.Until(frame.Received)) {
+				return context.Cause(r.ctx)
+			}
+		} else if r.live && frame.Received.IsZero() {
+			frame.Received = time.Now()
+		}
 		frame.Source, frame.FirstFieldOnly = r.name, frame.FirstFieldOnly || r.config.Fields == FirstField
 		if r.config.ROI != (image.Rectangle{}) {
 			frame.ROI = r.config.ROI
@@ -131,6 +139,9 @@ func (r *Reader) runFeed(yield func(*interop.Frame, error) bool) error {
 		from := frame.Planes[0].Memory.Device()
 		if r.route.Transfer = r.target.Reach((*compute.Device)(from)); r.route.Transfer == compute.Download {
 			return fmt.Errorf("frame %d is on %s, and kernels run on another device: give the job that one", frame.Number, from.Name())
+		}
+		if r.live && frame.Number == 0 {
+			r.tell(nil)
 		}
 		return repeat(frame, repeats, yield)
 	})

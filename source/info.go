@@ -3,13 +3,13 @@ package source
 import (
 	"math"
 	"time"
-
-	"github.com/asticode/go-astiav"
 )
 
 // Info is what an input's headers say. Format, size and colour come with each frame, since they can change.
 type Info struct {
 	Container string
+	// Live inputs drop frames rather than fall behind.
+	Live bool
 	// Stream is the chosen stream's index.
 	Stream         int
 	Codec, Profile string
@@ -21,29 +21,33 @@ type Info struct {
 	Selected int
 }
 
-// Info describes the input of an open reader.
-func (r *Reader) Info() Info {
-	d := r.demuxer
-	if r.feed != nil {
-		info := r.feed.info
-		info.Selected = r.config.estimate(info)
-		return info
+// Info describes the input of an open reader. Of a live one that is not connected, it says only that it is live.
+func (r *Reader) Info() (info Info) {
+	switch {
+	case r.feed != nil:
+		info = r.feed.info
+	case r.demuxer != nil:
+		info = r.demuxer.info
 	}
-	if d == nil {
-		return Info{}
+	if info.Live = r.live; r.live && r.location != nil && r.location.remote != nil {
+		info.Duration, info.Frames = 0, 0
 	}
+	info.Selected = r.config.estimate(info)
+	return info
+}
+
+func (d *demuxer) describe() Info {
 	parameters := d.stream.CodecParameters()
 	info := Info{
 		Container: d.format.InputFormat().Name(), Stream: d.stream.Index(),
 		Codec: parameters.CodecID().Name(), Profile: parameters.ProfileName(),
-		FrameRate: d.frameRate().Float64(), Frames: int(d.stream.NbFrames()),
+		FrameRate: d.rate.Float64(), Frames: int(d.stream.NbFrames()),
 	}
 	if ticks := d.stream.Duration(); ticks > 0 {
-		info.Duration = time.Duration(astiav.RescaleQ(ticks, d.stream.TimeBase(), nanoseconds))
+		info.Duration = d.span(ticks)
 	} else if d.format.Duration() > 0 {
 		info.Duration = time.Duration(d.format.Duration()) * time.Microsecond
 	}
-	info.Selected = r.config.estimate(info)
 	return info
 }
 

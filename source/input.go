@@ -15,12 +15,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vidinfer/vidinfer/internal/redact"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
 // Input is one video or image.
 type Input struct {
-	// Path is a file, a URL, or "-" for standard input. It is ignored if Reader or Frames is set.
+	// Path is a file, a URL, a V4L2 device, or "-" for standard input. It is ignored if Reader or Frames is set.
 	Path string
 	// Reader supplies the bytes. One that can also seek lets selections seek.
 	Reader io.Reader
@@ -42,15 +43,12 @@ type Input struct {
 // Source returns what results call the input.
 func (in Input) Source() string {
 	if in.Name == "" && in.IsURL() {
-		return passwordInURL.ReplaceAllString(in.Path, "$1@")
+		return redact.URL(in.Path)
 	}
 	return cmp.Or(in.Name, in.Path, "reader")
 }
 
-var (
-	urlScheme     = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+://`)
-	passwordInURL = regexp.MustCompile(`^([^/]+//[^:/]*):[^/]*@`)
-)
+var urlScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+://`)
 
 // IsURL reports whether Path is a URL.
 func (in Input) IsURL() bool {

@@ -103,7 +103,7 @@ func (s *skipper) landAt(key indexKey) (landed bool, err error) {
 	d := s.pass.demuxer
 	s.dropAhead()
 	s.ended = false
-	if err := d.format.SeekFrame(d.stream.Index(), key.dts, astiav.NewSeekFlags(astiav.SeekFlagBackward)); err != nil {
+	if err := d.seek(key.dts); err != nil {
 		return false, fmt.Errorf("seeking: %w", err)
 	}
 	for s.ahead == nil || s.ahead.Pos() < key.position {

@@ -94,7 +94,7 @@ func (o *Opener) Decoder() Decoder {
 	return Software
 }
 
-// Close frees what the opener holds. Open readers keep what they need.
+// Close frees what the opener holds. Open readers keep what they need, but a live one then reconnects in software.
 func (o *Opener) Close() {
 	if o.ownsGPU {
 		o.gpu.Close()
@@ -106,7 +106,8 @@ func (o *Opener) Close() {
 }
 
 // chooseDecoder sets the reader's first route.
-func (r *Reader) chooseDecoder(o *Opener) (err error) {
+func (r *Reader) chooseDecoder() (err error) {
+	o := &r.opener
 	r.route = Route{Decoder: Software, Transfer: o.target.Reach(nil), Device: o.target.Traits().Name}
 	kind := o.Decoder()
 	if r.route.Reasons = slices.Clone(o.reasons); kind == Software {
@@ -120,7 +121,7 @@ func (r *Reader) chooseDecoder(o *Opener) (err error) {
 		r.route.Reasons = append(r.route.Reasons, fmt.Sprintf("%s: %s", kind, reason))
 		return nil
 	}
-	id := r.demuxer.stream.CodecParameters().CodecID()
+	id := r.demuxer.parameters.CodecID()
 	if r.config.Decoder.kind() != kind && (r.demuxer.isImage() || id == astiav.CodecIDMjpeg) {
 		r.route.Reasons = append(r.route.Reasons, string(kind)+": images and JPEG video are decoded in software")
 		return nil

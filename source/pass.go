@@ -37,9 +37,9 @@ type pass struct {
 }
 
 func (r *Reader) newPass(d *demuxer, selection Selection, emit emitFunc) *pass {
-	p := &pass{reader: r, demuxer: d, clock: newClock(d.stream.TimeBase(), d.frameRate()), emit: emit}
+	p := &pass{reader: r, demuxer: d, clock: newClock(d.timeBase, d.rate), emit: emit}
 	p.selector = newSelector(selection, p.clock.slack())
-	p.decoder = &decoder{stream: d.stream, threads: r.config.Threads, deliver: p.take, failed: p.noteFailure}
+	p.decoder = &decoder{demuxer: d, threads: r.config.Threads, deliver: p.take, failed: p.noteFailure}
 	if d.isImage() {
 		p.decoder.threads = 1
 	}
@@ -56,7 +56,7 @@ func (p *pass) run(maySkip bool) (err error) {
 		err = p.readThrough()
 	}
 	if errors.Is(err, errSelectionDone) {
-		return p.checkStrict()
+		return p.reader.strictDamage()
 	}
 	return err
 }
@@ -72,7 +72,7 @@ func (p *pass) readThrough() error {
 		}
 		err = p.decoder.decode(packet, false)
 		packet.Free()
-		if err := cmp.Or(err, p.checkStrict()); err != nil {
+		if err := cmp.Or(err, p.reader.strictDamage()); err != nil {
 			return err
 		}
 	}
@@ -137,7 +137,7 @@ func (p *pass) decideHeld(until time.Duration) error {
 }
 
 func (p *pass) give(frame *astiav.Frame, stamp interop.Stamp, repeats int) error {
-	if err := p.checkStrict(); err != nil {
+	if err := p.reader.strictDamage(); err != nil {
 		frame.Free()
 		return err
 	}
@@ -163,13 +163,6 @@ func (p *pass) noteFailure(err error) {
 	p.reader.noteDamage(err.Error())
 }
 
-func (p *pass) checkStrict() error {
-	if p.reader.config.Strict {
-		return p.reader.damage
-	}
-	return nil
-}
-
 // verdict says what is wrong with a pass that ran to its end.
 func (p *pass) verdict() error {
 	sawNothing := p.clock.count == 0 && (!p.selector.done() || p.reader.damage != nil)
@@ -179,5 +172,5 @@ func (p *pass) verdict() error {
 	if p.selector.Count > 0 && !p.selector.done() {
 		p.reader.noteDamage(fmt.Sprintf("only %d of its pictures decode", p.selector.seen))
 	}
-	return cmp.Or(p.selector.unmet(), p.checkStrict())
+	return cmp.Or(p.selector.unmet(), p.reader.strictDamage())
 }

@@ -43,8 +43,10 @@ func (r *Reader) describe(decoded *astiav.Frame, facts ffmpeg.FrameFacts) *inter
 	if !inner.Empty() {
 		frame.Crop = inner
 	}
-	if aspect := r.demuxer.format.GuessSampleAspectRatio(r.demuxer.stream, decoded); aspect.Num() > 0 && aspect.Den() > 0 {
-		frame.PixelAspect = aspect.Float64()
+	for _, aspect := range []astiav.Rational{decoded.SampleAspectRatio(), r.demuxer.aspect} { // the container's wins
+		if aspect.Num() > 0 && aspect.Den() > 0 {
+			frame.PixelAspect = aspect.Float64()
+		}
 	}
 	if facts.DisplayMatrix != nil {
 		var square bool

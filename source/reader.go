@@ -8,6 +8,7 @@ import (
 	"image"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/asticode/go-astiav"
 
@@ -18,11 +19,17 @@ import (
 
 // Reader gives one input's selected frames. It is for one goroutine; the frames may go to any.
 type Reader struct {
+	// OnFault, if set before Frames, hears each fault that a live input will be retried after, and nil when its pictures
+	// start to flow. It runs on the goroutine of the loop.
+	OnFault func(error)
+
+	ctx      context.Context
+	opener   Opener
 	name     string
 	config   Config
 	target   *compute.Device
 	location *location
-	// An open reader has one of demuxer and feed.
+	// An open reader has one of demuxer and feed, unless it is live and between connections.
 	demuxer  *demuxer
 	feed     *feed
 	hardware *hardware
@@ -30,6 +37,10 @@ type Reader struct {
 	timecode *ffmpeg.Timecode
 	// counted is the selector of the pass that counted the frames, for Selection.Count.
 	counted *selector
+
+	live bool
+	// firstFault is why a live input did not open.
+	firstFault error
 
 	route    Route
 	damage   error
@@ -39,12 +50,14 @@ type Reader struct {
 
 // Open reads an input's headers. The context governs the reader's whole life. Errors do not repeat the input's name.
 //
+// A live input that is down still opens, and Frames waits for it.
+//
 // An Input.Reader that cannot seek is read by a goroutine of its own, which ends when its current Read returns.
 func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
 	if in.err != nil {
 		return nil, in.err
 	}
-	r := &Reader{name: in.Source(), config: o.config, target: o.target}
+	r := &Reader{ctx: ctx, opener: *o, name: in.Source(), config: o.config, target: o.target, live: o.config.calledLive()}
 	r.config.Start, r.config.End = cmp.Or(in.Start, r.config.Start), cmp.Or(in.End, r.config.End)
 	if in.ROI != (image.Rectangle{}) {
 		r.config.ROI = in.ROI
@@ -60,31 +73,56 @@ func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
 	if in.Frames != nil || r.config.Raw != nil {
 		return r, r.openFeed(ctx, in)
 	}
-	if r.location, err = locate(ctx, in); err != nil {
+	if r.location, err = locate(ctx, in, r.config); err != nil {
 		return nil, err
 	}
 	if r.config.Count > 0 {
-		if err := r.countFrames(ctx); err != nil {
+		if err := r.countFrames(); err != nil {
 			return nil, err
 		}
 	}
-	if r.demuxer, err = openDemuxer(ctx, r.location, r.config.Stream, r.noteDamage); err != nil {
+	switch err := r.connect(r.config.timeout()); {
+	case err == nil:
+		r.live = *r.location.live
+		return r, r.chooseDecoder()
+	case r.waitsFor(err):
+		r.live, r.location.live, r.firstFault = true, new(true), err
+		return r, nil
+	default:
 		return nil, err
 	}
-	r.timecode = ffmpeg.ParseTimecode(r.demuxer.timecode(), r.demuxer.frameRate())
-	return r, r.chooseDecoder(o)
+}
+
+func (r *Reader) connect(limit time.Duration) (err error) {
+	if r.demuxer, err = r.openDemuxer(limit); err == nil {
+		r.timecode = ffmpeg.ParseTimecode(r.demuxer.timecode(), r.demuxer.rate)
+	}
+	return err
+}
+
+func (r *Reader) disconnect() {
+	if r.hardware != nil {
+		r.hardware.close()
+	}
+	if r.demuxer != nil {
+		r.demuxer.close()
+	}
+	r.hardware, r.demuxer = nil, nil
 }
 
 // countFrames makes a pass of its own, which decodes only where packets cannot be told to be pictures.
-func (r *Reader) countFrames(ctx context.Context) error {
-	if r.location.reader != nil && r.location.seeker == nil {
+func (r *Reader) countFrames() error {
+	if l := r.location; l.reader != nil && l.seeker == nil || l.live != nil && *l.live {
 		return errNoCount
 	}
-	d, err := openDemuxer(ctx, r.location, r.config.Stream, r.noteDamage)
+	d, err := r.openDemuxer(r.config.timeout())
 	if err != nil {
 		return err
 	}
 	defer d.close()
+	if *r.location.live {
+		return errNoCount
+	}
 	p := r.newPass(d, Selection{Start: r.config.Start, End: r.config.End}, nil)
 	p.selector.counting, r.counted = true, p.selector
 	return p.run(true)
@@ -94,17 +132,20 @@ var errConsumerLeft = errors.New("the consumer left")
 
 // Frames yields the selected frames in order, each the consumer's to release. An error comes last.
 // It can be ranged over once.
+//
+// A live input is opened again after each fault. If the loop is slower than the stream, it skips to keyframes.
 func (r *Reader) Frames() iter.Seq2[*interop.Frame, error] {
 	return func(yield func(*interop.Frame, error) bool) {
 		var err error
-		switch {
-		case r.used || r.demuxer == nil && r.feed == nil:
+		used := r.used
+		switch r.used = true; {
+		case used:
 			err = errors.New("the reader is closed or has been read")
 		case r.feed != nil:
-			r.used = true
 			err = r.runFeed(yield)
+		case r.live:
+			err = r.runLive(yield)
 		default:
-			r.used = true
 			err = r.runDecoder(yield)
 		}
 		if err != nil && !errors.Is(err, errConsumerLeft) {
@@ -149,6 +190,13 @@ func (r *Reader) noteDamage(what string) {
 	}
 }
 
+func (r *Reader) strictDamage() error {
+	if r.config.Strict {
+		return r.damage
+	}
+	return nil
+}
+
 func (r *Reader) warn(what string) {
 	if !slices.Contains(r.warnings, what) {
 		r.warnings = append(r.warnings, what)
@@ -167,14 +215,9 @@ func (r *Reader) Warnings() []string { return r.warnings }
 // Close frees the reader. Its frames stay valid. Close may be repeated.
 func (r *Reader) Close() {
 	r.repacker.close()
-	if r.hardware != nil {
-		r.hardware.close()
-	}
-	if r.demuxer != nil {
-		r.demuxer.close()
-	}
+	r.disconnect()
 	if r.location != nil {
 		r.location.close()
 	}
-	r.hardware, r.demuxer, r.feed, r.location = nil, nil, nil, nil
+	r.feed, r.location, r.used = nil, nil, true
 }

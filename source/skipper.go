@@ -75,7 +75,7 @@ func (s *skipper) run() (err error) {
 		if !s.nextFollows() {
 			return s.handOver()
 		}
-		if err := cmp.Or(s.decide(), s.checkStrict()); err != nil {
+		if err := cmp.Or(s.decide(), s.reader.strictDamage()); err != nil {
 			return err
 		}
 		if err := s.advance(); err != nil {

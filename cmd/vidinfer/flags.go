@@ -20,6 +20,7 @@ type inputFlags struct {
 	config vidinfer.Config
 	flags  *pflag.FlagSet
 	report string
+	job    jobFlags
 	raw    *rawFlags
 	// alsoRead are files such as lists, which no output may overwrite either.
 	alsoRead []source.Input
@@ -50,8 +51,15 @@ func addInputFlags(flags *pflag.FlagSet, fields source.Fields) *inputFlags {
 	wordFlag(flags, &s.Matrix, "matrix", "", "override the colour matrix: bt601, bt709 or bt2020")
 	wordFlag(flags, &s.Range, "range", "", "override the range: limited or full")
 	f.raw = addRawFlags(flags)
+	parsedFlag(flags, &s.Live, "live", "", func(text string) (*bool, error) {
+		live, err := strconv.ParseBool(text)
+		return &live, errors.Unwrap(err)
+	}, "take the inputs as live, and play files in real time; --live=false takes them as files (default: guessed)")
+	flags.Lookup("live").NoOptDefVal = "true"
+	parsedFlag(flags, &s.Timeout, "timeout", "TIME", positiveTime, "the longest wait for a URL or a camera to open, and for each read (default 10s)")
+	wordFlag(flags, &s.RTSP, "rtsp-transport", source.TCP, "tcp or udp")
 	addRouteFlags(flags, &f.config)
-	parsedFlag(flags, &f.config.Jobs, "jobs", "N", positive, "the most inputs open at once (default: 16 with NVDEC, 4 with VA-API, else one a core)")
+	parsedFlag(flags, &f.config.Jobs, "jobs", "N", positive, "the most files open at once (default: 16 with NVDEC, 4 with VA-API, else one a core)")
 	parsedFlag(flags, &f.config.Batch, "batch", "N", positive, "frames given to the device at a time (default: suits it)")
 	flags.BoolVar(&s.Strict, "strict", false, "treat a damaged input as a failure")
 	flags.StringVar(&f.report, "report", "", "write a JSON line for each input to `FILE`")

@@ -41,6 +41,7 @@ func inferCommand() *cobra.Command {
 		flag.DefValue = map[string]string{"bool": "false", "uint8": "0"}[flag.Value.Type()]
 		flags.AddFlag(flag)
 	})
+	in.job.add(flags, true)
 	cobra.CheckErr(command.MarkFlagRequired("model"))
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
@@ -59,12 +60,13 @@ func inferCommand() *cobra.Command {
 			return err
 		}
 		in.alsoRead = append(in.alsoRead, model.files()...)
-		t, err := in.track(output.Inputs, output.Path, output.Index, output.Video)
+		t, err := in.start(command.Context(), output.Inputs, output.Path, output.Path, output.Index, output.Video)
 		if err != nil {
 			return err
 		}
 		task, err := model.open(command.Context(), t)
 		if err == nil {
+			output.Settings, output.Broker = settingsOf(command, model.filesRead(task)...), in.job.broker
 			err = writeInferences(command.Context(), output, task, in.config, t)
 		}
 		return t.close(err)
@@ -84,7 +86,9 @@ func writeInferences(ctx context.Context, output sink.InferenceConfig, task vidi
 		return err
 	}
 	defer func() { err = cmp.Or(out.Close(t.ending(ctx, err)), err) }()
-	t.onDone = out.EndInput
+	if err := t.writeTo(out); err != nil {
+		return err
+	}
 
 	var (
 		device *interop.Device

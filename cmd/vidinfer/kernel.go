@@ -37,7 +37,9 @@ func readKernel(path string, output sink.TensorConfig) (k *userKernel, err error
 type arrayWriter struct{ *sink.Inferences }
 
 func createArrays(output sink.TensorConfig) (arrayWriter, error) {
-	out, err := sink.CreateInferences(sink.InferenceConfig{Path: output.Path, Format: formatOf(output), Index: output.Index, Inputs: output.Inputs})
+	out, err := sink.CreateInferences(sink.InferenceConfig{
+		Path: output.Path, Format: formatOf(output), Index: output.Index, Inputs: output.Inputs, Settings: output.Settings,
+	})
 	return arrayWriter{out}, err
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/vidinfer/vidinfer/internal/redact"
 	"github.com/vidinfer/vidinfer/interop/discover"
 )
 
@@ -64,7 +65,7 @@ func report(command *cobra.Command, err error) int {
 		return 0
 	}
 	if failed, ok := errors.AsType[failure](err); !ok || !errors.Is(failed.error, errAlreadyTold) {
-		fmt.Fprintln(os.Stderr, "vidinfer:", err)
+		fmt.Fprintln(os.Stderr, "vidinfer:", redact.Text(err.Error()))
 	}
 	if signal, ok := errors.AsType[stopped](err); ok {
 		return 128 + int(signal)

@@ -35,6 +35,7 @@ func motionCommand() *cobra.Command {
 	flags.StringVarP(&output.Vectors, "output", "o", "", "write the vectors to `OUT`: an .npz, or DIR/ for a file an input")
 	flags.StringVar(&output.Video, "annotate", "", "draw vectors and regions into `OUT`: an .mp4, or DIR/ for a file an input")
 	search, in := addSearchFlags(flags), addInputFlags(flags, source.FirstField)
+	in.job.add(flags, true)
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if output.Inputs, err = in.inputs(args, output.Vectors, output.Video); err != nil {
@@ -43,10 +44,11 @@ func motionCommand() *cobra.Command {
 		if err := cmp.Or(search.Validate(), output.Validate()); err != nil {
 			return wrongCall{err}
 		}
-		t, err := in.track(output.Inputs, output.Lines)
+		t, err := in.start(command.Context(), output.Inputs, output.Vectors, output.Lines, output.Vectors, output.Video)
 		if err != nil {
 			return err
 		}
+		output.Settings, output.Broker = settingsOf(command), in.job.broker
 		if err = writeMotion(command.Context(), output, *search, in.config, t); err == nil {
 			t.summarize("pairs")
 		}
@@ -62,7 +64,9 @@ func writeMotion(ctx context.Context, output sink.MotionConfig, search motion.Co
 		return err
 	}
 	defer func() { err = cmp.Or(out.Close(t.ending(ctx, err)), err) }()
-	t.onDone = out.EndInput
+	if err := t.writeTo(out); err != nil {
+		return err
+	}
 	return consume(t, vidinfer.Motion(ctx, output.Inputs, search, config), func(batch *vidinfer.MotionBatch) (int, error) {
 		if output.Lines == sink.Stdout && resultsOnTerminal {
 			t.progress.clear()

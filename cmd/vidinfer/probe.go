@@ -14,6 +14,7 @@ import (
 type probeLine struct {
 	Source      string         `json:"source"`
 	Container   string         `json:"container"`
+	Live        bool           `json:"live"`
 	Stream      int            `json:"stream"`
 	Codec       string         `json:"codec"`
 	Profile     string         `json:"profile,omitempty"`
@@ -65,7 +66,7 @@ func probeCommand() *cobra.Command {
 
 func newProbeLine(d *vidinfer.Description) probeLine {
 	line := probeLine{
-		Source: d.Source, Container: d.Container, Stream: d.Stream, Codec: d.Codec, Profile: d.Profile,
+		Source: d.Source, Container: d.Container, Live: d.Live, Stream: d.Stream, Codec: d.Codec, Profile: d.Profile,
 		Width: d.Size.X, Height: d.Size.Y, PixelAspect: d.PixelAspect, FirstField: d.FirstField, Format: d.Format, Color: d.Color,
 		FrameRate: d.FrameRate, Duration: d.Duration.Seconds(), Frames: d.Frames, Timecode: d.Timecode, Route: d.Route,
 	}
@@ -107,7 +108,10 @@ func (l probeLine) print() error {
 		length += fmt.Sprintf(", %.3f s", l.Duration)
 	}
 	if l.Frames > 0 {
-		length += fmt.Sprintf(", %d frames by its header", l.Frames)
+		length += fmt.Sprintf(", %d frames", l.Frames)
+	}
+	if l.Live {
+		length += ", live"
 	}
 	t.row("  length", length)
 	if l.Timecode != "" {

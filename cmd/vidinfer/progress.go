@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -17,7 +18,8 @@ import (
 type progress struct {
 	start  time.Time
 	frames int
-	bar    *progressbar.ProgressBar
+	// Any goroutine may clear the bar.
+	bar atomic.Pointer[progressbar.ProgressBar]
 
 	mu sync.Mutex
 	// expected holds each input's frames, as far as known. Inputs not yet open are taken to be like the rest.
@@ -61,21 +63,23 @@ func (p *progress) add(frames int) {
 		return
 	}
 	total := p.total()
-	if p.bar == nil {
-		p.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowCount(),
+	bar := p.bar.Load()
+	if bar == nil {
+		bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowCount(),
 			progressbar.OptionSetWidth(25), progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false),
 			progressbar.OptionThrottle(time.Second/10), progressbar.OptionSetSpinnerChangeInterval(0))
-	} else if total > 0 && total != p.bar.GetMax() {
-		p.bar.ChangeMax(total)
+		p.bar.Store(bar)
+	} else if total > 0 && total != bar.GetMax() {
+		bar.ChangeMax(total)
 	}
 	// The bar's own rate would count the frames from before it was made.
-	p.bar.Describe(fmt.Sprintf("%.0f frames/s", float64(p.frames)/time.Since(p.start).Seconds()))
-	_ = p.bar.Set(p.frames) // a bar that cannot be drawn is no reason to stop
+	bar.Describe(fmt.Sprintf("%.0f frames/s", float64(p.frames)/time.Since(p.start).Seconds()))
+	_ = bar.Set(p.frames) // a bar that cannot be drawn is no reason to stop
 }
 
 func (p *progress) clear() {
-	if p.bar != nil {
-		_ = p.bar.Clear()
+	if bar := p.bar.Load(); bar != nil {
+		_ = bar.Clear()
 	}
 }
 

@@ -108,3 +108,14 @@ func (f *taskFlags) files() (files []source.Input) {
 	}
 	return files
 }
+
+// filesRead are those that an open task's results depend on.
+func (f *taskFlags) filesRead(task vidinfer.Task) []string {
+	files := []string{f.model.labels, f.then.labels}
+	for _, model := range []*infer.Model{task.Model, task.Then} {
+		if model != nil {
+			files = append(files, model.Files...)
+		}
+	}
+	return files
+}

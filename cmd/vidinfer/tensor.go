@@ -16,7 +16,7 @@ import (
 func tensorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "tensor INPUT... -o OUT", Short: "Turn frames into tensors", Args: cobra.MinimumNArgs(1),
-		Long: "Turn frames into tensors.\n\nAn INPUT is a video, an image, a folder, a URL, - for standard input, or @LIST.",
+		Long: "Turn frames into tensors.\n\nAn INPUT is a video, an image, a folder, a URL, a camera, - for standard input, or @LIST.",
 		Example: `  vidinfer tensor clip.mp4 -o clip.npy --size 640x640 --fit letterbox --dtype f16
   vidinfer tensor videos/ -o tensors/ --count 8 --size 224x224 --fit crop --index index.jsonl
   vidinfer tensor clip.mp4 -o sheet.png --keyframes
@@ -30,6 +30,7 @@ func tensorCommand() *cobra.Command {
 	in := addInputFlags(flags, source.Weave)
 	tensor := addSpecFlags(flags)
 	kernelPath := flags.String("kernel", "", "run the OpenCL kernel in `FILE.cl` on each tensor; --device auto is then opencl")
+	in.job.add(flags, false)
 	cobra.CheckErr(command.MarkFlagRequired("output"))
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
@@ -51,7 +52,8 @@ func tensorCommand() *cobra.Command {
 		if err := output.Validate(); err != nil {
 			return wrongCall{err}
 		}
-		t, err := in.track(output.Inputs, output.Path, output.Index)
+		output.Settings = settingsOf(command, *kernelPath)
+		t, err := in.start(command.Context(), output.Inputs, output.Path, output.Path, output.Index)
 		if err != nil {
 			return err
 		}
@@ -74,7 +76,7 @@ func writeTensors(ctx context.Context, output sink.TensorConfig, config vidinfer
 
 type tensorWriter interface {
 	Write(tensor *interop.Tensor, stamps []interop.Stamp) error
-	EndInput(input int, ending sink.Ending) error
+	inputOutputs
 	Close(ending sink.Ending) error
 }
 
@@ -89,7 +91,9 @@ func writeBatches(ctx context.Context, output sink.TensorConfig, reshaped bool, 
 		return err
 	}
 	defer func() { err = cmp.Or(out.Close(t.ending(ctx, err)), err) }()
-	t.onDone = out.EndInput
+	if err := t.writeTo(out); err != nil {
+		return err
+	}
 	return consume(t, batches, func(batch *vidinfer.Batch) (int, error) {
 		stamps := make([]interop.Stamp, len(batch.Rows))
 		for i, row := range batch.Rows {

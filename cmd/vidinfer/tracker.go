@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/vidinfer/vidinfer"
@@ -25,19 +26,35 @@ type tracker struct {
 	inputs   []source.Input
 	progress *progress
 	report   *sink.Lines
-	// onDone, if set, ends an input's own outputs.
-	onDone func(input int, ending sink.Ending) error
+	// out, if set, has the inputs' own outputs.
+	out inputOutputs
+	job *jobFlags
 
-	ended          []bool
-	routes         map[string]int
-	failed, worked int
-	err            error
+	// finished holds the inputs that an earlier job did.
+	ended, finished          []bool
+	routes                   map[string]int
+	failures                 []string
+	worked, resumed, dropped int
+	err                      error
+
+	// mu guards the rest, which the inputs' goroutines share.
+	mu sync.Mutex
+	// unrepeatable holds the live inputs and pipes, whose results cannot be had again. faults holds the last one told.
+	unrepeatable map[int]bool
+	faults       map[int]string
+}
+
+type inputOutputs interface {
+	Resume(input int) (bool, error)
+	EndInput(input int, ending sink.Ending) error
 }
 
 type reportLine struct {
 	Source   string          `json:"source"`
 	Status   vidinfer.Status `json:"status"`
 	Frames   int             `json:"frames"`
+	Dropped  int             `json:"dropped,omitempty"`
+	Faults   int             `json:"faults,omitempty"`
 	Route    *source.Route   `json:"route"`
 	Error    *string         `json:"error"`
 	Warnings []string        `json:"warnings,omitempty"`
@@ -48,29 +65,73 @@ func (f *inputFlags) track(inputs []source.Input, outputs ...string) (t *tracker
 	if err := sink.CheckOverwrites(slices.Concat(inputs, f.alsoRead), append(outputs, f.report)...); err != nil {
 		return nil, wrongCall{err}
 	}
-	t = &tracker{inputs: inputs, progress: newProgress(len(inputs)), ended: make([]bool, len(inputs)), routes: map[string]int{}}
+	t = &tracker{
+		inputs: inputs, progress: newProgress(len(inputs)), job: &f.job, ended: make([]bool, len(inputs)), finished: make([]bool, len(inputs)),
+		routes: map[string]int{}, unrepeatable: map[int]bool{}, faults: map[int]string{},
+	}
 	if f.report != "" {
 		if t.report, err = sink.CreateLines(f.report); err != nil {
 			return nil, err
 		}
 	}
-	f.config.OnOpen, f.config.OnDone = t.progress.opened, t.done
+	f.config.OnOpen, f.config.OnChange, f.config.OnDone = t.opened, t.changed, t.done
+	f.config.Skip = func(input int) bool { return t.finished[input] }
 	return t, nil
+}
+
+// writeTo comes before the job starts. With --resume it finds what is finished.
+func (t *tracker) writeTo(out inputOutputs) (err error) {
+	t.out = out
+	for input := 0; t.job.resume && input < len(t.inputs) && err == nil; input++ {
+		t.finished[input], err = out.Resume(input)
+	}
+	return err
+}
+
+func (t *tracker) opened(input int, info source.Info) {
+	t.progress.opened(input, info)
+	if info.Live || t.inputs[input].Path == "-" {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.unrepeatable[input] = true
+	}
+}
+
+// changed tells of a fault once, however often it is retried.
+func (t *tracker) changed(c vidinfer.Change) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case c.Fault == nil:
+		delete(t.faults, c.Input)
+		t.tell("%s: streaming by %s", c.Source, c.Route)
+		t.warnOfFallback(c.Source, c.Route)
+	case c.Fault.Error() != t.faults[c.Input]:
+		t.faults[c.Input] = c.Fault.Error()
+		t.tell("%s: %v; retrying", c.Source, c.Fault)
+	}
 }
 
 func (t *tracker) done(r vidinfer.Report) {
 	t.progress.ended(r)
+	if t.finished[r.Input] {
+		t.resumed++
+		t.write(r)
+		return
+	}
 	ending := sink.Publish
 	if r.Status == vidinfer.Failed {
-		ending = sink.Discard
+		t.mu.Lock()
+		ending = map[bool]sink.Ending{false: sink.Discard, true: sink.KeepPartial}[t.unrepeatable[r.Input] && r.Frames > 0]
+		t.mu.Unlock()
 	}
-	if t.onDone != nil {
-		if err := t.onDone(r.Input, ending); err != nil {
+	if t.out != nil {
+		if err := t.out.EndInput(r.Input, ending); err != nil {
 			r.Status, r.Frames, r.Err = vidinfer.Failed, 0, err
 		}
 	}
-	if r.Status == vidinfer.Failed {
-		t.failed++
+	if t.dropped += r.Dropped; r.Status == vidinfer.Failed {
+		t.failures = append(t.failures, printable(fmt.Sprintf("%s: %v", r.Source, r.Err)))
 		t.tell("%s: %v", r.Source, r.Err)
 	} else {
 		t.worked++
@@ -80,13 +141,17 @@ func (t *tracker) done(r vidinfer.Report) {
 	t.write(r)
 }
 
+func (t *tracker) warnOfFallback(name string, route source.Route) {
+	if route.Fallback {
+		t.tell("%s: decoded in software (%s)", name, route.Reasons[len(route.Reasons)-1])
+	}
+}
+
 func (t *tracker) warn(r vidinfer.Report) {
 	if r.Status == vidinfer.Damaged {
 		t.tell("warning: %s: %v", r.Source, r.Err)
 	}
-	if r.Route.Fallback {
-		t.tell("%s: decoded in software (%s)", r.Source, r.Route.Reasons[len(r.Route.Reasons)-1])
-	}
+	t.warnOfFallback(r.Source, r.Route)
 	for _, warning := range r.Warnings {
 		t.tell("warning: %s: %s", r.Source, warning)
 	}
@@ -112,7 +177,7 @@ func (t *tracker) write(r vidinfer.Report) {
 	if t.report == nil {
 		return
 	}
-	line := reportLine{Source: r.Source, Status: r.Status, Frames: r.Frames, Warnings: r.Warnings}
+	line := reportLine{Source: r.Source, Status: r.Status, Frames: r.Frames, Dropped: r.Dropped, Faults: r.Faults, Warnings: r.Warnings}
 	if r.Route.Decoder != "" {
 		line.Route = &r.Route
 	}
@@ -148,17 +213,18 @@ func consume[B any](t *tracker, batches iter.Seq2[*B, error], write func(*B) (fr
 // ending says what becomes of the outputs of a job that ended with err.
 func (t *tracker) ending(ctx context.Context, err error) sink.Ending {
 	switch {
-	case err != nil && ctx.Err() != nil:
+	case err == nil && t.worked+t.resumed > 0:
+		return sink.Publish
+	case err != nil && ctx.Err() != nil || len(t.unrepeatable) > 0 && t.progress.frames > 0:
 		return sink.KeepPartial
-	case err != nil || t.worked == 0:
-		return sink.Discard
 	}
-	return sink.Publish
+	return sink.Discard
 }
 
 // close finishes the report of a job that ended with err, and returns the command's error.
 func (t *tracker) close(err error) error {
 	t.progress.clear()
+	t.err = cmp.Or(t.err, t.job.close(t, err))
 	for index, ended := range t.ended {
 		if !ended {
 			t.write(vidinfer.Report{Source: t.inputs[index].Source(), Input: index, Status: vidinfer.Skipped, Err: err})
@@ -167,13 +233,13 @@ func (t *tracker) close(err error) error {
 	if t.report != nil {
 		t.err = cmp.Or(t.err, t.report.Close(sink.Publish))
 	}
-	switch err = cmp.Or(err, t.err); {
-	case err != nil || t.failed == 0:
-		return err
-	case len(t.inputs) == 1:
-		return errAlreadyTold
+	if len(t.failures) == 0 {
+		return cmp.Or(err, t.err)
 	}
-	return fmt.Errorf("%d of %d inputs failed", t.failed, len(t.inputs))
+	if len(t.inputs) > 1 {
+		fmt.Fprintf(os.Stderr, "vidinfer: %d of %d inputs failed:\n  %s\n", len(t.failures), len(t.inputs), strings.Join(t.failures, "\n  "))
+	}
+	return cmp.Or(err, t.err, errAlreadyTold)
 }
 
 // route names the ways that the inputs took.
@@ -185,5 +251,11 @@ func (t *tracker) route() string {
 func (t *tracker) summarize(unit string) {
 	if t.worked > 0 {
 		t.tell("%s by %s", t.progress.summary(unit), t.route())
+	}
+	if t.dropped > 0 {
+		t.tell("%d live frames were dropped to keep up", t.dropped)
+	}
+	if t.resumed > 0 {
+		t.tell("%d of %d inputs were finished already", t.resumed, len(t.inputs))
 	}
 }

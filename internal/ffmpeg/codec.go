@@ -12,10 +12,15 @@ static int use_hardware(AVCodecContext *codec, enum AVHWDeviceType type, const u
     codec->get_format = prefer_hardware;
     return av_hwdevice_ctx_init(codec->hw_device_ctx);
 }
+
+// The opaque pointers hold numbers, which Go must not take for pointers.
+static void set_packet_number(AVPacket *packet, intptr_t number) { packet->opaque = (void *)number; }
+static intptr_t frame_number(const AVFrame *frame) { return (intptr_t)frame->opaque; }
 */
 import "C"
 
 import (
+	"time"
 	"unsafe"
 
 	"github.com/asticode/go-astiav"
@@ -23,9 +28,26 @@ import (
 
 // Prepare sets a decoder up to leave cropping to us, which FFmpeg does only in part for hardware frames and only
 // at aligned offsets for others, and to refuse pictures of more than maxPixels before allocating them.
-func Prepare(codec *astiav.CodecContext, stream *astiav.Stream, maxPixels int) {
+func Prepare(codec *astiav.CodecContext, timeBase astiav.Rational, maxPixels int) {
 	c := cCodec(codec)
-	c.apply_cropping, c.pkt_timebase, c.max_pixels = 0, cStream(stream).time_base, C.int64_t(maxPixels)
+	c.apply_cropping, c.pkt_timebase, c.max_pixels = 0, C.AVRational{C.int(timeBase.Num()), C.int(timeBase.Den())}, C.int64_t(maxPixels)
+	c.flags |= C.AV_CODEC_FLAG_COPY_OPAQUE
+}
+
+var epoch = time.Now()
+
+// SetArrival gives a packet a time, which a prepared decoder passes on to its picture.
+func SetArrival(packet *astiav.Packet, at time.Time) {
+	C.set_packet_number(cPacket(packet), C.intptr_t(at.Sub(epoch)))
+}
+
+// Arrival returns that time by the wall clock as it is set now, or the present if the decoder has lost it.
+func Arrival(frame *astiav.Frame) time.Time {
+	now, since := time.Now(), time.Duration(C.frame_number(cFrame(frame)))
+	if since == 0 {
+		return now
+	}
+	return now.Add(since - now.Sub(epoch))
 }
 
 // UseCUDA makes a watched decoder use NVDEC in a context, and copy its pictures out on a stream.
@@ -51,6 +73,13 @@ func SkipFrames(codec *astiav.CodecContext, which astiav.Discard) {
 func PacketBytes(packet *astiav.Packet) []byte {
 	p := cPacket(packet)
 	return unsafe.Slice((*byte)(p.data), p.size)
+}
+
+// CopyData gives a packet a buffer of its own.
+func CopyData(packet *astiav.Packet) error {
+	shared := packet.Clone() // a packet that is shared is copied to be made writable
+	defer shared.Free()
+	return packet.MakeWritable()
 }
 
 // NewExtraData returns the codec configuration that takes effect with a packet, or nil.

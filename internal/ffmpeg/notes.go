@@ -12,6 +12,8 @@ import (
 	"unsafe"
 
 	"github.com/asticode/go-astiav"
+
+	"github.com/vidinfer/vidinfer/internal/redact"
 )
 
 // Notes collects the errors that FFmpeg logs for one demuxer or decoder. They say far more than its error codes.
@@ -37,13 +39,17 @@ func WatchCodec(codec *astiav.CodecContext) Notes { return newNotes(&cCodec(code
 func (n Notes) Take() string {
 	var message [len(n.c.message)]C.char
 	C.notes_take_message(n.c, &message[0])
+	text := C.GoString(&message[0])
+	if len(text) == len(message)-1 { // a URL that is cut short could not be told from its password
+		text = text[:strings.LastIndexByte(text, ' ')+1]
+	}
 	// Messages can quote the file, whose bytes must not reach a terminal as they are.
 	return strings.Map(func(r rune) rune {
 		if r < ' ' || r > '~' {
 			return '?'
 		}
 		return r
-	}, strings.Trim(C.GoString(&message[0]), " .\n"))
+	}, strings.Trim(redact.Text(text), " .\n"))
 }
 
 // Explain adds the logged cause, if there is one, to an error.

@@ -24,6 +24,7 @@ import "C"
 
 import (
 	"encoding/binary"
+	"time"
 	"unsafe"
 
 	"github.com/asticode/go-astiav"
@@ -75,6 +76,11 @@ func DescribeStream(stream *astiav.Stream) StreamFacts {
 		}
 	}
 	return facts
+}
+
+// LimitProbing bounds how much of the stream FindStreamInfo waits for.
+func LimitProbing(format *astiav.FormatContext, length time.Duration) {
+	cFormat(format).max_analyze_duration = C.int64_t(length.Microseconds())
 }
 
 // IsTile reports whether a stream is one piece of a larger picture, as in a phone's HEIC photo.

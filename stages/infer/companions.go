@@ -43,7 +43,7 @@ func (m *Model) companion(parse func([]byte) error, names ...string) error {
 			if errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
-			if err == nil {
+			if m.Files = append(m.Files, filepath.Join(folder, name)); err == nil {
 				err = parse(text)
 			}
 			if err != nil {

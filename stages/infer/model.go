@@ -23,6 +23,8 @@ type Model struct {
 	Outputs    []Port
 	// Labels is nil where the files name no classes.
 	Labels []string
+	// Files are all that it is read from: Path, its weights and its configs.
+	Files []string
 
 	// metadata holds Ultralytics' entries, among others.
 	metadata map[string]string
@@ -148,7 +150,9 @@ func (m *Model) read() error {
 	if err != nil {
 		return err
 	}
+	m.Files = []string{m.Path}
 	for _, file := range info.External {
+		m.Files = append(m.Files, filepath.Join(filepath.Dir(m.Path), file))
 		if _, err := os.Stat(filepath.Join(filepath.Dir(m.Path), file)); err != nil {
 			return fmt.Errorf("its weights are missing: %w", err)
 		}

@@ -24,8 +24,8 @@ func caption(class infer.Class) string {
 	return fmt.Sprintf("%s %.2f", name, class.Score)
 }
 
-// result draws boxes in their track's colour, or their class's, and lists a classifier's classes at the top left.
-func (c canvas) result(result infer.Result) {
+// Result draws boxes in their track's colour, or their class's, and lists a classifier's classes at the top left.
+func (c *Canvas) Result(result infer.Result) {
 	ink := func(d infer.Detection) color.RGBA { return palette[cmp.Or(d.Track, d.Index)%len(palette)] }
 	for _, d := range result.Detections {
 		c.box(d.Box.Rectangle(), ink(d))
@@ -33,7 +33,7 @@ func (c canvas) result(result infer.Result) {
 			c.line(point[0], point[1], point[0], point[1], 4*c.pen(), ink(d))
 		}
 		if d.Then != nil && d.Then.Detections != nil {
-			c.result(*d.Then)
+			c.Result(*d.Then)
 		}
 	}
 	// Labels go over every box.

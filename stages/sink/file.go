@@ -31,6 +31,11 @@ const (
 	Discard
 )
 
+// name is what a file is called after that ending, or "".
+func (e Ending) name(path string) string {
+	return map[Ending]string{Publish: path, KeepPartial: partialName(path)}[e]
+}
+
 func partialName(path string) string {
 	extension := filepath.Ext(path)
 	return strings.TrimSuffix(path, extension) + ".partial" + extension
@@ -46,7 +51,19 @@ type file struct {
 
 func isStream(path string) bool {
 	info, err := os.Stat(path)
-	return path == Stdout || err == nil && !info.IsDir() && !info.Mode().IsRegular()
+	return path == Stdout || err == nil && (!info.IsDir() && !info.Mode().IsRegular() || standardStream(path) != nil)
+}
+
+// standardStream finds the one that a link such as /dev/stdout leads to, even if that is a regular file.
+func standardStream(path string) *os.File {
+	link, linkErr := os.Lstat(path)
+	info, err := os.Stat(path)
+	for _, stream := range []*os.File{os.Stdout, os.Stderr} {
+		if own, ownErr := stream.Stat(); cmp.Or(linkErr, err, ownErr) == nil && link.Mode()&fs.ModeSymlink != 0 && os.SameFile(info, own) {
+			return stream
+		}
+	}
+	return nil
 }
 
 func createFile(path string) (*file, error) {
@@ -57,6 +74,8 @@ func createFile(path string) (*file, error) {
 		f.path, f.handle, f.stream, err = "standard output", os.Stdout, true, nil
 	case err == nil && info.IsDir():
 		err = syscall.EISDIR
+	case standardStream(path) != nil:
+		f.handle, f.stream = standardStream(path), true
 	case isStream(path):
 		f.stream = true
 		f.handle, err = os.OpenFile(path, os.O_WRONLY, 0)
@@ -83,7 +102,7 @@ func (f *file) failure(err error) error {
 	return fmt.Errorf("writing %s: %w", f.path, err)
 }
 
-// end runs complete, which makes the contents valid, unless the file is to be discarded. A failure discards it.
+// end runs complete, which makes the contents valid, unless the file is to be discarded.
 func (f *file) end(ending Ending, complete func() error) (err error) {
 	if ending != Discard || f.stream {
 		if complete != nil && ending != Discard {
@@ -91,13 +110,14 @@ func (f *file) end(ending Ending, complete func() error) (err error) {
 		}
 		err = cmp.Or(err, f.Flush())
 	}
-	if f.handle != os.Stdout {
+	if f.handle != os.Stdout && f.handle != os.Stderr {
 		err = cmp.Or(err, f.handle.Close())
 	}
 	if !f.stream && err == nil && ending == Publish {
 		err = os.Rename(partialName(f.path), f.path)
 	}
-	if !f.stream && (err != nil || ending == Discard) {
+	// Lines are good up to where writing failed, as on a full disk.
+	if !f.stream && (ending == Discard || err != nil && (ending != KeepPartial || complete != nil)) {
 		_ = os.Remove(partialName(f.path)) // the failure that matters is already known
 	}
 	if ending == Discard {

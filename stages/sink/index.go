@@ -1,18 +1,24 @@
 package sink
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"os"
+	"slices"
 )
 
 // index says where each frame was written. A nil one does nothing.
 type index struct {
 	lines *Lines
-	// moved holds the files that did not get their names: the name that each has, or "" if it is gone.
-	moved map[string]string
-	kept  bool
+	// files are those that the lines name, and endings what became of each.
+	files   []string
+	endings map[int]Ending
+	// pieces, if not nil, keep each input's lines beside its record. The index is then made of them, in order.
+	pieces *perInput[*Lines]
+	kept   bool
 }
 
 type indexLine struct {
@@ -23,33 +29,52 @@ type indexLine struct {
 	Inferred *bool `json:"inferred,omitempty"`
 }
 
-func createIndex(path string) (*index, error) {
+func createIndex(path string, files []string, j *journal) (*index, error) {
 	lines, err := CreateLines(path)
 	if err != nil {
 		return nil, err
 	}
-	return &index{lines: lines, moved: map[string]string{}, kept: lines.file.stream}, nil
+	x := &index{lines: lines, files: files, endings: map[int]Ending{}, kept: lines.file.stream}
+	if j != nil {
+		paths := slices.Clone(j.records)
+		for i := range paths {
+			paths[i] += "l"
+		}
+		x.pieces = inFolder(paths, CreateLines)
+		j.cover(paths)
+	}
+	return x, nil
 }
 
-func (x *index) add(line indexLine) error {
+func (x *index) add(file int, line indexLine) (err error) {
 	if x == nil {
 		return nil
 	}
+	if err = x.pieces.use(file, func(l *Lines) error { return l.Write(line) }); err != nil || x.pieces != nil && !x.lines.file.stream {
+		return err
+	}
+	line.File = x.files[file]
 	x.kept = x.kept || line.File == Stdout
 	return x.lines.Write(line)
 }
 
-func (x *index) fileEnded(path string, ending Ending) {
+func (x *index) fileEnded(file int, ending Ending) error {
 	if x == nil {
-		return
+		return nil
 	}
-	switch x.kept = x.kept || ending != Discard; ending {
-	case KeepPartial:
-		x.moved[path] = partialName(path)
-	case Discard:
-		x.moved[path] = ""
-	case Publish:
+	x.kept, x.endings[file] = x.kept || ending != Discard, ending
+	return x.pieces.end(file, ending)
+}
+
+// resume takes in the lines of a file that an earlier job wrote.
+func (x *index) resume(file int) error {
+	if x == nil {
+		return nil
 	}
+	if x.kept, x.endings[file] = true, Publish; x.lines.file.stream {
+		return cmp.Or(x.copyPiece(file), x.lines.file.Flush())
+	}
+	return nil
 }
 
 // close keeps the index of a job that failed, as a partial one, if any file that it names was kept.
@@ -62,10 +87,33 @@ func (x *index) close(ending Ending) error {
 	case ending == Discard:
 		ending = KeepPartial
 	}
-	if len(x.moved) == 0 || ending == Discard || x.lines.file.stream {
+	switch {
+	case x.lines.file.stream:
 		return x.lines.Close(ending)
+	case x.pieces != nil:
+		return x.lines.file.end(ending, x.assemble)
+	case slices.ContainsFunc(slices.Collect(maps.Values(x.endings)), func(e Ending) bool { return e != Publish }):
+		return x.lines.file.end(ending, x.correct)
 	}
-	return x.lines.file.end(ending, x.correct)
+	return x.lines.Close(ending)
+}
+
+func (x *index) assemble() (err error) {
+	for _, file := range slices.Sorted(maps.Keys(x.endings)) {
+		if err == nil && x.endings[file] != Discard {
+			err = x.copyPiece(file)
+		}
+	}
+	return err
+}
+
+func (x *index) copyPiece(file int) error {
+	piece, err := os.Open(x.endings[file].name(x.pieces.paths[file]))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = piece.Close() }()
+	return x.copyLines(piece, func(string) string { return x.endings[file].name(x.files[file]) })
 }
 
 // correct writes the lines again, so that they name only files that exist.
@@ -82,15 +130,21 @@ func (x *index) correct() error {
 	defer func() { _ = old.Close() }()
 	f.handle = fresh
 	f.Reset(fresh)
-	for decoder := json.NewDecoder(io.NewSectionReader(old, 0, 1<<62)); decoder.More(); {
+	endings := map[string]Ending{}
+	for file, ending := range x.endings {
+		endings[x.files[file]] = ending
+	}
+	return x.copyLines(io.NewSectionReader(old, 0, 1<<62), func(name string) string { return endings[name].name(name) })
+}
+
+// copyLines leaves out those whose file is renamed to nothing.
+func (x *index) copyLines(from io.Reader, rename func(string) string) error {
+	for decoder := json.NewDecoder(from); decoder.More(); {
 		var line indexLine
 		if err := decoder.Decode(&line); err != nil {
 			return err
 		}
-		if name, moved := x.moved[line.File]; moved {
-			line.File = name
-		}
-		if line.File == "" {
+		if line.File = rename(line.File); line.File == "" {
 			continue
 		}
 		if err := x.lines.encoder.Encode(line); err != nil {

@@ -26,6 +26,10 @@ type InferenceConfig struct {
 	Video string
 	// Inputs are those that the frames' stamps refer to.
 	Inputs []source.Input
+	// Settings let a folder be resumed.
+	Settings Settings
+	// Broker, if set, also gets each JSON line. It stays the caller's to close.
+	Broker *Broker
 }
 
 func (c InferenceConfig) format() Format {
@@ -76,6 +80,7 @@ type Inferences struct {
 	folder    bool
 	rows      *rowWriter
 	videos    *perInput[*videoFile]
+	journal   *journal
 	converter *convert.Converter
 }
 
@@ -86,12 +91,17 @@ func CreateInferences(config InferenceConfig) (n *Inferences, err error) {
 	}
 	n = &Inferences{config: config, folder: IsFolder(config.Path)}
 	if config.HoldsArrays() {
-		n.rows, err = createRowWriter(config.Path, config.format(), config.Index, config.Inputs)
+		if n.rows, err = createRowWriter(config.Path, config.format(), config.Index, config.Inputs, config.Settings); err == nil {
+			n.journal = n.rows.journal
+		}
 	} else {
 		n.lines, err = newPerInput(config.Path, config.Inputs, string(JSONL), CreateLines)
+		n.journal = newJournal(config.Path, string(JSONL), config.Inputs, config.Settings)
+		n.journal.cover(n.lines.allPaths())
 	}
 	if err == nil {
 		n.videos, err = newPerInput(config.Video, config.Inputs, "mp4", createVideoFile)
+		n.journal.cover(n.videos.allPaths())
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.Close(Discard))
@@ -103,13 +113,18 @@ func CreateInferences(config InferenceConfig) (n *Inferences, err error) {
 func (n *Inferences) Write(inference *infer.Inference, device *interop.Device) (err error) {
 	fields, input := Fields(inference.Frame.Stamp), inference.Frame.Input
 	fields.Frames = inference.Frames
+	line := newInferenceLine(fields, inference)
+	n.journal.saw(inference.Frame.Stamp)
 	switch {
 	case n.rows != nil:
 		err = n.writeArrays(input, indexLine{FrameFields: fields, Inferred: &inference.Inferred}, inference.Outputs)
 	case n.folder:
-		err = n.lines.use(input, func(l *Lines) error { return l.Write(newInferenceLine(fields, inference)) })
+		err = n.lines.use(input, func(l *Lines) error { return l.Write(line) })
 	default:
-		err = n.lines.use(0, func(l *Lines) error { return l.Write(newInferenceLine(fields, inference)) })
+		err = n.lines.use(0, func(l *Lines) error { return l.Write(line) })
+	}
+	if err == nil {
+		err = n.config.Broker.send(fields, line)
 	}
 	if err == nil && n.videos != nil && n.converter == nil {
 		n.converter, err = convert.New(device)
@@ -118,7 +133,7 @@ func (n *Inferences) Write(inference *infer.Inference, device *interop.Device) (
 		return err
 	}
 	return n.videos.use(input, func(f *videoFile) error {
-		return f.add(n.converter, inference.Frame, func(c canvas) { c.result(inference.Result) })
+		return f.add(n.converter, inference.Frame, func(c *Canvas) { c.Result(inference.Result) })
 	})
 }
 
@@ -138,14 +153,24 @@ func (n *Inferences) writeArrays(input int, line indexLine, outputs []infer.Arra
 	return n.rows.write(input, line, outputs, true)
 }
 
-// EndInput ends an input's own files. It fails for an input whose arrays were left out because of their shape.
-func (n *Inferences) EndInput(input int, ending Ending) (err error) {
+// Resume is as [Tensors.Resume].
+func (n *Inferences) Resume(input int) (bool, error) {
 	if n.rows != nil {
-		err = n.rows.endInput(input, ending)
-	} else if n.folder {
-		err = n.lines.end(input, ending)
+		return n.rows.resume(input)
 	}
-	return cmp.Or(err, n.videos.end(input, ending))
+	return n.journal.finished(input), nil
+}
+
+// EndInput ends an input's own files. It fails for an input whose arrays were left out because of their shape.
+func (n *Inferences) EndInput(input int, ending Ending) error {
+	return n.journal.end(input, ending, func() (err error) {
+		if n.rows != nil {
+			err = n.rows.endInput(input, ending)
+		} else if n.folder {
+			err = n.lines.end(input, ending)
+		}
+		return cmp.Or(err, n.videos.end(input, ending))
+	})
 }
 
 // Close ends whatever is still open.

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"encoding/json"
+	"io"
 
 	"github.com/vidinfer/vidinfer/interop"
 )
@@ -18,15 +19,19 @@ func CreateLines(path string) (*Lines, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lines{file: f, encoder: json.NewEncoder(f)}
-	l.encoder.SetEscapeHTML(false)
-	return l, nil
+	return &Lines{file: f, encoder: newLineEncoder(f)}, nil
 }
 
-// Write adds a line.
+func newLineEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+// Write adds a line. One about a live frame is written out at once.
 func (l *Lines) Write(value any) error {
 	err := l.encoder.Encode(value)
-	if err == nil && l.file.stream {
+	if frame, ok := value.(interface{ live() bool }); err == nil && (l.file.stream || ok && frame.live()) {
 		err = l.file.Flush()
 	}
 	return l.file.failure(err)
@@ -45,13 +50,22 @@ type FrameFields struct {
 	Timecode string   `json:"timecode,omitempty"`
 	// Frames has the numbers of a clip's frames. The other fields are then its first one's.
 	Frames []int `json:"frames,omitempty"`
+	// Only a live input's lines have the rest. Received is in Unix seconds.
+	Received float64 `json:"received,omitempty"`
+	Dropped  *int    `json:"dropped,omitempty"`
+	Gap      bool    `json:"gap,omitempty"`
 }
+
+func (f FrameFields) live() bool { return f.Received != 0 }
 
 // Fields returns a frame's fields, with times in seconds.
 func Fields(stamp interop.Stamp) FrameFields {
 	fields := FrameFields{Source: stamp.Source, Frame: stamp.Number, Time: float64(stamp.Time) / 1e9, Timecode: stamp.Timecode}
 	if stamp.HasPTS {
 		fields.PTS = new(float64(stamp.PTS) / 1e9)
+	}
+	if !stamp.Received.IsZero() {
+		fields.Received, fields.Dropped, fields.Gap = float64(stamp.Received.UnixMicro())/1e6, &stamp.Dropped, stamp.Gap
 	}
 	return fields
 }

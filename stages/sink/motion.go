@@ -25,6 +25,10 @@ type MotionConfig struct {
 	Block motion.Block
 	// Inputs are those that the frames' stamps refer to.
 	Inputs []source.Input
+	// Settings let a folder of vectors be resumed.
+	Settings Settings
+	// Broker, if set, also gets each JSON line. It stays the caller's to close.
+	Broker *Broker
 }
 
 // Validate reports the first thing that is wrong with the config.
@@ -40,6 +44,8 @@ type Motion struct {
 	lines     *Lines
 	vectors   *perInput[*vectorFile]
 	videos    *perInput[*videoFile]
+	journal   *journal
+	broker    *Broker
 	converter *convert.Converter
 }
 
@@ -48,10 +54,12 @@ func CreateMotion(config MotionConfig) (m *Motion, err error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	m = &Motion{side: config.Block.Side()}
+	m = &Motion{side: config.Block.Side(), broker: config.Broker, journal: newJournal(config.Vectors, "npz", config.Inputs, config.Settings)}
 	if m.vectors, err = newPerInput(config.Vectors, config.Inputs, "npz", createVectorFile); err == nil {
 		m.videos, err = newPerInput(config.Video, config.Inputs, "mp4", createVideoFile)
 	}
+	m.journal.cover(m.vectors.allPaths())
+	m.journal.cover(m.videos.allPaths())
 	if err == nil && config.Lines != "" {
 		m.lines, err = CreateLines(config.Lines)
 	}
@@ -67,8 +75,12 @@ func (m *Motion) Write(result *motion.Result, pairs []motion.Pair) (err error) {
 		return fmt.Errorf("%d pairs for %d fields", len(pairs), shape[0])
 	}
 	for _, pair := range pairs {
-		if m.lines != nil {
-			err = cmp.Or(err, m.lines.Write(newMotionLine(pair)))
+		line := newMotionLine(pair)
+		if m.journal.saw(pair.Current.Stamp); err == nil && m.lines != nil {
+			err = m.lines.Write(line)
+		}
+		if err == nil {
+			err = m.broker.send(line.FrameFields, line)
 		}
 	}
 	if err != nil || m.vectors == nil && m.videos == nil {
@@ -98,23 +110,28 @@ func (m *Motion) writeField(pair motion.Pair, shape []int, vectors, costs []byte
 		return err
 	}
 	return m.videos.use(pair.Current.Input, func(f *videoFile) error {
-		if f.last != pair.Previous.Number { // the first picture, or the first of a new size
-			if err := f.add(m.converter, pair.Previous, func(canvas) {}); err != nil {
+		if f.last != pair.Previous.Number { // the first picture, or the first of a new size or after a gap
+			if err := f.add(m.converter, pair.Previous, func(*Canvas) {}); err != nil {
 				return err
 			}
 		}
-		return f.add(m.converter, pair.Current, func(c canvas) {
+		return f.add(m.converter, pair.Current, func(c *Canvas) {
 			c.motion(compute.Cast[motion.Vector](vectors), shape[1], m.side, pair.Scene)
 		})
 	})
 }
 
+// Resume is as [Tensors.Resume]. The input's lines are not given again.
+func (m *Motion) Resume(input int) (bool, error) { return m.journal.finished(input), nil }
+
 // EndInput ends an input's own files. One with a single picture gets empty arrays, and no video.
-func (m *Motion) EndInput(input int, ending Ending) (err error) {
-	if ending == Publish {
-		err = m.vectors.use(input, func(*vectorFile) error { return nil })
-	}
-	return cmp.Or(err, m.vectors.end(input, ending), m.videos.end(input, ending))
+func (m *Motion) EndInput(input int, ending Ending) error {
+	return m.journal.end(input, ending, func() (err error) {
+		if ending == Publish {
+			err = m.vectors.use(input, func(*vectorFile) error { return nil })
+		}
+		return cmp.Or(err, m.vectors.end(input, ending), m.videos.end(input, ending))
+	})
 }
 
 // Close ends whatever is still open.

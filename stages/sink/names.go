@@ -48,10 +48,11 @@ func folderNames(inputs []source.Input) []string {
 
 	names, taken, copies := make([]string, len(inputs)), map[string]bool{}, map[string]int{}
 	for i := range inputs {
-		for names[i] = name(i); taken[names[i]]; names[i] = fmt.Sprintf("%s~%d", name(i), copies[name(i)]+1) {
+		// One file's partial name must not be another's own.
+		for names[i] = name(i); taken[names[i]] || taken[names[i]+".partial"]; names[i] = fmt.Sprintf("%s~%d", name(i), copies[name(i)]+1) {
 			copies[name(i)]++
 		}
-		taken[names[i]] = true
+		taken[names[i]], taken[names[i]+".partial"] = true, true
 	}
 	return names
 }
@@ -62,7 +63,7 @@ func nameParts(in source.Input) (parts []string, depth int) {
 	case in.Name != "":
 		parts = split(in.Name)
 	case in.IsURL():
-		if address, err := url.Parse(in.Path); err == nil {
+		if address, err := url.Parse(in.Source()); err == nil {
 			parts = split(address.Host + "/" + address.Path)
 		}
 	case in.Reader != nil || in.Frames != nil:

@@ -14,6 +14,12 @@ type perInput[F interface{ close(Ending) error }] struct {
 	paths  []string
 	create func(path string) (F, error)
 	open   map[int]F
+	// failed, which only a folder has, holds why an input's file could not be made. That is no reason to stop the others.
+	failed map[int]error
+}
+
+func inFolder[F interface{ close(Ending) error }](paths []string, create func(string) (F, error)) *perInput[F] {
+	return &perInput[F]{paths: paths, create: create, open: map[int]F{}, failed: map[int]error{}}
 }
 
 // newPerInput returns nil for an empty path. It makes the folder, or the one file, so that a bad path fails early.
@@ -21,15 +27,16 @@ func newPerInput[F interface{ close(Ending) error }](path string, inputs []sourc
 	if path == "" {
 		return nil, nil
 	}
-	p := &perInput[F]{paths: outputPaths(path, inputs, extension), create: create, open: map[int]F{}}
+	p := inFolder(outputPaths(path, inputs, extension), create)
 	if IsFolder(path) {
 		return p, createFolder(path)
 	}
+	p.failed = nil
 	return p, p.use(0, func(F) error { return nil })
 }
 
 func (p *perInput[F]) use(input int, write func(F) error) error {
-	if p == nil {
+	if p == nil || p.failed[input] != nil {
 		return nil
 	}
 	f, isOpen := p.open[input]
@@ -38,7 +45,10 @@ func (p *perInput[F]) use(input int, write func(F) error) error {
 			return fmt.Errorf("a frame of input %d, among %d inputs", input, len(p.paths))
 		}
 		var err error
-		if f, err = p.create(p.paths[input]); err != nil {
+		if f, err = p.create(p.paths[input]); err != nil && p.failed != nil {
+			p.failed[input] = err
+			return nil
+		} else if err != nil {
 			return err
 		}
 		p.open[input] = f
@@ -52,7 +62,7 @@ func (p *perInput[F]) end(input int, ending Ending) error {
 	}
 	f, isOpen := p.open[input]
 	if !isOpen {
-		return nil
+		return p.failed[input]
 	}
 	delete(p.open, input)
 	return f.close(ending)
@@ -66,6 +76,13 @@ func (p *perInput[F]) close(ending Ending) (err error) {
 		err = cmp.Or(err, p.end(input, ending))
 	}
 	return err
+}
+
+func (p *perInput[F]) allPaths() []string {
+	if p == nil {
+		return nil
+	}
+	return p.paths
 }
 
 // outputPaths returns the one file, or a file for each input in a folder.

@@ -10,7 +10,8 @@ import (
 // in spools.
 type rowFile struct {
 	*file
-	name  string
+	// key is its place among its owner's files.
+	key   int
 	owner *rowWriter
 	// like is the first row. Only the lengths of its data count.
 	like   []infer.Array
@@ -25,7 +26,7 @@ func (f *rowFile) add(row []infer.Array, settle bool) (err error) {
 		f.like, f.spools = row, make([]*spool, len(row)-1)
 		_, err = f.Write(f.header(false))
 		for i := 0; i < len(f.spools) && err == nil; i++ {
-			f.spools[i], err = createSpool(f.name)
+			f.spools[i], err = createSpool(f.path)
 		}
 	}
 	if f.owner.format == PNG {
@@ -84,7 +85,7 @@ func (f *rowFile) close(ending Ending) error {
 		ending = Discard
 	}
 	if !f.stream {
-		f.owner.index.fileEnded(f.name, ending)
+		err = cmp.Or(err, f.owner.index.fileEnded(f.key, ending))
 	}
 	return err
 }

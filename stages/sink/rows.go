@@ -15,22 +15,26 @@ import (
 type rowWriter struct {
 	format Format
 	// spec made the rows, if they are pictures.
-	spec   convert.Spec
-	files  *perInput[*rowFile]
-	folder bool
-	index  *index
+	spec    convert.Spec
+	files   *perInput[*rowFile]
+	folder  bool
+	index   *index
+	journal *journal
 	// misfits holds the inputs with a row whose shape is not that of its file's others.
 	misfits map[int]error
 }
 
-func createRowWriter(path string, format Format, index string, inputs []source.Input) (w *rowWriter, err error) {
-	w = &rowWriter{format: format, folder: IsFolder(path), misfits: map[int]error{}}
+func createRowWriter(path string, format Format, index string, inputs []source.Input, settings Settings) (w *rowWriter, err error) {
+	w = &rowWriter{format: format, folder: IsFolder(path), misfits: map[int]error{}, journal: newJournal(path, string(format), inputs, settings)}
 	create := func(path string) (*rowFile, error) {
 		f, err := createFile(path)
-		return &rowFile{file: f, name: path, owner: w}, err
+		return &rowFile{file: f, owner: w}, err
 	}
-	if w.files, err = newPerInput(path, inputs, string(format), create); err == nil && index != "" {
-		w.index, err = createIndex(index)
+	if w.files, err = newPerInput(path, inputs, string(format), create); err == nil {
+		w.journal.cover(w.files.paths)
+	}
+	if err == nil && index != "" {
+		w.index, err = createIndex(index, w.files.paths, w.journal)
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.close(Discard))
@@ -50,11 +54,12 @@ func (w *rowWriter) write(input int, line indexLine, row []infer.Array, settle b
 				return nil
 			}
 		}
+		f.key = key
 		if err := f.add(row, settle); err != nil {
 			return f.failure(err)
 		}
-		line.File, line.Row = f.name, f.rows-1
-		return w.index.add(line)
+		line.Row = f.rows - 1
+		return w.index.add(key, line)
 	})
 }
 
@@ -64,6 +69,13 @@ func (w *rowWriter) misfit(row, like infer.Array, path string) error {
 	}
 	its, held := sizedBy(w.spec, row.Shape), sizedBy(w.spec, like.Shape)
 	return fmt.Errorf("it is %dx%d, and %s holds %dx%d: give --size, or a folder as the output", its.Width, its.Height, path, held.Width, held.Height)
+}
+
+func (w *rowWriter) resume(input int) (bool, error) {
+	if !w.journal.finished(input) {
+		return false, nil
+	}
+	return true, w.index.resume(input)
 }
 
 func (w *rowWriter) endInput(input int, ending Ending) error {

@@ -25,6 +25,8 @@ type TensorConfig struct {
 	Spec convert.Spec
 	// Inputs are those that the frames' stamps refer to.
 	Inputs []source.Input
+	// Settings let a folder be resumed.
+	Settings Settings
 }
 
 func (c TensorConfig) format() Format {
@@ -65,7 +67,7 @@ func CreateTensors(config TensorConfig) (*Tensors, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	rows, err := createRowWriter(config.Path, config.format(), config.Index, config.Inputs)
+	rows, err := createRowWriter(config.Path, config.format(), config.Index, config.Inputs, config.Settings)
 	if err != nil {
 		return nil, err
 	}
@@ -95,6 +97,7 @@ func (t *Tensors) Write(tensor *interop.Tensor, stamps []interop.Stamp) (err err
 	rowBytes := len(data) / len(stamps)
 	for i, stamp := range stamps {
 		row := []infer.Array{{Name: "frames", DType: t.rows.spec.DType, Shape: shape[1:], Data: data[i*rowBytes:][:rowBytes]}}
+		t.rows.journal.saw(stamp)
 		endsRun := i+1 == len(stamps) || stamps[i+1].Input != stamp.Input
 		if err := t.rows.write(stamp.Input, indexLine{FrameFields: Fields(stamp)}, row, endsRun); err != nil {
 			return err
@@ -103,9 +106,15 @@ func (t *Tensors) Write(tensor *interop.Tensor, stamps []interop.Stamp) (err err
 	return nil
 }
 
+// Resume reports whether an earlier job has finished an input, with the same settings. If so, the input is in this
+// job's index, and needs no reading and no ending.
+func (t *Tensors) Resume(input int) (bool, error) { return t.rows.resume(input) }
+
 // EndInput ends an input's own file, in a folder. A shared output keeps the rows that it has, and EndInput fails for
 // an input whose rows were left out of it because of their size.
-func (t *Tensors) EndInput(input int, ending Ending) error { return t.rows.endInput(input, ending) }
+func (t *Tensors) EndInput(input int, ending Ending) error {
+	return t.rows.journal.end(input, ending, func() error { return t.rows.endInput(input, ending) })
+}
 
 // Close ends whatever is still open, and the index. An output with no rows is discarded.
 func (t *Tensors) Close(ending Ending) error { return t.rows.close(ending) }

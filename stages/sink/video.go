@@ -3,7 +3,6 @@ package sink
 import (
 	"cmp"
 	"image"
-	"math"
 	"time"
 
 	"github.com/vidinfer/vidinfer/convert"
@@ -18,7 +17,7 @@ const maxVideoSide = 3840
 type videoFile struct {
 	*file
 	encoder *ffmpeg.Encoder
-	spec    convert.Spec
+	size    image.Point
 	start   time.Duration
 	last    int
 	// first waits for the second picture, whose time gives the encoder its rate.
@@ -34,24 +33,16 @@ func createVideoFile(path string) (*videoFile, error) {
 }
 
 // add shows a frame, after paint has drawn on it.
-func (v *videoFile) add(converter *convert.Converter, frame *interop.Frame, paint func(canvas)) (err error) {
-	whole := frame.View(image.Rectangle{})
-	defer whole.Release()
+func (v *videoFile) add(converter *convert.Converter, frame *interop.Frame, paint func(*Canvas)) error {
 	if v.last < 0 {
-		size := videoSize(whole)
-		v.spec, v.start = convert.Spec{Width: size.X, Height: size.Y, Fit: convert.Letterbox, DType: interop.U8, Layout: convert.NHWC}, frame.Time
+		v.size, v.start = canvasSize(frame, maxVideoSide), frame.Time
 	}
-	tensor, err := converter.Convert(v.spec, whole)
+	canvas, err := newCanvas(converter, frame, v.size)
 	if err != nil {
 		return err
 	}
-	defer tensor.Release()
-	rgb, err := tensor.Map(interop.Read)
-	if err != nil {
-		return err
-	}
-	picture := Picture(v.spec, rgb)
-	paint(canvas{picture, v.spec.Geometry(whole), new([]image.Rectangle)})
+	paint(canvas)
+	picture := canvas.RGBA
 	isFirst := v.last < 0
 	if v.last = frame.Number; isFirst {
 		v.first = picture
@@ -76,16 +67,6 @@ func (v *videoFile) begin(interval time.Duration) (err error) {
 		return err
 	}
 	return v.encoder.Write(first, 0)
-}
-
-func videoSize(frame *interop.Frame) image.Point {
-	width, height := float64(frame.Shown().Dx())*cmp.Or(frame.PixelAspect, 1), float64(frame.Shown().Dy())
-	if frame.Orientation.Transpose {
-		width, height = height, width
-	}
-	scale := min(maxVideoSide/max(width, height), 1)
-	even := func(side float64) int { return 2 * max(int(math.Round(side*scale/2)), 1) }
-	return image.Pt(even(width), even(height))
 }
 
 func (v *videoFile) close(ending Ending) error {

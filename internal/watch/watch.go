@@ -1,0 +1,191 @@
+// Package watch keeps the state of a job's inputs, and serves it as metrics, a health check and a page.
+//
+// A nil Watch or Source does nothing.
+package watch
+
+import (
+	"cmp"
+	"fmt"
+	"image"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// The states of a source.
+const (
+	connecting = "connecting"
+	streaming  = "streaming"
+	retrying   = "retrying"
+	failed     = "failed"
+)
+
+// Watch is an [http.Handler].
+type Watch struct {
+	http.Handler
+	metrics *metrics
+
+	mu sync.Mutex
+	// A source stays in byName after it has failed, if it is live. Files leave, since there may be millions.
+	byName  map[string]*Source
+	byInput map[int]*Source
+}
+
+// New returns one with no sources.
+func New() *Watch {
+	w := &Watch{byName: map[string]*Source{}, byInput: map[int]*Source{}}
+	w.metrics = newMetrics(w)
+	w.Handler = w.routes()
+	return w
+}
+
+// Source is an input. Its watch's lock guards it.
+type Source struct {
+	status
+	watch *Watch
+	input int
+	// viewers wait for a picture.
+	viewers map[chan image.Image]bool
+}
+
+// status is what the page is told.
+type status struct {
+	Name    string `json:"source"`
+	State   string `json:"state"`
+	Route   string `json:"route"`
+	Error   string `json:"error"`
+	Frames  int    `json:"frames"`
+	Dropped int    `json:"dropped"`
+	Faults  int    `json:"faults"`
+	// last is when the loop last got a frame.
+	last time.Time
+}
+
+// Add takes a name that may be any bytes. One that is in use gets a number.
+func (w *Watch) Add(input int, name string) *Source {
+	if w == nil {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	name = strings.ToValidUTF8(name, "\uFFFD")
+	s := &Source{status: status{Name: name, State: connecting}, watch: w, input: input, viewers: map[chan image.Image]bool{}}
+	for n := 2; w.byName[s.Name] != nil && w.byName[s.Name].State != failed; n++ {
+		s.Name = fmt.Sprintf("%s~%d", name, n)
+	}
+	w.byName[s.Name], w.byInput[input] = s, s
+	return s
+}
+
+func (s *Source) change(do func()) {
+	if s != nil {
+		s.watch.mu.Lock()
+		defer s.watch.mu.Unlock()
+		do()
+	}
+}
+
+// Flow says that pictures are coming.
+func (s *Source) Flow(route string) {
+	s.change(func() { s.State, s.Route, s.Error = streaming, route, "" })
+}
+
+// Retry says that they have stopped.
+func (s *Source) Retry(fault error) {
+	s.change(func() { s.State, s.Error, s.Faults = retrying, fault.Error(), s.Faults+1 })
+}
+
+// End removes the source, unless it is live and has failed.
+func (s *Source) End(live bool, failure error) {
+	s.change(func() {
+		delete(s.watch.byInput, s.input)
+		if live && failure != nil {
+			s.State, s.Error = failed, failure.Error()
+		} else {
+			s.watch.remove(s.Name)
+		}
+	})
+}
+
+// Forget removes a source that has failed.
+func (w *Watch) Forget(name string) {
+	if s := w.named(name); s != nil {
+		s.change(func() {
+			if s.State == failed {
+				w.remove(name)
+			}
+		})
+	}
+}
+
+func (w *Watch) remove(name string) {
+	delete(w.byName, name)
+	w.metrics.latency.DeleteLabelValues(name)
+}
+
+func (w *Watch) named(name string) *Source {
+	if w == nil {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.byName[name]
+}
+
+func (w *Watch) statuses() []status {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	all := make([]status, 0, len(w.byName))
+	for _, s := range slices.SortedFunc(maps.Values(w.byName), func(a, b *Source) int { return cmp.Compare(a.input, b.input) }) {
+		all = append(all, s.status)
+	}
+	return all
+}
+
+// Count notes that the loop is getting a frame, which follows some dropped ones. received is zero for a file's.
+func (w *Watch) Count(input, dropped int, received time.Time) {
+	if w == nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if s := w.byInput[input]; s != nil {
+		if s.Frames, s.Dropped, s.last = s.Frames+1, s.Dropped+dropped, time.Now(); !received.IsZero() {
+			w.metrics.latency.WithLabelValues(s.Name).Observe(s.last.Sub(received).Seconds())
+		}
+	}
+}
+
+// Stage notes that one has worked on some frames since start.
+func (w *Watch) Stage(name string, frames int, start time.Time) {
+	if w != nil && frames > 0 {
+		w.metrics.stageFrames.WithLabelValues(name).Add(float64(frames))
+		w.metrics.stageSeconds.WithLabelValues(name).Observe(time.Since(start).Seconds())
+	}
+}
+
+// Wanted returns an input's source if someone is waiting for its picture, and otherwise nil.
+func (w *Watch) Wanted(input int) *Source {
+	if w == nil {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if s := w.byInput[input]; s != nil && len(s.viewers) > 0 {
+		return s
+	}
+	return nil
+}
+
+// Show gives a picture to those who wait for one.
+func (s *Source) Show(picture image.Image) {
+	s.change(func() {
+		for viewer := range s.viewers {
+			viewer <- picture
+		}
+		clear(s.viewers)
+	})
+}

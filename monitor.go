@@ -1,0 +1,38 @@
+package vidinfer
+
+import (
+	"net/http"
+
+	"github.com/vidinfer/vidinfer/internal/watch"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/stages/sink"
+)
+
+// Monitor shows the job whose config names it, over HTTP: Prometheus metrics at /metrics, health at /healthz, and at /
+// a page with each input's picture and results. A picture is made only when a browser asks for one. It asks for no
+// password.
+type Monitor watch.Watch
+
+// NewMonitor returns one for a job at a time.
+func NewMonitor() *Monitor { return (*Monitor)(watch.New()) }
+
+// ServeHTTP implements [http.Handler].
+func (m *Monitor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	(*watch.Watch)(m).ServeHTTP(w, r)
+}
+
+func (j *job) watch() *watch.Watch { return (*watch.Watch)(j.Monitor) }
+
+// preview shows a frame, with what paint draws on it, if someone is waiting for its input's.
+func (j *job) preview(frame *interop.Frame, paint func(*sink.Canvas)) {
+	const longestSide = 640
+	watched := j.watch().Wanted(frame.Input)
+	if watched == nil {
+		return
+	}
+	// A picture that cannot be made is no reason to stop the job, and the page says that it is missing.
+	if canvas, err := sink.NewCanvas(j.device, frame, longestSide); err == nil {
+		paint(canvas)
+		watched.Show(canvas.RGBA)
+	}
+}

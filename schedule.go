@@ -1,0 +1,109 @@
+package vidinfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/vidinfer/vidinfer/pipeline"
+	"github.com/vidinfer/vidinfer/source"
+)
+
+// mostOpening bounds the inputs that are being opened to see whether they are live.
+const mostOpening = 256
+
+// frames decodes the inputs: files so many at a time and in order, and live ones all at once. Those go to the job's
+// dispatcher and not into this stream. An input's failure goes into its report, and stops nothing.
+func (j *job) frames(buffer int) pipeline.Stream[item] {
+	return pipeline.Generate(buffer, func(ctx context.Context, emit func(item) error) error {
+		s := &scheduler{job: j, emit: emit, files: semaphore.NewWeighted(int64(j.Jobs)), opening: semaphore.NewWeighted(mostOpening)}
+		if j.Roster != nil {
+			j.Roster.follow(ctx, s)
+		} else {
+			s.running.Go(func() { s.startEach(ctx, true) })
+			s.startEach(ctx, false)
+		}
+		s.running.Wait()
+		j.live.end()
+		return context.Cause(ctx)
+	})
+}
+
+type scheduler struct {
+	*job
+	emit           func(item) error
+	files, opening *semaphore.Weighted
+	running        sync.WaitGroup
+}
+
+// startEach starts those of the job's inputs that may be live, or the others.
+func (s *scheduler) startEach(ctx context.Context, mayBeLive bool) {
+	for index, in := range s.inputs {
+		if s.mayBeLive(in) != mayBeLive {
+			continue
+		}
+		turn := s.turnFor(in)
+		if turn.Acquire(ctx, 1) != nil {
+			return
+		}
+		s.running.Go(func() { s.run(ctx, index, in, turn) })
+	}
+}
+
+func (s *scheduler) turnFor(in source.Input) *semaphore.Weighted {
+	if s.mayBeLive(in) {
+		return s.opening
+	}
+	return s.files
+}
+
+// run takes an input to its report. It has been given a turn, unless the context has ended.
+func (s *scheduler) run(ctx context.Context, index int, in source.Input, turn *semaphore.Weighted) {
+	endTurn := func() {
+		if turn != nil {
+			turn.Release(1)
+			turn = nil
+		}
+	}
+	defer endTurn()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if s.Skip != nil && s.Skip(index) {
+		_ = s.emit(item{report: &Report{Source: in.Source(), Input: index, Status: Skipped}})
+		return
+	}
+	r := s.open(ctx, index, in)
+	if turn == s.opening && r.reader != nil && !r.live {
+		// A server would not keep the connection while other files are read.
+		hasTurn := s.files.TryAcquire(1)
+		if !hasTurn {
+			r.close()
+			hasTurn = s.files.Acquire(ctx, 1) == nil
+			r = s.open(ctx, index, in)
+		}
+		if endTurn(); hasTurn {
+			turn = s.files
+		}
+	}
+	if r.live && s.live != nil {
+		endTurn()
+		queue := s.live.add(s.Source.Limit, func() { stop(errEnough) })
+		r.read(0, queue.put)
+		queue.close(r.end(ctx))
+		return
+	}
+	if r.live {
+		r.report.Err = errors.New("it is live, and a benchmark needs files")
+	}
+	r.read(s.Source.Limit, func(i item) error {
+		err := s.emit(i)
+		if err == nil {
+			r.report.Frames++
+		}
+		return cmp.Or(err, context.Cause(ctx))
+	})
+	_ = s.emit(item{report: new(r.end(ctx))}) // fails only if the pipeline has stopped
+}

@@ -1,0 +1,69 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+)
+
+// grace is how long FFmpeg gets to obey an interruption, or to take leave of a server. It looks every 100 ms.
+const grace = 250 * time.Millisecond
+
+// silence is a deadline that has passed.
+type silence time.Duration
+
+func (s silence) Error() string {
+	return fmt.Sprintf("no video arrived for %v", time.Duration(s).Round(time.Millisecond))
+}
+
+func (silence) Is(target error) bool { return target == os.ErrDeadlineExceeded }
+
+// call runs a function of FFmpeg's, which for a remote input has until the limit after start. Some waits cannot be
+// interrupted, such as that for a name server. Then the function is left behind, with all that it uses, and the
+// demuxer is good only for closing.
+func (d *demuxer) call(start time.Time, limit time.Duration, function func() error) error {
+	if d.location.remote == nil {
+		return function()
+	}
+	if d.ctx.Err() != nil {
+		return context.Cause(d.ctx)
+	}
+	result := make(chan error, 1)
+	go func() { result <- function() }()
+	select {
+	case err := <-result:
+		return err
+	case <-time.After(limit - time.Since(start)):
+		d.cancel(silence(limit))
+	case <-d.ctx.Done():
+	}
+	select {
+	case <-result:
+	case <-time.After(grace):
+		d.stuck = result
+	}
+	return context.Cause(d.ctx)
+}
+
+// patience shortens the default timeout for a camera that has shown how quick it is, so that its silence is noticed
+// in seconds.
+type patience struct {
+	timeout time.Duration
+	// The camera is judged once so many waits have ended well. longest is the longest of them.
+	needed  int
+	longest time.Duration
+}
+
+const leastPatience = 2500 * time.Millisecond
+
+func (p *patience) waited(took time.Duration) {
+	p.needed, p.longest = max(p.needed-1, 0), max(p.longest, took)
+}
+
+func (p *patience) limit() time.Duration {
+	if p.needed > 0 {
+		return p.timeout
+	}
+	return min(max(3*p.longest, leastPatience), p.timeout)
+}

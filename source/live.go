@@ -1,0 +1,98 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+const (
+	// With its jitter the longest pause is 1.5 s, which leaves time to open and find a keyframe within 5 s of a return.
+	firstPause, longestPause = 200 * time.Millisecond, time.Second
+	// A camera that is starting up may refuse a password that it took before.
+	mostRefusals = 4
+	// Every so many attempts get the whole timeout, in case the camera has become slower.
+	patientAttempt = 10
+)
+
+var errStreamEnded = errors.New("the stream ended")
+
+// fault is the end of one connection. Any other error ends the input.
+type fault struct{ error }
+
+func (f fault) Unwrap() error { return f.error }
+
+// retries reports whether a live input is opened again after a fault.
+func (r *Reader) retries(err error) bool {
+	_, isHopeless := errors.AsType[hopeless](err)
+	return r.location.remote != nil && !r.config.NoRetry && !isHopeless && !errors.Is(err, ErrTooLarge) && r.ctx.Err() == nil
+}
+
+// waitsFor reports whether an input that has failed to open is a camera that may yet come.
+func (r *Reader) waitsFor(err error) bool {
+	if !r.retries(err) || errors.Is(err, ErrUnauthorized) || errors.Is(err, ErrNoVideo) {
+		return false
+	}
+	if r.location.live != nil {
+		return *r.location.live
+	}
+	return r.location.remote.seemsLive(err)
+}
+
+// runLive plays one connection after another.
+func (r *Reader) runLive(yield func(*interop.Frame, error) bool) error {
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, MaxInterval: longestPause, Multiplier: 2, RandomizationFactor: 0.5}
+	pauses.Reset()
+	p := &livePass{reader: r, selector: newSelector(r.config.Selection, feedSlack), yield: yield}
+	for attempt, refusals, err := 1, 0, r.firstFault; ; attempt++ {
+		if err == nil {
+			start := time.Now()
+			if err = p.play(); time.Since(start) > 5*longestPause {
+				pauses.Reset()
+			}
+			ended, isFault := errors.AsType[fault](err)
+			switch {
+			case errors.Is(err, errSelectionDone) || isFault && errors.Is(err, io.EOF) && r.location.remote == nil:
+				return p.verdict()
+			case !isFault:
+				return err
+			}
+			if err, attempt, refusals = ended.error, 1, 0; errors.Is(err, io.EOF) {
+				err = errStreamEnded
+			}
+		}
+		r.disconnect()
+		if errors.Is(err, ErrUnauthorized) {
+			refusals++
+		}
+		if !r.retries(err) || refusals >= mostRefusals || refusals > 0 && p.clock.count == 0 {
+			return cmp.Or(context.Cause(r.ctx), err)
+		}
+		r.tell(err)
+		p.interrupt()
+		if !sleep(r.ctx, pauses.NextBackOff()) {
+			return context.Cause(r.ctx)
+		}
+		limit := r.location.opening.limit()
+		if attempt%patientAttempt == 0 {
+			limit = r.config.timeout()
+		}
+		if err = r.connect(limit); err == nil {
+			if err := r.chooseDecoder(); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (r *Reader) tell(fault error) {
+	if r.OnFault != nil {
+		r.OnFault(fault)
+	}
+}
