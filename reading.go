@@ -18,14 +18,14 @@ var errEnough, errRemoved = errors.New("the limit is reached"), errors.New("it w
 type reading struct {
 	job *job
 	// reader is nil if the input did not open.
-	reader  *source.Reader
-	live    bool
-	report  Report
-	watched *watch.Source
+	reader          *source.Reader
+	live, mayBeLive bool
+	report          Report
+	watched         *watch.Source
 }
 
 func (j *job) open(ctx context.Context, index int, in source.Input) *reading {
-	r := &reading{job: j, report: Report{Source: in.Source(), Input: index}, watched: j.watch().Add(index, in.Source())}
+	r := &reading{job: j, report: Report{Source: in.Source(), Input: index}, mayBeLive: j.mayBeLive(in), watched: j.watch().Add(index, in.Source())}
 	if r.report.Err = context.Cause(ctx); r.report.Err == nil {
 		r.reader, r.report.Err = j.opener.Open(ctx, in)
 	}
@@ -96,7 +96,7 @@ func (r *reading) close() {
 	if r.reader != nil {
 		r.reader.Close()
 	}
-	r.watched.End(r.live, r.report.Err)
+	r.watched.End(r.live || r.reader == nil && r.mayBeLive, r.report.Err)
 }
 
 // end closes the input, whose context that is, and returns its report.

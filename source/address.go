@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/asticode/go-astiav"
 	"golang.org/x/sys/unix"
@@ -116,12 +117,21 @@ type hopeless struct{ error }
 
 func (h hopeless) Unwrap() error { return h.error }
 
+// errHungUp is all that some RTMP servers say to a wrong password. Their pause, which is to slow guessing down, tells
+// it from a stream that is not there.
+var errHungUp = errors.New("the server waits and then hangs up")
+
+var rtmpRefusal = regexp.MustCompile(`(?i)authenticat|authori[sz]|credentials|incorrect username|access ?denied`)
+
 // sortFailure says what kind a failure to open is.
-func (r *remote) sortFailure(err error) error {
+func (r *remote) sortFailure(err error, took time.Duration) error {
+	isRTMP := strings.HasPrefix(r.scheme, "rtmp")
 	code, _ := errors.AsType[astiav.Error](err)
 	switch errno := unix.Errno(-code); {
-	case code == astiav.ErrHttpUnauthorized || code == astiav.ErrHttpForbidden:
-		return fmt.Errorf("%w (%w)", ErrUnauthorized, err)
+	case code == astiav.ErrHttpUnauthorized || code == astiav.ErrHttpForbidden || isRTMP && rtmpRefusal.MatchString(err.Error()):
+		return fmt.Errorf("%w (%w)", ErrUnauthorized, code)
+	case isRTMP && took > time.Second && errno == unix.EIO && strings.HasSuffix(err.Error(), "opened: "+code.Error()):
+		return errHungUp
 	case code == astiav.ErrProtocolNotFound:
 		return hopeless{fmt.Errorf("this FFmpeg was built without %s", strings.ToUpper(r.scheme))}
 	case r.scheme == "" && (errors.Is(errno, fs.ErrPermission) || errno == unix.ENOTTY || errno == unix.ENODEV):

@@ -26,13 +26,14 @@ func (r *Reader) openDemuxer(limit time.Duration) (*demuxer, error) {
 	d.notes = ffmpeg.WatchFormat(d.format)
 	d.format.SetIOInterrupter(d.interrupter)
 	context.AfterFunc(d.ctx, d.interrupter.Interrupt)
+	start := time.Now()
 	err := d.open(r.config, limit)
 	if err == nil {
 		return d, nil
 	}
 	defer d.close()
 	if d.location.remote != nil {
-		err = d.location.remote.sortFailure(err)
+		err = d.location.remote.sortFailure(err, time.Since(start))
 	}
 	return nil, cmp.Or(context.Cause(r.ctx), d.location.failure, err)
 }
@@ -96,7 +97,7 @@ func (d *demuxer) openInput(config Config, start time.Time, limit time.Duration)
 	err = d.call(start, limit, func() error {
 		options := ffmpeg.Options(settings)
 		defer options.Free()
-		return d.format.OpenInput(d.location.url, format, options)
+		return d.notes.During(func() error { return d.format.OpenInput(d.location.url, format, options) })
 	})
 	if err == nil && slices.Contains(textFormats, d.format.InputFormat().Name()) ||
 		errors.Is(err, astiav.ErrInvaliddata) && slices.Contains([]string{".txt", ".jsonl"}, filepath.Ext(d.location.url)) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -63,15 +64,18 @@ func (r *Reader) runLive(yield func(*interop.Frame, error) bool) error {
 			case !isFault:
 				return err
 			}
-			if err, attempt, refusals = ended.error, 1, 0; errors.Is(err, io.EOF) {
+			if err, attempt = ended.error, 1; errors.Is(err, io.EOF) {
 				err = errStreamEnded
 			}
 		}
 		r.disconnect()
-		if errors.Is(err, ErrUnauthorized) {
-			refusals++
+		refused := errors.Is(err, ErrUnauthorized)
+		if refusals++; !refused && !errors.Is(err, errHungUp) {
+			refusals = 0
+		} else if !refused && refusals == mostRefusals {
+			err = fmt.Errorf("%w (%w)", ErrUnauthorized, err)
 		}
-		if !r.retries(err) || refusals >= mostRefusals || refusals > 0 && p.clock.count == 0 {
+		if !r.retries(err) || refusals == mostRefusals || refused && p.clock.count == 0 {
 			return cmp.Or(context.Cause(r.ctx), err)
 		}
 		r.tell(err)

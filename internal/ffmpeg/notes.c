@@ -34,6 +34,10 @@ void notes_take_message(Notes *notes, char *message) {
     pthread_mutex_unlock(&lock);
 }
 
+static _Thread_local Notes *listening;
+
+void notes_listen(Notes *notes) { listening = notes; }
+
 static void *opaque_of(void *context) {
     while (context) {
         const AVClass *class = *(const AVClass **)context;
@@ -47,7 +51,8 @@ static void *opaque_of(void *context) {
 
 // Keeps the first error, which is the cause of those that follow.
 static void on_log(void *context, int level, const char *format, va_list args) {
-    void *opaque = (level & 0xFF) <= AV_LOG_ERROR ? opaque_of(context) : NULL;
+    if ((level & 0xFF) > AV_LOG_ERROR) return;
+    void *opaque = listening ? listening : opaque_of(context);
     if (!opaque) return;
     pthread_mutex_lock(&lock);
     for (Notes *notes = all; notes; notes = notes->next)

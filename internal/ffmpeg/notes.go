@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 	"unsafe"
@@ -35,6 +36,15 @@ func WatchFormat(format *astiav.FormatContext) Notes { return newNotes(&cFormat(
 // WatchCodec starts collecting for a codec that is not open yet.
 func WatchCodec(codec *astiav.CodecContext) Notes { return newNotes(&cCodec(codec).opaque) }
 
+// During also collects all that is logged by a call, since what protocols log cannot be traced to their demuxer.
+func (n Notes) During(call func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	C.notes_listen(n.c)
+	defer C.notes_listen(nil)
+	return call()
+}
+
 // Take returns the first error logged since the last call, or "".
 func (n Notes) Take() string {
 	var message [len(n.c.message)]C.char
@@ -55,7 +65,7 @@ func (n Notes) Take() string {
 // Explain adds the logged cause, if there is one, to an error.
 func (n Notes) Explain(err error) error {
 	if message := n.Take(); message != "" {
-		return fmt.Errorf("%s: %w", message, err)
+		return fmt.Errorf("%s: %w", strings.TrimSuffix(message, ": "+err.Error()), err)
 	}
 	return err
 }

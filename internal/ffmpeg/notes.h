@@ -11,5 +11,6 @@ typedef struct Notes {
 Notes *notes_new(void);
 void notes_free(Notes *notes);
 void notes_take_message(Notes *notes, char *message);
+void notes_listen(Notes *notes);
 void notes_capture_log(void);
 enum AVPixelFormat prefer_hardware(AVCodecContext *codec, const enum AVPixelFormat *formats);

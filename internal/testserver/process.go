@@ -1,0 +1,91 @@
+// Package testserver runs real servers on loopback for tests, and breaks them on demand.
+package testserver
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	portsMu  sync.Mutex
+	nextPort = 20000 + os.Getpid()%100*100
+)
+
+// Port returns an even one that is free, with the next, for TCP and UDP. It is below those that the system hands out, so
+// that it stays free while its server is down.
+func Port() int {
+	portsMu.Lock()
+	defer portsMu.Unlock()
+	for {
+		if nextPort += 2; isFree(nextPort) && isFree(nextPort+1) {
+			return nextPort
+		}
+	}
+}
+
+func isFree(port int) bool {
+	stream, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+	if err != nil {
+		return false
+	}
+	defer func() { _ = stream.Close() }()
+	packets, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+	return err == nil && packets.Close() == nil
+}
+
+// Need returns a program's path, and skips the test without it.
+func Need(tb testing.TB, name, from string) string {
+	tb.Helper()
+	for _, candidate := range []string{name, "/usr/sbin/" + name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	tb.Skipf("it needs %s, from %s", name, from)
+	return ""
+}
+
+// start runs a program until stop is called, or the test or its process ends.
+func start(tb testing.TB, name string, args ...string) (stop func()) {
+	command := exec.Command(name, args...)
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	require.NoError(tb, command.Start())
+	stop = sync.OnceFunc(func() {
+		_ = command.Process.Kill()
+		_ = command.Wait() // it was killed
+	})
+	tb.Cleanup(stop)
+	return stop
+}
+
+// Server can be killed and started again.
+type Server struct {
+	tb      testing.TB
+	command []string
+	address string
+	// Stop kills it.
+	Stop func()
+}
+
+func writeConfig(tb testing.TB, name, text string) string {
+	path := filepath.Join(tb.TempDir(), name)
+	require.NoError(tb, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// Start returns once the server listens.
+func (s *Server) Start() {
+	s.Stop = start(s.tb, s.command[0], s.command[1:]...)
+	require.Eventually(s.tb, func() bool {
+		connection, err := net.Dial("tcp", s.address)
+		return err == nil && connection.Close() == nil
+	}, 20*time.Second, 10*time.Millisecond, "%s does not start", s.command[0])
+}

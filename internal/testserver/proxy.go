@@ -1,0 +1,101 @@
+package testserver
+
+import (
+	"io"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Proxy passes TCP on to a server, until it is told to fail.
+type Proxy struct {
+	Address string
+
+	mu     sync.Mutex
+	silent bool
+	// servers are the connections to the server, by their clients'. A silent client has none.
+	servers map[net.Conn]net.Conn
+}
+
+// NewProxy returns one that ends with the test.
+func NewProxy(tb testing.TB, server string) *Proxy {
+	p := &Proxy{Address: Loopback(Port()), servers: map[net.Conn]net.Conn{}}
+	listener, err := net.Listen("tcp", p.Address)
+	require.NoError(tb, err)
+	var running sync.WaitGroup
+	running.Go(func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			running.Go(func() { p.serve(client, server) })
+		}
+	})
+	tb.Cleanup(func() {
+		_ = listener.Close()
+		p.Drop()
+		running.Wait()
+	})
+	return p
+}
+
+func (p *Proxy) locked(do func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	do()
+}
+
+func (p *Proxy) serve(client net.Conn, address string) {
+	defer func() { _ = client.Close() }()
+	defer p.locked(func() { delete(p.servers, client) })
+	server, err := net.Dial("tcp", address)
+	if err != nil {
+		return
+	}
+	p.locked(func() {
+		if p.servers[client] = server; p.silent {
+			p.mute(client)
+		}
+	})
+	var back sync.WaitGroup
+	back.Go(func() {
+		_, _ = io.Copy(client, server)
+		p.locked(func() {
+			if p.servers[client] != nil {
+				_ = client.Close()
+			}
+		})
+	})
+	_, _ = io.Copy(server, client)
+	_, _ = io.Copy(io.Discard, client)
+	_ = server.Close()
+	back.Wait()
+}
+
+func (p *Proxy) mute(client net.Conn) {
+	if server := p.servers[client]; server != nil {
+		p.servers[client] = nil
+		_ = server.Close()
+	}
+}
+
+// Silence leaves connections open and says nothing on them ever again. New ones are the same, until Restore.
+func (p *Proxy) Silence() {
+	p.locked(func() {
+		p.silent = true
+		for client := range p.servers {
+			p.mute(client)
+		}
+	})
+}
+
+// Restore serves new connections again.
+func (p *Proxy) Restore() { p.locked(func() { p.silent = false }) }
+
+// Drop closes every connection.
+func (p *Proxy) Drop() {
+	p.locked(func() {
+		for client := range p.servers {
+			_ = client.Close()
+		}
+	})
+}
