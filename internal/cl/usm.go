@@ -58,7 +58,11 @@ func (c *Context) AllocUSM(kind string, size int) (*compute.Buffer, error) {
 		return nil, err
 	}
 	if host != nil {
-		buffer.Handle, buffer.Host = uintptr(host), unsafe.Slice((*byte)(host), size)
+		buffer.Handle = uintptr(host)
+	}
+	// Intel's discrete GPUs move shared memory back in a SIGSEGV handler, which cannot run on a goroutine's stack.
+	if kind == USMHost || kind == USMShared && c.ReadsHost {
+		buffer.Host = unsafe.Slice((*byte)(host), size)
 	}
 	buffer.Free = func() { c.usm.Free(c.handle, buffer.Handle) }
 	return buffer, nil

@@ -9,7 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vidinfer/vidinfer/internal/cl"
+	"github.com/vidinfer/vidinfer/internal/devicetest"
 	"github.com/vidinfer/vidinfer/internal/selftest"
+	"github.com/vidinfer/vidinfer/internal/share"
 	"github.com/vidinfer/vidinfer/internal/testdriver"
 )
 
@@ -17,6 +20,15 @@ func openDescriptors(t *testing.T) int {
 	entries, err := os.ReadDir("/proc/self/fd")
 	require.NoError(t, err)
 	return len(entries)
+}
+
+func TestTheHostDoesNotTouchAGPUsSharedMemory(t *testing.T) {
+	testdriver.Run(t, testdriver.Intel, func(t *testing.T) {
+		buffer, err := share.OpenCL(devicetest.Open(t, "opencl:0")).AllocUSM(cl.USMShared, 64)
+		require.NoError(t, err)
+		defer buffer.Free()
+		assert.Nil(t, buffer.Host)
+	})
 }
 
 func TestEachMakersRoutes(t *testing.T) {
