@@ -157,7 +157,15 @@ func (d *DMABufs) Opaque(p DMAPicture) (*interop.Frame, error) {
 	if len(p.In) == 0 || p.In[0].Offset != 0 || slices.ContainsFunc(p.In, func(in Plane) bool { return in.FD != p.In[0].FD }) {
 		return nil, fmt.Errorf("a %s picture must be the start of one dma-buf", layout)
 	}
+	var least int
+	for plane := range planes.Layout(p.Format).Planes() {
+		rowBytes, rows := planes.Layout(p.Format).PlaneSize(plane, p.Width, p.Height)
+		least += rowBytes * rows
+	}
 	return d.frame(p, func(b *dmaBuf, plane int) (_ compute.Memory, err error) {
+		if b.Size < least { // the import tells the driver no size
+			return compute.Memory{}, fmt.Errorf("a %s picture of %dx%d does not fit in %d bytes", layout, p.Width, p.Height, b.Size)
+		}
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		key := fmt.Sprint(p.Format, layout, p.Width, p.Height)

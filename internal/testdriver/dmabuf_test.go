@@ -115,6 +115,10 @@ func TestQualcommsTiledAndCompressedPictures(t *testing.T) {
 						s.requireShows(t, picture(fd, format, modifier), fill(t, fd, format, n, 0x5A))
 					}
 				}
+				large := picture(fd, interop.NV12, dmabuf.QualcommCompressed)
+				large.Width, large.Height = 1920, 1080
+				_, err = s.importer.Frame(large)
+				assert.ErrorContains(t, err, "does not fit in 8192 bytes")
 			})
 		})
 	}

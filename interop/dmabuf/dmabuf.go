@@ -31,12 +31,14 @@ type Plane struct{ FD, Offset, Pitch int }
 type Picture struct {
 	Format        interop.Format
 	Width, Height int
-	// Planes are in the format's order. A tiled or compressed picture needs only the first.
+	// Planes are in the format's order. A tiled or compressed picture needs only the first. Its layout follows from
+	// Width and Height, so give those that it was allocated with, and crop the frame.
 	Planes   []Plane
 	Modifier uint64
 	// Cached says that the memory was allocated as cached by the host. Only Qualcomm's driver needs to know.
 	Cached bool
-	// Fence, if not nil, says when the producer has finished writing.
+	// Fence says when the producer has finished writing. If it is nil, the producer must have: a device does not wait
+	// for a dma-buf's implicit fences.
 	Fence interop.Fence
 	// OnRelease, if not nil, is called once the producer may use the buffer again. It is not if Frame fails.
 	OnRelease func()
