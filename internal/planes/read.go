@@ -52,18 +52,31 @@ func Compare(onDevice, onHost *interop.Frame) (telling bool, err error) {
 }
 
 func read(frame *interop.Frame, index int) ([]uint16, error) {
-	const threads = 64
 	region := Region(&frame.Surface, index)
-	work, size := region.Memory.Device().Begin(), 2*region.Samples*region.Rows
+	work := region.Memory.Device().Begin()
 	Use(work, frame)
-	sources, readers := work.PlaceAll([][]compute.Region{{region}})
-	source, program, out := compute.Cast[byte](sources[0]), bufferProgram, work.Scratch(size)
-	if readers[0].Variant == compute.Images {
-		program = imageProgram
-	}
-	grid := compute.Grid{Groups: [3]int{compute.CeilDiv(region.Samples, threads), region.Rows, 1}, Threads: threads}
-	plane := readers[0].Planes[0]
-	work.Run(program, "read_samples", grid, work.Upload(len(source), func(to []byte) { copy(to, source) }), plane, plane, plane, out)
-	bytes, err := work.Fetch(out, size)
+	bytes, err := work.Fetch(Unpack(work, region)[0].Base, 2*region.Samples*region.Rows)
 	return compute.Cast[uint16](bytes), err
+}
+
+// Unpack copies regions into one buffer of an OpenCL device's, with 16 bits for each sample, for the length of the work.
+func Unpack(work *compute.Work, regions ...compute.Region) (places []compute.Placed) {
+	const threads = 64
+	var size int
+	for _, r := range regions {
+		places, size = append(places, compute.Placed{Offset: uint64(size), Pitch: 2 * r.Samples, Loose: true}), size+2*r.Samples*r.Rows
+	}
+	out := work.Scratch(size)
+	for i, r := range regions {
+		sources, readers := work.PlaceAll([][]compute.Region{{r}})
+		source, program, plane := compute.Cast[byte](sources[0]), bufferProgram, readers[0].Planes[0]
+		if readers[0].Variant == compute.Images {
+			program = imageProgram
+		}
+		grid := compute.Grid{Groups: [3]int{compute.CeilDiv(r.Samples, threads), r.Rows, 1}, Threads: threads}
+		described := work.Upload(len(source), func(to []byte) { copy(to, source) })
+		work.Run(program, "read_samples", grid, described, plane, plane, plane, out, int32(places[i].Offset/2))
+		places[i].Base = out
+	}
+	return places
 }

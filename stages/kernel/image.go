@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
@@ -45,7 +44,7 @@ func addressable(layout *pixel.Layout) bool {
 	return rowBytes == width*layout.Components[0].Step*sampleBytes(layout) && (!layout.RGB || len(layout.Components) == 3)
 }
 
-func describeImage(frame *interop.Frame, places []compute.Placed) imageInfo {
+func describeImage(frame *interop.Frame, places []compute.Placed, bytesEach int) imageInfo {
 	layout, region, turn := pixel.Layouts[string(frame.Format)], frame.Region(), frame.Orientation
 	info := imageInfo{
 		count: int64(region.Dx() * region.Dy()), width: int32(region.Dx()), height: int32(region.Dy()),
@@ -69,8 +68,8 @@ func describeImage(frame *interop.Frame, places []compute.Placed) imageInfo {
 	info.y0, info.dy = axis(corner.Y, region.Min.Y, frame.Size().Y, turn.FlipY)
 	for i, c := range layout.Components {
 		info.component[i] = componentInfo{
-			origin: places[c.Plane].Offset + uint64(c.Offset*sampleBytes(layout)), pitch: int64(places[c.Plane].Pitch),
-			step: int32(c.Step * sampleBytes(layout)), shiftX: int32(c.ShiftX), shiftY: int32(c.ShiftY),
+			origin: places[c.Plane].Offset + uint64(c.Offset*bytesEach), pitch: int64(places[c.Plane].Pitch),
+			step: int32(c.Step * bytesEach), shiftX: int32(c.ShiftX), shiftY: int32(c.ShiftY),
 			rows: int32(pixel.Subsampled(frame.Height, c.ShiftY)),
 		}
 	}
@@ -110,20 +109,15 @@ func regionsOf(frame *interop.Frame) (regions []compute.Region) {
 	return regions
 }
 
-// placeImage returns the arguments with which a kernel reads a frame where it lies.
-func placeImage(work *compute.Work, p Param, frame *interop.Frame) []any {
+// placeImage returns the arguments with which a kernel reads a frame: where it lies, if one pointer reaches it all.
+func placeImage(work *compute.Work, frame *interop.Frame) []any {
 	planes.Use(work, frame)
 	regions := regionsOf(frame)
-	places := work.Place(regions)
-	work.Do(func(compute.Queue) error {
-		for i, place := range places {
-			if place.Base != places[0].Base || place.Base == nil && place.Offset == 0 || place.Pitch < regions[i].RowBytes {
-				return p.named(fmt.Errorf("plane %d is neither at an address nor in one buffer with the others: convert the frame to a tensor", i))
-			}
-		}
-		return nil
-	})
-	return []any{places[0].Base, describeImage(frame, places).bytes()}
+	places, bytesEach := work.Place(regions), sampleBytes(planes.Layout(frame.Format))
+	if regions[0].Memory.Image() != nil || slices.ContainsFunc(places, func(p compute.Placed) bool { return p.Base != places[0].Base }) {
+		places, bytesEach = planes.Unpack(work, regions...), 2
+	}
+	return []any{places[0].Base, describeImage(frame, places, bytesEach).bytes()}
 }
 
 // canvas is the device's copy of a frame that a kernel writes.

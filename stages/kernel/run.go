@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -147,10 +148,10 @@ func (k *Kernel) submit(values []value, plan *plan) (*compute.Work, error) {
 			case v.frame == nil:
 				args = append(args, p.arguments(work, v, plan.all[p.Name], buffers[(*compute.Array)(v.tensor)])...)
 			case p.Direction == In:
-				args = append(args, placeImage(work, p, v.frame)...)
+				args = append(args, placeImage(work, v.frame)...)
 			default:
 				c := newCanvas(work, v.frame)
-				canvases, args = append(canvases, c), append(args, c.buffer, describeImage(v.frame, c.places).bytes())
+				canvases, args = append(canvases, c), append(args, c.buffer, describeImage(v.frame, c.places, sampleBytes(planes.Layout(v.frame.Format))).bytes())
 			}
 		}
 		k.entry.Launch(work, plan.items, args)
