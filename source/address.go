@@ -129,7 +129,7 @@ func (r *remote) sortFailure(err error, took time.Duration) error {
 	code, _ := errors.AsType[astiav.Error](err)
 	switch errno := unix.Errno(-code); {
 	case code == astiav.ErrHttpUnauthorized || code == astiav.ErrHttpForbidden || isRTMP && rtmpRefusal.MatchString(err.Error()):
-		return fmt.Errorf("%w (%w)", ErrUnauthorized, code)
+		return ErrUnauthorized
 	case isRTMP && took > time.Second && errno == unix.EIO && strings.HasSuffix(err.Error(), "opened: "+code.Error()):
 		return errHungUp
 	case code == astiav.ErrProtocolNotFound:

@@ -76,6 +76,11 @@ func TestRawMistakes(t *testing.T) {
 	piped.Stdin = bytes.NewReader(data[:100_000])
 	assert.Contains(t, piped.requireStatus(t, 1).stderr.String(), "41472 bytes")
 	assert.Equal(t, 2*192*144*3, piped.stdout.Len())
+	piped = command(t, "tensor - --raw nv12:192x144 -o kept.npy --dtype u8")
+	piped.Stdin = bytes.NewReader(data[:100_000])
+	piped.requireStatus(t, 1)
+	shape, _ := npy(t, contents(t, "kept.partial.npy"))
+	assert.Equal(t, "|u1 (2, 3, 144, 192)", shape)
 
 	for flags, message := range map[string]string{
 		"--raw nv12":                               "FORMAT:WxH",

@@ -66,16 +66,3 @@ func Play(tb testing.TB, clip, output string) (stop func()) {
 func Footage(tb testing.TB, size, codec string) string {
 	return testclip.Make(tb, "camera.mkv", "-f lavfi -i testsrc2=r=25:d=4:s="+size+" "+codec+" -g 25 -bf 0")
 }
-
-// Broker is mosquitto.
-type Broker struct {
-	Server
-	Address string
-}
-
-// NewBroker returns one that has not been started. Unless it is open, it refuses everyone.
-func NewBroker(tb testing.TB, open bool) *Broker {
-	port := Port()
-	config := writeConfig(tb, "mosquitto.conf", fmt.Sprintf("listener %d 127.0.0.1\nallow_anonymous %t\nmax_queued_messages 0\nuser root\n", port, open))
-	return &Broker{Server{tb: tb, command: []string{Need(tb, "mosquitto", "Debian"), "-c", config}, address: Loopback(port)}, Loopback(port)}
-}

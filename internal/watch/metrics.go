@@ -53,7 +53,7 @@ func (c sourceCollector) Collect(out chan<- prometheus.Metric) {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(count), s.Name)
 		}
 		if s.Frames > 0 {
-			out <- prometheus.MustNewConstMetric(sourceLast, prometheus.GaugeValue, float64(s.last.UnixMilli())/1e3, s.Name)
+			out <- prometheus.MustNewConstMetric(sourceLast, prometheus.GaugeValue, s.Last, s.Name)
 		}
 	}
 }

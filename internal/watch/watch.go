@@ -60,8 +60,8 @@ type status struct {
 	Frames  int    `json:"frames"`
 	Dropped int    `json:"dropped"`
 	Faults  int    `json:"faults"`
-	// last is when the loop last got a frame.
-	last time.Time
+	// Last is when the loop last got a frame, in Unix seconds.
+	Last float64 `json:"last"`
 }
 
 // Add takes a name that may be any bytes. One that is in use gets a number.
@@ -153,8 +153,8 @@ func (w *Watch) Count(input, dropped int, received time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if s := w.byInput[input]; s != nil {
-		if s.Frames, s.Dropped, s.last = s.Frames+1, s.Dropped+dropped, time.Now(); !received.IsZero() {
-			w.metrics.latency.WithLabelValues(s.Name).Observe(s.last.Sub(received).Seconds())
+		if s.Frames, s.Dropped, s.Last = s.Frames+1, s.Dropped+dropped, float64(time.Now().UnixMilli())/1e3; !received.IsZero() {
+			w.metrics.latency.WithLabelValues(s.Name).Observe(time.Since(received).Seconds())
 		}
 	}
 }

@@ -27,12 +27,11 @@ class Card {
     if (element.textContent !== text) element.textContent = text; // or a selection would be lost
   }
 
-  update({ state, route, error, frames, dropped, faults }) {
-    const now = performance.now();
+  update({ state, route, error, frames, dropped, faults, last }) {
     if (state !== "streaming" || frames < this.samples.at(-1)?.frames) this.samples = [];
-    this.samples = [...this.samples, { now, frames }].slice(-rateSamples);
+    if (frames > 0) this.samples = [...this.samples, { last, frames }].slice(-rateSamples);
     const [first] = this.samples;
-    const rate = now > first.now ? ((1000 * (frames - first.frames)) / (now - first.now)).toFixed(1) : "–";
+    const rate = last > first?.last ? ((frames - first.frames) / (last - first.last)).toFixed(1) : "–";
     this.element.dataset.state = state;
     this.set(".state", state);
     this.set(".counts", `${rate} frames/s · ${dropped.toLocaleString()} dropped · ${faults.toLocaleString()} ${faults === 1 ? "fault" : "faults"}`);

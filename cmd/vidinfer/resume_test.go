@@ -1,0 +1,129 @@
+package main
+
+import (
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// takeTree reads a folder's files, hidden ones too, and removes it.
+func takeTree(t *testing.T, folder string) map[string]string {
+	files := map[string]string{}
+	require.NoError(t, filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[path] = string(contents(t, path))
+		}
+		return err
+	}))
+	require.NoError(t, os.RemoveAll(folder))
+	return files
+}
+
+func TestKilledJobsResumeToTheSameBytes(t *testing.T) {
+	modelWorkspace(t)
+	for i := range 6 {
+		require.NoError(t, os.MkdirAll(fmt.Sprint("in/", i), 0o755))
+		require.NoError(t, os.Link([]string{"in/b.ts", "spot.mp4"}[i%2], fmt.Sprintf("in/%d/clip.mp4", i)))
+	}
+	random := rand.New(rand.NewPCG(6, 9))
+	for _, line := range []string{
+		"tensor in -o out/ --size 32x24 --index out/index.jsonl",
+		"motion in -o out/ --annotate out/drawn/ --limit 20",
+		"infer in -o out/ --model spotter.onnx --track --gate --limit 40",
+	} {
+		run(t, 0, line)
+		want := takeTree(t, "out")
+		for range 2 {
+			// Each kill comes soon after one more input has been finished.
+			for kills, records := 0, 0; kills < 3; kills++ {
+				p := command(t, line+" --resume")
+				require.NoError(t, p.Start())
+				require.Eventually(t, func() bool {
+					found, _ := filepath.Glob("out/.vidinfer/*/*.json")
+					before := records
+					records = len(found)
+					return records > before || records == 6
+				}, eventually, time.Millisecond)
+				time.Sleep(time.Duration(random.IntN(20_000)) * time.Microsecond)
+				_ = p.Process.Kill()
+				_ = p.Wait()
+				for path, whole := range want {
+					if data, err := os.ReadFile(path); err == nil && !strings.HasSuffix(path, ".json") {
+						require.True(t, whole == string(data), "%s has its name, but is not whole", path)
+					}
+				}
+			}
+			assert.Contains(t, run(t, 0, line+" --resume").stderr.String(), "of 7 inputs were finished already")
+			got := takeTree(t, "out")
+			require.Len(t, got, len(want))
+			for path, whole := range want {
+				require.True(t, whole == got[path], path)
+			}
+		}
+	}
+}
+
+func TestResumeRedoesWhatHasChanged(t *testing.T) {
+	modelWorkspace(t)
+	statuses := func(flags string) []any {
+		run(t, 0, "infer a.mp4 spot.mp4 --model colours.onnx --labels colours.txt --jobs 1 -o out/ --resume --report report.jsonl "+flags)
+		return column(jsonLines(t, contents(t, "report.jsonl")), "status")
+	}
+	assert.Equal(t, []any{"ok", "ok"}, statuses("--limit 2"))
+	assert.Equal(t, []any{"skipped", "skipped"}, statuses("--limit 2 --device go"))
+	assert.Equal(t, []any{"ok", "ok"}, statuses("--limit 3"))
+	require.NoError(t, os.Chtimes("a.mp4", time.Time{}, time.Unix(1, 0)))
+	assert.Equal(t, []any{"ok", "skipped"}, statuses("--limit 3"))
+	require.NoError(t, os.Truncate("out/spot.mp4.jsonl", 0))
+	assert.Equal(t, []any{"skipped", "ok"}, statuses("--limit 3"))
+	for _, name := range []string{"colours.onnx", "colours.txt"} {
+		require.NoError(t, os.Chtimes(name, time.Time{}, time.Unix(1, 0)))
+		assert.Equal(t, []any{"ok", "ok"}, statuses("--limit 3"))
+	}
+	assert.Contains(t, run(t, 2, "tensor a.mp4 -o a.npy --resume").stderr.String(), "-o DIR/")
+}
+
+// Records that users have stored must count in every later release.
+func TestARecordOfFormat1(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.MkdirAll("out/.vidinfer", 0o755))
+	for name, text := range map[string]string{
+		"a.mp4": "old", "out/a.mp4.npy": "whole",
+		"out/.vidinfer/a.mp4.npy.json": `{"format":1,"source":"a.mp4","input":{"bytes":3,"modified":1000000000},"start":0,"end":0,"roi":[0,0,0,0],` +
+			`"settings":{"--size":"8x8","command":"tensor"},"bytes":[5]}` + "\n",
+	} {
+		require.NoError(t, os.WriteFile(name, []byte(text), 0o644))
+	}
+	require.NoError(t, os.Chtimes("a.mp4", time.Time{}, time.Unix(1, 0)))
+	assert.Contains(t, run(t, 0, "tensor a.mp4 -o out/ --size 8x8 --fit stretch --resume").stderr.String(), "1 of 1 inputs were finished already")
+}
+
+func TestTheSummaryListsWhatFailed(t *testing.T) {
+	workspace(t)
+	long := strings.Repeat("x", 250) + ".ts"
+	require.NoError(t, os.Link("in/b.ts", long))
+	require.NoError(t, os.Link("in/b.ts", "a.mp4.partial"))
+	_, summary, _ := strings.Cut(run(t, 1, "tensor missing.mp4 "+long+" a.mp4 a.mp4.partial --limit 2 --jobs 1 -o out/").stderr.String(), "2 of 4 inputs failed:\n")
+	assert.Regexp(t, `^  missing.mp4: no such file.*\n  x+.ts: writing out/x+.ts.npy: file name too long\n$`, summary)
+	assert.FileExists(t, "out/a.mp4.npy")
+	assert.FileExists(t, "out/a.mp4.partial~2.npy")
+}
+
+func TestAnOutputThatLeadsToAStandardStreamIsThatStream(t *testing.T) {
+	workspace(t)
+	require.NoError(t, os.Symlink("/proc/self/fd/1", "stdout"))
+	redirected, err := os.Create("got.jsonl")
+	require.NoError(t, err)
+	p := command(t, "tensor a.mp4 --limit 1 -o a.npy --report stdout")
+	p.Stdout = redirected
+	p.requireStatus(t, 0)
+	assert.Equal(t, []any{"ok"}, column(jsonLines(t, contents(t, "got.jsonl")), "status"))
+}

@@ -1,0 +1,78 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vidinfer/vidinfer/internal/testserver"
+)
+
+func TestLiveLinesRideOutABrokersRestart(t *testing.T) {
+	const lineBytes, room = len("vidinfer/cam1000"), 300
+	for name, c := range map[string]struct {
+		received float64
+		first    int
+	}{"live lines push out the oldest": {1, 2000 - room}, "a file's lines wait": {0, 1001}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := testserver.NewBroker(t, true)
+			server.Start()
+			// The proxy keeps the lines back until there is a subscriber again.
+			proxy, changes := testserver.NewProxy(t, server.Address), make(chan error, 10)
+			b, err := OpenBroker(t.Context(), BrokerConfig{URL: "mqtt://" + proxy.Address, Buffer: room * lineBytes, OnChange: func(fault error, _ int) { changes <- fault }})
+			require.NoError(t, err)
+			fields, received := FrameFields{Source: "cam", Received: c.received}, testserver.Subscribe(t, server.Address)
+			require.NoError(t, b.send(fields, 1000))
+			require.Equal(t, "vidinfer/cam 1000", <-received)
+			require.NoError(t, b.await(t.Context(), time.Minute, func() bool { return b.unsent == 0 }))
+
+			server.Stop()
+			require.ErrorContains(t, <-changes, proxy.Address)
+			proxy.Silence()
+			sent := make(chan error)
+			go func() {
+				for n := 1001; n < 2000; n++ {
+					assert.NoError(t, b.send(fields, n))
+				}
+				sent <- b.Close()
+			}()
+			server.Start()
+			received = testserver.Subscribe(t, server.Address)
+			time.Sleep(time.Second)
+			proxy.Restore()
+			require.NoError(t, <-sent)
+			require.NoError(t, <-changes)
+			for n := c.first; n < 2000; n++ {
+				require.Equal(t, fmt.Sprint("vidinfer/cam ", n), <-received)
+			}
+			assert.Equal(t, c.first-1001, b.dropped)
+		})
+	}
+}
+
+func TestLiveBrokersThatAreSilentDoNotHoldUpAStop(t *testing.T) {
+	server := testserver.NewBroker(t, true)
+	server.Start()
+	proxy := testserver.NewProxy(t, server.Address)
+	received := testserver.Subscribe(t, server.Address)
+	for _, connected := range []bool{true, false} {
+		ctx, cancel := context.WithCancel(t.Context())
+		b, err := OpenBroker(ctx, BrokerConfig{URL: "mqtt://" + proxy.Address})
+		require.NoError(t, err)
+		if connected {
+			require.NoError(t, b.send(FrameFields{}, 1))
+			<-received
+			proxy.Silence()
+		}
+		require.NoError(t, b.send(FrameFields{}, 2))
+		cancel()
+		start := time.Now()
+		assert.ErrorContains(t, b.Close(), "lines were not sent")
+		assert.Less(t, time.Since(start), time.Second)
+	}
+}
