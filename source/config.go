@@ -129,6 +129,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("%d threads: want 1 or more", c.Threads)
 	case c.ROI != image.Rectangle{} && c.ROI.Empty():
 		return fmt.Errorf("the region of interest %v is empty", c.ROI)
+	case c.Raw != nil && c.Stream != nil && *c.Stream != 0:
+		return fmt.Errorf("stream %d: raw frames have only stream 0", *c.Stream)
 	case c.Raw != nil && c.Raw.Validate() != nil:
 		return c.Raw.Validate()
 	}

@@ -103,6 +103,9 @@ func (d *demuxer) openInput(config Config, start time.Time, limit time.Duration)
 		errors.Is(err, astiav.ErrInvaliddata) && slices.Contains([]string{".txt", ".jsonl"}, filepath.Ext(d.location.url)) {
 		return fmt.Errorf("%w: it is text (for a list of inputs, put @ before its name)", ErrNoVideo)
 	}
+	if err != nil && d.location.remote == nil && rawExtension.MatchString(d.location.url) {
+		return fmt.Errorf("cannot be opened (if it is raw frames, give --raw FORMAT:WxH): %w", d.explain(err))
+	}
 	if err != nil {
 		return fmt.Errorf("cannot be opened: %w", d.explain(err))
 	}

@@ -77,7 +77,11 @@ func (p *livePass) decode(decoder *decoder, a arrival) error {
 	if a.damage != "" {
 		p.noteFailure(errors.New(a.damage))
 	}
+	if p.flowing {
+		p.skipped += a.skipped
+	}
 	if a.skipped > 0 {
+		p.keyed = false
 		if err := decoder.decode(nil, false); err != nil {
 			return err
 		}
@@ -86,12 +90,8 @@ func (p *livePass) decode(decoder *decoder, a arrival) error {
 			decoder.close()
 			decoder.threads = p.reader.config.Threads
 		}
-		p.keyed = false
 	}
 	p.keyed = p.keyed || a.Flags().Has(astiav.PacketFlagKey) || !slices.Contains(paintsOverLosses, decoder.demuxer.parameters.CodecID())
-	if p.flowing {
-		p.skipped += a.skipped
-	}
 	if p.keyed {
 		return decoder.decode(a.Packet, false)
 	}
@@ -114,9 +114,12 @@ func (p *livePass) take(decoded *astiav.Frame) error {
 	if stamp.HasPTS = facts.Timestamp != astiav.NoPtsValue && !r.demuxer.untimed(); stamp.HasPTS {
 		stamp.PTS = r.demuxer.span(facts.Timestamp)
 	}
-	before := p.clock
-	jumped := p.clock.next(&stamp, p.skipped)
-	p.countSkipped(before)
+	before, skipped := p.clock, p.skipped
+	if !p.keyed { // it was still in the decoder, and only skipped B-frames come before it
+		skipped = min(skipped, p.clock.missingBefore(stamp))
+	}
+	jumped := p.clock.next(&stamp, skipped)
+	p.countSkipped(before, skipped)
 	p.gap = p.gap || jumped || before.count > 0 && facts.Crop.Size() != p.size
 	if p.size, p.failure = facts.Crop.Size(), nil; !p.flowing {
 		p.flowing = true
@@ -141,14 +144,14 @@ func (p *livePass) take(decoded *astiav.Frame) error {
 }
 
 // countSkipped finds how many of the pictures that were never decoded had been selected.
-func (p *livePass) countSkipped(before liveClock) {
-	taken, step := p.selector.taken, (p.clock.time-before.time)/time.Duration(p.skipped+1)
-	for i := range p.skipped {
+func (p *livePass) countSkipped(before liveClock, skipped int) {
+	taken, step := p.selector.taken, (p.clock.time-before.time)/time.Duration(skipped+1)
+	for i := range skipped {
 		at := before.time + time.Duration(i+1)*step
 		p.dropped += p.selector.take(moment{before.count + i, at}, at+step, false)
 		p.selector.taken = taken // they are no part of the limit
 	}
-	p.skipped = 0
+	p.skipped -= skipped
 }
 
 func (p *livePass) give(decoded *astiav.Frame, stamp interop.Stamp) error {
@@ -166,38 +169,4 @@ func (p *livePass) verdict() error {
 		return fmt.Errorf("no picture could be decoded: %w", cmp.Or(p.failure, errors.New("the video stream is empty")))
 	}
 	return cmp.Or(p.selector.unmet(), p.reader.strictDamage())
-}
-
-// liveClock goes by timestamps while they make sense, and by the time of arrival across faults and where there are none.
-type liveClock struct {
-	count int
-	// step is the usual time from one picture to the next. The others are the last picture's.
-	time, step, pts time.Duration
-	hasPTS          bool
-	received        time.Time
-}
-
-// next numbers and times a picture that follows some skipped ones, and reports whether its timestamp has jumped.
-func (c *liveClock) next(stamp *interop.Stamp, skipped int) (jumped bool) {
-	pictures, advance := time.Duration(skipped+1), stamp.Received.Sub(c.received)
-	if step := stamp.PTS - c.pts; c.hasPTS && stamp.HasPTS {
-		jumped = step < -time.Second || c.step > 0 && step > max(time.Second, 10*c.step)+pictures*c.step
-		if !jumped {
-			advance = step
-		}
-		if step > 0 {
-			c.step += (min(step, advance)/pictures - c.step) / time.Duration(min(c.count, 8))
-		}
-	} else if c.count > 0 && !stamp.HasPTS {
-		c.step += (advance/pictures - c.step) / time.Duration(min(c.count, 8))
-	}
-	if c.count > 0 {
-		c.time += max(advance, time.Microsecond)
-	}
-	if advance > 0 || jumped || !c.hasPTS { // a small step back is jitter
-		c.pts = stamp.PTS
-	}
-	c.count, c.hasPTS, c.received = c.count+skipped+1, stamp.HasPTS, stamp.Received
-	stamp.Number, stamp.Time = c.count-1, c.time
-	return jumped
 }

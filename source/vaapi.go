@@ -38,15 +38,16 @@ func (o *Opener) findVAAPI() error {
 		o.display = &sharedDisplay{handle: context.Display().Handle, close: o.target.Drop}
 		return o.target.Hold()
 	}
-	if o.config.Decoder.kind() == Auto {
-		if context == nil {
-			return errors.New("only OpenCL reads its surfaces")
-		}
+	if context != nil {
 		vendor = context.Vendor
+	} else if o.config.Decoder.kind() == Auto {
+		return errors.New("only OpenCL reads its surfaces")
 	}
-	nodes := []string{path}
-	if !hasPath {
-		nodes = va.Nodes(vendor)
+	nodes := va.Nodes(vendor)
+	if hasPath {
+		nodes = []string{path}
+	} else if o.config.Decoder.kind() != Auto && len(nodes) == 0 {
+		nodes = va.Nodes(0)
 	}
 	display, err := va.OpenFirst(nodes)
 	if err == nil {

@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -42,13 +44,16 @@ func devicesCommand() *cobra.Command {
 			}
 			m.Decoders = append(m.Decoders, entry)
 		}
-		if *test {
-			err = m.runSelftest(command.Context())
+		if !*asJSON {
+			err = m.print()
+		}
+		if *test && err == nil {
+			err = m.runSelftest(command.Context(), map[bool]io.Writer{false: os.Stdout, true: os.Stderr}[*asJSON])
 		}
 		if *asJSON {
 			return cmp.Or(printJSON(m), err)
 		}
-		return cmp.Or(m.print(), m.printSelftest(), err)
+		return err
 	}
 	return command
 }

@@ -70,6 +70,7 @@ func TestRawMistakes(t *testing.T) {
 	require.NoError(t, os.WriteFile("empty.yuv", nil, 0o644))
 	assert.Regexp(t, `cut.yuv: .*not a whole number of frames.* 41472 bytes`, run(t, 1, "tensor cut.yuv --raw nv12:192x144 -o a.npy").stderr.String())
 	assert.Regexp(t, `empty.yuv: .*empty`, run(t, 1, "tensor empty.yuv --raw nv12:192x144 -o a.npy").stderr.String())
+	assert.Contains(t, run(t, 1, "tensor whole.yuv -o a.npy").stderr.String(), "give --raw")
 	requireNoFiles(t, "*.npy")
 
 	piped := command(t, "tensor - --raw nv12:192x144 -o - --dtype u8")

@@ -3,20 +3,25 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
+	"io"
 	"runtime"
+	"strings"
 
 	"github.com/vidinfer/vidinfer/internal/selftest"
 )
 
-// runSelftest fails if a route does. One that the machine lacks is no failure.
-func (m *machine) runSelftest(ctx context.Context) error {
+// runSelftest fails if a route does. One that the machine lacks is no failure. Each result is printed at once, since a
+// driver may crash in the next.
+func (m *machine) runSelftest(ctx context.Context, out io.Writer) error {
 	failed, device := 0, ""
 	m.System = runtime.GOOS + "/" + runtime.GOARCH
 	for result := range selftest.Run(ctx) {
 		if result.Device != device {
 			device = result.Device
-			fmt.Fprintf(os.Stderr, "vidinfer: testing %s\n", device)
+			_, _ = fmt.Fprintf(out, "Self-test of %s on %s\n", device, m.System) // the next write fails too
+		}
+		if _, err := fmt.Fprintln(out, strings.TrimRight(fmt.Sprintf("  %-31s %-12s %s", result.Route, result.Status, result.Detail), " ")); err != nil {
+			return err
 		}
 		if m.Selftest = append(m.Selftest, result); result.Status == selftest.Failed {
 			failed++
@@ -26,15 +31,4 @@ func (m *machine) runSelftest(ctx context.Context) error {
 		return fmt.Errorf("%d of %d routes failed", failed, len(m.Selftest))
 	}
 	return context.Cause(ctx)
-}
-
-func (m *machine) printSelftest() error {
-	var t table
-	for i, result := range m.Selftest {
-		if i == 0 || result.Device != m.Selftest[i-1].Device {
-			t.row(fmt.Sprintf("Self-test of %s on %s", result.Device, m.System))
-		}
-		t.row("  "+result.Route, result.Status, result.Detail)
-	}
-	return t.print()
 }

@@ -7,6 +7,7 @@ import (
 	"image"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/vidinfer/vidinfer/internal/ffmpeg"
 	"github.com/vidinfer/vidinfer/interop"
@@ -32,7 +33,7 @@ func (t *trial) decode(decoder source.Decoder) error {
 	}
 	frames, route, err := t.read(clip, decoder)
 	defer frames.Release()
-	if err != nil && len(frames) == 0 { // it does not take the codec
+	if err != nil && len(frames) == 0 && strings.HasPrefix(err.Error(), "decoder ") { // it does not take the codec
 		return unavailable{err}
 	}
 	want, _, wantErr := t.read(clip, source.Software)
@@ -74,7 +75,7 @@ func (t *trial) read(clip string, decoder source.Decoder) (frames pipeline.Items
 	}
 	defer reader.Close()
 	if codec := reader.Info().Codec; codec != "h264" {
-		return nil, source.Route{}, fmt.Errorf("this FFmpeg can make only a clip of %s, whose decoders need not agree", codec)
+		return nil, source.Route{}, unavailable{fmt.Errorf("this FFmpeg can make only a clip of %s, whose decoders need not agree", codec)}
 	}
 	for frame, err := range reader.Frames() {
 		if err != nil {

@@ -87,6 +87,7 @@ func (d *DMABufs) frame(p DMAPicture, memoryOf func(b *dmaBuf, plane int) (compu
 			done()
 		}
 	}}
+	serial := d.unnamed.Add(1)
 	hold := func(fd int) (*dmaBuf, error) {
 		var stat unix.Stat_t
 		if err := unix.Fstat(fd, &stat); err != nil {
@@ -94,7 +95,7 @@ func (d *DMABufs) frame(p DMAPicture, memoryOf func(b *dmaBuf, plane int) (compu
 		}
 		key := identity{device: stat.Dev, inode: stat.Ino}
 		if stat.Size == 0 { // before Linux 5.3 they all shared one empty inode
-			key.serial = d.unnamed.Add(1)
+			key.inode, key.serial = uint64(fd), serial
 		}
 		b, done, err := d.Get(key, func() (*dmaBuf, error) { return openDMABuf(fd, p.Cached) })
 		if err == nil {
@@ -112,6 +113,9 @@ func (d *DMABufs) frame(p DMAPicture, memoryOf func(b *dmaBuf, plane int) (compu
 		if err != nil {
 			frame.Release()
 			return nil, err
+		}
+		if frame.Fence == nil { // an import is not ordered after the buffer's own fences
+			frame.Fence = Readable(b.FD)
 		}
 		frame.Planes[i] = interop.Plane{Memory: interop.Memory(memory), Offset: in.Offset, Pitch: in.Pitch}
 	}

@@ -5,11 +5,7 @@
 package dmabuf
 
 import (
-	"errors"
 	"fmt"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/planes"
@@ -112,20 +108,4 @@ func (i *Importer) Close() { i.buffers.Close() }
 type SyncFile int
 
 // Wait implements [interop.Fence]. It gives up after ten seconds, by when the producer has hung.
-func (fd SyncFile) Wait() error {
-	polled := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-	for deadline := time.Now().Add(10 * time.Second); fd >= 0 && time.Now().Before(deadline); {
-		switch _, err := unix.Poll(polled, int(time.Until(deadline).Milliseconds())+1); {
-		case err != nil && !errors.Is(err, unix.EINTR):
-			return err
-		case polled[0].Revents&unix.POLLIN != 0:
-			return nil
-		case polled[0].Revents != 0:
-			return fmt.Errorf("descriptor %d is not an open sync_file", fd)
-		}
-	}
-	if fd < 0 { // producers give −1 for one that has already signalled
-		return nil
-	}
-	return errors.New("the producer has not finished in 10 s")
-}
+func (fd SyncFile) Wait() error { return share.Readable(fd).Wait() }

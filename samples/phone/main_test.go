@@ -17,7 +17,7 @@ import (
 
 func TestOnArm64WithoutCgo(t *testing.T) {
 	folder := t.TempDir()
-	program, path := filepath.Join(folder, "camera"), filepath.Join(folder, "frames.raw")
+	program, path := filepath.Join(folder, "phone"), filepath.Join(folder, "frames.raw")
 	build := exec.CommandContext(t.Context(), "go", "build", "-o", program, ".")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH=arm64")
 	output, err := build.CombinedOutput()

@@ -1,7 +1,7 @@
-// Command camera takes a phone's or a board's raw frames to tensors and motion. It needs neither FFmpeg nor cgo:
+// Command phone takes a phone's or a board's raw frames to tensors and motion. It needs neither FFmpeg nor cgo:
 //
-//	CGO_ENABLED=0 GOARCH=arm64 go build ./samples/camera
-//	./camera -device go tp10:1920x1080 frames.raw
+//	CGO_ENABLED=0 GOARCH=arm64 go build ./samples/phone
+//	./phone -device go tp10:1920x1080 frames.raw
 //
 // With -dmabuf each frame is first put into shared memory and imported, as a camera's own dma-buf would be.
 package main
@@ -27,7 +27,7 @@ import (
 func main() {
 	device, imported := flag.String("device", "auto", "where kernels run"), flag.Bool("dmabuf", false, "import each frame as a dma-buf")
 	if flag.Parse(); flag.NArg() != 2 {
-		log.Fatal("usage: camera [-device NAME] [-dmabuf] FORMAT:WxH FILE")
+		log.Fatal("usage: phone [-device NAME] [-dmabuf] FORMAT:WxH FILE")
 	}
 	if err := run(*device, *imported, flag.Arg(0), flag.Arg(1)); err != nil {
 		log.Fatal(err)
