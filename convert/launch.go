@@ -8,8 +8,10 @@ import (
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-//go:generate go run ../internal/ptxgen kernels/convert.ptx sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
-//go:generate go run ../internal/ptxgen kernels/any.ptx -DANY_SOURCE sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
+// With more registers too few work-groups fit on a multiprocessor to hide memory's latency.
+//
+//go:generate go run ../internal/ptxgen -registers 72 kernels/convert.ptx sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
+//go:generate go run ../internal/ptxgen -registers 80 kernels/any.ptx -DANY_SOURCE sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
 
 //go:embed kernels
 var kernelFiles embed.FS

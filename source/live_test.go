@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vidinfer/vidinfer/internal/devicetest"
 	"github.com/vidinfer/vidinfer/internal/testclip"
 	"github.com/vidinfer/vidinfer/interop"
 )
@@ -108,4 +110,22 @@ func TestFFmpegsMessagesLackPasswords(t *testing.T) {
 		require.ErrorContains(t, err, "segment.exe")
 		assert.NotContains(t, err.Error(), "s3cret")
 	}
+}
+
+func TestLeavingALiveLoopAsItIsCancelled(t *testing.T) {
+	opener, err := NewOpener(devicetest.Open(t, "go"), Config{Live: new(true)})
+	require.NoError(t, err)
+	defer opener.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	reader, err := opener.Open(ctx, Input{Path: testclip.Make(t, "segment.ts", testclip.Moving+" "+testclip.X264)})
+	require.NoError(t, err)
+	defer reader.Close()
+	assert.NotPanics(t, func() {
+		for frame := range reader.Frames() {
+			frame.Release()
+			cancel()
+			break
+		}
+	})
 }

@@ -137,18 +137,22 @@ var errConsumerLeft = errors.New("the consumer left")
 func (r *Reader) Frames() iter.Seq2[*interop.Frame, error] {
 	return func(yield func(*interop.Frame, error) bool) {
 		var err error
-		used := r.used
+		used, left := r.used, false
+		give := func(frame *interop.Frame, _ error) bool {
+			left = !yield(frame, nil)
+			return !left
+		}
 		switch r.used = true; {
 		case used:
 			err = errors.New("the reader is closed or has been read")
 		case r.feed != nil:
-			err = r.runFeed(yield)
+			err = r.runFeed(give)
 		case r.live:
-			err = r.runLive(yield)
+			err = r.runLive(give)
 		default:
-			err = r.runDecoder(yield)
+			err = r.runDecoder(give)
 		}
-		if err != nil && !errors.Is(err, errConsumerLeft) {
+		if err != nil && !left {
 			yield(nil, err)
 		}
 	}

@@ -217,8 +217,6 @@ INLINE void store_column(global const Job *job, global uchar *out, int u, int v,
     }
 }
 
-// With more registers too few work-groups fit on a multiprocessor to hide memory's latency.
-MAX_REGISTERS(72)
 kernel __attribute__((reqd_work_group_size(TILE_U, 1, 1)))
 void convert(global const Job *restrict jobs, PLANES, global uchar *restrict out) {
     local float4 staged[TILE_V * STAGED_SAMPLES / 4];

@@ -7,8 +7,6 @@ enum { U8, F16, BF16, F32 };
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
-// ptxgen reads this, and limits the next kernel's registers.
-#define MAX_REGISTERS(n)
 #define ROLLED _Pragma("nounroll")
 
 typedef struct __attribute__((aligned(16))) {
