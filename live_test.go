@@ -62,14 +62,14 @@ func TestLiveCamerasComeLateDropAndReturnChanged(t *testing.T) {
 			first, second := testserver.Footage(t, "192x144", c.first), testserver.Footage(t, "160x96", c.second)
 			url, start := c.camera(t)
 			j := startJob(t, vidinfer.Config{Source: source.Config{RTSP: c.transport}}, 0, url)
-			j.awaitFault()
+			require.Error(t, j.awaitFault())
 			kill := start(first)
 			row := j.next(recovery, isGap)
 			assert.Equal(t, []any{row.Dropped, image.Pt(192, 144)}, []any{row.Number, row.size()})
 			j.flow(30)
 
 			kill()
-			j.awaitFault()
+			require.Error(t, j.awaitFault())
 			var before liveRow
 			j.locked(func() { before, j.read = j.rows[len(j.rows)-1], len(j.rows) })
 			start(second)
@@ -104,7 +104,7 @@ func TestLiveSilenceIsNoticedAndDelaysNoOther(t *testing.T) {
 	proxy := testserver.NewProxy(t, media.RTSP)
 	j := startJob(t, vidinfer.Config{Jobs: 1}, 0, "rtsp://"+proxy.Address+"/cam", "rtsp://"+media.RTSP+"/cam")
 	bad := func(r liveRow) bool { return r.Input == 0 }
-	for _, outage := range []func(){func() {}, func() { j.awaitFault(); j.awaitFault() }} {
+	for _, outage := range []func(){func() {}, func() { _, _ = j.awaitFault(), j.awaitFault() }} {
 		for range 30 {
 			j.next(eventually, bad)
 		}

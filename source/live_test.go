@@ -101,7 +101,7 @@ func TestPlaylistsCannotCrossBetweenFilesAndTheNetwork(t *testing.T) {
 }
 
 func TestFFmpegsMessagesLackPasswords(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprintf(w, "#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXTINF:4,\n%s\n#EXT-X-ENDLIST\n", "segment.exe?pwd=s3cret")
 	}))
 	defer server.Close()

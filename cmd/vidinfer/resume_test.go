@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -15,11 +16,11 @@ import (
 )
 
 // takeTree reads a folder's files, hidden ones too, and removes it.
-func takeTree(t *testing.T, folder string) map[string]string {
-	files := map[string]string{}
+func takeTree(t *testing.T, folder string) map[string][]byte {
+	files := map[string][]byte{}
 	require.NoError(t, filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			files[path] = string(contents(t, path))
+			files[path] = contents(t, path)
 		}
 		return err
 	}))
@@ -57,7 +58,7 @@ func TestKilledJobsResumeToTheSameBytes(t *testing.T) {
 				_ = p.Wait()
 				for path, whole := range want {
 					if data, err := os.ReadFile(path); err == nil && !strings.HasSuffix(path, ".json") {
-						require.True(t, whole == string(data), "%s has its name, but is not whole", path)
+						require.True(t, bytes.Equal(whole, data), "%s has its name, but is not whole", path)
 					}
 				}
 			}
@@ -65,7 +66,7 @@ func TestKilledJobsResumeToTheSameBytes(t *testing.T) {
 			got := takeTree(t, "out")
 			require.Len(t, got, len(want))
 			for path, whole := range want {
-				require.True(t, whole == got[path], path)
+				require.True(t, bytes.Equal(whole, got[path]), path)
 			}
 		}
 	}

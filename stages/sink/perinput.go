@@ -36,7 +36,10 @@ func newPerInput[F interface{ close(Ending) error }](path string, inputs []sourc
 }
 
 func (p *perInput[F]) use(input int, write func(F) error) error {
-	if p == nil || p.failed[input] != nil {
+	if p == nil {
+		return nil
+	}
+	if _, hasFailed := p.failed[input]; hasFailed {
 		return nil
 	}
 	f, isOpen := p.open[input]
