@@ -9,7 +9,7 @@ export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$
 	-Wl,-rpath,$(DEPS)/onnxruntime-cuda/lib -Wl,-rpath,$(DEPS)/onnxruntime/lib
 export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
-.PHONY: build setup setup-cuda tools servers demo test test-kernels test-intel test-oclgrind lint generate env clean
+.PHONY: build setup setup-cuda tools servers demo test test-kernels test-intel test-oclgrind fuzz lint generate env clean
 
 build: setup
 	go build -o bin/vidinfer ./cmd/vidinfer
@@ -36,6 +36,10 @@ test-kernels: test-intel test-oclgrind
 
 test-intel test-oclgrind: setup
 	scripts/$@
+
+# `test` runs only the fuzz targets' seeds. FUZZTIME is for each target, and FUZZ picks some by name.
+fuzz: setup
+	scripts/fuzz '$(FUZZTIME)' '$(FUZZ)'
 
 tools: setup
 	@scripts/conda-prefix $(TOOLS) clang-19=19.1.7 golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0 numpy
