@@ -149,14 +149,23 @@ func inspectH264(units iter.Seq[[]byte]) (traits packetTraits) {
 // keyframes those that take many pictures to refresh.
 func recoveryPoint(messages []byte) entry {
 	const recovery, zeroFrames, exact = 6, 0x80, 0x40
-	for len(messages) > 2 && messages[0] < 0x80 && messages[1] < 0xFF {
-		if messages[0] == recovery && messages[2]&zeroFrames != 0 {
-			if messages[2]&exact != 0 {
+	messages, _, _ = bytes.Cut(messages, startCode)
+	messages = bytes.ReplaceAll(messages, []byte{0, 0, 3}, []byte{0, 0}) // sizes do not count the escapes
+	// A kind or a size is a sum of bytes, all but the last of which are 255.
+	number := func() (n int) {
+		for more := true; more && len(messages) > 0; messages = messages[1:] {
+			n, more = n+int(messages[0]), messages[0] == 0xFF
+		}
+		return n
+	}
+	for kind, size := number(), number(); len(messages) > 0; kind, size = number(), number() {
+		if kind == recovery && messages[0]&zeroFrames != 0 {
+			if messages[0]&exact != 0 {
 				return openEntry
 			}
 			return inexactEntry
 		}
-		messages = messages[min(2+int(messages[1]), len(messages)):]
+		messages = messages[min(size, len(messages)):]
 	}
 	return noEntry
 }

@@ -76,7 +76,7 @@ func parseLine(line string) (in Input, err error) {
 	switch err := decoder.Decode(&entry); {
 	case err != nil:
 		return in, err
-	case decoder.More():
+	case !json.Valid([]byte(line)):
 		return in, errors.New("want one JSON object on a line")
 	case entry.Input == "":
 		return in, errors.New(`"input" is missing`)
@@ -92,7 +92,11 @@ func parseLine(line string) (in Input, err error) {
 // field reads a JSON number, string or array as the flag of the same name would.
 func field[T any](value *T, raw json.RawMessage, parse func(string) (T, error)) (err error) {
 	if raw != nil && string(raw) != "null" {
-		*value, err = parse(strings.Trim(string(raw), `"[]`))
+		var text string
+		if json.Unmarshal(raw, &text) != nil {
+			text = strings.Trim(string(raw), "[]")
+		}
+		*value, err = parse(text)
 	}
 	return err
 }
