@@ -18,6 +18,8 @@ import (
 const (
 	defaultFrameRate = 25
 	maxFrameBytes    = 1<<31 - 1
+	// maxPitch is a surface's.
+	maxPitch = 1 << 29
 )
 
 // Config says what a file's bytes are. Format, Width and Height are needed.
@@ -89,6 +91,9 @@ func (c Config) layOut() (s interop.Surface, size int, err error) {
 		if pitch < rowBytes {
 			return s, 0, fmt.Errorf("a pitch of %d bytes is too small: a row of plane %d has %d", c.Pitch, i, rowBytes)
 		}
+		if pitch > maxPitch {
+			return s, 0, fmt.Errorf("a pitch of %d bytes is too large: want up to %d", c.Pitch, maxPitch)
+		}
 		_, padded := layout.PlaneSamples(i, c.Width, cmp.Or(c.PlaneRows, c.Height))
 		s.Planes[i], used, size = interop.Plane{Offset: size, Pitch: pitch}, size+(rows-1)*pitch+rowBytes, min(size+padded*pitch, maxFrameBytes+1)
 	}
@@ -97,6 +102,8 @@ func (c Config) layOut() (s interop.Surface, size int, err error) {
 		return s, 0, fmt.Errorf("a frame may have up to %d bytes", maxFrameBytes)
 	case size < used:
 		return s, 0, fmt.Errorf("a frame of %d bytes is too small: its planes take %d", size, used)
+	case layout.Mosaic && min(c.Width, c.Height) < 2:
+		return s, 0, errors.New("a mosaic needs 2 pixels on a side")
 	case layout.Mosaic:
 		err = c.Mosaic.Validate(c.Format)
 	}
