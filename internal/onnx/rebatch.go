@@ -26,7 +26,10 @@ func Rebatch(path string, batch int) ([]byte, error) {
 			}
 			return editTensorType(value, func(t message) message {
 				return t.edit(typeShape, func(shape message) message {
-					return slices.Concat(message{nested(shapeDim, integer(dimValue, int64(batch)))}, shape[min(len(shape), 1):])
+					if first := slices.IndexFunc(shape, func(f field) bool { return f.number == shapeDim }); first >= 0 {
+						shape[first] = nested(shapeDim, integer(dimValue, int64(batch)))
+					}
+					return shape
 				})
 			})
 		}

@@ -34,11 +34,12 @@ type field struct {
 	value []byte
 }
 
+// parse ends a damaged message with a field of number 0, which no reader takes. So rewriting cannot hide the damage.
 func parse(data []byte) (m message, err error) {
 	for len(data) > 0 {
 		number, kind, length := protowire.ConsumeField(data)
 		if length < 0 {
-			return m, protowire.ParseError(length)
+			return append(m, field{}), protowire.ParseError(length)
 		}
 		_, _, tag := protowire.ConsumeTag(data)
 		value := data[tag:length]

@@ -62,6 +62,17 @@ func TestFoldingFocusChangesNothing(t *testing.T) {
 	}
 }
 
+func TestARewriteDoesNotHideDamage(t *testing.T) {
+	g := focused(rand.New(rand.NewPCG(1, 0)), 1<<62)
+	path := g.Output("z", g.Op("Softmax", tm.Input, tm.Int("axis", 1)[:9]), tm.F32, 1, 3, 16, 16).Save(t)
+	model, err := infer.Open(t.Context(), path, nil)
+	require.NoError(t, err)
+	eachEngine(t, func(t *testing.T, b bench) {
+		_, err := infer.New(b.engine, b.device, model, raw)
+		require.Error(t, err)
+	})
+}
+
 func TestHalfPrecision(t *testing.T) {
 	path := focused(rand.New(rand.NewPCG(1, 0)), 1<<62).Save(t)
 	full := rawValues(t, onCPU(t).load(t, path, raw))
