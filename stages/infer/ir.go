@@ -45,6 +45,11 @@ func (l irLayer) port(id int) onnx.Port {
 			// A tensor has all the names that it had on its way here. An exporter's own are numbers and paths.
 			names := strings.Split(p.Names, ",")
 			chosen := slices.IndexFunc(names, func(name string) bool { return strings.Trim(name, "0123456789") != "" && !strings.Contains(name, "/") })
+			for i, length := range p.Shape {
+				if length < 1 {
+					p.Shape[i] = -1
+				}
+			}
 			return onnx.Port{Name: cmp.Or(names[max(chosen, 0)], l.Name), Type: strings.ToLower(strings.Replace(p.Precision, "FP", "F", 1)), Shape: p.Shape, Op: l.Type}
 		}
 	}

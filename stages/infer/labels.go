@@ -109,7 +109,9 @@ func numberedLabels(lines []string) (labels []string) {
 // structuredLabels reads JSON, or YAML, which takes in the Python dictionaries of Ultralytics' metadata.
 func structuredLabels(text []byte) (labels []string, err error) {
 	var document any
-	if json.Unmarshal(text, &document) != nil {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber() // a long number keeps its digits
+	if !json.Valid(text) || decoder.Decode(&document) != nil {
 		if err := yaml.Unmarshal(text, &document); err != nil || document == nil {
 			return nil, err
 		}
