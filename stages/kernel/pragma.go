@@ -12,8 +12,8 @@ import (
 )
 
 var (
-	// Strings are matched only so that a "/*" inside one starts no comment.
-	commentsAndStrings = regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*"`)
+	// Strings are matched only so that a "/*" inside one starts no comment, and a quote in quotes starts no string.
+	commentsAndStrings = regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*"|'\\?"'`)
 	ourPragma          = regexp.MustCompile(`^\s*#\s*pragma\s+vidinfer\b(.*)`)
 )
 
@@ -27,7 +27,11 @@ type outputPragma struct {
 // pragma returns the zero value for a source that has none.
 func (s Source) pragma() (found outputPragma, err error) {
 	code := commentsAndStrings.ReplaceAllStringFunc(s.text(), func(skipped string) string {
-		return " " + strings.Repeat("\n", strings.Count(skipped, "\n"))
+		stand := " "
+		if skipped[0] != '/' {
+			stand = `""`
+		}
+		return stand + strings.Repeat("\n", strings.Count(skipped, "\n"))
 	})
 	for i, line := range strings.Split(code, "\n") {
 		match := ourPragma.FindStringSubmatch(line)
