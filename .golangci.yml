@@ -11,6 +11,8 @@ linters:
     - unparam
     - usetesting
   settings:
+    misspell:
+      ignore-rules: [mosquitto]
     testifylint:
       disable: [float-compare, require-error]
 formatters:

@@ -6,6 +6,26 @@ import (
 	"github.com/asticode/go-astiav"
 )
 
+// timing is what the packets so far tell of their timestamps.
+type timing struct {
+	// first is the first packet's, if that is to be shown.
+	first *int64
+	// ordered is set once they are seen to hold the order of showing, and joined once decoding times stall or fall.
+	ordered, joined, begun bool
+	pts, dts               int64
+}
+
+func (t *timing) note(packet *astiav.Packet) {
+	pts, dts := packet.Pts(), packet.Dts()
+	if !t.begun && pts != astiav.NoPtsValue && !packet.Flags().Has(astiav.PacketFlagDiscard) {
+		t.first = &pts
+	}
+	if t.begun && min(pts, dts, t.pts, t.dts) != astiav.NoPtsValue {
+		t.ordered, t.joined = t.ordered || pts < t.pts && dts > t.dts, t.joined || 8*(dts-t.dts) <= packet.Duration()
+	}
+	t.begun, t.pts, t.dts = true, pts, dts
+}
+
 // clock numbers and times pictures in the order shown.
 type clock struct {
 	timeBase, rate astiav.Rational

@@ -93,8 +93,11 @@ func TestACorruptPacketCostsOnlyItsOwnGroup(t *testing.T) {
 		for _, selection := range selections {
 			clean = append(clean, readAll(t, clip, selection))
 		}
-		// A keyframe, the picture that the rest of its group leans on, and one in the middle.
-		for _, packet := range []int{20, 41, 87} {
+		// The very first, a keyframe, the picture that the rest of its group leans on, and one in the middle.
+		for _, packet := range []int{0, 20, 41, 43, 85} {
+			if packet == 0 && filepath.Ext(clip) == ".ts" { // it is then like a stream that was cut
+				continue
+			}
 			group, places := packet/groupFrames, placesOf(t, clip, packet)
 			for how, harm := range harms {
 				data := bytesOf(t, clip)

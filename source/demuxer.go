@@ -43,6 +43,7 @@ type demuxer struct {
 
 	// packets counts those before the next one to be read.
 	packets int
+	timing  timing
 }
 
 // read returns the next packet, which the caller frees, or io.EOF.
@@ -59,6 +60,7 @@ func (d *demuxer) read() (*astiav.Packet, error) {
 		}
 		switch {
 		case err == nil && packet.StreamIndex() == d.stream.Index():
+			d.timing.note(packet)
 			d.packets++
 			d.location.reading.waited(time.Since(start))
 			if packet.Flags().Has(astiav.PacketFlagCorrupt) {

@@ -93,6 +93,13 @@ func (p *pass) take(frame *astiav.Frame) error {
 	if p.demuxer.untimed() {
 		facts.Timestamp = astiav.NoPtsValue
 	}
+	// After one picture out of order, FFmpeg's guess follows the decoding times for good.
+	if t, c, pts := p.demuxer.timing, p.clock, frame.Pts(); p.reader.damage != nil && t.ordered && !t.joined && min(pts, facts.Timestamp) != astiav.NoPtsValue {
+		if facts.Timestamp = pts; !facts.Key && pts < c.lastPTS && c.span(c.lastPTS-pts) < c.frames(reorderMargin) {
+			frame.Free()
+			return nil
+		}
+	}
 	stamp := p.stamp(facts.Timestamp, facts.Key)
 	if p.held != nil {
 		if err := p.decideHeld(stamp.Time); err != nil {
@@ -109,6 +116,11 @@ func (p *pass) take(frame *astiav.Frame) error {
 }
 
 func (p *pass) stamp(pts int64, key bool) interop.Stamp {
+	// Time counts from the first picture even if that was lost, but a broadcast stream may have been cut anywhere.
+	if first := p.demuxer.timing.first; p.clock.count == 0 && p.firstFailure != nil && first != nil && *first < pts &&
+		!p.demuxer.format.InputFormat().Flags().Has(astiav.IOFormatFlagTsDiscont) {
+		p.clock.origin = *first
+	}
 	now := p.clock.next(pts)
 	stamp := interop.Stamp{Number: now.number, Time: now.time, Keyframe: key, HasPTS: pts != astiav.NoPtsValue}
 	if stamp.HasPTS {
