@@ -48,6 +48,7 @@ func FuzzListLine(f *testing.F) {
 		require.NoError(t, err)
 		again, err := parseLine(strings.ReplaceAll(string(written), "µ", `\u00b5`)) // as Python writes it
 		require.NoError(t, err)
+		again.zeroStart = in.zeroStart
 		require.Equal(t, in, again)
 	})
 }

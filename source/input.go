@@ -36,6 +36,8 @@ type Input struct {
 
 	// Folder is the folder that Expand found the input in, if it did.
 	Folder string
+	// zeroStart lets a list's start of 0 replace the config's too.
+	zeroStart bool
 	// err is why Expand could not make a real input. Open returns it.
 	err error
 }

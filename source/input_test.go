@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"image"
 	"io"
 	"math/rand/v2"
@@ -161,4 +162,10 @@ func TestTimes(t *testing.T) {
 	assert.False(t, readAll(t, clips["bare.h264"], Selection{Limit: 1})[0].HasPTS)
 	timed := testclip.Make(t, "timecode.mov", "-i {} -c copy -timecode 10:59:59:20", clips["closed.mp4"])
 	assert.Equal(t, "11:00:00:02", readAll(t, timed, Selection{Frames: []int{7}})[0].Timecode)
+}
+
+func TestAListsStartOfZeroReplacesTheConfigs(t *testing.T) {
+	in, err := parseLine(fmt.Sprintf(`{"input":%q,"start":0}`, testclip.Awkward(t)["closed.mp4"]))
+	require.NoError(t, err)
+	assert.Equal(t, []int{0}, numbers(read(t, in, Config{Selection: Selection{Start: time.Second, Limit: 1}}).frames))
 }

@@ -83,6 +83,7 @@ func parseLine(line string) (in Input, err error) {
 	}
 	in = Input{Path: entry.Input, Name: entry.Name}
 	err = errors.Join(field(&in.Start, entry.Start, parse.Time), field(&in.End, entry.End, parse.Time), field(&in.ROI, entry.ROI, parse.Box))
+	in.zeroStart = entry.Start != nil && string(entry.Start) != "null" && in.Start == 0
 	if err == nil && entry.End != nil && string(entry.End) != "null" && in.End <= in.Start {
 		err = errors.New(`"end" must be after "start"`)
 	}

@@ -58,7 +58,9 @@ func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
 		return nil, in.err
 	}
 	r := &Reader{ctx: ctx, opener: *o, name: in.Source(), config: o.config, target: o.target, live: o.config.calledLive()}
-	r.config.Start, r.config.End = cmp.Or(in.Start, r.config.Start), cmp.Or(in.End, r.config.End)
+	if r.config.End = cmp.Or(in.End, r.config.End); in.Start != 0 || in.zeroStart {
+		r.config.Start = in.Start
+	}
 	if in.ROI != (image.Rectangle{}) {
 		r.config.ROI = in.ROI
 	}
