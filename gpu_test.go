@@ -137,3 +137,25 @@ func TestMotionFromNVDECIsThatFromSoftware(t *testing.T) {
 		}
 	})
 }
+
+// A long file is split among decoders, and the short ones before and after it share theirs.
+func TestSplitFilesAndReusedDecoders(t *testing.T) {
+	clips := testclip.Awkward(t)
+	var paths []string
+	for _, name := range []string{"closed.mp4", "open.mp4", "hevc.mp4"} {
+		paths = append(paths, clips[name], testclip.Make(t, "long.mp4", "-stream_loop 5 -i {} -c copy", clips[name]), clips[name])
+	}
+	paths = append(paths, clips["edit_list.mp4"], clips["hevc10.mkv"], clips["open.mkv"], clips["size_change.ts"], clips["closed.mp4"])
+	device := devicetest.Open(t, "cuda")
+	for _, selection := range []source.Selection{{}, {Every: 7}} {
+		want := collect(t, vidinfer.Config{On: device, Source: source.Config{Selection: selection, Decoder: source.Software}}, paths...)
+		got := collect(t, vidinfer.Config{On: device, Jobs: 1, Source: source.Config{Selection: selection, Decoder: source.NVDEC}}, paths...)
+		for input, path := range paths {
+			require.Equal(t, want.stamps[input], got.stamps[input], path)
+			require.Equal(t, want.reports[input].Status, got.reports[input].Status, path)
+			for i, row := range want.rows[input] {
+				require.LessOrEqual(t, largestDifference(row, got.rows[input][i]), 1, "%s, row %d", path, i)
+			}
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"image"
 	"runtime"
+	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/interop"
@@ -55,8 +56,9 @@ func newJobOn(device *interop.Device, inputs []source.Input, config Config) (_ *
 	if config.Source.Threads == 0 && len(inputs) > 1 {
 		config.Source.Threads = min(compute.CeilDiv(cores, min(cmp.Or(j.Jobs, cores), len(inputs))), 16)
 	}
-	// The job applies the limit, to which the frames that it drops do not count.
-	config.Source.Limit = 0
+	if j.hasLive() { // the job then applies the limit, to which the frames that it drops do not count
+		config.Source.Limit = 0
+	}
 	if j.opener, err = source.NewOpener(j.device, config.Source); err != nil {
 		j.close()
 		return nil, err
@@ -71,7 +73,11 @@ func newJobOn(device *interop.Device, inputs []source.Input, config Config) (_ *
 	return j, nil
 }
 
-func (j *job) mayBeLive(in source.Input) bool { return j.live != nil && j.opener.MayBeLive(in) }
+func (j *job) hasLive() bool {
+	return j.Roster != nil || slices.ContainsFunc(j.inputs, j.Source.MayBeLive)
+}
+
+func (j *job) mayBeLive(in source.Input) bool { return j.live != nil && j.Source.MayBeLive(in) }
 
 func (j *job) close() {
 	j.live.close()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/vidinfer/vidinfer/pipeline"
@@ -124,7 +123,7 @@ func runJob[B any](ctx context.Context, open opener[B]) iter.Seq2[*B, error] {
 			return err
 		}
 		defer j.close()
-		if j.Roster != nil || slices.ContainsFunc(j.inputs, j.opener.MayBeLive) {
+		if j.hasLive() {
 			j.live = newDispatcher()
 		}
 		s, err := build()

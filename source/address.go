@@ -143,9 +143,9 @@ func (r *remote) sortFailure(err error, took time.Duration) error {
 }
 
 // MayBeLive is false if an input is known to be a file, or a pipe that is read as one, without opening it.
-func (o *Opener) MayBeLive(in Input) bool {
-	if o.config.Live != nil {
-		return *o.config.Live
+func (c Config) MayBeLive(in Input) bool {
+	if c.Live != nil {
+		return *c.Live
 	}
 	r, _ := remoteOf(in)
 	return r != nil && r.mayBeLive()

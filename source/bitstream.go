@@ -32,6 +32,9 @@ type packetTraits struct {
 	headers bool
 	// unclear is set if it may not be exactly one picture.
 	unclear bool
+	// leaf is set if no picture of its temporal layer, or of a lower one, refers to it.
+	leaf  bool
+	layer uint8
 }
 
 // inspector reads the traits of a stream's packets.
@@ -127,6 +130,21 @@ func (i *inspector) units(data []byte) iter.Seq[[]byte] {
 	}
 }
 
+// parameterSets returns those in a packet, for telling whether they have changed.
+func (i *inspector) parameterSets(packet *astiav.Packet) []byte {
+	sets := slices.Clone(ffmpeg.NewExtraData(packet))
+	if i.codec != "h264" && i.codec != "hevc" {
+		return sets
+	}
+	for unit := range i.units(ffmpeg.PacketBytes(packet)) {
+		if h264, hevc := unit[0]&31, unit[0]>>1&63; i.codec == "h264" && (h264 == 7 || h264 == 8) || i.codec == "hevc" && hevc >= 32 && hevc <= 34 {
+			unit, _, _ = bytes.Cut(unit, startCode)
+			sets = append(sets, bytes.TrimRight(unit, "\x00")...)
+		}
+	}
+	return sets
+}
+
 func inspectH264(units iter.Seq[[]byte]) (traits packetTraits) {
 	const slice, idr, sei, sps, pps = 1, 5, 6, 7, 8
 	for unit := range units {
@@ -139,6 +157,7 @@ func inspectH264(units iter.Seq[[]byte]) (traits packetTraits) {
 			traits.entry = closedEntry
 			return traits
 		case slice:
+			traits.leaf = unit[0]>>5 == 0
 			return traits
 		}
 	}
@@ -171,7 +190,7 @@ func recoveryPoint(messages []byte) entry {
 }
 
 func inspectHEVC(units iter.Seq[[]byte]) (traits packetTraits) {
-	const brokenLink, idr, idrAlone, cleanAccess, vps, pps = 16, 19, 20, 21, 32, 34
+	const lastPlain, brokenLink, idr, idrAlone, cleanAccess, vps, pps = 9, 16, 19, 20, 21, 32, 34
 	for unit := range units {
 		switch kind := unit[0] >> 1 & 63; {
 		case kind >= vps:
@@ -183,7 +202,10 @@ func inspectHEVC(units iter.Seq[[]byte]) (traits packetTraits) {
 			traits.entry = openEntry
 		case kind >= brokenLink: // a splice, after which some packets are never shown
 			traits.unclear = true
+		default:
+			traits.leaf = kind <= lastPlain && kind%2 == 0
 		}
+		traits.layer = unit[1] & 7
 		return traits
 	}
 	return packetTraits{unclear: true}

@@ -26,14 +26,36 @@ type decoder struct {
 	// hardware is nil once decoding is in software.
 	hardware *hardware
 
-	codec *astiav.CodecContext
-	notes ffmpeg.Notes
+	codec *codecContext
+	// reused is set until a warm decoder has had its first packet. tags are those of the first picture, and spoiled is
+	// set by any failure.
+	reused, spoiled bool
+	// last holds the last picture's times of showing and decoding.
+	last [2]int64
+	tags *[10]int
 	// repeated counts the frames to come that were delivered before a change to software.
 	repeated int
 }
 
+// codecContext is FFmpeg's, with what it logs.
+type codecContext struct {
+	*astiav.CodecContext
+	notes ffmpeg.Notes
+}
+
+func (c *codecContext) free() {
+	if c != nil {
+		c.Free()
+		c.notes.Free()
+	}
+}
+
 // open is put off until there is a packet to decode, since many selections need none from a pass over the input.
 func (d *decoder) open() error {
+	if d.hardware != nil && d.hardware.warm != nil {
+		d.codec, d.hardware.warm, d.reused = d.hardware.warm, nil, true
+		return nil
+	}
 	if d.hardware != nil {
 		err := d.openCodec(d.hardware.codec)
 		if err == nil {
@@ -53,21 +75,21 @@ func (d *decoder) open() error {
 }
 
 func (d *decoder) openCodec(codec *astiav.Codec) error {
-	d.codec = astiav.AllocCodecContext(codec)
-	d.notes = ffmpeg.WatchCodec(d.codec)
+	context := astiav.AllocCodecContext(codec)
+	d.codec = &codecContext{context, ffmpeg.WatchCodec(context)}
 	err := d.codec.FromCodecParameters(d.demuxer.parameters)
-	ffmpeg.Prepare(d.codec, d.demuxer.timeBase, maxPixels)
+	ffmpeg.Prepare(d.codec.CodecContext, d.demuxer.timeBase, maxPixels)
 	d.codec.SetThreadCount(cmp.Or(d.threads, min(runtime.GOMAXPROCS(0)+1, maxThreads)))
 	if err == nil && d.hardware != nil {
 		d.codec.SetThreadCount(1)
-		err = d.hardware.attach(d.codec)
+		err = d.hardware.attach(d.codec.CodecContext)
 	}
 	if err == nil {
 		err = d.codec.Open(codec, nil)
 	}
 	if err != nil {
 		defer d.close()
-		return fmt.Errorf("opening the %s decoder: %w", codec.Name(), d.notes.Explain(err))
+		return fmt.Errorf("opening the %s decoder: %w", codec.Name(), d.codec.notes.Explain(err))
 	}
 	return nil
 }
@@ -86,13 +108,17 @@ func (d *decoder) decode(packet *astiav.Packet, headersOnly bool) error {
 			return err
 		}
 	}
+	if d.reused && packet != nil { // the last stream may have replaced its parameter sets
+		packet, d.reused = ffmpeg.WithExtraData(packet, d.codec.CodecContext), false
+		defer packet.Free()
+	}
 	if d.hardware != nil {
 		d.hardware.remember(packet, headersOnly)
 	}
 	if headersOnly {
-		ffmpeg.SkipFrames(d.codec, astiav.DiscardAll)
+		ffmpeg.SkipFrames(d.codec.CodecContext, astiav.DiscardAll)
 	} else {
-		ffmpeg.SkipFrames(d.codec, astiav.DiscardDefault)
+		ffmpeg.SkipFrames(d.codec.CodecContext, astiav.DiscardDefault)
 	}
 
 	err := d.codec.SendPacket(packet)
@@ -123,7 +149,7 @@ func (d *decoder) decode(packet *astiav.Packet, headersOnly bool) error {
 		err, bad = nil, bad+1
 	}
 	if packet == nil {
-		ffmpeg.Flush(d.codec)
+		ffmpeg.Flush(d.codec.CodecContext)
 	}
 	return nil
 }
@@ -136,13 +162,26 @@ func (d *decoder) pass(frame *astiav.Frame) error {
 	}
 	if d.hardware != nil {
 		d.hardware.delivered(frame)
+		d.watch(frame)
 	}
 	return d.deliver(frame)
 }
 
+// watch notes what would outlast a flush: FFmpeg counts the timestamps that do not rise, and guesses by that.
+func (d *decoder) watch(frame *astiav.Frame) {
+	if d.tags == nil {
+		d.tags, d.last = new(ffmpeg.Tags(d.codec.CodecContext)), [2]int64{astiav.NoPtsValue, astiav.NoPtsValue}
+	}
+	for i, stamp := range [2]int64{frame.Pts(), frame.PktDts()} {
+		if stamp != astiav.NoPtsValue {
+			d.spoiled, d.last[i] = d.spoiled || stamp <= d.last[i], stamp
+		}
+	}
+}
+
 // complain returns the errors that decoding cannot go on from.
 func (d *decoder) complain(err error, headersOnly bool) error {
-	err = d.notes.Explain(err)
+	err, d.spoiled = d.codec.notes.Explain(err), d.spoiled || !headersOnly
 	switch {
 	case strings.HasPrefix(err.Error(), "Picture size") && !strings.Contains(err.Error(), " 0x"):
 		size, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "Picture size "), " ")
@@ -159,12 +198,12 @@ func (d *decoder) complain(err error, headersOnly bool) error {
 func (d *decoder) leavingHardware(frame *astiav.Frame, err error) string {
 	switch {
 	case d.hardware == nil:
-	case d.notes.HardwareRefused():
+	case d.codec.notes.HardwareRefused():
 		parameters := d.demuxer.parameters
-		return cmp.Or(d.notes.Take(), fmt.Sprintf("it does not take this %s stream (%s, %s)", parameters.CodecID().Name(),
+		return cmp.Or(d.codec.notes.Take(), fmt.Sprintf("it does not take this %s stream (%s, %s)", parameters.CodecID().Name(),
 			cmp.Or(parameters.ProfileName(), "no profile"), parameters.PixelFormat()))
 	case err == nil:
-		return d.hardware.mistrust(frame, d.codec)
+		return d.hardware.mistrust(frame, d.codec.CodecContext)
 	}
 	return ""
 }
@@ -188,10 +227,14 @@ func (d *decoder) changeToSoftware(reason string) (replaced bool, err error) {
 	return true, nil
 }
 
+// close leaves a hardware decoder to its next stream, unless this one has changed it.
 func (d *decoder) close() {
-	if d.codec != nil {
-		d.codec.Free()
-		d.notes.Free()
-		d.codec = nil
+	if c := d.codec; c != nil && d.hardware != nil && !d.spoiled && d.tags != nil && *d.tags == ffmpeg.Tags(c.CodecContext) {
+		ffmpeg.Flush(c.CodecContext)
+		c.notes.Take()
+		d.hardware.warm = c
+	} else {
+		c.free()
 	}
+	d.codec = nil
 }

@@ -38,6 +38,7 @@ type demuxer struct {
 	timeBase, rate, aspect astiav.Rational
 	facts                  ffmpeg.StreamFacts
 	info                   Info
+	decoderKey             string
 	// needsPacing is set where a live input can be read faster than it plays.
 	needsPacing bool
 

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -22,7 +23,37 @@ type coded struct {
 	pts int64
 	// hidden pictures are decoded, if at all, only for others to refer to.
 	hidden bool
+	// unwanted is set once it is known that the picture is neither selected nor referred to.
+	unwanted bool
+	// headersBefore counts the entries of the header log that came before it.
+	headersBefore int
 }
+
+// isSpare is true of a packet that the decoder can do without.
+func (c *coded) isSpare() bool { return c.unwanted && !c.headers }
+
+// mostHeaders is far more changes than a stream has whose encoder was not restarted.
+const mostHeaders = 64
+
+// headerLog keeps what a decoder needs that joins in the middle: the first packet, which can name the encoder, and
+// each that changes the parameter sets. It is full, and no use, past mostHeaders.
+type headerLog struct {
+	packets []*astiav.Packet
+	last    []byte
+}
+
+func (h *headerLog) note(c *coded, inspector *inspector) {
+	if c.headersBefore = len(h.packets); h.full() || !c.headers && h.packets != nil {
+		return
+	}
+	if sets := inspector.parameterSets(c.Packet); h.packets == nil || !bytes.Equal(sets, h.last) {
+		h.packets, h.last = append(h.packets, c.Clone()), sets
+	}
+}
+
+func (h *headerLog) full() bool { return len(h.packets) > mostHeaders }
+
+func (h *headerLog) upTo(c *coded) []*astiav.Packet { return h.packets[:c.headersBefore] }
 
 // group is the packets from one entry up to the next, in the order decoded.
 type group struct {
@@ -73,8 +104,11 @@ type grouper struct {
 	demuxer   *demuxer
 	inspector *inspector
 	// ahead is the packet that starts the next group.
-	ahead *coded
-	ended bool
+	ahead   *coded
+	ended   bool
+	headers headerLog
+	// topLayer is the highest temporal layer so far.
+	topLayer uint8
 }
 
 // packet returns nil at the end.
@@ -90,10 +124,13 @@ func (r *grouper) packet() (*coded, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &coded{
+	c := &coded{
 		Packet: packet, packetTraits: r.inspector.inspect(packet), pts: packet.Pts(),
 		hidden: packet.Flags().Has(astiav.PacketFlagDiscard),
-	}, nil
+	}
+	r.headers.note(c, r.inspector)
+	r.topLayer = max(r.topLayer, c.layer)
+	return c, nil
 }
 
 // group returns nil at the end. Packets before the stream's first entry join that entry's group.

@@ -32,6 +32,10 @@ type hardware struct {
 	// giveUp hears why the hardware is left, and returns an error if that is not allowed.
 	giveUp func(reason string) error
 
+	// warm, if not nil, is a flushed decoder for streams with that key.
+	warm *codecContext
+	key  string
+
 	// history holds, if replayable, the packets that a new decoder needs to get to where this one is.
 	// sinceHistory counts the frames that they have given.
 	history                    []remembered
@@ -109,5 +113,6 @@ func (h *hardware) forget() {
 
 func (h *hardware) close() {
 	h.forget()
+	h.warm.free()
 	h.backend.close()
 }

@@ -67,7 +67,7 @@ func (d *demuxer) open(config Config, limit time.Duration) (err error) {
 	}
 	d.parameters, d.facts, l.live = astiav.AllocCodecParameters(), ffmpeg.DescribeStream(d.stream), &live
 	d.timeBase, d.rate, d.aspect = d.stream.TimeBase(), d.frameRate(), d.stream.SampleAspectRatio()
-	d.info, d.cleanup = d.describe(), append(d.cleanup, d.parameters.Free)
+	d.info, d.decoderKey, d.cleanup = d.describe(), ffmpeg.DecoderKey(d.stream), append(d.cleanup, d.parameters.Free)
 	d.needsPacing = d.isPlaylist() || l.remote == nil && (l.reader == nil || l.seeker != nil) || l.remote != nil && l.remote.isWeb() && !d.seemsEndless()
 	return parameters.Copy(d.parameters)
 }

@@ -46,9 +46,12 @@ func open(t *testing.T, in Input, config Config) (*Reader, error) {
 	return opener.Open(t.Context(), in)
 }
 
-func read(t *testing.T, in Input, config Config) (o outcome) {
+func read(t *testing.T, in Input, config Config) outcome {
 	t.Helper()
-	reader, err := open(t, in, config)
+	return drain(open(t, in, config))
+}
+
+func drain(reader *Reader, err error) (o outcome) {
 	if err != nil {
 		return outcome{err: err}
 	}

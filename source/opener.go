@@ -1,14 +1,18 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"image"
 	"slices"
 
 	"github.com/asticode/go-astiav"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/cu"
+	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/internal/va"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/cudacl"
@@ -19,9 +23,14 @@ type Opener struct {
 	config Config
 	target *compute.Device
 	// gpu is where NVDEC runs, and display where VA-API does, if either is used.
-	gpu     *compute.Device
-	ownsGPU bool
-	display *sharedDisplay
+	gpu        *compute.Device
+	ownsGPU    bool
+	display    *sharedDisplay
+	kind       Decoder
+	newBackend func() (backend, error)
+	spares     *spares
+	// leastToSplit is for tests, whose clips are short.
+	leastToSplit int
 	// reasons say why the route is not as fast as it could be.
 	reasons []string
 }
@@ -31,7 +40,7 @@ func NewOpener(device *interop.Device, config Config) (*Opener, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	o := &Opener{config: config, target: (*compute.Device)(device)}
+	o := &Opener{config: config, target: (*compute.Device)(device), kind: Software, spares: new(spares)}
 	for _, kind := range []Decoder{NVDEC, VAAPI} {
 		named := config.Decoder.kind() == kind
 		if !named && config.Decoder.kind() != Auto {
@@ -44,9 +53,7 @@ func NewOpener(device *interop.Device, config Config) (*Opener, error) {
 		err := map[Decoder]func() error{NVDEC: o.findNVDEC, VAAPI: o.findVAAPI}[kind]()
 		switch {
 		case err == nil:
-			if kind == VAAPI { // NVDEC is no faster where that works
-				o.reasons = nil
-			}
+			o.use(kind)
 			return o, nil
 		case named:
 			return nil, fmt.Errorf("decoder %s: %w", kind, err)
@@ -54,6 +61,20 @@ func NewOpener(device *interop.Device, config Config) (*Opener, error) {
 		o.reasons = append(o.reasons, fmt.Sprintf("%s: %v", kind, err))
 	}
 	return o, nil
+}
+
+func (o *Opener) use(kind Decoder) {
+	gpu, display := o.gpu, o.display
+	if o.kind = kind; kind == VAAPI {
+		o.newBackend = func() (backend, error) { return newVAAPI(display, o.target) }
+		// NVDEC is no faster where this works. Its decoders open quickly, so none is kept.
+		o.reasons, o.spares.closed = nil, true
+		return
+	}
+	o.newBackend = func() (backend, error) { return newNVDEC(gpu, o.target) }
+	if engines, free, err := gpu.Driver().(*cu.Context).DecoderRoom(); err == nil { // without it no file is split
+		o.spares.engines, o.spares.bytesAhead = engines, min(free/4, mostBytesAhead)
+	}
 }
 
 func (o *Opener) findNVDEC() error {
@@ -84,18 +105,11 @@ func (o *Opener) findNVDEC() error {
 }
 
 // Decoder returns the one that streams are offered to first.
-func (o *Opener) Decoder() Decoder {
-	if o.gpu != nil {
-		return NVDEC
-	}
-	if o.display != nil {
-		return VAAPI
-	}
-	return Software
-}
+func (o *Opener) Decoder() Decoder { return o.kind }
 
 // Close frees what the opener holds. Open readers keep what they need, but a live one then reconnects in software.
 func (o *Opener) Close() {
+	o.spares.close()
 	if o.ownsGPU {
 		o.gpu.Close()
 	}
@@ -113,34 +127,61 @@ func (r *Reader) chooseDecoder() (err error) {
 	if r.route.Reasons = slices.Clone(o.reasons); kind == Software {
 		return nil
 	}
-	leave := func(reason string) error {
-		if r.config.Decoder.kind() == kind {
-			return fmt.Errorf("decoder %s: %s", kind, reason)
-		}
-		r.route.Decoder, r.route.Transfer, r.route.Way, r.route.Fallback = Software, r.target.Reach(nil), "", true
-		r.route.Reasons = append(r.route.Reasons, fmt.Sprintf("%s: %s", kind, reason))
-		return nil
-	}
 	id := r.demuxer.parameters.CodecID()
 	if r.config.Decoder.kind() != kind && (r.demuxer.isImage() || id == astiav.CodecIDMjpeg) {
 		r.route.Reasons = append(r.route.Reasons, string(kind)+": images and JPEG video are decoded in software")
 		return nil
 	}
-	h := &hardware{codec: hardwareCodec(id, kind), giveUp: leave, replayable: true}
-	switch {
-	case h.codec == nil:
-		return leave("it does not decode " + id.Name())
-	case kind == VAAPI:
-		h.backend, err = newVAAPI(o.display, o.target)
-	default:
-		h.backend, err = newNVDEC(o.gpu, o.target)
+	codec := hardwareCodec(id, kind)
+	if codec == nil {
+		return r.leaveHardware("it does not decode " + id.Name())
+	}
+	h := o.spares.join(r.demuxer.decoderKey)
+	if h == nil {
+		h = &hardware{codec: codec, key: r.demuxer.decoderKey}
+		if h.backend, err = o.newBackend(); err != nil {
+			o.spares.leave(nil)
+			return r.leaveHardware(err.Error())
+		}
+	}
+	if h.giveUp, h.replayable, h.size = r.leaveHardware, true, (image.Point{}); kind == NVDEC {
 		r.route.Transfer = o.target.Reach(o.gpu)
 	}
-	if err != nil {
-		return leave(err.Error())
-	}
 	r.hardware, r.route.Decoder = h, kind
+	r.considerSplitting()
 	return nil
+}
+
+func (r *Reader) leaveHardware(reason string) error {
+	kind := r.opener.kind
+	if r.config.Decoder.kind() == kind {
+		return fmt.Errorf("decoder %s: %s", kind, reason)
+	}
+	if !r.route.Fallback {
+		r.route.Decoder, r.route.Transfer, r.route.Way, r.route.Fallback = Software, r.target.Reach(nil), "", true
+		r.route.Reasons = append(r.route.Reasons, fmt.Sprintf("%s: %s", kind, reason))
+	}
+	return nil
+}
+
+// leastToSplit is about the pictures that one decoder gets through while several more would open.
+const leastToSplit = 1000
+
+func (r *Reader) considerSplitting() {
+	const packetsForAPicture = 15
+	info, parameters := r.Info(), r.demuxer.parameters
+	window := Selection{Start: r.config.Start, End: r.config.End}.estimate(info)
+	splits := slices.Contains([]string{"h264", "hevc", "vp9", "av1"}, info.Codec) && r.opener.spares.engines > 1
+	r.maySplit = splits && !r.live && min(window, packetsForAPicture*cmp.Or(info.Selected, window)) >= cmp.Or(r.opener.leastToSplit, leastToSplit)
+	r.frameBytes = 1
+	if layout := planes.Layout(formatOf(ffmpeg.FrameFacts{Format: parameters.PixelFormat()})); layout == nil {
+		r.maySplit = false
+	} else {
+		for plane := range layout.Planes() {
+			rowBytes, rows := layout.PlaneSize(plane, parameters.Width(), parameters.Height())
+			r.frameBytes += rowBytes * rows
+		}
+	}
 }
 
 // Decoders lists the decoders, each with the reason that it cannot be used, or nil.

@@ -33,8 +33,13 @@ type Reader struct {
 	demuxer  *demuxer
 	feed     *feed
 	hardware *hardware
-	repacker repacker
-	timecode *ffmpeg.Timecode
+	// producer, if not nil, is the lane whose picture is being given.
+	producer *hardware
+	// maySplit is set if the input is worth several decoders, whose pictures take about frameBytes each.
+	maySplit   bool
+	frameBytes int
+	repacker   repacker
+	timecode   *ffmpeg.Timecode
 	// counted is the selector of the pass that counted the frames, for Selection.Count.
 	counted *selector
 
@@ -104,7 +109,7 @@ func (r *Reader) connect(limit time.Duration) (err error) {
 
 func (r *Reader) disconnect() {
 	if r.hardware != nil {
-		r.hardware.close()
+		r.opener.spares.leave(r.hardware)
 	}
 	if r.demuxer != nil {
 		r.demuxer.close()
@@ -174,7 +179,7 @@ func (r *Reader) runDecoder(yield func(*interop.Frame, error) bool) error {
 	if r.counted != nil {
 		p.selector.spread(r.counted)
 	}
-	if err := p.run(r.config.skips()); err != nil {
+	if err := p.run(r.config.skips() || r.maySplit); err != nil {
 		return err
 	}
 	return p.verdict()

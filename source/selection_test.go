@@ -77,7 +77,7 @@ func randomSelection(random *rand.Rand, all []seen) (s Selection) {
 	return s
 }
 
-func checkSelections(t *testing.T, path string, rounds int) {
+func checkSelections(t *testing.T, path string, rounds int, read func(*testing.T, Input, Config) outcome) {
 	all := readAll(t, path, Selection{})
 	for i, f := range all {
 		require.Equal(t, i, f.Number)
@@ -99,13 +99,13 @@ func checkSelections(t *testing.T, path string, rounds int) {
 
 func TestSelectionsGiveWhatReadingThroughGives(t *testing.T) {
 	for name, path := range testclip.Awkward(t) {
-		t.Run(name, func(t *testing.T) { checkSelections(t, path, 30) })
+		t.Run(name, func(t *testing.T) { checkSelections(t, path, 30, read) })
 	}
 }
 
 func TestSelectionsOnRealClips(t *testing.T) {
 	for _, path := range testclip.Corpus(t) {
-		t.Run(filepath.Base(path), func(t *testing.T) { checkSelections(t, path, 6) })
+		t.Run(filepath.Base(path), func(t *testing.T) { checkSelections(t, path, 6, read) })
 	}
 }
 

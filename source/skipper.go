@@ -29,6 +29,9 @@ type skipper struct {
 	// cold is set once decoding has started at an open entry, whose leading pictures are bound to fail.
 	cold  bool
 	index *containerIndex
+	// lanes, while not nil, decode in place of the pass's decoder, which then gets only headers. They have one turn.
+	lanes    *lanes
+	hadLanes bool
 }
 
 type wanted struct {
@@ -47,6 +50,10 @@ func (s *skipper) run() (err error) {
 		return nil
 	}
 	defer func() {
+		if s.lanes != nil {
+			s.lanes.close()
+		}
+		freePackets(s.headers.packets)
 		s.previous.free()
 		s.current.free()
 		s.next.free()
@@ -81,6 +88,9 @@ func (s *skipper) run() (err error) {
 		if err := s.advance(); err != nil {
 			return err
 		}
+	}
+	if err := s.endLanes(); err != nil {
+		return err
 	}
 	if err := s.decoder.decode(nil, false); err != nil {
 		return err
@@ -132,6 +142,10 @@ func (s *skipper) findHiddenAtStart() error {
 // decide selects among the current group's pictures, and decodes as far as those need.
 func (s *skipper) decide() error {
 	g, shown := s.current, s.current.shown()
+	if err := s.chooseLanes(); err != nil {
+		return err
+	}
+	var chosen []*coded
 	count, needsPrevious := 0, false
 	for i, c := range shown {
 		if s.selector.done() {
@@ -148,12 +162,45 @@ func (s *skipper) decide() error {
 		if repeats := s.repeats(stamp, until); repeats > 0 {
 			s.wanted = append(s.wanted, wanted{c.pts, stamp, repeats})
 			count, needsPrevious = max(count, slices.Index(g.packets, c)+1), needsPrevious || g.leads(c)
+			chosen = append(chosen, c)
+		} else {
+			c.unwanted = c.leaf && c.layer == s.topLayer
 		}
+	}
+	if s.lanes != nil {
+		return s.lanes.plan(chosen)
 	}
 	if count == 0 {
 		return nil
 	}
 	return s.decodeCurrent(count, needsPrevious)
+}
+
+// chooseLanes starts them once the hardware has shown that it takes the stream, if it has engines to spare.
+func (s *skipper) chooseLanes() error {
+	if s.headers.full() {
+		return s.endLanes()
+	}
+	if s.hadLanes || !s.reader.maySplit || s.decoder.hardware == nil || s.emitted == 0 || s.reader.opener.spares.share().lanes == 1 {
+		return nil
+	}
+	if s.previous != nil { // whatever decodes next starts afresh
+		if err := s.feedHeaders(s.previous); err != nil {
+			return err
+		}
+		s.previous.fed = 0
+	}
+	s.lanes, s.hadLanes = newLanes(s), true
+	return s.decoder.decode(nil, false)
+}
+
+func (s *skipper) endLanes() error {
+	l := s.lanes
+	if s.lanes = nil; l == nil {
+		return nil
+	}
+	defer l.close()
+	return l.finish()
 }
 
 // decodeCurrent gives the decoder the current group's first packets, after whatever those depend on.
@@ -194,6 +241,9 @@ func (s *skipper) enter(g *group) error {
 
 func (s *skipper) feed(g *group, count int) error {
 	for ; g.fed < count; g.fed++ {
+		if g.packets[g.fed].isSpare() {
+			continue
+		}
 		if err := cmp.Or(context.Cause(s.pass.demuxer.ctx), s.decoder.decode(g.packets[g.fed].Packet, false)); err != nil {
 			return err
 		}
@@ -260,6 +310,9 @@ func (s *skipper) lose(count int) {
 
 // handOver decodes everything from the current group on, and lets the pass number whatever has no number yet.
 func (s *skipper) handOver() error {
+	if err := s.endLanes(); err != nil {
+		return err
+	}
 	decided := s.decided
 	s.decoder.deliver = func(frame *astiav.Frame) error {
 		if pts := ffmpeg.Facts(frame).Timestamp; decided != math.MinInt64 && pts <= decided {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -20,7 +21,7 @@ func (r *Reader) wrap(decoded *astiav.Frame, stamp interop.Stamp) (*interop.Fram
 	switch {
 	case err != nil:
 	case facts.OnDevice:
-		err = r.hardware.attachPlanes(frame, decoded, &r.route)
+		err = cmp.Or(r.producer, r.hardware).attachPlanes(frame, decoded, &r.route)
 	case readable(decoded, frame.Format):
 		attachHostPlanes(frame, decoded)
 	default:

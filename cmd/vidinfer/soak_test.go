@@ -49,7 +49,8 @@ func TestSoak(t *testing.T) {
 	}
 	republish := func(i int) {
 		stops[i]()
-		stops[i] = media.Publish(fmt.Sprint("cam", i), clips[random.IntN(len(clips))])
+		choices := map[bool]int{true: 3, false: 2}[strings.HasPrefix(urls[i], "rtsp")] // HEVC is only for RTSP here
+		stops[i] = media.Publish(fmt.Sprint("cam", i), clips[random.IntN(choices)])
 	}
 	page := testserver.Loopback(testserver.Port())
 	p := startLive(t, fmt.Sprintf("infer %s --model spotter.onnx --gate --track -o /dev/null --serve %s --publish mqtt://%s", strings.Join(urls, " "), page, broker.Address))
@@ -80,11 +81,6 @@ func TestSoak(t *testing.T) {
 		get("http://" + page + "/picture?source=" + urls[(i+1)%len(urls)])
 		samples = append(samples, awaitStatus(t, "http://"+page+"/metrics", 200))
 	}
-	for _, url := range urls {
-		awaitStatus(t, "http://"+page+"/healthz?source="+url, 200)
-	}
-	p.interrupt()
-
 	last := samples[len(samples)-1]
 	t.Logf("%d faults made, %.0f connections retried, %.0f frames", len(samples), metric(t, last, "vidinfer_source_faults_total"), metric(t, last, "vidinfer_source_frames_total"))
 	for _, name := range []string{"process_resident_memory_bytes", "go_goroutines", "go_threads", "process_open_fds"} {
@@ -99,4 +95,8 @@ func TestSoak(t *testing.T) {
 		t.Logf("%s, the median of each fifth: %.0f", name, medians)
 		assert.LessOrEqual(t, medians[4], 1.05*medians[1]+3, name)
 	}
+	for _, url := range urls {
+		awaitStatus(t, "http://"+page+"/healthz?source="+url, 200)
+	}
+	p.interrupt()
 }

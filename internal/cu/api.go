@@ -30,6 +30,7 @@ var api struct {
 	CtxGetDevice      func(device *int32) result                  `c:"cuCtxGetDevice"`
 
 	MemAlloc     func(address *uintptr, size int) result                        `c:"cuMemAlloc_v2"`
+	MemInfo      func(free, total *int) result                                  `c:"cuMemGetInfo_v2"`
 	MemRange     func(base *uintptr, size *int, address uintptr) result         `c:"cuMemGetAddressRange_v2"`
 	MemFree      func(address uintptr) result                                   `c:"cuMemFree_v2"`
 	MemHostAlloc func(host *unsafe.Pointer, size int, flags uint32) result      `c:"cuMemHostAlloc"`
@@ -84,14 +85,3 @@ func (r result) err(call string) error {
 	api.GetErrorString(r, &text)
 	return fmt.Errorf("%s: %s (CUDA error %d)", call, unix.BytePtrToString(text), int32(r))
 }
-
-// CheckDecoder says why NVDEC cannot be used, if it cannot.
-var CheckDecoder = sync.OnceValue(func() error {
-	if err := load(); err != nil {
-		return err
-	}
-	if _, err := dynlib.Open("libnvcuvid.so.1"); err != nil {
-		return fmt.Errorf("install libnvcuvid1 or libnvidia-decode (in a container, add video to NVIDIA_DRIVER_CAPABILITIES): %w", err)
-	}
-	return nil
-})

@@ -64,6 +64,26 @@ func UseVAAPI(codec *astiav.CodecContext, display uintptr) error {
 // Flush makes a decoder forget its pictures, and keeps its parameter sets.
 func Flush(codec *astiav.CodecContext) { C.avcodec_flush_buffers(cCodec(codec)) }
 
+// Tags holds what a decoder has learnt of its stream, and would keep after a flush.
+func Tags(codec *astiav.CodecContext) [10]int {
+	c := cCodec(codec)
+	return [...]int{
+		int(c.width), int(c.height), int(c.sw_pix_fmt), int(c.sample_aspect_ratio.num), int(c.sample_aspect_ratio.den),
+		int(c.color_range), int(c.color_primaries), int(c.color_trc), int(c.colorspace), int(c.chroma_sample_location),
+	}
+}
+
+// WithExtraData returns a copy of a packet that also gives a decoder its first parameter sets again.
+func WithExtraData(packet *astiav.Packet, codec *astiav.CodecContext) *astiav.Packet {
+	clone, c := packet.Clone(), cCodec(codec)
+	if c.extradata_size > 0 && NewExtraData(packet) == nil {
+		if data := C.av_packet_new_side_data(cPacket(clone), C.AV_PKT_DATA_NEW_EXTRADATA, C.size_t(c.extradata_size)); data != nil {
+			copy(unsafe.Slice(data, c.extradata_size), unsafe.Slice(c.extradata, c.extradata_size))
+		}
+	}
+	return clone
+}
+
 // SkipFrames says which pictures of the packets to come are left undecoded.
 func SkipFrames(codec *astiav.CodecContext, which astiav.Discard) {
 	cCodec(codec).skip_frame = int32(which)

@@ -24,6 +24,7 @@ import "C"
 
 import (
 	"encoding/binary"
+	"fmt"
 	"time"
 	"unsafe"
 
@@ -76,6 +77,20 @@ func DescribeStream(stream *astiav.Stream) StreamFacts {
 		}
 	}
 	return facts
+}
+
+// DecoderKey is the same for two streams only if a decoder would be set up alike for both.
+func DecoderKey(stream *astiav.Stream) string {
+	p := cStream(stream).codecpar
+	key := fmt.Appendln(nil, p.codec_id, p.codec_tag, p.format, p.profile, p.level, p.width, p.height, p.sample_aspect_ratio, p.field_order,
+		p.color_range, p.color_primaries, p.color_trc, p.color_space, p.chroma_location, p.video_delay, cStream(stream).time_base,
+		unsafe.Slice((*byte)(p.extradata), p.extradata_size))
+	for _, side := range unsafe.Slice(p.coded_side_data, p.nb_coded_side_data) {
+		if side._type != C.AV_PKT_DATA_CPB_PROPERTIES { // only bit rates
+			key = fmt.Appendln(key, side._type, unsafe.Slice((*byte)(side.data), side.size))
+		}
+	}
+	return string(key)
 }
 
 // LimitProbing bounds how much of the stream FindStreamInfo waits for.

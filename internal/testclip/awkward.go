@@ -21,6 +21,7 @@ func Awkward(tb testing.TB) map[string]string {
 	closed := add("closed.mp4", long+X264+" -g 15 -bf 3")
 	open := add("open.mp4", long+X264+openGOP)
 	hevc := add("hevc.mp4", long+X265+" -x265-params keyint=14:bframes=4:log-level=error")
+	add("hevc_layers.mp4", long+X265+" -x265-params keyint=16:bframes=4:temporal-layers=1:log-level=error")
 	add("edit_list.mp4", "-ss 0.9 -i {} -t 10 -c copy", closed)
 	add("open_edit_list.mp4", "-ss 1.3 -i {} -c copy", open)
 	add("hevc_edit_list.mp4", "-ss 1.3 -i {} -c copy", hevc)

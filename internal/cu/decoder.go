@@ -1,0 +1,41 @@
+package cu
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+
+	"github.com/vidinfer/vidinfer/internal/dynlib"
+)
+
+// decoderCaps is CUVIDDECODECAPS.
+type decoderCaps struct {
+	codec, chroma, extraBits uint32
+	_                        [3]uint32
+	supported, engines       uint8
+	_                        [62]byte
+}
+
+var video struct {
+	DecoderCaps func(caps *decoderCaps) result `c:"cuvidGetDecoderCaps"`
+}
+
+// CheckDecoder says why NVDEC cannot be used, if it cannot.
+var CheckDecoder = sync.OnceValue(func() error {
+	if err := load(); err != nil {
+		return err
+	}
+	library, err := dynlib.Open("libnvcuvid.so.1")
+	if err != nil {
+		return fmt.Errorf("install libnvcuvid1 or libnvidia-decode (in a container, add video to NVIDIA_DRIVER_CAPABILITIES): %w", err)
+	}
+	return dynlib.Bind(library, &video)
+})
+
+// DecoderRoom gives the GPU's engines for H.264, and its free memory. CheckDecoder must have passed.
+func (c *Context) DecoderRoom() (engines, freeBytes int, err error) {
+	const h264, chroma420 = 4, 1
+	caps := decoderCaps{codec: h264, chroma: chroma420}
+	err = c.call("cuvidGetDecoderCaps", func() result { return cmp.Or(video.DecoderCaps(&caps), api.MemInfo(&freeBytes, new(int))) })
+	return int(caps.engines), freeBytes, err
+}

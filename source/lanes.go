@@ -1,0 +1,239 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/asticode/go-astiav"
+)
+
+// run is a stretch of packets that decodes by itself.
+type run struct {
+	// headers are the parameter sets up to its start, and wanted the timestamps of the pictures that it is to give.
+	headers []*astiav.Packet
+	packets []*astiav.Packet
+	wanted  map[int64]bool
+	// start is its entry's timestamp. Pictures shown before that are another run's, and are bound to fail here.
+	start int64
+	out   chan news
+}
+
+// news is one thing that a lane has to tell.
+type news struct {
+	frame *astiav.Frame
+	from  *hardware
+	// leaving is why the lane goes on in software.
+	leaving       string
+	damage, fatal error
+}
+
+func (r *run) add(packets []*coded) {
+	for _, c := range packets {
+		if !c.isSpare() {
+			r.packets = append(r.packets, c.Clone())
+		}
+	}
+}
+
+// lanes decodes a skipper's runs on several hardware decoders at once, and gives it their pictures in order.
+type lanes struct {
+	*skipper
+	ctx     context.Context
+	stop    func()
+	workers sync.WaitGroup
+	todo    chan *run
+	// owned is the workers' hardware, which their pictures need until they are given.
+	owned []*hardware
+	// open is the last group's run, which the next group's leading pictures would join. fed counts that group's packets in it.
+	open *run
+	fed  int
+	// queued holds the runs that have yet to be given, in order.
+	queued []*run
+}
+
+func newLanes(s *skipper) *lanes {
+	l := &lanes{skipper: s, todo: make(chan *run, 2*mostLanes)}
+	l.ctx, l.stop = context.WithCancel(s.pass.demuxer.ctx)
+	return l
+}
+
+func (l *lanes) newRun(g *group) *run {
+	return &run{headers: l.headers.upTo(g.packets[0]), wanted: map[int64]bool{}, start: g.packets[0].pts}
+}
+
+// plan sees to the current group's wanted pictures, whether or not it has any.
+func (l *lanes) plan(wanted []*coded) error {
+	g := l.current
+	reach := func(r *run, pictures []*coded) (count int) {
+		for _, c := range pictures {
+			r.wanted[c.pts], count = true, max(count, slices.Index(g.packets, c)+1)
+		}
+		r.add(g.packets[:count])
+		return count
+	}
+	trailing := slices.DeleteFunc(slices.Clone(wanted), g.leads)
+	if leading := wanted[:len(wanted)-len(trailing)]; len(leading) > 0 {
+		if l.open == nil {
+			l.open, l.fed = l.newRun(l.previous), 0
+		}
+		l.open.add(l.previous.packets[l.fed:])
+		reach(l.open, leading)
+	}
+	if err := l.submit(); err != nil || len(trailing) == 0 {
+		return err
+	}
+	l.open = l.newRun(g)
+	l.fed = reach(l.open, trailing)
+	return nil
+}
+
+// submit starts the open run, once there is room for it.
+func (l *lanes) submit() error {
+	if l.open == nil {
+		return nil
+	}
+	allowed := l.reader.opener.spares.share()
+	// Some wait their turn, so that a lane need not stand idle until its pictures have been given.
+	for len(l.queued) >= allowed.lanes+allowed.lanes/2 {
+		if err := l.giveFirst(); err != nil {
+			return err
+		}
+	}
+	if len(l.owned) < min(allowed.lanes, len(l.queued)+1) {
+		if err := l.addLane(); err != nil && len(l.owned) == 0 {
+			return err
+		}
+	}
+	r := l.open
+	r.out = make(chan news, min(len(r.wanted), allowed.runBytes/l.reader.frameBytes))
+	l.open, l.queued = nil, append(l.queued, r)
+	l.todo <- r
+	return nil
+}
+
+func (l *lanes) addLane() error {
+	backend, err := l.reader.opener.newBackend()
+	if err != nil {
+		return err
+	}
+	h := &hardware{backend: backend, codec: l.reader.hardware.codec, replayable: true}
+	l.owned = append(l.owned, h)
+	l.workers.Go(func() { (&lane{ctx: l.ctx, hardware: h}).work(l.pass.demuxer, l.reader.config, l.todo) })
+	return nil
+}
+
+func (l *lanes) giveFirst() error {
+	defer func() { l.reader.producer = nil }()
+	for y := range l.queued[0].out {
+		err := y.fatal
+		switch {
+		case y.frame != nil:
+			l.reader.producer = y.from
+			err = l.match(y.frame)
+		case y.damage != nil:
+			l.noteFailure(y.damage)
+		case y.leaving != "":
+			err = l.reader.leaveHardware(y.leaving)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	l.queued = l.queued[1:]
+	return context.Cause(l.ctx)
+}
+
+// finish gives every picture that has been planned.
+func (l *lanes) finish() (err error) {
+	for err = l.submit(); err == nil && len(l.queued) > 0; {
+		err = l.giveFirst()
+	}
+	return err
+}
+
+func (l *lanes) close() {
+	l.stop()
+	close(l.todo)
+	l.workers.Wait()
+	for _, r := range l.queued {
+		for y := range r.out {
+			if y.frame != nil {
+				y.frame.Free()
+			}
+		}
+	}
+	if l.open != nil {
+		freePackets(l.open.packets)
+	}
+	for _, h := range l.owned {
+		h.close()
+	}
+}
+
+func freePackets(packets []*astiav.Packet) {
+	for _, packet := range packets {
+		packet.Free()
+	}
+}
+
+// lane is one decoder, on a goroutine of its own.
+type lane struct {
+	ctx      context.Context
+	hardware *hardware
+	run      *run
+	// headers counts those that it has had. cold is set while failures are to be expected.
+	headers int
+	cold    bool
+}
+
+func (l *lane) work(demuxer *demuxer, config Config, todo <-chan *run) {
+	d := &decoder{demuxer: demuxer, hardware: l.hardware, threads: config.Threads, deliver: l.deliver, failed: func(err error) {
+		if !l.cold {
+			_ = l.tell(news{damage: err}) // the next packet finds the context ended
+		}
+	}}
+	defer d.close()
+	l.hardware.giveUp = func(reason string) error { return l.tell(news{leaving: reason}) }
+	for l.run = range todo {
+		if err := l.play(d); err != nil {
+			_ = l.tell(news{fatal: err}) // nobody listens once the context has ended
+		}
+		freePackets(l.run.packets)
+		close(l.run.out)
+	}
+}
+
+func (l *lane) play(d *decoder) (err error) {
+	for ; err == nil && l.ctx.Err() == nil && l.headers < len(l.run.headers); l.headers++ {
+		err = d.decode(l.run.headers[l.headers], true)
+	}
+	for _, packet := range l.run.packets {
+		if err = cmp.Or(err, l.ctx.Err()); err != nil {
+			return err
+		}
+		l.cold = packet.Pts() < l.run.start
+		err = d.decode(packet, false)
+	}
+	return cmp.Or(err, d.decode(nil, false))
+}
+
+func (l *lane) deliver(frame *astiav.Frame) (err error) {
+	if l.run.wanted[frame.Pts()] {
+		if err = l.tell(news{frame: frame, from: l.hardware}); err == nil {
+			return nil
+		}
+	}
+	frame.Free()
+	return err
+}
+
+func (l *lane) tell(y news) error {
+	select {
+	case l.run.out <- y:
+		return nil
+	case <-l.ctx.Done():
+		return l.ctx.Err()
+	}
+}

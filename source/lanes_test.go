@@ -1,0 +1,157 @@
+package source
+
+import (
+	"context"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/asticode/go-astiav"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vidinfer/vidinfer/internal/devicetest"
+	"github.com/vidinfer/vidinfer/internal/testclip"
+)
+
+// pretender is hardware that leaves FFmpeg to decode in software, so that lanes and spares run without a GPU.
+type pretender struct {
+	backend
+	opened, alive atomic.Int32
+}
+
+func (p *pretender) attach(*astiav.CodecContext) error {
+	p.opened.Add(1)
+	return nil
+}
+func (*pretender) check(*astiav.Frame, *astiav.CodecContext) string { return "" }
+func (p *pretender) close()                                         { p.alive.Add(-1) }
+
+func pretend(t *testing.T, engines, bytesAhead int) (*Opener, *pretender) {
+	opener, err := NewOpener(devicetest.Open(t, "go"), Config{})
+	require.NoError(t, err)
+	p := new(pretender)
+	opener.kind, opener.leastToSplit, opener.spares = NVDEC, 1, &spares{engines: engines, bytesAhead: bytesAhead}
+	opener.newBackend = func() (backend, error) {
+		p.alive.Add(1)
+		return p, nil
+	}
+	t.Cleanup(func() {
+		opener.Close()
+		assert.Zero(t, p.alive.Load())
+	})
+	return opener, p
+}
+
+func (o *Opener) read(t *testing.T, in Input, config Config) outcome {
+	o.config = config
+	return drain(o.Open(t.Context(), in))
+}
+
+func TestLanesGiveWhatOneDecoderGives(t *testing.T) {
+	split := []string{"closed.mp4", "open.mp4", "hevc.mp4", "hevc_layers.mp4", "open.mkv", "wrapping.ts", "open_edit_list.mp4", "cut_hevc.ts", "vp9.webm", "variable.mp4"}
+	for name, path := range testclip.Awkward(t) {
+		t.Run(name, func(t *testing.T) {
+			// With little memory a lane waits for each picture to be taken.
+			opener, hardware := pretend(t, 3, []int{1, 1 << 30}[len(name)%2])
+			want := read(t, Input{Path: path}, Config{})
+			assert.Equal(t, want, opener.read(t, Input{Path: path}, Config{}))
+			if slices.Contains(split, name) {
+				assert.Greater(t, hardware.opened.Load(), int32(2))
+			}
+			checkSelections(t, path, 10, opener.read)
+		})
+	}
+}
+
+func TestLanesOnRealClips(t *testing.T) {
+	opener, _ := pretend(t, 2, 1<<28)
+	for _, path := range testclip.Corpus(t) {
+		if strings.Contains(path, "av1") { // FFmpeg's own decoder for it needs real hardware
+			continue
+		}
+		config := Config{Selection: Selection{Limit: 400}}
+		assert.Equal(t, read(t, Input{Path: path}, config), opener.read(t, Input{Path: path}, config), path)
+	}
+}
+
+func TestLanesStopWhenTheLoopDoes(t *testing.T) {
+	opener, _ := pretend(t, 3, 1<<20)
+	for _, cancels := range []bool{false, true} {
+		ctx, cancel := context.WithCancel(t.Context())
+		reader, err := opener.Open(ctx, Input{Path: testclip.Awkward(t)["open.mp4"]})
+		require.NoError(t, err)
+		var frame seen
+		for f, failure := range reader.Frames() {
+			if err = failure; err != nil {
+				break
+			}
+			frame = see(f)
+			if f.Release(); frame.Number == 100 {
+				if cancel(); !cancels {
+					break
+				}
+			}
+		}
+		cancel()
+		reader.Close()
+		assert.Equal(t, cancels, err != nil)
+		assert.Less(t, frame.Number, 150)
+	}
+}
+
+func TestReusedDecodersKeepNothingOfTheLastFile(t *testing.T) {
+	clips := testclip.Awkward(t)
+	for name, flags := range map[string]string{
+		"bt709.mp4": "-bsf:v h264_metadata=matrix_coefficients=1", "full.mp4": "-bsf:v h264_metadata=video_full_range_flag=1",
+		"tagged.mkv": "-colorspace bt2020nc -color_trc smpte2084", "plain.mkv": "", "wide.mp4": "-aspect 3", "plain.ts": "",
+	} {
+		clips[name] = testclip.Make(t, name, "-i {} -t 2 -c copy "+flags, clips["closed.mp4"])
+	}
+	clips["turned.mp4"] = testclip.Make(t, "turned.mp4", "-display_rotation 90 -i {} -t 2 -c copy", clips["closed.mp4"])
+	clips["retagged.ts"] = testclip.Edit(t, "retagged.ts", nil, clips["plain.ts"], testclip.Make(t, "bt709.ts", "-i {} -c copy", clips["bt709.mp4"]))
+	describe := func(reader *Reader, err error) (all []any) {
+		require.NoError(t, err)
+		defer reader.Close()
+		for f, err := range reader.Frames() {
+			require.NoError(t, err)
+			all = append(all, see(f), f.Color, f.Orientation, f.PixelAspect, f.Crop, f.Format)
+			f.Release()
+		}
+		return all
+	}
+	opener, hardware := pretend(t, 1, 0)
+	names, random := slices.Sorted(maps.Keys(clips)), rand.New(rand.NewPCG(7, 7))
+	for range 150 {
+		in, config := Input{Path: clips[names[random.IntN(len(names))]]}, Config{Selection: Selection{Limit: random.IntN(2) * 7}}
+		opener.config = config
+		require.Equal(t, describe(open(t, in, config)), describe(opener.Open(t.Context(), in)), in.Path)
+	}
+	assert.Less(t, hardware.opened.Load(), int32(100))
+}
+
+func TestPicturesThatNoneRefersToAreNotDecoded(t *testing.T) {
+	for _, name := range []string{"closed.mp4", "hevc.mp4"} {
+		reader, err := open(t, Input{Path: testclip.Awkward(t)[name]}, Config{})
+		require.NoError(t, err)
+		decoded := 0
+		p := reader.newPass(reader.demuxer, Selection{Frames: []int{10}}, nil)
+		s := newSkipper(p)
+		p.decoder.deliver = func(frame *astiav.Frame) error {
+			decoded++
+			frame.Free()
+			return nil
+		}
+		s.current, err = s.group()
+		require.NoError(t, err)
+		require.NoError(t, s.decide())
+		require.NoError(t, p.decoder.decode(nil, false))
+		assert.Less(t, decoded, s.current.fed-2, name)
+		s.current.free()
+		p.decoder.close()
+		reader.Close()
+	}
+}

@@ -1,0 +1,74 @@
+package source
+
+import (
+	"slices"
+	"sync"
+)
+
+const (
+	// mostSpares is as many as a job has files open.
+	mostSpares = 16
+	mostLanes  = 16
+	// The pictures that lanes decode ahead may take a quarter of the GPU's free memory, up to this.
+	mostBytesAhead = 16 << 30
+)
+
+// spares shares a GPU's decoding engines among an opener's readers, and keeps the decoders that they are done with.
+// Opening one takes 85 ms, and only one opens at a time.
+type spares struct {
+	engines, bytesAhead int
+
+	mu      sync.Mutex
+	idle    []*hardware
+	readers int
+	closed  bool
+}
+
+// allowance is one reader's.
+type allowance struct{ lanes, runBytes int }
+
+// share aims at two decoders for each engine, which keeps it fed. One file can keep few more than one each busy.
+func (s *spares) share() allowance {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lanes := min(max(2*s.engines/s.readers, 1), s.engines+1, mostLanes)
+	// A decoder keeps the memory of up to two runs.
+	return allowance{lanes, s.bytesAhead / (2 * lanes * s.readers)}
+}
+
+// join counts a reader in, and gives it a decoder that was opened for the same key, if there is one.
+func (s *spares) join(key string) *hardware {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.readers++
+	at := slices.IndexFunc(s.idle, func(h *hardware) bool { return h.key == key })
+	if at < 0 {
+		return nil
+	}
+	h := s.idle[at]
+	s.idle = slices.Delete(s.idle, at, at+1)
+	return h
+}
+
+// leave counts a reader out, and owns its hardware, which may be nil.
+func (s *spares) leave(h *hardware) {
+	s.mu.Lock()
+	if s.readers--; h != nil && h.warm != nil && !s.closed {
+		h.forget()
+		if s.idle, h = append(s.idle, h), nil; len(s.idle) > mostSpares {
+			h, s.idle = s.idle[0], s.idle[1:]
+		}
+	}
+	if s.mu.Unlock(); h != nil {
+		h.close()
+	}
+}
+
+func (s *spares) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, h := range s.idle {
+		h.close()
+	}
+	s.idle, s.closed = nil, true
+}
