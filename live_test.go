@@ -3,10 +3,7 @@ package vidinfer_test
 import (
 	"fmt"
 	"image"
-	"net/http"
-	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -209,27 +206,4 @@ func TestLiveFilesPlayInRealTime(t *testing.T) {
 	first, last := j.rows[0], j.rows[len(j.rows)-1]
 	assert.Equal(t, []any{10, 45, 1800 * time.Millisecond}, []any{j.reports[0].Frames + j.reports[0].Dropped, last.Number, last.Time})
 	assert.InDelta(t, (last.Time - first.Time).Seconds(), last.Received.Sub(first.Received).Seconds(), 0.2)
-}
-
-func TestFilesOverHTTPAreStillFiles(t *testing.T) {
-	folder := t.TempDir()
-	testclip.FFmpeg(t, "-i", footage(t), "-c", "copy", "-hls_time", "1", "-hls_playlist_type", "vod", filepath.Join(folder, "whole.m3u8"))
-	for name, format := range map[string]string{"clip.ts": "mpegts", "clip.mp4": "mp4", "download": "mp4", "blob": "mpegts"} {
-		testclip.FFmpeg(t, "-i", footage(t), "-c", "copy", "-f", format, filepath.Join(folder, name))
-	}
-	server := httptest.NewServer(http.FileServer(http.Dir(folder)))
-	defer server.Close()
-	var urls []string
-	for _, name := range []string{"whole.m3u8", "clip.ts", "clip.mp4", "download", "blob", "missing.mp4", "missing"} {
-		urls = append(urls, server.URL+"/"+name)
-	}
-	got := collect(t, vidinfer.Config{Jobs: 1}, append(urls, "http://"+testserver.Loopback(testserver.Port())+"/down.mp4")...)
-	for input := range 5 {
-		assert.Equal(t, got.rows[2], got.rows[input], urls[input])
-		assert.Len(t, got.rows[input], 100)
-		assert.Zero(t, got.stamps[input][0].Received)
-	}
-	for input, cause := range map[int]string{5: "404", 6: "404", 7: "refused"} {
-		assert.ErrorContains(t, got.reports[input].Err, cause)
-	}
 }

@@ -55,6 +55,13 @@ func (q *liveQueue) close(report Report) {
 	}
 }
 
+// withdraw ends a queue that has had nothing, without a report.
+func (q *liveQueue) withdraw() {
+	q.dispatcher.mu.Lock()
+	defer q.dispatcher.unlock()
+	q.dispatcher.open--
+}
+
 // thin keeps only the newest frame, if the job is not keeping up.
 func (q *liveQueue) thin() {
 	q.late = q.late || len(q.waiting) > mostWaiting || len(q.waiting) > 1 && (q.dispatcher.slow() || time.Since(q.waiting[0].since) > longestWait)

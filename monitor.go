@@ -11,17 +11,20 @@ import (
 // Monitor shows the job whose config names it, over HTTP: Prometheus metrics at /metrics, health at /healthz, and at /
 // a page with each input's picture and results. A picture is made only when a browser asks for one. It asks for no
 // password.
-type Monitor watch.Watch
+type Monitor struct{ watch *watch.Watch }
 
 // NewMonitor returns one for a job at a time.
-func NewMonitor() *Monitor { return (*Monitor)(watch.New()) }
+func NewMonitor() *Monitor { return &Monitor{watch.New()} }
 
 // ServeHTTP implements [http.Handler].
-func (m *Monitor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	(*watch.Watch)(m).ServeHTTP(w, r)
-}
+func (m *Monitor) ServeHTTP(w http.ResponseWriter, r *http.Request) { m.watch.ServeHTTP(w, r) }
 
-func (j *job) watch() *watch.Watch { return (*watch.Watch)(j.Monitor) }
+func (j *job) watch() *watch.Watch {
+	if j.Monitor == nil {
+		return nil
+	}
+	return j.Monitor.watch
+}
 
 // preview shows a frame, with what paint draws on it, if someone is waiting for its input's.
 func (j *job) preview(frame *interop.Frame, paint func(*sink.Canvas)) {

@@ -33,7 +33,7 @@ func (j *job) open(ctx context.Context, index int, in source.Input) *reading {
 		r.reader = nil
 		return r
 	}
-	r.reader.OnFault, r.live = r.changed, r.reader.Info().Live
+	r.reader.OnChange, r.live = r.changed, r.reader.Info().Live
 	return r
 }
 

@@ -15,6 +15,8 @@ import (
 // mostOpening bounds the inputs that are being opened to see whether they are live.
 const mostOpening = 256
 
+var errIsFile = errors.New("it is not live")
+
 // frames decodes the inputs: files so many at a time and in order, and live ones all at once. Those go to the job's
 // dispatcher and not into this stream. An input's failure goes into its report, and stops nothing.
 func (j *job) frames(buffer int) pipeline.Stream[item] {
@@ -76,24 +78,25 @@ func (s *scheduler) run(ctx context.Context, index int, in source.Input, turn *s
 		return
 	}
 	r := s.open(ctx, index, in)
-	if turn == s.opening && r.reader != nil && !r.live {
-		// A server would not keep the connection while other files are read.
-		hasTurn := s.files.TryAcquire(1)
-		if !hasTurn {
-			r.close()
-			hasTurn = s.files.Acquire(ctx, 1) == nil
-			r = s.open(ctx, index, in)
+	for s.mayBeLive(in) && r.reader != nil {
+		if r.live {
+			if endTurn(); s.stream(ctx, r, stop) {
+				return
+			}
+		} else if turn == s.files {
+			break
+		} else if s.files.TryAcquire(1) {
+			endTurn()
+			turn = s.files
+			break
 		}
+		// It is a file, and a server would not keep the connection while other files are read.
+		r.close()
+		hasTurn := s.files.Acquire(ctx, 1) == nil
 		if endTurn(); hasTurn {
 			turn = s.files
 		}
-	}
-	if r.live && s.live != nil {
-		endTurn()
-		queue := s.live.add(s.Source.Limit, func() { stop(errEnough) })
-		r.read(0, queue.put)
-		queue.close(r.end(ctx))
-		return
+		r = s.open(ctx, index, in)
 	}
 	if r.live {
 		r.report.Err = errors.New("it is live, and a benchmark needs files")
@@ -106,4 +109,23 @@ func (s *scheduler) run(ctx context.Context, index int, in source.Input, turn *s
 		return cmp.Or(err, context.Cause(ctx))
 	})
 	_ = s.emit(item{report: new(r.end(ctx))}) // fails only if the pipeline has stopped
+}
+
+// stream takes a live input to its report, unless it was only guessed to be one and proves to be a file.
+func (s *scheduler) stream(ctx context.Context, r *reading, stop context.CancelCauseFunc) (ended bool) {
+	queue := s.live.add(s.Source.Limit, func() { stop(errEnough) })
+	r.read(0, func(i item) error {
+		if i.frame.Received.IsZero() {
+			i.Release()
+			return errIsFile
+		}
+		return queue.put(i)
+	})
+	if errors.Is(r.report.Err, errIsFile) {
+		r.report.Err = nil
+		queue.withdraw()
+		return false
+	}
+	queue.close(r.end(ctx))
+	return true
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/asticode/go-astiav"
 	"golang.org/x/sys/unix"
+
+	"github.com/vidinfer/vidinfer/internal/redact"
 )
 
 const webProtocols = "http,https,tcp,tls,crypto,data,httpproxy"
@@ -48,8 +50,11 @@ func (r *remote) mayBeLive() bool { return !r.namesFile() || streamExtension.Mat
 // seemsLive guesses from a failure to open it. A server that answers that it has no such file is believed.
 func (r *remote) seemsLive(failure error) bool {
 	_, isDown := errors.AsType[unreachable](failure)
-	return !r.isWeb() || streamWord.MatchString(r.path) && r.mayBeLive() || !r.namesFile() && isDown
+	return !r.isWeb() || r.namesStream() || !r.namesFile() && isDown
 }
+
+// namesStream is true of a web address that looks like a camera's or a playlist's.
+func (r *remote) namesStream() bool { return streamWord.MatchString(r.path) && r.mayBeLive() }
 
 // unreachable is a failure to get any answer.
 type unreachable struct{ error }
@@ -65,9 +70,9 @@ func remoteOf(in Input) (*remote, error) {
 		return nil, nil
 	}
 	address, err := url.Parse(in.Path)
-	if err != nil {
+	if err != nil || redact.IsMisread(in.Path) {
 		// FFmpeg takes what many cameras' manuals print: a password as it is, up to the last @.
-		address, err = url.Parse(in.Source())
+		address, err = url.Parse(redact.URL(in.Path))
 		if userInfo, _, _ := strings.Cut(in.Path[strings.Index(in.Path, "//")+2:], "@"); err != nil || strings.ContainsAny(userInfo, "/?#") {
 			return nil, errors.New("not a valid URL: in a password, write / as %2F, ? as %3F and # as %23")
 		}
@@ -104,6 +109,8 @@ func (r *remote) prepare(config Config) (map[string]string, *astiav.InputFormat,
 		"protocol_whitelist": protocols[r.scheme], "rtsp_transport": string(cmp.Or(config.RTSP, TCP)),
 		// HLS starts at its newest segment.
 		"live_start_index": "-1",
+		// A download that is cut goes on from where it was, if the server takes ranges.
+		"reconnect": "1", "reconnect_max_retries": "3",
 	}
 	if r.scheme == "udp" || config.RTSP == UDP {
 		// A keyframe comes as one burst, which the default buffer cannot hold.

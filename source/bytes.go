@@ -25,6 +25,8 @@ type location struct {
 	opening, reading patience
 	// live is nil until it is known.
 	live *bool
+	// played holds a live playlist's last packets.
+	played played
 	// seeker is set if the reader can seek, and start is where it stood at first.
 	seeker io.Seeker
 	start  int64
@@ -81,7 +83,7 @@ func locateRemote(path string, r *remote, config Config) *location {
 		l.live = new(!r.isWeb())
 	}
 	l.opening = patience{timeout: config.timeout(), needed: 1}
-	l.reading = patience{timeout: config.timeout(), needed: 10}
+	l.reading = patience{timeout: config.timeout(), needed: readsToJudgeBy}
 	if config.Timeout > 0 {
 		l.beFullyPatient()
 	}

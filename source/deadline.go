@@ -55,7 +55,7 @@ type patience struct {
 	longest time.Duration
 }
 
-const leastPatience = 2500 * time.Millisecond
+const leastPatience, readsToJudgeBy = 2500 * time.Millisecond, 10
 
 func (p *patience) waited(took time.Duration) {
 	p.needed, p.longest = max(p.needed-1, 0), max(p.longest, took)

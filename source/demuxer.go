@@ -39,11 +39,12 @@ type demuxer struct {
 	facts                  ffmpeg.StreamFacts
 	info                   Info
 	decoderKey             string
-	// needsPacing is set where a live input can be read faster than it plays.
-	needsPacing bool
+	// needsPacing is set where a live input can be read faster than it plays, and finite where its end is no fault.
+	needsPacing, finite bool
 
 	// packets counts those before the next one to be read.
 	packets int
+	reached time.Duration
 	timing  timing
 }
 
@@ -56,20 +57,20 @@ func (d *demuxer) read() (*astiav.Packet, error) {
 			d.cleanup = append(d.cleanup, packet.Free) // the call may still have it
 			return nil, failure
 		}
-		if message := d.notes.Take(); message != "" {
+		if message := d.notes.Take(); message != "" && !d.connectionClosed() {
 			d.damaged(message)
 		}
 		switch {
 		case err == nil && packet.StreamIndex() == d.stream.Index():
 			d.timing.note(packet)
-			d.packets++
+			d.packets, d.reached = d.packets+1, d.decodeTime(packet)
 			d.location.reading.waited(time.Since(start))
 			if packet.Flags().Has(astiav.PacketFlagCorrupt) {
 				d.damaged("a packet is incomplete or corrupt")
 			}
 			return packet, nil
 		case err == nil:
-		case errors.Is(err, astiav.ErrEof):
+		case errors.Is(err, astiav.ErrEof), d.connectionClosed():
 			bad = mostBadReads
 		case errors.Is(err, astiav.ErrInvaliddata), errors.Is(err, astiav.ErrEagain):
 			d.damaged(err.Error())
@@ -83,6 +84,12 @@ func (d *demuxer) read() (*astiav.Packet, error) {
 		}
 	}
 	packet.Free()
+	if d.connectionClosed() && ffmpeg.Size(d.format) > 0 {
+		return nil, errors.New("the download was cut short")
+	}
+	if d.connectionClosed() && (d.info.Duration == 0 || d.reached < d.info.Duration-time.Second) {
+		d.damaged("the server gave no length, and the download may have been cut short")
+	}
 	if d.isMP4() && d.packets < ffmpeg.IndexLength(d.stream) {
 		d.damaged(fmt.Sprintf("the file ends after %d of the %d packets in its index", d.packets, ffmpeg.IndexLength(d.stream)))
 	}
@@ -120,6 +127,11 @@ func (d *demuxer) readerFailure(err error) error {
 		return nil
 	}
 	return d.location.failure
+}
+
+// connectionClosed is true of a download that has ended so. FFmpeg calls that a failure even if no length was given.
+func (d *demuxer) connectionClosed() bool {
+	return d.location.remote != nil && !*d.location.live && !d.isPlaylist() && ffmpeg.ReadFailed(d.format)
 }
 
 // endsShort tells a demuxer's complaint about the bytes from a failure to get them.

@@ -47,6 +47,9 @@ func (d *demuxer) open(config Config, limit time.Duration) (err error) {
 	if l.opening.waited(time.Since(start)); !live || d.isPlaylist() {
 		l.beFullyPatient()
 	}
+	if d.location.remote != nil && d.isMP4() && ffmpeg.IsPastItsData(d.format) {
+		return hopeless{errors.New("this MP4 has its index last, and the server does not take ranges: download it first")}
+	}
 	if err := d.findStreamInfo(live, start, config.timeout()); err != nil {
 		return err
 	}
@@ -68,7 +71,8 @@ func (d *demuxer) open(config Config, limit time.Duration) (err error) {
 	d.parameters, d.facts, l.live = astiav.AllocCodecParameters(), ffmpeg.DescribeStream(d.stream), &live
 	d.timeBase, d.rate, d.aspect = d.stream.TimeBase(), d.frameRate(), d.stream.SampleAspectRatio()
 	d.info, d.decoderKey, d.cleanup = d.describe(), ffmpeg.DecoderKey(d.stream), append(d.cleanup, d.parameters.Free)
-	d.needsPacing = d.isPlaylist() || l.remote == nil && (l.reader == nil || l.seeker != nil) || l.remote != nil && l.remote.isWeb() && !d.seemsEndless()
+	d.finite = l.remote == nil || l.remote.isWeb() && !d.seemsEndless()
+	d.needsPacing = d.isPlaylist() || d.finite && (l.reader == nil || l.seeker != nil)
 	return parameters.Copy(d.parameters)
 }
 

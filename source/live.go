@@ -20,6 +20,8 @@ const (
 	mostRefusals = 4
 	// Every so many attempts get the whole timeout, in case the camera has become slower.
 	patientAttempt = 10
+	// An address that may as well be a file's is waited for for so many timeouts.
+	timeoutsForAGuess = 6
 )
 
 var errStreamEnded = errors.New("the stream ended")
@@ -51,7 +53,11 @@ func (r *Reader) runLive(yield func(*interop.Frame, error) bool) error {
 	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, MaxInterval: longestPause, Multiplier: 2, RandomizationFactor: 0.5}
 	pauses.Reset()
 	p := &livePass{reader: r, selector: newSelector(r.config.Selection, feedSlack), yield: yield}
+	began := time.Now()
 	for attempt, refusals, err := 1, 0, r.firstFault; ; attempt++ {
+		if err == nil && !r.live {
+			return r.runDecoder(yield)
+		}
 		if err == nil {
 			start := time.Now()
 			if err = p.play(); time.Since(start) > 5*longestPause {
@@ -59,7 +65,7 @@ func (r *Reader) runLive(yield func(*interop.Frame, error) bool) error {
 			}
 			ended, isFault := errors.AsType[fault](err)
 			switch {
-			case errors.Is(err, errSelectionDone) || isFault && errors.Is(err, io.EOF) && r.location.remote == nil:
+			case errors.Is(err, errSelectionDone) || isFault && errors.Is(err, io.EOF) && r.demuxer.finite:
 				return p.verdict()
 			case !isFault:
 				return err
@@ -78,6 +84,9 @@ func (r *Reader) runLive(yield func(*interop.Frame, error) bool) error {
 		if !r.retries(err) || refusals == mostRefusals || refused && p.clock.count == 0 {
 			return cmp.Or(context.Cause(r.ctx), err)
 		}
+		if l := r.location; l.live == nil && !l.remote.namesStream() && time.Since(began) > timeoutsForAGuess*r.config.timeout() {
+			return fmt.Errorf("%w (if it is a camera, --live waits for it)", err)
+		}
 		r.tell(err)
 		p.interrupt()
 		if !sleep(r.ctx, pauses.NextBackOff()) {
@@ -87,7 +96,7 @@ func (r *Reader) runLive(yield func(*interop.Frame, error) bool) error {
 		if attempt%patientAttempt == 0 {
 			limit = r.config.timeout()
 		}
-		if err = r.connect(limit); err == nil {
+		if err = r.reconnect(limit, p.clock.count > 0); err == nil {
 			if err := r.chooseDecoder(); err != nil {
 				return err
 			}
@@ -95,8 +104,21 @@ func (r *Reader) runLive(yield func(*interop.Frame, error) bool) error {
 	}
 }
 
+func (r *Reader) reconnect(limit time.Duration, hasPlayed bool) error {
+	// It may have gone silent only by becoming slower.
+	r.location.reading.needed = readsToJudgeBy
+	if err := r.connect(limit); err != nil {
+		r.location.played = nil
+		return err
+	}
+	if r.live = *r.location.live; hasPlayed && r.demuxer.finite && r.demuxer.isPlaylist() { // it would start over
+		return errStreamEnded
+	}
+	return nil
+}
+
 func (r *Reader) tell(fault error) {
-	if r.OnFault != nil {
-		r.OnFault(fault)
+	if r.OnChange != nil {
+		r.OnChange(fault)
 	}
 }

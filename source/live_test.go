@@ -60,6 +60,15 @@ func TestTheLiveClockRunsOnThroughJumps(t *testing.T) {
 	}
 }
 
+func TestTheLiveClockGoesByArrivalWhereTimestampsStandStill(t *testing.T) {
+	clock, start := liveClock{}, time.Now()
+	for at := time.Duration(0); at < time.Second; at += 40 * time.Millisecond {
+		stamp := interop.Stamp{PTS: time.Hour, HasPTS: true, Received: start.Add(at)}
+		require.False(t, clock.next(&stamp, 0))
+		require.Equal(t, at, stamp.Time)
+	}
+}
+
 func TestPlaylistsCannotCrossBetweenFilesAndTheNetwork(t *testing.T) {
 	clip := testclip.Make(t, "segment.ts", testclip.Moving+" "+testclip.X264)
 	playlists := map[string]string{

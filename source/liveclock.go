@@ -6,7 +6,8 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// liveClock goes by timestamps while they make sense, and by the time of arrival across faults and where there are none.
+// liveClock goes by timestamps while they make sense, and by the time of arrival across faults, and where there are
+// none or they stand still.
 type liveClock struct {
 	count int
 	// step is the usual time from one picture to the next. The others are the last picture's.
@@ -18,7 +19,7 @@ type liveClock struct {
 // next numbers and times a picture that follows some skipped ones, and reports whether its timestamp has jumped.
 func (c *liveClock) next(stamp *interop.Stamp, skipped int) (jumped bool) {
 	pictures, advance := time.Duration(skipped+1), stamp.Received.Sub(c.received)
-	if step := stamp.PTS - c.pts; c.hasPTS && stamp.HasPTS {
+	if step := stamp.PTS - c.pts; c.hasPTS && stamp.HasPTS && step != 0 {
 		jumped = step < -time.Second || c.step > 0 && step > max(time.Second, 10*c.step)+pictures*c.step
 		if !jumped {
 			advance = step
@@ -26,7 +27,7 @@ func (c *liveClock) next(stamp *interop.Stamp, skipped int) (jumped bool) {
 		if step > 0 {
 			c.step += (min(step, advance)/pictures - c.step) / time.Duration(min(c.count, 8))
 		}
-	} else if c.count > 0 && !stamp.HasPTS {
+	} else if c.count > 0 && (!stamp.HasPTS || c.hasPTS) {
 		c.step += (advance/pictures - c.step) / time.Duration(min(c.count, 8))
 	}
 	if c.count > 0 {

@@ -19,9 +19,9 @@ import (
 
 // Reader gives one input's selected frames. It is for one goroutine; the frames may go to any.
 type Reader struct {
-	// OnFault, if set before Frames, hears each fault that a live input will be retried after, and nil when its pictures
+	// OnChange, if set before Frames, hears each fault that a live input will be retried after, and nil when its pictures
 	// start to flow. It runs on the goroutine of the loop.
-	OnFault func(error)
+	OnChange func(error)
 
 	ctx      context.Context
 	opener   Opener
@@ -55,7 +55,8 @@ type Reader struct {
 
 // Open reads an input's headers. The context governs the reader's whole life. Errors do not repeat the input's name.
 //
-// A live input that is down still opens, and Frames waits for it.
+// A live input that is down still opens, and Frames waits for it. So does a web address that may be one. If that
+// proves to be a file, it is read as a file, and Info no longer calls it live.
 //
 // An Input.Reader that cannot seek is read by a goroutine of its own, which ends when its current Read returns.
 func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
@@ -93,7 +94,7 @@ func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
 		r.live = *r.location.live
 		return r, r.chooseDecoder()
 	case r.waitsFor(err):
-		r.live, r.location.live, r.firstFault = true, new(true), err
+		r.live, r.firstFault = true, err
 		return r, nil
 	default:
 		return nil, err

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -58,11 +59,19 @@ func startReceiver(d *demuxer) *receiver {
 
 func (r *receiver) receive() error {
 	d := r.demuxer
-	pace := pacer{bursts: d.isPlaylist()}
-	for {
+	pace := pacer{bursts: d.isPlaylist(), usual: time.Duration(float64(time.Second) / d.rate.Float64())}
+	for repeating := true; ; {
 		packet, err := d.read()
 		if err != nil {
 			return err
+		}
+		if played := &d.location.played; d.isPlaylist() {
+			mark := markOf(packet)
+			if repeating = repeating && slices.Contains(*played, mark); repeating {
+				packet.Free()
+				continue
+			}
+			played.add(mark)
 		}
 		at := time.Now()
 		if d.needsPacing {
@@ -125,8 +134,10 @@ func (r *receiver) stop() {
 // pacer plays what can be read faster than it was filmed.
 type pacer struct {
 	bursts bool
-	at     time.Time
-	last   time.Duration
+	// usual is the step where timestamps stand still.
+	usual time.Duration
+	at    time.Time
+	last  time.Duration
 }
 
 // due returns when to give out what has that timestamp.
@@ -135,6 +146,8 @@ func (p *pacer) due(timestamp time.Duration) time.Time {
 	step, now := timestamp-p.last, time.Now()
 	if p.last = timestamp; step < 0 || step > longestStep {
 		step = 0
+	} else if step == 0 {
+		step = p.usual
 	}
 	if p.bursts {
 		step = time.Duration(float64(step) / catchUp)

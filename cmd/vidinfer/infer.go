@@ -101,14 +101,14 @@ func writeInferences(ctx context.Context, output sink.InferenceConfig, task vidi
 			unit = "clips"
 		}
 	}
-	err = consume(t, vidinfer.Infer(ctx, output.Inputs, task, config), func(inference *infer.Inference) (int, error) {
+	err = consume(t, vidinfer.Infer(ctx, output.Inputs, task, config), func(inference *infer.Inference) ([]interop.Stamp, error) {
 		if inference.Inferred {
 			runs++
 		}
 		if output.Path == sink.Stdout && resultsOnTerminal {
 			t.progress.clear()
 		}
-		return 1, out.Write(inference, device)
+		return []interop.Stamp{inference.Frame.Stamp}, out.Write(inference, device)
 	})
 	if err == nil {
 		t.summarize(unit)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"fmt"
 	"image/jpeg"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vidinfer/vidinfer/internal/testclip"
 	"github.com/vidinfer/vidinfer/internal/testserver"
 )
 
@@ -100,6 +102,42 @@ func TestLiveResultsOutlastAFailure(t *testing.T) {
 	media.Publish("cam", testserver.Footage(t, "160x96", "-c:v libx264 -pix_fmt yuv420p"))
 	assert.Contains(t, p.requireStatus(t, 1).stderr.String(), "is outside the 160x96 picture")
 	assert.FileExists(t, p.path(name))
+}
+
+func TestLiveASlowPipeGetsFreshLinesAndDoesNotHoldUpAStop(t *testing.T) {
+	t.Parallel()
+	p := liveCommand(t, "motion rtsp://"+startMedia(t, "cam").RTSP+"/cam --report report.jsonl --annotate drawn.mp4")
+	p.Stdout = nil
+	out, err := p.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, p.Start())
+	lines := bufio.NewReader(out)
+	for n := range 24 {
+		line, err := lines.ReadBytes('\n')
+		require.NoError(t, err)
+		if received := jsonLines(t, line)[0]["received"].(float64); n >= 20 {
+			assert.Less(t, time.Since(time.UnixMicro(int64(received*1e6))), time.Second)
+		}
+		time.Sleep(400 * time.Millisecond)
+	}
+	testclip.FFmpeg(t, "-i", p.path("drawn.partial.mp4"), "-f", "null", "-")
+	p.interrupt()
+	report := jsonLines(t, contents(t, p.path("report.jsonl")))[0]
+	assert.Equal(t, []any{"ok", nil, true, true}, []any{report["status"], report["error"], report["frames"].(float64) >= 24, report["dropped"].(float64) > 50})
+	assert.NotNil(t, report["route"])
+}
+
+func TestLiveAFullPipeDoesNotHoldUpAStop(t *testing.T) {
+	t.Parallel()
+	p := liveCommand(t, "tensor rtsp://"+startMedia(t, "cam").RTSP+"/cam -o - --report report.jsonl")
+	p.Stdout = nil
+	out, err := p.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, p.Start())
+	_, err = out.Read(make([]byte, 1))
+	require.NoError(t, err)
+	p.interrupt()
+	assert.FileExists(t, p.path("report.jsonl"))
 }
 
 func TestLiveServing(t *testing.T) {

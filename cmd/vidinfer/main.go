@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
@@ -21,6 +22,7 @@ func main() {
 	// A closed pipe is then an error to report, rather than a silent death.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx := stopOnSignal()
+	unblockOnStop(ctx)
 	command, err := newRoot().ExecuteContextC(ctx)
 	if stop := context.Cause(ctx); stop != nil && err != nil {
 		err = stop
@@ -78,7 +80,7 @@ func report(command *cobra.Command, err error) int {
 }
 
 // stopOnSignal cancels at the first signal, so that outputs are left valid. It exits at the second, or if the job
-// is stuck, as in a write to a pipe that nobody reads.
+// is stuck.
 func stopOnSignal() context.Context {
 	const patience = 5 * time.Second
 	ctx, cancel := context.WithCancelCause(context.Background())
@@ -100,3 +102,18 @@ func stopOnSignal() context.Context {
 	}()
 	return ctx
 }
+
+// unblockOnStop ends a write to a pipe that nobody reads. Only a pipe that is opened anew can be given a deadline
+// without changing it for the other processes that share it.
+func unblockOnStop(ctx context.Context) {
+	if info, err := os.Stdout.Stat(); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
+		return
+	}
+	if pipe, err := os.OpenFile("/proc/self/fd/1", os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
+		inheritedStdout, os.Stdout = os.Stdout, pipe
+		context.AfterFunc(ctx, func() { _ = pipe.SetWriteDeadline(time.Now().Add(time.Second / 2)) })
+	}
+}
+
+// inheritedStdout is kept from being collected, which would close descriptor 1.
+var inheritedStdout *os.File

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/motion"
 	"github.com/vidinfer/vidinfer/stages/sink"
@@ -67,10 +68,14 @@ func writeMotion(ctx context.Context, output sink.MotionConfig, search motion.Co
 	if err := t.writeTo(out); err != nil {
 		return err
 	}
-	return consume(t, vidinfer.Motion(ctx, output.Inputs, search, config), func(batch *vidinfer.MotionBatch) (int, error) {
+	return consume(t, vidinfer.Motion(ctx, output.Inputs, search, config), func(batch *vidinfer.MotionBatch) ([]interop.Stamp, error) {
 		if output.Lines == sink.Stdout && resultsOnTerminal {
 			t.progress.clear()
 		}
-		return len(batch.Pairs), out.Write(batch.Result, batch.Pairs)
+		stamps := make([]interop.Stamp, len(batch.Pairs))
+		for i, pair := range batch.Pairs {
+			stamps[i] = pair.Current.Stamp
+		}
+		return stamps, out.Write(batch.Result, batch.Pairs)
 	})
 }

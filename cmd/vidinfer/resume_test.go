@@ -5,14 +5,19 @@ import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/vidinfer/vidinfer/stages/sink"
 )
 
 // takeTree reads a folder's files, hidden ones too, and removes it.
@@ -90,6 +95,40 @@ func TestResumeRedoesWhatHasChanged(t *testing.T) {
 		assert.Equal(t, []any{"ok", "ok"}, statuses("--limit 3"))
 	}
 	assert.Contains(t, run(t, 2, "tensor a.mp4 -o a.npy --resume").stderr.String(), "-o DIR/")
+}
+
+func TestResumeGivesMotionsLinesAgain(t *testing.T) {
+	workspace(t)
+	const line = "motion a.mp4 in/b.ts --limit 5 --jobs 1 -o out/ --resume"
+	first, second := run(t, 0, line), run(t, 0, line)
+	assert.Contains(t, second.stderr.String(), "2 of 2 inputs were finished already")
+	assert.Len(t, jsonLines(t, first.stdout.Bytes()), 8)
+	assert.Equal(t, first.stdout.String(), second.stdout.String())
+}
+
+func TestResumeRedoesAURLThatWasDamagedOrHasChanged(t *testing.T) {
+	workspace(t)
+	whole := contents(t, "in/b.ts")
+	require.NoError(t, os.WriteFile("torn.ts", slices.Concat(whole[:len(whole)/2], whole[len(whole)/2+5*188:]), 0o644))
+	require.NoError(t, os.Link("in/b.ts", "c.ts"))
+	server := httptest.NewServer(http.FileServer(http.Dir(".")))
+	defer server.Close()
+	for _, step := range [][2]string{{"torn.ts", "damaged"}, {"torn.ts", "damaged"}, {"in/b.ts", "ok"}, {"in/b.ts", "skipped"}, {"c.ts", "ok"}} {
+		require.NoError(t, os.WriteFile("list", fmt.Appendf(nil, `{"input": "%s/%s", "name": "door"}`, server.URL, step[0]), 0o644))
+		run(t, 0, "tensor @list --size 8x8 -o out/ --resume --report report.jsonl")
+		assert.Equal(t, []any{step[1]}, column(jsonLines(t, contents(t, "report.jsonl")), "status"), step[0])
+	}
+}
+
+func TestTwoWritersOfOneFileAreRefused(t *testing.T) {
+	workspace(t)
+	other, err := sink.CreateLines("a.npy")
+	require.NoError(t, err)
+	require.NoError(t, other.Write("mine"))
+	assert.Contains(t, run(t, 1, "tensor a.mp4 --limit 1 -o a.npy").stderr.String(), "another job")
+	require.NoError(t, other.Close(sink.Finish))
+	assert.Equal(t, "\"mine\"\n", string(contents(t, "a.npy")))
+	assert.Contains(t, run(t, 1, "tensor a.mp4 --limit 1 -o out/ --report out/a.mp4.npy").stderr.String(), "another output")
 }
 
 // Records that users have stored must count in every later release.

@@ -94,11 +94,11 @@ func writeBatches(ctx context.Context, output sink.TensorConfig, reshaped bool, 
 	if err := t.writeTo(out); err != nil {
 		return err
 	}
-	return consume(t, batches, func(batch *vidinfer.Batch) (int, error) {
+	return consume(t, batches, func(batch *vidinfer.Batch) ([]interop.Stamp, error) {
 		stamps := make([]interop.Stamp, len(batch.Rows))
 		for i, row := range batch.Rows {
 			stamps[i] = row.Stamp
 		}
-		return len(stamps), out.Write(batch.Tensor, stamps)
+		return stamps, out.Write(batch.Tensor, stamps)
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/sink"
 )
@@ -42,6 +43,8 @@ type tracker struct {
 	// unrepeatable holds the live inputs and pipes, whose results cannot be had again. faults holds the last one told.
 	unrepeatable map[int]bool
 	faults       map[int]string
+	// soFar holds what is known of the inputs that have not ended, for a job that is stopped.
+	soFar map[int]*vidinfer.Report
 }
 
 type inputOutputs interface {
@@ -67,7 +70,7 @@ func (f *inputFlags) track(inputs []source.Input, outputs ...string) (t *tracker
 	}
 	t = &tracker{
 		inputs: inputs, progress: newProgress(len(inputs)), job: &f.job, ended: make([]bool, len(inputs)), finished: make([]bool, len(inputs)),
-		routes: map[string]int{}, unrepeatable: map[int]bool{}, faults: map[int]string{},
+		routes: map[string]int{}, unrepeatable: map[int]bool{}, faults: map[int]string{}, soFar: map[int]*vidinfer.Report{},
 	}
 	if f.report != "" {
 		if t.report, err = sink.CreateLines(f.report); err != nil {
@@ -90,10 +93,28 @@ func (t *tracker) writeTo(out inputOutputs) (err error) {
 
 func (t *tracker) opened(input int, info source.Info) {
 	t.progress.opened(input, info)
-	if info.Live || t.inputs[input].Path == "-" {
-		t.mu.Lock()
-		defer t.mu.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if delete(t.unrepeatable, input); info.Live || t.inputs[input].Path == "-" {
 		t.unrepeatable[input] = true
+	}
+}
+
+// reportSoFar needs the lock.
+func (t *tracker) reportSoFar(input int) *vidinfer.Report {
+	if t.soFar[input] == nil {
+		t.soFar[input] = &vidinfer.Report{Source: t.inputs[input].Source(), Input: input, Status: vidinfer.Skipped}
+	}
+	return t.soFar[input]
+}
+
+func (t *tracker) count(stamps []interop.Stamp) {
+	t.progress.add(len(stamps))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, stamp := range stamps {
+		r := t.reportSoFar(stamp.Input)
+		r.Frames, r.Dropped = r.Frames+1, r.Dropped+stamp.Dropped
 	}
 }
 
@@ -101,8 +122,13 @@ func (t *tracker) opened(input int, info source.Info) {
 func (t *tracker) changed(c vidinfer.Change) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	r := t.reportSoFar(c.Input)
+	if r.Err = c.Fault; c.Fault != nil {
+		r.Faults++
+	}
 	switch {
 	case c.Fault == nil:
+		r.Status, r.Route = vidinfer.OK, c.Route
 		delete(t.faults, c.Input)
 		t.tell("%s: streaming by %s", c.Source, c.Route)
 		t.warnOfFallback(c.Source, c.Route)
@@ -119,12 +145,18 @@ func (t *tracker) done(r vidinfer.Report) {
 		t.write(r)
 		return
 	}
-	ending := sink.Publish
-	if r.Status == vidinfer.Failed {
-		t.mu.Lock()
-		ending = map[bool]sink.Ending{false: sink.Discard, true: sink.KeepPartial}[t.unrepeatable[r.Input] && r.Frames > 0]
-		t.mu.Unlock()
+	ending := sink.Finish
+	t.mu.Lock()
+	switch delete(t.soFar, r.Input); {
+	case r.Status == vidinfer.Damaged && t.inputs[r.Input].IsURL(): // the network may do better next time
+		ending = sink.FinishUnrecorded
+	case r.Status != vidinfer.Failed:
+	case t.unrepeatable[r.Input] && r.Frames > 0:
+		ending = sink.KeepPartial
+	default:
+		ending = sink.Discard
 	}
+	t.mu.Unlock()
 	if t.out != nil {
 		if err := t.out.EndInput(r.Input, ending); err != nil {
 			r.Status, r.Frames, r.Err = vidinfer.Failed, 0, err
@@ -195,13 +227,13 @@ func (t *tracker) fatal(err error) error {
 	return cmp.Or(err, t.err)
 }
 
-// consume writes a job's batches, each of which counts for some frames, until the end or a fatal error.
-func consume[B any](t *tracker, batches iter.Seq2[*B, error], write func(*B) (frames int, err error)) error {
+// consume writes a job's batches, each of which holds the results of some frames, until the end or a fatal error.
+func consume[B any](t *tracker, batches iter.Seq2[*B, error], write func(*B) ([]interop.Stamp, error)) error {
 	for batch, err := range batches {
 		if batch != nil {
-			var frames int
-			frames, err = write(batch)
-			t.progress.add(frames)
+			var stamps []interop.Stamp
+			stamps, err = write(batch)
+			t.count(stamps)
 		}
 		if err := t.fatal(err); err != nil {
 			return err
@@ -214,7 +246,7 @@ func consume[B any](t *tracker, batches iter.Seq2[*B, error], write func(*B) (fr
 func (t *tracker) ending(ctx context.Context, err error) sink.Ending {
 	switch {
 	case err == nil && t.worked+t.resumed > 0:
-		return sink.Publish
+		return sink.Finish
 	case err != nil && ctx.Err() != nil || len(t.unrepeatable) > 0 && t.progress.frames > 0:
 		return sink.KeepPartial
 	}
@@ -226,12 +258,21 @@ func (t *tracker) close(err error) error {
 	t.progress.clear()
 	t.err = cmp.Or(t.err, t.job.close(t, err))
 	for index, ended := range t.ended {
-		if !ended {
-			t.write(vidinfer.Report{Source: t.inputs[index].Source(), Input: index, Status: vidinfer.Skipped, Err: err})
+		if ended {
+			continue
 		}
+		// Being stopped is how a live input that has worked ends. One that is down keeps its fault.
+		r := t.reportSoFar(index)
+		if r.Status == vidinfer.OK {
+			t.tell("%s: %d results, %d frames dropped, %d faults", r.Source, r.Frames, r.Dropped, r.Faults)
+		} else {
+			r.Err = cmp.Or(r.Err, err)
+		}
+		t.write(*r)
+		delete(t.soFar, index)
 	}
 	if t.report != nil {
-		t.err = cmp.Or(t.err, t.report.Close(sink.Publish))
+		t.err = cmp.Or(t.err, t.report.Close(sink.Finish))
 	}
 	if len(t.failures) == 0 {
 		return cmp.Or(err, t.err)

@@ -10,10 +10,10 @@ import (
 
 // decoderCaps is CUVIDDECODECAPS.
 type decoderCaps struct {
-	codec, chroma, extraBits uint32
-	_                        [3]uint32
-	supported, engines       uint8
-	_                        [62]byte
+	codec, chroma uint32
+	_             [4]uint32 // the bit depth past 8, and reserved ones
+	_, engines    uint8
+	_             [62]byte
 }
 
 var video struct {

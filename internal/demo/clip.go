@@ -24,7 +24,7 @@ const (
 
 // WriteClip writes a camera's slow pan over a landscape, with three balls in flight.
 func WriteClip(ctx context.Context, path string) error {
-	encoder, err := ffmpeg.NewEncoder(path, image.Pt(Width, Height), Rate)
+	encoder, err := ffmpeg.NewEncoder(path, image.Pt(Width, Height), Rate, false)
 	if err != nil {
 		return err
 	}

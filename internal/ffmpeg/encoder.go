@@ -34,8 +34,9 @@ type Encoder struct {
 	last   int64
 }
 
-// NewEncoder starts a file of pictures of one size. Odd sides are scaled up by a pixel.
-func NewEncoder(path string, size image.Point, rate float64) (_ *Encoder, err error) {
+// NewEncoder starts a file of pictures of one size. Odd sides are scaled up by a pixel. A fragmented one
+// plays while it is written, and after a crash.
+func NewEncoder(path string, size image.Point, rate float64, fragmented bool) (_ *Encoder, err error) {
 	CaptureLog()
 	codec := cmp.Or(astiav.FindEncoderByName("libx264"), astiav.FindEncoderByName("libopenh264"), astiav.FindEncoderByName("mpeg4"))
 	if codec == nil {
@@ -50,7 +51,7 @@ func NewEncoder(path string, size image.Point, rate float64) (_ *Encoder, err er
 	if err := e.openCodec(codec, size, rate); err != nil {
 		return nil, fmt.Errorf("opening the %s encoder: %w", codec.Name(), err)
 	}
-	return e, e.openFile(path)
+	return e, e.openFile(path, fragmented)
 }
 
 func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64) (err error) {
@@ -80,7 +81,7 @@ func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64)
 	return err
 }
 
-func (e *Encoder) openFile(path string) (err error) {
+func (e *Encoder) openFile(path string, fragmented bool) (err error) {
 	url := "file:" + path
 	if e.format, err = astiav.AllocOutputFormatContext(nil, "mp4", url); err != nil {
 		return err
@@ -94,7 +95,11 @@ func (e *Encoder) openFile(path string) (err error) {
 	if err := e.codec.ToCodecParameters(e.stream.CodecParameters()); err != nil {
 		return err
 	}
-	options := Options(map[string]string{"movflags": "+faststart"})
+	settings := map[string]string{"movflags": "+faststart"}
+	if fragmented {
+		settings = map[string]string{"movflags": "+delay_moov+default_base_moof+skip_trailer", "frag_duration": "1000000", "flush_packets": "1"}
+	}
+	options := Options(settings)
 	defer options.Free()
 	return e.format.WriteHeader(options)
 }

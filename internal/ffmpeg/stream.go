@@ -25,6 +25,7 @@ import "C"
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -123,6 +124,15 @@ func Size(format *astiav.FormatContext) int64 {
 func Seekable(format *astiav.FormatContext) bool {
 	pb := cFormat(format).pb
 	return pb != nil && pb.seekable&C.AVIO_SEEKABLE_NORMAL != 0
+}
+
+// IsPastItsData reports whether the headers have been read from beyond the last packet, with no way back.
+func IsPastItsData(format *astiav.FormatContext) bool {
+	pb := cFormat(format).pb
+	return !Seekable(format) && slices.ContainsFunc(format.Streams(), func(s *astiav.Stream) bool {
+		buffered := int64(uintptr(unsafe.Pointer(pb.buf_end)) - uintptr(unsafe.Pointer(pb.buffer)))
+		return IndexLength(s) > 0 && int64(pb.pos) > Entry(s, IndexLength(s)-1).End && int64(pb.pos)-buffered > Entry(s, 0).Position
+	})
 }
 
 // IndexEntry is a packet as the container's index lists it.

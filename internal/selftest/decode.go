@@ -50,7 +50,7 @@ func (t *trial) decode(decoder source.Decoder) error {
 func writeClip(path string) error {
 	// Hardware decoders have a least size.
 	picture := image.NewRGBA(image.Rect(0, 0, 2*width, 2*height))
-	encoder, err := ffmpeg.NewEncoder(path, picture.Rect.Size(), 25)
+	encoder, err := ffmpeg.NewEncoder(path, picture.Rect.Size(), 25, false)
 	if err != nil {
 		return err
 	}

@@ -45,6 +45,8 @@ type Broker struct {
 	job   context.Context
 	stop  context.CancelFunc
 	ended chan struct{}
+	// failed is set once the caller has been told that the broker is no use.
+	failed error
 
 	mu sync.Mutex
 	// changed is closed and replaced at each change of the fields below.
@@ -132,8 +134,8 @@ func (b *Broker) send(fields FrameFields, line any) error {
 	}
 	m := message{b.address.prefix + "/" + topicLevel(fields.Source), bytes.Clone(bytes.TrimSpace(text.Bytes()))}
 	full := func() bool { return b.bytes > 0 && b.bytes+m.size() > b.config.Buffer }
-	if err := b.await(b.job, brokerPatience, func() bool { return fields.live() || !full() }); err != nil {
-		return b.failure(err)
+	if err := b.waitFor(func() bool { return fields.live() || !full() }); err != nil {
+		return err
 	}
 	b.change(func() {
 		for ; full() && len(b.waiting) > 0; b.waiting = b.waiting[1:] {
@@ -144,18 +146,39 @@ func (b *Broker) send(fields FrameFields, line any) error {
 	return nil
 }
 
+// flush waits until the broker, if there is one, has taken every line.
+func (b *Broker) flush() error {
+	if b == nil {
+		return nil
+	}
+	return b.waitFor(b.allSent)
+}
+
+func (b *Broker) allSent() bool { return b.unsent == 0 }
+
+func (b *Broker) waitFor(ready func() bool) error {
+	if b.failed == nil {
+		if err := b.await(b.job, brokerPatience, ready); err != nil {
+			b.failed = b.failure(err)
+		}
+	}
+	return b.failed
+}
+
 func (b *Broker) failure(err error) error {
 	return fmt.Errorf("publishing to %s: %w", b.address.host, err)
 }
 
-// Close sends what is left, and fails if it cannot. Once the context has ended, it waits only a moment.
-func (b *Broker) Close() error {
-	sent := func() bool { return b.unsent == 0 }
-	err := b.await(b.job, brokerPatience, sent)
+// Close sends what is left, and fails if it cannot, unless a write has said so. Once the context has ended, it waits
+// only a moment.
+func (b *Broker) Close() (err error) {
+	if b.failed == nil {
+		err = b.await(b.job, brokerPatience, b.allSent)
+	}
 	if b.job.Err() != nil {
 		parting, cancel := context.WithTimeout(context.Background(), partingPatience)
 		defer cancel()
-		err = b.await(parting, partingPatience, sent)
+		err = b.await(parting, partingPatience, b.allSent)
 	}
 	b.stop()
 	if <-b.ended; err != nil {

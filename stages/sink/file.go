@@ -23,17 +23,19 @@ type Ending int
 
 // The endings.
 const (
-	// Publish gives the output its name.
-	Publish Ending = iota
+	// Finish gives the output its name.
+	Finish Ending = iota
 	// KeepPartial leaves what was written as a valid file, named NAME.partial.EXT.
 	KeepPartial
 	// Discard removes the output.
 	Discard
+	// FinishUnrecorded is Finish for one input that a resumed job should do again.
+	FinishUnrecorded
 )
 
 // name is what a file is called after that ending, or "".
 func (e Ending) name(path string) string {
-	return map[Ending]string{Publish: path, KeepPartial: partialName(path)}[e]
+	return map[Ending]string{Finish: path, KeepPartial: partialName(path)}[e]
 }
 
 func partialName(path string) string {
@@ -47,6 +49,8 @@ type file struct {
 	path   string
 	handle *os.File
 	stream bool
+	// lock is held until the partial name is given up.
+	lock *os.File
 }
 
 func isStream(path string) bool {
@@ -81,7 +85,7 @@ func createFile(path string) (*file, error) {
 		f.handle, err = os.OpenFile(path, os.O_WRONLY, 0)
 	default:
 		if err = os.MkdirAll(filepath.Dir(path), 0o777); err == nil {
-			f.handle, err = os.Create(partialName(path))
+			err = f.createPartial()
 		}
 	}
 	if err != nil {
@@ -89,6 +93,25 @@ func createFile(path string) (*file, error) {
 	}
 	f.Writer = bufio.NewWriterSize(f.handle, 64<<10)
 	return f, nil
+}
+
+// createPartial leaves alone a file that another job is writing.
+func (f *file) createPartial() (err error) {
+	name := partialName(f.path)
+	if f.lock, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
+		return err
+	}
+	isTaken := errors.Is(unix.Flock(int(f.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
+	locked, _ := f.lock.Stat()
+	if named, _ := os.Stat(name); isTaken || !os.SameFile(locked, named) {
+		err = errors.New("another job, or another output of this one, is writing it")
+	} else {
+		f.handle, err = os.Create(name)
+	}
+	if err != nil {
+		_ = f.lock.Close()
+	}
+	return err
 }
 
 // failure names the output as the user did.
@@ -104,6 +127,7 @@ func (f *file) failure(err error) error {
 
 // end runs complete, which makes the contents valid, unless the file is to be discarded.
 func (f *file) end(ending Ending, complete func() error) (err error) {
+	defer func() { _ = f.lock.Close() }() // a stream has none
 	if ending != Discard || f.stream {
 		if complete != nil && ending != Discard {
 			err = complete()
@@ -113,7 +137,7 @@ func (f *file) end(ending Ending, complete func() error) (err error) {
 	if f.handle != os.Stdout && f.handle != os.Stderr {
 		err = cmp.Or(err, f.handle.Close())
 	}
-	if !f.stream && err == nil && ending == Publish {
+	if !f.stream && err == nil && ending == Finish {
 		err = os.Rename(partialName(f.path), f.path)
 	}
 	// Lines are good up to where writing failed, as on a full disk.

@@ -34,16 +34,7 @@ func createIndex(path string, files []string, j *journal) (*index, error) {
 	if err != nil {
 		return nil, err
 	}
-	x := &index{lines: lines, files: files, endings: map[int]Ending{}, kept: lines.file.stream}
-	if j != nil {
-		paths := slices.Clone(j.records)
-		for i := range paths {
-			paths[i] += "l"
-		}
-		x.pieces = inFolder(paths, CreateLines)
-		j.cover(paths)
-	}
-	return x, nil
+	return &index{lines: lines, files: files, endings: map[int]Ending{}, pieces: j.pieces(), kept: lines.file.stream}, nil
 }
 
 func (x *index) add(file int, line indexLine) (err error) {
@@ -71,7 +62,7 @@ func (x *index) resume(file int) error {
 	if x == nil {
 		return nil
 	}
-	if x.kept, x.endings[file] = true, Publish; x.lines.file.stream {
+	if x.kept, x.endings[file] = true, Finish; x.lines.file.stream {
 		return cmp.Or(x.copyPiece(file), x.lines.file.Flush())
 	}
 	return nil
@@ -92,7 +83,7 @@ func (x *index) close(ending Ending) error {
 		return x.lines.Close(ending)
 	case x.pieces != nil:
 		return x.lines.file.end(ending, x.assemble)
-	case slices.ContainsFunc(slices.Collect(maps.Values(x.endings)), func(e Ending) bool { return e != Publish }):
+	case slices.ContainsFunc(slices.Collect(maps.Values(x.endings)), func(e Ending) bool { return e != Finish }):
 		return x.lines.file.end(ending, x.correct)
 	}
 	return x.lines.Close(ending)

@@ -96,7 +96,7 @@ func CreateInferences(config InferenceConfig) (n *Inferences, err error) {
 		}
 	} else {
 		n.lines, err = newPerInput(config.Path, config.Inputs, string(JSONL), CreateLines)
-		n.journal = newJournal(config.Path, string(JSONL), config.Inputs, config.Settings)
+		n.journal = newJournal(config.Path, string(JSONL), config.Inputs, config.Settings, config.Broker)
 		n.journal.cover(n.lines.allPaths())
 	}
 	if err == nil {
@@ -163,7 +163,7 @@ func (n *Inferences) Resume(input int) (bool, error) {
 
 // EndInput ends an input's own files. It fails for an input whose arrays were left out because of their shape.
 func (n *Inferences) EndInput(input int, ending Ending) error {
-	return n.journal.end(input, ending, func() (err error) {
+	return n.journal.end(input, ending, func(ending Ending) (err error) {
 		if n.rows != nil {
 			err = n.rows.endInput(input, ending)
 		} else if n.folder {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/vidinfer/vidinfer/interop"
@@ -23,6 +24,8 @@ type Settings map[string]string
 type record struct {
 	Format int    `json:"format"`
 	Source string `json:"source"`
+	// Path is given where it is not the source.
+	Path string `json:"path,omitempty"`
 	// Input is null for a URL.
 	Input    *version      `json:"input"`
 	Start    time.Duration `json:"start"`
@@ -48,13 +51,15 @@ type journal struct {
 	records      []string
 	// outputs holds each kind's path for each input.
 	outputs [][]string
+	// broker must have taken an input's lines before that is recorded.
+	broker *Broker
 }
 
-func newJournal(folder, extension string, inputs []source.Input, settings Settings) *journal {
+func newJournal(folder, extension string, inputs []source.Input, settings Settings, broker *Broker) *journal {
 	if settings == nil || !IsFolder(folder) {
 		return nil
 	}
-	j := &journal{settings: settings, inputs: inputs, versions: make([]*version, len(inputs)), unrepeatable: map[int]bool{}}
+	j := &journal{settings: settings, inputs: inputs, broker: broker, versions: make([]*version, len(inputs)), unrepeatable: map[int]bool{}}
 	j.records = outputPaths(filepath.Join(folder, journalFolder)+"/", inputs, extension+".json")
 	for i, in := range inputs {
 		if info, err := os.Stat(in.Path); err == nil && info.Mode().IsRegular() && in.Path != "-" && in.Reader == nil && in.Frames == nil {
@@ -73,6 +78,19 @@ func (j *journal) cover(paths []string) {
 	}
 }
 
+// pieces keeps each input's lines beside its record, for an output that all inputs share.
+func (j *journal) pieces() *perInput[*Lines] {
+	if j == nil {
+		return nil
+	}
+	paths := slices.Clone(j.records)
+	for i := range paths {
+		paths[i] += "l"
+	}
+	j.cover(paths)
+	return inFolder(paths, CreateLines)
+}
+
 func (j *journal) saw(stamp interop.Stamp) {
 	if j != nil && !stamp.Received.IsZero() {
 		j.unrepeatable[stamp.Input] = true
@@ -84,6 +102,9 @@ func (j *journal) describe(input int) []byte {
 	r := record{
 		Format: 1, Source: in.Source(), Input: j.versions[input], Start: in.Start, End: in.End,
 		ROI: [4]int{in.ROI.Min.X, in.ROI.Min.Y, in.ROI.Max.X, in.ROI.Max.Y}, Settings: j.settings,
+	}
+	if in.Name = ""; in.Source() != r.Source {
+		r.Path = in.Source()
 	}
 	for _, paths := range j.outputs {
 		size := int64(-1)
@@ -105,13 +126,20 @@ func (j *journal) finished(input int) bool {
 }
 
 // end runs endFiles, so that at no moment does a record vouch for files that it was not made for.
-func (j *journal) end(input int, ending Ending, endFiles func() error) error {
-	if j == nil || ending != Publish || input < 0 || input >= len(j.inputs) {
-		return endFiles()
+func (j *journal) end(input int, ending Ending, endFiles func(Ending) error) error {
+	unrecorded := ending == FinishUnrecorded
+	if unrecorded {
+		ending = Finish
+	}
+	if j == nil || ending != Finish || input < 0 || input >= len(j.inputs) {
+		return endFiles(ending)
 	}
 	record := file{path: j.records[input]}
 	stale := os.Remove(record.path)
-	if err := endFiles(); err != nil || j.unrepeatable[input] {
+	if err := endFiles(ending); err != nil || unrecorded || j.unrepeatable[input] {
+		return err
+	}
+	if err := j.broker.flush(); err != nil {
 		return err
 	}
 	if stale != nil && !errors.Is(stale, fs.ErrNotExist) {

@@ -11,6 +11,7 @@ import (
 type Lines struct {
 	file    *file
 	encoder *json.Encoder
+	pipe    *pipe
 }
 
 // CreateLines starts a file, or with the path [Stdout] writes each line out at once.
@@ -19,7 +20,7 @@ func CreateLines(path string) (*Lines, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Lines{file: f, encoder: newLineEncoder(f)}, nil
+	return &Lines{file: f, encoder: newLineEncoder(f), pipe: pipeOf(f)}, nil
 }
 
 func newLineEncoder(w io.Writer) *json.Encoder {
@@ -31,7 +32,12 @@ func newLineEncoder(w io.Writer) *json.Encoder {
 // Write adds a line. One about a live frame is written out at once.
 func (l *Lines) Write(value any) error {
 	err := l.encoder.Encode(value)
-	if frame, ok := value.(interface{ live() bool }); err == nil && (l.file.stream || ok && frame.live()) {
+	frame, ok := value.(interface{ live() bool })
+	switch live := ok && frame.live(); {
+	case err != nil:
+	case live && l.pipe != nil:
+		err = l.pipe.keepFresh(l.file.Flush)
+	case live || l.file.stream:
 		err = l.file.Flush()
 	}
 	return l.file.failure(err)

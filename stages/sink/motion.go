@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"math"
+	"os"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/convert"
@@ -42,6 +45,7 @@ func (c MotionConfig) Validate() error {
 type Motion struct {
 	side      int
 	lines     *Lines
+	pieces    *perInput[*Lines]
 	vectors   *perInput[*vectorFile]
 	videos    *perInput[*videoFile]
 	journal   *journal
@@ -54,13 +58,14 @@ func CreateMotion(config MotionConfig) (m *Motion, err error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	m = &Motion{side: config.Block.Side(), broker: config.Broker, journal: newJournal(config.Vectors, "npz", config.Inputs, config.Settings)}
+	m = &Motion{side: config.Block.Side(), broker: config.Broker, journal: newJournal(config.Vectors, "npz", config.Inputs, config.Settings, config.Broker)}
 	if m.vectors, err = newPerInput(config.Vectors, config.Inputs, "npz", createVectorFile); err == nil {
 		m.videos, err = newPerInput(config.Video, config.Inputs, "mp4", createVideoFile)
 	}
 	m.journal.cover(m.vectors.allPaths())
 	m.journal.cover(m.videos.allPaths())
 	if err == nil && config.Lines != "" {
+		m.pieces = m.journal.pieces()
 		m.lines, err = CreateLines(config.Lines)
 	}
 	if err != nil {
@@ -78,6 +83,9 @@ func (m *Motion) Write(result *motion.Result, pairs []motion.Pair) (err error) {
 		line := newMotionLine(pair)
 		if m.journal.saw(pair.Current.Stamp); err == nil && m.lines != nil {
 			err = m.lines.Write(line)
+		}
+		if err == nil && !line.live() {
+			err = m.pieces.use(pair.Current.Input, func(l *Lines) error { return l.Write(line) })
 		}
 		if err == nil {
 			err = m.broker.send(line.FrameFields, line)
@@ -121,22 +129,35 @@ func (m *Motion) writeField(pair motion.Pair, shape []int, vectors, costs []byte
 	})
 }
 
-// Resume is as [Tensors.Resume]. The input's lines are not given again.
-func (m *Motion) Resume(input int) (bool, error) { return m.journal.finished(input), nil }
+// Resume is as [Tensors.Resume]. The input's lines are written again, but not published.
+func (m *Motion) Resume(input int) (bool, error) {
+	if finished := m.journal.finished(input); !finished || m.pieces == nil {
+		return finished, nil
+	}
+	piece, err := os.Open(m.pieces.paths[input])
+	if errors.Is(err, fs.ErrNotExist) { // it had one picture
+		return true, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer func() { _ = piece.Close() }()
+	_, err = io.Copy(m.lines.file, piece)
+	return true, m.lines.file.failure(cmp.Or(err, m.lines.file.Flush()))
+}
 
 // EndInput ends an input's own files. One with a single picture gets empty arrays, and no video.
 func (m *Motion) EndInput(input int, ending Ending) error {
-	return m.journal.end(input, ending, func() (err error) {
-		if ending == Publish {
+	return m.journal.end(input, ending, func(ending Ending) (err error) {
+		if ending == Finish {
 			err = m.vectors.use(input, func(*vectorFile) error { return nil })
 		}
-		return cmp.Or(err, m.vectors.end(input, ending), m.videos.end(input, ending))
+		return cmp.Or(err, m.vectors.end(input, ending), m.videos.end(input, ending), m.pieces.end(input, ending))
 	})
 }
 
 // Close ends whatever is still open.
 func (m *Motion) Close(ending Ending) error {
-	err := cmp.Or(m.vectors.close(ending), m.videos.close(ending))
+	err := cmp.Or(m.vectors.close(ending), m.videos.close(ending), m.pieces.close(Discard))
 	if m.lines != nil {
 		err = cmp.Or(err, m.lines.Close(ending))
 	}

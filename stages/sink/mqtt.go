@@ -47,12 +47,17 @@ func parseBroker(text string) (a brokerAddress, err error) {
 
 func (b *Broker) keepConnected(ctx context.Context) {
 	pauses := backoff.ExponentialBackOff{InitialInterval: 200 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 2, RandomizationFactor: 0.5}
+	// A broker that has taken the password may refuse it for a while as it restarts.
+	hasConnected := false
 	for pauses.Reset(); ; {
-		err := b.session(ctx, pauses.Reset)
+		err := b.session(ctx, func() {
+			hasConnected = true
+			pauses.Reset()
+		})
 		if ctx.Err() != nil {
 			return
 		}
-		if errors.Is(err, packets.ErrorRefusedBadUsernameOrPassword) || errors.Is(err, packets.ErrorRefusedNotAuthorised) {
+		if !hasConnected && (errors.Is(err, packets.ErrorRefusedBadUsernameOrPassword) || errors.Is(err, packets.ErrorRefusedNotAuthorised)) {
 			b.change(func() { b.refused = fmt.Errorf("access was refused: check the user and password (%w)", err) })
 			return
 		}

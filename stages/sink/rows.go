@@ -25,7 +25,7 @@ type rowWriter struct {
 }
 
 func createRowWriter(path string, format Format, index string, inputs []source.Input, settings Settings) (w *rowWriter, err error) {
-	w = &rowWriter{format: format, folder: IsFolder(path), misfits: map[int]error{}, journal: newJournal(path, string(format), inputs, settings)}
+	w = &rowWriter{format: format, folder: IsFolder(path), misfits: map[int]error{}, journal: newJournal(path, string(format), inputs, settings, nil)}
 	create := func(path string) (*rowFile, error) {
 		f, err := createFile(path)
 		return &rowFile{file: f, owner: w}, err

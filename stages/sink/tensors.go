@@ -113,7 +113,7 @@ func (t *Tensors) Resume(input int) (bool, error) { return t.rows.resume(input) 
 // EndInput ends an input's own file, in a folder. A shared output keeps the rows that it has, and EndInput fails for
 // an input whose rows were left out of it because of their size.
 func (t *Tensors) EndInput(input int, ending Ending) error {
-	return t.rows.journal.end(input, ending, func() error { return t.rows.endInput(input, ending) })
+	return t.rows.journal.end(input, ending, func(ending Ending) error { return t.rows.endInput(input, ending) })
 }
 
 // Close ends whatever is still open, and the index. An output with no rows is discarded.

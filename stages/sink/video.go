@@ -20,6 +20,7 @@ type videoFile struct {
 	size    image.Point
 	start   time.Duration
 	last    int
+	live    bool
 	// first waits for the second picture, whose time gives the encoder its rate.
 	first *image.RGBA
 }
@@ -35,7 +36,7 @@ func createVideoFile(path string) (*videoFile, error) {
 // add shows a frame, after paint has drawn on it.
 func (v *videoFile) add(converter *convert.Converter, frame *interop.Frame, paint func(*Canvas)) error {
 	if v.last < 0 {
-		v.size, v.start = canvasSize(frame, maxVideoSide), frame.Time
+		v.size, v.start, v.live = canvasSize(frame, maxVideoSide), frame.Time, !frame.Received.IsZero()
 	}
 	canvas, err := newCanvas(converter, frame, v.size)
 	if err != nil {
@@ -63,7 +64,7 @@ func (v *videoFile) begin(interval time.Duration) (err error) {
 	if v.stream {
 		target = v.path
 	}
-	if v.encoder, err = ffmpeg.NewEncoder(target, first.Rect.Size(), 1/min(max(interval.Seconds(), 0.001), 100)); err != nil {
+	if v.encoder, err = ffmpeg.NewEncoder(target, first.Rect.Size(), 1/min(max(interval.Seconds(), 0.001), 100), v.live || v.stream); err != nil {
 		return err
 	}
 	return v.encoder.Write(first, 0)

@@ -1,0 +1,165 @@
+package vidinfer_test
+
+import (
+	"bytes"
+	"fmt"
+	"image"
+	"image/jpeg"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/internal/testserver"
+	"github.com/vidinfer/vidinfer/source"
+)
+
+func TestFilesOverHTTPAreStillFiles(t *testing.T) {
+	folder := t.TempDir()
+	testclip.FFmpeg(t, "-i", footage(t), "-c", "copy", "-hls_time", "1", "-hls_playlist_type", "vod", filepath.Join(folder, "whole.m3u8"))
+	for name, format := range map[string]string{"clip.ts": "mpegts", "clip.mp4": "mp4", "download": "mp4", "blob": "mpegts"} {
+		testclip.FFmpeg(t, "-i", footage(t), "-c", "copy", "-f", format, filepath.Join(folder, name))
+	}
+	server := httptest.NewServer(http.FileServer(http.Dir(folder)))
+	defer server.Close()
+	var urls []string
+	for _, name := range []string{"whole.m3u8", "clip.ts", "clip.mp4", "download", "blob", "missing.mp4", "missing"} {
+		urls = append(urls, server.URL+"/"+name)
+	}
+	got := collect(t, vidinfer.Config{Jobs: 1}, append(urls, "http://"+testserver.Loopback(testserver.Port())+"/down.mp4")...)
+	for input := range 5 {
+		assert.Equal(t, got.rows[2], got.rows[input], urls[input])
+		assert.Len(t, got.rows[input], 100)
+		assert.Zero(t, got.stamps[input][0].Received)
+	}
+	for input, cause := range map[int]string{5: "404", 6: "404", 7: "refused"} {
+		assert.ErrorContains(t, got.reports[input].Err, cause)
+	}
+}
+
+// awkwardServer serves a folder's files in the way that the first part of the path names.
+func awkwardServer(t *testing.T, folder string) string {
+	var asked sync.Map
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		way, name := path.Split(r.URL.Path)
+		data, _ := os.ReadFile(filepath.Join(folder, name))
+		_, again := asked.LoadOrStore(r.URL.Path, true)
+		send := func(headers string, body []byte) {
+			connection, _, _ := http.NewResponseController(w).Hijack()
+			_, _ = fmt.Fprintf(connection, "HTTP/1.1 200 OK\r\nConnection: close\r\n%s\r\n%s", headers, body)
+			_ = connection.Close()
+		}
+		switch length := fmt.Sprintf("Content-Length: %d\r\n", len(data)); {
+		case way == "/late/" && !again:
+			<-r.Context().Done()
+		case way == "/cut-once/" && !again:
+			send(length+"Accept-Ranges: bytes\r\n", data[:len(data)*2/3])
+		case way == "/cut/":
+			send(length, data[:len(data)*2/3])
+		case way == "/no-ranges/":
+			send(length, data)
+		case way == "/no-length/":
+			send("", data)
+		default:
+			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestDownloadsAreWholeOrFail(t *testing.T) {
+	folder := t.TempDir()
+	clip := testclip.Make(t, "noisy.mp4", "-f lavfi -i testsrc2=s=192x144:d=4,noise=alls=40:allf=t "+testclip.X264+" -g 25")
+	for name, flags := range map[string]string{"a.mkv": "", "a.mp4": "-movflags faststart", "last.mp4": "", "a.ts": "", "blob": "-f matroska"} {
+		testclip.FFmpeg(t, slices.Concat([]string{"-i", clip, "-c", "copy"}, strings.Fields(flags), []string{filepath.Join(folder, name)})...)
+	}
+	url, want := awkwardServer(t, folder), collect(t, vidinfer.Config{}, clip).rows[0]
+	for name, failure := range map[string]string{
+		"late/blob": "", "cut-once/a.mkv": "", "cut-once/a.mp4": "", "no-length/a.mkv": "", "no-length/a.mp4": "", "no-ranges/a.mp4": "", "no-ranges/a.ts": "",
+		"cut/a.mkv": "cut short", "cut/a.mp4": "cut short", "cut/a.ts": "cut short", "no-ranges/last.mp4": "does not take ranges",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			got := collect(t, vidinfer.Config{Source: source.Config{Timeout: 3 * time.Second}}, url+"/"+name)
+			if failure != "" {
+				assert.Equal(t, vidinfer.Failed, got.reports[0].Status)
+				require.ErrorContains(t, got.reports[0].Err, failure)
+				return
+			}
+			require.NoError(t, got.reports[0].Err)
+			assert.True(t, reflect.DeepEqual(want, got.rows[0]), "%d rows", len(got.rows[0]))
+			assert.Zero(t, got.stamps[0][0].Received)
+		})
+	}
+}
+
+func TestLiveAnAddressThatMayBeAFileIsNotAwaitedForEver(t *testing.T) {
+	t.Parallel()
+	j := startJob(t, vidinfer.Config{Source: source.Config{Timeout: 100 * time.Millisecond}}, 0, "http://"+testserver.Loopback(testserver.Port())+"/download")
+	j.awaitEnd(eventually)
+	assert.ErrorContains(t, j.reports[0].Err, "--live")
+}
+
+func TestLiveAFileOverHTTPPlaysOnce(t *testing.T) {
+	t.Parallel()
+	clip := testclip.Make(t, "second.mp4", "-f lavfi -i testsrc2=s=192x144:d=1 "+testclip.X264)
+	j := startJob(t, vidinfer.Config{Source: source.Config{Live: new(true)}}, 0, awkwardServer(t, filepath.Dir(clip))+"/"+filepath.Base(clip))
+	j.awaitEnd(eventually)
+	assert.Equal(t, []int{25, 0}, []int{j.reports[0].Frames + j.reports[0].Dropped, j.reports[0].Faults})
+}
+
+func TestLiveAPlaylistThatStopsIsNotReplayed(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	playlist := filepath.Join(folder, "a.m3u8")
+	testclip.FFmpeg(t, "-f", "lavfi", "-i", "testsrc2=s=192x144:d=3", "-c:v", "libx264", "-g", "25", "-hls_time", "1", "-hls_flags", "omit_endlist", playlist)
+	j := startJob(t, vidinfer.Config{Source: source.Config{Timeout: 1500 * time.Millisecond}}, 0, awkwardServer(t, folder)+"/a.m3u8")
+	_, _ = j.awaitFault(), j.awaitFault()
+	text, err := os.ReadFile(playlist)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(playlist, append(text, "#EXT-X-ENDLIST\n"...), 0o644))
+	for range 3 {
+		err = j.awaitFault()
+	}
+	j.stop()
+	require.ErrorContains(t, err, "the stream ended")
+	assert.InDelta(t, 22, j.rows[len(j.rows)-1].Number, 2)
+}
+
+func TestLiveACameraThatSlowsDownIsKept(t *testing.T) {
+	t.Parallel()
+	var (
+		picture bytes.Buffer
+		sent    atomic.Int32
+	)
+	require.NoError(t, jpeg.Encode(&picture, image.NewGray(image.Rect(0, 0, 640, 480)), nil))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "multipart/x-mixed-replace; boundary=next")
+		for pause := 40 * time.Millisecond; r.Context().Err() == nil; time.Sleep(pause) {
+			_, _ = fmt.Fprintf(w, "--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n", picture.Len(), picture.Bytes())
+			if _ = http.NewResponseController(w).Flush(); sent.Add(1) > 50 {
+				pause = 3 * time.Second
+			}
+		}
+	}))
+	t.Cleanup(server.Close)
+	j := startJob(t, vidinfer.Config{}, 0, server.URL+"/video.mjpg")
+	require.ErrorIs(t, j.awaitFault(), os.ErrDeadlineExceeded)
+	j.flow(3)
+	j.stop()
+	assert.Len(t, j.faults, 1)
+}
