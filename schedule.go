@@ -83,11 +83,12 @@ func (s *scheduler) run(ctx context.Context, index int, in source.Input, turn *s
 			if endTurn(); s.stream(ctx, r, stop) {
 				return
 			}
-		} else if turn == s.files {
-			break
-		} else if s.files.TryAcquire(1) {
+		}
+		if !r.live && turn != s.files && s.files.TryAcquire(1) {
 			endTurn()
 			turn = s.files
+		}
+		if turn == s.files {
 			break
 		}
 		// It is a file, and a server would not keep the connection while other files are read.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -110,10 +111,12 @@ func unblockOnStop(ctx context.Context) {
 		return
 	}
 	if pipe, err := os.OpenFile("/proc/self/fd/1", os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
-		inheritedStdout, os.Stdout = os.Stdout, pipe
-		context.AfterFunc(ctx, func() { _ = pipe.SetWriteDeadline(time.Now().Add(time.Second / 2)) })
+		inherited := os.Stdout
+		os.Stdout = pipe
+		go func() {
+			<-ctx.Done()
+			_ = pipe.SetWriteDeadline(time.Now().Add(time.Second / 2))
+			runtime.KeepAlive(inherited) // collecting it would close descriptor 1
+		}()
 	}
 }
-
-// inheritedStdout is kept from being collected, which would close descriptor 1.
-var inheritedStdout *os.File
