@@ -1,5 +1,7 @@
 DEPS := $(CURDIR)/.deps
 TOOLS := $(DEPS)/tools
+PYTHON := $(DEPS)/python
+PACKING := $(DEPS)/packing
 
 export CGO_ENABLED := 1
 export PKG_CONFIG := $(DEPS)/bin/pkg-config
@@ -9,7 +11,7 @@ export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$
 	-Wl,-rpath,$(DEPS)/onnxruntime-cuda/lib -Wl,-rpath,$(DEPS)/onnxruntime/lib
 export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
-.PHONY: build setup setup-cuda tools servers demo test test-kernels test-intel test-oclgrind fuzz lint generate env clean
+.PHONY: python wheel python-tools test-python build setup setup-cuda tools servers demo test test-kernels test-intel test-oclgrind fuzz lint generate env clean
 
 build: setup
 	go build -o bin/vidinfer ./cmd/vidinfer
@@ -19,6 +21,24 @@ setup:
 
 setup-cuda: setup
 	@scripts/setup-cuda
+
+# The Python package's libraries, in place. With them, PYTHONPATH=python imports the package from the checkout.
+python: setup
+	@scripts/conda-prefix $(PACKING) python=3.12 patchelf=0.17.2 binutils_impl_linux-$(subst x86_,,$(shell uname -m)) pyelftools hatchling wheel
+	go build -buildmode=c-shared -trimpath -ldflags=-s -o bin/libvidinfer.so ./python/native
+	$(PACKING)/bin/python scripts/bundle.py bin/libvidinfer.so python/vidinfer lib
+
+wheel: python
+	rm -f dist/*.whl
+	cd python && $(PACKING)/bin/hatchling build -t wheel -d ../dist
+	$(PACKING)/bin/wheel tags --remove --platform-tag $$(cat python/vidinfer/lib/platform) dist/*.whl
+
+python-tools:
+	@scripts/python-tools $(PYTHON)
+
+# The Python package, from the checkout and as a wheel.
+test-python: build wheel python-tools
+	PYTHONPATH=python $(PYTHON)/bin/python -m pytest -q -rs python/tests
 
 demo: build
 	bin/vidinfer demo
@@ -42,13 +62,13 @@ fuzz: setup
 	scripts/fuzz '$(FUZZTIME)' '$(FUZZ)'
 
 tools: setup
-	@scripts/conda-prefix $(TOOLS) clang-19=19.1.7 golangci-lint=2.12.2 ruff=0.16.9 mypy=2.3.0 numpy
+	@scripts/conda-prefix $(TOOLS) clang-19=19.1.7 golangci-lint=2.12.2 ruff=0.16.9
 
-lint: tools
+lint: tools python-tools
 	$(TOOLS)/bin/golangci-lint run
 	$(TOOLS)/bin/ruff check .
 	$(TOOLS)/bin/ruff format --check .
-	$(TOOLS)/bin/mypy
+	$(PYTHON)/bin/mypy
 
 generate: tools
 	CLANG=$(TOOLS)/bin/clang-19 go generate ./...

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -38,22 +39,22 @@ type Speed struct {
 // Bench measures decoding, conversion, and both together, on inputs that it reads more than once. Inputs that fail
 // are left out, and Config.OnDone hears of every input once.
 func Bench(ctx context.Context, inputs []source.Input, spec convert.Spec, config Config) ([]Speed, error) {
-	return bench(ctx, inputs, openTensors(inputs, spec, config), "tensor", stageAlone[Batch]("convert"))
+	return bench(ctx, inputs, config, openTensors(inputs, spec), "tensor", stageAlone[Batch]("convert"))
 }
 
 // BenchMotion is [Bench] for the job of [Motion].
 func BenchMotion(ctx context.Context, inputs []source.Input, search motion.Config, config Config) ([]Speed, error) {
-	return bench(ctx, inputs, openMotion(inputs, search, config), "motion", stageAlone[MotionBatch]("search"))
+	return bench(ctx, inputs, config, openMotion(inputs, search), "motion", stageAlone[MotionBatch]("search"))
 }
 
 // BenchInfer is [Bench] for the job of [Infer]. The stage that is measured alone is the first model's engine.
 func BenchInfer(ctx context.Context, inputs []source.Input, task Task, config Config) ([]Speed, error) {
 	var m *models
-	open := func() (j *job, build func() (stage[infer.Inference], error), err error) {
+	open := func(config Config) (j *job, build func() (stage[infer.Inference], error), err error) {
 		m, j, err = loadTask(inputs, task, config)
 		return j, func() (stage[infer.Inference], error) { return m.stage(j) }, err
 	}
-	return bench(ctx, inputs, open, "infer", func(ctx context.Context, j *job, _ stage[infer.Inference], frames pipeline.Items[item]) (Speed, error) {
+	return bench(ctx, inputs, config, open, "infer", func(ctx context.Context, j *job, _ stage[infer.Inference], frames pipeline.Items[item]) (Speed, error) {
 		return engineAlone(ctx, j, m.first, frames[0].frame)
 	})
 }
@@ -61,11 +62,14 @@ func BenchInfer(ctx context.Context, inputs []source.Input, task Task, config Co
 // measurer times a part of a stage on some frames, which it borrows.
 type measurer[B any] func(context.Context, *job, stage[B], pipeline.Items[item]) (Speed, error)
 
-func bench[B any](ctx context.Context, inputs []source.Input, open opener[B], wholeName string, measure measurer[B]) ([]Speed, error) {
+func bench[B any](ctx context.Context, inputs []source.Input, config Config, open opener[B], wholeName string, measure measurer[B]) ([]Speed, error) {
 	if slices.ContainsFunc(inputs, func(in source.Input) bool { return in.Reader != nil || in.Frames != nil || in.Path == "-" }) {
 		return nil, errors.New("a benchmark reads its inputs more than once, so it needs files")
 	}
-	j, build, err := open()
+	if strings.Contains(config.Device, ",") {
+		return nil, errors.New("a benchmark measures one device")
+	}
+	j, build, err := open(config)
 	if err != nil {
 		return nil, err
 	}

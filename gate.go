@@ -50,8 +50,10 @@ func (g *gater) steps(items []item) ([]*step, error) {
 		}
 		s.Inferred = gate.Due(s.Frame, s.flow)
 	}
-	for _, report := range intakeOf(items).reports {
-		delete(g.gates, report.Input)
+	for _, i := range items {
+		if i.frame == nil {
+			delete(g.gates, i.report.Input)
+		}
 	}
 	return all, nil
 }

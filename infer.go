@@ -57,7 +57,7 @@ func (s steps) due() (count int) {
 
 func joinSteps(parts pipeline.Items[steps]) (whole steps) {
 	for _, part := range parts {
-		whole = steps{intake{append(whole.stamps, part.stamps...), append(whole.reports, part.reports...)}, append(whole.all, part.all...)}
+		whole = steps{intake{part.seat, append(whole.stamps, part.stamps...), append(whole.reports, part.reports...)}, append(whole.all, part.all...)}
 	}
 	return whole
 }
@@ -111,7 +111,7 @@ func (m *models) stage(j *job) (stage[infer.Inference], error) {
 	run := func(batches pipeline.Stream[pipeline.Items[item]]) pipeline.Stream[results[infer.Inference]] {
 		made := pipeline.Map(batches, 1, func(_ context.Context, items pipeline.Items[item]) (s steps, err error) {
 			defer items.Release()
-			s.intake = intakeOf(items)
+			s.intake = j.intakeOf(items)
 			s.all, err = makeSteps(items)
 			return s, err
 		})
@@ -149,6 +149,7 @@ func (m *models) follow(followers map[int]*follower, s steps) results[infer.Infe
 			followers[step.Frame.Input].follow(m, step)
 		}
 		step.frames[1:].Release()
+		step.Device = m.device
 		r.batches = append(r.batches, &step.Inference)
 	}
 	for _, report := range s.reports {

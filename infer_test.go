@@ -244,12 +244,12 @@ func TestRealModelsAgreeOnEveryEngine(t *testing.T) {
 			if !entry.Usable {
 				continue
 			}
-			var device *compute.Device
 			task.Engine, task.OnLoad = engines.Config{Name: entry.Name, Device: entry.Device}, func(l vidinfer.Loaded) {
-				device = (*compute.Device)(l.Device)
 				assert.True(t, entry.Device == "cpu" || l.Model.InPlace && l.Model.Batch > 1, "%v: %+v", entry, l)
 			}
+			var device *compute.Device
 			for i, got := range inferAll(t, task, config, clip)[0] {
+				device = (*compute.Device)(got.Device)
 				require.Len(t, got.Detections, len(want[i].Detections), entry)
 				for _, d := range want[i].Detections {
 					assert.True(t, slices.ContainsFunc(got.Detections, func(e infer.Detection) bool {

@@ -27,6 +27,9 @@ type job struct {
 	skipped []string
 	// engine is empty where no model is run.
 	engine string
+	// tied is set where the engine would not follow the job to another device.
+	tied bool
+	seat seat
 	// live is nil where no input can be.
 	live    *dispatcher
 	cleanup []func()
@@ -108,11 +111,14 @@ func (i item) Release() {
 
 // intake is what went into a stage: some frames, and the reports of the inputs that ended among them.
 type intake struct {
+	// seat is the place of the job that it went into.
+	seat    int
 	stamps  []interop.Stamp
 	reports []Report
 }
 
-func intakeOf(items []item) (in intake) {
+func (j *job) intakeOf(items []item) intake {
+	in := intake{seat: j.seat.place}
 	for _, i := range items {
 		if i.frame == nil {
 			in.reports = append(in.reports, *i.report)

@@ -18,8 +18,7 @@ import (
 // The kernel is built before any input is opened. It needs OpenCL, so the device "auto" is "opencl", and any other
 // kind is [kernel.ErrNeedsOpenCL].
 func FilteredTensors(ctx context.Context, inputs []source.Input, spec convert.Spec, filter kernel.Source, config Config) iter.Seq2[*Batch, error] {
-	return runJob(ctx, func() (j *job, build func() (stage[Batch], error), err error) {
-		config := config // the loop may be run again
+	return runJob(ctx, config, func(config Config) (j *job, build func() (stage[Batch], error), err error) {
 		var skipped []string
 		switch kind, _, _ := strings.Cut(config.Device, ":"); {
 		case config.On != nil:
@@ -28,7 +27,7 @@ func FilteredTensors(ctx context.Context, inputs []source.Input, spec convert.Sp
 		case kind == string(interop.CUDA) || kind == string(interop.Go):
 			return nil, nil, fmt.Errorf("device %s: %w", config.Device, kernel.ErrNeedsOpenCL)
 		}
-		if j, _, err = openTensors(inputs, spec, config)(); err != nil {
+		if j, _, err = openTensors(inputs, spec)(config); err != nil {
 			return nil, nil, err
 		}
 		j.skipped = append(j.skipped, skipped...)

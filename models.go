@@ -18,6 +18,7 @@ const gatedBatch = 8
 // models are a task's, loaded.
 type models struct {
 	Task
+	device *interop.Device
 	// second is nil without Task.Then.
 	first, second *infer.Runner
 	// threshold is the least score that is reported. For a tracker's sake the first model's may be lower.
@@ -26,7 +27,7 @@ type models struct {
 
 // loadModels leaves their closing to the job.
 func loadModels(engine infer.Engine, j *job, task Task) (m *models, err error) {
-	m = &models{Task: task, threshold: infer.DefaultThreshold}
+	m = &models{Task: task, device: j.device, threshold: infer.DefaultThreshold}
 	options := task.Options
 	if options.Threshold != nil {
 		m.threshold = *options.Threshold

@@ -5,6 +5,7 @@ import (
 	"context"
 	"image"
 	"iter"
+	"strings"
 
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
@@ -31,6 +32,7 @@ type Description struct {
 func Probe(ctx context.Context, inputs []source.Input, config Config) iter.Seq2[*Description, error] {
 	return func(yield func(*Description, error) bool) {
 		config.Source.NoRetry = true
+		config.Device, _, _ = strings.Cut(config.Device, ",")
 		j, err := newJob(inputs, config, nil)
 		if err != nil {
 			yield(nil, err)

@@ -102,7 +102,7 @@ func onDevice[B any](j *job, name string, batching pipeline.BatchConfig[item], q
 			defer items.Release()
 			start := time.Now()
 			r, err := queue(items)
-			r.intake, r.start = intakeOf(items), start
+			r.intake, r.start = j.intakeOf(items), start
 			return r, err
 		})
 		return pipeline.Map(queued, 1, func(_ context.Context, r results[B]) (results[B], error) {
@@ -112,27 +112,29 @@ func onDevice[B any](j *job, name string, batching pipeline.BatchConfig[item], q
 	}}
 }
 
-// opener makes a job, and returns it with the way to build its stage.
-type opener[B any] func() (*job, func() (stage[B], error), error)
+// opener makes a job on one device, and returns it with the way to build its stage.
+type opener[B any] func(Config) (*job, func() (stage[B], error), error)
 
-// runJob yields what a job's stage gives.
-func runJob[B any](ctx context.Context, open opener[B]) iter.Seq2[*B, error] {
+// runJob yields what a job's stage gives, on each of its devices.
+func runJob[B any](ctx context.Context, config Config, open opener[B]) iter.Seq2[*B, error] {
 	run := func(yield func(*B, error) bool) error {
-		j, build, err := open()
+		workers, err := openWorkers(config, open)
+		for _, w := range workers {
+			defer w.close()
+		}
 		if err != nil {
 			return err
 		}
-		defer j.close()
-		if j.hasLive() {
-			j.live = newDispatcher()
+		streams := make([]pipeline.Stream[results[B]], len(workers))
+		for i, w := range workers {
+			streams[i] = w.run(w.live.join(w.batches(w.stage.batching), w.stage.batching, w.pace))
 		}
-		s, err := build()
-		if err != nil {
-			return err
-		}
-		for r, err := range s.run(j.live.join(j.batches(s.batching), s.batching, s.pace)).All(ctx) {
-			if err != nil || !s.lend(j, r, yield) || !finish(j, r.reports, yield) {
+		for r, err := range pipeline.Merge(streams...).All(ctx) {
+			if err != nil {
 				return err
+			}
+			if w := workers[r.seat]; !w.lend(w.job, r, yield) || !finish(w.job, r.reports, yield) {
+				return nil
 			}
 		}
 		return nil

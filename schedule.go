@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -25,8 +26,8 @@ func (j *job) frames(buffer int) pipeline.Stream[item] {
 		if j.Roster != nil {
 			j.Roster.follow(ctx, s)
 		} else {
-			s.running.Go(func() { s.startEach(ctx, true) })
-			s.startEach(ctx, false)
+			s.running.Go(func() { s.startLive(ctx) })
+			s.startFiles(ctx)
 		}
 		s.running.Wait()
 		j.live.end()
@@ -41,17 +42,32 @@ type scheduler struct {
 	running        sync.WaitGroup
 }
 
-// startEach starts those of the job's inputs that may be live, or the others.
-func (s *scheduler) startEach(ctx context.Context, mayBeLive bool) {
+// startLive starts the job's share of the inputs that may be live.
+func (s *scheduler) startLive(ctx context.Context) {
+	count := -1
 	for index, in := range s.inputs {
-		if s.mayBeLive(in) != mayBeLive {
+		if !s.mayBeLive(in) {
 			continue
 		}
-		turn := s.turnFor(in)
-		if turn.Acquire(ctx, 1) != nil {
+		if count++; count%max(s.seat.of, 1) == s.seat.place && s.opening.Acquire(ctx, 1) == nil {
+			s.running.Go(func() { s.run(ctx, index, in, s.opening) })
+		}
+	}
+}
+
+// startFiles takes the next of the others whenever there is room.
+func (s *scheduler) startFiles(ctx context.Context) {
+	taken := cmp.Or(s.seat.files, new(atomic.Int64))
+	for s.files.Acquire(ctx, 1) == nil {
+		index := int(taken.Add(1)) - 1
+		for index < len(s.inputs) && s.mayBeLive(s.inputs[index]) {
+			index = int(taken.Add(1)) - 1
+		}
+		if index >= len(s.inputs) {
+			s.files.Release(1)
 			return
 		}
-		s.running.Go(func() { s.run(ctx, index, in, turn) })
+		s.running.Go(func() { s.run(ctx, index, s.inputs[index], s.files) })
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -37,7 +38,7 @@ type Task struct {
 	Gate   bool
 	MaxAge time.Duration
 
-	// OnLoad, if set, hears what was chosen, before any input is opened.
+	// OnLoad, if set, hears what was chosen, for each device, before any input is opened.
 	OnLoad func(Loaded)
 }
 
@@ -46,8 +47,6 @@ type Loaded struct {
 	// Engine and EngineDevice are as [infer.Engine] names them, and Reasons say why no faster pair was taken.
 	Engine, EngineDevice string
 	Reasons              []string
-	// Device is where kernels run. It is open until the loop ends.
-	Device *interop.Device
 	// Then is the zero value without a second model.
 	Model, Then infer.Plan
 }
@@ -73,7 +72,7 @@ func (t Task) Validate() error {
 //
 // A model that cannot serve fails before any input is opened. Other errors are as in [Tensors].
 func Infer(ctx context.Context, inputs []source.Input, task Task, config Config) iter.Seq2[*infer.Inference, error] {
-	return runJob(ctx, func() (*job, func() (stage[infer.Inference], error), error) {
+	return runJob(ctx, config, func(config Config) (*job, func() (stage[infer.Inference], error), error) {
 		m, j, err := loadTask(inputs, task, config)
 		return j, func() (stage[infer.Inference], error) { return m.stage(j) }, err
 	})
@@ -89,6 +88,9 @@ func loadTask(inputs []source.Input, task Task, config Config) (*models, *job, e
 	}
 	if task.On != nil {
 		return loadOn(task.On, nil, inputs, task, config)
+	}
+	if ordinal, isCUDA := strings.CutPrefix(config.Device, "cuda:"); isCUDA {
+		task.Engine.CUDA, _ = strconv.Atoi(ordinal) // opening the device reports a bad one
 	}
 	var (
 		reasons []string
@@ -127,10 +129,11 @@ func loadOn(engine infer.Engine, reasons []string, inputs []source.Input, task T
 		j.close()
 		return nil, nil, err
 	}
-	loaded := Loaded{Reasons: slices.Clone(reasons), Device: j.device, Model: m.first.Plan()}
+	loaded := Loaded{Reasons: slices.Clone(reasons), Model: m.first.Plan()}
 	if loaded.Engine, loaded.EngineDevice = engine.Name(); m.second != nil {
 		loaded.Then = m.second.Plan()
 	}
+	j.tied = j.device.Kind() != interop.CUDA || !loaded.Model.InPlace || task.On != nil || strings.Contains(task.Engine.Device, ":")
 	if !loaded.Model.InPlace && (!j.device.IsCPU() || loaded.EngineDevice != "cpu") {
 		loaded.Reasons = append(loaded.Reasons, fmt.Sprintf("tensors pass through the host, from %s to %s", j.device.Name(), engineName(engine)))
 	}

@@ -41,11 +41,11 @@ type Row struct {
 // An input's failure is yielded as an [*InputError], and the others go on. Any other error is the last thing
 // yielded. However the loop ends, nothing is left running.
 func Tensors(ctx context.Context, inputs []source.Input, spec convert.Spec, config Config) iter.Seq2[*Batch, error] {
-	return runJob(ctx, openTensors(inputs, spec, config))
+	return runJob(ctx, config, openTensors(inputs, spec))
 }
 
-func openTensors(inputs []source.Input, spec convert.Spec, config Config) opener[Batch] {
-	return func() (*job, func() (stage[Batch], error), error) {
+func openTensors(inputs []source.Input, spec convert.Spec) opener[Batch] {
+	return func(config Config) (*job, func() (stage[Batch], error), error) {
 		invalid := spec.Validate()
 		if spec.Clip > 0 {
 			invalid = errors.New("these tensors have a frame in each row: use a convert.Converter for clips")

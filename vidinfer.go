@@ -20,6 +20,8 @@ type Config struct {
 	// Source selects frames, and may name a decoder.
 	Source source.Config
 	// Device is "auto" (the default), "cuda[:N]", "opencl[:N]" or "go". A named one that cannot serve is an error.
+	// Several, with commas between, share the inputs. So do, under "auto", the GPUs of one model where there is work
+	// enough. Batch and Jobs are for each.
 	Device string
 	// On, if set, is used in place of Device, and is left open. It saves opening a device for each job, and can be
 	// one that has adopted the caller's context.

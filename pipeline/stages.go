@@ -29,6 +29,9 @@ func FanIn[In, Out any](inputs []In, workers, buffer int,
 
 // Merge interleaves streams, each in its own order.
 func Merge[T any](streams ...Stream[T]) Stream[T] {
+	if len(streams) == 1 {
+		return streams[0]
+	}
 	g := new(graph)
 	for _, s := range streams {
 		g.join(s.graph)

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -59,10 +60,13 @@ func (s Selection) estimate(info Info) int {
 	if s.End > 0 && (end == 0 || s.End < end) {
 		end = s.End
 	}
+	if s.Part.To > 0 && (end == 0 || s.Part.To < end) {
+		end = s.Part.To
+	}
 	if s.FPS > 0 {
 		rate = min(rate, s.FPS)
 	}
-	n := max(int(math.Ceil((end-s.Start).Seconds()*rate/float64(max(s.Every, 1))-0.01)), 0)
+	n := max(int(math.Ceil((end-max(s.Start, s.Part.From)).Seconds()*rate/float64(max(s.Every, 1))-0.01)), 0)
 	if s.Frames != nil || s.Count > 0 || s.Keyframes {
 		n = len(s.Frames) + s.Count
 	}
@@ -70,4 +74,14 @@ func (s Selection) estimate(info Info) int {
 		return s.Limit
 	}
 	return n
+}
+
+// estimateWork gives about how many pictures a selection has decoded.
+func (s Selection) estimateWork(info Info) int {
+	const packetsForAPicture = 15
+	window := Selection{Start: s.Start, End: s.End, Part: s.Part}.estimate(info)
+	if s.rules() == 0 {
+		return s.estimate(info)
+	}
+	return min(window, packetsForAPicture*cmp.Or(s.estimate(info), window))
 }

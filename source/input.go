@@ -30,7 +30,8 @@ type Input struct {
 	Frames func(context.Context) iter.Seq2[*interop.Frame, error]
 	// Name is what results call the input. The default is Path, without any password.
 	Name string
-	// Start, End and ROI, where set, replace those of the Config for this input.
+	// Selection, and then Start, End and ROI, replace those of the Config for this input, where they are set.
+	Selection  *Selection
 	Start, End time.Duration
 	ROI        image.Rectangle
 
@@ -48,6 +49,18 @@ func (in Input) Source() string {
 		return redact.URL(in.Path)
 	}
 	return cmp.Or(in.Name, in.Path, "reader")
+}
+
+// For returns the config that an input is read by, or why it cannot be.
+func (c Config) For(in Input) (Config, error) {
+	if in.Selection != nil {
+		c.Selection = *in.Selection
+	}
+	if c.End = cmp.Or(in.End, c.End); in.Start != 0 || in.zeroStart {
+		c.Start = in.Start
+	}
+	c.ROI = cmp.Or(in.ROI, c.ROI)
+	return c, cmp.Or(in.err, c.Validate())
 }
 
 var urlScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+://`)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/asticode/go-astiav"
 )
@@ -37,7 +38,7 @@ func (r *run) add(packets []*coded) {
 	}
 }
 
-// lanes decodes a skipper's runs on several hardware decoders at once, and gives it their pictures in order.
+// lanes decodes a skipper's runs on several decoders at once, and gives it their pictures in order.
 type lanes struct {
 	*skipper
 	ctx     context.Context
@@ -46,6 +47,8 @@ type lanes struct {
 	todo    chan *run
 	// owned is the workers' hardware, which their pictures need until they are given.
 	owned []*hardware
+	// helped is set while a software decoder is among the workers.
+	helped atomic.Bool
 	// open is the last group's run, which the next group's leading pictures would join. fed counts that group's packets in it.
 	open *run
 	fed  int
@@ -94,9 +97,16 @@ func (l *lanes) submit() error {
 	if l.open == nil {
 		return nil
 	}
+	if !l.helped.Load() && l.reader.hireHelper() {
+		l.addHelper()
+	}
 	allowed := l.reader.opener.spares.share()
+	workers := allowed.lanes
+	if l.helped.Load() {
+		workers, allowed.runBytes = workers+1, min(allowed.runBytes, mostHelperRunBytes)
+	}
 	// Some wait their turn, so that a lane need not stand idle until its pictures have been given.
-	for len(l.queued) >= allowed.lanes+allowed.lanes/2 {
+	for len(l.queued) >= workers+(workers+1)/2 {
 		if err := l.giveFirst(); err != nil {
 			return err
 		}
@@ -120,8 +130,19 @@ func (l *lanes) addLane() error {
 	}
 	h := &hardware{backend: backend, codec: l.reader.hardware.codec, replayable: true}
 	l.owned = append(l.owned, h)
-	l.workers.Go(func() { (&lane{ctx: l.ctx, hardware: h}).work(l.pass.demuxer, l.reader.config, l.todo) })
+	l.workers.Go(func() { (&lane{ctx: l.ctx, hardware: h}).work(l.pass.demuxer, l.reader.config.Threads, l.todo, nil) })
 	return nil
+}
+
+// addHelper takes one that has been hired. It leaves once it is not needed.
+func (l *lanes) addHelper() {
+	l.helped.Store(true)
+	l.reader.route.SpareCores = true
+	l.workers.Go(func() {
+		defer l.helped.Store(false)
+		defer l.reader.dismissHelper()
+		(&lane{ctx: l.ctx}).work(l.pass.demuxer, helperThreads, l.todo, l.reader.opener.spares.needsHelp)
+	})
 }
 
 func (l *lanes) giveFirst() error {
@@ -180,7 +201,8 @@ func freePackets(packets []*astiav.Packet) {
 
 // lane is one decoder, on a goroutine of its own.
 type lane struct {
-	ctx      context.Context
+	ctx context.Context
+	// hardware is nil for a helper.
 	hardware *hardware
 	run      *run
 	// headers counts those that it has had. cold is set while failures are to be expected.
@@ -188,20 +210,25 @@ type lane struct {
 	cold    bool
 }
 
-func (l *lane) work(demuxer *demuxer, config Config, todo <-chan *run) {
-	d := &decoder{demuxer: demuxer, hardware: l.hardware, threads: config.Threads, deliver: l.deliver, failed: func(err error) {
+// work goes on to the last run, or while needed says so if that is not nil.
+func (l *lane) work(demuxer *demuxer, threads int, todo <-chan *run, needed func() bool) {
+	d := &decoder{demuxer: demuxer, hardware: l.hardware, threads: threads, deliver: l.deliver, failed: func(err error) {
 		if !l.cold {
 			_ = l.tell(news{damage: err}) // the next packet finds the context ended
 		}
 	}}
 	defer d.close()
-	l.hardware.giveUp = func(reason string) error { return l.tell(news{leaving: reason}) }
+	if l.hardware != nil {
+		l.hardware.giveUp = func(reason string) error { return l.tell(news{leaving: reason}) }
+	}
 	for l.run = range todo {
 		if err := l.play(d); err != nil {
 			_ = l.tell(news{fatal: err}) // nobody listens once the context has ended
 		}
 		freePackets(l.run.packets)
-		close(l.run.out)
+		if close(l.run.out); needed != nil && !needed() {
+			return
+		}
 	}
 }
 

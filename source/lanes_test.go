@@ -8,10 +8,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/asticode/go-astiav"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/vidinfer/vidinfer/internal/devicetest"
 	"github.com/vidinfer/vidinfer/internal/testclip"
@@ -65,6 +67,44 @@ func TestLanesGiveWhatOneDecoderGives(t *testing.T) {
 			checkSelections(t, path, 10, opener.read)
 		})
 	}
+}
+
+// busy makes the engines seem taken by other readers, and the loops seem to be waiting.
+func busy(o *Opener) *Opener {
+	o.spares.cores, o.spares.readers = semaphore.NewWeighted(1), 4*o.spares.engines
+	o.spares.demand.decoding, o.spares.demand.frames = 1e6*time.Hour, 1000
+	return o
+}
+
+func TestSpareCoresGiveWhatOneDecoderGives(t *testing.T) {
+	helped := 0
+	for name, path := range testclip.Awkward(t) {
+		t.Run(name, func(t *testing.T) {
+			opener, _ := pretend(t, 2, 1<<30)
+			opener.leastToSplit = []int{1, 1000}[len(name)%2]
+			reader, err := busy(opener).Open(t.Context(), Input{Path: path})
+			assert.Equal(t, read(t, Input{Path: path}, Config{}), drain(reader, err))
+			if reader.Route().SpareCores {
+				helped++
+			}
+			checkSelections(t, path, 4, func(t *testing.T, in Input, config Config) outcome { return busy(opener).read(t, in, config) })
+			assert.True(t, opener.spares.cores.TryAcquire(1), "the helper was not dismissed")
+		})
+	}
+	assert.Greater(t, helped, 10)
+}
+
+func TestSpareCoresAreLeftAloneWhereTheLoopIsSlow(t *testing.T) {
+	opener, _ := pretend(t, 2, 1<<30)
+	busy(opener).spares.demand = demand{}
+	reader, err := opener.Open(t.Context(), Input{Path: testclip.Awkward(t)["closed.mp4"]})
+	require.NoError(t, err)
+	defer reader.Close()
+	for frame := range reader.Frames() {
+		frame.Release()
+		time.Sleep(10 * time.Millisecond)
+	}
+	assert.False(t, reader.Route().SpareCores)
 }
 
 func TestLanesOnRealClips(t *testing.T) {

@@ -75,6 +75,9 @@ func (o *Opener) use(kind Decoder) {
 	if engines, free, err := gpu.Driver().(*cu.Context).DecoderRoom(); err == nil { // without it no file is split
 		o.spares.engines, o.spares.bytesAhead = engines, min(free/4, mostBytesAhead)
 	}
+	if o.config.Decoder.kind() == Auto && o.spares.engines > 0 {
+		o.spares.cores = spareCores
+	}
 }
 
 func (o *Opener) findNVDEC() error {
@@ -136,6 +139,11 @@ func (r *Reader) chooseDecoder() (err error) {
 	if codec == nil {
 		return r.leaveHardware("it does not decode " + id.Name())
 	}
+	// A short file goes whole to a helper, and a long one is shared with it.
+	if r.considerSplitting(); !r.maySplit && r.Info().Duration > 0 && r.config.estimateWork(r.Info()) < cmp.Or(o.leastToSplit, leastToSplit) && r.hireHelper() {
+		r.helped, r.config.Threads, r.route.SpareCores = true, helperThreads, true
+		return nil
+	}
 	h := o.spares.join(r.demuxer.decoderKey)
 	if h == nil {
 		h = &hardware{codec: codec, key: r.demuxer.decoderKey}
@@ -148,7 +156,6 @@ func (r *Reader) chooseDecoder() (err error) {
 		r.route.Transfer = o.target.Reach(o.gpu)
 	}
 	r.hardware, r.route.Decoder = h, kind
-	r.considerSplitting()
 	return nil
 }
 
@@ -168,11 +175,9 @@ func (r *Reader) leaveHardware(reason string) error {
 const leastToSplit = 1000
 
 func (r *Reader) considerSplitting() {
-	const packetsForAPicture = 15
 	info, parameters := r.Info(), r.demuxer.parameters
-	window := Selection{Start: r.config.Start, End: r.config.End}.estimate(info)
 	splits := slices.Contains([]string{"h264", "hevc", "vp9", "av1"}, info.Codec) && r.opener.spares.engines > 1
-	r.maySplit = splits && !r.live && min(window, packetsForAPicture*cmp.Or(info.Selected, window)) >= cmp.Or(r.opener.leastToSplit, leastToSplit)
+	r.maySplit = splits && !r.live && r.config.estimateWork(info) >= cmp.Or(r.opener.leastToSplit, leastToSplit)
 	r.frameBytes = 1
 	if layout := planes.Layout(formatOf(ffmpeg.FrameFacts{Format: parameters.PixelFormat()})); layout == nil {
 		r.maySplit = false

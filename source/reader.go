@@ -1,11 +1,9 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"image"
 	"iter"
 	"slices"
 	"time"
@@ -38,8 +36,10 @@ type Reader struct {
 	// maySplit is set if the input is worth several decoders, whose pictures take about frameBytes each.
 	maySplit   bool
 	frameBytes int
-	repacker   repacker
-	timecode   *ffmpeg.Timecode
+	// helped is set while a helper has the whole input.
+	helped   bool
+	repacker repacker
+	timecode *ffmpeg.Timecode
 	// counted is the selector of the pass that counted the frames, for Selection.Count.
 	counted *selector
 
@@ -60,17 +60,8 @@ type Reader struct {
 //
 // An Input.Reader that cannot seek is read by a goroutine of its own, which ends when its current Read returns.
 func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
-	if in.err != nil {
-		return nil, in.err
-	}
-	r := &Reader{ctx: ctx, opener: *o, name: in.Source(), config: o.config, target: o.target, live: o.config.calledLive()}
-	if r.config.End = cmp.Or(in.End, r.config.End); in.Start != 0 || in.zeroStart {
-		r.config.Start = in.Start
-	}
-	if in.ROI != (image.Rectangle{}) {
-		r.config.ROI = in.ROI
-	}
-	if err := r.config.Validate(); err != nil {
+	r := &Reader{ctx: ctx, opener: *o, name: in.Source(), target: o.target, live: o.config.calledLive()}
+	if r.config, err = o.config.For(in); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -112,10 +103,13 @@ func (r *Reader) disconnect() {
 	if r.hardware != nil {
 		r.opener.spares.leave(r.hardware)
 	}
+	if r.helped {
+		r.dismissHelper()
+	}
 	if r.demuxer != nil {
 		r.demuxer.close()
 	}
-	r.hardware, r.demuxer = nil, nil
+	r.hardware, r.demuxer, r.helped = nil, nil, false
 }
 
 // countFrames makes a pass of its own, which decodes only where packets cannot be told to be pictures.
@@ -167,6 +161,7 @@ func (r *Reader) Frames() iter.Seq2[*interop.Frame, error] {
 }
 
 func (r *Reader) runDecoder(yield func(*interop.Frame, error) bool) error {
+	var handedOn time.Time
 	p := r.newPass(r.demuxer, r.config.Selection, func(decoded *astiav.Frame, stamp interop.Stamp, repeats int) error {
 		stamp.Source, stamp.Timecode = r.name, r.timecode.At(stamp.Number)
 		frame, err := r.wrap(decoded, stamp)
@@ -174,7 +169,12 @@ func (r *Reader) runDecoder(yield func(*interop.Frame, error) bool) error {
 			return err
 		}
 		defer frame.Release()
-		return repeat(frame, repeats, yield)
+		made := time.Now()
+		if err = repeat(frame, repeats, yield); r.hardware != nil && !handedOn.IsZero() {
+			r.opener.spares.demand.note(made.Sub(handedOn), time.Since(made))
+		}
+		handedOn = time.Now()
+		return err
 	})
 	p.decoder.hardware = r.hardware
 	if r.counted != nil {

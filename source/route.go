@@ -18,10 +18,18 @@ type Route struct {
 	Engine string `json:"engine,omitempty"`
 	// Reasons say why no faster route was taken.
 	Reasons []string `json:"reasons,omitempty"`
+	// SpareCores is set if some or all of the pictures were decoded in software because NVDEC was busy.
+	SpareCores bool `json:"spare_cores,omitempty"`
 	// Fallback is set if the stream was meant for a hardware decoder that could not take it.
 	Fallback bool `json:"fallback,omitempty"`
 }
 
 func (r Route) String() string {
-	return strings.TrimSuffix(strings.Join([]string{string(r.Decoder), r.Transfer, r.Device, r.Engine}, " → "), " → ")
+	decoder := string(r.Decoder)
+	if r.SpareCores && r.Decoder == Software {
+		decoder = "spare cores"
+	} else if r.SpareCores {
+		decoder += " with spare cores"
+	}
+	return strings.TrimSuffix(strings.Join([]string{decoder, r.Transfer, r.Device, r.Engine}, " → "), " → ")
 }

@@ -29,7 +29,13 @@ type Selection struct {
 	Keyframes bool
 	// Limit stops after that many frames.
 	Limit int
+	// Part keeps those of the selected frames that lie in it, which may be none. So parts that adjoin share the work,
+	// and give together just what the whole gives. It does not go with Frames, Count or Limit.
+	Part Part
 }
+
+// Part is the frames with From ≤ time < To. A To of 0 is the end of the input.
+type Part struct{ From, To time.Duration }
 
 func (s Selection) validate() error {
 	switch {
@@ -41,6 +47,10 @@ func (s Selection) validate() error {
 		return fmt.Errorf("count %d: want at most %d", s.Count, MaxCount)
 	case s.End != 0 && s.End <= s.Start:
 		return fmt.Errorf("end %v is not after start %v", s.End, s.Start)
+	case s.Part.From < 0 || s.Part.To != 0 && s.Part.To <= s.Part.From:
+		return fmt.Errorf("the part from %v to %v is empty", s.Part.From, s.Part.To)
+	case s.Part != Part{} && (s.Frames != nil || s.Count > 0 || s.Limit > 0):
+		return errors.New("a part does not go with frames, count or limit")
 	case s.rules() > 1:
 		return errors.New("give at most one of every, fps, frames, count and keyframes")
 	}
@@ -53,7 +63,9 @@ func (s Selection) rules() int {
 }
 
 // skips reports whether any frame before the last selected one can be left out.
-func (s Selection) skips() bool { return s.Start > 0 || s.rules() > 0 && s.Every != 1 }
+func (s Selection) skips() bool {
+	return s.Start > 0 || s.Part.From > 0 || s.rules() > 0 && s.Every != 1
+}
 
 // moment is a picture's place in its input.
 type moment struct {
@@ -75,6 +87,7 @@ type selector struct {
 	pending []int
 	// first is the first picture in the window, once seen, and seen is one more than the last.
 	first, seen int
+	reached     time.Duration
 	// tick is the k of the next Start + k/FPS.
 	tick  float64
 	taken int
@@ -104,10 +117,10 @@ func (s *selector) listed() bool { return !s.counting && (s.Frames != nil || s.C
 
 // take returns how many times a picture is wanted. The picture is on show until the given time.
 func (s *selector) take(at moment, until time.Duration, key bool) int {
-	if s.ended = s.End > 0 && at.time >= s.End; s.ended {
+	if s.ended = s.End > 0 && at.time >= s.End || s.Part.To > 0 && at.time >= s.Part.To; s.ended {
 		return 0
 	}
-	s.seen = at.number + 1
+	s.seen, s.reached = at.number+1, at.time
 	repeats := 0
 	for len(s.pending) > 0 && s.pending[0] <= at.number {
 		if s.pending[0] == at.number {
@@ -121,7 +134,7 @@ func (s *selector) take(at moment, until time.Duration, key bool) int {
 	if s.first < 0 {
 		s.first = at.number
 	}
-	if !s.listed() && !s.counting && s.matches(at, until, key) {
+	if !s.listed() && !s.counting && s.matches(at, until, key) && at.time >= s.Part.From {
 		repeats = 1
 	}
 	if s.Limit > 0 {
@@ -159,6 +172,8 @@ func (s *selector) horizon() moment {
 		return moment{number: s.pending[0]}
 	case s.first < 0:
 		return moment{time: s.Start}
+	case s.reached < s.Part.From:
+		return moment{time: s.Part.From}
 	case s.counting && s.End > 0:
 		return moment{time: s.End}
 	case s.counting:
@@ -176,7 +191,7 @@ func (s *selector) unmet() error {
 	switch {
 	case s.Frames != nil && !s.done():
 		return fmt.Errorf("%w: frame %d is past the end, since there are %d frames", ErrSelection, s.pending[len(s.pending)-1], s.seen)
-	case s.taken == 0:
+	case s.taken == 0 && s.Part == Part{}:
 		return fmt.Errorf("%w: it holds no frame", ErrSelection)
 	}
 	return nil

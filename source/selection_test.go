@@ -167,3 +167,22 @@ func TestAnMP4IsNotReadThroughToReachItsEnd(t *testing.T) {
 		assert.Less(t, reader.bytes, len(data)/4, "%+v", s)
 	}
 }
+
+func TestPartsGiveTogetherWhatTheWholeGives(t *testing.T) {
+	for name, path := range testclip.Awkward(t) {
+		t.Run(name, func(t *testing.T) {
+			all := readAll(t, path, Selection{})
+			random := rand.New(rand.NewPCG(uint64(len(all)), 8))
+			for _, s := range []Selection{{}, {Every: 7, Start: all[2].Time}, {FPS: 2.997}, {Keyframes: true}} {
+				cuts := []time.Duration{all[1+random.IntN(len(all)-1)].Time, 1 + time.Duration(random.Int64N(int64(all[len(all)-1].Time))), time.Hour}
+				slices.Sort(cuts)
+				want, got := readAll(t, path, s), []seen(nil)
+				for _, cut := range append(slices.Compact(cuts), 0) {
+					s.Part = Part{s.Part.To, cut}
+					got = append(got, readAll(t, path, s)...)
+				}
+				require.Equal(t, want, got, "%+v at %v", s, cuts)
+			}
+		})
+	}
+}

@@ -176,13 +176,21 @@ func (s *skipper) decide() error {
 	return s.decodeCurrent(count, needsPrevious)
 }
 
-// chooseLanes starts them once the hardware has shown that it takes the stream, if it has engines to spare.
+// chooseLanes starts them once the hardware has shown that it takes the stream, if there are engines or cores to spare.
 func (s *skipper) chooseLanes() error {
 	if s.headers.full() {
 		return s.endLanes()
 	}
-	if s.hadLanes || !s.reader.maySplit || s.decoder.hardware == nil || s.emitted == 0 || s.reader.opener.spares.share().lanes == 1 {
+	if s.hadLanes || !s.reader.maySplit || s.decoder.hardware == nil || s.emitted == 0 {
 		return nil
+	}
+	helped := s.reader.hireHelper()
+	if !helped && s.reader.opener.spares.share().lanes == 1 {
+		return nil
+	}
+	l := newLanes(s)
+	if s.lanes, s.hadLanes = l, true; helped {
+		l.addHelper()
 	}
 	if s.previous != nil { // whatever decodes next starts afresh
 		if err := s.feedHeaders(s.previous); err != nil {
@@ -190,7 +198,6 @@ func (s *skipper) chooseLanes() error {
 		}
 		s.previous.fed = 0
 	}
-	s.lanes, s.hadLanes = newLanes(s), true
 	return s.decoder.decode(nil, false)
 }
 

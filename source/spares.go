@@ -3,6 +3,8 @@ package source
 import (
 	"slices"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -17,6 +19,9 @@ const (
 // Opening one takes 85 ms, and only one opens at a time.
 type spares struct {
 	engines, bytesAhead int
+	// cores is nil unless software may decode beside the engines.
+	cores  *semaphore.Weighted
+	demand demand
 
 	mu      sync.Mutex
 	idle    []*hardware

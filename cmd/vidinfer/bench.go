@@ -1,17 +1,25 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"runtime"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/options"
+	"github.com/vidinfer/vidinfer/source"
 )
 
 type benchResult struct {
 	Inputs int              `json:"inputs"`
 	Route  string           `json:"route"`
 	Stages []vidinfer.Speed `json:"stages"`
+	// Limit is the stage that is slowest by itself.
+	Limit string `json:"limit"`
 }
 
 func benchCommand() *cobra.Command {
@@ -22,14 +30,14 @@ func benchCommand() *cobra.Command {
 	}
 	asJSON := command.Flags().Bool("json", false, "print one JSON object")
 	in := addInputFlags(command.Flags(), "")
-	tensor := addSpecFlags(command.Flags())
+	tensor := options.AddTensor(command.Flags())
 	ofMotion := command.Flags().Bool("motion", false, "measure motion search, with the flags below, in place of tensors")
-	search := addSearchFlags(command.Flags())
+	search := options.AddSearch(command.Flags())
 	model := addTaskFlags(command.Flags(), tensor)
 	command.MarkFlagsMutuallyExclusive("motion", "model")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ofModel := command.Flags().Changed("model")
-		spec, err := tensor.spec()
+		spec, err := specOf(tensor)
 		if ofModel {
 			err = model.check()
 		}
@@ -52,17 +60,17 @@ func benchCommand() *cobra.Command {
 		case ofModel:
 			var task vidinfer.Task
 			if task, err = model.open(command.Context(), t); err == nil {
-				stages, err = vidinfer.BenchInfer(command.Context(), inputs, task, in.config)
+				stages, err = vidinfer.BenchInfer(command.Context(), inputs, task, in.Config)
 			}
 		case *ofMotion:
-			stages, err = vidinfer.BenchMotion(command.Context(), inputs, *search, in.config)
+			stages, err = vidinfer.BenchMotion(command.Context(), inputs, *search, in.Config)
 		default:
-			stages, err = vidinfer.Bench(command.Context(), inputs, spec, in.config)
+			stages, err = vidinfer.Bench(command.Context(), inputs, spec, in.Config)
 		}
 		if err != nil {
 			return t.close(err)
 		}
-		result := benchResult{Inputs: t.worked, Route: t.route(), Stages: stages}
+		result := benchResult{Inputs: t.worked, Route: t.route(), Stages: stages, Limit: slices.MinFunc(stages[:2], bySpeed).Stage}
 		if *asJSON {
 			return t.close(printJSON(result))
 		}
@@ -80,5 +88,31 @@ func (r benchResult) print() error {
 			fmt.Sprintf("%d frames in %.2f s", s.Frames, s.Seconds), fmt.Sprintf("%.1f", s.Cores),
 			fmt.Sprintf("%d MB", s.Uploaded/1e6), fmt.Sprintf("%d MB", s.Downloaded/1e6))
 	}
-	return t.print()
+	if err := t.print(); err != nil {
+		return err
+	}
+	_, err := fmt.Println(r.verdict())
+	return err
+}
+
+func bySpeed(a, b vidinfer.Speed) int { return cmp.Compare(a.SteadyFPS, b.SteadyFPS) }
+
+var advice = map[string]string{
+	"decode":  "fewer frames (--fps, --keyframes) or a hardware decoder would help",
+	"convert": "a smaller --size or a faster --device would help",
+	"search":  "--subpel integer, larger blocks or a faster --device would help",
+	"engine":  "--gate, --fps, --precision or a smaller model would help",
+}
+
+func (r benchResult) verdict() string {
+	slowest, whole := slices.MinFunc(r.Stages[:2], bySpeed), r.Stages[2]
+	help := advice[r.Limit]
+	if r.Limit == "decode" && !strings.HasPrefix(r.Route, string(source.Software)) {
+		help = "fewer frames (--fps, --keyframes), more inputs at once or another GPU would help"
+	}
+	verdict := fmt.Sprintf("%s limits this job, which runs at %.0f%% of that stage's rate: %s", r.Limit, 100*whole.SteadyFPS/slowest.SteadyFPS, help)
+	if whole.SteadyFPS < 0.9*slowest.SteadyFPS && whole.Cores > 0.8*float64(runtime.GOMAXPROCS(0)) {
+		verdict += "\nthe stages share the processor, and keep it busy: more cores would help too"
+	}
+	return verdict
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/demo"
+	"github.com/vidinfer/vidinfer/internal/options"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/motion"
@@ -20,10 +21,10 @@ import (
 func demoCommand() *cobra.Command {
 	command := &cobra.Command{Use: "demo", Short: "Run the whole pipeline on a generated clip, and leave a picture", Args: cobra.NoArgs}
 	folder := command.Flags().StringP("output", "o", "demo", "the `FOLDER` for the clip and the picture")
-	var in inputFlags
-	addRouteFlags(command.Flags(), &in.config)
+	in := inputFlags{Reading: new(options.Reading)}
+	options.AddRoute(command.Flags(), &in.Config)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		if err := in.config.Validate(); err != nil {
+		if err := in.Config.Validate(); err != nil {
 			return wrongCall{err}
 		}
 		return runDemo(command.Context(), *folder, in)
@@ -42,12 +43,12 @@ func runDemo(ctx context.Context, folder string, in inputFlags) error {
 	}
 	inputs := []source.Input{{Path: clip}}
 	spec := convert.Spec{Width: 640, Height: 640, Fit: convert.Letterbox, Pad: 114, DType: interop.F16}
-	stages, err := vidinfer.Bench(ctx, inputs, spec, in.config)
+	stages, err := vidinfer.Bench(ctx, inputs, spec, in.Config)
 	if err != nil {
 		return err
 	}
 
-	searched, err := vidinfer.BenchMotion(ctx, inputs, motion.Config{}, in.config)
+	searched, err := vidinfer.BenchMotion(ctx, inputs, motion.Config{}, in.Config)
 	if err != nil {
 		return err
 	}
@@ -56,15 +57,15 @@ func runDemo(ctx context.Context, folder string, in inputFlags) error {
 	if err != nil {
 		return err
 	}
-	if err := t.close(writeMotion(ctx, sink.MotionConfig{Video: video, Inputs: inputs}, motion.Config{}, in.config, t)); err != nil {
+	if err := t.close(writeMotion(ctx, sink.MotionConfig{Video: video, Inputs: inputs}, motion.Config{}, in.Config, t)); err != nil {
 		return err
 	}
 	route, drawn := t.route(), vidinfer.Files(video)
-	in.config.Source.Frames = []int{demo.Frames * 2 / 5}
+	in.Config.Source.Frames = []int{demo.Frames * 2 / 5}
 	if t, err = in.track(drawn); err != nil {
 		return err
 	}
-	if err := t.close(writeTensors(ctx, sink.TensorConfig{Path: picture, Inputs: drawn}, in.config, t)); err != nil {
+	if err := t.close(writeTensors(ctx, sink.TensorConfig{Path: picture, Inputs: drawn}, in.Config, t)); err != nil {
 		return err
 	}
 	var out table

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/options"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/infer"
@@ -29,12 +30,12 @@ func inferCommand() *cobra.Command {
 	var output sink.InferenceConfig
 	flags := command.Flags()
 	flags.StringVarP(&output.Path, "output", "o", sink.Stdout, "`OUT`: .jsonl or DIR/; for the head raw also .npy or .safetensors")
-	wordFlag(flags, &output.Format, "format", "", "jsonl, npy, safetensors or raw (default: by the output's name; jsonl in a folder)")
+	options.Word(flags, &output.Format, "format", "", "jsonl, npy, safetensors or raw (default: by the output's name; jsonl in a folder)")
 	flags.StringVar(&output.Index, "index", "", "write a JSON line for each row of an .npy or .safetensors to `FILE`")
 	flags.StringVar(&output.Video, "annotate", "", "draw the results into `OUT`: an .mp4, or DIR/ for a file an input")
 	tensorFlags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	tensorFlags.SortFlags = false
-	model, in := addTaskFlags(flags, addSpecFlags(tensorFlags)), addInputFlags(flags, source.Weave)
+	model, in := addTaskFlags(flags, options.AddTensor(tensorFlags)), addInputFlags(flags, source.Weave)
 	tensorFlags.VisitAll(func(flag *pflag.Flag) {
 		// Their defaults are the model's.
 		flag.Usage, _, _ = strings.Cut(flag.Usage, " (default")
@@ -67,7 +68,7 @@ func inferCommand() *cobra.Command {
 		task, err := model.open(command.Context(), t)
 		if err == nil {
 			output.Settings, output.Broker = settingsOf(command, model.filesRead(task)...), in.job.broker
-			err = writeInferences(command.Context(), output, task, in.config, t)
+			err = writeInferences(command.Context(), output, task, in.Config, t)
 		}
 		return t.close(err)
 	}
@@ -90,14 +91,10 @@ func writeInferences(ctx context.Context, output sink.InferenceConfig, task vidi
 		return err
 	}
 
-	var (
-		device *interop.Device
-		runs   int
-	)
-	tell, unit := task.OnLoad, "frames"
+	tell, unit, runs := task.OnLoad, "frames", 0
 	task.OnLoad = func(loaded vidinfer.Loaded) {
 		tell(loaded)
-		if device = loaded.Device; loaded.Model.Spec.Clip > 0 {
+		if loaded.Model.Spec.Clip > 0 {
 			unit = "clips"
 		}
 	}
@@ -108,7 +105,7 @@ func writeInferences(ctx context.Context, output sink.InferenceConfig, task vidi
 		if output.Path == sink.Stdout && resultsOnTerminal {
 			t.progress.clear()
 		}
-		return []interop.Stamp{inference.Frame.Stamp}, out.Write(inference, device)
+		return []interop.Stamp{inference.Frame.Stamp}, out.Write(inference)
 	})
 	if err == nil {
 		t.summarize(unit)

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/options"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/sink"
 )
@@ -31,7 +32,7 @@ type jobFlags struct {
 
 func (f *jobFlags) add(flags *pflag.FlagSet, hasLines bool) {
 	flags.BoolVar(&f.resume, "resume", false, "with -o DIR/: skip the inputs that are finished with the same settings")
-	parsedFlag(flags, &f.serve, "serve", "[HOST]:PORT", listenAddress, "offer a live page, /metrics and /healthz (on loopback, unless a host is given)")
+	options.Parsed(flags, &f.serve, "serve", "[HOST]:PORT", listenAddress, "offer a live page, /metrics and /healthz (on loopback, unless a host is given)")
 	if hasLines {
 		flags.StringVar(&f.publish, "publish", "", "also send each line to PREFIX/SOURCE at a broker's `URL`, mqtt://HOST/PREFIX")
 	}
@@ -67,8 +68,8 @@ func (f *inputFlags) start(ctx context.Context, inputs []source.Input, main stri
 		if err != nil {
 			return nil, t.close(fmt.Errorf("--serve: %w", err))
 		}
-		f.config.Monitor = vidinfer.NewMonitor()
-		f.job.server = &http.Server{Handler: f.config.Monitor, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second}
+		f.Config.Monitor = vidinfer.NewMonitor()
+		f.job.server = &http.Server{Handler: f.Config.Monitor, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second}
 		go func() { _ = f.job.server.Serve(listener) }() // it rides out what it can, and ends on Close
 		t.tell("serving http://%s/", listener.Addr())
 	}

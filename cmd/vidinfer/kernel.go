@@ -68,7 +68,7 @@ func (w arrayWriter) Write(tensor *interop.Tensor, stamps []interop.Stamp) (err 
 	for i, stamp := range stamps {
 		row := infer.Array{Name: "frames", DType: tensor.DType(), Shape: tensor.Shape()[1:], Data: data[i*rowBytes:][:rowBytes]}
 		inference := &infer.Inference{Frame: &interop.Frame{Stamp: stamp}, Result: infer.Result{Outputs: []infer.Array{row}}}
-		if err := w.Inferences.Write(inference, nil); err != nil {
+		if err := w.Inferences.Write(inference); err != nil {
 			return err
 		}
 	}

@@ -5,25 +5,14 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/options"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/motion"
 	"github.com/vidinfer/vidinfer/stages/sink"
 )
-
-func addSearchFlags(flags *pflag.FlagSet) *motion.Config {
-	c := new(motion.Config)
-	wordFlag(flags, &c.Block, "block", motion.Block16, "16, 8, 4, or auto for H.264 partitions chosen by cost")
-	wordFlag(flags, &c.Search, "search", motion.Pyramid, "pyramid, diamond, or the exhaustive 2x2, 4x4 or 16x12")
-	wordFlag(flags, &c.Subpel, "subpel", motion.Quarter, "integer, half or quarter")
-	wordFlag(flags, &c.Metric, "metric", motion.SAD, "sad or haar")
-	wordFlag(flags, &c.Penalty, "penalty", motion.NormalPenalty, "the cost of long vectors: none, low, normal or high")
-	parsedFlag(flags, &c.CutThreshold, "cut-threshold", "F", parseRatio, "the cut_score from which a pair is a cut (default 0.6)")
-	return c
-}
 
 func motionCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -35,7 +24,7 @@ func motionCommand() *cobra.Command {
 	output, flags := sink.MotionConfig{Lines: sink.Stdout}, command.Flags()
 	flags.StringVarP(&output.Vectors, "output", "o", "", "write the vectors to `OUT`: an .npz, or DIR/ for a file an input")
 	flags.StringVar(&output.Video, "annotate", "", "draw vectors and regions into `OUT`: an .mp4, or DIR/ for a file an input")
-	search, in := addSearchFlags(flags), addInputFlags(flags, source.FirstField)
+	search, in := options.AddSearch(flags), addInputFlags(flags, source.FirstField)
 	in.job.add(flags, true)
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
@@ -50,7 +39,7 @@ func motionCommand() *cobra.Command {
 			return err
 		}
 		output.Settings, output.Broker = settingsOf(command), in.job.broker
-		if err = writeMotion(command.Context(), output, *search, in.config, t); err == nil {
+		if err = writeMotion(command.Context(), output, *search, in.Config, t); err == nil {
 			t.summarize("pairs")
 		}
 		return t.close(err)

@@ -49,7 +49,7 @@ func probeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		for d, err := range vidinfer.Probe(command.Context(), inputs, in.config) {
+		for d, err := range vidinfer.Probe(command.Context(), inputs, in.Config) {
 			if d != nil && *asJSON {
 				err = printJSON(newProbeLine(d))
 			} else if d != nil {

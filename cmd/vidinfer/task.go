@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/vidinfer/vidinfer"
-	"github.com/vidinfer/vidinfer/internal/parse"
+	"github.com/vidinfer/vidinfer/internal/options"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/track"
@@ -24,18 +23,18 @@ type taskFlags struct {
 	thenFlags   *pflag.FlagSet
 }
 
-func addTaskFlags(flags *pflag.FlagSet, tensor *specFlags) *taskFlags {
+func addTaskFlags(flags *pflag.FlagSet, tensor *options.Tensor) *taskFlags {
 	f := &taskFlags{thenFlags: pflag.NewFlagSet("", pflag.ContinueOnError)}
-	f.model, f.then = addModelFlags(flags, tensor), addModelFlags(f.thenFlags, addSpecFlags(f.thenFlags))
+	f.model, f.then = addModelFlags(flags, tensor), addModelFlags(f.thenFlags, options.AddTensor(f.thenFlags))
 	flags.StringVar(&f.model.name, "model", "", "the `MODEL`: an ONNX file, an OpenVINO .xml, a folder, or hf:OWNER/REPO[/FILE]")
-	wordFlag(flags, &f.Engine.Name, "engine", "auto", "auto, openvino or onnxruntime")
-	wordFlag(flags, &f.Engine.Device, "engine-device", "auto", "where the model runs: auto, cpu, gpu[:N] or npu")
-	wordFlag(flags, &f.Engine.Precision, "precision", infer.AutoPrecision, "auto, f32, f16 or bf16")
-	parsedFlag(flags, &f.model.Clip, "clip", "T", positive, "give a video model T frames at once (default: the model's)")
-	parsedFlag(flags, &f.ClipStep, "clip-step", "N", positive, "start a clip every N selected frames (default: T)")
+	options.Word(flags, &f.Engine.Name, "engine", "auto", "auto, openvino or onnxruntime")
+	options.Word(flags, &f.Engine.Device, "engine-device", "auto", "where the model runs: auto, cpu, gpu[:N] or npu")
+	options.Word(flags, &f.Engine.Precision, "precision", infer.AutoPrecision, "auto, f32, f16 or bf16")
+	options.Parsed(flags, &f.model.Clip, "clip", "T", options.Positive, "give a video model T frames at once (default: the model's)")
+	options.Parsed(flags, &f.ClipStep, "clip-step", "N", options.Positive, "start a clip every N selected frames (default: T)")
 	flags.BoolVar(&f.Track, "track", false, "give each object a number that lasts")
 	flags.BoolVar(&f.Gate, "gate", false, "run the model only when motion calls for it, and move the boxes by the vectors between")
-	parsedFlag(flags, &f.MaxAge, "max-age", "TIME", positiveTime, fmt.Sprintf("the longest that --gate goes without the model (default %s)", track.DefaultMaxAge))
+	options.Parsed(flags, &f.MaxAge, "max-age", "TIME", options.PositiveTime, fmt.Sprintf("the longest that --gate goes without the model (default %s)", track.DefaultMaxAge))
 	flags.StringVar(&f.then.name, "then", "", "a second `MODEL`, for each box; it takes --then-head, --then-labels, --then-mean and so on")
 	f.thenFlags.VisitAll(func(own *pflag.Flag) {
 		flags.AddFlag(&pflag.Flag{Name: "then-" + own.Name, Value: forwarded{own.Value, f.thenFlags, own.Name}, NoOptDefVal: own.NoOptDefVal, Hidden: true})
@@ -55,14 +54,6 @@ func (f forwarded) Set(text string) error {
 	return f.Value.Set(text)
 }
 
-func positiveTime(text string) (time.Duration, error) {
-	duration, err := parse.Time(text)
-	if err == nil && duration <= 0 {
-		err = errors.New("want a time above 0")
-	}
-	return duration, err
-}
-
 // check finds a wrong call before any file is read.
 func (f *taskFlags) check() (err error) {
 	f.thenFlags.VisitAll(func(flag *pflag.Flag) {
@@ -74,7 +65,7 @@ func (f *taskFlags) check() (err error) {
 		err = errors.New("--model needs a name")
 	}
 	f.Options, f.ThenOptions = f.model.Config, f.then.Config
-	if err = cmp.Or(err, f.Validate(), f.model.tensor.checkOverrides(), f.then.tensor.checkOverrides()); err != nil {
+	if err = cmp.Or(err, f.Validate(), f.model.tensor.CheckOverrides(), f.then.tensor.CheckOverrides()); err != nil {
 		return wrongCall{err}
 	}
 	return nil
@@ -86,8 +77,12 @@ func (f *taskFlags) open(ctx context.Context, t *tracker) (task vidinfer.Task, e
 	if task.Model, task.Options, err = f.model.open(ctx); err == nil && f.then.name != "" {
 		task.Then, task.ThenOptions, err = f.then.open(ctx)
 	}
+	told := false
 	task.OnLoad = func(loaded vidinfer.Loaded) {
-		t.progress.restart()
+		if t.progress.restart(); told {
+			return
+		}
+		told = true
 		if len(loaded.Reasons) > 0 {
 			t.tell("the model runs on %s %s (%s)", loaded.Engine, loaded.EngineDevice, strings.Join(loaded.Reasons, "; "))
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/options"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/sink"
@@ -25,16 +26,16 @@ func tensorCommand() *cobra.Command {
 	var output sink.TensorConfig
 	flags := command.Flags()
 	flags.StringVarP(&output.Path, "output", "o", "", "`OUT`: .npy, .safetensors, .png, - for raw bytes, or DIR/ for a file an input")
-	wordFlag(flags, &output.Format, "format", "", "npy, safetensors, png or raw (default: by the output's name; npy in a folder)")
+	options.Word(flags, &output.Format, "format", "", "npy, safetensors, png or raw (default: by the output's name; npy in a folder)")
 	flags.StringVar(&output.Index, "index", "", "write a JSON line for each frame to `FILE`")
 	in := addInputFlags(flags, source.Weave)
-	tensor := addSpecFlags(flags)
+	tensor := options.AddTensor(flags)
 	kernelPath := flags.String("kernel", "", "run the OpenCL kernel in `FILE.cl` on each tensor; --device auto is then opencl")
 	in.job.add(flags, false)
 	cobra.CheckErr(command.MarkFlagRequired("output"))
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		spec, err := tensor.spec()
+		spec, err := specOf(tensor)
 		if err != nil {
 			return err
 		}
@@ -58,9 +59,9 @@ func tensorCommand() *cobra.Command {
 			return err
 		}
 		if ctx := command.Context(); user == nil {
-			err = writeTensors(ctx, output, in.config, t)
+			err = writeTensors(ctx, output, in.Config, t)
 		} else {
-			err = writeBatches(ctx, output, user.reshaped, vidinfer.FilteredTensors(ctx, output.Inputs, spec, user.source, in.config), t)
+			err = writeBatches(ctx, output, user.reshaped, vidinfer.FilteredTensors(ctx, output.Inputs, spec, user.source, in.Config), t)
 		}
 		if err == nil {
 			t.summarize("frames")

@@ -77,8 +77,8 @@ func (f *inputFlags) track(inputs []source.Input, outputs ...string) (t *tracker
 			return nil, err
 		}
 	}
-	f.config.OnOpen, f.config.OnChange, f.config.OnDone = t.opened, t.changed, t.done
-	f.config.Skip = func(input int) bool { return t.finished[input] }
+	f.Config.OnOpen, f.Config.OnChange, f.Config.OnDone = t.opened, t.changed, t.done
+	f.Config.Skip = func(input int) bool { return t.finished[input] }
 	return t, nil
 }
 

@@ -74,6 +74,7 @@ var Devices = sync.OnceValues(func() (devices []Device, problems error) {
 		}
 	}
 	if !slices.ContainsFunc(devices, func(d Device) bool { return d.CPU }) {
+		useBundledLinker()
 		if err := add(bundledDriver); err != nil && len(devices) == 0 {
 			problems = errors.Join(problems, fmt.Errorf("no OpenCL runtime: %w", err))
 		}
@@ -85,6 +86,18 @@ var Devices = sync.OnceValues(func() (devices []Device, problems error) {
 	}
 	return devices, problems
 })
+
+// useBundledLinker spares the machine from having one, which PoCL needs for each kernel. It looks beside its compiler.
+func useBundledLinker() {
+	library, err := dynlib.Open(bundledDriver)
+	if err != nil {
+		return
+	}
+	tools := filepath.Join(dynlib.Folder(library), "..", "bin")
+	if _, err := os.Stat(filepath.Join(tools, "ld")); err == nil && os.Getenv("POCL_PATH_CLANG") == "" {
+		_ = os.Setenv("POCL_PATH_CLANG", filepath.Join(tools, "clang"))
+	}
+}
 
 // installedDrivers names the machine's driver libraries, by the Khronos loader's rules.
 func installedDrivers() []string {

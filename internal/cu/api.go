@@ -27,6 +27,7 @@ var api struct {
 	PrimaryCtxRelease func(device int32) result                   `c:"cuDevicePrimaryCtxRelease_v2"`
 	CtxPush           func(context uintptr) result                `c:"cuCtxPushCurrent_v2"`
 	CtxPop            func(context *uintptr) result               `c:"cuCtxPopCurrent_v2"`
+	CtxSynchronize    func() result                               `c:"cuCtxSynchronize"`
 	CtxGetDevice      func(device *int32) result                  `c:"cuCtxGetDevice"`
 
 	MemAlloc     func(address *uintptr, size int) result                        `c:"cuMemAlloc_v2"`

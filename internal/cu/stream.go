@@ -143,6 +143,20 @@ func (s *Stream) Mark() (compute.Event, error) {
 // Close implements compute.Queue. Queued work still finishes.
 func (s *Stream) Close() { s.context.free(func() result { return api.StreamDestroy(s.handle) }) }
 
+// AwaitDefaultStream waits for the work that is on the legacy default stream by now.
+func (c *Context) AwaitDefaultStream() error {
+	const legacy = 1
+	marked, err := (&Stream{context: c, handle: legacy}).Mark()
+	if err != nil {
+		return err
+	}
+	defer marked.Free()
+	return marked.Wait()
+}
+
+// AwaitAll does so for every stream.
+func (c *Context) AwaitAll() error { return c.call("cuCtxSynchronize", api.CtxSynchronize) }
+
 type event struct {
 	context *Context
 	handle  uintptr

@@ -8,11 +8,25 @@ import (
 	"unsafe"
 
 	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
 )
 
 // Open loads a library for the life of the process: drivers do not survive being unloaded.
 func Open(name string) (uintptr, error) {
 	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
+}
+
+// Folder is where an open library lies, or "" if that cannot be told.
+func Folder(library uintptr) string {
+	const origin = 6
+	var dl struct {
+		Info func(library uintptr, request int32, path *byte) int32 `c:"dlinfo"`
+	}
+	path := make([]byte, unix.PathMax)
+	if Bind(purego.RTLD_DEFAULT, &dl) == nil {
+		dl.Info(library, origin, &path[0])
+	}
+	return unix.ByteSliceToString(path)
 }
 
 // Bind sets each function field of the struct at table to the library's symbol named by its `c` tag.

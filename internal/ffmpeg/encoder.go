@@ -68,7 +68,8 @@ func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64)
 	if codec.Name() != "libx264" {
 		e.codec.SetBitRate(int64(0.3 * rate * float64(width*height)))
 	}
-	options := Options(map[string]string{"preset": "veryfast", "crf": "20"})
+	// With its AVX-512 code, x264 does not give the same bytes twice.
+	options := Options(map[string]string{"preset": "veryfast", "crf": "20", "x264-params": "cpu-independent=1"})
 	defer options.Free()
 	e.rgb.SetWidth(size.X)
 	e.rgb.SetHeight(size.Y)

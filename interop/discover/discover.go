@@ -37,15 +37,13 @@ func List() []Entry {
 	if err != nil {
 		entries = append(entries, Entry{Name: string(interop.CUDA), GPU: true, Reason: err.Error()})
 	}
-	for _, gpu := range gpus {
-		entries = append(entries, Entry{Name: gpu.Name, Model: gpu.Model, Driver: "CUDA", GPU: true, Usable: true})
-	}
+	entries = append(entries, GPUs(interop.CUDA)...)
 
 	devices, problems := cl.Devices()
 	served := map[uint32]bool{nvidia: len(gpus) > 0}
 	for _, d := range devices {
 		served[d.Vendor] = served[d.Vendor] || !d.CPU
-		entries = append(entries, Entry{Name: d.Name, Model: d.Model, Driver: d.Platform + " " + d.Version, GPU: !d.CPU, Usable: true})
+		entries = append(entries, entryOf(d))
 	}
 	if problems != nil {
 		for reason := range strings.Lines(problems.Error()) {
@@ -57,6 +55,29 @@ func List() []Entry {
 	}
 	entries = append(entries, driverless(pciDevices, served)...)
 	return append(entries, Entry{Name: string(interop.Go), Model: "plain Go", Usable: true})
+}
+
+func entryOf(d cl.Device) Entry {
+	return Entry{Name: d.Name, Model: d.Model, Driver: d.Platform + " " + d.Version, GPU: !d.CPU, Usable: true}
+}
+
+// GPUs lists one back end's usable ones, and starts no other back end.
+func GPUs(kind interop.Kind) (entries []Entry) {
+	if kind == interop.CUDA {
+		gpus, _ := cu.Devices()
+		for _, gpu := range gpus {
+			entries = append(entries, Entry{Name: gpu.Name, Model: gpu.Model, Driver: "CUDA", GPU: true, Usable: true})
+		}
+	}
+	if kind == interop.OpenCL {
+		devices, _ := cl.Devices()
+		for _, d := range devices {
+			if !d.CPU {
+				entries = append(entries, entryOf(d))
+			}
+		}
+	}
+	return entries
 }
 
 // Open opens cuda[:N], opencl[:N] or go, and fails if that cannot be used. For "auto" or "" it opens the first of

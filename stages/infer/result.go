@@ -14,6 +14,8 @@ type Inference struct {
 	// Frame is the first of a clip, and Frames then has the numbers of all.
 	Frame  *interop.Frame
 	Frames []int
+	// Device is one whose kernels can read the frame.
+	Device *interop.Device
 	// Inferred is false where the result was carried over from an earlier frame.
 	Inferred bool
 	Result

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/choice"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
@@ -76,12 +75,11 @@ func (c InferenceConfig) CheckOutputs(outputs []infer.Port) error {
 type Inferences struct {
 	config InferenceConfig
 	// One of lines and rows is set.
-	lines     *perInput[*Lines]
-	folder    bool
-	rows      *rowWriter
-	videos    *perInput[*videoFile]
-	journal   *journal
-	converter *convert.Converter
+	lines   *perInput[*Lines]
+	folder  bool
+	rows    *rowWriter
+	videos  *perInput[*videoFile]
+	journal *journal
 }
 
 // CreateInferences fails at once if an output cannot be written. Close must follow.
@@ -109,8 +107,8 @@ func CreateInferences(config InferenceConfig) (n *Inferences, err error) {
 	return n, nil
 }
 
-// Write adds one result. The device, which only a video needs, is one that can read the frame.
-func (n *Inferences) Write(inference *infer.Inference, device *interop.Device) (err error) {
+// Write adds one result.
+func (n *Inferences) Write(inference *infer.Inference) (err error) {
 	fields, input := Fields(inference.Frame.Stamp), inference.Frame.Input
 	fields.Frames = inference.Frames
 	line := newInferenceLine(fields, inference)
@@ -126,14 +124,11 @@ func (n *Inferences) Write(inference *infer.Inference, device *interop.Device) (
 	if err == nil {
 		err = n.config.Broker.send(fields, line)
 	}
-	if err == nil && n.videos != nil && n.converter == nil {
-		n.converter, err = convert.New(device)
-	}
 	if err != nil {
 		return err
 	}
 	return n.videos.use(input, func(f *videoFile) error {
-		return f.add(n.converter, inference.Frame, func(c *Canvas) { c.Result(inference.Result) })
+		return f.add(inference.Device, inference.Frame, func(c *Canvas) { c.Result(inference.Result) })
 	})
 }
 

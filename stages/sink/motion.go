@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
@@ -43,14 +42,13 @@ func (c MotionConfig) Validate() error {
 
 // Motion writes pairs' motion. Fields come to the host only if an output needs them.
 type Motion struct {
-	side      int
-	lines     *Lines
-	pieces    *perInput[*Lines]
-	vectors   *perInput[*vectorFile]
-	videos    *perInput[*videoFile]
-	journal   *journal
-	broker    *Broker
-	converter *convert.Converter
+	side    int
+	lines   *Lines
+	pieces  *perInput[*Lines]
+	vectors *perInput[*vectorFile]
+	videos  *perInput[*videoFile]
+	journal *journal
+	broker  *Broker
 }
 
 // CreateMotion fails at once if an output cannot be written. Close must follow.
@@ -103,27 +101,24 @@ func (m *Motion) Write(result *motion.Result, pairs []motion.Pair) (err error) {
 		defer func() { err = cmp.Or(err, tensor.Unmap()) }()
 		fields[i] = slices.Collect(slices.Chunk(data, len(data)/len(pairs)))
 	}
-	if m.videos != nil && m.converter == nil {
-		m.converter, err = convert.New(result.Forward.Device())
-	}
 	for i := 0; i < len(pairs) && err == nil; i++ {
-		err = m.writeField(pairs[i], result.Costs.Shape()[1:], fields[0][i], fields[1][i])
+		err = m.writeField(result.Forward.Device(), pairs[i], result.Costs.Shape()[1:], fields[0][i], fields[1][i])
 	}
 	return err
 }
 
-func (m *Motion) writeField(pair motion.Pair, shape []int, vectors, costs []byte) error {
+func (m *Motion) writeField(device *interop.Device, pair motion.Pair, shape []int, vectors, costs []byte) error {
 	err := m.vectors.use(pair.Current.Input, func(f *vectorFile) error { return f.add(pair.Current, shape, vectors, costs) })
 	if err != nil {
 		return err
 	}
 	return m.videos.use(pair.Current.Input, func(f *videoFile) error {
 		if f.last != pair.Previous.Number { // the first picture, or the first of a new size or after a gap
-			if err := f.add(m.converter, pair.Previous, func(*Canvas) {}); err != nil {
+			if err := f.add(device, pair.Previous, func(*Canvas) {}); err != nil {
 				return err
 			}
 		}
-		return f.add(m.converter, pair.Current, func(c *Canvas) {
+		return f.add(device, pair.Current, func(c *Canvas) {
 			c.motion(compute.Cast[motion.Vector](vectors), shape[1], m.side, pair.Scene)
 		})
 	})

@@ -16,11 +16,12 @@ const maxVideoSide = 3840
 // videoFile is one input's pictures with things drawn on them. It has its first picture's size, in square pixels.
 type videoFile struct {
 	*file
-	encoder *ffmpeg.Encoder
-	size    image.Point
-	start   time.Duration
-	last    int
-	live    bool
+	encoder   *ffmpeg.Encoder
+	converter *convert.Converter
+	size      image.Point
+	start     time.Duration
+	last      int
+	live      bool
 	// first waits for the second picture, whose time gives the encoder its rate.
 	first *image.RGBA
 }
@@ -34,11 +35,14 @@ func createVideoFile(path string) (*videoFile, error) {
 }
 
 // add shows a frame, after paint has drawn on it.
-func (v *videoFile) add(converter *convert.Converter, frame *interop.Frame, paint func(*Canvas)) error {
+func (v *videoFile) add(device *interop.Device, frame *interop.Frame, paint func(*Canvas)) (err error) {
 	if v.last < 0 {
+		if v.converter, err = convert.New(device); err != nil {
+			return err
+		}
 		v.size, v.start, v.live = canvasSize(frame, maxVideoSide), frame.Time, !frame.Received.IsZero()
 	}
-	canvas, err := newCanvas(converter, frame, v.size)
+	canvas, err := newCanvas(v.converter, frame, v.size)
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ type Config struct {
 	Name string
 	// Device is "auto", "cpu", "gpu[:N]" or "npu".
 	Device string
+	// CUDA is the GPU that ONNX Runtime takes where Device gives no number.
+	CUDA int
 	// Precision defaults to infer.AutoPrecision.
 	Precision infer.Precision
 }
@@ -65,6 +67,9 @@ func (c Config) options() []option {
 
 func (c Config) open(o option) (Engine, error) {
 	if o.name == onnxruntime.Name {
+		if o.device == adapt.GPU {
+			o.device = adapt.Place{Kind: adapt.GPU, Index: c.CUDA}.String()
+		}
 		return onnxruntime.Open(o.device, c.Precision)
 	}
 	if o.device == adapt.GPU && isAuto(c.Device) {

@@ -1,4 +1,4 @@
-package main
+package options
 
 import (
 	"fmt"
@@ -29,12 +29,12 @@ func FuzzFlagValues(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if n, err := positive(text); err == nil {
+		if n, err := Positive(text); err == nil {
 			require.Positive(t, n)
 		}
-		if ratio, err := parseRatio(text); err == nil {
+		if ratio, err := Ratio(text); err == nil {
 			require.True(t, ratio > 0 && ratio <= math.MaxFloat64, ratio)
-			readsBack(t, parseRatio, ratio, fmt.Sprint(ratio))
+			readsBack(t, Ratio, ratio, fmt.Sprint(ratio))
 		}
 		if size, err := parseSize(text); err == nil {
 			require.Positive(t, min(size.X, size.Y))
@@ -53,9 +53,9 @@ func FuzzFlagValues(f *testing.F) {
 		if gains, err := parseGains(text); err == nil {
 			require.True(t, gains[0] > 0 && gains[1] > 0 && gains[2] > 0, gains)
 		}
-		if names, err := parseNames(text); err == nil {
+		if names, err := Names(text); err == nil {
 			require.NotContains(t, names, "")
-			readsBack(t, parseNames, names, strings.Join(names, ","))
+			readsBack(t, Names, names, strings.Join(names, ","))
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package main
+package options
 
 import (
 	"errors"
@@ -20,17 +20,17 @@ type rawFlags struct {
 
 func addRawFlags(flags *pflag.FlagSet) *rawFlags {
 	f := &rawFlags{details: pflag.NewFlagSet("", pflag.ContinueOnError)}
-	parsedFlag(flags, &f.parsed, "raw", "FORMAT:WxH", raw.Parse, "read headerless frames, such as nv12:1920x1080, p010, tp10, yuyv or mipi10")
+	Parsed(flags, &f.parsed, "raw", "FORMAT:WxH", raw.Parse, "read headerless frames, such as nv12:1920x1080, p010, tp10, yuyv or mipi10")
 	f.details.SortFlags = false
-	parsedFlag(f.details, &f.Pitch, "pitch", "BYTES", positive, "with --raw: from one row to the next (default: no padding)")
-	parsedFlag(f.details, &f.PlaneRows, "plane-rows", "N", positive, "with --raw: luma rows before chroma starts (default: the height)")
-	parsedFlag(f.details, &f.FrameBytes, "frame-bytes", "N", positive, "with --raw: from one frame to the next (default: all its planes)")
-	parsedFlag(f.details, &f.FrameRate, "frame-rate", "F", parseRatio, "with --raw: frames a second (default 25)")
-	wordFlag(f.details, &f.Color.Transfer, "transfer", "", "with --raw: sdr (the default), pq or hlg")
-	wordFlag(f.details, &f.Mosaic.Pattern, "bayer", "", "with a Bayer format: rggb (the default), bggr, grbg or gbrg")
+	Parsed(f.details, &f.Pitch, "pitch", "BYTES", Positive, "with --raw: from one row to the next (default: no padding)")
+	Parsed(f.details, &f.PlaneRows, "plane-rows", "N", Positive, "with --raw: luma rows before chroma starts (default: the height)")
+	Parsed(f.details, &f.FrameBytes, "frame-bytes", "N", Positive, "with --raw: from one frame to the next (default: all its planes)")
+	Parsed(f.details, &f.FrameRate, "frame-rate", "F", Ratio, "with --raw: frames a second (default 25)")
+	Word(f.details, &f.Color.Transfer, "transfer", "", "with --raw: sdr (the default), pq or hlg")
+	Word(f.details, &f.Mosaic.Pattern, "bayer", "", "with a Bayer format: rggb (the default), bggr, grbg or gbrg")
 	f.details.IntVar(&f.Mosaic.Black, "black-level", 0, "with a Bayer format: the `SAMPLE` that is black")
-	parsedFlag(f.details, &f.Mosaic.White, "white-level", "SAMPLE", positive, "with a Bayer format: the sample that is white (default: the largest)")
-	parsedFlag(f.details, &f.Mosaic.Gains, "white-balance", "R,G,B", parseGains, "with a Bayer format: each colour's gain (default 1,1,1)")
+	Parsed(f.details, &f.Mosaic.White, "white-level", "SAMPLE", Positive, "with a Bayer format: the sample that is white (default: the largest)")
+	Parsed(f.details, &f.Mosaic.Gains, "white-balance", "R,G,B", parseGains, "with a Bayer format: each colour's gain (default 1,1,1)")
 	flags.AddFlagSet(f.details)
 	return f
 }

@@ -1,4 +1,4 @@
-package main
+package options
 
 import (
 	"errors"
@@ -7,9 +7,11 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/vidinfer/vidinfer/internal/parse"
 	"github.com/vidinfer/vidinfer/source"
 )
 
@@ -29,18 +31,19 @@ func (p *parsed[T]) Set(text string) (err error) {
 	return err
 }
 
-func parsedFlag[T any](flags *pflag.FlagSet, target *T, name, kind string, parse func(string) (T, error), usage string) {
+// Parsed adds a flag whose text goes through a function.
+func Parsed[T any](flags *pflag.FlagSet, target *T, name, kind string, parse func(string) (T, error), usage string) {
 	flags.Var(&parsed[T]{target: target, parse: parse, kind: kind}, name, usage)
 }
 
-// wordFlag takes a word that the library checks.
-func wordFlag[T ~string](flags *pflag.FlagSet, target *T, name string, fallback T, usage string) {
+// Word takes a word that the library checks.
+func Word[T ~string](flags *pflag.FlagSet, target *T, name string, fallback T, usage string) {
 	*target = fallback
 	flags.Var(&parsed[T]{target: target, parse: func(s string) (T, error) { return T(s), nil }, text: string(fallback), kind: "WORD"}, name, usage)
 }
 
-// positive keeps 0 from reaching the library, where it means the default.
-func positive(text string) (int, error) {
+// Positive keeps 0 from reaching the library, where it means the default.
+func Positive(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 1 {
 		return 0, errors.New("want a whole number from 1")
@@ -48,8 +51,8 @@ func positive(text string) (int, error) {
 	return n, nil
 }
 
-// parseRatio reads a number above 0, which may be a fraction such as 30000/1001.
-func parseRatio(text string) (float64, error) {
+// Ratio reads a number above 0, which may be a fraction such as 30000/1001.
+func Ratio(text string) (float64, error) {
 	above, below, isFraction := strings.Cut(text, "/")
 	if !isFraction {
 		below = "1"
@@ -64,8 +67,8 @@ func parseRatio(text string) (float64, error) {
 
 func parseSize(text string) (image.Point, error) {
 	width, height, _ := strings.Cut(strings.ToLower(text), "x")
-	w, err1 := positive(width)
-	h, err2 := positive(height)
+	w, err1 := Positive(width)
+	h, err2 := Positive(height)
 	if err1 != nil || err2 != nil {
 		return image.Point{}, errors.New("want WIDTHxHEIGHT, such as 640x640")
 	}
@@ -104,4 +107,24 @@ func parseNumbers(text string) ([]float64, error) {
 		numbers = append(numbers, n)
 	}
 	return numbers, nil
+}
+
+// PositiveTime reads a time above 0.
+func PositiveTime(text string) (time.Duration, error) {
+	duration, err := parse.Time(text)
+	if err == nil && duration <= 0 {
+		err = errors.New("want a time above 0")
+	}
+	return duration, err
+}
+
+// Names reads a list with commas between.
+func Names(text string) ([]string, error) {
+	names := strings.Split(text, ",")
+	for i := range names {
+		if names[i] = strings.TrimSpace(names[i]); names[i] == "" {
+			return nil, errors.New("want names with commas between them")
+		}
+	}
+	return names, nil
 }

@@ -1,0 +1,148 @@
+package main
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source"
+)
+
+// serve first tells of the inputs, which is all that the call "inputs" does.
+func (c *call) serve(text []byte) error {
+	j, err := parseRequest(text)
+	if err != nil {
+		return wrongCall{err}
+	}
+	described := make([]input, len(j.inputs))
+	for i, in := range j.inputs {
+		described[i] = describeInput(in, j.Config.Source)
+	}
+	if j.Call == "probe" {
+		j.Config.Device, j.Config.Source.Decoder, j.Config.Source.Threads = string(interop.Go), source.Software, 1
+	}
+	if j.Call != "inputs" {
+		if j.Config.On, err = deviceNamed(j.Config.Device); err != nil {
+			return err
+		}
+	}
+	c.emit(event{Kind: "inputs", Value: described})
+	j.Config.OnDone = c.tell
+	switch j.Call {
+	case "tensors":
+		return forward(c, vidinfer.Tensors(c.ctx, j.inputs, j.spec, j.Config), j.tensors)
+	case "motion":
+		return forward(c, vidinfer.Motion(c.ctx, j.inputs, *j.search, j.Config), j.motion)
+	case "probe":
+		j.Config.OnDone = nil
+		return forward(c, vidinfer.Probe(c.ctx, j.inputs, j.Config), describe)
+	case "clip":
+		return c.clip(j)
+	}
+	return nil
+}
+
+// forward emits each result. The failure of one input ends nothing.
+func forward[T any](c *call, results iter.Seq2[*T, error], convert func(*T) (event, error)) error {
+	for result, err := range results {
+		var e event
+		if err != nil {
+			e = failureOf(err)
+		} else if e, err = convert(result); err != nil {
+			return err
+		}
+		if !c.emit(e) {
+			break
+		}
+	}
+	return nil
+}
+
+// tell gives an input's route, and what the command would warn of.
+func (c *call) tell(r vidinfer.Report) {
+	if r.Status == vidinfer.Failed {
+		return
+	}
+	warnings := r.Warnings
+	if r.Status == vidinfer.Damaged {
+		warnings = append(warnings, r.Err.Error())
+	}
+	if reasons := r.Route.Reasons; r.Route.Fallback {
+		warnings = append(warnings, fmt.Sprintf("decoded in software (%s)", reasons[len(reasons)-1]))
+	}
+	for _, warning := range warnings {
+		c.emit(event{Kind: "warning", Message: r.Source + ": " + warning})
+	}
+	c.emit(event{Kind: "route", Message: r.Route.String()})
+}
+
+func (c *call) clip(j *job) error {
+	sampler, err := samplerFor(j.Config)
+	if err != nil {
+		return err
+	}
+	in := j.inputs[0]
+	config, err := j.Config.Source.For(in)
+	if err != nil {
+		return &vidinfer.InputError{Source: in.Source(), Err: err}
+	}
+	in.Selection, in.ROI = &config.Selection, config.ROI
+	batch, report, err := sampler.Read(c.ctx, vidinfer.Clip{Input: in, Length: j.Length, Flip: j.Flip}, j.spec)
+	if err != nil {
+		return err
+	}
+	defer batch.Tensor.Release()
+	c.tell(report)
+	e, err := j.tensors(batch)
+	if err == nil {
+		c.emit(e)
+	}
+	return err
+}
+
+// columns holds a batch's rows, a list for each field.
+type columns map[string][]any
+
+func (c columns) add(stamp interop.Stamp, own map[string]any) {
+	own["inputs"], own["frames"], own["times"], own["dropped"], own["gaps"] = stamp.Input, stamp.Number, float64(stamp.Time)/1e9, stamp.Dropped, stamp.Gap
+	for name, value := range own {
+		c[name] = append(c[name], value)
+	}
+}
+
+func (j *job) batchOf(rows columns, tensors ...*interop.Tensor) (event, error) {
+	e := event{Kind: "result", Value: rows}
+	for _, inner := range tensors {
+		t, err := share(inner, j.staysOnCUDA)
+		if err != nil {
+			e.release()
+			return event{}, err
+		}
+		e.Tensors = append(e.Tensors, t)
+	}
+	return e, nil
+}
+
+func (j *job) tensors(batch *vidinfer.Batch) (event, error) {
+	rows := columns{}
+	for _, row := range batch.Rows {
+		rows.add(row.Stamp, map[string]any{"picture_boxes": corners(row.Geometry.Picture), "tensor_boxes": corners(row.Geometry.Tensor)})
+	}
+	return j.batchOf(rows, batch.Tensor)
+}
+
+func (j *job) motion(batch *vidinfer.MotionBatch) (event, error) {
+	rows := columns{}
+	for _, pair := range batch.Pairs {
+		rows.add(pair.Current.Stamp, map[string]any{"activity": pair.Scene.Activity, "cuts": pair.Scene.Cut})
+	}
+	return j.batchOf(rows, batch.Result.Forward, batch.Result.Costs)
+}
+
+func describe(d *vidinfer.Description) (event, error) {
+	return event{Kind: "result", Value: map[string]any{
+		"width": d.Size.X, "height": d.Size.Y, "pixel_aspect": d.PixelAspect, "codec": d.Codec, "frame_rate": d.FrameRate,
+		"duration": d.Duration.Seconds(), "frames": d.Frames, "live": d.Live,
+	}}, nil
+}

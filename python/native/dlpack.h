@@ -1,0 +1,24 @@
+// The parts of DLPack 1.0's ABI that a producer needs.
+#include <stdint.h>
+
+enum { DL_CPU = 1, DL_CUDA = 2 };
+enum { DL_INT = 0, DL_UINT = 1, DL_FLOAT = 2, DL_BFLOAT = 4 };
+enum { MOST_AXES = 8 };
+
+typedef struct {
+    void *data;
+    int32_t device_type, device_id;
+    int32_t axes;
+    uint8_t code, bits;
+    uint16_t lanes;
+    int64_t *shape, *strides;
+    uint64_t byte_offset;
+} DLTensor;
+
+// What Go tells C of a tensor.
+typedef struct {
+    uintptr_t data;
+    int32_t device_type, device_id, axes;
+    uint8_t code, bits;
+    int64_t shape[MOST_AXES], strides[MOST_AXES];
+} Layout;

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"encoding/json"
+	"image"
+	"slices"
+	"sync"
+
+	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/cl"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/interop/discover"
+	"github.com/vidinfer/vidinfer/source"
+)
+
+// kept holds what is opened once for the process, since calls are many and often short.
+type kept[T any] struct {
+	mu     sync.Mutex
+	values map[string]T
+}
+
+func (k *kept[T]) get(key string, open func() (T, error)) (value T, err error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	value, isOpen := k.values[key]
+	if isOpen {
+		return value, nil
+	}
+	if value, err = open(); err == nil {
+		k.values[key] = value
+	}
+	return value, err
+}
+
+var (
+	devices  = kept[*interop.Device]{values: map[string]*interop.Device{}}
+	samplers = kept[*vidinfer.Sampler]{values: map[string]*vidinfer.Sampler{}}
+)
+
+// deviceNamed also takes "cpu", as PyTorch's users write it, for the fastest device that is no GPU.
+func deviceNamed(name string) (*interop.Device, error) {
+	return devices.get(name, func() (device *interop.Device, err error) {
+		if name == "cpu" {
+			all, _ := cl.Devices()
+			name = string(interop.Go)
+			if at := slices.IndexFunc(all, func(d cl.Device) bool { return d.CPU }); at >= 0 {
+				name = all[at].Name
+			}
+		}
+		device, _, err = discover.Open(name)
+		return device, err
+	})
+}
+
+// samplerFor takes a config that is on its device. Clips differ in selection and region alone.
+func samplerFor(config vidinfer.Config) (*vidinfer.Sampler, error) {
+	config.Source.Selection, config.Source.ROI = source.Selection{}, image.Rectangle{}
+	key, err := json.Marshal([]any{config.Device, config.Source})
+	if err != nil {
+		return nil, err
+	}
+	return samplers.get(string(key), func() (*vidinfer.Sampler, error) {
+		return vidinfer.NewSampler(vidinfer.Config{On: config.On, Source: config.Source})
+	})
+}

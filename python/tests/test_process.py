@@ -1,0 +1,70 @@
+import os
+import signal
+import time
+
+import pytest
+
+
+def finish(process):
+    output = process.communicate()[0]
+    assert process.returncode == 0
+    return output
+
+
+def test_ctrl_c_interrupts_a_wait(script, clips, tmp_path):
+    os.mkfifo(tmp_path / "silent")
+    program = """
+        import sys, vidinfer
+        try:
+            for batch in vidinfer.read(sys.argv[1:], jobs=2, batch=1, limit=1):
+                print("waiting", flush=True)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    process = script(program, clips["a.mp4"], tmp_path / "silent")
+    assert process.stdout.readline() == "waiting\n"
+    time.sleep(0.2)
+    process.send_signal(signal.SIGINT)
+    assert finish(process) == "interrupted\n"
+
+
+def test_a_fork_is_told_what_to_do(script, clips):
+    program = """
+        import os, sys, numpy, vidinfer
+        reader = vidinfer.read(sys.argv[1], batch=1)
+        batch = next(reader)
+        array = numpy.from_dlpack(batch)
+        if os.fork() == 0:
+            for use in (lambda: next(reader), lambda: vidinfer.probe(sys.argv[1]), batch.__dlpack__):
+                try:
+                    use()
+                except vidinfer.Error as error:
+                    print(error)
+            del reader, batch, array, use
+            sys.exit()
+        assert os.wait()[1] == 0 and sum(map(len, reader)) == 99
+    """
+    assert finish(script(program, clips["a.mp4"])).count("multiprocessing_context='spawn'") == 3
+
+
+def test_a_loader_may_fork_before_any_use(script, clips):
+    program = """
+        import sys, torch
+        from vidinfer.torch import ClipDataset
+        loader = torch.utils.data.DataLoader(ClipDataset(sys.argv[1], length=2, clips_per_video=4), num_workers=2, multiprocessing_context="fork")
+        print(len(list(loader)), len(list(loader)))
+    """
+    assert finish(script(program, clips["a.mp4"])) == "4 4\n"
+
+
+@pytest.mark.parametrize("order", ["av, cv2, torch, vidinfer", "vidinfer; vidinfer.probe(sys.argv[1]); import torch, cv2, av"])
+def test_it_lives_beside_other_ffmpegs_and_leaves_quietly(script, clips, order):
+    program = f"""
+        import sys, {order}
+        reader = vidinfer.read(sys.argv[1], dtype="u8", layout="nhwc", batch=1)
+        ours = torch.from_dlpack(next(reader))[0].float()
+        pyav = next(av.open(sys.argv[1]).decode(video=0)).to_ndarray(format="rgb24")
+        opencv = cv2.VideoCapture(sys.argv[1]).read()[1][..., ::-1].copy()
+        print(*((ours - torch.from_numpy(theirs)).abs().mean().item() < 6 for theirs in (pyav, opencv)))
+    """
+    assert finish(script(program, clips["a.mp4"])) == "True True\n"

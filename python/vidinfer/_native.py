@@ -1,0 +1,101 @@
+"""The Go library, which is loaded at its first use so that a process can fork before that."""
+
+import base64
+import ctypes
+import json
+import os
+import threading
+import weakref
+from pathlib import Path
+from typing import Any
+
+from vidinfer._errors import Error
+
+Event = dict[str, Any]
+
+_FORKED = (
+    "vidinfer was used before this process was forked, and does not survive that. Start workers afresh, as with "
+    "DataLoader(..., multiprocessing_context='spawn') or multiprocessing.get_context('spawn'), or use vidinfer only after the fork"
+)
+
+
+class Library:
+    def __init__(self) -> None:
+        path = Path(__file__).with_name("lib") / "libvidinfer.so"
+        try:
+            free, locked = ctypes.CDLL(str(path)), ctypes.PyDLL(str(path))
+        except OSError as error:
+            raise Error(f"{error} (in a checkout, run `make python`)") from None
+        handle, flag = ctypes.c_size_t, ctypes.c_int
+        self.process = os.getpid()
+        # Calls through CDLL release the interpreter's lock.
+        self.start = _declare(free.vidinfer_start, handle, ctypes.c_char_p)
+        self.next = _declare(free.vidinfer_next, ctypes.c_void_p, handle)
+        self.stop = _declare(free.vidinfer_stop, None, handle)
+        self._release = _declare(free.vidinfer_release, None, handle)
+        self.free = _declare(locked.vidinfer_free, None, ctypes.c_void_p)
+        self.capsule = _declare(locked.vidinfer_capsule, ctypes.py_object, handle, flag, flag)
+
+    def release(self, tensor: int) -> None:
+        if self.process == os.getpid():
+            self._release(tensor)
+
+
+def _declare(function: Any, result: type | None, *arguments: type) -> Any:  # noqa: ANN401
+    function.restype, function.argtypes = result, arguments
+    return function
+
+
+_loaded: Library | None = None
+
+
+def library() -> Library:
+    global _loaded
+    if _loaded is None:
+        _loaded = Library()
+    if _loaded.process != os.getpid():
+        raise Error(_FORKED)
+    return _loaded
+
+
+def encode_name(name: str | os.PathLike[str]) -> str:
+    return base64.b64encode(os.fsencode(name)).decode()
+
+
+def decode_name(text: str) -> str:
+    return os.fsdecode(base64.b64decode(text))
+
+
+class Call:
+    """One request, running in the library until it is stopped or collected."""
+
+    def __init__(self, request: dict[str, Any]) -> None:
+        native = library()
+        self._handle = native.start(json.dumps(request).encode())
+        # Reentrant, since a signal's handler may stop the call that it interrupted.
+        self._lock = threading.RLock()
+        self._stopping = threading.Event()
+        self._stop = weakref.finalize(self, _stop, native, self._handle, self._lock, self._stopping)
+
+    def next(self) -> Event:
+        native = library()
+        while not self._stopping.is_set():
+            with self._lock:
+                text = None if self._stopping.is_set() else native.next(self._handle)
+            if text:
+                try:
+                    event: Event = json.loads(ctypes.string_at(text))
+                    return event
+                finally:
+                    native.free(text)
+        return {"kind": "end"}
+
+    def stop(self) -> None:
+        self._stop()
+
+
+def _stop(native: Library, handle: int, lock: "threading.RLock", stopping: threading.Event) -> None:
+    if native.process == os.getpid():
+        stopping.set()
+        with lock:
+            native.stop(handle)

@@ -1,0 +1,103 @@
+"""Keyword arguments, which become the command's flags."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from typing import Any, Literal, TypedDict
+
+from vidinfer._native import encode_name
+
+Path = str | os.PathLike[str]
+Paths = Path | Iterable[Path]
+Numbers = float | Sequence[float]
+
+
+class _Reading(TypedDict, total=False):
+    start: float | str | None
+    end: float | str | None
+    every: int | None
+    fps: float | Fraction | str | None
+    frames: Iterable[int] | str | None
+    count: int | None
+    keyframes: bool
+    limit: int | None
+    stream: int | None
+    roi: Sequence[int] | None
+    fields: Literal["weave", "first"]
+    matrix: Literal["bt601", "bt709", "bt2020"]
+    range: Literal["limited", "full"]
+    live: bool | None
+    timeout: float | str
+    rtsp_transport: Literal["tcp", "udp"]
+    decode: str
+    device: Any
+    jobs: int | None
+    batch: int | None
+    strict: bool
+    raw: str
+    pitch: int
+    plane_rows: int
+    frame_bytes: int
+    frame_rate: float | Fraction | str
+    transfer: Literal["sdr", "pq", "hlg"]
+    bayer: Literal["rggb", "bggr", "grbg", "gbrg"]
+    black_level: int
+    white_level: int
+    white_balance: Sequence[float]
+
+
+class Options(_Reading, total=False):
+    """The flags of `vidinfer tensor`, with _ for -. None is the default. width and height together are size."""
+
+    width: int
+    height: int
+    size: str
+    fit: Literal["stretch", "letterbox", "pad", "crop"]
+    crop_fraction: float
+    filter: Literal["nearest", "bilinear", "bicubic", "area", "lanczos"]
+    antialias: bool
+    dtype: Literal["u8", "f16", "bf16", "f32"]
+    layout: Literal["nchw", "nhwc"]
+    channels: Literal["rgb", "bgr", "gray"]
+    scale: Numbers
+    mean: Numbers
+    std: Numbers
+    pad: int
+    tonemap: Literal["auto", "none"]
+
+
+class MotionOptions(_Reading, total=False):
+    """The flags of `vidinfer motion`, with _ for -."""
+
+    block: Literal[16, 8, 4, "auto"]
+    search: Literal["pyramid", "diamond", "2x2", "4x4", "16x12"]
+    subpel: Literal["integer", "half", "quarter"]
+    metric: Literal["sad", "haar"]
+    penalty: Literal["none", "low", "normal", "high"]
+    cut_threshold: float
+
+
+def flags_of(options: Mapping[str, Any], known: type = Options) -> list[str]:
+    if unknown := sorted(options.keys() - known.__annotations__.keys()):
+        raise TypeError(f"unknown option {unknown[0]!r}")
+    given = {name: value for name, value in options.items() if value is not None}
+    if sides := [given.pop(side) for side in ("width", "height") if side in given]:
+        if len(sides) != 2 or "size" in given:
+            raise ValueError("give both width and height, or size")
+        given["size"] = f"{sides[0]}x{sides[1]}"
+    for name in given.keys() & {"start", "end", "timeout"}:
+        if not isinstance(given[name], str):
+            given[name] = f"{float(given[name]):.9f}"
+    return [f"--{name.replace('_', '-')}={_text(value)}" for name, value in given.items()]
+
+
+def _text(value: Any) -> str:  # noqa: ANN401
+    if hasattr(value, "tolist"):  # NumPy's and PyTorch's
+        value = value.tolist()
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return ",".join(map(_text, value))
+    return str(value)
+
+
+def names_of(paths: Paths) -> list[str]:
+    return [encode_name(path) for path in ([paths] if isinstance(paths, str | bytes | os.PathLike) else paths)]

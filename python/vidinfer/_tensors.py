@@ -1,0 +1,100 @@
+import weakref
+from typing import Any
+
+from vidinfer._native import Event, library
+
+_CPU, _CUDA = 1, 2
+_LEGACY_STREAM = 1
+
+Box = tuple[int, int, int, int]
+
+
+class Tensor:
+    """Memory that PyTorch, CuPy, JAX or NumPy takes without a copy, by its from_dlpack.
+
+    It is reused once this and all that was made from it are gone, and the consumer's queued work is done.
+    """
+
+    shape: tuple[int, ...]
+    dtype: str
+    device: str
+    """Either "cpu" or "cuda:N"."""
+    address: int
+
+    def __init__(self, described: dict[str, Any]) -> None:
+        self._handle, self._gpu = described["handle"], described["gpu"]
+        weakref.finalize(self, library().release, self._handle).atexit = False
+        self.shape, self.dtype, self.address = tuple(described["shape"]), described["dtype"], described["address"]
+        self.device = "cpu" if self._gpu < 0 else f"cuda:{self._gpu}"
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (_CPU, 0) if self._gpu < 0 else (_CUDA, self._gpu)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:  # noqa: ANN401
+        if copy or dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+            raise BufferError(f"the tensor is lent where it lies, on {self.device}: take it there, and then copy it")
+        is_versioned = max_version is not None and max_version[0] >= 1
+        return library().capsule(self._handle, is_versioned, stream in (None, _LEGACY_STREAM))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"<vidinfer.{type(self).__name__} {self.dtype}{list(self.shape)} on {self.device}>"
+
+    def __reduce__(self) -> str:
+        raise TypeError("a vidinfer tensor cannot be copied or pickled: give it to from_dlpack, and copy that")
+
+
+class _Rows(Tensor):
+    sources: list[str]
+    inputs: list[int]
+    """Places in Reader.sources."""
+    frames: list[int]
+    times: list[float]
+    """Seconds since each input's first picture."""
+    dropped: list[int]
+    """The frames of a live input that were lost before each row."""
+    gaps: list[bool]
+    """True where a live input starts afresh."""
+
+    def __init__(self, event: Event, sources: list[str]) -> None:
+        super().__init__(event["tensors"][0])
+        rows = event["value"]
+        self.inputs, self.frames, self.times = rows["inputs"], rows["frames"], [float(time) for time in rows["times"]]
+        self.sources, self.dropped, self.gaps = [sources[index] for index in self.inputs], rows["dropped"], rows["gaps"]
+
+
+class Batch(_Rows):
+    """A tensor with a row for each of some frames. Each list has an item for each row."""
+
+    picture_boxes: list[Box]
+    """The part of each picture that was used, as x1, y1, x2, y2."""
+    tensor_boxes: list[Box]
+    """What that part was scaled to. Padding surrounds it; under fit="crop" it overhangs."""
+
+    def __init__(self, event: Event, sources: list[str]) -> None:
+        super().__init__(event, sources)
+        self.picture_boxes = [tuple(box) for box in event["value"]["picture_boxes"]]
+        self.tensor_boxes = [tuple(box) for box in event["value"]["tensor_boxes"]]
+
+
+class MotionBatch(_Rows):
+    """Vectors in quarter pixels, as int16 [pair, row, column, 2]. A row is named by the later frame of its pair."""
+
+    costs: Tensor
+    """uint16 [pair, row, column]."""
+    activity: list[float]
+    cuts: list[bool]
+
+    def __init__(self, event: Event, sources: list[str]) -> None:
+        super().__init__(event, sources)
+        self.costs, self.cuts = Tensor(event["tensors"][1]), event["value"]["cuts"]
+        self.activity = [float(share) for share in event["value"]["activity"]]

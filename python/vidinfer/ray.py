@@ -1,0 +1,139 @@
+"""Videos as a Ray Data source."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, Unpack
+
+import numpy
+import pyarrow
+import ray.data
+from ray.data.block import BlockMetadata
+from ray.data.extensions import ArrowTensorArray
+
+from vidinfer._errors import InputError, OnError, check_on_error, handle
+from vidinfer._native import decode_name
+from vidinfer._options import Options, Paths, flags_of, names_of
+from vidinfer._read import Info, Input, Reader, expand, probe_input, window
+from vidinfer._tensors import Batch
+
+__all__ = ["read_videos"]
+
+_PROBES_AT_ONCE = 16
+_DEFAULT_BATCH = 32
+# Opening a file costs about as much as this many seconds of it, and so a piece of stills is not endless.
+_LEAST_SECONDS = 0.25
+
+
+def read_videos(
+    paths: Paths,
+    *,
+    num_gpus: float = 0,
+    num_cpus: float = 1,
+    piece_seconds: float = 120,
+    concurrency: int | None = None,
+    ray_remote_args: dict[str, Any] | None = None,
+    on_error: OnError = "raise",
+    **options: Unpack[Options],
+) -> ray.data.Dataset:
+    """Returns a row for each selected frame, with the columns source, frame, time and tensor.
+
+    Each task reads about `piece_seconds` of video: several short files, or a part of a long one. It asks Ray for
+    `num_gpus` and `num_cpus`, and gives the same rows in the same order each time that it is run. Every node must see
+    the files at the same paths. The other options are those of `vidinfer.read`.
+    """
+    check_on_error(on_error)
+    if not piece_seconds > 0:
+        raise ValueError(f"piece_seconds {piece_seconds}: want a time above 0")
+    if options.get("dtype") == "bf16":
+        raise ValueError("Ray's blocks cannot hold bf16")
+    if str(options.get("device")).startswith("cuda"):
+        raise ValueError("Ray's blocks are on the host: give num_gpus, and no device")
+    if options.get("jobs") is not None:
+        raise ValueError("a task reads one file at a time, so that it can be run again: give concurrency or num_gpus")
+    device = options.get("device") or ("auto" if num_gpus else "cpu")
+    flags = flags_of({**options, "device": device, "jobs": 1, "batch": options.get("batch") or _DEFAULT_BATCH})
+    divisible = all(options.get(name) is None for name in ("frames", "count", "limit"))
+    pieces = _plan(_measure(expand(names_of(paths), flags), flags, on_error), piece_seconds, divisible)
+    remote = {"num_cpus": num_cpus, "num_gpus": num_gpus, "ray_remote_args": ray_remote_args}
+    source = _Videos(pieces, flags, on_error)
+    return ray.data.read_datasource(source, concurrency=concurrency, override_num_blocks=max(len(pieces), 1), **remote)  # type: ignore[arg-type]
+
+
+def _measure(inputs: list[Input], flags: list[str], on_error: OnError) -> list[tuple[Input, Info]]:
+    def attempt(each: Input) -> Info | InputError:
+        try:
+            info = probe_input(each, flags)
+        except InputError as error:
+            return error
+        source = decode_name(each["name"])
+        return InputError(f"{source}: it is live, and a task must be able to read it again", source) if info.live else info
+
+    measured = []
+    pool = ThreadPoolExecutor(_PROBES_AT_ONCE)
+    try:
+        for each, info in zip(inputs, pool.map(attempt, inputs), strict=True):
+            if isinstance(info, InputError):
+                handle(info, on_error)
+            else:
+                measured.append((each, info))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return measured
+
+
+def _plan(measured: list[tuple[Input, Info]], piece_seconds: float, divisible: bool) -> list[list[Input]]:
+    """Cuts long videos into equal parts, and gathers those and the short ones into pieces of about one length."""
+    parts = []
+    for each, info in measured:
+        start, end = window(each, info)
+        seconds = max((end - start) / 1e9, _LEAST_SECONDS) if info.duration else piece_seconds
+        count = math.ceil(seconds / piece_seconds) if divisible and end - start > piece_seconds * 1e9 else 1
+        # The outer edges are open, since headers can be wrong about the length.
+        cuts = [0, *(start + (end - start) * k // count for k in range(1, count)), 0]
+        parts += [({**each, "part": {"From": cuts[k], "To": cuts[k + 1]}}, seconds / count) for k in range(count)]
+    total = sum(seconds for _, seconds in parts)
+    even = total / max(math.ceil(total / piece_seconds), 1)
+    pieces: list[list[Input]] = []
+    held = math.inf
+    for part, seconds in parts:
+        if held + seconds / 2 > even:
+            pieces.append([])
+            held = 0
+        pieces[-1].append(part)
+        held += seconds
+    return pieces
+
+
+class _Videos(ray.data.Datasource):
+    def __init__(self, pieces: list[list[Input]], flags: list[str], on_error: OnError) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._pieces, self._flags, self._on_error = pieces, flags, on_error
+
+    def get_name(self) -> str:
+        return "Videos"
+
+    def estimate_inmemory_data_size(self) -> None:
+        return None
+
+    def get_read_tasks(self, parallelism: int, per_task_row_limit: int | None = None, data_context: object = None) -> list[ray.data.ReadTask]:
+        tasks = []
+        for piece in self._pieces:
+            sources = tuple(_text(decode_name(each["name"])) for each in piece)
+            metadata = BlockMetadata(num_rows=None, size_bytes=None, exec_stats=None, input_files=sources)
+            read = partial(_read_piece, piece, self._flags, self._on_error)
+            tasks.append(ray.data.ReadTask(read, metadata, per_task_row_limit=per_task_row_limit))
+        return tasks
+
+
+def _text(source: str) -> str:
+    """Arrow's strings are UTF-8, which a file's name need not be."""
+    return source.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _read_piece(piece: list[Input], flags: list[str], on_error: OnError) -> Iterator[pyarrow.Table]:
+    with Reader({"call": "tensors", "inputs": piece, "flags": flags}, Batch, on_error) as reader:
+        for batch in reader:
+            tensors = ArrowTensorArray.from_numpy(numpy.from_dlpack(batch))
+            yield pyarrow.table({"source": list(map(_text, batch.sources)), "frame": batch.frames, "time": batch.times, "tensor": tensors})

@@ -1,0 +1,139 @@
+package vidinfer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"image"
+	"slices"
+
+	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/pipeline"
+	"github.com/vidinfer/vidinfer/source"
+)
+
+// mostClipPixels bounds the decoded pictures that one clip holds. It is about 1,000 of 1080p.
+const mostClipPixels = 2 << 30
+
+// Clip is some frames of one input.
+type Clip struct {
+	// Input has the clip's Selection, and its crop as ROI. A selection's Frames come in the order given, with any repeats.
+	source.Input
+	// Length, if set, is just how many frames the clip has. The last is repeated where the selection has fewer.
+	Length int
+	// Flip mirrors the clip left to right, after the crop. A row's geometry says nothing of that.
+	Flip bool
+}
+
+// Sampler reads clips in any order, as training does, and keeps its device and decoders between them. It is safe for
+// concurrent use.
+type Sampler struct {
+	job       *job
+	converter *convert.Converter
+}
+
+// NewSampler uses one device. Close must follow.
+func NewSampler(config Config) (*Sampler, error) {
+	config.Source.NoRetry, config.Roster, config.Monitor = true, nil, nil
+	j, err := newJob(nil, config, nil)
+	if err != nil {
+		return nil, err
+	}
+	converter, err := convert.New(j.device)
+	if err != nil {
+		j.close()
+		return nil, err
+	}
+	return &Sampler{j, converter}, nil
+}
+
+// Read returns a tensor with a row for each frame, which the caller releases, and how the input ended. The input's
+// failure is an [*InputError].
+func (s *Sampler) Read(ctx context.Context, clip Clip, spec convert.Spec) (*Batch, Report, error) {
+	config, err := s.job.Source.For(clip.Input)
+	if err == nil && (clip.Length < 0 || clip.Length > convert.MaxBatch) {
+		err = fmt.Errorf("length %d: want 1 to %d", clip.Length, convert.MaxBatch)
+	}
+	if err != nil {
+		return nil, Report{}, &InputError{clip.Source(), err}
+	}
+	decoded, report := s.decode(ctx, clip, config.Frames == nil)
+	defer decoded.Release()
+	if report.Status == Failed {
+		return nil, report, &InputError{report.Source, report.Err}
+	}
+	frames, err := clip.arrange(decoded, config.Frames)
+	if err != nil {
+		return nil, report, &InputError{report.Source, err}
+	}
+	batch, spec := new(Batch), spec.Resolve(frames[0])
+	for _, frame := range frames {
+		geometry := spec.Geometry(frame)
+		geometry.Picture = clip.mirror(geometry.Picture, frame)
+		batch.Rows = append(batch.Rows, Row{frame.Stamp, geometry})
+	}
+	if batch.Tensor, err = s.converter.Convert(spec, frames...); err != nil {
+		return nil, report, err
+	}
+	if err := batch.Tensor.Wait(); err != nil {
+		batch.Tensor.Release()
+		return nil, report, err
+	}
+	return batch, report, nil
+}
+
+func (s *Sampler) decode(ctx context.Context, clip Clip, stopsAtLength bool) (frames pipeline.Items[*interop.Frame], _ Report) {
+	limit, pixels := 0, 0
+	if stopsAtLength {
+		limit = clip.Length
+	}
+	r := s.job.open(ctx, 0, clip.Input)
+	r.read(limit, func(i item) error {
+		defer i.Release()
+		if pixels += i.frame.Width * i.frame.Height; pixels > mostClipPixels || len(frames) == convert.MaxBatch {
+			return fmt.Errorf("a clip may have %d frames of this size: select fewer", len(frames))
+		}
+		frames = append(frames, clip.view(i.frame))
+		r.report.Frames++
+		return nil
+	})
+	return frames, r.end(ctx)
+}
+
+func (c Clip) view(frame *interop.Frame) *interop.Frame {
+	view := frame.View(c.mirror(frame.Region(), frame))
+	view.Orientation.FlipX = view.Orientation.FlipX != c.Flip
+	return view
+}
+
+func (c Clip) mirror(r image.Rectangle, frame *interop.Frame) image.Rectangle {
+	if width := frame.Size().X; c.Flip {
+		r.Min.X, r.Max.X = width-r.Max.X, width-r.Min.X
+	}
+	return r
+}
+
+// arrange borrows the decoded frames.
+func (c Clip) arrange(decoded []*interop.Frame, numbers []int) (frames []*interop.Frame, _ error) {
+	for _, number := range numbers {
+		at, found := slices.BinarySearchFunc(decoded, number, func(f *interop.Frame, n int) int { return f.Number - n })
+		if !found {
+			return nil, fmt.Errorf("%w: frame %d is outside it, or does not decode", source.ErrSelection, number)
+		}
+		frames = append(frames, decoded[at])
+	}
+	if numbers == nil {
+		frames = slices.Clone(decoded)
+	}
+	if len(frames) == 0 {
+		return nil, fmt.Errorf("%w: it holds no frame", source.ErrSelection)
+	}
+	for len(frames) < c.Length {
+		frames = append(frames, frames[len(frames)-1])
+	}
+	return frames[:cmp.Or(c.Length, len(frames))], nil
+}
+
+// Close frees the sampler, once no Read is running. Its tensors stay valid.
+func (s *Sampler) Close() { s.job.close() }
