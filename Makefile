@@ -11,7 +11,7 @@ export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$
 	-Wl,-rpath,$(DEPS)/onnxruntime-cuda/lib -Wl,-rpath,$(DEPS)/onnxruntime/lib
 export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
-.PHONY: python wheel python-tools test-python build setup setup-cuda tools servers demo test test-kernels test-intel test-oclgrind fuzz lint generate env clean
+.PHONY: bench python wheel python-tools test-python build setup setup-cuda tools servers demo test test-kernels test-intel test-oclgrind fuzz lint generate env clean
 
 build: setup
 	go build -o bin/vidinfer ./cmd/vidinfer
@@ -39,6 +39,11 @@ python-tools:
 # The Python package, from the checkout and as a wheel.
 test-python: build wheel python-tools
 	PYTHONPATH=python $(PYTHON)/bin/python -m pytest -q -rs python/tests
+
+# vidinfer beside its peers. ARGS=--gpu compares on an NVIDIA GPU, with NVIDIA's own library among them.
+bench: build python python-tools
+	$(if $(findstring --gpu,$(ARGS)),$(PYTHON)/bin/python -m pip install --quiet PyNvVideoCodec==3.0.0)
+	PYTHONPATH=python LD_LIBRARY_PATH=$(DEPS)/lib:$$LD_LIBRARY_PATH $(PYTHON)/bin/python bench/compare.py $(ARGS)
 
 demo: build
 	bin/vidinfer demo

@@ -14,19 +14,27 @@ VIDINFER = os.environ.get("VIDINFER", str(ROOT / "bin/vidinfer"))
 FFMPEG = shutil.which("ffmpeg", path=f"{ROOT}/.deps/bin:{os.environ['PATH']}") or "ffmpeg"
 # On a machine with a GPU too, `vidinfer devices` gives the CPU's name.
 CPU = os.environ.get("VIDINFER_CPU", "opencl")
-FRAMES = 300
+FRAMES, RATE = 300, 30
 LETTERBOX = ["--size", "640x640", "--fit", "letterbox", "--pad", "114"]
 
 
-def looped(times: int) -> str:
-    """Returns the input from make-inputs, repeated without encoding it again."""
-    source, path = WORK / "h264.mp4", WORK / f"h264_x{times}.mp4"
-    if not source.exists():
-        raise SystemExit("run bench/make-inputs first")
-    if not path.exists() or path.stat().st_mtime < source.stat().st_mtime:
-        loop = ["-stream_loop", str(times - 1), "-i", str(source), "-c", "copy", str(path)]
-        subprocess.run([FFMPEG, "-v", "error", "-y", *loop], check=True)
+def source() -> Path:
+    if not (WORK / "h264.mp4").exists():
+        subprocess.run([ROOT / "bench/make-inputs"], check=True)
+    return WORK / "h264.mp4"
+
+
+def derived(name: str, *options: str, encode: bool = False, loops: int = 1) -> str:
+    """Returns a file that is made from the input of make-inputs, unless it is there already."""
+    path = WORK / name
+    if source().stat().st_mtime > (path.stat().st_mtime if path.exists() else 0):
+        codec = ["-c:v", "libx264", "-preset", "fast", "-b:v", "4M", "-g", "60", "-sc_threshold", "0"] if encode else ["-c", "copy"]
+        subprocess.run([FFMPEG, "-v", "error", "-y", "-stream_loop", str(loops - 1), "-i", source(), *options, *codec, path], check=True)
     return str(path)
+
+
+def looped(times: int) -> str:
+    return derived(f"h264_x{times}.mp4", loops=times)
 
 
 @dataclass

@@ -57,8 +57,8 @@ def test_rows_say_where_they_came_from(clips, tmp_path):
 
 def test_motion_is_the_commands(clips, command):
     want, batches = command("motion", clips["a.mp4"], "--limit 9 --block 8"), list(vidinfer.motion(clips["a.mp4"], limit=9, block=8, batch=4))
-    numpy.testing.assert_array_equal(stacked(batches), want["vectors"], strict=True)
-    numpy.testing.assert_array_equal(stacked(batch.costs for batch in batches), want["costs"], strict=True)
+    numpy.testing.assert_array_equal(stacked(batches), want["mv"], strict=True)
+    numpy.testing.assert_array_equal(stacked(batch.costs for batch in batches), want["cost"], strict=True)
     assert [frame for batch in batches for frame in batch.frames] == list(range(1, 9))
 
 

@@ -1,0 +1,28 @@
+"""Draws the results of compare.py. Usage: chart.py OUT.svg TITLE=RESULTS.json..."""
+
+import json
+import statistics
+import sys
+from pathlib import Path
+
+from matplotlib import pyplot
+
+OURS, THEIRS, INK = "#0b6e99", "#b4bcc2", "#333333"
+
+panels = {title: json.loads(Path(path).read_text()) for title, path in (argument.split("=", 1) for argument in sys.argv[2:])}
+pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9, "text.color": INK})
+figure, all_axes = pyplot.subplots(1, len(panels), figsize=(5.2 * len(panels), 6.4), squeeze=False, layout="constrained")
+for axes, (title, jobs) in zip(all_axes[0], panels.items(), strict=True):
+    y = 0.0
+    for job, results in jobs.items():
+        rates = {name: statistics.median(run["rate"] for run in runs) for name, runs in results.items()}
+        axes.text(0, y, job, weight="bold", va="center")
+        for name, rate in rates.items():
+            y, share = y + 1, rate / max(rates.values())
+            axes.barh(y, share, color=OURS if name == "vidinfer" else THEIRS)
+            axes.text(-0.02, y, name, ha="right", va="center")
+            axes.text(share + 0.02, y, f"{rate:,.0f}", va="center")
+        y += 1.5
+    axes.set(xlim=(-0.4, 1.15), ylim=(y - 0.5, -1), title=f"{title}: tensors a second")
+    axes.axis("off")
+figure.savefig(sys.argv[1], metadata={"Date": None} if sys.argv[1].endswith(".svg") else None)

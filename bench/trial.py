@@ -1,0 +1,132 @@
+"""One run of one contender, in a process of its own."""
+
+import multiprocessing
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection
+from typing import Any
+
+import psutil
+import torch
+import torchvision
+
+from contenders import Contender, ffmpeg
+from jobs import MODEL_SIDE, STD, Job, flickering
+
+# The pictures that are compared.
+EVERY = 7
+
+
+@dataclass
+class Result:
+    rate: float
+    cores: float
+    host_megabytes: float = 0
+    gpu_megabytes: float = 0
+
+
+def _apart(work: Callable[[Connection], Any], watch: Callable[[psutil.Process], None] = lambda _: None) -> Any:  # noqa: ANN401
+    """Forking saves importing PyTorch again. watch is called often, between the child's first message and its result."""
+
+    def child() -> None:
+        try:
+            theirs.send(work(theirs))
+        except Exception as error:
+            theirs.send(error if type(error).__module__ in ("builtins", "contenders") else RuntimeError(repr(error)))
+
+    ours, theirs = multiprocessing.Pipe()
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    theirs.close()
+    try:
+        if (result := ours.recv()) is None:
+            watch(psutil.Process(process.pid))
+            ours.send(None)
+            while not ours.poll(0.05):
+                watch(psutil.Process(process.pid))
+            result = ours.recv()
+    except EOFError:
+        result = RuntimeError("it crashed")
+    finally:
+        process.kill()
+        process.join()
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def pictures(contender: Contender, jobs: list[Job]) -> dict[tuple[str, int], Any]:
+    """Gives some of each job's, from 0 to 1, by its title and their numbers."""
+
+    def work(_: Connection) -> dict[tuple[str, int], Any]:
+        torch.set_num_threads(1)
+        got = {}
+        for job in jobs:
+
+            def take(batch: torch.Tensor, numbers: Sequence[int], job: Job = job) -> None:
+                for picture, number in zip(batch, numbers, strict=True):
+                    if job.fps or job.count or number % EVERY == 0:
+                        got[job.title, number] = (picture.float() * (STD[0] if job.model else 1)).cpu().numpy()
+
+            if contender is not ffmpeg:
+                contender(job, take)
+            elif not job.model and not (job.gpu and job.count):
+                ffmpeg(job, take, pictures=True)
+        return got
+
+    result: dict[tuple[str, int], Any] = _apart(work)
+    return result
+
+
+def _timed(contender: Contender, job: Job, parent: Connection) -> Result:
+    torch.set_num_threads(1)
+    model, lock, frames = None, threading.Lock(), 0
+    if job.model:
+        model = torchvision.models.resnet50().eval().to("cuda", torch.float16, memory_format=torch.channels_last)
+        # One shape spares cuDNN from planning for each last batch.
+        full = torch.zeros((job.batch, 3, MODEL_SIDE, MODEL_SIDE), dtype=torch.float16, device="cuda").to(memory_format=torch.channels_last)
+        stream = torch.cuda.default_stream()
+
+    def take(batch: torch.Tensor, _: Sequence[int]) -> None:
+        nonlocal frames
+        with lock, torch.inference_mode():
+            frames += len(batch)
+            if model:
+                stream.wait_stream(torch.cuda.current_stream())
+                batch.record_stream(stream)
+                with torch.cuda.stream(stream):
+                    full[: len(batch)].copy_(batch)
+                    model(full)
+
+    # Loading libraries and kernels is left out. Opening decoders is not.
+    if contender is not ffmpeg:
+        contender(replace(job, paths=[flickering()], frames=1, fps=None, count=None, limit=1), take)
+    parent.send(None)
+    parent.recv()
+    frames, start, busy = 0, time.perf_counter(), sum(os.times()[:4])
+    contender(job, take)
+    if job.gpu and contender is not ffmpeg:
+        torch.cuda.synchronize()
+    seconds = time.perf_counter() - start
+    if frames != len(job.paths) * len(job.wanted):
+        raise RuntimeError(f"it gave {frames} frames of {len(job.paths) * len(job.wanted)}")
+    return Result(frames / seconds, (sum(os.times()[:4]) - busy) / seconds)
+
+
+def timed(contender: Contender, job: Job) -> Result:
+    """Memory is the growth from just before the job."""
+    samples: list[tuple[int, int]] = []
+
+    def watch(process: psutil.Process) -> None:
+        try:
+            host = sum(each.memory_info().rss for each in (process, *process.children()))
+        except psutil.NoSuchProcess:
+            return
+        samples.append((host, torch.cuda.device_memory_used(0) if job.gpu else 0))
+
+    result: Result = _apart(lambda parent: _timed(contender, job, parent), watch)
+    result.host_megabytes, result.gpu_megabytes = ((max(column) - column[0]) / 1e6 for column in zip(*samples, strict=True))
+    return result
