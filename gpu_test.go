@@ -1,6 +1,7 @@
 package vidinfer_test
 
 import (
+	"bytes"
 	"hash/crc32"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/devicetest"
 	"github.com/vidinfer/vidinfer/internal/testclip"
@@ -157,5 +159,36 @@ func TestSplitFilesAndReusedDecoders(t *testing.T) {
 				require.LessOrEqual(t, largestDifference(row, got.rows[input][i]), 1, "%s, row %d", path, i)
 			}
 		}
+	}
+}
+
+// Whether a frame goes to a spare core depends on timing, so it must make no difference.
+func TestSpareCoresChangeNoBit(t *testing.T) {
+	clips, spec := testclip.Awkward(t), convert.Spec{Width: 100, Height: 60, Filter: convert.Bicubic}
+	var paths []string
+	for _, name := range []string{"closed.mp4", "open.mp4", "hevc.mp4", "vp9.webm"} {
+		paths = append(paths, clips[name], testclip.Make(t, "long.mp4", "-stream_loop 5 -i {} -c copy", clips[name]))
+	}
+	device := devicetest.Open(t, "cuda")
+	want := collectSpec(t, spec, vidinfer.Config{On: device, Source: source.Config{Decoder: source.NVDEC}}, paths...)
+	for _, decoder := range []source.Decoder{source.Software, source.Auto} {
+		counts, helped := map[int]int{}, 0
+		config := vidinfer.Config{On: device, Source: source.Config{Decoder: decoder}, OnDone: func(r vidinfer.Report) {
+			assert.Equal(t, want.reports[r.Input%len(paths)].Frames, counts[r.Input])
+			if r.Route.SpareCores {
+				helped++
+			}
+		}}
+		for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Files(slices.Repeat(paths, 3)...), spec, config) {
+			require.NoError(t, err)
+			data, err := batch.Tensor.Map(interop.Read)
+			require.NoError(t, err)
+			for i, row := range slices.Collect(slices.Chunk(data, len(data)/len(batch.Rows))) {
+				input := batch.Rows[i].Input
+				require.True(t, bytes.Equal(want.rows[input%len(paths)][counts[input]], row), "%s: %+v", decoder, batch.Rows[i])
+				counts[input]++
+			}
+		}
+		t.Log(decoder, "had spare cores for", helped, "inputs")
 	}
 }

@@ -4,6 +4,7 @@ Peers get what a user would write around them: a thread for each core or two for
 at its keyframes among those, and decoders that are kept from file to file.
 """
 
+import ctypes
 import os
 import re
 import subprocess
@@ -76,10 +77,13 @@ def pynvvideocodec(job: Job, take: Take) -> None:
 
     def work(share: Share) -> None:
         decoder, stream = None, torch.cuda.current_stream()
-        torch.zeros(1, device="cuda")  # makes PyTorch's context current on this thread, for the decoder to share
+        context = ctypes.c_size_t()
+        ctypes.CDLL("libcuda.so.1").cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        torch.zeros(1, device="cuda")  # makes it current on this thread
+        shared = {"cuda_context": context.value, "cuda_stream": stream.cuda_stream}
         for path, numbers in share:
             if decoder is None:
-                decoder = nvc.SimpleDecoder(path, cuda_stream=stream.cuda_stream, output_color_type=nvc.OutputColorType.RGBP)
+                decoder = nvc.SimpleDecoder(path, output_color_type=nvc.OutputColorType.RGBP, **shared)
             else:
                 decoder.reconfigure_decoder(path)
             adjoining = not job.fps and not job.count

@@ -1,24 +1,23 @@
-"""1080p to 640x640 f32 without a GPU, beside FFmpeg's filters. Whole processes, in turn."""
+"""Without a GPU: 1080p to 640x640 f32 beside decoding alone, and the time to a first tensor."""
 
+import json
 import statistics
+import subprocess
 
-from common import CPU, FFMPEG, FRAMES, LETTERBOX, VIDINFER, looped, measure
+from common import CPU, LETTERBOX, VIDINFER, derived, looped, measure
 
-LOOPS, ROUNDS = 4, 7
+ROUNDS = 9
 
-clip = looped(LOOPS)
-ffmpeg = [FFMPEG, "-v", "error", "-i", clip]
-letterbox = "scale=640:360:flags=bilinear,{}pad=640:640:0:140:0x727272,format=gbrpf32le"
-contenders = {
-    "ffmpeg, decoding alone": [*ffmpeg, "-f", "null", "-"],
-    "ffmpeg scale,pad,format": [*ffmpeg, "-vf", letterbox.format(""), "-f", "null", "-"],
-    # Padding in RGB spares FFmpeg a slow conversion from YUV to floats.
-    "ffmpeg scale,format,pad,format": [*ffmpeg, "-vf", letterbox.format("format=gbrp,"), "-f", "null", "-"],
-    "vidinfer": [VIDINFER, "tensor", clip, "-o", "-", *LETTERBOX, "--decode", "software", "--device", CPU],
-}
-rates: dict[str, list[float]] = {name: [] for name in contenders}
-for _ in range(ROUNDS):
-    for name, command in contenders.items():
-        rates[name].append(LOOPS * FRAMES / measure(command).seconds)
-for name, runs in rates.items():
-    print(f"{name:32} {statistics.median(runs):6.0f} frames/s ({min(runs):.0f} to {max(runs):.0f})")
+
+def spread(values: list[float]) -> str:
+    return f"{statistics.median(values):.0f} ({min(values):.0f} to {max(values):.0f})"
+
+
+route = ["--decode", "software", "--device", CPU]
+bench = [VIDINFER, "bench", looped(4), *LETTERBOX, *route, "--json"]
+runs = [[stage["steady_fps"] for stage in json.loads(subprocess.check_output(bench))["stages"]] for _ in range(ROUNDS)]
+print(f"decoding alone {spread([run[0] for run in runs])} frames/s, to tensors {spread([run[2] for run in runs])}")
+print(f"share {spread([100 * run[2] / run[0] for run in runs])}%")
+
+first = [VIDINFER, "tensor", derived("small.mp4", "-vf", "scale=640:360", encode=True), "--limit", "1", "-o", "-", *LETTERBOX, *route]
+print(f"a first tensor from 360p, whole process: {spread([1000 * measure(first).seconds for _ in range(3 * ROUNDS)])} ms")

@@ -10,8 +10,8 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import psutil
+import pynvml
 import torch
-import torchvision
 
 from contenders import Contender, ffmpeg
 from jobs import MODEL_SIDE, STD, Job, flickering
@@ -85,6 +85,8 @@ def _timed(contender: Contender, job: Job, parent: Connection) -> Result:
     torch.set_num_threads(1)
     model, lock, frames = None, threading.Lock(), 0
     if job.model:
+        import torchvision
+
         model = torchvision.models.resnet50().eval().to("cuda", torch.float16, memory_format=torch.channels_last)
         # One shape spares cuDNN from planning for each last batch.
         full = torch.zeros((job.batch, 3, MODEL_SIDE, MODEL_SIDE), dtype=torch.float16, device="cuda").to(memory_format=torch.channels_last)
@@ -119,13 +121,17 @@ def _timed(contender: Contender, job: Job, parent: Connection) -> Result:
 def timed(contender: Contender, job: Job) -> Result:
     """Memory is the growth from just before the job."""
     samples: list[tuple[int, int]] = []
+    gpu = None
+    if job.gpu:  # unlike CUDA, this leaves the process able to fork
+        pynvml.nvmlInit()
+        gpu = pynvml.nvmlDeviceGetHandleByIndex(0)
 
     def watch(process: psutil.Process) -> None:
         try:
             host = sum(each.memory_info().rss for each in (process, *process.children()))
         except psutil.NoSuchProcess:
             return
-        samples.append((host, torch.cuda.device_memory_used(0) if job.gpu else 0))
+        samples.append((host, pynvml.nvmlDeviceGetMemoryInfo(gpu).used if gpu else 0))
 
     result: Result = _apart(lambda parent: _timed(contender, job, parent), watch)
     result.host_megabytes, result.gpu_megabytes = ((max(column) - column[0]) / 1e6 for column in zip(*samples, strict=True))

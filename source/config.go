@@ -96,7 +96,7 @@ type Config struct {
 	Raw *raw.Config
 	// Decoder defaults to Auto. Any other that cannot serve is an error.
 	Decoder Decoder
-	// Threads is how many a software decoder uses. The default is one more than the cores, up to 16.
+	// Threads is how many a software decoder uses. The default is a few more than the cores, up to 16.
 	Threads int
 	// Strict makes damage an error. By default a damaged input gives the frames that decode.
 	Strict bool

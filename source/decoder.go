@@ -13,7 +13,12 @@ import (
 	"github.com/vidinfer/vidinfer/internal/ffmpeg"
 )
 
-const maxThreads = 16
+// defaultThreads is more than the cores, since threads often wait for the pictures that theirs refer to.
+func defaultThreads() int {
+	const most = 16
+	cores := runtime.GOMAXPROCS(0)
+	return min(3*cores, cores+4, most)
+}
 
 // decoder turns packets into frames, on hardware for as long as that can serve and then in software.
 type decoder struct {
@@ -79,7 +84,7 @@ func (d *decoder) openCodec(codec *astiav.Codec) error {
 	d.codec = &codecContext{context, ffmpeg.WatchCodec(context)}
 	err := d.codec.FromCodecParameters(d.demuxer.parameters)
 	ffmpeg.Prepare(d.codec.CodecContext, d.demuxer.timeBase, maxPixels)
-	d.codec.SetThreadCount(cmp.Or(d.threads, min(runtime.GOMAXPROCS(0)+1, maxThreads)))
+	d.codec.SetThreadCount(cmp.Or(d.threads, defaultThreads()))
 	if err == nil && d.hardware != nil {
 		d.codec.SetThreadCount(1)
 		err = d.hardware.attach(d.codec.CodecContext)
