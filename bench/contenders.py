@@ -180,7 +180,16 @@ def ffmpeg(job: Job, take: Take, *, pictures: bool = False) -> None:
                 inputs += [*decoding, "-f", "concat", "-safe", "0", "-i", str(out.with_suffix(".txt"))]
             else:
                 inputs += [*decoding, "-ss", str(numbers[0] / RATE), "-i", path]
-            outputs += ["-map", f"{index}:v", "-vf", choice + scale, "-fps_mode", "passthrough", "-frames:v", str(len(share) * len(numbers))]
+            outputs += [
+                "-map",
+                f"{index}:v",
+                "-vf",
+                choice + scale,
+                "-fps_mode",
+                "passthrough",
+                "-frames:v",
+                str(len(share) * len(numbers)),
+            ]
             outputs += ["-pix_fmt", "rgb24", "-f", "rawvideo", str(out)] if pictures else ["-f", "null", "-"]
         log = subprocess.run([*start, *inputs, *outputs], stderr=subprocess.PIPE, text=True)
         if log.returncode:

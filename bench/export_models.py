@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import torch
-from common import WORK
 from huggingface_hub import hf_hub_download
 from transformers import AutoModelForImageClassification, AutoModelForObjectDetection
+
+from common import WORK
 
 
 def export(model: torch.nn.Module, repo: str, name: str, example: torch.Tensor, free: dict[int, str], outputs: list[str]) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from common import FFMPEG, VIDINFER
 from numpy.typing import NDArray
+
+from common import FFMPEG, VIDINFER
 
 Plane: TypeAlias = NDArray[np.int32]
 FRAMES, MARGIN = 400, 160

@@ -5,8 +5,9 @@ import subprocess
 import sys
 from typing import Any
 
-from common import FFMPEG, VIDINFER, WORK
 from transformers import pipeline
+
+from common import FFMPEG, VIDINFER, WORK
 
 # Pillow rounds to 8 bits between its passes. That alone moves some scores by 0.04, in PyTorch too.
 SURE, SCORE_TOLERANCE, LEAST_OVERLAP = 0.9, 0.05, 0.95

@@ -48,8 +48,8 @@ def isolate_cpp_runtime(path: Path) -> None:
     """
     unique, weak, info_offset = 10, 2, 4
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
-        elf = ELFFile(file)
-        names, symbols = (elf.get_section_by_name(name).header for name in (".dynstr", ".dynsym"))
+        headers = {section.name: section.header for section in ELFFile(file).iter_sections()}
+        names, symbols = headers[".dynstr"], headers[".dynsym"]
         text = slice(names.sh_offset, names.sh_offset + names.sh_size)
         data[text] = data[text].replace(b"\0GLIBCXX_", b"\0OURSCXX_").replace(b"\0CXXABI_", b"\0OURABI_")
         for at in range(symbols.sh_offset + info_offset, symbols.sh_offset + symbols.sh_size, symbols.sh_entsize):

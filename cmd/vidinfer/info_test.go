@@ -27,6 +27,7 @@ func TestDevices(t *testing.T) {
 
 func TestBench(t *testing.T) {
 	workspace(t)
+	assert.Regexp(t, `\n(decode|convert) limits this job`, run(t, 0, "bench a.mp4 --size 32x32").stdout.String())
 	stages := jsonLines(t, run(t, 0, "bench a.mp4 in --size 32x32 --json").stdout.Bytes())[0]["stages"].([]any)
 	require.Len(t, stages, 3)
 	assert.Subset(t, stages[0], map[string]any{"stage": "decode", "frames": 400.0})

@@ -20,8 +20,9 @@ import (
 	"github.com/vidinfer/vidinfer/stages/sink"
 )
 
-// takeTree reads a folder's files, hidden ones too, and removes it.
-func takeTree(t *testing.T, folder string) map[string][]byte {
+// takeTree reads the files in out, hidden ones too, and removes it.
+func takeTree(t *testing.T) map[string][]byte {
+	const folder = "out"
 	files := map[string][]byte{}
 	require.NoError(t, filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
@@ -46,7 +47,7 @@ func TestKilledJobsResumeToTheSameBytes(t *testing.T) {
 		"infer in -o out/ --model spotter.onnx --track --gate --limit 40",
 	} {
 		run(t, 0, line)
-		want := takeTree(t, "out")
+		want := takeTree(t)
 		for range 2 {
 			// Each kill comes soon after one more input has been finished.
 			for kills, records := 0, 0; kills < 3; kills++ {
@@ -68,7 +69,7 @@ func TestKilledJobsResumeToTheSameBytes(t *testing.T) {
 				}
 			}
 			assert.Contains(t, run(t, 0, line+" --resume").stderr.String(), "of 7 inputs were finished already")
-			got := takeTree(t, "out")
+			got := takeTree(t)
 			require.Len(t, got, len(want))
 			for path, whole := range want {
 				require.True(t, bytes.Equal(whole, got[path]), path)

@@ -23,9 +23,9 @@ func TestTwoDevicesShareTheInputs(t *testing.T) {
 	} {
 		line += " --limit 20 --report report.jsonl --device "
 		run(t, 0, line+"opencl:0")
-		want := takeTree(t, "out")
+		want := takeTree(t)
 		run(t, 0, line+"opencl:0,opencl:1")
-		assert.Equal(t, want, takeTree(t, "out"), line)
+		assert.Equal(t, want, takeTree(t), line)
 		used := map[any]int{}
 		for _, route := range column(jsonLines(t, contents(t, "report.jsonl")), "route") {
 			used[route.(map[string]any)["device"]]++

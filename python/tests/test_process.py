@@ -51,7 +51,8 @@ def test_a_loader_may_fork_before_any_use(script, clips):
     program = """
         import sys, torch
         from vidinfer.torch import ClipDataset
-        loader = torch.utils.data.DataLoader(ClipDataset(sys.argv[1], length=2, clips_per_video=4), num_workers=2, multiprocessing_context="fork")
+        clips = ClipDataset(sys.argv[1], length=2, clips_per_video=4)
+        loader = torch.utils.data.DataLoader(clips, num_workers=2, multiprocessing_context="fork")
         print(len(list(loader)), len(list(loader)))
     """
     assert finish(script(program, clips["a.mp4"])) == "4 4\n"

@@ -23,7 +23,10 @@ def stacked(batches):
     [
         ({"dtype": "u8", "limit": 5}, "--dtype u8 --limit 5"),
         ({**SMALL, "fps": Fraction(5, 2), "batch": 3, "start": 0.5, "end": "3s"}, "--size 48x32 --fps 2.5 --start 0.5 --end 3"),
-        ({**SMALL, "fit": "letterbox", "pad": 114, "dtype": "f16", "count": 7}, "--size 48x32 --fit letterbox --pad 114 --dtype f16 --count 7"),
+        (
+            {**SMALL, "fit": "letterbox", "pad": 114, "dtype": "f16", "count": 7},
+            "--size 48x32 --fit letterbox --pad 114 --dtype f16 --count 7",
+        ),
         (
             {"frames": numpy.array([3, 40]), "mean": (0.4, 0.5, 0.6), "std": 0.2, "antialias": False, "roi": [8, 8, 99, 77], "every": None},
             "--frames 3,40 --mean 0.4,0.5,0.6 --std 0.2 --antialias=false --roi 8,8,99,77",
@@ -32,7 +35,9 @@ def stacked(batches):
     ],
 )
 def test_gives_the_commands_bytes(clips, command, options, flags):
-    numpy.testing.assert_array_equal(stacked(vidinfer.read(clips["a.mp4"], **options)), command("tensor", clips["a.mp4"], flags), strict=True)
+    numpy.testing.assert_array_equal(
+        stacked(vidinfer.read(clips["a.mp4"], **options)), command("tensor", clips["a.mp4"], flags), strict=True
+    )
 
 
 def test_every_option_is_a_flag_of_the_commands(clips):
@@ -49,14 +54,20 @@ def test_rows_say_where_they_came_from(clips, tmp_path):
     reader = vidinfer.read([Path(clips["a.mp4"]), tmp_path], width=64, height=64, fit="letterbox", every=25, batch=4, jobs=1)
     batches = list(reader)
     assert reader.sources == [clips["a.mp4"], str(odd)]
-    assert [(batch.shape, batch.dtype, batch.device) for batch in batches] == [((4, 3, 64, 64), "f32", "cpu"), ((3, 3, 64, 64), "f32", "cpu")]
+    assert [(batch.shape, batch.dtype, batch.device) for batch in batches] == [
+        ((4, 3, 64, 64), "f32", "cpu"),
+        ((3, 3, 64, 64), "f32", "cpu"),
+    ]
     assert (batches[0].frames, batches[0].times, batches[1].sources) == ([0, 25, 50, 75], [0, 1, 2, 3], [str(odd)] * 3)
     assert (batches[0].picture_boxes[0], batches[0].tensor_boxes[0]) == ((0, 0, 192, 144), (0, 8, 64, 56))
     assert len(reader.routes) >= 1
 
 
 def test_motion_is_the_commands(clips, command):
-    want, batches = command("motion", clips["a.mp4"], "--limit 9 --block 8"), list(vidinfer.motion(clips["a.mp4"], limit=9, block=8, batch=4))
+    want, batches = (
+        command("motion", clips["a.mp4"], "--limit 9 --block 8"),
+        list(vidinfer.motion(clips["a.mp4"], limit=9, block=8, batch=4)),
+    )
     numpy.testing.assert_array_equal(stacked(batches), want["mv"], strict=True)
     numpy.testing.assert_array_equal(stacked(batch.costs for batch in batches), want["cost"], strict=True)
     assert [frame for batch in batches for frame in batch.frames] == list(range(1, 9))

@@ -10,7 +10,10 @@ RANDOM = {"length": 4, "every": 3, "clips_per_video": 5, "crop_area": (0.2, 0.9)
 
 
 def keys(samples):
-    return [(each["source"], *each["frames"].tolist(), *each["roi"].tolist(), bool(each["flip"]), each["video"].sum().item()) for each in samples]
+    return [
+        (each["source"], *each["frames"].tolist(), *each["roi"].tolist(), bool(each["flip"]), each["video"].sum().item())
+        for each in samples
+    ]
 
 
 @pytest.fixture

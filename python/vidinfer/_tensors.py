@@ -23,7 +23,7 @@ class Tensor:
 
     def __init__(self, described: dict[str, Any]) -> None:
         self._handle, self._gpu = described["handle"], described["gpu"]
-        weakref.finalize(self, library().release, self._handle).atexit = False
+        weakref.finalize(self, library().release, self._handle).atexit = False  # type: ignore[misc]
         self.shape, self.dtype, self.address = tuple(described["shape"]), described["dtype"], described["address"]
         self.device = "cpu" if self._gpu < 0 else f"cuda:{self._gpu}"
 

@@ -58,7 +58,8 @@ def read_videos(
     pieces = _plan(_measure(expand(names_of(paths), flags), flags, on_error), piece_seconds, divisible)
     remote = {"num_cpus": num_cpus, "num_gpus": num_gpus, "ray_remote_args": ray_remote_args}
     source = _Videos(pieces, flags, on_error)
-    return ray.data.read_datasource(source, concurrency=concurrency, override_num_blocks=max(len(pieces), 1), **remote)  # type: ignore[arg-type]
+    dataset: ray.data.Dataset = ray.data.read_datasource(source, concurrency=concurrency, override_num_blocks=max(len(pieces), 1), **remote)
+    return dataset
 
 
 def _measure(inputs: list[Input], flags: list[str], on_error: OnError) -> list[tuple[Input, Info]]:
@@ -117,7 +118,9 @@ class _Videos(ray.data.Datasource):
     def estimate_inmemory_data_size(self) -> None:
         return None
 
-    def get_read_tasks(self, parallelism: int, per_task_row_limit: int | None = None, data_context: object = None) -> list[ray.data.ReadTask]:
+    def get_read_tasks(
+        self, parallelism: int, per_task_row_limit: int | None = None, data_context: object = None
+    ) -> list[ray.data.ReadTask]:
         tasks = []
         for piece in self._pieces:
             sources = tuple(_text(decode_name(each["name"])) for each in piece)

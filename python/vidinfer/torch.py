@@ -77,7 +77,7 @@ class ClipDataset(IterableDataset[Sample]):
         self._crop_area, self._crop_ratio, self._flip = crop_area, crop_ratio, flip
         self._shuffle, self._seed, self._drop_last, self._on_error = shuffle, seed, drop_last, on_error
         # Shared, so that persistent workers see each epoch.
-        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
+        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
         self._infos: dict[str, Info] = {}
 
     def set_epoch(self, epoch: int) -> None:
@@ -113,7 +113,7 @@ class ClipDataset(IterableDataset[Sample]):
             return
         roi = torch.tensor(clip.picture_boxes[0])
         # It is taken on the loop's thread, whose stream is the consumer's.
-        video, times = torch.from_dlpack(clip), torch.tensor(clip.times, dtype=torch.float64)  # type: ignore[attr-defined]
+        video, times = torch.from_dlpack(clip), torch.tensor(clip.times, dtype=torch.float64)
         yield Sample(video=video, source=clip.sources[0], input=index, frames=torch.tensor(clip.frames), times=times, roi=roi, flip=flip)
 
     def _read(self, inputs: list[Input], index: int, chance: random.Random) -> tuple[Batch, int, bool]:
@@ -126,7 +126,11 @@ class ClipDataset(IterableDataset[Sample]):
             start += chance.randrange(max(end - start - self._span(info), 1))
         flip = chance.random() < self._flip
         own = {**each, "start": start, "roi": self._crop(each["roi"], info, chance)}
-        return only(Reader({"call": "clip", "inputs": [own], "flags": self._flags, "length": self._length, "flip": flip}, Batch)), index, flip
+        return (
+            only(Reader({"call": "clip", "inputs": [own], "flags": self._flags, "length": self._length, "flip": flip}, Batch)),
+            index,
+            flip,
+        )
 
     def _span(self, info: Info) -> int:
         """The nanoseconds that a clip needs, from just after the frame before it."""

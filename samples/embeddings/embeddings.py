@@ -41,7 +41,9 @@ def main() -> None:
     share = 1 / 8 if gpus else 0
     frames = read_videos(args.videos, fps=1, width=224, height=224, fit="crop", dtype="u8", num_gpus=share, on_error="warn")
     models = ray.data.ActorPoolStrategy(size=max(gpus, 1))
-    embedded = frames.map_batches(Embed, fn_constructor_args=(args.model, args.weights), batch_size=64, compute=models, num_cpus=0.5, num_gpus=share)
+    embedded = frames.map_batches(
+        Embed, fn_constructor_args=(args.model, args.weights), batch_size=64, compute=models, num_cpus=0.5, num_gpus=share
+    )
     embedded.write_parquet(args.output)
 
 
