@@ -11,7 +11,7 @@ export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$
 	-Wl,-rpath,$(DEPS)/onnxruntime-cuda/lib -Wl,-rpath,$(DEPS)/onnxruntime/lib
 export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
-.PHONY: bench python wheel python-tools test-python build setup setup-cuda tools servers demo test test-kernels test-intel test-oclgrind fuzz lint generate env clean
+.PHONY: packing dist bench python wheel python-tools test-python build setup setup-cuda tools servers demo test test-kernels test-intel test-oclgrind fuzz lint generate env clean
 
 build: setup
 	go build -o bin/vidinfer ./cmd/vidinfer
@@ -22,9 +22,18 @@ setup:
 setup-cuda: setup
 	@scripts/setup-cuda
 
-# The Python package's libraries, in place. With them, PYTHONPATH=python imports the package from the checkout.
-python: setup
+packing: setup
 	@scripts/conda-prefix $(PACKING) python=3.12 patchelf=0.17.2 binutils_impl_linux-$(subst x86_,,$(shell uname -m)) pyelftools hatchling wheel
+
+# An archive that runs wherever it is unpacked.
+dist: build packing
+	$(PACKING)/bin/python scripts/bundle.py bin/vidinfer dist/vidinfer bin
+	cp -r README.md LICENSE docs dist/vidinfer/
+	tar -czf dist/vidinfer-linux-$$(uname -m).tar.gz -C dist vidinfer
+	rm -r dist/vidinfer
+
+# The Python package's libraries, in place. With them, PYTHONPATH=python imports the package from the checkout.
+python: packing
 	go build -buildmode=c-shared -trimpath -ldflags=-s -o bin/libvidinfer.so ./python/native
 	$(PACKING)/bin/python scripts/bundle.py bin/libvidinfer.so python/vidinfer lib
 

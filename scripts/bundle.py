@@ -1,6 +1,6 @@
 """Copies a program or library into a folder with all that it needs from .deps/, so that the folder runs anywhere.
 
-Usage: bundle.py FILE FOLDER SUBFOLDER
+Usage: bundle.py FILE FOLDER SUBFOLDER    A program, whose SUBFOLDER is bin, also gets the inference engines.
 
 Each library gets a name of its own, so that another version of it in the same process, as in PyAV or PyTorch, is not
 taken for it.
@@ -21,7 +21,7 @@ from elftools.elf.elffile import ELFFile
 
 ROOT = Path(__file__).resolve().parent.parent
 DEPS = ROOT / ".deps"
-POCL, PACKING = DEPS / "pocl", DEPS / "packing"
+POCL, ONNXRUNTIME, PACKING = DEPS / "pocl", DEPS / "onnxruntime", DEPS / "packing"
 
 
 def output(*command: str | Path) -> str:
@@ -75,10 +75,21 @@ class Bundle:
         subprocess.run([PACKING / "bin/patchelf", *changes, *(["--set-soname", copy.name] if ".so" in copy.name else []), copy], check=True)
         isolate_cpp_runtime(copy)
 
-    def add_licences(self) -> None:
+    def add_engines(self) -> None:
+        """They keep their names, by which they and their parts are opened."""
+        for part in ("c", "ir_frontend", "onnx_frontend"):
+            library = next(DEPS.glob(f"lib/libopenvino_{part}.so.????"))
+            self.add(library, f"lib/{library.name}")
+        for plugin in sorted(DEPS.glob("lib/openvino-*/*intel*.so")):
+            self.add(plugin, str(plugin.relative_to(DEPS)))
+        tuning = next(DEPS.glob("lib/openvino-*/cache.json"))
+        shutil.copyfile(tuning, self.folder / tuning.relative_to(DEPS))
+        self.add(ONNXRUNTIME / "lib/libonnxruntime.so.1", "lib/libonnxruntime.so.1")
+
+    def add_licences(self, program: str) -> None:
         """Gives each package's version, licence and texts, for those that a file was taken from."""
         folder, lines = self.folder / "share/licences", set()
-        for prefix in (DEPS, POCL, PACKING):
+        for prefix in (DEPS, POCL, ONNXRUNTIME, PACKING):
             for record in (prefix / "conda-meta").glob("*.json"):
                 package = json.loads(record.read_text())
                 if any(prefix / name in self.copies for name in package["files"]):
@@ -86,7 +97,7 @@ class Bundle:
                     texts = Path(package["link"]["source"]) / "info/licenses"
                     if texts.is_dir():
                         shutil.copytree(texts, folder / package["name"], dirs_exist_ok=True)
-        for line in output("go", "version", "-m", next(iter(self.copies))).splitlines():
+        for line in output("go", "version", "-m", program).splitlines():
             if line.startswith("\tdep\t"):
                 module, version = line.split()[1:3]
                 lines.add(f"{module} {version}: see go/{module}\n")
@@ -109,6 +120,8 @@ def main(original: str, folder: str, subfolder: str) -> None:
     bundle = Bundle(Path(folder))
     for old in ("bin", "lib", "share"):
         shutil.rmtree(bundle.folder / old, ignore_errors=True)
+    if subfolder == "bin":
+        bundle.add_engines()
     bundle.add(Path(original), f"{subfolder}/{Path(original).name}")
     # These are opened by name at run time.
     bundle.add(POCL / "lib/libpocl.so.2", "lib/libpocl.so.2")
@@ -116,7 +129,7 @@ def main(original: str, folder: str, subfolder: str) -> None:
         bundle.add(device, f"lib/pocl/{device.name}")
     bundle.add(next(PACKING.glob("bin/*-ld.bfd")), "bin/ld")
     shutil.copytree(POCL / "share/pocl", bundle.folder / "share/pocl")
-    bundle.add_licences()
+    bundle.add_licences(original)
     (bundle.folder / "lib/platform").write_text(bundle.platform_tag())
 
 

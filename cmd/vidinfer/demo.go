@@ -20,6 +20,7 @@ import (
 
 func demoCommand() *cobra.Command {
 	command := &cobra.Command{Use: "demo", Short: "Run the whole pipeline on a generated clip, and leave a picture", Args: cobra.NoArgs}
+	command.Example = "  vidinfer demo\n  vidinfer demo -o /tmp/demo --device go"
 	folder := command.Flags().StringP("output", "o", "demo", "the `FOLDER` for the clip and the picture")
 	in := inputFlags{Reading: new(options.Reading)}
 	options.AddRoute(command.Flags(), &in.Config)

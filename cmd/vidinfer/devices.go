@@ -33,6 +33,7 @@ type machine struct {
 
 func devicesCommand() *cobra.Command {
 	command := &cobra.Command{Use: "devices", Short: "List decoders, compute devices and engines, and why any is unusable", Args: cobra.NoArgs}
+	command.Example = "  vidinfer devices\n  vidinfer devices --selftest > report.txt"
 	asJSON := command.Flags().Bool("json", false, "print one JSON object")
 	test := command.Flags().Bool("selftest", false, "also check every route against the Go reference, for a report to send")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {

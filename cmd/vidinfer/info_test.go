@@ -45,3 +45,11 @@ func TestSelftest(t *testing.T) {
 	results := jsonLines(t, run(t, 0, "devices --selftest --json").stdout.Bytes())[0]["selftest"].([]any)
 	assert.Subset(t, results[0], map[string]any{"route": "host memory nv12", "status": "ok"})
 }
+
+func TestVersionCompletionAndExamples(t *testing.T) {
+	assert.Regexp(t, `^vidinfer version .+, with FFmpeg n?8`, run(t, 0, "--version").stdout.String())
+	assert.Contains(t, run(t, 0, "completion bash").stdout.String(), "__start_vidinfer")
+	for _, command := range newRoot().Commands() {
+		assert.Contains(t, command.Example, "vidinfer "+command.Name())
+	}
+}

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,12 +10,14 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/vidinfer/vidinfer/internal/ffmpeg"
 	"github.com/vidinfer/vidinfer/internal/redact"
 	"github.com/vidinfer/vidinfer/interop/discover"
 )
@@ -31,10 +34,19 @@ func main() {
 	os.Exit(report(command, err))
 }
 
+// version is the one that go build or go install has stamped.
+func version() string {
+	own := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		own = cmp.Or(info.Main.Version, own)
+	}
+	return fmt.Sprintf("%s, with FFmpeg %s", own, ffmpeg.Version())
+}
+
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use: "vidinfer", Short: "Turn video into tensors without the pixels leaving the GPU",
-		SilenceUsage: true, SilenceErrors: true,
+		Version: version(), SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(demoCommand(), devicesCommand(), probeCommand(), tensorCommand(), motionCommand(), inferCommand(), benchCommand())
 	for _, command := range root.Commands() {
