@@ -31,12 +31,16 @@ type worker[B any] struct {
 
 // openWorkers makes one for each device. Those that it returns need closing, even with an error.
 func openWorkers[B any](config Config, open opener[B]) (workers []worker[B], err error) {
-	add := func(device string) error {
+	add := func(device string, optional bool) error {
 		config := config
 		config.Device = device
 		j, build, err := open(config)
 		if err != nil {
 			return err
+		}
+		if optional && j.tied {
+			j.close()
+			return fmt.Errorf("the model would run on %s", j.engine)
 		}
 		if j.hasLive() {
 			j.live = newDispatcher()
@@ -59,14 +63,14 @@ func openWorkers[B any](config Config, open opener[B]) (workers []worker[B], err
 		return nil, fmt.Errorf("device %s: %w", config.Device, discover.ErrName)
 	}
 	for _, name := range named {
-		if err := add(name); err != nil {
+		if err := add(name, false); err != nil {
 			return workers, err
 		}
 	}
 	first := workers[0].job
 	if config.On == nil && config.Roster == nil && (config.Device == "" || config.Device == "auto") {
 		for _, name := range first.siblings() {
-			if err := add(name); err != nil {
+			if err := add(name, true); err != nil {
 				first.skipped = append(first.skipped, fmt.Sprintf("%s is not used: %v", name, err))
 			}
 		}

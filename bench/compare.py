@@ -17,12 +17,12 @@ from jobs import all_jobs, checks
 LEAST_PSNR = 28
 
 
-def agreeing(contenders: dict[str, Contender], gpu: bool) -> dict[str, Contender]:
+def agreeing(contenders: dict[str, Contender], gpu: bool, timeout: float) -> dict[str, Contender]:
     jobs, kept = checks(gpu), {}
-    want = trial.pictures(ON_CPU["vidinfer"], jobs)
+    want = trial.pictures(ON_CPU["vidinfer"], jobs, timeout)
     for name, contender in contenders.items():
         try:
-            got = want if name == "vidinfer" else trial.pictures(contender, jobs)
+            got = want if name == "vidinfer" else trial.pictures(contender, jobs, timeout)
         except Exception as error:
             print(f"{name} is not run: {type(error).__name__}: {error}", flush=True)
             continue
@@ -47,12 +47,13 @@ def main() -> None:
     parser.add_argument("jobs", nargs="*", help="long, clips, fps, count, many or model, each with any :SCALE for its size (default: all)")
     parser.add_argument("--gpu", action="store_true", help="compare on an NVIDIA GPU")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--timeout", type=float, default=300, help="the seconds that one run may take")
     parser.add_argument("--only", type=lambda names: names.split(","), help="these contenders")
     parser.add_argument("--json", type=Path, default=WORK / "results.json", help="where the results go, for chart.py")
     args = parser.parse_args()
 
     everyone = ON_GPU if args.gpu else ON_CPU
-    contenders = agreeing({name: everyone[name] for name in args.only or everyone}, args.gpu)
+    contenders = agreeing({name: everyone[name] for name in args.only or everyone}, args.gpu, args.timeout)
     print("\n| Job | | Tensors/s | Cores | Host MB |" + " GPU MB |" * args.gpu + "\n" + "|---" * (5 + args.gpu) + "|")
     saved = {}
     for asked in args.jobs or all_jobs(args.gpu, 1):
@@ -62,9 +63,9 @@ def main() -> None:
         for _ in range(args.rounds):
             for name in list(results):
                 try:
-                    results[name].append(trial.timed(contenders[name], job))
+                    results[name].append(trial.timed(contenders[name], job, args.timeout))
                 except Exception as error:
-                    print(f"| {job.title} | {name} | {'cannot' if isinstance(error, Unsuited) else f'failed: {error}'} |", flush=True)
+                    print(f"| {job.title} | {name} | {'not run' if isinstance(error, Unsuited) else 'failed'}: {error} |", flush=True)
                     del results[name]
         results = {name: runs for name, runs in results.items() if runs}
         for name, runs in results.items():

@@ -159,8 +159,10 @@ def pyav(job: Job, take: Take) -> None:
 
 def ffmpeg(job: Job, take: Take, *, pictures: bool = False) -> None:
     """Its results are thrown away inside it, unless the pictures are asked for. On a GPU it only scales, and makes no tensor."""
-    if job.model or job.gpu and job.count:
-        raise Unsuited
+    if job.model:
+        raise Unsuited("it makes no tensors")
+    if job.count and b" select " not in subprocess.run([FFMPEG, "-filters"], capture_output=True).stdout:
+        raise Unsuited("this build has no select filter")
     choice = f"fps={job.fps}:round=up," if job.fps else ""
     if job.count:
         choice = "select='" + "+".join(f"eq(mod(n,{job.frames}),{number})" for number in job.wanted) + "',"

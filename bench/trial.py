@@ -2,9 +2,10 @@
 
 import multiprocessing
 import os
-import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from typing import Any
@@ -13,7 +14,7 @@ import psutil
 import pynvml
 import torch
 
-from contenders import Contender, ffmpeg
+from contenders import Contender, Unsuited, ffmpeg
 from jobs import MODEL_SIDE, STD, Job, flickering
 
 # The pictures that are compared.
@@ -28,7 +29,7 @@ class Result:
     gpu_megabytes: float = 0
 
 
-def _apart(work: Callable[[Connection], Any], watch: Callable[[psutil.Process], None] = lambda _: None) -> Any:  # noqa: ANN401
+def _apart(work: Callable[[Connection], Any], timeout: float, watch: Callable[[psutil.Process], None] = lambda _: None) -> Any:  # noqa: ANN401
     """Forking saves importing PyTorch again. watch is called often, between the child's first message and its result."""
 
     def child() -> None:
@@ -37,28 +38,36 @@ def _apart(work: Callable[[Connection], Any], watch: Callable[[psutil.Process], 
         except Exception as error:
             theirs.send(error if type(error).__module__ in ("builtins", "contenders") else RuntimeError(repr(error)))
 
+    def receive(meanwhile: Callable[[psutil.Process], None]) -> Any:  # noqa: ANN401
+        while not ours.poll(0.05):
+            if time.monotonic() > deadline:
+                return TimeoutError(f"it took over {timeout:g} s")
+            meanwhile(running)
+        return ours.recv()
+
     ours, theirs = multiprocessing.Pipe()
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
     theirs.close()
+    running, deadline = psutil.Process(process.pid), time.monotonic() + timeout
     try:
-        if (result := ours.recv()) is None:
-            watch(psutil.Process(process.pid))
+        if (result := receive(lambda _: None)) is None:
+            watch(running)
             ours.send(None)
-            while not ours.poll(0.05):
-                watch(psutil.Process(process.pid))
-            result = ours.recv()
+            result = receive(watch)
     except EOFError:
         result = RuntimeError("it crashed")
     finally:
-        process.kill()
+        for each in (*running.children(), running):
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
         process.join()
     if isinstance(result, Exception):
         raise result
     return result
 
 
-def pictures(contender: Contender, jobs: list[Job]) -> dict[tuple[str, int], Any]:
+def pictures(contender: Contender, jobs: list[Job], timeout: float) -> dict[tuple[str, int], Any]:
     """Gives some of each job's, from 0 to 1, by its title and their numbers."""
 
     def work(_: Connection) -> dict[tuple[str, int], Any]:
@@ -73,52 +82,61 @@ def pictures(contender: Contender, jobs: list[Job]) -> dict[tuple[str, int], Any
 
             if contender is not ffmpeg:
                 contender(job, take)
-            elif not job.model and not (job.gpu and job.count):
+                continue
+            with suppress(Unsuited):
                 ffmpeg(job, take, pictures=True)
         return got
 
-    result: dict[tuple[str, int], Any] = _apart(work)
+    result: dict[tuple[str, int], Any] = _apart(work, timeout)
     return result
+
+
+def resnet(job: Job) -> Callable[[torch.Tensor], None]:
+    """It runs on a thread of its own, since cuDNN plans afresh for each thread, and on one shape."""
+    import torchvision
+
+    model = torchvision.models.resnet50().eval().to("cuda", torch.float16, memory_format=torch.channels_last)
+    full = torch.zeros((job.batch, 3, MODEL_SIDE, MODEL_SIDE), dtype=torch.float16, device="cuda").to(memory_format=torch.channels_last)
+    thread = ThreadPoolExecutor(1)
+
+    @torch.inference_mode()
+    def run(batch: torch.Tensor, producer: torch.cuda.Stream) -> None:
+        stream = torch.cuda.current_stream()
+        stream.wait_stream(producer)
+        batch.record_stream(stream)
+        full[: len(batch)].copy_(batch)
+        model(full)
+
+    return lambda batch: thread.submit(run, batch, torch.cuda.current_stream()).result()
 
 
 def _timed(contender: Contender, job: Job, parent: Connection) -> Result:
     torch.set_num_threads(1)
-    model, lock, frames = None, threading.Lock(), 0
-    if job.model:
-        import torchvision
-
-        model = torchvision.models.resnet50().eval().to("cuda", torch.float16, memory_format=torch.channels_last)
-        # One shape spares cuDNN from planning for each last batch.
-        full = torch.zeros((job.batch, 3, MODEL_SIDE, MODEL_SIDE), dtype=torch.float16, device="cuda").to(memory_format=torch.channels_last)
-        stream = torch.cuda.default_stream()
+    model, counts = resnet(job) if job.model else None, []
 
     def take(batch: torch.Tensor, _: Sequence[int]) -> None:
-        nonlocal frames
-        with lock, torch.inference_mode():
-            frames += len(batch)
-            if model:
-                stream.wait_stream(torch.cuda.current_stream())
-                batch.record_stream(stream)
-                with torch.cuda.stream(stream):
-                    full[: len(batch)].copy_(batch)
-                    model(full)
+        counts.append(len(batch))
+        if model:
+            model(batch)
 
-    # Loading libraries and kernels is left out. Opening decoders is not.
-    if contender is not ffmpeg:
-        contender(replace(job, paths=[flickering()], frames=1, fps=None, count=None, limit=1), take)
+    # Loading libraries and kernels is left out, and opening decoders is not. FFmpeg loads them again, so that is taken off.
+    start = time.perf_counter()
+    contender(replace(job, paths=[flickering()], frames=1, fps=None, count=None, limit=1), take)
+    loading = time.perf_counter() - start if contender is ffmpeg else 0
+    counts.clear()
     parent.send(None)
     parent.recv()
-    frames, start, busy = 0, time.perf_counter(), sum(os.times()[:4])
+    start, busy = time.perf_counter(), sum(os.times()[:4])
     contender(job, take)
     if job.gpu and contender is not ffmpeg:
         torch.cuda.synchronize()
-    seconds = time.perf_counter() - start
+    seconds, frames = time.perf_counter() - start, sum(counts)
     if frames != len(job.paths) * len(job.wanted):
         raise RuntimeError(f"it gave {frames} frames of {len(job.paths) * len(job.wanted)}")
-    return Result(frames / seconds, (sum(os.times()[:4]) - busy) / seconds)
+    return Result(frames / (seconds - loading), (sum(os.times()[:4]) - busy) / seconds)
 
 
-def timed(contender: Contender, job: Job) -> Result:
+def timed(contender: Contender, job: Job, timeout: float) -> Result:
     """Memory is the growth from just before the job."""
     samples: list[tuple[int, int]] = []
     gpu = None
@@ -133,6 +151,6 @@ def timed(contender: Contender, job: Job) -> Result:
             return
         samples.append((host, pynvml.nvmlDeviceGetMemoryInfo(gpu).used if gpu else 0))
 
-    result: Result = _apart(lambda parent: _timed(contender, job, parent), watch)
+    result: Result = _apart(lambda parent: _timed(contender, job, parent), timeout, watch)
     result.host_megabytes, result.gpu_megabytes = ((max(column) - column[0]) / 1e6 for column in zip(*samples, strict=True))
     return result

@@ -46,10 +46,22 @@ type demuxer struct {
 	packets int
 	reached time.Duration
 	timing  timing
+	failure error
 }
 
-// read returns the next packet, which the caller frees, or io.EOF.
+// read returns the next packet, which the caller frees, or io.EOF. A failure is for good.
 func (d *demuxer) read() (*astiav.Packet, error) {
+	if d.failure != nil {
+		return nil, d.failure
+	}
+	packet, err := d.nextPacket()
+	if !errors.Is(err, io.EOF) {
+		d.failure = err
+	}
+	return packet, err
+}
+
+func (d *demuxer) nextPacket() (*astiav.Packet, error) {
 	packet, start := astiav.AllocPacket(), time.Now()
 	for bad := 0; bad < mostBadReads; packet.Unref() {
 		err := d.call(start, d.location.reading.limit(), func() error { return d.readFrame(packet) })

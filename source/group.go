@@ -138,6 +138,10 @@ func (r *grouper) group() (*group, error) {
 	g, bytes, entered := new(group), 0, false
 	for !g.unclear {
 		c, err := r.packet()
+		// What was read before a failure is left to the pass, which meets that again.
+		if g.unclear = err != nil && len(g.packets) > 0; g.unclear {
+			break
+		}
 		if err != nil {
 			g.free()
 			return nil, err

@@ -97,7 +97,8 @@ func (l *lanes) submit() error {
 	if l.open == nil {
 		return nil
 	}
-	if !l.helped.Load() && l.reader.hireHelper() {
+	tooLarge := func(r *run) bool { return cap(r.out)*l.reader.frameBytes > mostHelperRunBytes }
+	if !l.helped.Load() && !slices.ContainsFunc(l.queued, tooLarge) && l.reader.hireHelper() {
 		l.addHelper()
 	}
 	allowed := l.reader.opener.spares.share()
@@ -124,11 +125,14 @@ func (l *lanes) submit() error {
 }
 
 func (l *lanes) addLane() error {
-	backend, err := l.reader.opener.newBackend()
+	o, like := &l.reader.opener, l.reader.hardware
+	if len(l.owned) > 0 && o.spares.count(like.key) == 0 && !o.isWorthOpening(2*l.workLeft()) {
+		return nil
+	}
+	h, err := o.hardwareFor(like.codec, like.key)
 	if err != nil {
 		return err
 	}
-	h := &hardware{backend: backend, codec: l.reader.hardware.codec, replayable: true}
 	l.owned = append(l.owned, h)
 	l.workers.Go(func() { (&lane{ctx: l.ctx, hardware: h}).work(l.pass.demuxer, l.reader.config.Threads, l.todo, nil) })
 	return nil
@@ -189,7 +193,7 @@ func (l *lanes) close() {
 		freePackets(l.open.packets)
 	}
 	for _, h := range l.owned {
-		h.close()
+		l.reader.opener.spares.put(h)
 	}
 }
 

@@ -1,13 +1,16 @@
 package source
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/asticode/go-astiav"
@@ -62,7 +65,7 @@ func TestLanesGiveWhatOneDecoderGives(t *testing.T) {
 			want := read(t, Input{Path: path}, Config{})
 			assert.Equal(t, want, opener.read(t, Input{Path: path}, Config{}))
 			if slices.Contains(split, name) {
-				assert.Greater(t, hardware.opened.Load(), int32(2))
+				assert.Greater(t, hardware.opened.Load(), int32(1))
 			}
 			checkSelections(t, path, 10, opener.read)
 		})
@@ -116,6 +119,39 @@ func TestLanesOnRealClips(t *testing.T) {
 		config := Config{Selection: Selection{Limit: 400}}
 		assert.Equal(t, read(t, Input{Path: path}, config), opener.read(t, Input{Path: path}, config), path)
 	}
+}
+
+func TestLanesGiveWhatCameBeforeAReadFailed(t *testing.T) {
+	opener, _ := pretend(t, 3, 1<<28)
+	whole := bytesOf(t, testclip.Awkward(t)["open.mkv"])
+	for tenths := 3; tenths < 10; tenths += 2 {
+		failing := func() Input {
+			return Input{Reader: io.MultiReader(bytes.NewReader(whole[:len(whole)*tenths/10]), iotest.ErrReader(io.ErrClosedPipe))}
+		}
+		want, got := read(t, failing(), Config{}), opener.read(t, failing(), Config{})
+		require.ErrorIs(t, got.err, io.ErrClosedPipe)
+		require.Equal(t, want.frames, got.frames)
+	}
+}
+
+func TestLanesOpenOnlyWhatIsWorthIt(t *testing.T) {
+	opener, hardware := pretend(t, 3, 1<<28)
+	in := Input{Path: testclip.Awkward(t)["closed.mp4"]}
+	opener.leastToSplit, opener.spares.readers = 200, 10
+	reader, err := opener.Open(t.Context(), in)
+	require.NoError(t, err)
+	for frame := range reader.Frames() {
+		if frame.Number == 150 { // the other readers end
+			opener.spares.join(-10)
+		}
+		frame.Release()
+	}
+	reader.Close()
+	assert.EqualValues(t, 1, hardware.opened.Load())
+	for range 4 {
+		require.NoError(t, opener.read(t, in, Config{}).err)
+	}
+	assert.InDelta(t, 4, hardware.opened.Load(), 1)
 }
 
 func TestLanesStopWhenTheLoopDoes(t *testing.T) {

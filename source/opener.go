@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"image"
 	"slices"
 
 	"github.com/asticode/go-astiav"
@@ -123,7 +122,7 @@ func (o *Opener) Close() {
 }
 
 // chooseDecoder sets the reader's first route.
-func (r *Reader) chooseDecoder() (err error) {
+func (r *Reader) chooseDecoder() error {
 	o := &r.opener
 	r.route = Route{Decoder: Software, Transfer: o.target.Reach(nil), Device: o.target.Traits().Name}
 	kind := o.Decoder()
@@ -140,23 +139,28 @@ func (r *Reader) chooseDecoder() (err error) {
 		return r.leaveHardware("it does not decode " + id.Name())
 	}
 	// A short file goes whole to a helper, and a long one is shared with it.
-	if r.considerSplitting(); !r.maySplit && r.Info().Duration > 0 && r.config.estimateWork(r.Info()) < cmp.Or(o.leastToSplit, leastToSplit) && r.hireHelper() {
+	if r.considerSplitting(); r.work > 0 && !o.isWorthOpening(r.work) && r.hireHelper() {
 		r.helped, r.config.Threads, r.route.SpareCores = true, helperThreads, true
 		return nil
 	}
-	h := o.spares.join(r.demuxer.decoderKey)
-	if h == nil {
-		h = &hardware{codec: codec, key: r.demuxer.decoderKey}
-		if h.backend, err = o.newBackend(); err != nil {
-			o.spares.leave(nil)
-			return r.leaveHardware(err.Error())
-		}
+	h, err := o.hardwareFor(codec, r.demuxer.decoderKey)
+	if err != nil {
+		return r.leaveHardware(err.Error())
 	}
-	if h.giveUp, h.replayable, h.size = r.leaveHardware, true, (image.Point{}); kind == NVDEC {
+	if h.giveUp = r.leaveHardware; kind == NVDEC {
 		r.route.Transfer = o.target.Reach(o.gpu)
 	}
+	o.spares.join(1)
 	r.hardware, r.route.Decoder = h, kind
 	return nil
+}
+
+func (o *Opener) hardwareFor(codec *astiav.Codec, key string) (*hardware, error) {
+	if h := o.spares.take(key); h != nil {
+		return h, nil
+	}
+	backend, err := o.newBackend()
+	return &hardware{backend: backend, codec: codec, key: key, replayable: true}, err
 }
 
 func (r *Reader) leaveHardware(reason string) error {
@@ -174,10 +178,15 @@ func (r *Reader) leaveHardware(reason string) error {
 // leastToSplit is about the pictures that one decoder gets through while several more would open.
 const leastToSplit = 1000
 
+func (o *Opener) isWorthOpening(pictures int) bool {
+	return pictures >= cmp.Or(o.leastToSplit, leastToSplit)
+}
+
 func (r *Reader) considerSplitting() {
 	info, parameters := r.Info(), r.demuxer.parameters
-	splits := slices.Contains([]string{"h264", "hevc", "vp9", "av1"}, info.Codec) && r.opener.spares.engines > 1
-	r.maySplit = splits && !r.live && r.config.estimateWork(info) >= cmp.Or(r.opener.leastToSplit, leastToSplit)
+	splits := slices.Contains([]string{"h264", "hevc", "vp9", "av1"}, info.Codec) && r.opener.spares.engines > 0
+	r.work, r.selected = r.config.estimateWork(info), info.Selected
+	r.maySplit = splits && !r.live && r.opener.isWorthOpening(r.work)
 	r.frameBytes = 1
 	if layout := planes.Layout(formatOf(ffmpeg.FrameFacts{Format: parameters.PixelFormat()})); layout == nil {
 		r.maySplit = false

@@ -67,6 +67,9 @@ func (p *pass) readThrough() error {
 		if errors.Is(err, io.EOF) {
 			break
 		}
+		if err != nil && p.demuxer.ctx.Err() == nil { // what the decoder holds is good
+			return cmp.Or(p.decoder.decode(nil, false), err)
+		}
 		if err != nil {
 			return err
 		}

@@ -36,6 +36,8 @@ type Reader struct {
 	// maySplit is set if the input is worth several decoders, whose pictures take about frameBytes each.
 	maySplit   bool
 	frameBytes int
+	// work and selected estimate the pictures to decode and to give.
+	work, selected int
 	// helped is set while a helper has the whole input.
 	helped   bool
 	repacker repacker
@@ -101,7 +103,8 @@ func (r *Reader) connect(limit time.Duration) (err error) {
 
 func (r *Reader) disconnect() {
 	if r.hardware != nil {
-		r.opener.spares.leave(r.hardware)
+		r.opener.spares.join(-1)
+		r.opener.spares.put(r.hardware)
 	}
 	if r.helped {
 		r.dismissHelper()

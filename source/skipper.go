@@ -184,8 +184,11 @@ func (s *skipper) chooseLanes() error {
 	if s.hadLanes || !s.reader.maySplit || s.decoder.hardware == nil || s.emitted == 0 {
 		return nil
 	}
-	helped := s.reader.hireHelper()
-	if !helped && s.reader.opener.spares.share().lanes == 1 {
+	// A helper needs one more decoder, and idle ones cost nothing.
+	o, left := &s.reader.opener, s.workLeft()
+	helped := o.isWorthOpening(4*left) && s.reader.hireHelper()
+	worth := o.isWorthOpening(left) || o.isWorthOpening(4*left) && o.spares.count(s.reader.hardware.key) > 1
+	if !helped && (!worth || o.spares.share().lanes == 1) {
 		return nil
 	}
 	l := newLanes(s)
@@ -199,6 +202,14 @@ func (s *skipper) chooseLanes() error {
 		s.previous.fed = 0
 	}
 	return s.decoder.decode(nil, false)
+}
+
+// workLeft estimates the pictures that have yet to be decoded.
+func (s *skipper) workLeft() int {
+	if r := s.reader; r.selected > 0 {
+		return r.work * (r.selected - s.selector.taken) / r.selected
+	}
+	return s.reader.work
 }
 
 func (s *skipper) endLanes() error {

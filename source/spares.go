@@ -1,6 +1,7 @@
 package source
 
 import (
+	"image"
 	"slices"
 	"sync"
 
@@ -36,29 +37,46 @@ type allowance struct{ lanes, runBytes int }
 func (s *spares) share() allowance {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	lanes := min(max(2*s.engines/s.readers, 1), s.engines+1, mostLanes)
+	lanes := min(max(2*s.engines/s.readers, 1), s.engines+1, 2*s.engines-1, mostLanes)
 	// A decoder keeps the memory of up to two runs.
 	return allowance{lanes, s.bytesAhead / (2 * lanes * s.readers)}
 }
 
-// join counts a reader in, and gives it a decoder that was opened for the same key, if there is one.
-func (s *spares) join(key string) *hardware {
+// join counts a reader in or, with −1, out.
+func (s *spares) join(readers int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.readers++
+	s.readers += readers
+}
+
+// take gives a decoder that was opened for the same key, or nil.
+func (s *spares) take(key string) *hardware {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	at := slices.IndexFunc(s.idle, func(h *hardware) bool { return h.key == key })
 	if at < 0 {
 		return nil
 	}
 	h := s.idle[at]
-	s.idle = slices.Delete(s.idle, at, at+1)
+	s.idle, h.replayable, h.size = slices.Delete(s.idle, at, at+1), true, image.Point{}
 	return h
 }
 
-// leave counts a reader out, and owns its hardware, which may be nil.
-func (s *spares) leave(h *hardware) {
+func (s *spares) count(key string) (count int) {
 	s.mu.Lock()
-	if s.readers--; h != nil && h.warm != nil && !s.closed {
+	defer s.mu.Unlock()
+	for _, h := range s.idle {
+		if h.key == key {
+			count++
+		}
+	}
+	return count
+}
+
+// put owns the hardware.
+func (s *spares) put(h *hardware) {
+	s.mu.Lock()
+	if h.warm != nil && !s.closed {
 		h.forget()
 		if s.idle, h = append(s.idle, h), nil; len(s.idle) > mostSpares {
 			h, s.idle = s.idle[0], s.idle[1:]

@@ -11,7 +11,20 @@ import (
 
 // serve first tells of the inputs, which is all that the call "inputs" does.
 func (c *call) serve(text []byte) error {
-	j, err := parseRequest(text)
+	var (
+		j      *job
+		err    error
+		parsed = make(chan struct{})
+	)
+	go func() { // reading a list or a folder cannot be interrupted
+		defer close(parsed)
+		j, err = parseRequest(text)
+	}()
+	select {
+	case <-parsed:
+	case <-c.ctx.Done():
+		return nil
+	}
 	if err != nil {
 		return wrongCall{err}
 	}
@@ -143,6 +156,6 @@ func (j *job) motion(batch *vidinfer.MotionBatch) (event, error) {
 func describe(d *vidinfer.Description) (event, error) {
 	return event{Kind: "result", Value: map[string]any{
 		"width": d.Size.X, "height": d.Size.Y, "pixel_aspect": d.PixelAspect, "codec": d.Codec, "frame_rate": d.FrameRate,
-		"duration": d.Duration.Seconds(), "frames": d.Frames, "live": d.Live,
+		"duration": d.Duration.Seconds(), "frame_count": d.Frames, "live": d.Live,
 	}}, nil
 }

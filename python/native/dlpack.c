@@ -51,13 +51,13 @@ static void destroy_capsule(void *capsule) {
 }
 
 // The caller holds the interpreter's lock.
-void *vidinfer_capsule(uintptr_t handle, int versioned, int on_default_stream) {
+void *vidinfer_capsule(uintptr_t handle, int versioned, int user) {
     Loan *loan = calloc(1, sizeof *loan);
     if (!loan) return PyErr_NoMemory();
     Layout *l = &loan->layout;
     loan->handle = handle;
     loan->process = getpid();
-    vidinfer_lend(handle, on_default_stream, l);
+    vidinfer_lend(handle, user, l);
     DLTensor tensor = {(void *)l->data, l->device_type, l->device_id, l->axes, l->code, l->bits, 1, l->shape, l->strides, 0};
     loan->legacy = (Legacy){tensor, loan, delete_legacy};
     loan->versioned = (Versioned){1, 0, loan, delete_versioned, 0, tensor};

@@ -3,6 +3,8 @@
 
 enum { DL_CPU = 1, DL_CUDA = 2 };
 enum { DL_INT = 0, DL_UINT = 1, DL_FLOAT = 2, DL_BFLOAT = 4 };
+// Who a loan is for. _tensors.py has the same numbers.
+enum { HOLDER, DEFAULT_STREAM, OTHER_STREAM };
 enum { MOST_AXES = 8 };
 
 typedef struct {

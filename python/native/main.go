@@ -20,11 +20,7 @@ import (
 	"github.com/vidinfer/vidinfer/interop/discover"
 )
 
-const (
-	patience = 50 * time.Millisecond
-	// mostReclaiming keeps a loop that only queues work from running ahead of its GPU without bound.
-	mostReclaiming = 32
-)
+const patience = 50 * time.Millisecond
 
 // event has a kind, and that kind's fields.
 type event struct {
@@ -89,7 +85,7 @@ func vidinfer_start(text *C.char) C.uintptr_t {
 //
 //export vidinfer_next
 func vidinfer_next(handle C.uintptr_t) *C.char {
-	if reclaiming.Load() > mostReclaiming {
+	if reclaimer.isBehind() {
 		time.Sleep(time.Millisecond)
 		return nil
 	}

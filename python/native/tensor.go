@@ -7,11 +7,10 @@ import (
 	"runtime/cgo"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/cu"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -30,27 +29,57 @@ type tensor struct {
 	onDefaultStream, onOtherStreams atomic.Bool
 }
 
-// reclaiming counts the tensors that wait for their consumers' queued work.
-var reclaiming atomic.Int32
-
-// share retains a tensor. Unless it is to stay on its CUDA device, it is brought to the host.
+// share makes an owned tensor of a borrowed one. Unless it is to stay on its CUDA device, it is brought to the host.
 func share(inner *interop.Tensor, staysOnCUDA bool) (t *tensor, err error) {
-	t = &tensor{inner: inner, Shape: inner.Shape(), DType: inner.DType(), GPU: -1}
+	t = &tensor{Shape: inner.Shape(), DType: inner.DType(), GPU: -1}
 	if staysOnCUDA {
 		t.GPU, _ = strconv.Atoi(strings.TrimPrefix(inner.Device().Name(), "cuda:"))
-		t.Address, err = inner.Handle()
+		if t.Address, err = inner.Handle(); err == nil {
+			t.inner = inner.Retain()
+		}
 	} else {
 		var bytes []byte
-		bytes, err = inner.Map(interop.Read)
+		t.inner, bytes, err = onHost(inner)
 		t.Address = uintptr(unsafe.Pointer(unsafe.SliceData(bytes)))
 	}
 	if err != nil {
 		return nil, err
 	}
-	inner.Retain()
 	t.owners.Store(1)
 	t.Handle = cgo.NewHandle(t)
 	return t, nil
+}
+
+// onHost returns an owned tensor and its bytes. A GPU's mapping will not do: keeping it would keep the GPU's memory too,
+// and since it is pinned, a consumer's copy out of it may still be running when it is let go.
+func onHost(inner *interop.Tensor) (*interop.Tensor, []byte, error) {
+	mapped, err := inner.Map(interop.Read)
+	if err != nil {
+		return nil, nil, err
+	}
+	if inner.Device().IsCPU() {
+		return inner.Retain(), mapped, nil
+	}
+	host, err := deviceNamed(string(interop.Go))
+	if err != nil {
+		return nil, nil, err
+	}
+	plain, err := host.NewTensor(inner.DType(), inner.Shape()...)
+	if err != nil {
+		return nil, nil, err
+	}
+	bytes, err := plain.Map(interop.Write)
+	if err != nil {
+		plain.Release()
+		return nil, nil, err
+	}
+	const share = 16 << 20
+	var copies sync.WaitGroup
+	for at := 0; at < len(bytes); at += share {
+		copies.Go(func() { copy(bytes[at:min(at+share, len(bytes))], mapped[at:]) })
+	}
+	copies.Wait()
+	return plain, bytes, nil
 }
 
 var typeCodes = map[interop.DType]C.uint8_t{
@@ -58,7 +87,7 @@ var typeCodes = map[interop.DType]C.uint8_t{
 }
 
 //export vidinfer_lend
-func vidinfer_lend(handle C.uintptr_t, onDefaultStream C.int, layout *C.Layout) {
+func vidinfer_lend(handle C.uintptr_t, user C.int, layout *C.Layout) {
 	t := cgo.Handle(handle).Value().(*tensor)
 	t.owners.Add(1)
 	*layout = C.Layout{
@@ -71,9 +100,10 @@ func vidinfer_lend(handle C.uintptr_t, onDefaultStream C.int, layout *C.Layout) 
 		return
 	}
 	layout.device_type, layout.device_id = C.DL_CUDA, C.int32_t(t.GPU)
-	if onDefaultStream != 0 {
+	switch user {
+	case C.DEFAULT_STREAM:
 		t.onDefaultStream.Store(true)
-	} else {
+	case C.OTHER_STREAM:
 		t.onOtherStreams.Store(true)
 	}
 }
@@ -89,17 +119,5 @@ func (t *tensor) release() {
 		t.inner.Release()
 		return
 	}
-	reclaiming.Add(1)
-	go func() {
-		defer reclaiming.Add(-1)
-		context := (*compute.Device)(t.inner.Device()).Driver().(*cu.Context)
-		// Any other stream may have been destroyed by now, with its work still queued.
-		wait := context.AwaitDefaultStream
-		if t.onOtherStreams.Load() {
-			wait = context.AwaitAll
-		}
-		if wait() == nil { // otherwise nobody can say when the memory is safe to reuse
-			t.inner.Release()
-		}
-	}()
+	reclaimer.add(t)
 }

@@ -11,10 +11,15 @@ ROOT = Path(__file__).resolve().parents[2]
 COMMAND = os.environ.get("VIDINFER", str(ROOT / "bin/vidinfer"))
 
 X264 = "-c:v libx264 -pix_fmt yuv420p -g 25"
+SIXTEEN = "-f lavfi -i testsrc2=s=192x144:r=25:d=0.64"
 RECIPES = {
     "a.mp4": f"-f lavfi -i testsrc2=s=192x144:r=25:d=4 {X264}",
     "b.mkv": f"-f lavfi -i testsrc=s=160x96:r=30:d=2 {X264}",
     "long.mp4": f"-f lavfi -i testsrc2=s=192x144:r=30000/1001:d=60 {X264} -x264-params open-gop=1",
+    "sixteen.mp4": f"{SIXTEEN} {X264}",
+    "long_audio.mkv": f"{SIXTEEN} -f lavfi -i sine=d=3 -c:a pcm_s16le {X264}",
+    "no_length.h264": f"{SIXTEEN} {X264}",
+    "tiny.h264": f"{SIXTEEN} -s 32x32 {X264}",
     "short.mp4": f"-f lavfi -i testsrc2=s=192x144:r=25 -frames:v 3 {X264}",
 }
 

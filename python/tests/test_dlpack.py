@@ -27,6 +27,7 @@ def test_pytorch_holds_our_pointer(clips, device, dtype, want):
 def test_numpy_holds_our_pointer(clips):
     batch = next(vidinfer.read(clips["a.mp4"], **SMALL))
     array = numpy.from_dlpack(batch)
+    assert numpy.asarray(batch).ctypes.data == batch.address
     assert (array.ctypes.data, array.flags.writeable, array.flags.c_contiguous) == (batch.address, True, True)
     with pytest.raises(BufferError, match="then copy"):
         numpy.from_dlpack(batch, copy=True)
@@ -79,16 +80,16 @@ def test_what_is_let_go_is_used_again(clips, device, take):
 
 
 @needs_cuda
-@pytest.mark.parametrize("on_own_stream", [False, True])
-def test_memory_waits_for_the_consumers_queued_work(clips, on_own_stream):
-    options = {"batch": 2, "limit": 200, "device": "cuda", **SMALL}
-    want = torch.cat([torch.from_dlpack(batch) for batch in vidinfer.read(clips["long.mp4"], **options)])
+@pytest.mark.parametrize(("device", "on_own_stream"), [("cuda", False), ("cuda", True), ("auto", False)])
+def test_memory_waits_for_the_consumers_queued_work(clips, device, on_own_stream):
+    options = {"batch": 2, "limit": 200, "device": device, **SMALL}
+    want = torch.cat([torch.from_dlpack(batch) for batch in vidinfer.read(clips["long.mp4"], **options)]).cuda()
     got = torch.empty_like(want)
     torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream() if on_own_stream else None):
         for index, batch in enumerate(vidinfer.read(clips["long.mp4"], **options)):
             torch.cuda._sleep(10_000_000)
-            got[2 * index : 2 * index + 2].copy_(torch.from_dlpack(batch))
+            got[2 * index : 2 * index + 2].copy_(torch.from_dlpack(batch), non_blocking=True)
     torch.cuda.synchronize()
     assert torch.equal(got, want)
 

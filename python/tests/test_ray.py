@@ -45,7 +45,7 @@ def seen(row):
     return row["source"], row["frame"], row["time"], zlib.crc32(numpy.ascontiguousarray(row["tensor"]))
 
 
-def test_every_frame_comes_once_though_a_node_is_killed(cluster, clips):
+def test_every_frame_comes_once_though_a_node_is_killed(cluster, clips, monkeypatch):
     paths, got, nodes = list(clips.values()), [], set()
 
     def on_node(batch):
@@ -65,6 +65,8 @@ def test_every_frame_comes_once_though_a_node_is_killed(cluster, clips):
     assert killed_at < len(got) / 2
     assert sorted(got) == rows_of(paths, **SMALL)
 
+    monkeypatch.chdir(Path(clips["a.mp4"]).parent)
+    assert {row["source"] for row in read_videos("a.mp4", count=1, on_error="warn", **SMALL).take_all()} == {"a.mp4"}
     for options in ({"fps": 0.7, "start": 1.1}, {"count": 3}):
         with pytest.warns(vidinfer.InputWarning, match="missing.mp4"):
             dataset = read_videos([clips["long.mp4"], "missing.mp4", clips["a.mp4"]], piece_seconds=20, on_error="warn", **options, **SMALL)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy
 import pytest
 import torch
@@ -6,7 +8,7 @@ from torch.utils.data import DataLoader
 import vidinfer
 from vidinfer.torch import ClipDataset
 
-RANDOM = {"length": 4, "every": 3, "clips_per_video": 5, "crop_area": (0.2, 0.9), "flip": 0.5, "width": 32, "height": 24}
+RANDOM = {"length": 4, "every": 3, "clips_per_video": 5, "crop_area": (0.2, 0.9), "flip_chance": 0.5, "width": 32, "height": 24}
 
 
 def keys(samples):
@@ -38,6 +40,19 @@ def test_clips_fit_their_videos_and_windows(clips, spacing):
     assert next(iter(ClipDataset(clips["short.mp4"], length=5)))["frames"].tolist() == [0, 1, 2, 2, 2]
 
 
+@pytest.mark.parametrize("spacing", [{}, {"fps": numpy.float32(25)}])
+@pytest.mark.parametrize("name", ["sixteen.mp4", "long_audio.mkv", "no_length.h264"])
+def test_every_start_comes_whatever_the_headers_say(clips, name, spacing):
+    samples = list(ClipDataset(clips[name], length=14, clips_per_video=30, width=8, height=8, **spacing))
+    assert {tuple(each["frames"].tolist()) for each in samples} == {tuple(range(start, start + 14)) for start in range(3)}
+
+
+def test_a_crop_gives_way_where_the_picture_shrinks(clips, tmp_path):
+    (tmp_path / "joined.h264").write_bytes(Path(clips["no_length.h264"]).read_bytes() + Path(clips["tiny.h264"]).read_bytes())
+    samples = list(ClipDataset(tmp_path, length=1, clips_per_video=20, crop_area=(0.5, 0.6), width=8, height=8))
+    assert {tuple(each["roi"].tolist()) for each in samples if each["frames"][0] >= 16} == {(0, 0, 32, 32)}
+
+
 def test_the_seed_and_the_epoch_decide_everything(paths):
     dataset = ClipDataset(paths, seed=1, **RANDOM)
     first = keys(dataset)
@@ -67,6 +82,7 @@ def test_a_bad_file_is_named(clips):
         list(ClipDataset(["missing.mp4", clips["a.mp4"]], length=1))
     with pytest.warns(vidinfer.InputWarning, match="missing.mp4"):
         assert len(list(ClipDataset(["missing.mp4", clips["a.mp4"]], length=1, on_error="warn"))) == 1
+        assert len(list(ClipDataset(["missing.mp4", clips["a.mp4"]], length=1, on_error="warn", drop_last=True))) == 2
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no NVIDIA GPU")

@@ -5,6 +5,7 @@ from vidinfer._options import MotionOptions, Options
 from vidinfer._read import Info, Reader, motion, probe, read, read_clip
 from vidinfer._tensors import Batch, MotionBatch, Tensor
 
+__version__ = "0.1.0"
 __all__ = [
     "Batch",
     "Error",

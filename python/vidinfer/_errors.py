@@ -1,4 +1,7 @@
+import sys
+import traceback
 import warnings
+from itertools import takewhile
 from typing import Literal
 
 OnError = Literal["raise", "warn"]
@@ -21,7 +24,8 @@ class InputWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=3)
+    callers = (frame.f_globals.get("__package__") for frame, _ in traceback.walk_stack(sys._getframe()))
+    warnings.warn(message, InputWarning, stacklevel=1 + len(list(takewhile(lambda package: package == __package__, callers))))
 
 
 def check_on_error(on_error: OnError) -> None:

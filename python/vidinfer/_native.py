@@ -32,13 +32,9 @@ class Library:
         self.start = _declare(free.vidinfer_start, handle, ctypes.c_char_p)
         self.next = _declare(free.vidinfer_next, ctypes.c_void_p, handle)
         self.stop = _declare(free.vidinfer_stop, None, handle)
-        self._release = _declare(free.vidinfer_release, None, handle)
+        self.release = _declare(free.vidinfer_release, None, handle)
         self.free = _declare(locked.vidinfer_free, None, ctypes.c_void_p)
         self.capsule = _declare(locked.vidinfer_capsule, ctypes.py_object, handle, flag, flag)
-
-    def release(self, tensor: int) -> None:
-        if self.process == os.getpid():
-            self._release(tensor)
 
 
 def _declare(function: Any, result: type | None, *arguments: type) -> Any:  # noqa: ANN401

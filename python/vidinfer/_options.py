@@ -1,6 +1,7 @@
 """Keyword arguments, which become the command's flags."""
 
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, Literal, TypedDict
@@ -85,6 +86,9 @@ def flags_of(options: Mapping[str, Any], known: type = Options) -> list[str]:
         if len(sides) != 2 or "size" in given:
             raise ValueError("give both width and height, or size")
         given["size"] = f"{sides[0]}x{sides[1]}"
+    torch = sys.modules.get("torch")
+    if str(given.get("device")) == "cuda" and torch and torch.cuda.is_initialized():
+        given["device"] = f"cuda:{torch.cuda.current_device()}"
     for name in given.keys() & {"start", "end", "timeout"}:
         if not isinstance(given[name], str):
             given[name] = f"{float(given[name]):.9f}"
@@ -92,7 +96,7 @@ def flags_of(options: Mapping[str, Any], known: type = Options) -> list[str]:
 
 
 def _text(value: Any) -> str:  # noqa: ANN401
-    if hasattr(value, "tolist"):  # NumPy's and PyTorch's
+    if hasattr(value, "tolist") and not isinstance(value, type):  # NumPy's and PyTorch's
         value = value.tolist()
     if isinstance(value, Iterable) and not isinstance(value, str):
         return ",".join(map(_text, value))

@@ -97,7 +97,9 @@ def positive(name: str, value: int) -> int:
 
 def only(reader: Reader[T]) -> T:
     with reader:
-        return next(reader)
+        for result in reader:
+            return result
+    raise Error("the call was stopped")
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ class Info:
     codec: str
     frame_rate: float
     duration: float
-    frames: int
+    frame_count: int
     live: bool
 
 
@@ -134,13 +136,15 @@ def expand(names: list[str], flags: list[str]) -> list[Input]:
         return reader._inputs
 
 
+def unselected(flags: list[str]) -> list[str]:
+    return [flag for flag in flags if not flag.startswith(("--every=", "--fps=", "--frames=", "--count=", "--keyframes=", "--roi="))]
+
+
 def probe_input(each: Input, flags: list[str]) -> Info:
     if "error" in each:
         source = decode_name(each["name"])
         raise InputError(f"{source}: {each['error']}", source)
-    selecting = ("--every=", "--fps=", "--frames=", "--count=", "--keyframes=", "--roi=")
-    flags = [flag for flag in flags if not flag.startswith(selecting)]
-    return only(Reader({"call": "probe", "inputs": [{"path": each["path"], "name": each["name"]}], "flags": flags}, _info))
+    return only(Reader({"call": "probe", "inputs": [{"path": each["path"], "name": each["name"]}], "flags": unselected(flags)}, _info))
 
 
 def window(each: Input, info: Info) -> tuple[int, int]:

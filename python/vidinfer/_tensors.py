@@ -1,10 +1,10 @@
-import weakref
 from typing import Any
 
 from vidinfer._native import Event, library
 
 _CPU, _CUDA = 1, 2
 _LEGACY_STREAM = 1
+_HOLDER, _DEFAULT_STREAM, _OTHER_STREAM = range(3)
 
 Box = tuple[int, int, int, int]
 
@@ -23,7 +23,9 @@ class Tensor:
 
     def __init__(self, described: dict[str, Any]) -> None:
         self._handle, self._gpu = described["handle"], described["gpu"]
-        weakref.finalize(self, library().release, self._handle).atexit = False  # type: ignore[misc]
+        # A finalizer in Python would swallow a Ctrl-C that came while it ran.
+        self._hold = library().capsule(self._handle, False, _HOLDER)
+        library().release(self._handle)
         self.shape, self.dtype, self.address = tuple(described["shape"]), described["dtype"], described["address"]
         self.device = "cpu" if self._gpu < 0 else f"cuda:{self._gpu}"
 
@@ -41,7 +43,13 @@ class Tensor:
         if copy or dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(f"the tensor is lent where it lies, on {self.device}: take it there, and then copy it")
         is_versioned = max_version is not None and max_version[0] >= 1
-        return library().capsule(self._handle, is_versioned, stream in (None, _LEGACY_STREAM))
+        return library().capsule(self._handle, is_versioned, _DEFAULT_STREAM if stream in (None, _LEGACY_STREAM) else _OTHER_STREAM)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:  # noqa: ANN401
+        import numpy
+
+        array = numpy.from_dlpack(self)
+        return numpy.array(array, dtype) if copy else numpy.asarray(array, dtype)
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -1,6 +1,7 @@
 """Videos as a Ray Data source."""
 
 import math
+import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -13,7 +14,7 @@ from ray.data.block import BlockMetadata
 from ray.data.extensions import ArrowTensorArray
 
 from vidinfer._errors import InputError, OnError, check_on_error, handle
-from vidinfer._native import decode_name
+from vidinfer._native import decode_name, encode_name
 from vidinfer._options import Options, Paths, flags_of, names_of
 from vidinfer._read import Info, Input, Reader, expand, probe_input, window
 from vidinfer._tensors import Batch
@@ -24,6 +25,8 @@ _PROBES_AT_ONCE = 16
 _DEFAULT_BATCH = 32
 # Opening a file costs about as much as this many seconds of it, and so a piece of stills is not endless.
 _LEAST_SECONDS = 0.25
+# The guess for a file whose headers give no length, as a still's do not.
+_BYTES_A_SECOND = 500_000
 
 
 def read_videos(
@@ -33,7 +36,7 @@ def read_videos(
     num_cpus: float = 1,
     piece_seconds: float = 120,
     concurrency: int | None = None,
-    ray_remote_args: dict[str, Any] | None = None,
+    ray_options: dict[str, Any] | None = None,
     on_error: OnError = "raise",
     **options: Unpack[Options],
 ) -> ray.data.Dataset:
@@ -41,7 +44,7 @@ def read_videos(
 
     Each task reads about `piece_seconds` of video: several short files, or a part of a long one. It asks Ray for
     `num_gpus` and `num_cpus`, and gives the same rows in the same order each time that it is run. Every node must see
-    the files at the same paths. The other options are those of `vidinfer.read`.
+    the files at the same paths. `ray_options` go to `ray.data.read_datasource`. The other options are those of `vidinfer.read`.
     """
     check_on_error(on_error)
     if not piece_seconds > 0:
@@ -55,8 +58,12 @@ def read_videos(
     device = options.get("device") or ("auto" if num_gpus else "cpu")
     flags = flags_of({**options, "device": device, "jobs": 1, "batch": options.get("batch") or _DEFAULT_BATCH})
     divisible = all(options.get(name) is None for name in ("frames", "count", "limit"))
-    pieces = _plan(_measure(expand(names_of(paths), flags), flags, on_error), piece_seconds, divisible)
-    remote = {"num_cpus": num_cpus, "num_gpus": num_gpus, "ray_remote_args": ray_remote_args}
+    inputs = expand(names_of(paths), flags)
+    for each in inputs:
+        if os.path.isfile(path := decode_name(each["path"])):  # a worker's folder is not the driver's
+            each["path"], each["bytes"] = encode_name(os.path.abspath(path)), os.path.getsize(path)
+    pieces = _plan(_measure(inputs, flags, on_error), piece_seconds, divisible)
+    remote = {"num_cpus": num_cpus, "num_gpus": num_gpus, **(ray_options or {})}
     source = _Videos(pieces, flags, on_error)
     dataset: ray.data.Dataset = ray.data.read_datasource(source, concurrency=concurrency, override_num_blocks=max(len(pieces), 1), **remote)
     return dataset
@@ -89,7 +96,8 @@ def _plan(measured: list[tuple[Input, Info]], piece_seconds: float, divisible: b
     parts = []
     for each, info in measured:
         start, end = window(each, info)
-        seconds = max((end - start) / 1e9, _LEAST_SECONDS) if info.duration else piece_seconds
+        guess = each["bytes"] / _BYTES_A_SECOND if "bytes" in each else piece_seconds
+        seconds = max((end - start) / 1e9 if info.duration else guess, _LEAST_SECONDS)
         count = math.ceil(seconds / piece_seconds) if divisible and end - start > piece_seconds * 1e9 else 1
         # The outer edges are open, since headers can be wrong about the length.
         cuts = [0, *(start + (end - start) * k // count for k in range(1, count)), 0]
@@ -136,6 +144,9 @@ def _text(source: str) -> str:
 
 
 def _read_piece(piece: list[Input], flags: list[str], on_error: OnError) -> Iterator[pyarrow.Table]:
+    for each in piece:
+        if "bytes" in each:  # a node that lacks the files must not pass for one with bad files
+            os.stat(decode_name(each["path"]))
     with Reader({"call": "tensors", "inputs": piece, "flags": flags}, Batch, on_error) as reader:
         for batch in reader:
             tensors = ArrowTensorArray.from_numpy(numpy.from_dlpack(batch))

@@ -1,0 +1,96 @@
+"""Random clips from one video."""
+
+import math
+from dataclasses import dataclass, field
+from fractions import Fraction
+from random import Random
+
+from vidinfer._errors import InputError
+from vidinfer._read import Info, Input, Reader, only, probe_input, unselected, window
+from vidinfer._tensors import Batch
+
+_SECOND = 10**9
+
+
+@dataclass
+class Drawer:
+    """What a clip is, for a file and a source of chance, does not depend on what was read before."""
+
+    flags: list[str]
+    length: int
+    every: int
+    fps: Fraction | None
+    # Frames that are spread over the whole video have no start to draw.
+    spread: bool
+    crop_area: tuple[float, float] | None
+    crop_ratio: tuple[float, float]
+    _infos: dict[str, Info] = field(default_factory=dict)
+    _ends: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+
+    def draw(self, each: Input, chance: Random, flip: bool) -> Batch:
+        if each["path"] not in self._infos or "error" in each:
+            self._infos[each["path"]] = probe_input(each, self.flags)
+        info = self._infos[each["path"]]
+        roi = self._crop(each["roi"], info, chance)
+        # Headers are right about most files. Only where they prove wrong is the video measured.
+        if info.duration or self.spread:
+            try:
+                clip = self._read({**each, "start": self._start(*window(each, info), info, chance), "roi": roi}, self.flags, flip)
+                if self._is_whole(clip, roi, each):
+                    return clip
+            except InputError:
+                pass
+        own, flags = self._measured(each, info, chance)
+        try:
+            clip = self._read({**own, "roi": roi}, flags, flip)
+            if roi == each["roi"] or set(clip.picture_boxes) == {tuple(roi)}:
+                return clip
+        except InputError:
+            if roi == each["roi"]:
+                raise
+        return self._read(own, flags, flip)  # the picture is smaller there than at its start
+
+    def _read(self, own: Input, flags: list[str], flip: bool) -> Batch:
+        return only(Reader({"call": "clip", "inputs": [own], "flags": flags, "length": self.length, "flip": flip}, Batch))
+
+    def _is_whole(self, clip: Batch, roi: list[int], each: Input) -> bool:
+        is_long_enough = self.spread or len(set(clip.frames)) == self.length
+        return is_long_enough and (roi == each["roi"] or set(clip.picture_boxes) == {tuple(roi)})
+
+    def _start(self, start: int, end: int, info: Info, chance: Random) -> int:
+        """A time stands for the next frame, so the first frame's share lies before it."""
+        frame = 1 / (info.frame_rate or 25)
+        step = max(float(1 / self.fps), frame) if self.fps else frame * self.every
+        room = end - start - math.ceil((self.length - 1) * step * _SECOND)
+        return start if self.spread else start + max(chance.randrange(max(room, 1)) - int(frame * _SECOND), 0)
+
+    def _measured(self, each: Input, info: Info, chance: Random) -> tuple[Input, list[str]]:
+        if self.spread:
+            return each, self.flags
+        flags, key = unselected(self.flags), repr(each)
+        if key not in self._ends:
+            edges = {"call": "clip", "inputs": [{**each, "roi": [0] * 4}], "flags": [*flags, "--count=2", "--size=8x8"]}
+            ends = only(Reader(edges, Batch))
+            self._ends[key] = list(zip(ends.frames, ends.times, strict=True))
+        (first, _), (last, latest) = self._ends[key]
+        if self.fps:
+            end = int((latest + 1 / (info.frame_rate or 25)) * _SECOND)
+            return {**each, "start": self._start(each["start"], end, info, chance)}, self.flags
+        start = chance.randint(first, max(last - (self.length - 1) * self.every, first))
+        return each, [*flags, "--frames=" + ",".join(map(str, range(start, last + 1, self.every)[: self.length]))]
+
+    def _crop(self, roi: list[int], info: Info, chance: Random) -> list[int]:
+        if self.crop_area is None:
+            return roi
+        left, top, right, bottom = roi if any(roi) else (0, 0, info.width, info.height)
+        left, top = max(left, 0), max(top, 0)
+        width, height = min(right, info.width) - left, min(bottom, info.height) - top
+        if min(width, height) < 1:
+            return roi  # reading it says what is wrong
+        area = width * height * chance.uniform(*self.crop_area)
+        ratio = math.exp(chance.uniform(*map(math.log, self.crop_ratio))) / info.pixel_aspect
+        # One that does not fit shrinks, and keeps its shape.
+        across = min(math.sqrt(area * ratio), width, height * ratio)
+        across, down = max(round(across), 1), max(round(across / ratio), 1)
+        left, top = left + chance.randint(0, width - across), top + chance.randint(0, height - down)
+        return [left, top, left + across, top + down]
