@@ -214,11 +214,14 @@ func (d *decoder) leavingHardware(frame *astiav.Frame, err error) string {
 }
 
 // changeToSoftware decodes the remembered packets again in a threaded software decoder. Where too much has gone by
-// for that, FFmpeg carries on in software by itself, on one thread.
+// for that, FFmpeg carries on in software by itself, on one thread, but only if it has left the hardware too.
 func (d *decoder) changeToSoftware(reason string) (replaced bool, err error) {
 	hardware := d.hardware
 	d.hardware = nil
 	defer hardware.forget()
+	if !hardware.replayable && !d.codec.notes.HardwareRefused() {
+		return false, fmt.Errorf("the GPU's decoder cannot go on, as %s: decode it in software", reason)
+	}
 	if err := hardware.giveUp(reason); err != nil || !hardware.replayable {
 		return false, err
 	}

@@ -25,15 +25,24 @@ import (
 // pretender is hardware that leaves FFmpeg to decode in software, so that lanes and spares run without a GPU.
 type pretender struct {
 	backend
-	opened, alive atomic.Int32
+	opened, alive, checked atomic.Int32
+	// wrongFrom, if not 0, counts to the first picture that it would get wrong.
+	wrongFrom int32
 }
 
 func (p *pretender) attach(*astiav.CodecContext) error {
 	p.opened.Add(1)
 	return nil
 }
-func (*pretender) check(*astiav.Frame, *astiav.CodecContext) string { return "" }
-func (p *pretender) close()                                         { p.alive.Add(-1) }
+
+func (p *pretender) check(*astiav.Frame, *astiav.CodecContext) string {
+	if p.wrongFrom > 0 && p.checked.Add(1) >= p.wrongFrom {
+		return "the height is odd"
+	}
+	return ""
+}
+
+func (p *pretender) close() { p.alive.Add(-1) }
 
 func pretend(t *testing.T, engines, bytesAhead int) (*Opener, *pretender) {
 	opener, err := NewOpener(devicetest.Open(t, "go"), Config{})
@@ -70,6 +79,24 @@ func TestLanesGiveWhatOneDecoderGives(t *testing.T) {
 			checkSelections(t, path, 10, opener.read)
 		})
 	}
+}
+
+func TestPicturesThatTheHardwareWouldGetWrongAreNeverGiven(t *testing.T) {
+	readWith := func(name string, wrongFrom int32) (got, want outcome) {
+		in := Input{Path: testclip.Awkward(t)[name]}
+		opener, hardware := pretend(t, 1, 1<<30)
+		hardware.wrongFrom, opener.leastToSplit = wrongFrom, 1000
+		return opener.read(t, in, Config{}), read(t, in, Config{})
+	}
+	got, want := readWith("closed.mp4", 1)
+	assert.Equal(t, want, got)
+	got, want = readWith("vp9.webm", 5)
+	assert.Equal(t, want, got)
+
+	// The packets that software would need are gone by now.
+	got, want = readWith("closed.mp4", 5)
+	assert.Equal(t, want.frames[:4], got.frames)
+	assert.ErrorContains(t, got.err, "as the height is odd: decode it in software")
 }
 
 // busy makes the engines seem taken by other readers, and the loops seem to be waiting.

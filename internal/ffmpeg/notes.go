@@ -70,7 +70,7 @@ func (n Notes) Explain(err error) error {
 	return err
 }
 
-// HardwareRefused reports whether a decoder set up by UseCUDA has had to take a software format.
+// HardwareRefused reports whether a decoder set up for hardware has had to take a software format.
 func (n Notes) HardwareRefused() bool { return n.c.hardware_refused != 0 }
 
 // Free must come after the freeing of what is watched.

@@ -15,8 +15,8 @@ import (
 	"github.com/vidinfer/vidinfer/internal/dynlib"
 )
 
-// apiVersion is that of release 1.17. Later libraries still serve it.
-const apiVersion = 17
+// apiVersion is that of release 1.18, the first with the option use_tf32. Later libraries still serve it.
+const apiVersion = 18
 
 const logFatal = 4
 

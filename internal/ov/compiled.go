@@ -3,6 +3,7 @@ package ov
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"unsafe"
@@ -119,11 +120,12 @@ func (m *Compiled) bind(set func(uintptr, int, uintptr) status, request uintptr,
 		tensor uintptr
 		s      status
 	)
+	dims := &append(slices.Clip(t.Shape), 0)[0] // a scalar's must not be nil either
 	if t.OnDevice {
 		kind := map[bool]string{true: "USM_USER_BUFFER", false: "OCL_BUFFER"}[t.USM]
-		s = api.WrapRemote(m.context.handle, t.Code(Types), len(t.Shape), &t.Shape[0], 4, &tensor, "SHARED_MEM_TYPE", kind, "MEM_HANDLE", t.Handle)
+		s = api.WrapRemote(m.context.handle, t.Code(Types), len(t.Shape), dims, 4, &tensor, "SHARED_MEM_TYPE", kind, "MEM_HANDLE", t.Handle)
 	} else {
-		s = api.WrapHost(t.Code(Types), len(t.Shape), &t.Shape[0], t.Handle, &tensor)
+		s = api.WrapHost(t.Code(Types), len(t.Shape), dims, t.Handle, &tensor)
 	}
 	if err := s.err(); err != nil {
 		return err

@@ -70,7 +70,7 @@ func await(device *interop.Device, allStreams bool) (err error) {
 	if allStreams {
 		wait = context.AwaitAll
 	}
-	// Waiting is refused while a graph is being captured.
+	// Waiting is refused while a graph is being captured, which it spoils too.
 	for range 20 {
 		if err = wait(); err == nil {
 			break

@@ -31,6 +31,8 @@ def test_numpy_holds_our_pointer(clips):
     assert (array.ctypes.data, array.flags.writeable, array.flags.c_contiguous) == (batch.address, True, True)
     with pytest.raises(BufferError, match="then copy"):
         numpy.from_dlpack(batch, copy=True)
+    with pytest.raises(ValueError, match="float32, and cannot be float64 without a copy"):
+        numpy.asarray(batch, numpy.float64, copy=False)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])

@@ -49,6 +49,8 @@ class Tensor:
         import numpy
 
         array = numpy.from_dlpack(self)
+        if copy is False and dtype is not None and array.dtype != dtype:
+            raise ValueError(f"the tensor is {array.dtype}, and cannot be {numpy.dtype(dtype)} without a copy")
         return numpy.array(array, dtype) if copy else numpy.asarray(array, dtype)
 
     def __len__(self) -> int:

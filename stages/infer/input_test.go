@@ -92,3 +92,19 @@ func TestSizeFollowsEachPicture(t *testing.T) {
 		assert.Equal(t, [][]int{{3, 800, 1066}, {3, 750, 1333}, {3, 1066, 800}}, shapes)
 	})
 }
+
+func TestAnOutputMayBeOneNumber(t *testing.T) {
+	g := tm.New(tm.F32, 1, 3, 8, 12)
+	path := g.Output("brightest", g.Op("ReduceMax", tm.Input, tm.Int("keepdims", 0)), tm.F32).Save(t)
+	eachEngine(t, func(t *testing.T, b bench) {
+		frames := []*interop.Frame{noise(0, 12, 8), noise(1, 12, 8), noise(2, 12, 8)}
+		for i, frame := range frames {
+			for at, level := range frame.Planes[0].Memory.Bytes() {
+				frame.Planes[0].Memory.Bytes()[at] = min(level, 51*byte(i+1))
+			}
+		}
+		for i, result := range results(t, b.load(t, path, infer.Config{Head: infer.Raw}), frames...) {
+			assert.InDeltaSlice(t, []float32{0.2 * float32(i+1)}, values(result.Outputs[0]), 1e-3)
+		}
+	})
+}
