@@ -117,3 +117,14 @@ func TestACorruptPacketCostsOnlyItsOwnGroup(t *testing.T) {
 		}
 	}
 }
+
+func TestAnImpossibleSizeDoesNotCostTheFramesBeforeIt(t *testing.T) {
+	const header = 12 // of each packet in IVF, starting with its size
+	clip := testclip.Make(t, "sizes.ivf", testclip.Moving+" "+testclip.VP9)
+	data := bytesOf(t, clip)
+	copy(data[placesOf(t, clip, 70)[0]-header:], []byte{0xFF, 0xFF, 0xFF, 0xFF})
+	got := read(t, Input{Reader: bytes.NewReader(data)}, Config{})
+	require.NoError(t, got.err)
+	assert.ErrorContains(t, got.damage, "claims more bytes")
+	assert.Equal(t, readAll(t, clip, Selection{})[:70], got.frames)
+}

@@ -87,7 +87,10 @@ func (d *demuxer) nextPacket() (*astiav.Packet, error) {
 		case errors.Is(err, astiav.ErrInvaliddata), errors.Is(err, astiav.ErrEagain):
 			d.damaged(err.Error())
 			bad++
-		case d.endsShort(err):
+		case errors.Is(err, astiav.Error(-int(syscall.ENOMEM))): // FFmpeg's answer to a size that cannot be
+			d.damaged("a packet claims more bytes than can be held")
+			bad++
+		case !ffmpeg.ReadFailed(d.format): // a complaint about the bytes, not a failure to get them
 			d.damaged("the file ends early")
 			bad = mostBadReads
 		default:
@@ -144,11 +147,6 @@ func (d *demuxer) readerFailure(err error) error {
 // connectionClosed is true of a download that has ended so. FFmpeg calls that a failure even if no length was given.
 func (d *demuxer) connectionClosed() bool {
 	return d.location.remote != nil && !*d.location.live && !d.isPlaylist() && ffmpeg.ReadFailed(d.format)
-}
-
-// endsShort tells a demuxer's complaint about the bytes from a failure to get them.
-func (d *demuxer) endsShort(err error) bool {
-	return !errors.Is(err, astiav.Error(-int(syscall.ENOMEM))) && !ffmpeg.ReadFailed(d.format)
 }
 
 func (d *demuxer) isMP4() bool { return strings.HasPrefix(d.format.InputFormat().Name(), "mov,") }

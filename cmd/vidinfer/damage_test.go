@@ -90,20 +90,26 @@ func runOnDamaged(t *testing.T, job string, paths []string) ([]map[string]any, i
 	story := fmt.Sprintf("%s on %v: %s: %s", job, paths, p.ProcessState, &p.stderr)
 	require.True(t, deadline.Stop(), "hung: %s", story)
 	require.Contains(t, []int{0, 1}, p.ProcessState.ExitCode(), story)
-	for line := range strings.Lines(p.stderr.String()) {
+	messages, summary, _ := strings.Cut(p.stderr.String(), " inputs failed:\n")
+	for line := range strings.Lines(messages) {
 		require.True(t, strings.HasPrefix(line, "vidinfer: "), "a message that is not the command's: %s", story)
 	}
 
 	report := jsonLines(t, contents(t, "report.jsonl"))
 	require.ElementsMatch(t, sources, column(report, "source"), story)
 	assert.Equal(t, slices.Contains(column(report, "status"), "failed"), p.ProcessState.ExitCode() == 1, story)
+	var failures []string
 	for _, line := range report {
+		if line["status"] == "failed" {
+			failures = append(failures, fmt.Sprintf("  %s: %s\n", line["source"], line["error"]))
+		}
 		assert.Contains(t, []string{"ok", "damaged", "failed"}, line["status"], story)
 		assert.Equal(t, line["status"] == "ok", line["error"] == nil, line)
 		if line["status"] != "failed" && strings.HasPrefix(job, "tensor") {
 			assert.Positive(t, line["frames"], line)
 		}
 	}
+	assert.ElementsMatch(t, failures, slices.Collect(strings.Lines(summary)), story)
 	return report, p.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10
 }
 

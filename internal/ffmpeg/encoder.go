@@ -48,13 +48,13 @@ func NewEncoder(path string, size image.Point, rate float64, fragmented bool) (_
 			e.free()
 		}
 	}()
-	if err := e.openCodec(codec, size, rate); err != nil {
+	if err := e.openCodec(codec, size, rate, fragmented); err != nil {
 		return nil, fmt.Errorf("opening the %s encoder: %w", codec.Name(), err)
 	}
 	return e, e.openFile(path, fragmented)
 }
 
-func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64) (err error) {
+func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64, promptly bool) (err error) {
 	width, height := size.X+size.X%2, size.Y+size.Y%2
 	e.codec.SetWidth(width)
 	e.codec.SetHeight(height)
@@ -69,7 +69,11 @@ func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64)
 		e.codec.SetBitRate(int64(0.3 * rate * float64(width*height)))
 	}
 	// With its AVX-512 code, x264 does not give the same bytes twice.
-	options := Options(map[string]string{"preset": "veryfast", "crf": "20", "x264-params": "cpu-independent=1"})
+	settings := map[string]string{"preset": "veryfast", "crf": "20", "x264-params": "cpu-independent=1"}
+	if promptly { // or it would hold back dozens of pictures, which at a low rate is a long time
+		settings["tune"] = "zerolatency"
+	}
+	options := Options(settings)
 	defer options.Free()
 	e.rgb.SetWidth(size.X)
 	e.rgb.SetHeight(size.Y)
