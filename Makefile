@@ -23,7 +23,7 @@ setup-cuda: setup
 	@scripts/setup-cuda
 
 packing: setup
-	@scripts/conda-prefix $(PACKING) python=3.12 patchelf=0.17.2 binutils_impl_linux-$(subst x86_,,$(shell uname -m)) pyelftools hatchling wheel
+	@scripts/conda-prefix $(PACKING) python=3.12 patchelf=0.17.2 binutils_impl_linux-$(subst x86_,,$(shell uname -m)) pyelftools hatchling
 
 # An archive that runs wherever it is unpacked.
 dist: build packing
@@ -40,7 +40,6 @@ python: packing
 wheel: python
 	rm -f dist/*.whl
 	cd python && $(PACKING)/bin/hatchling build -t wheel -d ../dist
-	$(PACKING)/bin/wheel tags --remove --platform-tag $$(cat python/vidinfer/lib/platform) dist/*.whl
 
 python-tools:
 	@scripts/python-tools $(PYTHON)
