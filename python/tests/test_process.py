@@ -14,7 +14,8 @@ def finish(process):
 def test_ctrl_c_interrupts_a_wait(script, clips, tmp_path):
     os.mkfifo(tmp_path / "silent")
     program = """
-        import sys, vidinfer
+        import signal, sys, vidinfer
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit it ignored
         try:
             for batch in vidinfer.read(sys.argv[1:], jobs=2, batch=1, limit=1):
                 print("waiting", flush=True)
