@@ -12,6 +12,11 @@ from vidinfer._tensors import Batch
 _SECOND = 10**9
 
 
+def _crop_held(clip: Batch, roi: list[int], each: Input) -> bool:
+    """A drawn crop must lie whole in every frame. The input's own need not."""
+    return roi == each["roi"] or set(clip.picture_boxes) == {tuple(roi)}
+
+
 @dataclass
 class Drawer:
     """What a clip is, for a file and a source of chance, does not depend on what was read before."""
@@ -36,14 +41,14 @@ class Drawer:
         if info.duration or self.spread:
             try:
                 clip = self._read({**each, "start": self._start(*window(each, info), info, chance), "roi": roi}, self.flags, flip)
-                if self._is_whole(clip, roi, each):
+                if (self.spread or len(set(clip.frames)) == self.length) and _crop_held(clip, roi, each):
                     return clip
             except InputError:
                 pass
         own, flags = self._measured(each, info, chance)
         try:
             clip = self._read({**own, "roi": roi}, flags, flip)
-            if roi == each["roi"] or set(clip.picture_boxes) == {tuple(roi)}:
+            if _crop_held(clip, roi, each):
                 return clip
         except InputError:
             if roi == each["roi"]:
@@ -52,10 +57,6 @@ class Drawer:
 
     def _read(self, own: Input, flags: list[str], flip: bool) -> Batch:
         return only(Reader({"call": "clip", "inputs": [own], "flags": flags, "length": self.length, "flip": flip}, Batch))
-
-    def _is_whole(self, clip: Batch, roi: list[int], each: Input) -> bool:
-        is_long_enough = self.spread or len(set(clip.frames)) == self.length
-        return is_long_enough and (roi == each["roi"] or set(clip.picture_boxes) == {tuple(roi)})
 
     def _start(self, start: int, end: int, info: Info, chance: Random) -> int:
         """A time stands for the next frame, so the first frame's share lies before it."""
