@@ -29,6 +29,15 @@ type Batch struct {
 	Rows []Row
 }
 
+// Stamps returns each row's.
+func (b *Batch) Stamps() []interop.Stamp {
+	stamps := make([]interop.Stamp, len(b.Rows))
+	for i, row := range b.Rows {
+		stamps[i] = row.Stamp
+	}
+	return stamps
+}
+
 // Row says which frame a row of a tensor holds, and where in it the picture lies.
 type Row struct {
 	interop.Stamp

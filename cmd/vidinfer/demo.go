@@ -54,7 +54,7 @@ func runDemo(ctx context.Context, folder string, in inputFlags) error {
 		return err
 	}
 
-	t, err := in.track(inputs)
+	t, err := in.track(ctx, inputs)
 	if err != nil {
 		return err
 	}
@@ -63,10 +63,11 @@ func runDemo(ctx context.Context, folder string, in inputFlags) error {
 	}
 	route, drawn := t.route(), vidinfer.Files(video)
 	in.Config.Source.Frames = []int{demo.Frames * 2 / 5}
-	if t, err = in.track(drawn); err != nil {
+	if t, err = in.track(ctx, drawn); err != nil {
 		return err
 	}
-	if err := t.close(writeTensors(ctx, sink.TensorConfig{Path: picture, Inputs: drawn}, in.Config, t)); err != nil {
+	still := vidinfer.Tensors(ctx, drawn, convert.Spec{}, in.Config)
+	if err := t.close(writeTensors(ctx, sink.TensorConfig{Path: picture, Inputs: drawn}, still, t)); err != nil {
 		return err
 	}
 	var out table

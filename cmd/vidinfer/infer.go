@@ -82,7 +82,7 @@ func writeInferences(ctx context.Context, output sink.InferenceConfig, task vidi
 	if err := output.CheckOutputs(chosen); err != nil && len(chosen) > 0 { // an unknown name is the loader's to report
 		return fmt.Errorf("model %s: %w", task.Model.Name, err)
 	}
-	out, err := sink.CreateInferences(output)
+	out, err := sink.CreateInferences(ctx, output)
 	if err != nil {
 		return err
 	}

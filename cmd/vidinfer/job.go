@@ -59,7 +59,7 @@ func (f *inputFlags) start(ctx context.Context, inputs []source.Input, main stri
 		return nil, wrongCall{fmt.Errorf("--publish: %w", err)}
 	}
 	// A folder may take several kinds of output.
-	t, err := f.track(inputs, slices.DeleteFunc(outputs, sink.IsFolder)...)
+	t, err := f.track(ctx, inputs, slices.DeleteFunc(outputs, sink.IsFolder)...)
 	if err != nil {
 		return nil, err
 	}

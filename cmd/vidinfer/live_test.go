@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -112,18 +113,21 @@ func TestLiveASlowPipeGetsFreshLinesAndDoesNotHoldUpAStop(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, p.Start())
 	lines := bufio.NewReader(out)
-	for n := range 24 {
+	// The first lines may come in a burst, as large as the start was slow.
+	const inARow = 16
+	for n, fresh := 0, 0; fresh < inARow; n++ {
+		require.Less(t, n, 100, "the lines never stayed fresh")
 		line, err := lines.ReadBytes('\n')
 		require.NoError(t, err)
-		if received := jsonLines(t, line)[0]["received"].(float64); n >= 20 {
-			assert.Less(t, time.Since(time.UnixMicro(int64(received*1e6))), time.Second)
+		if fresh++; time.Since(time.UnixMicro(int64(jsonLines(t, line)[0]["received"].(float64)*1e6))) > time.Second {
+			fresh = 0
 		}
 		time.Sleep(400 * time.Millisecond)
 	}
 	testclip.FFmpeg(t, "-i", p.path("drawn.partial.mp4"), "-f", "null", "-")
 	p.interrupt()
 	report := jsonLines(t, contents(t, p.path("report.jsonl")))[0]
-	assert.Equal(t, []any{"ok", nil, true, true}, []any{report["status"], report["error"], report["frames"].(float64) >= 24, report["dropped"].(float64) > 50})
+	assert.Equal(t, []any{"ok", nil, true, true}, []any{report["status"], report["error"], report["frames"].(float64) >= inARow, report["dropped"].(float64) > 50})
 	assert.NotNil(t, report["route"])
 }
 
@@ -138,6 +142,20 @@ func TestLiveAFullPipeDoesNotHoldUpAStop(t *testing.T) {
 	require.NoError(t, err)
 	p.interrupt()
 	assert.FileExists(t, p.path("report.jsonl"))
+}
+
+func TestLiveANamedPipeDoesNotHoldUpAStop(t *testing.T) {
+	t.Parallel()
+	p := liveCommand(t, "infer rtsp://"+startMedia(t, "cam").RTSP+"/cam --model spotter.onnx -o fifo")
+	require.NoError(t, syscall.Mkfifo(p.path("fifo"), 0o600))
+	require.NoError(t, p.Start())
+	out, err := os.Open(p.path("fifo"))
+	require.NoError(t, err)
+	defer func() { _ = out.Close() }()
+	_, err = out.Read(make([]byte, 1))
+	require.NoError(t, err)
+	time.Sleep(time.Second / 2)
+	p.interrupt()
 }
 
 func TestLiveServing(t *testing.T) {

@@ -6,10 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -26,7 +24,6 @@ func main() {
 	// A closed pipe is then an error to report, rather than a silent death.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx := stopOnSignal()
-	unblockOnStop(ctx)
 	command, err := newRoot().ExecuteContextC(ctx)
 	if stop := context.Cause(ctx); stop != nil && err != nil {
 		err = stop
@@ -114,21 +111,4 @@ func stopOnSignal() context.Context {
 		os.Exit(128 + int(first))
 	}()
 	return ctx
-}
-
-// unblockOnStop ends a write to a pipe that nobody reads. Only a pipe that is opened anew can be given a deadline
-// without changing it for the other processes that share it.
-func unblockOnStop(ctx context.Context) {
-	if info, err := os.Stdout.Stat(); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
-		return
-	}
-	if pipe, err := os.OpenFile("/proc/self/fd/1", os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
-		inherited := os.Stdout
-		os.Stdout = pipe
-		go func() {
-			<-ctx.Done()
-			_ = pipe.SetWriteDeadline(time.Now().Add(time.Second / 2))
-			runtime.KeepAlive(inherited) // collecting it would close descriptor 1
-		}()
-	}
 }

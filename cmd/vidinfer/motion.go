@@ -49,7 +49,7 @@ func motionCommand() *cobra.Command {
 
 func writeMotion(ctx context.Context, output sink.MotionConfig, search motion.Config, config vidinfer.Config, t *tracker) (err error) {
 	output.Block = search.Block
-	out, err := sink.CreateMotion(output)
+	out, err := sink.CreateMotion(ctx, output)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func probeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		t, err := in.track(inputs)
+		t, err := in.track(command.Context(), inputs)
 		if err != nil {
 			return err
 		}

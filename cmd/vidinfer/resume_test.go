@@ -123,7 +123,7 @@ func TestResumeRedoesAURLThatWasDamagedOrHasChanged(t *testing.T) {
 
 func TestTwoWritersOfOneFileAreRefused(t *testing.T) {
 	workspace(t)
-	other, err := sink.CreateLines("a.npy")
+	other, err := sink.CreateLines(t.Context(), "a.npy")
 	require.NoError(t, err)
 	require.NoError(t, other.Write("mine"))
 	assert.Contains(t, run(t, 1, "tensor a.mp4 --limit 1 -o a.npy").stderr.String(), "another job")

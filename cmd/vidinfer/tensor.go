@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/options"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/kernel"
 	"github.com/vidinfer/vidinfer/stages/sink"
 )
 
@@ -43,27 +45,30 @@ func tensorCommand() *cobra.Command {
 		if output.Inputs, err = in.inputs(args, output.Path); err != nil {
 			return err
 		}
-		var user *userKernel
+		var filter kernel.Source
 		if flags.Changed("kernel") {
-			if user, err = readKernel(*kernelPath, output); err != nil {
+			if filter, err = kernel.ReadSource(*kernelPath); err != nil {
+				return fmt.Errorf("--kernel: %w", err)
+			}
+			if output.Spec.DType, output.Reshaped, err = filter.FilterOutput(spec); err != nil {
 				return err
 			}
-			output.Spec.DType, in.alsoRead = user.dtype, append(in.alsoRead, source.Input{Path: *kernelPath})
+			in.alsoRead = append(in.alsoRead, source.Input{Path: *kernelPath})
 		}
 		if err := output.Validate(); err != nil {
 			return wrongCall{err}
 		}
 		output.Settings = settingsOf(command, *kernelPath)
-		t, err := in.start(command.Context(), output.Inputs, output.Path, output.Path, output.Index)
+		ctx := command.Context()
+		t, err := in.start(ctx, output.Inputs, output.Path, output.Path, output.Index)
 		if err != nil {
 			return err
 		}
-		if ctx := command.Context(); user == nil {
-			err = writeTensors(ctx, output, in.Config, t)
-		} else {
-			err = writeBatches(ctx, output, user.reshaped, vidinfer.FilteredTensors(ctx, output.Inputs, spec, user.source, in.Config), t)
+		batches := vidinfer.Tensors(ctx, output.Inputs, spec, in.Config)
+		if flags.Changed("kernel") {
+			batches = vidinfer.FilteredTensors(ctx, output.Inputs, spec, filter, in.Config)
 		}
-		if err == nil {
+		if err = writeTensors(ctx, output, batches, t); err == nil {
 			t.summarize("frames")
 		}
 		return t.close(err)
@@ -71,23 +76,8 @@ func tensorCommand() *cobra.Command {
 	return command
 }
 
-func writeTensors(ctx context.Context, output sink.TensorConfig, config vidinfer.Config, t *tracker) error {
-	return writeBatches(ctx, output, false, vidinfer.Tensors(ctx, output.Inputs, output.Spec, config), t)
-}
-
-type tensorWriter interface {
-	Write(tensor *interop.Tensor, stamps []interop.Stamp) error
-	inputOutputs
-	Close(ending sink.Ending) error
-}
-
-func writeBatches(ctx context.Context, output sink.TensorConfig, reshaped bool, batches iter.Seq2[*vidinfer.Batch, error], t *tracker) (err error) {
-	var out tensorWriter
-	if reshaped {
-		out, err = createArrays(output)
-	} else {
-		out, err = sink.CreateTensors(output)
-	}
+func writeTensors(ctx context.Context, output sink.TensorConfig, batches iter.Seq2[*vidinfer.Batch, error], t *tracker) (err error) {
+	out, err := sink.CreateTensors(ctx, output)
 	if err != nil {
 		return err
 	}
@@ -96,10 +86,7 @@ func writeBatches(ctx context.Context, output sink.TensorConfig, reshaped bool, 
 		return err
 	}
 	return consume(t, batches, func(batch *vidinfer.Batch) ([]interop.Stamp, error) {
-		stamps := make([]interop.Stamp, len(batch.Rows))
-		for i, row := range batch.Rows {
-			stamps[i] = row.Stamp
-		}
+		stamps := batch.Stamps()
 		return stamps, out.Write(batch.Tensor, stamps)
 	})
 }

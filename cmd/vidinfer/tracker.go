@@ -64,7 +64,7 @@ type reportLine struct {
 }
 
 // track hooks a tracker into the config. The job's other outputs are named so that none overwrites another.
-func (f *inputFlags) track(inputs []source.Input, outputs ...string) (t *tracker, err error) {
+func (f *inputFlags) track(ctx context.Context, inputs []source.Input, outputs ...string) (t *tracker, err error) {
 	if err := sink.CheckOverwrites(slices.Concat(inputs, f.alsoRead), append(outputs, f.report)...); err != nil {
 		return nil, wrongCall{err}
 	}
@@ -73,7 +73,7 @@ func (f *inputFlags) track(inputs []source.Input, outputs ...string) (t *tracker
 		routes: map[string]int{}, unrepeatable: map[int]bool{}, faults: map[int]string{}, soFar: map[int]*vidinfer.Report{},
 	}
 	if f.report != "" {
-		if t.report, err = sink.CreateLines(f.report); err != nil {
+		if t.report, err = sink.CreateLines(ctx, f.report); err != nil {
 			return nil, err
 		}
 	}

@@ -124,7 +124,7 @@ func topicLevel(name string) string {
 }
 
 // send does nothing for a nil broker.
-func (b *Broker) send(fields FrameFields, line any) error {
+func (b *Broker) send(fields frameFields, line any) error {
 	if b == nil {
 		return nil
 	}

@@ -1,9 +1,13 @@
 // Package sink writes results to files as they arrive. A file has its name only once it is whole.
+//
+// Once an output's context has ended, a write to a pipe that nobody reads fails within a moment. Files can still be
+// written and closed.
 package sink
 
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -49,6 +53,8 @@ type file struct {
 	path   string
 	handle *os.File
 	stream bool
+	// pipe is nil for any other kind of file.
+	pipe *pipe
 	// lock is held until the partial name is given up.
 	lock *os.File
 }
@@ -70,7 +76,9 @@ func standardStream(path string) *os.File {
 	return nil
 }
 
-func createFile(path string) (*file, error) {
+func isStandard(handle *os.File) bool { return handle == os.Stdout || handle == os.Stderr }
+
+func createFile(ctx context.Context, path string) (*file, error) {
 	f := &file{path: path}
 	info, err := os.Stat(path)
 	switch {
@@ -90,6 +98,9 @@ func createFile(path string) (*file, error) {
 	}
 	if err != nil {
 		return nil, f.failure(err)
+	}
+	if f.pipe = openPipe(ctx, f.handle); f.pipe != nil {
+		f.handle = f.pipe.handle
 	}
 	f.Writer = bufio.NewWriterSize(f.handle, 64<<10)
 	return f, nil
@@ -134,7 +145,10 @@ func (f *file) end(ending Ending, complete func() error) (err error) {
 		}
 		err = cmp.Or(err, f.Flush())
 	}
-	if f.handle != os.Stdout && f.handle != os.Stderr {
+	if f.pipe != nil {
+		f.pipe.forget()
+	}
+	if !isStandard(f.handle) {
 		err = cmp.Or(err, f.handle.Close())
 	}
 	if !f.stream && err == nil && ending == Finish {

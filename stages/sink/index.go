@@ -2,6 +2,7 @@ package sink
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -22,19 +23,19 @@ type index struct {
 }
 
 type indexLine struct {
-	FrameFields
+	frameFields
 	File string `json:"file"`
 	Row  int    `json:"row"`
 	// Inferred is given only for a model's outputs.
 	Inferred *bool `json:"inferred,omitempty"`
 }
 
-func createIndex(path string, files []string, j *journal) (*index, error) {
-	lines, err := CreateLines(path)
+func createIndex(ctx context.Context, path string, files []string, j *journal) (*index, error) {
+	lines, err := CreateLines(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	return &index{lines: lines, files: files, endings: map[int]Ending{}, pieces: j.pieces(), kept: lines.file.stream}, nil
+	return &index{lines: lines, files: files, endings: map[int]Ending{}, pieces: j.pieces(ctx), kept: lines.file.stream}, nil
 }
 
 func (x *index) add(file int, line indexLine) (err error) {

@@ -13,7 +13,7 @@ import (
 const scoreDigits, pixelDigits = 4, 1
 
 type inferenceLine struct {
-	FrameFields
+	frameFields
 	Width    int  `json:"width"`
 	Height   int  `json:"height"`
 	Inferred bool `json:"inferred"`
@@ -45,7 +45,7 @@ type arrayFields struct {
 	Data  elements `json:"data"`
 }
 
-func newInferenceLine(fields FrameFields, inference *infer.Inference) inferenceLine {
+func newInferenceLine(fields frameFields, inference *infer.Inference) inferenceLine {
 	size := inference.Frame.Size()
 	return inferenceLine{fields, size.X, size.Y, inference.Inferred, newResultFields(inference.Result)}
 }

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -83,22 +84,22 @@ type Inferences struct {
 }
 
 // CreateInferences fails at once if an output cannot be written. Close must follow.
-func CreateInferences(config InferenceConfig) (n *Inferences, err error) {
+func CreateInferences(ctx context.Context, config InferenceConfig) (n *Inferences, err error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
 	n = &Inferences{config: config, folder: IsFolder(config.Path)}
 	if config.HoldsArrays() {
-		if n.rows, err = createRowWriter(config.Path, config.format(), config.Index, config.Inputs, config.Settings); err == nil {
+		if n.rows, err = createRowWriter(ctx, config.Path, config.format(), config.Index, config.Inputs, config.Settings); err == nil {
 			n.journal = n.rows.journal
 		}
 	} else {
-		n.lines, err = newPerInput(config.Path, config.Inputs, string(JSONL), CreateLines)
+		n.lines, err = newPerInput(ctx, config.Path, config.Inputs, string(JSONL), CreateLines)
 		n.journal = newJournal(config.Path, string(JSONL), config.Inputs, config.Settings, config.Broker)
 		n.journal.cover(n.lines.allPaths())
 	}
 	if err == nil {
-		n.videos, err = newPerInput(config.Video, config.Inputs, "mp4", createVideoFile)
+		n.videos, err = newPerInput(ctx, config.Video, config.Inputs, "mp4", createVideoFile)
 		n.journal.cover(n.videos.allPaths())
 	}
 	if err != nil {
@@ -109,13 +110,13 @@ func CreateInferences(config InferenceConfig) (n *Inferences, err error) {
 
 // Write adds one result.
 func (n *Inferences) Write(inference *infer.Inference) (err error) {
-	fields, input := Fields(inference.Frame.Stamp), inference.Frame.Input
+	fields, input := fieldsOf(inference.Frame.Stamp), inference.Frame.Input
 	fields.Frames = inference.Frames
 	line := newInferenceLine(fields, inference)
 	n.journal.saw(inference.Frame.Stamp)
 	switch {
 	case n.rows != nil:
-		err = n.writeArrays(input, indexLine{FrameFields: fields, Inferred: &inference.Inferred}, inference.Outputs)
+		err = n.writeArrays(input, indexLine{frameFields: fields, Inferred: &inference.Inferred}, inference.Outputs)
 	case n.folder:
 		err = n.lines.use(input, func(l *Lines) error { return l.Write(line) })
 	default:

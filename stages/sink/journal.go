@@ -2,6 +2,7 @@ package sink
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -79,7 +80,7 @@ func (j *journal) cover(paths []string) {
 }
 
 // pieces keeps each input's lines beside its record, for an output that all inputs share.
-func (j *journal) pieces() *perInput[*Lines] {
+func (j *journal) pieces(ctx context.Context) *perInput[*Lines] {
 	if j == nil {
 		return nil
 	}
@@ -88,7 +89,7 @@ func (j *journal) pieces() *perInput[*Lines] {
 		paths[i] += "l"
 	}
 	j.cover(paths)
-	return inFolder(paths, CreateLines)
+	return inFolder(ctx, paths, CreateLines)
 }
 
 func (j *journal) saw(stamp interop.Stamp) {

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 
@@ -11,16 +12,15 @@ import (
 type Lines struct {
 	file    *file
 	encoder *json.Encoder
-	pipe    *pipe
 }
 
 // CreateLines starts a file, or with the path [Stdout] writes each line out at once.
-func CreateLines(path string) (*Lines, error) {
-	f, err := createFile(path)
+func CreateLines(ctx context.Context, path string) (*Lines, error) {
+	f, err := createFile(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	return &Lines{file: f, encoder: newLineEncoder(f), pipe: pipeOf(f)}, nil
+	return &Lines{file: f, encoder: newLineEncoder(f)}, nil
 }
 
 func newLineEncoder(w io.Writer) *json.Encoder {
@@ -35,8 +35,8 @@ func (l *Lines) Write(value any) error {
 	frame, ok := value.(interface{ live() bool })
 	switch live := ok && frame.live(); {
 	case err != nil:
-	case live && l.pipe != nil:
-		err = l.pipe.keepFresh(l.file.Flush)
+	case live && l.file.pipe != nil:
+		err = l.file.pipe.keepFresh(l.file.Flush)
 	case live || l.file.stream:
 		err = l.file.Flush()
 	}
@@ -46,8 +46,8 @@ func (l *Lines) Write(value any) error {
 // Close ends the output.
 func (l *Lines) Close(ending Ending) error { return l.file.end(ending, nil) }
 
-// FrameFields are those that every line about a frame starts with.
-type FrameFields struct {
+// frameFields are those that every line about a frame starts with.
+type frameFields struct {
 	Source string  `json:"source"`
 	Frame  int     `json:"frame"`
 	Time   float64 `json:"time"`
@@ -62,11 +62,11 @@ type FrameFields struct {
 	Gap      bool    `json:"gap,omitempty"`
 }
 
-func (f FrameFields) live() bool { return f.Received != 0 }
+func (f frameFields) live() bool { return f.Received != 0 }
 
-// Fields returns a frame's fields, with times in seconds.
-func Fields(stamp interop.Stamp) FrameFields {
-	fields := FrameFields{Source: stamp.Source, Frame: stamp.Number, Time: float64(stamp.Time) / 1e9, Timecode: stamp.Timecode}
+// fieldsOf returns a frame's fields, with times in seconds.
+func fieldsOf(stamp interop.Stamp) frameFields {
+	fields := frameFields{Source: stamp.Source, Frame: stamp.Number, Time: float64(stamp.Time) / 1e9, Timecode: stamp.Timecode}
 	if stamp.HasPTS {
 		fields.PTS = new(float64(stamp.PTS) / 1e9)
 	}

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -52,19 +53,19 @@ type Motion struct {
 }
 
 // CreateMotion fails at once if an output cannot be written. Close must follow.
-func CreateMotion(config MotionConfig) (m *Motion, err error) {
+func CreateMotion(ctx context.Context, config MotionConfig) (m *Motion, err error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
 	m = &Motion{side: config.Block.Side(), broker: config.Broker, journal: newJournal(config.Vectors, "npz", config.Inputs, config.Settings, config.Broker)}
-	if m.vectors, err = newPerInput(config.Vectors, config.Inputs, "npz", createVectorFile); err == nil {
-		m.videos, err = newPerInput(config.Video, config.Inputs, "mp4", createVideoFile)
+	if m.vectors, err = newPerInput(ctx, config.Vectors, config.Inputs, "npz", createVectorFile); err == nil {
+		m.videos, err = newPerInput(ctx, config.Video, config.Inputs, "mp4", createVideoFile)
 	}
 	m.journal.cover(m.vectors.allPaths())
 	m.journal.cover(m.videos.allPaths())
 	if err == nil && config.Lines != "" {
-		m.pieces = m.journal.pieces()
-		m.lines, err = CreateLines(config.Lines)
+		m.pieces = m.journal.pieces(ctx)
+		m.lines, err = CreateLines(ctx, config.Lines)
 	}
 	if err != nil {
 		return nil, errors.Join(err, m.Close(Discard))
@@ -86,7 +87,7 @@ func (m *Motion) Write(result *motion.Result, pairs []motion.Pair) (err error) {
 			err = m.pieces.use(pair.Current.Input, func(l *Lines) error { return l.Write(line) })
 		}
 		if err == nil {
-			err = m.broker.send(line.FrameFields, line)
+			err = m.broker.send(line.frameFields, line)
 		}
 	}
 	if err != nil || m.vectors == nil && m.videos == nil {
@@ -160,7 +161,7 @@ func (m *Motion) Close(ending Ending) error {
 }
 
 type motionLine struct {
-	FrameFields
+	frameFields
 	Activity float64      `json:"activity"`
 	Shift    *[2]float64  `json:"shift"`
 	Rotation *float64     `json:"rotation"`
@@ -183,7 +184,7 @@ func rounded(x float64, digits int) float64 {
 func newMotionLine(pair motion.Pair) motionLine {
 	s := pair.Scene
 	line := motionLine{
-		FrameFields: Fields(pair.Current.Stamp), Activity: rounded(s.Activity, 5),
+		frameFields: fieldsOf(pair.Current.Stamp), Activity: rounded(s.Activity, 5),
 		Cut: s.Cut, CutScore: rounded(s.CutScore, 4), Regions: []regionLine{},
 	}
 	if !s.Cut {

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -9,8 +10,13 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
+type (
+	output            interface{ close(Ending) error }
+	creator[F output] func(ctx context.Context, path string) (F, error)
+)
+
 // perInput opens a file for each input when it is first needed. A nil one does nothing.
-type perInput[F interface{ close(Ending) error }] struct {
+type perInput[F output] struct {
 	paths  []string
 	create func(path string) (F, error)
 	open   map[int]F
@@ -18,16 +24,17 @@ type perInput[F interface{ close(Ending) error }] struct {
 	failed map[int]error
 }
 
-func inFolder[F interface{ close(Ending) error }](paths []string, create func(string) (F, error)) *perInput[F] {
-	return &perInput[F]{paths: paths, create: create, open: map[int]F{}, failed: map[int]error{}}
+func inFolder[F output](ctx context.Context, paths []string, create creator[F]) *perInput[F] {
+	createAt := func(path string) (F, error) { return create(ctx, path) }
+	return &perInput[F]{paths: paths, create: createAt, open: map[int]F{}, failed: map[int]error{}}
 }
 
 // newPerInput returns nil for an empty path. It makes the folder, or the one file, so that a bad path fails early.
-func newPerInput[F interface{ close(Ending) error }](path string, inputs []source.Input, extension string, create func(string) (F, error)) (*perInput[F], error) {
+func newPerInput[F output](ctx context.Context, path string, inputs []source.Input, extension string, create creator[F]) (*perInput[F], error) {
 	if path == "" {
 		return nil, nil
 	}
-	p := inFolder(outputPaths(path, inputs, extension), create)
+	p := inFolder(ctx, outputPaths(path, inputs, extension), create)
 	if IsFolder(path) {
 		return p, createFolder(path)
 	}

@@ -30,7 +30,7 @@ func (f *rowFile) add(row []infer.Array, settle bool) (err error) {
 		}
 	}
 	if f.owner.format == PNG {
-		f.sheet.add(sizedBy(f.owner.spec, row[0].Shape), f.rows, row[0].Data)
+		f.sheet.add(sizedBy(*f.owner.spec, row[0].Shape), f.rows, row[0].Data)
 	} else if err == nil {
 		_, err = f.Write(row[0].Data)
 	}

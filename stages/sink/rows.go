@@ -2,6 +2,7 @@ package sink
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,7 +16,7 @@ import (
 type rowWriter struct {
 	format Format
 	// spec made the rows, if they are pictures.
-	spec    convert.Spec
+	spec    *convert.Spec
 	files   *perInput[*rowFile]
 	folder  bool
 	index   *index
@@ -24,17 +25,17 @@ type rowWriter struct {
 	misfits map[int]error
 }
 
-func createRowWriter(path string, format Format, index string, inputs []source.Input, settings Settings) (w *rowWriter, err error) {
+func createRowWriter(ctx context.Context, path string, format Format, index string, inputs []source.Input, settings Settings) (w *rowWriter, err error) {
 	w = &rowWriter{format: format, folder: IsFolder(path), misfits: map[int]error{}, journal: newJournal(path, string(format), inputs, settings, nil)}
-	create := func(path string) (*rowFile, error) {
-		f, err := createFile(path)
+	create := func(ctx context.Context, path string) (*rowFile, error) {
+		f, err := createFile(ctx, path)
 		return &rowFile{file: f, owner: w}, err
 	}
-	if w.files, err = newPerInput(path, inputs, string(format), create); err == nil {
+	if w.files, err = newPerInput(ctx, path, inputs, string(format), create); err == nil {
 		w.journal.cover(w.files.paths)
 	}
 	if err == nil && index != "" {
-		w.index, err = createIndex(index, w.files.paths, w.journal)
+		w.index, err = createIndex(ctx, index, w.files.paths, w.journal)
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.close(Discard))
@@ -64,10 +65,10 @@ func (w *rowWriter) write(input int, line indexLine, row []infer.Array, settle b
 }
 
 func (w *rowWriter) misfit(row, like infer.Array, path string) error {
-	if w.spec.DType == "" {
+	if w.spec == nil {
 		return fmt.Errorf("its output %s has the shape %v, and %s holds %v: give --size, or a folder as the output", row.Name, row.Shape, path, like.Shape)
 	}
-	its, held := sizedBy(w.spec, row.Shape), sizedBy(w.spec, like.Shape)
+	its, held := sizedBy(*w.spec, row.Shape), sizedBy(*w.spec, like.Shape)
 	return fmt.Errorf("it is %dx%d, and %s holds %dx%d: give --size, or a folder as the output", its.Width, its.Height, path, held.Width, held.Height)
 }
 

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,6 +24,8 @@ type TensorConfig struct {
 	Index string
 	// Spec made the tensors.
 	Spec convert.Spec
+	// Reshaped says that a kernel has given the rows a shape of their own, so that only the spec's DType still holds.
+	Reshaped bool
 	// Inputs are those that the frames' stamps refer to.
 	Inputs []source.Input
 	// Settings let a folder be resumed.
@@ -51,6 +54,8 @@ func (c TensorConfig) Validate() error {
 		return err
 	case err != nil:
 		return fmt.Errorf("output %q: want a name that ends in .npy, .safetensors, .png or .raw, a folder that ends in /, or -", c.Path)
+	case format == PNG && c.Reshaped:
+		return errors.New("the kernel gives its output a shape of its own, which a PNG cannot show: write .npy")
 	case format == NPY && c.Spec.DType == interop.BF16:
 		return errors.New("an .npy file cannot hold bf16: write .safetensors")
 	}
@@ -59,20 +64,24 @@ func (c TensorConfig) Validate() error {
 
 // Tensors writes tensors' rows, frames first.
 type Tensors struct {
-	rows *rowWriter
+	rows  *rowWriter
+	dtype interop.DType
 }
 
 // CreateTensors fails at once if the output cannot be written. Close must follow.
-func CreateTensors(config TensorConfig) (*Tensors, error) {
+func CreateTensors(ctx context.Context, config TensorConfig) (*Tensors, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	rows, err := createRowWriter(config.Path, config.format(), config.Index, config.Inputs, config.Settings)
+	rows, err := createRowWriter(ctx, config.Path, config.format(), config.Index, config.Inputs, config.Settings)
 	if err != nil {
 		return nil, err
 	}
-	rows.spec = config.Spec.Resolve(nil)
-	return &Tensors{rows}, nil
+	spec := config.Spec.Resolve(nil)
+	if !config.Reshaped {
+		rows.spec = &spec
+	}
+	return &Tensors{rows, spec.DType}, nil
 }
 
 // sizedBy returns the spec with the size of one of its tensors' rows.
@@ -83,10 +92,17 @@ func sizedBy(spec convert.Spec, row []int) convert.Spec {
 	return spec
 }
 
+func (t *Tensors) fits(shape []int, frames int) bool {
+	if t.rows.spec == nil {
+		return len(shape) > 0 && shape[0] == frames
+	}
+	return len(shape) == 4 && slices.Equal(shape, sizedBy(*t.rows.spec, shape[1:]).Shape(frames))
+}
+
 // Write adds a tensor's rows, which hold the frames with those stamps.
 func (t *Tensors) Write(tensor *interop.Tensor, stamps []interop.Stamp) (err error) {
 	shape := tensor.Shape()
-	if len(shape) != 4 || !slices.Equal(shape, sizedBy(t.rows.spec, shape[1:]).Shape(len(stamps))) || tensor.DType() != t.rows.spec.DType {
+	if !t.fits(shape, len(stamps)) || tensor.DType() != t.dtype {
 		return fmt.Errorf("a %s tensor of shape %v is not %d frames of the output's spec", tensor.DType(), shape, len(stamps))
 	}
 	data, err := tensor.Map(interop.Read)
@@ -96,10 +112,10 @@ func (t *Tensors) Write(tensor *interop.Tensor, stamps []interop.Stamp) (err err
 	defer func() { err = cmp.Or(err, tensor.Unmap()) }()
 	rowBytes := len(data) / len(stamps)
 	for i, stamp := range stamps {
-		row := []infer.Array{{Name: "frames", DType: t.rows.spec.DType, Shape: shape[1:], Data: data[i*rowBytes:][:rowBytes]}}
+		row := []infer.Array{{Name: "frames", DType: t.dtype, Shape: shape[1:], Data: data[i*rowBytes:][:rowBytes]}}
 		t.rows.journal.saw(stamp)
 		endsRun := i+1 == len(stamps) || stamps[i+1].Input != stamp.Input
-		if err := t.rows.write(stamp.Input, indexLine{FrameFields: Fields(stamp)}, row, endsRun); err != nil {
+		if err := t.rows.write(stamp.Input, indexLine{frameFields: fieldsOf(stamp)}, row, endsRun); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package sink
 import (
 	"archive/zip"
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -24,8 +25,8 @@ type vectorFile struct {
 	shape          []int
 }
 
-func createVectorFile(path string) (*vectorFile, error) {
-	f, err := createFile(path)
+func createVectorFile(ctx context.Context, path string) (*vectorFile, error) {
+	f, err := createFile(ctx, path)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"cmp"
+	"context"
 	"image"
 	"time"
 
@@ -26,8 +27,8 @@ type videoFile struct {
 	first *image.RGBA
 }
 
-func createVideoFile(path string) (*videoFile, error) {
-	f, err := createFile(path)
+func createVideoFile(ctx context.Context, path string) (*videoFile, error) {
+	f, err := createFile(ctx, path)
 	if err != nil {
 		return nil, err
 	}

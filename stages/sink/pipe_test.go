@@ -1,0 +1,88 @@
+package sink
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+// linesIntoPipe writes a burst of live lines, as a job does on starting, and then one each 10 ms that it is let.
+func linesIntoPipe(t *testing.T, burst, total int) (out *os.File, done <-chan struct{}) {
+	out, in, err := os.Pipe()
+	require.NoError(t, err)
+	lines, err := CreateLines(t.Context(), fmt.Sprint("/proc/self/fd/", in.Fd()))
+	require.NoError(t, err)
+	require.NoError(t, in.Close())
+	write := func() error { return lines.Write(fieldsOf(interop.Stamp{Received: time.Now()})) }
+	for range burst {
+		require.NoError(t, write())
+	}
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		for n := burst; n < total && write() == nil; n++ {
+			time.Sleep(10 * time.Millisecond)
+		}
+		_ = lines.Close(Finish)
+	}()
+	t.Cleanup(func() {
+		_ = out.Close() // the test may have
+		<-ended
+	})
+	return out, ended
+}
+
+func TestLiveASlowReaderCatchesUpAfterABurst(t *testing.T) {
+	t.Parallel()
+	for name, reader := range map[string]func(io.Reader) io.Reader{
+		"with a buffer, as Python reads":  func(r io.Reader) io.Reader { return r },
+		"byte by byte, as the shell does": iotest.OneByteReader,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const burst, pace = 12, 200 * time.Millisecond // longer, in all, than the first patience
+			out, _ := linesIntoPipe(t, burst, 1e6)
+			lines := bufio.NewScanner(reader(out))
+			var line frameFields
+			for range burst + 8 {
+				time.Sleep(pace)
+				require.True(t, lines.Scan())
+				require.NoError(t, json.Unmarshal(lines.Bytes(), &line))
+			}
+			assert.Less(t, time.Since(time.UnixMicro(int64(line.Received*1e6))), 4*pace)
+		})
+	}
+}
+
+func TestLiveAReaderThatWaitsForTheEndGetsIt(t *testing.T) {
+	t.Parallel()
+	out, done := linesIntoPipe(t, 1, 5)
+	<-done
+	count := 0
+	for lines := bufio.NewScanner(out); lines.Scan(); {
+		count++
+	}
+	assert.Equal(t, 5, count)
+}
+
+func TestLiveAReaderThatLeavesIsNotWaitedFor(t *testing.T) {
+	t.Parallel()
+	out, done := linesIntoPipe(t, 1, 1e6)
+	time.Sleep(10 * pipeLag)
+	require.NoError(t, out.Close())
+	select {
+	case <-done:
+	case <-time.After(firstPatience / 2):
+		t.Error("the writer still waits")
+	}
+}
