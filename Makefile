@@ -2,6 +2,7 @@ DEPS := $(CURDIR)/.deps
 TOOLS := $(DEPS)/tools
 PYTHON := $(DEPS)/python
 PACKING := $(DEPS)/packing
+ARCHIVE := dist/vidinfer-linux-$(shell uname -m).tar.gz
 
 export CGO_ENABLED := 1
 export PKG_CONFIG := $(DEPS)/bin/pkg-config
@@ -11,7 +12,7 @@ export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$
 	-Wl,-rpath,$(DEPS)/onnxruntime-cuda/lib -Wl,-rpath,$(DEPS)/onnxruntime/lib
 export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
-.PHONY: packing dist bench python wheel python-tools test-python build setup setup-cuda tools servers demo test test-kernels test-intel test-oclgrind fuzz lint generate env clean
+.PHONY: packing dist bench python wheel python-tools test-python build setup setup-cuda tools servers demo test test-install test-kernels test-intel test-oclgrind fuzz lint generate env clean
 
 build: setup
 	go build -o bin/vidinfer ./cmd/vidinfer
@@ -29,7 +30,7 @@ packing: setup
 dist: build packing
 	$(PACKING)/bin/python scripts/bundle.py bin/vidinfer dist/vidinfer bin
 	cp -r README.md LICENSE docs dist/vidinfer/
-	tar -czf dist/vidinfer-linux-$$(uname -m).tar.gz -C dist vidinfer
+	tar -czf $(ARCHIVE) --owner=0 --group=0 -C dist vidinfer
 	rm -r dist/vidinfer
 
 # The Python package's libraries, in place. With them, PYTHONPATH=python imports the package from the checkout.
@@ -60,6 +61,10 @@ demo: build
 test: servers
 	go test -race -skip '^TestLive' ./...
 	go test -race -run '^TestLive' -p 1 -parallel 6 . ./stages/sink ./cmd/vidinfer
+
+# The archive, go install and go get, as users meet them.
+test-install: dist
+	VIDINFER_TEST_ARCHIVE=$(abspath $(ARCHIVE)) go test -count=1 ./internal/testinstall
 
 servers: setup
 	@scripts/conda-prefix $(DEPS)/servers mediamtx=1.17.1

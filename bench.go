@@ -36,18 +36,18 @@ type Speed struct {
 	Downloaded int64 `json:"downloaded_bytes"`
 }
 
-// Bench measures decoding, conversion, and both together, on inputs that it reads more than once. Inputs that fail
+// BenchTensors measures decoding, conversion, and both together, on inputs that it reads more than once. Inputs that fail
 // are left out, and Config.OnDone hears of every input once.
-func Bench(ctx context.Context, inputs []source.Input, spec convert.Spec, config Config) ([]Speed, error) {
+func BenchTensors(ctx context.Context, inputs []source.Input, spec convert.Spec, config Config) ([]Speed, error) {
 	return bench(ctx, inputs, config, openTensors(inputs, spec), "tensor", stageAlone[Batch]("convert"))
 }
 
-// BenchMotion is [Bench] for the job of [Motion].
+// BenchMotion is [BenchTensors] for the job of [Motion].
 func BenchMotion(ctx context.Context, inputs []source.Input, search motion.Config, config Config) ([]Speed, error) {
 	return bench(ctx, inputs, config, openMotion(inputs, search), "motion", stageAlone[MotionBatch]("search"))
 }
 
-// BenchInfer is [Bench] for the job of [Infer]. The stage that is measured alone is the first model's engine.
+// BenchInfer is [BenchTensors] for the job of [Infer]. The stage that is measured alone is the first model's engine.
 func BenchInfer(ctx context.Context, inputs []source.Input, task Task, config Config) ([]Speed, error) {
 	var m *models
 	open := func(config Config) (j *job, build func() (stage[infer.Inference], error), err error) {

@@ -55,7 +55,7 @@ func openWorkers[B any](config Config, open opener[B]) (workers []worker[B], err
 	}
 	named := strings.Split(config.Device, ",")
 	switch {
-	case config.On != nil:
+	case config.OwnDevice != nil:
 		named = named[:1]
 	case len(named) > 1 && config.Roster != nil:
 		return nil, errors.New("a roster serves one device")
@@ -68,7 +68,7 @@ func openWorkers[B any](config Config, open opener[B]) (workers []worker[B], err
 		}
 	}
 	first := workers[0].job
-	if config.On == nil && config.Roster == nil && (config.Device == "" || config.Device == "auto") {
+	if config.OwnDevice == nil && config.Roster == nil && (config.Device == "" || config.Device == "auto") {
 		for _, name := range first.siblings() {
 			if err := add(name, true); err != nil {
 				first.skipped = append(first.skipped, fmt.Sprintf("%s is not used: %v", name, err))

@@ -19,7 +19,7 @@ func TestOtherGPUsJoinWhereThereIsWorkEnough(t *testing.T) {
 	require.NoError(t, os.WriteFile(long, nil, 0o644))
 	require.NoError(t, os.Truncate(long, 1<<30))
 	joining := func(count int, path string) []string {
-		return siblingsAmong(gpus, "cuda:0", Files(slices.Repeat([]string{path}, count)...))
+		return siblingsAmong(gpus, "cuda:0", Inputs(slices.Repeat([]string{path}, count)...))
 	}
 	assert.Empty(t, joining(10, short))
 	assert.Equal(t, []string{"cuda:2"}, joining(2, long))

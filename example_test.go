@@ -12,7 +12,7 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
-// video is four seconds of grey, at 25 frames a second. A real program would use vidinfer.Files("clip.mp4").
+// video is four seconds of grey, at 25 frames a second. A real program would use vidinfer.Inputs("clip.mp4").
 func video() []source.Input {
 	frame := append([]byte("FRAME\n"), bytes.Repeat([]byte{126}, 64*36)...)
 	data := append([]byte("YUV4MPEG2 W64 H36 F25:1 Cmono\n"), bytes.Repeat(frame, 100)...)

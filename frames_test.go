@@ -58,7 +58,7 @@ var oneLevel = convert.Spec{Width: 1, Height: 1, Channels: convert.Gray, DType: 
 
 func TestOwnFramesAreAwaitedSelectedAndGivenBack(t *testing.T) {
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
-		camera, config := &producer{count: 30}, vidinfer.Config{On: device, Batch: 4}
+		camera, config := &producer{count: 30}, vidinfer.Config{OwnDevice: device, Batch: 4}
 		config.Source.FPS = 2
 		var levels []float32
 		for batch, err := range vidinfer.Tensors(t.Context(), camera.inputs(), oneLevel, config) {

@@ -34,7 +34,7 @@ func requireSameAsSoftware(t *testing.T, path string, device *interop.Device, se
 	if want.reports[0].Status == vidinfer.Failed {
 		t.Skip("software cannot decode it either: ", want.reports[0].Err)
 	}
-	config.On, config.Source.Decoder = device, source.Auto
+	config.OwnDevice, config.Source.Decoder = device, source.Auto
 	got := collect(t, config, path)
 	require.Equal(t, want.stamps[0], got.stamps[0], "%v", got.reports[0])
 	// Only the newer codecs define their pictures to the bit.
@@ -77,7 +77,7 @@ func TestManyDecodersGiveWhatOneDoes(t *testing.T) {
 	eachNVIDIADevice(t, func(t *testing.T, device *interop.Device, _ string) {
 		clips := testclip.Awkward(t)
 		checksum := func(rows [][]byte) uint32 { return crc32.ChecksumIEEE(slices.Concat(rows...)) }
-		config := vidinfer.Config{On: device, Source: source.Config{Decoder: source.NVDEC}}
+		config := vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: source.NVDEC}}
 		for _, name := range []string{"open.mp4", "hevc.mp4", "vp9.webm"} {
 			alone := checksum(collect(t, config, clips[name]).rows[0])
 			together := collect(t, config, slices.Repeat([]string{clips[name]}, 14)...)
@@ -98,11 +98,11 @@ func TestStreamsThatNVDECRefuses(t *testing.T) {
 		assert.Equal(t, "software → upload → "+device.Name(), route.String())
 
 		accepted := testclip.Awkward(t)["closed.mp4"]
-		mixed := collect(t, vidinfer.Config{On: device}, refused, accepted)
-		assert.Equal(t, collect(t, vidinfer.Config{On: device}, refused).rows[0], mixed.rows[0])
-		assert.Equal(t, collect(t, vidinfer.Config{On: device}, accepted).rows[0], mixed.rows[1])
+		mixed := collect(t, vidinfer.Config{OwnDevice: device}, refused, accepted)
+		assert.Equal(t, collect(t, vidinfer.Config{OwnDevice: device}, refused).rows[0], mixed.rows[0])
+		assert.Equal(t, collect(t, vidinfer.Config{OwnDevice: device}, accepted).rows[0], mixed.rows[1])
 
-		named := collect(t, vidinfer.Config{On: device, Source: source.Config{Decoder: source.NVDEC}}, refused)
+		named := collect(t, vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: source.NVDEC}}, refused)
 		assert.ErrorContains(t, named.reports[0].Err, "nvdec")
 	})
 }
@@ -118,7 +118,7 @@ func TestNVDECFeedsACPUDevice(t *testing.T) {
 func TestMotionFromNVDECIsThatFromSoftware(t *testing.T) {
 	fields := func(t *testing.T, path string, config vidinfer.Config) (costs []float32, scenes []motion.Scene) {
 		config.Source.Limit = 12
-		for batch, err := range vidinfer.Motion(t.Context(), vidinfer.Files(path), motion.Config{}, config) {
+		for batch, err := range vidinfer.Motion(t.Context(), vidinfer.Inputs(path), motion.Config{}, config) {
 			require.NoError(t, err)
 			values, err := batch.Result.Costs.Float32s()
 			require.NoError(t, err)
@@ -133,7 +133,7 @@ func TestMotionFromNVDECIsThatFromSoftware(t *testing.T) {
 		clips := testclip.Awkward(t)
 		for _, name := range []string{"closed.mp4", "cropped.h264", "hevc10.mkv", "interlaced.mp4"} {
 			wantCosts, wantScenes := fields(t, clips[name], vidinfer.Config{Device: "go"})
-			costs, scenes := fields(t, clips[name], vidinfer.Config{On: device, Source: source.Config{Decoder: source.NVDEC}})
+			costs, scenes := fields(t, clips[name], vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: source.NVDEC}})
 			require.Equal(t, wantCosts, costs, name)
 			require.Equal(t, wantScenes, scenes, name)
 		}
@@ -150,8 +150,8 @@ func TestSplitFilesAndReusedDecoders(t *testing.T) {
 	paths = append(paths, clips["edit_list.mp4"], clips["hevc10.mkv"], clips["open.mkv"], clips["size_change.ts"], clips["closed.mp4"])
 	device := devicetest.Open(t, "cuda")
 	for _, selection := range []source.Selection{{}, {Every: 7}} {
-		want := collect(t, vidinfer.Config{On: device, Source: source.Config{Selection: selection, Decoder: source.Software}}, paths...)
-		got := collect(t, vidinfer.Config{On: device, Jobs: 1, Source: source.Config{Selection: selection, Decoder: source.NVDEC}}, paths...)
+		want := collect(t, vidinfer.Config{OwnDevice: device, Source: source.Config{Selection: selection, Decoder: source.Software}}, paths...)
+		got := collect(t, vidinfer.Config{OwnDevice: device, Jobs: 1, Source: source.Config{Selection: selection, Decoder: source.NVDEC}}, paths...)
 		for input, path := range paths {
 			require.Equal(t, want.stamps[input], got.stamps[input], path)
 			require.Equal(t, want.reports[input].Status, got.reports[input].Status, path)
@@ -170,16 +170,16 @@ func TestSpareCoresChangeNoBit(t *testing.T) {
 		paths = append(paths, clips[name], testclip.Make(t, "long.mp4", "-stream_loop 5 -i {} -c copy", clips[name]))
 	}
 	device := devicetest.Open(t, "cuda")
-	want := collectSpec(t, spec, vidinfer.Config{On: device, Source: source.Config{Decoder: source.NVDEC}}, paths...)
+	want := collectSpec(t, spec, vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: source.NVDEC}}, paths...)
 	for _, decoder := range []source.Decoder{source.Software, source.Auto} {
 		counts, helped := map[int]int{}, 0
-		config := vidinfer.Config{On: device, Source: source.Config{Decoder: decoder}, OnDone: func(r vidinfer.Report) {
+		config := vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: decoder}, OnDone: func(r vidinfer.Report) {
 			assert.Equal(t, want.reports[r.Input%len(paths)].Frames, counts[r.Input])
 			if r.Route.SpareCores {
 				helped++
 			}
 		}}
-		for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Files(slices.Repeat(paths, 3)...), spec, config) {
+		for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Inputs(slices.Repeat(paths, 3)...), spec, config) {
 			require.NoError(t, err)
 			data, err := batch.Tensor.Map(interop.Read)
 			require.NoError(t, err)

@@ -41,7 +41,7 @@ func collectSpec(t *testing.T, spec convert.Spec, config vidinfer.Config, paths 
 		require.Len(t, c.rows[r.Input], r.Frames, "a report came before its last frame")
 		c.reports[r.Input] = r
 	}
-	for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Files(paths...), spec, config) {
+	for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Inputs(paths...), spec, config) {
 		if _, ok := errors.AsType[*vidinfer.InputError](err); ok {
 			continue
 		}

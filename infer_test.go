@@ -41,7 +41,7 @@ func inferAll(t *testing.T, task vidinfer.Task, config vidinfer.Config, paths ..
 	t.Helper()
 	all, ended := map[int][]seen{}, map[int]bool{}
 	config.OnDone = func(r vidinfer.Report) { ended[r.Input] = true }
-	for inference, err := range vidinfer.Infer(t.Context(), vidinfer.Files(paths...), task, config) {
+	for inference, err := range vidinfer.Infer(t.Context(), vidinfer.Inputs(paths...), task, config) {
 		require.NoError(t, err)
 		require.NoError(t, inference.Frame.Validate())
 		require.False(t, ended[inference.Frame.Input], "a report came before its last result")
@@ -133,9 +133,9 @@ func TestGate(t *testing.T) {
 func TestThenSeesEachBoxAlone(t *testing.T) {
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
 		task := vidinfer.Task{
-			Model: open(t, tm.Spotter(1, 160).Save(t)), Then: open(t, tm.Means("colour", -1, 3, 8, 8).Save(t)), ThenOptions: infer.Config{Head: infer.Raw},
+			Model: open(t, tm.Spotter(1, 160).Save(t)), Then: open(t, tm.Means("colour", -1, 3, 8, 8).Save(t)), ThenConfig: infer.Config{Head: infer.Raw},
 		}
-		config := vidinfer.Config{On: device, Batch: 5}
+		config := vidinfer.Config{OwnDevice: device, Batch: 5}
 		config.Source.Every = 9
 		for _, r := range inferAll(t, task, config, walking(t))[0] {
 			colour := r.Detections[0].Then.Outputs[0]
@@ -152,7 +152,7 @@ func TestClips(t *testing.T) {
 	for step, want := range map[int][][]int{
 		0: {{0, 2, 4}, {6, 8, 10}, {12, 12, 12}}, 2: {{0, 2, 4}, {4, 6, 8}, {8, 10, 12}}, 5: {{0, 2, 4}, {10, 12, 12}}, 9: {{0, 2, 4}},
 	} {
-		task := vidinfer.Task{Model: model, Options: infer.Config{Head: infer.Raw, Clip: 3}, ClipStep: step}
+		task := vidinfer.Task{Model: model, Config: infer.Config{Head: infer.Raw, Clip: 3}, ClipStep: step}
 		for _, results := range inferAll(t, task, config, clip, clip) {
 			require.Len(t, results, len(want))
 			for i, r := range results {
@@ -182,11 +182,11 @@ func (f *flaky) Run(*interop.Tensor) ([]infer.Array, error) {
 }
 
 func TestInferLeavesNothingBehindHoweverItEnds(t *testing.T) {
-	spotter, inputs := open(t, tm.Spotter(1, 160).Save(t)), vidinfer.Files(walking(t), walking(t))
-	config := vidinfer.Config{On: devicetest.Open(t, "auto")}
+	spotter, inputs := open(t, tm.Spotter(1, 160).Save(t)), vidinfer.Inputs(walking(t), walking(t))
+	config := vidinfer.Config{OwnDevice: devicetest.Open(t, "auto")}
 	for _, task := range []vidinfer.Task{
 		{Model: spotter, Then: spotter, Gate: true},
-		{Model: open(t, tm.Identity(tm.U8, 1, 4, 8, 8, 3).Save(t)), Options: infer.Config{Head: infer.Raw}, ClipStep: 1},
+		{Model: open(t, tm.Identity(tm.U8, 1, 4, 8, 8, 3).Save(t)), Config: infer.Config{Head: infer.Raw}, ClipStep: 1},
 	} {
 		for range vidinfer.Infer(t.Context(), inputs, task, config) {
 			break
@@ -203,7 +203,7 @@ func TestInferLeavesNothingBehindHoweverItEnds(t *testing.T) {
 	engine, results := new(flaky), 0
 	engine.left.Store(30)
 	var last error
-	for _, last = range vidinfer.Infer(t.Context(), inputs, vidinfer.Task{Model: spotter, On: engine}, config) {
+	for _, last = range vidinfer.Infer(t.Context(), inputs, vidinfer.Task{Model: spotter, OwnEngine: engine}, config) {
 		results++
 	}
 	assert.ErrorIs(t, last, errFlaky)
@@ -222,7 +222,7 @@ func TestAnUnsuitableModelFailsBeforeAnyInputIsOpened(t *testing.T) {
 		"no model":            {},
 	} {
 		var errs []error
-		for _, err := range vidinfer.Infer(t.Context(), vidinfer.Files(walking(t)), task, config) {
+		for _, err := range vidinfer.Infer(t.Context(), vidinfer.Inputs(walking(t)), task, config) {
 			errs = append(errs, err)
 		}
 		require.Len(t, errs, 1)
@@ -233,7 +233,7 @@ func TestAnUnsuitableModelFailsBeforeAnyInputIsOpened(t *testing.T) {
 // Each engine and device must find what ONNX Runtime finds on the CPU, with no pixels on the host where it is a GPU.
 func TestRealModelsAgreeOnEveryEngine(t *testing.T) {
 	for model, clip := range map[string]string{"yolox_nano": "bottles_untagged.mp4", "yunet_n_dynamic": "webcam_person_fullrange.mkv"} {
-		task := vidinfer.Task{Model: open(t, tm.Corpus(t, "models/"+model+".onnx")), Options: infer.Config{Threshold: new(0.7)}}
+		task := vidinfer.Task{Model: open(t, tm.Corpus(t, "models/"+model+".onnx")), Config: infer.Config{Threshold: new(0.7)}}
 		config, clip := vidinfer.Config{}, tm.Corpus(t, "clips/"+clip)
 		config.Source.Frames = []int{10, 11, 12}
 		task.Engine = engines.Config{Name: "onnxruntime", Device: "cpu"}

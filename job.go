@@ -45,7 +45,7 @@ func newJob(inputs []source.Input, config Config, invalid error) (*job, error) {
 
 // newJobOn takes ownership of the device. If that is nil, the config chooses.
 func newJobOn(device *interop.Device, inputs []source.Input, config Config) (_ *job, err error) {
-	j := &job{Config: config, inputs: inputs, device: cmp.Or(config.On, device)}
+	j := &job{Config: config, inputs: inputs, device: cmp.Or(config.OwnDevice, device)}
 	switch {
 	case j.device == nil:
 		if j.device, j.skipped, err = discover.Open(config.Device); err != nil {
@@ -90,7 +90,7 @@ func (j *job) close() {
 	if j.opener != nil {
 		j.opener.Close()
 	}
-	if j.On == nil {
+	if j.OwnDevice == nil {
 		j.device.Close()
 	}
 }

@@ -21,7 +21,7 @@ func FilteredTensors(ctx context.Context, inputs []source.Input, spec convert.Sp
 	return runJob(ctx, config, func(config Config) (j *job, build func() (stage[Batch], error), err error) {
 		var skipped []string
 		switch kind, _, _ := strings.Cut(config.Device, ":"); {
-		case config.On != nil:
+		case config.OwnDevice != nil:
 		case config.Device == "" || config.Device == "auto":
 			config.Device, skipped = string(interop.OpenCL), []string{"cuda: users' kernels need an OpenCL compiler"}
 		case kind == string(interop.CUDA) || kind == string(interop.Go):

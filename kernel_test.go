@@ -27,7 +27,7 @@ func TestAKernelFiltersEveryTensorOnOpenCL(t *testing.T) {
 		route source.Route
 	)
 	config.Device, config.OnDone = "auto", func(r vidinfer.Report) { route = r.Route }
-	for batch, err := range vidinfer.FilteredTensors(t.Context(), vidinfer.Files(clip), small, invert, config) {
+	for batch, err := range vidinfer.FilteredTensors(t.Context(), vidinfer.Inputs(clip), small, invert, config) {
 		require.NoError(t, err)
 		data, err := batch.Tensor.Map(interop.Read)
 		require.NoError(t, err)
@@ -41,8 +41,8 @@ func TestAKernelFiltersEveryTensorOnOpenCL(t *testing.T) {
 }
 
 func TestLeavingAFilteredLoopReleasesEverything(t *testing.T) {
-	config := vidinfer.Config{Batch: 2, On: devicetest.Open(t, "opencl")}
-	for batch, err := range vidinfer.FilteredTensors(t.Context(), vidinfer.Files(testclip.Awkward(t)["closed.mp4"]), small, invert, config) {
+	config := vidinfer.Config{Batch: 2, OwnDevice: devicetest.Open(t, "opencl")}
+	for batch, err := range vidinfer.FilteredTensors(t.Context(), vidinfer.Inputs(testclip.Awkward(t)["closed.mp4"]), small, invert, config) {
 		require.NoError(t, err)
 		if batch.Rows[0].Number > 4 {
 			break
@@ -53,13 +53,13 @@ func TestLeavingAFilteredLoopReleasesEverything(t *testing.T) {
 func TestAKernelFailsBeforeAnyInputIsOpened(t *testing.T) {
 	failure := func(filter kernel.Source, config vidinfer.Config) (last error) {
 		config.OnOpen = func(int, source.Info) { t.Error("an input was opened") }
-		for _, err := range vidinfer.FilteredTensors(t.Context(), vidinfer.Files(testclip.Awkward(t)["closed.mp4"]), small, filter, config) {
+		for _, err := range vidinfer.FilteredTensors(t.Context(), vidinfer.Inputs(testclip.Awkward(t)["closed.mp4"]), small, filter, config) {
 			last = err
 		}
 		return last
 	}
 	assert.ErrorContains(t, failure(kernel.Source{Text: "\nnonsense"}, vidinfer.Config{}), "kernel.cl:2:")
-	for _, config := range []vidinfer.Config{{Device: "go"}, {Device: "cuda:0"}, {On: devicetest.Open(t, "go")}} {
+	for _, config := range []vidinfer.Config{{Device: "go"}, {Device: "cuda:0"}, {OwnDevice: devicetest.Open(t, "go")}} {
 		assert.ErrorIs(t, failure(invert, config), kernel.ErrNeedsOpenCL)
 	}
 }

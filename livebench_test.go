@@ -39,12 +39,12 @@ func BenchmarkLiveLatency(b *testing.B) {
 		"-filter_complex overlay -frames:v 100 -c:v libx264 -preset veryfast -b:v 2M -g 50 -bf 0")
 	media := startMedia(b)
 	media.Publish("cam", clip)
-	url, config := "rtsp://"+media.RTSP+"/cam", vidinfer.Config{On: devicetest.Open(b, "auto")}
+	url, config := "rtsp://"+media.RTSP+"/cam", vidinfer.Config{OwnDevice: devicetest.Open(b, "auto")}
 	config.Source.Limit = startUp + frames
 
 	b.Run("vidinfer", func(b *testing.B) {
 		var delays []time.Duration
-		for batch, err := range vidinfer.Tensors(b.Context(), vidinfer.Files(url), convert.Spec{Width: side, Height: side}, config) {
+		for batch, err := range vidinfer.Tensors(b.Context(), vidinfer.Inputs(url), convert.Spec{Width: side, Height: side}, config) {
 			require.NoError(b, err)
 			for _, row := range batch.Rows {
 				delays = append(delays, time.Since(row.Received))
@@ -74,7 +74,7 @@ func BenchmarkLiveLatency(b *testing.B) {
 		arrivals := map[int64][]time.Time{}
 		corner := convert.Spec{Width: 1, Height: 1, Channels: convert.Gray}
 		config.Source.ROI.Max.X, config.Source.ROI.Max.Y = 32, 32
-		for batch, err := range vidinfer.Tensors(ctx, vidinfer.Files(url), corner, config) {
+		for batch, err := range vidinfer.Tensors(ctx, vidinfer.Inputs(url), corner, config) {
 			require.NoError(b, err)
 			levels, err := batch.Tensor.Float32s()
 			require.NoError(b, err)
@@ -101,8 +101,8 @@ func BenchmarkLiveLatency(b *testing.B) {
 // measures 20 s, from 3 s after the last has started.
 func BenchmarkLiveSources(b *testing.B) {
 	const cameras, settling, length = 128, 3 * time.Second, 20 * time.Second
-	config := vidinfer.Config{On: devicetest.Open(b, "cuda"), Source: source.Config{Live: new(true), Decoder: source.NVDEC}}
-	inputs := slices.Repeat(vidinfer.Files(os.Getenv("VIDINFER_BENCH_CAMERA")), cameras)
+	config := vidinfer.Config{OwnDevice: devicetest.Open(b, "cuda"), Source: source.Config{Live: new(true), Decoder: source.NVDEC}}
+	inputs := slices.Repeat(vidinfer.Inputs(os.Getenv("VIDINFER_BENCH_CAMERA")), cameras)
 	spec := convert.Spec{Width: 640, Height: 640, Fit: convert.Letterbox, DType: interop.F16}
 	type usage struct{ deviceMB, hostMB, seconds float64 }
 	use := func() usage {

@@ -60,7 +60,7 @@ func (r liveRow) size() image.Point { return r.Geometry.Picture.Size() }
 func startJob(t *testing.T, config vidinfer.Config, pause time.Duration, paths ...string) *liveJob {
 	ctx, cancel := context.WithCancel(t.Context())
 	j := &liveJob{t: t, cancel: cancel, ended: make(chan struct{})}
-	config.On = devicetest.Open(t, "auto")
+	config.OwnDevice = devicetest.Open(t, "auto")
 	config.OnDone = func(r vidinfer.Report) { j.locked(func() { j.reports = append(j.reports, r) }) }
 	config.OnChange = func(c vidinfer.Change) {
 		if c.Fault != nil {
@@ -69,7 +69,7 @@ func startJob(t *testing.T, config vidinfer.Config, pause time.Duration, paths .
 	}
 	go func() {
 		defer close(j.ended)
-		for batch, err := range vidinfer.Tensors(ctx, source.Expand(paths...), small, config) {
+		for batch, err := range vidinfer.Tensors(ctx, source.Inputs(paths...), small, config) {
 			if err != nil {
 				_, isInputs := errors.AsType[*vidinfer.InputError](err)
 				assert.True(t, isInputs || errors.Is(err, context.Canceled), err)

@@ -28,7 +28,7 @@ type models struct {
 // loadModels leaves their closing to the job.
 func loadModels(engine infer.Engine, j *job, task Task) (m *models, err error) {
 	m = &models{Task: task, device: j.device, threshold: infer.DefaultThreshold}
-	options := task.Options
+	options := task.Config
 	if options.Threshold != nil {
 		m.threshold = *options.Threshold
 	}
@@ -49,8 +49,8 @@ func loadModels(engine infer.Engine, j *job, task Task) (m *models, err error) {
 	if task.Then == nil {
 		return m, nil
 	}
-	task.ThenOptions.Crops = true
-	if m.second, err = infer.New(engine, j.device, task.Then, task.ThenOptions); err != nil {
+	task.ThenConfig.Crops = true
+	if m.second, err = infer.New(engine, j.device, task.Then, task.ThenConfig); err != nil {
 		return nil, err
 	}
 	if j.cleanup = append(j.cleanup, m.second.Close); m.second.Plan().Spec.Clip > 0 {

@@ -19,18 +19,19 @@ import (
 
 // Task says what [Infer] does with frames. Only Model is needed.
 type Task struct {
-	Model   *infer.Model
-	Options infer.Config
+	Model  *infer.Model
+	Config infer.Config
 	// ClipStep is the selected frames from the start of one clip to the next. The default is a clip's length.
 	ClipStep int
 
 	// Then, if set, runs on each of Model's boxes, cut from the full-size frame.
-	Then        *infer.Model
-	ThenOptions infer.Config
+	Then       *infer.Model
+	ThenConfig infer.Config
 
-	// Engine narrows the choice among those built in. On, if set, is used in place of them.
-	Engine engines.Config
-	On     infer.Engine
+	// Engine narrows the choice among those built in. OwnEngine, if set, is used in place of them. If it has the
+	// OpenDevice of an [engines.Engine], tensors are made on that device.
+	Engine    engines.Config
+	OwnEngine infer.Engine
 
 	// Track numbers the detections.
 	Track bool
@@ -58,13 +59,13 @@ func (t Task) Validate() error {
 		return errors.New("a clip step or a maximum age cannot be negative")
 	case t.MaxAge > 0 && !t.Gate:
 		return errors.New("a maximum age needs the gate")
-	case t.ThenOptions.Clip > 0:
+	case t.ThenConfig.Clip > 0:
 		return errors.New("a second model takes single pictures, not clips")
 	}
-	if err := t.ThenOptions.Validate(); err != nil {
+	if err := t.ThenConfig.Validate(); err != nil {
 		return fmt.Errorf("for the second model: %w", err)
 	}
-	return cmp.Or(t.Options.Validate(), t.Engine.Validate())
+	return cmp.Or(t.Config.Validate(), t.Engine.Validate())
 }
 
 // Infer decodes the inputs and yields what a model finds in each selected frame, or clip. Inputs may interleave, each
@@ -86,11 +87,11 @@ func loadTask(inputs []source.Input, task Task, config Config) (*models, *job, e
 	if task.Model == nil {
 		return nil, nil, errors.New("the task has no model")
 	}
-	if task.On != nil {
-		return loadOn(task.On, nil, inputs, task, config)
+	if task.OwnEngine != nil {
+		return loadOn(task.OwnEngine, nil, inputs, task, config)
 	}
 	if ordinal, isCUDA := strings.CutPrefix(config.Device, "cuda:"); isCUDA {
-		task.Engine.CUDA, _ = strconv.Atoi(ordinal) // opening the device reports a bad one
+		task.Engine.DefaultGPU, _ = strconv.Atoi(ordinal) // opening the device reports a bad one
 	}
 	var (
 		reasons []string
@@ -133,7 +134,7 @@ func loadOn(engine infer.Engine, reasons []string, inputs []source.Input, task T
 	if loaded.Engine, loaded.EngineDevice = engine.Name(); m.second != nil {
 		loaded.Then = m.second.Plan()
 	}
-	j.tied = j.device.Kind() != interop.CUDA || !loaded.Model.InPlace || task.On != nil || strings.Contains(task.Engine.Device, ":")
+	j.tied = j.device.Kind() != interop.CUDA || !loaded.Model.InPlace || task.OwnEngine != nil || strings.Contains(task.Engine.Device, ":")
 	if !loaded.Model.InPlace && (!j.device.IsCPU() || loaded.EngineDevice != "cpu") {
 		loaded.Reasons = append(loaded.Reasons, fmt.Sprintf("tensors pass through the host, from %s to %s", j.device.Name(), engineName(engine)))
 	}
@@ -148,7 +149,7 @@ func engineDevice(engine infer.Engine, config Config) (*interop.Device, error) {
 	opener, hasOne := engine.(interface {
 		OpenDevice() (*interop.Device, error)
 	})
-	if !hasOne || config.On != nil {
+	if !hasOne || config.OwnDevice != nil {
 		return nil, nil
 	}
 	device, err := opener.OpenDevice()

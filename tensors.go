@@ -84,7 +84,7 @@ func (j *job) tensorBatching(spec convert.Spec) pipeline.BatchConfig[item] {
 	}
 	config := j.batching(autoBatch, func(i item) int {
 		spec := i.sized(spec)
-		return compute.CeilDiv(autoBatch*max(3*spec.Width*spec.Height*spec.DType.Size(), 2*i.frame.Width*i.frame.Height), limit)
+		return compute.CeilDiv(autoBatch*max(3*spec.Width*spec.Height*spec.DType.ByteSize(), 2*i.frame.Width*i.frame.Height), limit)
 	})
 	if spec.Width == 0 {
 		config.Fits = func(batch pipeline.Items[item], i item) bool {

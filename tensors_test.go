@@ -24,7 +24,7 @@ func TestBatchesGatherAcrossInputsAndSurviveAFailure(t *testing.T) {
 	config := vidinfer.Config{Batch: 8, Source: source.Config{Selection: source.Selection{Limit: 10}}}
 	var sizes []int
 	var failures []error
-	for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Files(clip, "missing.mp4", clip), small, config) {
+	for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Inputs(clip, "missing.mp4", clip), small, config) {
 		if err != nil {
 			failures = append(failures, err)
 			continue
@@ -47,13 +47,13 @@ func TestEachInputKeepsTheSizeOfItsFirstPicture(t *testing.T) {
 }
 
 func TestLeavingOrCancellingLeaksNothing(t *testing.T) {
-	inputs := vidinfer.Files(slices.Repeat([]string{testclip.Awkward(t)["open.mp4"]}, 5)...)
+	inputs := vidinfer.Inputs(slices.Repeat([]string{testclip.Awkward(t)["open.mp4"]}, 5)...)
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
 		for stopAt := range 4 {
 			ctx, cancel := context.WithCancel(t.Context())
 			var last error
 			batches := 0
-			for _, last = range vidinfer.Tensors(ctx, inputs, small, vidinfer.Config{On: device}) {
+			for _, last = range vidinfer.Tensors(ctx, inputs, small, vidinfer.Config{OwnDevice: device}) {
 				if batches++; batches > stopAt && stopAt%2 == 0 {
 					break
 				} else if batches > stopAt {
@@ -69,7 +69,7 @@ func TestLeavingOrCancellingLeaksNothing(t *testing.T) {
 func TestARetainedTensorOutlivesTheLoop(t *testing.T) {
 	clip := testclip.Awkward(t)["closed.mp4"]
 	var kept, dropped *interop.Tensor
-	for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Files(clip), small, vidinfer.Config{Batch: 1}) {
+	for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Inputs(clip), small, vidinfer.Config{Batch: 1}) {
 		require.NoError(t, err)
 		if dropped = batch.Tensor; kept == nil {
 			kept = batch.Tensor.Retain()

@@ -12,8 +12,8 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
-// Files makes inputs of files, URLs, cameras, "-", folders and "@LIST" files, as [source.Expand] does.
-func Files(paths ...string) []source.Input { return source.Expand(paths...) }
+// Inputs makes inputs of files, URLs, cameras, "-", folders and "@LIST" files, as [source.Inputs] does.
+func Inputs(paths ...string) []source.Input { return source.Inputs(paths...) }
 
 // Config says how a job runs. The zero value reads every frame, by the fastest route.
 type Config struct {
@@ -23,9 +23,9 @@ type Config struct {
 	// Several, with commas between, share the inputs. So do, under "auto", the GPUs of one model where there is work
 	// enough. Batch and Jobs are for each.
 	Device string
-	// On, if set, is used in place of Device, and is left open. It saves opening a device for each job, and can be
-	// one that has adopted the caller's context.
-	On *interop.Device
+	// OwnDevice, if set, is used in place of Device, and is left open. It saves opening a device for each job, and can
+	// be one that has adopted the caller's context.
+	OwnDevice *interop.Device
 	// Batch is the frames in a batch, gathered across inputs. Only the last is smaller, and one before a change of
 	// size. By default it suits the device and the frames, and a batch does not wait for a slow input. Live
 	// frames never wait for a batch to fill.

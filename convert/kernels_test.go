@@ -107,7 +107,7 @@ func requireSlackUntouched(t *testing.T, tensor *interop.Tensor, whole *compute.
 	mirror.Fetch(work)
 	require.NoError(t, work.Submit())
 	require.NoError(t, work.Wait())
-	require.Equal(t, whole.Size-tensor.Size(), bytes.Count(mirror.Bytes[tensor.Size():], []byte{0xFF}), "wrote past the tensor")
+	require.Equal(t, whole.Size-tensor.ByteSize(), bytes.Count(mirror.Bytes[tensor.ByteSize():], []byte{0xFF}), "wrote past the tensor")
 }
 
 func TestKernelsAgreeWithTheirTwin(t *testing.T) {
@@ -126,7 +126,7 @@ func TestKernelsAgreeWithTheirTwin(t *testing.T) {
 			}
 			want := values(t, twin, spec, frames...)
 
-			whole := poisonPool(t, device, len(want)*spec.DType.Size())
+			whole := poisonPool(t, device, len(want)*spec.DType.ByteSize())
 			tensor, err := converter.Convert(spec, frames...)
 			require.NoError(t, err)
 			got, err := tensor.Float32s()

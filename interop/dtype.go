@@ -30,8 +30,8 @@ const (
 	F64  DType = "f64"
 )
 
-// Size is an element's bytes, or 0 for an unknown type.
-func (t DType) Size() int {
+// ByteSize is an element's bytes, or 0 for an unknown type.
+func (t DType) ByteSize() int {
 	switch t {
 	case U8, I8, Bool:
 		return 1

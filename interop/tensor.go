@@ -28,7 +28,7 @@ type Tensor compute.Array
 
 // NewTensor returns a tensor with any contents.
 func (d *Device) NewTensor(dtype DType, shape ...int) (*Tensor, error) {
-	size := dtype.Size()
+	size := dtype.ByteSize()
 	if size == 0 {
 		return nil, fmt.Errorf("unknown element type %q", dtype)
 	}
@@ -71,8 +71,8 @@ func (t *Tensor) Strides() []int {
 	return strides
 }
 
-// Size returns the tensor's bytes.
-func (t *Tensor) Size() int {
+// ByteSize returns the tensor's bytes.
+func (t *Tensor) ByteSize() int {
 	_, _, _, size := t.inner().Describe()
 	return size
 }

@@ -63,12 +63,12 @@ func FuzzList(f *testing.F) {
 		if !utf8.ValidString(text) || strings.ContainsAny(text, "/\\\uFEFF") || strings.Contains(text, "..") || len(text) > 1<<12 {
 			t.Skip("it cannot be saved as text, or may name a folder outside")
 		}
-		want := Expand("@" + write(t, "list.txt", text))
+		want := Inputs("@" + write(t, "list.txt", text))
 		require.NotEmpty(t, want)
 		wide, err := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(text)
 		require.NoError(t, err)
 		for _, saved := range []string{"\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n") + "\r\n", wide} {
-			require.Equal(t, want, Expand("@"+write(t, "list.txt", saved)))
+			require.Equal(t, want, Inputs("@"+write(t, "list.txt", saved)))
 		}
 	})
 }

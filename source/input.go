@@ -35,11 +35,11 @@ type Input struct {
 	Start, End time.Duration
 	ROI        image.Rectangle
 
-	// Folder is the folder that Expand found the input in, if it did.
+	// Folder is the folder that Inputs found the input in, if it did.
 	Folder string
 	// zeroStart lets a list's start of 0 replace the config's too.
 	zeroStart bool
-	// err is why Expand could not make a real input. Open returns it.
+	// err is why Inputs could not make a real input. Open returns it.
 	err error
 }
 
@@ -70,17 +70,17 @@ func (in Input) IsURL() bool {
 	return in.Reader == nil && in.Frames == nil && urlScheme.MatchString(in.Path)
 }
 
-// Expand turns files, URLs, "-", folders and "@LIST" files into inputs.
+// Inputs turns files, URLs, "-", folders and "@LIST" files into inputs.
 //
 // A folder gives its videos and images, recursively and sorted, without hidden ones. A list has an input on each
 // line, plain or as a JSON object with "input" and any of "name", "start", "end" and "roi".
 //
 // Whatever is wrong, such as an empty folder or a bad line, becomes an input that fails to open, so that it is
 // reported and the others still run.
-func Expand(paths ...string) []Input { return expandAll(mediaExtension, paths) }
+func Inputs(paths ...string) []Input { return expandAll(mediaExtension, paths) }
 
-// ExpandRaw is [Expand] for headerless frames. In a folder it takes .yuv, .raw and .bin, and formats' names such as .nv12.
-func ExpandRaw(paths ...string) []Input { return expandAll(rawExtension, paths) }
+// RawInputs is [Inputs] for headerless frames. In a folder it takes .yuv, .raw and .bin, and formats' names such as .nv12.
+func RawInputs(paths ...string) []Input { return expandAll(rawExtension, paths) }
 
 var rawExtension = regexp.MustCompile(`(?i)\.(yuv|raw|bin|rgb|nv12|nv21|i420|p010|tp10|yuyv|yuy2|uyvy|yvyu|vyuy|mipi\d*|bayer\d*)$`)
 

@@ -48,8 +48,8 @@ func TestFoldersAreSortedAndHoldOnlyMedia(t *testing.T) {
 		write(t, name, "")
 	}
 	require.NoError(t, os.Symlink("v", "link"))
-	assert.Equal(t, []string{"v/a/z.mp4", "v/a.jpg", "v/b.MOV", "link/a/z.mp4"}, sources(Expand("v", "link"))[:4])
-	assert.ErrorContains(t, read(t, Expand("empty")[0], Config{}).err, "no video or image")
+	assert.Equal(t, []string{"v/a/z.mp4", "v/a.jpg", "v/b.MOV", "link/a/z.mp4"}, sources(Inputs("v", "link"))[:4])
+	assert.ErrorContains(t, read(t, Inputs("empty")[0], Config{}).err, "no video or image")
 }
 
 func TestListsAsUsersSaveThem(t *testing.T) {
@@ -62,13 +62,13 @@ func TestListsAsUsersSaveThem(t *testing.T) {
 	}
 	utf16 := "\xFF\xFE" + strings.Join(strings.Split(list, ""), "\x00") + "\x00"
 	for _, text := range []string{list, "\uFEFF" + strings.ReplaceAll(list, "\n", "\r\n") + "\r\n\r\n", utf16} {
-		assert.Equal(t, want, Expand("@"+write(t, "list.txt", text)))
+		assert.Equal(t, want, Inputs("@"+write(t, "list.txt", text)))
 	}
 	for text, complaint := range map[string]string{
 		"\n": "empty", "{": "line 1", `{"input":"a","begin":1}`: "begin", `{"name":"a"}`: "missing",
 		`{"input":"a","roi":[1,2]}`: "X1,Y1", `{"input":"a","end":0}`: "after", "\x00\x01": "not text",
 	} {
-		in := Expand("@" + write(t, "list.txt", text))[0]
+		in := Inputs("@" + write(t, "list.txt", text))[0]
 		assert.Equal(t, "@list.txt", in.Source())
 		require.ErrorContains(t, read(t, in, Config{}).err, complaint)
 	}

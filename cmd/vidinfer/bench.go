@@ -65,7 +65,7 @@ func benchCommand() *cobra.Command {
 		case *ofMotion:
 			stages, err = vidinfer.BenchMotion(command.Context(), inputs, *search, in.Config)
 		default:
-			stages, err = vidinfer.Bench(command.Context(), inputs, spec, in.Config)
+			stages, err = vidinfer.BenchTensors(command.Context(), inputs, spec, in.Config)
 		}
 		if err != nil {
 			return t.close(err)

@@ -44,7 +44,7 @@ func runDemo(ctx context.Context, folder string, in inputFlags) error {
 	}
 	inputs := []source.Input{{Path: clip}}
 	spec := convert.Spec{Width: 640, Height: 640, Fit: convert.Letterbox, Pad: 114, DType: interop.F16}
-	stages, err := vidinfer.Bench(ctx, inputs, spec, in.Config)
+	stages, err := vidinfer.BenchTensors(ctx, inputs, spec, in.Config)
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func runDemo(ctx context.Context, folder string, in inputFlags) error {
 	if err := t.close(writeMotion(ctx, sink.MotionConfig{Video: video, Inputs: inputs}, motion.Config{}, in.Config, t)); err != nil {
 		return err
 	}
-	route, drawn := t.route(), vidinfer.Files(video)
+	route, drawn := t.route(), vidinfer.Inputs(video)
 	in.Config.Source.Frames = []int{demo.Frames * 2 / 5}
 	if t, err = in.track(ctx, drawn); err != nil {
 		return err

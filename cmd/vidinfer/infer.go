@@ -77,7 +77,7 @@ func inferCommand() *cobra.Command {
 
 func writeInferences(ctx context.Context, output sink.InferenceConfig, task vidinfer.Task, config vidinfer.Config, t *tracker) (err error) {
 	chosen := slices.DeleteFunc(slices.Clone(task.Model.Outputs), func(p infer.Port) bool {
-		return task.Options.Outputs != nil && !slices.Contains(task.Options.Outputs, p.Name)
+		return task.Config.Outputs != nil && !slices.Contains(task.Config.Outputs, p.Name)
 	})
 	if err := output.CheckOutputs(chosen); err != nil && len(chosen) > 0 { // an unknown name is the loader's to report
 		return fmt.Errorf("model %s: %w", task.Model.Name, err)

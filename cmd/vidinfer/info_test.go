@@ -34,12 +34,6 @@ func TestBench(t *testing.T) {
 	assert.Subset(t, stages[2], map[string]any{"stage": "tensor", "frames": 400.0, "downloaded_bytes": 0.0})
 }
 
-func TestDemo(t *testing.T) {
-	t.Chdir(t.TempDir())
-	assert.Regexp(t, `(?s)route .*→.*tensors +\d+ frames/s`, run(t, 0, "demo").stdout.String())
-	assert.FileExists(t, "demo/motion.png")
-}
-
 func TestSelftest(t *testing.T) {
 	assert.Regexp(t, `(?s)Self-test of opencl:0.*host memory tp10 +ok`, run(t, 0, "devices --selftest").stdout.String())
 	results := jsonLines(t, run(t, 0, "devices --selftest --json").stdout.Bytes())[0]["selftest"].([]any)

@@ -64,7 +64,7 @@ func (f *taskFlags) check() (err error) {
 	if f.model.name == "" {
 		err = errors.New("--model needs a name")
 	}
-	f.Options, f.ThenOptions = f.model.Config, f.then.Config
+	f.Config, f.ThenConfig = f.model.Config, f.then.Config
 	if err = cmp.Or(err, f.Validate(), f.model.tensor.CheckOverrides(), f.then.tensor.CheckOverrides()); err != nil {
 		return wrongCall{err}
 	}
@@ -74,8 +74,8 @@ func (f *taskFlags) check() (err error) {
 // open returns the task, which tells of what was chosen for it.
 func (f *taskFlags) open(ctx context.Context, t *tracker) (task vidinfer.Task, err error) {
 	task = f.Task
-	if task.Model, task.Options, err = f.model.open(ctx); err == nil && f.then.name != "" {
-		task.Then, task.ThenOptions, err = f.then.open(ctx)
+	if task.Model, task.Config, err = f.model.open(ctx); err == nil && f.then.name != "" {
+		task.Then, task.ThenConfig, err = f.then.open(ctx)
 	}
 	told := false
 	task.OnLoad = func(loaded vidinfer.Loaded) {

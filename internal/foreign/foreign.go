@@ -40,7 +40,7 @@ type Array struct {
 // Copy reads a dense array from a library's memory.
 func Copy(dtype string, shape []int, data unsafe.Pointer) (Array, error) {
 	a := Array{DType: interop.DType(dtype), Shape: slices.Clone(shape)}
-	size := a.DType.Size()
+	size := a.DType.ByteSize()
 	if size == 0 {
 		return a, errors.New("its type of element is not supported")
 	}

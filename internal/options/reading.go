@@ -72,7 +72,7 @@ func (f *Reading) Inputs(args []string) (_ []source.Input, err error) {
 		return nil, errors.New("--end must be after the start")
 	}
 	if f.Config.Source.Raw != nil {
-		return source.ExpandRaw(args...), nil
+		return source.RawInputs(args...), nil
 	}
-	return source.Expand(args...), nil
+	return source.Inputs(args...), nil
 }

@@ -82,7 +82,7 @@ type Library struct {
 var Load = sync.OnceValues(func() (*Library, error) {
 	handle, err := dynlib.Open(cmp.Or(os.Getenv("VIDINFER_ONNXRUNTIME"), "libonnxruntime.so.1"))
 	if err != nil {
-		return nil, fmt.Errorf("run `make setup`, or set VIDINFER_ONNXRUNTIME to the library's path: %w", err)
+		return nil, fmt.Errorf("install ONNX Runtime, as `make setup` does, or set VIDINFER_ONNXRUNTIME to the library's path: %w", err)
 	}
 	var entry struct {
 		Base func() unsafe.Pointer `c:"OrtGetApiBase"`

@@ -125,7 +125,7 @@ type Core struct {
 var Load = sync.OnceValues(func() (*Core, error) {
 	handle, err := open()
 	if err != nil {
-		return nil, fmt.Errorf("run `make setup`, or set VIDINFER_OPENVINO to the path of libopenvino_c: %w", err)
+		return nil, fmt.Errorf("install OpenVINO, as `make setup` does, or set VIDINFER_OPENVINO to the path of libopenvino_c: %w", err)
 	}
 	if err := dynlib.Bind(handle, &api); err != nil {
 		return nil, err

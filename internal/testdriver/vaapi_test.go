@@ -38,9 +38,9 @@ func showing(t *testing.T, name, codec, format string) string {
 }
 
 func tensors(t *testing.T, device *interop.Device, decoder source.Decoder, clip string) (all []float32, route source.Route) {
-	config := vidinfer.Config{On: device, Batch: 6, OnDone: func(r vidinfer.Report) { route = r.Route }}
+	config := vidinfer.Config{OwnDevice: device, Batch: 6, OnDone: func(r vidinfer.Report) { route = r.Route }}
 	config.Source.Decoder = decoder
-	for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Files(clip), small, config) {
+	for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Inputs(clip), small, config) {
 		require.NoError(t, err)
 		values, err := batch.Tensor.Float32s()
 		require.NoError(t, err)
@@ -51,7 +51,7 @@ func tensors(t *testing.T, device *interop.Device, decoder source.Decoder, clip 
 
 func costs(t *testing.T, device *interop.Device, decoder source.Decoder, clip string) (all []float32) {
 	search := motion.Config{Search: motion.Window2x2, Subpel: motion.Integer, NoScenes: true}
-	for batch, err := range vidinfer.Motion(t.Context(), vidinfer.Files(clip), search, vidinfer.Config{On: device, Batch: 4, Source: source.Config{Decoder: decoder}}) {
+	for batch, err := range vidinfer.Motion(t.Context(), vidinfer.Inputs(clip), search, vidinfer.Config{OwnDevice: device, Batch: 4, Source: source.Config{Decoder: decoder}}) {
 		require.NoError(t, err)
 		values, err := batch.Result.Costs.Float32s()
 		require.NoError(t, err)

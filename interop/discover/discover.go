@@ -51,7 +51,7 @@ func List() []Entry {
 		}
 	}
 	if len(devices) == 0 {
-		entries = append(entries, Entry{Name: string(interop.OpenCL), Reason: "for fast kernels on the CPU, run `make setup` or install pocl-opencl-icd"})
+		entries = append(entries, Entry{Name: string(interop.OpenCL), Reason: "for fast kernels on the CPU, install PoCL (pocl-opencl-icd), as `make setup` does"})
 	}
 	entries = append(entries, driverless(pciDevices, served)...)
 	return append(entries, Entry{Name: string(interop.Go), Model: "plain Go", Usable: true})

@@ -36,7 +36,7 @@ func (c *call) serve(text []byte) error {
 		j.Config.Device, j.Config.Source.Decoder, j.Config.Source.Threads = string(interop.Go), source.Software, 1
 	}
 	if j.Call != "inputs" {
-		if j.Config.On, err = deviceNamed(j.Config.Device); err != nil {
+		if j.Config.OwnDevice, err = deviceNamed(j.Config.Device); err != nil {
 			return err
 		}
 	}

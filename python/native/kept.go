@@ -60,6 +60,6 @@ func samplerFor(config vidinfer.Config) (*vidinfer.Sampler, error) {
 		return nil, err
 	}
 	return samplers.get(string(key), func() (*vidinfer.Sampler, error) {
-		return vidinfer.NewSampler(vidinfer.Config{On: config.On, Source: config.Source})
+		return vidinfer.NewSampler(vidinfer.Config{OwnDevice: config.OwnDevice, Source: config.Source})
 	})
 }

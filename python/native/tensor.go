@@ -91,7 +91,7 @@ func vidinfer_lend(handle C.uintptr_t, user C.int, layout *C.Layout) {
 	t := cgo.Handle(handle).Value().(*tensor)
 	t.owners.Add(1)
 	*layout = C.Layout{
-		data: C.uintptr_t(t.Address), device_type: C.DL_CPU, axes: C.int32_t(len(t.Shape)), code: typeCodes[t.DType], bits: C.uint8_t(8 * t.DType.Size()),
+		data: C.uintptr_t(t.Address), device_type: C.DL_CPU, axes: C.int32_t(len(t.Shape)), code: typeCodes[t.DType], bits: C.uint8_t(8 * t.DType.ByteSize()),
 	}
 	for axis, stride := range t.inner.Strides() {
 		layout.shape[axis], layout.strides[axis] = C.int64_t(t.Shape[axis]), C.int64_t(stride)

@@ -22,9 +22,9 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	task := vidinfer.Task{Model: model, Options: infer.Config{Threshold: new(0.6)}, Track: true, Gate: true}
+	task := vidinfer.Task{Model: model, Config: infer.Config{Threshold: new(0.6)}, Track: true, Gate: true}
 	counts, newest := map[string]int{}, map[int]int{}
-	for inference, err := range vidinfer.Infer(ctx, vidinfer.Files(os.Args[2:]...), task, vidinfer.Config{}) {
+	for inference, err := range vidinfer.Infer(ctx, vidinfer.Inputs(os.Args[2:]...), task, vidinfer.Config{}) {
 		if err != nil {
 			log.Fatal(err)
 		}

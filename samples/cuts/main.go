@@ -14,7 +14,7 @@ import (
 )
 
 func main() {
-	for batch, err := range vidinfer.Motion(context.Background(), vidinfer.Files(os.Args[1:]...), motion.Config{}, vidinfer.Config{}) {
+	for batch, err := range vidinfer.Motion(context.Background(), vidinfer.Inputs(os.Args[1:]...), motion.Config{}, vidinfer.Config{}) {
 		if err != nil {
 			log.Print(err) // after one input's failure, the others go on
 			continue

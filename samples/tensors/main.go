@@ -20,7 +20,7 @@ func main() {
 	}
 	config := vidinfer.Config{Batch: 32}
 	config.Source.FPS = 2
-	for batch, err := range vidinfer.Tensors(context.Background(), vidinfer.Files(os.Args[1:]...), spec, config) {
+	for batch, err := range vidinfer.Tensors(context.Background(), vidinfer.Inputs(os.Args[1:]...), spec, config) {
 		if err != nil {
 			log.Print(err) // after one input's failure, the others go on
 			continue

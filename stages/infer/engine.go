@@ -1,7 +1,7 @@
 // Package infer runs a model on frames: it reads what the model wants from its files, converts frames to that, has an
 // engine run it, and turns the outputs into detections, classes or arrays.
 //
-// Subpackages openvino and onnxruntime are the engines, and engines chooses between them.
+// Subpackage engines opens those that are built in.
 package infer
 
 import (

@@ -26,20 +26,18 @@ type bench struct {
 
 func openBench(t *testing.T, config engines.Config) bench {
 	t.Helper()
-	for engine, err := range engines.All(config) {
-		require.NoError(t, err)
-		device, err := engine.OpenDevice()
-		require.NoError(t, err)
-		if device == nil {
-			return bench{engine, devicetest.Open(t, "go")}
-		}
-		t.Cleanup(func() {
-			assert.Zero(t, (*compute.Device)(device).BuffersInUse())
-			device.Close()
-		})
-		return bench{engine, device}
+	engine, err := engines.Open(config)
+	require.NoError(t, err)
+	device, err := engine.OpenDevice()
+	require.NoError(t, err)
+	if device == nil {
+		return bench{engine, devicetest.Open(t, "go")}
 	}
-	panic("no engine")
+	t.Cleanup(func() {
+		assert.Zero(t, (*compute.Device)(device).BuffersInUse())
+		device.Close()
+	})
+	return bench{engine, device}
 }
 
 func onCPU(t *testing.T) bench {

@@ -112,7 +112,7 @@ func (a Array) row(i int) Array {
 }
 
 func (a Array) validate() error {
-	if size := elements(a.Shape) * a.DType.Size(); size != len(a.Data) || a.DType.Size() == 0 {
+	if size := elements(a.Shape) * a.DType.ByteSize(); size != len(a.Data) || a.DType.ByteSize() == 0 {
 		return fmt.Errorf("output %s has %d bytes", a.port(), len(a.Data))
 	}
 	return nil

@@ -162,7 +162,7 @@ func (f *Filter) submit(in, out *interop.Tensor, batch batchInfo) (*compute.Work
 	return work, work.SubmitOn([]*compute.Array{from, to}, func(buffers map[*compute.Array]*compute.Buffer) {
 		args := []any{buffers[from]}
 		if !f.inPlace {
-			work.Do(func(q compute.Queue) error { return q.Clear(buffers[to], out.Size()) })
+			work.Do(func(q compute.Queue) error { return q.Clear(buffers[to], out.ByteSize()) })
 			args = append(args, buffers[to])
 		}
 		if f.takesBatch {

@@ -32,7 +32,7 @@ func FuzzPragma(f *testing.F) {
 			return
 		}
 		shape := found.shape(batchInfo{frames: 1, channels: 1, height: 1, width: 1})
-		require.Positive(t, found.dtype.Size()*product(shape))
+		require.Positive(t, found.dtype.ByteSize()*product(shape))
 		require.LessOrEqual(t, len(shape), maxRank)
 		requireMeans(found, fmt.Sprint("#pragma vidinfer output ", found.dtype, " ", strings.Join(found.axes, " ")))
 	})

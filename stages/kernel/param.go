@@ -117,7 +117,7 @@ func checkParams(params []Param) error {
 
 func (p Param) check() error {
 	switch fixed := fixedTypes[p.Kind]; {
-	case p.DType != "" && p.DType.Size() == 0:
+	case p.DType != "" && p.DType.ByteSize() == 0:
 		return fmt.Errorf("unknown element type %q", p.DType)
 	case p.DType != "" && p.Kind == Image:
 		return errors.New("an image has a pixel format, and no DType")

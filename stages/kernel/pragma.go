@@ -51,7 +51,7 @@ func (s Source) pragma() (found outputPragma, err error) {
 }
 
 func parsePragma(words []string) (p outputPragma, err error) {
-	if len(words) < 2 || words[0] != "output" || interop.DType(words[1]).Size() == 0 {
+	if len(words) < 2 || words[0] != "output" || interop.DType(words[1]).ByteSize() == 0 {
 		return p, errors.New(`want "#pragma vidinfer output DTYPE [LENGTH...]", such as "output i32 256" or "output u8 height width"`)
 	}
 	p = outputPragma{dtype: interop.DType(words[1]), axes: words[2:]}

@@ -71,7 +71,7 @@ func (k *Kernel) values(args Args) (values []value, given Formats, err error) {
 			values[i], err = k.valueOf(p, arg)
 			given[p.Name] = values[i].format
 		case p.byValue() && p.Optional:
-			values[i].bytes = make([]byte, p.DType.Size())
+			values[i].bytes = make([]byte, p.DType.ByteSize())
 		case p.byValue():
 			err = errMissing
 		}
@@ -174,7 +174,7 @@ func (p Param) arguments(work *compute.Work, v value, format Format, buffer *com
 	case v.bytes != nil:
 		buffer = work.Upload(len(v.bytes), func(bytes []byte) { copy(bytes, v.bytes) })
 	case buffer != nil && p.Direction == Out:
-		work.Do(func(q compute.Queue) error { return q.Clear(buffer, v.tensor.Size()) })
+		work.Do(func(q compute.Queue) error { return q.Clear(buffer, v.tensor.ByteSize()) })
 	}
 	if p.Kind == Scalar {
 		return []any{buffer}

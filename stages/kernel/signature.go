@@ -100,7 +100,7 @@ func (p *Param) match(kernel *cl.UserKernel, index int) error {
 	switch {
 	case p.byValue() && (p.DType == interop.F16 || p.DType == interop.BF16):
 		return errors.New("a scalar of 16-bit floats cannot be passed by value")
-	case p.byValue() && !kernel.Takes(index, p.DType.Size()):
+	case p.byValue() && !kernel.Takes(index, p.DType.ByteSize()):
 		return errors.New("it has another size")
 	}
 	return nil

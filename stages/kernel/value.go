@@ -119,7 +119,7 @@ func (p Param) scalarBytes(arg any) ([]byte, error) {
 		return nil, fmt.Errorf("the %T %v is not a number", arg, arg)
 	}
 
-	size, cType := p.DType.Size(), cTypes[p.DType]
+	size, cType := p.DType.ByteSize(), cTypes[p.DType]
 	if p.unsigned {
 		cType = "u" + cType
 	}

@@ -145,7 +145,7 @@ func (n *Inferences) writeArrays(input int, line indexLine, outputs []infer.Arra
 		return err
 	}
 	// Wider types go first, which keeps every tensor aligned.
-	outputs = slices.SortedStableFunc(slices.Values(outputs), func(a, b infer.Array) int { return b.DType.Size() - a.DType.Size() })
+	outputs = slices.SortedStableFunc(slices.Values(outputs), func(a, b infer.Array) int { return b.DType.ByteSize() - a.DType.ByteSize() })
 	return n.rows.write(input, line, outputs, true)
 }
 

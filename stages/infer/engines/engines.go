@@ -1,4 +1,8 @@
 // Package engines finds the machine's inference engines, and opens them by name.
+//
+// OpenVINO runs on the CPU, a GPU or an NPU. Its library is libopenvino_c on the search path, or the file that
+// VIDINFER_OPENVINO names. ONNX Runtime runs on the CPU or through its CUDA provider. Its library is
+// libonnxruntime.so.1, or the file that VIDINFER_ONNXRUNTIME names.
 package engines
 
 import (
@@ -13,8 +17,8 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/infer/internal/adapt"
-	"github.com/vidinfer/vidinfer/stages/infer/onnxruntime"
-	"github.com/vidinfer/vidinfer/stages/infer/openvino"
+	"github.com/vidinfer/vidinfer/stages/infer/internal/onnxruntime"
+	"github.com/vidinfer/vidinfer/stages/infer/internal/openvino"
 )
 
 const auto = "auto"
@@ -25,8 +29,8 @@ type Config struct {
 	Name string
 	// Device is "auto", "cpu", "gpu[:N]" or "npu".
 	Device string
-	// CUDA is the GPU that ONNX Runtime takes where Device gives no number.
-	CUDA int
+	// DefaultGPU is the one that ONNX Runtime takes where Device gives no number, as CUDA numbers them.
+	DefaultGPU int
 	// Precision defaults to infer.AutoPrecision.
 	Precision infer.Precision
 }
@@ -68,7 +72,7 @@ func (c Config) options() []option {
 func (c Config) open(o option) (Engine, error) {
 	if o.name == onnxruntime.Name {
 		if o.device == adapt.GPU {
-			o.device = adapt.Place{Kind: adapt.GPU, Index: c.CUDA}.String()
+			o.device = adapt.Place{Kind: adapt.GPU, Index: c.DefaultGPU}.String()
 		}
 		return onnxruntime.Open(o.device, c.Precision)
 	}
@@ -97,6 +101,18 @@ func All(config Config) iter.Seq2[Engine, error] {
 			}
 		}
 	}
+}
+
+// Open returns the first of [All] that opens. It needs no closing.
+func Open(config Config) (Engine, error) {
+	var reasons error
+	for engine, err := range All(config) {
+		if err == nil {
+			return engine, nil
+		}
+		reasons = errors.Join(reasons, err)
+	}
+	return nil, reasons
 }
 
 // Entry is an engine on a device, or the reason that there is none.

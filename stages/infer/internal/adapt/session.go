@@ -40,7 +40,7 @@ func (s *session) bindAndRun(input *interop.Tensor, outputs []*interop.Tensor) (
 		mapped []*interop.Tensor
 	)
 	bind := func(t *interop.Tensor, access interop.Access) foreign.Tensor {
-		bound := foreign.Tensor{OnDevice: s.context != 0 && t.Device().Context() == s.context, Size: t.Size(), DType: t.DType(), Shape: t.Shape()}
+		bound := foreign.Tensor{OnDevice: s.context != 0 && t.Device().Context() == s.context, Size: t.ByteSize(), DType: t.DType(), Shape: t.Shape()}
 		if err == nil && bound.OnDevice {
 			bound.Handle, err = t.Handle()
 			bound.USM = err == nil && (*compute.Array)(t).Buffer().Pointer

@@ -1,6 +1,4 @@
 // Package onnxruntime runs models with ONNX Runtime, on the CPU or through its CUDA provider.
-//
-// The library is libonnxruntime.so.1 on the search path, or the file that VIDINFER_ONNXRUNTIME names.
 package onnxruntime
 
 import (
@@ -57,7 +55,7 @@ func Open(device string, precision infer.Precision) (e *Engine, err error) {
 		return nil, err
 	}
 	if e.place.Kind == adapt.GPU && !e.library.HasCUDA {
-		return nil, errors.New("this build has no CUDA provider: run `make setup-cuda`")
+		return nil, errors.New("this build has no CUDA provider: install onnxruntime-gpu, as `make setup-cuda` does")
 	}
 	return e, nil
 }

@@ -1,6 +1,4 @@
 // Package openvino runs models with OpenVINO, on the CPU, a GPU or an NPU.
-//
-// The library is libopenvino_c on the search path, or the file that VIDINFER_OPENVINO names.
 package openvino
 
 import (

@@ -1,0 +1,74 @@
+// Package testapi holds what users may rely on to the listings in api/, which have one promise on each line.
+package testapi
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// Check compares what is offered with a listing. VIDINFER_ADD_API=1 adds the new lines, and never takes one away.
+func Check(t *testing.T, listing string, offered []string) {
+	t.Helper()
+	_, self, _, _ := runtime.Caller(0)
+	path := filepath.Join(filepath.Dir(self), "..", "..", "api", listing)
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
+	assert.Empty(t, without(promised, offered), "api/%s promises these: to change or remove them breaks users' programs", listing)
+	if os.Getenv("VIDINFER_ADD_API") == "" {
+		assert.Empty(t, without(offered, promised), "these are new: if they are to be kept for good, run with VIDINFER_ADD_API=1")
+		return
+	}
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(promised, offered))))
+	require.NoError(t, os.WriteFile(path, []byte(strings.Join(all, "\n")+"\n"), 0o666))
+}
+
+func without(lines, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
+}
+
+// JSONFields lists the paths in a value's JSON, each after a label and with its kind.
+func JSONFields(label string, value any) []string {
+	return jsonFields(label+" ", reflect.TypeOf(value), "", nil)
+}
+
+func jsonFields(path string, t reflect.Type, note string, within []reflect.Type) (lines []string) {
+	line := func(kind any) []string { return []string{fmt.Sprint(path, " ", kind, note)} }
+	switch {
+	case t.Implements(reflect.TypeFor[json.Marshaler]()):
+		return line("list")
+	case slices.Contains(within, t):
+		return line("nested")
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		return jsonFields(path, t.Elem(), note, within)
+	case reflect.Array:
+		return jsonFields(fmt.Sprintf("%s[%d]", path, t.Len()), t.Elem(), note, within)
+	case reflect.Slice:
+		return jsonFields(path+"[]", t.Elem(), note, within)
+	case reflect.Map:
+		return jsonFields(path+".*", t.Elem(), note, within)
+	case reflect.Struct:
+	default:
+		return line(strings.TrimRight(t.Kind().String(), "0123456789"))
+	}
+	for field := range t.Fields() {
+		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name != "" {
+			name = "." + name
+		}
+		lines = append(lines, jsonFields(path+name, field.Type, map[bool]string{true: " (optional)"}[options != ""], append(within, t))...)
+	}
+	return lines
+}
