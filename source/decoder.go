@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
-	"syscall"
 
 	"github.com/asticode/go-astiav"
 
@@ -191,7 +190,7 @@ func (d *decoder) complain(err error, headersOnly bool) error {
 	case strings.HasPrefix(err.Error(), "Picture size") && !strings.Contains(err.Error(), " 0x"):
 		size, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "Picture size "), " ")
 		d.failed(fmt.Errorf("%s is too large: %w", size, ErrTooLarge))
-	case errors.Is(err, astiav.Error(-int(syscall.ENOMEM))):
+	case errors.Is(err, ffmpeg.ErrNoMemory):
 		return fmt.Errorf("decoding: %w", err)
 	case !headersOnly:
 		d.failed(err)

@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/asticode/go-astiav"
@@ -87,7 +86,7 @@ func (d *demuxer) nextPacket() (*astiav.Packet, error) {
 		case errors.Is(err, astiav.ErrInvaliddata), errors.Is(err, astiav.ErrEagain):
 			d.damaged(err.Error())
 			bad++
-		case errors.Is(err, astiav.Error(-int(syscall.ENOMEM))): // FFmpeg's answer to a size that cannot be
+		case errors.Is(err, ffmpeg.ErrNoMemory): // FFmpeg's answer to a size that cannot be
 			d.damaged("a packet claims more bytes than can be held")
 			bad++
 		case !ffmpeg.ReadFailed(d.format): // a complaint about the bytes, not a failure to get them

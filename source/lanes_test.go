@@ -66,16 +66,14 @@ func (o *Opener) read(t *testing.T, in Input, config Config) outcome {
 }
 
 func TestLanesGiveWhatOneDecoderGives(t *testing.T) {
-	split := []string{"closed.mp4", "open.mp4", "hevc.mp4", "hevc_layers.mp4", "open.mkv", "wrapping.ts", "open_edit_list.mp4", "cut_hevc.ts", "variable.mp4"}
+	split := []string{"closed.mp4", "open.mp4", "hevc.mp4", "hevc_layers.mp4", "open.mkv", "wrapping.ts", "open_edit_list.mp4", "cut_hevc.ts", "variable.mp4", "vp9.webm"}
 	for name, path := range testclip.Awkward(t) {
 		t.Run(name, func(t *testing.T) {
 			// With little memory a lane waits for each picture to be taken.
 			opener, hardware := pretend(t, 3, []int{1, 1 << 30}[len(name)%2])
 			want := read(t, Input{Path: path}, Config{})
 			assert.Equal(t, want, opener.read(t, Input{Path: path}, Config{}))
-			if name == "vp9.webm" { // it is split too, between just two decoders
-				assert.Greater(t, hardware.opened.Load(), int32(1))
-			} else if slices.Contains(split, name) {
+			if slices.Contains(split, name) {
 				assert.Greater(t, hardware.opened.Load(), int32(2))
 			}
 			checkSelections(t, path, 10, opener.read)

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,8 +9,6 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/cu"
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
-	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/internal/va"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/cudacl"
@@ -139,7 +136,7 @@ func (r *Reader) chooseDecoder() error {
 		return r.leaveHardware("it does not decode " + id.Name())
 	}
 	// A short file goes whole to a helper, and a long one is shared with it.
-	if r.considerSplitting(); r.work > 0 && !o.isWorthOpening(r.work) && r.hireHelper() {
+	if r.considerSplitting(); r.work > 0 && !o.paysFor(severalOpenings, r.work) && r.hireHelper() {
 		r.helped, r.config.Threads, r.route.SpareCores = true, helperThreads, true
 		return nil
 	}
@@ -173,29 +170,6 @@ func (r *Reader) leaveHardware(reason string) error {
 		r.route.Reasons = append(r.route.Reasons, fmt.Sprintf("%s: %s", kind, reason))
 	}
 	return nil
-}
-
-// leastToSplit is about the pictures that one decoder gets through while several more would open.
-const leastToSplit = 1000
-
-func (o *Opener) isWorthOpening(pictures int) bool {
-	return pictures >= cmp.Or(o.leastToSplit, leastToSplit)
-}
-
-func (r *Reader) considerSplitting() {
-	info, parameters := r.Info(), r.demuxer.parameters
-	splits := slices.Contains([]string{"h264", "hevc", "vp9", "av1"}, info.Codec) && r.opener.spares.engines > 0
-	r.work, r.selected = r.config.estimateWork(info), info.Selected
-	r.maySplit = splits && !r.live && r.opener.isWorthOpening(r.work)
-	r.frameBytes = 1
-	if layout := planes.Layout(formatOf(ffmpeg.FrameFacts{Format: parameters.PixelFormat()})); layout == nil {
-		r.maySplit = false
-	} else {
-		for plane := range layout.Planes() {
-			rowBytes, rows := layout.PlaneSize(plane, parameters.Width(), parameters.Height())
-			r.frameBytes += rowBytes * rows
-		}
-	}
 }
 
 // Decoders lists the decoders, each with the reason that it cannot be used, or nil.

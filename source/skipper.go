@@ -184,10 +184,9 @@ func (s *skipper) chooseLanes() error {
 	if s.hadLanes || !s.reader.maySplit || s.decoder.hardware == nil || s.emitted == 0 {
 		return nil
 	}
-	// A helper needs one more decoder, and idle ones cost nothing.
 	o, left := &s.reader.opener, s.workLeft()
-	helped := o.isWorthOpening(4*left) && s.reader.hireHelper()
-	worth := o.isWorthOpening(left) || o.isWorthOpening(4*left) && o.spares.count(s.reader.hardware.key) > 1
+	helped := o.paysFor(startingOver, left) && s.reader.hireHelper()
+	worth := o.paysFor(severalOpenings, left) || o.paysFor(startingOver, left) && o.spares.count(s.reader.hardware.key) > 1
 	if !helped && (!worth || o.spares.share().lanes == 1) {
 		return nil
 	}

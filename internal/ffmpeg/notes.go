@@ -10,12 +10,16 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 	"unsafe"
 
 	"github.com/asticode/go-astiav"
 
 	"github.com/vidinfer/vidinfer/internal/redact"
 )
+
+// ErrNoMemory is AVERROR(ENOMEM).
+const ErrNoMemory = astiav.Error(-int(syscall.ENOMEM))
 
 // Notes collects the errors that FFmpeg logs for one demuxer or decoder. They say far more than its error codes.
 type Notes struct{ c *C.Notes }

@@ -37,7 +37,7 @@ func Awkward(tb testing.TB) map[string]string {
 	add("interlaced.mp4", Moving+" "+X264+" -g 20 -flags +ildct+ilme -vf setfield=tff")
 	add("hevc10.mkv", Moving+" "+X265+" -pix_fmt yuv420p10le -x265-params keyint=14:log-level=error")
 	add("hevc444.mp4", Moving+" "+X265+" -pix_fmt yuv444p -x265-params keyint=14:log-level=error")
-	add("vp9.webm", Moving+" -c:v libvpx-vp9 -cpu-used 8 -g 30 -auto-alt-ref 1 -lag-in-frames 10")
+	add("vp9.webm", Moving+" -c:v libvpx-vp9 -cpu-used 8 -g 15 -auto-alt-ref 1 -lag-in-frames 10")
 	add("vp9_odd.webm", Moving+" -vf scale=191:143 "+VP9+" -g 30")
 	add("vp9_odd_width.webm", Moving+" -vf scale=191:144 "+VP9+" -g 30")
 	add("mpeg2.mpg", Moving+" -c:v mpeg2video -g 12 -bf 2")

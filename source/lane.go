@@ -1,0 +1,74 @@
+package source
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/asticode/go-astiav"
+)
+
+// lane is one decoder, on a goroutine of its own.
+type lane struct {
+	ctx context.Context
+	// hardware is nil for a helper.
+	hardware *hardware
+	run      *run
+	// headers counts those that it has had. cold is set while failures are to be expected.
+	headers int
+	cold    bool
+}
+
+// work goes on to the last run, or while needed says so if that is not nil.
+func (l *lane) work(demuxer *demuxer, threads int, todo <-chan *run, needed func() bool) {
+	d := &decoder{demuxer: demuxer, hardware: l.hardware, threads: threads, deliver: l.deliver, failed: func(err error) {
+		if !l.cold {
+			_ = l.tell(news{damage: err}) // the next packet finds the context ended
+		}
+	}}
+	defer d.close()
+	if l.hardware != nil {
+		l.hardware.giveUp = func(reason string) error { return l.tell(news{leaving: reason}) }
+	}
+	for l.run = range todo {
+		if err := l.play(d); err != nil {
+			_ = l.tell(news{fatal: err}) // nobody listens once the context has ended
+		}
+		freePackets(l.run.packets)
+		if close(l.run.out); needed != nil && !needed() {
+			return
+		}
+	}
+}
+
+func (l *lane) play(d *decoder) (err error) {
+	for ; err == nil && l.ctx.Err() == nil && l.headers < len(l.run.headers); l.headers++ {
+		err = d.decode(l.run.headers[l.headers], true)
+	}
+	for _, packet := range l.run.packets {
+		if err = cmp.Or(err, l.ctx.Err()); err != nil {
+			return err
+		}
+		l.cold = packet.Pts() < l.run.start
+		err = d.decode(packet, false)
+	}
+	return cmp.Or(err, d.decode(nil, false))
+}
+
+func (l *lane) deliver(frame *astiav.Frame) (err error) {
+	if l.run.wanted[frame.Pts()] {
+		if err = l.tell(news{frame: frame, from: l.hardware}); err == nil {
+			return nil
+		}
+	}
+	frame.Free()
+	return err
+}
+
+func (l *lane) tell(y news) error {
+	select {
+	case l.run.out <- y:
+		return nil
+	case <-l.ctx.Done():
+		return l.ctx.Err()
+	}
+}
