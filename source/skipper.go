@@ -176,50 +176,6 @@ func (s *skipper) decide() error {
 	return s.decodeCurrent(count, needsPrevious)
 }
 
-// chooseLanes starts them once the hardware has shown that it takes the stream, if there are engines or cores to spare.
-func (s *skipper) chooseLanes() error {
-	if s.headers.full() {
-		return s.endLanes()
-	}
-	if s.hadLanes || !s.reader.maySplit || s.decoder.hardware == nil || s.emitted == 0 {
-		return nil
-	}
-	o, left := &s.reader.opener, s.workLeft()
-	helped := o.paysFor(startingOver, left) && s.reader.hireHelper()
-	worth := o.paysFor(severalOpenings, left) || o.paysFor(startingOver, left) && o.spares.count(s.reader.hardware.key) > 1
-	if !helped && (!worth || o.spares.share().lanes == 1) {
-		return nil
-	}
-	l := newLanes(s)
-	if s.lanes, s.hadLanes = l, true; helped {
-		l.addHelper()
-	}
-	if s.previous != nil { // whatever decodes next starts afresh
-		if err := s.feedHeaders(s.previous); err != nil {
-			return err
-		}
-		s.previous.fed = 0
-	}
-	return s.decoder.decode(nil, false)
-}
-
-// workLeft estimates the pictures that have yet to be decoded.
-func (s *skipper) workLeft() int {
-	if r := s.reader; r.selected > 0 {
-		return r.work * (r.selected - s.selector.taken) / r.selected
-	}
-	return s.reader.work
-}
-
-func (s *skipper) endLanes() error {
-	l := s.lanes
-	if s.lanes = nil; l == nil {
-		return nil
-	}
-	defer l.close()
-	return l.finish()
-}
-
 // decodeCurrent gives the decoder the current group's first packets, after whatever those depend on.
 func (s *skipper) decodeCurrent(count int, needsPrevious bool) (err error) {
 	switch previous := s.previous; {

@@ -51,7 +51,7 @@ func benchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		t, err := in.track(command.Context(), inputs)
+		t, err := in.follow(command.Context(), inputs)
 		if err != nil {
 			return err
 		}

@@ -54,7 +54,7 @@ func runDemo(ctx context.Context, folder string, in inputFlags) error {
 		return err
 	}
 
-	t, err := in.track(ctx, inputs)
+	t, err := in.follow(ctx, inputs)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func runDemo(ctx context.Context, folder string, in inputFlags) error {
 	}
 	route, drawn := t.route(), vidinfer.Inputs(video)
 	in.Config.Source.Frames = []int{demo.Frames * 2 / 5}
-	if t, err = in.track(ctx, drawn); err != nil {
+	if t, err = in.follow(ctx, drawn); err != nil {
 		return err
 	}
 	still := vidinfer.Tensors(ctx, drawn, convert.Spec{}, in.Config)

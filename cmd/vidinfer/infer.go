@@ -75,7 +75,7 @@ func inferCommand() *cobra.Command {
 	return command
 }
 
-func writeInferences(ctx context.Context, output sink.InferenceConfig, task vidinfer.Task, config vidinfer.Config, t *tracker) (err error) {
+func writeInferences(ctx context.Context, output sink.InferenceConfig, task vidinfer.Task, config vidinfer.Config, t *ledger) (err error) {
 	chosen := slices.DeleteFunc(slices.Clone(task.Model.Outputs), func(p infer.Port) bool {
 		return task.Config.Outputs != nil && !slices.Contains(task.Config.Outputs, p.Name)
 	})

@@ -49,8 +49,8 @@ func listenAddress(text string) (string, error) {
 	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), nil
 }
 
-// start is track for a long job, whose main output is given by itself and among the others.
-func (f *inputFlags) start(ctx context.Context, inputs []source.Input, main string, outputs ...string) (*tracker, error) {
+// start is follow for a long job, whose main output is given by itself and among the others.
+func (f *inputFlags) start(ctx context.Context, inputs []source.Input, main string, outputs ...string) (*ledger, error) {
 	publishing := sink.BrokerConfig{URL: f.job.publish}
 	if f.job.resume && !sink.IsFolder(main) {
 		return nil, wrongCall{errors.New("--resume needs an output for each input: give -o DIR/")}
@@ -59,7 +59,7 @@ func (f *inputFlags) start(ctx context.Context, inputs []source.Input, main stri
 		return nil, wrongCall{fmt.Errorf("--publish: %w", err)}
 	}
 	// A folder may take several kinds of output.
-	t, err := f.track(ctx, inputs, slices.DeleteFunc(outputs, sink.IsFolder)...)
+	t, err := f.follow(ctx, inputs, slices.DeleteFunc(outputs, sink.IsFolder)...)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (f *inputFlags) start(ctx context.Context, inputs []source.Input, main stri
 }
 
 // close ends what start began, for a job that ended with that error.
-func (f *jobFlags) close(t *tracker, ended error) (err error) {
+func (f *jobFlags) close(t *ledger, ended error) (err error) {
 	if f.broker != nil {
 		err = f.broker.Close()
 	}

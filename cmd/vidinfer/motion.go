@@ -47,7 +47,7 @@ func motionCommand() *cobra.Command {
 	return command
 }
 
-func writeMotion(ctx context.Context, output sink.MotionConfig, search motion.Config, config vidinfer.Config, t *tracker) (err error) {
+func writeMotion(ctx context.Context, output sink.MotionConfig, search motion.Config, config vidinfer.Config, t *ledger) (err error) {
 	output.Block = search.Block
 	out, err := sink.CreateMotion(ctx, output)
 	if err != nil {

@@ -45,7 +45,7 @@ func probeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		t, err := in.track(command.Context(), inputs)
+		t, err := in.follow(command.Context(), inputs)
 		if err != nil {
 			return err
 		}

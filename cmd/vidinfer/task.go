@@ -72,7 +72,7 @@ func (f *taskFlags) check() (err error) {
 }
 
 // open returns the task, which tells of what was chosen for it.
-func (f *taskFlags) open(ctx context.Context, t *tracker) (task vidinfer.Task, err error) {
+func (f *taskFlags) open(ctx context.Context, t *ledger) (task vidinfer.Task, err error) {
 	task = f.Task
 	if task.Model, task.Config, err = f.model.open(ctx); err == nil && f.then.name != "" {
 		task.Then, task.ThenConfig, err = f.then.open(ctx)

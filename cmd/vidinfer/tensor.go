@@ -76,7 +76,7 @@ func tensorCommand() *cobra.Command {
 	return command
 }
 
-func writeTensors(ctx context.Context, output sink.TensorConfig, batches iter.Seq2[*vidinfer.Batch, error], t *tracker) (err error) {
+func writeTensors(ctx context.Context, output sink.TensorConfig, batches iter.Seq2[*vidinfer.Batch, error], t *ledger) (err error) {
 	out, err := sink.CreateTensors(ctx, output)
 	if err != nil {
 		return err

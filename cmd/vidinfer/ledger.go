@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
 	"os"
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/interop"
@@ -22,8 +20,8 @@ import (
 // errAlreadyTold ends a job whose failures are on standard error already.
 var errAlreadyTold = errors.New("an input failed")
 
-// tracker follows a job's inputs: it shows progress, tells of each one's trouble, and writes the report.
-type tracker struct {
+// ledger follows a job's inputs: it shows progress, tells of each one's trouble, and writes the report.
+type ledger struct {
 	inputs   []source.Input
 	progress *progress
 	report   *sink.Lines
@@ -52,23 +50,12 @@ type inputOutputs interface {
 	EndInput(input int, ending sink.Ending) error
 }
 
-type reportLine struct {
-	Source   string          `json:"source"`
-	Status   vidinfer.Status `json:"status"`
-	Frames   int             `json:"frames"`
-	Dropped  int             `json:"dropped,omitempty"`
-	Faults   int             `json:"faults,omitempty"`
-	Route    *source.Route   `json:"route"`
-	Error    *string         `json:"error"`
-	Warnings []string        `json:"warnings,omitempty"`
-}
-
-// track hooks a tracker into the config. The job's other outputs are named so that none overwrites another.
-func (f *inputFlags) track(ctx context.Context, inputs []source.Input, outputs ...string) (t *tracker, err error) {
+// follow hooks a ledger into the config. The job's other outputs are named so that none overwrites another.
+func (f *inputFlags) follow(ctx context.Context, inputs []source.Input, outputs ...string) (t *ledger, err error) {
 	if err := sink.CheckOverwrites(slices.Concat(inputs, f.alsoRead), append(outputs, f.report)...); err != nil {
 		return nil, wrongCall{err}
 	}
-	t = &tracker{
+	t = &ledger{
 		inputs: inputs, progress: newProgress(len(inputs)), job: &f.job, ended: make([]bool, len(inputs)), finished: make([]bool, len(inputs)),
 		routes: map[string]int{}, unrepeatable: map[int]bool{}, faults: map[int]string{}, soFar: map[int]*vidinfer.Report{},
 	}
@@ -83,7 +70,7 @@ func (f *inputFlags) track(ctx context.Context, inputs []source.Input, outputs .
 }
 
 // writeTo comes before the job starts. With --resume it finds what is finished.
-func (t *tracker) writeTo(out inputOutputs) (err error) {
+func (t *ledger) writeTo(out inputOutputs) (err error) {
 	t.out = out
 	for input := 0; t.job.resume && input < len(t.inputs) && err == nil; input++ {
 		t.finished[input], err = out.Resume(input)
@@ -91,7 +78,7 @@ func (t *tracker) writeTo(out inputOutputs) (err error) {
 	return err
 }
 
-func (t *tracker) opened(input int, info source.Info) {
+func (t *ledger) opened(input int, info source.Info) {
 	t.progress.opened(input, info)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -101,14 +88,14 @@ func (t *tracker) opened(input int, info source.Info) {
 }
 
 // reportSoFar needs the lock.
-func (t *tracker) reportSoFar(input int) *vidinfer.Report {
+func (t *ledger) reportSoFar(input int) *vidinfer.Report {
 	if t.soFar[input] == nil {
 		t.soFar[input] = &vidinfer.Report{Source: t.inputs[input].Source(), Input: input, Status: vidinfer.Skipped}
 	}
 	return t.soFar[input]
 }
 
-func (t *tracker) count(stamps []interop.Stamp) {
+func (t *ledger) count(stamps []interop.Stamp) {
 	t.progress.add(len(stamps))
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -119,7 +106,7 @@ func (t *tracker) count(stamps []interop.Stamp) {
 }
 
 // changed tells of a fault once, however often it is retried.
-func (t *tracker) changed(c vidinfer.Change) {
+func (t *ledger) changed(c vidinfer.Change) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := t.reportSoFar(c.Input)
@@ -138,7 +125,7 @@ func (t *tracker) changed(c vidinfer.Change) {
 	}
 }
 
-func (t *tracker) done(r vidinfer.Report) {
+func (t *ledger) done(r vidinfer.Report) {
 	t.progress.ended(r)
 	if t.finished[r.Input] {
 		t.resumed++
@@ -173,54 +160,8 @@ func (t *tracker) done(r vidinfer.Report) {
 	t.write(r)
 }
 
-func (t *tracker) warnOfFallback(name string, route source.Route) {
-	if route.Fallback {
-		t.tell("%s: decoded in software (%s)", name, route.Reasons[len(route.Reasons)-1])
-	}
-}
-
-func (t *tracker) warn(r vidinfer.Report) {
-	if r.Status == vidinfer.Damaged {
-		t.tell("warning: %s: %v", r.Source, r.Err)
-	}
-	t.warnOfFallback(r.Source, r.Route)
-	for _, warning := range r.Warnings {
-		t.tell("warning: %s: %s", r.Source, warning)
-	}
-}
-
-func (t *tracker) tell(format string, args ...any) {
-	t.progress.clear()
-	fmt.Fprintln(os.Stderr, "vidinfer:", printable(fmt.Sprintf(format, args...)))
-}
-
-// printable keeps a file's name from acting on the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
-
-func (t *tracker) write(r vidinfer.Report) {
-	t.ended[r.Input] = true
-	if t.report == nil {
-		return
-	}
-	line := reportLine{Source: r.Source, Status: r.Status, Frames: r.Frames, Dropped: r.Dropped, Faults: r.Faults, Warnings: r.Warnings}
-	if r.Route.Decoder != "" {
-		line.Route = &r.Route
-	}
-	if r.Err != nil {
-		line.Error = new(r.Err.Error())
-	}
-	t.err = cmp.Or(t.err, t.report.Write(line))
-}
-
 // fatal returns an error from a job's loop, unless it is one input's, which done has told of.
-func (t *tracker) fatal(err error) error {
+func (t *ledger) fatal(err error) error {
 	if _, ok := errors.AsType[*vidinfer.InputError](err); ok {
 		err = nil
 	}
@@ -228,7 +169,7 @@ func (t *tracker) fatal(err error) error {
 }
 
 // consume writes a job's batches, each of which holds the results of some frames, until the end or a fatal error.
-func consume[B any](t *tracker, batches iter.Seq2[*B, error], write func(*B) ([]interop.Stamp, error)) error {
+func consume[B any](t *ledger, batches iter.Seq2[*B, error], write func(*B) ([]interop.Stamp, error)) error {
 	for batch, err := range batches {
 		if batch != nil {
 			var stamps []interop.Stamp
@@ -243,7 +184,7 @@ func consume[B any](t *tracker, batches iter.Seq2[*B, error], write func(*B) ([]
 }
 
 // ending says what becomes of the outputs of a job that ended with err.
-func (t *tracker) ending(ctx context.Context, err error) sink.Ending {
+func (t *ledger) ending(ctx context.Context, err error) sink.Ending {
 	switch {
 	case err == nil && t.worked+t.resumed > 0:
 		return sink.Finish
@@ -254,7 +195,7 @@ func (t *tracker) ending(ctx context.Context, err error) sink.Ending {
 }
 
 // close finishes the report of a job that ended with err, and returns the command's error.
-func (t *tracker) close(err error) error {
+func (t *ledger) close(err error) error {
 	t.progress.clear()
 	t.err = cmp.Or(t.err, t.job.close(t, err))
 	for index, ended := range t.ended {
@@ -281,22 +222,4 @@ func (t *tracker) close(err error) error {
 		fmt.Fprintf(os.Stderr, "vidinfer: %d of %d inputs failed:\n  %s\n", len(t.failures), len(t.inputs), strings.Join(t.failures, "\n  "))
 	}
 	return cmp.Or(err, t.err, errAlreadyTold)
-}
-
-// route names the ways that the inputs took.
-func (t *tracker) route() string {
-	return strings.Join(slices.Sorted(maps.Keys(t.routes)), " and ")
-}
-
-// summarize says what a job that ran to its end did.
-func (t *tracker) summarize(unit string) {
-	if t.worked > 0 {
-		t.tell("%s by %s", t.progress.summary(unit), t.route())
-	}
-	if t.dropped > 0 {
-		t.tell("%d live frames were dropped to keep up", t.dropped)
-	}
-	if t.resumed > 0 {
-		t.tell("%d of %d inputs were finished already", t.resumed, len(t.inputs))
-	}
 }
