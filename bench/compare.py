@@ -23,10 +23,10 @@ def agreeing(contenders: dict[str, Contender], gpu: bool, timeout: float) -> dic
     for name, contender in contenders.items():
         try:
             got = want if name == "vidinfer" else trial.pictures(contender, jobs, timeout)
+            psnr, where = min((-10 * numpy.log10(numpy.mean((got[key] - want[key]) ** 2) + 1e-10), key) for key in got)
         except Exception as error:
             print(f"{name} is not run: {type(error).__name__}: {error}", flush=True)
             continue
-        psnr, where = min((-10 * numpy.log10(numpy.mean((got[key] - want[key]) ** 2) + 1e-10), key) for key in got)
         if psnr >= LEAST_PSNR:
             kept[name] = contender
         if name != "vidinfer":
@@ -67,11 +67,11 @@ def main() -> None:
                 except Exception as error:
                     print(f"| {job.title} | {name} | {'not run' if isinstance(error, Unsuited) else 'failed'}: {error} |", flush=True)
                     del results[name]
+                saved[job.title] = {name: [asdict(run) for run in runs] for name, runs in results.items() if runs}
+                args.json.write_text(json.dumps(saved))
         results = {name: runs for name, runs in results.items() if runs}
         for name, runs in results.items():
             print(row(job.title, name, runs, args.gpu), flush=True)
-        saved[job.title] = {name: [asdict(run) for run in runs] for name, runs in results.items()}
-        args.json.write_text(json.dumps(saved))
 
 
 if __name__ == "__main__":

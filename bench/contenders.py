@@ -52,7 +52,9 @@ def letterboxed(small: torch.Tensor) -> torch.Tensor:
 
 def resized_on_gpu(job: Job, pictures: torch.Tensor) -> torch.Tensor:
     size = (MODEL_SIDE, MODEL_SIDE) if job.model else (HEIGHT, SIDE)
-    small = functional.interpolate(pictures.half(), size, mode="bilinear", antialias=True)
+    # The antialiasing kernel would copy interleaved pictures once more.
+    planar = pictures.to(torch.float16, memory_format=torch.contiguous_format)
+    small = functional.interpolate(planar, size, mode="bilinear", antialias=True)
     if not job.model:
         return letterboxed(small)
     for channel, (mean, std) in enumerate(zip(MEAN, STD, strict=True)):
@@ -86,12 +88,9 @@ def pynvvideocodec(job: Job, take: Take) -> None:
                 decoder = nvc.SimpleDecoder(path, output_color_type=nvc.OutputColorType.RGBP, **shared)
             else:
                 decoder.reconfigure_decoder(path)
-            adjoining = not job.fps and not job.count
-            if adjoining and numbers[0]:
-                decoder.seek_to_index(numbers[0])
             for some in batches(job, numbers):
-                frames = decoder.get_batch_frames(len(some)) if adjoining else decoder.get_batch_frames_by_index(some)
-                pictures = torch.stack([torch.from_dlpack(frame) for frame in frames])
+                # After seek_to_index, get_batch_frames may decode all the way from the file's start.
+                pictures = torch.stack([torch.from_dlpack(frame) for frame in decoder.get_batch_frames_by_index(some)])
                 take(resized_on_gpu(job, pictures), some)
 
     in_parallel(job, work)

@@ -1,6 +1,7 @@
 import os
 import signal
 import time
+from importlib.util import find_spec
 
 import pytest
 
@@ -59,6 +60,7 @@ def test_a_loader_may_fork_before_any_use(script, clips):
     assert finish(script(program, clips["a.mp4"])) == "4 4\n"
 
 
+@pytest.mark.skipif(not find_spec("av"), reason="PyAV is not installed")
 @pytest.mark.parametrize("order", ["av, cv2, torch, vidinfer", "vidinfer; vidinfer.probe(sys.argv[1]); import torch, cv2, av"])
 def test_it_lives_beside_other_ffmpegs_and_leaves_quietly(script, clips, order):
     program = f"""
