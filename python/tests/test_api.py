@@ -3,9 +3,9 @@ import os
 import typing
 from pathlib import Path
 
+import pytest
+
 import vidinfer
-import vidinfer.ray
-import vidinfer.torch
 
 LISTING = Path(__file__).resolve().parents[2] / "api/python.txt"
 
@@ -39,7 +39,7 @@ def is_offered(name, member):
 
 
 def offered():
-    for module in (vidinfer, vidinfer.ray, vidinfer.torch):
+    for module in (vidinfer, pytest.importorskip("vidinfer.ray"), pytest.importorskip("vidinfer.torch")):
         for name in module.__all__:
             value = getattr(module, name)
             yield from (members if inspect.isclass(value) else parameters)(f"{module.__name__}.{name}", value)
