@@ -63,7 +63,7 @@ func BenchInfer(ctx context.Context, inputs []source.Input, task Task, config Co
 type measurer[B any] func(context.Context, *job, stage[B], pipeline.Items[item]) (Speed, error)
 
 func bench[B any](ctx context.Context, inputs []source.Input, config Config, open opener[B], wholeName string, measure measurer[B]) ([]Speed, error) {
-	if slices.ContainsFunc(inputs, func(in source.Input) bool { return in.Reader != nil || in.Frames != nil || in.Path == "-" }) {
+	if slices.ContainsFunc(inputs, func(in source.Input) bool { return in.Reader != nil || in.OwnFrames != nil || in.Path == "-" }) {
 		return nil, errors.New("a benchmark reads its inputs more than once, so it needs files")
 	}
 	if strings.Contains(config.Device, ",") {
@@ -153,7 +153,7 @@ func (done) Release() {}
 func engineAlone(ctx context.Context, j *job, runner *infer.Runner, frame *interop.Frame) (Speed, error) {
 	const duration = 3 * time.Second
 	plan := runner.Plan()
-	frames := slices.Repeat([]*interop.Frame{frame}, plan.Batch*max(plan.Spec.Clip, 1))
+	frames := slices.Repeat([]*interop.Frame{frame}, plan.Batch*max(plan.Spec.ClipLength, 1))
 	repeat := func(duration time.Duration) (Speed, error) {
 		start, runs := time.Now(), atomic.Int64{}
 		return timeStream(ctx, j, "engine", pipeline.Generate(plan.Requests, func(_ context.Context, emit func(done) error) error {

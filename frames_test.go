@@ -31,7 +31,7 @@ type producer struct {
 }
 
 func (p *producer) inputs() []source.Input {
-	return []source.Input{{Name: "camera", Frames: func(context.Context) iter.Seq2[*interop.Frame, error] {
+	return []source.Input{{Name: "camera", OwnFrames: func(context.Context) iter.Seq2[*interop.Frame, error] {
 		return func(yield func(*interop.Frame, error) bool) {
 			for n := range p.count {
 				pixels, written := make([]byte, 16*16), new(atomic.Bool)

@@ -94,8 +94,8 @@ func (m *models) stage(j *job) (stage[infer.Inference], error) {
 			return stage[infer.Inference]{}, err
 		}
 		makeSteps, batching = g.steps, j.motionBatching()
-	case plan.Spec.Clip > 0:
-		makeSteps = newClipper(j, plan.Spec.Clip, cmp.Or(m.ClipStep, plan.Spec.Clip)).steps
+	case plan.Spec.ClipLength > 0:
+		makeSteps = newClipper(j, plan.Spec.ClipLength, cmp.Or(m.ClipStep, plan.Spec.ClipLength)).steps
 	default: // every frame is due, so they are gathered already
 		gathering = pipeline.BatchConfig[steps]{}
 	}

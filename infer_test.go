@@ -152,7 +152,7 @@ func TestClips(t *testing.T) {
 	for step, want := range map[int][][]int{
 		0: {{0, 2, 4}, {6, 8, 10}, {12, 12, 12}}, 2: {{0, 2, 4}, {4, 6, 8}, {8, 10, 12}}, 5: {{0, 2, 4}, {10, 12, 12}}, 9: {{0, 2, 4}},
 	} {
-		task := vidinfer.Task{Model: model, Config: infer.Config{Head: infer.Raw, Clip: 3}, ClipStep: step}
+		task := vidinfer.Task{Model: model, Config: infer.Config{Head: infer.Raw, ClipLength: 3}, ClipStep: step}
 		for _, results := range inferAll(t, task, config, clip, clip) {
 			require.Len(t, results, len(want))
 			for i, r := range results {

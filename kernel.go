@@ -12,12 +12,12 @@ import (
 	"github.com/vidinfer/vidinfer/stages/kernel"
 )
 
-// FilteredTensors is [Tensors] with a user's OpenCL kernel run on each tensor, as a [kernel.Filter]. A batch has the
+// KernelTensors is [Tensors] with a user's OpenCL kernel run on each tensor, as a [kernel.Transform]. A batch has the
 // kernel's output, with a row for each frame.
 //
 // The kernel is built before any input is opened. It needs OpenCL, so the device "auto" is "opencl", and any other
 // kind is [kernel.ErrNeedsOpenCL].
-func FilteredTensors(ctx context.Context, inputs []source.Input, spec convert.Spec, filter kernel.Source, config Config) iter.Seq2[*Batch, error] {
+func KernelTensors(ctx context.Context, inputs []source.Input, spec convert.Spec, code kernel.Source, config Config) iter.Seq2[*Batch, error] {
 	return runJob(ctx, config, func(config Config) (j *job, build func() (stage[Batch], error), err error) {
 		var skipped []string
 		switch kind, _, _ := strings.Cut(config.Device, ":"); {
@@ -31,30 +31,30 @@ func FilteredTensors(ctx context.Context, inputs []source.Input, spec convert.Sp
 			return nil, nil, err
 		}
 		j.skipped = append(j.skipped, skipped...)
-		return j, func() (stage[Batch], error) { return j.filterStage(spec, filter) }, nil
+		return j, func() (stage[Batch], error) { return j.transformStage(spec, code) }, nil
 	})
 }
 
-func (j *job) filterStage(spec convert.Spec, source kernel.Source) (stage[Batch], error) {
-	filter, err := kernel.NewFilter(j.device, source, spec)
+func (j *job) transformStage(spec convert.Spec, source kernel.Source) (stage[Batch], error) {
+	transform, err := kernel.NewTransform(j.device, source, spec)
 	if err != nil {
 		return stage[Batch]{}, err
 	}
-	j.cleanup = append(j.cleanup, filter.Close)
+	j.cleanup = append(j.cleanup, transform.Close)
 	converter, err := convert.New(j.device)
 	queue := func(items []item) (results[Batch], error) {
 		converted, err := j.convertItems(converter, spec, items)
 		if err != nil || converted.batches == nil {
 			return converted, err
 		}
-		return filterBatch(filter, converted.batches[0])
+		return transformBatch(transform, converted.batches[0])
 	}
 	return onDevice(j, "convert", j.tensorBatching(spec), queue, func(b *Batch) error { return b.Tensor.Wait() }), err
 }
 
-// filterBatch keeps the converted tensor as long as the output, since releasing it now would wait for the kernel.
-func filterBatch(filter *kernel.Filter, converted *Batch) (results[Batch], error) {
-	out, err := filter.Apply(converted.Tensor)
+// transformBatch keeps the converted tensor as long as the output, since releasing it now would wait for the kernel.
+func transformBatch(transform *kernel.Transform, converted *Batch) (results[Batch], error) {
+	out, err := transform.Apply(converted.Tensor)
 	if err != nil {
 		converted.Tensor.Release()
 		return results[Batch]{}, err

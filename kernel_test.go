@@ -17,7 +17,7 @@ import (
 
 var invert = kernel.Source{Text: "kernel void invert(global const uchar *in, global uchar *out) { out[get_global_id(0)] = 255 - in[get_global_id(0)]; }"}
 
-func TestAKernelFiltersEveryTensorOnOpenCL(t *testing.T) {
+func TestAKernelTransformsEveryTensorOnOpenCL(t *testing.T) {
 	clip, config := testclip.Awkward(t)["closed.mp4"], vidinfer.Config{Batch: 7, Device: "opencl"}
 	config.Source.Limit = 100
 	plain := collect(t, config, clip)
@@ -27,7 +27,7 @@ func TestAKernelFiltersEveryTensorOnOpenCL(t *testing.T) {
 		route source.Route
 	)
 	config.Device, config.OnDone = "auto", func(r vidinfer.Report) { route = r.Route }
-	for batch, err := range vidinfer.FilteredTensors(t.Context(), vidinfer.Inputs(clip), small, invert, config) {
+	for batch, err := range vidinfer.KernelTensors(t.Context(), vidinfer.Inputs(clip), small, invert, config) {
 		require.NoError(t, err)
 		data, err := batch.Tensor.Map(interop.Read)
 		require.NoError(t, err)
@@ -40,9 +40,9 @@ func TestAKernelFiltersEveryTensorOnOpenCL(t *testing.T) {
 	assert.Contains(t, route.Reasons, "cuda: users' kernels need an OpenCL compiler")
 }
 
-func TestLeavingAFilteredLoopReleasesEverything(t *testing.T) {
+func TestLeavingATransformedLoopReleasesEverything(t *testing.T) {
 	config := vidinfer.Config{Batch: 2, OwnDevice: devicetest.Open(t, "opencl")}
-	for batch, err := range vidinfer.FilteredTensors(t.Context(), vidinfer.Inputs(testclip.Awkward(t)["closed.mp4"]), small, invert, config) {
+	for batch, err := range vidinfer.KernelTensors(t.Context(), vidinfer.Inputs(testclip.Awkward(t)["closed.mp4"]), small, invert, config) {
 		require.NoError(t, err)
 		if batch.Rows[0].Number > 4 {
 			break
@@ -51,9 +51,9 @@ func TestLeavingAFilteredLoopReleasesEverything(t *testing.T) {
 }
 
 func TestAKernelFailsBeforeAnyInputIsOpened(t *testing.T) {
-	failure := func(filter kernel.Source, config vidinfer.Config) (last error) {
+	failure := func(transform kernel.Source, config vidinfer.Config) (last error) {
 		config.OnOpen = func(int, source.Info) { t.Error("an input was opened") }
-		for _, err := range vidinfer.FilteredTensors(t.Context(), vidinfer.Inputs(testclip.Awkward(t)["closed.mp4"]), small, filter, config) {
+		for _, err := range vidinfer.KernelTensors(t.Context(), vidinfer.Inputs(testclip.Awkward(t)["closed.mp4"]), small, transform, config) {
 			last = err
 		}
 		return last

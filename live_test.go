@@ -58,7 +58,7 @@ func TestLiveCamerasComeLateDropAndReturnChanged(t *testing.T) {
 			t.Parallel()
 			first, second := testserver.Footage(t, "192x144", c.first), testserver.Footage(t, "160x96", c.second)
 			url, start := c.camera(t)
-			j := startJob(t, vidinfer.Config{Source: source.Config{RTSP: c.transport}}, 0, url)
+			j := startJob(t, vidinfer.Config{Source: source.Config{RTSPTransport: c.transport}}, 0, url)
 			require.Error(t, j.awaitFault())
 			kill := start(first)
 			row := j.next(recovery, isGap)

@@ -53,7 +53,7 @@ func loadModels(engine infer.Engine, j *job, task Task) (m *models, err error) {
 	if m.second, err = infer.New(engine, j.device, task.Then, task.ThenConfig); err != nil {
 		return nil, err
 	}
-	if j.cleanup = append(j.cleanup, m.second.Close); m.second.Plan().Spec.Clip > 0 {
+	if j.cleanup = append(j.cleanup, m.second.Close); m.second.Plan().Spec.ClipLength > 0 {
 		return nil, fmt.Errorf("model %s: its input %s takes clips, and a second model is given single pictures", task.Then.Name, task.Then.Input)
 	}
 	return m, nil
@@ -63,9 +63,9 @@ func (m *models) check(plan infer.Plan) error {
 	switch {
 	case (m.Track || m.Then != nil) && !plan.Head.Detects():
 		return fmt.Errorf("tracking and a second model need boxes, which the head %s does not give", plan.Head)
-	case m.Gate && plan.Spec.Clip > 0:
+	case m.Gate && plan.Spec.ClipLength > 0:
 		return errors.New("it takes clips, so it cannot be gated")
-	case m.ClipStep > 0 && plan.Spec.Clip == 0:
+	case m.ClipStep > 0 && plan.Spec.ClipLength == 0:
 		return fmt.Errorf("its input %s takes single pictures, so a clip step means nothing", m.Model.Input)
 	}
 	return nil

@@ -59,7 +59,7 @@ func (t Task) Validate() error {
 		return errors.New("a clip step or a maximum age cannot be negative")
 	case t.MaxAge > 0 && !t.Gate:
 		return errors.New("a maximum age needs the gate")
-	case t.ThenConfig.Clip > 0:
+	case t.ThenConfig.ClipLength > 0:
 		return errors.New("a second model takes single pictures, not clips")
 	}
 	if err := t.ThenConfig.Validate(); err != nil {

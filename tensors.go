@@ -56,7 +56,7 @@ func Tensors(ctx context.Context, inputs []source.Input, spec convert.Spec, conf
 func openTensors(inputs []source.Input, spec convert.Spec) opener[Batch] {
 	return func(config Config) (*job, func() (stage[Batch], error), error) {
 		invalid := spec.Validate()
-		if spec.Clip > 0 {
+		if spec.ClipLength > 0 {
 			invalid = errors.New("these tensors have a frame in each row: use a convert.Converter for clips")
 		}
 		j, err := newJob(inputs, config, invalid)

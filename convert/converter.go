@@ -47,8 +47,8 @@ func (c *Converter) Convert(spec Spec, frames ...*interop.Frame) (*interop.Tenso
 	if len(frames) == 0 || len(frames) > MaxBatch {
 		return nil, fmt.Errorf("a batch of %d frames: want 1 to %d", len(frames), MaxBatch)
 	}
-	if len(frames)%max(spec.Clip, 1) != 0 {
-		return nil, fmt.Errorf("%d frames are not whole clips of %d", len(frames), spec.Clip)
+	if len(frames)%max(spec.ClipLength, 1) != 0 {
+		return nil, fmt.Errorf("%d frames are not whole clips of %d", len(frames), spec.ClipLength)
 	}
 	for i, frame := range frames {
 		if frame == nil {
@@ -66,7 +66,7 @@ func (c *Converter) Convert(spec Spec, frames ...*interop.Frame) (*interop.Tenso
 	for row, frame := range frames {
 		tasks[row] = c.plan(spec, frame, row)
 	}
-	tensor, err := (*interop.Device)(c.device).NewTensor(spec.DType, spec.Shape(len(frames)/max(spec.Clip, 1))...)
+	tensor, err := (*interop.Device)(c.device).NewTensor(spec.DType, spec.Shape(len(frames)/max(spec.ClipLength, 1))...)
 	if err != nil {
 		return nil, err
 	}

@@ -133,7 +133,7 @@ func (j *job) setOutput(spec Spec, turn interop.Orientation, row int) {
 	}
 	origin := row * channels * spec.Width * spec.Height
 	if spec.Layout == NCTHW {
-		origin, strideChannel = (row/spec.Clip*channels*spec.Clip+row%spec.Clip)*strideChannel, spec.Clip*strideChannel
+		origin, strideChannel = (row/spec.ClipLength*channels*spec.ClipLength+row%spec.ClipLength)*strideChannel, spec.ClipLength*strideChannel
 	}
 	if turn.FlipX {
 		origin, strideX = origin+(spec.Width-1)*strideX, -strideX

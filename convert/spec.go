@@ -31,8 +31,8 @@ type Spec struct {
 	DType interop.DType
 	// Layout defaults to NCHW.
 	Layout Layout
-	// Clip, if set, is the frames in a row: the tensor gains an axis of that length, after the first or as NCTHW says.
-	Clip int
+	// ClipLength, if set, is the frames in a row: the tensor gains an axis of that length, after the first or as NCTHW says.
+	ClipLength int
 	// Channels defaults to RGB.
 	Channels Channels
 	// Scale, Mean and Std give float elements as (Scale×x − Mean) / Std, with x from 0 to 1. Each has one number, or
@@ -117,9 +117,9 @@ func (s Spec) Validate() error {
 		return fmt.Errorf("crop fraction %g: want 0.01 to 1", s.CropFraction)
 	case s.CropFraction != 0 && s.CropFraction != 1 && s.Fit != Crop:
 		return errors.New("a crop fraction needs the fit \"crop\"")
-	case s.Clip < 0 || s.Clip > MaxBatch || s.Clip*s.Width*s.Height > math.MaxInt32/3:
-		return fmt.Errorf("a clip of %d frames is too long, or below 1", s.Clip)
-	case s.Layout == NCTHW && s.Clip == 0:
+	case s.ClipLength < 0 || s.ClipLength > MaxBatch || s.ClipLength*s.Width*s.Height > math.MaxInt32/3:
+		return fmt.Errorf("a clip of %d frames is too long, or below 1", s.ClipLength)
+	case s.Layout == NCTHW && s.ClipLength == 0:
 		return errors.New("the layout ncthw is for clips: want nchw or nhwc")
 	case slices.Contains(s.Std, 0):
 		return errors.New("std cannot be 0")
@@ -157,13 +157,13 @@ func (s Spec) Shape(n int) []int {
 	shape := []int{n, s.Channels.count(), s.Height, s.Width}
 	switch s.Layout {
 	case NCTHW:
-		return slices.Insert(shape, 2, s.Clip)
+		return slices.Insert(shape, 2, s.ClipLength)
 	case NHWC:
 		shape = []int{n, s.Height, s.Width, s.Channels.count()}
 	case NCHW:
 	}
-	if s.Clip > 0 {
-		return slices.Insert(shape, 1, s.Clip)
+	if s.ClipLength > 0 {
+		return slices.Insert(shape, 1, s.ClipLength)
 	}
 	return shape
 }

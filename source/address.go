@@ -64,7 +64,7 @@ func (u unreachable) Unwrap() error { return u.error }
 // remoteOf returns nil for files and pipes.
 func remoteOf(in Input) (*remote, error) {
 	if !in.IsURL() {
-		if in.Reader == nil && in.Frames == nil && isCamera(in.Path) {
+		if in.Reader == nil && in.OwnFrames == nil && isCamera(in.Path) {
 			return &remote{path: in.Path}, nil
 		}
 		return nil, nil
@@ -106,13 +106,13 @@ func (r *remote) prepare(config Config) (map[string]string, *astiav.InputFormat,
 		return nil, format, nil
 	}
 	options := map[string]string{
-		"protocol_whitelist": protocols[r.scheme], "rtsp_transport": string(cmp.Or(config.RTSP, TCP)),
+		"protocol_whitelist": protocols[r.scheme], "rtsp_transport": string(cmp.Or(config.RTSPTransport, TCP)),
 		// HLS starts at its newest segment.
 		"live_start_index": "-1",
 		// A download that is cut goes on from where it was, if the server takes ranges.
 		"reconnect": "1", "reconnect_max_retries": "3",
 	}
-	if r.scheme == "udp" || config.RTSP == UDP {
+	if r.scheme == "udp" || config.RTSPTransport == UDP {
 		// A keyframe comes as one burst, which the default buffer cannot hold.
 		options["buffer_size"], options["overrun_nonfatal"] = "4194304", "1"
 	}

@@ -108,8 +108,8 @@ type Config struct {
 	Timeout time.Duration
 	// NoRetry makes a live input's first fault its failure.
 	NoRetry bool
-	// RTSP defaults to TCP.
-	RTSP Transport
+	// RTSPTransport defaults to TCP.
+	RTSPTransport Transport
 }
 
 func (c Config) timeout() time.Duration { return cmp.Or(c.Timeout, defaultTimeout) }
@@ -137,7 +137,7 @@ func (c Config) Validate() error {
 	return cmp.Or(
 		c.validate(),
 		choice.Check("decoder", c.Decoder.kind(), Auto, NVDEC, VAAPI, Software),
-		choice.Check("RTSP transport", c.RTSP, TCP, UDP),
+		choice.Check("RTSP transport", c.RTSPTransport, TCP, UDP),
 		choice.Check("fields", c.Fields, Weave, FirstField),
 		choice.Check("matrix", c.Matrix, interop.BT601, interop.BT709, interop.BT2020),
 		choice.Check("range", c.Range, interop.Limited, interop.Full),

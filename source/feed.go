@@ -33,11 +33,11 @@ func (r *Reader) openFeed(ctx context.Context, in Input) (err error) {
 	switch {
 	case r.config.Decoder.kind() != Auto && r.config.Decoder != Software:
 		return fmt.Errorf("decoder %s: these frames need no decoding", r.config.Decoder)
-	case in.Frames != nil && r.config.Count > 0:
+	case in.OwnFrames != nil && r.config.Count > 0:
 		return errNoCount
-	case in.Frames != nil:
+	case in.OwnFrames != nil:
 		r.feed = &feed{Info{Container: "frames"}, func(s *selector, give func(*interop.Frame, int) error) error {
-			return runOwn(ctx, in.Frames(ctx), s, give)
+			return runOwn(ctx, in.OwnFrames(ctx), s, give)
 		}}
 		return nil
 	case in.IsURL() || in.Reader == nil && isCamera(in.Path):

@@ -21,13 +21,13 @@ import (
 
 // Input is one video or image.
 type Input struct {
-	// Path is a file, a URL, a V4L2 device, or "-" for standard input. It is ignored if Reader or Frames is set.
+	// Path is a file, a URL, a V4L2 device, or "-" for standard input. It is ignored if Reader or OwnFrames is set.
 	Path string
 	// Reader supplies the bytes. One that can also seek lets selections seek.
 	Reader io.Reader
-	// Frames, if set, supplies the caller's own, on the host or on the job's device. Each is handed over, with its Time
+	// OwnFrames, if set, supplies the caller's own, on the host or on the job's device. Each is handed over, with its Time
 	// set; its Number is counted. The sequence must end when the context does.
-	Frames func(context.Context) iter.Seq2[*interop.Frame, error]
+	OwnFrames func(context.Context) iter.Seq2[*interop.Frame, error]
 	// Name is what results call the input. The default is Path, without any password.
 	Name string
 	// Selection, and then Start, End and ROI, replace those of the Config for this input, where they are set.
@@ -67,7 +67,7 @@ var urlScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+://`)
 
 // IsURL reports whether Path is a URL.
 func (in Input) IsURL() bool {
-	return in.Reader == nil && in.Frames == nil && urlScheme.MatchString(in.Path)
+	return in.Reader == nil && in.OwnFrames == nil && urlScheme.MatchString(in.Path)
 }
 
 // Inputs turns files, URLs, "-", folders and "@LIST" files into inputs.

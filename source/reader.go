@@ -71,7 +71,7 @@ func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
 			r.Close()
 		}
 	}()
-	if in.Frames != nil || r.config.Raw != nil {
+	if in.OwnFrames != nil || r.config.Raw != nil {
 		return r, r.openFeed(ctx, in)
 	}
 	if r.location, err = locate(ctx, in, r.config); err != nil {

@@ -3,9 +3,9 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +16,7 @@ import (
 
 type benchResult struct {
 	Inputs int              `json:"inputs"`
-	Route  string           `json:"route"`
+	Routes []source.Route   `json:"routes"`
 	Stages []vidinfer.Speed `json:"stages"`
 	// Limit is the stage that is slowest by itself.
 	Limit string `json:"limit"`
@@ -24,7 +24,7 @@ type benchResult struct {
 
 func benchCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "bench INPUT...", Short: "Measure each stage, beside the decoder's own ceiling", Args: cobra.MinimumNArgs(1),
+		Use: "bench INPUT...", Short: "Measure each stage, beside the decoder's own ceiling", Args: needInputs,
 		Example: `  vidinfer bench videos/ --size 640x640 --fit letterbox --dtype f16
   vidinfer bench videos/ --model yolox.onnx`,
 	}
@@ -70,18 +70,18 @@ func benchCommand() *cobra.Command {
 		if err != nil {
 			return t.close(err)
 		}
-		result := benchResult{Inputs: t.worked, Route: t.route(), Stages: stages, Limit: slices.MinFunc(stages[:2], bySpeed).Stage}
+		result := benchResult{Inputs: t.worked, Routes: slices.SortedFunc(maps.Values(t.routes), byName), Stages: stages, Limit: slices.MinFunc(stages[:2], bySpeed).Stage}
 		if *asJSON {
 			return t.close(printJSON(result))
 		}
-		return t.close(result.print())
+		return t.close(result.print(t.route()))
 	}
 	return command
 }
 
-func (r benchResult) print() error {
+func (r benchResult) print(route string) error {
 	var t table
-	t.row(fmt.Sprintf("%d inputs by %s", r.Inputs, r.Route))
+	t.row(fmt.Sprintf("%d inputs by %s", r.Inputs, route))
 	t.row("stage", "frames/s", "of decode", "whole run", "cores", "from host", "to host")
 	for _, s := range r.Stages {
 		t.row(s.Stage, fmt.Sprintf("%.0f", s.SteadyFPS), fmt.Sprintf("%.1f%%", 100*s.SteadyFPS/r.Stages[0].SteadyFPS),
@@ -95,6 +95,8 @@ func (r benchResult) print() error {
 	return err
 }
 
+func byName(a, b source.Route) int { return cmp.Compare(a.String(), b.String()) }
+
 func bySpeed(a, b vidinfer.Speed) int { return cmp.Compare(a.SteadyFPS, b.SteadyFPS) }
 
 var advice = map[string]string{
@@ -107,7 +109,7 @@ var advice = map[string]string{
 func (r benchResult) verdict() string {
 	slowest, whole := slices.MinFunc(r.Stages[:2], bySpeed), r.Stages[2]
 	help := advice[r.Limit]
-	if r.Limit == "decode" && !strings.HasPrefix(r.Route, string(source.Software)) {
+	if r.Limit == "decode" && slices.ContainsFunc(r.Routes, func(r source.Route) bool { return r.Decoder != source.Software }) {
 		help = "fewer frames (--fps, --keyframes), more inputs at once or another GPU would help"
 	}
 	verdict := fmt.Sprintf("%s limits this job, which runs at %.0f%% of that stage's rate: %s", r.Limit, 100*whole.SteadyFPS/slowest.SteadyFPS, help)

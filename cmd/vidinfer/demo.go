@@ -44,16 +44,19 @@ func runDemo(ctx context.Context, folder string, in inputFlags) error {
 	}
 	inputs := []source.Input{{Path: clip}}
 	spec := convert.Spec{Width: 640, Height: 640, Fit: convert.Letterbox, Pad: 114, DType: interop.F16}
+	fmt.Fprintln(os.Stderr, "Timing tensors")
 	stages, err := vidinfer.BenchTensors(ctx, inputs, spec, in.Config)
 	if err != nil {
 		return err
 	}
 
+	fmt.Fprintln(os.Stderr, "Timing motion")
 	searched, err := vidinfer.BenchMotion(ctx, inputs, motion.Config{}, in.Config)
 	if err != nil {
 		return err
 	}
 
+	fmt.Fprintln(os.Stderr, "Drawing", video)
 	t, err := in.follow(ctx, inputs)
 	if err != nil {
 		return err

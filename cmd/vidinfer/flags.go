@@ -2,11 +2,13 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/vidinfer/vidinfer/convert"
@@ -28,6 +30,19 @@ func addInputFlags(flags *pflag.FlagSet, fields source.Fields) *inputFlags {
 	f := &inputFlags{Reading: options.AddReading(flags, fields), flags: flags}
 	flags.StringVar(&f.report, "report", "", "write a JSON line for each input to `FILE`")
 	return f
+}
+
+// needInputs also catches the value of a switch, which without an equals sign would be taken for a file.
+func needInputs(_ *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return errors.New("give an INPUT: a video, an image, a folder, a URL, a camera, - or @LIST")
+	}
+	for _, word := range []string{"true", "false"} {
+		if _, err := os.Stat(word); err != nil && slices.Contains(args, word) {
+			return fmt.Errorf("%q is not an input: a switch takes its value after an equals sign, as in --antialias=%[1]s", word)
+		}
+	}
+	return nil
 }
 
 // inputs checks the flags and expands the arguments. Folders are read without the job's own outputs.

@@ -20,7 +20,7 @@ import (
 
 func inferCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "infer INPUT... --model MODEL", Short: "Run a model for detections, classes or raw outputs", Args: cobra.MinimumNArgs(1),
+		Use: "infer INPUT... --model MODEL", Short: "Run a model for detections, classes or raw outputs", Args: needInputs,
 		Long: "Run a model for detections, classes or raw outputs.\n\n" +
 			"The model and its head decide the preprocessing. The flags from --size on override that, where they are given.",
 		Example: `  vidinfer infer clip.mp4 --model yolov8n.onnx --classes person,car --track --annotate drawn.mp4
@@ -94,7 +94,7 @@ func writeInferences(ctx context.Context, output sink.InferenceConfig, task vidi
 	tell, unit, runs := task.OnLoad, "frames", 0
 	task.OnLoad = func(loaded vidinfer.Loaded) {
 		tell(loaded)
-		if loaded.Model.Spec.Clip > 0 {
+		if loaded.Model.Spec.ClipLength > 0 {
 			unit = "clips"
 		}
 	}

@@ -31,7 +31,7 @@ type ledger struct {
 
 	// finished holds the inputs that an earlier job did.
 	ended, finished          []bool
-	routes                   map[string]int
+	routes                   map[string]source.Route
 	failures                 []string
 	worked, resumed, dropped int
 	err                      error
@@ -57,7 +57,7 @@ func (f *inputFlags) follow(ctx context.Context, inputs []source.Input, outputs 
 	}
 	t = &ledger{
 		inputs: inputs, progress: newProgress(len(inputs)), job: &f.job, ended: make([]bool, len(inputs)), finished: make([]bool, len(inputs)),
-		routes: map[string]int{}, unrepeatable: map[int]bool{}, faults: map[int]string{}, soFar: map[int]*vidinfer.Report{},
+		routes: map[string]source.Route{}, unrepeatable: map[int]bool{}, faults: map[int]string{}, soFar: map[int]*vidinfer.Report{},
 	}
 	if f.report != "" {
 		if t.report, err = sink.CreateLines(ctx, f.report); err != nil {
@@ -154,7 +154,7 @@ func (t *ledger) done(r vidinfer.Report) {
 		t.tell("%s: %v", r.Source, r.Err)
 	} else {
 		t.worked++
-		t.routes[r.Route.String()]++
+		t.routes[r.Route.String()] = r.Route
 		t.warn(r)
 	}
 	t.write(r)

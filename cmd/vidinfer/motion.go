@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +18,7 @@ import (
 
 func motionCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "motion INPUT... [-o OUT.npz]", Short: "Find motion vectors, moving regions, camera motion and cuts", Args: cobra.MinimumNArgs(1),
+		Use: "motion INPUT... [-o OUT.npz]", Short: "Find motion vectors, moving regions, camera motion and cuts", Args: needInputs,
 		Example: `  vidinfer motion clip.mp4 > motion.jsonl
   vidinfer motion clip.mp4 -o vectors.npz --block 8
   vidinfer motion clip.mp4 --annotate drawn.mp4`,
@@ -30,6 +32,9 @@ func motionCommand() *cobra.Command {
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if output.Inputs, err = in.inputs(args, output.Vectors, output.Video); err != nil {
 			return err
+		}
+		if strings.HasSuffix(output.Vectors, ".jsonl") {
+			return wrongCall{fmt.Errorf("-o is for the vectors, as an .npz: the JSON lines go to standard output, so write > %s", output.Vectors)}
 		}
 		if err := cmp.Or(search.Validate(), output.Validate()); err != nil {
 			return wrongCall{err}

@@ -35,7 +35,7 @@ type probeLine struct {
 
 func probeCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "probe INPUT...", Short: "Show what a video holds, and the route its frames would take", Args: cobra.MinimumNArgs(1),
+		Use: "probe INPUT...", Short: "Show what a video holds, and the route its frames would take", Args: needInputs,
 		Example: "  vidinfer probe clip.mp4\n  vidinfer probe videos/ --json",
 	}
 	asJSON := command.Flags().Bool("json", false, "print a JSON line for each input")
@@ -119,7 +119,7 @@ func (l probeLine) print() error {
 	}
 	t.row("  route", l.Route)
 	for _, reason := range l.Route.Reasons {
-		t.row("", "not "+reason)
+		t.row("", reason)
 	}
 	return t.print()
 }

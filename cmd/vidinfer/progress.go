@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -85,5 +86,9 @@ func (p *progress) clear() {
 
 func (p *progress) summary(unit string) string {
 	seconds := time.Since(p.start).Seconds()
-	return fmt.Sprintf("%d %s in %.2f s (%.0f %[2]s/s)", p.frames, unit, seconds, float64(p.frames)/seconds)
+	counted := unit
+	if p.frames == 1 {
+		counted = strings.TrimSuffix(unit, "s")
+	}
+	return fmt.Sprintf("%d %s in %.2f s (%.0f %s/s)", p.frames, counted, seconds, float64(p.frames)/seconds, unit)
 }

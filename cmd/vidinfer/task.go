@@ -30,7 +30,7 @@ func addTaskFlags(flags *pflag.FlagSet, tensor *options.Tensor) *taskFlags {
 	options.Word(flags, &f.Engine.Name, "engine", "auto", "auto, openvino or onnxruntime")
 	options.Word(flags, &f.Engine.Device, "engine-device", "auto", "where the model runs: auto, cpu, gpu[:N] or npu")
 	options.Word(flags, &f.Engine.Precision, "precision", infer.AutoPrecision, "auto, f32, f16 or bf16")
-	options.Parsed(flags, &f.model.Clip, "clip", "T", options.Positive, "give a video model T frames at once (default: the model's)")
+	options.Parsed(flags, &f.model.ClipLength, "clip", "T", options.Positive, "give a video model T frames at once (default: the model's)")
 	options.Parsed(flags, &f.ClipStep, "clip-step", "N", options.Positive, "start a clip every N selected frames (default: T)")
 	flags.BoolVar(&f.Track, "track", false, "give each object a number that lasts")
 	flags.BoolVar(&f.Gate, "gate", false, "run the model only when motion calls for it, and move the boxes by the vectors between")

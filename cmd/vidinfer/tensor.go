@@ -3,8 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +20,7 @@ import (
 
 func tensorCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "tensor INPUT... -o OUT", Short: "Turn frames into tensors", Args: cobra.MinimumNArgs(1),
+		Use: "tensor INPUT... -o OUT", Short: "Turn frames into tensors", Args: needInputs,
 		Long: "Turn frames into tensors.\n\nAn INPUT is a video, an image, a folder, a URL, a camera, - for standard input, or @LIST.",
 		Example: `  vidinfer tensor clip.mp4 -o clip.npy --size 640x640 --fit letterbox --dtype f16
   vidinfer tensor videos/ -o tensors/ --count 8 --size 224x224 --fit crop --index index.jsonl
@@ -34,9 +36,11 @@ func tensorCommand() *cobra.Command {
 	tensor := options.AddTensor(flags)
 	kernelPath := flags.String("kernel", "", "run the OpenCL kernel in `FILE.cl` on each tensor; --device auto is then opencl")
 	in.job.add(flags, false)
-	cobra.CheckErr(command.MarkFlagRequired("output"))
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		if output.Path == "" {
+			return wrongCall{errors.New("give an output, such as -o out.npy")}
+		}
 		spec, err := specOf(tensor)
 		if err != nil {
 			return err
@@ -45,12 +49,12 @@ func tensorCommand() *cobra.Command {
 		if output.Inputs, err = in.inputs(args, output.Path); err != nil {
 			return err
 		}
-		var filter kernel.Source
+		var transform kernel.Source
 		if flags.Changed("kernel") {
-			if filter, err = kernel.ReadSource(*kernelPath); err != nil {
+			if transform, err = kernel.ReadSource(*kernelPath); err != nil {
 				return fmt.Errorf("--kernel: %w", err)
 			}
-			if output.Spec.DType, output.Reshaped, err = filter.FilterOutput(spec); err != nil {
+			if output.Spec.DType, output.Reshaped, err = transform.TransformOutput(spec); err != nil {
 				return err
 			}
 			in.alsoRead = append(in.alsoRead, source.Input{Path: *kernelPath})
@@ -64,9 +68,12 @@ func tensorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if spec.Scale == nil && slices.ContainsFunc(spec.Mean, func(mean float64) bool { return mean > 1 }) {
+			t.tell("warning: --mean is above 1, and levels run from 0 to 1: for a mean out of 255, add --scale 255")
+		}
 		batches := vidinfer.Tensors(ctx, output.Inputs, spec, in.Config)
 		if flags.Changed("kernel") {
-			batches = vidinfer.FilteredTensors(ctx, output.Inputs, spec, filter, in.Config)
+			batches = vidinfer.KernelTensors(ctx, output.Inputs, spec, transform, in.Config)
 		}
 		if err = writeTensors(ctx, output, batches, t); err == nil {
 			t.summarize("frames")

@@ -72,10 +72,28 @@ func TestWrongCalls(t *testing.T) {
 	} {
 		assert.Contains(t, run(t, 2, "tensor a.mp4 -o x.npy "+flags).stderr.String(), "--help")
 	}
-	run(t, 2, "tensor a.mp4")
 	require.NoError(t, os.WriteFile("list.jsonl", []byte("a.mp4"), 0o644))
 	run(t, 2, "tensor @list.jsonl -o x.npy --index list.jsonl")
 	run(t, 2, "nonsense")
+	requireNoFiles(t, "x.*")
+}
+
+func TestSlipsAreToldHowToMend(t *testing.T) {
+	workspace(t)
+	for _, c := range []struct {
+		status       int
+		line, advice string
+	}{
+		{2, "tensor -o x.npy", "give an INPUT"},
+		{2, "tensor a.mp4", "-o out.npy"},
+		{2, "tensor a.mp4 -o x.npy --antialias false", "--antialias=false"},
+		{2, "motion a.mp4 -o x.jsonl", "> x.jsonl"},
+		{1, "infer a.mp4 --model owner/repo", "hf:owner/repo"},
+		{0, "tensor a.mp4 -o y.npy --limit 1 --mean 124,116,104", "add --scale 255\nvidinfer: 1 frame in"},
+	} {
+		assert.Contains(t, run(t, c.status, c.line).stderr.String(), c.advice)
+	}
+	assert.NotContains(t, run(t, 0, "tensor a.mp4 -o y.npy --limit 1 --mean 124,116,104 --scale 255").stderr.String(), "warning")
 	requireNoFiles(t, "x.*")
 }
 

@@ -82,7 +82,7 @@ func (f *Tensor) Override(spec *convert.Spec) {
 
 // CheckOverrides finds what is wrong with the flags whatever the model.
 func (f *Tensor) CheckOverrides() error {
-	spec := convert.Spec{Fit: convert.Crop, Clip: 1}
+	spec := convert.Spec{Fit: convert.Crop, ClipLength: 1}
 	f.Override(&spec)
 	return cmp.Or(spec.Validate(), f.checkToneMap())
 }

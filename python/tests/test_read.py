@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy
 import pytest
+import torch
 
 import vidinfer
 
@@ -99,6 +100,8 @@ def test_damage_is_a_warning(clips, tmp_path):
     [
         ({"widht": 3}, TypeError, "widht"),
         ({"width": 3}, ValueError, "both width and height"),
+        ({"size": (224, 128)}, ValueError, "give width and height"),
+        ({"dtype": numpy.float64}, ValueError, "float64"),
         ({"fit": "squash"}, ValueError, "squash"),
         ({"fps": 2, "every": 2}, ValueError, "at most one"),
         ({"batch": 0}, ValueError, "batch"),
@@ -110,6 +113,11 @@ def test_damage_is_a_warning(clips, tmp_path):
 def test_a_wrong_call_fails_at_once(clips, options, kind, message):
     with pytest.raises(kind, match=message):
         vidinfer.read(clips["a.mp4"], **options)
+
+
+@pytest.mark.parametrize("dtype", ["f16", "float16", numpy.float16, numpy.dtype("float16"), torch.float16])
+def test_a_type_goes_by_any_of_its_names(clips, dtype):
+    assert vidinfer.read_clip(clips["a.mp4"], limit=1, dtype=dtype).dtype == "f16"
 
 
 def test_a_clip_has_the_frames_asked_for_cropped_and_flipped(clips):

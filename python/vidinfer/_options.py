@@ -12,6 +12,9 @@ Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
 Numbers = float | Sequence[float]
 
+# NumPy's and PyTorch's names for the types.
+_DTYPES = {"uint8": "u8", "float16": "f16", "bfloat16": "bf16", "float32": "f32"}
+
 
 class _Reading(TypedDict, total=False):
     start: float | str | None
@@ -57,7 +60,8 @@ class Options(_Reading, total=False):
     crop_fraction: float
     filter: Literal["nearest", "bilinear", "bicubic", "area", "lanczos"]
     antialias: bool
-    dtype: Literal["u8", "f16", "bf16", "f32"]
+    dtype: Any
+    """One of "u8", "f16", "bf16" and "f32", or NumPy's or PyTorch's type."""
     layout: Literal["nchw", "nhwc"]
     channels: Literal["rgb", "bgr", "gray"]
     scale: Numbers
@@ -82,6 +86,11 @@ def flags_of(options: Mapping[str, Any], known: type = Options) -> list[str]:
     if unknown := sorted(options.keys() - known.__annotations__.keys()):
         raise TypeError(f"unknown option {unknown[0]!r}")
     given = {name: value for name, value in options.items() if value is not None}
+    if not isinstance(given.get("size", ""), str):  # libraries differ on which side comes first
+        raise ValueError('size is text, such as "224x128": for numbers, give width and height')
+    if "dtype" in given:
+        name = getattr(given["dtype"], "__name__", str(given["dtype"])).removeprefix("torch.")
+        given["dtype"] = _DTYPES.get(name, name)
     if sides := [given.pop(side) for side in ("width", "height") if side in given]:
         if len(sides) != 2 or "size" in given:
             raise ValueError("give both width and height, or size")

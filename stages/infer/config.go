@@ -60,8 +60,8 @@ type Config struct {
 	Preprocess func(*convert.Spec)
 	// Crops says that the frames are boxes cut from pictures. They then all get one size, and none is cropped further.
 	Crops bool
-	// Clip is the frames that a video model takes at once, where the model leaves that open.
-	Clip int
+	// ClipLength is the frames that a video model takes at once, where the model leaves that open.
+	ClipLength int
 	// Batch is the pictures or clips in a run, where the model leaves that open. The default suits the engine.
 	Batch int
 }
@@ -77,8 +77,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("top %d: want 1 or more", c.Top)
 	case c.Batch < 0 || c.Batch > maxBatch:
 		return fmt.Errorf("batch %d: want 1 to %d", c.Batch, maxBatch)
-	case c.Clip < 0 || c.Clip > maxClip:
-		return fmt.Errorf("clip %d: want 1 to %d", c.Clip, maxClip)
+	case c.ClipLength < 0 || c.ClipLength > maxClip:
+		return fmt.Errorf("clip %d: want 1 to %d", c.ClipLength, maxClip)
 	case c.Outputs != nil && c.head() != Raw:
 		return fmt.Errorf("a choice of outputs needs the head raw, not %s", c.Head)
 	case c.Classes != nil && c.head() == Raw:

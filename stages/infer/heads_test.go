@@ -217,7 +217,7 @@ func TestUnsuitableModelsNameTheCauseAndTheFlag(t *testing.T) {
 		`3 classes, and 2 labels`:                               {logits, infer.Config{Labels: []string{"a", "b"}}},
 		`no class "person".*--labels`:                           {logits, infer.Config{Classes: []string{"person"}}},
 		`no output "x" among logits`:                            {logits, infer.Config{Outputs: []string{"x"}}},
-		`single pictures, not clips`:                            {logits, infer.Config{Clip: 4}},
+		`single pictures, not clips`:                            {logits, infer.Config{ClipLength: 4}},
 		`the options make f32 \[\?,3,32,48\]`:                   {logits, infer.Config{Preprocess: func(s *convert.Spec) { s.Width, s.Height = 48, 32 }}},
 	} {
 		path := c.graph.Save(t)

@@ -79,7 +79,7 @@ func results(t *testing.T, runner *infer.Runner, frames ...*interop.Frame) []inf
 	t.Helper()
 	all, err := runner.Infer(frames...)
 	require.NoError(t, err)
-	require.Len(t, all, len(frames)/max(runner.Plan().Spec.Clip, 1))
+	require.Len(t, all, len(frames)/max(runner.Plan().Spec.ClipLength, 1))
 	return all
 }
 

@@ -69,16 +69,16 @@ func (m *Model) fit(usual recipe, config Config) (recipe, error) {
 		r.Width, r.Height = cmp.Or(max(width, 0), r.Width, height), cmp.Or(max(height, 0), r.Height, width)
 	}
 	if a.clip > 0 {
-		r.Clip = cmp.Or(config.Clip, max(shape[a.clip], 0), m.hub.Frames)
+		r.ClipLength = cmp.Or(config.ClipLength, max(shape[a.clip], 0), m.hub.Frames)
 	}
 	// The lists may be those of a recipe that every model shares.
 	r.Scale, r.Mean, r.Std = slices.Clone(r.Scale), slices.Clone(r.Mean), slices.Clone(r.Std)
 	r.Spec = config.preprocess(r.Spec)
 
 	switch {
-	case a.clip > 0 && r.Clip == 0:
+	case a.clip > 0 && r.ClipLength == 0:
 		return r, fmt.Errorf("its input %s takes clips of any length: give --clip", m.Input)
-	case a.clip == 0 && config.Clip > 0:
+	case a.clip == 0 && config.ClipLength > 0:
 		return r, fmt.Errorf("its input %s takes single pictures, not clips", m.Input)
 	case r.Width == 0 && r.longest == 0:
 		return r, fmt.Errorf("its input %s takes pictures of any size: give %s", m.Input, config.flag("size"))

@@ -134,12 +134,12 @@ func (l *loader) chooseOutputs() error {
 }
 
 func (l *loader) wantedBatch() int {
-	most := convert.MaxBatch / max(l.recipe.Clip, 1)
+	most := convert.MaxBatch / max(l.recipe.ClipLength, 1)
 	if !l.accelerated && !l.config.Crops {
 		// A CPU does better with a picture on each core.
 		return min(cmp.Or(l.config.Batch, 1), most)
 	}
-	fitting := gpuBatchPixels / (l.size.X * l.size.Y * max(l.recipe.Clip, 1))
+	fitting := gpuBatchPixels / (l.size.X * l.size.Y * max(l.recipe.ClipLength, 1))
 	return min(cmp.Or(l.config.Batch, min(1<<max(bits.Len(uint(fitting))-1, 0), gpuBatch)), most)
 }
 
@@ -186,7 +186,7 @@ func (l *loader) try(first, count int) (trial, error) {
 	made := run{spec: l.recipe.Spec}
 	made.spec.Width, made.spec.Height = l.size.X, l.size.Y
 	for i := range count {
-		made.clips = append(made.clips, slices.Repeat([]*interop.Frame{madeUp(first + i)}, max(made.spec.Clip, 1)))
+		made.clips = append(made.clips, slices.Repeat([]*interop.Frame{madeUp(first + i)}, max(made.spec.ClipLength, 1)))
 	}
 	input, err := l.convert(made)
 	if err != nil {

@@ -101,6 +101,8 @@ func (m *Model) failure(err error) error { return fmt.Errorf("model %s: %w", m.N
 func locate(name string) (string, error) {
 	info, err := os.Stat(name)
 	switch extension := strings.ToLower(filepath.Ext(name)); {
+	case errors.Is(err, fs.ErrNotExist) && extension == "" && strings.Count(name, "/") == 1 && filepath.IsLocal(name):
+		return "", fmt.Errorf("%w: for a model on the hub, write hf:%s", fs.ErrNotExist, name)
 	case err != nil:
 		return "", err
 	case info.IsDir():

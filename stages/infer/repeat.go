@@ -28,7 +28,7 @@ func (r *Runner) repeat(run run, more func(int) bool) error {
 	defer input.Release()
 	tensors, err := r.newOutputs(input.Device(), run.size())
 	defer tensors.Release()
-	for done := 0; err == nil && more(done); done = input.Shape()[0] * max(run.spec.Clip, 1) {
+	for done := 0; err == nil && more(done); done = input.Shape()[0] * max(run.spec.ClipLength, 1) {
 		if tensors != nil {
 			err = r.session.(DeviceSession).RunInto(input, tensors)
 		} else {

@@ -39,7 +39,7 @@ type Runner struct {
 // Plan is how a [Runner] uses its model.
 type Plan struct {
 	Head Head
-	// Spec has no size where that follows each picture's. Its Clip is the frames that make one result, if not 0.
+	// Spec has no size where that follows each picture's. Its ClipLength is the frames that make one result, if not 0.
 	Spec convert.Spec
 	// Batch is the pictures or clips in a run, and Requests the runs at once.
 	Batch, Requests int
@@ -94,7 +94,7 @@ type run struct {
 func (r run) size() image.Point { return image.Pt(r.spec.Width, r.spec.Height) }
 
 func (r *Runner) split(frames []*interop.Frame) (runs []run, err error) {
-	length := max(r.recipe.Clip, 1)
+	length := max(r.recipe.ClipLength, 1)
 	switch {
 	case r.session == nil:
 		return nil, errors.New("the runner is closed")

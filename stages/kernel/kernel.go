@@ -1,6 +1,6 @@
 // Package kernel runs users' OpenCL kernels on frames and tensors, where those lie.
 //
-// A [Filter] is the short way: one kernel from a batch to another tensor, with nothing to declare. A [Kernel] has any
+// A [Transform] is the short way: one kernel from a batch to another tensor, with nothing to declare. A [Kernel] has any
 // parameters, and validators for them. docs/kernels.md describes the helpers that both can call.
 package kernel
 

@@ -17,7 +17,7 @@ var (
 	ourPragma          = regexp.MustCompile(`^\s*#\s*pragma\s+vidinfer\b(.*)`)
 )
 
-// outputPragma is a filter's "#pragma vidinfer output DTYPE [LENGTH...]".
+// outputPragma is a transform's "#pragma vidinfer output DTYPE [LENGTH...]".
 type outputPragma struct {
 	dtype interop.DType
 	// axes are those of a frame's row: numbers, or names of the input's.

@@ -63,7 +63,7 @@ func newJournal(folder, extension string, inputs []source.Input, settings Settin
 	j := &journal{settings: settings, inputs: inputs, broker: broker, versions: make([]*version, len(inputs)), unrepeatable: map[int]bool{}}
 	j.records = outputPaths(filepath.Join(folder, journalFolder)+"/", inputs, extension+".json")
 	for i, in := range inputs {
-		if info, err := os.Stat(in.Path); err == nil && info.Mode().IsRegular() && in.Path != "-" && in.Reader == nil && in.Frames == nil {
+		if info, err := os.Stat(in.Path); err == nil && info.Mode().IsRegular() && in.Path != "-" && in.Reader == nil && in.OwnFrames == nil {
 			j.versions[i] = &version{info.Size(), info.ModTime().UnixNano()}
 		} else if !in.IsURL() {
 			j.unrepeatable[i] = true

@@ -152,7 +152,7 @@ static inline int vi_luma_(global const uchar *base, const vi_image *image, int 
     return (299 * first + 587 * vi_sample_(base, image, 1, x, y) + 114 * vi_sample_(base, image, 2, x, y) + 500) / 1000;
 }
 
-// Filters. A vi_batch describes the input, and vi_locate and vi_at hide its layout.
+// Transforms. A vi_batch describes the input, and vi_locate and vi_at hide its layout.
 
 typedef struct vi_batch { long count; int frames, channels, height, width, channels_last, unused; } vi_batch;
 typedef struct vi_place { int frame, channel, x, y; } vi_place;

@@ -13,7 +13,7 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Filter runs a source's only kernel on the tensors that a spec makes. It is safe for concurrent use.
+// Transform runs a source's only kernel on the tensors that a spec makes. It is safe for concurrent use.
 //
 // The kernel has a work-item for each element of the input, and one of these lists of arguments:
 //
@@ -24,7 +24,7 @@ import (
 // and is like the input unless a line such as this gives its type, and perhaps the shape of each frame's row:
 //
 //	#pragma vidinfer output i32 channels 256
-type Filter struct {
+type Transform struct {
 	entry  *entry
 	label  string
 	spec   convert.Spec
@@ -41,23 +41,23 @@ type batchInfo struct {
 
 func (b batchInfo) bytes() []byte { return compute.Cast[byte]([]batchInfo{b}) }
 
-// FilterOutput says what a filter of this source would give, without compiling it: the elements' type, and whether
+// TransformOutput says what a transform of this source would give, without compiling it: the elements' type, and whether
 // its rows have a shape of their own and so are no longer the spec's pictures.
-func (s Source) FilterOutput(spec convert.Spec) (dtype interop.DType, reshaped bool, err error) {
+func (s Source) TransformOutput(spec convert.Spec) (dtype interop.DType, reshaped bool, err error) {
 	output, err := s.pragma()
 	return cmp.Or(output.dtype, spec.Resolve(nil).DType), len(output.axes) > 0, err
 }
 
-// NewFilter builds a filter, and checks its kernel's arguments. The error for a source that does not compile holds the
+// NewTransform builds a transform, and checks its kernel's arguments. The error for a source that does not compile holds the
 // compiler's log. Close must follow.
-func NewFilter(device *interop.Device, source Source, spec convert.Spec) (f *Filter, err error) {
+func NewTransform(device *interop.Device, source Source, spec convert.Spec) (f *Transform, err error) {
 	if err := spec.Validate(); err != nil {
 		return nil, err
 	}
-	if spec.Clip > 0 {
-		return nil, errors.New("a filter takes a frame in each row: use a Kernel for clips")
+	if spec.ClipLength > 0 {
+		return nil, errors.New("a transform takes a frame in each row: use a Kernel for clips")
 	}
-	f = &Filter{label: source.name(), spec: spec.Resolve(nil)}
+	f = &Transform{label: source.name(), spec: spec.Resolve(nil)}
 	if f.output, err = source.pragma(); err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func NewFilter(device *interop.Device, source Source, spec convert.Spec) (f *Fil
 	return f, nil
 }
 
-func (f *Filter) matchArguments() error {
+func (f *Transform) matchArguments() error {
 	pointers, group := f.entry.Arguments, f.entry.Group
 	if last := len(pointers) - 1; last >= 0 && pointers[last].Type == "vi_batch" {
 		pointers, f.takesBatch = pointers[:last], true
@@ -99,16 +99,16 @@ func (f *Filter) matchArguments() error {
 	case !spells(strings.TrimSuffix(out.Type, "*"), written):
 		return fmt.Errorf("the output is %s, so %s must point to %s: \"#pragma vidinfer output DTYPE\" gives it another type", written, out.Name, cTypes[written])
 	case max(group[1], group[2]) > 1:
-		return fmt.Errorf("it requires groups of %v, and a filter's work-items are in a line", group)
+		return fmt.Errorf("it requires groups of %v, and a transform's work-items are in a line", group)
 	case group[0] > 1 && !f.takesBatch:
 		return errors.New("whole groups may pass the last element, so it needs a vi_batch to compare with its count")
 	}
 	return nil
 }
 
-// Apply returns the filter's output for a tensor of its spec, at any size. That is the same tensor, retained, if the
+// Apply returns the transform's output for a tensor of its spec, at any size. That is the same tensor, retained, if the
 // kernel works in place. It returns once the work is queued, and both tensors' methods wait for it.
-func (f *Filter) Apply(in *interop.Tensor) (out *interop.Tensor, err error) {
+func (f *Transform) Apply(in *interop.Tensor) (out *interop.Tensor, err error) {
 	err = f.entry.run(func() (*compute.Work, error) {
 		batch, err := f.describe(in)
 		if err != nil {
@@ -128,7 +128,7 @@ func (f *Filter) Apply(in *interop.Tensor) (out *interop.Tensor, err error) {
 	return nil, fmt.Errorf("%s: %w", f.label, err)
 }
 
-func (f *Filter) describe(in *interop.Tensor) (batchInfo, error) {
+func (f *Transform) describe(in *interop.Tensor) (batchInfo, error) {
 	if err := f.entry.checkTensor(in); err != nil {
 		return batchInfo{}, err
 	}
@@ -139,7 +139,7 @@ func (f *Filter) describe(in *interop.Tensor) (batchInfo, error) {
 		}
 	}
 	if len(shape) != 4 || in.DType() != spec.DType || !slices.Equal(shape, spec.Shape(shape[0])) || shape[0] > convert.MaxBatch || spec.Validate() != nil {
-		return batchInfo{}, fmt.Errorf("a %s tensor of shape %v is not of the filter's spec", in.DType(), shape)
+		return batchInfo{}, fmt.Errorf("a %s tensor of shape %v is not of the transform's spec", in.DType(), shape)
 	}
 	return batchInfo{
 		count: int64(product(shape)), frames: int32(shape[0]), channels: int32(product(shape[1:]) / (spec.Height * spec.Width)),
@@ -147,7 +147,7 @@ func (f *Filter) describe(in *interop.Tensor) (batchInfo, error) {
 	}, nil
 }
 
-func (f *Filter) newOutput(in *interop.Tensor, batch batchInfo) (*interop.Tensor, error) {
+func (f *Transform) newOutput(in *interop.Tensor, batch batchInfo) (*interop.Tensor, error) {
 	switch {
 	case f.inPlace:
 		return in.Retain(), nil
@@ -157,7 +157,7 @@ func (f *Filter) newOutput(in *interop.Tensor, batch batchInfo) (*interop.Tensor
 	return in.Device().NewTensor(f.output.dtype, f.output.shape(batch)...)
 }
 
-func (f *Filter) submit(in, out *interop.Tensor, batch batchInfo) (*compute.Work, error) {
+func (f *Transform) submit(in, out *interop.Tensor, batch batchInfo) (*compute.Work, error) {
 	from, to, work := (*compute.Array)(in), (*compute.Array)(out), f.entry.device.Begin()
 	return work, work.SubmitOn([]*compute.Array{from, to}, func(buffers map[*compute.Array]*compute.Buffer) {
 		args := []any{buffers[from]}
@@ -173,4 +173,4 @@ func (f *Filter) submit(in, out *interop.Tensor, batch batchInfo) (*compute.Work
 }
 
 // Close waits for the queued runs, and frees the program. Outputs stay valid. It may be repeated.
-func (f *Filter) Close() { f.entry.close() }
+func (f *Transform) Close() { f.entry.close() }

@@ -17,16 +17,16 @@ import (
 
 func apply(t *testing.T, source kernel.Source, spec convert.Spec, in *interop.Tensor) *interop.Tensor {
 	t.Helper()
-	filter, err := kernel.NewFilter(in.Device(), source, spec)
+	transform, err := kernel.NewTransform(in.Device(), source, spec)
 	require.NoError(t, err)
-	defer filter.Close()
-	out, err := filter.Apply(in)
+	defer transform.Close()
+	out, err := transform.Apply(in)
 	require.NoError(t, err)
 	t.Cleanup(out.Release)
 	return out
 }
 
-func TestTheSampleFiltersAgreeWithGoInEveryTypeAndLayout(t *testing.T) {
+func TestTheSampleTransformsAgreeWithGoInEveryTypeAndLayout(t *testing.T) {
 	const frames, channels, height, width = 2, 3, 7, 13
 	converter, err := convert.New(devicetest.Open(t, "go"))
 	require.NoError(t, err)
@@ -73,7 +73,7 @@ func TestTheSampleFiltersAgreeWithGoInEveryTypeAndLayout(t *testing.T) {
 	})
 }
 
-func TestAFilterMayWorkInPlaceOrChangeTheType(t *testing.T) {
+func TestATransformMayWorkInPlaceOrChangeTheType(t *testing.T) {
 	eachOpenCL(t, func(t *testing.T, device *interop.Device) {
 		spec, in := convert.Spec{Channels: convert.Gray}, tensorOf(t, device, interop.F32, []float32{1, 2, 3}, 1, 1, 1, 3)
 		out := apply(t, text("/*\n#pragma vidinfer output u8\n*/ kernel void f(global float *x) { x[get_global_id(0)] *= 100; }"), spec, in)
@@ -87,7 +87,7 @@ func TestAFilterMayWorkInPlaceOrChangeTheType(t *testing.T) {
 	})
 }
 
-func TestAWrongFilterIsNamed(t *testing.T) {
+func TestAWrongTransformIsNamed(t *testing.T) {
 	eachOpenCL(t, func(t *testing.T, device *interop.Device) {
 		const right = "kernel void f(global const float *in, global float *out) {}"
 		for _, c := range [][2]string{
@@ -107,18 +107,18 @@ func TestAWrongFilterIsNamed(t *testing.T) {
 			{"#pragma vidinfer output f32 99999999999999999999\n" + right, "the output's shape"},
 			{"#pragma vidinfer output f32\n#pragma vidinfer output u8\n" + right, "kernel.cl:2: the output is already declared"},
 		} {
-			_, err := kernel.NewFilter(device, text(c[0]), convert.Spec{})
+			_, err := kernel.NewTransform(device, text(c[0]), convert.Spec{})
 			assert.ErrorContains(t, err, c[1])
 		}
 
-		filter, err := kernel.NewFilter(device, text(right), convert.Spec{})
+		transform, err := kernel.NewTransform(device, text(right), convert.Spec{})
 		require.NoError(t, err)
-		defer filter.Close()
+		defer transform.Close()
 		for _, in := range []*interop.Tensor{
 			tensorOf(t, device, interop.U8, []byte{0}, 1, 3, 2, 2), tensorOf(t, device, interop.F32, []byte{0}, 1, 2, 2, 3), tensorOf(t, device, interop.F32, []byte{0}),
 		} {
-			_, err := filter.Apply(in)
-			assert.ErrorContains(t, err, "is not of the filter's spec")
+			_, err := transform.Apply(in)
+			assert.ErrorContains(t, err, "is not of the transform's spec")
 		}
 	})
 }
