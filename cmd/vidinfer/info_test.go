@@ -1,6 +1,10 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -32,6 +36,21 @@ func TestBench(t *testing.T) {
 	require.Len(t, stages, 3)
 	assert.Subset(t, stages[0], map[string]any{"stage": "decode", "frames": 400.0})
 	assert.Subset(t, stages[2], map[string]any{"stage": "tensor", "frames": 400.0, "downloaded_bytes": 0.0})
+}
+
+func TestOpenCLNeedsNoHome(t *testing.T) {
+	for _, home := range []string{"", "/dev/null/home"} {
+		p, temporary := command(t, "devices"), t.TempDir()
+		p.Env = append(p.Env, "HOME="+home, "XDG_CACHE_HOME=", "POCL_CACHE_DIR=", "TMPDIR="+temporary)
+		// A folder that others can write to is not trusted with code.
+		shared := filepath.Join(temporary, fmt.Sprint("vidinfer-", os.Geteuid()))
+		if home != "" {
+			require.NoError(t, errors.Join(os.Mkdir(shared, 0o700), os.Chmod(shared, 0o777)))
+		}
+		assert.Regexp(t, `opencl:\d +ready .*Portable`, p.requireStatus(t, 0).stdout.String())
+		folders, _ := os.ReadDir(temporary)
+		assert.Len(t, folders, map[bool]int{true: 1, false: 2}[home == ""])
+	}
 }
 
 func TestSelftest(t *testing.T) {

@@ -55,10 +55,7 @@ type Device struct {
 // Devices lists the devices, GPUs first, with an error for each driver that is installed and unusable.
 var Devices = sync.OnceValues(func() (devices []Device, problems error) {
 	defer dynlib.KeepSignalHandlers()()
-	// PoCL would compile each kernel a second time at its first launch, for a work-group size that ours already state.
-	if _, set := os.LookupEnv("POCL_WORK_GROUP_SPECIALIZATION"); !set {
-		_ = os.Setenv("POCL_WORK_GROUP_SPECIALIZATION", "0")
-	}
+	preparePoCL()
 	add := func(library string) error {
 		found, err := driverDevices(library)
 		for _, d := range found {
@@ -86,18 +83,6 @@ var Devices = sync.OnceValues(func() (devices []Device, problems error) {
 	}
 	return devices, problems
 })
-
-// useBundledLinker spares the machine from having one, which PoCL needs for each kernel. It looks beside its compiler.
-func useBundledLinker() {
-	library, err := dynlib.Open(bundledDriver)
-	if err != nil {
-		return
-	}
-	tools := filepath.Join(dynlib.Folder(library), "..", "bin")
-	if _, err := os.Stat(filepath.Join(tools, "ld")); err == nil && os.Getenv("POCL_PATH_CLANG") == "" {
-		_ = os.Setenv("POCL_PATH_CLANG", filepath.Join(tools, "clang"))
-	}
-}
 
 // installedDrivers names the machine's driver libraries, by the Khronos loader's rules.
 func installedDrivers() []string {
