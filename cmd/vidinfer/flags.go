@@ -38,7 +38,10 @@ func needInputs(_ *cobra.Command, args []string) error {
 		return errors.New("give an INPUT: a video, an image, a folder, a URL, a camera, - or @LIST")
 	}
 	for _, word := range []string{"true", "false"} {
-		if _, err := os.Stat(word); err != nil && slices.Contains(args, word) {
+		if !slices.Contains(args, word) {
+			continue
+		}
+		if _, err := os.Stat(word); err != nil {
 			return fmt.Errorf("%q is not an input: a switch takes its value after an equals sign, as in --antialias=%[1]s", word)
 		}
 	}

@@ -114,8 +114,8 @@ func TestLiveASlowPipeGetsFreshLinesAndDoesNotHoldUpAStop(t *testing.T) {
 	require.NoError(t, p.Start())
 	lines := bufio.NewReader(out)
 	// The first lines may come in a burst, as large as the start was slow.
-	const inARow = 16
-	for n, fresh := 0, 0; fresh < inARow; n++ {
+	const inARow, least = 16, 24
+	for n, fresh := 0, 0; fresh < inARow || n < least; n++ {
 		require.Less(t, n, 100, "the lines never stayed fresh")
 		line, err := lines.ReadBytes('\n')
 		require.NoError(t, err)
@@ -127,7 +127,7 @@ func TestLiveASlowPipeGetsFreshLinesAndDoesNotHoldUpAStop(t *testing.T) {
 	testclip.FFmpeg(t, "-i", p.path("drawn.partial.mp4"), "-f", "null", "-")
 	p.interrupt()
 	report := jsonLines(t, contents(t, p.path("report.jsonl")))[0]
-	assert.Equal(t, []any{"ok", nil, true, true}, []any{report["status"], report["error"], report["frames"].(float64) >= inARow, report["dropped"].(float64) > 50})
+	assert.Equal(t, []any{"ok", nil, true, true}, []any{report["status"], report["error"], report["frames"].(float64) >= least, report["dropped"].(float64) > 50})
 	assert.NotNil(t, report["route"])
 }
 

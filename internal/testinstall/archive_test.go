@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,13 +34,13 @@ type shell struct {
 }
 
 func (s shell) with(env ...string) shell {
-	return shell{s.t, s.folder, append(append([]string{}, s.env...), env...)}
+	return shell{s.t, s.folder, slices.Concat(s.env, env)}
 }
 
 func (s shell) run(status int, program string, args ...string) string {
 	s.t.Helper()
 	command := exec.CommandContext(s.t.Context(), program, args...)
-	command.Dir, command.Env = s.folder, s.with().env
+	command.Dir, command.Env = s.folder, append([]string{}, s.env...) // a nil one would be inherited
 	output, err := command.CombinedOutput()
 	require.Equal(s.t, status, command.ProcessState.ExitCode(), "%s %v: %v: %s", program, args, err, output)
 	return string(output)
