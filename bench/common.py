@@ -3,6 +3,7 @@
 import os
 import resource
 import shutil
+import statistics
 import subprocess
 import time
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ VIDINFER = os.environ.get("VIDINFER", str(ROOT / "bin/vidinfer"))
 FFMPEG = shutil.which("ffmpeg", path=f"{ROOT}/.deps/bin:{os.environ['PATH']}") or "ffmpeg"
 # On a machine with a GPU too, `vidinfer devices` gives the CPU's name.
 CPU = os.environ.get("VIDINFER_CPU", "opencl")
-FRAMES, RATE = 300, 30
+FRAMES, CLIP, RATE = 300, 150, 30
 LETTERBOX = ["--size", "640x640", "--fit", "letterbox", "--pad", "114"]
 
 
@@ -37,6 +38,10 @@ def looped(times: int) -> str:
     return derived(f"h264_x{times}.mp4", loops=times)
 
 
+def clip() -> str:
+    return derived("clip.mp4", "-vf", f"trim=end_frame={CLIP}", encode=True)
+
+
 @dataclass
 class Cost:
     seconds: float
@@ -56,3 +61,13 @@ def measure(command: list[str]) -> Cost:
     if status != 0:
         raise SystemExit(f"{' '.join(command)} failed: {complaint.decode()}")
     return Cost(time.perf_counter() - start, usage)
+
+
+def first_tensor(rounds: int, *flags: str) -> list[float]:
+    """Gives the milliseconds that whole processes take over one small frame."""
+    small = derived("small.mp4", "-vf", "scale=640:360", encode=True)
+    return [1000 * measure([VIDINFER, "tensor", small, "--limit", "1", "-o", "-", *LETTERBOX, *flags]).seconds for _ in range(rounds)]
+
+
+def spread(values: list[float]) -> str:
+    return f"{statistics.median(values):,.0f}" + (f" ({min(values):,.0f} to {max(values):,.0f})" if len(values) > 1 else "")

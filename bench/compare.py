@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy
 
 import trial
-from common import WORK
+from common import WORK, spread
 from contenders import ON_CPU, ON_GPU, Contender, Unsuited
 from jobs import all_jobs, checks
 
@@ -36,8 +36,7 @@ def agreeing(contenders: dict[str, Contender], gpu: bool, timeout: float) -> dic
 
 
 def row(title: str, name: str, results: list[trial.Result], gpu: bool) -> str:
-    rates = [result.rate for result in results]
-    cells = [title, name, f"{statistics.median(rates):,.0f}" + (f" ({min(rates):,.0f} to {max(rates):,.0f})" if len(rates) > 1 else "")]
+    cells = [title, name, spread([result.rate for result in results])]
     cells += [f"{statistics.median(result.cores for result in results):.1f}", f"{max(result.host_megabytes for result in results):,.0f}"]
     return "| " + " | ".join([*cells, *([f"{max(result.gpu_megabytes for result in results):,.0f}"] if gpu else [])]) + " |"
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import torch
 
-from common import FRAMES, RATE, derived, looped
+from common import CLIP, FRAMES, RATE, clip, derived, looped
 
-GOP, CLIP = 60, 150
+GOP = 60
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 # 1080p in 640x640: the picture's height, the rows above it, and their level.
 SIDE, HEIGHT, TOP, PAD = 640, 360, 140, 114
@@ -49,10 +49,6 @@ class Job:
         for number in wanted:
             parts.setdefault(number // GOP * GOP * workers // self.frames, []).append(number)
         return [[(self.paths[0], part)] for part in parts.values()]
-
-
-def clip() -> str:
-    return derived("clip.mp4", "-vf", f"trim=end_frame={CLIP}", encode=True)
 
 
 def flickering() -> str:

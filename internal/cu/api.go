@@ -22,7 +22,7 @@ var api struct {
 	DeviceGetCount    func(count *int32) result                   `c:"cuDeviceGetCount"`
 	DeviceGet         func(device *int32, ordinal int32) result   `c:"cuDeviceGet"`
 	DeviceGetName     func(name *byte, size, device int32) result `c:"cuDeviceGetName"`
-	DeviceGetUUID     func(uuid *[16]byte, device int32) result   `c:"cuDeviceGetUuid"`
+	DeviceGetUUID     func(uuid *[16]byte, device int32) result   `c:"cuDeviceGetUuid_v2"`
 	PrimaryCtxRetain  func(context *uintptr, device int32) result `c:"cuDevicePrimaryCtxRetain"`
 	PrimaryCtxRelease func(device int32) result                   `c:"cuDevicePrimaryCtxRelease_v2"`
 	CtxPush           func(context uintptr) result                `c:"cuCtxPushCurrent_v2"`
