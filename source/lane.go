@@ -3,6 +3,8 @@ package source
 import (
 	"cmp"
 	"context"
+	"sync"
+	"time"
 
 	"github.com/asticode/go-astiav"
 )
@@ -12,14 +14,18 @@ type lane struct {
 	ctx context.Context
 	// hardware is nil for a helper.
 	hardware *hardware
-	run      *run
+	// opening is held from before a new decoder takes a run until it has opened. The driver opens one at a time, and
+	// a run that waited behind several would hold up all that follow.
+	opening *sync.Mutex
+	opened  func()
+	run     *run
 	// headers counts those that it has had. cold is set while failures are to be expected.
 	headers int
 	cold    bool
 }
 
-// work goes on to the last run, or while needed says so if that is not nil.
-func (l *lane) work(demuxer *demuxer, threads int, todo <-chan *run, needed func() bool) {
+// work tells goOn the time that a packet took in each run, and goes on to the last run unless that says no.
+func (l *lane) work(demuxer *demuxer, threads int, todo <-chan *run, goOn func(pace time.Duration) bool) {
 	d := &decoder{demuxer: demuxer, hardware: l.hardware, threads: threads, deliver: l.deliver, failed: func(err error) {
 		if !l.cold {
 			_ = l.tell(news{damage: err}) // the next packet finds the context ended
@@ -29,12 +35,18 @@ func (l *lane) work(demuxer *demuxer, threads int, todo <-chan *run, needed func
 	if l.hardware != nil {
 		l.hardware.giveUp = func(reason string) error { return l.tell(news{leaving: reason}) }
 	}
+	if l.opened = func() {}; l.hardware != nil && l.hardware.warm == nil {
+		l.opening.Lock()
+		l.opened = sync.OnceFunc(l.opening.Unlock)
+		defer l.opened()
+	}
 	for l.run = range todo {
+		start := time.Now()
 		if err := l.play(d); err != nil {
 			_ = l.tell(news{fatal: err}) // nobody listens once the context has ended
 		}
 		freePackets(l.run.packets)
-		if close(l.run.out); needed != nil && !needed() {
+		if close(l.run.out); !goOn(time.Since(start) / time.Duration(len(l.run.packets))) {
 			return
 		}
 	}
@@ -50,6 +62,7 @@ func (l *lane) play(d *decoder) (err error) {
 		}
 		l.cold = packet.Pts() < l.run.start
 		err = d.decode(packet, false)
+		l.opened()
 	}
 	return cmp.Or(err, d.decode(nil, false))
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/asticode/go-astiav"
 )
+
+// deepest is the most runs that are queued for each lane.
+const deepest = 3
 
 // run is a stretch of packets that decodes by itself.
 type run struct {
@@ -45,9 +48,9 @@ type lanes struct {
 	workers sync.WaitGroup
 	todo    chan *run
 	// owned is the workers' hardware, which their pictures need until they are given.
-	owned []*hardware
-	// helped is set while a software decoder is among the workers.
-	helped atomic.Bool
+	owned   []*hardware
+	opening sync.Mutex
+	help
 	// open is the last group's run, which the next group's leading pictures would join. fed counts that group's packets in it.
 	open *run
 	fed  int
@@ -56,7 +59,7 @@ type lanes struct {
 }
 
 func newLanes(s *skipper) *lanes {
-	l := &lanes{skipper: s, todo: make(chan *run, 2*mostLanes)}
+	l := &lanes{skipper: s, todo: make(chan *run, deepest*mostLanes)}
 	l.ctx, l.stop = context.WithCancel(s.pass.demuxer.ctx)
 	return l
 }
@@ -93,20 +96,13 @@ func (l *lanes) plan(wanted []*coded) error {
 
 // submit starts the open run, once there is room for it.
 func (l *lanes) submit() error {
-	if l.open == nil {
+	r := l.open
+	if r == nil {
 		return nil
 	}
-	tooLarge := func(r *run) bool { return cap(r.out)*l.reader.frameBytes > mostHelperRunBytes }
-	if !l.helped.Load() && !slices.ContainsFunc(l.queued, tooLarge) && l.reader.hireHelper() {
-		l.addHelper()
-	}
-	allowed := l.reader.opener.spares.share()
-	workers := allowed.lanes
-	if l.helped.Load() {
-		workers, allowed.runBytes = workers+1, min(allowed.runBytes, mostHelperRunBytes)
-	}
-	// Some wait their turn, so that a lane need not stand idle until its pictures have been given.
-	for len(l.queued) >= workers+(workers+1)/2 {
+	allowed := l.reader.opener.engines.share()
+	l.hire(r, allowed)
+	for len(l.queued) >= l.depth(min(max(len(l.owned), 1), allowed.lanes)) {
 		if err := l.giveFirst(); err != nil {
 			return err
 		}
@@ -116,16 +112,29 @@ func (l *lanes) submit() error {
 			return err
 		}
 	}
-	r := l.open
-	r.out = make(chan news, min(len(r.wanted), allowed.runBytes/l.reader.frameBytes))
+	// A decoder keeps the memory of two runs, or of its share of the queue.
+	runBytes := allowed.bytesAhead / max(2*allowed.lanes, l.depth(allowed.lanes))
+	if l.helpers.Load() > 0 {
+		runBytes = min(runBytes, mostHelperRunBytes)
+	}
+	r.out = make(chan news, min(len(r.wanted), runBytes/l.reader.frameBytes))
 	l.open, l.queued = nil, append(l.queued, r)
 	l.todo <- r
 	return nil
 }
 
+// depth is the runs that may be queued. Some wait their turn, so that a lane need not stand idle until its pictures have
+// been given, and more so behind a helper's.
+func (l *lanes) depth(lanes int) int {
+	if l.helpers.Load() > 0 {
+		return deepest * lanes
+	}
+	return lanes + (lanes+1)/2
+}
+
 func (l *lanes) addLane() error {
 	o, like := &l.reader.opener, l.reader.hardware
-	if len(l.owned) > 0 && o.spares.count(like.key) == 0 && !o.paysFor(oneOpening, l.workLeft()) {
+	if len(l.owned) > 0 && o.shelf.count(like.key) == 0 && !o.paysFor(o.openingAfter(len(l.owned)), l.workLeft()) {
 		return nil
 	}
 	h, err := o.hardwareFor(like.codec, like.key)
@@ -133,19 +142,13 @@ func (l *lanes) addLane() error {
 		return err
 	}
 	l.owned = append(l.owned, h)
-	l.workers.Go(func() { (&lane{ctx: l.ctx, hardware: h}).work(l.pass.demuxer, l.reader.config.Threads, l.todo, nil) })
-	return nil
-}
-
-// addHelper takes one that has been hired. It leaves once it is not needed.
-func (l *lanes) addHelper() {
-	l.helped.Store(true)
-	l.reader.route.SpareCores = true
 	l.workers.Go(func() {
-		defer l.helped.Store(false)
-		defer l.reader.dismissHelper()
-		(&lane{ctx: l.ctx}).work(l.pass.demuxer, helperThreads, l.todo, l.reader.opener.spares.needsHelp)
+		(&lane{ctx: l.ctx, hardware: h, opening: &l.opening}).work(l.pass.demuxer, l.reader.config.Threads, l.todo, func(pace time.Duration) bool {
+			l.lanePace.Store(int64(pace))
+			return true
+		})
 	})
+	return nil
 }
 
 func (l *lanes) giveFirst() error {
@@ -192,7 +195,7 @@ func (l *lanes) close() {
 		freePackets(l.open.packets)
 	}
 	for _, h := range l.owned {
-		l.reader.opener.spares.put(h)
+		l.reader.opener.shelf.put(h)
 	}
 }
 

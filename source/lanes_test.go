@@ -22,39 +22,51 @@ import (
 	"github.com/vidinfer/vidinfer/internal/testclip"
 )
 
-// pretender is hardware that leaves FFmpeg to decode in software, so that lanes and spares run without a GPU.
+// pretender is hardware that leaves FFmpeg to decode in software, so that lanes and the shelf run without a GPU.
 type pretender struct {
-	backend
 	opened, alive, checked atomic.Int32
 	// wrongFrom, if not 0, counts to the first picture that it would get wrong.
 	wrongFrom int32
 }
 
-func (p *pretender) attach(*astiav.CodecContext) error {
-	p.opened.Add(1)
+// pretended is one of its decoders. Like NVDEC's, it opens for its first picture.
+type pretended struct {
+	backend
+	*pretender
+	cold bool
+}
+
+func (p *pretended) attach(*astiav.CodecContext) error {
+	p.cold = true
 	return nil
 }
 
-func (p *pretender) check(*astiav.Frame, *astiav.CodecContext) string {
+func (p *pretended) check(*astiav.Frame, *astiav.CodecContext) string {
+	if p.cold {
+		p.opened.Add(1)
+	}
+	p.cold = false
 	if p.wrongFrom > 0 && p.checked.Add(1) >= p.wrongFrom {
 		return "the height is odd"
 	}
 	return ""
 }
 
-func (p *pretender) close() { p.alive.Add(-1) }
+func (p *pretended) close() { p.alive.Add(-1) }
 
 func pretend(t *testing.T, engines, bytesAhead int) (*Opener, *pretender) {
 	opener, err := NewOpener(devicetest.Open(t, "go"), Config{})
 	require.NoError(t, err)
 	p := new(pretender)
-	opener.kind, opener.leastToSplit, opener.spares = NVDEC, 1, &spares{engines: engines, bytesAhead: bytesAhead}
+	opener.kind, opener.leastToSplit, opener.shelf = NVDEC, 1, &shelf{life: time.Hour}
+	opener.engines.count, opener.engines.bytesAhead = engines, bytesAhead
 	opener.newBackend = func() (backend, error) {
 		p.alive.Add(1)
-		return p, nil
+		return &pretended{pretender: p}, nil
 	}
 	t.Cleanup(func() {
 		opener.Close()
+		opener.shelf.Close()
 		assert.Zero(t, p.alive.Load())
 	})
 	return opener, p
@@ -101,8 +113,9 @@ func TestPicturesThatTheHardwareWouldGetWrongAreNeverGiven(t *testing.T) {
 
 // busy makes the engines seem taken by other readers, and the loops seem to be waiting.
 func busy(o *Opener) *Opener {
-	o.spares.cores, o.spares.readers = semaphore.NewWeighted(1), 4*o.spares.engines
-	o.spares.demand.decoding, o.spares.demand.frames = 1e6*time.Hour, 1000
+	o.engines.cores = semaphore.NewWeighted(1)
+	o.engines.readers.Store(int32(4 * o.engines.count))
+	o.engines.demand.decoding, o.engines.demand.frames = 1e6*time.Hour, 1000
 	return o
 }
 
@@ -118,7 +131,7 @@ func TestSpareCoresGiveWhatOneDecoderGives(t *testing.T) {
 				helped++
 			}
 			checkSelections(t, path, 4, func(t *testing.T, in Input, config Config) outcome { return busy(opener).read(t, in, config) })
-			assert.True(t, opener.spares.cores.TryAcquire(1), "the helper was not dismissed")
+			assert.True(t, opener.engines.cores.TryAcquire(1), "the helper was not dismissed")
 		})
 	}
 	assert.Greater(t, helped, 10)
@@ -126,7 +139,7 @@ func TestSpareCoresGiveWhatOneDecoderGives(t *testing.T) {
 
 func TestSpareCoresAreLeftAloneWhereTheLoopIsSlow(t *testing.T) {
 	opener, _ := pretend(t, 2, 1<<30)
-	busy(opener).spares.demand = demand{}
+	busy(opener).engines.demand = demand{}
 	reader, err := opener.Open(t.Context(), Input{Path: testclip.Awkward(t)["closed.mp4"]})
 	require.NoError(t, err)
 	defer reader.Close()
@@ -135,6 +148,32 @@ func TestSpareCoresAreLeftAloneWhereTheLoopIsSlow(t *testing.T) {
 		time.Sleep(10 * time.Millisecond)
 	}
 	assert.False(t, reader.Route().SpareCores)
+}
+
+func TestAHelperLeavesIfItWouldHoldTheFileUp(t *testing.T) {
+	for pace, stays := range map[time.Duration]bool{time.Nanosecond: false, time.Hour: true} {
+		opener, _ := pretend(t, 2, 1<<30)
+		reader, err := busy(opener).Open(t.Context(), Input{Path: testclip.Awkward(t)["closed.mp4"]})
+		require.NoError(t, err)
+		s := newSkipper(reader.newPass(reader.demuxer, Selection{}, nil))
+		s.current, err = s.group()
+		require.NoError(t, err)
+		l := newLanes(s)
+		r := l.newRun(s.current)
+		r.add(s.current.packets)
+		r.out = make(chan news)
+		l.lanePace.Store(int64(pace))
+		l.hire(r, allowance{lanes: 1})
+		require.EqualValues(t, 1, l.helpers.Load())
+		l.todo <- r
+		<-r.out
+		l.close()
+		assert.Equal(t, stays, l.rest.Load() == 0)
+		freePackets(s.headers.packets)
+		s.current.free()
+		s.dropAhead()
+		reader.Close()
+	}
 }
 
 func TestLanesOnRealClips(t *testing.T) {
@@ -164,12 +203,13 @@ func TestLanesGiveWhatCameBeforeAReadFailed(t *testing.T) {
 func TestLanesOpenOnlyWhatIsWorthIt(t *testing.T) {
 	opener, hardware := pretend(t, 3, 1<<28)
 	in := Input{Path: testclip.Awkward(t)["closed.mp4"]}
-	opener.leastToSplit, opener.spares.readers = 200, 10
+	opener.leastToSplit = 200
+	opener.engines.readers.Store(10)
 	reader, err := opener.Open(t.Context(), in)
 	require.NoError(t, err)
 	for frame := range reader.Frames() {
 		if frame.Number == 150 { // the other readers end
-			opener.spares.join(-10)
+			opener.engines.readers.Add(-10)
 		}
 		frame.Release()
 	}
@@ -179,6 +219,26 @@ func TestLanesOpenOnlyWhatIsWorthIt(t *testing.T) {
 		require.NoError(t, opener.read(t, in, Config{}).err)
 	}
 	assert.InDelta(t, 4, hardware.opened.Load(), 1)
+}
+
+func TestAFilesOwnDecoderBecomesALane(t *testing.T) {
+	opener, hardware := pretend(t, 2, 1<<28)
+	require.NoError(t, opener.read(t, Input{Path: testclip.Awkward(t)["closed.mp4"]}, Config{}).err)
+	assert.LessOrEqual(t, hardware.opened.Load(), int32(3))
+	assert.EqualValues(t, hardware.opened.Load(), hardware.alive.Load())
+}
+
+func TestIdleDecodersOutlastTheirOpenerAndThenExpire(t *testing.T) {
+	in := Input{Path: testclip.Awkward(t)["closed.mp4"]}
+	first, hardware := pretend(t, 1, 0)
+	second, unused := pretend(t, 1, 0)
+	second.shelf = first.shelf
+	want := first.read(t, in, Config{})
+	first.Close()
+	second.shelf.life = time.Millisecond
+	assert.Equal(t, want, second.read(t, in, Config{}))
+	assert.Equal(t, []int32{1, 0}, []int32{hardware.opened.Load(), unused.opened.Load()})
+	assert.Eventually(t, func() bool { return hardware.alive.Load() == 0 }, 10*time.Second, time.Millisecond)
 }
 
 func TestLanesStopWhenTheLoopDoes(t *testing.T) {

@@ -24,7 +24,8 @@ type Opener struct {
 	display    *sharedDisplay
 	kind       Decoder
 	newBackend func() (backend, error)
-	spares     *spares
+	engines    *engines
+	shelf      *shelf
 	// leastToSplit is for tests, whose clips are short.
 	leastToSplit int
 	// reasons say why the route is not as fast as it could be.
@@ -36,7 +37,7 @@ func NewOpener(device *interop.Device, config Config) (*Opener, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	o := &Opener{config: config, target: (*compute.Device)(device), kind: Software, spares: new(spares)}
+	o := &Opener{config: config, target: (*compute.Device)(device), kind: Software, engines: new(engines), shelf: &shelf{closed: true}}
 	for _, kind := range []Decoder{NVDEC, VAAPI} {
 		named := config.Decoder.kind() == kind
 		if !named && config.Decoder.kind() != Auto {
@@ -63,16 +64,17 @@ func (o *Opener) use(kind Decoder) {
 	gpu, display := o.gpu, o.display
 	if o.kind = kind; kind == VAAPI {
 		o.newBackend = func() (backend, error) { return newVAAPI(display, o.target) }
-		// NVDEC is no faster where this works. Its decoders open quickly, so none is kept.
-		o.reasons, o.spares.closed = nil, true
+		// NVDEC is no faster where this works. Its decoders open quickly, so the shelf stays closed.
+		o.reasons = nil
 		return
 	}
 	o.newBackend = func() (backend, error) { return newNVDEC(gpu, o.target) }
-	if engines, free, err := gpu.Driver().(*cu.Context).DecoderRoom(); err == nil { // without it no file is split
-		o.spares.engines, o.spares.bytesAhead = engines, min(free/4, mostBytesAhead)
+	o.shelf = gpu.Shelf(&shelf{life: shelfLife}).(*shelf)
+	if count, free, err := gpu.Driver().(*cu.Context).DecoderRoom(); err == nil { // without it no file is split
+		o.engines.count, o.engines.bytesAhead = count, min(free/4, mostBytesAhead)
 	}
-	if o.config.Decoder.kind() == Auto && o.spares.engines > 0 {
-		o.spares.cores = spareCores
+	if o.config.Decoder.kind() == Auto && o.engines.count > 0 {
+		o.engines.cores = spareCores
 	}
 }
 
@@ -107,8 +109,8 @@ func (o *Opener) findNVDEC() error {
 func (o *Opener) Decoder() Decoder { return o.kind }
 
 // Close frees what the opener holds. Open readers keep what they need, but a live one then reconnects in software.
+// A CUDA device keeps idle decoders for later openers, for 5 s or until it is closed.
 func (o *Opener) Close() {
-	o.spares.close()
 	if o.ownsGPU {
 		o.gpu.Close()
 	}
@@ -136,7 +138,7 @@ func (r *Reader) chooseDecoder() error {
 		return r.leaveHardware("it does not decode " + id.Name())
 	}
 	// A short file goes whole to a helper, and a long one is shared with it.
-	if r.considerSplitting(); r.work > 0 && !o.paysFor(severalOpenings, r.work) && r.hireHelper() {
+	if r.considerSplitting(); r.work > 0 && !o.paysFor(severalOpenings, r.work) && o.engines.areTaken() && r.hireHelper() {
 		r.helped, r.config.Threads, r.route.SpareCores = true, helperThreads, true
 		return nil
 	}
@@ -147,15 +149,20 @@ func (r *Reader) chooseDecoder() error {
 	if h.giveUp = r.leaveHardware; kind == NVDEC {
 		r.route.Transfer = o.target.Reach(o.gpu)
 	}
-	o.spares.join(1)
+	o.engines.readers.Add(1)
 	r.hardware, r.route.Decoder = h, kind
 	return nil
 }
 
 func (o *Opener) hardwareFor(codec *astiav.Codec, key string) (*hardware, error) {
-	if h := o.spares.take(key); h != nil {
+	if h := o.shelf.take(key); h != nil {
 		return h, nil
 	}
+	return o.newHardware(codec, key)
+}
+
+// newHardware costs little until it has a picture to decode.
+func (o *Opener) newHardware(codec *astiav.Codec, key string) (*hardware, error) {
 	backend, err := o.newBackend()
 	return &hardware{backend: backend, codec: codec, key: key, replayable: true}, err
 }

@@ -103,8 +103,8 @@ func (r *Reader) connect(limit time.Duration) (err error) {
 
 func (r *Reader) disconnect() {
 	if r.hardware != nil {
-		r.opener.spares.join(-1)
-		r.opener.spares.put(r.hardware)
+		r.opener.engines.readers.Add(-1)
+		r.opener.shelf.put(r.hardware)
 	}
 	if r.helped {
 		r.dismissHelper()
@@ -174,7 +174,7 @@ func (r *Reader) runDecoder(yield func(*interop.Frame, error) bool) error {
 		defer frame.Release()
 		made := time.Now()
 		if err = repeat(frame, repeats, yield); r.hardware != nil && !handedOn.IsZero() {
-			r.opener.spares.demand.note(made.Sub(handedOn), time.Since(made))
+			r.opener.engines.demand.note(made.Sub(handedOn), time.Since(made))
 		}
 		handedOn = time.Now()
 		return err

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asticode/go-astiav"
@@ -18,6 +19,10 @@ const (
 	coresKept, mostHelpers = 4, 8
 	// mostHelperRunBytes bounds the pictures that a helper decodes ahead for one run.
 	mostHelperRunBytes = 256 << 20
+	// Pictures are given in order, so a helper holds a file up if it takes this many times as long as a lane.
+	mostHelperLag = 2.5
+	// helperRest is the runs for which a file goes without help, once it has proved unsuited.
+	helperRest = 100
 )
 
 // spareCores is shared by all of the process's GPUs.
@@ -52,17 +57,50 @@ func (d *demand) isUnmet() bool {
 	return d.frames >= framesToJudgeBy && d.decoding > d.waiting
 }
 
-// needsHelp is true while every engine is busy, and the loops could take more.
-func (s *spares) needsHelp() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.cores != nil && s.readers > s.engines && s.demand.isUnmet()
-}
+// areTaken is true where one more file would find no engine free.
+func (e *engines) areTaken() bool { return int(e.readers.Load()) > e.count }
 
 // hireHelper reports whether the reader is to use one, which it must then dismiss.
 func (r *Reader) hireHelper() bool {
-	s := r.opener.spares
-	return !r.live && r.demuxer.decodesExactly() && s.needsHelp() && s.cores.TryAcquire(1)
+	e := r.opener.engines
+	return e.cores != nil && !r.live && r.demuxer.decodesExactly() && e.demand.isUnmet() && e.cores.TryAcquire(1)
 }
 
-func (r *Reader) dismissHelper() { r.opener.spares.cores.Release(1) }
+func (r *Reader) dismissHelper() { r.opener.engines.cores.Release(1) }
+
+// help is the state of one file's helpers.
+type help struct {
+	helpers atomic.Int32
+	// rest counts the runs to go before any is wanted again.
+	rest atomic.Int32
+	// lanePace is the time that a packet last took on the hardware.
+	lanePace atomic.Int64
+}
+
+// hire sees whether a run that is about to be queued calls for another helper, or for none.
+func (l *lanes) hire(next *run, allowed allowance) {
+	switch {
+	case len(next.wanted)*l.reader.frameBytes > mostHelperRunBytes:
+		l.rest.Store(helperRest)
+	case l.rest.Load() > 0:
+		l.rest.Add(-1)
+	case int(l.helpers.Load()) < max(allowed.lanes/2, 1) && l.reader.hireHelper():
+		l.addHelper()
+	}
+}
+
+// addHelper takes one that has been hired. It leaves once it is not needed.
+func (l *lanes) addHelper() {
+	l.helpers.Add(1)
+	l.reader.route.SpareCores = true
+	l.workers.Go(func() {
+		defer l.helpers.Add(-1)
+		defer l.reader.dismissHelper()
+		(&lane{ctx: l.ctx}).work(l.pass.demuxer, helperThreads, l.todo, func(pace time.Duration) bool {
+			if lane := l.lanePace.Load(); lane > 0 && float64(pace) > mostHelperLag*float64(lane) {
+				l.rest.Store(helperRest)
+			}
+			return l.rest.Load() == 0 && l.reader.opener.engines.demand.isUnmet()
+		})
+	})
+}

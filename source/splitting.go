@@ -19,7 +19,14 @@ const (
 	oneOpening      outlay = 0.5
 	// startingOver is all that a helper or idle decoders cost: the file's own must be drained.
 	startingOver outlay = 0.25
+	// surplusOpening is for each decoder past one more than the engines, since it adds only a percent or two.
+	surplusOpening outlay = 7
 )
+
+// openingAfter is the outlay for one more decoder, where a file has so many.
+func (o *Opener) openingAfter(lanes int) outlay {
+	return max(oneOpening, surplusOpening*outlay(lanes-o.engines.count))
+}
 
 // paysFor reports whether so many pictures left to decode repay an outlay.
 func (o *Opener) paysFor(cost outlay, pictures int) bool {
@@ -28,7 +35,7 @@ func (o *Opener) paysFor(cost outlay, pictures int) bool {
 
 func (r *Reader) considerSplitting() {
 	info, parameters := r.Info(), r.demuxer.parameters
-	splits := slices.Contains([]string{"h264", "hevc", "vp9", "av1"}, info.Codec) && r.opener.spares.engines > 0
+	splits := slices.Contains([]string{"h264", "hevc", "vp9", "av1"}, info.Codec) && r.opener.engines.count > 0
 	r.work, r.selected = r.config.estimateWork(info), info.Selected
 	r.maySplit = splits && !r.live && r.opener.paysFor(severalOpenings, r.work)
 	r.frameBytes = 1
@@ -52,21 +59,39 @@ func (s *skipper) chooseLanes() error {
 	}
 	o, left := &s.reader.opener, s.workLeft()
 	helped := o.paysFor(startingOver, left) && s.reader.hireHelper()
-	worth := o.paysFor(severalOpenings, left) || o.paysFor(startingOver, left) && o.spares.count(s.reader.hardware.key) > 1
-	if !helped && (!worth || o.spares.share().lanes == 1) {
+	worth := o.paysFor(severalOpenings, left) || o.paysFor(startingOver, left) && o.shelf.count(s.reader.hardware.key) > 1
+	if !helped && (!worth || o.engines.share().lanes == 1) {
 		return nil
 	}
 	l := newLanes(s)
 	if s.lanes, s.hadLanes = l, true; helped {
 		l.addHelper()
 	}
-	if s.previous != nil { // whatever decodes next starts afresh
-		if err := s.feedHeaders(s.previous); err != nil {
+	return s.leaveDecoderToLanes()
+}
+
+// leaveDecoderToLanes gives the pass one that has had only headers, and so is never opened unless the lanes end early.
+func (s *skipper) leaveDecoderToLanes() error {
+	r, d := s.reader, s.decoder
+	if err := d.decode(nil, false); err != nil {
+		return err
+	}
+	fresh, err := r.opener.newHardware(r.hardware.codec, r.hardware.key)
+	if err != nil {
+		return err
+	}
+	d.close()
+	r.opener.shelf.put(r.hardware)
+	r.hardware, fresh.giveUp = fresh, r.leaveHardware
+	*d = decoder{demuxer: d.demuxer, threads: d.threads, deliver: d.deliver, failed: d.failed, hardware: fresh}
+	from := cmp.Or(s.previous, s.current)
+	from.fed = 0
+	for _, packet := range s.headers.upTo(from.packets[0]) {
+		if err := d.decode(packet, true); err != nil {
 			return err
 		}
-		s.previous.fed = 0
 	}
-	return s.decoder.decode(nil, false)
+	return nil
 }
 
 // workLeft estimates the pictures that have yet to be decoded.

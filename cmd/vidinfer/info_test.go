@@ -48,7 +48,7 @@ func TestOpenCLNeedsNoHome(t *testing.T) {
 			require.NoError(t, errors.Join(os.Mkdir(shared, 0o700), os.Chmod(shared, 0o777)))
 		}
 		assert.Regexp(t, `opencl:\d +ready .*Portable`, p.requireStatus(t, 0).stdout.String())
-		folders, _ := os.ReadDir(temporary)
+		folders, _ := filepath.Glob(filepath.Join(temporary, "vidinfer*"))
 		assert.Len(t, folders, map[bool]int{true: 1, false: 2}[home == ""])
 	}
 }

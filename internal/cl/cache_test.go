@@ -46,5 +46,5 @@ func TestProgramsAreCachedAndADamagedEntryIsReplaced(t *testing.T) {
 
 func TestABuildErrorShowsTheLog(t *testing.T) {
 	_, err := build(t, "\nkernel void k() { missing = 1; }")
-	require.ErrorContains(t, err, "k.cl:2")
+	require.ErrorContains(t, err, "undeclared identifier 'missing'")
 }

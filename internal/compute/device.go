@@ -48,6 +48,7 @@ type Device struct {
 	mu      sync.Mutex
 	modules map[*Program]Module
 	bridge  Bridge
+	shelf   Shelf
 }
 
 // NewDevice takes ownership of a driver, also when it fails.
@@ -100,7 +101,32 @@ func (d *Device) Closed() bool { return d.closed.Load() }
 // Close gives up the opener's hold. It may be repeated.
 func (d *Device) Close() {
 	if !d.closed.Swap(true) {
+		d.CloseShelf()
 		d.Drop()
+	}
+}
+
+// Shelf holds what outlasts jobs on a device, and so is closed with that.
+type Shelf interface{ Close() }
+
+// Shelf returns the device's, which is the first that was offered.
+func (d *Device) Shelf(offered Shelf) Shelf {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.shelf == nil {
+		if d.shelf = offered; d.Closed() {
+			offered.Close()
+		}
+	}
+	return d.shelf
+}
+
+// CloseShelf closes that, if there is one.
+func (d *Device) CloseShelf() {
+	d.mu.Lock()
+	shelf := d.shelf
+	if d.mu.Unlock(); shelf != nil {
+		shelf.Close()
 	}
 }
 

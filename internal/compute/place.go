@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/vidinfer/vidinfer/internal/pixel"
@@ -104,6 +105,30 @@ func (w *Work) Place(regions []Region) []Placed {
 		imports.settle(places, w.device.Bridge().Import(w, imports.regions, imports.places, imports.size), false)
 	}
 	return places
+}
+
+// Upload copies regions of host memory to their places in a new buffer, which is the caller's to Recycle.
+func (d *Device) Upload(regions []Region) (*Buffer, []Placed, error) {
+	var all arena
+	for i, r := range regions {
+		all.add(i, r)
+	}
+	buffer, err := d.Alloc(all.size)
+	if err != nil {
+		return nil, nil, err
+	}
+	w := d.begin(d.uploads)
+	pinned := w.Borrow(d.pinned, all.size)
+	w.Do(func(q Queue) error {
+		all.fill(pinned.Host[:all.size])
+		return q.Upload(buffer, pinned, all.size)
+	})
+	if err := cmp.Or(w.Submit(), w.Wait()); err != nil {
+		d.Recycle(buffer)
+		return nil, nil, err
+	}
+	d.uploaded.Add(int64(all.size))
+	return buffer, all.places, nil
 }
 
 func (w *Work) placeObject(r Region, guards map[*Guard]bool) Placed {

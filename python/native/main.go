@@ -16,6 +16,7 @@ import (
 	"unsafe"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/redact"
 	"github.com/vidinfer/vidinfer/interop/discover"
 )
@@ -118,6 +119,17 @@ func vidinfer_stop(handle C.uintptr_t) {
 		e.release()
 	}
 	cgo.Handle(handle).Delete()
+}
+
+// vidinfer_exit closes idle decoders, lest one expire while the process is taking CUDA down.
+//
+//export vidinfer_exit
+func vidinfer_exit() {
+	devices.mu.Lock()
+	defer devices.mu.Unlock()
+	for _, device := range devices.values {
+		(*compute.Device)(device).CloseShelf()
+	}
 }
 
 func main() {}

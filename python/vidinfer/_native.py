@@ -1,5 +1,6 @@
 """The Go library, which is loaded at its first use so that a process can fork before that."""
 
+import atexit
 import base64
 import ctypes
 import json
@@ -35,6 +36,8 @@ class Library:
         self.release = _declare(free.vidinfer_release, None, handle)
         self.free = _declare(locked.vidinfer_free, None, ctypes.c_void_p)
         self.capsule = _declare(locked.vidinfer_capsule, ctypes.py_object, handle, flag, flag)
+        leave = _declare(free.vidinfer_exit, None)
+        atexit.register(lambda: self.process == os.getpid() and leave())
 
 
 def _declare(function: Any, result: type | None, *arguments: type) -> Any:  # noqa: ANN401
