@@ -49,9 +49,9 @@ python-tools:
 test-python: build wheel python-tools
 	PYTHONPATH=python $(PYTHON)/bin/python -m pytest -q -rs python/tests
 
-# vidinfer beside its peers. ARGS=--gpu compares on an NVIDIA GPU, with NVIDIA's own library among them.
+# vidinfer beside its peers. ARGS=--gpu compares on an NVIDIA GPU, with NVIDIA's own libraries among them.
 bench: build python python-tools
-	$(if $(findstring --gpu,$(ARGS)),$(PYTHON)/bin/python -m pip install --quiet PyNvVideoCodec==3.0.0)
+	$(if $(findstring --gpu,$(ARGS)),$(PYTHON)/bin/python -m pip install --quiet PyNvVideoCodec==3.0.0 nvidia-dali-cuda130==2.4.0)
 	PYTHONPATH=python LD_LIBRARY_PATH=$(DEPS)/lib:$$LD_LIBRARY_PATH $(PYTHON)/bin/python bench/compare.py $(ARGS)
 
 demo: build

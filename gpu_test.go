@@ -171,26 +171,24 @@ func TestSpareCoresChangeNoBit(t *testing.T) {
 	}
 	device := devicetest.Open(t, "cuda")
 	want := collectSpec(t, spec, vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: source.NVDEC}}, paths...)
-	for name, config := range map[string]vidinfer.Config{
-		"software": {Source: source.Config{Decoder: source.Software}}, "many at once": {}, "one at a time": {Jobs: 1},
-	} {
+	for _, decoder := range []source.Decoder{source.Software, source.Auto} {
 		counts, helped := map[int]int{}, 0
-		config.OwnDevice, config.OnDone = device, func(r vidinfer.Report) {
+		config := vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: decoder}, OnDone: func(r vidinfer.Report) {
 			assert.Equal(t, want.reports[r.Input%len(paths)].Frames, counts[r.Input])
 			if r.Route.SpareCores {
 				helped++
 			}
-		}
+		}}
 		for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Inputs(slices.Repeat(paths, 3)...), spec, config) {
 			require.NoError(t, err)
 			data, err := batch.Tensor.Map(interop.Read)
 			require.NoError(t, err)
 			for i, row := range slices.Collect(slices.Chunk(data, len(data)/len(batch.Rows))) {
 				input := batch.Rows[i].Input
-				require.True(t, bytes.Equal(want.rows[input%len(paths)][counts[input]], row), "%s: %+v", name, batch.Rows[i])
+				require.True(t, bytes.Equal(want.rows[input%len(paths)][counts[input]], row), "%s: %+v", decoder, batch.Rows[i])
 				counts[input]++
 			}
 		}
-		t.Log(name, "had spare cores for", helped, "inputs")
+		t.Log(decoder, "had spare cores for", helped, "inputs")
 	}
 }

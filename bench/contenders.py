@@ -5,6 +5,7 @@ at its keyframes among those, and decoders that are kept from file to file.
 """
 
 import ctypes
+import math
 import os
 import re
 import subprocess
@@ -116,6 +117,33 @@ def torchcodec(job: Job, take: Take) -> None:
     in_parallel(job, work)
 
 
+def dali(job: Job, take: Take) -> None:
+    """A reader has one decoder, so each worker has a pipeline. That is faster than fn.decoders.video on a batch."""
+    from nvidia.dali import Pipeline, fn, types
+
+    size = (MODEL_SIDE, MODEL_SIDE) if job.model else (HEIGHT, SIDE)
+    levels = {"mean": [255 * each for each in MEAN], "std": [255 * each for each in STD]}
+    padding = {"std": 255.0, "crop": (SIDE, SIDE), "out_of_bounds_policy": "pad", "fill_values": PAD / 255}
+
+    def work(share: Share) -> None:
+        numbers, stride = share[0][1], RATE // job.fps if job.fps else 1
+        length = job.count or math.gcd(len(numbers), GOP if job.model else GOP // 2)
+        choice = {"uniform_sample": True} if job.count else {"stride": stride, "step": stride * length}
+        with tempfile.NamedTemporaryFile("w") as listing, Pipeline(1, 1, 0, exec_dynamic=True) as pipeline:
+            print(*(f"{path} 0 {numbers[0]} {numbers[-1] + stride}" for path, _ in share), sep="\n", file=listing, flush=True)
+            ranges = {"file_list": listing.name, "file_list_format": "frames", "file_list_include_end": False}
+            video, _ = fn.experimental.readers.video(device="gpu", sequence_length=length, **ranges, **choice)
+            small = fn.resize(video, size=size, interp_type=types.INTERP_LINEAR, antialias=True)
+            rest = levels if job.model else padding
+            pipeline.set_outputs(fn.crop_mirror_normalize(small, dtype=types.FLOAT16, output_layout="FCHW", **rest))
+            pipeline.build()
+        for _ in share:
+            for at in range(0, len(numbers), length):
+                take(torch.from_dlpack(pipeline.run()[0][0]), numbers[at : at + length])
+
+    in_parallel(job, work)
+
+
 def opencv(job: Job, take: Take) -> None:
     import cv2
 
@@ -160,8 +188,6 @@ def ffmpeg(job: Job, take: Take, *, pictures: bool = False) -> None:
     """Its results are thrown away inside it, unless the pictures are asked for. On a GPU it only scales, and makes no tensor."""
     if job.model:
         raise Unsuited("it makes no tensors")
-    if job.count and b" select " not in subprocess.run([FFMPEG, "-filters"], capture_output=True).stdout:
-        raise Unsuited("this build has no select filter")
     choice = f"fps={job.fps}:round=up," if job.fps else ""
     if job.count:
         choice = "select='" + "+".join(f"eq(mod(n,{job.frames}),{number})" for number in job.wanted) + "',"
@@ -205,5 +231,11 @@ def ffmpeg(job: Job, take: Take, *, pictures: bool = False) -> None:
 
 
 Contender = Callable[[Job, Take], None]
-ON_GPU: dict[str, Contender] = {"vidinfer": ours, "PyNvVideoCodec": pynvvideocodec, "torchcodec": torchcodec, "FFmpeg": ffmpeg}
+ON_GPU: dict[str, Contender] = {
+    "vidinfer": ours,
+    "PyNvVideoCodec": pynvvideocodec,
+    "torchcodec": torchcodec,
+    "DALI": dali,
+    "FFmpeg": ffmpeg,
+}
 ON_CPU: dict[str, Contender] = {"vidinfer": ours, "FFmpeg": ffmpeg, "OpenCV": opencv, "PyAV": pyav, "torchcodec": torchcodec}

@@ -27,9 +27,17 @@ type run struct {
 type news struct {
 	frame *astiav.Frame
 	from  *hardware
+	copy  *uploaded
 	// leaving is why the lane goes on in software.
 	leaving       string
 	damage, fatal error
+}
+
+func (y news) free() {
+	if y.frame != nil {
+		y.frame.Free()
+		y.copy.free()
+	}
 }
 
 func (r *run) add(packets []*coded) {
@@ -100,8 +108,8 @@ func (l *lanes) submit() error {
 	if r == nil {
 		return nil
 	}
+	l.hire(r)
 	allowed := l.reader.opener.engines.share()
-	l.hire(r, allowed)
 	for len(l.queued) >= l.depth(min(max(len(l.owned), 1), allowed.lanes)) {
 		if err := l.giveFirst(); err != nil {
 			return err
@@ -114,7 +122,7 @@ func (l *lanes) submit() error {
 	}
 	// A decoder keeps the memory of two runs, or of its share of the queue.
 	runBytes := allowed.bytesAhead / max(2*allowed.lanes, l.depth(allowed.lanes))
-	if l.helpers.Load() > 0 {
+	if l.helped.Load() {
 		runBytes = min(runBytes, mostHelperRunBytes)
 	}
 	r.out = make(chan news, min(len(r.wanted), runBytes/l.reader.frameBytes))
@@ -126,7 +134,7 @@ func (l *lanes) submit() error {
 // depth is the runs that may be queued. Some wait their turn, so that a lane need not stand idle until its pictures have
 // been given, and more so behind a helper's.
 func (l *lanes) depth(lanes int) int {
-	if l.helpers.Load() > 0 {
+	if l.helped.Load() {
 		return deepest * lanes
 	}
 	return lanes + (lanes+1)/2
@@ -152,13 +160,14 @@ func (l *lanes) addLane() error {
 }
 
 func (l *lanes) giveFirst() error {
-	defer func() { l.reader.producer = nil }()
 	for y := range l.queued[0].out {
 		err := y.fatal
 		switch {
 		case y.frame != nil:
-			l.reader.producer = y.from
+			l.reader.producer, l.reader.uploaded = y.from, y.copy
 			err = l.match(y.frame)
+			l.reader.uploaded.free()
+			l.reader.producer, l.reader.uploaded = nil, nil
 		case y.damage != nil:
 			l.noteFailure(y.damage)
 		case y.leaving != "":
@@ -186,9 +195,7 @@ func (l *lanes) close() {
 	l.workers.Wait()
 	for _, r := range l.queued {
 		for y := range r.out {
-			if y.frame != nil {
-				y.frame.Free()
-			}
+			y.free()
 		}
 	}
 	if l.open != nil {

@@ -163,8 +163,8 @@ func TestAHelperLeavesIfItWouldHoldTheFileUp(t *testing.T) {
 		r.add(s.current.packets)
 		r.out = make(chan news)
 		l.lanePace.Store(int64(pace))
-		l.hire(r, allowance{lanes: 1})
-		require.EqualValues(t, 1, l.helpers.Load())
+		l.hire(r)
+		require.True(t, l.helped.Load())
 		l.todo <- r
 		<-r.out
 		l.close()

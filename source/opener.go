@@ -138,7 +138,7 @@ func (r *Reader) chooseDecoder() error {
 		return r.leaveHardware("it does not decode " + id.Name())
 	}
 	// A short file goes whole to a helper, and a long one is shared with it.
-	if r.considerSplitting(); r.work > 0 && !o.paysFor(severalOpenings, r.work) && o.engines.areTaken() && r.hireHelper() {
+	if r.considerSplitting(); r.work > 0 && !o.paysFor(severalOpenings, r.work) && r.hireHelper() {
 		r.helped, r.config.Threads, r.route.SpareCores = true, helperThreads, true
 		return nil
 	}

@@ -31,8 +31,9 @@ type Reader struct {
 	demuxer  *demuxer
 	feed     *feed
 	hardware *hardware
-	// producer, if not nil, is the lane whose picture is being given.
+	// One of these is set while a lane's picture is being given: its decoder, or a helper's copy until a frame takes that.
 	producer *hardware
+	uploaded *uploaded
 	// maySplit is set if the input is worth several decoders, whose pictures take about frameBytes each.
 	maySplit   bool
 	frameBytes int

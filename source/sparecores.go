@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// A helper is a software decoder beside NVDEC. With these cores it is about as fast as one of NVDEC's decoders while
+	// A helper is a software decoder beside NVDEC. With these cores it is nearly as fast as one of NVDEC's decoders while
 	// the engines are shared, so that neither waits long for the other.
 	helperCores, helperThreads = 4, 5
 	// coresKept are for feeding the GPU, and for the caller.
@@ -57,50 +57,53 @@ func (d *demand) isUnmet() bool {
 	return d.frames >= framesToJudgeBy && d.decoding > d.waiting
 }
 
-// areTaken is true where one more file would find no engine free.
-func (e *engines) areTaken() bool { return int(e.readers.Load()) > e.count }
+// needHelp is true while every engine has a file, and the loops could take more. Helpers would gain a file that has
+// several engines little for their cores, since its pictures must wait for theirs.
+func (e *engines) needHelp() bool {
+	return e.cores != nil && int(e.readers.Load()) > e.count && e.demand.isUnmet()
+}
 
 // hireHelper reports whether the reader is to use one, which it must then dismiss.
 func (r *Reader) hireHelper() bool {
 	e := r.opener.engines
-	return e.cores != nil && !r.live && r.demuxer.decodesExactly() && e.demand.isUnmet() && e.cores.TryAcquire(1)
+	return !r.live && r.demuxer.decodesExactly() && e.needHelp() && e.cores.TryAcquire(1)
 }
 
 func (r *Reader) dismissHelper() { r.opener.engines.cores.Release(1) }
 
-// help is the state of one file's helpers.
+// help is the state of a file's helper.
 type help struct {
-	helpers atomic.Int32
-	// rest counts the runs to go before any is wanted again.
+	helped atomic.Bool
+	// rest counts the runs to go before one is wanted again.
 	rest atomic.Int32
 	// lanePace is the time that a packet last took on the hardware.
 	lanePace atomic.Int64
 }
 
-// hire sees whether a run that is about to be queued calls for another helper, or for none.
-func (l *lanes) hire(next *run, allowed allowance) {
+// hire sees whether a run that is about to be queued calls for a helper, or for none.
+func (l *lanes) hire(next *run) {
 	switch {
 	case len(next.wanted)*l.reader.frameBytes > mostHelperRunBytes:
 		l.rest.Store(helperRest)
 	case l.rest.Load() > 0:
 		l.rest.Add(-1)
-	case int(l.helpers.Load()) < max(allowed.lanes/2, 1) && l.reader.hireHelper():
+	case !l.helped.Load() && l.reader.hireHelper():
 		l.addHelper()
 	}
 }
 
 // addHelper takes one that has been hired. It leaves once it is not needed.
 func (l *lanes) addHelper() {
-	l.helpers.Add(1)
+	l.helped.Store(true)
 	l.reader.route.SpareCores = true
 	l.workers.Go(func() {
-		defer l.helpers.Add(-1)
+		defer l.helped.Store(false)
 		defer l.reader.dismissHelper()
-		(&lane{ctx: l.ctx}).work(l.pass.demuxer, helperThreads, l.todo, func(pace time.Duration) bool {
+		(&lane{ctx: l.ctx, target: l.reader.target}).work(l.pass.demuxer, helperThreads, l.todo, func(pace time.Duration) bool {
 			if lane := l.lanePace.Load(); lane > 0 && float64(pace) > mostHelperLag*float64(lane) {
 				l.rest.Store(helperRest)
 			}
-			return l.rest.Load() == 0 && l.reader.opener.engines.demand.isUnmet()
+			return l.rest.Load() == 0 && l.reader.opener.engines.needHelp()
 		})
 	})
 }

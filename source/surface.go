@@ -7,9 +7,7 @@ import (
 
 	"github.com/asticode/go-astiav"
 
-	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/ffmpeg"
-	"github.com/vidinfer/vidinfer/internal/pixel"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -20,14 +18,19 @@ func (r *Reader) wrap(decoded *astiav.Frame, stamp interop.Stamp) (*interop.Fram
 	frame.Stamp, frame.OnRelease = stamp, decoded.Free
 
 	err := checkSize(frame.Width, frame.Height)
+	if err == nil && r.helped {
+		r.uploaded, err = upload(decoded, r.target)
+	}
 	switch {
 	case err != nil:
+	case r.uploaded != nil:
+		decoded.Free()
+		copy(frame.Planes[:], r.uploaded.planes)
+		frame.OnRelease, r.uploaded = r.uploaded.free, nil
 	case facts.OnDevice:
 		err = cmp.Or(r.producer, r.hardware).attachPlanes(frame, decoded, &r.route)
 	case readable(decoded, frame.Format):
-		if attachHostPlanes(frame, decoded); r.route.SpareCores && r.target.Traits().Kind == compute.CUDA {
-			err = upload(frame, r.target)
-		}
+		attachHostPlanes(frame, decoded)
 	default:
 		err = r.repacker.repack(frame, decoded)
 	}
@@ -46,28 +49,6 @@ func attachHostPlanes(frame *interop.Frame, decoded *astiav.Frame) {
 		buffer, offset, pitch := ffmpeg.HostPlane(decoded, i)
 		frame.Planes[i] = interop.Plane{Memory: interop.HostMemory(buffer), Offset: offset, Pitch: pitch}
 	}
-}
-
-// upload moves a frame to the device now. Left to the stage that reads it, the copy would hold up NVDEC's frames too.
-func upload(frame *interop.Frame, device *compute.Device) error {
-	layout := pixel.Layouts[string(frame.Format)]
-	regions := make([]compute.Region, layout.Planes())
-	for i := range regions {
-		plane := frame.Planes[i]
-		regions[i] = compute.Region{Memory: compute.Memory(plane.Memory), Offset: plane.Offset, Pitch: plane.Pitch}
-		regions[i].RowBytes, regions[i].Rows = layout.PlaneSize(i, frame.Width, frame.Height)
-	}
-	buffer, places, err := device.Upload(regions)
-	if err != nil {
-		return err
-	}
-	frame.OnRelease()
-	frame.OnRelease = func() { device.Recycle(buffer) }
-	for i, place := range places {
-		memory := compute.DeviceMemory(device, buffer.Handle+uintptr(place.Offset), place.Pitch*regions[i].Rows, nil)
-		frame.Planes[i] = interop.Plane{Memory: interop.Memory(memory), Pitch: place.Pitch}
-	}
-	return nil
 }
 
 // repacker rewrites the formats that kernels do not read, such as palettes, as one that they do and that loses nothing.
