@@ -57,6 +57,12 @@ def isolate_cpp_runtime(path: Path) -> None:
                 data[at] = weak << 4 | data[at] & 15
 
 
+def use_machines_drivers(loader: Path) -> None:
+    """Points conda's OpenCL loader, through which OpenVINO finds GPUs, away from the prefix that it was installed in."""
+    ours, theirs = bytes(DEPS / "etc/OpenCL/vendors"), b"/etc/OpenCL/vendors"
+    loader.write_bytes(loader.read_bytes().replace(ours, theirs.ljust(len(ours), b"\0")))
+
+
 class Bundle:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -74,6 +80,8 @@ class Bundle:
         shutil.copy(original, copy)
         subprocess.run([PACKING / "bin/patchelf", *changes, *(["--set-soname", copy.name] if ".so" in copy.name else []), copy], check=True)
         isolate_cpp_runtime(copy)
+        if copy.name.startswith("libOpenCL"):
+            use_machines_drivers(copy)
 
     def add_engines(self) -> None:
         """They keep their names, by which they and their parts are opened."""

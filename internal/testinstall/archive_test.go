@@ -77,6 +77,9 @@ func TestTheArchive(t *testing.T) {
 		assert.NotContains(t, string(text), root+"/")
 	}
 
+	// OpenVINO's loader must look for the machine's GPU drivers, and not for the checkout's.
+	assert.Contains(t, empty.with("OCL_ICD_DEBUG=15").run(0, vidinfer, "devices"), "vendors path '/etc/OpenCL/vendors'")
+
 	// FFmpeg is linked to OpenVINO, so that cannot be removed.
 	for _, library := range []string{"libpocl.so.2", "libonnxruntime.so.1"} {
 		require.NoError(t, os.Remove(filepath.Join(home, "lib", library)))

@@ -3,6 +3,7 @@ package kernel_test
 import (
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +12,7 @@ import (
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/devicetest"
 	"github.com/vidinfer/vidinfer/internal/planes"
+	"github.com/vidinfer/vidinfer/internal/share"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/kernel"
 )
@@ -107,6 +109,9 @@ func TestAWrongTransformIsNamed(t *testing.T) {
 			{"#pragma vidinfer output f32 99999999999999999999\n" + right, "the output's shape"},
 			{"#pragma vidinfer output f32\n#pragma vidinfer output u8\n" + right, "kernel.cl:2: the output is already declared"},
 		} {
+			if strings.Contains(c[0], "local") && strings.HasPrefix(share.OpenCL(device).Version, "5.") {
+				continue // PoCL 5 does not say how much of that a kernel needs
+			}
 			_, err := kernel.NewTransform(device, text(c[0]), convert.Spec{})
 			assert.ErrorContains(t, err, c[1])
 		}
