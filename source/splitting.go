@@ -80,12 +80,15 @@ func (s *skipper) leaveDecoderToLanes() error {
 	if err != nil {
 		return err
 	}
+	fresh.forget() // it would remember every header, with its keyframe
 	d.close()
 	r.opener.shelf.put(r.hardware)
 	r.hardware, fresh.giveUp = fresh, r.leaveHardware
 	*d = decoder{demuxer: d.demuxer, threads: d.threads, deliver: d.deliver, failed: d.failed, hardware: fresh}
 	from := cmp.Or(s.previous, s.current)
-	from.fed = 0
+	if from.fed = 0; fresh.restartsAtKeys() { // these need no headers, and would decode them
+		return nil
+	}
 	for _, packet := range s.headers.upTo(from.packets[0]) {
 		if err := d.decode(packet, true); err != nil {
 			return err
