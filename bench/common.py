@@ -63,10 +63,16 @@ def measure(command: list[str]) -> Cost:
     return Cost(time.perf_counter() - start, usage)
 
 
-def first_tensor(rounds: int, *flags: str) -> list[float]:
-    """Gives the milliseconds that whole processes take over one small frame."""
-    small = derived("small.mp4", "-vf", "scale=640:360", encode=True)
-    return [1000 * measure([VIDINFER, "tensor", small, "--limit", "1", "-o", "-", *LETTERBOX, *flags]).seconds for _ in range(rounds)]
+def first_tensor(*flags: str) -> float:
+    """Gives the milliseconds from starting the command on a small file until a tensor comes out of it."""
+    command = [VIDINFER, "tensor", derived("small.mp4", "-vf", "scale=640:360", encode=True), "--limit", "1", "-o", "-", *LETTERBOX, *flags]
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        if not process.stdout or not process.stdout.read(1):
+            raise SystemExit(f"{' '.join(command)} gave nothing")
+        seconds = time.perf_counter() - start
+        process.stdout.read()
+    return 1000 * seconds
 
 
 def spread(values: list[float]) -> str:

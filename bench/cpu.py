@@ -12,4 +12,4 @@ bench = [VIDINFER, "bench", looped(4), *LETTERBOX, *route, "--json"]
 runs = [[stage["steady_fps"] for stage in json.loads(subprocess.check_output(bench))["stages"]] for _ in range(ROUNDS)]
 print(f"decoding alone {spread([run[0] for run in runs])} frames/s, to tensors {spread([run[2] for run in runs])}")
 print(f"share {spread([100 * run[2] / run[0] for run in runs])}%")
-print(f"a first tensor from 360p, whole process: {spread(first_tensor(3 * ROUNDS, *route))} ms")
+print(f"a first tensor from 360p: {spread([first_tensor(*route) for _ in range(3 * ROUNDS)])} ms")

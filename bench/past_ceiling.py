@@ -36,4 +36,4 @@ for model in sys.argv[1:]:
     row("The same, through the model", bench(LONG, "--model", model)[2])
 row("The same, `--fps 1`, consumed", bench(LONG, *TENSORS, "--fps", "1")[2], consumed=RATE)
 row("500 clips of 5 s", bench([clip()] * 500, *TENSORS)[2])
-print(f"a first tensor from 360p, whole process: {spread(first_tensor(9, '--dtype', 'f16'))} ms")
+print(f"a first tensor from 360p: {spread([first_tensor('--dtype', 'f16') for _ in range(9)])} ms")

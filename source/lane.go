@@ -7,16 +7,13 @@ import (
 	"time"
 
 	"github.com/asticode/go-astiav"
-
-	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
 // lane is one decoder, on a goroutine of its own.
 type lane struct {
 	ctx context.Context
-	// A lane has hardware or, if it is a helper, the target that its pictures are for.
+	// hardware is nil for a helper.
 	hardware *hardware
-	target   *compute.Device
 	// opening is held from before a new decoder takes a run until it has opened. The driver opens one at a time, and
 	// a run that waited behind several would hold up all that follow.
 	opening *sync.Mutex
@@ -71,20 +68,12 @@ func (l *lane) play(d *decoder) (err error) {
 }
 
 func (l *lane) deliver(frame *astiav.Frame) (err error) {
-	if !l.run.wanted[frame.Pts()] {
-		frame.Free()
-		return nil
+	if l.run.wanted[frame.Pts()] {
+		if err = l.tell(news{frame: frame, from: l.hardware}); err == nil {
+			return nil
+		}
 	}
-	y := news{frame: frame, from: l.hardware}
-	if l.hardware == nil {
-		y.copy, err = upload(frame, l.target)
-	}
-	if err == nil {
-		err = l.tell(y)
-	}
-	if err != nil {
-		y.free()
-	}
+	frame.Free()
 	return err
 }
 

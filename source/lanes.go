@@ -27,17 +27,9 @@ type run struct {
 type news struct {
 	frame *astiav.Frame
 	from  *hardware
-	copy  *uploaded
 	// leaving is why the lane goes on in software.
 	leaving       string
 	damage, fatal error
-}
-
-func (y news) free() {
-	if y.frame != nil {
-		y.frame.Free()
-		y.copy.free()
-	}
 }
 
 func (r *run) add(packets []*coded) {
@@ -160,14 +152,13 @@ func (l *lanes) addLane() error {
 }
 
 func (l *lanes) giveFirst() error {
+	defer func() { l.reader.producer = nil }()
 	for y := range l.queued[0].out {
 		err := y.fatal
 		switch {
 		case y.frame != nil:
-			l.reader.producer, l.reader.uploaded = y.from, y.copy
+			l.reader.producer = y.from
 			err = l.match(y.frame)
-			l.reader.uploaded.free()
-			l.reader.producer, l.reader.uploaded = nil, nil
 		case y.damage != nil:
 			l.noteFailure(y.damage)
 		case y.leaving != "":
@@ -195,7 +186,9 @@ func (l *lanes) close() {
 	l.workers.Wait()
 	for _, r := range l.queued {
 		for y := range r.out {
-			y.free()
+			if y.frame != nil {
+				y.frame.Free()
+			}
 		}
 	}
 	if l.open != nil {

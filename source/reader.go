@@ -31,9 +31,8 @@ type Reader struct {
 	demuxer  *demuxer
 	feed     *feed
 	hardware *hardware
-	// One of these is set while a lane's picture is being given: its decoder, or a helper's copy until a frame takes that.
+	// producer, if not nil, is the lane whose picture is being given.
 	producer *hardware
-	uploaded *uploaded
 	// maySplit is set if the input is worth several decoders, whose pictures take about frameBytes each.
 	maySplit   bool
 	frameBytes int

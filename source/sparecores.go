@@ -99,7 +99,7 @@ func (l *lanes) addHelper() {
 	l.workers.Go(func() {
 		defer l.helped.Store(false)
 		defer l.reader.dismissHelper()
-		(&lane{ctx: l.ctx, target: l.reader.target}).work(l.pass.demuxer, helperThreads, l.todo, func(pace time.Duration) bool {
+		(&lane{ctx: l.ctx}).work(l.pass.demuxer, helperThreads, l.todo, func(pace time.Duration) bool {
 			if lane := l.lanePace.Load(); lane > 0 && float64(pace) > mostHelperLag*float64(lane) {
 				l.rest.Store(helperRest)
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/asticode/go-astiav"
 
+	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/ffmpeg"
 	"github.com/vidinfer/vidinfer/interop"
 )
@@ -18,19 +19,14 @@ func (r *Reader) wrap(decoded *astiav.Frame, stamp interop.Stamp) (*interop.Fram
 	frame.Stamp, frame.OnRelease = stamp, decoded.Free
 
 	err := checkSize(frame.Width, frame.Height)
-	if err == nil && r.helped {
-		r.uploaded, err = upload(decoded, r.target)
-	}
 	switch {
 	case err != nil:
-	case r.uploaded != nil:
-		decoded.Free()
-		copy(frame.Planes[:], r.uploaded.planes)
-		frame.OnRelease, r.uploaded = r.uploaded.free, nil
 	case facts.OnDevice:
 		err = cmp.Or(r.producer, r.hardware).attachPlanes(frame, decoded, &r.route)
 	case readable(decoded, frame.Format):
-		attachHostPlanes(frame, decoded)
+		if attachHostPlanes(frame, decoded); r.route.SpareCores && r.target.Traits().Kind == compute.CUDA {
+			err = upload(frame, r.target)
+		}
 	default:
 		err = r.repacker.repack(frame, decoded)
 	}
