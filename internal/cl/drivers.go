@@ -57,6 +57,9 @@ var Devices = sync.OnceValues(func() (devices []Device, problems error) {
 	defer dynlib.KeepSignalHandlers()()
 	preparePoCL()
 	add := func(library string) error {
+		if library == bundledDriver {
+			useBundledLinker()
+		}
 		found, err := driverDevices(library)
 		for _, d := range found {
 			if !slices.ContainsFunc(devices, func(known Device) bool { return known.id == d.id }) {
@@ -71,7 +74,6 @@ var Devices = sync.OnceValues(func() (devices []Device, problems error) {
 		}
 	}
 	if !slices.ContainsFunc(devices, func(d Device) bool { return d.CPU }) {
-		useBundledLinker()
 		if err := add(bundledDriver); err != nil && len(devices) == 0 {
 			problems = errors.Join(problems, fmt.Errorf("no OpenCL runtime: %w", err))
 		}
@@ -93,6 +95,11 @@ func installedDrivers() []string {
 		if name, err := os.ReadFile(file); err == nil {
 			libraries = append(libraries, strings.TrimSpace(string(name)))
 		}
+	}
+	// Two PoCLs in a process crash, and OpenVINO would load the machine's. Once that is loaded, it answers to our name too.
+	isOtherPoCL := func(name string) bool { return name != bundledDriver && strings.HasPrefix(filepath.Base(name), "libpocl") }
+	if ours, other := slices.Index(libraries, bundledDriver), slices.IndexFunc(libraries, isOtherPoCL); ours >= 0 && other > ours {
+		libraries[ours], libraries[other] = libraries[other], libraries[ours]
 	}
 	return libraries
 }
