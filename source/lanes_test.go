@@ -225,7 +225,7 @@ func TestAFilesOwnDecoderBecomesALane(t *testing.T) {
 	opener, hardware := pretend(t, 2, 1<<28)
 	require.NoError(t, opener.read(t, Input{Path: testclip.Awkward(t)["closed.mp4"]}, Config{}).err)
 	assert.LessOrEqual(t, hardware.opened.Load(), int32(3))
-	assert.EqualValues(t, hardware.opened.Load(), hardware.alive.Load())
+	assert.Equal(t, hardware.opened.Load(), hardware.alive.Load())
 }
 
 func TestIdleDecodersOutlastTheirOpenerAndThenExpire(t *testing.T) {

@@ -97,7 +97,9 @@ func installedDrivers() []string {
 		}
 	}
 	// Two PoCLs in a process crash, and OpenVINO would load the machine's. Once that is loaded, it answers to our name too.
-	isOtherPoCL := func(name string) bool { return name != bundledDriver && strings.HasPrefix(filepath.Base(name), "libpocl") }
+	isOtherPoCL := func(name string) bool {
+		return name != bundledDriver && strings.HasPrefix(filepath.Base(name), "libpocl")
+	}
 	if ours, other := slices.Index(libraries, bundledDriver), slices.IndexFunc(libraries, isOtherPoCL); ours >= 0 && other > ours {
 		libraries[ours], libraries[other] = libraries[other], libraries[ours]
 	}

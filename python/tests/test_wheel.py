@@ -19,7 +19,7 @@ assert not borrowed, borrowed
 """
 
 
-def test_the_wheel_gives_the_commands_bytes_by_itself(clips, command, tmp_path):
+def test_the_wheel_gives_the_commands_bytes_by_itself(clips, command, tmp_path, monkeypatch):
     wheels = list(ROOT.glob("dist/*.whl"))
     if not wheels:
         pytest.skip("there is no wheel: run `make wheel`")
@@ -31,4 +31,7 @@ def test_the_wheel_gives_the_commands_bytes_by_itself(clips, command, tmp_path):
     # No linker is on the path, and no kernel is cached.
     bare = {"HOME": str(tmp_path), "PATH": str(python.parent), "OCL_ICD_VENDORS": str(tmp_path)}
     got = subprocess.run([python, "-c", PROGRAM, clips["a.mp4"], ROOT], env=bare, cwd=tmp_path, check=True, stdout=subprocess.PIPE).stdout
+    # The command too is to have only our PoCL.
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
     assert got == command("tensor", clips["a.mp4"], "--size 224x224 --fps 2 --decode software --device opencl").tobytes()
