@@ -119,18 +119,21 @@ def _timed(contender: Contender, job: Job, parent: Connection) -> Result:
         if model:
             model(batch)
 
+    def run(job: Job) -> float:
+        start = time.perf_counter()
+        contender(job, take)
+        if job.gpu and contender is not ffmpeg:
+            torch.cuda.synchronize()
+        return time.perf_counter() - start
+
     # Loading libraries and kernels is left out, and opening decoders is not. FFmpeg loads them again, so that is taken off.
-    start = time.perf_counter()
-    contender(replace(job, paths=[flickering()], frames=1, fps=None, count=None, limit=1), take)
-    loading = time.perf_counter() - start if contender is ffmpeg else 0
+    first = run(replace(job, paths=[flickering()], frames=1, fps=None, count=None, limit=1))
+    loading = first if contender is ffmpeg else 0
     counts.clear()
     parent.send(None)
     parent.recv()
-    start, busy = time.perf_counter(), sum(os.times()[:4])
-    contender(job, take)
-    if job.gpu and contender is not ffmpeg:
-        torch.cuda.synchronize()
-    seconds, frames = time.perf_counter() - start, sum(counts)
+    busy = sum(os.times()[:4])
+    seconds, frames = run(job), sum(counts)
     if frames != len(job.paths) * len(job.wanted):
         raise RuntimeError(f"it gave {frames} frames of {len(job.paths) * len(job.wanted)}")
     return Result(frames / (seconds - loading), (sum(os.times()[:4]) - busy) / seconds)
