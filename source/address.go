@@ -128,6 +128,12 @@ func (h hopeless) Unwrap() error { return h.error }
 // it from a stream that is not there.
 var errHungUp = errors.New("the server waits and then hangs up")
 
+var errUntrusted = errors.New("the server's certificate is not trusted, has expired or is another host's: " +
+	"name its authority's file in SSL_CERT_FILE, or give --insecure")
+
+// badCertificate matches what FFmpeg logs on OpenSSL and on GnuTLS.
+var badCertificate = regexp.MustCompile(`certificate verify failed|certificate failed verification|owner does not match hostname`)
+
 var rtmpRefusal = regexp.MustCompile(`(?i)authenticat|authori[sz]|credentials|incorrect username|access ?denied`)
 
 // sortFailure says what kind a failure to open is.
@@ -135,6 +141,10 @@ func (r *remote) sortFailure(err error, took time.Duration) error {
 	isRTMP := strings.HasPrefix(r.scheme, "rtmp")
 	code, _ := errors.AsType[astiav.Error](err)
 	switch errno := unix.Errno(-code); {
+	case badCertificate.MatchString(err.Error()):
+		return errUntrusted
+	case strings.Contains(err.Error(), "SSL_CTX_load_verify_locations"):
+		return hopeless{fmt.Errorf("SSL_CERT_FILE names %q, which is not a readable file of PEM certificates", os.Getenv("SSL_CERT_FILE"))}
 	case code == astiav.ErrHttpUnauthorized || code == astiav.ErrHttpForbidden || isRTMP && rtmpRefusal.MatchString(err.Error()):
 		return ErrUnauthorized
 	case isRTMP && took > time.Second && errno == unix.EIO && strings.HasSuffix(err.Error(), "opened: "+code.Error()):

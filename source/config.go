@@ -110,6 +110,9 @@ type Config struct {
 	NoRetry bool
 	// RTSPTransport defaults to TCP.
 	RTSPTransport Transport
+	// Insecure accepts any server's certificate. By default the machine's authorities, or those in the file that
+	// SSL_CERT_FILE names, must vouch for it.
+	Insecure bool
 }
 
 func (c Config) timeout() time.Duration { return cmp.Or(c.Timeout, defaultTimeout) }

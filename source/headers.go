@@ -93,7 +93,9 @@ func (d *demuxer) openInput(config Config, start time.Time, limit time.Duration)
 		if own, format, err = l.remote.prepare(config); err != nil {
 			return err
 		}
-		maps.Copy(settings, own)
+		if maps.Copy(settings, own); !config.Insecure {
+			ffmpeg.VerifyServers(d.format, settings)
+		}
 	}
 	if d.isCamera() { // a blocked read of one cannot be interrupted
 		d.format.SetFlags(d.format.Flags().Add(astiav.FormatContextFlagNonblock))

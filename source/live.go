@@ -39,7 +39,7 @@ func (r *Reader) retries(err error) bool {
 
 // waitsFor reports whether an input that has failed to open is a camera that may yet come.
 func (r *Reader) waitsFor(err error) bool {
-	if !r.retries(err) || errors.Is(err, ErrUnauthorized) || errors.Is(err, ErrNoVideo) {
+	if !r.retries(err) || errors.Is(err, ErrUnauthorized) || errors.Is(err, errUntrusted) || errors.Is(err, ErrNoVideo) {
 		return false
 	}
 	if r.location.live != nil {
@@ -81,7 +81,7 @@ func (r *Reader) runLive(yield func(*interop.Frame, error) bool) error {
 		} else if !refused && refusals == mostRefusals {
 			err = fmt.Errorf("%w (%w)", ErrUnauthorized, err)
 		}
-		if !r.retries(err) || refusals == mostRefusals || refused && p.clock.count == 0 {
+		if !r.retries(err) || refusals == mostRefusals || (refused || errors.Is(err, errUntrusted)) && p.clock.count == 0 {
 			return cmp.Or(context.Cause(r.ctx), err)
 		}
 		if l := r.location; l.live == nil && !l.remote.namesStream() && time.Since(began) > timeoutsForAGuess*r.config.timeout() {

@@ -104,7 +104,7 @@ func (f *jobFlags) close(t *ledger, ended error) (err error) {
 
 // notSettings are the flags that say where or how fast results are made, and not what they are.
 var notSettings = []string{
-	"output", "index", "annotate", "report", "resume", "serve", "publish", "jobs", "batch", "timeout", "rtsp-transport",
+	"output", "index", "annotate", "report", "resume", "serve", "publish", "jobs", "batch", "timeout", "rtsp-transport", "insecure",
 	"decode", "device", "engine", "engine-device",
 }
 

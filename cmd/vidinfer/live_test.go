@@ -233,3 +233,17 @@ func TestLivePublishing(t *testing.T) {
 	assert.Contains(t, refused, "access was refused")
 	assert.NotContains(t, refused+run(t, 2, "motion a.mp4 --publish http://ann:s3cret@host").stderr.String(), "s3cret")
 }
+
+func TestLivePublishingOverTLS(t *testing.T) {
+	t.Parallel()
+	certificate, port := testserver.NewCertificate(t, "localhost"), testserver.Port()
+	broker := testserver.NewBroker(t, true, fmt.Sprintf("listener %d 127.0.0.1", port), "certfile "+certificate.Path, "keyfile "+certificate.Key)
+	broker.Start()
+	received := testserver.Subscribe(t, broker.Address)
+	line := fmt.Sprintf("motion %s --limit 2 --publish mqtts://localhost:%d", spotFootage(t), port)
+	assert.Contains(t, run(t, 1, line).stderr.String(), "unknown authority (SSL_CERT_FILE")
+	p := command(t, line)
+	p.Env = append(p.Env, "SSL_CERT_FILE="+certificate.Path)
+	printed := strings.TrimSpace(p.requireStatus(t, 0).stdout.String())
+	assert.Contains(t, <-received, printed)
+}

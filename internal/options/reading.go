@@ -53,6 +53,7 @@ func AddReading(flags *pflag.FlagSet, fields source.Fields) *Reading {
 	flags.Lookup("live").NoOptDefVal = "true"
 	Parsed(flags, &s.Timeout, "timeout", "TIME", PositiveTime, "the longest wait for a URL or a camera to open, and for each read (default 10s)")
 	Word(flags, &s.RTSPTransport, "rtsp-transport", source.TCP, "tcp or udp")
+	flags.BoolVar(&s.Insecure, "insecure", false, "accept any input server's certificate, such as a camera's own")
 	AddRoute(flags, &f.Config)
 	Parsed(flags, &f.Config.Jobs, "jobs", "N", Positive, "the most files open at once (default: 16 with NVDEC, 4 with VA-API, else one a core)")
 	Parsed(flags, &f.Config.Batch, "batch", "N", Positive, "frames given to the device at a time (default: suits it)")

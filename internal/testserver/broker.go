@@ -2,6 +2,7 @@ package testserver
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
@@ -14,10 +15,12 @@ type Broker struct {
 	Address string
 }
 
-// NewBroker returns one that has not been started. Unless it is open, it refuses everyone.
-func NewBroker(tb testing.TB, open bool) *Broker {
+// NewBroker returns one that has not been started. Unless it is open, it refuses everyone. The settings are further lines
+// of its config.
+func NewBroker(tb testing.TB, open bool, settings ...string) *Broker {
 	port := Port()
-	config := writeConfig(tb, "mosquitto.conf", fmt.Sprintf("listener %d 127.0.0.1\nallow_anonymous %t\nmax_queued_messages 0\nuser root\n", port, open))
+	text := fmt.Sprintf("listener %d 127.0.0.1\nallow_anonymous %t\nmax_queued_messages 0\nuser root\n", port, open)
+	config := writeConfig(tb, "mosquitto.conf", text+strings.Join(settings, "\n"))
 	return &Broker{Server{tb: tb, command: []string{Need(tb, "mosquitto", "Debian"), "-c", config}, address: Loopback(port)}, Loopback(port)}
 }
 

@@ -43,10 +43,11 @@ type Media struct {
 // Loopback is that port's address.
 func Loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
 
-// NewMedia returns one that has not been started.
-func NewMedia(tb testing.TB) *Media {
+// NewMedia returns one that has not been started. The settings are further lines of its config.
+func NewMedia(tb testing.TB, settings ...string) *Media {
 	m, rtp := &Media{RTSP: Loopback(Port()), RTMP: Loopback(Port()), HLS: Loopback(Port())}, Port()
-	config := writeConfig(tb, "mediamtx.yml", fmt.Sprintf(mediaConfig, m.RTSP, Loopback(rtp), Loopback(rtp+1), m.RTMP, m.HLS, User, Password))
+	text := fmt.Sprintf(mediaConfig, m.RTSP, Loopback(rtp), Loopback(rtp+1), m.RTMP, m.HLS, User, Password)
+	config := writeConfig(tb, "mediamtx.yml", text+strings.Join(settings, "\n"))
 	m.Server = Server{tb: tb, command: []string{Need(tb, "mediamtx", "`make servers`"), config}, address: m.HLS}
 	return m
 }

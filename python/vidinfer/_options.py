@@ -33,6 +33,7 @@ class _Reading(TypedDict, total=False):
     live: bool | None
     timeout: float | str
     rtsp_transport: Literal["tcp", "udp"]
+    insecure: bool
     decode: str
     device: Any
     jobs: int | None

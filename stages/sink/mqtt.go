@@ -61,6 +61,10 @@ func (b *Broker) keepConnected(ctx context.Context) {
 			b.change(func() { b.refused = fmt.Errorf("access was refused: check the user and password (%w)", err) })
 			return
 		}
+		if untrusted, is := errors.AsType[*tls.CertificateVerificationError](err); is && !hasConnected {
+			b.change(func() { b.refused = fmt.Errorf("%w (SSL_CERT_FILE may name its authority's file)", untrusted) })
+			return
+		}
 		b.setFault(err)
 		select {
 		case <-time.After(pauses.NextBackOff()):
