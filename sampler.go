@@ -3,6 +3,7 @@ package vidinfer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"image"
 	"slices"
@@ -54,6 +55,9 @@ func (s *Sampler) Read(ctx context.Context, clip Clip, spec convert.Spec) (*Batc
 	config, err := s.job.Source.For(clip.Input)
 	if err == nil && (clip.Length < 0 || clip.Length > convert.MaxBatch) {
 		err = fmt.Errorf("length %d: want 1 to %d", clip.Length, convert.MaxBatch)
+	}
+	if err == nil && config.Frames != nil && config.Limit > 0 {
+		err = errors.New("a limit does not go with a clip's own order of frames: give a length")
 	}
 	if err != nil {
 		return nil, Report{}, &InputError{clip.Source(), err}

@@ -58,4 +58,6 @@ func TestASamplerGivesClipsInAnyOrder(t *testing.T) {
 	readers.Wait()
 	_, _, err = sampler.Read(t.Context(), vidinfer.Clip{Input: source.Input{Path: open, Selection: &source.Selection{Frames: []int{1, 9999}}}}, small)
 	assert.ErrorIs(t, err, source.ErrSelection)
+	_, _, err = sampler.Read(t.Context(), vidinfer.Clip{Input: source.Input{Path: open, Selection: &source.Selection{Frames: []int{9, 1}, Limit: 1}}}, small)
+	assert.ErrorContains(t, err, "give a length")
 }

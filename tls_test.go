@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -56,6 +57,18 @@ func TestEveryWebServerOnTheWayMustProveItsName(t *testing.T) {
 
 	t.Setenv("SSL_CERT_FILE", "missing.pem")
 	assert.ErrorContains(t, collect(t, vidinfer.Config{}, good+"/clip.mp4").reports[0].Err, `SSL_CERT_FILE names "missing.pem"`)
+}
+
+func TestLivePlaylistsNameASegmentsCertificate(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	files := http.FileServer(http.Dir(folder))
+	plain, untrusted := httptest.NewServer(files), testserver.NewCertificate(t, "localhost").Serve(t, files)
+	defer plain.Close()
+	testclip.FFmpeg(t, "-i", footage(t), "-c", "copy", "-hls_time", "1", "-hls_flags", "omit_endlist", "-hls_base_url", untrusted+"/", filepath.Join(folder, "a.m3u8"))
+	j := startJob(t, vidinfer.Config{Source: source.Config{Timeout: time.Second}}, 0, plain.URL+"/a.m3u8")
+	j.awaitEnd(eventually)
+	assert.ErrorContains(t, j.reports[0].Err, "certificate is not trusted")
 }
 
 func TestLiveCamerasMustProveTheirNames(t *testing.T) {

@@ -53,10 +53,14 @@ func TestFilesOverHTTPAreStillFiles(t *testing.T) {
 // awkwardServer serves a folder's files in the way that the first part of the path names.
 func awkwardServer(t *testing.T, folder string) string {
 	var asked sync.Map
+	seenBefore := func(request string) bool {
+		_, again := asked.LoadOrStore(request, true)
+		return again
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		way, name := path.Split(r.URL.Path)
 		data, _ := os.ReadFile(filepath.Join(folder, name))
-		_, again := asked.LoadOrStore(r.URL.Path, true)
+		again := seenBefore(r.URL.Path)
 		send := func(headers string, body []byte) {
 			connection, _, _ := http.NewResponseController(w).Hijack()
 			_, _ = fmt.Fprintf(connection, "HTTP/1.1 200 OK\r\nConnection: close\r\n%s\r\n%s", headers, body)
@@ -69,6 +73,15 @@ func awkwardServer(t *testing.T, folder string) string {
 			send(length+"Accept-Ranges: bytes\r\n", data[:len(data)*2/3])
 		case way == "/cut/":
 			send(length, data[:len(data)*2/3])
+		case way == "/obliging/" && r.Close: // it hangs up as it was asked to, and does not say so
+			answer := httptest.NewRecorder()
+			http.ServeContent(answer, r, "", time.Time{}, bytes.NewReader(data))
+			connection, _, _ := http.NewResponseController(w).Hijack()
+			whole := answer.Result()
+			_ = whole.Write(connection)
+			_, _ = whole.Body.Close(), connection.Close()
+		case way == "/busy-once/" && r.Header.Get("Range") == "bytes=48-" && !seenBefore(r.URL.Path+" seek"):
+			http.Error(w, "", http.StatusServiceUnavailable)
 		case way == "/no-ranges/":
 			send(length, data)
 		case way == "/no-length/":
@@ -90,6 +103,7 @@ func TestDownloadsAreWholeOrFail(t *testing.T) {
 	url, want := awkwardServer(t, folder), collect(t, vidinfer.Config{}, clip).rows[0]
 	for name, failure := range map[string]string{
 		"late/blob": "", "cut-once/a.mkv": "", "cut-once/a.mp4": "", "no-length/a.mkv": "", "no-length/a.mp4": "", "no-ranges/a.mp4": "", "no-ranges/a.ts": "",
+		"obliging/last.mp4": "", "busy-once/last.mp4": "cut short",
 		"cut/a.mkv": "cut short", "cut/a.mp4": "cut short", "cut/a.ts": "cut short", "no-ranges/last.mp4": "does not take ranges",
 	} {
 		t.Run(name, func(t *testing.T) {

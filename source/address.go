@@ -15,6 +15,7 @@ import (
 	"github.com/asticode/go-astiav"
 	"golang.org/x/sys/unix"
 
+	"github.com/vidinfer/vidinfer/internal/ffmpeg"
 	"github.com/vidinfer/vidinfer/internal/redact"
 )
 
@@ -111,6 +112,8 @@ func (r *remote) prepare(config Config) (map[string]string, *astiav.InputFormat,
 		"live_start_index": "-1",
 		// A download that is cut goes on from where it was, if the server takes ranges.
 		"reconnect": "1", "reconnect_max_retries": "3",
+		// Without this FFmpeg 8.1 asks the server to hang up, and yet sends its next request on that connection.
+		"multiple_requests": "1",
 	}
 	if r.scheme == "udp" || config.RTSPTransport == UDP {
 		// A keyframe comes as one burst, which the default buffer cannot hold.
@@ -144,7 +147,7 @@ func (r *remote) sortFailure(err error, took time.Duration) error {
 	case badCertificate.MatchString(err.Error()):
 		return errUntrusted
 	case strings.Contains(err.Error(), "SSL_CTX_load_verify_locations"):
-		return hopeless{fmt.Errorf("SSL_CERT_FILE names %q, which is not a readable file of PEM certificates", os.Getenv("SSL_CERT_FILE"))}
+		return hopeless{fmt.Errorf("SSL_CERT_FILE names %q, which is not a readable file of PEM certificates", ffmpeg.Authorities())}
 	case code == astiav.ErrHttpUnauthorized || code == astiav.ErrHttpForbidden || isRTMP && rtmpRefusal.MatchString(err.Error()):
 		return ErrUnauthorized
 	case isRTMP && took > time.Second && errno == unix.EIO && strings.HasSuffix(err.Error(), "opened: "+code.Error()):

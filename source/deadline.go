@@ -30,7 +30,7 @@ func (d *demuxer) call(start time.Time, limit time.Duration, function func() err
 		return context.Cause(d.ctx)
 	}
 	result := make(chan error, 1)
-	go func() { result <- function() }()
+	go func() { result <- d.notes.Fetching(function) }()
 	select {
 	case err := <-result:
 		return err

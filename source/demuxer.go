@@ -38,14 +38,17 @@ type demuxer struct {
 	facts                  ffmpeg.StreamFacts
 	info                   Info
 	decoderKey             string
+	// downloadBytes is the length that a server first gave, which FFmpeg replaces with that of an error's page.
+	downloadBytes int64
 	// needsPacing is set where a live input can be read faster than it plays, and finite where its end is no fault.
 	needsPacing, finite bool
 
 	// packets counts those before the next one to be read.
 	packets int
-	reached time.Duration
-	timing  timing
-	failure error
+	// began and reached are the decoding times of the first packet and of the latest.
+	began, reached time.Duration
+	timing         timing
+	failure        error
 }
 
 // read returns the next packet, which the caller frees, or io.EOF. A failure is for good.
@@ -68,13 +71,20 @@ func (d *demuxer) nextPacket() (*astiav.Packet, error) {
 			d.cleanup = append(d.cleanup, packet.Free) // the call may still have it
 			return nil, failure
 		}
-		if message := d.notes.Take(); message != "" && !d.connectionClosed() {
+		message := d.notes.Take()
+		if failure := d.checkFetching(err, message); failure != nil {
+			packet.Free()
+			return nil, failure
+		}
+		if message != "" && message != pastDASHsEnd && !d.connectionClosed() {
 			d.damaged(message)
 		}
 		switch {
 		case err == nil && packet.StreamIndex() == d.stream.Index():
 			d.timing.note(packet)
-			d.packets, d.reached = d.packets+1, d.decodeTime(packet)
+			if d.packets, d.reached = d.packets+1, d.decodeTime(packet); d.packets == 1 {
+				d.began = d.reached
+			}
 			d.location.reading.waited(time.Since(start))
 			if packet.Flags().Has(astiav.PacketFlagCorrupt) {
 				d.damaged("a packet is incomplete or corrupt")
@@ -98,8 +108,8 @@ func (d *demuxer) nextPacket() (*astiav.Packet, error) {
 		}
 	}
 	packet.Free()
-	if d.connectionClosed() && ffmpeg.Size(d.format) > 0 {
-		return nil, errors.New("the download was cut short")
+	if d.connectionClosed() && d.downloadBytes > 0 {
+		return nil, errCutShort
 	}
 	if d.connectionClosed() && (d.info.Duration == 0 || d.reached < d.info.Duration-time.Second) {
 		d.damaged("the server gave no length, and the download may have been cut short")

@@ -32,7 +32,7 @@ func (r *Reader) openDemuxer(limit time.Duration) (*demuxer, error) {
 		return d, nil
 	}
 	defer d.close()
-	if d.location.remote != nil {
+	if err = cmp.Or(d.notes.TakeLoss(true), err); d.location.remote != nil {
 		err = d.location.remote.sortFailure(err, time.Since(start))
 	}
 	return nil, cmp.Or(context.Cause(r.ctx), d.location.failure, err)
@@ -49,6 +49,9 @@ func (d *demuxer) open(config Config, limit time.Duration) (err error) {
 	}
 	if d.location.remote != nil && d.isMP4() && ffmpeg.IsPastItsData(d.format) {
 		return hopeless{errors.New("this MP4 has its index last, and the server does not take ranges: download it first")}
+	}
+	if l.remote != nil && !live {
+		d.downloadBytes = ffmpeg.Size(d.format)
 	}
 	if err := d.findStreamInfo(live, start, config.timeout()); err != nil {
 		return err
@@ -94,7 +97,7 @@ func (d *demuxer) openInput(config Config, start time.Time, limit time.Duration)
 			return err
 		}
 		if maps.Copy(settings, own); !config.Insecure {
-			ffmpeg.VerifyServers(d.format, settings)
+			d.notes.VerifyServers(settings)
 		}
 	}
 	if d.isCamera() { // a blocked read of one cannot be interrupted

@@ -35,7 +35,10 @@ func newNotes(opaque *unsafe.Pointer) Notes {
 }
 
 // WatchFormat starts collecting for a demuxer.
-func WatchFormat(format *astiav.FormatContext) Notes { return newNotes(&cFormat(format).opaque) }
+func WatchFormat(format *astiav.FormatContext) Notes {
+	C.watch_opens(cFormat(format))
+	return newNotes(&cFormat(format).opaque)
+}
 
 // WatchCodec starts collecting for a codec that is not open yet.
 func WatchCodec(codec *astiav.CodecContext) Notes { return newNotes(&cCodec(codec).opaque) }
@@ -53,6 +56,10 @@ func (n Notes) During(call func() error) error {
 func (n Notes) Take() string {
 	var message [len(n.c.message)]C.char
 	C.notes_take_message(n.c, &message[0])
+	return printable(&message)
+}
+
+func printable(message *[256]C.char) string {
 	text := C.GoString(&message[0])
 	if len(text) == len(message)-1 { // a URL that is cut short could not be told from its password
 		text = text[:strings.LastIndexByte(text, ' ')+1]
@@ -67,8 +74,10 @@ func (n Notes) Take() string {
 }
 
 // Explain adds the logged cause, if there is one, to an error.
-func (n Notes) Explain(err error) error {
-	if message := n.Take(); message != "" {
+func (n Notes) Explain(err error) error { return explain(n.Take(), err) }
+
+func explain(message string, err error) error {
+	if message != "" {
 		return fmt.Errorf("%s: %w", strings.TrimSuffix(message, ": "+err.Error()), err)
 	}
 	return err

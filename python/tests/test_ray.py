@@ -98,3 +98,9 @@ def test_the_sample_writes_embeddings(clips, tmp_path):
     subprocess.run([sys.executable, sample, clips["a.mp4"], tmp_path / "out", "--model", "resnet18", "--weights", "none"], check=True)
     table = pyarrow.parquet.read_table(tmp_path / "out").sort_by("frame")
     assert (table["frame"].to_pylist(), len(table["embedding"][0])) == ([0, 25, 50, 75], 512)
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "bfloat16"])
+def test_a_type_that_arrow_lacks_is_refused_at_once(clips, dtype):
+    with pytest.raises(ValueError, match="cannot hold bf16"):
+        read_videos(clips["a.mp4"], dtype=dtype)

@@ -115,6 +115,17 @@ def test_a_wrong_call_fails_at_once(clips, options, kind, message):
         vidinfer.read(clips["a.mp4"], **options)
 
 
+@pytest.mark.parametrize("call", [vidinfer.read, vidinfer.motion, vidinfer.read_clip, vidinfer.probe])
+def test_what_is_no_path_is_refused_briefly(clips, call):
+    with open(clips["a.mp4"], "rb") as file:
+        with pytest.raises(TypeError, match="not an open file"):
+            call(file)
+        with pytest.raises(ValueError, match="not its contents$"):
+            call(file.read())
+    with pytest.raises(ValueError, match="a path is empty"):
+        call("")
+
+
 @pytest.mark.parametrize("dtype", ["f16", "float16", numpy.float16, numpy.dtype("float16"), torch.float16])
 def test_a_type_goes_by_any_of_its_names(clips, dtype):
     assert vidinfer.read_clip(clips["a.mp4"], limit=1, dtype=dtype).dtype == "f16"

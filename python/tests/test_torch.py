@@ -78,6 +78,8 @@ def test_samples_collate(paths):
 
 
 def test_a_bad_file_is_named(clips):
+    with pytest.raises(TypeError, match="pairs"):
+        ClipDataset(clips["a.mp4"], length=1, crop_area=0.5)
     with pytest.raises(vidinfer.InputError, match="missing.mp4"):
         list(ClipDataset(["missing.mp4", clips["a.mp4"]], length=1))
     with pytest.warns(vidinfer.InputWarning, match="missing.mp4"):

@@ -57,7 +57,7 @@ def library() -> Library:
     return _loaded
 
 
-def encode_name(name: str | os.PathLike[str]) -> str:
+def encode_name(name: str | bytes | os.PathLike[str]) -> str:
     return base64.b64encode(os.fsencode(name)).decode()
 
 

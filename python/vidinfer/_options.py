@@ -1,5 +1,6 @@
 """Keyword arguments, which become the command's flags."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -114,4 +115,11 @@ def _text(value: Any) -> str:  # noqa: ANN401
 
 
 def names_of(paths: Paths) -> list[str]:
-    return [encode_name(path) for path in ([paths] if isinstance(paths, str | bytes | os.PathLike) else paths)]
+    if isinstance(paths, io.IOBase):
+        raise TypeError("want paths or URLs, and not an open file: for a list of inputs, put @ before its name")
+    names = [os.fsencode(path) for path in ([paths] if isinstance(paths, str | bytes | os.PathLike) else paths)]
+    if not all(names):
+        raise ValueError("a path is empty")
+    if any(b"\0" in name for name in names):
+        raise ValueError("a path holds a null byte: want a video's path or URL, and not its contents")
+    return [encode_name(name) for name in names]

@@ -121,9 +121,10 @@ def _info(event: Event, _: list[str]) -> Info:
     return Info(**fields | {name: float(fields[name]) for name in ("pixel_aspect", "frame_rate", "duration")})
 
 
-def probe(path: Path, *, stream: int | None = None) -> Info:
+def probe(path: Path, *, stream: int | None = None, timeout: float | str | None = None, insecure: bool = False) -> Info:
     """Describes one file."""
-    reader = Reader({"call": "probe", "paths": names_of(path), "flags": flags_of({"stream": stream})}, _info)
+    flags = flags_of({"stream": stream, "timeout": timeout, "insecure": insecure})
+    reader = Reader({"call": "probe", "paths": names_of(path), "flags": flags}, _info)
     if len(reader.sources) != 1:
         reader.close()
         raise ValueError(f"{path} holds {len(reader.sources)} inputs: want one file")

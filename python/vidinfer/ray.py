@@ -49,14 +49,14 @@ def read_videos(
     check_on_error(on_error)
     if not piece_seconds > 0:
         raise ValueError(f"piece_seconds {piece_seconds}: want a time above 0")
-    if options.get("dtype") == "bf16":
-        raise ValueError("Ray's blocks cannot hold bf16")
     if str(options.get("device")).startswith("cuda"):
         raise ValueError("Ray's blocks are on the host: give num_gpus, and no device")
     if options.get("jobs") is not None:
         raise ValueError("a task reads one file at a time, so that it can be run again: give concurrency or num_gpus")
     device = options.get("device") or ("auto" if num_gpus else "cpu")
     flags = flags_of({**options, "device": device, "jobs": 1, "batch": options.get("batch") or _DEFAULT_BATCH})
+    if "--dtype=bf16" in flags:
+        raise ValueError("Ray's blocks cannot hold bf16")
     divisible = all(options.get(name) is None for name in ("frames", "count", "limit"))
     inputs = expand(names_of(paths), flags)
     for each in inputs:

@@ -67,6 +67,8 @@ class ClipDataset(IterableDataset[Sample]):
         check_on_error(on_error)
         if not 0 <= self._rank < self._world_size:
             raise ValueError(f"rank {self._rank} is not in a world of {self._world_size}")
+        if isinstance(crop_area, int | float) or isinstance(crop_ratio, int | float):
+            raise TypeError("crop_area and crop_ratio are pairs: the least and the most")
         if not 0 <= flip_chance <= 1 or not 0 < crop_ratio[0] <= crop_ratio[1] or crop_area and not 0 < crop_area[0] <= crop_area[1] <= 1:
             raise ValueError("want flip_chance from 0 to 1, crop_area rising from above 0 to at most 1, and crop_ratio rising")
         if any(map(options.get, ("keyframes", "limit", "batch"))) or options.get("frames") is not None:
