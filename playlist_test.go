@@ -86,3 +86,14 @@ func TestPlaylistsTellOfEverySegmentThatIsCut(t *testing.T) {
 		})
 	}
 }
+
+func TestDASHInOneFileIsReadByItsRanges(t *testing.T) {
+	numbered := filepath.Join(makePlaylist(t, "a.mpd", "-seg_duration 1 -single_file 1"), "a.mpd")
+	text, err := os.ReadFile(numbered)
+	require.NoError(t, err)
+	plain := filepath.Join(filepath.Dir(numbered), "plain.mpd")
+	require.NoError(t, os.WriteFile(plain, []byte(strings.ReplaceAll(string(text), `startNumber="1"`, "")), 0o644))
+	got := collect(t, vidinfer.Config{}, plain, numbered, footage(t))
+	assert.Equal(t, got.rows[2], got.rows[0])
+	assert.Equal(t, len(got.rows[1]) < 100, got.reports[1].Status == vidinfer.Damaged, "a segment that FFmpeg skips must be told of")
+}

@@ -47,6 +47,10 @@ static int watched_open(AVFormatContext *format, AVIOContext **pb, const char *u
     Notes *before = notes_listen(notes);
     if (status >= 0) status = __atomic_load_n(&usual_open, __ATOMIC_RELAXED)(format, pb, url, flags, options);
     notes_listen(before);
+    // HTTP takes this option away. A file does not, and DASH would read it from its start for ever.
+    const AVDictionaryEntry *offset = av_dict_get(*options, "offset", NULL, 0);
+    if (status >= 0 && offset && format->iformat && !strcmp(format->iformat->name, "dash"))
+        avio_seek(*pb, strtoll(offset->value, NULL, 10), SEEK_SET);
     av_dict_free(&own);
     int is_playlist = format->iformat && av_match_name(format->iformat->name, "hls,dash");
     if (is_playlist && status != AVERROR_EXIT) note_open(format, pb, url, status);
