@@ -3,9 +3,13 @@
 #define real float16
 #define WIDTH 16
 
-// On Intel's runtime the native division is rough enough to move tone-mapped samples by a level.
+// On Intel's runtime the native functions are rough enough to move tone-mapped samples by a level or two.
 #undef native_divide
+#undef native_exp2
+#undef native_log2
 #define native_divide(a, b) ((a) / (b))
+#define native_exp2(x) exp2(x)
+#define native_log2(x) log2(x)
 
 // Taking the even and the odd elements of each pair of vectors, four times over, transposes sixteen of them.
 INLINE void transpose(float16 *rows) {

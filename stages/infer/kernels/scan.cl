@@ -25,7 +25,12 @@ static inline float fetch(global const float *data, global const View *view, int
     return view->is_half ? vload_half(at, (global const half *)data) : data[at];
 }
 
+// OpenCL promises nothing of a native function's precision, and on some processors it has only 12 bits.
+#ifdef PTX
 static inline float power_of_e(float x) { return native_exp2(x * M_LOG2E_F); }
+#else
+#define power_of_e exp
+#endif
 
 // Candidates come in any order. There is room for every anchor.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void scan(
