@@ -10,6 +10,8 @@ export PKG_CONFIG_PATH := $(DEPS)/lib/pkgconfig
 # The run path finds FFmpeg, PoCL and the engines with no environment set. New dtags let LD_LIBRARY_PATH win over it.
 export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$(DEPS)/pocl/lib \
 	-Wl,-rpath,$(DEPS)/onnxruntime-cuda/lib -Wl,-rpath,$(DEPS)/onnxruntime/lib
+# What is shipped names no folder of the machine that built it, and one compiled copy serves every target.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
 .PHONY: packing dist bench python wheel python-tools test-python build setup setup-cuda tools servers demo test test-install test-kernels test-intel test-oclgrind fuzz lint generate env clean
@@ -35,7 +37,7 @@ dist: build packing
 
 # The Python package's libraries, in place. With them, PYTHONPATH=python imports the package from the checkout.
 python: packing
-	go build -buildmode=c-shared -trimpath -ldflags=-s -o bin/libvidinfer.so ./python/native
+	go build -buildmode=c-shared -ldflags=-s -o bin/libvidinfer.so ./python/native
 	$(PACKING)/bin/python scripts/bundle.py bin/libvidinfer.so python/vidinfer lib
 
 wheel: python

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"reflect"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -19,8 +19,9 @@ import (
 // Check compares what is offered with a listing. VIDINFER_ADD_API=1 adds the new lines, and never takes one away.
 func Check(t *testing.T, listing string, offered []string) {
 	t.Helper()
-	_, self, _, _ := runtime.Caller(0)
-	path := filepath.Join(filepath.Dir(self), "..", "..", "api", listing)
+	module, err := exec.CommandContext(t.Context(), "go", "env", "GOMOD").Output()
+	require.NoError(t, err)
+	path := filepath.Join(filepath.Dir(string(module)), "api", listing)
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)
 	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })

@@ -22,11 +22,12 @@ func publish(t *testing.T, root string) shell {
 		git.run(0, "git", strings.Fields(line)...)
 	}
 	// A module cache of its own keeps that release out of the real one, which serves it the dependencies.
+	// With -trimpath those are not compiled again for their new place.
 	usual := strings.Fields(s.run(0, "go", "env", "GOMODCACHE", "GOPROXY"))
 	s.folder = t.TempDir()
 	return s.with(
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+repository+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module, "GIT_ALLOW_PROTOCOL=file",
-		"GOMODCACHE="+cache, "GOFLAGS=-modcacherw", "GOPROXY=file://"+usual[0]+"/cache/download,"+usual[1], "GONOPROXY="+module, "GOSUMDB=off", "GOBIN="+s.folder,
+		"GOMODCACHE="+cache, "GOFLAGS=-modcacherw -trimpath", "GOPROXY=file://"+usual[0]+"/cache/download,"+usual[1], "GONOPROXY="+module, "GOSUMDB=off", "GOBIN="+s.folder,
 	)
 }
 

@@ -44,8 +44,8 @@ func TestScanKernelMatchesItsTwin(t *testing.T) {
 		if device.Kind() == interop.Go {
 			t.Skip("the twin is what runs there")
 		}
-		random, total := rand.New(rand.NewPCG(1, 2)), 0
-		for range 60 {
+		random, cases, total := rand.New(rand.NewPCG(1, 2)), devicetest.Cases(60, 15), 0
+		for range cases {
 			rows, anchors, classes := 1+random.IntN(4), 1+random.IntN(300), 1+random.IntN(20)
 			first, firstTensor := randomOutput(t, random, device, rows, anchors, 5+maxExtras)
 			second, secondTensor := randomOutput(t, random, device, rows, classes+1, anchors)
@@ -74,6 +74,6 @@ func TestScanKernelMatchesItsTwin(t *testing.T) {
 			}
 			total += len(got)
 		}
-		require.Greater(t, total, 1000)
+		require.Greater(t, total, 17*int(cases))
 	})
 }

@@ -75,7 +75,7 @@ func randomVector(random *rand.Rand) Vector {
 func TestKernelsAgreeWithTheirTwinToTheBit(t *testing.T) {
 	twin := devicetest.Open(t, "go")
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
-		for seed := uint64(0); seed < devicetest.Cases(120, 8) && device.Kind() != interop.Go; seed++ {
+		for seed := uint64(0); seed < devicetest.Cases(120, uint64(len(everySearch))) && device.Kind() != interop.Go; seed++ {
 			random := rand.New(rand.NewPCG(seed, 5))
 			config, p := randomConfig(random), randomPictures(random, 4)
 			if testing.Short() { // so few cases would miss a search by chance, and scenes cost more than all the rest
