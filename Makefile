@@ -10,7 +10,7 @@ export PKG_CONFIG_PATH := $(DEPS)/lib/pkgconfig
 # The run path finds FFmpeg, PoCL and the engines with no environment set. New dtags let LD_LIBRARY_PATH win over it.
 export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$(DEPS)/pocl/lib \
 	-Wl,-rpath,$(DEPS)/onnxruntime-cuda/lib -Wl,-rpath,$(DEPS)/onnxruntime/lib
-# What is shipped names no folder of the machine that built it, and one compiled copy serves every target.
+# Keeps source paths out of what is shipped. It is set for every target, since Go compiles again for other flags.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
