@@ -45,6 +45,8 @@ type decoder struct {
 type codecContext struct {
 	*astiav.CodecContext
 	notes ffmpeg.Notes
+	// started is set by its first picture, for which the hardware opens.
+	started bool
 }
 
 func (c *codecContext) free() {
@@ -80,7 +82,7 @@ func (d *decoder) open() error {
 
 func (d *decoder) openCodec(codec *astiav.Codec) error {
 	context := astiav.AllocCodecContext(codec)
-	d.codec = &codecContext{context, ffmpeg.WatchCodec(context)}
+	d.codec = &codecContext{CodecContext: context, notes: ffmpeg.WatchCodec(context)}
 	err := d.codec.FromCodecParameters(d.demuxer.parameters)
 	ffmpeg.Prepare(d.codec.CodecContext, d.demuxer.timeBase, maxPixels)
 	d.codec.SetThreadCount(cmp.Or(d.threads, defaultThreads()))
@@ -119,13 +121,8 @@ func (d *decoder) decode(packet *astiav.Packet, headersOnly bool) error {
 	if d.hardware != nil {
 		d.hardware.remember(packet, headersOnly)
 	}
-	if headersOnly {
-		ffmpeg.SkipFrames(d.codec.CodecContext, astiav.DiscardAll)
-	} else {
-		ffmpeg.SkipFrames(d.codec.CodecContext, astiav.DiscardDefault)
-	}
 
-	err := d.codec.SendPacket(packet)
+	err := d.send(packet, headersOnly)
 	for bad := 0; bad < mostBadReads; {
 		frame := astiav.AllocFrame()
 		if err == nil {
@@ -156,6 +153,20 @@ func (d *decoder) decode(packet *astiav.Packet, headersOnly bool) error {
 		ffmpeg.Flush(d.codec.CodecContext)
 	}
 	return nil
+}
+
+func (d *decoder) send(packet *astiav.Packet, headersOnly bool) error {
+	if headersOnly {
+		ffmpeg.SkipFrames(d.codec.CodecContext, astiav.DiscardAll)
+		return d.codec.SendPacket(packet)
+	}
+	if d.hardware != nil && !d.codec.started && packet != nil {
+		d.codec.started = true
+		d.hardware.opening.Lock()
+		defer d.hardware.opening.Unlock()
+	}
+	ffmpeg.SkipFrames(d.codec.CodecContext, astiav.DiscardDefault)
+	return d.codec.SendPacket(packet)
 }
 
 func (d *decoder) pass(frame *astiav.Frame) error {

@@ -15,7 +15,8 @@ const (
 // engines shares a GPU's decoding engines among an opener's readers.
 type engines struct {
 	count, bytesAhead int
-	readers           atomic.Int32
+	// coming counts the inputs that are being opened, and so are not yet readers.
+	readers, coming atomic.Int32
 	// cores is nil unless software may decode beside the engines.
 	cores  *semaphore.Weighted
 	demand demand

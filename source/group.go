@@ -78,6 +78,11 @@ func (g *group) leads(c *coded) bool {
 	return g.packets[0].entry != closedEntry && c.pts < g.packets[0].pts
 }
 
+// standsAlone is true if none of its pictures needs an earlier group.
+func (g *group) standsAlone() bool {
+	return g.packets[0].entry.exact() && !slices.ContainsFunc(g.shown(), g.leads)
+}
+
 // follows reports whether every picture has a timestamp of its own that is later than pts.
 func (g *group) follows(pts int64) bool {
 	for _, c := range g.shown() {

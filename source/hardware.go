@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"image"
 	"slices"
+	"sync"
 
 	"github.com/asticode/go-astiav"
 
@@ -28,7 +29,8 @@ type backend interface {
 // hardware is what a decoder needs to run on a GPU, and to leave it again.
 type hardware struct {
 	backend
-	codec *astiav.Codec
+	codec   *astiav.Codec
+	opening *sync.Mutex
 	// giveUp hears why the hardware is left, and returns an error if that is not allowed.
 	giveUp func(reason string) error
 

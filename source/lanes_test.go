@@ -115,7 +115,7 @@ func TestPicturesThatTheHardwareWouldGetWrongAreNeverGiven(t *testing.T) {
 func busy(o *Opener) *Opener {
 	o.engines.cores = semaphore.NewWeighted(1)
 	o.engines.readers.Store(int32(4 * o.engines.count))
-	o.engines.demand.decoding, o.engines.demand.frames = 1e6*time.Hour, 1000
+	o.engines.demand.decoding = 1e6 * time.Hour
 	return o
 }
 

@@ -164,7 +164,7 @@ func (o *Opener) hardwareFor(codec *astiav.Codec, key string) (*hardware, error)
 // newHardware costs little until it has a picture to decode.
 func (o *Opener) newHardware(codec *astiav.Codec, key string) (*hardware, error) {
 	backend, err := o.newBackend()
-	return &hardware{backend: backend, codec: codec, key: key, replayable: true}, err
+	return &hardware{backend: backend, codec: codec, opening: &o.shelf.opening, key: key, replayable: true}, err
 }
 
 func (r *Reader) leaveHardware(reason string) error {

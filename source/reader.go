@@ -66,6 +66,8 @@ func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
 	if r.config, err = o.config.For(in); err != nil {
 		return nil, err
 	}
+	o.engines.coming.Add(1)
+	defer o.engines.coming.Add(-1)
 	defer func() {
 		if err != nil {
 			r.Close()

@@ -18,6 +18,8 @@ const (
 // it 30, and the driver does neither for two at once.
 type shelf struct {
 	life time.Duration
+	// opening gives decoders turns. Several at once would all be ready only when the last is.
+	opening sync.Mutex
 
 	mu       sync.Mutex
 	idle     []shelved // oldest first

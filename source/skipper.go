@@ -117,26 +117,29 @@ func (s *skipper) nextFollows() bool {
 // findHiddenAtStart decodes a first group that was cut from a longer stream, to learn which pictures survive.
 func (s *skipper) findHiddenAtStart() error {
 	g := s.current
-	if g.packets[0].entry.exact() && !slices.ContainsFunc(g.shown(), g.leads) {
+	if g.standsAlone() {
 		return nil
 	}
-	survives := map[int64]bool{}
+	survives, err := s.rehearse(len(g.packets))
+	for _, c := range g.packets {
+		c.hidden = !survives[c.pts]
+	}
+	return err
+}
+
+// rehearse decodes the current group's first packets only to learn the timestamps of the pictures that come out.
+func (s *skipper) rehearse(count int) (map[int64]bool, error) {
+	survives, deliver := map[int64]bool{}, s.decoder.deliver
+	defer func() { s.decoder.deliver, s.current.fed = deliver, 0 }()
 	s.decoder.deliver = func(frame *astiav.Frame) error {
 		survives[frame.Pts()] = true
 		frame.Free()
 		return nil
 	}
-	if err := s.feed(g, len(g.packets)); err != nil {
-		return err
+	if err := s.feed(s.current, count); err != nil {
+		return nil, err
 	}
-	if err := s.decoder.decode(nil, false); err != nil {
-		return err
-	}
-	for _, c := range g.packets {
-		c.hidden = !survives[c.pts]
-	}
-	g.fed = 0
-	return nil
+	return survives, s.decoder.decode(nil, false)
 }
 
 // decide selects among the current group's pictures, and decodes as far as those need.

@@ -40,21 +40,20 @@ type demand struct {
 	mu sync.Mutex
 	// These are the recent times that readers took to decode, and that they waited to hand a frame on.
 	decoding, waiting time.Duration
-	frames            int
 }
 
 func (d *demand) note(decoding, waiting time.Duration) {
 	const memory = 512
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.decoding, d.waiting, d.frames = d.decoding+decoding-d.decoding/memory, d.waiting+waiting-d.waiting/memory, d.frames+1
+	d.decoding, d.waiting = d.decoding+decoding-d.decoding/memory, d.waiting+waiting-d.waiting/memory
 }
 
+// isUnmet is true at the start too, when a helper also saves opening a decoder.
 func (d *demand) isUnmet() bool {
-	const framesToJudgeBy = 64
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.frames >= framesToJudgeBy && d.decoding > d.waiting
+	return d.decoding >= d.waiting
 }
 
 // needHelp is true while every engine has a file, and the loops could take more. Helpers would gain a file that has

@@ -54,20 +54,39 @@ func (s *skipper) chooseLanes() error {
 	if s.headers.full() {
 		return s.endLanes()
 	}
-	if s.hadLanes || !s.reader.maySplit || s.decoder.hardware == nil || s.emitted == 0 {
+	if s.hadLanes || !s.reader.maySplit || s.decoder.hardware == nil {
 		return nil
 	}
-	o, left := &s.reader.opener, s.workLeft()
-	helped := o.paysFor(startingOver, left) && s.reader.hireHelper()
+	o, left, proven := &s.reader.opener, s.workLeft(), s.emitted > 0
+	// Inputs that are still being opened may want the engines.
+	if !proven && o.engines.coming.Load() > 0 {
+		return nil
+	}
+	helped := proven && o.paysFor(startingOver, left) && s.reader.hireHelper()
 	worth := o.paysFor(severalOpenings, left) || o.paysFor(startingOver, left) && o.shelf.count(s.reader.hardware.key) > 1
 	if !helped && (!worth || o.engines.share().lanes == 1) {
 		return nil
+	}
+	if !proven {
+		if works, err := s.tryHardware(); !works {
+			return err
+		}
 	}
 	l := newLanes(s)
 	if s.lanes, s.hadLanes = l, true; helped {
 		l.addHelper()
 	}
 	return s.leaveDecoderToLanes()
+}
+
+// tryHardware decodes a stream's first picture by itself, so that lanes need not wait for all of its group.
+func (s *skipper) tryHardware() (works bool, err error) {
+	g := s.current
+	if s.decoder.codec != nil || s.clock.count > 0 || g.packets[0].hidden || !g.standsAlone() {
+		return false, nil
+	}
+	survives, err := s.rehearse(1)
+	return err == nil && len(survives) > 0 && s.decoder.hardware != nil, err
 }
 
 // leaveDecoderToLanes gives the pass one that has had only headers, and so is never opened unless the lanes end early.

@@ -46,6 +46,7 @@ type Context struct {
 	handle   uintptr
 	device   int32
 	retained bool
+	events   idleEvents
 
 	mu      sync.Mutex
 	modules []uintptr
@@ -84,6 +85,10 @@ func Adopt(handle uintptr) (*compute.Device, error) {
 }
 
 func (c *Context) newDevice(traits compute.Traits) (*compute.Device, error) {
+	if err := c.stockEvents(); err != nil {
+		c.Close()
+		return nil, err
+	}
 	traits.Context = c.handle
 	return compute.NewDevice(c, traits)
 }
@@ -147,6 +152,9 @@ func (c *Context) Close() {
 	for _, module := range c.modules {
 		c.free(func() result { return api.ModuleUnload(module) })
 	}
+	for _, event := range c.events.handles {
+		c.free(func() result { return api.EventDestroy(event) })
+	}
 	if c.retained {
 		api.PrimaryCtxRelease(c.device)
 	}
@@ -167,6 +175,3 @@ func (c *Context) CheckRange(address uintptr, size int) error {
 		}
 	}
 }
-
-// WrapEvent uses a caller's CUevent.
-func (c *Context) WrapEvent(handle uintptr) compute.Event { return &event{c, handle} }

@@ -9,10 +9,8 @@ import (
 )
 
 const (
-	streamNonBlocking  = 1
-	eventBlockingSync  = 1
-	eventDisableTiming = 2
-	memoryTypeDevice   = 2
+	streamNonBlocking = 1
+	memoryTypeDevice  = 2
 )
 
 // Stream is a CUDA stream, and a compute.Queue.
@@ -121,20 +119,14 @@ func (s *Stream) Launch(module compute.Module, kernel string, grid compute.Grid,
 	})
 }
 
-// Mark implements compute.Queue. Waiting for the event sleeps rather than spins.
+// Mark implements compute.Queue.
 func (s *Stream) Mark() (compute.Event, error) {
-	e := &event{context: s.context}
-	err := s.context.Do(func() error {
-		if err := api.EventCreate(&e.handle, eventBlockingSync|eventDisableTiming).err("cuEventCreate"); err != nil {
-			return err
-		}
-		err := api.EventRecord(e.handle, s.handle).err("cuEventRecord")
-		if err != nil {
-			api.EventDestroy(e.handle)
-		}
-		return err
-	})
+	e, err := s.context.newEvent()
 	if err != nil {
+		return nil, err
+	}
+	if err := s.context.call("cuEventRecord", func() result { return api.EventRecord(e.handle, s.handle) }); err != nil {
+		e.Free()
 		return nil, err
 	}
 	return e, nil
@@ -156,25 +148,3 @@ func (c *Context) AwaitDefaultStream() error {
 
 // AwaitAll does so for every stream.
 func (c *Context) AwaitAll() error { return c.call("cuCtxSynchronize", api.CtxSynchronize) }
-
-type event struct {
-	context *Context
-	handle  uintptr
-}
-
-func (e *event) Wait() error {
-	return e.context.call("cuEventSynchronize", func() result { return api.EventSynchronize(e.handle) })
-}
-
-func (e *event) Done() bool {
-	var status result
-	e.context.free(func() result {
-		status = api.EventQuery(e.handle)
-		return 0
-	})
-	return status != errNotReady
-}
-
-func (e *event) Handle() uintptr { return e.handle }
-
-func (e *event) Free() { e.context.free(func() result { return api.EventDestroy(e.handle) }) }
