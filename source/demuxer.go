@@ -43,12 +43,25 @@ type demuxer struct {
 	// needsPacing is set where a live input can be read faster than it plays, and finite where its end is no fault.
 	needsPacing, finite bool
 
+	progress
+	tape    *tape
+	failure error
+}
+
+// progress is what a demuxer has given so far.
+type progress struct {
 	// packets counts those before the next one to be read.
 	packets int
 	// began and reached are the decoding times of the first packet and of the latest.
 	began, reached time.Duration
 	timing         timing
-	failure        error
+}
+
+func (d *demuxer) passed(packet *astiav.Packet) {
+	d.timing.note(packet)
+	if d.packets, d.reached = d.packets+1, d.decodeTime(packet); d.packets == 1 {
+		d.began = d.reached
+	}
 }
 
 // read returns the next packet, which the caller frees, or io.EOF. A failure is for good.
@@ -56,7 +69,11 @@ func (d *demuxer) read() (*astiav.Packet, error) {
 	if d.failure != nil {
 		return nil, d.failure
 	}
-	packet, err := d.nextPacket()
+	next := d.nextPacket
+	if d.tape != nil {
+		next = d.tapedPacket
+	}
+	packet, err := next()
 	if !errors.Is(err, io.EOF) {
 		d.failure = err
 	}
@@ -81,10 +98,7 @@ func (d *demuxer) nextPacket() (*astiav.Packet, error) {
 		}
 		switch {
 		case err == nil && packet.StreamIndex() == d.stream.Index():
-			d.timing.note(packet)
-			if d.packets, d.reached = d.packets+1, d.decodeTime(packet); d.packets == 1 {
-				d.began = d.reached
-			}
+			d.passed(packet)
 			d.location.reading.waited(time.Since(start))
 			if packet.Flags().Has(astiav.PacketFlagCorrupt) {
 				d.damaged("a packet is incomplete or corrupt")
@@ -219,6 +233,7 @@ func (d *demuxer) timecode() string {
 }
 
 func (d *demuxer) close() {
+	d.dropTape()
 	if stuck := d.stuck; stuck != nil {
 		d.stuck = nil
 		go func() {

@@ -32,7 +32,7 @@ type indexKey struct {
 
 // readIndex returns nil unless the index lists every packet, in one unbroken run of time.
 func readIndex(d *demuxer) *containerIndex {
-	if !d.isMP4() || !ffmpeg.Seekable(d.format) || d.stream.NbFrames() == 0 {
+	if !d.isMP4() || d.tape != nil || !ffmpeg.Seekable(d.format) || d.stream.NbFrames() == 0 {
 		return nil
 	}
 	index, size := &containerIndex{stream: d.stream}, ffmpeg.Size(d.format)

@@ -221,6 +221,22 @@ func TestLanesOpenOnlyWhatIsWorthIt(t *testing.T) {
 	assert.InDelta(t, 4, hardware.opened.Load(), 1)
 }
 
+func TestAFileIsSplitFromItsFirstGroupUnlessOthersAreComing(t *testing.T) {
+	for coming, atOnce := range []bool{true, false} {
+		opener, _ := pretend(t, 3, 1<<28)
+		opener.engines.coming.Store(int32(coming))
+		reader, err := opener.Open(t.Context(), Input{Path: testclip.Awkward(t)["closed.mp4"]})
+		require.NoError(t, err)
+		for frame := range reader.Frames() {
+			if frame.Number == 0 || frame.Number == 299 {
+				assert.Equal(t, atOnce || frame.Number > 0, reader.producer != nil, "frame %d", frame.Number)
+			}
+			frame.Release()
+		}
+		reader.Close()
+	}
+}
+
 func TestAFilesOwnDecoderBecomesALane(t *testing.T) {
 	opener, hardware := pretend(t, 2, 1<<28)
 	require.NoError(t, opener.read(t, Input{Path: testclip.Awkward(t)["closed.mp4"]}, Config{}).err)

@@ -97,7 +97,10 @@ func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
 }
 
 func (r *Reader) connect(limit time.Duration) (err error) {
-	if r.demuxer, err = r.openDemuxer(limit); err == nil {
+	if r.demuxer == nil {
+		r.demuxer, err = r.openDemuxer(limit)
+	}
+	if err == nil {
 		r.timecode = ffmpeg.ParseTimecode(r.demuxer.timecode(), r.demuxer.rate)
 	}
 	return err
@@ -117,7 +120,8 @@ func (r *Reader) disconnect() {
 	r.hardware, r.demuxer, r.helped = nil, nil, false
 }
 
-// countFrames makes a pass of its own, which decodes only where packets cannot be told to be pictures.
+// countFrames makes a pass of its own, which decodes only where packets cannot be told to be pictures. It leaves the
+// reader its demuxer, if that can start again.
 func (r *Reader) countFrames() error {
 	if l := r.location; l.reader != nil && l.seeker == nil || l.live != nil && *l.live {
 		return errNoCount
@@ -126,13 +130,16 @@ func (r *Reader) countFrames() error {
 	if err != nil {
 		return err
 	}
-	defer d.close()
-	if *r.location.live {
+	if r.demuxer = d; *r.location.live {
 		return errNoCount
 	}
+	d.startTape()
 	p := r.newPass(d, Selection{Start: r.config.Start, End: r.config.End}, nil)
 	p.selector.counting, r.counted = true, p.selector
-	return p.run(true)
+	if err = p.run(true); !d.rewind() {
+		r.disconnect()
+	}
+	return err
 }
 
 var errConsumerLeft = errors.New("the consumer left")

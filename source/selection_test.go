@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"io"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -165,6 +166,24 @@ func TestAnMP4IsNotReadThroughToReachItsEnd(t *testing.T) {
 		require.NoError(t, got.err)
 		assert.Equal(t, 11999, got.frames[len(got.frames)-1].Number)
 		assert.Less(t, reader.bytes, len(data)/4, "%+v", s)
+	}
+}
+
+func TestCountingGivesTheSameFromKeptPacketsAsFromASecondReading(t *testing.T) {
+	const tooLong = "too long to keep"
+	clips := maps.Clone(testclip.Awkward(t))
+	clips[tooLong] = testclip.Make(t, "long.mkv", "-stream_loop 3 -i {} -c copy", clips["closed.mp4"])
+	for name, path := range clips {
+		data, err := os.ReadFile(path)
+		require.NoError(t, err)
+		for _, s := range []Selection{{Count: 2}, {Count: 7, Start: time.Second, End: 3 * time.Second}} {
+			reader, err := open(t, Input{Path: path}, Config{Selection: s})
+			require.NoError(t, err, name)
+			if name == "closed.mp4" || name == tooLong {
+				assert.Equal(t, name != tooLong || s.End > 0, reader.demuxer.tape != nil, name)
+			}
+			assert.Equal(t, read(t, Input{Reader: bytes.NewReader(data)}, Config{Selection: s}), drain(reader, nil), "%s %+v", name, s)
+		}
 	}
 }
 

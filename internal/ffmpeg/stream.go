@@ -9,7 +9,10 @@ static int find_stream_info(AVFormatContext *format, int64_t max_pixels) {
     unsigned count = format->nb_streams;
     AVDictionary **options = calloc(count + 1, sizeof *options);
     if (!options) return AVERROR(ENOMEM);
-    for (unsigned i = 0; i < count; i++) av_dict_set_int(&options[i], "max_pixels", max_pixels, 0);
+    for (unsigned i = 0; i < count; i++) {
+        av_dict_set_int(&options[i], "max_pixels", max_pixels, 0);
+        av_dict_set(&options[i], "skip_loop_filter", "all", 0); // the pictures are thrown away
+    }
     int status = avformat_find_stream_info(format, options);
     for (unsigned i = 0; i < count; i++) av_dict_free(&options[i]);
     free(options);
