@@ -13,9 +13,9 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
-// nvdecJobs keeps each of a large GPU's seven decoding engines fed by two streams.
-// The GPUs behind VA-API have up to two.
-const nvdecJobs, vaapiJobs = 16, 4
+// nvdecJobs keeps each of a large GPU's seven decoding engines fed by two streams, beside files that are opening or on
+// spare cores. The GPUs behind VA-API have up to two.
+const nvdecJobs, vaapiJobs = 20, 4
 
 // job is a device and a decoder, chosen for a list of inputs.
 type job struct {

@@ -30,7 +30,7 @@ type Config struct {
 	// size. By default it suits the device and the frames, and a batch does not wait for a slow input. Live
 	// frames never wait for a batch to fill.
 	Batch int
-	// Jobs is the most files open at once. The default is 16 with NVDEC, 4 with VA-API, and otherwise one for each
+	// Jobs is the most files open at once. The default is 20 with NVDEC, 4 with VA-API, and otherwise one for each
 	// core. Live inputs are all open at once.
 	Jobs int
 	// Roster, if set, adds and removes inputs while the job runs.

@@ -14,7 +14,7 @@ type lane struct {
 	ctx context.Context
 	// hardware is nil for a helper.
 	hardware *hardware
-	// opening is held from before a new decoder takes a run until it has opened. The driver opens one at a time, and
+	// opening is held from before a new decoder takes a run until it has its memory. The driver opens one at a time, and
 	// a run that waited behind several would hold up all that follow.
 	opening *sync.Mutex
 	opened  func()
@@ -22,6 +22,7 @@ type lane struct {
 	// headers counts those that it has had. cold is set while failures are to be expected.
 	headers int
 	cold    bool
+	stocked bool
 }
 
 // work tells goOn the time that a packet took in each run, and goes on to the last run unless that says no.
@@ -53,6 +54,7 @@ func (l *lane) work(demuxer *demuxer, threads int, todo <-chan *run, goOn func(p
 }
 
 func (l *lane) play(d *decoder) (err error) {
+	defer l.opened()
 	for ; err == nil && l.ctx.Err() == nil && l.headers < len(l.run.headers); l.headers++ {
 		err = d.decode(l.run.headers[l.headers], true)
 	}
@@ -62,12 +64,16 @@ func (l *lane) play(d *decoder) (err error) {
 		}
 		l.cold = packet.Pts() < l.run.start
 		err = d.decode(packet, false)
-		l.opened()
 	}
 	return cmp.Or(err, d.decode(nil, false))
 }
 
 func (l *lane) deliver(frame *astiav.Frame) (err error) {
+	if !l.stocked {
+		l.stocked = true
+		stockSurfaces(frame.HardwareFramesContext(), cap(l.run.out))
+		l.opened()
+	}
 	if l.run.wanted[frame.Pts()] {
 		if err = l.tell(news{frame: frame, from: l.hardware}); err == nil {
 			return nil
@@ -83,5 +89,17 @@ func (l *lane) tell(y news) error {
 		return nil
 	case <-l.ctx.Done():
 		return l.ctx.Err()
+	}
+}
+
+// stockSurfaces grows a decoder's pool, if it has one, before the next decoder opens. While that does, each allocation
+// would wait for the driver's lock, and all the other decoders behind it.
+func stockSurfaces(pool *astiav.HardwareFramesContext, count int) {
+	for ; pool != nil && count > 0; count-- {
+		frame := astiav.AllocFrame()
+		defer frame.Free()
+		if frame.AllocHardwareBuffer(pool) != nil { // decoding says so, if it needs that many
+			return
+		}
 	}
 }

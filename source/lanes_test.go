@@ -150,6 +150,23 @@ func TestSpareCoresAreLeftAloneWhereTheLoopIsSlow(t *testing.T) {
 	assert.False(t, reader.Route().SpareCores)
 }
 
+func TestALongFileGetsNoHelperWhileDecodersOpen(t *testing.T) {
+	opener, _ := pretend(t, 2, 1<<30)
+	reader, err := busy(opener).Open(t.Context(), Input{Path: testclip.Awkward(t)["closed.mp4"]})
+	require.NoError(t, err)
+	defer reader.Close()
+	for frame := range reader.Frames() {
+		switch frame.Release(); frame.Number {
+		case 0:
+			opener.shelf.opening.Lock()
+		case 150:
+			assert.False(t, reader.Route().SpareCores)
+			opener.shelf.opening.Unlock()
+		}
+	}
+	assert.True(t, reader.Route().SpareCores)
+}
+
 func TestAHelperLeavesIfItWouldHoldTheFileUp(t *testing.T) {
 	for pace, stays := range map[time.Duration]bool{time.Nanosecond: false, time.Hour: true} {
 		opener, _ := pretend(t, 2, 1<<30)

@@ -9,7 +9,7 @@ import (
 
 const (
 	// mostShelved is as many as a job has files open.
-	mostShelved = 16
+	mostShelved = 20
 	// shelfLife is long enough for a program's next call to come.
 	shelfLife = 5 * time.Second
 )
@@ -43,6 +43,14 @@ func (s *shelf) take(key string) *hardware {
 		}
 	}
 	return nil
+}
+
+func (s *shelf) isOpening() bool {
+	if !s.opening.TryLock() {
+		return true
+	}
+	s.opening.Unlock()
+	return false
 }
 
 func (s *shelf) remove(at int) *hardware {

@@ -68,6 +68,9 @@ func (r *Reader) hireHelper() bool {
 	return !r.live && r.demuxer.decodesExactly() && e.needHelp() && e.cores.TryAcquire(1)
 }
 
+// hireForRuns waits until decoders have opened. Until then, getting the memory for runs would stall all use of the GPU.
+func (r *Reader) hireForRuns() bool { return !r.opener.shelf.isOpening() && r.hireHelper() }
+
 func (r *Reader) dismissHelper() { r.opener.engines.cores.Release(1) }
 
 // help is the state of a file's helper.
@@ -86,7 +89,7 @@ func (l *lanes) hire(next *run) {
 		l.rest.Store(helperRest)
 	case l.rest.Load() > 0:
 		l.rest.Add(-1)
-	case !l.helped.Load() && l.reader.hireHelper():
+	case !l.helped.Load() && l.reader.hireForRuns():
 		l.addHelper()
 	}
 }

@@ -62,7 +62,7 @@ func (s *skipper) chooseLanes() error {
 	if !proven && o.engines.coming.Load() > 0 {
 		return nil
 	}
-	helped := proven && o.paysFor(startingOver, left) && s.reader.hireHelper()
+	helped := proven && o.paysFor(startingOver, left) && s.reader.hireForRuns()
 	worth := o.paysFor(severalOpenings, left) || o.paysFor(startingOver, left) && o.shelf.count(s.reader.hardware.key) > 1
 	if !helped && (!worth || o.engines.share().lanes == 1) {
 		return nil
