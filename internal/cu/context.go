@@ -50,6 +50,7 @@ type Context struct {
 
 	mu      sync.Mutex
 	modules []uintptr
+	engines int
 }
 
 // Open uses a GPU's primary context, which the CUDA runtime, and so PyTorch, share.

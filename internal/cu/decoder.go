@@ -35,7 +35,13 @@ var CheckDecoder = sync.OnceValue(func() error {
 // DecoderRoom gives the GPU's engines for H.264, and its free memory. CheckDecoder must have passed.
 func (c *Context) DecoderRoom() (engines, freeBytes int, err error) {
 	const h264, chroma420 = 4, 1
-	caps := decoderCaps{codec: h264, chroma: chroma420}
-	err = c.call("cuvidGetDecoderCaps", func() result { return cmp.Or(video.DecoderCaps(&caps), api.MemInfo(&freeBytes, new(int))) })
-	return int(caps.engines), freeBytes, err
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.engines == 0 { // asking takes 10 ms, and every job asks
+		caps := decoderCaps{codec: h264, chroma: chroma420}
+		err = c.call("cuvidGetDecoderCaps", func() result { return video.DecoderCaps(&caps) })
+		c.engines = int(caps.engines)
+	}
+	err = cmp.Or(err, c.call("cuMemGetInfo", func() result { return api.MemInfo(&freeBytes, new(int)) }))
+	return c.engines, freeBytes, err
 }
