@@ -28,9 +28,9 @@ def export(model: torch.nn.Module, repo: str, name: str, example: torch.Tensor, 
         (folder / config).write_bytes(Path(hf_hub_download(repo, config)).read_bytes())
 
 
-resnet = AutoModelForImageClassification.from_pretrained("microsoft/resnet-50").eval()
+resnet = AutoModelForImageClassification.from_pretrained("microsoft/resnet-50", use_kernels=False).eval()
 export(resnet, "microsoft/resnet-50", "resnet-50", torch.rand(2, 3, 224, 224), {0: "batch"}, ["logits"])
 export(resnet.half(), "microsoft/resnet-50", "resnet-50-f16", torch.rand(2, 3, 224, 224).half(), {0: "batch"}, ["logits"])
-detr = AutoModelForObjectDetection.from_pretrained("facebook/detr-resnet-50", attn_implementation="eager").eval()
+detr = AutoModelForObjectDetection.from_pretrained("facebook/detr-resnet-50", attn_implementation="eager", use_kernels=False).eval()
 free = {0: "batch", 2: "height", 3: "width"}
 export(detr, "facebook/detr-resnet-50", "detr-resnet-50", torch.rand(2, 3, 320, 480), free, ["logits", "pred_boxes"])

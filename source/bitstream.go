@@ -52,7 +52,7 @@ var closedCodecs = []string{
 
 // newInspector returns nil where packets cannot be matched to pictures without decoding them.
 func newInspector(d *demuxer) *inspector {
-	parameters := d.stream.CodecParameters()
+	parameters := d.parameters
 	i := &inspector{codec: parameters.CodecID().Name()}
 	switch {
 	case d.untimed():

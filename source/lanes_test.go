@@ -254,6 +254,17 @@ func TestAFileIsSplitFromItsFirstGroupUnlessOthersAreComing(t *testing.T) {
 	}
 }
 
+func TestTryingTheHardwareReportsNoDamageThatIsNotSelected(t *testing.T) {
+	path := testclip.Awkward(t)["vp9.webm"]
+	data := bytesOf(t, path)
+	harms["zeros"](nil, data, placesOf(t, path, 0))
+	config := Config{Strict: true, Selection: Selection{Start: time.Second, End: 3 * time.Second}}
+	opener, _ := pretend(t, 3, 1<<28)
+	got := opener.read(t, Input{Reader: bytes.NewReader(data)}, config)
+	require.NoError(t, got.err)
+	assert.Equal(t, read(t, Input{Reader: bytes.NewReader(data)}, config), got)
+}
+
 func TestAFilesOwnDecoderBecomesALane(t *testing.T) {
 	opener, hardware := pretend(t, 2, 1<<28)
 	require.NoError(t, opener.read(t, Input{Path: testclip.Awkward(t)["closed.mp4"]}, Config{}).err)

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"maps"
 	"math"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vidinfer/vidinfer/internal/devicetest"
 	"github.com/vidinfer/vidinfer/internal/testclip"
 )
 
@@ -173,10 +175,12 @@ func TestCountingGivesTheSameFromKeptPacketsAsFromASecondReading(t *testing.T) {
 	const tooLong = "too long to keep"
 	clips := maps.Clone(testclip.Awkward(t))
 	clips[tooLong] = testclip.Make(t, "long.mkv", "-stream_loop 3 -i {} -c copy", clips["closed.mp4"])
+	clips["its codec changes"] = testclip.Edit(t, "two_codecs.ts", nil, testclip.Make(t, "refresh.ts", "-i {} -c copy", clips["refresh.mp4"]),
+		testclip.Make(t, "mpeg2.ts", testclip.Moving+" -c:v mpeg2video -tables_version 1 -output_ts_offset 12.2"))
 	for name, path := range clips {
 		data, err := os.ReadFile(path)
 		require.NoError(t, err)
-		for _, s := range []Selection{{Count: 2}, {Count: 7, Start: time.Second, End: 3 * time.Second}} {
+		for _, s := range []Selection{{Count: 12}, {Count: 2, Start: time.Second, End: 3 * time.Second}} {
 			reader, err := open(t, Input{Path: path}, Config{Selection: s})
 			require.NoError(t, err, name)
 			if name == "closed.mp4" || name == tooLong {
@@ -185,6 +189,16 @@ func TestCountingGivesTheSameFromKeptPacketsAsFromASecondReading(t *testing.T) {
 			assert.Equal(t, read(t, Input{Reader: bytes.NewReader(data)}, Config{Selection: s}), drain(reader, nil), "%s %+v", name, s)
 		}
 	}
+}
+
+func TestKeptPacketsStopWithTheContext(t *testing.T) {
+	opener, err := NewOpener(devicetest.Open(t, "go"), Config{Selection: Selection{Count: 20}})
+	require.NoError(t, err)
+	defer opener.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	reader, err := opener.Open(ctx, Input{Path: testclip.Awkward(t)["bare.h264"]})
+	cancel()
+	assert.Equal(t, outcome{err: context.Canceled}, drain(reader, err))
 }
 
 func TestPartsGiveTogetherWhatTheWholeGives(t *testing.T) {

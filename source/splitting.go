@@ -85,7 +85,9 @@ func (s *skipper) tryHardware() (works bool, err error) {
 	if s.decoder.codec != nil || s.clock.count > 0 || g.packets[0].hidden || !g.standsAlone() {
 		return false, nil
 	}
+	s.cold = true // if the picture is wanted, it fails again
 	survives, err := s.rehearse(1)
+	s.cold = false
 	return err == nil && len(survives) > 0 && s.decoder.hardware != nil, err
 }
 

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"io"
 
@@ -41,6 +42,8 @@ func (d *demuxer) rewind() bool {
 func (d *demuxer) tapedPacket() (*astiav.Packet, error) {
 	t := d.tape
 	switch {
+	case d.ctx.Err() != nil:
+		return nil, context.Cause(d.ctx)
 	case t.playing && len(t.packets) > 0:
 		packet := t.packets[0]
 		t.packets = t.packets[1:]
