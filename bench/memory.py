@@ -1,4 +1,4 @@
-"""Peak resident memory for a video, and for one ten times as long. Arguments go to `vidinfer tensor`."""
+"""Peak resident memory for videos of three lengths. Arguments go to `vidinfer tensor`."""
 
 import sys
 
@@ -10,5 +10,6 @@ def peak(loops: int) -> float:
 
 
 peak(1)  # compiles the kernels, which takes memory of its own
-short, long = peak(1), peak(10)
-print(f"{FRAMES} frames: {short:.0f} MB; {10 * FRAMES} frames: {long:.0f} MB ({long / short - 1:+.1%})")
+# On NVDEC the first has one decoder, the second is split, and the third has all the decoders that a file can get.
+for loops in (1, 10, 200):
+    print(f"{loops * FRAMES} frames: {peak(loops):.0f} MB", flush=True)

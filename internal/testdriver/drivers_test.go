@@ -52,6 +52,8 @@ func TestEachMakersRoutes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			testdriver.Run(t, c.words, func(t *testing.T) {
+				// NVIDIA's driver keeps descriptors from its first use on, and listing the devices is one.
+				require.Contains(t, devicetest.Names(), "opencl:0")
 				matched, descriptors := map[string]bool{}, 0
 				selftest.RunOn(t.Context(), "opencl:0", func(result selftest.Result) bool {
 					want := "ok|unavailable"

@@ -32,7 +32,8 @@ const (
 	OldQualcomm = qualcomm + "cl_qcom_ion_host_ptr old-header"
 )
 
-// Run runs a test's body in a process of its own, since drivers are loaded once. There opencl:0 is the stand-in.
+// Run runs a test's body in a process of its own, since drivers are loaded once. There opencl:0 is the stand-in,
+// and any NVIDIA GPU is hidden.
 func Run(t *testing.T, words string, body func(t *testing.T)) {
 	t.Helper()
 	if os.Getenv("TEST_DRIVER_LOG") != "" {
@@ -46,7 +47,7 @@ func Run(t *testing.T, words string, body func(t *testing.T)) {
 	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 	child, log := exec.CommandContext(t.Context(), self, "-test.v", "-test.run", pattern), filepath.Join(folder, "log")
 	child.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", "TEST_DRIVER="+words, "TEST_DRIVER_LOG="+log, "TEST_DRIVER_OVER="+pocl,
-		"OCL_ICD_FILENAMES="+library, "OCL_ICD_VENDORS="+folder, "LD_PRELOAD="+library,
+		"OCL_ICD_FILENAMES="+library, "OCL_ICD_VENDORS="+folder, "LD_PRELOAD="+library, "CUDA_VISIBLE_DEVICES=",
 		"LIBVA_DRIVERS_PATH="+folder, "LIBVA_DRIVER_NAME=test", "VIDINFER_VAAPI_DEVICE="+os.DevNull)
 	output, err := child.CombinedOutput()
 	logged, _ := os.ReadFile(log)
