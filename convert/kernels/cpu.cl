@@ -166,16 +166,36 @@ INLINE void store_cells(global const Job *job, global uchar *out, long at, int s
     }
 }
 
+// The usual row has three planes, is stored forwards and is not tone-mapped, so nothing is decided for each vector.
+// It starts at column left of the picture, and has only padding where that is count_u.
+INLINE void store_plain_row(global const Job *job, global uchar *out, long at, float16 planes[3][TILE], int row, int left, int columns) {
+    int dtype = job->dtype, apart = job->channel_stride, red = job->channels == CHANNELS_BGR ? 2 : 0;
+    uint count = job->count_u;
+    float4 r = job->decode[red], g = job->decode[1], b = job->decode[2 - red], gain = job->gain, bias = job->bias, pad = job->pad;
+    for (int i = 0; i < columns; i += WIDTH) {
+        Pixel p = {(real)pad.x, (real)pad.y, (real)pad.z};
+        if (left < (int)count) {
+            Pixel cell = {planes[0][i + row], planes[1][i + row], planes[2][i + row]};
+            int16 inside = as_uint16(left + i + LANES) < count;
+            p = (Pixel){inside ? mix_row(r, cell) * gain.x + bias.x : p.r, inside ? mix_row(g, cell) * gain.y + bias.y : p.g,
+                        inside ? mix_row(b, cell) * gain.z + bias.z : p.b};
+        }
+        store_vector(out, at + i, p.r, dtype);
+        store_vector(out, at + i + apart, p.g, dtype);
+        store_vector(out, at + i + 2 * apart, p.b, dtype);
+    }
+}
+
 kernel __attribute__((reqd_work_group_size(1, 1, 1)))
 void convert(global const Job *restrict jobs, PLANES, global uchar *restrict out) {
     global const Job *job = jobs + get_group_id(2);
     int v = get_group_id(1) * WIDTH, rows = min(job->grid_v - v, WIDTH);
     if (rows <= 0) return;
     Band band = {(global const int *)jobs, job->count_u, job->count_v, v - job->first_v};
-    const int16 lanes = (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
     const Pixel pad = {(real)job->pad.x, (real)job->pad.y, (real)job->pad.z};
     // In a turned picture a band's rows are neighbours in the tensor, so vectors are stored without transposing back.
     bool turned = abs(job->stride_u) > abs(job->stride_v);
+    bool plain = !turned && job->stride_u == 1 && job->channels != 1 && job->transfer == TRANSFER_NONE;
 
     for (int u = 0; u < job->grid_u; u += TILE) {
         int columns = min(job->grid_u - u, TILE), left = u - job->first_u;
@@ -192,13 +212,16 @@ void convert(global const Job *restrict jobs, PLANES, global uchar *restrict out
                 for (int i = 0; i < columns; i += WIDTH) transpose(planes[c] + i);
         }
         for (int r = 0; r < (turned ? 1 : rows); r++) {
-            for (int i = 0; i < columns; i += turned ? 1 : WIDTH) {
+            int i = plain ? columns & -WIDTH : 0;
+            long start = job->origin + (u + (v + r) * job->stride_v);
+            store_plain_row(job, out, start, planes, r, covered && (uint)(band.v + r) < band.count_v ? left : band.count_u, i);
+            for (; i < columns; i += turned ? 1 : WIDTH) {
                 Pixel p = pad;
                 if (covered) {
                     p = transform(job->decode, (Pixel){planes[0][i + r], planes[1][i + r], planes[2][i + r]});
                     if (job->transfer != TRANSFER_NONE) p = tone_map(job, p);
                     p = to_channels(job, p);
-                    uint16 across = as_uint16(left + i + (turned ? (int16)0 : lanes)), down = as_uint16(band.v + r + (turned ? lanes : (int16)0));
+                    uint16 across = as_uint16(left + i + (turned ? (int16)0 : LANES)), down = as_uint16(band.v + r + (turned ? LANES : (int16)0));
                     int16 inside = (across < (uint)band.count_u) & (down < (uint)band.count_v);
                     p = (Pixel){inside ? p.r : pad.r, inside ? p.g : pad.g, inside ? p.b : pad.b};
                 }

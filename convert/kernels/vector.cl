@@ -2,6 +2,7 @@
 
 #define real float16
 #define WIDTH 16
+#define LANES ((int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
 
 // On Intel's runtime the native functions are rough enough to move tone-mapped samples by a level or two.
 #undef native_divide
