@@ -16,8 +16,9 @@ export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
 .PHONY: packing dist bench python wheel python-tools test-python build setup setup-cuda tools servers demo test test-install test-kernels test-intel test-oclgrind fuzz lint generate env clean
 
+# FFmpeg brings these two libraries in last, of a hundred. Named first, their many symbols are found sooner at each start.
 build: setup
-	go build -o bin/vidinfer ./cmd/vidinfer
+	go build -o bin/vidinfer -ldflags="-extldflags '-Wl,--no-as-needed $$(ls $(DEPS)/lib/libopenvino.so.* | head -1) $(DEPS)/lib/libstdc++.so.6'" ./cmd/vidinfer
 
 setup:
 	@scripts/setup
