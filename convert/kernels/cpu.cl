@@ -8,7 +8,11 @@
 #define STAGED 2048
 // The vectors that make up a cache line of bytes.
 #define RUN 4
+#ifdef NARROW_REGISTERS
+#define CELLS 4
+#else
 #define CELLS 8
+#endif
 // How far along a row, in samples, the next tile is taken to be.
 #define AHEAD 256
 

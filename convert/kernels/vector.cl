@@ -12,6 +12,37 @@
 #define native_exp2(x) exp2(x)
 #define native_log2(x) log2(x)
 
+// AVX has sixteen registers of half a vector each, and its shuffles are quick only within half of one.
+#if defined(__AVX__) && !defined(__AVX512F__)
+#define NARROW_REGISTERS
+
+// Transposes the eight by eight floats that begin at a corner.
+INLINE void transpose_quarter(const float4 *corner, float8 *columns) {
+    UNROLL for (int side = 0; side < 2; side++) {
+        float8 row[4];
+        UNROLL for (int i = 0; i < 4; i++) row[i] = (float8)(corner[4 * i + side], corner[4 * i + 16 + side]);
+#define ZIP(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+        float8 a = ZIP(row[0], row[1], 0, 8, 1, 9, 4, 12, 5, 13), b = ZIP(row[0], row[1], 2, 10, 3, 11, 6, 14, 7, 15);
+        float8 c = ZIP(row[2], row[3], 0, 8, 1, 9, 4, 12, 5, 13), d = ZIP(row[2], row[3], 2, 10, 3, 11, 6, 14, 7, 15);
+        columns[4 * side] = ZIP(a, c, 0, 1, 8, 9, 4, 5, 12, 13);
+        columns[4 * side + 1] = ZIP(a, c, 2, 3, 10, 11, 6, 7, 14, 15);
+        columns[4 * side + 2] = ZIP(b, d, 0, 1, 8, 9, 4, 5, 12, 13);
+        columns[4 * side + 3] = ZIP(b, d, 2, 3, 10, 11, 6, 7, 14, 15);
+    }
+}
+
+INLINE void transpose(float16 *rows) {
+    const float4 *from = (const float4 *)rows;
+    float8 *to = (float8 *)rows, one[8], other[8];
+    transpose_quarter(from, one);
+    UNROLL for (int i = 0; i < 8; i++) to[2 * i] = one[i];
+    transpose_quarter(from + 2, one);
+    transpose_quarter(from + 32, other);
+    UNROLL for (int i = 0; i < 8; i++) to[2 * i + 1] = other[i], to[2 * i + 16] = one[i];
+    transpose_quarter(from + 34, one);
+    UNROLL for (int i = 0; i < 8; i++) to[2 * i + 17] = one[i];
+}
+#else
 // Taking the even and the odd elements of each pair of vectors, four times over, transposes sixteen of them.
 INLINE void transpose(float16 *rows) {
     UNROLL for (int round = 0; round < 4; round++) {
@@ -23,6 +54,7 @@ INLINE void transpose(float16 *rows) {
         UNROLL for (int i = 0; i < WIDTH; i++) rows[i] = dealt[i];
     }
 }
+#endif
 
 // Runtimes build vloadn and vstoren from narrow pieces. These are one instruction each.
 #define UNALIGNED(type) typedef type __attribute__((aligned(1))) any_##type
