@@ -13,8 +13,6 @@
 #else
 #define CELLS 8
 #endif
-// How far along a row, in samples, the next tile is taken to be.
-#define AHEAD 256
 
 // FETCH gives WIDTH samples from a row. All else is read through sample_at.
 #define FETCH(row, sample_bytes) \
@@ -38,7 +36,8 @@ INLINE void blend_run(global const uchar *row, long pitch, global const float *w
                       int vectors, int sample_bytes) {
     float16 sum[RUN] = {0};
     ROLLED for (int t = 0; t < taps; t++, row += pitch, weight += count) {
-        PREFETCH(row + AHEAD * sample_bytes);
+        // These rows are under the next cells.
+        PREFETCH(row + taps * pitch);
         UNROLL for (int i = 0; i < vectors; i++) sum[i] += *weight * FETCH(row + i * WIDTH * sample_bytes, sample_bytes);
     }
     UNROLL for (int i = 0; i < vectors; i++) sums[i * WIDTH] = sum[i];
@@ -180,9 +179,11 @@ INLINE void store_plain_row(global const Job *job, global uchar *out, long at, f
         Pixel p = {(real)pad.x, (real)pad.y, (real)pad.z};
         if (left < (int)count) {
             Pixel cell = {planes[0][i + row], planes[1][i + row], planes[2][i + row]};
-            int16 inside = as_uint16(left + i + LANES) < count;
-            p = (Pixel){inside ? mix_row(r, cell) * gain.x + bias.x : p.r, inside ? mix_row(g, cell) * gain.y + bias.y : p.g,
-                        inside ? mix_row(b, cell) * gain.z + bias.z : p.b};
+            p = (Pixel){mix_row(r, cell) * gain.x + bias.x, mix_row(g, cell) * gain.y + bias.y, mix_row(b, cell) * gain.z + bias.z};
+            if (left + i < 0 || left + i + WIDTH > (int)count) {
+                int16 inside = as_uint16(left + i + LANES) < count;
+                p = (Pixel){inside ? p.r : pad.x, inside ? p.g : pad.y, inside ? p.b : pad.z};
+            }
         }
         store_vector(out, at + i, p.r, dtype);
         store_vector(out, at + i + apart, p.g, dtype);
