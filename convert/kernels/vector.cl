@@ -62,11 +62,8 @@ UNALIGNED(uchar16);
 UNALIGNED(ushort16);
 UNALIGNED(float16);
 
-// A tensor is far larger than the cache, so whole lines of it are written without first being read.
 #ifdef __clang__
 #define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
-#define STREAM(value, address) __builtin_nontemporal_store(value, address)
 #else
 #define PREFETCH(address) prefetch(address, 1)
-#define STREAM(value, address) (*(address) = (value))
 #endif
