@@ -126,9 +126,10 @@ static void resample(PLANES, const Band *band, global const Pass *pass, int samp
     }
 }
 
-// Ordinary stores beat streaming ones, even for a batch far larger than the cache.
 INLINE void store_vector(global uchar *out, long at, float16 values, int dtype) {
-    if (dtype == F32)
+    if (dtype == F32 && (size_t)(out + 4 * at) % sizeof values == 0)
+        STORE_LINE(values, (global float16 *)(out + 4 * at));
+    else if (dtype == F32)
         *(global any_float16 *)(out + 4 * at) = values;
     else if (dtype == U8)
         *(global any_uchar16 *)(out + at) = convert_uchar16(convert_int16(values + 0.5f));

@@ -67,3 +67,10 @@ UNALIGNED(float16);
 #else
 #define PREFETCH(address) prefetch(address, 1)
 #endif
+
+// A tensor is far larger than the cache. Writing past it pays only where one register fills a line.
+#ifdef __AVX512F__
+#define STORE_LINE(value, address) __builtin_nontemporal_store(value, address)
+#else
+#define STORE_LINE(value, address) (*(address) = (value))
+#endif
