@@ -127,9 +127,14 @@ static void resample(PLANES, const Band *band, global const Pass *pass, int samp
 }
 
 INLINE void store_vector(global uchar *out, long at, float16 values, int dtype) {
-    if (dtype == F32 && (size_t)(out + 4 * at) % sizeof values == 0)
-        STORE_LINE(values, (global float16 *)(out + 4 * at));
-    else if (dtype == F32)
+#ifdef __AVX512F__
+    // A tensor is far larger than the cache. Writing past it pays only where one register fills a line.
+    if (dtype == F32 && (size_t)(out + 4 * at) % sizeof values == 0) {
+        __builtin_nontemporal_store(values, (global float16 *)(out + 4 * at));
+        return;
+    }
+#endif
+    if (dtype == F32)
         *(global any_float16 *)(out + 4 * at) = values;
     else if (dtype == U8)
         *(global any_uchar16 *)(out + at) = convert_uchar16(convert_int16(values + 0.5f));

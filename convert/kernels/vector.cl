@@ -43,13 +43,22 @@ INLINE void transpose(float16 *rows) {
     UNROLL for (int i = 0; i < 8; i++) to[2 * i + 17] = one[i];
 }
 #else
+// Joined from halves, the same elements take three shuffles instead of one.
+#ifdef __AVX512F__
+#define EVEN(a, b) __builtin_shufflevector(a, b, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30)
+#define ODD(a, b) __builtin_shufflevector(a, b, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31)
+#else
+#define EVEN(a, b) (float16)(a.even, b.even)
+#define ODD(a, b) (float16)(a.odd, b.odd)
+#endif
+
 // Taking the even and the odd elements of each pair of vectors, four times over, transposes sixteen of them.
 INLINE void transpose(float16 *rows) {
     UNROLL for (int round = 0; round < 4; round++) {
         float16 dealt[WIDTH];
         UNROLL for (int i = 0; i < WIDTH / 2; i++) {
-            dealt[i] = (float16)(rows[2 * i].even, rows[2 * i + 1].even);
-            dealt[i + WIDTH / 2] = (float16)(rows[2 * i].odd, rows[2 * i + 1].odd);
+            dealt[i] = EVEN(rows[2 * i], rows[2 * i + 1]);
+            dealt[i + WIDTH / 2] = ODD(rows[2 * i], rows[2 * i + 1]);
         }
         UNROLL for (int i = 0; i < WIDTH; i++) rows[i] = dealt[i];
     }
@@ -66,11 +75,4 @@ UNALIGNED(float16);
 #define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
 #else
 #define PREFETCH(address) prefetch(address, 1)
-#endif
-
-// A tensor is far larger than the cache. Writing past it pays only where one register fills a line.
-#ifdef __AVX512F__
-#define STORE_LINE(value, address) __builtin_nontemporal_store(value, address)
-#else
-#define STORE_LINE(value, address) (*(address) = (value))
 #endif
