@@ -10,6 +10,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/vidinfer/vidinfer/internal/ffmpeg"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -89,6 +90,9 @@ func (r *Reader) runLive(yield func(*interop.Frame, error) bool) error {
 		}
 		r.tell(err)
 		p.interrupt()
+		if attempt == 1 {
+			ffmpeg.ReturnFreedMemory()
+		}
 		if !sleep(r.ctx, pauses.NextBackOff()) {
 			return context.Cause(r.ctx)
 		}
