@@ -19,5 +19,5 @@ import (
 var trimming = rate.Sometimes{Interval: time.Second}
 
 // ReturnFreedMemory gives the system what closed decoders and demuxers held. glibc would keep it for the thread that
-// allocated it, and goroutines move between threads, so a program that keeps reopening them would grow for hours.
+// allocated it, and goroutines move between threads, so a program would grow as it reopens them.
 func ReturnFreedMemory() { trimming.Do(func() { C.trim_heap() }) }
