@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy
 import pytest
+import torch
 
 import vidinfer
 
@@ -33,10 +34,10 @@ def cluster(monkeypatch):
     cluster.shutdown()
 
 
-def rows_of(paths, **options):
+def rows_of(paths, device="cpu", **options):
     return sorted(
         (source, frame, time, zlib.crc32(tensor))
-        for batch in vidinfer.read(paths, device="cpu", **options)
+        for batch in vidinfer.read(paths, device=device, **options)
         for source, frame, time, tensor in zip(batch.sources, batch.frames, batch.times, numpy.from_dlpack(batch), strict=True)
     )
 
@@ -71,6 +72,15 @@ def test_every_frame_comes_once_though_a_node_is_killed(cluster, clips, monkeypa
         with pytest.warns(vidinfer.InputWarning, match="missing.mp4"):
             dataset = read_videos([clips["long.mp4"], "missing.mp4", clips["a.mp4"]], piece_seconds=20, on_error="warn", **options, **SMALL)
         assert sorted(map(seen, dataset.take_all())) == rows_of([clips["long.mp4"], clips["a.mp4"]], **options, **SMALL)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no NVIDIA GPU")
+def test_pieces_share_a_gpu(clips, monkeypatch):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    paths, options = [clips["long.mp4"], clips["a.mp4"]], {"decode": "nvdec", **SMALL}
+    with ray.init(num_cpus=4, num_gpus=1, include_dashboard=False, object_store_memory=200 << 20):
+        got = read_videos(paths, num_gpus=1 / 4, piece_seconds=16, **options).take_all()
+    assert sorted(map(seen, got)) == rows_of(paths, "auto", **options)
 
 
 def test_pieces_are_even_and_cover_each_video():
