@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vidinfer/vidinfer/internal/devicetest"
 	"github.com/vidinfer/vidinfer/internal/testclip"
 )
 
@@ -51,6 +52,22 @@ func TestOpenCLNeedsNoHome(t *testing.T) {
 		folders, _ := filepath.Glob(filepath.Join(temporary, "vidinfer*"))
 		assert.Len(t, folders, map[bool]int{true: 1, false: 2}[home == ""])
 	}
+}
+
+func TestOpenCLNeedsNoPath(t *testing.T) {
+	workspace(t)
+	p := command(t, "tensor a.mp4 -o out.npy --limit 1 --device opencl --decode software")
+	p.Env = append(p.Env, "PATH=", "COMPILER_PATH=", "XDG_CACHE_HOME="+t.TempDir(), "OCL_ICD_VENDORS="+t.TempDir(), "OCL_ICD_FILENAMES=")
+	assert.NotContains(t, p.requireStatus(t, 0).stderr.String(), "error")
+}
+
+func TestAHiddenGPUIsNotSaidToLackItsDriver(t *testing.T) {
+	devicetest.Open(t, "cuda")
+	p := command(t, "devices")
+	p.Env = append(p.Env, "CUDA_VISIBLE_DEVICES=")
+	listing := p.requireStatus(t, 0).stdout.String()
+	assert.Regexp(t, `cuda +unusable .*with CUDA_VISIBLE_DEVICES=""`, listing)
+	assert.NotContains(t, listing, "nvidia-driver")
 }
 
 func TestSelftest(t *testing.T) {

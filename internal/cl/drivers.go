@@ -139,6 +139,11 @@ func driverDevices(name string) ([]Device, error) {
 	if len(devices) == 0 {
 		return nil, errors.New("it finds no device")
 	}
+	if slices.ContainsFunc(devices, Device.needsLinker) {
+		if err := findLinker(systemTools); err != nil {
+			return slices.DeleteFunc(devices, Device.needsLinker), err
+		}
+	}
 	return devices, nil
 }
 

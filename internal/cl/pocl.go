@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vidinfer/vidinfer/internal/cache"
-	"github.com/vidinfer/vidinfer/internal/dynlib"
 )
 
 // preparePoCL comes before any driver is loaded, since PoCL is set up only by its environment.
@@ -34,16 +33,4 @@ func privateFolder() string {
 		folder, _ = os.MkdirTemp("", "vidinfer-")
 	}
 	return folder
-}
-
-// useBundledLinker spares the machine from having one, which PoCL needs for each kernel. It looks beside its compiler.
-func useBundledLinker() {
-	library, err := dynlib.Open(bundledDriver)
-	if err != nil {
-		return
-	}
-	tools := filepath.Join(dynlib.Folder(library), "..", "bin")
-	if _, err := os.Stat(filepath.Join(tools, "ld")); err == nil && os.Getenv("POCL_PATH_CLANG") == "" {
-		_ = os.Setenv("POCL_PATH_CLANG", filepath.Join(tools, "clang"))
-	}
 }

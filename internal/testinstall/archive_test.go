@@ -80,9 +80,9 @@ func TestTheArchive(t *testing.T) {
 	// OpenVINO's loader must look for the machine's GPU drivers, and not for the checkout's.
 	assert.Contains(t, empty.with("OCL_ICD_DEBUG=15").run(0, vidinfer, "devices"), "vendors path '/etc/OpenCL/vendors'")
 
-	// FFmpeg is linked to OpenVINO, so that cannot be removed.
+	// Emptied, these also hide the machine's own copies. FFmpeg is linked to OpenVINO, so that must stay.
 	for _, library := range []string{"libpocl.so.2", "libonnxruntime.so.1"} {
-		require.NoError(t, os.Remove(filepath.Join(home, "lib", library)))
+		require.NoError(t, os.Truncate(filepath.Join(home, "lib", library), 0))
 	}
 	bare := empty.with("OCL_ICD_VENDORS="+t.TempDir(), "CUDA_VISIBLE_DEVICES=", "VIDINFER_OPENVINO=libmissing.so")
 	devices := bare.run(0, vidinfer, "devices")
