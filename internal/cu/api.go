@@ -3,6 +3,7 @@ package cu
 
 import (
 	"fmt"
+	"os"
 	"sync"
 	"unsafe"
 
@@ -75,7 +76,11 @@ var load = sync.OnceValue(func() error {
 	if err := dynlib.Bind(library, &api); err != nil {
 		return fmt.Errorf("NVIDIA driver: %w", err)
 	}
-	return api.Init(0).err("cuInit")
+	err = api.Init(0).err("cuInit")
+	if visible, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set && err != nil {
+		return fmt.Errorf("%w, with CUDA_VISIBLE_DEVICES=%q", err, visible)
+	}
+	return err
 })
 
 func (r result) err(call string) error {

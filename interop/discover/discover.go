@@ -4,6 +4,7 @@ package discover
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 
@@ -40,7 +41,9 @@ func List() []Entry {
 	entries = append(entries, GPUs(interop.CUDA)...)
 
 	devices, problems := cl.Devices()
-	served := map[uint32]bool{nvidia: len(gpus) > 0}
+	// A GPU that is hidden on purpose does not lack a driver.
+	_, hidden := os.LookupEnv("CUDA_VISIBLE_DEVICES")
+	served := map[uint32]bool{nvidia: len(gpus) > 0 || hidden}
 	for _, d := range devices {
 		served[d.Vendor] = served[d.Vendor] || !d.CPU
 		entries = append(entries, entryOf(d))
