@@ -88,7 +88,8 @@ class Bundle:
         for part in ("c", "ir_frontend", "onnx_frontend"):
             library = next(DEPS.glob(f"lib/libopenvino_{part}.so.????"))
             self.add(library, f"lib/{library.name}")
-        for plugin in sorted(DEPS.glob("lib/openvino-*/*intel*.so")):
+        # OpenVINO seeks a missing plugin, even one that we never use, in the working folder, and aborts if it cannot enter that.
+        for plugin in sorted(DEPS.glob("lib/openvino-*/*.so")):
             self.add(plugin, str(plugin.relative_to(DEPS)))
         tuning = next(DEPS.glob("lib/openvino-*/cache.json"))
         shutil.copyfile(tuning, self.folder / tuning.relative_to(DEPS))

@@ -62,6 +62,12 @@ func TestTheArchive(t *testing.T) {
 		assert.FileExists(t, filepath.Join(home, "share/licences", licence))
 	}
 
+	plugins, _ := filepath.Glob(filepath.Join(root, ".deps/lib/openvino-*/*.so"))
+	require.NotEmpty(t, plugins)
+	for _, plugin := range plugins {
+		assert.FileExists(t, strings.Replace(plugin, filepath.Join(root, ".deps"), home, 1))
+	}
+
 	// The loader's log shows that nothing is taken from the checkout, which is still there.
 	logged := empty.with("LD_DEBUG=files", "LD_DEBUG_OUTPUT=loaded")
 	assert.Regexp(t, `(?s)route .*→ (opencl|cuda).*tensors +\d+ frames/s`, logged.run(0, vidinfer, "demo"))
