@@ -57,7 +57,7 @@ func TestOpenCLNeedsNoHome(t *testing.T) {
 func TestOpenCLNeedsNoPath(t *testing.T) {
 	workspace(t)
 	p := command(t, "tensor a.mp4 -o out.npy --limit 1 --device opencl --decode software")
-	p.Env = append(p.Env, "PATH=", "COMPILER_PATH=", "XDG_CACHE_HOME="+t.TempDir(), "OCL_ICD_VENDORS="+t.TempDir(), "OCL_ICD_FILENAMES=")
+	p.Env = append(p.Env, "PATH=", "COMPILER_PATH=", "POCL_CACHE_DIR=", "XDG_CACHE_HOME="+t.TempDir(), "OCL_ICD_VENDORS="+t.TempDir(), "OCL_ICD_FILENAMES=")
 	assert.NotContains(t, p.requireStatus(t, 0).stderr.String(), "error")
 }
 

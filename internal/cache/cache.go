@@ -13,19 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Folder returns the folder for a kind of file, which it makes.
-func Folder(kind string) (string, error) {
-	root, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	folder := filepath.Join(root, "vidinfer", kind)
-	return folder, os.MkdirAll(folder, 0o700)
-}
-
 // Path names the file for a key, or is empty if there is no cache.
 func Path(kind string, key ...string) string {
-	folder, err := Folder(kind)
+	folder, err := Own(kind)
 	if err != nil {
 		return ""
 	}

@@ -55,10 +55,19 @@ type Device struct {
 // Devices lists the devices, GPUs first, with an error for each driver that is installed and unusable.
 var Devices = sync.OnceValues(func() (devices []Device, problems error) {
 	defer dynlib.KeepSignalHandlers()()
-	preparePoCL()
-	add := func(library string) error {
-		if library == bundledDriver {
-			useBundledLinker()
+	noFolder := preparePoCL()
+	add := func(name string) error {
+		library, err := dynlib.Open(name)
+		if err != nil {
+			return err
+		}
+		if name == bundledDriver {
+			useLinkerBeside(library)
+		}
+		if isPoCL(name) {
+			if err := cmp.Or(noFolder, findLinker(systemTools)); err != nil {
+				return fmt.Errorf("%w: %w", ErrPoCL, err)
+			}
 		}
 		found, err := driverDevices(library)
 		for _, d := range found {
@@ -73,8 +82,10 @@ var Devices = sync.OnceValues(func() (devices []Device, problems error) {
 			problems = errors.Join(problems, fmt.Errorf("OpenCL driver %s: %w", library, err))
 		}
 	}
-	if !slices.ContainsFunc(devices, func(d Device) bool { return d.CPU }) {
-		if err := add(bundledDriver); err != nil && len(devices) == 0 {
+	if !errors.Is(problems, ErrPoCL) && !slices.ContainsFunc(devices, func(d Device) bool { return d.CPU }) {
+		if err := add(bundledDriver); errors.Is(err, ErrPoCL) {
+			problems = errors.Join(problems, err)
+		} else if err != nil && len(devices) == 0 {
 			problems = errors.Join(problems, fmt.Errorf("no OpenCL runtime: %w", err))
 		}
 	}
@@ -97,20 +108,14 @@ func installedDrivers() []string {
 		}
 	}
 	// Two PoCLs in a process crash, and OpenVINO would load the machine's. Once that is loaded, it answers to our name too.
-	isOtherPoCL := func(name string) bool {
-		return name != bundledDriver && strings.HasPrefix(filepath.Base(name), "libpocl")
-	}
+	isOtherPoCL := func(name string) bool { return name != bundledDriver && isPoCL(name) }
 	if ours, other := slices.Index(libraries, bundledDriver), slices.IndexFunc(libraries, isOtherPoCL); ours >= 0 && other > ours {
 		libraries[ours], libraries[other] = libraries[other], libraries[ours]
 	}
 	return libraries
 }
 
-func driverDevices(name string) ([]Device, error) {
-	library, err := dynlib.Open(name)
-	if err != nil {
-		return nil, err
-	}
+func driverDevices(library uintptr) ([]Device, error) {
 	var entry struct {
 		Lookup func(name string) uintptr `c:"clGetExtensionFunctionAddress"`
 	}
@@ -138,11 +143,6 @@ func driverDevices(name string) ([]Device, error) {
 	}
 	if len(devices) == 0 {
 		return nil, errors.New("it finds no device")
-	}
-	if slices.ContainsFunc(devices, Device.needsLinker) {
-		if err := findLinker(systemTools); err != nil {
-			return slices.DeleteFunc(devices, Device.needsLinker), err
-		}
 	}
 	return devices, nil
 }

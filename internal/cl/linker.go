@@ -13,20 +13,13 @@ import (
 
 const systemTools = "/usr/bin"
 
-// useBundledLinker spares the machine from having one, which PoCL needs for each kernel. It looks beside its compiler.
-func useBundledLinker() {
-	library, err := dynlib.Open(bundledDriver)
-	if err != nil {
-		return
-	}
+// useLinkerBeside spares the machine from having one, which PoCL needs for each kernel. It looks beside its compiler.
+func useLinkerBeside(library uintptr) {
 	tools := filepath.Join(dynlib.Folder(library), "..", "bin")
 	if _, err := os.Stat(filepath.Join(tools, "ld")); err == nil && os.Getenv("POCL_PATH_CLANG") == "" {
 		_ = os.Setenv("POCL_PATH_CLANG", filepath.Join(tools, "clang"))
 	}
 }
-
-// needsLinker is true of the devices whose driver, without a linker, would abort the process at the first kernel.
-func (d Device) needsLinker() bool { return d.CPU && d.Platform == "Portable Computing Language" }
 
 // findLinker points PoCL's compiler to a linker that PATH lacks: ours, or else the one in the system's folder.
 func findLinker(system string) error {
@@ -44,5 +37,5 @@ func findLinker(system string) error {
 			return os.Setenv("COMPILER_PATH", strings.Join(append(given, folder), ":"))
 		}
 	}
-	return errors.New("PoCL needs the linker ld: install binutils")
+	return errors.New("there is no linker, ld: install binutils")
 }

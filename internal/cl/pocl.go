@@ -1,36 +1,32 @@
 package cl
 
 import (
-	"fmt"
+	"errors"
 	"os"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
+	"strings"
 
 	"github.com/vidinfer/vidinfer/internal/cache"
 )
 
-// preparePoCL comes before any driver is loaded, since PoCL is set up only by its environment.
-func preparePoCL() {
+// ErrPoCL is among the problems of [Devices] if PoCL is installed, and would fail or abort at its first kernel.
+var ErrPoCL = errors.New("PoCL cannot compile")
+
+func isPoCL(library string) bool { return strings.HasPrefix(filepath.Base(library), "libpocl") }
+
+// preparePoCL comes before any driver is loaded, since PoCL is set up only by its environment. It fails if there is no
+// folder to compile in.
+func preparePoCL() error {
 	// It would compile each kernel a second time at its first launch, for a work-group size that ours already state.
 	if _, set := os.LookupEnv("POCL_WORK_GROUP_SPECIALIZATION"); !set {
 		_ = os.Setenv("POCL_WORK_GROUP_SPECIALIZATION", "0")
 	}
-	// It offers no device without a folder to compile in, which many containers' homes are not.
-	if folder, err := cache.Folder("kernels"); (err != nil || unix.Access(folder, unix.W_OK) != nil) && os.Getenv("POCL_CACHE_DIR") == "" {
-		if folder := privateFolder(); folder != "" {
-			_ = os.Setenv("POCL_CACHE_DIR", folder)
-		}
+	if folder := os.Getenv("POCL_CACHE_DIR"); folder != "" && cache.HoldsCode(folder) == nil {
+		return nil
 	}
-}
-
-// privateFolder is one among the temporary files that nobody else can write to, since code is run from it.
-func privateFolder() string {
-	folder := filepath.Join(os.TempDir(), fmt.Sprint("vidinfer-", os.Geteuid()))
-	_ = os.Mkdir(folder, 0o700) // it may be there already
-	var stat unix.Stat_t
-	if unix.Lstat(folder, &stat) != nil || stat.Mode&(unix.S_IFMT|0o077) != unix.S_IFDIR || int(stat.Uid) != os.Geteuid() {
-		folder, _ = os.MkdirTemp("", "vidinfer-")
+	folder, err := cache.ForCode("pocl")
+	if err != nil {
+		return err
 	}
-	return folder
+	return os.Setenv("POCL_CACHE_DIR", folder)
 }

@@ -69,7 +69,7 @@ func Main(run func() int) int {
 		defer func() { _ = os.RemoveAll(own) }()
 		err = os.Mkdir(filepath.Join(own, "vidinfer"), 0o700)
 	}
-	for _, kept := range []string{"vidinfer/kernels", "vidinfer/test-clips", "pocl"} {
+	for _, kept := range []string{"vidinfer/kernels", "vidinfer/test-clips", "vidinfer/pocl"} {
 		err = cmp.Or(err, os.MkdirAll(filepath.Join(shared, kept), 0o700), os.Symlink(filepath.Join(shared, kept), filepath.Join(own, kept)))
 	}
 	if err = cmp.Or(err, os.Setenv("XDG_CACHE_HOME", own)); err != nil {

@@ -53,7 +53,7 @@ func List() []Entry {
 			entries = append(entries, Entry{Name: string(interop.OpenCL), Reason: strings.TrimSpace(reason)})
 		}
 	}
-	if len(devices) == 0 {
+	if len(devices) == 0 && !errors.Is(problems, cl.ErrPoCL) {
 		entries = append(entries, Entry{Name: string(interop.OpenCL), Reason: "for fast kernels on the CPU, install PoCL (pocl-opencl-icd), as `make setup` does"})
 	}
 	entries = append(entries, driverless(pciDevices, served)...)

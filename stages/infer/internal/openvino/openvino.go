@@ -124,7 +124,7 @@ func (e *Engine) Load(model *infer.Model, config infer.LoadConfig) (infer.Sessio
 func (e *Engine) properties() map[string]string {
 	// Under that hint a GPU would gather single runs into batches of its own, and wait a second for each that is short.
 	properties := map[string]string{"PERFORMANCE_HINT": "THROUGHPUT", "ALLOW_AUTO_BATCHING": "NO"}
-	if folder, err := cache.Folder(Name); err == nil {
+	if folder, err := cache.Own(Name); err == nil {
 		properties["CACHE_DIR"] = folder
 	}
 	if e.place.Kind == adapt.CPU {
