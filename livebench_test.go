@@ -3,7 +3,6 @@ package vidinfer_test
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -134,7 +133,7 @@ func BenchmarkLiveSources(b *testing.B) {
 			break
 		}
 	}
-	require.NotZero(b, during, fmt.Sprint("the file is too short: only ", len(started), " had started"))
+	require.NotZero(b, during, "the file must last a minute: it ended first, when %d cameras had started", len(started))
 	reportDelays(b, delays)
 	b.ReportMetric(float64(dropped), "dropped")
 	b.ReportMetric(float64(len(delays))/length.Seconds(), "frames/s")
