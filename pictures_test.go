@@ -32,12 +32,20 @@ func requireLikeFFmpeg(t *testing.T, path string, filter convert.Filter, leastPS
 	want := slices.Collect(slices.Chunk(raw, 96*64*3))
 	require.Len(t, got.rows[0], len(want))
 	for n, row := range got.rows[0] {
-		var squares float64
-		for i := range row {
-			squares += math.Pow(float64(row[i])-float64(want[n][i]), 2)
-		}
-		require.Greater(t, 10*math.Log10(255*255*float64(len(row))/squares), leastPSNR, "frame %d", n)
+		require.Greater(t, psnr(row, want[n]), leastPSNR, "frame %d", n)
 	}
+}
+
+// Under the race detector, this loop would take longer than making the pictures.
+//
+//go:norace
+func psnr(got, want []byte) float64 {
+	squares := 0
+	for i := range got {
+		difference := int(got[i]) - int(want[i])
+		squares += difference * difference
+	}
+	return 10 * math.Log10(255*255*float64(len(got))/float64(squares))
 }
 
 func TestAwkwardClipsLookAsFFmpegShowsThem(t *testing.T) {
