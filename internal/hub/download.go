@@ -10,10 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-)
 
-// errBroken marks a download that is worth another try.
-var errBroken = errors.New("the download broke off")
+	"github.com/vidinfer/vidinfer/internal/web"
+)
 
 // download goes on from what an earlier try left, if the file on the hub is still the same.
 func (r *Repo) download(file, local string) (err error) {
@@ -28,14 +27,17 @@ func (r *Repo) download(file, local string) (err error) {
 		header.Set("Range", fmt.Sprintf("bytes=%d-", have))
 		header.Set("If-Range", string(tag))
 	}
+	startAgain := func(why string) error {
+		return cmp.Or(os.Remove(partPath), fmt.Errorf("%w: %s", web.ErrCutShort, why))
+	}
 	got, err := r.get("/"+r.name+"/resolve/main/"+file, header)
+	if web.Status(err) == http.StatusRequestedRangeNotSatisfiable {
+		return startAgain("the server cannot resume it")
+	}
 	if err != nil {
 		return err
 	}
-	defer got.close()
-	startAgain := func(why string) error {
-		return cmp.Or(os.Remove(partPath), fmt.Errorf("%w: %s", errBroken, why))
-	}
+	defer func() { _ = got.Body.Close() }()
 	switch {
 	case got.StatusCode == http.StatusOK:
 		have = 0
@@ -59,11 +61,14 @@ func (r *Repo) download(file, local string) (err error) {
 	if _, err := io.Copy(digest, part); err != nil {
 		return err
 	}
-	if _, err := io.Copy(io.MultiWriter(part, digest, count), got); err != nil {
+	if _, err := io.Copy(io.MultiWriter(part, digest, count), got.Body); err != nil {
 		return err
 	}
-	if want := linkedDigest(got.Response); want != "" && want != fmt.Sprintf("%x", digest.Sum(nil)) {
-		return startAgain("its SHA-256 is not the one that the hub gives")
+	if want := linkedDigest(got); want != "" && want != fmt.Sprintf("%x", digest.Sum(nil)) {
+		if have > 0 { // the earlier part may be the bad one
+			return startAgain("its SHA-256 is not the one that the hub gives")
+		}
+		return cmp.Or(os.Remove(partPath), errors.New("its SHA-256 is not the one that the hub gives"))
 	}
 	if err := part.Sync(); err != nil {
 		return err

@@ -1,6 +1,6 @@
 // Package hub downloads files from the Hugging Face Hub into the user's cache.
 //
-// It honours HF_ENDPOINT, HF_TOKEN and HF_HUB_OFFLINE.
+// It honours HF_ENDPOINT, HF_TOKEN, HF_HOME and HF_HUB_OFFLINE.
 package hub
 
 import (
@@ -23,12 +23,14 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/vidinfer/vidinfer/internal/cache"
+	"github.com/vidinfer/vidinfer/internal/web"
 )
 
 // Repo is a model repository, at the head of its main branch.
 type Repo struct {
 	ctx                    context.Context
 	endpoint, name, folder string
+	client                 *web.Client
 	progress               func(file string, done, total int64)
 }
 
@@ -45,7 +47,8 @@ func Once(ctx context.Context, name string, progress func(file string, done, tot
 	if err != nil {
 		return "", "", err
 	}
-	r := &Repo{ctx, strings.TrimSuffix(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/"), parts[1], folder, progress}
+	r := &Repo{ctx: ctx, name: parts[1], folder: folder, progress: progress}
+	r.endpoint = strings.TrimSuffix(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/")
 	record := func(asked string) string { return filepath.Join(folder, ".chosen-"+url.PathEscape(asked)) }
 	if file, err := os.ReadFile(record(parts[2])); err == nil && cache.Has(filepath.Join(folder, string(file))) {
 		return folder, string(file), nil
@@ -59,6 +62,10 @@ func Once(ctx context.Context, name string, progress func(file string, done, tot
 		return "", "", err
 	}
 	defer func() { _ = lock.Close() }()
+	if r.client, err = newClient(r.endpoint); err != nil {
+		return "", "", err
+	}
+	defer r.client.Close()
 	file, err = fetch(r, parts[2])
 	if err != nil {
 		return "", "", err
@@ -67,19 +74,27 @@ func Once(ctx context.Context, name string, progress func(file string, done, tot
 }
 
 // List returns the repository's files.
-func (r *Repo) List() (files []string, err error) {
+func (r *Repo) List() ([]string, error) {
+	for retrier := r.client.NewRetrier(false); ; {
+		if files, err := r.list(); err == nil || !retrier.Wait(r.ctx, err) {
+			return files, err
+		}
+	}
+}
+
+func (r *Repo) list() (files []string, err error) {
 	const mostBytes = 64 << 20
 	response, err := r.get("/api/models/"+r.name, http.Header{})
 	if err != nil {
 		return nil, err
 	}
-	defer response.close()
+	defer func() { _ = response.Body.Close() }()
 	var listing struct {
 		Siblings []struct {
 			Name string `json:"rfilename"`
 		}
 	}
-	if err := json.NewDecoder(io.LimitReader(response, mostBytes)).Decode(&listing); err != nil {
+	if err := json.NewDecoder(io.LimitReader(response.Body, mostBytes)).Decode(&listing); err != nil {
 		return nil, fmt.Errorf("listing %s: %w", r.name, err)
 	}
 	for _, sibling := range listing.Siblings {
@@ -90,7 +105,6 @@ func (r *Repo) List() (files []string, err error) {
 
 // Fetch returns a file's local path. One that the repository lacks gives fs.ErrNotExist.
 func (r *Repo) Fetch(file string) (string, error) {
-	const attempts = 3
 	if file = path.Clean(file); !filepath.IsLocal(file) {
 		return "", fmt.Errorf("%s is outside the repository", file)
 	}
@@ -98,12 +112,16 @@ func (r *Repo) Fetch(file string) (string, error) {
 	if info, err := os.Stat(local); err == nil && info.IsDir() {
 		return "", fmt.Errorf("%s is a folder: name a file in it", file)
 	}
-	var err error
-	for attempt := 0; !cache.Has(local); attempt++ {
-		if attempt == attempts || err != nil && (r.ctx.Err() != nil || !errors.Is(err, errBroken)) {
+	retrier, furthest := r.client.NewRetrier(false), int64(0)
+	for !cache.Has(local) {
+		err := r.download(file, local)
+		if part, missing := os.Stat(local + ".part"); missing == nil && part.Size() > furthest {
+			furthest = part.Size()
+			retrier.Progressed()
+		}
+		if err != nil && !retrier.Wait(r.ctx, err) {
 			return "", fmt.Errorf("downloading %s: %w", file, err)
 		}
-		err = r.download(file, local)
 	}
 	return local, nil
 }

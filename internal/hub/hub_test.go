@@ -2,6 +2,7 @@ package hub
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -74,11 +76,13 @@ func serve(t *testing.T, limit int) *server {
 	return s
 }
 
+func fetchFile(r *Repo, file string) (string, error) {
+	_, err := r.Fetch(file)
+	return file, err
+}
+
 func fetch(t *testing.T, name string) ([]byte, error) {
-	folder, file, err := Once(t.Context(), name, nil, func(r *Repo, file string) (string, error) {
-		_, err := r.Fetch(file)
-		return file, err
-	})
+	folder, file, err := Once(t.Context(), name, nil, fetchFile)
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +91,6 @@ func fetch(t *testing.T, name string) ([]byte, error) {
 
 func TestResumesWithoutFetchingAnythingTwice(t *testing.T) {
 	s := serve(t, 20_000)
-	_, err := fetch(t, "a/b/model")
-	require.ErrorIs(t, err, errBroken)
 	data, err := fetch(t, "a/b/model")
 	require.NoError(t, err)
 	s.mu.Lock()
@@ -99,7 +101,8 @@ func TestResumesWithoutFetchingAnythingTwice(t *testing.T) {
 
 func TestStartsAgainIfTheFileHasChanged(t *testing.T) {
 	s := serve(t, 20_000)
-	_, err := fetch(t, "a/b/model")
+	ctx, cancel := context.WithCancel(t.Context())
+	_, _, err := Once(ctx, "a/b/model", func(string, int64, int64) { cancel() }, fetchFile)
 	require.Error(t, err)
 	s.set("abcde", 1<<20)
 	data, err := fetch(t, "a/b/model")
@@ -133,13 +136,38 @@ func TestRefusals(t *testing.T) {
 	_, err = (&Repo{}).Fetch("onnx/../../weights")
 	assert.ErrorContains(t, err, "outside the repository")
 
-	defer func(usual time.Duration) { patience = usual }(patience)
-	patience = time.Second / 5
-	serve(t, 10).stall = true
+	defer func(usual time.Duration) { timeout = usual }(timeout)
+	timeout = time.Second / 5
+	serve(t, 0).stall = true
 	_, err = fetch(t, "a/b/model")
 	assert.ErrorIs(t, err, errSilent)
 
 	t.Setenv("HF_HUB_OFFLINE", "1")
 	_, err = fetch(t, "a/b/model")
 	assert.ErrorContains(t, err, "HF_HUB_OFFLINE")
+}
+
+func TestTheTokenGoesToTheHubAloneWhichMayBeBusy(t *testing.T) {
+	storage := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprint(w, "weights", r.Header.Get("Authorization"))
+	}))
+	defer storage.Close()
+	var asked atomic.Int32
+	hub := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "Bearer saved", r.Header.Get("Authorization"))
+		if asked.Add(1) == 1 {
+			w.WriteHeader(http.StatusTooManyRequests)
+		} else {
+			http.Redirect(w, r, storage.URL, http.StatusFound)
+		}
+	}))
+	defer hub.Close()
+	serve(t, 0)
+	t.Setenv("HF_ENDPOINT", hub.URL)
+	t.Setenv("HF_TOKEN", "")
+	t.Setenv("HF_HOME", t.TempDir())
+	require.NoError(t, os.WriteFile(filepath.Join(os.Getenv("HF_HOME"), "token"), []byte("saved\n"), 0o600))
+	data, err := fetch(t, "a/b/model")
+	require.NoError(t, err)
+	assert.Equal(t, "weights", string(data))
 }

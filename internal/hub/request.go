@@ -2,75 +2,61 @@ package hub
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/vidinfer/vidinfer/internal/web"
 )
 
-// patience is the longest that a server may be silent.
-var patience = 60 * time.Second
+// timeout is the longest that a server may be silent.
+var timeout = 30 * time.Second
 
-var errSilent = errors.New("the server has stopped answering")
+var errSilent = fmt.Errorf("the server has stopped answering: %w", os.ErrDeadlineExceeded)
 
-// response has a body that fails when it stalls.
-type response struct {
-	*http.Response
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	watchdog *time.Timer
+// newClient gives the user's token to the endpoint alone, and not to the storage that it redirects to.
+func newClient(endpoint string) (*web.Client, error) {
+	address, err := web.ParseURL(endpoint)
+	if err != nil {
+		return nil, errors.New("HF_ENDPOINT is not a valid URL")
+	}
+	client := web.NewClient(web.Config{Timeout: timeout, TimedOut: errSilent})
+	if token := token(); token != "" {
+		client.SetToken(address, token)
+	}
+	return client, nil
 }
 
-func (r *response) Read(p []byte) (int, error) {
-	n, err := r.Body.Read(p)
-	if r.watchdog.Reset(patience); err != nil && !errors.Is(err, io.EOF) {
-		err = fmt.Errorf("%w: %w", errBroken, cmp.Or(context.Cause(r.ctx), err))
+// token is HF_TOKEN, or the one that the hub's own tools have saved.
+func token() string {
+	if token := strings.TrimSpace(os.Getenv("HF_TOKEN")); token != "" {
+		return token
 	}
-	return n, err
+	cache, _ := os.UserCacheDir()
+	home := cmp.Or(os.Getenv("HF_HOME"), filepath.Join(cache, "huggingface"))
+	saved, _ := os.ReadFile(filepath.Join(home, "token")) // most users have none
+	return strings.TrimSpace(string(saved))
 }
 
-func (r *response) close() {
-	r.watchdog.Stop()
-	r.cancel(nil)
-	if r.Response != nil {
-		_ = r.Body.Close()
-	}
-}
-
-// get returns only a success, or the refusal of a range. net/http keeps the token from other hosts in a redirect.
-func (r *Repo) get(address string, header http.Header) (*response, error) {
-	got := new(response)
-	got.ctx, got.cancel = context.WithCancelCause(r.ctx)
-	got.watchdog = time.AfterFunc(patience, func() { got.cancel(errSilent) })
-	request, err := http.NewRequestWithContext(got.ctx, http.MethodGet, r.endpoint+(&url.URL{Path: address}).EscapedPath(), nil)
-	if err == nil {
-		if token := os.Getenv("HF_TOKEN"); token != "" {
-			header.Set("Authorization", "Bearer "+token)
-		}
-		header.Set("Accept-Encoding", "identity")
-		request.Header, request.Close = header, true
-		got.Response, err = http.DefaultClient.Do(request)
-	}
-	switch {
+// get makes one attempt, and returns only a success.
+func (r *Repo) get(address string, header http.Header) (*http.Response, error) {
+	response, err := r.client.Get(r.ctx, r.endpoint+(&url.URL{Path: address}).EscapedPath(), header)
+	switch status := web.Status(err); {
+	case status == http.StatusNotFound:
+		return nil, fmt.Errorf("on the hub, %w", fs.ErrNotExist)
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return nil, fmt.Errorf("%w: check the name, and for a private or gated model set HF_TOKEN", err)
 	case err != nil:
-		err = cmp.Or(context.Cause(got.ctx), err)
-	case got.StatusCode == http.StatusNotFound:
-		err = fmt.Errorf("on the hub, %w", fs.ErrNotExist)
-	case got.StatusCode == http.StatusUnauthorized || got.StatusCode == http.StatusForbidden:
-		err = fmt.Errorf("the hub says %s: check the name, and for a private or gated model set HF_TOKEN", got.Status)
-	case got.StatusCode/100 != 2 && got.StatusCode != http.StatusRequestedRangeNotSatisfiable:
-		err = fmt.Errorf("the hub says %s", got.Status)
-	case strings.HasPrefix(got.Header.Get("Content-Type"), "text/html") && got.StatusCode == http.StatusOK:
-		err = errors.New("the answer is a web page, such as a proxy's login")
-	default:
-		return got, nil
+		return nil, err
+	case strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") && response.StatusCode == http.StatusOK:
+		_ = response.Body.Close() // it is of no use
+		return nil, errors.New("the answer is a web page, such as a proxy's login")
 	}
-	got.close()
-	return nil, err
+	return response, nil
 }
