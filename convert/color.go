@@ -2,6 +2,7 @@ package convert
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/vidinfer/vidinfer/internal/choice"
 	"github.com/vidinfer/vidinfer/internal/pixel"
@@ -38,15 +39,34 @@ var sitings = map[interop.Siting][2]float64{
 	interop.SitedTop: {0.5, 0}, interop.SitedBottomLeft: {0, 1}, interop.SitedBottom: {0.5, 1},
 }
 
-func checkColor(c interop.Color) error {
+// CheckColor says why frames of that colour cannot be converted, if they cannot.
+func CheckColor(c interop.Color) error {
+	if _, isKnown := lumaWeights[c.Matrix]; !isKnown && c.Matrix != interop.YCgCo && c.Matrix != "" {
+		return fmt.Errorf("its colour matrix, %s, is not supported: convert the video, or give --matrix to take wrong colours", c.Matrix)
+	}
 	return cmp.Or(
-		choice.Check("matrix", c.Matrix, interop.BT601, interop.BT709, interop.BT2020, interop.FCC, interop.SMPTE240M, interop.YCgCo),
 		choice.Check("range", c.Range, interop.Limited, interop.Full),
-		choice.Check("transfer", c.Transfer, interop.SDR, interop.PQ, interop.HLG),
+		choice.Check("transfer", c.Transfer, interop.SDR, interop.SRGB, interop.PQ, interop.HLG),
 		choice.Check("primaries", c.Primaries, interop.PrimariesBT601, interop.PrimariesBT709, interop.PrimariesBT2020, interop.PrimariesP3),
 		choice.Check("chroma siting", c.Siting, interop.SitedLeft, interop.SitedCenter, interop.SitedTopLeft,
 			interop.SitedTop, interop.SitedBottomLeft, interop.SitedBottom),
 	)
+}
+
+// transferOf says how the kernels take a colour's signal to SDR BT.709.
+func transferOf(c interop.Color) int32 {
+	isWide := c.Primaries == interop.PrimariesBT2020 || c.Primaries == interop.PrimariesP3
+	switch {
+	case c.Transfer == interop.PQ:
+		return transferPQ
+	case c.Transfer == interop.HLG:
+		return transferHLG
+	case isWide && c.Transfer == interop.SRGB:
+		return transferSRGB
+	case isWide:
+		return transferBT1886
+	}
+	return transferNone
 }
 
 // decodeMatrix takes samples, as stored, to R'G'B' from 0 to 1.

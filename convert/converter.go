@@ -18,6 +18,9 @@ const (
 	maxTables = 512
 )
 
+// MaxTensorBytes bounds one tensor.
+const MaxTensorBytes = 16 << 30
+
 // Converter makes tensors on one device. It is safe for concurrent use, and needs no closing.
 type Converter struct {
 	device *compute.Device
@@ -54,13 +57,17 @@ func (c *Converter) Convert(spec Spec, frames ...*interop.Frame) (*interop.Tenso
 		if frame == nil {
 			return nil, errors.New("a frame is nil")
 		}
-		if err := cmp.Or(frame.Validate(), checkColor(frame.Color)); err != nil {
+		if err := cmp.Or(frame.Validate(), CheckColor(frame.Color)); err != nil {
 			return nil, fmt.Errorf("frame %d of the batch: %w", i, err)
 		}
 	}
 	spec = spec.Resolve(frames[0])
-	if err := spec.Validate(); err != nil { // now with its size
+	if err := spec.validateResolved(); err != nil {
 		return nil, err
+	}
+	if bytes := len(frames) * spec.Channels.count() * spec.Width * spec.Height * spec.DType.ByteSize(); bytes > MaxTensorBytes {
+		return nil, fmt.Errorf("%d frames of %dx%d take %d GiB, and a tensor may have %d: use a smaller batch or size",
+			len(frames), spec.Width, spec.Height, bytes>>30, MaxTensorBytes>>30)
 	}
 	tasks := make([]task, len(frames))
 	for row, frame := range frames {

@@ -38,8 +38,8 @@ type pass struct {
 
 // The codes in a job, as in kernels/job.cl.
 const (
-	transferNone, transferPQ, transferHLG = 0, 1, 2
-	codeU8, codeF16, codeBF16, codeF32    = 0, 1, 2, 3
+	transferNone, transferPQ, transferHLG, transferBT1886, transferSRGB = 0, 1, 2, 3, 4
+	codeU8, codeF16, codeBF16, codeF32                                  = 0, 1, 2, 3
 
 	// channelsBGR has three channels, swapped.
 	channelsBGR = -3
@@ -71,7 +71,7 @@ func (c *Converter) plan(spec Spec, frame *interop.Frame, row int) task {
 		sampleBytes: int32(layout.Packing()), decode: decodeMatrix(layout, color), gamut: toBT709[color.Primaries],
 	}}
 	if !spec.NoToneMap {
-		t.transfer = map[interop.Transfer]int32{interop.PQ: transferPQ, interop.HLG: transferHLG}[color.Transfer]
+		t.transfer = transferOf(color)
 	}
 	t.setOutput(spec, turn, row)
 

@@ -49,7 +49,7 @@ func randomFrame(random *rand.Rand) *interop.Frame {
 	frame.Color = interop.Color{
 		Matrix:    pick(random, "", interop.BT601, interop.BT709, interop.BT2020, interop.YCgCo),
 		Range:     pick(random, interop.Limited, interop.Full),
-		Transfer:  pick(random, "", "", interop.PQ, interop.HLG),
+		Transfer:  pick(random, "", "", interop.SRGB, interop.PQ, interop.HLG),
 		Primaries: pick(random, "", interop.PrimariesBT709, interop.PrimariesP3),
 		Siting:    pick(random, slices.Sorted(maps.Keys(sitings))...),
 	}

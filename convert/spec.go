@@ -40,7 +40,7 @@ type Spec struct {
 	Scale, Mean, Std []float64
 	// Pad is the level of the padding, before normalising.
 	Pad uint8
-	// NoToneMap leaves PQ and HLG signals as they are. By default they become SDR BT.709.
+	// NoToneMap leaves PQ, HLG and wide-gamut signals as they are. By default they become SDR BT.709.
 	NoToneMap bool
 }
 
@@ -98,8 +98,22 @@ func (c Channels) count() int {
 	return 3
 }
 
+// maxPixels bounds the size that may be asked for. It is twice 8K's, and 805 MB in f32.
+const maxPixels = 8192 * 8192
+
 // Validate reports the first thing that is wrong with the spec.
 func (s Spec) Validate() error {
+	if err := s.validateResolved(); err != nil {
+		return err
+	}
+	if s.Width*s.Height > maxPixels {
+		return fmt.Errorf("size %dx%d: want at most %d pixels, such as 8192x8192, or no size for each picture's own", s.Width, s.Height, maxPixels)
+	}
+	return nil
+}
+
+// validateResolved allows any size that a picture may have.
+func (s Spec) validateResolved() error {
 	if err := cmp.Or(
 		choice.Check("fit", s.Fit, Stretch, Letterbox, Pad, Crop),
 		choice.Check("filter", s.Filter, Nearest, Bilinear, Bicubic, Area, Lanczos),

@@ -11,8 +11,45 @@ const (
 	toe = 0.06
 )
 
-// toneMap takes PQ or HLG signals to SDR BT.709 by Method A of Report ITU-R BT.2446-1, from 1000 to 100 cd/m².
+// toneMap takes an HDR or wide-gamut signal to SDR BT.709.
 func toneMap(signal [3]float32, transfer int32, gamut *affine) [3]float32 {
+	toLight, toSignal := sdrLight, sdrSignal
+	switch transfer {
+	case transferSRGB:
+		toLight, toSignal = srgbLight, srgbSignal
+	case transferPQ, transferHLG:
+		signal = compressRange(signal, transfer)
+	}
+	var linear [3]float32
+	for i, v := range signal {
+		linear[i] = float32(toLight(min(max(float64(v), 0), 1)))
+	}
+	for i, light := range gamut.apply(linear) {
+		signal[i] = float32(toSignal(min(max(float64(light), 0), 1)))
+	}
+	return signal
+}
+
+func sdrLight(v float64) float64  { return v * math.Pow(max(v, toe), sdrGamma-1) }
+func sdrSignal(v float64) float64 { return v * math.Pow(max(v, math.Pow(toe, sdrGamma)), 1/sdrGamma-1) }
+
+// srgbLight is the curve of IEC 61966-2-1, and srgbSignal its inverse.
+func srgbLight(v float64) float64 {
+	if v <= 0.04045 {
+		return v / 12.92
+	}
+	return math.Pow((v+0.055)/1.055, 2.4)
+}
+
+func srgbSignal(v float64) float64 {
+	if v <= 0.0031308 {
+		return 12.92 * v
+	}
+	return 1.055*math.Pow(v, 1/2.4) - 0.055
+}
+
+// compressRange takes PQ or HLG to SDR by Method A of Report ITU-R BT.2446-1, from 1000 to 100 cd/m².
+func compressRange(signal [3]float32, transfer int32) [3]float32 {
 	rgb := displayLight(signal, transfer)
 	for i, light := range rgb {
 		rgb[i] = math.Pow(min(light, 1), 1/sdrGamma)
@@ -21,15 +58,8 @@ func toneMap(signal [3]float32, transfer int32, gamut *affine) [3]float32 {
 	mapped := compressLuma(luma)
 	saturation := mapped / (1.1 * max(luma, 1e-6))
 	mapped -= max(0.1*saturation*(rgb[0]-luma)/1.4746, 0)
-
-	var linear [3]float32
 	for i := range rgb {
-		v := min(max(mapped+saturation*(rgb[i]-luma), 0), 1)
-		linear[i] = float32(v * math.Pow(max(v, toe), sdrGamma-1))
-	}
-	for i, light := range gamut.apply(linear) {
-		v := min(max(float64(light), 0), 1)
-		signal[i] = float32(v * math.Pow(max(v, math.Pow(toe, sdrGamma)), 1/sdrGamma-1))
+		signal[i] = float32(mapped + saturation*(rgb[i]-luma))
 	}
 	return signal
 }

@@ -36,14 +36,16 @@ const (
 // Transfer relates the numbers to light.
 type Transfer string
 
-// The transfer functions. The standard-range ones are all passed through, so they are not told apart.
+// The transfer functions. Standard-range signals are passed through, so their curve matters only for a change of primaries.
 const (
-	SDR Transfer = "sdr"
-	PQ  Transfer = "pq"
-	HLG Transfer = "hlg"
+	// SDR is video's curve, BT.1886, and SRGB that of photographs and screens.
+	SDR  Transfer = "sdr"
+	SRGB Transfer = "srgb"
+	PQ   Transfer = "pq"
+	HLG  Transfer = "hlg"
 )
 
-// Primaries are the colours of pure red, green and blue. Only tone mapping uses them.
+// Primaries are the colours of pure red, green and blue. BT.2020's and P3's are converted to BT.709's.
 type Primaries string
 
 // The primaries.
@@ -69,6 +71,7 @@ const (
 
 // GuessColor returns the surface's colour with every unknown filled in, as players do: BT.709 if it is at least
 // 1280 wide or over 576 high and otherwise BT.601, limited range unless it is RGB or grey, SDR, and chroma sited left.
+// PQ and HLG mean BT.2020.
 func (s *Surface) GuessColor() Color {
 	guess := Color{Matrix: BT601, Range: Limited, Transfer: SDR, Primaries: PrimariesBT709, Siting: SitedLeft}
 	if s.Width >= 1280 || s.Height > 576 {
@@ -78,7 +81,7 @@ func (s *Surface) GuessColor() Color {
 		guess.Range = Full
 	}
 	if s.Color.Transfer == PQ || s.Color.Transfer == HLG {
-		guess.Primaries = PrimariesBT2020
+		guess.Matrix, guess.Primaries = BT2020, PrimariesBT2020
 	}
 	return Color{
 		Matrix:    cmp.Or(s.Color.Matrix, guess.Matrix),

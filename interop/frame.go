@@ -54,6 +54,8 @@ type Stamp struct {
 	// Timecode is empty unless the file has one.
 	Timecode string
 	Keyframe bool
+	// Version is set for a file on the web. It changes when the file does, as far as the server's headers tell.
+	Version string
 
 	// Received is when a live input's packet arrived, and the zero value for a file's.
 	Received time.Time

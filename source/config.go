@@ -15,6 +15,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/choice"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source/internal/avio"
 	"github.com/vidinfer/vidinfer/source/raw"
 )
 
@@ -29,7 +30,7 @@ var (
 	// ErrDamaged is returned for damage under [Config.Strict].
 	ErrDamaged = errors.New("damaged")
 	// ErrUnauthorized is returned when a server refuses the user or the password.
-	ErrUnauthorized = errors.New("access was refused: check the user and password")
+	ErrUnauthorized = avio.ErrUnauthorized
 )
 
 // maxPixels is above a 200-megapixel photograph, and below where FFmpeg's own arithmetic ends.

@@ -2,41 +2,36 @@ package source
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"time"
+
+	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 
 // grace is how long FFmpeg gets to obey an interruption, or to take leave of a server. It looks every 100 ms.
 const grace = 250 * time.Millisecond
 
-// silence is a deadline that has passed.
-type silence time.Duration
-
-func (s silence) Error() string {
-	return fmt.Sprintf("no video arrived for %v", time.Duration(s).Round(time.Millisecond))
-}
-
-func (silence) Is(target error) bool { return target == os.ErrDeadlineExceeded }
-
 // call runs a function of FFmpeg's, which for a remote input has until the limit after start. Some waits cannot be
 // interrupted, such as that for a name server. Then the function is left behind, with all that it uses, and the
 // demuxer is good only for closing.
 func (d *demuxer) call(start time.Time, limit time.Duration, function func() error) error {
-	if d.location.remote == nil {
+	if d.location.Remote == nil || d.isDownload {
 		return function()
 	}
 	if d.ctx.Err() != nil {
 		return context.Cause(d.ctx)
 	}
 	result := make(chan error, 1)
-	go func() { result <- d.notes.Fetching(function) }()
-	select {
-	case err := <-result:
-		return err
-	case <-time.After(limit - time.Since(start)):
-		d.cancel(silence(limit))
-	case <-d.ctx.Done():
+	go func() { result <- function() }()
+	for left := limit - time.Since(start); d.ctx.Err() == nil; {
+		select {
+		case err := <-result:
+			return err
+		case <-time.After(left):
+			if left = d.connection.TakeRetryTime(); left == 0 {
+				d.cancel(avio.Silence(limit))
+			}
+		case <-d.ctx.Done():
+		}
 	}
 	select {
 	case <-result:

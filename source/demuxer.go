@@ -13,6 +13,7 @@ import (
 	"github.com/asticode/go-astiav"
 
 	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 
 // mostBadReads in a row end an input whose demuxer never finds its way again.
@@ -23,6 +24,7 @@ type demuxer struct {
 	ctx         context.Context
 	cancel      context.CancelCauseFunc
 	location    *location
+	connection  *avio.Connection
 	format      *astiav.FormatContext
 	interrupter *astiav.IOInterrupter
 	stream      *astiav.Stream
@@ -38,8 +40,11 @@ type demuxer struct {
 	facts                  ffmpeg.StreamFacts
 	info                   Info
 	decoderKey             string
-	// downloadBytes is the length that a server first gave, which FFmpeg replaces with that of an error's page.
-	downloadBytes int64
+	// isDownload is set for a file on the web. Its connection times each wait, and retries.
+	isDownload bool
+	// ahead holds the packets that were read to tell whether the input is live, and afterAhead what ended those, if anything.
+	ahead      []*astiav.Packet
+	afterAhead error
 	// needsPacing is set where a live input can be read faster than it plays, and finite where its end is no fault.
 	needsPacing, finite bool
 
@@ -69,6 +74,14 @@ func (d *demuxer) read() (*astiav.Packet, error) {
 	if d.failure != nil {
 		return nil, d.failure
 	}
+	if len(d.ahead) > 0 {
+		packet := d.ahead[0]
+		d.ahead = d.ahead[1:]
+		return packet, nil
+	}
+	if d.afterAhead != nil {
+		return nil, d.afterAhead
+	}
 	next := d.nextPacket
 	if d.tape != nil {
 		next = d.tapedPacket
@@ -89,11 +102,11 @@ func (d *demuxer) nextPacket() (*astiav.Packet, error) {
 			return nil, failure
 		}
 		message := d.notes.Take()
-		if failure := d.checkFetching(err, message); failure != nil {
+		if failure := d.checkParts(err); failure != nil {
 			packet.Free()
 			return nil, failure
 		}
-		if message != "" && message != pastDASHsEnd && !d.connectionClosed() {
+		if message != "" && message != pastDASHsEnd {
 			d.damaged(message)
 		}
 		switch {
@@ -105,7 +118,7 @@ func (d *demuxer) nextPacket() (*astiav.Packet, error) {
 			}
 			return packet, nil
 		case err == nil:
-		case errors.Is(err, astiav.ErrEof), d.connectionClosed():
+		case errors.Is(err, astiav.ErrEof):
 			bad = mostBadReads
 		case errors.Is(err, astiav.ErrInvaliddata), errors.Is(err, astiav.ErrEagain):
 			d.damaged(err.Error())
@@ -122,10 +135,7 @@ func (d *demuxer) nextPacket() (*astiav.Packet, error) {
 		}
 	}
 	packet.Free()
-	if d.connectionClosed() && d.downloadBytes > 0 {
-		return nil, errCutShort
-	}
-	if d.connectionClosed() && (d.info.Duration == 0 || d.reached < d.info.Duration-time.Second) {
+	if d.isDownload && d.connection.Web.EndsByClosing && !d.isPlaylist() && (d.info.Duration == 0 || d.reached < d.info.Duration-time.Second) {
 		d.damaged("the server gave no length, and the download may have been cut short")
 	}
 	if d.isMP4() && d.packets < ffmpeg.IndexLength(d.stream) {
@@ -164,17 +174,32 @@ func (d *demuxer) readerFailure(err error) error {
 	if err == nil {
 		return nil
 	}
-	return d.location.failure
+	return d.connection.Failure()
 }
 
-// connectionClosed is true of a download that has ended so. FFmpeg calls that a failure even if no length was given.
-func (d *demuxer) connectionClosed() bool {
-	return d.location.remote != nil && !*d.location.live && !d.isPlaylist() && ffmpeg.ReadFailed(d.format)
+// dashSlack is how much shorter than its manifest says a whole video may be, as when its sound goes on.
+const dashSlack = 500 * time.Millisecond
+
+// pastDASHsEnd is what FFmpeg logs once it has asked a whole video for one segment more.
+const pastDASHsEnd = "Error when loading first fragment of playlist"
+
+// checkParts follows each read, and is given what that returned. A part that could not be had fails a download, which
+// may do better another time, and is damage to a camera's stream or to files.
+func (d *demuxer) checkParts(result error) error {
+	played := d.reached - d.began + time.Duration(float64(time.Second)/d.rate.Float64())
+	switch loss := d.connection.TakeLoss(errors.Is(result, astiav.ErrEof) && played < d.info.Duration-dashSlack); {
+	case loss == nil:
+	case d.isDownload:
+		return d.location.Remote.Classify(loss, 0)
+	default:
+		d.damaged(loss.Error())
+	}
+	return nil
 }
 
 func (d *demuxer) isMP4() bool { return strings.HasPrefix(d.format.InputFormat().Name(), "mov,") }
 
-func (d *demuxer) isCamera() bool { return d.location.remote != nil && d.location.remote.scheme == "" }
+func (d *demuxer) isCamera() bool { return d.location.Remote.IsCamera() }
 
 func (d *demuxer) isPlaylist() bool {
 	return slices.Contains([]string{"hls", "dash"}, d.format.InputFormat().Name())
@@ -247,6 +272,10 @@ func (d *demuxer) close() {
 	defer time.AfterFunc(grace, d.interrupter.Interrupt).Stop()
 	d.format.CloseInput()
 	d.cancel(nil)
+	if d.connection != nil {
+		d.connection.Close()
+	}
+	freePackets(d.ahead)
 	d.notes.Free()
 	d.interrupter.Free()
 	for _, cleanup := range d.cleanup {

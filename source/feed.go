@@ -8,12 +8,11 @@ import (
 	"image"
 	"io"
 	"iter"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source/internal/avio"
 	"github.com/vidinfer/vidinfer/source/raw"
 )
 
@@ -40,24 +39,17 @@ func (r *Reader) openFeed(ctx context.Context, in Input) (err error) {
 			return runOwn(ctx, in.OwnFrames(ctx), s, give)
 		}}
 		return nil
-	case in.IsURL() || in.Reader == nil && isCamera(in.Path):
+	case in.IsURL() || in.remote() != nil:
 		return errors.New("raw frames are read from a file or a pipe, not a URL or a camera")
 	}
 	if r.location, err = locate(ctx, in, r.config); err != nil {
 		return err
 	}
-	if path, isFile := strings.CutPrefix(r.location.url, "file:"); isFile {
-		file, err := os.Open(path)
-		if err != nil {
-			return errors.Unwrap(err)
-		}
-		r.location.reader, r.location.cleanup = file, []func(){func() { _ = file.Close() }}
-	}
 	return r.openRaw(ctx, *r.config.Raw)
 }
 
 func (r *Reader) openRaw(ctx context.Context, config raw.Config) error {
-	frames, err := raw.NewReader(r.location.reader, config)
+	frames, err := raw.NewReader(r.location.Reader(), config)
 	if err != nil {
 		return err
 	}
@@ -85,7 +77,7 @@ func (r *Reader) openRaw(ctx context.Context, config raw.Config) error {
 				err = give(frame, repeats)
 			}
 			if errors.Is(err, io.EOF) {
-				return map[bool]error{true: errEmpty}[n == 0]
+				return map[bool]error{true: avio.ErrEmpty}[n == 0]
 			}
 			*s, err = ahead, cmp.Or(err, context.Cause(ctx))
 		}

@@ -148,19 +148,3 @@ func FuzzRecoveryPoint(f *testing.F) {
 		}
 	})
 }
-
-func FuzzDataBeforeIndex(f *testing.F) {
-	box := func(kind string, body []byte) []byte {
-		return slices.Concat(binary.BigEndian.AppendUint32(nil, uint32(8+len(body))), []byte(kind), body)
-	}
-	f.Add(slices.Concat(box("ftyp", []byte("isom")), box("free", nil), box("mdat", nil)))
-	f.Add([]byte("\x00\x00\x00\x00free\xFF\xFF\xFF\xFFskip"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if reader := bytes.NewReader(data); dataBeforeIndex(reader) {
-			require.True(t, bytes.HasSuffix(data[:len(data)-reader.Len()], []byte("mdat")))
-		}
-		// What a box holds is never taken for a box.
-		require.True(t, dataBeforeIndex(bytes.NewReader(slices.Concat(box("ftyp", data), box("mdat", data), box("moov", nil)))))
-		require.False(t, dataBeforeIndex(bytes.NewReader(slices.Concat(box("ftyp", data), box("moov", data), box("mdat", nil)))))
-	})
-}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"time"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/ffmpeg"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 
 // textFormats are demuxers that would draw any text file as a picture.
@@ -32,30 +32,57 @@ func (r *Reader) openDemuxer(limit time.Duration) (*demuxer, error) {
 		return d, nil
 	}
 	defer d.close()
-	if err = cmp.Or(d.notes.TakeLoss(true), err); d.location.remote != nil {
-		err = d.location.remote.sortFailure(err, time.Since(start))
+	if d.connection != nil {
+		err = cmp.Or(d.connection.Failure(), d.connection.TakeLoss(true), err)
 	}
-	return nil, cmp.Or(context.Cause(r.ctx), d.location.failure, err)
+	if remote := d.location.Remote; remote != nil {
+		err = remote.Classify(err, time.Since(start))
+	}
+	if d.connection != nil && d.connection.IsFinished() && d.location.live == nil {
+		err = avio.Permanent{Err: err}
+	}
+	return nil, cmp.Or(context.Cause(r.ctx), err)
 }
 
 func (d *demuxer) open(config Config, limit time.Duration) (err error) {
 	start, l := time.Now(), d.location
-	if err := d.openInput(config, start, limit); err != nil {
+	if d.connection, err = l.Connect(d.ctx, l.isLive()); err != nil {
+		return fmt.Errorf("cannot be opened: %w", err)
+	}
+	answer := d.connection.Web
+	d.isDownload = answer != nil && answer.Size >= 0 && !d.connection.IsPlaylist && !l.isLive()
+	if err := d.openInput(start, limit); err != nil {
 		return err
 	}
-	live := l.live != nil && *l.live || l.live == nil && d.seemsEndless()
+	endless := l.Remote != nil && (answer == nil || d.seemsEndless())
+	live := l.isLive() || l.live == nil && endless
 	if l.opening.waited(time.Since(start)); !live || d.isPlaylist() {
 		l.beFullyPatient()
 	}
-	if d.location.remote != nil && d.isMP4() && ffmpeg.IsPastItsData(d.format) {
-		return hopeless{errors.New("this MP4 has its index last, and the server does not take ranges: download it first")}
+	if l.Remote != nil && d.isMP4() && ffmpeg.IsPastItsData(d.format) {
+		return avio.Permanent{Err: errors.New("this MP4 has its index last, and the server does not take ranges: download it first")}
 	}
-	if l.remote != nil && !live {
-		d.downloadBytes = ffmpeg.Size(d.format)
-	}
+	d.isDownload = answer != nil && !live && (!endless || !d.isPlaylist())
 	if err := d.findStreamInfo(live, start, config.timeout()); err != nil {
 		return err
 	}
+	if err := d.useStream(config); err != nil {
+		return err
+	}
+	if endless && live && answer != nil && !d.isPlaylist() && !d.isMultipart() && !l.paced {
+		l.paced = d.comesInRealTime()
+		endless, live = l.paced, l.paced || l.isLive()
+		d.isDownload = !live
+	}
+	if l.live = &live; live {
+		d.connection.SetLive()
+	}
+	d.finite = !endless
+	d.needsPacing = d.isPlaylist() || d.finite && !l.IsPipe()
+	return nil
+}
+
+func (d *demuxer) useStream(config Config) (err error) {
 	if d.stream, err = d.chooseStream(config.Stream); err != nil {
 		return err
 	}
@@ -71,66 +98,34 @@ func (d *demuxer) open(config Config, limit time.Duration) (err error) {
 			stream.SetDiscard(astiav.DiscardAll)
 		}
 	}
-	d.parameters, d.facts, l.live = astiav.AllocCodecParameters(), ffmpeg.DescribeStream(d.stream), &live
+	d.parameters, d.facts = astiav.AllocCodecParameters(), ffmpeg.DescribeStream(d.stream)
 	d.timeBase, d.rate, d.aspect = d.stream.TimeBase(), d.frameRate(), d.stream.SampleAspectRatio()
 	d.info, d.decoderKey, d.cleanup = d.describe(), ffmpeg.DecoderKey(d.stream), append(d.cleanup, d.parameters.Free)
-	d.finite = l.remote == nil || l.remote.isWeb() && !d.seemsEndless()
-	d.needsPacing = d.isPlaylist() || d.finite && (l.reader == nil || l.seeker != nil)
 	return parameters.Copy(d.parameters)
 }
 
-func (d *demuxer) openInput(config Config, start time.Time, limit time.Duration) (err error) {
-	// A name is only a name, never a pattern of images. Bytes from a reader may name no file.
-	settings := map[string]string{"pattern_type": "none", "protocol_whitelist": "file,crypto,data"}
-	var format *astiav.InputFormat
-	switch l := d.location; {
-	case l.reader != nil:
-		pb, err := l.newIO()
-		if err != nil {
-			return err
-		}
-		d.cleanup, settings["protocol_whitelist"] = append(d.cleanup, pb.Free), "data"
-		d.format.SetPb(pb)
-	case l.remote != nil:
-		var own map[string]string
-		if own, format, err = l.remote.prepare(config); err != nil {
-			return err
-		}
-		if maps.Copy(settings, own); !config.Insecure {
-			d.notes.VerifyServers(settings)
-		}
-	}
+func (d *demuxer) openInput(start time.Time, limit time.Duration) (err error) {
+	c := d.connection
+	c.Attach(d.format)
 	if d.isCamera() { // a blocked read of one cannot be interrupted
 		d.format.SetFlags(d.format.Flags().Add(astiav.FormatContextFlagNonblock))
 	}
 	err = d.call(start, limit, func() error {
-		options := ffmpeg.Options(settings)
+		options := ffmpeg.Options(c.Settings)
 		defer options.Free()
-		return d.notes.During(func() error { return d.format.OpenInput(d.location.url, format, options) })
+		return d.notes.During(func() error { return d.format.OpenInput(c.URL, c.Format, options) })
 	})
 	if err == nil && slices.Contains(textFormats, d.format.InputFormat().Name()) ||
-		errors.Is(err, astiav.ErrInvaliddata) && slices.Contains([]string{".txt", ".jsonl"}, filepath.Ext(d.location.url)) {
+		errors.Is(err, astiav.ErrInvaliddata) && slices.Contains([]string{".txt", ".jsonl"}, filepath.Ext(c.URL)) {
 		return fmt.Errorf("%w: it is text (for a list of inputs, put @ before its name)", ErrNoVideo)
 	}
-	if err != nil && d.location.remote == nil && rawExtension.MatchString(d.location.url) {
+	if err != nil && d.location.Remote == nil && rawExtension.MatchString(c.URL) {
 		return fmt.Errorf("cannot be opened (if it is raw frames, give --raw FORMAT:WxH): %w", d.explain(err))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot be opened: %w", d.explain(err))
 	}
 	return nil
-}
-
-// seemsEndless guesses from what a web server has sent so far.
-func (d *demuxer) seemsEndless() bool {
-	switch {
-	case d.isPlaylist():
-		return d.format.Duration() <= 0
-	case d.format.InputFormat().Name() == "mpjpeg":
-		return true
-	}
-	return !d.isImage() && d.format.Duration() <= 0 && ffmpeg.Size(d.format) <= 0 &&
-		!slices.ContainsFunc(d.format.Streams(), func(s *astiav.Stream) bool { return s.NbFrames() > 0 })
 }
 
 func (d *demuxer) findStreamInfo(live bool, start time.Time, limit time.Duration) error {

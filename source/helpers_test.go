@@ -29,7 +29,7 @@ func see(frame *interop.Frame) seen {
 		}
 	}
 	stamp := frame.Stamp
-	stamp.Source = ""
+	stamp.Source, stamp.Version = "", ""
 	return seen{stamp, sum.Sum32()}
 }
 

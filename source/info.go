@@ -11,6 +11,8 @@ type Info struct {
 	Container string
 	// Live inputs drop frames rather than fall behind.
 	Live bool
+	// Still is set for a single picture.
+	Still bool
 	// Stream is the chosen stream's index.
 	Stream         int
 	Codec, Profile string
@@ -30,7 +32,7 @@ func (r *Reader) Info() (info Info) {
 	case r.demuxer != nil:
 		info = r.demuxer.info
 	}
-	if info.Live = r.live; r.live && r.location != nil && r.location.remote != nil {
+	if info.Live = r.live; r.live && r.location != nil && r.location.Remote != nil {
 		info.Duration, info.Frames = 0, 0
 	}
 	info.Selected = r.config.estimate(info)
@@ -44,6 +46,7 @@ func (d *demuxer) describe() Info {
 		Codec: parameters.CodecID().Name(), Profile: parameters.ProfileName(),
 		FrameRate: d.rate.Float64(), Frames: int(d.stream.NbFrames()),
 	}
+	info.Still = info.Frames == 1 || d.isImage() && !d.location.IsPipe()
 	if ticks := d.stream.Duration(); ticks > 0 {
 		info.Duration = d.span(ticks)
 	} else if d.format.Duration() > 0 {

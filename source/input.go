@@ -12,11 +12,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/vidinfer/vidinfer/internal/redact"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 
 // Input is one video or image.
@@ -63,16 +65,14 @@ func (c Config) For(in Input) (Config, error) {
 	return c, cmp.Or(in.err, c.Validate())
 }
 
-var urlScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+://`)
-
 // IsURL reports whether Path is a URL.
 func (in Input) IsURL() bool {
-	return in.Reader == nil && in.OwnFrames == nil && urlScheme.MatchString(in.Path)
+	return in.Reader == nil && in.OwnFrames == nil && avio.IsURL(in.Path)
 }
 
 // Inputs turns files, URLs, "-", folders and "@LIST" files into inputs.
 //
-// A folder gives its videos and images, recursively and sorted, without hidden ones. A list has an input on each
+// A folder gives its videos and images, recursively and in natural order (f2 before f10), without hidden ones. A list has an input on each
 // line, plain or as a JSON object with "input" and any of "name", "start", "end" and "roi".
 //
 // Whatever is wrong, such as an empty folder or a bad line, becomes an input that fails to open, so that it is
@@ -127,10 +127,29 @@ func expand(in Input, wanted *regexp.Regexp) []Input {
 		in.err = errors.New("the folder holds no video or image")
 		return []Input{in}
 	}
+	slices.SortFunc(inputs, func(a, b Input) int { return compareNaturally(a.Path, b.Path) })
 	return inputs
 }
 
-var mediaExtension = regexp.MustCompile(`(?i)\.(` +
-	`mp4|m4v|mov|qt|3gp|3g2|mkv|webm|avi|ts|mts|m2ts|m2t|mpg|mpeg|m2v|vob|flv|f4v|wmv|asf|ogv|mxf|dv|nut|y4m|ivf|obu|` +
-	`h264|264|avc|h265|265|hevc|vvc|266|mjpeg|mjpg|dav|gif|apng|` +
-	`jpg|jpeg|png|bmp|tif|tiff|webp|avif|heic|heif|jxl|jp2|ppm|pgm|pam|tga|dpx|exr)$`)
+const (
+	videoExtensions = `mp4|m4v|mov|qt|3gp|3g2|mkv|webm|avi|ts|mts|m2ts|m2t|mpg|mpeg|m2v|vob|flv|f4v|wmv|asf|ogv|mxf|dv|nut|y4m|ivf|obu|` +
+		`h264|264|avc|h265|265|hevc|vvc|266|mjpeg|mjpg|dav`
+	pictureExtensions = `gif|apng|jpg|jpeg|png|bmp|tif|tiff|webp|avif|heic|heif|jxl|jp2|ppm|pgm|pam|tga|dpx|exr`
+)
+
+var (
+	mediaExtension   = regexp.MustCompile(`(?i)\.(` + videoExtensions + `|` + pictureExtensions + `)$`)
+	pictureExtension = regexp.MustCompile(`(?i)\.(` + pictureExtensions + `)($|\?)`)
+)
+
+// NamesPicture reports whether Path has the extension of a picture.
+func (in Input) NamesPicture() bool { return pictureExtension.MatchString(in.Path) }
+
+// IsPipe reports whether the input's bytes or frames cannot be had a second time.
+func (in Input) IsPipe() bool {
+	if in.Reader != nil || in.OwnFrames != nil || in.Path == "-" {
+		return true
+	}
+	info, err := os.Stat(in.Path)
+	return err == nil && info.Mode()&fs.ModeNamedPipe != 0
+}

@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 
 func write(t *testing.T, path, text string) string {
@@ -109,7 +110,7 @@ func TestRefusals(t *testing.T) {
 		want   error
 	}{
 		{Input{Path: filepath.Join(folder, "missing.mp4")}, Config{}, os.ErrNotExist},
-		{Input{Path: write(t, filepath.Join(folder, "empty.mp4"), "")}, Config{}, errEmpty},
+		{Input{Path: write(t, filepath.Join(folder, "empty.mp4"), "")}, Config{}, avio.ErrEmpty},
 		{Input{Path: write(t, filepath.Join(folder, "list.txt"), strings.Repeat("clip.mp4\n", 500))}, Config{}, ErrNoVideo},
 		{Input{Path: testclip.Make(t, "sound.m4a", "-f lavfi -i sine=d=1")}, Config{}, ErrNoVideo},
 		{Input{Path: clip}, Config{Stream: new(1)}, ErrNoVideo},

@@ -11,7 +11,9 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/web"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 
 const (
@@ -25,7 +27,10 @@ const (
 	timeoutsForAGuess = 6
 )
 
-var errStreamEnded = errors.New("the stream ended")
+var (
+	errStreamEnded = errors.New("the stream ended")
+	errReplayed    = errors.New("the server sends the same file again")
+)
 
 // fault is the end of one connection. Any other error ends the input.
 type fault struct{ error }
@@ -34,19 +39,19 @@ func (f fault) Unwrap() error { return f.error }
 
 // retries reports whether a live input is opened again after a fault.
 func (r *Reader) retries(err error) bool {
-	_, isHopeless := errors.AsType[hopeless](err)
-	return r.location.remote != nil && !r.config.NoRetry && !isHopeless && !errors.Is(err, ErrTooLarge) && r.ctx.Err() == nil
+	_, isPermanent := errors.AsType[avio.Permanent](err)
+	return r.location.Remote != nil && !r.config.NoRetry && !isPermanent && !errors.Is(err, ErrTooLarge) && r.ctx.Err() == nil
 }
 
 // waitsFor reports whether an input that has failed to open is a camera that may yet come.
 func (r *Reader) waitsFor(err error) bool {
-	if !r.retries(err) || errors.Is(err, ErrUnauthorized) || errors.Is(err, errUntrusted) || errors.Is(err, ErrNoVideo) {
+	if !r.retries(err) || errors.Is(err, ErrUnauthorized) || errors.Is(err, web.ErrUntrusted) || errors.Is(err, ErrNoVideo) {
 		return false
 	}
 	if r.location.live != nil {
 		return *r.location.live
 	}
-	return r.location.remote.seemsLive(err)
+	return seemsLive(r.location.Remote, err)
 }
 
 // runLive plays one connection after another.
@@ -66,7 +71,7 @@ func (r *Reader) runLive(yield func(*interop.Frame, error) bool) error {
 			}
 			ended, isFault := errors.AsType[fault](err)
 			switch {
-			case errors.Is(err, errSelectionDone) || isFault && errors.Is(err, io.EOF) && r.demuxer.finite:
+			case errors.Is(err, errSelectionDone) || errors.Is(err, errReplayed) || isFault && errors.Is(err, io.EOF) && r.demuxer.finite:
 				return p.verdict()
 			case !isFault:
 				return err
@@ -77,15 +82,15 @@ func (r *Reader) runLive(yield func(*interop.Frame, error) bool) error {
 		}
 		r.disconnect()
 		refused := errors.Is(err, ErrUnauthorized)
-		if refusals++; !refused && !errors.Is(err, errHungUp) {
+		if refusals++; !refused && !errors.Is(err, avio.ErrHungUp) {
 			refusals = 0
 		} else if !refused && refusals == mostRefusals {
 			err = fmt.Errorf("%w (%w)", ErrUnauthorized, err)
 		}
-		if !r.retries(err) || refusals == mostRefusals || (refused || errors.Is(err, errUntrusted)) && p.clock.count == 0 {
+		if !r.retries(err) || refusals == mostRefusals || (refused || errors.Is(err, web.ErrUntrusted)) && p.clock.count == 0 {
 			return cmp.Or(context.Cause(r.ctx), err)
 		}
-		if l := r.location; l.live == nil && !l.remote.namesStream() && time.Since(began) > timeoutsForAGuess*r.config.timeout() {
+		if l := r.location; l.live == nil && !namesStream(l.Remote) && time.Since(began) > timeoutsForAGuess*r.config.timeout() {
 			return fmt.Errorf("%w (if it is a camera, --live waits for it)", err)
 		}
 		r.tell(err)

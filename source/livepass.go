@@ -67,7 +67,7 @@ func (p *livePass) play() error {
 		}
 		if p.clock.count > before || a.skipped > 0 {
 			lastPicture = a.at
-		} else if d.location.remote != nil && a.at.Sub(lastPicture) > limit {
+		} else if d.location.Remote != nil && a.at.Sub(lastPicture) > limit {
 			return fault{fmt.Errorf("no picture could be decoded for %v: %w", limit, cmp.Or(p.failure, errors.New("there was no keyframe")))}
 		}
 	}

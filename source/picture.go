@@ -2,7 +2,6 @@ package source
 
 import (
 	"cmp"
-	"fmt"
 	"image"
 	"math"
 	"slices"
@@ -21,8 +20,10 @@ var (
 		"bt709": interop.BT709, "bt470bg": interop.BT601, "smpte170m": interop.BT601, "bt2020nc": interop.BT2020,
 		"fcc": interop.FCC, "smpte240m": interop.SMPTE240M, "ycgco": interop.YCgCo,
 	}
-	transfers = map[string]interop.Transfer{"smpte2084": interop.PQ, "arib-std-b67": interop.HLG}
-	primaries = map[string]interop.Primaries{
+	// derivedMatrices are those that follow from the primaries, as ITU-T H.273 defines.
+	derivedMatrices = map[string]interop.Matrix{"chroma-derived-nc bt709": interop.BT709, "chroma-derived-nc bt2020": interop.BT2020}
+	transfers       = map[string]interop.Transfer{"smpte2084": interop.PQ, "arib-std-b67": interop.HLG}
+	primaries       = map[string]interop.Primaries{
 		"bt709": interop.PrimariesBT709, "bt470bg": interop.PrimariesBT601, "smpte170m": interop.PrimariesBT601,
 		"bt2020": interop.PrimariesBT2020, "smpte432": interop.PrimariesP3, "smpte431": interop.PrimariesP3,
 	}
@@ -74,17 +75,29 @@ func (r *Reader) color(decoded *astiav.Frame, facts ffmpeg.FrameFacts) interop.C
 		Matrix: cmp.Or(r.config.Matrix, matrices[facts.Matrix]), Range: cmp.Or(r.config.Range, ranges[decoded.ColorRange()]),
 		Transfer: transfers[facts.Transfer], Primaries: primaries[facts.Primaries],
 	}
+	if color.Primaries == "" && facts.Matrix == "bt2020nc" { // as players do
+		color.Primaries = interop.PrimariesBT2020
+	}
+	if isWide := color.Primaries == interop.PrimariesBT2020 || color.Primaries == interop.PrimariesP3; isWide && facts.Transfer == "iec61966-2-1" {
+		color.Transfer = interop.SRGB
+	}
+	if r.config.Matrix == "" && (facts.DolbyIPT || r.demuxer.facts.DolbyIPT) {
+		color.Matrix = "Dolby Vision profile 5 (IPT)"
+	}
 	if facts.Siting != "unspecified" {
 		color.Siting = interop.Siting(facts.Siting)
 	}
 	switch format := ffmpeg.DescribeFormat(facts.Format); {
 	case format.RGB || strings.HasPrefix(string(formatOf(facts)), "gbrp"):
 		color.Range = interop.Full
-	case len(format.Components) < 3 || strings.HasPrefix(facts.Format.Name(), "yuvj"):
+	case len(format.Components) < 3:
 		color.Range = cmp.Or(color.Range, interop.Full)
 	case color.Matrix == "" && !slices.Contains(untagged, facts.Matrix):
-		color.Matrix = interop.BT2020
-		r.warn(fmt.Sprintf("its colour matrix, %s, is not supported, and is read as bt2020", facts.Matrix))
+		// Conversion refuses a matrix that it lacks by this name. Motion needs none.
+		color.Matrix = cmp.Or(derivedMatrices[facts.Matrix+" "+facts.Primaries], interop.Matrix(facts.Matrix))
+	}
+	if strings.HasPrefix(facts.Format.Name(), "yuvj") {
+		color.Range = cmp.Or(color.Range, interop.Full)
 	}
 	// The guess goes by the size that the codec states, without the padding that it decodes.
 	coded := interop.Surface{Width: facts.Crop.Dx(), Height: facts.Crop.Dy(), Color: color}

@@ -123,7 +123,7 @@ func (r *Reader) disconnect() {
 // countFrames makes a pass of its own, which decodes only where packets cannot be told to be pictures. It leaves the
 // reader its demuxer, if that can start again.
 func (r *Reader) countFrames() error {
-	if l := r.location; l.reader != nil && l.seeker == nil || l.live != nil && *l.live {
+	if l := r.location; l.IsPipe() || l.isLive() {
 		return errNoCount
 	}
 	d, err := r.openDemuxer(r.config.timeout())
@@ -176,6 +176,9 @@ func (r *Reader) runDecoder(yield func(*interop.Frame, error) bool) error {
 	var handedOn time.Time
 	p := r.newPass(r.demuxer, r.config.Selection, func(decoded *astiav.Frame, stamp interop.Stamp, repeats int) error {
 		stamp.Source, stamp.Timecode = r.name, r.timecode.At(stamp.Number)
+		if answer := r.demuxer.connection.Web; answer != nil {
+			stamp.Version = answer.Version
+		}
 		frame, err := r.wrap(decoded, stamp)
 		if err != nil {
 			return err
@@ -241,7 +244,7 @@ func (r *Reader) Close() {
 	r.repacker.close()
 	r.disconnect()
 	if r.location != nil {
-		r.location.close()
+		r.location.Close()
 	}
 	r.feed, r.location, r.used = nil, nil, true
 }

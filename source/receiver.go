@@ -2,6 +2,8 @@ package source
 
 import (
 	"context"
+	"errors"
+	"io"
 	"slices"
 	"sync"
 	"time"
@@ -60,10 +62,23 @@ func startReceiver(d *demuxer) *receiver {
 func (r *receiver) receive() error {
 	d := r.demuxer
 	pace := pacer{bursts: d.isPlaylist(), usual: time.Duration(float64(time.Second) / d.rate.Float64())}
+	// A file that a web server sends as slowly as a camera shows itself by ending, and then starting as it did before.
+	mayBeFile := d.connection.Web != nil && !d.isPlaylist() && !d.isMultipart()
+	var first *mark
 	for repeating := true; ; {
 		packet, err := d.read()
+		if errors.Is(err, io.EOF) && first != nil {
+			d.location.first = first
+		}
 		if err != nil {
 			return err
+		}
+		if mayBeFile && first == nil {
+			first = new(markOf(packet))
+			if before := d.location.first; before != nil && *before == *first {
+				packet.Free()
+				return errReplayed
+			}
 		}
 		if played := &d.location.played; d.isPlaylist() {
 			mark := markOf(packet)
@@ -126,7 +141,9 @@ func (r *receiver) next() (arrival, error) {
 // stop leaves the demuxer good only for closing.
 func (r *receiver) stop() {
 	r.demuxer.cancel(nil)
-	r.demuxer.location.close() // a pipe's read ends only so
+	if r.demuxer.location.IsPipe() { // its read ends only so
+		r.demuxer.location.Close()
+	}
 	<-r.ended
 	r.discard()
 }

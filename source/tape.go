@@ -24,7 +24,7 @@ type tape struct {
 
 // startTape does so if the file suits it. Nothing may have been read yet.
 func (d *demuxer) startTape() {
-	isFile := d.location.remote == nil && d.location.reader == nil
+	isFile := d.location.Remote == nil
 	if isFile && ffmpeg.Size(d.format) <= mostTapedBytes && d.info.Frames <= mostTapedPackets {
 		d.tape = new(tape)
 	}

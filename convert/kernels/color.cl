@@ -44,8 +44,11 @@ INLINE real compress_luma(real luma) {
 INLINE real sdr_light(real v) { return unit(v) * raise(fmax(unit(v), (real)0.06f), 1.4f); }
 INLINE real sdr_signal(real v) { return v * raise(fmax(v, (real)0.00116831f), 1 / 2.4f - 1); }
 
-// Method A of Report ITU-R BT.2446-1, then BT.709's primaries. tonemap.go is its twin, and names the constants.
-INLINE Pixel tone_map(global const Job *job, Pixel p) {
+INLINE real srgb_light(real v) { return v <= 0.04045f ? v * (1 / 12.92f) : raise((v + 0.055f) * (1 / 1.055f), 2.4f); }
+INLINE real srgb_signal(real v) { return v <= 0.0031308f ? 12.92f * v : unit(1.055f * raise(v, 1 / 2.4f) - 0.055f); }
+
+// Method A of Report ITU-R BT.2446-1.
+INLINE Pixel compress_range(global const Job *job, Pixel p) {
     if (job->transfer == TRANSFER_PQ)
         p = EACH(pq_display, p);
     else
@@ -54,7 +57,16 @@ INLINE Pixel tone_map(global const Job *job, Pixel p) {
     real mapped = compress_luma(luma);
     real saturation = native_divide(mapped, 1.1f * fmax(luma, (real)1e-6f));
     mapped -= fmax((0.1f / 1.4746f) * saturation * (p.r - luma), (real)0.0f);
-    p = (Pixel){mapped + saturation * (p.r - luma), mapped + saturation * (p.g - luma), mapped + saturation * (p.b - luma)};
+    return (Pixel){mapped + saturation * (p.r - luma), mapped + saturation * (p.g - luma), mapped + saturation * (p.b - luma)};
+}
+
+// From HDR or a wide gamut to SDR BT.709. tonemap.go is its reference, and names the constants.
+INLINE Pixel tone_map(global const Job *job, Pixel p) {
+    if (job->transfer == TRANSFER_SRGB) {
+        p = transform(job->gamut, EACH(srgb_light, p));
+        return EACH(srgb_signal, p);
+    }
+    if (job->transfer != TRANSFER_BT1886) p = compress_range(job, p);
     p = transform(job->gamut, EACH(sdr_light, p));
     return EACH(sdr_signal, p);
 }

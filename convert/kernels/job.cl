@@ -1,6 +1,6 @@
 // What the host tells a kernel about one frame. job.go describes the fields, and matches this byte for byte.
 
-enum { TRANSFER_NONE, TRANSFER_PQ, TRANSFER_HLG };
+enum { TRANSFER_NONE, TRANSFER_PQ, TRANSFER_HLG, TRANSFER_BT1886, TRANSFER_SRGB };
 enum { U8, F16, BF16, F32 };
 #define CHANNELS_BGR (-3)
 #define STAGED_SAMPLES 512

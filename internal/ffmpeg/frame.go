@@ -1,6 +1,7 @@
 package ffmpeg
 
 /*
+#include <libavutil/dovi_meta.h>
 #include <libavutil/frame.h>
 #include <libavutil/hwcontext.h>
 #include <libavutil/pixdesc.h>
@@ -25,6 +26,8 @@ type FrameFacts struct {
 	Matrix, Transfer, Primaries, Siting string
 	Interlaced, TopFieldFirst           bool
 	Key, Damaged                        bool
+	// DolbyIPT is set if the picture's Dolby Vision metadata says that it is in IPT, as in profile 5, and not YCbCr.
+	DolbyIPT bool
 	// Timestamp is FFmpeg's best guess, and Duration 0 if unknown. Both are in the stream's time base.
 	Timestamp, Duration int64
 }
@@ -47,6 +50,10 @@ func Facts(frame *astiav.Frame) FrameFacts {
 	}
 	if side := C.av_frame_get_side_data(f, C.AV_FRAME_DATA_DISPLAYMATRIX); side != nil && side.size >= 9*4 {
 		facts.DisplayMatrix = new(*(*[9]int32)(unsafe.Pointer(side.data)))
+	}
+	if side := C.av_frame_get_side_data(f, C.AV_FRAME_DATA_DOVI_METADATA); side != nil {
+		header := C.av_dovi_get_header((*C.AVDOVIMetadata)(unsafe.Pointer(side.data)))
+		facts.DolbyIPT = header.vdr_rpu_profile == 0 && header.bl_video_full_range_flag != 0
 	}
 	return facts
 }

@@ -1,6 +1,5 @@
 #include "notes.h"
 
-#include <libavutil/avstring.h>
 #include <libavutil/hwcontext.h>
 #include <libavutil/pixdesc.h>
 #include <pthread.h>
@@ -35,9 +34,7 @@ void notes_take_message(Notes *notes, char *message) {
     pthread_mutex_unlock(&lock);
 }
 
-static _Thread_local Notes *listening, *fetching;
-
-void notes_fetch(Notes *notes) { fetching = notes; }
+static _Thread_local Notes *listening;
 
 Notes *notes_listen(Notes *notes) {
     Notes *before = listening;
@@ -59,7 +56,6 @@ static void *opaque_of(void *context) {
 // Keeps the first error, which is the cause of those that follow.
 static void on_log(void *context, int level, const char *format, va_list args) {
     if ((level & 0xFF) > AV_LOG_ERROR) return;
-    if (fetching && av_strstart(format, "Stream ends prematurely", NULL)) fetching->cut = true;
     void *opaque = listening ? listening : opaque_of(context);
     if (!opaque) return;
     pthread_mutex_lock(&lock);

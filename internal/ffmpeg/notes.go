@@ -36,7 +36,6 @@ func newNotes(opaque *unsafe.Pointer) Notes {
 
 // WatchFormat starts collecting for a demuxer.
 func WatchFormat(format *astiav.FormatContext) Notes {
-	C.watch_opens(cFormat(format))
 	return newNotes(&cFormat(format).opaque)
 }
 

@@ -3,6 +3,7 @@ package ffmpeg
 /*
 #include <stdlib.h>
 #include <libavformat/avformat.h>
+#include <libavutil/dovi_meta.h>
 #include <libavutil/timecode.h>
 
 static int find_stream_info(AVFormatContext *format, int64_t max_pixels) {
@@ -63,6 +64,8 @@ type StreamFacts struct {
 	Top, Bottom, Left, Right int
 	// Reorders is set where the decoder may show pictures in another order than it gets them.
 	Reorders, Interlaced bool
+	// DolbyIPT is set for Dolby Vision whose base layer is compatible with nothing else, as in profile 5.
+	DolbyIPT bool
 	// CodedRate is the frame rate that the bitstream states, or 0.
 	CodedRate astiav.Rational
 }
@@ -79,6 +82,10 @@ func DescribeStream(stream *astiav.Stream) StreamFacts {
 		for i, edge := range []*int{&facts.Top, &facts.Bottom, &facts.Left, &facts.Right} {
 			*edge = int(binary.LittleEndian.Uint32(bytes[4*i:]))
 		}
+	}
+	if side := C.av_packet_side_data_get(p.coded_side_data, p.nb_coded_side_data, C.AV_PKT_DATA_DOVI_CONF); side != nil {
+		record := (*C.AVDOVIDecoderConfigurationRecord)(unsafe.Pointer(side.data))
+		facts.DolbyIPT = record.dv_bl_signal_compatibility_id == 0 && slices.Contains([]C.uint8_t{5, 10, 20}, record.dv_profile)
 	}
 	return facts
 }

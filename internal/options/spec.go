@@ -35,7 +35,7 @@ func AddTensor(flags *pflag.FlagSet) *Tensor {
 	Parsed(flags, &f.Mean, "mean", "LIST", parseNumbers, "one number, or one for each channel (default 0)")
 	Parsed(flags, &f.Std, "std", "LIST", parseNumbers, "one number, or one for each channel (default 1)")
 	flags.Uint8Var(&f.Pad, "pad", 0, "the padding's `LEVEL`, from 0 to 255, before normalising")
-	Word(flags, &f.tonemap, "tonemap", "auto", "auto makes PQ and HLG into SDR BT.709; none leaves them")
+	Word(flags, &f.tonemap, "tonemap", "auto", "auto makes PQ, HLG and wide gamuts into SDR BT.709; none leaves them")
 	return f
 }
 

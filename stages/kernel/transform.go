@@ -138,7 +138,7 @@ func (f *Transform) describe(in *interop.Tensor) (batchInfo, error) {
 			spec.Height, spec.Width = shape[1], shape[2]
 		}
 	}
-	if len(shape) != 4 || in.DType() != spec.DType || !slices.Equal(shape, spec.Shape(shape[0])) || shape[0] > convert.MaxBatch || spec.Validate() != nil {
+	if len(shape) != 4 || in.DType() != spec.DType || !slices.Equal(shape, spec.Shape(shape[0])) || shape[0] > convert.MaxBatch {
 		return batchInfo{}, fmt.Errorf("a %s tensor of shape %v is not of the transform's spec", in.DType(), shape)
 	}
 	return batchInfo{
