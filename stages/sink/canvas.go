@@ -47,6 +47,9 @@ func NewCanvas(device *interop.Device, frame *interop.Frame, longestSide int) (*
 func newCanvas(converter *convert.Converter, frame *interop.Frame, size image.Point) (*Canvas, error) {
 	whole := frame.View(image.Rectangle{})
 	defer whole.Release()
+	if convert.CheckColor(whole.Color) != nil { // it is only the backdrop for motion, which needs no colour
+		whole.Color.Matrix = interop.BT2020
+	}
 	spec := convert.Spec{Width: size.X, Height: size.Y, Fit: convert.Letterbox, DType: interop.U8, Layout: convert.NHWC}
 	tensor, err := converter.Convert(spec, whole)
 	if err != nil {

@@ -1,4 +1,5 @@
-// Package sink writes results to files as they arrive. A file has its name only once it is whole.
+// Package sink writes results to files as they arrive. A file has its name only once it is whole. No sink destroys what
+// could not be made again: an earlier recording of a live input is renamed, and another source's result is left alone.
 //
 // Once an output's context has ended, a write to a pipe that nobody reads fails within a moment. Files can still be
 // written and closed.
@@ -7,7 +8,6 @@ package sink
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,7 +27,8 @@ type Ending int
 
 // The endings.
 const (
-	// Finish gives the output its name.
+	// Finish gives the output its name. One that all inputs share stays partial instead, if an input has failed and an
+	// earlier file has the name.
 	Finish Ending = iota
 	// KeepPartial leaves what was written as a valid file, named NAME.partial.EXT.
 	KeepPartial
@@ -50,9 +51,11 @@ func partialName(path string) string {
 // file is an output under its partial name, or a stream such as standard output or a named pipe.
 type file struct {
 	*bufio.Writer
-	path   string
-	handle *os.File
-	stream bool
+	outputs          *outputs
+	path             string
+	handle           *os.File
+	stream, inFolder bool
+	origin           origin
 	// pipe is nil for any other kind of file.
 	pipe *pipe
 	// lock is held until the partial name is given up.
@@ -78,8 +81,8 @@ func standardStream(path string) *os.File {
 
 func isStandard(handle *os.File) bool { return handle == os.Stdout || handle == os.Stderr }
 
-func createFile(ctx context.Context, path string) (*file, error) {
-	f := &file{path: path}
+func createFile(o *outputs, path string) (*file, error) {
+	f := &file{outputs: o, path: path}
 	info, err := os.Stat(path)
 	switch {
 	case path == Stdout:
@@ -99,69 +102,74 @@ func createFile(ctx context.Context, path string) (*file, error) {
 	if err != nil {
 		return nil, f.failure(err)
 	}
-	if f.pipe = openPipe(ctx, f.handle); f.pipe != nil {
+	if f.pipe = openPipe(o.ctx, f.handle); f.pipe != nil {
 		f.handle = f.pipe.handle
 	}
 	f.Writer = bufio.NewWriterSize(f.handle, 64<<10)
+	f.hold(fromFiles)
 	return f, nil
 }
 
-// createPartial leaves alone a file that another job is writing.
 func (f *file) createPartial() (err error) {
-	name := partialName(f.path)
-	if f.lock, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
+	if f.lock, err = f.outputs.lockPartial(f.path); err != nil {
 		return err
 	}
-	isTaken := errors.Is(unix.Flock(int(f.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
-	locked, _ := f.lock.Stat()
-	if named, _ := os.Stat(name); isTaken || !os.SameFile(locked, named) {
-		err = errors.New("another job, or another output of this one, is writing it")
-	} else {
-		f.handle, err = os.Create(name)
-	}
-	if err != nil {
+	if f.handle, err = os.Create(partialName(f.path)); err != nil {
 		_ = f.lock.Close()
 	}
 	return err
 }
 
-// failure names the output as the user did.
-func (f *file) failure(err error) error {
+func (f *file) failure(err error) error { return writeFailure(f.path, err) }
+
+// writeFailure names the output as the user did.
+func writeFailure(path string, err error) error {
 	if err == nil {
 		return nil
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return fmt.Errorf("writing %s: %w", f.path, err)
+	return fmt.Errorf("writing %s: %w", path, err)
 }
 
-// end runs complete, which makes the contents valid, unless the file is to be discarded.
-func (f *file) end(ending Ending, complete func() error) (err error) {
+// sealer completes a file's contents. After a failure to write, as on a full disk, it keeps what fitted if it can, and
+// reports both that the file is valid and the failure.
+type sealer func() (valid bool, err error)
+
+// end returns the ending that the file has really had.
+func (f *file) end(ending Ending, seal sealer) (_ Ending, err error) {
 	defer func() { _ = f.lock.Close() }() // a stream has none
-	if ending != Discard || f.stream {
-		if complete != nil && ending != Discard {
-			err = complete()
-		}
-		err = cmp.Or(err, f.Flush())
+	valid := false
+	if ending != Discard {
+		valid, err = seal()
+	} else if f.stream {
+		_ = f.Flush() // the failure that matters is already known
 	}
 	if f.pipe != nil {
 		f.pipe.forget()
 	}
 	if !isStandard(f.handle) {
-		err = cmp.Or(err, f.handle.Close())
+		if closeErr := f.handle.Close(); ending != Discard {
+			err = cmp.Or(err, closeErr)
+		}
 	}
-	if !f.stream && err == nil && ending == Finish {
-		err = os.Rename(partialName(f.path), f.path)
+	if f.stream {
+		return ending, f.failure(err)
 	}
-	// Lines are good up to where writing failed, as on a full disk.
-	if !f.stream && (ending == Discard || err != nil && (ending != KeepPartial || complete != nil)) {
-		_ = os.Remove(partialName(f.path)) // the failure that matters is already known
+	if err == nil && ending == Finish {
+		err = f.takeName()
+	}
+	if err != nil && valid && (ending == KeepPartial || f.origin != fromFiles) {
+		ending = KeepPartial
+		f.outputs.note("what could be written is in %s", partialName(f.path))
+	} else if err != nil {
+		ending = Discard
 	}
 	if ending == Discard {
-		return nil
+		_ = os.Remove(partialName(f.path)) // the failure that matters is already known
 	}
-	return f.failure(err)
+	return ending, f.failure(err)
 }
 
 func createFolder(path string) error {
@@ -169,5 +177,5 @@ func createFolder(path string) error {
 	if err == nil {
 		err = unix.Access(path, unix.W_OK)
 	}
-	return (&file{path: path}).failure(err)
+	return writeFailure(path, err)
 }

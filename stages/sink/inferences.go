@@ -24,12 +24,16 @@ type InferenceConfig struct {
 	Index string
 	// Video, if set, is an .mp4 with the results drawn, or a folder that gets one for each input.
 	Video string
-	// Inputs are those that the frames' stamps refer to.
+	// Inputs are those that the frames' stamps refer to. A roster may add more.
 	Inputs []source.Input
 	// Settings let a folder be resumed.
 	Settings Settings
 	// Broker, if set, also gets each JSON line. It stays the caller's to close.
 	Broker *Broker
+	// Source is how the inputs are read. Resuming asks web servers with its Timeout and Insecure.
+	Source source.Config
+	// OnNote, if set, hears where a file has gone that is not where the user would look for it.
+	OnNote func(string)
 }
 
 func (c InferenceConfig) format() Format {
@@ -77,9 +81,9 @@ type Inferences struct {
 	config InferenceConfig
 	// One of lines and rows is set.
 	lines   *perInput[*Lines]
-	folder  bool
 	rows    *rowWriter
-	videos  *perInput[*videoFile]
+	videos  videos
+	outputs *outputs
 	journal *journal
 }
 
@@ -88,19 +92,18 @@ func CreateInferences(ctx context.Context, config InferenceConfig) (n *Inference
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	n = &Inferences{config: config, folder: IsFolder(config.Path)}
+	n = &Inferences{config: config, outputs: newOutputs(ctx, config.Inputs, config.Source, config.OnNote)}
 	if config.HoldsArrays() {
-		if n.rows, err = createRowWriter(ctx, config.Path, config.format(), config.Index, config.Inputs, config.Settings); err == nil {
+		if n.rows, err = createRowWriter(n.outputs, config.Path, config.format(), config.Index, config.Settings); err == nil {
 			n.journal = n.rows.journal
 		}
 	} else {
-		n.lines, err = newPerInput(ctx, config.Path, config.Inputs, string(JSONL), CreateLines)
-		n.journal = newJournal(config.Path, string(JSONL), config.Inputs, config.Settings, config.Broker)
-		n.journal.cover(n.lines.allPaths())
+		n.lines, err = newPerInput(n.outputs, config.Path, string(JSONL), newLines)
+		n.journal = newJournal(n.lines, config.Settings, config.Broker)
 	}
 	if err == nil {
-		n.videos, err = newPerInput(ctx, config.Video, config.Inputs, "mp4", createVideoFile)
-		n.journal.cover(n.videos.allPaths())
+		n.videos, err = createVideos(n.outputs, config.Video)
+		cover(n.journal, n.videos.perInput)
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.Close(Discard))
@@ -110,17 +113,15 @@ func CreateInferences(ctx context.Context, config InferenceConfig) (n *Inference
 
 // Write adds one result.
 func (n *Inferences) Write(inference *infer.Inference) (err error) {
-	fields, input := fieldsOf(inference.Frame.Stamp), inference.Frame.Input
+	stamp := inference.Frame.Stamp
+	fields := fieldsOf(stamp)
 	fields.Frames = inference.Frames
 	line := newInferenceLine(fields, inference)
-	n.journal.saw(inference.Frame.Stamp)
-	switch {
-	case n.rows != nil:
-		err = n.writeArrays(input, indexLine{frameFields: fields, Inferred: &inference.Inferred}, inference.Outputs)
-	case n.folder:
-		err = n.lines.use(input, func(l *Lines) error { return l.Write(line) })
-	default:
-		err = n.lines.use(0, func(l *Lines) error { return l.Write(line) })
+	n.journal.saw(stamp)
+	if n.rows != nil {
+		err = n.writeArrays(stamp, indexLine{frameFields: fields, Inferred: &inference.Inferred}, inference.Outputs)
+	} else {
+		err = n.lines.use(stamp, func(l *Lines) error { return l.Write(line) })
 	}
 	if err == nil {
 		err = n.config.Broker.send(fields, line)
@@ -128,12 +129,12 @@ func (n *Inferences) Write(inference *infer.Inference) (err error) {
 	if err != nil {
 		return err
 	}
-	return n.videos.use(input, func(f *videoFile) error {
+	return n.videos.use(stamp, func(f *videoFile) error {
 		return f.add(inference.Device, inference.Frame, func(c *Canvas) { c.Result(inference.Result) })
 	})
 }
 
-func (n *Inferences) writeArrays(input int, line indexLine, outputs []infer.Array) error {
+func (n *Inferences) writeArrays(stamp interop.Stamp, line indexLine, outputs []infer.Array) error {
 	if len(outputs) == 0 {
 		return fmt.Errorf("%s holds only what the head raw gives", n.rows.format)
 	}
@@ -146,7 +147,7 @@ func (n *Inferences) writeArrays(input int, line indexLine, outputs []infer.Arra
 	}
 	// Wider types go first, which keeps every tensor aligned.
 	outputs = slices.SortedStableFunc(slices.Values(outputs), func(a, b infer.Array) int { return b.DType.ByteSize() - a.DType.ByteSize() })
-	return n.rows.write(input, line, outputs, true)
+	return n.rows.write(stamp, line, outputs, true)
 }
 
 // Resume is as [Tensors.Resume].
@@ -159,14 +160,16 @@ func (n *Inferences) Resume(input int) (bool, error) {
 
 // EndInput ends an input's own files. It fails for an input whose arrays were left out because of their shape.
 func (n *Inferences) EndInput(input int, ending Ending) error {
-	return n.journal.end(input, ending, func(ending Ending) (err error) {
+	err := n.journal.end(input, ending, func(ending Ending) (err error) {
 		if n.rows != nil {
 			err = n.rows.endInput(input, ending)
-		} else if n.folder {
+		} else if n.lines != nil && n.lines.folder != nil {
 			err = n.lines.end(input, ending)
 		}
-		return cmp.Or(err, n.videos.end(input, ending))
+		return cmp.Or(err, n.videos.endInput(input, ending))
 	})
+	n.outputs.inputEnded(ending, err)
+	return err
 }
 
 // Close ends whatever is still open.
@@ -174,5 +177,8 @@ func (n *Inferences) Close(ending Ending) (err error) {
 	if n.rows != nil {
 		err = n.rows.close(ending)
 	}
-	return cmp.Or(err, n.lines.close(ending), n.videos.close(ending))
+	if n.lines != nil {
+		err = n.lines.close(n.outputs.sharedEnding(ending, n.lines.shared))
+	}
+	return cmp.Or(err, n.videos.close(ending))
 }

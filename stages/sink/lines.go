@@ -1,11 +1,13 @@
 package sink
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
 
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source"
 )
 
 // Lines writes a JSON value on each line.
@@ -16,12 +18,18 @@ type Lines struct {
 
 // CreateLines starts a file, or with the path [Stdout] writes each line out at once.
 func CreateLines(ctx context.Context, path string) (*Lines, error) {
-	f, err := createFile(ctx, path)
+	return createLines(newOutputs(ctx, nil, source.Config{}, nil), path)
+}
+
+func createLines(o *outputs, path string) (*Lines, error) {
+	f, err := createFile(o, path)
 	if err != nil {
 		return nil, err
 	}
-	return &Lines{file: f, encoder: newLineEncoder(f)}, nil
+	return newLines(f)
 }
+
+func newLines(f *file) (*Lines, error) { return &Lines{file: f, encoder: newLineEncoder(f)}, nil }
 
 func newLineEncoder(w io.Writer) *json.Encoder {
 	encoder := json.NewEncoder(w)
@@ -44,7 +52,28 @@ func (l *Lines) Write(value any) error {
 }
 
 // Close ends the output.
-func (l *Lines) Close(ending Ending) error { return l.file.end(ending, nil) }
+func (l *Lines) Close(ending Ending) error {
+	_, err := l.file.end(ending, l.seal)
+	return err
+}
+
+// seal cuts off a line that only partly fitted.
+func (l *Lines) seal() (valid bool, err error) {
+	f := l.file
+	if err = f.Flush(); err == nil || f.stream {
+		return true, err
+	}
+	tail := make([]byte, 64<<10)
+	for end := sizeOf(f.handle); end > 0; {
+		start := max(end-int64(len(tail)), 0)
+		n, _ := f.handle.ReadAt(tail[:end-start], start) // what cannot be read holds no line
+		if last := bytes.LastIndexByte(tail[:n], '\n'); last >= 0 {
+			return f.handle.Truncate(start+int64(last)+1) == nil, err
+		}
+		end = start
+	}
+	return false, err
+}
 
 // frameFields are those that every line about a frame starts with.
 type frameFields struct {
@@ -77,3 +106,5 @@ func fieldsOf(stamp interop.Stamp) frameFields {
 }
 
 func (l *Lines) close(ending Ending) error { return l.Close(ending) }
+
+func (l *Lines) hold(from origin) { l.file.hold(from) }

@@ -26,12 +26,16 @@ type MotionConfig struct {
 	Vectors, Video string
 	// Block made the fields.
 	Block motion.Block
-	// Inputs are those that the frames' stamps refer to.
+	// Inputs are those that the frames' stamps refer to. A roster may add more.
 	Inputs []source.Input
 	// Settings let a folder of vectors be resumed.
 	Settings Settings
 	// Broker, if set, also gets each JSON line. It stays the caller's to close.
 	Broker *Broker
+	// Source is how the inputs are read. Resuming asks web servers with its Timeout and Insecure.
+	Source source.Config
+	// OnNote, if set, hears where a file has gone that is not where the user would look for it.
+	OnNote func(string)
 }
 
 // Validate reports the first thing that is wrong with the config.
@@ -47,7 +51,8 @@ type Motion struct {
 	lines   *Lines
 	pieces  *perInput[*Lines]
 	vectors *perInput[*vectorFile]
-	videos  *perInput[*videoFile]
+	videos  videos
+	outputs *outputs
 	journal *journal
 	broker  *Broker
 }
@@ -57,15 +62,15 @@ func CreateMotion(ctx context.Context, config MotionConfig) (m *Motion, err erro
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	m = &Motion{side: config.Block.Side(), broker: config.Broker, journal: newJournal(config.Vectors, "npz", config.Inputs, config.Settings, config.Broker)}
-	if m.vectors, err = newPerInput(ctx, config.Vectors, config.Inputs, "npz", createVectorFile); err == nil {
-		m.videos, err = newPerInput(ctx, config.Video, config.Inputs, "mp4", createVideoFile)
+	m = &Motion{side: config.Block.Side(), broker: config.Broker, outputs: newOutputs(ctx, config.Inputs, config.Source, config.OnNote)}
+	if m.vectors, err = newPerInput(m.outputs, config.Vectors, "npz", createVectorFile); err == nil {
+		m.videos, err = createVideos(m.outputs, config.Video)
 	}
-	m.journal.cover(m.vectors.allPaths())
-	m.journal.cover(m.videos.allPaths())
+	m.journal = newJournal(m.vectors, config.Settings, config.Broker)
+	cover(m.journal, m.videos.perInput)
 	if err == nil && config.Lines != "" {
-		m.pieces = m.journal.pieces(ctx)
-		m.lines, err = CreateLines(ctx, config.Lines)
+		m.pieces = m.journal.pieces()
+		m.lines, err = createLines(m.outputs, config.Lines)
 	}
 	if err != nil {
 		return nil, errors.Join(err, m.Close(Discard))
@@ -80,17 +85,20 @@ func (m *Motion) Write(result *motion.Result, pairs []motion.Pair) (err error) {
 	}
 	for _, pair := range pairs {
 		line := newMotionLine(pair)
-		if m.journal.saw(pair.Current.Stamp); err == nil && m.lines != nil {
+		stamp := pair.Current.Stamp
+		m.journal.saw(stamp)
+		if err == nil && m.lines != nil {
+			m.lines.hold(m.outputs.originOf(stamp))
 			err = m.lines.Write(line)
 		}
-		if err == nil && !line.live() {
-			err = m.pieces.use(pair.Current.Input, func(l *Lines) error { return l.Write(line) })
+		if err == nil && m.outputs.originOf(stamp) == fromFiles {
+			err = m.pieces.use(stamp, func(l *Lines) error { return l.Write(line) })
 		}
 		if err == nil {
 			err = m.broker.send(line.frameFields, line)
 		}
 	}
-	if err != nil || m.vectors == nil && m.videos == nil {
+	if err != nil || m.vectors == nil && m.videos.perInput == nil {
 		return err
 	}
 	var fields [2][][]byte
@@ -109,11 +117,11 @@ func (m *Motion) Write(result *motion.Result, pairs []motion.Pair) (err error) {
 }
 
 func (m *Motion) writeField(device *interop.Device, pair motion.Pair, shape []int, vectors, costs []byte) error {
-	err := m.vectors.use(pair.Current.Input, func(f *vectorFile) error { return f.add(pair.Current, shape, vectors, costs) })
+	err := m.vectors.use(pair.Current.Stamp, func(f *vectorFile) error { return f.add(pair.Current, shape, vectors, costs) })
 	if err != nil {
 		return err
 	}
-	return m.videos.use(pair.Current.Input, func(f *videoFile) error {
+	return m.videos.use(pair.Current.Stamp, func(f *videoFile) error {
 		if f.last != pair.Previous.Number { // the first picture, or the first of a new size or after a gap
 			if err := f.add(device, pair.Previous, func(*Canvas) {}); err != nil {
 				return err
@@ -130,7 +138,7 @@ func (m *Motion) Resume(input int) (bool, error) {
 	if finished := m.journal.finished(input); !finished || m.pieces == nil {
 		return finished, nil
 	}
-	piece, err := os.Open(m.pieces.paths[input])
+	piece, err := os.Open(m.pieces.path(input))
 	if errors.Is(err, fs.ErrNotExist) { // it had one picture
 		return true, nil
 	} else if err != nil {
@@ -141,21 +149,23 @@ func (m *Motion) Resume(input int) (bool, error) {
 	return true, m.lines.file.failure(cmp.Or(err, m.lines.file.Flush()))
 }
 
-// EndInput ends an input's own files. One with a single picture gets empty arrays, and no video.
+// EndInput ends an input's own files. One with a single frame gets empty arrays, and no video.
 func (m *Motion) EndInput(input int, ending Ending) error {
-	return m.journal.end(input, ending, func(ending Ending) (err error) {
-		if ending == Finish {
-			err = m.vectors.use(input, func(*vectorFile) error { return nil })
+	err := m.journal.end(input, ending, func(ending Ending) (err error) {
+		if ending == Finish && m.vectors != nil && m.vectors.path(input) != "" {
+			err = m.vectors.use(interop.Stamp{Input: input}, func(*vectorFile) error { return nil })
 		}
-		return cmp.Or(err, m.vectors.end(input, ending), m.videos.end(input, ending), m.pieces.end(input, ending))
+		return cmp.Or(err, m.vectors.end(input, ending), m.videos.endInput(input, ending), m.pieces.end(input, ending))
 	})
+	m.outputs.inputEnded(ending, err)
+	return err
 }
 
 // Close ends whatever is still open.
 func (m *Motion) Close(ending Ending) error {
 	err := cmp.Or(m.vectors.close(ending), m.videos.close(ending), m.pieces.close(Discard))
 	if m.lines != nil {
-		err = cmp.Or(err, m.lines.Close(ending))
+		err = cmp.Or(err, m.lines.Close(m.outputs.sharedEnding(ending, m.lines.file.path)))
 	}
 	return err
 }

@@ -2,79 +2,116 @@ package sink
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
 
+	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 )
 
-type (
-	output            interface{ close(Ending) error }
-	creator[F output] func(ctx context.Context, path string) (F, error)
-)
+type output interface {
+	hold(origin)
+	close(Ending) error
+}
 
-// perInput opens a file for each input when it is first needed. A nil one does nothing.
+// perInput is one kind of output: a file that all inputs share, or in a folder a file for each, made when it is first
+// needed. A nil one does nothing.
 type perInput[F output] struct {
-	paths  []string
-	create func(path string) (F, error)
-	open   map[int]F
-	// failed, which only a folder has, holds why an input's file could not be made. That is no reason to stop the others.
+	*outputs
+	// Either shared is set, or folder and inFolder, which makes a path of a name there.
+	shared   string
+	folder   *folder
+	inFolder func(name string) string
+	// begin owns the file that it is given.
+	begin func(*file) (F, error)
+	open  map[int]F
+	// failed holds why an input's own file could not be made. That is no reason to stop the others.
 	failed map[int]error
 }
 
-func inFolder[F output](ctx context.Context, paths []string, create creator[F]) *perInput[F] {
-	createAt := func(path string) (F, error) { return create(ctx, path) }
-	return &perInput[F]{paths: paths, create: createAt, open: map[int]F{}, failed: map[int]error{}}
+func inFolder[F output](f *folder, path func(name string) string, begin func(*file) (F, error)) *perInput[F] {
+	return &perInput[F]{outputs: f.outputs, folder: f, inFolder: path, begin: begin, open: map[int]F{}, failed: map[int]error{}}
 }
 
 // newPerInput returns nil for an empty path. It makes the folder, or the one file, so that a bad path fails early.
-func newPerInput[F output](ctx context.Context, path string, inputs []source.Input, extension string, create creator[F]) (*perInput[F], error) {
+func newPerInput[F output](o *outputs, path, extension string, begin func(*file) (F, error)) (*perInput[F], error) {
 	if path == "" {
 		return nil, nil
 	}
-	p := inFolder(ctx, outputPaths(path, inputs, extension), create)
 	if IsFolder(path) {
-		return p, createFolder(path)
+		f, err := openFolder(o, path, extension)
+		return inFolder(f, f.outputPath, begin), err
 	}
-	p.failed = nil
-	return p, p.use(0, func(F) error { return nil })
+	p := &perInput[F]{outputs: o, shared: path, begin: begin, open: map[int]F{}}
+	return p, p.create(0)
 }
 
-func (p *perInput[F]) use(input int, write func(F) error) error {
+// key is what an input's file is known by.
+func (p *perInput[F]) key(input int) int {
+	if p.folder == nil {
+		return 0
+	}
+	return input
+}
+
+// path returns "" for an input that has no file.
+func (p *perInput[F]) path(input int) string {
+	if p.folder == nil {
+		return p.shared
+	}
+	if e := p.folder.entries[input]; e != nil {
+		return p.inFolder(e.name)
+	}
+	return ""
+}
+
+func (p *perInput[F]) create(key int) error {
+	f, err := createFile(p.outputs, p.path(key))
+	if err != nil {
+		return err
+	}
+	f.inFolder = p.folder != nil
+	begun, err := p.begin(f)
+	if err == nil {
+		p.open[key] = begun
+	}
+	return err
+}
+
+// use calls write with the file for a frame.
+func (p *perInput[F]) use(stamp interop.Stamp, write func(F) error) error {
 	if p == nil {
 		return nil
 	}
-	if _, hasFailed := p.failed[input]; hasFailed {
-		return nil
-	}
-	f, isOpen := p.open[input]
-	if !isOpen {
-		if input < 0 || input >= len(p.paths) {
-			return fmt.Errorf("a frame of input %d, among %d inputs", input, len(p.paths))
+	key := p.key(stamp.Input)
+	if _, isOpen := p.open[key]; !isOpen {
+		if p.folder == nil {
+			return fmt.Errorf("%s is closed", p.shared)
 		}
-		var err error
-		if f, err = p.create(p.paths[input]); err != nil && p.failed != nil {
-			p.failed[input] = err
-			return nil
-		} else if err != nil {
-			return err
+		p.folder.entry(stamp)
+		if p.failed[key] == nil {
+			p.failed[key] = p.create(key)
 		}
-		p.open[input] = f
+		if p.failed[key] != nil {
+			return nil //nolint:nilerr // the input's end reports it
+		}
 	}
+	f := p.open[key]
+	f.hold(p.originOf(stamp))
 	return write(f)
 }
 
-func (p *perInput[F]) end(input int, ending Ending) error {
+// end ends the file that has that key.
+func (p *perInput[F]) end(key int, ending Ending) error {
 	if p == nil {
 		return nil
 	}
-	f, isOpen := p.open[input]
+	f, isOpen := p.open[key]
 	if !isOpen {
-		return p.failed[input]
+		return p.failed[key]
 	}
-	delete(p.open, input)
+	delete(p.open, key)
 	return f.close(ending)
 }
 
@@ -82,20 +119,13 @@ func (p *perInput[F]) close(ending Ending) (err error) {
 	if p == nil {
 		return nil
 	}
-	for input := range p.open {
-		err = cmp.Or(err, p.end(input, ending))
+	for key := range p.open {
+		err = cmp.Or(err, p.end(key, ending))
 	}
 	return err
 }
 
-func (p *perInput[F]) allPaths() []string {
-	if p == nil {
-		return nil
-	}
-	return p.paths
-}
-
-// outputPaths returns the one file, or a file for each input in a folder.
+// outputPaths returns the one file, or the usual file of each input in a folder.
 func outputPaths(path string, inputs []source.Input, extension string) []string {
 	if !IsFolder(path) {
 		return []string{path}

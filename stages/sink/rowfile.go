@@ -2,6 +2,8 @@ package sink
 
 import (
 	"cmp"
+	"io"
+	"os"
 
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
@@ -28,6 +30,9 @@ func (f *rowFile) add(row []infer.Array, settle bool) (err error) {
 		for i := 0; i < len(f.spools) && err == nil; i++ {
 			f.spools[i], err = createSpool(f.path)
 		}
+		if err != nil {
+			return err
+		}
 	}
 	if f.owner.format == PNG {
 		f.sheet.add(sizedBy(*f.owner.spec, row[0].Shape), f.rows, row[0].Data)
@@ -37,7 +42,11 @@ func (f *rowFile) add(row []infer.Array, settle bool) (err error) {
 	for i := 0; i < len(f.spools) && err == nil; i++ {
 		_, err = f.spools[i].Write(row[i+1].Data)
 	}
-	if f.rows++; err == nil && settle {
+	f.rows++
+	for i := 0; i < len(f.spools) && err == nil && f.origin != fromFiles; i++ {
+		err = f.spools[i].Flush() // or a full disk would strand many small rows in memory
+	}
+	if err == nil && settle {
 		err = f.settle(false)
 	}
 	return err
@@ -67,25 +76,69 @@ func (f *rowFile) settle(whole bool) error {
 	return err
 }
 
+func (f *rowFile) seal() (valid bool, err error) {
+	if f.owner.format == PNG {
+		err = cmp.Or(f.sheet.encode(f), f.Flush())
+		return err == nil, err
+	}
+	if err = f.Flush(); f.stream {
+		return true, err
+	}
+	for _, s := range f.spools {
+		err = cmp.Or(err, s.Flush())
+	}
+	f.keep(f.rows)
+	tight := false
+	if len(f.spools) > 0 {
+		var full error
+		_, tight, full = makeRoom(f.handle, f.rows, f.keep)
+		err = cmp.Or(err, full)
+	}
+	if f.rows == 0 {
+		return false, err
+	}
+	_, writeErr := f.handle.Seek(0, io.SeekEnd)
+	f.Reset(f.handle)
+	for _, s := range f.spools {
+		if writeErr == nil {
+			_, writeErr = io.Copy(f.handle, &drain{file: s.file, frees: tight})
+		}
+	}
+	writeErr = cmp.Or(writeErr, f.settle(true))
+	return writeErr == nil, cmp.Or(err, writeErr)
+}
+
+// keep cuts the arrays to so many rows, or to as many as all of them hold whole. It returns their size in all.
+func (f *rowFile) keep(rows int) (total int64) {
+	handles, starts := []*os.File{f.handle}, make([]int64, len(f.like))
+	starts[0] = int64(len(f.header(false)))
+	for _, s := range f.spools {
+		handles = append(handles, s.file)
+	}
+	for i, handle := range handles {
+		if rowBytes := int64(len(f.like[i].Data)); rowBytes > 0 {
+			rows = min(rows, int(max(sizeOf(handle)-starts[i], 0)/rowBytes))
+		}
+	}
+	f.rows = rows
+	for i, handle := range handles {
+		size := starts[i] + int64(rows)*int64(len(f.like[i].Data))
+		if size < sizeOf(handle) {
+			_ = handle.Truncate(size) // making a file shorter needs no room
+		}
+		total += size
+	}
+	return total
+}
+
 func (f *rowFile) close(ending Ending) error {
 	defer closeSpools(f.spools)
 	if f.rows == 0 {
 		ending = Discard
 	}
-	err := f.end(ending, func() (err error) {
-		if f.owner.format == PNG {
-			return f.sheet.encode(f)
-		}
-		for _, s := range f.spools {
-			err = cmp.Or(err, s.moveTo(f))
-		}
-		return cmp.Or(err, f.settle(true))
-	})
-	if err != nil {
-		ending = Discard
-	}
+	ending, err := f.end(ending, f.seal)
 	if !f.stream {
-		err = cmp.Or(err, f.owner.index.fileEnded(f.key, ending))
+		err = cmp.Or(err, f.owner.index.fileEnded(f.key, endedFile{ending, f.rows}))
 	}
 	return err
 }

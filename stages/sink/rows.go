@@ -2,13 +2,12 @@ package sink
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
 
@@ -18,24 +17,18 @@ type rowWriter struct {
 	// spec made the rows, if they are pictures.
 	spec    *convert.Spec
 	files   *perInput[*rowFile]
-	folder  bool
 	index   *index
 	journal *journal
 	// misfits holds the inputs with a row whose shape is not that of its file's others.
 	misfits map[int]error
 }
 
-func createRowWriter(ctx context.Context, path string, format Format, index string, inputs []source.Input, settings Settings) (w *rowWriter, err error) {
-	w = &rowWriter{format: format, folder: IsFolder(path), misfits: map[int]error{}, journal: newJournal(path, string(format), inputs, settings, nil)}
-	create := func(ctx context.Context, path string) (*rowFile, error) {
-		f, err := createFile(ctx, path)
-		return &rowFile{file: f, owner: w}, err
-	}
-	if w.files, err = newPerInput(ctx, path, inputs, string(format), create); err == nil {
-		w.journal.cover(w.files.paths)
-	}
+func createRowWriter(o *outputs, path string, format Format, index string, settings Settings) (w *rowWriter, err error) {
+	w = &rowWriter{format: format, misfits: map[int]error{}}
+	w.files, err = newPerInput(o, path, string(format), func(f *file) (*rowFile, error) { return &rowFile{file: f, owner: w}, nil })
+	w.journal = newJournal(w.files, settings, nil)
 	if err == nil && index != "" {
-		w.index, err = createIndex(ctx, index, w.files.paths, w.journal)
+		w.index, err = createIndex(index, w.files, w.journal)
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.close(Discard))
@@ -43,24 +36,21 @@ func createRowWriter(ctx context.Context, path string, format Format, index stri
 	return w, nil
 }
 
-func (w *rowWriter) write(input int, line indexLine, row []infer.Array, settle bool) error {
-	key := 0
-	if w.folder {
-		key = input
-	}
-	return w.files.use(key, func(f *rowFile) error {
+func (w *rowWriter) write(stamp interop.Stamp, line indexLine, row []infer.Array, settle bool) error {
+	input := stamp.Input
+	return w.files.use(stamp, func(f *rowFile) error {
 		for i, like := range f.like {
 			if !slices.Equal(row[i].Shape, like.Shape) {
 				w.misfits[input] = cmp.Or(w.misfits[input], w.misfit(row[i], like, f.path))
 				return nil
 			}
 		}
-		f.key = key
+		f.key = w.files.key(input)
 		if err := f.add(row, settle); err != nil {
 			return f.failure(err)
 		}
 		line.Row = f.rows - 1
-		return w.index.add(key, line)
+		return w.index.add(stamp, line)
 	})
 }
 
@@ -80,15 +70,32 @@ func (w *rowWriter) resume(input int) (bool, error) {
 }
 
 func (w *rowWriter) endInput(input int, ending Ending) error {
-	if !w.folder {
+	if w.files.folder == nil {
 		return w.misfits[input]
 	}
-	if w.misfits[input] != nil {
+	if f := w.files.open[input]; w.misfits[input] != nil && (f == nil || f.origin == fromFiles) {
 		ending = Discard
+	} else if w.misfits[input] != nil {
+		ending = KeepPartial
 	}
 	return cmp.Or(w.misfits[input], w.files.end(input, ending))
 }
 
 func (w *rowWriter) close(ending Ending) error {
-	return cmp.Or(w.files.close(ending), w.index.close(ending))
+	if w.files == nil {
+		return nil
+	}
+	shared := []string{w.files.shared}
+	if w.index != nil && !w.index.lines.file.stream {
+		shared = append(shared, w.index.lines.file.path)
+	}
+	sharedEnding := w.files.sharedEnding(ending, shared...)
+	if w.files.folder == nil {
+		ending = sharedEnding
+	}
+	err := w.files.close(ending)
+	if err != nil && sharedEnding == Finish {
+		sharedEnding = KeepPartial
+	}
+	return cmp.Or(err, w.index.close(sharedEnding))
 }

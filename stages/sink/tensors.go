@@ -26,10 +26,14 @@ type TensorConfig struct {
 	Spec convert.Spec
 	// Reshaped says that a kernel has given the rows a shape of their own, so that only the spec's DType still holds.
 	Reshaped bool
-	// Inputs are those that the frames' stamps refer to.
+	// Inputs are those that the frames' stamps refer to. A roster may add more.
 	Inputs []source.Input
 	// Settings let a folder be resumed.
 	Settings Settings
+	// Source is how the inputs are read. Resuming asks web servers with its Timeout and Insecure.
+	Source source.Config
+	// OnNote, if set, hears where a file has gone that is not where the user would look for it.
+	OnNote func(string)
 }
 
 func (c TensorConfig) format() Format {
@@ -73,7 +77,8 @@ func CreateTensors(ctx context.Context, config TensorConfig) (*Tensors, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	rows, err := createRowWriter(ctx, config.Path, config.format(), config.Index, config.Inputs, config.Settings)
+	o := newOutputs(ctx, config.Inputs, config.Source, config.OnNote)
+	rows, err := createRowWriter(o, config.Path, config.format(), config.Index, config.Settings)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +120,7 @@ func (t *Tensors) Write(tensor *interop.Tensor, stamps []interop.Stamp) (err err
 		row := []infer.Array{{Name: "frames", DType: t.dtype, Shape: shape[1:], Data: data[i*rowBytes:][:rowBytes]}}
 		t.rows.journal.saw(stamp)
 		endsRun := i+1 == len(stamps) || stamps[i+1].Input != stamp.Input
-		if err := t.rows.write(stamp.Input, indexLine{frameFields: fieldsOf(stamp)}, row, endsRun); err != nil {
+		if err := t.rows.write(stamp, indexLine{frameFields: fieldsOf(stamp)}, row, endsRun); err != nil {
 			return err
 		}
 	}
@@ -127,9 +132,11 @@ func (t *Tensors) Write(tensor *interop.Tensor, stamps []interop.Stamp) (err err
 func (t *Tensors) Resume(input int) (bool, error) { return t.rows.resume(input) }
 
 // EndInput ends an input's own file, in a folder. A shared output keeps the rows that it has, and EndInput fails for
-// an input whose rows were left out of it because of their size.
+// an input whose rows were left out of it because of their size. Give Discard or KeepPartial for an input that has failed.
 func (t *Tensors) EndInput(input int, ending Ending) error {
-	return t.rows.journal.end(input, ending, func(ending Ending) error { return t.rows.endInput(input, ending) })
+	err := t.rows.journal.end(input, ending, func(ending Ending) error { return t.rows.endInput(input, ending) })
+	t.rows.files.inputEnded(ending, err)
+	return err
 }
 
 // Close ends whatever is still open, and the index. An output with no rows is discarded.

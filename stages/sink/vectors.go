@@ -2,11 +2,14 @@ package sink
 
 import (
 	"archive/zip"
+	"bytes"
 	"cmp"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"image"
+	"io"
+	"math"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/interop"
@@ -17,22 +20,25 @@ import (
 // A zip's members lie one after another and start with their length, so the arrays wait in temporary files.
 type vectorFile struct {
 	*file
-	zip    *zip.Writer
-	spools [3]*spool
-	// The current arrays hold so many pairs of pictures of that size, in fields of that shape.
-	segment, pairs int
-	size           [2]int
-	shape          []int
+	spools   [len(vectorArrays)]*spool
+	segments []vectorSegment
 }
 
-func createVectorFile(ctx context.Context, path string) (*vectorFile, error) {
-	f, err := createFile(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	v := &vectorFile{file: f, zip: zip.NewWriter(f), shape: []int{0, 0}}
+var vectorArrays = [...]struct{ name, descr string }{{"mv", "<i2"}, {"cost", "<u2"}, {"frame", "<i8"}}
+
+// vectorSegment is a run of pairs whose pictures have one size.
+type vectorSegment struct {
+	pairs int
+	size  image.Point
+	// shape is a field's, and bytes is what one pair takes of each array.
+	shape []int
+	bytes [len(vectorArrays)]int64
+}
+
+func createVectorFile(f *file) (v *vectorFile, err error) {
+	v = &vectorFile{file: f}
 	for i := range v.spools {
-		if v.spools[i], err = createSpool(path); err != nil {
+		if v.spools[i], err = createSpool(f.path); err != nil {
 			return nil, errors.Join(f.failure(err), v.close(Discard))
 		}
 	}
@@ -40,46 +46,102 @@ func createVectorFile(ctx context.Context, path string) (*vectorFile, error) {
 }
 
 func (v *vectorFile) add(frame *interop.Frame, shape []int, vectors, costs []byte) error {
-	size := [2]int{frame.Size().X, frame.Size().Y}
-	if v.pairs > 0 && size != v.size {
-		if err := v.endSegment(); err != nil {
-			return v.failure(err)
-		}
+	if len(v.segments) == 0 || v.segments[len(v.segments)-1].size != frame.Size() {
+		v.segments = append(v.segments, vectorSegment{size: frame.Size(), shape: shape})
 	}
-	v.size, v.shape, v.pairs = size, shape, v.pairs+1
+	segment := &v.segments[len(v.segments)-1]
+	segment.pairs++
+	var err error
 	for i, data := range [][]byte{vectors, costs, binary.LittleEndian.AppendUint64(nil, uint64(frame.Number))} {
-		if _, err := v.spools[i].Write(data); err != nil {
-			return v.failure(err)
-		}
+		segment.bytes[i] = int64(len(data))
+		_, writeErr := v.spools[i].Write(data)
+		// Small arrays must not wait in memory, where a full disk would strand them.
+		err = cmp.Or(err, writeErr, v.spools[i].Flush())
 	}
-	return nil
+	return v.failure(err)
 }
 
-func (v *vectorFile) endSegment() error {
-	cells := append([]int{v.pairs}, v.shape...)
-	for i, array := range []struct {
-		name, descr string
-		shape       []int
-	}{{"mv", "<i2", slices.Concat(cells, []int{2})}, {"cost", "<u2", cells}, {"frame", "<i8", cells[:1]}} {
-		if v.segment > 0 {
-			array.name += fmt.Sprint("_", v.segment)
+// keep cuts the arrays to their first pairs, and returns how many of those the spools hold whole.
+func (v *vectorFile) keep(pairs int) (kept int) {
+	var used [len(vectorArrays)]int64
+	for at := range v.segments {
+		segment := &v.segments[at]
+		whole := min(segment.pairs, pairs-kept)
+		for i, s := range v.spools {
+			whole = min(whole, int((sizeOf(s.file)-used[i])/segment.bytes[i]))
 		}
-		member, err := v.zip.CreateHeader(&zip.FileHeader{Name: array.name + ".npy", Method: zip.Store})
-		if err == nil {
-			_, err = member.Write(npyHeader(array.descr, array.shape))
+		for i := range used {
+			used[i] += int64(whole) * segment.bytes[i]
 		}
-		if err != nil {
-			return err
-		}
-		if err := v.spools[i].moveTo(member); err != nil {
-			return err
+		kept += whole
+		if whole < segment.pairs {
+			segment.pairs = whole
+			v.segments = v.segments[:at+min(whole, 1)]
+			break
 		}
 	}
-	v.segment, v.pairs = v.segment+1, 0
-	return nil
+	for i, s := range v.spools {
+		_ = s.file.Truncate(used[i]) // only what is counted is copied
+	}
+	return kept
+}
+
+func (v *vectorFile) seal() (valid bool, err error) {
+	// memberOverhead is more than the zip's and NumPy's headers for one array.
+	const memberOverhead = 512
+	for _, s := range v.spools {
+		err = cmp.Or(err, s.Flush())
+	}
+	pairs, tight := v.keep(math.MaxInt), false
+	if !v.stream {
+		var full error
+		pairs, tight, full = makeRoom(v.handle, pairs, func(pairs int) (total int64) {
+			v.keep(pairs)
+			for _, s := range v.spools {
+				total += sizeOf(s.file) + int64(len(v.segments))*memberOverhead
+			}
+			return total
+		})
+		err = cmp.Or(err, full)
+	}
+	if err != nil && pairs == 0 {
+		return false, err
+	}
+	writeErr := cmp.Or(v.writeArrays(tight), v.Flush())
+	return writeErr == nil, cmp.Or(err, writeErr)
+}
+
+func (v *vectorFile) writeArrays(tight bool) error {
+	if len(v.segments) == 0 {
+		v.segments = []vectorSegment{{shape: []int{0, 0}}}
+	}
+	var drains [len(vectorArrays)]drain
+	for i, s := range v.spools {
+		drains[i] = drain{file: s.file, frees: tight}
+	}
+	archive := zip.NewWriter(v.file)
+	for at, segment := range v.segments {
+		cells := append([]int{segment.pairs}, segment.shape...)
+		for i, shape := range [][]int{slices.Concat(cells, []int{2}), cells, cells[:1]} {
+			name := vectorArrays[i].name
+			if at > 0 {
+				name += fmt.Sprint("_", at)
+			}
+			member, err := archive.CreateHeader(&zip.FileHeader{Name: name + ".npy", Method: zip.Store})
+			if err != nil {
+				return err
+			}
+			data := io.LimitReader(&drains[i], int64(segment.pairs)*segment.bytes[i])
+			if _, err := io.Copy(member, io.MultiReader(bytes.NewReader(npyHeader(vectorArrays[i].descr, shape)), data)); err != nil {
+				return err
+			}
+		}
+	}
+	return archive.Close()
 }
 
 func (v *vectorFile) close(ending Ending) error {
 	defer closeSpools(v.spools[:])
-	return v.end(ending, func() error { return cmp.Or(v.endSegment(), v.zip.Close()) })
+	_, err := v.end(ending, v.seal)
+	return err
 }
