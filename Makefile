@@ -32,7 +32,7 @@ packing: setup
 # An archive that runs wherever it is unpacked.
 dist: build packing
 	$(PACKING)/bin/python scripts/bundle.py bin/vidinfer dist/vidinfer bin
-	cp -r --parents README.md LICENSE docs python/README.md stages/kernel/kernels/vidinfer.h samples/*/*.cl samples/*/*.py dist/vidinfer/
+	cp -r --parents README.md CHANGELOG.md LICENSE docs python/README.md stages/kernel/kernels/vidinfer.h samples/*/*.cl samples/*/*.py dist/vidinfer/
 	tar -czf $(ARCHIVE) --owner=0 --group=0 -C dist vidinfer
 	rm -r dist/vidinfer
 

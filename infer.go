@@ -24,6 +24,8 @@ type step struct {
 	frames pipeline.Items[*interop.Frame]
 	// flow is nil without a gate, and where the frame before had another size.
 	flow *track.Flow
+	// failure, if not nil, ends the step's input.
+	failure error
 }
 
 func newStep(frames ...*interop.Frame) *step {
@@ -126,7 +128,9 @@ func (m *models) stage(j *job) (stage[infer.Inference], error) {
 			return s, err
 		})
 		followers := map[int]*follower{}
-		return pipeline.Map(inferred, 1, func(_ context.Context, s steps) (results[infer.Inference], error) { return m.follow(followers, s), nil })
+		return pipeline.Map(inferred, 1, func(_ context.Context, s steps) (results[infer.Inference], error) {
+			return m.follow(j, followers, s), nil
+		})
 	}
 	preview := func(i *infer.Inference) { j.preview(i.Frame, func(c *sink.Canvas) { c.Result(i.Result) }) }
 	return stage[infer.Inference]{batching, pace{depth: depth, eachFrame: true}, run, preview}, nil
@@ -137,22 +141,40 @@ type follower struct {
 	tracker track.Tracker
 	last    infer.Result
 	size    image.Point
+	// failure, once set, takes the place of all later results. given counts those before it.
+	failure error
+	given   int
 }
 
-func (m *models) follow(followers map[int]*follower, s steps) results[infer.Inference] {
+func (m *models) follow(j *job, followers map[int]*follower, s steps) results[infer.Inference] {
 	r := results[infer.Inference]{intake: s.intake, release: func(i *infer.Inference) { i.Frame.Release() }}
 	for _, step := range s.all {
-		if m.Gate || m.Track {
-			if followers[step.Frame.Input] == nil {
-				followers[step.Frame.Input] = new(follower)
-			}
-			followers[step.Frame.Input].follow(m, step)
+		input := step.Frame.Input
+		if followers[input] == nil {
+			followers[input] = new(follower)
 		}
+		f := followers[input]
+		if f.failure == nil && step.failure != nil {
+			f.failure = step.failure
+			j.stoppers.stop(input, f.failure)
+		}
+		if f.failure != nil {
+			step.frames.Release()
+			continue
+		}
+		if m.Gate || m.Track {
+			f.follow(m, step)
+		}
+		f.given++
 		step.frames[1:].Release()
 		step.Device = m.device
 		r.batches = append(r.batches, &step.Inference)
 	}
-	for _, report := range s.reports {
+	for i := range r.reports {
+		report := &r.reports[i]
+		if f := followers[report.Input]; f != nil && f.failure != nil {
+			report.Status, report.Err, report.Frames = Failed, f.failure, f.given
+		}
 		delete(followers, report.Input)
 	}
 	return r

@@ -2,12 +2,15 @@ package vidinfer
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"image"
 	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/descriptors"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/discover"
 	"github.com/vidinfer/vidinfer/source"
@@ -28,8 +31,10 @@ type job struct {
 	// engine is empty where no model is run.
 	engine string
 	// tied is set where the engine would not follow the job to another device.
-	tied bool
-	seat seat
+	tied     bool
+	seat     seat
+	needs    needs
+	stoppers stoppers
 	// live is nil where no input can be.
 	live    *dispatcher
 	cleanup []func()
@@ -37,7 +42,7 @@ type job struct {
 
 // newJob fails if invalid says that the call is wrong.
 func newJob(inputs []source.Input, config Config, invalid error) (*job, error) {
-	if err := cmp.Or(invalid, config.Validate()); err != nil {
+	if err := cmp.Or(invalid, config.Validate(), descriptors.Check()); err != nil {
 		return nil, err
 	}
 	return newJobOn(nil, inputs, config)
@@ -45,7 +50,7 @@ func newJob(inputs []source.Input, config Config, invalid error) (*job, error) {
 
 // newJobOn takes ownership of the device. If that is nil, the config chooses.
 func newJobOn(device *interop.Device, inputs []source.Input, config Config) (_ *job, err error) {
-	j := &job{Config: config, inputs: inputs, device: cmp.Or(config.OwnDevice, device)}
+	j := &job{Config: config, inputs: inputs, needs: needs{color: true}, device: cmp.Or(config.OwnDevice, device)}
 	switch {
 	case j.device == nil:
 		if j.device, j.skipped, err = discover.Open(config.Device); err != nil {
@@ -140,4 +145,24 @@ func finish[T any](j *job, reports []Report, yield func(*T, error) bool) bool {
 		}
 	}
 	return true
+}
+
+// needs is what a job's stage asks of each input.
+type needs struct {
+	// color is set where frames become RGB, and pairs where each is compared with the one before.
+	color, pairs bool
+}
+
+// stoppers lets a stage end an input that is being read.
+type stoppers struct{ byInput sync.Map }
+
+func (s *stoppers) add(input int, stop context.CancelCauseFunc) (remove func()) {
+	s.byInput.Store(input, stop)
+	return func() { s.byInput.Delete(input) }
+}
+
+func (s *stoppers) stop(input int, cause error) {
+	if stop, isOpen := s.byInput.Load(input); isOpen {
+		stop.(context.CancelCauseFunc)(cause)
+	}
 }

@@ -82,7 +82,7 @@ func (m *models) infer(steps []*step) error {
 	for i, result := range results {
 		steps[i].Result = result
 	}
-	if err != nil || m.second == nil {
+	if err = failSteps(err, steps); err != nil || m.second == nil {
 		return err
 	}
 	return m.inferBoxes(steps)
@@ -92,12 +92,14 @@ func (m *models) inferBoxes(steps []*step) error {
 	var (
 		crops  pipeline.Items[*interop.Frame]
 		owners []*infer.Detection
+		from   []*step
 	)
 	defer func() { crops.Release() }()
 	for _, s := range steps {
 		for i, d := range s.Detections {
 			if d.Score >= m.threshold {
 				crops, owners = append(crops, s.Frame.View(d.Box.Rectangle())), append(owners, &s.Detections[i])
+				from = append(from, s)
 			}
 		}
 	}
@@ -105,5 +107,17 @@ func (m *models) inferBoxes(steps []*step) error {
 	for i := range results {
 		owners[i].Then = &results[i]
 	}
-	return err
+	return failSteps(err, from)
+}
+
+// failSteps makes NaN the failure of the steps that it came from, and returns any other error. There is a step for each result.
+func failSteps(err error, steps []*step) error {
+	nan, isNaN := errors.AsType[*infer.NaNError](err)
+	if !isNaN {
+		return err
+	}
+	for i, result := range nan.Results {
+		steps[result].failure = &infer.NaNError{Model: nan.Model, Results: []int{0}, Frames: nan.Frames[i : i+1]}
+	}
+	return nil
 }

@@ -9,15 +9,31 @@ import (
 )
 
 // Monitor shows the job whose config names it, over HTTP: Prometheus metrics at /metrics, health at /healthz, and at /
-// a page with each input's picture and results. A picture is made only when a browser asks for one. It asks for no
-// password.
-type Monitor struct{ watch *watch.Watch }
+// a page with each input's picture and results. A picture is made only when a browser asks for one.
+//
+// It answers to IP addresses, localhost and the machine's name. Beyond loopback it also answers to the names of a local
+// network, or with a password to any.
+type Monitor struct {
+	watch  *watch.Watch
+	access *watch.Access
+}
 
 // NewMonitor returns one for a job at a time.
-func NewMonitor() *Monitor { return &Monitor{watch.New()} }
+func NewMonitor() *Monitor { return &Monitor{watch: watch.New(), access: new(watch.Access)} }
+
+// AllowHosts adds names to answer to, such as a reverse proxy's. Call it before serving.
+func (m *Monitor) AllowHosts(names ...string) { m.access.Hosts = append(m.access.Hosts, names...) }
+
+// SetPassword has a password asked for, by HTTP's Basic authentication with any user's name. A bare /healthz needs none.
+// Call it before serving.
+func (m *Monitor) SetPassword(password string) { m.access.Password = password }
 
 // ServeHTTP implements [http.Handler].
-func (m *Monitor) ServeHTTP(w http.ResponseWriter, r *http.Request) { m.watch.ServeHTTP(w, r) }
+func (m *Monitor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if m.access.Admit(w, r) {
+		m.watch.ServeHTTP(w, r)
+	}
+}
 
 func (j *job) watch() *watch.Watch {
 	if j.Monitor == nil {

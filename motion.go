@@ -38,7 +38,8 @@ func (b *MotionBatch) release() {
 }
 
 // Motion decodes the inputs and yields the motion from each selected frame to the next. A change of size or a gap
-// starts afresh. Interlaced pictures are read by their first field unless the config says otherwise. Errors are as in [Tensors].
+// starts afresh. Interlaced pictures are read by their first field unless the config says otherwise. A single picture
+// fails. Other errors are as in [Tensors].
 func Motion(ctx context.Context, inputs []source.Input, search motion.Config, config Config) iter.Seq2[*MotionBatch, error] {
 	return runJob(ctx, config, openMotion(inputs, search))
 }
@@ -47,6 +48,9 @@ func openMotion(inputs []source.Input, search motion.Config) opener[MotionBatch]
 	return func(config Config) (*job, func() (stage[MotionBatch], error), error) {
 		config.Source.Fields = cmp.Or(config.Source.Fields, source.FirstField)
 		j, err := newJob(inputs, config, search.Validate())
+		if err == nil {
+			j.needs = needs{pairs: true}
+		}
 		return j, func() (stage[MotionBatch], error) { return j.motionStage(search) }, err
 	}
 }

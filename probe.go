@@ -39,6 +39,7 @@ func Probe(ctx context.Context, inputs []source.Input, config Config) iter.Seq2[
 			return
 		}
 		defer j.close()
+		j.needs = needs{}
 		for index, in := range inputs {
 			d := &Description{Source: in.Source()}
 			j.OnOpen = func(_ int, info source.Info) { d.Info = info }

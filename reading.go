@@ -3,11 +3,14 @@ package vidinfer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"image"
 	"slices"
 	"time"
 
+	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/watch"
+	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 )
 
@@ -74,6 +77,10 @@ func (r *reading) read(limit int, put func(item) error) {
 		if r.report.Err = err; err != nil {
 			return
 		}
+		if r.report.Err = r.check(frame); r.report.Err != nil {
+			frame.Release()
+			return
+		}
 		if count++; count == 1 {
 			size = frame.Region().Size()
 			r.watched.Flow(r.route().String())
@@ -89,6 +96,31 @@ func (r *reading) read(limit int, put func(item) error) {
 			return
 		}
 		asked = time.Now()
+	}
+}
+
+// check fails an input whose frame the job's stage could not take, since a stage's failure would end every input.
+func (r *reading) check(frame *interop.Frame) error {
+	if !r.job.needs.color {
+		return nil
+	}
+	if err := convert.CheckColor(frame.Color); err != nil {
+		return fmt.Errorf("frame %d: %w", frame.Number, err)
+	}
+	return nil
+}
+
+var errOnePicture = errors.New("it is a single picture, and motion needs a video: give numbered pictures as one input, such as frame_%04d.png")
+
+// checkPairs tells of an input that has given too few frames for motion.
+func (r *reading) checkPairs() {
+	if !r.job.needs.pairs || r.report.Err != nil || r.live || r.report.Frames != 1 {
+		return
+	}
+	if r.reader.Info().Still {
+		r.report.Err = errOnePicture
+	} else {
+		r.report.Warnings = append(r.report.Warnings, "only one frame is selected, so it gives no motion")
 	}
 }
 
@@ -112,6 +144,7 @@ func (r *reading) end(ctx context.Context) Report {
 	if r.reader != nil && r.reader.Route().Decoder != "" {
 		report.Route, report.Warnings = r.route(), r.reader.Warnings()
 	}
+	r.checkPairs()
 	ended := *report
 	switch {
 	case report.Err != nil:

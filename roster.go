@@ -65,17 +65,30 @@ func (r *Roster) follow(ctx context.Context, s *scheduler) {
 		stop context.CancelCauseFunc
 	}
 	members, ended, count := map[int]member{}, make(chan int), 0
+	// lastFile is closed once the latest file has had its turn. Files take theirs in order.
+	lastFile := make(chan struct{})
+	close(lastFile)
 	add := func(in source.Input) {
-		index := count
+		index, before, started := count, lastFile, make(chan struct{})
+		if !s.mayBeLive(in) {
+			lastFile = started
+		}
 		own, stop := context.WithCancelCause(ctx)
 		members[index], count = member{in.Source(), stop}, count+1
 		s.running.Go(func() {
 			defer stop(nil)
 			turn := s.turnFor(in)
+			if turn == s.files {
+				<-before
+			}
+			var still *stillTurn
 			if turn.Acquire(own, 1) != nil {
 				turn = nil
+			} else if turn == s.files {
+				still = s.stills.join()
 			}
-			s.run(own, index, in, turn)
+			close(started)
+			s.run(own, index, in, turn, still)
 			select {
 			case ended <- index:
 			case <-ctx.Done():

@@ -40,6 +40,7 @@ type scheduler struct {
 	emit           func(item) error
 	files, opening *semaphore.Weighted
 	running        sync.WaitGroup
+	stills         stillOrder
 }
 
 // startLive starts the job's share of the inputs that may be live.
@@ -50,24 +51,38 @@ func (s *scheduler) startLive(ctx context.Context) {
 			continue
 		}
 		if count++; count%max(s.seat.of, 1) == s.seat.place && s.opening.Acquire(ctx, 1) == nil {
-			s.running.Go(func() { s.run(ctx, index, in, s.opening) })
+			s.running.Go(func() { s.run(ctx, index, in, s.opening, nil) })
 		}
 	}
 }
 
-// startFiles takes the next of the others whenever there is room.
+// startFiles takes the next of the others whenever there is room. Among several devices the first takes all pictures,
+// since their order would be lost between devices.
 func (s *scheduler) startFiles(ctx context.Context) {
-	taken := cmp.Or(s.seat.files, new(atomic.Int64))
+	isFile := func(in source.Input) bool { return !s.mayBeLive(in) }
+	if s.seat.of <= 1 {
+		s.startEach(ctx, new(atomic.Int64), isFile)
+		return
+	}
+	if s.seat.place == 0 {
+		s.startEach(ctx, new(atomic.Int64), func(in source.Input) bool { return isFile(in) && in.NamesPicture() })
+	}
+	s.startEach(ctx, s.seat.files, func(in source.Input) bool { return isFile(in) && !in.NamesPicture() })
+}
+
+// startEach starts the wanted inputs. taken counts those that have been looked at.
+func (s *scheduler) startEach(ctx context.Context, taken *atomic.Int64, wanted func(source.Input) bool) {
 	for s.files.Acquire(ctx, 1) == nil {
 		index := int(taken.Add(1)) - 1
-		for index < len(s.inputs) && s.mayBeLive(s.inputs[index]) {
+		for index < len(s.inputs) && !wanted(s.inputs[index]) {
 			index = int(taken.Add(1)) - 1
 		}
 		if index >= len(s.inputs) {
 			s.files.Release(1)
 			return
 		}
-		s.running.Go(func() { s.run(ctx, index, s.inputs[index], s.files) })
+		still := s.stills.join()
+		s.running.Go(func() { s.run(ctx, index, s.inputs[index], s.files, still) })
 	}
 }
 
@@ -79,7 +94,8 @@ func (s *scheduler) turnFor(in source.Input) *semaphore.Weighted {
 }
 
 // run takes an input to its report. It has been given a turn, unless the context has ended.
-func (s *scheduler) run(ctx context.Context, index int, in source.Input, turn *semaphore.Weighted) {
+func (s *scheduler) run(ctx context.Context, index int, in source.Input, turn *semaphore.Weighted, still *stillTurn) {
+	defer still.leave()
 	endTurn := func() {
 		if turn != nil {
 			turn.Release(1)
@@ -89,6 +105,7 @@ func (s *scheduler) run(ctx context.Context, index int, in source.Input, turn *s
 	defer endTurn()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	defer s.stoppers.add(index, stop)()
 	if s.Skip != nil && s.Skip(index) {
 		_ = s.emit(item{report: &Report{Source: in.Source(), Input: index, Status: Skipped}})
 		return
@@ -118,8 +135,15 @@ func (s *scheduler) run(ctx context.Context, index int, in source.Input, turn *s
 	if r.live {
 		r.report.Err = errors.New("it is live, and a benchmark needs files")
 	}
+	if r.reader == nil || !r.reader.Info().Still {
+		still.leave()
+		still = nil
+	}
 	r.read(s.Source.Limit, func(i item) error {
+		still.wait(ctx)
 		err := s.emit(i)
+		still.leave()
+		still = nil
 		if err == nil {
 			r.report.Frames++
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vidinfer/vidinfer/internal/descriptors"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/infer"
@@ -81,7 +82,7 @@ func Infer(ctx context.Context, inputs []source.Input, task Task, config Config)
 
 // loadTask takes the first engine that can run the task's models, and makes a job on a device that suits it.
 func loadTask(inputs []source.Input, task Task, config Config) (*models, *job, error) {
-	if err := cmp.Or(task.Validate(), config.Validate()); err != nil {
+	if err := cmp.Or(task.Validate(), config.Validate(), descriptors.Check()); err != nil {
 		return nil, nil, err
 	}
 	if task.Model == nil {
@@ -103,7 +104,7 @@ func loadTask(inputs []source.Input, task Task, config Config) (*models, *job, e
 			if !errors.Is(loadErr, infer.ErrEngine) {
 				return m, j, loadErr
 			}
-			err = fmt.Errorf("%s: %w", engineName(engine), loadErr)
+			err = fmt.Errorf("%s: %w", engineName(engine), descriptors.Explain(loadErr))
 			failure = errors.Join(failure, err)
 		}
 		reasons = append(reasons, err.Error())

@@ -3,6 +3,7 @@ package vidinfer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -58,6 +59,9 @@ func openTensors(inputs []source.Input, spec convert.Spec) opener[Batch] {
 		invalid := spec.Validate()
 		if spec.ClipLength > 0 {
 			invalid = errors.New("these tensors have a frame in each row: use a convert.Converter for clips")
+		}
+		if bytes := config.Batch * 3 * spec.Width * spec.Height * spec.Resolve(nil).DType.ByteSize(); invalid == nil && bytes > convert.MaxTensorBytes {
+			invalid = fmt.Errorf("a batch of %d at %dx%d takes %d GiB: want at most %d", config.Batch, spec.Width, spec.Height, bytes>>30, convert.MaxTensorBytes>>30)
 		}
 		j, err := newJob(inputs, config, invalid)
 		return j, func() (stage[Batch], error) { return j.tensorStage(spec) }, err

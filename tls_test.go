@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -99,5 +100,25 @@ func TestLiveCamerasMustProveTheirNames(t *testing.T) {
 	}
 
 	t.Setenv("SSL_CERT_FILE", certificate.Path)
+	t.Setenv("http_proxy", "http://"+testserver.Loopback(testserver.Port()))
 	play(vidinfer.Config{})
+
+	for i, url := range urls {
+		urls[i] = strings.Replace(url, "localhost", "127.0.0.1", 1)
+	}
+	misnamed := startJob(t, vidinfer.Config{}, 0, urls...)
+	misnamed.awaitEnd(eventually)
+	for _, report := range misnamed.reports {
+		require.ErrorContains(t, report.Err, "cannot validate certificate for 127.0.0.1", report.Source)
+	}
+}
+
+func TestACertificateMustNameTheAddress(t *testing.T) {
+	clip := footage(t)
+	for name, rows := range map[string]int{"127.0.0.1": 100, "127.0.0.2": 0, "localhost": 0} {
+		certificate := testserver.NewCertificate(t, name)
+		t.Setenv("SSL_CERT_FILE", certificate.Path)
+		url := strings.Replace(certificate.Serve(t, http.FileServer(http.Dir(filepath.Dir(clip)))), "localhost", "127.0.0.1", 1)
+		assert.Len(t, collect(t, vidinfer.Config{}, url+"/"+filepath.Base(clip)).rows[0], rows, name)
+	}
 }

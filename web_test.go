@@ -80,8 +80,17 @@ func awkwardServer(t *testing.T, folder string) string {
 			whole := answer.Result()
 			_ = whole.Write(connection)
 			_, _ = whole.Body.Close(), connection.Close()
-		case way == "/busy-once/" && r.Header.Get("Range") == "bytes=48-" && !seenBefore(r.URL.Path+" seek"):
+		case way == "/busy-once/" && again && !seenBefore(r.URL.Path+" seek"):
 			http.Error(w, "", http.StatusServiceUnavailable)
+		case way == "/chunked/":
+			_ = http.NewResponseController(w).Flush()
+			_, _ = w.Write(data)
+		case way == "/slow/":
+			for piece := range slices.Chunk(data, len(data)/20) {
+				_, _ = w.Write(piece)
+				_ = http.NewResponseController(w).Flush()
+				time.Sleep(200 * time.Millisecond)
+			}
 		case way == "/no-ranges/":
 			send(length, data)
 		case way == "/no-length/":
@@ -101,22 +110,23 @@ func TestDownloadsAreWholeOrFail(t *testing.T) {
 		testclip.FFmpeg(t, slices.Concat([]string{"-i", clip, "-c", "copy"}, strings.Fields(flags), []string{filepath.Join(folder, name)})...)
 	}
 	url, want := awkwardServer(t, folder), collect(t, vidinfer.Config{}, clip).rows[0]
+	// Each failure waits out its retries, so all run at once.
+	var cases sync.WaitGroup
+	defer cases.Wait()
 	for name, failure := range map[string]string{
 		"late/blob": "", "cut-once/a.mkv": "", "cut-once/a.mp4": "", "no-length/a.mkv": "", "no-length/a.mp4": "", "no-ranges/a.mp4": "", "no-ranges/a.ts": "",
-		"obliging/last.mp4": "", "busy-once/last.mp4": "cut short",
+		"obliging/last.mp4": "", "busy-once/last.mp4": "", "chunked/a.ts": "", "chunked/blob": "",
 		"cut/a.mkv": "cut short", "cut/a.mp4": "cut short", "cut/a.ts": "cut short", "no-ranges/last.mp4": "does not take ranges",
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+		cases.Go(func() {
 			got := collect(t, vidinfer.Config{Source: source.Config{Timeout: 3 * time.Second}}, url+"/"+name)
 			if failure != "" {
-				assert.Equal(t, vidinfer.Failed, got.reports[0].Status)
-				require.ErrorContains(t, got.reports[0].Err, failure)
-				return
+				assert.Equal(t, vidinfer.Failed, got.reports[0].Status, name)
+				assert.ErrorContains(t, got.reports[0].Err, failure, name)
+			} else if assert.NoError(t, got.reports[0].Err, name) {
+				assert.True(t, reflect.DeepEqual(want, got.rows[0]), "%s: %d rows", name, len(got.rows[0]))
+				assert.Zero(t, got.stamps[0][0].Received, name)
 			}
-			require.NoError(t, got.reports[0].Err)
-			assert.True(t, reflect.DeepEqual(want, got.rows[0]), "%d rows", len(got.rows[0]))
-			assert.Zero(t, got.stamps[0][0].Received)
 		})
 	}
 }
@@ -176,4 +186,12 @@ func TestLiveACameraThatSlowsDownIsKept(t *testing.T) {
 	j.flow(3)
 	j.stop()
 	assert.Len(t, j.faults, 1)
+}
+
+func TestLiveAFileThatComesInRealTimeIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	clip := testclip.Make(t, "paced.ts", "-i {} -c copy", footage(t))
+	j := startJob(t, vidinfer.Config{}, 0, awkwardServer(t, filepath.Dir(clip))+"/slow/"+filepath.Base(clip))
+	j.awaitEnd(eventually)
+	assert.Equal(t, []any{vidinfer.OK, 100}, []any{j.reports[0].Status, j.reports[0].Frames + j.reports[0].Dropped})
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -82,11 +81,12 @@ func writeInferences(ctx context.Context, output sink.InferenceConfig, task vidi
 	if err := output.CheckOutputs(chosen); err != nil && len(chosen) > 0 { // an unknown name is the loader's to report
 		return fmt.Errorf("model %s: %w", task.Model.Name, err)
 	}
+	output.Source, output.OnNote = config.Source, t.note
 	out, err := sink.CreateInferences(ctx, output)
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(out.Close(t.ending(ctx, err)), err) }()
+	defer func() { err = t.closeOutputs(ctx, out, err) }()
 	if err := t.writeTo(out); err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ import (
 type jobFlags struct {
 	resume         bool
 	serve, publish string
+	serveHosts     []string
 
 	server *http.Server
 	broker *sink.Broker
@@ -32,7 +33,8 @@ type jobFlags struct {
 
 func (f *jobFlags) add(flags *pflag.FlagSet, hasLines bool) {
 	flags.BoolVar(&f.resume, "resume", false, "with -o DIR/: skip the inputs that are finished with the same settings")
-	options.Parsed(flags, &f.serve, "serve", "[HOST]:PORT", listenAddress, "offer a live page, /metrics and /healthz (on loopback, unless a host is given)")
+	options.Parsed(flags, &f.serve, "serve", "[HOST]:PORT", listenAddress, "offer a live page, /metrics and /healthz on loopback, or that host; VIDINFER_SERVE_PASSWORD protects it")
+	options.Parsed(flags, &f.serveHosts, "serve-host", "NAMES", options.Names, "further host names that --serve answers to, such as a proxy's")
 	if hasLines {
 		flags.StringVar(&f.publish, "publish", "", "also send each line to PREFIX/SOURCE at a broker's `URL`, mqtt://HOST/PREFIX")
 	}
@@ -69,6 +71,9 @@ func (f *inputFlags) start(ctx context.Context, inputs []source.Input, main stri
 			return nil, t.close(fmt.Errorf("--serve: %w", err))
 		}
 		f.Config.Monitor = vidinfer.NewMonitor()
+		host, _, _ := net.SplitHostPort(f.job.serve) // it has been parsed
+		f.Config.Monitor.AllowHosts(append(f.job.serveHosts, host)...)
+		f.Config.Monitor.SetPassword(os.Getenv("VIDINFER_SERVE_PASSWORD"))
 		f.job.server = &http.Server{Handler: f.Config.Monitor, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second}
 		go func() { _ = f.job.server.Serve(listener) }() // it rides out what it can, and ends on Close
 		t.tell("serving http://%s/", listener.Addr())
@@ -104,7 +109,7 @@ func (f *jobFlags) close(t *ledger, ended error) (err error) {
 
 // notSettings are the flags that say where or how fast results are made, and not what they are.
 var notSettings = []string{
-	"output", "index", "annotate", "report", "resume", "serve", "publish", "jobs", "batch", "timeout", "rtsp-transport", "insecure",
+	"output", "index", "annotate", "report", "resume", "serve", "serve-host", "publish", "jobs", "batch", "timeout", "rtsp-transport", "insecure",
 	"decode", "device", "engine", "engine-device",
 }
 

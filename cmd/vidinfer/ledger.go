@@ -82,7 +82,7 @@ func (t *ledger) opened(input int, info source.Info) {
 	t.progress.opened(input, info)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if delete(t.unrepeatable, input); info.Live || t.inputs[input].Path == "-" {
+	if delete(t.unrepeatable, input); info.Live || t.inputs[input].IsPipe() {
 		t.unrepeatable[input] = true
 	}
 }
@@ -181,6 +181,13 @@ func consume[B any](t *ledger, batches iter.Seq2[*B, error], write func(*B) ([]i
 		}
 	}
 	return nil
+}
+
+// closeOutputs ends the outputs of a job that ended with err, and returns the job's error.
+func (t *ledger) closeOutputs(ctx context.Context, out interface{ Close(sink.Ending) error }, err error) error {
+	finishing.Store(true)
+	defer finishing.Store(false)
+	return cmp.Or(out.Close(t.ending(ctx, err)), err)
 }
 
 // ending says what becomes of the outputs of a job that ended with err.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"image/jpeg"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -82,7 +83,11 @@ func TestLiveV4L2IsPluggedInLateAndPulledOut(t *testing.T) {
 
 func TestLiveNameServersThatHang(t *testing.T) {
 	t.Parallel()
-	p := liveCommand(t, "tensor rtsp://127.0.0.1:1/cam http://127.0.0.1:1/a.mp4 -o out/ --timeout 0.2")
+	// Go asks no name server about an address, so the web's input waits for a server that never answers.
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer func() { _ = silent.Close() }()
+	p := liveCommand(t, "tensor rtsp://127.0.0.1:1/cam http://"+silent.Addr().String()+"/a.mp4 -o out/ --timeout 0.2")
 	p.onFakeMachine()
 	require.NoError(t, p.Start())
 	time.Sleep(4 * time.Second)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -89,6 +90,9 @@ func report(command *cobra.Command, err error) int {
 	return 2
 }
 
+// finishing is set while outputs are being completed, which for a long recording takes a while.
+var finishing atomic.Bool
+
 // stopOnSignal cancels at the first signal, so that outputs are left valid. It exits at the second, or if the job
 // is stuck.
 func stopOnSignal() context.Context {
@@ -96,17 +100,25 @@ func stopOnSignal() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	go func() {
 		first := (<-signals).(syscall.Signal)
 		cancel(stopped(first))
-		// Tools such as timeout send one signal twice, to the process and to its group.
+		// Tools such as timeout send one signal twice, to the process and to its group, and so does a closing terminal.
+		signal.Ignore(syscall.SIGHUP)
 		time.Sleep(time.Second / 2)
 		for len(signals) > 0 {
 			<-signals
 		}
-		select {
-		case <-signals:
-		case <-time.After(patience):
+		for waiting := true; waiting; {
+			select {
+			case <-signals:
+				waiting = false
+			case <-time.After(patience):
+				waiting = finishing.Load()
+			}
 		}
 		os.Exit(128 + int(first))
 	}()

@@ -17,6 +17,8 @@ func (t *ledger) tell(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, "vidinfer:", printable(fmt.Sprintf(format, args...)))
 }
 
+func (t *ledger) note(text string) { t.tell("%s", text) }
+
 // printable keeps a file's name from acting on the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {

@@ -53,12 +53,12 @@ func motionCommand() *cobra.Command {
 }
 
 func writeMotion(ctx context.Context, output sink.MotionConfig, search motion.Config, config vidinfer.Config, t *ledger) (err error) {
-	output.Block = search.Block
+	output.Block, output.Source, output.OnNote = search.Block, config.Source, t.note
 	out, err := sink.CreateMotion(ctx, output)
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(out.Close(t.ending(ctx, err)), err) }()
+	defer func() { err = t.closeOutputs(ctx, out, err) }()
 	if err := t.writeTo(out); err != nil {
 		return err
 	}

@@ -1,11 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -17,6 +17,9 @@ import (
 	"github.com/vidinfer/vidinfer/stages/kernel"
 	"github.com/vidinfer/vidinfer/stages/sink"
 )
+
+// printfCall passes over line comments.
+var printfCall = regexp.MustCompile(`(?m)^(?:[^/\n]|/[^/\n])*\bprintf\s*\(`)
 
 func tensorCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -57,12 +60,15 @@ func tensorCommand() *cobra.Command {
 			if output.Spec.DType, output.Reshaped, err = transform.TransformOutput(spec); err != nil {
 				return err
 			}
+			if output.Path == sink.Stdout && printfCall.MatchString(transform.Text) {
+				return wrongCall{errors.New("the kernel calls printf, whose text would mix with the tensors on standard output: write to a file")}
+			}
 			in.alsoRead = append(in.alsoRead, source.Input{Path: *kernelPath})
 		}
 		if err := output.Validate(); err != nil {
 			return wrongCall{err}
 		}
-		output.Settings = settingsOf(command, *kernelPath)
+		output.Settings, output.Source = settingsOf(command, *kernelPath), in.Config.Source
 		ctx := command.Context()
 		t, err := in.start(ctx, output.Inputs, output.Path, output.Path, output.Index)
 		if err != nil {
@@ -84,11 +90,12 @@ func tensorCommand() *cobra.Command {
 }
 
 func writeTensors(ctx context.Context, output sink.TensorConfig, batches iter.Seq2[*vidinfer.Batch, error], t *ledger) (err error) {
+	output.OnNote = t.note
 	out, err := sink.CreateTensors(ctx, output)
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(out.Close(t.ending(ctx, err)), err) }()
+	defer func() { err = t.closeOutputs(ctx, out, err) }()
 	if err := t.writeTo(out); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/vidinfer/vidinfer/internal/descriptors"
 	"github.com/vidinfer/vidinfer/internal/dynlib"
 )
 
@@ -112,9 +113,9 @@ func (s status) err(call string) error {
 		return nil
 	}
 	if name, known := statusNames[s]; known {
-		return fmt.Errorf("%s: %s (OpenCL error %d)", call, name, int32(s))
+		return descriptors.Explain(fmt.Errorf("%s: %s (OpenCL error %d)", call, name, int32(s)))
 	}
-	return fmt.Errorf("%s: OpenCL error %d", call, int32(s))
+	return descriptors.Explain(fmt.Errorf("%s: OpenCL error %d", call, int32(s)))
 }
 
 // infoFunc is any of the clGet…Info functions.

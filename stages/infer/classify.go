@@ -2,7 +2,6 @@ package infer
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -73,6 +72,7 @@ func (t trial) classesIn(index int) (r reading, signs int) {
 	return r, signs
 }
 
+// classify returns nil if the scores are not numbers.
 func (r *Runner) classify(output Array) ([]Class, error) {
 	scores := make([]float64, 0, r.reading.classes)
 	for _, v := range output.floats() {
@@ -92,7 +92,7 @@ func (r *Runner) classify(output Array) ([]Class, error) {
 		sum += scores[i]
 	}
 	if math.IsNaN(sum) || math.IsInf(sum, 0) {
-		return nil, errors.New("its scores are not numbers: check the preprocessing, or give --precision f32")
+		return nil, nil
 	}
 	if r.reading.activation != softmax {
 		sum = 1

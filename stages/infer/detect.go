@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"math"
 	"slices"
 	"sort"
 
@@ -25,7 +26,11 @@ func (r *Runner) detect(input *interop.Tensor, size image.Point, geometries []co
 	results := make([]Result, len(geometries))
 	for row, geometry := range geometries {
 		end := sort.Search(len(found), func(i int) bool { return int(found[i].row) > row })
-		results[row].Detections, found = r.detections(layers, found[:end], geometry), found[end:]
+		// The result of a picture with NaN stays empty.
+		if !slices.ContainsFunc(found[:end], candidate.isBroken) {
+			results[row].Detections = r.detections(layers, found[:end], geometry)
+		}
+		found = found[end:]
 	}
 	return results, nil
 }
@@ -125,4 +130,10 @@ func (r *Runner) detections(layers []layer, found []candidate, geometry convert.
 		detections, kept[c.class] = append(detections, d), append(kept[c.class], box)
 	}
 	return detections
+}
+
+// isBroken reports whether the model gave NaN or infinity for a candidate.
+func (c candidate) isBroken() bool {
+	isBad := func(x float32) bool { return math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) }
+	return isBad(c.score) || slices.ContainsFunc(c.box[:], isBad) || slices.ContainsFunc(c.extra[:], isBad)
 }

@@ -65,6 +65,8 @@ func (r *Runner) Close() {
 
 // Infer returns a result for each frame, or for each clip of them. The frames stay the caller's. More than a batch
 // is split into runs that overlap, and so are calls from several goroutines.
+//
+// Where a detector or a classifier gives NaN, the error is a [*NaNError], and the other results come with it.
 func (r *Runner) Infer(frames ...*interop.Frame) ([]Result, error) {
 	runs, err := r.split(frames)
 	if err != nil {
@@ -82,7 +84,33 @@ func (r *Runner) Infer(frames ...*interop.Frame) ([]Result, error) {
 	if err := group.Wait(); err != nil {
 		return nil, r.model.failure(err)
 	}
-	return slices.Concat(results...), nil
+	all := slices.Concat(results...)
+	return all, r.findNaN(all, frames)
+}
+
+// NaNError tells of the frames for which a model gave NaN or infinity.
+type NaNError struct {
+	Model string
+	// Results holds the places of their results, which are empty, and Frames their numbers.
+	Results, Frames []int
+}
+
+func (e *NaNError) Error() string {
+	return fmt.Sprintf("frame %d: model %s gives NaN or infinity for it: check the preprocessing, or give --precision f32", e.Frames[0], e.Model)
+}
+
+func (r *Runner) findNaN(results []Result, frames []*interop.Frame) error {
+	found := &NaNError{Model: r.model.Name}
+	for i, result := range results {
+		if r.reading.head != Raw && result.Detections == nil && result.Classes == nil {
+			found.Results = append(found.Results, i)
+			found.Frames = append(found.Frames, frames[i*len(frames)/len(results)].Number)
+		}
+	}
+	if found.Results == nil {
+		return nil
+	}
+	return found
 }
 
 // run is pictures or clips that share a tensor.

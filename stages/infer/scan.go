@@ -55,7 +55,7 @@ type layer struct {
 	decode func(*candidate)
 }
 
-// candidate is an anchor that scored enough, with its numbers as the model gave them.
+// candidate is an anchor that scored enough, or whose score is NaN, with its numbers as the model gave them.
 type candidate struct {
 	row, layer, anchor, class int32
 	score                     float32
@@ -78,12 +78,12 @@ func scanOnHost(layers []layer, outputs []Array, rows int, least float32) (found
 				at := func(v view) int { return int(row)*int(v.row) + int(v.offset+anchor*v.anchor) }
 				c := candidate{row: row, layer: int32(index), anchor: anchor, score: 1}
 				if l.hasObject != 0 {
-					if c.score = objects[at(l.object)]; !(c.score >= least) {
+					if c.score = objects[at(l.object)]; c.score < least {
 						continue
 					}
 				}
 				class, score := l.best(scores[at(l.scores):])
-				if c.class, c.score = class, c.score*score; !(c.score >= least) {
+				if c.class, c.score = class, c.score*score; c.score < least {
 					continue
 				}
 				for i := range c.box {
@@ -105,7 +105,8 @@ func (s *scan) best(scores []float32) (class int32, score float32) {
 		return int32(scores[step]), score
 	}
 	for c := int32(1); c < s.classes; c++ {
-		if v := scores[c*step]; v > score {
+		// The comparison is also true of NaN, which then stays the score.
+		if v := scores[c*step]; !(v <= score) && score == score { //nolint:gocritic,staticcheck // it tests for NaN
 			class, score = c, v
 		}
 	}

@@ -32,7 +32,10 @@ static inline float power_of_e(float x) { return native_exp2(x * M_LOG2E_F); }
 #define power_of_e exp
 #endif
 
-// Candidates come in any order. There is room for every anchor.
+// It tests the bits, since a compiler may assume that no float is NaN.
+static inline bool is_nan(float x) { return (as_uint(x) & 0x7FFFFFFFu) > 0x7F800000u; }
+
+// Candidates come in any order, and include the anchors whose score is NaN. There is room for every anchor.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void scan(
     global const Scan *scans, int layer, int least_bits, global const float *boxes, global const float *objects,
     global const float *scores, global const float *extras, global int *count, global Candidate *found)
@@ -42,13 +45,15 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void scan(
     float least = as_float(least_bits);
     if (anchor >= s->anchors) return;
     float object = s->has_object ? fetch(objects, &s->object, row, anchor, 0) : 1.0f;
-    if (s->has_object && !(object >= least)) return;
+    if (s->has_object && object < least && !is_nan(object)) return;
 
     float score = fetch(scores, &s->scores, row, anchor, 0);
     if (s->activation == LABELLED) class = (int)fetch(scores, &s->scores, row, anchor, 1);
+    bool broken = is_nan(object) || is_nan(score);
     for (int c = 1; c < s->classes; c++) {
         float value = fetch(scores, &s->scores, row, anchor, c);
         if (value > score) class = c, score = value;
+        broken |= is_nan(value);
     }
     if (s->activation == SIGMOID) score = 1.0f / (1.0f + power_of_e(-score));
     if (s->activation == SOFTMAX) {
@@ -57,7 +62,10 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void scan(
         score = 1.0f / sum;
     }
     score *= object;
-    if (!(score >= least)) return;
+    if (broken || is_nan(score))
+        score = as_float(0x7FC00000);
+    else if (score < least)
+        return;
 
     global Candidate *c = found + atomic_inc(count);
     c->row = row, c->layer = layer, c->anchor = anchor, c->class = class, c->score = score;
