@@ -2,6 +2,7 @@ package vidinfer_test
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"testing"
 
@@ -61,4 +62,11 @@ func largestDifference(a, b []byte) (largest int) {
 		largest = max(largest, int(a[i])-int(b[i]), int(b[i])-int(a[i]))
 	}
 	return largest
+}
+
+func contentsOf(t *testing.T, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return data
 }

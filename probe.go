@@ -72,3 +72,15 @@ func (d *Description) setPicture(frame *interop.Frame) {
 		d.PixelAspect = 1 / d.PixelAspect
 	}
 }
+
+// Rotation gives the orientation as a clockwise turn in degrees, and then a mirroring from left to right.
+func (d *Description) Rotation() (degrees int, mirrored bool) {
+	turn := d.Orientation
+	if turn.Transpose {
+		degrees = 90
+	}
+	if turn.FlipY {
+		degrees += 180
+	}
+	return degrees, turn.Transpose != (turn.FlipX != turn.FlipY)
+}

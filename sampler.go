@@ -17,9 +17,15 @@ import (
 // mostClipPixels bounds the decoded pictures that one clip holds. It is about 1,000 of 1080p.
 const mostClipPixels = 2 << 30
 
+var errNoFrame = fmt.Errorf("%w: it holds no frame", source.ErrSelection)
+
+func tooManyFrames(most int) error {
+	return fmt.Errorf("a clip may have %d frames of this size: select fewer", most)
+}
+
 // Clip is some frames of one input.
 type Clip struct {
-	// Input has the clip's Selection, and its crop as ROI. A selection's Frames come in the order given, with any repeats.
+	// Input has the clip's Selection, and its crop as ROI. A selection's Frames and Times come in the order given, with any repeats.
 	source.Input
 	// Length, if set, is just how many frames the clip has. The last is repeated where the selection has fewer.
 	Length int
@@ -52,25 +58,40 @@ func NewSampler(config Config) (*Sampler, error) {
 // Read returns a tensor with a row for each frame, which the caller releases, and how the input ended. The input's
 // failure is an [*InputError].
 func (s *Sampler) Read(ctx context.Context, clip Clip, spec convert.Spec) (*Batch, Report, error) {
-	config, err := s.job.Source.For(clip.Input)
-	if err == nil && (clip.Length < 0 || clip.Length > convert.MaxBatch) {
-		err = fmt.Errorf("length %d: want 1 to %d", clip.Length, convert.MaxBatch)
-	}
-	if err == nil && config.Frames != nil && config.Limit > 0 {
-		err = errors.New("a limit does not go with a clip's own order of frames: give a length")
-	}
+	config, err := s.configFor(clip)
 	if err != nil {
 		return nil, Report{}, &InputError{clip.Source(), err}
 	}
-	decoded, report := s.decode(ctx, clip, config.Frames == nil)
+	decoded, report := s.decode(ctx, clip, !isOrdered(config.Selection))
 	defer decoded.Release()
 	if report.Status == Failed {
 		return nil, report, &InputError{report.Source, report.Err}
 	}
-	frames, err := clip.arrange(decoded, config.Frames)
+	frames, err := arrange(decoded, func(f *interop.Frame) int { return f.Number }, config.Selection, clip.Length)
 	if err != nil {
 		return nil, report, &InputError{report.Source, err}
 	}
+	batch, err := s.convert(clip, frames, spec)
+	return batch, report, err
+}
+
+// isOrdered reports whether a selection gives a clip its own order of frames.
+func isOrdered(s source.Selection) bool { return s.Frames != nil || s.Times != nil }
+
+func (s *Sampler) configFor(clip Clip) (source.Config, error) {
+	config, err := s.job.Source.For(clip.Input)
+	switch {
+	case err != nil:
+	case clip.Length < 0 || clip.Length > convert.MaxBatch:
+		err = fmt.Errorf("length %d: want 1 to %d", clip.Length, convert.MaxBatch)
+	case isOrdered(config.Selection) && config.Limit > 0:
+		err = errors.New("a limit does not go with a clip's own order of frames: give a length")
+	}
+	return config, err
+}
+
+// convert borrows the clip's views of its frames.
+func (s *Sampler) convert(clip Clip, frames []*interop.Frame, spec convert.Spec) (_ *Batch, err error) {
 	batch, spec := new(Batch), spec.Resolve(frames[0])
 	for _, frame := range frames {
 		geometry := spec.Geometry(frame)
@@ -78,13 +99,13 @@ func (s *Sampler) Read(ctx context.Context, clip Clip, spec convert.Spec) (*Batc
 		batch.Rows = append(batch.Rows, Row{frame.Stamp, geometry})
 	}
 	if batch.Tensor, err = s.converter.Convert(spec, frames...); err != nil {
-		return nil, report, err
+		return nil, err
 	}
 	if err := batch.Tensor.Wait(); err != nil {
 		batch.Tensor.Release()
-		return nil, report, err
+		return nil, err
 	}
-	return batch, report, nil
+	return batch, nil
 }
 
 func (s *Sampler) decode(ctx context.Context, clip Clip, stopsAtLength bool) (frames pipeline.Items[*interop.Frame], _ Report) {
@@ -96,7 +117,7 @@ func (s *Sampler) decode(ctx context.Context, clip Clip, stopsAtLength bool) (fr
 	r.read(limit, func(i item) error {
 		defer i.Release()
 		if pixels += i.frame.Width * i.frame.Height; pixels > mostClipPixels || len(frames) == convert.MaxBatch {
-			return fmt.Errorf("a clip may have %d frames of this size: select fewer", len(frames))
+			return tooManyFrames(len(frames))
 		}
 		frames = append(frames, clip.view(i.frame))
 		r.report.Frames++
@@ -118,25 +139,33 @@ func (c Clip) mirror(r image.Rectangle, frame *interop.Frame) image.Rectangle {
 	return r
 }
 
-// arrange borrows the decoded frames.
-func (c Clip) arrange(decoded []*interop.Frame, numbers []int) (frames []*interop.Frame, _ error) {
-	for _, number := range numbers {
-		at, found := slices.BinarySearchFunc(decoded, number, func(f *interop.Frame, n int) int { return f.Number - n })
+// arrange makes a clip's rows of the frames that its selection has given, in ascending order.
+func arrange[T any](selected []T, numberOf func(T) int, selection source.Selection, length int) (rows []T, _ error) {
+	for _, number := range selection.Frames {
+		at, found := slices.BinarySearchFunc(selected, number, func(f T, n int) int { return numberOf(f) - n })
 		if !found {
 			return nil, fmt.Errorf("%w: frame %d is outside it, or does not decode", source.ErrSelection, number)
 		}
-		frames = append(frames, decoded[at])
+		rows = append(rows, selected[at])
 	}
-	if numbers == nil {
-		frames = slices.Clone(decoded)
+	if len(selected) < len(selection.Times) {
+		return nil, fmt.Errorf("%w: the frame at one of its times does not decode", source.ErrSelection)
 	}
-	if len(frames) == 0 {
-		return nil, fmt.Errorf("%w: it holds no frame", source.ErrSelection)
+	ascending := slices.Sorted(slices.Values(selection.Times))
+	for _, at := range selection.Times {
+		place, _ := slices.BinarySearch(ascending, at)
+		rows = append(rows, selected[place])
 	}
-	for len(frames) < c.Length {
-		frames = append(frames, frames[len(frames)-1])
+	if !isOrdered(selection) {
+		rows = slices.Clone(selected)
 	}
-	return frames[:cmp.Or(c.Length, len(frames))], nil
+	if len(rows) == 0 {
+		return nil, errNoFrame
+	}
+	for len(rows) < length {
+		rows = append(rows, rows[len(rows)-1])
+	}
+	return rows[:cmp.Or(length, len(rows))], nil
 }
 
 // Close frees the sampler, once no Read is running. Its tensors stay valid.

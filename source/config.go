@@ -1,5 +1,5 @@
 // Package source turns files, images, pipes and live streams into frames: it demuxes, decodes on NVDEC, through VA-API or in software,
-// and selects.
+// and selects. A [Reader] goes through an input once, and a [Video] reads a file in any order.
 //
 // A frame's number and time are the same however it was reached. The first use of the package redirects FFmpeg's
 // log, for the whole process, into the errors that are returned.
@@ -7,6 +7,7 @@ package source
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"image"
@@ -16,25 +17,24 @@ import (
 	"github.com/vidinfer/vidinfer/internal/choice"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source/internal/avio"
+	"github.com/vidinfer/vidinfer/source/internal/demux"
+	"github.com/vidinfer/vidinfer/source/internal/plan"
 	"github.com/vidinfer/vidinfer/source/raw"
 )
 
 // The failures that callers may want to tell apart.
 var (
 	// ErrNoVideo is returned for an input with no video stream. Cover art is not one.
-	ErrNoVideo = errors.New("no video stream")
+	ErrNoVideo = demux.ErrNoVideo
 	// ErrTooLarge is returned for pictures beyond [interop.MaxSide].
-	ErrTooLarge = fmt.Errorf("pictures may have at most %d pixels on a side, and %d in all", interop.MaxSide, maxPixels)
+	ErrTooLarge = demux.ErrTooLarge
 	// ErrSelection is returned when a selection is empty, or names a frame past the end.
-	ErrSelection = errors.New("the selection cannot be met")
+	ErrSelection = plan.ErrSelection
 	// ErrDamaged is returned for damage under [Config.Strict].
 	ErrDamaged = errors.New("damaged")
 	// ErrUnauthorized is returned when a server refuses the user or the password.
 	ErrUnauthorized = avio.ErrUnauthorized
 )
-
-// maxPixels is above a 200-megapixel photograph, and below where FFmpeg's own arithmetic ends.
-const maxPixels = 250_000_000
 
 // Decoder names a way of decoding.
 type Decoder string
@@ -79,8 +79,6 @@ const (
 	UDP Transport = "udp"
 )
 
-const defaultTimeout = 10 * time.Second
-
 // Config says how to read an input. The zero value gives every frame of the main stream.
 type Config struct {
 	Selection
@@ -95,6 +93,10 @@ type Config struct {
 	Range  interop.Range
 	// Raw, if set, says that the inputs are headerless frames.
 	Raw *raw.Config
+	// FrameRate is that of an image sequence, such as frame_%04d.png. The default is 25.
+	FrameRate float64
+	// Exact has Open index the whole stream, so that [Info] has its true frames and duration.
+	Exact bool
 	// Decoder defaults to Auto. Any other that cannot serve is an error.
 	Decoder Decoder
 	// Threads is how many a software decoder uses. The default is a few more than the cores, up to 16.
@@ -116,8 +118,6 @@ type Config struct {
 	Insecure bool
 }
 
-func (c Config) timeout() time.Duration { return cmp.Or(c.Timeout, defaultTimeout) }
-
 func (c Config) calledLive() bool { return c.Live != nil && *c.Live }
 
 // Validate reports the first thing that is wrong with the config.
@@ -129,6 +129,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("timeout %v: want a time above 0", c.Timeout)
 	case c.Count > 0 && c.calledLive():
 		return errNoCount
+	case c.FrameRate != 0 && !(c.FrameRate >= 1e-3 && c.FrameRate <= 1e6):
+		return fmt.Errorf("frame rate %g: want 0.001 to 1000000", c.FrameRate)
 	case c.Threads < 0:
 		return fmt.Errorf("%d threads: want 1 or more", c.Threads)
 	case c.ROI != image.Rectangle{} && c.ROI.Empty():
@@ -146,4 +148,25 @@ func (c Config) Validate() error {
 		choice.Check("matrix", c.Matrix, interop.BT601, interop.BT709, interop.BT2020),
 		choice.Check("range", c.Range, interop.Limited, interop.Full),
 	)
+}
+
+// MayBeLive is false if an input is known to be a file, or a pipe that is read as one, without opening it.
+func (c Config) MayBeLive(in Input) bool {
+	if c.Live != nil {
+		return *c.Live
+	}
+	return in.remote().MayBeLive()
+}
+
+// Version asks a web server for what frames of that input would now have as their [interop.Stamp.Version].
+func (c Config) Version(ctx context.Context, in Input) (string, error) {
+	if !in.remote().IsWeb() {
+		return "", nil
+	}
+	input, err := c.locate(ctx, in)
+	if err != nil {
+		return "", err
+	}
+	defer input.Close()
+	return input.Version(ctx)
 }

@@ -13,16 +13,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/source/internal/demux"
 )
 
 // placesOf returns where in a file each of a packet's bytes lies.
 func placesOf(t *testing.T, path string, number int) (places []int) {
-	reader, err := open(t, Input{Path: path}, Config{})
+	in, err := demux.Locate(t.Context(), path, demux.Options{})
 	require.NoError(t, err)
-	defer reader.Close()
+	defer in.Close()
+	demuxer, err := in.Open(t.Context(), time.Minute)
+	require.NoError(t, err)
+	defer demuxer.Close()
 	var packet *astiav.Packet
 	for range number + 1 {
-		packet, err = reader.demuxer.read()
+		packet, err = demuxer.Read()
 		require.NoError(t, err)
 		defer packet.Free()
 	}

@@ -2,23 +2,27 @@ package source
 
 import (
 	"bytes"
-	"encoding/binary"
+	"cmp"
 	"encoding/json"
 	"image"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
-	"github.com/asticode/go-astiav"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 
 func FuzzListLine(f *testing.F) {
 	for _, seed := range []string{
-		"a.mp4", `"b c.mp4"`, `{"input":"d.mp4","name":"door","start":1.5,"end":"00:01:30","roi":[1,2,30,40]}`,
+		"a.mp4", `"b c.mp4"`, "a b.mp4 17", "cat,a.mp4", "http://h/a.mp4 3", `{"input":"d.mp4","name":"door","start":1.5,"end":"00:01:30","roi":[1,2,30,40]}`,
 		`{"input":"a","end":null}`, `{"input":"a"} {}`, `{"input":"a"}}`, `{"input":"a"}]`, `{"input":"a","start":"5\u00b5s"}`,
 	} {
 		f.Add(seed)
@@ -26,13 +30,13 @@ func FuzzListLine(f *testing.F) {
 	folder := f.TempDir()
 	f.Fuzz(func(t *testing.T, line string) {
 		t.Chdir(folder)
-		in, err := parseLine(line)
+		in, err := parseLine(line, avio.MediaExtension)
 		if err != nil || line == "" {
 			return
 		}
 		require.NotEmpty(t, in.Path)
 		if line[0] != '{' {
-			require.Contains(t, []string{in.Path, `"` + in.Path + `"`}, line)
+			require.Contains(t, strings.ReplaceAll(line, `"`, ""), strings.ReplaceAll(in.Path, `"`, ""))
 			return
 		}
 		require.True(t, json.Valid([]byte(line)))
@@ -46,7 +50,7 @@ func FuzzListLine(f *testing.F) {
 		}
 		written, err := json.Marshal(entry)
 		require.NoError(t, err)
-		again, err := parseLine(strings.ReplaceAll(string(written), "µ", `\u00b5`)) // as Python writes it
+		again, err := parseLine(strings.ReplaceAll(string(written), "µ", `\u00b5`), avio.MediaExtension) // as Python writes it
 		require.NoError(t, err)
 		again.zeroStart = in.zeroStart
 		require.Equal(t, in, again)
@@ -57,6 +61,7 @@ func FuzzListLine(f *testing.F) {
 func FuzzList(f *testing.F) {
 	f.Add("a.mp4\n# a remark\n\"bø c.mp4\"  \n\n" + `{"input":"d.mp4","start":1.5}` + "\n{")
 	f.Add("a\rb")
+	f.Add("label;video_path;start\ncat;\"a;b.mp4\";1.5\ndog")
 	folder := f.TempDir()
 	f.Fuzz(func(t *testing.T, text string) {
 		t.Chdir(folder)
@@ -84,67 +89,24 @@ func FuzzPasswordInURL(f *testing.F) {
 	})
 }
 
-func traitsOf(t *testing.T, i inspector, data []byte, flags ...astiav.PacketFlag) packetTraits {
-	packet := astiav.AllocPacket()
-	defer packet.Free()
-	if len(data) > 0 {
-		require.NoError(t, packet.FromData(data))
+// Whatever is done to a small file, an open video gives every frame that it lists, or says why not.
+func FuzzIndex(f *testing.F) {
+	const tiny = "-f lavfi -i testsrc2=s=32x32:r=25:d=0.4 "
+	h264 := testclip.Make(f, "tiny.mp4", tiny+testclip.X264+" -g 4 -bf 2 -movflags +faststart -bsf:v filter_units=remove_types=6")
+	for _, path := range []string{h264, testclip.Make(f, "tiny.mkv", "-i {} -c copy", h264), testclip.Make(f, "tiny.m2v", tiny+"-g 4 -bf 2")} {
+		data, err := os.ReadFile(path)
+		require.NoError(f, err)
+		f.Add(data)
 	}
-	packet.SetPts(0)
-	packet.SetFlags(astiav.NewPacketFlags(flags...))
-	return i.inspect(packet)
-}
-
-// framings returns NAL units after start codes, and after lengths, by the size of those.
-func framings(units ...[]byte) map[int][]byte {
-	packets := map[int][]byte{}
-	for _, unit := range units {
-		packets[0] = slices.Concat(packets[0], startCode, unit)
-		packets[4] = append(binary.BigEndian.AppendUint32(packets[4], uint32(len(unit))), unit...)
-	}
-	return packets
-}
-
-func FuzzInspector(f *testing.F) {
-	f.Add([]byte{1, 100, 0, 30, 0xFF}, []byte{0, 0, 0, 2, 0x67, 1, 0, 0, 0, 2, 0x65, 1})
-	f.Add(startCode, framings([]byte{6, 6, 1, 0xC4, 0x80}, []byte{0x41, 1})[0])
-	f.Add(bytes.Repeat([]byte{1}, 23), framings([]byte{32 << 1, 1}, []byte{21 << 1, 1})[0])
-	f.Fuzz(func(t *testing.T, record, data []byte) {
-		units := slices.DeleteFunc(bytes.Split(data, startCode), func(unit []byte) bool { return len(unit) < 2 })
-		for _, codec := range []string{"h264", "hevc", "mpeg2video", "mpeg4", "vp9"} {
-			i := inspector{codec: codec}
-			i.configure(record)
-			require.Equal(t, noEntry, traitsOf(t, i, data).entry, "only a keyframe is an entry")
-			if packets := framings(units...); codec[0] == 'h' {
-				require.Equal(t, traitsOf(t, inspector{codec: codec}, packets[0], astiav.PacketFlagKey),
-					traitsOf(t, inspector{codec: codec, lengthBytes: 4}, packets[4], astiav.PacketFlagKey), codec)
-			}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		video, err := openVideo(t, Input{ReaderAt: bytes.NewReader(data), Size: int64(len(data))})
+		if err != nil {
+			return
 		}
-	})
-}
-
-// A recovery point is found after any other message, and never inside one.
-func FuzzRecoveryPoint(f *testing.F) {
-	f.Add(uint16(1), []byte{6, 1, 0xC4})
-	f.Add(uint16(0), []byte{0x80, 0, 0, 1, 0, 0, 0, 6})
-	f.Add(uint16(137), make([]byte, 24))
-	f.Add(uint16(5), bytes.Repeat([]byte{'x'}, 600))
-	f.Fuzz(func(t *testing.T, kind uint16, payload []byte) {
-		if kind == 6 {
-			t.Skip("that is a recovery point")
-		}
-		number := func(n int) []byte { return append(bytes.Repeat([]byte{0xFF}, n/255), byte(n%255)) }
-		for want, last := range map[entry][]byte{noEntry: nil, inexactEntry: {6, 1, 0x84}, openEntry: {6, 1, 0xC4}} {
-			unit := []byte{6}
-			for _, b := range slices.Concat(number(int(kind)), number(len(payload)), payload, last, []byte{0x80}) {
-				if b <= 3 && bytes.HasSuffix(unit, []byte{0, 0}) {
-					unit = append(unit, 3)
-				}
-				unit = append(unit, b)
-			}
-			for lengthBytes, data := range framings(unit, []byte{0x41, 1}) {
-				require.Equal(t, packetTraits{entry: want}, traitsOf(t, inspector{codec: "h264", lengthBytes: lengthBytes}, data, astiav.PacketFlagKey))
-			}
-		}
+		stamps := video.Stamps()
+		require.True(t, slices.IsSortedFunc(stamps, func(a, b interop.Stamp) int { return cmp.Compare(a.Time, b.Time) }))
+		decoded, err := video.Read(t.Context(), []int{0, len(stamps) - 1}, 1)
+		defer decoded.Release()
+		require.True(t, err != nil || decoded.Damage != nil || len(decoded.Frames) == min(len(stamps), 2))
 	})
 }

@@ -2,6 +2,7 @@ package source
 
 import (
 	"hash/crc32"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -9,7 +10,9 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/devicetest"
 	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/internal/testclip"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source/internal/index"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -76,6 +79,47 @@ func readAll(t *testing.T, path string, selection Selection) []seen {
 func numbers(frames []seen) (all []int) {
 	for _, f := range frames {
 		all = append(all, f.Number)
+	}
+	return all
+}
+
+func forgetIndexes() { indexes = index.NewCache(IndexCacheBytes) }
+
+func openVideo(t *testing.T, in Input) (*Video, error) {
+	t.Helper()
+	opener, err := NewOpener(devicetest.Open(t, "go"), Config{})
+	require.NoError(t, err)
+	defer opener.Close()
+	video, err := opener.OpenVideo(t.Context(), in)
+	if err == nil {
+		t.Cleanup(video.Close)
+	}
+	return video, err
+}
+
+// readVideo returns the frames in the order asked for.
+func readVideo(t *testing.T, video *Video, cores int, numbers ...int) (frames []seen) {
+	t.Helper()
+	decoded, err := video.Read(t.Context(), numbers, cores)
+	require.NoError(t, err, numbers)
+	defer decoded.Release()
+	for _, number := range numbers {
+		require.Contains(t, decoded.Frames, number)
+		frames = append(frames, see(decoded.Frames[number]))
+	}
+	return frames
+}
+
+func checksums(frames []seen) (all []uint32) {
+	for _, f := range frames {
+		all = append(all, f.checksum)
+	}
+	return all
+}
+
+func checksumsByFFmpeg(t *testing.T, path string, frameBytes int) (all []uint32) {
+	for frame := range slices.Chunk(testclip.FFmpeg(t, "-i", path, "-fps_mode", "passthrough", "-f", "rawvideo", "-"), frameBytes) {
+		all = append(all, crc32.ChecksumIEEE(frame))
 	}
 	return all
 }

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"math"
 	"time"
+
+	"github.com/vidinfer/vidinfer/source/internal/demux"
+	"github.com/vidinfer/vidinfer/source/internal/index"
 )
 
 // Info is what an input's headers say. Format, size and colour come with each frame, since they can change.
@@ -17,41 +20,44 @@ type Info struct {
 	Stream         int
 	Codec, Profile string
 	FrameRate      float64
-	// Duration and Frames are 0 if unknown. Headers can be wrong about both.
+	// Duration and Frames are 0 if unknown. Headers can be wrong about both, unless Exact is set.
 	Duration time.Duration
 	Frames   int
+	Exact    bool
+	// BitRate is in bits a second, or 0 if unknown.
+	BitRate int64
 	// Selected estimates how many frames the selection will give, or is 0.
 	Selected int
 }
 
-// Info describes the input of an open reader. Of a live one that is not connected, it says only that it is live.
+// Info describes the input of an open reader. Of a live one that has not answered, it says only that it is live.
 func (r *Reader) Info() (info Info) {
 	switch {
 	case r.feed != nil:
 		info = r.feed.info
-	case r.demuxer != nil:
-		info = r.demuxer.info
+	case r.config.Exact && r.index != nil:
+		info = exactInfo(r.index)
+	case r.stream != nil:
+		info = infoOf(r.stream)
 	}
-	if info.Live = r.live; r.live && r.location != nil && r.location.Remote != nil {
+	info.Live = r.live
+	if r.live && r.input != nil && r.input.Remote != nil {
 		info.Duration, info.Frames = 0, 0
 	}
 	info.Selected = r.config.estimate(info)
 	return info
 }
 
-func (d *demuxer) describe() Info {
-	parameters := d.stream.CodecParameters()
-	info := Info{
-		Container: d.format.InputFormat().Name(), Stream: d.stream.Index(),
-		Codec: parameters.CodecID().Name(), Profile: parameters.ProfileName(),
-		FrameRate: d.rate.Float64(), Frames: int(d.stream.NbFrames()),
+func infoOf(s *demux.Stream) Info {
+	return Info{
+		Container: s.Container, Still: s.IsStill, Stream: s.Index, Codec: s.Codec, Profile: s.Profile,
+		FrameRate: s.Rate.Float64(), Duration: s.Duration, Frames: s.Frames, BitRate: s.BitRate,
 	}
-	info.Still = info.Frames == 1 || d.isImage() && !d.location.IsPipe()
-	if ticks := d.stream.Duration(); ticks > 0 {
-		info.Duration = d.span(ticks)
-	} else if d.format.Duration() > 0 {
-		info.Duration = time.Duration(d.format.Duration()) * time.Microsecond
-	}
+}
+
+func exactInfo(x *index.Index) Info {
+	info := infoOf(x.Stream)
+	info.Frames, info.Duration, info.Exact, info.BitRate, info.Still = x.Len(), x.Duration(), true, x.BitRate(), x.Len() == 1
 	return info
 }
 
@@ -70,8 +76,8 @@ func (s Selection) estimate(info Info) int {
 		rate = min(rate, s.FPS)
 	}
 	n := max(int(math.Ceil((end-max(s.Start, s.Part.From)).Seconds()*rate/float64(max(s.Every, 1))-0.01)), 0)
-	if s.Frames != nil || s.Count > 0 || s.Keyframes {
-		n = len(s.Frames) + s.Count
+	if s.Frames != nil || s.Times != nil || s.Count > 0 || s.Keyframes {
+		n = len(s.Frames) + len(s.Times) + s.Count
 	}
 	if s.Limit > 0 && (n == 0 || s.Limit < n) {
 		return s.Limit

@@ -23,10 +23,14 @@ import (
 
 // Input is one video or image.
 type Input struct {
-	// Path is a file, a URL, a V4L2 device, or "-" for standard input. It is ignored if Reader or OwnFrames is set.
+	// Path is a file, a URL, a V4L2 device, a pattern of numbered pictures such as frame_%04d.png, or "-" for standard
+	// input. It is ignored if Reader, ReaderAt or OwnFrames is set.
 	Path string
 	// Reader supplies the bytes. One that can also seek lets selections seek.
 	Reader io.Reader
+	// ReaderAt supplies Size bytes, in any order.
+	ReaderAt io.ReaderAt
+	Size     int64
 	// OwnFrames, if set, supplies the caller's own, on the host or on the job's device. Each is handed over, with its Time
 	// set; its Number is counted. The sequence must end when the context does.
 	OwnFrames func(context.Context) iter.Seq2[*interop.Frame, error]
@@ -67,22 +71,32 @@ func (c Config) For(in Input) (Config, error) {
 
 // IsURL reports whether Path is a URL.
 func (in Input) IsURL() bool {
-	return in.Reader == nil && in.OwnFrames == nil && avio.IsURL(in.Path)
+	return in.hasPath() && avio.IsURL(in.Path)
+}
+
+func (in Input) hasPath() bool { return in.Reader == nil && in.ReaderAt == nil && in.OwnFrames == nil }
+
+// remote returns nil unless the input is a valid URL or a camera.
+func (in Input) remote() *avio.Remote {
+	if !in.hasPath() {
+		return nil
+	}
+	r, _ := avio.ParseRemote(in.Path) // opening the input reports a bad URL
+	return r
 }
 
 // Inputs turns files, URLs, "-", folders and "@LIST" files into inputs.
 //
 // A folder gives its videos and images, recursively and in natural order (f2 before f10), without hidden ones. A list has an input on each
-// line, plain or as a JSON object with "input" and any of "name", "start", "end" and "roi".
+// line: plain, before its labels, in a table with a header, or as a JSON object with "input" and any of "name", "start",
+// "end" and "roi". A leading ~ is the home folder.
 //
 // Whatever is wrong, such as an empty folder or a bad line, becomes an input that fails to open, so that it is
 // reported and the others still run.
-func Inputs(paths ...string) []Input { return expandAll(mediaExtension, paths) }
+func Inputs(paths ...string) []Input { return expandAll(avio.MediaExtension, paths) }
 
 // RawInputs is [Inputs] for headerless frames. In a folder it takes .yuv, .raw and .bin, and formats' names such as .nv12.
-func RawInputs(paths ...string) []Input { return expandAll(rawExtension, paths) }
-
-var rawExtension = regexp.MustCompile(`(?i)\.(yuv|raw|bin|rgb|nv12|nv21|i420|p010|tp10|yuyv|yuy2|uyvy|yvyu|vyuy|mipi\d*|bayer\d*)$`)
+func RawInputs(paths ...string) []Input { return expandAll(avio.RawExtension, paths) }
 
 func expandAll(wanted *regexp.Regexp, paths []string) []Input {
 	var inputs []Input
@@ -97,6 +111,7 @@ func expandAll(wanted *regexp.Regexp, paths []string) []Input {
 }
 
 func expand(in Input, wanted *regexp.Regexp) []Input {
+	in.Path = expandHome(in.Path)
 	if address, err := url.Parse(in.Path); err == nil && address.Scheme == "file" && in.IsURL() {
 		in.Name, in.Path = in.Source(), address.Path
 	}
@@ -131,23 +146,12 @@ func expand(in Input, wanted *regexp.Regexp) []Input {
 	return inputs
 }
 
-const (
-	videoExtensions = `mp4|m4v|mov|qt|3gp|3g2|mkv|webm|avi|ts|mts|m2ts|m2t|mpg|mpeg|m2v|vob|flv|f4v|wmv|asf|ogv|mxf|dv|nut|y4m|ivf|obu|` +
-		`h264|264|avc|h265|265|hevc|vvc|266|mjpeg|mjpg|dav`
-	pictureExtensions = `gif|apng|jpg|jpeg|png|bmp|tif|tiff|webp|avif|heic|heif|jxl|jp2|ppm|pgm|pam|tga|dpx|exr`
-)
-
-var (
-	mediaExtension   = regexp.MustCompile(`(?i)\.(` + videoExtensions + `|` + pictureExtensions + `)$`)
-	pictureExtension = regexp.MustCompile(`(?i)\.(` + pictureExtensions + `)($|\?)`)
-)
-
 // NamesPicture reports whether Path has the extension of a picture.
-func (in Input) NamesPicture() bool { return pictureExtension.MatchString(in.Path) }
+func (in Input) NamesPicture() bool { return avio.PictureExtension.MatchString(in.Path) }
 
 // IsPipe reports whether the input's bytes or frames cannot be had a second time.
 func (in Input) IsPipe() bool {
-	if in.Reader != nil || in.OwnFrames != nil || in.Path == "-" {
+	if !in.hasPath() || in.Path == "-" {
 		return true
 	}
 	info, err := os.Stat(in.Path)

@@ -166,7 +166,41 @@ func TestTimes(t *testing.T) {
 }
 
 func TestAListsStartOfZeroReplacesTheConfigs(t *testing.T) {
-	in, err := parseLine(fmt.Sprintf(`{"input":%q,"start":0}`, testclip.Awkward(t)["closed.mp4"]))
+	in, err := parseLine(fmt.Sprintf(`{"input":%q,"start":0}`, testclip.Awkward(t)["closed.mp4"]), avio.MediaExtension)
 	require.NoError(t, err)
 	assert.Equal(t, []int{0}, numbers(read(t, in, Config{Selection: Selection{Start: time.Second, Limit: 1}}).frames))
+}
+
+func TestDatasetLists(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Chdir(home)
+	write(t, "v/a b.mp4", "")
+	write(t, "v/c.mp4", "")
+	for text, want := range map[string][]string{
+		"v/a b.mp4 17\nv/c.mp4 3\n":                         {"v/a b.mp4", "v/c.mp4"},
+		"v/a b.mp4,cat\ndog,v/c.mp4\n":                      {"v/a b.mp4", "v/c.mp4"},
+		"label,video_path,split\ncat,\"v/a,b.mp4\",train\n": {"v/a,b.mp4"},
+		"id;path\n1;v/c.mp4\n":                              {"v/c.mp4"},
+		"url\tcaption\nhttp://h/get?id=3\ta cat, sitting\n": {"http://h/get?id=3"},
+		"~/v/c.mp4\n~/v\n":                                  {home + "/v/c.mp4", home + "/v/a b.mp4", home + "/v/c.mp4"},
+	} {
+		assert.Equal(t, want, sources(Inputs("@"+write(t, "list.csv", text))), text)
+	}
+	for text, complaint := range map[string]string{
+		"label,youtube_id\ncat,abc\n": "line 2: none of its columns (label, youtube_id)",
+		"path,label\na.mp4,b,c\n":     "line 2: it has 3 fields",
+		"a.mp4,b.mp4,1\n":             "line 1: it names both",
+	} {
+		require.ErrorContains(t, read(t, Inputs("@" + write(t, "list.csv", text))[0], Config{}).err, complaint)
+	}
+}
+
+func TestFoldersHoldCamerasOwnExtensions(t *testing.T) {
+	t.Chdir(t.TempDir())
+	names := []string{"v/a.INSV", "v/b.jfif", "v/c.lrv", "v/d.MOD", "v/e.tod", "v/f.dav"}
+	for _, name := range names {
+		write(t, name, "")
+	}
+	assert.Equal(t, names, sources(Inputs("v")))
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/user"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -17,7 +19,7 @@ import (
 
 func readList(path string, wanted *regexp.Regexp) []Input {
 	failed := func(err error) Input { return Input{Path: "@" + path, err: err} }
-	name := path
+	name := expandHome(path)
 	if path == "-" {
 		name = "/dev/stdin"
 	}
@@ -27,7 +29,10 @@ func readList(path string, wanted *regexp.Regexp) []Input {
 	}
 	defer func() { _ = file.Close() }()
 
-	var inputs []Input
+	var (
+		inputs []Input
+		table  *listTable
+	)
 	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	for number := 1; lines.Scan(); number++ {
 		line := strings.TrimSpace(lines.Text())
@@ -37,14 +42,25 @@ func readList(path string, wanted *regexp.Regexp) []Input {
 		if strings.ContainsRune(line, 0) {
 			return []Input{failed(errors.New("the list is not text: save it as UTF-8"))}
 		}
-		if line == "" || strings.HasPrefix(line, "#") && !exists(line) {
+		if strings.Trim(line, `,;"`+"\t ") == "" || strings.HasPrefix(line, "#") && !exists(line) {
 			continue
 		}
-		if in, err := parseLine(line); err != nil {
-			inputs = append(inputs, failed(fmt.Errorf("line %d: %w", number, err)))
-		} else {
-			inputs = append(inputs, expand(in, wanted)...)
+		if table == nil && inputs == nil {
+			if table = readHeader(line); table != nil {
+				continue
+			}
 		}
+		var in Input
+		if table != nil {
+			in, err = table.parseRow(strings.Trim(lines.Text(), " \r"), wanted)
+		} else {
+			in, err = parseLine(line, wanted)
+		}
+		if err != nil {
+			inputs = append(inputs, failed(fmt.Errorf("line %d: %w", number, err)))
+			continue
+		}
+		inputs = append(inputs, expand(in, wanted)...)
 	}
 	if err := lines.Err(); err != nil {
 		return append(inputs, failed(err))
@@ -60,13 +76,38 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func parseLine(line string) (in Input, err error) {
-	if !strings.HasPrefix(line, "{") || exists(line) {
-		if len(line) > 2 && line[0] == '"' && line[len(line)-1] == '"' { // as spreadsheets and file managers copy paths
-			line = line[1 : len(line)-1]
-		}
-		return Input{Path: line}, nil
+// expandHome does what a shell would have done to ~ and ~USER, unless a file really has that name.
+func expandHome(path string) string {
+	first, rest, _ := strings.Cut(path, "/")
+	name, hasTilde := strings.CutPrefix(first, "~")
+	if !hasTilde || exists(path) {
+		return path
 	}
+	home, err := os.UserHomeDir()
+	if name != "" {
+		var account *user.User
+		if account, err = user.Lookup(name); err == nil {
+			home = account.HomeDir
+		}
+	}
+	if err != nil {
+		return path
+	}
+	return filepath.Join(home, rest)
+}
+
+func parseLine(line string, wanted *regexp.Regexp) (Input, error) {
+	switch {
+	case exists(line):
+		return Input{Path: line}, nil
+	case strings.HasPrefix(line, "{"):
+		return parseJSON(line)
+	}
+	path, err := pathAmongLabels(line, wanted)
+	return Input{Path: path}, err
+}
+
+func parseJSON(line string) (in Input, err error) {
 	var entry struct {
 		Input, Name     string
 		Start, End, ROI json.RawMessage
@@ -82,22 +123,34 @@ func parseLine(line string) (in Input, err error) {
 		return in, errors.New(`"input" is missing`)
 	}
 	in = Input{Path: entry.Input, Name: entry.Name}
-	err = errors.Join(field(&in.Start, entry.Start, parse.Time), field(&in.End, entry.End, parse.Time), field(&in.ROI, entry.ROI, parse.Box))
-	in.zeroStart = entry.Start != nil && string(entry.Start) != "null" && in.Start == 0
-	if err == nil && entry.End != nil && string(entry.End) != "null" && in.End <= in.Start {
+	return in.withFields(flagText(entry.Start), flagText(entry.End), flagText(entry.ROI))
+}
+
+// flagText gives a JSON number, string or array as the flag of the same name would take it, or nil if there is none.
+func flagText(raw json.RawMessage) *string {
+	if raw == nil || string(raw) == "null" {
+		return nil
+	}
+	var text string
+	if json.Unmarshal(raw, &text) != nil {
+		text = strings.Trim(string(raw), "[]")
+	}
+	return &text
+}
+
+// withFields sets those of a list's own start, end and region that are not nil.
+func (in Input) withFields(start, end, roi *string) (Input, error) {
+	err := errors.Join(field(&in.Start, start, parse.Time), field(&in.End, end, parse.Time), field(&in.ROI, roi, parse.Box))
+	in.zeroStart = start != nil && in.Start == 0
+	if err == nil && end != nil && in.End <= in.Start {
 		err = errors.New(`"end" must be after "start"`)
 	}
 	return in, err
 }
 
-// field reads a JSON number, string or array as the flag of the same name would.
-func field[T any](value *T, raw json.RawMessage, parse func(string) (T, error)) (err error) {
-	if raw != nil && string(raw) != "null" {
-		var text string
-		if json.Unmarshal(raw, &text) != nil {
-			text = strings.Trim(string(raw), "[]")
-		}
-		*value, err = parse(text)
+func field[T any](value *T, text *string, parse func(string) (T, error)) (err error) {
+	if text != nil {
+		*value, err = parse(*text)
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -19,7 +18,6 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/devicetest"
 	"github.com/vidinfer/vidinfer/internal/testclip"
-	"github.com/vidinfer/vidinfer/interop"
 )
 
 // What a lagging decoder gives must be the very frames that a file gives by those numbers.
@@ -41,32 +39,6 @@ func TestALaggingDecoderSkipsToKeyframesAndCounts(t *testing.T) {
 	assert.Equal(t, 300, next)
 	assert.Greater(t, dropped, 50)
 	assert.NoError(t, reader.Damage())
-}
-
-func TestTheLiveClockRunsOnThroughJumps(t *testing.T) {
-	const step = 40 * time.Millisecond
-	for seed := range uint64(50) {
-		random, clock := rand.New(rand.NewPCG(seed, 6)), liveClock{}
-		pts, start := time.Duration(random.Int64N(1e15)), time.Now()
-		for n := range 200 {
-			jumps := n > 2 && random.IntN(20) == 0
-			if pts += step; jumps {
-				pts += time.Duration(2*random.IntN(2)-1) * (2*time.Second + time.Duration(random.Int64N(1e14)))
-			}
-			stamp := interop.Stamp{PTS: pts, HasPTS: true, Received: start.Add(time.Duration(n) * step)}
-			require.Equal(t, jumps, clock.next(&stamp, 0), "seed %d, frame %d", seed, n)
-			require.Equal(t, []any{n, time.Duration(n) * step}, []any{stamp.Number, stamp.Time})
-		}
-	}
-}
-
-func TestTheLiveClockGoesByArrivalWhereTimestampsStandStill(t *testing.T) {
-	clock, start := liveClock{}, time.Now()
-	for at := time.Duration(0); at < time.Second; at += 40 * time.Millisecond {
-		stamp := interop.Stamp{PTS: time.Hour, HasPTS: true, Received: start.Add(at)}
-		require.False(t, clock.next(&stamp, 0))
-		require.Equal(t, at, stamp.Time)
-	}
 }
 
 func TestPlaylistsCannotCrossBetweenFilesAndTheNetwork(t *testing.T) {

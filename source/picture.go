@@ -10,8 +10,8 @@ import (
 	"github.com/asticode/go-astiav"
 
 	"github.com/vidinfer/vidinfer/internal/ffmpeg"
-	"github.com/vidinfer/vidinfer/internal/pixel"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source/internal/decode"
 )
 
 // FFmpeg's names for the colour tags that we act on.
@@ -32,75 +32,68 @@ var (
 	untagged = []string{"", "unknown", "reserved", "gbr"}
 )
 
-// describe says how a decoded frame is shown. Its planes are left to fill in.
-func (r *Reader) describe(decoded *astiav.Frame, facts ffmpeg.FrameFacts) *interop.Frame {
+// describe says how a decoded picture is shown. Its planes are left to fill in.
+func (o *opened) describe(p *decode.Picture) *interop.Frame {
 	frame := &interop.Frame{
-		Surface: interop.Surface{Format: formatOf(facts), Width: decoded.Width(), Height: decoded.Height()},
-		Crop:    facts.Crop, ROI: r.config.ROI, FirstFieldOnly: r.config.Fields == FirstField,
+		Surface: interop.Surface{Format: p.SurfaceFormat(), Width: p.Width, Height: p.Height},
+		Crop:    p.Crop, ROI: o.config.ROI, FirstFieldOnly: o.config.Fields == FirstField,
 	}
-	frame.Color = r.color(decoded, facts)
-	edges := r.demuxer.facts
-	inner := image.Rectangle{Min: facts.Crop.Min.Add(image.Pt(edges.Left, edges.Top)), Max: facts.Crop.Max.Sub(image.Pt(edges.Right, edges.Bottom))}
+	frame.Color = o.color(p)
+	edges := o.stream
+	inner := image.Rectangle{Min: p.Crop.Min.Add(image.Pt(edges.Left, edges.Top)), Max: p.Crop.Max.Sub(image.Pt(edges.Right, edges.Bottom))}
 	if !inner.Empty() {
 		frame.Crop = inner
 	}
-	for _, aspect := range []astiav.Rational{decoded.SampleAspectRatio(), r.demuxer.aspect} { // the container's wins
+	for _, aspect := range []astiav.Rational{p.Aspect, o.stream.Aspect} { // the container's wins
 		if aspect.Num() > 0 && aspect.Den() > 0 {
 			frame.PixelAspect = aspect.Float64()
 		}
 	}
-	if facts.DisplayMatrix != nil {
+	if p.DisplayMatrix != nil {
 		var square bool
-		if frame.Orientation, square = orientation(facts.DisplayMatrix); !square {
-			r.warn("its rotation is not a quarter turn, and is rounded to one")
+		if frame.Orientation, square = orientation(p.DisplayMatrix); !square {
+			o.warn("its rotation is not a quarter turn, and is rounded to one")
 		}
 	}
-	if facts.Interlaced {
-		frame.FirstField = map[bool]interop.Field{true: interop.TopField, false: interop.BottomField}[facts.TopFieldFirst]
+	if p.Interlaced && p.TopFieldFirst {
+		frame.FirstField = interop.TopField
+	} else if p.Interlaced {
+		frame.FirstField = interop.BottomField
 	}
 	return frame
 }
 
-// formatOf drops FFmpeg's way of putting the range into a format's name.
-func formatOf(facts ffmpeg.FrameFacts) interop.Format {
-	name := strings.Replace(facts.Format.Name(), "yuvj", "yuv", 1)
-	if facts.OnDevice && facts.Matrix == "gbr" { // NVDEC knows nothing of RGB
-		name = strings.Replace(name, "yuv444p", "gbrp", 1)
-	}
-	return interop.Format(name)
-}
-
-func (r *Reader) color(decoded *astiav.Frame, facts ffmpeg.FrameFacts) interop.Color {
+func (o *opened) color(p *decode.Picture) interop.Color {
 	color := interop.Color{
-		Matrix: cmp.Or(r.config.Matrix, matrices[facts.Matrix]), Range: cmp.Or(r.config.Range, ranges[decoded.ColorRange()]),
-		Transfer: transfers[facts.Transfer], Primaries: primaries[facts.Primaries],
+		Matrix: cmp.Or(o.config.Matrix, matrices[p.Matrix]), Range: cmp.Or(o.config.Range, ranges[p.Range]),
+		Transfer: transfers[p.Transfer], Primaries: primaries[p.Primaries],
 	}
-	if color.Primaries == "" && facts.Matrix == "bt2020nc" { // as players do
+	if color.Primaries == "" && p.Matrix == "bt2020nc" { // as players do
 		color.Primaries = interop.PrimariesBT2020
 	}
-	if isWide := color.Primaries == interop.PrimariesBT2020 || color.Primaries == interop.PrimariesP3; isWide && facts.Transfer == "iec61966-2-1" {
+	if isWide := color.Primaries == interop.PrimariesBT2020 || color.Primaries == interop.PrimariesP3; isWide && p.Transfer == "iec61966-2-1" {
 		color.Transfer = interop.SRGB
 	}
-	if r.config.Matrix == "" && (facts.DolbyIPT || r.demuxer.facts.DolbyIPT) {
+	if o.config.Matrix == "" && (p.DolbyIPT || o.stream.DolbyIPT) {
 		color.Matrix = "Dolby Vision profile 5 (IPT)"
 	}
-	if facts.Siting != "unspecified" {
-		color.Siting = interop.Siting(facts.Siting)
+	if p.Siting != "unspecified" {
+		color.Siting = interop.Siting(p.Siting)
 	}
-	switch format := ffmpeg.DescribeFormat(facts.Format); {
-	case format.RGB || strings.HasPrefix(string(formatOf(facts)), "gbrp"):
+	switch format := ffmpeg.DescribeFormat(p.Format); {
+	case format.RGB || strings.HasPrefix(string(p.SurfaceFormat()), "gbrp"):
 		color.Range = interop.Full
 	case len(format.Components) < 3:
 		color.Range = cmp.Or(color.Range, interop.Full)
-	case color.Matrix == "" && !slices.Contains(untagged, facts.Matrix):
+	case color.Matrix == "" && !slices.Contains(untagged, p.Matrix):
 		// Conversion refuses a matrix that it lacks by this name. Motion needs none.
-		color.Matrix = cmp.Or(derivedMatrices[facts.Matrix+" "+facts.Primaries], interop.Matrix(facts.Matrix))
+		color.Matrix = cmp.Or(derivedMatrices[p.Matrix+" "+p.Primaries], interop.Matrix(p.Matrix))
 	}
-	if strings.HasPrefix(facts.Format.Name(), "yuvj") {
+	if strings.HasPrefix(p.Format.Name(), "yuvj") {
 		color.Range = cmp.Or(color.Range, interop.Full)
 	}
 	// The guess goes by the size that the codec states, without the padding that it decodes.
-	coded := interop.Surface{Width: facts.Crop.Dx(), Height: facts.Crop.Dy(), Color: color}
+	coded := interop.Surface{Width: p.Crop.Dx(), Height: p.Crop.Dy(), Color: color}
 	return coded.GuessColor()
 }
 
@@ -113,18 +106,4 @@ func orientation(m *[9]int32) (_ interop.Orientation, square bool) {
 		return interop.Orientation{Transpose: true, FlipX: m[3] < 0, FlipY: m[1] < 0}, square
 	}
 	return interop.Orientation{FlipX: m[0] < 0, FlipY: m[4] < 0}, square
-}
-
-// readable reports whether kernels can read a host frame as it is.
-func readable(decoded *astiav.Frame, format interop.Format) bool {
-	layout := pixel.Layouts[string(format)]
-	if layout == nil {
-		return false
-	}
-	for plane := range layout.Planes() {
-		if buffer, _, pitch := ffmpeg.HostPlane(decoded, plane); buffer == nil || pitch <= 0 {
-			return false
-		}
-	}
-	return true
 }

@@ -22,6 +22,8 @@ type Route struct {
 	SpareCores bool `json:"spare_cores,omitempty"`
 	// Fallback is set if the stream was meant for a hardware decoder that could not take it.
 	Fallback bool `json:"fallback,omitempty"`
+	// DecodedThrough is set if a frame can be reached only by decoding from the stream's start. Reasons says why.
+	DecodedThrough bool `json:"decoded_through,omitempty"`
 }
 
 func (r Route) String() string {

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/vidinfer/vidinfer/source/internal/plan"
 )
 
 // MaxCount is the largest [Selection.Count].
@@ -22,6 +24,10 @@ type Selection struct {
 	FPS float64
 	// Frames keeps those frame numbers, in ascending order.
 	Frames []int
+	// Times keeps the frame on show at each, in ascending order and with any repeats. With a Tolerance it keeps the
+	// nearest frame instead, and fails if that is further away.
+	Times     []time.Duration
+	Tolerance time.Duration
 	// Count keeps that many evenly spread frames, with the first and the last, repeating some if there are too
 	// few. A Count of 1 keeps the middle frame. The input must be able to seek.
 	Count int
@@ -30,7 +36,7 @@ type Selection struct {
 	// Limit stops after that many frames.
 	Limit int
 	// Part keeps those of the selected frames that lie in it, which may be none. So parts that adjoin share the work,
-	// and give together just what the whole gives. It does not go with Frames, Count or Limit.
+	// and give together just what the whole gives. It does not go with Frames, Times, Count or Limit.
 	Part Part
 }
 
@@ -39,7 +45,8 @@ type Part struct{ From, To time.Duration }
 
 func (s Selection) validate() error {
 	switch {
-	case s.Start < 0 || s.End < 0 || s.Every < 0 || s.Count < 0 || s.Limit < 0 || len(s.Frames) > 0 && slices.Min(s.Frames) < 0:
+	case min(s.Start, s.End, s.Tolerance) < 0 || min(s.Every, s.Count, s.Limit) < 0,
+		len(s.Frames) > 0 && slices.Min(s.Frames) < 0, len(s.Times) > 0 && slices.Min(s.Times) < 0:
 		return errors.New("a selection's times and numbers cannot be negative")
 	case !(s.FPS >= 0) || math.IsInf(s.FPS, 0):
 		return fmt.Errorf("fps %g: want a rate above 0", s.FPS)
@@ -49,16 +56,20 @@ func (s Selection) validate() error {
 		return fmt.Errorf("end %v is not after start %v", s.End, s.Start)
 	case s.Part.From < 0 || s.Part.To != 0 && s.Part.To <= s.Part.From:
 		return fmt.Errorf("the part from %v to %v is empty", s.Part.From, s.Part.To)
-	case s.Part != Part{} && (s.Frames != nil || s.Count > 0 || s.Limit > 0):
-		return errors.New("a part does not go with frames, count or limit")
+	case s.Part != Part{} && (s.Frames != nil || s.Times != nil || s.Count > 0 || s.Limit > 0):
+		return errors.New("a part does not go with frames, times, count or limit")
+	case s.Tolerance > 0 && s.Times == nil:
+		return errors.New("a tolerance needs times")
+	case len(s.Times) > 0 && (slices.Min(s.Times) < s.Start || s.End > 0 && slices.Max(s.Times) >= s.End):
+		return errors.New("times must lie between the start and the end")
 	case s.rules() > 1:
-		return errors.New("give at most one of every, fps, frames, count and keyframes")
+		return errors.New("give at most one of every, fps, frames, times, count and keyframes")
 	}
 	return nil
 }
 
 func (s Selection) rules() int {
-	set := []bool{s.Every > 0, s.FPS > 0, s.Frames != nil, s.Count > 0, s.Keyframes}
+	set := []bool{s.Every > 0, s.FPS > 0, s.Frames != nil, s.Times != nil, s.Count > 0, s.Keyframes}
 	return len(slices.DeleteFunc(set, func(isSet bool) bool { return !isSet }))
 }
 
@@ -67,132 +78,13 @@ func (s Selection) skips() bool {
 	return s.Start > 0 || s.Part.From > 0 || s.rules() > 0 && s.Every != 1
 }
 
-// moment is a picture's place in its input.
-type moment struct {
-	number int
-	time   time.Duration
-}
-
-const never = math.MaxInt
-
-// selector applies a Selection to pictures in the order shown. It may be spared those before its horizon.
-type selector struct {
-	Selection
-	// slack is how far a timestamp may have been rounded.
-	slack time.Duration
-	// counting selects nothing, and only finds the window's first picture and its end.
-	counting bool
-
-	// pending holds the frame numbers still to come, with repeats, where those are known beforehand.
-	pending []int
-	// first is the first picture in the window, once seen, and seen is one more than the last.
-	first, seen int
-	reached     time.Duration
-	// tick is the k of the next Start + k/FPS.
-	tick  float64
-	taken int
-	ended bool
-}
-
-func newSelector(s Selection, slack time.Duration) *selector {
-	return &selector{Selection: s, slack: slack, first: -1, pending: slices.Compact(slices.Sorted(slices.Values(s.Frames)))}
-}
-
-// spread plans Count from what a counting selector found.
-func (s *selector) spread(counted *selector) {
-	if counted.first < 0 {
-		return
+func (s Selection) forPlan() plan.Selection {
+	p := plan.Selection{
+		Start: s.Start, End: s.End, Every: s.Every, FPS: s.FPS, Frames: s.Frames, Times: s.Times, Tolerance: s.Tolerance,
+		Count: s.Count, Keyframes: s.Keyframes, Limit: s.Limit, PartFrom: s.Part.From, PartTo: s.Part.To,
 	}
-	span := counted.seen - counted.first - 1
-	if s.Count == 1 {
-		s.pending = []int{counted.first + (span+1)/2}
-		return
+	if s.Times != nil { // they lie in the window, but their frames may begin outside it
+		p.Start, p.End = 0, 0
 	}
-	for k := range s.Count {
-		s.pending = append(s.pending, counted.first+(2*k*span+s.Count-1)/(2*(s.Count-1)))
-	}
-}
-
-func (s *selector) listed() bool { return !s.counting && (s.Frames != nil || s.Count > 0) }
-
-// take returns how many times a picture is wanted. The picture is on show until the given time.
-func (s *selector) take(at moment, until time.Duration, key bool) int {
-	if s.ended = s.End > 0 && at.time >= s.End || s.Part.To > 0 && at.time >= s.Part.To; s.ended {
-		return 0
-	}
-	s.seen, s.reached = at.number+1, at.time
-	repeats := 0
-	for len(s.pending) > 0 && s.pending[0] <= at.number {
-		if s.pending[0] == at.number {
-			repeats++
-		}
-		s.pending = s.pending[1:]
-	}
-	if at.time < s.Start {
-		return 0
-	}
-	if s.first < 0 {
-		s.first = at.number
-	}
-	if !s.listed() && !s.counting && s.matches(at, until, key) && at.time >= s.Part.From {
-		repeats = 1
-	}
-	if s.Limit > 0 {
-		repeats = min(repeats, s.Limit-s.taken)
-	}
-	s.taken += repeats
-	return repeats
-}
-
-func (s *selector) matches(at moment, until time.Duration, key bool) bool {
-	switch {
-	case s.Every > 0:
-		return (at.number-s.first)%s.Every == 0
-	case s.FPS > 0:
-		if s.End > 0 {
-			until = min(until, s.End)
-		}
-		// The window's first picture also stands in for one on show at Start that began before it.
-		previous := s.tick
-		s.tick = max(previous, math.Ceil((until-s.slack-s.Start).Seconds()*s.FPS), 1)
-		return s.tick > previous
-	}
-	return key || !s.Keyframes
-}
-
-// done reports whether no later picture is wanted.
-func (s *selector) done() bool {
-	return s.ended || s.listed() && len(s.pending) == 0 || s.Limit > 0 && s.taken >= s.Limit
-}
-
-// horizon returns a moment such that take need not see pictures before its number, nor those before its time.
-func (s *selector) horizon() moment {
-	switch {
-	case s.listed() && len(s.pending) > 0:
-		return moment{number: s.pending[0]}
-	case s.first < 0:
-		return moment{time: s.Start}
-	case s.reached < s.Part.From:
-		return moment{time: s.Part.From}
-	case s.counting && s.End > 0:
-		return moment{time: s.End}
-	case s.counting:
-		return moment{number: never}
-	case s.Every > 0:
-		return moment{number: s.seen - 1 - (s.seen-1-s.first)%s.Every + min(s.Every, never/2)}
-	case s.FPS > 0:
-		return moment{time: s.Start + time.Duration(min(s.tick/s.FPS, 1e9)*float64(time.Second))}
-	}
-	return moment{}
-}
-
-// unmet says what is wrong with the selection, once the input has ended or the selector is done.
-func (s *selector) unmet() error {
-	switch {
-	case s.Frames != nil && !s.done():
-		return fmt.Errorf("%w: frame %d is past the end, since there are %d frames", ErrSelection, s.pending[len(s.pending)-1], s.seen)
-	case s.taken == 0 && s.Part == Part{}:
-		return fmt.Errorf("%w: it holds no frame", ErrSelection)
-	}
-	return nil
+	return p
 }

@@ -89,6 +89,9 @@ func checkSelections(t *testing.T, path string, rounds int, read func(*testing.T
 	random := rand.New(rand.NewPCG(uint64(len(all)), uint64(all[0].checksum)))
 	for range rounds {
 		s := randomSelection(random, all)
+		if random.IntN(2) == 0 { // so that it is read as it is indexed
+			forgetIndexes()
+		}
 		want, got := choose(all, s), read(t, Input{Path: path}, Config{Selection: s, Threads: 1 + random.IntN(3)})
 		if len(want) == 0 {
 			require.ErrorIs(t, got.err, ErrSelection, "%+v", s)
@@ -114,7 +117,7 @@ func TestSelectionsOnRealClips(t *testing.T) {
 
 func TestSkippingReportsNoDamageInSoundFiles(t *testing.T) {
 	clips := testclip.Awkward(t)
-	for _, name := range []string{"open.mp4", "open.mkv", "hevc.mp4", "edit_list.mp4", "open_edit_list.mp4", "mpeg4.mp4", "vp9.webm", "wrapping.ts"} {
+	for _, name := range []string{"open.mp4", "open.mkv", "hevc.mp4", "edit_list.mp4", "open_edit_list.mp4", "mpeg4.mp4", "vp9.webm", "wrapping.ts", "fields.ts"} {
 		for _, s := range []Selection{{}, {Every: 23}, {Keyframes: true}, {Count: 3}} {
 			assert.NoError(t, read(t, Input{Path: clips[name]}, Config{Selection: s, Strict: true}).err, "%s %+v", name, s)
 		}
@@ -138,11 +141,17 @@ func TestKnownSelections(t *testing.T) {
 		{"variable.mp4", Selection{FPS: 1, Limit: 4}, []int{0, 25, 43, 51}},
 		{"ntsc.mkv", Selection{FPS: 30000.0 / 1001, Limit: 6}, []int{0, 1, 2, 3, 4, 5}},
 		{"ntsc.mkv", Selection{FPS: 1}, []int{0, 29, 59, 89, 119}},
+		{"closed.mp4", Selection{Times: []time.Duration{6020 * time.Millisecond, 500 * time.Millisecond, 519 * time.Millisecond}}, []int{12, 12, 150}},
+		{"closed.mp4", Selection{Times: []time.Duration{79 * time.Millisecond}, Tolerance: time.Millisecond}, []int{2}},
+		{"ntsc.mkv", Selection{Times: []time.Duration{2 * 1001 * time.Second / 30000}}, []int{2}},
 		{"bare.h264", Selection{Start: 11920 * time.Millisecond}, []int{298, 299}},
 	} {
 		assert.Equal(t, c.want, numbers(readAll(t, clips[c.clip], c.selection)), "%s %+v", c.clip, c.selection)
 	}
-	for _, s := range []Selection{{Frames: []int{3, 300}}, {Start: time.Hour}, {Start: time.Hour, Count: 2}, {Frames: []int{}}} {
+	for _, s := range []Selection{
+		{Frames: []int{3, 300}}, {Start: time.Hour}, {Start: time.Hour, Count: 2}, {Frames: []int{}},
+		{Times: []time.Duration{12 * time.Second}}, {Times: []time.Duration{20 * time.Millisecond}, Tolerance: time.Millisecond},
+	} {
 		assert.ErrorIs(t, read(t, Input{Path: clips["closed.mp4"]}, Config{Selection: s}).err, ErrSelection, "%+v", s)
 	}
 }
@@ -171,27 +180,19 @@ func TestAnMP4IsNotReadThroughToReachItsEnd(t *testing.T) {
 	}
 }
 
-func TestCountingGivesTheSameFromKeptPacketsAsFromASecondReading(t *testing.T) {
-	const tooLong = "too long to keep"
+func TestCountGivesTheSameFromAFileAsFromAReader(t *testing.T) {
 	clips := maps.Clone(testclip.Awkward(t))
-	clips[tooLong] = testclip.Make(t, "long.mkv", "-stream_loop 3 -i {} -c copy", clips["closed.mp4"])
 	clips["its codec changes"] = testclip.Edit(t, "two_codecs.ts", nil, testclip.Make(t, "refresh.ts", "-i {} -c copy", clips["refresh.mp4"]),
 		testclip.Make(t, "mpeg2.ts", testclip.Moving+" -c:v mpeg2video -tables_version 1 -output_ts_offset 12.2"))
 	for name, path := range clips {
-		data, err := os.ReadFile(path)
-		require.NoError(t, err)
 		for _, s := range []Selection{{Count: 12}, {Count: 2, Start: time.Second, End: 3 * time.Second}} {
-			reader, err := open(t, Input{Path: path}, Config{Selection: s})
-			require.NoError(t, err, name)
-			if name == "closed.mp4" || name == tooLong {
-				assert.Equal(t, name != tooLong || s.End > 0, reader.demuxer.tape != nil, name)
-			}
-			assert.Equal(t, read(t, Input{Reader: bytes.NewReader(data)}, Config{Selection: s}), drain(reader, nil), "%s %+v", name, s)
+			config := Config{Selection: s}
+			assert.Equal(t, read(t, Input{Reader: bytes.NewReader(bytesOf(t, path))}, config), read(t, Input{Path: path}, config), "%s %+v", name, s)
 		}
 	}
 }
 
-func TestKeptPacketsStopWithTheContext(t *testing.T) {
+func TestIndexingStopsWithTheContext(t *testing.T) {
 	opener, err := NewOpener(devicetest.Open(t, "go"), Config{Selection: Selection{Count: 20}})
 	require.NoError(t, err)
 	defer opener.Close()

@@ -83,3 +83,10 @@ func TestVersionCompletionAndExamples(t *testing.T) {
 		assert.Contains(t, command.Example, "vidinfer "+command.Name())
 	}
 }
+
+func TestProbeCountsOnRequest(t *testing.T) {
+	path := testclip.Awkward(t)["bare.h264"]
+	assert.NotContains(t, jsonLines(t, run(t, 0, "probe --json --device go "+path).stdout.Bytes())[0], "frames")
+	assert.Subset(t, jsonLines(t, run(t, 0, "probe --json --exact --device go "+path).stdout.Bytes())[0],
+		map[string]any{"frames": 300.0, "duration": 12.0, "exact": true})
+}

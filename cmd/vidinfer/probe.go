@@ -29,6 +29,8 @@ type probeLine struct {
 	FrameRate   float64        `json:"frame_rate"`
 	Duration    float64        `json:"duration,omitempty"`
 	Frames      int            `json:"frames,omitempty"`
+	Exact       bool           `json:"exact,omitempty"`
+	BitRate     int64          `json:"bit_rate,omitempty"`
 	Timecode    string         `json:"timecode,omitempty"`
 	Route       source.Route   `json:"route"`
 }
@@ -40,6 +42,7 @@ func probeCommand() *cobra.Command {
 	}
 	asJSON := command.Flags().Bool("json", false, "print a JSON line for each input")
 	in := addInputFlags(command.Flags(), source.Weave)
+	command.Flags().BoolVar(&in.Config.Source.Exact, "exact", false, "count the frames, rather than trust the headers; it may read the whole file")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		inputs, err := in.inputs(args)
 		if err != nil {
@@ -69,16 +72,9 @@ func newProbeLine(d *vidinfer.Description) probeLine {
 		Source: d.Source, Container: d.Container, Live: d.Live, Stream: d.Stream, Codec: d.Codec, Profile: d.Profile,
 		Width: d.Size.X, Height: d.Size.Y, PixelAspect: d.PixelAspect, FirstField: d.FirstField, Format: d.Format, Color: d.Color,
 		FrameRate: d.FrameRate, Duration: d.Duration.Seconds(), Frames: d.Frames, Timecode: d.Timecode, Route: d.Route,
+		Exact: d.Exact, BitRate: d.BitRate,
 	}
-	// As a clockwise turn, and then a mirroring from left to right.
-	turn := d.Orientation
-	line.Mirrored = turn.Transpose != (turn.FlipX != turn.FlipY)
-	if turn.Transpose {
-		line.Rotation = 90
-	}
-	if turn.FlipY {
-		line.Rotation += 180
-	}
+	line.Rotation, line.Mirrored = d.Rotation()
 	return line
 }
 
@@ -110,10 +106,16 @@ func (l probeLine) print() error {
 	if l.Frames > 0 {
 		length += fmt.Sprintf(", %d frames", l.Frames)
 	}
+	if l.Exact {
+		length += " (exact)"
+	}
 	if l.Live {
 		length += ", live"
 	}
 	t.row("  length", length)
+	if l.BitRate > 0 {
+		t.row("  bit rate", fmt.Sprintf("%.0f kbit/s", float64(l.BitRate)/1000))
+	}
 	if l.Timecode != "" {
 		t.row("  timecode", l.Timecode)
 	}

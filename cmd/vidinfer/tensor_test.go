@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/vidinfer/vidinfer/internal/testclip"
 )
 
 func TestEveryOutputHoldsTheSameFrames(t *testing.T) {
@@ -175,4 +177,20 @@ func TestDamageIsAWarningUnlessStrict(t *testing.T) {
 	assert.Equal(t, "damaged", jsonLines(t, contents(t, "r.jsonl"))[0]["status"])
 	run(t, 1, "tensor hurt.ts -o y.npy --strict")
 	requireNoFiles(t, "y.*")
+}
+
+func TestTimesAndNumberedPictures(t *testing.T) {
+	workspace(t)
+	testclip.FFmpeg(t, "-i", "a.mp4", "-frames:v", "20", "frame_%04d.png")
+	frames := func(flags string) []any {
+		run(t, 0, "tensor --device go -o out.npy --index out.jsonl "+flags)
+		return column(jsonLines(t, contents(t, "out.jsonl")), "frame")
+	}
+	assert.Equal(t, []any{1.0, 12.0}, frames("a.mp4 --times 0.5,0.079"))
+	assert.Equal(t, []any{2.0}, frames("a.mp4 --times 0.079 --tolerance 2ms"))
+	assert.Equal(t, []any{5.0, 19.0}, frames("frame_%04d.png --frame-rate 10 --times 0.5,1.95"))
+	run(t, 1, "tensor a.mp4 --device go -o out.npy --times 0.079 --tolerance 0")
+	run(t, 2, "tensor a.mp4 --device go -o out.npy --tolerance 1")
+	run(t, 2, "tensor a.mp4 --device go -o out.npy --frame-rate 10")
+	assert.Len(t, jsonLines(t, run(t, 0, "motion frame_%04d.png --device go").stdout.Bytes()), 19)
 }

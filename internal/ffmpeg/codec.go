@@ -20,6 +20,7 @@ static intptr_t frame_number(const AVFrame *frame) { return (intptr_t)frame->opa
 import "C"
 
 import (
+	"cmp"
 	"time"
 	"unsafe"
 
@@ -73,21 +74,31 @@ func Tags(codec *astiav.CodecContext) [10]int {
 	}
 }
 
-// WithExtraData returns a copy of a packet that also gives a decoder its first parameter sets again.
-func WithExtraData(packet *astiav.Packet, codec *astiav.CodecContext) *astiav.Packet {
-	clone, c := packet.Clone(), cCodec(codec)
-	if c.extradata_size > 0 && NewExtraData(packet) == nil {
-		if data := C.av_packet_new_side_data(cPacket(clone), C.AV_PKT_DATA_NEW_EXTRADATA, C.size_t(c.extradata_size)); data != nil {
-			copy(unsafe.Slice(data, c.extradata_size), unsafe.Slice(c.extradata, c.extradata_size))
+// WithHeaders returns a copy of a packet whose data starts with a prefix, and which gives a decoder that configuration
+// record unless it has one of its own.
+func WithHeaders(packet *astiav.Packet, extraData, prefix []byte) (*astiav.Packet, error) {
+	clone := packet.Clone()
+	if len(prefix) > 0 {
+		clone.Unref()
+		if err := cmp.Or(clone.AllocPayload(len(prefix)+packet.Size()), clone.CopyProperties(packet)); err != nil {
+			clone.Free()
+			return nil, err
 		}
+		copy(PacketBytes(clone)[copy(PacketBytes(clone), prefix):], PacketBytes(packet))
 	}
-	return clone
+	if len(extraData) > 0 && NewExtraData(packet) == nil {
+		data := C.av_packet_new_side_data(cPacket(clone), C.AV_PKT_DATA_NEW_EXTRADATA, C.size_t(len(extraData)))
+		if data == nil {
+			clone.Free()
+			return nil, ErrNoMemory
+		}
+		copy(unsafe.Slice((*byte)(data), len(extraData)), extraData)
+	}
+	return clone, nil
 }
 
-// SkipFrames says which pictures of the packets to come are left undecoded.
-func SkipFrames(codec *astiav.CodecContext, which astiav.Discard) {
-	cCodec(codec).skip_frame = int32(which)
-}
+// HasSideData reports whether a packet carries more than its bytes.
+func HasSideData(packet *astiav.Packet) bool { return cPacket(packet).side_data_elems > 0 }
 
 // PacketBytes returns a packet's data without copying it.
 func PacketBytes(packet *astiav.Packet) []byte {

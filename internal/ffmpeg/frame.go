@@ -25,11 +25,12 @@ type FrameFacts struct {
 	DisplayMatrix                       *[9]int32
 	Matrix, Transfer, Primaries, Siting string
 	Interlaced, TopFieldFirst           bool
+	HasSliceErrors                      bool
 	Key, Damaged                        bool
 	// DolbyIPT is set if the picture's Dolby Vision metadata says that it is in IPT, as in profile 5, and not YCbCr.
 	DolbyIPT bool
-	// Timestamp is FFmpeg's best guess, and Duration 0 if unknown. Both are in the stream's time base.
-	Timestamp, Duration int64
+	// PTS and DTS are its packet's, and Duration is 0 if unknown. All are in the stream's time base.
+	PTS, DTS, Duration int64
 }
 
 // Facts reads a decoded frame.
@@ -42,8 +43,9 @@ func Facts(frame *astiav.Frame) FrameFacts {
 		Primaries:  C.GoString(C.av_color_primaries_name(f.color_primaries)),
 		Siting:     C.GoString(C.av_chroma_location_name(f.chroma_location)),
 		Interlaced: f.flags&C.AV_FRAME_FLAG_INTERLACED != 0, TopFieldFirst: f.flags&C.AV_FRAME_FLAG_TOP_FIELD_FIRST != 0,
-		Key: f.flags&C.AV_FRAME_FLAG_KEY != 0, Damaged: f.flags&C.AV_FRAME_FLAG_CORRUPT != 0 || f.decode_error_flags != 0,
-		Timestamp: int64(f.best_effort_timestamp), Duration: int64(f.duration),
+		Key: f.flags&C.AV_FRAME_FLAG_KEY != 0, Damaged: f.flags&C.AV_FRAME_FLAG_CORRUPT != 0 || f.decode_error_flags&^C.FF_DECODE_ERROR_DECODE_SLICES != 0,
+		HasSliceErrors: f.decode_error_flags&C.FF_DECODE_ERROR_DECODE_SLICES != 0,
+		PTS:            int64(f.pts), DTS: int64(f.pkt_dts), Duration: int64(f.duration),
 	}
 	if facts.OnDevice {
 		facts.Format = astiav.PixelFormat((*C.AVHWFramesContext)(unsafe.Pointer(f.hw_frames_ctx.data)).sw_format)

@@ -60,7 +60,10 @@ static void on_log(void *context, int level, const char *format, va_list args) {
     if (!opaque) return;
     pthread_mutex_lock(&lock);
     for (Notes *notes = all; notes; notes = notes->next)
-        if (notes == opaque && !notes->message[0]) vsnprintf(notes->message, sizeof notes->message, format, args);
+        if (notes == opaque && !notes->message[0]) {
+            vsnprintf(notes->message, sizeof notes->message, format, args);
+            notes->has_logged = 1;
+        }
     pthread_mutex_unlock(&lock);
 }
 

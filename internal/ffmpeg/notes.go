@@ -82,6 +82,9 @@ func explain(message string, err error) error {
 	return err
 }
 
+// HasLogged reports whether any error has ever been logged.
+func (n Notes) HasLogged() bool { return n.c.has_logged != 0 }
+
 // HardwareRefused reports whether a decoder set up for hardware has had to take a software format.
 func (n Notes) HardwareRefused() bool { return n.c.hardware_refused != 0 }
 

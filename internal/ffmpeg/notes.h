@@ -6,6 +6,8 @@
 typedef struct Notes {
     char message[256];
     int hardware_refused;
+    // has_logged stays set once any error has been logged.
+    int has_logged;
     // opener is the handle of the Go object that opens a demuxer's parts.
     uintptr_t opener;
     struct Notes *next;

@@ -2,6 +2,7 @@ package ffmpeg
 
 /*
 #include <stdlib.h>
+#include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
 #include <libavutil/dovi_meta.h>
 #include <libavutil/timecode.h>
@@ -20,9 +21,18 @@ static int find_stream_info(AVFormatContext *format, int64_t max_pixels) {
     return status;
 }
 
-// cgo cannot read bit fields.
-static int entry_flags(const AVIndexEntry *entry) { return entry->flags; }
-static int entry_size(const AVIndexEntry *entry) { return entry->size; }
+typedef struct {
+    int64_t position, dts;
+    int size, flags;
+} Entry;
+
+// cgo cannot read bit fields, and a call for each entry would be slow.
+static void copy_entries(AVStream *stream, Entry *to, int count) {
+    for (int i = 0; i < count; i++) {
+        const AVIndexEntry *entry = avformat_index_get_entry(stream, i);
+        to[i] = (Entry){entry->pos, entry->timestamp, entry->size, entry->flags};
+    }
+}
 */
 import "C"
 
@@ -64,6 +74,8 @@ type StreamFacts struct {
 	Top, Bottom, Left, Right int
 	// Reorders is set where the decoder may show pictures in another order than it gets them.
 	Reorders, Interlaced bool
+	// IntraOnly is set for a codec whose every picture stands alone.
+	IntraOnly bool
 	// DolbyIPT is set for Dolby Vision whose base layer is compatible with nothing else, as in profile 5.
 	DolbyIPT bool
 	// CodedRate is the frame rate that the bitstream states, or 0.
@@ -76,6 +88,9 @@ func DescribeStream(stream *astiav.Stream) StreamFacts {
 	facts := StreamFacts{
 		Reorders: p.video_delay > 0, Interlaced: p.field_order > C.AV_FIELD_PROGRESSIVE,
 		CodedRate: astiav.NewRational(int(p.framerate.num), int(p.framerate.den)),
+	}
+	if codec := C.avcodec_descriptor_get(p.codec_id); codec != nil {
+		facts.IntraOnly = codec.props&C.AV_CODEC_PROP_INTRA_ONLY != 0
 	}
 	if side := C.av_packet_side_data_get(p.coded_side_data, p.nb_coded_side_data, C.AV_PKT_DATA_FRAME_CROPPING); side != nil && side.size >= 16 {
 		bytes := unsafe.Slice((*byte)(side.data), side.size)
@@ -122,6 +137,14 @@ func IsTile(format *astiav.FormatContext, stream *astiav.Stream) bool {
 	return false
 }
 
+// IsMainlyTiles reports whether a file's primary picture is made of tiles, whatever other pictures it has.
+func IsMainlyTiles(format *astiav.FormatContext) bool {
+	f := cFormat(format)
+	return slices.ContainsFunc(unsafe.Slice(f.stream_groups, f.nb_stream_groups), func(group *C.AVStreamGroup) bool {
+		return group._type == C.AV_STREAM_GROUP_PARAMS_TILE_GRID && group.disposition&C.AV_DISPOSITION_DEFAULT != 0
+	})
+}
+
 // Size is the input's length in bytes, or negative if that is unknown.
 func Size(format *astiav.FormatContext) int64 {
 	if pb := cFormat(format).pb; pb != nil {
@@ -141,7 +164,8 @@ func IsPastItsData(format *astiav.FormatContext) bool {
 	pb := cFormat(format).pb
 	return !Seekable(format) && slices.ContainsFunc(format.Streams(), func(s *astiav.Stream) bool {
 		buffered := int64(uintptr(unsafe.Pointer(pb.buf_end)) - uintptr(unsafe.Pointer(pb.buffer)))
-		return IndexLength(s) > 0 && int64(pb.pos) > Entry(s, IndexLength(s)-1).End && int64(pb.pos)-buffered > Entry(s, 0).Position
+		entries := Entries(s)
+		return len(entries) > 0 && int64(pb.pos) > entries[len(entries)-1].End && int64(pb.pos)-buffered > entries[0].Position
 	})
 }
 
@@ -157,14 +181,24 @@ func IndexLength(stream *astiav.Stream) int {
 	return int(C.avformat_index_get_entries_count(cStream(stream)))
 }
 
-// Entry returns an index entry below IndexLength.
-func Entry(stream *astiav.Stream, i int) IndexEntry {
-	e := C.avformat_index_get_entry(cStream(stream), C.int(i))
-	flags := C.entry_flags(e)
-	return IndexEntry{
-		Position: int64(e.pos), End: int64(e.pos) + int64(C.entry_size(e)), DTS: int64(e.timestamp),
-		Key: flags&C.AVINDEX_KEYFRAME != 0, Hidden: flags&C.AVINDEX_DISCARD_FRAME != 0,
+// Entries returns a stream's index.
+func Entries(stream *astiav.Stream) []IndexEntry {
+	raw := make([]C.Entry, IndexLength(stream))
+	C.copy_entries(cStream(stream), unsafe.SliceData(raw), C.int(len(raw)))
+	entries := make([]IndexEntry, len(raw))
+	for i, e := range raw {
+		entries[i] = IndexEntry{
+			Position: int64(e.position), End: int64(e.position) + int64(e.size), DTS: int64(e.dts),
+			Key: e.flags&C.AVINDEX_KEYFRAME != 0, Hidden: e.flags&C.AVINDEX_DISCARD_FRAME != 0,
+		}
 	}
+	return entries
+}
+
+// Rational is the nearest fraction to a rate, such as 30000/1001.
+func Rational(rate float64) astiav.Rational {
+	fraction := C.av_d2q(C.double(rate), 1<<24)
+	return astiav.NewRational(int(fraction.num), int(fraction.den))
 }
 
 // Timecode counts frames from an SMPTE timecode.

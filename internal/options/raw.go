@@ -21,11 +21,11 @@ type rawFlags struct {
 func addRawFlags(flags *pflag.FlagSet) *rawFlags {
 	f := &rawFlags{details: pflag.NewFlagSet("", pflag.ContinueOnError)}
 	Parsed(flags, &f.parsed, "raw", "FORMAT:WxH", raw.Parse, "read headerless frames, such as nv12:1920x1080, p010, tp10, yuyv or mipi10")
+	Parsed(flags, &f.FrameRate, "frame-rate", "F", Ratio, "frames a second, of --raw or of numbered pictures such as frame_%04d.png (default 25)")
 	f.details.SortFlags = false
 	Parsed(f.details, &f.Pitch, "pitch", "BYTES", Positive, "with --raw: from one row to the next (default: no padding)")
 	Parsed(f.details, &f.PlaneRows, "plane-rows", "N", Positive, "with --raw: luma rows before chroma starts (default: the height)")
 	Parsed(f.details, &f.FrameBytes, "frame-bytes", "N", Positive, "with --raw: from one frame to the next (default: all its planes)")
-	Parsed(f.details, &f.FrameRate, "frame-rate", "F", Ratio, "with --raw: frames a second (default 25)")
 	Word(f.details, &f.Color.Transfer, "transfer", "", "with --raw: sdr (the default), pq or hlg")
 	Word(f.details, &f.Mosaic.Pattern, "bayer", "", "with a Bayer format: rggb (the default), bggr, grbg or gbrg")
 	f.details.IntVar(&f.Mosaic.Black, "black-level", 0, "with a Bayer format: the `SAMPLE` that is black")

@@ -3,7 +3,9 @@ package options
 
 import (
 	"errors"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -34,6 +36,8 @@ func AddReading(flags *pflag.FlagSet, fields source.Fields) *Reading {
 	Parsed(flags, &s.Every, "every", "N", Positive, "every Nth frame")
 	Parsed(flags, &s.FPS, "fps", "F", Ratio, "the frame on show F times a second; F may be 30000/1001")
 	Parsed(flags, &s.Frames, "frames", "LIST", parseFrames, "those frames, such as 0,5,10-20")
+	Parsed(flags, &s.Times, "times", "LIST", parseTimes, "the frame on show at each time, such as 0.5,6.02")
+	Parsed(flags, &s.Tolerance, "tolerance", "TIME", parseTolerance, "with --times: the nearest frames instead, which must be this close")
 	Parsed(flags, &s.Count, "count", "N", Positive, "N evenly spread frames")
 	flags.BoolVar(&s.Keyframes, "keyframes", false, "keyframes only")
 	Parsed(flags, &s.Limit, "limit", "N", Positive, "stop after N frames of each input")
@@ -62,18 +66,42 @@ func AddReading(flags *pflag.FlagSet, fields source.Fields) *Reading {
 }
 
 // Inputs completes and checks the config, and expands the arguments.
-func (f *Reading) Inputs(args []string) (_ []source.Input, err error) {
-	if f.Config.Source.Raw, err = f.raw.config(); err != nil {
+func (f *Reading) Inputs(args []string) ([]source.Input, error) {
+	if err := f.Complete(); err != nil {
 		return nil, err
 	}
+	inputs := f.Expand(args...)
+	return inputs, f.CheckFrameRate(inputs)
+}
+
+// Complete finishes the config once the flags have been parsed, and checks it.
+func (f *Reading) Complete() (err error) {
+	if f.Config.Source.Raw, err = f.raw.config(); err != nil {
+		return err
+	}
+	f.Config.Source.FrameRate = f.raw.FrameRate
 	if err := f.Config.Validate(); err != nil {
-		return nil, err
+		return err
 	}
 	if f.flags.Changed("end") && f.Config.Source.End == 0 {
-		return nil, errors.New("--end must be after the start")
+		return errors.New("--end must be after the start")
 	}
+	return nil
+}
+
+// Expand turns arguments into inputs.
+func (f *Reading) Expand(args ...string) []source.Input {
 	if f.Config.Source.Raw != nil {
-		return source.RawInputs(args...), nil
+		return source.RawInputs(args...)
 	}
-	return source.Inputs(args...), nil
+	return source.Inputs(args...)
+}
+
+// CheckFrameRate refuses a rate that none of the inputs would take, since it may have been meant as --fps.
+func (f *Reading) CheckFrameRate(inputs []source.Input) error {
+	isPattern := func(in source.Input) bool { return strings.Contains(in.Path, "%") }
+	if f.raw.FrameRate == 0 || f.Config.Source.Raw != nil || len(inputs) == 0 || slices.ContainsFunc(inputs, isPattern) {
+		return nil
+	}
+	return errors.New("--frame-rate needs --raw, or numbered pictures such as frame_%04d.png")
 }

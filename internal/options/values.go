@@ -97,6 +97,23 @@ func parseFrames(text string) ([]int, error) {
 	return frames, nil
 }
 
+func parseTimes(text string) (times []time.Duration, _ error) {
+	for part := range strings.SplitSeq(text, ",") {
+		at, err := parse.Time(part)
+		if err != nil {
+			return nil, err
+		}
+		times = append(times, at)
+	}
+	return times, nil
+}
+
+// parseTolerance keeps 0 from reaching the library, where it means none.
+func parseTolerance(text string) (time.Duration, error) {
+	tolerance, err := parse.Time(text)
+	return max(tolerance, time.Nanosecond), err
+}
+
 func parseNumbers(text string) ([]float64, error) {
 	var numbers []float64
 	for part := range strings.SplitSeq(text, ",") {

@@ -40,6 +40,8 @@ func Awkward(tb testing.TB) map[string]string {
 	add("vp9.webm", Moving+" -c:v libvpx-vp9 -cpu-used 8 -g 15 -auto-alt-ref 1 -lag-in-frames 10")
 	add("vp9_odd.webm", Moving+" -vf scale=191:143 "+VP9+" -g 30")
 	add("vp9_odd_width.webm", Moving+" -vf scale=191:144 "+VP9+" -g 30")
+	add("vp8.webm", Moving+" -c:v libvpx -cpu-used 8 -g 15")
+	add("fields.ts", "-i {} -c copy", FieldCoded(tb, 100, 12, 30))
 	add("mpeg2.mpg", Moving+" -c:v mpeg2video -g 12 -bf 2")
 	add("mpeg4.mp4", Moving+" -c:v mpeg4 -g 12 -bf 2")
 

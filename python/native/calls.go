@@ -1,8 +1,10 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"iter"
+	"strings"
 
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/interop"
@@ -11,6 +13,14 @@ import (
 
 // serve first tells of the inputs, which is all that the call "inputs" does.
 func (c *call) serve(text []byte) error {
+	var asked request
+	if err := json.Unmarshal(text, &asked); err != nil {
+		return wrongCall{err}
+	}
+	if asked.Video != 0 {
+		return c.useVideo(asked)
+	}
+	lender := newLender(c)
 	var (
 		j      *job
 		err    error
@@ -18,7 +28,7 @@ func (c *call) serve(text []byte) error {
 	)
 	go func() { // reading a list or a folder cannot be interrupted
 		defer close(parsed)
-		j, err = parseRequest(text)
+		j, err = asked.parse(lender)
 	}()
 	select {
 	case <-parsed:
@@ -32,8 +42,12 @@ func (c *call) serve(text []byte) error {
 	for i, in := range j.inputs {
 		described[i] = describeInput(in, j.Config.Source)
 	}
+	for _, clip := range j.clips {
+		described = append(described, describeInput(clip.inputs[0], clip.Config.Source))
+	}
 	if j.Call == "probe" {
 		j.Config.Device, j.Config.Source.Decoder, j.Config.Source.Threads = string(interop.Go), source.Software, 1
+		j.Config.Source.Exact = j.Exact
 	}
 	if j.Call != "inputs" {
 		if j.Config.OwnDevice, err = deviceNamed(j.Config.Device); err != nil {
@@ -52,6 +66,10 @@ func (c *call) serve(text []byte) error {
 		return forward(c, vidinfer.Probe(c.ctx, j.inputs, j.Config), describe)
 	case "clip":
 		return c.clip(j)
+	case "clips":
+		return c.clips(j)
+	case "open":
+		return c.openVideo(j, lender)
 	}
 	return nil
 }
@@ -77,6 +95,11 @@ func (c *call) tell(r vidinfer.Report) {
 	if r.Status == vidinfer.Failed {
 		return
 	}
+	c.warn(r)
+	c.emit(event{Kind: "route", Message: r.Route.String()})
+}
+
+func (c *call) warn(r vidinfer.Report) {
 	warnings := r.Warnings
 	if r.Status == vidinfer.Damaged {
 		warnings = append(warnings, r.Err.Error())
@@ -87,31 +110,6 @@ func (c *call) tell(r vidinfer.Report) {
 	for _, warning := range warnings {
 		c.emit(event{Kind: "warning", Message: r.Source + ": " + warning})
 	}
-	c.emit(event{Kind: "route", Message: r.Route.String()})
-}
-
-func (c *call) clip(j *job) error {
-	sampler, err := samplerFor(j.Config)
-	if err != nil {
-		return err
-	}
-	in := j.inputs[0]
-	config, err := j.Config.Source.For(in)
-	if err != nil {
-		return &vidinfer.InputError{Source: in.Source(), Err: err}
-	}
-	in.Selection, in.ROI = &config.Selection, config.ROI
-	batch, report, err := sampler.Read(c.ctx, vidinfer.Clip{Input: in, Length: j.Length, Flip: j.Flip}, j.spec)
-	if err != nil {
-		return err
-	}
-	defer batch.Tensor.Release()
-	c.tell(report)
-	e, err := j.tensors(batch)
-	if err == nil {
-		c.emit(e)
-	}
-	return err
 }
 
 // columns holds a batch's rows, a list for each field.
@@ -153,9 +151,15 @@ func (j *job) motion(batch *vidinfer.MotionBatch) (event, error) {
 	return j.batchOf(rows, batch.Result.Forward, batch.Result.Costs)
 }
 
-func describe(d *vidinfer.Description) (event, error) {
+func describe(d *vidinfer.Description) (event, error) { return descriptionOf(d), nil }
+
+func descriptionOf(d *vidinfer.Description) event {
+	rotation, mirrored := d.Rotation()
 	return event{Kind: "result", Value: map[string]any{
 		"width": d.Size.X, "height": d.Size.Y, "pixel_aspect": d.PixelAspect, "codec": d.Codec, "frame_rate": d.FrameRate,
-		"duration": d.Duration.Seconds(), "frame_count": d.Frames, "live": d.Live,
-	}}, nil
+		"duration": d.Duration.Seconds(), "frame_count": d.Frames, "live": d.Live, "exact": d.Exact,
+		"container": d.Container, "profile": d.Profile, "pixel_format": d.Format, "bit_rate": d.BitRate, "rotation": rotation, "mirrored": mirrored,
+		"color_matrix": d.Color.Matrix, "color_range": d.Color.Range, "color_transfer": d.Color.Transfer, "color_primaries": d.Color.Primaries,
+		"route": strings.Join(append([]string{d.Route.String()}, d.Route.Reasons...), "; "),
+	}}
 }

@@ -55,11 +55,11 @@ func deviceNamed(name string) (*interop.Device, error) {
 // samplerFor takes a config that is on its device. Clips differ in selection and region alone.
 func samplerFor(config vidinfer.Config) (*vidinfer.Sampler, error) {
 	config.Source.Selection, config.Source.ROI = source.Selection{}, image.Rectangle{}
-	key, err := json.Marshal([]any{config.Device, config.Source})
+	key, err := json.Marshal([]any{config.Device, config.Source, config.Jobs})
 	if err != nil {
 		return nil, err
 	}
 	return samplers.get(string(key), func() (*vidinfer.Sampler, error) {
-		return vidinfer.NewSampler(vidinfer.Config{OwnDevice: config.OwnDevice, Source: config.Source})
+		return vidinfer.NewSampler(vidinfer.Config{OwnDevice: config.OwnDevice, Source: config.Source, Jobs: config.Jobs})
 	})
 }

@@ -31,12 +31,15 @@ type event struct {
 	Source  []byte    `json:"source,omitempty"`
 	Tensors []*tensor `json:"tensors,omitempty"`
 	Value   any       `json:"value,omitempty"`
+	// Video is one that has just been opened.
+	Video int64 `json:"video,omitempty"`
 }
 
 func (e event) release() {
 	for _, t := range e.Tensors {
 		t.release()
 	}
+	closeVideo(e.Video)
 }
 
 // wrongCall is an error in the asking.
@@ -56,6 +59,8 @@ type call struct {
 	ctx    context.Context
 	cancel func()
 	events chan event
+	// answers has Python's to an event "read".
+	answers chan answer
 }
 
 // emit owns its event, and reports whether more are wanted.
@@ -71,7 +76,7 @@ func (c *call) emit(e event) bool {
 
 //export vidinfer_start
 func vidinfer_start(text *C.char) C.uintptr_t {
-	c, asked := &call{events: make(chan event, 1)}, []byte(C.GoString(text))
+	c, asked := &call{events: make(chan event, 1), answers: make(chan answer, 1)}, []byte(C.GoString(text))
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	go func() {
 		defer close(c.events)

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
+	"fmt"
 	"image"
 	"io"
 	"strings"
@@ -24,9 +24,18 @@ type request struct {
 	// Paths are expanded as the command's arguments are, and Inputs have been already.
 	Paths  [][]byte `json:"paths"`
 	Inputs []input  `json:"inputs"`
-	// Length and Flip are a clip's.
-	Length int  `json:"length"`
-	Flip   bool `json:"flip"`
+	// Lent holds bytes and file objects. Each has its place among the paths, as an empty one.
+	Lent []lent `json:"lent"`
+	// Length and Flip are a clip's, and Clips are the requests of many.
+	Length int       `json:"length"`
+	Flip   bool      `json:"flip"`
+	Clips  []request `json:"clips"`
+	Exact  bool      `json:"exact"`
+	// These are for the calls on an open video. Times are in nanoseconds.
+	Video     int64           `json:"video"`
+	Numbers   []int           `json:"numbers"`
+	Times     []time.Duration `json:"times"`
+	Tolerance time.Duration   `json:"tolerance"`
 }
 
 // input can be sent to another process. Its times and region are its own or the flags', whichever hold.
@@ -64,15 +73,13 @@ type job struct {
 	inputs []source.Input
 	spec   convert.Spec
 	search *motion.Config
+	clips  []*job
 	// staysOnCUDA is set where the device was named so. Any other gives host tensors.
 	staysOnCUDA bool
 }
 
-func parseRequest(text []byte) (j *job, err error) {
-	j = new(job)
-	if err := json.Unmarshal(text, &j.request); err != nil {
-		return nil, err
-	}
+func (r request) parse(lender *lender) (j *job, err error) {
+	j = &job{request: r}
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	j.Reading = options.AddReading(flags, "")
@@ -92,11 +99,7 @@ func parseRequest(text []byte) (j *job, err error) {
 	if err := check(); err != nil {
 		return nil, err
 	}
-	paths := make([]string, len(j.Paths))
-	for i, path := range j.Paths {
-		paths[i] = string(path)
-	}
-	if j.inputs, err = j.Reading.Inputs(paths); err != nil {
+	if err := j.expandPaths(lender); err != nil {
 		return nil, err
 	}
 	for _, in := range j.request.Inputs {
@@ -105,9 +108,34 @@ func parseRequest(text []byte) (j *job, err error) {
 	if j.Call == "clip" && len(j.inputs) != 1 {
 		return nil, errors.New("a clip is read from one file")
 	}
+	if j.Call == "open" && len(j.inputs) != 1 {
+		return nil, errors.New("a video is opened from one file")
+	}
+	for place, clip := range j.Clips {
+		parsed, err := clip.parse(lender)
+		if err != nil {
+			return nil, fmt.Errorf("clip %d: %w", place, err)
+		}
+		j.clips = append(j.clips, parsed)
+	}
 	if strings.Contains(j.Config.Device, ",") {
 		return nil, errors.New("a loop has one device: run one for each")
 	}
 	j.staysOnCUDA = strings.HasPrefix(j.Config.Device, "cuda")
 	return j, nil
+}
+
+func (j *job) expandPaths(lender *lender) error {
+	if err := j.Complete(); err != nil {
+		return err
+	}
+	loans := j.Lent
+	for _, path := range j.Paths {
+		if len(path) > 0 {
+			j.inputs = append(j.inputs, j.Expand(string(path))...)
+			continue
+		}
+		j.inputs, loans = append(j.inputs, lender.inputOf(loans[0])), loans[1:]
+	}
+	return j.CheckFrameRate(j.inputs)
 }

@@ -33,9 +33,9 @@ def members(name, kind):
 
 
 def is_offered(name, member):
-    # Users make only a dataset themselves.
-    protocols = ("__dlpack__", "__dlpack_device__", "__len__", "__iter__", "__next__", "__enter__", "__array__")
-    return not member.startswith("_") or member in protocols or (member == "__init__" and name.endswith("Dataset"))
+    # Users make only a dataset and a video themselves.
+    protocols = ("__dlpack__", "__dlpack_device__", "__len__", "__iter__", "__next__", "__enter__", "__array__", "__getitem__")
+    return not member.startswith("_") or member in protocols or (member == "__init__" and name.endswith(("Dataset", "Video")))
 
 
 def offered():

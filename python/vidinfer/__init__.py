@@ -2,12 +2,14 @@
 
 from vidinfer._errors import Error, InputError, InputWarning
 from vidinfer._options import MotionOptions, Options
-from vidinfer._read import Info, Reader, motion, probe, read, read_clip
+from vidinfer._read import Clip, Info, Reader, motion, probe, read, read_clip, read_clips
 from vidinfer._tensors import Batch, MotionBatch, Tensor
+from vidinfer._video import Video
 
 __version__ = "0.1.0"
 __all__ = [
     "Batch",
+    "Clip",
     "Error",
     "Info",
     "InputError",
@@ -17,8 +19,10 @@ __all__ = [
     "Options",
     "Reader",
     "Tensor",
+    "Video",
     "motion",
     "probe",
     "read",
     "read_clip",
+    "read_clips",
 ]

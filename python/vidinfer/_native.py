@@ -8,9 +8,12 @@ import os
 import threading
 import weakref
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vidinfer._errors import Error
+
+if TYPE_CHECKING:
+    from vidinfer._sources import Loans
 
 Event = dict[str, Any]
 
@@ -33,6 +36,8 @@ class Library:
         self.start = _declare(free.vidinfer_start, handle, ctypes.c_char_p)
         self.next = _declare(free.vidinfer_next, ctypes.c_void_p, handle)
         self.stop = _declare(free.vidinfer_stop, None, handle)
+        self.answer = _declare(free.vidinfer_answer, None, handle, ctypes.c_char_p, ctypes.c_size_t, flag)
+        self.close = _declare(free.vidinfer_close, None, ctypes.c_int64)
         self.release = _declare(free.vidinfer_release, None, handle)
         self.free = _declare(locked.vidinfer_free, None, ctypes.c_void_p)
         self.capsule = _declare(locked.vidinfer_capsule, ctypes.py_object, handle, flag, flag)
@@ -68,15 +73,33 @@ def decode_name(text: str) -> str:
 class Call:
     """One request, running in the library until it is stopped or collected."""
 
-    def __init__(self, request: dict[str, Any]) -> None:
+    def __init__(self, request: dict[str, Any], loans: "Loans | None" = None) -> None:
         native = library()
+        self.loans = loans
         self._handle = native.start(json.dumps(request).encode())
         # Reentrant, since a signal's handler may stop the call that it interrupted.
         self._lock = threading.RLock()
         self._stopping = threading.Event()
-        self._stop = weakref.finalize(self, _stop, native, self._handle, self._lock, self._stopping)
+        self._stop = weakref.finalize(self, _stop, native, self._handle, self._lock, self._stopping, loans)
 
     def next(self) -> Event:
+        while (event := self._wait())["kind"] == "read":
+            self._read_for_library(*event["value"])
+        return event
+
+    def _read_for_library(self, key: int, offset: int, size: int) -> None:
+        assert self.loans
+        answer, raised = b"reading the file object was interrupted", True
+        try:
+            answer, raised = self.loans.read(key, offset, size), False
+        except Exception as error:  # noqa: BLE001 # it comes back as the input's failure
+            answer = f"the file object raised {type(error).__name__}: {error}".encode(errors="replace")
+        finally:
+            with self._lock:
+                if not self._stopping.is_set():
+                    library().answer(self._handle, answer, len(answer), raised)
+
+    def _wait(self) -> Event:
         native = library()
         while not self._stopping.is_set():
             with self._lock:
@@ -93,7 +116,7 @@ class Call:
         self._stop()
 
 
-def _stop(native: Library, handle: int, lock: "threading.RLock", stopping: threading.Event) -> None:
+def _stop(native: Library, handle: int, lock: "threading.RLock", stopping: threading.Event, _lent: object) -> None:
     if native.process == os.getpid():
         stopping.set()
         with lock:

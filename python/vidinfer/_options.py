@@ -17,15 +17,23 @@ Numbers = float | Sequence[float]
 _DTYPES = {"uint8": "u8", "float16": "f16", "bfloat16": "bf16", "float32": "f32"}
 
 
-class _Reading(TypedDict, total=False):
+class Selection(TypedDict, total=False):
     start: float | str | None
     end: float | str | None
     every: int | None
     fps: float | Fraction | str | None
     frames: Iterable[int] | str | None
+    times: Iterable[float] | str | None
+    tolerance: float | str | None
     count: int | None
     keyframes: bool
     limit: int | None
+
+
+SELECTION = frozenset(Selection.__annotations__)
+
+
+class _Reading(Selection, total=False):
     stream: int | None
     roi: Sequence[int] | None
     fields: Literal["weave", "first"]
@@ -100,7 +108,7 @@ def flags_of(options: Mapping[str, Any], known: type = Options) -> list[str]:
     torch = sys.modules.get("torch")
     if str(given.get("device")) == "cuda" and torch and torch.cuda.is_initialized():
         given["device"] = f"cuda:{torch.cuda.current_device()}"
-    for name in given.keys() & {"start", "end", "timeout"}:
+    for name in given.keys() & {"start", "end", "timeout", "tolerance"}:
         if not isinstance(given[name], str):
             given[name] = f"{float(given[name]):.9f}"
     return [f"--{name.replace('_', '-')}={_text(value)}" for name, value in given.items()]

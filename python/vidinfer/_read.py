@@ -1,17 +1,36 @@
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar, Unpack
+from typing import Any, Generic, Required, Self, TypeVar, Unpack
 
 from vidinfer._errors import Error, InputError, OnError, check_on_error, handle, warn
 from vidinfer._native import Call, Event, decode_name
-from vidinfer._options import MotionOptions, Options, Path, Paths, flags_of, names_of
+from vidinfer._options import SELECTION, MotionOptions, Options, Selection, flags_of
+from vidinfer._sources import Loans, Source, Sources
 from vidinfer._tensors import Batch, MotionBatch
 
 T = TypeVar("T")
 
 # An input as python/native/request.go describes it. Times are in nanoseconds.
 Input = dict[str, Any]
+
+
+def next_event(call: Call, on_error: OnError = "raise") -> Event:
+    """Turns warnings and failures into Python's."""
+    while True:
+        event = call.next()
+        match event["kind"]:
+            case "warning":
+                warn(event["message"])
+            case "input failure":
+                error = InputError(event["message"], decode_name(event["source"]))
+                error.__cause__ = call.loans.raised.pop(error.source, None) if call.loans else None
+                handle(error, on_error)
+            case "wrong call" | "failure":
+                call.stop()
+                raise (Error if event["kind"] == "failure" else ValueError)(event["message"])
+            case _:
+                return event
 
 
 class Reader(Generic[T]):
@@ -22,28 +41,19 @@ class Reader(Generic[T]):
     routes: set[str]
     """The ways that the finished inputs took."""
 
-    def __init__(self, request: dict[str, Any], make: Callable[[Event, list[str]], T], on_error: OnError = "raise") -> None:
+    def __init__(
+        self, request: dict[str, Any], make: Callable[[Event, list[str]], T], on_error: OnError = "raise", loans: Loans | None = None
+    ) -> None:
         check_on_error(on_error)
-        self._call, self._make, self._on_error = Call(request), make, on_error
+        self._call, self._make, self._on_error = Call(request, loans), make, on_error
         self.routes = set()
         self._inputs: list[Input] = self._next_event()["value"]
         self.sources = [decode_name(each["name"]) for each in self._inputs]
 
     def _next_event(self) -> Event:
-        while True:
-            event = self._call.next()
-            match event["kind"]:
-                case "route":
-                    self.routes.add(event["message"])
-                case "warning":
-                    warn(event["message"])
-                case "input failure":
-                    handle(InputError(event["message"], decode_name(event["source"])), self._on_error)
-                case "wrong call" | "failure":
-                    self.close()
-                    raise (Error if event["kind"] == "failure" else ValueError)(event["message"])
-                case _:
-                    return event
+        while (event := next_event(self._call, self._on_error))["kind"] == "route":
+            self.routes.add(event["message"])
+        return event
 
     def __iter__(self) -> Self:
         return self
@@ -66,27 +76,62 @@ class Reader(Generic[T]):
         self.close()
 
 
-def read(paths: Paths, *, on_error: OnError = "raise", **options: Unpack[Options]) -> Reader[Batch]:
-    """Yields the selected frames of files, folders, URLs or @LISTs, in batches. Inputs interleave, each in its own order.
+def read(paths: Sources, *, on_error: OnError = "raise", **options: Unpack[Options]) -> Reader[Batch]:
+    """Yields the selected frames of files, folders, URLs, @LISTs, bytes or seekable file objects, in batches.
 
+    Inputs interleave, each in its own order.
     With device="cuda" or "cuda:N" the tensors stay on that GPU, and otherwise they are on the host.
     """
-    return Reader({"call": "tensors", "paths": names_of(paths), "flags": flags_of(options)}, Batch, on_error)
+    loans = Loans()
+    return Reader({"call": "tensors", **loans.describe(paths), "flags": flags_of(options)}, Batch, on_error, loans)
 
 
-def motion(paths: Paths, *, on_error: OnError = "raise", **options: Unpack[MotionOptions]) -> Reader[MotionBatch]:
+def motion(paths: Sources, *, on_error: OnError = "raise", **options: Unpack[MotionOptions]) -> Reader[MotionBatch]:
     """Yields the motion from each selected frame to the next, as `read` yields frames."""
-    return Reader({"call": "motion", "paths": names_of(paths), "flags": flags_of(options, MotionOptions)}, MotionBatch, on_error)
+    loans = Loans()
+    return Reader({"call": "motion", **loans.describe(paths), "flags": flags_of(options, MotionOptions)}, MotionBatch, on_error, loans)
 
 
-def read_clip(path: Path, *, length: int | None = None, flip: bool = False, **options: Unpack[Options]) -> Batch:
+def read_clip(path: Source, *, length: int | None = None, flip: bool = False, **options: Unpack[Options]) -> Batch:
     """Returns some frames of one file as [T, C, H, W]. Decoders are kept between calls, which may come from many threads.
 
-    `frames` come in the order given, with any repeats. `roi` is the crop, and `flip` then mirrors it. With `length`, T is
+    `frames` and `times` come in the order given, with any repeats. `roi` is the crop, and `flip` then mirrors it. With `length`, T is
     just that: the last frame is repeated where the selection has fewer.
     """
-    request = {"call": "clip", "paths": names_of(path), "flags": flags_of(options), "flip": bool(flip)}
-    return only(Reader({**request, "length": 0 if length is None else positive("length", length)}, Batch))
+    loans = Loans()
+    return only(Reader(_clip_request(loans, path, length, flip, options), Batch, loans=loans))
+
+
+def _clip_request(loans: Loans, source: Source, length: int | None, flip: bool, options: Any) -> dict[str, Any]:  # noqa: ANN401
+    rows = 0 if length is None else positive("length", length)
+    return {"call": "clip", **loans.describe(source), "flags": flags_of(options), "flip": bool(flip), "length": rows}
+
+
+class Clip(Selection, total=False):
+    """One of the clips of `read_clips`. Its keys are as the arguments of `read_clip`."""
+
+    source: Required[Source]
+    roi: Sequence[int] | None
+    length: int | None
+    flip: bool
+
+
+def read_clips(clips: Iterable[Clip], *, length: int | None = None, flip: bool = False, **options: Unpack[Options]) -> list[Batch]:
+    """Returns what `read_clip` would for each clip. Videos are decoded in parallel, and the clips of one are planned together.
+
+    A clip's own keys replace the call's options of those names. If any clip fails, the first such raises InputError.
+    """
+    loans, requests = Loans(), []
+    for place, clip in enumerate(clips):
+        if not isinstance(clip, Mapping) or "source" not in clip:
+            raise TypeError(f"clip {place}: want a dict with a source, such as {{'source': 'a.mp4', 'frames': [0, 5]}}")
+        if unknown := sorted(clip.keys() - Clip.__annotations__.keys()):
+            raise TypeError(f"clip {place}: {unknown[0]!r} cannot differ from clip to clip")
+        own = {**options, **{name: value for name, value in clip.items() if name in SELECTION or name == "roi"}}
+        requests.append(_clip_request(loans, clip["source"], clip.get("length", length), clip.get("flip", flip), own))
+    shared = flags_of({name: value for name, value in options.items() if name not in SELECTION})
+    with Reader({"call": "clips", "clips": requests, "flags": shared}, Batch, loans=loans) as reader:
+        return list(reader)
 
 
 def positive(name: str, value: int) -> int:
@@ -114,38 +159,57 @@ class Info:
     duration: float
     frame_count: int
     live: bool
+    exact: bool = False
+    """True if frame_count and duration were counted."""
+    container: str = ""
+    profile: str = ""
+    pixel_format: str = ""
+    bit_rate: int = 0
+    """In bits a second."""
+    rotation: int = 0
+    """The clockwise degrees that frames are turned by, before any mirroring from left to right."""
+    mirrored: bool = False
+    color_matrix: str = ""
+    color_range: str = ""
+    color_transfer: str = ""
+    color_primaries: str = ""
+    route: str = ""
+    """The way that frames take, and why it is no faster. That of `probe` is always in software."""
 
 
-def _info(event: Event, _: list[str]) -> Info:
+def info_of(event: Event, _: list[str]) -> Info:
     fields = event["value"]
     return Info(**fields | {name: float(fields[name]) for name in ("pixel_aspect", "frame_rate", "duration")})
 
 
-def probe(path: Path, *, stream: int | None = None, timeout: float | str | None = None, insecure: bool = False) -> Info:
-    """Describes one file."""
-    flags = flags_of({"stream": stream, "timeout": timeout, "insecure": insecure})
-    reader = Reader({"call": "probe", "paths": names_of(path), "flags": flags}, _info)
+def probe(
+    path: Source, *, exact: bool = False, stream: int | None = None, timeout: float | str | None = None, insecure: bool = False
+) -> Info:
+    """Describes one file. With `exact` its frames are counted, which may read all of it."""
+    loans, flags = Loans(), flags_of({"stream": stream, "timeout": timeout, "insecure": insecure})
+    reader = Reader({"call": "probe", **loans.describe(path), "flags": flags, "exact": bool(exact)}, info_of, loans=loans)
     if len(reader.sources) != 1:
         reader.close()
-        raise ValueError(f"{path} holds {len(reader.sources)} inputs: want one file")
+        raise ValueError(f"{path!s} holds {len(reader.sources)} inputs: want one file")
     return only(reader)
 
 
 def expand(names: list[str], flags: list[str]) -> list[Input]:
     """Checks the flags, and gives inputs that can be sent to other processes."""
-    with Reader({"call": "inputs", "paths": names, "flags": flags}, _info) as reader:
+    with Reader({"call": "inputs", "paths": names, "flags": flags}, info_of) as reader:
         return reader._inputs
 
 
 def unselected(flags: list[str]) -> list[str]:
-    return [flag for flag in flags if not flag.startswith(("--every=", "--fps=", "--frames=", "--count=", "--keyframes=", "--roi="))]
+    selecting = ("--every=", "--fps=", "--frames=", "--times=", "--tolerance=", "--count=", "--keyframes=", "--roi=")
+    return [flag for flag in flags if not flag.startswith(selecting)]
 
 
 def probe_input(each: Input, flags: list[str]) -> Info:
     if "error" in each:
         source = decode_name(each["name"])
         raise InputError(f"{source}: {each['error']}", source)
-    return only(Reader({"call": "probe", "inputs": [{"path": each["path"], "name": each["name"]}], "flags": unselected(flags)}, _info))
+    return only(Reader({"call": "probe", "inputs": [{"path": each["path"], "name": each["name"]}], "flags": unselected(flags)}, info_of))
 
 
 def window(each: Input, info: Info) -> tuple[int, int]:

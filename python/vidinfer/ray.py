@@ -57,7 +57,7 @@ def read_videos(
     flags = flags_of({**options, "device": device, "jobs": 1, "batch": options.get("batch") or _DEFAULT_BATCH})
     if "--dtype=bf16" in flags:
         raise ValueError("Ray's blocks cannot hold bf16")
-    divisible = all(options.get(name) is None for name in ("frames", "count", "limit"))
+    divisible = all(options.get(name) is None for name in ("frames", "times", "count", "limit"))
     inputs = expand(names_of(paths), flags)
     for each in inputs:
         if os.path.isfile(path := decode_name(each["path"])):  # a worker's folder is not the driver's

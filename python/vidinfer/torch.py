@@ -71,8 +71,8 @@ class ClipDataset(IterableDataset[Sample]):
             raise TypeError("crop_area and crop_ratio are pairs: the least and the most")
         if not 0 <= flip_chance <= 1 or not 0 < crop_ratio[0] <= crop_ratio[1] or crop_area and not 0 < crop_area[0] <= crop_area[1] <= 1:
             raise ValueError("want flip_chance from 0 to 1, crop_area rising from above 0 to at most 1, and crop_ratio rising")
-        if any(map(options.get, ("keyframes", "limit", "batch"))) or options.get("frames") is not None:
-            raise ValueError("frames, keyframes, limit and batch do not go with random clips: give length, and every, fps or count")
+        if any(map(options.get, ("keyframes", "limit", "batch"))) or any(options.get(name) is not None for name in ("frames", "times")):
+            raise ValueError("frames, times, keyframes, limit and batch do not go with random clips: give length, and every, fps or count")
         if options.get("count") not in (None, length):
             raise ValueError("count spreads a clip over its whole video, so it must equal length")
         if crop_area and not options.get("width") and not options.get("size"):

@@ -66,7 +66,7 @@ func nameParts(in source.Input) (parts []string, depth int) {
 		if address, err := url.Parse(in.Source()); err == nil {
 			parts = split(address.Host + "/" + address.Path)
 		}
-	case in.Reader != nil || in.OwnFrames != nil:
+	case in.Reader != nil || in.ReaderAt != nil || in.OwnFrames != nil:
 		parts = split(in.Source())
 	case in.Path == "-":
 		parts = []string{"stdin"}

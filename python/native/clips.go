@@ -1,0 +1,71 @@
+package main
+
+import (
+	"github.com/vidinfer/vidinfer"
+)
+
+// ownClip carries the job's selection and region, since its sampler serves other jobs too.
+func (j *job) ownClip() (vidinfer.Clip, error) {
+	in := j.inputs[0]
+	config, err := j.Config.Source.For(in)
+	if err != nil {
+		return vidinfer.Clip{}, &vidinfer.InputError{Source: in.Source(), Err: err}
+	}
+	in.Selection, in.ROI = &config.Selection, config.ROI
+	return vidinfer.Clip{Input: in, Length: j.Length, Flip: j.Flip}, nil
+}
+
+func (c *call) clip(j *job) error {
+	sampler, err := samplerFor(j.Config)
+	if err != nil {
+		return err
+	}
+	clip, err := j.ownClip()
+	if err != nil {
+		return err
+	}
+	batch, report, err := sampler.Read(c.ctx, clip, j.spec)
+	if err != nil {
+		return err
+	}
+	c.tell(report)
+	return c.give(j, batch)
+}
+
+// clips gives a result or a failure for each, in order.
+func (c *call) clips(j *job) error {
+	sampler, err := samplerFor(j.Config)
+	if err != nil {
+		return err
+	}
+	clips := make([]vidinfer.Clip, len(j.clips))
+	for i, each := range j.clips {
+		if clips[i], err = each.ownClip(); err != nil {
+			clips[i].Input = each.inputs[0] // reading it gives that failure in its place
+		}
+	}
+	for i, result := range sampler.ReadClips(c.ctx, clips, j.spec) {
+		err := result.Err
+		if err == nil {
+			c.warn(result.Report)
+			for row := range result.Batch.Rows {
+				result.Batch.Rows[row].Input = i
+			}
+			err = c.give(j, result.Batch)
+		}
+		if err != nil {
+			c.emit(failureOf(err))
+		}
+	}
+	return nil
+}
+
+// give owns the batch.
+func (c *call) give(j *job, batch *vidinfer.Batch) error {
+	defer batch.Tensor.Release()
+	e, err := j.tensors(batch)
+	if err == nil {
+		c.emit(e)
+	}
+	return err
+}

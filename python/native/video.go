@@ -1,0 +1,114 @@
+package main
+
+// #include <stdint.h>
+import "C"
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/source"
+)
+
+// videos holds the open ones by number. Unlike a handle, a number may be used after another thread has closed it.
+var (
+	videos    sync.Map
+	lastVideo atomic.Int64
+)
+
+type video struct {
+	*vidinfer.Video
+	job    *job
+	lender *lender
+	// turn gives the lender to one call at a time.
+	turn sync.Mutex
+	// life ends the calls that are running when the video is closed.
+	life context.Context
+	end  func()
+}
+
+func (c *call) openVideo(j *job, lender *lender) error {
+	sampler, err := samplerFor(j.Config)
+	if err != nil {
+		return err
+	}
+	clip, err := j.ownClip()
+	if err != nil {
+		return err
+	}
+	v := &video{job: j, lender: lender}
+	if v.Video, err = sampler.Open(c.ctx, clip.Input, j.spec); err != nil {
+		return err
+	}
+	v.life, v.end = context.WithCancel(context.Background())
+	number := lastVideo.Add(1)
+	videos.Store(number, v)
+	c.emit(event{Kind: "result", Video: number, Value: v.Len()})
+	return nil
+}
+
+func (c *call) useVideo(asked request) error {
+	found, isOpen := videos.Load(asked.Video)
+	if !isOpen {
+		return wrongCall{source.ErrClosed}
+	}
+	v := found.(*video)
+	defer context.AfterFunc(v.life, c.cancel)()
+	v.turn.Lock()
+	defer v.turn.Unlock()
+	v.lender.call.Store(c)
+	switch asked.Call {
+	case "stamps":
+		c.emit(event{Kind: "result", Value: v.stamps()})
+		return nil
+	case "describe":
+		description, err := v.Describe(c.ctx)
+		if err == nil {
+			c.emit(descriptionOf(description))
+		}
+		return err
+	}
+	batch, report, err := v.read(c.ctx, asked)
+	if err != nil {
+		return err
+	}
+	c.warn(report)
+	return c.give(v.job, batch)
+}
+
+func (v *video) read(ctx context.Context, asked request) (*vidinfer.Batch, vidinfer.Report, error) {
+	if asked.Times != nil {
+		return v.At(ctx, asked.Times, asked.Tolerance)
+	}
+	return v.Read(ctx, asked.Numbers...)
+}
+
+func (v *video) stamps() columns {
+	all := columns{"times": {}, "pts": {}, "keyframes": {}}
+	for _, stamp := range v.Stamps() {
+		var pts any
+		if stamp.HasPTS {
+			pts = float64(stamp.PTS) / 1e9
+		}
+		all["times"], all["pts"] = append(all["times"], float64(stamp.Time)/1e9), append(all["pts"], pts)
+		if stamp.Keyframe {
+			all["keyframes"] = append(all["keyframes"], stamp.Number)
+		}
+	}
+	return all
+}
+
+func closeVideo(number int64) {
+	if found, isOpen := videos.LoadAndDelete(number); isOpen {
+		v := found.(*video)
+		v.end()
+		v.Close()
+	}
+}
+
+// vidinfer_close waits until the video reads nothing more of what it was lent.
+//
+//export vidinfer_close
+func vidinfer_close(number C.int64_t) { closeVideo(int64(number)) }

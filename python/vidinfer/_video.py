@@ -1,0 +1,149 @@
+"""An open video, read in any order."""
+
+import math
+import operator
+import os
+import weakref
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, Self, SupportsFloat, SupportsIndex, Unpack
+
+from vidinfer._native import Call, Event, Library, library
+from vidinfer._options import SELECTION, Options, flags_of
+from vidinfer._read import Info, Reader, info_of, next_event, only
+from vidinfer._sources import Loans, Source
+from vidinfer._tensors import Batch
+
+_CLOSED = "the video is closed"
+# Times are sent as 64 bits of nanoseconds.
+_MOST_SECONDS = 4e9
+
+
+class Video:
+    """A path, a URL, bytes or a seekable file object, with an index of its frames.
+
+    `video[5]`, `video[10:50:2]` and `video[[3, 1, 3]]` each give a Batch, in the order asked for. Reads that follow on from
+    each other go on from where the decoder is. The options are those of `read`, without the ones that select frames.
+    """
+
+    source: str
+
+    def __init__(self, source: Source, **options: Unpack[Options]) -> None:
+        if selecting := sorted(name for name in SELECTION if options.get(name) is not None and options.get(name) is not False):
+            raise ValueError(f"{selecting[0]} does not go with an open video: index it, or call its at()")
+        self._loans = Loans()
+        request = {"call": "open", **self._loans.describe(source), "flags": flags_of(options)}
+        self._close: Any = None
+        only(Reader(request, self._take, loans=self._loans))
+
+    def _take(self, event: Event, sources: list[str]) -> None:
+        self._number, self._length, self.source = event["video"], event["value"], sources[0]
+        self._close = weakref.finalize(self, _close, library(), self._number, self._loans)
+
+    def _ask(self, request: dict[str, Any]) -> Event:
+        call = Call({**request, "video": self._number}, self._loans)
+        try:
+            event = next_event(call)
+        finally:
+            call.stop()
+        if event["kind"] == "end":
+            raise ValueError(_CLOSED)
+        return event
+
+    def __len__(self) -> int:
+        length: int = self._length
+        return length
+
+    def __getitem__(self, key: SupportsIndex | slice | Iterable[SupportsIndex]) -> Batch:
+        key = _plain(key)
+        if isinstance(key, slice):
+            numbers = list(range(self._length)[key])
+        elif isinstance(key, tuple):
+            raise TypeError("a video has one axis: for several frames, give a list")
+        else:
+            numbers = [self._number_of(each) for each in (key if isinstance(key, Iterable) else [key])]
+        if not numbers:
+            raise IndexError(f"{self.source}: {key} holds none of its {self._length} frames")
+        return Batch(self._ask({"call": "frames", "numbers": numbers}), [self.source])
+
+    def _number_of(self, index: Any) -> int:  # noqa: ANN401
+        if isinstance(index, bool):
+            raise TypeError("want frame numbers, and not a mask")
+        number = operator.index(index)
+        if not -self._length <= number < self._length:
+            raise IndexError(f"{self.source}: frame {number} is out of range, since there are {self._length} frames")
+        return number + self._length if number < 0 else number
+
+    def __iter__(self) -> Iterator[Batch]:
+        return (self[number] for number in range(self._length))
+
+    def at(self, times: SupportsFloat | Iterable[SupportsFloat], *, tolerance: float | None = None) -> Batch:
+        """Gives the frames on show at some seconds since the first.
+
+        With a tolerance it gives the nearest frames instead, and raises InputError if one is further away.
+        """
+        times = _plain(times)
+        asked = [_nanoseconds("time", each) for each in (times if isinstance(times, Iterable) else [times])]
+        if not asked:
+            raise ValueError("want at least one time")
+        if tolerance is not None and tolerance < 0:
+            raise ValueError(f"tolerance {tolerance}: want seconds from 0")
+        within = 0 if tolerance is None else max(_nanoseconds("tolerance", min(tolerance, _MOST_SECONDS)), 1)
+        return Batch(self._ask({"call": "frames", "times": asked, "tolerance": within}), [self.source])
+
+    @cached_property
+    def _stamps(self) -> dict[str, Any]:
+        stamps: dict[str, Any] = self._ask({"call": "stamps"})["value"]
+        return stamps
+
+    @cached_property
+    def times(self) -> list[float]:
+        """Each frame's seconds since the first."""
+        return [float(time) for time in self._stamps["times"]]
+
+    @cached_property
+    def pts(self) -> list[float | None]:
+        """Each frame's timestamp in its container, in seconds, or None where it has none."""
+        return [None if pts is None else float(pts) for pts in self._stamps["pts"]]
+
+    @cached_property
+    def keyframes(self) -> list[int]:
+        """The keyframes' numbers."""
+        return list(self._stamps["keyframes"])
+
+    @cached_property
+    def info(self) -> Info:
+        """The stream's facts, with an exact length."""
+        return info_of(self._ask({"call": "describe"}), [])
+
+    def close(self) -> None:
+        """Frees the decoder and the file. Batches stay valid, and a file object stays open."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<vidinfer.Video {self.source!r} of {self._length} frames>"
+
+    def __reduce__(self) -> str:
+        raise TypeError("an open video cannot be copied or pickled: open it in the process that reads it")
+
+
+def _close(native: Library, number: int, _lent: Loans) -> None:
+    if native.process == os.getpid():
+        native.close(number)
+
+
+def _plain(value: Any) -> Any:  # noqa: ANN401
+    """NumPy's and PyTorch's scalars and arrays become numbers and lists."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _nanoseconds(name: str, value: Any) -> int:  # noqa: ANN401
+    if isinstance(value, str) or not math.isfinite(value) or abs(value) > _MOST_SECONDS:
+        raise ValueError(f"{name} {value!r}: want a number of seconds")
+    return round(float(value) * 1e9)

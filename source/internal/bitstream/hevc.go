@@ -1,0 +1,236 @@
+package bitstream
+
+import "math"
+
+// NAL unit types, from Table 7-1 of ITU-T H.265.
+const (
+	hevcRADLN         = 6
+	hevcRASLN         = 8
+	hevcRASLR         = 9
+	hevcBLAWithLP     = 16
+	hevcIDRWithRADL   = 19
+	hevcIDRNoLP       = 20
+	hevcCRA           = 21
+	hevcVPS           = 32
+	hevcSPS           = 33
+	hevcPPS           = 34
+	hevcEndOfSequence = 36
+	hevcEndOfStream   = 37
+	hevcSuffixSEI     = 40
+)
+
+type hevc struct {
+	nalStream
+	sps map[int]hevcSequenceSet
+	pps map[int]hevcPictureSet
+
+	order orderCounter
+	// afterEnd is set after an end of sequence. skipsRASL is NoRaslOutputFlag of the last IRAP picture.
+	afterEnd, skipsRASL bool
+	hidesPictures       bool
+	// nextOrder is above that of every picture since the last IRAP picture. isJoined is set if that one was not.
+	nextOrder int64
+	isJoined  bool
+}
+
+func newHEVC() *hevc {
+	return &hevc{nextOrder: math.MinInt64, sps: map[int]hevcSequenceSet{}, pps: map[int]hevcPictureSet{}}
+}
+
+func (p *hevc) IsRegular() bool { return !p.hidesPictures && len(p.sps) > 0 }
+
+// Configure reads an HEVCDecoderConfigurationRecord, or a byte stream.
+func (p *hevc) Configure(extraData []byte) {
+	const lengthAt, arraysAt = 21, 23
+	p.configure(extraData, lengthAt)
+	if p.lengthBytes == 0 {
+		for unit := range nalUnits(extraData, 0) {
+			p.readSet(unit.whole())
+		}
+		return
+	}
+	// Each array has a byte for its type, and two for its count.
+	for rest := extraData[min(arraysAt, len(extraData)):]; len(rest) >= 3; {
+		rest = recordUnits(rest[3:], int(rest[1])<<8|int(rest[2]), func(unit []byte) { p.readSet(unit) })
+	}
+}
+
+func hevcType(unit []byte) int  { return int(unit[0] >> 1 & 63) }
+func hevcLayer(unit []byte) int { return int(unit[0]&1)<<5 | int(unit[1]>>3) }
+
+func (p *hevc) readSet(unit []byte) (key setKey, ok bool) {
+	r := nalReader(unit[2:])
+	switch key.nalType = hevcType(unit); {
+	case hevcLayer(unit) != 0:
+		return key, false
+	case key.nalType == hevcVPS:
+		key.id = int(r.bits(4))
+	case key.nalType == hevcSPS:
+		sps := readHEVCSequenceSet(r)
+		if key.id = sps.id; !r.failed {
+			p.sps[sps.id] = sps
+		}
+	case key.nalType == hevcPPS:
+		pps := readHEVCPictureSet(r)
+		if key.id = pps.id; !r.failed {
+			p.pps[pps.id] = pps
+			p.hidesPictures = p.hidesPictures || pps.hasOutputFlag
+		}
+	default:
+		return key, false
+	}
+	return key, !r.failed
+}
+
+// endsSequence reports whether a packet's last NAL unit is an end of sequence or of stream, which have no payload.
+func (p *hevc) endsSequence(data []byte) bool {
+	if len(data) < 4 {
+		return false
+	}
+	tail := data[len(data)-4:]
+	isFramed := tail[0] == 0 && (p.lengthBytes == 0 && tail[1] == 1 || p.lengthBytes > 0 && tail[1] == 2)
+	return isFramed && tail[3] == 1 && (tail[2] == hevcEndOfSequence<<1 || tail[2] == hevcEndOfStream<<1)
+}
+
+func (p *hevc) Parse(data []byte, key bool) AccessUnit {
+	defer func() { p.afterEnd = p.afterEnd || p.endsSequence(data) }()
+	hasSets, hasKnown := false, false
+	for unit := range nalUnits(data, p.lengthBytes) {
+		switch nalType := hevcType(unit.data); {
+		case unit.data[0]&0x80 != 0 || unit.data[1]&7 == 0 || hevcLayer(unit.data) != 0: // damage, or a layer that is not decoded
+		case nalType <= hevcRASLR || nalType >= hevcBLAWithLP && nalType <= hevcCRA:
+			au := p.picture(unit.data, key)
+			au.Disposable = au.Disposable && !hasSets && !p.endsSequence(data)
+			return au
+		case nalType >= hevcVPS && nalType <= hevcPPS:
+			if key, ok := p.readSet(unit.whole()); ok {
+				p.keep(key, unit.whole())
+			}
+			hasSets, hasKnown = true, true
+		case nalType >= hevcVPS && nalType <= hevcSuffixSEI:
+			p.afterEnd = p.afterEnd || nalType == hevcEndOfSequence || nalType == hevcEndOfStream
+			hasKnown = true
+		}
+	}
+	// A packet that makes no sense is taken for a picture that has been damaged.
+	isTiny := len(data) <= maxEmptyPacket
+	return AccessUnit{NoPicture: len(data) == 0 || hasKnown && !key && (isTiny || hasSets), StartsOrder: key}
+}
+
+// picture reads the start of a slice segment header (section 7.3.6.1).
+func (p *hevc) picture(unit []byte, key bool) (au AccessUnit) {
+	nalType, temporalID := hevcType(unit), int(unit[1]&7)-1
+	isIRAP, isIDR := nalType >= hevcBLAWithLP, nalType == hevcIDRWithRADL || nalType == hevcIDRNoLP
+	r := nalReader(unit[2:])
+	isFirstSegment := r.flag()
+	if isIRAP {
+		p.skipsRASL, p.afterEnd = nalType != hevcCRA || p.afterEnd, false
+		noOutputOfPriorPictures := r.flag()
+		au.StartsOrder, au.DiscardsPrior = true, p.skipsRASL && (noOutputOfPriorPictures || nalType == hevcCRA)
+		if key && isIDR {
+			au.RandomAccess = Closed
+		} else if key {
+			au.RandomAccess = Open
+		}
+	}
+	au.NoPicture = p.skipsRASL && (nalType == hevcRASLN || nalType == hevcRASLR)
+	pps, hasPPS := p.pps[r.upTo(63)]
+	sps, hasSPS := p.sps[pps.sps]
+	if !isFirstSegment || !hasPPS || !hasSPS {
+		au.StartsOrder = au.StartsOrder || key
+		return au
+	}
+	r.bits(pps.extraHeaderBits)
+	r.upTo(2) // slice_type
+	isHidden := pps.hasOutputFlag && !r.flag()
+	if sps.separatePlanes {
+		r.bits(2) // colour_plane_id
+	}
+	if !isIDR {
+		au.Order = r.bits(sps.orderBits)
+	}
+	if r.failed {
+		return au
+	}
+	if !isIRAP || !p.skipsRASL {
+		au.Order = p.order.extend(au.Order, sps.orderBits)
+	}
+	if isIRAP {
+		p.isJoined, p.nextOrder = !p.skipsRASL && au.Order < p.nextOrder, au.Order
+		au.DiscardsPrior = au.DiscardsPrior || p.isJoined
+	}
+	p.nextOrder = max(p.nextOrder, au.Order+1)
+	au.IsOrphan = p.isJoined && (nalType == hevcRASLN || nalType == hevcRASLR)
+	isSubLayerNonReference := !isIRAP && nalType%2 == 0
+	if temporalID == 0 && !isSubLayerNonReference && (isIRAP || nalType < hevcRADLN) {
+		p.order.previous = au.Order
+	}
+	au.HasOrder, au.InOrder, au.NoPicture = true, sps.maxReorder == 0, au.NoPicture || isHidden
+	au.Disposable = isSubLayerNonReference && temporalID == sps.maxTemporalID
+	return au
+}
+
+// hevcSequenceSet is the start of an SPS (section 7.3.2.2.1).
+type hevcSequenceSet struct {
+	id, maxTemporalID, orderBits, maxReorder int
+	separatePlanes                           bool
+}
+
+func readHEVCSequenceSet(r *bitReader) (s hevcSequenceSet) {
+	r.bits(4) // sps_video_parameter_set_id
+	s.maxTemporalID = int(r.bits(3))
+	r.flag() // sps_temporal_id_nesting_flag
+	skipProfileTierLevel(r, s.maxTemporalID)
+	s.id = r.upTo(15)
+	if chromaFormat := r.upTo(3); chromaFormat == 3 {
+		s.separatePlanes = r.flag()
+	}
+	r.unsigned() // pic_width_in_luma_samples
+	r.unsigned() // pic_height_in_luma_samples
+	if hasConformanceWindow := r.flag(); hasConformanceWindow {
+		for range 4 {
+			r.unsigned()
+		}
+	}
+	r.unsigned() // bit_depth_luma_minus8
+	r.unsigned() // bit_depth_chroma_minus8
+	s.orderBits = r.upTo(12) + 4
+	subLayers := 1
+	if hasEachSubLayer := r.flag(); hasEachSubLayer {
+		subLayers += s.maxTemporalID
+	}
+	for range subLayers {
+		r.unsigned() // sps_max_dec_pic_buffering_minus1
+		s.maxReorder = r.upTo(16)
+		r.unsigned() // sps_max_latency_increase_plus1
+	}
+	return s
+}
+
+// skipProfileTierLevel follows section 7.3.3.
+func skipProfileTierLevel(r *bitReader, subLayers int) {
+	const profileBits, levelBits, maxSubLayers = 88, 8, 8
+	r.bits(profileBits + levelBits)
+	subLayerBits := 0
+	for range subLayers {
+		subLayerBits += profileBits*int(r.bits(1)) + levelBits*int(r.bits(1))
+	}
+	if subLayers > 0 {
+		r.bits(2 * (maxSubLayers - subLayers))
+	}
+	r.bits(subLayerBits)
+}
+
+// hevcPictureSet is the start of a PPS (section 7.3.2.3.1).
+type hevcPictureSet struct {
+	id, sps, extraHeaderBits int
+	hasOutputFlag            bool
+}
+
+func readHEVCPictureSet(r *bitReader) (s hevcPictureSet) {
+	s.id, s.sps = r.upTo(63), r.upTo(15)
+	r.flag() // dependent_slice_segments_enabled_flag
+	s.hasOutputFlag = r.flag()
+	s.extraHeaderBits = int(r.bits(3))
+	return s
+}

@@ -1,0 +1,171 @@
+package bitstream
+
+import (
+	"bytes"
+	"iter"
+	"math/bits"
+	"regexp"
+)
+
+// startCodes yields the offset of each start code, and the byte after it.
+func startCodes(data []byte) iter.Seq2[int, byte] {
+	return func(yield func(int, byte) bool) {
+		for from := 0; ; {
+			at := bytes.Index(data[from:], startCode)
+			if at += from; at < from || at+len(startCode) >= len(data) || !yield(at, data[at+len(startCode)]) {
+				return
+			}
+			from = at + len(startCode)
+		}
+	}
+}
+
+// mpegStream is what MPEG-1, 2 and 4 share. Their B-pictures are shown before the last I- or P-picture, and no picture
+// refers to them.
+type mpegStream struct {
+	anchors int64
+	// sequence holds the last sequence header. isRepeated is set if the last packet had it too.
+	sequence   *Headers
+	isRepeated bool
+}
+
+func (s *mpegStream) keep(header []byte) {
+	if s.sequence == nil || !bytes.Equal(s.sequence.Prefix, header) {
+		s.sequence = &Headers{Prefix: bytes.Clone(header)}
+	}
+	s.isRepeated = true
+}
+
+// Headers implements [Parser].
+func (s *mpegStream) Headers() *Headers {
+	if s.isRepeated {
+		return nil
+	}
+	return s.sequence
+}
+
+// picture takes a picture's type. The order leaves room for any run of B-pictures.
+func (s *mpegStream) picture(isIntra, isB, key bool) AccessUnit {
+	const step = 1 << 24
+	if s.anchors++; isB {
+		return AccessUnit{HasOrder: true, Order: s.anchors - step/2, Disposable: !s.isRepeated}
+	}
+	s.anchors += step - s.anchors%step
+	au := AccessUnit{HasOrder: true, Order: s.anchors, StartsOrder: true}
+	if isIntra && key {
+		au.RandomAccess = Open
+	}
+	return au
+}
+
+// mpeg2 reads ITU-T H.262, and MPEG-1.
+type mpeg2 struct{ mpegStream }
+
+func (*mpeg2) IsRegular() bool              { return true }
+func (p *mpeg2) Configure(extraData []byte) { p.Parse(extraData, false) }
+
+func (p *mpeg2) Parse(data []byte, key bool) AccessUnit {
+	// The start codes of Table 6-1, and picture_coding_type of Table 6-12.
+	const picture, sequenceHeader, sequenceEnd, group = 0x00, 0xB3, 0xB7, 0xB8
+	const typeI, typeB = 1, 3
+	headerAt, endsSequence := -1, false
+	p.isRepeated = false
+	for at, code := range startCodes(data) {
+		if headerAt >= 0 && (code == picture || code == group) {
+			p.keep(data[headerAt:at])
+			headerAt = -1
+		}
+		switch code {
+		case sequenceHeader:
+			headerAt = at
+		case sequenceEnd:
+			endsSequence = true
+		case picture:
+			r := bitReader{data: data[at+4:]}
+			r.bits(10) // temporal_reference
+			kind := r.bits(3)
+			return p.picture(kind == typeI, kind == typeB, key)
+		}
+	}
+	if headerAt >= 0 {
+		p.keep(data[headerAt:])
+	}
+	return AccessUnit{NoPicture: len(data) == 0 || p.isRepeated || endsSequence, StartsOrder: key}
+}
+
+// mpeg4 reads ISO/IEC 14496-2.
+type mpeg4 struct {
+	mpegStream
+	// timeBits is the size of vop_time_increment, or 0 before the first video object layer.
+	timeBits int
+}
+
+func (*mpeg4) IsRegular() bool              { return true }
+func (p *mpeg4) Configure(extraData []byte) { p.Parse(extraData, false) }
+
+// packedMark is the user data by which DivX and Xvid say that a B-picture shares its packet with the picture after it.
+var packedMark = regexp.MustCompile(`DivX\d+(Build|b)\d+p`)
+
+// IsPacked reports whether MPEG-4 headers announce a packed bitstream.
+func IsPacked(headers []byte) bool { return packedMark.Match(headers[:min(len(headers), 512)]) }
+
+func (p *mpeg4) Parse(data []byte, key bool) AccessUnit {
+	// The start codes of Table 6-3, and vop_coding_type of Table 6-20.
+	const firstLayer, lastLayer, group, plane = 0x20, 0x2F, 0xB3, 0xB6
+	const typeI, typeB = 0, 2
+	hasLayer := false
+	p.isRepeated = false
+	for at, code := range startCodes(data) {
+		r := &bitReader{data: data[at+4:]}
+		if hasLayer && (code == group || code == plane) {
+			p.keep(data[:at])
+			hasLayer = false
+		}
+		switch {
+		case code >= firstLayer && code <= lastLayer:
+			p.timeBits, hasLayer = readTimeBits(r), true
+		case code == plane:
+			kind := r.bits(2)
+			for r.flag() { //nolint:revive // modulo_time_base
+			}
+			r.bits(1 + p.timeBits + 1) // vop_time_increment, between markers
+			if isCoded := r.flag(); !isCoded && p.timeBits > 0 {
+				return AccessUnit{NoPicture: true}
+			}
+			return p.picture(kind == typeI, kind == typeB, key)
+		}
+	}
+	if hasLayer {
+		p.keep(data)
+	}
+	return AccessUnit{NoPicture: len(data) <= 1 || p.isRepeated, StartsOrder: key}
+}
+
+// readTimeBits reads a video object layer up to vop_time_increment_resolution (section 6.2.3).
+func readTimeBits(r *bitReader) int {
+	const extendedAspect, grayscaleShape, vbvBits = 15, 3, 79
+	r.bits(1 + 8) // random_accessible_vol and video_object_type_indication
+	version := int64(1)
+	if hasIdentifier := r.flag(); hasIdentifier {
+		version = r.bits(4)
+		r.bits(3) // video_object_layer_priority
+	}
+	if r.bits(4) == extendedAspect {
+		r.bits(16)
+	}
+	if hasControl := r.flag(); hasControl {
+		r.bits(2 + 1) // chroma_format and low_delay
+		if hasVBV := r.flag(); hasVBV {
+			r.bits(vbvBits)
+		}
+	}
+	if r.bits(2) == grayscaleShape && version != 1 {
+		r.bits(4)
+	}
+	r.flag() // marker_bit
+	resolution := r.bits(16)
+	if r.failed || resolution == 0 {
+		return 0
+	}
+	return max(bits.Len64(uint64(resolution-1)), 1)
+}

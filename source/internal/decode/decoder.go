@@ -1,0 +1,89 @@
+// Package decode turns packets into pictures, in software or on a GPU, behind one interface.
+package decode
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/asticode/go-astiav"
+
+	"github.com/vidinfer/vidinfer/source/internal/demux"
+)
+
+// Decoder is driven by its caller: send a packet, and then receive until the decoder needs another.
+type Decoder interface {
+	// Send borrows a packet. Its PTS comes back with its picture.
+	Send(*astiav.Packet) error
+	// Receive returns the next picture in the order shown, which the caller releases or attaches. Otherwise it returns
+	// ErrNeedsPacket, io.EOF at the end of a drain, or a Damage after which decoding goes on. Any other error is final.
+	Receive() (*Picture, error)
+	// Drain brings out the pictures that the decoder holds. After the last, it has forgotten its reference pictures.
+	Drain() error
+	// Close must follow the attaching of its pictures. The decoder may go to a cache.
+	Close()
+}
+
+// ErrNeedsPacket says that the decoder has no picture ready.
+var ErrNeedsPacket = errors.New("the decoder needs a packet")
+
+// Damage is the error of a packet that did not decode.
+type Damage struct{ Err error }
+
+func (d Damage) Error() string { return d.Err.Error() }
+func (d Damage) Unwrap() error { return d.Err }
+
+// IsDamage reports whether decoding can go on after an error.
+func IsDamage(err error) bool {
+	_, is := errors.AsType[Damage](err)
+	return is
+}
+
+// DefaultThreads is more than the cores, since threads often wait for the pictures that theirs refer to.
+func DefaultThreads() int {
+	const most = 16
+	cores := runtime.GOMAXPROCS(0)
+	return min(3*cores, cores+4, most)
+}
+
+// Software returns a decoder that runs on so many threads, or the default for 0. It opens at its first packet. With a
+// cache, it comes from there if it can, and goes back.
+func Software(stream *demux.Stream, threads int, cache *Cache) Decoder {
+	threads = cmp.Or(threads, DefaultThreads())
+	key := fmt.Sprint(threads, " ", stream.DecoderKey)
+	if idle := cache.take(key, stream); idle != nil {
+		return idle
+	}
+	return &codecDecoder{stream: stream, threads: threads, cache: cache, key: key}
+}
+
+// Timestamps chooses between the pictures' own timestamps and their packets' decoding times, by which of the two has
+// more often failed to rise. Some containers have only one that makes sense.
+type Timestamps struct{ pts, dts rising }
+
+type rising struct {
+	last   int64
+	begun  bool
+	faults int
+}
+
+func (r *rising) note(timestamp int64) {
+	if timestamp == astiav.NoPtsValue {
+		return
+	}
+	if r.begun && timestamp <= r.last {
+		r.faults++
+	}
+	r.last, r.begun = timestamp, true
+}
+
+// Of returns the next picture's timestamp, or [astiav.NoPtsValue].
+func (t *Timestamps) Of(p *Picture) int64 {
+	t.pts.note(p.PTS)
+	t.dts.note(p.DTS)
+	if p.PTS != astiav.NoPtsValue && (t.pts.faults <= t.dts.faults || p.DTS == astiav.NoPtsValue) {
+		return p.PTS
+	}
+	return p.DTS
+}

@@ -1,0 +1,110 @@
+package decode
+
+import (
+	"fmt"
+	"image"
+
+	"github.com/asticode/go-astiav"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/cu"
+	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+// nvdec decodes on an NVIDIA GPU, for the kernels of a target that may be another device.
+type nvdec struct {
+	device, target *compute.Device
+	stream         *cu.Stream
+}
+
+// NewNVDEC returns a backend on a GPU, for the kernels of a target.
+func NewNVDEC(device, target *compute.Device) (Backend, error) {
+	if err := device.Hold(); err != nil {
+		return nil, err
+	}
+	stream, err := device.Driver().(*cu.Context).NewStream()
+	if err != nil {
+		device.Drop()
+		return nil, err
+	}
+	return &nvdec{device, target, stream}, nil
+}
+
+func (n *nvdec) Attach(codec *astiav.CodecContext) error {
+	return ffmpeg.UseCUDA(codec, n.device.Traits().Context, n.stream.Handle())
+}
+
+func (n *nvdec) Check(frame *astiav.Frame, codec *astiav.CodecContext) string {
+	if restoreOddSize(frame, codec); frame.Height()%2 != 0 { // FFmpeg then looks for the chroma a row too early
+		return fmt.Sprintf("the height, %d, is odd", frame.Height())
+	}
+	return ""
+}
+
+// restoreOddSize undoes FFmpeg's rounding of a frame's sides up to even, as it copies the frame out of NVDEC.
+func restoreOddSize(frame *astiav.Frame, codec *astiav.CodecContext) {
+	if ffmpeg.Facts(frame).Crop != image.Rect(0, 0, frame.Width(), frame.Height()) {
+		return
+	}
+	if frame.Width() == codec.Width()+1 {
+		frame.SetWidth(codec.Width())
+	}
+	if frame.Height() == codec.Height()+1 {
+		frame.SetHeight(codec.Height())
+	}
+}
+
+func (n *nvdec) AttachPlanes(frame *interop.Frame, decoded *astiav.Frame) (Import, error) {
+	if n.target.Reach(n.device) == compute.Download {
+		return Import{}, n.download(frame, decoded)
+	}
+	return Import{}, n.share(frame, decoded)
+}
+
+// share orders readers after FFmpeg's copy out of the decoder, which may still be running.
+func (n *nvdec) share(frame *interop.Frame, decoded *astiav.Frame) error {
+	layout, device := pixel.Layouts[string(frame.Format)], n.device
+	if layout == nil {
+		return fmt.Errorf("NVDEC gave the unknown format %s", frame.Format)
+	}
+	if err := device.Hold(); err != nil {
+		return err
+	}
+	ready, err := n.stream.Mark()
+	if err != nil {
+		device.Drop()
+		return err
+	}
+	frame.OnRelease = func() {
+		ready.Free()
+		decoded.Free()
+		device.Drop()
+	}
+	for i := range layout.Planes() {
+		address, pitch := ffmpeg.DevicePlane(decoded, i)
+		_, rows := layout.PlaneSize(i, frame.Width, frame.Height)
+		frame.Planes[i] = interop.Plane{Memory: interop.Memory(compute.DeviceMemory(device, address, pitch*rows, ready)), Pitch: pitch}
+	}
+	return nil
+}
+
+func (n *nvdec) download(frame *interop.Frame, decoded *astiav.Frame) error {
+	host := astiav.AllocFrame()
+	defer decoded.Free()
+	frame.OnRelease = host.Free
+	if err := decoded.TransferHardwareData(host); err != nil {
+		return fmt.Errorf("copying it from the GPU: %w", err)
+	}
+	attachHostPlanes(frame, host)
+	if size, err := host.ImageBufferSize(1); err == nil {
+		n.target.CountDownload(size)
+	}
+	return nil
+}
+
+func (n *nvdec) Close() {
+	n.stream.Close()
+	n.device.Drop()
+}

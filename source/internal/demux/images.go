@@ -1,0 +1,69 @@
+package demux
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"os"
+
+	"github.com/asticode/go-astiav"
+
+	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/source/internal/bitstream"
+)
+
+// maxPictureBytes is more than a picture of the largest size takes, uncompressed.
+const maxPictureBytes = math.MaxInt32 - 1<<20
+
+// readSequence makes a packet of the next file of an image sequence.
+func (d *Demuxer) readSequence() (*astiav.Packet, error) {
+	if d.ctx.Err() != nil {
+		return nil, context.Cause(d.ctx)
+	}
+	if d.packets >= len(d.input.sequence) {
+		return nil, io.EOF
+	}
+	path := d.input.sequence[d.packets]
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxPictureBytes) {
+		return nil, fmt.Errorf("%s is empty, too large or not a file", path)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	packet := astiav.AllocPacket()
+	if err := packet.FromData(data); err != nil {
+		packet.Free()
+		return nil, err
+	}
+	packet.SetPts(int64(d.packets))
+	packet.SetDts(int64(d.packets))
+	return packet, nil
+}
+
+// checkImage owns a packet that is a whole picture file. It returns nil for one that is not a frame.
+func (d *Demuxer) checkImage(packet *astiav.Packet) (*astiav.Packet, error) {
+	packet.SetFlags(packet.Flags().Add(astiav.PacketFlagKey))
+	data := ffmpeg.PacketBytes(packet)
+	if err := bitstream.CheckStill(d.Stream.Codec, data); err != nil {
+		packet.Free()
+		return nil, err
+	}
+	if d.Stream.Codec != "mjpeg" {
+		return packet, nil
+	}
+	// FFmpeg's parser cuts a file's embedded pictures into packets of their own. Other readers give the file whole.
+	isParsed := d.formatName() != "image2" && d.input.sequence == nil
+	if isParsed && d.embedded > 0 {
+		d.embedded--
+		packet.Free()
+		return nil, nil
+	}
+	jpeg := bitstream.ReadJPEG(data)
+	d.embedded = jpeg.Embedded
+	if jpeg.IsCut {
+		d.damaged("a JPEG picture ends early")
+	}
+	return packet, nil
+}

@@ -1,0 +1,131 @@
+package demux
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/asticode/go-astiav"
+
+	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/source/internal/avio"
+)
+
+// textFormats are demuxers that would draw any text file as a picture.
+var textFormats = []string{"tty", "bin", "xbin", "adf", "idf"}
+
+// Open reads an input's headers. A remote one has until the limit to answer. Close must follow.
+func (in *Input) Open(ctx context.Context, limit time.Duration) (*Demuxer, error) {
+	d := &Demuxer{input: in, format: astiav.AllocFormatContext(), interrupter: astiav.NewIOInterrupter()}
+	d.ctx, d.cancel = context.WithCancelCause(ctx)
+	d.notes = ffmpeg.WatchFormat(d.format)
+	d.format.SetIOInterrupter(d.interrupter)
+	context.AfterFunc(d.ctx, d.interrupter.Interrupt)
+	// A camera may have gone silent only by becoming slower.
+	in.reading.needed = readsToJudgeBy
+	start := time.Now()
+	err := d.open(start, limit)
+	if err == nil {
+		return d, nil
+	}
+	defer d.Close()
+	if d.connection != nil {
+		err = cmp.Or(d.connection.Failure(), d.connection.TakeLoss(true), err)
+	}
+	if in.Remote != nil {
+		err = in.Remote.Classify(err, time.Since(start))
+	}
+	if d.connection != nil && d.connection.IsFinished() && !in.IsKnown() {
+		err = avio.Permanent{Err: err}
+	}
+	return nil, cmp.Or(context.Cause(ctx), err)
+}
+
+func (d *Demuxer) open(start time.Time, limit time.Duration) (err error) {
+	in := d.input
+	version := in.FileVersion()
+	if d.connection, err = in.Connect(d.ctx, in.IsLive()); err != nil {
+		return fmt.Errorf("cannot be opened: %w", err)
+	}
+	answer := d.connection.Web
+	if answer != nil {
+		version = answer.Version
+		d.isDownload = answer.Size >= 0 && !d.connection.IsPlaylist && !in.IsLive()
+	}
+	if err := d.openInput(start, limit); err != nil {
+		return err
+	}
+	in.opening.waited(time.Since(start))
+	endless := in.Remote != nil && (answer == nil || d.seemsEndless())
+	live := in.IsLive() || !in.IsKnown() && endless
+	if !live || d.IsPlaylist() {
+		in.useWholeTimeouts()
+	}
+	if in.Remote != nil && d.isMP4() && ffmpeg.IsPastItsData(d.format) {
+		return avio.Permanent{Err: errors.New("this MP4 has its index last, and the server does not take ranges: download it first")}
+	}
+	d.isDownload = answer != nil && !live && (!endless || !d.IsPlaylist())
+	if err := d.findStreamInfo(live, start); err != nil {
+		return err
+	}
+	if err := d.chooseStream(version); err != nil {
+		return err
+	}
+	if endless && live && d.MayBeSlowFile() && !in.paced {
+		in.paced = d.comesInRealTime()
+		endless, live = in.paced, in.paced || in.IsLive()
+		d.isDownload = !live
+	}
+	if live {
+		d.connection.SetLive()
+	}
+	in.live, d.IsFinite = &live, !endless
+	return nil
+}
+
+func (d *Demuxer) openInput(start time.Time, limit time.Duration) error {
+	c := d.connection
+	c.Attach(d.format)
+	if d.input.Remote.IsCamera() { // a blocked read of one cannot be interrupted
+		d.format.SetFlags(d.format.Flags().Add(astiav.FormatContextFlagNonblock))
+	}
+	err := d.call(start, limit, func() error {
+		options := ffmpeg.Options(c.Settings)
+		defer options.Free()
+		return d.notes.During(func() error { return d.format.OpenInput(c.URL, c.Format, options) })
+	})
+	isList := slices.Contains([]string{".txt", ".jsonl", ".csv", ".tsv"}, filepath.Ext(c.URL))
+	switch {
+	case err == nil && slices.Contains(textFormats, d.formatName()), errors.Is(err, astiav.ErrInvaliddata) && isList:
+		return fmt.Errorf("%w: it is text (for a list of inputs, put @ before its name)", ErrNoVideo)
+	case err != nil && d.input.Remote == nil && avio.RawExtension.MatchString(c.URL):
+		return fmt.Errorf("cannot be opened (if it is raw frames, give --raw FORMAT:WxH): %w", d.explain(err))
+	case err != nil:
+		return fmt.Errorf("cannot be opened: %w", d.explain(err))
+	}
+	return nil
+}
+
+func (d *Demuxer) findStreamInfo(live bool, start time.Time) error {
+	d.notes.Take() // complaints about a header that could be read are not damage
+	switch {
+	case d.input.Remote.IsCamera():
+		return nil
+	case live && d.format.NbStreams() > 0 && !d.IsPlaylist():
+		// What is probed is late, and the decoder finds all that matters by itself.
+		ffmpeg.LimitProbing(d.format, 200*time.Millisecond)
+	case live:
+		ffmpeg.LimitProbing(d.format, time.Second)
+	}
+	if err := d.call(start, d.input.Timeout(), func() error { return ffmpeg.FindStreamInfo(d.format, MaxPixels) }); err != nil {
+		return fmt.Errorf("cannot be read: %w", d.explain(err))
+	}
+	return nil
+}
+
+// explain leaves out what FFmpeg makes of being interrupted.
+func (d *Demuxer) explain(err error) error { return cmp.Or(context.Cause(d.ctx), d.notes.Explain(err)) }

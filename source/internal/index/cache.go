@@ -1,0 +1,84 @@
+package index
+
+import (
+	"container/list"
+	"context"
+	"sync"
+
+	"github.com/vidinfer/vidinfer/source/internal/demux"
+)
+
+// Cache keeps the indexes that were used last, within a budget of memory. It is safe for concurrent use.
+type Cache struct {
+	budget int
+
+	mu      sync.Mutex
+	bytes   int
+	entries map[string]*list.Element
+	// byUse has the latest at its front.
+	byUse list.List
+}
+
+// entry without an index says only that the file has been seeked in before.
+type entry struct {
+	identity string
+	index    *Index
+	bytes    int
+}
+
+// NewCache takes its budget in bytes.
+func NewCache(budget int) *Cache { return &Cache{budget: budget, entries: map[string]*list.Element{}} }
+
+// Get returns an input's index, or nil. One whose file has changed is dropped. isKnown is true if the input has been
+// noted or indexed before.
+func (c *Cache) Get(ctx context.Context, in *demux.Input) (x *Index, isKnown bool) {
+	identity := in.Identity()
+	c.mu.Lock()
+	element := c.entries[identity]
+	if element != nil {
+		c.byUse.MoveToFront(element)
+		x = element.Value.(entry).index
+	}
+	c.mu.Unlock()
+	if x == nil {
+		return nil, element != nil
+	}
+	// Opening the input reports a failure to ask.
+	if version, _ := in.Version(ctx); version != x.Stream.Version {
+		c.Put(in, nil)
+		return nil, true
+	}
+	return x, true
+}
+
+// Put keeps an input's whole index, if a change to the input would be seen. With a nil index it only notes the input.
+func (c *Cache) Put(in *demux.Input, x *Index) {
+	const entryBytes = 200
+	e := entry{identity: in.Identity(), index: x}
+	if e.identity == "" || x != nil && (x.Stream.Version == "" || !x.Stream.IsOneFile) {
+		return
+	}
+	e.bytes = entryBytes + len(e.identity)
+	if x != nil {
+		e.bytes += x.bytes()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old := c.entries[e.identity]; old != nil {
+		c.remove(old)
+	}
+	if e.bytes > c.budget {
+		return
+	}
+	c.entries[e.identity] = c.byUse.PushFront(e)
+	c.bytes += e.bytes
+	for c.bytes > c.budget {
+		c.remove(c.byUse.Back())
+	}
+}
+
+func (c *Cache) remove(element *list.Element) {
+	e := c.byUse.Remove(element).(entry)
+	delete(c.entries, e.identity)
+	c.bytes -= e.bytes
+}

@@ -1,0 +1,145 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/asticode/go-astiav"
+
+	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/source/internal/demux"
+)
+
+const (
+	// A decoder that is maxLag behind when a keyframe arrives skips to it. One that is beyond the others does not wait for one.
+	maxLag                  = 200 * time.Millisecond
+	longestLag, maxLagBytes = 10 * time.Second, 64 << 20
+
+	// catchUpSpeed is how much faster than real time a playlist's segments are played, so that a stall leaves no lasting delay.
+	catchUpSpeed = 1.2
+)
+
+// arrival is a packet, which its taker frees.
+type arrival struct {
+	*astiav.Packet
+	at time.Time
+	// skipped counts the packets that were let go just before it.
+	skipped int
+	damage  string
+}
+
+// receiver reads a live input as fast as it comes, so that no delay builds up in sockets while the decoder is busy.
+type receiver struct {
+	demuxer *demux.Demuxer
+	history *history
+	ended   chan struct{}
+
+	mu      sync.Mutex
+	changed sync.Cond
+	waiting []arrival
+	bytes   int
+	err     error
+}
+
+func startReceiver(d *demux.Demuxer, h *history) *receiver {
+	r := &receiver{demuxer: d, history: h, ended: make(chan struct{})}
+	r.changed.L = &r.mu
+	go func() {
+		defer close(r.ended)
+		err := r.receive()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.err = err
+		r.changed.Signal()
+	}()
+	return r
+}
+
+func (r *receiver) receive() error {
+	d := r.demuxer
+	pace := Pacer{bursts: d.IsPlaylist(), usual: d.Stream.FrameTime()}
+	var first *mark
+	for place, isRepeating := 0, true; ; place++ {
+		packet, err := d.Read()
+		if errors.Is(err, io.EOF) && first != nil {
+			r.history.first = first
+		}
+		if err != nil {
+			return err
+		}
+		// A file that a web server sends as slowly as a camera shows itself by ending, and then starting as it did before.
+		if place == 0 && d.MayBeSlowFile() {
+			first = new(markOf(packet))
+			if before := r.history.first; before != nil && *before == *first {
+				packet.Free()
+				return errReplayed
+			}
+		}
+		if d.IsPlaylist() {
+			mark := markOf(packet)
+			if isRepeating = isRepeating && slices.Contains(r.history.played, mark); isRepeating {
+				packet.Free()
+				continue
+			}
+			r.history.add(mark)
+		}
+		at := time.Now()
+		if d.NeedsPacing() {
+			at = pace.Due(d.DecodeTime(packet, place))
+		}
+		if d.NeedsPacing() && !Sleep(d.Context(), time.Until(at)) {
+			packet.Free()
+			return context.Cause(d.Context())
+		}
+		ffmpeg.SetArrival(packet, at)
+		r.add(arrival{Packet: packet, at: at, damage: d.TakeDamage()})
+	}
+}
+
+func (r *receiver) add(a arrival) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.waiting) > 0 {
+		lag := time.Since(r.waiting[0].at)
+		if lag > maxLag && a.Flags().Has(astiav.PacketFlagKey) || lag > longestLag || r.bytes > maxLagBytes {
+			a.skipped = r.discard()
+		}
+	}
+	r.waiting, r.bytes = append(r.waiting, a), r.bytes+a.Size()
+	r.changed.Signal()
+}
+
+func (r *receiver) discard() (count int) {
+	for _, old := range r.waiting {
+		count += 1 + old.skipped
+		old.Free()
+	}
+	r.waiting, r.bytes = nil, 0
+	return count
+}
+
+// next waits for a packet. After the last it says why there are no more.
+func (r *receiver) next() (arrival, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for len(r.waiting) == 0 {
+		if r.err != nil {
+			return arrival{}, r.err
+		}
+		r.changed.Wait()
+	}
+	a := r.waiting[0]
+	r.waiting, r.bytes = r.waiting[1:], r.bytes-a.Size()
+	return a, nil
+}
+
+// stop leaves the demuxer good only for closing.
+func (r *receiver) stop() {
+	r.demuxer.Stop()
+	<-r.ended
+	r.discard()
+}
