@@ -57,6 +57,9 @@ bench: build python python-tools
 	$(if $(findstring --gpu,$(ARGS)),$(PYTHON)/bin/python -m pip install --quiet PyNvVideoCodec==3.0.0 nvidia-dali-cuda130==2.4.0)
 	PYTHONPATH=python LD_LIBRARY_PATH=$(DEPS)/lib:$$LD_LIBRARY_PATH $(PYTHON)/bin/python bench/compare.py $(ARGS)
 
+bench-random: python python-tools
+	PYTHONPATH=python LD_LIBRARY_PATH=$(DEPS)/lib:$$LD_LIBRARY_PATH $(PYTHON)/bin/python bench/random_access.py $(ARGS)
+
 demo: build
 	bin/vidinfer demo
 

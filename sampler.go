@@ -14,8 +14,8 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
-// mostClipPixels bounds the decoded pictures that one clip holds. It is about 1,000 of 1080p.
-const mostClipPixels = 2 << 30
+// maxClipPixels bounds the decoded pictures that one clip holds. It is about 1,000 of 1080p.
+const maxClipPixels = 2 << 30
 
 var errNoFrame = fmt.Errorf("%w: it holds no frame", source.ErrSelection)
 
@@ -116,7 +116,7 @@ func (s *Sampler) decode(ctx context.Context, clip Clip, stopsAtLength bool) (fr
 	r := s.job.open(ctx, 0, clip.Input)
 	r.read(limit, func(i item) error {
 		defer i.Release()
-		if pixels += i.frame.Width * i.frame.Height; pixels > mostClipPixels || len(frames) == convert.MaxBatch {
+		if pixels += i.frame.Width * i.frame.Height; pixels > maxClipPixels || len(frames) == convert.MaxBatch {
 			return tooManyFrames(len(frames))
 		}
 		frames = append(frames, clip.view(i.frame))

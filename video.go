@@ -113,7 +113,7 @@ func (v *Video) decode(ctx context.Context, numbers []int, cores int) (source.De
 	if len(numbers) == 0 {
 		return source.Decoded{}, errNoFrame
 	}
-	if most := v.maxFrames(mostClipPixels); len(numbers) > most {
+	if most := v.maxFrames(maxClipPixels); len(numbers) > most {
 		return source.Decoded{}, tooManyFrames(most)
 	}
 	return v.frames.Read(ctx, numbers, cores)

@@ -82,7 +82,17 @@ func awkwardServer(t *testing.T, folder string) string {
 			_, _ = whole.Body.Close(), connection.Close()
 		case way == "/busy-once/" && again && !seenBefore(r.URL.Path+" seek"):
 			http.Error(w, "", http.StatusServiceUnavailable)
-		case way == "/chunked/":
+		case way == "/chunks-cut-once/" && !again, way == "/chunks-pause/":
+			_, _ = w.Write(data[:len(data)/2])
+			if _ = http.NewResponseController(w).Flush(); way != "/chunks-pause/" {
+				panic(http.ErrAbortHandler)
+			}
+			time.Sleep(2700 * time.Millisecond)
+			_, _ = w.Write(data[len(data)/2:])
+		case way == "/many-tags/":
+			w.Header().Set("ETag", fmt.Sprintf(`"%d"`, time.Now().UnixNano()))
+			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
+		case way == "/chunked/", way == "/chunks-cut-once/":
 			_ = http.NewResponseController(w).Flush()
 			_, _ = w.Write(data)
 		case way == "/slow/":
@@ -116,7 +126,8 @@ func TestDownloadsAreWholeOrFail(t *testing.T) {
 	for name, failure := range map[string]string{
 		"late/blob": "", "cut-once/a.mkv": "", "cut-once/a.mp4": "", "no-length/a.mkv": "", "no-length/a.mp4": "", "no-ranges/a.mp4": "", "no-ranges/a.ts": "",
 		"obliging/last.mp4": "", "busy-once/last.mp4": "", "chunked/a.ts": "", "chunked/blob": "",
-		"cut/a.mkv": "cut short", "cut/a.mp4": "cut short", "cut/a.ts": "cut short", "no-ranges/last.mp4": "does not take ranges",
+		"no-ranges/last.mp4": "", "chunked/last.mp4": "", "chunks-cut-once/a.ts": "", "chunks-pause/a.ts": "", "many-tags/last.mp4": "",
+		"cut/a.mkv": "cut short", "cut/a.mp4": "cut short", "cut/a.ts": "cut short",
 	} {
 		cases.Go(func() {
 			got := collect(t, vidinfer.Config{Source: source.Config{Timeout: 3 * time.Second}}, url+"/"+name)

@@ -60,7 +60,9 @@ def check_same_pictures(readers: list[Read], length: int) -> None:
 
 
 def spread(values: list[float], digits: int = 0) -> str:
-    return f"{statistics.median(values):,.{digits}f} ({min(values):,.{digits}f} to {max(values):,.{digits}f})"
+    """The median and the quartiles."""
+    low, median, high = statistics.quantiles(values)
+    return f"{median:,.{digits}f} ({low:,.{digits}f} to {high:,.{digits}f})"
 
 
 def compare(path: str, title: str, args: argparse.Namespace) -> None:
@@ -90,8 +92,8 @@ def compare_lengths(container: str, args: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu", help="cpu or cuda")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=1, help="of each contender's turn")
+    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--seconds", type=float, default=0.2, help="of each contender's turn; short ones cancel a machine's drift")
     args = parser.parse_args()
 
     ours(derived("h264_x1.mp4"), args.device)[0]([0])  # loading the library and its kernels is not timed

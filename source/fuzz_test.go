@@ -81,6 +81,9 @@ func FuzzList(f *testing.F) {
 func FuzzPasswordInURL(f *testing.F) {
 	f.Add("me", "p@ss:/?#", "/a@b:c.mp4")
 	f.Fuzz(func(t *testing.T, user, password, path string) {
+		if len(user) >= 24 {
+			t.Skip("so long a name is taken for a token")
+		}
 		with := url.URL{Scheme: "https", User: url.UserPassword(user, password), Host: "camera:8443", Path: path}
 		without := with
 		without.User = url.User(user)

@@ -85,7 +85,7 @@ func (o *Opener) useNVDEC() error {
 		return err
 	}
 	o.transfer = o.target.Reach(gpu)
-	cache := gpu.Shelf(decode.NewCache(decode.UsualLife)).(*decode.Cache)
+	cache := gpu.DecoderCache(decode.NewCache(decode.UsualLife)).(*decode.Cache)
 	o.useHardware(NVDEC, cache, func() (decode.Backend, error) { return decode.NewNVDEC(gpu, o.target) })
 	if count, free, err := gpu.Driver().(*cu.Context).DecoderRoom(); err == nil { // without it no file is split
 		o.pool.Engines, o.pool.ReadAhead = count, min(free/4, maxReadAhead)

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -168,9 +167,13 @@ func (c *countingReader) Read(p []byte) (int, error) {
 }
 
 func TestAnMP4IsNotReadThroughToReachItsEnd(t *testing.T) {
-	path := testclip.Make(t, "long.mp4", "-stream_loop 39 -i {} -c copy", testclip.Awkward(t)["closed.mp4"])
-	data, err := os.ReadFile(path)
-	require.NoError(t, err)
+	shortGOPs := testclip.Make(t, "gop2.mp4", "-f lavfi -i testsrc2=s=192x144:r=25:d=12 -c:v libx264 -g 2")
+	for _, short := range []string{testclip.Awkward(t)["closed.mp4"], shortGOPs} {
+		checkSeeksToItsEnd(t, bytesOf(t, testclip.Make(t, "long.mp4", "-stream_loop 39 -i {} -c copy", short)))
+	}
+}
+
+func checkSeeksToItsEnd(t *testing.T, data []byte) {
 	for _, s := range []Selection{{Frames: []int{11999}}, {Start: 479950 * time.Millisecond}, {Count: 2}} {
 		reader := &countingReader{ReadSeeker: bytes.NewReader(data)}
 		got := read(t, Input{Reader: reader}, Config{Selection: s})

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -90,7 +91,7 @@ func TestResumeAsksWhetherAURLHasChanged(t *testing.T) {
 	defer server.Close()
 	for _, step := range [][3]string{{`"1"`, "first", "ok"}, {`"1"`, "first", "skipped"}, {`"1"`, "resigned", "skipped"}, {`"2"`, "first", "ok"}} {
 		tag.Store(step[0])
-		run(t, 0, "tensor --size 8x8 --limit 2 -o out/ --resume --report r.jsonl "+server.URL+"/a.mp4?X-Amz-Credential="+step[1])
+		run(t, 0, "tensor --size 8x8 --limit 2 -o out/ --resume --report r.jsonl "+server.URL+"/a.mp4?X-Amz-Credential="+step[1]+"&X-Amz-Date="+strconv.Itoa(len(step[1])))
 		assert.Equal(t, []any{step[2]}, column(jsonLines(t, contents(t, "r.jsonl")), "status"), step)
 	}
 	assert.Len(t, rowsByFile(t), 1)

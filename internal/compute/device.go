@@ -45,10 +45,10 @@ type Device struct {
 	closed               atomic.Bool
 	uploaded, downloaded atomic.Int64
 
-	mu      sync.Mutex
-	modules map[*Program]Module
-	bridge  Bridge
-	shelf   Shelf
+	mu       sync.Mutex
+	modules  map[*Program]Module
+	bridge   Bridge
+	decoders DecoderCache
 }
 
 // NewDevice takes ownership of a driver, also when it fails.
@@ -101,32 +101,33 @@ func (d *Device) Closed() bool { return d.closed.Load() }
 // Close gives up the opener's hold. It may be repeated.
 func (d *Device) Close() {
 	if !d.closed.Swap(true) {
-		d.CloseShelf()
+		d.CloseDecoderCache()
 		d.Drop()
 	}
 }
 
-// Shelf holds what outlasts jobs on a device, and so is closed with that.
-type Shelf interface{ Close() }
+// DecoderCache holds idle decoders. They outlast jobs, and so are closed with their device.
+type DecoderCache interface{ Close() }
 
-// Shelf returns the device's, which is the first that was offered.
-func (d *Device) Shelf(offered Shelf) Shelf {
+// DecoderCache returns the device's cache, which is the first that was offered.
+func (d *Device) DecoderCache(offered DecoderCache) DecoderCache {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.shelf == nil {
-		if d.shelf = offered; d.Closed() {
+	if d.decoders == nil {
+		if d.decoders = offered; d.Closed() {
 			offered.Close()
 		}
 	}
-	return d.shelf
+	return d.decoders
 }
 
-// CloseShelf closes that, if there is one.
-func (d *Device) CloseShelf() {
+// CloseDecoderCache closes the device's cache, if it has one.
+func (d *Device) CloseDecoderCache() {
 	d.mu.Lock()
-	shelf := d.shelf
-	if d.mu.Unlock(); shelf != nil {
-		shelf.Close()
+	decoders := d.decoders
+	d.mu.Unlock()
+	if decoders != nil {
+		decoders.Close()
 	}
 }
 

@@ -18,10 +18,15 @@ var (
 	inWholeAddress = regexp.MustCompile(`(?s)^([^/]*//[^:/]*):.*@`)
 	// A password of digits and then a slash passes for a port and a path.
 	passesForPort = regexp.MustCompile(`(?i)^(?:rt[sm]ps?://[^:/@.]+:\d*[/?#].*@|https?://[^:/@.]+:\d*[/?#].*@\d+(?:\.\d+){3})`)
-	webToken      = regexp.MustCompile(`\beyJ[\w-]+\.[\w-]+\.[\w-]*`)
+	// These find a password in a URL that is escaped inside another, and a token that stands for the user's name.
+	inEscapedUserInfo = regexp.MustCompile(`(?i)(%3A%2F%2F(?:[^%&\s]|%40)*)%3A[^&\s/]*%40`)
+	asUser            = regexp.MustCompile(`(://)[\w-]{24,}@`)
+	// expiry matches the parameters that say when a signed link holds.
+	expiry   = regexp.MustCompile(`(?i)([?&](?:x-(?:amz|goog|oss)-(?:date|expires)|expires?|exp|sk?[et]))=[^&]*`)
+	webToken = regexp.MustCompile(`\beyJ[\w-]+\.[\w-]+\.[\w-]*`)
 
 	// parameter also matches in the path, where some cameras take theirs, and in a URL that is escaped inside another.
-	parameter = regexp.MustCompile(`(?i)([?&/;=]|%3F|%26)([\w.\[\]-]+)(?:=|%3D)`)
+	parameter = regexp.MustCompile(`(?i)([?&/;=#]|%3F|%26)([\w.\[\]-]+)(?:=|%3D)`)
 	// A quote that ends a word is the message's.
 	value    = regexp.MustCompile(`(?i)^(?:((?:[^&\s']|'+[^&\s':,.)])*?)_channel=|((?:[^&\s']|'+[^&\s':,.)])*))`)
 	word     = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+`)
@@ -50,8 +55,18 @@ func URL(address string) string {
 
 // Text does so for the valid URLs in a message.
 func Text(message string) string {
-	masked, _ := maskSecrets(inUserInfo.ReplaceAllString(message, "$1@"))
+	message = inUserInfo.ReplaceAllString(message, "$1@")
+	message = inEscapedUserInfo.ReplaceAllString(message, "${1}%40")
+	masked, _ := maskSecrets(asUser.ReplaceAllString(message, "${1}"+mask+"@"))
 	return masked
+}
+
+// Timeless leaves out of a masked URL the times between which its signature holds, since they change with each signing.
+func Timeless(masked string) string {
+	if !strings.Contains(masked, mask) {
+		return masked
+	}
+	return expiry.ReplaceAllString(masked, "$1")
 }
 
 // Fingerprint is a short checksum of the tokens that [URL] masks, or "" without any. It tells apart URLs that differ in

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,6 +23,9 @@ func TestURL(t *testing.T) {
 		"https://h/v/eyJh.eyJi.c-d/a.mp4":                      "https://h/v/***/a.mp4",
 		"https://h/get?url=https%3A%2F%2Fi%2Fa%3Ftoken%3D1":    "https://h/get?url=https%3A%2F%2Fi%2Fa%3Ftoken%3D***",
 		"https://h/session=3/a?author=me&keyframe=1&key=a.mp4": "https://h/session=3/a?author=me&keyframe=1&key=a.mp4",
+		"https://h/get?u=rtsp%3A%2F%2Fann%3Apw%40cam":          "https://h/get?u=rtsp%3A%2F%2Fann%40cam",
+		"https://h/a.mp4#token=1":                              "https://h/a.mp4#token=***",
+		"https://ghp_0123456789abcdefghijklmnop@h/a":           "https://***@h/a",
 		"rtsp://:pw@[::1]:554":                                 "rtsp://@[::1]:554",
 		"rtmp://cam/a?user=ann&pass=pw":                        "rtmp://cam/a?user=ann&pass=***",
 		"srt://cam:9?Passphrase=pw&mode=caller":                "srt://cam:9?Passphrase=***&mode=caller",
@@ -31,4 +35,14 @@ func TestURL(t *testing.T) {
 		assert.Equal(t, want, URL(address))
 	}
 	assert.Equal(t, "cannot open 'http://a@h/x?token=***' or http://b@h", Text("cannot open 'http://a:1@h/x?token=2' or http://b:3@h"))
+}
+
+func TestALinkThatIsSignedAnewIsTheSameLink(t *testing.T) {
+	timeless := func(address string) string { return Timeless(URL(address)) }
+	for _, link := range []string{"?X-Amz-Date=%d&X-Amz-Signature=%[1]d", "?Expires=%d&Signature=%[1]d", "?st=%d&se=%[1]d&sig=%[1]d"} {
+		assert.Equal(t, timeless(fmt.Sprintf("http://h/a"+link, 1)), timeless(fmt.Sprintf("http://h/a"+link, 2)))
+	}
+	for _, link := range []string{"?date=%d&token=1", "?st=%d"} {
+		assert.NotEqual(t, timeless(fmt.Sprintf("http://h/a"+link, 1)), timeless(fmt.Sprintf("http://h/a"+link, 2)))
+	}
 }

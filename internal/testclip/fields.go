@@ -55,7 +55,11 @@ func (w *nalWriter) ue(values ...int) {
 }
 
 func (w *nalWriter) flag(isSet bool) {
-	w.u(1, map[bool]int{true: 1}[isSet])
+	bit := 0
+	if isSet {
+		bit = 1
+	}
+	w.u(1, bit)
 }
 
 func (w *nalWriter) align() { w.u(-w.bits&7, 0) }

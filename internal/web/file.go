@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -24,9 +23,11 @@ type Request struct {
 	Reached bool
 	// NoRetry, if set, is asked after each failure. A live stream is better opened afresh than resumed.
 	NoRetry func() bool
+	// Witness, if not nil, is shared by all the requests for one file, so that they agree on its version.
+	Witness *Witness
 }
 
-// File reads a URL's body. One that has a length goes on after a cut or a stall, and never mixes two versions.
+// File reads a URL's body. It goes on after a cut or a stall, and never mixes two versions.
 type File struct {
 	// URL is where any redirects led.
 	URL, MediaType string
@@ -46,11 +47,19 @@ type File struct {
 	// body, if not nil, is about to give the byte at bodyPosition. position is the reader's.
 	body                   io.ReadCloser
 	position, bodyPosition int64
+	// bodyStart is where the body began. isCompressed is set if its bytes are not the server's.
+	bodyStart    int64
+	isCompressed bool
+	// failure is final.
+	failure error
 }
 
 // Open returns once the server has answered with a success.
 func (c *Client) Open(ctx context.Context, request Request) (*File, error) {
 	f := &File{ctx: ctx, client: c, request: request, retrier: c.NewRetrier(request.Reached), position: request.From}
+	if request.Witness == nil {
+		f.request.Witness = new(Witness)
+	}
 	response, err := f.get()
 	for err != nil && f.retries(err) {
 		response, err = f.get()
@@ -63,7 +72,8 @@ func (c *Client) Open(ctx context.Context, request Request) (*File, error) {
 	f.MediaType = response.Header.Get("Content-Type")
 	f.body = response.Body
 	f.bodyPosition, f.Size = extent(response)
-	f.Version = version(response.Header, f.Size)
+	f.bodyStart = f.bodyPosition
+	f.Version = f.request.Witness.versionOf(f, response.Header, f.Size)
 	f.Seekable = f.Size >= 0 && (response.StatusCode == http.StatusPartialContent || response.Header.Get("Accept-Ranges") == "bytes")
 	f.EndsByClosing = response.ContentLength < 0 && len(response.TransferEncoding) == 0
 	if response.Header.Get("Content-Encoding") == "gzip" { // some servers compress playlists unasked
@@ -85,7 +95,7 @@ func (f *File) decompress() error {
 		io.Reader
 		io.Closer
 	}{plain, f.body}
-	f.Size, f.Seekable, f.EndsByClosing = -1, false, false
+	f.Size, f.Seekable, f.EndsByClosing, f.isCompressed = -1, false, false, true
 	return err
 }
 
@@ -115,15 +125,10 @@ func extent(response *http.Response) (start, size int64) {
 	return start, size
 }
 
-func version(header http.Header, size int64) string {
-	tag := cmp.Or(header.Get("ETag"), header.Get("Last-Modified"))
-	if tag == "" && size < 0 {
-		return ""
-	}
-	return fmt.Sprintf("%d bytes, %s", size, tag)
-}
-
 func (f *File) Read(p []byte) (int, error) {
+	if f.failure != nil {
+		return 0, f.failure
+	}
 	end := f.Size
 	if f.request.To > 0 && (end < 0 || f.request.To < end) {
 		end = f.request.To
@@ -137,15 +142,27 @@ func (f *File) Read(p []byte) (int, error) {
 	for {
 		n, err := f.readOnce(p)
 		if n > 0 || err == nil { // a body repeats its error at the next read
+			f.request.Witness.note(f.position, p[:n])
 			f.position += int64(n)
 			f.bodyPosition = f.position
 			f.retrier.Progressed()
 			return n, nil
 		}
 		if f.Size < 0 {
-			return 0, err
+			if errors.Is(err, io.EOF) {
+				return 0, err
+			}
+			if f.isCompressed || !f.retries(err) || !f.resumes() {
+				f.failure = err
+				return 0, err
+			}
+			continue
 		}
-		f.hangUp()
+		// A server may send less of a range than was asked for.
+		wasCapped := errors.Is(err, io.EOF) && f.body != nil && f.Seekable && f.bodyPosition > f.bodyStart
+		if f.hangUp(); wasCapped {
+			continue
+		}
 		if errors.Is(err, io.EOF) { // the server has sent less than the file's size
 			err = ErrCutShort
 		}
@@ -153,6 +170,21 @@ func (f *File) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
+}
+
+// resumes asks again for an answer without a length. That is a file's, and not a camera's, if it repeats what has been read.
+func (f *File) resumes() bool {
+	response, err := f.client.Get(f.ctx, f.request.URL, nil)
+	if err != nil {
+		return false
+	}
+	f.hangUp()
+	f.body, f.bodyStart = response.Body, 0
+	if f.request.Witness.isRepeatedBy(f.body, f.position) {
+		f.bodyPosition = f.position
+		return true
+	}
+	return false
 }
 
 func (f *File) readOnce(p []byte) (int, error) {
@@ -178,15 +210,15 @@ func (f *File) reconnect() error {
 		return err
 	}
 	start, size := extent(response)
-	if size != f.Size || version(response.Header, size) != f.Version || start > f.position {
+	if size != f.Size || f.request.Witness.versionOf(f, response.Header, size) != f.Version || start > f.position {
 		_ = response.Body.Close() // it is of no use
 		return errChanged
 	}
-	f.body, f.bodyPosition = response.Body, start
+	f.body, f.bodyPosition, f.bodyStart = response.Body, start, start
 	return nil
 }
 
-// Seek implements [io.Seeker] for a file that is Seekable. The next read makes the request.
+// Seek implements [io.Seeker]. The next read makes the request, which unless the file is Seekable is for all of it.
 func (f *File) Seek(offset int64, whence int) (int64, error) {
 	switch whence {
 	case io.SeekCurrent:

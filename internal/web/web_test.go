@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -165,12 +166,48 @@ func TestAnySeeksAndCutsGiveTheFilesBytes(t *testing.T) {
 }
 
 func TestTwoVersionsAreNeverMixed(t *testing.T) {
+	other := slices.Concat(contents[1:], []byte{0})
+	for want, isChunked := range map[error]bool{errChanged: false, ErrCutShort: true} {
+		var asked atomic.Int32
+		_, err := download(t, newClient(t), serve(t, func(w http.ResponseWriter, r *http.Request) {
+			data := contents
+			if asked.Add(1) > 1 {
+				data = other
+			}
+			w.Header().Set("ETag", fmt.Sprintf(`"%d"`, data[0]))
+			if w = (&faulty{ResponseWriter: w, left: 400_000}); isChunked {
+				_, _ = w.Write(data)
+			}
+			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
+		}))
+		assert.ErrorIs(t, err, want)
+	}
+}
+
+func TestTheSameBytesUnderAnotherTagAreTheSameFile(t *testing.T) {
 	var asked atomic.Int32
-	_, err := download(t, newClient(t), serve(t, func(w http.ResponseWriter, r *http.Request) {
+	requireContents(t, newClient(t), serve(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("ETag", fmt.Sprintf(`"%d"`, asked.Add(1)))
-		serveContents(&faulty{ResponseWriter: w, left: 400_000}, r)
+		serveContents(&faulty{ResponseWriter: w, left: 300_000}, r)
 	}))
-	assert.ErrorIs(t, err, errChanged)
+}
+
+func TestADownloadWithoutALengthGoesOn(t *testing.T) {
+	var asked atomic.Int32
+	requireContents(t, newClient(t), serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = (&faulty{ResponseWriter: w, left: 30_000 * int(asked.Add(1)*asked.Load())}).Write(contents)
+	}))
+}
+
+func TestShortRangesAreNoFailures(t *testing.T) {
+	client := NewClient(Config{Timeout: time.Second, OnRetry: func(time.Duration) { assert.Fail(t, "it paused") }})
+	defer client.Close()
+	requireContents(t, client, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		var from int
+		_, _ = fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-", &from)
+		r.Header.Set("Range", fmt.Sprintf("bytes=%d-%d", from, from+50_000))
+		serveContents(w, r)
+	}))
 }
 
 func TestCredentialsStayWithTheirOrigin(t *testing.T) {

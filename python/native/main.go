@@ -133,7 +133,7 @@ func vidinfer_exit() {
 	devices.mu.Lock()
 	defer devices.mu.Unlock()
 	for _, device := range devices.values {
-		(*compute.Device)(device).CloseShelf()
+		(*compute.Device)(device).CloseDecoderCache()
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// mostReclaiming keeps a loop that only queues work from running ahead of its GPU without bound.
-const mostReclaiming = 32
+// maxReclaiming keeps a loop that only queues work from running ahead of its GPU without bound.
+const maxReclaiming = 32
 
 var reclaimer reclaiming
 
@@ -34,7 +34,7 @@ func (r *reclaiming) add(t *tensor) {
 func (r *reclaiming) isBehind() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.count > mostReclaiming
+	return r.count > maxReclaiming
 }
 
 func (r *reclaiming) run() {

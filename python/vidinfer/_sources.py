@@ -19,7 +19,7 @@ Source = Path | bytes | bytearray | memoryview | SeekableFile
 Sources = Source | Iterable[Source]
 
 # PATH_MAX. Longer bytes are a file's contents, and so are any with a null byte, as nearly every file has.
-_MOST_PATH_BYTES = 4096
+_MAX_PATH_BYTES = 4096
 
 
 class Loans:
@@ -70,7 +70,7 @@ class Loans:
 
 def _is_path(source: object) -> bool:
     if isinstance(source, bytes):
-        return 0 < len(source) < _MOST_PATH_BYTES and b"\0" not in source
+        return 0 < len(source) < _MAX_PATH_BYTES and b"\0" not in source
     return isinstance(source, str | os.PathLike)
 
 

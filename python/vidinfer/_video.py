@@ -16,7 +16,7 @@ from vidinfer._tensors import Batch
 
 _CLOSED = "the video is closed"
 # Times are sent as 64 bits of nanoseconds.
-_MOST_SECONDS = 4e9
+_MAX_SECONDS = 4e9
 
 
 class Video:
@@ -88,7 +88,7 @@ class Video:
             raise ValueError("want at least one time")
         if tolerance is not None and tolerance < 0:
             raise ValueError(f"tolerance {tolerance}: want seconds from 0")
-        within = 0 if tolerance is None else max(_nanoseconds("tolerance", min(tolerance, _MOST_SECONDS)), 1)
+        within = 0 if tolerance is None else max(_nanoseconds("tolerance", min(tolerance, _MAX_SECONDS)), 1)
         return Batch(self._ask({"call": "frames", "times": asked, "tolerance": within}), [self.source])
 
     @cached_property
@@ -144,6 +144,6 @@ def _plain(value: Any) -> Any:  # noqa: ANN401
 
 
 def _nanoseconds(name: str, value: Any) -> int:  # noqa: ANN401
-    if isinstance(value, str) or not math.isfinite(value) or abs(value) > _MOST_SECONDS:
+    if isinstance(value, str) or not math.isfinite(value) or abs(value) > _MAX_SECONDS:
         raise ValueError(f"{name} {value!r}: want a number of seconds")
     return round(float(value) * 1e9)

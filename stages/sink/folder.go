@@ -60,7 +60,7 @@ func openFolder(o *outputs, path, extension string) (*folder, error) {
 	for i, in := range o.inputs {
 		e := &folderEntry{input: in, now: recordOf(in)}
 		f.entries[i], owners[i] = e, f.owner(names[i])
-		if r := owners[i]; r != nil && r.Version != "" && r.location() == e.now.location() && r.Tokens != e.now.Tokens {
+		if r := owners[i]; r != nil && r.Version != "" && r.isSameLinkAs(&e.now) && r.Tokens != e.now.Tokens {
 			resigned = append(resigned, e)
 		}
 	}

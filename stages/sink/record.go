@@ -108,6 +108,11 @@ func readRecord(path string) *record {
 // location is the path or the masked URL that the input was given as.
 func (r *record) location() string { return cmp.Or(r.Path, r.Source) }
 
+// isSameLinkAs reports whether two records' URLs differ at most in their tokens, and in when those hold.
+func (r *record) isSameLinkAs(other *record) bool {
+	return redact.Timeless(r.location()) == redact.Timeless(other.location())
+}
+
 // isOf reports whether a stored record is of an input, which may have changed since. now describes that input.
 func (r *record) isOf(in source.Input, now *record) bool {
 	switch {
@@ -115,7 +120,8 @@ func (r *record) isOf(in source.Input, now *record) bool {
 		return format1URL(r.location()).MatchString(in.Path)
 	case in.IsURL():
 		// A link that is signed anew still leads to the same file.
-		return r.location() == now.location() && (r.Tokens == now.Tokens || r.Version != "" && r.Version == now.Version)
+		isSameURL := r.location() == now.location() && r.Tokens == now.Tokens
+		return isSameURL || r.isSameLinkAs(now) && r.Version != "" && r.Version == now.Version
 	case now.File == "":
 		return r.location() == now.location()
 	case r.Format == 1:
@@ -133,7 +139,7 @@ func format1URL(masked string) *regexp.Regexp {
 
 // holds reports whether a stored record of an input shows the result that would be made now.
 func (r *record) holds(in source.Input, now *record) bool {
-	isSameInput := r.Source == now.Source && r.Selection == now.Selection && (!in.IsURL() || r.Version != "" && r.Version == now.Version)
+	isSameInput := redact.Timeless(r.Source) == redact.Timeless(now.Source) && r.Selection == now.Selection && (!in.IsURL() || r.Version != "" && r.Version == now.Version)
 	if r.Format == 1 { // it knows neither a URL's version nor a selection
 		isSameInput = in.Selection == nil && (r.Source == now.Source || in.IsURL() && r.Path == "" && now.Path == "")
 	}

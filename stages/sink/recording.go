@@ -70,7 +70,8 @@ func (o *outputs) originOf(stamp interop.Stamp) origin {
 		isPipe = stamp.Input < 0 || stamp.Input >= len(o.inputs) || o.inputs[stamp.Input].IsPipe()
 		o.isPipe[stamp.Input] = isPipe
 	}
-	if isPipe {
+	// An answer without a length or a tag may be a camera's that began with a long backlog.
+	if isPipe || stamp.Version == "" && o.inputs[stamp.Input].IsURL() {
 		return fromPipe
 	}
 	return fromFiles

@@ -85,12 +85,16 @@ func (c *Connection) connectLocal() error {
 func unknownSize() int64 { return -1 }
 
 func (c *Connection) connectWeb() (err error) {
-	c.Web, err = c.location.client.Open(c.ctx, web.Request{URL: c.URL, NoRetry: c.live.Load})
+	c.Web, err = c.location.client.Open(c.ctx, web.Request{URL: c.URL, NoRetry: c.live.Load, Witness: &c.location.witness})
 	if err != nil {
 		return err
 	}
 	c.URL = c.Web.URL
-	return c.useMain(webStream(c.Web))
+	stream := webStream(c.Web)
+	if c.location.SeeksByRereading {
+		stream.Seeker = c.Web
+	}
+	return c.useMain(stream)
 }
 
 func webStream(file *web.File) ffmpeg.Stream {

@@ -40,7 +40,10 @@ type Location struct {
 	// client serves a web address, and retried has the time that its retries have added.
 	client  *web.Client
 	retried retryClock
-	cleanup []func()
+	witness web.Witness
+	// SeeksByRereading lets demuxers seek on a web server without ranges, which then sends the file again.
+	SeeksByRereading bool
+	cleanup          []func()
 }
 
 // Locate finds a file, a named pipe, "-", a URL or a camera. Reading a pipe ends when the context does.

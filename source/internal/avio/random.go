@@ -50,7 +50,7 @@ func (l *Location) Version(ctx context.Context) (string, error) {
 	if !l.Remote.IsWeb() {
 		return l.FileVersion(), nil
 	}
-	file, err := l.client.Open(ctx, web.Request{URL: l.path})
+	file, err := l.client.Open(ctx, web.Request{URL: l.path, Witness: &l.witness})
 	if err != nil {
 		return "", l.Remote.Classify(err, 0)
 	}
@@ -85,7 +85,7 @@ type webReader struct {
 
 func (w *webReader) ReadAt(p []byte, offset int64) (_ int, err error) {
 	if w.file == nil {
-		if w.file, err = w.location.client.Open(w.ctx, web.Request{URL: w.location.path, From: offset, Reached: true}); err != nil {
+		if w.file, err = w.location.client.Open(w.ctx, web.Request{URL: w.location.path, From: offset, Reached: true, Witness: &w.location.witness}); err != nil {
 			return 0, w.location.Remote.Classify(err, 0)
 		}
 	}

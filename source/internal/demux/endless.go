@@ -50,7 +50,9 @@ func (d *Demuxer) comesInRealTime() bool {
 			return false
 		}
 		if waited := time.Since(windowStart); waited >= paceWindow {
-			if float64(played-windowBegan) <= maxLiveSpeed*float64(waited) {
+			// A camera's bytes come steadily. After a long pause, what follows tells more.
+			isSteady := waited < MinTimeout || time.Since(start) > d.input.Timeout()
+			if isSteady && float64(played-windowBegan) <= maxLiveSpeed*float64(waited) {
 				return true
 			}
 			windowStart, windowBegan = time.Now(), played

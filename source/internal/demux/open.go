@@ -18,8 +18,19 @@ import (
 // textFormats are demuxers that would draw any text file as a picture.
 var textFormats = []string{"tty", "bin", "xbin", "adf", "idf"}
 
+var errIndexLast = errors.New("this MP4 has its index last, and cannot be read from a stream: download it first")
+
 // Open reads an input's headers. A remote one has until the limit to answer. Close must follow.
 func (in *Input) Open(ctx context.Context, limit time.Duration) (*Demuxer, error) {
+	d, err := in.open(ctx, limit)
+	if errors.Is(err, errIndexLast) && in.Remote.IsWeb() && !in.SeeksByRereading {
+		in.SeeksByRereading = true
+		return in.open(ctx, limit)
+	}
+	return d, err
+}
+
+func (in *Input) open(ctx context.Context, limit time.Duration) (*Demuxer, error) {
 	d := &Demuxer{input: in, format: astiav.AllocFormatContext(), interrupter: astiav.NewIOInterrupter()}
 	d.ctx, d.cancel = context.WithCancelCause(ctx)
 	d.notes = ffmpeg.WatchFormat(d.format)
@@ -66,7 +77,7 @@ func (d *Demuxer) open(start time.Time, limit time.Duration) (err error) {
 		in.useWholeTimeouts()
 	}
 	if in.Remote != nil && d.isMP4() && ffmpeg.IsPastItsData(d.format) {
-		return avio.Permanent{Err: errors.New("this MP4 has its index last, and the server does not take ranges: download it first")}
+		return avio.Permanent{Err: errIndexLast}
 	}
 	d.isDownload = answer != nil && !live && (!endless || !d.IsPlaylist())
 	if err := d.findStreamInfo(live, start); err != nil {
@@ -76,6 +87,7 @@ func (d *Demuxer) open(start time.Time, limit time.Duration) (err error) {
 		return err
 	}
 	if endless && live && d.MayBeSlowFile() && !in.paced {
+		d.isDownload = !in.IsLive() // so that a pause is waited out
 		in.paced = d.comesInRealTime()
 		endless, live = in.paced, in.paced || in.IsLive()
 		d.isDownload = !live

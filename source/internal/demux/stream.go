@@ -146,7 +146,7 @@ func (d *Demuxer) describe(version string) error {
 	}
 	runtime.AddCleanup(s, (*astiav.CodecParameters).Free, s.Parameters)
 	d.Stream = s
-	s.IsSeekable = s.IsOneFile && ffmpeg.Seekable(d.format)
+	s.IsSeekable = s.IsOneFile && ffmpeg.Seekable(d.format) && !d.input.SeeksByRereading
 	s.IsStill = s.Frames == 1 || s.IsImage && !d.input.IsPipe()
 	s.Rate = d.frameRate()
 	if ticks := d.stream.Duration(); ticks > 0 {

@@ -86,7 +86,7 @@ func (r *PacketReader) Packet(unit int, wanted bool) (Packet, error) {
 	au := r.parser.Parse(ffmpeg.PacketBytes(data), u.Key)
 	packet.RandomAccess, packet.DiscardsPrior = au.RandomAccess, au.DiscardsPrior
 	switch {
-	case u.Key && !au.RandomAccess.IsExact(), au.NoPicture && wanted, !r.parser.IsRegular():
+	case au.RandomAccess < u.RandomAccess, au.NoPicture && wanted, !r.parser.IsRegular():
 		err = ErrInexact
 	case !au.Disposable || wanted:
 		return packet, nil

@@ -22,17 +22,33 @@ func FromTable(ctx context.Context, in *demux.Input, d *demux.Demuxer) *Index {
 	x.Units, x.frames = make([]Unit, 0, len(samples)), make([]storedFrame, 0, len(samples))
 	parser := parserFor(d.Stream)
 	au := parser.Parse(ffmpeg.PacketBytes(first), samples[0].Key)
-	if !parser.IsRegular() || !au.RandomAccess.IsExact() || ffmpeg.HasSideData(first) || !isRegular(samples, d.Stream, au) {
+	// A closed GOP of two pictures cannot be reordered. Its keyframes must then prove to be closed.
+	minAccess := bitstream.Open
+	if d.Stream.Reorders && longestGOP(samples) <= 2 {
+		au.InOrder, minAccess = true, bitstream.Closed
+	}
+	if !parser.IsRegular() || au.RandomAccess < minAccess || ffmpeg.HasSideData(first) || !isRegular(samples, d.Stream, au) {
 		return nil
 	}
 	if !d.IsExact() && (first.Pos() != samples[0].Position || int64(first.Size()) != samples[0].End-samples[0].Position) {
 		return nil
 	}
-	x.fill(samples, first.Pts()-samples[0].PTS, parser.Headers())
+	x.fill(samples, first.Pts()-samples[0].PTS, parser.Headers(), minAccess)
 	if x.Len() == 0 || !d.IsExact() && !x.passesSpotChecks(ctx, in, checksum(ffmpeg.PacketBytes(first))) {
 		return nil
 	}
 	return x
+}
+
+func longestGOP(samples []demux.Sample) (longest int) {
+	start := 0
+	for i, s := range samples {
+		if s.Key {
+			start = i
+		}
+		longest = max(longest, i+1-start)
+	}
+	return longest
 }
 
 // isRegular reports whether the timestamps give each sample a place of its own in the order shown. first is the first sample's.
@@ -69,17 +85,17 @@ func isRegular(samples []demux.Sample, stream *demux.Stream, first bitstream.Acc
 func decodesInStep(samples []demux.Sample) bool {
 	// A cut leaves out a few pictures at each end. No encoder delays by more.
 	const margin = 4
-	shown, leastStep := make([]int64, len(samples)), int64(math.MaxInt64)
+	shown, minStep := make([]int64, len(samples)), int64(math.MaxInt64)
 	for i, s := range samples {
 		if shown[i] = s.PTS; i > 0 {
-			leastStep = min(leastStep, s.DTS-samples[i-1].DTS)
+			minStep = min(minStep, s.DTS-samples[i-1].DTS)
 		}
 	}
 	slices.Sort(shown)
 	for delay := range margin + 1 {
 		lag := func(i int) int64 { return shown[i] - samples[i+delay].DTS }
 		i, end := margin, len(samples)-margin
-		for i < end && 2*max(lag(i)-lag(margin), lag(margin)-lag(i)) <= leastStep {
+		for i < end && 2*max(lag(i)-lag(margin), lag(margin)-lag(i)) <= minStep {
 			i++
 		}
 		if i >= end {
@@ -89,7 +105,7 @@ func decodesInStep(samples []demux.Sample) bool {
 	return false
 }
 
-func (x *Index) fill(samples []demux.Sample, shift int64, headers *bitstream.Headers) {
+func (x *Index) fill(samples []demux.Sample, shift int64, headers *bitstream.Headers, access bitstream.RandomAccess) {
 	b := newBuilder(x.Stream)
 	take := func() {
 		for _, frame := range b.ready {
@@ -100,7 +116,7 @@ func (x *Index) fill(samples []demux.Sample, shift int64, headers *bitstream.Hea
 	for i, s := range samples {
 		unit := Unit{Position: s.Position, Timestamp: s.DTS, Size: int32(s.End - s.Position), Key: s.Key}
 		if s.Key {
-			unit.RandomAccess = bitstream.Open
+			unit.RandomAccess = access
 			x.addUnit(unit, headers)
 		} else {
 			x.addUnit(unit, nil)
