@@ -14,7 +14,7 @@ export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
-.PHONY: packing dist bench python wheel python-tools test-python build setup setup-cuda tools servers demo test test-install test-kernels test-intel test-oclgrind fuzz lint generate env clean
+.PHONY: packing dist bench bench-random python wheel python-tools test-python build setup setup-cuda tools servers demo test test-install test-kernels test-intel test-oclgrind fuzz lint generate env clean
 
 # FFmpeg brings these two libraries in last, of a hundred. Named first, their many symbols are found sooner at each start.
 build: setup

@@ -34,6 +34,9 @@ func TestAVideoGivesTheTensorsOfReadingThrough(t *testing.T) {
 	for name, path := range testclip.Awkward(t) {
 		t.Run(name, func(t *testing.T) {
 			want := collect(t, vidinfer.Config{}, path)
+			if want.reports[0].Status == vidinfer.Failed {
+				t.Skip("this FFmpeg cannot read it: ", want.reports[0].Err)
+			}
 			video, err := sampler.Open(t.Context(), source.Input{Path: path}, small)
 			require.NoError(t, err)
 			defer video.Close()

@@ -16,7 +16,8 @@ const (
 var (
 	// MediaExtension matches the name of a video or a picture, and RawExtension that of headerless frames.
 	MediaExtension = regexp.MustCompile(`(?i)\.(` + videoExtensions + `|` + pictureExtensions + `)$`)
-	RawExtension   = regexp.MustCompile(`(?i)\.(yuv|raw|bin|rgb|nv12|nv21|i420|p010|tp10|yuyv|yuy2|uyvy|yvyu|vyuy|mipi\d*|bayer\d*)$`)
+	// RawExtension matches the names of headerless frames.
+	RawExtension = regexp.MustCompile(`(?i)\.(yuv|raw|bin|rgb|nv12|nv21|i420|p010|tp10|yuyv|yuy2|uyvy|yvyu|vyuy|mipi\d*|bayer\d*)$`)
 	// PictureExtension also matches in a URL.
 	PictureExtension = regexp.MustCompile(`(?i)\.(` + pictureExtensions + `)($|\?)`)
 

@@ -99,29 +99,29 @@ func (d *hardwareDecoder) Drain() error {
 }
 
 func (d *hardwareDecoder) Receive() (*Picture, error) {
-	for d.fallback == "" {
-		picture, err := d.gpu.Receive()
-		if reason := d.whyLeave(picture, err); reason != "" {
-			replays, failure := d.fallBack(reason)
-			if failure == nil && !replays {
-				return d.label(picture), err
-			}
-			picture.Release()
-			if failure != nil {
-				return nil, failure
-			}
-			break
-		}
-		if picture != nil {
-			d.given++
-			d.size = image.Pt(picture.Width, picture.Height)
-			if !d.restartsAtKeys() {
-				d.forget()
-			}
-		}
-		return d.label(picture), err
+	if d.fallback != "" {
+		return d.receiveInSoftware()
 	}
-	return d.receiveInSoftware()
+	picture, err := d.gpu.Receive()
+	if reason := d.whyLeave(picture, err); reason != "" {
+		replays, failure := d.fallBack(reason)
+		if failure == nil && !replays {
+			return d.label(picture), err
+		}
+		picture.Release()
+		if failure != nil {
+			return nil, failure
+		}
+		return d.receiveInSoftware()
+	}
+	if picture != nil {
+		d.given++
+		d.size = image.Pt(picture.Width, picture.Height)
+		if !d.restartsAtKeys() {
+			d.forget()
+		}
+	}
+	return d.label(picture), err
 }
 
 func (d *hardwareDecoder) label(picture *Picture) *Picture {

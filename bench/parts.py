@@ -1,0 +1,26 @@
+"""The CPU time of reading a video as Ray does, in parts of 10 s at one frame a second, at two lengths."""
+
+import time
+
+import vidinfer
+from random_access import long_file
+from vidinfer._options import flags_of, names_of
+from vidinfer._read import Reader, expand
+
+PART = 10 * 10**9
+
+
+def cpu_seconds(path: str, minutes: int) -> float:
+    flags = flags_of({"fps": 1, "size": "224x224", "device": "cpu"})
+    whole, start = expand(names_of(path), flags)[0], time.process_time()
+    for at in range(0, minutes * 60 * 10**9, PART):
+        part = {**whole, "part": {"From": at, "To": at + PART}}
+        if sum(map(len, Reader({"call": "tensors", "inputs": [part], "flags": flags}, vidinfer.Batch))) != 10:
+            raise SystemExit(f"the part at {at} ns is not of 10 frames")
+    return time.process_time() - start
+
+
+cpu_seconds(long_file("mp4", 1, 2), 1)  # loading the library and its kernels is not timed
+for container in ("mp4", "mkv", "ts"):
+    short, long = (cpu_seconds(long_file(container, minutes, 2), minutes) for minutes in (2, 20))
+    print(f"{container}: {short:.2f} s for 2 minutes, {long:.2f} s for 20: {long / short:.1f} times")
