@@ -120,7 +120,12 @@ func (l *launcher) reduce(matches, reduced *compute.Buffer) {
 	l.launch("try_drifts", drifts, 1, n, l.prepared, tried)
 	l.launch("choose_drift", 1, 1, n, tried)
 	l.launch("trace", l.macroblocks(), 1, n, l.prepared, matches, tried, traces)
-	l.launch("guess", guesses, 1, n, traces, cameras, scores)
+	const shares = 16 // as in scene.cl
+	type tally struct{ _ [6]int32 }
+	tallies := scratch[tally](l, n*guesses*shares)
+	l.launch("guess", guesses, 1, n, traces, cameras)
+	l.launch("vote", guesses*shares, 1, n, traces, cameras, tallies)
+	l.launch("score", guesses, 1, n, tallies, scores)
 	for range refits {
 		l.launch("gather", rows, 1, n, traces, cameras, scores, sums)
 		l.launch("fit", 1, 1, n, sums, cameras, scores, reduced)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/cmplx"
 	"slices"
+	"sync"
 
 	"github.com/vidinfer/vidinfer/interop"
 )
@@ -56,15 +57,17 @@ func (r *Result) readScenes(cutThreshold float64) ([]Scene, error) {
 	b := r.batch
 	cameras, lines := b.splitReduced(reduced)
 	scenes := make([]Scene, len(cameras))
+	// In noisy footage, joining a pair's runs into regions takes longer than a GPU's search.
+	var regions sync.WaitGroup
 	for i, c := range cameras {
-		own, blocks := lines[i*int(b.rows):][:b.rows], b.pairs[i].count()
-		s := Scene{Zoom: 1, CutScore: cutScore(own, blocks)}
+		own, blocks, s := lines[i*int(b.rows):][:b.rows], b.pairs[i].count(), &scenes[i]
+		*s = Scene{Zoom: 1, CutScore: cutScore(own, blocks)}
 		if s.Cut = s.CutScore >= cutThreshold; !s.Cut {
 			s.setCamera(b.plan, c)
-			s.setRegions(b.plan, own, blocks)
+			regions.Go(func() { s.setRegions(b.plan, own, blocks) })
 		}
-		scenes[i] = s
 	}
+	regions.Wait()
 	return scenes, r.reduced.Unmap()
 }
 
@@ -95,23 +98,32 @@ type blob struct {
 	blocks, weight, x, y int
 }
 
-func (b blob) velocity() complex128 {
+func (b *blob) velocity() complex128 {
 	return complex(float64(b.x), float64(b.y)) / complex(float64(4*b.weight), 0)
 }
 
-func (b blob) touches(other blob) bool { return b.box.Inset(-1).Overlaps(other.box) }
-
-// belongsWith joins pieces a block apart, since an object's flat parts show no motion, unless they go different ways.
-func (b blob) belongsWith(other blob) bool {
-	u, v := b.velocity(), other.velocity()
-	return b.touches(other) || b.box.Inset(-2).Overlaps(other.box) && cmplx.Abs(u-v) <= 4+max(cmplx.Abs(u), cmplx.Abs(v))/2
+// isWithin reports whether fewer than so many macroblocks lie between two blobs.
+func (b *blob) isWithin(gap int, other *blob) bool {
+	return b.box.Min.X-gap < other.box.Max.X && other.box.Min.X < b.box.Max.X+gap &&
+		b.box.Min.Y-gap < other.box.Max.Y && other.box.Min.Y < b.box.Max.Y+gap
 }
 
-// gather adds a blob to others, joining it with those that it goes with.
-func gather(blobs []blob, b blob, goesWith func(blob, blob) bool) []blob {
+func (b *blob) touches(other *blob) bool { return b.isWithin(1, other) }
+
+// belongsWith joins pieces a block apart, since an object's flat parts show no motion, unless they go different ways.
+func (b *blob) belongsWith(other *blob) bool {
+	u, v := b.velocity(), other.velocity()
+	return b.touches(other) || cmplx.Abs(u-v) <= 4+max(cmplx.Abs(u), cmplx.Abs(v))/2
+}
+
+// gather adds a blob to others, joining it with those that it goes with. Only those up to a block apart are asked.
+func gather(blobs []blob, b blob, goesWith func(*blob, *blob) bool) []blob {
 	for {
-		near := slices.IndexFunc(blobs, func(other blob) bool { return goesWith(b, other) })
-		if near < 0 {
+		near := 0
+		for near < len(blobs) && (!b.isWithin(2, &blobs[near]) || !goesWith(&b, &blobs[near])) {
+			near++
+		}
+		if near == len(blobs) {
 			return append(blobs, b)
 		}
 		o := blobs[near]
@@ -125,12 +137,12 @@ func (s *Scene) setRegions(p *plan, lines []line, searched int) {
 	for row, l := range lines {
 		for _, r := range l.run[:l.runs] {
 			box := image.Rect(int(r.from), row, int(r.to), row+1)
-			touching = gather(touching, blob{box, box.Dx(), int(r.weight), int(r.x), int(r.y)}, blob.touches)
+			touching = gather(touching, blob{box, box.Dx(), int(r.weight), int(r.x), int(r.y)}, (*blob).touches)
 		}
 	}
 	for _, b := range touching {
 		if b.blocks >= minRegionBlocks {
-			blobs = gather(blobs, b, blob.belongsWith)
+			blobs = gather(blobs, b, (*blob).belongsWith)
 		}
 	}
 	slices.SortStableFunc(blobs, func(a, b blob) int { return b.blocks - a.blocks })

@@ -1,6 +1,7 @@
 // Rows of bytes on a GPU: four to a word, loaded aligned and shifted into place.
 
 #define VECTORS
+#define WORD_ROWS
 #define LANES 4
 typedef int Lane;
 typedef int4 Lanes;
@@ -44,6 +45,14 @@ INLINE Row load_aligned_row(global const uchar *from, int width) {
 }
 
 INLINE Row average(Row a, Row b) { return (a | b) - ((a ^ b) >> 1 & 0x7F7F7F7Fu); }
+
+INLINE Row repeated(int sample) { return (Row)(sample * 0x01010101u); }
+
+INLINE Row add_saturated(Row a, Row b) {
+    Row sum = ((a & 0x7F7F7F7Fu) + (b & 0x7F7F7F7Fu)) ^ ((a ^ b) & 0x80808080u);
+    Row carries = ((a & b) | ((a | b) & ~sum)) & 0x80808080u;
+    return sum | (carries >> 7) * 255u;
+}
 
 INLINE Sum add_sad(Sum sum, Row a, Row b, int width) {
     sum = sad_word(a.x, b.x, sum);

@@ -1,10 +1,13 @@
 // From macroblocks' vectors to a few numbers for each row of them. The Go twin explains each step.
 
 #define GUESSES 64
+#define SHARES 16
 #define DRIFTS (17 * 17)
 #define NOISE 640
 #define BLACK 17
 #define MAX_RUNS 12
+// A loop that only one item of many runs would otherwise wait for each load in turn.
+#define LOADS_AHEAD _Pragma("unroll 16")
 
 typedef struct {
     short x, y;
@@ -25,6 +28,11 @@ typedef struct {
 } Moments;
 
 typedef struct {
+    int2 low, high;
+    int firm, weak;
+} Tally;
+
+typedef struct {
     short x, y;
     ushort weight, unlike, evidence, unused;
 } Verdict;
@@ -40,12 +48,63 @@ typedef struct {
 } Line;
 
 #define MAGNITUDES(v) ((v) < (Lane)0 ? -(v) : (v))
+
+#ifdef WORD_ROWS
+INLINE Row predicted_row(Source s, int at) { return average(load_row(s.a + at, 16), load_row(s.b + at, 16)); }
+#define EACH_ROW(pitch) ROLLED for (int y = 0; y < 16 * (pitch); y += 2 * (pitch)) UNROLL for (int at = y, i = 0; i < 2; at += (pitch), i++)
+
+// Gives the mean difference, and what is left without it. The darker block is raised by the mean, four samples at a time.
+// What saturation takes off a sample would only have added to its difference, so that is added back.
+APART int2 residual(global const uchar *current, global const uchar *a, global const uchar *b, int pitch) {
+    Source source = {a, b};
+    Sum own = 0, predicted = 0, plain = 0;
+    EACH_ROW(pitch) {
+        Row here = load_row(current + at, 16), there = predicted_row(source, at);
+        own = add_sad(own, here, (Row)0, 16);
+        predicted = add_sad(predicted, there, (Row)0, 16);
+        plain = add_sad(plain, here, there, 16);
+    }
+    int mean = (total(own) - total(predicted) + 128) >> 8;
+    if (mean == 0) return (int2)(0, total(plain));
+    Row rise = repeated(magnitude(mean));
+    Sum left = 0, raised = 0;
+    EACH_ROW(pitch) {
+        Row here = load_row(current + at, 16), there = predicted_row(source, at);
+        Row darker = add_saturated(mean > 0 ? there : here, rise);
+        left = add_sad(left, darker, mean > 0 ? here : there, 16);
+        raised = add_sad(raised, darker, (Row)0, 16);
+    }
+    return (int2)(mean, total(left) + total(mean > 0 ? predicted : own) + 256 * magnitude(mean) - total(raised));
+}
+
+INLINE int2 level_and_contrast(Source block, int pitch) {
+    Sum sum = 0;
+    EACH_ROW(pitch) sum = add_sad(sum, predicted_row(block, at), (Row)0, 16);
+    int mean = (total(sum) + 128) >> 8;
+    sum = 0;
+    EACH_ROW(pitch) sum = add_sad(sum, predicted_row(block, at), repeated(mean), 16);
+    return (int2)(mean, total(sum));
+}
+
+// Sums the differences between two blocks, once each has lost its mean and the reference has had a gain, in 256ths.
+INLINE int difference_after_gain(global const uchar *current, int mean, Source reference, int other_mean, int gain, int pitch) {
+    Wide sum = 0;
+    EACH_ROW(pitch) {
+        Row here = load_row(current + at, 16), there = predicted_row(reference, at);
+        UNROLL for (int shift = 0; shift < 32; shift += 8) {
+            Wide difference = (as_int4(here >> shift & 255u) - mean) * 256 - (as_int4(there >> shift & 255u) - other_mean) * gain;
+            sum += MAGNITUDES(difference);
+        }
+    }
+    return sum_wide(sum);
+}
+#else
 INLINE Lanes magnitudes(Lanes v) { return MAGNITUDES(v); }
 INLINE int sum_lanes(Lanes v) { return sum_wide(WIDEN(v)); }
 INLINE Lanes predicted_lanes(Source s, int at) { return (load_lanes(s.a + at) + load_lanes(s.b + at) + (Lane)1) >> (Lane)1; }
 #define EACH_LANES(pitch) ROLLED for (int y = 0; y < 16 * (pitch); y += (pitch)) UNROLL for (int at = y; at < y + 16; at += LANES)
 
-// Gives the mean difference, and what is left without it.
+// These three give what those above do, with a sample in each lane.
 APART int2 residual(global const uchar *current, global const uchar *a, global const uchar *b, int pitch) {
     Source source = {a, b};
     Lanes sum = 0;
@@ -55,6 +114,25 @@ APART int2 residual(global const uchar *current, global const uchar *a, global c
     EACH_LANES(pitch) sum += magnitudes(load_lanes(current + at) - predicted_lanes(source, at) - (Lane)mean);
     return (int2)(mean, sum_lanes(sum));
 }
+
+INLINE int2 level_and_contrast(Source block, int pitch) {
+    Lanes sum = 0;
+    EACH_LANES(pitch) sum += predicted_lanes(block, at);
+    int mean = (sum_lanes(sum) + 128) >> 8;
+    sum = 0;
+    EACH_LANES(pitch) sum += magnitudes(predicted_lanes(block, at) - (Lane)mean);
+    return (int2)(mean, sum_lanes(sum));
+}
+
+INLINE int difference_after_gain(global const uchar *current, int mean, Source reference, int other_mean, int gain, int pitch) {
+    Wide sum = 0;
+    EACH_LANES(pitch) {
+        Wide difference = (WIDEN(load_lanes(current + at)) - mean) * 256 - (WIDEN(predicted_lanes(reference, at)) - other_mean) * gain;
+        sum += MAGNITUDES(difference);
+    }
+    return sum_wide(sum);
+}
+#endif
 
 INLINE int residual_at(global const Plan *plan, global const uchar *pictures, int column, int row, int2 v) {
     global const Pair *pair = PAIR(plan, LAYER);
@@ -85,10 +163,12 @@ KERNEL try_drifts(global const Plan *plan, global const uchar *pictures, global 
 // The best takes the first's place.
 KERNEL choose_drift(global const Plan *plan, global Drift *tried) {
     if (ITEM > 0) return;
-    Drift best = tried[LAYER * DRIFTS];
-    for (int i = 1; i < DRIFTS; i++)
-        if (tried[LAYER * DRIFTS + i].cost < best.cost) best = tried[LAYER * DRIFTS + i];
-    tried[LAYER * DRIFTS] = best;
+    int best = 0, least = INT_MAX;
+    LOADS_AHEAD for (int i = 0; i < DRIFTS; i++) {
+        int cost = tried[LAYER * DRIFTS + i].cost;
+        if (cost < least) best = i, least = cost;
+    }
+    tried[LAYER * DRIFTS] = tried[LAYER * DRIFTS + best];
 }
 
 KERNEL trace(global const Plan *plan, global const uchar *pictures, global const Match *matches, global const Drift *drifts, global Trace *traces) {
@@ -145,7 +225,7 @@ INLINE int miss(global const Plan *plan, Camera c, int column, int row, Trace t)
 
 INLINE int tolerance(global const Plan *plan) { return 1 + plan->finest; }
 
-KERNEL guess(global const Plan *plan, global const Trace *traces, global Camera *cameras, global int *scores) {
+KERNEL guess(global const Plan *plan, global const Trace *traces, global Camera *cameras) {
     global const Pair *pair = PAIR(plan, LAYER);
     int width = pair->right - pair->left, count = width * (pair->bottom - pair->top), index = ITEM;
     Moments m = {0};
@@ -156,10 +236,17 @@ KERNEL guess(global const Plan *plan, global const Trace *traces, global Camera 
         Trace t = traces[macroblock_at(plan, column, row)];
         if (t.firm) add_moments(plan, &m, column, row, t);
     }
-    Camera camera = solve(m);
+    cameras[LAYER * GUESSES + index] = solve(m);
+}
+
+// Each guess is voted on by about a thousand macroblocks, in shares that run at once.
+KERNEL vote(global const Plan *plan, global const Trace *traces, global const Camera *cameras, global Tally *tallies) {
+    global const Pair *pair = PAIR(plan, LAYER);
+    int width = pair->right - pair->left, count = width * (pair->bottom - pair->top), stride = count / 1024 | 1;
+    Camera camera = cameras[LAYER * GUESSES + ITEM % GUESSES];
     int2 low = INT_MAX, high = 0;
-    int firm = 0, weak = 0, stride = count / 1024 | 1;
-    for (int pick = 0; pick < count; pick += stride) {
+    int firm = 0, weak = 0;
+    for (int pick = ITEM / GUESSES * stride; pick < count; pick += SHARES * stride) {
         int column = pair->left + pick % width, row = pair->top + pick / width;
         Trace t = traces[macroblock_at(plan, column, row)];
         int vote = clamp(tolerance(plan) + 1 - miss(plan, camera, column, row, t), 0, tolerance(plan));
@@ -167,22 +254,37 @@ KERNEL guess(global const Plan *plan, global const Trace *traces, global Camera 
         firm += t.firm ? vote : 0;
         weak += t.firm ? 0 : vote;
     }
-    bool widespread = firm > 0 && (2 * (high.x - low.x) > width || 3 * (high.y - low.y) > 2 * (pair->bottom - pair->top));
-    cameras[LAYER * GUESSES + index] = camera;
-    scores[LAYER * GUESSES + index] = firm * (widespread ? 48 : 8) + weak;
+    tallies[LAYER * GUESSES * SHARES + ITEM] = (Tally){low, high, firm, weak};
+}
+
+KERNEL score(global const Plan *plan, global const Tally *tallies, global int *scores) {
+    global const Pair *pair = PAIR(plan, LAYER);
+    Tally all = {(int2)INT_MAX, (int2)0, 0, 0};
+    for (int share = 0; share < SHARES; share++) {
+        Tally t = tallies[(LAYER * SHARES + share) * GUESSES + ITEM];
+        all = (Tally){min(all.low, t.low), max(all.high, t.high), all.firm + t.firm, all.weak + t.weak};
+    }
+    bool widespread = all.firm > 0 && (2 * (all.high.x - all.low.x) > pair->right - pair->left || 3 * (all.high.y - all.low.y) > 2 * (pair->bottom - pair->top));
+    scores[LAYER * GUESSES + ITEM] = all.firm * (widespread ? 48 : 8) + all.weak;
 }
 
 KERNEL gather(global const Plan *plan, global const Trace *traces, global const Camera *cameras, global const int *scores, global Moments *sums) {
     global const Pair *pair = PAIR(plan, LAYER);
     int row = ITEM, best = LAYER * GUESSES;
     if (row >= plan->rows) return;
-    for (int i = best + 1, end = best + GUESSES; i < end; i++)
-        if (scores[i] > scores[best]) best = i;
+    int highest = INT_MIN;
+    LOADS_AHEAD for (int i = LAYER * GUESSES; i < (LAYER + 1) * GUESSES; i++) {
+        int votes = scores[i];
+        if (votes > highest) best = i, highest = votes;
+    }
     Camera camera = cameras[best];
     Moments m = {0};
-    for (int column = pair->left; column < pair->right && in_region(pair, column, row); column++) {
-        Trace t = traces[macroblock_at(plan, column, row)];
-        if (t.firm && miss(plan, camera, column, row, t) <= tolerance(plan)) add_moments(plan, &m, column, row, t);
+    int right = in_region(pair, pair->left, row) ? pair->right : 0;
+    for (int column = pair->left; column < right; column += 8) {
+        Trace some[8];
+        UNROLL for (int i = 0; i < 8; i++) some[i] = traces[macroblock_at(plan, min(column + i, right - 1), row)];
+        UNROLL for (int i = 0; i < 8; i++)
+            if (column + i < right && some[i].firm && miss(plan, camera, column + i, row, some[i]) <= tolerance(plan)) add_moments(plan, &m, column + i, row, some[i]);
     }
     sums[LAYER * plan->rows + row] = m;
 }
@@ -191,20 +293,11 @@ KERNEL gather(global const Plan *plan, global const Trace *traces, global const 
 KERNEL fit(global const Plan *plan, global const Moments *sums, global Camera *cameras, global int *scores, global Camera *fitted) {
     if (ITEM > 0) return;
     long all[8] = {0};
-    for (int row = 0; row < plan->rows; row++)
+    _Pragma("unroll 4") for (int row = 0; row < plan->rows; row++)
         UNROLL for (int i = 0; i < 8; i++) all[i] += ((global const long *)(sums + LAYER * plan->rows + row))[i];
     Moments m = {all[0], all[1], all[2], all[3], all[4], all[5], all[6], all[7]};
     fitted[LAYER] = cameras[LAYER * GUESSES] = solve(m);
     scores[LAYER * GUESSES] = INT_MAX;
-}
-
-INLINE int2 level_and_contrast(Source block, int pitch) {
-    Lanes sum = 0;
-    EACH_LANES(pitch) sum += predicted_lanes(block, at);
-    int mean = (sum_lanes(sum) + 128) >> 8;
-    sum = 0;
-    EACH_LANES(pitch) sum += magnitudes(predicted_lanes(block, at) - (Lane)mean);
-    return (int2)(mean, sum_lanes(sum));
 }
 
 APART int2 unlikeness(global const uchar *current, int mean, int contrast, global const uchar *a, global const uchar *b, int pitch) {
@@ -212,13 +305,8 @@ APART int2 unlikeness(global const uchar *current, int mean, int contrast, globa
     int2 other = level_and_contrast(reference, pitch);
     int evidence = clamp(min(contrast, other.y) - NOISE, 0, 2048);
     if (evidence == 0) return (int2)(256, 0);
-    int gain = contrast * 256 / other.y;
-    Wide sum = 0;
-    EACH_LANES(pitch) {
-        Wide difference = (WIDEN(load_lanes(current + at)) - mean) * 256 - (WIDEN(predicted_lanes(reference, at)) - other.x) * gain;
-        sum += MAGNITUDES(difference);
-    }
-    return (int2)(min(sum_wide(sum) / contrast, 256), evidence);
+    int difference = difference_after_gain(current, mean, reference, other.x, contrast * 256 / other.y, pitch);
+    return (int2)(min(difference / contrast, 256), evidence);
 }
 
 INLINE int2 cut_evidence(global const Plan *plan, global const uchar *pictures, int column, int row, int2 own, int2 scene) {
