@@ -14,7 +14,7 @@ export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
-.PHONY: packing dist bench bench-random python wheel python-tools test-python build setup setup-cuda tools servers demo test test-install test-kernels test-intel test-oclgrind fuzz lint generate env clean
+.PHONY: packing dist bench bench-random bench-datasets python wheel python-tools test-python build setup setup-cuda tools servers demo test test-install test-kernels test-intel test-oclgrind fuzz lint generate env clean
 
 # FFmpeg brings these two libraries in last, of a hundred. Named first, their many symbols are found sooner at each start.
 build: setup
@@ -59,6 +59,11 @@ bench: build python python-tools
 
 bench-random: python python-tools
 	PYTHONPATH=python LD_LIBRARY_PATH=$(DEPS)/lib:$$LD_LIBRARY_PATH $(PYTHON)/bin/python bench/random_access.py $(ARGS)
+
+# On an NVIDIA GPU, datasets whose clips all differ.
+bench-datasets: python python-tools
+	$(PYTHON)/bin/python -m pip install --quiet PyNvVideoCodec==3.0.0
+	PYTHONPATH=python LD_LIBRARY_PATH=$(DEPS)/lib:$$LD_LIBRARY_PATH $(PYTHON)/bin/python bench/real_data.py $(ARGS)
 
 demo: build
 	bin/vidinfer demo

@@ -42,6 +42,19 @@ def clip() -> str:
     return derived("clip.mp4", "-vf", f"trim=end_frame={CLIP}", encode=True)
 
 
+def long_file(container: str, minutes: int, gop: int) -> str:
+    """640x480 with a moving view and noise, as from a robot's camera, repeated to the length."""
+    picture = "scale=800:600,crop=640:480:80+79*sin(n/17):60+59*cos(n/23),noise=alls=4:allf=t"
+    short, path = WORK / f"gop{gop}.mp4", WORK / f"gop{gop}_{minutes}min.{container}"
+    if not short.exists():
+        encode = ["-vf", picture, "-c:v", "libx264", "-crf", "30", "-g", str(gop)]
+        subprocess.run([FFMPEG, "-v", "error", "-i", derived("h264_x1.mp4"), *encode, short], check=True)
+    if not path.exists():
+        loops = str(minutes * 60 * RATE // FRAMES - 1)
+        subprocess.run([FFMPEG, "-v", "error", "-stream_loop", loops, "-i", short, "-c", "copy", path], check=True)
+    return str(path)
+
+
 @dataclass
 class Cost:
     seconds: float

@@ -3,7 +3,7 @@
 import time
 
 import vidinfer
-from random_access import long_file
+from common import long_file
 from vidinfer._options import flags_of, names_of
 from vidinfer._read import Reader, expand
 

@@ -2,7 +2,6 @@
 
 import argparse
 import statistics
-import subprocess
 import time
 from collections.abc import Callable
 from functools import partial
@@ -12,22 +11,9 @@ import torch
 from torchcodec.decoders import VideoDecoder
 
 import vidinfer
-from common import FFMPEG, FRAMES, RATE, WORK, derived
+from common import derived, long_file
 
 Read = Callable[[list[int]], torch.Tensor]
-
-
-def long_file(container: str, minutes: int, gop: int) -> str:
-    """640x480 with a moving view and noise, as from a robot's camera, repeated to the length."""
-    picture = "scale=800:600,crop=640:480:80+79*sin(n/17):60+59*cos(n/23),noise=alls=4:allf=t"
-    short, path = WORK / f"gop{gop}.mp4", WORK / f"gop{gop}_{minutes}min.{container}"
-    if not short.exists():
-        encode = ["-vf", picture, "-c:v", "libx264", "-crf", "30", "-g", str(gop)]
-        subprocess.run([FFMPEG, "-v", "error", "-i", derived("h264_x1.mp4"), *encode, short], check=True)
-    if not path.exists():
-        loops = str(minutes * 60 * RATE // FRAMES - 1)
-        subprocess.run([FFMPEG, "-v", "error", "-stream_loop", loops, "-i", short, "-c", "copy", path], check=True)
-    return str(path)
 
 
 def ours(path: str, device: str) -> tuple[Read, int]:
@@ -67,7 +53,8 @@ def spread(values: list[float], digits: int = 0) -> str:
 
 def compare(path: str, title: str, args: argparse.Namespace) -> None:
     """Of torchcodec's settings for threads, each row has the best."""
-    openers = [ours, *(partial(theirs, threads=threads) for threads in ([1, 0] if args.device == "cpu" else [1]))]
+    openers: list[Callable[[str, str], tuple[Read, int]]] = [ours]
+    openers += [partial(theirs, threads=threads) for threads in ([1, 0] if args.device == "cpu" else [1])]
     readers, opening = [], []
     for opener in openers:
         start = time.perf_counter()

@@ -29,7 +29,7 @@ class Result:
     gpu_megabytes: float = 0
 
 
-def _apart(work: Callable[[Connection], Any], timeout: float, watch: Callable[[psutil.Process], None] = lambda _: None) -> Any:  # noqa: ANN401
+def apart(work: Callable[[Connection], Any], timeout: float, watch: Callable[[psutil.Process], None] = lambda _: None) -> Any:  # noqa: ANN401
     """Forking saves importing PyTorch again. watch is called often, between the child's first message and its result."""
 
     def child() -> None:
@@ -87,32 +87,32 @@ def pictures(contender: Contender, jobs: list[Job], timeout: float) -> dict[tupl
                 ffmpeg(job, take, pictures=True)
         return got
 
-    result: dict[tuple[str, int], Any] = _apart(work, timeout)
+    result: dict[tuple[str, int], Any] = apart(work, timeout)
     return result
 
 
-def resnet(job: Job) -> Callable[[torch.Tensor], None]:
+def resnet(batch: int) -> Callable[[torch.Tensor], None]:
     """It runs on a thread of its own, since cuDNN plans afresh for each thread, and on one shape."""
     import torchvision
 
     model = torchvision.models.resnet50().eval().to("cuda", torch.float16, memory_format=torch.channels_last)
-    full = torch.zeros((job.batch, 3, MODEL_SIDE, MODEL_SIDE), dtype=torch.float16, device="cuda").to(memory_format=torch.channels_last)
+    full = torch.zeros((batch, 3, MODEL_SIDE, MODEL_SIDE), dtype=torch.float16, device="cuda").to(memory_format=torch.channels_last)
     thread = ThreadPoolExecutor(1)
 
     @torch.inference_mode()
-    def run(batch: torch.Tensor, producer: torch.cuda.Stream) -> None:
+    def run(pictures: torch.Tensor, producer: torch.cuda.Stream) -> None:
         stream = torch.cuda.current_stream()
         stream.wait_stream(producer)
-        batch.record_stream(stream)
-        full[: len(batch)].copy_(batch)
+        pictures.record_stream(stream)
+        full[: len(pictures)].copy_(pictures)
         model(full)
 
-    return lambda batch: thread.submit(run, batch, torch.cuda.current_stream()).result()
+    return lambda pictures: thread.submit(run, pictures, torch.cuda.current_stream()).result()
 
 
 def _timed(contender: Contender, job: Job, parent: Connection) -> Result:
     torch.set_num_threads(1)
-    model, counts = resnet(job) if job.model else None, []
+    model, counts = resnet(job.batch) if job.model else None, []
 
     def take(batch: torch.Tensor, _: Sequence[int]) -> None:
         counts.append(len(batch))
@@ -154,6 +154,6 @@ def timed(contender: Contender, job: Job, timeout: float) -> Result:
             return
         samples.append((host, pynvml.nvmlDeviceGetMemoryInfo(gpu).used if gpu else 0))
 
-    result: Result = _apart(lambda parent: _timed(contender, job, parent), timeout, watch)
+    result: Result = apart(lambda parent: _timed(contender, job, parent), timeout, watch)
     result.host_megabytes, result.gpu_megabytes = ((max(column) - column[0]) / 1e6 for column in zip(*samples, strict=True))
     return result
