@@ -100,15 +100,16 @@ func siblingsAmong(gpus []discover.Entry, own string, inputs []source.Input) (na
 		}
 	}
 	// Opening a file costs something too, and the size of a URL's is not known.
+	const filesWorthAGPU = 20
 	bytes := int64(0)
 	for _, in := range inputs {
 		if bytes >= int64(len(names)+1)*bytesWorthAGPU {
 			break
 		}
 		if info, err := os.Stat(in.Path); err == nil {
-			bytes += max(info.Size(), bytesWorthAGPU/(4*nvdecJobs))
+			bytes += max(info.Size(), bytesWorthAGPU/(4*filesWorthAGPU))
 		} else {
-			bytes += bytesWorthAGPU / nvdecJobs
+			bytes += bytesWorthAGPU / filesWorthAGPU
 		}
 	}
 	return names[:min(len(names), len(inputs)-1, max(int(bytes/bytesWorthAGPU)-1, 0))]

@@ -2,7 +2,10 @@ package vidinfer_test
 
 import (
 	"bytes"
+	"fmt"
 	"hash/crc32"
+	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,7 +56,7 @@ func TestNVDECGivesWhatSoftwareGives(t *testing.T) {
 		for name, path := range testclip.Awkward(t) {
 			t.Run(name, func(t *testing.T) {
 				route := requireSameAsSoftware(t, path, device, source.Selection{}).Route
-				if name != "format_change.ts" && name != "vp9_odd.webm" {
+				if name != "format_change.ts" {
 					assert.Equal(t, source.Route{Decoder: source.NVDEC, Transfer: transfer, Device: device.Name()}, route)
 				}
 				requireSameAsSoftware(t, path, device, source.Selection{Every: 41})
@@ -191,4 +194,68 @@ func TestSpareCoresChangeNoBit(t *testing.T) {
 		}
 		t.Log(decoder, "had spare cores for", helped, "inputs")
 	}
+}
+
+// mixOfClips returns the clips whose pictures are defined to the bit. VIDINFER_TEST_MIX may name a folder with more.
+func mixOfClips(t *testing.T) (paths []string) {
+	for name, path := range testclip.Awkward(t) {
+		if !strings.Contains(name, "mpeg") {
+			paths = append(paths, path)
+		}
+	}
+	if folder := os.Getenv("VIDINFER_TEST_MIX"); folder != "" {
+		for _, in := range vidinfer.Inputs(folder) {
+			paths = append(paths, in.Path)
+		}
+	}
+	return slices.Sorted(slices.Values(paths))
+}
+
+// Decoders are reconfigured from each file to the next, and skip pictures. Nothing of one file may reach another.
+func TestAShuffledMixGivesWhatSoftwareGives(t *testing.T) {
+	device, paths, random := devicetest.Open(t, "cuda"), mixOfClips(t), rand.New(rand.NewPCG(18, 18))
+	want := collect(t, vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: source.Software}}, paths...)
+	for _, c := range []struct{ jobs, every, rounds int }{{1, 7, 1}, {0, 1, 2}, {0, 11, 6}} {
+		var (
+			order    []int
+			shuffled []string
+		)
+		for range c.rounds {
+			order = append(order, random.Perm(len(paths))...)
+		}
+		for _, input := range order {
+			shuffled = append(shuffled, paths[input])
+		}
+		config := vidinfer.Config{OwnDevice: device, Jobs: c.jobs, Source: source.Config{Selection: source.Selection{Every: c.every}}}
+		got := collect(t, config, shuffled...)
+		for i, input := range order {
+			story := fmt.Sprintf("%s, %+v, by %v", paths[input], c, got.reports[i].Route)
+			assert.Len(t, got.rows[i], (len(want.rows[input])+c.every-1)/c.every, story)
+			for row, stamp := range got.stamps[i] {
+				if !assert.Zero(t, largestDifference(want.rows[input][stamp.Number], got.rows[i][row]), "frame %d of %s", stamp.Number, story) {
+					break
+				}
+			}
+		}
+	}
+}
+
+func TestNVDECReportsDamage(t *testing.T) {
+	device := devicetest.Open(t, "cuda")
+	for _, name := range []string{"closed.mp4", "hevc.mp4"} {
+		path := testclip.Edit(t, "damaged.mp4", func(data []byte) []byte {
+			for at := len(data) / 3; at < len(data)/2; at += 211 {
+				data[at] ^= 0x5A
+			}
+			return data
+		}, testclip.Awkward(t)[name])
+		config := vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: source.NVDEC, Strict: true}}
+		assert.ErrorIs(t, collect(t, config, path).reports[0].Err, source.ErrDamaged, name)
+	}
+}
+
+func TestNVDECStartsAtAField(t *testing.T) {
+	path := testclip.Make(t, "all_fields.ts", "-i {} -c copy", testclip.FieldCoded(t, 60, 12, 0))
+	report := requireSameAsSoftware(t, path, devicetest.Open(t, "cuda"), source.Selection{Every: 17})
+	assert.Equal(t, []any{source.NVDEC, vidinfer.OK}, []any{report.Route.Decoder, report.Status})
 }

@@ -16,9 +16,8 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
-// nvdecJobs keeps each of a large GPU's seven decoding engines fed by two streams, beside files that are opening or on
-// spare cores. The GPUs behind VA-API have up to two.
-const nvdecJobs, vaapiJobs = 20, 4
+// vaapiJobs gives two streams to each engine. The GPUs behind VA-API have up to two.
+const vaapiJobs = 4
 
 // job is a device and a decoder, chosen for a list of inputs.
 type job struct {
@@ -71,9 +70,7 @@ func newJobOn(device *interop.Device, inputs []source.Input, config Config) (_ *
 		j.close()
 		return nil, err
 	}
-	if j.opener.Decoder() == source.NVDEC {
-		j.Jobs = cmp.Or(j.Jobs, nvdecJobs)
-	}
+	j.Jobs = cmp.Or(j.Jobs, j.opener.FilesAtOnce())
 	if j.opener.Decoder() == source.VAAPI {
 		j.Jobs = cmp.Or(j.Jobs, vaapiJobs)
 	}

@@ -105,7 +105,7 @@ func (r clipsReading) readTogether(places []int) {
 		return
 	}
 	in.ROI = image.Rectangle{}
-	video, err := r.Open(r.ctx, in, r.spec)
+	video, err := r.open(r.ctx, in, r.spec)
 	if err != nil {
 		return
 	}

@@ -51,6 +51,10 @@ func psnr(got, want []byte) float64 {
 func TestAwkwardClipsLookAsFFmpegShowsThem(t *testing.T) {
 	for name, path := range testclip.Awkward(t) {
 		t.Run(name, func(t *testing.T) {
+			// FFmpeg loses sound pictures after that join, and hides the wrong ones of the other. Tests in source/ cover both.
+			if name == "joined_hevc.mp4" || name == "decode_order_only.mp4" {
+				t.Skip("FFmpeg gives other frames")
+			}
 			// FFmpeg's scaler takes an odd side's last chroma sample for a whole one.
 			least := 40.0
 			if strings.HasPrefix(name, "vp9_odd") {

@@ -47,6 +47,24 @@ func (s *Sampler) Open(ctx context.Context, in source.Input, spec convert.Spec) 
 	if err := spec.Validate(); err != nil {
 		return nil, err
 	}
+	v, err := s.open(ctx, in, spec)
+	if err != nil || spec.Width > 0 {
+		return v, err
+	}
+	// As in reading through, all frames have the size of the first.
+	first, err := v.frames.First(ctx)
+	defer first.Release()
+	if err != nil {
+		v.Close()
+		return nil, &InputError{v.name, err}
+	}
+	for _, frame := range first.Frames {
+		v.spec = spec.Resolve(frame)
+	}
+	return v, nil
+}
+
+func (s *Sampler) open(ctx context.Context, in source.Input, spec convert.Spec) (*Video, error) {
 	frames, err := s.job.opener.OpenVideo(ctx, in)
 	if err != nil {
 		return nil, &InputError{in.Source(), err}

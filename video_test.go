@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/testclip"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
@@ -115,4 +116,14 @@ func TestManyClipsAreWhatEachIsAlone(t *testing.T) {
 			require.Equal(t, wantRows, gotRows)
 		}
 	}
+}
+
+func TestAVideoWithoutASizeKeepsThatOfItsFirstPicture(t *testing.T) {
+	video, err := vidinfer.OpenVideo(t.Context(), source.Input{Path: testclip.Awkward(t)["size_change.ts"]}, convert.Spec{}, vidinfer.Config{})
+	require.NoError(t, err)
+	defer video.Close()
+	batch, _, err := video.Read(t.Context(), 200)
+	require.NoError(t, err)
+	defer batch.Tensor.Release()
+	assert.Equal(t, []int{1, 3, 96, 160}, batch.Tensor.Shape())
 }

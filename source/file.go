@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -235,6 +236,9 @@ func (f *fileReading) dropStandIn() {
 func (f *fileReading) verdict(selector *plan.Selector) error {
 	last, sawFrame := selector.Last()
 	hasNoFrame := !sawFrame && (!selector.Done() || f.damage != nil || f.index != nil && f.index.Len() == 0)
+	if f.given == 0 && f.lastGiven >= 0 && f.config.skips() {
+		return fmt.Errorf("no selected picture could be decoded: %w", cmp.Or(f.firstFailure, f.damage))
+	}
 	if hasNoFrame || f.given == 0 && f.lastGiven >= 0 {
 		return f.nothingDecodes()
 	}

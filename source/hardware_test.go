@@ -132,7 +132,7 @@ func TestPicturesThatTheHardwareWouldGetWrongAreNeverGiven(t *testing.T) {
 
 // busy gives the opener spare cores, and makes its engines seem taken and its consumers seem to have waited so long.
 func busy(t *testing.T, o *Opener, waited time.Duration) *Opener {
-	o.pool.SpareCores = semaphore.NewWeighted(1)
+	o.pool.SpareCores = semaphore.NewWeighted(4)
 	occupy(t, o, 4*o.pool.Engines)[0].NoteDemand(waited, 0)
 	return o
 }
@@ -151,7 +151,7 @@ func TestSpareCoresGiveWhatOneDecoderGives(t *testing.T) {
 				helped++
 			}
 			checkSelections(t, path, 4, opener.read)
-			assert.True(t, opener.pool.SpareCores.TryAcquire(1), "the cores were not given back")
+			assert.True(t, opener.pool.SpareCores.TryAcquire(4), "the cores were not given back")
 		})
 	}
 	assert.Greater(t, helped, 10)
@@ -185,10 +185,10 @@ func TestALongFileGetsNoSpareCoresWhileDecodersOpen(t *testing.T) {
 				<-mayOpen
 			}
 			cores := opener.pool.SpareCores
-			require.True(t, cores.TryAcquire(1), "the other input is not to have them")
+			require.True(t, cores.TryAcquire(4), "the other input is not to have them")
 			go func() { other <- drain(opener.Open(t.Context(), Input{Path: clips["mpeg2.mpg"]})) }()
 			<-isOpening
-			cores.Release(1)
+			cores.Release(4)
 		case 150:
 			assert.False(t, reader.Route().SpareCores)
 			close(mayOpen)

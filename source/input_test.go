@@ -178,12 +178,13 @@ func TestDatasetLists(t *testing.T) {
 	write(t, "v/a b.mp4", "")
 	write(t, "v/c.mp4", "")
 	for text, want := range map[string][]string{
-		"v/a b.mp4 17\nv/c.mp4 3\n":                         {"v/a b.mp4", "v/c.mp4"},
-		"v/a b.mp4,cat\ndog,v/c.mp4\n":                      {"v/a b.mp4", "v/c.mp4"},
-		"label,video_path,split\ncat,\"v/a,b.mp4\",train\n": {"v/a,b.mp4"},
-		"id;path\n1;v/c.mp4\n":                              {"v/c.mp4"},
-		"url\tcaption\nhttp://h/get?id=3\ta cat, sitting\n": {"http://h/get?id=3"},
-		"~/v/c.mp4\n~/v\n":                                  {home + "/v/c.mp4", home + "/v/a b.mp4", home + "/v/c.mp4"},
+		"v/a b.mp4 17\nv/c.mp4 3\n":                                {"v/a b.mp4", "v/c.mp4"},
+		"v/a b.mp4,cat\ndog,v/c.mp4\n":                             {"v/a b.mp4", "v/c.mp4"},
+		"label,video_path,split\ncat,\"v/a,b.mp4\",train\n":        {"v/a,b.mp4"},
+		"path,caption\nv/c.mp4,\"two\nlines\"\nv/d.mp4,5\" nail\n": {"v/c.mp4", "v/d.mp4"},
+		"id;path\n1;v/c.mp4\n":                                     {"v/c.mp4"},
+		"url\tcaption\nhttp://h/get?id=3\ta cat, sitting\n":        {"http://h/get?id=3"},
+		"~/v/c.mp4\n~/v\n":                                         {home + "/v/c.mp4", home + "/v/a b.mp4", home + "/v/c.mp4"},
 	} {
 		assert.Equal(t, want, sources(Inputs("@"+write(t, "list.csv", text))), text)
 	}

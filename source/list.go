@@ -52,7 +52,12 @@ func readList(path string, wanted *regexp.Regexp) []Input {
 		}
 		var in Input
 		if table != nil {
-			in, err = table.parseRow(strings.Trim(lines.Text(), " \r"), wanted)
+			row := lines.Text()
+			// A quoted field, such as a caption, may hold line breaks.
+			for ; table.endsInQuotes(row) && lines.Scan(); number++ {
+				row += " " + lines.Text()
+			}
+			in, err = table.parseRow(strings.Trim(row, " \r"), wanted)
 		} else {
 			in, err = parseLine(line, wanted)
 		}

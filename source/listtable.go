@@ -2,6 +2,7 @@ package source
 
 import (
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -56,9 +57,21 @@ func readHeader(line string) *listTable {
 	return table
 }
 
+// endsInQuotes reports whether a row has a quoted field that goes on in the next line.
+func (t *listTable) endsInQuotes(row string) bool {
+	const maxRowBytes = 1 << 16
+	reader := csv.NewReader(strings.NewReader(row + `"`))
+	reader.Comma = t.delimiter
+	_, err := reader.Read()
+	return err == nil && len(row) < maxRowBytes
+}
+
 // parseRow takes the input from the one column that holds a path, or else from the one that is named as such. The columns
 // start, end and roi are read as a JSON line's are, and so is name beside a column called input.
 func (t *listTable) parseRow(line string, wanted *regexp.Regexp) (in Input, _ error) {
+	if t.endsInQuotes(line) {
+		return in, errors.New("a quote is never closed")
+	}
 	fields := splitFields(line, t.delimiter)
 	if len(t.columns) == 1 && len(fields) > 1 { // the delimiter was only a guess
 		fields = []string{strings.TrimSpace(line)}

@@ -87,9 +87,10 @@ func (o *Opener) useNVDEC() error {
 	o.transfer = o.target.Reach(gpu)
 	cache := gpu.DecoderCache(decode.NewCache(decode.UsualLife)).(*decode.Cache)
 	o.useHardware(NVDEC, cache, func() (decode.Backend, error) { return decode.NewNVDEC(gpu, o.target) })
-	if count, free, err := gpu.Driver().(*cu.Context).DecoderRoom(); err == nil { // without it no file is split
-		o.pool.Engines, o.pool.ReadAhead = count, min(free/4, maxReadAhead)
-	}
+	context := gpu.Driver().(*cu.Context)
+	engines, free, _ := context.DecoderRoom() // without these no file is split
+	o.pool.Engines, o.pool.ReadAhead = engines, min(free/4, maxReadAhead)
+	o.pool.Hardware.Direct = decode.NewCUVID(decode.CUDADriver{Context: context}, gpu, o.target, cache, free)
 	if o.config.Decoder.kind() == Auto && o.pool.Engines > 0 {
 		o.pool.SpareCores = schedule.SpareCores
 	}
@@ -138,6 +139,20 @@ func (o *Opener) useVAAPI() error {
 
 // Decoder returns the one that streams are offered to first.
 func (o *Opener) Decoder() Decoder { return o.kind }
+
+// FilesAtOnce is how many inputs keep NVDEC's engines and any spare cores busy. It is 0 for other decoders.
+func (o *Opener) FilesAtOnce() int {
+	// Each engine has two, and some are being opened.
+	const opening = 6
+	if o.kind != NVDEC {
+		return 0
+	}
+	files := 2*max(o.pool.Engines, 1) + opening
+	if o.pool.SpareCores != nil {
+		files += schedule.SpareCoreCount()
+	}
+	return files
+}
 
 // Close frees what the opener holds. Open readers keep what they need, but go on in software if they need another decoder.
 // A CUDA device keeps idle decoders for later openers, for 5 s or until it is closed.

@@ -99,7 +99,7 @@ func (r *Reader) connect(limit time.Duration) (err error) {
 }
 
 func (r *Reader) startSession() (err error) {
-	request := schedule.Request{Threads: r.config.Threads}
+	request := schedule.Request{Threads: r.config.Threads, IsLive: r.live}
 	if r.stream.IsStill {
 		request.Threads = 1
 	}

@@ -80,3 +80,49 @@ func TestJoinedHEVCLosesOnlyThePicturesWithoutReferences(t *testing.T) {
 	whole, joined := checksums(readAll(t, clips["hevc.mp4"], Selection{})), checksums(readAll(t, clips["joined_hevc.mp4"], Selection{}))
 	assert.Equal(t, append(whole, whole[224:]...), joined)
 }
+
+func TestAStreamThatStartsInsideAGOPStartsAtItsFirstWholePicture(t *testing.T) {
+	for name, codec := range map[string]string{"a.ts": "mpeg2video", "a.mpg": "mpeg2video", "a.m2v": "mpeg2video", "b.ts": "mpeg4"} {
+		whole := testclip.Make(t, name, testclip.Moving+" -g 12 -bf 2 -c:v "+codec)
+		want := checksums(readAll(t, whole, Selection{}))
+		for _, cut := range []int{50, 61, 73} {
+			path := testclip.Edit(t, "cut_"+name, func(data []byte) []byte { return data[cut*188:] }, whole)
+			all := readAll(t, path, Selection{})
+			require.Greater(t, len(all), 70)
+			require.Equal(t, want[len(want)-len(all):], checksums(all), "%s cut at %d", name, cut)
+			requireSteady(t, all, len(all), 40*time.Millisecond)
+			checkReads(t, Input{Path: path}, all, 3)
+		}
+	}
+}
+
+func TestAnAVIWithBFramesKeepsItsPauses(t *testing.T) {
+	for _, codec := range []string{"-c:v mpeg4 -bf 2", testclip.X264} {
+		all := readAll(t, testclip.Make(t, "pauses.avi", testclip.Moving+" -vf select='lt(mod(n,10),3)' -fps_mode vfr "+codec), Selection{})
+		require.Len(t, all, 30)
+		for _, f := range all {
+			require.Equal(t, time.Duration(f.Number/3*10+f.Number%3)*40*time.Millisecond, f.Time, "%s, frame %d", codec, f.Number)
+		}
+	}
+}
+
+func TestAJoinInsideAGOPCostsNeitherPartItsWholePictures(t *testing.T) {
+	for name, codec := range map[string]string{
+		"h264": testclip.X264 + " -x264-params open-gop=1:keyint=12:bframes=3:b-adapt=0:scenecut=0",
+		"hevc": testclip.X265 + " -x265-params keyint=12:bframes=3:log-level=error",
+	} {
+		whole := testclip.Make(t, "whole.ts", testclip.Moving+" -t 2.4 "+codec)
+		first := readAll(t, whole, Selection{})
+		for _, cut := range []int{50, 90, 130} {
+			tail := testclip.Edit(t, "tail.ts", func(data []byte) []byte { return data[cut*188:] }, whole)
+			second, joined := readAll(t, tail, Selection{}), readAll(t, testclip.Edit(t, "joined.ts", nil, whole, tail), Selection{})
+			require.Equal(t, first[:len(first)-4], joined[:len(first)-4], "%s cut at %d", name, cut)
+			require.Equal(t, checksums(second), checksums(joined[len(joined)-len(second):]), "%s cut at %d", name, cut)
+		}
+	}
+}
+
+func TestKeyframesThatOnlyTheContainerMarks(t *testing.T) {
+	path := testclip.Make(t, "rle.mov", testclip.Moving+" -s 32x32 -c:v qtrle -g 40")
+	assert.Equal(t, []int{0, 40, 80}, numbers(readAll(t, path, Selection{Keyframes: true})))
+}

@@ -106,7 +106,7 @@ func (a *videoAccess) requestFor(numbers []int, cores int) schedule.Request {
 		units += max(f.LastUnit+1-reached, 0)
 		reached = max(reached, f.LastUnit+1)
 	}
-	request := schedule.Request{Work: units, Frames: len(numbers), Threads: cmp.Or(a.config.Threads, cores)}
+	request := schedule.Request{Work: units, Frames: len(numbers), Threads: cmp.Or(a.config.Threads, cores), MayGrow: a.next > 0}
 	cores = cmp.Or(request.Threads, runtime.GOMAXPROCS(0))
 	request.Decoders = min(cores, gops)
 	if units < minUnitsForThreads*gops {

@@ -44,11 +44,11 @@ type Device struct {
 	owners               refcount.Count
 	closed               atomic.Bool
 	uploaded, downloaded atomic.Int64
+	decoders             atomic.Pointer[DecoderCache]
 
-	mu       sync.Mutex
-	modules  map[*Program]Module
-	bridge   Bridge
-	decoders DecoderCache
+	mu      sync.Mutex
+	modules map[*Program]Module
+	bridge  Bridge
 }
 
 // NewDevice takes ownership of a driver, also when it fails.
@@ -57,6 +57,7 @@ func NewDevice(driver Driver, traits Traits) (*Device, error) {
 		traits: traits, driver: driver, modules: map[*Program]Module{},
 		memory: NewPool(driver.Alloc), pinned: NewPool(driver.AllocPinned),
 	}
+	d.memory.makeRoom = d.Trim
 	for _, queue := range []*Queue{&d.kernels, &d.uploads, &d.downloads} {
 		var err error
 		if *queue, err = driver.NewQueue(); err != nil {
@@ -107,27 +108,32 @@ func (d *Device) Close() {
 }
 
 // DecoderCache holds idle decoders. They outlast jobs, and so are closed with their device.
-type DecoderCache interface{ Close() }
+type DecoderCache interface {
+	// Trim closes the idle ones now.
+	Trim()
+	Close()
+}
 
 // DecoderCache returns the device's cache, which is the first that was offered.
 func (d *Device) DecoderCache(offered DecoderCache) DecoderCache {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.decoders == nil {
-		if d.decoders = offered; d.Closed() {
-			offered.Close()
-		}
+	if d.decoders.CompareAndSwap(nil, &offered) && d.Closed() {
+		offered.Close()
 	}
-	return d.decoders
+	return *d.decoders.Load()
+}
+
+// Trim frees the idle buffers and decoders, for when memory runs short.
+func (d *Device) Trim() {
+	d.memory.Trim()
+	if cache := d.decoders.Load(); cache != nil {
+		(*cache).Trim()
+	}
 }
 
 // CloseDecoderCache closes the device's cache, if it has one.
 func (d *Device) CloseDecoderCache() {
-	d.mu.Lock()
-	decoders := d.decoders
-	d.mu.Unlock()
-	if decoders != nil {
-		decoders.Close()
+	if cache := d.decoders.Load(); cache != nil {
+		(*cache).Close()
 	}
 }
 

@@ -14,6 +14,8 @@ const maxIdleBytes = 1 << 30
 // pipeline's bounded queues are what bound it.
 type Pool struct {
 	alloc func(size int) (*Buffer, error)
+	// makeRoom is called before a failed allocation is tried again.
+	makeRoom func()
 	// exact gives each buffer just the size asked for.
 	exact bool
 
@@ -24,7 +26,11 @@ type Pool struct {
 }
 
 // NewPool returns an empty pool.
-func NewPool(alloc func(size int) (*Buffer, error)) *Pool { return &Pool{alloc: alloc} }
+func NewPool(alloc func(size int) (*Buffer, error)) *Pool {
+	p := &Pool{alloc: alloc}
+	p.makeRoom = p.Trim
+	return p
+}
 
 // Get returns a buffer of at least size bytes, with any contents.
 func (p *Pool) Get(size int) (*Buffer, error) {
@@ -32,7 +38,7 @@ func (p *Pool) Get(size int) (*Buffer, error) {
 	if buffer == nil {
 		var err error
 		if buffer, err = p.alloc(p.sizeClass(size)); err != nil {
-			p.Trim()
+			p.makeRoom()
 			if buffer, err = p.alloc(p.sizeClass(size)); err != nil {
 				return nil, fmt.Errorf("allocating %d bytes: %w", size, err)
 			}

@@ -31,16 +31,17 @@ var api struct {
 	CtxSynchronize    func() result                               `c:"cuCtxSynchronize"`
 	CtxGetDevice      func(device *int32) result                  `c:"cuCtxGetDevice"`
 
-	MemAlloc     func(address *uintptr, size int) result                        `c:"cuMemAlloc_v2"`
-	MemInfo      func(free, total *int) result                                  `c:"cuMemGetInfo_v2"`
-	MemRange     func(base *uintptr, size *int, address uintptr) result         `c:"cuMemGetAddressRange_v2"`
-	MemFree      func(address uintptr) result                                   `c:"cuMemFree_v2"`
-	MemHostAlloc func(host *unsafe.Pointer, size int, flags uint32) result      `c:"cuMemHostAlloc"`
-	MemFreeHost  func(host unsafe.Pointer) result                               `c:"cuMemFreeHost"`
-	MemcpyHtoD   func(to, from uintptr, size int, stream uintptr) result        `c:"cuMemcpyHtoDAsync_v2"`
-	MemcpyDtoH   func(to, from uintptr, size int, stream uintptr) result        `c:"cuMemcpyDtoHAsync_v2"`
-	Memcpy2D     func(what *memcpy2D, stream uintptr) result                    `c:"cuMemcpy2DAsync_v2"`
-	Memset       func(to uintptr, value uint8, size int, stream uintptr) result `c:"cuMemsetD8Async"`
+	MemAlloc      func(address *uintptr, size int) result                        `c:"cuMemAlloc_v2"`
+	MemInfo       func(free, total *int) result                                  `c:"cuMemGetInfo_v2"`
+	MemRange      func(base *uintptr, size *int, address uintptr) result         `c:"cuMemGetAddressRange_v2"`
+	MemFree       func(address uintptr) result                                   `c:"cuMemFree_v2"`
+	MemHostAlloc  func(host *unsafe.Pointer, size int, flags uint32) result      `c:"cuMemHostAlloc"`
+	MemFreeHost   func(host unsafe.Pointer) result                               `c:"cuMemFreeHost"`
+	MemcpyHtoD    func(to, from uintptr, size int, stream uintptr) result        `c:"cuMemcpyHtoDAsync_v2"`
+	MemcpyDtoH    func(to, from uintptr, size int, stream uintptr) result        `c:"cuMemcpyDtoHAsync_v2"`
+	MemcpyDtoHNow func(to *byte, from uintptr, size int) result                  `c:"cuMemcpyDtoH_v2"`
+	Memcpy2D      func(what *memcpy2D, stream uintptr) result                    `c:"cuMemcpy2DAsync_v2"`
+	Memset        func(to uintptr, value uint8, size int, stream uintptr) result `c:"cuMemsetD8Async"`
 
 	MemGranularity    func(granularity *int, prop *allocationProp, option uint32) result        `c:"cuMemGetAllocationGranularity"`
 	MemCreate         func(handle *uint64, size int, prop *allocationProp, flags uint64) result `c:"cuMemCreate"`

@@ -48,9 +48,9 @@ type Context struct {
 	retained bool
 	events   idleEvents
 
-	mu      sync.Mutex
-	modules []uintptr
-	engines int
+	mu        sync.Mutex
+	modules   []uintptr
+	videoCaps map[VideoKind]VideoCaps
 }
 
 // Open uses a GPU's primary context, which the CUDA runtime, and so PyTorch, share.
@@ -90,7 +90,7 @@ func (c *Context) newDevice(traits compute.Traits) (*compute.Device, error) {
 		c.Close()
 		return nil, err
 	}
-	traits.Context = c.handle
+	traits.Context, c.videoCaps = c.handle, map[VideoKind]VideoCaps{}
 	return compute.NewDevice(c, traits)
 }
 

@@ -15,6 +15,7 @@ static int use_hardware(AVCodecContext *codec, enum AVHWDeviceType type, const u
 
 // The opaque pointers hold numbers, which Go must not take for pointers.
 static void set_packet_number(AVPacket *packet, intptr_t number) { packet->opaque = (void *)number; }
+static intptr_t packet_number(const AVPacket *packet) { return (intptr_t)packet->opaque; }
 static intptr_t frame_number(const AVFrame *frame) { return (intptr_t)frame->opaque; }
 */
 import "C"
@@ -42,13 +43,25 @@ func SetArrival(packet *astiav.Packet, at time.Time) {
 	C.set_packet_number(cPacket(packet), C.intptr_t(at.Sub(epoch)))
 }
 
-// Arrival returns that time by the wall clock as it is set now, or the present if the decoder has lost it.
-func Arrival(frame *astiav.Frame) time.Time {
-	now, since := time.Now(), time.Duration(C.frame_number(cFrame(frame)))
+// Arrival returns that time, or the zero time if a frame has none.
+func Arrival(frame *astiav.Frame) time.Time { return arrival(C.frame_number(cFrame(frame))) }
+
+// PacketArrival is Arrival for a packet.
+func PacketArrival(packet *astiav.Packet) time.Time { return arrival(C.packet_number(cPacket(packet))) }
+
+func arrival(since C.intptr_t) time.Time {
 	if since == 0 {
-		return now
+		return time.Time{}
 	}
-	return now.Add(since - now.Sub(epoch))
+	return epoch.Add(time.Duration(since))
+}
+
+// PrepareRough has a decoder give any picture at once, without the work that only its samples need.
+func PrepareRough(codec *astiav.CodecContext) {
+	c := cCodec(codec)
+	c.skip_loop_filter, c.error_concealment = C.AVDISCARD_ALL, 0
+	c.flags |= C.AV_CODEC_FLAG_OUTPUT_CORRUPT
+	c.flags2 |= C.AV_CODEC_FLAG2_SHOW_ALL
 }
 
 // UseCUDA makes a watched decoder use NVDEC in a context, and copy its pictures out on a stream.

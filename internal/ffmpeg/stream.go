@@ -70,6 +70,8 @@ func ReadFailed(format *astiav.FormatContext) bool {
 
 // StreamFacts is what go-astiav does not tell of a stream.
 type StreamFacts struct {
+	// ReorderDelay is the most frames that are decoded before a frame and shown after it, as far as the stream's start tells.
+	ReorderDelay int
 	// The container's crop, in pixels from each edge.
 	Top, Bottom, Left, Right int
 	// Reorders is set where the decoder may show pictures in another order than it gets them.
@@ -86,7 +88,7 @@ type StreamFacts struct {
 func DescribeStream(stream *astiav.Stream) StreamFacts {
 	p := cStream(stream).codecpar
 	facts := StreamFacts{
-		Reorders: p.video_delay > 0, Interlaced: p.field_order > C.AV_FIELD_PROGRESSIVE,
+		Reorders: p.video_delay > 0, ReorderDelay: int(p.video_delay), Interlaced: p.field_order > C.AV_FIELD_PROGRESSIVE,
 		CodedRate: astiav.NewRational(int(p.framerate.num), int(p.framerate.den)),
 	}
 	if codec := C.avcodec_descriptor_get(p.codec_id); codec != nil {

@@ -59,7 +59,7 @@ func AddReading(flags *pflag.FlagSet, fields source.Fields) *Reading {
 	Word(flags, &s.RTSPTransport, "rtsp-transport", source.TCP, "tcp or udp")
 	flags.BoolVar(&s.Insecure, "insecure", false, "accept any input server's certificate, such as a camera's own")
 	AddRoute(flags, &f.Config)
-	Parsed(flags, &f.Config.Jobs, "jobs", "N", Positive, "the most files open at once (default: 20 with NVDEC, 4 with VA-API, else one a core)")
+	Parsed(flags, &f.Config.Jobs, "jobs", "N", Positive, "the most files open at once (default: suits the GPU's decoders, else one a core)")
 	Parsed(flags, &f.Config.Batch, "batch", "N", Positive, "frames given to the device at a time (default: suits it)")
 	flags.BoolVar(&s.Strict, "strict", false, "treat a damaged input as a failure")
 	return f

@@ -91,6 +91,7 @@ func addPlanar(all map[string]*Layout) {
 	}
 	for _, depth := range []int{10, 12} {
 		all[fmt.Sprintf("yuv444p%dmsble", depth)] = &Layout{Components: yuv(0, 0), Depth: depth, Shift: 16 - depth}
+		all[fmt.Sprintf("gbrp%dmsble", depth)] = &Layout{Components: families["gbrp"], RGB: true, Depth: depth, Shift: 16 - depth}
 	}
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"iter"
 	"strings"
@@ -12,11 +11,7 @@ import (
 )
 
 // serve first tells of the inputs, which is all that the call "inputs" does.
-func (c *call) serve(text []byte) error {
-	var asked request
-	if err := json.Unmarshal(text, &asked); err != nil {
-		return wrongCall{err}
-	}
+func (c *call) serve(asked request) error {
 	if asked.Video != 0 {
 		return c.useVideo(asked)
 	}

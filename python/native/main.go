@@ -76,15 +76,31 @@ func (c *call) emit(e event) bool {
 
 //export vidinfer_start
 func vidinfer_start(text *C.char) C.uintptr_t {
-	c, asked := &call{events: make(chan event, 1), answers: make(chan answer, 1)}, []byte(C.GoString(text))
-	c.ctx, c.cancel = context.WithCancel(context.Background())
-	go func() {
-		defer close(c.events)
-		if err := c.serve(asked); err != nil && c.ctx.Err() == nil {
-			c.emit(failureOf(err))
-		}
-	}()
+	var asked request
+	malformed := json.Unmarshal([]byte(C.GoString(text)), &asked)
+	if done := readAtOnce(asked); done != nil {
+		return C.uintptr_t(cgo.NewHandle(done))
+	}
+	c := newCall(1)
+	go c.run(asked, malformed)
 	return C.uintptr_t(cgo.NewHandle(c))
+}
+
+func newCall(events int) *call {
+	c := &call{events: make(chan event, events), answers: make(chan answer, 1)}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	return c
+}
+
+func (c *call) run(asked request, malformed error) {
+	defer close(c.events)
+	var err error = wrongCall{malformed}
+	if malformed == nil {
+		err = c.serve(asked)
+	}
+	if err != nil && c.ctx.Err() == nil {
+		c.emit(failureOf(err))
+	}
 }
 
 // vidinfer_next returns text for vidinfer_free, or null if nothing has happened yet.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/source"
@@ -27,6 +28,8 @@ type video struct {
 	// life ends the calls that are running when the video is closed.
 	life context.Context
 	end  func()
+	// isSlow is set if its reads may have to wait: for Python, for the network, or as one has before.
+	isSlow atomic.Bool
 }
 
 func (c *call) openVideo(j *job, lender *lender) error {
@@ -43,9 +46,32 @@ func (c *call) openVideo(j *job, lender *lender) error {
 		return err
 	}
 	v.life, v.end = context.WithCancel(context.Background())
+	_, isFileObject := clip.ReaderAt.(fileObject)
+	v.isSlow.Store(isFileObject || clip.IsURL())
 	number := lastVideo.Add(1)
 	videos.Store(number, v)
 	c.emit(event{Kind: "result", Video: number, Value: v.Len()})
+	return nil
+}
+
+// readAtOnce serves a small read on Python's own thread, since handing it to another can take as long as decoding it. Ctrl-C
+// must wait meanwhile, so a read that proves slow is given up. It returns nil unless the call is complete.
+func readAtOnce(asked request) *call {
+	const maxFrames, maxEvents, maxWait = 4, 64, 500 * time.Millisecond
+	found, isOpen := videos.Load(asked.Video)
+	if !isOpen || asked.Call != "frames" || len(asked.Numbers)+len(asked.Times) > maxFrames || found.(*video).isSlow.Load() {
+		return nil
+	}
+	c := newCall(maxEvents)
+	deadline := time.AfterFunc(maxWait, c.cancel)
+	c.run(asked, nil)
+	if deadline.Stop() {
+		return c
+	}
+	for e := range c.events {
+		e.release()
+	}
+	found.(*video).isSlow.Store(true)
 	return nil
 }
 

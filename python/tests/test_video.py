@@ -76,7 +76,7 @@ def test_errors_say_what_is_wrong(clips):
         (lambda: pickle.dumps(video), TypeError, "open it in the process"),
         (lambda: vidinfer.Video(clips["a.mp4"], fps=2), ValueError, "fps does not go"),
         (lambda: vidinfer.Video(b""), vidinfer.InputError, "empty"),
-        (lambda: vidinfer.Video(bytes(9000)), vidinfer.InputError, "bytes: "),
+        (lambda: vidinfer.Video(b"<html>404 Not Found</html>"), vidinfer.InputError, "bytes: "),
         (lambda: vidinfer.Video(io.StringIO("x")), TypeError, "'rb'"),
         (lambda: vidinfer.Video(str(Path(clips["a.mp4"]).parent)), ValueError, "one file"),
     ]:

@@ -1,9 +1,11 @@
 """Random clips from one video."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from random import Random
+from typing import Any
 
 from vidinfer._errors import InputError
 from vidinfer._read import Info, Input, Reader, only, probe_input, unselected, window
@@ -32,19 +34,40 @@ class Drawer:
     _infos: dict[str, Info] = field(default_factory=dict)
     _ends: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
 
-    def draw(self, each: Input, chance: Random, flip: bool) -> Batch:
+    def _by_headers(self, each: Input, chance: Random) -> tuple[Info, list[int], Input | None]:
+        """Gives the crop, and the clip's input unless the headers lack a length. They are right about most files."""
         if each["path"] not in self._infos or "error" in each:
             self._infos[each["path"]] = probe_input(each, self.flags)
         info = self._infos[each["path"]]
         roi = self._crop(each["roi"], info, chance)
-        # Headers are right about most files. Only where they prove wrong is the video measured.
-        if info.duration or self.spread:
-            try:
-                clip = self._read({**each, "start": self._start(*window(each, info), info, chance), "roi": roi}, self.flags, flip)
-                if (self.spread or len(set(clip.frames)) == self.length) and _crop_held(clip, roi, each):
+        if not info.duration and not self.spread:
+            return info, roi, None
+        return info, roi, {**each, "start": self._start(*window(each, info), info, chance), "roi": roi}
+
+    def _is_whole(self, clip: Batch, roi: list[int], each: Input) -> bool:
+        return (self.spread or len(set(clip.frames)) == self.length) and _crop_held(clip, roi, each)
+
+    def draw_many(self, draws: list[tuple[Input, Random, bool]]) -> list[Batch | None]:
+        """Gives what `draw` would for each, from one request. Where the headers prove wrong or an input fails, it gives None."""
+        asked: dict[int, dict[str, Any]] = {}
+        for place, (each, chance, flip) in enumerate(draws):
+            with suppress(InputError):
+                if own := self._by_headers(each, chance)[2]:
+                    asked[place] = {"call": "clip", "inputs": [own], "flags": self.flags, "length": self.length, "flip": flip}
+        clips: list[Batch | None] = [None] * len(draws)
+        with Reader({"call": "clips", "clips": list(asked.values()), "flags": self.flags}, Batch) as reader:
+            for place, request in asked.items():
+                with suppress(InputError):
+                    if self._is_whole(clip := next(reader), request["inputs"][0]["roi"], draws[place][0]):
+                        clips[place] = clip
+        return clips
+
+    def draw(self, each: Input, chance: Random, flip: bool) -> Batch:
+        info, roi, own = self._by_headers(each, chance)
+        if own:
+            with suppress(InputError):
+                if self._is_whole(clip := self._read(own, self.flags, flip), roi, each):
                     return clip
-            except InputError:
-                pass
         own, flags = self._measured(each, info, chance)
         try:
             clip = self._read({**own, "roi": roi}, flags, flip)

@@ -18,7 +18,7 @@ class SeekableFile(Protocol):
 Source = Path | bytes | bytearray | memoryview | SeekableFile
 Sources = Source | Iterable[Source]
 
-# PATH_MAX. Longer bytes are a file's contents, and so are any with a null byte, as nearly every file has.
+# PATH_MAX. Bytes are a file's contents, unless they name a file that exists.
 _MAX_PATH_BYTES = 4096
 
 
@@ -47,7 +47,7 @@ class Loans:
         key = id(source)
         if isinstance(source, bytes | bytearray | memoryview):
             data = bytes(source)  # a copy only of what could change
-            name, size, address = "bytes", len(data), ctypes.cast(data, ctypes.c_void_p).value
+            name, size, address = "bytes", len(data), ctypes.cast(ctypes.c_char_p(data), ctypes.c_void_p).value
         else:
             data, name, size, address = source, _name_of(source), _size_of(source), 0
         self._objects[key] = (data, name, source)
@@ -70,7 +70,7 @@ class Loans:
 
 def _is_path(source: object) -> bool:
     if isinstance(source, bytes):
-        return 0 < len(source) < _MAX_PATH_BYTES and b"\0" not in source
+        return len(source) < _MAX_PATH_BYTES and os.path.exists(source)
     return isinstance(source, str | os.PathLike)
 
 

@@ -83,7 +83,7 @@ class Video:
         With a tolerance it gives the nearest frames instead, and raises InputError if one is further away.
         """
         times = _plain(times)
-        asked = [_nanoseconds("time", each) for each in (times if isinstance(times, Iterable) else [times])]
+        asked = [_nanoseconds("time", each) for each in (times if isinstance(times, Iterable) and not isinstance(times, str) else [times])]
         if not asked:
             raise ValueError("want at least one time")
         if tolerance is not None and tolerance < 0:

@@ -1,5 +1,6 @@
 """Random clips for training with PyTorch."""
 
+import math
 import random
 from collections import deque
 from collections.abc import Iterator
@@ -18,8 +19,11 @@ from vidinfer._tensors import Batch
 
 __all__ = ["ClipDataset", "Sample"]
 
-# As many as a large GPU has decoding engines, and one more.
-_CUDA_JOBS = 8
+# A request ends with its slowest clip, so several overlap. Together they keep a large GPU's engines and spare cores busy.
+_CUDA_JOBS, _REQUESTS, _MAX_CLIPS_IN_A_REQUEST = 64, 4, 32
+
+# A clip, its video's place, and whether it is mirrored.
+_Drawn = tuple[Batch, int, bool]
 
 
 class Sample(TypedDict):
@@ -102,28 +106,45 @@ class ClipDataset(IterableDataset[Sample]):
         if worker := get_worker_info():
             order = order[worker.id :: worker.num_workers]
 
-        jobs = self._options.get("jobs") or (_CUDA_JOBS if str(self._options.get("device")).startswith("cuda") else 1)
-        ahead: deque[Future[tuple[Batch, int, bool]]] = deque()
-        with ThreadPoolExecutor(jobs) as pool:
-            for clip in order:
-                ahead.append(pool.submit(self._read, inputs, clip // self._clips_per_video, random.Random(f"{seed} {clip}")))
-                if len(ahead) > jobs:
-                    yield from self._sample(ahead.popleft())
+        is_on_cuda = str(self._options.get("device")).startswith("cuda")
+        jobs = self._options.get("jobs") or (_CUDA_JOBS if is_on_cuda else 1)
+        at_once = min(math.ceil(jobs / _REQUESTS), _MAX_CLIPS_IN_A_REQUEST)
+        requests = math.ceil(jobs / at_once)
+        ahead: deque[Future[list[_Drawn | InputError]]] = deque()
+        with ThreadPoolExecutor(requests) as pool:
+            for at in range(0, len(order), at_once):
+                ahead.append(pool.submit(self._read_many, inputs, order[at : at + at_once], seed))
+                if len(ahead) > requests:
+                    yield from self._samples(ahead.popleft().result())
             while ahead:
-                yield from self._sample(ahead.popleft())
+                yield from self._samples(ahead.popleft().result())
 
-    def _sample(self, reading: Future[tuple[Batch, int, bool]]) -> Iterator[Sample]:
-        try:
-            clip, index, flip = reading.result()
-        except InputError as error:
-            handle(error, self._on_error)
-            return
-        roi = torch.tensor(clip.picture_boxes[0])
-        # It is taken on the loop's thread, whose stream is the consumer's.
-        video, times = torch.from_dlpack(clip), torch.tensor(clip.times, dtype=torch.float64)
-        yield Sample(video=video, source=clip.sources[0], input=index, frames=torch.tensor(clip.frames), times=times, roi=roi, flip=flip)
+    def _samples(self, drawn: list[_Drawn | InputError]) -> Iterator[Sample]:
+        for each in drawn:
+            if isinstance(each, InputError):
+                handle(each, self._on_error)
+                continue
+            clip, index, flip = each
+            roi = torch.tensor(clip.picture_boxes[0])
+            # It is taken on the loop's thread, whose stream is the consumer's.
+            video, times = torch.from_dlpack(clip), torch.tensor(clip.times, dtype=torch.float64)
+            frames = torch.tensor(clip.frames)
+            yield Sample(video=video, source=clip.sources[0], input=index, frames=frames, times=times, roi=roi, flip=flip)
 
-    def _read(self, inputs: list[Input], index: int, chance: random.Random) -> tuple[Batch, int, bool]:
+    def _read_many(self, inputs: list[Input], clips: list[int], seed: str) -> list[_Drawn | InputError]:
+        """Reads the clips in one request. Any that this cannot give are then read by themselves, from the same chance."""
+        indexes, chances = [clip // self._clips_per_video for clip in clips], [random.Random(f"{seed} {clip}") for clip in clips]
+        flips = [chance.random() < self._flip_chance for chance in chances]
+        together = self._drawer.draw_many(list(zip([inputs[index] for index in indexes], chances, flips, strict=True)))
+        drawn: list[_Drawn | InputError] = []
+        for clip, index, flip, batch in zip(clips, indexes, flips, together, strict=True):
+            try:
+                drawn.append(self._read(inputs, index, random.Random(f"{seed} {clip}")) if batch is None else (batch, index, flip))
+            except InputError as error:
+                drawn.append(error)
+        return drawn
+
+    def _read(self, inputs: list[Input], index: int, chance: random.Random) -> _Drawn:
         flip = chance.random() < self._flip_chance
         # Ranks that are to have equally many get the next video's clip in place of one that fails.
         for _ in range(len(inputs) - 1 if self._drop_last and self._on_error == "warn" else 0):

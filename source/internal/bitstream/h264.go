@@ -1,6 +1,9 @@
 package bitstream
 
-import "bytes"
+import (
+	"bytes"
+	"math"
+)
 
 // NAL unit types, from Table 7-1 of ITU-T H.264.
 const (
@@ -24,9 +27,17 @@ type h264 struct {
 	// firstField is the last picture, if that is a field without its pair.
 	firstField *h264Header
 	hasFields  bool
+	// maxOrder is the highest since the last random access point, and hasGap is set if frame numbers have jumped since.
+	maxOrder int64
+	hasGap   bool
+	// joinOrder, if isJoined, is that of a recovery point that does not follow on from the pictures before it.
+	joinOrder int64
+	isJoined  bool
 }
 
-func newH264() *h264 { return &h264{sps: map[int]*h264SequenceSet{}, pps: map[int]h264PictureSet{}} }
+func newH264() *h264 {
+	return &h264{maxOrder: math.MinInt64, sps: map[int]*h264SequenceSet{}, pps: map[int]h264PictureSet{}}
+}
 
 func (p *h264) IsRegular() bool { return !p.hasFields && len(p.sps) > 0 }
 
@@ -43,7 +54,10 @@ func (p *h264) Configure(extraData []byte) {
 	rest := extraData[firstCountAt:]
 	for _, countMask := range []byte{0x1F, 0xFF} { // SPSs and then PPSs
 		if len(rest) > 0 {
-			rest = recordUnits(rest[1:], int(rest[0]&countMask), func(unit []byte) { p.readSet(unit) })
+			rest = recordUnits(rest[1:], int(rest[0]&countMask), func(unit []byte) {
+				p.readSet(unit)
+				p.recorded = append(p.recorded, bytes.Clone(unit))
+			})
 		}
 	}
 }
@@ -99,6 +113,7 @@ func (p *h264) Parse(data []byte, key bool) (au AccessUnit) {
 			if key && !au.SecondField {
 				au.RandomAccess = recovery
 			}
+			p.noteJoin(&au)
 			if !first.isField {
 				return au
 			}
@@ -120,6 +135,19 @@ func (p *h264) Parse(data []byte, key bool) (au AccessUnit) {
 	// A packet that makes no sense is taken for a picture that has been damaged. So is a keyframe that has lost its slices.
 	isTiny := len(data) <= maxEmptyPacket
 	return AccessUnit{NoPicture: len(data) == 0 || hasKnown && !key && (isTiny || hasSets), StartsOrder: key}
+}
+
+// noteJoin finds where a stream that was cut at an open GOP follows another. A decoder would take its pictures for late ones.
+func (p *h264) noteJoin(au *AccessUnit) {
+	if !au.HasOrder || au.SecondField {
+		return
+	}
+	if au.RandomAccess != None {
+		p.isJoined, p.joinOrder = au.RandomAccess == Open && p.hasGap && au.Order <= p.maxOrder, au.Order
+		au.DiscardsPrior, p.maxOrder, p.hasGap = p.isJoined, au.Order, false
+	}
+	p.isJoined = p.isJoined && au.Order <= p.joinOrder
+	au.IsOrphan, p.maxOrder = p.isJoined && au.Order < p.joinOrder, max(p.maxOrder, au.Order)
 }
 
 // maxEmptyPacket is more than a delimiter and an end of stream take.
@@ -146,6 +174,8 @@ func (p *h264) orderOf(h *h264Header) int64 {
 	if h.isIDR {
 		p.order, p.frameNum, p.frameNumOffset = orderCounter{}, 0, 0
 	}
+	// A sound stream's numbers may start again, at 0 or 1.
+	p.hasGap = p.hasGap || h.frameNum > 1 && h.frameNum != p.frameNum && h.frameNum != p.frameNum+1
 	if h.frameNum < p.frameNum {
 		p.frameNumOffset += 1 << h.sps.frameNumBits
 	}

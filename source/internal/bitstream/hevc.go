@@ -1,6 +1,9 @@
 package bitstream
 
-import "math"
+import (
+	"bytes"
+	"math"
+)
 
 // NAL unit types, from Table 7-1 of ITU-T H.265.
 const (
@@ -51,7 +54,10 @@ func (p *hevc) Configure(extraData []byte) {
 	}
 	// Each array has a byte for its type, and two for its count.
 	for rest := extraData[min(arraysAt, len(extraData)):]; len(rest) >= 3; {
-		rest = recordUnits(rest[3:], int(rest[1])<<8|int(rest[2]), func(unit []byte) { p.readSet(unit) })
+		rest = recordUnits(rest[3:], int(rest[1])<<8|int(rest[2]), func(unit []byte) {
+			p.readSet(unit)
+			p.recorded = append(p.recorded, bytes.Clone(unit))
+		})
 	}
 }
 

@@ -27,6 +27,8 @@ type mpegStream struct {
 	// sequence holds the last sequence header. isRepeated is set if the last packet had it too.
 	sequence   *Headers
 	isRepeated bool
+	// isIntra is the last picture's. A decoder that is given a sequence header before any other makes up what it refers to.
+	isIntra bool
 }
 
 func (s *mpegStream) keep(header []byte) {
@@ -38,7 +40,7 @@ func (s *mpegStream) keep(header []byte) {
 
 // Headers implements [Parser].
 func (s *mpegStream) Headers() *Headers {
-	if s.isRepeated {
+	if s.isRepeated || !s.isIntra {
 		return nil
 	}
 	return s.sequence
@@ -47,6 +49,7 @@ func (s *mpegStream) Headers() *Headers {
 // picture takes a picture's type. The order leaves room for any run of B-pictures.
 func (s *mpegStream) picture(isIntra, isB, key bool) AccessUnit {
 	const step = 1 << 24
+	s.isIntra = isIntra
 	if s.anchors++; isB {
 		return AccessUnit{HasOrder: true, Order: s.anchors - step/2, Disposable: !s.isRepeated}
 	}

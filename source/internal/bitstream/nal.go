@@ -15,7 +15,9 @@ type nalStream struct {
 	// lengthBytes is the size of the length before each NAL unit, or 0 where start codes part them.
 	lengthBytes int
 	extraData   []byte
-	inBand      map[setKey][]byte
+	// recorded holds the parameter sets of a configuration record.
+	recorded [][]byte
+	inBand   map[setKey][]byte
 	// headers is nil when it is out of date.
 	headers *Headers
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"image"
 	"io"
 	"strings"
 
@@ -25,6 +26,8 @@ type codecDecoder struct {
 	backend Backend
 	cache   *Cache
 	key     string
+	// isRough is set where only a picture's tags are wanted.
+	isRough bool
 
 	// context is nil until the first packet.
 	context *astiav.CodecContext
@@ -37,6 +40,24 @@ type codecDecoder struct {
 	// A decoder is cached only if it has met no damage, and its tags are still those of its first picture.
 	tags      *[10]int
 	isSpoiled bool
+	// size is the last picture's.
+	size image.Point
+}
+
+func hasKey(key string) func(idler) bool {
+	return func(idle idler) bool {
+		d, isCodec := idle.(*codecDecoder)
+		return isCodec && d.key == key
+	}
+}
+
+// takeCodec returns an idle decoder that is set up alike, or nil.
+func takeCodec(cache *Cache, key string, stream *demux.Stream) *codecDecoder {
+	d, isIdle := cache.take(hasKey(key)).(*codecDecoder)
+	if isIdle {
+		d.stream, d.isReused, d.size = stream, true, image.Point{}
+	}
+	return d
 }
 
 func (d *codecDecoder) open() error {
@@ -49,6 +70,9 @@ func (d *codecDecoder) open() error {
 	err := d.context.FromCodecParameters(d.stream.Parameters)
 	ffmpeg.Prepare(d.context, d.stream.TimeBase, demux.MaxPixels)
 	d.context.SetThreadCount(d.threads)
+	if d.isRough {
+		ffmpeg.PrepareRough(d.context)
+	}
 	if err == nil && d.backend != nil {
 		err = d.backend.Attach(d.context)
 	}
@@ -62,7 +86,7 @@ func (d *codecDecoder) open() error {
 	return nil
 }
 
-func (d *codecDecoder) Send(packet *astiav.Packet) (err error) {
+func (d *codecDecoder) Send(packet *astiav.Packet, _ bool) (err error) {
 	if packet.Size() == 0 { // a repeat of the last picture, which FFmpeg would take for the end
 		return nil
 	}
@@ -126,7 +150,7 @@ func (d *codecDecoder) flush() {
 func (d *codecDecoder) pictureOf(frame *astiav.Frame) *Picture {
 	var flaw string
 	if d.backend != nil && !d.isRefused() {
-		flaw = d.backend.Check(frame, d.context)
+		flaw = cmp.Or(d.backend.Check(frame, d.context), d.checkSize(frame))
 	}
 	if d.tags == nil {
 		d.tags = new(ffmpeg.Tags(d.context))
@@ -138,6 +162,21 @@ func (d *codecDecoder) pictureOf(frame *astiav.Frame) *Picture {
 	d.isSpoiled = d.isSpoiled || flaw != ""
 	return picture
 }
+
+// checkSize tells of a new size between keyframes. FFmpeg makes a new hardware decoder for that, which lacks the pictures
+// to predict from.
+func (d *codecDecoder) checkSize(frame *astiav.Frame) string {
+	before := d.size
+	d.size = image.Pt(frame.Width(), frame.Height())
+	if !restartsAtKeys(d.stream) || before == (image.Point{}) || before == d.size || ffmpeg.Facts(frame).Key {
+		return ""
+	}
+	return fmt.Sprintf("the size changes to %dx%d between keyframes", d.size.X, d.size.Y)
+}
+
+func (d *codecDecoder) whyRefused() string { return cmp.Or(d.notes.Take(), usualRefusal(d.stream)) }
+
+func (d *codecDecoder) abandon() { d.freeContext() }
 
 // isRefused reports whether the GPU has turned the stream down. FFmpeg then goes on in software, on one thread.
 func (d *codecDecoder) isRefused() bool { return d.context != nil && d.notes.HardwareRefused() }

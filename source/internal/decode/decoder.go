@@ -9,13 +9,15 @@ import (
 
 	"github.com/asticode/go-astiav"
 
+	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/source/internal/bitstream"
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )
 
 // Decoder is driven by its caller: send a packet, and then receive until the decoder needs another.
 type Decoder interface {
-	// Send borrows a packet. Its PTS comes back with its picture.
-	Send(*astiav.Packet) error
+	// Send borrows a packet. Its PTS comes back with its picture. A picture that is not wanted may be left out.
+	Send(packet *astiav.Packet, isWanted bool) error
 	// Receive returns the next picture in the order shown, which the caller releases or attaches. Otherwise it returns
 	// ErrNeedsPacket, io.EOF at the end of a drain, or a Damage after which decoding goes on. Any other error is final.
 	Receive() (*Picture, error)
@@ -52,10 +54,23 @@ func DefaultThreads() int {
 func Software(stream *demux.Stream, threads int, cache *Cache) Decoder {
 	threads = cmp.Or(threads, DefaultThreads())
 	key := fmt.Sprint(threads, " ", stream.DecoderKey)
-	if idle := cache.take(key, stream); idle != nil {
+	if idle := takeCodec(cache, key, stream); idle != nil {
 		return idle
 	}
 	return &codecDecoder{stream: stream, threads: threads, cache: cache, key: key}
+}
+
+// SendFirst sends the packet that a decoder starts at, with any parameter sets from before it.
+func SendFirst(decoder Decoder, packet *astiav.Packet, headers *bitstream.Headers, isWanted bool) error {
+	if headers == nil {
+		return decoder.Send(packet, isWanted)
+	}
+	whole, err := ffmpeg.WithHeaders(packet, headers.ExtraData, headers.Prefix)
+	if err != nil {
+		return err
+	}
+	defer whole.Free()
+	return decoder.Send(whole, isWanted)
 }
 
 // Timestamps chooses between the pictures' own timestamps and their packets' decoding times, by which of the two has

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"image"
 	"io"
 	"slices"
 
@@ -32,6 +31,8 @@ type Hardware struct {
 	Kind astiav.HardwareDeviceType
 	// IsRequired makes it an error to fall back to software.
 	IsRequired bool
+	// Direct, if not nil, has the codecs that it takes. FFmpeg drives the GPU for the others, through a Backend.
+	Direct     *CUVID
 	NewBackend func() (Backend, error)
 	// Cache is nil where decoders open quickly.
 	Cache *Cache
@@ -46,20 +47,65 @@ func CodecFor(id astiav.CodecID, kind astiav.HardwareDeviceType) *astiav.Codec {
 	return codec
 }
 
-// Open returns a decoder for a stream that has a [CodecFor] the hardware. It falls back to software on so many threads if
-// the GPU cannot serve. isWarm is set if it has come from the cache, and so need not open.
-func (h *Hardware) Open(stream *demux.Stream, threads int) (_ Decoder, isWarm bool, err error) {
-	d := &hardwareDecoder{hardware: h, stream: stream, threads: threads, canReplay: true}
-	if d.gpu = h.Cache.take(stream.DecoderKey, stream); d.gpu != nil {
-		d.active = d.gpu
-		return d, true, nil
+// Options are for one stream's decoder.
+type Options struct {
+	// Threads is for software, if the GPU cannot serve.
+	Threads int
+	// IsLive asks for each picture as soon as it can be had.
+	IsLive bool
+
+	needsNewDecoder bool
+}
+
+// Open returns a decoder for a stream that has a [CodecFor] the hardware. It falls back to software if the GPU cannot
+// serve. isWarm is set if it has come from the cache, and so need not open.
+func (h *Hardware) Open(stream *demux.Stream, options Options) (_ Decoder, isWarm bool, err error) {
+	d := &hardwareDecoder{hardware: h, stream: stream, options: options, canReplay: true}
+	if d.gpu, isWarm, err = h.openGPU(stream, options); err != nil {
+		if h.IsRequired {
+			return nil, false, fmt.Errorf("decoder %s: %w", h.Name, err)
+		}
+		d.fallback, d.active = err.Error(), Software(stream, options.Threads, nil)
+		return d, false, nil
 	}
-	d.gpu = &codecDecoder{stream: stream, threads: 1, codec: CodecFor(stream.Parameters.CodecID(), h.Kind), cache: h.Cache, key: stream.DecoderKey}
 	d.active = d.gpu
-	if d.gpu.backend, err = h.NewBackend(); err != nil {
-		_, err = d.fallBack(err.Error())
+	return d, isWarm, nil
+}
+
+func (h *Hardware) openGPU(stream *demux.Stream, options Options) (_ gpuDecoder, isWarm bool, _ error) {
+	if h.Direct.takes(stream) {
+		d, isWarm, err := h.Direct.open(stream, options)
+		if err != nil {
+			return nil, false, err
+		}
+		return d, isWarm, nil
 	}
-	return d, false, err
+	if idle := takeCodec(h.Cache, stream.DecoderKey, stream); idle != nil {
+		return idle, true, nil
+	}
+	backend, err := h.NewBackend()
+	if err != nil {
+		return nil, false, err
+	}
+	codec := CodecFor(stream.Parameters.CodecID(), h.Kind)
+	return &codecDecoder{stream: stream, threads: 1, codec: codec, backend: backend, cache: h.Cache, key: stream.DecoderKey}, false, nil
+}
+
+// IdleCount returns how many of the cache's decoders suit a stream.
+func (h *Hardware) IdleCount(stream *demux.Stream) int {
+	if h.Direct.takes(stream) {
+		return h.Cache.count(likelyFit(stream))
+	}
+	return h.Cache.count(hasKey(stream.DecoderKey))
+}
+
+// gpuDecoder goes on in software by itself, from where the GPU refuses a stream.
+type gpuDecoder interface {
+	Decoder
+	isRefused() bool
+	whyRefused() string
+	// abandon frees what decoding needs, since another decoder is taking over. Close must still follow.
+	abandon()
 }
 
 // maxHistoryBytes bounds the packets kept for a change to software.
@@ -69,24 +115,24 @@ const maxHistoryBytes = 64 << 20
 type hardwareDecoder struct {
 	hardware *Hardware
 	stream   *demux.Stream
-	threads  int
-	gpu      *codecDecoder
-	active   Decoder
+	options  Options
+	// gpu is nil if it did not open.
+	gpu    gpuDecoder
+	active Decoder
 	// fallback is why the GPU was left, or "".
 	fallback string
 
 	// history holds, if canReplay, the packets that a new decoder needs to get to where this one is. A nil one is a drain.
-	// given counts the pictures that they have given.
-	history             []*astiav.Packet
-	historyBytes, given int
-	canReplay           bool
-	// size is the last picture's.
-	size image.Point
+	// given has the PTS of each picture that they have given.
+	history      []*astiav.Packet
+	historyBytes int
+	given        []int64
+	canReplay    bool
 }
 
-func (d *hardwareDecoder) Send(packet *astiav.Packet) error {
+func (d *hardwareDecoder) Send(packet *astiav.Packet, isWanted bool) error {
 	d.remember(packet)
-	err := d.active.Send(packet)
+	err := d.active.Send(packet, isWanted)
 	if err != nil && d.fallback == "" {
 		_, err = d.fallBack(err.Error())
 	}
@@ -103,6 +149,13 @@ func (d *hardwareDecoder) Receive() (*Picture, error) {
 		return d.receiveInSoftware()
 	}
 	picture, err := d.gpu.Receive()
+	if picture != nil && picture.needsNewDecoder && d.canReplay {
+		picture.Release()
+		if err := d.startAfresh(); err != nil {
+			return nil, err
+		}
+		return d.Receive()
+	}
 	if reason := d.whyLeave(picture, err); reason != "" {
 		replays, failure := d.fallBack(reason)
 		if failure == nil && !replays {
@@ -115,13 +168,32 @@ func (d *hardwareDecoder) Receive() (*Picture, error) {
 		return d.receiveInSoftware()
 	}
 	if picture != nil {
-		d.given++
-		d.size = image.Pt(picture.Width, picture.Height)
-		if !d.restartsAtKeys() {
+		d.given = append(d.given, picture.PTS)
+		if !restartsAtKeys(d.stream) {
 			d.forget()
 		}
 	}
 	return d.label(picture), err
+}
+
+// startAfresh gives the history to a decoder that no other stream has used. Only a direct one asks for that, and it takes any
+// number of packets at once.
+func (d *hardwareDecoder) startAfresh() error {
+	d.options.needsNewDecoder = true
+	fresh, _, err := d.hardware.openGPU(d.stream, d.options)
+	if err != nil {
+		return err
+	}
+	d.gpu.Close()
+	d.gpu, d.active = fresh, fresh
+	for _, packet := range d.history {
+		if packet == nil {
+			err = cmp.Or(err, fresh.Drain())
+		} else {
+			err = cmp.Or(err, fresh.Send(packet, true))
+		}
+	}
+	return err
 }
 
 func (d *hardwareDecoder) label(picture *Picture) *Picture {
@@ -140,8 +212,8 @@ func (d *hardwareDecoder) receiveInSoftware() (*Picture, error) {
 			if err := d.replayOne(); err != nil {
 				return nil, err
 			}
-		case picture != nil && d.given > 0:
-			d.given--
+		case picture != nil && slices.Contains(d.given, picture.PTS):
+			d.given = d.given[slices.Index(d.given, picture.PTS)+1:]
 			picture.Release()
 		default:
 			return d.label(picture), err
@@ -156,34 +228,25 @@ func (d *hardwareDecoder) replayOne() error {
 		return d.active.Drain()
 	}
 	defer packet.Free()
-	return d.active.Send(packet)
+	return d.active.Send(packet, true)
 }
 
 // whyLeave says why the GPU cannot go on, if it cannot. It is given what the GPU's decoder has just returned.
 func (d *hardwareDecoder) whyLeave(picture *Picture, err error) string {
 	switch {
+	case d.gpu.isRefused() && IsDamage(err):
+		return err.Error()
 	case d.gpu.isRefused():
-		usual := fmt.Sprintf("it does not take this %s stream (%s, %s)", d.stream.Codec, cmp.Or(d.stream.Profile, "no profile"), d.stream.Parameters.PixelFormat())
-		if IsDamage(err) {
-			return err.Error()
-		}
-		return cmp.Or(d.gpu.notes.Take(), usual)
+		return d.gpu.whyRefused()
 	case picture == nil:
 		return ""
-	case picture.flaw != "":
-		return picture.flaw
 	}
-	// FFmpeg makes a new hardware decoder for each size, which then lacks the pictures to predict from.
-	if size := image.Pt(picture.Width, picture.Height); d.restartsAtKeys() && d.size != (image.Point{}) && size != d.size && !picture.Key {
-		return fmt.Sprintf("the size changes to %dx%d between keyframes", size.X, size.Y)
-	}
-	return ""
+	return picture.flaw
 }
 
 // fallBack changes to a threaded software decoder, which replays the history. Where too much has gone by for that,
 // FFmpeg carries on in software by itself, but only if it has left the GPU too.
 func (d *hardwareDecoder) fallBack(reason string) (replays bool, err error) {
-	d.gpu.isSpoiled = true
 	if !d.canReplay && !d.gpu.isRefused() {
 		return false, fmt.Errorf("the GPU's decoder cannot go on, as %s: decode it in software", reason)
 	}
@@ -192,8 +255,8 @@ func (d *hardwareDecoder) fallBack(reason string) (replays bool, err error) {
 	}
 	d.fallback, replays, d.canReplay = reason, d.canReplay, false
 	if replays {
-		d.gpu.freeContext()
-		d.active = Software(d.stream, d.threads, nil)
+		d.gpu.abandon()
+		d.active = Software(d.stream, d.options.Threads, nil)
 	} else {
 		d.forget()
 	}
@@ -202,15 +265,15 @@ func (d *hardwareDecoder) fallBack(reason string) (replays bool, err error) {
 
 // restartsAtKeys is true of the codecs that show each picture at once and can change size between keyframes.
 // The others are remembered only up to their first picture.
-func (d *hardwareDecoder) restartsAtKeys() bool {
-	return d.stream.Codec == "vp9" || d.stream.Codec == "av1"
+func restartsAtKeys(stream *demux.Stream) bool {
+	return stream.Codec == "vp9" || stream.Codec == "av1"
 }
 
 func (d *hardwareDecoder) remember(packet *astiav.Packet) {
 	if d.fallback != "" {
 		return
 	}
-	if packet != nil && d.restartsAtKeys() && packet.Flags().Has(astiav.PacketFlagKey) {
+	if packet != nil && restartsAtKeys(d.stream) && packet.Flags().Has(astiav.PacketFlagKey) {
 		d.forget()
 		d.canReplay = true
 	}
@@ -233,7 +296,7 @@ func (d *hardwareDecoder) forget() {
 			packet.Free()
 		}
 	}
-	d.history, d.historyBytes, d.given, d.canReplay = nil, 0, 0, false
+	d.history, d.historyBytes, d.given, d.canReplay = nil, 0, nil, false
 }
 
 func (d *hardwareDecoder) Close() {
@@ -241,5 +304,7 @@ func (d *hardwareDecoder) Close() {
 	if d.active != Decoder(d.gpu) {
 		d.active.Close()
 	}
-	d.gpu.Close()
+	if d.gpu != nil {
+		d.gpu.Close()
+	}
 }

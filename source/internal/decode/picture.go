@@ -21,28 +21,42 @@ type Picture struct {
 	Fallback   string
 	ByHardware bool
 
-	frame   *astiav.Frame
-	backend Backend
+	surface surface
+	arrival time.Time
 	// flaw says why the hardware's picture would be wrong, if it would.
 	flaw string
+	// needsNewDecoder is set if the picture may show something of the stream that its decoder had before.
+	needsNewDecoder bool
 }
 
 func newPicture(frame *astiav.Frame, backend Backend) *Picture {
-	return &Picture{
+	p := &Picture{
 		FrameFacts: ffmpeg.Facts(frame), Width: frame.Width(), Height: frame.Height(), Aspect: frame.SampleAspectRatio(),
-		Range: frame.ColorRange(), frame: frame, backend: backend,
+		Range: frame.ColorRange(), arrival: ffmpeg.Arrival(frame),
 	}
+	if !p.OnDevice {
+		backend = nil
+	}
+	p.surface = codecSurface{frame, backend}
+	return p
 }
 
 // Release frees a picture that will not be attached. It does nothing for nil.
 func (p *Picture) Release() {
-	if p != nil {
-		p.frame.Free()
+	if p != nil && p.surface != nil {
+		p.surface.release()
 	}
 }
 
-// Arrival is when the picture's packet came, if [ffmpeg.SetArrival] was told.
-func (p *Picture) Arrival() time.Time { return ffmpeg.Arrival(p.frame) }
+// Arrival is when the picture's packet came, by the wall clock as it is set now. It is the present unless
+// [ffmpeg.SetArrival] was told.
+func (p *Picture) Arrival() time.Time {
+	now := time.Now()
+	if p.arrival.IsZero() {
+		return now
+	}
+	return now.Add(p.arrival.Sub(now))
+}
 
 // FormatOf drops FFmpeg's way of putting the range into a format's name.
 func FormatOf(format astiav.PixelFormat) interop.Format {
@@ -67,25 +81,9 @@ type Import struct {
 
 // Attach gives a frame the picture's planes. The frame then owns the picture, also after a failure.
 func (p *Picture) Attach(frame *interop.Frame, repacker *Repacker) (Import, error) {
-	frame.OnRelease = p.frame.Free
-	switch {
-	case p.OnDevice:
-		return p.backend.AttachPlanes(frame, p.frame)
-	case readable(p.frame, frame.Format):
-		attachHostPlanes(frame, p.frame)
-		return Import{}, nil
-	}
-	return Import{}, repacker.repack(frame, p.frame)
+	return p.surface.attach(frame, repacker)
 }
 
 // Reserve grows a GPU decoder's pool of surfaces by so many, before the next decoder opens. While that does, each
 // allocation would wait for the driver's lock, and all the other decoders behind it.
-func (p *Picture) Reserve(surfaces int) {
-	for pool := p.frame.HardwareFramesContext(); pool != nil && surfaces > 0; surfaces-- {
-		frame := astiav.AllocFrame()
-		defer frame.Free()
-		if frame.AllocHardwareBuffer(pool) != nil { // decoding says so, if it needs that many
-			return
-		}
-	}
-}
+func (p *Picture) Reserve(surfaces int) { p.surface.reserve(surfaces) }

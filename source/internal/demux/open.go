@@ -80,6 +80,9 @@ func (d *Demuxer) open(start time.Time, limit time.Duration) (err error) {
 		return avio.Permanent{Err: errIndexLast}
 	}
 	d.isDownload = answer != nil && !live && (!endless || !d.IsPlaylist())
+	if !live { // retries may have used up the opening's time
+		start = time.Now()
+	}
 	if err := d.findStreamInfo(live, start); err != nil {
 		return err
 	}

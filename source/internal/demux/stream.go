@@ -54,6 +54,8 @@ type Stream struct {
 
 	// IsImage is set for pictures without a container, and IsStill for a single one.
 	IsImage, IsStill bool
+	// Tags has those of its pictures, by their parameter sets.
+	Tags Memo
 	// IsUntimed is set for a bare bitstream, whose timestamps FFmpeg has made up.
 	IsUntimed bool
 	// IsBroadcast is set where a recording may begin anywhere.

@@ -43,13 +43,17 @@ type builder struct {
 	// lastOrder is that of the last picture out, if hasLastOrder.
 	lastOrder    int64
 	hasLastOrder bool
+	// lastPTS is the last timestamp that was dealt out, or none once they have started over.
+	lastPTS int64
 	// entry is the last random access point whose picture is out. Leading pictures come out before theirs.
 	entry int
 	// ready holds the complete frames.
 	ready []Frame
 }
 
-func newBuilder(stream *demux.Stream) *builder { return &builder{clock: NewClock(stream)} }
+func newBuilder(stream *demux.Stream) *builder {
+	return &builder{clock: NewClock(stream), lastPTS: astiav.NoPtsValue}
+}
 
 func (b *builder) add(p picture) {
 	if last := len(b.held) - 1; p.SecondField && last >= 0 {
@@ -60,8 +64,13 @@ func (b *builder) add(p picture) {
 	if p.NoPicture || p.SecondField {
 		return
 	}
-	if p.StartsOrder || p.InOrder || b.restartsOrder(p) {
+	// A timestamp from before the pictures that are out belongs to another stream, which has been joined to this one.
+	stepsBack := p.pts != astiav.NoPtsValue && p.pts < b.lastPTS
+	if p.StartsOrder || p.InOrder || stepsBack || b.restartsOrder(p) {
 		b.flush()
+	}
+	if p.pts != astiav.NoPtsValue && p.pts < b.lastPTS {
+		b.lastPTS = astiav.NoPtsValue
 	}
 	if len(b.held) > maxReorder {
 		b.bump()
@@ -114,7 +123,7 @@ func (b *builder) bump() {
 	}
 	if p.pts != astiav.NoPtsValue {
 		earliest := slices.Index(b.stamps, slices.MinFunc(b.stamps, func(a, b stamp) int { return cmp.Compare(a.pts, b.pts) }))
-		p.stamp = b.stamps[earliest]
+		p.stamp, b.lastPTS = b.stamps[earliest], b.stamps[earliest].pts
 		b.stamps = slices.Delete(b.stamps, earliest, earliest+1)
 	}
 	if p.RandomAccess.IsExact() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -38,6 +39,8 @@ type Scanner struct {
 	// added counts the units that the builder has had. It has none until the stream's start has been judged.
 	added   int
 	started bool
+	// delay is the frames by which pictures are shown after their decoding times, where a container has only those.
+	delay int
 	// endsInsideCell is set if any packet may be a last one that was cut.
 	endsInsideCell bool
 	// hasRegularTable reports whether the stream may also be indexed by its table, which counts every packet as a frame.
@@ -58,6 +61,9 @@ func NewScanner(d *demux.Demuxer, parser bitstream.Parser, trial Trial, record b
 		samples := d.Samples()
 		return len(samples) > 0 && isRegular(samples, d.Stream, bitstream.AccessUnit{})
 	})
+	if d.Stream.Container == "avi" {
+		s.delay = d.Stream.ReorderDelay
+	}
 	if record {
 		s.index = &Index{Stream: d.Stream}
 	}
@@ -72,8 +78,8 @@ func (s *Scanner) Next() (Frame, error) {
 		if !s.started && (s.ended != nil || s.canJudgeStart()) {
 			s.judgeStart()
 		}
-		for ; s.started && s.added < s.count(); s.added++ {
-			b.add(s.window[s.added-s.first].picture)
+		for ; s.started && s.added < s.count() && (s.added+s.delay < s.count() || s.ended != nil); s.added++ {
+			b.add(s.pictureAt(s.added))
 		}
 		if s.ended != nil {
 			b.finish()
@@ -88,6 +94,17 @@ func (s *Scanner) Next() (Frame, error) {
 		s.index.Add(frame)
 	}
 	return frame, nil
+}
+
+// pictureAt gives a unit's picture the timestamp of the unit that is the delay later.
+func (s *Scanner) pictureAt(unit int) picture {
+	p, later := s.window[unit-s.first].picture, min(unit+s.delay, s.count()-1)
+	p.pts = s.window[later-s.first].picture.pts
+	if missing := int64(unit + s.delay - later); missing > 0 && p.pts != astiav.NoPtsValue {
+		stream := s.demuxer.Stream
+		p.pts += missing * max(int64(math.Round(float64(stream.FrameTime())/float64(stream.Span(1)))), 1)
+	}
+	return p
 }
 
 func (s *Scanner) count() int { return s.first + len(s.window) }
@@ -166,10 +183,17 @@ func (s *Scanner) canJudgeStart() bool {
 // much by codec and by stream for headers to tell.
 func (s *Scanner) judgeStart() {
 	s.started = true
-	if !s.startsInDoubt() {
+	doubtful := s.doubtful()
+	if doubtful == nil {
 		return
 	}
 	decoded, failed := s.trial(s.packets(0))
+	// MPEG-4's decoder predicts from grey where a reference is missing, and does not say so.
+	if s.demuxer.Stream.Codec == "mpeg4" && doubtful[0] == 0 && len(doubtful) < len(s.window) {
+		for _, unit := range doubtful {
+			delete(decoded, unit)
+		}
+	}
 	// Time counts from the first picture even if damage has cost that, but a broadcast may have been cut anywhere.
 	if first := s.window[0].picture; failed && !first.isHidden && !s.demuxer.Stream.IsBroadcast && !decoded[0] {
 		s.builder.clock.origin = first.pts
@@ -179,8 +203,8 @@ func (s *Scanner) judgeStart() {
 	}
 }
 
-// startsInDoubt reports whether a picture that is to be shown comes before the first random access point, or leads an open one.
-func (s *Scanner) startsInDoubt() bool {
+// doubtful returns the pictures to be shown that come before the first random access point, or lead an open one.
+func (s *Scanner) doubtful() (units []int) {
 	var entry *picture
 	for i := range s.window {
 		p := &s.window[i].picture
@@ -189,10 +213,10 @@ func (s *Scanner) startsInDoubt() bool {
 		}
 		isLeading := entry != nil && entry.RandomAccess == bitstream.Open && !p.StartsOrder && p.Order < entry.Order
 		if (entry == nil || isLeading) && !p.NoPicture && !p.isHidden {
-			return true
+			units = append(units, i)
 		}
 	}
-	return false
+	return units
 }
 
 // judgeIfLast leaves out the last picture of a file that stops inside its packet, unless it still decodes.

@@ -84,7 +84,7 @@ func (c *connection) decode(a arrival) error {
 		}
 		return nil
 	}
-	if err := c.decoder.Send(a.Packet); err != nil {
+	if err := c.decoder.Send(a.Packet, true); err != nil {
 		return err
 	}
 	return c.receive()

@@ -33,7 +33,7 @@ type Decoding struct {
 // Decode starts on a plan, which it borrows. Close must follow.
 func (s *Session) Decode(ctx context.Context, p Plan) *Decoding {
 	d := &Decoding{ctx: ctx, session: s, plan: p}
-	if !s.onGPU && !s.hasSpareCores && s.Decoders > 1 {
+	if s.spareCores == 0 && s.Decoders > 1 {
 		d.startParallel()
 	}
 	return d
@@ -133,7 +133,7 @@ func (d *Decoding) splitsAt(segment *plan.Segment) (bool, error) {
 	if d.withSpareCores = d.isProven && pool.repays(startingOver, left) && pool.acquireForSegments(s.Stream); d.withSpareCores {
 		return true, nil
 	}
-	isWorth := pool.repays(severalOpenings, left) || pool.repays(startingOver, left) && pool.Hardware.Cache.Count(s.Stream) > 1
+	isWorth := pool.repays(severalOpenings, left) || pool.repays(startingOver, left) && pool.Hardware.IdleCount(s.Stream) > 1
 	if decoders, _ := pool.share(); !isWorth || decoders == 1 {
 		return false, nil
 	}
@@ -183,6 +183,6 @@ func (d *Decoding) Close() {
 	d.closeDecoders()
 	if d.withSpareCores {
 		d.withSpareCores = false
-		d.session.pool.SpareCores.Release(1)
+		d.session.pool.SpareCores.Release(coresForADecoder)
 	}
 }

@@ -99,7 +99,7 @@ func (p *parallel) submit() error {
 	if err != nil {
 		return err
 	}
-	if p.session.onGPU {
+	if p.session.maySplit {
 		p.considerSpareCores(segment)
 	}
 	allowed, bytes := p.share()
@@ -132,10 +132,13 @@ func (p *parallel) addDecoder() error {
 		return nil
 	}
 	count := len(p.decoders)
-	if count > 0 && p.pool.Hardware.Cache.Count(s.Stream) == 0 && !p.pool.repays(p.pool.costOfAnother(count), p.workLeft()) {
-		return nil
+	if count > 0 && p.pool.Hardware.IdleCount(s.Stream) == 0 && !p.pool.repays(p.pool.costOfAnother(count), p.workLeft()) {
+		if !s.MayGrow || count >= p.pool.Engines {
+			return nil
+		}
+		s.MayGrow = false
 	}
-	decoder, isWarm, err := p.pool.Hardware.Open(s.Stream, s.Threads)
+	decoder, isWarm, err := p.pool.Hardware.Open(s.Stream, decode.Options{Threads: s.Threads})
 	if err != nil {
 		return err
 	}

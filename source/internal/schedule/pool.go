@@ -25,7 +25,7 @@ type Pool struct {
 	Engines int
 	// ReadAhead is the bytes that the pictures which are decoded ahead may take in all.
 	ReadAhead int
-	// SpareCores is nil unless software may decode beside the engines. Its unit is the cores of one decoder.
+	// SpareCores is nil unless software may decode beside the engines.
 	SpareCores *semaphore.Weighted
 	// MinToSplit replaces the usual, for tests whose clips are short.
 	MinToSplit int

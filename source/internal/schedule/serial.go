@@ -1,11 +1,11 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
 	"github.com/vidinfer/vidinfer/source/internal/bitstream"
 	"github.com/vidinfer/vidinfer/source/internal/decode"
 	"github.com/vidinfer/vidinfer/source/internal/index"
@@ -39,7 +39,9 @@ type serial struct {
 	// afterDrain waits for a drain to end.
 	afterDrain index.Packet
 	// isCold is set after starting at an open random access point, whose leading pictures are bound to fail.
-	isCold bool
+	// coldDamage is the first failure since, which is told only if a wanted picture is lost.
+	isCold     bool
+	coldDamage error
 
 	// wanted is in the order shown. pictures has a key for the first unit of each, and holds those that have come out.
 	wanted   []plan.Pick
@@ -74,7 +76,7 @@ func (s *serial) Next() (Output, error) {
 		case decode.IsDamage(err) && !s.isCold:
 			return Output{Damage: err}, nil
 		case decode.IsDamage(err):
-			err = nil
+			s.coldDamage, err = cmp.Or(s.coldDamage, err), nil
 		}
 		if err != nil {
 			return Output{}, err
@@ -92,6 +94,9 @@ func (s *serial) takeReady() (out Output, isReady bool) {
 		s.early--
 	} else if s.early <= maxEarly && out.LastUnit >= s.drainedBefore {
 		return Output{}, false
+	} else if damage := s.coldDamage; damage != nil {
+		s.coldDamage = nil
+		return Output{Damage: damage}, true
 	}
 	delete(s.pictures, out.FirstUnit)
 	s.wanted = s.wanted[1:]
@@ -177,26 +182,19 @@ func (s *serial) drained() error {
 // send owns the packet.
 func (s *serial) send(packet index.Packet) error {
 	defer packet.Free()
+	_, isWanted := s.pictures[int(packet.Pts())]
 	jumps := s.jumps
 	s.jumps, s.hasSent, s.sentBefore = false, true, s.next
 	if !jumps {
-		return s.decoder.Send(packet.Packet)
+		return s.decoder.Send(packet.Packet, isWanted)
 	}
 	s.isCold = s.isCold || packet.RandomAccess == bitstream.Open && packet.Pts() > 0
-	return sendFirst(s.decoder, packet)
+	return decode.SendFirst(s.decoder, packet.Packet, packet.Headers, isWanted)
 }
 
-// sendFirst sends the packet that a decoder starts at, with the parameter sets from before it.
+// sendFirst sends a wanted packet that a decoder starts at.
 func sendFirst(decoder decode.Decoder, packet index.Packet) error {
-	if packet.Headers == nil {
-		return decoder.Send(packet.Packet)
-	}
-	whole, err := ffmpeg.WithHeaders(packet.Packet, packet.Headers.ExtraData, packet.Headers.Prefix)
-	if err != nil {
-		return err
-	}
-	defer whole.Free()
-	return decoder.Send(whole)
+	return decode.SendFirst(decoder, packet.Packet, packet.Headers, true)
 }
 
 // reset leaves the decoder ready for another plan, unless it fails.

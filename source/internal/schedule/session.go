@@ -18,8 +18,11 @@ type Request struct {
 	Threads int
 	// Work estimates the pictures to decode, and Frames those to give. Both are 0 if unknown, as for a live input.
 	Work, Frames int
-	// Decoders, if above 1, is how many software decoders share the segments, where no GPU takes them.
+	// Decoders, if above 1, is how many software decoders share the segments. A GPU's idle ones share them likewise.
 	Decoders int
+	// MayGrow is set if more readings are likely to follow, and so repay the opening of one more of the GPU's decoders.
+	MayGrow bool
+	IsLive  bool
 	// Software, if not nil, keeps software decoders between readings.
 	Software *decode.Cache
 }
@@ -28,8 +31,10 @@ type Request struct {
 type Session struct {
 	Request
 	pool *Pool
-	// onGPU is set while the session counts among the pool's. hasSpareCores is set if those have the whole stream.
-	onGPU, hasSpareCores, usedSpareCores bool
+	// onGPU is set while the session counts among the pool's.
+	onGPU, usedSpareCores bool
+	// spareCores counts those that have the whole stream.
+	spareCores int
 	// frameBytes is about what a picture takes.
 	frameBytes int
 	maySplit   bool
@@ -44,8 +49,11 @@ func (p *Pool) Open(request Request) *Session {
 	}
 	// A short file goes whole to spare cores, and a long one is shared with them.
 	isLong := p.repays(severalOpenings, s.Work)
-	if s.Work > 0 && !isLong && p.acquireSpareCores(s.Stream) {
-		s.hasSpareCores, s.usedSpareCores, s.Threads = true, true, spareThreads
+	if s.Work > 0 && !isLong {
+		s.spareCores = p.acquireForFile(request)
+	}
+	if s.spareCores > 0 {
+		s.usedSpareCores, s.Threads = true, s.spareCores
 		return s
 	}
 	p.sessions.Add(1)
@@ -82,7 +90,7 @@ func (s *Session) OpenDecoder(threads int) (decode.Decoder, error) {
 	if !s.onGPU {
 		return decode.Software(s.Stream, threads, s.Software), nil
 	}
-	decoder, _, err := s.pool.Hardware.Open(s.Stream, threads)
+	decoder, _, err := s.pool.Hardware.Open(s.Stream, decode.Options{Threads: threads, IsLive: s.IsLive})
 	return decoder, err
 }
 
@@ -101,8 +109,8 @@ func (s *Session) Close() {
 	if s.onGPU {
 		s.pool.sessions.Add(-1)
 	}
-	if s.hasSpareCores {
-		s.pool.SpareCores.Release(1)
+	if s.spareCores > 0 {
+		s.pool.SpareCores.Release(int64(s.spareCores))
 	}
-	s.onGPU, s.hasSpareCores = false, false
+	s.onGPU, s.spareCores = false, 0
 }

@@ -20,7 +20,7 @@ const (
 	// neither waits long for the other.
 	coresForADecoder, spareThreads = 4, 5
 	// coresKept are for feeding the GPU, and for the caller.
-	coresKept, maxSpareDecoders = 4, 8
+	coresKept, maxSpareCores = 4, 32
 	// maxSpareSegmentBytes bounds the pictures that spare cores decode ahead for one segment.
 	maxSpareSegmentBytes = 256 << 20
 	// Pictures are given in order, so spare cores hold a file up if they take this many times as long as the GPU.
@@ -29,8 +29,11 @@ const (
 	spareRest = 100
 )
 
+// SpareCoreCount is how many the machine has.
+func SpareCoreCount() int { return min(max(runtime.GOMAXPROCS(0)-coresKept, 0), maxSpareCores) }
+
 // SpareCores is the process's, which all its GPUs share.
-var SpareCores = semaphore.NewWeighted(int64(min(max(runtime.GOMAXPROCS(0)-coresKept, 0)/coresForADecoder, maxSpareDecoders)))
+var SpareCores = semaphore.NewWeighted(int64(SpareCoreCount()))
 
 // decodesExactly is true of the streams whose tensors are the same to the bit from software as from NVDEC.
 func decodesExactly(s *demux.Stream) bool {
@@ -67,14 +70,34 @@ func (p *Pool) needsSpareCores() bool {
 	return p.SpareCores != nil && int(p.sessions.Load()) > p.Engines && p.demand.isUnmet()
 }
 
-// acquireSpareCores reports whether the stream is to have a software decoder, whose cores must then be released.
-func (p *Pool) acquireSpareCores(stream *demux.Stream) bool {
-	return p.needsSpareCores() && decodesExactly(stream) && p.SpareCores.TryAcquire(1)
+// acquireForFile returns the cores that are to decode all of a short file, or 0. They take it while the engines are full, and
+// while the file would have to wait for another's decoder to open.
+func (p *Pool) acquireForFile(r Request) int {
+	stream := r.Stream
+	pixels := stream.Parameters.Width() * stream.Parameters.Height()
+	// A file gets the cores to finish in about 0.15 s, so that it does not hold up the end of a job.
+	const pixelsForACore = 30 << 20
+	const minPixelsForAnUpload = 200_000
+	if p.SpareCores == nil || !decodesExactly(stream) || !p.demand.isUnmet() {
+		return 0
+	}
+	mustWait := p.Hardware.Cache.IsOpening() && p.Hardware.IdleCount(stream) == 0
+	// Small frames are limited by the driver's calls and not by the engines, and an upload takes more of those.
+	isBoundByCalls := r.Work*pixels < r.Frames*minPixelsForAnUpload
+	if !mustWait && (isBoundByCalls || int(p.sessions.Load()) < 2*p.Engines) {
+		return 0
+	}
+	cores := min(1+r.Work*pixels/pixelsForACore, coresForADecoder)
+	if !p.SpareCores.TryAcquire(int64(cores)) {
+		return 0
+	}
+	return cores
 }
 
-// acquireForSegments waits until decoders have opened. Until then, getting the memory for segments would stall all use of the GPU.
+// acquireForSegments reports whether a long file has got the cores for a decoder.
+// It waits until decoders have opened. Until then, getting the memory for segments would stall all use of the GPU.
 func (p *Pool) acquireForSegments(stream *demux.Stream) bool {
-	return !p.Hardware.Cache.IsOpening() && p.acquireSpareCores(stream)
+	return !p.Hardware.Cache.IsOpening() && p.needsSpareCores() && decodesExactly(stream) && p.SpareCores.TryAcquire(coresForADecoder)
 }
 
 // spare is the state of the software decoder beside a file's hardware ones.
@@ -104,7 +127,7 @@ func (p *parallel) startSpareCores() {
 	p.session.usedSpareCores = true
 	p.workers.Go(func() {
 		defer p.spare.isRunning.Store(false)
-		defer p.pool.SpareCores.Release(1)
+		defer p.pool.SpareCores.Release(coresForADecoder)
 		decoder := decode.Software(p.session.Stream, spareThreads, nil)
 		defer decoder.Close()
 		p.work(decoder, nil, p.keepsSpareCores)

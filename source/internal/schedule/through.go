@@ -3,6 +3,9 @@ package schedule
 import (
 	"errors"
 	"io"
+	"slices"
+
+	"github.com/asticode/go-astiav"
 
 	"github.com/vidinfer/vidinfer/source/internal/decode"
 	"github.com/vidinfer/vidinfer/source/internal/demux"
@@ -16,6 +19,8 @@ type Through struct {
 	decoder    decode.Decoder
 	clock      *index.Clock
 	timestamps decode.Timestamps
+	// keys has the timestamps of the last keyframes, which some decoders do not mark.
+	keys []int64
 	// held waits for the next picture, which tells how long it is on show.
 	held *decode.Picture
 	// ended is why reading has, and isDrained is set once the decoder has given all.
@@ -38,7 +43,7 @@ func (t *Through) Next() (Output, error) {
 		picture, err := t.decoder.Receive()
 		switch {
 		case err == nil:
-			frame := t.clock.Add(index.Frame{Key: picture.Key}, t.timestamps.Of(picture), picture.Duration)
+			frame := t.clock.Add(index.Frame{Key: picture.Key || slices.Contains(t.keys, picture.PTS)}, t.timestamps.Of(picture), picture.Duration)
 			picture, t.held = t.held, picture
 			if frame != nil {
 				return Output{Pick: plan.Pick{Frame: *frame, Repeats: 1}, Picture: picture}, nil
@@ -65,7 +70,11 @@ func (t *Through) feed() error {
 	packet, err := t.demuxer.Read()
 	if err == nil {
 		defer packet.Free()
-		return t.decoder.Send(packet)
+		if packet.Flags().Has(astiav.PacketFlagKey) && packet.Pts() != astiav.NoPtsValue {
+			const maxKeys = 32 // more than a decoder holds
+			t.keys = append(t.keys[max(len(t.keys)-maxKeys, 0):], packet.Pts())
+		}
+		return t.decoder.Send(packet, true)
 	}
 	if t.ended = err; t.demuxer.Context().Err() != nil {
 		return err

@@ -28,7 +28,7 @@ func Trial(stream *demux.Stream, threads int) index.Trial {
 			case sent == 0:
 				sent, err = 1, sendFirst(decoder, packets[0])
 			default:
-				sent, err = sent+1, decoder.Send(packets[sent].Packet)
+				sent, err = sent+1, decoder.Send(packets[sent].Packet, true)
 			}
 			if err != nil { // reading the stream will meet any failure again, and report it
 				return decoded, failed

@@ -1,0 +1,81 @@
+package decode
+
+import (
+	"fmt"
+
+	"github.com/asticode/go-astiav"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/cu"
+	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/interop"
+)
+
+// surfaceFormats has FFmpeg's names for NVDEC's output, by chroma format and depth.
+var surfaceFormats = map[cu.Chroma]map[int]string{
+	cu.Chroma420: {8: "nv12", 10: "p010le", 12: "p012le"},
+	cu.Chroma422: {8: "nv16", 10: "p210le", 12: "p212le"},
+	cu.Chroma444: {8: "yuv444p", 10: "yuv444p10msble", 12: "yuv444p12msble"},
+}
+
+func surfaceFormatOf(kind cu.VideoKind) string { return surfaceFormats[kind.Chroma][kind.Depth] }
+
+// cuvidSurface is a picture that has been copied out of NVDEC. Its planes follow each other, with one pitch.
+type cuvidSurface struct {
+	gpu    *CUVID
+	buffer *compute.Buffer
+	// planeRows is from the start of one plane to the next.
+	pitch, planeRows, rows int
+}
+
+// copyOut makes a picture with those tags of the one in a slot.
+func (c *CUVID) copyOut(i *instance, slot int, tags *Picture) (*Picture, error) {
+	const rowAlignment = 64
+	rowBytes := compute.RoundUp(i.size.Width, 2) * compute.CeilDiv(i.kind.Depth, 8)
+	s := &cuvidSurface{gpu: c, pitch: compute.RoundUp(rowBytes, rowAlignment), planeRows: compute.RoundUp(i.size.Height, 2)}
+	s.rows = s.planeRows * [...]int{cu.Chroma420: 3, cu.Chroma422: 4, cu.Chroma444: 6}[i.kind.Chroma] / 2
+	picture := *tags
+	if picture.Crop.Max.X > i.size.Width || picture.Crop.Max.Y > i.size.Height {
+		return &Picture{flaw: fmt.Sprintf("it makes %dx%d of pictures of %v", i.size.Width, i.size.Height, picture.Crop.Max)}, nil
+	}
+	picture.Width, picture.Height = min(picture.Width, i.size.Width), min(picture.Height, i.size.Height)
+	picture.Format, picture.OnDevice = astiav.FindPixelFormatByName(surfaceFormatOf(i.kind)), true
+
+	var err error
+	if s.buffer, err = c.device.Alloc(s.pitch * s.rows); err != nil {
+		return nil, err
+	}
+	if picture.Damaged, err = i.CopyOut(slot, s.buffer.Handle, s.pitch, rowBytes, s.rows); err != nil {
+		s.release()
+		return nil, err
+	}
+	picture.surface = s
+	return &picture, nil
+}
+
+func (s *cuvidSurface) attach(frame *interop.Frame, _ *Repacker) (Import, error) {
+	frame.OnRelease = s.release
+	layout := pixel.Layouts[string(frame.Format)]
+	if layout == nil {
+		return Import{}, fmt.Errorf("NVDEC gave the unknown format %s", frame.Format)
+	}
+	memory := compute.DeviceMemory(s.gpu.device, s.buffer.Handle, s.pitch*s.rows, nil)
+	if s.gpu.target.Reach(s.gpu.device) == compute.Download {
+		host := make([]byte, s.pitch*s.rows)
+		if err := s.gpu.driver.Read(host, s.buffer.Handle); err != nil {
+			return Import{}, fmt.Errorf("copying it from the GPU: %w", err)
+		}
+		s.release()
+		s.gpu.target.CountDownload(len(host))
+		memory, frame.OnRelease = compute.HostMemory(host), func() {}
+	}
+	for i := range layout.Planes() {
+		frame.Planes[i] = interop.Plane{Memory: interop.Memory(memory), Offset: i * s.planeRows * s.pitch, Pitch: s.pitch}
+	}
+	return Import{}, nil
+}
+
+// reserve does nothing, since the device's pool keeps little that is idle.
+func (s *cuvidSurface) reserve(int) {}
+
+func (s *cuvidSurface) release() { s.gpu.device.Recycle(s.buffer) }
