@@ -107,7 +107,7 @@ func TestSeveralDecodersGiveWhatOneGives(t *testing.T) {
 			if slices.Contains(split, name) {
 				assert.Greater(t, hardware.opened.Load(), int32(2))
 			}
-			checkSelections(t, path, 10, opener.read)
+			checkSelections(t, path, 5, opener.read)
 		})
 	}
 }

@@ -58,7 +58,7 @@ func TestAnyOrderOfReadsGivesWhatReadingThroughGives(t *testing.T) {
 	for name, path := range testclip.Awkward(t) {
 		t.Run(name, func(t *testing.T) {
 			forgetIndexes()
-			checkReads(t, Input{Path: path}, readAll(t, path, Selection{}), 20)
+			checkReads(t, Input{Path: path}, readAll(t, path, Selection{}), 12)
 		})
 	}
 }

@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import pickle
 import random
@@ -117,11 +118,10 @@ def test_a_wrong_call_fails_at_once(clips, options, kind, message):
 
 @pytest.mark.parametrize("call", [vidinfer.read, vidinfer.motion, vidinfer.read_clip, vidinfer.probe])
 def test_what_is_no_path_is_refused_briefly(clips, call):
-    with open(clips["a.mp4"], "rb") as file:
-        with pytest.raises(TypeError, match="not an open file"):
-            call(file)
-        with pytest.raises(ValueError, match="not its contents$"):
-            call(file.read())
+    with open(clips["a.mp4"]) as file, pytest.raises(TypeError, match="open as text"):
+        call(file)
+    with pytest.raises(ValueError, match="not its contents$"):
+        call("\0" * 9000)
     with pytest.raises(ValueError, match="a path is empty"):
         call("")
 
@@ -146,7 +146,7 @@ def test_a_clip_has_the_frames_asked_for_cropped_and_flipped(clips):
 
 
 def test_probe(clips):
-    assert vidinfer.probe(clips["a.mp4"]) == vidinfer.Info(192, 144, 1, "h264", 25, 4, 100, live=False)
+    assert dataclasses.astuple(vidinfer.probe(clips["a.mp4"]))[:9] == (192, 144, 1, "h264", 25, 4, 100, False, False)
     with pytest.raises(vidinfer.InputError, match="cannot be opened"):
         vidinfer.probe(__file__)
 
