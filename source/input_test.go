@@ -182,7 +182,7 @@ func TestDatasetLists(t *testing.T) {
 		"v/a b.mp4,cat\ndog,v/c.mp4\n":                             {"v/a b.mp4", "v/c.mp4"},
 		"label,video_path,split\ncat,\"v/a,b.mp4\",train\n":        {"v/a,b.mp4"},
 		"path,caption\nv/c.mp4,\"two\nlines\"\nv/d.mp4,5\" nail\n": {"v/c.mp4", "v/d.mp4"},
-		"id;path\n1;v/c.mp4\n":                                     {"v/c.mp4"},
+		"sep=;\nid;path\n1;v/c.mp4\n":                              {"v/c.mp4"},
 		"url\tcaption\nhttp://h/get?id=3\ta cat, sitting\n":        {"http://h/get?id=3"},
 		"~/v/c.mp4\n~/v\n":                                         {home + "/v/c.mp4", home + "/v/a b.mp4", home + "/v/c.mp4"},
 	} {

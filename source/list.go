@@ -45,6 +45,9 @@ func readList(path string, wanted *regexp.Regexp) []Input {
 		if strings.Trim(line, `,;"`+"\t ") == "" || strings.HasPrefix(line, "#") && !exists(line) {
 			continue
 		}
+		if number == 1 && len(line) == len("sep=;") && strings.HasPrefix(line, "sep=") { // Excel's hint
+			continue
+		}
 		if table == nil && inputs == nil {
 			if table = readHeader(line); table != nil {
 				continue
