@@ -74,8 +74,7 @@ type StreamFacts struct {
 	ReorderDelay int
 	// The container's crop, in pixels from each edge.
 	Top, Bottom, Left, Right int
-	// Reorders is set where the decoder may show pictures in another order than it gets them.
-	Reorders, Interlaced bool
+	Interlaced               bool
 	// IntraOnly is set for a codec whose every picture stands alone.
 	IntraOnly bool
 	// DolbyIPT is set for Dolby Vision whose base layer is compatible with nothing else, as in profile 5.
@@ -88,7 +87,7 @@ type StreamFacts struct {
 func DescribeStream(stream *astiav.Stream) StreamFacts {
 	p := cStream(stream).codecpar
 	facts := StreamFacts{
-		Reorders: p.video_delay > 0, ReorderDelay: int(p.video_delay), Interlaced: p.field_order > C.AV_FIELD_PROGRESSIVE,
+		ReorderDelay: int(p.video_delay), Interlaced: p.field_order > C.AV_FIELD_PROGRESSIVE,
 		CodedRate: astiav.NewRational(int(p.framerate.num), int(p.framerate.den)),
 	}
 	if codec := C.avcodec_descriptor_get(p.codec_id); codec != nil {
@@ -225,3 +224,6 @@ func (t *Timecode) At(frame int) string {
 	var text [C.AV_TIMECODE_STR_SIZE]C.char
 	return C.GoString(C.av_timecode_make_string(&t.c, &text[0], C.int(frame)))
 }
+
+// Reorders reports whether the decoder may show pictures in another order than it gets them.
+func (f StreamFacts) Reorders() bool { return f.ReorderDelay > 0 }

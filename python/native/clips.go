@@ -15,12 +15,18 @@ func (j *job) ownClip() (vidinfer.Clip, error) {
 	return vidinfer.Clip{Input: in, Length: j.Length, Flip: j.Flip}, nil
 }
 
-func (c *call) clip(j *job) error {
+// samplerAndClip serves the calls that have one input.
+func (j *job) samplerAndClip() (*vidinfer.Sampler, vidinfer.Clip, error) {
 	sampler, err := samplerFor(j.Config)
 	if err != nil {
-		return err
+		return nil, vidinfer.Clip{}, err
 	}
 	clip, err := j.ownClip()
+	return sampler, clip, err
+}
+
+func (c *call) clip(j *job) error {
+	sampler, clip, err := j.samplerAndClip()
 	if err != nil {
 		return err
 	}

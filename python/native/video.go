@@ -33,11 +33,7 @@ type video struct {
 }
 
 func (c *call) openVideo(j *job, lender *lender) error {
-	sampler, err := samplerFor(j.Config)
-	if err != nil {
-		return err
-	}
-	clip, err := j.ownClip()
+	sampler, clip, err := j.samplerAndClip()
 	if err != nil {
 		return err
 	}

@@ -44,20 +44,13 @@ func (p *h264) IsRegular() bool { return !p.hasFields && len(p.sps) > 0 }
 // Configure reads an AVCDecoderConfigurationRecord, or a byte stream.
 func (p *h264) Configure(extraData []byte) {
 	const lengthAt, firstCountAt = 4, 5
-	p.configure(extraData, lengthAt)
-	if p.lengthBytes == 0 {
-		for unit := range nalUnits(extraData, 0) {
-			p.readSet(unit.whole())
-		}
+	if isRecord := p.configure(extraData, lengthAt, p.readSet); !isRecord {
 		return
 	}
 	rest := extraData[firstCountAt:]
 	for _, countMask := range []byte{0x1F, 0xFF} { // SPSs and then PPSs
 		if len(rest) > 0 {
-			rest = recordUnits(rest[1:], int(rest[0]&countMask), func(unit []byte) {
-				p.readSet(unit)
-				p.recorded = append(p.recorded, bytes.Clone(unit))
-			})
+			rest = p.readRecordUnits(rest[1:], int(rest[0]&countMask), p.readSet)
 		}
 	}
 }

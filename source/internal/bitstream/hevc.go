@@ -1,7 +1,6 @@
 package bitstream
 
 import (
-	"bytes"
 	"math"
 )
 
@@ -45,19 +44,12 @@ func (p *hevc) IsRegular() bool { return !p.hidesPictures && len(p.sps) > 0 }
 // Configure reads an HEVCDecoderConfigurationRecord, or a byte stream.
 func (p *hevc) Configure(extraData []byte) {
 	const lengthAt, arraysAt = 21, 23
-	p.configure(extraData, lengthAt)
-	if p.lengthBytes == 0 {
-		for unit := range nalUnits(extraData, 0) {
-			p.readSet(unit.whole())
-		}
+	if isRecord := p.configure(extraData, lengthAt, p.readSet); !isRecord {
 		return
 	}
 	// Each array has a byte for its type, and two for its count.
 	for rest := extraData[min(arraysAt, len(extraData)):]; len(rest) >= 3; {
-		rest = recordUnits(rest[3:], int(rest[1])<<8|int(rest[2]), func(unit []byte) {
-			p.readSet(unit)
-			p.recorded = append(p.recorded, bytes.Clone(unit))
-		})
+		rest = p.readRecordUnits(rest[3:], int(rest[1])<<8|int(rest[2]), p.readSet)
 	}
 }
 

@@ -30,12 +30,21 @@ func isAnnexB(data []byte) bool {
 	return len(data) < 4 || bytes.HasPrefix(data, startCode) || bytes.HasPrefix(data[1:], startCode)
 }
 
-// configure takes a record that has lengthSizeMinusOne at that offset.
-func (s *nalStream) configure(extraData []byte, lengthAt int) {
+// setReader is a codec's parser of one parameter set.
+type setReader func(unit []byte) (key setKey, ok bool)
+
+// configure takes a byte stream, whose parameter sets it reads, or a record that has lengthSizeMinusOne at that offset. A
+// record's sets are left to the caller, since each codec lays them out in its own way.
+func (s *nalStream) configure(extraData []byte, lengthAt int, readSet setReader) (isRecord bool) {
 	*s = nalStream{extraData: bytes.Clone(extraData), inBand: map[setKey][]byte{}}
 	if !isAnnexB(extraData) && len(extraData) > lengthAt {
 		s.lengthBytes = int(extraData[lengthAt]&3) + 1
+		return true
 	}
+	for unit := range nalUnits(extraData, 0) {
+		readSet(unit.whole())
+	}
+	return false
 }
 
 // nalUnit is one of two bytes or more. After a start code, it runs on to the packet's end, since finding its own would
@@ -78,12 +87,14 @@ func nalUnits(data []byte, lengthBytes int) iter.Seq[nalUnit] {
 	}
 }
 
-// recordUnits reads so many NAL units from a configuration record, each after a length of two bytes.
-func recordUnits(record []byte, count int, each func([]byte)) (rest []byte) {
+// readRecordUnits reads and keeps so many NAL units from a configuration record, each after a length of two bytes.
+func (s *nalStream) readRecordUnits(record []byte, count int, readSet setReader) (rest []byte) {
 	for ; count > 0 && len(record) >= 2; count-- {
 		size := min(int(record[0])<<8|int(record[1]), len(record)-2)
 		if size >= 2 {
-			each(record[2:][:size])
+			unit := record[2:][:size]
+			readSet(unit)
+			s.recorded = append(s.recorded, bytes.Clone(unit))
 		}
 		record = record[2+size:]
 	}

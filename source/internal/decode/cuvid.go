@@ -131,7 +131,7 @@ func (d *cuvidDecoder) displayDelay() int {
 
 // showPromptly does not wait for the parser, which holds back a whole DPB where a stream's headers do not rule out B-frames.
 func (d *cuvidDecoder) showPromptly(au bitstream.AccessUnit) {
-	d.reorders = d.reorders || d.stream.Reorders || d.format != nil && !d.format.IsProgressive
+	d.reorders = d.reorders || d.stream.Reorders() || d.format != nil && !d.format.IsProgressive
 	unit, isHeld := d.slots[d.decodedSlot]
 	if d.reorders || !isHeld || !au.HasOrder {
 		return

@@ -24,7 +24,7 @@ func FromTable(ctx context.Context, in *demux.Input, d *demux.Demuxer) *Index {
 	au := parser.Parse(ffmpeg.PacketBytes(first), samples[0].Key)
 	// A closed GOP of two pictures cannot be reordered. Its keyframes must then prove to be closed.
 	minAccess := bitstream.Open
-	if d.Stream.Reorders && longestGOP(samples) <= 2 {
+	if d.Stream.Reorders() && longestGOP(samples) <= 2 {
 		au.InOrder, minAccess = true, bitstream.Closed
 	}
 	if !parser.IsRegular() || au.RandomAccess < minAccess || ffmpeg.HasSideData(first) || !isRegular(samples, d.Stream, au) {
@@ -77,7 +77,7 @@ func isRegular(samples []demux.Sample, stream *demux.Stream, first bitstream.Acc
 		return decodesInStep(samples)
 	}
 	// A stream that may have B-frames, and whose timestamps show none, may have only its decoding times.
-	return !stream.Reorders || first.InOrder
+	return !stream.Reorders() || first.InOrder
 }
 
 // decodesInStep reports whether the decoding times are the presentation times in rising order, but for a delay. Encoders
