@@ -27,19 +27,24 @@ type ClipResult struct {
 
 // ReadClips reads many clips of many videos, and returns their results in the same order. Videos are read in parallel.
 // The clips of one video are planned together, so a GOP that several need is decoded once. One clip's failure is its own.
+//
+// Clips of one size are converted in one launch, up to 256 MiB. Their tensors then share memory, which is recycled when the last
+// of them is released.
 func (s *Sampler) ReadClips(ctx context.Context, clips []Clip, spec convert.Spec) []ClipResult {
 	results, groups := make([]ClipResult, len(clips)), groupByVideo(clips)
 	cores := max(runtime.GOMAXPROCS(0)/max(min(len(groups), s.job.Jobs), 1), 1)
+	converter := s.newClipConverter(spec)
 	var videos errgroup.Group
 	videos.SetLimit(s.job.Jobs)
 	for _, places := range groups {
 		videos.Go(func() error {
-			r := clipsReading{Sampler: s, ctx: ctx, clips: clips, results: results, spec: spec, cores: cores}
+			r := clipsReading{Sampler: s, ctx: ctx, clips: clips, results: results, converter: converter, cores: cores, isRead: map[int]bool{}}
 			r.readVideo(places)
 			return nil
 		})
 	}
 	_ = videos.Wait() // failures are in the results
+	converter.flush()
 	return results
 }
 
@@ -71,11 +76,13 @@ func groupByVideo(clips []Clip) (groups [][]int) {
 // clipsReading is one goroutine's share of a call of ReadClips.
 type clipsReading struct {
 	*Sampler
-	ctx     context.Context
-	clips   []Clip
-	results []ClipResult
-	spec    convert.Spec
-	cores   int
+	ctx       context.Context
+	clips     []Clip
+	results   []ClipResult
+	converter *clipConverter
+	cores     int
+	// isRead marks the places whose clips have been decoded together.
+	isRead map[int]bool
 }
 
 // plannedClip has the numbers of its rows.
@@ -91,11 +98,18 @@ func (r clipsReading) readVideo(places []int) {
 		r.readTogether(places)
 	}
 	for _, place := range places {
-		result := &r.results[place]
-		if result.Batch == nil {
-			result.Batch, result.Report, result.Err = r.Read(r.ctx, r.clips[place], r.spec)
+		if !r.isRead[place] {
+			clip, report, err := r.decodeClip(r.ctx, r.clips[place])
+			r.give(place, clip, report, err)
 		}
-		result.Report.Input = place
+	}
+}
+
+func (r clipsReading) give(place int, clip decodedClip, report Report, err error) {
+	report.Input = place
+	r.results[place] = ClipResult{Report: report, Err: err}
+	if err == nil {
+		r.converter.add(clip, &r.results[place])
 	}
 }
 
@@ -105,7 +119,7 @@ func (r clipsReading) readTogether(places []int) {
 		return
 	}
 	in.ROI = image.Rectangle{}
-	video, err := r.open(r.ctx, in, r.spec)
+	video, err := r.open(r.ctx, in, r.converter.spec)
 	if err != nil {
 		return
 	}
@@ -151,7 +165,9 @@ func (r clipsReading) readRound(video *Video, planned []plannedClip, numbers []i
 		return
 	}
 	for _, p := range planned {
-		result := &r.results[p.place]
-		result.Batch, result.Report, result.Err = video.convert(decoded, p.numbers, r.clips[p.place])
+		if clip, report, err := video.clipOf(decoded, p.numbers, r.clips[p.place]); err == nil {
+			r.isRead[p.place] = true
+			r.give(p.place, clip, report, nil)
+		}
 	}
 }

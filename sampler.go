@@ -52,27 +52,39 @@ func NewSampler(config Config) (*Sampler, error) {
 		j.close()
 		return nil, err
 	}
+	j.opener.DeferUploads()
 	return &Sampler{j, converter}, nil
 }
 
 // Read returns a tensor with a row for each frame, which the caller releases, and how the input ended. The input's
 // failure is an [*InputError].
 func (s *Sampler) Read(ctx context.Context, clip Clip, spec convert.Spec) (*Batch, Report, error) {
+	decoded, report, err := s.decodeClip(ctx, clip)
+	if err != nil {
+		return nil, report, err
+	}
+	batch, err := s.convertOne(spec, decoded)
+	return batch, report, err
+}
+
+func (s *Sampler) decodeClip(ctx context.Context, clip Clip) (decodedClip, Report, error) {
 	config, err := s.configFor(clip)
 	if err != nil {
-		return nil, Report{}, &InputError{clip.Source(), err}
+		return decodedClip{}, Report{}, &InputError{clip.Source(), err}
 	}
 	decoded, report := s.decode(ctx, clip, !isOrdered(config.Selection))
 	defer decoded.Release()
 	if report.Status == Failed {
-		return nil, report, &InputError{report.Source, report.Err}
+		return decodedClip{}, report, &InputError{report.Source, report.Err}
 	}
 	frames, err := arrange(decoded, func(f *interop.Frame) int { return f.Number }, config.Selection, clip.Length)
 	if err != nil {
-		return nil, report, &InputError{report.Source, err}
+		return decodedClip{}, report, &InputError{report.Source, err}
 	}
-	batch, err := s.convert(clip, frames, spec)
-	return batch, report, err
+	for _, frame := range frames {
+		frame.Retain()
+	}
+	return decodedClip{clip, frames}, report, nil
 }
 
 // isOrdered reports whether a selection gives a clip its own order of frames.
@@ -88,24 +100,6 @@ func (s *Sampler) configFor(clip Clip) (source.Config, error) {
 		err = errors.New("a limit does not go with a clip's own order of frames: give a length")
 	}
 	return config, err
-}
-
-// convert borrows the clip's views of its frames.
-func (s *Sampler) convert(clip Clip, frames []*interop.Frame, spec convert.Spec) (_ *Batch, err error) {
-	batch, spec := new(Batch), spec.Resolve(frames[0])
-	for _, frame := range frames {
-		geometry := spec.Geometry(frame)
-		geometry.Picture = clip.mirror(geometry.Picture, frame)
-		batch.Rows = append(batch.Rows, Row{frame.Stamp, geometry})
-	}
-	if batch.Tensor, err = s.converter.Convert(spec, frames...); err != nil {
-		return nil, err
-	}
-	if err := batch.Tensor.Wait(); err != nil {
-		batch.Tensor.Release()
-		return nil, err
-	}
-	return batch, nil
 }
 
 func (s *Sampler) decode(ctx context.Context, clip Clip, stopsAtLength bool) (frames pipeline.Items[*interop.Frame], _ Report) {

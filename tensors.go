@@ -81,14 +81,21 @@ func (i item) sized(spec convert.Spec) convert.Spec {
 	return spec.Resolve(nil)
 }
 
-func (j *job) tensorBatching(spec convert.Spec) pipeline.BatchConfig[item] {
-	limit := gpuBatchBytes
+func (j *job) batchBytes() int {
 	if j.device.IsCPU() {
-		limit = cpuBatchBytes
+		return cpuBatchBytes
 	}
+	return gpuBatchBytes
+}
+
+// frameWeight is about the bytes of a frame or of its row of the tensor, whichever is larger. The spec is resolved.
+func frameWeight(spec convert.Spec, frame *interop.Frame) int {
+	return max(3*spec.Width*spec.Height*spec.DType.ByteSize(), 2*frame.Width*frame.Height)
+}
+
+func (j *job) tensorBatching(spec convert.Spec) pipeline.BatchConfig[item] {
 	config := j.batching(autoBatch, func(i item) int {
-		spec := i.sized(spec)
-		return compute.CeilDiv(autoBatch*max(3*spec.Width*spec.Height*spec.DType.ByteSize(), 2*i.frame.Width*i.frame.Height), limit)
+		return compute.CeilDiv(autoBatch*frameWeight(i.sized(spec), i.frame), j.batchBytes())
 	})
 	if spec.Width == 0 {
 		config.Fits = func(batch pipeline.Items[item], i item) bool {

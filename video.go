@@ -105,7 +105,12 @@ func (v *Video) Read(ctx context.Context, numbers ...int) (*Batch, Report, error
 		return nil, Report{Source: v.name, Status: Failed, Err: err}, &InputError{v.name, err}
 	}
 	defer decoded.Release()
-	return v.convert(decoded, numbers, Clip{})
+	clip, report, err := v.clipOf(decoded, numbers, Clip{})
+	if err != nil {
+		return nil, report, err
+	}
+	batch, err := v.sampler.convertOne(v.spec, clip)
+	return batch, report, err
 }
 
 // At is Read for the frames on show at some times. With a tolerance above 0 it takes the nearest frames instead, and fails
@@ -146,21 +151,20 @@ func (v *Video) report(decoded source.Decoded, frames int) Report {
 	return report
 }
 
-// convert borrows the decoded frames.
-func (v *Video) convert(decoded source.Decoded, numbers []int, clip Clip) (*Batch, Report, error) {
+// clipOf borrows the decoded frames.
+func (v *Video) clipOf(decoded source.Decoded, numbers []int, clip Clip) (decodedClip, Report, error) {
 	report := v.report(decoded, len(numbers))
 	var views pipeline.Items[*interop.Frame]
-	defer func() { views.Release() }()
 	for _, number := range numbers {
 		view, err := clip.viewOf(decoded, number)
 		if err != nil {
+			views.Release()
 			report.Status, report.Err = Failed, fmt.Errorf("frame %d: %w", number, err)
-			return nil, report, &InputError{v.name, report.Err}
+			return decodedClip{}, report, &InputError{v.name, report.Err}
 		}
 		views = append(views, view)
 	}
-	batch, err := v.sampler.convert(clip, views, v.spec)
-	return batch, report, err
+	return decodedClip{clip, views}, report, nil
 }
 
 // viewOf crops and mirrors a frame that other clips may share.

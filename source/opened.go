@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/planes"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source/internal/avio"
 	"github.com/vidinfer/vidinfer/source/internal/decode"
@@ -195,8 +196,9 @@ func (o *opened) attach(picture *decode.Picture, frame *interop.Frame) error {
 			o.route.Reasons = append(o.route.Reasons, reason)
 		}
 	}
-	if target := o.opener.target; err == nil && o.route.SpareCores && !picture.OnDevice && target.Traits().Kind == compute.CUDA {
-		return decode.Upload(frame, target)
+	// Left to the stage that reads it, the upload of a frame from spare cores would hold up every other file's frames.
+	if target := o.opener.target; err == nil && o.route.SpareCores && !o.opener.pool.DefersUploads && target.Traits().Kind == compute.CUDA {
+		return planes.Upload(target, frame)
 	}
 	return err
 }

@@ -137,6 +137,10 @@ func (o *Opener) useVAAPI() error {
 	return nil
 }
 
+// DeferUploads leaves the frames that spare cores decode on the host, for a caller that uploads many at once. It must come
+// before any input is opened.
+func (o *Opener) DeferUploads() { o.pool.DefersUploads = true }
+
 // Decoder returns the one that streams are offered to first.
 func (o *Opener) Decoder() Decoder { return o.kind }
 

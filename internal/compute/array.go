@@ -19,6 +19,8 @@ type Array struct {
 	dtype  string
 	shape  []int
 	size   int
+	// whole is the array that this one is a slice of, if any.
+	whole *Array
 
 	mu     sync.Mutex
 	owners int
@@ -39,6 +41,21 @@ func (d *Device) NewArray(dtype string, shape []int, size int) (*Array, error) {
 		return nil, err
 	}
 	return &Array{device: d, dtype: dtype, shape: shape, size: size, owners: 1, buffer: buffer}, nil
+}
+
+// CanSlice reports whether the device's buffers are plain addresses.
+func (d *Device) CanSlice() bool { return d.traits.Kind != OpenCL }
+
+// Slice returns so many items of a complete array's first axis, as an array that holds the whole until its own last release.
+func (a *Array) Slice(first, count int) *Array {
+	a.Retain()
+	whole, itemBytes := a.Buffer(), a.size/a.shape[0]
+	part := &Buffer{Handle: whole.Handle + uintptr(first*itemBytes), Size: count * itemBytes}
+	if whole.Host != nil {
+		part.Host = whole.Host[first*itemBytes:][:part.Size]
+	}
+	shape := append([]int{count}, a.shape[1:]...)
+	return &Array{device: a.device, dtype: a.dtype, shape: shape, size: part.Size, whole: a, owners: 1, buffer: part}
 }
 
 // Describe returns what the array was made with.
@@ -177,6 +194,10 @@ func (a *Array) Release() {
 	if a.mirror != nil {
 		a.mirror.Close()
 	}
-	a.device.Recycle(a.buffer)
+	if a.whole != nil {
+		a.whole.Release()
+	} else {
+		a.device.Recycle(a.buffer)
+	}
 	a.buffer, a.mirror, a.ready = nil, nil, nil
 }

@@ -107,7 +107,7 @@ func (w *Work) Place(regions []Region) []Placed {
 	return places
 }
 
-// Upload copies regions of host memory to their places in a new buffer, which is the caller's to Recycle.
+// Upload copies regions of host memory to a new buffer, which is the caller's to Recycle. Their places are plain addresses.
 func (d *Device) Upload(regions []Region) (*Buffer, []Placed, error) {
 	var all arena
 	for i, r := range regions {
@@ -128,7 +128,9 @@ func (d *Device) Upload(regions []Region) (*Buffer, []Placed, error) {
 		return nil, nil, err
 	}
 	d.uploaded.Add(int64(all.size))
-	return buffer, all.places, nil
+	places := make([]Placed, len(regions))
+	all.settle(places, buffer, true)
+	return buffer, places, nil
 }
 
 func (w *Work) placeObject(r Region, guards map[*Guard]bool) Placed {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
 
 	"github.com/asticode/go-astiav"
@@ -101,4 +102,25 @@ func (t *Timestamps) Of(p *Picture) int64 {
 		return p.PTS
 	}
 	return p.DTS
+}
+
+// Drain shows each of a decoder's last pictures to a function, and releases it.
+func Drain(decoder Decoder, see func(*Picture)) error {
+	for isDraining := false; ; {
+		picture, err := decoder.Receive()
+		switch {
+		case err == nil:
+			see(picture)
+			picture.Release()
+		case errors.Is(err, io.EOF):
+			return nil
+		case errors.Is(err, ErrNeedsPacket) && !isDraining:
+			isDraining = true
+			if err := decoder.Drain(); err != nil {
+				return err
+			}
+		case !IsDamage(err):
+			return err
+		}
+	}
 }

@@ -186,11 +186,14 @@ func (d *hardwareDecoder) startAfresh() error {
 	}
 	d.gpu.Close()
 	d.gpu, d.active = fresh, fresh
-	for _, packet := range d.history {
-		if packet == nil {
-			err = cmp.Or(err, fresh.Drain())
-		} else {
+	for i, packet := range d.history {
+		switch {
+		case packet != nil:
 			err = cmp.Or(err, fresh.Send(packet, true))
+		case i == len(d.history)-1:
+			err = cmp.Or(err, fresh.Drain())
+		default: // the caller has seen this drain to its end
+			err = cmp.Or(err, Drain(fresh, func(*Picture) {}))
 		}
 	}
 	return err

@@ -156,7 +156,7 @@ func (d *Decoding) tryHardware(segment *plan.Segment) error {
 	if err := sendFirst(d.serial.decoder, packet); err != nil {
 		return err
 	}
-	return drain(d.serial.decoder, d.notePicture)
+	return decode.Drain(d.serial.decoder, d.notePicture)
 }
 
 // workLeft estimates the pictures that have yet to be decoded.

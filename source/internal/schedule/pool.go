@@ -27,6 +27,8 @@ type Pool struct {
 	ReadAhead int
 	// SpareCores is nil unless software may decode beside the engines.
 	SpareCores *semaphore.Weighted
+	// DefersUploads is set if the frames of spare cores are uploaded many at a time.
+	DefersUploads bool
 	// MinToSplit replaces the usual, for tests whose clips are short.
 	MinToSplit int
 

@@ -202,28 +202,7 @@ func (s *serial) reset() error {
 	if !s.hasSent {
 		return nil
 	}
-	return drain(s.decoder, func(*decode.Picture) {})
-}
-
-// drain shows each of a decoder's last pictures to a function, and releases it.
-func drain(decoder decode.Decoder, see func(*decode.Picture)) error {
-	for isDraining := false; ; {
-		picture, err := decoder.Receive()
-		switch {
-		case err == nil:
-			see(picture)
-			picture.Release()
-		case errors.Is(err, io.EOF):
-			return nil
-		case errors.Is(err, decode.ErrNeedsPacket) && !isDraining:
-			isDraining = true
-			if err := decoder.Drain(); err != nil {
-				return err
-			}
-		case !decode.IsDamage(err):
-			return err
-		}
-	}
+	return decode.Drain(s.decoder, func(*decode.Picture) {})
 }
 
 // release frees what the plan has left. The decoder stays the caller's.

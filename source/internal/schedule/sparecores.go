@@ -83,7 +83,7 @@ func (p *Pool) acquireForFile(r Request) int {
 	}
 	mustWait := p.Hardware.Cache.IsOpening() && p.Hardware.IdleCount(stream) == 0
 	// Small frames are limited by the driver's calls and not by the engines, and an upload takes more of those.
-	isBoundByCalls := r.Work*pixels < r.Frames*minPixelsForAnUpload
+	isBoundByCalls := !p.DefersUploads && r.Work*pixels < r.Frames*minPixelsForAnUpload
 	if !mustWait && (isBoundByCalls || int(p.sessions.Load()) < 2*p.Engines) {
 		return 0
 	}

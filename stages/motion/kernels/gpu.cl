@@ -27,10 +27,21 @@ INLINE uint sad_word(uint a, uint b, uint sum) {
 
 INLINE uint straddle(uint low, uint high, uint bytes) { return (uint)(((ulong)high << 32 | low) >> (8 * bytes & 31)); }
 
+// Takes values, so that the compiler chooses between registers and not between places in an array.
+INLINE uint either(bool first, uint a, uint b) { return first ? a : b; }
+
+// Neighbouring items read from different cache lines, so a load costs the same whatever its width. Few wide loads, sorted out in
+// registers, are therefore faster than a load for each word.
 INLINE void load_words(global const uchar *from, int count, uint *words) {
-    uint skew = (size_t)from & 3;
-    global const uint *aligned = (global const uint *)(from - skew);
-    UNROLL for (int i = 0; i < count; i++) words[i] = straddle(aligned[i], aligned[i + 1], skew);
+    uint skew = (size_t)from & 15, loaded[12];
+    global const uint4 *aligned = (global const uint4 *)(from - skew);
+    UNROLL for (int i = 0; i < count + 4; i += 4) {
+        uint4 four = aligned[i / 4];
+        loaded[i] = four.x, loaded[i + 1] = four.y, loaded[i + 2] = four.z, loaded[i + 3] = four.w;
+    }
+    UNROLL for (int i = 0; i < count + 2; i++) loaded[i] = either(skew & 8, loaded[i + 2], loaded[i]);
+    UNROLL for (int i = 0; i < count + 1; i++) loaded[i] = either(skew & 4, loaded[i + 1], loaded[i]);
+    UNROLL for (int i = 0; i < count; i++) words[i] = straddle(loaded[i], loaded[i + 1], skew);
 }
 
 INLINE Row load_row(global const uchar *from, int width) {
