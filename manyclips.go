@@ -147,10 +147,7 @@ func (r clipsReading) plan(video *source.Video, clip Clip) []int {
 	if err != nil {
 		return nil
 	}
-	if !isOrdered(config.Selection) && clip.Length > 0 && config.Part == (source.Part{}) {
-		config.Limit = min(cmp.Or(config.Limit, clip.Length), clip.Length)
-	}
-	selected, err := video.Select(config.Selection)
+	selected, err := video.Select(*clip.limited(config.Selection).Selection)
 	if err != nil {
 		return nil
 	}

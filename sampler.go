@@ -72,7 +72,7 @@ func (s *Sampler) decodeClip(ctx context.Context, clip Clip) (decodedClip, Repor
 	if err != nil {
 		return decodedClip{}, Report{}, &InputError{clip.Source(), err}
 	}
-	decoded, report := s.decode(ctx, clip, !isOrdered(config.Selection))
+	decoded, report := s.decode(ctx, clip.limited(config.Selection))
 	defer decoded.Release()
 	if report.Status == Failed {
 		return decodedClip{}, report, &InputError{report.Source, report.Err}
@@ -102,10 +102,19 @@ func (s *Sampler) configFor(clip Clip) (source.Config, error) {
 	return config, err
 }
 
-func (s *Sampler) decode(ctx context.Context, clip Clip, stopsAtLength bool) (frames pipeline.Items[*interop.Frame], _ Report) {
-	limit, pixels := 0, 0
-	if stopsAtLength {
-		limit = clip.Length
+// limited puts the clip's length into its selection, so that nothing past its last frame is planned.
+func (c Clip) limited(selection source.Selection) Clip {
+	if !isOrdered(selection) && c.Length > 0 && selection.Part == (source.Part{}) {
+		selection.Limit = min(cmp.Or(selection.Limit, c.Length), c.Length)
+	}
+	c.Selection = &selection
+	return c
+}
+
+func (s *Sampler) decode(ctx context.Context, clip Clip) (frames pipeline.Items[*interop.Frame], _ Report) {
+	limit, pixels := clip.Length, 0
+	if isOrdered(*clip.Selection) {
+		limit = 0
 	}
 	r := s.job.open(ctx, 0, clip.Input)
 	r.read(limit, func(i item) error {

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/devicetest"
 	"github.com/vidinfer/vidinfer/internal/testclip"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
@@ -60,4 +62,24 @@ func TestASamplerGivesClipsInAnyOrder(t *testing.T) {
 	assert.ErrorIs(t, err, source.ErrSelection)
 	_, _, err = sampler.Read(t.Context(), vidinfer.Clip{Input: source.Input{Path: open, Selection: &source.Selection{Frames: []int{9, 1}, Limit: 1}}}, small)
 	assert.ErrorContains(t, err, "give a length")
+}
+
+func TestClipsThatShareALaunchAreReleasedApart(t *testing.T) {
+	device := devicetest.Open(t, "auto")
+	sampler, err := vidinfer.NewSampler(vidinfer.Config{OwnDevice: device})
+	require.NoError(t, err)
+	defer sampler.Close()
+	awkward := testclip.Awkward(t)
+	var clips []vidinfer.Clip
+	for i, name := range []string{"open.mp4", "hevc.mp4", "open.mp4", "vp9.webm"} {
+		clips = append(clips, vidinfer.Clip{Input: source.Input{Path: awkward[name], Start: time.Duration(i) * time.Second / 2}, Length: 2 + i})
+	}
+	for i, got := range sampler.ReadClips(t.Context(), clips, small) {
+		require.NoError(t, got.Err)
+		// This would take the shared memory, if the release of the earlier clips had recycled it.
+		want, _, err := sampler.Read(t.Context(), clips[i], small)
+		require.NoError(t, err)
+		assert.Equal(t, want.Tensor.Shape(), got.Batch.Tensor.Shape())
+		assert.Equal(t, rowsOf(t, want), rowsOf(t, got.Batch))
+	}
 }

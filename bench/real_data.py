@@ -62,11 +62,25 @@ def timed(contender: Callable[[Workload, Take], None], work: Workload, seconds: 
     return f"{sum(count for count, _ in counts) / took:,.0f} on {cores:.1f} cores"
 
 
+def pictures(contender: Callable[[Workload, Take], None], _: Connection) -> list[float]:
+    """Gives eight frames of a 720p clip, whose view moves between any two frames."""
+    path, got = clipsets.mixed()[8], []
+    contender(Workload("", [path], "count", is_endless=False, lengths={path: length_of(path)}), lambda batch: got.append(batch.cpu()))
+    return torch.cat(got).float().flatten().tolist()
+
+
+def agreement(contenders: list[str]) -> list[str]:
+    """Holds each contender's pictures to the first's, so that all are known to do the same work."""
+    given = [torch.tensor(trial.apart(partial(pictures, CONTENDERS[name]), 30)) for name in contenders]
+    return [f"{-10 * (each - given[0]).square().mean().log10():.0f} dB" for each in given]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help=f"of {', '.join(WORKLOADS)} (default: all)")
     parser.add_argument("--seconds", type=float, default=10, help="of each run, with the opening of decoders")
     parser.add_argument("--only", type=lambda names: names.split(","), default=list(CONTENDERS), help="these contenders")
+    parser.add_argument("--pictures", action="store_true", help="compare the pictures, as a run of all jobs does")
     args = parser.parse_args()
 
     print("| Tensors/s | " + " | ".join(args.only) + " |\n" + "|---" * (1 + len(args.only)) + "|")
@@ -80,6 +94,8 @@ def main() -> None:
             except Exception as error:
                 cells.append(f"{'not run' if isinstance(error, Unsuited) else 'failed'}: {error}"[:150])
         print(f"| {work.title} | " + " | ".join(cells) + " |", flush=True)
+    if not args.jobs or args.pictures:
+        print("| PSNR against the first | " + " | ".join(agreement(args.only)) + " |")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/vidinfer/vidinfer/source/internal/decode"
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 	"github.com/vidinfer/vidinfer/source/internal/index"
 )
@@ -19,7 +20,9 @@ type Info struct {
 	// Stream is the chosen stream's index.
 	Stream         int
 	Codec, Profile string
-	FrameRate      float64
+	// PixelFormat is FFmpeg's name for the coded format, or "". A hardware decoder may lay it out otherwise.
+	PixelFormat string
+	FrameRate   float64
 	// Duration and Frames are 0 if unknown. Headers can be wrong about both, unless Exact is set.
 	Duration time.Duration
 	Frames   int
@@ -52,6 +55,7 @@ func infoOf(s *demux.Stream) Info {
 	return Info{
 		Container: s.Container, Still: s.IsStill, Stream: s.Index, Codec: s.Codec, Profile: s.Profile,
 		FrameRate: s.Rate.Float64(), Duration: s.Duration, Frames: s.Frames, BitRate: s.BitRate,
+		PixelFormat: string(decode.FormatOf(s.Parameters.PixelFormat())),
 	}
 }
 

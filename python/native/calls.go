@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"strings"
@@ -153,7 +154,8 @@ func descriptionOf(d *vidinfer.Description) event {
 	return event{Kind: "result", Value: map[string]any{
 		"width": d.Size.X, "height": d.Size.Y, "pixel_aspect": d.PixelAspect, "codec": d.Codec, "frame_rate": d.FrameRate,
 		"duration": d.Duration.Seconds(), "frame_count": d.Frames, "live": d.Live, "exact": d.Exact,
-		"container": d.Container, "profile": d.Profile, "pixel_format": d.Format, "bit_rate": d.BitRate, "rotation": rotation, "mirrored": mirrored,
+		"container": d.Container, "profile": d.Profile, "pixel_format": cmp.Or(d.PixelFormat, string(d.Format)),
+		"bit_rate": d.BitRate, "rotation": rotation, "mirrored": mirrored,
 		"color_matrix": d.Color.Matrix, "color_range": d.Color.Range, "color_transfer": d.Color.Transfer, "color_primaries": d.Color.Primaries,
 		"route": strings.Join(append([]string{d.Route.String()}, d.Route.Reasons...), "; "),
 	}}

@@ -114,7 +114,7 @@ class ClipDataset(IterableDataset[Sample]):
         with ThreadPoolExecutor(requests) as pool:
             for at in range(0, len(order), at_once):
                 ahead.append(pool.submit(self._read_many, inputs, order[at : at + at_once], seed))
-                if len(ahead) > requests:
+                if len(ahead) >= 2 * requests:  # so that a slow request leaves no thread idle
                     yield from self._samples(ahead.popleft().result())
             while ahead:
                 yield from self._samples(ahead.popleft().result())

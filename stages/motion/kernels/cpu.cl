@@ -30,6 +30,10 @@ INLINE Row load_row(global const uchar *from, int width) {
 
 #define load_aligned_row load_row
 
+typedef global const uchar *Rows;
+INLINE Rows rows_at(global const uchar *from) { return from; }
+INLINE Row row_of(Rows rows, int at, int width) { return load_row(rows + at, width); }
+
 INLINE Row average(Row a, Row b) { return convert_uchar16((convert_ushort16(a) + convert_ushort16(b) + (ushort)1) >> (ushort)1); }
 
 #if defined __SSE2__ && defined __clang__
@@ -96,6 +100,7 @@ INLINE bool run_sads(global const uchar *current, global const uchar *from, int 
 
 INLINE int4 load_four(global const uchar *from) { return convert_int4(as_uchar4(*(global const any_uint *)from)); }
 INLINE Lanes load_lanes(global const uchar *from) { return convert_short16(load_row(from, 16)); }
+INLINE void load_taps(global const uchar *at, Lanes *taps) { UNROLL for (int i = 0; i < 6; i++) taps[i] = load_lanes(at + i - 2); }
 INLINE void store_lanes(global uchar *to, Lanes v) { *(global any_uchar16 *)to = convert_uchar16(v); }
 INLINE Lanes lanes_of(const int *values) { return NARROW(vload16(0, values)); }
 

@@ -27,26 +27,34 @@ INLINE uint sad_word(uint a, uint b, uint sum) {
 
 INLINE uint straddle(uint low, uint high, uint bytes) { return (uint)(((ulong)high << 32 | low) >> (8 * bytes & 31)); }
 
+// Rows is where a block starts. Pitches are multiples of 16, so all its rows have the same skew from an aligned address.
+typedef struct {
+    global const uchar *aligned;
+    uint skew;
+} Rows;
+
+INLINE Rows rows_at(global const uchar *from) {
+    uint skew = (size_t)from & 7;
+    return (Rows){from - skew, skew};
+}
+
 // Takes values, so that the compiler chooses between registers and not between places in an array.
 INLINE uint either(bool first, uint a, uint b) { return first ? a : b; }
 
-// Neighbouring items read from different cache lines, so a load costs the same whatever its width. Few wide loads, sorted out in
-// registers, are therefore faster than a load for each word.
-INLINE void load_words(global const uchar *from, int count, uint *words) {
-    uint skew = (size_t)from & 15, loaded[12];
-    global const uint4 *aligned = (global const uint4 *)(from - skew);
-    UNROLL for (int i = 0; i < count + 4; i += 4) {
-        uint4 four = aligned[i / 4];
-        loaded[i] = four.x, loaded[i + 1] = four.y, loaded[i + 2] = four.z, loaded[i + 3] = four.w;
+// Neighbouring items read different cache lines, so a load of two words costs no more than a load of one.
+INLINE void load_words(Rows rows, int at, int count, uint *words) {
+    uint loaded[10];
+    UNROLL for (int i = 0; i < count + 2; i += 2) {
+        uint2 two = ((global const uint2 *)(rows.aligned + at))[i / 2];
+        loaded[i] = two.x, loaded[i + 1] = two.y;
     }
-    UNROLL for (int i = 0; i < count + 2; i++) loaded[i] = either(skew & 8, loaded[i + 2], loaded[i]);
-    UNROLL for (int i = 0; i < count + 1; i++) loaded[i] = either(skew & 4, loaded[i + 1], loaded[i]);
-    UNROLL for (int i = 0; i < count; i++) words[i] = straddle(loaded[i], loaded[i + 1], skew);
+    UNROLL for (int i = 0; i < count + 1; i++) loaded[i] = either(rows.skew & 4, loaded[i + 1], loaded[i]);
+    UNROLL for (int i = 0; i < count; i++) words[i] = straddle(loaded[i], loaded[i + 1], rows.skew);
 }
 
-INLINE Row load_row(global const uchar *from, int width) {
+INLINE Row row_of(Rows rows, int at, int width) {
     uint words[4] = {0};
-    load_words(from, width / 4, words);
+    load_words(rows, at, width / 4, words);
     return (Row)(words[0], words[1], words[2], words[3]);
 }
 
@@ -74,9 +82,9 @@ INLINE Sum add_sad(Sum sum, Row a, Row b, int width) {
 INLINE int total(Sum sum) { return sum; }
 
 // Adds a row's SAD at each of run neighbouring places. They share their loads and shifts, all in registers.
-INLINE void add_sad_run(Sum *sums, Row current, global const uchar *from, int width, int run) {
+INLINE void add_sad_run(Sum *sums, Row current, Rows from, int at, int width, int run) {
     uint words[9] = {0};
-    load_words(from, (width + run) / 4, words);
+    load_words(from, at, (width + run) / 4, words);
     UNROLL for (int i = 0; i < run; i++) {
         const uint *w = words + i / 4;
         Row moved = (Row)(straddle(w[0], w[1], i % 4), straddle(w[1], w[2], i % 4), straddle(w[2], w[3], i % 4), straddle(w[3], w[4], i % 4));
@@ -89,9 +97,10 @@ INLINE void add_sad_run(Sum *sums, Row current, global const uchar *from, int wi
 // Gives a block's SAD at a run of neighbouring places.
 INLINE bool run_sads(global const uchar *current, global const uchar *from, int pitch, int width, int height, int run, int limit, int *sads) {
     Sum sums[16] = {0};
+    Rows rows = rows_at(from);
     ROLLED for (int at = 0; at < height * pitch; at += 2 * pitch) {
-        add_sad_run(sums, load_aligned_row(current + at, width), from + at, width, run);
-        add_sad_run(sums, load_aligned_row(current + at + pitch, width), from + at + pitch, width, run);
+        add_sad_run(sums, load_aligned_row(current + at, width), rows, at, width, run);
+        add_sad_run(sums, load_aligned_row(current + at + pitch, width), rows, at + pitch, width, run);
     }
     UNROLL for (int i = 0; i < run; i++) sads[i] = total(sums[i]);
     return true;
@@ -106,6 +115,14 @@ INLINE int4 load_four(global const uchar *from) {
 }
 
 INLINE Lanes load_lanes(global const uchar *from) { return load_four(from); }
+
+// Gives the six vectors that start from two samples before an aligned address to three after it.
+INLINE void load_taps(global const uchar *at, Lanes *taps) {
+    int samples[9];
+    UNROLL for (int i = 2; i < 11; i++) samples[i - 2] = ((global const uint *)at)[i / 4 - 1] >> 8 * (i % 4) & 255;
+    UNROLL for (int i = 0; i < 6; i++) taps[i] = (Lanes)(samples[i], samples[i + 1], samples[i + 2], samples[i + 3]);
+}
+
 INLINE void store_lanes(global uchar *to, Lanes v) { *(global uint *)to = v.x | v.y << 8 | v.z << 16 | (uint)v.w << 24; }
 INLINE Lanes lanes_of(const int *values) { return (Lanes)(values[0], values[1], values[2], values[3]); }
 INLINE int sum_wide(Wide v) { return v.x + v.y + v.z + v.w; }

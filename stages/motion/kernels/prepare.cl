@@ -21,8 +21,10 @@ KERNEL interpolate(global const Plan *plan, global uchar *pictures) {
     UNROLL for (int plane = 0; plane < 4; plane++) fetch_ahead(at + plane * apart + (plane ? 2 : 5) * pitch, pitch, STRIP, ITEM);
     Lanes whole[STRIP + 5], across_half[STRIP + 5];
     UNROLL for (int r = 0; r < STRIP + 5; r++, at += pitch) {
-        whole[r] = load_lanes(at);
-        across_half[r] = six_taps(load_lanes(at - 2), load_lanes(at - 1), whole[r], load_lanes(at + 1), load_lanes(at + 2), load_lanes(at + 3));
+        Lanes taps[6];
+        load_taps(at, taps);
+        whole[r] = taps[2];
+        across_half[r] = six_taps(taps[0], taps[1], taps[2], taps[3], taps[4], taps[5]);
         if (r < 5) continue;
         const Lanes *w = whole + r - 5, *h = across_half + r - 5;
         global uchar *to = at - 3 * pitch;

@@ -50,7 +50,7 @@ typedef struct {
 #define MAGNITUDES(v) ((v) < (Lane)0 ? -(v) : (v))
 
 #ifdef WORD_ROWS
-INLINE Row predicted_row(Source s, int at) { return average(load_row(s.a + at, 16), load_row(s.b + at, 16)); }
+INLINE Row predicted_row(Source s, int at) { return average(row_of(rows_at(s.a), at, 16), row_of(rows_at(s.b), at, 16)); }
 #define EACH_ROW(pitch) ROLLED for (int y = 0; y < 16 * (pitch); y += 2 * (pitch)) UNROLL for (int at = y, i = 0; i < 2; at += (pitch), i++)
 
 // Gives the mean difference, and what is left without it. The darker block is raised by the mean, four samples at a time.
@@ -59,7 +59,7 @@ APART int2 residual(global const uchar *current, global const uchar *a, global c
     Source source = {a, b};
     Sum own = 0, predicted = 0, plain = 0;
     EACH_ROW(pitch) {
-        Row here = load_row(current + at, 16), there = predicted_row(source, at);
+        Row here = row_of(rows_at(current), at, 16), there = predicted_row(source, at);
         own = add_sad(own, here, (Row)0, 16);
         predicted = add_sad(predicted, there, (Row)0, 16);
         plain = add_sad(plain, here, there, 16);
@@ -69,7 +69,7 @@ APART int2 residual(global const uchar *current, global const uchar *a, global c
     Row rise = repeated(magnitude(mean));
     Sum left = 0, raised = 0;
     EACH_ROW(pitch) {
-        Row here = load_row(current + at, 16), there = predicted_row(source, at);
+        Row here = row_of(rows_at(current), at, 16), there = predicted_row(source, at);
         Row darker = add_saturated(mean > 0 ? there : here, rise);
         left = add_sad(left, darker, mean > 0 ? here : there, 16);
         raised = add_sad(raised, darker, (Row)0, 16);
@@ -90,7 +90,7 @@ INLINE int2 level_and_contrast(Source block, int pitch) {
 INLINE int difference_after_gain(global const uchar *current, int mean, Source reference, int other_mean, int gain, int pitch) {
     Wide sum = 0;
     EACH_ROW(pitch) {
-        Row here = load_row(current + at, 16), there = predicted_row(reference, at);
+        Row here = row_of(rows_at(current), at, 16), there = predicted_row(reference, at);
         UNROLL for (int shift = 0; shift < 32; shift += 8) {
             Wide difference = (as_int4(here >> shift & 255u) - mean) * 256 - (as_int4(there >> shift & 255u) - other_mean) * gain;
             sum += MAGNITUDES(difference);

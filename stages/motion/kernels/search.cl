@@ -35,10 +35,11 @@ INLINE void offer(Search *s, int2 v, int distortion) {
     s->best = min(s->best, key);
 }
 
+INLINE bool is_outside(const Search *s, int2 v) { return v.x < s->low.x || v.x > s->high.x || v.y < s->low.y || v.y > s->high.y; }
+
 INLINE void try_vector(Search *s, int2 v) {
     int2 best = vector_of(s->best);
-    bool outside = v.x < s->low.x || v.x > s->high.x || v.y < s->low.y || v.y > s->high.y;
-    if (outside || (v.x == best.x && v.y == best.y)) return;
+    if (is_outside(s, v) || (v.x == best.x && v.y == best.y)) return;
     int limit = cost_of(s->best) - rate_of(s, v);
     if (limit < 0) return;
     Source source = source_at(&s->target, s->reference, v);
@@ -78,16 +79,30 @@ INLINE void scan(Search *s) {
     }
 }
 
+INLINE void try_square(Search *s, int2 from, int step, int width) {
+    int sads[8];
+    if (step == 1)
+        quarter_sads(&s->target, s->reference, from, width, sads);
+    else
+        square_sads(&s->target, s->reference, from, step, width, sads);
+    UNROLL for (int i = 0; i < 8; i++)
+        if (!is_outside(s, from + step * neighbour(i))) offer(s, from + step * neighbour(i), sads[i]);
+}
+
 // Moves to the best of eight neighbours, a square or a diamond, until it stays or has made so many moves.
 INLINE void descend(Search *s, int step, bool diamond, int moves) {
     int2 before = 1 << 20;
+    int usual_width = s->coarse ? 8 : 16;
     ROLLED for (; moves > 0 && !settled(s); moves--) {
         int2 from = vector_of(s->best);
-        ROLLED for (int i = 0; i < 9; i++) {
-            int2 d = (int2)(i % 3 - 1, i / 3 - 1);
-            int2 v = from + step * (diamond ? (int2)(d.x + d.y, d.x - d.y) : d);
-            bool tried = !diamond && magnitude(v.x - before.x) <= step && magnitude(v.y - before.y) <= step;
-            if (i != 4 && !tried) try_vector(s, v);
+        if (!diamond && !s->haar && s->target.width == usual_width) {
+            try_square(s, from, step, usual_width);
+        } else {
+            ROLLED for (int i = 0; i < 8; i++) {
+                int2 d = neighbour(i), v = from + step * (diamond ? (int2)(d.x + d.y, d.x - d.y) : d);
+                bool tried = !diamond && magnitude(v.x - before.x) <= step && magnitude(v.y - before.y) <= step;
+                if (!tried) try_vector(s, v);
+            }
         }
         int2 to = vector_of(s->best);
         if (to.x == from.x && to.y == from.y) break;
