@@ -31,7 +31,9 @@ def clips(tmp_path_factory):
     folder.mkdir(parents=True, exist_ok=True)
     for name, recipe in RECIPES.items():
         if not (folder / name).exists():
-            subprocess.run([ROOT / ".deps/bin/ffmpeg", "-v", "error", *recipe.split(), folder / name], check=True)
+            unfinished = folder / f"{os.getpid()}-{name}"  # several test processes may share the folder
+            subprocess.run([ROOT / ".deps/bin/ffmpeg", "-v", "error", *recipe.split(), unfinished], check=True)
+            unfinished.rename(folder / name)
     return {name: str(folder / name) for name in RECIPES}
 
 
