@@ -2,6 +2,7 @@ DEPS := $(CURDIR)/.deps
 TOOLS := $(DEPS)/tools
 PYTHON := $(DEPS)/python
 PACKING := $(DEPS)/packing
+VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' python/vidinfer/__init__.py)
 ARCHIVE := dist/vidinfer-linux-$(shell uname -m).tar.gz
 
 export CGO_ENABLED := 1
@@ -14,11 +15,11 @@ export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
-.PHONY: packing dist bench bench-random bench-datasets python wheel python-tools test-python build setup setup-cuda tools servers demo test test-install test-kernels test-intel test-oclgrind fuzz lint generate env clean
+.PHONY: packing shipped test-arm64 test-vendors dist bench bench-random bench-datasets python wheel python-tools test-python build setup setup-cuda tools servers demo test test-install test-kernels test-intel test-oclgrind fuzz lint generate env clean
 
 # FFmpeg brings these two libraries in last, of a hundred. Named first, their many symbols are found sooner at each start.
 build: setup
-	go build -o bin/vidinfer -ldflags="-extldflags '-Wl,--no-as-needed $$(ls $(DEPS)/lib/libopenvino.so.* | head -1) $(DEPS)/lib/libstdc++.so.6'" ./cmd/vidinfer
+	go build -o bin/vidinfer -ldflags="-X main.release=$(VERSION) -extldflags '-Wl,--no-as-needed $$(ls $(DEPS)/lib/libopenvino.so.* | head -1) $(DEPS)/lib/libstdc++.so.6'" ./cmd/vidinfer
 
 setup:
 	@scripts/setup
@@ -28,18 +29,23 @@ setup-cuda: setup
 
 packing: setup
 	@scripts/conda-prefix $(PACKING) python=3.12 patchelf=0.17.2 binutils_impl_linux-$(subst x86_,,$(shell uname -m)) pyelftools hatchling
+	@scripts/conda-prefix $(DEPS)/lgpl 'ffmpeg=8.1.1=lgpl*'
+
+# The command as it is shipped: without debugging tables, and linked to FFmpeg alone.
+shipped: setup
+	go build -o bin/shipped/vidinfer -ldflags='-s -X main.release=$(VERSION)' ./cmd/vidinfer
 
 # An archive that runs wherever it is unpacked.
-dist: build packing
-	$(PACKING)/bin/python scripts/bundle.py bin/vidinfer dist/vidinfer bin
+dist: shipped packing
+	$(PACKING)/bin/python scripts/bundle archive dist/vidinfer bin/shipped/vidinfer
 	cp -r --parents README.md CHANGELOG.md LICENSE docs python/README.md stages/kernel/kernels/vidinfer.h samples/*/*.cl samples/*/*.py dist/vidinfer/
 	tar -czf $(ARCHIVE) --owner=0 --group=0 -C dist vidinfer
 	rm -r dist/vidinfer
 
 # The Python package's libraries, in place. With them, PYTHONPATH=python imports the package from the checkout.
-python: packing
+python: shipped packing
 	go build -buildmode=c-shared -ldflags=-s -o bin/libvidinfer.so ./python/native
-	$(PACKING)/bin/python scripts/bundle.py bin/libvidinfer.so python/vidinfer lib
+	$(PACKING)/bin/python scripts/bundle wheel python/vidinfer bin/shipped/vidinfer bin/libvidinfer.so
 
 wheel: python
 	rm -f dist/*.whl
@@ -80,11 +86,15 @@ test-install: dist
 servers: setup
 	@scripts/conda-prefix $(DEPS)/servers mediamtx=1.17.1
 
-# `test` runs the kernels on PoCL. These run them on another compiler, and under a checker of accesses and races.
-test-kernels: test-intel test-oclgrind
+# `test` runs the kernels on this processor and on PoCL. These run them on another compiler, under a checker of accesses and races,
+# and on an emulated arm64, and build them for Intel's and AMD's GPUs.
+test-kernels: test-intel test-oclgrind test-arm64 test-vendors
 
-test-intel test-oclgrind: setup
+test-intel test-oclgrind test-arm64: setup
 	scripts/$@
+
+test-vendors: tools
+	VIDINFER_TEST_CLANG=$(TOOLS)/bin/clang-19 go test -count=1 -run BuildForOtherVendors ./convert ./stages/motion ./stages/infer ./internal/planes
 
 # `test` runs only the fuzz targets' seeds. FUZZTIME is for each target, and FUZZ picks some by name.
 fuzz: setup

@@ -24,7 +24,7 @@ func KernelTensors(ctx context.Context, inputs []source.Input, spec convert.Spec
 		case config.OwnDevice != nil:
 		case config.Device == "" || config.Device == "auto":
 			config.Device, skipped = string(interop.OpenCL), []string{"cuda: users' kernels need an OpenCL compiler"}
-		case kind == string(interop.CUDA) || kind == string(interop.Go):
+		case kind == string(interop.CUDA) || kind == string(interop.CPU) || kind == string(interop.Go):
 			return nil, nil, fmt.Errorf("device %s: %w", config.Device, kernel.ErrNeedsOpenCL)
 		}
 		if j, _, err = openTensors(inputs, spec)(config); err != nil {

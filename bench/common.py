@@ -13,8 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 WORK = Path(os.environ.get("VIDINFER_BENCH", ROOT / "bench/work"))
 VIDINFER = os.environ.get("VIDINFER", str(ROOT / "bin/vidinfer"))
 FFMPEG = shutil.which("ffmpeg", path=f"{ROOT}/.deps/bin:{os.environ['PATH']}") or "ffmpeg"
-# On a machine with a GPU too, `vidinfer devices` gives the CPU's name.
-CPU = os.environ.get("VIDINFER_CPU", "opencl")
+CPU = os.environ.get("VIDINFER_CPU", "cpu")
 FRAMES, CLIP, RATE = 300, 150, 30
 LETTERBOX = ["--size", "640x640", "--fit", "letterbox", "--pad", "114"]
 

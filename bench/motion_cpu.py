@@ -1,14 +1,15 @@
-"""Motion search on 1080p without a GPU, beside FFmpeg's mestimate. Decoding is left out of both."""
+"""Motion search on moving, noisy 1080p without a GPU, beside FFmpeg's mestimate. Decoding is left out of both."""
 
 import json
 import statistics
 import subprocess
 
-from common import CPU, FFMPEG, VIDINFER, looped, measure
+from common import CPU, FFMPEG, VIDINFER, derived, measure
 
-ROUNDS = 5
+ROUNDS = 9
 
-clip = looped(1)
+picture = "scale=2400:1350,crop=1920:1080:240+239*sin(n/30):135+134*cos(n/41),noise=alls=3:allf=t"
+clip = derived("noisy.mp4", "-vf", picture, "-frames:v", "60", encode=True)
 
 
 def ffmpeg_seconds(frames: int, *filters: str) -> float:
@@ -29,8 +30,8 @@ def ours(*flags: str) -> float:
 
 
 for name, flags, method, frames in (
-    ("16x12, integer", ["--search", "16x12", "--subpel", "integer"], "esa", 8),
-    ("default", [], "epzs", 60),
+    ("16x12, integer", ["--search", "16x12", "--subpel", "integer"], "esa", 4),
+    ("default", [], "epzs", 30),
 ):
     rounds = [(ours(*flags), mestimate(method, frames)) for _ in range(ROUNDS)]
     rate, peer = (statistics.median(column) for column in zip(*rounds, strict=True))

@@ -45,7 +45,7 @@ func New(device *interop.Device) (*Converter, error) {
 // orientation, and may lie on the host or on the device.
 //
 // It returns once the work is queued, and the tensor's methods wait for it. The frames stay the caller's; they are
-// also retained until the tensor has been waited for, mapped or released.
+// also retained while the device may read them, at most until the tensor has been waited for, mapped or released.
 func (c *Converter) Convert(spec Spec, frames ...*interop.Frame) (*interop.Tensor, error) {
 	if len(frames) == 0 || len(frames) > MaxBatch {
 		return nil, fmt.Errorf("a batch of %d frames: want 1 to %d", len(frames), MaxBatch)

@@ -34,6 +34,10 @@ type pass struct {
 	lead, second int32
 	// The tables' places are in words from the start of the launch's parameters.
 	xTable, xTaps, yTable, yTaps int32
+	// pairTable is the columns' table in integers, with pairs taps. That is 0 unless a CPU may resample in integers.
+	pairTable, pairs int32
+	// copiesColumns is 1 where each cell takes one sample, and the next cell the next.
+	copiesColumns, _ int32
 }
 
 // The codes in a job, as in kernels/job.cl.
@@ -105,6 +109,9 @@ func (t *task) addPass(region compute.Region, step, lead int, x, y *table) {
 	t.regions, t.x, t.y = append(t.regions, region), append(t.x, x), append(t.y, y)
 	t.pass[t.passes] = pass{
 		step: int32(step), span: int32(stagedSamples / step &^ 7), lead: int32(lead), second: -1, xTaps: int32(x.taps), yTaps: int32(y.taps),
+	}
+	if step == 1 && x.isCopy {
+		t.pass[t.passes].copiesColumns = 1
 	}
 	t.passes++
 }

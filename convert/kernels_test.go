@@ -122,7 +122,7 @@ func TestKernelsAgreeWithTheirTwin(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			spec, frames := randomSpec(random), make([]*interop.Frame, 1+random.IntN(3))
 			for i := range frames {
-				frames[i] = randomFrame(random)
+				frames[i] = devicetest.Guard(t, randomFrame(random))
 			}
 			want := values(t, twin, spec, frames...)
 
@@ -142,4 +142,46 @@ func TestKernelsAgreeWithTheirTwin(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Integers serve planes of bytes on a CPU. Stripes at the extremes give their sums the most to overflow with.
+func TestKernelsKeepFractionsOfALevel(t *testing.T) {
+	twin := devicetest.Open(t, "go")
+	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
+		for seed := range devicetest.Cases(60, 2) {
+			random := rand.New(rand.NewPCG(seed, 19))
+			period, width := 1+random.IntN(6), pick(random, 64, 200, 2300)
+			frame := paint(interop.YUV420P, width+random.IntN(3), 40, 0, func(_, x, y int) int { return (x/period + y/period) % 2 * 255 })
+			spec := Spec{
+				Width: pick(random, frame.Width, 700, width/3, width/9), Height: pick(random, 40, 7, 50), Scale: []float64{255},
+				Filter: pick(random, Bilinear, Bicubic, Lanczos), NoAntialias: random.IntN(2) == 0, Layout: pick(random, NCHW, NHWC),
+			}
+			want, got := values(t, twin, spec, frame), values(t, device, spec, devicetest.Guard(t, frame))
+			require.InDeltaSlice(t, want, got, 0.2, "seed %d: %+v", seed, spec)
+		}
+	})
+}
+
+func TestKernelsRoundToHalvesAsTheirTwinDoes(t *testing.T) {
+	frame := paint(interop.Gray8, 256, 1, 0, func(_, x, _ int) int { return x })
+	frame.Color.Range = interop.Full
+	twin := devicetest.Open(t, "go")
+	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
+		// These reach subnormal numbers and infinity.
+		for _, scale := range []float64{1e-7, 1e-4, -1, 1000, 1e5} {
+			spec := Spec{DType: interop.F16, Scale: []float64{scale}}
+			want, got := values(t, twin, spec, frame), values(t, device, spec, frame)
+			var different int
+			for i := range want {
+				if want[i] != got[i] {
+					different++
+				}
+			}
+			require.LessOrEqual(t, different, 6, "at a scale of %g, only ties may differ", scale)
+		}
+	})
+}
+
+func TestKernelsBuildForOtherVendors(t *testing.T) {
+	devicetest.BuildForOtherVendors(t, slices.Collect(maps.Values(programs))...)
 }

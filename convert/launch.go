@@ -12,21 +12,26 @@ import (
 //
 //go:generate go run ../internal/ptxgen -registers 72 kernels/convert.ptx sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
 //go:generate go run ../internal/ptxgen -registers 80 kernels/any.ptx -DANY_SOURCE sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
+//go:generate go run ../internal/cpu/gen convert sample.cl kernels/job.cl kernels/vector.cl kernels/color.cl kernels/band.cl kernels/unpack.cl kernels/rows.cl kernels/columns.cl kernels/integer.cl kernels/store.cl kernels/cpu.cl
+//go:generate go run ../internal/cpu/gen convert_any -DANY_SOURCE sample.cl kernels/job.cl kernels/vector.cl kernels/color.cl kernels/band.cl kernels/unpack.cl kernels/rows.cl kernels/columns.cl kernels/integer.cl kernels/store.cl kernels/cpu.cl
 
 //go:embed kernels
 var kernelFiles embed.FS
 
 var programs = map[compute.Variant]*compute.Program{
-	compute.Plain:     newProgram("kernels/convert.ptx"),
-	compute.AnyBuffer: newProgram("kernels/any.ptx", "-DANY_SOURCE"),
-	compute.Images:    newProgram("", "-DANY_SOURCE", "-DIMAGES"),
+	compute.Plain:     newProgram("kernels/convert.ptx", "convert"),
+	compute.AnyBuffer: newProgram("kernels/any.ptx", "convert_any", "-DANY_SOURCE"),
+	compute.Images:    newProgram("", "", "-DANY_SOURCE", "-DIMAGES"),
 }
 
-func newProgram(ptx string, macros ...string) *compute.Program {
+func newProgram(ptx, compiled string, macros ...string) *compute.Program {
 	return &compute.Program{
-		Files: kernelFiles, PTX: ptx,
+		Files: kernelFiles, PTX: ptx, Compiled: compiled,
 		GPU: slices.Concat(macros, []string{compute.Samples, "kernels/job.cl", "kernels/color.cl", "kernels/gpu.cl"}),
-		CPU: slices.Concat(macros, []string{compute.Samples, "kernels/job.cl", "kernels/vector.cl", "kernels/color.cl", "kernels/cpu.cl"}),
+		CPU: slices.Concat(macros, []string{
+			compute.Samples, "kernels/job.cl", "kernels/vector.cl", "kernels/color.cl", "kernels/band.cl", "kernels/unpack.cl",
+			"kernels/rows.cl", "kernels/columns.cl", "kernels/integer.cl", "kernels/store.cl", "kernels/cpu.cl",
+		}),
 	}
 }
 
@@ -59,7 +64,7 @@ func (c *Converter) prepare(work *compute.Work, tasks []task) (launches []launch
 			}
 			group = append(group, &tasks[i])
 		}
-		launches = append(launches, launch{reader, c.grid(group), uploadParameters(work, group)})
+		launches = append(launches, launch{reader, c.grid(group), c.uploadParameters(work, group)})
 	}
 	return launches
 }
@@ -82,28 +87,38 @@ func (c *Converter) grid(tasks []*task) compute.Grid {
 }
 
 // uploadParameters sends the jobs, followed by each table that they use.
-func uploadParameters(work *compute.Work, tasks []*task) *compute.Buffer {
-	words := int32(len(tasks) * int(unsafe.Sizeof(job{})) / 4)
-	placed := map[*table]int32{}
-	place := func(t *table) int32 {
-		if _, done := placed[t]; !done {
-			placed[t] = words
-			words += int32(len(t.first) + len(t.weights))
+func (c *Converter) uploadParameters(work *compute.Work, tasks []*task) *compute.Buffer {
+	words := len(tasks) * int(unsafe.Sizeof(job{})) / 4
+	var tables [][]int32
+	placed := map[*int32]int32{}
+	place := func(first, weights []int32) int32 {
+		if _, done := placed[&first[0]]; !done {
+			placed[&first[0]] = int32(words)
+			tables = append(tables, first, weights)
+			words += len(first) + len(weights)
 		}
-		return placed[t]
+		return placed[&first[0]]
 	}
 	for _, t := range tasks {
-		for p := range t.passes {
-			t.pass[p].xTable, t.pass[p].yTable = place(t.x[p]), place(t.y[p])
+		for p := range int(t.passes) {
+			pass := &t.pass[p]
+			pass.xTable = place(t.x[p].first, compute.Cast[int32](t.x[p].weights))
+			pass.yTable = place(t.y[p].first, compute.Cast[int32](t.y[p].weights))
+			if !c.device.Traits().CPU {
+				continue
+			}
+			if table := t.pairsFor(p); table != nil {
+				pass.pairTable, pass.pairs = place(table.first, compute.Cast[int32](table.weights)), int32(table.pairs)
+			}
 		}
 	}
-	return work.Upload(4*int(words), func(bytes []byte) {
+	return work.Upload(4*words, func(bytes []byte) {
 		for i, t := range tasks {
 			compute.Cast[job](bytes)[i] = t.job
 		}
-		for t, at := range placed {
-			copy(compute.Cast[int32](bytes)[at:], t.first)
-			copy(compute.Cast[float32](bytes)[int(at)+len(t.first):], t.weights)
+		rest := compute.Cast[int32](bytes[len(tasks)*int(unsafe.Sizeof(job{})):])
+		for _, table := range tables {
+			rest = rest[copy(rest, table):]
 		}
 	})
 }

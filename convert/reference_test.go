@@ -178,7 +178,9 @@ func TestFramesAreHeldUntilTheKernelHasReadThem(t *testing.T) {
 		require.NoError(t, err)
 		defer tensor.Release()
 		frame.Release()
-		assert.Zero(t, releases)
+		if device.Kind() != interop.CPU { // which has read them by now
+			assert.Zero(t, releases)
+		}
 		require.NoError(t, tensor.Wait())
 		assert.Equal(t, 1, releases)
 	})

@@ -3,6 +3,7 @@ package convert
 import (
 	"math"
 	"slices"
+	"sync"
 )
 
 // axis is one plane's resampling along one direction.
@@ -24,6 +25,10 @@ type table struct {
 	first   []int32
 	weights []float32
 	taps    int
+	// isCopy is set if output j is sample first[0]+j.
+	isCopy bool
+	// inPairs returns nil if 16-bit integers cannot serve.
+	inPairs func() *pairTable
 }
 
 func (a axis) table() *table {
@@ -44,6 +49,8 @@ func (a axis) table() *table {
 			t.weights[(starts[j]-int(t.first[j])+i)*a.count+j] = float32(weight)
 		}
 	}
+	t.isCopy = t.taps == 1 && a.scale == 1 && int(t.first[a.count-1]-t.first[0]) == a.count-1
+	t.inPairs = sync.OnceValue(t.pairUp)
 	return t
 }
 

@@ -17,6 +17,8 @@ type Kind string
 const (
 	CUDA   Kind = compute.CUDA
 	OpenCL Kind = compute.OpenCL
+	// CPU runs kernels that were compiled ahead of time, and needs no driver.
+	CPU Kind = compute.CPU
 	// Go runs each kernel's plain Go twin, and needs no driver.
 	Go Kind = compute.Go
 )
@@ -38,7 +40,7 @@ func (d *Device) Model() string { return d.inner().Traits().Model }
 // IsCPU reports whether kernels run on the host's processors.
 func (d *Device) IsCPU() bool { return d.inner().Traits().CPU }
 
-// Context returns the CUcontext or cl_context, or 0 on the Go device.
+// Context returns the CUcontext or cl_context, or 0 on the other devices.
 func (d *Device) Context() uintptr { return d.inner().Traits().Context }
 
 // Close ends the use of the device. Frames and tensors that are still held stay valid, and the last one's release

@@ -10,8 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vidinfer/vidinfer/internal/cl"
 	"github.com/vidinfer/vidinfer/internal/devicetest"
 	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/interop/discover"
 )
 
 func TestProbe(t *testing.T) {
@@ -59,6 +62,21 @@ func TestOpenCLNeedsNoPath(t *testing.T) {
 	p := command(t, "tensor a.mp4 -o out.npy --limit 1 --device opencl --decode software")
 	p.Env = append(p.Env, "PATH=", "COMPILER_PATH=", "POCL_CACHE_DIR=", "XDG_CACHE_HOME="+t.TempDir(), "OCL_ICD_VENDORS="+t.TempDir(), "OCL_ICD_FILENAMES=")
 	assert.NotContains(t, p.requireStatus(t, 0).stderr.String(), "error")
+}
+
+func TestWithoutAGPUNoOpenCLRuntimeIsLoaded(t *testing.T) {
+	if gpus, _ := cl.GPUs(); gpus != nil || discover.GPUs(interop.CUDA) != nil {
+		t.Skip("the machine has a GPU")
+	}
+	workspace(t)
+	for _, line := range []string{"tensor a.mp4 -o out.npy --limit 1", "motion a.mp4 --limit 2"} {
+		p, cache := command(t, line), t.TempDir()
+		p.Env = append(p.Env, "LD_DEBUG=files", "XDG_CACHE_HOME="+cache)
+		told := p.requireStatus(t, 0).stderr.String()
+		assert.Contains(t, told, "→ cpu")
+		assert.NotRegexp(t, "libpocl|libLLVM", told)
+		assert.NoDirExists(t, filepath.Join(cache, "vidinfer"))
+	}
 }
 
 func TestAHiddenGPUIsNotSaidToLackItsDriver(t *testing.T) {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"io/fs"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -66,4 +68,27 @@ func TestAWrongKernelOrDeviceLeavesNoOutput(t *testing.T) {
 	assert.Contains(t, run(t, 2, "tensor a.mp4 -o out.png --kernel levels.cl").stderr.String(), "a PNG cannot show")
 	run(t, 2, "tensor a.mp4 -o levels.cl --format raw --kernel levels.cl")
 	requireNoFiles(t, "out*")
+}
+
+func TestADamagedCacheIsRebuilt(t *testing.T) {
+	kernelWorkspace(t)
+	cache := t.TempDir()
+	transform := func() []byte {
+		p := command(t, "tensor a.mp4 --limit 1 --size 32x16 --kernel bytes.cl --decode software -o -")
+		p.Env = append(p.Env, "XDG_CACHE_HOME="+cache, "POCL_CACHE_DIR=")
+		return p.requireStatus(t, 0).stdout.Bytes()
+	}
+	want, damaged := transform(), 0
+	assert.Equal(t, want, transform())
+	require.NoError(t, filepath.WalkDir(cache, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		damaged++
+		return os.Truncate(path, int64(len(contents(t, path))/3))
+	}))
+	require.NotZero(t, damaged)
+	assert.Equal(t, want, transform())
+	left, _ := filepath.Glob(filepath.Join(cache, "vidinfer/pocl/*"))
+	assert.LessOrEqual(t, len(left), 1, "the folders of processes that have ended")
 }

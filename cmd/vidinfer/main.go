@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -32,13 +33,16 @@ func main() {
 	os.Exit(report(command, err))
 }
 
-// version is the one that go build or go install has stamped.
+// release is the Python package's version too. The Makefile sets it.
+var release string
+
+// version falls back on the module's version, which go install stamps.
 func version() string {
-	own := "(devel)"
-	if info, ok := debug.ReadBuildInfo(); ok {
-		own = cmp.Or(info.Main.Version, own)
+	own := release
+	if info, ok := debug.ReadBuildInfo(); ok && own == "" {
+		own = strings.TrimPrefix(info.Main.Version, "v")
 	}
-	return fmt.Sprintf("%s, with FFmpeg %s", own, ffmpeg.Version())
+	return fmt.Sprintf("%s, with FFmpeg %s", cmp.Or(own, "(devel)"), ffmpeg.Version())
 }
 
 func newRoot() *cobra.Command {

@@ -13,6 +13,7 @@ typedef struct __attribute__((aligned(16))) {
     Plane from;
     int step, span, lead, second;
     int x_table, x_taps, y_table, y_taps;
+    int pair_table, pairs, copies_columns, unused;
 } Pass;
 
 typedef struct __attribute__((aligned(16))) {

@@ -69,10 +69,11 @@ INLINE void transpose(float16 *rows) {
 #define UNALIGNED(type) typedef type __attribute__((aligned(1))) any_##type
 UNALIGNED(uchar16);
 UNALIGNED(ushort16);
+UNALIGNED(ushort8);
 UNALIGNED(float16);
 
 #ifdef __clang__
-#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
+#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address))
 #else
 #define PREFETCH(address) prefetch(address, 1)
 #endif

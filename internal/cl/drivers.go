@@ -53,49 +53,88 @@ type Device struct {
 }
 
 // Devices lists the devices, GPUs first, with an error for each driver that is installed and unusable.
-var Devices = sync.OnceValues(func() (devices []Device, problems error) {
+var Devices = sync.OnceValues(func() ([]Device, error) {
 	defer dynlib.KeepSignalHandlers()()
-	noFolder := preparePoCL()
-	add := func(name string) error {
-		library, err := dynlib.Open(name)
-		if err != nil {
-			return err
+	found := findGPUs()
+	found.devices = slices.Clone(found.devices)
+	found.addAll(slices.DeleteFunc(installedDrivers(), func(name string) bool { return !isForCPUs(name) }))
+	hasCPU := slices.ContainsFunc(found.devices, func(d Device) bool { return d.CPU })
+	if !errors.Is(found.problems, ErrPoCL) && !hasCPU {
+		if err := found.add(bundledDriver); errors.Is(err, ErrPoCL) {
+			found.problems = errors.Join(found.problems, err)
+		} else if err != nil && len(found.devices) == 0 {
+			found.problems = errors.Join(found.problems, fmt.Errorf("no OpenCL runtime: %w", err))
 		}
-		if name == bundledDriver {
-			useLinkerBeside(library)
+	}
+	return found.numbered(), found.problems
+})
+
+// GPUs lists the first of [Devices]. It loads no runtime for CPUs, and on a machine without a GPU no driver at all.
+var GPUs = sync.OnceValues(func() ([]Device, error) {
+	if !hasGPUNode() {
+		return nil, nil
+	}
+	defer dynlib.KeepSignalHandlers()()
+	found := findGPUs()
+	return slices.DeleteFunc(found.numbered(), func(d Device) bool { return d.CPU }), found.problems
+})
+
+// findGPUs loads the drivers that may have one.
+var findGPUs = sync.OnceValue(func() (found discovery) {
+	// A process has one C++ runtime. A driver would bring the system's, which may be too old for set-up's engines and PoCL.
+	_, _ = dynlib.Open("libstdc++.so.6")
+	found.addAll(slices.DeleteFunc(installedDrivers(), isForCPUs))
+	return found
+})
+
+// isForCPUs knows the runtimes that bring a compiler for the host's processors.
+func isForCPUs(library string) bool {
+	return isPoCL(library) || strings.HasPrefix(filepath.Base(library), "libintelocl")
+}
+
+// discovery is what some drivers have offered.
+type discovery struct {
+	devices  []Device
+	problems error
+}
+
+func (f *discovery) addAll(libraries []string) {
+	for _, library := range libraries {
+		if err := f.add(library); err != nil {
+			f.problems = errors.Join(f.problems, fmt.Errorf("OpenCL driver %s: %w", library, err))
 		}
-		if isPoCL(name) {
-			if err := cmp.Or(noFolder, findLinker(systemTools)); err != nil {
-				return fmt.Errorf("%w: %w", ErrPoCL, err)
-			}
-		}
-		found, err := driverDevices(library)
-		for _, d := range found {
-			if !slices.ContainsFunc(devices, func(known Device) bool { return known.id == d.id }) {
-				devices = append(devices, d)
-			}
-		}
+	}
+}
+
+func (f *discovery) add(name string) error {
+	library, err := dynlib.Open(name)
+	if err != nil {
 		return err
 	}
-	for _, library := range installedDrivers() {
-		if err := add(library); err != nil {
-			problems = errors.Join(problems, fmt.Errorf("OpenCL driver %s: %w", library, err))
+	if isPoCL(name) {
+		defer restoreVariable("POCL_CACHE_DIR")() // it is read once, and other programs have no business in the folder
+		if err := preparePoCL(library); err != nil {
+			return fmt.Errorf("%w: %w", ErrPoCL, err)
 		}
 	}
-	if !errors.Is(problems, ErrPoCL) && !slices.ContainsFunc(devices, func(d Device) bool { return d.CPU }) {
-		if err := add(bundledDriver); errors.Is(err, ErrPoCL) {
-			problems = errors.Join(problems, err)
-		} else if err != nil && len(devices) == 0 {
-			problems = errors.Join(problems, fmt.Errorf("no OpenCL runtime: %w", err))
+	offered, err := driverDevices(library)
+	for _, d := range offered {
+		if !slices.ContainsFunc(f.devices, func(known Device) bool { return known.id == d.id }) {
+			f.devices = append(f.devices, d)
 		}
 	}
-	isCPU := map[bool]int{true: 1}
-	slices.SortStableFunc(devices, func(a, b Device) int { return isCPU[a.CPU] - isCPU[b.CPU] })
+	return err
+}
+
+func (f *discovery) numbered() []Device {
+	gpus := slices.DeleteFunc(slices.Clone(f.devices), func(d Device) bool { return d.CPU })
+	cpus := slices.DeleteFunc(slices.Clone(f.devices), func(d Device) bool { return !d.CPU })
+	devices := slices.Concat(gpus, cpus)
 	for i := range devices {
 		devices[i].Name = fmt.Sprintf("opencl:%d", i)
 	}
-	return devices, problems
-})
+	return devices
+}
 
 // installedDrivers names the machine's driver libraries, by the Khronos loader's rules.
 func installedDrivers() []string {

@@ -15,7 +15,7 @@ const systemTools = "/usr/bin"
 
 // useLinkerBeside spares the machine from having one, which PoCL needs for each kernel. It looks beside its compiler.
 func useLinkerBeside(library uintptr) {
-	tools := filepath.Join(dynlib.Folder(library), "..", "bin")
+	tools := filepath.Join(dynlib.Folder(library), "..", "libexec")
 	if _, err := os.Stat(filepath.Join(tools, "ld")); err == nil && os.Getenv("POCL_PATH_CLANG") == "" {
 		_ = os.Setenv("POCL_PATH_CLANG", filepath.Join(tools, "clang"))
 	}

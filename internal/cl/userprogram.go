@@ -41,13 +41,17 @@ type UserProgram struct {
 	program *program
 }
 
-// BuildUser compiles source text. It skips the disk cache, since binaries forget their kernels' arguments.
+// BuildUser compiles source text. No binary is cached, since binaries forget their kernels' arguments.
 func (c *Context) BuildUser(source, options string) (*UserProgram, error) {
 	api, err := bind[userAPI](c.platform)
 	if err != nil {
 		return nil, err
 	}
 	defer dynlib.KeepSignalHandlers()()
+	keep := func() {}
+	if c.CPU && poclFolder != "" {
+		keep = restorePoCLFiles(cacheEntryFor("user", c.Platform, c.Model, c.Version, options, source))
+	}
 	var (
 		s      status
 		pinner runtime.Pinner
@@ -64,6 +68,7 @@ func (c *Context) BuildUser(source, options string) (*UserProgram, error) {
 		log := text(about(c.api.GetProgramBuildInfo, c.id), handle, programBuildLog)
 		return nil, fmt.Errorf("%w\n%s", err, strings.TrimSpace(log))
 	}
+	defer keep()
 	return c.ownUser(api, handle), nil
 }
 

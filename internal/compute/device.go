@@ -16,6 +16,7 @@ var ErrClosed = errors.New("the device is closed")
 const (
 	CUDA   = "cuda"
 	OpenCL = "opencl"
+	CPU    = "cpu"
 	Go     = "go"
 )
 

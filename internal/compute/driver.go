@@ -7,6 +7,7 @@ package compute
 
 import (
 	_ "embed"
+	"fmt"
 	"io/fs"
 	"strings"
 )
@@ -39,6 +40,24 @@ type Queue interface {
 	Close()
 }
 
+// ArgumentWords gives a launch's arguments as 64-bit words, for a back end whose buffers are plain addresses.
+func ArgumentWords(kernel string, args []any) ([]uint64, error) {
+	words := make([]uint64, len(args))
+	for i, arg := range args {
+		switch arg := arg.(type) {
+		case *Buffer:
+			if arg != nil {
+				words[i] = uint64(arg.Handle)
+			}
+		case int32:
+			words[i] = uint64(uint32(arg))
+		default:
+			return nil, fmt.Errorf("%s: argument %d is a %T", kernel, i, arg)
+		}
+	}
+	return words, nil
+}
+
 // Event is a point in a queue.
 type Event interface {
 	Wait() error
@@ -66,6 +85,8 @@ type Program struct {
 	GPU, CPU []string
 	// PTX names the GPU sources' compiled form.
 	PTX string
+	// Compiled names the CPU sources' compiled form, in package cpu.
+	Compiled string
 }
 
 // Samples is the name of the source file that every program may use to read surfaces.

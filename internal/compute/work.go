@@ -142,7 +142,8 @@ func (w *Work) Submit() error {
 		w.done = done
 		w.fail(err)
 	}
-	if w.err != nil {
+	// The cpu device has finished by now. Its scratch memory then serves the next work while it is still in the cache.
+	if w.err != nil || w.device.traits.Kind == CPU {
 		return w.Wait()
 	}
 	return nil

@@ -1,7 +1,6 @@
 package cu
 
 import (
-	"fmt"
 	"runtime"
 	"unsafe"
 
@@ -92,18 +91,12 @@ func (s *Stream) CopyRegion(to uintptr, pitch int, from compute.Region) error {
 
 // Launch implements compute.Queue.
 func (s *Stream) Launch(module compute.Module, kernel string, grid compute.Grid, args []any) error {
-	values, params := make([]uint64, len(args)), make([]unsafe.Pointer, len(args))
-	for i, arg := range args {
-		switch arg := arg.(type) {
-		case *compute.Buffer:
-			if arg != nil {
-				values[i] = uint64(arg.Handle)
-			}
-		case int32:
-			values[i] = uint64(uint32(arg))
-		default:
-			return fmt.Errorf("%s: argument %d is a %T", kernel, i, arg)
-		}
+	values, err := compute.ArgumentWords(kernel, args)
+	if err != nil {
+		return err
+	}
+	params := make([]unsafe.Pointer, len(args))
+	for i := range values {
 		params[i] = unsafe.Pointer(&values[i])
 	}
 	var pinner runtime.Pinner

@@ -11,18 +11,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/cpu"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/discover"
 )
 
-// driverVariable confines the tests to the OpenCL devices whose driver's name starts with its value.
+// driverVariable confines the tests to the devices whose driver's name starts with its value, or to the one of that name.
 const driverVariable = "VIDINFER_TEST_DRIVER"
 
 // Names lists the usable devices, or those of the chosen driver.
 func Names() []string {
 	var names []string
 	for _, entry := range discover.List() {
-		if entry.Usable && strings.HasPrefix(entry.Driver, os.Getenv(driverVariable)) {
+		if wanted := os.Getenv(driverVariable); entry.Usable && (strings.HasPrefix(entry.Driver, wanted) || entry.Name == wanted) {
 			names = append(names, entry.Name)
 		}
 	}
@@ -62,17 +63,27 @@ func closeAfter(tb testing.TB, device *interop.Device) *interop.Device {
 	return device
 }
 
-// Each runs a subtest on every device. Set-up provides an OpenCL one, so its absence is a failure.
+// Each runs a subtest on every device, and on cpu with each instruction set, between guards. Set-up provides an OpenCL one, so its absence is a failure.
 func Each(t *testing.T, test func(t *testing.T, device *interop.Device)) {
 	t.Helper()
 	if os.Getenv(driverVariable) == "" {
 		require.Contains(t, Names(), "opencl:0", "run the tests through make")
 	}
 	for _, name := range chosen(t) {
+		if name == string(interop.CPU) {
+			eachInstructionSet(t, test)
+			continue
+		}
 		t.Run(name, func(t *testing.T) { test(t, Open(t, name)) })
 		if simulated() {
 			t.Run(name+" as a CPU", func(t *testing.T) { test(t, simulate(t, name, true)) })
 		}
+	}
+}
+
+func eachInstructionSet(t *testing.T, test func(t *testing.T, device *interop.Device)) {
+	for _, set := range cpu.InstructionSets() {
+		t.Run("cpu with "+set, func(t *testing.T) { test(t, openGuarded(t, set)) })
 	}
 }
 

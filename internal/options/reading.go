@@ -24,7 +24,7 @@ type Reading struct {
 // AddRoute adds only the choice of decoder and device.
 func AddRoute(flags *pflag.FlagSet, config *vidinfer.Config) {
 	Word(flags, &config.Source.Decoder, "decode", source.Auto, "auto, nvdec, vaapi[:PATH] or software")
-	Word(flags, &config.Device, "device", "auto", "where kernels run: auto, cuda[:N], opencl[:N] or go; several with commas share the inputs")
+	Word(flags, &config.Device, "device", "auto", "where kernels run: auto, cuda[:N], opencl[:N], cpu or go; several with commas share the inputs")
 }
 
 // AddReading takes the default for interlaced pictures.

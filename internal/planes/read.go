@@ -1,7 +1,6 @@
 package planes
 
 import (
-	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -21,10 +20,28 @@ var (
 // ErrMismatch is returned by Compare.
 var ErrMismatch = errors.New("kernels read other samples than the host")
 
-// Compare fails unless an OpenCL device's kernels see in one frame the samples that the host sees in another. It
-// reports whether that proves anything, which a blank picture does not.
-func Compare(onDevice, onHost *interop.Frame) (telling bool, err error) {
-	if err := cmp.Or(onDevice.Validate(), onHost.Validate()); err != nil {
+// Samples holds those of each plane, as a device's kernels have seen them.
+type Samples [][]uint16
+
+// Read has an OpenCL device's kernels read a frame.
+func Read(frame *interop.Frame) (Samples, error) {
+	if err := frame.Validate(); err != nil {
+		return nil, err
+	}
+	seen := make(Samples, Layout(frame.Format).Planes())
+	for index := range seen {
+		var err error
+		if seen[index], err = read(frame, index); err != nil {
+			return nil, err
+		}
+	}
+	return seen, nil
+}
+
+// Compare fails unless the host sees the same samples in a frame. It reports whether that proves anything, which a blank picture
+// does not.
+func (s Samples) Compare(onHost *interop.Frame) (telling bool, err error) {
+	if err := onHost.Validate(); err != nil {
 		return false, err
 	}
 	if onHost.Fence != nil {
@@ -33,11 +50,7 @@ func Compare(onDevice, onHost *interop.Frame) (telling bool, err error) {
 		}
 	}
 	layout := Layout(onHost.Format)
-	for index := range layout.Planes() {
-		seen, err := read(onDevice, index)
-		if err != nil {
-			return false, err
-		}
+	for index, seen := range s {
 		want := Region(&onHost.Surface, index)
 		for i, sample := range seen {
 			// The bits below a sample's own mean nothing.

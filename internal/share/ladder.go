@@ -79,12 +79,17 @@ func (l *Ladder) try(way, copied Way) (*interop.Frame, error) {
 }
 
 func verify(frame *interop.Frame, copied Way) (trusted bool, err error) {
+	// Kernels read first, since Intel's copy decompresses the surface, and would so hide that they cannot read later ones.
+	seen, err := planes.Read(frame)
+	if err != nil {
+		return false, err
+	}
 	reference, err := copied.Frame()
 	if err != nil {
 		return false, fmt.Errorf("there is no copy to check it against: %w", err)
 	}
 	defer reference.Release()
-	return planes.Compare(frame, reference)
+	return seen.Compare(reference)
 }
 
 // Took records a way that has no copy to be checked against.

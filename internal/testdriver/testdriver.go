@@ -20,7 +20,7 @@ import (
 var sources embed.FS
 
 // The extensions of each maker's driver. The other words that a test may give are the quirks old-header,
-// tiled-surfaces, garbled-sharing and garbled-imports, and gpu. That is not the default, since PoCL takes minutes to
+// tiled-surfaces, compressed-surfaces, garbled-sharing and garbled-imports, and gpu. That is not the default, since PoCL takes minutes to
 // compile the GPUs' kernels.
 const (
 	Khronos  = "cl_khr_external_memory"
@@ -48,6 +48,7 @@ func Run(t *testing.T, words string, body func(t *testing.T)) {
 	child, log := exec.CommandContext(t.Context(), self, "-test.v", "-test.run", pattern), filepath.Join(folder, "log")
 	child.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", "TEST_DRIVER="+words, "TEST_DRIVER_LOG="+log, "TEST_DRIVER_OVER="+pocl,
 		"OCL_ICD_FILENAMES="+library, "OCL_ICD_VENDORS="+folder, "LD_PRELOAD="+library, "CUDA_VISIBLE_DEVICES=",
+		"POCL_CACHE_DIR="+t.TempDir(), "POCL_WORK_GROUP_SPECIALIZATION=0",
 		"LIBVA_DRIVERS_PATH="+folder, "LIBVA_DRIVER_NAME=test", "VIDINFER_VAAPI_DEVICE="+os.DevNull)
 	output, err := child.CombinedOutput()
 	logged, _ := os.ReadFile(log)

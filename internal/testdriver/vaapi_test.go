@@ -1,6 +1,7 @@
 package testdriver_test
 
 import (
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -166,4 +167,29 @@ func values(t *testing.T, converter *convert.Converter, frame *interop.Frame) []
 	all, err := tensor.Float32s()
 	require.NoError(t, err)
 	return all
+}
+
+// Kernels misread this driver's surfaces until a copy has decompressed them, and it takes no rectangle past an odd side.
+func TestACopyDoesNotHideThatSharingFails(t *testing.T) {
+	testdriver.Run(t, "cl_intel_va_api_media_sharing compressed-surfaces", func(t *testing.T) {
+		display, err := va.Open(os.DevNull)
+		require.NoError(t, err)
+		defer display.Close()
+		surface, err := display.NewSurface("nv12", 61, 45)
+		require.NoError(t, err)
+		defer surface.Destroy()
+		require.NoError(t, surface.Write(func(bytes []byte, _ []va.Plane) { _, _ = rand.NewChaCha8([32]byte{}).Read(bytes) }))
+		device, err := vaapi.OpenDevice(display.Handle)
+		require.NoError(t, err)
+		defer device.Close()
+		importer, err := vaapi.NewImporter(device, display.Handle)
+		require.NoError(t, err)
+		defer importer.Close()
+
+		frame, err := importer.Frame(vaapi.Picture{Surface: surface.ID, Format: interop.NV12, Width: 61, Height: 45})
+		require.NoError(t, err)
+		frame.Release()
+		assert.Equal(t, "vaGetImage", importer.Route().Way)
+		assert.Contains(t, importer.Route().Reasons[0], "kernels read other samples")
+	})
 }

@@ -58,9 +58,14 @@ func TestTheArchive(t *testing.T) {
 	require.NoError(t, os.Rename(filepath.Join(empty.folder, "vidinfer"), home))
 	vidinfer, clip, model := filepath.Join(home, "bin/vidinfer"), redBox(t), testmodel.Spotter(1, 96).Save(t)
 
-	for _, licence := range []string{"vidinfer", "ffmpeg/COPYING.GPLv3", "go/LICENSE", "go/github.com/spf13/cobra/LICENSE.txt"} {
+	for _, licence := range []string{"vidinfer", "ffmpeg/COPYING.LGPLv2.1", "go/LICENSE", "go/github.com/spf13/cobra/LICENSE.txt"} {
 		assert.FileExists(t, filepath.Join(home, "share/licences", licence))
 	}
+
+	programs, _ := filepath.Glob(filepath.Join(home, "bin/*"))
+	assert.Equal(t, []string{vidinfer}, programs)
+	x264, _ := filepath.Glob(filepath.Join(home, "lib/libx26*"))
+	assert.Empty(t, x264)
 
 	plugins, _ := filepath.Glob(filepath.Join(root, ".deps/lib/openvino-*/*.so"))
 	require.NotEmpty(t, plugins)
@@ -70,11 +75,13 @@ func TestTheArchive(t *testing.T) {
 
 	// The loader's log shows that nothing is taken from the checkout, which is still there.
 	logged := empty.with("LD_DEBUG=files", "LD_DEBUG_OUTPUT=loaded")
-	assert.Regexp(t, `(?s)route .*→ (opencl|cuda).*tensors +\d+ frames/s`, logged.run(0, vidinfer, "demo"))
+	assert.Regexp(t, `(?s)route .*→ (cpu|opencl|cuda).*tensors +\d+ frames/s`, logged.run(0, vidinfer, "demo"))
 	assert.FileExists(t, filepath.Join(empty.folder, "demo/motion.png"))
 	for _, engine := range []string{"openvino", "onnxruntime"} {
 		assert.Equal(t, 5, strings.Count(logged.run(0, vidinfer, "infer", clip, "--model", model, "--engine", engine), `"box":`), engine)
 	}
+	// PoCL compiles with no linker on the path.
+	assert.Contains(t, logged.run(0, vidinfer, "tensor", clip, "-o", "out.npy", "--device", "opencl"), "→ opencl")
 	logs, _ := filepath.Glob(filepath.Join(empty.folder, "loaded.*"))
 	require.NotEmpty(t, logs)
 	for _, log := range logs {
@@ -86,7 +93,7 @@ func TestTheArchive(t *testing.T) {
 	// OpenVINO's loader must look for the machine's GPU drivers, and not for the checkout's.
 	assert.Contains(t, empty.with("OCL_ICD_DEBUG=15").run(0, vidinfer, "devices"), "vendors path '/etc/OpenCL/vendors'")
 
-	// Emptied, these also hide the machine's own copies. FFmpeg is linked to OpenVINO, so that must stay.
+	// Emptied, these also hide the machine's own copies.
 	for _, library := range []string{"libpocl.so.2", "libonnxruntime.so.1"} {
 		require.NoError(t, os.Truncate(filepath.Join(home, "lib", library), 0))
 	}
@@ -95,7 +102,7 @@ func TestTheArchive(t *testing.T) {
 	for _, missing := range []string{"opencl", "openvino cpu", "onnxruntime cpu"} {
 		assert.Regexp(t, missing+` +unusable .*install`, devices)
 	}
-	assert.Contains(t, bare.run(0, vidinfer, "tensor", clip, "-o", "out.npy"), "→ go")
-	assert.Contains(t, bare.run(0, vidinfer, "motion", clip), "→ go")
+	assert.Contains(t, bare.run(0, vidinfer, "tensor", clip, "-o", "out.npy"), "→ cpu")
+	assert.Contains(t, bare.run(0, vidinfer, "motion", clip), "→ cpu")
 	assert.Regexp(t, "no engine can be used.*install", bare.run(1, vidinfer, "infer", clip, "--model", model))
 }

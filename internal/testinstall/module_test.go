@@ -36,7 +36,7 @@ func TestGoInstallAndTheReadmesExample(t *testing.T) {
 	root := checkout(t)
 	s := publish(t, root)
 	s.run(0, "go", "install", module+"/cmd/vidinfer@latest")
-	assert.Contains(t, s.run(0, "./vidinfer", "--version"), "version v0.1.0, with FFmpeg")
+	assert.Contains(t, s.run(0, "./vidinfer", "--version"), "version 0.1.0, with FFmpeg")
 
 	readme, err := os.ReadFile(filepath.Join(root, "README.md"))
 	require.NoError(t, err)

@@ -8,8 +8,6 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
 // formats gives each one's fourcc and kind of surface, by package interop's name for it.
@@ -107,7 +105,8 @@ func (s Surface) Write(fill func(bytes []byte, planes []Plane)) error {
 func (s Surface) withImage(use func(i *image, width, height int32) error) error {
 	const leastByteFirst = 1
 	format, i := imageFormat{fourcc: binary.LittleEndian.Uint32([]byte(formats[s.Format].fourcc)), byteOrder: leastByteFirst}, new(image)
-	width, height := int32(compute.RoundUp(s.Width, 2)), int32(compute.RoundUp(s.Height, 2))
+	// Odd sides are not rounded up, since Mesa refuses a rectangle that goes past the surface.
+	width, height := int32(s.Width), int32(s.Height)
 	if err := api.CreateImage(s.Display.Handle, &format, width, height, i).err("vaCreateImage"); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@
 package discover
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/vidinfer/vidinfer/internal/cl"
+	"github.com/vidinfer/vidinfer/internal/cpu"
 	"github.com/vidinfer/vidinfer/internal/cu"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/cuda"
@@ -16,8 +18,8 @@ import (
 	"github.com/vidinfer/vidinfer/interop/opencl"
 )
 
-// ErrName is returned for a name that is not auto, cuda[:N], opencl[:N] or go.
-var ErrName = errors.New("want auto, cuda[:N], opencl[:N] or go")
+// ErrName is returned for a name that is not auto, cuda[:N], opencl[:N], cpu or go.
+var ErrName = errors.New("want auto, cuda[:N], opencl[:N], cpu or go")
 
 // Entry is a device, or a back end or GPU that cannot be used.
 type Entry struct {
@@ -44,20 +46,34 @@ func List() []Entry {
 	// A GPU that is hidden on purpose does not lack a driver.
 	_, hidden := os.LookupEnv("CUDA_VISIBLE_DEVICES")
 	served := map[uint32]bool{nvidia: len(gpus) > 0 || hidden}
+	var runtimes []Entry
 	for _, d := range devices {
-		served[d.Vendor] = served[d.Vendor] || !d.CPU
-		entries = append(entries, entryOf(d))
+		if d.CPU {
+			runtimes = append(runtimes, entryOf(d))
+		} else {
+			served[d.Vendor] = true
+			entries = append(entries, entryOf(d))
+		}
 	}
+	entries = append(append(entries, cpuEntry()), runtimes...)
 	if problems != nil {
 		for reason := range strings.Lines(problems.Error()) {
 			entries = append(entries, Entry{Name: string(interop.OpenCL), Reason: strings.TrimSpace(reason)})
 		}
 	}
 	if len(devices) == 0 && !errors.Is(problems, cl.ErrPoCL) {
-		entries = append(entries, Entry{Name: string(interop.OpenCL), Reason: "for fast kernels on the CPU, install PoCL (pocl-opencl-icd), as `make setup` does"})
+		entries = append(entries, Entry{Name: string(interop.OpenCL), Reason: "to run your own kernels on the CPU, install PoCL (pocl-opencl-icd)"})
 	}
 	entries = append(entries, driverless(pciDevices, served)...)
 	return append(entries, Entry{Name: string(interop.Go), Model: "plain Go", Usable: true})
+}
+
+func cpuEntry() Entry {
+	sets := cpu.InstructionSets()
+	if sets == nil {
+		return Entry{Name: string(interop.CPU), Reason: cpu.ErrNoKernels.Error()}
+	}
+	return Entry{Name: string(interop.CPU), Model: cpu.Model(sets[0]), Usable: true}
 }
 
 func entryOf(d cl.Device) Entry {
@@ -73,18 +89,16 @@ func GPUs(kind interop.Kind) (entries []Entry) {
 		}
 	}
 	if kind == interop.OpenCL {
-		devices, _ := cl.Devices()
-		for _, d := range devices {
-			if !d.CPU {
-				entries = append(entries, entryOf(d))
-			}
+		gpus, _ := cl.GPUs()
+		for _, gpu := range gpus {
+			entries = append(entries, entryOf(gpu))
 		}
 	}
 	return entries
 }
 
-// Open opens cuda[:N], opencl[:N] or go, and fails if that cannot be used. For "auto" or "" it opens the first of
-// those that works, and skipped says why each earlier one did not.
+// Open opens cuda[:N], opencl[:N], cpu or go, and fails if that cannot be used. For "auto" or "" it opens the first of
+// those that works, taking OpenCL only for a GPU, and skipped says why each earlier one did not.
 func Open(name string) (device *interop.Device, skipped []string, err error) {
 	if name != "" && name != "auto" {
 		if device, err = openNamed(name); err != nil {
@@ -92,13 +106,22 @@ func Open(name string) (device *interop.Device, skipped []string, err error) {
 		}
 		return device, nil, nil
 	}
-	for _, kind := range []interop.Kind{interop.CUDA, interop.OpenCL, interop.Go} {
-		if device, err = openNamed(string(kind)); err == nil {
+	for _, kind := range []interop.Kind{interop.CUDA, interop.OpenCL, interop.CPU, interop.Go} {
+		if device, err = openFirst(kind); err == nil {
 			break
 		}
 		skipped = append(skipped, fmt.Sprintf("%s: %v", kind, strings.ReplaceAll(err.Error(), "\n", "; ")))
 	}
 	return device, skipped, err
+}
+
+func openFirst(kind interop.Kind) (*interop.Device, error) {
+	if kind == interop.OpenCL {
+		if gpus, problems := cl.GPUs(); len(gpus) == 0 {
+			return nil, cmp.Or(problems, errors.New("no GPU"))
+		}
+	}
+	return openNamed(string(kind))
 }
 
 func openNamed(name string) (*interop.Device, error) {
@@ -112,6 +135,8 @@ func openNamed(name string) (*interop.Device, error) {
 		return cuda.Open(int(index))
 	case kind == string(interop.OpenCL):
 		return opencl.Open(int(index), opencl.Config{})
+	case name == string(interop.CPU):
+		return host.OpenCPU()
 	case name == string(interop.Go):
 		return host.Open()
 	}

@@ -21,7 +21,7 @@ const (
 var driverPackages = map[uint32]Entry{
 	nvidia: {Name: string(interop.CUDA), Model: "NVIDIA GPU", Reason: "no driver: install nvidia-driver (in a container, run it with --gpus all)"},
 	intel:  {Name: string(interop.OpenCL), Model: "Intel GPU", Reason: "no driver: install intel-opencl-icd (Fedora and Arch: intel-compute-runtime)"},
-	amd:    {Name: string(interop.OpenCL), Model: "AMD GPU", Reason: "no driver: install rocm-opencl-runtime or mesa-opencl-icd"},
+	amd:    {Name: string(interop.OpenCL), Model: "AMD GPU", Reason: "no driver: install rocm-opencl-runtime, or install mesa-opencl-icd and set RUSTICL_ENABLE=radeonsi"},
 }
 
 // driverless returns an entry for each GPU on the PCI bus whose maker has no device among those served.

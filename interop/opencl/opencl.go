@@ -51,7 +51,10 @@ func Open(index int, config Config) (*interop.Device, error) {
 	); err != nil {
 		return nil, err
 	}
-	devices, problems := cl.Devices()
+	devices, problems := cl.GPUs()
+	if index >= len(devices) {
+		devices, problems = cl.Devices()
+	}
 	if index < 0 || index >= len(devices) {
 		return nil, errors.Join(fmt.Errorf("no opencl:%d among %d OpenCL devices", index, len(devices)), problems)
 	}

@@ -3,11 +3,9 @@ package main
 import (
 	"encoding/json"
 	"image"
-	"slices"
 	"sync"
 
 	"github.com/vidinfer/vidinfer"
-	"github.com/vidinfer/vidinfer/internal/cl"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/discover"
 	"github.com/vidinfer/vidinfer/source"
@@ -37,16 +35,8 @@ var (
 	samplers = kept[*vidinfer.Sampler]{values: map[string]*vidinfer.Sampler{}}
 )
 
-// deviceNamed also takes "cpu", as PyTorch's users write it, for the fastest device that is no GPU.
 func deviceNamed(name string) (*interop.Device, error) {
 	return devices.get(name, func() (device *interop.Device, err error) {
-		if name == "cpu" {
-			all, _ := cl.Devices()
-			name = string(interop.Go)
-			if at := slices.IndexFunc(all, func(d cl.Device) bool { return d.CPU }); at >= 0 {
-				name = all[at].Name
-			}
-		}
 		device, _, err = discover.Open(name)
 		return device, err
 	})

@@ -2,6 +2,7 @@ import os
 import signal
 import time
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -72,3 +73,27 @@ def test_it_lives_beside_other_ffmpegs_and_leaves_quietly(script, clips, order):
         print(*((ours - torch.from_numpy(theirs)).abs().mean().item() < 6 for theirs in (pyav, opencv)))
     """
     assert finish(script(program, clips["a.mp4"])) == "True True\n"
+
+
+NEIGHBOURS = ["vidinfer", "torch", "torchcodec.decoders", "pyarrow.parquet", "pandas", "av", "cv2", "onnxruntime", "jax"]
+
+
+@pytest.mark.parametrize("first", range(len(NEIGHBOURS)), ids=NEIGHBOURS)
+def test_packages_may_be_imported_in_any_order(script, clips, first, monkeypatch):
+    """Over the rotations, each package comes both before and after each other one. Every import is followed by a read."""
+    order = NEIGHBOURS[first:] + NEIGHBOURS[:first]
+    if missing := [name for name in order if not find_spec(name.split(".")[0])]:
+        pytest.skip(f"{missing} are not installed")
+    # torchcodec brings no FFmpeg of its own.
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{Path(__file__).parents[2]}/.deps/lib:{os.environ.get('LD_LIBRARY_PATH', '')}")
+    program = """
+        import ctypes, importlib, sys
+        path, pictures = sys.argv[1], set()
+        for name in sys.argv[2:]:
+            importlib.import_module(name)
+            if vidinfer := sys.modules.get("vidinfer"):
+                clip = vidinfer.read_clip(path, frames=[30], dtype="u8", device="cpu")
+                pictures.add(ctypes.string_at(clip.address, 3 * 192 * 144))
+        print(len(pictures), len(sys.modules["torchcodec.decoders"].VideoDecoder(path)[:3]), sys.modules["pandas"].Series([1, 2]).sum())
+    """
+    assert finish(script(program, clips["a.mp4"], *order)) == "1 3 3\n"

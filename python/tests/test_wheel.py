@@ -1,37 +1,124 @@
+import re
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
 import pytest
+from elftools.elf.elffile import ELFFile
+
+import vidinfer
 
 ROOT = Path(__file__).resolve().parents[2]
+FFMPEG, FFPROBE = ROOT / ".deps/bin/ffmpeg", ROOT / ".deps/bin/ffprobe"
 
 PROGRAM = """
-import ctypes, sys, vidinfer
+import ctypes, os, sys, vidinfer
+c_environment = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
+def environment():
+    return c_environment[:next(at for at in range(9999) if c_environment[at] is None)]
+before = environment()
 reader = vidinfer.read(sys.argv[1], width=224, height=224, fps=2, device="cpu")
 for batch in reader:
     sys.stdout.buffer.write(ctypes.string_at(batch.address, len(batch) * 3 * 224 * 224 * 4))
-assert reader.routes == {"software → zero-copy → opencl:0"}, reader.routes
+assert reader.routes == {"software → zero-copy → cpu"}, reader.routes
 assert vidinfer.__file__.startswith(sys.prefix)
 borrowed = [line for line in open("/proc/self/maps") if sys.argv[2] in line and sys.base_prefix not in line]
 assert not borrowed, borrowed
+assert environment() == before
+assert not os.path.exists(".cache")
 """
 
 
-def test_the_wheel_gives_the_commands_bytes_by_itself(clips, command, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def wheel():
     wheels = list(ROOT.glob("dist/*.whl"))
     if not wheels:
         pytest.skip("there is no wheel: run `make wheel`")
-    names = zipfile.ZipFile(wheels[0]).namelist()
-    assert {"vidinfer/py.typed", "vidinfer/share/licences/ffmpeg/COPYING.GPLv3"} <= set(names)
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "new"], check=True)
-    python = tmp_path / "new/bin/python"
-    subprocess.run([sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-index", wheels[0]], check=True, env={})
-    # No linker is on the path, and no kernel is cached.
-    bare = {"HOME": str(tmp_path), "PATH": str(python.parent), "OCL_ICD_VENDORS": str(tmp_path)}
-    got = subprocess.run([python, "-c", PROGRAM, clips["a.mp4"], ROOT], env=bare, cwd=tmp_path, check=True, stdout=subprocess.PIPE).stdout
-    # The command too is to have only our PoCL.
-    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
-    monkeypatch.delenv("OCL_ICD_FILENAMES", raising=False)
-    assert got == command("tensor", clips["a.mp4"], "--size 224x224 --fps 2 --decode software --device opencl").tobytes()
+    return wheels[0]
+
+
+@pytest.fixture(scope="module")
+def programs(wheel, tmp_path_factory):
+    """The folder of programs of a new environment, which has only the wheel."""
+    new = tmp_path_factory.mktemp("new")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", new], check=True)
+    subprocess.run([sys.executable, "-m", "pip", "--python", new / "bin/python", "install", "-q", "--no-index", wheel], check=True, env={})
+    return new / "bin"
+
+
+@pytest.fixture
+def run(programs, tmp_path):
+    def run(program, *arguments, status=0):
+        bare = {"HOME": str(tmp_path), "PATH": str(programs)}
+        done = subprocess.run([programs / program, *arguments], env=bare, cwd=tmp_path, capture_output=True)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+def test_it_is_small_and_holds_no_compiler_and_nothing_under_the_gpl(wheel):
+    assert wheel.stat().st_size <= 90e6
+    archive = zipfile.ZipFile(wheel)
+    names = [name for name in archive.namelist() if "-empty-" not in name and "/share/" not in name]
+    assert "vidinfer/py.typed" in names
+    assert not [name for name in names if re.search(r"(?i)llvm|clang|pocl|shaderc|glslang|x26[45]|stdc\+\+|gcc_s|/ld$", name)]
+    assert not re.findall(r".*(?<!L)GPL.*", archive.read("vidinfer/share/licences/INDEX").decode())
+    assert b"--disable-gpl" in archive.read(next(name for name in names if "libavcodec" in name))
+
+
+def test_it_gives_the_commands_bytes_and_leaves_the_process_as_it_was(run, clips, command):
+    got = run("python", "-c", PROGRAM, clips["a.mp4"], ROOT).stdout
+    assert got == command("tensor", clips["a.mp4"], "--size 224x224 --fps 2 --decode software --device cpu").tobytes()
+
+
+def test_no_library_shows_its_symbols_to_the_process(run, programs, clips, tmp_path):
+    symbols = []
+    for path in programs.parent.glob("lib/*/site-packages/vidinfer/lib/*.so*"):
+        with path.open("rb") as file:
+            defined = [each for each in ELFFile(file).get_section_by_name(".dynsym").iter_symbols() if each["st_shndx"] != "SHN_UNDEF"]
+            # The loader shares these by name, however their library was opened.
+            assert not [each.name for each in defined if each["st_info"]["bind"] == "STB_LOOS"], path
+            symbols += [each.name for each in defined]
+    (tmp_path / "symbols").write_text("\n".join(symbols))
+    program = """if True:
+        import ctypes, sys, vidinfer
+        def visible():
+            process = ctypes.CDLL(None)
+            return {name for name in open("symbols").read().split() if hasattr(process, name)}
+        before = visible()
+        vidinfer.read_clip(sys.argv[1], frames=[0], device="cpu")
+        assert visible() == before, visible() - before
+    """
+    assert len(symbols) > 1000
+    run("python", "-c", program, clips["a.mp4"])
+
+
+def test_its_command_has_its_version_and_writes_h264(run, clips, tmp_path):
+    assert run("vidinfer", "--version").stdout.decode().startswith(f"vidinfer version {vidinfer.__version__}, with FFmpeg")
+    run("vidinfer", "motion", clips["a.mp4"], "--annotate", "drawn.mp4")
+    facts = ["-count_frames", "-show_entries", "stream=codec_name,pix_fmt,nb_read_frames", "-of", "csv=p=0"]
+    assert subprocess.check_output([FFPROBE, "-v", "error", *facts, tmp_path / "drawn.mp4"], text=True).split() == ["h264,yuv420p,100"]
+
+
+def test_the_command_finds_an_engine_that_pip_has_installed():
+    devices = subprocess.check_output([sys.executable, "-m", "vidinfer", "devices"], text=True)
+    assert re.search(r"onnxruntime cpu +ready", devices)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.webm", "libvpx-vp9 -c:a libopus"), ("a.mkv", "libaom-av1 -cpu-used 8 -c:a libvorbis"), ("a.avi", "mpeg4 -c:a libmp3lame")]
+    + [("a.webp", "libwebp -an -frames:v 1"), ("a.jxl", "libjxl -distance 0 -an -frames:v 1")],
+)
+def test_formats_need_none_of_the_libraries_that_are_left_out(run, command, tmp_path, name, codec):
+    made = "-f lavfi -i testsrc2=s=96x64:d=0.2 -f lavfi -i sine=d=0.2 -c:v " + codec
+    subprocess.run([FFMPEG, "-v", "error", *made.split(), tmp_path / name], check=True)
+    got = run("vidinfer", "tensor", name, "--device", "cpu", "-o", "-").stdout
+    assert got == command("tensor", tmp_path / name, "--device cpu").tobytes()
+
+
+def test_a_drawing_is_refused(run, tmp_path):
+    (tmp_path / "a.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><rect width="5" height="5"/></svg>')
+    assert b"a.svg" in run("vidinfer", "tensor", "a.svg", "-o", "-", status=1).stderr

@@ -6,7 +6,7 @@ from vidinfer._read import Clip, Info, Reader, motion, probe, read, read_clip, r
 from vidinfer._tensors import Batch, MotionBatch, Tensor
 from vidinfer._video import Video
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Batch",
     "Clip",

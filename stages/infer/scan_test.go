@@ -41,7 +41,7 @@ func randomOutput(t *testing.T, random *rand.Rand, device *interop.Device, shape
 
 func TestScanKernelMatchesItsTwin(t *testing.T) {
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
-		if device.Kind() == interop.Go {
+		if device.Kind() == interop.Go || device.Kind() == interop.CPU {
 			t.Skip("the twin is what runs there")
 		}
 		random, cases, total := rand.New(rand.NewPCG(1, 2)), devicetest.Cases(60, 15), 0
@@ -78,4 +78,8 @@ func TestScanKernelMatchesItsTwin(t *testing.T) {
 		}
 		require.Greater(t, total, 17*int(cases))
 	})
+}
+
+func TestKernelsBuildForOtherVendors(t *testing.T) {
+	devicetest.BuildForOtherVendors(t, program)
 }

@@ -108,6 +108,33 @@ func TestKernelsAgreeWithTheirTwinToTheBit(t *testing.T) {
 	})
 }
 
+// A CPU searches sixteen blocks of a row at once, which the small random pictures never fill.
+func TestKernelsAgreeWithTheirTwinAcrossAWidePicture(t *testing.T) {
+	var (
+		requests []Request
+		configs  []Config
+		want     []any
+	)
+	twin := devicetest.Open(t, "go")
+	for seed := range devicetest.Cases(6, 0) {
+		random := rand.New(rand.NewPCG(seed, 19))
+		scene, width := texture(seed), 540+random.IntN(60)
+		moved := over(shifted(scene, random.NormFloat64()*30, random.NormFloat64()*5), texture(9), image.Rect(230, 10, 290, 50))
+		if seed == 0 { // every SAD is as large as it can be
+			scene, moved = func(_, _ float64) float64 { return 0 }, func(_, _ float64) float64 { return 255 }
+		}
+		request := after(grey(width, 70, scene), grey(width, 70, lit(moved, 1, pick(random, 0.0, 0, 30))))
+		request.Current.Frame.ROI = pick(random, image.Rectangle{}, image.Rect(250, 20, 530, 60))
+		config := Config{Subpel: pick(random, Quarter, Quarter, Half, Integer), Penalty: pick(random, NormalPenalty, HighPenalty, NoPenalty)}
+		requests, configs, want = append(requests, request), append(configs, config), append(want, estimate(t, twin, config, request))
+	}
+	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
+		for i := 0; i < len(want) && device.Kind() != interop.Go; i++ {
+			require.Equal(t, want[i], estimate(t, device, configs[i], requests[i]), "seed %d", i)
+		}
+	})
+}
+
 // Random pictures keep their light, so they never make the kernels search again from the drift.
 func TestSceneKernelsAgreeWithTheirTwinWhenTheLightChanges(t *testing.T) {
 	scene, box := texture(6), image.Rect(48, 16, 96, 64)
@@ -116,4 +143,8 @@ func TestSceneKernelsAgreeWithTheirTwinWhenTheLightChanges(t *testing.T) {
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
 		require.Equal(t, want, estimate(t, device, Config{}, request))
 	})
+}
+
+func TestKernelsBuildForOtherVendors(t *testing.T) {
+	devicetest.BuildForOtherVendors(t, program, imageProgram)
 }

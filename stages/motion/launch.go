@@ -8,23 +8,31 @@ import (
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-//go:generate go run ../../internal/ptxgen kernels/motion.ptx sample.cl kernels/plan.cl kernels/gpu.cl kernels/extract.cl kernels/prepare.cl kernels/match.cl kernels/search.cl kernels/decide.cl kernels/intra.cl kernels/scene.cl
+//go:generate go run ../../internal/ptxgen kernels/motion.ptx sample.cl kernels/plan.cl kernels/gpu.cl kernels/extract.cl kernels/prepare.cl kernels/match.cl kernels/searcher.cl kernels/steps.cl kernels/search.cl kernels/decide.cl kernels/intra.cl kernels/scene.cl
+//go:generate go run ../../internal/cpu/gen motion sample.cl kernels/plan.cl kernels/cpu.cl kernels/extract.cl kernels/prepare.cl kernels/match.cl kernels/searcher.cl kernels/steps.cl kernels/search.cl kernels/decide.cl kernels/intra.cl kernels/scene.cl kernels/squares.cl kernels/lanes.cl
 
 //go:embed kernels
 var kernelFiles embed.FS
 
-func newProgram(ptx string, macros []string, rest ...string) *compute.Program {
-	sources := func(variant string) []string {
-		return slices.Concat(macros, []string{compute.Samples, "kernels/plan.cl", variant, "kernels/extract.cl"}, rest)
-	}
-	return &compute.Program{Files: kernelFiles, GPU: sources("kernels/gpu.cl"), CPU: sources("kernels/cpu.cl"), PTX: ptx}
+// extractSources and allSources take "gpu" or "cpu".
+func extractSources(variant string) []string {
+	return []string{compute.Samples, "kernels/plan.cl", "kernels/" + variant + ".cl", "kernels/extract.cl"}
+}
+
+func allSources(variant string) []string {
+	return append(extractSources(variant), "kernels/prepare.cl", "kernels/match.cl", "kernels/searcher.cl", "kernels/steps.cl",
+		"kernels/search.cl", "kernels/decide.cl", "kernels/intra.cl", "kernels/scene.cl")
 }
 
 var (
-	program = newProgram("kernels/motion.ptx", nil,
-		"kernels/prepare.cl", "kernels/match.cl", "kernels/search.cl", "kernels/decide.cl", "kernels/intra.cl", "kernels/scene.cl")
+	program = &compute.Program{
+		Files: kernelFiles, GPU: allSources("gpu"), PTX: "kernels/motion.ptx",
+		CPU: append(allSources("cpu"), "kernels/squares.cl", "kernels/lanes.cl"), Compiled: "motion",
+	}
 	// imageProgram only extracts.
-	imageProgram = newProgram("", []string{"-DIMAGES"})
+	imageProgram = &compute.Program{
+		Files: kernelFiles, GPU: append([]string{"-DIMAGES"}, extractSources("gpu")...), CPU: append([]string{"-DIMAGES"}, extractSources("cpu")...),
+	}
 )
 
 // launcher queues a batch's kernels.
@@ -32,14 +40,15 @@ type launcher struct {
 	*batch
 	work   *compute.Work
 	module compute.Module
+	isCPU  bool
 	// lanes is how many samples an item of the preparing kernels makes across.
 	lanes                int32
 	parameters, prepared *compute.Buffer
 }
 
 func newLauncher(e *Estimator, work *compute.Work, b *batch, prepared *compute.Buffer) *launcher {
-	l := &launcher{batch: b, work: work, module: e.module, lanes: 4, prepared: prepared}
-	if e.device.Traits().CPU {
+	l := &launcher{batch: b, work: work, module: e.module, isCPU: e.device.Traits().CPU, lanes: 4, prepared: prepared}
+	if l.isCPU {
 		l.lanes = 16
 	}
 	b.plan.given = int32(unsafe.Sizeof(plan{})) + int32(len(b.pairs))*int32(unsafe.Sizeof(pair{}))
@@ -57,6 +66,12 @@ func (l *launcher) upload(data []byte) *compute.Buffer {
 
 func (l *launcher) launch(kernel string, items, blocks, layers int, args ...any) {
 	l.work.Launch(l.module, kernel, gridOf(items, blocks, layers), append([]any{l.parameters}, args...)...)
+}
+
+// launchLanes runs a kernel of kernels/lanes.cl, whose one item takes as many blocks of a row as there are lanes.
+func (l *launcher) launchLanes(kernel string, columns, rows, layers int, args ...any) {
+	grid := compute.Grid{Groups: [3]int{compute.CeilDiv(columns, int(l.lanes)), rows, layers}, Threads: 1}
+	l.work.Launch(l.module, kernel, grid, append([]any{l.parameters}, args...)...)
 }
 
 func gridOf(items, blocks, layers int) compute.Grid {
@@ -96,35 +111,60 @@ func (l *launcher) extract() {
 }
 
 func (l *launcher) estimate(out []*compute.Buffer) {
-	scenes, layers := len(out) > 4, len(l.pairs)*int(l.references)
+	scenes, pairs := len(out) > 4, len(l.pairs)
+	layers := pairs * int(l.references)
 	for level := 1; level < levels && (l.search == pyramid || scenes); level++ {
 		l.launch("shrink", l.strips(level), 1, len(l.pictures), l.prepared, int32(level))
 	}
-	coarse := scratch[Vector](l, layers*(levels-1)*l.macroblocks())
-	for level := levels - 1; level > 0 && l.search == pyramid; level-- {
-		l.launch("search_coarse", levelSize(l.columns, level)*levelSize(l.rows, level), 1, layers, l.prepared, coarse, int32(level))
+	coarse := l.climb(layers)
+	var drifted, traces *compute.Buffer
+	if scenes {
+		drifted, traces = scratch[drift](l, pairs*drifts), scratch[trace](l, pairs*l.macroblocks())
+		l.launch("try_drifts", drifts, 1, pairs, l.prepared, drifted)
+		l.launch("choose_drift", 1, 1, pairs, drifted)
 	}
 	matches := scratch[match](l, layers*int(l.blocks)*l.macroblocks())
-	l.launch("search", l.macroblocks(), int(l.blocks), layers, l.prepared, coarse, matches)
-	l.launch("decide", l.macroblocks(), 1, len(l.pairs), l.prepared, matches, out[0], out[1], out[2], out[3])
+	if l.isCPU && l.search == pyramid && l.haar == 0 && l.predictors == 0 && l.shapes == 1<<Shape16x16 {
+		l.launchLanes("search_in_lanes", int(l.columns), int(l.rows), layers, l.prepared, coarse, matches, drifted, traces)
+	} else {
+		l.launch("search", l.macroblocks(), int(l.blocks), layers, l.prepared, coarse, matches)
+		if scenes {
+			l.launch("trace", l.macroblocks(), 1, pairs, l.prepared, matches, drifted, traces)
+		}
+	}
+	l.launch("decide", l.macroblocks(), 1, pairs, l.prepared, matches, out[0], out[1], out[2], out[3])
 	if scenes {
-		l.reduce(matches, out[4])
+		l.reduce(traces, out[4])
 	}
 }
 
-func (l *launcher) reduce(matches, reduced *compute.Buffer) {
+// climb returns the vectors of the pyramid's smaller levels.
+func (l *launcher) climb(layers int) *compute.Buffer {
+	coarse := scratch[Vector](l, layers*(levels-1)*l.macroblocks())
+	for level := levels - 1; level > 0 && l.search == pyramid; level-- {
+		columns, rows := levelSize(l.columns, level), levelSize(l.rows, level)
+		if l.isCPU {
+			l.launchLanes("search_coarse_in_lanes", columns, rows, layers, l.prepared, coarse, int32(level))
+		} else {
+			l.launch("search_coarse", columns*rows, 1, layers, l.prepared, coarse, int32(level))
+		}
+	}
+	return coarse
+}
+
+func (l *launcher) reduce(traces, reduced *compute.Buffer) {
 	n, rows := len(l.pairs), int(l.rows)
-	traces, verdicts := scratch[trace](l, n*l.macroblocks()), scratch[verdict](l, n*l.macroblocks())
+	verdicts := scratch[verdict](l, n*l.macroblocks())
 	cameras, scores, sums := scratch[camera](l, n*guesses), scratch[int32](l, n*guesses), scratch[moments](l, n*rows)
-	tried := scratch[drift](l, n*drifts)
-	l.launch("try_drifts", drifts, 1, n, l.prepared, tried)
-	l.launch("choose_drift", 1, 1, n, tried)
-	l.launch("trace", l.macroblocks(), 1, n, l.prepared, matches, tried, traces)
 	const shares = 16 // as in scene.cl
 	type tally struct{ _ [6]int32 }
 	tallies := scratch[tally](l, n*guesses*shares)
 	l.launch("guess", guesses, 1, n, traces, cameras)
-	l.launch("vote", guesses*shares, 1, n, traces, cameras, tallies)
+	if l.isCPU {
+		l.launchLanes("vote_in_lanes", guesses, shares, n, traces, cameras, tallies)
+	} else {
+		l.launch("vote", guesses*shares, 1, n, traces, cameras, tallies)
+	}
 	l.launch("score", guesses, 1, n, tallies, scores)
 	for range refits {
 		l.launch("gather", rows, 1, n, traces, cameras, scores, sums)

@@ -57,10 +57,14 @@ func spread(value func(x, y int) int) (mean, distance int) {
 
 // residual leaves out the mean difference, so that a change of exposure is not taken for a bad match.
 func (t *twin) residual(pair *pair, column, row int, v image.Point) int {
+	_, distance := t.meanAndResidual(pair, column, row, v)
+	return distance
+}
+
+func (t *twin) meanAndResidual(pair *pair, column, row int, v image.Point) (mean, distance int) {
 	block := t.target(pair.current, 0, 16*column, 16*row, 16, 16)
 	p := block.predict(pair.references[0], v)
-	_, distance := spread(func(x, y int) int { return block.current.at(x, y) - int(p[16*y+x]) })
-	return distance
+	return spread(func(x, y int) int { return block.current.at(x, y) - int(p[16*y+x]) })
 }
 
 // drift is the whole picture's displacement at the pyramid's top, whatever the light did. light sums the change in
@@ -107,9 +111,12 @@ func (t *twin) trace(pair *pair, column, row int, m match, d drift) trace {
 	shifted := func(x, y int) int {
 		return distortion(block.current, new(block.predict(pair.current, image.Pt(4*x, 4*y))), 16, 16, false)
 	}
-	result := trace{Vector: m.Vector, residual: int32(t.residual(pair, column, row, image.Pt(int(m.X), int(m.Y))))}
+	mean, residual := t.meanAndResidual(pair, column, row, image.Pt(int(m.X), int(m.Y)))
+	result := trace{Vector: m.Vector, residual: int32(residual)}
+	// A pan by part of a coarse pixel looks like a change of light too. A block that keeps its level beside the drift was not misled.
+	followsDrift := mean == 0 && max(abs(int(m.X)-32*int(d.x)), abs(int(m.Y)-32*int(d.y))) < 32
 	across, down := shifted(2, 0), shifted(0, 2)
-	if abs(int(d.light)) >= 18 && 2*max(across, down) > 256 {
+	if abs(int(d.light)) >= 18 && !followsDrift && 2*max(across, down) > 256 {
 		if v, least := t.retrace(pair, column, row, d); least+64 < int(result.residual) {
 			result.Vector, result.residual = Vector{int16(v.X), int16(v.Y)}, int32(least)
 		}

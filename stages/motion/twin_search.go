@@ -8,7 +8,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-// match is a block's best vector in one reference. It matches kernels/search.cl byte for byte.
+// match is a block's best vector in one reference. It matches kernels/searcher.cl byte for byte.
 type match struct {
 	Vector
 	rate, border uint16

@@ -32,6 +32,9 @@ typedef struct {
     // pending is the decoded picture that it will hold once it has been waited for, or −1.
     int pending, acquired;
     bool shared[2];
+    // The size that was asked for, and whether vaGetImage has read the surface since it was written.
+    int asked_width, asked_height;
+    bool decompressed;
 } Surface;
 
 HIDDEN Surface *find_surface(VADisplay display, VASurfaceID id);

@@ -179,7 +179,8 @@ static void refresh(cl_command_queue queue, Object *o) {
     uint16_t *words = malloc(2 * samples * o->from.height);
     for (int y = 0, at = 0; y < o->from.height; y++) {
         const uint8_t *row = o->from.bytes + (size_t)y * o->from.pitch;
-        uint32_t mask = o->from.scramble * 0x01010101u;
+        bool is_compressed = o->surface && !o->surface->decompressed && has("compressed-surfaces");
+        uint32_t mask = (o->from.scramble | is_compressed) * 0x01010101u;
         for (int i = 0; i < samples; i++, at++) {
             if (o->from.bits == 8) {
                 ((uint8_t *)words)[at] = row[i] ^ mask;

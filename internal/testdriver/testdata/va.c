@@ -37,7 +37,7 @@ void finish_surface(Surface *s) {
         for (int y = 0; y < rows_of(height, plane); y++, at += width)
             if (pread(fd, row_of(s, plane, y), width, at) != width) REJECT(0, "more pictures were decoded than there are");
     close(fd);
-    s->pending = -1;
+    s->pending = -1, s->decompressed = false;
 }
 
 static VAStatus create_surfaces(VADriverContextP driver, unsigned kind, unsigned width, unsigned height, VASurfaceID *ids, unsigned count,
@@ -48,6 +48,7 @@ static VAStatus create_surfaces(VADriverContextP driver, unsigned kind, unsigned
         if (surfaces[id].live) continue;
         Surface *s = &surfaces[id];
         *s = (Surface){true, driver, memfd_create("surface", MFD_CLOEXEC), UP(width, 16), UP(height, 16), .pending = -1};
+        s->asked_width = width, s->asked_height = height;
         s->sample_bytes = kind == VA_RT_FORMAT_YUV420 ? 1 : 2;
         s->planes = kind == VA_RT_FORMAT_YUV422 ? 1 : 2;
         s->pitch = UP(s->width * s->sample_bytes, 128), s->rows = UP(height, 32);
@@ -121,12 +122,13 @@ static VAStatus copy_image(VADriverContextP driver, VASurfaceID id, VAImageID im
     LOCKED;
     Surface *s = own_surface(driver, id);
     VAImage *image = &buffers[image_id].image;
-    if (!s || width > s->width || height > s->height) return VA_STATUS_ERROR_INVALID_SURFACE;
+    if (!s || width > s->asked_width || height > s->asked_height) return VA_STATUS_ERROR_INVALID_SURFACE;
     if (s->acquired) return REJECT(VA_STATUS_ERROR_SURFACE_BUSY, "OpenCL has acquired the surface");
+    s->decompressed = !put;
     for (int plane = 0; plane < s->planes; plane++)
         for (int y = 0; y < rows_of(height, plane); y++) {
             uint8_t *row = (uint8_t *)buffers[image_id].bytes + image->offsets[plane] + y * image->pitches[plane];
-            memcpy(put ? row_of(s, plane, y) : row, put ? row : row_of(s, plane, y), width * s->sample_bytes);
+            memcpy(put ? row_of(s, plane, y) : row, put ? row : row_of(s, plane, y), UP(width, 2) * s->sample_bytes);
         }
     return 0;
 }

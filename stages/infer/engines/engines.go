@@ -77,7 +77,7 @@ func (c Config) open(o option) (Engine, error) {
 		return onnxruntime.Open(o.device, c.Precision)
 	}
 	if o.device == adapt.GPU && isAuto(c.Device) {
-		if devices, _ := cl.Devices(); !slices.ContainsFunc(devices, cl.Device.IsIntelGPU) {
+		if devices, _ := cl.GPUs(); !slices.ContainsFunc(devices, cl.Device.IsIntelGPU) {
 			return nil, errors.New("no Intel GPU, and another is used only with --engine-device gpu")
 		}
 	}

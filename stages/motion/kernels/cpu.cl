@@ -9,17 +9,16 @@ typedef short16 Lanes;
 typedef int16 Wide;
 #define WIDEN convert_int16
 #define NARROW convert_short16
-#define STOPS_EARLY true
 typedef uchar16 Row;
 typedef uchar16 __attribute__((aligned(1))) any_uchar16;
 typedef ulong __attribute__((aligned(1))) any_ulong;
 typedef uint __attribute__((aligned(1))) any_uint;
 
-// Items go along many rows at once, more than a processor's own prefetcher follows. Four neighbours share a cache
-// line, so each takes its turn at a quarter of the rows.
-INLINE void fetch_ahead(global const uchar *at, int pitch, int rows, int turn) {
+// Items go along many rows at once, more than a processor's own prefetcher follows. So each item fetches its share of a band of rows
+// further down, which starts at band. The shares follow each other in memory, as suits it best.
+INLINE void fetch_ahead(global const uchar *band, int share, int bytes) {
 #ifdef __clang__
-    UNROLL for (int r = 0; r < (rows + 3) / 4; r++) __builtin_prefetch((const void *)(size_t)(at + (long)(4 * r + (turn & 3)) * pitch + 160));
+    UNROLL for (int at = 0; at < bytes; at += 64) __builtin_prefetch((const void *)(size_t)(band + share * bytes + at), 0, 2);
 #endif
 }
 
@@ -34,7 +33,7 @@ typedef global const uchar *Rows;
 INLINE Rows rows_at(global const uchar *from) { return from; }
 INLINE Row row_of(Rows rows, int at, int width) { return load_row(rows + at, width); }
 
-INLINE Row average(Row a, Row b) { return convert_uchar16((convert_ushort16(a) + convert_ushort16(b) + (ushort)1) >> (ushort)1); }
+INLINE Row repeated(int sample) { return (Row)((uchar)sample); }
 
 #if defined __SSE2__ && defined __clang__
 typedef ulong2 Sum;
@@ -45,7 +44,13 @@ INLINE Sum add_sad(Sum sum, Row a, Row b, int width) {
 }
 
 INLINE int total(Sum sum) { return (int)(sum.x + sum.y); }
+
+INLINE Row average(Row a, Row b) {
+    return __builtin_astype(__builtin_ia32_pavgb128(__builtin_astype(a, sse_bytes), __builtin_astype(b, sse_bytes)), Row);
+}
 #else
+INLINE Row average(Row a, Row b) { return (a | b) - ((a ^ b) >> (uchar)1); }
+
 typedef ushort8 Sum;
 
 INLINE Sum add_sad(Sum sum, Row a, Row b, int width) {
@@ -56,11 +61,49 @@ INLINE Sum add_sad(Sum sum, Row a, Row b, int width) {
 INLINE int total(Sum sum) { return sum.s0 + sum.s1 + sum.s2 + sum.s3 + sum.s4 + sum.s5 + sum.s6 + sum.s7; }
 #endif
 
+// TwoRows is two rows of a block, which AVX2 compares at once. TwoSums is what they add up to.
+typedef ulong4 TwoRows;
+INLINE TwoRows two_rows(global const uchar *one, global const uchar *other) { return (ulong4)(as_ulong2(load_row(one, 16)), as_ulong2(load_row(other, 16))); }
+
+#if defined __AVX2__ && defined __clang__
+typedef char avx_bytes __attribute__((vector_size(32)));
+#define ON_BYTES(f, a, b) __builtin_astype(f(__builtin_astype(a, avx_bytes), __builtin_astype(b, avx_bytes)), ulong4)
+typedef ulong4 TwoSums;
+INLINE TwoSums add_sads(TwoSums sums, TwoRows a, TwoRows b) { return sums + ON_BYTES(__builtin_ia32_psadbw256, a, b); }
+INLINE TwoRows averages(TwoRows a, TwoRows b) { return ON_BYTES(__builtin_ia32_pavgb256, a, b); }
+INLINE TwoRows both_saturated(TwoRows a, Row b) {
+    typedef uchar __attribute__((vector_size(32))) unsigned_bytes;
+    TwoRows twice = (ulong4)(as_ulong2(b), as_ulong2(b));
+    unsigned_bytes one = __builtin_astype(a, unsigned_bytes), other = __builtin_astype(twice, unsigned_bytes);
+    return __builtin_astype(one + __builtin_elementwise_min(other, ~one), ulong4);
+}
+INLINE Sum joined(TwoSums sums) { return sums.lo + sums.hi; }
+INLINE ulong four_totals(TwoSums a, TwoSums b, TwoSums c, TwoSums d) {
+    Sum all = joined(a | b << 16 | c << 32 | d << 48);
+    return all.x + all.y;
+}
+#else
+typedef Sum TwoSums;
+INLINE TwoSums add_sads(TwoSums sums, TwoRows a, TwoRows b) {
+    return add_sad(add_sad(sums, as_uchar16(a.lo), as_uchar16(b.lo), 16), as_uchar16(a.hi), as_uchar16(b.hi), 16);
+}
+INLINE TwoRows averages(TwoRows a, TwoRows b) {
+    return (ulong4)(as_ulong2(average(as_uchar16(a.lo), as_uchar16(b.lo))), as_ulong2(average(as_uchar16(a.hi), as_uchar16(b.hi))));
+}
+INLINE TwoRows both_saturated(TwoRows a, Row b) {
+    Row one = as_uchar16(a.lo), other = as_uchar16(a.hi);
+    return (ulong4)(as_ulong2(one + min(b, ~one)), as_ulong2(other + min(b, ~other)));
+}
+INLINE Sum joined(TwoSums sums) { return sums; }
+INLINE ulong four_totals(TwoSums a, TwoSums b, TwoSums c, TwoSums d) {
+    return total(a) | (ulong)total(b) << 16 | (ulong)total(c) << 32 | (ulong)total(d) << 48;
+}
+#endif
+
 // A run is always a whole vector of places, however few are wanted.
 #define RUN(wanted) 16
 
 #if defined __AVX2__ && defined __clang__
-typedef char avx_bytes __attribute__((vector_size(32)));
 #define TWICE(low, high) __builtin_astype((ulong4)(as_ulong2(low), as_ulong2(high)), avx_bytes)
 // Compares the row's i-th four samples at sixteen places.
 #define QUAD_SADS(places, row, i) __builtin_astype(__builtin_ia32_mpsadbw256(places, row, ((i) | (i) % 2 << 2) * 9), ushort16)
@@ -73,12 +116,27 @@ INLINE ushort16 row_sads(global const uchar *current, global const uchar *from, 
     return width > 8 ? sads + QUAD_SADS(far, both, 2) + QUAD_SADS(far, both, 3) : sads;
 }
 
+// Compares eight samples at eight places in each of two rows.
+INLINE ushort16 eight_sads_twice(global const uchar *current, global const uchar *one, global const uchar *other) {
+    avx_bytes row = __builtin_astype((ulong4)*(global const any_ulong *)current, avx_bytes), places = __builtin_astype(two_rows(one, other), avx_bytes);
+    return QUAD_SADS(places, row, 0) + QUAD_SADS(places, row, 1);
+}
+
 INLINE bool all_above(ushort16 v, int limit) { return __builtin_ia32_pmovmskb256(__builtin_astype(v <= (ushort)limit, avx_bytes)) == 0; }
 #else
 INLINE ushort16 row_sads(global const uchar *current, global const uchar *from, int width) {
     ushort16 sads = 0;
     UNROLL for (int x = 0; x < width; x++) {
         Row a = current[x], b = load_row(from + x, 16);
+        sads += convert_ushort16(max(a, b) - min(a, b));
+    }
+    return sads;
+}
+
+INLINE ushort16 eight_sads_twice(global const uchar *current, global const uchar *one, global const uchar *other) {
+    ushort16 sads = 0;
+    UNROLL for (int x = 0; x < 8; x++) {
+        Row a = current[x], b = as_uchar16((ulong2)(*(global const any_ulong *)(one + x), *(global const any_ulong *)(other + x)));
         sads += convert_ushort16(max(a, b) - min(a, b));
     }
     return sads;

@@ -17,33 +17,33 @@ typedef struct {
 
 #define NO_SIDE ((Side){0, (int2)0, NONE, 0, 0, 0})
 
-INLINE Side best_side(global const Plan *plan, global const uchar *pictures, global const Match *matches, int block, bool backward) {
+INLINE Side best_side(global const Plan *plan, int layer, int macroblock, global const uchar *pictures, global const Match *matches, int block, bool backward) {
     int first = backward ? plan->forward : 0, end = backward ? plan->references : plan->forward;
     Side best = NO_SIDE;
     for (int r = first; r < end; r++) {
-        Match m = matches[match_at(plan, LAYER * plan->references + r, block, ITEM)];
+        Match m = matches[match_at(plan, layer * plan->references + r, block, macroblock)];
         int index = r - first, steps = (index > 0) + (index > 2) + (index > 6);
         int penalty = m.rate + steps * plan->reference_penalty + backward * plan->backward_penalty;
         if (!best.picture || penalty + m.distortion < best.penalty + best.distortion)
-            best = (Side){PICTURE(pictures, plan, PAIR(plan, LAYER)->references[r], 0), (int2)(m.x, m.y), index, penalty, m.distortion, m.border};
+            best = (Side){PICTURE(pictures, plan, PAIR(plan, layer)->references[r], 0), (int2)(m.x, m.y), index, penalty, m.distortion, m.border};
     }
     return best;
 }
 
-INLINE int part_distortion(global const Plan *plan, global const uchar *pictures, const Choice *c, int x, int y, int width, int height) {
-    Target t = target_at(plan, PICTURE(pictures, plan, PAIR(plan, LAYER)->current, 0), 0, x, y, width, height);
+INLINE int part_distortion(global const Plan *plan, int layer, global const uchar *pictures, const Choice *c, int x, int y, int width, int height) {
+    Target t = target_at(plan, PICTURE(pictures, plan, PAIR(plan, layer)->current, 0), 0, x, y, width, height);
     return predicted_distortion(plan, &t, c->forward.picture, c->forward.vector, c->backward.picture, c->backward.vector);
 }
 
 // Ties go to forward, then backward, then both.
-INLINE Choice choose(global const Plan *plan, global const uchar *pictures, global const Match *matches, int block, int x, int y) {
+INLINE Choice choose(global const Plan *plan, int layer, int macroblock, global const uchar *pictures, global const Match *matches, int block, int x, int y) {
     global const Block *b = &plan->block[block];
-    Side f = best_side(plan, pictures, matches, block, false), g = best_side(plan, pictures, matches, block, true);
+    Side f = best_side(plan, layer, macroblock, pictures, matches, block, false), g = best_side(plan, layer, macroblock, pictures, matches, block, true);
     Choice best = {f, NO_SIDE, f.penalty, f.distortion};
     if (!f.picture || (g.picture && g.penalty + g.distortion < f.penalty + f.distortion)) best = (Choice){NO_SIDE, g, g.penalty, g.distortion};
     if (f.picture && g.picture && plan->weight) {
         Choice both = {f, g, f.penalty + g.penalty, 0};
-        both.distortion = part_distortion(plan, pictures, &both, x + b->x, y + b->y, b->width, b->height);
+        both.distortion = part_distortion(plan, layer, pictures, &both, x + b->x, y + b->y, b->width, b->height);
         if (both.penalty + both.distortion < best.penalty + best.distortion) best = both;
     }
     best.penalty += plan->shape_penalty[b->shape];
@@ -53,11 +53,11 @@ INLINE Choice choose(global const Plan *plan, global const uchar *pictures, glob
 INLINE int quadrant_of(global const Block *b) { return b->x / 8 + b->y / 8 * 2; }
 
 // Sets the shape that each quadrant takes. Ties go to the larger.
-INLINE void partition(global const Plan *plan, global const uchar *pictures, global const Match *matches, int x, int y, int *shapes) {
+INLINE void partition(global const Plan *plan, int layer, int macroblock, global const uchar *pictures, global const Match *matches, int x, int y, int *shapes) {
     int costs[4][7];
     for (int i = 0; i < 4 * 7; i++) costs[i / 7][i % 7] = plan->shapes >> i % 7 & 1 ? 0 : FORBIDDEN;
     ROLLED for (int block = 0; block < plan->blocks; block++) {
-        Choice c = choose(plan, pictures, matches, block, x, y);
+        Choice c = choose(plan, layer, macroblock, pictures, matches, block, x, y);
         global const Block *b = &plan->block[block];
         costs[b->shape < 3 ? 0 : quadrant_of(b)][b->shape] += c.penalty + c.distortion;
     }
@@ -78,19 +78,28 @@ KERNEL decide(global const Plan *plan, global const uchar *pictures, global cons
     int column = ITEM % plan->columns, row = ITEM / plan->columns, x = 16 * column, y = 16 * row, grid = plan->grid;
     if (row >= plan->rows) return;
     bool searched = in_region(PAIR(plan, LAYER), column, row);
+    if (plan->blocks == 1 && grid == 16 && plan->references == 1 && plan->forward == 1) { // there is nothing to choose
+        Match m = searched ? matches[match_at(plan, LAYER, 0, ITEM)] : (Match){0};
+        long at = match_at(plan, LAYER, 0, ITEM);
+        forward[at] = (short2)(m.x, m.y);
+        backward[at] = 0;
+        costs[at] = searched ? min(m.distortion + m.rate + plan->shape_penalty[0], 65535) : 0;
+        modes[at] = (uchar4)((uchar)0, (uchar)(searched ? 0 : NONE), (uchar)NONE, (uchar)m.border);
+        return;
+    }
     int last = plan->block[plan->blocks - 1].shape, shapes[4] = {last, last, last, last};
-    if (searched && plan->shapes != 1 << last) partition(plan, pictures, matches, x, y, shapes);
+    if (searched && plan->shapes != 1 << last) partition(plan, LAYER, ITEM, pictures, matches, x, y, shapes);
 
     int across = (plan->width + grid - 1) / grid, down = (plan->height + grid - 1) / grid;
     ROLLED for (int block = 0; block < plan->blocks; block++) {
         global const Block *b = &plan->block[block];
         if (b->shape != shapes[quadrant_of(b)]) continue;
         Choice c = {NO_SIDE, NO_SIDE, 0, 0};
-        if (searched) c = choose(plan, pictures, matches, block, x, y);
+        if (searched) c = choose(plan, LAYER, ITEM, pictures, matches, block, x, y);
         // A block that spans several cells gives each its own distortion, and the first its penalty.
         ROLLED for (int v = y + b->y; v < min(y + b->y + b->height, plan->height); v += grid) {
             ROLLED for (int u = x + b->x; u < min(x + b->x + b->width, plan->width); u += grid) {
-                if (searched && b->width * b->height > grid * grid) c.distortion = part_distortion(plan, pictures, &c, u, v, grid, grid);
+                if (searched && b->width * b->height > grid * grid) c.distortion = part_distortion(plan, LAYER, pictures, &c, u, v, grid, grid);
                 long at = ((long)LAYER * down + v / grid) * across + u / grid;
                 forward[at] = (short2)((short)c.forward.vector.x, (short)c.forward.vector.y);
                 backward[at] = (short2)((short)c.backward.vector.x, (short)c.backward.vector.y);

@@ -58,8 +58,14 @@ KERNEL extract(global const Plan *plan, global const Extract *extracts, PLANES, 
     global const uchar *column = ROW_IN(plane0, e->source, 0) + e->left + x;
 #endif
     int pitch = e->source[0].pitch;
-    fetch_ahead(to + top * e->pitch, e->pitch, STRIP, ITEM);
-    if (plain) fetch_ahead(column + (long)(e->top + top) * pitch, pitch, STRIP, ITEM);
+    fetch_ahead(to - x - PAD + (top + STRIP) * e->pitch, ITEM % across, STRIP * LANES);
+    if (plain) fetch_ahead(column - x + (long)(e->top + top + STRIP) * pitch, ITEM % across, STRIP * LANES);
+    if (plain && e->field < 0 && x >= 0 && x + LANES <= e->width && top >= 0 && top + STRIP <= e->height) {
+        int to_pitch = e->pitch;
+        column += (long)(e->top + top) * pitch;
+        UNROLL for (int r = 0; r < STRIP; r++) store_lanes(to + (top + r) * to_pitch, load_lanes(column + (long)r * pitch));
+        return;
+    }
     ROLLED for (int y = top; y < min(top + STRIP, e->rows - PAD); y++) {
         Lanes samples;
         if (plain && x >= 0 && x + LANES <= e->width) {

@@ -8,12 +8,10 @@ typedef int4 Lanes;
 typedef int4 Wide;
 #define WIDEN
 #define NARROW
-// Stopping a sum at a limit would only part a warp's threads.
-#define STOPS_EARLY false
 typedef uint4 Row;
 typedef uint Sum;
 
-INLINE void fetch_ahead(global const uchar *at, int pitch, int rows, int turn) {}
+INLINE void fetch_ahead(global const uchar *band, int share, int bytes) {}
 
 INLINE uint sad_word(uint a, uint b, uint sum) {
 #if defined PTX || defined __NV_CL_C_VERSION

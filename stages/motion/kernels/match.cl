@@ -29,15 +29,23 @@ INLINE Source source_at(const Target *t, global const uchar *reference, int2 v) 
     return (Source){half_pixel(t, reference, low.x, crossed ? high.y : low.y), half_pixel(t, reference, high.x, crossed ? low.y : high.y)};
 }
 
-INLINE int sad_of_width(global const uchar *current, global const uchar *a, global const uchar *b, int pitch, int width, int height, int limit) {
+// Fetches a macroblock's share of a plane's rows, a row and a half of macroblocks further down. The share covers the padding too.
+INLINE void fetch_below(global const uchar *plane, int pitch, int column, int row) { fetch_ahead(plane + (16 * row + 24) * pitch, column, 17 * 16); }
+
+INLINE void fetch_pair_below(global const Plan *plan, global const uchar *current, global const uchar *reference, int column, int row) {
+    fetch_below(current, plan->pitch[0], column, row);
+    for (int plane = 0; plane < (plan->finest < 4 ? 4 : 1); plane++) fetch_below(reference + plane * plan->plane_bytes, plan->pitch[0], column, row);
+}
+
+INLINE int sad_of_width(global const uchar *current, global const uchar *a, global const uchar *b, int pitch, int width, int height) {
     Sum sum = 0;
     Rows one = rows_at(a), other = rows_at(b);
     if (a == b) {
-        ROLLED for (int y = 0; y < height * pitch && !(STOPS_EARLY && total(sum) > limit); y += 4 * pitch)
+        ROLLED for (int y = 0; y < height * pitch; y += 4 * pitch)
             UNROLL for (int r = 0; r < 4; r++)
                 sum = add_sad(sum, load_aligned_row(current + y + r * pitch, width), row_of(one, y + r * pitch, width), width);
     } else {
-        ROLLED for (int y = 0; y < height * pitch && !(STOPS_EARLY && total(sum) > limit); y += 4 * pitch)
+        ROLLED for (int y = 0; y < height * pitch; y += 4 * pitch)
             UNROLL for (int r = 0; r < 4; r++)
                 sum = add_sad(sum, load_aligned_row(current + y + r * pitch, width),
                               average(row_of(one, y + r * pitch, width), row_of(other, y + r * pitch, width)), width);
@@ -45,53 +53,13 @@ INLINE int sad_of_width(global const uchar *current, global const uchar *a, glob
     return total(sum);
 }
 
-// Any sum above the limit may stand for the true one.
-APART int sad(global const uchar *current, global const uchar *a, global const uchar *b, int pitch, int width, int height, int limit) {
-    if (width == 16) return sad_of_width(current, a, b, pitch, 16, height, limit);
-    return width == 8 ? sad_of_width(current, a, b, pitch, 8, height, limit) : sad_of_width(current, a, b, pitch, 4, height, limit);
+APART int sad(global const uchar *current, global const uchar *a, global const uchar *b, int pitch, int width, int height) {
+    if (width == 16) return sad_of_width(current, a, b, pitch, 16, height);
+    return width == 8 ? sad_of_width(current, a, b, pitch, 8, height) : sad_of_width(current, a, b, pitch, 4, height);
 }
 
 // The i-th of a square's eight places, from its centre.
 INLINE int2 neighbour(int i) { return (int2)((i + i / 4) % 3 - 1, (i + i / 4) / 3 - 1); }
-
-// Gives a block's SAD at the eight neighbours of a whole- or half-pixel vector. One pass over the rows serves them all, so
-// the rows are still in the cache for each.
-INLINE void square_sads(const Target *t, global const uchar *reference, int2 v, int step, int width, int *sads) {
-    Rows around[8];
-    Sum sums[8] = {0};
-    UNROLL for (int i = 0; i < 8; i++) {
-        int2 place = (v + step * neighbour(i)) >> 1;
-        around[i] = rows_at(half_pixel(t, reference, place.x, place.y));
-    }
-    ROLLED for (int at = 0; at < t->height * t->pitch; at += t->pitch) {
-        Row current = load_aligned_row(t->current + at, width);
-        UNROLL for (int i = 0; i < 8; i++) sums[i] = add_sad(sums[i], current, row_of(around[i], at, width), width);
-    }
-    UNROLL for (int i = 0; i < 8; i++) sads[i] = total(sums[i]);
-}
-
-// Does so a quarter pixel away. As in source_at, a side is the mean of the centre and that side's half pixel. A corner is
-// that of the centre and its own half pixel, or of the two sides' beside it.
-INLINE void quarter_sads(const Target *t, global const uchar *reference, int2 v, int width, int *sads) {
-    int2 centre = v >> 1;
-    bool crossed = ((centre.x + centre.y) & 1) == 0;
-    Rows middle = rows_at(half_pixel(t, reference, centre.x, centre.y)), around[8];
-    Sum sums[8] = {0};
-    UNROLL for (int i = 0; i < 8; i++) {
-        int2 d = neighbour(i);
-        around[i] = rows_at(half_pixel(t, reference, centre.x + (crossed && d.y ? 0 : d.x), centre.y + d.y));
-    }
-    ROLLED for (int at = 0; at < t->height * t->pitch; at += t->pitch) {
-        Row current = load_aligned_row(t->current + at, width), own = row_of(middle, at, width);
-        Row left = row_of(around[3], at, width), right = row_of(around[4], at, width);
-        UNROLL for (int i = 0; i < 8; i++) {
-            int2 d = neighbour(i);
-            Row side = d.x < 0 ? left : right, other = d.y ? row_of(around[i], at, width) : side;
-            sums[i] = add_sad(sums[i], current, average(d.x && d.y && crossed ? side : own, other), width);
-        }
-    }
-    UNROLL for (int i = 0; i < 8; i++) sads[i] = total(sums[i]);
-}
 
 INLINE int sum_of_magnitudes(int4 v) { return magnitude(v.x) + magnitude(v.y) + magnitude(v.z) + magnitude(v.w); }
 INLINE int haar_row(int4 v) { return sum_of_magnitudes((int4)(v.x + v.y + v.z + v.w, v.x + v.y - v.z - v.w, v.x - v.y, v.z - v.w)); }
@@ -121,8 +89,8 @@ APART int blended_distortion(global const uchar *current, global const uchar *a,
     return sum;
 }
 
-INLINE int distortion(const Target *t, Source one, Source other, int weight, bool haar, int limit) {
-    if (!haar && !weight) return sad(t->current, one.a, one.b, t->pitch, t->width, t->height, limit);
+INLINE int distortion(const Target *t, Source one, Source other, int weight, bool haar) {
+    if (!haar && !weight) return sad(t->current, one.a, one.b, t->pitch, t->width, t->height);
     return blended_distortion(t->current, one.a, one.b, other.a, other.b, weight, t->pitch, t->width, t->height, haar);
 }
 
@@ -130,7 +98,7 @@ INLINE int distortion(const Target *t, Source one, Source other, int weight, boo
 INLINE int predicted_distortion(global const Plan *plan, const Target *t, global const uchar *forward, int2 u, global const uchar *backward, int2 v) {
     Source one = forward ? source_at(t, forward, u) : source_at(t, backward, v);
     bool both = forward && backward;
-    return distortion(t, one, both ? source_at(t, backward, v) : one, both ? plan->weight : 0, plan->haar, INT_MAX);
+    return distortion(t, one, both ? source_at(t, backward, v) : one, both ? plan->weight : 0, plan->haar);
 }
 
 // Scores the caller's vectors. Each check is six shorts: two vectors, and the reference of each or −1.

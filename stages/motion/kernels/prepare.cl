@@ -18,7 +18,8 @@ KERNEL interpolate(global const Plan *plan, global uchar *pictures) {
     int x = ITEM % across * LANES - PAD, top = (ITEM / across + 1) * STRIP - PAD;
     if (top + 2 * STRIP > 16 * plan->rows + PAD) return;
     global uchar *at = PICTURE(pictures, plan, LAYER, 0) + (top - 2) * pitch + x;
-    UNROLL for (int plane = 0; plane < 4; plane++) fetch_ahead(at + plane * apart + (plane ? 2 : 5) * pitch, pitch, STRIP, ITEM);
+    UNROLL for (int plane = 0; plane < 4; plane++)
+        fetch_ahead(at - x - PAD + plane * apart + (plane ? 2 + STRIP : 5 + STRIP) * pitch, ITEM % across, STRIP * LANES);
     Lanes whole[STRIP + 5], across_half[STRIP + 5];
     UNROLL for (int r = 0; r < STRIP + 5; r++, at += pitch) {
         Lanes taps[6];
@@ -40,8 +41,8 @@ KERNEL shrink(global const Plan *plan, global uchar *pictures, int level) {
     int x = ITEM % across * LANES - PAD, top = ITEM / across * STRIP - PAD;
     global const uchar *column = PICTURE(pictures, plan, LAYER, level - 1) + clamp(2 * x, -PAD, wide - PAD - 2 * LANES);
     global uchar *to = PICTURE(pictures, plan, LAYER, level) + x;
-    fetch_ahead(to + top * pitch, pitch, STRIP, ITEM);
-    UNROLL for (int i = 0; i < 2; i++) fetch_ahead(column + 2 * top * wide + 64, wide, 2 * STRIP, 2 * ITEM + i);
+    fetch_ahead(to - x - PAD + (top + STRIP) * pitch, ITEM % across, STRIP * LANES);
+    fetch_ahead(PICTURE(pictures, plan, LAYER, level - 1) + 2 * (top + STRIP) * wide, ITEM % across, 4 * STRIP * LANES);
     for (int y = top; y < min(top + STRIP, height + PAD); y++) {
         global const uchar *from = column + clamp(2 * y, -2, 2 * height) * wide;
         Lanes left = load_lanes(from) + load_lanes(from + wide), right = load_lanes(from + LANES) + load_lanes(from + wide + LANES);

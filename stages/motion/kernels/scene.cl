@@ -49,12 +49,12 @@ typedef struct {
 
 #define MAGNITUDES(v) ((v) < (Lane)0 ? -(v) : (v))
 
-#ifdef WORD_ROWS
 INLINE Row predicted_row(Source s, int at) { return average(row_of(rows_at(s.a), at, 16), row_of(rows_at(s.b), at, 16)); }
 #define EACH_ROW(pitch) ROLLED for (int y = 0; y < 16 * (pitch); y += 2 * (pitch)) UNROLL for (int at = y, i = 0; i < 2; at += (pitch), i++)
 
-// Gives the mean difference, and what is left without it. The darker block is raised by the mean, four samples at a time.
+// Gives the mean difference, and what is left without it. The darker block is raised by the mean, a row at a time.
 // What saturation takes off a sample would only have added to its difference, so that is added back.
+#ifdef WORD_ROWS
 APART int2 residual(global const uchar *current, global const uchar *a, global const uchar *b, int pitch) {
     Source source = {a, b};
     Sum own = 0, predicted = 0, plain = 0;
@@ -76,6 +76,28 @@ APART int2 residual(global const uchar *current, global const uchar *a, global c
     }
     return (int2)(mean, total(left) + total(mean > 0 ? predicted : own) + 256 * magnitude(mean) - total(raised));
 }
+#else
+// A CPU has the registers to keep both blocks.
+APART int2 residual(global const uchar *current, global const uchar *a, global const uchar *b, int pitch) {
+    TwoRows here[8], there[8];
+    TwoSums own = 0, predicted = 0, left = 0, raised = 0;
+    long down = 8 * (long)pitch;
+    UNROLL for (int y = 0; y < 8; y++, current += pitch, a += pitch, b += pitch) {
+        here[y] = two_rows(current, current + down);
+        there[y] = averages(two_rows(a, a + down), two_rows(b, b + down));
+        own = add_sads(own, here[y], 0);
+        predicted = add_sads(predicted, there[y], 0);
+    }
+    int own_sum = total(joined(own)), predicted_sum = total(joined(predicted)), mean = (own_sum - predicted_sum + 128) >> 8;
+    Row own_rise = repeated(max(-mean, 0)), predicted_rise = repeated(max(mean, 0));
+    UNROLL for (int y = 0; y < 8; y++) {
+        TwoRows one = both_saturated(here[y], own_rise), other = both_saturated(there[y], predicted_rise);
+        left = add_sads(left, one, other);
+        raised = add_sads(add_sads(raised, one, 0), other, 0);
+    }
+    return (int2)(mean, total(joined(left)) + own_sum + predicted_sum + 256 * magnitude(mean) - total(joined(raised)));
+}
+#endif
 
 INLINE int2 level_and_contrast(Source block, int pitch) {
     Sum sum = 0;
@@ -87,6 +109,7 @@ INLINE int2 level_and_contrast(Source block, int pitch) {
 }
 
 // Sums the differences between two blocks, once each has lost its mean and the reference has had a gain, in 256ths.
+#ifdef WORD_ROWS
 INLINE int difference_after_gain(global const uchar *current, int mean, Source reference, int other_mean, int gain, int pitch) {
     Wide sum = 0;
     EACH_ROW(pitch) {
@@ -99,49 +122,24 @@ INLINE int difference_after_gain(global const uchar *current, int mean, Source r
     return sum_wide(sum);
 }
 #else
-INLINE Lanes magnitudes(Lanes v) { return MAGNITUDES(v); }
-INLINE int sum_lanes(Lanes v) { return sum_wide(WIDEN(v)); }
-INLINE Lanes predicted_lanes(Source s, int at) { return (load_lanes(s.a + at) + load_lanes(s.b + at) + (Lane)1) >> (Lane)1; }
-#define EACH_LANES(pitch) ROLLED for (int y = 0; y < 16 * (pitch); y += (pitch)) UNROLL for (int at = y; at < y + 16; at += LANES)
-
-// These three give what those above do, with a sample in each lane.
-APART int2 residual(global const uchar *current, global const uchar *a, global const uchar *b, int pitch) {
-    Source source = {a, b};
-    Lanes sum = 0;
-    EACH_LANES(pitch) sum += load_lanes(current + at) - predicted_lanes(source, at);
-    int mean = (sum_lanes(sum) + 128) >> 8;
-    sum = 0;
-    EACH_LANES(pitch) sum += magnitudes(load_lanes(current + at) - predicted_lanes(source, at) - (Lane)mean);
-    return (int2)(mean, sum_lanes(sum));
-}
-
-INLINE int2 level_and_contrast(Source block, int pitch) {
-    Lanes sum = 0;
-    EACH_LANES(pitch) sum += predicted_lanes(block, at);
-    int mean = (sum_lanes(sum) + 128) >> 8;
-    sum = 0;
-    EACH_LANES(pitch) sum += magnitudes(predicted_lanes(block, at) - (Lane)mean);
-    return (int2)(mean, sum_lanes(sum));
-}
-
 INLINE int difference_after_gain(global const uchar *current, int mean, Source reference, int other_mean, int gain, int pitch) {
     Wide sum = 0;
-    EACH_LANES(pitch) {
-        Wide difference = (WIDEN(load_lanes(current + at)) - mean) * 256 - (WIDEN(predicted_lanes(reference, at)) - other_mean) * gain;
+    EACH_ROW(pitch) {
+        Wide difference = (WIDEN(load_lanes(current + at)) - mean) * 256 - (WIDEN(predicted_row(reference, at)) - other_mean) * gain;
         sum += MAGNITUDES(difference);
     }
     return sum_wide(sum);
 }
 #endif
 
-INLINE int residual_at(global const Plan *plan, global const uchar *pictures, int column, int row, int2 v) {
-    global const Pair *pair = PAIR(plan, LAYER);
+INLINE int2 residual_at(global const Plan *plan, int layer, global const uchar *pictures, int column, int row, int2 v) {
+    global const Pair *pair = PAIR(plan, layer);
     Target t = target_at(plan, PICTURE(pictures, plan, pair->current, 0), 0, 16 * column, 16 * row, 16, 16);
     Source s = source_at(&t, PICTURE(pictures, plan, pair->references[0], 0), v);
-    return residual(t.current, s.a, s.b, t.pitch).y;
+    return residual(t.current, s.a, s.b, t.pitch);
 }
 
-INLINE long macroblock_at(global const Plan *plan, int column, int row) { return ((long)LAYER * plan->rows + row) * plan->columns + column; }
+INLINE long macroblock_at(global const Plan *plan, int layer, int column, int row) { return ((long)layer * plan->rows + row) * plan->columns + column; }
 
 KERNEL try_drifts(global const Plan *plan, global const uchar *pictures, global Drift *tried) {
     global const Pair *pair = PAIR(plan, LAYER);
@@ -171,30 +169,37 @@ KERNEL choose_drift(global const Plan *plan, global Drift *tried) {
     tried[LAYER * DRIFTS] = tried[LAYER * DRIFTS + best];
 }
 
-KERNEL trace(global const Plan *plan, global const uchar *pictures, global const Match *matches, global const Drift *drifts, global Trace *traces) {
-    int column = ITEM % plan->columns, row = ITEM / plan->columns, pitch = plan->pitch[0];
-    if (!in_region(PAIR(plan, LAYER), column, row)) return;
-    Match m = matches[match_at(plan, LAYER * plan->references, 0, ITEM)];
-    global const uchar *at = PICTURE(pictures, plan, PAIR(plan, LAYER)->current, 0) + 16 * (row * pitch + column);
-    fetch_ahead(at + 2 * pitch, pitch, 16, ITEM);
-    fetch_ahead(at + (long)(PAIR(plan, LAYER)->references[0] - PAIR(plan, LAYER)->current) * plan->picture_bytes, pitch, 16, ITEM);
-    int across = sad(at, at + 2, at + 2, pitch, 16, 16, INT_MAX), down = sad(at, at + 2 * pitch, at + 2 * pitch, pitch, 16, 16, INT_MAX);
-    int left = m.distortion == 0 ? 0 : residual_at(plan, pictures, column, row, (int2)(m.x, m.y));
-    Drift drift = drifts[LAYER * DRIFTS];
-    if (magnitude(drift.light) >= 18 && 2 * max(across, down) > 256) {
+INLINE void trace_block(global const Plan *plan, int layer, global const uchar *pictures, int column, int row, Match m, global const Drift *drifts,
+                        global Trace *traces) {
+    int pitch = plan->pitch[0];
+    global const uchar *at = PICTURE(pictures, plan, PAIR(plan, layer)->current, 0) + 16 * (row * pitch + column);
+    int across = sad(at, at + 2, at + 2, pitch, 16, 16), down = sad(at, at + 2 * pitch, at + 2 * pitch, pitch, 16, 16);
+    int2 own = m.distortion == 0 ? (int2)0 : residual_at(plan, layer, pictures, column, row, (int2)(m.x, m.y));
+    int left = own.y;
+    Drift drift = drifts[layer * DRIFTS];
+    bool follows_drift = own.x == 0 && max(magnitude(m.x - 32 * drift.x), magnitude(m.y - 32 * drift.y)) < 32;
+    if (magnitude(drift.light) >= 18 && !follows_drift && 2 * max(across, down) > 256) {
         int2 v = 32 * (int2)(drift.x, drift.y);
-        int least = residual_at(plan, pictures, column, row, v);
+        int least = residual_at(plan, layer, pictures, column, row, v).y;
         ROLLED for (int step = 16; step >= plan->finest; step /= 2) {
             int2 from = v;
             ROLLED for (int i = 0; i < 9; i++) {
                 int2 next = from + step * (int2)(i % 3 - 1, i / 3 - 1);
-                int found = i == 4 ? least : residual_at(plan, pictures, column, row, next);
+                int found = i == 4 ? least : residual_at(plan, layer, pictures, column, row, next).y;
                 if (found < least) least = found, v = next;
             }
         }
         if (least + 64 < left) left = least, m.x = v.x, m.y = v.y;
     }
-    traces[macroblock_at(plan, column, row)] = (Trace){m.x, m.y, left, 2 * min(across, down) > 3 * left + 256, 2 * max(across, down) > left + 128};
+    traces[macroblock_at(plan, layer, column, row)] = (Trace){m.x, m.y, left, 2 * min(across, down) > 3 * left + 256, 2 * max(across, down) > left + 128};
+}
+
+KERNEL trace(global const Plan *plan, global const uchar *pictures, global const Match *matches, global const Drift *drifts, global Trace *traces) {
+    global const Pair *pair = PAIR(plan, LAYER);
+    int column = ITEM % plan->columns, row = ITEM / plan->columns;
+    if (!in_region(pair, column, row)) return;
+    fetch_pair_below(plan, PICTURE(pictures, plan, pair->current, 0), PICTURE(pictures, plan, pair->references[0], 0), column, row);
+    trace_block(plan, LAYER, pictures, column, row, matches[match_at(plan, LAYER * plan->references, 0, ITEM)], drifts, traces);
 }
 
 INLINE void add_moments(global const Plan *plan, Moments *m, int column, int row, Trace t) {
@@ -233,29 +238,37 @@ KERNEL guess(global const Plan *plan, global const Trace *traces, global Camera 
     for (int tries = 0; index > 0 && tries < 64 && m.count < (index % 4 ? 2 : 1); tries++) {
         random = random * 2891336453u + 747796405u * (tries + 1);
         int pick = (random >> 8) % count, column = pair->left + pick % width, row = pair->top + pick / width;
-        Trace t = traces[macroblock_at(plan, column, row)];
+        Trace t = traces[macroblock_at(plan, LAYER, column, row)];
         if (t.firm) add_moments(plan, &m, column, row, t);
     }
     cameras[LAYER * GUESSES + index] = solve(m);
 }
 
 // Each guess is voted on by about a thousand macroblocks, in shares that run at once.
+#ifdef WORD_ROWS
 KERNEL vote(global const Plan *plan, global const Trace *traces, global const Camera *cameras, global Tally *tallies) {
     global const Pair *pair = PAIR(plan, LAYER);
     int width = pair->right - pair->left, count = width * (pair->bottom - pair->top), stride = count / 1024 | 1;
     Camera camera = cameras[LAYER * GUESSES + ITEM % GUESSES];
     int2 low = INT_MAX, high = 0;
     int firm = 0, weak = 0;
-    for (int pick = ITEM / GUESSES * stride; pick < count; pick += SHARES * stride) {
-        int column = pair->left + pick % width, row = pair->top + pick / width;
-        Trace t = traces[macroblock_at(plan, column, row)];
+    int first = ITEM / GUESSES * stride, column = pair->left + first % width, row = pair->top + first / width;
+    int across = SHARES * stride % width, down = SHARES * stride / width;
+    while (row < pair->bottom) {
+        Trace t = traces[macroblock_at(plan, LAYER, column, row)];
         int vote = clamp(tolerance(plan) + 1 - miss(plan, camera, column, row, t), 0, tolerance(plan));
-        if (t.firm && vote > 0) low = min(low, (int2)(column, row)), high = max(high, (int2)(column, row));
+        int agrees = -(t.firm & (vote > 0));
+        low = min(low, (int2)(column, row) | (~agrees & INT_MAX));
+        high = max(high, (int2)(column, row) & agrees);
         firm += t.firm ? vote : 0;
         weak += t.firm ? 0 : vote;
+        bool wraps = column + across >= pair->right;
+        column += across - wraps * width;
+        row += down + wraps;
     }
     tallies[LAYER * GUESSES * SHARES + ITEM] = (Tally){low, high, firm, weak};
 }
+#endif
 
 KERNEL score(global const Plan *plan, global const Tally *tallies, global int *scores) {
     global const Pair *pair = PAIR(plan, LAYER);
@@ -282,7 +295,7 @@ KERNEL gather(global const Plan *plan, global const Trace *traces, global const 
     int right = in_region(pair, pair->left, row) ? pair->right : 0;
     for (int column = pair->left; column < right; column += 8) {
         Trace some[8];
-        UNROLL for (int i = 0; i < 8; i++) some[i] = traces[macroblock_at(plan, min(column + i, right - 1), row)];
+        UNROLL for (int i = 0; i < 8; i++) some[i] = traces[macroblock_at(plan, LAYER, min(column + i, right - 1), row)];
         UNROLL for (int i = 0; i < 8; i++)
             if (column + i < right && some[i].firm && miss(plan, camera, column + i, row, some[i]) <= tolerance(plan)) add_moments(plan, &m, column + i, row, some[i]);
     }
@@ -309,8 +322,8 @@ APART int2 unlikeness(global const uchar *current, int mean, int contrast, globa
     return (int2)(min(difference / contrast, 256), evidence);
 }
 
-INLINE int2 cut_evidence(global const Plan *plan, global const uchar *pictures, int column, int row, int2 own, int2 scene) {
-    global const Pair *pair = PAIR(plan, LAYER);
+INLINE int2 cut_evidence(global const Plan *plan, int layer, global const uchar *pictures, int column, int row, int2 own, int2 scene) {
+    global const Pair *pair = PAIR(plan, layer);
     Target t = target_at(plan, PICTURE(pictures, plan, pair->current, 2), 2, 4 * column - 6, 4 * row - 6, 16, 16);
     global const uchar *reference = PICTURE(pictures, plan, pair->references[0], 2);
     int top = 0, bottom = 0, left = 0, right = 0;
@@ -331,7 +344,7 @@ KERNEL judge(global const Plan *plan, global const uchar *pictures, global const
     global const Pair *pair = PAIR(plan, LAYER);
     int column = ITEM % plan->columns, row = ITEM / plan->columns;
     if (!in_region(pair, column, row)) return;
-    Trace t = traces[macroblock_at(plan, column, row)];
+    Trace t = traces[macroblock_at(plan, LAYER, column, row)];
     int2 own = (int2)(t.x, t.y), scene = expected(plan, fitted[LAYER], column, row), from = 16 * (int2)(column, row) + scene / 4;
     Verdict verdict = {0};
     bool entering = from.x < 0 || from.y < 0 || from.x > 16 * plan->columns - 16 || from.y > 16 * plan->rows - 16;
@@ -339,19 +352,19 @@ KERNEL judge(global const Plan *plan, global const uchar *pictures, global const
         int2 source = (int2)(column, row) + ((own - scene + 32) >> 6);
         bool uncovered = false;
         if (miss(plan, fitted[LAYER], column, row, t) >= 64 && in_region(pair, source.x, source.y)) {
-            Trace there = traces[macroblock_at(plan, source.x, source.y)];
+            Trace there = traces[macroblock_at(plan, LAYER, source.x, source.y)];
             uncovered = there.residual <= t.residual && miss(plan, fitted[LAYER], source.x, source.y, there) <= tolerance(plan);
         }
-        int unexplained = residual_at(plan, pictures, column, row, (scene + plan->finest / 2) & -plan->finest);
+        int unexplained = residual_at(plan, LAYER, pictures, column, row, (scene + plan->finest / 2) & -plan->finest).y;
         int better = clamp(unexplained / (t.residual + 64), 1, 15);
         if (!uncovered && 2 * unexplained > 3 * t.residual + 512) verdict = (Verdict){scene.x - own.x, scene.y - own.y, better * better};
     }
     if ((column - pair->left) % 2 == 0 && (row - pair->top) % 2 == 0) {
-        int2 cut = cut_evidence(plan, pictures, column, row, own, scene);
+        int2 cut = cut_evidence(plan, LAYER, pictures, column, row, own, scene);
         verdict.unlike = cut.x * cut.y >> 8;
         verdict.evidence = cut.y;
     }
-    verdicts[macroblock_at(plan, column, row)] = verdict;
+    verdicts[macroblock_at(plan, LAYER, column, row)] = verdict;
 }
 
 // The lines follow every pair's camera, so that one copy brings both to the host.
@@ -361,7 +374,7 @@ KERNEL summarize(global const Plan *plan, global const Verdict *verdicts, global
     if (row >= plan->rows) return;
     global Line *line = (global Line *)(fitted + pairs) + LAYER * plan->rows + row;
     for (int column = pair->left; column < pair->right && in_region(pair, column, row); column++) {
-        Verdict v = verdicts[macroblock_at(plan, column, row)];
+        Verdict v = verdicts[macroblock_at(plan, LAYER, column, row)];
         unlike += v.unlike;
         evidence += v.evidence;
         if (v.weight == 0) continue;

@@ -1,53 +1,4 @@
-// The search for one block's vector in one reference. Vectors are in quarter pixels of their own level.
-
-typedef struct {
-    short x, y;
-    ushort rate, border;
-    int distortion;
-} Match;
-
-typedef struct {
-    global const Plan *plan;
-    global const uchar *reference;
-    Target target;
-    bool coarse, haar;
-    // Vectors are costed from centre, and whole-pixel ones must lie from low to high.
-    int2 centre, low, high;
-    // The best so far, as a key: least cost, then nearest the centre, then topmost, then leftmost.
-    ulong best;
-} Search;
-
-#define NO_KEY (~0UL)
-INLINE int cost_of(ulong key) { return (int)(key >> 46); }
-INLINE int2 vector_of(ulong key) { return (int2)((int)(key & 0xFFFF), (int)(key >> 16 & 0xFFFF)) - 32768; }
-
-INLINE int rate_of(const Search *s, int2 v) {
-    int x = magnitude(v.x - s->centre.x), y = magnitude(v.y - s->centre.y);
-    if (s->coarse) return (x + y) >> 2;
-    global const Plan *plan = s->plan;
-    return plan->vector_cost[min(x >> plan->precision, VECTOR_COSTS - 1)] + plan->vector_cost[min(y >> plan->precision, VECTOR_COSTS - 1)];
-}
-
-INLINE void offer(Search *s, int2 v, int distortion) {
-    if (distortion > cost_of(s->best)) return;
-    uint away = min(magnitude(v.x - s->centre.x) + magnitude(v.y - s->centre.y), 16383);
-    ulong key = (ulong)(distortion + rate_of(s, v)) << 46 | (ulong)away << 32 | (uint)(v.y + 32768) << 16 | (uint)(v.x + 32768);
-    s->best = min(s->best, key);
-}
-
-INLINE bool is_outside(const Search *s, int2 v) { return v.x < s->low.x || v.x > s->high.x || v.y < s->low.y || v.y > s->high.y; }
-
-INLINE void try_vector(Search *s, int2 v) {
-    int2 best = vector_of(s->best);
-    if (is_outside(s, v) || (v.x == best.x && v.y == best.y)) return;
-    int limit = cost_of(s->best) - rate_of(s, v);
-    if (limit < 0) return;
-    Source source = source_at(&s->target, s->reference, v);
-    offer(s, v, distortion(&s->target, source, source, 0, s->haar, limit));
-}
-
-// Nothing beats a perfect match at the centre.
-INLINE bool settled(const Search *s) { return s->best >> 32 == 0; }
+// The search for one block's vector in one reference.
 
 INLINE void scan_of_width(Search *s, int width, int run) {
     const Target *t = &s->target;
@@ -57,8 +8,7 @@ INLINE void scan_of_width(Search *s, int width, int run) {
             int sads[16];
             if (!run_sads(t->current, half_pixel(t, s->reference, x >> 1, y >> 1), t->pitch, width, t->height, run, cost_of(s->best) - least_rate, sads))
                 continue;
-            UNROLL for (int i = 0; i < run; i++)
-                if (x + 4 * i <= s->high.x) offer(s, (int2)(x + 4 * i, y), sads[i]);
+            offer_run(s, (int2)(x, y), run, sads);
         }
     }
 }
@@ -77,16 +27,6 @@ INLINE void scan(Search *s) {
     } else {
         scan_of_width(s, 4, RUN(4));
     }
-}
-
-INLINE void try_square(Search *s, int2 from, int step, int width) {
-    int sads[8];
-    if (step == 1)
-        quarter_sads(&s->target, s->reference, from, width, sads);
-    else
-        square_sads(&s->target, s->reference, from, step, width, sads);
-    UNROLL for (int i = 0; i < 8; i++)
-        if (!is_outside(s, from + step * neighbour(i))) offer(s, from + step * neighbour(i), sads[i]);
 }
 
 // Moves to the best of eight neighbours, a square or a diamond, until it stays or has made so many moves.
@@ -115,29 +55,11 @@ INLINE void set_window(Search *s, int2 centre, int radius_x, int radius_y) {
     s->high = centre + 4 * (int2)(radius_x - 1, radius_y - 1);
 }
 
-// Each level of the pyramid has a vector for each of its 8×8 blocks, in a grid as wide as the macroblocks'.
-INLINE int level_size(int macroblocks, int level) { return (macroblocks + (1 << (level - 1)) - 1) >> (level - 1); }
-
-INLINE long coarse_at(global const Plan *plan, int level, int column, int row) {
-    column = clamp(column, 0, level_size(plan->columns, level) - 1);
-    row = clamp(row, 0, level_size(plan->rows, level) - 1);
-    return (((long)LAYER * (LEVELS - 1) + level - 1) * plan->rows + row) * plan->columns + column;
-}
-
-// Tries the doubled vectors of the 3×3 blocks around one in the coarser level.
-INLINE void try_coarser(Search *s, global const short2 *vectors, int level, int column, int row) {
-    int last = INT_MAX;
-    ROLLED for (int i = 4; i < 13 && !settled(s); i++) {
-        short2 v = vectors[coarse_at(s->plan, level, column + i % 3 - 1, row + i % 9 / 3 - 1)];
-        if (as_int(v) != last) try_vector(s, 2 * (int2)(v.x, v.y));
-        last = as_int(v);
-    }
-}
-
-INLINE Search start(global const Plan *plan, global const uchar *pictures, int level, int x, int y, int width, int height) {
-    global const Pair *pair = PAIR(plan, LAYER / plan->references);
+INLINE Search start(global const Plan *plan, int layer, global const uchar *pictures, int level, int x, int y, int width, int height) {
+    global const Pair *pair = PAIR(plan, layer / plan->references);
     return (Search){plan,
-                    PICTURE(pictures, plan, pair->references[LAYER % plan->references], level),
+                    layer,
+                    PICTURE(pictures, plan, pair->references[layer % plan->references], level),
                     target_at(plan, PICTURE(pictures, plan, pair->current, level), level, x, y, width, height),
                     level > 0,
                     level == 0 && plan->haar,
@@ -147,10 +69,12 @@ INLINE Search start(global const Plan *plan, global const uchar *pictures, int l
                     NO_KEY};
 }
 
+// CPUs have their own, in lanes.cl.
+#ifdef WORD_ROWS
 KERNEL search_coarse(global const Plan *plan, global const uchar *pictures, global short2 *vectors, int level) {
     int columns = level_size(plan->columns, level), column = ITEM % columns, row = ITEM / columns;
     if (row >= level_size(plan->rows, level)) return;
-    Search s = start(plan, pictures, level, 8 * column, 8 * row, 8, 8);
+    Search s = start(plan, LAYER, pictures, level, 8 * column, 8 * row, 8, 8);
     // The top level finds large motion, and the next one objects too small to show there.
     set_window(&s, 0, level == LEVELS - 1 ? 10 : 4, level == LEVELS - 1 ? 10 : 4);
     try_vector(&s, 0);
@@ -166,8 +90,9 @@ KERNEL search_coarse(global const Plan *plan, global const uchar *pictures, glob
         scan_of_width(&s, 8, 16);
     }
     int2 v = vector_of(s.best);
-    vectors[coarse_at(plan, level, column, row)] = (short2)((short)v.x, (short)v.y);
+    vectors[coarse_at(plan, LAYER, level, column, row)] = (short2)((short)v.x, (short)v.y);
 }
+#endif
 
 INLINE long match_at(global const Plan *plan, int layer, int block, int macroblock) {
     return ((long)layer * plan->blocks + block) * plan->columns * plan->rows + macroblock;
@@ -178,11 +103,9 @@ KERNEL search(global const Plan *plan, global const uchar *pictures, global cons
     int pair = LAYER / plan->references;
     if (!in_region(PAIR(plan, pair), column, row)) return;
     global const Block *block = &plan->block[get_group_id(1)];
-    Search s = start(plan, pictures, 0, 16 * column + block->x, 16 * row + block->y, block->width, block->height);
+    Search s = start(plan, LAYER, pictures, 0, 16 * column + block->x, 16 * row + block->y, block->width, block->height);
 
-    fetch_ahead(s.target.current, s.target.pitch, 16, ITEM);
-    for (int plane = 0; plane < (plan->finest < 4 ? 4 : 1); plane++)
-        fetch_ahead(half_pixel(&s.target, s.reference, plane & 1, plane >> 1), s.target.pitch, 20, ITEM);
+    fetch_pair_below(plan, PICTURE(pictures, plan, PAIR(plan, pair)->current, 0), s.reference, column, row);
 
     global const short *predictors = GIVEN(plan) + 2 * ((long)pair * macroblocks + macroblock) * plan->predictors;
     ulong best = NO_KEY;

@@ -1,0 +1,71 @@
+// The state of the search for one block's vector in one reference. Vectors are in quarter pixels of their own level.
+
+typedef struct {
+    short x, y;
+    ushort rate, border;
+    int distortion;
+} Match;
+
+typedef struct {
+    global const Plan *plan;
+    int layer;
+    global const uchar *reference;
+    Target target;
+    bool coarse, haar;
+    // Vectors are costed from centre, and whole-pixel ones must lie from low to high.
+    int2 centre, low, high;
+    // The best so far, as a key: least cost, then nearest the centre, then topmost, then leftmost.
+    ulong best;
+} Search;
+
+#define NO_KEY (~0UL)
+INLINE int cost_of(ulong key) { return (int)(key >> 46); }
+INLINE int2 vector_of(ulong key) { return (int2)((int)(key & 0xFFFF), (int)(key >> 16 & 0xFFFF)) - 32768; }
+
+INLINE int component_rate(global const Plan *plan, int difference) {
+    return plan->vector_cost[min(magnitude(difference) >> plan->precision, VECTOR_COSTS - 1)];
+}
+
+INLINE int rate_of(const Search *s, int2 v) {
+    int2 d = v - s->centre;
+    return s->coarse ? (magnitude(d.x) + magnitude(d.y)) >> 2 : component_rate(s->plan, d.x) + component_rate(s->plan, d.y);
+}
+
+#define MAX_AWAY 16383
+INLINE int distance_of(const Search *s, int2 v) { return min(magnitude(v.x - s->centre.x) + magnitude(v.y - s->centre.y), MAX_AWAY); }
+
+INLINE ulong key_of(const Search *s, int2 v, int cost) {
+    return (ulong)cost << 46 | (ulong)distance_of(s, v) << 32 | (uint)(v.y + 32768) << 16 | (uint)(v.x + 32768);
+}
+
+INLINE void offer(Search *s, int2 v, int distortion) {
+    if (distortion <= cost_of(s->best)) s->best = min(s->best, key_of(s, v, distortion + rate_of(s, v)));
+}
+
+INLINE bool is_outside(const Search *s, int2 v) { return v.x < s->low.x || v.x > s->high.x || v.y < s->low.y || v.y > s->high.y; }
+
+INLINE void try_vector(Search *s, int2 v) {
+    int2 best = vector_of(s->best);
+    if (is_outside(s, v) || (v.x == best.x && v.y == best.y)) return;
+    if (rate_of(s, v) > cost_of(s->best)) return;
+    Source source = source_at(&s->target, s->reference, v);
+    offer(s, v, distortion(&s->target, source, source, 0, s->haar));
+}
+
+// Nothing beats a perfect match at the centre.
+INLINE bool settled(const Search *s) { return s->best >> 32 == 0; }
+
+// Offers the whole pixels of a run, from v on to the right.
+INLINE void offer_run(Search *s, int2 v, int run, const int *sads) {
+    UNROLL for (int i = 0; i < run; i++)
+        if (v.x + 4 * i <= s->high.x) offer(s, v + (int2)(4 * i, 0), sads[i]);
+}
+
+// Each level of the pyramid has a vector for each of its 8×8 blocks, in a grid as wide as the macroblocks'.
+INLINE int level_size(int macroblocks, int level) { return (macroblocks + (1 << (level - 1)) - 1) >> (level - 1); }
+
+INLINE long coarse_at(global const Plan *plan, int layer, int level, int column, int row) {
+    column = clamp(column, 0, level_size(plan->columns, level) - 1);
+    row = clamp(row, 0, level_size(plan->rows, level) - 1);
+    return (((long)layer * (LEVELS - 1) + level - 1) * plan->rows + row) * plan->columns + column;
+}
