@@ -12,7 +12,8 @@
 static void blend_rows(PLANES, const Band *band, global const Pass *pass, int from, int to, float16 *staged, int sample_bytes) {
     global const int *first = band->tables + pass->y_table;
     int count = band->count_v, taps = pass->y_taps, kept[KEPT_ROWS];
-    Unpacker unpacker = start_unpacking(&pass->from, from, to);
+    // A mosaic's green needs a sample more on each side.
+    Unpacker unpacker = {&pass->from, max(from - 1, 0) / PACKET * PACKET, min(to + 1, pass->from.row_samples), {-1, -1, -1}};
     ushort rows[KEPT_ROWS][UNPACKED], mosaic[3][UNPACKED];
     for (int i = 0; i < KEPT_ROWS; i++) kept[i] = -1;
     for (int r = 0; r < WIDTH; r++) {

@@ -12,11 +12,6 @@ typedef struct {
     int from, to, kept[3];
 } Unpacker;
 
-// It takes a sample more on each side, which a mosaic's green needs.
-INLINE Unpacker start_unpacking(global const Plane *plane, int from, int to) {
-    return (Unpacker){plane, max(from - 1, 0) / PACKET * PACKET, min(to + 1, plane->row_samples), {-1, -1, -1}};
-}
-
 #define BYTES_AT(at) (*(global const any_uchar16 *)(at))
 
 INLINE ushort16 unpack_mipi10(global const uchar *at) {

@@ -24,8 +24,8 @@ func simulate(tb testing.TB, name string, asCPU bool) *interop.Device {
 	tb.Setenv("OCLGRIND_LOG", log)
 	tb.Setenv("OCLGRIND_DATA_RACES", "1")
 	tb.Setenv("OCLGRIND_UNIFORM_WRITES", "1")
-	// It has no instruction for a prefetch, which may point anywhere, nor for what inlining makes of restrict.
-	tb.Setenv("OCLGRIND_BUILD_OPTIONS", "-D__builtin_prefetch(...)= -Drestrict=")
+	// It has no such instruction, and a prefetch may point anywhere.
+	tb.Setenv("OCLGRIND_BUILD_OPTIONS", "-D__builtin_prefetch(...)=")
 
 	devices, _ := cl.Devices()
 	simulator := devices[slices.IndexFunc(devices, func(d cl.Device) bool { return d.Name == name })]

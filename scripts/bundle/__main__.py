@@ -22,7 +22,9 @@ from prefixes import DEPS, FFMPEG, ONNXRUNTIME, PACKING, POCL
 
 # FFmpeg is linked to these for its filters, sound, SVG, Vulkan, Quick Sync and encoders that we never use. They would bring over
 # sixty libraries, with two compilers among them, so empty ones take their place.
-UNUSED = re.compile(r"lib(avfilter|asound|pulse|rsvg-2|cairo|gobject-2|glib-2|shaderc|vpl|aom|SvtAv1Enc|mp3lame|vorbis|vorbisenc|opus|webp|webpmux)\.")
+UNUSED = re.compile(
+    r"lib(avfilter|asound|pulse|rsvg-2|cairo|gobject-2|glib-2|shaderc|vpl|aom|SvtAv1Enc|mp3lame|vorbis|vorbisenc|opus|webp|webpmux)\."
+)
 CPP_RUNTIME = re.compile(r"lib(stdc\+\+|gcc_s)\.")
 FFMPEG_VERSIONS = {"LIBAV": "OURAV", "LIBSW": "OURSW"}
 CPP_VERSIONS = {"GLIBCXX_": "OURSCXX_", "CXXABI_": "OURABI_"}

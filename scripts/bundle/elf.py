@@ -85,6 +85,8 @@ def write_empty(library: Path, to: Path) -> None:
         source, script = Path(folder, "empty.c"), Path(folder, "versions")
         aliases = "".join(f'long {name}(void) __attribute__((alias("zero")));\n' for name, _ in functions)
         source.write_text("static long zero(void) { return 0; }\n" + aliases)
-        script.write_text("".join(f"{each} {{ {''.join(f'{name};' for name, own in functions if own == each)} }};\n" for each in sorted(versions)))
+        script.write_text(
+            "".join(f"{each} {{ {''.join(f'{name};' for name, own in functions if own == each)} }};\n" for each in sorted(versions))
+        )
         flags = [f"-Wl,--version-script={script}"] if versions else []
         subprocess.run(["cc", "-shared", "-fPIC", "-nostdlib", "-s", *flags, f"-Wl,-soname,{to.name}", "-o", to, source], check=True)
