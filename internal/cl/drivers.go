@@ -63,7 +63,7 @@ var Devices = sync.OnceValues(func() ([]Device, error) {
 		if err := found.add(bundledDriver); errors.Is(err, ErrPoCL) {
 			found.problems = errors.Join(found.problems, err)
 		} else if err != nil && len(found.devices) == 0 {
-			found.problems = errors.Join(found.problems, fmt.Errorf("no OpenCL runtime: %w", err))
+			found.problems = errors.Join(found.problems, fmt.Errorf("no OpenCL runtime (install pocl-opencl-icd for your own kernels; all else runs on the device cpu): %w", err))
 		}
 	}
 	return found.numbered(), found.problems

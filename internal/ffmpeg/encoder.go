@@ -21,6 +21,8 @@ func Options(options map[string]string) *astiav.Dictionary {
 // ticksPerSecond is within what MPEG-4 part 2 allows.
 const ticksPerSecond = 60000
 
+const macroblockSide = 16
+
 // Encoder writes an MP4 that browsers play: H.264 in 4:2:0, with its index first. An FFmpeg without an H.264
 // encoder gives MPEG-4 part 2.
 type Encoder struct {
@@ -34,8 +36,8 @@ type Encoder struct {
 	last   int64
 }
 
-// NewEncoder starts a file of pictures of one size. Odd sides are scaled up by a pixel. A fragmented one
-// plays while it is written, and after a crash.
+// NewEncoder starts a file of pictures of one size. Odd sides are scaled up by a pixel, and any size to one that
+// the encoder takes. A fragmented file plays while it is written, and after a crash.
 func NewEncoder(path string, size image.Point, rate float64, fragmented bool) (_ *Encoder, err error) {
 	CaptureLog()
 	codec := cmp.Or(astiav.FindEncoderByName("libx264"), astiav.FindEncoderByName("libopenh264"), astiav.FindEncoderByName("mpeg4"))
@@ -56,6 +58,12 @@ func NewEncoder(path string, size image.Point, rate float64, fragmented bool) (_
 
 func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64, promptly bool) (err error) {
 	width, height := size.X+size.X%2, size.Y+size.Y%2
+	if codec.Name() == "libopenh264" {
+		width, height = withinOpenH264(width, height)
+		if min(size.X, size.Y) < macroblockSide {
+			e.codec.SetSampleAspectRatio(astiav.NewRational(size.X*height, size.Y*width))
+		}
+	}
 	e.codec.SetWidth(width)
 	e.codec.SetHeight(height)
 	e.codec.SetPixelFormat(astiav.PixelFormatYuv420P)
@@ -84,6 +92,18 @@ func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64,
 	e.scaler, err = astiav.CreateSoftwareScaleContext(size.X, size.Y, astiav.PixelFormatRgba, width, height,
 		astiav.PixelFormatYuv420P, astiav.NewSoftwareScaleContextFlags(astiav.SoftwareScaleContextFlagBilinear))
 	return err
+}
+
+// withinOpenH264 returns the nearest even size that OpenH264 takes: a macroblock on each side, and the area of level 5.2.
+func withinOpenH264(width, height int) (int, int) {
+	const maxMacroblocks = 36864
+	macroblocks := func(side int) int { return (side + macroblockSide - 1) / macroblockSide }
+	shape := float64(height) / float64(width)
+	for macroblocks(width)*macroblocks(height) > maxMacroblocks {
+		width -= 2
+		height = 2 * int(float64(width)*shape/2+0.5)
+	}
+	return max(width, macroblockSide), max(height, macroblockSide)
 }
 
 func (e *Encoder) openFile(path string, fragmented bool) (err error) {

@@ -80,6 +80,10 @@ type Library struct {
 
 // Load opens the library for the life of the process.
 var Load = sync.OnceValues(func() (*Library, error) {
+	// Microsoft's own builds would start a telemetry client.
+	if _, isSet := os.LookupEnv("ORT_DISABLE_TELEMETRY"); !isSet {
+		_ = os.Setenv("ORT_DISABLE_TELEMETRY", "1")
+	}
 	handle, err := dynlib.Open(cmp.Or(os.Getenv("VIDINFER_ONNXRUNTIME"), "libonnxruntime.so.1"))
 	if err != nil {
 		return nil, fmt.Errorf("install ONNX Runtime, as `make setup` does, or set VIDINFER_ONNXRUNTIME to the library's path: %w", err)

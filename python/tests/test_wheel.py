@@ -1,7 +1,9 @@
+import os
 import re
 import subprocess
 import sys
 import zipfile
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -102,8 +104,20 @@ def test_its_command_has_its_version_and_writes_h264(run, clips, tmp_path):
     assert subprocess.check_output([FFPROBE, "-v", "error", *facts, tmp_path / "drawn.mp4"], text=True).split() == ["h264,yuv420p,100"]
 
 
-def test_the_command_finds_an_engine_that_pip_has_installed():
-    devices = subprocess.check_output([sys.executable, "-m", "vidinfer", "devices"], text=True)
+@pytest.mark.parametrize("size", ["4000x3000", "3840x3840", "8x8", "640x14"])
+def test_it_annotates_sizes_that_its_encoder_does_not_take(run, tmp_path, size):
+    subprocess.run([FFMPEG, "-v", "error", "-f", "lavfi", "-i", f"color=red:s={size}", "-frames:v", "2", tmp_path / "a.mp4"], check=True)
+    run("vidinfer", "motion", "a.mp4", "--annotate", "drawn.mp4")
+    facts = ["-count_frames", "-show_entries", "stream=width,height,sample_aspect_ratio,nb_read_frames", "-of", "csv=p=0"]
+    width, height, pixel, frames = subprocess.check_output([FFPROBE, "-v", "error", *facts, tmp_path / "drawn.mp4"], text=True).split(",")
+    shape = Fraction(int(width), int(height)) * Fraction(pixel.replace("N/A", "1").replace(":", "/"))
+    assert (float(shape), int(frames)) == (pytest.approx(Fraction(size.replace("x", "/")), rel=0.01), 2)
+
+
+def test_the_command_finds_an_engine_that_pip_has_installed_and_starts_no_telemetry(tmp_path):
+    environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path), "HOME": str(tmp_path)}
+    devices = subprocess.check_output([sys.executable, "-m", "vidinfer", "devices"], text=True, env=environment)
+    assert not list(tmp_path.rglob("Microsoft"))
     assert re.search(r"onnxruntime cpu +ready", devices)
 
 
