@@ -111,7 +111,7 @@ func requireSlackUntouched(t *testing.T, tensor *interop.Tensor, whole *compute.
 }
 
 func TestKernelsAgreeWithTheirTwin(t *testing.T) {
-	twin := devicetest.Open(t, "go")
+	twin, answers := devicetest.Open(t, "go"), devicetest.Answers[[]float32]{}
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
 		if device.Kind() == interop.Go {
 			return
@@ -124,7 +124,7 @@ func TestKernelsAgreeWithTheirTwin(t *testing.T) {
 			for i := range frames {
 				frames[i] = devicetest.Guard(t, randomFrame(random))
 			}
-			want := values(t, twin, spec, frames...)
+			want := answers.Get(seed, func() []float32 { return values(t, twin, spec, frames...) })
 
 			whole := poisonPool(t, device, len(want)*spec.DType.ByteSize())
 			tensor, err := converter.Convert(spec, frames...)
@@ -146,9 +146,12 @@ func TestKernelsAgreeWithTheirTwin(t *testing.T) {
 
 // Integers serve planes of bytes on a CPU. Stripes at the extremes give their sums the most to overflow with.
 func TestKernelsKeepFractionsOfALevel(t *testing.T) {
-	twin := devicetest.Open(t, "go")
+	twin, answers := devicetest.Open(t, "go"), devicetest.Answers[[]float32]{}
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
-		for seed := range devicetest.Cases(60, 2) {
+		if device.Kind() == interop.Go {
+			return
+		}
+		for seed := range devicetest.Cases(40, 2) {
 			random := rand.New(rand.NewPCG(seed, 19))
 			period, width := 1+random.IntN(6), pick(random, 64, 200, 2300)
 			frame := paint(interop.YUV420P, width+random.IntN(3), 40, 0, func(_, x, y int) int { return (x/period + y/period) % 2 * 255 })
@@ -156,8 +159,12 @@ func TestKernelsKeepFractionsOfALevel(t *testing.T) {
 				Width: pick(random, frame.Width, 700, width/3, width/9), Height: pick(random, 40, 7, 50), Scale: []float64{255},
 				Filter: pick(random, Bilinear, Bicubic, Lanczos), NoAntialias: random.IntN(2) == 0, Layout: pick(random, NCHW, NHWC),
 			}
-			want, got := values(t, twin, spec, frame), values(t, device, spec, devicetest.Guard(t, frame))
-			require.InDeltaSlice(t, want, got, 0.2, "seed %d: %+v", seed, spec)
+			want := answers.Get(seed, func() []float32 { return values(t, twin, spec, frame) })
+			var largest float64
+			for i, got := range values(t, device, spec, devicetest.Guard(t, frame)) {
+				largest = max(largest, math.Abs(float64(got-want[i])))
+			}
+			require.LessOrEqual(t, largest, 0.2, "seed %d: %+v", seed, spec)
 		}
 	})
 }

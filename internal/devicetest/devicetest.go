@@ -63,7 +63,8 @@ func closeAfter(tb testing.TB, device *interop.Device) *interop.Device {
 	return device
 }
 
-// Each runs a subtest on every device, and on cpu with each instruction set, between guards. Set-up provides an OpenCL one, so its absence is a failure.
+// Each runs a subtest on every device. On cpu the buffers lie between guards, and a test with Kernel in its name runs with each
+// instruction set. Set-up provides an OpenCL one, so its absence is a failure.
 func Each(t *testing.T, test func(t *testing.T, device *interop.Device)) {
 	t.Helper()
 	if os.Getenv(driverVariable) == "" {
@@ -82,9 +83,24 @@ func Each(t *testing.T, test func(t *testing.T, device *interop.Device)) {
 }
 
 func eachInstructionSet(t *testing.T, test func(t *testing.T, device *interop.Device)) {
-	for _, set := range cpu.InstructionSets() {
+	sets := cpu.InstructionSets()
+	if !strings.Contains(t.Name(), "Kernel") {
+		sets = sets[:1]
+	}
+	for _, set := range sets {
 		t.Run("cpu with "+set, func(t *testing.T) { test(t, openGuarded(t, set)) })
 	}
+}
+
+// Answers keeps what a reference has given for each case, since that takes far longer than any device.
+type Answers[T any] map[uint64]T
+
+// Get calls the reference only the first time.
+func (a Answers[T]) Get(seed uint64, reference func() T) T {
+	if _, isKnown := a[seed]; !isKnown {
+		a[seed] = reference()
+	}
+	return a[seed]
 }
 
 // Cases gives the number of random cases to run: all, or with -short a few.

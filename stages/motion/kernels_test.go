@@ -74,6 +74,7 @@ func randomVector(random *rand.Rand) Vector {
 
 func TestKernelsAgreeWithTheirTwinToTheBit(t *testing.T) {
 	twin := devicetest.Open(t, "go")
+	fields, intras := devicetest.Answers[found]{}, devicetest.Answers[[]any]{}
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
 		for seed := uint64(0); seed < devicetest.Cases(120, uint64(len(everySearch))) && device.Kind() != interop.Go; seed++ {
 			random := rand.New(rand.NewPCG(seed, 5))
@@ -89,12 +90,14 @@ func TestKernelsAgreeWithTheirTwinToTheBit(t *testing.T) {
 					requests[i].Predictors = append(requests[i].Predictors, randomVector(random))
 				}
 			}
-			require.Equal(t, estimate(t, twin, config, requests...), estimate(t, device, config, requests...), "seed %d: %+v", seed, config)
+			want := fields.Get(seed, func() found { return estimate(t, twin, config, requests...) })
+			require.Equal(t, want, estimate(t, device, config, requests...), "seed %d: %+v", seed, config)
 
-			wantModes, wantCosts := intra(t, twin, config.Metric, p[0], p[1])
-			modes, costs := intra(t, device, config.Metric, p[0], p[1])
-			require.Equal(t, wantCosts, costs, "intra, seed %d", seed)
-			require.Equal(t, wantModes, modes, "intra, seed %d", seed)
+			intraOn := func(device *interop.Device) []any {
+				modes, costs := intra(t, device, config.Metric, p[0], p[1])
+				return []any{modes, costs}
+			}
+			require.Equal(t, intras.Get(seed, func() []any { return intraOn(twin) }), intraOn(device), "intra, seed %d", seed)
 
 			config = Config{Block: pick(random, Block16, Block8), Metric: config.Metric, Weight: 21}
 			side, request := config.Block.Side(), Request{Current: p[0], Forward: p[1:3], Backward: p[3:]}
