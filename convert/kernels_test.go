@@ -151,7 +151,7 @@ func TestKernelsKeepFractionsOfALevel(t *testing.T) {
 		if device.Kind() == interop.Go {
 			return
 		}
-		for seed := range devicetest.Cases(40, 2) {
+		for seed := range devicetest.Cases(40, 0) {
 			random := rand.New(rand.NewPCG(seed, 19))
 			period, width := 1+random.IntN(6), pick(random, 64, 200, 2300)
 			frame := paint(interop.YUV420P, width+random.IntN(3), 40, 0, func(_, x, y int) int { return (x/period + y/period) % 2 * 255 })

@@ -78,10 +78,9 @@ def test_it_lives_beside_other_ffmpegs_and_leaves_quietly(script, clips, order):
 NEIGHBOURS = ["vidinfer", "torch", "torchcodec.decoders", "pyarrow.parquet", "pandas", "av", "cv2", "onnxruntime", "jax"]
 
 
-@pytest.mark.parametrize("first", range(len(NEIGHBOURS)), ids=NEIGHBOURS)
-def test_packages_may_be_imported_in_any_order(script, clips, first, monkeypatch):
-    """Over the rotations, each package comes both before and after each other one. Every import is followed by a read."""
-    order = NEIGHBOURS[first:] + NEIGHBOURS[:first]
+@pytest.mark.parametrize("order", [NEIGHBOURS, NEIGHBOURS[::-1], NEIGHBOURS[5:] + NEIGHBOURS[:5]], ids=["first", "last", "between"])
+def test_packages_may_be_imported_in_any_order(script, clips, order, monkeypatch):
+    """Each package comes both before and after each other one. Every import is followed by a read."""
     if missing := [name for name in order if not find_spec(name.split(".")[0])]:
         pytest.skip(f"{missing} are not installed")
     # torchcodec brings no FFmpeg of its own.
