@@ -33,7 +33,7 @@ func ForThisProcess(parent string) (string, error) {
 }
 
 func removeIfUnused(folder string) {
-	held, err := unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	held, err := openFolder(folder)
 	if err != nil {
 		return
 	}
@@ -45,10 +45,14 @@ func removeIfUnused(folder string) {
 
 // lock returns a descriptor to close. On a file system without locks nothing is ever removed, so that failure is no error.
 func lock(folder string) (int, error) {
-	held, err := unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	held, err := openFolder(folder)
 	if err != nil {
 		return 0, &os.PathError{Op: "open", Path: folder, Err: err}
 	}
 	_ = unix.Flock(held, unix.LOCK_EX)
 	return held, nil
+}
+
+func openFolder(folder string) (int, error) {
+	return unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 }

@@ -7,6 +7,8 @@ import (
 	"image"
 
 	"github.com/asticode/go-astiav"
+
+	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
 // Options builds a dictionary from keys and values, which the caller frees.
@@ -97,9 +99,8 @@ func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64,
 // withinOpenH264 returns the nearest even size that OpenH264 takes: a macroblock on each side, and the area of level 5.2.
 func withinOpenH264(width, height int) (int, int) {
 	const maxMacroblocks = 36864
-	macroblocks := func(side int) int { return (side + macroblockSide - 1) / macroblockSide }
 	shape := float64(height) / float64(width)
-	for macroblocks(width)*macroblocks(height) > maxMacroblocks {
+	for compute.CeilDiv(width, macroblockSide)*compute.CeilDiv(height, macroblockSide) > maxMacroblocks {
 		width -= 2
 		height = 2 * int(float64(width)*shape/2+0.5)
 	}
