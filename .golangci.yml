@@ -3,6 +3,7 @@ linters:
   enable:
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nilerr
     - revive
@@ -16,7 +17,7 @@ linters:
     testifylint:
       disable: [float-compare, require-error]
 formatters:
-  enable: [gofmt]
+  enable: [gofumpt]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

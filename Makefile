@@ -81,7 +81,7 @@ test: servers
 
 # The archive, go install and go get, as users meet them.
 test-install: dist
-	VIDINFER_TEST_ARCHIVE=$(abspath $(ARCHIVE)) go test -count=1 ./internal/testinstall
+	VIDINFER_TEST_ARCHIVE=$(abspath $(ARCHIVE)) go test -count=1 ./internal/testutil/testinstall
 
 servers: setup
 	@scripts/conda-prefix $(DEPS)/servers mediamtx=1.17.1
@@ -94,7 +94,7 @@ test-intel test-oclgrind test-arm64: setup
 	scripts/$@
 
 test-vendors: tools
-	VIDINFER_TEST_CLANG=$(TOOLS)/bin/clang-19 go test -count=1 -run BuildForOtherVendors ./convert ./stages/motion ./stages/infer ./internal/planes
+	VIDINFER_TEST_CLANG=$(TOOLS)/bin/clang-19 go test -count=1 -run BuildForOtherVendors ./convert ./stages/motion ./stages/infer ./internal/surface/planes
 
 # `test` runs only the fuzz targets' seeds. FUZZTIME is for each target, and FUZZ picks some by name.
 fuzz: setup

@@ -5,7 +5,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/planes"
+	"github.com/vidinfer/vidinfer/internal/surface/planes"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/pipeline"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/vidinfer/vidinfer"
-	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/motion"

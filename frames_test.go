@@ -14,7 +14,7 @@ import (
 
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/internal/devicetest"
+	"github.com/vidinfer/vidinfer/internal/testutil/devicetest"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 )

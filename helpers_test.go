@@ -11,7 +11,7 @@ import (
 
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/internal/testmodel"
+	"github.com/vidinfer/vidinfer/internal/testutil/testmodel"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

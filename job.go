@@ -9,8 +9,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/vidinfer/vidinfer/internal/base/descriptors"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/descriptors"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/discover"
 	"github.com/vidinfer/vidinfer/source"

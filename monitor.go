@@ -3,7 +3,7 @@ package vidinfer
 import (
 	"net/http"
 
-	"github.com/vidinfer/vidinfer/internal/watch"
+	"github.com/vidinfer/vidinfer/internal/job/watch"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/sink"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
 )
 
 // requireLikeFFmpeg compares every picture with what FFmpeg's most accurate scaler makes of it.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/internal/watch"
+	"github.com/vidinfer/vidinfer/internal/job/watch"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 )

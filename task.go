@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vidinfer/vidinfer/internal/descriptors"
+	"github.com/vidinfer/vidinfer/internal/base/descriptors"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/infer"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 )
@@ -86,8 +86,11 @@ func TestManyClipsAreWhatEachIsAlone(t *testing.T) {
 	damaged := slices.Clone(data)
 	clear(damaged[len(data)/2:][:2000])
 	inputs := []source.Input{
-		{Path: awkward["open.mp4"]}, {Path: awkward["cut_hevc.ts"]}, {Path: "missing.mp4"},
-		{ReaderAt: bytes.NewReader(data), Size: int64(len(data))}, {ReaderAt: bytes.NewReader(damaged), Size: int64(len(data)), Name: "damaged"},
+		{Path: awkward["open.mp4"]},
+		{Path: awkward["cut_hevc.ts"]},
+		{Path: "missing.mp4"},
+		{ReaderAt: bytes.NewReader(data), Size: int64(len(data))},
+		{ReaderAt: bytes.NewReader(damaged), Size: int64(len(data)), Name: "damaged"},
 	}
 	random := rand.New(rand.NewPCG(17, 17))
 	var clips []vidinfer.Clip

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/testapi"
+	"github.com/vidinfer/vidinfer/internal/testutil/testapi"
 )
 
 func TestGoAPI(t *testing.T) {

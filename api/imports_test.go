@@ -11,12 +11,14 @@ import (
 // layers are those of docs/architecture.md, from the top. A place counts with what is below it, unless that is named.
 var layers = [][]string{
 	{"cmd", "python", "samples", "api"},
-	{"internal/options", "internal/selftest", "internal/demo", "internal/devicetest"},
+	{"internal/frontend", "internal/testutil", "internal/tools"},
 	{"."},
+	{"internal/job"},
 	{"stages"},
 	{"source", "convert"},
-	{"interop", "pipeline", "internal/planes", "internal/share", "internal/foreign", "internal/ort", "internal/ov"},
-	{"internal"},
+	{"interop", "pipeline", "internal/surface", "internal/model"},
+	{"internal/compute", "internal/binding"},
+	{"option", "internal/base"},
 }
 
 func layerOf(place string) int {

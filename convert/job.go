@@ -4,7 +4,7 @@ import (
 	"image"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/planes"
+	"github.com/vidinfer/vidinfer/internal/surface/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

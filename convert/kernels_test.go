@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vidinfer/vidinfer/internal/base/pixel"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/devicetest"
-	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/internal/testutil/devicetest"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

@@ -10,10 +10,10 @@ import (
 
 // With more registers too few work-groups fit on a multiprocessor to hide memory's latency.
 //
-//go:generate go run ../internal/ptxgen -registers 72 kernels/convert.ptx sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
-//go:generate go run ../internal/ptxgen -registers 80 kernels/any.ptx -DANY_SOURCE sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
-//go:generate go run ../internal/cpu/gen convert sample.cl kernels/job.cl kernels/vector.cl kernels/color.cl kernels/band.cl kernels/unpack.cl kernels/rows.cl kernels/columns.cl kernels/integer.cl kernels/store.cl kernels/cpu.cl
-//go:generate go run ../internal/cpu/gen convert_any -DANY_SOURCE sample.cl kernels/job.cl kernels/vector.cl kernels/color.cl kernels/band.cl kernels/unpack.cl kernels/rows.cl kernels/columns.cl kernels/integer.cl kernels/store.cl kernels/cpu.cl
+//go:generate go run ../internal/tools/ptxgen -registers 72 kernels/convert.ptx sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
+//go:generate go run ../internal/tools/ptxgen -registers 80 kernels/any.ptx -DANY_SOURCE sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
+//go:generate go run ../internal/tools/cpugen convert sample.cl kernels/job.cl kernels/vector.cl kernels/color.cl kernels/band.cl kernels/unpack.cl kernels/rows.cl kernels/columns.cl kernels/integer.cl kernels/store.cl kernels/cpu.cl
+//go:generate go run ../internal/tools/cpugen convert_any -DANY_SOURCE sample.cl kernels/job.cl kernels/vector.cl kernels/color.cl kernels/band.cl kernels/unpack.cl kernels/rows.cl kernels/columns.cl kernels/integer.cl kernels/store.cl kernels/cpu.cl
 
 //go:embed kernels
 var kernelFiles embed.FS

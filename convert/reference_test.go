@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/devicetest"
+	"github.com/vidinfer/vidinfer/internal/testutil/devicetest"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -57,8 +57,13 @@ func TestToneMappingFollowsBT2446(t *testing.T) {
 			transfer     interop.Transfer
 			signal, want float64
 		}{
-			{interop.PQ, 0, 0}, {interop.PQ, 0.2997, 60.2}, {interop.PQ, 0.5807, 175.0}, {interop.PQ, 0.7518, 255}, {interop.PQ, 1, 255},
-			{interop.HLG, 0.75, 175.0}, {interop.HLG, 1, 255},
+			{interop.PQ, 0, 0},
+			{interop.PQ, 0.2997, 60.2},
+			{interop.PQ, 0.5807, 175.0},
+			{interop.PQ, 0.7518, 255},
+			{interop.PQ, 1, 255},
+			{interop.HLG, 0.75, 175.0},
+			{interop.HLG, 1, 255},
 		} {
 			frame := flat(interop.P016, interop.Color{Matrix: interop.BT2020, Transfer: c.transfer}, int((16+219*c.signal)*256), 32768, 32768)
 			assert.InDeltaSlice(t, []float64{c.want, c.want, c.want}, values(t, device, onePixel, frame), 0.5, "%+v", c)

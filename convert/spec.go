@@ -9,7 +9,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/internal/choice"
+	"github.com/vidinfer/vidinfer/internal/base/choice"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

@@ -3,8 +3,8 @@ package convert
 import (
 	"slices"
 
+	"github.com/vidinfer/vidinfer/internal/base/pixel"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/pixel"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/x448/float16"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/internal/base/pixel"
 )
 
 // convertInGo is the kernels' twin: their reference in tests, and the Go device's only path.

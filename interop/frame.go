@@ -5,7 +5,7 @@ import (
 	"image"
 	"time"
 
-	"github.com/vidinfer/vidinfer/internal/refcount"
+	"github.com/vidinfer/vidinfer/internal/base/refcount"
 )
 
 // Frame is a surface, and how a player would show it: cropped, then turned. The result is the picture, and all
@@ -63,7 +63,13 @@ type Stamp struct {
 	Dropped int
 	// Gap is set where a live input starts afresh: after a fault, a change of size or a jump in its timestamps.
 	Gap bool
+	// DroppedSoFar and GapsSoFar add up Dropped and Gap from the input's start to this frame, in a job. A stage that
+	// follows a filter learns from them what the removed frames would have told it.
+	DroppedSoFar, GapsSoFar int
 }
+
+// Position returns Input and Number, by which pipeline.Join matches results.
+func (s Stamp) Position() (input, number int) { return s.Input, s.Number }
 
 // Orientation turns a cropped surface into the picture: first the transposition, then the flips.
 // A quarter turn clockwise is Transpose and FlipX.

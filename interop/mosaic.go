@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/internal/choice"
+	"github.com/vidinfer/vidinfer/internal/base/choice"
 )
 
 // Mosaic says how a Bayer surface becomes RGB. Each missing colour is interpolated from its neighbours, and the result

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/vidinfer/vidinfer/internal/base/pixel"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/pixel"
 )
 
 // MaxSide is the most pixels that a surface or a tensor's picture may have on a side.

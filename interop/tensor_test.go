@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/vidinfer/vidinfer/internal/devicetest"
+	"github.com/vidinfer/vidinfer/internal/testutil/devicetest"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/cuda"
 	"github.com/vidinfer/vidinfer/interop/discover"

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vidinfer/vidinfer/internal/choice"
+	"github.com/vidinfer/vidinfer/internal/base/choice"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source/internal/avio"
 	"github.com/vidinfer/vidinfer/source/internal/demux"

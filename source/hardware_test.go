@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/vidinfer/vidinfer/internal/devicetest"
-	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/internal/testutil/devicetest"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
 	"github.com/vidinfer/vidinfer/source/internal/decode"
 	"github.com/vidinfer/vidinfer/source/internal/schedule"
 )

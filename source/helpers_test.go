@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/vidinfer/vidinfer/internal/devicetest"
-	"github.com/vidinfer/vidinfer/internal/pixel"
-	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/internal/base/pixel"
+	"github.com/vidinfer/vidinfer/internal/testutil/devicetest"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source/internal/index"
 )

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/vidinfer/vidinfer/internal/parse"
+	"github.com/vidinfer/vidinfer/internal/base/parse"
 )
 
 func readList(path string, wanted *regexp.Regexp) []Input {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vidinfer/vidinfer/internal/redact"
+	"github.com/vidinfer/vidinfer/internal/base/redact"
 	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/planes"
+	"github.com/vidinfer/vidinfer/internal/surface/planes"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source/internal/avio"
 	"github.com/vidinfer/vidinfer/source/internal/decode"

@@ -9,11 +9,11 @@ import (
 
 	"github.com/asticode/go-astiav"
 
+	"github.com/vidinfer/vidinfer/internal/binding/cu"
+	"github.com/vidinfer/vidinfer/internal/binding/va"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/cu"
-	"github.com/vidinfer/vidinfer/internal/va"
+	"github.com/vidinfer/vidinfer/internal/surface/cudacl"
 	"github.com/vidinfer/vidinfer/interop"
-	"github.com/vidinfer/vidinfer/interop/cudacl"
 	"github.com/vidinfer/vidinfer/source/internal/decode"
 	"github.com/vidinfer/vidinfer/source/internal/index"
 	"github.com/vidinfer/vidinfer/source/internal/schedule"

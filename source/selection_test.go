@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/devicetest"
-	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/internal/testutil/devicetest"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
 )
 
 // choose states the selection rules over a whole list of frames, as plainly as it can.
@@ -148,8 +148,12 @@ func TestKnownSelections(t *testing.T) {
 		assert.Equal(t, c.want, numbers(readAll(t, clips[c.clip], c.selection)), "%s %+v", c.clip, c.selection)
 	}
 	for _, s := range []Selection{
-		{Frames: []int{3, 300}}, {Start: time.Hour}, {Start: time.Hour, Count: 2}, {Frames: []int{}},
-		{Times: []time.Duration{12 * time.Second}}, {Times: []time.Duration{20 * time.Millisecond}, Tolerance: time.Millisecond},
+		{Frames: []int{3, 300}},
+		{Start: time.Hour},
+		{Start: time.Hour, Count: 2},
+		{Frames: []int{}},
+		{Times: []time.Duration{12 * time.Second}},
+		{Times: []time.Duration{20 * time.Millisecond}, Tolerance: time.Millisecond},
 	} {
 		assert.ErrorIs(t, read(t, Input{Path: clips["closed.mp4"]}, Config{Selection: s}).err, ErrSelection, "%+v", s)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
 )
 
 const onePicture = "-f lavfi -i testsrc2=s=128x96 -frames:v 1"

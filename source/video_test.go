@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -78,10 +78,23 @@ func generated(t *testing.T, seed int) (story, path string) {
 	x265 := fmt.Sprintf("%s -x265-params keyint=%d:bframes=%d:open-gop=%d:log-level=error", testclip.X265, gop, bFrames, isOpen)
 	mpeg := fmt.Sprintf(" -g %d -bf %d", gop, bFrames)
 	kinds := [][2]string{
-		{x264, "mp4"}, {x264, "fragmented.mp4"}, {x264, "mkv"}, {x264, "ts"}, {x264, "avi"}, {x264, "flv"}, {x264, "h264"},
-		{x265, "mp4"}, {x265, "mkv"}, {x265, "ts"}, {x265, "hevc"},
-		{"-c:v mpeg2video" + mpeg, "ts"}, {"-c:v mpeg2video" + mpeg, "m2v"}, {"-c:v mpeg4" + mpeg, "avi"}, {"-c:v mpeg4" + mpeg, "mp4"},
-		{testclip.VP9 + mpeg, "webm"}, {"-c:v libvpx -cpu-used 8" + mpeg, "webm"},
+		{x264, "mp4"},
+		{x264, "fragmented.mp4"},
+		{x264, "mkv"},
+		{x264, "ts"},
+		{x264, "avi"},
+		{x264, "flv"},
+		{x264, "h264"},
+		{x265, "mp4"},
+		{x265, "mkv"},
+		{x265, "ts"},
+		{x265, "hevc"},
+		{"-c:v mpeg2video" + mpeg, "ts"},
+		{"-c:v mpeg2video" + mpeg, "m2v"},
+		{"-c:v mpeg4" + mpeg, "avi"},
+		{"-c:v mpeg4" + mpeg, "mp4"},
+		{testclip.VP9 + mpeg, "webm"},
+		{"-c:v libvpx -cpu-used 8" + mpeg, "webm"},
 	}
 	codec, container := kinds[seed%len(kinds)][0], kinds[seed%len(kinds)][1]
 	faults := []string{

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/vidinfer/vidinfer/internal/testapi"
+	"github.com/vidinfer/vidinfer/internal/testutil/testapi"
 )
 
 func TestCommandAPI(t *testing.T) {

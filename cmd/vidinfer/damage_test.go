@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/testclip"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
 )
 
 const (
@@ -134,13 +134,29 @@ func clipsToDamage(t *testing.T) (clips []string) {
 		sound   = "-f lavfi -i sine=d=4:r=8000 "
 	)
 	for _, clip := range [][2]string{
-		{"h264.mp4", h264}, {"h264.mkv", sound + h264 + " -c:a flac"}, {"h264.ts", sound + h264 + " -c:a aac"}, {"h264.flv", h264}, {"bare.h264", h264},
-		{"index_first.mp4", sound + h264 + " -x264-params open-gop=1 -movflags +faststart"}, {"fragments.mp4", h264 + " -movflags frag_keyframe+empty_moov"},
+		{"h264.mp4", h264},
+		{"h264.mkv", sound + h264 + " -c:a flac"},
+		{"h264.ts", sound + h264 + " -c:a aac"},
+		{"h264.flv", h264},
+		{"bare.h264", h264},
+		{"index_first.mp4", sound + h264 + " -x264-params open-gop=1 -movflags +faststart"},
+		{"fragments.mp4", h264 + " -movflags frag_keyframe+empty_moov"},
 		{"interlaced.mov", h264 + " -flags +ildct+ilme -timecode 01:00:00:00"},
-		{"hevc.mp4", hevc}, {"hevc10.mkv", hevc + " -pix_fmt yuv420p10le"}, {"hevc.ts", hevc},
-		{"vp9.webm", testclip.VP9 + " -g 20"}, {"vp8.ivf", "-c:v libvpx -g 20"}, {"av1.mp4", "-c:v libaom-av1 -usage realtime -cpu-used 8 -g 20"},
-		{"mpeg2.mpg", "-c:v mpeg2video -bf 2"}, {"mpeg4.avi", "-c:v mpeg4 -bf 2"}, {"mjpeg.avi", "-c:v mjpeg"}, {"prores.mov", "-c:v prores -profile:v 0"},
-		{"wmv2.wmv", "-c:v wmv2"}, {"moving.gif", ""}, {"plain.y4m", ""}, {"still.png", "-frames:v 1"}, {"still.jpg", "-frames:v 1"},
+		{"hevc.mp4", hevc},
+		{"hevc10.mkv", hevc + " -pix_fmt yuv420p10le"},
+		{"hevc.ts", hevc},
+		{"vp9.webm", testclip.VP9 + " -g 20"},
+		{"vp8.ivf", "-c:v libvpx -g 20"},
+		{"av1.mp4", "-c:v libaom-av1 -usage realtime -cpu-used 8 -g 20"},
+		{"mpeg2.mpg", "-c:v mpeg2video -bf 2"},
+		{"mpeg4.avi", "-c:v mpeg4 -bf 2"},
+		{"mjpeg.avi", "-c:v mjpeg"},
+		{"prores.mov", "-c:v prores -profile:v 0"},
+		{"wmv2.wmv", "-c:v wmv2"},
+		{"moving.gif", ""},
+		{"plain.y4m", ""},
+		{"still.png", "-frames:v 1"},
+		{"still.jpg", "-frames:v 1"},
 	} {
 		// Without bitexact, Matroska has random identifiers.
 		clips = append(clips, testclip.Make(t, clip[0], pattern+clip[1]+" -threads 1 -fflags +bitexact"))

@@ -10,8 +10,8 @@ import (
 
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/internal/demo"
-	"github.com/vidinfer/vidinfer/internal/options"
+	"github.com/vidinfer/vidinfer/internal/frontend/demo"
+	"github.com/vidinfer/vidinfer/internal/frontend/options"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/motion"

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
-	"github.com/vidinfer/vidinfer/internal/selftest"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/frontend/selftest"
 	"github.com/vidinfer/vidinfer/interop/discover"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/infer/engines"

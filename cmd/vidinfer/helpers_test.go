@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/testclip"
-	"github.com/vidinfer/vidinfer/internal/testmodel"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
+	"github.com/vidinfer/vidinfer/internal/testutil/testmodel"
 )
 
 // The test binary is also the program, so that signals and exit statuses are the real ones.

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/testclip"
-	tm "github.com/vidinfer/vidinfer/internal/testmodel"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
+	tm "github.com/vidinfer/vidinfer/internal/testutil/testmodel"
 )
 
 // modelWorkspace adds spot.mp4 (10 frames with a red box at 32,16 to 96,64) and some models.

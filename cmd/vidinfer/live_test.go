@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/testclip"
-	"github.com/vidinfer/vidinfer/internal/testserver"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
+	"github.com/vidinfer/vidinfer/internal/testutil/testserver"
 )
 
 func TestLiveResultsStartAfreshAtAGap(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/testclip"
-	tm "github.com/vidinfer/vidinfer/internal/testmodel"
-	"github.com/vidinfer/vidinfer/internal/testserver"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
+	tm "github.com/vidinfer/vidinfer/internal/testutil/testmodel"
+	"github.com/vidinfer/vidinfer/internal/testutil/testserver"
 )
 
 const eventually = 30 * time.Second

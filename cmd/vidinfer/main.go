@@ -17,8 +17,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
-	"github.com/vidinfer/vidinfer/internal/redact"
+	"github.com/vidinfer/vidinfer/internal/base/redact"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 	"github.com/vidinfer/vidinfer/interop/discover"
 )
 

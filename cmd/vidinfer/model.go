@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/vidinfer/vidinfer/internal/options"
+	"github.com/vidinfer/vidinfer/internal/frontend/options"
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
 

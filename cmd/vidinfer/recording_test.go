@@ -15,14 +15,14 @@ import (
 	"testing"
 	"time"
 
-	tm "github.com/vidinfer/vidinfer/internal/testmodel"
+	tm "github.com/vidinfer/vidinfer/internal/testutil/testmodel"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/vidinfer/vidinfer/internal/testclip"
-	"github.com/vidinfer/vidinfer/internal/testserver"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
+	"github.com/vidinfer/vidinfer/internal/testutil/testserver"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

@@ -15,13 +15,13 @@ import (
 	"sync/atomic"
 	"testing"
 
-	tm "github.com/vidinfer/vidinfer/internal/testmodel"
+	tm "github.com/vidinfer/vidinfer/internal/testutil/testmodel"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/testclip"
-	"github.com/vidinfer/vidinfer/internal/testserver"
+	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
+	"github.com/vidinfer/vidinfer/internal/testutil/testserver"
 )
 
 func writeFile(t *testing.T, path string, data []byte) {
@@ -185,8 +185,13 @@ func TestThePageAnswersOnlyToItsOwnNamesAndPassword(t *testing.T) {
 		host, password string
 		want           int
 	}{
-		{address, "open sesame", 200}, {"localhost:1", "open sesame", 200}, {"PROXY.example", "open sesame", 200},
-		{address, "", 401}, {address, "open", 401}, {"other.example", "open sesame", 421}, {"localhost.other.example", "open sesame", 421},
+		{address, "open sesame", 200},
+		{"localhost:1", "open sesame", 200},
+		{"PROXY.example", "open sesame", 200},
+		{address, "", 401},
+		{address, "open", 401},
+		{"other.example", "open sesame", 421},
+		{"localhost.other.example", "open sesame", 421},
 	} {
 		for _, path := range []string{"/", "/sources", "/metrics"} {
 			request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+path, nil)

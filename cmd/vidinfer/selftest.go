@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/vidinfer/vidinfer/internal/selftest"
+	"github.com/vidinfer/vidinfer/internal/frontend/selftest"
 )
 
 // runSelftest fails if a route does. One that the machine lacks is no failure. Each result is printed at once, since a

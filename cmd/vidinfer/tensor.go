@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vidinfer/vidinfer"
-	"github.com/vidinfer/vidinfer/internal/options"
+	"github.com/vidinfer/vidinfer/internal/frontend/options"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/kernel"

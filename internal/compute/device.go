@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/vidinfer/vidinfer/internal/refcount"
+	"github.com/vidinfer/vidinfer/internal/base/refcount"
 )
 
 // ErrClosed is returned by the use of a device after Close.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/internal/base/pixel"
 )
 
 // Placed tells a kernel where to find a region: Offset bytes from Base, or at that address if Base is nil.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/internal/base/pixel"
 )
 
 // Region is a plane's rows, and the way that a kernel is to see them.

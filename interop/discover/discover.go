@@ -9,12 +9,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vidinfer/vidinfer/internal/cl"
-	"github.com/vidinfer/vidinfer/internal/cpu"
-	"github.com/vidinfer/vidinfer/internal/cu"
+	"github.com/vidinfer/vidinfer/internal/binding/cl"
+	"github.com/vidinfer/vidinfer/internal/binding/cpu"
+	"github.com/vidinfer/vidinfer/internal/binding/cu"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/cuda"
-	"github.com/vidinfer/vidinfer/interop/host"
 	"github.com/vidinfer/vidinfer/interop/opencl"
 )
 
@@ -136,9 +135,11 @@ func openNamed(name string) (*interop.Device, error) {
 	case kind == string(interop.OpenCL):
 		return opencl.Open(int(index), opencl.Config{})
 	case name == string(interop.CPU):
-		return host.OpenCPU()
+		device, err := cpu.Open(cpu.Options{})
+		return (*interop.Device)(device), err
 	case name == string(interop.Go):
-		return host.Open()
+		device, err := cpu.OpenGo()
+		return (*interop.Device)(device), err
 	}
 	return nil, ErrName
 }

@@ -8,8 +8,8 @@ import (
 	"fmt"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/planes"
-	"github.com/vidinfer/vidinfer/internal/share"
+	"github.com/vidinfer/vidinfer/internal/surface/planes"
+	"github.com/vidinfer/vidinfer/internal/surface/share"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

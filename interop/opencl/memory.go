@@ -3,9 +3,9 @@ package opencl
 import (
 	"errors"
 
-	"github.com/vidinfer/vidinfer/internal/cl"
+	"github.com/vidinfer/vidinfer/internal/binding/cl"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/share"
+	"github.com/vidinfer/vidinfer/internal/surface/share"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

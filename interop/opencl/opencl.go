@@ -9,8 +9,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/vidinfer/vidinfer/internal/choice"
-	"github.com/vidinfer/vidinfer/internal/cl"
+	"github.com/vidinfer/vidinfer/internal/base/choice"
+	"github.com/vidinfer/vidinfer/internal/binding/cl"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/internal/cl"
+	"github.com/vidinfer/vidinfer/internal/binding/cl"
+	"github.com/vidinfer/vidinfer/internal/binding/va"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/planes"
-	"github.com/vidinfer/vidinfer/internal/share"
-	"github.com/vidinfer/vidinfer/internal/va"
+	"github.com/vidinfer/vidinfer/internal/surface/planes"
+	"github.com/vidinfer/vidinfer/internal/surface/share"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -74,7 +74,8 @@ func (i *Importer) Frame(p Picture) (*interop.Frame, error) {
 	}
 	s := surface{
 		va.Surface{Display: i.display, ID: p.Surface, Format: string(p.Format), Width: p.Width, Height: p.Height},
-		interop.Surface{Format: p.Format, Width: p.Width, Height: p.Height}, i,
+		interop.Surface{Format: p.Format, Width: p.Width, Height: p.Height},
+		i,
 	}
 	var direct []share.Way
 	if share.OpenCL(i.images.Device) != nil {

@@ -16,8 +16,8 @@ import (
 	"unsafe"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/base/redact"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/redact"
 	"github.com/vidinfer/vidinfer/interop/discover"
 )
 

@@ -4,8 +4,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vidinfer/vidinfer/internal/binding/cu"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/cu"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

@@ -46,9 +46,7 @@ def offered():
 
 
 def test_the_api_is_the_one_that_is_listed():
-    promised, now = set(LISTING.read_text().splitlines()), set(offered())
-    assert not promised - now, "to change or remove these breaks users' programs"
-    if os.environ.get("VIDINFER_ADD_API"):
+    now = set(offered())
+    if os.environ.get("VIDINFER_UPDATE_API"):
         LISTING.write_text("".join(f"{line}\n" for line in sorted(now)))
-    else:
-        assert not now - promised, "these are new: if they are to be kept for good, run with VIDINFER_ADD_API=1"
+    assert now == set(LISTING.read_text().splitlines()), "see api/README.md"

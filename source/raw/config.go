@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vidinfer/vidinfer/internal/choice"
-	"github.com/vidinfer/vidinfer/internal/pixel"
-	"github.com/vidinfer/vidinfer/internal/planes"
+	"github.com/vidinfer/vidinfer/internal/base/choice"
+	"github.com/vidinfer/vidinfer/internal/base/pixel"
+	"github.com/vidinfer/vidinfer/internal/surface/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/planes"
+	"github.com/vidinfer/vidinfer/internal/surface/planes"
 )
 
 func FuzzParse(f *testing.F) {

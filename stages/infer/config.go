@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/internal/choice"
+	"github.com/vidinfer/vidinfer/internal/base/choice"
 )
 
 // The defaults of a [Config].

@@ -9,7 +9,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/internal/hub"
+	"github.com/vidinfer/vidinfer/internal/model/hub"
 )
 
 // download returns the repository's local folder, and the model's path in it. Its weights and companions are there too.

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	tm "github.com/vidinfer/vidinfer/internal/testmodel"
+	tm "github.com/vidinfer/vidinfer/internal/testutil/testmodel"
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/onnx"
-	tm "github.com/vidinfer/vidinfer/internal/testmodel"
+	"github.com/vidinfer/vidinfer/internal/model/onnx"
+	tm "github.com/vidinfer/vidinfer/internal/testutil/testmodel"
 	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/infer/engines"
 )
@@ -26,14 +26,20 @@ func write(t *testing.T, name, text string) string {
 
 func TestLabelFilesAsUsersSaveThem(t *testing.T) {
 	for _, file := range [][2]string{
-		{"a.txt", "cat\nrøde dog\n"}, {"a.names", "\ufeffcat\r\nrøde dog\r\n\r\n \r\n"}, {"a", "cat \r\trøde dog"},
+		{"a.txt", "cat\nrøde dog\n"},
+		{"a.names", "\ufeffcat\r\nrøde dog\r\n\r\n \r\n"},
+		{"a", "cat \r\trøde dog"},
 		{"a.txt", "\xff\xfec\x00a\x00t\x00\n\x00r\x00\xf8\x00d\x00e\x00 \x00d\x00o\x00g\x00"},
-		{"a.txt", "0 cat\n1 røde dog\n"}, {"a.csv", "0,cat\r\n1,røde dog"}, {"a.txt", "{0: 'cat',\n 1: 'røde dog'}"},
+		{"a.txt", "0 cat\n1 røde dog\n"},
+		{"a.csv", "0,cat\r\n1,røde dog"},
+		{"a.txt", "{0: 'cat',\n 1: 'røde dog'}"},
 		{"a.json", `{"0":{"name":"cat","id":7},"1":{"name":"røde dog"},"names":["cat","røde dog"],"x":"\/\ud83d\ude00"}`},
 		{"a.json", `[{"name":"cat","id":7},{"name":"røde dog"}]`},
 		{"a.txt", "n01440764 cat, Felis\nn01443537 røde dog\n"},
-		{"a.json", "\ufeff[\"cat\",\r\n\t\"r\\u00f8de dog\"]"}, {"a.JSON", `{"id2label":{"1":"røde dog","0":"cat"}}`},
-		{"a.json", `{"0":["n1","cat"],"1":["n2","røde dog"]}`}, {"a.yaml", "nc: 2\r\nnames:\r\n  0: cat\r\n  1: røde dog\r\n"},
+		{"a.json", "\ufeff[\"cat\",\r\n\t\"r\\u00f8de dog\"]"},
+		{"a.JSON", `{"id2label":{"1":"røde dog","0":"cat"}}`},
+		{"a.json", `{"0":["n1","cat"],"1":["n2","røde dog"]}`},
+		{"a.yaml", "nc: 2\r\nnames:\r\n  0: cat\r\n  1: røde dog\r\n"},
 	} {
 		labels, err := infer.ReadLabels(write(t, file[0], file[1]))
 		require.NoError(t, err, file)

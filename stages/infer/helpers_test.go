@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/devicetest"
-	"github.com/vidinfer/vidinfer/internal/testmodel"
+	"github.com/vidinfer/vidinfer/internal/testutil/devicetest"
+	"github.com/vidinfer/vidinfer/internal/testutil/testmodel"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/infer/engines"

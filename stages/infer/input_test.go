@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer/convert"
-	tm "github.com/vidinfer/vidinfer/internal/testmodel"
+	tm "github.com/vidinfer/vidinfer/internal/testutil/testmodel"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/infer"
 )

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vidinfer/vidinfer/internal/onnx"
+	"github.com/vidinfer/vidinfer/internal/model/onnx"
 )
 
 // irFile is what is read of OpenVINO's own format.

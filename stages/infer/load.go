@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/internal/onnx"
+	"github.com/vidinfer/vidinfer/internal/model/onnx"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vidinfer/vidinfer/internal/onnx"
+	"github.com/vidinfer/vidinfer/internal/model/onnx"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

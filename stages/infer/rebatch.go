@@ -7,8 +7,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/internal/cache"
-	"github.com/vidinfer/vidinfer/internal/onnx"
+	"github.com/vidinfer/vidinfer/internal/base/cache"
+	"github.com/vidinfer/vidinfer/internal/model/onnx"
 )
 
 var errUnlike = errors.New("it was exported for one, and gives other results in a batch")

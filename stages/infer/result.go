@@ -9,18 +9,6 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Inference is a frame, and what a model found in it.
-type Inference struct {
-	// Frame is the first of a clip, and Frames then has the numbers of all.
-	Frame  *interop.Frame
-	Frames []int
-	// Device is one whose kernels can read the frame.
-	Device *interop.Device
-	// Inferred is false where the result was carried over from an earlier frame.
-	Inferred bool
-	Result
-}
-
 // Result is what a model gave for one picture or clip. One field is not nil, as the head decides.
 type Result struct {
 	// Detections and Classes have the best first.

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/onnx"
-	tm "github.com/vidinfer/vidinfer/internal/testmodel"
+	"github.com/vidinfer/vidinfer/internal/model/onnx"
+	tm "github.com/vidinfer/vidinfer/internal/testutil/testmodel"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/infer/engines"

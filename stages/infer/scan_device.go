@@ -10,7 +10,7 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-//go:generate go run ../../internal/ptxgen kernels/scan.ptx kernels/scan.cl
+//go:generate go run ../../internal/tools/ptxgen kernels/scan.ptx kernels/scan.cl
 
 //go:embed kernels
 var kernelFiles embed.FS

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/vidinfer/vidinfer/internal/cl"
+	"github.com/vidinfer/vidinfer/internal/binding/cl"
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/interop"
 )

@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/vidinfer/vidinfer/internal/base/pixel"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/pixel"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/vidinfer/vidinfer/internal/base/pixel"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/pixel"
-	"github.com/vidinfer/vidinfer/internal/planes"
+	"github.com/vidinfer/vidinfer/internal/surface/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/pixel"
-	"github.com/vidinfer/vidinfer/internal/planes"
+	"github.com/vidinfer/vidinfer/internal/base/pixel"
+	"github.com/vidinfer/vidinfer/internal/surface/planes"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/kernel"
 )
@@ -149,7 +149,8 @@ func TestTheHistogramSampleAgreesWithGo(t *testing.T) {
 func TestTheConvolutionSampleAgreesWithGo(t *testing.T) {
 	eachOpenCL(t, func(t *testing.T, device *interop.Device) {
 		k := build(t, device, kernel.Config{Source: sample(t, "convolve/convolve.cl"), Params: []kernel.Param{
-			{Name: "frame", Kind: kernel.Image}, {Name: "weights", Kind: kernel.Convolution},
+			{Name: "frame", Kind: kernel.Image},
+			{Name: "weights", Kind: kernel.Convolution},
 			{Name: "out", Kind: kernel.Image, Direction: kernel.Out, Output: func(f kernel.Formats) (kernel.Format, error) {
 				return kernel.Format{Pixels: interop.Gray8, Width: f["frame"].Width, Height: f["frame"].Height}, nil
 			}},

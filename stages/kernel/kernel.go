@@ -10,7 +10,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/vidinfer/vidinfer/internal/cl"
+	"github.com/vidinfer/vidinfer/internal/binding/cl"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

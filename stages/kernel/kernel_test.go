@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/cl"
+	"github.com/vidinfer/vidinfer/internal/binding/cl"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/devicetest"
+	"github.com/vidinfer/vidinfer/internal/testutil/devicetest"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/kernel"
 )
@@ -138,9 +138,12 @@ func TestWrongArgumentsAreNamed(t *testing.T) {
 			Source: text(`kernel void f(const VI_IMAGE(frame), const VI_MATRIX(float, m), const VI_CONVOLUTION(w), VI_HISTOGRAM(h),
 				const VI_ARRAY(float, in), uchar level, VI_ARRAY(float, out)) {}`),
 			Params: []kernel.Param{
-				{Name: "frame", Kind: kernel.Image, Optional: true}, {Name: "m", Kind: kernel.Matrix, Optional: true},
-				{Name: "w", Kind: kernel.Convolution, Optional: true}, {Name: "h", Kind: kernel.Histogram, Direction: kernel.InOut, Optional: true},
-				{Name: "in", Kind: kernel.Array}, {Name: "level", Kind: kernel.Scalar},
+				{Name: "frame", Kind: kernel.Image, Optional: true},
+				{Name: "m", Kind: kernel.Matrix, Optional: true},
+				{Name: "w", Kind: kernel.Convolution, Optional: true},
+				{Name: "h", Kind: kernel.Histogram, Direction: kernel.InOut, Optional: true},
+				{Name: "in", Kind: kernel.Array},
+				{Name: "level", Kind: kernel.Scalar},
 				{Name: "out", Kind: kernel.Array, Direction: kernel.Out, Output: like("in")},
 			},
 		})
@@ -269,8 +272,10 @@ func TestHelpersStayInsideAndEvaluateArgumentsOnce(t *testing.T) {
 				vi_set_cell(halves, 1, 1, 3 * vi_cell(halves, 1, 0));
 			}`),
 			Params: []kernel.Param{
-				{Name: "m", Kind: kernel.Matrix}, {Name: "h", Kind: kernel.Histogram, Direction: kernel.InOut},
-				{Name: "none", Kind: kernel.Image, Optional: true}, {Name: "absent", Kind: kernel.Histogram, Direction: kernel.Out, Optional: true},
+				{Name: "m", Kind: kernel.Matrix},
+				{Name: "h", Kind: kernel.Histogram, Direction: kernel.InOut},
+				{Name: "none", Kind: kernel.Image, Optional: true},
+				{Name: "absent", Kind: kernel.Histogram, Direction: kernel.Out, Optional: true},
 				{Name: "halves", Kind: kernel.Matrix, Direction: kernel.Out, Output: fixed(kernel.Format{Shape: []int{2, 2}})},
 				{Name: "out", Kind: kernel.Array, Direction: kernel.Out, Output: fixed(kernel.Format{Shape: []int{7}})},
 				{Name: "length", Kind: kernel.Scalar, Direction: kernel.Out},

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/internal/choice"
+	"github.com/vidinfer/vidinfer/internal/base/choice"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

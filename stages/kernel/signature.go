@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vidinfer/vidinfer/internal/cl"
+	"github.com/vidinfer/vidinfer/internal/binding/cl"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/internal/cl"
+	"github.com/vidinfer/vidinfer/internal/binding/cl"
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/interop"
 )

@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/internal/devicetest"
-	"github.com/vidinfer/vidinfer/internal/planes"
-	"github.com/vidinfer/vidinfer/internal/share"
+	"github.com/vidinfer/vidinfer/internal/surface/planes"
+	"github.com/vidinfer/vidinfer/internal/surface/share"
+	"github.com/vidinfer/vidinfer/internal/testutil/devicetest"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/kernel"
 )

@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/internal/choice"
+	"github.com/vidinfer/vidinfer/internal/base/choice"
 )
 
 // Config says how to search. The zero value finds a quarter-pixel vector for each 16×16 block, by the pyramid.

@@ -9,7 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/planes"
+	"github.com/vidinfer/vidinfer/internal/surface/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -99,8 +99,10 @@ func (e *Estimator) Estimate(config Config, requests ...Request) (*Result, error
 	across, down := b.cells()
 	n := len(requests)
 	wanted := []output{
-		{interop.I16, []int{n, down, across, 2}}, {interop.I16, []int{n, down, across, 2}},
-		{interop.U16, []int{n, down, across}}, {interop.U8, []int{n, down, across, 4}},
+		{interop.I16, []int{n, down, across, 2}},
+		{interop.I16, []int{n, down, across, 2}},
+		{interop.U16, []int{n, down, across}},
+		{interop.U8, []int{n, down, across, 4}},
 	}
 	if !config.NoScenes {
 		wanted = append(wanted, output{interop.U8, []int{n * (int(unsafe.Sizeof(camera{})) + int(b.rows)*int(unsafe.Sizeof(line{})))}})

@@ -8,8 +8,8 @@ import (
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-//go:generate go run ../../internal/ptxgen kernels/motion.ptx sample.cl kernels/plan.cl kernels/gpu.cl kernels/extract.cl kernels/prepare.cl kernels/match.cl kernels/searcher.cl kernels/steps.cl kernels/search.cl kernels/decide.cl kernels/intra.cl kernels/scene.cl
-//go:generate go run ../../internal/cpu/gen motion sample.cl kernels/plan.cl kernels/cpu.cl kernels/extract.cl kernels/prepare.cl kernels/match.cl kernels/searcher.cl kernels/steps.cl kernels/search.cl kernels/decide.cl kernels/intra.cl kernels/scene.cl kernels/squares.cl kernels/lanes.cl
+//go:generate go run ../../internal/tools/ptxgen kernels/motion.ptx sample.cl kernels/plan.cl kernels/gpu.cl kernels/extract.cl kernels/prepare.cl kernels/match.cl kernels/searcher.cl kernels/steps.cl kernels/search.cl kernels/decide.cl kernels/intra.cl kernels/scene.cl
+//go:generate go run ../../internal/tools/cpugen motion sample.cl kernels/plan.cl kernels/cpu.cl kernels/extract.cl kernels/prepare.cl kernels/match.cl kernels/searcher.cl kernels/steps.cl kernels/search.cl kernels/decide.cl kernels/intra.cl kernels/scene.cl kernels/squares.cl kernels/lanes.cl
 
 //go:embed kernels
 var kernelFiles embed.FS

@@ -6,9 +6,9 @@ import (
 	"image"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/internal/choice"
+	"github.com/vidinfer/vidinfer/internal/base/choice"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/planes"
+	"github.com/vidinfer/vidinfer/internal/surface/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/vidinfer/vidinfer/internal/testapi"
+	"github.com/vidinfer/vidinfer/internal/testutil/testapi"
 )
 
 func TestLinesAPI(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/testserver"
+	"github.com/vidinfer/vidinfer/internal/testutil/testserver"
 )
 
 func TestLiveLinesRideOutABrokersRestart(t *testing.T) {

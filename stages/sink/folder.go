@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/vidinfer/vidinfer/internal/redact"
+	"github.com/vidinfer/vidinfer/internal/base/redact"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 )

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vidinfer/vidinfer/internal/redact"
+	"github.com/vidinfer/vidinfer/internal/base/redact"
 	"github.com/vidinfer/vidinfer/source"
 )
 

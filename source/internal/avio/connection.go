@@ -10,8 +10,8 @@ import (
 
 	"github.com/asticode/go-astiav"
 
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
-	"github.com/vidinfer/vidinfer/internal/web"
+	"github.com/vidinfer/vidinfer/internal/base/web"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 )
 
 // Connection is one reading of a location, for one demuxer.

@@ -13,7 +13,7 @@ import (
 	"github.com/asticode/go-astiav"
 	"golang.org/x/sys/unix"
 
-	"github.com/vidinfer/vidinfer/internal/web"
+	"github.com/vidinfer/vidinfer/internal/base/web"
 )
 
 var (

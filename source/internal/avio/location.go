@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/vidinfer/vidinfer/internal/web"
+	"github.com/vidinfer/vidinfer/internal/base/web"
 )
 
 // ErrEmpty is returned for an input without a byte.

@@ -15,9 +15,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
-	"github.com/vidinfer/vidinfer/internal/redact"
-	"github.com/vidinfer/vidinfer/internal/web"
+	"github.com/vidinfer/vidinfer/internal/base/redact"
+	"github.com/vidinfer/vidinfer/internal/base/web"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 )
 
 // maxPartBytes bounds a manifest or an encrypted segment, which are held whole.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vidinfer/vidinfer/internal/web"
+	"github.com/vidinfer/vidinfer/internal/base/web"
 )
 
 // ErrChanged is returned when a file is no longer the one that was indexed.

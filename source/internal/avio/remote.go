@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vidinfer/vidinfer/internal/redact"
+	"github.com/vidinfer/vidinfer/internal/base/redact"
 )
 
 // protocols lists what FFmpeg itself may open on behalf of each scheme. Go makes the web's requests and all TLS

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 )
 
 type readCloser struct {

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vidinfer/vidinfer/internal/web"
+	"github.com/vidinfer/vidinfer/internal/base/web"
 )
 
 // tunnel carries FFmpeg's plain RTSP or RTMP over a TLS connection that Go makes. FFmpeg's own TLS does not match an IP

@@ -7,8 +7,8 @@ import (
 
 	"github.com/asticode/go-astiav"
 
-	"github.com/vidinfer/vidinfer/internal/cu"
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/binding/cu"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 	"github.com/vidinfer/vidinfer/source/internal/bitstream"
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vidinfer/vidinfer/internal/binding/cu"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/cu"
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
 	"github.com/vidinfer/vidinfer/source/internal/bitstream"
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )

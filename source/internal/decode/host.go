@@ -6,8 +6,8 @@ import (
 
 	"github.com/asticode/go-astiav"
 
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
-	"github.com/vidinfer/vidinfer/internal/pixel"
+	"github.com/vidinfer/vidinfer/internal/base/pixel"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

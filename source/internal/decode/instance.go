@@ -1,8 +1,8 @@
 package decode
 
 import (
+	"github.com/vidinfer/vidinfer/internal/binding/cu"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/cu"
 )
 
 // instance is a hardware decoder, which outlasts its streams.

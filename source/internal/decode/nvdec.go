@@ -6,10 +6,10 @@ import (
 
 	"github.com/asticode/go-astiav"
 
+	"github.com/vidinfer/vidinfer/internal/base/pixel"
+	"github.com/vidinfer/vidinfer/internal/binding/cu"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/cu"
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
-	"github.com/vidinfer/vidinfer/internal/pixel"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/vidinfer/vidinfer/internal/cu"
+	"github.com/vidinfer/vidinfer/internal/binding/cu"
 	"github.com/vidinfer/vidinfer/source/internal/bitstream"
 )
 

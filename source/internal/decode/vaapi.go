@@ -5,11 +5,11 @@ import (
 
 	"github.com/asticode/go-astiav"
 
+	"github.com/vidinfer/vidinfer/internal/base/refcount"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/binding/va"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
-	"github.com/vidinfer/vidinfer/internal/refcount"
-	"github.com/vidinfer/vidinfer/internal/share"
-	"github.com/vidinfer/vidinfer/internal/va"
+	"github.com/vidinfer/vidinfer/internal/surface/share"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/vaapi"
 )

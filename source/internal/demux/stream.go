@@ -10,7 +10,7 @@ import (
 
 	"github.com/asticode/go-astiav"
 
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 	"github.com/vidinfer/vidinfer/interop"
 )
 

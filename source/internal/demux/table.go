@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 )
 
 // Sample is a packet as its container lists it. The times are in the stream's time base.

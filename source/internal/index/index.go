@@ -12,7 +12,7 @@ import (
 
 	"github.com/asticode/go-astiav"
 
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 	"github.com/vidinfer/vidinfer/source/internal/bitstream"
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )

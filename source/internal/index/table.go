@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/internal/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 	"github.com/vidinfer/vidinfer/source/internal/bitstream"
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )

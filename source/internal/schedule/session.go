@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vidinfer/vidinfer/internal/planes"
+	"github.com/vidinfer/vidinfer/internal/surface/planes"
 	"github.com/vidinfer/vidinfer/source/internal/decode"
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )

@@ -12,8 +12,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/internal/choice"
-	"github.com/vidinfer/vidinfer/internal/cl"
+	"github.com/vidinfer/vidinfer/internal/base/choice"
+	"github.com/vidinfer/vidinfer/internal/binding/cl"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/infer/internal/adapt"

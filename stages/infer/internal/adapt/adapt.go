@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/vidinfer/vidinfer/internal/choice"
+	"github.com/vidinfer/vidinfer/internal/base/choice"
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
 

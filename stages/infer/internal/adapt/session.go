@@ -5,7 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/foreign"
+	"github.com/vidinfer/vidinfer/internal/model/foreign"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/infer"
 )

@@ -10,11 +10,11 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/vidinfer/vidinfer/internal/cache"
+	"github.com/vidinfer/vidinfer/internal/base/cache"
+	"github.com/vidinfer/vidinfer/internal/binding/cu"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/cu"
-	"github.com/vidinfer/vidinfer/internal/onnx"
-	"github.com/vidinfer/vidinfer/internal/ort"
+	"github.com/vidinfer/vidinfer/internal/model/onnx"
+	"github.com/vidinfer/vidinfer/internal/model/ort"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/cuda"
 	"github.com/vidinfer/vidinfer/stages/infer"

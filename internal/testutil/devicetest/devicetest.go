@@ -1,0 +1,112 @@
+// Package devicetest opens the machine's devices for tests, and checks that they leave nothing behind.
+package devicetest
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vidinfer/vidinfer/internal/binding/cpu"
+	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/interop/discover"
+)
+
+// driverVariable confines the tests to the devices whose driver's name starts with its value, or to the one of that name.
+const driverVariable = "VIDINFER_TEST_DRIVER"
+
+// Names lists the usable devices, or those of the chosen driver.
+func Names() []string {
+	var names []string
+	for _, entry := range discover.List() {
+		if wanted := os.Getenv(driverVariable); entry.Usable && (strings.HasPrefix(entry.Driver, wanted) || entry.Name == wanted) {
+			names = append(names, entry.Name)
+		}
+	}
+	return names
+}
+
+// chosen is Names where a driver was chosen. Its absence is a failure, lest another pass in its place.
+func chosen(tb testing.TB) []string {
+	tb.Helper()
+	names := Names()
+	require.NotEmpty(tb, names, "no device for %s=%s among %+v", driverVariable, os.Getenv(driverVariable), discover.List())
+	return names
+}
+
+// Open opens a device until the test ends, when all its memory must have been released.
+func Open(tb testing.TB, name string) *interop.Device {
+	tb.Helper()
+	if name == "auto" && os.Getenv(driverVariable) != "" {
+		name = chosen(tb)[0]
+	}
+	if simulated() && slices.Contains(Names(), name) {
+		return simulate(tb, name, false)
+	}
+	device, _, err := discover.Open(name)
+	if err != nil && name == string(interop.CUDA) {
+		tb.Skip("needs an NVIDIA GPU: ", err)
+	}
+	require.NoError(tb, err)
+	return closeAfter(tb, device)
+}
+
+func closeAfter(tb testing.TB, device *interop.Device) *interop.Device {
+	tb.Cleanup(func() {
+		assert.Zero(tb, (*compute.Device)(device).BuffersInUse(), "buffers never released")
+		device.Close()
+	})
+	return device
+}
+
+// Each runs a subtest on every device. On cpu the buffers lie between guards, and a test with Kernel in its name runs with each
+// instruction set. Set-up provides an OpenCL one, so its absence is a failure.
+func Each(t *testing.T, test func(t *testing.T, device *interop.Device)) {
+	t.Helper()
+	if os.Getenv(driverVariable) == "" {
+		require.Contains(t, Names(), "opencl:0", "run the tests through make")
+	}
+	for _, name := range chosen(t) {
+		if name == string(interop.CPU) {
+			eachInstructionSet(t, test)
+			continue
+		}
+		t.Run(name, func(t *testing.T) { test(t, Open(t, name)) })
+		if simulated() {
+			t.Run(name+" as a CPU", func(t *testing.T) { test(t, simulate(t, name, true)) })
+		}
+	}
+}
+
+func eachInstructionSet(t *testing.T, test func(t *testing.T, device *interop.Device)) {
+	sets := cpu.InstructionSets()
+	if !strings.Contains(t.Name(), "Kernel") {
+		sets = sets[:1]
+	}
+	for _, set := range sets {
+		t.Run("cpu with "+set, func(t *testing.T) { test(t, openGuarded(t, set)) })
+	}
+}
+
+// Answers keeps what a reference has given for each case, since that takes far longer than any device.
+type Answers[T any] map[uint64]T
+
+// Get calls the reference only the first time.
+func (a Answers[T]) Get(seed uint64, reference func() T) T {
+	if _, isKnown := a[seed]; !isKnown {
+		a[seed] = reference()
+	}
+	return a[seed]
+}
+
+// Cases gives the number of random cases to run: all, or with -short a few.
+func Cases(all, few uint64) uint64 {
+	if testing.Short() {
+		return few
+	}
+	return all
+}
