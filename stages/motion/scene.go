@@ -38,6 +38,9 @@ type Pair struct {
 	Scene Scene
 }
 
+// Position returns the input and the frame number of the current frame.
+func (p Pair) Position() (input, number int) { return p.Current.Position() }
+
 // Region is something that moves.
 type Region struct {
 	// Box is in the current picture.
