@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vidinfer/vidinfer/internal/base/web"
+	"github.com/vidinfer/vidinfer/option"
 )
 
 var (
@@ -45,7 +46,8 @@ func (r *Remote) Classify(err error, took time.Duration) error {
 	status := web.Status(err)
 	switch errno := unix.Errno(-code); {
 	case errors.Is(err, web.ErrUntrusted):
-		return fmt.Errorf("%w: name its authority's file in SSL_CERT_FILE, or give --insecure", err)
+		return option.Errorf(option.Insecure,
+			"%w: name its authority's file in SSL_CERT_FILE, or give %s", err, option.Insecure)
 	case errors.Is(err, web.ErrAuthorities):
 		return Permanent{err}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden,

@@ -12,6 +12,7 @@ import (
 	"github.com/asticode/go-astiav"
 
 	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
+	"github.com/vidinfer/vidinfer/option"
 	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 
@@ -118,7 +119,8 @@ func (d *Demuxer) openInput(start time.Time, limit time.Duration) error {
 	case err == nil && slices.Contains(textFormats, d.formatName()), errors.Is(err, astiav.ErrInvaliddata) && isList:
 		return fmt.Errorf("%w: it is text (for a list of inputs, put @ before its name)", ErrNoVideo)
 	case err != nil && d.input.Remote == nil && avio.RawExtension.MatchString(c.URL):
-		return fmt.Errorf("cannot be opened (if it is raw frames, give --raw FORMAT:WxH): %w", d.explain(err))
+		return option.Errorf(option.Raw,
+			"cannot be opened (if it is raw frames, give %s): %w", option.Raw.With("FORMAT:WxH"), d.explain(err))
 	case err != nil:
 		return fmt.Errorf("cannot be opened: %w", d.explain(err))
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/base/web"
 	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/option"
 	"github.com/vidinfer/vidinfer/source/internal/avio"
 	"github.com/vidinfer/vidinfer/source/internal/decode"
 	"github.com/vidinfer/vidinfer/source/internal/demux"
@@ -169,7 +170,7 @@ func (p *Player) givesUp(ctx context.Context, err error, refusals int, began tim
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	if in := p.Input; !in.IsKnown() && !in.Remote.NamesStream() && time.Since(began) > timeoutsForAGuess*in.Timeout() {
-		return fmt.Errorf("%w (if it is a camera, --live waits for it)", err)
+		return option.Errorf(option.Live, "%w (if it is a camera, %s waits for it)", err, option.Live)
 	}
 	return nil
 }
