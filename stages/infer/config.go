@@ -6,6 +6,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/base/choice"
+	"github.com/vidinfer/vidinfer/interop"
 )
 
 // The defaults of a [Config].
@@ -58,6 +59,12 @@ type Config struct {
 
 	// Preprocess, if set, changes the spec that the model and its head ask for. It is called more than once.
 	Preprocess func(*convert.Spec)
+	// Transform, if set, changes each input tensor between conversion and the engine, for example with a kernel of
+	// your own. It borrows the input, and spec is the resolved spec that made it. The runner takes over the tensor
+	// that Transform returns, which must have the input's shape, type and device. To change the input in place, return
+	// input.Retain(). Transform is called from several goroutines at once, and never for the probe runs of [New].
+	// Where the engine needs whole batches, the last rows of the input may repeat a picture.
+	Transform func(input *interop.Tensor, spec convert.Spec) (*interop.Tensor, error)
 	// Crops says that the frames are boxes cut from pictures. They then all get one size, and none is cropped further.
 	Crops bool
 	// ClipLength is the frames that a video model takes at once, where the model leaves that open.

@@ -154,8 +154,42 @@ func (r *Runner) convert(run run) (*interop.Tensor, error) {
 	return r.converter.Convert(run.spec, frames...)
 }
 
+// input returns the tensor that the engine gets for a run: the converted frames, after the config's Transform.
+func (r *Runner) input(run run) (*interop.Tensor, error) {
+	converted, err := r.convert(run)
+	if err != nil || r.config.Transform == nil {
+		return converted, err
+	}
+	defer converted.Release()
+	transformed, err := r.config.Transform(converted, run.spec.Resolve(nil))
+	if err != nil {
+		return nil, fmt.Errorf("the transform failed: %w", err)
+	}
+	if transformed == nil {
+		return nil, errors.New("the transform returned no tensor")
+	}
+	if err := checkTransformed(transformed, converted); err != nil {
+		transformed.Release()
+		return nil, err
+	}
+	return transformed, nil
+}
+
+// checkTransformed returns an error unless a transform's result can take the place of its input.
+func checkTransformed(result, input *interop.Tensor) error {
+	if result.Device() != input.Device() {
+		return fmt.Errorf("the transform returned a tensor on another device (%s): want it on its input's Device()",
+			result.Device().Name())
+	}
+	if result.DType() != input.DType() || !slices.Equal(result.Shape(), input.Shape()) {
+		return fmt.Errorf("the transform returned a tensor of %s %v: want %s %v, like its input",
+			result.DType(), result.Shape(), input.DType(), input.Shape())
+	}
+	return nil
+}
+
 func (r *Runner) inferRun(run run) ([]Result, error) {
-	input, err := r.convert(run)
+	input, err := r.input(run)
 	if err != nil {
 		return nil, err
 	}
