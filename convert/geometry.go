@@ -19,13 +19,7 @@ type Geometry struct {
 // Geometry fits a frame's picture to the spec.
 func (s Spec) Geometry(frame *interop.Frame) Geometry {
 	s = s.Resolve(frame)
-	region, aspect := frame.Region(), cmp.Or(frame.PixelAspect, 1)
-	width, height := float64(region.Dx()), float64(region.Dy())
-	if frame.Orientation.Transpose {
-		height *= aspect
-	} else {
-		width *= aspect
-	}
+	width, height := displaySize(frame)
 
 	size, corner := image.Pt(s.Width, s.Height), image.Point{}
 	switch s.Fit {
@@ -49,7 +43,17 @@ func (s Spec) Geometry(frame *interop.Frame) Geometry {
 		corner = image.Pt(int(math.RoundToEven(float64(s.Width-size.X)/2)), int(math.RoundToEven(float64(s.Height-size.Y)/2)))
 	case Stretch:
 	}
-	return Geometry{Picture: region, Tensor: image.Rectangle{Min: corner, Max: corner.Add(size)}}
+	return Geometry{Picture: frame.Region(), Tensor: image.Rectangle{Min: corner, Max: corner.Add(size)}}
+}
+
+// displaySize is the size of a frame's region once its pixels have been made square.
+func displaySize(frame *interop.Frame) (width, height float64) {
+	region := frame.Region()
+	aspect := cmp.Or(frame.PixelAspect, 1)
+	if frame.Orientation.Transpose {
+		return float64(region.Dx()), float64(region.Dy()) * aspect
+	}
+	return float64(region.Dx()) * aspect, float64(region.Dy())
 }
 
 // truncate does not let rounding error take a whole number down.

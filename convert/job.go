@@ -100,7 +100,7 @@ func (c *Converter) plan(spec Spec, frame *interop.Frame, row int) task {
 		if frame.FirstFieldOnly && frame.FirstField != interop.Progressive {
 			region, y = oneField(region, y, frame.FirstField)
 		}
-		t.addPass(region, component.Step, component.Offset, c.table(x), c.table(y))
+		t.addPass(region, component.Step, component.Offset, c.tables.get(x), c.tables.get(y))
 	}
 	return t
 }
@@ -120,7 +120,7 @@ func (t *task) addPass(region compute.Region, step, lead int, x, y *table) {
 func (c *Converter) planMosaic(t *task, frame *interop.Frame, across, down stretch) {
 	for _, color := range "rgb" {
 		if color == 'g' {
-			t.addPass(planes.Green(&frame.Surface), 1, 0, c.table(across.axis(0, 0)), c.table(down.axis(0, 0)))
+			t.addPass(planes.Green(&frame.Surface), 1, 0, c.tables.get(across.axis(0, 0)), c.tables.get(down.axis(0, 0)))
 			continue
 		}
 		siteX, siteY := planes.Site(&frame.Surface, color)
@@ -128,7 +128,7 @@ func (c *Converter) planMosaic(t *task, frame *interop.Frame, across, down stret
 		// An odd side's last cell is not whole.
 		x.high, y.high = min(x.high, (frame.Width+1-siteX)/2), min(y.high, (frame.Height+1-siteY)/2)
 		x.low, y.low = min(x.low, x.high-1), min(y.low, y.high-1)
-		t.addPass(planes.Region(&frame.Surface, 0).EveryOther(siteY), 2, siteX, c.table(x), c.table(y))
+		t.addPass(planes.Region(&frame.Surface, 0).EveryOther(siteY), 2, siteX, c.tables.get(x), c.tables.get(y))
 	}
 }
 

@@ -196,3 +196,6 @@ func (s Spec) Levels(channel int) (gain, bias float64) {
 	std := pick(s.Std, 1)
 	return pick(s.Scale, 1) / std, -pick(s.Mean, 0) / std
 }
+
+// pictureBytes is the size of one frame's part of the tensor. The spec must be resolved.
+func (s Spec) pictureBytes() int { return s.Channels.count() * s.Width * s.Height * s.DType.ByteSize() }

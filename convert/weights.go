@@ -129,3 +129,25 @@ func sinc(x float64) float64 {
 	}
 	return math.Sin(math.Pi*x) / (math.Pi * x)
 }
+
+// maxCachedTables bounds a tableCache when a stream asks for ever different crops.
+const maxCachedTables = 512
+
+// tableCache keeps the tables of the axes that were used lately. The zero value is empty, and safe for concurrent use.
+type tableCache struct {
+	mu     sync.Mutex
+	tables map[axis]*table
+}
+
+func (c *tableCache) get(a axis) *table {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if cached, ok := c.tables[a]; ok {
+		return cached
+	}
+	if c.tables == nil || len(c.tables) >= maxCachedTables {
+		c.tables = map[axis]*table{}
+	}
+	c.tables[a] = a.table()
+	return c.tables[a]
+}

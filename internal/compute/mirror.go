@@ -51,8 +51,9 @@ func (m *Mirror) Close() {
 	m.Bytes, m.pinned = nil, nil
 }
 
-// Fetch submits the work, waits for it, and returns a copy of a buffer's first bytes as the work left them.
-func (w *Work) Fetch(buffer *Buffer, size int) (bytes []byte, err error) {
+// Read submits the work and waits for it. If the work succeeds, Read calls use with the first size bytes of a buffer,
+// which may be the work's own scratch memory. The bytes are valid only during that call.
+func (w *Work) Read(buffer *Buffer, size int, use func(bytes []byte)) error {
 	var mirror *Mirror
 	w.Do(func(Queue) (err error) {
 		mirror, err = w.device.Mirror(buffer, size)
@@ -60,15 +61,21 @@ func (w *Work) Fetch(buffer *Buffer, size int) (bytes []byte, err error) {
 	})
 	if mirror != nil {
 		mirror.Fetch(w)
-		// This runs before the work gives back what it borrowed.
+		// Deferred calls run last to first, so this runs before the work gives back its scratch memory.
 		w.Defer(func() {
-			bytes = slices.Clone(mirror.Bytes)
-			mirror.Close()
+			defer mirror.Close()
+			if w.err == nil {
+				use(mirror.Bytes)
+			}
 		})
 	}
-	_ = w.Submit() // Wait returns its failure
-	if err := w.Wait(); err != nil {
-		return nil, err
-	}
-	return bytes, nil
+	_ = w.Submit() // Wait returns the same failure.
+	return w.Wait()
+}
+
+// Fetch submits the work, waits for it, and returns a copy of the first size bytes of a buffer.
+func (w *Work) Fetch(buffer *Buffer, size int) ([]byte, error) {
+	var copied []byte
+	err := w.Read(buffer, size, func(bytes []byte) { copied = slices.Clone(bytes) })
+	return copied, err
 }
