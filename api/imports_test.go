@@ -14,7 +14,7 @@ var layers = [][]string{
 	{"internal/frontend", "internal/testutil", "internal/tools"},
 	{"."},
 	{"internal/job"},
-	{"stages"},
+	{"stages", "internal/output"},
 	{"source", "convert"},
 	{"interop", "pipeline", "internal/surface", "internal/model"},
 	{"internal/compute", "internal/binding"},

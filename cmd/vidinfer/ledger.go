@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/output/atomicfile"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/sink"
@@ -52,7 +53,7 @@ type inputOutputs interface {
 
 // follow hooks a ledger into the config. The job's other outputs are named so that none overwrites another.
 func (f *inputFlags) follow(ctx context.Context, inputs []source.Input, outputs ...string) (t *ledger, err error) {
-	if err := sink.CheckOverwrites(slices.Concat(inputs, f.alsoRead), append(outputs, f.report)...); err != nil {
+	if err := atomicfile.CheckOverwrites(slices.Concat(inputs, f.alsoRead), append(outputs, f.report)...); err != nil {
 		return nil, wrongCall{err}
 	}
 	t = &ledger{

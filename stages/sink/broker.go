@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 	"unicode"
+
+	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 )
 
 const (
@@ -124,17 +126,17 @@ func topicLevel(name string) string {
 }
 
 // send does nothing for a nil broker.
-func (b *Broker) send(fields frameFields, line any) error {
+func (b *Broker) send(fields jsonline.FrameFields, line any) error {
 	if b == nil {
 		return nil
 	}
 	var text bytes.Buffer
-	if err := newLineEncoder(&text).Encode(line); err != nil {
+	if err := jsonline.NewEncoder(&text).Encode(line); err != nil {
 		return err
 	}
 	m := message{b.address.prefix + "/" + topicLevel(fields.Source), bytes.Clone(bytes.TrimSpace(text.Bytes()))}
 	full := func() bool { return b.bytes > 0 && b.bytes+m.size() > b.config.Buffer }
-	if err := b.waitFor(func() bool { return fields.live() || !full() }); err != nil {
+	if err := b.waitFor(func() bool { return fields.IsLive() || !full() }); err != nil {
 		return err
 	}
 	b.change(func() {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/internal/testutil/testserver"
 )
 
@@ -26,7 +27,7 @@ func TestLiveLinesRideOutABrokersRestart(t *testing.T) {
 			proxy, changes := testserver.NewProxy(t, server.Address), make(chan error, 10)
 			b, err := OpenBroker(t.Context(), BrokerConfig{URL: "mqtt://" + proxy.Address, Buffer: room * lineBytes, OnChange: func(fault error, _ int) { changes <- fault }})
 			require.NoError(t, err)
-			fields, received := frameFields{Source: "cam", Received: c.received}, testserver.Subscribe(t, server.Address)
+			fields, received := jsonline.FrameFields{Source: "cam", Received: c.received}, testserver.Subscribe(t, server.Address)
 			require.NoError(t, b.send(fields, 1000))
 			require.Equal(t, "vidinfer/cam 1000", <-received)
 			require.NoError(t, b.await(t.Context(), time.Minute, func() bool { return b.unsent == 0 }))
@@ -65,11 +66,11 @@ func TestLiveBrokersThatAreSilentDoNotHoldUpAStop(t *testing.T) {
 		b, err := OpenBroker(ctx, BrokerConfig{URL: "mqtt://" + proxy.Address})
 		require.NoError(t, err)
 		if connected {
-			require.NoError(t, b.send(frameFields{}, 1))
+			require.NoError(t, b.send(jsonline.FrameFields{}, 1))
 			<-received
 			proxy.Silence()
 		}
-		require.NoError(t, b.send(frameFields{}, 2))
+		require.NoError(t, b.send(jsonline.FrameFields{}, 2))
 		cancel()
 		start := time.Now()
 		assert.ErrorContains(t, b.Close(), "lines were not sent")

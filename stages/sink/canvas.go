@@ -17,6 +17,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/motion"
 )
@@ -147,5 +148,5 @@ func (c *Canvas) motion(field []motion.Vector, columns, side int, scene motion.S
 		c.box(region.Box, regionColor)
 		c.label(region.Box.Min, fmt.Sprintf("%+.1f, %+.1f", region.Velocity[0], region.Velocity[1]), regionColor)
 	}
-	c.label(image.Point{}, fmt.Sprintf("shift %+.1f, %+.1f  activity %.0f%%", rounded(scene.Shift[0], 1), rounded(scene.Shift[1], 1), 100*scene.Activity), white)
+	c.label(image.Point{}, fmt.Sprintf("shift %+.1f, %+.1f  activity %.0f%%", jsonline.Round(scene.Shift[0], 1), jsonline.Round(scene.Shift[1], 1), 100*scene.Activity), white)
 }

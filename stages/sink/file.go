@@ -13,10 +13,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/vidinfer/vidinfer/internal/output/atomicfile"
 )
 
 // Stdout is the path that stands for standard output.
@@ -40,12 +41,7 @@ const (
 
 // name is what a file is called after that ending, or "".
 func (e Ending) name(path string) string {
-	return map[Ending]string{Finish: path, KeepPartial: partialName(path)}[e]
-}
-
-func partialName(path string) string {
-	extension := filepath.Ext(path)
-	return strings.TrimSuffix(path, extension) + ".partial" + extension
+	return map[Ending]string{Finish: path, KeepPartial: atomicfile.PartialName(path)}[e]
 }
 
 // file is an output under its partial name, or a stream such as standard output or a named pipe.
@@ -114,7 +110,7 @@ func (f *file) createPartial() (err error) {
 	if f.lock, err = f.outputs.lockPartial(f.path); err != nil {
 		return err
 	}
-	if f.handle, err = os.Create(partialName(f.path)); err != nil {
+	if f.handle, err = os.Create(atomicfile.PartialName(f.path)); err != nil {
 		_ = f.lock.Close()
 	}
 	return err
@@ -162,12 +158,12 @@ func (f *file) end(ending Ending, seal sealer) (_ Ending, err error) {
 	}
 	if err != nil && valid && (ending == KeepPartial || f.origin != fromFiles) {
 		ending = KeepPartial
-		f.outputs.note("what could be written is in %s", partialName(f.path))
+		f.outputs.note("what could be written is in %s", atomicfile.PartialName(f.path))
 	} else if err != nil {
 		ending = Discard
 	}
 	if ending == Discard {
-		_ = os.Remove(partialName(f.path)) // the failure that matters is already known
+		_ = os.Remove(atomicfile.PartialName(f.path)) // the failure that matters is already known
 	}
 	return ending, f.failure(err)
 }

@@ -15,6 +15,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/vidinfer/vidinfer/internal/output/atomicfile"
+	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -35,24 +37,16 @@ type endedFile struct {
 	rows int
 }
 
-type indexLine struct {
-	frameFields
-	File string `json:"file"`
-	Row  int    `json:"row"`
-	// Inferred is given only for a model's outputs.
-	Inferred *bool `json:"inferred,omitempty"`
-}
-
 func createIndex(path string, files *perInput[*rowFile], j *journal) (*index, error) {
 	lines, err := createLines(files.outputs, path)
 	if err != nil {
 		return nil, err
 	}
 	x := &index{lines: lines, files: files, ended: map[int]endedFile{}, pieces: j.pieces(), kept: lines.file.stream}
-	return x, x.relink(partialName(path), x.followPartial)
+	return x, x.relink(atomicfile.PartialName(path), x.followPartial)
 }
 
-func (x *index) add(stamp interop.Stamp, line indexLine) error {
+func (x *index) add(stamp interop.Stamp, line jsonline.Index) error {
 	if x == nil {
 		return nil
 	}
@@ -138,11 +132,11 @@ func (x *index) copyPiece(key int) error {
 		return err
 	}
 	defer func() { _ = piece.Close() }()
-	return copyLines(x.lines.encoder, piece, func(line indexLine) string { return x.holder(key, line) })
+	return copyLines(x.lines.encoder, piece, func(line jsonline.Index) string { return x.holder(key, line) })
 }
 
 // holder returns the name that a line's file has been left with, or "" if that does not hold the row.
-func (x *index) holder(key int, line indexLine) string {
+func (x *index) holder(key int, line jsonline.Index) string {
 	if line.Row >= x.ended[key].rows {
 		return ""
 	}
@@ -153,10 +147,10 @@ func (x *index) holder(key int, line indexLine) string {
 func (x *index) correct() error {
 	f := x.lines.file
 	_, unwritten := x.lines.seal()
-	if err := os.Remove(partialName(f.path)); err != nil {
+	if err := os.Remove(atomicfile.PartialName(f.path)); err != nil {
 		return err
 	}
-	fresh, err := os.Create(partialName(f.path))
+	fresh, err := os.Create(atomicfile.PartialName(f.path))
 	if err != nil {
 		return err
 	}
@@ -165,19 +159,19 @@ func (x *index) correct() error {
 	f.handle = fresh
 	f.Reset(fresh)
 	f.mark()
-	x.lines.encoder = newLineEncoder(f) // an encoder keeps its first failure
+	x.lines.encoder = jsonline.NewEncoder(f) // an encoder keeps its first failure
 	keys := map[string]int{}
 	for key := range x.ended {
 		keys[x.files.path(key)] = key
 	}
-	err = copyLines(x.lines.encoder, &drain{file: old, frees: true}, func(line indexLine) string { return x.holder(keys[line.File], line) })
+	err = copyLines(x.lines.encoder, &drain{file: old, frees: true}, func(line jsonline.Index) string { return x.holder(keys[line.File], line) })
 	return cmp.Or(unwritten, err)
 }
 
 // copyLines gives each line the file that rename returns, and leaves it out if that is "".
-func copyLines(to *json.Encoder, from io.Reader, rename func(indexLine) string) error {
+func copyLines(to *json.Encoder, from io.Reader, rename func(jsonline.Index) string) error {
 	for decoder := json.NewDecoder(from); decoder.More(); {
-		var line indexLine
+		var line jsonline.Index
 		if err := decoder.Decode(&line); err != nil {
 			return err
 		}
@@ -209,7 +203,7 @@ func (x *index) relink(earlier string, follow func(name string) string) error {
 	}
 	defer func() { _ = fresh.Cleanup() }()
 	names, out := map[string]string{}, bufio.NewWriter(fresh)
-	err = copyLines(newLineEncoder(out), old, func(line indexLine) string {
+	err = copyLines(jsonline.NewEncoder(out), old, func(line jsonline.Index) string {
 		if names[line.File] == "" {
 			names[line.File] = cmp.Or(follow(line.File), line.File)
 		}
@@ -230,11 +224,11 @@ func (x *index) relink(earlier string, follow func(name string) string) error {
 func (x *index) followPartial(name string) string {
 	extension := filepath.Ext(name)
 	output := strings.TrimSuffix(strings.TrimSuffix(name, extension), ".partial") + extension
-	if isRecording(partialName(output)) {
+	if isRecording(atomicfile.PartialName(output)) {
 		if lock, err := x.files.lockPartial(output); err == nil { // otherwise it is another job's, and stays
 			_ = os.Remove(lock.Name())
 			_ = lock.Close()
 		}
 	}
-	return x.files.kept[partialName(output)]
+	return x.files.kept[atomicfile.PartialName(output)]
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/base/choice"
+	"github.com/vidinfer/vidinfer/internal/output/atomicfile"
+	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/infer"
@@ -62,7 +64,7 @@ func (c InferenceConfig) Validate() error {
 	}
 	videos, err := ownPaths(c.Video, c.Inputs, "mp4")
 	paths := slices.Concat(outputPaths(c.Path, c.Inputs, string(format)), videos, []string{c.Index})
-	return cmp.Or(err, format.checkStream(c.Path), CheckOverwrites(c.Inputs, paths...))
+	return cmp.Or(err, format.checkStream(c.Path), atomicfile.CheckOverwrites(c.Inputs, paths...))
 }
 
 // CheckOutputs says whether the output can hold those of a model's.
@@ -114,12 +116,12 @@ func CreateInferences(ctx context.Context, config InferenceConfig) (n *Inference
 // Write adds one result.
 func (n *Inferences) Write(inference *infer.Inference) (err error) {
 	stamp := inference.Frame.Stamp
-	fields := fieldsOf(stamp)
+	fields := jsonline.FieldsOf(stamp)
 	fields.Frames = inference.Frames
-	line := newInferenceLine(fields, inference)
+	line := inference
 	n.journal.saw(stamp)
 	if n.rows != nil {
-		err = n.writeArrays(stamp, indexLine{frameFields: fields, Inferred: &inference.Inferred}, inference.Outputs)
+		err = n.writeArrays(stamp, jsonline.Index{FrameFields: fields, Inferred: &inference.Inferred}, inference.Outputs)
 	} else {
 		err = n.lines.use(stamp, func(l *Lines) error { return l.Write(line) })
 	}
@@ -134,7 +136,7 @@ func (n *Inferences) Write(inference *infer.Inference) (err error) {
 	})
 }
 
-func (n *Inferences) writeArrays(stamp interop.Stamp, line indexLine, outputs []infer.Array) error {
+func (n *Inferences) writeArrays(stamp interop.Stamp, line jsonline.Index, outputs []infer.Array) error {
 	if len(outputs) == 0 {
 		return fmt.Errorf("%s holds only what the head raw gives", n.rows.format)
 	}

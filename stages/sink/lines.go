@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"io"
 
-	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/infer"
+	"github.com/vidinfer/vidinfer/stages/motion"
 )
 
 // Lines writes a JSON value on each line.
@@ -29,19 +30,32 @@ func createLines(o *outputs, path string) (*Lines, error) {
 	return newLines(f)
 }
 
-func newLines(f *file) (*Lines, error) { return &Lines{file: f, encoder: newLineEncoder(f)}, nil }
+func newLines(f *file) (*Lines, error) { return &Lines{file: f, encoder: jsonline.NewEncoder(f)}, nil }
 
-func newLineEncoder(w io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder
-}
-
-// Write adds a line. One about a live frame is written out at once.
+// Write adds a line. A line about a live frame is written out at once.
 func (l *Lines) Write(value any) error {
-	err := l.encoder.Encode(value)
-	frame, ok := value.(interface{ live() bool })
-	switch live := ok && frame.live(); {
+	var (
+		text []byte
+		err  error
+		live bool
+	)
+	switch v := value.(type) {
+	case *infer.Inference:
+		text, err = v.MarshalJSON()
+		live = err == nil && !v.Frame.Received.IsZero()
+	case motion.Pair:
+		text, err = v.MarshalJSON()
+		live = err == nil && !v.Current.Received.IsZero()
+	default:
+		text, err = jsonline.Marshal(value)
+		frame, ok := value.(interface{ IsLive() bool })
+		live = ok && frame.IsLive()
+	}
+	if err != nil {
+		return l.file.failure(err)
+	}
+	_, err = l.file.Write(append(text, '\n'))
+	switch {
 	case err != nil:
 	case live && l.file.pipe != nil:
 		err = l.file.pipe.keepFresh(l.file.Flush)
@@ -73,36 +87,6 @@ func (l *Lines) seal() (valid bool, err error) {
 		end = start
 	}
 	return false, err
-}
-
-// frameFields are those that every line about a frame starts with.
-type frameFields struct {
-	Source string  `json:"source"`
-	Frame  int     `json:"frame"`
-	Time   float64 `json:"time"`
-	// PTS is null where the container has none.
-	PTS      *float64 `json:"pts"`
-	Timecode string   `json:"timecode,omitempty"`
-	// Frames has the numbers of a clip's frames. The other fields are then its first one's.
-	Frames []int `json:"frames,omitempty"`
-	// Only a live input's lines have the rest. Received is in Unix seconds.
-	Received float64 `json:"received,omitempty"`
-	Dropped  *int    `json:"dropped,omitempty"`
-	Gap      bool    `json:"gap,omitempty"`
-}
-
-func (f frameFields) live() bool { return f.Received != 0 }
-
-// fieldsOf returns a frame's fields, with times in seconds.
-func fieldsOf(stamp interop.Stamp) frameFields {
-	fields := frameFields{Source: stamp.Source, Frame: stamp.Number, Time: float64(stamp.Time) / 1e9, Timecode: stamp.Timecode}
-	if stamp.HasPTS {
-		fields.PTS = new(float64(stamp.PTS) / 1e9)
-	}
-	if !stamp.Received.IsZero() {
-		fields.Received, fields.Dropped, fields.Gap = float64(stamp.Received.UnixMicro())/1e6, &stamp.Dropped, stamp.Gap
-	}
-	return fields
 }
 
 func (l *Lines) close(ending Ending) error { return l.Close(ending) }

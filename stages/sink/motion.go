@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/output/atomicfile"
+	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/motion"
@@ -42,7 +43,7 @@ type MotionConfig struct {
 func (c MotionConfig) Validate() error {
 	vectors, vectorsErr := ownPaths(c.Vectors, c.Inputs, "npz")
 	videos, videosErr := ownPaths(c.Video, c.Inputs, "mp4")
-	return cmp.Or(vectorsErr, videosErr, CheckOverwrites(c.Inputs, slices.Concat([]string{c.Lines}, vectors, videos)...))
+	return cmp.Or(vectorsErr, videosErr, atomicfile.CheckOverwrites(c.Inputs, slices.Concat([]string{c.Lines}, vectors, videos)...))
 }
 
 // Motion writes pairs' motion. Fields come to the host only if an output needs them.
@@ -84,7 +85,7 @@ func (m *Motion) Write(result *motion.Result, pairs []motion.Pair) (err error) {
 		return fmt.Errorf("%d pairs for %d fields", len(pairs), shape[0])
 	}
 	for _, pair := range pairs {
-		line := newMotionLine(pair)
+		line := pair
 		stamp := pair.Current.Stamp
 		m.journal.saw(stamp)
 		if err == nil && m.lines != nil {
@@ -95,7 +96,7 @@ func (m *Motion) Write(result *motion.Result, pairs []motion.Pair) (err error) {
 			err = m.pieces.use(stamp, func(l *Lines) error { return l.Write(line) })
 		}
 		if err == nil {
-			err = m.broker.send(line.frameFields, line)
+			err = m.broker.send(jsonline.FieldsOf(stamp), line)
 		}
 	}
 	if err != nil || m.vectors == nil && m.videos.perInput == nil {
@@ -168,43 +169,4 @@ func (m *Motion) Close(ending Ending) error {
 		err = cmp.Or(err, m.lines.Close(m.outputs.sharedEnding(ending, m.lines.file.path)))
 	}
 	return err
-}
-
-type motionLine struct {
-	frameFields
-	Activity float64      `json:"activity"`
-	Shift    *[2]float64  `json:"shift"`
-	Rotation *float64     `json:"rotation"`
-	Zoom     *float64     `json:"zoom"`
-	Cut      bool         `json:"cut"`
-	CutScore float64      `json:"cut_score"`
-	Regions  []regionLine `json:"regions"`
-}
-
-type regionLine struct {
-	Box      [4]int     `json:"box"`
-	Velocity [2]float64 `json:"velocity"`
-}
-
-// rounded drops digits that mean nothing. Adding zero turns a negative one positive.
-func rounded(x float64, digits int) float64 {
-	return math.Round(x*math.Pow10(digits))/math.Pow10(digits) + 0
-}
-
-func newMotionLine(pair motion.Pair) motionLine {
-	s := pair.Scene
-	line := motionLine{
-		frameFields: fieldsOf(pair.Current.Stamp), Activity: rounded(s.Activity, 5),
-		Cut: s.Cut, CutScore: rounded(s.CutScore, 4), Regions: []regionLine{},
-	}
-	if !s.Cut {
-		line.Shift = &[2]float64{rounded(s.Shift[0], 3), rounded(s.Shift[1], 3)}
-		line.Rotation, line.Zoom = new(rounded(s.Rotation, 4)), new(rounded(s.Zoom, 6))
-	}
-	for _, r := range s.Regions {
-		line.Regions = append(line.Regions, regionLine{
-			[4]int{r.Box.Min.X, r.Box.Min.Y, r.Box.Max.X, r.Box.Max.Y}, [2]float64{rounded(r.Velocity[0], 2), rounded(r.Velocity[1], 2)},
-		})
-	}
-	return line
 }

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/vidinfer/vidinfer/source"
 )
@@ -88,42 +87,4 @@ func nameParts(in source.Input) (parts []string, depth int) {
 
 func split(path string) []string {
 	return slices.DeleteFunc(strings.Split(path, "/"), func(part string) bool { return part == "" || part == "." || part == ".." })
-}
-
-// CheckOverwrites fails if writing the outputs would replace an input, or one another.
-func CheckOverwrites(inputs []source.Input, outputs ...string) error {
-	type identity struct{ device, inode uint64 }
-	identify := func(path string) (identity, bool) {
-		var stat syscall.Stat_t
-		err := syscall.Stat(path, &stat)
-		return identity{stat.Dev, stat.Ino}, err == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFREG
-	}
-	existing, named := map[identity]string{}, map[string]bool{}
-	for _, output := range outputs {
-		if output == "" {
-			continue
-		}
-		absolute, _ := filepath.Abs(output)
-		if named[absolute] {
-			return fmt.Errorf("%s is given for two outputs", output)
-		}
-		named[absolute] = true
-		for _, path := range []string{output, partialName(output)} {
-			if id, exists := identify(path); exists && output != Stdout {
-				existing[id] = path
-			}
-		}
-	}
-	for _, in := range inputs {
-		if len(existing) == 0 {
-			break
-		}
-		if in.Path == "-" {
-			in.Path = "/dev/stdin"
-		}
-		if id, exists := identify(in.Path); exists && existing[id] != "" {
-			return fmt.Errorf("the output %s would overwrite an input", existing[id])
-		}
-	}
-	return nil
 }

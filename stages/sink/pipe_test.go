@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -23,7 +24,7 @@ func linesIntoPipe(t *testing.T, burst, total int) (out *os.File, done <-chan st
 	lines, err := CreateLines(t.Context(), fmt.Sprint("/proc/self/fd/", in.Fd()))
 	require.NoError(t, err)
 	require.NoError(t, in.Close())
-	write := func() error { return lines.Write(fieldsOf(interop.Stamp{Received: time.Now()})) }
+	write := func() error { return lines.Write(jsonline.FieldsOf(interop.Stamp{Received: time.Now()})) }
 	for range burst {
 		require.NoError(t, write())
 	}
@@ -53,7 +54,7 @@ func TestLiveASlowReaderCatchesUpAfterABurst(t *testing.T) {
 			const burst, pace = 12, 200 * time.Millisecond // longer, in all, than the first patience
 			out, _ := linesIntoPipe(t, burst, 1e6)
 			lines := bufio.NewScanner(reader(out))
-			var line frameFields
+			var line jsonline.FrameFields
 			for range burst + 8 {
 				time.Sleep(pace)
 				require.True(t, lines.Scan())

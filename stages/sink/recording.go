@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/vidinfer/vidinfer/internal/output/atomicfile"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 )
@@ -89,7 +90,7 @@ func (o *outputs) sharedEnding(ending Ending, paths ...string) Ending {
 	}
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !isStream(path) {
-			o.note("an input failed, so the earlier %s stays, and this job's is %s", path, partialName(path))
+			o.note("an input failed, so the earlier %s stays, and this job's is %s", path, atomicfile.PartialName(path))
 			return KeepPartial
 		}
 	}
@@ -131,7 +132,7 @@ var errBeingWritten = errors.New("another job, or another output of this one, is
 
 // lockPartial opens an output's partial name for this job alone, after setting aside any recording that has it.
 func (o *outputs) lockPartial(output string) (*os.File, error) {
-	name := partialName(output)
+	name := atomicfile.PartialName(output)
 	lock, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o666)
 	if err != nil {
 		return nil, err
@@ -177,5 +178,5 @@ func (f *file) takeName() error {
 			return err
 		}
 	}
-	return os.Rename(partialName(f.path), f.path)
+	return os.Rename(atomicfile.PartialName(f.path), f.path)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
@@ -36,7 +37,7 @@ func createRowWriter(o *outputs, path string, format Format, index string, setti
 	return w, nil
 }
 
-func (w *rowWriter) write(stamp interop.Stamp, line indexLine, row []infer.Array, settle bool) error {
+func (w *rowWriter) write(stamp interop.Stamp, line jsonline.Index, row []infer.Array, settle bool) error {
 	input := stamp.Input
 	return w.files.use(stamp, func(f *rowFile) error {
 		for i, like := range f.like {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/base/choice"
+	"github.com/vidinfer/vidinfer/internal/output/atomicfile"
+	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/infer"
@@ -63,7 +65,7 @@ func (c TensorConfig) Validate() error {
 	case format == NPY && c.Spec.DType == interop.BF16:
 		return errors.New("an .npy file cannot hold bf16: write .safetensors")
 	}
-	return cmp.Or(format.checkStream(c.Path), CheckOverwrites(c.Inputs, append(outputPaths(c.Path, c.Inputs, string(format)), c.Index)...))
+	return cmp.Or(format.checkStream(c.Path), atomicfile.CheckOverwrites(c.Inputs, append(outputPaths(c.Path, c.Inputs, string(format)), c.Index)...))
 }
 
 // Tensors writes tensors' rows, frames first.
@@ -120,7 +122,7 @@ func (t *Tensors) Write(tensor *interop.Tensor, stamps []interop.Stamp) (err err
 		row := []infer.Array{{Name: "frames", DType: t.dtype, Shape: shape[1:], Data: data[i*rowBytes:][:rowBytes]}}
 		t.rows.journal.saw(stamp)
 		endsRun := i+1 == len(stamps) || stamps[i+1].Input != stamp.Input
-		if err := t.rows.write(stamp, indexLine{frameFields: fieldsOf(stamp)}, row, endsRun); err != nil {
+		if err := t.rows.write(stamp, jsonline.Index{FrameFields: jsonline.FieldsOf(stamp)}, row, endsRun); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
+	"github.com/vidinfer/vidinfer/internal/output/atomicfile"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -76,7 +77,7 @@ func (v *videoFile) add(device *interop.Device, frame *interop.Frame, paint func
 
 // begin opens the encoder, if the first picture is still waiting. interval is the usual time between frames.
 func (v *videoFile) begin(interval time.Duration) (err error) {
-	first, target := v.first, partialName(v.path)
+	first, target := v.first, atomicfile.PartialName(v.path)
 	if v.first = nil; first == nil {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package sink
+package jsonline
 
 import (
 	"slices"
@@ -9,6 +9,8 @@ import (
 
 func TestLinesAPI(t *testing.T) {
 	testapi.Check(t, "lines.txt", slices.Concat(
-		testapi.JSONFields("index", indexLine{}), testapi.JSONFields("motion", motionLine{}), testapi.JSONFields("infer", inferenceLine{}),
+		testapi.JSONFields("index", Index{}),
+		testapi.JSONFields("motion", Motion{}),
+		testapi.JSONFields("infer", Inference{}),
 	))
 }
