@@ -4,64 +4,36 @@
 // its Release method, if it has one. The first error, a cancellation, or a consumer leaving its loop stops every
 // stage, and whatever is then in flight is released.
 //
-// Building a pipeline starts nothing. Stages run while [Stream.All] is ranged over.
+// Besides items, a stream carries marks, such as the end of an input. Every stage passes them on in order, so a stage
+// that drops or holds items needs no code for them. See [Mark].
+//
+// Joining stages starts nothing. They run during [Stream.All] or [Stream.Run].
 package pipeline
 
 import (
 	"context"
 	"errors"
 	"iter"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
 
-// Stream is the output of a stage. It feeds exactly one later stage, or one call of [Stream.All].
-type Stream[T any] struct {
-	items chan T
-	graph *graph
+// Stream is the output of a stage. It feeds exactly one later stage, or one call of [Stream.All] or [Stream.Run].
+type Stream[T any] struct{ edge *edge[T] }
+
+// message is an item or, if mark is set, one copy of a mark.
+type message[T any] struct {
+	item T
+	mark markCopy
 }
 
-// graph holds the stages behind a stream. Streams that meet in [Merge] join their graphs.
-type graph struct {
-	stages []func(context.Context) error
-	drains []func()
-	joined *graph
-	ran    bool
-}
+func (m message[T]) isMark() bool { return m.mark.marker != nil }
 
-func (g *graph) root() *graph {
-	for g.joined != nil {
-		g = g.joined
+func (m message[T]) release() {
+	if !m.isMark() {
+		release(m.item)
 	}
-	return g
-}
-
-func (g *graph) join(other *graph) {
-	g, other = g.root(), other.root()
-	if g != other {
-		g.stages, g.drains = append(g.stages, other.stages...), append(g.drains, other.drains...)
-		other.joined = g
-	}
-}
-
-// addStage adds a stage that writes to a new stream. The stream closes only when the stage succeeds, so that a later
-// stage never mistakes a failure for the end of its input.
-func addStage[T any](g *graph, buffer int, run func(ctx context.Context, out chan T) error) Stream[T] {
-	g = g.root()
-	out := make(chan T, buffer)
-	g.stages = append(g.stages, func(ctx context.Context) error {
-		if err := run(ctx, out); err != nil {
-			return err
-		}
-		close(out)
-		return nil
-	})
-	g.drains = append(g.drains, func() {
-		for len(out) > 0 {
-			release(<-out)
-		}
-	})
-	return Stream[T]{items: out, graph: g}
 }
 
 // All runs the pipeline and yields its items, which the loop's body then owns. A failure or a cancellation comes
@@ -69,78 +41,142 @@ func addStage[T any](g *graph, buffer int, run func(ctx context.Context, out cha
 // by then.
 func (s Stream[T]) All(ctx context.Context) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		var zero T
-		g := s.graph.root()
-		if g.ran {
-			yield(zero, errors.New("pipeline: a stream runs only once"))
-			return
-		}
-		g.ran = true
-
-		ctx, cancel := context.WithCancel(ctx)
-		group, ctx := errgroup.WithContext(ctx)
-		defer func() {
-			cancel()
-			_ = group.Wait() // already yielded, or caused by the consumer leaving
-			for _, drain := range g.drains {
-				drain()
-			}
-		}()
-		for _, stage := range g.stages {
-			group.Go(func() error { return stage(ctx) })
-		}
-
-		left := errors.New("consumer left")
-		err := each(ctx, s.items, func(item T) error {
+		errLeft := errors.New("the consumer left")
+		err := s.Run(ctx, func(item T) error {
 			if !yield(item, nil) {
-				return left
+				return errLeft
 			}
 			return nil
-		})
-		if errors.Is(err, left) {
-			return
-		}
-		if failure := group.Wait(); failure != nil {
-			err = failure
-		}
-		if err != nil {
+		}, nil)
+		if err != nil && !errors.Is(err, errLeft) {
+			var zero T
 			yield(zero, err)
 		}
 	}
 }
 
-func release(item any) {
-	if r, ok := item.(interface{ Release() }); ok {
-		r.Release()
+// Run runs the pipeline, and calls onItem and onMark on the caller's goroutine. onItem owns its item. onMark gets the
+// value of each mark that has one, and may be nil. An error of either stops the pipeline, and is returned.
+//
+// When Run returns, every stage has returned and every item in flight is released.
+func (s Stream[T]) Run(ctx context.Context, onItem func(T) error, onMark func(value any) error) error {
+	if err := s.Build(); err != nil {
+		return err
 	}
-}
+	stages, links, err := claim(&s.edge.link)
+	if err != nil {
+		return err
+	}
 
-// send passes an item on, or releases it if the pipeline has stopped.
-func send[T any](ctx context.Context, out chan<- T, item T) error {
-	if ctx.Err() == nil {
-		select {
-		case out <- item:
-			return nil
-		case <-ctx.Done():
+	ctx, cancel := context.WithCancel(ctx)
+	group, ctx := errgroup.WithContext(ctx)
+	defer func() {
+		cancel()
+		_ = group.Wait() // its error has been returned, or comes of the consumer's leaving
+		for _, link := range links {
+			link.drain()
+		}
+	}()
+	for _, stage := range stages {
+		if stage.run != nil {
+			group.Go(func() error { return stage.run(ctx) })
 		}
 	}
-	release(item)
-	return context.Cause(ctx)
+
+	c := consumer[T]{onItem: onItem, onMark: onMark, batched: s.edge.batched}
+	err = s.each(ctx, c.take)
+	if c.err != nil {
+		return c.err
+	}
+	if failure := group.Wait(); failure != nil {
+		return failure
+	}
+	return err
 }
 
-// each hands use every item until the channel closes, use fails or the pipeline stops.
-func each[T any](ctx context.Context, in <-chan T, use func(T) error) error {
+// consumer is the end of a running pipeline.
+type consumer[T any] struct {
+	onItem  func(T) error
+	onMark  func(any) error
+	batched bool
+	// busy is the time spent in onItem since the last mark that measures it.
+	busy time.Duration
+	err  error
+}
+
+func (c *consumer[T]) take(m message[T]) error {
+	if !m.isMark() {
+		start := time.Now()
+		c.err = c.onItem(m.item)
+		c.busy += time.Since(start)
+		return c.err
+	}
+	if c.onMark != nil && m.mark.Value != nil {
+		c.err = c.onMark(m.mark.Value)
+	}
+	if m.mark.isMeasured() {
+		m.mark.noteConsumer(c.busy, c.batched)
+		c.busy = 0
+	}
+	m.mark.retire()
+	return c.err
+}
+
+// each hands use every message until the stream closes, use fails or the pipeline stops.
+func (s Stream[T]) each(ctx context.Context, use func(message[T]) error) error {
 	for ctx.Err() == nil {
 		select {
-		case item, open := <-in:
+		case m, open := <-s.edge.messages:
 			if !open {
 				return nil
 			}
-			if err := use(item); err != nil {
+			if err := use(m); err != nil {
 				return err
 			}
 		case <-ctx.Done():
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// Output is the sending end of a stream. Its methods may be called from several goroutines. They block while the
+// stream is full, and fail once the pipeline has stopped.
+type Output[T any] struct {
+	ctx  context.Context
+	edge *edge[T]
+}
+
+// Send takes ownership of the item, also when it fails.
+func (o Output[T]) Send(item T) error { return o.send(message[T]{item: item}) }
+
+// Mark sends a mark after the items that have been sent.
+func (o Output[T]) Mark(mark Mark) error { return o.pass(newMark(mark, o.edge.from)) }
+
+func (o Output[T]) pass(mark markCopy) error { return o.send(message[T]{mark: mark}) }
+
+func (o Output[T]) passAll(marks []markCopy) error {
+	for _, mark := range marks {
+		if err := o.pass(mark); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o Output[T]) send(m message[T]) error {
+	if o.ctx.Err() == nil {
+		select {
+		case o.edge.messages <- m:
+			return nil
+		case <-o.ctx.Done():
+		}
+	}
+	m.release()
+	return context.Cause(o.ctx)
+}
+
+func release(item any) {
+	if r, ok := item.(interface{ Release() }); ok {
+		r.Release()
+	}
 }
