@@ -94,7 +94,7 @@ test-intel test-oclgrind test-arm64: setup
 	scripts/$@
 
 test-vendors: tools
-	VIDINFER_TEST_CLANG=$(TOOLS)/bin/clang-19 go test -count=1 -run BuildForOtherVendors ./convert ./stages/motion ./stages/infer ./internal/surface/planes
+	VIDINFER_TEST_CLANG=$(TOOLS)/bin/clang-19 go test -count=1 -run BuildForOtherVendors ./convert ./stages/motion ./stages/infer/internal/scan ./internal/surface/planes
 
 # `test` runs only the fuzz targets' seeds. FUZZTIME is for each target, and FUZZ picks some by name.
 fuzz: setup

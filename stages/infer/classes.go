@@ -1,71 +1,86 @@
 package infer
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/vidinfer/vidinfer/internal/model/modelfile"
+	"github.com/vidinfer/vidinfer/option"
+	"github.com/vidinfer/vidinfer/stages/infer/internal/head"
 )
 
-// classes names a model's classes, and knows which are reported.
-type classes struct {
-	labels []string
-	// wanted is nil for all.
-	wanted map[int]bool
-}
+// classNames holds the name of each of a model's classes. It may be short, and may have empty names.
+type classNames []string
 
-func (c classes) class(index int, score float64) (_ Class, wanted bool) {
-	label := strconv.Itoa(index)
-	if index < len(c.labels) && c.labels[index] != "" {
-		label = c.labels[index]
+func (n classNames) label(class head.Class) Class {
+	if class.Index < len(n) && n[class.Index] != "" {
+		return Class{Index: class.Index, Label: n[class.Index], Score: class.Score}
 	}
-	return Class{index, label, score}, c.wanted == nil || c.wanted[index]
+	return Class{Index: class.Index, Label: strconv.Itoa(class.Index), Score: class.Score}
 }
 
-// newClasses checks the labels against the outputs. A note says why the classes have no names.
-func newClasses(m *Model, config Config, r reading) (c classes, note string, err error) {
+// chooseNames takes the config's labels, or else the head's, or else the model's. If none of those serve, the note
+// tells the user why the classes have no names.
+func chooseNames(model *modelfile.Model, config Config, traits head.Traits) (names classNames, note string, err error) {
 	fits := func(labels []string) bool {
-		return labels != nil && (r.classes == 0 || len(labels) == r.classes || r.background && len(labels) == r.classes+1)
+		namesBackgroundToo := traits.HasBackground && len(labels) == traits.Classes+1
+		return traits.Classes == 0 || len(labels) == traits.Classes || namesBackgroundToo
 	}
+	advice := "so labels are numbers: give " + string(config.advised(option.Labels))
 	switch {
-	case r.head == Raw:
-		return c, "", nil
 	case config.Labels != nil && !fits(config.Labels):
-		return c, "", fmt.Errorf("it has %d classes, and %d labels were given", r.classes, len(config.Labels))
+		return nil, "", fmt.Errorf("it has %d classes, and %d labels were given", traits.Classes, len(config.Labels))
 	case config.Labels != nil:
-		c.labels = config.Labels
-	case r.head == YuNet:
-		c.labels = []string{"face"}
-	case fits(m.Labels):
-		c.labels = m.Labels
-	case m.Labels != nil:
-		note = fmt.Sprintf("its files name %d classes and it has %d, so labels are numbers: give %s", len(m.Labels), r.classes, config.flag("labels"))
-	default:
-		note = "its files name no classes, so labels are numbers: give " + config.flag("labels")
+		return config.Labels, "", nil
+	case traits.Labels != nil:
+		return traits.Labels, "", nil
+	case model.Labels == nil:
+		return nil, "its files name no classes, " + advice, nil
+	case !fits(model.Labels):
+		return nil, fmt.Sprintf("its files name %d classes and it has %d, %s", len(model.Labels), traits.Classes, advice), nil
 	}
-	if config.Classes != nil {
-		c.wanted = map[int]bool{}
-	}
-	for _, name := range config.Classes {
-		if err := c.want(name, r.classes); err != nil {
-			return c, "", fmt.Errorf("%w; %s", err, cmp.Or(note, "its first are "+strings.Join(c.labels[:min(len(c.labels), 10)], ", ")))
-		}
-	}
-	return c, note, nil
+	return model.Labels, "", nil
 }
 
-func (c classes) want(name string, count int) error {
-	name, found := strings.TrimSpace(name), false
-	for index, label := range c.labels {
-		if first, _, _ := strings.Cut(label, ","); name != "" && (strings.EqualFold(label, name) || strings.EqualFold(first, name)) {
-			c.wanted[index], found = true, true
+// indicesOf returns the set of classes that the user has asked for. count is the model's number of classes, or 0 if
+// that is unknown. The set is nil if asked is nil.
+func (n classNames) indicesOf(asked []string, count int) (map[int]bool, error) {
+	if asked == nil {
+		return nil, nil
+	}
+	wanted := map[int]bool{}
+	for _, name := range asked {
+		name = strings.TrimSpace(name)
+		indices := n.find(name, count)
+		if indices == nil {
+			return nil, fmt.Errorf("it has no class %q", name)
+		}
+		for _, index := range indices {
+			wanted[index] = true
 		}
 	}
-	if index, err := strconv.Atoi(name); !found && err == nil && index >= 0 && (index < count || count == 0) {
-		c.wanted[index], found = true, true
+	return wanted, nil
+}
+
+// find returns every class that has the name as its label, or as its label's first synonym. If no class has, it reads
+// the name as an index.
+func (n classNames) find(name string, count int) (indices []int) {
+	if name == "" {
+		return nil
 	}
-	if !found {
-		return fmt.Errorf("it has no class %q", name)
+	for index, label := range n {
+		firstSynonym, _, _ := strings.Cut(label, ",")
+		if strings.EqualFold(label, name) || strings.EqualFold(firstSynonym, name) {
+			indices = append(indices, index)
+		}
 	}
-	return nil
+	if indices != nil {
+		return indices
+	}
+	index, err := strconv.Atoi(name)
+	if err != nil || index < 0 || count > 0 && index >= count {
+		return nil
+	}
+	return []int{index}
 }

@@ -187,7 +187,7 @@ func TestClassifiers(t *testing.T) {
 
 	named := b.load(t, logits.Save(t, "config.json", "\ufeff"+`{"id2label":{"2":"c","0":"a","1":"b"}}`), infer.Config{})
 	assert.Equal(t, "b", results(t, named, noise(0, 8, 8))[0].Classes[0].Label)
-	assert.Regexp(t, `^\[its files name no preprocessing.*classify \(crop, rgb from 0 to 1, mean .*--mean and so on\]$`, fmt.Sprint(named.Plan().Notes))
+	assert.Regexp(t, `^\[its files name no preprocessing.*classify \(crop, rgb from 0 to 1, mean .*convert.Spec.Mean and so on\]$`, fmt.Sprint(named.Plan().Notes))
 
 	// The scores need not be the first output.
 	among := detector().Constant("embedding", make([]float32, 9), 9).Constant("probs", []float32{0.6, 0.9}, 2)
@@ -195,30 +195,30 @@ func TestClassifiers(t *testing.T) {
 	assert.InDeltaSlice(t, []float64{1, 0.9, 0, 0.6}, scores(t, b, among.Save(t, "config.json", "// another program's"), infer.Config{}), 1e-4)
 }
 
-func TestUnsuitableModelsNameTheCauseAndTheFlag(t *testing.T) {
+func TestUnsuitableModelsNameTheCauseAndTheOption(t *testing.T) {
 	b, logits := onCPU(t), detector().Constant("logits", make([]float32, 3), 3)
 	for want, c := range map[string]struct {
 		graph  *tm.Graph
 		config infer.Config
 	}{
-		`needs 2: images f32 \[\?,3,64,64\], sizes i64 \[1,2\]`: {graph: detector().AddInput("sizes", tm.I64, 1, 2).Constant("y", []float32{1}, 1)},
-		`images i64 \[1,128\] is not a batch of pictures`:       {graph: tm.Identity(tm.I64, 1, 128)},
-		`\[1,6,8,8\] has no axis of 1 or 3 channels`:            {graph: tm.Identity(tm.F32, 1, 6, 8, 8)},
-		`pixels f32 \[1,3,8,8\], which fit no .* --head raw`:    {graph: tm.Identity(tm.F32, 1, 3, 8, 8)},
-		`may be nchw or ncthw: give --layout`:                   {graph: tm.Identity(tm.F32, 1, 3, 3, 8, 8)},
-		`any length: give --clip`:                               {graph: tm.Identity(tm.F32, 1, 3, -1, 8, 8)},
-		`any size: give --size`:                                 {tm.Identity(tm.F32, 1, 3, -1, -1), infer.Config{Head: infer.Raw}},
-		`\[1,3\], .* an embedding: give --head classify or raw`: {graph: detector().Constant("features", []float32{1, -2, 3}, 3)},
-		`\[1,84,8\], .* --head yolox, yolov5 or yolov8`:         {graph: detector().Constant("y", table(cells, decodedBlank, nil), cells, 8)},
-		`\[1,3\], which are not those of the head yolox`:        {logits, infer.Config{Head: infer.YOLOX}},
-		`\[1,7,84\], which fit no known head`:                   {graph: detector().Constant("pose", transposed(table(cells, []float32{60, 60, 2, 2, 0, 31, 42}, nil)), 7, cells)},
-		`\[1,84,8\], which are not those of the head yolov8`:    {detector().Constant("y", yoloxRows, cells, 8), infer.Config{Head: infer.YOLOv8}},
-		`age_pred f32 \[1,1\], which may be`:                    {graph: detector().Constant("age_pred", []float32{35}, 1)},
-		`3 classes, and 2 labels`:                               {logits, infer.Config{Labels: []string{"a", "b"}}},
-		`no class "person".*--labels`:                           {logits, infer.Config{Classes: []string{"person"}}},
-		`no output "x" among logits`:                            {logits, infer.Config{Outputs: []string{"x"}}},
-		`single pictures, not clips`:                            {logits, infer.Config{ClipLength: 4}},
-		`the options make f32 \[\?,3,32,48\]`:                   {logits, infer.Config{Preprocess: func(s *convert.Spec) { s.Width, s.Height = 48, 32 }}},
+		`needs 2: images f32 \[\?,3,64,64\], sizes i64 \[1,2\]`:              {graph: detector().AddInput("sizes", tm.I64, 1, 2).Constant("y", []float32{1}, 1)},
+		`images i64 \[1,128\] is not a batch of pictures`:                    {graph: tm.Identity(tm.I64, 1, 128)},
+		`\[1,6,8,8\] has no axis of 1 or 3 channels`:                         {graph: tm.Identity(tm.F32, 1, 6, 8, 8)},
+		`pixels f32 \[1,3,8,8\], which fit no .* infer.Config.Head = raw`:    {graph: tm.Identity(tm.F32, 1, 3, 8, 8)},
+		`may be nchw or ncthw: give convert.Spec.Layout`:                     {graph: tm.Identity(tm.F32, 1, 3, 3, 8, 8)},
+		`any length: give infer.Config.ClipLength`:                           {graph: tm.Identity(tm.F32, 1, 3, -1, 8, 8)},
+		`any size: give convert.Spec.Width and Height`:                       {tm.Identity(tm.F32, 1, 3, -1, -1), infer.Config{Head: infer.Raw}},
+		`\[1,3\], .* an embedding: give infer.Config.Head = classify or raw`: {graph: detector().Constant("features", []float32{1, -2, 3}, 3)},
+		`\[1,84,8\], .* infer.Config.Head = yolox, yolov5 or yolov8`:         {graph: detector().Constant("y", table(cells, decodedBlank, nil), cells, 8)},
+		`\[1,3\], which are not those of the head yolox`:                     {logits, infer.Config{Head: infer.YOLOX}},
+		`\[1,7,84\], which fit no known head`:                                {graph: detector().Constant("pose", transposed(table(cells, []float32{60, 60, 2, 2, 0, 31, 42}, nil)), 7, cells)},
+		`\[1,84,8\], which are not those of the head yolov8`:                 {detector().Constant("y", yoloxRows, cells, 8), infer.Config{Head: infer.YOLOv8}},
+		`age_pred f32 \[1,1\], which may be`:                                 {graph: detector().Constant("age_pred", []float32{35}, 1)},
+		`3 classes, and 2 labels`:                                            {logits, infer.Config{Labels: []string{"a", "b"}}},
+		`no class "person".*infer.Config.Labels`:                             {logits, infer.Config{Classes: []string{"person"}}},
+		`no output "x" among logits`:                                         {logits, infer.Config{Outputs: []string{"x"}}},
+		`single pictures, not clips`:                                         {logits, infer.Config{ClipLength: 4}},
+		`the options make f32 \[\?,3,32,48\]`:                                {logits, infer.Config{Preprocess: func(s *convert.Spec) { s.Width, s.Height = 48, 32 }}},
 	} {
 		path := c.graph.Save(t)
 		_, err := b.try(t, path, c.config)

@@ -1,113 +1,98 @@
 package infer
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
+	"image"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// cropSide is the size of crops for a model that would take each at its own.
-const cropSide = 320
-
-// axes says where an input's shape has what. clip is 0 for single pictures.
-type axes struct {
-	layout                       convert.Layout
-	clip, channel, height, width int
+// batch holds the pictures or clips that share one input tensor. A picture counts as a clip of one frame.
+type batch struct {
+	// spec always has a size.
+	spec  convert.Spec
+	clips [][]*interop.Frame
 }
 
-var layouts = map[int][]axes{
-	4: {{convert.NCHW, 0, 1, 2, 3}, {convert.NHWC, 0, 3, 1, 2}},
-	5: {{convert.NCHW, 1, 2, 3, 4}, {convert.NCTHW, 2, 1, 3, 4}, {convert.NHWC, 1, 4, 2, 3}},
+func (b batch) size() image.Point { return image.Pt(b.spec.Width, b.spec.Height) }
+
+// geometries says where each clip's picture lies in the tensor.
+func (b batch) geometries() []convert.Geometry {
+	geometries := make([]convert.Geometry, len(b.clips))
+	for i, clip := range b.clips {
+		geometries[i] = b.spec.Geometry(clip[0])
+	}
+	return geometries
 }
 
-// findAxes takes the layout whose channel axis is 3 long, or else 1, or else open.
-func findAxes(input Port, asked convert.Layout, config Config) (axes, error) {
-	if !slices.Contains([]interop.DType{interop.U8, interop.F16, interop.BF16, interop.F32}, input.DType) || layouts[len(input.Shape)] == nil {
-		return axes{}, fmt.Errorf("its input %s is not a batch of pictures or clips in u8, f16, bf16 or f32", input)
-	}
-	for _, channels := range []int{3, 1, -1} {
-		fitting := slices.DeleteFunc(slices.Clone(layouts[len(input.Shape)]), func(a axes) bool {
-			return input.Shape[a.channel] != channels || asked != "" && asked != a.layout
-		})
-		if len(fitting) == 1 {
-			return fitting[0], nil
-		}
-		if len(fitting) > 1 {
-			return axes{}, fmt.Errorf("its input %s may be %s or %s: give %s", input, fitting[0].layout, fitting[1].layout, config.flag("layout"))
-		}
-	}
-	if asked != "" {
-		return axes{}, fmt.Errorf("its input %s cannot be %s", input, asked)
-	}
-	return axes{}, fmt.Errorf("its input %s has no axis of 1 or 3 channels", input)
-}
+// clipLength returns the number of frames that make one result.
+func (r *Runner) clipLength() int { return max(r.preprocessing.ClipLength, 1) }
 
-// fit makes a recipe suit the model's input, and then the config. The result has no size where that varies.
-func (m *Model) fit(usual recipe, config Config) (recipe, error) {
-	r, shape, asked := m.recipe(usual), m.Input.Shape, config.preprocess(convert.Spec{})
-	a, err := findAxes(m.Input, asked.Layout, config)
-	if err != nil {
-		return r, err
-	}
-	r.Layout, r.DType = a.layout, m.Input.DType
-	if shape[a.channel] == 1 {
-		r.Channels, r.Mean, r.Std = convert.Gray, average(r.Mean), average(r.Std)
-	}
-	if r.DType == interop.U8 {
-		r.Scale, r.Mean, r.Std = nil, nil, nil
-	}
-	if config.Crops && r.Fit == convert.Crop {
-		r.Fit, r.CropFraction = convert.Stretch, 0
-	}
-	if config.Crops && r.Width == 0 && r.longest > 0 {
-		r.Width, r.Height = cropSide, cropSide
-	}
-	if width, height := shape[a.width], shape[a.height]; width > 0 || height > 0 {
-		r.Width, r.Height = cmp.Or(max(width, 0), r.Width, height), cmp.Or(max(height, 0), r.Height, width)
-	}
-	if a.clip > 0 {
-		r.ClipLength = cmp.Or(config.ClipLength, max(shape[a.clip], 0), m.hub.Frames)
-	}
-	// The lists may be those of a recipe that every model shares.
-	r.Scale, r.Mean, r.Std = slices.Clone(r.Scale), slices.Clone(r.Mean), slices.Clone(r.Std)
-	r.Spec = config.preprocess(r.Spec)
-
+// split groups frames into batches, in order. A batch ends when it is full, or when the next clip needs another size.
+func (r *Runner) split(frames []*interop.Frame) (batches []batch, err error) {
 	switch {
-	case a.clip > 0 && r.ClipLength == 0:
-		return r, fmt.Errorf("its input %s takes clips of any length: give --clip", m.Input)
-	case a.clip == 0 && config.ClipLength > 0:
-		return r, fmt.Errorf("its input %s takes single pictures, not clips", m.Input)
-	case r.Width == 0 && r.longest == 0:
-		return r, fmt.Errorf("its input %s takes pictures of any size: give %s", m.Input, config.flag("size"))
+	case r.loaded.session == nil:
+		return nil, errors.New("the runner is closed")
+	case len(frames)%r.clipLength() != 0:
+		return nil, fmt.Errorf("%d frames are not whole clips of %d", len(frames), r.clipLength())
+	case slices.Contains(frames, nil):
+		return nil, errors.New("a frame is nil")
 	}
-	if err := r.Validate(); err != nil {
-		return r, fmt.Errorf("for its input %s: %w", m.Input, err)
+	var current *batch
+	for clip := range slices.Chunk(frames, r.clipLength()) {
+		next := batch{spec: r.preprocessing.SpecFor(clip[0])}
+		if current == nil || len(current.clips) == r.loaded.batch || current.size() != next.size() {
+			batches = append(batches, next)
+			current = &batches[len(batches)-1]
+		}
+		current.clips = append(current.clips, clip)
 	}
-	made := Port{DType: r.DType, Shape: r.shape(shape[0])}
-	if r.DType != m.Input.DType || !slices.EqualFunc(shape, made.Shape, func(open, n int) bool { return open < 0 || open == n }) {
-		return r, fmt.Errorf("its input is %s, and the options make %s", m.Input, made)
-	}
-	return r, nil
+	return batches, nil
 }
 
-// shape is that of the recipe's tensors, with −1 for a size that varies.
-func (r recipe) shape(batch int) []int {
-	if r.Width == 0 {
-		r.Width, r.Height = -1, -1
+// convert makes a batch's tensor. Where the engine needs a whole batch, the last clip is repeated to fill it.
+func (r *Runner) convert(b batch) (*interop.Tensor, error) {
+	frames := slices.Concat(b.clips...)
+	if r.loaded.needsWholeBatch {
+		last := b.clips[len(b.clips)-1]
+		frames = append(frames, slices.Repeat(last, r.loaded.batch-len(b.clips))...)
 	}
-	return r.Shape(batch)
+	return r.converter.Convert(b.spec, frames...)
 }
 
-func average(values []float64) []float64 {
-	if len(values) < 2 {
-		return values
+// input returns the tensor that the engine gets for a batch: the converted frames, after the config's Transform.
+func (r *Runner) input(b batch) (*interop.Tensor, error) {
+	converted, err := r.convert(b)
+	if err != nil || r.transform == nil {
+		return converted, err
 	}
-	var sum float64
-	for _, v := range values {
-		sum += v
+	defer converted.Release()
+	transformed, err := r.transform(converted, b.spec.Resolve(nil))
+	if err != nil {
+		return nil, fmt.Errorf("the transform failed: %w", err)
 	}
-	return []float64{sum / float64(len(values))}
+	if transformed == nil {
+		return nil, errors.New("the transform returned no tensor")
+	}
+	if err := checkTransformed(transformed, converted); err != nil {
+		transformed.Release()
+		return nil, err
+	}
+	return transformed, nil
+}
+
+// checkTransformed returns an error unless a transform's result can take the place of its input.
+func checkTransformed(result, input *interop.Tensor) error {
+	if result.Device() != input.Device() {
+		return fmt.Errorf("the transform returned a tensor on another device (%s): want it on its input's Device()",
+			result.Device().Name())
+	}
+	if result.DType() != input.DType() || !slices.Equal(result.Shape(), input.Shape()) {
+		return fmt.Errorf("the transform returned a tensor of %s %v: want %s %v, like its input",
+			result.DType(), result.Shape(), input.DType(), input.Shape())
+	}
+	return nil
 }

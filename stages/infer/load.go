@@ -2,210 +2,184 @@ package infer
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"image"
-	"math/bits"
-	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/internal/model/modelfile"
+	"github.com/vidinfer/vidinfer/internal/model/modelio"
 	"github.com/vidinfer/vidinfer/internal/model/onnx"
+	"github.com/vidinfer/vidinfer/internal/model/preprocess"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/option"
+	"github.com/vidinfer/vidinfer/stages/infer/internal/head"
 )
 
-// An accelerator's default batch has up to so many pictures, and up to so many pixels.
-const gpuBatch, gpuBatchPixels = 32, 8 << 20
-
-// loader makes a runner.
+// loader fills in a runner, and holds what is needed only while the model loads.
 type loader struct {
 	*Runner
-	engine      Engine
-	device      *interop.Device
-	accelerated bool
-	// size is that of the trial's tensors.
-	size image.Point
+	engine Engine
+	device *interop.Device
+	config Config
+	// model is what the engine gets, and description is what the head and the preprocessing get.
+	model       *Model
+	description *modelfile.Model
+	// isAccelerated is set if the engine runs on anything but the CPU.
+	isAccelerated bool
+	// probeSize is the width and height of the pictures in the probe runs.
+	probeSize image.Point
 }
 
-// New loads a model, and tries it on made-up pictures to recognise its head. So a model that cannot serve fails here.
-// Tensors are made on the device, which must outlive the runner.
+// New loads a model, and makes a probe run on pictures of noise to recognise the model's head. A model that cannot
+// serve therefore fails here. Tensors are made on the device, which must outlive the runner.
 func New(engine Engine, device *interop.Device, model *Model, config Config) (*Runner, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	_, where := engine.Name()
-	if path, err := onnx.Cached(model.Path, "focus", onnx.FoldFocus); err == nil { // it only saves time
-		model = new(*model)
-		model.Path = path
+	_, engineDevice := engine.Name()
+	description := model.description()
+	l := loader{
+		Runner: &Runner{name: model.Name, transform: config.Transform, notes: slices.Clone(description.Notes)},
+		engine: engine, device: device, config: config,
+		model: withoutFocusLayer(model), description: description,
+		isAccelerated: engineDevice != "cpu",
 	}
-	l := loader{Runner: &Runner{model: model, config: config, notes: slices.Clone(model.notes)}, engine: engine, device: device, accelerated: where != "cpu"}
 	if err := l.prepare(); err != nil {
 		l.Close()
-		return nil, model.failure(err)
+		return nil, modelError(model.Name, err)
 	}
 	return l.Runner, nil
 }
 
+// withoutFocusLayer returns a faster model that gives the same outputs, or the model itself if it cannot be rewritten.
+func withoutFocusLayer(model *Model) *Model {
+	path, err := onnx.Cached(model.Path, "focus", onnx.FoldFocus)
+	if err != nil {
+		return model
+	}
+	folded := *model
+	folded.Path = path
+	return &folded
+}
+
 func (l *loader) prepare() (err error) {
-	if l.recipe, err = l.model.fit(l.model.usualRecipe(l.config.head()), l.config); err != nil {
-		return err
-	}
-	if err := l.chooseOutputs(); err != nil {
-		return err
-	}
-	if l.converter, err = convert.New(l.device); err != nil {
-		return err
-	}
-	switch l.size = image.Pt(l.recipe.Width, l.recipe.Height); {
-	case l.size.X > 0:
-	case l.accelerated: // it plans for each size, so the commonest is tried
-		l.size = l.recipe.sizeFor(&interop.Frame{Surface: interop.Surface{Width: 1920, Height: 1080}})
-	default:
-		l.size = image.Pt(256, 256)
-	}
-	t, err := l.loadBatched()
+	l.preprocessing, err = l.fit(head.ProbePreprocessing(l.description, string(l.config.askedHead())))
 	if err != nil {
 		return err
 	}
-	if err := l.takeHead(t); err != nil {
+	l.options.Outputs, err = findOutputs(l.description.Outputs, l.config.Outputs)
+	if err != nil {
 		return err
 	}
-	return l.settle(t)
-}
-
-// takeHead recognises it, and takes up its preprocessing. The size stays, since the engine has it.
-func (l *loader) takeHead(t trial) (err error) {
-	if l.reading, err = t.recognise(); err != nil || l.reading.head == Raw {
+	l.converter, err = convert.New(l.device)
+	if err != nil {
 		return err
 	}
-	usual := l.reading.usual
-	usual.Width, usual.Height, usual.longest = l.recipe.Width, l.recipe.Height, l.recipe.longest
-	final, err := l.model.fit(usual, l.config)
-	if err == nil {
-		final.Width, final.Height = l.recipe.Width, l.recipe.Height
-		l.recipe.Spec = final.Spec
+	l.probeSize = l.chooseProbeSize()
+	probe, err := l.loadBatched()
+	if err != nil {
+		return err
 	}
-	return err
+	if err := l.chooseHead(probe); err != nil {
+		return err
+	}
+	for _, output := range probe.Outputs {
+		l.loaded.isBatched = append(l.loaded.isBatched, output.HasRows(probe.Rows))
+	}
+	l.rememberOutputs(probe.Size, modelio.PortsOf(probe.Outputs))
+	l.noteGuessedPreprocessing()
+	l.setLimits()
+	return l.chooseClasses()
 }
 
-func (l *loader) settle(t trial) error {
-	for _, output := range t.outputs {
-		l.batched = append(l.batched, hasRows(output, t.rows))
-	}
-	if l.reading.head.Detects() {
-		layers, err := l.layers(portsOf(t.outputs), t.size)
-		if err != nil {
-			return err
-		}
-		l.learn(t.size, t.outputs, layers)
-		l.threshold = DefaultThreshold
-	}
-	if l.config.Threshold != nil {
-		l.threshold = *l.config.Threshold
-	}
-	guessed := l.model.preprocessor == nil && l.model.hub.Timm == nil && l.model.metadata["task"] != "classify"
-	if asked := l.config.preprocess(convert.Spec{}); guessed && !l.reading.head.Detects() && asked.Scale == nil && asked.Mean == nil && asked.Channels == "" {
-		l.notes = append(l.notes, fmt.Sprintf("its files name no preprocessing, so it gets the usual for the head %s (%s): if that is not its own, give %s and so on",
-			l.reading.head, l.recipe, l.config.flag("mean")))
-	}
-	classes, note, err := newClasses(l.model, l.config, l.reading)
-	if l.classes = classes; note != "" {
-		l.notes = append(l.notes, note)
-	}
-	return err
+// fit completes a family's usual preprocessing with the model's files, the model's input and the config.
+func (l *loader) fit(usual preprocess.Preprocessing) (preprocess.Preprocessing, error) {
+	return l.description.Preprocessing.Or(usual).FitTo(l.description.Input, l.config.preprocessOptions())
 }
 
-func (l *loader) chooseOutputs() error {
-	for _, name := range l.config.Outputs {
-		index := findOutput(l.model.Outputs, name)
+// findOutputs returns the index of each named output, once. It returns nil if there are no names.
+func findOutputs(outputs []modelio.Port, names []string) (indices []int, err error) {
+	for _, name := range names {
+		index := modelio.Find(outputs, name)
 		if index < 0 {
-			return fmt.Errorf("it has no output %q among %s", name, describe(l.model.Outputs))
+			return nil, fmt.Errorf("it has no output %q among %s", name, modelio.Describe(outputs))
 		}
-		if !slices.Contains(l.chosen, index) {
-			l.chosen = append(l.chosen, index)
-		}
-	}
-	for index := range l.model.Outputs {
-		if l.config.head() == Raw && len(l.config.Outputs) == 0 {
-			l.chosen = append(l.chosen, index)
+		if !slices.Contains(indices, index) {
+			indices = append(indices, index)
 		}
 	}
+	return indices, nil
+}
+
+// chooseHead recognises the head, and takes up the head's preprocessing. The size stays as it was in the probe run,
+// since the engine has been loaded for that size.
+func (l *loader) chooseHead(probe *head.Probe) (err error) {
+	l.decoder, err = head.Recognise(probe)
+	if err != nil || Head(l.decoder.Name) == Raw {
+		return err
+	}
+	width, height := l.preprocessing.Width, l.preprocessing.Height
+	usual := l.decoder.Preprocessing
+	usual.Width, usual.Height = width, height
+	usual.LongestEdge = l.preprocessing.LongestEdge
+	fitted, err := l.fit(usual)
+	if err != nil {
+		return err
+	}
+	fitted.Width, fitted.Height = width, height
+	l.preprocessing.Spec = fitted.Spec
 	return nil
 }
 
-func (l *loader) wantedBatch() int {
-	most := convert.MaxBatch / max(l.recipe.ClipLength, 1)
-	if !l.accelerated && !l.config.Crops {
-		// A CPU does better with a picture on each core.
-		return min(cmp.Or(l.config.Batch, 1), most)
+// noteGuessedPreprocessing warns the user if nothing says which levels the model wants. Each family of detectors has
+// levels of its own, but classifiers and other models vary.
+func (l *loader) noteGuessedPreprocessing() {
+	isDeclared := l.description.Preprocessing.HasLevels() || l.description.Metadata["task"] == "classify"
+	explicit := l.config.preprocessOptions().Explicit()
+	isGiven := explicit.Scale != nil || explicit.Mean != nil || explicit.Channels != ""
+	if isDeclared || isGiven || head.Detects(l.decoder.Name) {
+		return
 	}
-	fitting := gpuBatchPixels / (l.size.X * l.size.Y * max(l.recipe.ClipLength, 1))
-	return min(cmp.Or(l.config.Batch, min(1<<max(bits.Len(uint(fitting))-1, 0), gpuBatch)), most)
+	l.notes = append(l.notes, fmt.Sprintf(
+		"its files name no preprocessing, so it gets the usual for the head %s (%s): "+
+			"if that is not its own, give %s and so on",
+		l.decoder.Name, l.preprocessing, l.config.advised(option.Mean)))
 }
 
-// loadBatched falls back to single pictures, since many models that claim any batch have one written into them.
-func (l *loader) loadBatched() (t trial, err error) {
-	own, wanted := l.model.Input.Shape[0], l.wantedBatch()
+// setLimits gives the head the config's threshold, IoU and top, or their defaults.
+func (l *loader) setLimits() {
+	l.options.IoU = cmp.Or(l.config.IoU, defaultIoU)
+	l.options.Top = cmp.Or(l.config.Top, defaultTop)
 	switch {
-	case own > 1 || wanted == 1 || own == 1 && (!l.accelerated || !l.model.IsONNX()):
-		return l.load(l.model, max(own, 1))
-	case own == 1:
-		t, err = l.loadRebatched(wanted)
-	default:
-		t, err = l.load(l.model, wanted)
+	case l.config.Threshold != nil:
+		l.options.Threshold = *l.config.Threshold
+	case head.Detects(l.decoder.Name):
+		l.options.Threshold = DefaultThreshold
 	}
-	if err == nil {
-		return t, nil
-	}
-	l.notes = append(l.notes, fmt.Sprintf("it runs on one picture at a time, not %d: %.200s", wanted, err))
-	return l.load(l.model, 1)
 }
 
-// load replaces the session, and runs it once.
-func (l *loader) load(model *Model, batch int) (trial, error) {
-	l.Close()
-	l.batch, l.padded = batch, l.accelerated || batch == 1 || model.Input.Shape[0] > 0
-	shape := l.recipe.shape(batch)
-	if !l.padded {
-		shape[0] = -1
+// chooseClasses names the classes, and finds the classes that the config asks for.
+func (l *loader) chooseClasses() error {
+	const maxListed = 10
+	if Head(l.decoder.Name) == Raw {
+		return nil
 	}
-	session, err := l.engine.Load(model, LoadConfig{Device: l.device, Shape: shape})
+	names, note, err := chooseNames(l.description, l.config, l.decoder.Traits)
 	if err != nil {
-		return trial{}, fmt.Errorf("%w to load it for %s: %w", ErrEngine, Port{model.Input.Name, model.Input.DType, shape}, err)
+		return err
 	}
-	l.session, l.requests = session, make(chan struct{}, max(session.Requests(), 1))
-	t, err := l.try(0, min(batch, 2))
-	if err == nil && batch > 1 && slices.ContainsFunc(t.outputs, func(a Array) bool { return !hasRows(a, t.rows) }) {
-		return t, t.complain("do not all have a row for each of %d pictures", t.rows)
+	l.names = names
+	if note != "" {
+		l.notes = append(l.notes, note)
 	}
-	return t, err
-}
-
-// try runs count made-up pictures, from the one of that number on.
-func (l *loader) try(first, count int) (trial, error) {
-	made := run{spec: l.recipe.Spec}
-	made.spec.Width, made.spec.Height = l.size.X, l.size.Y
-	for i := range count {
-		made.clips = append(made.clips, slices.Repeat([]*interop.Frame{madeUp(first + i)}, max(made.spec.ClipLength, 1)))
+	l.options.Classes, err = names.indicesOf(l.config.Classes, l.decoder.Classes)
+	switch {
+	case err == nil:
+		return nil
+	case note != "":
+		return option.Errorf(l.config.advised(option.Labels), "%w; %s", err, note)
 	}
-	input, err := l.convert(made)
-	if err != nil {
-		return trial{}, err
-	}
-	defer input.Release()
-	outputs, err := l.run(input)
-	if errors.Is(err, ErrEngine) {
-		err = fmt.Errorf("for %s %w", Port{l.model.Input.Name, input.DType(), input.Shape()}, err)
-	}
-	return trial{l.model, l.config, l.size, input.Shape()[0], outputs}, err
-}
-
-// madeUp is a picture of smooth noise, in which a model should find nothing.
-func madeUp(seed int) *interop.Frame {
-	const side = 16
-	pixels := make([]byte, 3*side*side)
-	_, _ = rand.NewChaCha8([32]byte{byte(seed)}).Read(pixels) // it never fails
-	frame := &interop.Frame{Surface: interop.Surface{Format: interop.RGB24, Width: side, Height: side}}
-	frame.Planes[0] = interop.Plane{Memory: interop.HostMemory(pixels), Pitch: 3 * side}
-	return frame
+	return fmt.Errorf("%w; its first are %s", err, strings.Join(names[:min(len(names), maxListed)], ", "))
 }

@@ -4,36 +4,36 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/pipeline"
 )
 
-// Repeat has the engine alone run some frames' first batch, as many times at once as it likes, for as long as more
-// returns true. It is for benchmarks. more is called from several goroutines, with the frames that were just done.
+// Repeat measures the engine alone, for benchmarks. It converts the first batch of the frames, and runs the model on
+// that batch until more returns false, with as many runs at once as the engine takes. more is called from several
+// goroutines, with the number of frames that have just been done.
 func (r *Runner) Repeat(frames []*interop.Frame, more func(done int) bool) error {
-	runs, err := r.split(frames)
-	if err != nil || len(runs) == 0 {
+	batches, err := r.split(frames)
+	if err != nil || len(batches) == 0 {
 		return err
 	}
 	var group errgroup.Group
-	for range cap(r.requests) {
-		group.Go(func() error { return r.repeat(runs[0], more) })
+	for range cap(r.loaded.requests) {
+		group.Go(func() error { return r.repeat(batches[0], more) })
 	}
 	return group.Wait()
 }
 
-func (r *Runner) repeat(run run, more func(int) bool) error {
-	input, err := r.convert(run)
+func (r *Runner) repeat(b batch, more func(done int) bool) error {
+	input, err := r.convert(b)
 	if err != nil {
 		return err
 	}
 	defer input.Release()
-	tensors, err := r.newOutputs(input.Device(), run.size())
-	defer tensors.Release()
-	for done := 0; err == nil && more(done); done = input.Shape()[0] * max(run.spec.ClipLength, 1) {
-		if tensors != nil {
-			err = r.session.(DeviceSession).RunInto(input, tensors)
-		} else {
-			_, err = r.session.Run(input)
+	for done := 0; more(done); done = input.Shape()[0] * r.clipLength() {
+		outputs, err := r.run(input, b.size())
+		if err != nil {
+			return err
 		}
+		pipeline.Items[*interop.Tensor](outputs.Tensors).Release()
 	}
-	return err
+	return nil
 }

@@ -1,15 +1,14 @@
 package infer
 
 import (
-	"fmt"
 	"image"
 	"math"
 
-	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/stages/infer/internal/head"
 )
 
-// Result is what a model gave for one picture or clip. One field is not nil, as the head decides.
+// Result is what a model gave for one picture or clip. The head decides which one of its fields is not nil.
 type Result struct {
 	// Detections and Classes have the best first.
 	Detections []Detection
@@ -33,7 +32,7 @@ type Detection struct {
 	Box Box
 	// Landmarks are points, x first.
 	Landmarks [][2]float64
-	// Track is a tracker's number for the object, from 1, or 0 without one.
+	// Track is a tracker's number for the object, from 1. It is 0 where no tracker has numbered the object.
 	Track int
 	// Then is what a second model gave for the box, or nil.
 	Then *Result
@@ -43,9 +42,7 @@ type Detection struct {
 type Box [4]float64
 
 // BoxOf returns the box that covers a rectangle's pixels.
-func BoxOf(r image.Rectangle) Box {
-	return Box{float64(r.Min.X), float64(r.Min.Y), float64(r.Max.X), float64(r.Max.Y)}
-}
+func BoxOf(r image.Rectangle) Box { return Box(head.BoxOf(r)) }
 
 // Rectangle returns the pixels that the box touches.
 func (b Box) Rectangle() image.Rectangle {
@@ -53,26 +50,13 @@ func (b Box) Rectangle() image.Rectangle {
 }
 
 // Area is 0 for a box that is empty.
-func (b Box) Area() float64 {
-	if b[2] > b[0] && b[3] > b[1] {
-		return (b[2] - b[0]) * (b[3] - b[1])
-	}
-	return 0
-}
+func (b Box) Area() float64 { return head.Box(b).Area() }
 
-// Intersect returns what two boxes share, which may be empty.
-func (b Box) Intersect(other Box) Box {
-	return Box{max(b[0], other[0]), max(b[1], other[1]), min(b[2], other[2]), min(b[3], other[3])}
-}
+// Intersect returns the part that two boxes share, which may be empty.
+func (b Box) Intersect(other Box) Box { return Box(head.Box(b).Intersect(head.Box(other))) }
 
-// IoU is the area that two boxes share, over the area that they cover.
-func (b Box) IoU(other Box) float64 {
-	shared := b.Intersect(other).Area()
-	if shared == 0 {
-		return 0
-	}
-	return shared / (b.Area() + other.Area() - shared)
-}
+// IoU returns the area of two boxes' intersection, over the area of their union.
+func (b Box) IoU(other Box) float64 { return head.Box(b).IoU(head.Box(other)) }
 
 // Array is a model's output, on the host.
 type Array struct {
@@ -83,33 +67,22 @@ type Array struct {
 	Data []byte
 }
 
-func (a Array) port() Port { return Port{a.Name, a.DType, a.Shape} }
-
-// floats copies only where it must convert.
-func (a Array) floats() []float32 {
-	if a.DType == interop.F32 {
-		return compute.Cast[float32](a.Data)
+// newResult gives a head's result its public types and its labels. A field that is nil stays nil.
+func newResult(decoded head.Result, names classNames) (r Result) {
+	if decoded.Detections != nil {
+		r.Detections = make([]Detection, len(decoded.Detections))
 	}
-	return a.DType.Float32s(a.Data)
-}
-
-// row returns one picture's part of a batch's output.
-func (a Array) row(i int) Array {
-	size := len(a.Data) / a.Shape[0]
-	return Array{a.Name, a.DType, a.Shape[1:], a.Data[i*size:][:size:size]}
-}
-
-func (a Array) validate() error {
-	if size := elements(a.Shape) * a.DType.ByteSize(); size != len(a.Data) || a.DType.ByteSize() == 0 {
-		return fmt.Errorf("output %s has %d bytes", a.port(), len(a.Data))
+	for i, d := range decoded.Detections {
+		r.Detections[i] = Detection{Class: names.label(d.Class), Box: Box(d.Box), Landmarks: d.Landmarks}
 	}
-	return nil
-}
-
-func elements(shape []int) int {
-	product := 1
-	for _, n := range shape {
-		product *= n
+	if decoded.Classes != nil {
+		r.Classes = make([]Class, len(decoded.Classes))
 	}
-	return product
+	for i, class := range decoded.Classes {
+		r.Classes[i] = names.label(class)
+	}
+	for _, output := range decoded.Outputs {
+		r.Outputs = append(r.Outputs, Array(output))
+	}
+	return r
 }

@@ -1,8 +1,6 @@
 package infer
 
 import (
-	"errors"
-	"fmt"
 	"image"
 	"slices"
 	"sync"
@@ -10,38 +8,38 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/internal/model/modelio"
+	"github.com/vidinfer/vidinfer/internal/model/preprocess"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/pipeline"
+	"github.com/vidinfer/vidinfer/stages/infer/internal/head"
 )
 
 // Runner is a model that is ready for frames. It is safe for concurrent use.
 type Runner struct {
-	model     *Model
-	config    Config
-	converter *convert.Converter
-	recipe    recipe
-	reading   reading
-	classes   classes
-	threshold float64
-	// chosen are the outputs that Raw gives, and batched says which have a row for each picture.
-	chosen  []int
-	batched []bool
-	notes   []string
+	name      string
+	transform func(*interop.Tensor, convert.Spec) (*interop.Tensor, error)
+	notes     []string
 
-	session Session
-	batch   int
-	// padded is set where every run must have a whole batch.
-	padded bool
-	// requests holds a token for each run in the engine.
-	requests      chan struct{}
-	outputsBySize sync.Map
+	converter     *convert.Converter
+	preprocessing preprocess.Preprocessing
+	// loaded is replaced while the model loads, and has no session after Close.
+	loaded  *loadedModel
+	decoder *head.Decoder
+	options head.Options
+	names   classNames
+	// deviceOutputs maps an input size, as an image.Point, to the ports of the outputs at that size. It has only the
+	// sizes at which the outputs can stay on the device.
+	deviceOutputs sync.Map
 }
 
 // Plan is how a [Runner] uses its model.
 type Plan struct {
 	Head Head
-	// Spec has no size where that follows each picture's. Its ClipLength is the frames that make one result, if not 0.
+	// Spec has no size where the size follows each picture's. Its ClipLength, if not 0, is the number of frames that
+	// make one result.
 	Spec convert.Spec
-	// Batch is the pictures or clips in a run, and Requests the runs at once.
+	// Batch is the number of pictures or clips in a run, and Requests is the number of runs at once.
 	Batch, Requests int
 	// InPlace is set where the engine reads tensors on the device, as a [DeviceSession] does.
 	InPlace bool
@@ -49,207 +47,98 @@ type Plan struct {
 	Notes []string
 }
 
-// Plan says what was made of the model and the config.
+// Plan returns what the runner made of the model and the config.
 func (r *Runner) Plan() Plan {
-	_, inPlace := r.session.(DeviceSession)
-	return Plan{r.reading.head, r.recipe.Resolve(nil), r.batch, cap(r.requests), inPlace, slices.Clone(r.notes)}
+	return Plan{
+		Head:     Head(r.decoder.Name),
+		Spec:     r.preprocessing.Resolve(nil),
+		Batch:    r.loaded.batch,
+		Requests: cap(r.loaded.requests),
+		InPlace:  r.loaded.worksOnDevice(),
+		Notes:    slices.Clone(r.notes),
+	}
 }
 
 // Close frees the engine's session. No call may be running. Close may be repeated.
 func (r *Runner) Close() {
-	if r.session != nil {
-		r.session.Close()
-		r.session = nil
+	if r.loaded != nil {
+		r.loaded.close()
 	}
 }
 
-// Infer returns a result for each frame, or for each clip of them. The frames stay the caller's. More than a batch
-// is split into runs that overlap, and so are calls from several goroutines.
+// Infer returns a result for each frame, or for each clip of frames. The frames stay the caller's. More frames than
+// fit a batch are split into several runs. Those runs overlap, and so do the runs of calls from several goroutines.
 //
 // Where a detector or a classifier gives NaN, the error is a [*NaNError], and the other results come with it.
 func (r *Runner) Infer(frames ...*interop.Frame) ([]Result, error) {
-	runs, err := r.split(frames)
+	batches, err := r.split(frames)
 	if err != nil {
-		return nil, r.model.failure(err)
+		return nil, modelError(r.name, err)
 	}
 	var group errgroup.Group
-	group.SetLimit(cap(r.requests) + 1)
-	results := make([][]Result, len(runs))
-	for i, run := range runs {
+	group.SetLimit(cap(r.loaded.requests) + 1) // one more batch is converted while the engine is full
+	results := make([][]Result, len(batches))
+	for i, b := range batches {
 		group.Go(func() (err error) {
-			results[i], err = r.inferRun(run)
+			results[i], err = r.inferBatch(b)
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, r.model.failure(err)
+		return nil, modelError(r.name, err)
 	}
 	all := slices.Concat(results...)
-	return all, r.findNaN(all, frames)
+	return all, findNaN(r.name, all, frames)
 }
 
-// NaNError tells of the frames for which a model gave NaN or infinity.
-type NaNError struct {
-	Model string
-	// Results holds the places of their results, which are empty, and Frames their numbers.
-	Results, Frames []int
-}
-
-func (e *NaNError) Error() string {
-	return fmt.Sprintf("frame %d: model %s gives NaN or infinity for it: check the preprocessing, or give --precision f32", e.Frames[0], e.Model)
-}
-
-func (r *Runner) findNaN(results []Result, frames []*interop.Frame) error {
-	found := &NaNError{Model: r.model.Name}
-	for i, result := range results {
-		if r.reading.head != Raw && result.Detections == nil && result.Classes == nil {
-			found.Results = append(found.Results, i)
-			found.Frames = append(found.Frames, frames[i*len(frames)/len(results)].Number)
-		}
-	}
-	if found.Results == nil {
-		return nil
-	}
-	return found
-}
-
-// run is pictures or clips that share a tensor.
-type run struct {
-	spec  convert.Spec
-	clips [][]*interop.Frame
-}
-
-func (r run) size() image.Point { return image.Pt(r.spec.Width, r.spec.Height) }
-
-func (r *Runner) split(frames []*interop.Frame) (runs []run, err error) {
-	length := max(r.recipe.ClipLength, 1)
-	switch {
-	case r.session == nil:
-		return nil, errors.New("the runner is closed")
-	case len(frames)%length != 0:
-		return nil, fmt.Errorf("%d frames are not whole clips of %d", len(frames), length)
-	case slices.Contains(frames, nil):
-		return nil, errors.New("a frame is nil")
-	}
-	for clip := range slices.Chunk(frames, length) {
-		next := run{spec: r.recipe.Spec}
-		if next.spec.Width == 0 {
-			size := r.recipe.sizeFor(clip[0])
-			next.spec.Width, next.spec.Height = size.X, size.Y
-		}
-		if last := len(runs) - 1; last < 0 || len(runs[last].clips) == r.batch || runs[last].size() != next.size() {
-			runs = append(runs, next)
-		}
-		runs[len(runs)-1].clips = append(runs[len(runs)-1].clips, clip)
-	}
-	return runs, nil
-}
-
-// convert repeats the last clip where the batch must be whole.
-func (r *Runner) convert(run run) (*interop.Tensor, error) {
-	frames := slices.Concat(run.clips...)
-	if r.padded {
-		frames = append(frames, slices.Repeat(run.clips[len(run.clips)-1], r.batch-len(run.clips))...)
-	}
-	return r.converter.Convert(run.spec, frames...)
-}
-
-// input returns the tensor that the engine gets for a run: the converted frames, after the config's Transform.
-func (r *Runner) input(run run) (*interop.Tensor, error) {
-	converted, err := r.convert(run)
-	if err != nil || r.config.Transform == nil {
-		return converted, err
-	}
-	defer converted.Release()
-	transformed, err := r.config.Transform(converted, run.spec.Resolve(nil))
-	if err != nil {
-		return nil, fmt.Errorf("the transform failed: %w", err)
-	}
-	if transformed == nil {
-		return nil, errors.New("the transform returned no tensor")
-	}
-	if err := checkTransformed(transformed, converted); err != nil {
-		transformed.Release()
-		return nil, err
-	}
-	return transformed, nil
-}
-
-// checkTransformed returns an error unless a transform's result can take the place of its input.
-func checkTransformed(result, input *interop.Tensor) error {
-	if result.Device() != input.Device() {
-		return fmt.Errorf("the transform returned a tensor on another device (%s): want it on its input's Device()",
-			result.Device().Name())
-	}
-	if result.DType() != input.DType() || !slices.Equal(result.Shape(), input.Shape()) {
-		return fmt.Errorf("the transform returned a tensor of %s %v: want %s %v, like its input",
-			result.DType(), result.Shape(), input.DType(), input.Shape())
-	}
-	return nil
-}
-
-func (r *Runner) inferRun(run run) ([]Result, error) {
-	input, err := r.input(run)
+func (r *Runner) inferBatch(b batch) ([]Result, error) {
+	input, err := r.input(b)
 	if err != nil {
 		return nil, err
 	}
 	defer input.Release()
-	if err := input.Wait(); err != nil { // before a request is taken, so that none stands idle
+	// Waiting comes before taking one of the engine's requests, so that no request stands idle.
+	if err := input.Wait(); err != nil {
 		return nil, err
 	}
-	if r.reading.head.Detects() {
-		geometries := make([]convert.Geometry, len(run.clips))
-		for i, clip := range run.clips {
-			geometries[i] = run.spec.Geometry(clip[0])
-		}
-		return r.detect(input, run.size(), geometries)
-	}
-	outputs, err := r.run(input)
+	outputs, err := r.run(input, b.size())
 	if err != nil {
 		return nil, err
 	}
-	results := make([]Result, len(run.clips))
-	for row := range results {
-		if r.reading.head == Classify {
-			if results[row].Classes, err = r.classify(outputs[r.reading.output].row(row)); err != nil {
-				return nil, err
-			}
-		}
-		for _, index := range r.chosen {
-			output := outputs[index]
-			if r.batched[index] {
-				output = output.row(row)
-			}
-			results[row].Outputs = append(results[row].Outputs, output)
-		}
+	defer pipeline.Items[*interop.Tensor](outputs.Tensors).Release()
+	outputs.Geometries = b.geometries()
+	decoded, err := r.decoder.Decode(outputs, r.options)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]Result, len(decoded))
+	for i := range decoded {
+		results[i] = newResult(decoded[i], r.names)
 	}
 	return results, nil
 }
 
-func (r *Runner) request(do func() error) error {
-	r.requests <- struct{}{}
-	defer func() { <-r.requests }()
-	if err := do(); err != nil {
-		return fmt.Errorf("%w: %w", ErrEngine, err)
+// run runs the model, and leaves the outputs on the device where it can. The caller releases those tensors. The engine
+// must be given tensors of the right shapes, so the first run at each size brings its outputs to the host.
+func (r *Runner) run(input *interop.Tensor, size image.Point) (head.Batch, error) {
+	if known, ok := r.deviceOutputs.Load(size); ok {
+		ports := known.([]modelio.Port)
+		tensors, err := r.loaded.runToDevice(input, ports)
+		return head.Batch{Ports: ports, Tensors: tensors, Size: size}, err
 	}
-	return nil
+	arrays, err := r.loaded.runToHost(input)
+	if err != nil {
+		return head.Batch{}, err
+	}
+	ports := modelio.PortsOf(arrays)
+	r.rememberOutputs(size, ports)
+	return head.Batch{Ports: ports, Arrays: arrays, Size: size}, nil
 }
 
-// run returns the outputs on the host, named and checked.
-func (r *Runner) run(input *interop.Tensor) (outputs []Array, err error) {
-	err = r.request(func() (err error) {
-		if outputs, err = r.session.Run(input); err == nil && len(outputs) != len(r.model.Outputs) {
-			return fmt.Errorf("it gave %d outputs, not %d", len(outputs), len(r.model.Outputs))
-		}
-		for i := 0; i < len(outputs) && err == nil; i++ {
-			outputs[i].Name = r.model.Outputs[i].Name
-			if err = outputs[i].validate(); err == nil && r.batched != nil && r.batched[i] && !hasRows(outputs[i], input.Shape()[0]) {
-				err = fmt.Errorf("output %s has lost its batch axis", outputs[i].port())
-			}
-		}
-		return err
-	})
-	return outputs, err
+// rememberOutputs lets later runs at a size leave their outputs on the device, if the engine and the head allow it.
+// Without padding, the outputs' shapes vary with the batch, so the outputs keep coming to the host.
+func (r *Runner) rememberOutputs(size image.Point, ports []modelio.Port) {
+	if r.loaded.worksOnDevice() && r.loaded.needsWholeBatch && r.decoder.CanReadOnDevice(ports) {
+		r.deviceOutputs.Store(size, ports)
+	}
 }
-
-func hasRows(a Array, rows int) bool { return len(a.Shape) > 0 && a.Shape[0] == rows }

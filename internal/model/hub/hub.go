@@ -26,19 +26,22 @@ import (
 	"github.com/vidinfer/vidinfer/internal/base/web"
 )
 
+// Progress is told how many bytes of a file have been downloaded. The total is −1 if it is unknown.
+type Progress func(file string, done, total int64)
+
 // Repo is a model repository, at the head of its main branch.
 type Repo struct {
 	ctx                    context.Context
 	endpoint, name, folder string
 	client                 *web.Client
-	progress               func(file string, done, total int64)
+	progress               Progress
 }
 
 var reference = regexp.MustCompile(`^(\w[\w.-]*/\w[\w.-]*)(?:/(.*))?$`)
 
 // Once returns the repository's local folder, and the file in it that fetch chose for OWNER/REPO[/FILE]. Once fetch has succeeded for a name,
 // the network is not asked again.
-func Once(ctx context.Context, name string, progress func(file string, done, total int64), fetch func(r *Repo, file string) (string, error)) (folder, file string, err error) {
+func Once(ctx context.Context, name string, progress Progress, fetch func(r *Repo, file string) (string, error)) (folder, file string, err error) {
 	parts := reference.FindStringSubmatch(name)
 	if parts == nil || parts[2] != "" && !filepath.IsLocal(parts[2]) {
 		return "", "", errors.New("want hf:OWNER/REPO or hf:OWNER/REPO/FILE")

@@ -1,4 +1,4 @@
-package infer
+package modelfile
 
 import (
 	"encoding/json"
@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vidinfer/vidinfer/internal/model/modelio"
+	"github.com/vidinfer/vidinfer/internal/model/preprocess"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -23,7 +25,8 @@ func save(t *testing.T, folder, name, text string) string {
 
 func FuzzLabels(f *testing.F) {
 	for _, seed := range []string{
-		"cat\r\n\ndog\n", "0 cat\n2: dog", "n01440764 tench, Tinca tinca", "\xff\xfea\x00", `["cat", 7]`, `{"id2label":{"1":"dog"}}`,
+		"cat\r\n\ndog\n", "0 cat\n2: dog", "n01440764 tench, Tinca tinca", "\xff\xfea\x00",
+		`["cat", 7]`, `{"id2label":{"1":"dog"}}`,
 		"{0: 'cat', 1: \"dog\"}", "names:\n- &a cat\n- *a", `{"0":["n01","tench"]}`, `[{"name":"cat"}]`,
 	} {
 		f.Add(seed)
@@ -63,38 +66,41 @@ func FuzzLabelsThatAreNumbers(f *testing.F) {
 // Whatever lies beside a model, it is refused or gives tensors that the model takes.
 func FuzzCompanions(f *testing.F) {
 	names := []string{preprocessorFiles[0], configFile, ultralyticsFile}
-	f.Add(byte(0), `{"size":{"shortest_edge":256},"do_center_crop":true,"crop_size":224,"resample":3,"image_mean":[0.5,0.5,0.5],"image_std":0.5}`)
+	f.Add(byte(0), `{"size":{"shortest_edge":256},"do_center_crop":true,"crop_size":224,`+
+		`"resample":3,"image_mean":[0.5,0.5,0.5],"image_std":0.5}`)
 	f.Add(byte(0), `{"size":800,"max_size":1333,"rescale_factor":0.0078,"offset":true,"do_flip_channel_order":true}`)
 	f.Add(byte(0), `{"size":[32,48],"crop_pct":0.875,"do_rescale":false,"do_normalize":false,"image_std":null}`)
-	f.Add(byte(1), `{"model_type":"detr","num_frames":8,"id2label":{"0":"a"},"pretrained_cfg":{"input_size":[3,8,8],"crop_pct":0.9,"mean":[1]}}`)
+	f.Add(byte(1), `{"model_type":"detr","num_frames":8,"id2label":{"0":"a"},`+
+		`"pretrained_cfg":{"input_size":[3,8,8],"crop_pct":0.9,"mean":[1]}}`)
 	f.Add(byte(2), "task: classify\nimgsz: [320, 640]\nnames:\n  0: cat\n")
 	folder := f.TempDir()
 	f.Fuzz(func(t *testing.T, file byte, text string) {
 		path := save(t, folder, names[int(file)%len(names)], text)
 		defer func() { require.NoError(t, os.Remove(path)) }()
-		m := &Model{Path: "model.xml", folders: []string{folder}, metadata: map[string]string{}, Outputs: []Port{{"y", interop.F32, []int{-1, 2}}}}
-		if m.readCompanions() != nil {
+		m := &Model{Path: "model.xml", Metadata: map[string]string{}}
+		if m.readCompanions([]string{folder}) != nil {
 			return
 		}
 		for _, shape := range [][]int{{-1, 3, -1, -1}, {1, 1, 32, -1}, {1, -1, 3, 8, 8}} {
-			m.Input = Port{"x", interop.F32, shape}
-			r, err := m.fit(m.usualRecipe(Auto), Config{})
+			input := modelio.Port{Name: "x", DType: interop.F32, Shape: shape}
+			fitted, err := m.Preprocessing.Or(preprocess.ImageNet()).FitTo(input, preprocess.Options{})
 			if err != nil {
 				continue
 			}
-			require.NoError(t, r.Validate())
-			if r.Width == 0 { // the converter refuses a size that is too large
-				size := r.sizeFor(&interop.Frame{Surface: interop.Surface{Width: 1920, Height: 1080}})
-				r.Width, r.Height = size.X, size.Y
-			}
-			require.True(t, slices.EqualFunc(shape, r.Shape(1), func(want, n int) bool { return n > 0 && (want < 0 || want == n) }), r.Shape(1))
+			require.NoError(t, fitted.Validate())
+			// The converter refuses a size that is too large.
+			made := fitted.SpecFor(&interop.Frame{Surface: interop.Surface{Width: 1920, Height: 1080}}).Shape(1)
+			axisFits := func(want, n int) bool { return n > 0 && (want < 0 || want == n) }
+			require.True(t, slices.EqualFunc(shape, made, axisFits), made)
 		}
 	})
 }
 
 func FuzzIR(f *testing.F) {
-	const ir = `<net><layers><layer id="0" name="x" type="Parameter"><output><port id="0" precision="FP32" names="1,x"><dim>-1</dim><dim>3</dim></port></output></layer>
-<layer id="1" type="Const"/><layer id="2" type="Result"/></layers><edges><edge from-layer="0" from-port="0" to-layer="2"/></edges>
+	const ir = `<net><layers><layer id="0" name="x" type="Parameter">
+<output><port id="0" precision="FP32" names="1,x"><dim>-1</dim><dim>3</dim></port></output></layer>
+<layer id="1" type="Const"/><layer id="2" type="Result"/></layers>
+<edges><edge from-layer="0" from-port="0" to-layer="2"/></edges>
 <rt_info><model_info><labels value="cat dog"/></model_info></rt_info></net>`
 	f.Add(ir)
 	f.Add(strings.Replace(ir, ">3<", "><", 1))

@@ -1,0 +1,125 @@
+package preprocess
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/internal/model/modelio"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/option"
+)
+
+// cropSide is the width and height of crops, for a model that would otherwise take each crop at its own size.
+const cropSide = 320
+
+// Options are the caller's choices.
+type Options struct {
+	// Change, if set, has the last word on the spec. It is called more than once.
+	Change func(*convert.Spec)
+	// Crops says that the frames are boxes that another model found. Crops all get one size, and are not cropped again.
+	Crops bool
+	// ClipLength, if set, is the number of frames that a video model takes at once.
+	ClipLength int
+}
+
+// Explicit returns a spec that has only the fields that Change sets.
+func (o Options) Explicit() convert.Spec { return o.change(convert.Spec{}) }
+
+func (o Options) change(spec convert.Spec) convert.Spec {
+	if o.Change != nil {
+		o.Change(&spec)
+	}
+	return spec
+}
+
+// Advised returns the name by which a message advises an option. A model that takes crops is a task's second model.
+func (o Options) Advised(name option.Name) option.Name {
+	if o.Crops {
+		return name.OfSecondModel()
+	}
+	return name
+}
+
+// FitTo adapts the preprocessing to a model's input, and then to the options. It returns an error if the model would
+// not take the tensors that result.
+func (p Preprocessing) FitTo(input modelio.Port, options Options) (Preprocessing, error) {
+	at, err := findAxes(input, options)
+	if err != nil {
+		return p, err
+	}
+	p.fitLevels(input, at)
+	p.fitSize(input, at, options.Crops)
+	if at.takesClips() {
+		p.ClipLength = cmp.Or(options.ClipLength, max(input.Shape[at.clip], 0), p.ClipLength)
+	} else {
+		p.ClipLength = 0
+	}
+	// Change may write to these lists, which other models can share.
+	p.Scale, p.Mean, p.Std = slices.Clone(p.Scale), slices.Clone(p.Mean), slices.Clone(p.Std)
+	p.Spec = options.change(p.Spec)
+	return p, p.check(input, at, options)
+}
+
+func (p *Preprocessing) fitLevels(input modelio.Port, at axes) {
+	p.Layout = at.layout
+	p.DType = input.DType
+	if input.Shape[at.channel] == 1 {
+		p.Channels = convert.Gray
+		p.Mean, p.Std = average(p.Mean), average(p.Std)
+	}
+	if p.DType == interop.U8 {
+		p.Scale, p.Mean, p.Std = nil, nil, nil
+	}
+}
+
+func (p *Preprocessing) fitSize(input modelio.Port, at axes, crops bool) {
+	if crops && p.Fit == convert.Crop {
+		p.Fit = convert.Stretch
+		p.CropFraction = 0
+	}
+	if crops && p.Width == 0 && p.LongestEdge > 0 {
+		p.Width, p.Height = cropSide, cropSide
+	}
+	// The input's own size wins. If the input fixes only one side and nothing gives the other, the picture is square.
+	width, height := input.Shape[at.width], input.Shape[at.height]
+	if width > 0 || height > 0 {
+		p.Width = cmp.Or(max(width, 0), p.Width, height)
+		p.Height = cmp.Or(max(height, 0), p.Height, width)
+	}
+}
+
+// check returns an error unless the preprocessing is complete, and makes tensors that the input takes.
+func (p Preprocessing) check(input modelio.Port, at axes, options Options) error {
+	switch {
+	case at.takesClips() && p.ClipLength == 0:
+		return option.Errorf(option.ClipLength, "its input %s takes clips of any length: give %s", input, option.ClipLength)
+	case !at.takesClips() && options.ClipLength > 0:
+		return fmt.Errorf("its input %s takes single pictures, not clips", input)
+	case p.Width == 0 && p.LongestEdge == 0:
+		size := options.Advised(option.Size)
+		return option.Errorf(size, "its input %s takes pictures of any size: give %s", input, size)
+	}
+	if err := p.Validate(); err != nil {
+		return fmt.Errorf("for its input %s: %w", input, err)
+	}
+	made := modelio.Port{DType: p.DType, Shape: p.InputShape(input.Shape[0])}
+	axisFits := func(wanted, length int) bool { return wanted < 0 || wanted == length }
+	if made.DType != input.DType || !slices.EqualFunc(input.Shape, made.Shape, axisFits) {
+		return fmt.Errorf("its input is %s, and the options make %s", input, made)
+	}
+	return nil
+}
+
+// average turns a value for each colour channel into one value for grey.
+func average(values []float64) []float64 {
+	if len(values) < 2 {
+		return values
+	}
+	var sum float64
+	for _, value := range values {
+		sum += value
+	}
+	return []float64{sum / float64(len(values))}
+}

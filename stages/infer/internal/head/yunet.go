@@ -1,0 +1,69 @@
+package head
+
+import (
+	"fmt"
+	"image"
+	"slices"
+
+	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/internal/model/modelfile"
+	"github.com/vidinfer/vidinfer/internal/model/modelio"
+	"github.com/vidinfer/vidinfer/internal/model/preprocess"
+	"github.com/vidinfer/vidinfer/stages/infer/internal/scan"
+)
+
+const yunetName = "yunet"
+
+// yunetPreprocessing follows OpenCV's FaceDetectorYN, which keeps each picture's size and pads it.
+var yunetPreprocessing = preprocess.Preprocessing{
+	Spec:        convert.Spec{Fit: convert.Pad, NoAntialias: true, Channels: convert.BGR, Scale: []float64{255}},
+	LongestEdge: 2048,
+	Multiple:    32,
+}
+
+// yunet reads the face detector YuNet. Each stride has four outputs of its own, such as bbox_8, obj_8, cls_8 and kps_8.
+type yunet struct{}
+
+func (*yunet) Guess(model *modelfile.Model) (preprocess.Preprocessing, bool) {
+	return yunetPreprocessing, modelio.Find(model.Outputs, "kps_8") >= 0
+}
+
+func (h *yunet) Recognise(probe *Probe) (Traits, error) {
+	_, err := h.layout(probe.ports(), probe.Size)
+	return Traits{Preprocessing: yunetPreprocessing, Classes: 1, Labels: []string{"face"}, ReadsDevice: true}, err
+}
+
+func (h *yunet) Decode(batch Batch, options Options) ([]Result, error) {
+	l, err := h.layout(batch.Ports, batch.Size)
+	if err != nil {
+		return nil, err
+	}
+	return l.detect(batch, options)
+}
+
+func (*yunet) layout(outputs []modelio.Port, size image.Point) (*layout, error) {
+	const landmarkValues = 10 // x and y of five points
+	l := &layout{needsNMS: true}
+	for _, stride := range []int{8, 16, 32} {
+		cells := cellCount(size, stride)
+		layer := scan.Layer{HasObjectness: 1, Anchors: int32(cells), Classes: 1, Extras: landmarkValues}
+		for _, part := range []struct {
+			name    string
+			columns int
+			view    *scan.View
+		}{
+			{"bbox", 4, &layer.Box},
+			{"obj", 1, &layer.Objectness},
+			{"cls", 1, &layer.Scores},
+			{"kps", landmarkValues, &layer.Extra},
+		} {
+			index := modelio.Find(outputs, fmt.Sprint(part.name, "_", stride))
+			if index < 0 || !slices.Equal(outputs[index].Shape, []int{outputs[0].Shape[0], cells, part.columns}) {
+				return nil, errMismatch
+			}
+			*part.view = scan.Table(outputs, index)
+		}
+		l.add(layer, fromGrid(size, stride))
+	}
+	return l, nil
+}
