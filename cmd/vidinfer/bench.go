@@ -14,6 +14,7 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
+// benchResult is the output of bench --json. Its stages are decoding alone, the second stage alone, and the whole job.
 type benchResult struct {
 	Inputs int              `json:"inputs"`
 	Routes []source.Route   `json:"routes"`
@@ -24,57 +25,62 @@ type benchResult struct {
 
 func benchCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "bench INPUT...", Short: "Measure each stage, beside the decoder's own ceiling", Args: needInputs,
+		Use: "bench INPUT...", Short: "Measure the speed of each stage, and name the slowest", Args: needInputs,
 		Example: `  vidinfer bench videos/ --size 640x640 --fit letterbox --dtype f16
   vidinfer bench videos/ --model yolox.onnx`,
 	}
 	asJSON := command.Flags().Bool("json", false, "print one JSON object")
 	in := addInputFlags(command.Flags(), "")
 	tensor := options.AddTensor(command.Flags())
-	ofMotion := command.Flags().Bool("motion", false, "measure motion search, with the flags below, in place of tensors")
+	measuresMotion := command.Flags().Bool("motion", false, "measure motion search in place of tensors")
 	search := options.AddSearch(command.Flags())
 	model := addTaskFlags(command.Flags(), tensor)
 	command.MarkFlagsMutuallyExclusive("motion", "model")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		ofModel := command.Flags().Changed("model")
+		measuresModel := command.Flags().Changed("model")
 		spec, err := specOf(tensor)
-		if ofModel {
+		if measuresModel {
 			err = model.check()
 		}
 		if err != nil {
 			return err
 		}
 		if err := search.Validate(); err != nil {
-			return wrongCall{err}
+			return usageError{err}
 		}
 		inputs, err := in.inputs(args)
 		if err != nil {
 			return err
 		}
-		t, err := in.follow(command.Context(), inputs)
+		r, err := in.newReporter(command.Context(), inputs)
 		if err != nil {
 			return err
 		}
 		var stages []vidinfer.Speed
 		switch {
-		case ofModel:
+		case measuresModel:
 			var task vidinfer.Task
-			if task, err = model.open(command.Context(), t); err == nil {
-				stages, err = vidinfer.BenchInfer(command.Context(), inputs, task, in.Config)
+			if task, err = model.open(command.Context(), r); err != nil {
+				return r.close(err)
 			}
-		case *ofMotion:
+			stages, err = vidinfer.BenchInfer(command.Context(), inputs, task, in.Config)
+		case *measuresMotion:
 			stages, err = vidinfer.BenchMotion(command.Context(), inputs, *search, in.Config)
 		default:
 			stages, err = vidinfer.BenchTensors(command.Context(), inputs, spec, in.Config)
 		}
 		if err != nil {
-			return t.close(err)
+			return r.close(err)
 		}
-		result := benchResult{Inputs: t.worked, Routes: slices.SortedFunc(maps.Values(t.routes), byName), Stages: stages, Limit: slices.MinFunc(stages[:2], bySpeed).Stage}
+		result := benchResult{Inputs: r.succeeded, Stages: stages}
+		result.Limit = result.slowest().Stage
+		for _, name := range slices.Sorted(maps.Keys(r.routes)) {
+			result.Routes = append(result.Routes, routeAsFlags(r.routes[name]))
+		}
 		if *asJSON {
-			return t.close(printJSON(result))
+			return r.close(printJSON(result))
 		}
-		return t.close(result.print(t.route()))
+		return r.close(result.print(r.route()))
 	}
 	return command
 }
@@ -95,10 +101,12 @@ func (r benchResult) print(route string) error {
 	return err
 }
 
-func byName(a, b source.Route) int { return cmp.Compare(a.String(), b.String()) }
+// slowest returns the slower of the two stages that were measured alone.
+func (r benchResult) slowest() vidinfer.Speed {
+	return slices.MinFunc(r.Stages[:2], func(a, b vidinfer.Speed) int { return cmp.Compare(a.SteadyFPS, b.SteadyFPS) })
+}
 
-func bySpeed(a, b vidinfer.Speed) int { return cmp.Compare(a.SteadyFPS, b.SteadyFPS) }
-
+// advice says what would speed up a job that each stage limits.
 var advice = map[string]string{
 	"decode":  "fewer frames (--fps, --keyframes) or a hardware decoder would help",
 	"convert": "a smaller --size or a faster --device would help",
@@ -107,13 +115,16 @@ var advice = map[string]string{
 }
 
 func (r benchResult) verdict() string {
-	slowest, whole := slices.MinFunc(r.Stages[:2], bySpeed), r.Stages[2]
 	help := advice[r.Limit]
-	if r.Limit == "decode" && slices.ContainsFunc(r.Routes, func(r source.Route) bool { return r.Decoder != source.Software }) {
+	usesHardware := func(route source.Route) bool { return route.Decoder != source.Software }
+	if r.Limit == "decode" && slices.ContainsFunc(r.Routes, usesHardware) {
 		help = "fewer frames (--fps, --keyframes), more inputs at once or another GPU would help"
 	}
-	verdict := fmt.Sprintf("%s limits this job, which runs at %.0f%% of that stage's rate: %s", r.Limit, 100*whole.SteadyFPS/slowest.SteadyFPS, help)
-	if whole.SteadyFPS < 0.9*slowest.SteadyFPS && whole.Cores > 0.8*float64(runtime.GOMAXPROCS(0)) {
+	whole := r.Stages[2]
+	share := whole.SteadyFPS / r.slowest().SteadyFPS
+	verdict := fmt.Sprintf("%s limits this job, which runs at %.0f%% of that stage's rate: %s", r.Limit, 100*share, help)
+	coresAreBusy := whole.Cores > 0.8*float64(runtime.GOMAXPROCS(0))
+	if share < 0.9 && coresAreBusy {
 		verdict += "\nthe stages share the processor, and keep it busy: more cores would help too"
 	}
 	return verdict

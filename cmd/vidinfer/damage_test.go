@@ -29,8 +29,9 @@ const (
 
 // damageJobs take turns. PIPES stands for the inputs, each in a pipe, and the others read the folder.
 var damageJobs = []string{
-	"tensor in", "tensor in --count 5", "tensor PIPES", "tensor in --fps 3", "motion in --every 4", "tensor in --start 1.3 --end 2.5",
-	"tensor in --keyframes", "tensor PIPES --every 17", "tensor in --frames 1,70 --strict",
+	"tensor in", "tensor in --count 5", "tensor PIPES", "tensor in --fps 3", "motion in --every 4",
+	"tensor in --start 1.3 --end 2.5", "tensor in --keyframes", "tensor PIPES --every 17",
+	"tensor in --frames 1,70 --strict",
 }
 
 // VIDINFER_TEST_DAMAGE sets how many inputs are damaged. Input N is the same whatever that is.

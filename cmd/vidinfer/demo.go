@@ -19,14 +19,16 @@ import (
 )
 
 func demoCommand() *cobra.Command {
-	command := &cobra.Command{Use: "demo", Short: "Run the whole pipeline on a generated clip, and leave a picture", Args: cobra.NoArgs}
-	command.Example = "  vidinfer demo\n  vidinfer demo -o /tmp/demo --device go"
+	command := &cobra.Command{
+		Use: "demo", Short: "Run the whole pipeline on a generated clip, and leave a picture", Args: cobra.NoArgs,
+		Example: "  vidinfer demo\n  vidinfer demo -o /tmp/demo --device go",
+	}
 	folder := command.Flags().StringP("output", "o", "demo", "the `FOLDER` for the clip and the picture")
 	in := inputFlags{Reading: new(options.Reading)}
 	options.AddRoute(command.Flags(), &in.Config)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if err := in.Config.Validate(); err != nil {
-			return wrongCall{err}
+			return usageError{err}
 		}
 		return runDemo(command.Context(), *folder, in)
 	}
@@ -34,7 +36,9 @@ func demoCommand() *cobra.Command {
 }
 
 func runDemo(ctx context.Context, folder string, in inputFlags) error {
-	clip, video, picture := filepath.Join(folder, "clip.mp4"), filepath.Join(folder, "motion.mp4"), filepath.Join(folder, "motion.png")
+	clip := filepath.Join(folder, "clip.mp4")
+	video := filepath.Join(folder, "motion.mp4")
+	picture := filepath.Join(folder, "motion.png")
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
 	}
@@ -57,29 +61,37 @@ func runDemo(ctx context.Context, folder string, in inputFlags) error {
 	}
 
 	fmt.Fprintln(os.Stderr, "Drawing", video)
-	t, err := in.follow(ctx, inputs)
+	r, err := in.newReporter(ctx, inputs)
 	if err != nil {
 		return err
 	}
-	if err := t.close(writeMotion(ctx, sink.MotionConfig{Video: video, Inputs: inputs}, motion.Config{}, in.Config, t)); err != nil {
+	err = writeMotion(ctx, sink.MotionConfig{Video: video, Inputs: inputs}, motion.Config{}, in.Config, r)
+	if err := r.close(err); err != nil {
 		return err
 	}
-	route, drawn := t.route(), vidinfer.Inputs(video)
-	in.Config.Source.Frames = []int{demo.Frames * 2 / 5}
-	if t, err = in.follow(ctx, drawn); err != nil {
+	if err := writeStill(ctx, video, picture, in); err != nil {
 		return err
 	}
-	still := vidinfer.Tensors(ctx, drawn, convert.Spec{}, in.Config)
-	if err := t.close(writeTensors(ctx, sink.TensorConfig{Path: picture, Inputs: drawn}, still, t)); err != nil {
-		return err
-	}
+
 	var out table
 	out.row("clip", fmt.Sprintf("%d frames of %dx%d", demo.Frames, demo.Width, demo.Height))
-	out.row("route", route)
+	out.row("route", r.route())
 	out.row("decoding", fmt.Sprintf("%.0f frames/s", stages[0].SteadyFPS))
 	out.row("tensors", fmt.Sprintf("%.0f frames/s, to 640x640 f16", stages[2].SteadyFPS))
 	out.row("motion", fmt.Sprintf("%.0f frames/s, to vectors and regions", searched[2].SteadyFPS))
 	out.row("video", video)
 	out.row("picture", picture)
 	return out.print()
+}
+
+// writeStill saves one frame of the annotated video as a picture.
+func writeStill(ctx context.Context, video, picture string, in inputFlags) error {
+	inputs := vidinfer.Inputs(video)
+	in.Config.Source.Frames = []int{demo.Frames * 2 / 5}
+	r, err := in.newReporter(ctx, inputs)
+	if err != nil {
+		return err
+	}
+	still := vidinfer.Tensors(ctx, inputs, convert.Spec{}, in.Config)
+	return r.close(writeTensors(ctx, sink.TensorConfig{Path: picture, Inputs: inputs}, still, r))
 }

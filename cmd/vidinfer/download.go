@@ -18,8 +18,10 @@ func (d *downloadProgress) update(file string, done, total int64) {
 	if file != d.file {
 		d.clear()
 		d.file = file
-		fmt.Fprintf(os.Stderr, "vidinfer: downloading %s (%.1f MB)\n", printable(file), float64(max(total, done))/1e6)
-		d.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(onTerminal),
+		megabytes := float64(max(total, done)) / 1e6
+		fmt.Fprintf(os.Stderr, "vidinfer: downloading %s (%.1f MB)\n", forTerminal(file), megabytes)
+		d.bar = progressbar.NewOptions64(total,
+			progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(stderrIsTerminal),
 			progressbar.OptionShowBytes(true), progressbar.OptionSetWidth(25), progressbar.OptionThrottle(time.Second/10),
 			progressbar.OptionClearOnFinish(), progressbar.OptionSetSpinnerChangeInterval(0))
 	}

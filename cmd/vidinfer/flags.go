@@ -16,23 +16,25 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
-// inputFlags are those of every command that reads video.
+const inputHelp = "An INPUT is a video, an image, a folder, a URL, a camera, - for standard input, or @LIST."
+
+// inputFlags are the flags of every command that reads video.
 type inputFlags struct {
 	*options.Reading
 	flags  *pflag.FlagSet
 	report string
 	job    jobFlags
-	// alsoRead are files such as lists, which no output may overwrite either.
+	// alsoRead holds the other files that the job reads, such as lists and models, so that no output overwrites them.
 	alsoRead []source.Input
 }
 
 func addInputFlags(flags *pflag.FlagSet, fields source.Fields) *inputFlags {
 	f := &inputFlags{Reading: options.AddReading(flags, fields), flags: flags}
-	flags.StringVar(&f.report, "report", "", "write a JSON line for each input to `FILE`")
+	flags.StringVar(&f.report, "report", "", "write each input's status and route to `FILE`, as JSON lines")
 	return f
 }
 
-// needInputs also catches the value of a switch, which without an equals sign would be taken for a file.
+// needInputs requires at least one input. It also catches "--antialias false", whose value would be taken for a file.
 func needInputs(_ *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return errors.New("give an INPUT: a video, an image, a folder, a URL, a camera, - or @LIST")
@@ -42,17 +44,18 @@ func needInputs(_ *cobra.Command, args []string) error {
 			continue
 		}
 		if _, err := os.Stat(word); err != nil {
-			return fmt.Errorf("%q is not an input: a switch takes its value after an equals sign, as in --antialias=%[1]s", word)
+			const advice = "a switch takes its value after an equals sign, as in --antialias="
+			return fmt.Errorf("%q is not an input: %s%s", word, advice, word)
 		}
 	}
 	return nil
 }
 
-// inputs checks the flags and expands the arguments. Folders are read without the job's own outputs.
+// inputs checks the flags and expands the arguments. It leaves the job's own output folders out of the inputs.
 func (f *inputFlags) inputs(args []string, outputs ...string) ([]source.Input, error) {
 	inputs, err := f.Inputs(args)
 	if err != nil {
-		return nil, wrongCall{err}
+		return nil, usageError{err}
 	}
 	for _, arg := range args {
 		if list, isList := strings.CutPrefix(arg, "@"); isList {
@@ -60,42 +63,60 @@ func (f *inputFlags) inputs(args []string, outputs ...string) ([]source.Input, e
 		}
 	}
 	inputs = withoutOutputs(inputs, outputs)
-	isStdin := func(in source.Input) bool { return in.Path == "-" }
-	switch first := slices.IndexFunc(inputs, isStdin); {
-	case len(inputs) == 0:
+	if len(inputs) == 0 {
 		return nil, errors.New("the inputs hold nothing but the output")
-	case first < 0:
-	case slices.ContainsFunc(inputs[first+1:], isStdin):
-		return nil, wrongCall{errors.New("standard input can be read only once")}
-	case f.Config.Source.Count > 0:
-		return nil, wrongCall{errors.New("--count needs to know the length, so it cannot read standard input")}
+	}
+	if err := f.checkStdin(inputs); err != nil {
+		return nil, usageError{err}
 	}
 	return inputs, nil
 }
 
+func (f *inputFlags) checkStdin(inputs []source.Input) error {
+	uses := 0
+	for _, in := range inputs {
+		if in.Path == "-" {
+			uses++
+		}
+	}
+	switch {
+	case uses > 1:
+		return errors.New("standard input can be read only once")
+	case uses == 1 && f.Config.Source.Count > 0:
+		return errors.New("--count needs to know the length, so it cannot read standard input")
+	}
+	return nil
+}
+
+// withoutOutputs removes the files that were found in an output folder, on a walk through an input folder.
 func withoutOutputs(inputs []source.Input, outputs []string) []source.Input {
 	for _, output := range outputs {
-		written, err := os.Stat(output)
-		if err != nil {
-			continue
+		if folder, err := os.Stat(output); err == nil {
+			inputs = slices.DeleteFunc(inputs, func(in source.Input) bool { return wasFoundIn(in, folder) })
 		}
-		// An output folder that is also the input folder hides nothing.
-		inputs = slices.DeleteFunc(inputs, func(in source.Input) bool {
-			for path := in.Path; in.Folder != "" && path != filepath.Clean(in.Folder) && path != filepath.Dir(path); path = filepath.Dir(path) {
-				if info, err := os.Stat(path); err == nil && info.IsDir() && os.SameFile(info, written) {
-					return true
-				}
-			}
-			return false
-		})
 	}
 	return inputs
+}
+
+// wasFoundIn reports whether the folder lies between the input and the folder that the user gave. The user's folder
+// itself does not count, so that a job may write into its input folder.
+func wasFoundIn(in source.Input, folder os.FileInfo) bool {
+	if in.Folder == "" {
+		return false
+	}
+	top := filepath.Clean(in.Folder)
+	for path := in.Path; path != top && path != filepath.Dir(path); path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && info.IsDir() && os.SameFile(info, folder) {
+			return true
+		}
+	}
+	return false
 }
 
 func specOf(tensor *options.Tensor) (convert.Spec, error) {
 	spec, err := tensor.Checked()
 	if err != nil {
-		return spec, wrongCall{err}
+		return spec, usageError{err}
 	}
 	return spec, nil
 }

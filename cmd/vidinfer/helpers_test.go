@@ -93,7 +93,8 @@ func column(lines []map[string]any, name string) (values []any) {
 func npy(t *testing.T, file []byte) (string, []byte) {
 	t.Helper()
 	end := 10 + int(file[8]) + int(file[9])<<8
-	header := regexp.MustCompile(`^\{'descr': '(.*)', 'fortran_order': False, 'shape': (\(.*),\), \} *\n$`).FindSubmatch(file[10:end])
+	pattern := regexp.MustCompile(`^\{'descr': '(.*)', 'fortran_order': False, 'shape': (\(.*),\), \} *\n$`)
+	header := pattern.FindSubmatch(file[10:end])
 	require.NotNil(t, header, "%q", file[:end])
 	return string(header[1]) + " " + string(header[2]) + ")", file[end:]
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,27 +21,22 @@ import (
 func inferCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "infer INPUT... --model MODEL", Short: "Run a model for detections, classes or raw outputs", Args: needInputs,
-		Long: "Run a model for detections, classes or raw outputs.\n\n" +
-			"The model and its head decide the preprocessing. The flags from --size on override that, where they are given.",
+		Long: "Run a model for detections, classes or raw outputs.\n\n" + inputHelp + "\n" +
+			"The model and its head decide the preprocessing. A flag under Preprocessing overrides their choice.",
 		Example: `  vidinfer infer clip.mp4 --model yolov8n.onnx --classes person,car --track --annotate drawn.mp4
   vidinfer infer cameras/ --model yolox.onnx --labels coco.txt --gate -o results/
   vidinfer infer videos/ --model encoder.onnx --fps 1 -o embeddings.npy --index rows.jsonl`,
 	}
 	var output sink.InferenceConfig
 	flags := command.Flags()
-	flags.StringVarP(&output.Path, "output", "o", sink.Stdout, "`OUT`: .jsonl or DIR/; for the head raw also .npy or .safetensors")
-	options.Word(flags, &output.Format, "format", "", "jsonl, npy, safetensors or raw (default: by the output's name; jsonl in a folder)")
+	flags.StringVarP(&output.Path, "output", "o", sink.Stdout,
+		"write the results to `OUT`: a .jsonl, DIR/ for one file per input, or with --head raw an .npy or .safetensors")
+	options.Word(flags, &output.Format, "format", "",
+		"the output's format: jsonl, npy, safetensors or raw (default: from its name, or jsonl in a folder)")
 	flags.StringVar(&output.Index, "index", "", "write a JSON line for each row of an .npy or .safetensors to `FILE`")
-	flags.StringVar(&output.Video, "annotate", "", "draw the results into `OUT`: an .mp4, or DIR/ for a file an input")
-	tensorFlags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	tensorFlags.SortFlags = false
-	model, in := addTaskFlags(flags, options.AddTensor(tensorFlags)), addInputFlags(flags, source.Weave)
-	tensorFlags.VisitAll(func(flag *pflag.Flag) {
-		// Their defaults are the model's.
-		flag.Usage, _, _ = strings.Cut(flag.Usage, " (default")
-		flag.DefValue = map[string]string{"bool": "false", "uint8": "0"}[flag.Value.Type()]
-		flags.AddFlag(flag)
-	})
+	flags.StringVar(&output.Video, "annotate", "", "draw the results into `OUT`: an .mp4, or DIR/ for one file per input")
+	model := addTaskFlags(flags, addPreprocessingOverrides(flags))
+	in := addInputFlags(flags, source.Weave)
 	in.job.add(flags, true)
 	cobra.CheckErr(command.MarkFlagRequired("model"))
 
@@ -49,69 +45,101 @@ func inferCommand() *cobra.Command {
 			return err
 		}
 		if err := output.Validate(); err != nil {
-			return wrongCall{err}
+			return usageError{err}
 		}
-		if head := &model.model.Head; output.HoldsArrays() && *head == infer.Auto {
-			*head = infer.Raw
-		} else if output.HoldsArrays() && *head != infer.Raw {
-			return wrongCall{fmt.Errorf("%s holds what the head raw gives: write .jsonl for %s", output.Path, *head)}
+		if output.HoldsArrays() {
+			if head := model.model.Head; head != infer.Auto && head != infer.Raw {
+				return usageError{fmt.Errorf("%s holds what the head raw gives: write .jsonl for %s", output.Path, head)}
+			}
+			model.model.Head = infer.Raw
 		}
 		if err := model.check(); err != nil {
 			return err
 		}
 		in.alsoRead = append(in.alsoRead, model.files()...)
-		t, err := in.start(command.Context(), output.Inputs, output.Path, output.Path, output.Index, output.Video)
+		r, err := in.startJob(command.Context(), output.Inputs, output.Path, output.Path, output.Index, output.Video)
 		if err != nil {
 			return err
 		}
-		task, err := model.open(command.Context(), t)
-		if err == nil {
-			output.Settings, output.Broker = settingsOf(command, model.filesRead(task)...), in.job.broker
-			err = writeInferences(command.Context(), output, task, in.Config, t)
+		task, err := model.open(command.Context(), r)
+		if err != nil {
+			return r.close(err)
 		}
-		return t.close(err)
+		output.Settings = settingsOf(command, model.filesRead(task)...)
+		output.Broker = in.job.broker
+		return r.close(writeInferences(command.Context(), output, task, in.Config, r))
 	}
 	return command
 }
 
-func writeInferences(ctx context.Context, output sink.InferenceConfig, task vidinfer.Task, config vidinfer.Config, t *ledger) (err error) {
+// addPreprocessingOverrides adds the flags of a tensor without their defaults, which in infer come from the model.
+func addPreprocessingOverrides(flags *pflag.FlagSet) *options.Tensor {
+	tensorFlags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	tensor := options.AddTensor(tensorFlags)
+	// The help shows no default for a flag whose default is the zero of its type.
+	zeros := map[string]string{"bool": "false", "uint8": "0"}
+	tensorFlags.VisitAll(func(flag *pflag.Flag) {
+		flag.Usage, _, _ = strings.Cut(flag.Usage, " (default")
+		flag.DefValue = zeros[flag.Value.Type()]
+		flags.AddFlag(flag)
+	})
+	return tensor
+}
+
+// checkOutputs reports whether the output's format can hold the model's outputs that were chosen.
+func checkOutputs(output sink.InferenceConfig, task vidinfer.Task) error {
 	chosen := slices.DeleteFunc(slices.Clone(task.Model.Outputs), func(p infer.Port) bool {
 		return task.Config.Outputs != nil && !slices.Contains(task.Config.Outputs, p.Name)
 	})
-	if err := output.CheckOutputs(chosen); err != nil && len(chosen) > 0 { // an unknown name is the loader's to report
+	if len(chosen) == 0 { // loading the model reports the unknown names
+		return nil
+	}
+	if err := output.CheckOutputs(chosen); err != nil {
 		return fmt.Errorf("model %s: %w", task.Model.Name, err)
 	}
-	output.Source, output.OnNote = config.Source, t.note
+	return nil
+}
+
+func writeInferences(
+	ctx context.Context, output sink.InferenceConfig, task vidinfer.Task, config vidinfer.Config, r *reporter,
+) (err error) {
+	if err := checkOutputs(output, task); err != nil {
+		return err
+	}
+	output.Source, output.OnNote = config.Source, r.note
 	out, err := sink.CreateInferences(ctx, output)
 	if err != nil {
 		return err
 	}
-	defer func() { err = t.closeOutputs(ctx, out, err) }()
-	if err := t.writeTo(out); err != nil {
+	defer func() { err = r.closeOutputs(ctx, out, err) }()
+	if err := r.setOutputs(out); err != nil {
 		return err
 	}
 
-	tell, unit, runs := task.OnLoad, "frames", 0
+	onLoad := task.OnLoad
 	task.OnLoad = func(loaded vidinfer.Loaded) {
-		tell(loaded)
-		if loaded.Model.Spec.ClipLength > 0 {
-			unit = "clips"
+		onLoad(loaded)
+		if length := loaded.Model.Spec.ClipLength; length > 0 {
+			r.progress.unit = "clips"
+			r.progress.framesPerResult = cmp.Or(task.ClipStep, length)
 		}
 	}
-	err = consume(t, vidinfer.Infer(ctx, output.Inputs, task, config), func(inference *infer.Inference) ([]interop.Stamp, error) {
+	modelRuns := 0
+	write := func(inference *infer.Inference) ([]interop.Stamp, error) {
 		if inference.Inferred {
-			runs++
+			modelRuns++
 		}
-		if output.Path == sink.Stdout && resultsOnTerminal {
-			t.progress.clear()
+		if output.Path == sink.Stdout && stdoutIsTerminal {
+			r.progress.clear()
 		}
 		return []interop.Stamp{inference.Frame.Stamp}, out.Write(inference)
-	})
-	if err == nil {
-		t.summarize(unit)
 	}
-	if err == nil && task.Gate && runs > 0 {
-		t.tell("the model ran on %d of them", runs)
+	if err := consume(r, vidinfer.Infer(ctx, output.Inputs, task, config), write); err != nil {
+		return err
 	}
-	return err
+	r.summarize()
+	if task.Gate && modelRuns > 0 {
+		r.printf("the model ran on %d of them", modelRuns)
+	}
+	return nil
 }

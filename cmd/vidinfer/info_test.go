@@ -22,7 +22,9 @@ func TestProbe(t *testing.T) {
 	testclip.FFmpeg(t, "-display_rotation", "-90", "-i", "a.mp4", "-c", "copy", "turned.mp4")
 	lines := jsonLines(t, run(t, 1, "probe turned.mp4 missing.mp4 in --json --device go").stdout.Bytes())
 	require.Len(t, lines, 2)
-	assert.Subset(t, lines[0], map[string]any{"codec": "h264", "width": 144.0, "height": 192.0, "rotation": 90.0, "mirrored": false, "frames": 300.0})
+	assert.Subset(t, lines[0], map[string]any{
+		"codec": "h264", "width": 144.0, "height": 192.0, "rotation": 90.0, "mirrored": false, "frames": 300.0,
+	})
 	assert.Contains(t, run(t, 0, "probe a.mp4 --device go").stdout.String(), "software → zero-copy → go")
 }
 
@@ -60,7 +62,8 @@ func TestOpenCLNeedsNoHome(t *testing.T) {
 func TestOpenCLNeedsNoPath(t *testing.T) {
 	workspace(t)
 	p := command(t, "tensor a.mp4 -o out.npy --limit 1 --device opencl --decode software")
-	p.Env = append(p.Env, "PATH=", "COMPILER_PATH=", "POCL_CACHE_DIR=", "XDG_CACHE_HOME="+t.TempDir(), "OCL_ICD_VENDORS="+t.TempDir(), "OCL_ICD_FILENAMES=")
+	p.Env = append(p.Env, "PATH=", "COMPILER_PATH=", "POCL_CACHE_DIR=", "XDG_CACHE_HOME="+t.TempDir())
+	p.Env = append(p.Env, "OCL_ICD_VENDORS="+t.TempDir(), "OCL_ICD_FILENAMES=")
 	assert.NotContains(t, p.requireStatus(t, 0).stderr.String(), "error")
 }
 

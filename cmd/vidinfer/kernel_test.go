@@ -17,8 +17,9 @@ func kernelWorkspace(t *testing.T) {
 	files := map[string]string{
 		"levels.cl":  string(contents(t, "../../samples/histogram/levels.cl")),
 		"sharpen.cl": string(contents(t, "../../samples/convolve/sharpen.cl")),
-		"bytes.cl":   "#pragma vidinfer output u8\nkernel void f(global const float *in, global uchar *out) { vi_store(out, get_global_id(0), 255 * in[get_global_id(0)]); }",
-		"broken.cl":  "kernel void f(global float *x) {\n\tx[0] = mistake;\n}",
+		"bytes.cl": "#pragma vidinfer output u8\nkernel void f(global const float *in, global uchar *out) " +
+			"{ vi_store(out, get_global_id(0), 255 * in[get_global_id(0)]); }",
+		"broken.cl": "kernel void f(global float *x) {\n\tx[0] = mistake;\n}",
 	}
 	workspace(t)
 	for name, text := range files {

@@ -26,10 +26,14 @@ func TestLiveResultsStartAfreshAtAGap(t *testing.T) {
 		line  string
 		check func(t *testing.T, before, after map[string]any)
 	}{
-		"tracks": {"infer --model spotter.onnx --track --gate --max-age 1h -o out.jsonl", func(t *testing.T, before, after map[string]any) {
-			track := func(line map[string]any) any { return line["detections"].([]any)[0].(map[string]any)["track"] }
-			assert.Equal(t, []any{1.0, false, 2.0, true}, []any{track(before), before["inferred"], track(after), after["inferred"]})
-		}},
+		"tracks": {
+			"infer --model spotter.onnx --track --gate --max-age 1h -o out.jsonl",
+			func(t *testing.T, before, after map[string]any) {
+				track := func(line map[string]any) any { return line["detections"].([]any)[0].(map[string]any)["track"] }
+				got := []any{track(before), before["inferred"], track(after), after["inferred"]}
+				assert.Equal(t, []any{1.0, false, 2.0, true}, got)
+			},
+		},
 		"clips": {"infer --model video.onnx --head raw -o out.jsonl", func(t *testing.T, before, after map[string]any) {
 			assert.Less(t, before["frames"].([]any)[3], after["frame"])
 		}},
@@ -63,7 +67,8 @@ func TestLiveResultsStartAfreshAtAGap(t *testing.T) {
 
 func TestLiveV4L2IsPluggedInLateAndPulledOut(t *testing.T) {
 	t.Parallel()
-	p := liveCommand(t, "tensor /dev/video99 -o out.npy --index index.jsonl --size 1x1 --channels gray --dtype u8 --range full")
+	p := liveCommand(t,
+		"tensor /dev/video99 -o out.npy --index index.jsonl --size 1x1 --channels gray --dtype u8 --range full")
 	p.onFakeMachine()
 	require.NoError(t, p.Start())
 	for gap := range 2 {
@@ -132,7 +137,9 @@ func TestLiveASlowPipeGetsFreshLinesAndDoesNotHoldUpAStop(t *testing.T) {
 	testclip.FFmpeg(t, "-i", p.path("drawn.partial.mp4"), "-f", "null", "-")
 	p.interrupt()
 	report := jsonLines(t, contents(t, p.path("report.jsonl")))[0]
-	assert.Equal(t, []any{"ok", nil, true, true}, []any{report["status"], report["error"], report["frames"].(float64) >= least, report["dropped"].(float64) > 50})
+	assert.Equal(t, []any{"ok", nil}, []any{report["status"], report["error"]})
+	assert.GreaterOrEqual(t, report["frames"].(float64), float64(least))
+	assert.Greater(t, report["dropped"].(float64), 50.0)
 	assert.NotNil(t, report["route"])
 }
 
@@ -170,7 +177,9 @@ func TestLiveServing(t *testing.T) {
 	site, broken := "http://"+testserver.Loopback(port), testserver.Loopback(testserver.Port())
 	locked := func(password string) string { return "rtsp://ann:" + password + "@" + media.RTSP + "/locked" }
 	p := liveCommand(t, fmt.Sprint("infer @list --model spotter.onnx -o out.jsonl --report report.jsonl --serve :", port))
-	p.write("list", fmt.Appendf(nil, `{"input":%q,"name":"door"}`+"\n"+`{"input":"rtsp://%s","name":"%s"}`+"\n%s\nhttp://ann:%s@%s/a.mjpg?pwd=%[5]s",
+	const list = `{"input":%q,"name":"door"}` + "\n" + `{"input":"rtsp://%s","name":"%s"}` +
+		"\n%s\nhttp://ann:%s@%s/a.mjpg?pwd=%[5]s"
+	p.write("list", fmt.Appendf(nil, list,
 		locked(testserver.Password), broken, hostile, locked("not-"+testserver.Password), testserver.Password, broken))
 	require.NoError(t, p.Start())
 
@@ -190,28 +199,31 @@ func TestLiveServing(t *testing.T) {
 
 	metrics := awaitStatus(t, site+"/metrics", 200)
 	for _, want := range []string{
-		`vidinfer_source_up{source="door"} 1`, `vidinfer_source_up{source="` + hostile + `"} 0`, `vidinfer_source_latency_seconds_count{source="door"}`,
+		`vidinfer_source_up{source="door"} 1`, `vidinfer_source_up{source="` + hostile + `"} 0`,
+		`vidinfer_source_latency_seconds_count{source="door"}`,
 		`vidinfer_stage_frames_total{stage="decode"}`, `vidinfer_stage_seconds_count{stage="infer"}`,
 	} {
 		assert.Contains(t, metrics, want)
 	}
 	t.Run("page", func(t *testing.T) {
 		page := browse(t, site)
-		assert.Regexp(t, `(?s)1 of 4 streaming.*<canvas[^>]*Picture of door" width="192" height="96">.*\d\.\d frames/s.*→`, page)
+		const want = `(?s)1 of 4 streaming.*<canvas[^>]*Picture of door" width="192" height="96">.*\d\.\d frames/s.*→`
+		assert.Regexp(t, want, page)
 		assert.Contains(t, page, `<h2>&lt;img src=x onerror=alert(1)&gt; "yard"</h2>`)
 		assert.NotContains(t, page, testserver.Password)
 	})
 	p.interrupt()
 	assert.Contains(t, p.stderr.String(), "serving "+site)
-	for _, text := range []string{metrics, p.stderr.String(), string(contents(t, p.path("report.jsonl"))), string(contents(t, p.path("out.partial.jsonl")))} {
+	report, results := contents(t, p.path("report.jsonl")), contents(t, p.path("out.partial.jsonl"))
+	for _, text := range []string{metrics, p.stderr.String(), string(report), string(results)} {
 		assert.NotContains(t, text, testserver.Password)
 	}
 }
 
 // browse returns a page as it stands after some seconds.
 func browse(t *testing.T, url string) string {
-	args := strings.Fields("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update " +
-		"--disable-sync --virtual-time-budget=3000 --dump-dom")
+	args := strings.Fields("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking " +
+		"--disable-component-update --disable-sync --virtual-time-budget=3000 --dump-dom")
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox")
 	}
@@ -242,7 +254,8 @@ func TestLivePublishing(t *testing.T) {
 func TestLivePublishingOverTLS(t *testing.T) {
 	t.Parallel()
 	certificate, port := testserver.NewCertificate(t, "localhost"), testserver.Port()
-	broker := testserver.NewBroker(t, true, fmt.Sprintf("listener %d 127.0.0.1", port), "certfile "+certificate.Path, "keyfile "+certificate.Key)
+	broker := testserver.NewBroker(t, true,
+		fmt.Sprintf("listener %d 127.0.0.1", port), "certfile "+certificate.Path, "keyfile "+certificate.Key)
 	broker.Start()
 	received := testserver.Subscribe(t, broker.Address)
 	line := fmt.Sprintf("motion %s --limit 2 --publish mqtts://localhost:%d", spotFootage(t), port)

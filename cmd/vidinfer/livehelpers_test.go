@@ -48,12 +48,13 @@ func (p liveProcess) write(name string, data []byte) {
 
 // onFakeMachine gives it the camera and the name server of testdata/machine.c.
 func (p liveProcess) onFakeMachine() {
-	output, err := exec.CommandContext(p.t.Context(), "cc", "-shared", "-fPIC", "-o", p.path("machine.so"), "testdata/machine.c").CombinedOutput()
+	args := []string{"-shared", "-fPIC", "-o", p.path("machine.so"), "testdata/machine.c"}
+	output, err := exec.CommandContext(p.t.Context(), "cc", args...).CombinedOutput()
 	require.NoError(p.t, err, "%s", output)
 	p.Env = append(p.Env, "LD_PRELOAD="+p.path("machine.so"), "CAMERA="+p.path("plugged"))
 }
 
-// awaitLines follows a file as it is written, until it has so many lines from the gap of that number on. 0 is the start.
+// awaitLines follows a file as it is written, until it has enough lines from the given gap on. Gap 0 is the start.
 func (p liveProcess) awaitLines(name string, gap, count int) (lines []map[string]any) {
 	p.t.Helper()
 	require.Eventually(p.t, func() bool {
@@ -85,7 +86,8 @@ func (p liveProcess) interrupt() {
 
 // spotFootage shows a red box at 32,16 to 96,64.
 func spotFootage(t *testing.T) string {
-	return testclip.Make(t, "spot.mkv", "-f lavfi -i color=gray:s=192x96:r=25:d=4,drawbox=32:16:64:48:red:fill "+testclip.X264+" -g 10 -bf 0")
+	const scene = "-f lavfi -i color=gray:s=192x96:r=25:d=4,drawbox=32:16:64:48:red:fill "
+	return testclip.Make(t, "spot.mkv", scene+testclip.X264+" -g 10 -bf 0")
 }
 
 func startMedia(t *testing.T, paths ...string) *testserver.Media {

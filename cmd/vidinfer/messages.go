@@ -6,59 +6,49 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/source"
 )
 
-func (t *ledger) tell(format string, args ...any) {
-	t.progress.clear()
-	fmt.Fprintln(os.Stderr, "vidinfer:", printable(fmt.Sprintf(format, args...)))
+// printf prints a line on standard error, in place of the progress bar.
+func (r *reporter) printf(format string, args ...any) {
+	r.progress.clear()
+	fmt.Fprintln(os.Stderr, "vidinfer:", forTerminal(fmt.Sprintf(format, args...)))
 }
 
-func (t *ledger) note(text string) { t.tell("%s", text) }
+func (r *reporter) note(text string) { r.printf("%s", text) }
 
-// printable keeps a file's name from acting on the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
-
-func (t *ledger) warnOfFallback(name string, route source.Route) {
+func (r *reporter) warnOfFallback(name string, route source.Route) {
 	if route.Fallback {
-		t.tell("%s: decoded in software (%s)", name, route.Reasons[len(route.Reasons)-1])
+		r.printf("%s: decoded in software (%s)", name, route.Reasons[len(route.Reasons)-1])
 	}
 }
 
-func (t *ledger) warn(r vidinfer.Report) {
-	if r.Status == vidinfer.Damaged {
-		t.tell("warning: %s: %v", r.Source, r.Err)
+func (r *reporter) warn(report vidinfer.Report) {
+	if report.Status == vidinfer.Damaged {
+		r.printf("warning: %s: %v", report.Source, report.Err)
 	}
-	t.warnOfFallback(r.Source, r.Route)
-	for _, warning := range r.Warnings {
-		t.tell("warning: %s: %s", r.Source, warning)
+	r.warnOfFallback(report.Source, report.Route)
+	for _, warning := range report.Warnings {
+		r.printf("warning: %s: %s", report.Source, warning)
 	}
 }
 
-// route names the ways that the inputs took.
-func (t *ledger) route() string {
-	return strings.Join(slices.Sorted(maps.Keys(t.routes)), " and ")
+// route names the routes that the inputs took.
+func (r *reporter) route() string {
+	return strings.Join(slices.Sorted(maps.Keys(r.routes)), " and ")
 }
 
-// summarize says what a job that ran to its end did.
-func (t *ledger) summarize(unit string) {
-	if t.worked > 0 {
-		t.tell("%s by %s", t.progress.summary(unit), t.route())
+// summarize prints the totals of a job that ran to its end.
+func (r *reporter) summarize() {
+	if r.succeeded > 0 {
+		r.printf("%s by %s", r.progress.summary(), r.route())
 	}
-	if t.dropped > 0 {
-		t.tell("%d live frames were dropped to keep up", t.dropped)
+	if r.dropped > 0 {
+		r.printf("%d live frames were dropped to keep up", r.dropped)
 	}
-	if t.resumed > 0 {
-		t.tell("%d of %d inputs were finished already", t.resumed, len(t.inputs))
+	if r.resumed > 0 {
+		r.printf("%d of %d inputs were finished already", r.resumed, len(r.inputs))
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
 
-// modelFlags describe one model. The second model's are the first's, with a prefix.
+// modelFlags describe one model. The second model has the same flags, with the prefix --then-.
 type modelFlags struct {
 	infer.Config
 	name, labels string
@@ -20,23 +20,34 @@ type modelFlags struct {
 
 func addModelFlags(flags *pflag.FlagSet, tensor *options.Tensor) *modelFlags {
 	f := &modelFlags{tensor: tensor}
-	options.Word(flags, &f.Head, "head", infer.Auto, "auto, yolox, yolov5, yolov8, detr, yunet, classify or raw")
-	flags.StringVar(&f.labels, "labels", "", "a `FILE` with a class's name on each line, or in JSON or YAML (default: the model's)")
-	options.Parsed(flags, &f.Threshold, "threshold", "F", func(text string) (*float64, error) {
-		score, err := strconv.ParseFloat(text, 64)
-		return &score, errors.Unwrap(err)
-	}, "the least score (default: 0.3 for detections, none for classes)")
-	options.Parsed(flags, &f.IoU, "iou", "F", func(text string) (float64, error) {
-		overlap, err := options.Ratio(text)
-		if err != nil {
-			err = errors.New("want a number above 0, up to 1")
-		}
-		return overlap, err
-	}, "the overlap beyond which the weaker box is dropped (default 0.45)")
-	options.Parsed(flags, &f.Top, "top", "N", options.Positive, "the classes that a classifier reports (default 5)")
-	options.Parsed(flags, &f.Classes, "classes", "LIST", options.Names, "report only these, by label or number, such as person,car")
-	options.Parsed(flags, &f.Outputs, "outputs", "LIST", options.Names, "the outputs that raw gives (default: all)")
+	options.Word(flags, &f.Head, "head", infer.Auto,
+		"how the model's outputs are read: auto, yolox, yolov5, yolov8, detr, yunet, classify or raw")
+	flags.StringVar(&f.labels, "labels", "",
+		"a `FILE` of class names, one on each line, or in JSON or YAML (default: the model's)")
+	options.Parsed(flags, &f.Threshold, "threshold", "F", parseThreshold,
+		"the lowest score to report (default: 0.3 for detections, none for classes)")
+	options.Parsed(flags, &f.IoU, "iou", "F", parseIoU,
+		"the overlap above which NMS drops the weaker of two boxes (default 0.45)")
+	options.Parsed(flags, &f.Top, "top", "N", options.Positive, "report a classifier's N best classes (default 5)")
+	options.Parsed(flags, &f.Classes, "classes", "LIST", options.Names,
+		"report only these classes, by label or number, such as person,car")
+	options.Parsed(flags, &f.Outputs, "outputs", "LIST", options.Names,
+		"the model's outputs that --head raw writes (default: all)")
 	return f
+}
+
+// parseThreshold returns a pointer, since a threshold of 0 differs from the default.
+func parseThreshold(text string) (*float64, error) {
+	score, err := strconv.ParseFloat(text, 64)
+	return &score, errors.Unwrap(err)
+}
+
+func parseIoU(text string) (float64, error) {
+	overlap, err := options.Ratio(text)
+	if err != nil {
+		return 0, errors.New("want a number above 0, up to 1")
+	}
+	return overlap, nil
 }
 
 // open reads the model's files, and downloads them first if need be.

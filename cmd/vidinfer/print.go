@@ -8,7 +8,7 @@ import (
 	"text/tabwriter"
 )
 
-// table gathers tab-separated lines for people to read.
+// table gathers rows of text, and prints them in aligned columns.
 type table struct{ strings.Builder }
 
 func (t *table) row(cells ...any) {
@@ -16,7 +16,7 @@ func (t *table) row(cells ...any) {
 		if i > 0 {
 			t.WriteByte('\t')
 		}
-		t.WriteString(printable(fmt.Sprint(cell)))
+		t.WriteString(forTerminal(fmt.Sprint(cell)))
 	}
 	t.WriteByte('\n')
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
+// probeLine is an input's line in the output of probe --json.
 type probeLine struct {
 	Source      string         `json:"source"`
 	Container   string         `json:"container"`
@@ -42,13 +43,14 @@ func probeCommand() *cobra.Command {
 	}
 	asJSON := command.Flags().Bool("json", false, "print a JSON line for each input")
 	in := addInputFlags(command.Flags(), source.Weave)
-	command.Flags().BoolVar(&in.Config.Source.Exact, "exact", false, "count the frames, rather than trust the headers; it may read the whole file")
+	command.Flags().BoolVar(&in.Config.Source.Exact, "exact", false,
+		"count the frames, and do not trust the headers; this may read the whole file")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		inputs, err := in.inputs(args)
 		if err != nil {
 			return err
 		}
-		t, err := in.follow(command.Context(), inputs)
+		r, err := in.newReporter(command.Context(), inputs)
 		if err != nil {
 			return err
 		}
@@ -58,11 +60,11 @@ func probeCommand() *cobra.Command {
 			} else if d != nil {
 				err = newProbeLine(d).print()
 			}
-			if err := t.fatal(err); err != nil {
-				return t.close(err)
+			if err := r.fatal(err); err != nil {
+				return r.close(err)
 			}
 		}
-		return t.close(nil)
+		return r.close(nil)
 	}
 	return command
 }
@@ -70,9 +72,9 @@ func probeCommand() *cobra.Command {
 func newProbeLine(d *vidinfer.Description) probeLine {
 	line := probeLine{
 		Source: d.Source, Container: d.Container, Live: d.Live, Stream: d.Stream, Codec: d.Codec, Profile: d.Profile,
-		Width: d.Size.X, Height: d.Size.Y, PixelAspect: d.PixelAspect, FirstField: d.FirstField, Format: d.Format, Color: d.Color,
-		FrameRate: d.FrameRate, Duration: d.Duration.Seconds(), Frames: d.Frames, Timecode: d.Timecode, Route: d.Route,
-		Exact: d.Exact, BitRate: d.BitRate,
+		Width: d.Size.X, Height: d.Size.Y, PixelAspect: d.PixelAspect, FirstField: d.FirstField,
+		Format: d.Format, Color: d.Color, FrameRate: d.FrameRate, Duration: d.Duration.Seconds(), Frames: d.Frames,
+		Exact: d.Exact, BitRate: d.BitRate, Timecode: d.Timecode, Route: routeAsFlags(d.Route),
 	}
 	line.Rotation, line.Mirrored = d.Rotation()
 	return line
@@ -83,36 +85,10 @@ func (l probeLine) print() error {
 	t.row(l.Source)
 	t.row("  container", l.Container)
 	t.row("  stream", fmt.Sprintf("%d: %s %s, %s", l.Stream, l.Codec, cmp.Or(l.Profile, "video"), l.Format))
-	picture := fmt.Sprintf("%dx%d", l.Width, l.Height)
-	for _, note := range []struct {
-		applies bool
-		text    string
-	}{
-		{l.PixelAspect != 1, fmt.Sprintf("pixel aspect %.4g", l.PixelAspect)},
-		{l.Rotation != 0, fmt.Sprintf("turned %d° clockwise", l.Rotation)},
-		{l.Mirrored, "mirrored"},
-		{l.FirstField != interop.Progressive, fmt.Sprintf("interlaced, %s field first", l.FirstField)},
-	} {
-		if note.applies {
-			picture += ", " + note.text
-		}
-	}
-	t.row("  picture", picture)
-	t.row("  colour", fmt.Sprintf("%s, %s range, %s, chroma sited %s", l.Color.Matrix, l.Color.Range, l.Color.Transfer, l.Color.Siting))
-	length := fmt.Sprintf("%.5g frames/s", l.FrameRate)
-	if l.Duration > 0 {
-		length += fmt.Sprintf(", %.3f s", l.Duration)
-	}
-	if l.Frames > 0 {
-		length += fmt.Sprintf(", %d frames", l.Frames)
-	}
-	if l.Exact {
-		length += " (exact)"
-	}
-	if l.Live {
-		length += ", live"
-	}
-	t.row("  length", length)
+	t.row("  picture", l.picture())
+	c := l.Color
+	t.row("  colour", fmt.Sprintf("%s, %s range, %s, chroma sited %s", c.Matrix, c.Range, c.Transfer, c.Siting))
+	t.row("  length", l.length())
 	if l.BitRate > 0 {
 		t.row("  bit rate", fmt.Sprintf("%.0f kbit/s", float64(l.BitRate)/1000))
 	}
@@ -124,4 +100,38 @@ func (l probeLine) print() error {
 		t.row("", reason)
 	}
 	return t.print()
+}
+
+func (l probeLine) picture() string {
+	text := fmt.Sprintf("%dx%d", l.Width, l.Height)
+	if l.PixelAspect != 1 {
+		text += fmt.Sprintf(", pixel aspect %.4g", l.PixelAspect)
+	}
+	if l.Rotation != 0 {
+		text += fmt.Sprintf(", turned %d° clockwise", l.Rotation)
+	}
+	if l.Mirrored {
+		text += ", mirrored"
+	}
+	if l.FirstField != interop.Progressive {
+		text += fmt.Sprintf(", interlaced, %s field first", l.FirstField)
+	}
+	return text
+}
+
+func (l probeLine) length() string {
+	text := fmt.Sprintf("%.5g frames/s", l.FrameRate)
+	if l.Duration > 0 {
+		text += fmt.Sprintf(", %.3f s", l.Duration)
+	}
+	if l.Frames > 0 {
+		text += fmt.Sprintf(", %d frames", l.Frames)
+	}
+	if l.Exact {
+		text += " (exact)"
+	}
+	if l.Live {
+		text += ", live"
+	}
+	return text
 }

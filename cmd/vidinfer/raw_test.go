@@ -68,7 +68,8 @@ func TestRawMistakes(t *testing.T) {
 	data := dump(t, "nv12", "whole.yuv")
 	require.NoError(t, os.WriteFile("cut.yuv", data[:100_000], 0o644))
 	require.NoError(t, os.WriteFile("empty.yuv", nil, 0o644))
-	assert.Regexp(t, `cut.yuv: .*not a whole number of frames.* 41472 bytes`, run(t, 1, "tensor cut.yuv --raw nv12:192x144 -o a.npy").stderr.String())
+	cut := run(t, 1, "tensor cut.yuv --raw nv12:192x144 -o a.npy")
+	assert.Regexp(t, `cut.yuv: .*not a whole number of frames.* 41472 bytes`, cut.stderr.String())
 	assert.Regexp(t, `empty.yuv: .*empty`, run(t, 1, "tensor empty.yuv --raw nv12:192x144 -o a.npy").stderr.String())
 	assert.Contains(t, run(t, 1, "tensor whole.yuv -o a.npy").stderr.String(), "give --raw")
 	requireNoFiles(t, "*.npy")
@@ -103,6 +104,7 @@ func TestBayerOptions(t *testing.T) {
 	t.Chdir(t.TempDir())
 	// Blue is 300, green 500 and red 700, as little-endian words.
 	require.NoError(t, os.WriteFile("a.raw", []byte{44, 1, 244, 1, 244, 1, 188, 2}, 0o644))
-	got := run(t, 0, "tensor a.raw --raw bayer16:2x2 --bayer bggr --black-level 100 --white-level 1100 --white-balance 1,1,4 -o - --dtype u8 --size 1x1")
+	got := run(t, 0, "tensor a.raw --raw bayer16:2x2 --bayer bggr --black-level 100 --white-level 1100 "+
+		"--white-balance 1,1,4 -o - --dtype u8 --size 1x1")
 	assert.Equal(t, []byte{153, 102, 204}, got.stdout.Bytes())
 }

@@ -124,7 +124,8 @@ func TestSIGHUPFinishesOutputs(t *testing.T) {
 	p := command(t, "motion --live a.mp4 -o v.npz")
 	p.Stdout = lines
 	require.NoError(t, p.Start())
-	require.Eventually(t, func() bool { return bytes.Count(contents(t, "lines.jsonl"), []byte("\n")) > 3 }, eventually, 10*time.Millisecond)
+	hasLines := func() bool { return bytes.Count(contents(t, "lines.jsonl"), []byte("\n")) > 3 }
+	require.Eventually(t, hasLines, eventually, 10*time.Millisecond)
 	require.NoError(t, p.Process.Signal(syscall.SIGHUP))
 	p.requireStatus(t, 129)
 	assert.Len(t, pairsIn(t, "v.partial.npz"), len(jsonLines(t, contents(t, "lines.jsonl"))))
@@ -163,7 +164,8 @@ func TestAFullDiskLeavesWhatFitted(t *testing.T) {
 			run("tensor --size 64x64 -o disk/a.npy --index disk/a.jsonl")
 			rows := rowsIn(t, contents(t, "disk/a.partial.npy"), 64*64*12)
 			assert.GreaterOrEqual(t, rows, 20)
-			assert.Equal(t, slices.Repeat([]any{"disk/a.partial.npy"}, rows), column(jsonLines(t, contents(t, "disk/a.partial.jsonl")), "file"))
+			index := jsonLines(t, contents(t, "disk/a.partial.jsonl"))
+			assert.Equal(t, slices.Repeat([]any{"disk/a.partial.npy"}, rows), column(index, "file"))
 		})
 	})
 	t.Run("npz", func(t *testing.T) {
@@ -177,7 +179,8 @@ func TestAFullDiskLeavesWhatFitted(t *testing.T) {
 	t.Run("safetensors", func(t *testing.T) {
 		fillDisk(t, func(t *testing.T, run func(string)) {
 			model := tm.Identity(tm.F32, 1, 3, 32, 32)
-			require.NoError(t, os.WriteFile("twice.onnx", model.Output("again", model.Op("Neg", tm.Input), tm.F32, 1, 3, 32, 32).Bytes(), 0o644))
+			twice := model.Output("again", model.Op("Neg", tm.Input), tm.F32, 1, 3, 32, 32)
+			require.NoError(t, os.WriteFile("twice.onnx", twice.Bytes(), 0o644))
 			run("infer --engine onnxruntime --engine-device cpu --model twice.onnx -o disk/a.safetensors")
 			file := contents(t, "disk/a.partial.safetensors")
 			length := 8 + int(binary.LittleEndian.Uint64(file))
@@ -199,7 +202,8 @@ func TestAFullDiskLeavesWhatFitted(t *testing.T) {
 	t.Run("mp4", func(t *testing.T) {
 		fillDisk(t, func(t *testing.T, run func(string)) {
 			run("infer --engine onnxruntime --engine-device cpu --model colours.onnx --annotate disk/a.mp4")
-			frames := testclip.FFmpeg(t, "-xerror", "-i", "disk/a.partial.mp4", "-s", "2x2", "-pix_fmt", "gray", "-f", "rawvideo", "-")
+			frames := testclip.FFmpeg(t,
+				"-xerror", "-i", "disk/a.partial.mp4", "-s", "2x2", "-pix_fmt", "gray", "-f", "rawvideo", "-")
 			assert.GreaterOrEqual(t, len(frames)/4, 25)
 		})
 	})

@@ -7,6 +7,7 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
+// reportLine is an input's line in the file of --report.
 type reportLine struct {
 	Source   string          `json:"source"`
 	Status   vidinfer.Status `json:"status"`
@@ -18,17 +19,23 @@ type reportLine struct {
 	Warnings []string        `json:"warnings,omitempty"`
 }
 
-func (t *ledger) write(r vidinfer.Report) {
-	t.ended[r.Input] = true
-	if t.report == nil {
-		return
+func newReportLine(report vidinfer.Report) reportLine {
+	line := reportLine{
+		Source: report.Source, Status: report.Status, Frames: report.Frames, Dropped: report.Dropped,
+		Faults: report.Faults, Warnings: allAsFlags(report.Warnings),
 	}
-	line := reportLine{Source: r.Source, Status: r.Status, Frames: r.Frames, Dropped: r.Dropped, Faults: r.Faults, Warnings: r.Warnings}
-	if r.Route.Decoder != "" {
-		line.Route = &r.Route
+	if report.Route.Decoder != "" {
+		line.Route = new(routeAsFlags(report.Route))
 	}
-	if r.Err != nil {
-		line.Error = new(r.Err.Error())
+	if report.Err != nil {
+		line.Error = new(asFlags(report.Err.Error()))
 	}
-	t.err = cmp.Or(t.err, t.report.Write(line))
+	return line
+}
+
+func (r *reporter) writeReport(report vidinfer.Report) {
+	r.ended[report.Input] = true
+	if r.report != nil {
+		r.err = cmp.Or(r.err, r.report.Write(newReportLine(report)))
+	}
 }

@@ -81,7 +81,8 @@ func TestKilledJobsResumeToTheSameBytes(t *testing.T) {
 func TestResumeRedoesWhatHasChanged(t *testing.T) {
 	modelWorkspace(t)
 	statuses := func(flags string) []any {
-		run(t, 0, "infer a.mp4 spot.mp4 --model colours.onnx --labels colours.txt --jobs 1 -o out/ --resume --report report.jsonl "+flags)
+		run(t, 0, "infer a.mp4 spot.mp4 --model colours.onnx --labels colours.txt --jobs 1 -o out/ --resume "+
+			"--report report.jsonl "+flags)
 		return column(jsonLines(t, contents(t, "report.jsonl")), "status")
 	}
 	assert.Equal(t, []any{"ok", "ok"}, statuses("--limit 2"))
@@ -114,8 +115,10 @@ func TestResumeRedoesAURLThatWasDamagedOrHasChanged(t *testing.T) {
 	require.NoError(t, os.Link("in/b.ts", "c.ts"))
 	server := httptest.NewServer(http.FileServer(http.Dir(".")))
 	defer server.Close()
-	for _, step := range [][2]string{{"torn.ts", "damaged"}, {"torn.ts", "damaged"}, {"in/b.ts", "ok"}, {"in/b.ts", "skipped"}, {"c.ts", "ok"}} {
-		require.NoError(t, os.WriteFile("list", fmt.Appendf(nil, `{"input": "%s/%s", "name": "door"}`, server.URL, step[0]), 0o644))
+	for _, step := range [][2]string{
+		{"torn.ts", "damaged"}, {"torn.ts", "damaged"}, {"in/b.ts", "ok"}, {"in/b.ts", "skipped"}, {"c.ts", "ok"},
+	} {
+		writeFile(t, "list", fmt.Appendf(nil, `{"input": "%s/%s", "name": "door"}`, server.URL, step[0]))
 		run(t, 0, "tensor @list --size 8x8 -o out/ --resume --report report.jsonl")
 		assert.Equal(t, []any{step[1]}, column(jsonLines(t, contents(t, "report.jsonl")), "status"), step[0])
 	}
@@ -129,7 +132,8 @@ func TestTwoWritersOfOneFileAreRefused(t *testing.T) {
 	assert.Contains(t, run(t, 1, "tensor a.mp4 --limit 1 -o a.npy").stderr.String(), "another job")
 	require.NoError(t, other.Close(sink.Finish))
 	assert.Equal(t, "\"mine\"\n", string(contents(t, "a.npy")))
-	assert.Contains(t, run(t, 1, "tensor a.mp4 --limit 1 -o out/ --report out/a.mp4.npy").stderr.String(), "another output")
+	p := run(t, 1, "tensor a.mp4 --limit 1 -o out/ --report out/a.mp4.npy")
+	assert.Contains(t, p.stderr.String(), "another output")
 }
 
 // Records that users have stored must count in every later release.
@@ -138,13 +142,26 @@ func TestARecordOfFormat1(t *testing.T) {
 	require.NoError(t, os.MkdirAll("out/.vidinfer", 0o755))
 	for name, text := range map[string]string{
 		"a.mp4": "old", "out/a.mp4.npy": "whole",
-		"out/.vidinfer/a.mp4.npy.json": `{"format":1,"source":"a.mp4","input":{"bytes":3,"modified":1000000000},"start":0,"end":0,"roi":[0,0,0,0],` +
-			`"settings":{"--size":"8x8","command":"tensor"},"bytes":[5]}` + "\n",
+		"out/.vidinfer/a.mp4.npy.json": `{"format":1,"source":"a.mp4","input":{"bytes":3,"modified":1000000000},` +
+			`"start":0,"end":0,"roi":[0,0,0,0],"settings":{"--size":"8x8","command":"tensor"},"bytes":[5]}` + "\n",
 	} {
 		require.NoError(t, os.WriteFile(name, []byte(text), 0o644))
 	}
 	require.NoError(t, os.Chtimes("a.mp4", time.Time{}, time.Unix(1, 0)))
-	assert.Contains(t, run(t, 0, "tensor a.mp4 -o out/ --size 8x8 --fit stretch --resume").stderr.String(), "1 of 1 inputs were finished already")
+	for _, flags := range []string{"--size 8x8 --fit stretch", "--size 8 --fit STRETCH --dtype float32"} {
+		p := run(t, 0, "tensor a.mp4 -o out/ --resume "+flags)
+		assert.Contains(t, p.stderr.String(), "1 of 1 inputs were finished already")
+	}
+}
+
+func TestResumeTakesEverySpellingOfASetting(t *testing.T) {
+	modelWorkspace(t)
+	const line = "infer spot.mp4 --model spotter.onnx --then colours.onnx --limit 1 -o out/ --resume "
+	run(t, 0, line+"--format jsonl --precision f32 --size 96x96 --dtype f32 --device go "+
+		"--then-size 8x8 --then-dtype f32 --then-head classify")
+	p := run(t, 0, line+"--format JSONL --precision Float32 --size 96 --dtype FP32 --device GO "+
+		"--then-size 8 --then-dtype float32 --then-head Classify")
+	assert.Contains(t, p.stderr.String(), "1 of 1 inputs were finished already")
 }
 
 func TestTheSummaryListsWhatFailed(t *testing.T) {
@@ -152,7 +169,8 @@ func TestTheSummaryListsWhatFailed(t *testing.T) {
 	long := strings.Repeat("x", 250) + ".ts"
 	require.NoError(t, os.Link("in/b.ts", long))
 	require.NoError(t, os.Link("in/b.ts", "a.mp4.partial"))
-	_, summary, _ := strings.Cut(run(t, 1, "tensor missing.mp4 "+long+" a.mp4 a.mp4.partial --limit 2 --jobs 1 -o out/").stderr.String(), "2 of 4 inputs failed:\n")
+	p := run(t, 1, "tensor missing.mp4 "+long+" a.mp4 a.mp4.partial --limit 2 --jobs 1 -o out/")
+	_, summary, _ := strings.Cut(p.stderr.String(), "2 of 4 inputs failed:\n")
 	assert.Regexp(t, `^  missing.mp4: no such file.*\n  x+.ts: writing out/x+.ts.npy: file name too long\n$`, summary)
 	assert.FileExists(t, "out/a.mp4.npy")
 	assert.FileExists(t, "out/a.mp4.partial~2.npy")

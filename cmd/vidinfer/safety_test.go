@@ -48,7 +48,8 @@ func TestAnotherSourcesResultIsNeverReplaced(t *testing.T) {
 	writeFile(t, "day2/cam.mp4", contents(t, "in/b.ts"))
 	const flags = " --size 8x8 -o out/ --resume"
 	run(t, 0, "tensor day1"+flags)
-	assert.Contains(t, run(t, 0, "tensor day2"+flags).stderr.String(), "so that of day2/cam.mp4 goes to out/day2/cam.mp4.npy")
+	told := run(t, 0, "tensor day2"+flags).stderr.String()
+	assert.Contains(t, told, "so that of day2/cam.mp4 goes to out/day2/cam.mp4.npy")
 	for _, day := range []string{"day1", "day2"} {
 		assert.Contains(t, run(t, 0, "tensor "+day+flags).stderr.String(), "1 of 1 inputs were finished already")
 	}
@@ -75,7 +76,8 @@ func TestURLsThatDifferInTheirQueryKeepTheirResults(t *testing.T) {
 		for _, inputs := range []string{first, second} {
 			run(t, 0, "tensor --size 8x8 -o out/ --resume "+inputs)
 		}
-		assert.Contains(t, run(t, 0, "tensor --size 8x8 -o out/ --resume "+second+" "+first).stderr.String(), "2 of 2 inputs were finished already")
+		resumed := run(t, 0, "tensor --size 8x8 -o out/ --resume "+second+" "+first)
+		assert.Contains(t, resumed.stderr.String(), "2 of 2 inputs were finished already")
 		assert.ElementsMatch(t, []int{300, 100}, slices.Collect(maps.Values(rowsByFile(t))))
 		require.NoError(t, os.RemoveAll("out"))
 	}
@@ -89,9 +91,12 @@ func TestResumeAsksWhetherAURLHasChanged(t *testing.T) {
 		http.ServeFile(w, r, "a.mp4")
 	}))
 	defer server.Close()
-	for _, step := range [][3]string{{`"1"`, "first", "ok"}, {`"1"`, "first", "skipped"}, {`"1"`, "resigned", "skipped"}, {`"2"`, "first", "ok"}} {
+	for _, step := range [][3]string{
+		{`"1"`, "first", "ok"}, {`"1"`, "first", "skipped"}, {`"1"`, "resigned", "skipped"}, {`"2"`, "first", "ok"},
+	} {
 		tag.Store(step[0])
-		run(t, 0, "tensor --size 8x8 --limit 2 -o out/ --resume --report r.jsonl "+server.URL+"/a.mp4?X-Amz-Credential="+step[1]+"&X-Amz-Date="+strconv.Itoa(len(step[1])))
+		signed := server.URL + "/a.mp4?X-Amz-Credential=" + step[1] + "&X-Amz-Date=" + strconv.Itoa(len(step[1]))
+		run(t, 0, "tensor --size 8x8 --limit 2 -o out/ --resume --report r.jsonl "+signed)
 		assert.Equal(t, []any{step[2]}, column(jsonLines(t, contents(t, "r.jsonl")), "status"), step)
 	}
 	assert.Len(t, rowsByFile(t), 1)
@@ -104,8 +109,9 @@ func TestAURLsRecordOfFormat1(t *testing.T) {
 	t.Chdir(t.TempDir())
 	host := testserver.Loopback(testserver.Port())
 	writeFile(t, "out/"+host+"/a.mp4.npy", []byte("whole"))
-	writeFile(t, "out/.vidinfer/"+host+"/a.mp4.npy.json", []byte(`{"format":1,"source":"http://ann@`+host+`/a.mp4?jwt=1\u0026token=***","input":null,`+
-		`"start":0,"end":0,"roi":[0,0,0,0],"settings":{"command":"tensor"},"bytes":[5]}`+"\n"))
+	record := `{"format":1,"source":"http://ann@` + host + `/a.mp4?jwt=1\u0026token=***","input":null,` +
+		`"start":0,"end":0,"roi":[0,0,0,0],"settings":{"command":"tensor"},"bytes":[5]}` + "\n"
+	writeFile(t, "out/.vidinfer/"+host+"/a.mp4.npy.json", []byte(record))
 	const line = "tensor -o out/ --resume http://ann:pw@%s/a.mp4?jwt=%d&token=2"
 	assert.Contains(t, run(t, 0, fmt.Sprintf(line, host, 1)).stderr.String(), "1 of 1 inputs were finished already")
 	assert.Contains(t, run(t, 1, fmt.Sprintf(line, host, 2)).stderr.String(), "refused")
@@ -134,12 +140,15 @@ func TestAFailedInputLeavesAnEarlierSharedOutput(t *testing.T) {
 
 func TestNaNFailsItsInputAlone(t *testing.T) {
 	modelWorkspace(t)
-	writeFile(t, "dark.mkv", contents(t, testclip.Make(t, "dark.mkv", `-f lavfi -i color=gray:s=64x64:d=4,drawbox=c=black:t=fill:enable=eq(n\,3) -c:v ffv1`)))
+	const oneBlackFrame = `-f lavfi -i color=gray:s=64x64:d=4,drawbox=c=black:t=fill:enable=eq(n\,3) -c:v ffv1`
+	writeFile(t, "dark.mkv", contents(t, testclip.Make(t, "dark.mkv", oneBlackFrame)))
 	// The root of a level below 0.1 is NaN.
 	poisoned := func(name string, values []float32, shape ...int) []byte {
 		g := tm.New(tm.F32, 1, 3, 32, 32)
-		level := g.Op("Sqrt", g.Op("Sub", g.Op("ReduceMean", tm.Input, tm.Ints("axes", 1, 2, 3), tm.Int("keepdims", 0)), g.Floats([]float32{0.1})))
-		return g.Output(name, g.Op("Add", g.Op("Mul", level, g.Floats([]float32{0})), g.Floats(values, shape...)), tm.F32, shape...).Bytes()
+		mean := g.Op("ReduceMean", tm.Input, tm.Ints("axes", 1, 2, 3), tm.Int("keepdims", 0))
+		level := g.Op("Sqrt", g.Op("Sub", mean, g.Floats([]float32{0.1})))
+		zeroOrNaN := g.Op("Mul", level, g.Floats([]float32{0}))
+		return g.Output(name, g.Op("Add", zeroOrNaN, g.Floats(values, shape...)), tm.F32, shape...).Bytes()
 	}
 	writeFile(t, "classes.onnx", poisoned("logits", []float32{1, 2, 3}, 1, 3))
 	writeFile(t, "boxes.onnx", poisoned("output0", []float32{1, 1, 9, 9, 0.9, 0}, 1, 1, 6))
@@ -154,7 +163,8 @@ func TestNaNFailsItsInputAlone(t *testing.T) {
 func TestMotionSaysWhatToDoWithPictures(t *testing.T) {
 	workspace(t)
 	run(t, 0, "tensor a.mp4 --limit 1 -o one.png")
-	assert.Contains(t, run(t, 1, "motion one.png").stderr.String(), "one.png: it is a single picture, and motion needs a video")
+	told := run(t, 1, "motion one.png").stderr.String()
+	assert.Contains(t, told, "one.png: it is a single picture, and motion needs a video")
 	assert.Contains(t, run(t, 0, "motion a.mp4 --limit 1").stderr.String(), "only one frame is selected")
 }
 
@@ -163,14 +173,17 @@ func TestLimitsAreRefusedByName(t *testing.T) {
 	assert.Contains(t, run(t, 2, "tensor a.mp4 -o a.npy --size 16384x16384").stderr.String(), "at most 67108864 pixels")
 	assert.Contains(t, run(t, 1, "tensor a.mp4 -o a.npy --size 8192x8192 --batch 64").stderr.String(), "48 GiB")
 
-	data := contents(t, testclip.Make(t, "fragments.mp4", testclip.Moving+" "+testclip.X264+" -g 25 -movflags frag_keyframe+empty_moov"))
+	const fragmented = " -g 25 -movflags frag_keyframe+empty_moov"
+	data := contents(t, testclip.Make(t, "fragments.mp4", testclip.Moving+" "+testclip.X264+fragmented))
 	data[bytes.Index(data, []byte("trun"))+8] = 2
 	writeFile(t, "bad.mp4", data)
-	assert.Contains(t, run(t, 1, "tensor bad.mp4 -o a.npy").stderr.String(), "bad.mp4: it is corrupt: a trun box claims 33554457 samples")
+	corrupt := run(t, 1, "tensor bad.mp4 -o a.npy")
+	assert.Contains(t, corrupt.stderr.String(), "bad.mp4: it is corrupt: a trun box claims 33554457 samples")
 
 	p := command(t, "tensor a.mp4 -o a.npy")
 	p.Path, p.Args = testserver.Need(t, "prlimit", "util-linux"), append([]string{"prlimit", "--nofile=10"}, p.Args...)
-	assert.Contains(t, p.requireStatus(t, 1).stderr.String(), "too many open files: the process may have 10 file descriptors")
+	p.requireStatus(t, 1)
+	assert.Contains(t, p.stderr.String(), "too many open files: the process may have 10 file descriptors")
 }
 
 func TestThePageAnswersOnlyToItsOwnNamesAndPassword(t *testing.T) {

@@ -33,7 +33,9 @@ func TestSoak(t *testing.T) {
 	if err != nil {
 		t.Skip("VIDINFER_TEST_SOAK does not give a length, such as 20m")
 	}
-	clips := []string{spotFootage(t), testserver.Footage(t, "192x144", testclip.X264), testserver.Footage(t, "160x96", testclip.X265)}
+	clips := []string{
+		spotFootage(t), testserver.Footage(t, "192x144", testclip.X264), testserver.Footage(t, "160x96", testclip.X265),
+	}
 	media, broker, random := startMedia(t), testserver.NewBroker(t, true), rand.New(rand.NewPCG(1, 6))
 	broker.Start()
 	var (
@@ -42,9 +44,13 @@ func TestSoak(t *testing.T) {
 		stops   []func()
 	)
 	for i, c := range slices.Repeat([][2]string{
-		{"rtsp://%s/cam%d", media.RTSP}, {"rtsp://%s/cam%d", media.RTSP}, {"rtmp://%s/cam%d", media.RTMP}, {"http://%s/cam%d/index.m3u8", media.HLS},
+		{"rtsp://%s/cam%d", media.RTSP},
+		{"rtsp://%s/cam%d", media.RTSP},
+		{"rtmp://%s/cam%d", media.RTMP},
+		{"http://%s/cam%d/index.m3u8", media.HLS},
 	}, 2) {
-		proxies, stops = append(proxies, testserver.NewProxy(t, c[1])), append(stops, media.Publish(fmt.Sprint("cam", i), clips[0]))
+		proxies = append(proxies, testserver.NewProxy(t, c[1]))
+		stops = append(stops, media.Publish(fmt.Sprint("cam", i), clips[0]))
 		urls = append(urls, fmt.Sprintf(c[0], proxies[i].Address, i))
 	}
 	republish := func(i int) {
@@ -53,7 +59,8 @@ func TestSoak(t *testing.T) {
 		stops[i] = media.Publish(fmt.Sprint("cam", i), clips[random.IntN(choices)])
 	}
 	page := testserver.Loopback(testserver.Port())
-	p := startLive(t, fmt.Sprintf("infer %s --model spotter.onnx --gate --track -o /dev/null --serve %s --publish mqtt://%s", strings.Join(urls, " "), page, broker.Address))
+	const line = "infer %s --model spotter.onnx --gate --track -o /dev/null --serve %s --publish mqtt://%s"
+	p := startLive(t, fmt.Sprintf(line, strings.Join(urls, " "), page, broker.Address))
 	awaitStatus(t, "http://"+page+"/healthz", 200)
 
 	var samples []string
@@ -82,7 +89,8 @@ func TestSoak(t *testing.T) {
 		samples = append(samples, awaitStatus(t, "http://"+page+"/metrics", 200))
 	}
 	last := samples[len(samples)-1]
-	t.Logf("%d faults made, %.0f connections retried, %.0f frames", len(samples), metric(t, last, "vidinfer_source_faults_total"), metric(t, last, "vidinfer_source_frames_total"))
+	t.Logf("%d faults made, %.0f connections retried, %.0f frames",
+		len(samples), metric(t, last, "vidinfer_source_faults_total"), metric(t, last, "vidinfer_source_frames_total"))
 	for _, name := range []string{"process_resident_memory_bytes", "go_goroutines", "go_threads", "process_open_fds"} {
 		var medians []float64
 		for fifth := range slices.Chunk(samples[len(samples)%5:], len(samples)/5) {

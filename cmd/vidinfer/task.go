@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"sync"
 
 	"github.com/spf13/pflag"
 
@@ -16,45 +16,54 @@ import (
 	"github.com/vidinfer/vidinfer/stages/track"
 )
 
-// taskFlags are those of every command that runs a model.
+// taskFlags are the flags of every command that runs a model.
 type taskFlags struct {
 	vidinfer.Task
 	model, then *modelFlags
-	thenFlags   *pflag.FlagSet
+	// thenFlags holds the second model's flags, under their names without the prefix.
+	thenFlags *pflag.FlagSet
 }
 
 func addTaskFlags(flags *pflag.FlagSet, tensor *options.Tensor) *taskFlags {
 	f := &taskFlags{thenFlags: pflag.NewFlagSet("", pflag.ContinueOnError)}
-	f.model, f.then = addModelFlags(flags, tensor), addModelFlags(f.thenFlags, options.AddTensor(f.thenFlags))
-	flags.StringVar(&f.model.name, "model", "", "the `MODEL`: an ONNX file, an OpenVINO .xml, a folder, or hf:OWNER/REPO[/FILE]")
-	options.Word(flags, &f.Engine.Name, "engine", "auto", "auto, openvino or onnxruntime")
+	f.model = addModelFlags(flags, tensor)
+	f.then = addModelFlags(f.thenFlags, options.AddTensor(f.thenFlags))
+	flags.StringVar(&f.model.name, "model", "",
+		"the `MODEL` to run: an ONNX file, an OpenVINO .xml, a folder, or hf:OWNER/REPO[/FILE]")
+	options.Word(flags, &f.Engine.Name, "engine", "auto", "what runs the model: auto, openvino or onnxruntime")
 	options.Word(flags, &f.Engine.Device, "engine-device", "auto", "where the model runs: auto, cpu, gpu[:N] or npu")
-	options.Word(flags, &f.Engine.Precision, "precision", infer.AutoPrecision, "auto, f32, f16 or bf16")
-	options.Parsed(flags, &f.model.ClipLength, "clip", "T", options.Positive, "give a video model T frames at once (default: the model's)")
-	options.Parsed(flags, &f.ClipStep, "clip-step", "N", options.Positive, "start a clip every N selected frames (default: T)")
-	flags.BoolVar(&f.Track, "track", false, "give each object a number that lasts")
-	flags.BoolVar(&f.Gate, "gate", false, "run the model only when motion calls for it, and move the boxes by the vectors between")
-	options.Parsed(flags, &f.MaxAge, "max-age", "TIME", options.PositiveTime, fmt.Sprintf("the longest that --gate goes without the model (default %s)", track.DefaultMaxAge))
-	flags.StringVar(&f.then.name, "then", "", "a second `MODEL`, for each box; it takes --then-head, --then-labels, --then-mean and so on")
-	f.thenFlags.VisitAll(func(own *pflag.Flag) {
-		flags.AddFlag(&pflag.Flag{Name: "then-" + own.Name, Value: forwarded{own.Value, f.thenFlags, own.Name}, NoOptDefVal: own.NoOptDefVal, Hidden: true})
+	options.NumberType(flags, &f.Engine.Precision, "precision", infer.AutoPrecision,
+		"the precision that the model runs in: auto, f32, f16 or bf16")
+	options.Parsed(flags, &f.model.ClipLength, "clip", "T", options.Positive,
+		"give a video model T frames at once (default: the model's)")
+	options.Parsed(flags, &f.ClipStep, "clip-step", "N", options.Positive,
+		"start a clip every N selected frames (default: T)")
+	flags.BoolVar(&f.Track, "track", false, "give each object a number that it keeps from frame to frame")
+	flags.BoolVar(&f.Gate, "gate", false,
+		"run the model only when motion calls for it; on the other frames, motion vectors move the boxes")
+	options.Parsed(flags, &f.MaxAge, "max-age", "TIME", options.PositiveTime,
+		fmt.Sprintf("with --gate: run the model at least this often (default %s)", track.DefaultMaxAge))
+	flags.StringVar(&f.then.name, "then", "",
+		"run a second `MODEL` on each box; set it up with --then-head, --then-labels, --then-mean and so on")
+	f.thenFlags.VisitAll(func(flag *pflag.Flag) {
+		value := forwarded{flag.Value, flag}
+		flags.AddFlag(&pflag.Flag{Name: "then-" + flag.Name, Value: value, NoOptDefVal: flag.NoOptDefVal, Hidden: true})
 	})
 	return f
 }
 
-// forwarded is a flag that stands for one of another set.
+// forwarded is the value of a --then-… flag. Setting it marks the second model's own flag as given.
 type forwarded struct {
 	pflag.Value
-	set  *pflag.FlagSet
-	name string
+	target *pflag.Flag
 }
 
 func (f forwarded) Set(text string) error {
-	f.set.Lookup(f.name).Changed = true
+	f.target.Changed = true
 	return f.Value.Set(text)
 }
 
-// check finds a wrong call before any file is read.
+// check finds usage errors before any file is read.
 func (f *taskFlags) check() (err error) {
 	f.thenFlags.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed && f.then.name == "" {
@@ -65,38 +74,45 @@ func (f *taskFlags) check() (err error) {
 		err = errors.New("--model needs a name")
 	}
 	f.Config, f.ThenConfig = f.model.Config, f.then.Config
-	if err = cmp.Or(err, f.Validate(), f.model.tensor.CheckOverrides(), f.then.tensor.CheckOverrides()); err != nil {
-		return wrongCall{err}
+	err = cmp.Or(err, f.Validate(), f.model.tensor.CheckOverrides(), f.then.tensor.CheckOverrides())
+	if err != nil {
+		return usageError{err}
 	}
 	return nil
 }
 
-// open returns the task, which tells of what was chosen for it.
-func (f *taskFlags) open(ctx context.Context, t *ledger) (task vidinfer.Task, err error) {
+// open reads the models. The task that it returns prints notes about them when they are first loaded.
+func (f *taskFlags) open(ctx context.Context, r *reporter) (task vidinfer.Task, err error) {
 	task = f.Task
-	if task.Model, task.Config, err = f.model.open(ctx); err == nil && f.then.name != "" {
-		task.Then, task.ThenConfig, err = f.then.open(ctx)
+	if task.Model, task.Config, err = f.model.open(ctx); err != nil {
+		return task, err
 	}
-	told := false
+	if f.then.name != "" {
+		if task.Then, task.ThenConfig, err = f.then.open(ctx); err != nil {
+			return task, err
+		}
+	}
+	var first sync.Once
 	task.OnLoad = func(loaded vidinfer.Loaded) {
-		if t.progress.restart(); told {
-			return
-		}
-		told = true
-		if len(loaded.Reasons) > 0 {
-			t.tell("the model runs on %s %s (%s)", loaded.Engine, loaded.EngineDevice, strings.Join(loaded.Reasons, "; "))
-		}
-		for _, note := range loaded.Model.Notes {
-			t.tell("model %s: %s", f.model.name, note)
-		}
-		for _, note := range loaded.Then.Notes {
-			t.tell("model %s: %s", f.then.name, note)
-		}
+		first.Do(func() { f.printNotes(loaded, r) })
+		r.progress.restart()
 	}
-	return task, err
+	return task, nil
 }
 
-// files are those that the task reads, so that no output overwrites them.
+func (f *taskFlags) printNotes(loaded vidinfer.Loaded, r *reporter) {
+	for _, note := range slowRouteNotes(loaded, f.Engine, findGPUs) {
+		r.note(note)
+	}
+	for _, note := range loaded.Model.Notes {
+		r.printf("model %s: %s", f.model.name, note)
+	}
+	for _, note := range loaded.Then.Notes {
+		r.printf("model %s: %s", f.then.name, note)
+	}
+}
+
+// files returns the paths that the flags name, so that no output overwrites them.
 func (f *taskFlags) files() (files []source.Input) {
 	for _, path := range []string{f.model.name, f.model.labels, f.then.name, f.then.labels} {
 		files = append(files, source.Input{Path: path})
@@ -104,7 +120,7 @@ func (f *taskFlags) files() (files []source.Input) {
 	return files
 }
 
-// filesRead are those that an open task's results depend on.
+// filesRead returns the files that an open task's results depend on.
 func (f *taskFlags) filesRead(task vidinfer.Task) []string {
 	files := []string{f.model.labels, f.then.labels}
 	for _, model := range []*infer.Model{task.Model, task.Then} {

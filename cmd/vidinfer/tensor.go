@@ -18,13 +18,13 @@ import (
 	"github.com/vidinfer/vidinfer/stages/sink"
 )
 
-// printfCall passes over line comments.
+// printfCall matches a call of printf that is not in a line comment.
 var printfCall = regexp.MustCompile(`(?m)^(?:[^/\n]|/[^/\n])*\bprintf\s*\(`)
 
 func tensorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "tensor INPUT... -o OUT", Short: "Turn frames into tensors", Args: needInputs,
-		Long: "Turn frames into tensors.\n\nAn INPUT is a video, an image, a folder, a URL, a camera, - for standard input, or @LIST.",
+		Long: "Turn frames into tensors.\n\n" + inputHelp,
 		Example: `  vidinfer tensor clip.mp4 -o clip.npy --size 640x640 --fit letterbox --dtype f16
   vidinfer tensor videos/ -o tensors/ --count 8 --size 224x224 --fit crop --index index.jsonl
   vidinfer tensor clip.mp4 -o sheet.png --keyframes
@@ -32,17 +32,20 @@ func tensorCommand() *cobra.Command {
 	}
 	var output sink.TensorConfig
 	flags := command.Flags()
-	flags.StringVarP(&output.Path, "output", "o", "", "`OUT`: .npy, .safetensors, .png, - for raw bytes, or DIR/ for a file an input")
-	options.Word(flags, &output.Format, "format", "", "npy, safetensors, png or raw (default: by the output's name; npy in a folder)")
+	flags.StringVarP(&output.Path, "output", "o", "",
+		"write the tensors to `OUT`: an .npy, .safetensors or .png, - for raw bytes, or DIR/ for one file per input")
+	options.Word(flags, &output.Format, "format", "",
+		"the output's format: npy, safetensors, png or raw (default: from its name, or npy in a folder)")
 	flags.StringVar(&output.Index, "index", "", "write a JSON line for each frame to `FILE`")
 	in := addInputFlags(flags, source.Weave)
 	tensor := options.AddTensor(flags)
-	kernelPath := flags.String("kernel", "", "run the OpenCL kernel in `FILE.cl` on each tensor; --device auto is then opencl")
+	kernelPath := flags.String("kernel", "",
+		"run the OpenCL kernel in `FILE.cl` on each tensor; --device auto then means opencl")
 	in.job.add(flags, false)
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if output.Path == "" {
-			return wrongCall{errors.New("give an output, such as -o out.npy")}
+			return usageError{errors.New("give an output, such as -o out.npy")}
 		}
 		spec, err := specOf(tensor)
 		if err != nil {
@@ -54,52 +57,66 @@ func tensorCommand() *cobra.Command {
 		}
 		var transform kernel.Source
 		if flags.Changed("kernel") {
-			if transform, err = kernel.ReadSource(*kernelPath); err != nil {
-				return fmt.Errorf("--kernel: %w", err)
-			}
-			if output.Spec.DType, output.Reshaped, err = transform.TransformOutput(spec); err != nil {
+			if transform, err = readKernel(*kernelPath, &output); err != nil {
 				return err
-			}
-			if output.Path == sink.Stdout && printfCall.MatchString(transform.Text) {
-				return wrongCall{errors.New("the kernel calls printf, whose text would mix with the tensors on standard output: write to a file")}
 			}
 			in.alsoRead = append(in.alsoRead, source.Input{Path: *kernelPath})
 		}
 		if err := output.Validate(); err != nil {
-			return wrongCall{err}
+			return usageError{err}
 		}
-		output.Settings, output.Source = settingsOf(command, *kernelPath), in.Config.Source
+		output.Settings = settingsOf(command, *kernelPath)
+		output.Source = in.Config.Source
 		ctx := command.Context()
-		t, err := in.start(ctx, output.Inputs, output.Path, output.Path, output.Index)
+		r, err := in.startJob(ctx, output.Inputs, output.Path, output.Path, output.Index)
 		if err != nil {
 			return err
 		}
 		if spec.Scale == nil && slices.ContainsFunc(spec.Mean, func(mean float64) bool { return mean > 1 }) {
-			t.tell("warning: --mean is above 1, and levels run from 0 to 1: for a mean out of 255, add --scale 255")
+			r.printf("warning: --mean is above 1, and levels run from 0 to 1: for a mean out of 255, add --scale 255")
 		}
 		batches := vidinfer.Tensors(ctx, output.Inputs, spec, in.Config)
 		if flags.Changed("kernel") {
 			batches = vidinfer.KernelTensors(ctx, output.Inputs, spec, transform, in.Config)
 		}
-		if err = writeTensors(ctx, output, batches, t); err == nil {
-			t.summarize("frames")
+		err = writeTensors(ctx, output, batches, r)
+		if err == nil {
+			r.summarize()
 		}
-		return t.close(err)
+		return r.close(err)
 	}
 	return command
 }
 
-func writeTensors(ctx context.Context, output sink.TensorConfig, batches iter.Seq2[*vidinfer.Batch, error], t *ledger) (err error) {
-	output.OnNote = t.note
+// readKernel reads the user's kernel, and changes the output to describe what the kernel writes.
+func readKernel(path string, output *sink.TensorConfig) (kernel.Source, error) {
+	transform, err := kernel.ReadSource(path)
+	if err != nil {
+		return transform, fmt.Errorf("--kernel: %w", err)
+	}
+	if output.Spec.DType, output.Reshaped, err = transform.TransformOutput(output.Spec); err != nil {
+		return transform, err
+	}
+	if output.Path == sink.Stdout && printfCall.MatchString(transform.Text) {
+		const problem = "the kernel calls printf, whose text would mix with the tensors on standard output: write to a file"
+		return transform, usageError{errors.New(problem)}
+	}
+	return transform, nil
+}
+
+func writeTensors(
+	ctx context.Context, output sink.TensorConfig, batches iter.Seq2[*vidinfer.Batch, error], r *reporter,
+) (err error) {
+	output.OnNote = r.note
 	out, err := sink.CreateTensors(ctx, output)
 	if err != nil {
 		return err
 	}
-	defer func() { err = t.closeOutputs(ctx, out, err) }()
-	if err := t.writeTo(out); err != nil {
+	defer func() { err = r.closeOutputs(ctx, out, err) }()
+	if err := r.setOutputs(out); err != nil {
 		return err
 	}
-	return consume(t, batches, func(batch *vidinfer.Batch) ([]interop.Stamp, error) {
+	return consume(r, batches, func(batch *vidinfer.Batch) ([]interop.Stamp, error) {
 		stamps := batch.Stamps()
 		return stamps, out.Write(batch.Tensor, stamps)
 	})

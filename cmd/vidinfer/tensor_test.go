@@ -26,8 +26,8 @@ func TestEveryOutputHoldsTheSameFrames(t *testing.T) {
 	header, data := npy(t, contents(t, "out.npy"))
 	assert.Equal(t, "|u1 (3, 16, 32, 3)", header)
 	assert.Equal(t, raw, data)
-	assert.Equal(t, map[string]any{"source": "a.mp4", "frame": 7.0, "time": 0.28, "pts": 0.28, "file": "out.npy", "row": 1.0},
-		jsonLines(t, contents(t, "out.jsonl"))[1])
+	want := map[string]any{"source": "a.mp4", "frame": 7.0, "time": 0.28, "pts": 0.28, "file": "out.npy", "row": 1.0}
+	assert.Equal(t, want, jsonLines(t, contents(t, "out.jsonl"))[1])
 
 	run(t, 0, job+"out.safetensors")
 	file := contents(t, "out.safetensors")
@@ -51,7 +51,8 @@ func TestAFolderGetsAFileForEachInputThatWorks(t *testing.T) {
 	workspace(t)
 	require.NoError(t, os.WriteFile("in/bad.mp4", []byte("not a video"), 0o644))
 	p := run(t, 1, "tensor . -o out/ --frames 5,200 --jobs 1 --index index.jsonl --report report.jsonl")
-	assert.Contains(t, p.stderr.String(), "in/b.ts: the selection cannot be met: frame 200 is past the end, since there are 100 frames")
+	assert.Contains(t, p.stderr.String(),
+		"in/b.ts: the selection cannot be met: frame 200 is past the end, since there are 100 frames")
 	header, _ := npy(t, contents(t, "out/a.mp4.npy"))
 	assert.Equal(t, "<f4 (2, 3, 144, 192)", header)
 	requireNoFiles(t, "out/in/*")
@@ -68,8 +69,9 @@ func TestAFolderGetsAFileForEachInputThatWorks(t *testing.T) {
 func TestWrongCalls(t *testing.T) {
 	workspace(t)
 	for _, flags := range []string{
-		"--every 0", "--every 2 --fps 1", "--fps 1/0", "--frames 5-2", "--start 2 --end 1", "--end 0", "--start soon", "--size 64",
-		"--size 99999x2", "--fit zoom", "--pad 256", "--mean 1,2", "--dtype bf16", "--roi 5,5,1,1", "--device tpu", "--decode magic",
+		"--every 0", "--every 2 --fps 1", "--fps 1/0", "--frames 5-2", "--start 2 --end 1", "--end 0", "--start soon",
+		"--size 64x", "--size 0", "--size 99999x2", "--fit zoom", "--pad 256", "--mean 1,2", "--dtype bf16",
+		"--dtype float64", "--roi 5,5,1,1", "--device tpu", "--decode magic",
 		"--tonemap on", "--nonsense", "-o x.csv", "--index x.npy", "--report a.mp4", "- -", "- --count 2",
 	} {
 		assert.Contains(t, run(t, 2, "tensor a.mp4 -o x.npy "+flags).stderr.String(), "--help")
@@ -95,7 +97,8 @@ func TestSlipsAreToldHowToMend(t *testing.T) {
 	} {
 		assert.Contains(t, run(t, c.status, c.line).stderr.String(), c.advice)
 	}
-	assert.NotContains(t, run(t, 0, "tensor a.mp4 -o y.npy --limit 1 --mean 124,116,104 --scale 255").stderr.String(), "warning")
+	scaled := run(t, 0, "tensor a.mp4 -o y.npy --limit 1 --mean 124,116,104 --scale 255")
+	assert.NotContains(t, scaled.stderr.String(), "warning")
 	requireNoFiles(t, "x.*")
 }
 
@@ -114,7 +117,8 @@ func TestFailuresLeaveNoOutput(t *testing.T) {
 
 func TestAnInputOfAnotherSizeFailsAlone(t *testing.T) {
 	workspace(t)
-	assert.Contains(t, run(t, 1, "tensor a.mp4 in/b.ts a.mp4 --jobs 1 --limit 2 -o x.npy --report r.jsonl").stderr.String(), "give --size")
+	mixed := run(t, 1, "tensor a.mp4 in/b.ts a.mp4 --jobs 1 --limit 2 -o x.npy --report r.jsonl")
+	assert.Contains(t, mixed.stderr.String(), "give --size")
 	assert.Equal(t, []any{"ok", "failed", "ok"}, column(jsonLines(t, contents(t, "r.jsonl")), "status"))
 	header, _ := npy(t, contents(t, "x.npy"))
 	assert.Equal(t, "<f4 (4, 3, 144, 192)", header)

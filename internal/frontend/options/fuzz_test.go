@@ -25,7 +25,10 @@ func withCommas(list any) string {
 }
 
 func FuzzFlagValues(f *testing.F) {
-	for _, seed := range []string{"2", "0.5", "30000/1001", "1/0", "640X360", "0x1", "0,5, 10-20", "9-3", "0-4611686018427387903", "1.9,1,1.6", "nan,1,inf", "person, car"} {
+	for _, seed := range []string{
+		"2", "0.5", "30000/1001", "1/0", "640X360", "0x1", "0,5, 10-20", "9-3", "0-4611686018427387903", "1.9,1,1.6",
+		"nan,1,inf", "person, car",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

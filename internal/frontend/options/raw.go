@@ -13,25 +13,33 @@ import (
 // rawFlags describe headerless frames.
 type rawFlags struct {
 	raw.Config
-	// parsed has the format and size.
-	parsed  raw.Config
+	// parsed has the format and the size, from --raw.
+	parsed raw.Config
+	// details are the flags that have no meaning without --raw.
 	details *pflag.FlagSet
 }
 
 func addRawFlags(flags *pflag.FlagSet) *rawFlags {
-	f := &rawFlags{details: pflag.NewFlagSet("", pflag.ContinueOnError)}
-	Parsed(flags, &f.parsed, "raw", "FORMAT:WxH", raw.Parse, "read headerless frames, such as nv12:1920x1080, p010, tp10, yuyv or mipi10")
-	Parsed(flags, &f.FrameRate, "frame-rate", "F", Ratio, "frames a second, of --raw or of numbered pictures such as frame_%04d.png (default 25)")
-	f.details.SortFlags = false
-	Parsed(f.details, &f.Pitch, "pitch", "BYTES", Positive, "with --raw: from one row to the next (default: no padding)")
-	Parsed(f.details, &f.PlaneRows, "plane-rows", "N", Positive, "with --raw: luma rows before chroma starts (default: the height)")
-	Parsed(f.details, &f.FrameBytes, "frame-bytes", "N", Positive, "with --raw: from one frame to the next (default: all its planes)")
-	Word(f.details, &f.Color.Transfer, "transfer", "", "with --raw: sdr (the default), pq or hlg")
-	Word(f.details, &f.Mosaic.Pattern, "bayer", "", "with a Bayer format: rggb (the default), bggr, grbg or gbrg")
-	f.details.IntVar(&f.Mosaic.Black, "black-level", 0, "with a Bayer format: the `SAMPLE` that is black")
-	Parsed(f.details, &f.Mosaic.White, "white-level", "SAMPLE", Positive, "with a Bayer format: the sample that is white (default: the largest)")
-	Parsed(f.details, &f.Mosaic.Gains, "white-balance", "R,G,B", parseGains, "with a Bayer format: each colour's gain (default 1,1,1)")
-	flags.AddFlagSet(f.details)
+	details := pflag.NewFlagSet("", pflag.ContinueOnError)
+	details.SortFlags = false
+	f := &rawFlags{details: details}
+	Parsed(flags, &f.parsed, "raw", "FORMAT:WxH", raw.Parse,
+		"read headerless frames, such as nv12:1920x1080; other formats include p010, tp10, yuyv and mipi10")
+	Parsed(flags, &f.FrameRate, "frame-rate", "F", Ratio,
+		"the frame rate of raw frames, or of numbered pictures such as frame_%04d.png (default 25)")
+	Parsed(details, &f.Pitch, "pitch", "BYTES", Positive, "the distance from one row to the next (default: no padding)")
+	Parsed(details, &f.PlaneRows, "plane-rows", "N", Positive,
+		"the rows of luma before the chroma starts (default: the height)")
+	Parsed(details, &f.FrameBytes, "frame-bytes", "N", Positive,
+		"the distance from one frame to the next (default: the size of its planes)")
+	Word(details, &f.Color.Transfer, "transfer", "", "the transfer function: sdr (the default), pq or hlg")
+	Word(details, &f.Mosaic.Pattern, "bayer", "", "a Bayer format's pattern: rggb (the default), bggr, grbg or gbrg")
+	details.IntVar(&f.Mosaic.Black, "black-level", 0, "the `SAMPLE` value that is black in a Bayer format")
+	Parsed(details, &f.Mosaic.White, "white-level", "SAMPLE", Positive,
+		"the sample value that is white in a Bayer format (default: the largest)")
+	Parsed(details, &f.Mosaic.Gains, "white-balance", "R,G,B", parseGains,
+		"the gain of each colour in a Bayer format (default 1,1,1)")
+	flags.AddFlagSet(details)
 	return f
 }
 
@@ -43,7 +51,7 @@ func parseGains(text string) ([3]float64, error) {
 	return [3]float64(gains), nil
 }
 
-// config returns nil without --raw.
+// config returns the description of the frames, or nil if --raw was not given.
 func (f *rawFlags) config() (config *raw.Config, err error) {
 	if f.parsed.Format != "" {
 		f.Format, f.Width, f.Height = f.parsed.Format, f.parsed.Width, f.parsed.Height

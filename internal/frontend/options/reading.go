@@ -4,7 +4,6 @@ package options
 import (
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -14,55 +13,66 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
-// Reading is the flags of everything that reads video.
+// Reading holds the flags of every call that reads video.
 type Reading struct {
 	Config vidinfer.Config
 	flags  *pflag.FlagSet
 	raw    *rawFlags
 }
 
-// AddRoute adds only the choice of decoder and device.
+// AddRoute adds the flags that choose the decoder and the device.
 func AddRoute(flags *pflag.FlagSet, config *vidinfer.Config) {
-	Word(flags, &config.Source.Decoder, "decode", source.Auto, "auto, nvdec, vaapi[:PATH] or software")
-	Word(flags, &config.Device, "device", "auto", "where kernels run: auto, cuda[:N], opencl[:N], cpu or go; several with commas share the inputs")
+	addWord(flags, &config.Source.Decoder, "decode", source.Auto, respellDecoder,
+		"the decoder: auto, nvdec, vaapi[:PATH] or software")
+	Word(flags, &config.Device, "device", "auto",
+		"where kernels run: auto, cuda[:N], opencl[:N], cpu or go; a list with commas shares the inputs among them")
 }
 
-// AddReading takes the default for interlaced pictures.
+// AddReading adds the flags that say which frames to read, and how. The default of --fields is the caller's.
 func AddReading(flags *pflag.FlagSet, fields source.Fields) *Reading {
 	f := &Reading{flags: flags}
 	s := &f.Config.Source
-	Parsed(flags, &s.Start, "start", "TIME", parse.Time, "skip frames before this: 90, 1m30s or 00:01:30")
-	Parsed(flags, &s.End, "end", "TIME", parse.Time, "stop before this time")
-	Parsed(flags, &s.Every, "every", "N", Positive, "every Nth frame")
-	Parsed(flags, &s.FPS, "fps", "F", Ratio, "the frame on show F times a second; F may be 30000/1001")
-	Parsed(flags, &s.Frames, "frames", "LIST", parseFrames, "those frames, such as 0,5,10-20")
-	Parsed(flags, &s.Times, "times", "LIST", parseTimes, "the frame on show at each time, such as 0.5,6.02")
-	Parsed(flags, &s.Tolerance, "tolerance", "TIME", parseTolerance, "with --times: the nearest frames instead, which must be this close")
-	Parsed(flags, &s.Count, "count", "N", Positive, "N evenly spread frames")
-	flags.BoolVar(&s.Keyframes, "keyframes", false, "keyframes only")
-	Parsed(flags, &s.Limit, "limit", "N", Positive, "stop after N frames of each input")
-	Parsed(flags, &s.Stream, "stream", "N", func(text string) (*int, error) {
-		index, err := strconv.Atoi(text)
-		return &index, errors.Unwrap(err)
-	}, "the stream, by ffprobe's index (default: the largest video)")
+	addSelection(flags, s)
+	Parsed(flags, &s.Stream, "stream", "N", parseStream,
+		"read the stream with this index, as ffprobe numbers them (default: the largest video)")
 	Parsed(flags, &s.ROI, "roi", "X1,Y1,X2,Y2", parse.Box, "use only this part of the picture")
-	Word(flags, &s.Fields, "fields", fields, "for interlaced pictures: weave or first")
+	Word(flags, &s.Fields, "fields", fields, "for interlaced video: weave keeps both fields, and first keeps the first")
 	Word(flags, &s.Matrix, "matrix", "", "override the colour matrix: bt601, bt709 or bt2020")
-	Word(flags, &s.Range, "range", "", "override the range: limited or full")
+	Word(flags, &s.Range, "range", "", "override the colour range: limited or full")
 	f.raw = addRawFlags(flags)
-	Parsed(flags, &s.Live, "live", "", func(text string) (*bool, error) {
-		live, err := strconv.ParseBool(text)
-		return &live, errors.Unwrap(err)
-	}, "take the inputs as live, and play files in real time; --live=false takes them as files (default: guessed)")
-	flags.Lookup("live").NoOptDefVal = "true"
-	Parsed(flags, &s.Timeout, "timeout", "TIME", PositiveTime, "the longest wait for a URL or a camera to open, and for each read (default 10s)")
-	Word(flags, &s.RTSPTransport, "rtsp-transport", source.TCP, "tcp or udp")
-	flags.BoolVar(&s.Insecure, "insecure", false, "accept any input server's certificate, such as a camera's own")
+	addNetwork(flags, s)
 	AddRoute(flags, &f.Config)
-	Parsed(flags, &f.Config.Jobs, "jobs", "N", Positive, "the most files open at once (default: suits the GPU's decoders, else one a core)")
-	Parsed(flags, &f.Config.Batch, "batch", "N", Positive, "frames given to the device at a time (default: suits it)")
+	Parsed(flags, &f.Config.Jobs, "jobs", "N", Positive,
+		"read up to N files at once (default: enough for the GPU's decoders, or else one for each core)")
+	Parsed(flags, &f.Config.Batch, "batch", "N", Positive,
+		"give the device N frames at a time (default: chosen for the device)")
 	flags.BoolVar(&s.Strict, "strict", false, "treat a damaged input as a failure")
 	return f
+}
+
+func addSelection(flags *pflag.FlagSet, s *source.Config) {
+	Parsed(flags, &s.Start, "start", "TIME", parse.Time, "skip the frames before this time, such as 90, 1m30s or 00:01:30")
+	Parsed(flags, &s.End, "end", "TIME", parse.Time, "stop before this time")
+	Parsed(flags, &s.Every, "every", "N", Positive, "take every Nth frame")
+	Parsed(flags, &s.FPS, "fps", "F", Ratio, "take F frames a second; F may be a fraction, such as 30000/1001")
+	Parsed(flags, &s.Frames, "frames", "LIST", parseFrames, "take the frames with these numbers, such as 0,5,10-20")
+	Parsed(flags, &s.Times, "times", "LIST", parseTimes, "take the frame that is shown at each time, such as 0.5,6.02")
+	Parsed(flags, &s.Tolerance, "tolerance", "TIME", parseTolerance,
+		"with --times: take the nearest frame instead, which must be this close")
+	Parsed(flags, &s.Count, "count", "N", Positive, "take N evenly spread frames")
+	flags.BoolVar(&s.Keyframes, "keyframes", false, "take only keyframes")
+	Parsed(flags, &s.Limit, "limit", "N", Positive, "stop after N frames of each input")
+}
+
+func addNetwork(flags *pflag.FlagSet, s *source.Config) {
+	Parsed(flags, &s.Live, "live", "", parseLive,
+		"treat the inputs as live, and play files in real time; --live=false treats them as files (default: guessed)")
+	flags.Lookup("live").NoOptDefVal = "true"
+	Parsed(flags, &s.Timeout, "timeout", "TIME", PositiveTime,
+		"wait this long for a URL or a camera to open, and for each read (default 10s)")
+	Word(flags, &s.RTSPTransport, "rtsp-transport", source.TCP, "how RTSP carries the video: tcp or udp")
+	flags.BoolVar(&s.Insecure, "insecure", false,
+		"accept any TLS certificate from an input's server, such as a camera's self-signed certificate")
 }
 
 // Inputs completes and checks the config, and expands the arguments.
@@ -89,7 +99,7 @@ func (f *Reading) Complete() (err error) {
 	return nil
 }
 
-// Expand turns arguments into inputs.
+// Expand turns arguments, which may be folders or lists, into inputs.
 func (f *Reading) Expand(args ...string) []source.Input {
 	if f.Config.Source.Raw != nil {
 		return source.RawInputs(args...)
@@ -97,10 +107,13 @@ func (f *Reading) Expand(args ...string) []source.Input {
 	return source.Inputs(args...)
 }
 
-// CheckFrameRate refuses a rate that none of the inputs would take, since it may have been meant as --fps.
+// CheckFrameRate refuses --frame-rate if it applies to none of the inputs, since the user may have meant --fps.
 func (f *Reading) CheckFrameRate(inputs []source.Input) error {
 	isPattern := func(in source.Input) bool { return strings.Contains(in.Path, "%") }
-	if f.raw.FrameRate == 0 || f.Config.Source.Raw != nil || len(inputs) == 0 || slices.ContainsFunc(inputs, isPattern) {
+	if f.raw.FrameRate == 0 || len(inputs) == 0 {
+		return nil
+	}
+	if f.Config.Source.Raw != nil || slices.ContainsFunc(inputs, isPattern) {
 		return nil
 	}
 	return errors.New("--frame-rate needs --raw, or numbered pictures such as frame_%04d.png")

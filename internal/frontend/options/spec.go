@@ -11,7 +11,7 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Tensor is the flags that describe a tensor.
+// Tensor holds the flags that describe a tensor.
 type Tensor struct {
 	convert.Spec
 	size      image.Point
@@ -20,28 +20,35 @@ type Tensor struct {
 	flags     *pflag.FlagSet
 }
 
-// AddTensor adds them.
+// AddTensor adds the flags that describe a tensor.
 func AddTensor(flags *pflag.FlagSet) *Tensor {
 	f := &Tensor{flags: flags}
-	Parsed(flags, &f.size, "size", "WxH", parseSize, "the size of each frame (default: each input's first picture's)")
-	Word(flags, &f.Fit, "fit", convert.Stretch, "stretch, letterbox, pad or crop")
-	Parsed(flags, &f.CropFraction, "crop-fraction", "F", Ratio, "the share that --fit crop keeps, such as 0.875")
-	Word(flags, &f.Filter, "filter", convert.Bilinear, "nearest, bilinear, bicubic, area or lanczos")
-	flags.BoolVar(&f.antialias, "antialias", true, "widen the filter when shrinking, as Pillow does; false is like OpenCV")
-	Word(flags, &f.DType, "dtype", interop.F32, "u8, f16, bf16 or f32")
-	Word(flags, &f.Layout, "layout", convert.NCHW, "nchw or nhwc; for a video model also ncthw")
-	Word(flags, &f.Channels, "channels", convert.RGB, "rgb, bgr or gray")
-	Parsed(flags, &f.Scale, "scale", "LIST", parseNumbers, "floats are (scale × x − mean) / std, with x from 0 to 1 (default 1)")
-	Parsed(flags, &f.Mean, "mean", "LIST", parseNumbers, "one number, or one for each channel (default 0)")
-	Parsed(flags, &f.Std, "std", "LIST", parseNumbers, "one number, or one for each channel (default 1)")
-	flags.Uint8Var(&f.Pad, "pad", 0, "the padding's `LEVEL`, from 0 to 255, before normalising")
-	Word(flags, &f.tonemap, "tonemap", "auto", "auto makes PQ, HLG and wide gamuts into SDR BT.709; none leaves them")
+	size := &parsed[image.Point]{target: &f.size, respell: respellSize, parse: parseSize, placeholder: "WxH"}
+	flags.Var(size, "size", "the tensor's size, or one side of a square (default: that of each input's first frame)")
+	Word(flags, &f.Fit, "fit", convert.Stretch, "how a frame is fitted to the size: stretch, letterbox, pad or crop")
+	Parsed(flags, &f.CropFraction, "crop-fraction", "F", Ratio, "the fraction that --fit crop keeps, such as 0.875")
+	Word(flags, &f.Filter, "filter", convert.Bilinear, "the resizing filter: nearest, bilinear, bicubic, area or lanczos")
+	flags.BoolVar(&f.antialias, "antialias", true,
+		"widen the filter when shrinking, as Pillow does; --antialias=false resizes as OpenCV does")
+	NumberType(flags, &f.DType, "dtype", interop.F32,
+		"the type of the elements: u8, f16, bf16 or f32, or a name such as float16")
+	Word(flags, &f.Layout, "layout", convert.NCHW, "the order of the axes: nchw or nhwc, or ncthw for a video model")
+	Word(flags, &f.Channels, "channels", convert.RGB, "the channels: rgb, bgr or gray")
+	Parsed(flags, &f.Scale, "scale", "LIST", parseNumbers,
+		"a float element is (scale × x − mean) / std, where x runs from 0 to 1 (default 1)")
+	Parsed(flags, &f.Mean, "mean", "LIST", parseNumbers, "the mean: one number, or one for each channel (default 0)")
+	Parsed(flags, &f.Std, "std", "LIST", parseNumbers,
+		"the standard deviation: one number, or one for each channel (default 1)")
+	flags.Uint8Var(&f.Pad, "pad", 0, "the `LEVEL` of the padding, from 0 to 255, before normalising")
+	Word(flags, &f.tonemap, "tonemap", "auto", "auto converts PQ, HLG and wide gamuts to SDR BT.709; none leaves them")
 	return f
 }
 
 func (f *Tensor) given() convert.Spec {
 	spec := f.Spec
-	spec.Width, spec.Height, spec.NoAntialias, spec.NoToneMap = f.size.X, f.size.Y, !f.antialias, f.tonemap == "none"
+	spec.Width, spec.Height = f.size.X, f.size.Y
+	spec.NoAntialias = !f.antialias
+	spec.NoToneMap = f.tonemap == "none"
 	return spec
 }
 
@@ -55,7 +62,7 @@ func (f *Tensor) Checked() (convert.Spec, error) {
 	return f.given(), nil
 }
 
-// Override changes in a model's spec only what was given.
+// Override changes those fields of a model's spec whose flags were given.
 func (f *Tensor) Override(spec *convert.Spec) {
 	given := f.given()
 	for name, set := range map[string]func(){
@@ -80,8 +87,9 @@ func (f *Tensor) Override(spec *convert.Spec) {
 	}
 }
 
-// CheckOverrides finds what is wrong with the flags whatever the model.
+// CheckOverrides reports a flag that would be wrong for every model.
 func (f *Tensor) CheckOverrides() error {
+	// This spec allows every flag: --crop-fraction needs a crop, and --layout ncthw needs a clip.
 	spec := convert.Spec{Fit: convert.Crop, ClipLength: 1}
 	f.Override(&spec)
 	return cmp.Or(spec.Validate(), f.checkToneMap())

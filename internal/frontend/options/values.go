@@ -9,40 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/vidinfer/vidinfer/internal/base/parse"
 	"github.com/vidinfer/vidinfer/source"
 )
 
-// parsed is a flag whose text goes through a function.
-type parsed[T any] struct {
-	target     *T
-	parse      func(string) (T, error)
-	text, kind string
-}
-
-func (p *parsed[T]) String() string { return p.text }
-func (p *parsed[T]) Type() string   { return p.kind }
-
-func (p *parsed[T]) Set(text string) (err error) {
-	p.text = text
-	*p.target, err = p.parse(text)
-	return err
-}
-
-// Parsed adds a flag whose text goes through a function.
-func Parsed[T any](flags *pflag.FlagSet, target *T, name, kind string, parse func(string) (T, error), usage string) {
-	flags.Var(&parsed[T]{target: target, parse: parse, kind: kind}, name, usage)
-}
-
-// Word takes a word that the library checks.
-func Word[T ~string](flags *pflag.FlagSet, target *T, name string, fallback T, usage string) {
-	*target = fallback
-	flags.Var(&parsed[T]{target: target, parse: func(s string) (T, error) { return T(s), nil }, text: string(fallback), kind: "WORD"}, name, usage)
-}
-
-// Positive keeps 0 from reaching the library, where it means the default.
+// Positive reads a whole number from 1. It refuses 0, which the library would take to mean the default.
 func Positive(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 1 {
@@ -59,7 +30,8 @@ func Ratio(text string) (float64, error) {
 	}
 	numerator, err1 := strconv.ParseFloat(above, 64)
 	denominator, err2 := strconv.ParseFloat(below, 64)
-	if ratio := numerator / denominator; err1 == nil && err2 == nil && ratio > 0 && !math.IsInf(ratio, 0) {
+	ratio := numerator / denominator
+	if err1 == nil && err2 == nil && ratio > 0 && !math.IsInf(ratio, 0) {
 		return ratio, nil
 	}
 	return 0, errors.New("want a number above 0, such as 2, 0.5 or 30000/1001")
@@ -70,7 +42,7 @@ func parseSize(text string) (image.Point, error) {
 	w, err1 := Positive(width)
 	h, err2 := Positive(height)
 	if err1 != nil || err2 != nil {
-		return image.Point{}, errors.New("want WIDTHxHEIGHT, such as 640x640")
+		return image.Point{}, errors.New("want WIDTHxHEIGHT, such as 640x480, or one side of a square, such as 640")
 	}
 	return image.Pt(w, h), nil
 }
@@ -108,7 +80,7 @@ func parseTimes(text string) (times []time.Duration, _ error) {
 	return times, nil
 }
 
-// parseTolerance keeps 0 from reaching the library, where it means none.
+// parseTolerance turns 0 into a nanosecond, since the library takes 0 to mean that no tolerance was given.
 func parseTolerance(text string) (time.Duration, error) {
 	tolerance, err := parse.Time(text)
 	return max(tolerance, time.Nanosecond), err
@@ -135,13 +107,26 @@ func PositiveTime(text string) (time.Duration, error) {
 	return duration, err
 }
 
-// Names reads a list with commas between.
+// Names reads a list of names that are separated by commas.
 func Names(text string) ([]string, error) {
 	names := strings.Split(text, ",")
 	for i := range names {
-		if names[i] = strings.TrimSpace(names[i]); names[i] == "" {
+		names[i] = strings.TrimSpace(names[i])
+		if names[i] == "" {
 			return nil, errors.New("want names with commas between them")
 		}
 	}
 	return names, nil
+}
+
+// parseStream returns a pointer, since stream 0 differs from no choice of stream.
+func parseStream(text string) (*int, error) {
+	index, err := strconv.Atoi(text)
+	return &index, errors.Unwrap(err)
+}
+
+// parseLive returns a pointer, since the library guesses when neither true nor false is given.
+func parseLive(text string) (*bool, error) {
+	live, err := strconv.ParseBool(text)
+	return &live, errors.Unwrap(err)
 }

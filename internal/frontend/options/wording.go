@@ -1,8 +1,12 @@
 package options
 
-import "github.com/vidinfer/vidinfer/option"
+import (
+	"strings"
 
-// flagOf has the flag of every option that the library's messages name. A Python keyword is spelt like its flag.
+	"github.com/vidinfer/vidinfer/option"
+)
+
+// flagOf has the flag of every option that the library's messages name.
 var flagOf = map[option.Name]string{
 	option.Insecure: "insecure", option.Live: "live", option.Matrix: "matrix", option.Raw: "raw",
 	option.Layout: "layout", option.Mean: "mean", option.Size: "size",
@@ -19,3 +23,17 @@ var AsFlags = func() option.Wording {
 	}
 	return option.NewWording(words, " ")
 }()
+
+// AsKeywords words the library's messages for the Python package.
+var AsKeywords = func() option.Wording {
+	words := map[option.Name]string{}
+	for name, flag := range flagOf {
+		words[name] = Keyword(flag) + "="
+	}
+	words[option.Insecure] = "insecure=True"
+	words[option.Live] = "live=True"
+	return option.NewWording(words, "")
+}()
+
+// Keyword returns the Python keyword that stands for a flag.
+func Keyword(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
