@@ -2,7 +2,7 @@ package interop
 
 import "cmp"
 
-// Color says what a surface's numbers mean. An empty field is unknown; see [Surface.GuessColor].
+// Color says what colours a surface's samples stand for. An empty field is unknown; see [Surface.GuessColor].
 type Color struct {
 	Matrix    Matrix    `json:"matrix"`
 	Range     Range     `json:"range"`
@@ -24,7 +24,7 @@ const (
 	YCgCo     Matrix = "ycgco"
 )
 
-// Range is the span of the numbers from black to white.
+// Range is the span of sample values from black to white.
 type Range string
 
 // The ranges.
@@ -33,19 +33,20 @@ const (
 	Full    Range = "full"
 )
 
-// Transfer relates the numbers to light.
+// Transfer relates sample values to light.
 type Transfer string
 
-// The transfer functions. Standard-range signals are passed through, so their curve matters only for a change of primaries.
+// The transfer functions. SDR and sRGB signals are passed through as they are, so the difference between their curves
+// matters only when the primaries are converted.
 const (
-	// SDR is video's curve, BT.1886, and SRGB that of photographs and screens.
+	// SDR is BT.1886, the curve of video. SRGB is the curve of photographs and screens.
 	SDR  Transfer = "sdr"
 	SRGB Transfer = "srgb"
 	PQ   Transfer = "pq"
 	HLG  Transfer = "hlg"
 )
 
-// Primaries are the colours of pure red, green and blue. BT.2020's and P3's are converted to BT.709's.
+// Primaries are the colours of pure red, green and blue. BT.2020 and P3 are converted to BT.709.
 type Primaries string
 
 // The primaries.
@@ -69,9 +70,12 @@ const (
 	SitedBottom     Siting = "bottom"
 )
 
-// GuessColor returns the surface's colour with every unknown filled in, as players do: BT.709 if it is at least
-// 1280 wide or over 576 high and otherwise BT.601, limited range unless it is RGB or grey, SDR, and chroma sited left.
-// PQ and HLG mean BT.2020.
+// GuessColor returns the surface's colour, with every unknown field filled in as players do:
+//
+//   - The matrix is BT.709 if the surface is at least 1280 wide or over 576 high, and otherwise BT.601.
+//   - The range is full for RGB and grey, and otherwise limited.
+//   - The transfer is SDR, the primaries are BT.709, and chroma is sited left.
+//   - With a PQ or HLG transfer, the matrix and the primaries are BT.2020.
 func (s *Surface) GuessColor() Color {
 	guess := Color{Matrix: BT601, Range: Limited, Transfer: SDR, Primaries: PrimariesBT709, Siting: SitedLeft}
 	if s.Width >= 1280 || s.Height > 576 {

@@ -1,8 +1,9 @@
-// Package interop holds the words that every stage shares: devices, the frames that decoders make, and the tensors
-// that kernels write.
+// Package interop has the types that all stages share: devices, the frames that decoders make, and the tensors that
+// kernels write.
 //
-// Subpackages cuda, opencl and host open devices of each kind, and wrap a caller's memory there. discover finds
-// and chooses among them. cudacl lets an OpenCL device read CUDA's memory, and dmabuf and vaapi import those surfaces.
+// Package discover lists the machine's devices and opens any of them by name. Packages cuda and opencl open a device of
+// their kind, adopt a caller's context, and wrap a caller's device memory. Packages dmabuf and vaapi make frames of
+// dma-bufs and VA-API surfaces. [HostMemory] wraps a caller's bytes.
 package interop
 
 import "github.com/vidinfer/vidinfer/internal/compute"
@@ -19,7 +20,7 @@ const (
 	OpenCL Kind = compute.OpenCL
 	// CPU runs kernels that were compiled ahead of time, and needs no driver.
 	CPU Kind = compute.CPU
-	// Go runs each kernel's plain Go twin, and needs no driver.
+	// Go runs each kernel's reference implementation in plain Go, and needs no driver.
 	Go Kind = compute.Go
 )
 
@@ -31,10 +32,10 @@ func (d *Device) inner() *compute.Device { return (*compute.Device)(d) }
 // Kind returns the device's back end.
 func (d *Device) Kind() Kind { return Kind(d.inner().Traits().Kind) }
 
-// Name is the device as --device names it, such as "cuda:0".
+// Name returns the name that the device is chosen by, such as "cuda:0".
 func (d *Device) Name() string { return d.inner().Traits().Name }
 
-// Model is the hardware as its maker names it.
+// Model returns the maker's name for the hardware.
 func (d *Device) Model() string { return d.inner().Traits().Model }
 
 // IsCPU reports whether kernels run on the host's processors.
@@ -43,15 +44,16 @@ func (d *Device) IsCPU() bool { return d.inner().Traits().CPU }
 // Context returns the CUcontext or cl_context, or 0 on the other devices.
 func (d *Device) Context() uintptr { return d.inner().Traits().Context }
 
-// Close ends the use of the device. Frames and tensors that are still held stay valid, and the last one's release
-// frees the device's resources. Close may be repeated.
+// Close ends the use of the device. Frames and tensors that are still held stay valid, and the device's resources
+// are freed when the last of them is released. Close may be repeated.
 func (d *Device) Close() { d.inner().Close() }
 
 // ImportRoute is how an importer's frames reach a device's kernels.
 type ImportRoute struct {
-	// Way names the extension or the call. It is empty before the first frame.
-	Way      string
+	// Way names the extension or the call that brings the frames. It is empty before the first frame.
+	Way string
+	// ZeroCopy is set if kernels read the producer's own memory.
 	ZeroCopy bool
-	// Reasons say why no better way was taken.
+	// Reasons say why each better way failed.
 	Reasons []string
 }

@@ -20,7 +20,7 @@ const (
 	BF16 DType = "bf16"
 	F32  DType = "f32"
 
-	// Models' outputs may also have these. A Bool is a byte, 0 or 1.
+	// Models' outputs may also have the following types. A Bool is a byte, 0 or 1.
 	Bool DType = "bool"
 	I8   DType = "i8"
 	I32  DType = "i32"
@@ -30,7 +30,7 @@ const (
 	F64  DType = "f64"
 )
 
-// ByteSize is an element's bytes, or 0 for an unknown type.
+// ByteSize returns the size of an element in bytes, or 0 for an unknown type.
 func (t DType) ByteSize() int {
 	switch t {
 	case U8, I8, Bool:

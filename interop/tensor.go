@@ -10,7 +10,7 @@ import (
 
 // The misuses of a tensor or a frame.
 var (
-	// ErrReleased is returned by a use after the last release.
+	// ErrReleased is returned by a use after the last release. Retain has no error to return, and panics with it.
 	ErrReleased = compute.ErrReleased
 	// ErrMapped is returned by mapping or clearing a tensor that is mapped.
 	ErrMapped = compute.ErrMapped
@@ -20,13 +20,14 @@ var (
 
 const maxTensorBytes = 1 << 40
 
-// Tensor is a dense array in a device's memory, which comes from the device's pool and goes back there.
+// Tensor is a dense array in a device's memory. The memory comes from the device's pool, and the last release returns
+// it there.
 //
-// A tensor may be handed out while the device is still writing it; its methods wait where they must. It starts
-// with one owner, and is safe for concurrent use.
+// A tensor may be handed out while the device is still writing it, and its methods wait where they must. It is
+// reference-counted, starts with one owner, and is safe for concurrent use.
 type Tensor compute.Array
 
-// NewTensor returns a tensor with any contents.
+// NewTensor returns a tensor whose contents are undefined.
 func (d *Device) NewTensor(dtype DType, shape ...int) (*Tensor, error) {
 	size := dtype.ByteSize()
 	if size == 0 {
@@ -64,21 +65,24 @@ func (t *Tensor) Shape() []int {
 
 // Strides returns the distance between neighbours along each axis, in elements.
 func (t *Tensor) Strides() []int {
-	strides, stride := t.Shape(), 1
-	for i, n := range slices.Backward(strides) {
-		strides[i], stride = stride, stride*n
+	shape := t.Shape()
+	strides := make([]int, len(shape))
+	stride := 1
+	for i, length := range slices.Backward(shape) {
+		strides[i] = stride
+		stride *= length
 	}
 	return strides
 }
 
-// ByteSize returns the tensor's bytes.
+// ByteSize returns the tensor's size in bytes.
 func (t *Tensor) ByteSize() int {
 	_, _, _, size := t.inner().Describe()
 	return size
 }
 
-// Handle waits for the tensor's contents, and returns its CUDA pointer, cl_mem, USM pointer or host address. Keep the tensor
-// until your own work on the handle has finished.
+// Handle waits for the tensor's contents, and returns its CUDA pointer, cl_mem, USM pointer or host address. Keep the
+// tensor until your own work on the handle has finished.
 func (t *Tensor) Handle() (uintptr, error) {
 	if err := t.Wait(); err != nil {
 		return 0, err
@@ -104,8 +108,9 @@ type Access int
 
 // The kinds of access.
 const (
+	// Read gives the tensor's contents. Do not write to the mapping: on some devices it is the tensor's own memory.
 	Read Access = 1 << iota
-	// Write alone leaves the mapping's first contents undefined.
+	// Write without Read leaves the mapping's initial contents undefined.
 	Write
 	ReadWrite = Read | Write
 )
@@ -120,7 +125,7 @@ func (t *Tensor) Map(access Access) ([]byte, error) {
 	return mapping.Bytes()
 }
 
-// StartMap is Map without the wait: the copy runs beside the device's kernels.
+// StartMap is like Map, but returns without waiting. The copy to the host runs beside the device's kernels.
 func (t *Tensor) StartMap(access Access) (*Mapping, error) {
 	if access < Read || access > ReadWrite {
 		return nil, fmt.Errorf("unknown access %d", access)
@@ -132,7 +137,7 @@ func (t *Tensor) StartMap(access Access) (*Mapping, error) {
 	return &Mapping{tensor: t, bytes: bytes, work: work}, nil
 }
 
-// Unmap ends the mapping, and gives the device what was written.
+// Unmap ends the mapping. If the mapping was writable, the device gets what the host wrote.
 func (t *Tensor) Unmap() error { return t.inner().Unmap() }
 
 // Float32s returns a copy of the elements on the host, each converted to float32.
@@ -147,16 +152,18 @@ func (t *Tensor) Float32s() ([]float32, error) {
 // Clear sets every byte to zero, on the device.
 func (t *Tensor) Clear() error { return t.inner().Clear() }
 
-// Retain adds an owner, and returns the tensor.
+// Retain adds an owner, and returns the tensor. It panics if the last owner has already released the tensor, because
+// the memory may belong to another tensor by then. The value of the panic is an error that wraps [ErrReleased].
 func (t *Tensor) Retain() *Tensor {
 	t.inner().Retain()
 	return t
 }
 
 // Release removes an owner. The last release waits for the device's work on the tensor and recycles its memory.
+// Releases after the last do nothing.
 func (t *Tensor) Release() { t.inner().Release() }
 
-// Mapping is a tensor on its way to the host.
+// Mapping is a tensor's contents on their way to the host. [Tensor.StartMap] returns it.
 type Mapping struct {
 	tensor *Tensor
 	bytes  []byte

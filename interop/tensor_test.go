@@ -83,7 +83,8 @@ func TestMisuseIsAnError(t *testing.T) {
 		require.ErrorIs(t, tensor.Clear(), interop.ErrMapped)
 
 		tensor.Release()
-		tensor.Retain().Release()
+		assert.PanicsWithError(t, "vidinfer: Retain of a tensor that is already released", func() { tensor.Retain() })
+		tensor.Release()
 		_, mapErr := tensor.Map(interop.Read)
 		_, handleErr := tensor.Handle()
 		for _, err := range []error{mapErr, handleErr, tensor.Unmap(), tensor.Clear(), tensor.Wait()} {
@@ -115,9 +116,14 @@ func TestATensorOutlivesItsDevice(t *testing.T) {
 
 func TestAdoptingAContext(t *testing.T) {
 	devicetest.Each(t, func(t *testing.T, owner *interop.Device) {
-		adopt := map[interop.Kind]func(uintptr) (*interop.Device, error){interop.CUDA: cuda.Adopt, interop.OpenCL: opencl.Adopt}[owner.Kind()]
-		if adopt == nil {
-			t.Skip("the Go device has no context")
+		var adopt func(context uintptr) (*interop.Device, error)
+		switch owner.Kind() {
+		case interop.CUDA:
+			adopt = cuda.Adopt
+		case interop.OpenCL:
+			adopt = opencl.Adopt
+		default:
+			t.Skip("the device has no context")
 		}
 		_, err := adopt(0)
 		require.Error(t, err)

@@ -1,9 +1,14 @@
 package compute
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"unsafe"
+
+	"github.com/vidinfer/vidinfer/internal/base/refcount"
 )
 
 // The misuses of an array.
@@ -11,66 +16,96 @@ var (
 	ErrReleased  = errors.New("already released")
 	ErrMapped    = errors.New("the tensor is mapped")
 	ErrNotMapped = errors.New("the tensor is not mapped")
+
+	errArrayReleased = fmt.Errorf("the tensor is %w", ErrReleased)
 )
 
-// Array is shared device memory with a shape, and the work after which its contents are complete.
+// Array is reference-counted device memory with a shape. It remembers the last work that used it, so that later uses
+// can be ordered after that work. It is safe for concurrent use.
 type Array struct {
 	device *Device
 	dtype  string
 	shape  []int
 	size   int
-	// whole is the array that this one is a slice of, if any.
+	// whole is the array that this array is a slice of, or nil.
 	whole *Array
+	// owners is outside mu, because a work's cleanups may release the array while one of its methods is running.
+	owners refcount.Count
 
 	mu     sync.Mutex
-	owners int
 	buffer *Buffer
-	ready  *Work
-	mirror *Mirror
-	// writeBack is set while the mirror may be written to.
+	// ready is the last work on the array, or nil.
+	ready *Work
+	// mirror is the host's view while the array is mapped, and writeBack is set if the host may write to that view.
+	mirror    *Mirror
 	writeBack bool
 }
 
-// NewArray takes size bytes from the pool, for one owner.
+// NewArray takes size bytes from the pool. The array starts with one owner.
 func (d *Device) NewArray(dtype string, shape []int, size int) (*Array, error) {
 	if d.Closed() {
-		return nil, fmt.Errorf("%s: %w", d.traits.Name, ErrClosed)
+		return nil, d.named(ErrClosed)
 	}
 	buffer, err := d.Alloc(size)
 	if err != nil {
 		return nil, err
 	}
-	return &Array{device: d, dtype: dtype, shape: shape, size: size, owners: 1, buffer: buffer}, nil
+	return &Array{device: d, dtype: dtype, shape: shape, size: size, buffer: buffer}, nil
 }
 
-// CanSlice reports whether the device's buffers are plain addresses.
+// CanSlice reports whether the device's buffers are plain addresses, which [Array.Slice] needs.
 func (d *Device) CanSlice() bool { return d.traits.Kind != OpenCL }
 
-// Slice returns so many items of a complete array's first axis, as an array that holds the whole until its own last release.
+// Slice returns count items of the first axis as an array of their own, without copying. The array's work must have
+// finished. The slice retains the whole array until its own last release.
 func (a *Array) Slice(first, count int) *Array {
 	a.Retain()
-	whole, itemBytes := a.Buffer(), a.size/a.shape[0]
+	whole := a.Buffer()
+	itemBytes := a.size / a.shape[0]
 	part := &Buffer{Handle: whole.Handle + uintptr(first*itemBytes), Size: count * itemBytes}
 	if whole.Host != nil {
 		part.Host = whole.Host[first*itemBytes:][:part.Size]
 	}
 	shape := append([]int{count}, a.shape[1:]...)
-	return &Array{device: a.device, dtype: a.dtype, shape: shape, size: part.Size, whole: a, owners: 1, buffer: part}
+	return &Array{device: a.device, dtype: a.dtype, shape: shape, size: part.Size, whole: a, buffer: part}
 }
 
-// Describe returns what the array was made with.
+// Describe returns the arguments that the array was made with.
 func (a *Array) Describe() (device *Device, dtype string, shape []int, size int) {
 	return a.device, a.dtype, a.shape, a.size
 }
 
-// Buffer returns the memory, or nil once it is released.
+// Buffer returns the array's memory, or nil after the last release.
 func (a *Array) Buffer() *Buffer {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.buffer
 }
 
-// SetReady names the submitted work that fills a new array.
+// Lend adds an owner, and returns the array's memory in the form that a frame's planes take. The contents are complete
+// after ready, which may be nil. Lend refuses an array that is mapped for writing, since the contents are not final.
+func (a *Array) Lend() (memory Memory, ready *Work, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.mirror != nil && a.writeBack {
+		return Memory{}, nil, ErrMapped
+	}
+	if !a.owners.Retain() {
+		return Memory{}, nil, errArrayReleased
+	}
+	switch a.device.traits.Kind {
+	case CUDA:
+		memory = DeviceMemory(a.device, a.buffer.Handle, a.size, nil)
+	case OpenCL:
+		borrowed := Buffer{Handle: a.buffer.Handle, Pointer: a.buffer.Pointer, Size: a.size}
+		memory = ObjectMemory(a.device, &Object{Buffer: borrowed})
+	default:
+		memory = HostMemory(a.buffer.Host[:a.size:a.size])
+	}
+	return memory, a.ready, nil
+}
+
+// SetReady records the submitted work that fills a new array.
 func (a *Array) SetReady(w *Work) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -81,123 +116,114 @@ func (a *Array) SetReady(w *Work) {
 func (a *Array) Ready() (*Work, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.ready, a.check(a.mirror != nil)
+	if !a.owners.Live() {
+		return nil, errArrayReleased
+	}
+	return a.ready, nil
 }
 
-// check reports a released array, or one that is not in the state wanted.
-func (a *Array) check(wantMapped bool) error {
+// Usable returns an error if kernels may not use the array, because it is released or mapped.
+func (a *Array) Usable() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.checkUnmapped()
+}
+
+// checkUnmapped is Usable for a caller that holds a.mu.
+func (a *Array) checkUnmapped() error {
 	switch {
-	case a.owners == 0:
-		return fmt.Errorf("the tensor is %w", ErrReleased)
-	case a.mirror != nil && !wantMapped:
+	case !a.owners.Live():
+		return errArrayReleased
+	case a.mirror != nil:
 		return ErrMapped
-	case a.mirror == nil && wantMapped:
-		return ErrNotMapped
 	}
 	return nil
 }
 
-// then submits commands after the array's last work, and makes them its last work.
-func (a *Array) then(w *Work, commands func()) error {
-	previous := a.ready
-	w.After(previous)
-	w.Defer(func() { _ = previous.Wait() }) // After has passed its failure on
-	commands()
+// follow orders w after the array's last work. Once w is the last work, nobody else may be left to wait for its
+// predecessor, so w also takes on cleaning that up. The caller holds a.mu.
+func (a *Array) follow(w *Work) {
+	w.After(a.ready)
+	w.Defer(a.ready.complete)
+}
+
+// submitNext adds commands to w, submits it after the array's last work, and makes w the last work. The caller holds
+// a.mu.
+func (a *Array) submitNext(w *Work, commands func(*Work)) error {
+	a.follow(w)
+	commands(w)
 	a.ready = w
 	return w.Submit()
-}
-
-// StartMap begins to bring the array to the host. The bytes are valid once the work has finished.
-func (a *Array) StartMap(read, write bool) ([]byte, *Work, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if err := a.check(false); err != nil {
-		return nil, nil, err
-	}
-	mirror, err := a.device.Mirror(a.buffer, a.size)
-	if err != nil {
-		return nil, nil, err
-	}
-	if read && a.buffer.Host == nil {
-		w := a.device.BeginDownload()
-		if err := a.then(w, func() { mirror.Fetch(w) }); err != nil {
-			mirror.Close()
-			return nil, nil, err
-		}
-	}
-	a.mirror, a.writeBack = mirror, write
-	return mirror.Bytes, a.ready, nil
-}
-
-// Mapped reports whether bytes are those of the current mapping.
-func (a *Array) Mapped(bytes []byte) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if err := a.check(true); err != nil {
-		return err
-	}
-	if &a.mirror.Bytes[0] != &bytes[0] {
-		return ErrNotMapped
-	}
-	return nil
-}
-
-// Unmap ends the mapping.
-func (a *Array) Unmap() error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if err := a.check(true); err != nil {
-		return err
-	}
-	mirror := a.mirror
-	a.mirror = nil
-	if !a.writeBack {
-		defer mirror.Close()
-		return a.ready.Wait()
-	}
-	w := a.device.Begin()
-	w.Defer(mirror.Close)
-	return a.then(w, func() { mirror.Store(w) })
 }
 
 // Clear queues the zeroing of the array.
 func (a *Array) Clear() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err := a.check(false); err != nil {
+	if err := a.checkUnmapped(); err != nil {
 		return err
 	}
-	w := a.device.Begin()
-	return a.then(w, func() { w.Do(func(q Queue) error { return q.Clear(a.buffer, a.size) }) })
+	return a.submitNext(a.device.Begin(), func(w *Work) {
+		w.Do(func(q Queue) error { return q.Clear(a.buffer, a.size) })
+	})
 }
 
-// Retain adds an owner to an array that still has one.
+// SubmitOn adds commands that read or write arrays which may have other owners, and submits the work. The work is
+// ordered after each array's last work, and then becomes its last work. Mapping an array, or releasing it for the last
+// time, therefore waits for the commands.
+//
+// This keeps the arrays' memory valid without retaining them. If works retained the arrays that they read, two arrays
+// that are each written from the other would keep each other alive for ever.
+func (w *Work) SubmitOn(arrays []*Array, commands func(buffers map[*Array]*Buffer)) error {
+	// Every caller locks the arrays in the order of their addresses, so that two calls cannot deadlock.
+	arrays = slices.Compact(slices.SortedFunc(slices.Values(arrays), func(a, b *Array) int {
+		return cmp.Compare(uintptr(unsafe.Pointer(a)), uintptr(unsafe.Pointer(b)))
+	}))
+	buffers := map[*Array]*Buffer{}
+	for _, a := range arrays {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		w.fail(a.checkUnmapped())
+		a.follow(w)
+		buffers[a] = a.buffer
+	}
+	if w.err == nil {
+		commands(buffers)
+	}
+	if err := w.Submit(); err != nil {
+		return err
+	}
+	for _, a := range arrays {
+		a.ready = w
+	}
+	return nil
+}
+
+// Retain adds an owner. It panics after the last release, because the memory may belong to another array by then.
 func (a *Array) Retain() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.owners > 0 {
-		a.owners++
+	if !a.owners.Retain() {
+		panic(fmt.Errorf("vidinfer: Retain of a tensor that is %w", ErrReleased))
 	}
 }
 
-// Release removes an owner. The last waits for the array's work, and recycles its memory.
+// Release removes an owner. The last release waits for the array's work, ends any mapping and recycles the memory.
+// Releases after the last do nothing.
 func (a *Array) Release() {
+	if !a.owners.Release() {
+		return
+	}
 	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.owners == 0 {
-		return
-	}
-	if a.owners--; a.owners > 0 {
-		return
-	}
-	_ = a.ready.Wait() // nobody is left to want the result
-	if a.mirror != nil {
-		a.mirror.Close()
+	buffer, mirror, ready := a.buffer, a.mirror, a.ready
+	a.buffer, a.mirror, a.ready = nil, nil, nil
+	a.mu.Unlock()
+
+	ready.complete()
+	if mirror != nil {
+		mirror.Close()
 	}
 	if a.whole != nil {
 		a.whole.Release()
 	} else {
-		a.device.Recycle(a.buffer)
+		a.device.Recycle(buffer)
 	}
-	a.buffer, a.mirror, a.ready = nil, nil, nil
 }

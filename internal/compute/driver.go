@@ -1,46 +1,71 @@
-// Package compute runs kernels on a device: the interface that back ends implement, pooled memory, and units of
-// ordered work.
+// Package compute runs kernels on a device. It has the interface that back ends implement ([Driver]), pooled memory
+// ([Pool], [Array]), and runs of commands that are ordered by events ([Work]).
 //
-// The public types in package interop are defined as this package's, so the rest of the module reaches their
-// insides by a conversion and users cannot.
+// interop's Device, Tensor and Memory are defined as this package's Device, Array and Memory. Other packages of the
+// module reach the methods here by converting a value's type, and users cannot.
 package compute
 
-import (
-	_ "embed"
-	"fmt"
-	"io/fs"
-	"strings"
-)
+import "fmt"
 
-// Driver is a back end bound to one device.
+// Driver is a back end, such as CUDA or OpenCL, that is bound to one device. It is safe for concurrent use.
 type Driver interface {
 	// Alloc returns device memory.
 	Alloc(size int) (*Buffer, error)
-	// AllocPinned returns host memory that transfers can use without a further copy.
+	// AllocPinned returns page-locked host memory, which transfers can use without a further copy.
 	AllocPinned(size int) (*Buffer, error)
-	// NewQueue returns an in-order queue that runs beside the others.
+	// NewQueue returns an in-order queue. Commands in different queues may run at the same time.
 	NewQueue() (Queue, error)
-	// Build compiles a program, once.
+	// Build compiles a program. The device keeps the result, so a driver needs no cache in memory.
 	Build(program *Program) (Module, error)
 	Close()
 }
 
-// Queue takes commands and returns without waiting for them. It is safe for concurrent use.
+// Queue takes commands, and returns without waiting for them to run. It is safe for concurrent use.
 type Queue interface {
 	// After makes later commands wait for an event of the same driver.
 	After(event Event) error
 	// Upload and Download copy the first size bytes between device memory and pinned memory.
 	Upload(device, pinned *Buffer, size int) error
 	Download(pinned, device *Buffer, size int) error
+	// Clear sets the first size bytes of device memory to zero.
 	Clear(device *Buffer, size int) error
-	// Launch takes arguments of type *Buffer (nil is a null pointer) and int32.
+	// Launch runs a kernel. Each argument is an int32 or a *Buffer, and a nil *Buffer is a null pointer.
 	Launch(module Module, kernel string, grid Grid, args []any) error
-	// Mark returns an event that completes after the commands so far.
+	// Mark returns an event that completes after all the commands queued so far.
 	Mark() (Event, error)
 	Close()
 }
 
-// ArgumentWords gives a launch's arguments as 64-bit words, for a back end whose buffers are plain addresses.
+// Event is a point in a queue.
+type Event interface {
+	// Wait blocks until the commands before the event have run.
+	Wait() error
+	// Done reports whether Wait would return at once.
+	Done() bool
+	// Handle returns the CUevent or cl_event, or 0 if the back end has none.
+	Handle() uintptr
+	Free()
+}
+
+// Buffer is an allocation.
+type Buffer struct {
+	// Handle is a cl_mem, a CUDA pointer or a host address.
+	Handle uintptr
+	// Pointer is set if an OpenCL Handle is an address in unified shared memory, and not a cl_mem.
+	Pointer bool
+	// Host is the buffer's memory if the host can use it directly, and otherwise nil.
+	Host []byte
+	Size int
+	Free func()
+}
+
+// Grid is the shape of a launch: the number of work-groups along three axes, and the threads in each work-group.
+type Grid struct {
+	Groups  [3]int
+	Threads int
+}
+
+// ArgumentWords returns a launch's arguments as 64-bit words, for a back end whose buffers are plain addresses.
 func ArgumentWords(kernel string, args []any) ([]uint64, error) {
 	words := make([]uint64, len(args))
 	for i, arg := range args {
@@ -56,73 +81,4 @@ func ArgumentWords(kernel string, args []any) ([]uint64, error) {
 		}
 	}
 	return words, nil
-}
-
-// Event is a point in a queue.
-type Event interface {
-	Wait() error
-	// Done reports whether Wait would return at once.
-	Done() bool
-	// Handle is the back end's name for it, if it has one.
-	Handle() uintptr
-	Free()
-}
-
-// Module is a compiled program, in its driver's own terms.
-type Module any
-
-// Grid is the shape of a launch: groups along three axes, each a line of threads.
-type Grid struct {
-	Groups  [3]int
-	Threads int
-}
-
-// Program is a set of kernels.
-type Program struct {
-	// Files holds the OpenCL C sources and the PTX.
-	Files fs.FS
-	// GPU and CPU name the source files that are joined, in order, for each kind of device.
-	GPU, CPU []string
-	// PTX names the GPU sources' compiled form.
-	PTX string
-	// Compiled names the CPU sources' compiled form, in package cpu.
-	Compiled string
-}
-
-// Samples is the name of the source file that every program may use to read surfaces.
-const Samples = "sample.cl"
-
-//go:embed sample.cl
-var samplesSource []byte
-
-// Source joins the named files, keeping each one's line numbers for the compiler's messages. -DNAME defines a macro.
-func (p *Program) Source(names []string) (string, error) {
-	var source string
-	for _, name := range names {
-		if macro, defines := strings.CutPrefix(name, "-D"); defines {
-			source += "#define " + macro + "\n"
-			continue
-		}
-		text := samplesSource
-		if name != Samples {
-			var err error
-			if text, err = fs.ReadFile(p.Files, name); err != nil {
-				return "", err
-			}
-		}
-		source += "#line 1 \"" + name + "\"\n" + string(text)
-	}
-	return source, nil
-}
-
-// Buffer is an allocation.
-type Buffer struct {
-	// Handle is the back end's name for it: a cl_mem, a CUDA pointer or a host address.
-	Handle uintptr
-	// Pointer is set where an OpenCL Handle is an address in unified shared memory.
-	Pointer bool
-	// Host is its memory where the host can use that directly, and otherwise nil.
-	Host []byte
-	Size int
-	Free func()
 }

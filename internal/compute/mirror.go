@@ -2,8 +2,8 @@ package compute
 
 import "slices"
 
-// Mirror is the host's view of device memory: the memory itself where the host can reach it, and a pinned copy
-// elsewhere.
+// Mirror is the host's view of device memory. If the host can reach that memory, the view is the memory itself.
+// Otherwise it is a copy in pinned memory.
 type Mirror struct {
 	// Bytes holds the contents once the work given to Fetch has finished.
 	Bytes []byte
@@ -12,22 +12,23 @@ type Mirror struct {
 	buffer, pinned *Buffer
 }
 
-// Mirror returns a view of a buffer's first size bytes. The buffer must outlive it.
+// Mirror returns a view of a buffer's first size bytes. The buffer must outlive the view.
 func (d *Device) Mirror(buffer *Buffer, size int) (*Mirror, error) {
 	m := &Mirror{device: d, buffer: buffer}
 	if buffer.Host != nil {
 		m.Bytes = buffer.Host[:size:size]
 		return m, nil
 	}
-	var err error
-	if m.pinned, err = d.pinned.Get(size); err != nil {
+	pinned, err := d.pinned.Get(size)
+	if err != nil {
 		return nil, err
 	}
-	m.Bytes = m.pinned.Host[:size:size]
+	m.pinned = pinned
+	m.Bytes = pinned.Host[:size:size]
 	return m, nil
 }
 
-// Fetch queues the copy to the host, if one is needed.
+// Fetch queues the copy to the host, if the view is a copy.
 func (m *Mirror) Fetch(w *Work) {
 	if m.pinned != nil {
 		m.device.downloaded.Add(int64(len(m.Bytes)))
@@ -35,7 +36,7 @@ func (m *Mirror) Fetch(w *Work) {
 	}
 }
 
-// Store queues the copy to the device, if one is needed.
+// Store queues the copy to the device, if the view is a copy.
 func (m *Mirror) Store(w *Work) {
 	if m.pinned != nil {
 		m.device.uploaded.Add(int64(len(m.Bytes)))
@@ -43,7 +44,7 @@ func (m *Mirror) Store(w *Work) {
 	}
 }
 
-// Close ends the view. No queued copy may still use it.
+// Close ends the view. No queued copy may still use the view.
 func (m *Mirror) Close() {
 	if m.pinned != nil {
 		m.device.pinned.Put(m.pinned)

@@ -7,14 +7,14 @@ import (
 	"sync"
 )
 
-// maxIdleBytes bounds what a pool keeps for sizes that may never be asked for again.
+// maxIdleBytes bounds the memory that a pool keeps idle, because some sizes may never be asked for again.
 const maxIdleBytes = 1 << 30
 
-// Pool recycles buffers. It grows on demand and never waits, so holding buffers cannot deadlock a pipeline; the
-// pipeline's bounded queues are what bound it.
+// Pool recycles buffers. It grows on demand and never waits for a buffer to come back, so holding buffers cannot
+// deadlock a pipeline. The pipeline's bounded queues are what limit a pool's size. It is safe for concurrent use.
 type Pool struct {
 	alloc func(size int) (*Buffer, error)
-	// makeRoom is called before a failed allocation is tried again.
+	// makeRoom is called after an allocation has failed, before the second and last attempt.
 	makeRoom func()
 	// exact gives each buffer just the size asked for.
 	exact bool
@@ -32,16 +32,13 @@ func NewPool(alloc func(size int) (*Buffer, error)) *Pool {
 	return p
 }
 
-// Get returns a buffer of at least size bytes, with any contents.
+// Get returns a buffer of at least size bytes. Its contents are undefined.
 func (p *Pool) Get(size int) (*Buffer, error) {
 	buffer := p.takeIdle(size)
 	if buffer == nil {
 		var err error
-		if buffer, err = p.alloc(p.sizeClass(size)); err != nil {
-			p.makeRoom()
-			if buffer, err = p.alloc(p.sizeClass(size)); err != nil {
-				return nil, fmt.Errorf("allocating %d bytes: %w", size, err)
-			}
+		if buffer, err = p.allocate(p.sizeClass(size)); err != nil {
+			return nil, fmt.Errorf("allocating %d bytes: %w", size, err)
 		}
 	}
 	p.mu.Lock()
@@ -50,12 +47,25 @@ func (p *Pool) Get(size int) (*Buffer, error) {
 	return buffer, nil
 }
 
-// takeIdle prefers the latest buffer, which is the likeliest to be in a cache.
+func (p *Pool) allocate(size int) (*Buffer, error) {
+	if buffer, err := p.alloc(size); err == nil {
+		return buffer, nil
+	}
+	p.makeRoom()
+	return p.alloc(size)
+}
+
+// takeIdle returns an idle buffer that suits the size, or nil. It prefers the buffer that came back last, which is the
+// likeliest to be in a cache still.
 func (p *Pool) takeIdle(size int) *Buffer {
+	largest := size
+	if !p.exact {
+		largest = 2 * p.sizeClass(size)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i, buffer := range slices.Backward(p.idle) {
-		if buffer.Size == size || !p.exact && buffer.Size > size && buffer.Size <= 2*p.sizeClass(size) {
+		if size <= buffer.Size && buffer.Size <= largest {
 			p.idle = slices.Delete(p.idle, i, i+1)
 			p.idleBytes -= buffer.Size
 			return buffer
@@ -64,19 +74,15 @@ func (p *Pool) takeIdle(size int) *Buffer {
 	return nil
 }
 
-// sizeClass rounds up by a quarter at most, so that near sizes share buffers.
+// sizeClass rounds a size up, so that similar sizes can share buffers. It adds at most a quarter, or less than a page.
 func (p *Pool) sizeClass(size int) int {
+	const pageBytes = 4096
 	if p.exact {
 		return max(size, 1)
 	}
-	return RoundUp(max(size, 1), max(1<<bits.Len(uint(size))/8, 4096))
+	nextPowerOfTwo := 1 << bits.Len(uint(size))
+	return RoundUp(max(size, 1), max(nextPowerOfTwo/8, pageBytes))
 }
-
-// RoundUp returns the least multiple of unit that is at least n.
-func RoundUp(n, unit int) int { return CeilDiv(n, unit) * unit }
-
-// CeilDiv divides a number that is not negative, rounding up.
-func CeilDiv(n, unit int) int { return (n + unit - 1) / unit }
 
 // Put takes back a buffer from Get.
 func (p *Pool) Put(buffer *Buffer) {
@@ -85,6 +91,7 @@ func (p *Pool) Put(buffer *Buffer) {
 	p.inUse--
 	p.idle = append(p.idle, buffer)
 	p.idleBytes += buffer.Size
+	// Even very large buffers are kept a few at a time, so that a stream of them is not allocated over and over.
 	p.trimTo(max(maxIdleBytes, 4*buffer.Size))
 }
 
@@ -95,6 +102,7 @@ func (p *Pool) Trim() {
 	p.trimTo(0)
 }
 
+// trimTo frees the oldest idle buffers until at most the given bytes are idle. The caller holds p.mu.
 func (p *Pool) trimTo(bytes int) {
 	for p.idleBytes > bytes {
 		p.idleBytes -= p.idle[0].Size
@@ -103,7 +111,7 @@ func (p *Pool) trimTo(bytes int) {
 	}
 }
 
-// InUse counts the buffers that are out.
+// InUse counts the buffers that Get has returned and Put has not taken back.
 func (p *Pool) InUse() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -1,78 +1,45 @@
 package compute
 
 import (
-	"cmp"
-	"errors"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/base/pixel"
 )
 
-// Region is a plane's rows, and the way that a kernel is to see them.
-type Region struct {
-	Memory                        Memory
-	Offset, Pitch, RowBytes, Rows int
-
-	Packing pixel.Packing
-	// Samples is a row's, and Bits is up to the top of each.
-	Samples, Bits int
-	// The rows seen start at FirstRow, and are RowStep apart. 0 stands for 1.
-	FirstRow, RowStep int
-	// Green makes a mosaic into its green plane. It is 1 where that is measured at (0, 0), 2 where it is not.
-	Green int
-}
-
-// EveryOther narrows the rows seen to those of a parity.
-func (r Region) EveryOther(parity int) Region {
-	r.FirstRow, r.RowStep = r.FirstRow+parity*r.step(), 2*r.step()
-	return r
-}
-
-func (r *Region) step() int { return cmp.Or(r.RowStep, 1) }
-
-// Row returns the bytes of a row seen, from host memory.
-func (r *Region) Row(y int) []byte {
-	return r.Memory.host[r.Offset+(r.FirstRow+y*r.step())*r.Pitch:][:r.RowBytes]
-}
-
-// Sample is the twin of sample.cl's sample_at.
-func (r *Region) Sample(i, y int) int {
-	stored := func(i, y int) int { return r.Packing.Sample(r.Row(y), i) }
-	if r.Green == 0 || (i+y+r.Green)%2 != 0 {
-		return stored(i, y)
-	}
-	mirrored := func(at, count int) int { return min(max(at, -at), 2*(count-1)-at) }
-	return (stored(mirrored(i-1, r.Samples), y) + stored(mirrored(i+1, r.Samples), y) +
-		stored(i, mirrored(y-1, r.Rows)) + stored(i, mirrored(y+1, r.Rows)) + 2) / 4
-}
-
-// Source tells a kernel where a region is. It matches sample.cl byte for byte.
+// Source tells a kernel where a region is and how to read it. It matches Plane in sample.cl, byte for byte.
 type Source struct {
-	// In an image, origin and pitch count rows.
+	// origin and pitch locate the rows that the kernel sees. They count bytes in a buffer, and rows in an image.
 	origin uint64
 	pitch  int32
-	// rowSamples and packing are the region's, and rows counts those seen.
+	// rowSamples and packing are the region's Samples and Packing. rows counts only the rows that the kernel sees.
 	rowSamples int32
 	packing    pixel.Packing
 	rows       int32
-	// argument is which of the kernel's three planes holds it.
+	// argument says which of the kernel's three plane arguments holds the region. green is the region's Green.
 	argument, green int32
-	// aligned is set where rows can be read Alignment bytes at a time.
+	// aligned is 1 if rows can be read Alignment bytes at a time.
 	aligned int32
-	// texel packs Image.Parts and Shift. A fraction is scaled by levels, and the result is shifted up by lift.
+	// The rest describes an image. texel holds Image.Parts in two bits each, and Image.Shift above them. A channel that
+	// is read as a fraction is multiplied by levels. Every channel is then shifted left by lift.
 	texel, levels, lift int32
 }
 
 func newSource(r Region, p Placed, argument int) Source {
 	s := Source{
-		origin: p.Offset + uint64(r.FirstRow*p.Pitch), pitch: int32(r.step() * p.Pitch), packing: r.Packing,
-		rowSamples: int32(r.Samples), rows: int32(CeilDiv(r.Rows-r.FirstRow, r.step())), argument: int32(argument), green: int32(r.Green),
+		origin:     p.Offset + uint64(r.FirstRow*p.Pitch),
+		pitch:      int32(r.rowStep() * p.Pitch),
+		rowSamples: int32(r.Samples),
+		packing:    r.Packing,
+		rows:       int32(CeilDiv(r.Rows-r.FirstRow, r.rowStep())),
+		argument:   int32(argument),
+		green:      int32(r.Green),
 	}
 	if !p.Loose {
 		s.aligned = 1
 	}
 	if image := r.Memory.Image(); image != nil {
-		s.texel, s.lift = int32(image.Shift<<8|image.Parts[3]<<6|image.Parts[2]<<4|image.Parts[1]<<2|image.Parts[0]), int32(r.Bits-image.Bits)
+		s.texel = int32(image.Shift<<8 | image.Parts[3]<<6 | image.Parts[2]<<4 | image.Parts[1]<<2 | image.Parts[0])
+		s.lift = int32(r.Bits - image.Bits)
 		if !image.Integer {
 			s.levels = 1<<image.Bits - 1
 		}
@@ -80,62 +47,69 @@ func newSource(r Region, p Placed, argument int) Source {
 	return s
 }
 
-// Variant is a build of a kernel, for some kinds of source.
+// Variant is a build of a kernel for certain kinds of source.
 type Variant int
 
 // The variants.
 const (
-	// Plain reads aligned bytes or words, all from its first plane argument.
+	// Plain is the fastest. It reads aligned 8-bit or 16-bit samples, all from its first plane argument.
 	Plain Variant = iota
-	// AnyBuffer is built with ANY_SOURCE defined, and Images with IMAGES too.
+	// AnyBuffer is built with ANY_SOURCE defined. It reads any packing and alignment, from three buffers.
 	AnyBuffer
+	// Images is built with ANY_SOURCE and IMAGES defined. It reads OpenCL images.
 	Images
 )
 
-// Reader is a launch's share of some pictures: those that one variant reads from the same three arguments.
+// Reader is the pictures that one launch can read: they need the same variant and the same three plane arguments.
 type Reader struct {
 	Variant Variant
 	Planes  [3]*Buffer
-	// Pictures are indices of those that were placed.
+	// Pictures holds indices into the argument of [Work.PlaceAll].
 	Pictures []int
 }
 
-// PlaceAll places up to three regions for each picture, and sorts the pictures into as few launches as it can.
+// PlaceAll places the regions of some pictures, each of which has up to three. It returns a source for each region,
+// and groups the pictures into as few launches as it can.
 func (w *Work) PlaceAll(pictures [][]Region) (sources [][]Source, readers []Reader) {
-	places := w.Place(slices.Concat(pictures...))
+	allPlaces := w.Place(slices.Concat(pictures...))
+	sources = make([][]Source, len(pictures))
 	for index, regions := range pictures {
-		var (
-			reader Reader
-			own    []Source
-		)
+		places := allPlaces[:len(regions)]
+		allPlaces = allPlaces[len(regions):]
 		for i, r := range regions {
-			switch p := places[i]; {
-			case r.Memory.Image() != nil:
-				reader.Variant = Images
-			case p.Loose || p.Base != places[0].Base || r.Packing > pixel.Words || r.Green != 0:
-				reader.Variant = AnyBuffer
-			}
-			reader.Planes[i], own = places[i].Base, append(own, newSource(r, places[i], i))
+			sources[index] = append(sources[index], newSource(r, places[i], i))
 		}
-		for i := len(regions); i < len(reader.Planes); i++ { // an image argument cannot be null
-			reader.Planes[i] = reader.Planes[0]
-		}
-		at := slices.IndexFunc(readers, func(r Reader) bool { return r.Variant == reader.Variant && r.Planes == reader.Planes })
+
+		needed := readerFor(regions, places)
+		at := slices.IndexFunc(readers, func(r Reader) bool {
+			return r.Variant == needed.Variant && r.Planes == needed.Planes
+		})
 		if at < 0 {
-			at, readers = len(readers), append(readers, reader)
+			at = len(readers)
+			readers = append(readers, needed)
 		}
-		readers[at].Pictures, sources, places = append(readers[at].Pictures, index), append(sources, own), places[len(regions):]
+		readers[at].Pictures = append(readers[at].Pictures, index)
 	}
 	return sources, readers
 }
 
-// Run queues a program's kernel, and builds the program first if this is its first use.
-func (w *Work) Run(program *Program, kernel string, grid Grid, args ...any) {
-	w.Do(func(q Queue) error {
-		module, err := w.device.Build(program)
-		if err != nil {
-			return errors.Unwrap(err) // the work names the device too
+// readerFor returns the variant and the plane arguments that one picture needs.
+func readerFor(regions []Region, places []Placed) Reader {
+	var reader Reader
+	for i, r := range regions {
+		reader.Planes[i] = places[i].Base
+		isPlainLayout := !places[i].Loose && places[i].Base == places[0].Base
+		isPlainSamples := r.Packing <= pixel.Words && r.Green == 0
+		switch {
+		case r.Memory.Image() != nil:
+			reader.Variant = Images
+		case !isPlainLayout || !isPlainSamples:
+			reader.Variant = AnyBuffer
 		}
-		return q.Launch(module, kernel, grid, args)
-	})
+	}
+	// An image argument cannot be null, so the unused arguments repeat the first.
+	for i := len(regions); i < len(reader.Planes); i++ {
+		reader.Planes[i] = reader.Planes[0]
+	}
+	return reader
 }

@@ -3,10 +3,13 @@ package refcount
 
 import "sync/atomic"
 
-// Count starts with one owner.
-type Count struct{ others atomic.Int64 }
+// Count is a reference count that is safe for concurrent use. The zero value has one owner.
+type Count struct {
+	// others is the number of owners less one. It is negative after the last release.
+	others atomic.Int64
+}
 
-// Retain adds an owner, and reports false if the last one has already gone.
+// Retain adds an owner and reports true. After the last release it does nothing, and reports false.
 func (c *Count) Retain() bool {
 	for {
 		n := c.others.Load()
@@ -19,7 +22,7 @@ func (c *Count) Retain() bool {
 	}
 }
 
-// Release removes an owner, and reports true exactly once: when that was the last.
+// Release removes an owner, and reports whether that owner was the last. Any further release reports false.
 func (c *Count) Release() bool { return c.others.Add(-1) == -1 }
 
 // Live reports whether an owner remains.

@@ -10,26 +10,24 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Layout returns nil for a format that kernels do not read.
+// Layout returns where a format's samples lie, or nil for a format that kernels do not read.
 func Layout(format interop.Format) *pixel.Layout { return pixel.Layouts[string(format)] }
 
-// Region returns one of a surface's planes.
+// Region returns the plane of a surface that has the given index.
 func Region(s *interop.Surface, index int) compute.Region {
-	layout, plane := Layout(s.Format), s.Planes[index]
-	samples, rows := layout.PlaneSamples(index, s.Width, s.Height)
-	return compute.Region{
-		Memory: compute.Memory(plane.Memory), Offset: plane.Offset, Pitch: plane.Pitch, RowBytes: layout.Packing().RowBytes(samples), Rows: rows,
-		Packing: layout.Packing(), Samples: samples, Bits: layout.Depth + layout.Shift,
-	}
+	plane := s.Planes[index]
+	region := compute.PlaneRegion(Layout(s.Format), index, s.Width, s.Height)
+	region.Memory, region.Offset, region.Pitch = compute.Memory(plane.Memory), plane.Offset, plane.Pitch
+	return region
 }
 
-// Site returns the column and row of a mosaic's first sample of a colour: 'r', 'g' or 'b'.
+// Site returns the column and row of the first sample of a colour in a Bayer mosaic. The colour is 'r', 'g' or 'b'.
 func Site(s *interop.Surface, color rune) (x, y int) {
 	at := strings.IndexRune(string(cmp.Or(s.Mosaic.Pattern, interop.RGGB)), color)
 	return at % 2, at / 2
 }
 
-// Green returns a mosaic's green, at full size.
+// Green returns a Bayer mosaic as a full-size green plane, in which the missing samples are interpolated.
 func Green(s *interop.Surface) compute.Region {
 	region := Region(s, 0)
 	x, _ := Site(s, 'g')
@@ -37,10 +35,15 @@ func Green(s *interop.Surface) compute.Region {
 	return region
 }
 
-// Use holds a frame until the work has finished, and orders the work after the frame's fence.
+// Use retains a frame until the work has finished, and orders the work after the frame's fence.
 func Use(w *compute.Work, frame *interop.Frame) {
 	w.Defer(frame.Retain().Release)
 	if frame.Fence != nil {
 		w.Await(frame.Fence, (*compute.Device)(frame.Planes[0].Memory.Device()))
 	}
+}
+
+// Unpack calls [compute.Work.Unpack].
+func Unpack(work *compute.Work, regions ...compute.Region) []compute.Placed {
+	return work.Unpack(regions...)
 }

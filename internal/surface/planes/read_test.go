@@ -1,12 +1,14 @@
 package planes_test
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
-	"github.com/vidinfer/vidinfer/internal/surface/planes"
+	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/testutil/devicetest"
 )
 
 func TestKernelsBuildForOtherVendors(t *testing.T) {
-	devicetest.BuildForOtherVendors(t, planes.Programs...)
+	devicetest.BuildForOtherVendors(t, slices.Collect(maps.Values(compute.UnpackPrograms))...)
 }

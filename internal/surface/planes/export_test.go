@@ -1,5 +1,0 @@
-package planes
-
-import "github.com/vidinfer/vidinfer/internal/compute"
-
-var Programs = []*compute.Program{bufferProgram, imageProgram}
