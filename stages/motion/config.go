@@ -1,5 +1,5 @@
-// Package motion estimates motion between pictures as an H.264 encoder does, on any device, and reduces the vectors
-// to what moved: the camera, regions, or everything at a cut.
+// Package motion estimates motion between pictures as an H.264 encoder does, on any device. From the vectors it also
+// finds the camera's motion, moving regions and cuts.
 //
 // A vector is in quarter pixels, and points from a block to its match: current(x, y) ≈ reference(x + X/4, y + Y/4).
 // Every device gives the same results, to the bit. docs/motion.md defines the arithmetic.
@@ -9,16 +9,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/base/choice"
 )
 
-// Config says how to search. The zero value finds a quarter-pixel vector for each 16×16 block, by the pyramid.
+// Config says how to search. The zero value finds a quarter-pixel vector for each 16×16 block with the pyramid search.
 type Config struct {
 	// Block defaults to Block16.
 	Block Block
-	// Shapes are the partitions that BlockAuto may choose. The default is all.
+	// Shapes are the partitions that BlockAuto may choose. The default is every shape.
 	Shapes []Shape
 	// ShapePenalty is added to the cost of each block of a shape. The default is 0.
 	ShapePenalty map[Shape]int
@@ -31,21 +32,24 @@ type Config struct {
 
 	// Penalty chooses the table of vector costs. The default is NormalPenalty.
 	Penalty Penalty
-	// CostTable, if set, replaces Penalty's: the costs at 1, 2, 4 … 64 units from the predictor, and the base for more.
+	// CostTable, if set, replaces the table that Penalty chooses. The first seven entries are the costs at 1, 2, 4 … 64
+	// units from the predictor. The last entry is the base cost of longer distances.
 	CostTable *[8]int
-	// CostUnit is the table's unit in quarter pixels: 1 (the default), 2, 4 or 8.
+	// CostUnit is the cost table's unit of distance, in quarter pixels: 1 (the default), 2, 4 or 8.
 	CostUnit int
 
-	// Weight, if set, allows prediction from both directions, in sixty-fourths of the way from the forward to the
-	// backward one: 16, 21, 32, 43 or 48.
+	// Weight, if set, allows bidirectional prediction. It is the backward prediction's share of the blend, in
+	// sixty-fourths: 16, 21, 32, 43 or 48.
 	Weight int
-	// BackwardPenalty is added to each backward vector's cost. ReferencePenalty is added once for a direction's
-	// references 1 and 2, twice for 3 to 6, and three times for later ones.
-	BackwardPenalty, ReferencePenalty int
+	// BackwardPenalty is added to the cost of each backward vector.
+	BackwardPenalty int
+	// ReferencePenalty favours the nearest references. Counting each direction's references from 0, the penalty is added
+	// once for references 1 and 2, twice for references 3 to 6, and three times for later references.
+	ReferencePenalty int
 
-	// NoScenes leaves out the work behind [Result.Scenes].
+	// NoScenes skips the analysis behind [Result.Scenes], for callers who need only the vectors.
 	NoScenes bool
-	// CutThreshold is the [Scene.CutScore] from which a pair is a cut. The default is 0.6.
+	// CutThreshold is the lowest [Scene.CutScore] that counts as a cut. The default is 0.6.
 	CutThreshold float64
 }
 
@@ -57,19 +61,27 @@ const (
 	Block16 Block = "16"
 	Block8  Block = "8"
 	Block4  Block = "4"
-	// BlockAuto chooses each macroblock's partition by cost, and reports it on the 4×4 grid.
+	// BlockAuto chooses each macroblock's partition by cost, and reports the vectors on a 4×4 grid.
 	BlockAuto Block = "auto"
 )
 
-// Side is that of a cell of the field, in pixels.
+// Side returns the width and height, in pixels, of a cell of the vector field. It returns 0 for an unknown size.
 func (b Block) Side() int {
-	return map[Block]int{"": 16, Block16: 16, Block8: 8, Block4: 4, BlockAuto: 4}[b]
+	switch b {
+	case "", Block16:
+		return 16
+	case Block8:
+		return 8
+	case Block4, BlockAuto:
+		return 4
+	}
+	return 0
 }
 
 // Shape is one of H.264's partitions, as width by height.
 type Shape uint8
 
-// The shapes. The last four divide an 8×8 quadrant.
+// The shapes. The last four are the partitions of an 8×8 quadrant of a macroblock.
 const (
 	Shape16x16 Shape = iota
 	Shape16x8
@@ -89,9 +101,9 @@ const (
 	Window2x2   Search = "2x2"
 	Window4x4   Search = "4x4"
 	Window16x12 Search = "16x12"
-	// Diamond descends from each predictor, within the 16x12 window.
+	// Diamond is a diamond search that starts at each predictor, and stays within the 16x12 window.
 	Diamond Search = "diamond"
-	// Pyramid starts from a search of smaller copies of the pictures, and reaches ±72 pixels and often more.
+	// Pyramid is a hierarchical search, which starts on downscaled pictures. It reaches ±72 pixels, and often more.
 	Pyramid Search = "pyramid"
 )
 
@@ -127,7 +139,7 @@ const (
 	HighPenalty   Penalty = "high"
 )
 
-// maxPenalty keeps sums of costs inside the kernels' integers.
+// maxPenalty keeps sums of costs from overflowing the kernels' integers.
 const maxPenalty = 4095
 
 // Validate reports the first thing that is wrong with the config.
@@ -138,7 +150,8 @@ func (c Config) Validate() error {
 	}
 	shapes := slices.Clone(c.Shapes)
 	for shape, penalty := range c.ShapePenalty {
-		shapes, penalties = append(shapes, shape), append(penalties, penalty)
+		shapes = append(shapes, shape)
+		penalties = append(penalties, penalty)
 	}
 	switch {
 	case slices.Min(penalties) < 0 || slices.Max(penalties) > maxPenalty:
@@ -151,7 +164,7 @@ func (c Config) Validate() error {
 		return fmt.Errorf("cost unit %d: want 1, 2, 4 or 8", c.CostUnit)
 	case !slices.Contains([]int{0, 16, 21, 32, 43, 48}, c.Weight):
 		return fmt.Errorf("weight %d: want 16, 21, 32, 43 or 48", c.Weight)
-	case !(c.CutThreshold >= 0):
+	case c.CutThreshold < 0 || math.IsNaN(c.CutThreshold):
 		return fmt.Errorf("cut threshold %g: want a number above 0", c.CutThreshold)
 	}
 	return cmp.Or(

@@ -54,7 +54,7 @@ func elements[T any](t *testing.T, tensor *interop.Tensor) []T {
 	return slices.Clone(compute.Cast[T](data))
 }
 
-// found is a result, on the host.
+// found is a Result that has been copied to the host.
 type found struct {
 	forward, backward []Vector
 	costs             []uint16
@@ -73,7 +73,12 @@ func estimate(t *testing.T, device *interop.Device, config Config, requests ...R
 	r, err := estimator(t, device).Estimate(config, requests...)
 	require.NoError(t, err)
 	defer r.Release()
-	f := found{elements[Vector](t, r.Forward), elements[Vector](t, r.Backward), elements[uint16](t, r.Costs), elements[[4]uint8](t, r.Modes), nil}
+	f := found{
+		forward:  elements[Vector](t, r.Forward),
+		backward: elements[Vector](t, r.Backward),
+		costs:    elements[uint16](t, r.Costs),
+		modes:    elements[[4]uint8](t, r.Modes),
+	}
 	if !config.NoScenes && len(requests[0].Forward) > 0 {
 		f.scenes, err = r.Scenes()
 		require.NoError(t, err)

@@ -18,7 +18,9 @@ const middle = 4
 func TestSearchesFindKnownMotion(t *testing.T) {
 	scene := texture(1)
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
-		for search, v := range map[Search]Vector{Window2x2: {-7, 2}, Window4x4: {11, -14}, Window16x12: {-61, 42}, Diamond: {9, 6}, Pyramid: {-270, 258}} {
+		for search, v := range map[Search]Vector{
+			Window2x2: {-7, 2}, Window4x4: {11, -14}, Window16x12: {-61, 42}, Diamond: {9, 6}, Pyramid: {-270, 258},
+		} {
 			request := after(grey(256, 256, scene), grey(256, 256, shifted(scene, -float64(v.X)/4, -float64(v.Y)/4)))
 			request.Current.Frame.ROI = image.Rect(128, 128, 129, 129)
 			f := estimate(t, device, Config{Search: search, Penalty: NoPenalty}, request)
@@ -52,7 +54,8 @@ func TestPartitionsFollowTheMotion(t *testing.T) {
 			current := grey(48, 48, func(x, y float64) float64 {
 				return scene(x+float64(1+int(x)/int(size[0])%2), y+float64(1+int(y)/int(size[1])%2))
 			})
-			config, request := Config{Block: BlockAuto, Search: Window4x4, Subpel: Integer, Penalty: NoPenalty}, after(grey(48, 48, scene), current)
+			config := Config{Block: BlockAuto, Search: Window4x4, Subpel: Integer, Penalty: NoPenalty}
+			request := after(grey(48, 48, scene), current)
 			const cell = 4*12 + 4
 			f := estimate(t, device, config, request)
 			assert.Equal(t, [2]int{shape, 0}, [2]int{int(f.modes[cell][0]), int(f.costs[cell])})
@@ -93,7 +96,10 @@ func TestReferencesAndDirections(t *testing.T) {
 func TestFieldsAndOrientation(t *testing.T) {
 	scene := texture(6)
 	// The bottom field is the top one, 3 pixels right and 2 field lines down.
-	woven := grey(48, 96, func(x, y float64) float64 { return scene(x-3*float64(int(y)%2), float64(int(y)/2-int(y)%2*2)) }).Frame
+	woven := grey(48, 96, func(x, y float64) float64 {
+		fieldLine, parity := int(y)/2, int(y)%2
+		return scene(x-float64(3*parity), float64(fieldLine-2*parity))
+	}).Frame
 	turned := after(grey(48, 48, scene), grey(48, 48, shifted(scene, 3, 0)))
 	turned.Current.Frame.Orientation = interop.Orientation{Transpose: true, FlipX: true}
 	turned.Forward[0].Frame.Orientation = turned.Current.Frame.Orientation
@@ -101,7 +107,8 @@ func TestFieldsAndOrientation(t *testing.T) {
 		f := estimate(t, device, Config{}, after(Picture{woven, interop.TopField}, Picture{woven, interop.BottomField}))
 		require.Len(t, f.forward, 9)
 		assert.Equal(t, Vector{-12, -8}, f.forward[middle])
-		assert.Equal(t, Vector{0, -12}, estimate(t, device, Config{}, turned).forward[middle], "rightward, turned clockwise, is downward")
+		f = estimate(t, device, Config{}, turned)
+		assert.Equal(t, Vector{0, -12}, f.forward[middle], "rightward, turned clockwise, is downward")
 	})
 }
 
@@ -114,7 +121,12 @@ func TestBadCallsAreErrors(t *testing.T) {
 		_, err := e.Estimate(Config{}, request)
 		require.ErrorContains(t, err, want)
 	}
-	for want, config := range map[string]Config{"weight": {Weight: 30}, "auto": {Shapes: []Shape{Shape8x8}}, "4095": {BackwardPenalty: -1}, "block": {Block: "2"}} {
+	for want, config := range map[string]Config{
+		"weight": {Weight: 30},
+		"auto":   {Shapes: []Shape{Shape8x8}},
+		"4095":   {BackwardPenalty: -1},
+		"block":  {Block: "2"},
+	} {
 		require.ErrorContains(t, config.Validate(), want)
 	}
 	_, err := e.Check(Config{}, after(p, p), []Skip{{ForwardReference: 1, BackwardReference: NoReference}})

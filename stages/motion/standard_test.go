@@ -45,14 +45,20 @@ func TestInterpolationIsH264s(t *testing.T) {
 		for i := range 64 {
 			v := Vector{int16(i&3 + []int{0, -8, 44, -400}[i/16]), int16(i>>2&3 + []int{0, 12, -60, 8}[i/16])}
 			request := after(picture16(p), picture16(func(x, y int) int { return lumaSample(p, x, y, v) }))
-			require.Equal(t, []uint16{0}, check(t, device, Config{}, request, []Skip{{Forward: v, BackwardReference: NoReference}}), "%v", v)
+			skips := []Skip{{Forward: v, BackwardReference: NoReference}}
+			require.Equal(t, []uint16{0}, check(t, device, Config{}, request, skips), "%v", v)
 		}
 	})
 }
 
 func TestCostsWorkedByHand(t *testing.T) {
 	level := func(v int) Picture { return picture16(func(_, _ int) int { return v }) }
-	dot := picture16(func(x, y int) int { return map[bool]int{true: 10}[x == 5 && y == 6] })
+	dot := picture16(func(x, y int) int {
+		if x == 5 && y == 6 {
+			return 10
+		}
+		return 0
+	})
 	one := []Skip{{BackwardReference: NoReference}}
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
 		// A flat difference has only its 16 DC terms of 16×3. A dot of 10 has 3×3 terms of 10.
@@ -68,7 +74,8 @@ func TestCostsWorkedByHand(t *testing.T) {
 	}
 }
 
-// The predictions are worked by hand from H.264's 8.3.1.2, for the edge A…H = 20, 40 … 160, I…L = 30, 60, 90, 120, M = 8.
+// The predictions are worked by hand from H.264's 8.3.1.2. The edge is
+// A…H = 20, 40 … 160, I…L = 30, 60, 90, 120, M = 8.
 func TestIntra4x4IsH264s(t *testing.T) {
 	predictions := [9][16]int{
 		{20, 40, 60, 80, 20, 40, 60, 80, 20, 40, 60, 80, 20, 40, 60, 80},
@@ -85,7 +92,8 @@ func TestIntra4x4IsH264s(t *testing.T) {
 		for mode, prediction := range predictions {
 			const x0, y0, block = 8, 8, 5 + 12
 			modes, costs := intra(t, device, SAD, picture16(func(x, y int) int {
-				switch x, y = x-x0, y-y0; {
+				x, y = x-x0, y-y0
+				switch {
 				case x == -1 && y == -1:
 					return 8
 				case x >= 0 && y == -1:
