@@ -12,50 +12,60 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// maxQueued bounds the runs in flight, and so the frames held by runs whose outputs nobody waits for.
+// maxQueued bounds the runs in flight. A run holds its frames until it is waited for, so without a bound, frames would
+// pile up whenever the caller does not wait for the outputs.
 const maxQueued = 8
 
 var (
-	// ErrNeedsOpenCL is returned for a device of another kind.
+	// ErrNeedsOpenCL is returned for a device that is not an OpenCL device.
 	ErrNeedsOpenCL = errors.New("users' kernels need an OpenCL compiler, so the device must be opencl[:N]")
 	// ErrClosed is returned by a run after Close.
 	ErrClosed = errors.New("the kernel is closed")
 )
 
-// entry is one kernel of a program on a device, with its runs in flight.
+// entry is an entry point of a built program, with its runs in flight. Both Kernel and Transform run through an entry.
 type entry struct {
 	*cl.UserKernel
 	device  *compute.Device
 	program *cl.UserProgram
 
-	// open is shared by the runs that are being queued, and taken whole by close.
+	// open guards closed. A run holds the read lock while it is being queued, so close cannot free the program under it.
 	open   sync.RWMutex
 	closed bool
 
-	mu     sync.Mutex
+	// mu guards queued against concurrent runs.
+	mu sync.Mutex
+	// queued holds the runs in flight, oldest first.
 	queued []*compute.Work
 }
 
-// openEntry holds the device until close. An empty name is the program's only kernel.
-func openEntry(device *interop.Device, name string, load func(*cl.Context) (*cl.UserProgram, error)) (_ *entry, err error) {
+// loader makes a program in an OpenCL context.
+type loader func(*cl.Context) (*cl.UserProgram, error)
+
+// openEntry loads a program, and finds the named kernel in it. An empty name means the program's only kernel. The entry
+// keeps the device alive until close.
+func openEntry(device *interop.Device, name string, load loader) (*entry, error) {
 	if device == nil {
 		return nil, errors.New("the device is nil")
 	}
 	e := &entry{device: (*compute.Device)(device)}
 	context, isOpenCL := e.device.Driver().(*cl.Context)
-	switch {
-	case !isOpenCL:
+	if !isOpenCL {
 		return nil, fmt.Errorf("device %s: %w", device.Name(), ErrNeedsOpenCL)
-	case e.device.Closed() || e.device.Hold() != nil:
-		return nil, fmt.Errorf("%s: %w", device.Name(), interop.ErrClosed)
 	}
-	if e.program, err = load(context); err != nil {
+	if e.device.Closed() {
+		return nil, e.errDeviceClosed()
+	}
+	if err := e.device.Hold(); err != nil {
+		return nil, err
+	}
+	program, err := load(context)
+	if err != nil {
 		e.device.Drop()
 		return nil, err
 	}
-	if name, err = choose(e.program.Names(), name); err == nil {
-		e.UserKernel, err = e.program.Kernel(name)
-	}
+	e.program = program
+	e.UserKernel, err = findKernel(program, name)
 	if err != nil {
 		e.close()
 		return nil, err
@@ -63,43 +73,54 @@ func openEntry(device *interop.Device, name string, load func(*cl.Context) (*cl.
 	return e, nil
 }
 
-func choose(names []string, name string) (string, error) {
-	switch {
-	case len(names) == 0:
-		return "", errors.New("it has no kernel: want a function that starts with \"kernel void\"")
-	case name == "" && len(names) > 1:
-		return "", fmt.Errorf("it has the kernels %s: want only one", strings.Join(names, ", "))
-	case name == "":
-		return names[0], nil
-	case !slices.Contains(names, name):
-		return "", fmt.Errorf("it has no kernel %q, only %s", name, strings.Join(names, ", "))
-	}
-	return name, nil
+func (e *entry) errDeviceClosed() error {
+	return fmt.Errorf("%s: %w", e.device.Traits().Name, interop.ErrClosed)
 }
 
-// run keeps the entry open while queue submits a work.
-func (e *entry) run(queue func() (*compute.Work, error)) error {
+func findKernel(program *cl.UserProgram, name string) (*cl.UserKernel, error) {
+	names := program.Names()
+	switch {
+	case len(names) == 0:
+		return nil, errors.New("it has no kernel: want a function that starts with \"kernel void\"")
+	case name == "" && len(names) > 1:
+		return nil, fmt.Errorf("it has the kernels %s: want only one", strings.Join(names, ", "))
+	case name == "":
+		name = names[0]
+	case !slices.Contains(names, name):
+		return nil, fmt.Errorf("it has no kernel %q, only %s", name, strings.Join(names, ", "))
+	}
+	return program.Kernel(name)
+}
+
+// run calls submit, which queues one run on the device, and keeps the entry open meanwhile. If too many runs are then
+// in flight, it waits for the oldest.
+func (e *entry) run(submit func() (*compute.Work, error)) error {
 	e.open.RLock()
 	defer e.open.RUnlock()
 	switch {
 	case e.closed:
 		return ErrClosed
 	case e.device.Closed():
-		return fmt.Errorf("%s: %w", e.device.Traits().Name, interop.ErrClosed)
+		return e.errDeviceClosed()
 	}
-	work, err := queue()
-	if err == nil {
-		_ = e.push(work).Wait() // its tensors tell of its failure
+	work, err := submit()
+	if err != nil {
+		return err
 	}
-	return err
+	if oldest := e.push(work); oldest != nil {
+		_ = oldest.Wait() // a failed run reports its error through its tensors
+	}
+	return nil
 }
 
-// push returns the work that no longer fits among those in flight, or nil.
+// push records a run in flight. If there are then more than maxQueued, it removes the oldest run and returns it.
 func (e *entry) push(work *compute.Work) (oldest *compute.Work) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.queued = append(e.queued, work); len(e.queued) > maxQueued {
-		oldest, e.queued = e.queued[0], e.queued[1:]
+	e.queued = append(e.queued, work)
+	if len(e.queued) > maxQueued {
+		oldest = e.queued[0]
+		e.queued = e.queued[1:]
 	}
 	return oldest
 }
@@ -111,14 +132,15 @@ func (e *entry) close() {
 		return
 	}
 	for _, work := range e.queued {
-		_ = work.Wait() // as in run
+		_ = work.Wait() // a failed run reports its error through its tensors
 	}
-	e.closed, e.queued = true, nil
+	e.closed = true
+	e.queued = nil
 	e.program.Release()
 	e.device.Drop()
 }
 
-// checkTensor says whether a kernel on this device can use the tensor now.
+// checkTensor returns an error unless the entry's kernel can use the tensor now.
 func (e *entry) checkTensor(tensor *interop.Tensor) error {
 	switch {
 	case tensor == nil:

@@ -13,28 +13,28 @@ import (
 )
 
 const (
-	// maxRank is the length of a vi_tensor's shape.
+	// maxRank is the largest number of axes. It is the length of vi_tensor.shape in the header.
 	maxRank = 8
-	// maxItems bounds elements and work-items, so that their products cannot overflow.
+	// maxItems bounds the number of elements and of work-items, so that products of lengths cannot overflow.
 	maxItems = 1 << 40
 )
 
-// Format describes what a parameter is given, apart from its contents.
+// Format describes the argument of a parameter: its type and size, but not its contents.
 type Format struct {
-	// Pixels, Width and Height are an image's. The size is that of the frame's region.
+	// Pixels, Width and Height describe an image. The size is the size of the frame's region of interest.
 	Pixels        interop.Format
 	Width, Height int
-	// DType and Shape are every other kind's. DType defaults to the parameter's. A matrix and a convolution have rows
-	// and then columns, a histogram has bins, and a scalar has no shape.
+	// DType and Shape describe every other kind. DType defaults to the parameter's DType. The shape is [rows, columns]
+	// for a matrix or a convolution, [bins] for a histogram, and empty for a scalar.
 	DType interop.DType
 	Shape []int
-	// Offset and Range are a histogram's, as in [Bins].
+	// Offset and Range describe a histogram, as in [Bins].
 	Offset, Range int
-	// Scale is a convolution's, as in [Weights].
+	// Scale describes a convolution, as in [Weights].
 	Scale int
 }
 
-// Formats holds parameters' formats by their names. Those that are left out are not in it.
+// Formats holds formats by the names of their parameters. A parameter that is left out of a run has no entry.
 type Formats map[string]Format
 
 func (f Format) String() string {
@@ -52,16 +52,20 @@ func (f Format) equal(g Format) bool {
 		slices.Equal(f.Shape, g.Shape) && f.Offset == g.Offset && f.Range == g.Range && f.Scale == g.Scale
 }
 
+func (f Format) clone() Format {
+	f.Shape = slices.Clone(f.Shape)
+	return f
+}
+
 func (f Formats) clone() Formats {
 	clone := make(Formats, len(f))
 	for name, format := range f {
-		format.Shape = slices.Clone(format.Shape)
-		clone[name] = format
+		clone[name] = format.clone()
 	}
 	return clone
 }
 
-// product is 0 if a number is below 1, or they come to too many.
+// product multiplies lengths. It returns 0 if a length is below 1, or if the product is above maxItems.
 func product(numbers []int) int {
 	all := 1
 	for _, n := range numbers {
@@ -73,46 +77,68 @@ func product(numbers []int) int {
 	return all
 }
 
-// ranks are the numbers of axes of the kinds that have only one.
+// ranks holds the number of axes of each kind whose rank is fixed.
 var ranks = map[Kind]int{Array: 1, Matrix: 2, Convolution: 2, Histogram: 1}
 
-// resolve checks that the parameter can have a format, and returns it with its defaults and only the kind's fields.
+// resolve checks that the parameter can have a format. It returns the format with its defaults filled in, and without
+// the fields that belong to other kinds.
 func (p Param) resolve(f Format) (Format, error) {
 	if p.Kind == Image {
 		return Format{Pixels: f.Pixels, Width: f.Width, Height: f.Height}, checkImage(f)
 	}
-	resolved := Format{DType: p.DType, Shape: slices.Clone(f.Shape)}
-	switch rank, fixed := ranks[p.Kind]; {
-	case cTypes[cmp.Or(f.DType, p.DType)] != cTypes[p.DType]:
+	if cTypes[cmp.Or(f.DType, p.DType)] != cTypes[p.DType] {
 		return f, fmt.Errorf("it holds %s, and the kernel takes %s", f.DType, p.DType)
-	case fixed && len(f.Shape) != rank:
-		return f, fmt.Errorf("its shape is %v: want %d axes for this %s", f.Shape, rank, p.Kind)
-	case len(f.Shape) > maxRank:
-		return f, fmt.Errorf("its shape is %v: want %d axes at most", f.Shape, maxRank)
-	case product(f.Shape) == 0:
-		return f, fmt.Errorf("the shape %v is empty or too large", f.Shape)
-	case p.Kind == Tensor && len(f.Shape) == 0:
-		return f, errors.New("it has no shape")
-	case p.Kind == Scalar && product(f.Shape) != 1:
-		return f, fmt.Errorf("its shape is %v: want one element for a scalar", f.Shape)
-	case p.Kind == Scalar:
+	}
+	if err := p.Kind.checkShape(f.Shape); err != nil {
+		return f, err
+	}
+	resolved := Format{DType: p.DType, Shape: slices.Clone(f.Shape)}
+	switch p.Kind {
+	case Scalar:
 		resolved.Shape = nil
-	case p.Kind == Convolution:
-		if resolved.Scale = cmp.Or(f.Scale, 1); f.Shape[0]%2 == 0 || f.Shape[1]%2 == 0 || f.Scale < 0 {
-			return f, fmt.Errorf("%d rows of %d weights with a scale of %d: want odd sides, and a scale from 1", f.Shape[0], f.Shape[1], f.Scale)
-		}
-	case p.Kind == Histogram:
-		resolved.Offset, resolved.Range = f.Offset, cmp.Or(f.Range, f.Shape[0])
+	case Convolution:
+		resolved.Scale = cmp.Or(f.Scale, 1)
+		return resolved, checkConvolution(f)
+	case Histogram:
+		resolved.Offset = f.Offset
+		resolved.Range = cmp.Or(f.Range, f.Shape[0])
 		return resolved, checkBins(resolved)
 	}
 	return resolved, nil
 }
 
-func checkImage(f Format) error {
+func (k Kind) checkShape(shape []int) error {
+	rank, rankIsFixed := ranks[k]
 	switch {
-	case pixel.Layouts[string(f.Pixels)] == nil:
+	case rankIsFixed && len(shape) != rank:
+		return fmt.Errorf("its shape is %v: want %d axes for this %s", shape, rank, k)
+	case len(shape) > maxRank:
+		return fmt.Errorf("its shape is %v: want %d axes at most", shape, maxRank)
+	case product(shape) == 0:
+		return fmt.Errorf("the shape %v is empty or too large", shape)
+	case k == Tensor && len(shape) == 0:
+		return errors.New("it has no shape")
+	case k == Scalar && product(shape) != 1:
+		return fmt.Errorf("its shape is %v: want one element for a scalar", shape)
+	}
+	return nil
+}
+
+func checkConvolution(f Format) error {
+	rows, columns := f.Shape[0], f.Shape[1]
+	if rows%2 == 0 || columns%2 == 0 || f.Scale < 0 {
+		return fmt.Errorf("%d rows of %d weights with a scale of %d: want odd sides, and a scale from 1",
+			rows, columns, f.Scale)
+	}
+	return nil
+}
+
+func checkImage(f Format) error {
+	layout := pixel.Layouts[string(f.Pixels)]
+	switch {
+	case layout == nil:
 		return fmt.Errorf("unknown pixel format %q", f.Pixels)
-	case !addressable(pixel.Layouts[string(f.Pixels)]):
+	case !addressable(layout):
 		return fmt.Errorf("the samples of %s are packed or a mosaic: convert the frame to a tensor", f.Pixels)
 	case min(f.Width, f.Height) < 1 || max(f.Width, f.Height) > interop.MaxSide:
 		return fmt.Errorf("an image of %dx%d: sides must be from 1 to %d", f.Width, f.Height, interop.MaxSide)
@@ -120,34 +146,44 @@ func checkImage(f Format) error {
 	return nil
 }
 
-// checkBins keeps the helpers' arithmetic within a long.
+// checkBins requires a value for every bin, and keeps the arithmetic of the header's vi_bin from overflowing a long.
 func checkBins(f Format) error {
-	const widest = 1 << 32
-	if f.Shape[0] > math.MaxInt32 || f.Range < f.Shape[0] || f.Range > widest || f.Offset < -widest || f.Offset > widest {
-		return fmt.Errorf("%d bins for %d values from %d: want a value or more for each bin, and numbers within 2^32", f.Shape[0], f.Range, f.Offset)
+	const maxValue = 1 << 32
+	bins := f.Shape[0]
+	overflows := bins > math.MaxInt32 || f.Range > maxValue || f.Offset < -maxValue || f.Offset > maxValue
+	if overflows || f.Range < bins {
+		return fmt.Errorf("%d bins for %d values from %d: want a value or more for each bin, and numbers within 2^32",
+			bins, f.Range, f.Offset)
 	}
 	return nil
 }
 
-// describe returns the header's struct for the kind. The zero format gives that of a parameter that is left out.
+// describe returns the bytes of a parameter's NAME_info argument, which is the header's struct for the kind, such as
+// vi_matrix. The zero Format describes a parameter that is left out. An image that is given needs describeImage.
 func (k Kind) describe(f Format) []byte {
-	var shape [maxRank]int64
-	for i, n := range f.Shape {
-		shape[i] = int64(n)
-	}
-	fields := []int64{0}
+	var (
+		count int64
+		shape [maxRank]int64
+	)
 	if len(f.Shape) > 0 {
-		fields[0] = int64(product(f.Shape))
+		count = int64(product(f.Shape))
 	}
+	for i, length := range f.Shape {
+		shape[i] = int64(length)
+	}
+	rows, columns := shape[0], shape[1]
+
+	fields := []int64{count}
 	switch k {
 	case Image:
 		return imageInfo{}.bytes()
 	case Tensor:
-		fields = append(append(fields, int64(len(f.Shape))), shape[:]...)
+		fields = append(fields, int64(len(f.Shape)))
+		fields = append(fields, shape[:]...)
 	case Matrix:
-		fields = append(fields, shape[1], shape[0])
+		fields = append(fields, columns, rows)
 	case Convolution:
-		fields = append(fields, shape[1], shape[0], int64(max(f.Scale, 1)))
+		fields = append(fields, columns, rows, int64(max(f.Scale, 1)))
 	case Histogram:
 		fields = append(fields, int64(f.Offset), int64(f.Range))
 	case Array, Scalar:

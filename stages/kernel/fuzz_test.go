@@ -11,8 +11,11 @@ import (
 
 func FuzzPragma(f *testing.F) {
 	for _, seed := range []string{
-		"#pragma vidinfer output i32 256", "\uFEFF # pragma\tvidinfer output u8 height width // grey\r\nkernel void f() {}",
-		"/*\n#pragma vidinfer output u8\n*/ \"/*\"\n#pragma vidinfer output f32", "#pragma vidinfer output u8 0", "#pragma vidinfer input",
+		"#pragma vidinfer output i32 256",
+		"\uFEFF # pragma\tvidinfer output u8 height width // grey\r\nkernel void f() {}",
+		"/*\n#pragma vidinfer output u8\n*/ \"/*\"\n#pragma vidinfer output f32",
+		"#pragma vidinfer output u8 0",
+		"#pragma vidinfer input",
 	} {
 		f.Add(seed)
 	}
@@ -38,7 +41,7 @@ func FuzzPragma(f *testing.F) {
 	})
 }
 
-// A file's name cannot end the #line that it stands in.
+// No file name may break out of the quotes of the #line directive that holds it.
 func FuzzSourceName(f *testing.F) {
 	f.Add("a \"b\"\\\n\xff.cl")
 	f.Fuzz(func(t *testing.T, name string) {

@@ -60,8 +60,10 @@ func like(name string) func(kernel.Formats) (kernel.Format, error) {
 	return func(in kernel.Formats) (kernel.Format, error) { return in[name], nil }
 }
 
-// tensorOf has one axis unless a shape is given. It may be released before the test ends.
-func tensorOf[T any](t *testing.T, device *interop.Device, dtype interop.DType, values []T, shape ...int) *interop.Tensor {
+// tensorOf returns a tensor that has one axis, unless a shape is given. The test may release it early.
+func tensorOf[T any](
+	t *testing.T, device *interop.Device, dtype interop.DType, values []T, shape ...int,
+) *interop.Tensor {
 	t.Helper()
 	if shape == nil {
 		shape = []int{len(values)}

@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/base/pixel"
@@ -10,24 +9,33 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// imageInfo is the header's vi_image.
+// imageInfo matches the header's vi_image byte for byte.
 type imageInfo struct {
 	count                                 int64
 	width, height, components, rgb, depth int32
-	shift, field, transposed              int32
-	// Pixel x, y lies at x0 + dx×x, y0 + dy×y of the surface, or of its transpose.
+	// shift counts the unused low bits of a sample.
+	shift int32
+	// field is the parity of the only rows to read, or −1 for all rows.
+	field      int32
+	transposed int32
+	// The picture's pixel (x, y) lies at (x0 + dx×x, y0 + dy×y) in the surface, or in the transposed surface.
 	x0, y0, dx, dy int32
 	component      [3]componentInfo
 }
 
+// componentInfo matches the header's vi_component byte for byte.
 type componentInfo struct {
-	origin                     uint64
-	pitch                      int64
-	step, shiftX, shiftY, rows int32
+	// origin is the byte offset of the first sample from the image's pointer. pitch and step are in bytes too.
+	origin uint64
+	pitch  int64
+	step   int32
+	// shiftX and shiftY are the log2 of the subsampling.
+	shiftX, shiftY, rows int32
 }
 
 func (i imageInfo) bytes() []byte { return compute.Cast[byte]([]imageInfo{i}) }
 
+// flag converts a bool to the int that a kernel takes.
 func flag(set bool) int32 {
 	if set {
 		return 1
@@ -37,22 +45,38 @@ func flag(set bool) int32 {
 
 func sampleBytes(layout *pixel.Layout) int { return compute.CeilDiv(layout.Depth, 8) }
 
-// addressable is false where samples share bytes, or take turns at being each colour.
+// addressable reports whether the header can find a format's samples from a pitch and a step. It cannot where several
+// samples are packed into the same bytes, or in a Bayer mosaic.
 func addressable(layout *pixel.Layout) bool {
-	const width = 12 // whole groups of any packing
-	rowBytes, _ := layout.PlaneSize(layout.Components[0].Plane, width, 1)
-	return rowBytes == width*layout.Components[0].Step*sampleBytes(layout) && (!layout.RGB || len(layout.Components) == 3)
+	const width = 12 // a whole number of groups, in every packing
+	first := layout.Components[0]
+	rowBytes, _ := layout.PlaneSize(first.Plane, width, 1)
+	isPacked := rowBytes != width*first.Step*sampleBytes(layout)
+	isMosaic := layout.RGB && len(layout.Components) != 3
+	return !isPacked && !isMosaic
 }
 
-func describeImage(frame *interop.Frame, places []compute.Placed, bytesEach int) imageInfo {
+// describeImage describes a frame whose planes are at places in the device's memory.
+func describeImage(frame *interop.Frame, places []compute.Placed, bytesPerSample int) imageInfo {
 	layout, region, turn := pixel.Layouts[string(frame.Format)], frame.Region(), frame.Orientation
 	info := imageInfo{
-		count: int64(region.Dx() * region.Dy()), width: int32(region.Dx()), height: int32(region.Dy()),
-		components: int32(len(layout.Components)), rgb: flag(layout.RGB), depth: int32(layout.Depth), shift: int32(layout.Shift),
-		field: -1, transposed: flag(turn.Transpose),
+		count:      int64(region.Dx() * region.Dy()),
+		width:      int32(region.Dx()),
+		height:     int32(region.Dy()),
+		components: int32(len(layout.Components)),
+		rgb:        flag(layout.RGB),
+		depth:      int32(layout.Depth),
+		shift:      int32(layout.Shift),
+		field:      -1,
+		transposed: flag(turn.Transpose),
 	}
 	if frame.FirstFieldOnly {
-		info.field = int32(slices.Index([]interop.Field{interop.TopField, interop.BottomField}, frame.FirstField))
+		switch frame.FirstField {
+		case interop.TopField:
+			info.field = 0
+		case interop.BottomField:
+			info.field = 1
+		}
 	}
 	corner := frame.Shown().Min
 	if turn.Transpose {
@@ -68,29 +92,18 @@ func describeImage(frame *interop.Frame, places []compute.Placed, bytesEach int)
 	info.y0, info.dy = axis(corner.Y, region.Min.Y, frame.Size().Y, turn.FlipY)
 	for i, c := range layout.Components {
 		info.component[i] = componentInfo{
-			origin: places[c.Plane].Offset + uint64(c.Offset*bytesEach), pitch: int64(places[c.Plane].Pitch),
-			step: int32(c.Step * bytesEach), shiftX: int32(c.ShiftX), shiftY: int32(c.ShiftY),
-			rows: int32(pixel.Subsampled(frame.Height, c.ShiftY)),
+			origin: places[c.Plane].Offset + uint64(c.Offset*bytesPerSample),
+			pitch:  int64(places[c.Plane].Pitch),
+			step:   int32(c.Step * bytesPerSample),
+			shiftX: int32(c.ShiftX),
+			shiftY: int32(c.ShiftY),
+			rows:   int32(pixel.Subsampled(frame.Height, c.ShiftY)),
 		}
 	}
 	return info
 }
 
-func frameValue(frame *interop.Frame, direction Direction) (value, error) {
-	if frame == nil {
-		return value{}, errors.New("the frame is nil")
-	}
-	if err := frame.Validate(); err != nil {
-		return value{}, err
-	}
-	if device := frame.Planes[0].Memory.Device(); direction != In && (device != nil || frame.Planes[0].Memory.Bytes() == nil) {
-		return value{}, errors.New("only a frame in host memory can be written: let the run make the output")
-	}
-	size := frame.Region().Size()
-	return value{format: Format{Pixels: frame.Format, Width: size.X, Height: size.Y}, frame: frame}, nil
-}
-
-// newFrame returns a host frame of zeros.
+// newFrame returns a frame in host memory, filled with zeros.
 func newFrame(f Format) *interop.Frame {
 	layout := pixel.Layouts[string(f.Pixels)]
 	frame := &interop.Frame{Surface: interop.Surface{Format: f.Pixels, Width: f.Width, Height: f.Height}}
@@ -102,6 +115,7 @@ func newFrame(f Format) *interop.Frame {
 	return frame
 }
 
+// regionsOf returns the memory of each of a frame's planes.
 func regionsOf(frame *interop.Frame) (regions []compute.Region) {
 	for p := range planes.Layout(frame.Format).Planes() {
 		regions = append(regions, planes.Region(&frame.Surface, p))
@@ -109,58 +123,77 @@ func regionsOf(frame *interop.Frame) (regions []compute.Region) {
 	return regions
 }
 
-// placeImage returns the arguments with which a kernel reads a frame: where it lies, if one pointer reaches it all.
+// placeImage returns the two arguments through which a kernel reads a frame. The kernel reads the frame in place if one
+// pointer reaches all its planes. OpenCL images, and planes in separate buffers, are first unpacked into one buffer.
 func placeImage(work *compute.Work, frame *interop.Frame) []any {
 	planes.Use(work, frame)
 	regions := regionsOf(frame)
-	places, bytesEach := work.Place(regions), sampleBytes(planes.Layout(frame.Format))
-	if regions[0].Memory.Image() != nil || slices.ContainsFunc(places, func(p compute.Placed) bool { return p.Base != places[0].Base }) {
-		places, bytesEach = planes.Unpack(work, regions...), 2
+	places := work.Place(regions)
+	bytesPerSample := sampleBytes(planes.Layout(frame.Format))
+
+	isOpenCLImage := regions[0].Memory.Image() != nil
+	inSeparateBuffers := slices.ContainsFunc(places, func(p compute.Placed) bool { return p.Base != places[0].Base })
+	if isOpenCLImage || inSeparateBuffers {
+		places = planes.Unpack(work, regions...)
+		bytesPerSample = 2 // Unpack writes every sample as 16 bits
 	}
-	return []any{places[0].Base, describeImage(frame, places, bytesEach).bytes()}
+	return []any{places[0].Base, describeImage(frame, places, bytesPerSample).bytes()}
 }
 
-// canvas is the device's copy of a frame that a kernel writes.
-type canvas struct {
+// stagedFrame is the device's copy of a host frame that a kernel writes.
+type stagedFrame struct {
+	frame *interop.Frame
+	// regions are the frame's planes in host memory, and places are the same planes in buffer.
 	regions []compute.Region
 	places  []compute.Placed
-	size    int
 	buffer  *compute.Buffer
+	size    int
 }
 
-func newCanvas(work *compute.Work, frame *interop.Frame) *canvas {
+// stageFrame queues the upload of a host frame.
+func stageFrame(work *compute.Work, frame *interop.Frame) *stagedFrame {
 	planes.Use(work, frame)
-	c := &canvas{regions: regionsOf(frame)}
-	for _, r := range c.regions {
+	s := &stagedFrame{frame: frame, regions: regionsOf(frame)}
+	for _, r := range s.regions {
 		pitch := compute.RoundUp(r.RowBytes, compute.Alignment)
-		c.places = append(c.places, compute.Placed{Offset: uint64(c.size), Pitch: pitch})
-		c.size += pitch * r.Rows
+		s.places = append(s.places, compute.Placed{Offset: uint64(s.size), Pitch: pitch})
+		s.size += pitch * r.Rows
 	}
-	c.buffer = work.Upload(c.size, func(bytes []byte) {
-		c.eachRow(bytes, func(own, frames []byte) { copy(own, frames) })
+	s.buffer = work.Upload(s.size, func(staged []byte) {
+		s.eachRow(staged, func(stagedRow, frameRow []byte) { copy(stagedRow, frameRow) })
 	})
-	return c
+	return s
 }
 
-func (c *canvas) eachRow(bytes []byte, do func(own, frames []byte)) {
-	for i, r := range c.regions {
+// arguments returns the two arguments through which a kernel writes the frame.
+func (s *stagedFrame) arguments() []any {
+	info := describeImage(s.frame, s.places, sampleBytes(planes.Layout(s.frame.Format)))
+	return []any{s.buffer, info.bytes()}
+}
+
+// eachRow calls do with each row of the frame, and with the same row of staged, which is laid out like the buffer.
+func (s *stagedFrame) eachRow(staged []byte, do func(stagedRow, frameRow []byte)) {
+	for i, r := range s.regions {
+		place := s.places[i]
 		for y := range r.Rows {
-			do(bytes[int(c.places[i].Offset)+y*c.places[i].Pitch:][:r.RowBytes], r.Memory.Host()[r.Offset+y*r.Pitch:][:r.RowBytes])
+			stagedRow := staged[int(place.Offset)+y*place.Pitch:][:r.RowBytes]
+			frameRow := r.Memory.Host()[r.Offset+y*r.Pitch:][:r.RowBytes]
+			do(stagedRow, frameRow)
 		}
 	}
 }
 
-// fetch queues the copy back, which reaches the frame when the work is waited for.
-func (c *canvas) fetch(work *compute.Work, device *compute.Device) {
+// download queues the copy back to the host. The pixels reach the frame when the work is waited for.
+func (s *stagedFrame) download(work *compute.Work, device *compute.Device) {
 	work.Do(func(compute.Queue) error {
-		mirror, err := device.Mirror(c.buffer, c.size)
+		mirror, err := device.Mirror(s.buffer, s.size)
 		if err != nil {
 			return err
 		}
 		mirror.Fetch(work)
 		work.Defer(func() {
 			if work.Err() == nil {
-				c.eachRow(mirror.Bytes, func(own, frames []byte) { copy(frames, own) })
+				s.eachRow(mirror.Bytes, func(stagedRow, frameRow []byte) { copy(frameRow, stagedRow) })
 			}
 			mirror.Close()
 		})

@@ -44,7 +44,8 @@ func randomPicture(random *rand.Rand) picture {
 	if coin() {
 		p.ROI = within(random, p.Size())
 	}
-	p.FirstField, p.FirstFieldOnly = []interop.Field{interop.Progressive, interop.TopField, interop.BottomField}[random.IntN(3)], coin()
+	p.FirstField = []interop.Field{interop.Progressive, interop.TopField, interop.BottomField}[random.IntN(3)]
+	p.FirstFieldOnly = coin()
 	return p
 }
 
@@ -115,7 +116,8 @@ func TestAKernelSeesAnyFrameAsItsUprightRegion(t *testing.T) {
 			for c := range 4 {
 				p.each(2, func(x, y int) { want = append(want, int32(p.sample(c, x, y))) })
 			}
-			require.Equal(t, want, read[int32](t, run(t, k, kernel.Args{"in": p.Frame}).Tensors["out"]), "%s %v", p.Format, p.Orientation)
+			out := run(t, k, kernel.Args{"in": p.Frame}).Tensors["out"]
+			require.Equal(t, want, read[int32](t, out), "%s %v", p.Format, p.Orientation)
 		}
 	})
 }
@@ -130,7 +132,11 @@ func TestTheHistogramSampleAgreesWithGo(t *testing.T) {
 			p, want := randomPicture(random), make([]int32, 1+random.IntN(64))
 			stale := make([]int32, len(want))
 			stale[0] = 99
-			bins := kernel.Bins{Counts: tensorOf(t, device, interop.I32, stale), Offset: random.IntN(100) - 20, Range: len(want) + random.IntN(200)}
+			bins := kernel.Bins{
+				Counts: tensorOf(t, device, interop.I32, stale),
+				Offset: random.IntN(100) - 20,
+				Range:  len(want) + random.IntN(200),
+			}
 			p.each(0, func(x, y int) {
 				if v := p.luma(x, y)>>(p.layout.Depth-8) - bins.Offset; v >= 0 && v < bins.Range {
 					want[v*len(want)/bins.Range]++
@@ -189,8 +195,11 @@ func TestAnImageIsChangedOnlyInsideItsRegion(t *testing.T) {
 				int x = (int)get_global_id(0) - 1, y = (int)get_global_id(1) - 1;
 				vi_set_sample(frame, 0, x, y, vi_sample(frame, 0, x, y) + by);
 			}`),
-			Params: []kernel.Param{{Name: "frame", Kind: kernel.Image, Direction: kernel.InOut}, {Name: "by", Kind: kernel.Scalar}},
-			Work:   func(f kernel.Formats) []int { return []int{f["frame"].Width + 2, f["frame"].Height + 2} },
+			Params: []kernel.Param{
+				{Name: "frame", Kind: kernel.Image, Direction: kernel.InOut},
+				{Name: "by", Kind: kernel.Scalar},
+			},
+			Work: func(f kernel.Formats) []int { return []int{f["frame"].Width + 2, f["frame"].Height + 2} },
 		})
 		for format, white := range map[interop.Format]int{interop.NV12: 255, interop.P010: 1023, "bgr24": 255} {
 			roi := image.Rect(2, 1, 7, 4)

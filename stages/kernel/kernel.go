@@ -1,7 +1,8 @@
-// Package kernel runs users' OpenCL kernels on frames and tensors, where those lie.
+// Package kernel runs users' OpenCL kernels on frames and tensors, on the device that already holds them.
 //
-// A [Transform] is the short way: one kernel from a batch to another tensor, with nothing to declare. A [Kernel] has any
-// parameters, and validators for them. docs/kernels.md describes the helpers that both can call.
+// A [Transform] is the short way: it runs one kernel from a batch tensor to another tensor, with nothing to declare. A
+// [Kernel] can have any parameters, and validators for them. docs/kernels.md describes the OpenCL C helpers that both
+// kinds of kernel can call.
 package kernel
 
 import (
@@ -14,21 +15,25 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Config registers a kernel.
+// Config describes a kernel and its parameters.
 type Config struct {
-	// Source is compiled after [Header], with the compiler's Options, such as "-D RADIUS=2".
-	Source  Source
+	// Source is compiled with [Header] in front of it.
+	Source Source
+	// Options are passed to the compiler, such as "-D RADIUS=2".
 	Options string
-	// Program, in place of Source, is a cl_program built for the device in its context. The kernel retains it. If it
-	// was built without -cl-kernel-arg-info, parameters need a DType, and their types cannot be checked.
+	// Program can replace Source. It is a cl_program that is already built for the device, in the device's context. The
+	// kernel retains it. If it was built without -cl-kernel-arg-info, the parameters need a DType, and their types cannot
+	// be checked.
 	Program uintptr
-	// Name is the kernel function's. The default is the program's only one.
+	// Name is the name of the kernel function. It may be empty if the program has only one kernel.
 	Name string
 	// Params declares the function's parameters, in order.
 	Params []Param
-	// Work gives the work-items along one to three axes, and is called after the validators. The default is the first
-	// image's width and height, or with no image the elements of the first parameter that is not a scalar, in a line.
-	// A kernel with a reqd_work_group_size gets whole groups, and so perhaps more work-items.
+	// Work returns the number of work-items along each of one to three axes. It is called after the validators.
+	//
+	// The default is the width and height of the first image. Without an image, the default has one axis, with a
+	// work-item for each element of the first parameter that is not a scalar. If the kernel has a reqd_work_group_size,
+	// the numbers are rounded up to whole work-groups.
 	Work func(Formats) []int
 }
 
@@ -38,37 +43,53 @@ type Kernel struct {
 	params []Param
 	work   func(Formats) []int
 
-	// mu keeps the validators to one call at a time.
-	mu       sync.Mutex
+	// mu guards verified, and lets only one validator run at a time.
+	mu sync.Mutex
+	// verified caches the plan for the most recent formats that passed the validators.
 	verified *plan
 }
 
-// New builds a kernel, and checks the declared parameters against its arguments. The error for a source that does not
-// compile holds the compiler's log. Close must follow.
+// New builds a kernel, and checks the declared parameters against the function's arguments. If the source does not
+// compile, the error holds the compiler's log. The caller must close the kernel.
 func New(device *interop.Device, config Config) (*Kernel, error) {
-	label, load := config.Source.name(), func(c *cl.Context) (*cl.UserProgram, error) { return config.Source.build(c, config.Options) }
-	if config.Program != 0 {
-		if config.Source.Text != "" || config.Options != "" {
-			return nil, errors.New("a built program takes neither a source nor options")
-		}
-		label, load = "the built program", func(c *cl.Context) (*cl.UserProgram, error) { return c.AdoptUser(config.Program) }
+	if config.Program != 0 && (config.Source.Text != "" || config.Options != "") {
+		return nil, errors.New("a built program takes neither a source nor options")
 	}
-	k := &Kernel{params: slices.Clone(config.Params), work: config.Work}
-	err := checkParams(k.params)
-	if err == nil {
-		k.entry, err = openEntry(device, config.Name, load)
+	params := slices.Clone(config.Params)
+	if err := resolveParams(params); err != nil {
+		return nil, fmt.Errorf("%s: %w", config.label(), err)
 	}
+	entry, err := openEntry(device, config.Name, config.load)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", label, err)
+		return nil, fmt.Errorf("%s: %w", config.label(), err)
 	}
-	if err := matchArguments(k.params, k.entry.UserKernel); err != nil {
+	k := &Kernel{entry: entry, params: params, work: config.Work}
+	if err := matchArguments(k.params, entry.UserKernel); err != nil {
 		k.Close()
-		return nil, fmt.Errorf("%s: %w", label, k.named(err))
+		return nil, fmt.Errorf("%s: %w", config.label(), k.named(err))
 	}
 	return k, nil
 }
 
-// Close waits for the queued runs, and frees the program. Outputs stay valid. It may be repeated.
+// label names the program in errors.
+func (c Config) label() string {
+	if c.Program != 0 {
+		return "the built program"
+	}
+	return c.Source.name()
+}
+
+// load builds the source, or retains the built program.
+func (c Config) load(context *cl.Context) (*cl.UserProgram, error) {
+	if c.Program != 0 {
+		return context.AdoptUser(c.Program)
+	}
+	return c.Source.build(context, c.Options)
+}
+
+// Close waits for the queued runs, and frees the program. The outputs of earlier runs stay valid. Close may be called
+// more than once.
 func (k *Kernel) Close() { k.entry.close() }
 
+// named puts the kernel's name in front of an error.
 func (k *Kernel) named(err error) error { return fmt.Errorf("kernel %s: %w", k.entry.Name, err) }

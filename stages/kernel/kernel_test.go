@@ -30,7 +30,10 @@ func scaleParams() []kernel.Param {
 
 func TestABuildErrorHasTheUsersLineNumbers(t *testing.T) {
 	eachOpenCL(t, func(t *testing.T, device *interop.Device) {
-		source := kernel.Source{Name: `my "own".cl`, Text: "\uFEFF// one\r\nkernel void f(global int *p) {\r\n\t*p = mistake;\r\n}"}
+		source := kernel.Source{
+			Name: `my "own".cl`,
+			Text: "\uFEFF// one\r\nkernel void f(global int *p) {\r\n\t*p = mistake;\r\n}",
+		}
 		_, err := kernel.New(device, kernel.Config{Source: source, Params: scaleParams()})
 		require.Error(t, err)
 		assert.Regexp(t, `my _own_\.cl:3:.*mistake`, err.Error())
@@ -40,16 +43,18 @@ func TestABuildErrorHasTheUsersLineNumbers(t *testing.T) {
 func TestAWrongRegistrationIsNamed(t *testing.T) {
 	eachOpenCL(t, func(t *testing.T, device *interop.Device) {
 		code := func(code string) func(*kernel.Config) { return func(c *kernel.Config) { c.Source.Text = code } }
+		takes := func(arguments string) func(*kernel.Config) { return code("kernel void f(" + arguments + ") {}") }
+		const out = "VI_ARRAY(float, out)"
 		for want, change := range map[string]func(*kernel.Config){
 			"the source is empty":               code(" "),
 			"not OpenCL C":                      code("\x00\x01"),
 			"it has no kernel: want":            code("int f(void) { return 1; }"),
 			"the kernels other, scale":          code(scaleCode + "kernel void other(global int *p) { *p = 1; }"),
-			"in: an input must be const":        code("kernel void f(VI_ARRAY(float, in), float gain, VI_ARRAY(float, out)) {}"),
-			"in: it is not a global pointer":    code("kernel void f(local float *in, vi_array i, float gain, VI_ARRAY(float, out)) {}"),
-			"float4 is not one of":              code("kernel void f(const VI_ARRAY(float4, in), float gain, VI_ARRAY(float, out)) {}"),
-			"gain: an input scalar is passed":   code("kernel void f(const VI_ARRAY(float, in), global float *gain, VI_ARRAY(float, out)) {}"),
-			"out: there are too few arguments":  code("kernel void f(const VI_ARRAY(float, in), float gain) {}"),
+			"in: an input must be const":        takes("VI_ARRAY(float, in), float gain, " + out),
+			"in: it is not a global pointer":    takes("local float *in, vi_array i, float gain, " + out),
+			"float4 is not one of":              takes("const VI_ARRAY(float4, in), float gain, " + out),
+			"gain: an input scalar is passed":   takes("const VI_ARRAY(float, in), global float *gain, " + out),
+			"out: there are too few arguments":  takes("const VI_ARRAY(float, in), float gain"),
 			`no kernel "nope", only scale`:      func(c *kernel.Config) { c.Name = "nope" },
 			"neither a source nor options":      func(c *kernel.Config) { c.Program = 1 },
 			"no parameter is an output":         func(c *kernel.Config) { c.Params = nil },
@@ -96,7 +101,8 @@ func TestABuiltProgramOutlivesItsCallersReference(t *testing.T) {
 			assert.ErrorContains(t, err, "in: an input scalar is passed by value")
 
 			program.Release()
-			assert.Equal(t, []float32{3, 6}, read[float32](t, run(t, k, kernel.Args{"in": []float32{1, 2}, "gain": 3}).Tensors["out"]))
+			made := run(t, k, kernel.Args{"in": []float32{1, 2}, "gain": 3})
+			assert.Equal(t, []float32{3, 6}, read[float32](t, made.Tensors["out"]))
 		}
 	})
 }
@@ -106,7 +112,8 @@ func TestValidatorsRunOnceAndAgainWhenAFormatChanges(t *testing.T) {
 		var accepted, stated []int
 		params, tooLong := scaleParams(), errors.New("too long")
 		params[0].Accept = func(f kernel.Format) error {
-			if accepted = append(accepted, f.Shape[0]); f.Shape[0] > 3 {
+			accepted = append(accepted, f.Shape[0])
+			if f.Shape[0] > 3 {
 				return tooLong
 			}
 			return nil
@@ -135,8 +142,8 @@ func TestValidatorsRunOnceAndAgainWhenAFormatChanges(t *testing.T) {
 func TestWrongArgumentsAreNamed(t *testing.T) {
 	eachOpenCL(t, func(t *testing.T, device *interop.Device) {
 		k := build(t, device, kernel.Config{
-			Source: text(`kernel void f(const VI_IMAGE(frame), const VI_MATRIX(float, m), const VI_CONVOLUTION(w), VI_HISTOGRAM(h),
-				const VI_ARRAY(float, in), uchar level, VI_ARRAY(float, out)) {}`),
+			Source: text(`kernel void f(const VI_IMAGE(frame), const VI_MATRIX(float, m), const VI_CONVOLUTION(w),
+				VI_HISTOGRAM(h), const VI_ARRAY(float, in), uchar level, VI_ARRAY(float, out)) {}`),
 			Params: []kernel.Param{
 				{Name: "frame", Kind: kernel.Image, Optional: true},
 				{Name: "m", Kind: kernel.Matrix, Optional: true},
@@ -207,9 +214,15 @@ func TestABadWorkSizeOrOutputFormatIsRefused(t *testing.T) {
 		)
 		params := scaleParams()
 		params[2].Output = func(kernel.Formats) (kernel.Format, error) { return output, nil }
-		k := build(t, device, kernel.Config{Source: text(scaleCode), Params: params, Work: func(kernel.Formats) []int { return work }})
+		k := build(t, device, kernel.Config{
+			Source: text(scaleCode),
+			Params: params,
+			Work:   func(kernel.Formats) []int { return work },
+		})
 		given := kernel.Formats{"in": {Shape: []int{2}}}
-		for _, output = range []kernel.Format{{}, {Shape: []int{-1}}, {Shape: []int{1 << 50}}, {DType: interop.U8, Shape: []int{2}}} {
+		for _, output = range []kernel.Format{
+			{}, {Shape: []int{-1}}, {Shape: []int{1 << 50}}, {DType: interop.U8, Shape: []int{2}},
+		} {
 			_, err := k.Verify(given)
 			assert.ErrorContains(t, err, "out: from its output validator")
 		}
@@ -223,19 +236,26 @@ func TestABadWorkSizeOrOutputFormatIsRefused(t *testing.T) {
 
 func TestScalarsKeepTheirWidthAndSign(t *testing.T) {
 	eachOpenCL(t, func(t *testing.T, device *interop.Device) {
-		values := []any{-128, true, int8(-3), 65535.0, math.MinInt32, uint32(math.MaxUint32), math.MinInt64, uint64(math.MaxUint64), 0.25, nil}
+		values := []any{
+			-128, true, int8(-3), 65535.0, math.MinInt32, uint32(math.MaxUint32),
+			math.MinInt64, uint64(math.MaxUint64), 0.25, nil,
+		}
 		args := kernel.Args{}
 		var params []kernel.Param
 		for i, value := range values {
 			name := string(rune('a' + i))
-			args[name], params = value, append(params, kernel.Param{Name: name, Kind: kernel.Scalar, Optional: value == nil})
+			args[name] = value
+			params = append(params, kernel.Param{Name: name, Kind: kernel.Scalar, Optional: value == nil})
 		}
-		params = append(params, kernel.Param{Name: "out", Kind: kernel.Array, Direction: kernel.Out, Output: fixed(kernel.Format{Shape: []int{10}})})
-		k := build(t, device, kernel.Config{Params: params, Options: "-D TIMES=8", Source: text(`kernel void f(char a, unsigned char b, short c,
-			ushort d, int e, unsigned int f, long g, ulong h, const float i, int j, VI_ARRAY(long, out)) {
+		params = append(params, kernel.Param{
+			Name: "out", Kind: kernel.Array, Direction: kernel.Out, Output: fixed(kernel.Format{Shape: []int{10}}),
+		})
+		source := text(`kernel void f(char a, unsigned char b, short c, ushort d, int e, unsigned int f,
+			long g, ulong h, const float i, int j, VI_ARRAY(long, out)) {
 				long all[] = {a, b, c, d, e, f, g, h, TIMES * i, j};
 				out[get_global_id(0)] = all[get_global_id(0)];
-			}`)})
+			}`)
+		k := build(t, device, kernel.Config{Source: source, Params: params, Options: "-D TIMES=8"})
 		want := []int64{-128, 1, -3, 65535, math.MinInt32, math.MaxUint32, math.MinInt64, -1, 2, 0}
 		assert.Equal(t, want, read[int64](t, run(t, k, args).Tensors["out"]))
 		for name, value := range map[string]any{"a": 128, "e": 1 << 31, "f": -1, "g": uint64(1 << 63), "h": -1, "i": 1e39} {
@@ -252,8 +272,8 @@ func TestHelpersStayInsideAndEvaluateArgumentsOnce(t *testing.T) {
 	eachOpenCL(t, func(t *testing.T, device *interop.Device) {
 		k := build(t, device, kernel.Config{
 			Source: text(`int corner(const VI_MATRIX(int, m)) { return vi_cell(m, m_info.columns - 1, m_info.rows - 1); }
-			kernel void f(const VI_MATRIX(int, m), VI_HISTOGRAM(h), const VI_IMAGE(none), VI_HISTOGRAM(absent), VI_MATRIX(half, halves),
-				VI_ARRAY(int, out), global int *length) {
+			kernel void f(const VI_MATRIX(int, m), VI_HISTOGRAM(h), const VI_IMAGE(none), VI_HISTOGRAM(absent),
+				VI_MATRIX(half, halves), VI_ARRAY(int, out), global int *length) {
 				int i = 0;
 				vi_append(out, length, vi_cell(m, i + 1, i + 1));
 				vi_append(out, length, corner(VI_PASS(m)));
@@ -283,7 +303,10 @@ func TestHelpersStayInsideAndEvaluateArgumentsOnce(t *testing.T) {
 			Work: func(kernel.Formats) []int { return []int{1} },
 		})
 		counts := tensorOf(t, device, interop.I32, []int32{100, 200})
-		made := run(t, k, kernel.Args{"m": [][]int32{{1, 2, 3}, {4, 5, 6}}, "h": kernel.Bins{Counts: counts, Offset: 10, Range: 10}})
+		made := run(t, k, kernel.Args{
+			"m": [][]int32{{1, 2, 3}, {4, 5, 6}},
+			"h": kernel.Bins{Counts: counts, Offset: 10, Range: 10},
+		})
 		assert.Equal(t, []int32{5, 6, 0, 1, 1, 105, 1}, read[int32](t, made.Tensors["out"]))
 		assert.Equal(t, []int32{8}, read[int32](t, made.Tensors["length"]))
 		assert.Equal(t, []int32{105, 204}, read[int32](t, counts))
@@ -309,6 +332,7 @@ func TestARequiredGroupSizeGetsWholeGroups(t *testing.T) {
 				{Name: "out", Kind: kernel.Matrix, Direction: kernel.Out, Output: fixed(kernel.Format{Shape: []int{2, 3}})},
 			},
 		})
-		assert.Equal(t, slices.Repeat([]int32{96}, 6), read[int32](t, run(t, k, kernel.Args{"frame": gray(17, 5, 3)}).Tensors["out"]))
+		made := run(t, k, kernel.Args{"frame": gray(17, 5, 3)})
+		assert.Equal(t, slices.Repeat([]int32{96}, 6), read[int32](t, made.Tensors["out"]))
 	})
 }

@@ -13,22 +13,22 @@ import (
 // Kind is what a parameter holds.
 type Kind string
 
-// The kinds, each with how a kernel declares it and what [Args] gives for it.
+// The kinds. Each comment shows how a kernel declares the kind, and then what value [Args] takes for it.
 const (
-	// Image is VI_IMAGE(name): an *interop.Frame, seen as its upright region.
+	// Image is VI_IMAGE(name): an *interop.Frame, which the kernel sees upright and cropped to its region of interest.
 	Image Kind = "image"
 	// Tensor is VI_TENSOR(type, name): an *interop.Tensor of up to eight axes.
 	Tensor Kind = "tensor"
-	// Array is VI_ARRAY(type, name): a tensor of one axis, or as an input a slice such as []float32.
+	// Array is VI_ARRAY(type, name): a tensor of one axis. An input may also be a slice, such as []float32.
 	Array Kind = "array"
-	// Matrix is VI_MATRIX(type, name): a tensor of two axes, or as an input rows such as [][]float32.
+	// Matrix is VI_MATRIX(type, name): a tensor of two axes. An input may also be rows, such as [][]float32.
 	Matrix Kind = "matrix"
 	// Convolution is VI_CONVOLUTION(name): [Weights]. It is always an input.
 	Convolution Kind = "convolution"
-	// Histogram is VI_HISTOGRAM(name): [Bins], or their tensor alone if each bin is one value from 0.
+	// Histogram is VI_HISTOGRAM(name): [Bins]. If bin i counts the value i, the tensor of counts alone is enough.
 	Histogram Kind = "histogram"
-	// Scalar is, as an input, a plain argument such as "float gain": any Go number or bool that fits. Otherwise it is
-	// a pointer such as "global int *total": a tensor of one element.
+	// Scalar is a single number. An input is a plain argument such as "float gain", and takes any Go number or bool that
+	// fits. A scalar that the kernel writes is a pointer such as "global int *total", and takes a tensor of one element.
 	Scalar Kind = "scalar"
 )
 
@@ -39,7 +39,8 @@ type Direction string
 const (
 	// In is only read. The kernel declares it const.
 	In Direction = "in"
-	// Out is made by the run, unless it is given. It starts as zeros, but for an image that is given.
+	// Out is created by the run, unless the caller gives it. It starts as zeros, except that a given image keeps its
+	// pixels.
 	Out Direction = "out"
 	// InOut is changed in place.
 	InOut Direction = "inout"
@@ -47,30 +48,30 @@ const (
 
 // Param declares a parameter.
 //
-// Validators run before the first run, and again whenever a format is not that of the run before. They run one at a
-// time, and must not call the kernel.
+// Accept and Output are its validators. They are called before the first run, and again whenever a format differs from
+// the previous run's format. They are called one at a time, and must not call the kernel's methods.
 type Param struct {
 	// Name is the parameter's key in [Args] and [Formats].
 	Name string
 	Kind Kind
 	// Direction defaults to In.
 	Direction Direction
-	// Optional parameters may be left out, which the kernel tests with vi_has. A scalar is then 0, or a null pointer.
-	// A run does not make an optional output.
+	// Optional lets a run leave the parameter out, which the kernel tests with vi_has. A scalar that is left out is 0, or
+	// a null pointer if it is an output. A run never creates an optional output.
 	Optional bool
-	// DType defaults to the type of the kernel's argument. Images have none.
+	// DType defaults to the type of the kernel's argument. An image has no DType.
 	DType interop.DType
-	// Accept, if set, is the input validator. It may reject the format of what is given.
+	// Accept, if set, is the input validator. It returns an error to reject the format of a given argument.
 	Accept func(Format) error
-	// Output is the output validator. It says what an Out must be, from the formats of what is read. Without it, an
-	// Out that is not a scalar must be given.
+	// Output is the output validator. It returns the format that an Out parameter must have, given the formats of the
+	// parameters that the kernel reads. If it is nil, the caller must give the output, unless the output is a scalar.
 	Output func(inputs Formats) (Format, error)
 
-	// unsigned is set for a uint or ulong, which have no DType of their own.
+	// unsigned is set if the argument is a uint or a ulong. Those types have no DType, so I32 and I64 stand in.
 	unsigned bool
 }
 
-// Weights are a convolution's.
+// Weights is the argument of a [Convolution].
 type Weights struct {
 	// Rows has an odd number of rows, all of one odd length, so that there is a centre.
 	Rows [][]int16
@@ -78,23 +79,26 @@ type Weights struct {
 	Scale int
 }
 
-// Bins are a histogram's.
+// Bins is the argument of a [Histogram].
 type Bins struct {
 	// Counts is an i32 tensor of one axis.
 	Counts *interop.Tensor
-	// The bins share the values from Offset up to, and not including, Offset+Range. Range defaults to their number.
+	// The bins divide the values from Offset up to, and not including, Offset+Range. Range defaults to the number of
+	// bins.
 	Offset, Range int
 }
 
-// fixedTypes are those of the kinds that leave no choice.
+// fixedTypes holds the element type of each kind whose type is fixed.
 var fixedTypes = map[Kind]interop.DType{Image: interop.U8, Convolution: interop.I16, Histogram: interop.I32}
 
+// byValue reports whether the kernel takes the parameter as a plain number, and not through a pointer.
 func (p Param) byValue() bool { return p.Kind == Scalar && p.Direction == In }
 
+// named puts the parameter's name in front of an error.
 func (p Param) named(err error) error { return fmt.Errorf("parameter %s: %w", p.Name, err) }
 
-// checkParams also fills in their defaults.
-func checkParams(params []Param) error {
+// resolveParams checks the declarations, and fills in their defaults in place.
+func resolveParams(params []Param) error {
 	for i := range params {
 		p := &params[i]
 		p.Direction = cmp.Or(p.Direction, In)
@@ -116,7 +120,8 @@ func checkParams(params []Param) error {
 }
 
 func (p Param) check() error {
-	switch fixed := fixedTypes[p.Kind]; {
+	fixed := fixedTypes[p.Kind]
+	switch {
 	case p.DType != "" && p.DType.ByteSize() == 0:
 		return fmt.Errorf("unknown element type %q", p.DType)
 	case p.DType != "" && p.Kind == Image:

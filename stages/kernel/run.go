@@ -4,23 +4,24 @@ import (
 	"fmt"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/internal/surface/planes"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Args holds a run's arguments by their parameters' names. Each [Kind] says what it takes, and nil leaves one out.
+// Args holds a run's arguments by the names of their parameters. Each [Kind] says what values it takes. A nil or
+// missing value leaves the parameter out.
 type Args map[string]any
 
-// Outputs holds what a run made, by the parameters' names. Outputs that it was given are not in it.
+// Outputs holds the outputs that a run created, by the names of their parameters. It does not hold outputs that the
+// caller gave.
 type Outputs struct {
-	// Tensors has every kind but images.
+	// Tensors holds the outputs of every kind but Image.
 	Tensors map[string]*interop.Tensor
-	// Frames are in host memory. They have the stamp of the first image that was read, and its colour and pixel aspect
-	// if they have its format.
+	// Frames holds the Image outputs, in host memory. Each frame has the stamp of the first image that the kernel read.
+	// If the two have the same format, the frame also has that image's colour and pixel aspect.
 	Frames map[string]*interop.Frame
 }
 
-// Release releases them all.
+// Release releases every tensor and frame.
 func (o Outputs) Release() {
 	for _, tensor := range o.Tensors {
 		tensor.Release()
@@ -30,12 +31,16 @@ func (o Outputs) Release() {
 	}
 }
 
-// Run queues the kernel, after the validators if a format has changed. The caller releases the outputs.
+// Run queues the kernel, after calling the validators if a format has changed. The caller releases the outputs.
 //
-// It returns once the work is queued, unless eight runs are in flight or the kernel writes an image. The arguments
-// stay the caller's, who may release them at once: frames are retained until the run has been waited for, and every
-// tensor's methods, its last release among them, wait for it. A frame that is written must not be a decoder's, which
-// may still predict others from it.
+// Run returns as soon as the work is queued, with two exceptions. If eight runs are already in flight, it waits for the
+// oldest. If the kernel writes an image, it waits for this run.
+//
+// The caller keeps the arguments, and may release them at once. The run retains its frames until it has been waited
+// for, and every method of a tensor waits for the run, including the last Release.
+//
+// Never let a kernel write a frame that came from a decoder, because the decoder may still predict other frames from
+// it.
 func (k *Kernel) Run(args Args) (Outputs, error) {
 	made := Outputs{Tensors: map[string]*interop.Tensor{}, Frames: map[string]*interop.Frame{}}
 	err := k.entry.run(func() (*compute.Work, error) {
@@ -59,42 +64,59 @@ func (k *Kernel) Run(args Args) (Outputs, error) {
 	return made, nil
 }
 
-// values returns one for each parameter, and the formats of those that are given.
-func (k *Kernel) values(args Args) (values []value, given Formats, err error) {
+// values returns a value for each parameter, and the formats of the parameters that are given.
+func (k *Kernel) values(args Args) ([]value, Formats, error) {
 	if err := checkNames(k.params, args); err != nil {
 		return nil, nil, err
 	}
-	values, given = make([]value, len(k.params)), Formats{}
+	values, given := make([]value, len(k.params)), Formats{}
 	for i, p := range k.params {
-		switch arg := args[p.Name]; {
+		arg := args[p.Name]
+		switch {
 		case arg != nil:
-			values[i], err = k.valueOf(p, arg)
-			given[p.Name] = values[i].format
+			v, err := k.valueOf(p, arg)
+			if err != nil {
+				return nil, nil, p.named(err)
+			}
+			values[i] = v
+			given[p.Name] = v.format
 		case p.byValue() && p.Optional:
 			values[i].bytes = make([]byte, p.DType.ByteSize())
 		case p.byValue():
-			err = errMissing
+			return nil, nil, p.named(errMissing)
 		}
-		if err != nil {
-			return nil, nil, p.named(err)
-		}
-		for j, other := range k.params[:i] {
-			if values[i].tensor != nil && values[i].tensor == values[j].tensor && (p.Direction == Out || other.Direction == Out) {
-				return nil, nil, fmt.Errorf("%s and %s are one tensor, and an output starts as zeros: declare it inout", other.Name, p.Name)
-			}
-		}
+	}
+	if err := k.checkAliasing(values); err != nil {
+		return nil, nil, err
 	}
 	return values, given, nil
 }
 
+// checkAliasing refuses an Out tensor that is also another argument, because the run clears it before the kernel
+// starts.
+func (k *Kernel) checkAliasing(values []value) error {
+	for i, p := range k.params {
+		for j, earlier := range k.params[:i] {
+			sameTensor := values[i].tensor != nil && values[i].tensor == values[j].tensor
+			if sameTensor && (p.Direction == Out || earlier.Direction == Out) {
+				return fmt.Errorf("%s and %s are one tensor, and an output starts as zeros: declare it inout",
+					earlier.Name, p.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// makeOutputs creates the outputs that the caller did not give, and puts them in both values and made.
 func (k *Kernel) makeOutputs(values []value, plan *plan, made Outputs) error {
 	for i, p := range k.params {
-		format, present := plan.all[p.Name]
-		if _, isGiven := plan.given[p.Name]; isGiven || !present {
+		format, isUsed := plan.all[p.Name]
+		_, isGiven := plan.given[p.Name]
+		if isGiven || !isUsed {
 			continue
 		}
 		if p.Kind == Image {
-			values[i].frame = k.frameLike(values, format)
+			values[i].frame = k.newOutputFrame(values, format)
 			made.Frames[p.Name] = values[i].frame
 			continue
 		}
@@ -106,12 +128,14 @@ func (k *Kernel) makeOutputs(values []value, plan *plan, made Outputs) error {
 		if err != nil {
 			return p.named(err)
 		}
-		values[i].tensor, made.Tensors[p.Name] = tensor, tensor
+		values[i].tensor = tensor
+		made.Tensors[p.Name] = tensor
 	}
 	return nil
 }
 
-func (k *Kernel) frameLike(values []value, format Format) *interop.Frame {
+// newOutputFrame creates a frame that inherits its metadata from the first image that the kernel reads.
+func (k *Kernel) newOutputFrame(values []value, format Format) *interop.Frame {
 	frame := newFrame(format)
 	for i, p := range k.params {
 		from := values[i].frame
@@ -122,6 +146,7 @@ func (k *Kernel) frameLike(values []value, format Format) *interop.Frame {
 		if format.equal(values[i].format) {
 			frame.Color, frame.PixelAspect = from.Color, from.PixelAspect
 		}
+		// The output is upright, so a transposed input's pixels are turned on their side.
 		if from.Orientation.Transpose && frame.PixelAspect != 0 {
 			frame.PixelAspect = 1 / frame.PixelAspect
 		}
@@ -130,43 +155,49 @@ func (k *Kernel) frameLike(values []value, format Format) *interop.Frame {
 	return frame
 }
 
+// submit queues the kernel behind the earlier work on its tensors.
 func (k *Kernel) submit(values []value, plan *plan) (*compute.Work, error) {
-	var (
-		arrays   []*compute.Array
-		canvases []*canvas
-		work     = k.entry.device.Begin()
-	)
+	var arrays []*compute.Array
 	for _, v := range values {
 		if v.tensor != nil {
 			arrays = append(arrays, (*compute.Array)(v.tensor))
 		}
 	}
+	var written []*stagedFrame
+	work := k.entry.device.Begin()
 	err := work.SubmitOn(arrays, func(buffers map[*compute.Array]*compute.Buffer) {
 		var args []any
 		for i, p := range k.params {
-			switch v := values[i]; {
+			v := values[i]
+			switch {
 			case v.frame == nil:
-				args = append(args, p.arguments(work, v, plan.all[p.Name], buffers[(*compute.Array)(v.tensor)])...)
+				buffer := buffers[(*compute.Array)(v.tensor)]
+				args = append(args, p.arguments(work, v, plan.all[p.Name], buffer)...)
 			case p.Direction == In:
 				args = append(args, placeImage(work, v.frame)...)
 			default:
-				c := newCanvas(work, v.frame)
-				canvases, args = append(canvases, c), append(args, c.buffer, describeImage(v.frame, c.places, sampleBytes(planes.Layout(v.frame.Format))).bytes())
+				staged := stageFrame(work, v.frame)
+				written = append(written, staged)
+				args = append(args, staged.arguments()...)
 			}
 		}
 		k.entry.Launch(work, plan.items, args)
-		for _, c := range canvases {
-			c.fetch(work, k.entry.device)
+		for _, staged := range written {
+			staged.download(work, k.entry.device)
 		}
 	})
-	// A host frame has no event to order its readers by.
-	if err == nil && canvases != nil {
-		err = work.Wait()
+	if err != nil {
+		return nil, err
 	}
-	return work, err
+	// A host frame has no event that its readers could wait for, so the frame must be complete when Run returns.
+	if len(written) > 0 {
+		return work, work.Wait()
+	}
+	return work, nil
 }
 
-// arguments are the kernel's for anything but a frame. The buffer is the value's tensor's, or nil.
+// arguments returns the kernel arguments for any value but a frame, and queues the value's upload or clearing. buffer
+// is the memory of the value's tensor, or nil if the value has no tensor.
 func (p Param) arguments(work *compute.Work, v value, format Format, buffer *compute.Buffer) []any {
 	switch {
 	case p.byValue():

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/vidinfer/vidinfer/internal/binding/cl"
@@ -13,14 +12,26 @@ import (
 
 // cTypes spells each element type in OpenCL C.
 var cTypes = map[interop.DType]string{
-	interop.U8: "uchar", interop.I8: "char", interop.Bool: "uchar", interop.U16: "ushort", interop.I16: "short", interop.I32: "int",
-	interop.I64: "long", interop.F16: "half", interop.BF16: "vi_bf16", interop.F32: "float", interop.F64: "double",
+	interop.Bool: "uchar",
+	interop.U8:   "uchar",
+	interop.I8:   "char",
+	interop.U16:  "ushort",
+	interop.I16:  "short",
+	interop.I32:  "int",
+	interop.I64:  "long",
+	interop.F16:  "half",
+	interop.BF16: "vi_bf16",
+	interop.F32:  "float",
+	interop.F64:  "double",
 }
 
-// dtypeOf is the inverse of cTypes. Tensors have no wide unsigned types, so the signed ones stand in.
+// isWideUnsigned reports whether a C type is one of the unsigned types that tensors lack.
+func isWideUnsigned(cType string) bool { return cType == "uint" || cType == "ulong" }
+
+// dtypeOf is the inverse of cTypes, and returns "" for an unknown C type. The signed types stand in for uint and ulong.
 func dtypeOf(cType string) interop.DType {
-	if cType == "uint" || cType == "ulong" {
-		cType = cType[1:]
+	if isWideUnsigned(cType) {
+		cType = strings.TrimPrefix(cType, "u")
 	}
 	for dtype, name := range cTypes {
 		if name == cType && dtype != interop.Bool {
@@ -30,11 +41,12 @@ func dtypeOf(cType string) interop.DType {
 	return ""
 }
 
-// spells reports whether a kernel that names the C type reads elements of the dtype.
-func spells(cType string, dtype interop.DType) bool {
+// isCompatible reports whether a kernel may use a C type for elements of a dtype.
+func isCompatible(cType string, dtype interop.DType) bool {
 	return cType == cTypes[dtype] || dtypeOf(cType) == dtype
 }
 
+// signature formats a kernel's argument list for an error.
 func signature(kernel *cl.UserKernel) string {
 	words := make([]string, len(kernel.Arguments))
 	for i, argument := range kernel.Arguments {
@@ -43,9 +55,10 @@ func signature(kernel *cl.UserKernel) string {
 	return "(" + strings.Join(words, ", ") + ")"
 }
 
-// declaration is how a kernel's source would declare the parameter.
+// declaration returns the OpenCL C that would declare the parameter, for an error.
 func (p Param) declaration() string {
-	cType, qualifier := cmp.Or(cTypes[p.DType], "TYPE"), ""
+	cType := cmp.Or(cTypes[p.DType], "TYPE")
+	qualifier := ""
 	if p.Direction == In {
 		qualifier = "const "
 	}
@@ -60,23 +73,16 @@ func (p Param) declaration() string {
 	return fmt.Sprintf("%sVI_%s(%s, %s)", qualifier, strings.ToUpper(string(p.Kind)), cType, p.Name)
 }
 
-// matchArguments checks the parameters against the kernel, and gives them its types.
+// matchArguments checks the parameters against the kernel's arguments. A parameter without a DType gets the type of its
+// argument.
 func matchArguments(params []Param, kernel *cl.UserKernel) error {
 	next := 0
 	for i := range params {
 		p := &params[i]
-		count := 2
-		if p.Kind == Scalar {
-			count = 1
-		}
-		err := errors.New("there are too few arguments")
-		if next+count <= len(kernel.Arguments) {
-			err = p.match(kernel, next)
-		}
-		if err != nil {
+		if err := p.match(kernel, next); err != nil {
 			return p.named(fmt.Errorf("%w: want %q at argument %d of %s", err, p.declaration(), next+1, signature(kernel)))
 		}
-		next += count
+		next += p.argumentCount()
 	}
 	if next < len(kernel.Arguments) {
 		return fmt.Errorf("no parameter is declared for argument %d of %s", next+1, signature(kernel))
@@ -84,14 +90,29 @@ func matchArguments(params []Param, kernel *cl.UserKernel) error {
 	return nil
 }
 
+// argumentCount returns how many kernel arguments the parameter takes. Every kind but a scalar is a pointer, followed
+// by its NAME_info.
+func (p Param) argumentCount() int {
+	if p.Kind == Scalar {
+		return 1
+	}
+	return 2
+}
+
+// match checks the parameter against the kernel's arguments that start at index. An argument's Type is empty if the
+// program was built without -cl-kernel-arg-info.
 func (p *Param) match(kernel *cl.UserKernel, index int) error {
+	if index+p.argumentCount() > len(kernel.Arguments) {
+		return errors.New("there are too few arguments")
+	}
 	argument := kernel.Arguments[index]
+	mayBePointer := argument.Type == "" || strings.HasSuffix(argument.Type, "*")
 	switch {
 	case p.byValue() && argument.Space != cl.Private:
 		return errors.New("an input scalar is passed by value")
-	case !p.byValue() && (argument.Space != cl.Global || argument.Type != "" && !strings.HasSuffix(argument.Type, "*")):
+	case !p.byValue() && (argument.Space != cl.Global || !mayBePointer):
 		return errors.New("it is not a global pointer")
-	case p.Kind != Scalar && !takesValue(kernel, index+1, "vi_"+string(p.Kind), len(p.Kind.describe(Format{}))):
+	case p.Kind != Scalar && !takesInfo(kernel, index+1, p.Kind):
 		return fmt.Errorf("it is not declared as a vi_%s", p.Kind)
 	}
 	if err := p.matchType(argument); err != nil {
@@ -115,19 +136,21 @@ func (p *Param) matchType(argument cl.Argument) error {
 		return nil
 	case dtypeOf(cType) == "":
 		return fmt.Errorf("%s is not one of OpenCL's plain number types", cType)
-	case p.DType != "" && !spells(cType, p.DType):
+	case p.DType != "" && !isCompatible(cType, p.DType):
 		return fmt.Errorf("%s is not %s", cType, p.DType)
 	case !p.byValue() && p.Direction == In && !argument.Const:
 		return errors.New("an input must be const")
 	case !p.byValue() && p.Direction != In && argument.Const:
 		return errors.New("an output cannot be const")
 	}
-	p.DType, p.unsigned = cmp.Or(p.DType, dtypeOf(cType)), slices.Contains([]string{"uint", "ulong"}, cType)
+	p.DType = cmp.Or(p.DType, dtypeOf(cType))
+	p.unsigned = isWideUnsigned(cType)
 	return nil
 }
 
-// takesValue reports whether an argument is one of the header's structs.
-func takesValue(kernel *cl.UserKernel, index int, cType string, size int) bool {
+// takesInfo reports whether the argument at index is the header's struct for a kind, such as vi_matrix.
+func takesInfo(kernel *cl.UserKernel, index int, kind Kind) bool {
 	argument := kernel.Arguments[index]
-	return argument.Space == cl.Private && cmp.Or(argument.Type, cType) == cType && kernel.Takes(index, size)
+	typeFits := argument.Type == "" || argument.Type == "vi_"+string(kind)
+	return argument.Space == cl.Private && typeFits && kernel.Takes(index, len(kind.describe(Format{})))
 }

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// buildOptions keep what is needed to check the arguments.
+	// buildOptions keep the arguments' types, so that they can be checked against the parameters, and silence warnings.
 	buildOptions   = "-cl-kernel-arg-info -w"
 	defaultVersion = "-cl-std=CL1.2"
 
@@ -25,17 +25,18 @@ const (
 //go:embed kernels/vidinfer.h
 var header string
 
-// Header returns the helpers that come before every [Source]. Put it before a program that you build yourself.
+// Header returns the OpenCL C helpers that are compiled in front of every [Source]. If you build a program yourself,
+// put the header in front of its source.
 func Header() string { return header }
 
 // Source is OpenCL C.
 type Source struct {
-	// Name stands beside the line numbers in the compiler's messages. The default is "kernel.cl".
+	// Name is the file name in the compiler's messages. The default is "kernel.cl".
 	Name string
 	Text string
 }
 
-// ReadSource reads a file.
+// ReadSource reads a file of OpenCL C.
 func ReadSource(path string) (Source, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -63,7 +64,7 @@ func (s Source) check() error {
 	return nil
 }
 
-// name is safe between the quotes of a #line.
+// name returns the source's name, made safe to stand between the quotes of a #line directive.
 func (s Source) name() string {
 	if s.Name == "" {
 		return "kernel.cl"
@@ -76,6 +77,7 @@ func (s Source) name() string {
 	}, strings.ToValidUTF8(s.Name, "_"))
 }
 
+// text returns the source without a byte order mark.
 func (s Source) text() string { return strings.TrimPrefix(s.Text, "\uFEFF") }
 
 func (s Source) build(context *cl.Context, options string) (*cl.UserProgram, error) {
@@ -85,23 +87,24 @@ func (s Source) build(context *cl.Context, options string) (*cl.UserProgram, err
 	if !strings.Contains(options, "-cl-std=") {
 		options += " " + defaultVersion
 	}
-	before := fmt.Sprintf("#line 1 \"vidinfer.h\"\n%s#line 1 \"%s\"\n", header, s.name())
-	program, err := context.BuildUser(before+s.text(), buildOptions+" "+options)
+	preamble := fmt.Sprintf("#line 1 \"vidinfer.h\"\n%s#line 1 \"%s\"\n", header, s.name())
+	program, err := context.BuildUser(preamble+s.text(), buildOptions+" "+options)
 	if err != nil {
-		return nil, errors.New(s.renumber(err.Error(), strings.Count(before, "\n")))
+		return nil, errors.New(s.renumber(err.Error(), strings.Count(preamble, "\n")))
 	}
 	return program, nil
 }
 
-var nvidiaPlace = regexp.MustCompile(`<kernel>:\d+`)
+var nvidiaLocation = regexp.MustCompile(`<kernel>:\d+`)
 
-// renumber corrects a log of NVIDIA's, which ignores #line and so counts the lines before the user's.
-func (s Source) renumber(log string, before int) string {
-	return nvidiaPlace.ReplaceAllStringFunc(log, func(place string) string {
-		line, _ := strconv.Atoi(strings.TrimPrefix(place, "<kernel>:"))
-		if line <= before {
+// renumber corrects the file names and line numbers in a log from NVIDIA's compiler. That compiler ignores #line, so
+// its numbers include the lines of the preamble.
+func (s Source) renumber(log string, preambleLines int) string {
+	return nvidiaLocation.ReplaceAllStringFunc(log, func(location string) string {
+		line, _ := strconv.Atoi(strings.TrimPrefix(location, "<kernel>:"))
+		if line <= preambleLines {
 			return fmt.Sprintf("vidinfer.h:%d", line-1)
 		}
-		return fmt.Sprintf("%s:%d", s.name(), line-before)
+		return fmt.Sprintf("%s:%d", s.name(), line-preambleLines)
 	})
 }

@@ -13,27 +13,31 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Transform runs a source's only kernel on the tensors that a spec makes. It is safe for concurrent use.
+// Transform runs a source's only kernel on the tensors that a [convert.Spec] describes. It is safe for concurrent use.
 //
-// The kernel has a work-item for each element of the input, and one of these lists of arguments:
+// The kernel gets a work-item for each element of the input. It either writes a new tensor, or works in place:
 //
 //	(global const vi_element *in, global vi_element *out)
 //	(global vi_element *data)
 //
-// A vi_batch, which describes the input, may follow either. vi_element is the spec's type. The output starts as zeros,
-// and is like the input unless a line such as this gives its type, and perhaps the shape of each frame's row:
+// vi_element is the spec's element type. Either list of arguments may end with a vi_batch, which describes the input.
+//
+// A new tensor starts as zeros, and has the input's type and shape. A pragma can give it another type, and perhaps
+// another shape for each frame's row:
 //
 //	#pragma vidinfer output i32 channels 256
 type Transform struct {
-	entry  *entry
-	label  string
-	spec   convert.Spec
+	entry *entry
+	// label names the source in errors.
+	label string
+	spec  convert.Spec
+	// output is the zero value if the source has no pragma.
 	output outputPragma
 
 	inPlace, takesBatch bool
 }
 
-// batchInfo is the header's vi_batch.
+// batchInfo matches the header's vi_batch byte for byte.
 type batchInfo struct {
 	count                                            int64
 	frames, channels, height, width, channelsLast, _ int32
@@ -41,136 +45,168 @@ type batchInfo struct {
 
 func (b batchInfo) bytes() []byte { return compute.Cast[byte]([]batchInfo{b}) }
 
-// TransformOutput says what a transform of this source would give, without compiling it: the elements' type, and whether
-// its rows have a shape of their own and so are no longer the spec's pictures.
+// TransformOutput tells what a transform of this source would return, without compiling the source. dtype is the
+// element type. reshaped is true if the pragma gives the rows a shape, so that they are no longer the spec's pictures.
 func (s Source) TransformOutput(spec convert.Spec) (dtype interop.DType, reshaped bool, err error) {
 	output, err := s.pragma()
 	return cmp.Or(output.dtype, spec.Resolve(nil).DType), len(output.axes) > 0, err
 }
 
-// NewTransform builds a transform, and checks its kernel's arguments. The error for a source that does not compile holds the
-// compiler's log. Close must follow.
-func NewTransform(device *interop.Device, source Source, spec convert.Spec) (f *Transform, err error) {
+// NewTransform builds a transform, and checks its kernel's arguments. If the source does not compile, the error holds
+// the compiler's log. The caller must close the transform.
+func NewTransform(device *interop.Device, source Source, spec convert.Spec) (*Transform, error) {
 	if err := spec.Validate(); err != nil {
 		return nil, err
 	}
 	if spec.ClipLength > 0 {
 		return nil, errors.New("a transform takes a frame in each row: use a Kernel for clips")
 	}
-	f = &Transform{label: source.name(), spec: spec.Resolve(nil)}
-	if f.output, err = source.pragma(); err != nil {
+	output, err := source.pragma()
+	if err != nil {
 		return nil, err
 	}
-	build := func(c *cl.Context) (*cl.UserProgram, error) {
-		// White is before any normalising.
-		white := map[bool]int{false: 1, true: 255}[f.spec.DType == interop.U8]
-		return source.build(c, fmt.Sprintf("-D vi_element=%s -D VI_WHITE=%d.0f", cTypes[f.spec.DType], white))
+	t := &Transform{label: source.name(), spec: spec.Resolve(nil), output: output}
+	build := func(context *cl.Context) (*cl.UserProgram, error) { return source.build(context, t.macros()) }
+	t.entry, err = openEntry(device, "", build)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", t.label, err)
 	}
-	if f.entry, err = openEntry(device, "", build); err != nil {
-		return nil, fmt.Errorf("%s: %w", f.label, err)
+	if err := t.matchArguments(); err != nil {
+		t.Close()
+		return nil, fmt.Errorf("%s: kernel %s%s: %w", t.label, t.entry.Name, signature(t.entry.UserKernel), err)
 	}
-	if err := f.matchArguments(); err != nil {
-		f.Close()
-		return nil, fmt.Errorf("%s: kernel %s%s: %w", f.label, f.entry.Name, signature(f.entry.UserKernel), err)
-	}
-	f.output.dtype = cmp.Or(f.output.dtype, f.spec.DType)
-	return f, nil
+	return t, nil
 }
 
-func (f *Transform) matchArguments() error {
-	pointers, group := f.entry.Arguments, f.entry.Group
-	if last := len(pointers) - 1; last >= 0 && pointers[last].Type == "vi_batch" {
-		pointers, f.takesBatch = pointers[:last], true
+// macros returns the compiler options that define vi_element and VI_WHITE. VI_WHITE is the value of white before any
+// normalisation.
+func (t *Transform) macros() string {
+	white := 1
+	if t.spec.DType == interop.U8 {
+		white = 255
 	}
-	f.inPlace = len(pointers) == 1
-	if len(pointers) == 0 || len(pointers) > 2 || slices.ContainsFunc(pointers, func(a cl.Argument) bool {
-		return a.Space != cl.Global || !strings.HasSuffix(a.Type, "*")
-	}) {
+	return fmt.Sprintf("-D vi_element=%s -D VI_WHITE=%d.0f", cTypes[t.spec.DType], white)
+}
+
+func (t *Transform) outputType() interop.DType { return cmp.Or(t.output.dtype, t.spec.DType) }
+
+// matchArguments checks the kernel's arguments, and sets inPlace and takesBatch from them.
+func (t *Transform) matchArguments() error {
+	pointers := t.entry.Arguments
+	if last := len(pointers) - 1; last >= 0 && pointers[last].Type == "vi_batch" {
+		pointers = pointers[:last]
+		t.takesBatch = true
+	}
+	isOther := func(a cl.Argument) bool { return a.Space != cl.Global || !strings.HasSuffix(a.Type, "*") }
+	if len(pointers) == 0 || len(pointers) > 2 || slices.ContainsFunc(pointers, isOther) {
 		return errors.New("want (global const vi_element *in, global vi_element *out), and then perhaps a vi_batch")
 	}
+	t.inPlace = len(pointers) == 1
+
 	in, out := pointers[0], pointers[len(pointers)-1]
-	switch written := cmp.Or(f.output.dtype, f.spec.DType); {
-	case !spells(strings.TrimSuffix(in.Type, "*"), f.spec.DType):
-		return fmt.Errorf("the tensor is %s, so %s must point to %s or vi_element", f.spec.DType, in.Name, cTypes[f.spec.DType])
-	case f.inPlace && f.output.dtype != "":
+	inType, outType := t.spec.DType, t.outputType()
+	group := t.entry.Group
+	switch {
+	case !isCompatible(strings.TrimSuffix(in.Type, "*"), inType):
+		return fmt.Errorf("the tensor is %s, so %s must point to %s or vi_element", inType, in.Name, cTypes[inType])
+	case t.inPlace && t.output.dtype != "":
 		return errors.New("it declares an output, so it needs a second pointer for that")
 	case out.Const:
 		return fmt.Errorf("%s is the output, so it cannot be const", out.Name)
-	case !spells(strings.TrimSuffix(out.Type, "*"), written):
-		return fmt.Errorf("the output is %s, so %s must point to %s: \"#pragma vidinfer output DTYPE\" gives it another type", written, out.Name, cTypes[written])
+	case !isCompatible(strings.TrimSuffix(out.Type, "*"), outType):
+		return fmt.Errorf(`the output is %s, so %s must point to %s: "#pragma vidinfer output DTYPE" gives it another type`,
+			outType, out.Name, cTypes[outType])
 	case max(group[1], group[2]) > 1:
 		return fmt.Errorf("it requires groups of %v, and a transform's work-items are in a line", group)
-	case group[0] > 1 && !f.takesBatch:
+	case group[0] > 1 && !t.takesBatch:
 		return errors.New("whole groups may pass the last element, so it needs a vi_batch to compare with its count")
 	}
 	return nil
 }
 
-// Apply returns the transform's output for a tensor of its spec, at any size. That is the same tensor, retained, if the
-// kernel works in place. It returns once the work is queued, and both tensors' methods wait for it.
-func (f *Transform) Apply(in *interop.Tensor) (out *interop.Tensor, err error) {
-	err = f.entry.run(func() (*compute.Work, error) {
-		batch, err := f.describe(in)
+// Apply runs the kernel on a tensor of the transform's spec, which may have any number of frames and any picture size.
+// The caller releases the output. If the kernel works in place, the output is the input tensor, retained once more.
+//
+// Apply returns as soon as the work is queued, and the methods of both tensors wait for the work.
+func (t *Transform) Apply(in *interop.Tensor) (*interop.Tensor, error) {
+	var out *interop.Tensor
+	err := t.entry.run(func() (*compute.Work, error) {
+		batch, err := t.describe(in)
 		if err != nil {
 			return nil, err
 		}
-		if out, err = f.newOutput(in, batch); err != nil {
+		out, err = t.newOutput(in, batch)
+		if err != nil {
 			return nil, err
 		}
-		return f.submit(in, out, batch)
+		return t.submit(in, out, batch)
 	})
-	if err == nil {
-		return out, nil
+	if err != nil {
+		if out != nil {
+			out.Release()
+		}
+		return nil, fmt.Errorf("%s: %w", t.label, err)
 	}
-	if out != nil {
-		out.Release()
-	}
-	return nil, fmt.Errorf("%s: %w", f.label, err)
+	return out, nil
 }
 
-func (f *Transform) describe(in *interop.Tensor) (batchInfo, error) {
-	if err := f.entry.checkTensor(in); err != nil {
+// describe checks that a tensor fits the transform's spec, and returns the tensor's vi_batch.
+func (t *Transform) describe(in *interop.Tensor) (batchInfo, error) {
+	if err := t.entry.checkTensor(in); err != nil {
 		return batchInfo{}, err
 	}
-	shape, spec := in.Shape(), f.spec
-	if len(shape) == 4 {
-		if spec.Height, spec.Width = shape[2], shape[3]; spec.Layout == convert.NHWC {
-			spec.Height, spec.Width = shape[1], shape[2]
-		}
+	shape := in.Shape()
+	mismatch := func() error {
+		return fmt.Errorf("a %s tensor of shape %v is not of the transform's spec", in.DType(), shape)
 	}
-	if len(shape) != 4 || in.DType() != spec.DType || !slices.Equal(shape, spec.Shape(shape[0])) || shape[0] > convert.MaxBatch {
-		return batchInfo{}, fmt.Errorf("a %s tensor of shape %v is not of the transform's spec", in.DType(), shape)
+	if len(shape) != 4 {
+		return batchInfo{}, mismatch()
+	}
+	frames, channels, height, width := shape[0], shape[1], shape[2], shape[3]
+	if t.spec.Layout == convert.NHWC {
+		height, width, channels = shape[1], shape[2], shape[3]
+	}
+	spec := t.spec
+	spec.Width, spec.Height = width, height
+	if in.DType() != spec.DType || !slices.Equal(shape, spec.Shape(frames)) || frames > convert.MaxBatch {
+		return batchInfo{}, mismatch()
 	}
 	return batchInfo{
-		count: int64(product(shape)), frames: int32(shape[0]), channels: int32(product(shape[1:]) / (spec.Height * spec.Width)),
-		height: int32(spec.Height), width: int32(spec.Width), channelsLast: flag(spec.Layout == convert.NHWC),
+		count:        int64(product(shape)),
+		frames:       int32(frames),
+		channels:     int32(channels),
+		height:       int32(height),
+		width:        int32(width),
+		channelsLast: flag(spec.Layout == convert.NHWC),
 	}, nil
 }
 
-func (f *Transform) newOutput(in *interop.Tensor, batch batchInfo) (*interop.Tensor, error) {
+func (t *Transform) newOutput(in *interop.Tensor, batch batchInfo) (*interop.Tensor, error) {
 	switch {
-	case f.inPlace:
+	case t.inPlace:
 		return in.Retain(), nil
-	case len(f.output.axes) == 0:
-		return in.Device().NewTensor(f.output.dtype, in.Shape()...)
+	case len(t.output.axes) == 0:
+		return in.Device().NewTensor(t.outputType(), in.Shape()...)
 	}
-	return in.Device().NewTensor(f.output.dtype, f.output.shape(batch)...)
+	return in.Device().NewTensor(t.outputType(), t.output.shape(batch)...)
 }
 
-func (f *Transform) submit(in, out *interop.Tensor, batch batchInfo) (*compute.Work, error) {
-	from, to, work := (*compute.Array)(in), (*compute.Array)(out), f.entry.device.Begin()
+func (t *Transform) submit(in, out *interop.Tensor, batch batchInfo) (*compute.Work, error) {
+	from, to := (*compute.Array)(in), (*compute.Array)(out)
+	work := t.entry.device.Begin()
 	return work, work.SubmitOn([]*compute.Array{from, to}, func(buffers map[*compute.Array]*compute.Buffer) {
 		args := []any{buffers[from]}
-		if !f.inPlace {
+		if !t.inPlace {
 			work.Do(func(q compute.Queue) error { return q.Clear(buffers[to], out.ByteSize()) })
 			args = append(args, buffers[to])
 		}
-		if f.takesBatch {
+		if t.takesBatch {
 			args = append(args, batch.bytes())
 		}
-		f.entry.Launch(work, [3]int{int(batch.count), 1, 1}, args)
+		t.entry.Launch(work, [3]int{int(batch.count), 1, 1}, args)
 	})
 }
 
-// Close waits for the queued runs, and frees the program. Outputs stay valid. It may be repeated.
-func (f *Transform) Close() { f.entry.close() }
+// Close waits for the queued runs, and frees the program. The outputs of earlier runs stay valid. Close may be called
+// more than once.
+func (t *Transform) Close() { t.entry.close() }

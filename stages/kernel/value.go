@@ -4,16 +4,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
-	"math/big"
 	"reflect"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// value is what a parameter is given. One of frame, tensor and bytes is set, or none if it is left out.
+// value is a parameter's argument in one run. Exactly one of frame, tensor and bytes is set, unless the parameter is
+// left out.
 type value struct {
 	format Format
 	frame  *interop.Frame
@@ -21,13 +19,23 @@ type value struct {
 	bytes  []byte
 }
 
-// sliceTypes are the Go numbers that an array or a matrix can be made of.
+// sliceTypes holds the Go types that an array or a matrix can be made of. The signed dtypes stand in for uint32 and
+// uint64.
 var sliceTypes = map[reflect.Kind]interop.DType{
-	reflect.Bool: interop.Bool, reflect.Uint8: interop.U8, reflect.Int8: interop.I8, reflect.Uint16: interop.U16, reflect.Int16: interop.I16,
-	reflect.Int32: interop.I32, reflect.Uint32: interop.I32, reflect.Int64: interop.I64, reflect.Uint64: interop.I64,
-	reflect.Float32: interop.F32, reflect.Float64: interop.F64,
+	reflect.Bool:    interop.Bool,
+	reflect.Uint8:   interop.U8,
+	reflect.Int8:    interop.I8,
+	reflect.Uint16:  interop.U16,
+	reflect.Int16:   interop.I16,
+	reflect.Uint32:  interop.I32,
+	reflect.Int32:   interop.I32,
+	reflect.Uint64:  interop.I64,
+	reflect.Int64:   interop.I64,
+	reflect.Float32: interop.F32,
+	reflect.Float64: interop.F64,
 }
 
+// valueOf converts a caller's argument, if the parameter's kind takes its Go type.
 func (k *Kernel) valueOf(p Param, arg any) (value, error) {
 	if p.byValue() {
 		bytes, err := p.scalarBytes(arg)
@@ -55,15 +63,33 @@ func (k *Kernel) valueOf(p Param, arg any) (value, error) {
 			return v, err
 		}
 	default:
-		switch slice := reflect.ValueOf(arg); {
-		case p.Direction != In || slice.Kind() != reflect.Slice:
-		case p.Kind == Array:
+		slice := reflect.ValueOf(arg)
+		isInputSlice := p.Direction == In && slice.Kind() == reflect.Slice
+		if isInputSlice && p.Kind == Array {
 			return sliceValue(slice)
-		case p.Kind == Matrix && slice.Type().Elem().Kind() == reflect.Slice:
+		}
+		if isInputSlice && p.Kind == Matrix && slice.Type().Elem().Kind() == reflect.Slice {
 			return rowsValue(slice)
 		}
 	}
 	return value{}, fmt.Errorf("a %T cannot be an %s %s", arg, p.Direction, p.Kind)
+}
+
+func frameValue(frame *interop.Frame, direction Direction) (value, error) {
+	if frame == nil {
+		return value{}, errors.New("the frame is nil")
+	}
+	if err := frame.Validate(); err != nil {
+		return value{}, err
+	}
+	if direction != In {
+		memory := frame.Planes[0].Memory
+		if memory.Device() != nil || memory.Bytes() == nil {
+			return value{}, errors.New("only a frame in host memory can be written: let the run make the output")
+		}
+	}
+	size := frame.Region().Size()
+	return value{format: Format{Pixels: frame.Format, Width: size.X, Height: size.Y}, frame: frame}, nil
 }
 
 func (k *Kernel) tensorValue(tensor *interop.Tensor) (value, error) {
@@ -82,6 +108,7 @@ func sliceValue(slice reflect.Value) (v value, err error) {
 	return v, err
 }
 
+// rowsValue joins a slice of equally long slices into a value of two axes.
 func rowsValue(rows reflect.Value) (v value, err error) {
 	if rows.Len() == 0 {
 		return v, errors.New("it has no rows")
@@ -94,53 +121,9 @@ func rowsValue(rows reflect.Value) (v value, err error) {
 		if length, first := rows.Index(i).Len(), rows.Index(0).Len(); length != first {
 			return v, fmt.Errorf("row %d has %d numbers, and row 0 has %d", i, length, first)
 		}
-		v.format, v.bytes = row.format, append(v.bytes, row.bytes...)
+		v.format = row.format
+		v.bytes = append(v.bytes, row.bytes...)
 	}
 	v.format.Shape = slices.Insert(v.format.Shape, 0, rows.Len())
 	return v, nil
-}
-
-// scalarBytes converts a Go number to the argument's type. Only floats may be rounded.
-func (p Param) scalarBytes(arg any) ([]byte, error) {
-	number, v := new(big.Float), reflect.ValueOf(arg)
-	isFloat := p.DType == interop.F32 || p.DType == interop.F64
-	switch {
-	case v.CanFloat() && isFloat && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)):
-		return p.floatBytes(v.Float()), nil
-	case v.CanFloat() && !math.IsNaN(v.Float()):
-		number.SetFloat64(v.Float())
-	case v.CanInt():
-		number.SetInt64(v.Int())
-	case v.CanUint():
-		number.SetUint64(v.Uint())
-	case v.Kind() == reflect.Bool && v.Bool():
-		number.SetInt64(1)
-	case v.Kind() != reflect.Bool:
-		return nil, fmt.Errorf("the %T %v is not a number", arg, arg)
-	}
-
-	size, cType := p.DType.ByteSize(), cTypes[p.DType]
-	if p.unsigned {
-		cType = "u" + cType
-	}
-	float, _ := number.Float64()
-	signed, signedAccuracy := number.Int64()
-	unsigned, unsignedAccuracy := number.Uint64()
-	switch spare := 64 - 8*size; {
-	case isFloat && (p.DType == interop.F64 || math.Abs(float) <= math.MaxFloat32):
-		return p.floatBytes(float), nil
-	case isFloat || !number.IsInt():
-	case cType[0] == 'u' && unsignedAccuracy == big.Exact && unsigned<<spare>>spare == unsigned:
-		return binary.LittleEndian.AppendUint64(nil, unsigned)[:size], nil
-	case cType[0] != 'u' && signedAccuracy == big.Exact && signed<<spare>>spare == signed:
-		return binary.LittleEndian.AppendUint64(nil, uint64(signed))[:size], nil
-	}
-	return nil, fmt.Errorf("%v does not fit in the kernel's %s", arg, cType)
-}
-
-func (p Param) floatBytes(x float64) []byte {
-	if p.DType == interop.F32 {
-		return compute.Cast[byte]([]float32{float32(x)})
-	}
-	return compute.Cast[byte]([]float64{x})
 }

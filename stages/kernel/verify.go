@@ -7,16 +7,19 @@ import (
 	"slices"
 )
 
-// plan is what the validators made of some formats.
+// plan is the validators' result for one set of given formats.
 type plan struct {
-	// all adds the outputs that a run makes to those given.
-	given, all Formats
-	items      [3]int
+	given Formats
+	// all holds the given formats, and also the formats of the outputs that a run creates.
+	all Formats
+	// items is the number of work-items along each axis.
+	items [3]int
 }
 
-// Verify runs the validators on the formats of what a run will be given, and returns those with the formats of the
-// outputs that it will make. Input scalars need none. [Kernel.Run] does the same where it must, so this is only for
-// failing before frames flow.
+// Verify calls the validators on the formats of the arguments that a run will be given. Input scalars need no format.
+// It returns the given formats together with the formats of the outputs that the run will create.
+//
+// [Kernel.Run] verifies its arguments itself, so Verify is needed only to fail early, before there are any frames.
 func (k *Kernel) Verify(given Formats) (Formats, error) {
 	plan, err := k.verify(given)
 	if err != nil {
@@ -25,6 +28,7 @@ func (k *Kernel) Verify(given Formats) (Formats, error) {
 	return plan.all.clone(), nil
 }
 
+// verify returns the plan for some formats. It calls the validators only if the formats differ from the cached plan's.
 func (k *Kernel) verify(given Formats) (*plan, error) {
 	given, err := k.resolve(given)
 	if err != nil {
@@ -35,17 +39,19 @@ func (k *Kernel) verify(given Formats) (*plan, error) {
 	if k.verified != nil && maps.EqualFunc(k.verified.given, given, Format.equal) {
 		return k.verified, nil
 	}
-	p := &plan{given: given}
-	if p.all, err = k.validate(given); err != nil {
+	all, err := k.validate(given)
+	if err != nil {
 		return nil, err
 	}
-	if p.items, err = k.workItems(p.all); err != nil {
+	items, err := k.workItems(all)
+	if err != nil {
 		return nil, err
 	}
-	k.verified = p
-	return p, nil
+	k.verified = &plan{given: given, all: all, items: items}
+	return k.verified, nil
 }
 
+// checkNames refuses a key that is not the name of a parameter.
 func checkNames[V any](params []Param, given map[string]V) error {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if !slices.ContainsFunc(params, func(p Param) bool { return p.Name == name }) {
@@ -57,70 +63,93 @@ func checkNames[V any](params []Param, given map[string]V) error {
 
 var errMissing = errors.New("it is required, and was not given")
 
+// resolve checks that every required parameter is given, and fills in the defaults of the given formats.
 func (k *Kernel) resolve(given Formats) (Formats, error) {
-	resolved := Formats{}
 	if err := checkNames(k.params, given); err != nil {
 		return nil, err
 	}
+	resolved := Formats{}
 	for _, p := range k.params {
-		var err error
-		switch format, isGiven := given[p.Name]; {
-		case isGiven || p.byValue():
-			resolved[p.Name], err = p.resolve(format)
-		case !p.Optional && (p.Direction != Out || p.Output == nil && p.Kind != Scalar):
-			err = errMissing
+		format, isGiven := given[p.Name]
+		if !isGiven && !p.byValue() {
+			if p.Optional || p.canBeCreated() {
+				continue
+			}
+			return nil, p.named(errMissing)
 		}
+		format, err := p.resolve(format)
 		if err != nil {
 			return nil, p.named(err)
 		}
+		resolved[p.Name] = format
 	}
 	return resolved, nil
 }
 
-// validate runs every input validator, and then every output validator. Each gets a copy of the formats.
+// canBeCreated reports whether the parameter is an output whose format a run can work out.
+func (p Param) canBeCreated() bool {
+	return p.Direction == Out && (p.Output != nil || p.Kind == Scalar)
+}
+
+// validate calls every input validator, and then every output validator. It returns the given formats together with
+// the formats of the outputs to create. Each validator gets its own copy of the formats, which it may change freely.
 func (k *Kernel) validate(given Formats) (Formats, error) {
-	all, inputs := given.clone(), given.clone()
 	for _, p := range k.params {
-		if format, isGiven := given.clone()[p.Name]; isGiven && p.Accept != nil {
-			if err := p.Accept(format); err != nil {
-				return nil, p.named(fmt.Errorf("%v is refused: %w", given[p.Name], err))
-			}
+		format, isGiven := given[p.Name]
+		if !isGiven || p.Accept == nil {
+			continue
 		}
+		if err := p.Accept(format.clone()); err != nil {
+			return nil, p.named(fmt.Errorf("%v is refused: %w", format, err))
+		}
+	}
+
+	inputs := given.clone()
+	for _, p := range k.params {
 		if p.Direction == Out {
 			delete(inputs, p.Name)
 		}
 	}
+	all := given.clone()
 	for _, p := range k.params {
 		format, isGiven := given[p.Name]
-		if p.Direction != Out || isGiven && p.Output == nil || !isGiven && p.Optional {
+		mustCheck := isGiven && p.Output != nil
+		mustCreate := !isGiven && p.Direction == Out && !p.Optional
+		if !mustCheck && !mustCreate {
 			continue
 		}
-		want, err := p.wanted(inputs.clone())
-		if err == nil && isGiven && !format.equal(want) {
-			err = fmt.Errorf("it is %v, and must be %v", format, want)
-		}
+		want, err := p.outputFormat(inputs.clone())
 		if err != nil {
 			return nil, p.named(err)
+		}
+		if mustCheck && !format.equal(want) {
+			return nil, p.named(fmt.Errorf("it is %v, and must be %v", format, want))
 		}
 		all[p.Name] = want
 	}
 	return all, nil
 }
 
-func (p Param) wanted(inputs Formats) (want Format, err error) {
+// outputFormat returns the format that an output must have. A scalar needs no output validator.
+func (p Param) outputFormat(inputs Formats) (Format, error) {
+	var stated Format
 	if p.Output != nil {
-		if want, err = p.Output(inputs); err != nil {
-			return want, err
+		var err error
+		stated, err = p.Output(inputs)
+		if err != nil {
+			return Format{}, err
 		}
 	}
-	if want, err = p.resolve(want); err != nil {
-		return want, fmt.Errorf("from its output validator: %w", err)
+	resolved, err := p.resolve(stated)
+	if err != nil {
+		return Format{}, fmt.Errorf("from its output validator: %w", err)
 	}
-	return want, nil
+	return resolved, nil
 }
 
 func (k *Kernel) workItems(all Formats) ([3]int, error) {
-	items, size := [3]int{1, 1, 1}, k.defaultWork(all)
+	items := [3]int{1, 1, 1}
+	size := k.defaultWork(all)
 	if k.work != nil {
 		size = k.work(all.clone())
 	}
@@ -131,6 +160,7 @@ func (k *Kernel) workItems(all Formats) ([3]int, error) {
 	return items, nil
 }
 
+// defaultWork is the default of Config.Work.
 func (k *Kernel) defaultWork(all Formats) []int {
 	for _, p := range k.params {
 		if format := all[p.Name]; format.Pixels != "" {
