@@ -1,4 +1,7 @@
-"""Draws the results of compare.py. Usage: chart.py OUT.svg TITLE=RESULTS.json..."""
+"""Draws the results of compare.py as bars, with one panel for each file of results.
+
+Usage: chart.py OUT.svg TITLE=RESULTS.json...
+"""
 
 import json
 import statistics
@@ -7,10 +10,18 @@ from pathlib import Path
 
 from matplotlib import pyplot
 
-OURS, THEIRS, INK = "#0b6e99", "#b4bcc2", "#333333"
+OUR_COLOUR = "#0b6e99"
+PEER_COLOUR = "#b4bcc2"
+TEXT_COLOUR = "#333333"
 
-panels = {title: json.loads(Path(path).read_text()) for title, path in (argument.split("=", 1) for argument in sys.argv[2:])}
-pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9, "text.color": INK})
+output = sys.argv[1]
+panels = {}
+for argument in sys.argv[2:]:
+    title, path = argument.split("=", 1)
+    panels[title] = json.loads(Path(path).read_text())
+
+# A fixed hash salt, and no date in the metadata, make the same results give the same SVG file.
+pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9, "text.color": TEXT_COLOUR})
 figure, all_axes = pyplot.subplots(1, len(panels), figsize=(5.2 * len(panels), 6.4), squeeze=False, layout="constrained")
 for axes, (title, jobs) in zip(all_axes[0], panels.items(), strict=True):
     y = 0.0
@@ -18,11 +29,12 @@ for axes, (title, jobs) in zip(all_axes[0], panels.items(), strict=True):
         rates = {name: statistics.median(run["rate"] for run in runs) for name, runs in results.items()}
         axes.text(0, y, job, weight="bold", va="center")
         for name, rate in rates.items():
-            y, share = y + 1, rate / max(rates.values())
-            axes.barh(y, share, color=OURS if name == "vidinfer" else THEIRS)
+            y += 1
+            share = rate / max(rates.values())
+            axes.barh(y, share, color=OUR_COLOUR if name == "vidinfer" else PEER_COLOUR)
             axes.text(-0.02, y, name, ha="right", va="center")
             axes.text(share + 0.02, y, f"{rate:,.0f}", va="center")
         y += 1.5
     axes.set(xlim=(-0.4, 1.15), ylim=(y - 0.5, -1), title=f"{title}: tensors a second")
     axes.axis("off")
-figure.savefig(sys.argv[1], metadata={"Date": None} if sys.argv[1].endswith(".svg") else None)
+figure.savefig(output, metadata={"Date": None} if output.endswith(".svg") else None)

@@ -13,7 +13,9 @@ RATES = ["24000/1001", "24", "25", "30000/1001", "30"]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ClipSpec:
+    """Describes a clip to make. rate is the frame rate, and codec holds FFmpeg's options for the encoder."""
+
     width: int
     height: int
     seconds: float
@@ -21,69 +23,82 @@ class Recipe:
     codec: list[str]
 
 
-def _picture(recipe: Recipe, chance: Random) -> str:
-    """A view that wanders over the footage, with its own colour and noise."""
-    width, height, zoom = recipe.width, recipe.height, chance.uniform(1.15, 1.5)
-    wander = [f"(i{side}-o{side})*(1+sin(n/{chance.uniform(15, 50):.1f}+{chance.uniform(0, 6):.1f}))/2" for side in "wh"]
+def _filters(spec: ClipSpec, rng: Random) -> str:
+    """Returns FFmpeg filters for a view that wanders over the footage, with a random hue and random noise."""
+    width, height = spec.width, spec.height
+    zoom = rng.uniform(1.15, 1.5)
+    wander = [f"(i{side}-o{side})*(1+sin(n/{rng.uniform(15, 50):.1f}+{rng.uniform(0, 6):.1f}))/2" for side in "wh"]
     return (
-        f"setpts=N/({recipe.rate})/TB,scale={int(width * zoom) // 2 * 2}:{int(height * zoom) // 2 * 2}:flags=fast_bilinear,setsar=1,"
-        f"crop={width}:{height}:{wander[0]}:{wander[1]},hue=h={chance.randrange(360)},"
-        f"noise=alls={chance.randint(2, 6)}:allf=t:all_seed={chance.randrange(9999)}"
+        f"setpts=N/({spec.rate})/TB,scale={int(width * zoom) // 2 * 2}:{int(height * zoom) // 2 * 2}:flags=fast_bilinear,setsar=1,"
+        f"crop={width}:{height}:{wander[0]}:{wander[1]},hue=h={rng.randrange(360)},"
+        f"noise=alls={rng.randint(2, 6)}:allf=t:all_seed={rng.randrange(9999)}"
     )
 
 
-def _make(name: str, recipes: list[Recipe]) -> list[str]:
+def _make(name: str, specs: list[ClipSpec]) -> list[str]:
+    """Encodes the clips that the named dataset still lacks, and returns the paths of all its clips."""
     (WORK / name).mkdir(parents=True, exist_ok=True)
-    paths = [WORK / name / f"{number:02}.mp4" for number in range(len(recipes))]
-    for path, recipe in zip(paths, recipes, strict=True):
+    paths = [WORK / name / f"{number:02}.mp4" for number in range(len(specs))]
+    for path, spec in zip(paths, specs, strict=True):
         if not path.exists():
-            _encode(path, recipe, Random(f"{SEED} {name} {path.name}"))
+            _encode(path, spec, Random(f"{SEED} {name} {path.name}"))
     return [str(path) for path in paths]
 
 
-def _encode(path: Path, recipe: Recipe, chance: Random) -> None:
+def _encode(path: Path, spec: ClipSpec, rng: Random) -> None:
     unfinished = path.with_suffix(".partial.mp4")
-    footage = ["-stream_loop", "-1", "-ss", str(2 * chance.randrange(3)), "-i", str(source())]
-    picture = ["-vf", _picture(recipe, chance), "-r", recipe.rate, "-t", str(recipe.seconds)]
-    subprocess.run([FFMPEG, "-v", "error", "-y", *footage, *picture, *recipe.codec, unfinished], check=True)
+    footage = ["-stream_loop", "-1", "-ss", str(2 * rng.randrange(3)), "-i", str(source())]
+    picture = ["-vf", _filters(spec, rng), "-r", spec.rate, "-t", str(spec.seconds)]
+    subprocess.run([FFMPEG, "-v", "error", "-y", *footage, *picture, *spec.codec, unfinished], check=True)
     unfinished.rename(path)
 
 
-def _h264(chance: Random) -> list[str]:
-    profile = chance.choice(["baseline", "main", "high", "high"])
-    quality, gop = chance.randint(21, 30), chance.choice([30, 60, 60, 120, 250])
-    return f"-c:v libx264 -preset veryfast -profile:v {profile} -crf {quality} -g {gop} -refs {chance.randint(1, 4)}".split()
+def _quarter_in_portrait(width: int, height: int, rng: Random) -> tuple[int, int]:
+    """Returns the size, with its sides swapped one time in four."""
+    if rng.random() < 0.25:
+        return height, width
+    return width, height
+
+
+def _h264_options(rng: Random) -> list[str]:
+    """Returns FFmpeg's options for an H.264 encoder with a random profile, quality, GOP length and number of references."""
+    profile = rng.choice(["baseline", "main", "high", "high"])
+    quality = rng.randint(21, 30)
+    gop = rng.choice([30, 60, 60, 120, 250])
+    return f"-c:v libx264 -preset veryfast -profile:v {profile} -crf {quality} -g {gop} -refs {rng.randint(1, 4)}".split()
 
 
 def mixed() -> list[str]:
-    """64 clips of 4 s, from 320x240 to 1080p. A quarter are portrait."""
-    chance, recipes = Random(SEED), []
+    """Returns 64 clips of 4 s, from 320x240 to 1080p. About a quarter of them are portrait."""
+    rng = Random(SEED)
+    specs = []
     for number in range(64):
-        width, height = SIZES[number % len(SIZES)][:: -1 if chance.random() < 0.25 else 1]
-        recipes.append(Recipe(width, height, 4, chance.choice(RATES), _h264(chance)))
-    return _make("mixed", recipes)
+        width, height = _quarter_in_portrait(*SIZES[number % len(SIZES)], rng)
+        specs.append(ClipSpec(width, height, 4, rng.choice(RATES), _h264_options(rng)))
+    return _make("mixed", specs)
 
 
 def small() -> list[str]:
-    """60 clips of 8 s whose shorter side is 256, as datasets are resized for training."""
-    chance, recipes = Random(SEED), []
+    """Returns 60 clips of 8 s whose shorter side is 256, like a dataset that was resized for training."""
+    rng = Random(SEED)
+    specs = []
     for _ in range(60):
-        width, height = (2 * chance.randint(160, 228), 256)[:: -1 if chance.random() < 0.25 else 1]
-        recipes.append(Recipe(width, height, 8, chance.choice(RATES), _h264(chance)))
-    return _make("small", recipes)
+        width, height = _quarter_in_portrait(2 * rng.randint(160, 228), 256, rng)
+        specs.append(ClipSpec(width, height, 8, rng.choice(RATES), _h264_options(rng)))
+    return _make("small", specs)
 
 
 def full_hd() -> list[str]:
-    """14 clips of 4 s at 1080p."""
-    chance = Random(SEED)
-    return _make("1080p", [Recipe(1920, 1080, 4, chance.choice(RATES), _h264(chance)) for _ in range(14)])
+    """Returns 14 clips of 4 s at 1080p."""
+    rng = Random(SEED)
+    return _make("1080p", [ClipSpec(1920, 1080, 4, rng.choice(RATES), _h264_options(rng)) for _ in range(14)])
 
 
 def ultra_hd() -> list[str]:
-    """4 HEVC clips of 2 s at 4K."""
-    chance = Random(SEED)
-    codecs = [f"-c:v libx265 -preset ultrafast -crf {chance.randint(25, 30)} -x265-params log-level=error".split() for _ in range(4)]
-    return _make("4k", [Recipe(3840, 2160, 2, chance.choice(RATES), codec) for codec in codecs])
+    """Returns 4 HEVC clips of 2 s at 4K."""
+    rng = Random(SEED)
+    codecs = [f"-c:v libx265 -preset ultrafast -crf {rng.randint(25, 30)} -x265-params log-level=error".split() for _ in range(4)]
+    return _make("4k", [ClipSpec(3840, 2160, 2, rng.choice(RATES), codec) for codec in codecs])
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from common import WORK
 
 
 def export(model: torch.nn.Module, repo: str, name: str, example: torch.Tensor, free: dict[int, str], outputs: list[str]) -> None:
+    """Writes a model and its repository's configs to the named folder. free names the input's axes that have no fixed size."""
     folder = WORK / name
     folder.mkdir(parents=True, exist_ok=True)
     axes = {"pixel_values": free} | {output: {0: "batch"} for output in outputs}

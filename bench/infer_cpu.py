@@ -1,4 +1,7 @@
-"""YOLOX without a GPU, beside a plain loop of OpenCV and ONNX Runtime. Whole processes, in turn. Usage: VIDEO MODEL"""
+"""Times YOLOX without a GPU, beside a plain loop of OpenCV and ONNX Runtime. Whole processes are timed, and take turns.
+
+Usage: infer_cpu.py VIDEO MODEL
+"""
 
 import statistics
 import subprocess
@@ -22,6 +25,6 @@ for _ in range(ROUNDS):
     for name, command in contenders.items():
         rates[name].append(frames / measure(command).seconds)
 for name, runs in rates.items():
-    times = [ours / peer for ours, peer in zip(runs, rates["OpenCV and ONNX Runtime"], strict=True)]
-    spread = f"({min(times):.2f} to {max(times):.2f})"
-    print(f"{name:30} {statistics.median(runs):4.0f} frames/s, {statistics.median(times):.2f} times {spread}")
+    ratios = [rate / peer for rate, peer in zip(runs, rates["OpenCV and ONNX Runtime"], strict=True)]
+    spread = f"({min(ratios):.2f} to {max(ratios):.2f})"
+    print(f"{name:30} {statistics.median(runs):4.0f} frames/s, {statistics.median(ratios):.2f} times {spread}")

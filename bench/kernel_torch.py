@@ -1,4 +1,4 @@
-"""PyTorch doing the work of BenchmarkKernel's nv12-640-f16, and the GPU's copy bandwidth."""
+"""Times PyTorch on the work of BenchmarkKernel's nv12-640-f16, and measures the GPU's copy bandwidth."""
 
 import statistics
 from collections.abc import Callable
@@ -6,7 +6,9 @@ from collections.abc import Callable
 import torch
 from torch.nn import functional
 
-BATCH, WIDTH, HEIGHT = 32, 1920, 1080
+BATCH = 32
+WIDTH, HEIGHT = 1920, 1080
+# The bytes that any kernel must move for a frame: it reads NV12, and writes three planes of f16.
 FRAME_BYTES = WIDTH * HEIGHT * 3 // 2 + 3 * 640 * 640 * 2
 
 
@@ -15,6 +17,7 @@ def shrink(planes: torch.Tensor) -> torch.Tensor:
 
 
 def letterbox(luma: torch.Tensor, chroma: torch.Tensor) -> torch.Tensor:
+    """Turns the planes of limited-range BT.709 NV12 into letterboxed 640x640 RGB."""
     y = (shrink(luma) - 16) / 219
     u, v = ((shrink(chroma.permute(0, 3, 1, 2)) - 128) / 224).split(1, dim=1)
     rgb = torch.cat([y + 1.5748 * v, y - 0.1873 * u - 0.4681 * v, y + 1.8556 * u], dim=1).clamp(0, 1)
@@ -22,7 +25,7 @@ def letterbox(luma: torch.Tensor, chroma: torch.Tensor) -> torch.Tensor:
 
 
 def seconds(work: Callable[[], object]) -> float:
-    """The median time of a call, on the GPU's own clock."""
+    """Returns the median time of a call, by the GPU's own clock. The first five rounds only warm up."""
     times = []
     for _ in range(25):
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
@@ -31,7 +34,7 @@ def seconds(work: Callable[[], object]) -> float:
             work()
         end.record()
         end.synchronize()
-        times.append(start.elapsed_time(end) / 4000)
+        times.append(start.elapsed_time(end) / 4000)  # from the milliseconds of four calls to the seconds of one
     return float(statistics.median(times[5:]))
 
 

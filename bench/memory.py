@@ -1,4 +1,4 @@
-"""Peak resident memory for videos of three lengths. Arguments go to `vidinfer tensor`."""
+"""Measures the peak resident memory of `vidinfer tensor` on videos of three lengths. All arguments go to that command."""
 
 import sys
 
@@ -10,6 +10,6 @@ def peak(loops: int) -> float:
 
 
 peak(1)  # compiles the kernels, which takes memory of its own
-# On NVDEC the first has one decoder, the second is split, and the third has all the decoders that a file can get.
+# On NVDEC, the shortest video has one decoder, the next has several, and the longest has as many as a file can get.
 for loops in (1, 10, 200):
     print(f"{loops * FRAMES} frames: {peak(loops):.0f} MB", flush=True)

@@ -1,10 +1,10 @@
-"""Motion search on moving, noisy 1080p without a GPU, beside FFmpeg's mestimate. Decoding is left out of both."""
+"""Times motion search on moving, noisy 1080p without a GPU, beside FFmpeg's mestimate. Neither time includes decoding."""
 
 import json
 import statistics
 import subprocess
 
-from common import CPU, FFMPEG, VIDINFER, derived, measure
+from common import CPU, FFMPEG, STAGE_ALONE, VIDINFER, derived, measure
 
 ROUNDS = 9
 
@@ -18,15 +18,19 @@ def ffmpeg_seconds(frames: int, *filters: str) -> float:
 
 
 def mestimate(method: str, frames: int) -> float:
-    """Directions a second. Its window is 27x27, a little under our 32x24. It searches two a frame, but one for the first."""
+    """Returns the searches a second of FFmpeg's filter. Its window is 27x27, a little smaller than our 32x24.
+
+    The filter searches each frame in two directions, except for the first frame, which it searches in one.
+    """
     filtered = ffmpeg_seconds(frames, "-vf", f"mestimate=method={method}:search_param=13")
     return (2 * frames - 1) / (filtered - ffmpeg_seconds(frames))
 
 
 def ours(*flags: str) -> float:
+    """Returns the pairs a second of vidinfer's search alone."""
     command = [VIDINFER, "bench", clip, "--motion", "--json", "--limit", "60", "--decode", "software", "--device", CPU]
     stages = json.loads(subprocess.run([*command, *flags], check=True, capture_output=True).stdout)["stages"]
-    return float(stages[1]["steady_fps"])
+    return float(stages[STAGE_ALONE]["steady_fps"])
 
 
 for name, flags, method, frames in (
@@ -35,6 +39,6 @@ for name, flags, method, frames in (
 ):
     rounds = [(ours(*flags), mestimate(method, frames)) for _ in range(ROUNDS)]
     rate, peer = (statistics.median(column) for column in zip(*rounds, strict=True))
-    ratios = sorted(a / b for a, b in rounds)
+    ratios = sorted(our_rate / peer_rate for our_rate, peer_rate in rounds)
     print(f"{name:15} {rate:6.1f} pairs/s; mestimate={method:4} {peer:6.1f} directions/s; ", end="")
     print(f"{rate / peer:.1f} times ({ratios[0]:.1f} to {ratios[-1]:.1f})")

@@ -1,4 +1,4 @@
-"""The CPU time of reading a video as Ray does, in parts of 10 s at one frame a second, at two lengths."""
+"""Measures the CPU time of reading a video as Ray does, in parts of 10 s at one frame a second, for two lengths of video."""
 
 import time
 
@@ -7,15 +7,18 @@ from common import long_file
 from vidinfer._options import flags_of, names_of
 from vidinfer._read import Reader, expand
 
-PART = 10 * 10**9
+SECOND = 10**9  # the library takes times in nanoseconds
+PART = 10 * SECOND
 
 
 def cpu_seconds(path: str, minutes: int) -> float:
     flags = flags_of({"fps": 1, "size": "224x224", "device": "cpu"})
-    whole, start = expand(names_of(path), flags)[0], time.process_time()
-    for at in range(0, minutes * 60 * 10**9, PART):
+    whole = expand(names_of(path), flags)[0]
+    start = time.process_time()
+    for at in range(0, minutes * 60 * SECOND, PART):
         part = {**whole, "part": {"From": at, "To": at + PART}}
-        if sum(map(len, Reader({"call": "tensors", "inputs": [part], "flags": flags}, vidinfer.Batch))) != 10:
+        frames = sum(map(len, Reader({"call": "tensors", "inputs": [part], "flags": flags}, vidinfer.Batch)))
+        if frames != 10:
             raise SystemExit(f"the part at {at} ns is not of 10 frames")
     return time.process_time() - start
 

@@ -1,7 +1,6 @@
 """Times vidinfer beside its peers on a GPU, on datasets whose clips all differ. Each run is a process of its own."""
 
 import argparse
-import os
 import subprocess
 import time
 from collections.abc import Callable
@@ -16,7 +15,7 @@ import torch
 import clipsets
 import trial
 from common import FFMPEG, clip, long_file
-from contenders import Unsuited
+from contenders import Unsupported
 from workloads import BATCH, CONTENDERS, Take, TimeUp, Workload
 
 WORKLOADS: dict[str, Callable[[], Workload]] = {
@@ -33,13 +32,17 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
 
 
 def length_of(path: str) -> int:
+    """Returns the number of frames in a file, by its header."""
     ffprobe = [str(Path(FFMPEG).with_name("ffprobe")), "-v", "error", "-show_entries", "stream=nb_frames", "-of", "csv=p=0", path]
     return int(subprocess.check_output(ffprobe))
 
 
 def timed(contender: Callable[[Workload, Take], None], work: Workload, seconds: float, _: Connection) -> str:
+    """Runs a workload for at most the given time, and returns its cell of the table: the rate, and the busy cores."""
     torch.set_num_threads(1)
-    model, counts, deadline = trial.resnet(BATCH) if work.has_model else None, [], float("inf")
+    model = trial.resnet(BATCH) if work.has_model else None
+    counts = []  # the size of each batch, and when it was taken
+    deadline = float("inf")
 
     def take(batch: torch.Tensor) -> None:
         if time.perf_counter() > deadline:
@@ -48,14 +51,16 @@ def timed(contender: Callable[[Workload, Take], None], work: Workload, seconds: 
             model(batch)
         counts.append((len(batch), time.perf_counter()))
 
-    # Loading libraries and kernels is left out, and opening decoders is not.
+    # A small job first loads the libraries and kernels, which is not timed. The opening of decoders is timed.
     contender(Workload("", [clip()], "count", is_endless=False, lengths={clip(): 17}), take)
     counts.clear()
-    start, busy = time.perf_counter(), sum(os.times()[:4])
+    start = time.perf_counter()
+    cpu_before = trial.cpu_seconds()
     deadline = start + seconds
     with suppress(TimeUp):
         contender(work, take)
-    cores = (sum(os.times()[:4]) - busy) / (time.perf_counter() - start)
+    cores = (trial.cpu_seconds() - cpu_before) / (time.perf_counter() - start)
+    # The run lasts until the last batch was taken, plus the time that the GPU needs to finish its queued work.
     waited = time.perf_counter()
     torch.cuda.synchronize()
     took = counts[-1][1] - start + time.perf_counter() - waited
@@ -63,23 +68,24 @@ def timed(contender: Callable[[Workload, Take], None], work: Workload, seconds: 
 
 
 def pictures(contender: Callable[[Workload, Take], None], _: Connection) -> list[float]:
-    """Gives eight frames of a 720p clip, whose view moves between any two frames."""
-    path, got = clipsets.mixed()[8], []
+    """Returns the pixels of eight frames of a 720p clip. The view moves in every frame, so a wrong frame is noticed."""
+    path = clipsets.mixed()[8]
+    got = []
     contender(Workload("", [path], "count", is_endless=False, lengths={path: length_of(path)}), lambda batch: got.append(batch.cpu()))
     return torch.cat(got).float().flatten().tolist()
 
 
 def agreement(contenders: list[str]) -> list[str]:
-    """Holds each contender's pictures to the first's, so that all are known to do the same work."""
-    given = [torch.tensor(trial.apart(partial(pictures, CONTENDERS[name]), 30)) for name in contenders]
+    """Returns the PSNR of each contender's pictures against the first contender's, to show that all do the same work."""
+    given = [torch.tensor(trial.run_forked(partial(pictures, CONTENDERS[name]), 30)) for name in contenders]
     return [f"{-10 * (each - given[0]).square().mean().log10():.0f} dB" for each in given]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", help=f"of {', '.join(WORKLOADS)} (default: all)")
-    parser.add_argument("--seconds", type=float, default=10, help="of each run, with the opening of decoders")
-    parser.add_argument("--only", type=lambda names: names.split(","), default=list(CONTENDERS), help="these contenders")
+    parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)")
+    parser.add_argument("--seconds", type=float, default=10, help="the length of each run, with the opening of decoders")
+    parser.add_argument("--only", type=lambda names: names.split(","), default=list(CONTENDERS), help="run only these contenders")
     parser.add_argument("--pictures", action="store_true", help="compare the pictures, as a run of all jobs does")
     args = parser.parse_args()
 
@@ -90,9 +96,10 @@ def main() -> None:
         cells = []
         for contender in args.only:
             try:
-                cells.append(trial.apart(partial(timed, CONTENDERS[contender], work, args.seconds), args.seconds + 20))
+                cells.append(trial.run_forked(partial(timed, CONTENDERS[contender], work, args.seconds), args.seconds + 20))
             except Exception as error:
-                cells.append(f"{'not run' if isinstance(error, Unsuited) else 'failed'}: {error}"[:150])
+                outcome = "not run" if isinstance(error, Unsupported) else "failed"
+                cells.append(f"{outcome}: {error}"[:150])
         print(f"| {work.title} | " + " | ".join(cells) + " |", flush=True)
     if not args.jobs or args.pictures:
         print("| PSNR against the first | " + " | ".join(agreement(args.only)) + " |")

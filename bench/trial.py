@@ -1,4 +1,4 @@
-"""One run of one contender, in a process of its own."""
+"""Runs one contender on one job, in a process of its own, to time it or to collect its pictures."""
 
 import multiprocessing
 import os
@@ -14,46 +14,64 @@ import psutil
 import pynvml
 import torch
 
-from contenders import Contender, Unsuited, ffmpeg
+from contenders import Contender, Unsupported, ffmpeg
 from jobs import MODEL_SIDE, STD, Job, flickering
 
-# The pictures that are compared.
-EVERY = 7
+# Of a job that selects every frame, only every seventh picture is compared.
+COMPARE_EVERY = 7
+
+# Pictures with values from 0 to 1, by the title of their job and their frame number.
+Pictures = dict[tuple[str, int], Any]
 
 
 @dataclass
 class Result:
+    """The tensors a second of one run, the cores that were busy, and the peak growth of memory."""
+
     rate: float
     cores: float
     host_megabytes: float = 0
     gpu_megabytes: float = 0
 
 
-def apart(work: Callable[[Connection], Any], timeout: float, watch: Callable[[psutil.Process], None] = lambda _: None) -> Any:  # noqa: ANN401
-    """Forking saves importing PyTorch again. watch is called often, between the child's first message and its result."""
+def cpu_seconds() -> float:
+    """Returns the user and system time of this process and of its finished children."""
+    return sum(os.times()[:4])
+
+
+def run_forked(work: Callable[[Connection], Any], timeout: float, watch: Callable[[psutil.Process], None] = lambda _: None) -> Any:  # noqa: ANN401
+    """Runs work in a forked process, and returns its result or raises its error. Forking saves importing PyTorch again.
+
+    To be watched, work sends None on its connection, and waits for a reply. watch is then called with the child process
+    before the reply is sent, and every 50 ms until the result comes.
+    """
 
     def child() -> None:
         try:
-            theirs.send(work(theirs))
+            child_end.send(work(child_end))
         except Exception as error:
-            theirs.send(error if type(error).__module__ in ("builtins", "contenders") else RuntimeError(repr(error)))
+            # The parent may be unable to unpickle an exception of a peer's library.
+            is_portable = type(error).__module__ in ("builtins", "contenders")
+            child_end.send(error if is_portable else RuntimeError(repr(error)))
 
     def receive(meanwhile: Callable[[psutil.Process], None]) -> Any:  # noqa: ANN401
-        while not ours.poll(0.05):
+        while not parent_end.poll(0.05):
             if time.monotonic() > deadline:
                 return TimeoutError(f"it took over {timeout:g} s")
             meanwhile(running)
-        return ours.recv()
+        return parent_end.recv()
 
-    ours, theirs = multiprocessing.Pipe()
+    parent_end, child_end = multiprocessing.Pipe()
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
-    theirs.close()
-    running, deadline = psutil.Process(process.pid), time.monotonic() + timeout
+    child_end.close()
+    running = psutil.Process(process.pid)
+    deadline = time.monotonic() + timeout
     try:
-        if (result := receive(lambda _: None)) is None:
+        result = receive(lambda _: None)
+        if result is None:
             watch(running)
-            ours.send(None)
+            parent_end.send(None)
             result = receive(watch)
     except EOFError:
         result = RuntimeError("it crashed")
@@ -67,32 +85,37 @@ def apart(work: Callable[[Connection], Any], timeout: float, watch: Callable[[ps
     return result
 
 
-def pictures(contender: Contender, jobs: list[Job], timeout: float) -> dict[tuple[str, int], Any]:
-    """Gives some of each job's, from 0 to 1, by its title and their numbers."""
+def pictures(contender: Contender, jobs: list[Job], timeout: float) -> Pictures:
+    """Returns a sample of the pictures that a contender makes for each job."""
 
-    def work(_: Connection) -> dict[tuple[str, int], Any]:
+    def work(_: Connection) -> Pictures:
         torch.set_num_threads(1)
         got = {}
         for job in jobs:
 
             def take(batch: torch.Tensor, numbers: Sequence[int], job: Job = job) -> None:
                 for picture, number in zip(batch, numbers, strict=True):
-                    if job.fps or job.count or number % EVERY == 0:
-                        got[job.title, number] = (picture.float() * (STD[0] if job.model else 1)).cpu().numpy()
+                    if job.fps or job.count or number % COMPARE_EVERY == 0:
+                        # Undoing the division by the std gives every job's errors the same scale.
+                        scale = STD[0] if job.model else 1
+                        got[job.title, number] = (picture.float() * scale).cpu().numpy()
 
             if contender is not ffmpeg:
                 contender(job, take)
                 continue
-            with suppress(Unsuited):
+            with suppress(Unsupported):
                 ffmpeg(job, take, pictures=True)
         return got
 
-    result: dict[tuple[str, int], Any] = apart(work, timeout)
+    result: Pictures = run_forked(work, timeout)
     return result
 
 
 def resnet(batch: int) -> Callable[[torch.Tensor], None]:
-    """It runs on a thread of its own, since cuDNN plans afresh for each thread, and on one shape."""
+    """Returns a function that runs ResNet-50 on up to batch pictures.
+
+    cuDNN plans afresh for each thread and each shape, so the model always runs on the same thread, and on a full batch.
+    """
     import torchvision
 
     model = torchvision.models.resnet50().eval().to("cuda", torch.float16, memory_format=torch.channels_last)
@@ -111,8 +134,10 @@ def resnet(batch: int) -> Callable[[torch.Tensor], None]:
 
 
 def _timed(contender: Contender, job: Job, parent: Connection) -> Result:
+    """Times a job in the child process, while the parent watches its memory."""
     torch.set_num_threads(1)
-    model, counts = resnet(job.batch) if job.model else None, []
+    model = resnet(job.batch) if job.model else None
+    counts = []
 
     def take(batch: torch.Tensor, _: Sequence[int]) -> None:
         counts.append(len(batch))
@@ -126,24 +151,27 @@ def _timed(contender: Contender, job: Job, parent: Connection) -> Result:
             torch.cuda.synchronize()
         return time.perf_counter() - start
 
-    # Loading libraries and kernels is left out, and opening decoders is not. FFmpeg loads them again, so that is taken off.
+    # A one-frame job first loads the libraries and kernels, which is not timed. The opening of decoders is timed.
+    # FFmpeg loads its libraries again for each run, so the time of the one-frame job is subtracted from its time.
     first = run(replace(job, paths=[flickering()], frames=1, fps=None, count=None, limit=1))
     loading = first if contender is ffmpeg else 0
     counts.clear()
     parent.send(None)
     parent.recv()
-    busy = sum(os.times()[:4])
-    seconds, frames = run(job), sum(counts)
+    cpu_before = cpu_seconds()
+    seconds = run(job)
+    frames = sum(counts)
     if frames != len(job.paths) * len(job.wanted):
         raise RuntimeError(f"it gave {frames} frames of {len(job.paths) * len(job.wanted)}")
-    return Result(frames / (seconds - loading), (sum(os.times()[:4]) - busy) / seconds)
+    return Result(frames / (seconds - loading), (cpu_seconds() - cpu_before) / seconds)
 
 
 def timed(contender: Contender, job: Job, timeout: float) -> Result:
-    """Memory is the growth from just before the job."""
+    """Times one run of a job. Memory is reported as the peak growth since just before the run."""
     samples: list[tuple[int, int]] = []
     gpu = None
-    if job.gpu:  # unlike CUDA, this leaves the process able to fork
+    if job.gpu:
+        # Unlike CUDA, NVML leaves the process able to fork.
         pynvml.nvmlInit()
         gpu = pynvml.nvmlDeviceGetHandleByIndex(0)
 
@@ -154,6 +182,8 @@ def timed(contender: Contender, job: Job, timeout: float) -> Result:
             return
         samples.append((host, pynvml.nvmlDeviceGetMemoryInfo(gpu).used if gpu else 0))
 
-    result: Result = apart(lambda parent: _timed(contender, job, parent), timeout, watch)
-    result.host_megabytes, result.gpu_megabytes = ((max(column) - column[0]) / 1e6 for column in zip(*samples, strict=True))
+    result: Result = run_forked(lambda parent: _timed(contender, job, parent), timeout, watch)
+    host_bytes, gpu_bytes = zip(*samples, strict=True)
+    result.host_megabytes = (max(host_bytes) - host_bytes[0]) / 1e6
+    result.gpu_megabytes = (max(gpu_bytes) - gpu_bytes[0]) / 1e6
     return result
