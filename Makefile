@@ -8,16 +8,19 @@ ARCHIVE := dist/vidinfer-linux-$(shell uname -m).tar.gz
 export CGO_ENABLED := 1
 export PKG_CONFIG := $(DEPS)/bin/pkg-config
 export PKG_CONFIG_PATH := $(DEPS)/lib/pkgconfig
-# The run path finds FFmpeg, PoCL and the engines with no environment set. New dtags let LD_LIBRARY_PATH win over it.
+# The run path lets a program find FFmpeg, PoCL and the engines without any environment variable.
+# --enable-new-dtags lets LD_LIBRARY_PATH override the run path.
 export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$(DEPS)/pocl/lib \
 	-Wl,-rpath,$(DEPS)/onnxruntime-cuda/lib -Wl,-rpath,$(DEPS)/onnxruntime/lib
-# Keeps source paths out of what is shipped. It is set for every target, since Go compiles again for other flags.
+# -trimpath keeps source paths out of the shipped programs. Every target uses it, because Go recompiles everything when
+# the flags change.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
 .PHONY: packing shipped test-arm64 test-vendors dist bench bench-random bench-datasets python wheel python-tools test-python build setup setup-cuda tools servers demo test test-install test-kernels test-intel test-oclgrind fuzz lint generate env clean
 
-# FFmpeg brings these two libraries in last, of a hundred. Named first, their many symbols are found sooner at each start.
+# FFmpeg loads about a hundred libraries, with OpenVINO and libstdc++ last. Linking those two first makes the command
+# start sooner, because the dynamic loader then finds their many symbols early in its search.
 build: setup
 	go build -o bin/vidinfer -ldflags="-X main.release=$(VERSION) -extldflags '-Wl,--no-as-needed $$(ls $(DEPS)/lib/libopenvino.so.* | head -1) $(DEPS)/lib/libstdc++.so.6'" ./cmd/vidinfer
 
@@ -27,22 +30,23 @@ setup:
 setup-cuda: setup
 	@scripts/setup-cuda
 
+# Installs the tools that make the archive and the wheel, and the LGPL build of FFmpeg that both carry.
 packing: setup
 	@scripts/conda-prefix $(PACKING) python=3.12 patchelf=0.17.2 binutils_impl_linux-$(subst x86_,,$(shell uname -m)) pyelftools hatchling
 	@scripts/conda-prefix $(DEPS)/lgpl 'ffmpeg=8.1.1=lgpl*'
 
-# The command as it is shipped: without debugging tables, and linked to FFmpeg alone.
+# Builds the command as it is shipped: without debugging tables, and linked only to FFmpeg.
 shipped: setup
 	go build -o bin/shipped/vidinfer -ldflags='-s -X main.release=$(VERSION)' ./cmd/vidinfer
 
-# An archive that runs wherever it is unpacked.
+# Makes an archive that runs wherever it is unpacked.
 dist: shipped packing
 	$(PACKING)/bin/python scripts/bundle archive dist/vidinfer bin/shipped/vidinfer
 	cp -r --parents README.md CHANGELOG.md LICENSE docs python/README.md stages/kernel/kernels/vidinfer.h samples/*/*.cl samples/*/*.py dist/vidinfer/
 	tar -czf $(ARCHIVE) --owner=0 --group=0 -C dist vidinfer
 	rm -r dist/vidinfer
 
-# The Python package's libraries, in place. With them, PYTHONPATH=python imports the package from the checkout.
+# Puts the Python package's libraries into python/vidinfer, so that PYTHONPATH=python imports it from the checkout.
 python: shipped packing
 	go build -buildmode=c-shared -ldflags=-s -o bin/libvidinfer.so ./python/native
 	$(PACKING)/bin/python scripts/bundle wheel python/vidinfer bin/shipped/vidinfer bin/libvidinfer.so
@@ -54,19 +58,20 @@ wheel: python
 python-tools:
 	@scripts/python-tools $(PYTHON)
 
-# The Python package, from the checkout and as a wheel.
+# Tests the Python package, from the checkout and as a wheel.
 test-python: build wheel python-tools
 	PYTHONPATH=python $(PYTHON)/bin/python -m pytest -q -rs python/tests
 
-# vidinfer beside its peers. ARGS=--gpu compares on an NVIDIA GPU, with NVIDIA's own libraries among them.
+# Compares vidinfer with its peers. ARGS=--gpu compares on an NVIDIA GPU, and adds NVIDIA's own libraries to the peers.
 bench: build python python-tools
 	$(if $(findstring --gpu,$(ARGS)),$(PYTHON)/bin/python -m pip install --quiet PyNvVideoCodec==3.0.0 nvidia-dali-cuda130==2.4.0)
 	PYTHONPATH=python LD_LIBRARY_PATH=$(DEPS)/lib:$$LD_LIBRARY_PATH $(PYTHON)/bin/python bench/compare.py $(ARGS)
 
+# Compares reads of random frames with those of torchcodec.
 bench-random: python python-tools
 	PYTHONPATH=python LD_LIBRARY_PATH=$(DEPS)/lib:$$LD_LIBRARY_PATH $(PYTHON)/bin/python bench/random_access.py $(ARGS)
 
-# On an NVIDIA GPU, datasets whose clips all differ.
+# Compares vidinfer with its peers on an NVIDIA GPU, on datasets whose clips all differ.
 bench-datasets: python python-tools
 	$(PYTHON)/bin/python -m pip install --quiet PyNvVideoCodec==3.0.0
 	PYTHONPATH=python LD_LIBRARY_PATH=$(DEPS)/lib:$$LD_LIBRARY_PATH $(PYTHON)/bin/python bench/real_data.py $(ARGS)
@@ -74,20 +79,22 @@ bench-datasets: python python-tools
 demo: build
 	bin/vidinfer demo
 
-# The live tests have deadlines, so nothing runs beside them.
+# The live tests have deadlines, so they run after the other tests, one package at a time.
 test: servers
 	go test -race -skip '^TestLive' ./...
 	go test -race -run '^TestLive' -p 1 -parallel 6 . ./stages/sink ./cmd/vidinfer
 
-# The archive, go install and go get, as users meet them.
+# Tests the archive, go install and go get, as a user would run them.
 test-install: dist
 	VIDINFER_TEST_ARCHIVE=$(abspath $(ARCHIVE)) go test -count=1 ./internal/testutil/testinstall
 
+# Installs the media server that the live tests stream from.
 servers: setup
 	@scripts/conda-prefix $(DEPS)/servers mediamtx=1.17.1
 
-# `test` runs the kernels on this processor and on PoCL. These run them on another compiler, under a checker of accesses and races,
-# and on an emulated arm64, and build them for Intel's and AMD's GPUs.
+# `make test` runs the kernels on this processor and on PoCL. test-kernels also runs them with Intel's OpenCL compiler,
+# under Oclgrind (which checks for invalid accesses and races) and on an emulated arm64. It then builds them for Intel's
+# and AMD's GPUs.
 test-kernels: test-intel test-oclgrind test-arm64 test-vendors
 
 test-intel test-oclgrind test-arm64: setup
@@ -96,7 +103,7 @@ test-intel test-oclgrind test-arm64: setup
 test-vendors: tools
 	VIDINFER_TEST_CLANG=$(TOOLS)/bin/clang-19 go test -count=1 -run BuildForOtherVendors ./convert ./stages/motion ./stages/infer/internal/scan ./internal/surface/planes
 
-# `test` runs only the fuzz targets' seeds. FUZZTIME is for each target, and FUZZ picks some by name.
+# Fuzzes each target for FUZZTIME. FUZZ picks targets by name. `make test` runs only the targets' seeds.
 fuzz: setup
 	scripts/fuzz '$(FUZZTIME)' '$(FUZZ)'
 
@@ -112,7 +119,8 @@ lint: tools python-tools
 generate: tools
 	CLANG=$(TOOLS)/bin/clang-19 go generate ./...
 
-# For plain go commands, here or in a program that imports vidinfer: eval "$(make -s env)"
+# Prints the environment that plain go commands need, in this checkout or in a program that imports vidinfer.
+# Usage: eval "$(make -s env)"
 env: setup
 	@echo "export CGO_ENABLED=1 PKG_CONFIG='$(PKG_CONFIG)' PKG_CONFIG_PATH='$(PKG_CONFIG_PATH)' CGO_LDFLAGS='$(CGO_LDFLAGS)' PATH='$(DEPS)/bin:$(DEPS)/servers/bin':\"\$$PATH\""
 
