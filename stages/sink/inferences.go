@@ -8,9 +8,16 @@ import (
 	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/base/choice"
+	"github.com/vidinfer/vidinfer/internal/output/arrays"
 	"github.com/vidinfer/vidinfer/internal/output/atomicfile"
+	"github.com/vidinfer/vidinfer/internal/output/canvas"
+	"github.com/vidinfer/vidinfer/internal/output/lines"
+	"github.com/vidinfer/vidinfer/internal/output/perinput"
+	"github.com/vidinfer/vidinfer/internal/output/rows"
+	"github.com/vidinfer/vidinfer/internal/output/video"
 	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/option"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
@@ -22,19 +29,19 @@ type InferenceConfig struct {
 	// Format is JSONL, or for the head raw also NPY, Safetensors or Raw. It defaults to a file's extension, and
 	// otherwise to JSONL.
 	Format Format
-	// Index, if set, gets a JSON line for each row of arrays, with the file and row that hold it.
+	// Index, if set, is a file that gets a JSON line for each frame, with the file and row that hold the frame's arrays.
 	Index string
-	// Video, if set, is an .mp4 with the results drawn, or a folder that gets one for each input.
+	// Video, if set, is an .mp4 file with the results drawn, or a folder that gets such a file for each input.
 	Video string
-	// Inputs are those that the frames' stamps refer to. A roster may add more.
+	// Inputs are the inputs that the frames' stamps refer to. A roster may add more.
 	Inputs []source.Input
 	// Settings let a folder be resumed.
 	Settings Settings
-	// Broker, if set, also gets each JSON line. It stays the caller's to close.
+	// Broker, if set, also gets each JSON line. The caller closes it.
 	Broker *Broker
-	// Source is how the inputs are read. Resuming asks web servers with its Timeout and Insecure.
+	// Source is how the inputs are read. Resuming uses its Timeout and Insecure to ask web servers about their files.
 	Source source.Config
-	// OnNote, if set, hears where a file has gone that is not where the user would look for it.
+	// OnNote, if set, is told about any file that is not where the user would look for it.
 	OnNote func(string)
 }
 
@@ -42,145 +49,195 @@ func (c InferenceConfig) format() Format {
 	switch {
 	case c.Format != "":
 		return c.Format
-	case isStream(c.Path) || IsFolder(c.Path):
+	case atomicfile.IsStream(c.Path) || IsFolder(c.Path):
 		return JSONL
 	}
 	return formatOf(c.Path)
 }
 
-// HoldsArrays reports whether the output takes a model's outputs as they are, and nothing else.
+// HoldsArrays reports whether the output's format holds only a model's raw outputs.
 func (c InferenceConfig) HoldsArrays() bool { return c.format() != JSONL }
 
 // Validate reports the first thing that is wrong with the config.
 func (c InferenceConfig) Validate() error {
 	format := c.format()
-	switch err := choice.Check("format", cmp.Or(format, "none"), JSONL, NPY, Safetensors, Raw); {
-	case c.Format != "" && err != nil:
-		return err
-	case err != nil:
-		return fmt.Errorf("output %q: want a name that ends in .jsonl, .npy, .safetensors or .raw, a folder that ends in /, or -", c.Path)
-	case c.Index != "" && format == JSONL:
+	if err := choice.Check("format", cmp.Or(format, "none"), JSONL, NPY, Safetensors, Raw); err != nil {
+		if c.Format != "" {
+			return err
+		}
+		return extensionError(c.Path, ".jsonl, .npy, .safetensors or .raw")
+	}
+	if c.Index != "" && format == JSONL {
 		return errors.New("an index is for .npy and .safetensors: JSON lines name their own frames")
 	}
-	videos, err := ownPaths(c.Video, c.Inputs, "mp4")
-	paths := slices.Concat(outputPaths(c.Path, c.Inputs, string(format)), videos, []string{c.Index})
-	return cmp.Or(err, format.checkStream(c.Path), atomicfile.CheckOverwrites(c.Inputs, paths...))
+	videos, err := perinput.UnsharedPaths(c.Video, c.Inputs, video.Extension)
+	if err != nil {
+		return err
+	}
+	if err := format.checkStream(c.Path); err != nil {
+		return err
+	}
+	paths := slices.Concat(perinput.Paths(c.Path, c.Inputs, string(format)), videos, []string{c.Index})
+	return atomicfile.CheckOverwrites(c.Inputs, paths...)
 }
 
-// CheckOutputs says whether the output can hold those of a model's.
+// CheckOutputs fails if the output's format cannot hold a model's outputs.
 func (c InferenceConfig) CheckOutputs(outputs []infer.Port) error {
-	switch format := c.format(); {
-	case (format == NPY || format == Raw) && len(outputs) != 1:
-		return fmt.Errorf("%s holds one output, and there are %d: choose among %v with --outputs, or write .safetensors", format, len(outputs), outputs)
-	case format == NPY && outputs[0].DType == interop.BF16:
-		return errors.New("an .npy file cannot hold bf16: write .safetensors")
+	return c.format().checkOutputs(outputs)
+}
+
+func (f Format) checkOutputs(outputs []infer.Port) error {
+	if (f == NPY || f == Raw) && len(outputs) != 1 {
+		return option.Errorf(option.Outputs,
+			"%s holds one output, and there are %d: choose among %v with %s, or write .safetensors",
+			f, len(outputs), outputs, option.Outputs)
+	}
+	if f == NPY && outputs[0].DType == interop.BF16 {
+		return errBF16InNPY
 	}
 	return nil
 }
 
 // Inferences writes a model's results.
 type Inferences struct {
-	config InferenceConfig
-	// One of lines and rows is set.
-	lines   *perInput[*Lines]
-	rows    *rowWriter
-	videos  videos
-	outputs *outputs
-	journal *journal
+	group  *atomicfile.Group
+	format Format
+	// lines is set for the format JSONL, and rows for the other formats.
+	lines   *perinput.Files[*lines.Writer]
+	rows    *rows.Writer
+	videos  video.Videos
+	journal *perinput.Journal
+	broker  *Broker
 }
 
 // CreateInferences fails at once if an output cannot be written. Close must follow.
-func CreateInferences(ctx context.Context, config InferenceConfig) (n *Inferences, err error) {
+func CreateInferences(ctx context.Context, config InferenceConfig) (*Inferences, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	n = &Inferences{config: config, outputs: newOutputs(ctx, config.Inputs, config.Source, config.OnNote)}
-	if config.HoldsArrays() {
-		if n.rows, err = createRowWriter(n.outputs, config.Path, config.format(), config.Index, config.Settings); err == nil {
-			n.journal = n.rows.journal
-		}
-	} else {
-		n.lines, err = newPerInput(n.outputs, config.Path, string(JSONL), newLines)
-		n.journal = newJournal(n.lines, config.Settings, config.Broker)
+	n := &Inferences{
+		group:  atomicfile.NewGroup(ctx, config.Inputs, config.Source, config.OnNote),
+		format: config.format(),
+		broker: config.Broker,
 	}
-	if err == nil {
-		n.videos, err = createVideos(n.outputs, config.Video)
-		cover(n.journal, n.videos.perInput)
+	if err := n.createMainOutput(config); err != nil {
+		return nil, err
 	}
+	videos, err := video.Create(n.group, config.Video)
 	if err != nil {
 		return nil, errors.Join(err, n.Close(Discard))
 	}
+	n.videos = videos
+	n.videos.RecordIn(n.journal)
 	return n, nil
 }
 
-// Write adds one result.
-func (n *Inferences) Write(inference *infer.Inference) (err error) {
-	stamp := inference.Frame.Stamp
-	fields := jsonline.FieldsOf(stamp)
-	fields.Frames = inference.Frames
-	line := inference
-	n.journal.saw(stamp)
-	if n.rows != nil {
-		err = n.writeArrays(stamp, jsonline.Index{FrameFields: fields, Inferred: &inference.Inferred}, inference.Outputs)
-	} else {
-		err = n.lines.use(stamp, func(l *Lines) error { return l.Write(line) })
+// createMainOutput creates the lines or the rows, and their journal.
+func (n *Inferences) createMainOutput(config InferenceConfig) (err error) {
+	if n.format == JSONL {
+		n.lines, err = perinput.Create(n.group, config.Path, string(JSONL), lines.Begin)
+		if err != nil {
+			return err
+		}
+		n.journal = perinput.NewJournal(n.lines, config.Settings, n.broker.flush)
+		return nil
 	}
-	if err == nil {
-		err = n.config.Broker.send(fields, line)
-	}
+	n.rows, err = rows.Create(n.group, rows.Config{
+		Path:           config.Path,
+		Format:         arrays.Format(n.format),
+		Index:          config.Index,
+		Settings:       config.Settings,
+		AwaitPublished: n.broker.flush,
+	})
 	if err != nil {
 		return err
 	}
-	return n.videos.use(stamp, func(f *videoFile) error {
-		return f.add(inference.Device, inference.Frame, func(c *Canvas) { c.Result(inference.Result) })
+	n.journal = n.rows.Journal
+	return nil
+}
+
+// Write adds one result. The caller still owns the inference.
+func (n *Inferences) Write(inference *infer.Inference) error {
+	stamp := inference.Frame.Stamp
+	n.journal.Observe(stamp)
+	if n.rows != nil {
+		if err := n.writeArrays(inference); err != nil {
+			return err
+		}
+	}
+	if n.lines != nil || n.broker != nil {
+		if err := n.writeLine(inference); err != nil {
+			return err
+		}
+	}
+	return n.videos.Use(stamp, func(f *video.File) error {
+		return f.Add(inference.Device, inference.Frame, func(c *canvas.Canvas) { c.Result(inference.Result) })
 	})
 }
 
-func (n *Inferences) writeArrays(stamp interop.Stamp, line jsonline.Index, outputs []infer.Array) error {
-	if len(outputs) == 0 {
-		return fmt.Errorf("%s holds only what the head raw gives", n.rows.format)
-	}
-	ports := make([]infer.Port, len(outputs))
-	for i, output := range outputs {
-		ports[i] = infer.Port{Name: output.Name, DType: output.DType, Shape: output.Shape}
-	}
-	if err := n.config.CheckOutputs(ports); err != nil {
+func (n *Inferences) writeLine(inference *infer.Inference) error {
+	stamp := inference.Frame.Stamp
+	text, err := encodeResult(inference, stamp)
+	if err != nil {
 		return err
 	}
-	// Wider types go first, which keeps every tensor aligned.
-	outputs = slices.SortedStableFunc(slices.Values(outputs), func(a, b infer.Array) int { return b.DType.ByteSize() - a.DType.ByteSize() })
-	return n.rows.write(stamp, line, outputs, true)
+	err = n.lines.Use(stamp, func(w *lines.Writer) error { return w.WriteText(text, isLive(stamp)) })
+	if err != nil {
+		return err
+	}
+	return n.broker.publish(stamp, text)
 }
 
-// Resume is as [Tensors.Resume].
+func (n *Inferences) writeArrays(inference *infer.Inference) error {
+	if len(inference.Outputs) == 0 {
+		return fmt.Errorf("%s holds only what the head raw gives", n.format)
+	}
+	ports := make([]infer.Port, len(inference.Outputs))
+	for i, output := range inference.Outputs {
+		ports[i] = infer.Port{Name: output.Name, DType: output.DType, Shape: output.Shape}
+	}
+	if err := n.format.checkOutputs(ports); err != nil {
+		return err
+	}
+	// Wider element types go first, which keeps every array in the file aligned.
+	row := slices.Clone(inference.Outputs)
+	slices.SortStableFunc(row, func(a, b infer.Array) int { return b.DType.ByteSize() - a.DType.ByteSize() })
+
+	stamp := inference.Frame.Stamp
+	line := jsonline.Index{FrameFields: jsonline.FieldsOf(stamp), Inferred: &inference.Inferred}
+	line.Frames = inference.Frames
+	return n.rows.Write(stamp, line, row, true)
+}
+
+// Resume reports whether an earlier job has finished an input, as [Tensors.Resume] does.
 func (n *Inferences) Resume(input int) (bool, error) {
 	if n.rows != nil {
-		return n.rows.resume(input)
+		return n.rows.Resume(input)
 	}
-	return n.journal.finished(input), nil
+	return n.journal.IsFinished(input), nil
 }
 
-// EndInput ends an input's own files. It fails for an input whose arrays were left out because of their shape.
+// EndInput ends an input's own files. It fails if any of the input's arrays were left out because of their shape.
 func (n *Inferences) EndInput(input int, ending Ending) error {
-	err := n.journal.end(input, ending, func(ending Ending) (err error) {
+	return endInput(n.group, n.journal, input, ending, func(ending atomicfile.Ending) (err error) {
 		if n.rows != nil {
-			err = n.rows.endInput(input, ending)
-		} else if n.lines != nil && n.lines.folder != nil {
-			err = n.lines.end(input, ending)
+			err = n.rows.EndInput(input, ending)
+		} else if n.lines.InFolder() {
+			err = n.lines.End(input, ending)
 		}
-		return cmp.Or(err, n.videos.endInput(input, ending))
+		videoErr := n.videos.EndInput(input, ending)
+		return cmp.Or(err, videoErr)
 	})
-	n.outputs.inputEnded(ending, err)
-	return err
 }
 
-// Close ends whatever is still open.
+// Close ends the files that are still open.
 func (n *Inferences) Close(ending Ending) (err error) {
+	end := atomicfile.Ending(ending)
 	if n.rows != nil {
-		err = n.rows.close(ending)
+		err = n.rows.Close(end)
+	} else {
+		err = n.lines.Close(n.group.SharedEnding(end, n.lines.SharedPath()))
 	}
-	if n.lines != nil {
-		err = n.lines.close(n.outputs.sharedEnding(ending, n.lines.shared))
-	}
-	return cmp.Or(err, n.videos.close(ending))
+	videoErr := n.videos.Close(end)
+	return cmp.Or(err, videoErr)
 }

@@ -1,11 +1,13 @@
 package sink
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 
-	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
+	"github.com/vidinfer/vidinfer/internal/output/atomicfile"
+	"github.com/vidinfer/vidinfer/internal/output/lines"
+	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/motion"
@@ -13,82 +15,68 @@ import (
 
 // Lines writes a JSON value on each line.
 type Lines struct {
-	file    *file
-	encoder *json.Encoder
+	writer *lines.Writer
 }
 
-// CreateLines starts a file, or with the path [Stdout] writes each line out at once.
+// CreateLines starts a file. With the path [Stdout], or a pipe, each line is written out at once. Close must follow.
 func CreateLines(ctx context.Context, path string) (*Lines, error) {
-	return createLines(newOutputs(ctx, nil, source.Config{}, nil), path)
-}
-
-func createLines(o *outputs, path string) (*Lines, error) {
-	f, err := createFile(o, path)
+	writer, err := lines.Create(atomicfile.NewGroup(ctx, nil, source.Config{}, nil), path)
 	if err != nil {
 		return nil, err
 	}
-	return newLines(f)
+	return &Lines{writer}, nil
 }
 
-func newLines(f *file) (*Lines, error) { return &Lines{file: f, encoder: jsonline.NewEncoder(f)}, nil }
-
-// Write adds a line. A line about a live frame is written out at once.
+// Write adds a line, for any value that encoding/json can encode.
+//
+// An [infer.Inference] or a [motion.Pair], or a pointer to either, gives the command's line. If its frame is live, the
+// line is written out at once, and the file becomes a recording, which later jobs rename instead of replacing.
 func (l *Lines) Write(value any) error {
-	var (
-		text []byte
-		err  error
-		live bool
-	)
-	switch v := value.(type) {
-	case *infer.Inference:
-		text, err = v.MarshalJSON()
-		live = err == nil && !v.Frame.Received.IsZero()
-	case motion.Pair:
-		text, err = v.MarshalJSON()
-		live = err == nil && !v.Current.Received.IsZero()
-	default:
-		text, err = jsonline.Marshal(value)
-		frame, ok := value.(interface{ IsLive() bool })
-		live = ok && frame.IsLive()
+	result, frame := asResult(value)
+	if frame == nil {
+		return l.writer.Encode(value, false)
 	}
+	// Calling the method directly spares encoding/json a second pass over the text.
+	text, err := result.MarshalJSON()
 	if err != nil {
-		return l.file.failure(err)
+		return l.writer.File.WrapError(err)
 	}
-	_, err = l.file.Write(append(text, '\n'))
-	switch {
-	case err != nil:
-	case live && l.file.pipe != nil:
-		err = l.file.pipe.keepFresh(l.file.Flush)
-	case live || l.file.stream:
-		err = l.file.Flush()
+	live := isLive(frame.Stamp)
+	if live {
+		l.writer.AddOrigin(atomicfile.FromLive)
 	}
-	return l.file.failure(err)
+	return l.writer.WriteText(text, live)
 }
 
 // Close ends the output.
-func (l *Lines) Close(ending Ending) error {
-	_, err := l.file.end(ending, l.seal)
-	return err
-}
+func (l *Lines) Close(ending Ending) error { return l.writer.Close(atomicfile.Ending(ending)) }
 
-// seal cuts off a line that only partly fitted.
-func (l *Lines) seal() (valid bool, err error) {
-	f := l.file
-	if err = f.Flush(); err == nil || f.stream {
-		return true, err
-	}
-	tail := make([]byte, 64<<10)
-	for end := sizeOf(f.handle); end > 0; {
-		start := max(end-int64(len(tail)), 0)
-		n, _ := f.handle.ReadAt(tail[:end-start], start) // what cannot be read holds no line
-		if last := bytes.LastIndexByte(tail[:n], '\n'); last >= 0 {
-			return f.handle.Truncate(start+int64(last)+1) == nil, err
+// asResult returns a stage's result and the frame that it describes. The frame is nil for any other value.
+func asResult(value any) (json.Marshaler, *interop.Frame) {
+	switch v := value.(type) {
+	case infer.Inference:
+		return v, v.Frame
+	case motion.Pair:
+		return v, v.Current
+	case *infer.Inference:
+		if v != nil {
+			return v, v.Frame
 		}
-		end = start
+	case *motion.Pair:
+		if v != nil {
+			return v, v.Current
+		}
 	}
-	return false, err
+	return nil, nil
 }
 
-func (l *Lines) close(ending Ending) error { return l.Close(ending) }
+// encodeResult returns a result's line. The stamp is for the error message.
+func encodeResult(result json.Marshaler, stamp interop.Stamp) ([]byte, error) {
+	text, err := result.MarshalJSON()
+	if err != nil {
+		return nil, fmt.Errorf("encoding frame %d of %s: %w", stamp.Number, stamp.Source, err)
+	}
+	return text, nil
+}
 
-func (l *Lines) hold(from origin) { l.file.hold(from) }
+func isLive(stamp interop.Stamp) bool { return !stamp.Received.IsZero() }

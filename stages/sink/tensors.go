@@ -9,7 +9,11 @@ import (
 
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/base/choice"
+	"github.com/vidinfer/vidinfer/internal/output/arrays"
 	"github.com/vidinfer/vidinfer/internal/output/atomicfile"
+	"github.com/vidinfer/vidinfer/internal/output/perinput"
+	"github.com/vidinfer/vidinfer/internal/output/picture"
+	"github.com/vidinfer/vidinfer/internal/output/rows"
 	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
@@ -22,19 +26,19 @@ type TensorConfig struct {
 	Path string
 	// Format defaults to the file's extension, to Raw on standard output, and in a folder to NPY (Safetensors for bf16).
 	Format Format
-	// Index, if set, gets a JSON line for each frame, with the file and row that hold it.
+	// Index, if set, is a file that gets a JSON line for each frame, with the file and row that hold the frame.
 	Index string
-	// Spec made the tensors.
+	// Spec is the spec that made the tensors.
 	Spec convert.Spec
-	// Reshaped says that a kernel has given the rows a shape of their own, so that only the spec's DType still holds.
+	// Reshaped says that a kernel has given the rows a shape of their own. Only the spec's DType then applies.
 	Reshaped bool
-	// Inputs are those that the frames' stamps refer to. A roster may add more.
+	// Inputs are the inputs that the frames' stamps refer to. A roster may add more.
 	Inputs []source.Input
 	// Settings let a folder be resumed.
 	Settings Settings
-	// Source is how the inputs are read. Resuming asks web servers with its Timeout and Insecure.
+	// Source is how the inputs are read. Resuming uses its Timeout and Insecure to ask web servers about their files.
 	Source source.Config
-	// OnNote, if set, hears where a file has gone that is not where the user would look for it.
+	// OnNote, if set, is told about any file that is not where the user would look for it.
 	OnNote func(string)
 }
 
@@ -55,23 +59,32 @@ func (c TensorConfig) format() Format {
 // Validate reports the first thing that is wrong with the config.
 func (c TensorConfig) Validate() error {
 	format := c.format()
-	switch err := choice.Check("format", cmp.Or(format, "none"), NPY, Safetensors, PNG, Raw); {
-	case c.Format != "" && err != nil:
-		return err
-	case err != nil:
-		return fmt.Errorf("output %q: want a name that ends in .npy, .safetensors, .png or .raw, a folder that ends in /, or -", c.Path)
-	case format == PNG && c.Reshaped:
-		return errors.New("the kernel gives its output a shape of its own, which a PNG cannot show: write .npy")
-	case format == NPY && c.Spec.DType == interop.BF16:
-		return errors.New("an .npy file cannot hold bf16: write .safetensors")
+	if err := choice.Check("format", cmp.Or(format, "none"), NPY, Safetensors, PNG, Raw); err != nil {
+		if c.Format != "" {
+			return err
+		}
+		return extensionError(c.Path, ".npy, .safetensors, .png or .raw")
 	}
-	return cmp.Or(format.checkStream(c.Path), atomicfile.CheckOverwrites(c.Inputs, append(outputPaths(c.Path, c.Inputs, string(format)), c.Index)...))
+	if format == PNG && c.Reshaped {
+		return errors.New("the kernel gives its output a shape of its own, which a PNG cannot show: write .npy")
+	}
+	if format == NPY && c.Spec.DType == interop.BF16 {
+		return errBF16InNPY
+	}
+	if err := format.checkStream(c.Path); err != nil {
+		return err
+	}
+	paths := append(perinput.Paths(c.Path, c.Inputs, string(format)), c.Index)
+	return atomicfile.CheckOverwrites(c.Inputs, paths...)
 }
 
-// Tensors writes tensors' rows, frames first.
+// Tensors writes tensors as arrays whose first axis is the frame.
 type Tensors struct {
-	rows  *rowWriter
+	group *atomicfile.Group
+	rows  *rows.Writer
 	dtype interop.DType
+	// spec is nil if a kernel has reshaped the rows.
+	spec *convert.Spec
 }
 
 // CreateTensors fails at once if the output cannot be written. Close must follow.
@@ -79,67 +92,73 @@ func CreateTensors(ctx context.Context, config TensorConfig) (*Tensors, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	o := newOutputs(ctx, config.Inputs, config.Source, config.OnNote)
-	rows, err := createRowWriter(o, config.Path, config.format(), config.Index, config.Settings)
+	spec := config.Spec.Resolve(nil)
+	t := &Tensors{group: atomicfile.NewGroup(ctx, config.Inputs, config.Source, config.OnNote), dtype: spec.DType}
+	if !config.Reshaped {
+		t.spec = &spec
+	}
+	var err error
+	t.rows, err = rows.Create(t.group, rows.Config{
+		Path:     config.Path,
+		Format:   arrays.Format(config.format()),
+		Spec:     t.spec,
+		Index:    config.Index,
+		Settings: config.Settings,
+	})
 	if err != nil {
 		return nil, err
 	}
-	spec := config.Spec.Resolve(nil)
-	if !config.Reshaped {
-		rows.spec = &spec
-	}
-	return &Tensors{rows, spec.DType}, nil
+	return t, nil
 }
 
-// sizedBy returns the spec with the size of one of its tensors' rows.
-func sizedBy(spec convert.Spec, row []int) convert.Spec {
-	if spec.Height, spec.Width = row[1], row[2]; spec.Layout == convert.NHWC {
-		spec.Height, spec.Width = row[0], row[1]
-	}
-	return spec
-}
-
-func (t *Tensors) fits(shape []int, frames int) bool {
-	if t.rows.spec == nil {
-		return len(shape) > 0 && shape[0] == frames
-	}
-	return len(shape) == 4 && slices.Equal(shape, sizedBy(*t.rows.spec, shape[1:]).Shape(frames))
-}
-
-// Write adds a tensor's rows, which hold the frames with those stamps.
+// Write adds a tensor's rows. stamps has the stamp of each row's frame.
 func (t *Tensors) Write(tensor *interop.Tensor, stamps []interop.Stamp) (err error) {
 	shape := tensor.Shape()
-	if !t.fits(shape, len(stamps)) || tensor.DType() != t.dtype {
-		return fmt.Errorf("a %s tensor of shape %v is not %d frames of the output's spec", tensor.DType(), shape, len(stamps))
+	if !t.acceptsShape(shape, len(stamps)) || tensor.DType() != t.dtype {
+		return fmt.Errorf("a %s tensor of shape %v is not %d frames of the output's spec",
+			tensor.DType(), shape, len(stamps))
 	}
 	data, err := tensor.Map(interop.Read)
 	if err != nil {
 		return err
 	}
 	defer func() { err = cmp.Or(err, tensor.Unmap()) }()
+
 	rowBytes := len(data) / len(stamps)
 	for i, stamp := range stamps {
+		t.rows.Journal.Observe(stamp)
 		row := []infer.Array{{Name: "frames", DType: t.dtype, Shape: shape[1:], Data: data[i*rowBytes:][:rowBytes]}}
-		t.rows.journal.saw(stamp)
-		endsRun := i+1 == len(stamps) || stamps[i+1].Input != stamp.Input
-		if err := t.rows.write(stamp, jsonline.Index{FrameFields: jsonline.FieldsOf(stamp)}, row, endsRun); err != nil {
+		line := jsonline.Index{FrameFields: jsonline.FieldsOf(stamp)}
+		// One checkpoint for each run of an input's rows is enough.
+		checkpoint := i+1 == len(stamps) || stamps[i+1].Input != stamp.Input
+		if err := t.rows.Write(stamp, line, row, checkpoint); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Resume reports whether an earlier job has finished an input, with the same settings. If so, the input is in this
-// job's index, and needs no reading and no ending.
-func (t *Tensors) Resume(input int) (bool, error) { return t.rows.resume(input) }
-
-// EndInput ends an input's own file, in a folder. A shared output keeps the rows that it has, and EndInput fails for
-// an input whose rows were left out of it because of their size. Give Discard or KeepPartial for an input that has failed.
-func (t *Tensors) EndInput(input int, ending Ending) error {
-	err := t.rows.journal.end(input, ending, func(ending Ending) error { return t.rows.endInput(input, ending) })
-	t.rows.files.inputEnded(ending, err)
-	return err
+// acceptsShape reports whether the spec could have made a tensor of the shape, from pictures of any size.
+func (t *Tensors) acceptsShape(shape []int, frames int) bool {
+	if t.spec == nil {
+		return len(shape) > 0 && shape[0] == frames
+	}
+	return len(shape) == 4 && slices.Equal(shape, picture.WithRowSize(*t.spec, shape[1:]).Shape(frames))
 }
 
-// Close ends whatever is still open, and the index. An output with no rows is discarded.
-func (t *Tensors) Close(ending Ending) error { return t.rows.close(ending) }
+// Resume reports whether an earlier job has finished an input with the same settings. If so, Resume adds the input to
+// this job's index, and the caller neither reads the input nor calls EndInput for it.
+func (t *Tensors) Resume(input int) (bool, error) { return t.rows.Resume(input) }
+
+// EndInput ends an input's own file, if the output is a folder. A shared output keeps the rows that it has. Give
+// Discard or KeepPartial for an input that has failed.
+//
+// EndInput fails if any of the input's rows were left out, because their size differed from that of the file's rows.
+func (t *Tensors) EndInput(input int, ending Ending) error {
+	return endInput(t.group, t.rows.Journal, input, ending, func(ending atomicfile.Ending) error {
+		return t.rows.EndInput(input, ending)
+	})
+}
+
+// Close ends the files that are still open, and the index. An output with no rows is discarded.
+func (t *Tensors) Close(ending Ending) error { return t.rows.Close(atomicfile.Ending(ending)) }

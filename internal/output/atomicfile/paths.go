@@ -1,12 +1,12 @@
 package atomicfile
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
-
-	"github.com/vidinfer/vidinfer/source"
 )
 
 // Stdout is the path that stands for standard output.
@@ -18,51 +18,63 @@ func PartialName(path string) string {
 	return strings.TrimSuffix(path, extension) + ".partial" + extension
 }
 
-// CheckOverwrites fails if writing the outputs would replace an input, or if two outputs have the same path. It ignores
-// empty paths.
-func CheckOverwrites(inputs []source.Input, outputs ...string) error {
-	named := map[string]bool{}
-	replaced := map[fileID]string{}
-	for _, output := range outputs {
-		if output == "" {
-			continue
-		}
-		absolute, _ := filepath.Abs(output)
-		if named[absolute] {
-			return fmt.Errorf("%s is given for two outputs", output)
-		}
-		named[absolute] = true
-		if output == Stdout {
-			continue
-		}
-		for _, path := range []string{output, PartialName(output)} {
-			if id, ok := regularFileID(path); ok {
-				replaced[id] = path
-			}
-		}
+// Exists reports whether the name is in use, even by a broken link.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// IsStream reports whether the path leads to standard output, standard error, a pipe or a device. A stream is written
+// in place, and cannot seek.
+func IsStream(path string) bool {
+	if path == Stdout {
+		return true
 	}
-	if len(replaced) == 0 {
+	info, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	isSpecial := !info.IsDir() && !info.Mode().IsRegular()
+	return isSpecial || standardStream(path) != nil
+}
+
+// standardStream returns os.Stdout or os.Stderr if the path is a link to it, such as /dev/stdout, and otherwise nil. It
+// also finds a stream that the shell has redirected to a regular file.
+func standardStream(path string) *os.File {
+	link, err := os.Lstat(path)
+	if err != nil || link.Mode()&fs.ModeSymlink == 0 {
 		return nil
 	}
-	for _, in := range inputs {
-		path := in.Path
-		if path == "-" {
-			path = "/dev/stdin"
-		}
-		if id, ok := regularFileID(path); ok && replaced[id] != "" {
-			return fmt.Errorf("the output %s would overwrite an input", replaced[id])
+	target, err := os.Stat(path)
+	if err != nil {
+		return nil
+	}
+	for _, stream := range []*os.File{os.Stdout, os.Stderr} {
+		if info, err := stream.Stat(); err == nil && os.SameFile(target, info) {
+			return stream
 		}
 	}
 	return nil
 }
 
-// fileID is the same for every path and link that leads to a file.
-type fileID struct{ device, inode uint64 }
+func isStandard(handle *os.File) bool { return handle == os.Stdout || handle == os.Stderr }
 
-func regularFileID(path string) (id fileID, ok bool) {
-	var stat syscall.Stat_t
-	if syscall.Stat(path, &stat) != nil || stat.Mode&syscall.S_IFMT != syscall.S_IFREG {
-		return id, false
+// WriteError names an output by the path that the user gave, in place of its partial name. It returns nil for nil.
+func WriteError(path string, err error) error {
+	if err == nil {
+		return nil
 	}
-	return fileID{stat.Dev, stat.Ino}, true
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("writing %s: %w", path, err)
+}
+
+// SizeOf returns an open file's size, or 0 if the size cannot be read.
+func SizeOf(handle *os.File) int64 {
+	info, err := handle.Stat()
+	if err != nil {
+		return 0
+	}
+	return info.Size()
 }

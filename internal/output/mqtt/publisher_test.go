@@ -1,4 +1,4 @@
-package sink
+package mqtt
 
 import (
 	"context"
@@ -9,26 +9,30 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/internal/testutil/testserver"
 )
 
 func TestLiveLinesRideOutABrokersRestart(t *testing.T) {
 	const lineBytes, room = len("vidinfer/cam1000"), 300
 	for name, c := range map[string]struct {
-		received float64
-		first    int
-	}{"live lines push out the oldest": {1, 2000 - room}, "a file's lines wait": {0, 1001}} {
+		live  bool
+		first int
+	}{"live lines push out the oldest": {true, 2000 - room}, "a file's lines wait": {false, 1001}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server := testserver.NewBroker(t, true)
 			server.Start()
 			// The proxy keeps the lines back until there is a subscriber again.
 			proxy, changes := testserver.NewProxy(t, server.Address), make(chan error, 10)
-			b, err := OpenBroker(t.Context(), BrokerConfig{URL: "mqtt://" + proxy.Address, Buffer: room * lineBytes, OnChange: func(fault error, _ int) { changes <- fault }})
+			b, err := Open(t.Context(), Config{
+				URL:      "mqtt://" + proxy.Address,
+				Buffer:   room * lineBytes,
+				OnChange: func(fault error, _ int) { changes <- fault },
+			})
 			require.NoError(t, err)
-			fields, received := jsonline.FrameFields{Source: "cam", Received: c.received}, testserver.Subscribe(t, server.Address)
-			require.NoError(t, b.send(fields, 1000))
+			send := func(n int) error { return b.Publish("cam", fmt.Append(nil, n), c.live) }
+			received := testserver.Subscribe(t, server.Address)
+			require.NoError(t, send(1000))
 			require.Equal(t, "vidinfer/cam 1000", <-received)
 			require.NoError(t, b.await(t.Context(), time.Minute, func() bool { return b.unsent == 0 }))
 
@@ -38,7 +42,7 @@ func TestLiveLinesRideOutABrokersRestart(t *testing.T) {
 			sent := make(chan error)
 			go func() {
 				for n := 1001; n < 2000; n++ {
-					assert.NoError(t, b.send(fields, n))
+					assert.NoError(t, send(n))
 				}
 				sent <- b.Close()
 			}()
@@ -63,14 +67,14 @@ func TestLiveBrokersThatAreSilentDoNotHoldUpAStop(t *testing.T) {
 	received := testserver.Subscribe(t, server.Address)
 	for _, connected := range []bool{true, false} {
 		ctx, cancel := context.WithCancel(t.Context())
-		b, err := OpenBroker(ctx, BrokerConfig{URL: "mqtt://" + proxy.Address})
+		b, err := Open(ctx, Config{URL: "mqtt://" + proxy.Address})
 		require.NoError(t, err)
 		if connected {
-			require.NoError(t, b.send(jsonline.FrameFields{}, 1))
+			require.NoError(t, b.Publish("", []byte("1"), false))
 			<-received
 			proxy.Silence()
 		}
-		require.NoError(t, b.send(jsonline.FrameFields{}, 2))
+		require.NoError(t, b.Publish("", []byte("2"), false))
 		cancel()
 		start := time.Now()
 		assert.ErrorContains(t, b.Close(), "lines were not sent")

@@ -1,4 +1,4 @@
-package sink
+package perinput
 
 import (
 	"testing"
@@ -21,6 +21,7 @@ func TestNamesInAFolderDifferAndStayInside(t *testing.T) {
 		{Path: "-"},
 	}
 	assert.Equal(t, []string{
-		"a/clip.mov", "b/one.mp4", "up.mp4", "left/same.mp4", "right/same.mp4", "b/one.mp4~2", "etc/door", "host/v/w.mp4", "stdin",
-	}, folderNames(inputs))
+		"a/clip.mov", "b/one.mp4", "up.mp4", "left/same.mp4", "right/same.mp4", "b/one.mp4~2",
+		"etc/door", "host/v/w.mp4", "stdin",
+	}, defaultNames(inputs))
 }

@@ -1,8 +1,9 @@
-package sink
+package atomicfile
 
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,16 +16,20 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/source"
 )
 
-// linesIntoPipe writes a burst of live lines, as a job does on starting, and then one each 10 ms that it is let.
+// linesIntoPipe writes a burst of live lines, as a job does on starting, and then a line every 10 ms or slower.
 func linesIntoPipe(t *testing.T, burst, total int) (out *os.File, done <-chan struct{}) {
 	out, in, err := os.Pipe()
 	require.NoError(t, err)
-	lines, err := CreateLines(t.Context(), fmt.Sprint("/proc/self/fd/", in.Fd()))
+	file, err := NewGroup(t.Context(), nil, source.Config{}, nil).Create(fmt.Sprint("/proc/self/fd/", in.Fd()))
 	require.NoError(t, err)
 	require.NoError(t, in.Close())
-	write := func() error { return lines.Write(jsonline.FieldsOf(interop.Stamp{Received: time.Now()})) }
+	write := func() error {
+		line := jsonline.FieldsOf(interop.Stamp{Received: time.Now()})
+		return errors.Join(json.NewEncoder(file).Encode(line), file.FlushLive())
+	}
 	for range burst {
 		require.NoError(t, write())
 	}
@@ -34,7 +39,7 @@ func linesIntoPipe(t *testing.T, burst, total int) (out *os.File, done <-chan st
 		for n := burst; n < total && write() == nil; n++ {
 			time.Sleep(10 * time.Millisecond)
 		}
-		_ = lines.Close(Finish)
+		_, _ = file.End(Finish, func() (bool, error) { return true, file.Flush() })
 	}()
 	t.Cleanup(func() {
 		_ = out.Close() // the test may have
@@ -51,7 +56,7 @@ func TestLiveASlowReaderCatchesUpAfterABurst(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			const burst, pace = 12, 200 * time.Millisecond // longer, in all, than the first patience
+			const burst, pace = 12, 200 * time.Millisecond // longer, in all, than initialTimeout
 			out, _ := linesIntoPipe(t, burst, 1e6)
 			lines := bufio.NewScanner(reader(out))
 			var line jsonline.FrameFields
@@ -79,11 +84,11 @@ func TestLiveAReaderThatWaitsForTheEndGetsIt(t *testing.T) {
 func TestLiveAReaderThatLeavesIsNotWaitedFor(t *testing.T) {
 	t.Parallel()
 	out, done := linesIntoPipe(t, 1, 1e6)
-	time.Sleep(10 * pipeLag)
+	time.Sleep(10 * maxReaderLag)
 	require.NoError(t, out.Close())
 	select {
 	case <-done:
-	case <-time.After(firstPatience / 2):
+	case <-time.After(initialTimeout / 2):
 		t.Error("the writer still waits")
 	}
 }
