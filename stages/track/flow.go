@@ -15,29 +15,36 @@ import (
 )
 
 const (
-	// A block moves by itself if it is so many pixels from where the camera would put it.
-	stillPixels = 0.75
-	// Much of a box is background, so it follows the blocks that move once they are this share of it.
-	movingShare = 0.3
+	// A block moves by itself if it lands at least minOwnMotion pixels from where the camera's motion would put it.
+	minOwnMotion = 0.75
+	// Much of a box is background. The box therefore follows only the blocks that move by themselves, once those blocks
+	// are at least minMovingFraction of the box.
+	minMovingFraction = 0.3
 )
 
 // Flow is the motion from one picture to the next, on the host.
 type Flow struct {
 	Scene motion.Scene
 
-	vectors       []motion.Vector
+	// vectors has a vector for each block, row by row. A vector points into the previous picture, in quarter pixels.
+	vectors []motion.Vector
+	// columns is the number of blocks in a row, and side is a block's side in pixels.
 	columns, side int
-	size          image.Point
+	// size is the picture's width and height.
+	size image.Point
 }
 
-// Flows reads a search's result, for pictures of that size, which was made with those blocks.
+// Flows copies a motion search's result to the host, as one flow for each pair of pictures. block and size must be the
+// block and the picture size that the search used.
 func Flows(result *motion.Result, block motion.Block, size image.Point) (flows []*Flow, err error) {
 	scenes, err := result.Scenes()
 	if err != nil {
 		return nil, err
 	}
-	side, shape := block.Side(), result.Forward.Shape()
-	if side == 0 || shape[1] != compute.CeilDiv(size.Y, side) || shape[2] != compute.CeilDiv(size.X, side) {
+	side := block.Side()
+	shape := result.Forward.Shape()
+	rows, columns := shape[1], shape[2]
+	if side == 0 || rows != compute.CeilDiv(size.Y, side) || columns != compute.CeilDiv(size.X, side) {
 		return nil, errors.New("the fields were not made with those blocks and that size")
 	}
 	data, err := result.Forward.Map(interop.Read)
@@ -45,30 +52,33 @@ func Flows(result *motion.Result, block motion.Block, size image.Point) (flows [
 		return nil, err
 	}
 	defer func() { err = cmp.Or(err, result.Forward.Unmap()) }()
-	for field := range slices.Chunk(slices.Clone(compute.Cast[motion.Vector](data)), shape[1]*shape[2]) {
-		flows = append(flows, &Flow{scenes[len(flows)], field, shape[2], side, size})
+	vectors := slices.Clone(compute.Cast[motion.Vector](data))
+	for field := range slices.Chunk(vectors, rows*columns) {
+		flows = append(flows, &Flow{Scene: scenes[len(flows)], vectors: field, columns: columns, side: side, size: size})
 	}
 	return flows, nil
 }
 
-// Carry returns the last picture's detections, moved to where the vectors say that they now are. Those that have left
-// the region are gone.
+// Carry returns copies of the previous picture's detections, moved to where the vectors say that the objects now are.
+// Detections that have left the region are dropped.
 func (f *Flow) Carry(detections []infer.Detection, region image.Rectangle) []infer.Detection {
 	carried := detections[:0:0]
 	for _, d := range detections {
 		d = shifted(d, f.shift(d.Box))
-		if d.Box = d.Box.Intersect(infer.BoxOf(region)); d.Box.Area() >= 1 {
+		d.Box = d.Box.Intersect(infer.BoxOf(region))
+		if d.Box.Area() >= 1 {
 			carried = append(carried, d)
 		}
 	}
 	return carried
 }
 
-// shifted copies whatever it moves.
+// shifted moves a detection's box, its landmarks, and the boxes that a second model found inside it.
 func shifted(d infer.Detection, by [2]float64) infer.Detection {
 	for i := range d.Box {
 		d.Box[i] += by[i%2]
 	}
+	// Whatever moves is copied first, since the previous picture's detections still refer to it.
 	d.Landmarks = slices.Clone(d.Landmarks)
 	for i, point := range d.Landmarks {
 		d.Landmarks[i] = [2]float64{point[0] + by[0], point[1] + by[1]}
@@ -83,15 +93,16 @@ func shifted(d infer.Detection, by [2]float64) infer.Detection {
 	return d
 }
 
-// shift is the median motion of the blocks that came from inside a box.
+// shift returns the median motion of the blocks that came from inside a box. Points and motions are complex numbers
+// here, with x as the real part.
 func (f *Flow) shift(box infer.Box) [2]float64 {
-	// No search reaches much further.
-	const reach = 128
+	// searchReach is about the longest vector that a search gives, in pixels.
+	const searchReach = 128
 	side := float64(f.side)
-	// A box that is smaller than a block still holds the middle of one.
+	// A box that is smaller than a block grows to a block's size, so that it holds the centre of some block.
 	x, y := (box[0]+box[2])/2, (box[1]+box[3])/2
 	box = infer.Box{min(box[0], x-side/2), min(box[1], y-side/2), max(box[2], x+side/2), max(box[3], y+side/2)}
-	near := box.Rectangle().Inset(-reach).Intersect(image.Rectangle{Max: f.size})
+	near := box.Rectangle().Inset(-searchReach).Intersect(image.Rectangle{Max: f.size})
 
 	var all, moving []complex128
 	for row := near.Min.Y / f.side; row*f.side < near.Max.Y; row++ {
@@ -102,27 +113,36 @@ func (f *Flow) shift(box infer.Box) [2]float64 {
 			if real(from) < box[0] || real(from) >= box[2] || imag(from) < box[1] || imag(from) >= box[3] {
 				continue
 			}
-			if all = append(all, step); cmplx.Abs(step-f.camera(from)) >= stillPixels {
+			all = append(all, step)
+			if cmplx.Abs(step-f.cameraMotion(from)) >= minOwnMotion {
 				moving = append(moving, step)
 			}
 		}
 	}
 	switch {
 	case len(all) == 0:
-		all = append(all, f.camera(complex(x, y)))
-	case float64(len(moving)) >= movingShare*float64(len(all)):
-		all = moving
+		step := f.cameraMotion(complex(x, y))
+		return [2]float64{real(step), imag(step)}
+	case float64(len(moving)) >= minMovingFraction*float64(len(all)):
+		return medianPoint(moving)
 	}
-	return [2]float64{median(all, func(z complex128) float64 { return real(z) }), median(all, func(z complex128) float64 { return imag(z) })}
+	return medianPoint(all)
 }
 
-// camera is how far the camera's motion takes a point.
-func (f *Flow) camera(from complex128) complex128 {
-	s, centre := f.Scene, complex(float64(f.size.X)/2, float64(f.size.Y)/2)
-	return (from-centre)*(cmplx.Rect(s.Zoom, s.Rotation*math.Pi/180)-1) + complex(s.Shift[0], s.Shift[1])
+// cameraMotion returns how far the camera's motion takes a point.
+func (f *Flow) cameraMotion(from complex128) complex128 {
+	centre := complex(float64(f.size.X)/2, float64(f.size.Y)/2)
+	zoomAndRoll := cmplx.Rect(f.Scene.Zoom, f.Scene.Rotation*math.Pi/180)
+	return (from-centre)*(zoomAndRoll-1) + complex(f.Scene.Shift[0], f.Scene.Shift[1])
 }
 
-func median(points []complex128, part func(complex128) float64) float64 {
-	slices.SortFunc(points, func(a, b complex128) int { return cmp.Compare(part(a), part(b)) })
-	return (part(points[(len(points)-1)/2]) + part(points[len(points)/2])) / 2
+// medianPoint returns the median of the points' x, and the median of their y. It reorders the points.
+func medianPoint(points []complex128) [2]float64 {
+	median := func(part func(complex128) float64) float64 {
+		slices.SortFunc(points, func(a, b complex128) int { return cmp.Compare(part(a), part(b)) })
+		return (part(points[(len(points)-1)/2]) + part(points[len(points)/2])) / 2
+	}
+	x := median(func(z complex128) float64 { return real(z) })
+	y := median(func(z complex128) float64 { return imag(z) })
+	return [2]float64{x, y}
 }

@@ -2,59 +2,82 @@ package track
 
 import "github.com/vidinfer/vidinfer/stages/infer"
 
-// Noise is in proportion to a box's side, by ByteTrack's weights.
-const placeNoise, speedNoise = 1.0 / 20, 1.0 / 160
+// These are ByteTrack's standard deviations of the noise, as fractions of a box's width or height.
+const positionNoise, velocityNoise = 1.0 / 20, 1.0 / 160
 
-// filter is a constant-velocity Kalman filter on a box's centre and sides. No noise joins one of those to another, so
-// it falls apart into four small ones.
-type filter [4]struct {
-	place, speed float64
-	// The covariance of place and speed.
-	pp, ps, ss float64
+// The axes of a box, in the order in which a filter holds them.
+const (
+	centreX = iota
+	centreY
+	boxWidth
+	boxHeight
+)
+
+// filter is a constant-velocity Kalman filter on a box's centre, width and height. The noise on one axis is
+// independent of the other axes, so the filter is four filters of two states each.
+type filter [4]axisFilter
+
+type axisFilter struct {
+	position, velocity float64
+	// These are the entries of the covariance matrix.
+	positionVariance, covariance, velocityVariance float64
 }
 
+// measure returns a box's value on each axis.
 func measure(b infer.Box) [4]float64 {
 	return [4]float64{(b[0] + b[2]) / 2, (b[1] + b[3]) / 2, b[2] - b[0], b[3] - b[1]}
 }
 
 func newFilter(box infer.Box) (f filter) {
-	for i, value := range measure(box) {
-		f[i].place = value
+	for axis, value := range measure(box) {
+		f[axis].position = value
 	}
-	for i := range f {
-		f[i].pp, f[i].ss = f.variance(i, 2*placeNoise), f.variance(i, 10*speedNoise)
+	for axis := range f {
+		f[axis].positionVariance = f.noiseVariance(axis, 2*positionNoise)
+		f[axis].velocityVariance = f.noiseVariance(axis, 10*velocityNoise)
 	}
 	return f
 }
 
-func (f *filter) variance(axis int, weight float64) float64 {
-	deviation := weight * max(f[2+axis%2].place, 1)
+// noiseVariance scales a noise by the box's width for a horizontal axis, and by the box's height for a vertical axis.
+func (f *filter) noiseVariance(axis int, noise float64) float64 {
+	deviation := noise * max(f[boxWidth+axis%2].position, 1)
 	return deviation * deviation
 }
 
-// predict steps one frame on. A lost box keeps its size, which would otherwise run away.
+// predict steps one frame on. The box of a lost track keeps its size, which would otherwise run away.
 func (f *filter) predict(lost bool) {
 	if lost {
-		f[2].speed, f[3].speed = 0, 0
+		f[boxWidth].velocity = 0
+		f[boxHeight].velocity = 0
 	}
-	for i := range f {
-		a := &f[i]
-		a.pp, a.ps, a.ss = a.pp+2*a.ps+a.ss+f.variance(i, placeNoise), a.ps+a.ss, a.ss+f.variance(i, speedNoise)
-		a.place += a.speed
+	for axis := range f {
+		a := &f[axis]
+		a.positionVariance = a.positionVariance + 2*a.covariance + a.velocityVariance + f.noiseVariance(axis, positionNoise)
+		a.covariance += a.velocityVariance
+		a.velocityVariance += f.noiseVariance(axis, velocityNoise)
+		a.position += a.velocity
 	}
 }
 
+// correct updates the state with a detected box.
 func (f *filter) correct(box infer.Box) {
-	for i, value := range measure(box) {
-		a := &f[i]
-		spread, surprise := a.pp+f.variance(i, placeNoise), value-a.place
-		placeGain, speedGain := a.pp/spread, a.ps/spread
-		a.place, a.speed = a.place+placeGain*surprise, a.speed+speedGain*surprise
-		a.pp, a.ps, a.ss = a.pp*(1-placeGain), a.ps*(1-placeGain), a.ss-speedGain*a.ps
+	for axis, measured := range measure(box) {
+		a := &f[axis]
+		innovation := measured - a.position
+		innovationVariance := a.positionVariance + f.noiseVariance(axis, positionNoise)
+		positionGain := a.positionVariance / innovationVariance
+		velocityGain := a.covariance / innovationVariance
+		a.position += positionGain * innovation
+		a.velocity += velocityGain * innovation
+		a.velocityVariance -= velocityGain * a.covariance
+		a.positionVariance *= 1 - positionGain
+		a.covariance *= 1 - positionGain
 	}
 }
 
 func (f *filter) box() infer.Box {
-	x, y, halfWidth, halfHeight := f[0].place, f[1].place, f[2].place/2, f[3].place/2
+	x, y := f[centreX].position, f[centreY].position
+	halfWidth, halfHeight := f[boxWidth].position/2, f[boxHeight].position/2
 	return infer.Box{x - halfWidth, y - halfHeight, x + halfWidth, y + halfHeight}
 }

@@ -1,5 +1,5 @@
-// Package track follows detections from frame to frame: a [Tracker] numbers them, and a [Gate] spares the model the
-// frames in which motion vectors can move them.
+// Package track follows detections from frame to frame: a [Tracker] numbers the objects, and a [Gate] lets the model
+// skip the frames into which motion vectors can carry the last detections.
 package track
 
 import (
@@ -9,77 +9,99 @@ import (
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
 
-// LowScore is the least score of the detections that a tracker has a use for.
+// LowScore is the minimum score of the detections that a tracker can use.
 const LowScore = 0.1
 
 const (
-	// The least overlaps for a match are ByteTrack's.
+	// These are ByteTrack's minimum overlaps for a track to match a strong or a weak detection.
 	strongIoU, weakIoU = 0.2, 0.5
-	// otherClassIoU is taken off where the classes differ, so that a track outlasts a label that flickers.
-	otherClassIoU = 0.4
+	// otherClassPenalty is taken off the overlap where the classes differ. A penalty, in place of a ban, lets a track
+	// outlast a label that flickers.
+	otherClassPenalty = 0.4
 
-	// A track is given up once it has been lost for both so many frames and so long.
-	lostFrames, lostTime = 30, time.Second
-	// ByteTrack drops one that was seen only once at its first miss. Ours has been reported, and things flicker as
-	// they come into view.
-	unconfirmedFrames = 3
+	// A track ends once it has been lost for both more than maxLostFrames and more than maxLostTime.
+	maxLostFrames, maxLostTime = 30, time.Second
+	// maxUnconfirmedMisses is how many frames a track may miss after its first detection. ByteTrack drops such a track
+	// at its first miss. Here the track's number has been reported already, and objects flicker as they come into view.
+	maxUnconfirmedMisses = 3
 )
 
 // Tracker numbers one source's objects by the ByteTrack method (Zhang and others, 2022): strong detections are matched
-// with the tracks' predicted boxes first, and weak ones then keep alive what is partly hidden.
+// with the tracks' predicted boxes first, and weak detections then keep partly hidden objects alive.
 //
-// The zero value is ready. It is for one goroutine.
+// The zero value is ready. A Tracker is for one goroutine.
 type Tracker struct {
-	tracks []*track
-	// numbered is the last number given, and started is set after the first frame.
-	numbered int
-	started  bool
+	tracks     []*track
+	lastNumber int
+	// started is set after the first frame.
+	started bool
 }
 
 type track struct {
 	filter
 	number, class int
-	// confirmed tracks have been seen twice, and have the first choice.
+	// confirmed is set once the track has been seen twice, or if it began in the first frame. Confirmed tracks are
+	// matched first.
 	confirmed bool
-	missed    int
-	seen      time.Duration
+	// missed counts the frames since the track's last match. During Update it includes the current frame.
+	missed   int
+	lastSeen time.Duration
 }
 
-// Update takes the next frame's detections, and sets their Track. Each that scores at least strong gets a number.
-// A weaker one gets one only if it continues a track.
+func (k *track) hasEnded(now time.Duration) bool {
+	if !k.confirmed && k.missed > maxUnconfirmedMisses {
+		return true
+	}
+	return k.missed > maxLostFrames && now-k.lastSeen > maxLostTime
+}
+
+// Update takes the time and the detections of the next frame, and sets each detection's Track. A detection that scores
+// at least strong always gets a number. A weaker detection gets a number only if it continues a track.
 func (t *Tracker) Update(at time.Duration, detections []infer.Detection, strong float64) {
 	var strongs, weaks []*infer.Detection
 	for i := range detections {
-		if d := &detections[i]; d.Score >= strong {
-			d.Track, strongs = 0, append(strongs, d)
+		d := &detections[i]
+		d.Track = 0
+		if d.Score >= strong {
+			strongs = append(strongs, d)
 		} else {
-			d.Track, weaks = 0, append(weaks, d)
+			weaks = append(weaks, d)
 		}
 	}
 	for _, k := range t.tracks {
 		k.predict(k.missed > 0)
 		k.missed++
 	}
-	strongs = t.match(at, strongs, strongIoU, func(k *track) bool { return k.confirmed })
-	t.match(at, weaks, weakIoU, func(k *track) bool { return k.missed == 1 })
-	strongs = t.match(at, strongs, strongIoU, func(k *track) bool { return !k.confirmed })
 
-	t.tracks = slices.DeleteFunc(t.tracks, func(k *track) bool {
-		return k.missed > unconfirmedFrames && !k.confirmed || k.missed > lostFrames && at-k.seen > lostTime
-	})
+	isConfirmed := func(k *track) bool { return k.confirmed }
+	wasInLastFrame := func(k *track) bool { return k.missed == 1 }
+	isUnconfirmed := func(k *track) bool { return !k.confirmed }
+	strongs = t.match(at, strongs, strongIoU, isConfirmed)
+	t.match(at, weaks, weakIoU, wasInLastFrame)
+	strongs = t.match(at, strongs, strongIoU, isUnconfirmed)
+
+	t.tracks = slices.DeleteFunc(t.tracks, func(k *track) bool { return k.hasEnded(at) })
 	for _, d := range strongs {
-		t.numbered++
-		d.Track = t.numbered
-		t.tracks = append(t.tracks, &track{filter: newFilter(d.Box), number: d.Track, class: d.Index, confirmed: !t.started, seen: at})
+		t.lastNumber++
+		d.Track = t.lastNumber
+		t.tracks = append(t.tracks, &track{
+			filter: newFilter(d.Box), number: d.Track, class: d.Index, confirmed: !t.started, lastSeen: at,
+		})
 	}
 	t.started = true
 }
 
-// Reset ends every track, as at a cut. Their numbers are not given again.
-func (t *Tracker) Reset() { t.tracks, t.started = nil, false }
+// Reset ends every track, as at a cut. The numbers of those tracks are not given again.
+func (t *Tracker) Reset() {
+	t.tracks = nil
+	t.started = false
+}
 
-// match pairs detections with the eligible tracks that have none yet, and returns those that are left.
-func (t *Tracker) match(at time.Duration, detections []*infer.Detection, least float64, eligible func(*track) bool) []*infer.Detection {
+// match pairs detections with the eligible tracks that are still unmatched in this frame. It returns the detections
+// that are left.
+func (t *Tracker) match(
+	at time.Duration, detections []*infer.Detection, minIoU float64, eligible func(*track) bool,
+) []*infer.Detection {
 	tracks := slices.DeleteFunc(slices.Clone(t.tracks), func(k *track) bool { return k.missed == 0 || !eligible(k) })
 	var links []link
 	for row, k := range tracks {
@@ -87,18 +109,22 @@ func (t *Tracker) match(at time.Duration, detections []*infer.Detection, least f
 		for column, d := range detections {
 			overlap := predicted.IoU(d.Box)
 			if d.Index != k.class {
-				overlap -= otherClassIoU
+				overlap -= otherClassPenalty
 			}
-			if overlap > least {
-				// Among boxes that fit alike, the surer wins.
-				links = append(links, link{row, column, (overlap - least) * (1 + d.Score)})
+			if overlap > minIoU {
+				// Among boxes that fit a track equally well, the box with the higher score wins.
+				links = append(links, link{row, column, (overlap - minIoU) * (1 + d.Score)})
 			}
 		}
 	}
 	for _, l := range assign(links) {
 		k, d := tracks[l.row], detections[l.column]
 		k.correct(d.Box)
-		k.class, k.confirmed, k.missed, k.seen, d.Track = d.Index, true, 0, at, k.number
+		k.class = d.Index
+		k.confirmed = true
+		k.missed = 0
+		k.lastSeen = at
+		d.Track = k.number
 	}
 	return slices.DeleteFunc(detections, func(d *infer.Detection) bool { return d.Track != 0 })
 }
