@@ -19,7 +19,8 @@ func TestHubModelsBringTheirConfigsAndThenWorkOffline(t *testing.T) {
 	model := string(tm.Means("logits", -1, 3, -1, -1).Bytes())
 	files := map[string]string{
 		"onnx/model.onnx": model, "onnx/other one.onnx": model,
-		"config.json": `{"id2label":{"0":"r","1":"g","2":"b"}}`, "preprocessor_config.json": `{"size":{"height":20,"width":30}}`,
+		"config.json":              `{"id2label":{"0":"r","1":"g","2":"b"}}`,
+		"preprocessor_config.json": `{"size":{"height":20,"width":30}}`,
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		text, found := files[strings.TrimPrefix(r.URL.Path, "/some/repo/resolve/main/")]

@@ -46,8 +46,9 @@ func TestLabelFilesAsUsersSaveThem(t *testing.T) {
 		assert.Equal(t, []string{"cat", "røde dog"}, labels, file)
 	}
 	for want, file := range map[string][2]string{
-		"names no class": {"a.txt", "\r\n"}, "save it as UTF-8": {"a.txt", "r\xf8d"}, `"cat" is not the index`: {"a.json", `{"cat":0}`},
-		"is not the index": {"a.json", `{"99999999999":"a"}`}, "want a list": {"a.yaml", "words"},
+		"names no class": {"a.txt", "\r\n"}, "save it as UTF-8": {"a.txt", "r\xf8d"},
+		`"cat" is not the index`: {"a.json", `{"cat":0}`},
+		"is not the index":       {"a.json", `{"99999999999":"a"}`}, "want a list": {"a.yaml", "words"},
 	} {
 		path := write(t, file[0], file[1])
 		_, err := infer.ReadLabels(path)
@@ -59,7 +60,8 @@ func TestLabelFilesAsUsersSaveThem(t *testing.T) {
 func TestOpenFindsTheModelOrSaysWhyNot(t *testing.T) {
 	data, root := string(tm.Spotter(1, 32).Bytes()), t.TempDir()
 	require.NoError(t, os.CopyFS(root, fstest.MapFS{
-		"hub/onnx/model.onnx": {Data: []byte(data)}, "hub/onnx/model_fp16.onnx": {}, "one/a.ONNX": {Data: []byte(data)}, "one/._a.onnx": {},
+		"hub/onnx/model.onnx": {Data: []byte(data)}, "hub/onnx/model_fp16.onnx": {},
+		"one/a.ONNX": {Data: []byte(data)}, "one/._a.onnx": {},
 		"two/a.onnx": {}, "two/b.onnx": {}, "none/a.safetensors": {}, "none/notes.xml": {},
 	}))
 	for _, folder := range []string{"hub", "one"} {
@@ -70,10 +72,13 @@ func TestOpenFindsTheModelOrSaysWhyNot(t *testing.T) {
 	}
 	for want, path := range map[string]string{
 		"several models, so add the name of one: a.onnx, b.onnx": root + "/two", "no .onnx file": root + "/none",
-		"export the model to ONNX": write(t, "a.pt", "PK"), "the file is empty": write(t, "a.onnx", ""), "not a regular file": os.DevNull,
-		"cut short": write(t, "a.onnx", data[:len(data)/2]), "not an ONNX model": write(t, "a.onnx", "<html></html>"),
-		"git lfs pull": write(t, "a.onnx", "version https://git-lfs.github.com/spec/v1\n"), "not an OpenVINO model": write(t, "a.xml", "<a/>"),
-		"_config.json: ": tm.Spotter(1, 32).Save(t, "preprocessor_config.json", "{"), "want hf:OWNER/REPO": "hf:../a",
+		"export the model to ONNX": write(t, "a.pt", "PK"), "the file is empty": write(t, "a.onnx", ""),
+		"not a regular file":    os.DevNull,
+		"cut short":             write(t, "a.onnx", data[:len(data)/2]),
+		"not an ONNX model":     write(t, "a.onnx", "<html></html>"),
+		"git lfs pull":          write(t, "a.onnx", "version https://git-lfs.github.com/spec/v1\n"),
+		"not an OpenVINO model": write(t, "a.xml", "<a/>"),
+		"_config.json: ":        tm.Spotter(1, 32).Save(t, "preprocessor_config.json", "{"), "want hf:OWNER/REPO": "hf:../a",
 	} {
 		_, err := infer.Open(t.Context(), path, nil)
 		assert.ErrorContains(t, err, want)
@@ -108,16 +113,21 @@ func TestDamagedModelsNeverCrashTheReader(t *testing.T) {
 const ir = `<?xml version="1.0"?>
 <net name="test" version="11"><layers>
 <layer id="0" name="x" type="Parameter" version="opset1"><data shape="?,3,2,2" element_type="f32"/>
-	<output><port id="0" precision="FP32" names="x"><dim>-1</dim><dim>3</dim><dim>2</dim><dim>2</dim></port></output></layer>
+	<output><port id="0" precision="FP32" names="x">
+		<dim>-1</dim><dim>3</dim><dim>2</dim><dim>2</dim></port></output></layer>
 <layer id="1" name="n" type="Negative" version="opset1"><input><port id="0"/></input>
-	<output><port id="1" precision="FP32" names="negated,other"><dim>-1</dim><dim>3</dim><dim>2</dim><dim>2</dim></port></output></layer>
+	<output><port id="1" precision="FP32" names="negated,other">
+		<dim>-1</dim><dim>3</dim><dim>2</dim><dim>2</dim></port></output></layer>
 <layer id="2" name="r" type="Relu" version="opset1"><input><port id="0"/></input>
-	<output><port id="1" precision="FP32" names="same"><dim>-1</dim><dim>3</dim><dim>2</dim><dim>2</dim></port></output></layer>
+	<output><port id="1" precision="FP32" names="same">
+		<dim>-1</dim><dim>3</dim><dim>2</dim><dim>2</dim></port></output></layer>
 <layer id="4" name="r/out" type="Result" version="opset1"><input><port id="0"/></input></layer>
 <layer id="3" name="n/out" type="Result" version="opset1"><input><port id="0"/></input></layer>
 </layers><edges>
-<edge from-layer="0" from-port="0" to-layer="1" to-port="0"/><edge from-layer="0" from-port="0" to-layer="2" to-port="0"/>
-<edge from-layer="1" from-port="1" to-layer="3" to-port="0"/><edge from-layer="2" from-port="1" to-layer="4" to-port="0"/>
+<edge from-layer="0" from-port="0" to-layer="1" to-port="0"/>
+<edge from-layer="0" from-port="0" to-layer="2" to-port="0"/>
+<edge from-layer="1" from-port="1" to-layer="3" to-port="0"/>
+<edge from-layer="2" from-port="1" to-layer="4" to-port="0"/>
 </edges><rt_info><model_info><labels value="cat dog"/></model_info></rt_info></net>`
 
 func TestOpenVINOsOwnFormat(t *testing.T) {

@@ -15,18 +15,21 @@ import (
 
 func TestTheModelGetsItsOwnSizeTypeAndLayout(t *testing.T) {
 	// Each case says where sample (t, c, y, x) of a 12x8 picture, or a clip of two, lies in its row.
+	nchw := func(t, c, y, x int) int { return ((t*3+c)*8+y)*12 + x }
+	ncthw := func(t, c, y, x int) int { return ((c*2+t)*8+y)*12 + x }
+	nhwc := func(t, c, y, x int) int { return ((t*8+y)*12+x)*3 + c }
 	cases := map[string]struct {
 		graph  *tm.Graph
 		dtype  interop.DType
 		frames int
 		at     func(t, c, y, x int) int
 	}{
-		"nchw":        {tm.Identity(tm.F32, 1, 3, 8, 12), interop.F32, 1, func(_, c, y, x int) int { return (c*8+y)*12 + x }},
-		"fixed batch": {tm.Identity(tm.F16, 4, 3, 8, 12), interop.F16, 1, func(_, c, y, x int) int { return (c*8+y)*12 + x }},
-		"nhwc":        {tm.Identity(tm.U8, -1, 8, 12, 3), interop.U8, 1, func(_, c, y, x int) int { return (y*12+x)*3 + c }},
-		"ntchw":       {tm.Identity(tm.F32, -1, 2, 3, 8, 12), interop.F32, 2, func(t, c, y, x int) int { return ((t*3+c)*8+y)*12 + x }},
-		"ncthw":       {tm.Identity(tm.F32, -1, 3, 2, 8, 12), interop.F32, 2, func(t, c, y, x int) int { return ((c*2+t)*8+y)*12 + x }},
-		"nthwc":       {tm.Identity(tm.F32, 1, 2, 8, 12, 3), interop.F32, 2, func(t, c, y, x int) int { return ((t*8+y)*12+x)*3 + c }},
+		"nchw":        {tm.Identity(tm.F32, 1, 3, 8, 12), interop.F32, 1, nchw},
+		"fixed batch": {tm.Identity(tm.F16, 4, 3, 8, 12), interop.F16, 1, nchw},
+		"nhwc":        {tm.Identity(tm.U8, -1, 8, 12, 3), interop.U8, 1, nhwc},
+		"ntchw":       {tm.Identity(tm.F32, -1, 2, 3, 8, 12), interop.F32, 2, nchw},
+		"ncthw":       {tm.Identity(tm.F32, -1, 3, 2, 8, 12), interop.F32, 2, ncthw},
+		"nthwc":       {tm.Identity(tm.F32, 1, 2, 8, 12, 3), interop.F32, 2, nhwc},
 	}
 	var frames []*interop.Frame
 	for seed := range byte(10) {
@@ -35,10 +38,12 @@ func TestTheModelGetsItsOwnSizeTypeAndLayout(t *testing.T) {
 	eachEngine(t, func(t *testing.T, b bench) {
 		for name, c := range cases {
 			t.Run(name, func(t *testing.T) {
-				if engine, device := b.engine.Name(); engine == "openvino" && c.dtype == interop.F16 && strings.Contains(b.device.Model(), "NVIDIA") {
+				engine, device := b.engine.Name()
+				if engine == "openvino" && c.dtype == interop.F16 && strings.Contains(b.device.Model(), "NVIDIA") {
 					t.Skip("NVIDIA's OpenCL has no f16 arithmetic, which OpenVINO needs on ", device)
 				}
-				for row, result := range results(t, b.load(t, c.graph.Save(t), infer.Config{Head: infer.Raw, Batch: 3}), frames...) {
+				runner := b.load(t, c.graph.Save(t), infer.Config{Head: infer.Raw, Batch: 3})
+				for row, result := range results(t, runner, frames...) {
 					require.Len(t, result.Outputs, 1)
 					output, want := result.Outputs[0], make([]float32, c.frames*3*8*12)
 					for i := range want {
@@ -63,30 +68,40 @@ func TestPreprocessorConfigs(t *testing.T) {
 		`{"crop_pct":0.875,"size":224,"resample":3,"image_mean":[0.5],"image_std":0.5}`: {
 			Width: 224, Height: 224, Fit: convert.Crop, CropFraction: 0.875, Filter: convert.Bicubic, Mean: half, Std: half,
 		},
-		`{"crop_pct":0.875,"size":{"shortest_edge":384}}`:                                               {Width: 384, Height: 384},
-		`{"size":{"height":32,"width":48},"do_normalize":false,"image_mean":[1,1,1]}`:                   {Width: 48, Height: 32},
-		`{"size":{"shortest_edge":64},"do_center_crop":true,"crop_size":{"height":48,"width":48}}`:      {Width: 48, Height: 48, Fit: convert.Crop, CropFraction: 0.75},
-		`{"size":32,"do_rescale":false,"do_flip_channel_order":true,"crop_size":null,"image_std":null}`: {Width: 32, Height: 32, Scale: []float64{255}, Channels: convert.BGR},
+		`{"crop_pct":0.875,"size":{"shortest_edge":384}}`:                             {Width: 384, Height: 384},
+		`{"size":{"height":32,"width":48},"do_normalize":false,"image_mean":[1,1,1]}`: {Width: 48, Height: 32},
+		`{"size":{"shortest_edge":64},"do_center_crop":true,"crop_size":{"height":48,"width":48}}`: {
+			Width: 48, Height: 48, Fit: convert.Crop, CropFraction: 0.75,
+		},
+		`{"size":32,"do_rescale":false,"do_flip_channel_order":true,"crop_size":null,"image_std":null}`: {
+			Width: 32, Height: 32, Scale: []float64{255}, Channels: convert.BGR,
+		},
 	} {
 		if want.Scale == nil {
 			want.Scale = []float64{1}
 		}
-		runner := b.load(t, tm.Means("y", 1, 3, -1, -1).Save(t, "preprocessor_config.json", config), infer.Config{Head: infer.Raw})
+		runner := b.load(t, tm.Means("y", 1, 3, -1, -1).Save(t, "preprocessor_config.json", config), raw)
 		assert.Equal(t, want.Resolve(nil), runner.Plan().Spec, config)
 	}
 
-	timm := `{"pretrained_cfg":{"input_size":[3,40,40],"interpolation":"bicubic","crop_pct":0.95,"mean":[0.5],"std":[0.5]}}`
-	runner := b.load(t, tm.Means("logits", 1, 3, -1, -1).Save(t, "config.json", timm), infer.Config{Preprocess: func(s *convert.Spec) { s.Pad = 7 }})
-	want := convert.Spec{Width: 40, Height: 40, Fit: convert.Crop, CropFraction: 0.95, Filter: convert.Bicubic, Mean: half, Std: half, Pad: 7}
+	timm := `{"pretrained_cfg":{"input_size":[3,40,40],"interpolation":"bicubic",` +
+		`"crop_pct":0.95,"mean":[0.5],"std":[0.5]}}`
+	path := tm.Means("logits", 1, 3, -1, -1).Save(t, "config.json", timm)
+	runner := b.load(t, path, infer.Config{Preprocess: func(s *convert.Spec) { s.Pad = 7 }})
+	want := convert.Spec{
+		Width: 40, Height: 40, Fit: convert.Crop, CropFraction: 0.95, Filter: convert.Bicubic, Mean: half, Std: half, Pad: 7,
+	}
 	assert.Equal(t, want.Resolve(nil), runner.Plan().Spec)
 }
 
 // The sizes are those that transformers' DETR processor gives.
 func TestSizeFollowsEachPicture(t *testing.T) {
-	path := tm.Identity(tm.U8, -1, 3, -1, -1).Save(t, "preprocessor_config.json", `{"size":{"shortest_edge":800,"longest_edge":1333}}`)
+	path := tm.Identity(tm.U8, -1, 3, -1, -1).
+		Save(t, "preprocessor_config.json", `{"size":{"shortest_edge":800,"longest_edge":1333}}`)
 	eachEngine(t, func(t *testing.T, b bench) {
 		var shapes [][]int
-		for _, result := range results(t, b.load(t, path, infer.Config{Head: infer.Raw, Batch: 2}), noise(0, 64, 48), noise(0, 192, 108), noise(0, 30, 40)) {
+		runner := b.load(t, path, infer.Config{Head: infer.Raw, Batch: 2})
+		for _, result := range results(t, runner, noise(0, 64, 48), noise(0, 192, 108), noise(0, 30, 40)) {
 			shapes = append(shapes, result.Outputs[0].Shape)
 		}
 		assert.Equal(t, [][]int{{3, 800, 1066}, {3, 750, 1333}, {3, 1066, 800}}, shapes)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/model/onnx"
 	tm "github.com/vidinfer/vidinfer/internal/testutil/testmodel"
-	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/infer/engines"
 )
@@ -34,13 +33,15 @@ func focused(random *rand.Rand, end int) *tm.Graph {
 		rows := g.Op("Slice", tm.Input, g.List(phase/2), g.List(end), g.List(2), g.List(2))
 		stacked = append(stacked, g.Op("Slice", rows, g.List(phase%2), g.List(end), g.List(3), g.List(2)))
 	}
-	conv := g.Op("Conv", g.Op("Concat", stacked...), g.Floats(randomFloats(random, 5*12*9), 5, 12, 3, 3), g.Floats(randomFloats(random, 5), 5), tm.Ints("pads", 1, 1, 1, 1))
+	focus := g.Op("Concat", stacked...)
+	weights, bias := g.Floats(randomFloats(random, 5*12*9), 5, 12, 3, 3), g.Floats(randomFloats(random, 5), 5)
+	conv := g.Op("Conv", focus, weights, bias, tm.Ints("pads", 1, 1, 1, 1))
 	larger := g.Op("Resize", g.Op("Sigmoid", conv), "", g.Floats([]float32{1, 1, 2, 2}, 4))
 	return g.Output("y", g.Op("Reshape", larger, g.List(1, 5, -1)), tm.F32, 1, 5, 256)
 }
 
 func rawValues(t *testing.T, runner *infer.Runner) (all []float32) {
-	for _, result := range results(t, runner, []*interop.Frame{noise(0, 16, 16), noise(1, 16, 16), noise(2, 16, 16), noise(3, 16, 16)}...) {
+	for _, result := range results(t, runner, noise(0, 16, 16), noise(1, 16, 16), noise(2, 16, 16), noise(3, 16, 16)) {
 		all = append(all, values(result.Outputs[0])...)
 	}
 	return all
@@ -52,7 +53,8 @@ func TestFoldingFocusChangesNothing(t *testing.T) {
 	b := onCPU(t)
 	for seed := range uint64(6) {
 		// Slices that stop at 16 are the same ones, and are not recognised.
-		folded, plain := focused(rand.New(rand.NewPCG(seed, 0)), 1<<62).Save(t), focused(rand.New(rand.NewPCG(seed, 0)), 16).Save(t)
+		folded := focused(rand.New(rand.NewPCG(seed, 0)), 1<<62).Save(t)
+		plain := focused(rand.New(rand.NewPCG(seed, 0)), 16).Save(t)
 		data, err := onnx.FoldFocus(folded)
 		require.NoError(t, err)
 		assert.NotContains(t, string(data), "Slice")
@@ -76,7 +78,8 @@ func TestARewriteDoesNotHideDamage(t *testing.T) {
 func TestHalfPrecision(t *testing.T) {
 	path := focused(rand.New(rand.NewPCG(1, 0)), 1<<62).Save(t)
 	full := rawValues(t, onCPU(t).load(t, path, raw))
-	half := rawValues(t, openBench(t, engines.Config{Name: "onnxruntime", Precision: infer.F16, Device: "cpu"}).load(t, path, raw))
+	inF16 := openBench(t, engines.Config{Name: "onnxruntime", Precision: infer.F16, Device: "cpu"})
+	half := rawValues(t, inF16.load(t, path, raw))
 	require.InDeltaSlice(t, full, half, 5e-3)
 	assert.NotEqual(t, full, half)
 }

@@ -6,21 +6,24 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/vidinfer/vidinfer/internal/model/modelio"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Tensor is memory of ours that a library uses where it lies.
+// Tensor describes our own memory to a library, which reads or writes that memory in place.
 type Tensor struct {
-	// Handle is a host address, or with OnDevice a CUDA pointer or a cl_mem, or with USM too an address in that.
+	// Handle is a host address. With OnDevice it is a CUDA pointer or a cl_mem. With USM too, it is an address in
+	// OpenCL's unified shared memory.
 	Handle        uintptr
 	OnDevice, USM bool
-	Size          int
-	DType         interop.DType
-	Shape         []int
+	// Size counts bytes.
+	Size  int
+	DType interop.DType
+	Shape []int
 }
 
-// Code finds the tensor's type among a library's.
-func (t Tensor) Code(types map[int32]string) int32 {
+// TypeCode returns a library's code for the tensor's type, or 0 if the library's table of types lacks that type.
+func (t Tensor) TypeCode(types map[int32]string) int32 {
 	for code, name := range types {
 		if name == string(t.DType) {
 			return code
@@ -29,24 +32,13 @@ func (t Tensor) Code(types map[int32]string) int32 {
 	return 0
 }
 
-// Array is a copy of what a library made.
-type Array struct {
-	Name  string
-	DType interop.DType
-	Shape []int
-	Data  []byte
-}
-
-// Copy reads a dense array from a library's memory.
-func Copy(dtype string, shape []int, data unsafe.Pointer) (Array, error) {
-	a := Array{DType: interop.DType(dtype), Shape: slices.Clone(shape)}
-	size := a.DType.ByteSize()
-	if size == 0 {
+// Copy copies a dense array out of a library's memory.
+func Copy(dtype string, shape []int, data unsafe.Pointer) (modelio.Array, error) {
+	a := modelio.Array{DType: interop.DType(dtype), Shape: slices.Clone(shape)}
+	if a.DType.ByteSize() == 0 {
 		return a, errors.New("its type of element is not supported")
 	}
-	for _, n := range shape {
-		size *= n
-	}
+	size := modelio.Elements(shape) * a.DType.ByteSize()
 	a.Data = slices.Clone(unsafe.Slice((*byte)(data), size))
 	return a, nil
 }

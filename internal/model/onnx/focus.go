@@ -12,96 +12,161 @@ var errNoFocus = errors.New("it has no focus layer")
 // engines run it much faster than the slices.
 func FoldFocus(path string) ([]byte, error) {
 	return rewrite(path, func(graph message) (message, error) {
-		known, nodes := constants(graph), graph.children(graphNode)
-		makers := makersOf(nodes)
+		const weightsName = "vidinfer/focus"
+		known := constants(graph)
+		nodes := graph.children(graphNode)
+		producers := producersOf(nodes)
 		for i, conv := range nodes {
 			from := conv.texts(nodeInput)
 			if conv.text(nodeOp) != "Conv" || len(from) < 2 {
 				continue
 			}
-			picture, phases := findFocus(makers[from[0]], makers, known)
-			weights, pads := interleave(known[from[1]], phases), attribute(conv, "pads").ints(attributeInts)
-			notOne := func(n int64) bool { return n != 1 }
-			if weights == nil || len(pads) != 4 || attribute(conv, "group").int(attributeInt) > 1 || slices.ContainsFunc(
-				slices.Concat(attribute(conv, "strides").ints(attributeInts), attribute(conv, "dilations").ints(attributeInts)), notOne) {
+			picture, phases := findFocus(producers[from[0]], producers, known)
+			weights := interleave(known[from[1]], phases)
+			pads := attribute(conv, "pads").ints(attributeInts)
+			if weights == nil || len(pads) != 4 || !isPlainConv(conv) {
 				continue
 			}
-			from[0], from[1] = picture, "vidinfer/focus"
-			nodes[i] = withTexts(conv, nodeInput, from).replace(nodeAttribute, intsAttribute("strides", 2, 2),
-				intsAttribute("pads", 2*pads[0], 2*pads[1], 2*pads[2], 2*pads[3]), intsAttribute("kernel_shape", weights.ints(tensorDims)[2:]...))
-			return graph.replace(graphNode, append([]field{constantNode(from[1], weights)}, used(graph, nodes)...)...), nil
+			from[0], from[1] = picture, weightsName
+			nodes[i] = withTexts(conv, nodeInput, from).replace(nodeAttribute,
+				intsAttribute("strides", 2, 2),
+				intsAttribute("pads", 2*pads[0], 2*pads[1], 2*pads[2], 2*pads[3]),
+				intsAttribute("kernel_shape", weights.ints(tensorDims)[2:]...),
+			)
+			folded := append([]field{constantNode(weightsName, weights)}, withoutUnusedSlices(graph, nodes)...)
+			return graph.replace(graphNode, folded...), nil
 		}
 		return nil, errNoFocus
 	})
 }
 
-// findFocus returns what a Concat's four inputs were sliced from, and the row and column that each starts at.
-func findFocus(concat message, makers, known map[string]message) (picture string, phases [][2]int) {
-	const toTheEnd = 1 << 30
+// isPlainConv reports whether a convolution has one group, and strides and dilations of 1.
+func isPlainConv(conv message) bool {
+	strides := attribute(conv, "strides").ints(attributeInts)
+	dilations := attribute(conv, "dilations").ints(attributeInts)
+	hasOtherStep := slices.ContainsFunc(slices.Concat(strides, dilations), func(step int64) bool { return step != 1 })
+	return !hasOtherStep && attribute(conv, "group").int(attributeInt) <= 1
+}
+
+// phase is the row and the column, each 0 or 1, at which a slice of every other pixel starts.
+type phase [2]int
+
+// findFocus returns the name of the picture that a Concat's inputs were sliced from, and each input's phase. phases is
+// nil unless the Concat stacks different phases of one picture along the channel axis.
+func findFocus(concat message, producers, known map[string]message) (picture string, phases []phase) {
 	if concat.text(nodeOp) != "Concat" || attribute(concat, "axis").int(attributeInt) != 1 {
 		return "", nil
 	}
 	for _, value := range concat.texts(nodeInput) {
-		phase := [2]int{-1, -1}
-		for slices.Contains(phase[:], -1) {
-			from := makers[value].texts(nodeInput)
-			if makers[value].text(nodeOp) != "Slice" || len(from) != 5 {
-				return "", nil
-			}
-			starts, ends, axes, steps := int64s(known[from[1]]), int64s(known[from[2]]), int64s(known[from[3]]), int64s(known[from[4]])
-			if len(axes) == 0 || len(starts) != len(axes) || len(ends) != len(axes) || len(steps) != len(axes) {
-				return "", nil
-			}
-			for i, axis := range axes {
-				if axis != 2 && axis != 3 || phase[axis-2] >= 0 || starts[i]&^1 != 0 || ends[i] < toTheEnd || steps[i] != 2 {
-					return "", nil
-				}
-				phase[axis-2] = int(starts[i])
-			}
-			value = from[0]
-		}
-		if picture != "" && value != picture || slices.Contains(phases, phase) {
+		source, start, ok := traceSlices(value, producers, known)
+		isOtherPicture := picture != "" && source != picture
+		if !ok || isOtherPicture || slices.Contains(phases, start) {
 			return "", nil
 		}
-		picture, phases = value, append(phases, phase)
+		picture = source
+		phases = append(phases, start)
 	}
 	return picture, phases
 }
 
-// interleave gives each phase's weights their places in one kernel. It returns nil for what is not four phases' weights.
-func interleave(weights message, phases [][2]int) message {
-	dims, data := weights.ints(tensorDims), slices.Concat(weights.values(tensorRaw)...)
-	size := map[int64]int{codeF32: 4, codeF16: 2}[weights.int(tensorType)]
-	if len(phases) != 4 || len(dims) != 4 || slices.Min(dims) < 1 || slices.Max(dims) > 1<<12 || dims[1]%4 != 0 ||
-		size == 0 || int64(len(data)) != dims[0]*dims[1]*dims[2]*dims[3]*int64(size) {
+// traceSlices follows a value back through the one or two Slice nodes that take every other row and column of source.
+func traceSlices(value string, producers, known map[string]message) (source string, start phase, ok bool) {
+	const (
+		rowAxis, columnAxis = 2, 3
+		// An exporter writes a huge end for a slice that runs to the end of its axis.
+		minOpenEnd = 1 << 30
+		unknown    = -1
+	)
+	start = phase{unknown, unknown}
+	for slices.Contains(start[:], unknown) {
+		slice := producers[value]
+		from := slice.texts(nodeInput)
+		if slice.text(nodeOp) != "Slice" || len(from) != 5 {
+			return "", start, false
+		}
+		starts, ends := int64s(known[from[1]]), int64s(known[from[2]])
+		axes, steps := int64s(known[from[3]]), int64s(known[from[4]])
+		if len(axes) == 0 || len(starts) != len(axes) || len(ends) != len(axes) || len(steps) != len(axes) {
+			return "", start, false
+		}
+		for i, axis := range axes {
+			isNewAxis := (axis == rowAxis || axis == columnAxis) && start[axis-rowAxis] == unknown
+			takesEveryOther := (starts[i] == 0 || starts[i] == 1) && ends[i] >= minOpenEnd && steps[i] == 2
+			if !isNewAxis || !takesEveryOther {
+				return "", start, false
+			}
+			start[axis-rowAxis] = int(starts[i])
+		}
+		value = from[0]
+	}
+	return value, start, true
+}
+
+// interleave turns weights of shape [filter, 4×channel, row, column] into weights of shape [filter, channel, 2×row,
+// 2×column], in which each phase's weights stand where that phase's pixels are. It returns nil unless there are four
+// phases, and the weights are f32 or f16 of such a shape.
+func interleave(weights message, phases []phase) message {
+	const maxLength = 1 << 12 // which keeps the product of the four lengths from overflowing
+	dims := weights.ints(tensorDims)
+	if len(phases) != 4 || len(dims) != 4 || slices.Min(dims) < 1 || slices.Max(dims) > maxLength || dims[1]%4 != 0 {
 		return nil
 	}
-	channels, rows, columns, joined := int(dims[1]/4), int(dims[2]), int(dims[3]), make([]byte, len(data))
-	for i := range len(data) / size {
-		x, y, channel, phase, filter := i%columns, i/columns%rows, i/columns/rows%channels, phases[i/columns/rows/channels%4], i/columns/rows/channels/4
-		copy(joined[(((filter*channels+channel)*2*rows+2*y+phase[0])*2*columns+2*x+phase[1])*size:], data[i*size:][:size])
+	var elementSize int
+	switch weights.int(tensorType) {
+	case codeF32:
+		elementSize = 4
+	case codeF16:
+		elementSize = 2
+	default:
+		return nil
+	}
+	filters, channels, rows, columns := int(dims[0]), int(dims[1]/4), int(dims[2]), int(dims[3])
+	data := slices.Concat(weights.values(tensorRaw)...)
+	if len(data) != filters*4*channels*rows*columns*elementSize {
+		return nil
+	}
+
+	joined := make([]byte, len(data))
+	for filter := range filters {
+		for _, start := range phases {
+			for channel := range channels {
+				for i := range rows * columns {
+					y, x := 2*(i/columns)+start[0], 2*(i%columns)+start[1]
+					to := ((filter*channels+channel)*2*rows+y)*2*columns + x
+					copy(joined[to*elementSize:], data[:elementSize])
+					data = data[elementSize:]
+				}
+			}
+		}
 	}
 	return message{
-		integer(tensorDims, dims[0]), integer(tensorDims, dims[1]/4), integer(tensorDims, 2*dims[2]), integer(tensorDims, 2*dims[3]),
+		integer(tensorDims, dims[0]), integer(tensorDims, dims[1]/4),
+		integer(tensorDims, 2*dims[2]), integer(tensorDims, 2*dims[3]),
 		integer(tensorType, weights.int(tensorType)), blob(tensorRaw, joined),
 	}
 }
 
-// used leaves out the slices and stacks that nothing reads any more, which some engines would run all the same.
-func used(graph message, nodes []message) (kept []field) {
-	read, hasSubgraphs := map[string]bool{}, false
+// withoutUnusedSlices leaves out the Slice and Concat nodes that nothing reads any more. Some engines would run those
+// nodes all the same.
+func withoutUnusedSlices(graph message, nodes []message) (kept []field) {
+	isRead := map[string]bool{}
 	for _, output := range graph.children(graphOutput) {
-		read[output.text(valueName)] = true
+		isRead[output.text(valueName)] = true
 	}
+	// A subgraph may read any earlier value, so every node before a subgraph is kept.
+	isBeforeSubgraph := false
 	for _, node := range slices.Backward(nodes) {
 		op := node.text(nodeOp)
-		// A subgraph may read any earlier value.
-		hasSubgraphs = hasSubgraphs || op == "If" || op == "Loop" || op == "Scan"
-		if hasSubgraphs || op != "Slice" && op != "Concat" || read[node.text(nodeOutput)] {
-			kept = append(kept, nested(graphNode, node...))
-			for _, name := range node.texts(nodeInput) {
-				read[name] = true
-			}
+		if op == "If" || op == "Loop" || op == "Scan" {
+			isBeforeSubgraph = true
+		}
+		isUnused := (op == "Slice" || op == "Concat") && !isRead[node.text(nodeOutput)]
+		if isUnused && !isBeforeSubgraph {
+			continue
+		}
+		kept = append(kept, nested(graphNode, node...))
+		for _, name := range node.texts(nodeInput) {
+			isRead[name] = true
 		}
 	}
 	slices.Reverse(kept)

@@ -19,7 +19,8 @@ func addModels(f *testing.F) {
 	for phase := range 4 {
 		stacked = append(stacked, g.Op("Slice", tm.Input, g.List(phase/2, phase%2), ends, axes, steps))
 	}
-	conv := g.Op("Conv", g.Op("Concat", stacked...), g.Floats([]float32{1, 2, 3, 4}, 1, 4, 1, 1), tm.Ints("pads", 0, 0, 0, 0))
+	focus := g.Op("Concat", stacked...)
+	conv := g.Op("Conv", focus, g.Floats([]float32{1, 2, 3, 4}, 1, 4, 1, 1), tm.Ints("pads", 0, 0, 0, 0))
 	larger := g.Op("Resize", g.Op("Cast", conv, tm.Int("to", tm.F32)), "", g.Floats([]float32{1, 1, 2, 2}, 4))
 	f.Add(g.Output("y", g.Op("Reshape", larger, g.List(1, -1)), tm.F32, 1, 16).Bytes())
 	f.Add(tm.Means("logits", -1, 3, 8, 8).Meta("names", "{0: 'a'}").Bytes())
@@ -43,7 +44,8 @@ func FuzzWire(f *testing.F) {
 // damagedAlong looks at every message on the way down to some fields.
 func damagedAlong(data []byte, path ...protowire.Number) bool {
 	m, err := parse(data)
-	return err != nil || len(path) > 0 && slices.ContainsFunc(m.values(path[0]), func(child []byte) bool { return damagedAlong(child, path[1:]...) })
+	isDamaged := func(child []byte) bool { return damagedAlong(child, path[1:]...) }
+	return err != nil || len(path) > 0 && slices.ContainsFunc(m.values(path[0]), isDamaged)
 }
 
 // A rewrite fails, or changes nothing of a model's outside but its batch.
@@ -73,9 +75,11 @@ func FuzzModel(f *testing.F) {
 			require.NoError(t, err, name)
 			require.Equal(t, before.Metadata, after.Metadata, name)
 			if name != "focus" { // which may drop the node
-				require.Equal(t, damagedAlong(graph(data), graphNode), damagedAlong(graph(changed), graphNode), "%s: the engine must still see the damage", name)
+				require.Equal(t, damagedAlong(graph(data), graphNode), damagedAlong(graph(changed), graphNode),
+					"%s: the engine must still see the damage", name)
 			}
-			if damagedAlong(graph(data), graphInitializer) || damagedAlong(graph(data), graphInput, valueType, typeTensor, typeShape) ||
+			if damagedAlong(graph(data), graphInitializer) ||
+				damagedAlong(graph(data), graphInput, valueType, typeTensor, typeShape) ||
 				damagedAlong(graph(data), graphOutput, valueType, typeTensor, typeShape) {
 				continue
 			}

@@ -1,45 +1,36 @@
-// Package onnx reads what an ONNX file says of itself, and rewrites its batch and precision.
+// Package onnx reads what an ONNX file says of itself, and rewrites the model's batch size, precision and focus
+// layer. It works on the protobuf wire format, and knows only the fields that it needs.
 package onnx
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// The codes of element types. ONNX Runtime's are the same.
-const (
-	codeF32, codeI64, codeF16 = 1, 7, 10
-)
-
-// Types names the element types as package interop does.
-var Types = map[int32]string{
-	codeF32: "f32", 2: "u8", 3: "i8", 4: "u16", 5: "i16", 6: "i32", codeI64: "i64", 9: "bool", codeF16: "f16", 11: "f64", 12: "u32", 13: "u64", 16: "bf16",
-}
-
-// Info is a model's outside.
+// Info is what a model shows to its caller: its ports, its metadata, and the other files that it needs.
 type Info struct {
 	Inputs, Outputs []Port
 	Metadata        map[string]string
-	// External names the files that hold weights, relative to the model's.
+	// External names the files that hold weights, relative to the model's folder.
 	External []string
 }
 
 // Port is an input or an output.
 type Port struct {
 	Name string
-	// Type is empty for what is not a tensor of numbers.
+	// Type is empty for a port that is not a tensor of numbers.
 	Type string
-	// Shape has −1 for a free axis.
+	// Shape has −1 for an axis that the model leaves open.
 	Shape []int
-	// Op made the values of an output, which may have been reshaped since.
+	// Op is the operator that computed an output's values. Later operators may have reshaped, cast or clipped them.
 	Op string
 }
 
-// read maps a file for as long as use runs.
+// read parses a model's file. The messages point into a mapping of the file, and are valid only while use runs.
 func read(path string, use func(model, graph message) error) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -58,27 +49,30 @@ func read(path string, use func(model, graph message) error) error {
 		return err
 	}
 	defer func() { _ = unix.Munmap(data) }()
-	model, err := parse(data)
-	switch graph, graphErr := parse(last(model.values(modelGraph))); {
-	case strings.HasPrefix(string(data[:min(len(data), 64)]), "version https://git-lfs"):
+	if bytes.HasPrefix(data, []byte("version https://git-lfs")) {
 		return errors.New("it is a Git LFS pointer, not the model: run `git lfs pull`")
-	case err != nil || graphErr != nil || graph.values(graphOutput) == nil:
-		return errors.New("it is not an ONNX model, or is cut short or damaged")
-	default:
-		return use(model, graph)
 	}
+	model, modelErr := parse(data)
+	graph, graphErr := parse(last(model.values(modelGraph)))
+	if modelErr != nil || graphErr != nil || graph.values(graphOutput) == nil {
+		return errors.New("it is not an ONNX model, or is cut short or damaged")
+	}
+	return use(model, graph)
 }
 
 // Read describes a model without reading its weights.
 func Read(path string) (info Info, err error) {
 	err = read(path, func(model, graph message) error {
-		info = Info{Inputs: ports(inputs(graph)), Outputs: ports(graph.children(graphOutput)), Metadata: entries(model.children(modelMetadata))}
-		makers := makersOf(graph.children(graphNode))
+		info.Inputs = ports(inputs(graph))
+		info.Outputs = ports(graph.children(graphOutput))
+		info.Metadata = entries(model.children(modelMetadata))
+		producers := producersOf(graph.children(graphNode))
 		for i, output := range info.Outputs {
-			info.Outputs[i].Op = lastOp(makers, output.Name)
+			info.Outputs[i].Op = lastOp(producers, output.Name)
 		}
 		for _, weights := range graph.children(graphInitializer) {
-			if file := entries(weights.children(tensorExternal))["location"]; file != "" && !slices.Contains(info.External, file) {
+			file := entries(weights.children(tensorExternal))["location"]
+			if file != "" && !slices.Contains(info.External, file) {
 				info.External = append(info.External, file)
 			}
 		}
@@ -87,13 +81,14 @@ func Read(path string) (info Info, err error) {
 	return info, err
 }
 
-// inputs leaves out the weights, which old files list as inputs too.
+// inputs returns a graph's real inputs. Old files list the weights as inputs too.
 func inputs(graph message) []message {
 	weights := map[string]bool{}
 	for _, tensor := range graph.children(graphInitializer) {
 		weights[tensor.text(tensorName)] = true
 	}
-	return slices.DeleteFunc(graph.children(graphInput), func(value message) bool { return weights[value.text(valueName)] })
+	isWeights := func(value message) bool { return weights[value.text(valueName)] }
+	return slices.DeleteFunc(graph.children(graphInput), isWeights)
 }
 
 func ports(values []message) (ports []Port) {
@@ -120,20 +115,24 @@ func entries(pairs []message) map[string]string {
 	return all
 }
 
-// makersOf finds nodes by their last output.
-func makersOf(nodes []message) map[string]message {
-	makers := map[string]message{}
+// producersOf maps the name of each node's last output to the node.
+func producersOf(nodes []message) map[string]message {
+	producers := map[string]message{}
 	for _, node := range nodes {
-		makers[node.text(nodeOutput)] = node
+		producers[node.text(nodeOutput)] = node
 	}
-	return makers
+	return producers
 }
 
-func lastOp(makers map[string]message, value string) (op string) {
-	for range len(makers) { // a damaged graph may have a cycle
-		op = makers[value].text(nodeOp)
-		from := makers[value].texts(nodeInput)
-		if len(from) == 0 || !slices.Contains([]string{"Reshape", "Flatten", "Squeeze", "Cast", "Identity", "Clip"}, op) {
+// passThroughOps are the operators that leave the meaning of a value as it is.
+var passThroughOps = []string{"Reshape", "Flatten", "Squeeze", "Cast", "Identity", "Clip"}
+
+// lastOp returns the operator that computed a value, looking back through passThroughOps.
+func lastOp(producers map[string]message, value string) (op string) {
+	for range len(producers) { // a damaged graph may have a cycle
+		op = producers[value].text(nodeOp)
+		from := producers[value].texts(nodeInput)
+		if len(from) == 0 || !slices.Contains(passThroughOps, op) {
 			break
 		}
 		value = from[0]

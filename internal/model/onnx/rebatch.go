@@ -8,47 +8,48 @@ import (
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-// shapeInputs gives the place, among an operator's inputs, of the shape that it makes.
+// shapeInputs maps an operator to the index of the input that gives the shape of its result.
 var shapeInputs = map[string]int{"Reshape": 1, "Resize": 3}
 
-// Rebatch returns a model that was exported for one picture, made to take several. Exporters write the batch into
-// the constant shapes that pictures pass through, so those are changed. That is right for most models and not for
-// all: the caller must compare the two.
+// Rebatch rewrites a model that was exported for one picture, so that it takes a batch of several. Exporters write the
+// batch size into the constant shapes that pictures pass through, so Rebatch changes those shapes. That is right for
+// most models but not for all, so the caller must compare the result's outputs with the original's.
 func Rebatch(path string, batch int) ([]byte, error) {
 	return rewrite(path, func(graph message) (message, error) {
-		known, carries := constants(graph), map[string]bool{}
+		known := constants(graph)
+		// hasBatch holds the values that are computed from the input's elements, and so have its batch axis.
+		hasBatch := map[string]bool{}
 		for _, input := range inputs(graph) {
-			carries[input.text(valueName)] = true
+			hasBatch[input.text(valueName)] = true
 		}
 		setBatch := func(value message) message {
-			if !carries[value.text(valueName)] {
+			if !hasBatch[value.text(valueName)] {
 				return value
 			}
-			return editTensorType(value, func(t message) message {
-				return t.edit(typeShape, func(shape message) message {
-					if first := slices.IndexFunc(shape, func(f field) bool { return f.number == shapeDim }); first >= 0 {
-						shape[first] = nested(shapeDim, integer(dimValue, int64(batch)))
-					}
-					return shape
-				})
-			})
+			return withFirstAxis(value, batch)
 		}
 		graph = graph.edit(graphInput, setBatch)
 
 		var nodes []field
 		for i, node := range graph.children(graphNode) {
-			op, from := node.text(nodeOp), node.texts(nodeInput)
+			op := node.text(nodeOp)
+			from := node.texts(nodeInput)
 			if op == "DynamicQuantizeLinear" {
 				return nil, errors.New("it quantises by the range of the whole batch")
 			}
-			if at, shapes := shapeInputs[op]; shapes && at < len(from) && carries[from[0]] {
+			at, takesShape := shapeInputs[op]
+			if takesShape && at < len(from) && hasBatch[from[0]] {
+				// The node gets a constant of its own, since other nodes may share the original shape.
 				if shape := int64s(known[from[at]]); len(shape) > 0 && shape[0] == 1 {
-					shape[0], from[at] = int64(batch), fmt.Sprintf("vidinfer/shape%d", i)
-					nodes, node = append(nodes, shapeNode(from[at], shape)), withTexts(node, nodeInput, from)
+					shape[0] = int64(batch)
+					from[at] = fmt.Sprintf("vidinfer/shape%d", i)
+					nodes = append(nodes, shapeNode(from[at], shape))
+					node = withTexts(node, nodeInput, from)
 				}
 			}
+			readsBatch := slices.ContainsFunc(from, func(name string) bool { return hasBatch[name] })
 			for _, to := range node.texts(nodeOutput) {
-				carries[to] = op != "Shape" && to != "" && slices.ContainsFunc(from, func(name string) bool { return carries[name] })
+				hasBatch[to] = readsBatch && op != "Shape" && to != ""
 			}
 			nodes = append(nodes, nested(graphNode, node...))
 		}
@@ -56,6 +57,20 @@ func Rebatch(path string, batch int) ([]byte, error) {
 	})
 }
 
+// withFirstAxis returns an input or an output whose first axis has a new length. A scalar stays as it is.
+func withFirstAxis(value message, length int) message {
+	return editTensorType(value, func(t message) message {
+		return t.edit(typeShape, func(shape message) message {
+			first := slices.IndexFunc(shape, func(f field) bool { return f.number == shapeDim })
+			if first >= 0 {
+				shape[first] = nested(shapeDim, integer(dimValue, int64(length)))
+			}
+			return shape
+		})
+	})
+}
+
+// int64s returns a copy of a tensor's elements, or nil if they are not int64.
 func int64s(tensor message) []int64 {
 	if tensor.int(tensorType) != codeI64 {
 		return nil

@@ -2,17 +2,18 @@ package onnx
 
 import (
 	"errors"
-	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/vidinfer/vidinfer/internal/base/cache"
 )
 
-// Cached returns the path of a rewritten model. It is written only if the cache lacks it whole.
+// Cached returns the path of a rewritten model in the cache. It calls rewrite only if the cached file is missing or
+// damaged. key tells the rewrites of one model apart.
 func Cached(path, key string, rewrite func(path string) ([]byte, error)) (string, error) {
 	cached := cache.PathFor("models", path, key)
-	if read(cached, func(_, _ message) error { return nil }) == nil {
+	isWhole := read(cached, func(_, _ message) error { return nil }) == nil
+	if isWhole {
 		return cached, nil
 	}
 	data, err := rewrite(path)
@@ -22,30 +23,37 @@ func Cached(path, key string, rewrite func(path string) ([]byte, error)) (string
 	return cached, cache.Write(cached, data)
 }
 
-// rewrite returns a file's bytes with its graph changed. Recorded shapes and types of inner values are dropped.
+// rewrite returns a file's bytes with its graph changed. It drops the recorded shapes and types of the graph's
+// inner values, which the change could make wrong.
 func rewrite(path string, change func(graph message) (message, error)) (data []byte, err error) {
 	err = read(path, func(model, graph message) error {
-		if slices.ContainsFunc(graph.children(graphInitializer), func(t message) bool { return t.values(tensorExternal) != nil }) {
-			return errors.New("its weights are in other files")
+		for _, weights := range graph.children(graphInitializer) {
+			if weights.values(tensorExternal) != nil {
+				return errors.New("its weights are in other files")
+			}
 		}
-		graph, err := change(graph.replace(graphValueInfo))
-		if err == nil {
-			data = model.replace(modelGraph, nested(modelGraph, graph...)).encode()
+		changed, err := change(graph.replace(graphValueInfo))
+		if err != nil {
+			return err
 		}
-		return err
+		data = model.replace(modelGraph, nested(modelGraph, changed...)).encode()
+		return nil
 	})
 	return data, err
 }
 
+// newNode returns a graph's field for a node that has one output and one attribute.
 func newNode(op string, from []string, to string, attribute ...field) field {
 	node := message{blob(nodeOp, op), blob(nodeOutput, to), nested(nodeAttribute, attribute...)}
 	return nested(graphNode, withTexts(node, nodeInput, from)...)
 }
 
 func constantNode(name string, tensor message) field {
-	return newNode("Constant", nil, name, blob(attributeName, "value"), integer(attributeKind, kindTensor), nested(attributeTensor, tensor...))
+	return newNode("Constant", nil, name,
+		blob(attributeName, "value"), integer(attributeKind, kindTensor), nested(attributeTensor, tensor...))
 }
 
+// withTexts returns a copy of a message in which texts are the values of a repeated field.
 func withTexts(m message, number protowire.Number, texts []string) message {
 	m = m.replace(number)
 	for _, text := range texts {
@@ -54,7 +62,7 @@ func withTexts(m message, number protowire.Number, texts []string) message {
 	return m
 }
 
-// constants returns the tensors that are known without running, by name.
+// constants returns the tensors that are known without running the model, by name.
 func constants(graph message) map[string]message {
 	known := map[string]message{}
 	for _, tensor := range graph.children(graphInitializer) {
@@ -73,7 +81,7 @@ func editTensorType(value message, change func(message) message) message {
 	return value.edit(valueType, func(t message) message { return t.edit(typeTensor, change) })
 }
 
-// attribute returns nothing for one that the node lacks.
+// attribute returns a node's attribute, or nil if the node lacks it.
 func attribute(node message, name string) message {
 	for _, a := range node.children(nodeAttribute) {
 		if a.text(attributeName) == name {

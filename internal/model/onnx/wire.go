@@ -6,54 +6,39 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// The fields of onnx.proto that are used.
-const (
-	modelGraph, modelMetadata = 7, 14
-
-	graphNode, graphInitializer, graphInput, graphOutput, graphValueInfo = 1, 5, 11, 12, 13
-
-	nodeInput, nodeOutput, nodeOp, nodeAttribute = 1, 2, 4, 5
-
-	attributeName, attributeInt, attributeTensor, attributeInts, attributeKind = 1, 3, 5, 8, 20
-	kindInt, kindTensor, kindInts                                              = 2, 4, 7
-
-	tensorDims, tensorType, tensorFloats, tensorInt64s, tensorName, tensorRaw, tensorExternal = 1, 2, 4, 7, 8, 9, 13
-
-	valueName, valueType, typeTensor, typeElement, typeShape, shapeDim, dimValue = 1, 2, 1, 1, 2, 1, 1
-
-	entryKey, entryValue = 1, 2
-)
-
-// message is a protobuf message whose fields still lie in the file, so that weights are never copied to be skipped.
+// message is a protobuf message whose values still point into the mapped file, so that skipping weights copies nothing.
 type message []field
 
 type field struct {
 	number protowire.Number
 	kind   protowire.Type
-	// value has no length before it.
+	// value is the field's encoded value, without the length that precedes bytes.
 	value []byte
 }
 
-// parse ends a damaged message with a field of number 0, which no reader takes. So rewriting cannot hide the damage.
+// parse splits a message into its fields. It ends a damaged message with a field of number 0, which every protobuf
+// reader refuses, so that rewriting a model cannot hide the damage from the engine.
 func parse(data []byte) (m message, err error) {
 	for len(data) > 0 {
 		number, kind, length := protowire.ConsumeField(data)
 		if length < 0 {
 			return append(m, field{}), protowire.ParseError(length)
 		}
-		_, _, tag := protowire.ConsumeTag(data)
-		value := data[tag:length]
+		_, _, tagLength := protowire.ConsumeTag(data)
+		value := data[tagLength:length]
 		if kind == protowire.BytesType {
 			value, _ = protowire.ConsumeBytes(value)
 		}
-		m, data = append(m, field{number, kind, value}), data[length:]
+		m = append(m, field{number, kind, value})
+		data = data[length:]
 	}
 	return m, nil
 }
 
 func (m message) encode() (data []byte) {
 	for _, f := range m {
-		if data = protowire.AppendTag(data, f.number, f.kind); f.kind == protowire.BytesType {
+		data = protowire.AppendTag(data, f.number, f.kind)
+		if f.kind == protowire.BytesType {
 			data = protowire.AppendVarint(data, uint64(len(f.value)))
 		}
 		data = append(data, f.value...)
@@ -61,6 +46,7 @@ func (m message) encode() (data []byte) {
 	return data
 }
 
+// values returns the value of each field of a number.
 func (m message) values(number protowire.Number) (values [][]byte) {
 	for _, f := range m {
 		if f.number == number {
@@ -70,7 +56,7 @@ func (m message) values(number protowire.Number) (values [][]byte) {
 	return values
 }
 
-// children leaves damage inside a message for the engine to report.
+// children parses each field of a number as a message. Damage inside a child is left for the engine to report.
 func (m message) children(number protowire.Number) (children []message) {
 	for _, value := range m.values(number) {
 		child, _ := parse(value)
@@ -79,6 +65,7 @@ func (m message) children(number protowire.Number) (children []message) {
 	return children
 }
 
+// child follows a path of field numbers into nested messages. It returns nil if a field is missing.
 func (m message) child(path ...protowire.Number) message {
 	for _, number := range path {
 		m, _ = parse(last(m.values(number)))
@@ -95,19 +82,22 @@ func (m message) texts(number protowire.Number) (texts []string) {
 	return texts
 }
 
-// ints reads a repeated field, packed or not.
+// ints reads a repeated field of varints, packed or not.
 func (m message) ints(number protowire.Number) (ints []int64) {
-	for data := slices.Concat(m.values(number)...); ; {
+	data := slices.Concat(m.values(number)...)
+	for {
 		n, length := protowire.ConsumeVarint(data)
 		if length < 0 {
 			return ints
 		}
-		ints, data = append(ints, int64(n)), data[length:]
+		ints = append(ints, int64(n))
+		data = data[length:]
 	}
 }
 
 func (m message) int(number protowire.Number) int64 { return last(m.ints(number)) }
 
+// last returns the last value, or the zero value. In protobuf, the last of several fields of one number wins.
 func last[T any](values []T) (value T) {
 	if len(values) > 0 {
 		value = values[len(values)-1]
@@ -115,12 +105,12 @@ func last[T any](values []T) (value T) {
 	return value
 }
 
-// replace returns the message with new fields in place of all those of a number.
+// replace returns a copy of the message in which the given fields take the place of all the fields of a number.
 func (m message) replace(number protowire.Number, fields ...field) message {
 	return append(slices.DeleteFunc(slices.Clone(m), func(f field) bool { return f.number == number }), fields...)
 }
 
-// edit returns the message with each child of a number changed.
+// edit returns a copy of the message in which each child of a number has been changed.
 func (m message) edit(number protowire.Number, change func(message) message) message {
 	var fields []field
 	for _, child := range m.children(number) {

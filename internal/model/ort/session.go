@@ -6,60 +6,88 @@ import (
 	"unsafe"
 
 	"github.com/vidinfer/vidinfer/internal/model/foreign"
+	"github.com/vidinfer/vidinfer/internal/model/modelio"
 	"github.com/vidinfer/vidinfer/internal/model/onnx"
 )
 
 // Options say how a model is loaded.
 type Options struct {
-	// CUDA holds the CUDA provider's options. Without any, the model runs on the CPU.
+	// CUDA holds the CUDA provider's options. If it is nil, the model runs on the CPU.
 	CUDA map[string]string
 	// GPU is the number of the CUDA device.
 	GPU int
-	// Threads work on one operator, the calling one among them.
+	// Threads is the number of threads that work on one operator, including the calling thread.
 	Threads int
 	// Optimized is set for a file that was written through SaveOptimized.
-	Optimized     bool
+	Optimized bool
+	// SaveOptimized, if set, is the path to write the optimised graph to.
 	SaveOptimized string
 }
 
 // Session is a loaded model with one input. Run is safe for concurrent use.
 type Session struct {
-	handle, host, device uintptr
-	input, outputs       **byte
-	count                int
+	handle uintptr
+	// hostMemory and deviceMemory are the OrtMemoryInfo that tensors are described with.
+	hostMemory, deviceMemory uintptr
+	inputName, outputNames   **byte
+	outputCount              int
 }
 
-// NewSession loads a file, whose input and outputs have those names.
+// NewSession loads a model's file. input and outputs are the names of the model's ports.
 func (l *Library) NewSession(path, input string, outputs []string, o Options) (*Session, error) {
-	const allocatorDevice, memoryDefault, optimizeNone = 0, 0, 0
 	var options uintptr
 	if err := api.CreateSessionOptions(&options).err(); err != nil {
 		return nil, err
 	}
 	defer api.ReleaseSessionOptions(options)
-	s := &Session{input: cStrings(input), outputs: cStrings(outputs...), count: len(outputs)}
+	if err := o.apply(options); err != nil {
+		return nil, err
+	}
+	s := &Session{inputName: cStrings(input), outputNames: cStrings(outputs...), outputCount: len(outputs)}
+	if err := s.describeMemory(o); err != nil {
+		s.Close()
+		return nil, err
+	}
+	if err := api.CreateSession(l.env, path, options, &s.handle).err(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Session) describeMemory(o Options) error {
+	const deviceAllocator, defaultMemory = 0, 0 // OrtDeviceAllocator and OrtMemTypeDefault
+	if err := api.CreateMemoryInfo("Cpu", deviceAllocator, 0, defaultMemory, &s.hostMemory).err(); err != nil {
+		return err
+	}
+	if o.CUDA == nil {
+		return nil
+	}
+	return api.CreateMemoryInfo("Cuda", deviceAllocator, int32(o.GPU), defaultMemory, &s.deviceMemory).err()
+}
+
+// apply writes the options into an OrtSessionOptions.
+func (o Options) apply(options uintptr) error {
+	const disableAll = 0 // ORT_DISABLE_ALL
 	err := cmp.Or(
 		api.SetLogSeverityLevel(options, logFatal).err(),
 		api.SetIntraOpNumThreads(options, int32(o.Threads)).err(),
 		// Spinning threads would take the decoders' cores.
 		api.AddSessionConfigEntry(options, "session.intra_op.allow_spinning", "0").err(),
 		api.SetOptimizedModelFilePath(options, o.SaveOptimized).err(),
-		api.CreateMemoryInfo("Cpu", allocatorDevice, 0, memoryDefault, &s.host).err(),
 	)
+	if err != nil {
+		return err
+	}
 	if o.Optimized {
-		err = cmp.Or(err, api.SetGraphOptimizationLevel(options, optimizeNone).err())
+		if err := api.SetGraphOptimizationLevel(options, disableAll).err(); err != nil {
+			return err
+		}
 	}
 	if o.CUDA != nil {
-		err = cmp.Or(err, appendCUDA(options, o), api.CreateMemoryInfo("Cuda", allocatorDevice, int32(o.GPU), memoryDefault, &s.device).err())
+		return appendCUDA(options, o)
 	}
-	if err == nil {
-		err = api.CreateSession(l.env, path, options, &s.handle).err()
-	}
-	if err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
+	return nil
 }
 
 func appendCUDA(options uintptr, o Options) error {
@@ -71,7 +99,8 @@ func appendCUDA(options uintptr, o Options) error {
 	defer api.ReleaseCUDAOptions(cuda)
 	keys, values := []string{"device_id"}, []string{fmt.Sprint(o.GPU)}
 	for key, value := range o.CUDA {
-		keys, values = append(keys, key), append(values, value)
+		keys = append(keys, key)
+		values = append(values, value)
 	}
 	if err := api.UpdateCUDAOptions(cuda, cStrings(keys...), cStrings(values...), len(keys)).err(); err != nil {
 		return err
@@ -79,30 +108,30 @@ func appendCUDA(options uintptr, o Options) error {
 	return api.AppendCUDAProvider(options, cuda).err()
 }
 
-// Run writes the outputs into the given memory, or without any returns copies of them on the host. It returns once
-// the device has finished.
-func (s *Session) Run(input foreign.Tensor, into []foreign.Tensor) ([]foreign.Array, error) {
-	values := make([]uintptr, 1+s.count)
+// Run writes the outputs into the given tensors. If there are none, it returns copies of the outputs on the host. It
+// returns once the device has finished.
+func (s *Session) Run(input foreign.Tensor, into []foreign.Tensor) ([]modelio.Array, error) {
+	// values holds the OrtValue of the input and then of each output. The library allocates the outputs that are 0.
+	values := make([]uintptr, 1+s.outputCount)
 	defer func() {
 		for _, value := range values {
 			api.ReleaseValue(value)
 		}
 	}()
 	for i, t := range append([]foreign.Tensor{input}, into...) {
-		place := s.host
-		if t.OnDevice {
-			place = s.device
-		}
-		if err := api.CreateTensor(place, t.Handle, t.Size, unsafe.SliceData(t.Shape), len(t.Shape), t.Code(onnx.Types), &values[i]).err(); err != nil {
+		if err := s.wrap(t, &values[i]); err != nil {
 			return nil, err
 		}
 	}
-	if err := api.Run(s.handle, 0, s.input, &values[0], 1, s.outputs, s.count, &values[1]).err(); err != nil || into != nil {
+	err := api.Run(s.handle, 0, s.inputName, &values[0], 1, s.outputNames, s.outputCount, &values[1]).err()
+	if err != nil {
 		return nil, err
 	}
-	arrays := make([]foreign.Array, s.count)
+	if into != nil {
+		return nil, nil
+	}
+	arrays := make([]modelio.Array, s.outputCount)
 	for i := range arrays {
-		var err error
 		if arrays[i], err = copyOut(values[1+i]); err != nil {
 			return nil, fmt.Errorf("output %d: %w", i, err)
 		}
@@ -110,7 +139,17 @@ func (s *Session) Run(input foreign.Tensor, into []foreign.Tensor) ([]foreign.Ar
 	return arrays, nil
 }
 
-func copyOut(value uintptr) (foreign.Array, error) {
+// wrap makes an OrtValue over our memory.
+func (s *Session) wrap(t foreign.Tensor, value *uintptr) error {
+	memory := s.hostMemory
+	if t.OnDevice {
+		memory = s.deviceMemory
+	}
+	element := t.TypeCode(onnx.Types)
+	return api.CreateTensor(memory, t.Handle, t.Size, unsafe.SliceData(t.Shape), len(t.Shape), element, value).err()
+}
+
+func copyOut(value uintptr) (modelio.Array, error) {
 	var (
 		info    uintptr
 		element int32
@@ -118,13 +157,20 @@ func copyOut(value uintptr) (foreign.Array, error) {
 		data    unsafe.Pointer
 	)
 	if err := api.GetTypeAndShape(value, &info).err(); err != nil {
-		return foreign.Array{}, err
+		return modelio.Array{}, err
 	}
 	defer api.ReleaseTypeAndShape(info)
-	err := cmp.Or(api.GetElementType(info, &element).err(), api.GetDimensionsCount(info, &rank).err(), api.GetTensorData(value, &data).err())
+	err := cmp.Or(
+		api.GetElementType(info, &element).err(),
+		api.GetDimensionsCount(info, &rank).err(),
+		api.GetTensorData(value, &data).err(),
+	)
+	if err != nil {
+		return modelio.Array{}, err
+	}
 	shape := make([]int, rank)
-	if err := cmp.Or(err, api.GetDimensions(info, unsafe.SliceData(shape), rank).err()); err != nil {
-		return foreign.Array{}, err
+	if err := api.GetDimensions(info, unsafe.SliceData(shape), rank).err(); err != nil {
+		return modelio.Array{}, err
 	}
 	return foreign.Copy(onnx.Types[element], shape, data)
 }
@@ -132,6 +178,6 @@ func copyOut(value uintptr) (foreign.Array, error) {
 // Close frees the session.
 func (s *Session) Close() {
 	api.ReleaseSession(s.handle)
-	api.ReleaseMemoryInfo(s.host)
-	api.ReleaseMemoryInfo(s.device)
+	api.ReleaseMemoryInfo(s.hostMemory)
+	api.ReleaseMemoryInfo(s.deviceMemory)
 }

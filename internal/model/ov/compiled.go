@@ -9,14 +9,15 @@ import (
 	"unsafe"
 
 	"github.com/vidinfer/vidinfer/internal/model/foreign"
+	"github.com/vidinfer/vidinfer/internal/model/modelio"
 )
 
 // Target says where and how a model is compiled.
 type Target struct {
-	// Context, if set, stands for Device.
-	Device  string
+	Device string
+	// Context, if set, is used in place of Device.
 	Context *Context
-	// Shape is the input's, with −1 for what varies.
+	// Shape is the input's shape, with −1 for an axis that varies.
 	Shape      []int
 	Properties map[string]string
 }
@@ -30,12 +31,37 @@ type Compiled struct {
 	context *Context
 	outputs int
 
-	mu sync.Mutex
-	// A request keeps the outputs that it was given, so those that write into our memory are kept apart.
-	idle map[bool][]uintptr
+	// An infer request keeps the output tensors that it was given. Requests that write into our memory are therefore
+	// never used for runs whose outputs go to the host.
+	intoOurMemory, toHost requestPool
 }
 
-// Compile reads an ONNX or IR file that has so many outputs.
+// requestPool holds idle infer requests.
+type requestPool struct {
+	mu   sync.Mutex
+	idle []uintptr
+}
+
+// get returns an idle request, or makes a new request for the compiled model.
+func (p *requestPool) get(compiled uintptr) (request uintptr, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if last := len(p.idle) - 1; last >= 0 {
+		request = p.idle[last]
+		p.idle = p.idle[:last]
+		return request, nil
+	}
+	err = api.CreateRequest(compiled, &request).err()
+	return request, err
+}
+
+func (p *requestPool) put(request uintptr) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, request)
+}
+
+// Compile reads an ONNX or IR file, and compiles it for the target. outputs is the number of the model's outputs.
 func (c *Core) Compile(path string, outputs int, target Target) (*Compiled, error) {
 	var model uintptr
 	if err := api.ReadModel(c.handle, path, nil, &model).err(); err != nil {
@@ -44,9 +70,10 @@ func (c *Core) Compile(path string, outputs int, target Target) (*Compiled, erro
 	defer api.FreeModel(model)
 	dims := make([]dimension, len(target.Shape))
 	for i, n := range target.Shape {
-		dims[i] = dimension{max(n, 0), n}
+		dims[i] = dimension{min: max(n, 0), max: n} // a maximum of −1 means no limit
 	}
-	if err := api.Reshape(model, new(0), &partialShape{dimension{len(dims), len(dims)}, &dims[0]}, 1).err(); err != nil {
+	inputShape := partialShape{rank: dimension{len(dims), len(dims)}, dims: &dims[0]}
+	if err := api.Reshape(model, new(0), &inputShape, 1).err(); err != nil {
 		return nil, err
 	}
 
@@ -54,7 +81,7 @@ func (c *Core) Compile(path string, outputs int, target Target) (*Compiled, erro
 	for key, value := range target.Properties {
 		properties = append(properties, key, value)
 	}
-	m := &Compiled{context: target.Context, outputs: outputs, idle: map[bool][]uintptr{}}
+	m := &Compiled{context: target.Context, outputs: outputs}
 	var s status
 	if m.context != nil {
 		s = api.CompileInContext(c.handle, model, m.context.handle, len(properties), &m.handle, properties...)
@@ -66,47 +93,40 @@ func (c *Core) Compile(path string, outputs int, target Target) (*Compiled, erro
 	}
 	var text *byte
 	api.CompiledProperty(m.handle, "OPTIMAL_NUMBER_OF_INFER_REQUESTS", &text)
-	m.Requests, _ = strconv.Atoi(take(text))
+	m.Requests, _ = strconv.Atoi(takeString(text))
 	m.Requests = max(m.Requests, 1)
 	return m, nil
 }
 
-func (m *Compiled) request(bound bool) (request uintptr, err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if idle := m.idle[bound]; len(idle) > 0 {
-		m.idle[bound] = idle[:len(idle)-1]
-		return idle[len(idle)-1], nil
+// Run writes the outputs into the given tensors. If there are none, it returns copies of the outputs on the host.
+func (m *Compiled) Run(input foreign.Tensor, into []foreign.Tensor) ([]modelio.Array, error) {
+	pool := &m.toHost
+	if into != nil {
+		pool = &m.intoOurMemory
 	}
-	err = api.CreateRequest(m.handle, &request).err()
-	return request, err
-}
-
-// Run writes the outputs into the given memory, or without any returns copies of them on the host.
-func (m *Compiled) Run(input foreign.Tensor, into []foreign.Tensor) ([]foreign.Array, error) {
-	request, err := m.request(into != nil)
+	request, err := pool.get(m.handle)
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.idle[into != nil] = append(m.idle[into != nil], request)
-	}()
-	err = m.bind(api.SetInput, request, 0, input)
-	for i, output := range into {
-		err = cmp.Or(err, m.bind(api.SetOutput, request, i, output))
-	}
-	if err == nil {
-		err = api.Start(request).err()
-	}
-	if err == nil {
-		err = api.Wait(request).err()
-	}
-	if err != nil || into != nil {
+	defer pool.put(request)
+	if err := m.bind(api.SetInput, request, 0, input); err != nil {
 		return nil, err
 	}
-	arrays := make([]foreign.Array, m.outputs)
+	for i, output := range into {
+		if err := m.bind(api.SetOutput, request, i, output); err != nil {
+			return nil, err
+		}
+	}
+	if err := api.Start(request).err(); err != nil {
+		return nil, err
+	}
+	if err := api.Wait(request).err(); err != nil {
+		return nil, err
+	}
+	if into != nil {
+		return nil, nil
+	}
+	arrays := make([]modelio.Array, m.outputs)
 	for i := range arrays {
 		if arrays[i], err = copyOut(request, i); err != nil {
 			return nil, fmt.Errorf("output %d: %w", i, err)
@@ -115,26 +135,34 @@ func (m *Compiled) Run(input foreign.Tensor, into []foreign.Tensor) ([]foreign.A
 	return arrays, nil
 }
 
+// bind makes a tensor one of a request's inputs or outputs. set is api.SetInput or api.SetOutput.
 func (m *Compiled) bind(set func(uintptr, int, uintptr) status, request uintptr, index int, t foreign.Tensor) error {
-	var (
-		tensor uintptr
-		s      status
-	)
-	dims := &append(slices.Clip(t.Shape), 0)[0] // a scalar's must not be nil either
-	if t.OnDevice {
-		kind := map[bool]string{true: "USM_USER_BUFFER", false: "OCL_BUFFER"}[t.USM]
-		s = api.WrapRemote(m.context.handle, t.Code(Types), len(t.Shape), dims, 4, &tensor, "SHARED_MEM_TYPE", kind, "MEM_HANDLE", t.Handle)
-	} else {
-		s = api.WrapHost(t.Code(Types), len(t.Shape), dims, t.Handle, &tensor)
-	}
-	if err := s.err(); err != nil {
+	tensor, err := m.wrap(t)
+	if err != nil {
 		return err
 	}
 	defer api.FreeTensor(tensor)
 	return set(request, index, tensor).err()
 }
 
-func copyOut(request uintptr, index int) (foreign.Array, error) {
+// wrap returns an ov_tensor_t over our memory.
+func (m *Compiled) wrap(t foreign.Tensor) (tensor uintptr, err error) {
+	element := t.TypeCode(elementTypes)
+	dims := append(slices.Clip(t.Shape), 0) // the library wants a pointer even for a scalar, which has no axes
+	if !t.OnDevice {
+		err = api.WrapHost(element, len(t.Shape), &dims[0], t.Handle, &tensor).err()
+		return tensor, err
+	}
+	memoryType := "OCL_BUFFER"
+	if t.USM {
+		memoryType = "USM_USER_BUFFER"
+	}
+	parameters := []any{"SHARED_MEM_TYPE", memoryType, "MEM_HANDLE", t.Handle}
+	err = api.WrapRemote(m.context.handle, element, len(t.Shape), &dims[0], len(parameters), &tensor, parameters...).err()
+	return tensor, err
+}
+
+func copyOut(request uintptr, index int) (modelio.Array, error) {
 	var (
 		tensor  uintptr
 		s       shape
@@ -142,26 +170,24 @@ func copyOut(request uintptr, index int) (foreign.Array, error) {
 		data    unsafe.Pointer
 	)
 	if err := api.GetOutput(request, index, &tensor).err(); err != nil {
-		return foreign.Array{}, err
+		return modelio.Array{}, err
 	}
 	defer api.FreeTensor(tensor)
 	defer api.FreeShape(&s)
-	const invalidParameter = -14 // what a scalar's shape gives
+	// Asking for a scalar's shape gives invalidParameter, and leaves the shape empty.
 	if got := api.TensorShape(tensor, &s); got != 0 && got != invalidParameter {
-		return foreign.Array{}, got.err()
+		return modelio.Array{}, got.err()
 	}
 	if err := cmp.Or(api.TensorType(tensor, &element).err(), api.TensorData(tensor, &data).err()); err != nil {
-		return foreign.Array{}, err
+		return modelio.Array{}, err
 	}
-	return foreign.Copy(Types[element], unsafe.Slice(s.dims, s.rank), data)
+	return foreign.Copy(elementTypes[element], unsafe.Slice(s.dims, s.rank), data)
 }
 
 // Close frees the model and its requests.
 func (m *Compiled) Close() {
-	for _, requests := range m.idle {
-		for _, request := range requests {
-			api.FreeRequest(request)
-		}
+	for _, request := range slices.Concat(m.intoOurMemory.idle, m.toHost.idle) {
+		api.FreeRequest(request)
 	}
 	api.FreeCompiled(m.handle)
 }

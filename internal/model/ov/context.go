@@ -10,14 +10,15 @@ import (
 // Context is a GPU plugin's remote context.
 type Context struct {
 	handle uintptr
-	// OpenCL is its cl_context.
+	// OpenCL is the cl_context that the plugin works in.
 	OpenCL uintptr
 }
 
-// Share makes the GPU plugin work in a cl_context. It works only on Intel's drivers.
+// Share makes the GPU plugin work in our cl_context. Sharing works only on Intel's drivers.
 func (c *Core) Share(opencl uintptr) (*Context, error) {
 	context := &Context{OpenCL: opencl}
-	if err := api.CreateContext(c.handle, "GPU", 4, &context.handle, "CONTEXT_TYPE", "OCL", "OCL_CONTEXT", opencl).err(); err != nil {
+	parameters := []any{"CONTEXT_TYPE", "OCL", "OCL_CONTEXT", opencl}
+	if err := api.CreateContext(c.handle, "GPU", len(parameters), &context.handle, parameters...).err(); err != nil {
 		return nil, err
 	}
 	return context, nil
@@ -25,16 +26,16 @@ func (c *Core) Share(opencl uintptr) (*Context, error) {
 
 var openclParameter = regexp.MustCompile(`OCL_CONTEXT:0x([0-9a-f]+)`)
 
-// DefaultContext returns the one that the plugin makes for a device.
+// DefaultContext returns the context that the plugin makes for a device.
 func (c *Core) DefaultContext(device string) (*Context, error) {
 	context := new(Context)
 	if err := api.DefaultContext(c.handle, device, &context.handle).err(); err != nil {
 		return nil, err
 	}
-	// Text is the only way in which the C API gives the handle.
+	// Text is the only way in which the C API gives the cl_context.
 	var text *byte
 	err := api.ContextParams(context.handle, new(int), &text).err()
-	parameters := take(text)
+	parameters := takeString(text)
 	found := openclParameter.FindStringSubmatch(parameters)
 	if found == nil {
 		context.Close()
@@ -45,7 +46,7 @@ func (c *Core) DefaultContext(device string) (*Context, error) {
 	return context, err
 }
 
-// Close frees the context. A nil one does nothing.
+// Close frees the context. It does nothing if the context is nil.
 func (c *Context) Close() {
 	if c != nil {
 		api.FreeContext(c.handle)

@@ -6,7 +6,6 @@
 package engines
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -15,6 +14,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/base/choice"
 	"github.com/vidinfer/vidinfer/internal/binding/cl"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/option"
 	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/infer/internal/adapt"
 	"github.com/vidinfer/vidinfer/stages/infer/internal/onnxruntime"
@@ -23,13 +23,13 @@ import (
 
 const auto = "auto"
 
-// Config narrows the choice of engine. The zero value takes the fastest that is present.
+// Config narrows the choice of engine. The zero value takes the fastest engine that is present.
 type Config struct {
 	// Name is "auto", "openvino" or "onnxruntime".
 	Name string
 	// Device is "auto", "cpu", "gpu[:N]" or "npu".
 	Device string
-	// DefaultGPU is the one that ONNX Runtime takes where Device gives no number, as CUDA numbers them.
+	// DefaultGPU is CUDA's number of the GPU that ONNX Runtime takes where Device gives no number.
 	DefaultGPU int
 	// Precision defaults to infer.AutoPrecision.
 	Precision infer.Precision
@@ -39,62 +39,84 @@ func isAuto(word string) bool { return word == "" || word == auto }
 
 // Validate reports the first thing that is wrong with the config.
 func (c Config) Validate() error {
-	if isAuto(c.Device) {
-		c.Device = adapt.CPU
+	if err := choice.Check("engine", c.Name, auto, openvino.Name, onnxruntime.Name); err != nil {
+		return err
 	}
-	_, err := adapt.ParsePlace(c.Device, c.Precision)
-	return cmp.Or(choice.Check("engine", c.Name, auto, openvino.Name, onnxruntime.Name), err)
+	device := c.Device
+	if isAuto(device) {
+		device = adapt.CPU // any valid device lets the precision be checked
+	}
+	_, err := adapt.ParsePlace(device, c.Precision)
+	return err
 }
 
-// Engine is one of those built in.
+// Engine is an engine that is built in.
 type Engine interface {
 	infer.Engine
 	// OpenDevice returns the device whose tensors the engine reads in place, or nil for the host's memory.
 	OpenDevice() (*interop.Device, error)
-	// Describe gives the library's version, and the hardware's model if known.
+	// Describe returns the library's version, and the hardware's model if that is known.
 	Describe() (version, model string)
 }
 
-type option struct{ name, device string }
+// candidate is an engine on a device, which may or may not open.
+type candidate struct{ name, device string }
 
-// options are in order of speed. An NPU is for saving power, and is used only when asked for.
-func (c Config) options() []option {
-	all := []option{{onnxruntime.Name, c.Device}, {openvino.Name, c.Device}}
+// candidates returns what the config allows, the fastest first. An NPU is for saving power, so it is a candidate only
+// when the config names it.
+func (c Config) candidates() []candidate {
+	var all []candidate
 	switch {
 	case isAuto(c.Device):
-		all = []option{{onnxruntime.Name, adapt.GPU}, {openvino.Name, adapt.GPU}, {openvino.Name, adapt.CPU}, {onnxruntime.Name, adapt.CPU}}
+		all = []candidate{
+			{onnxruntime.Name, adapt.GPU},
+			{openvino.Name, adapt.GPU},
+			{openvino.Name, adapt.CPU},
+			{onnxruntime.Name, adapt.CPU},
+		}
 	case c.Device == adapt.CPU:
-		slices.Reverse(all)
+		all = []candidate{{openvino.Name, c.Device}, {onnxruntime.Name, c.Device}}
+	default:
+		all = []candidate{{onnxruntime.Name, c.Device}, {openvino.Name, c.Device}}
 	}
-	return slices.DeleteFunc(all, func(o option) bool { return !isAuto(c.Name) && o.name != c.Name })
+	if isAuto(c.Name) {
+		return all
+	}
+	return slices.DeleteFunc(all, func(other candidate) bool { return other.name != c.Name })
 }
 
-func (c Config) open(o option) (Engine, error) {
-	if o.name == onnxruntime.Name {
-		if o.device == adapt.GPU {
-			o.device = adapt.Place{Kind: adapt.GPU, Index: c.DefaultGPU}.String()
+func (c Config) open(name, device string) (Engine, error) {
+	if name == onnxruntime.Name {
+		if device == adapt.GPU {
+			device = adapt.Place{Kind: adapt.GPU, Index: c.DefaultGPU}.String()
 		}
-		return onnxruntime.Open(o.device, c.Precision)
+		return onnxruntime.Open(device, c.Precision)
 	}
-	if o.device == adapt.GPU && isAuto(c.Device) {
-		if devices, _ := cl.GPUs(); !slices.ContainsFunc(devices, cl.Device.IsIntelGPU) {
-			return nil, errors.New("no Intel GPU, and another is used only with --engine-device gpu")
-		}
+	if device == adapt.GPU && isAuto(c.Device) && !hasIntelGPU() {
+		return nil, option.Errorf(option.EngineDevice, "no Intel GPU, and another is used only with %s",
+			option.EngineDevice.With(adapt.GPU))
 	}
-	return openvino.Open(o.device, c.Precision)
+	return openvino.Open(device, c.Precision)
 }
 
-// All yields the engines that the config allows, the fastest first: each opened, or the reason that it cannot be.
+func hasIntelGPU() bool {
+	devices, _ := cl.GPUs() // without OpenCL there is no GPU for OpenVINO
+	return slices.ContainsFunc(devices, cl.Device.IsIntelGPU)
+}
+
+// All yields the engines that the config allows, the fastest first. Each is opened, or comes as the error that says
+// why it cannot be opened.
 func All(config Config) iter.Seq2[Engine, error] {
 	return func(yield func(Engine, error) bool) {
 		if err := config.Validate(); err != nil {
 			yield(nil, err)
 			return
 		}
-		for _, o := range config.options() {
-			engine, err := config.open(o)
+		for _, c := range config.candidates() {
+			engine, err := config.open(c.name, c.device)
 			if err != nil {
-				engine, err = nil, fmt.Errorf("%s %s: %w", o.name, o.device, err)
+				engine = nil // and not a nil pointer inside the interface
+				err = fmt.Errorf("%s %s: %w", c.name, c.device, err)
 			}
 			if !yield(engine, err) {
 				return
@@ -103,7 +125,7 @@ func All(config Config) iter.Seq2[Engine, error] {
 	}
 }
 
-// Open returns the first of [All] that opens. It needs no closing.
+// Open returns the first engine of [All] that opens. An engine needs no closing.
 func Open(config Config) (Engine, error) {
 	var reasons error
 	for engine, err := range All(config) {
@@ -113,38 +135,4 @@ func Open(config Config) (Engine, error) {
 		reasons = errors.Join(reasons, err)
 	}
 	return nil, reasons
-}
-
-// Entry is an engine on a device, or the reason that there is none.
-type Entry struct {
-	Name    string `json:"name"`
-	Device  string `json:"device"`
-	Version string `json:"version,omitempty"`
-	Model   string `json:"model,omitempty"`
-	Usable  bool   `json:"usable"`
-	// Reason says why it is not usable, and what to install.
-	Reason string `json:"reason,omitempty"`
-}
-
-// List returns each engine on each kind of device.
-func List() (entries []Entry) {
-	for _, o := range append(Config{}.options(), option{openvino.Name, adapt.NPU}) {
-		for index, device := 0, o.device; index == 0 || o.device == adapt.GPU; index++ {
-			if index > 0 {
-				device = adapt.Place{Kind: o.device, Index: index}.String()
-			}
-			engine, err := Config{Device: device}.open(option{o.name, device})
-			if err != nil {
-				if index == 0 {
-					entries = append(entries, Entry{Name: o.name, Device: device, Reason: err.Error()})
-				}
-				break
-			}
-			entry := Entry{Usable: true}
-			entry.Name, entry.Device = engine.Name()
-			entry.Version, entry.Model = engine.Describe()
-			entries = append(entries, entry)
-		}
-	}
-	return entries
 }

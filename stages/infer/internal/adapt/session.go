@@ -6,15 +6,18 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/internal/model/foreign"
+	"github.com/vidinfer/vidinfer/internal/model/modelio"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
 
-// Run is a library's way to run a model: into the given memory, or without any to the host.
-type Run func(input foreign.Tensor, into []foreign.Tensor) ([]foreign.Array, error)
+// Run is a library's way to run a model. It writes the outputs into the given tensors. If there are none, it returns
+// copies of the outputs on the host.
+type Run func(input foreign.Tensor, into []foreign.Tensor) ([]modelio.Array, error)
 
-// Session makes one for a device's tensors. context is the device's CUcontext or cl_context if the library works in it
-// too. If it is 0, tensors are mapped to the host, which copies nothing where both are on the CPU.
+// Session returns a session for the tensors of a device. context is the device's CUcontext or cl_context, if the
+// library works in that context too. If context is 0, tensors are mapped to the host. Mapping copies nothing where
+// both the device and the engine are on the CPU.
 func Session(run Run, place Place, device *interop.Device, context uintptr, requests int, free func()) infer.Session {
 	s := &session{run, context, requests, free}
 	if context != 0 || place.Kind == CPU && device.IsCPU() {
@@ -33,36 +36,23 @@ type session struct {
 func (s *session) Requests() int { return s.requests }
 func (s *session) Close()        { s.free() }
 
-// bindAndRun waits for the input's event, which is what orders the engine's work after ours.
-func (s *session) bindAndRun(input *interop.Tensor, outputs []*interop.Tensor) (arrays []foreign.Array, err error) {
-	var (
-		into   []foreign.Tensor
-		mapped []*interop.Tensor
-	)
-	bind := func(t *interop.Tensor, access interop.Access) foreign.Tensor {
-		bound := foreign.Tensor{OnDevice: s.context != 0 && t.Device().Context() == s.context, Size: t.ByteSize(), DType: t.DType(), Shape: t.Shape()}
-		if err == nil && bound.OnDevice {
-			bound.Handle, err = t.Handle()
-			bound.USM = err == nil && (*compute.Array)(t).Buffer().Pointer
-		} else if err == nil {
-			var bytes []byte
-			if bytes, err = t.Map(access); err == nil {
-				bound.Handle, mapped = uintptr(unsafe.Pointer(&bytes[0])), append(mapped, t) // mappings are never in Go's heap
-			}
-		}
-		return bound
+// bindAndRun gives the tensors to the library for the length of one run.
+func (s *session) bindAndRun(input *interop.Tensor, outputs []*interop.Tensor) (arrays []modelio.Array, err error) {
+	b := binder{context: s.context}
+	defer func() { err = cmp.Or(err, b.unmap()) }()
+	boundInput, err := b.bind(input, interop.Read)
+	if err != nil {
+		return nil, err
 	}
-	bound := bind(input, interop.Read)
+	var into []foreign.Tensor
 	for _, output := range outputs {
-		into = append(into, bind(output, interop.Write))
+		bound, err := b.bind(output, interop.Write)
+		if err != nil {
+			return nil, err
+		}
+		into = append(into, bound)
 	}
-	if err == nil {
-		arrays, err = s.run(bound, into)
-	}
-	for _, t := range mapped {
-		err = cmp.Or(err, t.Unmap())
-	}
-	return arrays, err
+	return s.run(boundInput, into)
 }
 
 func (s *session) Run(input *interop.Tensor) (outputs []infer.Array, err error) {
@@ -73,9 +63,46 @@ func (s *session) Run(input *interop.Tensor) (outputs []infer.Array, err error) 
 	return outputs, err
 }
 
+// deviceSession adds the method of an [infer.DeviceSession].
 type deviceSession struct{ *session }
 
 func (s deviceSession) RunInto(input *interop.Tensor, outputs []*interop.Tensor) error {
 	_, err := s.bindAndRun(input, outputs)
+	return err
+}
+
+// binder describes tensors to a library, and remembers the tensors that it had to map to the host.
+type binder struct {
+	// context is the CUcontext or cl_context that the library works in, or 0.
+	context uintptr
+	mapped  []*interop.Tensor
+}
+
+// bind waits for the device's work on the tensor. That wait is what orders the engine's work after ours.
+func (b *binder) bind(t *interop.Tensor, access interop.Access) (foreign.Tensor, error) {
+	bound := foreign.Tensor{Size: t.ByteSize(), DType: t.DType(), Shape: t.Shape()}
+	if b.context != 0 && t.Device().Context() == b.context {
+		handle, err := t.Handle()
+		if err != nil {
+			return bound, err
+		}
+		bound.Handle = handle
+		bound.OnDevice = true
+		bound.USM = (*compute.Array)(t).Buffer().Pointer
+		return bound, nil
+	}
+	bytes, err := t.Map(access)
+	if err != nil {
+		return bound, err
+	}
+	b.mapped = append(b.mapped, t)
+	bound.Handle = uintptr(unsafe.Pointer(&bytes[0])) // mappings are never in Go's heap
+	return bound, nil
+}
+
+func (b *binder) unmap() (err error) {
+	for _, t := range b.mapped {
+		err = cmp.Or(err, t.Unmap())
+	}
 	return err
 }

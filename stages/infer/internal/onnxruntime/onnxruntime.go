@@ -21,7 +21,7 @@ import (
 	"github.com/vidinfer/vidinfer/stages/infer/internal/adapt"
 )
 
-// Name is what --engine calls it.
+// Name is the engine's name in a config.
 const Name = "onnxruntime"
 
 // Engine is an [infer.Engine]. It needs no closing.
@@ -29,10 +29,11 @@ type Engine struct {
 	library   *ort.Library
 	place     adapt.Place
 	precision infer.Precision
-	gpu       compute.Traits
+	// gpu is the zero value on the CPU.
+	gpu compute.Traits
 }
 
-// Open returns the engine for "cpu" or "gpu[:N]", where N is CUDA's number.
+// Open returns the engine for "cpu" or "gpu[:N]", where N is CUDA's number for the GPU.
 func Open(device string, precision infer.Precision) (e *Engine, err error) {
 	e = &Engine{precision: precision}
 	if e.place, err = adapt.ParsePlace(device, precision); err != nil {
@@ -63,7 +64,7 @@ func Open(device string, precision infer.Precision) (e *Engine, err error) {
 // Name implements [infer.Engine].
 func (e *Engine) Name() (engine, device string) { return Name, e.place.String() }
 
-// Describe gives the library's version, and the GPU's model.
+// Describe returns the library's version, and the GPU's model.
 func (e *Engine) Describe() (version, model string) { return e.library.Version, e.gpu.Model }
 
 // OpenDevice returns the device whose tensors the engine reads in place, or nil for the host's memory.
@@ -99,7 +100,8 @@ func (e *Engine) Load(model *infer.Model, config infer.LoadConfig) (infer.Sessio
 	return adapt.Session(session.Run, e.place, config.Device, context, requests, session.Close), nil
 }
 
-// sharedContext returns the device's context if that is the provider's, which is the GPU's primary one, or else 0.
+// sharedContext returns the device's context if the CUDA provider works in that context too, and otherwise 0. The
+// provider works in the GPU's primary context.
 func (e *Engine) sharedContext(device *interop.Device) (uintptr, error) {
 	own, err := e.OpenDevice()
 	if own == nil {
@@ -112,36 +114,34 @@ func (e *Engine) sharedContext(device *interop.Device) (uintptr, error) {
 	return own.Context(), nil
 }
 
+// options returns a session's options, and the number of runs that the session should have at once.
 func (e *Engine) options(config infer.LoadConfig) (options ort.Options, requests int) {
-	// Beyond these, runs at once cost memory and gain nothing.
-	const mostOnCPU, batchesOnGPU, singlesOnGPU = 8, 2, 4
-	cores := runtime.GOMAXPROCS(0)
-	switch {
-	case e.place.Kind == adapt.CPU:
-		requests = min(cores, mostOnCPU)
-	case config.Shape[0] > 1:
-		requests = batchesOnGPU
-	default:
-		requests = singlesOnGPU
-	}
+	// More runs at once than these cost memory and gain nothing.
+	const maxOnCPU, batchesOnGPU, singlesOnGPU = 8, 2, 4
 	if e.place.Kind == adapt.CPU {
-		// Each run's own thread works too, beside a pool that they share.
+		cores := runtime.GOMAXPROCS(0)
+		requests = min(cores, maxOnCPU)
+		// Each run works on its calling thread, and the runs share a pool that fills the remaining cores.
 		return ort.Options{Threads: cores - requests + 1}, requests
 	}
 	options = ort.Options{Threads: 1, GPU: e.place.Index, CUDA: map[string]string{"cudnn_conv_algo_search": "HEURISTIC"}}
 	if e.precision == infer.F32 {
 		options.CUDA["use_tf32"] = "0"
 	}
-	return options, requests
+	if config.Shape[0] > 1 {
+		return options, batchesOnGPU
+	}
+	return options, singlesOnGPU
 }
 
-// inPrecision returns the file to load. The runtime computes in a model's own types, so f16 needs a converted one.
+// inPrecision returns the file to load. The runtime computes in a model's own types, so f16 needs a converted
+// model.
 func (e *Engine) inPrecision(model *infer.Model) (string, error) {
-	stored := model.Input.DType == interop.F16
-	if stored && e.precision == infer.F32 && e.place.Kind == adapt.GPU {
+	storedInF16 := model.Input.DType == interop.F16
+	if storedInF16 && e.precision == infer.F32 && e.place.Kind == adapt.GPU {
 		return "", errors.New("a model that is stored in f16 cannot be run in f32")
 	}
-	if stored || e.precision != infer.F16 {
+	if storedInF16 || e.precision != infer.F16 {
 		return model.Path, nil
 	}
 	path, err := onnx.Cached(model.Path, "f16", onnx.Half)
@@ -151,20 +151,25 @@ func (e *Engine) inPrecision(model *infer.Model) (string, error) {
 	return path, nil
 }
 
-// loadCached keeps the optimised graph, which suits one release, provider and kind of processor. The cache only
-// saves time, so its failures are no error.
+// loadCached loads a model, and caches the graph that the runtime has optimised. An optimised graph suits only one
+// release, provider and kind of processor, so those are in the cache's key. The cache only saves time, so its
+// failures are no error.
 func (e *Engine) loadCached(path string, model *infer.Model, options ort.Options) (*ort.Session, error) {
 	var outputs []string
 	for _, output := range model.Outputs {
 		outputs = append(outputs, output.Name)
 	}
 	load := func(path string, optimized bool, save string) (*ort.Session, error) {
-		options.Optimized, options.SaveOptimized = optimized, save
+		options.Optimized = optimized
+		options.SaveOptimized = save
 		return e.library.NewSession(path, model.Input.Name, outputs, options)
 	}
-	cached := cache.PathFor("models", path, Name, e.library.Version, e.gpu.Model, fmt.Sprint(options.CUDA, cpu.X86, cpu.ARM64))
-	// Weights in other files could change unseen, and the optimised graph would look for them in the cache.
-	if info, err := onnx.Read(path); err != nil || info.External != nil || cached == "" {
+	provider := fmt.Sprint(options.CUDA, cpu.X86, cpu.ARM64)
+	cached := cache.PathFor("models", path, Name, e.library.Version, e.gpu.Model, provider)
+	// A model with weights in other files is not cached. The weights could change unseen, and the optimised graph would
+	// look for them in the cache's folder.
+	info, err := onnx.Read(path)
+	if err != nil || info.External != nil || cached == "" {
 		return load(path, false, "")
 	}
 	if session, err := load(cached, true, ""); err == nil {

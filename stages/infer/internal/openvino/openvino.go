@@ -15,7 +15,7 @@ import (
 	"github.com/vidinfer/vidinfer/stages/infer/internal/adapt"
 )
 
-// Name is what --engine calls it.
+// Name is the engine's name in a config.
 const Name = "openvino"
 
 // Engine is an [infer.Engine]. It needs no closing.
@@ -27,7 +27,8 @@ type Engine struct {
 	device string
 }
 
-// Open returns the engine for "cpu", "gpu[:N]" or "npu". OpenVINO numbers Intel's GPUs first, and supports no others.
+// Open returns the engine for "cpu", "gpu[:N]" or "npu". OpenVINO numbers Intel's GPUs first, and does not
+// officially support other GPUs.
 func Open(device string, precision infer.Precision) (e *Engine, err error) {
 	e = &Engine{precision: precision, device: "CPU"}
 	if e.place, err = adapt.ParsePlace(device, precision); err != nil {
@@ -51,14 +52,15 @@ func Open(device string, precision infer.Precision) (e *Engine, err error) {
 // Name implements [infer.Engine].
 func (e *Engine) Name() (engine, device string) { return Name, e.place.String() }
 
-// Describe gives the library's version, and the hardware's model.
+// Describe returns the library's version, and the hardware's model.
 func (e *Engine) Describe() (version, model string) {
 	model, _ = e.core.Property(e.device, "FULL_DEVICE_NAME")
 	return e.core.Version, strings.TrimSpace(model)
 }
 
 // OpenDevice returns the device whose tensors the engine reads in place, or nil for the host's memory. On Intel's
-// GPUs its context is ours. On others the plugin works only in its own, which the device then adopts.
+// GPUs the device has an OpenCL context of its own, which the GPU plugin then shares. On other GPUs the plugin works
+// only in its default context, so the device adopts that context.
 func (e *Engine) OpenDevice() (*interop.Device, error) {
 	if e.place.Kind != adapt.GPU {
 		return nil, nil
@@ -77,7 +79,8 @@ func (e *Engine) OpenDevice() (*interop.Device, error) {
 	return (*interop.Device)(ours), err
 }
 
-// sharedContext returns the plugin's side of the device's context, or nil if tensors must pass through the host.
+// sharedContext returns the plugin's remote context for the device's OpenCL context. It returns nil if tensors must
+// pass through the host.
 func (e *Engine) sharedContext(device *interop.Device) (*ov.Context, error) {
 	if e.place.Kind != adapt.GPU || device.Kind() != interop.OpenCL {
 		return nil, nil
@@ -92,7 +95,8 @@ func (e *Engine) sharedContext(device *interop.Device) (*ov.Context, error) {
 		return nil, err
 	}
 	defer adopted.Close()
-	if ours := share.OpenCL(device); !ours.IsIntelGPU() || ours.Name != adopted.Name() {
+	ours := share.OpenCL(device)
+	if !ours.IsIntelGPU() || ours.Name != adopted.Name() {
 		return nil, nil
 	}
 	return e.core.Share(device.Context())
@@ -122,14 +126,16 @@ func (e *Engine) Load(model *infer.Model, config infer.LoadConfig) (infer.Sessio
 }
 
 func (e *Engine) properties() map[string]string {
-	// Under that hint a GPU would gather single runs into batches of its own, and wait a second for each that is short.
+	// Automatic batching is off. Under the throughput hint, a GPU would otherwise gather single runs into batches, and
+	// wait a second for each batch that is not full.
 	properties := map[string]string{"PERFORMANCE_HINT": "THROUGHPUT", "ALLOW_AUTO_BATCHING": "NO"}
 	if folder, err := cache.Own(Name); err == nil {
 		properties["CACHE_DIR"] = folder
 	}
 	if e.place.Kind == adapt.CPU {
 		// By default some processors compute in bf16, and threads are pinned to cores that decoders need too.
-		properties["INFERENCE_PRECISION_HINT"], properties["ENABLE_CPU_PINNING"] = string(infer.F32), "NO"
+		properties["INFERENCE_PRECISION_HINT"] = string(infer.F32)
+		properties["ENABLE_CPU_PINNING"] = "NO"
 	}
 	if e.precision != "" && e.precision != infer.AutoPrecision {
 		properties["INFERENCE_PRECISION_HINT"] = string(e.precision)
