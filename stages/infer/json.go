@@ -15,8 +15,8 @@ const (
 // MarshalJSON returns the line that the command writes for the inference. It also works after Release.
 //
 // The function json.Marshal escapes any <, > and & in the line, which the command does not. A struct that embeds an
-// Inference, a [Result], a [Detection] or a [Class] inherits this method, and its other fields are then left out. To add
-// fields to a line, give the result a field name.
+// Inference, a [Result], a [Detection] or a [Class] inherits this method, and its other fields are then left out. To
+// add fields to a line, give the result a field name.
 func (i Inference) MarshalJSON() ([]byte, error) {
 	if i.Frame == nil {
 		return nil, errors.New("the inference has no frame")

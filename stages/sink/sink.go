@@ -35,8 +35,8 @@ const (
 )
 
 // Settings describe everything that decides a job's results, apart from its inputs. The caller chooses the keys and
-// values. If the settings are not nil and the output is a folder, each finished input is recorded with them, and a later
-// job with equal settings can resume.
+// values. If the settings are not nil and the output is a folder, each finished input is recorded with them, and a
+// later job with equal settings can resume.
 type Settings map[string]string
 
 // endInput ends an input's files through the journal, and tells the group whether the input has failed.

@@ -81,3 +81,21 @@ func TestLiveBrokersThatAreSilentDoNotHoldUpAStop(t *testing.T) {
 		assert.Less(t, time.Since(start), time.Second)
 	}
 }
+
+func TestAFilesLinesWaitForRoomAndArriveInOrder(t *testing.T) {
+	const lines = 50
+	server := testserver.NewBroker(t, true)
+	server.Start()
+	received := testserver.Subscribe(t, server.Address)
+	p, err := Open(t.Context(), Config{URL: "mqtt://" + server.Address + "/site", Buffer: 100})
+	require.NoError(t, err)
+	for n := range lines {
+		require.NoError(t, p.Publish("a#b", fmt.Append(nil, n), false))
+	}
+	require.NoError(t, p.Flush())
+	require.NoError(t, p.Close())
+	for n := range lines {
+		require.Equal(t, fmt.Sprint("site/a_b ", n), <-received)
+	}
+	assert.Zero(t, p.dropped)
+}
