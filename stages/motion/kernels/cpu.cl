@@ -1,7 +1,7 @@
-// Rows of bytes on a CPU: one vector register each.
+// Operations on rows of samples, for a CPU. A row is one vector register. gpu.cl defines the same operations for a GPU.
 
-// Says that the kernels bring their own vectors. Intel's runtime would otherwise vectorize across items too, which takes
-// it minutes and makes 64-bit divisions trap.
+// VECTORS tells the compiler that the kernels are already vectorized. Intel's runtime would otherwise also vectorize
+// across work-items, which takes minutes to compile and makes 64-bit divisions trap.
 #define VECTORS __attribute__((vec_type_hint(uchar16)))
 #define LANES 16
 typedef short Lane;
@@ -14,17 +14,20 @@ typedef uchar16 __attribute__((aligned(1))) any_uchar16;
 typedef ulong __attribute__((aligned(1))) any_ulong;
 typedef uint __attribute__((aligned(1))) any_uint;
 
-// Items go along many rows at once, more than a processor's own prefetcher follows. So each item fetches its share of a band of rows
-// further down, which starts at band. The shares follow each other in memory, as suits it best.
+// fetch_ahead prefetches one work-item's share of a band of rows further down the plane. The work-items move along more
+// rows at once than the processor's own prefetcher can follow. The shares are consecutive in memory, starting at band,
+// because memory serves that order best.
 INLINE void fetch_ahead(global const uchar *band, int share, int bytes) {
 #ifdef __clang__
-    UNROLL for (int at = 0; at < bytes; at += 64) __builtin_prefetch((const void *)(size_t)(band + share * bytes + at), 0, 2);
+    UNROLL for (int at = 0; at < bytes; at += 64)
+        __builtin_prefetch((const void *)(size_t)(band + share * bytes + at), 0, 2);
 #endif
 }
 
 INLINE Row load_row(global const uchar *from, int width) {
     if (width == 16) return *(global const any_uchar16 *)from;
-    return width == 8 ? as_uchar16((ulong2)(*(global const any_ulong *)from, 0)) : as_uchar16((uint4)(*(global const any_uint *)from, 0, 0, 0));
+    return width == 8 ? as_uchar16((ulong2)(*(global const any_ulong *)from, 0))
+                      : as_uchar16((uint4)(*(global const any_uint *)from, 0, 0, 0));
 }
 
 #define load_aligned_row load_row
@@ -40,13 +43,15 @@ typedef ulong2 Sum;
 typedef char sse_bytes __attribute__((vector_size(16)));
 
 INLINE Sum add_sad(Sum sum, Row a, Row b, int width) {
-    return sum + __builtin_astype(__builtin_ia32_psadbw128(__builtin_astype(a, sse_bytes), __builtin_astype(b, sse_bytes)), ulong2);
+    return sum + __builtin_astype(
+        __builtin_ia32_psadbw128(__builtin_astype(a, sse_bytes), __builtin_astype(b, sse_bytes)), ulong2);
 }
 
 INLINE int total(Sum sum) { return (int)(sum.x + sum.y); }
 
 INLINE Row average(Row a, Row b) {
-    return __builtin_astype(__builtin_ia32_pavgb128(__builtin_astype(a, sse_bytes), __builtin_astype(b, sse_bytes)), Row);
+    return __builtin_astype(
+        __builtin_ia32_pavgb128(__builtin_astype(a, sse_bytes), __builtin_astype(b, sse_bytes)), Row);
 }
 #else
 INLINE Row average(Row a, Row b) { return (a | b) - ((a ^ b) >> (uchar)1); }
@@ -61,9 +66,11 @@ INLINE Sum add_sad(Sum sum, Row a, Row b, int width) {
 INLINE int total(Sum sum) { return sum.s0 + sum.s1 + sum.s2 + sum.s3 + sum.s4 + sum.s5 + sum.s6 + sum.s7; }
 #endif
 
-// TwoRows is two rows of a block, which AVX2 compares at once. TwoSums is what they add up to.
+// TwoRows holds two rows of a block, which AVX2 compares at once. TwoSums accumulates their SADs.
 typedef ulong4 TwoRows;
-INLINE TwoRows two_rows(global const uchar *one, global const uchar *other) { return (ulong4)(as_ulong2(load_row(one, 16)), as_ulong2(load_row(other, 16))); }
+INLINE TwoRows two_rows(global const uchar *one, global const uchar *other) {
+    return (ulong4)(as_ulong2(load_row(one, 16)), as_ulong2(load_row(other, 16)));
+}
 
 #if defined __AVX2__ && defined __clang__
 typedef char avx_bytes __attribute__((vector_size(32)));
@@ -88,7 +95,8 @@ INLINE TwoSums add_sads(TwoSums sums, TwoRows a, TwoRows b) {
     return add_sad(add_sad(sums, as_uchar16(a.lo), as_uchar16(b.lo), 16), as_uchar16(a.hi), as_uchar16(b.hi), 16);
 }
 INLINE TwoRows averages(TwoRows a, TwoRows b) {
-    return (ulong4)(as_ulong2(average(as_uchar16(a.lo), as_uchar16(b.lo))), as_ulong2(average(as_uchar16(a.hi), as_uchar16(b.hi))));
+    return (ulong4)(as_ulong2(average(as_uchar16(a.lo), as_uchar16(b.lo))),
+                    as_ulong2(average(as_uchar16(a.hi), as_uchar16(b.hi))));
 }
 INLINE TwoRows both_saturated(TwoRows a, Row b) {
     Row one = as_uchar16(a.lo), other = as_uchar16(a.hi);
@@ -100,29 +108,34 @@ INLINE ulong four_totals(TwoSums a, TwoSums b, TwoSums c, TwoSums d) {
 }
 #endif
 
-// A run is always a whole vector of places, however few are wanted.
+// RUN is the number of positions that run_sads takes at once. A CPU always takes a whole vector of them.
 #define RUN(wanted) 16
 
 #if defined __AVX2__ && defined __clang__
 #define TWICE(low, high) __builtin_astype((ulong4)(as_ulong2(low), as_ulong2(high)), avx_bytes)
-// Compares the row's i-th four samples at sixteen places.
-#define QUAD_SADS(places, row, i) __builtin_astype(__builtin_ia32_mpsadbw256(places, row, ((i) | (i) % 2 << 2) * 9), ushort16)
+// QUAD_SADS compares the row's i-th group of four samples at sixteen positions.
+#define QUAD_SADS(places, row, i) \
+    __builtin_astype(__builtin_ia32_mpsadbw256(places, row, ((i) | (i) % 2 << 2) * 9), ushort16)
 
 INLINE ushort16 row_sads(global const uchar *current, global const uchar *from, int width) {
     Row row = load_row(current, width), middle = load_row(from + 8, 16);
-    avx_bytes both = TWICE(row, row), near = TWICE(load_row(from, 16), middle), far = TWICE(middle, load_row(from + 16, 16));
+    avx_bytes both = TWICE(row, row), near = TWICE(load_row(from, 16), middle),
+              far = TWICE(middle, load_row(from + 16, 16));
     ushort16 sads = QUAD_SADS(near, both, 0);
     if (width > 4) sads += QUAD_SADS(near, both, 1);
     return width > 8 ? sads + QUAD_SADS(far, both, 2) + QUAD_SADS(far, both, 3) : sads;
 }
 
-// Compares eight samples at eight places in each of two rows.
+// eight_sads_twice compares eight samples at eight positions in each of two rows.
 INLINE ushort16 eight_sads_twice(global const uchar *current, global const uchar *one, global const uchar *other) {
-    avx_bytes row = __builtin_astype((ulong4)*(global const any_ulong *)current, avx_bytes), places = __builtin_astype(two_rows(one, other), avx_bytes);
+    avx_bytes row = __builtin_astype((ulong4)*(global const any_ulong *)current, avx_bytes),
+              places = __builtin_astype(two_rows(one, other), avx_bytes);
     return QUAD_SADS(places, row, 0) + QUAD_SADS(places, row, 1);
 }
 
-INLINE bool all_above(ushort16 v, int limit) { return __builtin_ia32_pmovmskb256(__builtin_astype(v <= (ushort)limit, avx_bytes)) == 0; }
+INLINE bool all_above(ushort16 v, int limit) {
+    return __builtin_ia32_pmovmskb256(__builtin_astype(v <= (ushort)limit, avx_bytes)) == 0;
+}
 #else
 INLINE ushort16 row_sads(global const uchar *current, global const uchar *from, int width) {
     ushort16 sads = 0;
@@ -136,7 +149,8 @@ INLINE ushort16 row_sads(global const uchar *current, global const uchar *from, 
 INLINE ushort16 eight_sads_twice(global const uchar *current, global const uchar *one, global const uchar *other) {
     ushort16 sads = 0;
     UNROLL for (int x = 0; x < 8; x++) {
-        Row a = current[x], b = as_uchar16((ulong2)(*(global const any_ulong *)(one + x), *(global const any_ulong *)(other + x)));
+        Row a = current[x],
+            b = as_uchar16((ulong2)(*(global const any_ulong *)(one + x), *(global const any_ulong *)(other + x)));
         sads += convert_ushort16(max(a, b) - min(a, b));
     }
     return sads;
@@ -145,8 +159,10 @@ INLINE ushort16 eight_sads_twice(global const uchar *current, global const uchar
 INLINE bool all_above(ushort16 v, int limit) { return all(v > (ushort)limit); }
 #endif
 
-// Gives a block's SAD at a run of neighbouring places, or false as soon as all are above the limit.
-INLINE bool run_sads(global const uchar *current, global const uchar *from, int pitch, int width, int height, int run, int limit, int *sads) {
+// run_sads computes a block's SAD at a run of neighbouring positions. It gives up and returns false as soon as every
+// SAD is above the limit.
+INLINE bool run_sads(global const uchar *current, global const uchar *from, int pitch, int width, int height, int run,
+                     int limit, int *sads) {
     ushort16 sums = 0;
     ROLLED for (int at = 0; at < height * pitch; at += 2 * pitch) {
         sums += row_sads(current + at, from + at, width) + row_sads(current + at + pitch, from + at + pitch, width);
@@ -158,7 +174,9 @@ INLINE bool run_sads(global const uchar *current, global const uchar *from, int 
 
 INLINE int4 load_four(global const uchar *from) { return convert_int4(as_uchar4(*(global const any_uint *)from)); }
 INLINE Lanes load_lanes(global const uchar *from) { return convert_short16(load_row(from, 16)); }
-INLINE void load_taps(global const uchar *at, Lanes *taps) { UNROLL for (int i = 0; i < 6; i++) taps[i] = load_lanes(at + i - 2); }
+INLINE void load_taps(global const uchar *at, Lanes *taps) {
+    UNROLL for (int i = 0; i < 6; i++) taps[i] = load_lanes(at + i - 2);
+}
 INLINE void store_lanes(global uchar *to, Lanes v) { *(global any_uchar16 *)to = convert_uchar16(v); }
 INLINE Lanes lanes_of(const int *values) { return NARROW(vload16(0, values)); }
 

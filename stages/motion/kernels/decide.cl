@@ -1,9 +1,11 @@
-// From each block's match in each reference to the field: the choice of references, direction and partition.
+// Mode decision turns each block's match in each reference into the vector field. It chooses the references, the
+// direction and the partition.
 
 #define NONE 255
 #define FORBIDDEN (1 << 24)
 
-// One side's best match. Its penalty is all of its cost but the distortion.
+// Side is a block's best match in one direction, forward or backward. penalty is every part of the cost but the
+// distortion.
 typedef struct {
     global const uchar *picture;
     int2 vector;
@@ -17,7 +19,8 @@ typedef struct {
 
 #define NO_SIDE ((Side){0, (int2)0, NONE, 0, 0, 0})
 
-INLINE Side best_side(global const Plan *plan, int layer, int macroblock, global const uchar *pictures, global const Match *matches, int block, bool backward) {
+INLINE Side best_side(global const Plan *plan, int layer, int macroblock, global const uchar *pictures,
+                      global const Match *matches, int block, bool backward) {
     int first = backward ? plan->forward : 0, end = backward ? plan->references : plan->forward;
     Side best = NO_SIDE;
     for (int r = first; r < end; r++) {
@@ -25,22 +28,28 @@ INLINE Side best_side(global const Plan *plan, int layer, int macroblock, global
         int index = r - first, steps = (index > 0) + (index > 2) + (index > 6);
         int penalty = m.rate + steps * plan->reference_penalty + backward * plan->backward_penalty;
         if (!best.picture || penalty + m.distortion < best.penalty + best.distortion)
-            best = (Side){PICTURE(pictures, plan, PAIR(plan, layer)->references[r], 0), (int2)(m.x, m.y), index, penalty, m.distortion, m.border};
+            best = (Side){PICTURE(pictures, plan, PAIR(plan, layer)->references[r], 0),
+                          (int2)(m.x, m.y), index, penalty, m.distortion, m.border};
     }
     return best;
 }
 
-INLINE int part_distortion(global const Plan *plan, int layer, global const uchar *pictures, const Choice *c, int x, int y, int width, int height) {
+INLINE int part_distortion(global const Plan *plan, int layer, global const uchar *pictures, const Choice *c, int x,
+                           int y, int width, int height) {
     Target t = target_at(plan, PICTURE(pictures, plan, PAIR(plan, layer)->current, 0), 0, x, y, width, height);
-    return predicted_distortion(plan, &t, c->forward.picture, c->forward.vector, c->backward.picture, c->backward.vector);
+    return predicted_distortion(plan, &t, c->forward.picture, c->forward.vector, c->backward.picture,
+                                c->backward.vector);
 }
 
-// Ties go to forward, then backward, then both.
-INLINE Choice choose(global const Plan *plan, int layer, int macroblock, global const uchar *pictures, global const Match *matches, int block, int x, int y) {
+// choose decides a block's direction. On a tie, forward beats backward, and a single direction beats both.
+INLINE Choice choose(global const Plan *plan, int layer, int macroblock, global const uchar *pictures,
+                     global const Match *matches, int block, int x, int y) {
     global const Block *b = &plan->block[block];
-    Side f = best_side(plan, layer, macroblock, pictures, matches, block, false), g = best_side(plan, layer, macroblock, pictures, matches, block, true);
+    Side f = best_side(plan, layer, macroblock, pictures, matches, block, false),
+         g = best_side(plan, layer, macroblock, pictures, matches, block, true);
     Choice best = {f, NO_SIDE, f.penalty, f.distortion};
-    if (!f.picture || (g.picture && g.penalty + g.distortion < f.penalty + f.distortion)) best = (Choice){NO_SIDE, g, g.penalty, g.distortion};
+    if (!f.picture || (g.picture && g.penalty + g.distortion < f.penalty + f.distortion))
+        best = (Choice){NO_SIDE, g, g.penalty, g.distortion};
     if (f.picture && g.picture && plan->weight) {
         Choice both = {f, g, f.penalty + g.penalty, 0};
         both.distortion = part_distortion(plan, layer, pictures, &both, x + b->x, y + b->y, b->width, b->height);
@@ -52,8 +61,9 @@ INLINE Choice choose(global const Plan *plan, int layer, int macroblock, global 
 
 INLINE int quadrant_of(global const Block *b) { return b->x / 8 + b->y / 8 * 2; }
 
-// Sets the shape that each quadrant takes. Ties go to the larger.
-INLINE void partition(global const Plan *plan, int layer, int macroblock, global const uchar *pictures, global const Match *matches, int x, int y, int *shapes) {
+// partition sets the cheapest shape for each quadrant of a macroblock. On a tie, the larger shape wins.
+INLINE void partition(global const Plan *plan, int layer, int macroblock, global const uchar *pictures,
+                      global const Match *matches, int x, int y, int *shapes) {
     int costs[4][7];
     for (int i = 0; i < 4 * 7; i++) costs[i / 7][i % 7] = plan->shapes >> i % 7 & 1 ? 0 : FORBIDDEN;
     ROLLED for (int block = 0; block < plan->blocks; block++) {
@@ -73,12 +83,13 @@ INLINE void partition(global const Plan *plan, int layer, int macroblock, global
     for (int q = 0; q < 4 && costs[0][whole] <= split; q++) shapes[q] = whole;
 }
 
-KERNEL decide(global const Plan *plan, global const uchar *pictures, global const Match *matches, global short2 *forward,
-              global short2 *backward, global ushort *costs, global uchar4 *modes) {
+KERNEL decide(global const Plan *plan, global const uchar *pictures, global const Match *matches,
+              global short2 *forward, global short2 *backward, global ushort *costs, global uchar4 *modes) {
     int column = ITEM % plan->columns, row = ITEM / plan->columns, x = 16 * column, y = 16 * row, grid = plan->grid;
     if (row >= plan->rows) return;
     bool searched = in_region(PAIR(plan, LAYER), column, row);
-    if (plan->blocks == 1 && grid == 16 && plan->references == 1 && plan->forward == 1) { // there is nothing to choose
+    // With one block and one forward reference, there is nothing to choose.
+    if (plan->blocks == 1 && grid == 16 && plan->references == 1 && plan->forward == 1) {
         Match m = searched ? matches[match_at(plan, LAYER, 0, ITEM)] : (Match){0};
         long at = match_at(plan, LAYER, 0, ITEM);
         forward[at] = (short2)(m.x, m.y);
@@ -96,15 +107,18 @@ KERNEL decide(global const Plan *plan, global const uchar *pictures, global cons
         if (b->shape != shapes[quadrant_of(b)]) continue;
         Choice c = {NO_SIDE, NO_SIDE, 0, 0};
         if (searched) c = choose(plan, LAYER, ITEM, pictures, matches, block, x, y);
-        // A block that spans several cells gives each its own distortion, and the first its penalty.
+        // Where a block covers several cells, each cell gets its own distortion, and the first cell also gets the
+        // penalties.
         ROLLED for (int v = y + b->y; v < min(y + b->y + b->height, plan->height); v += grid) {
             ROLLED for (int u = x + b->x; u < min(x + b->x + b->width, plan->width); u += grid) {
-                if (searched && b->width * b->height > grid * grid) c.distortion = part_distortion(plan, LAYER, pictures, &c, u, v, grid, grid);
+                if (searched && b->width * b->height > grid * grid)
+                    c.distortion = part_distortion(plan, LAYER, pictures, &c, u, v, grid, grid);
                 long at = ((long)LAYER * down + v / grid) * across + u / grid;
                 forward[at] = (short2)((short)c.forward.vector.x, (short)c.forward.vector.y);
                 backward[at] = (short2)((short)c.backward.vector.x, (short)c.backward.vector.y);
                 costs[at] = min(c.distortion + c.penalty, 65535);
-                modes[at] = (uchar4)((uchar)b->shape, (uchar)c.forward.index, (uchar)c.backward.index, (uchar)(c.forward.border | c.backward.border));
+                modes[at] = (uchar4)((uchar)b->shape, (uchar)c.forward.index, (uchar)c.backward.index,
+                                     (uchar)(c.forward.border | c.backward.border));
                 c.penalty = 0;
             }
         }

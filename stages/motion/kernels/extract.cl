@@ -1,8 +1,10 @@
-// From decoded surfaces to the planes that the other kernels read: upright, 8-bit, and padded with their edges.
+// Extraction copies decoded surfaces into the planes that the other kernels read. Those planes are upright, have 8
+// bits, and are padded with their edge samples.
 
-// Each item makes LANES samples in each of STRIP rows.
+// Each work-item writes a strip that is LANES samples wide and STRIP rows high.
 #define STRIP 8
 
+// Extract matches the extract struct in picture.go, which describes its fields.
 typedef struct {
     Plane source[3];
     int step[3], lead[3];
@@ -12,18 +14,22 @@ typedef struct {
     int picture, origin, pitch, rows, scale, unused[3];
 } Extract;
 
-// FETCH gives a sample's top 8 bits. With the fast path below, it is the only code that reads a surface.
+// FETCH returns the top 8 bits of a sample. Only FETCH and the fast paths of the extract kernel read surfaces.
 INLINE int FETCH(PLANES, global const Extract *e, int c, int x, int y) {
-    return min((int)sample_at(THE_PLANES, &e->source[c], (x >> e->shift_x) * e->step[c] + e->lead[c], y >> e->shift_y) >> e->drop_bits, 255);
+    return min((int)sample_at(THE_PLANES, &e->source[c],
+                              (x >> e->shift_x) * e->step[c] + e->lead[c], y >> e->shift_y) >> e->drop_bits,
+               255);
 }
 
 APART int luma_at(PLANES, global const Extract *e, int x, int y) {
     int sum = 128;
-    ROLLED for (int c = 0; c < e->components; c++) sum += (e->components == 1 ? 256 : c == 0 ? 77 : c == 1 ? 150 : 29) * FETCH(THE_PLANES, e, c, x, y);
+    ROLLED for (int c = 0; c < e->components; c++)
+        sum += (e->components == 1 ? 256 : c == 0 ? 77 : c == 1 ? 150 : 29) * FETCH(THE_PLANES, e, c, x, y);
     return sum >> 8;
 }
 
-// Gives the two surface rows whose mean is row v of the cropped surface.
+// source_rows returns the two rows of the surface whose mean is row v of the cropped picture. They differ only where a
+// missing field is interpolated.
 INLINE int2 source_rows(global const Extract *e, int v) {
     int y = e->top + v;
     if (e->field < 0) return (int2)(y, y);
@@ -49,12 +55,13 @@ KERNEL extract(global const Plan *plan, global const Extract *extracts, PLANES, 
     global const Extract *e = extracts + LAYER;
     int across = e->pitch / LANES, x = ITEM % across * LANES - PAD, top = ITEM / across * STRIP - PAD;
     global uchar *to = pictures + (long)e->picture * plan->picture_bytes + e->origin + x;
+// A plain source is an aligned 8-bit plane that needs no rotation, flip or scaling. Its rows can be loaded directly.
 #ifdef IMAGES
     const bool plain = false;
     global const uchar *column = 0;
 #else
-    bool plain = e->components == 1 && e->step[0] == 1 && e->source[0].packing == BYTES && e->source[0].aligned && e->scale == 1 &&
-                 !(e->transpose | e->flip_x | e->flip_y);
+    bool plain = e->components == 1 && e->step[0] == 1 && e->source[0].packing == BYTES && e->source[0].aligned &&
+                 e->scale == 1 && !(e->transpose | e->flip_x | e->flip_y);
     global const uchar *column = ROW_IN(plane0, e->source, 0) + e->left + x;
 #endif
     int pitch = e->source[0].pitch;
@@ -63,7 +70,8 @@ KERNEL extract(global const Plan *plan, global const Extract *extracts, PLANES, 
     if (plain && e->field < 0 && x >= 0 && x + LANES <= e->width && top >= 0 && top + STRIP <= e->height) {
         int to_pitch = e->pitch;
         column += (long)(e->top + top) * pitch;
-        UNROLL for (int r = 0; r < STRIP; r++) store_lanes(to + (top + r) * to_pitch, load_lanes(column + (long)r * pitch));
+        UNROLL for (int r = 0; r < STRIP; r++)
+            store_lanes(to + (top + r) * to_pitch, load_lanes(column + (long)r * pitch));
         return;
     }
     ROLLED for (int y = top; y < min(top + STRIP, e->rows - PAD); y++) {

@@ -1,14 +1,17 @@
-// H.264's intra predictors, from the picture's own neighbouring pixels. twin_intra.go explains the edge.
+// H.264's intra prediction, from the neighbouring pixels of the same picture. reference_intra.go explains the steps.
 
 #define INTRA_BLOCKS 22
 
 typedef struct {
-    // The left column from the bottom, the corner, and the row above and above right.
+    // line holds the samples around the block. It runs up the left column to the corner, and then along the row above
+    // the block and the row above its right neighbour.
     int line[16 + 1 + 32];
     int size;
     bool left, top;
 } Edge;
 
+// E indexes the line from the corner, T the top row, and L the left column. A is the mean of a sample and the next, and
+// B smooths a sample with its two neighbours.
 #define E(i) (e->line[16 + (i)])
 #define T(i) E((i) + 1)
 #define L(i) E(-(i)-1)
@@ -16,7 +19,8 @@ typedef struct {
 #define A(i) ((E(i) + E((i) + 1) + 1) >> 1)
 #define B(i) SMOOTH(E((i)-1), E(i), E((i) + 1))
 
-APART void read_edge(Edge *e, global const uchar *at, int pitch, int size, bool left, bool top, bool top_right, bool smooth) {
+APART void read_edge(Edge *e, global const uchar *at, int pitch, int size, bool left, bool top, bool top_right,
+                     bool smooth) {
     e->size = size;
     e->left = left;
     e->top = top;
@@ -27,7 +31,8 @@ APART void read_edge(Edge *e, global const uchar *at, int pitch, int size, bool 
         T(size + i) = at[(top_right ? size + i : size - 1) - pitch];
     }
     if (!smooth) return;
-    // Where a side is missing, the padding has already made the corner repeat the other side's first sample.
+    // H.264 has special cases for a missing side. They need no code, because the padding already makes the corner
+    // repeat the first sample of the other side.
     int before = E(-size);
     for (int i = -size; i <= 2 * size; i++) {
         int here = E(i);
@@ -52,7 +57,19 @@ APART int plane_at(const Edge *e, int x, int y) {
     return clamp((16 * (T(n - 1) + L(n - 1)) + b * (x - g + 1) + c * (y - g + 1) + 16) >> 5, 0, 255);
 }
 
-enum { VERTICAL, HORIZONTAL, DC, DOWN_LEFT, DOWN_RIGHT, VERTICAL_RIGHT, HORIZONTAL_DOWN, VERTICAL_LEFT, HORIZONTAL_UP, PLANE, CHROMA_DC };
+enum {
+    VERTICAL,
+    HORIZONTAL,
+    DC,
+    DOWN_LEFT,
+    DOWN_RIGHT,
+    VERTICAL_RIGHT,
+    HORIZONTAL_DOWN,
+    VERTICAL_LEFT,
+    HORIZONTAL_UP,
+    PLANE,
+    CHROMA_DC
+};
 
 APART int predict(const Edge *e, int predictor, int x, int y) {
     int n = e->size, z, k;
@@ -67,16 +84,21 @@ APART int predict(const Edge *e, int predictor, int x, int y) {
     case VERTICAL_LEFT: k = x + (y >> 1); return y % 2 ? B(k + 2) : A(k + 1);
     case HORIZONTAL_UP:
         k = min(y + (x >> 1), n - 1);
-        return x % 2 ? SMOOTH(L(k), L(min(k + 1, n - 1)), L(min(k + 2, n - 1))) : (L(k) + L(min(k + 1, n - 1)) + 1) >> 1;
+        return x % 2 ? SMOOTH(L(k), L(min(k + 1, n - 1)), L(min(k + 2, n - 1)))
+                     : (L(k) + L(min(k + 1, n - 1)) + 1) >> 1;
     case PLANE: return plane_at(e, x, y);
-    default: x &= 4, y &= 4; return mean_of_edges(e, x, y, 4, e->top && !(e->left && y > x), e->left && !(e->top && x > y));
+    default:
+        x &= 4, y &= 4;
+        return mean_of_edges(e, x, y, 4, e->top && !(e->left && y > x), e->left && !(e->top && x > y));
     }
 }
 
 INLINE bool available(const Edge *e, int predictor) {
-    const int need_top = 1 << VERTICAL | 1 << DOWN_LEFT | 1 << VERTICAL_LEFT, need_left = 1 << HORIZONTAL | 1 << HORIZONTAL_UP;
+    const int need_top = 1 << VERTICAL | 1 << DOWN_LEFT | 1 << VERTICAL_LEFT,
+              need_left = 1 << HORIZONTAL | 1 << HORIZONTAL_UP;
     const int need_both = 1 << DOWN_RIGHT | 1 << VERTICAL_RIGHT | 1 << HORIZONTAL_DOWN | 1 << PLANE;
-    return (e->top || !((need_top | need_both) >> predictor & 1)) && (e->left || !((need_left | need_both) >> predictor & 1));
+    return (e->top || !((need_top | need_both) >> predictor & 1)) &&
+           (e->left || !((need_left | need_both) >> predictor & 1));
 }
 
 APART int intra_distortion(const Edge *e, int predictor, global const uchar *at, int pitch, bool haar) {
@@ -84,19 +106,22 @@ APART int intra_distortion(const Edge *e, int predictor, global const uchar *at,
     ROLLED for (int y = 0; y < e->size; y += 4) {
         ROLLED for (int x = 0; x < e->size; x += 4) {
             int4 rows[4];
-            ROLLED for (int i = 0; i < 16; i++) ((int *)rows)[i] = at[(y + i / 4) * pitch + x + i % 4] - predict(e, predictor, x + i % 4, y + i / 4);
+            ROLLED for (int i = 0; i < 16; i++)
+                ((int *)rows)[i] = at[(y + i / 4) * pitch + x + i % 4] - predict(e, predictor, x + i % 4, y + i / 4);
             sum += distortion_4x4(rows, haar);
         }
     }
     return sum;
 }
 
-// The blocks are one 16×16, four 8×8 and sixteen 4×4 in Z order, and then chroma.
+// intra finds the best mode of one block. A macroblock has one 16×16 block, four 8×8 blocks in Z order, sixteen 4×4
+// blocks in Z order, and then the chroma.
 KERNEL intra(global const Plan *plan, global const uchar *pictures, global uchar *modes, global ushort *costs) {
     int column = ITEM % plan->columns, row = ITEM / plan->columns, block = get_group_id(1);
     if (row >= plan->rows) return;
     bool chroma = block == INTRA_BLOCKS - 1;
-    int size = block == 0 ? 16 : block < 5 || chroma ? 8 : 4, z = block == 0 || chroma ? 0 : block < 5 ? 4 * (block - 1) : block - 5;
+    int size = block == 0 ? 16 : block < 5 || chroma ? 8 : 4,
+        z = block == 0 || chroma ? 0 : block < 5 ? 4 * (block - 1) : block - 5;
     int x = 4 * (z & 1) + 2 * (z & 4), y = 2 * (z & 2) + (z & 8), pitch = plan->pitch[chroma];
     bool left = column > 0 || x > 0, top = row > 0 || y > 0;
     bool top_right = y == 0 ? x + size < 16 || column + 1 < plan->columns : x + size < 16 && z != 3 && z != 11;
@@ -110,7 +135,8 @@ KERNEL intra(global const Plan *plan, global const uchar *pictures, global uchar
         read_edge(&edge, at, pitch, size, left, top, top_right, size == 8 && !chroma);
         ROLLED for (int mode = 0; mode < count; mode++) {
             int predictor = count == 4 && mode == 3 ? PLANE : !chroma ? mode : mode == 0 ? CHROMA_DC : 2 - mode;
-            sums[mode] += available(&edge, predictor) ? intra_distortion(&edge, predictor, at, pitch, plan->haar) : FORBIDDEN;
+            sums[mode] += available(&edge, predictor) ? intra_distortion(&edge, predictor, at, pitch, plan->haar)
+                                                      : FORBIDDEN;
         }
     }
     int best = 0;

@@ -6,14 +6,15 @@ INLINE void scan_of_width(Search *s, int width, int run) {
         int least_rate = rate_of(s, (int2)(s->centre.x, y));
         ROLLED for (int x = s->low.x; x <= s->high.x && least_rate <= cost_of(s->best); x += 4 * run) {
             int sads[16];
-            if (!run_sads(t->current, half_pixel(t, s->reference, x >> 1, y >> 1), t->pitch, width, t->height, run, cost_of(s->best) - least_rate, sads))
+            if (!run_sads(t->current, half_pixel(t, s->reference, x >> 1, y >> 1), t->pitch, width, t->height, run,
+                          cost_of(s->best) - least_rate, sads))
                 continue;
             offer_run(s, (int2)(x, y), run, sads);
         }
     }
 }
 
-// Tries every whole pixel of the window, whose width is a multiple of 4.
+// scan tries every whole pixel of the window. The window's width must be a multiple of 4.
 INLINE void scan(Search *s) {
     if (s->haar) {
         ROLLED for (int y = s->low.y; y <= s->high.y; y += 4)
@@ -29,7 +30,8 @@ INLINE void scan(Search *s) {
     }
 }
 
-// Moves to the best of eight neighbours, a square or a diamond, until it stays or has made so many moves.
+// descend moves to the best of eight neighbours, which form a square or a diamond. It repeats until the best vector
+// stays the same, or until it has used all its moves.
 INLINE void descend(Search *s, int step, bool diamond, int moves) {
     int2 before = 1 << 20;
     int usual_width = s->coarse ? 8 : 16;
@@ -55,7 +57,8 @@ INLINE void set_window(Search *s, int2 centre, int radius_x, int radius_y) {
     s->high = centre + 4 * (int2)(radius_x - 1, radius_y - 1);
 }
 
-INLINE Search start(global const Plan *plan, int layer, global const uchar *pictures, int level, int x, int y, int width, int height) {
+INLINE Search start(global const Plan *plan, int layer, global const uchar *pictures, int level, int x, int y,
+                    int width, int height) {
     global const Pair *pair = PAIR(plan, layer / plan->references);
     return (Search){plan,
                     layer,
@@ -69,13 +72,15 @@ INLINE Search start(global const Plan *plan, int layer, global const uchar *pict
                     NO_KEY};
 }
 
-// CPUs have their own, in lanes.cl.
+// search_coarse finds the vector of each 8×8 block of a smaller level of the pyramid. CPUs run search_coarse_in_lanes
+// instead.
 #ifdef WORD_ROWS
 KERNEL search_coarse(global const Plan *plan, global const uchar *pictures, global short2 *vectors, int level) {
     int columns = level_size(plan->columns, level), column = ITEM % columns, row = ITEM / columns;
     if (row >= level_size(plan->rows, level)) return;
     Search s = start(plan, LAYER, pictures, level, 8 * column, 8 * row, 8, 8);
-    // The top level finds large motion, and the next one objects too small to show there.
+    // The smallest level finds large motion, and level 2 finds objects that are too small to show on the smallest
+    // level.
     set_window(&s, 0, level == LEVELS - 1 ? 10 : 4, level == LEVELS - 1 ? 10 : 4);
     try_vector(&s, 0);
     if (level > 1) scan_of_width(&s, 8, RUN(4));
@@ -84,7 +89,7 @@ KERNEL search_coarse(global const Plan *plan, global const uchar *pictures, glob
         try_coarser(&s, vectors, level + 1, column / 2, row / 2);
         descend(&s, 4, false, 4);
     }
-    // A block that nothing has fitted may hold something small and fast.
+    // A block that still matches badly may hold a small, fast object, and gets a wider exhaustive search.
     if (level == 2 && cost_of(s.best) > 8 * 8 * 6) {
         set_window(&s, 0, 16, 16);
         scan_of_width(&s, 8, 16);
@@ -98,12 +103,17 @@ INLINE long match_at(global const Plan *plan, int layer, int block, int macroblo
     return ((long)layer * plan->blocks + block) * plan->columns * plan->rows + macroblock;
 }
 
-KERNEL search(global const Plan *plan, global const uchar *pictures, global const short2 *coarse, global Match *matches) {
-    int macroblocks = plan->columns * plan->rows, macroblock = ITEM, column = ITEM % plan->columns, row = ITEM / plan->columns;
+// search finds the match of one block of a macroblock, in one reference. It searches whole pixels around each
+// predictor, and then refines the best vector.
+KERNEL search(global const Plan *plan, global const uchar *pictures, global const short2 *coarse,
+              global Match *matches) {
+    int macroblocks = plan->columns * plan->rows, macroblock = ITEM, column = ITEM % plan->columns,
+        row = ITEM / plan->columns;
     int pair = LAYER / plan->references;
     if (!in_region(PAIR(plan, pair), column, row)) return;
     global const Block *block = &plan->block[get_group_id(1)];
-    Search s = start(plan, LAYER, pictures, 0, 16 * column + block->x, 16 * row + block->y, block->width, block->height);
+    Search s = start(plan, LAYER, pictures, 0, 16 * column + block->x, 16 * row + block->y, block->width,
+                     block->height);
 
     fetch_pair_below(plan, PICTURE(pictures, plan, PAIR(plan, pair)->current, 0), s.reference, column, row);
 
@@ -133,5 +143,6 @@ KERNEL search(global const Plan *plan, global const uchar *pictures, global cons
     ROLLED for (int step = 2; step >= plan->finest; step /= 2) descend(&s, step, false, 1);
     int2 v = vector_of(s.best);
     int rate = rate_of(&s, v);
-    matches[match_at(plan, LAYER, get_group_id(1), macroblock)] = (Match){v.x, v.y, rate, border, cost_of(s.best) - rate};
+    matches[match_at(plan, LAYER, get_group_id(1), macroblock)] =
+        (Match){v.x, v.y, rate, border, cost_of(s.best) - rate};
 }

@@ -1,18 +1,22 @@
-// A square block's SAD at the eight neighbours of a place, on a CPU. The place is where half_pixel puts a whole-pixel vector. If it
-// has moved the vector, the neighbours are all the same, so they need no moving of their own.
+// These functions compute a square block's SAD at the eight neighbours of a position, on a CPU. The position is the
+// address that half_pixel gives for a whole-pixel vector. If half_pixel has clamped the vector, the position is so far
+// into the padding that its neighbours on that axis are all the same, so the neighbours need no clamping.
 
-// Gives rows y and y + 8 of a block of 16×16. Of one of 8×8 it gives rows y, y + 2, y + 4 and y + 6.
+// rows_from loads 32 samples of a block, starting at row y. For a 16×16 block they are rows y and y + 8. For an 8×8
+// block they are rows y, y + 2, y + 4 and y + 6.
 INLINE TwoRows rows_from(global const uchar *at, long pitch, int width) {
     if (width == 16) return two_rows(at, at + 8 * pitch);
 #define EIGHT_SAMPLES(row) (*(global const any_ulong *)(at + row * pitch))
     return (ulong4)(EIGHT_SAMPLES(0), EIGHT_SAMPLES(2), EIGHT_SAMPLES(4), EIGHT_SAMPLES(6));
 }
 
-// So many calls of rows_from cover a block.
+// PASSES is the number of calls to rows_from that cover a block.
 #define PASSES(width) ((width) == 16 ? 8 : 2)
 
-// Compares a block with a column of places, each one row below the last, for which a sum is named. Each row is loaded once.
-INLINE void compare_column(const TwoRows *current, global const uchar *top, long pitch, int width, TwoSums *first, TwoSums *second, TwoSums *third) {
+// compare_column compares a block at up to three positions, each one row below the last, and loads each row only once.
+// A null sum skips its position.
+INLINE void compare_column(const TwoRows *current, global const uchar *top, long pitch, int width, TwoSums *first,
+                           TwoSums *second, TwoSums *third) {
     UNROLL for (int y = 0; y < PASSES(width) + (third ? 2 : 1); y++) {
         TwoRows rows = rows_from(top + y * pitch, pitch, width);
         if (y < PASSES(width)) *first = add_sads(*first, current[y], rows);
@@ -23,25 +27,29 @@ INLINE void compare_column(const TwoRows *current, global const uchar *top, long
 
 INLINE TwoSums compare(const TwoRows *current, global const uchar *at, long pitch, int width) {
     TwoSums sum = 0;
-    UNROLL for (int y = 0; y < PASSES(width); y++) sum = add_sads(sum, current[y], rows_from(at + y * pitch, pitch, width));
+    UNROLL for (int y = 0; y < PASSES(width); y++)
+        sum = add_sads(sum, current[y], rows_from(at + y * pitch, pitch, width));
     return sum;
 }
 
-// As in source_at, a side is the mean of the centre and that side's half pixel. A corner is that of the centre and its own half
-// pixel or, if crossed, of the two sides' beside it. A half pixel's place is the sum of one across and one down.
-INLINE void compare_quarters(global const uchar *block, global const uchar *at, const int *across, const int *down, long pitch, bool crossed, TwoSums *sums) {
+// compare_quarters interpolates as source_at does. A horizontal or vertical neighbour is the mean of the centre and the
+// half pixel on that side. A diagonal neighbour is the mean of the centre and the diagonal half pixel or, if crossed,
+// of the two half pixels beside it. A half pixel's offset is the sum of an entry of across and an entry of down.
+INLINE void compare_quarters(global const uchar *block, global const uchar *at, const int *across, const int *down,
+                             long pitch, bool crossed, TwoSums *sums) {
 #define HALF_PIXELS(x, y) rows_from(at + (across[x + 1] + down[y + 1]), pitch, 16)
     ROLLED for (int y = 0; y < 8; y++, at += pitch, block += pitch) {
         TwoRows current = rows_from(block, pitch, 16), centre = HALF_PIXELS(0, 0);
         UNROLL for (int i = 0; i < 8; i++) {
             int2 d = neighbour(i);
-            TwoRows mean = crossed && d.x && d.y ? averages(HALF_PIXELS(d.x, 0), HALF_PIXELS(0, d.y)) : averages(centre, HALF_PIXELS(d.x, d.y));
+            TwoRows mean = crossed && d.x && d.y ? averages(HALF_PIXELS(d.x, 0), HALF_PIXELS(0, d.y))
+                                                 : averages(centre, HALF_PIXELS(d.x, d.y));
             sums[i] = add_sads(sums[i], current, mean);
         }
     }
 }
 
-// Each SAD takes 16 bits.
+// packed returns eight SADs, in 16 bits each.
 INLINE ulong2 packed(const TwoSums *sums) {
     ulong fours[2];
     UNROLL for (int i = 0; i < 2; i++, sums += 4) fours[i] = four_totals(sums[0], sums[1], sums[2], sums[3]);
@@ -61,8 +69,12 @@ INLINE ulong2 whole_square(global const uchar *block, global const uchar *at, lo
     return packed(sums);
 }
 
-APART ulong2 whole_square_of_8(global const uchar *block, global const uchar *at, long pitch) { return whole_square(block, at, pitch, 8); }
-APART ulong2 whole_square_of_16(global const uchar *block, global const uchar *at, long pitch) { return whole_square(block, at, pitch, 16); }
+APART ulong2 whole_square_of_8(global const uchar *block, global const uchar *at, long pitch) {
+    return whole_square(block, at, pitch, 8);
+}
+APART ulong2 whole_square_of_16(global const uchar *block, global const uchar *at, long pitch) {
+    return whole_square(block, at, pitch, 16);
+}
 
 APART ulong2 half_square(global const uchar *block, global const uchar *at, long pitch, long plane) {
     LOAD_BLOCK(16);
@@ -74,8 +86,10 @@ APART ulong2 half_square(global const uchar *block, global const uchar *at, long
     return packed(sums);
 }
 
-// The square's centre is so many half pixels, 0 or 1, right of and below the place.
-APART ulong2 quarter_square(global const uchar *block, global const uchar *at, long pitch, int plane, int right, int below) {
+// quarter_square compares the quarter-pixel neighbours of a centre. right and below are the centre's offset from `at`,
+// in half pixels: 0 or 1.
+APART ulong2 quarter_square(global const uchar *block, global const uchar *at, long pitch, int plane, int right,
+                            int below) {
     TwoSums sums[8] = {0};
     int across[3], down[3];
     UNROLL for (int i = 0; i < 3; i++) {
@@ -89,7 +103,7 @@ APART ulong2 quarter_square(global const uchar *block, global const uchar *at, l
     return packed(sums);
 }
 
-// Gives the SAD of a block of 8×8 at eight neighbouring places, and at the eight below those.
+// block_sads returns an 8×8 block's SAD at eight neighbouring positions, and then at the eight positions one row below.
 INLINE int16 block_sads(global const uchar *block, global const uchar *at, long pitch) {
     ushort16 sums = 0;
     UNROLL for (int y = 0; y < 8; y++, block += pitch, at += pitch) sums += eight_sads_twice(block, at, at + pitch);

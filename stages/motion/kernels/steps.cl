@@ -1,7 +1,7 @@
-// The steps of a search that try several vectors.
+// The steps of a search that try several vectors at once.
 
-// Gives a block's SAD at the eight neighbours of a whole- or half-pixel vector. One pass over the rows serves them all, so
-// the rows are still in the cache for each.
+// square_sads computes a block's SAD at the eight whole- or half-pixel neighbours of a vector. One pass over the rows
+// serves all eight, so each row is read while it is still in the cache.
 INLINE void square_sads(const Target *t, global const uchar *reference, int2 v, int step, int width, int *sads) {
     Rows around[8];
     Sum sums[8] = {0};
@@ -16,8 +16,9 @@ INLINE void square_sads(const Target *t, global const uchar *reference, int2 v, 
     UNROLL for (int i = 0; i < 8; i++) sads[i] = total(sums[i]);
 }
 
-// Does so a quarter pixel away. As in source_at, a side is the mean of the centre and that side's half pixel. A corner is
-// that of the centre and its own half pixel, or of the two sides' beside it.
+// quarter_sads computes a block's SAD at the eight quarter-pixel neighbours of a vector. It interpolates as source_at
+// does. A horizontal or vertical neighbour is the mean of the centre and the half pixel on that side. A diagonal
+// neighbour is the mean of the centre and the diagonal half pixel or, if crossed, of the two half pixels beside it.
 INLINE void quarter_sads(const Target *t, global const uchar *reference, int2 v, int width, int *sads) {
     int2 centre = v >> 1;
     bool crossed = ((centre.x + centre.y) & 1) == 0;
@@ -49,7 +50,8 @@ INLINE void try_square(Search *s, int2 from, int step, int width) {
         if (!is_outside(s, from + step * neighbour(i))) offer(s, from + step * neighbour(i), sads[i]);
 }
 
-// Tries the doubled vectors of the 3×3 blocks around one in the coarser level.
+// try_coarser tries the vectors of the 3×3 blocks around a block of the next smaller level, doubled to suit this level.
+// It starts with the central block.
 INLINE void try_coarser(Search *s, global const short2 *vectors, int level, int column, int row) {
     int last = INT_MAX;
     ROLLED for (int i = 4; i < 13 && !settled(s); i++) {
