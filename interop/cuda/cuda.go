@@ -9,14 +9,14 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Open returns the GPU of that number, in its primary context. That is the context of the CUDA runtime, so PyTorch
-// and others in the same process can use its tensors as they are.
+// Open returns the GPU with the given index, in its primary context. The CUDA runtime uses the same context, so PyTorch
+// and other libraries in the process can use the device's tensors without a copy.
 func Open(index int) (*interop.Device, error) {
 	device, err := cu.Open(index)
 	return (*interop.Device)(device), err
 }
 
-// Adopt returns a device that works in the caller's CUcontext, which must outlive it and its tensors.
+// Adopt returns a device that works in the caller's CUcontext. The context must outlive the device and its tensors.
 func Adopt(context uintptr) (*interop.Device, error) {
 	device, err := cu.Adopt(context)
 	return (*interop.Device)(device), err
@@ -30,20 +30,20 @@ func contextOf(device *interop.Device) (*cu.Context, error) {
 	return context, nil
 }
 
-// Pointer wraps so many bytes of the caller's device memory, for planes at any offset and pitch. They must last until
-// their frames are released. Kernels are fastest where rows start at multiples of 8.
+// Pointer wraps size bytes of the caller's device memory. Planes may lie in it at any offset and pitch, but kernels are
+// fastest if rows start at multiples of 8 bytes. The memory must stay allocated until its frames are released.
 func Pointer(device *interop.Device, address uintptr, size int) (interop.Memory, error) {
 	context, err := contextOf(device)
-	if err == nil {
-		err = context.CheckRange(address, size)
-	}
 	if err != nil {
+		return interop.Memory{}, err
+	}
+	if err := context.CheckRange(address, size); err != nil {
 		return interop.Memory{}, err
 	}
 	return interop.Memory(compute.DeviceMemory((*compute.Device)(device), address, size, nil)), nil
 }
 
-// Fence wraps a CUevent that has been recorded, and that lasts until its frames are released.
+// Fence wraps a CUevent that has been recorded. The event must exist until its frames are released.
 func Fence(device *interop.Device, event uintptr) (interop.Fence, error) {
 	context, err := contextOf(device)
 	if err != nil {

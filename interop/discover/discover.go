@@ -20,7 +20,7 @@ import (
 // ErrName is returned for a name that is not auto, cuda[:N], opencl[:N], cpu or go.
 var ErrName = errors.New("want auto, cuda[:N], opencl[:N], cpu or go")
 
-// Entry is a device, or a back end or GPU that cannot be used.
+// Entry describes a usable device, or else a back end or a GPU that cannot be used.
 type Entry struct {
 	// Name is what [Open] takes.
 	Name   string `json:"name"`
@@ -28,14 +28,15 @@ type Entry struct {
 	Driver string `json:"driver,omitempty"`
 	GPU    bool   `json:"gpu"`
 	Usable bool   `json:"usable"`
-	// Reason says why it is not usable, and what to install.
+	// Reason says why the entry is not usable, and what to install.
 	Reason string `json:"reason,omitempty"`
 }
 
-// List returns the devices in the order that "auto" prefers them, among entries for what is unusable.
+// List returns the devices in the order that "auto" prefers them. It also has an entry for each back end or GPU that
+// cannot be used.
 func List() []Entry {
 	var entries []Entry
-	gpus, err := cu.Devices()
+	cudaGPUs, err := cu.Devices()
 	if err != nil {
 		entries = append(entries, Entry{Name: string(interop.CUDA), GPU: true, Reason: err.Error()})
 	}
@@ -44,26 +45,28 @@ func List() []Entry {
 	devices, problems := cl.Devices()
 	// A GPU that is hidden on purpose does not lack a driver.
 	_, hidden := os.LookupEnv("CUDA_VISIBLE_DEVICES")
-	served := map[uint32]bool{nvidia: len(gpus) > 0 || hidden}
-	var runtimes []Entry
+	hasDriver := map[uint32]bool{nvidia: len(cudaGPUs) > 0 || hidden}
+	var cpuRuntimes []Entry
 	for _, d := range devices {
 		if d.CPU {
-			runtimes = append(runtimes, entryOf(d))
+			cpuRuntimes = append(cpuRuntimes, entryOf(d))
 		} else {
-			served[d.Vendor] = true
+			hasDriver[d.Vendor] = true
 			entries = append(entries, entryOf(d))
 		}
 	}
-	entries = append(append(entries, cpuEntry()), runtimes...)
+	entries = append(entries, cpuEntry())
+	entries = append(entries, cpuRuntimes...)
 	if problems != nil {
 		for reason := range strings.Lines(problems.Error()) {
 			entries = append(entries, Entry{Name: string(interop.OpenCL), Reason: strings.TrimSpace(reason)})
 		}
 	}
 	if len(devices) == 0 && !errors.Is(problems, cl.ErrPoCL) {
-		entries = append(entries, Entry{Name: string(interop.OpenCL), Reason: "to run your own kernels on the CPU, install PoCL (pocl-opencl-icd)"})
+		const advice = "to run your own kernels on the CPU, install PoCL (pocl-opencl-icd)"
+		entries = append(entries, Entry{Name: string(interop.OpenCL), Reason: advice})
 	}
-	entries = append(entries, driverless(pciDevices, served)...)
+	entries = append(entries, driverless(pciDevices, hasDriver)...)
 	return append(entries, Entry{Name: string(interop.Go), Model: "plain Go", Usable: true})
 }
 
@@ -79,7 +82,7 @@ func entryOf(d cl.Device) Entry {
 	return Entry{Name: d.Name, Model: d.Model, Driver: d.Platform + " " + d.Version, GPU: !d.CPU, Usable: true}
 }
 
-// GPUs lists one back end's usable ones, and starts no other back end.
+// GPUs lists the usable GPUs of one back end. It does not load any other back end's drivers.
 func GPUs(kind interop.Kind) (entries []Entry) {
 	if kind == interop.CUDA {
 		gpus, _ := cu.Devices()
@@ -96,8 +99,10 @@ func GPUs(kind interop.Kind) (entries []Entry) {
 	return entries
 }
 
-// Open opens cuda[:N], opencl[:N], cpu or go, and fails if that cannot be used. For "auto" or "" it opens the first of
-// those that works, taking OpenCL only for a GPU, and skipped says why each earlier one did not.
+// Open opens the device called cuda[:N], opencl[:N], cpu or go, and fails if that device cannot be used.
+//
+// For "auto" or "", Open tries those four kinds in order, but takes OpenCL only if it has a GPU. skipped then says why
+// each earlier kind was passed over.
 func Open(name string) (device *interop.Device, skipped []string, err error) {
 	if name != "" && name != "auto" {
 		if device, err = openNamed(name); err != nil {
@@ -106,7 +111,8 @@ func Open(name string) (device *interop.Device, skipped []string, err error) {
 		return device, nil, nil
 	}
 	for _, kind := range []interop.Kind{interop.CUDA, interop.OpenCL, interop.CPU, interop.Go} {
-		if device, err = openFirst(kind); err == nil {
+		device, err = openFirst(kind)
+		if err == nil {
 			break
 		}
 		skipped = append(skipped, fmt.Sprintf("%s: %v", kind, strings.ReplaceAll(err.Error(), "\n", "; ")))

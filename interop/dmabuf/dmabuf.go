@@ -1,7 +1,7 @@
-// Package dmabuf makes frames of Linux dma-bufs, such as V4L2 cameras and video blocks give.
+// Package dmabuf makes frames of Linux dma-bufs, such as those from V4L2 cameras and hardware video decoders.
 //
-// An OpenCL device imports them without a copy by cl_khr_external_memory, cl_arm_import_memory or
-// cl_qcom_ext_host_ptr, which also takes ION's. Any other device reads them through the host's mapping.
+// An OpenCL device imports them without a copy through cl_khr_external_memory, cl_arm_import_memory or
+// cl_qcom_ext_host_ptr. The last of these also takes ION buffers. Any other device reads the host's mapping of them.
 package dmabuf
 
 import (
@@ -20,44 +20,46 @@ const (
 	QualcommTiled      uint64 = share.QualcommTiled
 )
 
-// Plane is where one lies. The descriptor stays the caller's, and may be closed once the frame is made.
+// Plane says where a plane lies in a dma-buf. The caller keeps the descriptor, and may close it once the frame is made.
 type Plane struct{ FD, Offset, Pitch int }
 
-// Picture is a producer's. Format, Width, Height and Planes are needed.
+// Picture describes a producer's picture. Format, Width, Height and Planes are required.
 type Picture struct {
 	Format        interop.Format
 	Width, Height int
-	// Planes are in the format's order. A tiled or compressed picture needs only the first. Its layout follows from
-	// Width and Height, so give those that it was allocated with, and crop the frame.
-	Planes   []Plane
+	// Planes are in the format's order. A tiled or compressed picture needs only the first plane. Its layout
+	// follows from Width and Height, so give the size that it was allocated with, and then crop the frame.
+	Planes []Plane
+	// Modifier is the DRM format modifier. The default is Linear.
 	Modifier uint64
 	// Cached says that the memory was allocated as cached by the host. Only Qualcomm's driver needs to know.
 	Cached bool
-	// Fence says when the producer has finished writing. If it is nil, the producer must have: a device does not wait
-	// for a dma-buf's implicit fences.
+	// Fence says when the producer has finished writing. If Fence is nil, the producer must have finished already,
+	// because a device does not wait for a dma-buf's implicit fences.
 	Fence interop.Fence
-	// OnRelease, if not nil, is called once the producer may use the buffer again. It is not if Frame fails.
+	// OnRelease, if not nil, is called once the producer may use the buffer again. It is not called if
+	// [Importer.Frame] fails.
 	OnRelease func()
 }
 
-// Importer makes frames for one device. It keeps up to 64 buffers that are not in use imported, so that those of a pool
-// are imported once. It is safe for concurrent use.
+// Importer makes frames for one device. It keeps the imports of up to 64 buffers after their frames are released, so
+// that each buffer of a producer's pool is imported only once. It is safe for concurrent use.
 type Importer struct {
 	buffers share.DMABufs
-	ladder  share.Ladder
+	chain   share.FallbackChain
 }
 
-// NewImporter returns one, which Close must end.
+// NewImporter returns an importer for a device. The caller must Close it.
 func NewImporter(device *interop.Device) *Importer {
 	i := new(Importer)
 	i.buffers.Device = device
 	return i
 }
 
-// Frame returns a frame whose Stamp, Color, Mosaic, Crop and so on the caller may still set.
+// Frame makes a frame of a picture. The caller may then set the frame's Stamp, Color, Mosaic, Crop and so on.
 //
-// The first of each format and size waits for its fence, and is compared with what the host reads. If they differ,
-// later frames go through the host.
+// For the first picture of each format and size, Frame waits for the fence, and compares what the device reads with
+// what the host reads. If they differ, later frames go through host memory.
 func (i *Importer) Frame(p Picture) (*interop.Frame, error) {
 	layout := planes.Layout(p.Format)
 	switch {
@@ -67,7 +69,8 @@ func (i *Importer) Frame(p Picture) (*interop.Frame, error) {
 		return nil, fmt.Errorf("%s has %d planes, not %d", p.Format, layout.Planes(), len(p.Planes))
 	}
 	picture := share.DMAPicture{
-		Surface: interop.Surface{Format: p.Format, Width: p.Width, Height: p.Height}, Modifier: p.Modifier, Cached: p.Cached, Fence: p.Fence,
+		Surface:  interop.Surface{Format: p.Format, Width: p.Width, Height: p.Height},
+		Modifier: p.Modifier, Cached: p.Cached, Fence: p.Fence,
 	}
 	for _, plane := range p.Planes {
 		picture.In = append(picture.In, share.Plane(plane))
@@ -76,28 +79,36 @@ func (i *Importer) Frame(p Picture) (*interop.Frame, error) {
 	if err != nil {
 		return nil, err
 	}
-	return share.Finish(frame, p.OnRelease), nil
+	return share.AddOnRelease(frame, p.OnRelease), nil
 }
 
 func (i *Importer) frame(p share.DMAPicture) (*interop.Frame, error) {
 	if p.Modifier != Linear {
 		frame, err := i.buffers.Opaque(p)
-		if err == nil {
-			i.ladder.Took("cl_qcom_extract_image_plane")
+		if err != nil {
+			return nil, err
 		}
-		return frame, err
+		i.chain.RecordUnchecked("cl_qcom_extract_image_plane")
+		return frame, nil
 	}
-	var direct []share.Way
-	if !(*compute.Device)(i.buffers.Device).Traits().ReadsHost {
-		direct = []share.Way{{Name: i.buffers.ImportName(), Frame: func() (*interop.Frame, error) { return i.buffers.Imported(p) }}}
+	var zeroCopy []share.Way
+	if !i.deviceReadsHost() {
+		imported := func() (*interop.Frame, error) { return i.buffers.Imported(p) }
+		zeroCopy = []share.Way{{Name: i.buffers.ImportName(), Frame: imported}}
 	}
-	return i.ladder.Frame(direct, share.Way{Name: "mmap", Frame: func() (*interop.Frame, error) { return i.buffers.Mapped(p) }})
+	mapped := func() (*interop.Frame, error) { return i.buffers.Mapped(p) }
+	return i.chain.Frame(zeroCopy, share.Way{Name: "mmap", Frame: mapped})
 }
 
-// Route says how the last frame came.
+// deviceReadsHost reports whether kernels read the host's mapping where it lies, which makes an import needless.
+func (i *Importer) deviceReadsHost() bool {
+	return (*compute.Device)(i.buffers.Device).Traits().ReadsHost
+}
+
+// Route says how the last frame reached the device.
 func (i *Importer) Route() interop.ImportRoute {
-	route := i.ladder.Route()
-	route.ZeroCopy = route.ZeroCopy || (*compute.Device)(i.buffers.Device).Traits().ReadsHost
+	route := i.chain.Route()
+	route.ZeroCopy = route.ZeroCopy || i.deviceReadsHost()
 	return route
 }
 
@@ -107,5 +118,5 @@ func (i *Importer) Close() { i.buffers.Close() }
 // SyncFile is the fence of a sync_file descriptor, which must stay open until its frame is released.
 type SyncFile int
 
-// Wait implements [interop.Fence]. It gives up after ten seconds, by when the producer has hung.
+// Wait implements [interop.Fence]. It gives up after ten seconds, when the producer is taken to have hung.
 func (fd SyncFile) Wait() error { return share.Readable(fd).Wait() }

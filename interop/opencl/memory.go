@@ -20,7 +20,10 @@ func contextOf(device *interop.Device) (*cl.Context, error) {
 	return context, nil
 }
 
-func wrap(device *interop.Device, handle uintptr, describe func(*cl.Context, uintptr) (*compute.Object, error)) (interop.Memory, error) {
+// describeFunc checks a caller's handle, and describes the object that the handle names.
+type describeFunc func(context *cl.Context, handle uintptr) (*compute.Object, error)
+
+func wrap(device *interop.Device, handle uintptr, describe describeFunc) (interop.Memory, error) {
 	context, err := contextOf(device)
 	if err != nil {
 		return interop.Memory{}, err
@@ -32,8 +35,8 @@ func wrap(device *interop.Device, handle uintptr, describe func(*cl.Context, uin
 	return interop.Memory(compute.ObjectMemory((*compute.Device)(device), object)), nil
 }
 
-// Buffer wraps a cl_mem of the device's context, for planes at any offset and pitch. Like every handle here it stays
-// the caller's, and must last until its frames are released.
+// Buffer wraps a cl_mem of the device's context. Planes may lie in it at any offset and pitch. As with every handle
+// that this package wraps, the caller still owns the buffer, and must keep it until its frames are released.
 func Buffer(device *interop.Device, buffer uintptr) (interop.Memory, error) {
 	return wrap(device, buffer, (*cl.Context).WrapBuffer)
 }
@@ -43,15 +46,18 @@ func Pointer(device *interop.Device, address uintptr) (interop.Memory, error) {
 	return wrap(device, address, (*cl.Context).WrapPointer)
 }
 
-// Image wraps a 2D image that holds one plane: CL_R, CL_RG or CL_RGBA, of 8 or 16 bits, or a child of Qualcomm's.
-// Its channels, in order, are the plane's samples. It may be larger than the plane.
+// Image wraps a 2D image that holds one plane: CL_R, CL_RG or CL_RGBA, of 8 or 16 bits, or a child image that
+// was extracted from a Qualcomm planar image. The image's channels, in order, are the plane's samples. The image may be
+// larger than the plane.
 func Image(device *interop.Device, image uintptr) (interop.Memory, error) {
 	return wrap(device, image, (*cl.Context).WrapImage)
 }
 
-// Frame makes one of an image that holds a whole picture: Intel's planar NV12 or packed YUV, or Qualcomm's NV12, P010
-// or TP10, be it linear, tiled or compressed. onRelease, which may be nil, is called once the image is no longer used.
-// The caller may still set the frame's Stamp, Color, Crop, Fence and so on.
+// Frame makes a frame of an image that holds a whole picture. The image may be Intel's planar NV12 or packed YUV. It
+// may also be Qualcomm's NV12, P010 or TP10, whether linear, tiled or compressed.
+//
+// onRelease, which may be nil, is called once the image is no longer used. The caller may set the new frame's Stamp,
+// Color, Crop, Fence and so on.
 func Frame(device *interop.Device, image uintptr, onRelease func()) (*interop.Frame, error) {
 	context, err := contextOf(device)
 	if err != nil {
@@ -61,15 +67,15 @@ func Frame(device *interop.Device, image uintptr, onRelease func()) (*interop.Fr
 	if err != nil {
 		return nil, err
 	}
-	frame := &interop.Frame{Surface: interop.Surface{Format: interop.Format(picture.Format), Width: picture.Width, Height: picture.Height}}
+	surface := interop.Surface{Format: interop.Format(picture.Format), Width: picture.Width, Height: picture.Height}
+	frame := &interop.Frame{Surface: surface, OnRelease: picture.Free}
 	for i, plane := range picture.Planes {
 		frame.Planes[i].Memory = interop.Memory(compute.ObjectMemory((*compute.Device)(device), plane))
 	}
-	frame.OnRelease = picture.Free
-	return share.Finish(frame, onRelease), nil
+	return share.AddOnRelease(frame, onRelease), nil
 }
 
-// Fence wraps a cl_event of the device's context, from a queue that has been flushed.
+// Fence wraps a cl_event of the device's context. The event's queue must have been flushed.
 func Fence(device *interop.Device, event uintptr) (interop.Fence, error) {
 	context, err := contextOf(device)
 	if err != nil {

@@ -1,7 +1,7 @@
 // Package vaapi makes frames of a caller's VA-API surfaces.
 //
-// Their planes become OpenCL images by cl_intel_va_api_media_sharing. Without that they are exported as linear
-// dma-bufs, and failing that copied.
+// The planes of a surface become OpenCL images through cl_intel_va_api_media_sharing. Without that extension, the
+// surface is exported as linear dma-bufs. If that fails too, the surface is copied to host memory.
 package vaapi
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// OpenDevice returns the OpenCL device that shares a VADisplay's surfaces. The display must outlive it.
+// OpenDevice returns the OpenCL device that shares a VADisplay's surfaces. The display must outlive the device.
 func OpenDevice(display uintptr) (*interop.Device, error) {
 	adopted, err := va.Adopt(display)
 	if err != nil {
@@ -26,45 +26,50 @@ func OpenDevice(display uintptr) (*interop.Device, error) {
 	devices, problems := cl.Devices()
 	at := slices.IndexFunc(devices, func(d cl.Device) bool { return d.Shares(adopted) })
 	if at < 0 {
-		return nil, errors.Join(errors.New("no OpenCL device shares that display's surfaces: open any, and they are exported or copied"), problems)
+		err := errors.New("no OpenCL device shares that display's surfaces: open any, and they are exported or copied")
+		return nil, errors.Join(err, problems)
 	}
 	device, err := cl.Open(devices[at], cl.Options{Display: adopted})
 	return (*interop.Device)(device), err
 }
 
-// Picture is in a VA surface, which VA-API may still be writing.
+// Picture describes a picture in a VA surface. VA-API may still be writing the surface.
 type Picture struct {
-	// Surface is its VASurfaceID.
+	// Surface is the VASurfaceID.
 	Surface uint32
 	// Format is NV12, P010, P016 or YUYV. Width and Height may be less than the surface's own.
 	Format        interop.Format
 	Width, Height int
-	// OnRelease, if not nil, is called once VA-API may use the surface again. It is not if Frame fails.
+	// OnRelease, if not nil, is called once VA-API may use the surface again. It is not called if
+	// [Importer.Frame] fails.
 	OnRelease func()
 }
 
-// Importer makes frames of one pool's surfaces, for one device. It keeps what it makes for each, so the surfaces must
-// exist until it is closed and its frames are released. It is safe for concurrent use.
+// Importer makes frames of one pool's surfaces, for one device. It keeps the import of each surface, so the surfaces
+// must exist until the importer is closed and its frames are released. It is safe for concurrent use.
 type Importer struct {
 	display *va.Display
 	images  share.Cache[uint32, *cl.Picture]
 	buffers share.DMABufs
-	ladder  share.Ladder
+	chain   share.FallbackChain
 }
 
-// NewImporter returns one for a VADisplay, which Close must end.
-func NewImporter(device *interop.Device, display uintptr) (i *Importer, err error) {
-	i = new(Importer)
-	i.images.Device, i.buffers.Device = device, device
-	if i.display, err = va.Adopt(display); err != nil {
+// NewImporter returns an importer for a device and a VADisplay. The caller must Close it.
+func NewImporter(device *interop.Device, display uintptr) (*Importer, error) {
+	adopted, err := va.Adopt(display)
+	if err != nil {
 		return nil, err
 	}
+	i := &Importer{display: adopted}
+	i.images.Device = device
+	i.buffers.Device = device
 	return i, nil
 }
 
-// Frame returns a frame whose Stamp, Color, Crop and so on the caller may still set.
+// Frame makes a frame of a picture. The caller may then set the frame's Stamp, Color, Crop and so on.
 //
-// The first of each format and size is compared with a copy. If they differ, later frames take the next way.
+// The first picture of each format and size is compared with a copy of it. If they differ, later frames fall back to
+// the next way of importing.
 func (i *Importer) Frame(p Picture) (*interop.Frame, error) {
 	if err := va.Check(string(p.Format)); err != nil {
 		return nil, err
@@ -73,37 +78,42 @@ func (i *Importer) Frame(p Picture) (*interop.Frame, error) {
 		return nil, fmt.Errorf("a surface of %dx%d: sides must be from 1 to %d", p.Width, p.Height, interop.MaxSide)
 	}
 	s := surface{
-		va.Surface{Display: i.display, ID: p.Surface, Format: string(p.Format), Width: p.Width, Height: p.Height},
-		interop.Surface{Format: p.Format, Width: p.Width, Height: p.Height},
-		i,
+		theirs:   va.Surface{Display: i.display, ID: p.Surface, Format: string(p.Format), Width: p.Width, Height: p.Height},
+		ours:     interop.Surface{Format: p.Format, Width: p.Width, Height: p.Height},
+		importer: i,
 	}
-	var direct []share.Way
+	var zeroCopy []share.Way
 	if share.OpenCL(i.images.Device) != nil {
-		direct = []share.Way{{Name: "cl_intel_va_api_media_sharing", Frame: s.shared}, {Name: i.buffers.ImportName(), Frame: s.exported}}
+		zeroCopy = []share.Way{
+			{Name: "cl_intel_va_api_media_sharing", Frame: s.shared},
+			{Name: i.buffers.ImportName(), Frame: s.exported},
+		}
 	}
-	frame, err := i.ladder.Frame(direct, share.Way{Name: "vaGetImage", Frame: s.copied})
+	frame, err := i.chain.Frame(zeroCopy, share.Way{Name: "vaGetImage", Frame: s.copied})
 	if err != nil {
 		return nil, fmt.Errorf("VA surface %d: %w", p.Surface, err)
 	}
-	return share.Finish(frame, p.OnRelease), nil
+	return share.AddOnRelease(frame, p.OnRelease), nil
 }
 
-// Route says how the last frame came.
-func (i *Importer) Route() interop.ImportRoute { return i.ladder.Route() }
+// Route says how the last frame reached the device.
+func (i *Importer) Route() interop.ImportRoute { return i.chain.Route() }
 
-// Close frees what was made for each surface, once its frames are released. It may be repeated.
+// Close frees the import of each surface once the surface's frames are released. It may be repeated.
 func (i *Importer) Close() {
 	i.images.Close()
 	i.buffers.Close()
 }
 
+// surface is one picture, as VA-API and as interop describe it. Its methods are the ways of importing it.
 type surface struct {
 	theirs   va.Surface
 	ours     interop.Surface
 	importer *Importer
 }
 
-// shared has a fence too, since in an adopted context it may be the user who has to wait for the decoder.
+// shared makes a frame of OpenCL images. Acquiring them usually waits for the decoder, but a context that was adopted
+// may leave that wait to the application. The frame therefore has a fence too.
 func (s surface) shared() (*interop.Frame, error) {
 	device := s.importer.images.Device
 	picture, done, err := s.importer.images.Get(s.theirs.ID, func() (*cl.Picture, error) {
@@ -119,6 +129,7 @@ func (s surface) shared() (*interop.Frame, error) {
 	return frame, nil
 }
 
+// exported makes a frame of the surface's dma-bufs.
 func (s surface) exported() (frame *interop.Frame, err error) {
 	if _, err := share.OpenCL(s.importer.buffers.Device).DMABufImport(); err != nil {
 		return nil, err
@@ -137,6 +148,7 @@ func (s surface) exported() (frame *interop.Frame, err error) {
 	return frame, err
 }
 
+// copied makes a frame in host memory.
 func (s surface) copied() (*interop.Frame, error) {
 	frame := &interop.Frame{Surface: s.ours}
 	err := s.theirs.Read(func(bytes []byte, in []va.Plane) {

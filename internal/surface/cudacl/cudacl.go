@@ -16,8 +16,8 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Link lets an OpenCL device read a CUDA device's surfaces from now on. Both must be the same GPU. The CUDA device's
-// resources are kept for as long as the OpenCL device's. Link may be repeated.
+// Link lets an OpenCL device read a CUDA device's surfaces from now on. Both must be the same GPU. The OpenCL device
+// then keeps the CUDA device's resources alive for as long as its own. Link may be repeated.
 func Link(cuda, opencl *interop.Device) error {
 	from, to := (*compute.Device)(cuda), (*compute.Device)(opencl)
 	cudaContext, isCUDA := from.Driver().(*cu.Context)
@@ -50,16 +50,18 @@ func Link(cuda, opencl *interop.Device) error {
 	return nil
 }
 
+// bridge implements [compute.Bridge].
 type bridge struct {
 	from     *compute.Device
 	context  *cu.Context
 	stream   *cu.Stream
 	external *cl.External
-	// pool holds the OpenCL side of each shared block, and blocks maps it to the rest.
+	// pool holds the OpenCL buffer of each shared allocation, and blocks maps each *compute.Buffer to its block.
 	pool   *compute.Pool
 	blocks sync.Map
 }
 
+// block is a shared allocation's CUDA address, and the guard that hands the allocation over to OpenCL.
 type block struct {
 	address uintptr
 	guard   *compute.Guard
@@ -90,15 +92,18 @@ func (b *bridge) From() *compute.Device { return b.from }
 
 func (b *bridge) Import(w *compute.Work, regions []compute.Region, places []compute.Placed, size int) *compute.Buffer {
 	shared := w.Borrow(b.pool, size)
+	if shared == nil {
+		return nil
+	}
 	found, _ := b.blocks.Load(shared)
-	own, _ := found.(block)
+	own := found.(block)
 	w.Do(func(compute.Queue) error {
 		for i, region := range regions {
 			if err := b.stream.CopyRegion(own.address+uintptr(places[i].Offset), places[i].Pitch, region); err != nil {
 				return err
 			}
 		}
-		// The two APIs share no events, so the host stands between them.
+		// The two APIs share no events, so the host waits for CUDA's copies before OpenCL's kernels are queued.
 		copied, err := b.stream.Mark()
 		if err != nil {
 			return err

@@ -8,8 +8,9 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Upload moves the frames that are on the host to a CUDA device, in one copy. It changes them in place, so they must not have
-// been shared yet. A frame may be given more than once.
+// Upload moves host frames to a CUDA device in one transfer, and releases their host memory. It changes the frames in
+// place, so they must not have been shared yet. It skips frames that lie on a device or have a fence. A frame may be
+// given more than once.
 func Upload(device *compute.Device, frames ...*interop.Frame) error {
 	var (
 		onHost  []*interop.Frame
@@ -31,6 +32,7 @@ func Upload(device *compute.Device, frames ...*interop.Frame) error {
 	if err != nil {
 		return err
 	}
+	// The frames share the buffer, and the last of them to be released recycles it.
 	var users refcount.Count
 	release := func() {
 		if users.Release() {
@@ -45,7 +47,9 @@ func Upload(device *compute.Device, frames ...*interop.Frame) error {
 			places, regions = places[1:], regions[1:]
 		}
 		users.Retain()
-		frame.OnRelease()
+		if frame.OnRelease != nil {
+			frame.OnRelease()
+		}
 		frame.OnRelease = release
 	}
 	return nil

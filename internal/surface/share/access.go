@@ -10,44 +10,58 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// hostAccess is a fence that also brings the host's caches up to date, once the producer has finished.
-type hostAccess struct {
-	after interop.Fence
-	fds   []int
+// DMA_BUF_IOCTL_SYNC and its flags, from linux/dma-buf.h.
+const (
+	ioctlSync = 0x40086200
+	syncRead  = 1
+	syncStart = 0
+	syncEnd   = 4
+)
 
-	once  sync.Once
+// hostAccess is the fence of a frame that the host reads through mappings of dma-bufs. It waits for the producer, and
+// then brings the host's caches up to date.
+type hostAccess struct {
+	// producer may be nil.
+	producer interop.Fence
+	fds      []int
+
+	once sync.Once
+	// begun is set once the access has been announced to the kernel, and must therefore be ended.
 	begun bool
 	err   error
 }
 
 func (a *hostAccess) Wait() error {
-	a.once.Do(func() {
-		if a.after != nil {
-			a.err = a.after.Wait()
-		}
-		if a.begun = a.err == nil; a.begun {
-			a.err = a.sync(0)
-		}
-	})
+	a.once.Do(func() { a.err = a.begin() })
 	return a.err
 }
 
+func (a *hostAccess) begin() error {
+	if a.producer != nil {
+		if err := a.producer.Wait(); err != nil {
+			return err
+		}
+	}
+	a.begun = true
+	return a.sync(syncStart)
+}
+
 func (a *hostAccess) end() {
-	const syncEnd = 4
-	if a.once.Do(func() {}); a.begun {
-		_ = a.sync(syncEnd) // the reading is over
+	// This waits for a Wait that is under way, and keeps any later Wait from beginning an access.
+	a.once.Do(func() {})
+	if a.begun {
+		_ = a.sync(syncEnd) // The reading is over, so a failure harms nothing.
 	}
 }
 
 func (a *hostAccess) sync(flags uint64) error {
-	const ioctlSync, syncRead = 0x40086200, 1
 	flags |= syncRead
 	for _, fd := range a.fds {
 		errno := unix.EINTR
 		for errno == unix.EINTR || errno == unix.EAGAIN {
 			_, _, errno = unix.Syscall(unix.SYS_IOCTL, uintptr(fd), ioctlSync, uintptr(unsafe.Pointer(&flags)))
 		}
-		// Plain shared memory has no such call, and needs none. qemu-user says so with ENOSYS.
+		// Plain shared memory lacks this ioctl, and does not need it. Linux says so with ENOTTY, and qemu-user with ENOSYS.
 		if errno != 0 && errno != unix.ENOTTY && errno != unix.ENOSYS {
 			return fmt.Errorf("DMA_BUF_IOCTL_SYNC: %w", errno)
 		}

@@ -9,11 +9,11 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// maxIdle is above the size of a decoder's or a camera's pool.
-const maxIdle = 64
+// maxEntries is the size above which a cache frees idle entries. A decoder's or a camera's pool has fewer buffers.
+const maxEntries = 64
 
-// Cache keeps what was made for each of a producer's buffers, since producers cycle through a few. It is safe for
-// concurrent use. Each entry holds the device.
+// Cache keeps the import of each of a producer's buffers, because producers cycle through a small pool and importing is
+// slow. Each entry holds the device. A cache is safe for concurrent use.
 type Cache[K comparable, V interface{ Free() }] struct {
 	Device *interop.Device
 
@@ -28,27 +28,19 @@ type entry[K comparable, V interface{ Free() }] struct {
 	users int
 }
 
-// Get returns a key's value, which it makes if need be, and keeps it at least until done is called.
+// Get returns a key's value, and calls create if the cache lacks it. The value stays valid until done is called.
 func (c *Cache[K, V]) Get(key K, create func() (V, error)) (value V, done func(), err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		return value, nil, errors.New("the importer is closed")
 	}
-	e := &entry[K, V]{key: key}
-	if at := slices.IndexFunc(c.entries, func(e *entry[K, V]) bool { return e.key == key }); at >= 0 {
-		e = c.entries[at]
-		c.entries = slices.Delete(c.entries, at, at+1)
-	} else {
-		if err := (*compute.Device)(c.Device).Hold(); err != nil {
-			return value, nil, err
-		}
-		if e.value, err = create(); err != nil {
-			(*compute.Device)(c.Device).Drop()
-			return value, nil, err
-		}
+	e, err := c.takeOrCreate(key, create)
+	if err != nil {
+		return value, nil, err
 	}
-	c.entries, e.users = append(c.entries, e), e.users+1
+	e.users++
+	c.entries = append(c.entries, e)
 	return e.value, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -57,10 +49,35 @@ func (c *Cache[K, V]) Get(key K, create func() (V, error)) (value V, done func()
 	}, nil
 }
 
+// takeOrCreate returns the key's entry, which is then not in the list. The caller holds c.mu.
+func (c *Cache[K, V]) takeOrCreate(key K, create func() (V, error)) (*entry[K, V], error) {
+	for i, e := range c.entries {
+		if e.key == key {
+			c.entries = slices.Delete(c.entries, i, i+1)
+			return e, nil
+		}
+	}
+	device := (*compute.Device)(c.Device)
+	if err := device.Hold(); err != nil {
+		return nil, err
+	}
+	value, err := create()
+	if err != nil {
+		device.Drop()
+		return nil, err
+	}
+	return &entry[K, V]{key: key, value: value}, nil
+}
+
+// trim frees idle entries, oldest first, until the cache is small enough. A closed cache keeps no idle entry. The
+// caller holds c.mu.
 func (c *Cache[K, V]) trim() {
-	excess := len(c.entries) - maxIdle
+	excess := len(c.entries) - maxEntries
+	if c.closed {
+		excess = len(c.entries)
+	}
 	c.entries = slices.DeleteFunc(c.entries, func(e *entry[K, V]) bool {
-		if e.users > 0 || !c.closed && excess <= 0 {
+		if e.users > 0 || excess <= 0 {
 			return false
 		}
 		excess--
@@ -70,7 +87,7 @@ func (c *Cache[K, V]) trim() {
 	})
 }
 
-// Close frees each value once it is no longer used. It may be repeated.
+// Close frees each value as soon as it is no longer used. Close may be repeated.
 func (c *Cache[K, V]) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

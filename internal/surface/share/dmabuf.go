@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -17,174 +15,157 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Plane is where one lies in a dma-buf.
+// Plane says where a plane lies in a dma-buf.
 type Plane struct{ FD, Offset, Pitch int }
 
-// DMAPicture is a surface whose planes are still in dma-bufs.
+// DMAPicture is a surface whose planes lie in dma-bufs, and have not been imported yet.
 type DMAPicture struct {
+	// Surface has no Planes. In takes their place.
 	interop.Surface
-	In       []Plane
+	In []Plane
+	// Modifier is the DRM format modifier. Cached is set if the host caches the memory.
 	Modifier uint64
 	Cached   bool
-	Fence    interop.Fence
+	// Fence may be nil.
+	Fence interop.Fence
 }
 
-// DMABufs makes frames of them, and keeps each one's mapping and import.
+// DMABufs makes frames of pictures in dma-bufs. It keeps each dma-buf's mapping and imports for later frames.
 type DMABufs struct {
 	Cache[identity, *dmaBuf]
-	unnamed atomic.Uint64
+	// frameCount gives each frame a serial number.
+	frameCount atomic.Uint64
 }
 
+// identity tells dma-bufs apart, whichever descriptors name them.
 type identity struct{ device, inode, serial uint64 }
 
-type dmaBuf struct {
-	cl.DMABuf
-	mapErr error
-
-	mu       sync.Mutex
-	buffer   *compute.Object
-	pictures map[string]*cl.Picture
+// hold returns a descriptor's dma-buf, which stays valid until done is called. serial is the frame's number.
+func (d *DMABufs) hold(fd int, cached bool, serial uint64) (b *dmaBuf, done func(), err error) {
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return nil, nil, fmt.Errorf("descriptor %d: %w", fd, err)
+	}
+	key := identity{device: stat.Dev, inode: stat.Ino}
+	// Before Linux 5.3 all dma-bufs shared one empty inode. Only the planes of one frame can then share an entry.
+	if stat.Size == 0 {
+		key.inode = uint64(fd)
+		key.serial = serial
+	}
+	return d.Get(key, func() (*dmaBuf, error) { return openDMABuf(fd, cached) })
 }
 
-// OpenCL returns a device's context, or nil if it has none.
-func OpenCL(device *interop.Device) *cl.Context {
-	context, _ := (*compute.Device)(device).Driver().(*cl.Context)
-	return context
-}
+// memoryFunc returns the memory in which a frame finds one of its planes, given the plane's dma-buf.
+type memoryFunc func(b *dmaBuf, plane int) (compute.Memory, error)
 
-func openDMABuf(fd int, cached bool) (*dmaBuf, error) {
-	size, err := unix.Seek(fd, 0, io.SeekEnd)
-	if err != nil || size == 0 {
-		return nil, fmt.Errorf("descriptor %d is not a dma-buf", fd)
-	}
-	b := &dmaBuf{DMABuf: cl.DMABuf{Size: int(size), Cached: cached}, pictures: map[string]*cl.Picture{}}
-	// Some imports do not own their descriptor, and the caller may close its own.
-	if b.FD, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0); err != nil {
-		return nil, err
-	}
-	b.Mapping, b.mapErr = unix.Mmap(b.FD, 0, b.Size, unix.PROT_READ, unix.MAP_SHARED)
-	return b, nil
-}
-
-func (b *dmaBuf) Free() {
-	if b.buffer != nil {
-		b.buffer.Free()
-	}
-	for _, picture := range b.pictures {
-		picture.Free()
-	}
-	if b.Mapping != nil {
-		_ = unix.Munmap(b.Mapping) // it was only read
-	}
-	_ = unix.Close(b.FD)
-}
-
-// frame gives each of the picture's planes the memory that memoryOf finds in its dma-buf.
-func (d *DMABufs) frame(p DMAPicture, memoryOf func(b *dmaBuf, plane int) (compute.Memory, error)) (*interop.Frame, error) {
-	var held []func()
-	frame := &interop.Frame{Surface: p.Surface, Fence: p.Fence, OnRelease: func() {
-		for _, done := range held {
-			done()
-		}
-	}}
-	serial := d.unnamed.Add(1)
-	hold := func(fd int) (*dmaBuf, error) {
-		var stat unix.Stat_t
-		if err := unix.Fstat(fd, &stat); err != nil {
-			return nil, fmt.Errorf("descriptor %d: %w", fd, err)
-		}
-		key := identity{device: stat.Dev, inode: stat.Ino}
-		if stat.Size == 0 { // before Linux 5.3 they all shared one empty inode
-			key.inode, key.serial = uint64(fd), serial
-		}
-		b, done, err := d.Get(key, func() (*dmaBuf, error) { return openDMABuf(fd, p.Cached) })
-		if err == nil {
-			held = append(held, done)
-		}
-		return b, err
-	}
-	for i := range planes.Layout(p.Format).Planes() {
-		in := p.In[min(i, len(p.In)-1)]
-		b, err := hold(in.FD)
-		var memory compute.Memory
-		if err == nil {
-			memory, err = memoryOf(b, i)
-		}
+// frame makes a frame that holds the picture's dma-bufs until its last release.
+func (d *DMABufs) frame(p DMAPicture, memoryOf memoryFunc) (_ *interop.Frame, err error) {
+	frame := &interop.Frame{Surface: p.Surface, Fence: p.Fence}
+	defer func() {
 		if err != nil {
 			frame.Release()
+		}
+	}()
+	serial := d.frameCount.Add(1)
+	for i := range planes.Layout(p.Format).Planes() {
+		// A tiled or compressed picture may list its first plane alone.
+		in := p.In[min(i, len(p.In)-1)]
+		b, done, err := d.hold(in.FD, p.Cached, serial)
+		if err != nil {
 			return nil, err
 		}
-		if frame.Fence == nil { // an import is not ordered after the buffer's own fences
+		AddOnRelease(frame, done)
+		memory, err := memoryOf(b, i)
+		if err != nil {
+			return nil, err
+		}
+		// A device does not wait for a dma-buf's implicit fences by itself.
+		if frame.Fence == nil {
 			frame.Fence = Readable(b.FD)
 		}
 		frame.Planes[i] = interop.Plane{Memory: interop.Memory(memory), Offset: in.Offset, Pitch: in.Pitch}
 	}
 	if err := frame.Validate(); err != nil {
-		frame.Release()
 		return nil, err
 	}
 	return frame, nil
 }
 
-// Imported makes a frame of linear buffers that the device reads where they lie.
+// Imported makes a frame of linear dma-bufs, which an OpenCL device reads without a copy.
 func (d *DMABufs) Imported(p DMAPicture) (*interop.Frame, error) {
 	context := OpenCL(d.Device)
-	switch want := planes.Layout(p.Format).Planes(); {
+	wantPlanes := planes.Layout(p.Format).Planes()
+	switch {
 	case p.Modifier != Linear:
-		return nil, Unreadable(p.Modifier, d.Device.Name())
+		return nil, unreadableError(p.Modifier, d.Device.Name())
 	case context == nil:
 		return nil, errors.New("only OpenCL imports a dma-buf")
-	case len(p.In) != want:
-		return nil, fmt.Errorf("%s has %d planes, not %d", p.Format, want, len(p.In))
+	case len(p.In) != wantPlanes:
+		return nil, fmt.Errorf("%s has %d planes, not %d", p.Format, wantPlanes, len(p.In))
 	}
-	return d.frame(p, func(b *dmaBuf, _ int) (_ compute.Memory, err error) {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if b.buffer == nil {
-			if b.buffer, err = context.ImportDMABuf(b.DMABuf); err != nil {
-				return compute.Memory{}, err
-			}
+	return d.frame(p, func(b *dmaBuf, _ int) (compute.Memory, error) {
+		buffer, err := b.asBuffer(context)
+		if err != nil {
+			return compute.Memory{}, err
 		}
-		return compute.ObjectMemory((*compute.Device)(d.Device), b.buffer), nil
+		return compute.ObjectMemory((*compute.Device)(d.Device), buffer), nil
 	})
 }
 
-// Opaque makes a frame of a tiled or compressed buffer, on a device that reads it through images.
+// ImportName returns the name of the extension that [DMABufs.Imported] uses.
+func (d *DMABufs) ImportName() string {
+	var name string
+	if context := OpenCL(d.Device); context != nil {
+		name, _ = context.DMABufImport()
+	}
+	return cmp.Or(name, "dma-buf import")
+}
+
+var qualcommTilings = map[uint64]string{QualcommTiled: cl.Tiled, QualcommCompressed: cl.Compressed}
+
+// Opaque makes a frame of a tiled or compressed dma-buf, which a Qualcomm GPU reads through images.
 func (d *DMABufs) Opaque(p DMAPicture) (*interop.Frame, error) {
-	context, layout := OpenCL(d.Device), map[uint64]string{QualcommTiled: cl.Tiled, QualcommCompressed: cl.Compressed}[p.Modifier]
-	if context == nil || layout == "" {
-		return nil, Unreadable(p.Modifier, d.Device.Name())
+	context := OpenCL(d.Device)
+	tiling, isQualcomm := qualcommTilings[p.Modifier]
+	if context == nil || !isQualcomm {
+		return nil, unreadableError(p.Modifier, d.Device.Name())
 	}
-	if _, err := context.QualcommFormat(string(p.Format), layout); err != nil {
-		return nil, fmt.Errorf("%w (%w)", Unreadable(p.Modifier, d.Device.Name()), err)
+	if _, err := context.QualcommFormat(string(p.Format), tiling); err != nil {
+		return nil, fmt.Errorf("%w (%w)", unreadableError(p.Modifier, d.Device.Name()), err)
 	}
-	if len(p.In) == 0 || p.In[0].Offset != 0 || slices.ContainsFunc(p.In, func(in Plane) bool { return in.FD != p.In[0].FD }) {
-		return nil, fmt.Errorf("a %s picture must be the start of one dma-buf", layout)
+	isElsewhere := func(in Plane) bool { return in.FD != p.In[0].FD }
+	if len(p.In) == 0 || p.In[0].Offset != 0 || slices.ContainsFunc(p.In, isElsewhere) {
+		return nil, fmt.Errorf("a %s picture must be the start of one dma-buf", tiling)
 	}
-	var least int
-	for plane := range planes.Layout(p.Format).Planes() {
-		rowBytes, rows := planes.Layout(p.Format).PlaneSize(plane, p.Width, p.Height)
-		least += rowBytes * rows
-	}
-	return d.frame(p, func(b *dmaBuf, plane int) (_ compute.Memory, err error) {
-		if b.Size < least { // the import tells the driver no size
-			return compute.Memory{}, fmt.Errorf("a %s picture of %dx%d does not fit in %d bytes", layout, p.Width, p.Height, b.Size)
+	minBytes := packedBytes(&p.Surface)
+	return d.frame(p, func(b *dmaBuf, plane int) (compute.Memory, error) {
+		// The import does not tell the driver the buffer's size, so the driver cannot check it.
+		if b.Size < minBytes {
+			err := fmt.Errorf("a %s picture of %dx%d does not fit in %d bytes", tiling, p.Width, p.Height, b.Size)
+			return compute.Memory{}, err
 		}
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		key := fmt.Sprint(p.Format, layout, p.Width, p.Height)
-		if b.pictures[key] == nil {
-			if b.pictures[key], err = context.ImportQualcommPicture(b.DMABuf, string(p.Format), layout, p.Width, p.Height); err != nil {
-				return compute.Memory{}, err
-			}
+		picture, err := b.asPicture(context, pictureKey{p.Format, tiling, p.Width, p.Height})
+		if err != nil {
+			return compute.Memory{}, err
 		}
-		return compute.ObjectMemory((*compute.Device)(d.Device), b.pictures[key].Planes[plane]), nil
+		return compute.ObjectMemory((*compute.Device)(d.Device), picture.Planes[plane]), nil
 	})
 }
 
-// Mapped makes a frame of the host's view of linear buffers.
+// packedBytes is the size of a surface's planes without any padding.
+func packedBytes(s *interop.Surface) int {
+	layout := planes.Layout(s.Format)
+	total := 0
+	for plane := range layout.Planes() {
+		rowBytes, rows := layout.PlaneSize(plane, s.Width, s.Height)
+		total += rowBytes * rows
+	}
+	return total
+}
+
+// Mapped makes a frame in host memory of the host's mappings of linear dma-bufs.
 func (d *DMABufs) Mapped(p DMAPicture) (*interop.Frame, error) {
-	access := &hostAccess{after: p.Fence}
+	access := &hostAccess{producer: p.Fence}
 	frame, err := d.frame(p, func(b *dmaBuf, _ int) (compute.Memory, error) {
 		if b.mapErr != nil {
 			return compute.Memory{}, fmt.Errorf("mapping the dma-buf: %w", b.mapErr)
@@ -197,18 +178,11 @@ func (d *DMABufs) Mapped(p DMAPicture) (*interop.Frame, error) {
 	if err != nil {
 		return nil, err
 	}
-	release := frame.OnRelease
-	frame.Fence, frame.OnRelease = access, func() {
+	releaseBuffers := frame.OnRelease
+	frame.Fence = access
+	frame.OnRelease = func() {
 		access.end()
-		release()
+		releaseBuffers()
 	}
 	return frame, nil
-}
-
-// ImportName names the way of Imported.
-func (d *DMABufs) ImportName() (name string) {
-	if context := OpenCL(d.Device); context != nil {
-		name, _ = context.DMABufImport()
-	}
-	return cmp.Or(name, "dma-buf import")
 }
