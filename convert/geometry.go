@@ -12,16 +12,18 @@ import (
 type Geometry struct {
 	// Picture is the part of the picture that is used.
 	Picture image.Rectangle
-	// Tensor is what that part is scaled to. Padding surrounds it; under Crop it overhangs the tensor.
+	// Tensor is the rectangle that Picture is scaled to. The rest of the tensor is padding. With the fit Crop, the
+	// rectangle overhangs the tensor.
 	Tensor image.Rectangle
 }
 
-// Geometry fits a frame's picture to the spec.
+// Geometry returns where a frame's region lands in a tensor of this spec.
 func (s Spec) Geometry(frame *interop.Frame) Geometry {
 	s = s.Resolve(frame)
 	width, height := displaySize(frame)
 
-	size, corner := image.Pt(s.Width, s.Height), image.Point{}
+	size := image.Pt(s.Width, s.Height)
+	var corner image.Point
 	switch s.Fit {
 	case Letterbox, Pad:
 		if float64(s.Width)*height <= float64(s.Height)*width {
@@ -40,7 +42,8 @@ func (s Spec) Geometry(frame *interop.Frame) Geometry {
 		} else {
 			size.X = truncate(float64(size.Y) * width / height)
 		}
-		corner = image.Pt(int(math.RoundToEven(float64(s.Width-size.X)/2)), int(math.RoundToEven(float64(s.Height-size.Y)/2)))
+		corner.X = int(math.RoundToEven(float64(s.Width-size.X) / 2))
+		corner.Y = int(math.RoundToEven(float64(s.Height-size.Y) / 2))
 	case Stretch:
 	}
 	return Geometry{Picture: frame.Region(), Tensor: image.Rectangle{Min: corner, Max: corner.Add(size)}}
@@ -56,7 +59,7 @@ func displaySize(frame *interop.Frame) (width, height float64) {
 	return float64(region.Dx()) * aspect, float64(region.Dy())
 }
 
-// truncate does not let rounding error take a whole number down.
+// truncate drops the fraction, but allows for rounding error: 255.9999999999 gives 256.
 func truncate(x float64) int { return int(x + 1e-9) }
 
 // ToPicture maps a point in the tensor, such as a box's corner, back to the picture.
@@ -70,8 +73,9 @@ func remap(x, y float64, from, to image.Rectangle) (float64, float64) {
 		float64(to.Min.Y) + (y-float64(from.Min.Y))*float64(to.Dy())/float64(from.Dy())
 }
 
-// unturn takes a rectangle in an upright area of the given size to the orientation of the surface.
-func unturn(r image.Rectangle, size image.Point, o interop.Orientation) image.Rectangle {
+// toSurfaceAxes undoes an orientation. It maps a rectangle in an upright area of the given size to the same area as
+// the surface stores it.
+func toSurfaceAxes(r image.Rectangle, size image.Point, o interop.Orientation) image.Rectangle {
 	if o.FlipX {
 		r.Min.X, r.Max.X = size.X-r.Max.X, size.X-r.Min.X
 	}

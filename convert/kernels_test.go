@@ -53,12 +53,14 @@ func randomFrame(random *rand.Rand) *interop.Frame {
 		Primaries: pick(random, "", interop.PrimariesBT709, interop.PrimariesP3),
 		Siting:    pick(random, slices.Sorted(maps.Keys(sitings))...),
 	}
-	frame.Mosaic = interop.Mosaic{Pattern: pick(random, interop.RGGB, interop.BGGR, interop.GRBG, interop.GBRG), Black: random.IntN(64)}
+	frame.Mosaic.Pattern = pick(random, interop.RGGB, interop.BGGR, interop.GRBG, interop.GBRG)
+	frame.Mosaic.Black = random.IntN(64)
 	frame.Orientation = interop.Orientation{Transpose: coin(), FlipX: coin(), FlipY: coin()}
 	frame.Crop = randomRect(random, image.Pt(width, height))
 	frame.ROI = randomRect(random, frame.Size())
 	frame.PixelAspect = pick(random, 0, 0, 4.0/3, 0.5)
-	frame.FirstField, frame.FirstFieldOnly = pick(random, interop.Progressive, interop.TopField, interop.BottomField), coin()
+	frame.FirstField = pick(random, interop.Progressive, interop.TopField, interop.BottomField)
+	frame.FirstFieldOnly = coin()
 	return frame
 }
 
@@ -107,11 +109,12 @@ func requireSlackUntouched(t *testing.T, tensor *interop.Tensor, whole *compute.
 	mirror.Fetch(work)
 	require.NoError(t, work.Submit())
 	require.NoError(t, work.Wait())
-	require.Equal(t, whole.Size-tensor.ByteSize(), bytes.Count(mirror.Bytes[tensor.ByteSize():], []byte{0xFF}), "wrote past the tensor")
+	slack := mirror.Bytes[tensor.ByteSize():]
+	require.Equal(t, whole.Size-tensor.ByteSize(), bytes.Count(slack, []byte{0xFF}), "wrote past the tensor")
 }
 
-func TestKernelsAgreeWithTheirTwin(t *testing.T) {
-	twin, answers := devicetest.Open(t, "go"), devicetest.Answers[[]float32]{}
+func TestKernelsAgreeWithTheReference(t *testing.T) {
+	reference, answers := devicetest.Open(t, "go"), devicetest.Answers[[]float32]{}
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
 		if device.Kind() == interop.Go {
 			return
@@ -124,7 +127,7 @@ func TestKernelsAgreeWithTheirTwin(t *testing.T) {
 			for i := range frames {
 				frames[i] = devicetest.Guard(t, randomFrame(random))
 			}
-			want := answers.Get(seed, func() []float32 { return values(t, twin, spec, frames...) })
+			want := answers.Get(seed, func() []float32 { return values(t, reference, spec, frames...) })
 
 			whole := poisonPool(t, device, len(want)*spec.DType.ByteSize())
 			tensor, err := converter.Convert(spec, frames...)
@@ -136,7 +139,7 @@ func TestKernelsAgreeWithTheirTwin(t *testing.T) {
 			for i := range want {
 				if !(math.Abs(float64(got[i]-want[i])) <= 1) {
 					frame := frames[i*len(frames)/len(want)]
-					require.Failf(t, "kernel and twin differ", "seed %d, element %d: %g, not %g\n%+v\n%s %dx%d %+v %+v",
+					require.Failf(t, "kernel and reference differ", "seed %d, element %d: %g, not %g\n%+v\n%s %dx%d %+v %+v",
 						seed, i, got[i], want[i], spec, frame.Format, frame.Width, frame.Height, frame.Color, frame.Orientation)
 				}
 			}
@@ -146,7 +149,7 @@ func TestKernelsAgreeWithTheirTwin(t *testing.T) {
 
 // Integers serve planes of bytes on a CPU. Stripes at the extremes give their sums the most to overflow with.
 func TestKernelsKeepFractionsOfALevel(t *testing.T) {
-	twin, answers := devicetest.Open(t, "go"), devicetest.Answers[[]float32]{}
+	reference, answers := devicetest.Open(t, "go"), devicetest.Answers[[]float32]{}
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
 		if device.Kind() == interop.Go {
 			return
@@ -154,12 +157,14 @@ func TestKernelsKeepFractionsOfALevel(t *testing.T) {
 		for seed := range devicetest.Cases(40, 0) {
 			random := rand.New(rand.NewPCG(seed, 19))
 			period, width := 1+random.IntN(6), pick(random, 64, 200, 2300)
-			frame := paint(interop.YUV420P, width+random.IntN(3), 40, 0, func(_, x, y int) int { return (x/period + y/period) % 2 * 255 })
+			stripes := func(_, x, y int) int { return (x/period + y/period) % 2 * 255 }
+			frame := paint(interop.YUV420P, width+random.IntN(3), 40, 0, stripes)
 			spec := Spec{
 				Width: pick(random, frame.Width, 700, width/3, width/9), Height: pick(random, 40, 7, 50), Scale: []float64{255},
-				Filter: pick(random, Bilinear, Bicubic, Lanczos), NoAntialias: random.IntN(2) == 0, Layout: pick(random, NCHW, NHWC),
+				Filter: pick(random, Bilinear, Bicubic, Lanczos), NoAntialias: random.IntN(2) == 0,
+				Layout: pick(random, NCHW, NHWC),
 			}
-			want := answers.Get(seed, func() []float32 { return values(t, twin, spec, frame) })
+			want := answers.Get(seed, func() []float32 { return values(t, reference, spec, frame) })
 			var largest float64
 			for i, got := range values(t, device, spec, devicetest.Guard(t, frame)) {
 				largest = max(largest, math.Abs(float64(got-want[i])))
@@ -169,15 +174,15 @@ func TestKernelsKeepFractionsOfALevel(t *testing.T) {
 	})
 }
 
-func TestKernelsRoundToHalvesAsTheirTwinDoes(t *testing.T) {
+func TestKernelsRoundToHalvesAsTheReferenceDoes(t *testing.T) {
 	frame := paint(interop.Gray8, 256, 1, 0, func(_, x, _ int) int { return x })
 	frame.Color.Range = interop.Full
-	twin := devicetest.Open(t, "go")
+	reference := devicetest.Open(t, "go")
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
 		// These reach subnormal numbers and infinity.
 		for _, scale := range []float64{1e-7, 1e-4, -1, 1000, 1e5} {
 			spec := Spec{DType: interop.F16, Scale: []float64{scale}}
-			want, got := values(t, twin, spec, frame), values(t, device, spec, frame)
+			want, got := values(t, reference, spec, frame), values(t, device, spec, frame)
 			var different int
 			for i := range want {
 				if want[i] != got[i] {

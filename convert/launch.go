@@ -8,7 +8,8 @@ import (
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-// With more registers too few work-groups fit on a multiprocessor to hide memory's latency.
+// The PTX is limited in registers, because with more of them too few work-groups would fit on a multiprocessor to hide
+// the latency of memory.
 //
 //go:generate go run ../internal/tools/ptxgen -registers 72 kernels/convert.ptx sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
 //go:generate go run ../internal/tools/ptxgen -registers 80 kernels/any.ptx -DANY_SOURCE sample.cl kernels/job.cl kernels/color.cl kernels/gpu.cl
@@ -24,6 +25,7 @@ var programs = map[compute.Variant]*compute.Program{
 	compute.Images:    newProgram("", "", "-DANY_SOURCE", "-DIMAGES"),
 }
 
+// newProgram describes a variant of the kernel. ptx and compiled name its forms that are compiled ahead of time.
 func newProgram(ptx, compiled string, macros ...string) *compute.Program {
 	return &compute.Program{
 		Files: kernelFiles, PTX: ptx, Compiled: compiled,
@@ -35,7 +37,7 @@ func newProgram(ptx, compiled string, macros ...string) *compute.Program {
 	}
 }
 
-// The cells that a work-group makes, as in kernels/gpu.cl and kernels/cpu.cl.
+// The size in cells of what one work-group makes: a tile in kernels/gpu.cl, and a band of rows in kernels/cpu.cl.
 const (
 	gpuTileU, gpuTileV = 128, 8
 	cpuBandV           = 16
@@ -48,8 +50,8 @@ type launch struct {
 	parameters *compute.Buffer
 }
 
-// prepare brings frames and jobs to the device. A batch takes one launch, or more where its frames lie in several
-// buffers or images.
+// prepare brings the frames and their jobs to the device. A batch takes one launch, unless its frames lie in several
+// OpenCL objects or need different variants of the kernel.
 func (c *Converter) prepare(work *compute.Work, tasks []task) (launches []launch) {
 	pictures := make([][]compute.Region, len(tasks))
 	for i := range tasks {
@@ -83,42 +85,55 @@ func (c *Converter) grid(tasks []*task) compute.Grid {
 	if c.device.Traits().CPU {
 		return compute.Grid{Groups: [3]int{1, compute.CeilDiv(v, cpuBandV), len(tasks)}, Threads: 1}
 	}
-	return compute.Grid{Groups: [3]int{compute.CeilDiv(u, gpuTileU), compute.CeilDiv(v, gpuTileV), len(tasks)}, Threads: gpuTileU}
+	groups := [3]int{compute.CeilDiv(u, gpuTileU), compute.CeilDiv(v, gpuTileV), len(tasks)}
+	return compute.Grid{Groups: groups, Threads: gpuTileU}
 }
 
-// uploadParameters sends the jobs, followed by each table that they use.
+// uploadParameters sends the tasks' jobs to the device in one buffer, followed by the tables that the jobs use.
 func (c *Converter) uploadParameters(work *compute.Work, tasks []*task) *compute.Buffer {
-	words := len(tasks) * int(unsafe.Sizeof(job{})) / 4
-	var tables [][]int32
-	placed := map[*int32]int32{}
-	place := func(first, weights []int32) int32 {
-		if _, done := placed[&first[0]]; !done {
-			placed[&first[0]] = int32(words)
-			tables = append(tables, first, weights)
-			words += len(first) + len(weights)
-		}
-		return placed[&first[0]]
-	}
+	jobBytes := len(tasks) * int(unsafe.Sizeof(job{}))
+	tables := tablePacker{words: jobBytes / 4, offsets: map[*int32]int32{}}
 	for _, t := range tasks {
 		for p := range int(t.passes) {
 			pass := &t.pass[p]
-			pass.xTable = place(t.x[p].first, compute.Cast[int32](t.x[p].weights))
-			pass.yTable = place(t.y[p].first, compute.Cast[int32](t.y[p].weights))
-			if !c.device.Traits().CPU {
-				continue
-			}
-			if table := t.pairsFor(p); table != nil {
-				pass.pairTable, pass.pairs = place(table.first, compute.Cast[int32](table.weights)), int32(table.pairs)
+			pass.xTable = tables.add(t.x[p].first, compute.Cast[int32](t.x[p].weights))
+			pass.yTable = tables.add(t.y[p].first, compute.Cast[int32](t.y[p].weights))
+			if c.device.Traits().CPU && t.suitsIntegers(p) {
+				paired := t.x[p].inPairs()
+				pass.pairTable = tables.add(paired.first, compute.Cast[int32](paired.weights))
+				pass.pairs = int32(paired.pairs)
 			}
 		}
 	}
-	return work.Upload(4*words, func(bytes []byte) {
+	return work.Upload(4*tables.words, func(bytes []byte) {
 		for i, t := range tasks {
 			compute.Cast[job](bytes)[i] = t.job
 		}
-		rest := compute.Cast[int32](bytes[len(tasks)*int(unsafe.Sizeof(job{})):])
-		for _, table := range tables {
-			rest = rest[copy(rest, table):]
+		rest := compute.Cast[int32](bytes[jobBytes:])
+		for _, part := range tables.parts {
+			copy(rest, part)
+			rest = rest[len(part):]
 		}
 	})
+}
+
+// tablePacker lays tables out one after another in a launch's parameters. Jobs that use the same table share it.
+type tablePacker struct {
+	// words is the length of the parameters so far, in 32-bit words.
+	words int
+	parts [][]int32
+	// offsets holds where each table starts. A table is identified by the address of its first element.
+	offsets map[*int32]int32
+}
+
+// add returns the offset of a table, in words.
+func (p *tablePacker) add(first, weights []int32) int32 {
+	if offset, ok := p.offsets[&first[0]]; ok {
+		return offset
+	}
+	offset := int32(p.words)
+	p.offsets[&first[0]] = offset
+	p.parts = append(p.parts, first, weights)
+	p.words += len(first) + len(weights)
+	return offset
 }

@@ -16,7 +16,7 @@ import (
 // Spec describes the tensor to make. The zero value gives RGB float32 from 0 to 1, channels first, at the
 // picture's own size.
 type Spec struct {
-	// Width and Height are those of each picture in the tensor. The default is the size of the first frame's region.
+	// Width and Height are the size of each picture in the tensor. The default is the size of the first frame's region.
 	Width, Height int
 	// Fit defaults to Stretch.
 	Fit Fit
@@ -24,30 +24,31 @@ type Spec struct {
 	CropFraction float64
 	// Filter defaults to Bilinear.
 	Filter Filter
-	// NoAntialias keeps the filter's width when shrinking, as OpenCV's resize does. By default it widens, as in
-	// Pillow and torchvision.
+	// NoAntialias keeps the filter's width when shrinking, as OpenCV's resize does. By default the filter widens by the
+	// scale factor, as in Pillow and torchvision.
 	NoAntialias bool
 	// DType defaults to F32. U8 runs from 0 to 255, and cannot be normalised.
 	DType interop.DType
 	// Layout defaults to NCHW.
 	Layout Layout
-	// ClipLength, if set, is the frames in a row: the tensor gains an axis of that length, after the first or as NCTHW says.
+	// ClipLength, if set, is the number of frames in each row of the tensor. The tensor gains an axis of that length,
+	// which comes after the batch axis, or after the channels in the layout NCTHW.
 	ClipLength int
 	// Channels defaults to RGB.
 	Channels Channels
 	// Scale, Mean and Std give float elements as (Scale×x − Mean) / Std, with x from 0 to 1. Each has one number, or
 	// one for each output channel. The defaults are 1, 0 and 1.
 	Scale, Mean, Std []float64
-	// Pad is the level of the padding, before normalising.
+	// Pad is the grey level of the padding, from 0 to 255, before normalising.
 	Pad uint8
 	// NoToneMap leaves PQ, HLG and wide-gamut signals as they are. By default they become SDR BT.709.
 	NoToneMap bool
 }
 
-// Fit is how a picture meets a tensor of another shape.
+// Fit says how a picture is scaled into a tensor of another aspect ratio.
 type Fit string
 
-// The fits. All but Stretch keep the picture's shape.
+// The fits. All but Stretch keep the picture's aspect ratio.
 const (
 	Stretch Fit = "stretch"
 	// Letterbox centres the whole picture.
@@ -98,7 +99,7 @@ func (c Channels) count() int {
 	return 3
 }
 
-// maxPixels bounds the size that may be asked for. It is twice 8K's, and 805 MB in f32.
+// maxPixels bounds the size that may be asked for. It is about twice the pixels of 8K, and takes 805 MB in f32.
 const maxPixels = 8192 * 8192
 
 // Validate reports the first thing that is wrong with the spec.
@@ -107,12 +108,13 @@ func (s Spec) Validate() error {
 		return err
 	}
 	if s.Width*s.Height > maxPixels {
-		return fmt.Errorf("size %dx%d: want at most %d pixels, such as 8192x8192, or no size for each picture's own", s.Width, s.Height, maxPixels)
+		return fmt.Errorf("size %dx%d: want at most %d pixels, such as 8192x8192, or no size for each picture's own",
+			s.Width, s.Height, maxPixels)
 	}
 	return nil
 }
 
-// validateResolved allows any size that a picture may have.
+// validateResolved is Validate without the bound on pixels, because a resolved spec may have any picture's own size.
 func (s Spec) validateResolved() error {
 	if err := cmp.Or(
 		choice.Check("fit", s.Fit, Stretch, Letterbox, Pad, Crop),
@@ -124,14 +126,19 @@ func (s Spec) validateResolved() error {
 	); err != nil {
 		return err
 	}
+	hasSize := s.Width != 0 || s.Height != 0
+	isSizeInRange := min(s.Width, s.Height) >= 1 && max(s.Width, s.Height) <= interop.MaxSide
+	isFractionInRange := s.CropFraction >= 0.01 && s.CropFraction <= 1
+	// Kernels index the elements of a clip with 32 bits.
+	isClipTooLong := s.ClipLength > MaxBatch || s.ClipLength*s.Width*s.Height > math.MaxInt32/3
 	switch {
-	case (s.Width != 0 || s.Height != 0) && (min(s.Width, s.Height) < 1 || max(s.Width, s.Height) > interop.MaxSide):
+	case hasSize && !isSizeInRange:
 		return fmt.Errorf("size %dx%d: sides must be from 1 to %d", s.Width, s.Height, interop.MaxSide)
-	case s.CropFraction != 0 && !(s.CropFraction >= 0.01 && s.CropFraction <= 1):
+	case s.CropFraction != 0 && !isFractionInRange:
 		return fmt.Errorf("crop fraction %g: want 0.01 to 1", s.CropFraction)
 	case s.CropFraction != 0 && s.CropFraction != 1 && s.Fit != Crop:
 		return errors.New("a crop fraction needs the fit \"crop\"")
-	case s.ClipLength < 0 || s.ClipLength > MaxBatch || s.ClipLength*s.Width*s.Height > math.MaxInt32/3:
+	case s.ClipLength < 0 || isClipTooLong:
 		return fmt.Errorf("a clip of %d frames is too long, or below 1", s.ClipLength)
 	case s.Layout == NCTHW && s.ClipLength == 0:
 		return errors.New("the layout ncthw is for clips: want nchw or nhwc")
@@ -141,6 +148,7 @@ func (s Spec) validateResolved() error {
 	return nil
 }
 
+// checkNumbers checks Scale, Mean or Std. neutral is the value that changes nothing.
 func (s Spec) checkNumbers(name string, numbers []float64, neutral float64) error {
 	if n := len(numbers); n > 1 && n != s.Channels.count() {
 		return fmt.Errorf("%s has %d numbers: want one, or one for each of %d channels", name, n, s.Channels.count())
@@ -156,17 +164,21 @@ func (s Spec) checkNumbers(name string, numbers []float64, neutral float64) erro
 	return nil
 }
 
-// Resolve returns the spec with its defaults filled in, taking an unset size from a frame.
+// Resolve returns the spec with its defaults filled in, and takes an unset size from the frame, which may be nil.
 func (s Spec) Resolve(first *interop.Frame) Spec {
 	if s.Width == 0 && first != nil {
 		s.Width, s.Height = first.Region().Dx(), first.Region().Dy()
 	}
-	s.Fit, s.CropFraction, s.Filter = cmp.Or(s.Fit, Stretch), cmp.Or(s.CropFraction, 1), cmp.Or(s.Filter, Bilinear)
-	s.DType, s.Layout, s.Channels = cmp.Or(s.DType, interop.F32), cmp.Or(s.Layout, NCHW), cmp.Or(s.Channels, RGB)
+	s.Fit = cmp.Or(s.Fit, Stretch)
+	s.CropFraction = cmp.Or(s.CropFraction, 1)
+	s.Filter = cmp.Or(s.Filter, Bilinear)
+	s.DType = cmp.Or(s.DType, interop.F32)
+	s.Layout = cmp.Or(s.Layout, NCHW)
+	s.Channels = cmp.Or(s.Channels, RGB)
 	return s
 }
 
-// Shape is that of a tensor of n frames, or clips.
+// Shape returns the shape of a tensor of n frames, or of n clips if the spec has a ClipLength.
 func (s Spec) Shape(n int) []int {
 	shape := []int{n, s.Channels.count(), s.Height, s.Width}
 	switch s.Layout {
@@ -182,7 +194,7 @@ func (s Spec) Shape(n int) []int {
 	return shape
 }
 
-// Levels gives an output channel's elements as gain×x + bias, with x from 0 to 1.
+// Levels returns an output channel's normalisation. An element is gain×x + bias, where x runs from 0 to 1.
 func (s Spec) Levels(channel int) (gain, bias float64) {
 	if s.DType == interop.U8 {
 		return 255, 0

@@ -2,7 +2,7 @@ package convert
 
 import "math"
 
-// The Go twin of tone_map in kernels/color.cl.
+// This file is the reference implementation of tone_map in kernels/color.cl.
 
 const (
 	sdrGamma = 2.4
@@ -30,7 +30,9 @@ func toneMap(signal [3]float32, transfer int32, gamut *affine) [3]float32 {
 	return signal
 }
 
-func sdrLight(v float64) float64  { return v * math.Pow(max(v, toe), sdrGamma-1) }
+// sdrLight is BT.1886's EOTF with a linear toe, and sdrSignal is its inverse.
+func sdrLight(v float64) float64 { return v * math.Pow(max(v, toe), sdrGamma-1) }
+
 func sdrSignal(v float64) float64 { return v * math.Pow(max(v, math.Pow(toe, sdrGamma)), 1/sdrGamma-1) }
 
 // srgbLight is the curve of IEC 61966-2-1, and srgbSignal its inverse.
@@ -74,16 +76,20 @@ func displayLight(signal [3]float32, transfer int32) (light [3]float64) {
 		return light
 	}
 	for i, v := range signal {
-		if light[i] = float64(v * v / 3); v > 0.5 {
+		if v > 0.5 {
 			light[i] = (math.Exp((float64(v)-0.55991073)/0.17883277) + 0.28466892) / 12
+		} else {
+			light[i] = float64(v * v / 3)
 		}
 	}
+	// HLG's inverse OETF has given scene light. Its OOTF, with a system gamma of 1.2, gives display light.
 	gain := math.Pow(luma2020(light), 0.2)
 	return [3]float64{gain * light[0], gain * light[1], gain * light[2]}
 }
 
 func luma2020(rgb [3]float64) float64 { return 0.2627*rgb[0] + 0.6780*rgb[1] + 0.0593*rgb[2] }
 
+// compressLuma is Method A's tone curve: into a perceptual domain, through a knee, and back.
 func compressLuma(luma float64) float64 {
 	const hdrRho, sdrRho = 13.2597979, 5.69695766 // 1 + 32×(peak/10000)^(1/2.4)
 	p := math.Log(1+(hdrRho-1)*luma) / math.Log(hdrRho)

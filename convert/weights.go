@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// axis is one plane's resampling along one direction.
+// axis describes the resampling of one plane along one direction. It is also the key of that resampling's table.
 type axis struct {
 	// Output j of count is centred on sample centre + j×scale, where sample i is centred on i.
 	centre, scale float64
@@ -19,16 +19,17 @@ type axis struct {
 	tieDown bool
 }
 
-// table gives output j as the sum over t < taps of weights[t×count+j] × sample first[j]+t.
-// first never falls, and no tap is outside the samples that may be read, so kernels need no clamping.
+// table holds the filter's weights for an axis. Output j is the sum, over t < taps, of weights[t×count+j] times sample
+// first[j]+t. first never decreases, and every tap is on a sample that may be read, so kernels need no clamping.
 type table struct {
 	first   []int32
 	weights []float32
 	taps    int
 	// isCopy is set if output j is sample first[0]+j.
 	isCopy bool
-	// inPairs returns nil if 16-bit integers cannot serve.
-	inPairs func() *pairTable
+	// suitsIntegers is set if the weights can be applied in 16-bit integers. Only then may inPairs be called.
+	suitsIntegers bool
+	inPairs       func() *pairTable
 }
 
 func (a axis) table() *table {
@@ -36,25 +37,29 @@ func (a axis) table() *table {
 	for j := range a.count {
 		starts[j], rows[j] = a.window(a.centre + float64(j)*a.scale)
 	}
+	// Going backwards keeps first from decreasing, and finds the taps that cover every window from there.
 	t := &table{first: make([]int32, a.count)}
 	earliest := a.high
 	for j, start := range slices.Backward(starts) {
 		earliest = min(earliest, start)
-		t.first[j], t.taps = int32(earliest), max(t.taps, start+len(rows[j])-earliest)
+		t.first[j] = int32(earliest)
+		t.taps = max(t.taps, start+len(rows[j])-earliest)
 	}
 	t.weights = make([]float32, t.taps*a.count)
 	for j, row := range rows {
+		// Near the end, the taps start earlier so that the last of them is still on a sample.
 		t.first[j] = min(t.first[j], int32(a.high-t.taps))
 		for i, weight := range row {
 			t.weights[(starts[j]-int(t.first[j])+i)*a.count+j] = float32(weight)
 		}
 	}
 	t.isCopy = t.taps == 1 && a.scale == 1 && int(t.first[a.count-1]-t.first[0]) == a.count-1
+	t.suitsIntegers = t.fitsIn16Bits()
 	t.inPairs = sync.OnceValue(t.pairUp)
 	return t
 }
 
-// window returns the weights of one output, which sum to 1, and the sample that they start at.
+// window returns the weights of the output at centre, which sum to 1, and the sample that the first weight applies to.
 func (a axis) window(centre float64) (start int, weights []float64) {
 	const negligible = 1e-9
 	clamp := func(i int) int { return min(max(i, a.low), a.high-1) }
@@ -72,17 +77,22 @@ func (a axis) window(centre float64) (start int, weights []float64) {
 	weights = make([]float64, clamp(to)-start+1)
 	var sum float64
 	for i := from; i <= to; i++ {
-		// At an edge, Pillow leaves out what is beyond it, and OpenCV repeats it.
-		if w := weight(float64(i) - centre); math.Abs(w) > negligible && (i == clamp(i) || !a.antialias) {
+		// With antialiasing, taps beyond an edge are left out, as in Pillow. Without it they repeat the edge, as in OpenCV.
+		if i != clamp(i) && a.antialias {
+			continue
+		}
+		if w := weight(float64(i) - centre); math.Abs(w) > negligible {
 			weights[clamp(i)-start] += w
 			sum += w
 		}
 	}
-	if sum < 0.1 { // centred well outside the samples
+	// So small a sum means that the output is centred well outside the samples.
+	if sum < 0.1 {
 		return clamp(nearest), []float64{1}
 	}
 	for weights[0] == 0 {
-		start, weights = start+1, weights[1:]
+		start++
+		weights = weights[1:]
 	}
 	for weights[len(weights)-1] == 0 {
 		weights = weights[:len(weights)-1]
@@ -93,24 +103,33 @@ func (a axis) window(centre float64) (start int, weights []float64) {
 	return start, weights
 }
 
-// kernel returns the weight at a distance in samples, and the distance beyond which it is zero.
+// kernel returns the filter as a function of the distance in samples, and the distance beyond which the filter is zero.
 func (a axis) kernel() (weight func(float64) float64, reach float64) {
 	if a.filter == Area {
-		return func(x float64) float64 {
+		overlap := func(x float64) float64 {
 			return max(min(x+0.5, a.scale/2)-max(x-0.5, -a.scale/2), 0) / min(a.scale, 1)
-		}, (a.scale + 1) / 2
+		}
+		return overlap, (a.scale + 1) / 2
 	}
-	// With antialiasing these are Pillow's shapes, and without it OpenCV's.
+	// Without antialiasing the filters have OpenCV's parameters, and with it they have Pillow's.
 	width, sharpness, lobes := 1.0, -0.75, 4.0
 	if a.antialias {
 		width, sharpness, lobes = max(a.scale, 1), -0.5, 3
 	}
-	shape, radius := func(x float64) float64 { return 1 - x }, 1.0
-	if a.filter == Bicubic {
-		shape, radius = func(x float64) float64 { return keys(x, sharpness) }, 2
-	}
-	if a.filter == Lanczos {
-		shape, radius = func(x float64) float64 { return sinc(x) * sinc(x/lobes) }, lobes
+	var (
+		shape  func(x float64) float64
+		radius float64
+	)
+	switch a.filter {
+	case Bicubic:
+		shape = func(x float64) float64 { return keys(x, sharpness) }
+		radius = 2
+	case Lanczos:
+		shape = func(x float64) float64 { return sinc(x) * sinc(x/lobes) }
+		radius = lobes
+	default:
+		shape = func(x float64) float64 { return 1 - x }
+		radius = 1
 	}
 	return func(x float64) float64 { return shape(math.Abs(x) / width) }, radius * width
 }

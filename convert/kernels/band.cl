@@ -1,9 +1,10 @@
-// What the CPU variant's parts share. One work-item makes a band of WIDTH rows of the tensor.
+// Definitions that the parts of the CPU variant share. One work-item makes a band, which is WIDTH rows of cells.
 
-// The cells across that are made at a time, and the samples staged for them. Long rows suit the prefetcher.
+// A band is made TILE columns at a time, for which up to STAGED samples of a row are staged. Long runs suit the
+// hardware prefetcher.
 #define TILE 640
 #define STAGED 2048
-// The cells whose columns are blended at once, which hides the wait for each sum.
+// CELLS columns are filtered horizontally at once. Their independent sums hide the latency of each multiply-add.
 #ifdef NARROW_REGISTERS
 #define CELLS 4
 #else
@@ -12,6 +13,6 @@
 
 typedef struct {
     global const int *tables;
-    // The picture's size in cells, and the band's first row within it.
+    // count_u and count_v are the picture's size in cells, and v is the band's first row within the picture.
     int count_u, count_v, v;
 } Band;

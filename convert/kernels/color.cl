@@ -1,4 +1,5 @@
-// From resampled samples to output channels. A real is one pixel's value, or a vector of them on a CPU.
+// The colour steps, which take resampled components to output channels. The type real is a float on a GPU. On a CPU it
+// is a vector that holds the same component of several pixels.
 
 #ifndef real
 #define real float
@@ -13,11 +14,13 @@ INLINE real raise(real v, float power) { return native_exp2(power * native_log2(
 INLINE real luma2020(Pixel p) { return 0.2627f * p.r + 0.6780f * p.g + 0.0593f * p.b; }
 
 INLINE real mix_row(float4 m, Pixel p) { return unit(m.x * p.r + (m.y * p.g + (m.z * p.b + m.w))); }
-INLINE Pixel transform(global const float4 *m, Pixel p) { return (Pixel){mix_row(m[0], p), mix_row(m[1], p), mix_row(m[2], p)}; }
+INLINE Pixel transform(global const float4 *m, Pixel p) {
+    return (Pixel){mix_row(m[0], p), mix_row(m[1], p), mix_row(m[2], p)};
+}
 
 #define EACH(f, p) ((Pixel){f((p).r), f((p).g), f((p).b)})
 
-// The two transfer functions give display light in units of 1000 cd/m², raised to 1/2.4.
+// pq_display and hlg_display return display light in units of 1000 cd/m², raised to the power 1/2.4.
 INLINE real pq_display(real signal) {
     real p = raise(signal, 1 / 78.84375f);
     real ratio = native_divide(p - 0.8359375f, 18.8515625f - 18.6875f * p);
@@ -32,7 +35,8 @@ INLINE real hlg_scene(real signal) {
 INLINE Pixel hlg_display(Pixel signal) {
     Pixel p = EACH(hlg_scene, signal);
     real gain = raise(luma2020(p), 0.2f);
-    return (Pixel){raise(unit(gain * p.r), 1 / 2.4f), raise(unit(gain * p.g), 1 / 2.4f), raise(unit(gain * p.b), 1 / 2.4f)};
+    return (Pixel){raise(unit(gain * p.r), 1 / 2.4f), raise(unit(gain * p.g), 1 / 2.4f),
+                   raise(unit(gain * p.b), 1 / 2.4f)};
 }
 
 INLINE real compress_luma(real luma) {
@@ -47,7 +51,7 @@ INLINE real sdr_signal(real v) { return v * raise(fmax(v, (real)0.00116831f), 1 
 INLINE real srgb_light(real v) { return v <= 0.04045f ? v * (1 / 12.92f) : raise((v + 0.055f) * (1 / 1.055f), 2.4f); }
 INLINE real srgb_signal(real v) { return v <= 0.0031308f ? 12.92f * v : unit(1.055f * raise(v, 1 / 2.4f) - 0.055f); }
 
-// Method A of Report ITU-R BT.2446-1.
+// Takes PQ or HLG to SDR by Method A of Report ITU-R BT.2446-1.
 INLINE Pixel compress_range(global const Job *job, Pixel p) {
     if (job->transfer == TRANSFER_PQ)
         p = EACH(pq_display, p);
@@ -57,10 +61,12 @@ INLINE Pixel compress_range(global const Job *job, Pixel p) {
     real mapped = compress_luma(luma);
     real saturation = native_divide(mapped, 1.1f * fmax(luma, (real)1e-6f));
     mapped -= fmax((0.1f / 1.4746f) * saturation * (p.r - luma), (real)0.0f);
-    return (Pixel){mapped + saturation * (p.r - luma), mapped + saturation * (p.g - luma), mapped + saturation * (p.b - luma)};
+    return (Pixel){mapped + saturation * (p.r - luma), mapped + saturation * (p.g - luma),
+                   mapped + saturation * (p.b - luma)};
 }
 
-// From HDR or a wide gamut to SDR BT.709. tonemap.go is its reference, and names the constants.
+// Takes an HDR or wide-gamut signal to SDR BT.709. tonemap.go has the reference implementation, and names the
+// constants.
 INLINE Pixel tone_map(global const Job *job, Pixel p) {
     if (job->transfer == TRANSFER_SRGB) {
         p = transform(job->gamut, EACH(srgb_light, p));

@@ -1,7 +1,8 @@
-// The CPU's second step in floats: transposes the blended rows, so that columns too are blended with whole vectors and nothing is
-// gathered. A vector is then one column of the band.
+// The CPU's second step, in floats: horizontal filtering. The staged rows are transposed first, so that each vector is
+// one column of the band. The filter then works on whole vectors, and needs no gather.
 
-INLINE void blend_cells(const float16 *staged, global const int *first, global const float *weights, int count, int taps, int step, float16 *cells) {
+INLINE void blend_cells(const float16 *staged, global const int *first, global const float *weights, int count,
+                        int taps, int step, float16 *cells) {
     const float16 *samples[CELLS];
     float16 sums[CELLS] = {0};
     UNROLL for (int i = 0; i < CELLS; i++) samples[i] = staged + first[i] * step;
@@ -10,8 +11,10 @@ INLINE void blend_cells(const float16 *staged, global const int *first, global c
     UNROLL for (int i = 0; i < CELLS; i++) cells[i] = sums[i];
 }
 
-// Writes a pass's components to lead and second, for columns low..high−1 of the picture.
-static void resample(PLANES, const Band *band, global const Pass *pass, int sample_bytes, int low, int high, float16 *lead, float16 *second) {
+// Resamples columns low..high−1 of the picture for one pass. It writes the pass's first component to lead, and its
+// other component, if it has two, to second.
+static void resample(PLANES, const Band *band, global const Pass *pass, int sample_bytes, int low, int high,
+                     float16 *lead, float16 *second) {
     float16 staged[STAGED];
     global const int *first = band->tables + pass->x_table;
     int taps = pass->x_taps, step = pass->step, span = STAGED / step & -WIDTH, end = first[high - 1] + taps;

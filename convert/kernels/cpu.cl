@@ -1,15 +1,16 @@
 // The fused conversion, shaped for a CPU.
 
-// Resamples so many columns of the band, from column left of the picture on. The three planes are TILE apart. In a turned
-// picture a vector is a column. Otherwise
-// each WIDTH columns become WIDTH vectors, one for each row.
-INLINE void make_planes(PLANES, global const Job *job, const Band *band, int left, int columns, bool turned, float16 *planes) {
+// Resamples the given number of the band's columns, from column left of the picture on, into three planes that are TILE
+// vectors apart. If turned is set, each vector of the result is a column. Otherwise each group of WIDTH columns becomes
+// WIDTH vectors, one for each row.
+INLINE void make_planes(PLANES, global const Job *job, const Band *band, int left, int columns, bool turned,
+                        float16 *planes) {
     int low = max(left, 0), high = min(left + TILE, band->count_u), sample_bytes = job->sample_bytes;
-    // Whatever is left unset is padding, or the chroma that grey lacks.
+    // The passes do not write the padding, or the chroma that a grey picture lacks, so those are cleared first.
     for (int c = 0; c < 3 && (job->passes == 1 || high - low < (columns + WIDTH - 1 & -WIDTH)); c++)
         for (int i = 0; i < TILE; i++) planes[c * TILE + i] = 0;
 
-    // So many columns of each plane have become rows.
+    // finished counts the columns of each plane that are already arranged as rows.
     int finished[3] = {0};
     for (int p = 0; p < job->passes; p++) {
         global const Pass *pass = &job->pass[p];
@@ -45,9 +46,11 @@ void convert(global const Job *restrict jobs, PLANES, global uchar *restrict out
     if (rows <= 0) return;
     Band band = {(global const int *)jobs, job->count_u, job->count_v, v - job->first_v};
     const Pixel pad = {(real)job->pad.x, (real)job->pad.y, (real)job->pad.z};
-    // In a turned picture a band's rows are neighbours in the tensor, so vectors are stored without transposing back.
+    // In a transposed picture, a band's rows are neighbours in the tensor. Vectors of columns are then stored as they
+    // are.
     bool turned = abs(job->stride_u) > abs(job->stride_v);
-    bool plain = !turned && (job->stride_u == 1 || (job->stride_u == 3 && job->channel_stride == 1)) && job->channels != 1 && job->transfer == TRANSFER_NONE;
+    bool plain = !turned && (job->stride_u == 1 || (job->stride_u == 3 && job->channel_stride == 1)) &&
+        job->channels != 1 && job->transfer == TRANSFER_NONE;
 
     for (int u = 0; u < job->grid_u; u += TILE) {
         int columns = min(job->grid_u - u, TILE), left = u - job->first_u;
@@ -58,14 +61,16 @@ void convert(global const Job *restrict jobs, PLANES, global uchar *restrict out
         for (int r = 0; r < (turned ? 1 : rows); r++) {
             int i = plain ? columns & -WIDTH : 0;
             long start = job->origin + (u * job->stride_u + (v + r) * job->stride_v);
-            store_plain_row(job, out, start, planes, r, covered && (uint)(band.v + r) < band.count_v ? left : band.count_u, i);
+            store_plain_row(job, out, start, planes, r,
+                            covered && (uint)(band.v + r) < band.count_v ? left : band.count_u, i);
             for (; i < columns; i += turned ? 1 : WIDTH) {
                 Pixel p = pad;
                 if (covered) {
                     p = transform(job->decode, (Pixel){planes[i + r], planes[TILE + i + r], planes[2 * TILE + i + r]});
                     if (job->transfer != TRANSFER_NONE) p = tone_map(job, p);
                     p = to_channels(job, p);
-                    uint16 across = as_uint16(left + i + (turned ? (int16)0 : LANES)), down = as_uint16(band.v + r + (turned ? LANES : (int16)0));
+                    uint16 across = as_uint16(left + i + (turned ? (int16)0 : LANES)),
+                        down = as_uint16(band.v + r + (turned ? LANES : (int16)0));
                     int16 inside = (across < (uint)band.count_u) & (down < (uint)band.count_v);
                     p = (Pixel){inside ? p.r : pad.r, inside ? p.g : pad.g, inside ? p.b : pad.b};
                 }

@@ -1,17 +1,19 @@
 // The fused conversion, shaped for a GPU.
 //
-// A work-group makes a tile of TILE_U × TILE_V cells. For each plane it first blends source rows into local memory,
-// reading whole words so that neighbouring threads read neighbouring bytes. Each thread then blends the columns
-// under its own cells. Blending rows first shrinks the data before the awkward, strided step.
+// A work-group makes a tile of TILE_U × TILE_V cells. For each plane, it first filters vertically into local memory,
+// which is called staging. That step reads whole words, and neighbouring threads read neighbouring bytes. Each thread
+// then filters horizontally for its own column of cells. Filtering vertically first shrinks the data before the
+// horizontal step, whose reads are strided.
 
 #define TILE_U 128
 #define TILE_V 8
-// The words that a thread loads at once, and the most rows that it has loads in flight for.
+// A thread loads WORDS 32-bit words at a time, and has loads in flight for up to MAX_TAPS rows.
 #define WORDS 2
 #define MAX_TAPS 6
 
-// On NVIDIA an integer's bits already are a float, a denormal one, which multiplies at full speed. That saves a
-// conversion for each sample, at an eighth of the speed. The two scales bring the sums back to normal size.
+// On NVIDIA, a sample's bits are reinterpreted as a denormal float, which multiplies at full speed. This saves
+// converting each sample, an instruction that runs at an eighth of that speed. The two scales bring the sums back to
+// their true size.
 #if defined PTX || defined __NV_CL_C_VERSION
 #define SAMPLE(bits) as_float(bits)
 #define ROW_SCALE 0x1p100f
@@ -32,7 +34,8 @@ typedef struct __attribute__((aligned(4 * WORDS))) {
     uint word[WORDS];
 } Load;
 
-// FETCH reads part of an aligned row, and UNPACK gives its i-th sample. All else is read through sample_at.
+// FETCH reads one Load from an aligned row, and UNPACK returns the Load's i-th sample. Sources that cannot be read this
+// way go through sample_at.
 #define FETCH(address) (*(global const Load *)(address))
 #define PER_LOAD(packing) (WORDS * (packing == BYTES ? 4 : packing == WORDS16 ? 2 : 3))
 #define UNPACK(load, i, packing)                                           \
@@ -40,7 +43,7 @@ typedef struct __attribute__((aligned(4 * WORDS))) {
            : packing == WORDS16 ? (load).word[(i) / 2] >> (i) % 2 * 16 & 0xFFFFu \
                                 : (load).word[(i) / 3] >> (i) % 3 * 10 & 0x3FFu)
 
-// Staging starts, and goes on, at whole loads.
+// Each staged run starts on the boundary of a Load, and SPAN, its length in pixels, is a whole number of Loads.
 #ifdef ANY_SOURCE
 #define WHOLE_LOADS(pixels) ((int)((uint)(pixels) / PER_LOAD(TP10) * PER_LOAD(TP10)))
 #define SPAN(pass) WHOLE_LOADS((pass)->span)
@@ -52,12 +55,14 @@ typedef struct __attribute__((aligned(4 * WORDS))) {
 typedef struct {
     global const int *tables;
     local float4 *staged;
-    // The picture's size in cells, the tile's corner within it, and the tile's first and last columns inside it.
+    // count_u and count_v are the picture's size in cells, and (u, v) is the tile's corner within the picture. low and
+    // high are the first and last columns of the picture that the tile covers.
     int count_u, count_v, u, v, low, high;
 } Tile;
 
-// Adds taps rows to sum. All the loads come first, so that their waits overlap.
-INLINE void add_rows(float *sum, global const uchar *row, int pitch, global const float *weight, int count, int taps, int packing) {
+// Adds taps weighted rows to sum. All the loads are issued first, so that their latencies overlap.
+INLINE void add_rows(float *sum, global const uchar *row, int pitch, global const float *weight, int count, int taps,
+                     int packing) {
     Load loads[MAX_TAPS];
     float weights[MAX_TAPS];
     UNROLL for (int t = 0; t < taps; t++) {
@@ -70,7 +75,8 @@ INLINE void add_rows(float *sum, global const uchar *row, int pitch, global cons
     }
 }
 
-// Stages the samples from plane onwards, blended for each of the tile's rows.
+// Filters a run of samples vertically for each of the tile's rows, into local memory. plane points at the run's start
+// in the plane's first row.
 INLINE void blend_rows(const Tile *tile, global const Pass *pass, global const uchar *plane, int samples, int packing) {
     const int each = PER_LOAD(packing);
     int pitch = pass->from.pitch, count = tile->count_v, loads = (uint)(samples + each - 1) / each;
@@ -80,7 +86,8 @@ INLINE void blend_rows(const Tile *tile, global const Pass *pass, global const u
     ROLLED for (int item = get_local_id(0); item < TILE_V * loads; item += TILE_U) {
         int r = (int)((item + 0.5f) * per_load), at = (item - r * loads) * each;
         int v = clamp(tile->v + r, 0, count - 1), taps = pass->y_taps;
-        global const uchar *row = plane + (long)first[v] * pitch + (packing == TP10 ? (item - r * loads) * (int)sizeof(Load) : at * packing);
+        global const uchar *row = plane + (long)first[v] * pitch +
+            (packing == TP10 ? (item - r * loads) * (int)sizeof(Load) : at * packing);
         global const float *weight = (global const float *)first + (count + v);
         float sum[sizeof(Load)] = {0};
         ROLLED for (; taps > MAX_TAPS; taps -= MAX_TAPS, row += (long)MAX_TAPS * pitch, weight += MAX_TAPS * count)
@@ -97,7 +104,7 @@ INLINE void blend_rows(const Tile *tile, global const Pass *pass, global const u
     }
 }
 
-// The same for any source, a sample at a time.
+// Does what blend_rows does for any kind of source, one sample at a time.
 INLINE void blend_any_rows(PLANES, const Tile *tile, global const Pass *pass, int from, int samples) {
     global const int *first = tile->tables + pass->y_table;
     int count = tile->count_v;
@@ -107,12 +114,13 @@ INLINE void blend_any_rows(PLANES, const Tile *tile, global const Pass *pass, in
         global const float *weight = (global const float *)first + (count + v);
         float sum = 0;
         ROLLED for (int t = 0; t < pass->y_taps; t++)
-            sum += weight[(long)t * count] * ROW_SCALE * SAMPLE(sample_at(THE_PLANES, &pass->from, from + at, first[v] + t));
+            sum += weight[(long)t * count] * ROW_SCALE *
+                SAMPLE(sample_at(THE_PLANES, &pass->from, from + at, first[v] + t));
         ((local float *)tile->staged)[r * STAGED_SAMPLES + at] = sum;
     }
 }
 
-// Stages a run of samples by the fastest way that their source allows.
+// Stages a run of samples by the fastest method that their source allows.
 INLINE void stage(PLANES, const Tile *tile, global const Pass *pass, int from, int samples, int sample_bytes) {
 #ifndef ANY_SOURCE
     global const uchar *plane = ROW_IN(plane0, &pass->from, 0) + from * sample_bytes;
@@ -134,8 +142,10 @@ INLINE void load_weights(float *weights, global const float *weight, int count, 
     UNROLL for (int t = 0; t < MAX_TAPS; t++) weights[t] = t < taps ? weight[(long)t * count] : 0;
 }
 
-// Adds up to MAX_TAPS staged columns to last, and with pair set their other component to before.
-INLINE void add_columns(const Tile *tile, const float *weights, int taps, int at, int step, int apart, bool pair, float *before, float *last) {
+// Adds up to MAX_TAPS weighted, staged columns to last. If pair is set, the plane interleaves two components: the
+// leading component is then added to before, and the second to last.
+INLINE void add_columns(const Tile *tile, const float *weights, int taps, int at, int step, int apart, bool pair,
+                        float *before, float *last) {
     local const float *staged = (local const float *)tile->staged;
     UNROLL for (int t = 0; t < MAX_TAPS; t++, at += step) {
         if (t >= taps) break;
@@ -147,9 +157,11 @@ INLINE void add_columns(const Tile *tile, const float *weights, int taps, int at
     }
 }
 
-// Waits for the rows to be staged, and blends the columns under this thread's cells.
-INLINE void blend_columns(const Tile *tile, global const Pass *pass, int from, int u, int start, bool pair, float *before, float *last) {
-    int t = max(from - start, 0), taps = min(from + SPAN(pass) - start, pass->x_taps) - t, step = pass->step, count = tile->count_u;
+// Waits until the work-group has staged its rows, and then filters horizontally for this thread's cells.
+INLINE void blend_columns(const Tile *tile, global const Pass *pass, int from, int u, int start, bool pair,
+                          float *before, float *last) {
+    int t = max(from - start, 0), taps = min(from + SPAN(pass) - start, pass->x_taps) - t, step = pass->step,
+        count = tile->count_u;
     int at = (start + t - from) * step + pass->lead;
     global const float *weight = (global const float *)tile->tables + (pass->x_table + (t + 1) * count + u);
     float weights[MAX_TAPS];
@@ -164,7 +176,7 @@ INLINE void blend_columns(const Tile *tile, global const Pass *pass, int from, i
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-// Starts a plane's part of the tile on its way to the cache, so that the waits for all planes overlap.
+// Prefetches the tile's part of a plane into the L2 cache, so that the latencies of all the planes overlap.
 INLINE void fetch_ahead(PLANES, const Tile *tile, global const Pass *pass, int sample_bytes) {
 #if (defined PTX || defined __NV_CL_C_VERSION) && !defined IMAGES
 #ifdef ANY_SOURCE
@@ -176,30 +188,34 @@ INLINE void fetch_ahead(PLANES, const Tile *tile, global const Pass *pass, int s
 #define AHEAD(y) ROW_IN(plane0, &pass->from, y)
 #endif
     global const int *across = tile->tables + pass->x_table, *down = tile->tables + pass->y_table;
-    int y = down[max(tile->v, 0)] + get_local_id(0) / 4, x = BYTES_IN(across[tile->low] * pass->step) + get_local_id(0) % 4 * 128;
+    int y = down[max(tile->v, 0)] + get_local_id(0) / 4,
+        x = BYTES_IN(across[tile->low] * pass->step) + get_local_id(0) % 4 * 128;
     if (y < down[min(tile->v + TILE_V, tile->count_v) - 1] + pass->y_taps && x < BYTES_IN(pass->from.row_samples))
         __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(AHEAD(y) + x));
 #endif
 }
 
-INLINE void resample(PLANES, const Tile *tile, global const Pass *pass, int sample_bytes, bool pair, float *before, float *last) {
+INLINE void resample(PLANES, const Tile *tile, global const Pass *pass, int sample_bytes, bool pair, float *before,
+                     float *last) {
     global const int *first = tile->tables + pass->x_table;
     int u = clamp(tile->u + (int)get_local_id(0), tile->low, tile->high);
     int start = first[u], end = first[tile->high] + pass->x_taps;
 
-    // Only a steep shrink takes more than one turn.
+    // The loop runs more than once only if the picture is shrunk so much that the tile's samples do not fit in local
+    // memory.
     ROLLED for (int from = WHOLE_LOADS(first[tile->low]); from < end; from += SPAN(pass)) {
         stage(THE_PLANES, tile, pass, from * pass->step, min(end - from, SPAN(pass)) * pass->step, sample_bytes);
         blend_columns(tile, pass, from, u, start, pair, before, last);
     }
 }
 
+// Writes a thread's TILE_V cells, from cell (u, v) down, to the tensor.
 INLINE void store_column(global const Job *job, global uchar *out, int u, int v, const Pixel *cells, int dtype) {
     const int size = dtype == F32 ? 4 : dtype == U8 ? 1 : 2;
     int rows = job->grid_v - v, stride = job->stride_v, apart = job->channel_stride;
     bool color = job->channels != 1;
     out += (job->origin + (u * job->stride_u + v * stride)) * size;
-    // Nearly every tile is whole, and testing each store would double their cost.
+    // Nearly every tile is whole and has three channels. A test before each store would double the cost of the stores.
     if (rows >= TILE_V && color) {
         UNROLL for (int r = 0; r < TILE_V; r++, out += (long)stride * size) {
             store_element(out, 0, cells[r].r, dtype);

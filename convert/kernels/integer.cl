@@ -1,10 +1,10 @@
-// Both steps of resampling in 16-bit integers, for planes of bytes on x86. A vector holds twice the samples that it does in floats.
-// A staged sample is its level less 128, in 128ths.
+// Both steps of resampling in 16-bit integers, for planes of 8-bit samples on x86. A vector holds twice as many samples
+// as it does in floats. A staged sample is (level − 128) × 128.
 
 #if defined __clang__ && defined __AVX2__ && !defined ANY_SOURCE
 #define HAS_INTEGER_RESAMPLING
 #define INTEGER_ONE 16384
-// The pairs of columns that are staged at a time, and the columns that are blended at a time.
+// STAGED_PAIRS pairs of columns are staged at a time, and BLOCK columns are filtered vertically at a time.
 #define STAGED_PAIRS 1024
 #define BLOCK 64
 
@@ -19,14 +19,19 @@ typedef long __attribute__((vector_size(BLOCK))) Quads;
 #else
 typedef short __attribute__((vector_size(BLOCK / 2))) HalfOfWords;
 #define HALF(words, which) __builtin_astype(__builtin_astype(words, int16).which, HalfOfWords)
-#define BY_HALVES(f, a, b) ((int16)(__builtin_astype(f(HALF(a, lo), HALF(b, lo)), int8), __builtin_astype(f(HALF(a, hi), HALF(b, hi)), int8)))
+#define BY_HALVES(f, a, b) \
+    ((int16)(__builtin_astype(f(HALF(a, lo), HALF(b, lo)), int8), __builtin_astype(f(HALF(a, hi), HALF(b, hi)), int8)))
 #define SCALE_WORDS(a, b) __builtin_astype(BY_HALVES(__builtin_ia32_pmulhrsw256, a, b), Words)
 #define DOT_PAIRS(a, b) BY_HALVES(__builtin_ia32_pmaddwd256, a, b)
 #endif
 
-// Makes words whose upper bytes are eight of each sixteen, which is one instruction.
-#define EIGHT(i) i, i + 64, i + 1, i + 65, i + 2, i + 66, i + 3, i + 67, i + 4, i + 68, i + 5, i + 69, i + 6, i + 70, i + 7, i + 71
-#define RAISE(bytes, i) __builtin_astype(__builtin_shufflevector(NOTHING(Bytes), bytes, EIGHT(i), EIGHT(i + 16), EIGHT(i + 32), EIGHT(i + 48)), Words)
+// RAISE takes eight of every sixteen bytes, from byte i on, and makes each the high byte of a word. It compiles to one
+// unpack instruction.
+#define EIGHT(i) \
+    i, i + 64, i + 1, i + 65, i + 2, i + 66, i + 3, i + 67, i + 4, i + 68, i + 5, i + 69, i + 6, i + 70, i + 7, i + 71
+#define RAISE(bytes, i) \
+    __builtin_astype(__builtin_shufflevector(NOTHING(Bytes), bytes, EIGHT(i), EIGHT(i + 16), EIGHT(i + 32), \
+                                             EIGHT(i + 48)), Words)
 
 static Bytes fetch_last_bytes(global const uchar *row, int count) {
     char bytes[BLOCK] = {0};
@@ -34,11 +39,13 @@ static Bytes fetch_last_bytes(global const uchar *row, int count) {
     return *(Bytes *)bytes;
 }
 
-// Blends one block of the rows under a cell, into two vectors of pairs that are WIDTH apart. Up to present bytes are in each row.
-INLINE void blend_block(global const uchar *row, long pitch, const int *weights, int taps, int present, float16 *staged) {
+// Filters one block vertically for one row of cells, into two vectors of pairs that are WIDTH apart in staged. Only
+// present bytes of each row may be read.
+INLINE void blend_block(global const uchar *row, long pitch, const int *weights, int taps, int present,
+                        float16 *staged) {
     Words low = NOTHING(Words), high = NOTHING(Words);
     ROLLED for (int t = 0; t < taps; t++, row += pitch) {
-        // These rows are under the next cells.
+        // The next row of cells will read this row.
         PREFETCH(row + taps * pitch);
         Bytes bytes = (present < BLOCK ? fetch_last_bytes(row, present) : *(global const Bytes *)row) ^ (char)-128;
         Words weight = __builtin_astype((int16)weights[t], Words);
@@ -50,8 +57,10 @@ INLINE void blend_block(global const uchar *row, long pitch, const int *weights,
     staged[WIDTH] = __builtin_astype(__builtin_shufflevector(a, b, 4, 5, 12, 13, 6, 7, 14, 15), float16);
 }
 
-// Stages columns from..to−1, up to the next whole block. The floats only carry the pairs' bits through transpose.
-INLINE void blend_rows_in_integers(PLANES, const Band *band, global const Pass *pass, int from, int to, float16 *staged) {
+// Stages columns from..to−1, rounded up to a whole block. staged has the type float16 only so that transpose can move
+// the pairs' bits.
+INLINE void blend_rows_in_integers(PLANES, const Band *band, global const Pass *pass, int from, int to,
+                                   float16 *staged) {
     global const int *first = band->tables + pass->y_table;
     long pitch = pass->from.pitch;
     int taps = pass->y_taps, count = band->count_v;
@@ -67,31 +76,41 @@ INLINE void blend_rows_in_integers(PLANES, const Band *band, global const Pass *
         global const uchar *row = ROW_IN(plane0, &pass->from, first[v]);
         // A block may run on into the rows below, but not out of the plane.
         long readable = (pass->from.rows - first[v] - taps) * pitch + pass->from.row_samples;
-        for (; at < to && at + BLOCK <= readable; at += BLOCK) blend_block(row + at, pitch, weights, taps, BLOCK, staged + (at - from) / 2 + r);
-        if (at < to) blend_block(row + at, pitch, weights, taps, min(pass->from.row_samples - at, BLOCK - 1), staged + (at - from) / 2 + r);
+        for (; at < to && at + BLOCK <= readable; at += BLOCK)
+            blend_block(row + at, pitch, weights, taps, BLOCK, staged + (at - from) / 2 + r);
+        if (at < to)
+            blend_block(row + at, pitch, weights, taps, min(pass->from.row_samples - at, BLOCK - 1),
+                        staged + (at - from) / 2 + r);
     }
 }
 
-INLINE void blend_pairs(const float16 *staged, global const int *first, global const int *weights, int count, int pairs, int many, float16 *cells) {
+INLINE void blend_pairs(const float16 *staged, global const int *first, global const int *weights, int count,
+                        int pairs, int many, float16 *cells) {
     const Words *samples[CELLS];
     int16 sums[CELLS] = {0};
     UNROLL for (int i = 0; i < many; i++) samples[i] = (const Words *)staged + first[i];
     ROLLED for (int p = 0; p < pairs; p++, weights += count)
-        UNROLL for (int i = 0; i < many; i++) sums[i] += DOT_PAIRS(samples[i][p], __builtin_astype((int16)weights[i], Words));
+        UNROLL for (int i = 0; i < many; i++)
+            sums[i] += DOT_PAIRS(samples[i][p], __builtin_astype((int16)weights[i], Words));
     UNROLL for (int i = 0; i < many; i++) cells[i] = convert_float16(sums[i]) * (1.0f / 128 / INTEGER_ONE) + 128;
 }
 
-// Writes columns low..high−1 of the picture to a tile's plane, which starts at column left. If rows are wanted, it transposes the
-// plane as far as it is whole, and returns how far that is. Each transposing comes just beside the blending, while the vectors are
-// in the L1 cache. The host has made sure that there are few taps, and that nothing overflows.
-static int resample_in_integers(PLANES, const Band *band, global const Pass *pass, int left, int low, int high, bool wants_rows, float16 *plane) {
+// Resamples columns low..high−1 of the picture into a tile's plane, which starts at column left. The host has checked
+// that the taps are few, and that no sum overflows.
+//
+// If wants_rows is set, each complete group of WIDTH columns is transposed back into rows, and the function returns how
+// many columns that covered. Each transposition is done next to the filtering, while the vectors are still in the L1
+// cache.
+static int resample_in_integers(PLANES, const Band *band, global const Pass *pass, int left, int low, int high,
+                                bool wants_rows, float16 *plane) {
     float16 staged[STAGED_PAIRS];
     global const int *first = band->tables + pass->pair_table, *weights = first + band->count_u;
     int pairs = pass->pairs, count = band->count_u, finished = 0;
     for (int u = low; u < high;) {
         int begin = first[u] & -(BLOCK / 2), end = high, ready = begin;
         while (first[end - 1] + pairs - begin > STAGED_PAIRS) end = u + (end - u + 1) / 2;
-        blend_rows_in_integers(THE_PLANES, band, pass, 2 * begin, min(2 * (first[end - 1] + pairs), pass->from.row_samples), staged);
+        blend_rows_in_integers(THE_PLANES, band, pass, 2 * begin,
+                               min(2 * (first[end - 1] + pairs), pass->from.row_samples), staged);
         while (u < end) {
             int many = u + CELLS <= end ? CELLS : 1;
             for (; ready < first[u + many - 1] + pairs; ready += WIDTH) transpose(staged + ready - begin);

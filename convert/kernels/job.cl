@@ -1,4 +1,5 @@
-// What the host tells a kernel about one frame. job.go describes the fields, and matches this byte for byte.
+// What the host tells a kernel about one frame. These structs match those in job.go byte for byte, and their fields are
+// described there.
 
 enum { TRANSFER_NONE, TRANSFER_PQ, TRANSFER_HLG, TRANSFER_BT1886, TRANSFER_SRGB };
 enum { U8, F16, BF16, F32 };

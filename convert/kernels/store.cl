@@ -2,7 +2,7 @@
 
 INLINE void store_vector(global uchar *out, long at, float16 values, int dtype) {
 #ifdef __AVX2__
-    // A tensor is far larger than the cache. Writing past it saves reading each line first.
+    // A tensor is far larger than the cache. A non-temporal store saves reading each cache line before writing it.
     if (dtype == F32 && (size_t)(out + 4 * at) % sizeof values == 0) {
         __builtin_nontemporal_store(values, (global float16 *)(out + 4 * at));
         return;
@@ -24,11 +24,12 @@ static void store_scattered(global const Job *job, global uchar *out, long at, i
         for (int i = 0; i < count; i++) store_element(out, at + i * stride, values[i], job->dtype);
 }
 
-// Writes WIDTH pixels whose channels alternate.
+// Writes WIDTH pixels with interleaved channels, as in NHWC.
 INLINE void store_interleaved(global uchar *out, long at, Pixel p, int dtype) {
     if (dtype == U8) {
         int16 pixels = convert_int16(p.r + 0.5f) | convert_int16(p.g + 0.5f) << 8 | convert_int16(p.b + 0.5f) << 16;
-        uchar16 a = as_uchar16(pixels.s0123), b = as_uchar16(pixels.s4567), c = as_uchar16(pixels.s89AB), d = as_uchar16(pixels.sCDEF);
+        uchar16 a = as_uchar16(pixels.s0123), b = as_uchar16(pixels.s4567), c = as_uchar16(pixels.s89AB),
+            d = as_uchar16(pixels.sCDEF);
         global any_uchar16 *to = (global any_uchar16 *)(out + at);
         to[0] = (uchar16)(a.s0124, a.s5689, a.sACDE, b.s0124);
         to[1] = (uchar16)(b.s5689, b.sACDE, c.s0124, c.s5689);
@@ -62,18 +63,22 @@ INLINE void store_cells(global const Job *job, global uchar *out, long at, int s
     }
 }
 
-// The usual row has three channels, is stored forwards and is not tone-mapped, so nothing is decided for each vector.
-// It starts at column left of the picture, and has only padding where that is count_u.
-INLINE void store_plain_row(global const Job *job, global uchar *out, long at, float16 *planes, int row, int left, int columns) {
+// The fast path for the usual row, which has three channels, is stored forwards and is not tone-mapped. Those cases
+// need no test for each vector. The row starts at column left of the picture. If left is count_u, the row is all
+// padding.
+INLINE void store_plain_row(global const Job *job, global uchar *out, long at, float16 *planes, int row, int left,
+                            int columns) {
     int dtype = job->dtype, apart = job->channel_stride, red = job->channels == CHANNELS_BGR ? 2 : 0;
     bool interleaved = job->stride_u == 3;
     uint count = job->count_u;
-    float4 r = job->decode[red], g = job->decode[1], b = job->decode[2 - red], gain = job->gain, bias = job->bias, pad = job->pad;
+    float4 r = job->decode[red], g = job->decode[1], b = job->decode[2 - red], gain = job->gain, bias = job->bias,
+        pad = job->pad;
     for (int i = 0; i < columns; i += WIDTH) {
         Pixel p = {(real)pad.x, (real)pad.y, (real)pad.z};
         if (left < (int)count) {
             Pixel cell = {planes[i + row], planes[TILE + i + row], planes[2 * TILE + i + row]};
-            p = (Pixel){mix_row(r, cell) * gain.x + bias.x, mix_row(g, cell) * gain.y + bias.y, mix_row(b, cell) * gain.z + bias.z};
+            p = (Pixel){mix_row(r, cell) * gain.x + bias.x, mix_row(g, cell) * gain.y + bias.y,
+                        mix_row(b, cell) * gain.z + bias.z};
             if (left + i < 0 || left + i + WIDTH > (int)count) {
                 int16 inside = as_uint16(left + i + LANES) < count;
                 p = (Pixel){inside ? p.r : pad.x, inside ? p.g : pad.y, inside ? p.b : pad.z};

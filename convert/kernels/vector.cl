@@ -12,11 +12,12 @@
 #define native_exp2(x) exp2(x)
 #define native_log2(x) log2(x)
 
-// AVX has sixteen registers of half a vector each, and its shuffles are quick only within half of one.
+// Without AVX-512 there are sixteen registers that each hold half a float16, and shuffles are fast only within each
+// 128-bit lane.
 #if defined(__AVX__) && !defined(__AVX512F__)
 #define NARROW_REGISTERS
 
-// Transposes the eight by eight floats that begin at a corner.
+// Transposes an 8 × 8 quarter of a 16 × 16 matrix of floats, given the quarter's top left corner.
 INLINE void transpose_quarter(const float4 *corner, float8 *columns) {
     UNROLL for (int side = 0; side < 2; side++) {
         float8 row[4];
@@ -43,7 +44,7 @@ INLINE void transpose(float16 *rows) {
     UNROLL for (int i = 0; i < 8; i++) to[2 * i + 17] = one[i];
 }
 #else
-// Joined from halves, the same elements take three shuffles instead of one.
+// With AVX-512 each of these is one shuffle. The portable form, which joins two halves, would compile to three.
 #ifdef __AVX512F__
 #define EVEN(a, b) __builtin_shufflevector(a, b, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30)
 #define ODD(a, b) __builtin_shufflevector(a, b, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31)
@@ -52,7 +53,7 @@ INLINE void transpose(float16 *rows) {
 #define ODD(a, b) (float16)(a.odd, b.odd)
 #endif
 
-// Taking the even and the odd elements of each pair of vectors, four times over, transposes sixteen of them.
+// Transposes 16 vectors in four rounds. Each round separates the even and the odd elements of every pair of vectors.
 INLINE void transpose(float16 *rows) {
     UNROLL for (int round = 0; round < 4; round++) {
         float16 dealt[WIDTH];
@@ -65,7 +66,8 @@ INLINE void transpose(float16 *rows) {
 }
 #endif
 
-// Runtimes build vloadn and vstoren from narrow pieces. These are one instruction each.
+// OpenCL runtimes build vloadn and vstoren from narrow accesses. An access through these unaligned types is one
+// instruction.
 #define UNALIGNED(type) typedef type __attribute__((aligned(1))) any_##type
 UNALIGNED(uchar16);
 UNALIGNED(ushort16);

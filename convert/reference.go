@@ -12,7 +12,8 @@ import (
 	"github.com/vidinfer/vidinfer/internal/base/pixel"
 )
 
-// convertInGo is the kernels' twin: their reference in tests, and the Go device's only path.
+// convertInGo is the reference implementation of the kernels. Tests compare the kernels with it, and the Go device
+// runs it in their place.
 func convertInGo(tasks []task, out []byte) error {
 	const bandRows = 64
 	var group errgroup.Group
@@ -26,6 +27,7 @@ func convertInGo(tasks []task, out []byte) error {
 	return group.Wait()
 }
 
+// convertRows writes the grid's rows from..to−1 to the tensor.
 func (t *task) convertRows(out []byte, from, to int) error {
 	if t.regions[0].Memory.Host() == nil {
 		return errors.New("cannot read a surface that is on another device")
@@ -34,8 +36,9 @@ func (t *task) convertRows(out []byte, from, to int) error {
 	for _, region := range t.regions {
 		widest = max(widest, region.Samples)
 	}
-	blended, samples := make([]float32, widest), make([][3]float32, t.countU)
-	channels := max(t.channels, -t.channels)
+	blended := make([]float32, widest)
+	samples := make([][3]float32, t.countU)
+	channels := max(t.channels, -t.channels) // channelsBGR is negative.
 	for v := from; v < to; v++ {
 		row := v - int(t.firstV)
 		inside := row >= 0 && row < int(t.countV)
@@ -56,15 +59,18 @@ func (t *task) convertRows(out []byte, from, to int) error {
 	return nil
 }
 
-// resampleRow blends each plane's rows into one, and then that row's columns.
+// resampleRow fills samples with one row of the scaled picture. For each plane it filters vertically into blended,
+// and then filters blended horizontally.
 func (t *task) resampleRow(samples [][3]float32, blended []float32, row int) {
 	for i, p := range t.pass[:t.passes] {
 		region, x, y := &t.regions[i], t.x[i], t.y[i]
 		blended := blended[:region.Samples]
 		clear(blended)
 		for tap := range y.taps {
-			weight, line := y.weights[tap*len(y.first)+row], int(y.first[row])+tap
-			switch bytes := region.Row(line); {
+			weight := y.weights[tap*len(y.first)+row]
+			line := int(y.first[row]) + tap
+			bytes := region.Row(line)
+			switch {
 			case region.Green != 0:
 				for s := range blended {
 					blended[s] += weight * float32(region.Sample(s, line))
@@ -86,6 +92,7 @@ func (t *task) resampleRow(samples [][3]float32, blended []float32, row int) {
 	}
 }
 
+// blendColumns filters a row horizontally into one component of samples. The row's samples are step apart.
 func (t *table) blendColumns(samples [][3]float32, component int, row []float32, step int) {
 	for column, first := range t.first {
 		var sum float32
@@ -96,7 +103,8 @@ func (t *table) blendColumns(samples [][3]float32, component int, row []float32,
 	}
 }
 
-// finish takes a pixel's samples to its output channels.
+// finish takes a pixel's resampled components to its output channels: colour matrix, tone mapping, channel order and
+// normalisation.
 func (j *job) finish(samples [3]float32) [3]float32 {
 	rgb := j.decode.apply(samples)
 	for c, v := range rgb {
@@ -121,6 +129,7 @@ func (j *job) finish(samples [3]float32) [3]float32 {
 	return rgb
 }
 
+// store writes one element of the tensor, rounded to the nearest value of its type.
 func store(out []byte, element int, value float32, dtype int32) {
 	switch dtype {
 	case codeU8:

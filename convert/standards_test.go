@@ -11,6 +11,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/testutil/devicetest"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/option"
 )
 
 var onePixel = Spec{Width: 1, Height: 1, Scale: []float64{255}}
@@ -30,10 +31,13 @@ func levels(t *testing.T, spec Spec, frame *interop.Frame) []float32 {
 func TestMatricesInvertTheStandards(t *testing.T) {
 	device, random := devicetest.Open(t, "go"), rand.New(rand.NewPCG(1, 2))
 	weights := map[interop.Matrix][3]float64{
-		interop.BT601: {0.299, 0.587, 0.114}, interop.BT709: {0.2126, 0.7152, 0.0722}, interop.BT2020: {0.2627, 0.6780, 0.0593},
+		interop.BT601:  {0.299, 0.587, 0.114},
+		interop.BT709:  {0.2126, 0.7152, 0.0722},
+		interop.BT2020: {0.2627, 0.6780, 0.0593},
 	}
+	depths := map[interop.Format]int{interop.NV12: 8, interop.P010: 10, "yuv422p12le": 12, interop.P016: 16}
 	for matrix, k := range weights {
-		for format, bits := range map[interop.Format]int{interop.NV12: 8, interop.P010: 10, "yuv422p12le": 12, interop.P016: 16} {
+		for format, bits := range depths {
 			for _, levels := range []interop.Range{interop.Limited, interop.Full} {
 				r, g, b := random.Float64(), random.Float64(), random.Float64()
 				y := k[0]*r + k[1]*g + k[2]*b
@@ -43,8 +47,10 @@ func TestMatricesInvertTheStandards(t *testing.T) {
 				if levels == interop.Full {
 					codes = []float64{top * y, top*cb + 128*unit, top*cr + 128*unit}
 				}
-				frame := flat(format, interop.Color{Matrix: matrix, Range: levels}, int(codes[0]+0.5), int(codes[1]+0.5), int(codes[2]+0.5))
-				assert.InDeltaSlice(t, []float64{255 * r, 255 * g, 255 * b}, values(t, device, onePixel, frame), 1.7/unit+0.001, "%s %s %s", matrix, format, levels)
+				color := interop.Color{Matrix: matrix, Range: levels}
+				frame := flat(format, color, int(codes[0]+0.5), int(codes[1]+0.5), int(codes[2]+0.5))
+				want := []float64{255 * r, 255 * g, 255 * b}
+				assert.InDeltaSlice(t, want, values(t, device, onePixel, frame), 1.7/unit+0.001, "%s %s %s", matrix, format, levels)
 			}
 		}
 	}
@@ -65,7 +71,8 @@ func TestToneMappingFollowsBT2446(t *testing.T) {
 			{interop.HLG, 0.75, 175.0},
 			{interop.HLG, 1, 255},
 		} {
-			frame := flat(interop.P016, interop.Color{Matrix: interop.BT2020, Transfer: c.transfer}, int((16+219*c.signal)*256), 32768, 32768)
+			color := interop.Color{Matrix: interop.BT2020, Transfer: c.transfer}
+			frame := flat(interop.P016, color, int((16+219*c.signal)*256), 32768, 32768)
 			assert.InDeltaSlice(t, []float64{c.want, c.want, c.want}, values(t, device, onePixel, frame), 0.5, "%+v", c)
 			untouched := onePixel
 			untouched.NoToneMap = true
@@ -82,12 +89,24 @@ func TestFiltersHaveTheirWeights(t *testing.T) {
 		frame *interop.Frame
 		want  []float32
 	}{
-		"bilinear widens, and drops what is past an edge": {Spec{Width: 2}, ramp, []float32{41.25, 165}},
-		"bilinear without antialiasing":                   {Spec{Width: 3, NoAntialias: true}, ramp, []float32{15, 90, 210}},
-		"area covers parts of pixels":                     {Spec{Width: 4, Filter: Area}, ramp, []float32{10, 50, 140, 220}},
-		"nearest":                                         {Spec{Width: 3, Filter: Nearest}, ramp, []float32{30, 120, 240}},
-		"OpenCV's bicubic":                                {Spec{Width: 4, Filter: Bicubic, NoAntialias: true}, impulse, []float32{100, 159.375, 90.625, 100}},
-		"a filter at full size changes nothing":           {Spec{Width: 6, Filter: Lanczos}, ramp, []float32{0, 30, 60, 120, 180, 240}},
+		"bilinear widens, and drops what is past an edge": {
+			Spec{Width: 2}, ramp, []float32{41.25, 165},
+		},
+		"bilinear without antialiasing": {
+			Spec{Width: 3, NoAntialias: true}, ramp, []float32{15, 90, 210},
+		},
+		"area covers parts of pixels": {
+			Spec{Width: 4, Filter: Area}, ramp, []float32{10, 50, 140, 220},
+		},
+		"nearest": {
+			Spec{Width: 3, Filter: Nearest}, ramp, []float32{30, 120, 240},
+		},
+		"OpenCV's bicubic": {
+			Spec{Width: 4, Filter: Bicubic, NoAntialias: true}, impulse, []float32{100, 159.375, 90.625, 100},
+		},
+		"a filter at full size changes nothing": {
+			Spec{Width: 6, Filter: Lanczos}, ramp, []float32{0, 30, 60, 120, 180, 240},
+		},
 	} {
 		c.spec.Height = 1
 		assert.InDeltaSlice(t, c.want, levels(t, c.spec, c.frame), 0.01, name)
@@ -95,12 +114,14 @@ func TestFiltersHaveTheirWeights(t *testing.T) {
 }
 
 func TestOrientationsCropsAndFields(t *testing.T) {
+	clockwise := interop.Orientation{Transpose: true, FlipX: true}
+	anticlockwise := interop.Orientation{Transpose: true, FlipY: true}
 	for _, c := range []struct {
 		set  func(*interop.Frame)
 		want []float32
 	}{
-		{func(f *interop.Frame) { f.Orientation = interop.Orientation{Transpose: true, FlipX: true} }, []float32{4, 1, 5, 2, 6, 3}},
-		{func(f *interop.Frame) { f.Orientation = interop.Orientation{Transpose: true, FlipY: true} }, []float32{3, 6, 2, 5, 1, 4}},
+		{func(f *interop.Frame) { f.Orientation = clockwise }, []float32{4, 1, 5, 2, 6, 3}},
+		{func(f *interop.Frame) { f.Orientation = anticlockwise }, []float32{3, 6, 2, 5, 1, 4}},
 		{func(f *interop.Frame) { f.Orientation = interop.Orientation{FlipX: true} }, []float32{3, 2, 1, 6, 5, 4}},
 		{func(f *interop.Frame) { f.Crop = image.Rect(1, 1, 3, 2) }, []float32{5, 6}},
 		{func(f *interop.Frame) { f.Orientation.FlipX, f.ROI = true, image.Rect(0, 0, 1, 9) }, []float32{3, 6}},
@@ -114,7 +135,10 @@ func TestOrientationsCropsAndFields(t *testing.T) {
 }
 
 func TestChromaComesFromWhereItIsSited(t *testing.T) {
-	for siting, want := range map[interop.Siting][]float32{interop.SitedLeft: {0, 20, 40, 40}, interop.SitedCenter: {0, 10, 30, 40}} {
+	for siting, want := range map[interop.Siting][]float32{
+		interop.SitedLeft:   {0, 20, 40, 40},
+		interop.SitedCenter: {0, 10, 30, 40},
+	} {
 		frame := paint(interop.YUV420P, 4, 2, 0, func(c, x, _ int) int { return []int{0, 128, 128 + 40*x}[c] })
 		frame.Color = interop.Color{Range: interop.Full, Matrix: interop.BT601, Siting: siting}
 		red := values(t, devicetest.Open(t, "go"), Spec{Scale: []float64{255 / 1.402}}, frame)[:4]
@@ -151,8 +175,12 @@ func TestBadCallsAreErrors(t *testing.T) {
 	converter, err := New(devicetest.Open(t, "go"))
 	require.NoError(t, err)
 	for want, spec := range map[string]Spec{
-		"sides must be": {Width: 5}, "unknown fit": {Fit: "zoom"}, "std cannot be 0": {Std: []float64{0}},
-		"mean has 2": {Mean: []float64{1, 2}}, "float dtype": {DType: interop.U8, Mean: []float64{1}}, "needs the fit": {CropFraction: 0.5},
+		"sides must be":   {Width: 5},
+		"unknown fit":     {Fit: "zoom"},
+		"std cannot be 0": {Std: []float64{0}},
+		"mean has 2":      {Mean: []float64{1, 2}},
+		"float dtype":     {DType: interop.U8, Mean: []float64{1}},
+		"needs the fit":   {CropFraction: 0.5},
 	} {
 		_, err := converter.Convert(spec, grey(1, 0))
 		require.ErrorContains(t, err, want)
@@ -171,6 +199,14 @@ func TestBadCallsAreErrors(t *testing.T) {
 		_, err := converter.Convert(Spec{}, frame)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestAnUnsupportedMatrixNamesItsOption(t *testing.T) {
+	err := CheckColor(interop.Color{Matrix: "ictcp"})
+	var advice *option.Error
+	require.ErrorAs(t, err, &advice)
+	assert.Equal(t, option.Matrix, advice.Option)
+	assert.ErrorContains(t, err, "give source.Config.Matrix")
 }
 
 func TestFramesAreHeldUntilTheKernelHasReadThem(t *testing.T) {
