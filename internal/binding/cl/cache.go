@@ -8,19 +8,24 @@ import (
 	"github.com/vidinfer/vidinfer/internal/base/cache"
 )
 
-// cacheEntry is the path of a compiled program: its SHA-256, then its bytes. The cache only saves time, so a
-// missing, unwritable or damaged one is no error.
+// cacheEntry is the path of a file in the kernel cache. The file holds a SHA-256 digest, and then the compiled program.
+// The cache only saves time, so a missing, unwritable or damaged file is not an error.
 type cacheEntry string
 
 func cacheEntryFor(key ...string) cacheEntry { return cacheEntry(cache.Path("kernels", key...)) }
 
-// load checks the digest because drivers crash on damaged binaries rather than refuse them.
+// load returns the compiled program, or nil. It checks the digest, because drivers crash on a damaged binary rather
+// than refuse it.
 func (e cacheEntry) load() []byte {
 	stored, err := os.ReadFile(string(e))
-	if err != nil || len(stored) < sha256.Size || sha256.Sum256(stored[sha256.Size:]) != [sha256.Size]byte(stored) {
+	if err != nil || len(stored) < sha256.Size {
 		return nil
 	}
-	return stored[sha256.Size:]
+	digest, binary := [sha256.Size]byte(stored), stored[sha256.Size:]
+	if sha256.Sum256(binary) != digest {
+		return nil
+	}
+	return binary
 }
 
 func (e cacheEntry) store(binary []byte) {

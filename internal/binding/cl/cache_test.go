@@ -17,7 +17,8 @@ func build(t *testing.T, source string) (cacheEntry, error) {
 	device, err := Open(devices[0], Options{})
 	require.NoError(t, err)
 	defer device.Close()
-	program := &compute.Program{Files: fstest.MapFS{"k.cl": {Data: []byte(source)}}, GPU: []string{"k.cl"}, CPU: []string{"k.cl"}}
+	files := fstest.MapFS{"k.cl": {Data: []byte(source)}}
+	program := &compute.Program{Files: files, GPU: []string{"k.cl"}, CPU: []string{"k.cl"}}
 	joined, err := program.Source(program.GPU)
 	require.NoError(t, err)
 	_, err = device.Build(program)

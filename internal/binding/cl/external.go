@@ -8,15 +8,20 @@ import (
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-const externalOpaqueFD = 0x2060
+// These are the handle types of cl_khr_external_memory.
+const (
+	externalOpaqueFD = 0x2060
+	externalDMABuf   = 0x2067
+)
 
-// handover is a command that acquires objects from another API, or releases them to it.
+// handover enqueues a command that acquires memory objects from another API, or releases them back to that API.
 type handover = func(queue uintptr, count uint32, memory *uintptr, waits uint32, list, event *uintptr) status
 
 func newGuard(acquire, release handover, objects ...uintptr) *compute.Guard {
 	command := func(name string, enqueue handover) func(compute.Queue) error {
 		return func(q compute.Queue) error {
-			return enqueue(q.(*Queue).handle, uint32(len(objects)), &objects[0], 0, nil, nil).err(name + " another API's memory")
+			s := enqueue(q.(*Queue).handle, uint32(len(objects)), &objects[0], 0, nil, nil)
+			return s.err(name + " another API's memory")
 		}
 	}
 	return &compute.Guard{Acquire: command("acquiring", acquire), Release: command("releasing", release)}
@@ -34,7 +39,7 @@ type externalAPI struct {
 	Release handover `c:"clEnqueueReleaseExternalMemObjectsKHR"`
 }
 
-// External fails where the device cannot import an opaque file descriptor.
+// External returns the context's importer. It fails if the device cannot import an opaque file descriptor.
 func (c *Context) External() (*External, error) {
 	if !c.Has("cl_khr_external_memory_opaque_fd") {
 		return nil, errors.New("the OpenCL driver lacks cl_khr_external_memory_opaque_fd")
@@ -42,12 +47,16 @@ func (c *Context) External() (*External, error) {
 	return c.external()
 }
 
-func (c *Context) external() (e *External, err error) {
-	e = &External{context: c}
-	if e.externalAPI, err = extension[externalAPI](c.Device); err == nil {
-		e.api, err = bind[importAPI](c.platform)
+func (c *Context) external() (*External, error) {
+	handovers, err := bindExtension[externalAPI](c.Device)
+	if err != nil {
+		return nil, err
 	}
-	return e, err
+	api, err := bind[importAPI](c.platform)
+	if err != nil {
+		return nil, err
+	}
+	return &External{context: c, api: api, externalAPI: handovers}, nil
 }
 
 // Import wraps the memory behind an opaque file descriptor, and takes ownership of the descriptor.

@@ -5,10 +5,11 @@ import (
 	"slices"
 )
 
-// gpuNodes are the files through which drivers reach a GPU: DRM's, and those of NVIDIA, AMD's ROCm, WSL, Jetson, Qualcomm, Arm,
-// Imagination and Vivante.
+// gpuNodes match the device files through which drivers reach a GPU: DRM's render nodes, and the files of NVIDIA, AMD's
+// ROCm, WSL, Jetson, Qualcomm, Arm, Imagination and Vivante.
 var gpuNodes = []string{
-	"/dev/dri/renderD*", "/dev/nvidia[0-9]*", "/dev/kfd", "/dev/dxg", "/dev/nvgpu", "/dev/kgsl*", "/dev/mali*", "/dev/pvr*", "/dev/galcore",
+	"/dev/dri/renderD*", "/dev/nvidia[0-9]*", "/dev/kfd", "/dev/dxg", "/dev/nvgpu",
+	"/dev/kgsl*", "/dev/mali*", "/dev/pvr*", "/dev/galcore",
 }
 
 func hasGPUNode() bool {

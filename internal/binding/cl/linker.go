@@ -13,17 +13,19 @@ import (
 
 const systemTools = "/usr/bin"
 
-// useLinkerBeside spares the machine from having one, which PoCL needs for each kernel. It looks beside its compiler.
-func useLinkerBeside(library uintptr) {
+// useBundledLinker points PoCL to the linker in ../libexec from its library, if there is one, so that the machine needs
+// no binutils. PoCL links every kernel, and looks for the linker in its compiler's folder.
+func useBundledLinker(library uintptr) {
 	tools := filepath.Join(dynlib.Folder(library), "..", "libexec")
 	if _, err := os.Stat(filepath.Join(tools, "ld")); err == nil && os.Getenv("POCL_PATH_CLANG") == "" {
 		_ = os.Setenv("POCL_PATH_CLANG", filepath.Join(tools, "clang"))
 	}
 }
 
-// findLinker points PoCL's compiler to a linker that PATH lacks: ours, or else the one in the system's folder.
+// findLinker makes sure that PoCL's compiler can find ld. If PATH lacks a linker, findLinker adds a folder to
+// COMPILER_PATH: that of the bundled linker, or else the system folder.
 func findLinker(system string) error {
-	// Without a folder, this searches PATH.
+	// With an empty folder, hasLinker searches PATH.
 	hasLinker := func(folder string) bool {
 		_, err := exec.LookPath(filepath.Join(folder, "ld"))
 		return err == nil

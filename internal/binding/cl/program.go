@@ -25,11 +25,12 @@ type program struct {
 	api    *api
 	handle uintptr
 
+	// mu guards kernels, and the arguments that are set on each kernel.
 	mu      sync.Mutex
 	kernels map[string]uintptr
 }
 
-// Build implements compute.Driver, through the disk cache.
+// Build implements compute.Driver. It keeps compiled programs in the disk cache.
 func (c *Context) Build(from *compute.Program) (compute.Module, error) {
 	files := from.GPU
 	if c.CPU {
@@ -44,7 +45,7 @@ func (c *Context) Build(from *compute.Program) (compute.Module, error) {
 	cached := cacheEntryFor(c.Platform, c.Model, c.Version, buildOptions, source)
 	p := c.buildBinary(cached.load())
 	if p == nil {
-		if p, err = c.buildSource(source); err != nil {
+		if p, err = c.buildSource(source, buildOptions); err != nil {
 			return nil, err
 		}
 		cached.store(p.binary(c.id))
@@ -55,7 +56,7 @@ func (c *Context) Build(from *compute.Program) (compute.Module, error) {
 	return p, nil
 }
 
-// buildBinary returns nil if there is no binary or the driver no longer takes it.
+// buildBinary returns nil if the binary is empty, or if the driver no longer accepts it.
 func (c *Context) buildBinary(binary []byte) *program {
 	if len(binary) == 0 {
 		return nil
@@ -70,11 +71,11 @@ func (c *Context) buildBinary(binary []byte) *program {
 	if s != 0 {
 		return nil
 	}
-	p, _ := c.compile(handle)
+	p, _ := c.compile(handle, buildOptions)
 	return p
 }
 
-func (c *Context) buildSource(source string) (*program, error) {
+func (c *Context) buildSource(source, options string) (*program, error) {
 	var (
 		s      status
 		pinner runtime.Pinner
@@ -86,34 +87,40 @@ func (c *Context) buildSource(source string) (*program, error) {
 	if err := s.err("clCreateProgramWithSource"); err != nil {
 		return nil, err
 	}
-	return c.compile(handle)
+	return c.compile(handle, options)
 }
 
-func (c *Context) compile(handle uintptr) (*program, error) {
-	p := &program{api: c.api, handle: handle, kernels: map[string]uintptr{}}
-	if err := c.api.BuildProgram(handle, 1, new(c.id), buildOptions, 0, 0).err("clBuildProgram"); err != nil {
+// compile builds a cl_program and takes ownership of it. A build error includes the compiler's log.
+func (c *Context) compile(handle uintptr, options string) (*program, error) {
+	p := c.newProgram(handle)
+	if err := c.api.BuildProgram(handle, 1, new(c.id), options, 0, 0).err("clBuildProgram"); err != nil {
 		defer p.release()
-		log := text(func(program uintptr, name uint32, size int, value unsafe.Pointer, needed *int) status {
-			return c.api.GetProgramBuildInfo(program, c.id, name, size, value, needed)
-		}, handle, programBuildLog)
+		log := text(about(c.api.GetProgramBuildInfo, c.id), handle, programBuildLog)
 		return nil, fmt.Errorf("%w\n%s", err, strings.TrimSpace(log))
 	}
 	return p, nil
 }
 
-// binary returns the compiled form for one of the context's devices, or nil.
+func (c *Context) newProgram(handle uintptr) *program {
+	return &program{api: c.api, handle: handle, kernels: map[string]uintptr{}}
+}
+
+// binary returns the program's binary for a device of its context, or nil if the driver gives none.
 func (p *program) binary(device uintptr) []byte {
 	sizes := list[int](p.api.GetProgramInfo, p.handle, programBinarySizes)
 	index := slices.Index(list[uintptr](p.api.GetProgramInfo, p.handle, programDevices), device)
 	if index < 0 || index >= len(sizes) || sizes[index] == 0 {
 		return nil
 	}
-	binary, targets := make([]byte, sizes[index]), make([]*byte, len(sizes))
+	// The driver takes a destination for each device, and skips the null ones.
+	binary := make([]byte, sizes[index])
+	targets := make([]*byte, len(sizes))
 	targets[index] = &binary[0]
 	var pinner runtime.Pinner
 	pinner.Pin(&binary[0])
 	defer pinner.Unpin()
-	if p.api.GetProgramInfo(p.handle, programBinaries, len(targets)*int(unsafe.Sizeof(device)), unsafe.Pointer(&targets[0]), nil) != 0 {
+	targetsSize := len(targets) * int(unsafe.Sizeof(targets[0]))
+	if p.api.GetProgramInfo(p.handle, programBinaries, targetsSize, unsafe.Pointer(&targets[0]), nil) != 0 {
 		return nil
 	}
 	return binary
@@ -133,9 +140,7 @@ func (p *program) kernel(name string) (uintptr, error) {
 
 func (p *program) release() {
 	for _, kernel := range p.kernels {
-		if kernel != 0 {
-			p.api.ReleaseKernel(kernel)
-		}
+		p.api.ReleaseKernel(kernel)
 	}
 	p.api.ReleaseProgram(p.handle)
 }

@@ -41,20 +41,20 @@ func (q *Queue) After(e compute.Event) error {
 
 // Upload implements compute.Queue.
 func (q *Queue) Upload(device, pinned *compute.Buffer, size int) error {
+	host := unsafe.Pointer(&pinned.Host[0])
 	if device.Pointer {
-		return q.usm.Copy(q.handle, 0, device.Handle, uintptr(unsafe.Pointer(&pinned.Host[0])), size, 0, nil, nil).err("clEnqueueMemcpyINTEL")
+		return q.usm.Copy(q.handle, 0, device.Handle, uintptr(host), size, 0, nil, nil).err("clEnqueueMemcpyINTEL")
 	}
-	return q.api.EnqueueWriteBuffer(q.handle, device.Handle, 0, 0, size, unsafe.Pointer(&pinned.Host[0]), 0, nil, nil).
-		err("clEnqueueWriteBuffer")
+	return q.api.EnqueueWriteBuffer(q.handle, device.Handle, 0, 0, size, host, 0, nil, nil).err("clEnqueueWriteBuffer")
 }
 
 // Download implements compute.Queue.
 func (q *Queue) Download(pinned, device *compute.Buffer, size int) error {
+	host := unsafe.Pointer(&pinned.Host[0])
 	if device.Pointer {
-		return q.usm.Copy(q.handle, 0, uintptr(unsafe.Pointer(&pinned.Host[0])), device.Handle, size, 0, nil, nil).err("clEnqueueMemcpyINTEL")
+		return q.usm.Copy(q.handle, 0, uintptr(host), device.Handle, size, 0, nil, nil).err("clEnqueueMemcpyINTEL")
 	}
-	return q.api.EnqueueReadBuffer(q.handle, device.Handle, 0, 0, size, unsafe.Pointer(&pinned.Host[0]), 0, nil, nil).
-		err("clEnqueueReadBuffer")
+	return q.api.EnqueueReadBuffer(q.handle, device.Handle, 0, 0, size, host, 0, nil, nil).err("clEnqueueReadBuffer")
 }
 
 // Clear implements compute.Queue.
@@ -68,7 +68,7 @@ func (q *Queue) Clear(device *compute.Buffer, size int) error {
 // Launch implements compute.Queue.
 func (q *Queue) Launch(module compute.Module, name string, grid compute.Grid, args []any) error {
 	p := module.(*program)
-	// A kernel's arguments are state of the kernel object, until the launch copies them.
+	// Arguments are stored in the kernel object until the launch copies them, so launches of a program take turns.
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	kernel, err := p.kernel(name)
@@ -80,20 +80,12 @@ func (q *Queue) Launch(module compute.Module, name string, grid compute.Grid, ar
 		var s status
 		switch arg := arg.(type) {
 		case *compute.Buffer:
-			if arg != nil && arg.Pointer {
-				s = q.usm.SetKernelArg(kernel, uint32(i), arg.Handle)
-				break
-			}
-			handle := new(uintptr)
-			if arg != nil {
-				*handle = arg.Handle
-			}
-			s = q.api.SetKernelArg(kernel, uint32(i), int(unsafe.Sizeof(*handle)), unsafe.Pointer(handle))
+			s = q.setBufferArg(kernel, uint32(i), arg)
 		case int32:
 			s = q.api.SetKernelArg(kernel, uint32(i), 4, unsafe.Pointer(&arg))
 		case []byte:
 			s = q.api.SetKernelArg(kernel, uint32(i), len(arg), unsafe.Pointer(&arg[0]))
-		case groupShape:
+		case localSize:
 			local = arg
 		default:
 			return fmt.Errorf("%s: argument %d is a %T", name, i, arg)
@@ -107,7 +99,19 @@ func (q *Queue) Launch(module compute.Module, name string, grid compute.Grid, ar
 	return q.api.EnqueueNDRangeKernel(q.handle, kernel, 3, nil, &global, local, 0, nil, nil).err("launching " + name)
 }
 
-// Mark implements compute.Queue. It also flushes, without which another queue could wait for the event for ever.
+// setBufferArg passes a buffer or a USM pointer to a kernel. A nil buffer becomes a null pointer.
+func (q *Queue) setBufferArg(kernel uintptr, index uint32, buffer *compute.Buffer) status {
+	if buffer != nil && buffer.Pointer {
+		return q.usm.SetKernelArg(kernel, index, buffer.Handle)
+	}
+	handle := new(uintptr)
+	if buffer != nil {
+		*handle = buffer.Handle
+	}
+	return q.api.SetKernelArg(kernel, index, int(unsafe.Sizeof(*handle)), unsafe.Pointer(handle))
+}
+
+// Mark implements compute.Queue. It also flushes the queue, or else another queue could wait for the event for ever.
 func (q *Queue) Mark() (compute.Event, error) {
 	e := &event{api: q.api}
 	if err := q.api.EnqueueMarker(q.handle, 0, nil, &e.handle).err("clEnqueueMarkerWithWaitList"); err != nil {
@@ -126,7 +130,7 @@ func (q *Queue) Close() {
 	q.api.ReleaseCommandQueue(q.handle)
 }
 
-// WrapEvent uses a caller's cl_event.
+// WrapEvent wraps a caller's cl_event, and does not retain it.
 func (c *Context) WrapEvent(handle uintptr) compute.Event { return &event{c.api, handle} }
 
 type event struct {
@@ -136,7 +140,7 @@ type event struct {
 
 func (e *event) Wait() error { return e.api.WaitForEvents(1, new(e.handle)).err("clWaitForEvents") }
 
-// Done counts a failure, which is a negative status, as done.
+// Done is also true of a command that has failed, which has a negative status.
 func (e *event) Done() bool { return value[int32](e.api.GetEventInfo, e.handle, eventStatus) <= 0 }
 
 func (e *event) Handle() uintptr { return e.handle }

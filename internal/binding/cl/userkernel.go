@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	deviceLargestGroup = 0x1004
+	deviceMaxGroupSize = 0x1004
 	deviceLocalMemory  = 0x1023
 
 	kernelArguments     = 0x1191
@@ -31,33 +31,35 @@ const (
 	Private = "private"
 )
 
-var spaces = map[uint32]string{0x119B: Global, 0x119C: "local", 0x119D: "constant", 0x119E: Private}
+var addressSpaces = map[uint32]string{0x119B: Global, 0x119C: "local", 0x119D: "constant", 0x119E: Private}
 
-// Argument is one of a kernel's. Only its Space is known if the program was built without -cl-kernel-arg-info.
+// Argument describes a parameter of a kernel. If the program was built without -cl-kernel-arg-info, only Space is
+// known.
 type Argument struct {
 	// Type is in its shortest spelling, such as "uchar*".
 	Name, Type, Space string
 	Const             bool
 }
 
+// String returns the declaration, such as "global const uchar *in", or as much as is known of the argument.
 func (a Argument) String() string {
-	words := []string{a.Space, "", a.Type, a.Name}
+	if a.Type == "" {
+		if a.Space == Global {
+			return "a pointer"
+		}
+		return "a value"
+	}
+	declaration := a.Type + " " + a.Name
 	if a.Const && a.Space == Global {
-		words[1] = "const"
+		declaration = "const " + declaration
 	}
-	if a.Space == Private {
-		words[0] = ""
+	if a.Space != Private {
+		declaration = a.Space + " " + declaration
 	}
-	switch {
-	case a.Type != "":
-		return strings.Replace(strings.Join(strings.Fields(strings.Join(words, " ")), " "), "* ", " *", 1)
-	case a.Space == Global:
-		return "a pointer"
-	}
-	return "a value"
+	return strings.Replace(strings.TrimSpace(declaration), "* ", " *", 1)
 }
 
-// UserKernel is a kernel of a user's program, and lives as long as that.
+// UserKernel is a kernel of a [UserProgram]. It is valid until the program is released.
 type UserKernel struct {
 	Name      string
 	Arguments []Argument
@@ -76,15 +78,18 @@ func (u *UserProgram) Kernel(name string) (*UserKernel, error) {
 	}
 	c := u.context
 	onDevice := about(u.api.GetKernelWorkGroupInfo, c.id)
-	// Some drivers abort the process at such a launch.
-	needs, has := value[uint64](onDevice, handle, kernelLocalMemory), value[uint64](c.api.GetDeviceInfo, c.id, deviceLocalMemory)
+	// Some drivers abort the process when a launch needs more local memory than the device has.
+	needs := value[uint64](onDevice, handle, kernelLocalMemory)
+	has := value[uint64](c.api.GetDeviceInfo, c.id, deviceLocalMemory)
 	if needs > has {
 		return nil, fmt.Errorf("%s needs %d bytes of local memory, and %s has %d", name, needs, c.Name, has)
 	}
-	k := &UserKernel{Name: name, Group: value[[3]int](onDevice, handle, kernelRequiredGroup), program: u.program, handle: handle}
-	if most := value[int](c.api.GetDeviceInfo, c.id, deviceLargestGroup); k.Group[0]*k.Group[1]*k.Group[2] > most {
-		return nil, fmt.Errorf("%s requires groups of %v work-items, and %s allows %d in all", name, k.Group, c.Name, most)
+	group := value[[3]int](onDevice, handle, kernelRequiredGroup)
+	maxItems := value[int](c.api.GetDeviceInfo, c.id, deviceMaxGroupSize)
+	if group[0]*group[1]*group[2] > maxItems {
+		return nil, fmt.Errorf("%s requires groups of %v work-items, and %s allows %d in all", name, group, c.Name, maxItems)
 	}
+	k := &UserKernel{Name: name, Group: group, program: u.program, handle: handle}
 	for i := range value[uint32](u.api.GetKernelInfo, handle, kernelArguments) {
 		k.Arguments = append(k.Arguments, k.describe(about(u.api.GetKernelArgInfo, i), i))
 	}
@@ -92,13 +97,16 @@ func (u *UserProgram) Kernel(name string) (*UserKernel, error) {
 }
 
 func (k *UserKernel) describe(get infoFunc, index uint32) Argument {
-	if space, known := spaces[value[uint32](get, k.handle, argumentSpace)]; known {
+	if space, known := addressSpaces[value[uint32](get, k.handle, argumentSpace)]; known {
 		return Argument{
-			Name: text(get, k.handle, argumentName), Type: shortestSpelling(text(get, k.handle, argumentType)), Space: space,
+			Name:  text(get, k.handle, argumentName),
+			Type:  shortestSpelling(text(get, k.handle, argumentType)),
+			Space: space,
 			Const: value[uint64](get, k.handle, argumentQualifiers)&qualifierConst != 0,
 		}
 	}
-	// Only a buffer can be set both from no value and from a null handle.
+	// The driver has no argument information, so the argument is probed. Only a buffer accepts both a null value and a
+	// null handle.
 	const handleSize = int(unsafe.Sizeof(k.handle))
 	if k.program.api.SetKernelArg(k.handle, index, handleSize, nil) == 0 && k.Takes(int(index), handleSize) {
 		return Argument{Space: Global}
@@ -106,7 +114,7 @@ func (k *UserKernel) describe(get infoFunc, index uint32) Argument {
 	return Argument{Space: Private}
 }
 
-// shortestSpelling hides how drivers differ in writing a type.
+// shortestSpelling normalises the name of a type, because drivers spell types differently.
 func shortestSpelling(name string) string {
 	words := slices.DeleteFunc(strings.Fields(strings.ReplaceAll(name, "*", " * ")), func(word string) bool {
 		return slices.Contains([]string{"const", "volatile", "restrict", "struct", "signed", "global", "__global"}, word)
@@ -114,18 +122,21 @@ func shortestSpelling(name string) string {
 	return strings.Replace(strings.Join(words, ""), "unsigned", "u", 1)
 }
 
-// Takes reports whether the driver accepts a value of that size for an argument. It must come before any launch.
+// Takes reports whether the driver accepts a value of the given size for an argument. It overwrites the argument
+// without a lock, so it must be called before any launch.
 func (k *UserKernel) Takes(index, size int) bool {
-	return k.program.api.SetKernelArg(k.handle, uint32(index), size, unsafe.Pointer(&make([]byte, size)[0])) == 0
+	zeros := make([]byte, size)
+	return k.program.api.SetKernelArg(k.handle, uint32(index), size, unsafe.Pointer(&zeros[0])) == 0
 }
 
-// groupShape follows a launch's arguments, and replaces its line of threads. Nil lets the driver choose.
-type groupShape *[3]int
+// localSize is an extra last argument of [Queue.Launch]. It replaces the one-dimensional work-group size of the
+// launch's grid. A nil localSize lets the driver choose the size.
+type localSize *[3]int
 
-// Launch queues the kernel on that many work-items, rounded up to whole groups if it requires a group size. An
-// argument may also be a []byte, which is passed by value.
+// Launch queues the kernel. If the kernel requires a work-group size, the counts of work-items are rounded up to whole
+// groups. An argument may also be a []byte, which is passed by value.
 func (k *UserKernel) Launch(w *compute.Work, items [3]int, args []any) {
-	var group groupShape
+	var group localSize
 	if k.Group[0] > 0 {
 		group = new(k.Group)
 		for axis, n := range k.Group {

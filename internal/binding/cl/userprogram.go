@@ -2,11 +2,8 @@ package cl
 
 import (
 	"errors"
-	"fmt"
-	"runtime"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/vidinfer/vidinfer/internal/binding/dynlib"
 )
@@ -18,63 +15,46 @@ const (
 	programBuildStatus = 0x1181
 )
 
-// userAPI holds what only users' programs need.
+// userAPI holds the functions that only users' programs need.
 type userAPI struct {
-	RetainProgram          func(program uintptr) status                                                                 `slot:"28"`
-	GetProgramInfo         func(program uintptr, name uint32, size int, value unsafe.Pointer, needed *int) status       `slot:"32"`
-	GetKernelInfo          func(kernel uintptr, name uint32, size int, value unsafe.Pointer, needed *int) status        `slot:"39"`
-	GetKernelWorkGroupInfo func(kernel, on uintptr, name uint32, size int, value unsafe.Pointer, needed *int) status    `slot:"40"`
-	GetKernelArgInfo       func(kernel uintptr, index, name uint32, size int, value unsafe.Pointer, needed *int) status `slot:"101"`
+	RetainProgram          func(program uintptr) status `slot:"28"`
+	GetProgramInfo         infoFunc                     `slot:"32"`
+	GetKernelInfo          infoFunc                     `slot:"39"`
+	GetKernelWorkGroupInfo pairInfoFunc[uintptr]        `slot:"40"`
+	GetKernelArgInfo       pairInfoFunc[uint32]         `slot:"101"`
 }
 
-// about turns a clGet…Info function that asks about two things into one that asks about the first.
-func about[T any](get func(uintptr, T, uint32, int, unsafe.Pointer, *int) status, second T) infoFunc {
-	return func(object uintptr, name uint32, size int, value unsafe.Pointer, needed *int) status {
-		return get(object, second, name, size, value, needed)
-	}
-}
-
-// UserProgram is a program that is not vidinfer's own, so nothing is known of it but what the driver says.
+// UserProgram is a program that a user supplied. All that is known about its kernels comes from the driver.
 type UserProgram struct {
 	context *Context
 	api     *userAPI
 	program *program
 }
 
-// BuildUser compiles source text. No binary is cached, since binaries forget their kernels' arguments.
+// BuildUser compiles a user's source text. The binary is not cached, because a binary loses the argument information
+// of its kernels. PoCL's own files are cached instead.
 func (c *Context) BuildUser(source, options string) (*UserProgram, error) {
 	api, err := bind[userAPI](c.platform)
 	if err != nil {
 		return nil, err
 	}
 	defer dynlib.KeepSignalHandlers()()
-	keep := func() {}
+	savePoCLFiles := func() {}
 	if c.CPU && poclFolder != "" {
-		keep = restorePoCLFiles(cacheEntryFor("user", c.Platform, c.Model, c.Version, options, source))
+		savePoCLFiles = restorePoCLFiles(cacheEntryFor("user", c.Platform, c.Model, c.Version, options, source))
 	}
-	var (
-		s      status
-		pinner runtime.Pinner
-	)
-	bytes := []byte(source + "\n")
-	pinner.Pin(&bytes[0])
-	defer pinner.Unpin()
-	handle := c.api.CreateProgramWithSource(c.handle, 1, new(&bytes[0]), new(len(bytes)), &s)
-	if err := s.err("clCreateProgramWithSource"); err != nil {
+	p, err := c.buildSource(source+"\n", options)
+	if err != nil {
 		return nil, err
 	}
-	if err := c.api.BuildProgram(handle, 1, new(c.id), options, 0, 0).err("clBuildProgram"); err != nil {
-		defer c.api.ReleaseProgram(handle)
-		log := text(about(c.api.GetProgramBuildInfo, c.id), handle, programBuildLog)
-		return nil, fmt.Errorf("%w\n%s", err, strings.TrimSpace(log))
-	}
-	defer keep()
-	return c.ownUser(api, handle), nil
+	user := c.newUserProgram(api, p)
+	savePoCLFiles()
+	return user, nil
 }
 
 // AdoptUser retains a caller's cl_program, which must have been built in this context for its device.
 func (c *Context) AdoptUser(handle uintptr) (*UserProgram, error) {
-	// The program's own table is asked, since it may belong to another driver.
+	// The program may belong to another driver, so the calls go through the program's own dispatch table.
 	api, err := bind[userAPI](handle)
 	if err != nil {
 		return nil, err
@@ -82,20 +62,23 @@ func (c *Context) AdoptUser(handle uintptr) (*UserProgram, error) {
 	if value[uintptr](api.GetProgramInfo, handle, programContext) != c.handle {
 		return nil, errors.New("the program is not in the device's context")
 	}
-	if !slices.Equal(list[int32](about(c.api.GetProgramBuildInfo, c.id), handle, programBuildStatus), []int32{0}) {
+	const buildSuccess = 0
+	buildStatus := list[int32](about(c.api.GetProgramBuildInfo, c.id), handle, programBuildStatus)
+	if !slices.Equal(buildStatus, []int32{buildSuccess}) {
 		return nil, errors.New("the program has not been built for the device")
 	}
 	if err := api.RetainProgram(handle).err("clRetainProgram"); err != nil {
 		return nil, err
 	}
 	defer dynlib.KeepSignalHandlers()()
-	return c.ownUser(api, handle), nil
+	return c.newUserProgram(api, c.newProgram(handle)), nil
 }
 
-func (c *Context) ownUser(api *userAPI, handle uintptr) *UserProgram {
-	p := &program{api: c.api, handle: handle, kernels: map[string]uintptr{}}
+// newUserProgram must be called within dynlib.KeepSignalHandlers.
+func (c *Context) newUserProgram(api *userAPI, p *program) *UserProgram {
 	if c.CPU {
-		// This makes PoCL generate its code now, while the signal handlers are guarded, and not at the first launch.
+		// Asking for the binary makes PoCL generate its code now. At the first launch, nothing would restore the signal
+		// handlers that its compiler installs.
 		p.binary(c.id)
 	}
 	return &UserProgram{context: c, api: api, program: p}
@@ -107,9 +90,10 @@ func (u *UserProgram) Handle() uintptr { return u.program.handle }
 // Names lists the program's kernels.
 func (u *UserProgram) Names() []string {
 	if value[int](u.api.GetProgramInfo, u.program.handle, programKernels) == 0 {
-		return nil // NVIDIA's driver crashes when asked for no names
+		return nil // NVIDIA's driver crashes when asked for the names of a program without kernels
 	}
-	names := strings.FieldsFunc(text(u.api.GetProgramInfo, u.program.handle, programKernelNames), func(r rune) bool { return r == ';' })
+	joined := text(u.api.GetProgramInfo, u.program.handle, programKernelNames)
+	names := strings.FieldsFunc(joined, func(r rune) bool { return r == ';' })
 	slices.Sort(names)
 	return names
 }

@@ -15,22 +15,29 @@ const (
 	USMShared = "shared"
 )
 
-// usmCapabilities are the device queries that say whether it has a kind.
+// usmCapabilities gives, for each kind of USM, the device property that says whether the device supports the kind.
 var usmCapabilities = map[string]uint32{USMHost: 0x4190, USMDevice: 0x4191, USMShared: 0x4192}
 
+// usmAPI holds the functions of cl_intel_unified_shared_memory.
 type usmAPI struct {
-	HostAlloc    func(context, properties uintptr, size int, align uint32, err *status) unsafe.Pointer         `c:"clHostMemAllocINTEL"`
-	DeviceAlloc  func(context, device, properties uintptr, size int, align uint32, err *status) uintptr        `c:"clDeviceMemAllocINTEL"`
-	SharedAlloc  func(context, device, properties uintptr, size int, align uint32, err *status) unsafe.Pointer `c:"clSharedMemAllocINTEL"`
-	Free         func(context, address uintptr) status                                                         `c:"clMemFreeINTEL"`
-	GetInfo      func(context, address uintptr, name uint32, size int, value *uintptr, needed *int) status     `c:"clGetMemAllocInfoINTEL"`
-	SetKernelArg func(kernel uintptr, index uint32, address uintptr) status                                    `c:"clSetKernelArgMemPointerINTEL"`
+	HostAlloc func(context, properties uintptr, size int, align uint32,
+		err *status) unsafe.Pointer `c:"clHostMemAllocINTEL"`
+	DeviceAlloc func(context, device, properties uintptr, size int, align uint32,
+		err *status) uintptr `c:"clDeviceMemAllocINTEL"`
+	SharedAlloc func(context, device, properties uintptr, size int, align uint32,
+		err *status) unsafe.Pointer `c:"clSharedMemAllocINTEL"`
+	GetInfo func(context, address uintptr, name uint32, size int, value *uintptr,
+		needed *int) status `c:"clGetMemAllocInfoINTEL"`
+	Free         func(context, address uintptr) status                      `c:"clMemFreeINTEL"`
+	SetKernelArg func(kernel uintptr, index uint32, address uintptr) status `c:"clSetKernelArgMemPointerINTEL"`
 
-	Copy func(queue uintptr, blocking uint32, to, from uintptr, size int, waits uint32, list, event *uintptr) status `c:"clEnqueueMemcpyINTEL"`
-	Fill func(queue, to uintptr, pattern *byte, patternSize, size int, waits uint32, list, event *uintptr) status    `c:"clEnqueueMemFillINTEL"`
+	Copy func(queue uintptr, blocking uint32, to, from uintptr, size int,
+		waits uint32, list, event *uintptr) status `c:"clEnqueueMemcpyINTEL"`
+	Fill func(queue, to uintptr, pattern *byte, patternSize, size int,
+		waits uint32, list, event *uintptr) status `c:"clEnqueueMemFillINTEL"`
 }
 
-// CheckUSM says whether the device has a kind of unified shared memory.
+// CheckUSM fails unless the device has the given kind of unified shared memory.
 func (c *Context) CheckUSM(kind string) error {
 	const access = 1
 	if c.usm == nil || value[uint64](c.api.GetDeviceInfo, c.id, usmCapabilities[kind])&access == 0 {
@@ -39,7 +46,7 @@ func (c *Context) CheckUSM(kind string) error {
 	return nil
 }
 
-// AllocUSM returns memory of a kind that CheckUSM has accepted. It must be idle when it is freed.
+// AllocUSM allocates a kind of memory that CheckUSM has accepted. No command may be using the memory when it is freed.
 func (c *Context) AllocUSM(kind string, size int) (*compute.Buffer, error) {
 	var (
 		s    status
@@ -60,8 +67,9 @@ func (c *Context) AllocUSM(kind string, size int) (*compute.Buffer, error) {
 	if host != nil {
 		buffer.Handle = uintptr(host)
 	}
-	// Intel's discrete GPUs move shared memory back in a SIGSEGV handler, which cannot run on a goroutine's stack.
-	if kind == USMHost || kind == USMShared && c.ReadsHost {
+	// The host must not touch a GPU's shared memory. The driver of Intel's discrete GPUs migrates such memory back in a
+	// SIGSEGV handler, which cannot run on a goroutine's stack.
+	if kind == USMHost || (kind == USMShared && c.ReadsHost) {
 		buffer.Host = unsafe.Slice((*byte)(host), size)
 	}
 	buffer.Free = func() { c.usm.Free(c.handle, buffer.Handle) }
@@ -79,5 +87,6 @@ func (c *Context) WrapPointer(address uintptr) (*compute.Object, error) {
 	if base == 0 {
 		return nil, errors.New("the address is not in unified shared memory of the device's context")
 	}
-	return &compute.Object{Buffer: compute.Buffer{Handle: address, Pointer: true, Size: int(base + size - address)}}, nil
+	buffer := compute.Buffer{Handle: address, Pointer: true, Size: int(base + size - address)}
+	return &compute.Object{Buffer: buffer}, nil
 }
