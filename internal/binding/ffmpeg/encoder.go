@@ -11,54 +11,61 @@ import (
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-// Options builds a dictionary from keys and values, which the caller frees.
-func Options(options map[string]string) *astiav.Dictionary {
-	dictionary := astiav.NewDictionary()
-	for key, value := range options {
-		_ = dictionary.Set(key, value, 0) // fails only for want of memory
-	}
-	return dictionary
-}
-
-// ticksPerSecond is within what MPEG-4 part 2 allows.
+// ticksPerSecond sets the time base. MPEG-4 part 2 allows at most 65535.
 const ticksPerSecond = 60000
 
 const macroblockSide = 16
 
-// Encoder writes an MP4 that browsers play: H.264 in 4:2:0, with its index first. An FFmpeg without an H.264
-// encoder gives MPEG-4 part 2.
+// Encoder writes an MP4 that browsers play: H.264 in 4:2:0, with the moov box first. If FFmpeg has no H.264 encoder,
+// the video is MPEG-4 part 2.
 type Encoder struct {
-	format *astiav.FormatContext
-	file   *astiav.IOContext
-	stream *astiav.Stream
-	codec  *astiav.CodecContext
-	scaler *astiav.SoftwareScaleContext
-	rgb    *astiav.Frame
-	packet *astiav.Packet
-	last   int64
+	format  *astiav.FormatContext
+	file    *astiav.IOContext
+	stream  *astiav.Stream
+	codec   *astiav.CodecContext
+	scaler  *astiav.SoftwareScaleContext
+	rgb     *astiav.Frame
+	packet  *astiav.Packet
+	lastPTS int64
 }
 
-// NewEncoder starts a file of pictures of one size. Odd sides are scaled up by a pixel, and any size to one that
-// the encoder takes. A fragmented file plays while it is written, and after a crash.
-func NewEncoder(path string, size image.Point, rate float64, fragmented bool) (_ *Encoder, err error) {
+// NewEncoder starts a file for pictures of one size. An odd side is scaled up by a pixel, and a size that the encoder
+// refuses is scaled to the nearest size that it accepts. A fragmented file plays while it is being written, and after a
+// crash.
+func NewEncoder(path string, size image.Point, rate float64, fragmented bool) (*Encoder, error) {
 	CaptureLog()
-	codec := cmp.Or(astiav.FindEncoderByName("libx264"), astiav.FindEncoderByName("libopenh264"), astiav.FindEncoderByName("mpeg4"))
+	codec := findEncoder()
 	if codec == nil {
 		return nil, errors.New("this FFmpeg has no H.264 or MPEG-4 encoder")
 	}
-	e := &Encoder{codec: astiav.AllocCodecContext(codec), rgb: astiav.AllocFrame(), packet: astiav.AllocPacket(), last: -1}
-	defer func() {
-		if err != nil {
-			e.free()
-		}
-	}()
+	e := &Encoder{
+		codec:   astiav.AllocCodecContext(codec),
+		rgb:     astiav.AllocFrame(),
+		packet:  astiav.AllocPacket(),
+		lastPTS: -1,
+	}
 	if err := e.openCodec(codec, size, rate, fragmented); err != nil {
+		e.free()
 		return nil, fmt.Errorf("opening the %s encoder: %w", codec.Name(), err)
 	}
-	return e, e.openFile(path, fragmented)
+	if err := e.openFile(path, fragmented); err != nil {
+		e.free()
+		return nil, err
+	}
+	return e, nil
 }
 
-func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64, promptly bool) (err error) {
+// findEncoder returns the best encoder that this FFmpeg has, or nil.
+func findEncoder() *astiav.Codec {
+	for _, name := range []string{"libx264", "libopenh264", "mpeg4"} {
+		if codec := astiav.FindEncoderByName(name); codec != nil {
+			return codec
+		}
+	}
+	return nil
+}
+
+func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64, lowLatency bool) (err error) {
 	width, height := size.X+size.X%2, size.Y+size.Y%2
 	if codec.Name() == "libopenh264" {
 		width, height = withinOpenH264(width, height)
@@ -69,7 +76,7 @@ func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64,
 	e.codec.SetWidth(width)
 	e.codec.SetHeight(height)
 	e.codec.SetPixelFormat(astiav.PixelFormatYuv420P)
-	e.codec.SetColorSpace(astiav.ColorSpaceSmpte170M) // what the scaler converts by
+	e.codec.SetColorSpace(astiav.ColorSpaceSmpte170M) // the matrix that the scaler uses
 	e.codec.SetColorRange(astiav.ColorRangeMpeg)
 	e.codec.SetTimeBase(astiav.NewRational(1, ticksPerSecond))
 	e.codec.SetFramerate(astiav.NewRational(int(rate*1000), 1000))
@@ -78,9 +85,10 @@ func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64,
 	if codec.Name() != "libx264" {
 		e.codec.SetBitRate(int64(0.3 * rate * float64(width*height)))
 	}
-	// With its AVX-512 code, x264 does not give the same bytes twice.
+	// cpu-independent makes the output reproducible. With its AVX-512 code, x264 does not give the same bytes twice.
 	settings := map[string]string{"preset": "veryfast", "crf": "20", "x264-params": "cpu-independent=1"}
-	if promptly { // or it would hold back dozens of pictures, which at a low rate is a long time
+	if lowLatency {
+		// x264 would otherwise hold back dozens of pictures, which is a long time at a low frame rate.
 		settings["tune"] = "zerolatency"
 	}
 	options := Options(settings)
@@ -96,7 +104,8 @@ func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64,
 	return err
 }
 
-// withinOpenH264 returns the nearest even size that OpenH264 takes: a macroblock on each side, and the area of level 5.2.
+// withinOpenH264 returns the nearest even size that OpenH264 accepts: at least one macroblock on each side, and at most
+// the area of level 5.2.
 func withinOpenH264(width, height int) (int, int) {
 	const maxMacroblocks = 36864
 	shape := float64(height) / float64(width)
@@ -112,7 +121,8 @@ func (e *Encoder) openFile(path string, fragmented bool) (err error) {
 	if e.format, err = astiav.AllocOutputFormatContext(nil, "mp4", url); err != nil {
 		return err
 	}
-	if e.file, err = astiav.OpenIOContext(url, astiav.NewIOContextFlags(astiav.IOContextFlagWrite), nil, nil); err != nil {
+	flags := astiav.NewIOContextFlags(astiav.IOContextFlagWrite)
+	if e.file, err = astiav.OpenIOContext(url, flags, nil, nil); err != nil {
 		return err
 	}
 	e.format.SetPb(e.file)
@@ -123,14 +133,18 @@ func (e *Encoder) openFile(path string, fragmented bool) (err error) {
 	}
 	settings := map[string]string{"movflags": "+faststart"}
 	if fragmented {
-		settings = map[string]string{"movflags": "+delay_moov+default_base_moof+skip_trailer", "frag_duration": "1000000", "flush_packets": "1"}
+		settings = map[string]string{
+			"movflags":      "+delay_moov+default_base_moof+skip_trailer",
+			"frag_duration": "1000000",
+			"flush_packets": "1",
+		}
 	}
 	options := Options(settings)
 	defer options.Free()
 	return e.format.WriteHeader(options)
 }
 
-// Write adds a picture of the encoder's size, to be shown that many seconds in.
+// Write adds a picture of the size that NewEncoder was given. The seconds are its presentation time.
 func (e *Encoder) Write(picture *image.RGBA, seconds float64) error {
 	frame := astiav.AllocFrame()
 	defer frame.Free()
@@ -140,25 +154,30 @@ func (e *Encoder) Write(picture *image.RGBA, seconds float64) error {
 	if err := e.scaler.ScaleFrame(e.rgb, frame); err != nil {
 		return err
 	}
-	e.last = max(int64(seconds*ticksPerSecond+0.5), e.last+1)
-	frame.SetPts(e.last)
+	e.lastPTS = max(int64(seconds*ticksPerSecond+0.5), e.lastPTS+1)
+	frame.SetPts(e.lastPTS)
 	return e.encode(frame)
 }
 
+// encode sends a frame to the encoder, and writes the packets that are ready. A nil frame drains the encoder.
 func (e *Encoder) encode(frame *astiav.Frame) error {
-	for err := e.codec.SendFrame(frame); ; err = e.format.WriteInterleavedFrame(e.packet) {
-		if err == nil {
-			err = e.codec.ReceivePacket(e.packet)
-		}
+	if err := e.codec.SendFrame(frame); err != nil {
+		return err
+	}
+	for {
+		err := e.codec.ReceivePacket(e.packet)
 		if errors.Is(err, astiav.ErrEagain) || errors.Is(err, astiav.ErrEof) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		// Without a duration the muxer's edit list would cut the last picture.
+		// Without a duration, the muxer's edit list would cut off the last picture.
 		e.packet.SetDuration(int64(ticksPerSecond / e.codec.Framerate().Float64()))
 		e.packet.RescaleTs(e.codec.TimeBase(), e.stream.TimeBase())
+		if err := e.format.WriteInterleavedFrame(e.packet); err != nil {
+			return err
+		}
 	}
 }
 

@@ -25,3 +25,10 @@ func TestAFragmentedFileLacksOnlyItsLastSecond(t *testing.T) {
 	require.NoError(t, encoder.Close())
 	assert.Equal(t, 4, shown())
 }
+
+// A caller that stored the freed encoder would later close it.
+func TestAFailureToOpenReturnsNoEncoder(t *testing.T) {
+	encoder, err := NewEncoder(filepath.Join(t.TempDir(), "missing", "out.mp4"), image.Pt(64, 48), 25, false)
+	require.Error(t, err)
+	assert.True(t, encoder == nil) //nolint:testifylint // printing a freed encoder would read freed memory
+}

@@ -33,7 +33,8 @@ func TestPixelLayoutsAreFFmpegs(t *testing.T) {
 		assert.Equal(t, facts.RGB, layout.RGB, name)
 		for i, c := range layout.Components {
 			bytes := layout.Packing().RowBytes(1)
-			assert.Equal(t, [5]int{c.Plane, c.Step * bytes, c.Offset * bytes, layout.Shift, layout.Depth}, facts.Components[i], name)
+			ours := [5]int{c.Plane, c.Step * bytes, c.Offset * bytes, layout.Shift, layout.Depth}
+			assert.Equal(t, ours, facts.Components[i], name)
 			if i > 0 {
 				assert.Equal(t, [2]int{facts.ShiftX, facts.ShiftY}, [2]int{c.ShiftX, c.ShiftY}, name)
 			}

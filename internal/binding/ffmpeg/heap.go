@@ -15,9 +15,10 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// Trimming holds up other threads' allocations, and many cameras may fail at once.
+// trimming limits the rate of trims. A trim holds up other threads' allocations, and many cameras may fail at once.
 var trimming = rate.Sometimes{Interval: time.Second}
 
-// ReturnFreedMemory gives the system what closed decoders and demuxers held. glibc would keep it for the thread that
-// allocated it, and goroutines move between threads, so a program would grow as it reopens them.
+// ReturnFreedMemory returns the memory of closed decoders and demuxers to the system. glibc keeps freed memory in the
+// arena of the thread that allocated it, and goroutines move between threads, so a program that keeps reopening inputs
+// would grow.
 func ReturnFreedMemory() { trimming.Do(func() { C.trim_heap() }) }

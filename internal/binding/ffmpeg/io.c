@@ -4,7 +4,8 @@
 
 enum { BUFFER_BYTES = 32 << 10 };
 
-// Stream stands where FFmpeg's HTTP protocol would. Demuxers ask it for the URL after redirects, and for the media type.
+// Stream takes the place of FFmpeg's HTTP protocol as the child of an AVIOContext. Demuxers read two options from that
+// child: the URL after redirects, and the media type.
 typedef struct {
     const AVClass *class;
     char *location, *mime_type;
@@ -16,15 +17,29 @@ static const AVOption stream_options[] = {
     {"mime_type", NULL, offsetof(Stream, mime_type), AV_OPT_TYPE_STRING},
     {NULL},
 };
-static const AVClass stream_class = {.class_name = "Stream", .item_name = av_default_item_name, .option = stream_options, .version = LIBAVUTIL_VERSION_INT};
+static const AVClass stream_class = {
+    .class_name = "Stream",
+    .item_name = av_default_item_name,
+    .option = stream_options,
+    .version = LIBAVUTIL_VERSION_INT,
+};
 
 static void *next_child(void *pb, void *previous) { return previous ? NULL : ((AVIOContext *)pb)->opaque; }
 
-static const AVClass context_class = {.class_name = "AVIOContext", .item_name = av_default_item_name, .child_next = next_child, .version = LIBAVUTIL_VERSION_INT};
+static const AVClass context_class = {
+    .class_name = "AVIOContext",
+    .item_name = av_default_item_name,
+    .child_next = next_child,
+    .version = LIBAVUTIL_VERSION_INT,
+};
 
-static int read_stream(void *stream, uint8_t *to, int size) { return vidinferReadStream(((Stream *)stream)->handle, to, size); }
+static int read_stream(void *stream, uint8_t *to, int size) {
+    return vidinferReadStream(((Stream *)stream)->handle, to, size);
+}
 
-static int64_t seek_stream(void *stream, int64_t offset, int whence) { return vidinferSeekStream(((Stream *)stream)->handle, offset, whence & ~AVSEEK_FORCE); }
+static int64_t seek_stream(void *stream, int64_t offset, int whence) {
+    return vidinferSeekStream(((Stream *)stream)->handle, offset, whence & ~AVSEEK_FORCE);
+}
 
 AVIOContext *io_new(uintptr_t handle, bool seekable, const char *location, const char *mime_type) {
     Stream *stream = av_malloc(sizeof *stream);
@@ -47,8 +62,8 @@ void io_free(AVIOContext *pb) {
 }
 
 static int open_part(AVFormatContext *format, AVIOContext **pb, const char *url, int flags, AVDictionary **options) {
-    // A demuxer may hand this function on to one of its own, which has no notes.
-    if (flags & AVIO_FLAG_WRITE || !format->opaque) return AVERROR(EPERM);
+    // A demuxer may pass this callback on to a nested demuxer, which has no Notes in its opaque field.
+    if ((flags & AVIO_FLAG_WRITE) || !format->opaque) return AVERROR(EPERM);
     return vidinferOpenPart(((Notes *)format->opaque)->opener, pb, (char *)url, options ? *options : NULL);
 }
 

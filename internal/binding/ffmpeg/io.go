@@ -14,26 +14,27 @@ import (
 	"github.com/asticode/go-astiav"
 )
 
-// Stream is bytes for a demuxer. FFmpeg learns only that a call has failed, so the stream must keep the cause.
+// Stream supplies bytes to a demuxer. FFmpeg learns only that a call has failed, so the stream itself must remember the
+// cause.
 type Stream struct {
 	// Read must return bytes or an error, and not both.
 	io.ReadCloser
 	// Seeker is nil if the stream cannot seek.
 	Seeker io.Seeker
-	// Size returns −1 if that is unknown.
+	// Size returns the stream's length in bytes, or −1 if the length is unknown.
 	Size func() int64
-	// URL and MediaType are set for a web server's answer.
+	// URL and MediaType are set if the stream is an HTTP response.
 	URL, MediaType string
 }
 
 // Part is a file that a demuxer asks for: a playlist, a key, a segment or a picture of a sequence.
 type Part struct {
 	URL string
-	// From and To bound a range of bytes. A To of 0 is the end.
+	// From and To bound a range of bytes. If To is 0, the range runs to the end of the file.
 	From, To int64
 	// Key and IV are in hexadecimal, and are set if the URL starts with "crypto".
 	Key, IV string
-	// Rendition is the same for all the segments of one track.
+	// Rendition identifies the track: all segments of one track have the same value.
 	Rendition uintptr
 }
 
@@ -51,7 +52,8 @@ type openStream struct {
 	handle cgo.Handle
 }
 
-// TakeOverIO has a watched demuxer that is not open yet read from main, if that is not nil, and from what openPart gives.
+// TakeOverIO makes a demuxer read through Go. The demuxer reads its input from main, unless main is nil, and calls
+// openPart for every other file. It must not be open yet, and [WatchFormat] must have been called on it.
 func TakeOverIO(format *astiav.FormatContext, main *Stream, openPart func(Part) (Stream, error)) *IO {
 	o := &IO{openPart: openPart, open: map[*openStream]bool{}}
 	o.handle = cgo.NewHandle(o)
@@ -75,13 +77,13 @@ func (o *IO) add(stream Stream) *C.AVIOContext {
 }
 
 func (s *openStream) free() {
-	_ = s.Close() // it was only read
+	_ = s.Close() // the stream was only read, so closing loses nothing
 	C.io_free(s.pb)
 	s.handle.Delete()
 	delete(s.owner.open, s)
 }
 
-// Close closes the streams, after the demuxer has been closed.
+// Close closes the streams that are still open. The demuxer must have been closed first.
 func (o *IO) Close() {
 	for s := range o.open {
 		s.free()
@@ -104,16 +106,22 @@ func vidinferReadStream(handle C.uintptr_t, to *C.uint8_t, size C.int) C.int {
 //export vidinferSeekStream
 func vidinferSeekStream(handle C.uintptr_t, offset C.int64_t, whence C.int) C.int64_t {
 	s := cgo.Handle(handle).Value().(*openStream)
-	position, err := int64(-1), errors.ErrUnsupported
-	if whence == C.AVSEEK_SIZE {
-		position, err = s.Size(), nil
-	} else if s.Seeker != nil {
-		position, err = s.Seeker.Seek(int64(offset), int(whence))
-	}
+	position, err := s.seek(int64(offset), int(whence))
 	if err != nil || position < 0 {
 		return C.int64_t(astiav.ErrEio)
 	}
 	return C.int64_t(position)
+}
+
+// seek also answers AVSEEK_SIZE, by which FFmpeg asks for the stream's length.
+func (s *openStream) seek(offset int64, whence int) (int64, error) {
+	switch {
+	case whence == C.AVSEEK_SIZE:
+		return s.Size(), nil
+	case s.Seeker == nil:
+		return 0, errors.ErrUnsupported
+	}
+	return s.Seeker.Seek(offset, whence)
 }
 
 //export vidinferOpenPart
@@ -127,7 +135,8 @@ func vidinferOpenPart(handle C.uintptr_t, pb **C.AVIOContext, url *C.char, optio
 		return ""
 	}
 	part := Part{URL: C.GoString(url), Key: option("key"), IV: option("iv"), Rendition: uintptr(unsafe.Pointer(pb))}
-	part.From, _ = strconv.ParseInt(option("offset"), 10, 64) // FFmpeg wrote both, or neither
+	// FFmpeg sets both options or neither, and a missing option parses as 0.
+	part.From, _ = strconv.ParseInt(option("offset"), 10, 64)
 	part.To, _ = strconv.ParseInt(option("end_offset"), 10, 64)
 	o := cgo.Handle(handle).Value().(*IO)
 	stream, err := o.openPart(part)
@@ -135,7 +144,7 @@ func vidinferOpenPart(handle C.uintptr_t, pb **C.AVIOContext, url *C.char, optio
 		return C.int(astiav.ErrEio)
 	}
 	*pb = o.add(stream)
-	// FFmpeg seeks a local segment to its range, which must then be where it already stands.
+	// FFmpeg seeks a local segment to the start of its byte range. The stream starts there, so that seek must do nothing.
 	(*pb).pos = C.int64_t(part.From)
 	return 0
 }

@@ -1,11 +1,9 @@
 #include "notes.h"
 
-#include <libavutil/hwcontext.h>
-#include <libavutil/pixdesc.h>
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-// Other code in the process may use opaque too, so only pointers in this list are followed.
+// Other code in the process may use the opaque fields too, so an opaque pointer is followed only if it is in this list.
 static Notes *all;
 
 Notes *notes_new(void) {
@@ -34,29 +32,27 @@ void notes_take_message(Notes *notes, char *message) {
     pthread_mutex_unlock(&lock);
 }
 
-static _Thread_local Notes *listening;
+static _Thread_local Notes *thread_notes;
 
-Notes *notes_listen(Notes *notes) {
-    Notes *before = listening;
-    listening = notes;
-    return before;
-}
+void notes_set_for_thread(Notes *notes) { thread_notes = notes; }
 
+// Returns the opaque field of the demuxer or codec that a log context belongs to, or NULL.
 static void *opaque_of(void *context) {
     while (context) {
         const AVClass *class = *(const AVClass **)context;
         if (!class) break;
         if (class == avformat_get_class()) return ((AVFormatContext *)context)->opaque;
         if (class == avcodec_get_class()) return ((AVCodecContext *)context)->opaque;
-        context = class->parent_log_context_offset ? *(void **)((char *)context + class->parent_log_context_offset) : NULL;
+        if (!class->parent_log_context_offset) break;
+        context = *(void **)((char *)context + class->parent_log_context_offset);
     }
     return NULL;
 }
 
-// Keeps the first error, which is the cause of those that follow.
+// Keeps only the first error, because later errors are usually its consequences.
 static void on_log(void *context, int level, const char *format, va_list args) {
     if ((level & 0xFF) > AV_LOG_ERROR) return;
-    void *opaque = listening ? listening : opaque_of(context);
+    void *opaque = thread_notes ? thread_notes : opaque_of(context);
     if (!opaque) return;
     pthread_mutex_lock(&lock);
     for (Notes *notes = all; notes; notes = notes->next)
@@ -68,14 +64,3 @@ static void on_log(void *context, int level, const char *format, va_list args) {
 }
 
 void notes_capture_log(void) { av_log_set_callback(on_log); }
-
-// FFmpeg asks again, without the hardware's format in the list, when the hardware turns the stream down.
-enum AVPixelFormat prefer_hardware(AVCodecContext *codec, const enum AVPixelFormat *formats) {
-    int cuda = ((AVHWDeviceContext *)codec->hw_device_ctx->data)->type == AV_HWDEVICE_TYPE_CUDA;
-    for (; *formats != AV_PIX_FMT_NONE; formats++) {
-        if (*formats == (cuda ? AV_PIX_FMT_CUDA : AV_PIX_FMT_VAAPI)) return *formats;
-        if (!(av_pix_fmt_desc_get(*formats)->flags & AV_PIX_FMT_FLAG_HWACCEL)) break;
-    }
-    ((Notes *)codec->opaque)->hardware_refused = 1;
-    return *formats;
-}

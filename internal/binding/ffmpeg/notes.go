@@ -1,7 +1,5 @@
-// Package ffmpeg holds what go-astiav lacks, and a small encoder.
 package ffmpeg
 
-// #cgo pkg-config: libavcodec libavformat libavutil
 // #include "notes.h"
 import "C"
 
@@ -10,7 +8,6 @@ import (
 	"runtime"
 	"strings"
 	"sync"
-	"syscall"
 	"unsafe"
 
 	"github.com/asticode/go-astiav"
@@ -18,10 +15,8 @@ import (
 	"github.com/vidinfer/vidinfer/internal/base/redact"
 )
 
-// ErrNoMemory is AVERROR(ENOMEM).
-const ErrNoMemory = astiav.Error(-int(syscall.ENOMEM))
-
-// Notes collects the errors that FFmpeg logs for one demuxer or decoder. They say far more than its error codes.
+// Notes collects the errors that FFmpeg logs for one demuxer or decoder. The logged messages say far more than FFmpeg's
+// error codes do.
 type Notes struct{ c *C.Notes }
 
 // CaptureLog stops FFmpeg from printing, for the whole process, and sends its errors to Notes instead.
@@ -34,24 +29,25 @@ func newNotes(opaque *unsafe.Pointer) Notes {
 	return n
 }
 
-// WatchFormat starts collecting for a demuxer.
+// WatchFormat starts collecting the errors of a demuxer.
 func WatchFormat(format *astiav.FormatContext) Notes {
 	return newNotes(&cFormat(format).opaque)
 }
 
-// WatchCodec starts collecting for a codec that is not open yet.
+// WatchCodec starts collecting the errors of a codec that is not open yet.
 func WatchCodec(codec *astiav.CodecContext) Notes { return newNotes(&cCodec(codec).opaque) }
 
-// During also collects all that is logged by a call, since what protocols log cannot be traced to their demuxer.
+// During runs a call, and collects the errors that are logged on its thread, whatever logs them. A protocol's messages
+// cannot be traced to their demuxer in any other way.
 func (n Notes) During(call func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	C.notes_listen(n.c)
-	defer C.notes_listen(nil)
+	C.notes_set_for_thread(n.c)
+	defer C.notes_set_for_thread(nil)
 	return call()
 }
 
-// Take returns the first error logged since the last call, or "".
+// Take returns the first error that was logged since the previous Take, or "".
 func (n Notes) Take() string {
 	var message [len(n.c.message)]C.char
 	C.notes_take_message(n.c, &message[0])
@@ -60,10 +56,11 @@ func (n Notes) Take() string {
 
 func printable(message *[256]C.char) string {
 	text := C.GoString(&message[0])
-	if len(text) == len(message)-1 { // a URL that is cut short could not be told from its password
+	if len(text) == len(message)-1 {
+		// The last word of a truncated message is dropped. It may be part of a URL, whose password could not be recognised.
 		text = text[:strings.LastIndexByte(text, ' ')+1]
 	}
-	// Messages can quote the file, whose bytes must not reach a terminal as they are.
+	// A message can quote bytes of the input, which must not reach a terminal as control codes.
 	return strings.Map(func(r rune) rune {
 		if r < ' ' || r > '~' {
 			return '?'
@@ -72,31 +69,20 @@ func printable(message *[256]C.char) string {
 	}, strings.Trim(redact.Text(text), " .\n"))
 }
 
-// Explain adds the logged cause, if there is one, to an error.
-func (n Notes) Explain(err error) error { return explain(n.Take(), err) }
-
-func explain(message string, err error) error {
-	if message != "" {
-		return fmt.Errorf("%s: %w", strings.TrimSuffix(message, ": "+err.Error()), err)
+// Explain puts the logged cause, if there is any, in front of an error.
+func (n Notes) Explain(err error) error {
+	message := n.Take()
+	if message == "" {
+		return err
 	}
-	return err
+	return fmt.Errorf("%s: %w", strings.TrimSuffix(message, ": "+err.Error()), err)
 }
 
 // HasLogged reports whether any error has ever been logged.
 func (n Notes) HasLogged() bool { return n.c.has_logged != 0 }
 
-// HardwareRefused reports whether a decoder set up for hardware has had to take a software format.
+// HardwareRefused reports whether a decoder that was set up for hardware has fallen back to a software pixel format.
 func (n Notes) HardwareRefused() bool { return n.c.hardware_refused != 0 }
 
-// Free must come after the freeing of what is watched.
+// Free frees the notes. The demuxer or decoder must have been freed first.
 func (n Notes) Free() { C.notes_free(n.c) }
-
-// go-astiav's FormatContext, Stream and Packet hold their C pointer as their only field, which a test pins.
-
-func cFormat(f *astiav.FormatContext) *C.AVFormatContext {
-	return *(**C.AVFormatContext)(unsafe.Pointer(f))
-}
-func cStream(s *astiav.Stream) *C.AVStream            { return *(**C.AVStream)(unsafe.Pointer(s)) }
-func cPacket(p *astiav.Packet) *C.AVPacket            { return *(**C.AVPacket)(unsafe.Pointer(p)) }
-func cCodec(c *astiav.CodecContext) *C.AVCodecContext { return (*C.AVCodecContext)(c.UnsafePointer()) }
-func cFrame(f *astiav.Frame) *C.AVFrame               { return (*C.AVFrame)(f.UnsafePointer()) }

@@ -2,8 +2,10 @@
 #include <libavformat/avformat.h>
 #include <stdbool.h>
 
-// Notes is what FFmpeg's callbacks have told us about one demuxer or decoder, whose opaque field points to it.
+// Notes holds what FFmpeg's callbacks have reported about one demuxer or decoder. The opaque field of the
+// AVFormatContext or AVCodecContext points to it.
 typedef struct Notes {
+    // message is the first error since notes_take_message was last called.
     char message[256];
     int hardware_refused;
     // has_logged stays set once any error has been logged.
@@ -16,6 +18,6 @@ typedef struct Notes {
 Notes *notes_new(void);
 void notes_free(Notes *notes);
 void notes_take_message(Notes *notes, char *message);
-Notes *notes_listen(Notes *notes);
+// Sends every error that the calling thread logs to the notes, until it is called with NULL.
+void notes_set_for_thread(Notes *notes);
 void notes_capture_log(void);
-enum AVPixelFormat prefer_hardware(AVCodecContext *codec, const enum AVPixelFormat *formats);
