@@ -1,5 +1,5 @@
-// Package cpu has the devices whose memory is the host's. "cpu" runs kernels that were compiled ahead of time, and "go" leaves
-// all work to their Go references.
+// Package cpu implements the two devices that work in host memory. The device "cpu" runs kernels that were compiled
+// ahead of time. The device "go" has no kernels, so its users call their reference implementations in Go.
 package cpu
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-// ErrNoKernels is returned in a build without cgo, and on other processors than x86-64 and arm64.
+// ErrNoKernels is returned in a build without cgo, and on processors other than x86-64 and arm64.
 var ErrNoKernels = errors.New("its kernels are linked only into builds with cgo, for x86-64 or arm64")
 
 // Options are for tests. The zero value is the fastest.
@@ -36,7 +36,7 @@ func Open(o Options) (*compute.Device, error) {
 	return compute.NewDevice(&driver{o}, traits(compute.CPU, Model(o.InstructionSet)))
 }
 
-// Model describes the device that has an instruction set.
+// Model returns the model name of the device that uses an instruction set.
 func Model(instructionSet string) string { return runtime.GOARCH + " with " + instructionSet }
 
 // OpenGo returns a device without kernels.
@@ -48,10 +48,12 @@ func traits(kind, model string) compute.Traits {
 	return compute.Traits{Kind: kind, Name: kind, Model: model, CPU: true, ReadsHost: true}
 }
 
-// driver is also its own queue and event, since every command has finished when it returns.
+// driver implements compute.Driver. It also serves as its own compute.Queue and compute.Event, because every command
+// has finished by the time that it returns.
 type driver struct{ options Options }
 
-// Alloc stays outside the Go heap, whose garbage would otherwise be allowed to grow to the tensors' size.
+// Alloc maps memory outside the Go heap. Tensors on the heap would raise the garbage collector's target, and let as
+// much garbage pile up as the tensors take.
 func (d *driver) Alloc(size int) (*compute.Buffer, error) {
 	if d.options.Alloc != nil {
 		return d.options.Alloc(size)
@@ -60,7 +62,7 @@ func (d *driver) Alloc(size int) (*compute.Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Kernels go through many rows at once, and with small pages each row would miss the TLB. It is only advice.
+	// Kernels read many rows at once, and with small pages each row would miss the TLB. The advice is only a hint.
 	_ = unix.Madvise(bytes, unix.MADV_HUGEPAGE)
 	free := func() { _ = unix.Munmap(bytes) }
 	return &compute.Buffer{Handle: uintptr(unsafe.Pointer(&bytes[0])), Host: bytes, Size: size, Free: free}, nil

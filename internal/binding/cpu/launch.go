@@ -10,18 +10,18 @@ import (
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-// helpers counts the goroutines that are sharing in other goroutines' launches. Go does not count a thread that is in C, so
-// without a bound many launches at once would each start a thread for every core.
-var helpers atomic.Int32
+// workers counts the extra goroutines of all launches in the process. GOMAXPROCS does not limit threads that are in C,
+// so without this bound each concurrent launch would start a thread for every core.
+var workers atomic.Int32
 
-// program is one instruction set's build of some kernels.
+// program is a set of kernels, compiled for one instruction set.
 type program struct {
 	kernels []string
-	// run runs a kernel's work-groups from first up to end.
+	// run runs a kernel's work-groups from first up to, but not including, end.
 	run func(kernel int, args []uint64, grid *[3]uint32, first, end int)
 }
 
-// launch returns once the kernel has finished. The caller's goroutine takes part.
+// launch returns once the kernel has finished. The calling goroutine runs work-groups too.
 func (p *program) launch(name string, grid compute.Grid, args []any) error {
 	kernel := slices.Index(p.kernels, name)
 	if kernel < 0 {
@@ -32,12 +32,14 @@ func (p *program) launch(name string, grid compute.Grid, args []any) error {
 		return err
 	}
 	size := &[3]uint32{uint32(grid.Groups[0]), uint32(grid.Groups[1]), uint32(grid.Groups[2])}
-	inParallel(grid.Groups[0]*grid.Groups[1]*grid.Groups[2], func(first, end int) { p.run(kernel, words, size, first, end) })
+	groups := grid.Groups[0] * grid.Groups[1] * grid.Groups[2]
+	inParallel(groups, func(first, end int) { p.run(kernel, words, size, first, end) })
 	return nil
 }
 
-// inParallel hands out long runs first, since neighbouring work-groups share rows, and ever shorter ones, so that the
-// cores finish together. It waits for the work and not for the helpers, so a helper that never gets a core delays nothing.
+// inParallel splits the indices from 0 to count into ranges, and runs the ranges on several cores. The first ranges are
+// long, because neighbouring work-groups share rows. Later ranges are ever shorter, so that the cores finish together.
+// inParallel waits for the ranges and not for the workers, so a worker that never gets a core delays nothing.
 func inParallel(count int, run func(first, end int)) {
 	cores := runtime.GOMAXPROCS(0)
 	var (
@@ -58,13 +60,14 @@ func inParallel(count int, run func(first, end int)) {
 		}
 	}
 	for range min(count, cores) - 1 {
-		// The last launch's helpers may not have returned yet.
-		if int(helpers.Add(1)) > 2*cores {
-			helpers.Add(-1)
+		// The bound is twice the cores, because the workers of the previous launch may not have returned yet.
+		running := workers.Add(1)
+		if int(running) > 2*cores {
+			workers.Add(-1)
 			break
 		}
 		go func() {
-			defer helpers.Add(-1)
+			defer workers.Add(-1)
 			work()
 		}()
 	}

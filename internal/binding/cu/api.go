@@ -1,4 +1,4 @@
-// Package cu binds the CUDA driver API, and implements compute.Driver on it.
+// Package cu binds the CUDA driver API, and implements compute.Driver on it. It also binds NVDEC's API, cuvid.
 package cu
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/binding/dynlib"
 )
 
+// result is CUresult, where 0 is success.
 type result int32
 
 const errNotReady result = 600
@@ -43,10 +44,11 @@ var api struct {
 	Memcpy2D      func(what *memcpy2D, stream uintptr) result                    `c:"cuMemcpy2DAsync_v2"`
 	Memset        func(to uintptr, value uint8, size int, stream uintptr) result `c:"cuMemsetD8Async"`
 
-	MemGranularity    func(granularity *int, prop *allocationProp, option uint32) result        `c:"cuMemGetAllocationGranularity"`
+	MemGranularity func(granularity *int, prop *allocationProp, option uint32) result `c:"cuMemGetAllocationGranularity"`
+	MemExport      func(fd *int32, handle uint64, kind uint32, flags uint64) result   `c:"cuMemExportToShareableHandle"`
+
 	MemCreate         func(handle *uint64, size int, prop *allocationProp, flags uint64) result `c:"cuMemCreate"`
 	MemRelease        func(handle uint64) result                                                `c:"cuMemRelease"`
-	MemExport         func(fd *int32, handle uint64, kind uint32, flags uint64) result          `c:"cuMemExportToShareableHandle"`
 	MemAddressReserve func(address *uintptr, size, align int, at uintptr, flags uint64) result  `c:"cuMemAddressReserve"`
 	MemAddressFree    func(address uintptr, size int) result                                    `c:"cuMemAddressFree"`
 	MemMap            func(address uintptr, size, offset int, handle, flags uint64) result      `c:"cuMemMap"`
@@ -69,6 +71,7 @@ var api struct {
 		stream uintptr, params *unsafe.Pointer, extra uintptr) result `c:"cuLaunchKernel"`
 }
 
+// load opens and initialises the driver, for the life of the process.
 var load = sync.OnceValue(func() error {
 	library, err := dynlib.Open("libcuda.so.1")
 	if err != nil {

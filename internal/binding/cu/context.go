@@ -1,7 +1,6 @@
 package cu
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,11 +27,13 @@ func Devices() ([]compute.Traits, error) {
 		var device int32
 		name := make([]byte, 256)
 		traits := compute.Traits{Kind: compute.CUDA, Name: fmt.Sprintf("cuda:%d", ordinal)}
-		if err := cmp.Or(
-			api.DeviceGet(&device, ordinal).err("cuDeviceGet"),
-			api.DeviceGetName(&name[0], int32(len(name)), device).err("cuDeviceGetName"),
-			api.DeviceGetUUID(&traits.UUID, device).err("cuDeviceGetUuid"),
-		); err != nil {
+		if err := api.DeviceGet(&device, ordinal).err("cuDeviceGet"); err != nil {
+			return nil, err
+		}
+		if err := api.DeviceGetName(&name[0], int32(len(name)), device).err("cuDeviceGetName"); err != nil {
+			return nil, err
+		}
+		if err := api.DeviceGetUUID(&traits.UUID, device).err("cuDeviceGetUuid"); err != nil {
 			return nil, err
 		}
 		traits.Model = unix.ByteSliceToString(name)
@@ -41,19 +42,20 @@ func Devices() ([]compute.Traits, error) {
 	return all, nil
 }
 
-// Context is a CUDA context, and the compute.Driver for it.
+// Context is a CUDA context. It implements compute.Driver.
 type Context struct {
-	handle   uintptr
-	device   int32
+	handle uintptr
+	device int32
+	// retained is set for a primary context, which Close must release.
 	retained bool
-	events   idleEvents
+	events   eventPool
 
 	mu        sync.Mutex
 	modules   []uintptr
 	videoCaps map[VideoKind]VideoCaps
 }
 
-// Open uses a GPU's primary context, which the CUDA runtime, and so PyTorch, share.
+// Open uses a GPU's primary context. The CUDA runtime uses the same context, and so does PyTorch.
 func Open(ordinal int) (*compute.Device, error) {
 	all, err := Devices()
 	if err != nil {
@@ -72,7 +74,7 @@ func Open(ordinal int) (*compute.Device, error) {
 	return c.newDevice(all[ordinal])
 }
 
-// Adopt uses a context that stays its maker's.
+// Adopt uses a caller's CUcontext. The caller still owns the context.
 func Adopt(handle uintptr) (*compute.Device, error) {
 	all, err := Devices()
 	if err != nil {
@@ -86,15 +88,17 @@ func Adopt(handle uintptr) (*compute.Device, error) {
 }
 
 func (c *Context) newDevice(traits compute.Traits) (*compute.Device, error) {
-	if err := c.stockEvents(); err != nil {
+	if err := c.growEventPool(); err != nil {
 		c.Close()
 		return nil, err
 	}
-	traits.Context, c.videoCaps = c.handle, map[VideoKind]VideoCaps{}
+	traits.Context = c.handle
+	c.videoCaps = map[VideoKind]VideoCaps{}
 	return compute.NewDevice(c, traits)
 }
 
-// Do runs use on a locked thread where the context is current.
+// Do calls use with the context current. CUDA's current context belongs to a thread, so the goroutine is locked to its
+// thread meanwhile.
 func (c *Context) Do(use func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -105,12 +109,13 @@ func (c *Context) Do(use func() error) error {
 	return use()
 }
 
+// call makes one driver call with the context current. The name goes into the error.
 func (c *Context) call(name string, call func() result) error {
 	return c.Do(func() error { return call().err(name) })
 }
 
-// free makes a call whose failure leaves nothing to do.
-func (c *Context) free(call func() result) { _ = c.call("", call) }
+// tryCall is like call, for a driver call whose failure cannot be acted on, such as freeing memory.
+func (c *Context) tryCall(call func() result) { _ = c.call("", call) }
 
 // Alloc implements compute.Driver.
 func (c *Context) Alloc(size int) (*compute.Buffer, error) {
@@ -118,7 +123,7 @@ func (c *Context) Alloc(size int) (*compute.Buffer, error) {
 	if err := c.call("cuMemAlloc", func() result { return api.MemAlloc(&address, size) }); err != nil {
 		return nil, err
 	}
-	free := func() { c.free(func() result { return api.MemFree(address) }) }
+	free := func() { c.tryCall(func() result { return api.MemFree(address) }) }
 	return &compute.Buffer{Handle: address, Size: size, Free: free}, nil
 }
 
@@ -128,18 +133,19 @@ func (c *Context) AllocPinned(size int) (*compute.Buffer, error) {
 	if err := c.call("cuMemHostAlloc", func() result { return api.MemHostAlloc(&host, size, 0) }); err != nil {
 		return nil, err
 	}
-	free := func() { c.free(func() result { return api.MemFreeHost(host) }) }
+	free := func() { c.tryCall(func() result { return api.MemFreeHost(host) }) }
 	return &compute.Buffer{Handle: uintptr(host), Host: unsafe.Slice((*byte)(host), size), Size: size, Free: free}, nil
 }
 
-// Build implements compute.Driver. The driver keeps the machine code that it makes from PTX in its own disk cache.
+// Build implements compute.Driver. The driver compiles the PTX, and keeps the machine code in its own disk cache.
 func (c *Context) Build(program *compute.Program) (compute.Module, error) {
 	ptx, err := fs.ReadFile(program.Files, program.PTX)
 	if err != nil {
 		return nil, err
 	}
 	var module uintptr
-	if err := c.call("cuModuleLoadData", func() result { return api.ModuleLoadData(&module, string(ptx)) }); err != nil {
+	err = c.call("cuModuleLoadData", func() result { return api.ModuleLoadData(&module, string(ptx)) })
+	if err != nil {
 		return nil, err
 	}
 	c.mu.Lock()
@@ -151,28 +157,37 @@ func (c *Context) Build(program *compute.Program) (compute.Module, error) {
 // Close implements compute.Driver.
 func (c *Context) Close() {
 	for _, module := range c.modules {
-		c.free(func() result { return api.ModuleUnload(module) })
+		c.tryCall(func() result { return api.ModuleUnload(module) })
 	}
-	for _, event := range c.events.handles {
-		c.free(func() result { return api.EventDestroy(event) })
+	for _, event := range c.events.idle {
+		c.tryCall(func() result { return api.EventDestroy(event) })
 	}
 	if c.retained {
 		api.PrimaryCtxRelease(c.device)
 	}
 }
 
-// CheckRange fails unless some bytes are all device memory. A mapped range may be several allocations.
+// CheckRange fails unless the whole range is device memory. A range of mapped virtual memory may span several
+// allocations.
 func (c *Context) CheckRange(address uintptr, size int) error {
+	end := address + uintptr(size)
 	for at := address; ; {
 		var (
 			base  uintptr
 			bytes int
 		)
-		if err := c.call("cuMemGetAddressRange", func() result { return api.MemRange(&base, &bytes, at) }); err != nil || size < 1 {
+		err := c.call("cuMemGetAddressRange", func() result { return api.MemRange(&base, &bytes, at) })
+		if err != nil || size < 1 {
 			return errors.Join(fmt.Errorf("%d bytes at %#x are not device memory", size, address), err)
 		}
-		if at = base + uintptr(bytes); at >= address+uintptr(size) {
+		at = base + uintptr(bytes)
+		if at >= end {
 			return nil
 		}
 	}
+}
+
+// Read copies device memory to the host, and waits for the copy. The work that writes the memory must have finished.
+func (c *Context) Read(to []byte, from uintptr) error {
+	return c.call("cuMemcpyDtoH", func() result { return api.MemcpyDtoHNow(&to[0], from, len(to)) })
 }

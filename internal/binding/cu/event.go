@@ -9,47 +9,49 @@ import (
 const (
 	eventBlockingSync  = 1
 	eventDisableTiming = 2
-	// eventsAtOnce covers the frames that a job has on their way.
-	eventsAtOnce = 256
+	// eventPoolStep is how many events are created at a time. It covers the frames that a job has in flight.
+	eventPoolStep = 256
 )
 
-// idleEvents are recorded again and again. While a decoder opens, making or destroying one waits for the driver's lock,
-// for milliseconds, and there is one for each frame.
-type idleEvents struct {
-	mu      sync.Mutex
-	handles []uintptr
+// eventPool keeps events for reuse. Every frame needs an event, and while a decoder is opening, creating or destroying
+// an event waits milliseconds for the driver's lock.
+type eventPool struct {
+	mu   sync.Mutex
+	idle []uintptr
 }
 
-// stockEvents makes some whose waits sleep rather than spin. The caller holds their lock, or the only reference.
-func (c *Context) stockEvents() error {
+// growEventPool adds events whose waits sleep rather than spin. The caller must hold the pool's lock, unless nothing
+// else refers to the context yet.
+func (c *Context) growEventPool() error {
 	return c.call("cuEventCreate", func() result {
-		for range eventsAtOnce {
+		for range eventPoolStep {
 			var handle uintptr
 			if status := api.EventCreate(&handle, eventBlockingSync|eventDisableTiming); status != 0 {
 				return status
 			}
-			c.events.handles = append(c.events.handles, handle)
+			c.events.idle = append(c.events.idle, handle)
 		}
 		return 0
 	})
 }
 
 func (c *Context) newEvent() (*event, error) {
-	idle := &c.events
-	idle.mu.Lock()
-	defer idle.mu.Unlock()
-	if len(idle.handles) == 0 {
-		if err := c.stockEvents(); err != nil {
+	pool := &c.events
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	if len(pool.idle) == 0 {
+		if err := c.growEventPool(); err != nil {
 			return nil, err
 		}
 	}
-	last := len(idle.handles) - 1
-	e := &event{c, idle.handles[last]}
-	idle.handles = idle.handles[:last]
+	last := len(pool.idle) - 1
+	e := &event{c, pool.idle[last]}
+	pool.idle = pool.idle[:last]
 	return e, nil
 }
 
-// WrapEvent uses a caller's CUevent, which is not to be freed here.
+// WrapEvent wraps a caller's CUevent. Free must not be called on the result, since that would put the caller's event
+// into the pool.
 func (c *Context) WrapEvent(handle uintptr) compute.Event { return &event{c, handle} }
 
 type event struct {
@@ -63,7 +65,7 @@ func (e *event) Wait() error {
 
 func (e *event) Done() bool {
 	var status result
-	e.context.free(func() result {
+	e.context.tryCall(func() result {
 		status = api.EventQuery(e.handle)
 		return 0
 	})
@@ -72,10 +74,11 @@ func (e *event) Done() bool {
 
 func (e *event) Handle() uintptr { return e.handle }
 
-// Free does not disturb a stream that waits for the event: that goes by the record that was there when it was told to.
+// Free returns the event to the pool. Recording the event again does not disturb a stream that is waiting for it,
+// because cuStreamWaitEvent waits for the recording that was current when it was called.
 func (e *event) Free() {
-	idle := &e.context.events
-	idle.mu.Lock()
-	defer idle.mu.Unlock()
-	idle.handles = append(idle.handles, e.handle)
+	pool := &e.context.events
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	pool.idle = append(pool.idle, e.handle)
 }

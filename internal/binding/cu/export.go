@@ -16,6 +16,7 @@ type allocationProp struct {
 	_                 [2]uint64
 }
 
+// location is CUmemLocation.
 type location struct {
 	kind uint32
 	id   int32
@@ -27,7 +28,8 @@ type accessDesc struct {
 	flags    uint32
 }
 
-// AllocExported returns device memory, with a file descriptor for it that the caller owns.
+// AllocExported allocates device memory that another API can import through a file descriptor. The caller owns the
+// descriptor.
 func (c *Context) AllocExported(size int) (buffer *compute.Buffer, fd int, err error) {
 	here := location{kind: locationDevice, id: c.device}
 	prop := &allocationProp{kind: allocationPinned, handleTypes: handlePosixFD, location: here}
@@ -36,7 +38,7 @@ func (c *Context) AllocExported(size int) (buffer *compute.Buffer, fd int, err e
 		descriptor int32
 	)
 	free := func() {
-		c.free(func() result {
+		c.tryCall(func() result {
 			api.MemUnmap(address, size)
 			return api.MemAddressFree(address, size)
 		})
@@ -51,14 +53,15 @@ func (c *Context) AllocExported(size int) (buffer *compute.Buffer, fd int, err e
 		if err := api.MemCreate(&handle, size, prop, 0).err("cuMemCreate"); err != nil {
 			return err
 		}
-		defer api.MemRelease(handle) // the mapping keeps the memory
+		defer api.MemRelease(handle) // the mapping keeps the memory alive
 		if err := api.MemAddressReserve(&address, size, 0, 0, 0).err("cuMemAddressReserve"); err != nil {
 			return err
 		}
 		if err := api.MemMap(address, size, 0, handle, 0).err("cuMemMap"); err != nil {
 			return err
 		}
-		if err := api.MemSetAccess(address, size, &accessDesc{here, accessReadWrite}, 1).err("cuMemSetAccess"); err != nil {
+		access := &accessDesc{here, accessReadWrite}
+		if err := api.MemSetAccess(address, size, access, 1).err("cuMemSetAccess"); err != nil {
 			return err
 		}
 		return api.MemExport(&descriptor, handle, handlePosixFD, 0).err("cuMemExportToShareableHandle")

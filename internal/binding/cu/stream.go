@@ -18,10 +18,11 @@ type Stream struct {
 	handle  uintptr
 }
 
-// NewStream returns a stream that does not wait for the default one.
+// NewStream returns a stream that does not synchronise with the legacy default stream.
 func (c *Context) NewStream() (*Stream, error) {
 	s := &Stream{context: c}
-	if err := c.call("cuStreamCreate", func() result { return api.StreamCreate(&s.handle, streamNonBlocking) }); err != nil {
+	err := c.call("cuStreamCreate", func() result { return api.StreamCreate(&s.handle, streamNonBlocking) })
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -41,17 +42,23 @@ func (s *Stream) Handle() uintptr { return s.handle }
 
 // After implements compute.Queue.
 func (s *Stream) After(e compute.Event) error {
-	return s.context.call("cuStreamWaitEvent", func() result { return api.StreamWaitEvent(s.handle, e.(*event).handle, 0) })
+	return s.context.call("cuStreamWaitEvent", func() result {
+		return api.StreamWaitEvent(s.handle, e.(*event).handle, 0)
+	})
 }
 
 // Upload implements compute.Queue.
 func (s *Stream) Upload(device, pinned *compute.Buffer, size int) error {
-	return s.context.call("cuMemcpyHtoDAsync", func() result { return api.MemcpyHtoD(device.Handle, pinned.Handle, size, s.handle) })
+	return s.context.call("cuMemcpyHtoDAsync", func() result {
+		return api.MemcpyHtoD(device.Handle, pinned.Handle, size, s.handle)
+	})
 }
 
 // Download implements compute.Queue.
 func (s *Stream) Download(pinned, device *compute.Buffer, size int) error {
-	return s.context.call("cuMemcpyDtoHAsync", func() result { return api.MemcpyDtoH(pinned.Handle, device.Handle, size, s.handle) })
+	return s.context.call("cuMemcpyDtoHAsync", func() result {
+		return api.MemcpyDtoH(pinned.Handle, device.Handle, size, s.handle)
+	})
 }
 
 // Clear implements compute.Queue.
@@ -66,7 +73,7 @@ type memcpy2D struct {
 }
 
 type memcpy2DSide struct {
-	_          [2]int // the corner
+	_          [2]int // the x and y of the first byte
 	memoryType uint32
 	_          uintptr // a host pointer
 	address    uintptr
@@ -74,7 +81,12 @@ type memcpy2DSide struct {
 	pitch      int
 }
 
-// CopyRegion copies a region of device memory, once it is ready, to another place on the device.
+// deviceRows describes rows in device memory, as the source or the destination of a copy.
+func deviceRows(address uintptr, pitch int) memcpy2DSide {
+	return memcpy2DSide{memoryType: memoryTypeDevice, address: address, pitch: pitch}
+}
+
+// CopyRegion queues a copy within the device's memory. The copy waits until the source region is ready.
 func (s *Stream) CopyRegion(to uintptr, pitch int, from compute.Region) error {
 	if ready := from.Memory.Ready(); ready != nil {
 		if err := s.After(ready); err != nil {
@@ -82,8 +94,8 @@ func (s *Stream) CopyRegion(to uintptr, pitch int, from compute.Region) error {
 		}
 	}
 	description := &memcpy2D{
-		from:     memcpy2DSide{memoryType: memoryTypeDevice, address: from.Memory.Address() + uintptr(from.Offset), pitch: from.Pitch},
-		to:       memcpy2DSide{memoryType: memoryTypeDevice, address: to, pitch: pitch},
+		from:     deviceRows(from.Memory.Address()+uintptr(from.Offset), from.Pitch),
+		to:       deviceRows(to, pitch),
 		rowBytes: from.RowBytes, rows: from.Rows,
 	}
 	return s.context.call("cuMemcpy2DAsync", func() result { return api.Memcpy2D(description, s.handle) })
@@ -118,7 +130,8 @@ func (s *Stream) Mark() (compute.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.context.call("cuEventRecord", func() result { return api.EventRecord(e.handle, s.handle) }); err != nil {
+	err = s.context.call("cuEventRecord", func() result { return api.EventRecord(e.handle, s.handle) })
+	if err != nil {
 		e.Free()
 		return nil, err
 	}
@@ -126,12 +139,13 @@ func (s *Stream) Mark() (compute.Event, error) {
 }
 
 // Close implements compute.Queue. Queued work still finishes.
-func (s *Stream) Close() { s.context.free(func() result { return api.StreamDestroy(s.handle) }) }
+func (s *Stream) Close() { s.context.tryCall(func() result { return api.StreamDestroy(s.handle) }) }
 
-// AwaitDefaultStream waits for the work that is on the legacy default stream by now.
+// AwaitDefaultStream waits for the work that has been queued on the legacy default stream so far.
 func (c *Context) AwaitDefaultStream() error {
-	const legacy = 1
-	marked, err := (&Stream{context: c, handle: legacy}).Mark()
+	const streamLegacy = 1
+	legacy := &Stream{context: c, handle: streamLegacy}
+	marked, err := legacy.Mark()
 	if err != nil {
 		return err
 	}
@@ -139,5 +153,5 @@ func (c *Context) AwaitDefaultStream() error {
 	return marked.Wait()
 }
 
-// AwaitAll does so for every stream.
+// AwaitAll waits for the work that has been queued on all of the context's streams so far.
 func (c *Context) AwaitAll() error { return c.call("cuCtxSynchronize", api.CtxSynchronize) }

@@ -2,16 +2,14 @@ package cu
 
 import (
 	"cmp"
-	"fmt"
-	"sync"
 
-	"github.com/vidinfer/vidinfer/internal/binding/dynlib"
+	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
 // VideoCodec is cudaVideoCodec.
 type VideoCodec uint32
 
-// The codecs that are driven directly.
+// The codecs for which vidinfer calls NVDEC itself, rather than through FFmpeg.
 const (
 	H264 VideoCodec = 4
 	HEVC VideoCodec = 8
@@ -29,17 +27,17 @@ const (
 	Chroma444
 )
 
-// VideoKind is what a decoder cannot be reconfigured for.
+// VideoKind holds the properties of a stream that are fixed when a decoder is created. Reconfigure cannot change them.
 type VideoKind struct {
 	Codec  VideoCodec
 	Chroma Chroma
 	Depth  int
 }
 
-// VideoSize is a coded picture's size, with the surfaces that its DPB and its queue for display need.
+// VideoSize is the coded size of a stream's pictures, and the number of surfaces that its DPB and display queue need.
 type VideoSize struct{ Width, Height, Surfaces int }
 
-// Holds reports whether a decoder that was made for this size can be reconfigured to another.
+// Holds reports whether a decoder whose limit is s can be reconfigured to the other size.
 func (s VideoSize) Holds(other VideoSize) bool {
 	return s.Width >= other.Width && s.Height >= other.Height && s.Surfaces >= other.Surfaces
 }
@@ -52,106 +50,37 @@ type VideoCaps struct {
 	MaxMacroblocks                           int
 }
 
-// decoderCaps is CUVIDDECODECAPS.
-type decoderCaps struct {
-	codec                               VideoCodec
-	chroma                              Chroma
-	depthPast8                          uint32
-	_                                   [3]uint32
-	isSupported, engines                uint8
-	_                                   uint16
-	maxWidth, maxHeight, maxMacroblocks uint32
-	minWidth, minHeight                 uint16
-	_                                   [11]uint32
-}
-
-// createInfo is CUVIDDECODECREATEINFO.
-type createInfo struct {
-	width, height, surfaces                   uint64
-	codec                                     VideoCodec
-	chroma                                    Chroma
-	flags, depthPast8, _                      uint64
-	maxWidth, maxHeight, _                    uint64
-	_                                         [4]int16 // the area to keep
-	outputFormat, _                           uint32   // and weaving
-	targetWidth, targetHeight, outputSurfaces uint64
-	_                                         [7]uint64
-}
-
-// reconfigureInfo is CUVIDRECONFIGUREDECODERINFO.
-type reconfigureInfo struct {
-	width, height, targetWidth, targetHeight, surfaces uint32
-	_                                                  [27]uint32
-}
-
-// procParams is CUVIDPROCPARAMS.
-type procParams struct {
-	isProgressive int32
-	_             [13]uint32
-	stream        uintptr
-	_             [25]uint64
-}
-
-// decodeStatus is CUVIDGETDECODESTATUS.
-type decodeStatus struct {
-	status uint32
-	_      [31]uint32
-	_      [8]uint64
-}
-
-var video struct {
-	DecoderCaps    func(caps *decoderCaps) result                                                                `c:"cuvidGetDecoderCaps"`
-	CreateDecoder  func(decoder *uintptr, info *createInfo) result                                               `c:"cuvidCreateDecoder"`
-	Reconfigure    func(decoder uintptr, info *reconfigureInfo) result                                           `c:"cuvidReconfigureDecoder"`
-	DestroyDecoder func(decoder uintptr) result                                                                  `c:"cuvidDestroyDecoder"`
-	DecodePicture  func(decoder uintptr, params *PictureParams) result                                           `c:"cuvidDecodePicture"`
-	DecodeStatus   func(decoder uintptr, slot int32, s *decodeStatus) result                                     `c:"cuvidGetDecodeStatus"`
-	Map            func(decoder uintptr, slot int32, address *uintptr, pitch *uint32, params *procParams) result `c:"cuvidMapVideoFrame64"`
-	Unmap          func(decoder, address uintptr) result                                                         `c:"cuvidUnmapVideoFrame64"`
-
-	CreateParser  func(parser *uintptr, params *parserParams) result `c:"cuvidCreateVideoParser"`
-	Parse         func(parser uintptr, packet *dataPacket) result    `c:"cuvidParseVideoData"`
-	DestroyParser func(parser uintptr) result                        `c:"cuvidDestroyVideoParser"`
-}
-
-// CheckDecoder says why NVDEC cannot be used, if it cannot.
-var CheckDecoder = sync.OnceValue(func() error {
-	if err := load(); err != nil {
-		return err
-	}
-	library, err := dynlib.Open("libnvcuvid.so.1")
-	if err != nil {
-		return fmt.Errorf("install libnvcuvid1 or libnvidia-decode (in a container, add video to NVIDIA_DRIVER_CAPABILITIES): %w", err)
-	}
-	return dynlib.Bind(library, &video)
-})
-
-// VideoCaps asks the driver once for each kind, since that takes 10 ms. CheckDecoder must have passed.
+// VideoCaps asks the driver only once for each kind, because the query takes 10 ms. CheckDecoder must have succeeded.
 func (c *Context) VideoCaps(kind VideoKind) (VideoCaps, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if known, isKnown := c.videoCaps[kind]; isKnown {
 		return known, nil
 	}
-	caps := decoderCaps{codec: kind.Codec, chroma: kind.Chroma, depthPast8: uint32(kind.Depth - 8)}
-	if err := c.call("cuvidGetDecoderCaps", func() result { return video.DecoderCaps(&caps) }); err != nil {
+	caps := decoderCaps{codec: kind.Codec, chroma: kind.Chroma, depthMinus8: uint32(kind.Depth - 8)}
+	if err := c.call("cuvidGetDecoderCaps", func() result { return cuvid.DecoderCaps(&caps) }); err != nil {
 		return VideoCaps{}, err
 	}
 	c.videoCaps[kind] = VideoCaps{
-		IsSupported: caps.isSupported != 0, Engines: int(caps.engines), MinWidth: int(caps.minWidth), MinHeight: int(caps.minHeight),
-		MaxWidth: int(caps.maxWidth), MaxHeight: int(caps.maxHeight), MaxMacroblocks: int(caps.maxMacroblocks),
+		IsSupported: caps.isSupported != 0,
+		Engines:     int(caps.engines),
+		MinWidth:    int(caps.minWidth), MinHeight: int(caps.minHeight),
+		MaxWidth: int(caps.maxWidth), MaxHeight: int(caps.maxHeight),
+		MaxMacroblocks: int(caps.maxMacroblocks),
 	}
 	return c.videoCaps[kind], nil
 }
 
-// DecoderRoom gives the GPU's engines for H.264, and its free memory. CheckDecoder must have passed.
+// DecoderRoom returns the number of NVDEC engines that decode H.264, and the GPU's free memory. CheckDecoder must have
+// succeeded.
 func (c *Context) DecoderRoom() (engines, freeBytes int, err error) {
-	caps, err := c.VideoCaps(VideoKind{H264, Chroma420, 8})
-	err = cmp.Or(err, c.call("cuMemGetInfo", func() result { return api.MemInfo(&freeBytes, new(int)) }))
-	return caps.Engines, freeBytes, err
+	caps, capsErr := c.VideoCaps(VideoKind{H264, Chroma420, 8})
+	memoryErr := c.call("cuMemGetInfo", func() result { return api.MemInfo(&freeBytes, new(int)) })
+	return caps.Engines, freeBytes, cmp.Or(capsErr, memoryErr)
 }
 
-// VideoDecoder is one of NVDEC's. Its methods but Close are for a parser's callbacks, where the context is current.
+// VideoDecoder is an NVDEC decoder. All its methods except Close need the context to be current, as it is in the
+// callbacks of a [VideoParser].
 type VideoDecoder struct {
 	context *Context
 	handle  uintptr
@@ -159,33 +88,51 @@ type VideoDecoder struct {
 	copied  *event
 }
 
-// surfaceFormat gives the cudaVideoSurfaceFormat that loses nothing.
+// surfaceFormat returns the cudaVideoSurfaceFormat that keeps the stream's chroma resolution and bit depth.
 func (k VideoKind) surfaceFormat() uint32 {
-	format := map[Chroma]uint32{Chroma420: 0, Chroma444: 2, Chroma422: 4}[k.Chroma]
+	const nv12, yuv444, nv16 = 0, 2, 4
+	var format uint32
+	switch k.Chroma {
+	case Chroma444:
+		format = yuv444
+	case Chroma422:
+		format = nv16
+	default:
+		format = nv12
+	}
 	if k.Depth > 8 {
-		format++
+		format++ // each 16-bit format follows its 8-bit format
 	}
 	return format
 }
 
-// even is the side of an output surface.
-func even(side int) int { return (side + 1) &^ 1 }
+// output returns the size of the output surface, whose sides must be even.
+func (s VideoSize) output() (width, height int) {
+	return compute.RoundUp(s.Width, 2), compute.RoundUp(s.Height, 2)
+}
 
-// NewVideoDecoder makes one for a size, which can be reconfigured up to a limit. Its pictures are neither cropped nor scaled.
+// NewVideoDecoder creates a decoder for the given size, which can later be reconfigured up to the limit. The decoder
+// neither crops nor scales its pictures.
 func (c *Context) NewVideoDecoder(kind VideoKind, size, limit VideoSize) (d *VideoDecoder, err error) {
 	const preferCUVID = 4
 	d = &VideoDecoder{context: c}
 	if d.stream, err = c.NewStream(); err != nil {
 		return nil, err
 	}
+	if d.copied, err = c.newEvent(); err != nil {
+		d.Close()
+		return nil, err
+	}
+	targetWidth, targetHeight := size.output()
 	info := createInfo{
-		codec: kind.Codec, chroma: kind.Chroma, depthPast8: uint64(kind.Depth - 8), outputFormat: kind.surfaceFormat(), flags: preferCUVID,
-		width: uint64(size.Width), height: uint64(size.Height), targetWidth: uint64(even(size.Width)), targetHeight: uint64(even(size.Height)),
-		maxWidth: uint64(limit.Width), maxHeight: uint64(limit.Height), surfaces: uint64(limit.Surfaces), outputSurfaces: 1,
+		codec: kind.Codec, chroma: kind.Chroma, depthMinus8: uint64(kind.Depth - 8),
+		outputFormat: kind.surfaceFormat(), flags: preferCUVID,
+		width: uint64(size.Width), height: uint64(size.Height),
+		targetWidth: uint64(targetWidth), targetHeight: uint64(targetHeight),
+		maxWidth: uint64(limit.Width), maxHeight: uint64(limit.Height),
+		surfaces: uint64(limit.Surfaces), outputSurfaces: 1,
 	}
-	if d.copied, err = c.newEvent(); err == nil {
-		err = c.call("cuvidCreateDecoder", func() result { return video.CreateDecoder(&d.handle, &info) })
-	}
+	err = c.call("cuvidCreateDecoder", func() result { return cuvid.CreateDecoder(&d.handle, &info) })
 	if err != nil {
 		d.Close()
 		return nil, err
@@ -193,21 +140,23 @@ func (c *Context) NewVideoDecoder(kind VideoKind, size, limit VideoSize) (d *Vid
 	return d, nil
 }
 
-// Reconfigure takes a size within the decoder's limit.
+// Reconfigure changes the decoder's size, which must be within the limit that it was created with.
 func (d *VideoDecoder) Reconfigure(size VideoSize) error {
+	targetWidth, targetHeight := size.output()
 	info := reconfigureInfo{
 		width: uint32(size.Width), height: uint32(size.Height), surfaces: uint32(size.Surfaces),
-		targetWidth: uint32(even(size.Width)), targetHeight: uint32(even(size.Height)),
+		targetWidth: uint32(targetWidth), targetHeight: uint32(targetHeight),
 	}
-	return video.Reconfigure(d.handle, &info).err("cuvidReconfigureDecoder")
+	return cuvid.Reconfigure(d.handle, &info).err("cuvidReconfigureDecoder")
 }
 
-// Decode starts on a picture, and does not wait for it.
+// Decode starts decoding a picture, and does not wait for the result.
 func (d *VideoDecoder) Decode(params *PictureParams) error {
-	return video.DecodePicture(d.handle, params).err("cuvidDecodePicture")
+	return cuvid.DecodePicture(d.handle, params).err("cuvidDecodePicture")
 }
 
-// CopyOut copies the rows of all a decoded picture's planes to device memory, and waits for that.
+// CopyOut copies a decoded picture to device memory, and waits for the copy. The planes of a surface are contiguous, so
+// rows counts the rows of all planes together.
 func (d *VideoDecoder) CopyOut(slot int, to uintptr, pitch, rowBytes, rows int) (isDamaged bool, err error) {
 	const failed, concealed = 8, 9
 	var (
@@ -216,35 +165,33 @@ func (d *VideoDecoder) CopyOut(slot int, to uintptr, pitch, rowBytes, rows int) 
 		status    decodeStatus
 	)
 	stream := d.stream.handle
-	if err := video.Map(d.handle, int32(slot), &from, &fromPitch, &procParams{isProgressive: 1, stream: stream}).err("cuvidMapVideoFrame"); err != nil {
+	params := &procParams{isProgressive: 1, stream: stream}
+	if err := cuvid.Map(d.handle, int32(slot), &from, &fromPitch, params).err("cuvidMapVideoFrame"); err != nil {
 		return false, err
 	}
-	defer video.Unmap(d.handle, from)
-	err = cmp.Or(
-		api.Memcpy2D(&memcpy2D{
-			from: memcpy2DSide{memoryType: memoryTypeDevice, address: from, pitch: int(fromPitch)},
-			to:   memcpy2DSide{memoryType: memoryTypeDevice, address: to, pitch: pitch}, rowBytes: rowBytes, rows: rows,
-		}, stream).err("cuMemcpy2DAsync"),
-		api.EventRecord(d.copied.handle, stream).err("cuEventRecord"),
-		api.EventSynchronize(d.copied.handle).err("cuEventSynchronize"),
-	)
-	// GPUs before Maxwell give no status.
-	video.DecodeStatus(d.handle, int32(slot), &status)
-	return status.status == failed || status.status == concealed, err
+	defer cuvid.Unmap(d.handle, from)
+	description := &memcpy2D{
+		from:     deviceRows(from, int(fromPitch)),
+		to:       deviceRows(to, pitch),
+		rowBytes: rowBytes, rows: rows,
+	}
+	// The wait happens even if the copy fails, so that the stream is idle when the surface is unmapped.
+	copyErr := api.Memcpy2D(description, stream).err("cuMemcpy2DAsync")
+	recordErr := api.EventRecord(d.copied.handle, stream).err("cuEventRecord")
+	waitErr := api.EventSynchronize(d.copied.handle).err("cuEventSynchronize")
+	// This call fails on GPUs before Maxwell, whose pictures then count as undamaged.
+	cuvid.DecodeStatus(d.handle, int32(slot), &status)
+	isDamaged = status.status == failed || status.status == concealed
+	return isDamaged, cmp.Or(copyErr, recordErr, waitErr)
 }
 
 // Close frees the decoder.
 func (d *VideoDecoder) Close() {
 	if d.handle != 0 {
-		d.context.free(func() result { return video.DestroyDecoder(d.handle) })
+		d.context.tryCall(func() result { return cuvid.DestroyDecoder(d.handle) })
 	}
 	if d.copied != nil {
 		d.copied.Free()
 	}
 	d.stream.Close()
-}
-
-// Read copies device memory that is complete to the host.
-func (c *Context) Read(to []byte, from uintptr) error {
-	return c.call("cuMemcpyDtoH", func() result { return api.MemcpyDtoHNow(&to[0], from, len(to)) })
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/ebitengine/purego"
 )
 
-// VideoFormat is the start of CUVIDEOFORMAT.
+// VideoFormat is the leading fields of CUVIDEOFORMAT.
 type VideoFormat struct {
 	Codec                   VideoCodec
 	_                       [2]uint32 // the frame rate
@@ -21,7 +21,8 @@ type VideoFormat struct {
 	Chroma                  Chroma
 }
 
-// PictureParams is the start of CUVIDPICPARAMS.
+// PictureParams is the leading fields of CUVIDPICPARAMS. Only a pointer from the parser may be passed to
+// [VideoDecoder.Decode], because a copy would lack the other fields.
 type PictureParams struct {
 	WidthInMacroblocks, HeightInMacroblocks int32
 	// Slot is the surface that the picture is decoded to.
@@ -30,37 +31,21 @@ type PictureParams struct {
 	IsSecondField int32
 }
 
-// DisplayInfo is the start of CUVIDPARSERDISPINFO.
+// DisplayInfo is the leading fields of CUVIDPARSERDISPINFO.
 type DisplayInfo struct{ Slot, IsProgressive, IsTopFieldFirst int32 }
 
-// VideoListener hears what a parser finds, on the goroutine that feeds it.
+// VideoListener receives a parser's callbacks, on the goroutine that calls Parse or End.
 type VideoListener interface {
 	// OnSequence returns how many surfaces the parser is to use, or 0 to refuse the sequence.
 	OnSequence(*VideoFormat) int
-	// OnDecode comes in decoding order, and OnDisplay in the order shown. After OnDisplay the slot may be decoded to again.
+	// OnDecode is called for each picture, in decoding order.
 	OnDecode(*PictureParams)
+	// OnDisplay is called in display order. Once it returns, the picture's slot may be reused.
 	OnDisplay(*DisplayInfo)
 }
 
-// parserParams is CUVIDPARSERPARAMS.
-type parserParams struct {
-	codec                           VideoCodec
-	surfaces, _                     uint32
-	errorThreshold, displayDelay    uint32
-	_                               [5]uint32
-	listener                        uintptr
-	onSequence, onDecode, onDisplay uintptr
-	_                               [8]uintptr
-}
-
-// dataPacket is CUVIDSOURCEDATAPACKET.
-type dataPacket struct {
-	flags, size uint64
-	data        *byte
-	_           int64
-}
-
-// listeners holds each parser's by number, since the driver may not keep a pointer of Go's.
+// listeners maps a number to each parser's VideoListener. The driver is given the number, because C must not keep a Go
+// pointer.
 var (
 	listeners    sync.Map
 	lastListener atomic.Uintptr
@@ -71,10 +56,13 @@ func listener(number uintptr) VideoListener {
 	return found.(VideoListener)
 }
 
-// callbacks are made once, since they are never freed.
+// callbacks returns parser parameters with only the callbacks set. purego never frees a callback, so all parsers share
+// these three.
 var callbacks = sync.OnceValue(func() parserParams {
 	return parserParams{
-		onSequence: purego.NewCallback(func(number uintptr, format *VideoFormat) int { return listener(number).OnSequence(format) }),
+		onSequence: purego.NewCallback(func(number uintptr, format *VideoFormat) int {
+			return listener(number).OnSequence(format)
+		}),
 		onDecode: purego.NewCallback(func(number uintptr, params *PictureParams) int {
 			listener(number).OnDecode(params)
 			return 1
@@ -86,31 +74,36 @@ var callbacks = sync.OnceValue(func() parserParams {
 	}
 })
 
-// VideoParser turns a byte stream into NVDEC's picture parameters, and keeps its DPB.
+// VideoParser turns a bitstream into NVDEC's picture parameters, and manages the DPB.
 type VideoParser struct {
 	context          *Context
 	handle, listener uintptr
 	flags            uint64
 }
 
-// NewVideoParser returns one that displays each picture so many pictures late, so that those can be decoding meanwhile.
+// NewVideoParser returns a parser that holds displayDelay pictures back from display, so that NVDEC can decode later
+// pictures while an earlier picture is copied out.
 func (c *Context) NewVideoParser(codec VideoCodec, displayDelay int, l VideoListener) (*VideoParser, error) {
 	const endOfPicture, anyDamage = 8, 100
 	p := &VideoParser{context: c, listener: lastListener.Add(1)}
-	if codec != VP9 { // otherwise a picture ends only when the next begins
+	if codec != VP9 {
+		// Without this flag, the parser ends a picture only when the next picture begins.
 		p.flags = endOfPicture
 	}
 	params := callbacks()
-	params.codec, params.surfaces, params.listener = codec, 1, p.listener
-	params.displayDelay, params.errorThreshold = uint32(displayDelay), anyDamage
-	if err := video.CreateParser(&p.handle, &params).err("cuvidCreateVideoParser"); err != nil {
+	params.codec = codec
+	params.surfaces = 1 // OnSequence gives the real number
+	params.listener = p.listener
+	params.displayDelay = uint32(displayDelay)
+	params.errorThreshold = anyDamage
+	if err := cuvid.CreateParser(&p.handle, &params).err("cuvidCreateVideoParser"); err != nil {
 		return nil, err
 	}
 	listeners.Store(p.listener, l)
 	return p, nil
 }
 
-// Parse takes one access unit, with start codes where the codec has them.
+// Parse takes one access unit. H.264 and HEVC must be in Annex B form.
 func (p *VideoParser) Parse(data []byte) error {
 	var pinner runtime.Pinner
 	pinner.Pin(unsafe.SliceData(data))
@@ -118,18 +111,18 @@ func (p *VideoParser) Parse(data []byte) error {
 	return p.parse(&dataPacket{flags: p.flags, size: uint64(len(data)), data: unsafe.SliceData(data)})
 }
 
-// End displays the pictures that are left.
+// End marks the end of the stream, which displays the remaining pictures.
 func (p *VideoParser) End() error {
 	const endOfStream = 1
 	return p.parse(&dataPacket{flags: endOfStream})
 }
 
 func (p *VideoParser) parse(packet *dataPacket) error {
-	return p.context.call("cuvidParseVideoData", func() result { return video.Parse(p.handle, packet) })
+	return p.context.call("cuvidParseVideoData", func() result { return cuvid.Parse(p.handle, packet) })
 }
 
 // Close frees the parser.
 func (p *VideoParser) Close() {
-	video.DestroyParser(p.handle)
+	cuvid.DestroyParser(p.handle)
 	listeners.Delete(p.listener)
 }

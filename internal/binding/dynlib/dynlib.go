@@ -11,25 +11,26 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Open loads a library for the life of the process: drivers do not survive being unloaded.
+// Open loads a library for the life of the process, because drivers do not survive being unloaded.
 func Open(name string) (uintptr, error) {
 	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
 }
 
-// Folder is where an open library lies, or "" if that cannot be told.
+// Folder returns the folder that an open library was loaded from, or "" if the C library cannot tell.
 func Folder(library uintptr) string {
-	const origin = 6
+	const origin = 6 // RTLD_DI_ORIGIN
 	var dl struct {
 		Info func(library uintptr, request int32, path *byte) int32 `c:"dlinfo"`
 	}
 	path := make([]byte, unix.PathMax)
-	if Bind(purego.RTLD_DEFAULT, &dl) == nil {
+	if err := Bind(purego.RTLD_DEFAULT, &dl); err == nil {
 		dl.Info(library, origin, &path[0])
 	}
 	return unix.ByteSliceToString(path)
 }
 
-// Bind sets each function field of the struct at table to the library's symbol named by its `c` tag.
+// Bind fills a table, which is a pointer to a struct of functions. Each field is set to the library's symbol that its
+// `c` tag names.
 func Bind(library uintptr, table any) error {
 	if err := BindNamed(table, func(name string) (uintptr, error) { return purego.Dlsym(library, name) }); err != nil {
 		return fmt.Errorf("the library is too old: %w", err)
@@ -37,7 +38,7 @@ func Bind(library uintptr, table any) error {
 	return nil
 }
 
-// BindNamed is Bind for functions that find gives.
+// BindNamed is like [Bind], but calls find for the address of each name.
 func BindNamed(table any, find func(name string) (uintptr, error)) error {
 	for field, value := range reflect.ValueOf(table).Elem().Fields() {
 		address, err := find(field.Tag.Get("c"))
@@ -49,7 +50,8 @@ func BindNamed(table any, find func(name string) (uintptr, error)) error {
 	return nil
 }
 
-// BindSlots sets each function field of the struct at table to an entry of a C array of functions, by its `slot` tag.
+// BindSlots is like [Bind], but takes the addresses from a C array of functions. Each field's `slot` tag is its index
+// in the array.
 func BindSlots(functions unsafe.Pointer, table any) error {
 	for field, value := range reflect.ValueOf(table).Elem().Fields() {
 		slot, err := strconv.Atoi(field.Tag.Get("slot"))

@@ -7,25 +7,32 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sigaction is as large as the kernel's struct on every architecture; its contents are only handed back.
+// sigaction is large enough for Linux's struct sigaction on every architecture. Its contents are saved and restored,
+// and never interpreted.
 type sigaction [4]uint64
 
 var signalsMu sync.Mutex
 
-// KeepSignalHandlers returns a function that puts the process's signal handlers back. The compilers inside OpenCL
-// runtimes install their own, which would swallow Ctrl-C and turn Go's recoverable faults into crashes.
+// KeepSignalHandlers saves the process's signal handlers, and returns a function that restores them. The compilers
+// inside OpenCL runtimes install their own handlers, which would swallow Ctrl-C and turn Go's recoverable faults into
+// crashes. A lock is held until the restore, so calls must not nest.
 func KeepSignalHandlers() (restore func()) {
-	const maskBytes = 8
 	signalsMu.Lock()
 	var saved [32]sigaction
 	for signal := 1; signal < len(saved); signal++ {
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), 0, uintptr(unsafe.Pointer(&saved[signal])), maskBytes, 0, 0)
+		rtSigaction(signal, nil, &saved[signal])
 	}
 	return func() {
 		defer signalsMu.Unlock()
 		for signal := 1; signal < len(saved); signal++ {
-			// This fails, harmlessly, for SIGKILL and SIGSTOP.
-			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&saved[signal])), 0, maskBytes, 0, 0)
+			rtSigaction(signal, &saved[signal], nil)
 		}
 	}
+}
+
+// rtSigaction ignores errors. Setting a handler fails for SIGKILL and SIGSTOP, which does no harm.
+func rtSigaction(signal int, set, previous *sigaction) {
+	const maskBytes = 8
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION,
+		uintptr(signal), uintptr(unsafe.Pointer(set)), uintptr(unsafe.Pointer(previous)), maskBytes, 0, 0)
 }

@@ -10,13 +10,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// formats gives each one's fourcc and kind of surface, by package interop's name for it.
+// formats gives the FourCC and the VA_RT_FORMAT of each readable pixel format, by its name in package interop.
 var formats = map[string]struct {
 	fourcc string
 	kind   uint32
-}{"nv12": {"NV12", 0x1}, "p010le": {"P010", 0x100}, "p012le": {"P012", 0x1000}, "p016le": {"P016", 0x1000}, "yuyv422": {"YUY2", 0x2}}
+}{
+	"nv12":    {"NV12", 0x1},
+	"p010le":  {"P010", 0x100},
+	"p012le":  {"P012", 0x1000},
+	"p016le":  {"P016", 0x1000},
+	"yuyv422": {"YUY2", 0x2},
+}
 
-// Check says whether surfaces of a format can be read.
+// Check fails unless surfaces of the pixel format can be read.
 func Check(format string) error {
 	if _, known := formats[format]; !known {
 		return fmt.Errorf("a VA surface of %s cannot be read: want nv12, p010le, p012le, p016le or yuyv422", format)
@@ -55,10 +61,11 @@ type (
 	}
 )
 
-// Plane is where one lies in an image's bytes, or in a dma-buf.
+// Plane locates a plane in the bytes of an image, or in the dma-buf that FD refers to.
 type Plane struct{ FD, Offset, Pitch int }
 
-// Surface is one of a display's. Its size is the part that is used.
+// Surface is a VA surface of a display. Width and Height give the part that holds the picture, which may be smaller
+// than the allocation.
 type Surface struct {
 	Display       *Display
 	ID            uint32
@@ -66,11 +73,11 @@ type Surface struct {
 	Width, Height int
 }
 
-// NewSurface makes one, which Destroy frees.
+// NewSurface creates a surface. [Surface.Destroy] frees it.
 func (d *Display) NewSurface(format string, width, height int) (Surface, error) {
-	s := Surface{d, 0, format, width, height}
-	err := api.CreateSurfaces(d.Handle, formats[format].kind, uint32(width), uint32(height), &s.ID, 1, 0, 0).err("vaCreateSurfaces")
-	return s, err
+	s := Surface{Display: d, Format: format, Width: width, Height: height}
+	code := api.CreateSurfaces(d.Handle, formats[format].kind, uint32(width), uint32(height), &s.ID, 1, 0, 0)
+	return s, code.err("vaCreateSurfaces")
 }
 
 // Destroy frees a surface from NewSurface.
@@ -79,20 +86,21 @@ func (s Surface) Destroy() { api.DestroySurfaces(s.Display.Handle, &s.ID, 1) }
 // Wait blocks until VA-API has finished writing the surface.
 func (s Surface) Wait() error { return api.SyncSurface(s.Display.Handle, s.ID).err("vaSyncSurface") }
 
-// Read lends use a copy of the surface's pixels.
+// Read waits for the surface, and calls use with a copy of its pixels. The bytes are valid only during the call.
 func (s Surface) Read(use func(bytes []byte, planes []Plane)) error {
 	if err := s.Wait(); err != nil {
 		return err
 	}
 	return s.withImage(func(i *image, width, height int32) error {
-		if err := api.GetImage(s.Display.Handle, s.ID, 0, 0, uint32(width), uint32(height), i.id).err("vaGetImage"); err != nil {
+		code := api.GetImage(s.Display.Handle, s.ID, 0, 0, uint32(width), uint32(height), i.id)
+		if err := code.err("vaGetImage"); err != nil {
 			return err
 		}
 		return s.mapped(i, use)
 	})
 }
 
-// Write gives the surface the pixels that fill writes.
+// Write calls fill with an image's bytes, and then copies the image to the surface.
 func (s Surface) Write(fill func(bytes []byte, planes []Plane)) error {
 	return s.withImage(func(i *image, width, height int32) error {
 		if err := s.mapped(i, fill); err != nil {
@@ -102,9 +110,11 @@ func (s Surface) Write(fill func(bytes []byte, planes []Plane)) error {
 	})
 }
 
+// withImage calls use with a temporary VAImage of the surface's format and size.
 func (s Surface) withImage(use func(i *image, width, height int32) error) error {
-	const leastByteFirst = 1
-	format, i := imageFormat{fourcc: binary.LittleEndian.Uint32([]byte(formats[s.Format].fourcc)), byteOrder: leastByteFirst}, new(image)
+	const lsbFirst = 1
+	format := imageFormat{fourcc: binary.LittleEndian.Uint32([]byte(formats[s.Format].fourcc)), byteOrder: lsbFirst}
+	i := new(image)
 	// Odd sides are not rounded up, since Mesa refuses a rectangle that goes past the surface.
 	width, height := int32(s.Width), int32(s.Height)
 	if err := api.CreateImage(s.Display.Handle, &format, width, height, i).err("vaCreateImage"); err != nil {
@@ -127,11 +137,13 @@ func (s Surface) mapped(i *image, use func([]byte, []Plane)) error {
 	return api.UnmapBuffer(s.Display.Handle, i.buffer).err("vaUnmapBuffer")
 }
 
-// Export lends use the surface's dma-bufs. It does not wait for their contents.
+// Export calls use with the surface's dma-bufs, and closes their descriptors afterwards. It does not wait for VA-API to
+// finish writing the surface.
 func (s Surface) Export(use func(planes []Plane, modifier uint64) error) (err error) {
 	const drmPrime2, readSeparateLayers = 0x40000000, 1 | 4
 	d := new(primeDescriptor)
-	if err := api.ExportSurface(s.Display.Handle, s.ID, drmPrime2, readSeparateLayers, d).err("vaExportSurfaceHandle"); err != nil {
+	code := api.ExportSurface(s.Display.Handle, s.ID, drmPrime2, readSeparateLayers, d)
+	if err := code.err("vaExportSurfaceHandle"); err != nil {
 		return err
 	}
 	var (
@@ -144,7 +156,8 @@ func (s Surface) Export(use func(planes []Plane, modifier uint64) error) (err er
 	}
 	for _, layer := range d.layers[:min(d.layerCount, 4)] {
 		for p := range min(layer.planes, 4) {
-			planes = append(planes, Plane{int(d.objects[layer.objects[p]%4].fd), int(layer.offsets[p]), int(layer.pitches[p])})
+			object := d.objects[layer.objects[p]%4]
+			planes = append(planes, Plane{FD: int(object.fd), Offset: int(layer.offsets[p]), Pitch: int(layer.pitches[p])})
 		}
 	}
 	return use(planes, modifier)

@@ -1,4 +1,4 @@
-// Package va binds libva.
+// Package va binds libva, the library of VA-API.
 package va
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/binding/dynlib"
 )
 
+// status is VAStatus, where 0 is success.
 type status int32
 
 var (
@@ -29,17 +30,22 @@ var (
 		IsValid         func(display uintptr) int32                       `c:"vaDisplayIsValid"`
 		ErrorText       func(s status) string                             `c:"vaErrorStr"`
 
-		CreateSurfaces  func(display uintptr, kind, width, height uint32, ids *uint32, count uint32, attributes uintptr, attributeCount uint32) status `c:"vaCreateSurfaces"`
-		DestroySurfaces func(display uintptr, ids *uint32, count int32) status                                                                         `c:"vaDestroySurfaces"`
-		SyncSurface     func(display uintptr, surface uint32) status                                                                                   `c:"vaSyncSurface"`
-		ExportSurface   func(display uintptr, surface, kind, flags uint32, descriptor *primeDescriptor) status                                         `c:"vaExportSurfaceHandle"`
+		CreateSurfaces func(display uintptr, kind, width, height uint32, ids *uint32, count uint32,
+			attributes uintptr, attributeCount uint32) status `c:"vaCreateSurfaces"`
+		DestroySurfaces func(display uintptr, ids *uint32, count int32) status `c:"vaDestroySurfaces"`
+		SyncSurface     func(display uintptr, surface uint32) status           `c:"vaSyncSurface"`
+		ExportSurface   func(display uintptr, surface, kind, flags uint32,
+			descriptor *primeDescriptor) status `c:"vaExportSurfaceHandle"`
 
-		CreateImage  func(display uintptr, format *imageFormat, width, height int32, image *image) status      `c:"vaCreateImage"`
-		DestroyImage func(display uintptr, image uint32) status                                                `c:"vaDestroyImage"`
-		GetImage     func(display uintptr, surface uint32, x, y int32, width, height, image uint32) status     `c:"vaGetImage"`
-		PutImage     func(display uintptr, surface, image uint32, x, y, w, h, toX, toY, toW, toH int32) status `c:"vaPutImage"`
-		MapBuffer    func(display uintptr, buffer uint32, data *unsafe.Pointer) status                         `c:"vaMapBuffer"`
-		UnmapBuffer  func(display uintptr, buffer uint32) status                                               `c:"vaUnmapBuffer"`
+		CreateImage func(display uintptr, format *imageFormat, width, height int32,
+			image *image) status `c:"vaCreateImage"`
+		GetImage func(display uintptr, surface uint32, x, y int32, width, height, image uint32) status `c:"vaGetImage"`
+		PutImage func(display uintptr, surface, image uint32, x, y, w, h,
+			toX, toY, toW, toH int32) status `c:"vaPutImage"`
+
+		DestroyImage func(display uintptr, image uint32) status                        `c:"vaDestroyImage"`
+		MapBuffer    func(display uintptr, buffer uint32, data *unsafe.Pointer) status `c:"vaMapBuffer"`
+		UnmapBuffer  func(display uintptr, buffer uint32) status                       `c:"vaUnmapBuffer"`
 	}
 	drm struct {
 		GetDisplay func(fd int32) uintptr `c:"vaGetDisplayDRM"`
@@ -47,17 +53,19 @@ var (
 )
 
 var load = sync.OnceValue(func() error {
-	for name, table := range map[string]any{"libva.so.2": &api, "libva-drm.so.2": &drm} {
-		library, err := dynlib.Open(name)
-		if err == nil {
-			err = dynlib.Bind(library, table)
-		}
-		if err != nil {
-			return fmt.Errorf("install libva2 and libva-drm2: %w", err)
-		}
+	if err := cmp.Or(bindLibrary("libva.so.2", &api), bindLibrary("libva-drm.so.2", &drm)); err != nil {
+		return fmt.Errorf("install libva2 and libva-drm2: %w", err)
 	}
 	return nil
 })
+
+func bindLibrary(name string, table any) error {
+	library, err := dynlib.Open(name)
+	if err != nil {
+		return err
+	}
+	return dynlib.Bind(library, table)
+}
 
 func (s status) err(call string) error {
 	if s == 0 {
@@ -69,11 +77,12 @@ func (s status) err(call string) error {
 // Display is a VADisplay.
 type Display struct {
 	Handle uintptr
-	// node is nil in a display that is its caller's.
+	// node is the open render node. It is nil in an adopted display, which its caller owns.
 	node *os.File
 }
 
-// Nodes lists the render nodes of a maker's GPUs, or with 0 of all. VIDINFER_VAAPI_DEVICE names one in their place.
+// Nodes lists the render nodes of the GPUs with a PCI vendor ID, or of all GPUs if vendor is 0. If
+// VIDINFER_VAAPI_DEVICE is set, Nodes returns only that path.
 func Nodes(vendor uint32) []string {
 	if path := os.Getenv("VIDINFER_VAAPI_DEVICE"); path != "" {
 		return []string{path}
@@ -102,7 +111,7 @@ func Open(path string) (*Display, error) {
 	if d.Handle == 0 {
 		return nil, errors.Join(fmt.Errorf("%s is not a GPU's render node", path), node.Close())
 	}
-	// Without handlers libva prints nothing.
+	// Null handlers stop libva from printing.
 	api.SetInfoHandler(d.Handle, 0, 0)
 	api.SetErrorHandler(d.Handle, 0, 0)
 	defer dynlib.KeepSignalHandlers()()
@@ -113,7 +122,7 @@ func Open(path string) (*Display, error) {
 	return d, nil
 }
 
-// OpenFirst takes the first node that works.
+// OpenFirst opens the first render node that has a working driver.
 func OpenFirst(nodes []string) (*Display, error) {
 	failure := errors.New("there is no render node in /dev/dri")
 	for _, node := range nodes {
@@ -126,7 +135,7 @@ func OpenFirst(nodes []string) (*Display, error) {
 	return nil, failure
 }
 
-// Adopt uses a display that stays its caller's.
+// Adopt uses a caller's VADisplay. The caller still owns the display.
 func Adopt(handle uintptr) (*Display, error) {
 	if err := load(); err != nil {
 		return nil, err
@@ -137,7 +146,7 @@ func Adopt(handle uintptr) (*Display, error) {
 	return &Display{Handle: handle}, nil
 }
 
-// IsAt reports whether the display was opened on a node.
+// IsAt reports whether Open made the display from the render node at the path.
 func (d *Display) IsAt(path string) bool {
 	if d == nil || d.node == nil {
 		return false
@@ -147,7 +156,7 @@ func (d *Display) IsAt(path string) bool {
 	return cmp.Or(ownErr, err) == nil && os.SameFile(own, other)
 }
 
-// Close ends a display that Open made. A nil one does nothing.
+// Close terminates a display that Open made. It does nothing to a nil or adopted display.
 func (d *Display) Close() {
 	if d != nil && d.node != nil {
 		api.Terminate(d.Handle)
