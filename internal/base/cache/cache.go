@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Path names the file for a key, or is empty if there is no cache.
+// Path returns the path of the cache file for a key, or "" if there is no usable cache folder.
 func Path(kind string, key ...string) string {
 	folder, err := Own(kind)
 	if err != nil {
@@ -22,13 +22,14 @@ func Path(kind string, key ...string) string {
 	return filepath.Join(folder, fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(key, "\x00")))))
 }
 
-// PathFor is Path for something made from a file, whose extension it keeps. The name changes whenever the file does.
+// PathFor is like [Path], for a cache file that is derived from another file. The path has the same extension as the
+// other file, and changes whenever that file does.
 func PathFor(kind, file string, key ...string) string {
 	var stat unix.Stat_t
-	if unix.Stat(file, &stat) != nil {
+	if err := unix.Stat(file, &stat); err != nil {
 		return ""
 	}
-	// Unlike the time of modification, that of the last change cannot be set back.
+	// The key includes ctime, which unlike mtime cannot be set back.
 	path := Path(kind, append(key, fmt.Sprint(stat.Dev, stat.Ino, stat.Size, stat.Mtim, stat.Ctim))...)
 	if path == "" {
 		return ""
@@ -36,7 +37,7 @@ func PathFor(kind, file string, key ...string) string {
 	return path + filepath.Ext(file)
 }
 
-// Write stores a file whole or not at all.
+// Write stores a file atomically. The path may be the "" that [Path] returned, which is an error.
 func Write(path string, data []byte) error {
 	if path == "" {
 		return errors.New("the cache folder cannot be made: set XDG_CACHE_HOME to one that can be written")
@@ -44,7 +45,7 @@ func Write(path string, data []byte) error {
 	return renameio.WriteFile(path, data, 0o600)
 }
 
-// Has reports whether a file is there.
+// Has reports whether a file exists.
 func Has(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil

@@ -10,15 +10,15 @@ import (
 
 const processPrefix = "process-"
 
-// ForThisProcess makes an empty folder inside another, and removes those of processes that have ended. A process holds a lock on
-// its folder for as long as it lives.
+// ForThisProcess makes an empty folder inside parent, and removes the folders of processes that have ended. A process
+// holds a lock on its folder for as long as it lives.
 func ForThisProcess(parent string) (string, error) {
-	// The parent's lock keeps others from seeing a new folder before it is locked.
-	turn, err := lock(parent)
+	// Locking the parent keeps another process from removing the new folder before the folder is locked.
+	parentLock, err := lock(parent)
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = unix.Close(turn) }()
+	defer func() { _ = unix.Close(parentLock) }()
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), processPrefix) {
@@ -26,9 +26,10 @@ func ForThisProcess(parent string) (string, error) {
 		}
 	}
 	folder, err := os.MkdirTemp(parent, processPrefix)
-	if err == nil {
-		_, err = lock(folder)
+	if err != nil {
+		return "", err
 	}
+	_, err = lock(folder) // the descriptor stays open until the process ends
 	return folder, err
 }
 
@@ -38,12 +39,13 @@ func removeIfUnused(folder string) {
 		return
 	}
 	defer func() { _ = unix.Close(held) }()
-	if unix.Flock(held, unix.LOCK_EX|unix.LOCK_NB) == nil {
+	if err := unix.Flock(held, unix.LOCK_EX|unix.LOCK_NB); err == nil {
 		_ = os.RemoveAll(folder)
 	}
 }
 
-// lock returns a descriptor to close. On a file system without locks nothing is ever removed, so that failure is no error.
+// lock waits for a folder's lock, and returns the descriptor that holds the lock. A file system without locks is not an
+// error: there removeIfUnused cannot lock either, and so removes nothing.
 func lock(folder string) (int, error) {
 	held, err := openFolder(folder)
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Check accepts one of the allowed words, or the empty one that stands for the default.
+// Check fails unless the word is one of the allowed words, or is empty, which stands for the default.
 func Check[T ~string](option string, word T, allowed ...T) error {
 	if word == "" || slices.Contains(allowed, word) {
 		return nil

@@ -1,5 +1,5 @@
-// Package descriptors tells when the process has run out of file descriptors. Drivers and engines then fail with errors
-// that name other causes.
+// Package descriptors detects that the process has run out of file descriptors. When that happens, drivers and
+// inference engines fail with errors that name other causes.
 package descriptors
 
 import (
@@ -9,17 +9,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// needed is what a compiler or a driver may open at once.
-const needed = 6
+// minFree is the number of files that a compiler or a driver may open at once.
+const minFree = 6
 
-// Check fails if too few are left.
+// Check fails if the process cannot open a few more files.
 func Check() error {
-	for range needed {
+	for range minFree {
 		descriptor, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
 		if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
 			var limit unix.Rlimit
-			_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // it fails only for bad arguments
-			return fmt.Errorf("%w: the process may have %d file descriptors; raise ulimit -n, or open fewer inputs at once", err, limit.Cur)
+			_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // fails only for bad arguments
+			const advice = "raise ulimit -n, or open fewer inputs at once"
+			return fmt.Errorf("%w: the process may have %d file descriptors; %s", err, limit.Cur, advice)
 		}
 		if err == nil {
 			defer func() { _ = unix.Close(descriptor) }()
@@ -28,7 +29,7 @@ func Check() error {
 	return nil
 }
 
-// Explain puts that cause before an error, if too few are left.
+// Explain puts the error of [Check], if there is any, in front of another error.
 func Explain(err error) error {
 	if err == nil {
 		return nil

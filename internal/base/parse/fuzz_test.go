@@ -10,7 +10,9 @@ import (
 )
 
 func FuzzTime(f *testing.F) {
-	for _, seed := range []string{"90", " 1.5 ", "1m30s", "00:01:30.25", "1:30", "1e3", "-1", "nan", "2562047:47:16", "9999999999"} {
+	for _, seed := range []string{
+		"90", " 1.5 ", "1m30s", "00:01:30.25", "1:30", "1e3", "-1", "nan", "2562047:47:16", "9999999999",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -32,7 +34,9 @@ func FuzzTime(f *testing.F) {
 }
 
 func FuzzBox(f *testing.F) {
-	for _, seed := range []string{"0,0,640,360", "-5, 1.0, 2e1, 9", "1,2,3", "4,4,4,4", "0,0,1.5,2", "0,0,2147483648,1", "nan,0,1,1"} {
+	for _, seed := range []string{
+		"0,0,640,360", "-5, 1.0, 2e1, 9", "1,2,3", "4,4,4,4", "0,0,1.5,2", "0,0,2147483648,1", "nan,0,1,1",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -1,4 +1,4 @@
-// Package parse reads the values that flags and list files share.
+// Package parse reads the kinds of value that appear both in flags and in list files.
 package parse
 
 import (
@@ -32,7 +32,8 @@ func Box(text string) (image.Rectangle, error) {
 	var corners []int
 	for field := range strings.SplitSeq(text, ",") {
 		n, err := strconv.ParseFloat(strings.TrimSpace(field), 64)
-		if err != nil || n != float64(int32(n)) {
+		isWhole := n == float64(int32(n))
+		if err != nil || !isWhole {
 			corners = nil
 			break
 		}

@@ -2,31 +2,34 @@ package pixel
 
 import "encoding/binary"
 
-// Packing is how a row's samples are stored. The codes are those of compute's sample.cl.
+// Packing is how the samples of a row are stored. The values must match the codes in package compute's sample.cl.
 type Packing int32
 
 // The packings.
 const (
 	Bytes Packing = 1 + iota
-	// Words are little-endian.
+	// Words stores each sample in a little-endian 16-bit word.
 	Words
-	// TP10 has three samples in a little-endian 32-bit word, the first lowest. That order is DRM_FORMAT_P030's;
-	// Qualcomm publishes none.
+	// TP10 stores three samples in a little-endian 32-bit word, with the first sample in the lowest bits. Qualcomm does
+	// not publish the order, so this is the order of DRM_FORMAT_P030.
 	TP10
-	// MIPI10 has four samples' high bytes and then their low bits, the first lowest. MIPI12 has two samples so.
+	// MIPI10 stores the high 8 bits of four samples, and then a byte with their low bits, the first sample's lowest.
 	MIPI10
+	// MIPI12 is like MIPI10, with two samples in three bytes.
 	MIPI12
 )
 
-// groups gives how many samples share how many bytes.
-var groups = [...]struct{ samples, bytes int }{Bytes: {1, 1}, Words: {1, 2}, TP10: {3, 4}, MIPI10: {4, 5}, MIPI12: {2, 3}}
+// groups gives, for each packing, the smallest number of samples that fill a whole number of bytes.
+var groups = [...]struct{ samples, bytes int }{
+	Bytes: {1, 1}, Words: {1, 2}, TP10: {3, 4}, MIPI10: {4, 5}, MIPI12: {2, 3},
+}
 
-// RowBytes is what so many samples take, in whole groups.
+// RowBytes returns the bytes that a row of samples takes, rounded up to whole groups.
 func (p Packing) RowBytes(samples int) int {
 	return (samples + groups[p].samples - 1) / groups[p].samples * groups[p].bytes
 }
 
-// Sample reads one from a row.
+// Sample reads sample i of a row.
 func (p Packing) Sample(row []byte, i int) int {
 	switch p {
 	case Words:
@@ -41,11 +44,13 @@ func (p Packing) Sample(row []byte, i int) int {
 	return int(row[i])
 }
 
-// Set writes one, and leaves its neighbours.
+// Set writes sample i of a row, without disturbing the samples that share its bytes.
 func (p Packing) Set(row []byte, i, value int) {
-	split := func(group []byte, place, samples, lowBits int) {
+	setMIPI := func(group []byte, place, samples, lowBits int) {
 		mask := byte(1<<lowBits-1) << (place * lowBits)
-		group[place], group[samples] = byte(value>>lowBits), group[samples]&^mask|byte(value)<<(place*lowBits)&mask
+		low := byte(value) << (place * lowBits) & mask
+		group[place] = byte(value >> lowBits)
+		group[samples] = group[samples]&^mask | low
 	}
 	switch p {
 	case Bytes:
@@ -56,8 +61,8 @@ func (p Packing) Set(row []byte, i, value int) {
 		word := binary.LittleEndian.Uint32(row[i/3*4:])
 		binary.LittleEndian.PutUint32(row[i/3*4:], word&^(1023<<(i%3*10))|uint32(value)<<(i%3*10))
 	case MIPI10:
-		split(row[i/4*5:], i%4, 4, 2)
+		setMIPI(row[i/4*5:], i%4, 4, 2)
 	case MIPI12:
-		split(row[i/2*3:], i%2, 2, 4)
+		setMIPI(row[i/2*3:], i%2, 2, 4)
 	}
 }

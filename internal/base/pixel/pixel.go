@@ -1,4 +1,4 @@
-// Package pixel says where the samples of each natively read pixel format lie.
+// Package pixel describes the memory layout of each pixel format that kernels can read directly.
 package pixel
 
 import (
@@ -10,7 +10,8 @@ import (
 // Component locates one colour component.
 type Component struct {
 	Plane int
-	// Step is the distance between neighbours, and Offset the place of the first, both in samples.
+	// Step is the distance from one sample of the component to the next, and Offset is the position of the first sample in
+	// a row. Both count samples.
 	Step, Offset int
 	// ShiftX and ShiftY are the base-2 logarithms of the subsampling.
 	ShiftX, ShiftY int
@@ -20,12 +21,12 @@ type Component struct {
 type Layout struct {
 	Components []Component
 	RGB        bool
-	// Depth is a sample's significant bits, which sit Shift bits above the bottom of a little-endian word.
+	// Depth is the number of significant bits in a sample. They sit Shift bits above the bottom of a little-endian word.
 	Depth, Shift int
-	// Mosaic has one component, whose samples are red, green or blue by turns.
+	// Mosaic is set for a Bayer mosaic. It has a single component, whose samples alternate between red, green and blue.
 	Mosaic bool
 
-	// packed is unset where each sample has bytes of its own.
+	// packed is set only for a format whose samples share bytes.
 	packed Packing
 }
 
@@ -41,17 +42,18 @@ func (l *Layout) Planes() int {
 	return n
 }
 
-// PlaneSamples gives the samples in each row of a plane, and its rows.
+// PlaneSamples returns the number of samples in each row of a plane, and the number of rows.
 func (l *Layout) PlaneSamples(plane, width, height int) (samples, rows int) {
 	for _, c := range l.Components {
 		if c.Plane == plane {
-			samples, rows = max(samples, Subsampled(width, c.ShiftX)*c.Step), max(rows, Subsampled(height, c.ShiftY))
+			samples = max(samples, Subsampled(width, c.ShiftX)*c.Step)
+			rows = max(rows, Subsampled(height, c.ShiftY))
 		}
 	}
 	return samples, rows
 }
 
-// PlaneSize gives the bytes in each row of a plane, and its rows.
+// PlaneSize returns the number of bytes in each row of a plane, and the number of rows.
 func (l *Layout) PlaneSize(plane, width, height int) (rowBytes, rows int) {
 	samples, rows := l.PlaneSamples(plane, width, height)
 	return l.Packing().RowBytes(samples), rows
@@ -91,7 +93,9 @@ func addPlanar(all map[string]*Layout) {
 	}
 	for _, depth := range []int{10, 12} {
 		all[fmt.Sprintf("yuv444p%dmsble", depth)] = &Layout{Components: yuv(0, 0), Depth: depth, Shift: 16 - depth}
-		all[fmt.Sprintf("gbrp%dmsble", depth)] = &Layout{Components: families["gbrp"], RGB: true, Depth: depth, Shift: 16 - depth}
+		all[fmt.Sprintf("gbrp%dmsble", depth)] = &Layout{
+			Components: families["gbrp"], RGB: true, Depth: depth, Shift: 16 - depth,
+		}
 	}
 }
 
@@ -100,12 +104,13 @@ func addSemiPlanar(all map[string]*Layout) {
 		return []Component{{0, 1, 0, 0, 0}, {1, 2, 0, x, y}, {1, 2, 1, x, y}}
 	}
 	for name, family := range map[string]struct {
-		deep       string
+		deepPrefix string // starts the names of the formats with more than 8 bits, such as p010le
 		components []Component
 	}{"nv12": {"p0", uv(1, 1)}, "nv16": {"p2", uv(1, 0)}, "nv24": {"p4", uv(0, 0)}} {
 		all[name] = &Layout{Components: family.components, Depth: 8}
 		for _, depth := range []int{10, 12, 16} {
-			all[fmt.Sprintf("%s%dle", family.deep, depth)] = &Layout{Components: family.components, Depth: depth, Shift: 16 - depth}
+			deepName := fmt.Sprintf("%s%dle", family.deepPrefix, depth)
+			all[deepName] = &Layout{Components: family.components, Depth: depth, Shift: 16 - depth}
 		}
 	}
 }
@@ -121,16 +126,20 @@ func addPackedRGB(all map[string]*Layout) {
 	}
 }
 
-// addCameras adds what cameras and phones' video blocks give. FFmpeg has no names for vyuy422, tp10 and the mosaics.
+// addCameras adds the formats of cameras, and of phones' video hardware. FFmpeg has no names for vyuy422, tp10 and the
+// mosaics.
 func addCameras(all map[string]*Layout) {
 	all["nv21"] = &Layout{Components: []Component{{0, 1, 0, 0, 0}, {1, 2, 1, 1, 1}, {1, 2, 0, 1, 1}}, Depth: 8}
 	all["tp10"] = &Layout{Components: all["nv12"].Components, Depth: 10, packed: TP10}
 	for _, order := range []string{"yuyv", "uyvy", "yvyu", "vyuy"} {
 		at := func(c string) int { return strings.Index(order, c) }
-		all[order+"422"] = &Layout{Components: []Component{{0, 2, at("y"), 0, 0}, {0, 4, at("u"), 1, 0}, {0, 4, at("v"), 1, 0}}, Depth: 8}
+		components := []Component{{0, 2, at("y"), 0, 0}, {0, 4, at("u"), 1, 0}, {0, 4, at("v"), 1, 0}}
+		all[order+"422"] = &Layout{Components: components, Depth: 8}
 	}
-	for name, mosaic := range map[string]Layout{"mipi10": {Depth: 10, packed: MIPI10}, "mipi12": {Depth: 12, packed: MIPI12}, "bayer16": {Depth: 16}} {
-		mosaic.Components, mosaic.RGB, mosaic.Mosaic = all["gray"].Components, true, true
-		all[name] = &mosaic
+	mosaic := func(depth int, packed Packing) *Layout {
+		return &Layout{Components: all["gray"].Components, RGB: true, Mosaic: true, Depth: depth, packed: packed}
 	}
+	all["mipi10"] = mosaic(10, MIPI10)
+	all["mipi12"] = mosaic(12, MIPI12)
+	all["bayer16"] = mosaic(16, 0)
 }

@@ -34,12 +34,15 @@ func TestURL(t *testing.T) {
 	} {
 		assert.Equal(t, want, URL(address))
 	}
-	assert.Equal(t, "cannot open 'http://a@h/x?token=***' or http://b@h", Text("cannot open 'http://a:1@h/x?token=2' or http://b:3@h"))
+	assert.Equal(t, "cannot open 'http://a@h/x?token=***' or http://b@h",
+		Text("cannot open 'http://a:1@h/x?token=2' or http://b:3@h"))
 }
 
 func TestALinkThatIsSignedAnewIsTheSameLink(t *testing.T) {
 	timeless := func(address string) string { return Timeless(URL(address)) }
-	for _, link := range []string{"?X-Amz-Date=%d&X-Amz-Signature=%[1]d", "?Expires=%d&Signature=%[1]d", "?st=%d&se=%[1]d&sig=%[1]d"} {
+	for _, link := range []string{
+		"?X-Amz-Date=%d&X-Amz-Signature=%[1]d", "?Expires=%d&Signature=%[1]d", "?st=%d&se=%[1]d&sig=%[1]d",
+	} {
 		assert.Equal(t, timeless(fmt.Sprintf("http://h/a"+link, 1)), timeless(fmt.Sprintf("http://h/a"+link, 2)))
 	}
 	for _, link := range []string{"?date=%d&token=1", "?st=%d"} {

@@ -9,24 +9,26 @@ import (
 	"github.com/icholy/digest"
 )
 
-// account is the credentials for one origin. The client's lock guards it.
+// account holds the credentials for one origin. Client.mu guards it.
 type account struct {
 	token          string
 	user, password string
-	// A password is sent only in the way that the server has asked for, so that Digest never gives it away as Basic would.
+	// basic and challenge record which scheme the server has asked for. The password is sent only by such a scheme,
+	// because Basic reveals a password that Digest would protect.
 	basic     bool
 	challenge *digest.Challenge
-	uses      int
+	// uses is Digest's nonce count.
+	uses int
 }
 
-// SetToken has a bearer token sent to the scheme, host and port of a URL, and to no other.
+// SetToken makes the client send a bearer token to the origin of a URL, and to no other origin.
 func (c *Client) SetToken(address *url.URL, token string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.accounts[origin(address)] = &account{token: token}
 }
 
-// ParseURL is [url.Parse] for URLs as cameras' manuals print them, with a password that is not escaped.
+// ParseURL is like [url.Parse], but accepts a password that is not escaped, as cameras' manuals print it.
 func ParseURL(text string) (*url.URL, error) {
 	scheme, rest, _ := strings.Cut(text, "://")
 	authority := rest
@@ -49,8 +51,8 @@ func unescaped(text string) string {
 	return text
 }
 
-// takePassword moves a URL's user and password to the account of its origin. They also hold for the same host over
-// HTTPS, to which servers often redirect.
+// takePassword moves the user and password from a URL to the account of its origin. The credentials also apply to the
+// same host over HTTPS, because servers often redirect there.
 func (c *Client) takePassword(address *url.URL) {
 	if address.User == nil {
 		return
@@ -71,13 +73,18 @@ func (c *Client) takePassword(address *url.URL) {
 func (c *Client) authenticate(request *http.Request) (*http.Response, error) {
 	transport := c.transportFor(request.URL.Hostname())
 	response, err := transport.RoundTrip(c.signed(request))
-	if err != nil || response.StatusCode != http.StatusUnauthorized || !c.acceptChallenge(request.URL, response.Header) {
+	if err != nil || response.StatusCode != http.StatusUnauthorized {
 		return response, err
+	}
+	canAnswer := c.acceptChallenge(request.URL, response.Header)
+	if !canAnswer {
+		return response, nil
 	}
 	_ = response.Body.Close() // only its headers matter
 	return transport.RoundTrip(c.signed(request))
 }
 
+// acceptChallenge records the schemes that a server offers, and reports whether the client can answer any of them.
 func (c *Client) acceptChallenge(address *url.URL, header http.Header) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -85,7 +92,7 @@ func (c *Client) acceptChallenge(address *url.URL, header http.Header) bool {
 	if a == nil || a.token != "" {
 		return false
 	}
-	a.challenge, _ = digest.FindChallenge(header) // it is nil if there is none that we can answer
+	a.challenge, _ = digest.FindChallenge(header) // nil if the server offers no Digest that we can answer
 	a.uses = 0
 	a.basic = slices.ContainsFunc(header.Values("WWW-Authenticate"), func(offer string) bool {
 		return strings.HasPrefix(strings.ToLower(offer), "basic")
@@ -93,6 +100,7 @@ func (c *Client) acceptChallenge(address *url.URL, header http.Header) bool {
 	return a.challenge != nil || a.basic
 }
 
+// signed returns a copy of a request, with the credentials of its origin.
 func (c *Client) signed(request *http.Request) *http.Request {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -104,8 +112,11 @@ func (c *Client) signed(request *http.Request) *http.Request {
 		request.Header.Set("Authorization", "Bearer "+a.token)
 	case a.challenge != nil:
 		a.uses++
-		options := digest.Options{Method: request.Method, URI: request.URL.RequestURI(), Count: a.uses, Username: a.user, Password: a.password}
-		if answer, err := digest.Digest(a.challenge, options); err == nil { // otherwise the server's refusal is reported
+		options := digest.Options{
+			Method: request.Method, URI: request.URL.RequestURI(), Count: a.uses, Username: a.user, Password: a.password,
+		}
+		// After an error the request goes without credentials, and the caller sees the server's refusal.
+		if answer, err := digest.Digest(a.challenge, options); err == nil {
 			request.Header.Set("Authorization", answer.String())
 		}
 	case a.basic:

@@ -1,5 +1,5 @@
-// Package web fetches over HTTP for inputs and for models. It retries a busy server, resumes a download that stalls or
-// is cut, follows the proxy variables, and gives credentials only to the server that they are for.
+// Package web fetches inputs and models over HTTP. It retries a busy server, resumes a download that stalls or is cut,
+// follows the proxy variables, and sends credentials only to the server that they are for.
 package web
 
 import (
@@ -21,13 +21,13 @@ import (
 
 // Config says how a [Client] treats servers.
 type Config struct {
-	// Timeout bounds the wait for an answer, and for each read of its body. TimedOut is the error then, and
-	// must be an [os.ErrDeadlineExceeded].
-	Timeout  time.Duration
+	// Timeout bounds the wait for a response, and for each read of its body.
+	Timeout time.Duration
+	// TimedOut is the error for a wait that exceeds Timeout. It must match [os.ErrDeadlineExceeded].
 	TimedOut error
 	// Insecure accepts any certificate.
 	Insecure bool
-	// OnRetry, if set, hears of each pause before another attempt.
+	// OnRetry, if set, is called before each pause between attempts.
 	OnRetry func(pause time.Duration)
 }
 
@@ -37,16 +37,16 @@ type Client struct {
 	client http.Client
 
 	mu sync.Mutex
-	// transports has one for each host, because a certificate check must know the address that was dialled.
+	// transports holds a transport for each host, because the certificate check must know which host was dialled.
 	transports map[string]*http.Transport
 	// accounts is keyed by origin.
 	accounts map[string]*account
 }
 
-// NewClient returns a client that needs closing.
+// NewClient returns a client. [Client.Close] must follow.
 func NewClient(config Config) *Client {
 	c := &Client{config: config, transports: map[string]*http.Transport{}, accounts: map[string]*account{}}
-	cookies, _ := cookiejar.New(nil) // it never fails
+	cookies, _ := cookiejar.New(nil) // never fails
 	c.client = http.Client{Transport: roundTripper(c.authenticate), Jar: cookies, CheckRedirect: checkRedirect}
 	return c
 }
@@ -92,23 +92,27 @@ func (c *Client) transportFor(host string) *http.Transport {
 	return c.transports[host]
 }
 
-// dialTLS serves direct connections, and those to a proxy that itself speaks TLS, whose name is not the server's.
+// dialTLS makes direct connections, and connections to an HTTPS proxy. The transport's TLSClientConfig would not do for
+// a proxy, because it checks the server's name.
 func (c *Client) dialTLS(ctx context.Context, _, address string) (net.Conn, error) {
-	// The transport lets a dial outlive its request.
+	// The dial needs its own timeout, because the transport lets a dial outlive its request.
 	ctx, cancel := context.WithTimeout(ctx, 2*c.config.Timeout)
 	defer cancel()
 	return DialTLS(ctx, address, c.config.Insecure)
 }
 
-// DialTLS connects to HOST:PORT directly. The server's certificate must name that host, which may be an IP address.
+// DialTLS connects to HOST:PORT without a proxy. The server's certificate must name the host, which may be an IP
+// address.
 func DialTLS(ctx context.Context, address string, insecure bool) (net.Conn, error) {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
 	}
-	return (&tls.Dialer{Config: tlsConfig(host, insecure)}).DialContext(ctx, "tcp", address)
+	dialer := &tls.Dialer{Config: tlsConfig(host, insecure)}
+	return dialer.DialContext(ctx, "tcp", address)
 }
 
+// proxies reads the proxy variables. Unlike net/http, it also honours ALL_PROXY.
 func proxies() *httpproxy.Config {
 	config := httpproxy.FromEnvironment()
 	all := cmp.Or(os.Getenv("all_proxy"), os.Getenv("ALL_PROXY"))

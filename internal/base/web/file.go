@@ -9,7 +9,7 @@ import (
 	"net/http"
 )
 
-// maxSkip is the most bytes that are read and thrown away, where a seek forward would otherwise need a new request.
+// maxSkip is the longest forward seek that is done by reading and discarding bytes, rather than by a new request.
 const maxSkip = 256 << 10
 
 var errChanged = errors.New("the file changed on the server while it was being read")
@@ -17,25 +17,27 @@ var errChanged = errors.New("the file changed on the server while it was being r
 // Request names a file, or a range of one.
 type Request struct {
 	URL string
-	// From is the first byte, and To is one past the last, or 0 for the file's end.
+	// From is the offset of the first byte. To is the offset past the last byte, or 0 for the end of the file.
 	From, To int64
-	// Reached says that the server has answered before, so that its silence is worth a retry.
+	// Reached says that the server has answered before, so silence from it is worth a retry.
 	Reached bool
-	// NoRetry, if set, is asked after each failure. A live stream is better opened afresh than resumed.
+	// NoRetry, if set, is called after each failure, and returns true to give up. A live stream is better opened afresh
+	// than resumed.
 	NoRetry func() bool
 	// Witness, if not nil, is shared by all the requests for one file, so that they agree on its version.
 	Witness *Witness
 }
 
-// File reads a URL's body. It goes on after a cut or a stall, and never mixes two versions.
+// File reads the body at a URL. It resumes after a cut or a stall, and never mixes two versions of the file.
 type File struct {
 	// URL is where any redirects led.
 	URL, MediaType string
-	// Size is that of the whole file, or −1.
+	// Size is the length of the whole file, or −1 if it is unknown.
 	Size int64
-	// Version differs when the contents do, as far as the server tells. It is empty if the server tells nothing.
+	// Version changes when the contents change, as far as the server shows. It is empty if the server gives no size, ETag
+	// or Last-Modified.
 	Version string
-	// Seekable is set if the server takes ranges.
+	// Seekable is set if the server accepts range requests.
 	Seekable bool
 	// EndsByClosing is set if the body has neither a length nor chunks, so that a cut looks like its end.
 	EndsByClosing bool
@@ -44,13 +46,14 @@ type File struct {
 	client  *Client
 	request Request
 	retrier *Retrier
-	// body, if not nil, is about to give the byte at bodyPosition. position is the reader's.
-	body                   io.ReadCloser
-	position, bodyPosition int64
-	// bodyStart is where the body began. isCompressed is set if its bytes are not the server's.
-	bodyStart    int64
+	// position is the offset that the next Read starts at.
+	position int64
+	// body is the current response's body, or nil. It began at the offset bodyStart, and its next byte is at bodyPosition.
+	body                    io.ReadCloser
+	bodyStart, bodyPosition int64
+	// isCompressed is set if body decompresses what the server sends. Such a body cannot be resumed.
 	isCompressed bool
-	// failure is final.
+	// failure, once set, is returned by every Read.
 	failure error
 }
 
@@ -61,11 +64,11 @@ func (c *Client) Open(ctx context.Context, request Request) (*File, error) {
 		f.request.Witness = new(Witness)
 	}
 	response, err := f.get()
-	for err != nil && f.retries(err) {
+	for err != nil {
+		if !f.waitToRetry(err) {
+			return nil, err
+		}
 		response, err = f.get()
-	}
-	if err != nil {
-		return nil, err
 	}
 	f.retrier.Progressed()
 	f.URL = response.Request.URL.String()
@@ -74,17 +77,18 @@ func (c *Client) Open(ctx context.Context, request Request) (*File, error) {
 	f.bodyPosition, f.Size = extent(response)
 	f.bodyStart = f.bodyPosition
 	f.Version = f.request.Witness.versionOf(f, response.Header, f.Size)
-	f.Seekable = f.Size >= 0 && (response.StatusCode == http.StatusPartialContent || response.Header.Get("Accept-Ranges") == "bytes")
+	acceptsRanges := response.StatusCode == http.StatusPartialContent || response.Header.Get("Accept-Ranges") == "bytes"
+	f.Seekable = f.Size >= 0 && acceptsRanges
 	f.EndsByClosing = response.ContentLength < 0 && len(response.TransferEncoding) == 0
 	if response.Header.Get("Content-Encoding") == "gzip" { // some servers compress playlists unasked
-		err = f.decompress()
+		if err := f.decompress(); err != nil {
+			f.closeBody()
+			return nil, err
+		}
 	}
-	if err == nil && f.bodyPosition > f.position {
-		err = errors.New("the server sent another range than was asked for")
-	}
-	if err != nil {
-		f.hangUp()
-		return nil, err
+	if f.bodyPosition > f.position {
+		f.closeBody()
+		return nil, errors.New("the server sent another range than was asked for")
 	}
 	return f, nil
 }
@@ -95,7 +99,10 @@ func (f *File) decompress() error {
 		io.Reader
 		io.Closer
 	}{plain, f.body}
-	f.Size, f.Seekable, f.EndsByClosing, f.isCompressed = -1, false, false, true
+	f.Size = -1
+	f.Seekable = false
+	f.EndsByClosing = false // gzip's trailer marks the end
+	f.isCompressed = true
 	return err
 }
 
@@ -107,14 +114,15 @@ func (f *File) get() (*http.Response, error) {
 	return f.client.Get(f.ctx, f.request.URL, http.Header{"Range": {wanted}})
 }
 
-func (f *File) retries(failure error) bool {
+// waitToRetry reports whether another attempt should follow a failure. If so, it first waits until the attempt is due.
+func (f *File) waitToRetry(failure error) bool {
 	if f.request.NoRetry != nil && f.request.NoRetry() {
 		return false
 	}
 	return f.retrier.Wait(f.ctx, failure)
 }
 
-// extent returns where in the file an answer starts, and the file's size or −1.
+// extent returns the offset in the file at which a response starts, and the file's size or −1.
 func extent(response *http.Response) (start, size int64) {
 	if response.StatusCode != http.StatusPartialContent {
 		return 0, response.ContentLength
@@ -141,45 +149,65 @@ func (f *File) Read(p []byte) (int, error) {
 	}
 	for {
 		n, err := f.readOnce(p)
-		if n > 0 || err == nil { // a body repeats its error at the next read
-			f.request.Witness.note(f.position, p[:n])
+		if n > 0 || err == nil { // an error that comes with bytes is repeated by the next read
+			f.request.Witness.record(f.position, p[:n])
 			f.position += int64(n)
 			f.bodyPosition = f.position
 			f.retrier.Progressed()
 			return n, nil
 		}
 		if f.Size < 0 {
-			if errors.Is(err, io.EOF) {
-				return 0, err
-			}
-			if f.isCompressed || !f.retries(err) || !f.resumes() {
-				f.failure = err
-				return 0, err
-			}
-			continue
+			err = f.recoverUnsized(err)
+		} else {
+			err = f.recoverSized(err)
 		}
-		// A server may send less of a range than was asked for.
-		wasCapped := errors.Is(err, io.EOF) && f.body != nil && f.Seekable && f.bodyPosition > f.bodyStart
-		if f.hangUp(); wasCapped {
-			continue
-		}
-		if errors.Is(err, io.EOF) { // the server has sent less than the file's size
-			err = ErrCutShort
-		}
-		if !f.retries(err) {
+		if err != nil {
 			return 0, err
 		}
 	}
 }
 
-// resumes asks again for an answer without a length. That is a file's, and not a camera's, if it repeats what has been read.
-func (f *File) resumes() bool {
+// recoverSized handles a failed read of a file whose size is known. It returns nil if the read should be tried again.
+func (f *File) recoverSized(err error) error {
+	// A server may send only the start of the range that was asked for, which is not a failure.
+	wasCapped := errors.Is(err, io.EOF) && f.body != nil && f.Seekable && f.bodyPosition > f.bodyStart
+	f.closeBody()
+	if wasCapped {
+		return nil
+	}
+	if errors.Is(err, io.EOF) { // the server has sent less than the file's size
+		err = ErrCutShort
+	}
+	if f.waitToRetry(err) {
+		return nil
+	}
+	return err
+}
+
+// recoverUnsized is like recoverSized, for a file whose size is unknown.
+func (f *File) recoverUnsized(err error) error {
+	if errors.Is(err, io.EOF) {
+		return err
+	}
+	if !f.isCompressed && f.waitToRetry(err) {
+		if resumed := f.resume(); resumed {
+			return nil
+		}
+	}
+	f.failure = err
+	return err
+}
+
+// resume requests a body of unknown size again, and skips to the current position. It succeeds only if the new body
+// repeats the bytes that have been read, which a file does and a camera does not.
+func (f *File) resume() bool {
 	response, err := f.client.Get(f.ctx, f.request.URL, nil)
 	if err != nil {
 		return false
 	}
-	f.hangUp()
-	f.body, f.bodyStart = response.Body, 0
+	f.closeBody()
+	f.body = response.Body
+	f.bodyStart = 0
 	if f.request.Witness.isRepeatedBy(f.body, f.position) {
 		f.bodyPosition = f.position
 		return true
@@ -189,7 +217,8 @@ func (f *File) resumes() bool {
 
 func (f *File) readOnce(p []byte) (int, error) {
 	ahead := f.position - f.bodyPosition
-	if f.body == nil || ahead < 0 || ahead > maxSkip && f.Seekable {
+	isFarAhead := ahead > maxSkip && f.Seekable
+	if f.body == nil || ahead < 0 || isFarAhead {
 		if err := f.reconnect(); err != nil {
 			return 0, err
 		}
@@ -202,23 +231,25 @@ func (f *File) readOnce(p []byte) (int, error) {
 	return f.body.Read(p)
 }
 
-// reconnect asks for the bytes from the position on. A server without ranges sends the earlier ones again.
+// reconnect requests the bytes from the current position on. A server that ignores ranges sends the whole file again.
 func (f *File) reconnect() error {
-	f.hangUp()
+	f.closeBody()
 	response, err := f.get()
 	if err != nil {
 		return err
 	}
 	start, size := extent(response)
 	if size != f.Size || f.request.Witness.versionOf(f, response.Header, size) != f.Version || start > f.position {
-		_ = response.Body.Close() // it is of no use
+		_ = response.Body.Close() // the body is of no use
 		return errChanged
 	}
-	f.body, f.bodyPosition, f.bodyStart = response.Body, start, start
+	f.body = response.Body
+	f.bodyStart, f.bodyPosition = start, start
 	return nil
 }
 
-// Seek implements [io.Seeker]. The next read makes the request, which unless the file is Seekable is for all of it.
+// Seek implements [io.Seeker]. It makes no request: the next Read does. Unless the file is Seekable, that request
+// downloads the file from its start.
 func (f *File) Seek(offset int64, whence int) (int64, error) {
 	switch whence {
 	case io.SeekCurrent:
@@ -233,15 +264,15 @@ func (f *File) Seek(offset int64, whence int) (int64, error) {
 	return offset, nil
 }
 
-func (f *File) hangUp() {
+func (f *File) closeBody() {
 	if f.body != nil {
-		_ = f.body.Close() // nothing more is wanted of it
+		_ = f.body.Close() // nothing more is wanted from the body
 		f.body = nil
 	}
 }
 
 // Close implements [io.Closer].
 func (f *File) Close() error {
-	f.hangUp()
+	f.closeBody()
 	return nil
 }

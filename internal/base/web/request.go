@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
 	"time"
 )
 
-// StatusError is a server's refusal.
+// StatusError is a response whose status is not a success.
 type StatusError struct {
 	Code int
 	// RetryAfter is how long the server has asked us to wait, or 0.
@@ -27,7 +28,7 @@ func (s *StatusError) Error() string {
 	return text
 }
 
-// Status returns the code of the refusal in an error, or 0.
+// Status returns the HTTP status of the [StatusError] in an error, or 0.
 func Status(err error) int {
 	if refusal, ok := errors.AsType[*StatusError](err); ok {
 		return refusal.Code
@@ -35,8 +36,8 @@ func Status(err error) int {
 	return 0
 }
 
-// Get makes one attempt, and returns only a success. A read of the body fails once it has waited for the timeout.
-// Errors do not quote the URL, which may hold a secret.
+// Get makes one attempt, and returns a response only if its status is a success. A read of the body fails once it has
+// waited for the timeout. Errors do not quote the URL, which may contain a secret.
 func (c *Client) Get(ctx context.Context, address string, header http.Header) (*http.Response, error) {
 	parsed, err := ParseURL(address)
 	if err != nil {
@@ -52,9 +53,7 @@ func (c *Client) Get(ctx context.Context, address string, header http.Header) (*
 	request.Header.Set("User-Agent", "vidinfer")
 	request.Header.Set("Accept", "*/*")
 	request.Header.Set("Accept-Encoding", "identity")
-	for name, values := range header {
-		request.Header[name] = values
-	}
+	maps.Copy(request.Header, header)
 	response, err := c.client.Do(request)
 	if err != nil {
 		defer body.cancel(nil)
@@ -87,7 +86,8 @@ func retryAfter(header http.Header) time.Duration {
 // ErrCutShort is returned for a body that breaks off.
 var ErrCutShort = errors.New("the download was cut short")
 
-// watchedBody times only its reads, so a consumer that pauses is not taken for a stall.
+// watchedBody fails a read that takes longer than the timeout. The timer runs only during reads, so a consumer that
+// pauses is not mistaken for a stalled server.
 type watchedBody struct {
 	io.ReadCloser
 	ctx      context.Context

@@ -9,11 +9,12 @@ import (
 	"strings"
 )
 
-// ErrUntrusted is returned for a server that has not proved its name.
+// ErrUntrusted is returned if a server's certificate fails verification.
 var ErrUntrusted = errors.New("the server's certificate is not trusted")
 
-// tlsConfig checks certificates itself, because crypto/tls reads SSL_CERT_FILE only once, passes over a wrong one in
-// silence, and refuses the certificates without alternative names that cameras make for themselves.
+// tlsConfig replaces the certificate check of crypto/tls, for three reasons. That check reads SSL_CERT_FILE only once.
+// It silently ignores an unusable SSL_CERT_FILE. It also refuses certificates without subject alternative names, which
+// is what cameras make for themselves.
 func tlsConfig(host string, insecure bool) *tls.Config {
 	config := &tls.Config{ServerName: host, InsecureSkipVerify: true, CipherSuites: cipherSuites()}
 	if !insecure {
@@ -54,17 +55,20 @@ func verify(host string, chain []*x509.Certificate) error {
 	return nil
 }
 
-// ErrAuthorities is returned when SSL_CERT_FILE is of no use.
+// ErrAuthorities is returned if SSL_CERT_FILE names a file that cannot be used.
 var ErrAuthorities = errors.New("not a readable file of PEM certificates")
 
-// authorities returns those in SSL_CERT_FILE, or nil for the machine's.
+// authorities returns the root certificates in SSL_CERT_FILE. Without that variable it returns nil, which stands for
+// the system's roots.
 func authorities() (*x509.CertPool, error) {
 	path := os.Getenv("SSL_CERT_FILE")
 	if path == "" {
 		return nil, nil
 	}
+	text, err := os.ReadFile(path)
 	pool := x509.NewCertPool()
-	if text, err := os.ReadFile(path); err != nil || !pool.AppendCertsFromPEM(text) {
+	hasCertificates := pool.AppendCertsFromPEM(text)
+	if err != nil || !hasCertificates {
 		return nil, fmt.Errorf("SSL_CERT_FILE names %q, which is %w", path, ErrAuthorities)
 	}
 	return pool, nil

@@ -112,7 +112,7 @@ func TestRefusalsThatLast(t *testing.T) {
 	}
 }
 
-// faulty ends an answer after so many bytes.
+// faulty breaks off a response once it has written left bytes.
 type faulty struct {
 	http.ResponseWriter
 	left  int
@@ -121,7 +121,8 @@ type faulty struct {
 
 func (f *faulty) Write(p []byte) (int, error) {
 	n, err := f.ResponseWriter.Write(p[:min(len(p), f.left)])
-	if f.left -= n; n == len(p) {
+	f.left -= n
+	if n == len(p) {
 		return n, err
 	}
 	_ = http.NewResponseController(f.ResponseWriter).Flush()
@@ -175,7 +176,8 @@ func TestTwoVersionsAreNeverMixed(t *testing.T) {
 				data = other
 			}
 			w.Header().Set("ETag", fmt.Sprintf(`"%d"`, data[0]))
-			if w = (&faulty{ResponseWriter: w, left: 400_000}); isChunked {
+			w = &faulty{ResponseWriter: w, left: 400_000}
+			if isChunked {
 				_, _ = w.Write(data)
 			}
 			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
@@ -226,7 +228,9 @@ func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 			http.Redirect(w, r, storage, http.StatusFound)
 		})
 	}
-	withPassword := strings.Replace(gate("Basic "+base64.StdEncoding.EncodeToString([]byte("ann:p@ ^%zz"))), "//", "//ann:p@ ^%zz@", 1)
+	const credentials = "ann:p@ ^%zz"
+	guarded := gate("Basic " + base64.StdEncoding.EncodeToString([]byte(credentials)))
+	withPassword := strings.Replace(guarded, "//", "//"+credentials+"@", 1)
 	requireContents(t, newClient(t), withPassword+"/?token=1")
 
 	client, hub := newClient(t), gate("Bearer secret")
@@ -241,7 +245,9 @@ func TestDigestNeverSendsThePassword(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		assert.NotContains(t, r.Header.Get("Authorization"), "Basic")
 		if got, err := digest.ParseCredentials(r.Header.Get("Authorization")); err == nil {
-			want, _ := digest.Digest(challenge, digest.Options{Method: "GET", URI: "/v?a=1", Count: got.Nc, Cnonce: got.Cnonce, Username: "ann", Password: "pw"})
+			want, _ := digest.Digest(challenge, digest.Options{
+				Method: "GET", URI: "/v?a=1", Count: got.Nc, Cnonce: got.Cnonce, Username: "ann", Password: "pw",
+			})
 			if got.Response == want.Response {
 				serveContents(w, r)
 				return

@@ -10,24 +10,26 @@ import (
 	"sync"
 )
 
-// sampleBytes is the size of each of a witness's samples.
+// sampleBytes is the size of the samples that a Witness keeps.
 const sampleBytes = 64 << 10
 
-// Witness remembers a file's first bytes and those last read, to tell whether a later answer is of the same file. Servers
-// behind one name may each have their own ETag for it, and some give the present as its Last-Modified.
+// Witness tells whether two responses are for the same version of a file. ETag and Last-Modified are not enough:
+// servers behind one name may each have their own ETag, and some give the current time as Last-Modified. So a Witness
+// keeps the file's first bytes and the bytes that were read last, and compares them with the server's.
 type Witness struct {
 	mu sync.Mutex
-	// versions holds those that have proved to be of the same bytes as the first.
+	// versions lists the validators that have proved to name the same bytes as versions[0].
 	versions []string
 	size     int64
-	head     []byte
-	// recent ends at recentEnd.
+	// head is the start of the file.
+	head []byte
+	// recent holds the bytes that were read last. They end at the offset recentEnd.
 	recent    []byte
 	recentEnd int64
 }
 
-// note is shown the bytes that have been read at a position.
-func (w *Witness) note(at int64, data []byte) {
+// record updates the samples with bytes that were read at an offset.
+func (w *Witness) record(at int64, data []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if at == int64(len(w.head)) {
@@ -36,13 +38,15 @@ func (w *Witness) note(at int64, data []byte) {
 	if at != w.recentEnd {
 		w.recent = w.recent[:0]
 	}
-	w.recent, w.recentEnd = append(w.recent, data...), at+int64(len(data))
+	w.recent = append(w.recent, data...)
+	w.recentEnd = at + int64(len(data))
 	if len(w.recent) > 2*sampleBytes {
-		w.recent = w.recent[:copy(w.recent, w.recent[len(w.recent)-sampleBytes:])]
+		w.recent = slices.Delete(w.recent, 0, len(w.recent)-sampleBytes)
 	}
 }
 
-// versionOf returns the first version that the witness saw, unless an answer to a file's request is of other bytes.
+// versionOf names the version of the file that a response holds. Responses with the same bytes all get the first such
+// response's version. A response with other bytes starts the witness afresh.
 func (w *Witness) versionOf(f *File, header http.Header, size int64) string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -50,20 +54,26 @@ func (w *Witness) versionOf(f *File, header http.Header, size int64) string {
 	if tag := cmp.Or(header.Get("ETag"), header.Get("Last-Modified")); tag != "" || size >= 0 {
 		version = fmt.Sprintf("%d bytes, %s", size, tag)
 	}
-	switch {
-	case slices.Contains(w.versions, version):
-	case w.versions != nil && size == w.size && size >= 0 && w.isOnServer(f, 0, w.head) && w.isOnServer(f, w.recentStart(), w.recent):
+	if slices.Contains(w.versions, version) {
+		return w.versions[0]
+	}
+	isSameSize := w.versions != nil && size >= 0 && size == w.size
+	if isSameSize && w.serverHas(f, 0, w.head) && w.serverHas(f, w.recentStart(), w.recent) {
 		const maxServers = 64
 		w.versions = append(w.versions[:min(len(w.versions), maxServers)], version)
-	default:
-		w.versions, w.size, w.head, w.recent, w.recentEnd = []string{version}, size, nil, nil, 0
+		return w.versions[0]
 	}
-	return w.versions[0]
+	w.versions = []string{version}
+	w.size = size
+	w.head, w.recent = nil, nil
+	w.recentEnd = 0
+	return version
 }
 
 func (w *Witness) recentStart() int64 { return w.recentEnd - int64(len(w.recent)) }
 
-func (w *Witness) isOnServer(f *File, at int64, sample []byte) bool {
+// serverHas downloads the range that a sample came from, and reports whether the bytes are the same.
+func (w *Witness) serverHas(f *File, at int64, sample []byte) bool {
 	if len(sample) == 0 {
 		return true
 	}
@@ -71,11 +81,12 @@ func (w *Witness) isOnServer(f *File, at int64, sample []byte) bool {
 	if err != nil {
 		return false
 	}
-	defer func() { _ = part.Close() }() // it was only read
+	defer func() { _ = part.Close() }() // the part was only read
 	return startsWith(part, sample)
 }
 
-// isRepeatedBy reads a body from its start to the position that the last read ended at.
+// isRepeatedBy consumes a new body up to the position where the last read ended, and reports whether the body matched
+// the samples.
 func (w *Witness) isRepeatedBy(body io.Reader, position int64) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -87,7 +98,7 @@ func (w *Witness) isRepeatedBy(body io.Reader, position int64) bool {
 	return err == nil && startsWith(body, w.recent)
 }
 
-// startsWith stops at the first difference, since a camera's bytes are slow in coming.
+// startsWith compares in small steps and stops at the first difference, because a camera's bytes arrive slowly.
 func startsWith(body io.Reader, want []byte) bool {
 	const step = 1 << 10
 	got := make([]byte, step)
