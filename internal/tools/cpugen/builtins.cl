@@ -1,8 +1,10 @@
-// The OpenCL built-ins that the CPU kernels use, in terms of clang's. Any other is left undefined, which fails the build.
+// The OpenCL built-ins that the CPU kernels use, defined through clang's own built-ins. If a kernel uses any other
+// built-in, cpugen reports it as undefined.
 
 #define AHEAD_OF_TIME 1
 
-// Item is a work-item's place. The generator gives it to each kernel as a first parameter, so only kernels can ask for it.
+// Item holds a work-item's IDs. cpugen passes it to each kernel as the first parameter, so get_group_id and
+// get_local_id work only in a kernel's own body.
 typedef struct {
     uint group[3], thread;
 } Item;
@@ -34,11 +36,12 @@ typedef struct {
 WHOLE_VECTORS(int)
 WHOLE_VECTORS(float)
 
-// These are one instruction each on x86, where the standard's handling of NaN would take three. NaN in a gives b.
+// fmin and fmax are one instruction each on x86, where the standard's handling of NaN would take three. If a is NaN,
+// the result is b.
 BUILT_IN float16 fmin(float16 a, float16 b) { return a < b ? a : b; }
 BUILT_IN float16 fmax(float16 a, float16 b) { return a > b ? a : b; }
 
-// Takes a positive, normal number. It is the series of atanh, on a mantissa from the root of a half to the root of two.
+// log2 takes a positive, normal number. It sums the series of atanh, on a mantissa between sqrt(1/2) and sqrt(2).
 BUILT_IN float16 log2(float16 x) {
     int16 exponent = (as_int16(x) - 0x3F3504F3) >> 23;
     float16 mantissa = as_float16(as_int16(x) - (exponent << 23));
@@ -47,12 +50,14 @@ BUILT_IN float16 log2(float16 x) {
     return convert_float16(exponent) + M_LOG2E_F * t * series;
 }
 
-// It is Taylor's series on what is left of x after rounding. Results are held to the normal numbers.
+// exp2 sums the Taylor series on the difference between x and the nearest integer. The result is clamped to the range
+// of normal numbers.
 BUILT_IN float16 exp2(float16 x) {
     x = fmin(fmax(x, (float16)-126.0f), (float16)127.0f);
     int16 whole = convert_int16(x + 127.5f);
     float16 r = (x - convert_float16(whole - 127)) * M_LN2_F;
-    float16 series = 1.0f + r * (1.0f + r * (1.0f / 2 + r * (1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720 + r * (1.0f / 5040)))))));
+    float16 series = 1.0f + r * (1.0f + r * (1.0f / 2 + r * (1.0f / 6 +
+                     r * (1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720 + r * (1.0f / 5040)))))));
     return series * as_float16(whole << 23);
 }
 
@@ -60,7 +65,8 @@ BUILT_IN float16 exp2(float16 x) {
 typedef half __attribute__((ext_vector_type(16))) halves;
 BUILT_IN ushort16 half_bits(float16 v) { return __builtin_astype(__builtin_convertvector(v, halves), ushort16); }
 #else
-// Rounds to the nearest, ties to even. Adding a half aligns a subnormal result's bits, and rounds them so too.
+// half_bits converts to half precision, rounding to the nearest with ties to even. For a subnormal result, adding 0.5
+// moves the bits into place, and rounds them in the same way.
 BUILT_IN ushort16 half_bits(float16 v) {
     int16 bits = as_int16(v) & 0x7FFFFFFF, sign = as_int16(v) >> 16 & 0x8000;
     int16 normal = (bits - ((127 - 15) << 23) + 0xFFF + (bits >> 13 & 1)) >> 13;

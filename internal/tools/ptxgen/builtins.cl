@@ -1,10 +1,13 @@
-// The OpenCL built-ins that the kernels use, in terms of NVPTX's. Any other is left undefined, which ptxgen reports.
+// The OpenCL built-ins that the kernels use, defined through clang's NVPTX built-ins. If a kernel uses any other
+// built-in, ptxgen reports it as undefined.
 
 #define PTX 1
 
 #define get_local_id(axis) ((uint)__nvvm_read_ptx_sreg_tid_x())
 #define get_group_id(axis) \
-    ((uint)((axis) == 0 ? __nvvm_read_ptx_sreg_ctaid_x() : (axis) == 1 ? __nvvm_read_ptx_sreg_ctaid_y() : __nvvm_read_ptx_sreg_ctaid_z()))
+    ((uint)((axis) == 0 ? __nvvm_read_ptx_sreg_ctaid_x() \
+            : (axis) == 1 ? __nvvm_read_ptx_sreg_ctaid_y() \
+                          : __nvvm_read_ptx_sreg_ctaid_z()))
 #define barrier(fence) __syncthreads()
 
 #define min(a, b) __builtin_elementwise_min(a, b)
