@@ -18,7 +18,8 @@ import (
 
 func TestGoAPI(t *testing.T) {
 	all := packages(t)
-	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(all[path].Export) })
+	openExport := func(path string) (io.ReadCloser, error) { return os.Open(all[path].Export) }
+	compiled := importer.ForCompiler(token.NewFileSet(), "gc", openExport)
 	var lines []string
 	for path, listed := range all {
 		if !listed.isPublic() {
@@ -28,7 +29,10 @@ func TestGoAPI(t *testing.T) {
 		require.NoError(t, err)
 		describe := describer{func(other *types.Package) string {
 			assert.NotContains(t, other.Path(), "/internal/", "%s shows an internal type", path)
-			return map[bool]string{true: other.Name()}[other != p]
+			if other == p {
+				return ""
+			}
+			return other.Name()
 		}}
 		for _, name := range p.Scope().Names() {
 			if token.IsExported(name) {
@@ -43,7 +47,7 @@ func TestGoAPI(t *testing.T) {
 
 type describer struct{ qualifier types.Qualifier }
 
-// kind leaves out the names of parameters, which callers cannot depend on.
+// kind spells out a type. It leaves out the names of parameters, because callers cannot depend on them.
 func (d describer) kind(t types.Type) string {
 	s, isFunc := t.(*types.Signature)
 	if !isFunc {
@@ -82,12 +86,17 @@ func (d describer) named(name string, t *types.Named) (lines []string) {
 			lines = append(lines, name+" comparable")
 		}
 		for field := range under.Fields() {
-			if field.Exported() {
-				lines = append(lines, fmt.Sprintf("%s.%s %s %s", name, field.Name(), map[bool]string{false: "field", true: "embedded"}[field.Embedded()], d.kind(field.Type())))
+			if !field.Exported() {
+				continue
 			}
+			role := "field"
+			if field.Embedded() {
+				role = "embedded"
+			}
+			lines = append(lines, fmt.Sprintf("%s.%s %s %s", name, field.Name(), role, d.kind(field.Type())))
 		}
 	case *types.Interface:
-		// It has one line, since a method more would break those who implement it.
+		// An interface is a single line, because adding a method breaks every implementation.
 		var methods []string
 		for method := range under.Methods() {
 			methods = append(methods, d.object(method)...)
@@ -97,9 +106,14 @@ func (d describer) named(name string, t *types.Named) (lines []string) {
 		lines = []string{name + " type " + d.kind(under)}
 	}
 	for method := range t.Methods() {
-		if _, byPointer := method.Signature().Recv().Type().(*types.Pointer); method.Exported() {
-			lines = append(lines, fmt.Sprintf("%s.%s %s%s", name, method.Name(), map[bool]string{true: "pointer "}[byPointer], d.kind(method.Type())))
+		if !method.Exported() {
+			continue
 		}
+		kind := d.kind(method.Type())
+		if _, byPointer := method.Signature().Recv().Type().(*types.Pointer); byPointer {
+			kind = "pointer " + kind
+		}
+		lines = append(lines, fmt.Sprintf("%s.%s %s", name, method.Name(), kind))
 	}
 	return lines
 }

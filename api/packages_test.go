@@ -19,23 +19,29 @@ type listedPackage struct {
 	Imports, Deps            []string
 }
 
-// place is the path inside the module, with "." for the root, or "" for another module's package.
+// place returns a package's path inside the module: "." for the root, and "" for another module's package.
 func place(importPath string) string {
-	if rest, isOurs := strings.CutPrefix(importPath+"/", module+"/"); isOurs {
-		return strings.TrimSuffix(rest, "/") + map[bool]string{true: "."}[rest == ""]
+	if importPath == module {
+		return "."
+	}
+	if rest, isOurs := strings.CutPrefix(importPath, module+"/"); isOurs {
+		return rest
 	}
 	return ""
 }
 
 func (p listedPackage) isPublic() bool {
-	return place(p.ImportPath) != "" && p.Name != "main" && p.Export != "" && !slices.Contains(strings.Split(p.ImportPath, "/"), "internal")
+	isImportable := p.Name != "main" && p.Export != ""
+	isInternal := slices.Contains(strings.Split(p.ImportPath, "/"), "internal")
+	return place(p.ImportPath) != "" && isImportable && !isInternal
 }
 
 var listing = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("go", "list", "-export", "-deps", "-json=ImportPath,Name,Export,Imports,Deps", module+"/...").Output()
+	const fields = "-json=ImportPath,Name,Export,Imports,Deps"
+	return exec.Command("go", "list", "-export", "-deps", fields, module+"/...").Output()
 })
 
-// packages are the module's, and all that they import.
+// packages returns the module's packages, and all the packages that they import, by import path.
 func packages(t *testing.T) map[string]listedPackage {
 	text, err := listing()
 	require.NoError(t, err)

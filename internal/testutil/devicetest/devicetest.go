@@ -16,33 +16,38 @@ import (
 	"github.com/vidinfer/vidinfer/interop/discover"
 )
 
-// driverVariable confines the tests to the devices whose driver's name starts with its value, or to the one of that name.
+// driverVariable restricts the tests to some devices. Its value is the start of a driver's name, or the name of one
+// device.
 const driverVariable = "VIDINFER_TEST_DRIVER"
 
-// Names lists the usable devices, or those of the chosen driver.
+// Names lists the usable devices that VIDINFER_TEST_DRIVER allows.
 func Names() []string {
 	var names []string
+	wanted := os.Getenv(driverVariable)
 	for _, entry := range discover.List() {
-		if wanted := os.Getenv(driverVariable); entry.Usable && (strings.HasPrefix(entry.Driver, wanted) || entry.Name == wanted) {
+		isWanted := strings.HasPrefix(entry.Driver, wanted) || entry.Name == wanted
+		if entry.Usable && isWanted {
 			names = append(names, entry.Name)
 		}
 	}
 	return names
 }
 
-// chosen is Names where a driver was chosen. Its absence is a failure, lest another pass in its place.
-func chosen(tb testing.TB) []string {
+// requireNames is like Names, but fails the test if there is no device. Tests must not pass on another device when the
+// chosen driver is missing.
+func requireNames(tb testing.TB) []string {
 	tb.Helper()
 	names := Names()
-	require.NotEmpty(tb, names, "no device for %s=%s among %+v", driverVariable, os.Getenv(driverVariable), discover.List())
+	require.NotEmpty(tb, names, "no device for %s=%s among %+v",
+		driverVariable, os.Getenv(driverVariable), discover.List())
 	return names
 }
 
-// Open opens a device until the test ends, when all its memory must have been released.
+// Open opens a device until the test ends. The test fails if any of the device's buffers is still in use by then.
 func Open(tb testing.TB, name string) *interop.Device {
 	tb.Helper()
 	if name == "auto" && os.Getenv(driverVariable) != "" {
-		name = chosen(tb)[0]
+		name = requireNames(tb)[0]
 	}
 	if simulated() && slices.Contains(Names(), name) {
 		return simulate(tb, name, false)
@@ -63,14 +68,14 @@ func closeAfter(tb testing.TB, device *interop.Device) *interop.Device {
 	return device
 }
 
-// Each runs a subtest on every device. On cpu the buffers lie between guards, and a test with Kernel in its name runs with each
-// instruction set. Set-up provides an OpenCL one, so its absence is a failure.
+// Each runs a subtest on every device. On the device cpu, buffers lie between guard pages, and a test with Kernel in
+// its name runs once for each instruction set. `make setup` installs an OpenCL device, so Each fails if there is none.
 func Each(t *testing.T, test func(t *testing.T, device *interop.Device)) {
 	t.Helper()
 	if os.Getenv(driverVariable) == "" {
 		require.Contains(t, Names(), "opencl:0", "run the tests through make")
 	}
-	for _, name := range chosen(t) {
+	for _, name := range requireNames(t) {
 		if name == string(interop.CPU) {
 			eachInstructionSet(t, test)
 			continue
@@ -92,10 +97,11 @@ func eachInstructionSet(t *testing.T, test func(t *testing.T, device *interop.De
 	}
 }
 
-// Answers keeps what a reference has given for each case, since that takes far longer than any device.
+// Answers caches the result of a reference implementation for each seed, because the reference takes far longer than
+// any device.
 type Answers[T any] map[uint64]T
 
-// Get calls the reference only the first time.
+// Get returns the result for a seed. It calls the reference only the first time.
 func (a Answers[T]) Get(seed uint64, reference func() T) T {
 	if _, isKnown := a[seed]; !isKnown {
 		a[seed] = reference()
@@ -103,7 +109,7 @@ func (a Answers[T]) Get(seed uint64, reference func() T) T {
 	return a[seed]
 }
 
-// Cases gives the number of random cases to run: all, or with -short a few.
+// Cases returns the number of random cases to run: all, or few under -short.
 func Cases(all, few uint64) uint64 {
 	if testing.Short() {
 		return few

@@ -17,8 +17,9 @@ import (
 
 const guardByte = 0xA5
 
-// guarded returns memory that ends as near to an unreadable page as its alignment lets it, and has another such page before it.
-// The bytes between are guard bytes, which free checks. The memory starts full of them too, so nothing can count on zeros.
+// guarded returns memory between two unreadable pages. The memory ends as close to the second page as its alignment
+// allows. The gaps on both sides are filled with guardByte, and free checks that they are intact. The memory itself
+// starts out filled in the same way, so that no kernel can rely on zeros.
 func guarded(tb testing.TB, size, alignment int) (memory []byte, free func()) {
 	page := os.Getpagesize()
 	inner := compute.RoundUp(size+alignment, page)
@@ -29,25 +30,28 @@ func guarded(tb testing.TB, size, alignment int) (memory []byte, free func()) {
 	copy(readable, bytes.Repeat([]byte{guardByte}, inner))
 	start := inner - compute.RoundUp(size, alignment)
 	return readable[start : start+size : start+size], func() {
-		intact := bytes.Count(readable[:start], []byte{guardByte}) + bytes.Count(readable[start+size:], []byte{guardByte})
+		before, after := readable[:start], readable[start+size:]
+		intact := bytes.Count(before, []byte{guardByte}) + bytes.Count(after, []byte{guardByte})
 		assert.Equal(tb, inner-size, intact, "a kernel wrote outside a buffer of %d bytes", size)
 		assert.NoError(tb, unix.Munmap(mapped))
 	}
 }
 
-// openGuarded opens the cpu device with one instruction set. Each of its buffers has just the size asked for, between guards.
+// openGuarded opens the device cpu with one instruction set. Each buffer has exactly the requested size, and lies
+// between guard pages.
 func openGuarded(tb testing.TB, instructionSet string) *interop.Device {
 	const structAlignment = 16
-	device, err := cpu.Open(cpu.Options{InstructionSet: instructionSet, Alloc: func(size int) (*compute.Buffer, error) {
+	alloc := func(size int) (*compute.Buffer, error) {
 		memory, free := guarded(tb, size, structAlignment)
 		return &compute.Buffer{Handle: uintptr(unsafe.Pointer(&memory[0])), Host: memory, Size: size, Free: free}, nil
-	}})
+	}
+	device, err := cpu.Open(cpu.Options{InstructionSet: instructionSet, Alloc: alloc})
 	require.NoError(tb, err)
 	device.AllocateExactly()
 	return closeAfter(tb, (*interop.Device)(device))
 }
 
-// Guard moves each plane of a frame in host memory between guards, until the test ends.
+// Guard moves each host plane of a frame into memory between guard pages, which lasts until the test ends.
 func Guard(tb testing.TB, frame *interop.Frame) *interop.Frame {
 	for i, plane := range frame.Planes {
 		if old := plane.Memory.Bytes(); len(old) > 0 {

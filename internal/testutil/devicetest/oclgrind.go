@@ -13,18 +13,19 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// simulated reports whether the chosen driver is Oclgrind, which checks every access and so takes only small inputs.
+// simulated reports whether the chosen driver is Oclgrind. Oclgrind checks every memory access, so it is fast enough
+// only for small inputs.
 func simulated() bool { return os.Getenv(driverVariable) == "Oclgrind" }
 
-// simulate opens Oclgrind's device, with the kernels for a CPU or for a GPU. Anything that it reports fails the test.
+// simulate opens Oclgrind's device, with the kernels for a CPU or for a GPU. Any report from Oclgrind fails the test.
 func simulate(tb testing.TB, name string, asCPU bool) *interop.Device {
 	tb.Helper()
-	// Each context reads these when it is made.
+	// Oclgrind reads these variables whenever a context is created.
 	log := filepath.Join(tb.TempDir(), "oclgrind.log")
 	tb.Setenv("OCLGRIND_LOG", log)
 	tb.Setenv("OCLGRIND_DATA_RACES", "1")
 	tb.Setenv("OCLGRIND_UNIFORM_WRITES", "1")
-	// It has no such instruction, and a prefetch may point anywhere.
+	// Oclgrind has no prefetch instruction, and a prefetch may point outside its buffer.
 	tb.Setenv("OCLGRIND_BUILD_OPTIONS", "-D__builtin_prefetch(...)=")
 
 	devices, _ := cl.Devices()

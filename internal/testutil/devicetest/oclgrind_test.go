@@ -25,7 +25,8 @@ func failuresOf(t *testing.T, statement string) string {
     local int shared[4];
     int i = get_global_id(0), l = get_local_id(0);
     ` + statement + "\n}\n"
-	program := &compute.Program{Files: fstest.MapFS{"planted.cl": {Data: []byte(source)}}, GPU: []string{"planted.cl"}}
+	files := fstest.MapFS{"planted.cl": {Data: []byte(source)}}
+	program := &compute.Program{Files: files, GPU: []string{"planted.cl"}}
 	var s spy
 	t.Run("launch", func(t *testing.T) { // the verdict comes when a test ends
 		s.TB = t

@@ -19,9 +19,13 @@ func BuildForOtherVendors(t *testing.T, programs ...*compute.Program) {
 	if clang == "" {
 		t.Skip("it needs their compilers: run `make test-vendors`")
 	}
-	compilers := [][]string{strings.Fields(clang + " -x cl -cl-std=CL1.2 -target amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -O3 -w -c kernels.cl")}
-	if runtime.GOARCH == "amd64" { // Intel's is made for no other
-		compilers = append(compilers, strings.Fields("ocloc compile -q -device tgllp -options -cl-std=CL1.2 -file kernels.cl"))
+	const (
+		amdFlags = " -x cl -cl-std=CL1.2 -target amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -O3 -w -c kernels.cl"
+		intel    = "ocloc compile -q -device tgllp -options -cl-std=CL1.2 -file kernels.cl"
+	)
+	compilers := [][]string{strings.Fields(clang + amdFlags)}
+	if runtime.GOARCH == "amd64" { // Intel's compiler exists only for x86-64
+		compilers = append(compilers, strings.Fields(intel))
 	}
 	for _, program := range programs {
 		source, err := program.Source(program.GPU)

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Check compares what is offered with a listing. VIDINFER_UPDATE_API=1 rewrites the listing, so that the change shows
-// in the commit. api/README.md says which lines may go.
+// Check compares the offered names with a listing. VIDINFER_UPDATE_API=1 rewrites the listing, so that the change shows
+// in the commit. api/README.md says which lines may be removed.
 func Check(t *testing.T, listing string, offered []string) {
 	t.Helper()
 	module, err := exec.CommandContext(t.Context(), "go", "env", "GOMOD").Output()
@@ -38,11 +38,13 @@ func without(lines, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
 }
 
-// JSONFields lists the paths in a value's JSON, each after a label and with its kind.
+// JSONFields lists the fields of a value's JSON encoding. Each line has the label, the field's path and its kind.
 func JSONFields(label string, value any) []string {
 	return jsonFields(label+" ", reflect.TypeOf(value), "", nil)
 }
 
+// jsonFields describes the type at a path. The note ends each line, and within lists the enclosing structs, to stop at
+// a recursive type.
 func jsonFields(path string, t reflect.Type, note string, within []reflect.Type) (lines []string) {
 	line := func(kind any) []string { return []string{fmt.Sprint(path, " ", kind, note)} }
 	switch {
@@ -69,7 +71,11 @@ func jsonFields(path string, t reflect.Type, note string, within []reflect.Type)
 		if name != "" {
 			name = "." + name
 		}
-		lines = append(lines, jsonFields(path+name, field.Type, map[bool]string{true: " (optional)"}[options != ""], append(within, t))...)
+		fieldNote := ""
+		if options != "" {
+			fieldNote = " (optional)"
+		}
+		lines = append(lines, jsonFields(path+name, field.Type, fieldNote, append(within, t))...)
 	}
 	return lines
 }

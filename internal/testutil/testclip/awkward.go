@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// Awkward returns clips, by name, of the kinds that decoders get wrong.
+// Awkward returns the paths, by name, of clips of the kinds that decoders get wrong.
 func Awkward(tb testing.TB) map[string]string {
 	tb.Helper()
 	const (
@@ -29,7 +29,8 @@ func Awkward(tb testing.TB) map[string]string {
 	add("open.mkv", "-i {} -c copy", open)
 	add("wrapping.ts", "-i {} -c copy -output_ts_offset 95438", closed)
 	add("no_pts.avi", "-i {} -c copy -bsf:v h264_mp4toannexb", closed)
-	add("decode_order_only.mp4", "-r 25 -i {} -c copy", add("bare.h264", "-i {} -c copy", closed))
+	bare := add("bare.h264", "-i {} -c copy", closed)
+	add("decode_order_only.mp4", "-r 25 -i {} -c copy", bare)
 	add("cropped.h264", "-i {} -c copy -bsf:v h264_mp4toannexb,h264_metadata=crop_left=18:crop_top=6", closed)
 	add("refresh.mp4", long+X264+" -x264-params intra-refresh=1:keyint=20:bframes=0")
 	add("variable.mp4", long+"-vf setpts='if(lt(N,40),N,40+(N-40)*3)/25/TB' -fps_mode passthrough "+X264+" -g 20")
@@ -51,14 +52,15 @@ func Awkward(tb testing.TB) map[string]string {
 		add(name, "-f concat -i {} -c copy", Edit(tb, "join.txt", func([]byte) []byte { return []byte(list) }))
 	}
 
+	// cut drops the first fifth of a transport stream, in whole packets of 188 bytes.
 	cut := func(data []byte) []byte { return data[len(data)/5/188*188:] }
 	h264TS := Make(tb, "open.ts", long+X264+openGOP)
 	hevcTS := Make(tb, "hevc.ts", "-i {} -c copy", hevc)
 	mpeg2TS := Make(tb, "mpeg2.ts", Moving+" -c:v mpeg2video -g 12 -bf 2")
 	small := Make(tb, "small.ts", Moving+" -vf scale=160:96 "+X264+" -g 20")
 	deep := Make(tb, "deep.ts", Moving+" "+X264+" -pix_fmt yuv422p10le -g 20")
-	for name, parts := range map[string][]string{"cut_h264.ts": {h264TS}, "cut_hevc.ts": {hevcTS}, "cut_mpeg2.ts": {mpeg2TS}} {
-		clips[name] = Edit(tb, name, cut, parts...)
+	for name, whole := range map[string]string{"cut_h264.ts": h264TS, "cut_hevc.ts": hevcTS, "cut_mpeg2.ts": mpeg2TS} {
+		clips[name] = Edit(tb, name, cut, whole)
 	}
 	clips["size_change.ts"] = Edit(tb, "size_change.ts", nil, small, h264TS)
 	clips["format_change.ts"] = Edit(tb, "format_change.ts", nil, small, deep)

@@ -6,9 +6,9 @@ import (
 	"testing"
 )
 
-// FieldCoded returns a bare H.264 stream of 25 frames a second, whose frames from a number on are each coded as two field
-// pictures (PAFF). No encoder in FFmpeg writes those. Each picture replaces one macroblock of the one that it refers to,
-// so it is right only if its whole GOP has been decoded.
+// FieldCoded returns the path of an H.264 elementary stream at 25 frames a second. From the frame firstFieldCoded on,
+// each frame is coded as two field pictures (PAFF), which no encoder in FFmpeg can do. Each P picture replaces one
+// macroblock of its reference, so a picture is right only if its GOP has been decoded from the start.
 func FieldCoded(tb testing.TB, frames, gop, firstFieldCoded int) string {
 	tb.Helper()
 	var stream []byte
@@ -19,7 +19,8 @@ func FieldCoded(tb testing.TB, frames, gop, firstFieldCoded int) string {
 		}
 		stream = append(stream, p.slice()...)
 		if p.isField {
-			p.isBottom, p.seed = true, p.seed+1
+			p.isBottom = true
+			p.seed++
 			stream = append(stream, p.slice()...)
 		}
 	}
@@ -38,6 +39,7 @@ type nalWriter struct {
 	bits int
 }
 
+// u writes a value in count bits.
 func (w *nalWriter) u(count, value int) {
 	for shift := count - 1; shift >= 0; shift-- {
 		if w.bits%8 == 0 {
@@ -48,6 +50,7 @@ func (w *nalWriter) u(count, value int) {
 	}
 }
 
+// ue writes unsigned Exp-Golomb codes.
 func (w *nalWriter) ue(values ...int) {
 	for _, value := range values {
 		w.u(2*bits.Len(uint(value+1))-1, value+1)
@@ -64,7 +67,10 @@ func (w *nalWriter) flag(isSet bool) {
 
 func (w *nalWriter) align() { w.u(-w.bits&7, 0) }
 
-// unit ends a reference NAL unit of that type, and gives it a start code.
+// The values of nal_unit_type, from table 7-1.
+const nalSlice, nalIDR, nalSPS, nalPPS = 1, 5, 7, 8
+
+// unit returns what has been written as a reference NAL unit, with a start code and emulation prevention bytes.
 func (w *nalWriter) unit(nalType byte) []byte {
 	w.u(1, 1)
 	unit := []byte{0, 0, 0, 1, 0x60 | nalType}
@@ -89,13 +95,13 @@ func parameterSets() []byte {
 	sps.u(32, 50)
 	sps.u(5, 0b10000) // a fixed rate
 
-	pps.ue(0, 0)    // its id, and the SPS's
+	pps.ue(0, 0)    // the IDs of the PPS and the SPS
 	pps.u(2, 0)     // CAVLC
 	pps.ue(0, 0, 0) // one slice group, and one reference in each list
 	pps.u(3, 0)     // no weighted prediction
 	pps.ue(0, 0, 0) // quantisers
 	pps.u(3, 0b100) // slices control the deblocking filter
-	return append(sps.unit(7), pps.unit(8)...)
+	return append(sps.unit(nalSPS), pps.unit(nalPPS)...)
 }
 
 type h264Picture struct {
@@ -106,17 +112,17 @@ type h264Picture struct {
 func (p h264Picture) slice() []byte {
 	const sliceP, sliceI, pcmInI, pcmInP = 5, 7, 25, 30
 	var w nalWriter
-	isIntra, count := p.frameNum == 0, macroblocksAcross*macroblocksDown
+	count := macroblocksAcross * macroblocksDown
 	if p.isField {
 		count /= 2
 	}
-	if !isIntra {
+	if p.frameNum > 0 {
 		p.writeHeader(&w, sliceP)
 		changed := p.seed / 2 % (count - 1)
 		w.ue(changed, pcmInP)
 		p.writeSamples(&w, changed)
 		w.ue(count - changed - 1)
-		return w.unit(1)
+		return w.unit(nalSlice)
 	}
 	p.writeHeader(&w, sliceI)
 	for macroblock := range count {
@@ -124,21 +130,23 @@ func (p h264Picture) slice() []byte {
 		p.writeSamples(&w, macroblock)
 	}
 	if p.isBottom {
-		return w.unit(1)
+		return w.unit(nalSlice)
 	}
-	return w.unit(5)
+	return w.unit(nalIDR)
 }
 
 func (p h264Picture) writeHeader(w *nalWriter, sliceType int) {
-	isIDR, order := p.frameNum == 0 && !p.isBottom, 2*p.frameNum
+	isIDR := p.frameNum == 0 && !p.isBottom
 	w.ue(0, sliceType, 0)
 	w.u(frameNumBits, p.frameNum)
-	if w.flag(p.isField); p.isField {
+	w.flag(p.isField)
+	if p.isField {
 		w.flag(p.isBottom)
 	}
 	if isIDR {
 		w.ue(p.seed) // idr_pic_id
 	}
+	order := 2 * p.frameNum
 	if p.isBottom {
 		order++
 	}

@@ -37,21 +37,24 @@ func FFmpeg(tb testing.TB, args ...string) []byte {
 	return out
 }
 
-// Make returns the path of a clip, which must not be changed. The recipe is ffmpeg's arguments without the output,
-// and each {} in it stands for the next of the inputs.
+// Make returns the path of a cached clip, which the test must not change. The recipe is ffmpeg's arguments without the
+// output. Each {} in the recipe stands for the next of the inputs.
 func Make(tb testing.TB, name, recipe string, inputs ...string) string {
 	tb.Helper()
-	args, key := strings.Fields(recipe), recipe
+	args := strings.Fields(recipe)
+	key := recipe
 	for i, arg := range args {
 		if arg == "{}" {
 			key += filepath.Base(inputs[0])
-			args[i], inputs = inputs[0], inputs[1:]
+			args[i] = inputs[0]
+			inputs = inputs[1:]
 		}
 	}
 	return cached(tb, name, key, func(path string) { FFmpeg(tb, append(args, path)...) })
 }
 
-// Edit returns the path of a clip made of the given ones' bytes, joined and then passed through edit if not nil.
+// Edit joins the bytes of the given clips, passes them through edit unless it is nil, and returns the path of the
+// result.
 func Edit(tb testing.TB, name string, edit func([]byte) []byte, clips ...string) string {
 	tb.Helper()
 	var data []byte
@@ -63,7 +66,9 @@ func Edit(tb testing.TB, name string, edit func([]byte) []byte, clips ...string)
 	if edit != nil {
 		data = edit(data)
 	}
-	return cached(tb, name, string(data), func(path string) { require.NoError(tb, os.WriteFile(path, data, 0o644)) })
+	return cached(tb, name, string(data), func(path string) {
+		require.NoError(tb, os.WriteFile(path, data, 0o644))
+	})
 }
 
 func cached(tb testing.TB, name, key string, write func(path string)) string {
@@ -77,7 +82,7 @@ func cached(tb testing.TB, name, key string, write func(path string)) string {
 	path := filepath.Join(folder, fmt.Sprintf("%x-%s", digest[:6], name))
 	if _, err := os.Stat(path); err != nil {
 		require.NoError(tb, os.MkdirAll(folder, 0o755))
-		// Packages are tested at once, and may want the same clip.
+		// The clip is renamed into place, because packages are tested concurrently and may want the same clip.
 		scratch, err := os.MkdirTemp(folder, "making") //nolint:usetesting // a rename needs the same file system
 		require.NoError(tb, err)
 		defer func() { require.NoError(tb, os.RemoveAll(scratch)) }()
@@ -87,7 +92,7 @@ func cached(tb testing.TB, name, key string, write func(path string)) string {
 	return path
 }
 
-// Corpus returns the real videos in the clips folder under VIDINFER_CORPUS, and skips the test without one.
+// Corpus returns the paths of the real videos in $VIDINFER_CORPUS/clips. It skips the test if the variable is not set.
 func Corpus(tb testing.TB) (paths []string) {
 	tb.Helper()
 	folder := os.Getenv("VIDINFER_CORPUS")

@@ -34,7 +34,9 @@ func newBuffer(t *testing.T) int {
 
 // fill writes a new picture into a buffer, with each byte's bits flipped by a mask, and returns it as a host frame.
 func fill(t *testing.T, fd int, format interop.Format, seed int, mask byte) *interop.Frame {
-	frame := planes.Paint(format, width, height, 0, func(c, x, y int) int { return (x*x*7 + y*29 + c*70 + seed*51) % (1 << planes.Layout(format).Depth) })
+	frame := planes.Paint(format, width, height, 0, func(c, x, y int) int {
+		return (x*x*7 + y*29 + c*70 + seed*51) % (1 << planes.Layout(format).Depth)
+	})
 	for i := range 2 {
 		region := planes.Region(&frame.Surface, i)
 		for y := range region.Rows {
@@ -83,18 +85,30 @@ type fenceFunc func() error
 func (f fenceFunc) Wait() error { return f() }
 
 func TestAPoolIsImportedOnceAndReadAfterItsFence(t *testing.T) {
-	for name, words := range map[string]string{"khronos": testdriver.Khronos, "arm": testdriver.Arm, "qualcomm": testdriver.Qualcomm, "none": "none"} {
+	for name, words := range map[string]string{
+		"khronos": testdriver.Khronos, "arm": testdriver.Arm, "qualcomm": testdriver.Qualcomm, "none": "none",
+	} {
 		t.Run(name, func(t *testing.T) {
 			testdriver.Run(t, words, func(t *testing.T) {
-				s, pool, released := newSetting(t, devicetest.Open(t, "opencl:0")), []int{newBuffer(t), newBuffer(t)}, 0
+				s := newSetting(t, devicetest.Open(t, "opencl:0"))
+				pool := []int{newBuffer(t), newBuffer(t)}
+				released := 0
 				for n := range 6 {
 					p, want := picture(pool[n%2], interop.TP10, dmabuf.Linear), fill(t, newBuffer(t), interop.TP10, n, 0)
-					p.Fence, p.OnRelease = fenceFunc(func() error { fill(t, pool[n%2], interop.TP10, n, 0); return nil }), func() { released++ }
+					p.Fence = fenceFunc(func() error {
+						fill(t, pool[n%2], interop.TP10, n, 0)
+						return nil
+					})
+					p.OnRelease = func() { released++ }
 					s.requireShows(t, p, want)
 				}
 				assert.Equal(t, 6, released)
 				assert.Equal(t, name != "none", s.importer.Route().ZeroCopy)
-				assert.Equal(t, map[bool]int{true: 2}[name != "none"], strings.Count(testdriver.Log(t), "imported"))
+				imports := len(pool)
+				if name == "none" {
+					imports = 0
+				}
+				assert.Equal(t, imports, strings.Count(testdriver.Log(t), "imported"))
 			})
 		})
 	}
@@ -130,9 +144,12 @@ func TestWhatADeviceCannotReadIsRefusedByName(t *testing.T) {
 		short, closed := picture(fd, interop.NV12, dmabuf.Linear), picture(1<<20, interop.NV12, dmabuf.Linear)
 		short.Planes[1].Offset += pitch * planeRows
 		for want, p := range map[string]dmabuf.Picture{
-			"Qualcomm compressed (UBWC)": picture(fd, interop.TP10, dmabuf.QualcommCompressed), "Intel Y-tiled": picture(fd, interop.NV12, 1<<56|2),
-			"Arm tiled or compressed": picture(fd, interop.NV12, 8<<56|0x51), "has 1 planes, not 2": picture(fd, interop.YUYV, dmabuf.Linear),
-			"does not fit": short, "descriptor 1048576": closed,
+			"Qualcomm compressed (UBWC)": picture(fd, interop.TP10, dmabuf.QualcommCompressed),
+			"Intel Y-tiled":              picture(fd, interop.NV12, 1<<56|2),
+			"Arm tiled or compressed":    picture(fd, interop.NV12, 8<<56|0x51),
+			"has 1 planes, not 2":        picture(fd, interop.YUYV, dmabuf.Linear),
+			"does not fit":               short,
+			"descriptor 1048576":         closed,
 		} {
 			_, err := s.importer.Frame(p)
 			assert.ErrorContains(t, err, want)
@@ -148,7 +165,8 @@ func TestTheDriverIsStrict(t *testing.T) {
 		require.NoError(t, err)
 		object.Guard = nil
 		frame := &interop.Frame{Surface: interop.Surface{Format: interop.Gray8, Width: 8, Height: 8}}
-		frame.Planes[0] = interop.Plane{Memory: interop.Memory(compute.ObjectMemory((*compute.Device)(device), object)), Pitch: 8}
+		memory := compute.ObjectMemory((*compute.Device)(device), object)
+		frame.Planes[0] = interop.Plane{Memory: interop.Memory(memory), Pitch: 8}
 		converter, err := convert.New(device)
 		require.NoError(t, err)
 		_, err = converter.Convert(small, frame)

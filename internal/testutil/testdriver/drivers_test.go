@@ -39,20 +39,30 @@ func TestEachMakersRoutes(t *testing.T) {
 		want map[string]string
 	}{
 		"intel": {testdriver.Intel, map[string]string{
-			"VA surface": sharing, "Intel": ok, "USM": ok, "images": ok, "dma-buf": "ok cl_khr_external_memory", "Qualcomm": "unavailable",
+			"VA surface": sharing, "Intel": ok, "USM": ok, "images": ok,
+			"dma-buf": "ok cl_khr_external_memory", "Qualcomm": "unavailable",
 		}},
-		"without sharing": {testdriver.Khronos, map[string]string{"VA surface": "ok cl_khr_external_memory; cl_intel_va", "USM": "unavailable"}},
-		"tiled":           {testdriver.Khronos + " tiled-surfaces", map[string]string{"VA surface": "ok vaGetImage; .*Intel Y-tiled"}},
-		"arm":             {testdriver.Arm, map[string]string{"dma-buf": "ok cl_arm_import_memory", "VA surface": "ok cl_arm_import_memory"}},
-		"qualcomm":        {testdriver.Qualcomm, map[string]string{"dma-buf": "ok cl_qcom_ext_host_ptr", "Qualcomm": ok, "Intel": "unavailable"}},
-		"ion":             {testdriver.OldQualcomm, map[string]string{"dma-buf": "ok cl_qcom_ext_host_ptr", "Qualcomm": ok}},
+		"without sharing": {testdriver.Khronos, map[string]string{
+			"VA surface": "ok cl_khr_external_memory; cl_intel_va", "USM": "unavailable",
+		}},
+		"tiled": {testdriver.Khronos + " tiled-surfaces", map[string]string{
+			"VA surface": "ok vaGetImage; .*Intel Y-tiled",
+		}},
+		"arm": {testdriver.Arm, map[string]string{
+			"dma-buf": "ok cl_arm_import_memory", "VA surface": "ok cl_arm_import_memory",
+		}},
+		"qualcomm": {testdriver.Qualcomm, map[string]string{
+			"dma-buf": "ok cl_qcom_ext_host_ptr", "Qualcomm": ok, "Intel": "unavailable",
+		}},
+		"ion": {testdriver.OldQualcomm, map[string]string{"dma-buf": "ok cl_qcom_ext_host_ptr", "Qualcomm": ok}},
 		"garbled": {testdriver.Intel + " garbled-sharing garbled-imports", map[string]string{
-			"VA surface": "failed vaGetImage; cl_intel_va.*kernels read.*cl_khr.*kernels read", "dma-buf": "failed mmap; cl_khr.*kernels read",
+			"VA surface": "failed vaGetImage; cl_intel_va.*kernels read.*cl_khr.*kernels read",
+			"dma-buf":    "failed mmap; cl_khr.*kernels read",
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testdriver.Run(t, c.words, func(t *testing.T) {
-				// NVIDIA's driver keeps descriptors from its first use on, and listing the devices is one.
+				// NVIDIA's driver keeps descriptors from its first use on, and listing the devices is such a use.
 				require.Contains(t, devicetest.Names(), "opencl:0")
 				matched, descriptors := map[string]bool{}, 0
 				selftest.RunOn(t.Context(), "opencl:0", func(result selftest.Result) bool {
@@ -63,7 +73,7 @@ func TestEachMakersRoutes(t *testing.T) {
 						}
 					}
 					assert.Regexp(t, "^("+want+")", result.Status+" "+result.Detail, result.Route)
-					// By the first result the runtime has opened its own.
+					// By the first result the runtime has opened its own descriptors.
 					descriptors = cmp.Or(descriptors, openDescriptors(t))
 					return assert.LessOrEqual(t, openDescriptors(t), descriptors, "%s leaks a descriptor", result.Route)
 				})

@@ -15,6 +15,9 @@ import (
 func TestUsersKernelsReadImagesAndSeparateBuffers(t *testing.T) {
 	testdriver.Run(t, testdriver.Qualcomm+" "+testdriver.Khronos, func(t *testing.T) {
 		device := devicetest.Open(t, "opencl:0")
+		samplesFormat := func(kernel.Formats) (kernel.Format, error) {
+			return kernel.Format{Shape: []int{3, height, width}}, nil
+		}
 		k, err := kernel.New(device, kernel.Config{
 			Source: kernel.Source{Text: `kernel void dump(const VI_IMAGE(in), VI_TENSOR(int, out)) {
 				int x = get_global_id(0), y = get_global_id(1);
@@ -22,9 +25,7 @@ func TestUsersKernelsReadImagesAndSeparateBuffers(t *testing.T) {
 			}`},
 			Params: []kernel.Param{
 				{Name: "in", Kind: kernel.Image},
-				{Name: "out", Kind: kernel.Tensor, Direction: kernel.Out, Output: func(kernel.Formats) (kernel.Format, error) {
-					return kernel.Format{Shape: []int{3, height, width}}, nil
-				}},
+				{Name: "out", Kind: kernel.Tensor, Direction: kernel.Out, Output: samplesFormat},
 			},
 		})
 		require.NoError(t, err)
@@ -41,7 +42,8 @@ func TestUsersKernelsReadImagesAndSeparateBuffers(t *testing.T) {
 		importer := dmabuf.NewImporter(device)
 		defer importer.Close()
 		for _, format := range []interop.Format{interop.NV12, interop.P010} {
-			tiled, split := picture(newBuffer(t), format, dmabuf.QualcommTiled), picture(newBuffer(t), format, dmabuf.Linear)
+			tiled := picture(newBuffer(t), format, dmabuf.QualcommTiled)
+			split := picture(newBuffer(t), format, dmabuf.Linear)
 			split.Planes[1].FD = newBuffer(t)
 			want := seen(fill(t, tiled.Planes[0].FD, format, 1, 0x5A))
 			for _, plane := range split.Planes {

@@ -27,18 +27,24 @@ import (
 
 var small = convert.Spec{Width: 48, Height: 32, Scale: []float64{255}}
 
-// showing makes a clip whose pictures come in the order that they are decoded, and has the driver show those.
+// showing makes a clip whose display order is its decoding order, and makes the mock driver "decode" to the clip's
+// pictures.
 func showing(t *testing.T, name, codec, format string) string {
 	clip := testclip.Make(t, name, testclip.Moving+" -frames:v 20 -vf scale=200:136 "+codec)
 	pictures := filepath.Join(t.TempDir(), "pictures")
-	require.NoError(t, os.WriteFile(pictures, testclip.FFmpeg(t, "-i", clip, "-pix_fmt", format, "-f", "rawvideo", "-"), 0o644))
+	decoded := testclip.FFmpeg(t, "-i", clip, "-pix_fmt", format, "-f", "rawvideo", "-")
+	require.NoError(t, os.WriteFile(pictures, decoded, 0o644))
 	t.Setenv("TEST_DRIVER_PICTURES", pictures)
 	t.Setenv("TEST_DRIVER_WIDTH", "200")
 	t.Setenv("TEST_DRIVER_HEIGHT", "136")
 	return clip
 }
 
-func tensors(t *testing.T, device *interop.Device, decoder source.Decoder, clip string) (all []float32, route source.Route) {
+func tensors(t *testing.T, device *interop.Device, decoder source.Decoder, clip string) ([]float32, source.Route) {
+	var (
+		all   []float32
+		route source.Route
+	)
 	config := vidinfer.Config{OwnDevice: device, Batch: 6, OnDone: func(r vidinfer.Report) { route = r.Route }}
 	config.Source.Decoder = decoder
 	for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Inputs(clip), small, config) {
@@ -52,7 +58,8 @@ func tensors(t *testing.T, device *interop.Device, decoder source.Decoder, clip 
 
 func costs(t *testing.T, device *interop.Device, decoder source.Decoder, clip string) (all []float32) {
 	search := motion.Config{Search: motion.Window2x2, Subpel: motion.Integer, NoScenes: true}
-	for batch, err := range vidinfer.Motion(t.Context(), vidinfer.Inputs(clip), search, vidinfer.Config{OwnDevice: device, Batch: 4, Source: source.Config{Decoder: decoder}}) {
+	config := vidinfer.Config{OwnDevice: device, Batch: 4, Source: source.Config{Decoder: decoder}}
+	for batch, err := range vidinfer.Motion(t.Context(), vidinfer.Inputs(clip), search, config) {
 		require.NoError(t, err)
 		values, err := batch.Result.Costs.Float32s()
 		require.NoError(t, err)
@@ -70,7 +77,10 @@ func TestDecodingThroughFFmpeg(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			testdriver.Run(t, c.words, func(t *testing.T) {
 				device, reference := devicetest.Open(t, "opencl:0"), devicetest.Open(t, "go")
-				for format, codec := range map[string]string{"nv12": testclip.X264 + " -bf 0", "p010le": testclip.X265 + " -pix_fmt yuv420p10le -x265-params bframes=0"} {
+				for format, codec := range map[string]string{
+					"nv12":   testclip.X264 + " -bf 0",
+					"p010le": testclip.X265 + " -pix_fmt yuv420p10le -x265-params bframes=0",
+				} {
 					clip := showing(t, "ordered.mp4", codec, format)
 					want, _ := tensors(t, reference, source.Software, clip)
 					_, before := (*compute.Device)(device).Traffic()
@@ -142,7 +152,9 @@ func TestACallersOwnSurface(t *testing.T) {
 				copy(bytes, slices.Concat(slices.Repeat([]byte{grey}, planes[1].Offset), slices.Repeat([]byte{128}, len(bytes))))
 			}))
 			released := 0
-			frame, err := importer.Frame(vaapi.Picture{Surface: surface.ID, Format: interop.NV12, Width: 60, Height: 45, OnRelease: func() { released++ }})
+			frame, err := importer.Frame(vaapi.Picture{
+				Surface: surface.ID, Format: interop.NV12, Width: 60, Height: 45, OnRelease: func() { released++ },
+			})
 			require.NoError(t, err)
 			// Readers that overlap must not acquire it twice.
 			var group sync.WaitGroup
@@ -169,7 +181,8 @@ func values(t *testing.T, converter *convert.Converter, frame *interop.Frame) []
 	return all
 }
 
-// Kernels misread this driver's surfaces until a copy has decompressed them, and it takes no rectangle past an odd side.
+// Kernels misread this driver's surfaces until a copy has decompressed them. The driver also refuses a rectangle that
+// goes past an odd side.
 func TestACopyDoesNotHideThatSharingFails(t *testing.T) {
 	testdriver.Run(t, "cl_intel_va_api_media_sharing compressed-surfaces", func(t *testing.T) {
 		display, err := va.Open(os.DevNull)
@@ -178,7 +191,9 @@ func TestACopyDoesNotHideThatSharingFails(t *testing.T) {
 		surface, err := display.NewSurface("nv12", 61, 45)
 		require.NoError(t, err)
 		defer surface.Destroy()
-		require.NoError(t, surface.Write(func(bytes []byte, _ []va.Plane) { _, _ = rand.NewChaCha8([32]byte{}).Read(bytes) }))
+		require.NoError(t, surface.Write(func(bytes []byte, _ []va.Plane) {
+			_, _ = rand.NewChaCha8([32]byte{}).Read(bytes)
+		}))
 		device, err := vaapi.OpenDevice(display.Handle)
 		require.NoError(t, err)
 		defer device.Close()

@@ -16,7 +16,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/testutil/testmodel"
 )
 
-// checkout skips a test that has not been asked for.
+// checkout returns the repository's root. It skips the test unless `make test-install` runs it.
 func checkout(t *testing.T) string {
 	if os.Getenv("VIDINFER_TEST_ARCHIVE") == "" {
 		t.Skip("it needs the archive and a minute: run `make test-install`")
@@ -26,7 +26,7 @@ func checkout(t *testing.T) string {
 	return root
 }
 
-// shell runs programs in a folder, with just that environment.
+// shell runs programs in a folder, with only the given environment.
 type shell struct {
 	t      *testing.T
 	folder string
@@ -40,14 +40,16 @@ func (s shell) with(env ...string) shell {
 func (s shell) run(status int, program string, args ...string) string {
 	s.t.Helper()
 	command := exec.CommandContext(s.t.Context(), program, args...)
-	command.Dir, command.Env = s.folder, append([]string{}, s.env...) // a nil one would be inherited
+	command.Dir = s.folder
+	command.Env = append([]string{}, s.env...) // a nil Env would inherit the test's environment
 	output, err := command.CombinedOutput()
 	require.Equal(s.t, status, command.ProcessState.ExitCode(), "%s %v: %v: %s", program, args, err, output)
 	return string(output)
 }
 
 func redBox(t *testing.T) string {
-	return testclip.Make(t, "box.mp4", "-f lavfi -i color=gray:s=192x96:r=25:d=0.2,drawbox=32:16:64:48:red:fill "+testclip.X264)
+	const input = "-f lavfi -i color=gray:s=192x96:r=25:d=0.2,drawbox=32:16:64:48:red:fill "
+	return testclip.Make(t, "box.mp4", input+testclip.X264)
 }
 
 func TestTheArchive(t *testing.T) {
@@ -58,7 +60,9 @@ func TestTheArchive(t *testing.T) {
 	require.NoError(t, os.Rename(filepath.Join(empty.folder, "vidinfer"), home))
 	vidinfer, clip, model := filepath.Join(home, "bin/vidinfer"), redBox(t), testmodel.Spotter(1, 96).Save(t)
 
-	for _, licence := range []string{"vidinfer", "ffmpeg/COPYING.LGPLv2.1", "go/LICENSE", "go/github.com/spf13/cobra/LICENSE.txt"} {
+	for _, licence := range []string{
+		"vidinfer", "ffmpeg/COPYING.LGPLv2.1", "go/LICENSE", "go/github.com/spf13/cobra/LICENSE.txt",
+	} {
 		assert.FileExists(t, filepath.Join(home, "share/licences", licence))
 	}
 
@@ -78,7 +82,8 @@ func TestTheArchive(t *testing.T) {
 	assert.Regexp(t, `(?s)route .*→ (cpu|opencl|cuda).*tensors +\d+ frames/s`, logged.run(0, vidinfer, "demo"))
 	assert.FileExists(t, filepath.Join(empty.folder, "demo/motion.png"))
 	for _, engine := range []string{"openvino", "onnxruntime"} {
-		assert.Equal(t, 5, strings.Count(logged.run(0, vidinfer, "infer", clip, "--model", model, "--engine", engine), `"box":`), engine)
+		results := logged.run(0, vidinfer, "infer", clip, "--model", model, "--engine", engine)
+		assert.Equal(t, 5, strings.Count(results, `"box":`), engine)
 	}
 	// PoCL compiles with no linker on the path.
 	assert.Contains(t, logged.run(0, vidinfer, "tensor", clip, "-o", "out.npy", "--device", "opencl"), "→ opencl")
@@ -93,7 +98,7 @@ func TestTheArchive(t *testing.T) {
 	// OpenVINO's loader must look for the machine's GPU drivers, and not for the checkout's.
 	assert.Contains(t, empty.with("OCL_ICD_DEBUG=15").run(0, vidinfer, "devices"), "vendors path '/etc/OpenCL/vendors'")
 
-	// Emptied, these also hide the machine's own copies.
+	// The libraries are emptied rather than removed, so that they also hide the machine's own copies.
 	for _, library := range []string{"libpocl.so.2", "libonnxruntime.so.1"} {
 		require.NoError(t, os.Truncate(filepath.Join(home, "lib", library), 0))
 	}

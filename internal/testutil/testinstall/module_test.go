@@ -14,20 +14,26 @@ import (
 
 const module = "github.com/vidinfer/vidinfer"
 
-// publish makes the working tree a release in a local repository, and returns a shell where that is the module's home.
+// publish commits the working tree as a release in a local repository. In the returned shell, go fetches the module
+// from that repository.
 func publish(t *testing.T, root string) shell {
-	s, repository, cache := shell{t, root, os.Environ()}, t.TempDir(), t.TempDir()
+	s := shell{t, root, os.Environ()}
+	repository, cache := t.TempDir(), t.TempDir()
 	git := s.with("GIT_DIR="+repository, "GIT_WORK_TREE="+root, "GIT_CONFIG_GLOBAL="+os.DevNull)
-	for _, line := range []string{"init -q", "add -A", "-c user.name=test -c user.email=test@example.invalid commit -qm release", "tag v0.1.0"} {
+	for _, line := range []string{
+		"init -q", "add -A", "-c user.name=test -c user.email=test@example.invalid commit -qm release", "tag v0.1.0",
+	} {
 		git.run(0, "git", strings.Fields(line)...)
 	}
-	// A module cache of its own keeps that release out of the real one, which serves it the dependencies.
-	// With -trimpath those are not compiled again for their new place.
+	// A separate module cache keeps the fake release out of the real cache, which serves as a proxy for the dependencies.
+	// With -trimpath, the dependencies are not compiled again for their new paths.
 	usual := strings.Fields(s.run(0, "go", "env", "GOMODCACHE", "GOPROXY"))
 	s.folder = t.TempDir()
 	return s.with(
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+repository+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module, "GIT_ALLOW_PROTOCOL=file",
-		"GOMODCACHE="+cache, "GOFLAGS=-modcacherw -trimpath", "GOPROXY=file://"+usual[0]+"/cache/download,"+usual[1], "GONOPROXY="+module, "GOSUMDB=off", "GOBIN="+s.folder,
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+repository+".insteadOf",
+		"GIT_CONFIG_VALUE_0=https://"+module, "GIT_ALLOW_PROTOCOL=file",
+		"GOMODCACHE="+cache, "GOFLAGS=-modcacherw -trimpath", "GOPROXY=file://"+usual[0]+"/cache/download,"+usual[1],
+		"GONOPROXY="+module, "GOSUMDB=off", "GOBIN="+s.folder,
 	)
 }
 

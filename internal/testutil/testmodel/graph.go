@@ -31,9 +31,10 @@ type Graph struct {
 	values          int
 }
 
-// Attribute is an operator's.
+// Attribute is an encoded attribute of an operator.
 type Attribute []byte
 
+// blob encodes a protobuf field of bytes, from parts. The field numbers in this file are those of onnx.proto.
 func blob[T ~string | ~[]byte](number protowire.Number, parts ...T) []byte {
 	var value []byte
 	for _, part := range parts {
@@ -42,6 +43,7 @@ func blob[T ~string | ~[]byte](number protowire.Number, parts ...T) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), value)
 }
 
+// numbers encodes a repeated protobuf field of integers.
 func numbers(number protowire.Number, values ...int) (fields []byte) {
 	for _, value := range values {
 		fields = protowire.AppendVarint(protowire.AppendTag(fields, number, protowire.VarintType), uint64(value))
@@ -49,16 +51,17 @@ func numbers(number protowire.Number, values ...int) (fields []byte) {
 	return fields
 }
 
-// Int makes an attribute.
+// Int makes an attribute that is an integer.
 func Int(name string, value int) Attribute {
 	return blob(5, blob(1, name), numbers(3, value), numbers(20, 2))
 }
 
-// Ints makes an attribute that is a list.
+// Ints makes an attribute that is a list of integers.
 func Ints(name string, values ...int) Attribute {
 	return blob(5, blob(1, name), numbers(8, values...), numbers(20, 7))
 }
 
+// port encodes the ValueInfoProto of a graph's input or output.
 func port(number protowire.Number, name string, dtype int, shape []int) []byte {
 	var dims []byte
 	for i, n := range shape {
@@ -71,10 +74,10 @@ func port(number protowire.Number, name string, dtype int, shape []int) []byte {
 	return blob(number, blob(1, name), blob(2, blob(1, numbers(1, dtype), blob(2, dims))))
 }
 
-// New starts a graph whose input has that shape, with −1 for an open axis.
+// New starts a graph whose input has the given type and shape. −1 stands for a dynamic axis.
 func New(dtype int, shape ...int) *Graph { return new(Graph).AddInput(Input, dtype, shape...) }
 
-// AddInput adds another.
+// AddInput adds a further input.
 func (g *Graph) AddInput(name string, dtype int, shape ...int) *Graph {
 	g.graph = append(g.graph, port(11, name, dtype, shape)...)
 	return g
@@ -98,7 +101,7 @@ func (g *Graph) node(op, output string, arguments []any) string {
 	return output
 }
 
-// Op adds an operator with inputs and attributes, and returns its output.
+// Op adds an operator, and returns the name of its output. Each argument is an input's name or an [Attribute].
 func (g *Graph) Op(op string, arguments ...any) string { return g.node(op, g.name(), arguments) }
 
 func (g *Graph) constant(dtype int, data []byte, shape []int) string {
@@ -130,12 +133,13 @@ func (g *Graph) Meta(key, value string) *Graph {
 	return g
 }
 
-// Bytes returns the file's.
+// Bytes returns the contents of the ONNX file.
 func (g *Graph) Bytes() []byte {
 	return slices.Concat(numbers(1, 7), blob(8, numbers(2, 13)), blob(7, blob(2, "test"), g.graph), g.metadata)
 }
 
-// Save writes model.onnx into a new folder, with pairs of names and contents beside it, and returns its path.
+// Save writes model.onnx into a new folder, and returns its path. Further arguments are pairs of a name and contents,
+// for files beside the model.
 func (g *Graph) Save(tb testing.TB, beside ...string) string {
 	tb.Helper()
 	folder := tb.TempDir()

@@ -9,22 +9,24 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Broker is mosquitto.
+// Broker is an MQTT broker, mosquitto.
 type Broker struct {
 	Server
 	Address string
 }
 
-// NewBroker returns one that has not been started. Unless it is open, it refuses everyone. The settings are further lines
-// of its config.
+// NewBroker returns a broker that has not been started. Unless open is set, the broker refuses anonymous clients. The
+// settings are further lines of its configuration file.
 func NewBroker(tb testing.TB, open bool, settings ...string) *Broker {
 	port := Port()
 	text := fmt.Sprintf("listener %d 127.0.0.1\nallow_anonymous %t\nmax_queued_messages 0\nuser root\n", port, open)
 	config := writeConfig(tb, "mosquitto.conf", text+strings.Join(settings, "\n"))
-	return &Broker{Server{tb: tb, command: []string{Need(tb, "mosquitto", "Debian"), "-c", config}, address: Loopback(port)}, Loopback(port)}
+	command := []string{Need(tb, "mosquitto", "Debian"), "-c", config}
+	address := Loopback(port)
+	return &Broker{Server: Server{tb: tb, command: command, address: address}, Address: address}
 }
 
-// Subscribe gives every message from now on, as its topic, a space and its payload.
+// Subscribe returns a channel of every message from now on. Each string is the topic, a space and the payload.
 func Subscribe(tb testing.TB, address string) <-chan string {
 	messages := make(chan string, 1<<16)
 	client := mqtt.NewClient(mqtt.NewClientOptions().AddBroker("tcp://" + address).SetAutoReconnect(false))
@@ -34,6 +36,7 @@ func Subscribe(tb testing.TB, address string) <-chan string {
 	}
 	succeed(client.Connect())
 	tb.Cleanup(func() { client.Disconnect(0) })
-	succeed(client.Subscribe("#", 1, func(_ mqtt.Client, m mqtt.Message) { messages <- m.Topic() + " " + string(m.Payload()) }))
+	onMessage := func(_ mqtt.Client, m mqtt.Message) { messages <- m.Topic() + " " + string(m.Payload()) }
+	succeed(client.Subscribe("#", 1, onMessage))
 	return messages
 }

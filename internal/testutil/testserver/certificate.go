@@ -20,18 +20,20 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Certificate is the files of one that has signed itself.
+// Certificate holds the paths of a self-signed certificate and of its key.
 type Certificate struct{ Path, Key string }
 
-// NewCertificate makes one for a host's name or IP address.
+// NewCertificate makes a certificate for a host name or an IP address.
 func NewCertificate(tb testing.TB, host string) Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(tb, err)
-	facts := &x509.Certificate{Subject: pkix.Name{CommonName: host}, DNSNames: []string{host}, NotAfter: time.Now().Add(time.Hour)}
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: host}, NotAfter: time.Now().Add(time.Hour)}
 	if address := net.ParseIP(host); address != nil {
-		facts.DNSNames, facts.IPAddresses = nil, []net.IP{address}
+		template.IPAddresses = []net.IP{address}
+	} else {
+		template.DNSNames = []string{host}
 	}
-	public, err := x509.CreateCertificate(rand.Reader, facts, facts, key.Public(), key)
+	public, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	require.NoError(tb, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
 	require.NoError(tb, err)
@@ -41,13 +43,13 @@ func NewCertificate(tb testing.TB, host string) Certificate {
 	return Certificate{write("CERTIFICATE", public), write("PRIVATE KEY", private)}
 }
 
-// Serve returns the URL, on localhost, of an HTTPS server that shows the certificate.
+// Serve starts an HTTPS server that presents the certificate, and returns its URL on localhost.
 func (c Certificate) Serve(tb testing.TB, handler http.Handler) string {
 	pair, err := tls.LoadX509KeyPair(c.Path, c.Key)
 	require.NoError(tb, err)
 	server := httptest.NewUnstartedServer(handler)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
-	server.Config.ErrorLog = log.New(io.Discard, "", 0) // refused handshakes are what is tested
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // tests expect handshakes to be refused
 	server.StartTLS()
 	tb.Cleanup(server.Close)
 	return strings.Replace(server.URL, "127.0.0.1", "localhost", 1)

@@ -33,19 +33,20 @@ paths:
   all_others:
 `
 
-// Media is mediamtx. Anyone may read the paths that start with "cam".
+// Media is a streaming server, mediamtx. Anyone may read the paths that start with "cam".
 type Media struct {
 	Server
-	// RTSP, RTMP and HLS are its hosts and ports.
+	// RTSP, RTMP and HLS are the server's HOST:PORT for each protocol.
 	RTSP, RTMP, HLS string
 }
 
-// Loopback is that port's address.
+// Loopback returns the HOST:PORT of a port on 127.0.0.1.
 func Loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
 
-// NewMedia returns one that has not been started. The settings are further lines of its config.
+// NewMedia returns a server that has not been started. The settings are further lines of its configuration file.
 func NewMedia(tb testing.TB, settings ...string) *Media {
-	m, rtp := &Media{RTSP: Loopback(Port()), RTMP: Loopback(Port()), HLS: Loopback(Port())}, Port()
+	m := &Media{RTSP: Loopback(Port()), RTMP: Loopback(Port()), HLS: Loopback(Port())}
+	rtp := Port()
 	text := fmt.Sprintf(mediaConfig, m.RTSP, Loopback(rtp), Loopback(rtp+1), m.RTMP, m.HLS, User, Password)
 	config := writeConfig(tb, "mediamtx.yml", text+strings.Join(settings, "\n"))
 	m.Server = Server{tb: tb, command: []string{Need(tb, "mediamtx", "`make servers`"), config}, address: m.HLS}
@@ -57,13 +58,15 @@ func (m *Media) Publish(path, clip string) (stop func()) {
 	return Play(m.tb, clip, "-f rtsp -rtsp_transport tcp rtsp://"+m.RTSP+"/"+path)
 }
 
-// Play has ffmpeg send a clip over and over, in real time, to the output that those arguments give.
+// Play makes ffmpeg send a clip in a loop, in real time. The output is ffmpeg's output arguments.
 func Play(tb testing.TB, clip, output string) (stop func()) {
-	input := []string{"-nostdin", "-readrate", "1", "-readrate_initial_burst", "0.001", "-stream_loop", "-1", "-i", clip, "-c", "copy"}
+	input := []string{
+		"-nostdin", "-readrate", "1", "-readrate_initial_burst", "0.001", "-stream_loop", "-1", "-i", clip, "-c", "copy",
+	}
 	return start(tb, "ffmpeg", append(input, strings.Fields(output)...)...)
 }
 
-// Footage is what a camera of that size sends: 25 frames/s, with a keyframe each second and no B-frames.
+// Footage returns the path of a clip like a camera's stream: 25 frames/s, with a keyframe each second and no B-frames.
 func Footage(tb testing.TB, size, codec string) string {
 	return testclip.Make(tb, "camera.mkv", "-f lavfi -i testsrc2=r=25:d=4:s="+size+" "+codec+" -g 25 -bf 0")
 }

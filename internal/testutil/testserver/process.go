@@ -19,13 +19,14 @@ var (
 	nextPort = 20000 + os.Getpid()%100*100
 )
 
-// Port returns an even one that is free, with the next, for TCP and UDP. It is below those that the system hands out, so
-// that it stays free while its server is down.
+// Port returns an even port such that it and the next port are free for both TCP and UDP, as RTP and RTCP need. The
+// port is below the system's ephemeral range, so it stays free while its server is down.
 func Port() int {
 	portsMu.Lock()
 	defer portsMu.Unlock()
 	for {
-		if nextPort += 2; isFree(nextPort) && isFree(nextPort+1) {
+		nextPort += 2
+		if isFree(nextPort) && isFree(nextPort+1) {
 			return nextPort
 		}
 	}
@@ -38,10 +39,14 @@ func isFree(port int) bool {
 	}
 	defer func() { _ = stream.Close() }()
 	packets, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
-	return err == nil && packets.Close() == nil
+	if err != nil {
+		return false
+	}
+	_ = packets.Close()
+	return true
 }
 
-// Need returns a program's path, and skips the test without it.
+// Need returns a program's path. If the program is missing, Need skips the test, and says where to get it from.
 func Need(tb testing.TB, name, from string) string {
 	tb.Helper()
 	for _, candidate := range []string{name, "/usr/sbin/" + name} {
@@ -60,18 +65,18 @@ func start(tb testing.TB, name string, args ...string) (stop func()) {
 	require.NoError(tb, command.Start())
 	stop = sync.OnceFunc(func() {
 		_ = command.Process.Kill()
-		_ = command.Wait() // it was killed
+		_ = command.Wait() // reports only the kill
 	})
 	tb.Cleanup(stop)
 	return stop
 }
 
-// Server can be killed and started again.
+// Server is a server process that can be killed and started again.
 type Server struct {
 	tb      testing.TB
 	command []string
 	address string
-	// Stop kills it.
+	// Stop kills the process.
 	Stop func()
 }
 
@@ -86,6 +91,10 @@ func (s *Server) Start() {
 	s.Stop = start(s.tb, s.command[0], s.command[1:]...)
 	require.Eventually(s.tb, func() bool {
 		connection, err := net.Dial("tcp", s.address)
-		return err == nil && connection.Close() == nil
+		if err != nil {
+			return false
+		}
+		_ = connection.Close()
+		return true
 	}, 20*time.Second, 10*time.Millisecond, "%s does not start", s.command[0])
 }

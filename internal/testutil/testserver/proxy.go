@@ -9,24 +9,28 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Proxy passes TCP on to a server, until it is told to fail.
+// Proxy forwards TCP connections to a server, until it is told to fail.
 type Proxy struct {
 	Address string
 
 	mu     sync.Mutex
 	silent bool
-	// servers are the connections to the server, by their clients'. A silent client has none.
+	// servers maps each client's connection to its connection to the server. The value is nil for a silenced client.
 	servers map[net.Conn]net.Conn
 }
 
-// NewProxy returns one that ends with the test.
+// NewProxy starts a proxy that runs until the test ends.
 func NewProxy(tb testing.TB, server string) *Proxy {
 	p := &Proxy{Address: Loopback(Port()), servers: map[net.Conn]net.Conn{}}
 	listener, err := net.Listen("tcp", p.Address)
 	require.NoError(tb, err)
 	var running sync.WaitGroup
 	running.Go(func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			running.Go(func() { p.serve(client, server) })
 		}
 	})
@@ -52,7 +56,8 @@ func (p *Proxy) serve(client net.Conn, address string) {
 		return
 	}
 	p.locked(func() {
-		if p.servers[client] = server; p.silent {
+		p.servers[client] = server
+		if p.silent {
 			p.mute(client)
 		}
 	})
@@ -66,7 +71,7 @@ func (p *Proxy) serve(client net.Conn, address string) {
 		})
 	})
 	_, _ = io.Copy(server, client)
-	_, _ = io.Copy(io.Discard, client)
+	_, _ = io.Copy(io.Discard, client) // a silenced client stays connected until it hangs up
 	_ = server.Close()
 	back.Wait()
 }
@@ -78,7 +83,8 @@ func (p *Proxy) mute(client net.Conn) {
 	}
 }
 
-// Silence leaves connections open and says nothing on them ever again. New ones are the same, until Restore.
+// Silence leaves the clients' connections open, and never sends on them again. New connections are silent too, until
+// Restore is called.
 func (p *Proxy) Silence() {
 	p.locked(func() {
 		p.silent = true

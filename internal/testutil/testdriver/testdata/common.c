@@ -7,9 +7,13 @@
 pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
 bool has(const char *word) {
-    const char *all = getenv("TEST_DRIVER"), *at = all;
-    for (size_t length = strlen(word); (at = strstr(at, word)); at += length)
-        if ((at == all || at[-1] == ' ') && (at[length] == ' ' || !at[length])) return true;
+    const char *all = getenv("TEST_DRIVER");
+    size_t length = strlen(word);
+    for (const char *at = strstr(all, word); at; at = strstr(at + length, word)) {
+        bool starts_word = at == all || at[-1] == ' ';
+        bool ends_word = at[length] == ' ' || !at[length];
+        if (starts_word && ends_word) return true;
+    }
     return false;
 }
 
@@ -23,6 +27,6 @@ void note(const char *format, ...) {
     va_end(args);
 }
 
-// Preloaded, these make libva take any file for a render node.
+// The library is preloaded, so these functions replace libdrm's. They make libva take any file for a render node.
 int drmGetNodeTypeFromFd(int fd) { return 2; }
 void *drmGetVersion(int fd) { return NULL; }
