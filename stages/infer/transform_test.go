@@ -33,20 +33,17 @@ func fill(tensor *interop.Tensor, level byte) error {
 
 func TestTheEngineGetsTheTransformedTensor(t *testing.T) {
 	path := tm.Identity(tm.U8, -1, 3, 8, 12).Save(t)
-	targets := map[string]func(input *interop.Tensor) (*interop.Tensor, error){
-		"in place": func(input *interop.Tensor) (*interop.Tensor, error) { return input.Retain(), nil },
-		"new tensor": func(input *interop.Tensor) (*interop.Tensor, error) {
-			return input.Device().NewTensor(input.DType(), input.Shape()...)
-		},
-	}
 	eachEngine(t, func(t *testing.T, b bench) {
-		for name, target := range targets {
+		for name, inPlace := range map[string]bool{"in place": true, "new tensor": false} {
 			var calls atomic.Int32
 			config := infer.Config{Head: infer.Raw, Batch: 2}
 			config.Transform = func(input *interop.Tensor, spec convert.Spec) (*interop.Tensor, error) {
 				calls.Add(1)
 				assert.Equal(t, convert.Spec{Width: 12, Height: 8, DType: interop.U8}.Resolve(nil), spec)
-				output, err := target(input)
+				if inPlace {
+					return input.Retain(), fill(input, 7)
+				}
+				output, err := input.Device().NewTensor(input.DType(), input.Shape()...)
 				if err != nil {
 					return nil, err
 				}
