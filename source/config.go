@@ -1,7 +1,8 @@
-// Package source turns files, images, pipes and live streams into frames: it demuxes, decodes on NVDEC, through VA-API or in software,
-// and selects. A [Reader] goes through an input once, and a [Video] reads a file in any order.
+// Package source turns files, images, pipes and live streams into frames. It demuxes an input, decodes it on NVDEC,
+// through VA-API or in software, and selects frames. A [Reader] goes through an input once, and a [Video] reads a file
+// in any order.
 //
-// A frame's number and time are the same however it was reached. The first use of the package redirects FFmpeg's
+// A frame's number and time are the same however the frame was reached. The first use of the package redirects FFmpeg's
 // log, for the whole process, into the errors that are returned.
 package source
 
@@ -24,7 +25,7 @@ import (
 
 // The failures that callers may want to tell apart.
 var (
-	// ErrNoVideo is returned for an input with no video stream. Cover art is not one.
+	// ErrNoVideo is returned for an input with no video stream. Cover art does not count as video.
 	ErrNoVideo = demux.ErrNoVideo
 	// ErrTooLarge is returned for pictures beyond [interop.MaxSide].
 	ErrTooLarge = demux.ErrTooLarge
@@ -41,17 +42,18 @@ type Decoder string
 
 // The decoders.
 const (
-	// Auto uses the decoder of the GPU that kernels run on, if it takes the stream, and otherwise software.
+	// Auto uses the hardware decoder of the GPU that kernels run on, if that decoder supports the stream. Otherwise it
+	// decodes in software.
 	Auto  Decoder = "auto"
 	NVDEC Decoder = "nvdec"
 	// VAAPI may be followed by a colon and the path of a render node.
 	VAAPI    Decoder = "vaapi"
 	Software Decoder = "software"
-	// NoDecoder is in the route of raw frames, and of a caller's own.
+	// NoDecoder appears in the [Route] of raw frames and of [Input.OwnFrames].
 	NoDecoder Decoder = "none"
 )
 
-// kind leaves out the path.
+// kind returns the decoder without a render node's path, or Auto if the decoder is unset.
 func (d Decoder) kind() Decoder {
 	if strings.HasPrefix(string(d), string(VAAPI)+":") {
 		return VAAPI
@@ -70,7 +72,7 @@ const (
 	FirstField Fields = "first"
 )
 
-// Transport carries RTSP's video.
+// Transport is the protocol that carries the video of an RTSP session.
 type Transport string
 
 // The transports.
@@ -93,32 +95,34 @@ type Config struct {
 	Range  interop.Range
 	// Raw, if set, says that the inputs are headerless frames.
 	Raw *raw.Config
-	// FrameRate is that of an image sequence, such as frame_%04d.png. The default is 25.
+	// FrameRate is the frame rate of an image sequence, such as frame_%04d.png. The default is 25.
 	FrameRate float64
-	// Exact has Open index the whole stream, so that [Info] has its true frames and duration.
+	// Exact makes Open index the whole stream, so that [Info] has the true frame count and duration.
 	Exact bool
-	// Decoder defaults to Auto. Any other that cannot serve is an error.
+	// Decoder defaults to Auto. With NVDEC or VAAPI, a stream that the hardware cannot decode is an error.
 	Decoder Decoder
-	// Threads is how many a software decoder uses. The default is a few more than the cores, up to 16.
+	// Threads is the number of threads of a software decoder. The default is a few more than the cores, up to 16.
 	Threads int
 	// Strict makes damage an error. By default a damaged input gives the frames that decode.
 	Strict bool
 
-	// Live, if set, overrides the guess of which inputs are. A file that is called live is played in real time.
+	// Live, if set, says whether the inputs are live, which is otherwise guessed. A file that is marked live is played in
+	// real time. Set Live to make [Input.OwnFrames] live when its frames do not have Received set.
 	Live *bool
-	// Timeout bounds the opening of a URL or a camera, and each read. An error of it is [os.ErrDeadlineExceeded]. The
-	// default is 10 s, or as little as 2.5 s once a camera has shown itself to be quick.
+	// Timeout bounds the opening of a URL or a camera, and each read. When it expires, the error matches
+	// [os.ErrDeadlineExceeded]. The default is 10 s, which shrinks to as little as 2.5 s for a camera that has been
+	// answering quickly.
 	Timeout time.Duration
-	// NoRetry makes a live input's first fault its failure.
+	// NoRetry makes a live input fail at its first fault, instead of reconnecting.
 	NoRetry bool
 	// RTSPTransport defaults to TCP.
 	RTSPTransport Transport
-	// Insecure accepts any server's certificate. By default the machine's authorities, or those in the file that
-	// SSL_CERT_FILE names, must vouch for it.
+	// Insecure accepts any TLS certificate. By default, a server's certificate must be signed by one of the system's
+	// certificate authorities, or by an authority in the file that SSL_CERT_FILE names.
 	Insecure bool
 }
 
-func (c Config) calledLive() bool { return c.Live != nil && *c.Live }
+func (c Config) isMarkedLive() bool { return c.Live != nil && *c.Live }
 
 // Validate reports the first thing that is wrong with the config.
 func (c Config) Validate() error {
@@ -127,7 +131,7 @@ func (c Config) Validate() error {
 		return fmt.Errorf("stream %d: want an index from 0", *c.Stream)
 	case c.Timeout < 0:
 		return fmt.Errorf("timeout %v: want a time above 0", c.Timeout)
-	case c.Count > 0 && c.calledLive():
+	case c.Count > 0 && c.isMarkedLive():
 		return errNoCount
 	case c.FrameRate != 0 && !(c.FrameRate >= 1e-3 && c.FrameRate <= 1e6):
 		return fmt.Errorf("frame rate %g: want 0.001 to 1000000", c.FrameRate)
@@ -150,7 +154,8 @@ func (c Config) Validate() error {
 	)
 }
 
-// MayBeLive is false if an input is known to be a file, or a pipe that is read as one, without opening it.
+// MayBeLive reports whether an input could be live, without opening it. It is false for a file, and for a pipe that is
+// read as a file.
 func (c Config) MayBeLive(in Input) bool {
 	if c.Live != nil {
 		return *c.Live
@@ -158,7 +163,8 @@ func (c Config) MayBeLive(in Input) bool {
 	return in.remote().MayBeLive()
 }
 
-// Version asks a web server for what frames of that input would now have as their [interop.Stamp.Version].
+// Version asks a web server for the current version of an input, which frames read now would carry as
+// [interop.Stamp.Version]. It returns "" for an input that is not on the web.
 func (c Config) Version(ctx context.Context, in Input) (string, error) {
 	if !in.remote().IsWeb() {
 		return "", nil

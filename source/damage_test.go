@@ -77,10 +77,12 @@ func TestACorruptPacketCostsOnlyItsOwnGroup(t *testing.T) {
 	const groupFrames, groupTime = 20, 800 * time.Millisecond
 	const small = "-f lavfi -i testsrc2=s=96x64:r=25:d=4 "
 	h264 := testclip.Make(t, "groups.mp4", small+testclip.X264+" -g 20 -bf 2 -sc_threshold 0")
-	hevc := testclip.Make(t, "hevc_groups.mp4", small+testclip.X265+" -x265-params keyint=20:open-gop=0:scenecut=0:log-level=error")
+	hevc := testclip.Make(t, "hevc_groups.mp4",
+		small+testclip.X265+" -x265-params keyint=20:open-gop=0:scenecut=0:log-level=error")
 	clips := []string{h264, hevc, testclip.Make(t, "groups.webm", small+testclip.VP9+" -g 20 -keyint_min 20")}
 	for _, name := range []string{"groups.mkv", "groups.ts"} {
-		clips = append(clips, testclip.Make(t, name, "-i {} -c copy", h264), testclip.Make(t, "hevc_"+name, "-i {} -c copy", hevc))
+		clips = append(clips, testclip.Make(t, name, "-i {} -c copy", h264))
+		clips = append(clips, testclip.Make(t, "hevc_"+name, "-i {} -c copy", hevc))
 	}
 	// Numbers are left out, since they may shift after a lost picture.
 	outside := func(group int, frames []seen) (kept []string) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"image"
 	"io"
 	"iter"
 	"math"
@@ -21,15 +20,19 @@ import (
 	"github.com/vidinfer/vidinfer/source/raw"
 )
 
-// feed gives the selected frames of an input that needs no decoder. It owns what it passes to give.
+// feed yields the selected frames of an input that needs no decoder: raw frames, or the caller's own.
 type feed struct {
 	info Info
-	// first and end bound the frames that Count is spread over.
+	// Count is spread over the frames from first to just before end.
 	first, end int
-	run        func(s *plan.Selector, give func(frame *interop.Frame, repeats int) error) error
+	// run passes the frames to emit until the selector is done.
+	run func(s *plan.Selector, emit repeatFunc) error
 }
 
-// feedSlack is for times that were rounded to nanoseconds.
+// repeatFunc takes over a frame, and emits it the given number of times, which may be 0.
+type repeatFunc func(frame *interop.Frame, repeats int) error
+
+// feedSlack is the rounding error that a selector allows for in times that were rounded to nanoseconds.
 const feedSlack = time.Microsecond
 
 var errNoCount = errors.New("a count of frames needs an input that can seek, not a pipe or a live one")
@@ -42,9 +45,8 @@ func (r *Reader) openFeed(ctx context.Context, in Input) (err error) {
 	case in.OwnFrames != nil && (r.config.Count > 0 || r.config.Exact):
 		return errNoCount
 	case in.OwnFrames != nil:
-		r.feed = &feed{info: Info{Container: "frames"}, run: func(s *plan.Selector, give func(*interop.Frame, int) error) error {
-			return runOwn(ctx, in.OwnFrames(ctx), s, give)
-		}}
+		run := func(s *plan.Selector, emit repeatFunc) error { return runOwn(ctx, in.OwnFrames(ctx), s, emit) }
+		r.feed = &feed{info: Info{Container: "frames"}, run: run}
 		return nil
 	case in.IsURL() || in.remote() != nil:
 		return errors.New("raw frames are read from a file or a pipe, not a URL or a camera")
@@ -64,35 +66,58 @@ func (r *Reader) openRaw(ctx context.Context, config raw.Config) error {
 	if frames.Len() < 0 && (r.config.Count > 0 || r.config.Exact) {
 		return errNoCount
 	}
-	before := func(at time.Duration) int {
+	framesBefore := func(at time.Duration) int {
 		return sort.Search(count, func(n int) bool { return config.Time(n) >= at })
 	}
-	r.feed = &feed{first: before(r.config.Start), end: before(cmp.Or(r.config.End, math.MaxInt64))}
-	r.feed.info = Info{Container: "raw", Codec: "rawvideo", FrameRate: config.Rate(), Frames: count, Duration: config.Time(count), Exact: count > 0}
-	r.feed.run = func(s *plan.Selector, give func(*interop.Frame, int) error) (err error) {
-		for n := 0; err == nil && !s.Done(); n++ {
-			// The selector must not hear of a frame that turns out not to be there.
-			ahead := *s
-			var frame *interop.Frame
-			if repeats := ahead.Take(index.Frame{Number: n, Time: config.Time(n), Until: config.Time(n + 1), IsLast: n+1 == count, Key: true}); repeats == 0 {
-				err = frames.Skip()
-			} else if frame, err = frames.Read(); err == nil {
-				err = give(frame, repeats)
-			}
-			if errors.Is(err, io.EOF) && n == 0 {
-				return avio.ErrEmpty
-			} else if errors.Is(err, io.EOF) {
-				return nil
-			}
-			*s, err = ahead, cmp.Or(err, context.Cause(ctx))
-		}
-		return err
+	r.feed = &feed{
+		info: Info{
+			Container: "raw", Codec: "rawvideo", FrameRate: config.Rate(),
+			Frames: count, Duration: config.Time(count), Exact: count > 0,
+		},
+		first: framesBefore(r.config.Start),
+		end:   framesBefore(cmp.Or(r.config.End, math.MaxInt64)),
+		run:   func(s *plan.Selector, emit repeatFunc) error { return runRaw(ctx, frames, config, s, emit) },
 	}
 	return nil
 }
 
-// runOwn takes a frame to be on show for as long as the one before was, so that none waits for the next.
-func runOwn(ctx context.Context, frames iter.Seq2[*interop.Frame, error], s *plan.Selector, give func(*interop.Frame, int) error) error {
+// runRaw emits the selected frames of a raw input, and skips the others.
+func runRaw(ctx context.Context, frames *raw.Reader, config raw.Config, s *plan.Selector, emit repeatFunc) error {
+	for n := 0; !s.Done(); n++ {
+		// A copy of the selector decides, because the selector must not count a frame that turns out not to exist.
+		ahead := *s
+		repeats := ahead.Take(index.Frame{
+			Number: n, Time: config.Time(n), Until: config.Time(n + 1), IsLast: n+1 == frames.Len(), Key: true,
+		})
+		err := emitNextRaw(frames, repeats, emit)
+		if errors.Is(err, io.EOF) {
+			if n == 0 {
+				return avio.ErrEmpty
+			}
+			return nil
+		}
+		*s = ahead
+		if err := cmp.Or(err, context.Cause(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func emitNextRaw(frames *raw.Reader, repeats int, emit repeatFunc) error {
+	if repeats == 0 {
+		return frames.Skip()
+	}
+	frame, err := frames.Read()
+	if err != nil {
+		return err
+	}
+	return emit(frame, repeats)
+}
+
+// runOwn emits the caller's frames. It assumes that a frame lasts as long as the previous frame did, so that no frame
+// has to wait for the next.
+func runOwn(ctx context.Context, frames iter.Seq2[*interop.Frame, error], s *plan.Selector, emit repeatFunc) error {
 	number, previous := 0, time.Duration(0)
 	for frame, err := range frames {
 		if err != nil || frame == nil {
@@ -100,17 +125,21 @@ func runOwn(ctx context.Context, frames iter.Seq2[*interop.Frame, error], s *pla
 		}
 		own := frame.View(frame.ROI)
 		frame.Release()
-		own.Number, number = number, number+1
+		own.Number = number
+		number++
 		repeats := s.Take(index.Frame{Number: own.Number, Time: own.Time, Until: 2*own.Time - previous, Key: own.Keyframe})
 		previous = own.Time
-		if err := cmp.Or(give(own, repeats), context.Cause(ctx)); err != nil || s.Done() {
+		if err := emit(own, repeats); err != nil {
+			return err
+		}
+		if err := context.Cause(ctx); err != nil || s.Done() {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *Reader) readFeed(give giver) error {
+func (r *Reader) readFeed(emit emitFunc) error {
 	s := plan.NewSelector(r.config.forPlan(), feedSlack)
 	if r.config.Count > 0 {
 		s.Spread(r.feed.first, r.feed.end)
@@ -118,29 +147,42 @@ func (r *Reader) readFeed(give giver) error {
 	var pace live.Pacer
 	err := r.feed.run(s, func(frame *interop.Frame, repeats int) error {
 		defer frame.Release()
-		if r.live && r.feed.info.Frames > 0 { // a file
-			if frame.Received = pace.Due(frame.Time); !live.Sleep(r.ctx, time.Until(frame.Received)) {
+		if r.live && r.feed.info.Frames > 0 { // a file, which is played in real time
+			frame.Received = pace.Due(frame.Time)
+			if !live.Sleep(r.ctx, time.Until(frame.Received)) {
 				return context.Cause(r.ctx)
 			}
 		} else if r.live && frame.Received.IsZero() {
 			frame.Received = time.Now()
 		}
-		frame.Source, frame.FirstFieldOnly = r.name, frame.FirstFieldOnly || r.config.Fields == FirstField
-		if r.config.ROI != (image.Rectangle{}) {
-			frame.ROI = r.config.ROI
-		}
-		frame.Color.Matrix, frame.Color.Range = cmp.Or(r.config.Matrix, frame.Color.Matrix), cmp.Or(r.config.Range, frame.Color.Range)
-		if err := frame.Validate(); err != nil {
-			return fmt.Errorf("frame %d: %w", frame.Number, err)
-		}
-		from := frame.Planes[0].Memory.Device()
-		if r.route.Transfer = r.opener.target.Reach((*compute.Device)(from)); r.route.Transfer == compute.Download {
-			return fmt.Errorf("frame %d is on %s, and kernels run on another device: give the job that one", frame.Number, from.Name())
+		if err := r.prepareFed(frame); err != nil {
+			return err
 		}
 		if r.live && frame.Number == 0 {
-			r.tell(nil)
+			r.notify(nil)
 		}
-		return give.repeat(frame, repeats)
+		return emit.repeat(frame, repeats)
 	})
 	return cmp.Or(err, s.Unmet())
+}
+
+// prepareFed applies the config to a frame from a feed, and checks that kernels can read the frame.
+func (r *Reader) prepareFed(frame *interop.Frame) error {
+	frame.Source = r.name
+	if r.config.Fields == FirstField {
+		frame.FirstFieldOnly = true
+	}
+	frame.ROI = cmp.Or(r.config.ROI, frame.ROI)
+	frame.Color.Matrix = cmp.Or(r.config.Matrix, frame.Color.Matrix)
+	frame.Color.Range = cmp.Or(r.config.Range, frame.Color.Range)
+	if err := frame.Validate(); err != nil {
+		return fmt.Errorf("frame %d: %w", frame.Number, err)
+	}
+	from := frame.Planes[0].Memory.Device()
+	r.route.Transfer = r.opener.target.Reach((*compute.Device)(from))
+	if r.route.Transfer == compute.Download {
+		return fmt.Errorf("frame %d is on %s, and kernels run on another device: give the job that one",
+			frame.Number, from.Name())
+	}
+	return nil
 }

@@ -14,13 +14,13 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/schedule"
 )
 
-// readFile gives the selected frames of an input that is not live.
-func (r *Reader) readFile(give giver) error {
+// readFile emits the selected frames of an input that is not live.
+func (r *Reader) readFile(emit emitFunc) error {
 	if err := r.indexIfUseful(); err != nil {
 		return err
 	}
-	f := &fileReading{Reader: r, give: give, lastGiven: -1}
-	defer f.dropStandIn()
+	f := &fileReading{Reader: r, emit: emit, lastEmitted: -1}
+	defer f.dropLastGood()
 	var (
 		parser bitstream.Parser
 		reason string
@@ -38,24 +38,28 @@ func (r *Reader) readFile(give giver) error {
 		return f.indexWhileReading(parser)
 	}
 	err := f.followIndex()
-	if errors.Is(err, index.ErrInexact) {
-		if r.index, err = r.rescan(r.ctx); err == nil {
-			err = f.followIndex()
-		}
+	if !errors.Is(err, index.ErrInexact) {
+		return err
 	}
-	return err
+	if r.index, err = r.rescan(r.ctx); err != nil {
+		return err
+	}
+	return f.followIndex()
 }
 
-// indexIfUseful indexes the stream before reading it, where that is needed, is cheap, or will serve later readings too.
-// Otherwise reading does not wait for an index.
+// indexIfUseful indexes the stream before it is read, in three cases: the selection needs the frame count, the
+// container's table makes indexing cheap, or later readings of the file are likely to use the index too. Otherwise the
+// index is built during the reading.
 func (r *Reader) indexIfUseful() error {
-	switch s := r.config.Selection; {
+	s := r.config.Selection
+	switch {
 	case r.index != nil || !s.skips() || r.input.IsPipe():
 		return nil
 	case s.Count > 0:
 		return r.buildIndex(s.End)
 	}
-	if r.index = r.tableIndex(r.ctx, r.demuxer); r.index != nil {
+	r.index = r.tableIndex(r.ctx, r.demuxer)
+	if r.index != nil {
 		return nil
 	}
 	parser, _ := index.NewParser(r.demuxer)
@@ -68,51 +72,58 @@ func (r *Reader) indexIfUseful() error {
 		r.index, err = r.scanIndex(r.demuxer, 0)
 		return err
 	}
+	// Noting the file makes the next reading that skips in it build an index.
 	indexes.Put(r.input, nil)
 	return nil
 }
 
 func (r *Reader) buildIndex(limit time.Duration) (err error) {
-	if r.index = r.tableIndex(r.ctx, r.demuxer); r.index == nil {
+	r.index = r.tableIndex(r.ctx, r.demuxer)
+	if r.index == nil {
 		r.index, err = r.scanIndex(r.demuxer, limit)
 	}
 	return err
 }
 
-// fileReading is a reader's one pass.
+// fileReading is the state of a [Reader]'s single pass over a file.
 type fileReading struct {
 	*Reader
-	give giver
-	// lastGiven is the number of the last frame that was given or found lost, and given counts those given.
-	lastGiven, given int
-	// Under Count, standIn is the last frame that decoded, which is repeated for one that does not. owed counts the rows
-	// that wait for a first one.
-	standIn *interop.Frame
-	owed    int
+	emit emitFunc
+	// lastEmitted is the number of the last frame that was emitted or found to be lost, or −1. emitted counts the distinct
+	// frames that were emitted.
+	lastEmitted, emitted int
+	// A selection by Count must give that many frames even if some do not decode. lastGood is the last frame that decoded,
+	// and is repeated in place of a lost frame. owed counts the frames that were lost before any decoded.
+	lastGood *interop.Frame
+	owed     int
 }
 
+// indexWhileReading decodes the selected frames while it scans the packets, and caches the index if the scan reaches
+// the end.
 func (f *fileReading) indexWhileReading(parser bitstream.Parser) error {
 	record := f.config.skips() && f.input.Identity() != ""
-	scanner := index.NewScanner(f.demuxer, parser, schedule.Trial(f.stream, f.config.Threads), record)
+	scanner := index.NewScanner(f.demuxer, parser, schedule.NewProbe(f.stream, f.config.Threads), record)
 	defer scanner.Close()
 	selector := plan.NewSelector(f.config.forPlan(), index.Slack(f.stream))
-	decoding := f.session.Decode(f.ctx, schedule.Streaming(scanner, selector, f.input.IsPipe() && !f.session.MaySplit()))
+	isPrompt := f.input.IsPipe() && !f.session.MaySplit()
+	decoding := f.session.Decode(f.ctx, schedule.Streaming(scanner, selector, isPrompt))
 	defer decoding.Close()
-	if err := f.giveAll(decoding.Next, scanner.TakeDamage); err != nil {
+	if err := f.emitAll(decoding.Next, scanner.TakeDamage); err != nil {
 		return err
 	}
 	if whole := scanner.Index(); whole != nil {
 		indexes.Put(f.input, whole)
 	}
-	return f.verdict(selector)
+	return f.finalError(selector)
 }
 
-// followIndex goes on from the last frame that was given.
+// followIndex decodes the selected frames by a complete index. It resumes after the last frame that was emitted.
 func (f *fileReading) followIndex() error {
 	packets := index.NewPacketReader(f.ctx, f.input, f.index, f.demuxer)
-	f.demuxer = nil
+	f.demuxer = nil // the packet reader owns it now
 	defer packets.Close()
-	picker, after := plan.NewPicker(f.index, f.config.forPlan()), f.lastGiven
+	picker := plan.NewPicker(f.index, f.config.forPlan())
+	after := f.lastEmitted
 	decoding := f.session.Decode(f.ctx, schedule.Indexed(packets, func() (plan.Pick, bool) {
 		for {
 			if pick, more := picker.Next(); !more || pick.Number > after {
@@ -128,16 +139,16 @@ func (f *fileReading) followIndex() error {
 		}
 		return out, err
 	}
-	if err := f.giveAll(next, packets.TakeDamage); err != nil {
+	if err := f.emitAll(next, packets.TakeDamage); err != nil {
 		return err
 	}
 	if last, sawFrame := picker.Last(); sawFrame {
 		f.noteIndexedDamage(f.index, last)
 	}
-	return f.verdict(picker.Selector)
+	return f.finalError(picker.Selector)
 }
 
-// decodeThrough decodes every frame up to the last that is selected.
+// decodeThrough decodes every frame up to the last selected frame, for a stream that cannot seek.
 func (f *fileReading) decodeThrough() error {
 	selector := plan.NewSelector(f.config.forPlan(), index.Slack(f.stream))
 	if f.index != nil {
@@ -158,7 +169,8 @@ func (f *fileReading) decodeThrough() error {
 			if err != nil || out.Damage != nil {
 				return out, err
 			}
-			if out.Repeats = selector.Take(out.Frame); out.Repeats > 0 {
+			out.Repeats = selector.Take(out.Frame)
+			if out.Repeats > 0 {
 				return out, nil
 			}
 			f.noteOutput(out)
@@ -166,15 +178,15 @@ func (f *fileReading) decodeThrough() error {
 		}
 		return schedule.Output{}, io.EOF
 	}
-	if err := f.giveAll(next, f.demuxer.TakeDamage); err != nil {
+	if err := f.emitAll(next, f.demuxer.TakeDamage); err != nil {
 		return err
 	}
-	return f.verdict(selector)
+	return f.finalError(selector)
 }
 
-// giveAll returns nil once next has returned io.EOF. takeDamage gives what the container has shown.
-func (f *fileReading) giveAll(next func() (schedule.Output, error), takeDamage func() string) error {
-	var handedOn time.Time
+// emitAll emits the outputs of next until it returns io.EOF. takeDamage returns any damage that the demuxer has found.
+func (f *fileReading) emitAll(next func() (schedule.Output, error), takeDamage func() string) error {
+	var lastHandover time.Time
 	for {
 		out, err := next()
 		f.noteDamage(takeDamage())
@@ -186,29 +198,33 @@ func (f *fileReading) giveAll(next func() (schedule.Output, error), takeDamage f
 		}
 		f.noteOutput(out)
 		made := time.Now()
-		if err := cmp.Or(f.giveOne(out), f.strictDamage()); err != nil {
+		if err := f.emitOne(out); err != nil {
 			return err
 		}
-		if !handedOn.IsZero() {
-			f.session.NoteDemand(made.Sub(handedOn), time.Since(made))
+		if err := f.strictDamage(); err != nil {
+			return err
 		}
-		handedOn = time.Now()
+		if !lastHandover.IsZero() {
+			f.session.NoteDemand(made.Sub(lastHandover), time.Since(made))
+		}
+		lastHandover = time.Now()
 	}
 }
 
-func (f *fileReading) giveOne(out schedule.Output) error {
+func (f *fileReading) emitOne(out schedule.Output) error {
 	if out.Damage != nil {
 		return nil
 	}
-	f.lastGiven = out.Number
+	f.lastEmitted = out.Number
 	keepsCount := f.config.Count > 0 && !f.config.Strict
-	switch {
-	case out.Picture == nil && keepsCount && f.standIn != nil:
-		return f.give.repeat(f.standIn, out.Repeats)
-	case out.Picture == nil && keepsCount:
-		f.owed += out.Repeats
-	}
 	if out.Picture == nil {
+		if !keepsCount {
+			return nil
+		}
+		if f.lastGood != nil {
+			return f.emit.repeat(f.lastGood, out.Repeats)
+		}
+		f.owed += out.Repeats
 		return nil
 	}
 	frame, err := f.wrap(out.Picture, f.stampOf(out.Frame), f.session)
@@ -217,29 +233,32 @@ func (f *fileReading) giveOne(out schedule.Output) error {
 	}
 	defer frame.Release()
 	if keepsCount {
-		f.dropStandIn()
-		f.standIn = frame.Retain()
+		f.dropLastGood()
+		f.lastGood = frame.Retain()
 	}
 	repeats := out.Repeats + f.owed
-	f.given, f.owed = f.given+1, 0
-	return f.give.repeat(frame, repeats)
+	f.emitted++
+	f.owed = 0
+	return f.emit.repeat(frame, repeats)
 }
 
-func (f *fileReading) dropStandIn() {
-	if f.standIn != nil {
-		f.standIn.Release()
-		f.standIn = nil
+func (f *fileReading) dropLastGood() {
+	if f.lastGood != nil {
+		f.lastGood.Release()
+		f.lastGood = nil
 	}
 }
 
-// verdict says what is wrong with a reading that ran to its end.
-func (f *fileReading) verdict(selector *plan.Selector) error {
+// finalError returns the error, if any, of a reading that ran to its end.
+func (f *fileReading) finalError(selector *plan.Selector) error {
 	last, sawFrame := selector.Last()
-	hasNoFrame := !sawFrame && (!selector.Done() || f.damage != nil || f.index != nil && f.index.Len() == 0)
-	if f.given == 0 && f.lastGiven >= 0 && f.config.skips() {
+	hasEmptyIndex := f.index != nil && f.index.Len() == 0
+	hasNoFrame := !sawFrame && (!selector.Done() || f.damage != nil || hasEmptyIndex)
+	lostAll := f.emitted == 0 && f.lastEmitted >= 0
+	if lostAll && f.config.skips() {
 		return fmt.Errorf("no selected picture could be decoded: %w", cmp.Or(f.firstFailure, f.damage))
 	}
-	if hasNoFrame || f.given == 0 && f.lastGiven >= 0 {
+	if hasNoFrame || lostAll {
 		return f.nothingDecodes()
 	}
 	if f.config.skips() {

@@ -22,8 +22,10 @@ import (
 
 func FuzzListLine(f *testing.F) {
 	for _, seed := range []string{
-		"a.mp4", `"b c.mp4"`, "a b.mp4 17", "cat,a.mp4", "http://h/a.mp4 3", `{"input":"d.mp4","name":"door","start":1.5,"end":"00:01:30","roi":[1,2,30,40]}`,
-		`{"input":"a","end":null}`, `{"input":"a"} {}`, `{"input":"a"}}`, `{"input":"a"}]`, `{"input":"a","start":"5\u00b5s"}`,
+		"a.mp4", `"b c.mp4"`, "a b.mp4 17", "cat,a.mp4", "http://h/a.mp4 3",
+		`{"input":"d.mp4","name":"door","start":1.5,"end":"00:01:30","roi":[1,2,30,40]}`,
+		`{"input":"a","end":null}`, `{"input":"a"} {}`, `{"input":"a"}}`, `{"input":"a"}]`,
+		`{"input":"a","start":"5\u00b5s"}`,
 	} {
 		f.Add(seed)
 	}
@@ -50,7 +52,8 @@ func FuzzListLine(f *testing.F) {
 		}
 		written, err := json.Marshal(entry)
 		require.NoError(t, err)
-		again, err := parseLine(strings.ReplaceAll(string(written), "µ", `\u00b5`), avio.MediaExtension) // as Python writes it
+		escaped := strings.ReplaceAll(string(written), "µ", `\u00b5`) // as Python writes it
+		again, err := parseLine(escaped, avio.MediaExtension)
 		require.NoError(t, err)
 		again.zeroStart = in.zeroStart
 		require.Equal(t, in, again)
@@ -65,7 +68,8 @@ func FuzzList(f *testing.F) {
 	folder := f.TempDir()
 	f.Fuzz(func(t *testing.T, text string) {
 		t.Chdir(folder)
-		if !utf8.ValidString(text) || strings.ContainsAny(text, "/\\\uFEFF") || strings.Contains(text, "..") || len(text) > 1<<12 {
+		mayLeave := strings.ContainsAny(text, "/\\\uFEFF") || strings.Contains(text, "..")
+		if !utf8.ValidString(text) || mayLeave || len(text) > 1<<12 {
 			t.Skip("it cannot be saved as text, or may name a folder outside")
 		}
 		want := Inputs("@" + write(t, "list.txt", text))
@@ -95,8 +99,11 @@ func FuzzPasswordInURL(f *testing.F) {
 // Whatever is done to a small file, an open video gives every frame that it lists, or says why not.
 func FuzzIndex(f *testing.F) {
 	const tiny = "-f lavfi -i testsrc2=s=32x32:r=25:d=0.4 "
-	h264 := testclip.Make(f, "tiny.mp4", tiny+testclip.X264+" -g 4 -bf 2 -movflags +faststart -bsf:v filter_units=remove_types=6")
-	for _, path := range []string{h264, testclip.Make(f, "tiny.mkv", "-i {} -c copy", h264), testclip.Make(f, "tiny.m2v", tiny+"-g 4 -bf 2")} {
+	h264 := testclip.Make(f, "tiny.mp4",
+		tiny+testclip.X264+" -g 4 -bf 2 -movflags +faststart -bsf:v filter_units=remove_types=6")
+	mkv := testclip.Make(f, "tiny.mkv", "-i {} -c copy", h264)
+	m2v := testclip.Make(f, "tiny.m2v", tiny+"-g 4 -bf 2")
+	for _, path := range []string{h264, mkv, m2v} {
 		data, err := os.ReadFile(path)
 		require.NoError(f, err)
 		f.Add(data)

@@ -24,7 +24,8 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/schedule"
 )
 
-// pretender is hardware that leaves FFmpeg to decode in software, so that scheduling and the decoder cache run without a GPU.
+// pretender is hardware that leaves FFmpeg to decode in software, so that scheduling and the decoder cache run without
+// a GPU.
 type pretender struct {
 	opened, alive, checked atomic.Int32
 	// wrongFrom, if not 0, counts to the first picture that it would get wrong.
@@ -97,7 +98,10 @@ func (o *Opener) read(t *testing.T, in Input, config Config) outcome {
 }
 
 func TestSeveralDecodersGiveWhatOneGives(t *testing.T) {
-	split := []string{"closed.mp4", "open.mp4", "hevc.mp4", "hevc_layers.mp4", "open.mkv", "wrapping.ts", "open_edit_list.mp4", "cut_hevc.ts", "variable.mp4", "vp9.webm"}
+	split := []string{
+		"closed.mp4", "open.mp4", "hevc.mp4", "hevc_layers.mp4", "open.mkv", "wrapping.ts",
+		"open_edit_list.mp4", "cut_hevc.ts", "variable.mp4", "vp9.webm",
+	}
 	for name, path := range testclip.Awkward(t) {
 		t.Run(name, func(t *testing.T) {
 			// With little memory a decoder waits for each picture to be taken.
@@ -214,7 +218,8 @@ func TestSeveralDecodersGiveWhatCameBeforeAReadFailed(t *testing.T) {
 	whole := bytesOf(t, testclip.Awkward(t)["open.mkv"])
 	for tenths := 3; tenths < 10; tenths += 2 {
 		failing := func() Input {
-			return Input{Reader: io.MultiReader(bytes.NewReader(whole[:len(whole)*tenths/10]), iotest.ErrReader(io.ErrClosedPipe))}
+			start := bytes.NewReader(whole[:len(whole)*tenths/10])
+			return Input{Reader: io.MultiReader(start, iotest.ErrReader(io.ErrClosedPipe))}
 		}
 		want, got := read(t, failing(), Config{}), opener.read(t, failing(), Config{})
 		require.ErrorIs(t, got.err, io.ErrClosedPipe)
@@ -329,7 +334,8 @@ func TestReusedDecodersKeepNothingOfTheLastFile(t *testing.T) {
 		clips[name] = testclip.Make(t, name, "-i {} -t 2 -c copy "+flags, clips["closed.mp4"])
 	}
 	clips["turned.mp4"] = testclip.Make(t, "turned.mp4", "-display_rotation 90 -i {} -t 2 -c copy", clips["closed.mp4"])
-	clips["retagged.ts"] = testclip.Edit(t, "retagged.ts", nil, clips["plain.ts"], testclip.Make(t, "bt709.ts", "-i {} -c copy", clips["bt709.mp4"]))
+	bt709 := testclip.Make(t, "bt709.ts", "-i {} -c copy", clips["bt709.mp4"])
+	clips["retagged.ts"] = testclip.Edit(t, "retagged.ts", nil, clips["plain.ts"], bt709)
 	describe := func(reader *Reader, err error) (all []any) {
 		require.NoError(t, err)
 		defer reader.Close()
@@ -343,7 +349,8 @@ func TestReusedDecodersKeepNothingOfTheLastFile(t *testing.T) {
 	opener, hardware := pretend(t, 1, 0)
 	names, random := slices.Sorted(maps.Keys(clips)), rand.New(rand.NewPCG(7, 7))
 	for range 150 {
-		in, config := Input{Path: clips[names[random.IntN(len(names))]]}, Config{Selection: Selection{Limit: random.IntN(2) * 7}}
+		in := Input{Path: clips[names[random.IntN(len(names))]]}
+		config := Config{Selection: Selection{Limit: random.IntN(2) * 7}}
 		opener.config = config
 		require.Equal(t, describe(open(t, in, config)), describe(opener.Open(t.Context(), in)), in.Path)
 	}
@@ -353,14 +360,18 @@ func TestReusedDecodersKeepNothingOfTheLastFile(t *testing.T) {
 func TestPicturesThatNoneRefersToAreNotDecoded(t *testing.T) {
 	for _, name := range []string{"closed.mp4", "hevc.mp4", "open.mkv"} {
 		opener, hardware := pretend(t, 0, 0)
-		require.NoError(t, opener.read(t, Input{Path: testclip.Awkward(t)[name]}, Config{Selection: Selection{Frames: []int{10}}}).err)
+		config := Config{Selection: Selection{Frames: []int{10}}}
+		require.NoError(t, opener.read(t, Input{Path: testclip.Awkward(t)[name]}, config).err)
 		assert.Less(t, hardware.checked.Load(), int32(9), name)
 	}
 }
 
 func TestAReadDecodesOnlyItsOwnGOP(t *testing.T) {
 	const shortGOPs = "-f lavfi -i testsrc2=s=96x64:r=25:d=20 -c:v libx264 -preset veryfast -g 2"
-	clips := []string{testclip.Make(t, "gop2.mp4", shortGOPs), testclip.Make(t, "gop2.webm", "-f lavfi -i testsrc2=s=96x64:r=25:d=20 -c:v libvpx -g 2")}
+	clips := []string{
+		testclip.Make(t, "gop2.mp4", shortGOPs),
+		testclip.Make(t, "gop2.webm", "-f lavfi -i testsrc2=s=96x64:r=25:d=20 -c:v libvpx -g 2"),
+	}
 	for _, name := range []string{"gop2.mkv", "gop2.ts", "gop2.avi", "gop2.flv", "gop2.h264"} {
 		clips = append(clips, testclip.Make(t, name, "-i {} -c copy", clips[0]))
 	}

@@ -118,7 +118,8 @@ func checksums(frames []seen) (all []uint32) {
 }
 
 func checksumsByFFmpeg(t *testing.T, path string, frameBytes int) (all []uint32) {
-	for frame := range slices.Chunk(testclip.FFmpeg(t, "-i", path, "-fps_mode", "passthrough", "-f", "rawvideo", "-"), frameBytes) {
+	decoded := testclip.FFmpeg(t, "-i", path, "-fps_mode", "passthrough", "-f", "rawvideo", "-")
+	for frame := range slices.Chunk(decoded, frameBytes) {
 		all = append(all, crc32.ChecksumIEEE(frame))
 	}
 	return all

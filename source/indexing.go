@@ -12,7 +12,8 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/schedule"
 )
 
-// tableIndex returns the index that a container's tables give, or nil. The demuxer stays at its start.
+// tableIndex returns an index made from the container's sample tables, or nil if they are missing or inexact. The
+// demuxer stays at its start.
 func (o *opened) tableIndex(ctx context.Context, d *demux.Demuxer) *index.Index {
 	if parser, _ := index.NewParser(d); parser == nil {
 		return nil
@@ -24,12 +25,12 @@ func (o *opened) tableIndex(ctx context.Context, d *demux.Demuxer) *index.Index 
 	return x
 }
 
-// scanIndex reads a demuxer from its start to its end, or with a limit above 0 up to the first frame from that time on.
-// It decodes only where packets cannot be matched to frames.
+// scanIndex builds an index by reading a demuxer from its start to its end. With a limit above 0, it stops at the first
+// frame at or after that time. It decodes only if packets cannot be matched to frames.
 func (o *opened) scanIndex(d *demux.Demuxer, limit time.Duration) (x *index.Index, err error) {
 	isWhole := false
 	if parser, reason := index.NewParser(d); parser != nil {
-		x, isWhole, err = index.Scan(d, parser, schedule.Trial(d.Stream, o.config.Threads), limit)
+		x, isWhole, err = index.Scan(d, parser, schedule.NewProbe(d.Stream, o.config.Threads), limit)
 	} else {
 		x, isWhole, err = o.decodeIndex(d, reason, limit)
 	}
@@ -39,7 +40,10 @@ func (o *opened) scanIndex(d *demux.Demuxer, limit time.Duration) (x *index.Inde
 	return x, err
 }
 
-func (o *opened) decodeIndex(d *demux.Demuxer, reason string, limit time.Duration) (x *index.Index, isWhole bool, _ error) {
+// decodeIndex builds an index by decoding every frame. reason says why the packets alone are not enough.
+func (o *opened) decodeIndex(
+	d *demux.Demuxer, reason string, limit time.Duration,
+) (x *index.Index, isWhole bool, _ error) {
 	session := o.opener.pool.Open(schedule.Request{Stream: d.Stream, Threads: o.config.Threads})
 	defer session.Close()
 	through, err := session.DecodeThrough(d)
@@ -60,13 +64,14 @@ func (o *opened) decodeIndex(d *demux.Demuxer, reason string, limit time.Duratio
 			continue
 		}
 		out.Picture.Release()
-		if x.Add(out.Frame); limit > 0 && out.Time >= limit {
+		x.Add(out.Frame)
+		if limit > 0 && out.Time >= limit {
 			return x, false, nil
 		}
 	}
 }
 
-// rescan replaces an index whose table has proved inexact.
+// rescan builds an index from the packets, to replace an index whose sample table has proved inexact.
 func (o *opened) rescan(ctx context.Context) (*index.Index, error) {
 	d, err := o.input.Open(ctx, o.input.Timeout())
 	if err != nil {

@@ -29,11 +29,11 @@ type Info struct {
 	Exact    bool
 	// BitRate is in bits a second, or 0 if unknown.
 	BitRate int64
-	// Selected estimates how many frames the selection will give, or is 0.
+	// Selected estimates how many frames the selection will give. It is 0 if unknown.
 	Selected int
 }
 
-// Info describes the input of an open reader. Of a live one that has not answered, it says only that it is live.
+// Info describes the input of an open reader. For a live input that has not answered yet, only Live is known.
 func (r *Reader) Info() (info Info) {
 	switch {
 	case r.feed != nil:
@@ -61,10 +61,15 @@ func infoOf(s *demux.Stream) Info {
 
 func exactInfo(x *index.Index) Info {
 	info := infoOf(x.Stream)
-	info.Frames, info.Duration, info.Exact, info.BitRate, info.Still = x.Len(), x.Duration(), true, x.BitRate(), x.Len() == 1
+	info.Frames = x.Len()
+	info.Duration = x.Duration()
+	info.Exact = true
+	info.BitRate = x.BitRate()
+	info.Still = x.Len() == 1
 	return info
 }
 
+// estimate returns about how many frames the selection gives, or 0 if that is unknown.
 func (s Selection) estimate(info Info) int {
 	end, rate := info.Duration, info.FrameRate
 	if info.Frames > 0 && info.Duration > 0 {
@@ -79,7 +84,9 @@ func (s Selection) estimate(info Info) int {
 	if s.FPS > 0 {
 		rate = min(rate, s.FPS)
 	}
-	n := max(int(math.Ceil((end-max(s.Start, s.Part.From)).Seconds()*rate/float64(max(s.Every, 1))-0.01)), 0)
+	span := end - max(s.Start, s.Part.From)
+	const roundingError = 0.01
+	n := max(int(math.Ceil(span.Seconds()*rate/float64(max(s.Every, 1))-roundingError)), 0)
 	if s.Frames != nil || s.Times != nil || s.Count > 0 || s.Keyframes {
 		n = len(s.Frames) + len(s.Times) + s.Count
 	}
@@ -89,12 +96,12 @@ func (s Selection) estimate(info Info) int {
 	return n
 }
 
-// estimateWork gives about how many pictures a selection has decoded.
+// estimateWork returns about how many pictures must be decoded for the selection.
 func (s Selection) estimateWork(info Info) int {
-	const packetsForAPicture = 15
+	const packetsPerPicture = 15
 	window := Selection{Start: s.Start, End: s.End, Part: s.Part}.estimate(info)
 	if s.rules() == 0 {
 		return s.estimate(info)
 	}
-	return min(window, packetsForAPicture*cmp.Or(s.estimate(info), window))
+	return min(window, packetsPerPicture*cmp.Or(s.estimate(info), window))
 }

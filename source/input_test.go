@@ -45,7 +45,9 @@ func sources(inputs []Input) (names []string) {
 
 func TestFoldersAreSortedAndHoldOnlyMedia(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for _, name := range []string{"v/b.MOV", "v/a/z.mp4", "v/a.jpg", "v/notes.txt", "v/._b.MOV", "v/.cache/c.mp4", "empty/x.txt"} {
+	for _, name := range []string{
+		"v/b.MOV", "v/a/z.mp4", "v/a.jpg", "v/notes.txt", "v/._b.MOV", "v/.cache/c.mp4", "empty/x.txt",
+	} {
 		write(t, name, "")
 	}
 	require.NoError(t, os.Symlink("v", "link"))
@@ -55,7 +57,8 @@ func TestFoldersAreSortedAndHoldOnlyMedia(t *testing.T) {
 
 func TestListsAsUsersSaveThem(t *testing.T) {
 	t.Chdir(t.TempDir())
-	const list = "a.mp4\n# a remark\n\"b c.mp4\"  \n\n" + `{"input":"d.mp4","name":"door","start":1.5,"end":"00:01:30","roi":[1,2,30,40]}`
+	const list = "a.mp4\n# a remark\n\"b c.mp4\"  \n\n" +
+		`{"input":"d.mp4","name":"door","start":1.5,"end":"00:01:30","roi":[1,2,30,40]}`
 	want := []Input{
 		{Path: "a.mp4"},
 		{Path: "b c.mp4"},
@@ -79,7 +82,9 @@ func TestEveryWayInGivesTheSameFrames(t *testing.T) {
 	for _, name := range []string{"closed.mp4", "open.mkv", "cut_h264.ts"} {
 		path := testclip.Awkward(t)[name]
 		data, selection := bytesOf(t, path), Selection{Every: 70}
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, path) }))
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			http.ServeFile(w, r, path)
+		}))
 		afterJunk := bytes.NewReader(append([]byte("junk"), data...))
 		_, err := afterJunk.Seek(4, io.SeekStart)
 		require.NoError(t, err)
@@ -116,18 +121,24 @@ func TestRefusals(t *testing.T) {
 		{Input{Path: clip}, Config{Stream: new(1)}, ErrNoVideo},
 		{Input{Path: testclip.Make(t, "wide.png", "-f lavfi -i color=s=16386x2 -frames:v 1")}, Config{}, ErrTooLarge},
 		{Input{Path: write(t, filepath.Join(folder, "huge.pgm"), "P5 30000 30000 255 ....")}, Config{}, ErrTooLarge},
-		{Input{Reader: io.MultiReader(bytes.NewReader(bytesOf(t, clip)[:90000]), iotest.ErrReader(broken))}, Config{}, broken},
+		{
+			Input{Reader: io.MultiReader(bytes.NewReader(bytesOf(t, clip)[:90000]), iotest.ErrReader(broken))},
+			Config{},
+			broken,
+		},
 	} {
 		require.ErrorIs(t, read(t, c.in, c.config).err, c.want, c.in.Source())
 	}
 	pipe := Input{Reader: iotest.HalfReader(bytes.NewReader(bytesOf(t, clip)))}
 	require.ErrorContains(t, read(t, pipe, Config{Selection: Selection{Count: 2}}).err, "pipe")
-	require.ErrorContains(t, read(t, Input{Path: clip, ROI: image.Rect(500, 0, 600, 9)}, Config{}).err, "outside the 192x144 picture")
+	outside := Input{Path: clip, ROI: image.Rect(500, 0, 600, 9)}
+	require.ErrorContains(t, read(t, outside, Config{}).err, "outside the 192x144 picture")
 }
 
 func TestATruncatedFileGivesWhatItHolds(t *testing.T) {
 	closed := testclip.Awkward(t)["closed.mp4"]
-	for _, whole := range []string{testclip.Make(t, "index_first.mp4", "-i {} -c copy -movflags +faststart", closed), testclip.Awkward(t)["open.mkv"]} {
+	indexFirst := testclip.Make(t, "index_first.mp4", "-i {} -c copy -movflags +faststart", closed)
+	for _, whole := range []string{indexFirst, testclip.Awkward(t)["open.mkv"]} {
 		in := Input{Path: testclip.Edit(t, "half"+filepath.Ext(whole), func(b []byte) []byte { return b[:len(b)/2] }, whole)}
 		got := read(t, in, Config{})
 		require.NoError(t, got.err)
@@ -142,7 +153,8 @@ func TestCorruptionNeverCrashesOrBreaksTheOrder(t *testing.T) {
 	clips := testclip.Awkward(t)
 	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 3))
-		data := bytesOf(t, clips[[]string{"open.mp4", "hevc.mp4", "open.mkv", "cut_mpeg2.ts", "vp9.webm", "no_pts.avi"}[seed%6]])
+		names := []string{"open.mp4", "hevc.mp4", "open.mkv", "cut_mpeg2.ts", "vp9.webm", "no_pts.avi"}
+		data := bytesOf(t, clips[names[seed%6]])
 		for range 1 + random.IntN(40) {
 			data[random.IntN(len(data))] = byte(random.Uint32())
 		}
@@ -155,7 +167,9 @@ func TestCorruptionNeverCrashesOrBreaksTheOrder(t *testing.T) {
 
 func TestTimes(t *testing.T) {
 	clips := testclip.Awkward(t)
-	for _, name := range []string{"closed.mp4", "wrapping.ts", "no_pts.avi", "bare.h264", "size_change.ts", "edit_list.mp4"} {
+	for _, name := range []string{
+		"closed.mp4", "wrapping.ts", "no_pts.avi", "bare.h264", "size_change.ts", "edit_list.mp4",
+	} {
 		for _, f := range readAll(t, clips[name], Selection{}) {
 			require.Equal(t, time.Duration(f.Number)*40*time.Millisecond, f.Time, name)
 		}
@@ -184,7 +198,9 @@ func TestDatasetLists(t *testing.T) {
 		"path,caption\nv/c.mp4,\"two\nlines\"\nv/d.mp4,5\" nail\n": {"v/c.mp4", "v/d.mp4"},
 		"sep=;\nid;path\n1;v/c.mp4\n":                              {"v/c.mp4"},
 		"url\tcaption\nhttp://h/get?id=3\ta cat, sitting\n":        {"http://h/get?id=3"},
-		"~/v/c.mp4\n~/v\n":                                         {home + "/v/c.mp4", home + "/v/a b.mp4", home + "/v/c.mp4"},
+		"~/v/c.mp4\n~/v\n": {
+			home + "/v/c.mp4", home + "/v/a b.mp4", home + "/v/c.mp4",
+		},
 	} {
 		assert.Equal(t, want, sources(Inputs("@"+write(t, "list.csv", text))), text)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/base/parse"
 )
 
+// readList returns the inputs that a list file names. A path of "-" is standard input.
 func readList(path string, wanted *regexp.Regexp) []Input {
 	failed := func(err error) Input { return Input{Path: "@" + path, err: err} }
 	name := expandHome(path)
@@ -42,14 +43,16 @@ func readList(path string, wanted *regexp.Regexp) []Input {
 		if strings.ContainsRune(line, 0) {
 			return []Input{failed(errors.New("the list is not text: save it as UTF-8"))}
 		}
-		if strings.Trim(line, `,;"`+"\t ") == "" || strings.HasPrefix(line, "#") && !exists(line) {
+		isBlank := strings.Trim(line, `,;"`+"\t ") == ""
+		if isBlank || strings.HasPrefix(line, "#") && !exists(line) {
 			continue
 		}
-		if number == 1 && len(line) == len("sep=;") && strings.HasPrefix(line, "sep=") { // Excel's hint
+		if number == 1 && len(line) == len("sep=;") && strings.HasPrefix(line, "sep=") { // Excel names its delimiter
 			continue
 		}
 		if table == nil && inputs == nil {
-			if table = readHeader(line); table != nil {
+			table = readHeader(line)
+			if table != nil {
 				continue
 			}
 		}
@@ -57,8 +60,9 @@ func readList(path string, wanted *regexp.Regexp) []Input {
 		if table != nil {
 			row := lines.Text()
 			// A quoted field, such as a caption, may hold line breaks.
-			for ; table.endsInQuotes(row) && lines.Scan(); number++ {
+			for table.endsInQuotes(row) && lines.Scan() {
 				row += " " + lines.Text()
+				number++
 			}
 			in, err = table.parseRow(strings.Trim(row, " \r"), wanted)
 		} else {
@@ -91,17 +95,23 @@ func expandHome(path string) string {
 	if !hasTilde || exists(path) {
 		return path
 	}
-	home, err := os.UserHomeDir()
-	if name != "" {
-		var account *user.User
-		if account, err = user.Lookup(name); err == nil {
-			home = account.HomeDir
-		}
-	}
+	home, err := homeOf(name)
 	if err != nil {
 		return path
 	}
 	return filepath.Join(home, rest)
+}
+
+// homeOf returns the home folder of a user, or of the current user if the name is empty.
+func homeOf(name string) (string, error) {
+	if name == "" {
+		return os.UserHomeDir()
+	}
+	account, err := user.Lookup(name)
+	if err != nil {
+		return "", err
+	}
+	return account.HomeDir, nil
 }
 
 func parseLine(line string, wanted *regexp.Regexp) (Input, error) {
@@ -122,7 +132,8 @@ func parseJSON(line string) (in Input, err error) {
 	}
 	decoder := json.NewDecoder(strings.NewReader(line))
 	decoder.DisallowUnknownFields()
-	switch err := decoder.Decode(&entry); {
+	err = decoder.Decode(&entry)
+	switch {
 	case err != nil:
 		return in, err
 	case !json.Valid([]byte(line)):
@@ -134,7 +145,8 @@ func parseJSON(line string) (in Input, err error) {
 	return in.withFields(flagText(entry.Start), flagText(entry.End), flagText(entry.ROI))
 }
 
-// flagText gives a JSON number, string or array as the flag of the same name would take it, or nil if there is none.
+// flagText returns a JSON number, string or array in the syntax of the command's flags. It returns nil for a missing
+// value and for null.
 func flagText(raw json.RawMessage) *string {
 	if raw == nil || string(raw) == "null" {
 		return nil
@@ -146,9 +158,14 @@ func flagText(raw json.RawMessage) *string {
 	return &text
 }
 
-// withFields sets those of a list's own start, end and region that are not nil.
+// withFields returns the input with the start, end and ROI that its line in a list gives. A nil argument leaves its
+// field unset.
 func (in Input) withFields(start, end, roi *string) (Input, error) {
-	err := errors.Join(field(&in.Start, start, parse.Time), field(&in.End, end, parse.Time), field(&in.ROI, roi, parse.Box))
+	err := errors.Join(
+		parseField(&in.Start, start, parse.Time),
+		parseField(&in.End, end, parse.Time),
+		parseField(&in.ROI, roi, parse.Box),
+	)
 	in.zeroStart = start != nil && in.Start == 0
 	if err == nil && end != nil && in.End <= in.Start {
 		err = errors.New(`"end" must be after "start"`)
@@ -156,7 +173,7 @@ func (in Input) withFields(start, end, roi *string) (Input, error) {
 	return in, err
 }
 
-func field[T any](value *T, text *string, parse func(string) (T, error)) (err error) {
+func parseField[T any](value *T, text *string, parse func(string) (T, error)) (err error) {
 	if text != nil {
 		*value, err = parse(*text)
 	}

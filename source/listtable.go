@@ -12,13 +12,14 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 
-// listDelimiters are those that tables are saved with. The first that a line has is taken, so a space comes last.
+// listDelimiters holds the delimiters that tables are saved with, in the order in which they are tried. The space comes
+// last, because fields often contain spaces.
 const listDelimiters = "\t;, "
 
 var (
 	// inputColumn matches the usual names for the column of inputs.
 	inputColumn = regexp.MustCompile(`^(input|source|url|path|file|video|image|clip|media)([ _-]?(path|file|name|url))*$`)
-	// headerWord has none of what paths and numbers have.
+	// headerWord matches a column's name. It excludes the slashes and dots of paths, and a leading digit.
 	headerWord = regexp.MustCompile(`^(\pL[\pL\d _():-]*)?$`)
 )
 
@@ -38,26 +39,36 @@ type listTable struct {
 	columns   []string
 }
 
-// readHeader returns nil unless a line is only the names of columns.
+// readHeader returns the table that a header line describes, or nil if the line is not just the names of columns.
 func readHeader(line string) *listTable {
 	table := &listTable{delimiter: ','}
-	if at := slices.IndexFunc([]rune(listDelimiters), func(d rune) bool { return strings.ContainsRune(line, d) }); at >= 0 {
-		table.delimiter = rune(listDelimiters[at])
+	for _, delimiter := range listDelimiters {
+		if strings.ContainsRune(line, delimiter) {
+			table.delimiter = delimiter
+			break
+		}
 	}
-	for _, name := range splitFields(line, table.delimiter) {
+	names := splitFields(line, table.delimiter)
+	for _, name := range names {
 		table.columns = append(table.columns, strings.ToLower(name))
 		if !headerWord.MatchString(name) {
 			return nil
 		}
 	}
-	isKnown := slices.ContainsFunc(table.columns, inputColumn.MatchString)
-	if exists(line) || !isKnown && (len(table.columns) < 2 || table.delimiter == ' ' || exists(splitFields(line, table.delimiter)[0])) {
+	if exists(line) {
+		return nil
+	}
+	if slices.ContainsFunc(table.columns, inputColumn.MatchString) {
+		return table
+	}
+	// Without a usual column name, the words may as well be a file's name, or a file's name and its labels.
+	if len(names) < 2 || table.delimiter == ' ' || exists(names[0]) {
 		return nil
 	}
 	return table
 }
 
-// endsInQuotes reports whether a row has a quoted field that goes on in the next line.
+// endsInQuotes reports whether a row has a quoted field that continues on the next line.
 func (t *listTable) endsInQuotes(row string) bool {
 	const maxRowBytes = 1 << 16
 	reader := csv.NewReader(strings.NewReader(row + `"`))
@@ -66,8 +77,8 @@ func (t *listTable) endsInQuotes(row string) bool {
 	return err == nil && len(row) < maxRowBytes
 }
 
-// parseRow takes the input from the one column that holds a path, or else from the one that is named as such. The columns
-// start, end and roi are read as a JSON line's are, and so is name beside a column called input.
+// parseRow returns the input of a table's row. The columns start, end and roi mean what they do in a JSON line. So does
+// the column name, if the table also has a column called input.
 func (t *listTable) parseRow(line string, wanted *regexp.Regexp) (in Input, _ error) {
 	if t.endsInQuotes(line) {
 		return in, errors.New("a quote is never closed")
@@ -77,11 +88,33 @@ func (t *listTable) parseRow(line string, wanted *regexp.Regexp) (in Input, _ er
 		fields = []string{strings.TrimSpace(line)}
 	}
 	if len(fields) > len(t.columns) {
-		return in, fmt.Errorf("it has %d fields, and the header has %d: put quotes around a field that holds %q", len(fields), len(t.columns), t.delimiter)
+		return in, fmt.Errorf("it has %d fields, and the header has %d: put quotes around a field that holds %q",
+			len(fields), len(t.columns), t.delimiter)
 	}
+	path, err := t.findPath(fields, wanted)
+	if err != nil {
+		return in, err
+	}
+	in.Path = path
+	if slices.Contains(t.columns, "input") {
+		in.Name = t.text(fields, "name")
+	}
+	optional := func(column string) *string {
+		if text := t.text(fields, column); text != "" {
+			return &text
+		}
+		return nil
+	}
+	return in.withFields(optional("start"), optional("end"), optional("roi"))
+}
+
+// findPath returns the field that is the row's input. In order, it prefers the column called input, a field that looks
+// like a path in a column with a usual name, any field that looks like a path, and any column with a usual name.
+func (t *listTable) findPath(fields []string, wanted *regexp.Regexp) (string, error) {
 	var named, paths, namedPaths []string
 	for i, text := range fields {
-		isNamed, isPath := text != "" && inputColumn.MatchString(t.columns[i]), namesMedia(text, wanted)
+		isNamed := text != "" && inputColumn.MatchString(t.columns[i])
+		isPath := namesMedia(text, wanted)
 		if isNamed {
 			named = append(named, text)
 		}
@@ -94,26 +127,15 @@ func (t *listTable) parseRow(line string, wanted *regexp.Regexp) (in Input, _ er
 	}
 	for _, candidates := range [][]string{{t.text(fields, "input")}, namedPaths, paths, named} {
 		if len(candidates) > 1 {
-			return in, fmt.Errorf(`both %q and %q may be its input: call the right column "input"`, redact.URL(candidates[0]), redact.URL(candidates[1]))
+			return "", fmt.Errorf(`both %q and %q may be its input: call the right column "input"`,
+				redact.URL(candidates[0]), redact.URL(candidates[1]))
 		}
 		if len(candidates) == 1 && candidates[0] != "" {
-			in.Path = candidates[0]
-			break
+			return candidates[0], nil
 		}
 	}
-	if in.Path == "" {
-		return in, fmt.Errorf(`none of its columns (%s) holds a path or a URL: call the one that does "input"`, strings.Join(t.columns, ", "))
-	}
-	if slices.Contains(t.columns, "input") {
-		in.Name = t.text(fields, "name")
-	}
-	optional := func(column string) *string {
-		if text := t.text(fields, column); text != "" {
-			return &text
-		}
-		return nil
-	}
-	return in.withFields(optional("start"), optional("end"), optional("roi"))
+	return "", fmt.Errorf(`none of its columns (%s) holds a path or a URL: call the one that does "input"`,
+		strings.Join(t.columns, ", "))
 }
 
 func (t *listTable) text(fields []string, column string) string {
@@ -127,24 +149,29 @@ func namesMedia(text string, wanted *regexp.Regexp) bool {
 	return avio.IsURL(text) || wanted.MatchString(text)
 }
 
-// pathAmongLabels finds the input in a line without a header, such as "a/b.mp4 17" or "cat,a/b.mp4". The line itself is no file.
+// pathAmongLabels finds the input in a line of a list without a header, such as "a/b.mp4 17" or "cat,a/b.mp4". The
+// caller has checked that the whole line is not a file's name.
 func pathAmongLabels(line string, wanted *regexp.Regexp) (string, error) {
 	if avio.IsURL(line) {
 		return urlBeforeLabels(line, wanted), nil
 	}
-	// The path comes first, and may hold any delimiter itself.
-	for end := len(line) - 1; end > 0; end-- {
-		if path := line[:end]; strings.IndexByte(listDelimiters, line[end]) >= 0 && exists(expandHome(path)) && !wanted.MatchString(line) {
-			return path, nil
+	endsAsMedia := wanted.MatchString(line)
+	// A path at the start of the line may contain delimiters itself, so the longest existing path wins.
+	for end := len(line) - 1; end > 0 && !endsAsMedia; end-- {
+		isDelimiter := strings.IndexByte(listDelimiters, line[end]) >= 0
+		if isDelimiter && exists(expandHome(line[:end])) {
+			return line[:end], nil
 		}
 	}
 	for _, delimiter := range listDelimiters {
 		fields := splitFields(line, delimiter)
 		paths := slices.DeleteFunc(slices.Clone(fields), func(text string) bool { return !namesMedia(text, wanted) })
-		switch {
-		case len(paths) > 1:
-			return "", fmt.Errorf("it names both %q and %q: want one input on a line", redact.URL(paths[0]), redact.URL(paths[1]))
-		case len(paths) == 1 && (exists(expandHome(paths[0])) || avio.IsURL(paths[0]) || len(fields) > 1 && !wanted.MatchString(line)):
+		if len(paths) > 1 {
+			return "", fmt.Errorf("it names both %q and %q: want one input on a line",
+				redact.URL(paths[0]), redact.URL(paths[1]))
+		}
+		hasLabels := len(fields) > 1 && !endsAsMedia
+		if len(paths) == 1 && (exists(expandHome(paths[0])) || avio.IsURL(paths[0]) || hasLabels) {
 			return paths[0], nil
 		}
 	}
@@ -154,8 +181,8 @@ func pathAmongLabels(line string, wanted *regexp.Regexp) (string, error) {
 	return line, nil
 }
 
-// urlBeforeLabels cuts at a tab, or at a delimiter that follows a media file's name or comes before a last number. Any
-// other may be part of the URL, or of its password.
+// urlBeforeLabels returns the URL that a line starts with. It cuts the line at a tab, before a final number, or at a
+// delimiter that follows a media file's name. Any other delimiter may be part of the URL or of its password.
 func urlBeforeLabels(line string, wanted *regexp.Regexp) string {
 	line, _, _ = strings.Cut(line, "\t")
 	if fields := strings.Fields(line); len(fields) == 2 && strings.Trim(fields[1], digits) == "" {

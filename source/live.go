@@ -12,23 +12,23 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/plan"
 )
 
-// liveHost is a reader as a live player sees it.
+// liveHost adapts a [Reader] to [live.Host].
 type liveHost struct {
 	*Reader
-	give giver
+	emit emitFunc
 }
 
-func (r *Reader) newPlayer(give giver) *live.Player {
+func (r *Reader) newPlayer(emit emitFunc) *live.Player {
 	return &live.Player{
-		Host: liveHost{r, give}, Input: r.input, Selector: plan.NewSelector(r.config.forPlan(), feedSlack),
+		Host: liveHost{r, emit}, Input: r.input, Selector: plan.NewSelector(r.config.forPlan(), feedSlack),
 		Threads: r.config.Threads, NoRetry: r.config.NoRetry,
 	}
 }
 
-func (r *Reader) readLive(give giver) error {
-	err := r.newPlayer(give).Play(r.ctx, r.demuxer, r.firstFault)
+func (r *Reader) readLive(emit emitFunc) error {
+	err := r.newPlayer(emit).Play(r.ctx, r.demuxer, r.firstFault)
 	if errors.Is(err, live.ErrIsFile) {
-		return r.readFile(give)
+		return r.readFile(emit)
 	}
 	return err
 }
@@ -49,13 +49,13 @@ func (h liveHost) OpenDecoder(threads int) (decode.Decoder, error) {
 	return h.session.OpenDecoder(threads)
 }
 
-func (h liveHost) Give(picture *decode.Picture, stamp interop.Stamp) error {
+func (h liveHost) Emit(picture *decode.Picture, stamp interop.Stamp) error {
 	stamp.Source = h.name
 	frame, err := h.wrap(picture, stamp, h.session)
 	if err != nil {
 		return err
 	}
-	return h.give(frame)
+	return h.emit(frame)
 }
 
 func (h liveHost) NoteDamage(what string) error {
@@ -63,9 +63,9 @@ func (h liveHost) NoteDamage(what string) error {
 	return h.strictDamage()
 }
 
-func (h liveHost) Flowing(first *decode.Picture) {
+func (h liveHost) OnFirstPicture(first *decode.Picture) {
 	h.fallBack(first.Fallback)
-	h.tell(nil)
+	h.notify(nil)
 }
 
-func (h liveHost) Retrying(fault error) { h.tell(fault) }
+func (h liveHost) OnRetry(fault error) { h.notify(fault) }

@@ -31,7 +31,8 @@ func TestALaggingDecoderSkipsToKeyframesAndCounts(t *testing.T) {
 	for frame, err := range reader.Frames() {
 		require.NoError(t, err)
 		require.Equal(t, next+2*frame.Dropped, frame.Number)
-		require.Equal(t, []any{want[frame.Number].checksum, want[frame.Number].Time, false}, []any{see(frame).checksum, frame.Time, frame.Gap})
+		require.Equal(t, []any{want[frame.Number].checksum, want[frame.Number].Time, false},
+			[]any{see(frame).checksum, frame.Time, frame.Gap})
 		next, dropped = frame.Number+2, dropped+frame.Dropped
 		frame.Release()
 		time.Sleep(60 * time.Millisecond)
@@ -46,8 +47,10 @@ func TestPlaylistsCannotCrossBetweenFilesAndTheNetwork(t *testing.T) {
 	playlists := map[string]string{
 		"a.m3u8":     "#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXTINF:4,\n%s\n#EXT-X-ENDLIST\n",
 		"a.ffconcat": "ffconcat version 1.0\nfile '%s'\n",
-		"a.mpd": `<?xml version="1.0"?><MPD xmlns="urn:mpeg:dash:schema:mpd:2011" profiles="urn:mpeg:dash:profile:isoff-live:2011" type="static" ` +
-			`mediaPresentationDuration="PT4S"><Period><AdaptationSet contentType="video"><Representation id="0" mimeType="video/mp2t">` +
+		"a.mpd": `<?xml version="1.0"?><MPD xmlns="urn:mpeg:dash:schema:mpd:2011" ` +
+			`profiles="urn:mpeg:dash:profile:isoff-live:2011" type="static" ` +
+			`mediaPresentationDuration="PT4S"><Period><AdaptationSet contentType="video">` +
+			`<Representation id="0" mimeType="video/mp2t">` +
 			`<SegmentList duration="4"><SegmentURL media="%s"/></SegmentList></Representation></AdaptationSet></Period></MPD>`,
 	}
 	var requests atomic.Int32
@@ -71,7 +74,8 @@ func TestPlaylistsCannotCrossBetweenFilesAndTheNetwork(t *testing.T) {
 		local := filepath.Join(t.TempDir(), name)
 		require.NoError(t, os.WriteFile(local, fmt.Appendf(nil, text, segment), 0o644))
 		refused = append(refused, Input{Path: local}, Input{Path: server.URL + "/" + name + "?of=file://" + clip},
-			Input{Reader: bytes.NewReader(fmt.Appendf(nil, text, "file://"+clip))}, Input{Reader: bytes.NewReader(fmt.Appendf(nil, text, segment))})
+			Input{Reader: bytes.NewReader(fmt.Appendf(nil, text, "file://"+clip))},
+			Input{Reader: bytes.NewReader(fmt.Appendf(nil, text, segment))})
 	}
 	for _, in := range refused {
 		got := read(t, in, config)
@@ -87,7 +91,8 @@ func TestFFmpegsMessagesLackPasswords(t *testing.T) {
 	}))
 	defer server.Close()
 	for _, password := range []string{"s3cret", "s3cret@s3cret", "s3cret%", strings.Repeat("s3cret", 20)} {
-		_, err := open(t, Input{Path: strings.Replace(server.URL, "//", "//ann:"+password+"@", 1) + "/a.m3u8"}, Config{NoRetry: true})
+		address := strings.Replace(server.URL, "//", "//ann:"+password+"@", 1) + "/a.m3u8"
+		_, err := open(t, Input{Path: address}, Config{NoRetry: true})
 		require.ErrorContains(t, err, "segment.exe")
 		assert.NotContains(t, err.Error(), "s3cret")
 	}

@@ -22,14 +22,15 @@ type opened struct {
 	opener *Opener
 	name   string
 	config Config
-	// input is nil for a caller's own frames, and stream also for raw ones and before a live input has answered.
+	// input is nil for the caller's own frames. stream is nil for those and for raw frames, and until a live input has
+	// answered.
 	input    *demux.Input
 	stream   *demux.Stream
 	repacker decode.Repacker
 
 	route  Route
 	damage error
-	// firstFailure is why the first packet that did not decode did not.
+	// firstFailure is the error of the first packet that did not decode.
 	firstFailure error
 	warnings     []string
 }
@@ -59,10 +60,13 @@ func (c Config) locate(ctx context.Context, in Input) (*demux.Input, error) {
 	return demux.At(location, options), nil
 }
 
-// openSession sets the route that the stream's pictures are expected to take.
+// openSession starts a decoding session, and sets the route that the stream's pictures are expected to take.
 func (o *opened) openSession(request schedule.Request) (*schedule.Session, error) {
 	opener, stream := o.opener, o.stream
-	o.route = Route{Decoder: Software, Transfer: opener.target.Reach(nil), Device: opener.target.Traits().Name, Reasons: slices.Clone(opener.reasons)}
+	o.route = Route{
+		Decoder: Software, Transfer: opener.target.Reach(nil), Device: opener.target.Traits().Name,
+		Reasons: slices.Clone(opener.reasons),
+	}
 	isNamed := o.config.Decoder.kind() == opener.kind
 	switch {
 	case opener.kind == Software:
@@ -84,15 +88,19 @@ func (o *opened) openSession(request schedule.Request) (*schedule.Session, error
 	return session, nil
 }
 
-// fallBack notes why the stream has left the hardware, if there is a reason.
+// fallBack records in the route that the stream has moved from hardware to software, and why. It does nothing if the
+// reason is empty.
 func (o *opened) fallBack(reason string) {
 	if reason != "" && !o.route.Fallback {
-		o.route.Decoder, o.route.Transfer, o.route.Way, o.route.Fallback = Software, o.opener.target.Reach(nil), "", true
+		o.route.Decoder = Software
+		o.route.Transfer = o.opener.target.Reach(nil)
+		o.route.Way = ""
+		o.route.Fallback = true
 		o.route.Reasons = append(o.route.Reasons, fmt.Sprintf("%s: %s", o.opener.kind, reason))
 	}
 }
 
-// noteDecodedThrough says in the route why the stream cannot be seeked.
+// noteDecodedThrough records in the route why the stream cannot seek.
 func (o *opened) noteDecodedThrough(reason string) {
 	if !o.route.DecodedThrough && !o.stream.IsStill {
 		o.route.DecodedThrough = true
@@ -100,10 +108,11 @@ func (o *opened) noteDecodedThrough(reason string) {
 	}
 }
 
-// noteEntry is given the furthest frame that a reading has skipped to.
+// noteEntry takes the furthest frame that a reading has skipped to. If that frame is far in, and had to be decoded from
+// the stream's start, noteEntry says so in the route.
 func (o *opened) noteEntry(last index.Frame) {
-	const worthTelling = 50
-	if last.Entry == 0 && last.Number >= worthTelling {
+	const minFramesToReport = 50
+	if last.Entry == 0 && last.Number >= minFramesToReport {
 		o.noteDecodedThrough(fmt.Sprintf("frames 1 to %d hold no random access point", last.Number))
 	}
 }
@@ -115,14 +124,15 @@ func (o *opened) noteDamage(what string) {
 	}
 }
 
-// noteIndexedDamage tells of what indexing found, if that lies before the furthest frame that has been looked at.
+// noteIndexedDamage records the damage that indexing found, if it lies no later than last, the furthest frame that the
+// reading has looked at.
 func (o *opened) noteIndexedDamage(x *index.Index, last index.Frame) {
 	if last.IsLast || x.DamageUnit <= last.LastUnit {
 		o.noteDamage(x.Damage)
 	}
 }
 
-// noteOutput takes in the damage that an output tells of.
+// noteOutput records any damage that a decoder's output shows.
 func (o *opened) noteOutput(out schedule.Output) {
 	switch {
 	case out.Damage != nil:
@@ -135,6 +145,7 @@ func (o *opened) noteOutput(out schedule.Output) {
 	}
 }
 
+// strictDamage returns the damage so far if [Config.Strict] makes damage an error, and otherwise nil.
 func (o *opened) strictDamage() error {
 	if o.config.Strict {
 		return o.damage
@@ -143,7 +154,8 @@ func (o *opened) strictDamage() error {
 }
 
 func (o *opened) nothingDecodes() error {
-	return fmt.Errorf("no picture could be decoded: %w", cmp.Or(o.firstFailure, o.damage, errors.New("the video stream is empty")))
+	cause := cmp.Or(o.firstFailure, o.damage, errors.New("the video stream is empty"))
+	return fmt.Errorf("no picture could be decoded: %w", cause)
 }
 
 func (o *opened) warn(what string) {
@@ -152,10 +164,11 @@ func (o *opened) warn(what string) {
 	}
 }
 
-// stampOf returns what results say of a frame.
+// stampOf returns the stamp that identifies a frame in results.
 func (o *opened) stampOf(f index.Frame) interop.Stamp {
 	stamp := interop.Stamp{
-		Source: o.name, Number: f.Number, Time: f.Time, PTS: f.PTS, HasPTS: f.HasPTS, Keyframe: f.Key, Timecode: o.stream.Timecode.At(f.Number),
+		Source: o.name, Number: f.Number, Time: f.Time, PTS: f.PTS, HasPTS: f.HasPTS, Keyframe: f.Key,
+		Timecode: o.stream.Timecode.At(f.Number),
 	}
 	if o.stream.IsWeb {
 		stamp.Version = o.stream.Version
@@ -163,20 +176,14 @@ func (o *opened) stampOf(f index.Frame) interop.Stamp {
 	return stamp
 }
 
-// wrap makes a frame that owns the picture, also when it fails.
+// wrap makes a frame of a decoded picture. It takes over the picture, and releases it on failure.
 func (o *opened) wrap(picture *decode.Picture, stamp interop.Stamp, session *schedule.Session) (*interop.Frame, error) {
 	o.fallBack(picture.Fallback)
 	o.route.SpareCores = session.UsedSpareCores()
 	frame := o.describe(picture)
-	frame.Stamp, frame.OnRelease = stamp, picture.Release
-	err := demux.CheckSize(frame.Width, frame.Height)
-	if err == nil {
-		err = o.attach(picture, frame)
-	}
-	if err = cmp.Or(err, o.strictDamage()); err == nil {
-		err = frame.Validate()
-	}
-	if err != nil {
+	frame.Stamp = stamp
+	frame.OnRelease = picture.Release
+	if err := o.complete(frame, picture); err != nil {
 		frame.Release()
 		if errors.Is(err, ErrDamaged) {
 			return nil, err
@@ -186,6 +193,21 @@ func (o *opened) wrap(picture *decode.Picture, stamp interop.Stamp, session *sch
 	return frame, nil
 }
 
+// complete gives a frame the picture's planes, and checks the result.
+func (o *opened) complete(frame *interop.Frame, picture *decode.Picture) error {
+	if err := demux.CheckSize(frame.Width, frame.Height); err != nil {
+		return err
+	}
+	if err := o.attach(picture, frame); err != nil {
+		return err
+	}
+	if err := o.strictDamage(); err != nil {
+		return err
+	}
+	return frame.Validate()
+}
+
+// attach gives a frame the picture's planes, and records in the route how they reach the kernels.
 func (o *opened) attach(picture *decode.Picture, frame *interop.Frame) error {
 	how, err := picture.Attach(frame, &o.repacker)
 	if how.Transfer != "" {
@@ -196,11 +218,16 @@ func (o *opened) attach(picture *decode.Picture, frame *interop.Frame) error {
 			o.route.Reasons = append(o.route.Reasons, reason)
 		}
 	}
-	// Left to the stage that reads it, the upload of a frame from spare cores would hold up every other file's frames.
-	if target := o.opener.target; err == nil && o.route.SpareCores && !o.opener.pool.DefersUploads && target.Traits().Kind == compute.CUDA {
+	if err != nil {
+		return err
+	}
+	// A frame from spare cores is uploaded here. In the stage that reads it, the upload would hold up the frames of every
+	// other file.
+	target := o.opener.target
+	if o.route.SpareCores && !o.opener.pool.DefersUploads && target.Traits().Kind == compute.CUDA {
 		return planes.Upload(target, frame)
 	}
-	return err
+	return nil
 }
 
 func (o *opened) close() {

@@ -19,7 +19,8 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/schedule"
 )
 
-// maxReadAhead bounds the pictures that a GPU's decoders make ahead, which may also take a quarter of its free memory.
+// maxReadAhead bounds the bytes of the pictures that a GPU's decoders decode ahead. A quarter of the GPU's free memory
+// is the other bound.
 const maxReadAhead = 16 << 30
 
 // IndexCacheBytes is the memory that the process's frame indexes may take. A frame takes about 64 bytes.
@@ -27,7 +28,10 @@ const IndexCacheBytes = 256 << 20
 
 var indexes = index.NewCache(IndexCacheBytes)
 
-var hardwareKinds = map[Decoder]astiav.HardwareDeviceType{NVDEC: astiav.HardwareDeviceTypeCUDA, VAAPI: astiav.HardwareDeviceTypeVAAPI}
+var hardwareKinds = map[Decoder]astiav.HardwareDeviceType{
+	NVDEC: astiav.HardwareDeviceTypeCUDA,
+	VAAPI: astiav.HardwareDeviceTypeVAAPI,
+}
 
 // Opener opens inputs for the kernels of one device. It is safe for concurrent use.
 type Opener struct {
@@ -35,7 +39,8 @@ type Opener struct {
 	target *compute.Device
 	kind   Decoder
 	pool   *schedule.Pool
-	// transfer is how the hardware's pictures reach the target, as far as that is known before there are any.
+	// transfer is how the hardware decoder's pictures are expected to reach the target. The first picture may show
+	// otherwise.
 	transfer string
 	// reasons say why the route is not as fast as it could be.
 	reasons []string
@@ -47,7 +52,9 @@ func NewOpener(device *interop.Device, config Config) (*Opener, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	o := &Opener{config: config, target: (*compute.Device)(device), kind: Software, pool: new(schedule.Pool), release: func() {}}
+	o := &Opener{
+		config: config, target: (*compute.Device)(device), kind: Software, pool: new(schedule.Pool), release: func() {},
+	}
 	asked := config.Decoder.kind()
 	if asked == Auto && o.target.Traits().CPU {
 		o.reasons = []string{"no hardware decoder is used, since kernels run on the CPU"}
@@ -60,7 +67,8 @@ func NewOpener(device *interop.Device, config Config) (*Opener, error) {
 		if asked != way.kind && asked != Auto {
 			continue
 		}
-		switch err := way.use(); {
+		err := way.use()
+		switch {
 		case err == nil:
 			return o, nil
 		case asked == way.kind:
@@ -75,7 +83,8 @@ func NewOpener(device *interop.Device, config Config) (*Opener, error) {
 func (o *Opener) useHardware(kind Decoder, cache *decode.Cache, newBackend func() (decode.Backend, error)) {
 	o.kind = kind
 	o.pool.Hardware = &decode.Hardware{
-		Name: string(kind), Kind: hardwareKinds[kind], IsRequired: o.config.Decoder.kind() == kind, NewBackend: newBackend, Cache: cache,
+		Name: string(kind), Kind: hardwareKinds[kind], IsRequired: o.config.Decoder.kind() == kind,
+		NewBackend: newBackend, Cache: cache,
 	}
 }
 
@@ -85,11 +94,12 @@ func (o *Opener) useNVDEC() error {
 		return err
 	}
 	o.transfer = o.target.Reach(gpu)
-	cache := gpu.DecoderCache(decode.NewCache(decode.UsualLife)).(*decode.Cache)
+	cache := gpu.DecoderCache(decode.NewCache(decode.DefaultIdleTimeout)).(*decode.Cache)
 	o.useHardware(NVDEC, cache, func() (decode.Backend, error) { return decode.NewNVDEC(gpu, o.target) })
 	context := gpu.Driver().(*cu.Context)
-	engines, free, _ := context.DecoderRoom() // without these no file is split
-	o.pool.Engines, o.pool.ReadAhead = engines, min(free/4, maxReadAhead)
+	engines, free, _ := context.DecoderRoom() // on failure there are 0 engines, and no file is split
+	o.pool.Engines = engines
+	o.pool.ReadAhead = min(free/4, maxReadAhead)
 	o.pool.Hardware.Direct = decode.NewCUVID(decode.CUDADriver{Context: context}, gpu, o.target, cache, free)
 	if o.config.Decoder.kind() == Auto && o.pool.Engines > 0 {
 		o.pool.SpareCores = schedule.SpareCores
@@ -97,7 +107,8 @@ func (o *Opener) useNVDEC() error {
 	return nil
 }
 
-// findNVDEC returns the target, or opens its GPU through CUDA.
+// findNVDEC returns the CUDA device to decode on. That is the target itself if it is a CUDA device. Otherwise findNVDEC
+// opens the target's GPU through CUDA, or the first NVIDIA GPU if NVDEC was asked for by name.
 func (o *Opener) findNVDEC() (*compute.Device, error) {
 	traits := o.target.Traits()
 	if err := cu.CheckDecoder(); err != nil {
@@ -131,22 +142,26 @@ func (o *Opener) useVAAPI() error {
 	if err != nil {
 		return err
 	}
-	// NVDEC is no faster where this works. Its decoders open quickly, so none is cached.
-	o.reasons, o.transfer, o.release = nil, o.target.Reach(nil), sync.OnceFunc(display.Release)
+	// Where VA-API works, NVDEC would be no faster, so the reasons for not using NVDEC are dropped.
+	o.reasons = nil
+	o.transfer = o.target.Reach(nil)
+	o.release = sync.OnceFunc(display.Release)
+	// VA-API decoders open quickly, so they need no cache.
 	o.useHardware(VAAPI, nil, func() (decode.Backend, error) { return decode.NewVAAPI(display, o.target) })
 	return nil
 }
 
-// DeferUploads leaves the frames that spare cores decode on the host, for a caller that uploads many at once. It must come
-// before any input is opened.
+// DeferUploads leaves the frames that spare cores decode on the host, for a caller that uploads many frames at once.
+// Call it before opening any input.
 func (o *Opener) DeferUploads() { o.pool.DefersUploads = true }
 
-// Decoder returns the one that streams are offered to first.
+// Decoder returns the decoder that is tried first for each stream.
 func (o *Opener) Decoder() Decoder { return o.kind }
 
-// FilesAtOnce is how many inputs keep NVDEC's engines and any spare cores busy. It is 0 for other decoders.
+// FilesAtOnce returns how many open inputs it takes to keep NVDEC's engines and any spare cores busy. It returns 0 for
+// other decoders.
 func (o *Opener) FilesAtOnce() int {
-	// Each engine has two, and some are being opened.
+	// Each engine needs two files, and some more are being opened at any time.
 	const opening = 6
 	if o.kind != NVDEC {
 		return 0
@@ -158,8 +173,8 @@ func (o *Opener) FilesAtOnce() int {
 	return files
 }
 
-// Close frees what the opener holds. Open readers keep what they need, but go on in software if they need another decoder.
-// A CUDA device keeps idle decoders for later openers, for 5 s or until it is closed.
+// Close frees what the opener holds. Open readers keep what they need, but continue in software if they need another
+// decoder. A CUDA device keeps idle decoders for later openers, for 5 s or until the device is closed.
 func (o *Opener) Close() { o.release() }
 
 // Decoders lists the decoders, each with the reason that it cannot be used, or nil.

@@ -32,7 +32,7 @@ func compareNames(a, b string) int {
 
 const digits = "0123456789"
 
-// compareNumbers takes digits of any length.
+// compareNumbers compares two strings of digits, of any length, by their value.
 func compareNumbers(a, b string) int {
 	a, b = strings.TrimLeft(a, "0"), strings.TrimLeft(b, "0")
 	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))

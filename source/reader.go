@@ -12,20 +12,22 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/schedule"
 )
 
-// Reader gives one input's selected frames. It is for one goroutine; the frames may go to any.
+// Reader yields one input's selected frames. Only one goroutine may use a Reader, but its frames may go to any
+// goroutine.
 type Reader struct {
-	// OnChange, if set before Frames, hears each fault that a live input will be retried after, and nil when its pictures
-	// start to flow. It runs on the goroutine of the loop.
+	// OnChange, if set before Frames, reports the state of a live input. It is called with each fault that will be
+	// retried, and with nil when pictures start to arrive. It runs on the goroutine that ranges over Frames.
 	OnChange func(error)
 
 	opened
 	ctx context.Context
 	// feed is set for an input that needs no decoder.
 	feed *feed
-	// demuxer is nil where the index was cached, and between a live input's connections.
+	// demuxer is nil if the index came from the cache, and between a live input's connections.
 	demuxer *demux.Demuxer
 	session *schedule.Session
-	// index is nil unless the whole stream has been indexed. wasSeeked is set if the process has skipped in it before.
+	// index is nil unless the stream was indexed before the reading. wasSeeked is set if an earlier reading in this
+	// process skipped frames of the same file.
 	index     *index.Index
 	wasSeeked bool
 
@@ -37,16 +39,17 @@ type Reader struct {
 
 // Open reads an input's headers. The context governs the reader's whole life. Errors do not repeat the input's name.
 //
-// A live input that is down still opens, and Frames waits for it. So does a web address that may be one. If that
-// proves to be a file, it is read as a file, and Info no longer calls it live.
+// A live input that is down still opens, and Frames waits for it. The same goes for a web address that may be live. If
+// the address proves to be a file, it is read as a file, and Info no longer calls it live.
 //
 // An Input.Reader that cannot seek is read by a goroutine of its own, which ends when its current Read returns.
 func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
-	r := &Reader{ctx: ctx, live: o.config.calledLive()}
+	r := &Reader{ctx: ctx, live: o.config.isMarkedLive()}
 	if r.opened, err = o.newOpened(in); err != nil {
 		return nil, err
 	}
-	defer o.pool.Expect()()
+	endOpening := o.pool.Expect()
+	defer endOpening()
 	if in.OwnFrames != nil || r.config.Raw != nil {
 		err = r.openFeed(ctx, in)
 	} else {
@@ -77,7 +80,8 @@ func (r *Reader) openStream(in Input) (err error) {
 	err = r.connect(r.input.Timeout())
 	switch {
 	case err != nil && !needsLength && r.newPlayer(nil).WaitsFor(r.ctx, err):
-		r.live, r.firstFault = true, err
+		r.live = true
+		r.firstFault = err
 		return nil
 	case err != nil:
 		return err
@@ -92,10 +96,12 @@ func (r *Reader) openStream(in Input) (err error) {
 }
 
 func (r *Reader) connect(limit time.Duration) (err error) {
-	if r.demuxer, err = r.input.Open(r.ctx, limit); err == nil {
-		r.stream, r.live = r.demuxer.Stream, r.input.IsLive()
+	if r.demuxer, err = r.input.Open(r.ctx, limit); err != nil {
+		return err
 	}
-	return err
+	r.stream = r.demuxer.Stream
+	r.live = r.input.IsLive()
+	return nil
 }
 
 func (r *Reader) startSession() (err error) {
@@ -103,8 +109,10 @@ func (r *Reader) startSession() (err error) {
 	if r.stream.IsStill {
 		request.Threads = 1
 	}
-	if info := r.Info(); !r.live {
-		request.Work, request.Frames = r.config.estimateWork(info), info.Selected
+	if !r.live {
+		info := r.Info()
+		request.Work = r.config.estimateWork(info)
+		request.Frames = info.Selected
 	}
 	r.session, err = r.openSession(request)
 	return err
@@ -118,29 +126,34 @@ func (r *Reader) disconnect() {
 
 var errConsumerLeft = errors.New("the consumer left")
 
-// Frames yields the selected frames in order, each the consumer's to release. An error comes last.
-// It can be ranged over once.
+// Frames yields the selected frames in order. An error comes last. Frames can be ranged over once.
 //
-// A live input is opened again after each fault. If the loop is slower than the stream, it skips to keyframes.
+// The consumer must release each frame. A frame's pixels are read-only, because the decoder may still use them as a
+// reference picture. [interop.Frame.Clone] makes a writable copy.
+//
+// A live input is opened again after each fault. If the loop is slower than the stream, the reader skips to keyframes.
 func (r *Reader) Frames() iter.Seq2[*interop.Frame, error] {
 	return func(yield func(*interop.Frame, error) bool) {
 		var err error
-		used, left := r.used, false
-		give := func(frame *interop.Frame) error {
-			if left = !yield(frame, nil); left {
+		used := r.used
+		r.used = true
+		left := false
+		emit := func(frame *interop.Frame) error {
+			left = !yield(frame, nil)
+			if left {
 				return errConsumerLeft
 			}
 			return nil
 		}
-		switch r.used = true; {
+		switch {
 		case used:
 			err = errors.New("the reader is closed or has been read")
 		case r.feed != nil:
-			err = r.readFeed(give)
+			err = r.readFeed(emit)
 		case r.live:
-			err = r.readLive(give)
+			err = r.readLive(emit)
 		default:
-			err = r.readFile(give)
+			err = r.readFile(emit)
 		}
 		if err != nil && !left {
 			yield(nil, err)
@@ -148,37 +161,39 @@ func (r *Reader) Frames() iter.Seq2[*interop.Frame, error] {
 	}
 }
 
-// giver owns the frame that it is given. An error ends the reading.
-type giver func(*interop.Frame) error
+// emitFunc passes a frame to the consumer, and takes over the caller's reference. An error ends the reading.
+type emitFunc func(*interop.Frame) error
 
-// repeat borrows the frame.
-func (give giver) repeat(frame *interop.Frame, times int) error {
+// repeat emits a frame several times. The caller keeps its reference.
+func (emit emitFunc) repeat(frame *interop.Frame, times int) error {
 	for range times {
-		if err := give(frame.Retain()); err != nil {
+		if err := emit(frame.Retain()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *Reader) tell(fault error) {
+func (r *Reader) notify(fault error) {
 	if r.OnChange != nil {
 		r.OnChange(fault)
 	}
 }
 
-// Route returns the way that frames have taken. Whether hardware takes a stream is known by its first frame.
+// Route returns the route that the frames have taken. Whether the hardware can decode a stream is known only once the
+// first frame has been decoded.
 func (r *Reader) Route() Route { return r.route }
 
-// Damage returns the first damage met so far, or nil.
+// Damage returns the first damage that the reader has found so far, or nil.
 func (r *Reader) Damage() error { return r.damage }
 
-// Warnings returns what could only be approximated so far, such as a rotation that is not a quarter turn.
+// Warnings lists what the reader has had to approximate so far, such as a rotation that is not a quarter turn.
 func (r *Reader) Warnings() []string { return r.warnings }
 
 // Close frees the reader. Its frames stay valid. Close may be repeated.
 func (r *Reader) Close() {
 	r.disconnect()
 	r.close()
-	r.feed, r.used = nil, true
+	r.feed = nil
+	r.used = true
 }

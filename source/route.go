@@ -10,17 +10,17 @@ type Route struct {
 	Decoder Decoder `json:"decoder"`
 	// Transfer is "zero-copy", "device-copy" (between APIs on one GPU), "upload" or "download".
 	Transfer string `json:"transfer"`
-	// Way names the extension or the call by which a VA-API surface comes.
+	// Way names the extension or the call through which VA-API surfaces are imported.
 	Way string `json:"way,omitempty"`
 	// Device is where kernels run.
 	Device string `json:"device"`
-	// Engine is what runs a model on the frames, and where, if one does.
+	// Engine names the inference engine and its device, if a model runs on the frames.
 	Engine string `json:"engine,omitempty"`
 	// Reasons say why no faster route was taken.
 	Reasons []string `json:"reasons,omitempty"`
 	// SpareCores is set if some or all of the pictures were decoded in software because NVDEC was busy.
 	SpareCores bool `json:"spare_cores,omitempty"`
-	// Fallback is set if the stream was meant for a hardware decoder that could not take it.
+	// Fallback is set if the stream was meant for a hardware decoder, which could not decode it.
 	Fallback bool `json:"fallback,omitempty"`
 	// DecodedThrough is set if a frame can be reached only by decoding from the stream's start. Reasons says why.
 	DecodedThrough bool `json:"decoded_through,omitempty"`

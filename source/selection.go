@@ -13,30 +13,31 @@ import (
 // MaxCount is the largest [Selection.Count].
 const MaxCount = 10_000_000
 
-// Selection says which frames are wanted. Start and End apply first and Limit last. Set at most one of the others.
-// The zero value selects every frame.
+// Selection says which frames are wanted. Start and End apply first, and Limit applies last. Set at most one of Every,
+// FPS, Frames, Times, Count and Keyframes. The zero value selects every frame.
 type Selection struct {
 	// Start and End keep the frames with Start ≤ time < End. An End of 0 is the end of the input.
 	Start, End time.Duration
-	// Every keeps the first frame and every Every-th after it.
+	// Every keeps the first frame, and then one frame in Every.
 	Every int
 	// FPS keeps the frame on show at each Start + k/FPS, each frame once at most.
 	FPS float64
-	// Frames keeps those frame numbers, in ascending order.
+	// Frames keeps the frames with these numbers, and gives them in ascending order.
 	Frames []int
-	// Times keeps the frame on show at each, in ascending order and with any repeats. With a Tolerance it keeps the
-	// nearest frame instead, and fails if that is further away.
+	// Times keeps the frame on show at each time, in ascending order and with any repeats. With a Tolerance it keeps the
+	// nearest frame instead, and fails if that frame is further away than the tolerance.
 	Times     []time.Duration
 	Tolerance time.Duration
-	// Count keeps that many evenly spread frames, with the first and the last, repeating some if there are too
+	// Count keeps this many evenly spread frames, including the first and the last. Frames are repeated if there are too
 	// few. A Count of 1 keeps the middle frame. The input must be able to seek.
 	Count int
-	// Keyframes keeps only those.
+	// Keyframes keeps only keyframes.
 	Keyframes bool
-	// Limit stops after that many frames.
+	// Limit stops the reading after this many frames.
 	Limit int
-	// Part keeps those of the selected frames that lie in it, which may be none. So parts that adjoin share the work,
-	// and give together just what the whole gives. It does not go with Frames, Times, Count or Limit.
+	// Part keeps the selected frames that lie in a span of time, which may hold none. Adjoining parts together give
+	// exactly the frames of the whole selection, so they can share the work on a file. Part cannot be combined with
+	// Frames, Times, Count or Limit.
 	Part Part
 }
 
@@ -68,12 +69,13 @@ func (s Selection) validate() error {
 	return nil
 }
 
+// rules counts how many of the mutually exclusive fields are set.
 func (s Selection) rules() int {
 	set := []bool{s.Every > 0, s.FPS > 0, s.Frames != nil, s.Times != nil, s.Count > 0, s.Keyframes}
 	return len(slices.DeleteFunc(set, func(isSet bool) bool { return !isSet }))
 }
 
-// skips reports whether any frame before the last selected one can be left out.
+// skips reports whether the selection leaves out any frame before its last.
 func (s Selection) skips() bool {
 	return s.Start > 0 || s.Part.From > 0 || s.rules() > 0 && s.Every != 1
 }
@@ -83,7 +85,8 @@ func (s Selection) forPlan() plan.Selection {
 		Start: s.Start, End: s.End, Every: s.Every, FPS: s.FPS, Frames: s.Frames, Times: s.Times, Tolerance: s.Tolerance,
 		Count: s.Count, Keyframes: s.Keyframes, Limit: s.Limit, PartFrom: s.Part.From, PartTo: s.Part.To,
 	}
-	if s.Times != nil { // they lie in the window, but their frames may begin outside it
+	// The times lie in the window, but the frame on show at one of them may begin outside it.
+	if s.Times != nil {
 		p.Start, p.End = 0, 0
 	}
 	return p

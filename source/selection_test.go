@@ -21,7 +21,9 @@ import (
 
 // choose states the selection rules over a whole list of frames, as plainly as it can.
 func choose(all []seen, s Selection) (chosen []seen) {
-	window := slices.DeleteFunc(slices.Clone(all), func(f seen) bool { return f.Time < s.Start || s.End > 0 && f.Time >= s.End })
+	window := slices.DeleteFunc(slices.Clone(all), func(f seen) bool {
+		return f.Time < s.Start || s.End > 0 && f.Time >= s.End
+	})
 	m := len(window)
 	for k := 0; k < s.Count && m > 0; k++ {
 		place := float64(m-1) / 2
@@ -31,7 +33,8 @@ func choose(all []seen, s Selection) (chosen []seen) {
 		chosen = append(chosen, window[int(math.Round(place))])
 	}
 	for i, f := range window {
-		keep := s.Count == 0 && (s.Frames == nil || slices.Contains(s.Frames, f.Number)) && (f.Keyframe || !s.Keyframes) && i%max(s.Every, 1) == 0
+		isListed := s.Frames == nil || slices.Contains(s.Frames, f.Number)
+		keep := s.Count == 0 && isListed && (f.Keyframe || !s.Keyframes) && i%max(s.Every, 1) == 0
 		if s.FPS > 0 && i > 0 {
 			until := s.End
 			if i+1 < m {
@@ -116,7 +119,10 @@ func TestSelectionsOnRealClips(t *testing.T) {
 
 func TestSkippingReportsNoDamageInSoundFiles(t *testing.T) {
 	clips := testclip.Awkward(t)
-	for _, name := range []string{"open.mp4", "open.mkv", "hevc.mp4", "edit_list.mp4", "open_edit_list.mp4", "mpeg4.mp4", "vp9.webm", "wrapping.ts", "fields.ts"} {
+	for _, name := range []string{
+		"open.mp4", "open.mkv", "hevc.mp4", "edit_list.mp4", "open_edit_list.mp4", "mpeg4.mp4",
+		"vp9.webm", "wrapping.ts", "fields.ts",
+	} {
 		for _, s := range []Selection{{}, {Every: 23}, {Keyframes: true}, {Count: 3}} {
 			assert.NoError(t, read(t, Input{Path: clips[name]}, Config{Selection: s, Strict: true}).err, "%s %+v", name, s)
 		}
@@ -140,7 +146,11 @@ func TestKnownSelections(t *testing.T) {
 		{"variable.mp4", Selection{FPS: 1, Limit: 4}, []int{0, 25, 43, 51}},
 		{"ntsc.mkv", Selection{FPS: 30000.0 / 1001, Limit: 6}, []int{0, 1, 2, 3, 4, 5}},
 		{"ntsc.mkv", Selection{FPS: 1}, []int{0, 29, 59, 89, 119}},
-		{"closed.mp4", Selection{Times: []time.Duration{6020 * time.Millisecond, 500 * time.Millisecond, 519 * time.Millisecond}}, []int{12, 12, 150}},
+		{
+			"closed.mp4",
+			Selection{Times: []time.Duration{6020 * time.Millisecond, 500 * time.Millisecond, 519 * time.Millisecond}},
+			[]int{12, 12, 150},
+		},
 		{"closed.mp4", Selection{Times: []time.Duration{79 * time.Millisecond}, Tolerance: time.Millisecond}, []int{2}},
 		{"ntsc.mkv", Selection{Times: []time.Duration{2 * 1001 * time.Second / 30000}}, []int{2}},
 		{"bare.h264", Selection{Start: 11920 * time.Millisecond}, []int{298, 299}},
@@ -189,12 +199,14 @@ func checkSeeksToItsEnd(t *testing.T, data []byte) {
 
 func TestCountGivesTheSameFromAFileAsFromAReader(t *testing.T) {
 	clips := maps.Clone(testclip.Awkward(t))
-	clips["its codec changes"] = testclip.Edit(t, "two_codecs.ts", nil, testclip.Make(t, "refresh.ts", "-i {} -c copy", clips["refresh.mp4"]),
+	clips["its codec changes"] = testclip.Edit(t, "two_codecs.ts", nil,
+		testclip.Make(t, "refresh.ts", "-i {} -c copy", clips["refresh.mp4"]),
 		testclip.Make(t, "mpeg2.ts", testclip.Moving+" -c:v mpeg2video -tables_version 1 -output_ts_offset 12.2"))
 	for name, path := range clips {
 		for _, s := range []Selection{{Count: 12}, {Count: 2, Start: time.Second, End: 3 * time.Second}} {
 			config := Config{Selection: s}
-			assert.Equal(t, read(t, Input{Reader: bytes.NewReader(bytesOf(t, path))}, config), read(t, Input{Path: path}, config), "%s %+v", name, s)
+			fromReader := read(t, Input{Reader: bytes.NewReader(bytesOf(t, path))}, config)
+			assert.Equal(t, fromReader, read(t, Input{Path: path}, config), "%s %+v", name, s)
 		}
 	}
 }
@@ -215,7 +227,11 @@ func TestPartsGiveTogetherWhatTheWholeGives(t *testing.T) {
 			all := readAll(t, path, Selection{})
 			random := rand.New(rand.NewPCG(uint64(len(all)), 8))
 			for _, s := range []Selection{{}, {Every: 7, Start: all[2].Time}, {FPS: 2.997}, {Keyframes: true}} {
-				cuts := []time.Duration{all[1+random.IntN(len(all)-1)].Time, 1 + time.Duration(random.Int64N(int64(all[len(all)-1].Time))), time.Hour}
+				cuts := []time.Duration{
+					all[1+random.IntN(len(all)-1)].Time,
+					1 + time.Duration(random.Int64N(int64(all[len(all)-1].Time))),
+					time.Hour,
+				}
 				slices.Sort(cuts)
 				want, got := readAll(t, path, s), []seen(nil)
 				for _, cut := range append(slices.Compact(cuts), 0) {

@@ -35,11 +35,13 @@ func TestAJPEGsEmbeddedPictureIsNoFrame(t *testing.T) {
 	for _, name := range []string{"/a.jpg", "/a.jfif", "/a"} {
 		assert.Len(t, readAll(t, write(t, t.TempDir()+name, string(data)), Selection{}), 1, name)
 	}
-	assert.Len(t, read(t, Input{Reader: bytes.NewReader(slices.Concat(photo, photo))}, Config{}).frames, 2, "two photos are two frames")
+	twoPhotos := Input{Reader: bytes.NewReader(slices.Concat(photo, photo))}
+	assert.Len(t, read(t, twoPhotos, Config{}).frames, 2, "two photos are two frames")
 }
 
 func TestHalfAJPEGIsDamaged(t *testing.T) {
-	half := testclip.Edit(t, "half.jpg", func(b []byte) []byte { return b[:len(b)/2] }, testclip.Make(t, "photo.jpg", onePicture))
+	whole := testclip.Make(t, "photo.jpg", onePicture)
+	half := testclip.Edit(t, "half.jpg", func(b []byte) []byte { return b[:len(b)/2] }, whole)
 	require.ErrorIs(t, read(t, Input{Path: half}, Config{}).damage, ErrDamaged)
 }
 
@@ -49,16 +51,21 @@ func TestPicturesThatFFmpegWouldMisreadAreRefused(t *testing.T) {
 		data      []byte
 		complaint string
 	}{
-		"pages.tif":   {tiffOf(width, 8, 8, 8), "3 pages"},
-		"jpeg.tif":    {tiffOf(compression, 7), "JPEG compression"},
-		"moving.webp": {bytesOf(t, testclip.Make(t, "moving.webp", "-f lavfi -i testsrc2=s=64x64:d=0.2 -c:v libwebp_anim")), "animated WebP"},
+		"pages.tif": {tiffOf(width, 8, 8, 8), "3 pages"},
+		"jpeg.tif":  {tiffOf(compression, 7), "JPEG compression"},
+		"moving.webp": {
+			bytesOf(t, testclip.Make(t, "moving.webp", "-f lavfi -i testsrc2=s=64x64:d=0.2 -c:v libwebp_anim")),
+			"animated WebP",
+		},
 	} {
-		require.ErrorContains(t, read(t, Input{Path: write(t, t.TempDir()+"/"+name, string(c.data))}, Config{}).err, c.complaint)
+		path := write(t, t.TempDir()+"/"+name, string(c.data))
+		require.ErrorContains(t, read(t, Input{Path: path}, Config{}).err, c.complaint)
 	}
 }
 
 func TestAnAnimatedAVIFGivesItsColourFramesAndNotItsPosterOrAlpha(t *testing.T) {
-	const recipe = "-f lavfi -i testsrc2=s=64x64:r=10:d=1 -f lavfi -i color=s=64x64:r=10:d=1,format=gray -map 0 -map 1 -c:v libaom-av1 -cpu-used 8"
+	const recipe = "-f lavfi -i testsrc2=s=64x64:r=10:d=1 -f lavfi -i color=s=64x64:r=10:d=1,format=gray " +
+		"-map 0 -map 1 -c:v libaom-av1 -cpu-used 8"
 	reader, err := open(t, Input{Path: testclip.Make(t, "moving.avif", recipe)}, Config{})
 	require.NoError(t, err)
 	got := checksums(drain(reader, nil).frames)

@@ -37,12 +37,14 @@ func TestTwoFieldsAreOneFrame(t *testing.T) {
 }
 
 func TestBFramesWithOnlyDecodingTimesAreNotLate(t *testing.T) {
-	requireSteady(t, readAll(t, testclip.Awkward(t)["decode_order_only.mp4"], Selection{}), 298, 40*time.Millisecond) // its edit list hides two
+	all := readAll(t, testclip.Awkward(t)["decode_order_only.mp4"], Selection{})
+	requireSteady(t, all, 298, 40*time.Millisecond) // its edit list hides two frames
 }
 
 func TestPullDownInABareStreamLastsAsLongAsItIsShown(t *testing.T) {
 	const film = "-f lavfi -i testsrc2=s=96x64:r=24000/1001 -frames:v 97 "
-	path := testclip.Make(t, "pulldown.m2v", film+"-c:v mpeg2video -bf 0 -flags +ildct -bsf:v mpeg2_metadata=frame_rate=30000/1001")
+	path := testclip.Make(t, "pulldown.m2v",
+		film+"-c:v mpeg2video -bf 0 -flags +ildct -bsf:v mpeg2_metadata=frame_rate=30000/1001")
 	// The flags top_field_first and repeat_first_field are in each picture coding extension, before progressive_frame.
 	path = testclip.Edit(t, "pulldown.m2v", func(data []byte) []byte {
 		cadence := []byte{0x82, 0x00, 0x02, 0x80}
@@ -70,19 +72,23 @@ func TestCountIsMetByAFileThatStopsInsideAPacket(t *testing.T) {
 			through := read(t, Input{Reader: bytes.NewReader(data[:cut])}, Config{})
 			got := read(t, Input{Reader: bytes.NewReader(data[:cut])}, Config{Selection: Selection{Count: 8}})
 			require.NoError(t, got.err, "%s cut at %d", name, cut)
-			require.Equal(t, numbers(choose(through.frames, Selection{Count: 8})), numbers(got.frames), "%s cut at %d", name, cut)
+			want := numbers(choose(through.frames, Selection{Count: 8}))
+			require.Equal(t, want, numbers(got.frames), "%s cut at %d", name, cut)
 		}
 	}
 }
 
 func TestJoinedHEVCLosesOnlyThePicturesWithoutReferences(t *testing.T) {
 	clips := testclip.Awkward(t)
-	whole, joined := checksums(readAll(t, clips["hevc.mp4"], Selection{})), checksums(readAll(t, clips["joined_hevc.mp4"], Selection{}))
+	whole := checksums(readAll(t, clips["hevc.mp4"], Selection{}))
+	joined := checksums(readAll(t, clips["joined_hevc.mp4"], Selection{}))
 	assert.Equal(t, append(whole, whole[224:]...), joined)
 }
 
 func TestAStreamThatStartsInsideAGOPStartsAtItsFirstWholePicture(t *testing.T) {
-	for name, codec := range map[string]string{"a.ts": "mpeg2video", "a.mpg": "mpeg2video", "a.m2v": "mpeg2video", "b.ts": "mpeg4"} {
+	for name, codec := range map[string]string{
+		"a.ts": "mpeg2video", "a.mpg": "mpeg2video", "a.m2v": "mpeg2video", "b.ts": "mpeg4",
+	} {
 		whole := testclip.Make(t, name, testclip.Moving+" -g 12 -bf 2 -c:v "+codec)
 		want := checksums(readAll(t, whole, Selection{}))
 		for _, cut := range []int{50, 61, 73} {
@@ -98,10 +104,12 @@ func TestAStreamThatStartsInsideAGOPStartsAtItsFirstWholePicture(t *testing.T) {
 
 func TestAnAVIWithBFramesKeepsItsPauses(t *testing.T) {
 	for _, codec := range []string{"-c:v mpeg4 -bf 2", testclip.X264} {
-		all := readAll(t, testclip.Make(t, "pauses.avi", testclip.Moving+" -vf select='lt(mod(n,10),3)' -fps_mode vfr "+codec), Selection{})
+		recipe := testclip.Moving + " -vf select='lt(mod(n,10),3)' -fps_mode vfr " + codec
+		all := readAll(t, testclip.Make(t, "pauses.avi", recipe), Selection{})
 		require.Len(t, all, 30)
 		for _, f := range all {
-			require.Equal(t, time.Duration(f.Number/3*10+f.Number%3)*40*time.Millisecond, f.Time, "%s, frame %d", codec, f.Number)
+			want := time.Duration(f.Number/3*10+f.Number%3) * 40 * time.Millisecond
+			require.Equal(t, want, f.Time, "%s, frame %d", codec, f.Number)
 		}
 	}
 }
@@ -115,7 +123,8 @@ func TestAJoinInsideAGOPCostsNeitherPartItsWholePictures(t *testing.T) {
 		first := readAll(t, whole, Selection{})
 		for _, cut := range []int{50, 90, 130} {
 			tail := testclip.Edit(t, "tail.ts", func(data []byte) []byte { return data[cut*188:] }, whole)
-			second, joined := readAll(t, tail, Selection{}), readAll(t, testclip.Edit(t, "joined.ts", nil, whole, tail), Selection{})
+			second := readAll(t, tail, Selection{})
+			joined := readAll(t, testclip.Edit(t, "joined.ts", nil, whole, tail), Selection{})
 			require.Equal(t, first[:len(first)-4], joined[:len(first)-4], "%s cut at %d", name, cut)
 			require.Equal(t, checksums(second), checksums(joined[len(joined)-len(second):]), "%s cut at %d", name, cut)
 		}

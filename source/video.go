@@ -21,10 +21,14 @@ import (
 // ErrClosed is returned by a [Video] that has been closed.
 var ErrClosed = errors.New("the video is closed")
 
-var errNoRandomAccess = errors.New("an open video needs an encoded file that can be read again: not a pipe, a live input or raw frames")
+var errNoRandomAccess = errors.New(
+	"an open video needs an encoded file that can be read again: not a pipe, a live input or raw frames")
 
-// Video is an open file whose frames can be read in any order. It is safe for concurrent use, and reads one request at a
-// time. To read a file from several goroutines at once, open it in each: they share its index.
+// Video is an open file whose frames can be read in any order. It is safe for concurrent use, and serves one read at a
+// time. To read a file from several goroutines at once, open it in each: the videos share one index.
+//
+// The caller must release the frames that it reads. Their pixels are read-only, because the decoder may still use them
+// as reference pictures. [interop.Frame.Clone] makes a writable copy.
 type Video struct {
 	// index changes only if a container's table proves inexact.
 	index atomic.Pointer[index.Index]
@@ -32,7 +36,7 @@ type Video struct {
 	mu sync.Mutex
 	opened
 	closed bool
-	// software keeps decoders between reads, as the GPU's own cache does.
+	// software keeps software decoders between reads. Hardware decoders go to the GPU's own cache.
 	software *decode.Cache
 	// access is nil until the first read, and after a failure.
 	access *videoAccess
@@ -40,10 +44,10 @@ type Video struct {
 	next int
 }
 
-// OpenVideo indexes an input, unless the process has its index already. The config's selection plays no part. The context
-// governs only the opening. Close must follow.
+// OpenVideo opens an input for random access. It indexes the input, unless the process has the index already. The
+// config's selection is ignored. The context governs only the opening. The caller must close the video.
 func (o *Opener) OpenVideo(ctx context.Context, in Input) (_ *Video, err error) {
-	v := &Video{software: decode.NewCache(decode.UsualLife)}
+	v := &Video{software: decode.NewCache(decode.DefaultIdleTimeout)}
 	if v.opened, err = o.newOpened(in); err != nil {
 		return nil, err
 	}
@@ -94,7 +98,7 @@ func (v *Video) Len() int { return v.index.Load().Len() }
 // Info describes the video. Its Frames and Duration are exact.
 func (v *Video) Info() Info { return exactInfo(v.index.Load()) }
 
-// Size is the coded picture's, as the headers give it.
+// Size returns the size of the coded picture, as the headers give it.
 func (v *Video) Size() image.Point {
 	return image.Pt(v.stream.Parameters.Width(), v.stream.Parameters.Height())
 }
@@ -109,8 +113,8 @@ func (v *Video) Stamps() []interop.Stamp {
 	return stamps
 }
 
-// At returns the number of the frame on show at a time. With a tolerance above 0 it returns the nearest frame's, and fails
-// if that is further away. An error is an [ErrSelection].
+// At returns the number of the frame on show at a time. With a tolerance above 0 it returns the number of the nearest
+// frame, and fails if that frame is further away than the tolerance. An error is an [ErrSelection].
 func (v *Video) At(at, tolerance time.Duration) (int, error) {
 	return plan.At(v.index.Load(), at, tolerance)
 }
@@ -131,10 +135,11 @@ func (v *Video) Select(selection Selection) (numbers []int, _ error) {
 
 // Decoded is what one read of a [Video] gave.
 type Decoded struct {
-	// Frames holds those that decoded, by number. Each is the caller's to release.
+	// Frames holds the frames that decoded, by number. The caller must release each. Their pixels are read-only, as
+	// [Video] explains.
 	Frames map[int]*interop.Frame
 	Route  Route
-	// Damage is the first that the read met, or nil.
+	// Damage is the first damage that the read met, or nil.
 	Damage   error
 	Warnings []string
 }
@@ -146,9 +151,11 @@ func (d Decoded) Release() {
 	}
 }
 
-// Read decodes the frames with those numbers, given in any order, and only what they depend on. A read that follows on from
-// the last goes on from where the decoder is. Software decoding uses up to so many cores, or all for 0. A number that is
-// out of range is an [ErrSelection].
+// Read decodes the frames with the given numbers, which may be in any order. It decodes only the pictures that those
+// frames depend on. If a read follows on from the previous read, the decoder continues from where it stopped.
+//
+// cores limits the cores that software decoding uses, and 0 means all. A number that is out of range is an
+// [ErrSelection].
 func (v *Video) Read(ctx context.Context, numbers []int, cores int) (Decoded, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -159,18 +166,24 @@ func (v *Video) Read(ctx context.Context, numbers []int, cores int) (Decoded, er
 	numbers = slices.Compact(slices.Sorted(slices.Values(numbers)))
 	frames, err := v.read(ctx, numbers, cores)
 	if errors.Is(err, index.ErrInexact) {
-		var x *index.Index
-		if x, err = v.rescan(ctx); err == nil {
-			v.index.Store(x)
-			frames, err = v.read(ctx, numbers, cores)
-		}
+		frames, err = v.rescanAndRead(ctx, numbers, cores)
 	}
 	route := v.route
 	route.Reasons = slices.Clone(route.Reasons)
 	return Decoded{Frames: frames, Route: route, Damage: v.damage, Warnings: slices.Clone(v.warnings)}, err
 }
 
-// First is Read for the first frame that decodes.
+// rescanAndRead replaces an index that has proved inexact, and tries the read again.
+func (v *Video) rescanAndRead(ctx context.Context, numbers []int, cores int) (map[int]*interop.Frame, error) {
+	x, err := v.rescan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v.index.Store(x)
+	return v.read(ctx, numbers, cores)
+}
+
+// First reads the first frame that decodes.
 func (v *Video) First(ctx context.Context) (decoded Decoded, err error) {
 	for number := 0; err == nil && len(decoded.Frames) == 0; number++ {
 		if number == v.Len() {
@@ -181,7 +194,7 @@ func (v *Video) First(ctx context.Context) (decoded Decoded, err error) {
 	return decoded, err
 }
 
-// read takes numbers that ascend.
+// read decodes the frames with the given numbers, which must be ascending and distinct.
 func (v *Video) read(ctx context.Context, numbers []int, cores int) (map[int]*interop.Frame, error) {
 	x := v.index.Load()
 	if len(numbers) == 0 {
@@ -192,18 +205,22 @@ func (v *Video) read(ctx context.Context, numbers []int, cores int) (map[int]*in
 			return nil, fmt.Errorf("%w: frame %d is out of range, since there are %d frames", ErrSelection, number, x.Len())
 		}
 	}
-	// A scanned index has a checksum for each packet, so it can outlast a recording's growth.
-	if x.Method != index.Scanned && x.Stream.IsOneFile && !x.Stream.IsWeb && v.input.FileVersion() != x.Stream.Version {
+	// A scanned index has a checksum for each packet, so it stays usable while a recording grows.
+	needsSameFile := x.Method != index.Scanned && x.Stream.IsOneFile && !x.Stream.IsWeb
+	if needsSameFile && v.input.FileVersion() != x.Stream.Version {
 		return nil, avio.ErrChanged
 	}
 	if v.access == nil {
 		v.access = v.newAccess(x)
 	}
 	access := v.access
-	keep := context.AfterFunc(ctx, func() { access.cancel(context.Cause(ctx)) })
+	stopWatching := context.AfterFunc(ctx, func() { access.cancel(context.Cause(ctx)) })
 	frames := map[int]*interop.Frame{}
-	err := cmp.Or(context.Cause(ctx), access.read(numbers, cores, frames), v.strictDamage())
-	if !keep() || err != nil {
+	cancelled := context.Cause(ctx)
+	err := access.read(numbers, cores, frames)
+	err = cmp.Or(cancelled, err, v.strictDamage())
+	isIntact := stopWatching()
+	if !isIntact || err != nil {
 		v.dropAccess()
 	}
 	if err != nil {
@@ -221,7 +238,7 @@ func (v *Video) dropAccess() {
 	}
 }
 
-// Close frees the video, once a read that is running has ended. Its frames stay valid. Close may be repeated.
+// Close waits for any running read, and frees the video. Its frames stay valid. Close may be repeated.
 func (v *Video) Close() {
 	v.mu.Lock()
 	defer v.mu.Unlock()

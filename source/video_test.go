@@ -74,8 +74,10 @@ func generated(t *testing.T, seed int) (story, path string) {
 	const moving = "-f lavfi -i testsrc2=s=96x64:r=25:d=2.4 "
 	random := rand.New(rand.NewPCG(uint64(seed), 17))
 	gop, bFrames, isOpen := []int{1, 2, 7, 16, 250}[random.IntN(5)], random.IntN(4), random.IntN(2)
-	x264 := fmt.Sprintf("%s -x264-params keyint=%d:bframes=%d:open-gop=%d:b-adapt=0:scenecut=0", testclip.X264, gop, bFrames, isOpen)
-	x265 := fmt.Sprintf("%s -x265-params keyint=%d:bframes=%d:open-gop=%d:log-level=error", testclip.X265, gop, bFrames, isOpen)
+	x264 := fmt.Sprintf("%s -x264-params keyint=%d:bframes=%d:open-gop=%d:b-adapt=0:scenecut=0",
+		testclip.X264, gop, bFrames, isOpen)
+	x265 := fmt.Sprintf("%s -x265-params keyint=%d:bframes=%d:open-gop=%d:log-level=error",
+		testclip.X265, gop, bFrames, isOpen)
 	mpeg := fmt.Sprintf(" -g %d -bf %d", gop, bFrames)
 	kinds := [][2]string{
 		{x264, "mp4"},
@@ -145,7 +147,9 @@ func TestAVideoOpensFromEverySourceThatCanSeek(t *testing.T) {
 	for _, name := range []string{"closed.mp4", "open.mkv", "cut_h264.ts"} {
 		path := testclip.Awkward(t)[name]
 		data, all := bytesOf(t, path), readAll(t, path, Selection{})
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, path) }))
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			http.ServeFile(w, r, path)
+		}))
 		t.Cleanup(server.Close)
 		for way, in := range map[string]Input{
 			"ReaderAt": {ReaderAt: bytes.NewReader(data), Size: int64(len(data))},
@@ -245,7 +249,8 @@ func TestNumberedPicturesAreOneVideo(t *testing.T) {
 	got := read(t, Input{Path: pattern}, Config{FrameRate: 10})
 	require.NoError(t, got.err)
 	require.Len(t, got.frames, 20)
-	assert.Equal(t, interop.Stamp{Number: 19, Time: 1900 * time.Millisecond}, interop.Stamp{Number: got.frames[19].Number, Time: got.frames[19].Time})
+	assert.Equal(t, interop.Stamp{Number: 19, Time: 1900 * time.Millisecond},
+		interop.Stamp{Number: got.frames[19].Number, Time: got.frames[19].Time})
 	assert.Equal(t, readAll(t, filepath.Join(folder, "frame_0127.png"), Selection{})[0].checksum, got.frames[7].checksum)
 	checkReads(t, Input{Path: pattern}, readAll(t, pattern, Selection{}), 6)
 

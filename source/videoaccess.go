@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// maxFollowOn is the most frames that a read may span and still be served by a decoder that decodes them all.
+	// maxFollowOn bounds the frames that a read may span and still be served by the cursor, which decodes every frame.
 	maxFollowOn = 256
-	// minUnitsForThreads is where threads begin to repay their cost within one GOP.
+	// minUnitsForThreads is the number of access units in a GOP from which a threaded decoder is faster.
 	minUnitsForThreads = 6
 )
 
-// videoAccess is a video's open connection and decoder. Its context outlasts a read, unless that is cancelled.
+// videoAccess is a video's open connection and decoder. Its context outlasts a read, unless the read is cancelled.
 type videoAccess struct {
 	*Video
 	ctx     context.Context
@@ -46,7 +46,7 @@ func (v *Video) newAccess(x *index.Index) *videoAccess {
 	return a
 }
 
-// read puts the frames with those ascending numbers into a map.
+// read decodes the frames with the given ascending numbers, and puts them into the map.
 func (a *videoAccess) read(numbers []int, cores int, frames map[int]*interop.Frame) (err error) {
 	followsOn := a.followsOn(numbers)
 	if !followsOn {
@@ -62,7 +62,8 @@ func (a *videoAccess) read(numbers []int, cores int, frames map[int]*interop.Fra
 		c, err = a.start(schedule.Request{Threads: cmp.Or(a.config.Threads, cores)}, plan.From(a.x, numbers[0]))
 		a.cursor = c
 	default:
-		if c, err = a.start(a.requestFor(numbers, cores), plan.Listed(a.x, numbers)); err == nil {
+		c, err = a.start(a.requestFor(numbers, cores), plan.Listed(a.x, numbers))
+		if err == nil {
 			defer c.close()
 		}
 	}
@@ -75,12 +76,12 @@ func (a *videoAccess) read(numbers []int, cores int, frames map[int]*interop.Fra
 	return a.collect(c, numbers, frames)
 }
 
-// followsOn reports whether decoding on from the last read reaches the frames about as cheaply as seeking would.
+// followsOn reports whether continuing from the previous read reaches the frames about as cheaply as seeking would.
 func (a *videoAccess) followsOn(numbers []int) bool {
 	if a.x.Method == index.Decoded || numbers[0] < a.next {
 		return numbers[0] >= a.next
 	}
-	// A first read of frame 0 is as likely to be the only one.
+	// A first read may well be the only read, so it does not start a cursor.
 	if numbers[len(numbers)-1]-a.next > maxFollowOn || a.next == 0 {
 		return false
 	}
@@ -95,18 +96,23 @@ func (a *videoAccess) followsOn(numbers []int) bool {
 	return true
 }
 
-// requestFor shares the cores among the GOPs that hold the frames.
+// requestFor returns a request that shares the cores among the GOPs that hold the frames.
 func (a *videoAccess) requestFor(numbers []int, cores int) schedule.Request {
-	gops, units, entry, reached := 0, 0, -1, 0
+	gops, units := 0, 0
+	entry := -1  // the random access point of the current GOP
+	reached := 0 // the first unit of that GOP that has not been counted
 	for _, number := range numbers {
 		f := a.x.Frame(number)
 		if f.Entry != entry {
-			gops, entry, reached = gops+1, f.Entry, f.Entry
+			gops++
+			entry, reached = f.Entry, f.Entry
 		}
 		units += max(f.LastUnit+1-reached, 0)
 		reached = max(reached, f.LastUnit+1)
 	}
-	request := schedule.Request{Work: units, Frames: len(numbers), Threads: cmp.Or(a.config.Threads, cores), MayGrow: a.next > 0}
+	request := schedule.Request{
+		Work: units, Frames: len(numbers), Threads: cmp.Or(a.config.Threads, cores), MayGrow: a.next > 0,
+	}
 	cores = cmp.Or(request.Threads, runtime.GOMAXPROCS(0))
 	request.Decoders = min(cores, gops)
 	if units < minUnitsForThreads*gops {
@@ -154,6 +160,7 @@ func (a *videoAccess) startThrough() (*cursor, error) {
 	}}, nil
 }
 
+// collect takes outputs from a cursor until it has seen all the numbers, and puts their frames into the map.
 func (a *videoAccess) collect(c *cursor, numbers []int, frames map[int]*interop.Frame) error {
 	for len(numbers) > 0 {
 		out, err := c.next()
@@ -168,7 +175,8 @@ func (a *videoAccess) collect(c *cursor, numbers []int, frames map[int]*interop.
 			out.Picture.Release()
 			continue
 		}
-		if a.noteOutput(out); out.Damage != nil {
+		a.noteOutput(out)
+		if out.Damage != nil {
 			continue
 		}
 		numbers = numbers[1:]

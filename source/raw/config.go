@@ -1,4 +1,4 @@
-// Package raw reads headerless frames, such as a camera or a video block dumps. It needs no FFmpeg.
+// Package raw reads headerless frames, such as the dump of a camera or of a hardware video block. It needs no FFmpeg.
 package raw
 
 import (
@@ -18,20 +18,22 @@ import (
 const (
 	defaultFrameRate = 25
 	maxFrameBytes    = 1<<31 - 1
-	// maxPitch is a surface's.
+	// maxPitch is the largest pitch that an [interop.Surface] may have.
 	maxPitch = 1 << 29
 )
 
-// Config says what a file's bytes are. Format, Width and Height are needed.
+// Config describes the frames in a file. Format, Width and Height are required.
 type Config struct {
 	Format        interop.Format
 	Width, Height int
-	// Pitch is the bytes from one row of the first plane to the next. The default has no padding. Planar chroma's is
-	// in proportion.
+	// Pitch is the distance in bytes between two rows of the first plane. The default has no padding. The pitch of planar
+	// chroma is in proportion.
 	Pitch int
-	// PlaneRows is the first plane's rows with their padding. The default is Height. Chroma's are in proportion.
+	// PlaneRows is the number of rows in the first plane, including padding. The default is Height. The rows of chroma
+	// planes are in proportion.
 	PlaneRows int
-	// FrameBytes is from one frame to the next. The default is all the planes, with their padding.
+	// FrameBytes is the distance in bytes from one frame to the next. The default is the size of all the planes, with
+	// their padding.
 	FrameBytes int
 	// FrameRate defaults to 25.
 	FrameRate float64
@@ -41,9 +43,11 @@ type Config struct {
 }
 
 // aliases are the names that cameras and drivers use.
-var aliases = map[string]interop.Format{"i420": interop.YUV420P, "yuy2": interop.YUYV, "grey": interop.Gray8, "rgb": interop.RGB24, "bgr": "bgr24"}
+var aliases = map[string]interop.Format{
+	"i420": interop.YUV420P, "yuy2": interop.YUYV, "grey": interop.Gray8, "rgb": interop.RGB24, "bgr": "bgr24",
+}
 
-// Parse reads FORMAT:WxH, such as nv12:1920x1080. The format may lack its ending of "le" or "422".
+// Parse reads FORMAT:WxH, such as nv12:1920x1080. The format's suffix "le" or "422" may be left off.
 func Parse(text string) (c Config, err error) {
 	name, size, _ := strings.Cut(strings.ToLower(text), ":")
 	if _, err := fmt.Sscanf(size+"\n", "%dx%d\n", &c.Width, &c.Height); err != nil {
@@ -64,13 +68,13 @@ func (c Config) Validate() error {
 	return err
 }
 
-// layOut returns a frame's surface, whose planes have no memory yet, and its size.
+// layOut returns a frame's surface, whose planes have no memory yet, and the frame's size in bytes.
 func (c Config) layOut() (s interop.Surface, size int, err error) {
 	layout := planes.Layout(c.Format)
 	switch {
 	case layout == nil:
-		return s, 0, fmt.Errorf("unknown pixel format %q: want one such as nv12, nv21, p010, tp10, yuyv, uyvy, yvyu, vyuy, yuv420p, "+
-			"rgb24, gray, mipi10, mipi12 or bayer16", c.Format)
+		return s, 0, fmt.Errorf("unknown pixel format %q: want one such as nv12, nv21, p010, tp10, yuyv, uyvy, "+
+			"yvyu, vyuy, yuv420p, rgb24, gray, mipi10, mipi12 or bayer16", c.Format)
 	case min(c.Width, c.Height) < 1 || max(c.Width, c.Height) > interop.MaxSide:
 		return s, 0, fmt.Errorf("frames of %dx%d: sides must be from 1 to %d", c.Width, c.Height, interop.MaxSide)
 	case c.PlaneRows != 0 && c.PlaneRows < c.Height:
@@ -83,7 +87,7 @@ func (c Config) layOut() (s interop.Surface, size int, err error) {
 		return s, 0, fmt.Errorf("%s is not a Bayer format, so it has no pattern, levels or white balance", c.Format)
 	}
 	s = interop.Surface{Format: c.Format, Width: c.Width, Height: c.Height, Color: c.Color, Mosaic: c.Mosaic}
-	// The last plane's padding may be left off.
+	// used is where the last row of the last plane ends. A frame may leave off the padding after it.
 	var used int
 	for i := range layout.Planes() {
 		rowBytes, rows := layout.PlaneSize(i, c.Width, c.Height)
@@ -95,9 +99,12 @@ func (c Config) layOut() (s interop.Surface, size int, err error) {
 			return s, 0, fmt.Errorf("a pitch of %d bytes is too large: want up to %d", c.Pitch, maxPitch)
 		}
 		_, padded := layout.PlaneSamples(i, c.Width, cmp.Or(c.PlaneRows, c.Height))
-		s.Planes[i], used, size = interop.Plane{Offset: size, Pitch: pitch}, size+(rows-1)*pitch+rowBytes, min(size+padded*pitch, maxFrameBytes+1)
+		s.Planes[i] = interop.Plane{Offset: size, Pitch: pitch}
+		used = size + (rows-1)*pitch + rowBytes
+		size = min(size+padded*pitch, maxFrameBytes+1)
 	}
-	switch size = cmp.Or(c.FrameBytes, size); {
+	size = cmp.Or(c.FrameBytes, size)
+	switch {
 	case size > maxFrameBytes:
 		return s, 0, fmt.Errorf("a frame may have up to %d bytes", maxFrameBytes)
 	case size < used:
@@ -110,7 +117,7 @@ func (c Config) layOut() (s interop.Surface, size int, err error) {
 	return s, size, cmp.Or(err, choice.Check("transfer", c.Color.Transfer, interop.SDR, interop.PQ, interop.HLG))
 }
 
-// planePitch is as much of the first plane's as a plane has of its samples.
+// planePitch scales the first plane's pitch by another plane's share of the samples in a row.
 func planePitch(layout *pixel.Layout, plane, first int) int {
 	const evenWidth = 16
 	own, _ := layout.PlaneSamples(plane, evenWidth, 1)
@@ -118,7 +125,7 @@ func planePitch(layout *pixel.Layout, plane, first int) int {
 	return (first*own + firsts - 1) / firsts
 }
 
-// Time is when a frame is shown.
+// Time returns when the frame with the given number is shown.
 func (c Config) Time(number int) time.Duration {
 	return time.Duration(math.Round(float64(number) * float64(time.Second) / c.Rate()))
 }

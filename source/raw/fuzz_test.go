@@ -12,7 +12,9 @@ import (
 )
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"nv12:1920x1080", "P010:4X4", "yuyv:2x2", "i420:3x3", "bgr:1x1", "nv12", "nv12:0x1", "gray:4x4x4", "gray:16385x1"} {
+	for _, seed := range []string{
+		"nv12:1920x1080", "P010:4X4", "yuyv:2x2", "i420:3x3", "bgr:1x1", "nv12", "nv12:0x1", "gray:4x4x4", "gray:16385x1",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -28,7 +30,9 @@ func FuzzParse(f *testing.F) {
 
 // A config that passes gives frames that kernels can read.
 func FuzzConfig(f *testing.F) {
-	for _, format := range []string{"nv12", "p010", "tp10", "yuyv", "yuv410p", "yuva420p", "gbrp", "rgb24", "mipi10", "mipi12", "bayer16"} {
+	for _, format := range []string{
+		"nv12", "p010", "tp10", "yuyv", "yuv410p", "yuva420p", "gbrp", "rgb24", "mipi10", "mipi12", "bayer16",
+	} {
 		f.Add(format, 6, 4, 0, 0, 0, 0.0)
 		f.Add(format, 5, 3, 33, 7, 999, 29.97)
 	}
@@ -36,7 +40,9 @@ func FuzzConfig(f *testing.F) {
 	f.Add("gray", 4, 1, 1<<30, 0, 4, 0.0)
 	f.Fuzz(func(t *testing.T, format string, width, height, pitch, planeRows, frameBytes int, rate float64) {
 		config, _ := Parse(format + ":2x2")
-		config.Width, config.Height, config.Pitch, config.PlaneRows, config.FrameBytes, config.FrameRate = width, height, pitch, planeRows, frameBytes, rate
+		config.Width, config.Height = width, height
+		config.Pitch, config.PlaneRows, config.FrameBytes = pitch, planeRows, frameBytes
+		config.FrameRate = rate
 		surface, size, err := config.layOut()
 		if err != nil {
 			return

@@ -14,7 +14,7 @@ import (
 // ErrSize is returned for bytes that are not a whole number of frames.
 var ErrSize = errors.New("not a whole number of frames")
 
-// Reader gives frames in order. It is for one goroutine; the frames may go to any.
+// Reader yields frames in order. Only one goroutine may use a Reader, but its frames may go to any goroutine.
 type Reader struct {
 	config  Config
 	surface interop.Surface
@@ -26,7 +26,8 @@ type Reader struct {
 	buffers     sync.Pool
 }
 
-// NewReader reads from where r stands. If r can seek, a wrong size is found at once, and otherwise at its end.
+// NewReader reads from r's current position. If r can seek, a wrong size is reported at once. Otherwise it is reported
+// at the end.
 func NewReader(r io.Reader, config Config) (*Reader, error) {
 	surface, size, err := config.layOut()
 	if err != nil {
@@ -45,9 +46,12 @@ func NewReader(r io.Reader, config Config) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if reader.seeker, reader.count = seeker, int(end-start)/size; int(end-start)%size != 0 {
-		return nil, reader.sizeError(int(end - start))
+	total := int(end - start)
+	if total%size != 0 {
+		return nil, reader.sizeError(total)
 	}
+	reader.seeker = seeker
+	reader.count = total / size
 	_, err = seeker.Seek(start, io.SeekStart)
 	return reader, err
 }
@@ -60,11 +64,11 @@ func (r *Reader) sizeError(bytes int) error {
 // Len is the number of frames in all, or −1 for a pipe.
 func (r *Reader) Len() int { return r.count }
 
-// Read returns the next frame, which is the caller's to release, or io.EOF.
+// Read returns the next frame, which the caller must release, or io.EOF.
 func (r *Reader) Read() (*interop.Frame, error) {
 	buffer, _ := r.buffers.Get().(*[]byte)
 	if buffer == nil {
-		// With a little over, kernels can read the last row by whole words.
+		// The extra bytes let kernels read the last row in whole words.
 		buffer = new(make([]byte, r.size+compute.Alignment))
 	}
 	frame := &interop.Frame{Surface: r.surface, OnRelease: func() { r.buffers.Put(buffer) }}
@@ -83,7 +87,7 @@ func (r *Reader) Read() (*interop.Frame, error) {
 	return frame, nil
 }
 
-// Skip passes over the next frame, without reading it where it can.
+// Skip passes over the next frame. If the input can seek, the frame is not read.
 func (r *Reader) Skip() error {
 	if r.seeker == nil {
 		frame, err := r.Read()

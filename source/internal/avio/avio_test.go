@@ -30,8 +30,10 @@ func FuzzDataBeforeIndex(f *testing.F) {
 			require.True(t, bytes.HasSuffix(data[:len(data)-reader.Len()], []byte("mdat")))
 		}
 		// What a box holds is never taken for a box.
-		require.True(t, dataBeforeIndex(bytes.NewReader(slices.Concat(box("ftyp", data), box("mdat", data), box("moov", nil)))))
-		require.False(t, dataBeforeIndex(bytes.NewReader(slices.Concat(box("ftyp", data), box("moov", data), box("mdat", nil)))))
+		dataFirst := slices.Concat(box("ftyp", data), box("mdat", data), box("moov", nil))
+		require.True(t, dataBeforeIndex(bytes.NewReader(dataFirst)))
+		indexFirst := slices.Concat(box("ftyp", data), box("moov", data), box("mdat", nil))
+		require.False(t, dataBeforeIndex(bytes.NewReader(indexFirst)))
 	})
 }
 
@@ -77,7 +79,9 @@ func FuzzSampleGuard(f *testing.F) {
 }
 
 func TestRTMPApplication(t *testing.T) {
-	for path, want := range map[string]string{"/cam": "/cam", "/live/cam": "/live", "/a/b/cam": "/a/b", "/a/b/c/d": "/a/b", "": ""} {
+	for path, want := range map[string]string{
+		"/cam": "/cam", "/live/cam": "/live", "/a/b/cam": "/a/b", "/a/b/c/d": "/a/b", "": "",
+	} {
 		assert.Equal(t, want, rtmpApplication(path))
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 // Connection is one reading of a location, for one demuxer.
 type Connection struct {
-	// URL, Settings and Format are what FFmpeg opens it with. Format is nil where it is to be probed for.
+	// URL, Settings and Format are the arguments that FFmpeg opens the input with. Format is nil if FFmpeg is to probe it.
 	URL      string
 	Settings map[string]string
 	Format   *astiav.InputFormat
@@ -33,21 +33,22 @@ type Connection struct {
 	isDASH         bool
 	live, finished atomic.Bool
 
-	// mu guards the rest, since a call that is left behind may still be reading.
+	// mu guards the fields below, because an FFmpeg call that was abandoned after a timeout may still be reading.
 	mu      sync.Mutex
 	failure error
 	loss    *loss
 }
 
-// Connect waits for a web server's answer or a TLS handshake, up to the timeout for each attempt. A live input is
-// tried once. Close must follow.
+// Connect starts a reading of the location. It waits for a web server's answer or a TLS handshake, up to the timeout
+// for each attempt. A live input gets only one attempt. The caller must close the connection.
 func (l *Location) Connect(ctx context.Context, live bool) (*Connection, error) {
 	c := &Connection{ctx: ctx, location: l, URL: l.path}
 	c.live.Store(live)
 	c.Settings = map[string]string{
-		// A name is only a name, never a pattern of images.
+		// FFmpeg must never treat a name as a pattern of images.
 		"pattern_type": "none", "protocol_whitelist": "data",
-		// HLS starts at its newest segment. Its connections are kept alive by Go, and one segment is fetched ahead.
+		// HLS starts at its newest segment, and fetches one segment ahead. Go keeps its connections alive, so FFmpeg must
+		// not.
 		"live_start_index": "-1", "http_persistent": "0", "http_multiple": "1",
 	}
 	var err error
@@ -76,8 +77,9 @@ func (c *Connection) connectLocal() error {
 		stream = ffmpeg.Stream{ReadCloser: io.NopCloser(own), Seeker: own, Size: l.size}
 	}
 	if l.path != "" {
-		// The concat demuxer opens its files without asking us.
-		c.URL, c.Settings["protocol_whitelist"] = "file:"+l.path, "file,data"
+		c.URL = "file:" + l.path
+		// The concat demuxer opens its files through FFmpeg's own I/O.
+		c.Settings["protocol_whitelist"] = "file,data"
 	}
 	return c.useMain(stream)
 }
@@ -85,7 +87,8 @@ func (c *Connection) connectLocal() error {
 func unknownSize() int64 { return -1 }
 
 func (c *Connection) connectWeb() (err error) {
-	c.Web, err = c.location.client.Open(c.ctx, web.Request{URL: c.URL, NoRetry: c.live.Load, Witness: &c.location.witness})
+	request := web.Request{URL: c.URL, NoRetry: c.live.Load, Witness: &c.location.witness}
+	c.Web, err = c.location.client.Open(c.ctx, request)
 	if err != nil {
 		return err
 	}
@@ -98,13 +101,16 @@ func (c *Connection) connectWeb() (err error) {
 }
 
 func webStream(file *web.File) ffmpeg.Stream {
-	stream := ffmpeg.Stream{ReadCloser: file, Size: func() int64 { return file.Size }, URL: file.URL, MediaType: file.MediaType}
+	stream := ffmpeg.Stream{
+		ReadCloser: file, Size: func() int64 { return file.Size }, URL: file.URL, MediaType: file.MediaType,
+	}
 	if file.Seekable {
 		stream.Seeker = file
 	}
 	return stream
 }
 
+// useMain makes a stream the connection's main input, and finds out whether it is a playlist.
 func (c *Connection) useMain(stream ffmpeg.Stream) error {
 	c.main = &stream
 	head, err := peek(c.main)
@@ -127,7 +133,8 @@ var registerDevices = sync.OnceFunc(astiav.RegisterAllDevices)
 
 func (c *Connection) connectCamera() error {
 	registerDevices()
-	if c.Format = astiav.FindInputFormat("v4l2"); c.Format == nil {
+	c.Format = astiav.FindInputFormat("v4l2")
+	if c.Format == nil {
 		return Permanent{errors.New("this FFmpeg was built without V4L2")}
 	}
 	return nil
@@ -135,11 +142,13 @@ func (c *Connection) connectCamera() error {
 
 func (c *Connection) connectStream() error {
 	scheme, transport := c.location.Remote.Scheme, c.location.options.RTSPTransport
-	c.URL = scheme + c.URL[len(scheme):]
-	c.Settings["protocol_whitelist"], c.Settings["rtsp_transport"] = protocols[scheme], transport
+	c.URL = scheme + c.URL[len(scheme):] // FFmpeg wants the scheme in lower case
+	c.Settings["protocol_whitelist"] = protocols[scheme]
+	c.Settings["rtsp_transport"] = transport
 	if scheme == "udp" || transport == "udp" {
 		// A keyframe comes as one burst, which the default buffer cannot hold.
-		c.Settings["buffer_size"], c.Settings["overrun_nonfatal"] = "4194304", "1"
+		c.Settings["buffer_size"] = "4194304"
+		c.Settings["overrun_nonfatal"] = "1"
 	}
 	if scheme == "rtsps" || scheme == "rtmps" {
 		return c.connectTunnel()
@@ -147,14 +156,15 @@ func (c *Connection) connectStream() error {
 	return nil
 }
 
-// Attach has a watched demuxer that is not open yet read from the connection.
+// Attach makes a format context read from the connection. Call it after [ffmpeg.WatchFormat], and before the context is
+// opened.
 func (c *Connection) Attach(format *astiav.FormatContext) {
 	if c.main != nil {
 		c.io = ffmpeg.TakeOverIO(format, c.main, c.openPart)
 	}
 }
 
-// SetLive stops the retries, once an input proves to be live.
+// SetLive turns off retries. Call it once an input proves to be live.
 func (c *Connection) SetLive() { c.live.Store(true) }
 
 func (c *Connection) fail(err error) {
@@ -165,17 +175,19 @@ func (c *Connection) fail(err error) {
 	}
 }
 
-// Failure returns why the input's own bytes could not be had, which FFmpeg cannot carry, or nil.
+// Failure returns the first error in reading the main input, or nil. FFmpeg cannot pass a Go error on, so callers must
+// ask here.
 func (c *Connection) Failure() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.failure
 }
 
-// TakeRetryTime returns the time that retries have needed since the last call, by which a deadline should be put off.
+// TakeRetryTime returns the time that retries have taken since the last call. A deadline should be extended by that
+// time.
 func (c *Connection) TakeRetryTime() time.Duration { return c.location.retried.take() }
 
-// Close follows the closing of the demuxer.
+// Close frees the connection. Close the demuxer first.
 func (c *Connection) Close() {
 	if c.io != nil {
 		c.io.Close()

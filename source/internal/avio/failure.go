@@ -20,8 +20,8 @@ import (
 var (
 	// ErrUnauthorized is returned when a server refuses the user or the password.
 	ErrUnauthorized = errors.New("access was refused: check the user and password")
-	// ErrHungUp is all that some RTMP servers say to a wrong password. Their pause, which is to slow guessing down, tells
-	// it from a stream that is not there.
+	// ErrHungUp is returned when an RTMP server pauses and then closes the connection, which is how some servers refuse a
+	// password. The pause, which is meant to slow down guessing, distinguishes a refusal from a missing stream.
 	ErrHungUp = errors.New("the server waits and then hangs up")
 )
 
@@ -39,12 +39,14 @@ func (u Unreachable) Unwrap() error { return u.Err }
 
 var rtmpRefusal = regexp.MustCompile(`(?i)authenticat|authori[sz]|credentials|incorrect username|access ?denied`)
 
-// Classify says what kind of failure it was that came after so long.
+// Classify turns the error of an attempt into [ErrUnauthorized], [ErrHungUp], a [Permanent] or an [Unreachable], where
+// one of them fits. took is how long the attempt lasted.
 func (r *Remote) Classify(err error, took time.Duration) error {
 	isRTMP := strings.HasPrefix(r.Scheme, "rtmp")
 	code, _ := errors.AsType[astiav.Error](err)
 	status := web.Status(err)
-	switch errno := unix.Errno(-code); {
+	errno := unix.Errno(-code)
+	switch {
 	case errors.Is(err, web.ErrUntrusted):
 		return option.Errorf(option.Insecure,
 			"%w: name its authority's file in SSL_CERT_FILE, or give %s", err, option.Insecure)
@@ -66,7 +68,7 @@ func (r *Remote) Classify(err error, took time.Duration) error {
 	return err
 }
 
-// Silence is the error of a source that has sent nothing for so long. It is an [os.ErrDeadlineExceeded].
+// Silence is the error of a source that has sent nothing for this long. It matches [os.ErrDeadlineExceeded].
 type Silence time.Duration
 
 func (s Silence) Error() string {

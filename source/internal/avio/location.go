@@ -1,5 +1,5 @@
-// Package avio turns an input's location into bytes for FFmpeg's demuxers. Files, readers and HTTP are read in Go, and
-// so is the TLS under RTSP and RTMP. FFmpeg keeps only the streaming protocols and V4L2.
+// Package avio turns an input's location into bytes for FFmpeg's demuxers. Go reads files, readers and HTTP, and makes
+// the TLS connections under RTSP and RTMP. FFmpeg's own I/O is used only for the streaming protocols and V4L2.
 package avio
 
 import (
@@ -8,14 +8,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/vidinfer/vidinfer/internal/base/web"
 )
 
-// ErrEmpty is returned for an input without a byte.
+// ErrEmpty is returned for an input that has no bytes.
 var ErrEmpty = errors.New("the input is empty")
 
 // Options say how remote inputs are reached.
@@ -31,22 +30,24 @@ type Location struct {
 	Remote *Remote
 
 	options Options
-	// path is empty for a caller's reader, whose bytes may then name no file.
+	// path is empty for a caller's reader. A playlist that comes from a reader may therefore not name files.
 	path string
-	// A local input has either random access, with its size, or a pipe.
+	// A local input has either random and size, or pipe.
 	random io.ReaderAt
 	size   func() int64
 	pipe   io.Reader
-	// client serves a web address, and retried has the time that its retries have added.
+	// client serves a web address. retried adds up the time that its retries take, and witness notices if the file changes
+	// between requests.
 	client  *web.Client
 	retried retryClock
 	witness web.Witness
-	// SeeksByRereading lets demuxers seek on a web server without ranges, which then sends the file again.
+	// SeeksByRereading lets demuxers seek on a web server that does not support ranges. The server then sends the file
+	// again from its start.
 	SeeksByRereading bool
 	cleanup          []func()
 }
 
-// Locate finds a file, a named pipe, "-", a URL or a camera. Reading a pipe ends when the context does.
+// Locate finds a file, a named pipe, "-", a URL or a camera. A read of a pipe ends when the context does.
 func Locate(ctx context.Context, path string, options Options) (*Location, error) {
 	remote, err := ParseRemote(path)
 	switch {
@@ -95,7 +96,7 @@ func (l *Location) useFile(file *os.File) {
 	l.cleanup = append(l.cleanup, func() { _ = file.Close() })
 }
 
-// fileSize is asked anew each time, since a recording may be growing.
+// fileSize returns a file's current size, or −1. The size is never cached, because a recording may be growing.
 func fileSize(file *os.File) int64 {
 	info, err := file.Stat()
 	if err != nil {
@@ -104,7 +105,7 @@ func fileSize(file *os.File) int64 {
 	return info.Size()
 }
 
-// LocateReader reads from where a reader stands. One that cannot seek is read by a goroutine, as a pipe.
+// LocateReader reads from a reader's current position. A reader that cannot seek is treated as a pipe.
 func LocateReader(ctx context.Context, reader io.Reader) (*Location, error) {
 	seeker, canSeek := reader.(io.ReadSeeker)
 	if !canSeek {
@@ -118,13 +119,16 @@ func LocateReader(ctx context.Context, reader io.Reader) (*Location, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Location{random: &seekingReader{reader: seeker, start: start}, size: func() int64 { return end - start }}, nil
+	return &Location{
+		random: &seekingReader{reader: seeker, start: start},
+		size:   func() int64 { return end - start },
+	}, nil
 }
 
 // IsPipe reports whether the bytes can be read only once.
 func (l *Location) IsPipe() bool { return l.pipe != nil }
 
-// Reader gives a local input's bytes as they are. It can seek unless the input is a pipe.
+// Reader returns a local input's bytes, for use without a demuxer. The reader can seek unless the input is a pipe.
 func (l *Location) Reader() io.Reader {
 	if l.IsPipe() {
 		return l.pipe
@@ -132,69 +136,10 @@ func (l *Location) Reader() io.Reader {
 	return io.NewSectionReader(l.random, 0, l.size())
 }
 
-// Close may be repeated. It ends any read of a pipe.
+// Close frees the location, and ends any read of a pipe. Close may be repeated.
 func (l *Location) Close() {
 	for _, cleanup := range l.cleanup {
 		cleanup()
 	}
 	l.cleanup = nil
-}
-
-// seekingReader gives random access to a caller's reader, one read at a time.
-type seekingReader struct {
-	mu     sync.Mutex
-	reader io.ReadSeeker
-	start  int64
-}
-
-func (s *seekingReader) ReadAt(p []byte, offset int64) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, err := s.reader.Seek(s.start+offset, io.SeekStart); err != nil {
-		return 0, err
-	}
-	for n := 0; ; {
-		more, err := readSome(s.reader, p[n:])
-		if n += more; err != nil || n == len(p) {
-			return n, err
-		}
-	}
-}
-
-// readSome returns bytes or an error, where an io.Reader may return neither.
-func readSome(reader io.Reader, p []byte) (int, error) {
-	const maxEmptyReads = 100
-	for range maxEmptyReads {
-		if n, err := reader.Read(p); n > 0 || err != nil {
-			return n, err
-		}
-	}
-	return 0, io.ErrNoProgress
-}
-
-// cursor is one connection's place in a local input.
-type cursor struct {
-	random   io.ReaderAt
-	size     func() int64
-	position int64
-}
-
-func (c *cursor) Read(p []byte) (int, error) {
-	n, err := c.random.ReadAt(p, c.position)
-	c.position += int64(n)
-	return n, err
-}
-
-func (c *cursor) Seek(offset int64, whence int) (int64, error) {
-	switch whence {
-	case io.SeekCurrent:
-		offset += c.position
-	case io.SeekEnd:
-		offset += c.size()
-	}
-	if offset < 0 {
-		return 0, syscall.EINVAL
-	}
-	c.position = offset
-	return offset, nil
 }

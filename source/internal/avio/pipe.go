@@ -24,7 +24,7 @@ func (f *namedPipe) Read(p []byte) (n int, err error) {
 	return f.file.Read(p)
 }
 
-// locatePipe moves reading to a goroutine, so that cancelling need not wait for a Read to return.
+// locatePipe reads from a goroutine of its own, so that cancelling need not wait for a Read to return.
 func locatePipe(ctx context.Context, from io.Reader) (*Location, error) {
 	out, in := io.Pipe()
 	go func() {
@@ -47,8 +47,8 @@ func locatePipe(ctx context.Context, from io.Reader) (*Location, error) {
 	return l, nil
 }
 
-// spoolIfIndexIsLast copies an MP4 whose index follows its data to a temporary file. That is how most are saved,
-// and they cannot be read without seeking.
+// spoolIfIndexIsLast copies the pipe to a temporary file if it holds an MP4 whose moov box follows its mdat box. Most
+// MP4 files are saved that way, and cannot be read without seeking.
 func (l *Location) spoolIfIndexIsLast() error {
 	var head bytes.Buffer
 	indexIsLast := dataBeforeIndex(io.TeeReader(l.pipe, &head))
@@ -69,8 +69,9 @@ func (l *Location) spoolIfIndexIsLast() error {
 	return err
 }
 
+// dataBeforeIndex reads the first boxes of an MP4, and reports whether mdat comes before moov.
 func dataBeforeIndex(r io.Reader) bool {
-	const headerBytes, maxBoxes, largestBox = 8, 16, 4 << 20
+	const headerBytes, maxBoxes, maxBoxBytes = 8, 16, 4 << 20
 	for range maxBoxes {
 		var header [headerBytes]byte
 		if _, err := io.ReadFull(r, header[:]); err != nil {
@@ -81,7 +82,7 @@ func dataBeforeIndex(r io.Reader) bool {
 		case "mdat":
 			return true
 		case "ftyp", "free", "skip", "wide", "uuid", "pnot":
-			if _, err := io.CopyN(io.Discard, r, min(size, largestBox)-headerBytes); err != nil {
+			if _, err := io.CopyN(io.Discard, r, min(size, maxBoxBytes)-headerBytes); err != nil {
 				return false
 			}
 		default:

@@ -12,10 +12,10 @@ import (
 	"github.com/vidinfer/vidinfer/internal/base/web"
 )
 
-// ErrChanged is returned when a file is no longer the one that was indexed.
+// ErrChanged is returned when a file has changed since it was indexed.
 var ErrChanged = errors.New("the file has changed since it was opened")
 
-// LocateReaderAt reads so many bytes of a caller's.
+// LocateReaderAt reads the first size bytes of a caller's reader.
 func LocateReaderAt(reader io.ReaderAt, size int64) *Location {
 	return &Location{random: io.NewSectionReader(reader, 0, size), size: func() int64 { return size }}
 }
@@ -33,11 +33,14 @@ func (l *Location) Identity() string {
 
 func (l *Location) stat() (stat unix.Stat_t, isFile bool) {
 	file, isFile := l.random.(*os.File)
-	isFile = isFile && l.path != "" && unix.Fstat(int(file.Fd()), &stat) == nil
-	return stat, isFile
+	if !isFile || l.path == "" {
+		return stat, false
+	}
+	err := unix.Fstat(int(file.Fd()), &stat)
+	return stat, err == nil
 }
 
-// FileVersion changes when a local file is written to. It is empty for any other input.
+// FileVersion returns a string that changes when a local file is written to. It is empty for any other input.
 func (l *Location) FileVersion() string {
 	if stat, isFile := l.stat(); isFile {
 		return fmt.Sprint(stat.Size, " ", stat.Mtim.Nano())
@@ -45,7 +48,8 @@ func (l *Location) FileVersion() string {
 	return ""
 }
 
-// Version changes when the input's bytes do. It is empty where that cannot be told. A web server is asked.
+// Version returns a string that changes when the input's bytes do, or "" if changes cannot be detected. For a web
+// address it makes a request.
 func (l *Location) Version(ctx context.Context) (string, error) {
 	if !l.Remote.IsWeb() {
 		return l.FileVersion(), nil
@@ -57,13 +61,14 @@ func (l *Location) Version(ctx context.Context) (string, error) {
 	return file.Version, file.Close()
 }
 
-// RandomReader reads an input's bytes in any order, for one goroutine.
+// RandomReader reads an input's bytes in any order. It is not safe for concurrent use.
 type RandomReader interface {
 	io.ReaderAt
 	io.Closer
 }
 
-// ReadRandomly serves an input that can seek. A file on the web must still have that version.
+// ReadRandomly returns a reader for an input that can seek. Its reads fail with [ErrChanged] if a file on the web no
+// longer has the given version.
 func (l *Location) ReadRandomly(ctx context.Context, version string) RandomReader {
 	if l.Remote == nil {
 		return localReader{l.random}
@@ -85,7 +90,8 @@ type webReader struct {
 
 func (w *webReader) ReadAt(p []byte, offset int64) (_ int, err error) {
 	if w.file == nil {
-		if w.file, err = w.location.client.Open(w.ctx, web.Request{URL: w.location.path, From: offset, Reached: true, Witness: &w.location.witness}); err != nil {
+		request := web.Request{URL: w.location.path, From: offset, Reached: true, Witness: &w.location.witness}
+		if w.file, err = w.location.client.Open(w.ctx, request); err != nil {
 			return 0, w.location.Remote.Classify(err, 0)
 		}
 	}
@@ -96,7 +102,7 @@ func (w *webReader) ReadAt(p []byte, offset int64) (_ int, err error) {
 		return 0, err
 	}
 	n, err := io.ReadFull(w.file, p)
-	if err == io.ErrUnexpectedEOF { //nolint:errorlint // a cut wraps it
+	if err == io.ErrUnexpectedEOF { //nolint:errorlint // the error of a broken download wraps it
 		err = io.EOF
 	}
 	return n, err

@@ -7,15 +7,16 @@ import (
 	"math/bits"
 )
 
-// maxRunSamples is over a minute of uncompressed sound, which has a sample for each 1/48,000 s, in one fragment.
+// maxRunSamples bounds the samples in one fragment. It allows over a minute of uncompressed audio at 48 kHz.
 const maxRunSamples = 4 << 20
 
-// boxHeadBytes is a box's size, type, version and flags, and the two numbers after them.
+// boxHeadBytes covers a box's size, type, version and flags, and the two 32-bit numbers after them.
 const boxHeadBytes = 20
 
-// sampleGuard finds an MP4 box that claims more samples than there can be. FFmpeg would allocate its tables for that
-// count, up to gigabytes, before it read any of them. The guard looks for such boxes wherever they are, since FFmpeg
-// seeks and skips. Their type, version and flags are too many bits to occur in coded video by chance.
+// sampleGuard detects an MP4 box that claims an impossible number of samples. FFmpeg would allocate its tables for that
+// count, up to gigabytes, before reading any sample. Because FFmpeg seeks and skips, the guard searches all bytes
+// instead of following the box structure. A box's type, version and flags are too many bits to occur in coded video by
+// chance.
 type sampleGuard struct {
 	fileSize func() int64
 	// tail is the end of the last read, in which a box may have begun.
@@ -24,7 +25,7 @@ type sampleGuard struct {
 
 func (g *sampleGuard) restart() { g.tail = g.tail[:0] }
 
-// check is given each read's bytes. With an error, it returns how many of them come before the bad count.
+// check must see the bytes of every read. With an error, it returns how many of the bytes come before the bad box.
 func (g *sampleGuard) check(data []byte) (safe int, err error) {
 	g.tail = append(g.tail, data[:min(len(data), boxHeadBytes-1)]...)
 	if _, err := g.search(g.tail); err != nil {
@@ -45,8 +46,9 @@ func (g *sampleGuard) search(data []byte) (safe int, err error) {
 			if at < 0 || at+boxHeadBytes > len(rest) {
 				break
 			}
-			if count, possible := g.judge(rest[at:]); !possible {
-				return len(data) - len(rest) + at, fmt.Errorf("it is corrupt: a %s box claims %d samples, which it cannot hold", kind, count)
+			if count, possible := g.sampleCount(rest[at:]); !possible {
+				err := fmt.Errorf("it is corrupt: a %s box claims %d samples, which it cannot hold", kind, count)
+				return len(data) - len(rest) + at, err
 			}
 			rest = rest[at+4:]
 		}
@@ -54,28 +56,32 @@ func (g *sampleGuard) search(data []byte) (safe int, err error) {
 	return len(data), nil
 }
 
-// judge reads a track run or a sample size box, as ISO/IEC 14496-12, 8.8.8 and 8.7.3, define them.
-func (g *sampleGuard) judge(box []byte) (count int64, possible bool) {
+// sampleCount returns the sample count of a trun or stsz box (ISO/IEC 14496-12, sections 8.8.8 and 8.7.3), and whether
+// the count is possible.
+func (g *sampleGuard) sampleCount(box []byte) (count int64, possible bool) {
 	const versionOne, runFlags, perSampleFlags = 1 << 24, 0xF05, 0xF00
 	word := func(i int) int64 { return int64(binary.BigEndian.Uint32(box[4*i:])) }
 	boxBytes, flags := word(0), word(2)
 	var entryBytes int64
-	switch isRun := box[4] == 't'; {
+	isRun := box[4] == 't'
+	switch {
 	case isRun && flags&^(versionOne|runFlags) == 0:
-		count, entryBytes = word(3), 4*int64(bits.OnesCount64(uint64(flags&perSampleFlags)))
+		count = word(3)
+		entryBytes = 4 * int64(bits.OnesCount64(uint64(flags&perSampleFlags)))
 		if count > maxRunSamples {
 			return count, false
 		}
 	case !isRun && flags == 0:
-		if count = word(4); word(3) == 0 {
+		count = word(4)
+		if word(3) == 0 { // sample_size is 0 if each sample has an entry
 			entryBytes = 4
 		}
 	default:
 		return 0, true
 	}
-	// A small excess is mere damage, which FFmpeg reports.
-	const harmless = 1 << 16
-	if count <= harmless {
+	// A count that is small cannot exhaust memory. If it is wrong, FFmpeg reports the damage.
+	const maxHarmlessCount = 1 << 16
+	if count <= maxHarmlessCount {
 		return count, true
 	}
 	if entryBytes > 0 {

@@ -17,11 +17,13 @@ import (
 // numberField is printf's %d or %04d, or an escaped percent sign.
 var numberField = regexp.MustCompile(`%%|%(0\d{1,2})?d`)
 
-// FindSequence returns the pictures that a pattern such as frame_%04d.png names, in the order of their numbers. Those
-// may start anywhere, and have gaps. It returns nil for any other path, and for a file that really has that name.
+// FindSequence returns the pictures that a pattern such as frame_%04d.png names, in the order of their numbers. The
+// numbers may start anywhere, and may have gaps. FindSequence returns nil if the path is not a pattern, or if a file
+// has exactly that name.
 func FindSequence(path string) ([]string, error) {
 	folder, name := filepath.Split(path)
-	fields := slices.DeleteFunc(numberField.FindAllStringIndex(name, -1), func(at []int) bool { return name[at[0]:at[1]] == "%%" })
+	isEscape := func(at []int) bool { return name[at[0]:at[1]] == "%%" }
+	fields := slices.DeleteFunc(numberField.FindAllStringIndex(name, -1), isEscape)
 	if len(fields) != 1 || IsURL(path) || !PictureExtension.MatchString(name) {
 		return nil, nil
 	}
@@ -33,12 +35,14 @@ func FindSequence(path string) ([]string, error) {
 		return nil, errors.Unwrap(err)
 	}
 	plain := strings.NewReplacer("%%", "%").Replace
-	before, field, after := plain(name[:fields[0][0]]), name[fields[0][0]:fields[0][1]], plain(name[fields[0][1]:])
+	start, end := fields[0][0], fields[0][1]
+	before, field, after := plain(name[:start]), name[start:end], plain(name[end:])
 	numbered := map[uint64]string{}
 	for _, entry := range entries {
 		digits, hasStart := strings.CutPrefix(entry.Name(), before)
 		digits, hasEnd := strings.CutSuffix(digits, after)
-		if number, err := strconv.ParseUint(digits, 10, 64); err == nil && hasStart && hasEnd && fmt.Sprintf(field, number) == digits {
+		number, err := strconv.ParseUint(digits, 10, 64)
+		if err == nil && hasStart && hasEnd && fmt.Sprintf(field, number) == digits {
 			numbered[number] = folder + entry.Name()
 		}
 	}

@@ -14,9 +14,9 @@ type readCloser struct {
 
 // peek returns a stream's first bytes, and leaves them to be read.
 func peek(stream *ffmpeg.Stream) ([]byte, error) {
-	const enough, most = 16, 2048
-	head := make([]byte, most)
-	n, err := io.ReadAtLeast(stream, head, enough)
+	const minBytes, maxBytes = 16, 2048
+	head := make([]byte, maxBytes)
+	n, err := io.ReadAtLeast(stream, head, minBytes)
 	if err != nil && err != io.EOF && err != io.ErrUnexpectedEOF { //nolint:errorlint // a failure may wrap these
 		return nil, err
 	}
@@ -28,7 +28,8 @@ func peek(stream *ffmpeg.Stream) ([]byte, error) {
 	return head[:n], nil
 }
 
-// replayer gives what has been peeked at, and then the rest. Seeking back instead would cost a web server a request.
+// replayer returns the bytes that were peeked at, and then the rest of the stream. Seeking back instead would cost
+// another request to a web server.
 type replayer struct {
 	io.ReadCloser
 	seeker io.Seeker
@@ -52,16 +53,19 @@ func (r *replayer) Seek(offset int64, whence int) (int64, error) {
 	return r.seeker.Seek(offset, whence)
 }
 
-// replaceContents has a stream give these bytes in place of its own.
+// replaceContents makes a stream return data in place of its own bytes.
 func replaceContents(stream *ffmpeg.Stream, data []byte) {
 	contents := bytes.NewReader(data)
 	stream.ReadCloser = readCloser{contents, stream.ReadCloser}
 	stream.Seeker, stream.Size = contents, contents.Size
 }
 
-// watch checks a stream's bytes on their way to FFmpeg, and tells of its first failure.
+// watch makes a stream check its bytes with a [sampleGuard] on their way to FFmpeg, and report its first error to
+// failed.
 func watch(stream *ffmpeg.Stream, failed func(error)) {
-	w := &watcher{ReadCloser: stream.ReadCloser, seeker: stream.Seeker, failed: failed, guard: sampleGuard{fileSize: stream.Size}}
+	w := &watcher{
+		ReadCloser: stream.ReadCloser, seeker: stream.Seeker, failed: failed, guard: sampleGuard{fileSize: stream.Size},
+	}
 	stream.ReadCloser = w
 	if stream.Seeker != nil {
 		stream.Seeker = w

@@ -14,9 +14,9 @@ import (
 	"github.com/vidinfer/vidinfer/internal/base/web"
 )
 
-// tunnel carries FFmpeg's plain RTSP or RTMP over a TLS connection that Go makes. FFmpeg's own TLS does not match an IP
-// address to a certificate, and sends these protocols to http_proxy. FFmpeg connects to a port on loopback, which takes
-// one connection.
+// tunnel carries FFmpeg's plain RTSP or RTMP over a TLS connection that Go makes. FFmpeg's own TLS is not used, because
+// it does not match an IP address against a certificate, and it sends these protocols to http_proxy. FFmpeg connects to
+// a loopback port, which accepts one connection.
 type tunnel struct {
 	server   net.Conn
 	listener net.Listener
@@ -54,8 +54,8 @@ func (c *Connection) connectTunnel() error {
 	return nil
 }
 
-// rtmpApplication is the start of a path: its first two elements at most, and never the last, which names the stream.
-// Servers with several virtual hosts want it after their own name.
+// rtmpApplication returns the application's part of an RTMP path: at most the first two elements, and never the last,
+// which names the stream. Servers with several virtual hosts expect it after their own name in tcUrl.
 func rtmpApplication(path string) string {
 	elements := strings.Split(path, "/")
 	if len(elements) <= 2 {
@@ -64,7 +64,8 @@ func rtmpApplication(path string) string {
 	return strings.Join(elements[:min(len(elements)-1, 3)], "/")
 }
 
-// relay ends when either side does. FFmpeg then reports the connection as lost, so errors are let go.
+// relay copies bytes both ways until either side closes. It ignores errors, because FFmpeg then reports the connection
+// as lost.
 func (t *tunnel) relay() {
 	client, err := t.listener.Accept()
 	_ = t.listener.Close()
@@ -79,7 +80,8 @@ func (t *tunnel) relay() {
 	_ = client.Close()
 }
 
-// close follows the closing of FFmpeg's end, whose leave-taking gets a moment to go through. A nil tunnel does nothing.
+// close ends the tunnel, after FFmpeg has closed its side. It waits briefly for FFmpeg's last message, such as an RTSP
+// TEARDOWN, to reach the server. It does nothing for a nil tunnel.
 func (t *tunnel) close() {
 	if t != nil {
 		_ = t.listener.Close()

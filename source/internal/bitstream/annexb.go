@@ -1,15 +1,19 @@
 package bitstream
 
-// ByteStreamer is a [Parser] that can frame its packets as the byte stream of Annex B, which hardware parsers take. Those of
-// H.264 and HEVC are.
+// ByteStreamer is a [Parser] that can rewrite its packets as an Annex B byte stream, which hardware parsers need. The
+// H.264 and HEVC parsers implement it.
 type ByteStreamer interface {
-	// AppendParameterSets appends those of the configuration record, and then those that packets have carried.
+	// AppendParameterSets appends the parameter sets of the configuration record, and then the in-band parameter sets.
 	AppendParameterSets(to []byte) []byte
 	// AppendPacket appends a packet's NAL units.
 	AppendPacket(to, packet []byte) []byte
 }
 
-func appendNAL(to, unit []byte) []byte { return append(append(append(to, 0), startCode...), unit...) }
+func appendNAL(to, unit []byte) []byte {
+	to = append(to, 0) // zero_byte
+	to = append(to, startCode...)
+	return append(to, unit...)
+}
 
 // AppendParameterSets implements [ByteStreamer].
 func (s *nalStream) AppendParameterSets(to []byte) []byte {
@@ -19,7 +23,7 @@ func (s *nalStream) AppendParameterSets(to []byte) []byte {
 	for _, unit := range s.recorded {
 		to = appendNAL(to, unit)
 	}
-	return s.AppendPacket(to, s.Headers().Prefix)
+	return s.AppendPacket(to, s.ParameterSets().Prefix)
 }
 
 // AppendPacket implements [ByteStreamer].

@@ -1,12 +1,13 @@
 package bitstream
 
-// bitReader reads a header from its first bit. Past the end it gives zeros, and sets failed.
+// bitReader reads a header bit by bit. Past the end of the data it returns zeros, and sets failed.
 type bitReader struct {
 	data []byte
-	// escaped is set for a NAL unit, whose emulation prevention bytes are passed over (H.264, section 7.4.1).
+	// escaped is set for a NAL unit, whose emulation prevention bytes must be skipped (H.264, section 7.4.1).
 	escaped bool
 	failed  bool
-	// current has left bits that are unread. zeros counts the zero bytes that have just been read.
+	// current is the byte being read, and left counts its unread bits. zeros counts the zero bytes in a row that were just
+	// read.
 	current     byte
 	left, zeros int
 }
@@ -16,13 +17,15 @@ func nalReader(payload []byte) *bitReader { return &bitReader{data: payload, esc
 func (r *bitReader) flag() bool {
 	if r.left == 0 {
 		if r.escaped && r.zeros >= 2 && len(r.data) > 0 && r.data[0] == 3 {
-			r.data, r.zeros = r.data[1:], 0
+			r.data = r.data[1:]
+			r.zeros = 0
 		}
 		if len(r.data) == 0 {
 			r.failed = true
 			return false
 		}
-		r.current, r.data, r.left = r.data[0], r.data[1:], 8
+		r.current, r.data = r.data[0], r.data[1:]
+		r.left = 8
 		r.zeros++
 		if r.current != 0 {
 			r.zeros = 0
@@ -32,7 +35,7 @@ func (r *bitReader) flag() bool {
 	return r.current>>r.left&1 != 0
 }
 
-// bits reads u(n). With n above 62 it only skips.
+// bits reads u(n). For n above 62 the value is meaningless, and the call only skips the bits.
 func (r *bitReader) bits(n int) (value int64) {
 	for range n {
 		value <<= 1
@@ -48,7 +51,8 @@ func (r *bitReader) unsigned() int64 {
 	const maxLeadingZeros = 31
 	zeros := 0
 	for !r.flag() {
-		if zeros++; zeros > maxLeadingZeros {
+		zeros++
+		if zeros > maxLeadingZeros {
 			r.failed = true
 			return 0
 		}
@@ -56,7 +60,7 @@ func (r *bitReader) unsigned() int64 {
 	return 1<<zeros - 1 + r.bits(zeros)
 }
 
-// upTo reads ue(v), and fails if that is above a limit.
+// upTo reads ue(v), and sets failed if the value is above the limit.
 func (r *bitReader) upTo(limit int) int {
 	value := r.unsigned()
 	if value > int64(limit) {

@@ -1,5 +1,5 @@
-// Package bitstream reads the headers of coded pictures, to tell without decoding where decoding can start, which
-// pictures no other refers to, and the order in which pictures are shown.
+// Package bitstream parses the headers of coded pictures. Without decoding, it finds the random access points, the
+// non-reference pictures, and the display order.
 package bitstream
 
 import "bytes"
@@ -10,42 +10,45 @@ type RandomAccess uint8
 // The kinds of random access point.
 const (
 	None RandomAccess = iota
-	// Inexact is a keyframe whose pictures may differ a little when decoding starts there.
+	// Inexact is a keyframe at which decoding can start, but then gives slightly different pictures.
 	Inexact
-	// Open is a CRA picture, a recovery point or an MPEG I-picture. Its leading pictures need the GOP before.
+	// Open starts an open GOP: a CRA picture, a recovery point or an MPEG I-picture. Its leading pictures refer to the
+	// previous GOP.
 	Open
-	// Closed is an IDR picture or the like. No later picture needs anything before it.
+	// Closed starts a closed GOP: an IDR picture or its equivalent. No later picture refers to anything before it.
 	Closed
 )
 
-// IsExact reports whether decoding from such a point gives the same pictures as decoding through it.
+// IsExact reports whether decoding from this point gives the same pictures as decoding from the stream's start.
 func (r RandomAccess) IsExact() bool { return r >= Open }
 
 // AccessUnit is what the headers in one packet tell.
 type AccessUnit struct {
-	// Order places the picture among those since the last that StartsOrder. It is H.264's picture order count, or the
-	// like, and counts only if HasOrder. A picture whose header is damaged has none.
+	// Order is the picture order count (POC) of H.264 and HEVC, or its equivalent. It gives the display order among the
+	// pictures since the last with StartsOrder. It is valid only if HasOrder, which a picture with a damaged header lacks.
 	Order    int64
 	HasOrder bool
-	// StartsOrder is set if every earlier picture is shown before this one and all later ones.
+	// StartsOrder is set if every earlier picture in decoding order is shown before this picture and all later pictures.
 	StartsOrder bool
-	// InOrder is set if the stream shows its pictures as it decodes them.
+	// InOrder is set if the stream's display order is its decoding order.
 	InOrder bool
 
 	RandomAccess RandomAccess
-	// NoPicture is set if the decoder gives nothing for the packet. SecondField is set if it completes the last frame.
+	// NoPicture is set if the decoder outputs nothing for the packet. SecondField is set if the packet completes the
+	// previous packet's frame.
 	NoPicture, SecondField bool
-	// Disposable is set for a non-reference picture without parameter sets. No other packet needs it.
+	// Disposable is set for a non-reference picture without parameter sets. No other packet depends on it.
 	Disposable bool
 	// IsOrphan is set for a leading picture whose references were lost where two streams were joined.
 	IsOrphan bool
-	// DiscardsPrior is set if a decoder would throw away the pictures that it has yet to give, unless it is drained first.
+	// DiscardsPrior is set if this packet makes a decoder discard the pictures that it has not output yet. The decoder
+	// must be drained first.
 	DiscardsPrior bool
 }
 
-// Headers is what a decoder needs to start in the middle of a stream. It is never changed.
-type Headers struct {
-	// ExtraData is the container's configuration record, if the codec can take one again.
+// ParameterSets is what a decoder needs to start in the middle of a stream. It is immutable.
+type ParameterSets struct {
+	// ExtraData is the container's configuration record, for the codecs whose decoders accept it again in mid-stream.
 	ExtraData []byte
 	// Prefix goes before the packet's own bytes. It holds the parameter sets that earlier packets carried.
 	Prefix []byte
@@ -53,22 +56,26 @@ type Headers struct {
 
 // Parser reads one stream's packets, in decoding order.
 type Parser interface {
-	// Parse takes a packet, and whether its container calls it a keyframe.
+	// Parse reads the headers of the next packet. key says whether the container marks the packet as a keyframe.
 	Parse(data []byte, key bool) AccessUnit
-	// Configure takes a configuration record that comes with the next packet.
+	// Configure reads a configuration record that applies from the next packet on.
 	Configure(extraData []byte)
-	// Headers returns what is needed to start at the last packet. The pointer stays the same until that changes.
-	Headers() *Headers
-	// IsRegular is false if the stream, as far as it has been seen, may have packets that are not one whole frame.
+	// ParameterSets returns what a decoder needs to start at the latest packet. The pointer stays the same until the
+	// parameter sets change.
+	ParameterSets() *ParameterSets
+	// IsRegular is false if the stream so far shows that a packet may not be exactly one frame, as with field pictures and
+	// hidden frames.
 	IsRegular() bool
 }
 
-// keyframeCodecs show each packet as one picture, in order, and need nothing from before a keyframe.
+// keyframeCodecs lists the codecs that have one picture for each packet, do not reorder, and refer to nothing before a
+// keyframe.
 var keyframeCodecs = map[string]bool{
 	"av1": true, "ffv1": true, "png": true, "flv1": true, "h263": true, "msmpeg4v2": true, "msmpeg4v3": true,
 }
 
-// NewParser takes FFmpeg's name for a codec. It returns nil if the codec's packets cannot be matched to its pictures.
+// NewParser returns a parser for the codec with the given FFmpeg name. It returns nil if the codec's packets cannot be
+// matched to its pictures.
 func NewParser(codec string, intraOnly bool, extraData []byte) Parser {
 	var p Parser
 	switch {
@@ -100,7 +107,7 @@ type keyframeParser struct {
 }
 
 func (k keyframeParser) Parse(data []byte, key bool) AccessUnit {
-	if len(data) == 0 { // the last picture stays on show
+	if len(data) == 0 { // an empty packet keeps the previous picture on show
 		return AccessUnit{NoPicture: true, Disposable: true}
 	}
 	unit := AccessUnit{InOrder: true, NoPicture: k.isHidden(data)}
@@ -110,11 +117,12 @@ func (k keyframeParser) Parse(data []byte, key bool) AccessUnit {
 	return unit
 }
 
-func (keyframeParser) Configure([]byte)  {}
-func (keyframeParser) Headers() *Headers { return nil }
-func (k keyframeParser) IsRegular() bool { return k.regular }
+func (keyframeParser) Configure([]byte)              {}
+func (keyframeParser) ParameterSets() *ParameterSets { return nil }
+func (k keyframeParser) IsRegular() bool             { return k.regular }
 
-// isHiddenVP8 reads show_frame in the frame tag (RFC 6386, section 9.1). An alternate reference frame has a packet of its own.
+// isHiddenVP8 reads show_frame in the frame tag (RFC 6386, section 9.1). An alternate reference frame has a packet of
+// its own.
 func isHiddenVP8(data []byte) bool { return data[0]&0x10 == 0 }
 
 // isHiddenVP9 reads show_frame in the uncompressed header (VP9 Bitstream Specification, section 6.2). Most encoders

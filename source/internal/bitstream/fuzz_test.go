@@ -33,7 +33,9 @@ func framings(units ...[]byte) map[int][]byte {
 // Each unit between start codes is a packet, so the parsers' state is tried too.
 func FuzzParsers(f *testing.F) {
 	for name, codec := range map[string]string{
-		"tiny.h264": testclip.X264 + " -bsf:v filter_units=remove_types=6", "tiny.m2v": "-bf 2", "tiny.m4v": "-bf 2 -f m4v -c:v mpeg4",
+		"tiny.h264": testclip.X264 + " -bsf:v filter_units=remove_types=6",
+		"tiny.m2v":  "-bf 2",
+		"tiny.m4v":  "-bf 2 -f m4v -c:v mpeg4",
 		"tiny.hevc": testclip.X265 + " -x265-params info=0:log-level=error",
 	} {
 		f.Add([]byte(nil), bytesOf(f, testclip.Make(f, name, tiny+codec)))
@@ -52,7 +54,7 @@ func FuzzParsers(f *testing.F) {
 				keyed.Parse(packet, true)
 				require.Equal(t, None, unkeyed.Parse(packet, false).RandomAccess, "only a keyframe is a random access point")
 				require.Equal(t, before, packet)
-				require.Equal(t, keyed.Headers(), unkeyed.Headers())
+				require.Equal(t, keyed.ParameterSets(), unkeyed.ParameterSets())
 			}
 		}
 	})

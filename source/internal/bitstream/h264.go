@@ -22,15 +22,17 @@ type h264 struct {
 	pps map[int]h264PictureSet
 
 	order orderCounter
-	// frameNum and frameNumOffset are the last picture's, for order counts of type 1.
+	// frameNum and frameNumOffset are frame_num and FrameNumOffset of the previous picture.
 	frameNum, frameNumOffset int64
-	// firstField is the last picture, if that is a field without its pair.
-	firstField *h264Header
+	// firstField is the previous picture, if that is a field whose second field has not come yet.
+	firstField *h264SliceHeader
 	hasFields  bool
-	// maxOrder is the highest since the last random access point, and hasGap is set if frame numbers have jumped since.
+	// maxOrder is the highest POC since the last random access point. hasGap is set if frame_num has jumped since that
+	// point.
 	maxOrder int64
 	hasGap   bool
-	// joinOrder, if isJoined, is that of a recovery point that does not follow on from the pictures before it.
+	// isJoined is set after a recovery point that does not follow on from the pictures before it. joinOrder is that
+	// recovery point's POC.
 	joinOrder int64
 	isJoined  bool
 }
@@ -57,16 +59,19 @@ func (p *h264) Configure(extraData []byte) {
 
 func (p *h264) readSet(unit []byte) (key setKey, ok bool) {
 	r := nalReader(unit[1:])
-	switch key.nalType = int(unit[0] & 31); key.nalType {
+	key.nalType = int(unit[0] & 31)
+	switch key.nalType {
 	case h264SPS:
 		sps := readH264SequenceSet(r)
-		if key.id = sps.id; !r.failed {
+		key.id = sps.id
+		if !r.failed {
 			p.sps[sps.id] = sps
 			p.hasFields = p.hasFields || !sps.frameMBsOnly
 		}
 	case h264PPS:
 		pps := readH264PictureSet(r)
-		if key.id = pps.id; !r.failed {
+		key.id = pps.id
+		if !r.failed {
 			p.pps[pps.id] = pps
 		}
 	default:
@@ -77,15 +82,16 @@ func (p *h264) readSet(unit []byte) (key setKey, ok bool) {
 
 func (p *h264) Parse(data []byte, key bool) (au AccessUnit) {
 	var (
-		first             *h264Header
-		recovery          RandomAccess
+		first           *h264SliceHeader // the packet's first slice
+		recovery        RandomAccess
+		isRecoveryPoint bool
+		// hasSets is set by a parameter set, and hasKnown by any known NAL unit that is not a slice.
 		hasSets, hasKnown bool
-		isRecoveryPoint   bool
 	)
 	for unit := range nalUnits(data, p.lengthBytes) {
 		nalType := int(unit.data[0] & 31)
 		switch {
-		case unit.data[0]&0x80 != 0 || nalType == 0: // forbidden_zero_bit
+		case unit.data[0]&0x80 != 0 || nalType == 0: // forbidden_zero_bit is set, or the type is unspecified
 		case nalType == h264Slice || nalType == h264PartitionA || nalType == h264IDR:
 			header := p.readSliceHeader(unit.data)
 			if first != nil && header.valid && header.bottomField != first.bottomField { // the packet has both fields
@@ -112,7 +118,9 @@ func (p *h264) Parse(data []byte, key bool) (au AccessUnit) {
 			}
 		case nalType == h264SEI:
 			point, found := p.readSEI(unit.whole())
-			recovery, isRecoveryPoint, hasKnown = max(recovery, point), isRecoveryPoint || found, true
+			recovery = max(recovery, point)
+			isRecoveryPoint = isRecoveryPoint || found
+			hasKnown = true
 		case nalType == h264SPS || nalType == h264PPS:
 			if key, ok := p.readSet(unit.whole()); ok {
 				p.keep(key, unit.whole())
@@ -125,49 +133,53 @@ func (p *h264) Parse(data []byte, key bool) (au AccessUnit) {
 	if first != nil {
 		return au
 	}
-	// A packet that makes no sense is taken for a picture that has been damaged. So is a keyframe that has lost its slices.
-	isTiny := len(data) <= maxEmptyPacket
-	return AccessUnit{NoPicture: len(data) == 0 || hasKnown && !key && (isTiny || hasSets), StartsOrder: key}
+	return withoutSlices(data, key, hasKnown, hasSets)
 }
 
-// noteJoin finds where a stream that was cut at an open GOP follows another. A decoder would take its pictures for late ones.
+// noteJoin detects the place where a stream that was cut at an open GOP has been appended to another stream. The POC
+// falls there, so a decoder would treat the new stream's pictures as late.
 func (p *h264) noteJoin(au *AccessUnit) {
 	if !au.HasOrder || au.SecondField {
 		return
 	}
 	if au.RandomAccess != None {
-		p.isJoined, p.joinOrder = au.RandomAccess == Open && p.hasGap && au.Order <= p.maxOrder, au.Order
-		au.DiscardsPrior, p.maxOrder, p.hasGap = p.isJoined, au.Order, false
+		p.isJoined = au.RandomAccess == Open && p.hasGap && au.Order <= p.maxOrder
+		p.joinOrder = au.Order
+		p.maxOrder = au.Order
+		p.hasGap = false
+		au.DiscardsPrior = p.isJoined
 	}
 	p.isJoined = p.isJoined && au.Order <= p.joinOrder
-	au.IsOrphan, p.maxOrder = p.isJoined && au.Order < p.joinOrder, max(p.maxOrder, au.Order)
+	au.IsOrphan = p.isJoined && au.Order < p.joinOrder
+	p.maxOrder = max(p.maxOrder, au.Order)
 }
 
-// maxEmptyPacket is more than a delimiter and an end of stream take.
-const maxEmptyPacket = 32
-
 // picture finds the order of a picture from its first slice, and pairs fields.
-func (p *h264) picture(h *h264Header) AccessUnit {
+func (p *h264) picture(h *h264SliceHeader) AccessUnit {
 	before := p.firstField
 	p.firstField = nil
 	if !h.valid {
 		return AccessUnit{}
 	}
-	au := AccessUnit{HasOrder: true, Order: p.orderOf(h), InOrder: h.sps.orderType == 2, Disposable: !h.isReference && !h.isField}
-	au.SecondField = h.isField && !h.isIDR && before != nil && before.frameNum == h.frameNum && before.bottomField != h.bottomField
+	au := AccessUnit{
+		HasOrder: true, Order: p.orderOf(h), InOrder: h.sps.orderType == 2, Disposable: !h.isReference && !h.isField,
+	}
+	completesPair := before != nil && before.frameNum == h.frameNum && before.bottomField != h.bottomField
+	au.SecondField = h.isField && !h.isIDR && completesPair
 	if h.isField && !au.SecondField {
 		p.firstField = h
 	}
 	return au
 }
 
-// orderOf follows section 8.2.1. A memory_management_control_operation of 5 is not read: the count that it restarts
-// shows itself by repeating or falling.
-func (p *h264) orderOf(h *h264Header) int64 {
+// orderOf computes a picture's POC (section 8.2.1). It does not parse memory_management_control_operation 5, which
+// resets the POC. The index detects such a reset, because the POC then repeats or falls.
+func (p *h264) orderOf(h *h264SliceHeader) int64 {
 	if h.isIDR {
-		p.order, p.frameNum, p.frameNumOffset = orderCounter{}, 0, 0
+		p.order = orderCounter{}
+		p.frameNum, p.frameNumOffset = 0, 0
 	}
-	// A sound stream's numbers may start again, at 0 or 1.
+	// In an intact stream frame_num stays the same, rises by 1, or starts again at 0 or 1.
 	p.hasGap = p.hasGap || h.frameNum > 1 && h.frameNum != p.frameNum && h.frameNum != p.frameNum+1
 	if h.frameNum < p.frameNum {
 		p.frameNumOffset += 1 << h.sps.frameNumBits
@@ -187,24 +199,36 @@ func (p *h264) orderOf(h *h264Header) int64 {
 	return frame
 }
 
-// readSEI finds a recovery point (section D.1.8), and says what random access it gives. Containers also mark as
-// keyframes those that take many pictures to refresh.
+// readSEI finds a recovery point (section D.1.8), and says what random access it gives. The container's keyframe flag
+// is not enough, because it also marks the start of a gradual refresh over many pictures.
 func (p *h264) readSEI(unit []byte) (access RandomAccess, found bool) {
 	const userDataUnregistered, recoveryPoint = 5, 6
 	const noFramesToRecover, exactMatch = 0x80, 0x40
-	messages := bytes.ReplaceAll(unit[1:], []byte{0, 0, 3}, []byte{0, 0}) // sizes do not count the escapes
+	// Payload sizes do not count emulation prevention bytes.
+	messages := bytes.ReplaceAll(unit[1:], []byte{0, 0, 3}, []byte{0, 0})
 	// A type or a size is a sum of bytes, all but the last of which are 255.
 	number := func() (n int) {
-		for more := true; more && len(messages) > 0; messages = messages[1:] {
-			n, more = n+int(messages[0]), messages[0] == 0xFF
+		for len(messages) > 0 {
+			b := messages[0]
+			messages = messages[1:]
+			n += int(b)
+			if b != 0xFF {
+				break
+			}
 		}
 		return n
 	}
-	for kind, size := number(), number(); len(messages) > 0; kind, size = number(), number() {
+	for {
+		kind := number()
+		size := number()
+		if len(messages) == 0 {
+			return None, false
+		}
 		payload := messages[:min(size, len(messages))]
 		switch {
 		case kind == userDataUnregistered && bytes.Contains(payload, []byte("x264 - core")):
-			// FFmpeg follows the known faults of the x264 build that this names.
+			// FFmpeg works around the known bugs of the x264 build that this message names, so a decoder that starts later needs
+			// the message too.
 			p.keep(setKey{nalType: h264Filler}, unit)
 		case kind != recoveryPoint:
 		case messages[0]&noFramesToRecover == 0:
@@ -216,5 +240,4 @@ func (p *h264) readSEI(unit []byte) (access RandomAccess, found bool) {
 		}
 		messages = messages[len(payload):]
 	}
-	return None, false
 }

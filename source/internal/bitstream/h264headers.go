@@ -7,7 +7,7 @@ type h264SequenceSet struct {
 	id                                 int
 	separatePlanes, frameMBsOnly       bool
 	frameNumBits, orderType, orderBits int
-	// These are for order counts of type 1.
+	// These fields are for pic_order_cnt_type 1.
 	deltaAlwaysZero    bool
 	nonReferenceOffset int64
 	cycle              []int64
@@ -22,7 +22,8 @@ func readH264SequenceSet(r *bitReader) *h264SequenceSet {
 	if slices.Contains(h264HighProfiles, profile) {
 		scalingLists := 8
 		if chromaFormat := r.upTo(3); chromaFormat == 3 {
-			s.separatePlanes, scalingLists = r.flag(), 12
+			s.separatePlanes = r.flag()
+			scalingLists = 12
 		}
 		r.unsigned() // bit_depth_luma_minus8
 		r.unsigned() // bit_depth_chroma_minus8
@@ -32,7 +33,8 @@ func readH264SequenceSet(r *bitReader) *h264SequenceSet {
 		}
 	}
 	s.frameNumBits = r.upTo(12) + 4
-	switch s.orderType = r.upTo(2); s.orderType {
+	s.orderType = r.upTo(2)
+	switch s.orderType {
 	case 0:
 		s.orderBits = r.upTo(12) + 4
 	case 1:
@@ -91,11 +93,14 @@ func (s *h264SequenceSet) expectedOrder(frame int64, isReference bool) (order in
 type h264PictureSet struct{ id, sps int }
 
 func readH264PictureSet(r *bitReader) h264PictureSet {
-	return h264PictureSet{id: r.upTo(255), sps: r.upTo(31)}
+	id := r.upTo(255)
+	sps := r.upTo(31)
+	return h264PictureSet{id: id, sps: sps}
 }
 
-// h264Header is the start of a slice header (section 7.3.3). Unless it is valid, only isIDR and isReference count.
-type h264Header struct {
+// h264SliceHeader is the start of a slice header (section 7.3.3). If valid is false, only isIDR and isReference can be
+// trusted.
+type h264SliceHeader struct {
 	valid, isIDR, isReference bool
 	isField, bottomField      bool
 	sps                       *h264SequenceSet
@@ -103,21 +108,26 @@ type h264Header struct {
 	orderLSB, orderDelta      int64
 }
 
-func (p *h264) readSliceHeader(unit []byte) h264Header {
-	h := h264Header{isIDR: unit[0]&31 == h264IDR, isReference: unit[0]>>5 != 0}
+func (p *h264) readSliceHeader(unit []byte) h264SliceHeader {
+	h := h264SliceHeader{isIDR: unit[0]&31 == h264IDR, isReference: unit[0]>>5 != 0}
 	r := nalReader(unit[1:])
 	r.unsigned() // first_mb_in_slice
 	r.upTo(9)    // slice_type
 	pps, known := p.pps[r.upTo(255)]
-	if h.sps = p.sps[pps.sps]; !known || h.sps == nil {
+	h.sps = p.sps[pps.sps]
+	if !known || h.sps == nil {
 		return h
 	}
 	if h.sps.separatePlanes {
 		r.bits(2) // colour_plane_id
 	}
 	h.frameNum = r.bits(h.sps.frameNumBits)
-	h.isField = !h.sps.frameMBsOnly && r.flag()
-	h.bottomField = h.isField && r.flag()
+	if !h.sps.frameMBsOnly {
+		h.isField = r.flag()
+	}
+	if h.isField {
+		h.bottomField = r.flag()
+	}
 	if h.isIDR {
 		r.unsigned() // idr_pic_id
 	}

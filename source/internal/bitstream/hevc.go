@@ -30,7 +30,8 @@ type hevc struct {
 	// afterEnd is set after an end of sequence. skipsRASL is NoRaslOutputFlag of the last IRAP picture.
 	afterEnd, skipsRASL bool
 	hidesPictures       bool
-	// nextOrder is above that of every picture since the last IRAP picture. isJoined is set if that one was not.
+	// nextOrder is above the POC of every picture since the last IRAP picture. isJoined is set if that IRAP picture's POC
+	// fell back, as where a stream that was cut at a CRA picture has been appended to another.
 	nextOrder int64
 	isJoined  bool
 }
@@ -58,19 +59,22 @@ func hevcLayer(unit []byte) int { return int(unit[0]&1)<<5 | int(unit[1]>>3) }
 
 func (p *hevc) readSet(unit []byte) (key setKey, ok bool) {
 	r := nalReader(unit[2:])
-	switch key.nalType = hevcType(unit); {
+	key.nalType = hevcType(unit)
+	switch {
 	case hevcLayer(unit) != 0:
 		return key, false
 	case key.nalType == hevcVPS:
 		key.id = int(r.bits(4))
 	case key.nalType == hevcSPS:
 		sps := readHEVCSequenceSet(r)
-		if key.id = sps.id; !r.failed {
+		key.id = sps.id
+		if !r.failed {
 			p.sps[sps.id] = sps
 		}
 	case key.nalType == hevcPPS:
 		pps := readHEVCPictureSet(r)
-		if key.id = pps.id; !r.failed {
+		key.id = pps.id
+		if !r.failed {
 			p.pps[pps.id] = pps
 			p.hidesPictures = p.hidesPictures || pps.hasOutputFlag
 		}
@@ -94,8 +98,10 @@ func (p *hevc) Parse(data []byte, key bool) AccessUnit {
 	defer func() { p.afterEnd = p.afterEnd || p.endsSequence(data) }()
 	hasSets, hasKnown := false, false
 	for unit := range nalUnits(data, p.lengthBytes) {
-		switch nalType := hevcType(unit.data); {
-		case unit.data[0]&0x80 != 0 || unit.data[1]&7 == 0 || hevcLayer(unit.data) != 0: // damage, or a layer that is not decoded
+		nalType := hevcType(unit.data)
+		isDamaged := unit.data[0]&0x80 != 0 || unit.data[1]&7 == 0 // forbidden_zero_bit, nuh_temporal_id_plus1
+		switch {
+		case isDamaged || hevcLayer(unit.data) != 0: // only the base layer is decoded
 		case nalType <= hevcRASLR || nalType >= hevcBLAWithLP && nalType <= hevcCRA:
 			au := p.picture(unit.data, key)
 			au.Disposable = au.Disposable && !hasSets && !p.endsSequence(data)
@@ -110,28 +116,31 @@ func (p *hevc) Parse(data []byte, key bool) AccessUnit {
 			hasKnown = true
 		}
 	}
-	// A packet that makes no sense is taken for a picture that has been damaged.
-	isTiny := len(data) <= maxEmptyPacket
-	return AccessUnit{NoPicture: len(data) == 0 || hasKnown && !key && (isTiny || hasSets), StartsOrder: key}
+	return withoutSlices(data, key, hasKnown, hasSets)
 }
 
 // picture reads the start of a slice segment header (section 7.3.6.1).
 func (p *hevc) picture(unit []byte, key bool) (au AccessUnit) {
-	nalType, temporalID := hevcType(unit), int(unit[1]&7)-1
-	isIRAP, isIDR := nalType >= hevcBLAWithLP, nalType == hevcIDRWithRADL || nalType == hevcIDRNoLP
+	nalType := hevcType(unit)
+	temporalID := int(unit[1]&7) - 1
+	isIRAP := nalType >= hevcBLAWithLP
+	isIDR := nalType == hevcIDRWithRADL || nalType == hevcIDRNoLP
+	isRASL := nalType == hevcRASLN || nalType == hevcRASLR
 	r := nalReader(unit[2:])
 	isFirstSegment := r.flag()
 	if isIRAP {
-		p.skipsRASL, p.afterEnd = nalType != hevcCRA || p.afterEnd, false
+		p.skipsRASL = nalType != hevcCRA || p.afterEnd
+		p.afterEnd = false
 		noOutputOfPriorPictures := r.flag()
-		au.StartsOrder, au.DiscardsPrior = true, p.skipsRASL && (noOutputOfPriorPictures || nalType == hevcCRA)
+		au.StartsOrder = true
+		au.DiscardsPrior = p.skipsRASL && (noOutputOfPriorPictures || nalType == hevcCRA)
 		if key && isIDR {
 			au.RandomAccess = Closed
 		} else if key {
 			au.RandomAccess = Open
 		}
 	}
-	au.NoPicture = p.skipsRASL && (nalType == hevcRASLN || nalType == hevcRASLR)
+	au.NoPicture = p.skipsRASL && isRASL
 	pps, hasPPS := p.pps[r.upTo(63)]
 	sps, hasSPS := p.sps[pps.sps]
 	if !isFirstSegment || !hasPPS || !hasSPS {
@@ -140,7 +149,10 @@ func (p *hevc) picture(unit []byte, key bool) (au AccessUnit) {
 	}
 	r.bits(pps.extraHeaderBits)
 	r.upTo(2) // slice_type
-	isHidden := pps.hasOutputFlag && !r.flag()
+	isHidden := false
+	if pps.hasOutputFlag {
+		isHidden = !r.flag() // pic_output_flag
+	}
 	if sps.separatePlanes {
 		r.bits(2) // colour_plane_id
 	}
@@ -154,16 +166,19 @@ func (p *hevc) picture(unit []byte, key bool) (au AccessUnit) {
 		au.Order = p.order.extend(au.Order, sps.orderBits)
 	}
 	if isIRAP {
-		p.isJoined, p.nextOrder = !p.skipsRASL && au.Order < p.nextOrder, au.Order
+		p.isJoined = !p.skipsRASL && au.Order < p.nextOrder
+		p.nextOrder = au.Order
 		au.DiscardsPrior = au.DiscardsPrior || p.isJoined
 	}
 	p.nextOrder = max(p.nextOrder, au.Order+1)
-	au.IsOrphan = p.isJoined && (nalType == hevcRASLN || nalType == hevcRASLR)
+	au.IsOrphan = p.isJoined && isRASL
 	isSubLayerNonReference := !isIRAP && nalType%2 == 0
 	if temporalID == 0 && !isSubLayerNonReference && (isIRAP || nalType < hevcRADLN) {
 		p.order.previous = au.Order
 	}
-	au.HasOrder, au.InOrder, au.NoPicture = true, sps.maxReorder == 0, au.NoPicture || isHidden
+	au.HasOrder = true
+	au.InOrder = sps.maxReorder == 0
+	au.NoPicture = au.NoPicture || isHidden
 	au.Disposable = isSubLayerNonReference && temporalID == sps.maxTemporalID
 	return au
 }
@@ -211,7 +226,12 @@ func skipProfileTierLevel(r *bitReader, subLayers int) {
 	r.bits(profileBits + levelBits)
 	subLayerBits := 0
 	for range subLayers {
-		subLayerBits += profileBits*int(r.bits(1)) + levelBits*int(r.bits(1))
+		if hasProfile := r.flag(); hasProfile {
+			subLayerBits += profileBits
+		}
+		if hasLevel := r.flag(); hasLevel {
+			subLayerBits += levelBits
+		}
 	}
 	if subLayers > 0 {
 		r.bits(2 * (maxSubLayers - subLayers))
@@ -226,7 +246,8 @@ type hevcPictureSet struct {
 }
 
 func readHEVCPictureSet(r *bitReader) (s hevcPictureSet) {
-	s.id, s.sps = r.upTo(63), r.upTo(15)
+	s.id = r.upTo(63)
+	s.sps = r.upTo(15)
 	r.flag() // dependent_slice_segments_enabled_flag
 	s.hasOutputFlag = r.flag()
 	s.extraHeaderBits = int(r.bits(3))

@@ -11,46 +11,54 @@ import (
 func startCodes(data []byte) iter.Seq2[int, byte] {
 	return func(yield func(int, byte) bool) {
 		for from := 0; ; {
-			at := bytes.Index(data[from:], startCode)
-			if at += from; at < from || at+len(startCode) >= len(data) || !yield(at, data[at+len(startCode)]) {
+			offset := bytes.Index(data[from:], startCode)
+			if offset < 0 {
 				return
 			}
+			at := from + offset
 			from = at + len(startCode)
+			if from >= len(data) || !yield(at, data[from]) {
+				return
+			}
 		}
 	}
 }
 
-// mpegStream is what MPEG-1, 2 and 4 share. Their B-pictures are shown before the last I- or P-picture, and no picture
-// refers to them.
+// mpegStream is what MPEG-1, MPEG-2 and MPEG-4 part 2 share. A B-picture is shown before the latest I- or P-picture,
+// and no picture refers to a B-picture.
 type mpegStream struct {
+	// anchors is the order of the latest I- or P-picture, plus the number of B-pictures since.
 	anchors int64
-	// sequence holds the last sequence header. isRepeated is set if the last packet had it too.
-	sequence   *Headers
+	// sequence holds the latest sequence header. isRepeated is set if the latest packet carried a sequence header itself.
+	sequence   *ParameterSets
 	isRepeated bool
-	// isIntra is the last picture's. A decoder that is given a sequence header before any other makes up what it refers to.
+	// isIntra is set if the latest picture is an I-picture. Only an I-picture is given the sequence header, because a
+	// decoder that starts at any other picture would make up its references.
 	isIntra bool
 }
 
 func (s *mpegStream) keep(header []byte) {
 	if s.sequence == nil || !bytes.Equal(s.sequence.Prefix, header) {
-		s.sequence = &Headers{Prefix: bytes.Clone(header)}
+		s.sequence = &ParameterSets{Prefix: bytes.Clone(header)}
 	}
 	s.isRepeated = true
 }
 
-// Headers implements [Parser].
-func (s *mpegStream) Headers() *Headers {
+// ParameterSets implements [Parser].
+func (s *mpegStream) ParameterSets() *ParameterSets {
 	if s.isRepeated || !s.isIntra {
 		return nil
 	}
 	return s.sequence
 }
 
-// picture takes a picture's type. The order leaves room for any run of B-pictures.
+// picture describes the next picture from its type. The order steps far enough between I- and P-pictures to fit any run
+// of B-pictures.
 func (s *mpegStream) picture(isIntra, isB, key bool) AccessUnit {
 	const step = 1 << 24
 	s.isIntra = isIntra
-	if s.anchors++; isB {
+	s.anchors++
+	if isB {
 		return AccessUnit{HasOrder: true, Order: s.anchors - step/2, Disposable: !s.isRepeated}
 	}
 	s.anchors += step - s.anchors%step
@@ -106,7 +114,8 @@ type mpeg4 struct {
 func (*mpeg4) IsRegular() bool              { return true }
 func (p *mpeg4) Configure(extraData []byte) { p.Parse(extraData, false) }
 
-// packedMark is the user data by which DivX and Xvid say that a B-picture shares its packet with the picture after it.
+// packedMark matches the user data by which DivX and Xvid announce a packed bitstream, in which a B-picture shares a
+// packet with another picture.
 var packedMark = regexp.MustCompile(`DivX\d+(Build|b)\d+p`)
 
 // IsPacked reports whether MPEG-4 headers announce a packed bitstream.
@@ -126,7 +135,8 @@ func (p *mpeg4) Parse(data []byte, key bool) AccessUnit {
 		}
 		switch {
 		case code >= firstLayer && code <= lastLayer:
-			p.timeBits, hasLayer = readTimeBits(r), true
+			p.timeBits = readTimeBits(r)
+			hasLayer = true
 		case code == plane:
 			kind := r.bits(2)
 			for r.flag() { //nolint:revive // modulo_time_base
@@ -144,7 +154,8 @@ func (p *mpeg4) Parse(data []byte, key bool) AccessUnit {
 	return AccessUnit{NoPicture: len(data) <= 1 || p.isRepeated, StartsOrder: key}
 }
 
-// readTimeBits reads a video object layer up to vop_time_increment_resolution (section 6.2.3).
+// readTimeBits reads a video object layer up to vop_time_increment_resolution (section 6.2.3). It returns the size of
+// vop_time_increment in bits, or 0 for a damaged header.
 func readTimeBits(r *bitReader) int {
 	const extendedAspect, grayscaleShape, vbvBits = 15, 3, 79
 	r.bits(1 + 8) // random_accessible_vol and video_object_type_indication

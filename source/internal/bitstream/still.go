@@ -9,9 +9,9 @@ import (
 
 // JPEG is what a JPEG picture's markers tell.
 type JPEG struct {
-	// Embedded counts the further pictures that belong to it, such as a gain map or a preview.
+	// Embedded counts the further pictures in the same file, such as a gain map or a preview.
 	Embedded int
-	// IsCut is set if its scan has no end.
+	// IsCut is set if the picture's scan has no EOI marker.
 	IsCut bool
 }
 
@@ -21,7 +21,8 @@ func ReadJPEG(data []byte) (j JPEG) {
 	endOfImage := []byte{0xFF, 0xD9}
 	for at := 2; at+4 <= len(data) && data[at] == 0xFF; {
 		marker, size := data[at+1], int(binary.BigEndian.Uint16(data[at+2:]))
-		switch segment := data[at+4 : min(at+2+max(size, 2), len(data))]; {
+		segment := data[at+4 : min(at+2+max(size, 2), len(data))]
+		switch {
 		case marker == fill:
 			at++
 			continue
@@ -49,12 +50,15 @@ func readTIFF(data []byte) (directories []map[uint16]uint32) {
 	if len(data) < 8 || order.Uint16(data[2:]) != 42 {
 		return nil
 	}
-	// Directories do not overlap, so their bytes bound the work, and a loop of them ends.
-	seen, budget := map[int]bool{}, len(data)
-	for at := int(order.Uint32(data[4:])); at > 0 && at+2 <= len(data) && !seen[at] && len(directories) < maxDirectories; {
+	// Valid directories do not overlap, so a budget of the file's size bounds the work on a corrupt file.
+	budget := len(data)
+	seen := map[int]bool{}
+	at := int(order.Uint32(data[4:]))
+	for at > 0 && at+2 <= len(data) && !seen[at] && len(directories) < maxDirectories {
 		seen[at] = true
 		end := at + 2 + entryBytes*int(order.Uint16(data[at:]))
-		if budget -= end - at; end+4 > len(data) || budget < 0 {
+		budget -= end - at
+		if end+4 > len(data) || budget < 0 {
 			break
 		}
 		tags := map[uint16]uint32{}
@@ -71,7 +75,7 @@ func readTIFF(data []byte) (directories []map[uint16]uint32) {
 	return directories
 }
 
-// CheckStill says why FFmpeg would give a wrong picture for a file, or only a part of it, if it would.
+// CheckStill returns an error for a picture file that FFmpeg would decode wrongly, or only in part.
 func CheckStill(codec string, data []byte) error {
 	switch codec {
 	case "tiff":
@@ -88,21 +92,24 @@ func CheckStill(codec string, data []byte) error {
 func checkTIFF(data []byte) error {
 	const newSubfileType, compression, dngVersion = 254, 259, 50706
 	const reducedOrMask, oldJPEG, jpeg = 1 | 4, 6, 7
-	directories, pages := readTIFF(data), 0
+	directories := readTIFF(data)
+	pages := 0
 	for _, tags := range directories {
 		if tags[newSubfileType]&reducedOrMask == 0 {
 			pages++
 		}
 	}
 	if pages > 1 {
-		return fmt.Errorf("it is a TIFF of %d pages, and only single pages are read: split it into numbered pictures", pages)
+		return fmt.Errorf("it is a TIFF of %d pages, and only single pages are read: split it into numbered pictures",
+			pages)
 	}
 	if len(directories) == 0 {
 		return nil
 	}
 	_, isDNG := directories[0][dngVersion]
 	if kind := directories[0][compression]; !isDNG && (kind == oldJPEG || kind == jpeg) {
-		return errors.New("it is a TIFF with JPEG compression, which FFmpeg cannot decode: save it as JPEG, or with LZW or Deflate")
+		return errors.New("it is a TIFF with JPEG compression, which FFmpeg cannot decode: " +
+			"save it as JPEG, or with LZW or Deflate")
 	}
 	return nil
 }

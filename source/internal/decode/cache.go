@@ -8,66 +8,70 @@ import (
 )
 
 const (
-	// maxIdle is as many decoders as a job has files open.
+	// maxIdle bounds the idle decoders. It matches the number of files that a job has open.
 	maxIdle = 32
-	// UsualLife is long enough for a program's next call to come.
-	UsualLife = 5 * time.Second
+	// DefaultIdleTimeout is how long an idle decoder is kept. It is long enough for a program's next call to reuse the
+	// decoder.
+	DefaultIdleTimeout = 5 * time.Second
 )
 
-// Cache keeps idle decoders for later streams that are set up alike. Opening one of NVDEC's takes 50 to 80 ms and closing
-// it 30, and the driver does neither for two at once. A nil cache keeps nothing.
+// Cache keeps idle decoders for later streams with the same configuration. Opening an NVDEC decoder takes 50 to 80 ms,
+// closing it takes 30 ms, and the driver does neither for two decoders at once. A nil cache keeps nothing.
 type Cache struct {
-	life time.Duration
-	// opening gives decoders turns. Several at once would all be ready only when the last is.
+	idleTimeout time.Duration
+	// opening makes decoders open one at a time. If several opened at once, none would be ready until the last was.
 	opening sync.Mutex
-	// waiting counts the streams that need a new decoder, and have yet to get it.
+	// waiting counts the streams that need a new decoder, and have not got it yet.
 	waiting atomic.Int32
-	// instances counts those of NVDEC that exist. returned wakes a stream that waits for one.
+	// instances counts the NVDEC instances that exist. returned wakes a stream that waits for an idle instance.
 	instances atomic.Int32
 	returned  chan struct{}
 
 	mu sync.Mutex
-	// idle has the oldest first.
+	// idle holds the idle decoders, oldest first.
 	idle     []idleDecoder
 	closed   bool
 	expiring sync.WaitGroup
 }
 
-// idler is a decoder that a cache can keep.
-type idler interface{ free() }
+// cacheable is a decoder that a cache can keep.
+type cacheable interface{ free() }
 
 type idleDecoder struct {
-	idler
+	cacheable
 	expiry *time.Timer
 }
 
-// NewCache returns one that closes a decoder once it has been idle for so long.
-func NewCache(life time.Duration) *Cache { return &Cache{life: life, returned: make(chan struct{})} }
+// NewCache returns a cache that closes a decoder once it has been idle for idleTimeout.
+func NewCache(idleTimeout time.Duration) *Cache {
+	return &Cache{idleTimeout: idleTimeout, returned: make(chan struct{})}
+}
 
-// take prefers the latest decoder, so that a surplus expires. It returns nil if there is none.
-func (c *Cache) take(fits func(idler) bool) idler {
+// take removes and returns an idle decoder that fits, or returns nil. It prefers the newest, so that surplus decoders
+// expire.
+func (c *Cache) take(fits func(cacheable) bool) cacheable {
 	if c == nil {
 		return nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for at, d := range slices.Backward(c.idle) {
-		if fits(d.idler) {
+		if fits(d.cacheable) {
 			return c.remove(at)
 		}
 	}
 	return nil
 }
 
-func (c *Cache) remove(at int) idler {
+func (c *Cache) remove(at int) cacheable {
 	d := c.idle[at]
 	d.expiry.Stop()
 	c.idle = slices.Delete(c.idle, at, at+1)
-	return d.idler
+	return d.cacheable
 }
 
-// takeTurn waits until no other decoder is opening.
-func (c *Cache) takeTurn() (end func()) {
+// lockOpening waits until no other decoder is opening, and keeps others from opening until unlock is called.
+func (c *Cache) lockOpening() (unlock func()) {
 	if c == nil {
 		return func() {}
 	}
@@ -75,47 +79,50 @@ func (c *Cache) takeTurn() (end func()) {
 	return c.opening.Unlock
 }
 
-// expectOpening counts a stream as waiting for a new decoder, until the function is first called.
+// expectOpening counts a stream as waiting for a new decoder, until the first call of the returned function.
 func (c *Cache) expectOpening() (opened func()) {
 	c.waiting.Add(1)
 	return sync.OnceFunc(func() { c.waiting.Add(-1) })
 }
 
-// IsOpening reports whether a GPU's decoder is opening now, or is about to.
+// IsOpening reports whether a hardware decoder is opening now, or is about to.
 func (c *Cache) IsOpening() bool {
 	if c == nil {
 		return false
 	}
-	if c.waiting.Load() > 0 || !c.opening.TryLock() {
+	if c.waiting.Load() > 0 {
+		return true
+	}
+	if !c.opening.TryLock() {
 		return true
 	}
 	c.opening.Unlock()
 	return false
 }
 
-// inUse counts the instances that streams have.
+// inUse counts the NVDEC instances that are not idle.
 func (c *Cache) inUse() int {
-	return int(c.instances.Load()) - c.count(func(idle idler) bool {
+	return int(c.instances.Load()) - c.count(func(idle cacheable) bool {
 		_, isInstance := idle.(*instance)
 		return isInstance
 	})
 }
 
-func (c *Cache) count(fits func(idler) bool) (count int) {
+func (c *Cache) count(fits func(cacheable) bool) (count int) {
 	if c == nil {
 		return 0
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, d := range c.idle {
-		if fits(d.idler) {
+		if fits(d.cacheable) {
 			count++
 		}
 	}
 	return count
 }
 
-func (c *Cache) put(d idler) {
+func (c *Cache) put(d cacheable) {
 	// Freeing is slow, so it is done without the lock.
 	if surplus := c.add(d); surplus != nil {
 		surplus.free()
@@ -126,24 +133,26 @@ func (c *Cache) put(d idler) {
 	}
 }
 
-func (c *Cache) add(d idler) (surplus idler) {
+func (c *Cache) add(d cacheable) (surplus cacheable) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		return d
 	}
-	c.idle = append(c.idle, idleDecoder{d, time.AfterFunc(c.life, func() { c.expire(d) })})
+	expiry := time.AfterFunc(c.idleTimeout, func() { c.expire(d) })
+	c.idle = append(c.idle, idleDecoder{d, expiry})
 	if len(c.idle) > maxIdle {
 		return c.remove(0)
 	}
 	return nil
 }
 
-func (c *Cache) expire(d idler) {
+func (c *Cache) expire(d cacheable) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if at := slices.IndexFunc(c.idle, func(other idleDecoder) bool { return other.idler == d }); at >= 0 {
-		c.expiring.Go(c.remove(at).free)
+	if at := slices.IndexFunc(c.idle, func(other idleDecoder) bool { return other.cacheable == d }); at >= 0 {
+		expired := c.remove(at)
+		c.expiring.Go(expired.free)
 	}
 }
 
@@ -161,7 +170,7 @@ func (c *Cache) trim() {
 	c.expiring.Wait()
 }
 
-// Close returns once every idle decoder is closed. Those that come later are closed at once.
+// Close returns once every idle decoder is closed. A decoder that is returned to the cache later is closed at once.
 func (c *Cache) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

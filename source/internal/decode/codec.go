@@ -14,10 +14,10 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )
 
-// maxFailures in a row, with no packet between them, are taken for the end of a packet's pictures.
+// maxFailures bounds the errors in a row after one packet. The packet is then assumed to have no more pictures.
 const maxFailures = 100
 
-// codecDecoder is one of FFmpeg's, which may drive a GPU.
+// codecDecoder is an FFmpeg decoder. With a backend, it drives a GPU through FFmpeg's hwaccel.
 type codecDecoder struct {
 	stream  *demux.Stream
 	threads int
@@ -26,36 +26,39 @@ type codecDecoder struct {
 	backend Backend
 	cache   *Cache
 	key     string
-	// isRough is set where only a picture's tags are wanted.
-	isRough bool
+	// tagsOnly is set if only the pictures' tags are wanted, and not their pixels.
+	tagsOnly bool
 
 	// context is nil until the first packet.
 	context *astiav.CodecContext
 	notes   ffmpeg.Notes
 	// isReused is set until a decoder from the cache has had its first packet.
 	isReused, isDraining bool
-	// unsent is why the last packet was refused.
+	// unsent is the error with which FFmpeg refused the latest packet. Receive reports it.
 	unsent   error
 	failures int
-	// A decoder is cached only if it has met no damage, and its tags are still those of its first picture.
+	// tags holds the context's tags at the first picture. The decoder is cached only if they are unchanged, and if
+	// hasFailed is not set by damage or a defective picture.
 	tags      *[10]int
-	isSpoiled bool
-	// size is the last picture's.
+	hasFailed bool
+	// size is the size of the previous picture.
 	size image.Point
 }
 
-func hasKey(key string) func(idler) bool {
-	return func(idle idler) bool {
+func hasKey(key string) func(cacheable) bool {
+	return func(idle cacheable) bool {
 		d, isCodec := idle.(*codecDecoder)
 		return isCodec && d.key == key
 	}
 }
 
-// takeCodec returns an idle decoder that is set up alike, or nil.
+// takeCodec takes an idle decoder with the given key from a cache, or returns nil.
 func takeCodec(cache *Cache, key string, stream *demux.Stream) *codecDecoder {
 	d, isIdle := cache.take(hasKey(key)).(*codecDecoder)
 	if isIdle {
-		d.stream, d.isReused, d.size = stream, true, image.Point{}
+		d.stream = stream
+		d.isReused = true
+		d.size = image.Point{}
 	}
 	return d
 }
@@ -67,50 +70,59 @@ func (d *codecDecoder) open() error {
 	}
 	d.context = astiav.AllocCodecContext(codec)
 	d.notes = ffmpeg.WatchCodec(d.context)
-	err := d.context.FromCodecParameters(d.stream.Parameters)
-	ffmpeg.Prepare(d.context, d.stream.TimeBase, demux.MaxPixels)
-	d.context.SetThreadCount(d.threads)
-	if d.isRough {
-		ffmpeg.PrepareRough(d.context)
-	}
-	if err == nil && d.backend != nil {
-		err = d.backend.Attach(d.context)
-	}
-	if err == nil {
-		err = d.context.Open(codec, nil)
-	}
-	if err != nil {
-		defer d.freeContext()
-		return fmt.Errorf("opening the %s decoder: %w", codec.Name(), d.notes.Explain(err))
+	if err := d.configureAndOpen(codec); err != nil {
+		err = d.notes.Explain(err)
+		d.freeContext()
+		return fmt.Errorf("opening the %s decoder: %w", codec.Name(), err)
 	}
 	return nil
 }
 
+func (d *codecDecoder) configureAndOpen(codec *astiav.Codec) error {
+	if err := d.context.FromCodecParameters(d.stream.Parameters); err != nil {
+		return err
+	}
+	ffmpeg.Prepare(d.context, d.stream.TimeBase, demux.MaxPixels)
+	d.context.SetThreadCount(d.threads)
+	if d.tagsOnly {
+		ffmpeg.PrepareRough(d.context)
+	}
+	if d.backend != nil {
+		if err := d.backend.Attach(d.context); err != nil {
+			return err
+		}
+	}
+	return d.context.Open(codec, nil)
+}
+
 func (d *codecDecoder) Send(packet *astiav.Packet, _ bool) (err error) {
-	if packet.Size() == 0 { // a repeat of the last picture, which FFmpeg would take for the end
+	if packet.Size() == 0 { // it repeats the previous picture, but FFmpeg would take it for the end of the stream
 		return nil
 	}
 	if d.context == nil {
 		if err := d.open(); err != nil {
 			return err
 		}
-		if d.backend != nil { // the GPU's own decoder opens for the first picture
-			defer d.cache.takeTurn()()
+		if d.backend != nil { // FFmpeg opens the hardware decoder during the first SendPacket
+			unlock := d.cache.lockOpening()
+			defer unlock()
 		}
 	}
-	if d.isReused { // the last stream may have replaced its parameter sets
+	if d.isReused { // the previous stream may have replaced the decoder's parameter sets
 		if packet, err = ffmpeg.WithHeaders(packet, d.stream.Parameters.ExtraData(), nil); err != nil {
 			return err
 		}
 		defer packet.Free()
 		d.isReused = false
 	}
-	d.unsent, d.failures = d.context.SendPacket(packet), 0
+	d.unsent = d.context.SendPacket(packet)
+	d.failures = 0
 	return nil
 }
 
 func (d *codecDecoder) Drain() error {
-	d.isDraining, d.failures = true, 0
+	d.isDraining = true
+	d.failures = 0
 	if d.context != nil {
 		d.unsent = d.context.SendPacket(nil)
 	}
@@ -118,19 +130,10 @@ func (d *codecDecoder) Drain() error {
 }
 
 func (d *codecDecoder) Receive() (*Picture, error) {
-	err := d.unsent
-	d.unsent = nil
-	if err == nil && (d.context == nil || d.failures >= maxFailures) {
-		err = astiav.ErrEagain
-	}
-	if err == nil {
-		frame := astiav.AllocFrame()
-		if err = d.context.ReceiveFrame(frame); err == nil {
-			return d.pictureOf(frame), nil
-		}
-		frame.Free()
-	}
+	frame, err := d.receiveFrame()
 	switch {
+	case err == nil:
+		return d.pictureOf(frame), nil
 	case !errors.Is(err, astiav.ErrEagain) && !errors.Is(err, astiav.ErrEof):
 		return nil, d.explain(err)
 	case !d.isDraining:
@@ -140,31 +143,56 @@ func (d *codecDecoder) Receive() (*Picture, error) {
 	return nil, io.EOF
 }
 
+// receiveFrame returns FFmpeg's next frame, or FFmpeg's error. The error of a refused packet comes first.
+func (d *codecDecoder) receiveFrame() (*astiav.Frame, error) {
+	if err := d.unsent; err != nil {
+		d.unsent = nil
+		return nil, err
+	}
+	if d.context == nil || d.failures >= maxFailures {
+		return nil, astiav.ErrEagain
+	}
+	frame := astiav.AllocFrame()
+	if err := d.context.ReceiveFrame(frame); err != nil {
+		frame.Free()
+		return nil, err
+	}
+	return frame, nil
+}
+
 func (d *codecDecoder) flush() {
-	d.isDraining, d.unsent, d.failures = false, nil, 0
+	d.isDraining = false
+	d.unsent = nil
+	d.failures = 0
 	if d.context != nil {
 		ffmpeg.Flush(d.context)
 	}
 }
 
 func (d *codecDecoder) pictureOf(frame *astiav.Frame) *Picture {
-	var flaw string
+	var defect string
 	if d.backend != nil && !d.isRefused() {
-		flaw = cmp.Or(d.backend.Check(frame, d.context), d.checkSize(frame))
+		// Check may correct the frame's size, so it comes first. checkSize must see every frame.
+		defect = d.backend.Check(frame, d.context)
+		sizeDefect := d.checkSize(frame)
+		defect = cmp.Or(defect, sizeDefect)
 	}
 	if d.tags == nil {
 		d.tags = new(ffmpeg.Tags(d.context))
 	}
 	picture := newPicture(frame, d.backend)
-	picture.flaw = flaw
-	// With threads, H.264 flags sound field pictures that follow frame pictures. It logs the errors that are real.
-	picture.Damaged = picture.Damaged || picture.HasSliceErrors && (d.stream.Codec != "h264" || d.notes.HasLogged())
-	d.isSpoiled = d.isSpoiled || flaw != ""
+	picture.defect = defect
+	// With threads, the H.264 decoder wrongly flags intact field pictures that follow frame pictures. It logs only the
+	// errors that are real.
+	if !picture.Damaged && picture.HasSliceErrors {
+		picture.Damaged = d.stream.Codec != "h264" || d.notes.HasLogged()
+	}
+	d.hasFailed = d.hasFailed || defect != ""
 	return picture
 }
 
-// checkSize tells of a new size between keyframes. FFmpeg makes a new hardware decoder for that, which lacks the pictures
-// to predict from.
+// checkSize returns a defect if the picture size has changed between keyframes. FFmpeg then creates a new hardware
+// decoder, which lacks the reference pictures.
 func (d *codecDecoder) checkSize(frame *astiav.Frame) string {
 	before := d.size
 	d.size = image.Pt(frame.Width(), frame.Height())
@@ -174,18 +202,19 @@ func (d *codecDecoder) checkSize(frame *astiav.Frame) string {
 	return fmt.Sprintf("the size changes to %dx%d between keyframes", d.size.X, d.size.Y)
 }
 
-func (d *codecDecoder) whyRefused() string { return cmp.Or(d.notes.Take(), usualRefusal(d.stream)) }
+func (d *codecDecoder) whyRefused() string { return cmp.Or(d.notes.Take(), genericRefusal(d.stream)) }
 
 func (d *codecDecoder) abandon() { d.freeContext() }
 
-// isRefused reports whether the GPU has turned the stream down. FFmpeg then goes on in software, on one thread.
+// isRefused reports whether the GPU has refused the stream. FFmpeg then continues in software, on one thread.
 func (d *codecDecoder) isRefused() bool { return d.context != nil && d.notes.HardwareRefused() }
 
 func (d *codecDecoder) explain(err error) error {
 	d.failures++
-	d.isSpoiled = true
+	d.hasFailed = true
 	err = d.notes.Explain(err)
-	if rest, isSize := strings.CutPrefix(err.Error(), "Picture size "); isSize && !strings.Contains(err.Error(), " 0x") {
+	rest, isSize := strings.CutPrefix(err.Error(), "Picture size ")
+	if isSize && !strings.Contains(err.Error(), " 0x") { // a width of 0 is damage, not a large picture
 		size, _, _ := strings.Cut(rest, " ")
 		return Damage{fmt.Errorf("%s is too large: %w", size, demux.ErrTooLarge)}
 	}
@@ -196,7 +225,7 @@ func (d *codecDecoder) explain(err error) error {
 }
 
 func (d *codecDecoder) Close() {
-	if d.cache == nil || d.tags == nil || d.isSpoiled || d.isRefused() || *d.tags != ffmpeg.Tags(d.context) {
+	if d.cache == nil || d.tags == nil || d.hasFailed || d.isRefused() || *d.tags != ffmpeg.Tags(d.context) {
 		d.free()
 		return
 	}

@@ -13,10 +13,10 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )
 
-// displayDelay is the pictures that are decoding while an earlier one is copied out.
+// displayDelay is how many pictures may be decoding while an earlier picture is copied out.
 const displayDelay = 4
 
-// accessUnit is what a picture takes from its packet.
+// accessUnit holds the facts that a picture inherits from its packet.
 type accessUnit struct {
 	pts, dts, duration int64
 	arrival            time.Time
@@ -26,7 +26,7 @@ type accessUnit struct {
 	tags    *Picture
 }
 
-// cuvidDecoder drives NVDEC for one stream. The driver's parser calls it back for each sequence and picture.
+// cuvidDecoder drives NVDEC for one stream. The driver's parser calls back OnSequence, OnDecode and OnDisplay.
 type cuvidDecoder struct {
 	gpu     *CUVID
 	stream  *demux.Stream
@@ -34,22 +34,25 @@ type cuvidDecoder struct {
 	syntax  bitstream.Parser
 	tagger  tagger
 
-	// parser is nil before the first packet and after each drain, so that it keeps nothing from before.
+	// parser is nil before the first packet and after each drain. A new parser then starts without any earlier state.
 	parser VideoParser
-	// instance is nil until there is one. isReused is set until it has decoded a picture of this stream.
+	// instance is nil until the decoder has acquired an instance. isReused is set while an instance from the cache has not
+	// decoded a picture of this stream.
 	instance *instance
 	isReused bool
-	// opened ends the count of this decoder among those that wait for an instance.
+	// opened removes this decoder from the cache's count of streams that wait for an instance. It may be called
+	// repeatedly.
 	opened func()
-	// format is the sequence's, once the instance is set up for that.
+	// format describes the current sequence. It is nil until the instance has been set up for that sequence.
 	format *cu.VideoFormat
 
-	// current is the packet that is being parsed, and slots has that of the picture in each surface.
+	// current describes the packet that is being parsed. slots describes the picture in each of the instance's surfaces.
 	current accessUnit
 	slots   map[int32]accessUnit
-	// decodedSlot is where the current packet's picture has gone, or −1.
+	// decodedSlot is the surface that the current packet was decoded into, or −1.
 	decodedSlot int32
-	// lastOrder is that of the last picture that was shown as soon as it was decoded. reorders is set once that will not do.
+	// lastOrder is the POC of the latest picture that showPromptly has shown. reorders is set once the stream is known to
+	// reorder, after which pictures wait for the parser.
 	lastOrder int64
 	reorders  bool
 	buffer    []byte
@@ -57,7 +60,7 @@ type cuvidDecoder struct {
 	// ready holds pictures and errors, in order.
 	ready      []received
 	isDraining bool
-	// software takes over once the GPU has refused a sequence, for that reason.
+	// software takes over once the GPU has refused a sequence. refusal says why the GPU did.
 	software Decoder
 	refusal  string
 }
@@ -71,7 +74,8 @@ func (d *cuvidDecoder) Send(packet *astiav.Packet, isWanted bool) error {
 	if d.software != nil {
 		return d.software.Send(packet, isWanted)
 	}
-	data, flags, extraData := ffmpeg.PacketBytes(packet), packet.Flags(), ffmpeg.NewExtraData(packet)
+	data, flags := ffmpeg.PacketBytes(packet), packet.Flags()
+	extraData := ffmpeg.NewExtraData(packet)
 	if len(data) == 0 {
 		return nil
 	}
@@ -83,13 +87,13 @@ func (d *cuvidDecoder) Send(packet *astiav.Packet, isWanted bool) error {
 		isKey: flags.Has(astiav.PacketFlagKey), isWanted: isWanted && !flags.Has(astiav.PacketFlagDiscard),
 	}
 	au := d.syntax.Parse(data, d.current.isKey)
-	d.current.tags = d.tagger.tagsOf(packet, d.syntax.Headers(), au.SecondField)
+	d.current.tags = d.tagger.tagsOf(packet, d.syntax.ParameterSets(), au.SecondField)
 	if err := d.parse(data, extraData != nil); err != nil {
 		return err
 	}
 	if d.refusal != "" {
 		d.software = Software(d.stream, d.options.Threads, nil)
-		return SendFirst(d.software, packet, d.syntax.Headers(), isWanted)
+		return SendFirst(d.software, packet, d.syntax.ParameterSets(), isWanted)
 	}
 	if d.options.IsLive {
 		d.showPromptly(au)
@@ -99,8 +103,10 @@ func (d *cuvidDecoder) Send(packet *astiav.Packet, isWanted bool) error {
 
 func (d *cuvidDecoder) parse(data []byte, hasNewSets bool) (err error) {
 	if d.parser == nil {
-		hasNewSets, d.format = true, nil
-		if d.parser, err = d.gpu.driver.NewParser(cuvidCodecs[d.stream.Codec], d.displayDelay(), d); err != nil {
+		hasNewSets = true
+		d.format = nil
+		d.parser, err = d.gpu.driver.NewParser(cuvidCodecs[d.stream.Codec], d.displayDelay(), d)
+		if err != nil {
 			return err
 		}
 	}
@@ -115,13 +121,17 @@ func (d *cuvidDecoder) parse(data []byte, hasNewSets bool) (err error) {
 	d.decodedSlot = -1
 	if len(data) == 0 {
 		d.fail(Damage{errNoUnits})
-	} else if err := d.parser.Parse(data); err != nil && d.refusal == "" {
+		return nil
+	}
+	err = d.parser.Parse(data) // the callbacks may set refusal
+	if err != nil && d.refusal == "" {
 		d.fail(Damage{err})
 	}
 	return nil
 }
 
-// displayDelay is 0 for VP9, whose pictures are known only by the packet that shows them.
+// displayDelay returns the parser's display delay. It is 0 for a live stream, and for VP9, whose pictures can be
+// identified only by the packet that shows them.
 func (d *cuvidDecoder) displayDelay() int {
 	if d.options.IsLive || d.stream.Codec == "vp9" {
 		return 0
@@ -129,16 +139,19 @@ func (d *cuvidDecoder) displayDelay() int {
 	return displayDelay
 }
 
-// showPromptly does not wait for the parser, which holds back a whole DPB where a stream's headers do not rule out B-frames.
+// showPromptly outputs a picture as soon as it is decoded, if the stream does not reorder. The parser would hold back a
+// whole DPB of pictures unless the stream's headers rule out B-frames.
 func (d *cuvidDecoder) showPromptly(au bitstream.AccessUnit) {
-	d.reorders = d.reorders || d.stream.Reorders() || d.format != nil && !d.format.IsProgressive
+	isInterlaced := d.format != nil && !d.format.IsProgressive
+	d.reorders = d.reorders || d.stream.Reorders() || isInterlaced
 	unit, isHeld := d.slots[d.decodedSlot]
 	if d.reorders || !isHeld || !au.HasOrder {
 		return
 	}
 	delete(d.slots, d.decodedSlot)
-	// The first picture that is out of order comes too late to be shown.
-	if d.reorders = !au.StartsOrder && au.Order < d.lastOrder; !d.reorders {
+	// The first picture that is out of order is dropped, because a later picture has already been shown.
+	d.reorders = !au.StartsOrder && au.Order < d.lastOrder
+	if !d.reorders {
 		d.lastOrder = au.Order
 		d.show(unit, &cu.DisplayInfo{Slot: d.decodedSlot})
 	}
@@ -147,22 +160,19 @@ func (d *cuvidDecoder) showPromptly(au bitstream.AccessUnit) {
 // OnSequence implements [cu.VideoListener].
 func (d *cuvidDecoder) OnSequence(format *cu.VideoFormat) (surfaces int) {
 	kind := cu.VideoKind{Codec: format.Codec, Chroma: format.Chroma, Depth: 8 + int(format.LumaPast8)}
-	size := cu.VideoSize{Width: int(format.CodedWidth), Height: int(format.CodedHeight), Surfaces: int(format.MinSurfaces) + d.displayDelay() + 1}
+	size := cu.VideoSize{
+		Width: int(format.CodedWidth), Height: int(format.CodedHeight),
+		Surfaces: int(format.MinSurfaces) + d.displayDelay() + 1,
+	}
 	if d.stream.Codec == "vp9" && d.format != nil && !d.current.isKey {
-		// NVDEC scales reference pictures otherwise than FFmpeg does.
-		d.ready = append(d.ready, received{picture: &Picture{flaw: "the size changes between keyframes"}})
+		// NVDEC scales reference pictures differently from FFmpeg, so its pictures would not match the software route's.
+		d.ready = append(d.ready, received{picture: &Picture{defect: "the size changes between keyframes"}})
 	}
-	err := d.gpu.check(kind, size)
-	if format.LumaPast8 != format.ChromaPast8 {
-		err = errUnsupported
-	}
-	if err == nil {
-		err = d.setUp(need{kind, size})
-	}
-	if err != nil {
-		d.refusal, d.format = err.Error(), nil
+	if err := d.accept(format, requirement{kind, size}); err != nil {
+		d.refusal = err.Error()
+		d.format = nil
 		if err == errUnsupported { //nolint:errorlint // it is never wrapped
-			d.refusal = usualRefusal(d.stream)
+			d.refusal = genericRefusal(d.stream)
 		}
 		return 0
 	}
@@ -170,15 +180,27 @@ func (d *cuvidDecoder) OnSequence(format *cu.VideoFormat) (surfaces int) {
 	return size.Surfaces
 }
 
-// setUp gets an instance for a sequence: the one that the decoder has, an idle one, or a new one.
-func (d *cuvidDecoder) setUp(n need) (err error) {
+// accept checks that the GPU supports a sequence, and sets up an instance for it.
+func (d *cuvidDecoder) accept(format *cu.VideoFormat, n requirement) error {
+	if format.LumaPast8 != format.ChromaPast8 {
+		return errUnsupported
+	}
+	if err := d.gpu.check(n.kind, n.size); err != nil {
+		return err
+	}
+	return d.setUp(n)
+}
+
+// setUp gets an instance for a sequence. It keeps the current instance if that fits, and otherwise acquires another.
+func (d *cuvidDecoder) setUp(n requirement) (err error) {
 	defer d.opened()
 	if d.instance != nil && !n.isMetBy(d.instance) {
 		d.instance.retire()
 		d.instance = nil
 	}
 	if d.instance == nil {
-		if d.instance, d.isReused, err = d.gpu.acquire(n, d.options); err != nil {
+		d.instance, d.isReused, err = d.gpu.acquire(n, d.options)
+		if err != nil {
 			return err
 		}
 	}
@@ -191,15 +213,18 @@ func (d *cuvidDecoder) OnDecode(params *cu.PictureParams) {
 		return
 	}
 	if params.IsSecondField == 0 {
-		d.current.isFirst, d.isReused = d.isReused, false
-		d.slots[params.Slot], d.decodedSlot = d.current, params.Slot
-	} else if unit, isHeld := d.slots[params.Slot]; isHeld { // a frame's tags are known only once it is whole
+		d.current.isFirst = d.isReused
+		d.isReused = false
+		d.slots[params.Slot] = d.current
+		d.decodedSlot = params.Slot
+	} else if unit, isHeld := d.slots[params.Slot]; isHeld { // a frame's tags are known only after its second field
 		unit.tags = d.current.tags
 		d.slots[params.Slot] = unit
 	}
 	if err := d.instance.Decode(params); err != nil {
 		delete(d.slots, params.Slot)
-		d.current.isWanted, d.instance.isSpoiled = false, true
+		d.current.isWanted = false
+		d.instance.hasFailed = true
 		d.fail(Damage{err})
 	}
 }
@@ -207,7 +232,7 @@ func (d *cuvidDecoder) OnDecode(params *cu.PictureParams) {
 // OnDisplay implements [cu.VideoListener].
 func (d *cuvidDecoder) OnDisplay(info *cu.DisplayInfo) {
 	unit, isHeld := d.slots[info.Slot]
-	if d.stream.Codec == "vp9" { // a packet may show an earlier one's picture
+	if d.stream.Codec == "vp9" { // with show_existing_frame, a packet shows an earlier packet's picture
 		unit = d.current
 	} else {
 		delete(d.slots, info.Slot)
@@ -217,25 +242,31 @@ func (d *cuvidDecoder) OnDisplay(info *cu.DisplayInfo) {
 	}
 }
 
+// show copies a picture out of its surface, and queues it for Receive if it is wanted.
 func (d *cuvidDecoder) show(unit accessUnit, info *cu.DisplayInfo) {
 	if !unit.isWanted && !unit.isFirst {
 		return
 	}
-	if unit.tags == nil { // software gives no picture for it either
+	if unit.tags == nil { // the software decoder gave no picture for this packet either
 		d.fail(d.tagger.failure)
 		return
 	}
 	picture, err := d.gpu.copyOut(d.instance, int(info.Slot), unit.tags)
 	if err != nil {
-		d.instance.isSpoiled = true
+		d.instance.hasFailed = true
 		d.fail(fmt.Errorf("decoding: %w", err))
 		return
 	}
-	picture.PTS, picture.DTS, picture.Duration, picture.Key, picture.arrival = unit.pts, unit.dts, unit.duration, unit.isKey, unit.arrival
+	picture.PTS = unit.pts
+	picture.DTS = unit.dts
+	picture.Duration = unit.duration
+	picture.Key = unit.isKey
+	picture.arrival = unit.arrival
 	if !d.format.IsProgressive {
-		picture.Interlaced, picture.TopFieldFirst = info.IsProgressive == 0, info.IsTopFieldFirst != 0
+		picture.Interlaced = info.IsProgressive == 0
+		picture.TopFieldFirst = info.IsTopFieldFirst != 0
 	}
-	// What is missing of a first picture would be filled from the last stream's.
+	// On a reused instance, error concealment would fill a damaged first picture with the previous stream's pixels.
 	picture.needsNewDecoder = unit.isFirst && picture.Damaged
 	if !unit.isWanted && !picture.needsNewDecoder {
 		picture.Release()
@@ -250,7 +281,8 @@ func (d *cuvidDecoder) Drain() error {
 	if d.software != nil {
 		return d.software.Drain()
 	}
-	d.isDraining, d.current.isWanted = true, false
+	d.isDraining = true
+	d.current.isWanted = false
 	if d.parser == nil {
 		return nil
 	}

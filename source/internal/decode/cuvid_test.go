@@ -54,7 +54,10 @@ func (r rig) load(path string) (c clip) {
 	require.NoError(r.t, err)
 	defer d.Close()
 	p := d.Stream.Parameters
-	format := cu.VideoFormat{CodedWidth: uint32(p.Width()), CodedHeight: uint32(p.Height()), Chroma: cu.Chroma420, MinSurfaces: 4, IsProgressive: true}
+	format := cu.VideoFormat{
+		CodedWidth: uint32(p.Width()), CodedHeight: uint32(p.Height()),
+		Chroma: cu.Chroma420, MinSurfaces: 4, IsProgressive: true,
+	}
 	if d.Stream.Codec != "vp9" {
 		format.CodedWidth, format.CodedHeight = (format.CodedWidth+15)&^15, (format.CodedHeight+15)&^15
 	}
@@ -140,7 +143,8 @@ func TestOneDecoderServesEverySizeAndKeepsNothingOfTheLastFile(t *testing.T) {
 	plain := testclip.Make(t, "plain.mp4", "-f lavfi -i testsrc2=s=200x90:d=0.8 -bf 0 "+testclip.X264)
 	clips := []clip{
 		r.make("tagged.mp4", testclip.X264+" -vf setparams=colorspace=bt2020nc:color_trc=smpte2084:range=pc"), r.load(plain),
-		r.load(testclip.Make(t, "turned.mp4", "-display_rotation 90 -i {} -c copy", plain)), r.make("tall.ts", testclip.X264+" -s 90x160"),
+		r.load(testclip.Make(t, "turned.mp4", "-display_rotation 90 -i {} -c copy", plain)),
+		r.make("tall.ts", testclip.X264+" -s 90x160"),
 		r.load(testclip.FieldCoded(t, 24, 12, 0)),
 	}
 	for _, c := range slices.Repeat(clips, 2) {
@@ -187,7 +191,8 @@ func TestARefusedSequenceGoesOnInSoftware(t *testing.T) {
 	r := newRig(t)
 	usual, deep := r.make("a.ts", testclip.X264), r.make("deep.ts", testclip.X264+" -pix_fmt yuv420p10le")
 	got := r.play(deep, 1)
-	assert.Equal(t, played{pictures: inSoftware(deep), fallbacks: 20, reason: "it does not take this h264 stream (High 10, yuv420p10le)"}, got)
+	const reason = "it does not take this h264 stream (High 10, yuv420p10le)"
+	assert.Equal(t, played{pictures: inSoftware(deep), fallbacks: 20, reason: reason}, got)
 	assert.Contains(t, r.play(r.make("tiny.mp4", testclip.X264+" -s 32x32"), 1).reason, "from 48x16")
 
 	joined := clip{usual.stream, slices.Concat(usual.packets, deep.packets)}
@@ -228,7 +233,7 @@ func TestADecoderThatHasFailedIsNotKept(t *testing.T) {
 func TestDamageIsReportedAndAFirstPictureIsNotPatchedFromTheLastFile(t *testing.T) {
 	r := newRig(t)
 	c := r.make("a.mp4", testclip.X264)
-	r.isDamaged = func(given int) bool { return given == 5 || given == 20 }
+	r.isDamaged = func(returned int) bool { return returned == 5 || returned == 20 }
 	assert.Equal(t, played{pictures: inSoftware(c), damaged: 1}, r.play(c, 1))
 	assert.Equal(t, 1, r.created)
 	assert.Equal(t, played{pictures: inSoftware(c), damaged: 1}, r.play(c, 1))

@@ -13,7 +13,7 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )
 
-// cuvidCodecs are driven directly. NVDEC's others go through FFmpeg's hwaccel.
+// cuvidCodecs lists the codecs for which NVDEC is driven directly. Its other codecs go through FFmpeg's hwaccel.
 var cuvidCodecs = map[string]cu.VideoCodec{"h264": cu.H264, "hevc": cu.HEVC, "vp9": cu.VP9}
 
 var (
@@ -68,32 +68,35 @@ func (c CUDADriver) NewDecoder(kind cu.VideoKind, size, limit cu.VideoSize) (Vid
 // CUVID is one GPU's NVDEC, driven directly.
 type CUVID struct {
 	driver VideoDriver
-	// Pictures are decoded on the device, for the kernels of the target.
+	// Pictures are decoded on device, for kernels that run on target.
 	device, target *compute.Device
 	cache          *Cache
-	// isRoomy is set if the GPU has the memory for a job's decoders all to be of the common size.
-	isRoomy bool
+	// hasAmpleMemory is set if the GPU has enough memory for all of a job's decoders to have commonSize.
+	hasAmpleMemory bool
 }
 
-// commonSize holds any stream up to 1080p, upright or not, so one decoder serves all of a dataset. It takes about 130 MB.
+// commonSize fits any stream up to 1080p, in landscape or portrait, so that one decoder can serve a whole dataset. A
+// decoder of this size takes about 130 MB.
 var commonSize = cu.VideoSize{Width: 1920, Height: 1920, Surfaces: 22}
 
-// NewCUVID takes the GPU's free memory.
+// NewCUVID returns the NVDEC of a device. freeBytes is the device's free memory.
 func NewCUVID(driver VideoDriver, device, target *compute.Device, cache *Cache, freeBytes int) *CUVID {
-	const roomyBytes = 10 << 30
-	return &CUVID{driver: driver, device: device, target: target, cache: cache, isRoomy: freeBytes >= roomyBytes}
+	const ampleBytes = 10 << 30
+	return &CUVID{driver: driver, device: device, target: target, cache: cache, hasAmpleMemory: freeBytes >= ampleBytes}
 }
 
-// takes is false for nil.
+// takes reports whether a stream's codec is driven directly. It is false for a nil CUVID.
 func (c *CUVID) takes(stream *demux.Stream) bool { return c != nil && cuvidCodecs[stream.Codec] != 0 }
 
-// open takes an idle instance at once, if one is likely to suit.
+// open returns a decoder for a stream. It takes an idle instance at once, if the cache has an instance that is likely
+// to fit.
 func (c *CUVID) open(stream *demux.Stream, options Options) (d *cuvidDecoder, isWarm bool, _ error) {
 	if err := c.device.Hold(); err != nil {
 		return nil, false, err
 	}
 	d = &cuvidDecoder{
-		gpu: c, stream: stream, options: options, tagger: tagger{stream: stream}, slots: map[int32]accessUnit{}, opened: func() {},
+		gpu: c, stream: stream, options: options, tagger: tagger{stream: stream},
+		slots: map[int32]accessUnit{}, opened: func() {},
 		syntax: bitstream.NewParser(stream.Codec, false, stream.Parameters.ExtraData()),
 	}
 	if !options.IsLive && !options.needsNewDecoder {
@@ -105,14 +108,16 @@ func (c *CUVID) open(stream *demux.Stream, options Options) (d *cuvidDecoder, is
 	return d, d.isReused, nil
 }
 
-// likelyFit goes by the stream's headers. Its first sequence has the last word.
-func likelyFit(stream *demux.Stream) func(idler) bool {
+// likelyFit returns a test of whether an idle instance fits a stream, going by the container's headers. The stream's
+// first sequence header may still need a different instance.
+func likelyFit(stream *demux.Stream) func(cacheable) bool {
 	p := stream.Parameters
 	kind := cu.VideoKind{Codec: cuvidCodecs[stream.Codec], Chroma: cu.Chroma420, Depth: 8}
 	if format := ffmpeg.DescribeFormat(p.PixelFormat()); len(format.Components) >= 3 {
-		kind.Chroma, kind.Depth = cu.Chroma444-cu.Chroma(format.ShiftX+format.ShiftY), format.Components[0][4]
+		kind.Chroma = cu.Chroma444 - cu.Chroma(format.ShiftX+format.ShiftY)
+		kind.Depth = format.Components[0][4]
 	}
-	return need{kind, cu.VideoSize{Width: p.Width(), Height: p.Height()}}.isMetBy
+	return requirement{kind, cu.VideoSize{Width: p.Width(), Height: p.Height()}}.isMetBy
 }
 
 func (c *CUVID) check(kind cu.VideoKind, size cu.VideoSize) error {
@@ -131,15 +136,19 @@ func (c *CUVID) check(kind cu.VideoKind, size cu.VideoSize) error {
 
 func holds(caps cu.VideoCaps, size cu.VideoSize) bool {
 	const macroblockPixels = 16 * 16
-	return size.Width <= caps.MaxWidth && size.Height <= caps.MaxHeight && size.Width*size.Height/macroblockPixels <= caps.MaxMacroblocks
+	macroblocks := size.Width * size.Height / macroblockPixels
+	return size.Width <= caps.MaxWidth && size.Height <= caps.MaxHeight && macroblocks <= caps.MaxMacroblocks
 }
 
-// limitFor gives the size class of a new instance. A live input keeps its instance, and so gets no more than it needs.
-func (c *CUVID) limitFor(n need, isLive bool) cu.VideoSize {
+// limitFor returns the largest size that a new instance should support. The size is rounded up, so that later streams
+// can reuse the instance. A live input keeps its instance, and so gets only the size that it needs.
+func (c *CUVID) limitFor(n requirement, isLive bool) cu.VideoSize {
 	const step = 256
 	size := n.size
-	limit := cu.VideoSize{Width: compute.RoundUp(size.Width, step), Height: compute.RoundUp(size.Height, step), Surfaces: size.Surfaces + 2}
-	if c.isRoomy && commonSize.Holds(size) {
+	limit := cu.VideoSize{
+		Width: compute.RoundUp(size.Width, step), Height: compute.RoundUp(size.Height, step), Surfaces: size.Surfaces + 2,
+	}
+	if c.hasAmpleMemory && commonSize.Holds(size) {
 		limit = commonSize
 	}
 	if caps, _ := c.driver.VideoCaps(n.kind); isLive || !holds(caps, limit) {
@@ -148,19 +157,23 @@ func (c *CUVID) limitFor(n need, isLive bool) cu.VideoSize {
 	return limit
 }
 
-// acquire takes an instance that is idle or becomes so, or else makes one in its turn.
-func (c *CUVID) acquire(n need, options Options) (_ *instance, isReused bool, _ error) {
-	// Once every engine has two, another adds nothing. It is made only if those stay taken, as long files keep them.
-	const patience, recheck = 200 * time.Millisecond, 2 * time.Millisecond
+// acquire takes an instance that is idle or soon becomes idle. Otherwise it creates an instance, once no other is
+// opening.
+func (c *CUVID) acquire(n requirement, options Options) (_ *instance, isReused bool, _ error) {
+	// More than two instances for each engine add no speed. Another is created only if none becomes idle within maxWait,
+	// as happens when long files hold them.
+	const maxWait, recheck = 200 * time.Millisecond, 2 * time.Millisecond
 	caps, _ := c.driver.VideoCaps(n.kind)
 	mayReuse := !options.needsNewDecoder
 	for start := time.Now(); mayReuse; {
 		if idle, found := c.cache.take(n.isMetBy).(*instance); found {
 			return idle, true, nil
 		}
-		areEnough := !options.IsLive && c.cache.inUse() >= 2*caps.Engines && time.Since(start) < patience
-		if !areEnough && c.cache.opening.TryLock() {
-			break
+		areEnough := !options.IsLive && c.cache.inUse() >= 2*caps.Engines && time.Since(start) < maxWait
+		if !areEnough {
+			if c.cache.opening.TryLock() {
+				break // with the lock held
+			}
 		}
 		select {
 		case <-c.cache.returned:
@@ -172,24 +185,27 @@ func (c *CUVID) acquire(n need, options Options) (_ *instance, isReused bool, _ 
 	}
 	defer c.cache.opening.Unlock()
 	i, err := c.create(n, c.limitFor(n, options.IsLive))
-	if err != nil { // memory may be short
+	if err != nil { // memory may be short, so free what is idle and ask for the smallest instance
 		c.device.Trim()
 		i, err = c.create(n, n.size)
 	}
 	return i, false, err
 }
 
-func (c *CUVID) create(n need, limit cu.VideoSize) (*instance, error) {
+func (c *CUVID) create(n requirement, limit cu.VideoSize) (*instance, error) {
 	decoder, err := c.driver.NewDecoder(n.kind, n.size, limit)
 	if err != nil {
 		return nil, err
 	}
 	_ = c.device.Hold() // the caller has a hold, so this cannot fail
 	c.cache.instances.Add(1)
-	return &instance{VideoDecoder: decoder, device: c.device, cache: c.cache, kind: n.kind, size: n.size, limit: limit}, nil
+	return &instance{
+		VideoDecoder: decoder, device: c.device, cache: c.cache, kind: n.kind, size: n.size, limit: limit,
+	}, nil
 }
 
-func usualRefusal(stream *demux.Stream) string {
+// genericRefusal words the GPU's refusal of a stream when the driver gives no reason.
+func genericRefusal(stream *demux.Stream) string {
 	facts := strings.TrimPrefix(stream.Profile+", "+stream.Parameters.PixelFormat().String(), ", ")
 	return fmt.Sprintf("it does not take this %s stream (%s)", stream.Codec, facts)
 }

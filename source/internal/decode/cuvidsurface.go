@@ -18,28 +18,35 @@ var surfaceFormats = map[cu.Chroma]map[int]string{
 	cu.Chroma444: {8: "yuv444p", 10: "yuv444p10msble", 12: "yuv444p12msble"},
 }
 
+// halfPlanes is the size of a picture in halves of its luma plane, by chroma format.
+var halfPlanes = [...]int{cu.Chroma420: 3, cu.Chroma422: 4, cu.Chroma444: 6}
+
 func surfaceFormatOf(kind cu.VideoKind) string { return surfaceFormats[kind.Chroma][kind.Depth] }
 
 // cuvidSurface is a picture that has been copied out of NVDEC. Its planes follow each other, with one pitch.
 type cuvidSurface struct {
 	gpu    *CUVID
 	buffer *compute.Buffer
-	// planeRows is from the start of one plane to the next.
+	// planeRows is the number of rows from the start of one plane to the next. rows counts the rows of all the planes.
 	pitch, planeRows, rows int
 }
 
-// copyOut makes a picture with those tags of the one in a slot.
+// copyOut copies the picture in one of an instance's surfaces into a new buffer, and gives it the tags.
 func (c *CUVID) copyOut(i *instance, slot int, tags *Picture) (*Picture, error) {
 	const rowAlignment = 64
 	rowBytes := compute.RoundUp(i.size.Width, 2) * compute.CeilDiv(i.kind.Depth, 8)
-	s := &cuvidSurface{gpu: c, pitch: compute.RoundUp(rowBytes, rowAlignment), planeRows: compute.RoundUp(i.size.Height, 2)}
-	s.rows = s.planeRows * [...]int{cu.Chroma420: 3, cu.Chroma422: 4, cu.Chroma444: 6}[i.kind.Chroma] / 2
+	s := &cuvidSurface{
+		gpu: c, pitch: compute.RoundUp(rowBytes, rowAlignment), planeRows: compute.RoundUp(i.size.Height, 2),
+	}
+	s.rows = s.planeRows * halfPlanes[i.kind.Chroma] / 2
 	picture := *tags
 	if picture.Crop.Max.X > i.size.Width || picture.Crop.Max.Y > i.size.Height {
-		return &Picture{flaw: fmt.Sprintf("it makes %dx%d of pictures of %v", i.size.Width, i.size.Height, picture.Crop.Max)}, nil
+		defect := fmt.Sprintf("it makes %dx%d of pictures of %v", i.size.Width, i.size.Height, picture.Crop.Max)
+		return &Picture{defect: defect}, nil
 	}
 	picture.Width, picture.Height = min(picture.Width, i.size.Width), min(picture.Height, i.size.Height)
-	picture.Format, picture.OnDevice = astiav.FindPixelFormatByName(surfaceFormatOf(i.kind)), true
+	picture.Format = astiav.FindPixelFormatByName(surfaceFormatOf(i.kind))
+	picture.OnDevice = true
 
 	var err error
 	if s.buffer, err = c.device.Alloc(s.pitch * s.rows); err != nil {
@@ -67,15 +74,17 @@ func (s *cuvidSurface) attach(frame *interop.Frame, _ *Repacker) (Import, error)
 		}
 		s.release()
 		s.gpu.target.CountDownload(len(host))
-		memory, frame.OnRelease = compute.HostMemory(host), func() {}
+		memory = compute.HostMemory(host)
+		frame.OnRelease = func() {}
 	}
 	for i := range layout.Planes() {
-		frame.Planes[i] = interop.Plane{Memory: interop.Memory(memory), Offset: i * s.planeRows * s.pitch, Pitch: s.pitch}
+		offset := i * s.planeRows * s.pitch
+		frame.Planes[i] = interop.Plane{Memory: interop.Memory(memory), Offset: offset, Pitch: s.pitch}
 	}
 	return Import{}, nil
 }
 
-// reserve does nothing, since the device's pool keeps little that is idle.
+// reserve does nothing, because the device's pool would not keep many idle buffers.
 func (s *cuvidSurface) reserve(int) {}
 
 func (s *cuvidSurface) release() { s.gpu.device.Recycle(s.buffer) }

@@ -15,16 +15,19 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )
 
-// Decoder is driven by its caller: send a packet, and then receive until the decoder needs another.
+// Decoder is driven by its caller, who sends a packet and then receives until the decoder needs another packet.
 type Decoder interface {
-	// Send borrows a packet. Its PTS comes back with its picture. A picture that is not wanted may be left out.
+	// Send borrows a packet. The packet's PTS comes back with its picture. If isWanted is false, the decoder may leave the
+	// picture out.
 	Send(packet *astiav.Packet, isWanted bool) error
-	// Receive returns the next picture in the order shown, which the caller releases or attaches. Otherwise it returns
-	// ErrNeedsPacket, io.EOF at the end of a drain, or a Damage after which decoding goes on. Any other error is final.
+	// Receive returns the next picture in display order, which the caller must release or attach. Without a picture it
+	// returns ErrNeedsPacket, io.EOF at the end of a drain, or a Damage after which decoding can continue. Any other error
+	// is final.
 	Receive() (*Picture, error)
-	// Drain brings out the pictures that the decoder holds. After the last, it has forgotten its reference pictures.
+	// Drain makes Receive return all the pictures that the decoder holds. After the last, the decoder has no reference
+	// pictures.
 	Drain() error
-	// Close must follow the attaching of its pictures. The decoder may go to a cache.
+	// Close frees the decoder, or returns it to a cache. Attach its pictures first.
 	Close()
 }
 
@@ -43,15 +46,16 @@ func IsDamage(err error) bool {
 	return is
 }
 
-// DefaultThreads is more than the cores, since threads often wait for the pictures that theirs refer to.
+// DefaultThreads returns the default thread count of a software decoder. It exceeds the cores, because frame threads
+// often wait for their reference pictures.
 func DefaultThreads() int {
-	const most = 16
+	const maxThreads = 16
 	cores := runtime.GOMAXPROCS(0)
-	return min(3*cores, cores+4, most)
+	return min(3*cores, cores+4, maxThreads)
 }
 
-// Software returns a decoder that runs on so many threads, or the default for 0. It opens at its first packet. With a
-// cache, it comes from there if it can, and goes back.
+// Software returns a software decoder with the given number of threads, or the default for 0. The decoder opens at its
+// first packet. If cache is not nil, the decoder is taken from it if possible, and returns to it when closed.
 func Software(stream *demux.Stream, threads int, cache *Cache) Decoder {
 	threads = cmp.Or(threads, DefaultThreads())
 	key := fmt.Sprint(threads, " ", stream.DecoderKey)
@@ -61,12 +65,12 @@ func Software(stream *demux.Stream, threads int, cache *Cache) Decoder {
 	return &codecDecoder{stream: stream, threads: threads, cache: cache, key: key}
 }
 
-// SendFirst sends the packet that a decoder starts at, with any parameter sets from before it.
-func SendFirst(decoder Decoder, packet *astiav.Packet, headers *bitstream.Headers, isWanted bool) error {
-	if headers == nil {
+// SendFirst sends the packet that a decoder starts at, together with any parameter sets that came before the packet.
+func SendFirst(decoder Decoder, packet *astiav.Packet, sets *bitstream.ParameterSets, isWanted bool) error {
+	if sets == nil {
 		return decoder.Send(packet, isWanted)
 	}
-	whole, err := ffmpeg.WithHeaders(packet, headers.ExtraData, headers.Prefix)
+	whole, err := ffmpeg.WithHeaders(packet, sets.ExtraData, sets.Prefix)
 	if err != nil {
 		return err
 	}
@@ -74,37 +78,7 @@ func SendFirst(decoder Decoder, packet *astiav.Packet, headers *bitstream.Header
 	return decoder.Send(whole, isWanted)
 }
 
-// Timestamps chooses between the pictures' own timestamps and their packets' decoding times, by which of the two has
-// more often failed to rise. Some containers have only one that makes sense.
-type Timestamps struct{ pts, dts rising }
-
-type rising struct {
-	last   int64
-	begun  bool
-	faults int
-}
-
-func (r *rising) note(timestamp int64) {
-	if timestamp == astiav.NoPtsValue {
-		return
-	}
-	if r.begun && timestamp <= r.last {
-		r.faults++
-	}
-	r.last, r.begun = timestamp, true
-}
-
-// Of returns the next picture's timestamp, or [astiav.NoPtsValue].
-func (t *Timestamps) Of(p *Picture) int64 {
-	t.pts.note(p.PTS)
-	t.dts.note(p.DTS)
-	if p.PTS != astiav.NoPtsValue && (t.pts.faults <= t.dts.faults || p.DTS == astiav.NoPtsValue) {
-		return p.PTS
-	}
-	return p.DTS
-}
-
-// Drain shows each of a decoder's last pictures to a function, and releases it.
+// Drain drains a decoder. It calls see with each picture, and then releases the picture.
 func Drain(decoder Decoder, see func(*Picture)) error {
 	for isDraining := false; ; {
 		picture, err := decoder.Receive()

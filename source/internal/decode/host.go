@@ -18,7 +18,8 @@ func attachHostPlanes(frame *interop.Frame, decoded *astiav.Frame) {
 	}
 }
 
-// Repacker rewrites the formats that kernels do not read, such as palettes, as one that they do and that loses nothing.
+// Repacker converts frames whose format the kernels cannot read, such as a palette, losslessly to a format that they
+// can.
 type Repacker struct {
 	scaler *astiav.SoftwareScaleContext
 	key    [3]int
@@ -30,10 +31,12 @@ func (p *Repacker) repack(frame *interop.Frame, decoded *astiav.Frame) (err erro
 	if key := [3]int{frame.Width, frame.Height, int(from)}; p.scaler == nil || key != p.key {
 		p.Close()
 		p.key = key
-		p.scaler, err = astiav.CreateSoftwareScaleContext(frame.Width, frame.Height, from,
-			frame.Width, frame.Height, astiav.FindPixelFormatByName(string(frame.Format)),
-			astiav.NewSoftwareScaleContextFlags(astiav.SoftwareScaleContextFlagPoint, astiav.SoftwareScaleContextFlagAccurateRnd,
-				astiav.SoftwareScaleContextFlagFullChrHInt, astiav.SoftwareScaleContextFlagFullChrHInp))
+		flags := astiav.NewSoftwareScaleContextFlags(
+			astiav.SoftwareScaleContextFlagPoint, astiav.SoftwareScaleContextFlagAccurateRnd,
+			astiav.SoftwareScaleContextFlagFullChrHInt, astiav.SoftwareScaleContextFlagFullChrHInp)
+		to := astiav.FindPixelFormatByName(string(frame.Format))
+		p.scaler, err = astiav.CreateSoftwareScaleContext(
+			frame.Width, frame.Height, from, frame.Width, frame.Height, to, flags)
 		if err != nil {
 			return fmt.Errorf("FFmpeg cannot convert its format, %s: %w", from, err)
 		}
@@ -48,20 +51,28 @@ func (p *Repacker) repack(frame *interop.Frame, decoded *astiav.Frame) (err erro
 	return nil
 }
 
+// plainFormat returns a format that kernels read, and that holds every sample of the given format.
 func plainFormat(from astiav.PixelFormat) interop.Format {
 	facts := ffmpeg.DescribeFormat(from)
-	deep := len(facts.Components) > 0 && facts.Components[0][4] > 8 || strings.HasPrefix(from.Name(), "bayer") && strings.Contains(from.Name(), "16")
+	isDeepBayer := strings.HasPrefix(from.Name(), "bayer") && strings.Contains(from.Name(), "16")
+	deep := isDeepBayer || len(facts.Components) > 0 && facts.Components[0][4] > 8
 	switch {
 	case facts.RGB && deep:
 		return "rgb48le"
 	case facts.RGB:
 		return interop.RGB24
 	}
-	family := "gray"
-	if len(facts.Components) >= 3 {
-		family = map[[2]int]string{{1, 1}: "yuv420p", {1, 0}: "yuv422p", {2, 0}: "yuv411p"}[[2]int{facts.ShiftX, facts.ShiftY}]
-	}
-	if family == "" {
+	var family string
+	switch {
+	case len(facts.Components) < 3:
+		family = "gray"
+	case facts.ShiftX == 1 && facts.ShiftY == 1:
+		family = "yuv420p"
+	case facts.ShiftX == 1 && facts.ShiftY == 0:
+		family = "yuv422p"
+	case facts.ShiftX == 2 && facts.ShiftY == 0:
+		family = "yuv411p"
+	default:
 		family = "yuv444p"
 	}
 	if deep {

@@ -5,15 +5,15 @@ import (
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-// instance is a hardware decoder, which outlasts its streams.
+// instance is an NVDEC decoder. It outlives its stream, so that later streams can reuse it.
 type instance struct {
 	VideoDecoder
 	device      *compute.Device
 	cache       *Cache
 	kind        cu.VideoKind
 	size, limit cu.VideoSize
-	// isSpoiled is set once a call of the driver's has failed.
-	isSpoiled bool
+	// hasFailed is set once a driver call on the instance has failed.
+	hasFailed bool
 }
 
 func (i *instance) resize(size cu.VideoSize) error {
@@ -22,13 +22,14 @@ func (i *instance) resize(size cu.VideoSize) error {
 	}
 	size.Surfaces = i.limit.Surfaces
 	err := i.Reconfigure(size)
-	i.size, i.isSpoiled = size, i.isSpoiled || err != nil
+	i.size = size
+	i.hasFailed = i.hasFailed || err != nil
 	return err
 }
 
-// retire gives the instance to the cache, if it is sound.
+// retire returns the instance to the cache, or frees it if a driver call has failed.
 func (i *instance) retire() {
-	if i.isSpoiled {
+	if i.hasFailed {
 		i.free()
 	} else {
 		i.cache.put(i)
@@ -41,13 +42,13 @@ func (i *instance) free() {
 	i.device.Drop()
 }
 
-// need is what a sequence asks of an instance.
-type need struct {
+// requirement is the kind and size of instance that a coded sequence needs.
+type requirement struct {
 	kind cu.VideoKind
 	size cu.VideoSize
 }
 
-func (n need) isMetBy(idle idler) bool {
+func (n requirement) isMetBy(idle cacheable) bool {
 	i, isInstance := idle.(*instance)
 	return isInstance && i.kind == n.kind && i.limit.Holds(n.size)
 }

@@ -13,13 +13,13 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// nvdec decodes on an NVIDIA GPU, for the kernels of a target that may be another device.
+// nvdec is the [Backend] for an NVIDIA GPU. The kernels run on target, which may be another device.
 type nvdec struct {
 	device, target *compute.Device
 	stream         *cu.Stream
 }
 
-// NewNVDEC returns a backend on a GPU, for the kernels of a target.
+// NewNVDEC returns a backend that decodes on device, for kernels that run on target.
 func NewNVDEC(device, target *compute.Device) (Backend, error) {
 	if err := device.Hold(); err != nil {
 		return nil, err
@@ -37,13 +37,14 @@ func (n *nvdec) Attach(codec *astiav.CodecContext) error {
 }
 
 func (n *nvdec) Check(frame *astiav.Frame, codec *astiav.CodecContext) string {
-	if restoreOddSize(frame, codec); frame.Height()%2 != 0 { // FFmpeg then looks for the chroma a row too early
+	restoreOddSize(frame, codec)
+	if frame.Height()%2 != 0 { // with an odd height, FFmpeg looks for the chroma plane one row too early
 		return fmt.Sprintf("the height, %d, is odd", frame.Height())
 	}
 	return ""
 }
 
-// restoreOddSize undoes FFmpeg's rounding of a frame's sides up to even, as it copies the frame out of NVDEC.
+// restoreOddSize restores an odd width or height, which FFmpeg rounds up to even when it copies a frame out of NVDEC.
 func restoreOddSize(frame *astiav.Frame, codec *astiav.CodecContext) {
 	if ffmpeg.Facts(frame).Crop != image.Rect(0, 0, frame.Width(), frame.Height()) {
 		return
@@ -63,7 +64,8 @@ func (n *nvdec) AttachPlanes(frame *interop.Frame, decoded *astiav.Frame) (Impor
 	return Import{}, n.share(frame, decoded)
 }
 
-// share orders readers after FFmpeg's copy out of the decoder, which may still be running.
+// share gives a frame the decoded planes without a copy. Their readers wait for an event, because FFmpeg's copy out of
+// the decoder may still be running.
 func (n *nvdec) share(frame *interop.Frame, decoded *astiav.Frame) error {
 	layout, device := pixel.Layouts[string(frame.Format)], n.device
 	if layout == nil {
@@ -85,7 +87,8 @@ func (n *nvdec) share(frame *interop.Frame, decoded *astiav.Frame) error {
 	for i := range layout.Planes() {
 		address, pitch := ffmpeg.DevicePlane(decoded, i)
 		_, rows := layout.PlaneSize(i, frame.Width, frame.Height)
-		frame.Planes[i] = interop.Plane{Memory: interop.Memory(compute.DeviceMemory(device, address, pitch*rows, ready)), Pitch: pitch}
+		memory := compute.DeviceMemory(device, address, pitch*rows, ready)
+		frame.Planes[i] = interop.Plane{Memory: interop.Memory(memory), Pitch: pitch}
 	}
 	return nil
 }

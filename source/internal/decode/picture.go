@@ -10,29 +10,30 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// Picture is a decoded picture, whose planes are not yet a frame's.
+// Picture is a decoded picture, whose planes have not been attached to a frame yet.
 type Picture struct {
 	ffmpeg.FrameFacts
-	// Width and Height are the surface's, before cropping.
+	// Width and Height are the size of the surface, before cropping.
 	Width, Height int
 	Aspect        astiav.Rational
 	Range         astiav.ColorRange
-	// Fallback says why the picture was decoded in software, if it was meant for a GPU. ByHardware is set if a GPU did it.
+	// Fallback says why the picture was decoded in software, if it was meant for a GPU. ByHardware is set if a GPU decoded
+	// it.
 	Fallback   string
 	ByHardware bool
 
 	surface surface
 	arrival time.Time
-	// flaw says why the hardware's picture would be wrong, if it would.
-	flaw string
-	// needsNewDecoder is set if the picture may show something of the stream that its decoder had before.
+	// defect, if not empty, says why the hardware decoder's picture is wrong.
+	defect string
+	// needsNewDecoder is set if the picture may contain pixels from the stream that used its decoder before.
 	needsNewDecoder bool
 }
 
 func newPicture(frame *astiav.Frame, backend Backend) *Picture {
 	p := &Picture{
-		FrameFacts: ffmpeg.Facts(frame), Width: frame.Width(), Height: frame.Height(), Aspect: frame.SampleAspectRatio(),
-		Range: frame.ColorRange(), arrival: ffmpeg.Arrival(frame),
+		FrameFacts: ffmpeg.Facts(frame), Width: frame.Width(), Height: frame.Height(),
+		Aspect: frame.SampleAspectRatio(), Range: frame.ColorRange(), arrival: ffmpeg.Arrival(frame),
 	}
 	if !p.OnDevice {
 		backend = nil
@@ -48,8 +49,8 @@ func (p *Picture) Release() {
 	}
 }
 
-// Arrival is when the picture's packet came, by the wall clock as it is set now. It is the present unless
-// [ffmpeg.SetArrival] was told.
+// Arrival returns when the picture's packet arrived, adjusted to the wall clock's current setting. It returns the
+// current time unless [ffmpeg.SetArrival] was called on the packet.
 func (p *Picture) Arrival() time.Time {
 	now := time.Now()
 	if p.arrival.IsZero() {
@@ -58,12 +59,13 @@ func (p *Picture) Arrival() time.Time {
 	return now.Add(p.arrival.Sub(now))
 }
 
-// FormatOf drops FFmpeg's way of putting the range into a format's name.
+// FormatOf converts an FFmpeg pixel format. The yuvj formats, whose names imply full range, become their yuv
+// equivalents.
 func FormatOf(format astiav.PixelFormat) interop.Format {
 	return interop.Format(strings.Replace(format.Name(), "yuvj", "yuv", 1))
 }
 
-// SurfaceFormat is that of the picture's planes.
+// SurfaceFormat returns the format of the picture's planes.
 func (p *Picture) SurfaceFormat() interop.Format {
 	name := string(FormatOf(p.Format))
 	if p.OnDevice && p.Matrix == "gbr" { // NVDEC knows nothing of RGB
@@ -72,9 +74,9 @@ func (p *Picture) SurfaceFormat() interop.Format {
 	return interop.Format(name)
 }
 
-// Import is how a surface reaches the kernels, where that is settled only by the first surfaces.
+// Import says how a surface reached the kernels, for decoders whose route is known only from their first surfaces.
 type Import struct {
-	// Transfer is empty where there is nothing to tell.
+	// Transfer is empty if the route was known in advance.
 	Transfer, Way string
 	Reasons       []string
 }
@@ -84,6 +86,7 @@ func (p *Picture) Attach(frame *interop.Frame, repacker *Repacker) (Import, erro
 	return p.surface.attach(frame, repacker)
 }
 
-// Reserve grows a GPU decoder's pool of surfaces by so many, before the next decoder opens. While that does, each
-// allocation would wait for the driver's lock, and all the other decoders behind it.
+// Reserve grows the surface pool of the picture's hardware decoder by the given number. Call it before the next decoder
+// opens. During an opening, each allocation would wait for the driver's lock, and all the other decoders would wait
+// behind it.
 func (p *Picture) Reserve(surfaces int) { p.surface.reserve(surfaces) }

@@ -21,14 +21,17 @@ type standIn struct {
 	alive, created, reconfigured, decoded, out int
 	failsReconfigure, failsCopy                bool
 	// isDamaged is asked for each picture that is copied out, with how many its decoder has given before.
-	isDamaged func(given int) bool
+	isDamaged func(returned int) bool
 }
 
 func tailOf(packet []byte) string { return string(packet[max(len(packet)-16, 0):]) }
 
 func (s *standIn) VideoCaps(kind cu.VideoKind) (cu.VideoCaps, error) {
 	isSupported := kind.Chroma == cu.Chroma420 && (kind.Depth == 8 || kind.Codec != cu.H264)
-	return cu.VideoCaps{IsSupported: isSupported, Engines: 1, MinWidth: 48, MinHeight: 16, MaxWidth: 4096, MaxHeight: 4096, MaxMacroblocks: 1 << 16}, nil
+	return cu.VideoCaps{
+		IsSupported: isSupported, Engines: 1,
+		MinWidth: 48, MinHeight: 16, MaxWidth: 4096, MaxHeight: 4096, MaxMacroblocks: 1 << 16,
+	}, nil
 }
 
 func (s *standIn) Read(to []byte, _ uintptr) error {
@@ -38,7 +41,9 @@ func (s *standIn) Read(to []byte, _ uintptr) error {
 
 func (s *standIn) NewParser(codec cu.VideoCodec, delay int, listener cu.VideoListener) (VideoParser, error) {
 	name := map[cu.VideoCodec]string{cu.H264: "h264", cu.HEVC: "hevc", cu.VP9: "vp9"}[codec]
-	return &standInParser{standIn: s, codec: codec, syntax: bitstream.NewParser(name, false, nil), delay: delay, listener: listener}, nil
+	return &standInParser{
+		standIn: s, codec: codec, syntax: bitstream.NewParser(name, false, nil), delay: delay, listener: listener,
+	}, nil
 }
 
 func (s *standIn) NewDecoder(_ cu.VideoKind, size, limit cu.VideoSize) (VideoDecoder, error) {
@@ -106,7 +111,7 @@ func (p *standInParser) Close() {}
 type standInDecoder struct {
 	*standIn
 	size, limit cu.VideoSize
-	given       int
+	returned    int
 }
 
 func (d *standInDecoder) Reconfigure(size cu.VideoSize) error {
@@ -134,8 +139,8 @@ func (d *standInDecoder) CopyOut(_ int, _ uintptr, pitch, rowBytes, rows int) (b
 	if d.failsCopy || pitch < rowBytes || rows != (d.size.Height+1)/2*3 {
 		return false, errDriver
 	}
-	d.out, d.given = d.out+1, d.given+1
-	return d.isDamaged != nil && d.isDamaged(d.given-1), nil
+	d.out, d.returned = d.out+1, d.returned+1
+	return d.isDamaged != nil && d.isDamaged(d.returned-1), nil
 }
 
 func (d *standInDecoder) Close() {

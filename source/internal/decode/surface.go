@@ -10,12 +10,12 @@ import (
 type surface interface {
 	// attach gives a frame the planes. The frame then owns the surface, also after a failure.
 	attach(frame *interop.Frame, repacker *Repacker) (Import, error)
-	// reserve grows the pool that the surface is from by so many.
+	// reserve grows the pool that the surface came from by the given number of surfaces.
 	reserve(surfaces int)
 	release()
 }
 
-// codecSurface is a frame of FFmpeg's. backend is nil unless it is on a GPU.
+// codecSurface is an FFmpeg frame. backend is nil unless the frame is on a GPU.
 type codecSurface struct {
 	frame   *astiav.Frame
 	backend Backend
@@ -34,10 +34,15 @@ func (s codecSurface) attach(frame *interop.Frame, repacker *Repacker) (Import, 
 }
 
 func (s codecSurface) reserve(surfaces int) {
-	for pool := s.frame.HardwareFramesContext(); pool != nil && surfaces > 0; surfaces-- {
+	pool := s.frame.HardwareFramesContext()
+	if pool == nil {
+		return
+	}
+	// All the surfaces are held until the end, which forces the pool to grow.
+	for range surfaces {
 		frame := astiav.AllocFrame()
 		defer frame.Free()
-		if frame.AllocHardwareBuffer(pool) != nil { // decoding says so, if it needs that many
+		if frame.AllocHardwareBuffer(pool) != nil { // decoding reports the failure, if it needs that many surfaces
 			return
 		}
 	}

@@ -14,22 +14,23 @@ import (
 	"github.com/vidinfer/vidinfer/interop/vaapi"
 )
 
-// Display is a VA display that lasts until its opener, decoders and frames have all let go.
+// Display is a reference-counted VA display. It stays open until its opener, decoders and frames have all released it.
 type Display struct {
 	handle uintptr
 	owners refcount.Count
 	close  func()
 }
 
-// Release lets go of the display.
+// Release drops a reference to the display.
 func (d *Display) Release() {
 	if d.owners.Release() {
 		d.close()
 	}
 }
 
-// FindDisplay prefers the one that the target's context shares. A path names a render node. Unless VA-API was asked for
-// by name, only the target's own GPU is used.
+// FindDisplay returns the VA display to decode on. It prefers the display that the target's OpenCL context shares.
+// path, if not empty, names a render node. Unless isNamed says that VA-API was asked for by name, only the target's own
+// GPU is used.
 func FindDisplay(target *compute.Device, path string, isNamed bool) (*Display, error) {
 	var vendor uint32
 	context := share.OpenCL((*interop.Device)(target))
@@ -58,11 +59,12 @@ func FindDisplay(target *compute.Device, path string, isNamed bool) (*Display, e
 type vaDecoder struct {
 	display *Display
 	target  *interop.Device
-	// pool is that of the last frame.
+	// pool is the surface pool of the latest frame.
 	pool *surfacePool
 }
 
-// surfacePool is FFmpeg's, with what was made for its surfaces. A surface's number means nothing in another pool.
+// surfacePool is one of FFmpeg's surface pools, with the importer for its surfaces. Each pool needs its own importer,
+// because a surface ID is valid only within its pool.
 type surfacePool struct {
 	identity uintptr
 	importer *vaapi.Importer
@@ -77,7 +79,7 @@ func (p *surfacePool) release() {
 	}
 }
 
-// NewVAAPI returns a backend on a display, for the kernels of a target.
+// NewVAAPI returns a backend that decodes on a display, for kernels that run on target.
 func NewVAAPI(display *Display, target *compute.Device) (Backend, error) {
 	if !display.owners.Retain() {
 		return nil, errors.New("the opener is closed")
@@ -120,12 +122,15 @@ func (v *vaDecoder) AttachPlanes(frame *interop.Frame, decoded *astiav.Frame) (I
 		return Import{}, err
 	}
 	pool := v.pool
-	imported, err := pool.importer.Frame(vaapi.Picture{Surface: surface, Format: frame.Format, Width: frame.Width, Height: frame.Height})
+	imported, err := pool.importer.Frame(vaapi.Picture{
+		Surface: surface, Format: frame.Format, Width: frame.Width, Height: frame.Height,
+	})
 	if err != nil {
 		return Import{}, err
 	}
 	pool.owners.Retain()
-	frame.Planes, frame.Fence, frame.OnRelease = imported.Planes, imported.Fence, func() {
+	frame.Planes, frame.Fence = imported.Planes, imported.Fence
+	frame.OnRelease = func() {
 		imported.Release()
 		decoded.Free()
 		pool.release()

@@ -15,13 +15,13 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 
-// maxBadReads in a row end an input whose demuxer never finds its way again.
+// maxBadReads is how many failed reads in a row end an input whose demuxer cannot resynchronize.
 const maxBadReads = 100
 
-// Demuxer gives the packets of one video stream.
+// Demuxer yields the packets of one video stream.
 type Demuxer struct {
 	Stream *Stream
-	// IsFinite is set where the input's end is no fault.
+	// IsFinite is set if the input is expected to end, so that its end is not a fault.
 	IsFinite bool
 
 	ctx         context.Context
@@ -32,26 +32,29 @@ type Demuxer struct {
 	interrupter *astiav.IOInterrupter
 	stream      *astiav.Stream
 	notes       ffmpeg.Notes
-	// isDownload is set for a file on the web. Its connection times each wait, and retries.
+	// isDownload is set for a file on the web. Its HTTP client then applies the timeout and retries, so call does not.
 	isDownload bool
-	// stuck, if not nil, waits for a call that was left behind, which may still write to abandoned.
+	// stuck, if not nil, receives the result of an FFmpeg call that could not be interrupted. Until then, the call may
+	// still write to the packet abandoned.
 	stuck     <-chan error
 	abandoned *astiav.Packet
 
-	// ahead holds the packets that have been peeked at. ended is what follows them for good, if that is known.
+	// ahead holds the packets that were read ahead of Read. ended is the error that follows them, once it is known.
 	ahead []*astiav.Packet
 	ended error
-	// damage is the first since it was last taken.
+	// damage is the first damage since the last call of TakeDamage.
 	damage string
-	// packets counts those that have been read. began and reached are the decoding times of the first and of the latest.
+	// packets counts the packets that have been read from FFmpeg. began and reached are the decoding times of the first
+	// packet and of the latest.
 	packets        int
 	began, reached time.Duration
 	hasSeeked      bool
-	// embedded counts the JPEG pictures to come that belong to the last one.
+	// embedded counts the coming JPEG pictures that are part of the previous picture's file, such as its thumbnail.
 	embedded int
 }
 
-// Read returns the next packet, which the caller frees, or io.EOF. A failure is for good.
+// Read returns the next packet, which the caller must free, or io.EOF. After an error, every later call returns the
+// same error.
 func (d *Demuxer) Read() (*astiav.Packet, error) {
 	packet, err := d.Peek()
 	if err == nil {
@@ -60,7 +63,7 @@ func (d *Demuxer) Read() (*astiav.Packet, error) {
 	return packet, err
 }
 
-// Peek lends the packet that Read would return.
+// Peek returns the packet that Read would return next. The demuxer still owns the packet.
 func (d *Demuxer) Peek() (*astiav.Packet, error) {
 	if len(d.ahead) > 0 {
 		return d.ahead[0], nil
@@ -75,7 +78,8 @@ func (d *Demuxer) readAhead() (packet *astiav.Packet, err error) {
 		} else {
 			packet, d.ended = d.readPacket()
 		}
-		if packet != nil && (d.Stream.IsImage || d.formatName() == "mjpeg") { // FFmpeg takes some JPEG files for bare video
+		// FFmpeg detects some JPEG files as raw MJPEG video.
+		if packet != nil && (d.Stream.IsImage || d.formatName() == "mjpeg") {
 			packet, d.ended = d.checkImage(packet)
 		}
 	}
@@ -91,8 +95,8 @@ func (d *Demuxer) readAhead() (packet *astiav.Packet, err error) {
 	return packet, nil
 }
 
-// Given counts the packets that Read has returned, if the demuxer has not seeked.
-func (d *Demuxer) Given() int { return d.packets - len(d.ahead) }
+// PacketsRead counts the packets that Read has returned. It is valid only if the demuxer has not seeked.
+func (d *Demuxer) PacketsRead() int { return d.packets - len(d.ahead) }
 
 // TakeDamage returns the first damage that reading has met since the last call, or "".
 func (d *Demuxer) TakeDamage() string {
@@ -101,11 +105,13 @@ func (d *Demuxer) TakeDamage() string {
 	return damage
 }
 
-func (d *Demuxer) damaged(what string) { d.damage = cmp.Or(d.damage, what) }
+func (d *Demuxer) noteDamage(what string) { d.damage = cmp.Or(d.damage, what) }
 
+// readPacket returns the next packet of the video stream. It skips other streams' packets, and records damage.
 func (d *Demuxer) readPacket() (*astiav.Packet, error) {
-	packet, start := astiav.AllocPacket(), time.Now()
-	for bad := 0; bad < maxBadReads; packet.Unref() {
+	packet := astiav.AllocPacket()
+	start := time.Now()
+	for bad := 0; bad < maxBadReads; {
 		err := d.call(start, d.input.reading.limit(), func() error { return d.readFrame(packet) })
 		if d.ctx.Err() != nil {
 			d.abandoned = packet
@@ -119,28 +125,30 @@ func (d *Demuxer) readPacket() (*astiav.Packet, error) {
 		case err == nil && packet.StreamIndex() == d.stream.Index():
 			d.input.reading.waited(time.Since(start))
 			if packet.Flags().Has(astiav.PacketFlagCorrupt) {
-				d.damaged("a packet is incomplete or corrupt")
+				d.noteDamage("a packet is incomplete or corrupt")
 			}
-			if d.Stream.Container == "avi" { // it has only decoding times, from which FFmpeg guesses some of the others
+			// AVI stores only decoding times, and FFmpeg guesses presentation times for only some of the packets.
+			if d.Stream.Container == "avi" {
 				packet.SetPts(packet.Dts())
 			}
 			return packet, nil
-		case err == nil:
+		case err == nil: // another stream's packet
 		case errors.Is(err, astiav.ErrEof):
 			bad = maxBadReads
 		case errors.Is(err, astiav.ErrInvaliddata), errors.Is(err, astiav.ErrEagain):
-			d.damaged(err.Error())
+			d.noteDamage(err.Error())
 			bad++
-		case errors.Is(err, ffmpeg.ErrNoMemory): // FFmpeg's answer to a size that cannot be
-			d.damaged("a packet claims more bytes than can be held")
+		case errors.Is(err, ffmpeg.ErrNoMemory): // FFmpeg's error for an impossible packet size
+			d.noteDamage("a packet claims more bytes than can be held")
 			bad++
-		case !ffmpeg.ReadFailed(d.format): // a complaint about the bytes, not a failure to get them
-			d.damaged("the file ends early")
+		case !ffmpeg.ReadFailed(d.format): // the bytes arrived, but the demuxer cannot use them
+			d.noteDamage("the file ends early")
 			bad = maxBadReads
 		default:
 			packet.Free()
 			return nil, fmt.Errorf("reading: %w", err)
 		}
+		packet.Unref()
 	}
 	packet.Free()
 	d.checkEnd()
@@ -159,53 +167,55 @@ func (d *Demuxer) readFrame(packet *astiav.Packet) error {
 	if err != nil {
 		return err
 	}
-	// The camera's own buffers are unmapped when it is closed, and frames outlive that.
+	// Frames can outlive the camera, whose buffers are unmapped when it is closed.
 	return ffmpeg.CopyData(packet)
 }
 
-// dashSlack is how much shorter than its manifest says a whole video may be, as when its sound goes on.
+// dashSlack is how much shorter than its manifest's duration a complete video may be, as when its audio lasts longer.
 const dashSlack = 500 * time.Millisecond
 
-// pastDASHsEnd is what FFmpeg logs once it has asked a whole video for one segment more.
-const pastDASHsEnd = "Error when loading first fragment of playlist"
+// dashPastEndMessage is the message that FFmpeg logs when it asks for a segment past the end of a complete video.
+const dashPastEndMessage = "Error when loading first fragment of playlist"
 
-// checkBytes follows each read, and is given what that returned. A playlist's part that could not be had fails a
-// download, which may do better another time, and is damage to a camera's stream or to files.
+// checkBytes looks for I/O failures after each read, whose error is result. If a playlist has lost a part, a download
+// fails, because a later attempt may succeed. For a live stream or for local files, the loss is only damage.
 func (d *Demuxer) checkBytes(result error) error {
-	// FFmpeg may still hold good bytes from before a failure, so that counts only once FFmpeg fails too.
+	// FFmpeg may still hold good bytes from before an I/O failure, so the failure counts only once FFmpeg fails too.
 	if failure := d.connection.Failure(); failure != nil && result != nil {
 		return failure
 	}
 	played := d.reached - d.began + d.Stream.FrameTime()
 	isShort := errors.Is(result, astiav.ErrEof) && !d.hasSeeked && played < d.Stream.Duration-dashSlack
-	switch loss := d.connection.TakeLoss(isShort); {
+	loss := d.connection.TakeLoss(isShort)
+	switch {
 	case loss != nil && d.isDownload:
 		return d.input.Remote.Classify(loss, 0)
 	case loss != nil:
-		d.damaged(loss.Error())
+		d.noteDamage(loss.Error())
 	}
-	if message := d.notes.Take(); message != pastDASHsEnd {
-		d.damaged(message)
+	if message := d.notes.Take(); message != dashPastEndMessage {
+		d.noteDamage(message)
 	}
 	return nil
 }
 
+// checkEnd records damage if the input seems to have ended early.
 func (d *Demuxer) checkEnd() {
 	if d.hasSeeked {
 		return
 	}
 	mayBeCut := d.isDownload && d.connection.Web.EndsByClosing && !d.IsPlaylist()
 	if mayBeCut && (d.Stream.Duration == 0 || d.reached < d.Stream.Duration-time.Second) {
-		d.damaged("the server gave no length, and the download may have been cut short")
+		d.noteDamage("the server gave no length, and the download may have been cut short")
 	}
 	if listed := ffmpeg.IndexLength(d.stream); d.isMP4() && d.packets < listed {
-		d.damaged(fmt.Sprintf("the file ends after %d of the %d packets in its index", d.packets, listed))
+		d.noteDamage(fmt.Sprintf("the file ends after %d of the %d packets in its index", d.packets, listed))
 	}
 }
 
-// EndsInsideCell is true of a transport stream whose size is not a whole number of its 188-byte packets. Its last picture
-// may be cut, which nothing else would tell.
-func (d *Demuxer) EndsInsideCell() bool {
+// EndsInsideTSPacket reports whether the input is a transport stream whose size is not a whole number of 188-byte or
+// 192-byte packets. Its last picture may then be truncated, which nothing else would reveal.
+func (d *Demuxer) EndsInsideTSPacket() bool {
 	if d.formatName() != "mpegts" {
 		return false
 	}
@@ -213,7 +223,8 @@ func (d *Demuxer) EndsInsideCell() bool {
 	return size > 0 && size%188 != 0 && size%192 != 0
 }
 
-// DecodeTime is that of the packet with that place in the stream.
+// DecodeTime returns a packet's decoding time. If the packet has no DTS, the time follows from place, its position in
+// the stream.
 func (d *Demuxer) DecodeTime(packet *astiav.Packet, place int) time.Duration {
 	if packet.Dts() == astiav.NoPtsValue || d.Stream.IsUntimed {
 		return d.Stream.Fields(2 * int64(place))
@@ -221,7 +232,7 @@ func (d *Demuxer) DecodeTime(packet *astiav.Packet, place int) time.Duration {
 	return d.Stream.Span(packet.Dts())
 }
 
-// NeedsPacing is true where a live input can be read faster than it plays.
+// NeedsPacing reports whether the input, if it is played as live, can be read faster than real time.
 func (d *Demuxer) NeedsPacing() bool { return d.IsPlaylist() || d.IsFinite && !d.input.IsPipe() }
 
 // IsPlaylist is true of HLS and DASH.
@@ -237,10 +248,10 @@ func (d *Demuxer) isImage() bool {
 // Context ends when the demuxer is stopped.
 func (d *Demuxer) Context() context.Context { return d.ctx }
 
-// Stop ends a read on another goroutine, and leaves the demuxer good only for closing.
+// Stop interrupts a read on another goroutine. Afterwards the demuxer can only be closed.
 func (d *Demuxer) Stop() {
 	d.cancel(nil)
-	if d.input.IsPipe() { // its read ends only so
+	if d.input.IsPipe() { // only closing ends the read of a pipe
 		d.input.Close()
 	}
 }
@@ -252,7 +263,8 @@ func (d *Demuxer) dropAhead() {
 	d.ahead = nil
 }
 
-// Close does nothing for a nil demuxer.
+// Close frees the demuxer. If an FFmpeg call is stuck, that happens in the background once the call returns. Close does
+// nothing for a nil demuxer.
 func (d *Demuxer) Close() {
 	if d == nil {
 		return
@@ -265,9 +277,10 @@ func (d *Demuxer) Close() {
 		}()
 		return
 	}
-	// A camera that is not told may keep the session, of which it has few.
+	// FFmpeg gets a moment to end the session. A camera has few sessions, and may otherwise keep this one open.
 	d.interrupter.Resume()
-	defer time.AfterFunc(grace, d.interrupter.Interrupt).Stop()
+	interruption := time.AfterFunc(interruptGrace, d.interrupter.Interrupt)
+	defer interruption.Stop()
 	d.format.CloseInput()
 	d.cancel(nil)
 	if d.connection != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/bitstream"
 )
 
-// maxPictureBytes is more than a picture of the largest size takes, uncompressed.
+// maxPictureBytes exceeds the uncompressed size of the largest picture that is allowed.
 const maxPictureBytes = math.MaxInt32 - 1<<20
 
 // readSequence makes a packet of the next file of an image sequence.
@@ -25,7 +25,8 @@ func (d *Demuxer) readSequence() (*astiav.Packet, error) {
 		return nil, io.EOF
 	}
 	path := d.input.sequence[d.packets]
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxPictureBytes) {
+	info, err := os.Stat(path) // ReadFile reports any failure
+	if err == nil && (!info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxPictureBytes) {
 		return nil, fmt.Errorf("%s is empty, too large or not a file", path)
 	}
 	data, err := os.ReadFile(path)
@@ -42,7 +43,8 @@ func (d *Demuxer) readSequence() (*astiav.Packet, error) {
 	return packet, nil
 }
 
-// checkImage owns a packet that is a whole picture file. It returns nil for one that is not a frame.
+// checkImage takes over a packet that holds a whole picture file, and returns it if it is a frame. For an embedded
+// picture, such as a thumbnail, it frees the packet and returns nil.
 func (d *Demuxer) checkImage(packet *astiav.Packet) (*astiav.Packet, error) {
 	packet.SetFlags(packet.Flags().Add(astiav.PacketFlagKey))
 	data := ffmpeg.PacketBytes(packet)
@@ -53,7 +55,8 @@ func (d *Demuxer) checkImage(packet *astiav.Packet) (*astiav.Packet, error) {
 	if d.Stream.Codec != "mjpeg" {
 		return packet, nil
 	}
-	// FFmpeg's parser cuts a file's embedded pictures into packets of their own. Other readers give the file whole.
+	// FFmpeg's parser splits a file's embedded pictures into packets of their own. image2 and readSequence keep the file
+	// whole.
 	isParsed := d.formatName() != "image2" && d.input.sequence == nil
 	if isParsed && d.embedded > 0 {
 		d.embedded--
@@ -63,7 +66,7 @@ func (d *Demuxer) checkImage(packet *astiav.Packet) (*astiav.Packet, error) {
 	jpeg := bitstream.ReadJPEG(data)
 	d.embedded = jpeg.Embedded
 	if jpeg.IsCut {
-		d.damaged("a JPEG picture ends early")
+		d.noteDamage("a JPEG picture ends early")
 	}
 	return packet, nil
 }

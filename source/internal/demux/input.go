@@ -15,32 +15,32 @@ const DefaultTimeout = 10 * time.Second
 
 // Options say how an input is opened.
 type Options struct {
-	// Stream is nil for the main one.
+	// Stream is the index of the stream to read, or nil for the main video stream.
 	Stream *int
-	// Live is nil where that is to be guessed.
+	// Live says whether the input is live. It is nil if that is to be guessed.
 	Live *bool
-	// Timeout is 0 for the default, which adapts to a quick camera.
+	// Timeout is 0 for the default, which shrinks for a camera that answers quickly.
 	Timeout       time.Duration
 	Insecure      bool
 	RTSPTransport string
-	// FrameRate is that of an image sequence, or 0 for 25.
+	// FrameRate is the frame rate of an image sequence, or 0 for 25.
 	FrameRate float64
 }
 
-// Input is a location, with what its demuxers have taught. It is for one goroutine at a time.
+// Input is a location, together with what earlier demuxers have learnt about it. It is not safe for concurrent use.
 type Input struct {
 	*avio.Location
 	options Options
-	// sequence holds the pictures of an image sequence. The location is then the first.
+	// sequence holds the paths of an image sequence. The location is then the first picture.
 	sequence         []string
 	opening, reading adaptiveTimeout
-	// live is nil until it is known.
+	// live is nil until it is known whether the input is live.
 	live *bool
 	// paced is set once a web server has been seen to send in real time.
 	paced bool
 }
 
-// Locate finds a path, a pattern of pictures or a URL. Close must follow.
+// Locate finds a path, a pattern of pictures or a URL. The caller must close the input.
 func Locate(ctx context.Context, path string, options Options) (*Input, error) {
 	sequence, err := avio.FindSequence(path)
 	if err != nil {
@@ -49,8 +49,9 @@ func Locate(ctx context.Context, path string, options Options) (*Input, error) {
 	if sequence != nil {
 		path = sequence[0]
 	}
-	timeout := cmp.Or(options.Timeout, DefaultTimeout)
-	location, err := avio.Locate(ctx, path, avio.Options{Timeout: timeout, Insecure: options.Insecure, RTSPTransport: options.RTSPTransport})
+	location, err := avio.Locate(ctx, path, avio.Options{
+		Timeout: cmp.Or(options.Timeout, DefaultTimeout), Insecure: options.Insecure, RTSPTransport: options.RTSPTransport,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -59,16 +60,19 @@ func Locate(ctx context.Context, path string, options Options) (*Input, error) {
 	return in, nil
 }
 
-// At makes an input of a location, which it then owns.
+// At returns an input that reads a location. The input takes over the location.
 func At(location *avio.Location, options Options) *Input {
 	in := &Input{Location: location, options: options, live: options.Live}
-	if remote := location.Remote; in.live == nil && (!remote.IsWeb() || !remote.MayBeLive()) {
+	remote := location.Remote
+	// Only a web address can leave it open whether the input is live. Any other remote is live, and a local input is not.
+	isAmbiguous := remote.IsWeb() && remote.MayBeLive()
+	if in.live == nil && !isAmbiguous {
 		in.live = new(remote != nil && !remote.IsWeb())
 	}
 	in.opening = adaptiveTimeout{timeout: in.Timeout(), needed: 1}
-	in.reading = adaptiveTimeout{timeout: in.Timeout(), needed: readsToJudgeBy}
+	in.reading = adaptiveTimeout{timeout: in.Timeout(), needed: minReadsToAdapt}
 	if options.Timeout > 0 {
-		in.useWholeTimeouts()
+		in.useFixedTimeouts()
 	}
 	return in
 }
@@ -76,14 +80,14 @@ func At(location *avio.Location, options Options) *Input {
 // Timeout is the longest wait for a remote input.
 func (in *Input) Timeout() time.Duration { return cmp.Or(in.options.Timeout, DefaultTimeout) }
 
-// OpeningTimeout is what opening needs, going by how long it has taken before.
+// OpeningTimeout returns the timeout for opening the input again, based on how long opening has taken before.
 func (in *Input) OpeningTimeout() time.Duration { return in.opening.limit() }
 
-// IsLive is false while that is not known.
+// IsLive reports whether the input is known to be live.
 func (in *Input) IsLive() bool { return in.live != nil && *in.live }
 
-// IsKnown reports whether it is settled that the input is live, or that it is not.
-func (in *Input) IsKnown() bool { return in.live != nil }
+// IsLivenessKnown reports whether it is settled that the input is live, or that it is not.
+func (in *Input) IsLivenessKnown() bool { return in.live != nil }
 
 // Identity names the input's stream for as long as the process runs. It is empty where the input cannot be found again.
 func (in *Input) Identity() string {
@@ -97,6 +101,7 @@ func (in *Input) Identity() string {
 	return "main " + identity
 }
 
-func (in *Input) useWholeTimeouts() {
+// useFixedTimeouts stops the timeouts from adapting.
+func (in *Input) useFixedTimeouts() {
 	in.opening.longest, in.reading.longest = in.opening.timeout, in.reading.timeout
 }

@@ -2,20 +2,21 @@ package demux
 
 import "sync"
 
-// Memo holds a few things that decoders have found out about a stream, for later ones. It is safe for concurrent use.
+// Memo is a small cache of what decoders have found out about a stream, for later decoders of the same stream. It is
+// safe for concurrent use.
 type Memo struct {
 	mu     sync.Mutex
 	values map[string]any
 }
 
-// Get returns nil for a key that it does not hold.
+// Get returns the value of a key, or nil.
 func (m *Memo) Get(key string) any {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.values[key]
 }
 
-// Put forgets everything else, if the memo is full.
+// Put stores a value. If the memo is full, Put empties it first.
 func (m *Memo) Put(key string, value any) {
 	const maxValues = 8
 	m.mu.Lock()

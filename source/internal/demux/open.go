@@ -16,12 +16,12 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 
-// textFormats are demuxers that would draw any text file as a picture.
+// textFormats lists FFmpeg's demuxers that would render any text file as a picture.
 var textFormats = []string{"tty", "bin", "xbin", "adf", "idf"}
 
 var errIndexLast = errors.New("this MP4 has its index last, and cannot be read from a stream: download it first")
 
-// Open reads an input's headers. A remote one has until the limit to answer. Close must follow.
+// Open reads an input's headers. A remote input must answer within the limit. The caller must close the demuxer.
 func (in *Input) Open(ctx context.Context, limit time.Duration) (*Demuxer, error) {
 	d, err := in.open(ctx, limit)
 	if errors.Is(err, errIndexLast) && in.Remote.IsWeb() && !in.SeeksByRereading {
@@ -37,8 +37,9 @@ func (in *Input) open(ctx context.Context, limit time.Duration) (*Demuxer, error
 	d.notes = ffmpeg.WatchFormat(d.format)
 	d.format.SetIOInterrupter(d.interrupter)
 	context.AfterFunc(d.ctx, d.interrupter.Interrupt)
-	// A camera may have gone silent only by becoming slower.
-	in.reading.needed = readsToJudgeBy
+	// The read timeout starts over, because the previous connection may have timed out only because the camera became
+	// slower.
+	in.reading.needed = minReadsToAdapt
 	start := time.Now()
 	err := d.open(start, limit)
 	if err == nil {
@@ -51,7 +52,7 @@ func (in *Input) open(ctx context.Context, limit time.Duration) (*Demuxer, error
 	if in.Remote != nil {
 		err = in.Remote.Classify(err, time.Since(start))
 	}
-	if d.connection != nil && d.connection.IsFinished() && !in.IsKnown() {
+	if d.connection != nil && d.connection.IsFinished() && !in.IsLivenessKnown() {
 		err = avio.Permanent{Err: err}
 	}
 	return nil, cmp.Or(context.Cause(ctx), err)
@@ -73,15 +74,15 @@ func (d *Demuxer) open(start time.Time, limit time.Duration) (err error) {
 	}
 	in.opening.waited(time.Since(start))
 	endless := in.Remote != nil && (answer == nil || d.seemsEndless())
-	live := in.IsLive() || !in.IsKnown() && endless
+	live := in.IsLive() || !in.IsLivenessKnown() && endless
 	if !live || d.IsPlaylist() {
-		in.useWholeTimeouts()
+		in.useFixedTimeouts()
 	}
 	if in.Remote != nil && d.isMP4() && ffmpeg.IsPastItsData(d.format) {
 		return avio.Permanent{Err: errIndexLast}
 	}
 	d.isDownload = answer != nil && !live && (!endless || !d.IsPlaylist())
-	if !live { // retries may have used up the opening's time
+	if !live { // retries may have used up the time for opening
 		start = time.Now()
 	}
 	if err := d.findStreamInfo(live, start); err != nil {
@@ -91,22 +92,24 @@ func (d *Demuxer) open(start time.Time, limit time.Duration) (err error) {
 		return err
 	}
 	if endless && live && d.MayBeSlowFile() && !in.paced {
-		d.isDownload = !in.IsLive() // so that a pause is waited out
+		d.isDownload = !in.IsLive() // a download waits out a pause, instead of timing out
 		in.paced = d.comesInRealTime()
-		endless, live = in.paced, in.paced || in.IsLive()
+		endless = in.paced
+		live = in.paced || in.IsLive()
 		d.isDownload = !live
 	}
 	if live {
 		d.connection.SetLive()
 	}
-	in.live, d.IsFinite = &live, !endless
+	in.live = &live
+	d.IsFinite = !endless
 	return nil
 }
 
 func (d *Demuxer) openInput(start time.Time, limit time.Duration) error {
 	c := d.connection
 	c.Attach(d.format)
-	if d.input.Remote.IsCamera() { // a blocked read of one cannot be interrupted
+	if d.input.Remote.IsCamera() { // a blocking read of a V4L2 device cannot be interrupted
 		d.format.SetFlags(d.format.Flags().Add(astiav.FormatContextFlagNonblock))
 	}
 	err := d.call(start, limit, func() error {
@@ -115,8 +118,9 @@ func (d *Demuxer) openInput(start time.Time, limit time.Duration) error {
 		return d.notes.During(func() error { return d.format.OpenInput(c.URL, c.Format, options) })
 	})
 	isList := slices.Contains([]string{".txt", ".jsonl", ".csv", ".tsv"}, filepath.Ext(c.URL))
+	isRenderedText := err == nil && slices.Contains(textFormats, d.formatName())
 	switch {
-	case err == nil && slices.Contains(textFormats, d.formatName()), errors.Is(err, astiav.ErrInvaliddata) && isList:
+	case isRenderedText, isList && errors.Is(err, astiav.ErrInvaliddata):
 		return fmt.Errorf("%w: it is text (for a list of inputs, put @ before its name)", ErrNoVideo)
 	case err != nil && d.input.Remote == nil && avio.RawExtension.MatchString(c.URL):
 		return option.Errorf(option.Raw,
@@ -128,21 +132,22 @@ func (d *Demuxer) openInput(start time.Time, limit time.Duration) error {
 }
 
 func (d *Demuxer) findStreamInfo(live bool, start time.Time) error {
-	d.notes.Take() // complaints about a header that could be read are not damage
+	d.notes.Take() // FFmpeg's warnings about a header that it could read are not damage
 	switch {
 	case d.input.Remote.IsCamera():
 		return nil
 	case live && d.format.NbStreams() > 0 && !d.IsPlaylist():
-		// What is probed is late, and the decoder finds all that matters by itself.
+		// Packets that are read for probing arrive late, and the decoder finds the parameters that matter by itself.
 		ffmpeg.LimitProbing(d.format, 200*time.Millisecond)
 	case live:
 		ffmpeg.LimitProbing(d.format, time.Second)
 	}
-	if err := d.call(start, d.input.Timeout(), func() error { return ffmpeg.FindStreamInfo(d.format, MaxPixels) }); err != nil {
+	probe := func() error { return ffmpeg.FindStreamInfo(d.format, MaxPixels) }
+	if err := d.call(start, d.input.Timeout(), probe); err != nil {
 		return fmt.Errorf("cannot be read: %w", d.explain(err))
 	}
 	return nil
 }
 
-// explain leaves out what FFmpeg makes of being interrupted.
+// explain adds FFmpeg's logged message to an error. If the demuxer was interrupted, it returns the cause instead.
 func (d *Demuxer) explain(err error) error { return cmp.Or(context.Cause(d.ctx), d.notes.Explain(err)) }

@@ -32,10 +32,10 @@ func CheckSize(width, height int) error {
 	return nil
 }
 
-// Stream is what an input's headers say of its video. It is never changed, and outlives its demuxer.
+// Stream is what an input's headers say about its video. It is immutable, and outlives its demuxer.
 type Stream struct {
 	ffmpeg.StreamFacts
-	// Parameters are freed with the Stream, which must be kept alive while they are in use.
+	// Parameters are freed when the Stream is garbage collected, so keep the Stream alive while they are in use.
 	Parameters             *astiav.CodecParameters
 	TimeBase, Rate, Aspect astiav.Rational
 	// DecoderKey is the same for two streams only if a decoder would be set up alike for both.
@@ -48,30 +48,30 @@ type Stream struct {
 	Frames   int
 	BitRate  int64
 	Timecode *ffmpeg.Timecode
-	// Version is that of the input's bytes, or empty. IsWeb is set if a web server gave it.
+	// Version identifies the input's bytes, or is empty if unknown. IsWeb is set if a web server gave the version.
 	Version string
 	IsWeb   bool
 
-	// IsImage is set for pictures without a container, and IsStill for a single one.
+	// IsImage is set for pictures without a container, and IsStill for a single picture.
 	IsImage, IsStill bool
-	// Tags has those of its pictures, by their parameter sets.
+	// Tags caches the crop, colour and orientation of the stream's pictures, keyed by their parameter sets.
 	Tags Memo
 	// IsUntimed is set for a bare bitstream, whose timestamps FFmpeg has made up.
 	IsUntimed bool
-	// IsBroadcast is set where a recording may begin anywhere.
+	// IsBroadcast is set for a container such as MPEG-TS, in which a recording may begin in the middle of a GOP.
 	IsBroadcast bool
-	// IsOneFile is false for a playlist or an image sequence. IsSeekable is set if it is one file, which can seek.
+	// IsOneFile is false for a playlist or an image sequence. IsSeekable is set for a single file that can seek.
 	IsOneFile, IsSeekable bool
 }
 
 var nanoseconds = astiav.NewRational(1, int(time.Second))
 
-// Span converts from the stream's time base.
+// Span converts ticks of the stream's time base to a duration.
 func (s *Stream) Span(ticks int64) time.Duration {
 	return time.Duration(astiav.RescaleQ(ticks, s.TimeBase, nanoseconds))
 }
 
-// Fields is the time that so many fields take, of which a frame has two.
+// Fields returns the duration of count fields. A frame has two fields.
 func (s *Stream) Fields(count int64) time.Duration {
 	return time.Duration(astiav.RescaleQ(count, s.Rate.Invert(), astiav.NewRational(2, int(time.Second))))
 }
@@ -82,8 +82,13 @@ func (s *Stream) FrameTime() time.Duration { return s.Fields(2) }
 func (d *Demuxer) chooseStream(version string) error {
 	index := d.input.options.Stream
 	videos := slices.DeleteFunc(d.format.Streams(), func(s *astiav.Stream) bool {
-		return s.CodecParameters().MediaType() != astiav.MediaTypeVideo || index != nil && s.Index() != *index ||
-			index == nil && s.DispositionFlags().Has(astiav.DispositionFlagAttachedPic)
+		if s.CodecParameters().MediaType() != astiav.MediaTypeVideo {
+			return true
+		}
+		if index != nil {
+			return s.Index() != *index
+		}
+		return s.DispositionFlags().Has(astiav.DispositionFlagAttachedPic)
 	})
 	switch {
 	case len(videos) == 0 && index != nil:
@@ -96,7 +101,7 @@ func (d *Demuxer) chooseStream(version string) error {
 	if err := CheckSize(parameters.Width(), parameters.Height()); err != nil {
 		return err
 	}
-	if index == nil && (ffmpeg.IsTile(d.format, d.stream) || d.stream.NbFrames() == 1 && ffmpeg.IsMainlyTiles(d.format)) {
+	if index == nil && d.isTiledImage() {
 		return errors.New("pictures made of tiles, as in HEIC photos, are not supported: convert it to JPEG or PNG")
 	}
 	for _, stream := range d.format.Streams() {
@@ -107,11 +112,17 @@ func (d *Demuxer) chooseStream(version string) error {
 	return d.describe(version)
 }
 
-// imageBrands are those of HEIF and AVIF, whose other streams are a poster, an alpha plane, a gain map or a thumbnail.
+// isTiledImage reports whether the chosen stream is one tile of a picture, or a still that accompanies a tiled picture.
+func (d *Demuxer) isTiledImage() bool {
+	return ffmpeg.IsTile(d.format, d.stream) || d.stream.NbFrames() == 1 && ffmpeg.IsMainlyTiles(d.format)
+}
+
+// imageBrands lists the brands of HEIF and AVIF. In these files, the other streams are a poster, an alpha plane, a gain
+// map or a thumbnail.
 var imageBrands = []string{"avif", "avis", "heic", "heix", "hevc", "hevx", "mif1", "msf1"}
 
-// rank is highest for the main stream: a moving one before a still, and then the largest. In an image file, the primary
-// item and then colour come before size.
+// rank returns a sort key that is highest for the main stream. Moving video ranks above a still, and then larger ranks
+// above smaller. In an image file, being the primary item and then having colour count for more than size.
 func (d *Demuxer) rank(s *astiav.Stream) []int {
 	one := func(holds bool) int {
 		if holds {
@@ -123,7 +134,12 @@ func (d *Demuxer) rank(s *astiav.Stream) []int {
 	isImageFile := d.isMP4() && slices.Contains(imageBrands, tag(d.format.Metadata(), "major_brand"))
 	isPrimary := s.DispositionFlags().Has(astiav.DispositionFlagDefault)
 	hasColour := len(ffmpeg.DescribeFormat(parameters.PixelFormat()).Components) >= 3
-	return []int{one(s.NbFrames() != 1), one(isImageFile && isPrimary), one(isImageFile && hasColour), parameters.Width() * parameters.Height()}
+	return []int{
+		one(s.NbFrames() != 1),
+		one(isImageFile && isPrimary),
+		one(isImageFile && hasColour),
+		parameters.Width() * parameters.Height(),
+	}
 }
 
 func tag(metadata *astiav.Dictionary, name string) string {
@@ -137,14 +153,26 @@ func tag(metadata *astiav.Dictionary, name string) string {
 }
 
 func (d *Demuxer) describe(version string) error {
-	parameters, flags := d.stream.CodecParameters(), d.format.InputFormat().Flags()
+	parameters := d.stream.CodecParameters()
+	flags := d.format.InputFormat().Flags()
 	s := &Stream{
-		StreamFacts: ffmpeg.DescribeStream(d.stream), Parameters: astiav.AllocCodecParameters(), DecoderKey: ffmpeg.DecoderKey(d.stream),
-		TimeBase: d.stream.TimeBase(), Aspect: d.stream.SampleAspectRatio(),
-		Container: d.formatName(), Codec: parameters.CodecID().Name(), Profile: parameters.ProfileName(), Index: d.stream.Index(),
-		Frames: int(d.stream.NbFrames()), BitRate: parameters.BitRate(), Version: version, IsWeb: d.connection.Web != nil,
-		IsImage: d.isImage(), IsUntimed: flags.Has(astiav.IOFormatFlagNotimestamps), IsBroadcast: flags.Has(astiav.IOFormatFlagTsDiscont),
-		IsOneFile: !d.IsPlaylist() && d.formatName() != "concat" && d.input.sequence == nil,
+		StreamFacts: ffmpeg.DescribeStream(d.stream),
+		Parameters:  astiav.AllocCodecParameters(),
+		DecoderKey:  ffmpeg.DecoderKey(d.stream),
+		TimeBase:    d.stream.TimeBase(),
+		Aspect:      d.stream.SampleAspectRatio(),
+		Container:   d.formatName(),
+		Codec:       parameters.CodecID().Name(),
+		Profile:     parameters.ProfileName(),
+		Index:       d.stream.Index(),
+		Frames:      int(d.stream.NbFrames()),
+		BitRate:     parameters.BitRate(),
+		Version:     version,
+		IsWeb:       d.connection.Web != nil,
+		IsImage:     d.isImage(),
+		IsUntimed:   flags.Has(astiav.IOFormatFlagNotimestamps),
+		IsBroadcast: flags.Has(astiav.IOFormatFlagTsDiscont),
+		IsOneFile:   !d.IsPlaylist() && d.formatName() != "concat" && d.input.sequence == nil,
 	}
 	runtime.AddCleanup(s, (*astiav.CodecParameters).Free, s.Parameters)
 	d.Stream = s
@@ -157,15 +185,19 @@ func (d *Demuxer) describe(version string) error {
 		s.Duration = time.Duration(d.format.Duration()) * time.Microsecond
 	}
 	if pictures := d.input.sequence; pictures != nil {
-		s.Rate = ffmpeg.Rational(cmp.Or(d.input.options.FrameRate, usualRate))
-		s.Container, s.TimeBase, s.IsUntimed, s.IsStill = "sequence", s.Rate.Invert(), true, len(pictures) == 1
-		s.Frames, s.Duration = len(pictures), s.Span(int64(len(pictures)))
+		s.Rate = ffmpeg.Rational(cmp.Or(d.input.options.FrameRate, defaultFrameRate))
+		s.Container = "sequence"
+		s.TimeBase = s.Rate.Invert()
+		s.IsUntimed = true
+		s.IsStill = len(pictures) == 1
+		s.Frames = len(pictures)
+		s.Duration = s.Span(int64(len(pictures)))
 	}
 	s.Timecode = ffmpeg.ParseTimecode(d.timecode(), s.Rate)
 	return parameters.Copy(s.Parameters)
 }
 
-const usualRate = 25
+const defaultFrameRate = 25
 
 func (d *Demuxer) frameRate() astiav.Rational {
 	rates := []astiav.Rational{d.format.GuessFrameRate(d.stream, nil), d.stream.AvgFrameRate()}
@@ -173,12 +205,12 @@ func (d *Demuxer) frameRate() astiav.Rational {
 		rates = []astiav.Rational{d.Stream.CodedRate, d.stream.AvgFrameRate()}
 	}
 	for _, rate := range rates {
-		// A rate of 1000 or more is the time base, showing through.
+		// A rate of 1000 or more is really the time base, which FFmpeg falls back on.
 		if rate.Num() > 0 && rate.Den() > 0 && rate.Float64() < 1000 {
 			return rate
 		}
 	}
-	return astiav.NewRational(usualRate, 1)
+	return astiav.NewRational(defaultFrameRate, 1)
 }
 
 func (d *Demuxer) timecode() string {

@@ -13,7 +13,9 @@ import (
 
 func FuzzSampleTimes(f *testing.F) {
 	const samples = 10
-	data, err := os.ReadFile(testclip.Make(f, "table.mp4", "-f lavfi -i color=s=32x32:r=25:d=0.4 "+testclip.X264+" -bsf:v filter_units=remove_types=6"))
+	const recipe = "-f lavfi -i color=s=32x32:r=25:d=0.4 "
+	path := testclip.Make(f, "table.mp4", recipe+testclip.X264+" -bsf:v filter_units=remove_types=6")
+	data, err := os.ReadFile(path)
 	require.NoError(f, err)
 	read := func(data []byte) *sampleTimes {
 		return readSampleTimes(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), 1, samples)

@@ -7,12 +7,14 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 
-// grace is how long FFmpeg gets to obey an interruption, or to take leave of a server. It looks every 100 ms.
-const grace = 250 * time.Millisecond
+// interruptGrace is how long FFmpeg gets to notice an interruption, or to end its session with a server. FFmpeg checks
+// for an interruption every 100 ms.
+const interruptGrace = 250 * time.Millisecond
 
-// call runs a function of FFmpeg's, which for a remote input has until the limit after start. Some waits cannot be
-// interrupted, such as that for a name server. Then the function is left behind, with all that it uses, and the
-// demuxer is good only for closing.
+// call runs a blocking FFmpeg function. For a remote input, the function must return by start + limit.
+//
+// Some waits cannot be interrupted, such as a DNS lookup. call then returns while the function is still running, and
+// the demuxer can only be closed.
 func (d *Demuxer) call(start time.Time, limit time.Duration, function func() error) error {
 	if d.input.Remote == nil || d.isDownload {
 		return function()
@@ -27,7 +29,8 @@ func (d *Demuxer) call(start time.Time, limit time.Duration, function func() err
 		case err := <-result:
 			return err
 		case <-time.After(left):
-			if left = d.connection.TakeRetryTime(); left == 0 {
+			left = d.connection.TakeRetryTime()
+			if left == 0 {
 				d.cancel(avio.Silence(limit))
 			}
 		case <-d.ctx.Done():
@@ -35,22 +38,23 @@ func (d *Demuxer) call(start time.Time, limit time.Duration, function func() err
 	}
 	select {
 	case <-result:
-	case <-time.After(grace):
+	case <-time.After(interruptGrace):
 		d.stuck = result
 	}
 	return context.Cause(d.ctx)
 }
 
-// MinTimeout is the least that the default timeout adapts to.
+// MinTimeout is the shortest that the default timeout becomes.
 const MinTimeout = 2500 * time.Millisecond
 
-const readsToJudgeBy = 10
+// minReadsToAdapt is how many reads must succeed before the read timeout adapts.
+const minReadsToAdapt = 10
 
-// adaptiveTimeout shortens the default timeout for a camera that has shown how quick it is, so that its silence is
-// noticed in seconds.
+// adaptiveTimeout shortens the default timeout for a camera that has been answering quickly, so that an outage is
+// noticed within seconds.
 type adaptiveTimeout struct {
 	timeout time.Duration
-	// The camera is judged once so many more waits have ended well. longest is the longest of them.
+	// needed counts the waits that must still succeed before the timeout adapts. longest is the longest wait so far.
 	needed  int
 	longest time.Duration
 }

@@ -10,19 +10,19 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )
 
-// maxReorder is the most frames that a decoded picture buffer (DPB) holds, and so the most that can be decoded before a
-// frame and shown after it.
+// maxReorder is the capacity of the largest decoded picture buffer (DPB). At most this many frames can precede a frame
+// in decoding order and follow it in display order.
 const maxReorder = 16
 
-// picture is a frame that has yet to be given its place in the order shown.
+// picture is a frame that has not been given its place in display order yet.
 type picture struct {
 	bitstream.AccessUnit
 	firstUnit, lastUnit int
 	// duration is in the stream's time base.
 	duration int64
 	stamp
-	// isDead is set if it is known not to decode.
-	isDead bool
+	// isUndecodable is set if a probe run has shown that the picture does not decode.
+	isUndecodable bool
 }
 
 // stamp is a packet's timestamp, and whether an edit list hides that time.
@@ -31,21 +31,22 @@ type stamp struct {
 	isHidden bool
 }
 
-// builder puts pictures into the order shown, as a decoder's bumping process would, and numbers them.
+// builder sorts pictures into display order, as a decoder's bumping process does, and numbers them.
 //
-// The bitstream decides the order. The timestamps are then dealt out in rising order. In a sound file each picture so
-// gets its own, and it also gets the right one where the container has only decoding times.
+// The bitstream decides the order. The timestamps are then assigned in rising order. In a well-formed file each picture
+// gets its own timestamp back. If the container stores only decoding times, each picture still gets the right time.
 type builder struct {
 	clock *Clock
-	// held is in decoding order, and stamps are those of the held pictures that have one.
+	// held holds the pictures that await output, in decoding order. stamps holds the timestamps of those that have one.
 	held   []picture
 	stamps []stamp
-	// lastOrder is that of the last picture out, if hasLastOrder.
+	// lastOrder is the order count of the latest picture that was output, if hasLastOrder.
 	lastOrder    int64
 	hasLastOrder bool
-	// lastPTS is the last timestamp that was dealt out, or none once they have started over.
+	// lastPTS is the latest timestamp that was assigned. It is NoPtsValue after the timestamps have restarted.
 	lastPTS int64
-	// entry is the last random access point whose picture is out. Leading pictures come out before theirs.
+	// entry is the latest random access point whose picture has been output. The leading pictures of an open GOP are
+	// output before its random access point, and so get the previous GOP's entry.
 	entry int
 	// ready holds the complete frames.
 	ready []Frame
@@ -64,7 +65,7 @@ func (b *builder) add(p picture) {
 	if p.NoPicture || p.SecondField {
 		return
 	}
-	// A timestamp from before the pictures that are out belongs to another stream, which has been joined to this one.
+	// A timestamp earlier than those already assigned belongs to another stream, which has been appended to this stream.
 	stepsBack := p.pts != astiav.NoPtsValue && p.pts < b.lastPTS
 	if p.StartsOrder || p.InOrder || stepsBack || b.restartsOrder(p) {
 		b.flush()
@@ -75,7 +76,7 @@ func (b *builder) add(p picture) {
 	if len(b.held) > maxReorder {
 		b.bump()
 	}
-	if p.RandomAccess == bitstream.Closed { // its leading pictures need nothing before it
+	if p.RandomAccess == bitstream.Closed { // the leading pictures of a closed GOP need nothing before it
 		b.entry = p.firstUnit
 	}
 	b.held = append(b.held, p)
@@ -84,9 +85,12 @@ func (b *builder) add(p picture) {
 	}
 }
 
-// restartsOrder reports whether a picture's order count cannot belong with those before it, as after a lost IDR picture.
+// restartsOrder reports whether a picture's order count cannot continue the earlier counts, as after a lost IDR
+// picture.
 func (b *builder) restartsOrder(p picture) bool {
-	isRepeated := slices.ContainsFunc(b.held, func(other picture) bool { return other.HasOrder && other.Order == p.Order })
+	isRepeated := slices.ContainsFunc(b.held, func(other picture) bool {
+		return other.HasOrder && other.Order == p.Order
+	})
 	return p.HasOrder && (isRepeated || b.hasLastOrder && p.Order <= b.lastOrder)
 }
 
@@ -97,14 +101,15 @@ func (b *builder) flush() {
 	b.hasLastOrder = false
 }
 
-// next returns the place of the held picture that is shown first.
+// next returns the position in held of the picture that is shown first.
 func (b *builder) next() int {
 	byOrder, byPTS := -1, 0
 	for i, p := range b.held {
 		if p.HasOrder && (byOrder < 0 || p.Order < b.held[byOrder].Order) {
 			byOrder = i
 		}
-		if first := b.held[byPTS].pts; p.pts != astiav.NoPtsValue && first != astiav.NoPtsValue && p.pts < first {
+		first := b.held[byPTS].pts
+		if p.pts != astiav.NoPtsValue && first != astiav.NoPtsValue && p.pts < first {
 			byPTS = i
 		}
 	}
@@ -114,6 +119,7 @@ func (b *builder) next() int {
 	return byOrder
 }
 
+// bump outputs the held picture that is shown first.
 func (b *builder) bump() {
 	at := b.next()
 	p := b.held[at]
@@ -122,21 +128,23 @@ func (b *builder) bump() {
 		b.lastOrder, b.hasLastOrder = p.Order, true
 	}
 	if p.pts != astiav.NoPtsValue {
-		earliest := slices.Index(b.stamps, slices.MinFunc(b.stamps, func(a, b stamp) int { return cmp.Compare(a.pts, b.pts) }))
-		p.stamp, b.lastPTS = b.stamps[earliest], b.stamps[earliest].pts
+		minStamp := slices.MinFunc(b.stamps, func(a, b stamp) int { return cmp.Compare(a.pts, b.pts) })
+		earliest := slices.Index(b.stamps, minStamp)
+		p.stamp = minStamp
+		b.lastPTS = minStamp.pts
 		b.stamps = slices.Delete(b.stamps, earliest, earliest+1)
 	}
 	if p.RandomAccess.IsExact() {
 		b.entry = max(b.entry, p.firstUnit)
 	}
-	if p.isHidden || p.isDead {
+	if p.isHidden || p.isUndecodable {
 		return
 	}
 	frame := Frame{Key: p.RandomAccess != bitstream.None, Entry: b.entry, FirstUnit: p.firstUnit, LastUnit: p.lastUnit}
-	b.give(b.clock.Add(frame, p.pts, p.duration))
+	b.addReady(b.clock.Add(frame, p.pts, p.duration))
 }
 
-func (b *builder) give(f *Frame) {
+func (b *builder) addReady(f *Frame) {
 	if f != nil {
 		b.ready = append(b.ready, *f)
 	}
@@ -144,10 +152,10 @@ func (b *builder) give(f *Frame) {
 
 func (b *builder) finish() {
 	b.flush()
-	b.give(b.clock.Finish())
+	b.addReady(b.clock.Finish())
 }
 
-// firstOpenUnit is the earliest unit whose frame has not been taken from ready, or that limit if it is earlier.
+// firstOpenUnit returns the earliest unit whose frame has not been taken from ready yet, or limit if limit is earlier.
 func (b *builder) firstOpenUnit(limit int) int {
 	for _, f := range b.ready {
 		limit = min(limit, f.FirstUnit)

@@ -8,29 +8,30 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )
 
-// Cache keeps the indexes that were used last, within a budget of memory. It is safe for concurrent use.
+// Cache keeps the most recently used indexes, within a budget of memory. It is safe for concurrent use.
 type Cache struct {
 	budget int
 
 	mu      sync.Mutex
 	bytes   int
 	entries map[string]*list.Element
-	// byUse has the latest at its front.
+	// byUse has the most recently used entry at its front.
 	byUse list.List
 }
 
-// entry without an index says only that the file has been seeked in before.
+// entry is one input's place in the cache. An entry without an index records only that an earlier reading skipped
+// frames of the file.
 type entry struct {
 	identity string
 	index    *Index
 	bytes    int
 }
 
-// NewCache takes its budget in bytes.
+// NewCache returns a cache with a budget in bytes.
 func NewCache(budget int) *Cache { return &Cache{budget: budget, entries: map[string]*list.Element{}} }
 
-// Get returns an input's index, or nil. One whose file has changed is dropped. isKnown is true if the input has been
-// noted or indexed before.
+// Get returns an input's index, or nil. It drops the index of a file that has changed. isKnown is true if the input has
+// been passed to Put before, with or without an index.
 func (c *Cache) Get(ctx context.Context, in *demux.Input) (x *Index, isKnown bool) {
 	identity := in.Identity()
 	c.mu.Lock()
@@ -43,7 +44,7 @@ func (c *Cache) Get(ctx context.Context, in *demux.Input) (x *Index, isKnown boo
 	if x == nil {
 		return nil, element != nil
 	}
-	// Opening the input reports a failure to ask.
+	// If the version cannot be had, opening the input will report why.
 	if version, _ := in.Version(ctx); version != x.Stream.Version {
 		c.Put(in, nil)
 		return nil, true
@@ -51,7 +52,8 @@ func (c *Cache) Get(ctx context.Context, in *demux.Input) (x *Index, isKnown boo
 	return x, true
 }
 
-// Put keeps an input's whole index, if a change to the input would be seen. With a nil index it only notes the input.
+// Put stores an input's complete index, but only if a change to the input could be detected. With a nil index it only
+// records the input.
 func (c *Cache) Put(in *demux.Input, x *Index) {
 	const entryBytes = 200
 	e := entry{identity: in.Identity(), index: x}

@@ -20,7 +20,8 @@ func TestTheCacheKeepsToItsBudgetAndDropsTheLeastUsed(t *testing.T) {
 		in, err := demux.Locate(t.Context(), path, demux.Options{})
 		require.NoError(t, err)
 		t.Cleanup(in.Close)
-		cache.Put(in, &Index{Stream: &demux.Stream{IsOneFile: true, Version: in.FileVersion()}, frames: make([]storedFrame, frames)})
+		stream := &demux.Stream{IsOneFile: true, Version: in.FileVersion()}
+		cache.Put(in, &Index{Stream: stream, frames: make([]storedFrame, frames)})
 		return in
 	}
 	has := func(in *demux.Input) bool {

@@ -1,18 +1,15 @@
-// Package index numbers and times a stream's frames from its packets, without decoding them. Every way of reading a file
-// takes its frames' numbers and times from here, so they cannot depend on the route.
+// Package index numbers and times a stream's frames from its packets, without decoding them. Every way of reading a
+// file takes its frames' numbers and times from here, so they cannot depend on the route.
 package index
 
 import (
-	"fmt"
 	"hash/crc32"
-	"runtime"
 	"sort"
 	"time"
 	"unsafe"
 
 	"github.com/asticode/go-astiav"
 
-	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 	"github.com/vidinfer/vidinfer/source/internal/bitstream"
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )
@@ -20,27 +17,30 @@ import (
 // Frame is one picture that is shown.
 type Frame struct {
 	Number int
-	// Time is since the first frame, and Until is when the next takes its place. IsLast is set if none does.
+	// Time is measured from the first frame. Until is when the next frame replaces this frame. IsLast is set if there is
+	// no next frame.
 	Time, Until time.Duration
 	IsLast      bool
-	// PTS is the container's, if HasPTS.
+	// PTS is the container's timestamp, if HasPTS.
 	PTS    time.Duration
 	HasPTS bool
 	Key    bool
-	// The frame needs the access units from Entry, a random access point, to LastUnit. The decoder knows it by FirstUnit,
-	// which differs from LastUnit where each field has a packet.
+	// Decoding the frame needs the access units from Entry, a random access point, to LastUnit. The decoder's picture is
+	// identified by FirstUnit, which differs from LastUnit if each field has its own packet.
 	Entry, FirstUnit, LastUnit int
 }
 
-// Unit is where an access unit's packet lies, and what is known of it.
+// Unit records where an access unit's packet lies, and what its headers say.
 type Unit struct {
-	// Position is negative if it is not known. Timestamp is what a demuxer seeks to it by.
+	// Position is the packet's offset in the file, or negative if unknown. Timestamp is what a demuxer seeks to the packet
+	// by.
 	Position, Timestamp int64
 	Size                int32
-	// Checksum is of the packet's bytes. A table does not give one.
+	// Checksum is the CRC of the packet's bytes. A [Tabled] index has no checksums.
 	Checksum uint32
-	// headers is 1 more than a place in Index.headers, for a unit that decoding can start at.
-	headers       int32
+	// sets is 1 + the position of the unit's parameter sets in Index.sets, for a unit at which decoding can start.
+	// Otherwise it is 0.
+	sets          int32
 	RandomAccess  bitstream.RandomAccess
 	Key           bool
 	Disposable    bool
@@ -60,27 +60,27 @@ const (
 	Decoded
 )
 
-// Index is one stream's. It is never changed once it has been built.
+// Index lists one stream's frames and access units. It is immutable once it has been built.
 type Index struct {
 	Stream *demux.Stream
 	Method Method
-	// Reason says why the stream cannot be seeked, if it cannot.
+	// Reason says why the stream cannot seek. It is empty if the stream can.
 	Reason string
 	// Units are in decoding order.
 	Units []Unit
-	// Damage is the first that the container showed, at that unit, or "".
+	// Damage is the first damage that the demuxer reported, or "". DamageUnit is the unit at which it did.
 	Damage     string
 	DamageUnit int
 
 	frames []storedFrame
 	end    time.Duration
-	// headers holds each state of the parameter sets.
-	headers []*bitstream.Headers
-	// needsDemuxer is set if packets have more to them than their bytes.
+	// sets holds each version of the parameter sets that the stream has had.
+	sets []*bitstream.ParameterSets
+	// needsDemuxer is set if packets cannot be read straight from the file, as when they have side data.
 	needsDemuxer bool
 }
 
-// storedFrame is a Frame without what follows from its place.
+// storedFrame is a [Frame] without the fields that follow from its position in the index.
 type storedFrame struct {
 	time, pts                  time.Duration
 	entry, firstUnit, lastUnit int32
@@ -97,7 +97,8 @@ func (x *Index) Duration() time.Duration { return x.end }
 func (x *Index) Frame(number int) Frame {
 	s := x.frames[number]
 	f := Frame{
-		Number: number, Time: s.time, Until: x.end, IsLast: number+1 == len(x.frames), PTS: s.pts, HasPTS: s.hasPTS, Key: s.key,
+		Number: number, Time: s.time, Until: x.end, IsLast: number+1 == len(x.frames),
+		PTS: s.pts, HasPTS: s.hasPTS, Key: s.key,
 		Entry: int(s.entry), FirstUnit: int(s.firstUnit), LastUnit: int(s.lastUnit),
 	}
 	if !f.IsLast {
@@ -111,7 +112,7 @@ func (x *Index) Search(at time.Duration) int {
 	return sort.Search(len(x.frames), func(i int) bool { return x.frames[i].time >= at })
 }
 
-// BitRate is that of the packets, or else what the headers say.
+// BitRate returns the bit rate of the packets. Without packets, it returns the bit rate in the headers.
 func (x *Index) BitRate() int64 {
 	var bytes int64
 	for _, unit := range x.Units {
@@ -125,42 +126,48 @@ func (x *Index) BitRate() int64 {
 
 // Add appends the next frame, while the index is being built.
 func (x *Index) Add(f Frame) {
-	x.frames = append(x.frames, storedFrame{f.Time, f.PTS, int32(f.Entry), int32(f.FirstUnit), int32(f.LastUnit), f.HasPTS, f.Key})
+	x.frames = append(x.frames, storedFrame{
+		time: f.Time, pts: f.PTS, hasPTS: f.HasPTS, key: f.Key,
+		entry: int32(f.Entry), firstUnit: int32(f.FirstUnit), lastUnit: int32(f.LastUnit),
+	})
 	x.end = f.Until
 }
 
-func (x *Index) addUnit(unit Unit, headers *bitstream.Headers) {
-	if headers != nil {
-		if len(x.headers) == 0 || x.headers[len(x.headers)-1] != headers {
-			x.headers = append(x.headers, headers)
+func (x *Index) addUnit(unit Unit, sets *bitstream.ParameterSets) {
+	if sets != nil {
+		if len(x.sets) == 0 || x.sets[len(x.sets)-1] != sets {
+			x.sets = append(x.sets, sets)
 		}
-		unit.headers = int32(len(x.headers))
+		unit.sets = int32(len(x.sets))
 	}
 	x.Units = append(x.Units, unit)
 }
 
-// bytes is about what the index takes of memory.
+// bytes estimates the memory that the index takes.
 func (x *Index) bytes() int {
 	const streamBytes = 2 << 10
-	total := streamBytes + len(x.Stream.DecoderKey) + cap(x.frames)*int(unsafe.Sizeof(storedFrame{})) + cap(x.Units)*int(unsafe.Sizeof(Unit{}))
-	for _, headers := range x.headers {
-		total += int(unsafe.Sizeof(*headers)) + len(headers.Prefix)
+	total := streamBytes + len(x.Stream.DecoderKey)
+	total += cap(x.frames) * int(unsafe.Sizeof(storedFrame{}))
+	total += cap(x.Units) * int(unsafe.Sizeof(Unit{}))
+	for _, sets := range x.sets {
+		total += int(unsafe.Sizeof(*sets)) + len(sets.Prefix)
 	}
 	return total
 }
 
-// Packet is an access unit for a decoder. Its PTS is the unit's number, by which its picture is known.
+// Packet is an access unit for a decoder. Its PTS is the unit's number, which identifies the picture that comes out.
 type Packet struct {
 	*astiav.Packet
 	RandomAccess bitstream.RandomAccess
 	// DiscardsPrior is as in [bitstream.AccessUnit].
 	DiscardsPrior bool
-	// Headers, if not nil, are needed to start decoding here.
-	Headers *bitstream.Headers
+	// ParameterSets, if not nil, is needed to start decoding at this packet.
+	ParameterSets *bitstream.ParameterSets
 }
 
-// number readies a packet for a decoder, which would otherwise drop the pictures that an edit list hides.
-func number(packet *astiav.Packet, unit int) {
+// setUnitNumber makes a unit's number the packet's PTS. It also clears the discard flag, because a decoder would
+// otherwise drop the pictures that an edit list hides.
+func setUnitNumber(packet *astiav.Packet, unit int) {
 	packet.SetPts(int64(unit))
 	packet.SetDts(astiav.NoPtsValue)
 	packet.SetFlags(packet.Flags().Del(astiav.PacketFlagDiscard))
@@ -169,24 +176,3 @@ func number(packet *astiav.Packet, unit int) {
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
-
-// NewParser returns nil, with the reason, for a stream that can only be decoded through. It lends itself the demuxer's
-// first packet.
-func NewParser(d *demux.Demuxer) (bitstream.Parser, string) {
-	s := d.Stream
-	if s.Codec == "mpeg4" {
-		first, err := d.Peek()
-		if bitstream.IsPacked(s.Parameters.ExtraData()) || err == nil && bitstream.IsPacked(ffmpeg.PacketBytes(first)) {
-			return nil, "its B-frames are packed, so its packets do not match its frames"
-		}
-	}
-	if parser := parserFor(s); parser != nil {
-		return parser, ""
-	}
-	return nil, fmt.Sprintf("the packets of %s cannot be matched to its frames", s.Codec)
-}
-
-func parserFor(s *demux.Stream) bitstream.Parser {
-	defer runtime.KeepAlive(s)
-	return bitstream.NewParser(s.Codec, s.IntraOnly || s.Container == "sequence", s.Parameters.ExtraData())
-}

@@ -13,42 +13,47 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )
 
-// ErrInexact is returned for a packet that is not what the container's table had promised. A scan will do better.
+// ErrInexact is returned for a packet that does not match the container's sample table. The caller should build an
+// index by scanning instead.
 var ErrInexact = errors.New("the container's table does not match its packets")
 
 const (
-	// maxFraming is the most bytes by which a packet's data follows the position that a demuxer gives for it.
+	// maxFraming bounds the bytes of container framing between a packet's reported position and its data.
 	maxFraming = 32
-	// A demuxer reads on to a packet that is up to maxReadOn ahead. One that has seeked gives up after maxSearch.
+	// A demuxer reads ahead, instead of seeking, to a packet that is up to maxReadOn packets away. After a seek, it looks
+	// for the packet among the next maxSearch.
 	maxReadOn, maxSearch = 32, 20_000
-	// A demuxer seeks to so many packets before the one that is wanted, since the first may come out in pieces.
+	// A demuxer seeks to seekMargin packets before the wanted packet, because the first packet after a seek may be
+	// incomplete.
 	seekMargin = 3
 )
 
-// PacketReader reads an index's packets in any order. It takes them straight from the file where they lie there whole,
-// and otherwise from a demuxer. It is for one goroutine.
+// PacketReader reads an index's packets in any order. It reads them straight from the file if they are stored in one
+// piece, and otherwise through a demuxer. It is not safe for concurrent use.
 type PacketReader struct {
 	ctx   context.Context
 	input *demux.Input
 	index *Index
-	// parser reads the traits that a table does not give.
+	// parser supplies what a sample table does not say about a packet. It is nil for a scanned index.
 	parser bitstream.Parser
 
-	// bytes is nil once the file has proved not to hold the packets whole. framing is what the last one needed.
+	// bytes reads the file directly. It is nil once a packet has proved not to be stored in one piece. framing is the
+	// offset at which the previous packet's data was found.
 	bytes   avio.RandomReader
 	framing int64
 
-	// demuxer, if not nil, is about to give the unit next. recent holds those just before it, which open GOPs need again.
+	// next is the unit that the demuxer, if it is not nil, will return next. recent holds the packets just before that
+	// unit, because an open GOP needs them again.
 	demuxer *demux.Demuxer
 	next    int
 	recent  []*astiav.Packet
 }
 
-// NewPacketReader owns the demuxer, which may be nil. Close must follow.
+// NewPacketReader takes over the demuxer, which may be nil. The caller must close the reader.
 func NewPacketReader(ctx context.Context, in *demux.Input, x *Index, d *demux.Demuxer) *PacketReader {
 	r := &PacketReader{ctx: ctx, input: in, index: x, demuxer: d}
 	if d != nil {
-		r.next = d.Given()
+		r.next = d.PacketsRead()
 	}
 	if x.Method == Tabled {
 		r.parser = parserFor(x.Stream)
@@ -62,7 +67,8 @@ func NewPacketReader(ctx context.Context, in *demux.Input, x *Index, d *demux.De
 	return r
 }
 
-// Packet returns a unit's, which the caller frees, unless the unit is disposable and not wanted.
+// Packet returns a unit's packet, which the caller must free. For a disposable unit that is not wanted, it returns a
+// Packet without data.
 func (r *PacketReader) Packet(unit int, wanted bool) (Packet, error) {
 	u := r.index.Units[unit]
 	if r.ctx.Err() != nil || u.Disposable && !wanted {
@@ -75,10 +81,10 @@ func (r *PacketReader) Packet(unit int, wanted bool) (Packet, error) {
 	if err != nil {
 		return Packet{}, err
 	}
-	number(data, unit)
+	setUnitNumber(data, unit)
 	packet := Packet{Packet: data, RandomAccess: u.RandomAccess, DiscardsPrior: u.DiscardsPrior}
-	if u.headers > 0 {
-		packet.Headers = r.index.headers[u.headers-1]
+	if u.sets > 0 {
+		packet.ParameterSets = r.index.sets[u.sets-1]
 	}
 	if r.parser == nil {
 		return packet, nil
@@ -95,7 +101,7 @@ func (r *PacketReader) Packet(unit int, wanted bool) (Packet, error) {
 	return Packet{}, err
 }
 
-// readDirectly returns nil if the packet must come from a demuxer.
+// readDirectly reads a packet straight from the file. It returns nil if the packet must come from a demuxer.
 func (r *PacketReader) readDirectly(u Unit) (*astiav.Packet, error) {
 	if r.bytes == nil || u.Position < 0 {
 		return nil, nil
@@ -104,10 +110,12 @@ func (r *PacketReader) readDirectly(u Unit) (*astiav.Packet, error) {
 	if u.Key {
 		packet.SetFlags(astiav.NewPacketFlags(astiav.PacketFlagKey))
 	}
-	found, err := false, packet.AllocPayload(int(u.Size))
-	if err == nil {
-		found, err = r.fill(ffmpeg.PacketBytes(packet), u)
+	if err := packet.AllocPayload(int(u.Size)); err != nil {
+		packet.Free()
+		r.closeBytes()
+		return nil, err
 	}
+	found, err := r.fill(ffmpeg.PacketBytes(packet), u)
 	if found {
 		return packet, nil
 	}
@@ -116,7 +124,8 @@ func (r *PacketReader) readDirectly(u Unit) (*astiav.Packet, error) {
 	return nil, err
 }
 
-// fill finds a packet's bytes by their checksum, after whatever header its container puts first.
+// fill reads a packet's bytes into data. It finds them by their checksum, because the container may put a header before
+// them.
 func (r *PacketReader) fill(data []byte, u Unit) (found bool, _ error) {
 	n, err := r.bytes.ReadAt(data, u.Position+r.framing)
 	switch {
@@ -148,10 +157,11 @@ func (r *PacketReader) readByDemuxer(unit int) (*astiav.Packet, error) {
 			return nil, err
 		}
 	}
-	isFar := unit < r.next || unit > r.next+maxReadOn || unit > r.next && r.demuxer.IsExact()
-	if isFar && (r.index.Stream.IsSeekable || r.demuxer.IsExact() || unit < r.next) && !r.seek(unit) {
-		if err := r.reopen(); err != nil {
-			return nil, err
+	if r.shouldSeek(unit) {
+		if hasLanded := r.seek(unit); !hasLanded {
+			if err := r.reopen(); err != nil {
+				return nil, err
+			}
 		}
 	}
 	for r.next <= unit {
@@ -171,14 +181,25 @@ func (r *PacketReader) readByDemuxer(unit int) (*astiav.Packet, error) {
 	return packet.Clone(), nil
 }
 
+// shouldSeek reports whether the demuxer should seek to a unit, rather than read on to it.
+func (r *PacketReader) shouldSeek(unit int) bool {
+	switch {
+	case unit < r.next:
+		return true
+	case r.demuxer.SeeksExactly():
+		return unit > r.next
+	}
+	return r.index.Stream.IsSeekable && unit > r.next+maxReadOn
+}
+
 func (u Unit) matches(packet *astiav.Packet) bool {
 	return packet.Size() == int(u.Size) && checksum(ffmpeg.PacketBytes(packet)) == u.Checksum
 }
 
-// remember owns the next packet.
+// remember takes over the demuxer's next packet, and adds it to recent.
 func (r *PacketReader) remember(packet *astiav.Packet) {
 	keep := maxReadOn
-	if r.index.Stream.IntraOnly || r.index.Stream.IsImage { // these are large, and have no GOPs
+	if r.index.Stream.IntraOnly || r.index.Stream.IsImage { // these packets are large, and none is needed twice
 		keep = 1
 	}
 	if len(r.recent) == keep {
@@ -189,10 +210,10 @@ func (r *PacketReader) remember(packet *astiav.Packet) {
 	r.next++
 }
 
-// seek reports whether the demuxer is now at a known place, no later than just past the unit.
+// seek moves the demuxer to a known position, no later than just past the unit. It reports whether it succeeded.
 func (r *PacketReader) seek(unit int) bool {
 	r.forget()
-	if r.demuxer.IsExact() {
+	if r.demuxer.SeeksExactly() {
 		r.next = unit
 		return r.demuxer.Seek(demux.Place{Number: unit}) == nil
 	}
@@ -201,10 +222,12 @@ func (r *PacketReader) seek(unit int) bool {
 	for from > 0 && units[from].Position < 0 {
 		from--
 	}
-	if r.demuxer.Seek(demux.Place{Number: from, Position: units[from].Position, Timestamp: units[from].Timestamp}) != nil {
+	place := demux.Place{Number: from, Position: units[from].Position, Timestamp: units[from].Timestamp}
+	if r.demuxer.Seek(place) != nil {
 		return false
 	}
-	// Its position tells a packet from another with the same bytes. Those that share a PES packet have none.
+	// Only its position distinguishes a packet from another with the same bytes. Packets that share a PES packet have no
+	// position, so the search is for the nearest packet that has one.
 	known := unit
 	for known > from && units[known].Position < 0 {
 		known--
@@ -234,7 +257,8 @@ func (r *PacketReader) reopen() (err error) {
 	return err
 }
 
-// TakeDamage returns what reading an image sequence has shown, since its index was made without that. Otherwise it is "".
+// TakeDamage returns the damage that reading an image sequence has found, because its index was built without reading
+// the pictures. For other inputs it returns "".
 func (r *PacketReader) TakeDamage() string {
 	if r.demuxer == nil || r.index.Method != Tabled {
 		return ""
@@ -252,7 +276,8 @@ func (r *PacketReader) forget() {
 func (r *PacketReader) closeDemuxer() {
 	r.forget()
 	r.demuxer.Close()
-	r.demuxer, r.next = nil, 0
+	r.demuxer = nil
+	r.next = 0
 }
 
 func (r *PacketReader) closeBytes() {

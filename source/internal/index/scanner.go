@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
@@ -17,33 +16,30 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/demux"
 )
 
-// A stream's start is tried for at most so many packets. Later pictures are taken to decode.
-const maxTrialPackets, maxTrialBytes = 300, 64 << 20
-
-// Trial decodes some packets by themselves. It returns the units whose pictures came out, and whether any packet failed.
-type Trial func(packets []Packet) (decoded map[int]bool, failed bool)
-
-// Scanner gives a stream's frames as it reads the packets, a few frames behind. It keeps the packets until they are released.
+// Scanner yields a stream's frames while it reads the packets, a few frames behind the reading. It keeps the packets
+// until they are released.
 type Scanner struct {
 	demuxer *demux.Demuxer
 	parser  bitstream.Parser
-	trial   Trial
+	probe   Probe
 	builder *builder
-	// index is nil unless one is being recorded.
+	// index is nil unless the scanner is recording an index.
 	index *Index
 
-	// window holds the units from first on.
+	// window holds the units that are kept, starting at the unit first. bytes is their total size.
 	window []scanned
 	first  int
 	bytes  int
-	// added counts the units that the builder has had. It has none until the stream's start has been judged.
+	// added counts the units that were given to the builder. None are given until started is set, once the stream's start
+	// has been probed.
 	added   int
 	started bool
-	// delay is the frames by which pictures are shown after their decoding times, where a container has only those.
+	// delay is the reordering delay in frames, for a container that stores only decoding times.
 	delay int
-	// endsInsideCell is set if any packet may be a last one that was cut.
-	endsInsideCell bool
-	// hasRegularTable reports whether the stream may also be indexed by its table, which counts every packet as a frame.
+	// endsInsideTSPacket is set if the file is truncated, so that any packet may turn out to be an incomplete last packet.
+	endsInsideTSPacket bool
+	// hasRegularTable reports whether the stream could also be indexed by its sample table, which counts every packet as a
+	// frame. Both ways of indexing must give the same frames.
 	hasRegularTable func() bool
 	ended           error
 	damage          string
@@ -54,9 +50,12 @@ type scanned struct {
 	picture picture
 }
 
-// NewScanner borrows a demuxer that is at its start. With record, it also builds an index. Close must follow.
-func NewScanner(d *demux.Demuxer, parser bitstream.Parser, trial Trial, record bool) *Scanner {
-	s := &Scanner{demuxer: d, parser: parser, trial: trial, builder: newBuilder(d.Stream), endsInsideCell: d.EndsInsideCell()}
+// NewScanner borrows a demuxer that is at its start. If record is set, the scanner also builds an index. The caller
+// must close the scanner.
+func NewScanner(d *demux.Demuxer, parser bitstream.Parser, probe Probe, record bool) *Scanner {
+	s := &Scanner{
+		demuxer: d, parser: parser, probe: probe, builder: newBuilder(d.Stream), endsInsideTSPacket: d.EndsInsideTSPacket(),
+	}
 	s.hasRegularTable = sync.OnceValue(func() bool {
 		samples := d.Samples()
 		return len(samples) > 0 && isRegular(samples, d.Stream, bitstream.AccessUnit{})
@@ -70,16 +69,18 @@ func NewScanner(d *demux.Demuxer, parser bitstream.Parser, trial Trial, record b
 	return s
 }
 
-// Next returns the next frame in the order shown. After the last it returns io.EOF, or why reading failed.
+// Next returns the next frame in display order. After the last frame it returns io.EOF, or the error that ended the
+// reading.
 func (s *Scanner) Next() (Frame, error) {
 	b := s.builder
 	for len(b.ready) == 0 && s.ended == nil {
 		s.ended = s.read()
-		if !s.started && (s.ended != nil || s.canJudgeStart()) {
-			s.judgeStart()
+		if !s.started && (s.ended != nil || s.canProbeStart()) {
+			s.probeStart()
 		}
-		for ; s.started && s.added < s.count() && (s.added+s.delay < s.count() || s.ended != nil); s.added++ {
+		for s.canAdd() {
 			b.add(s.pictureAt(s.added))
+			s.added++
 		}
 		if s.ended != nil {
 			b.finish()
@@ -96,9 +97,19 @@ func (s *Scanner) Next() (Frame, error) {
 	return frame, nil
 }
 
-// pictureAt gives a unit's picture the timestamp of the unit that is the delay later.
+// canAdd reports whether the next unit can go to the builder, for which the unit that has its timestamp must be read.
+func (s *Scanner) canAdd() bool {
+	if !s.started || s.added >= s.count() {
+		return false
+	}
+	return s.added+s.delay < s.count() || s.ended != nil
+}
+
+// pictureAt returns a unit's picture, with the timestamp of the unit that comes delay units later. Past the end of the
+// stream, the timestamp is extrapolated.
 func (s *Scanner) pictureAt(unit int) picture {
-	p, later := s.window[unit-s.first].picture, min(unit+s.delay, s.count()-1)
+	p := s.window[unit-s.first].picture
+	later := min(unit+s.delay, s.count()-1)
 	p.pts = s.window[later-s.first].picture.pts
 	if missing := int64(unit + s.delay - later); missing > 0 && p.pts != astiav.NoPtsValue {
 		stream := s.demuxer.Stream
@@ -118,9 +129,12 @@ func (s *Scanner) read() error {
 	if extraData := ffmpeg.NewExtraData(packet); extraData != nil {
 		s.parser.Configure(extraData)
 	}
-	unit, flags, data := s.count(), packet.Flags(), ffmpeg.PacketBytes(packet)
+	unit := s.count()
+	flags, data := packet.Flags(), ffmpeg.PacketBytes(packet)
 	au := s.parser.Parse(data, flags.Has(astiav.PacketFlagKey))
-	au.NoPicture = au.NoPicture || au.IsOrphan && !s.hasRegularTable()
+	if !au.NoPicture && au.IsOrphan {
+		au.NoPicture = !s.hasRegularTable()
+	}
 	next := scanned{
 		packet: Packet{Packet: packet, RandomAccess: au.RandomAccess, DiscardsPrior: au.DiscardsPrior},
 		picture: picture{
@@ -129,13 +143,14 @@ func (s *Scanner) read() error {
 		},
 	}
 	if au.RandomAccess.IsExact() || unit == 0 {
-		next.packet.Headers = s.parser.Headers()
+		next.packet.ParameterSets = s.parser.ParameterSets()
 	}
 	s.record(next)
-	number(packet, unit)
-	s.window, s.bytes = append(s.window, next), s.bytes+len(data)
-	if flags.Has(astiav.PacketFlagCorrupt) || s.endsInsideCell {
-		s.judgeIfLast()
+	setUnitNumber(packet, unit)
+	s.window = append(s.window, next)
+	s.bytes += len(data)
+	if flags.Has(astiav.PacketFlagCorrupt) || s.endsInsideTSPacket {
+		s.probeIfLast()
 	}
 	return nil
 }
@@ -159,99 +174,28 @@ func (s *Scanner) record(u scanned) {
 	}
 	s.index.needsDemuxer = s.index.needsDemuxer || ffmpeg.HasSideData(packet.Packet)
 	s.index.addUnit(Unit{
-		Position: packet.Pos(), Timestamp: timestamp, Size: int32(packet.Size()), Checksum: checksum(ffmpeg.PacketBytes(packet.Packet)),
+		Position: packet.Pos(), Timestamp: timestamp, Size: int32(packet.Size()),
+		Checksum:     checksum(ffmpeg.PacketBytes(packet.Packet)),
 		RandomAccess: packet.RandomAccess, Key: packet.Flags().Has(astiav.PacketFlagKey),
 		Disposable: u.picture.Disposable, DiscardsPrior: packet.DiscardsPrior,
-	}, packet.Headers)
+	}, packet.ParameterSets)
 }
 
-// canJudgeStart reports whether a random access point has been read, and any leading pictures that it has.
-func (s *Scanner) canJudgeStart() bool {
-	point := slices.IndexFunc(s.window, func(u scanned) bool { return u.packet.RandomAccess.IsExact() })
-	if len(s.window) >= maxTrialPackets || s.bytes >= maxTrialBytes {
-		return true
-	}
-	if point < 0 {
-		return false
-	}
-	entry, last := s.window[point].picture, s.window[len(s.window)-1].picture
-	isTrailing := point < len(s.window)-1 && !last.SecondField && (last.StartsOrder || last.HasOrder && last.Order > entry.Order)
-	return entry.RandomAccess == bitstream.Closed || isTrailing
-}
-
-// judgeStart finds which pictures survive at the start of a stream that was cut from a longer one. Decoders differ too
-// much by codec and by stream for headers to tell.
-func (s *Scanner) judgeStart() {
-	s.started = true
-	doubtful := s.doubtful()
-	if doubtful == nil {
-		return
-	}
-	decoded, failed := s.trial(s.packets(0))
-	// MPEG-4's decoder predicts from grey where a reference is missing, and does not say so.
-	if s.demuxer.Stream.Codec == "mpeg4" && doubtful[0] == 0 && len(doubtful) < len(s.window) {
-		for _, unit := range doubtful {
-			delete(decoded, unit)
-		}
-	}
-	// Time counts from the first picture even if damage has cost that, but a broadcast may have been cut anywhere.
-	if first := s.window[0].picture; failed && !first.isHidden && !s.demuxer.Stream.IsBroadcast && !decoded[0] {
-		s.builder.clock.origin = first.pts
-	}
-	for i := range s.window {
-		s.window[i].picture.isDead = !decoded[i]
-	}
-}
-
-// doubtful returns the pictures to be shown that come before the first random access point, or lead an open one.
-func (s *Scanner) doubtful() (units []int) {
-	var entry *picture
-	for i := range s.window {
-		p := &s.window[i].picture
-		if entry == nil && p.RandomAccess.IsExact() {
-			entry = p
-		}
-		isLeading := entry != nil && entry.RandomAccess == bitstream.Open && !p.StartsOrder && p.Order < entry.Order
-		if (entry == nil || isLeading) && !p.NoPicture && !p.isHidden {
-			units = append(units, i)
-		}
-	}
-	return units
-}
-
-// judgeIfLast leaves out the last picture of a file that stops inside its packet, unless it still decodes.
-func (s *Scanner) judgeIfLast() {
-	if _, err := s.demuxer.Peek(); !errors.Is(err, io.EOF) || !s.started {
-		return
-	}
-	last := &s.window[len(s.window)-1].picture
-	if entry := s.builder.entry; entry >= s.first {
-		decoded, _ := s.trial(s.packets(entry))
-		last.NoPicture = last.NoPicture || !decoded[last.firstUnit]
-	}
-}
-
-func (s *Scanner) packets(from int) (packets []Packet) {
-	for _, u := range s.window[from-s.first:] {
-		packets = append(packets, u.packet)
-	}
-	return packets
-}
-
-// TakeDamage returns the first damage that the container has shown since the last call, or "".
+// TakeDamage returns the first damage that the demuxer has reported since the last call, or "".
 func (s *Scanner) TakeDamage() string {
 	damage := s.damage
 	s.damage = ""
 	return damage
 }
 
-// Settled counts the leading units whose frames Next has all returned.
+// Settled counts the units at the start of the stream whose frames have all been returned by Next.
 func (s *Scanner) Settled() int { return s.builder.firstOpenUnit(s.added) }
 
-// Held returns the packets that are kept, and their bytes.
+// Held returns the number of packets that the scanner keeps, and their size in bytes.
 func (s *Scanner) Held() (packets, bytes int) { return len(s.window), s.bytes }
 
-// Packet returns a unit's, which the caller frees, unless the unit is disposable and not wanted.
+// Packet returns a unit's packet, which the caller must free. For a disposable unit that is not wanted, it returns a
+// Packet without data.
 func (s *Scanner) Packet(unit int, wanted bool) (Packet, error) {
 	if unit < s.first || unit >= s.count() {
 		return Packet{}, fmt.Errorf("packet %d is no longer held", unit)
@@ -265,7 +209,7 @@ func (s *Scanner) Packet(unit int, wanted bool) (Packet, error) {
 	return packet, nil
 }
 
-// Release frees the packets before a unit.
+// Release frees the packets before the given unit.
 func (s *Scanner) Release(before int) { s.drop(min(before, s.added)) }
 
 func (s *Scanner) drop(before int) {
@@ -276,7 +220,7 @@ func (s *Scanner) drop(before int) {
 	}
 }
 
-// Index returns what has been recorded, if Next has come to the stream's end, and otherwise nil.
+// Index returns the recorded index once Next has reached the stream's end, and otherwise nil.
 func (s *Scanner) Index() *Index {
 	if !errors.Is(s.ended, io.EOF) || len(s.builder.ready) > 0 {
 		return nil
@@ -287,10 +231,12 @@ func (s *Scanner) Index() *Index {
 // Close frees the packets.
 func (s *Scanner) Close() { s.drop(s.count()) }
 
-// Scan makes an index in one pass over the packets. With a limit above 0, it stops at the first frame from that time on,
-// and the index is whole only if the stream ended first.
-func Scan(d *demux.Demuxer, parser bitstream.Parser, trial Trial, limit time.Duration) (x *Index, isWhole bool, err error) {
-	s := NewScanner(d, parser, trial, true)
+// Scan builds an index in one pass over the packets. With a limit above 0, it stops at the first frame at or after that
+// time. isWhole is true if it reached the end of the stream.
+func Scan(
+	d *demux.Demuxer, parser bitstream.Parser, probe Probe, limit time.Duration,
+) (x *Index, isWhole bool, err error) {
+	s := NewScanner(d, parser, probe, true)
 	defer s.Close()
 	for {
 		frame, err := s.Next()
@@ -301,9 +247,9 @@ func Scan(d *demux.Demuxer, parser bitstream.Parser, trial Trial, limit time.Dur
 			return nil, false, err
 		case limit > 0 && frame.Time >= limit:
 			return s.index, false, nil
-		case s.bytes > maxTrialBytes:
+		case s.bytes > maxProbeBytes:
 			s.Release(s.added)
-		default: // the last GOP may need a trial
+		default: // keep the current GOP, which is probed if the file ends inside a packet
 			s.Release(frame.Entry)
 		}
 	}

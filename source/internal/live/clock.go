@@ -6,29 +6,37 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// clock goes by timestamps while they make sense, and by the time of arrival across faults, and where there are
-// none or they stand still.
+// clock numbers and times a live input's pictures. It follows the timestamps while they are plausible. It follows the
+// time of arrival across faults, and when timestamps are missing or do not advance.
 type clock struct {
+	// count is the number of pictures so far, including skipped pictures.
 	count int
-	// step is the usual time from one picture to the next. The others are the last picture's.
-	time, step, pts time.Duration
-	hasPTS          bool
-	received        time.Time
+	// step is a running average of the time from one picture to the next.
+	step time.Duration
+	// The other fields describe the previous picture.
+	time, pts time.Duration
+	hasPTS    bool
+	received  time.Time
 }
 
-// next numbers and times a picture that follows some skipped ones, and reports whether its timestamp has jumped.
+// next sets a picture's number and time. skipped counts the pictures just before it that were not decoded. next reports
+// whether the timestamp has jumped.
 func (c *clock) next(stamp *interop.Stamp, skipped int) (jumped bool) {
-	pictures, advance := time.Duration(skipped+1), stamp.Received.Sub(c.received)
-	if step := stamp.PTS - c.pts; c.hasPTS && stamp.HasPTS && step != 0 {
-		jumped = step < -time.Second || c.step > 0 && step > max(time.Second, 10*c.step)+pictures*c.step
+	pictures := time.Duration(skipped + 1)
+	advance := stamp.Received.Sub(c.received)
+	step := stamp.PTS - c.pts
+	if c.hasPTS && stamp.HasPTS && step != 0 {
+		jumpsBack := step < -time.Second
+		jumpsAhead := c.step > 0 && step > max(time.Second, 10*c.step)+pictures*c.step
+		jumped = jumpsBack || jumpsAhead
 		if !jumped {
 			advance = step
 		}
 		if step > 0 {
-			c.step += (min(step, advance)/pictures - c.step) / time.Duration(min(c.count, 8))
+			c.averageStep(min(step, advance) / pictures)
 		}
 	} else if c.count > 0 && (!stamp.HasPTS || c.hasPTS) {
-		c.step += (advance/pictures - c.step) / time.Duration(min(c.count, 8))
+		c.averageStep(advance / pictures)
 	}
 	if c.count > 0 {
 		c.time += max(advance, time.Microsecond)
@@ -36,12 +44,20 @@ func (c *clock) next(stamp *interop.Stamp, skipped int) (jumped bool) {
 	if advance > 0 || jumped || !c.hasPTS { // a small step back is jitter
 		c.pts = stamp.PTS
 	}
-	c.count, c.hasPTS, c.received = c.count+skipped+1, stamp.HasPTS, stamp.Received
-	stamp.Number, stamp.Time = c.count-1, c.time
+	c.count += skipped + 1
+	c.hasPTS = stamp.HasPTS
+	c.received = stamp.Received
+	stamp.Number = c.count - 1
+	stamp.Time = c.time
 	return jumped
 }
 
-// missingBefore estimates the pictures between the last one and that.
+func (c *clock) averageStep(step time.Duration) {
+	const window = 8
+	c.step += (step - c.step) / time.Duration(min(c.count, window))
+}
+
+// missingBefore estimates how many pictures lie between the previous picture and the picture with this stamp.
 func (c *clock) missingBefore(stamp interop.Stamp) int {
 	if !c.hasPTS || !stamp.HasPTS || c.step <= 0 {
 		return 0

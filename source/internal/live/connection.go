@@ -17,7 +17,8 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/index"
 )
 
-// concealingCodecs are those whose decoders may make up a picture that lacks its references.
+// concealingCodecs lists the codecs whose decoders use error concealment to make up a picture that lacks its
+// references.
 var concealingCodecs = []string{"h264", "hevc", "mpeg1video", "mpeg2video", "mpeg4"}
 
 // connection plays one demuxer.
@@ -26,12 +27,13 @@ type connection struct {
 	demuxer    *demux.Demuxer
 	decoder    decode.Decoder
 	timestamps decode.Timestamps
-	// isFlowing is set from the first picture, and hasReferences while the decoder has what the next packet needs.
+	// isFlowing is set once the connection has given a picture. hasReferences is set while the decoder has the reference
+	// pictures that the next packet needs.
 	isFlowing, hasReferences bool
 	isOnHardware, isThreaded bool
 }
 
-// play goes on to the connection's end, which is a fault.
+// play decodes packets until the connection ends, which it reports as a fault.
 func (c *connection) play(ctx context.Context) (err error) {
 	if c.decoder, err = c.Host.OpenDecoder(1); err != nil {
 		return err
@@ -42,7 +44,9 @@ func (c *connection) play(ctx context.Context) (err error) {
 	for lastPicture := time.Now(); ; {
 		a, err := packets.next()
 		if err != nil {
-			return cmp.Or(context.Cause(ctx), c.drain(), error(fault{err}))
+			cancelled := context.Cause(ctx)
+			drainErr := c.drain()
+			return cmp.Or(cancelled, drainErr, error(fault{err}))
 		}
 		before := c.clock.count
 		err = c.decode(a)
@@ -50,7 +54,8 @@ func (c *connection) play(ctx context.Context) (err error) {
 		if err := cmp.Or(context.Cause(ctx), err); err != nil {
 			return err
 		}
-		// Where there is no connection to lose, as with UDP, this is how a change of codec shows.
+		// Packets that keep coming but give no picture are a fault. With UDP, which has no connection to lose, that is the
+		// only sign of a change of codec.
 		limit := c.Input.Timeout()
 		if c.isFlowing && c.hasReferences {
 			limit = min(limit, demux.MinTimeout)
@@ -58,7 +63,8 @@ func (c *connection) play(ctx context.Context) (err error) {
 		if c.clock.count > before || a.skipped > 0 {
 			lastPicture = a.at
 		} else if c.Input.Remote != nil && a.at.Sub(lastPicture) > limit {
-			return fault{fmt.Errorf("no picture could be decoded for %v: %w", limit, cmp.Or(c.failure, errors.New("there was no keyframe")))}
+			cause := cmp.Or(c.failure, errors.New("there was no keyframe"))
+			return fault{fmt.Errorf("no picture could be decoded for %v: %w", limit, cause)}
 		}
 	}
 }
@@ -77,7 +83,10 @@ func (c *connection) decode(a arrival) error {
 			return err
 		}
 	}
-	c.hasReferences = c.hasReferences || a.Flags().Has(astiav.PacketFlagKey) || !slices.Contains(concealingCodecs, c.demuxer.Stream.Codec)
+	if !c.hasReferences {
+		conceals := slices.Contains(concealingCodecs, c.demuxer.Stream.Codec)
+		c.hasReferences = !conceals || a.Flags().Has(astiav.PacketFlagKey)
+	}
 	if !c.hasReferences {
 		if c.isFlowing {
 			c.skipped++
@@ -90,23 +99,26 @@ func (c *connection) decode(a arrival) error {
 	return c.receive()
 }
 
-// catchUp readies the decoder for a packet that follows skipped ones.
+// catchUp prepares the decoder for a packet that follows dropped packets.
 func (c *connection) catchUp() error {
 	c.hasReferences = false
 	if err := c.drain(); err != nil {
 		return err
 	}
-	// Threads hold back a frame each, so they are the last resort. Once may be only the start.
+	// Each decoder thread adds a frame of latency, so threads are the last resort. The first lag may be due only to
+	// start-up.
 	c.lagged++
 	if c.lagged < 2 || c.isOnHardware || c.isThreaded || !c.isFlowing {
 		return nil
 	}
 	threaded, err := c.Host.OpenDecoder(c.Threads)
-	if err == nil {
-		c.decoder.Close()
-		c.decoder, c.isThreaded = threaded, true
+	if err != nil {
+		return err
 	}
-	return err
+	c.decoder.Close()
+	c.decoder = threaded
+	c.isThreaded = true
+	return nil
 }
 
 func (c *connection) drain() error {
@@ -134,9 +146,11 @@ func (c *connection) receive() error {
 	}
 }
 
-// noteFailure does not count what comes of joining a stream in the middle.
+// noteFailure records a packet that did not decode. Before the first picture that is not damage, because a connection
+// may start in the middle of a GOP.
 func (c *connection) noteFailure(err error) error {
-	if c.failure = err; !c.isFlowing {
+	c.failure = err
+	if !c.isFlowing {
 		return nil
 	}
 	return c.Host.NoteDamage(err.Error())
@@ -144,23 +158,27 @@ func (c *connection) noteFailure(err error) error {
 
 func (c *connection) take(picture *decode.Picture) error {
 	stamp := c.stamp(picture)
-	c.isOnHardware, c.failure = picture.ByHardware, nil
+	c.isOnHardware = picture.ByHardware
+	c.failure = nil
 	if !c.isFlowing {
 		c.isFlowing = true
-		c.Host.Flowing(picture)
+		c.Host.OnFirstPicture(picture)
 	}
 	if picture.Damaged {
-		if err := c.Host.NoteDamage(fmt.Sprintf("the picture at %.3f s has errors", stamp.Time.Seconds())); err != nil {
+		damage := fmt.Sprintf("the picture at %.3f s has errors", stamp.Time.Seconds())
+		if err := c.Host.NoteDamage(damage); err != nil {
 			picture.Release()
 			return err
 		}
 	}
-	if c.Selector.Take(index.Frame{Number: stamp.Number, Time: stamp.Time, Until: stamp.Time + c.clock.step, Key: stamp.Keyframe}) == 0 {
+	frame := index.Frame{Number: stamp.Number, Time: stamp.Time, Until: stamp.Time + c.clock.step, Key: stamp.Keyframe}
+	repeats := c.Selector.Take(frame)
+	if repeats == 0 {
 		picture.Release()
 	} else {
 		stamp.Dropped, stamp.Gap = c.dropped, c.gap
 		c.dropped, c.gap = 0, false
-		if err := c.Host.Give(picture, stamp); err != nil {
+		if err := c.Host.Emit(picture, stamp); err != nil {
 			return err
 		}
 	}
@@ -176,18 +194,21 @@ func (c *connection) stamp(picture *decode.Picture) interop.Stamp {
 	if pts := c.timestamps.Of(picture); pts != astiav.NoPtsValue && !c.demuxer.Stream.IsUntimed {
 		stamp.PTS, stamp.HasPTS = c.demuxer.Stream.Span(pts), true
 	}
-	before, skipped := c.clock, c.skipped
-	if !c.hasReferences { // it was still in the decoder, and only skipped B-frames come before it
+	before := c.clock
+	skipped := c.skipped
+	// A picture that a drain brings out was already in the decoder, so only skipped B-frames can come before it.
+	if !c.hasReferences {
 		skipped = min(skipped, c.clock.missingBefore(stamp))
 	}
 	jumped := c.clock.next(&stamp, skipped)
 	c.countSkipped(before, skipped)
-	c.gap = c.gap || jumped || before.count > 0 && picture.Crop.Size() != c.size
+	isResized := before.count > 0 && picture.Crop.Size() != c.size
+	c.gap = c.gap || jumped || isResized
 	c.size = picture.Crop.Size()
 	return stamp
 }
 
-// countSkipped finds how many of the pictures that were never decoded had been selected.
+// countSkipped adds to dropped the skipped pictures that the selection would have kept.
 func (c *connection) countSkipped(before clock, skipped int) {
 	step := (c.clock.time - before.time) / time.Duration(skipped+1)
 	for i := range skipped {

@@ -8,24 +8,28 @@ import (
 	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 )
 
-// maxPlayed is more packets than a segment has.
+// maxPlayed exceeds the number of packets in a playlist's segment.
 const maxPlayed = 1024
 
-// history lets a new connection tell what an earlier one has given.
+// history lets a new connection recognize the packets that an earlier connection has already played.
 type history struct {
-	// played holds a playlist's last packets. One that has stopped growing is opened at the same segment each time.
-	played []mark
-	// first is the packet that the last connection began with, if that one came to a clean end.
-	first *mark
+	// played holds a playlist's latest packets. A playlist that has stopped growing opens at the same segment each time.
+	played []fingerprint
+	// first is the first packet of the previous connection, if that connection ended cleanly.
+	first *fingerprint
 }
 
-type mark struct {
+// fingerprint identifies a packet across connections.
+type fingerprint struct {
 	pts      int64
 	checksum uint32
 }
 
-func markOf(packet *astiav.Packet) mark {
-	return mark{packet.Pts(), crc32.ChecksumIEEE(ffmpeg.PacketBytes(packet))}
+func fingerprintOf(packet *astiav.Packet) fingerprint {
+	return fingerprint{packet.Pts(), crc32.ChecksumIEEE(ffmpeg.PacketBytes(packet))}
 }
 
-func (h *history) add(m mark) { h.played = append(h.played[max(len(h.played)+1-maxPlayed, 0):], m) }
+func (h *history) add(m fingerprint) {
+	excess := max(len(h.played)+1-maxPlayed, 0)
+	h.played = append(h.played[excess:], m)
+}

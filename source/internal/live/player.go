@@ -1,5 +1,5 @@
-// Package live plays a camera or a stream: it reconnects, keeps one clock across the connections, and skips to keyframes
-// when decoding falls behind.
+// Package live plays a camera or a stream: it reconnects, keeps one clock across the connections, and skips to
+// keyframes when decoding falls behind.
 package live
 
 import (
@@ -24,17 +24,20 @@ import (
 )
 
 const (
-	// With its jitter the longest pause is 1.5 s, which leaves time to open and find a keyframe within 5 s of a return.
-	firstPause, longestPause = 200 * time.Millisecond, time.Second
-	// A camera that is starting up may refuse a password that it took before.
+	// With jitter, the longest pause is 1.5 s. That leaves time to open the stream and find a keyframe within 5 s of a
+	// camera's return.
+	firstPause, maxPause = 200 * time.Millisecond, time.Second
+	// maxRefusals is how many refusals of the password in a row end the input. A camera that is starting up may refuse a
+	// password that it accepted before.
 	maxRefusals = 4
-	// Every so many attempts get the whole timeout, in case the camera has become slower.
-	patientAttempt = 10
-	// An address that may as well be a file's is waited for for so many timeouts.
-	timeoutsForAGuess = 6
+	// One attempt in fullTimeoutPeriod gets the full timeout, in case the camera has become slower.
+	fullTimeoutPeriod = 10
+	// maxTimeoutsIfUnsure is how many timeouts the player waits for an address that may be a file rather than a camera.
+	maxTimeoutsIfUnsure = 6
 )
 
-// ErrIsFile is returned when an address that was only guessed to be live has opened, and is a file. Its host is connected.
+// ErrIsFile is returned when an address that was only guessed to be live opens, and proves to be a file. The [Host] is
+// left connected.
 var ErrIsFile = errors.New("it is not live")
 
 var (
@@ -43,61 +46,69 @@ var (
 	errSelectionDone = errors.New("no later frame is wanted")
 )
 
-// fault is the end of one connection. Any other error ends the input.
+// fault is an error that ends only one connection. Any other error ends the input.
 type fault struct{ error }
 
 func (f fault) Unwrap() error { return f.error }
 
-// Host is what a player needs of its reader.
+// Host is what a [Player] needs from the reader that runs it.
 type Host interface {
-	// Connect opens the input, which has until the limit to answer. Disconnect closes it, if it is open.
+	// Connect opens the input, which must answer within the limit.
 	Connect(limit time.Duration) (*demux.Demuxer, error)
+	// Disconnect closes the input, if it is open.
 	Disconnect()
-	// OpenDecoder returns one for the present connection.
+	// OpenDecoder returns a decoder for the current connection.
 	OpenDecoder(threads int) (decode.Decoder, error)
-	// Give owns the picture. An error ends the playing.
-	Give(*decode.Picture, interop.Stamp) error
-	// NoteDamage returns an error if damage is to end the input.
+	// Emit passes a picture to the consumer, and takes it over. An error ends the playing.
+	Emit(*decode.Picture, interop.Stamp) error
+	// NoteDamage records damage. It returns an error if the damage is to end the input.
 	NoteDamage(what string) error
-	// Flowing is shown each connection's first picture, and Retrying hears each fault that will be retried.
-	Flowing(first *decode.Picture)
-	Retrying(fault error)
+	// OnFirstPicture is called with each connection's first picture, which it borrows.
+	OnFirstPicture(first *decode.Picture)
+	// OnRetry is called with each fault that will be retried.
+	OnRetry(fault error)
 }
 
-// Player decodes, numbers and selects a live input's pictures, across its connections. No picture waits for the next.
+// Player decodes, numbers and selects a live input's pictures, across its connections. It emits each picture without
+// waiting for the next.
 type Player struct {
 	Host     Host
 	Input    *demux.Input
 	Selector *plan.Selector
-	// Threads is what a software decoder gets once one thread has proved too slow, or 0 for the default.
+	// Threads is the thread count that a software decoder gets once a single thread has proved too slow, or 0 for the
+	// default.
 	Threads int
 	NoRetry bool
 
 	clock   clock
 	history history
-	// size is the last picture's.
+	// size is the size of the previous picture.
 	size image.Point
-	// dropped and gap are for the next frame that is given. skipped counts pictures that have yet to be numbered.
+	// dropped and gap go into the stamp of the next frame that is emitted. skipped counts the pictures that were not
+	// decoded, and have not been numbered yet.
 	dropped, skipped int
 	gap              bool
 	// lagged counts the times that the decoder has fallen behind.
 	lagged int
-	// failure is why the last packet did not decode, if it did not.
+	// failure is the error of the latest packet that did not decode. The next picture clears it.
 	failure error
 }
 
 // retries reports whether the input is opened again after a fault.
 func (p *Player) retries(ctx context.Context, err error) bool {
 	_, isPermanent := errors.AsType[avio.Permanent](err)
-	return p.Input.Remote != nil && !p.NoRetry && !isPermanent && !errors.Is(err, demux.ErrTooLarge) && ctx.Err() == nil
+	if isPermanent || errors.Is(err, demux.ErrTooLarge) {
+		return false
+	}
+	return p.Input.Remote != nil && !p.NoRetry && ctx.Err() == nil
 }
 
-// WaitsFor reports whether an input that has failed to open is a camera that may yet come.
+// WaitsFor reports whether an input that has failed to open is a live source that is worth waiting for.
 func (p *Player) WaitsFor(ctx context.Context, err error) bool {
 	if !p.retries(ctx, err) || isRefusal(err) || errors.Is(err, demux.ErrNoVideo) {
 		return false
 	}
-	if p.Input.IsKnown() {
+	if p.Input.IsLivenessKnown() {
 		return p.Input.IsLive()
 	}
 	return p.Input.Remote.SeemsLive(err)
@@ -107,9 +118,12 @@ func isRefusal(err error) bool {
 	return errors.Is(err, avio.ErrUnauthorized) || errors.Is(err, web.ErrUntrusted)
 }
 
-// Play goes through one connection after another. It starts with the host's demuxer, or with why that did not open.
+// Play plays one connection after another, until the input ends. It starts with d, the host's open demuxer, or with
+// err, the reason that the first connection failed.
 func (p *Player) Play(ctx context.Context, d *demux.Demuxer, err error) error {
-	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, MaxInterval: longestPause, Multiplier: 2, RandomizationFactor: 0.5}
+	pauses := backoff.ExponentialBackOff{
+		InitialInterval: firstPause, MaxInterval: maxPause, Multiplier: 2, RandomizationFactor: 0.5,
+	}
 	pauses.Reset()
 	began := time.Now()
 	for attempt, refusals := 1, 0; ; attempt++ {
@@ -119,10 +133,12 @@ func (p *Player) Play(ctx context.Context, d *demux.Demuxer, err error) error {
 		if err == nil {
 			start := time.Now()
 			var isOver bool
-			if isOver, err = p.playConnection(ctx, d); isOver {
+			isOver, err = p.playConnection(ctx, d)
+			if isOver {
 				return err
 			}
-			if attempt = 1; time.Since(start) > 5*longestPause {
+			attempt = 1
+			if time.Since(start) > 5*maxPause {
 				pauses.Reset()
 			}
 		}
@@ -131,11 +147,12 @@ func (p *Player) Play(ctx context.Context, d *demux.Demuxer, err error) error {
 		if !errors.Is(err, avio.ErrUnauthorized) && !errors.Is(err, avio.ErrHungUp) {
 			refusals = 0
 		}
-		if err := p.givesUp(ctx, err, refusals, began); err != nil {
+		if err := p.fatalError(ctx, err, refusals, began); err != nil {
 			return err
 		}
-		p.Host.Retrying(err)
-		p.gap, p.clock.hasPTS = true, false
+		p.Host.OnRetry(err)
+		p.gap = true
+		p.clock.hasPTS = false
 		if attempt == 1 {
 			ffmpeg.ReturnFreedMemory()
 		}
@@ -146,13 +163,15 @@ func (p *Player) Play(ctx context.Context, d *demux.Demuxer, err error) error {
 	}
 }
 
-// playConnection returns the input's own error if that is over, and otherwise the connection's fault.
+// playConnection plays one connection to its end. If the whole input is over, it returns true and the input's result.
+// Otherwise it returns the connection's fault.
 func (p *Player) playConnection(ctx context.Context, d *demux.Demuxer) (isOver bool, _ error) {
 	err := (&connection{Player: p, demuxer: d}).play(ctx)
 	ended, isFault := errors.AsType[fault](err)
+	isExpectedEnd := isFault && errors.Is(err, io.EOF) && d.IsFinite
 	switch {
-	case errors.Is(err, errSelectionDone), errors.Is(err, errReplayed), isFault && errors.Is(err, io.EOF) && d.IsFinite:
-		return true, p.verdict()
+	case errors.Is(err, errSelectionDone), errors.Is(err, errReplayed), isExpectedEnd:
+		return true, p.finalError()
 	case !isFault:
 		return true, err
 	case errors.Is(err, io.EOF):
@@ -161,15 +180,17 @@ func (p *Player) playConnection(ctx context.Context, d *demux.Demuxer) (isOver b
 	return false, ended.error
 }
 
-// givesUp returns the input's error, if a fault is to be its last.
-func (p *Player) givesUp(ctx context.Context, err error, refusals int, began time.Time) error {
+// fatalError returns the error that ends the input after a fault, or nil if the player should reconnect.
+func (p *Player) fatalError(ctx context.Context, err error, refusals int, began time.Time) error {
 	if refusals == maxRefusals && errors.Is(err, avio.ErrHungUp) {
 		err = fmt.Errorf("%w (%w)", avio.ErrUnauthorized, err)
 	}
 	if !p.retries(ctx, err) || refusals == maxRefusals || isRefusal(err) && p.clock.count == 0 {
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	if in := p.Input; !in.IsKnown() && !in.Remote.NamesStream() && time.Since(began) > timeoutsForAGuess*in.Timeout() {
+	in := p.Input
+	mayBeFile := !in.IsLivenessKnown() && !in.Remote.NamesStream()
+	if mayBeFile && time.Since(began) > maxTimeoutsIfUnsure*in.Timeout() {
 		return option.Errorf(option.Live, "%w (if it is a camera, %s waits for it)", err, option.Live)
 	}
 	return nil
@@ -177,7 +198,7 @@ func (p *Player) givesUp(ctx context.Context, err error, refusals int, began tim
 
 func (p *Player) reconnect(attempt int) (*demux.Demuxer, error) {
 	limit := p.Input.OpeningTimeout()
-	if attempt%patientAttempt == 0 {
+	if attempt%fullTimeoutPeriod == 0 {
 		limit = p.Input.Timeout()
 	}
 	d, err := p.Host.Connect(limit)
@@ -185,14 +206,14 @@ func (p *Player) reconnect(attempt int) (*demux.Demuxer, error) {
 		p.history.played = nil
 		return nil, err
 	}
-	if p.clock.count > 0 && d.IsFinite && d.IsPlaylist() { // it would start over
+	if p.clock.count > 0 && d.IsFinite && d.IsPlaylist() { // a finished playlist would play again from its start
 		return nil, errStreamEnded
 	}
 	return d, nil
 }
 
-// verdict says what is wrong with an input that has ended by itself.
-func (p *Player) verdict() error {
+// finalError returns the error, if any, of an input that has ended by itself.
+func (p *Player) finalError() error {
 	if p.clock.count == 0 {
 		return fmt.Errorf("no picture could be decoded: %w", cmp.Or(p.failure, errors.New("the video stream is empty")))
 	}

@@ -15,19 +15,21 @@ import (
 )
 
 const (
-	// A decoder that is maxLag behind when a keyframe arrives skips to it. One that is beyond the others does not wait for one.
+	// If the decoder is maxLag behind when a keyframe arrives, it skips to that keyframe. Beyond hardMaxLag or
+	// maxLagBytes, the queue is dropped without waiting for a keyframe.
 	maxLag                  = 200 * time.Millisecond
-	longestLag, maxLagBytes = 10 * time.Second, 64 << 20
+	hardMaxLag, maxLagBytes = 10 * time.Second, 64 << 20
 
-	// catchUpSpeed is how much faster than real time a playlist's segments are played, so that a stall leaves no lasting delay.
+	// catchUpSpeed is how much faster than real time a playlist's segments are played, so that a stall leaves no lasting
+	// delay.
 	catchUpSpeed = 1.2
 )
 
-// arrival is a packet, which its taker frees.
+// arrival is a packet with the time that it came. Whoever takes it from the receiver must free the packet.
 type arrival struct {
 	*astiav.Packet
 	at time.Time
-	// skipped counts the packets that were let go just before it.
+	// skipped counts the packets that were dropped just before this packet.
 	skipped int
 	damage  string
 }
@@ -61,8 +63,8 @@ func startReceiver(d *demux.Demuxer, h *history) *receiver {
 
 func (r *receiver) receive() error {
 	d := r.demuxer
-	pace := Pacer{bursts: d.IsPlaylist(), usual: d.Stream.FrameTime()}
-	var first *mark
+	pace := Pacer{bursts: d.IsPlaylist(), defaultStep: d.Stream.FrameTime()}
+	var first *fingerprint
 	for place, isRepeating := 0, true; ; place++ {
 		packet, err := d.Read()
 		if errors.Is(err, io.EOF) && first != nil {
@@ -71,29 +73,31 @@ func (r *receiver) receive() error {
 		if err != nil {
 			return err
 		}
-		// A file that a web server sends as slowly as a camera shows itself by ending, and then starting as it did before.
+		// A web server may send a file as slowly as a camera would. Such a file is recognized when it ends, and the next
+		// connection starts with the same packet.
 		if place == 0 && d.MayBeSlowFile() {
-			first = new(markOf(packet))
+			first = new(fingerprintOf(packet))
 			if before := r.history.first; before != nil && *before == *first {
 				packet.Free()
 				return errReplayed
 			}
 		}
 		if d.IsPlaylist() {
-			mark := markOf(packet)
-			if isRepeating = isRepeating && slices.Contains(r.history.played, mark); isRepeating {
+			current := fingerprintOf(packet)
+			isRepeating = isRepeating && slices.Contains(r.history.played, current)
+			if isRepeating {
 				packet.Free()
 				continue
 			}
-			r.history.add(mark)
+			r.history.add(current)
 		}
 		at := time.Now()
 		if d.NeedsPacing() {
 			at = pace.Due(d.DecodeTime(packet, place))
-		}
-		if d.NeedsPacing() && !Sleep(d.Context(), time.Until(at)) {
-			packet.Free()
-			return context.Cause(d.Context())
+			if !Sleep(d.Context(), time.Until(at)) {
+				packet.Free()
+				return context.Cause(d.Context())
+			}
 		}
 		ffmpeg.SetArrival(packet, at)
 		r.add(arrival{Packet: packet, at: at, damage: d.TakeDamage()})
@@ -105,11 +109,13 @@ func (r *receiver) add(a arrival) {
 	defer r.mu.Unlock()
 	if len(r.waiting) > 0 {
 		lag := time.Since(r.waiting[0].at)
-		if lag > maxLag && a.Flags().Has(astiav.PacketFlagKey) || lag > longestLag || r.bytes > maxLagBytes {
+		skipsToKey := lag > maxLag && a.Flags().Has(astiav.PacketFlagKey)
+		if skipsToKey || lag > hardMaxLag || r.bytes > maxLagBytes {
 			a.skipped = r.discard()
 		}
 	}
-	r.waiting, r.bytes = append(r.waiting, a), r.bytes+a.Size()
+	r.waiting = append(r.waiting, a)
+	r.bytes += a.Size()
 	r.changed.Signal()
 }
 
@@ -122,7 +128,7 @@ func (r *receiver) discard() (count int) {
 	return count
 }
 
-// next waits for a packet. After the last it says why there are no more.
+// next waits for a packet. After the last packet it returns the error that ended the reading.
 func (r *receiver) next() (arrival, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -133,11 +139,12 @@ func (r *receiver) next() (arrival, error) {
 		r.changed.Wait()
 	}
 	a := r.waiting[0]
-	r.waiting, r.bytes = r.waiting[1:], r.bytes-a.Size()
+	r.waiting = r.waiting[1:]
+	r.bytes -= a.Size()
 	return a, nil
 }
 
-// stop leaves the demuxer good only for closing.
+// stop ends the reading, and frees the waiting packets. Afterwards the demuxer can only be closed.
 func (r *receiver) stop() {
 	r.demuxer.Stop()
 	<-r.ended

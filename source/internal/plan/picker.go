@@ -8,7 +8,7 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/index"
 )
 
-// Pick is a frame that is wanted, so many times.
+// Pick is a selected frame, and the number of times that it is wanted.
 type Pick struct {
 	index.Frame
 	Repeats int
@@ -21,7 +21,7 @@ type Picker struct {
 	next  int
 }
 
-// NewPicker returns one at the index's start.
+// NewPicker returns a picker at the start of an index.
 func NewPicker(x *index.Index, selection Selection) *Picker {
 	return &Picker{Selector: SelectorFor(x, selection), index: x}
 }
@@ -44,7 +44,7 @@ func (p *Picker) Next() (Pick, bool) {
 	for p.next < p.index.Len() && !p.Done() {
 		number, at := p.horizon()
 		if at > p.last.Until || !p.hasSeen {
-			// Rounding may put the frame on show at a time up to two before the first that is later.
+			// Because of rounding, the frame on show at a time may be up to two before the first frame after that time.
 			number = max(number, p.index.Search(at)-2)
 		}
 		frame := p.index.Frame(max(p.next, min(number, p.index.Len()-1)))
@@ -56,7 +56,7 @@ func (p *Picker) Next() (Pick, bool) {
 	return Pick{}, false
 }
 
-// At returns the number of the frame on show at a time, or with a tolerance that of the nearest frame.
+// At returns the number of the frame on show at a time. With a tolerance it returns the number of the nearest frame.
 func At(x *index.Index, at, tolerance time.Duration) (int, error) {
 	if at < -tolerance {
 		return 0, fmt.Errorf("%w: %g s is before the start", ErrSelection, at.Seconds())
@@ -69,12 +69,12 @@ func At(x *index.Index, at, tolerance time.Duration) (int, error) {
 	return number, checkTolerance(x.Frame(number), at, tolerance)
 }
 
-// Listed gives the frames with those ascending numbers, one at a time, and then reports false.
+// Listed returns a function that yields the frames with the given ascending numbers, and then reports false.
 func Listed(x *index.Index, numbers []int) func() (Pick, bool) {
 	return NewPicker(x, Selection{Frames: numbers}).Next
 }
 
-// From gives every frame from that number on, and then reports false.
+// From returns a function that yields every frame from the given number on, and then reports false.
 func From(x *index.Index, number int) func() (Pick, bool) {
 	return NewPicker(x, Selection{Start: x.Frame(number).Time}).Next
 }

@@ -1,29 +1,29 @@
 package plan
 
-// Segment is a run of access units to decode, and the frames to keep of those. Its disposable units that are not kept
-// may be left out.
+// Segment is a run of access units to decode, and the frames to keep from them. A non-reference picture that is not
+// kept need not be decoded.
 type Segment struct {
-	// Entry is a random access point, and Last the last unit.
+	// Entry is the unit of a random access point, and Last is the last unit to decode.
 	Entry, Last int
-	// Keep is in the order shown.
+	// Keep is in display order.
 	Keep []Pick
-	// IsPartial is set if a later segment may go on from this one's last unit. Resumes is set for that later one, whose
-	// earlier packets are gone.
+	// IsPartial is set if a later segment may continue from this segment's last unit. Resumes is set on that later
+	// segment, whose earlier packets are no longer held.
 	IsPartial, Resumes bool
 }
 
-// StandsAlone reports whether a decoder of its own can take the segment.
+// StandsAlone reports whether the segment can be decoded without the decoder's state from another segment.
 func (s *Segment) StandsAlone() bool { return !s.IsPartial && !s.Resumes }
 
-// Planner gathers picks into a segment for each GOP that has any. The leading pictures of an open GOP go with the GOP
-// before, which they refer to. Its methods return a segment once it is complete, and otherwise nil.
+// Planner groups picks into one segment for each GOP that has any. The leading pictures of an open GOP go with the
+// previous GOP, which they refer to. The methods return a segment once it is complete, and otherwise nil.
 type Planner struct {
 	open *Segment
-	// partial is the last segment, if that was one.
+	// partial is the previous segment if that was cut short, and otherwise nil.
 	partial *Segment
 }
 
-// Add takes the next pick in the order shown.
+// Add takes the next pick in display order.
 func (p *Planner) Add(pick Pick) (complete *Segment) {
 	if p.open != nil && pick.Entry != p.open.Entry && pick.FirstUnit > p.open.Last {
 		complete = p.Finish()
@@ -40,7 +40,7 @@ func (p *Planner) extend(entry, last int) {
 	p.open.Last = max(p.open.Last, last)
 }
 
-// Finish says that there are no more picks.
+// Finish completes the open segment. Call it when there are no more picks.
 func (p *Planner) Finish() *Segment {
 	complete := p.open
 	if complete != nil {
@@ -51,7 +51,7 @@ func (p *Planner) Finish() *Segment {
 
 // Progress is how far a stream that is still being indexed has got.
 type Progress struct {
-	// Entry is that of the latest frame. The frames of the first Settled units have all been seen.
+	// Entry is the random access point of the latest frame. All the frames of the first Settled units have been seen.
 	Entry, Settled int
 }
 
@@ -63,8 +63,8 @@ func (p *Planner) Settle(now Progress) *Segment {
 	return p.Finish()
 }
 
-// Cut ends the open segment before its GOP's end, if its units are settled. Call Settle first. With all, the segment takes
-// every settled unit whether or not it is wanted, so that no packet need be held for later picks.
+// Cut ends the open segment before the end of its GOP, if its units are settled. Call Settle first. If all is set, the
+// segment takes every settled unit, wanted or not, so that no packet has to be held for later picks.
 func (p *Planner) Cut(now Progress, all bool) *Segment {
 	if all && now.Settled > p.FirstNeeded(now) && (p.open == nil || p.open.Entry == now.Entry) {
 		p.extend(now.Entry, now.Settled-1)
@@ -73,11 +73,12 @@ func (p *Planner) Cut(now Progress, all bool) *Segment {
 		return nil
 	}
 	p.open.IsPartial = true
-	p.open, p.partial = nil, p.open
+	p.partial = p.open
+	p.open = nil
 	return p.partial
 }
 
-// FirstNeeded is the first unit that a segment still to come can need.
+// FirstNeeded returns the first unit that a future segment can need.
 func (p *Planner) FirstNeeded(now Progress) int {
 	entry := now.Entry
 	if p.open != nil {

@@ -29,15 +29,16 @@ type Selection struct {
 	PartFrom, PartTo time.Duration
 }
 
-// Selector applies a Selection to frames in the order shown. It may be spared those before its horizon.
+// Selector applies a Selection to frames in display order. The caller may leave out the frames before its horizon.
 type Selector struct {
 	Selection
 	// slack is how far a timestamp may have been rounded.
 	slack time.Duration
-	// numbers and times hold those still to come, with repeats, where the selection lists them.
+	// numbers and times hold the listed frame numbers and times that are still to come, with repeats.
 	numbers []int
 	times   []time.Duration
-	// first is the first frame in the window, once seen. last is the last frame that was looked at before the end.
+	// first is the number of the first frame at or after Start, or −1 until it has been seen. last is the latest frame
+	// that was seen before the selection's end, if hasSeen.
 	first   int
 	last    index.Frame
 	hasSeen bool
@@ -48,7 +49,7 @@ type Selector struct {
 	failure error
 }
 
-// NewSelector returns one that has seen no frame. With a Count, Spread must follow.
+// NewSelector returns a selector that has seen no frame. If the selection has a Count, call Spread next.
 func NewSelector(s Selection, slack time.Duration) *Selector {
 	return &Selector{
 		Selection: s, slack: slack, first: -1,
@@ -56,7 +57,7 @@ func NewSelector(s Selection, slack time.Duration) *Selector {
 	}
 }
 
-// Spread plans Count over the frames from first to just before end.
+// Spread chooses Count evenly spaced frames, from first to just before end.
 func (s *Selector) Spread(first, end int) {
 	span := end - first - 1
 	switch {
@@ -79,22 +80,27 @@ func (s *Selector) Take(f index.Frame) int {
 	return repeats
 }
 
-// Peek is Take for a frame that will not be given, and so is no part of the limit.
+// Peek is Take for a frame that will not be emitted, and so does not count towards Limit.
 func (s *Selector) Peek(f index.Frame) int {
 	if s.End > 0 && f.Time >= s.End || s.PartTo > 0 && f.Time >= s.PartTo {
 		s.ended = true
 		return 0
 	}
 	s.last, s.hasSeen = f, true
-	repeats := s.takeNumbers(f) + s.takeTimes(f)
+	repeats := s.takeNumbers(f)
+	repeats += s.takeTimes(f)
 	if f.Time < s.Start {
 		return 0
 	}
 	if s.first < 0 {
 		s.first = f.Number
 	}
-	if !s.isListed() && s.matches(f) && f.Time >= s.PartFrom {
-		repeats = 1
+	if !s.isListed() {
+		// The rule also sees the frames before the part, so that it picks the same frames as for the whole input.
+		isMatch := s.applyRule(f)
+		if isMatch && f.Time >= s.PartFrom {
+			repeats = 1
+		}
 	}
 	if s.Limit > 0 {
 		return min(repeats, s.Limit-s.taken)
@@ -103,26 +109,29 @@ func (s *Selector) Peek(f index.Frame) int {
 }
 
 func (s *Selector) takeNumbers(f index.Frame) (repeats int) {
-	for ; len(s.numbers) > 0 && s.numbers[0] <= f.Number; s.numbers = s.numbers[1:] {
+	for len(s.numbers) > 0 && s.numbers[0] <= f.Number {
 		if s.numbers[0] == f.Number {
 			repeats++
 		}
+		s.numbers = s.numbers[1:]
 	}
 	return repeats
 }
 
 func (s *Selector) takeTimes(f index.Frame) (repeats int) {
-	for ; len(s.times) > 0 && covers(f, s.times[0], s.Tolerance, s.slack); s.times = s.times[1:] {
-		if s.failure = checkTolerance(f, s.times[0], s.Tolerance); s.failure != nil {
+	for len(s.times) > 0 && covers(f, s.times[0], s.Tolerance, s.slack) {
+		s.failure = checkTolerance(f, s.times[0], s.Tolerance)
+		if s.failure != nil {
 			break
 		}
 		repeats++
+		s.times = s.times[1:]
 	}
 	return repeats
 }
 
-// covers reports whether a time belongs to this frame or an earlier one: by being on show then, or with a tolerance by
-// being the nearest.
+// covers reports whether a time belongs to the frame f or to an earlier frame. A time belongs to the frame that is on
+// show then, or with a tolerance to the nearest frame.
 func covers(f index.Frame, at, tolerance, slack time.Duration) bool {
 	if tolerance > 0 {
 		return f.IsLast || at <= f.Time+(f.Until-f.Time)/2
@@ -133,7 +142,8 @@ func covers(f index.Frame, at, tolerance, slack time.Duration) bool {
 
 func checkTolerance(f index.Frame, at, tolerance time.Duration) error {
 	if tolerance > 0 && (f.Time-at).Abs() > tolerance {
-		return fmt.Errorf("%w: the nearest frame to %g s is at %g s, and the tolerance is %g s", ErrSelection, at.Seconds(), f.Time.Seconds(), tolerance.Seconds())
+		return fmt.Errorf("%w: the nearest frame to %g s is at %g s, and the tolerance is %g s",
+			ErrSelection, at.Seconds(), f.Time.Seconds(), tolerance.Seconds())
 	}
 	return nil
 }
@@ -142,7 +152,8 @@ func pastTheEnd(at, end time.Duration) error {
 	return fmt.Errorf("%w: %g s is past the end, which is at %g s", ErrSelection, at.Seconds(), end.Seconds())
 }
 
-func (s *Selector) matches(f index.Frame) bool {
+// applyRule reports whether Every, FPS or Keyframes keeps a frame. With FPS it advances the tick past the frame.
+func (s *Selector) applyRule(f index.Frame) bool {
 	switch {
 	case s.Every > 0:
 		return (f.Number-s.first)%s.Every == 0
@@ -151,7 +162,7 @@ func (s *Selector) matches(f index.Frame) bool {
 		if s.End > 0 {
 			until = min(until, s.End)
 		}
-		// The window's first frame also stands in for one on show at Start that began before it.
+		// The window's first frame is always kept. It replaces a frame that was on show at Start but began before it.
 		previous := s.tick
 		s.tick = max(previous, math.Ceil((until-s.slack-s.Start).Seconds()*s.FPS), 1)
 		return s.tick > previous
@@ -161,14 +172,16 @@ func (s *Selector) matches(f index.Frame) bool {
 
 // Done reports whether no later frame is wanted.
 func (s *Selector) Done() bool {
-	return s.ended || s.failure != nil || s.isListed() && len(s.numbers)+len(s.times) == 0 || s.Limit > 0 && s.taken >= s.Limit
+	isListDone := s.isListed() && len(s.numbers)+len(s.times) == 0
+	isAtLimit := s.Limit > 0 && s.taken >= s.Limit
+	return s.ended || s.failure != nil || isListDone || isAtLimit
 }
 
-// Last returns the last frame that was looked at, if any was.
+// Last returns the latest frame that the selector has seen, or false if it has seen none.
 func (s *Selector) Last() (index.Frame, bool) { return s.last, s.hasSeen }
 
-// horizon says how far the selector may be spared frames: it needs none before that number, and none that ends before
-// the frame on show at that time.
+// horizon says how far the caller may skip ahead. The selector needs no frame before the returned number, and no frame
+// before the frame on show at the returned time.
 func (s *Selector) horizon() (number int, at time.Duration) {
 	switch {
 	case len(s.numbers) > 0:
@@ -193,7 +206,8 @@ func (s *Selector) Unmet() error {
 	case s.failure != nil:
 		return s.failure
 	case s.Frames != nil && !s.Done():
-		return fmt.Errorf("%w: frame %d is past the end, since there are %d frames", ErrSelection, s.numbers[len(s.numbers)-1], s.last.Number+1)
+		return fmt.Errorf("%w: frame %d is past the end, since there are %d frames",
+			ErrSelection, s.numbers[len(s.numbers)-1], s.last.Number+1)
 	case s.Times != nil && !s.Done():
 		return pastTheEnd(s.times[len(s.times)-1], s.last.Until)
 	case s.taken == 0 && s.PartFrom == 0 && s.PartTo == 0:

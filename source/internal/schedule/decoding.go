@@ -9,28 +9,30 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/plan"
 )
 
-// errSwitch ends the part of a plan that one way of decoding takes, for the other to go on.
+// errSwitch ends the serial or the parallel decoder's part of a plan, so that the other can continue.
 var errSwitch = errors.New("the next segment is for other decoders")
 
-// Decoding carries out a plan: on one decoder, and on several at once for as long as that pays.
+// Decoding carries out a plan. It uses one decoder, or several at once for as long as that is faster.
 type Decoding struct {
 	ctx     context.Context
 	session *Session
 	plan    Plan
-	// At most one of serial and parallel is set. Parallel decoders have one turn.
+	// At most one of serial and parallel is set. hadParallel prevents a second switch to parallel decoding.
 	serial      *serial
 	parallel    *parallel
 	hadParallel bool
-	// waiting is the segment that has caused a switch. withSpareCores is set if cores have been acquired for it.
+	// waiting is the segment that has caused a switch. withSpareCores is set if spare cores have been acquired for the
+	// parallel decoder, which has not taken them over yet.
 	waiting        *plan.Segment
 	withSpareCores bool
-	// isProven is set once the GPU has given a picture, and hasFallenBack once software has in its place.
-	isProven, hasFallenBack bool
+	// gpuWorks is set once the GPU has decoded a picture of the stream. hasFallenBack is set once software has had to
+	// decode in the GPU's place.
+	gpuWorks, hasFallenBack bool
 	// planned counts the frames in the segments so far.
 	planned int
 }
 
-// Decode starts on a plan, which it borrows. Close must follow.
+// Decode starts decoding a plan, which it borrows. The caller must close the decoding.
 func (s *Session) Decode(ctx context.Context, p Plan) *Decoding {
 	d := &Decoding{ctx: ctx, session: s, plan: p}
 	if s.spareCores == 0 && s.Decoders > 1 {
@@ -39,15 +41,11 @@ func (s *Session) Decode(ctx context.Context, p Plan) *Decoding {
 	return d
 }
 
-// Next returns the wanted frames in order, with any damage between them. After the last it returns io.EOF, or why the plan
-// failed. A picture must be attached before the next call.
-func (d *Decoding) Next() (out Output, err error) {
+// Next returns the wanted frames in order, with any damage between them. After the last frame it returns io.EOF, or the
+// error that ended the plan. The caller must attach a picture before the next call.
+func (d *Decoding) Next() (Output, error) {
 	for {
-		if d.parallel != nil {
-			out, err = d.parallel.Next()
-		} else if err = d.startSerial(); err == nil {
-			out, err = d.serial.Next()
-		}
+		out, err := d.nextOutput()
 		if !errors.Is(err, errSwitch) {
 			return out, err
 		}
@@ -59,6 +57,17 @@ func (d *Decoding) Next() (out Output, err error) {
 	}
 }
 
+func (d *Decoding) nextOutput() (Output, error) {
+	if d.parallel != nil {
+		return d.parallel.Next()
+	}
+	if err := d.startSerial(); err != nil {
+		return Output{}, err
+	}
+	return d.serial.Next()
+}
+
+// startSerial opens the serial decoder, unless it is open already.
 func (d *Decoding) startSerial() error {
 	if d.serial != nil {
 		return nil
@@ -73,20 +82,22 @@ func (d *Decoding) startSerial() error {
 }
 
 func (d *Decoding) notePicture(picture *decode.Picture) {
-	d.isProven = d.isProven || picture.ByHardware
+	d.gpuWorks = d.gpuWorks || picture.ByHardware
 	d.hasFallenBack = d.hasFallenBack || picture.Fallback != ""
 }
 
-// startParallel comes after the serial decoder has gone to the cache, from where it becomes one of the several.
+// startParallel switches to parallel decoding. Close the serial decoder first: it then goes to the cache, from which
+// the parallel decoder reuses it.
 func (d *Decoding) startParallel() {
-	d.parallel, d.hadParallel = newParallel(d.ctx, d.session, part{d.plan, d.nextForParallel}, d.workLeft), true
+	d.parallel = newParallel(d.ctx, d.session, part{d.plan, d.nextForParallel}, d.workLeft)
+	d.hadParallel = true
 	if d.withSpareCores {
 		d.withSpareCores = false
 		d.parallel.startSpareCores()
 	}
 }
 
-// part is a plan that stops where the other way of decoding takes over.
+// part is a view of a plan that ends with errSwitch where the other way of decoding takes over.
 type part struct {
 	Plan
 	next func() (*plan.Segment, error)
@@ -94,13 +105,18 @@ type part struct {
 
 func (p part) Next() (*plan.Segment, error) { return p.next() }
 
+// nextSegment returns the plan's next segment. If switches says that the segment is for the other way of decoding,
+// nextSegment keeps it, and returns errSwitch.
 func (d *Decoding) nextSegment(switches func(*plan.Segment) (bool, error)) (segment *plan.Segment, err error) {
-	if segment, d.waiting = d.waiting, nil; segment == nil {
+	segment = d.waiting
+	d.waiting = nil
+	if segment == nil {
 		if segment, err = d.plan.Next(); err != nil {
 			return nil, err
 		}
 	}
-	if isForOthers, err := switches(segment); isForOthers || err != nil {
+	isForOthers, err := switches(segment)
+	if isForOthers || err != nil {
 		d.waiting = segment
 		return nil, cmp.Or(err, errSwitch)
 	}
@@ -118,36 +134,44 @@ func suitsParallel(segment *plan.Segment) bool {
 	return segment.StandsAlone() && segment.Last-segment.Entry < maxSegmentUnits
 }
 
-// splitsAt reports whether several decoders should take over from a segment on. They do once the GPU has shown that it
-// takes the stream, if there are engines or cores to spare.
+// splitsAt reports whether parallel decoding should take over at a segment. It should once the GPU has shown that it
+// can decode the stream, if there are engines or cores to spare. splitsAt may acquire spare cores.
 func (d *Decoding) splitsAt(segment *plan.Segment) (bool, error) {
 	s, pool := d.session, d.session.pool
 	if !s.maySplit || d.hadParallel || d.hasFallenBack || !suitsParallel(segment) {
 		return false, nil
 	}
 	// Inputs that are still being opened may want the engines.
-	if !d.isProven && (pool.coming.Load() > 0 || d.planned > 0) {
+	if !d.gpuWorks && (pool.pendingInputs.Load() > 0 || d.planned > 0) {
 		return false, nil
 	}
 	left := d.workLeft()
-	if d.withSpareCores = d.isProven && pool.repays(startingOver, left) && pool.acquireForSegments(s.Stream); d.withSpareCores {
+	d.withSpareCores = false
+	if d.gpuWorks && pool.paysOff(costOfRestart, left) {
+		d.withSpareCores = pool.acquireForSegments(s.Stream)
+	}
+	if d.withSpareCores {
 		return true, nil
 	}
-	isWorth := pool.repays(severalOpenings, left) || pool.repays(startingOver, left) && pool.Hardware.IdleCount(s.Stream) > 1
-	if decoders, _ := pool.share(); !isWorth || decoders == 1 {
+	isWorth := pool.paysOff(costOfSeveralOpenings, left)
+	if !isWorth && pool.paysOff(costOfRestart, left) {
+		isWorth = pool.Hardware.IdleCount(s.Stream) > 1
+	}
+	decoders, _ := pool.share()
+	if !isWorth || decoders == 1 {
 		return false, nil
 	}
-	if !d.isProven {
-		if err := d.tryHardware(segment); err != nil {
+	if !d.gpuWorks {
+		if err := d.probeHardware(segment); err != nil {
 			return false, err
 		}
 	}
-	return d.isProven && !d.hasFallenBack, nil
+	return d.gpuWorks && !d.hasFallenBack, nil
 }
 
-// tryHardware decodes the first picture by itself, so that the other decoders need not wait for all of its GOP. If that
-// is damaged and wanted, it fails again later.
-func (d *Decoding) tryHardware(segment *plan.Segment) error {
+// probeHardware tests the GPU on a segment's first picture alone, so that the other decoders need not wait for the
+// whole GOP. It ignores damage, which shows again when the segment is decoded.
+func (d *Decoding) probeHardware(segment *plan.Segment) error {
 	packet, err := d.plan.Packet(segment.Entry, true)
 	if err != nil {
 		return err
@@ -178,11 +202,11 @@ func (d *Decoding) closeDecoders() {
 	d.serial, d.parallel = nil, nil
 }
 
-// Close frees the decoders, and the pictures that have not been given.
+// Close frees the decoders, and the pictures that Next has not returned.
 func (d *Decoding) Close() {
 	d.closeDecoders()
 	if d.withSpareCores {
 		d.withSpareCores = false
-		d.session.pool.SpareCores.Release(coresForADecoder)
+		d.session.pool.SpareCores.Release(coresPerDecoder)
 	}
 }

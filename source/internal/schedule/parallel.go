@@ -10,21 +10,21 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/decode"
 )
 
-// maxDepth is the most segments that are queued for each decoder.
+// maxDepth bounds the segments that are queued for each decoder.
 const maxDepth = 3
 
-// softwareReadAhead bounds the pictures that software decoders make ahead of their turn.
+// softwareReadAhead bounds the bytes of the pictures that software decoders decode ahead of their turn.
 const softwareReadAhead = 1 << 30
 
 // task is a segment for whichever decoder is free.
 type task struct {
 	*loadedPlan
-	// out is closed after the last output, and failure is then set if the segment has one.
+	// out is closed after the segment's last output. failure may be read after that, and is nil on success.
 	out     chan Output
 	failure error
 }
 
-// parallel decodes segments on several decoders at once, and gives their frames in order.
+// parallel decodes segments on several decoders at once, and returns their frames in order.
 type parallel struct {
 	ctx      context.Context
 	stop     func()
@@ -35,20 +35,25 @@ type parallel struct {
 
 	workers sync.WaitGroup
 	todo    chan *task
-	// queued holds the tasks that have yet to be given, in order. ended is what follows them, once that is known.
+	// queued holds the tasks whose outputs have not all been returned, in order. ended is the error that follows them,
+	// once it is known.
 	queued []*task
 	ended  error
-	// decoders are the workers', which their pictures need until they are attached.
+	// decoders holds the workers' decoders. They stay open until close, because a picture needs its decoder until it is
+	// attached.
 	decoders []decode.Decoder
-	// opening is held from before a new GPU decoder takes a task until it has its memory. The driver opens one at a time,
-	// and a task that waited behind several would hold up all that follow.
+	// opening is held from before a new hardware decoder takes its first task until the decoder has its memory. The driver
+	// opens decoders one at a time. A task whose decoder waited behind several others would hold up all later tasks.
 	opening sync.Mutex
 	spare   spare
 }
 
 func newParallel(ctx context.Context, s *Session, p Plan, workLeft func() int) *parallel {
 	ctx, stop := context.WithCancel(ctx)
-	return &parallel{ctx: ctx, stop: stop, session: s, pool: s.pool, plan: p, workLeft: workLeft, todo: make(chan *task, maxDepth*maxParallel)}
+	return &parallel{
+		ctx: ctx, stop: stop, session: s, pool: s.pool, plan: p, workLeft: workLeft,
+		todo: make(chan *task, maxDepth*maxParallel),
+	}
 }
 
 func (p *parallel) Next() (Output, error) {
@@ -85,8 +90,9 @@ func (p *parallel) hasRoom() bool {
 	return len(p.queued) < p.depth(min(max(len(p.decoders), 1), allowed))
 }
 
-// depth is the tasks that may be queued. Some wait their turn, so that a decoder need not stand idle until its pictures
-// have been given. More do so where software takes part, whose segments differ more in cost.
+// depth returns how many tasks may be queued. There are more tasks than decoders, so that a decoder need not idle until
+// its pictures have been consumed. The queue is deeper when software takes part, because segments then differ more in
+// cost.
 func (p *parallel) depth(decoders int) int {
 	if p.spare.isRunning.Load() || !p.session.onGPU {
 		return maxDepth * decoders
@@ -94,6 +100,7 @@ func (p *parallel) depth(decoders int) int {
 	return decoders + (decoders+1)/2
 }
 
+// submit queues the plan's next segment, and adds a decoder if the session may have another.
 func (p *parallel) submit() error {
 	segment, err := p.plan.Next()
 	if err != nil {
@@ -112,17 +119,20 @@ func (p *parallel) submit() error {
 	if err != nil {
 		return err
 	}
-	// A decoder keeps the memory of two segments, or of its share of the queue.
+	// A decoder keeps the memory of two segments, or of its share of the queue if that is more.
 	bytes /= max(2*allowed, p.depth(allowed))
 	if p.spare.isRunning.Load() {
 		bytes = min(bytes, maxSpareSegmentBytes)
 	}
-	t := &task{loadedPlan: loaded, out: make(chan Output, min(len(segment.Keep), bytes/max(p.session.frameBytes, 1)))}
+	picturesAhead := min(len(segment.Keep), bytes/max(p.session.frameBytes, 1))
+	t := &task{loadedPlan: loaded, out: make(chan Output, picturesAhead)}
 	p.queued = append(p.queued, t)
 	p.todo <- t
 	return nil
 }
 
+// addDecoder starts another worker. It does nothing if that needs a new hardware decoder whose opening would not pay
+// off.
 func (p *parallel) addDecoder() error {
 	s := p.session
 	if !s.onGPU {
@@ -132,7 +142,8 @@ func (p *parallel) addDecoder() error {
 		return nil
 	}
 	count := len(p.decoders)
-	if count > 0 && p.pool.Hardware.IdleCount(s.Stream) == 0 && !p.pool.repays(p.pool.costOfAnother(count), p.workLeft()) {
+	needsOpening := count > 0 && p.pool.Hardware.IdleCount(s.Stream) == 0
+	if needsOpening && !p.pool.paysOff(p.pool.costOfAnother(count), p.workLeft()) {
 		if !s.MayGrow || count >= p.pool.Engines {
 			return nil
 		}
@@ -158,9 +169,10 @@ func (p *parallel) addDecoder() error {
 	return nil
 }
 
-// work takes tasks until goOn, which is told the time that a packet took in each, says no. For a GPU's decoder, opened is
-// called once that has its memory.
-func (p *parallel) work(decoder decode.Decoder, opened func(), goOn func(pace time.Duration) bool) {
+// work decodes tasks on one decoder. After each task it calls keepGoing with the mean time for a packet, and stops if
+// keepGoing returns false. opened is nil for a software decoder. For a hardware decoder, it is called once the decoder
+// has its memory.
+func (p *parallel) work(decoder decode.Decoder, opened func(), keepGoing func(pace time.Duration) bool) {
 	for t := range p.todo {
 		start, packets := time.Now(), len(t.packets)
 		s := newSerial(p.ctx, decoder, t.loadedPlan)
@@ -171,7 +183,7 @@ func (p *parallel) work(decoder decode.Decoder, opened func(), goOn func(pace ti
 				s.onPicture = nil
 			}
 		}
-		t.failure = p.play(s, t)
+		t.failure = p.runTask(s, t)
 		if opened != nil {
 			opened()
 			opened = nil
@@ -179,13 +191,14 @@ func (p *parallel) work(decoder decode.Decoder, opened func(), goOn func(pace ti
 		s.release()
 		t.free()
 		close(t.out)
-		if !goOn(time.Since(start) / time.Duration(packets)) {
+		if !keepGoing(time.Since(start) / time.Duration(packets)) {
 			return
 		}
 	}
 }
 
-func (p *parallel) play(s *serial, t *task) error {
+// runTask decodes a task, and sends its outputs to the task's channel.
+func (p *parallel) runTask(s *serial, t *task) error {
 	for p.ctx.Err() == nil {
 		out, err := s.Next()
 		if errors.Is(err, io.EOF) {

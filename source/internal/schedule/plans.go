@@ -8,11 +8,12 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/plan"
 )
 
-// Plan gives the segments of one reading of an input, and their packets.
+// Plan supplies the segments of one reading of an input, and their packets.
 type Plan interface {
-	// Next returns io.EOF after the last segment. It may let go of the packets of those before.
+	// Next returns the next segment, or io.EOF after the last. It may release the packets of earlier segments.
 	Next() (*plan.Segment, error)
-	// Packet returns a unit's, which the caller frees. It has no data if the unit is disposable and not wanted.
+	// Packet returns a unit's packet, which the caller must free. For a disposable unit that is not wanted, it returns a
+	// Packet without data.
 	Packet(unit int, wanted bool) (index.Packet, error)
 }
 
@@ -23,7 +24,7 @@ type indexedPlan struct {
 	planner plan.Planner
 }
 
-// Indexed plans for the picks that a function gives in order, until it reports false.
+// Indexed returns a plan for the frames that picks yields, in display order, until it reports false.
 func Indexed(packets *index.PacketReader, picks func() (plan.Pick, bool)) Plan {
 	return &indexedPlan{PacketReader: packets, picks: picks}
 }
@@ -40,10 +41,11 @@ func (p *indexedPlan) Next() (*plan.Segment, error) {
 	return nil, io.EOF
 }
 
-// A GOP longer than these is decoded as it is read, so that memory does not grow with it.
+// A GOP that exceeds maxSegmentBytes or maxSegmentUnits is decoded while it is read, so that memory does not grow with
+// the GOP's length.
 const maxSegmentBytes, maxSegmentUnits = 128 << 20, 4096
 
-// streamingPlan follows an index while that is being built, so that reading need not wait for a scan.
+// streamingPlan follows an index that is still being built, so that reading need not wait for a scan.
 type streamingPlan struct {
 	*index.Scanner
 	selector *plan.Selector
@@ -53,8 +55,8 @@ type streamingPlan struct {
 	ended    error
 }
 
-// Streaming plans for what a selector takes of a scanner's frames. A prompt plan does not wait for the end of a GOP,
-// which on a pipe may be long in coming.
+// Streaming returns a plan for the frames that a selector takes from a scanner. If isPrompt is set, the plan does not
+// wait for the end of a GOP, which may take long to arrive on a pipe.
 func Streaming(scanner *index.Scanner, selector *plan.Selector, isPrompt bool) Plan {
 	return &streamingPlan{Scanner: scanner, selector: selector, isPrompt: isPrompt}
 }
@@ -79,7 +81,8 @@ func (p *streamingPlan) advance() *plan.Segment {
 		return nil
 	}
 	frame, err := p.Scanner.Next()
-	if p.ended = err; err != nil {
+	if err != nil {
+		p.ended = err
 		return nil
 	}
 	p.progress = plan.Progress{Entry: frame.Entry, Settled: p.Settled()}
@@ -98,17 +101,18 @@ func (p *streamingPlan) advance() *plan.Segment {
 	return nil
 }
 
-// loadedPlan is one segment with its packets, for another goroutine.
+// loadedPlan is one segment with its packets already read, so that another goroutine can decode it.
 type loadedPlan struct {
 	ctx     context.Context
 	segment *plan.Segment
-	// packets has one for each unit from the segment's entry on.
+	// packets has a packet for each unit from the segment's entry on.
 	packets []index.Packet
 	begun   bool
 }
 
 func load(ctx context.Context, from Plan, segment *plan.Segment) (*loadedPlan, error) {
-	p, wanted := &loadedPlan{ctx: ctx, segment: segment}, map[int]bool{}
+	p := &loadedPlan{ctx: ctx, segment: segment}
+	wanted := map[int]bool{}
 	for _, pick := range segment.Keep {
 		wanted[pick.FirstUnit] = true
 	}

@@ -11,62 +11,66 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/decode"
 )
 
-// minToSplit is about the pictures that one of NVDEC's decoders gets through while several more would open.
+// minToSplit is about how many pictures one NVDEC decoder decodes in the time that several more take to open.
 const minToSplit = 1000
 
-// maxParallel bounds one input's decoders.
+// maxParallel bounds the decoders of one input.
 const maxParallel = 16
 
-// Pool shares a GPU's decoding engines, and the cores beside them, among an opener's inputs.
+// Pool shares a GPU's decoding engines, and the spare CPU cores, among an opener's inputs.
 type Pool struct {
-	// Hardware is nil where all is decoded in software.
+	// Hardware is nil if everything is decoded in software.
 	Hardware *decode.Hardware
-	// Engines counts the GPU's, and is 0 where an input is never split among them.
+	// Engines counts the GPU's decoding engines. It is 0 if inputs are never to be split among them.
 	Engines int
-	// ReadAhead is the bytes that the pictures which are decoded ahead may take in all.
+	// ReadAhead bounds the total bytes of the pictures that are decoded ahead.
 	ReadAhead int
 	// SpareCores is nil unless software may decode beside the engines.
 	SpareCores *semaphore.Weighted
 	// DefersUploads is set if the frames of spare cores are uploaded many at a time.
 	DefersUploads bool
-	// MinToSplit replaces the usual, for tests whose clips are short.
+	// MinToSplit, if not 0, replaces minToSplit. Tests set it because their clips are short.
 	MinToSplit int
 
-	// sessions counts the inputs on the GPU, and coming those that are being opened.
-	sessions, coming atomic.Int32
-	demand           demand
+	// sessions counts the inputs on the GPU. pendingInputs counts the inputs that are being opened.
+	sessions, pendingInputs atomic.Int32
+	demand                  demand
 }
 
-// Expect says that an input is being opened, and may soon want engines, until the function is called.
+// Expect announces that an input is being opened, and may soon want engines. Call the returned function when the
+// opening has ended.
 func (p *Pool) Expect() (opened func()) {
-	p.coming.Add(1)
-	return func() { p.coming.Add(-1) }
+	p.pendingInputs.Add(1)
+	return func() { p.pendingInputs.Add(-1) }
 }
 
-// share is one input's decoders and bytes to read ahead. It aims at about two decoders for each engine, which keeps it fed.
+// share returns how many decoders one input may have, and how many bytes it may decode ahead. The aim is about two
+// decoders for each engine, which keeps the engine busy.
 func (p *Pool) share() (decoders, bytes int) {
 	sessions := max(int(p.sessions.Load()), 1)
 	return min(max(2*p.Engines/sessions, 1), 2*p.Engines-1, maxParallel), p.ReadAhead / sessions
 }
 
-// cost is what more decoders for an input take to get, as a share of minToSplit.
+// cost is the time that it takes an input to get more decoders, as a multiple of minToSplit pictures.
 type cost float64
 
 const (
-	severalOpenings cost = 1
-	oneOpening      cost = 0.5
-	// startingOver is all that spare cores or idle decoders cost: the input's own decoder must be drained.
-	startingOver cost = 0.25
-	// surplusOpening is for each decoder past one more than the engines, since it adds only a percent or two.
-	surplusOpening cost = 7
+	costOfSeveralOpenings cost = 1
+	costOfOneOpening      cost = 0.5
+	// costOfRestart is the cost of moving to spare cores or idle decoders, which need no opening: the input's own decoder
+	// must be drained.
+	costOfRestart cost = 0.25
+	// costOfSurplusOpening is the cost for each decoder beyond Engines + 1. It is high because such a decoder adds only a
+	// percent or two of speed.
+	costOfSurplusOpening cost = 7
 )
 
-// costOfAnother is that of one more decoder, where an input has so many.
+// costOfAnother returns the cost of one more decoder, for an input that has the given number of decoders.
 func (p *Pool) costOfAnother(decoders int) cost {
-	return max(oneOpening, surplusOpening*cost(decoders-p.Engines))
+	return max(costOfOneOpening, costOfSurplusOpening*cost(decoders-p.Engines))
 }
 
-// repays reports whether so many pictures left to decode are worth a cost.
-func (p *Pool) repays(c cost, pictures int) bool {
+// paysOff reports whether a cost is worth paying, with the given number of pictures left to decode.
+func (p *Pool) paysOff(c cost, pictures int) bool {
 	return float64(pictures) >= float64(c)*float64(cmp.Or(p.MinToSplit, minToSplit))
 }

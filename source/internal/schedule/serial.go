@@ -12,18 +12,19 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/plan"
 )
 
-// Output is one thing that decoding has to tell: a wanted frame, or damage.
+// Output is one result of decoding: a wanted frame, or damage.
 type Output struct {
 	plan.Pick
-	// Picture is the receiver's to release or attach. It is nil if the frame did not decode, and with Damage.
+	// Picture must be released or attached by the receiver. It is nil if the frame did not decode, and if Damage is set.
 	Picture *decode.Picture
 	Damage  error
 }
 
-// maxEarly is how many later pictures may come out before a wanted one is given up for lost.
+// maxEarly is how many later pictures may come out before a missing picture counts as lost.
 const maxEarly = 8
 
-// serial runs a plan's segments through one decoder, which goes on from one to the next where it can.
+// serial runs a plan's segments through one decoder. Where it can, the decoder continues from one segment to the next
+// without a drain.
 type serial struct {
 	ctx     context.Context
 	decoder decode.Decoder
@@ -31,23 +32,26 @@ type serial struct {
 	// onPicture, if not nil, sees every picture that comes out.
 	onPicture func(*decode.Picture)
 
-	// next is the next unit to send, and last the current segment's last. jumps is set if next does not follow what was sent.
+	// next is the next unit to send, and last is the current segment's last unit. jumps is set if the next packet does not
+	// follow on from the packets already sent.
 	next, last int
 	jumps      bool
-	// hasSent is set while the decoder holds anything.
+	// hasSent is set if packets have been sent since the last drain.
 	hasSent bool
-	// afterDrain waits for a drain to end.
+	// afterDrain is a packet to send once the current drain has ended.
 	afterDrain index.Packet
-	// isCold is set after starting at an open random access point, whose leading pictures are bound to fail.
-	// coldDamage is the first failure since, which is told only if a wanted picture is lost.
-	isCold     bool
-	coldDamage error
+	// startedAtOpenGOP is set after decoding has started at an open GOP, whose leading pictures are bound to fail.
+	// leadingDamage is the first failure since then. It is reported only if a wanted picture is lost.
+	startedAtOpenGOP bool
+	leadingDamage    error
 
-	// wanted is in the order shown. pictures has a key for the first unit of each, and holds those that have come out.
+	// wanted holds the frames still to return, in display order. pictures has a key for the first unit of each, whose
+	// value is nil until the picture has come out. early counts the pictures that have come out, and wait in the map.
 	wanted   []plan.Pick
 	pictures map[int]*decode.Picture
 	early    int
-	// sentBefore and drainedBefore are one past the last unit that was sent, and that a drain has brought out.
+	// sentBefore is one past the last unit that was sent. drainedBefore is what sentBefore was at the last drain, so no
+	// picture of an earlier unit can still come out.
 	sentBefore, drainedBefore int
 	ended                     error
 }
@@ -56,7 +60,7 @@ func newSerial(ctx context.Context, decoder decode.Decoder, p Plan) *serial {
 	return &serial{ctx: ctx, decoder: decoder, plan: p, last: -1, jumps: true, pictures: map[int]*decode.Picture{}}
 }
 
-// Next returns the wanted frames in order. After them it returns what ended the plan.
+// Next returns the wanted frames in order. After them it returns the error that ended the plan.
 func (s *serial) Next() (Output, error) {
 	for {
 		if out, isReady := s.takeReady(); isReady {
@@ -68,15 +72,16 @@ func (s *serial) Next() (Output, error) {
 		picture, err := s.decoder.Receive()
 		switch {
 		case err == nil:
-			s.sort(picture)
+			s.keepIfWanted(picture)
 		case errors.Is(err, decode.ErrNeedsPacket):
 			err = s.feed()
 		case errors.Is(err, io.EOF):
 			err = s.drained()
-		case decode.IsDamage(err) && !s.isCold:
+		case decode.IsDamage(err) && !s.startedAtOpenGOP:
 			return Output{Damage: err}, nil
 		case decode.IsDamage(err):
-			s.coldDamage, err = cmp.Or(s.coldDamage, err), nil
+			s.leadingDamage = cmp.Or(s.leadingDamage, err)
+			continue
 		}
 		if err != nil {
 			return Output{}, err
@@ -84,18 +89,21 @@ func (s *serial) Next() (Output, error) {
 	}
 }
 
-// takeReady gives the first wanted frame, once its picture has come out or is known to be lost.
+// takeReady returns the first wanted frame, once its picture has come out or is known to be lost.
 func (s *serial) takeReady() (out Output, isReady bool) {
 	if len(s.wanted) == 0 {
 		return out, false
 	}
 	out = Output{Pick: s.wanted[0], Picture: s.pictures[s.wanted[0].FirstUnit]}
-	if out.Picture != nil {
+	isLost := s.early > maxEarly || out.LastUnit < s.drainedBefore
+	switch {
+	case out.Picture != nil:
 		s.early--
-	} else if s.early <= maxEarly && out.LastUnit >= s.drainedBefore {
+	case !isLost:
 		return Output{}, false
-	} else if damage := s.coldDamage; damage != nil {
-		s.coldDamage = nil
+	case s.leadingDamage != nil:
+		damage := s.leadingDamage
+		s.leadingDamage = nil
 		return Output{Damage: damage}, true
 	}
 	delete(s.pictures, out.FirstUnit)
@@ -103,7 +111,8 @@ func (s *serial) takeReady() (out Output, isReady bool) {
 	return out, true
 }
 
-func (s *serial) sort(picture *decode.Picture) {
+// keepIfWanted stores a picture that has come out of the decoder, or releases it if no frame needs it.
+func (s *serial) keepIfWanted(picture *decode.Picture) {
 	if s.onPicture != nil {
 		s.onPicture(picture)
 	}
@@ -136,8 +145,9 @@ func (s *serial) feed() error {
 		if packet.Packet == nil {
 			continue
 		}
-		// Only an IDR picture resets a decoder without costing the pictures that it holds.
-		if s.hasSent && (packet.DiscardsPrior || s.jumps && packet.RandomAccess != bitstream.Closed) {
+		// A decoder can jump to an IDR picture without losing the pictures that it holds. Any other jump needs a drain.
+		needsDrain := packet.DiscardsPrior || s.jumps && packet.RandomAccess != bitstream.Closed
+		if s.hasSent && needsDrain {
 			s.afterDrain = packet
 			return s.decoder.Drain()
 		}
@@ -146,7 +156,8 @@ func (s *serial) feed() error {
 	return context.Cause(s.ctx)
 }
 
-// end brings out what the decoder holds, which is good even if reading has failed.
+// end records why the plan has ended, and drains the decoder. The pictures in the decoder are good even if reading has
+// failed.
 func (s *serial) end(why error) error {
 	if s.ctx.Err() != nil {
 		return context.Cause(s.ctx)
@@ -160,7 +171,8 @@ func (s *serial) end(why error) error {
 
 func (s *serial) begin(segment *plan.Segment) {
 	if segment.Entry > s.next {
-		s.next, s.jumps = segment.Entry, true
+		s.next = segment.Entry
+		s.jumps = true
 	}
 	s.last = segment.Last
 	s.wanted = append(s.wanted, segment.Keep...)
@@ -169,8 +181,10 @@ func (s *serial) begin(segment *plan.Segment) {
 	}
 }
 
+// drained handles the end of a drain, and sends the packet that was waiting for it.
 func (s *serial) drained() error {
-	s.hasSent, s.drainedBefore = false, s.sentBefore
+	s.hasSent = false
+	s.drainedBefore = s.sentBefore
 	packet := s.afterDrain
 	if packet.Packet == nil {
 		return nil
@@ -179,25 +193,29 @@ func (s *serial) drained() error {
 	return s.send(packet)
 }
 
-// send owns the packet.
+// send sends a packet to the decoder, and frees it.
 func (s *serial) send(packet index.Packet) error {
 	defer packet.Free()
 	_, isWanted := s.pictures[int(packet.Pts())]
 	jumps := s.jumps
-	s.jumps, s.hasSent, s.sentBefore = false, true, s.next
+	s.jumps = false
+	s.hasSent = true
+	s.sentBefore = s.next
 	if !jumps {
 		return s.decoder.Send(packet.Packet, isWanted)
 	}
-	s.isCold = s.isCold || packet.RandomAccess == bitstream.Open && packet.Pts() > 0
-	return decode.SendFirst(s.decoder, packet.Packet, packet.Headers, isWanted)
+	if packet.RandomAccess == bitstream.Open && packet.Pts() > 0 {
+		s.startedAtOpenGOP = true
+	}
+	return decode.SendFirst(s.decoder, packet.Packet, packet.ParameterSets, isWanted)
 }
 
-// sendFirst sends a wanted packet that a decoder starts at.
+// sendFirst sends the packet that a decoder starts at, and asks for its picture.
 func sendFirst(decoder decode.Decoder, packet index.Packet) error {
-	return decode.SendFirst(decoder, packet.Packet, packet.Headers, true)
+	return decode.SendFirst(decoder, packet.Packet, packet.ParameterSets, true)
 }
 
-// reset leaves the decoder ready for another plan, unless it fails.
+// reset drains the decoder, so that it can take another plan.
 func (s *serial) reset() error {
 	if !s.hasSent {
 		return nil
@@ -205,7 +223,7 @@ func (s *serial) reset() error {
 	return decode.Drain(s.decoder, func(*decode.Picture) {})
 }
 
-// release frees what the plan has left. The decoder stays the caller's.
+// release frees the pictures and the packet that are left over. The caller still owns the decoder.
 func (s *serial) release() {
 	for _, picture := range s.pictures {
 		picture.Release()

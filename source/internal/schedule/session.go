@@ -12,57 +12,62 @@ import (
 // Request describes one reading of a stream.
 type Request struct {
 	Stream *demux.Stream
-	// OnHardware is set if the stream is to be offered to the pool's.
+	// OnHardware is set if the pool's hardware decoder is to be tried for the stream.
 	OnHardware bool
-	// Threads is for a software decoder, or 0 for the default.
+	// Threads is the thread count of a software decoder, or 0 for the default.
 	Threads int
-	// Work estimates the pictures to decode, and Frames those to give. Both are 0 if unknown, as for a live input.
+	// Work estimates the pictures to decode, and Frames estimates the frames to emit. Both are 0 if unknown, as for a live
+	// input.
 	Work, Frames int
-	// Decoders, if above 1, is how many software decoders share the segments. A GPU's idle ones share them likewise.
+	// Decoders, if above 1, makes the reading parallel from its start. In software, that many decoders share the segments.
+	// On a GPU, the idle hardware decoders share them.
 	Decoders int
-	// MayGrow is set if more readings are likely to follow, and so repay the opening of one more of the GPU's decoders.
+	// MayGrow is set if more readings are likely to follow, which makes it worth opening one more hardware decoder.
 	MayGrow bool
 	IsLive  bool
 	// Software, if not nil, keeps software decoders between readings.
 	Software *decode.Cache
 }
 
-// Session is one reading's share of a pool. It is for one goroutine.
+// Session is one reading's share of a pool. It is not safe for concurrent use.
 type Session struct {
 	Request
 	pool *Pool
-	// onGPU is set while the session counts among the pool's.
+	// onGPU is set while the session is counted in the pool's sessions.
 	onGPU, usedSpareCores bool
-	// spareCores counts those that have the whole stream.
+	// spareCores counts the spare cores that the session holds to decode its whole stream.
 	spareCores int
-	// frameBytes is about what a picture takes.
+	// frameBytes is the approximate size of a decoded picture.
 	frameBytes int
 	maySplit   bool
 }
 
-// Open starts a session. Close must follow.
+// Open starts a session. The caller must close it.
 func (p *Pool) Open(request Request) *Session {
 	s := &Session{Request: request, pool: p}
 	s.frameBytes = frameBytes(s.Stream)
 	if !request.OnHardware {
 		return s
 	}
-	// A short file goes whole to spare cores, and a long one is shared with them.
-	isLong := p.repays(severalOpenings, s.Work)
+	// A short file may go whole to spare cores. A long file stays on the GPU, and may share its segments with spare cores
+	// later.
+	isLong := p.paysOff(costOfSeveralOpenings, s.Work)
 	if s.Work > 0 && !isLong {
 		s.spareCores = p.acquireForFile(request)
 	}
 	if s.spareCores > 0 {
-		s.usedSpareCores, s.Threads = true, s.spareCores
+		s.usedSpareCores = true
+		s.Threads = s.spareCores
 		return s
 	}
 	p.sessions.Add(1)
 	s.onGPU = true
-	s.maySplit = isLong && p.Engines > 0 && s.frameBytes > 0 && slices.Contains([]string{"h264", "hevc", "vp9", "av1"}, s.Stream.Codec)
+	isSplittable := slices.Contains([]string{"h264", "hevc", "vp9", "av1"}, s.Stream.Codec)
+	s.maySplit = isLong && isSplittable && p.Engines > 0 && s.frameBytes > 0
 	return s
 }
 
-// frameBytes returns 0 for a format that kernels do not read.
+// frameBytes returns the size of a stream's decoded picture, or 0 for a format that kernels do not read.
 func frameBytes(stream *demux.Stream) (bytes int) {
 	p := stream.Parameters
 	layout := planes.Layout(decode.FormatOf(p.PixelFormat()))
@@ -79,13 +84,13 @@ func frameBytes(stream *demux.Stream) (bytes int) {
 // OnGPU reports whether the stream goes to the GPU first.
 func (s *Session) OnGPU() bool { return s.onGPU }
 
-// MaySplit reports whether the stream is worth several of the GPU's decoders.
+// MaySplit reports whether the stream is worth splitting among several hardware decoders.
 func (s *Session) MaySplit() bool { return s.maySplit }
 
 // UsedSpareCores reports whether any of the stream has been decoded in software because the GPU was busy.
 func (s *Session) UsedSpareCores() bool { return s.usedSpareCores }
 
-// OpenDecoder returns one for the session's stream, which in software has so many threads.
+// OpenDecoder returns a decoder for the session's stream. threads is the thread count if it decodes in software.
 func (s *Session) OpenDecoder(threads int) (decode.Decoder, error) {
 	if !s.onGPU {
 		return decode.Software(s.Stream, threads, s.Software), nil
@@ -94,14 +99,14 @@ func (s *Session) OpenDecoder(threads int) (decode.Decoder, error) {
 	return decoder, err
 }
 
-// NoteDemand hears how long a frame took to decode, and how long its consumer then kept the session waiting.
+// NoteDemand records how long a frame took to decode, and how long the consumer then kept the session waiting.
 func (s *Session) NoteDemand(decoding, waiting time.Duration) {
 	if s.onGPU {
 		s.pool.demand.note(decoding, waiting)
 	}
 }
 
-// Close follows the closing of the session's decoders. It does nothing for nil.
+// Close returns the session's share to the pool. Close its decoders first. Close does nothing for a nil session.
 func (s *Session) Close() {
 	if s == nil {
 		return
@@ -112,5 +117,6 @@ func (s *Session) Close() {
 	if s.spareCores > 0 {
 		s.pool.SpareCores.Release(int64(s.spareCores))
 	}
-	s.onGPU, s.spareCores = false, 0
+	s.onGPU = false
+	s.spareCores = 0
 }

@@ -13,22 +13,23 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/plan"
 )
 
-// Through decodes every packet of a stream that cannot be indexed without that, and numbers the pictures that come out.
+// Through decodes every packet of a stream, and numbers the pictures that come out. It serves streams whose packets
+// cannot be matched to their frames.
 type Through struct {
 	demuxer    *demux.Demuxer
 	decoder    decode.Decoder
 	clock      *index.Clock
 	timestamps decode.Timestamps
-	// keys has the timestamps of the last keyframes, which some decoders do not mark.
+	// keys holds the timestamps of the latest keyframe packets, because some decoders do not mark keyframes.
 	keys []int64
-	// held waits for the next picture, which tells how long it is on show.
+	// held is the latest picture. It waits for the next picture, whose time says how long it is on show.
 	held *decode.Picture
-	// ended is why reading has, and isDrained is set once the decoder has given all.
+	// ended is the error that ended the reading of packets. isDrained is set once the decoder has output all its pictures.
 	ended     error
 	isDrained bool
 }
 
-// DecodeThrough borrows a demuxer that is at its start. Close must follow.
+// DecodeThrough borrows a demuxer that is at its start. The caller must close the result.
 func (s *Session) DecodeThrough(d *demux.Demuxer) (*Through, error) {
 	decoder, err := s.OpenDecoder(s.Threads)
 	if err != nil {
@@ -37,30 +38,36 @@ func (s *Session) DecodeThrough(d *demux.Demuxer) (*Through, error) {
 	return &Through{demuxer: d, decoder: decoder, clock: index.NewClock(d.Stream)}, nil
 }
 
-// Next returns every frame once. After the last it returns io.EOF, or why reading failed.
+// Next returns every frame once. After the last frame it returns io.EOF, or the error that ended the reading.
 func (t *Through) Next() (Output, error) {
 	for !t.isDrained {
 		picture, err := t.decoder.Receive()
 		switch {
 		case err == nil:
-			frame := t.clock.Add(index.Frame{Key: picture.Key || slices.Contains(t.keys, picture.PTS)}, t.timestamps.Of(picture), picture.Duration)
-			picture, t.held = t.held, picture
+			isKey := picture.Key || slices.Contains(t.keys, picture.PTS)
+			pts := t.timestamps.Of(picture)
+			frame := t.clock.Add(index.Frame{Key: isKey}, pts, picture.Duration)
+			previous := t.held
+			t.held = picture
 			if frame != nil {
-				return Output{Pick: plan.Pick{Frame: *frame, Repeats: 1}, Picture: picture}, nil
+				return Output{Pick: plan.Pick{Frame: *frame, Repeats: 1}, Picture: previous}, nil
 			}
 		case decode.IsDamage(err):
 			return Output{Damage: err}, nil
 		case errors.Is(err, decode.ErrNeedsPacket):
 			err = t.feed()
 		case errors.Is(err, io.EOF):
-			t.isDrained, err = true, nil
+			t.isDrained = true
+			continue
 		}
 		if err != nil {
 			return Output{}, err
 		}
 	}
-	frame, picture := t.clock.Finish(), t.held
-	if t.held = nil; frame == nil {
+	frame := t.clock.Finish()
+	picture := t.held
+	t.held = nil
+	if frame == nil {
 		return Output{}, t.ended
 	}
 	return Output{Pick: plan.Pick{Frame: *frame, Repeats: 1}, Picture: picture}, nil
@@ -76,10 +83,11 @@ func (t *Through) feed() error {
 		}
 		return t.decoder.Send(packet, true)
 	}
-	if t.ended = err; t.demuxer.Context().Err() != nil {
+	t.ended = err
+	if t.demuxer.Context().Err() != nil {
 		return err
 	}
-	return t.decoder.Drain() // what the decoder holds is good
+	return t.decoder.Drain() // the pictures in the decoder are good even if reading has failed
 }
 
 // Close frees the decoder.

@@ -8,8 +8,9 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/index"
 )
 
-// Trial decodes packets in software, for an index to learn which of them give a picture.
-func Trial(stream *demux.Stream, threads int) index.Trial {
+// NewProbe returns a function that decodes packets in software, so that an index can learn which of them give a
+// picture.
+func NewProbe(stream *demux.Stream, threads int) index.Probe {
 	return func(packets []index.Packet) (decoded map[int]bool, failed bool) {
 		decoder := decode.Software(stream, threads, nil)
 		defer decoder.Close()
@@ -21,16 +22,19 @@ func Trial(stream *demux.Stream, threads int) index.Trial {
 				decoded[int(picture.PTS)] = true
 				picture.Release()
 			case decode.IsDamage(err):
-				failed, err = true, nil
-			case !errors.Is(err, decode.ErrNeedsPacket):
+				failed = true
+				continue
+			case !errors.Is(err, decode.ErrNeedsPacket): // the end of the drain, or a failure
 			case sent == len(packets):
 				err = decoder.Drain()
 			case sent == 0:
-				sent, err = 1, sendFirst(decoder, packets[0])
+				err = sendFirst(decoder, packets[0])
+				sent++
 			default:
-				sent, err = sent+1, decoder.Send(packets[sent].Packet, true)
+				err = decoder.Send(packets[sent].Packet, true)
+				sent++
 			}
-			if err != nil { // reading the stream will meet any failure again, and report it
+			if err != nil { // a failure will recur when the stream is decoded, and is reported then
 				return decoded, failed
 			}
 		}
