@@ -12,7 +12,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 )
 
-// The clip's shape.
+// The clip's size, length and frame rate.
 const (
 	Width  = 1280
 	Height = 720
@@ -28,8 +28,13 @@ func WriteClip(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	scenery, picture := landscape(Width+panSpeed*Frames, Height), image.NewRGBA(image.Rect(0, 0, Width, Height))
-	balls := []*image.RGBA{ball(70, color.RGBA{230, 60, 50, 255}), ball(55, color.RGBA{250, 200, 40, 255}), ball(45, color.RGBA{140, 70, 220, 255})}
+	scenery := landscape(Width+panSpeed*Frames, Height)
+	picture := image.NewRGBA(image.Rect(0, 0, Width, Height))
+	balls := []*image.RGBA{
+		ball(70, color.RGBA{230, 60, 50, 255}),
+		ball(55, color.RGBA{250, 200, 40, 255}),
+		ball(45, color.RGBA{140, 70, 220, 255}),
+	}
 	for n := 0; n < Frames && err == nil; n++ {
 		t := float64(n) / Rate
 		draw.Draw(picture, picture.Rect, scenery, image.Pt(panSpeed*n, 0), draw.Src)
@@ -43,7 +48,7 @@ func WriteClip(ctx context.Context, path string) error {
 	return errors.Join(err, encoder.Close())
 }
 
-// grain is smooth noise from −1 to 1, with features about a unit across.
+// grain returns smooth value noise from −1 to 1, with features about one unit across.
 func grain(x, y float64) float64 {
 	corner := func(i, j float64) float64 {
 		h := uint32(int32(i))*0x9E3779B1 ^ uint32(int32(j))*0x85EBCA77
@@ -64,7 +69,9 @@ func landscape(width, height int) *image.RGBA {
 	picture := image.NewRGBA(image.Rect(0, 0, width, height))
 	for x := range width {
 		u := float64(x)
-		mountains, hills := 270+90*grain(u/190, 0)+18*grain(u/35, 5), 480+50*grain(u/300, 9)
+		// The rows at which the mountains and the hills begin.
+		mountains := 270 + 90*grain(u/190, 0) + 18*grain(u/35, 5)
+		hills := 480 + 50*grain(u/300, 9)
 		for y := range height {
 			v := float64(y)
 			c, roughness := color.RGBA{uint8(90 + v/4), uint8(150 + v/6), 225, 255}, 0.03

@@ -17,8 +17,8 @@ import (
 
 var decoders = []source.Decoder{source.NVDEC, source.VAAPI}
 
-// decode holds a hardware decoder to the software one.
-func (t *trial) decode(decoder source.Decoder) error {
+// decode compares a hardware decoder's frames with the software decoder's.
+func (t *routeTest) decode(decoder source.Decoder) error {
 	if err := source.Decoders()[decoder]; err != nil {
 		return unavailable{err}
 	}
@@ -26,19 +26,23 @@ func (t *trial) decode(decoder source.Decoder) error {
 	if err != nil {
 		return err
 	}
-	t.later(func() { _ = os.RemoveAll(folder) })
+	t.onCleanup(func() { _ = os.RemoveAll(folder) })
 	clip := filepath.Join(folder, "clip.mp4")
 	if err := writeClip(clip); err != nil {
 		return unavailable{err}
 	}
 	frames, route, err := t.read(clip, decoder)
 	defer frames.Release()
-	if err != nil && len(frames) == 0 && strings.HasPrefix(err.Error(), "decoder ") { // it does not take the codec
+	lacksCodec := err != nil && len(frames) == 0 && strings.HasPrefix(err.Error(), "decoder ")
+	if lacksCodec {
 		return unavailable{err}
 	}
 	want, _, wantErr := t.read(clip, source.Software)
 	defer want.Release()
-	if err := cmp.Or(err, wantErr, t.took(cmp.Or(route.Way, route.Transfer), route.Reasons)); err != nil {
+	if err := cmp.Or(err, wantErr); err != nil {
+		return err
+	}
+	if err := t.noteRoute(cmp.Or(route.Way, route.Transfer), route.Reasons); err != nil {
 		return err
 	}
 	if len(frames) != len(want) {
@@ -48,7 +52,7 @@ func (t *trial) decode(decoder source.Decoder) error {
 }
 
 func writeClip(path string) error {
-	// Hardware decoders have a least size.
+	// The usual picture would be below the minimum size of some hardware decoders.
 	picture := image.NewRGBA(image.Rect(0, 0, 2*width, 2*height))
 	encoder, err := ffmpeg.NewEncoder(path, picture.Rect.Size(), 25, false)
 	if err != nil {
@@ -63,7 +67,7 @@ func writeClip(path string) error {
 	return cmp.Or(err, encoder.Close())
 }
 
-func (t *trial) read(clip string, decoder source.Decoder) (frames pipeline.Items[*interop.Frame], _ source.Route, _ error) {
+func (t *routeTest) read(clip string, decoder source.Decoder) (pipeline.Items[*interop.Frame], source.Route, error) {
 	opener, err := source.NewOpener(t.device, source.Config{Decoder: decoder})
 	if err != nil {
 		return nil, source.Route{}, err
@@ -75,8 +79,10 @@ func (t *trial) read(clip string, decoder source.Decoder) (frames pipeline.Items
 	}
 	defer reader.Close()
 	if codec := reader.Info().Codec; codec != "h264" {
-		return nil, source.Route{}, unavailable{fmt.Errorf("this FFmpeg can make only a clip of %s, whose decoders need not agree", codec)}
+		err := fmt.Errorf("this FFmpeg can make only a clip of %s, whose decoders need not agree", codec)
+		return nil, source.Route{}, unavailable{err}
 	}
+	var frames pipeline.Items[*interop.Frame]
 	for frame, err := range reader.Frames() {
 		if err != nil {
 			return frames, reader.Route(), err

@@ -23,34 +23,38 @@ func importRoutes() []route {
 	}
 }
 
-// took notes a route. An importer that has found its way to give wrong pixels has gone round it, but it is a fault.
-func (t *trial) took(way string, reasons []string) error {
-	if t.detail = strings.Join(slices.Concat([]string{way}, reasons), "; "); strings.Contains(t.detail, planes.ErrMismatch.Error()) {
+// noteRoute records the method that was used, and why no better method was. An importer that finds wrong pixels falls
+// back to another method, so its frames are right, but the self-test reports the mismatch as a failure.
+func (t *routeTest) noteRoute(way string, reasons []string) error {
+	t.detail = strings.Join(slices.Concat([]string{way}, reasons), "; ")
+	if strings.Contains(t.detail, planes.ErrMismatch.Error()) {
 		return errors.New(t.detail)
 	}
 	return nil
 }
 
-func (t *trial) imported(frame *interop.Frame, route interop.ImportRoute) (*interop.Frame, error) {
-	if err := t.took(route.Way, route.Reasons); err != nil {
+// checkImport passes an imported frame on, or releases it if noteRoute fails.
+func (t *routeTest) checkImport(frame *interop.Frame, route interop.ImportRoute) (*interop.Frame, error) {
+	if err := t.noteRoute(route.Way, route.Reasons); err != nil {
 		frame.Release()
 		return nil, err
 	}
 	return frame, nil
 }
 
-func inDMABuf(t *trial, frame *interop.Frame) (*interop.Frame, error) {
-	bytes, laid := pack(frame, 256, compute.RoundUp(rowBytes(frame), 128), height+24)
+func inDMABuf(t *routeTest, frame *interop.Frame) (*interop.Frame, error) {
+	bytes, layout := pack(frame, 256, compute.RoundUp(rowBytes(frame), 128), height+24)
 	buffer, err := t.newDMABuf(bytes)
 	if err != nil {
 		return nil, err
 	}
-	importer, picture := dmabuf.NewImporter(t.device), dmabuf.Picture{Format: frame.Format, Width: width, Height: height, Cached: true}
-	t.later(importer.Close)
-	for _, plane := range laid[:planes.Layout(frame.Format).Planes()] {
+	importer := dmabuf.NewImporter(t.device)
+	t.onCleanup(importer.Close)
+	picture := dmabuf.Picture{Format: frame.Format, Width: width, Height: height, Cached: true}
+	for _, plane := range layout[:planes.Layout(frame.Format).Planes()] {
 		picture.Planes = append(picture.Planes, dmabuf.Plane{FD: buffer.FD, Offset: plane.Offset, Pitch: plane.Pitch})
 	}
-	brought, err := importer.Frame(picture)
+	imported, err := importer.Frame(picture)
 	if err != nil {
 		return nil, err
 	}
@@ -58,10 +62,10 @@ func inDMABuf(t *trial, frame *interop.Frame) (*interop.Frame, error) {
 	if buffer.noHeap != nil {
 		route.Reasons = append(route.Reasons, "shared memory stood in for a dma-buf")
 	}
-	return t.imported(brought, route)
+	return t.checkImport(imported, route)
 }
 
-func inVASurface(t *trial, frame *interop.Frame) (_ *interop.Frame, err error) {
+func inVASurface(t *routeTest, frame *interop.Frame) (_ *interop.Frame, err error) {
 	var display *va.Display
 	if context := share.OpenCL(t.device); context != nil {
 		display = context.Display()
@@ -70,31 +74,32 @@ func inVASurface(t *trial, frame *interop.Frame) (_ *interop.Frame, err error) {
 		if display, err = va.OpenFirst(va.Nodes(0)); err != nil {
 			return nil, unavailable{err}
 		}
-		t.later(display.Close)
+		t.onCleanup(display.Close)
 	}
 	surface, err := display.NewSurface(string(frame.Format), width, height)
 	if err != nil {
 		return nil, unavailable{err}
 	}
-	t.later(surface.Destroy)
-	if err := surface.Write(func(bytes []byte, laid []va.Plane) {
-		for i, plane := range laid {
+	t.onCleanup(surface.Destroy)
+	copyPlanes := func(bytes []byte, layout []va.Plane) {
+		for i, plane := range layout {
 			region := planes.Region(&frame.Surface, i)
 			for y := range region.Rows {
 				copy(bytes[plane.Offset+y*plane.Pitch:], region.Row(y))
 			}
 		}
-	}); err != nil {
+	}
+	if err := surface.Write(copyPlanes); err != nil {
 		return nil, unavailable{err}
 	}
 	importer, err := vaapi.NewImporter(t.device, display.Handle)
 	if err != nil {
 		return nil, err
 	}
-	t.later(importer.Close)
-	brought, err := importer.Frame(vaapi.Picture{Surface: surface.ID, Format: frame.Format, Width: width, Height: height})
+	t.onCleanup(importer.Close)
+	imported, err := importer.Frame(vaapi.Picture{Surface: surface.ID, Format: frame.Format, Width: width, Height: height})
 	if err != nil {
 		return nil, err
 	}
-	return t.imported(brought, importer.Route())
+	return t.checkImport(imported, importer.Route())
 }

@@ -29,7 +29,8 @@ func openclRoutes() []route {
 		route{"Intel planar nv12", interop.NV12, each(inIntelImage("cl_intel_planar_yuv", cl.OrderIntelNV12))},
 	)
 	for i, format := range cl.PackedFormats {
-		routes = append(routes, route{"Intel packed " + format, interop.Format(format), each(inIntelImage("cl_intel_packed_yuv", cl.OrderYUYV+uint32(i)))})
+		load := each(inIntelImage("cl_intel_packed_yuv", cl.OrderYUYV+uint32(i)))
+		routes = append(routes, route{"Intel packed " + format, interop.Format(format), load})
 	}
 	for _, format := range []interop.Format{interop.NV12, interop.P010, interop.TP10} {
 		routes = append(routes, route{"Qualcomm planar " + string(format), format, each(inQualcommImage)})
@@ -37,9 +38,9 @@ func openclRoutes() []route {
 	return routes
 }
 
-// inUSM puts both the surfaces and the tensors there.
-func inUSM(kind string) func(*trial, []*interop.Frame) (pipeline.Items[*interop.Frame], error) {
-	return func(t *trial, frames []*interop.Frame) (pipeline.Items[*interop.Frame], error) {
+// inUSM puts both the frames and the tensors in one kind of unified shared memory.
+func inUSM(kind string) framesImporter {
+	return func(t *routeTest, frames []*interop.Frame) (pipeline.Items[*interop.Frame], error) {
 		context := share.OpenCL(t.device)
 		if err := context.CheckUSM(kind); err != nil {
 			return nil, unavailable{err}
@@ -49,37 +50,43 @@ func inUSM(kind string) func(*trial, []*interop.Frame) (pipeline.Items[*interop.
 			return nil, err
 		}
 		t.device = (*interop.Device)(device)
-		t.later(device.Close)
+		t.onCleanup(device.Close)
 		return each(inTensor(0, func(device *interop.Device, address uintptr, _ int) (interop.Memory, error) {
 			return opencl.Pointer(device, address)
 		}))(t, frames)
 	}
 }
 
-func inImages(channelType uint32, orders ...uint32) func(*trial, *interop.Frame) (*interop.Frame, error) {
-	return func(t *trial, frame *interop.Frame) (*interop.Frame, error) {
-		context, brought := share.OpenCL(t.device), &interop.Frame{Surface: frame.Surface}
+var channelsOfOrder = map[uint32]int{cl.OrderR: 1, cl.OrderRG: 2, cl.OrderRGBA: 4}
+
+// inImages copies each plane into an OpenCL image. It takes a channel order for each plane.
+func inImages(channelType uint32, orders ...uint32) frameImporter {
+	return func(t *routeTest, frame *interop.Frame) (*interop.Frame, error) {
+		context := share.OpenCL(t.device)
+		imported := &interop.Frame{Surface: frame.Surface}
 		for i, order := range orders {
-			region, format := planes.Region(&frame.Surface, i), cl.Format{Order: order, Type: channelType}
+			region := planes.Region(&frame.Surface, i)
+			format := cl.Format{Order: order, Type: channelType}
 			if !slices.Contains(context.ImageFormats(0), format) {
-				return nil, unavailable{fmt.Errorf("the device has no image of channel order %#x and type %#x", order, channelType)}
+				err := fmt.Errorf("the device has no image of channel order %#x and type %#x", order, channelType)
+				return nil, unavailable{err}
 			}
-			texels := region.Samples / map[uint32]int{cl.OrderR: 1, cl.OrderRG: 2, cl.OrderRGBA: 4}[order]
+			texels := region.Samples / channelsOfOrder[order]
 			image, err := context.NewImage(format, texels, region.Rows, region.Pitch, region.Memory.Host())
 			if err != nil {
 				return nil, err
 			}
-			t.later(func() { context.Release(image) })
-			if brought.Planes[i].Memory, err = opencl.Image(t.device, image); err != nil {
+			t.onCleanup(func() { context.Release(image) })
+			if imported.Planes[i].Memory, err = opencl.Image(t.device, image); err != nil {
 				return nil, err
 			}
 		}
-		return brought, nil
+		return imported, nil
 	}
 }
 
-func inIntelImage(extension string, order uint32) func(*trial, *interop.Frame) (*interop.Frame, error) {
-	return func(t *trial, frame *interop.Frame) (*interop.Frame, error) {
+func inIntelImage(extension string, order uint32) frameImporter {
+	return func(t *routeTest, frame *interop.Frame) (*interop.Frame, error) {
 		context := share.OpenCL(t.device)
 		if !context.Has(extension) {
 			return nil, unavailable{errors.New("the device lacks " + extension)}
@@ -89,12 +96,12 @@ func inIntelImage(extension string, order uint32) func(*trial, *interop.Frame) (
 		if err != nil {
 			return nil, err
 		}
-		t.later(func() { context.Release(image) })
+		t.onCleanup(func() { context.Release(image) })
 		return opencl.Frame(t.device, image, nil)
 	}
 }
 
-func inQualcommImage(t *trial, frame *interop.Frame) (*interop.Frame, error) {
+func inQualcommImage(t *routeTest, frame *interop.Frame) (*interop.Frame, error) {
 	const planeRows = 32
 	context := share.OpenCL(t.device)
 	format, err := context.QualcommFormat(string(frame.Format), cl.Linear)
@@ -112,8 +119,8 @@ func inQualcommImage(t *trial, frame *interop.Frame) (*interop.Frame, error) {
 	}
 	image, err := context.ImportQualcommImage(buffer.DMABuf, string(frame.Format), cl.Linear, width, height)
 	if err != nil {
-		return nil, buffer.blame(err)
+		return nil, buffer.importError(err)
 	}
-	t.later(func() { context.Release(image) })
+	t.onCleanup(func() { context.Release(image) })
 	return opencl.Frame(t.device, image, nil)
 }

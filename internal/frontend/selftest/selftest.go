@@ -1,111 +1,133 @@
-// Package selftest sends made-up pictures along every route that the machine has, and compares what the kernels make
-// of them with what their Go twins do.
+// Package selftest sends synthetic pictures along every route that the machine has. It compares the kernels' results
+// with the results of their reference implementations in Go.
 package selftest
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"math"
 	"slices"
 
-	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/surface/planes"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/interop/discover"
 	"github.com/vidinfer/vidinfer/pipeline"
-	"github.com/vidinfer/vidinfer/stages/motion"
 )
 
-// The statuses.
+// The statuses of a [Result].
 const (
 	OK          = "ok"
 	Failed      = "failed"
 	Unavailable = "unavailable"
 )
 
-// Result is one route's on one device.
+// Result is the outcome of testing one route on one device.
 type Result struct {
 	Device string `json:"device"`
 	Route  string `json:"route"`
 	Status string `json:"status"`
-	// Detail is the cause, or the way that was taken.
+	// Detail says why the route failed or is unavailable. For a route that works, it names the method that was used.
 	Detail string `json:"detail,omitempty"`
 }
 
-// unavailable says that the machine lacks a route, which is no fault.
+// unavailable says that the machine lacks a route, which is not a failure.
 type unavailable struct{ error }
 
-// The width is no multiple of 3 or 16, and both sides suit Intel's planar images.
+// The size of the pictures. The width is not a multiple of 3 or 16, so rows end in a partial TP10 word and a partial
+// macroblock. Both sides are valid for Intel's planar images.
 const width, height = 136, 72
 
-// trial is one route's.
-type trial struct {
+// routeTest holds the state of the test of one route.
+type routeTest struct {
 	ctx context.Context
-	// device may be replaced by the route's own.
-	device  *interop.Device
+	// device is the device under test. A route that needs special options replaces it with a device of its own.
+	device *interop.Device
+	// detail becomes Result.Detail if the test passes.
 	detail  string
 	cleanup []func()
 }
 
-func (t *trial) later(do func()) { t.cleanup = append(t.cleanup, do) }
+// onCleanup registers a function to run when the test ends. The last function to be registered runs first.
+func (t *routeTest) onCleanup(do func()) { t.cleanup = append(t.cleanup, do) }
 
-// route brings host frames to a device some way. What it returns is released before its clean-up runs.
+// route is one way for frames to reach a device.
 type route struct {
 	name   string
 	format interop.Format
-	bring  func(t *trial, frames []*interop.Frame) (pipeline.Items[*interop.Frame], error)
+	load   framesImporter
 }
 
-// each makes a route's bring from one for a single frame.
-func each(bring func(*trial, *interop.Frame) (*interop.Frame, error)) func(*trial, []*interop.Frame) (pipeline.Items[*interop.Frame], error) {
-	return func(t *trial, frames []*interop.Frame) (brought pipeline.Items[*interop.Frame], err error) {
+type (
+	// framesImporter copies host frames into the route's kind of memory, and imports them from there. The frames that
+	// it returns are released before the test's clean-up runs.
+	framesImporter func(*routeTest, []*interop.Frame) (pipeline.Items[*interop.Frame], error)
+	// frameImporter is a framesImporter for a single frame.
+	frameImporter func(*routeTest, *interop.Frame) (*interop.Frame, error)
+)
+
+// each applies a frameImporter to each frame.
+func each(load frameImporter) framesImporter {
+	return func(t *routeTest, frames []*interop.Frame) (imported pipeline.Items[*interop.Frame], err error) {
 		for _, frame := range frames {
-			one, err := bring(t, frame)
+			loaded, err := load(t, frame)
 			if err != nil {
-				return brought, err
+				return imported, err
 			}
-			brought = append(brought, one)
+			imported = append(imported, loaded)
 		}
-		return brought, nil
+		return imported, nil
 	}
 }
 
-// Run tries every route of every usable device but the reference. It stops early if the context ends.
+// Run tries every route of every usable device, except the Go reference device. It stops early if the context ends.
 func Run(ctx context.Context) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
 		for _, entry := range discover.List() {
-			if entry.Usable && entry.Name != string(interop.Go) && !RunOn(ctx, entry.Name, yield) {
+			if !entry.Usable || entry.Name == string(interop.Go) {
+				continue
+			}
+			if !RunOn(ctx, entry.Name, yield) {
 				return
 			}
 		}
 	}
 }
 
-// RunOn is Run for one device, and reports whether to go on.
+// RunOn is [Run] for one device. It returns false if the context has ended, or if yield has returned false.
 func RunOn(ctx context.Context, name string, yield func(Result) bool) bool {
 	device, _, err := discover.Open(name)
 	if err != nil {
 		return yield(Result{name, "opening", Failed, err.Error()})
 	}
 	defer device.Close()
-	routes := slices.Concat(hostRoutes(), map[interop.Kind][]route{interop.CUDA: cudaRoutes(), interop.OpenCL: openclRoutes()}[device.Kind()], importRoutes())
-	for _, r := range routes {
+	for _, r := range routesOf(device.Kind()) {
 		if ctx.Err() != nil || !yield(try(ctx, device, r.name, r.check)) {
 			return false
 		}
 	}
 	for _, decoder := range decoders {
-		if ctx.Err() != nil || !yield(try(ctx, device, "decode "+string(decoder), func(t *trial) error { return t.decode(decoder) })) {
+		check := func(t *routeTest) error { return t.decode(decoder) }
+		if ctx.Err() != nil || !yield(try(ctx, device, "decode "+string(decoder), check)) {
 			return false
 		}
 	}
 	return true
 }
 
-func try(ctx context.Context, device *interop.Device, name string, check func(*trial) error) Result {
-	t := &trial{ctx: ctx, device: device}
+func routesOf(kind interop.Kind) []route {
+	routes := hostRoutes()
+	switch kind {
+	case interop.CUDA:
+		routes = append(routes, cudaRoutes()...)
+	case interop.OpenCL:
+		routes = append(routes, openclRoutes()...)
+	}
+	return append(routes, importRoutes()...)
+}
+
+func try(ctx context.Context, device *interop.Device, name string, check func(*routeTest) error) Result {
+	t := &routeTest{ctx: ctx, device: device}
 	err := check(t)
 	for _, do := range slices.Backward(t.cleanup) {
 		do()
@@ -119,13 +141,13 @@ func try(ctx context.Context, device *interop.Device, name string, check func(*t
 	return Result{device.Name(), name, OK, t.detail}
 }
 
-// level is a texture from 16 to 235 that moves from one picture to the next.
+// level returns a sample of the test pattern, from 16 to 235. The pattern moves from one picture to the next.
 func level(picture, component, x, y int) int {
 	u, v := float64(x+3*picture+11*component), float64(y-2*picture)
 	return int(126 + 60*math.Sin(u/5+math.Sin(v/7)) + 45*math.Cos(v/3+u*u/900))
 }
 
-func (r route) check(t *trial) error {
+func (r route) check(t *routeTest) error {
 	var frames []*interop.Frame
 	for picture := range 2 {
 		frames = append(frames, planes.Paint(r.format, width, height, 0, func(component, x, y int) int {
@@ -133,63 +155,10 @@ func (r route) check(t *trial) error {
 			return level(picture, component, x, y)<<extra | (x+y)&(1<<extra-1)
 		}))
 	}
-	brought, err := r.bring(t, frames)
-	defer brought.Release()
+	imported, err := r.load(t, frames)
+	defer imported.Release()
 	if err != nil {
 		return err
 	}
-	return t.compare(brought, frames)
-}
-
-// compare holds the trial's device, on some frames, to the Go device on others.
-func (t *trial) compare(frames, onHost []*interop.Frame) error {
-	reference, _, err := discover.Open(string(interop.Go))
-	if err != nil {
-		return err
-	}
-	defer reference.Close()
-	for _, kernel := range []struct {
-		name      string
-		run       func(*interop.Device, []*interop.Frame) ([]float32, error)
-		tolerance float64
-	}{{"tensor", tensorOf, 0.5}, {"motion cost", costsOf, 0}} {
-		got, err := kernel.run(t.device, frames)
-		want, wantErr := kernel.run(reference, onHost)
-		if err := errors.Join(err, wantErr); err != nil {
-			return err
-		}
-		for i := range want {
-			if !(math.Abs(float64(got[i]-want[i])) <= kernel.tolerance) {
-				return fmt.Errorf("%s %d is %g, not %g", kernel.name, i, got[i], want[i])
-			}
-		}
-	}
-	return nil
-}
-
-func tensorOf(device *interop.Device, frames []*interop.Frame) ([]float32, error) {
-	converter, err := convert.New(device)
-	if err != nil {
-		return nil, err
-	}
-	tensor, err := converter.Convert(convert.Spec{Width: 100, Height: 64, Fit: convert.Letterbox, Scale: []float64{255}}, frames...)
-	if err != nil {
-		return nil, err
-	}
-	defer tensor.Release()
-	return tensor.Float32s()
-}
-
-func costsOf(device *interop.Device, frames []*interop.Frame) ([]float32, error) {
-	estimator, err := motion.New(device)
-	if err != nil {
-		return nil, err
-	}
-	request := motion.Request{Current: motion.Picture{Frame: frames[1]}, Forward: []motion.Picture{{Frame: frames[0]}}}
-	result, err := estimator.Estimate(motion.Config{Search: motion.Window2x2, Subpel: motion.Integer, NoScenes: true}, request)
-	if err != nil {
-		return nil, err
-	}
-	defer result.Release()
-	return result.Costs.Float32s()
+	return t.compare(imported, frames)
 }

@@ -1,7 +1,7 @@
 package selftest
 
 import (
-	"strings"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,9 +14,10 @@ func TestEveryRouteOfThisMachine(t *testing.T) {
 		assert.NotEqual(t, Failed, result.Status, result)
 		passed[result.Route] = passed[result.Route] || result.Status == OK
 	}
-	// The CPU runtimes that tests are run on have these.
+	// The CPU runtimes that tests are run on have these routes.
+	isRequired := regexp.MustCompile(`^(host memory|cl_mem|dma-buf|images yuyv422 as RGBA$)`)
 	for route, ok := range passed {
-		if strings.HasPrefix(route, "host memory") || strings.HasPrefix(route, "cl_mem") || strings.HasPrefix(route, "dma-buf") || route == "images yuyv422 as RGBA" {
+		if isRequired.MatchString(route) {
 			assert.True(t, ok, route)
 		}
 	}
