@@ -4,8 +4,9 @@ import (
 	"github.com/vidinfer/vidinfer"
 )
 
-// ownClip carries the job's selection and region, since its sampler serves other jobs too.
-func (j *job) ownClip() (vidinfer.Clip, error) {
+// clip returns the job's input as a clip. The clip carries the job's selection and region, since the sampler is shared
+// with other jobs.
+func (j *job) clip() (vidinfer.Clip, error) {
 	in := j.inputs[0]
 	config, err := j.Config.Source.For(in)
 	if err != nil {
@@ -15,13 +16,13 @@ func (j *job) ownClip() (vidinfer.Clip, error) {
 	return vidinfer.Clip{Input: in, Length: j.Length, Flip: j.Flip}, nil
 }
 
-// samplerAndClip serves the calls that have one input.
+// samplerAndClip prepares a call that has a single input.
 func (j *job) samplerAndClip() (*vidinfer.Sampler, vidinfer.Clip, error) {
 	sampler, err := samplerFor(j.Config)
 	if err != nil {
 		return nil, vidinfer.Clip{}, err
 	}
-	clip, err := j.ownClip()
+	clip, err := j.clip()
 	return sampler, clip, err
 }
 
@@ -34,11 +35,11 @@ func (c *call) clip(j *job) error {
 	if err != nil {
 		return err
 	}
-	c.tell(report)
-	return c.give(j, batch)
+	c.report(report)
+	return c.emitBatch(j, batch)
 }
 
-// clips gives a result or a failure for each, in order.
+// clips emits a result or a failure for each clip, in order.
 func (c *call) clips(j *job) error {
 	sampler, err := samplerFor(j.Config)
 	if err != nil {
@@ -46,8 +47,8 @@ func (c *call) clips(j *job) error {
 	}
 	clips := make([]vidinfer.Clip, len(j.clips))
 	for i, each := range j.clips {
-		if clips[i], err = each.ownClip(); err != nil {
-			clips[i].Input = each.inputs[0] // reading it gives that failure in its place
+		if clips[i], err = each.clip(); err != nil {
+			clips[i].Input = each.inputs[0] // reading the clip gives the same error, at the clip's place in the order
 		}
 	}
 	for i, result := range sampler.ReadClips(c.ctx, clips, j.spec) {
@@ -57,7 +58,7 @@ func (c *call) clips(j *job) error {
 			for row := range result.Batch.Rows {
 				result.Batch.Rows[row].Input = i
 			}
-			err = c.give(j, result.Batch)
+			err = c.emitBatch(j, result.Batch)
 		}
 		if err != nil {
 			c.emit(failureOf(err))
@@ -66,8 +67,8 @@ func (c *call) clips(j *job) error {
 	return nil
 }
 
-// give owns the batch.
-func (c *call) give(j *job, batch *vidinfer.Batch) error {
+// emitBatch takes ownership of the batch.
+func (c *call) emitBatch(j *job, batch *vidinfer.Batch) error {
 	defer batch.Tensor.Release()
 	e, err := j.tensors(batch)
 	if err == nil {

@@ -1,16 +1,18 @@
-// Capsules are made and freed in C, since a consumer may let go of one on any thread, while Python shuts down, or in a
-// forked child where Go must not be entered.
+// DLPack capsules are made and freed in C. A consumer may release a tensor on any thread, while Python shuts down, or
+// in a forked child, where Go must not be entered.
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "_cgo_export.h"
 
+// DLManagedTensor, for consumers of DLPack before 1.0.
 typedef struct Legacy {
     DLTensor tensor;
     void *context;
     void (*deleter)(struct Legacy *);
 } Legacy;
 
+// DLManagedTensorVersioned.
 typedef struct Versioned {
     uint32_t major, minor;
     void *context;
@@ -19,6 +21,7 @@ typedef struct Versioned {
     DLTensor tensor;
 } Versioned;
 
+// A Loan is one capsule's reference to a tensor. The capsule points to either the legacy or the versioned struct.
 typedef struct {
     Legacy legacy;
     Versioned versioned;
@@ -27,7 +30,7 @@ typedef struct {
     pid_t process;
 } Loan;
 
-// These are the interpreter's. Being weak, they let the package link without it.
+// The Python interpreter provides these functions. They are weak symbols, so that the library links without libpython.
 #define PYTHON __attribute__((weak))
 PYTHON void *PyCapsule_New(void *pointer, const char *name, void (*destructor)(void *));
 PYTHON int PyCapsule_IsValid(void *capsule, const char *name);
@@ -44,13 +47,14 @@ static void end_loan(Loan *loan) {
 static void delete_legacy(Legacy *self) { end_loan(self->context); }
 static void delete_versioned(Versioned *self) { end_loan(self->context); }
 
-// A consumer renames the capsule that it takes, and then calls the deleter itself.
+// A consumer renames the capsule that it takes, and later calls the deleter itself.
+// Only an unused capsule is freed here.
 static void destroy_capsule(void *capsule) {
     if (PyCapsule_IsValid(capsule, LEGACY)) delete_legacy(PyCapsule_GetPointer(capsule, LEGACY));
     if (PyCapsule_IsValid(capsule, VERSIONED)) delete_versioned(PyCapsule_GetPointer(capsule, VERSIONED));
 }
 
-// The caller holds the interpreter's lock.
+// vidinfer_capsule returns a new capsule for a tensor. The caller holds the GIL.
 void *vidinfer_capsule(uintptr_t handle, int versioned, int user) {
     Loan *loan = calloc(1, sizeof *loan);
     if (!loan) return PyErr_NoMemory();
@@ -58,10 +62,21 @@ void *vidinfer_capsule(uintptr_t handle, int versioned, int user) {
     loan->handle = handle;
     loan->process = getpid();
     vidinfer_lend(handle, user, l);
-    DLTensor tensor = {(void *)l->data, l->device_type, l->device_id, l->axes, l->code, l->bits, 1, l->shape, l->strides, 0};
-    loan->legacy = (Legacy){tensor, loan, delete_legacy};
-    loan->versioned = (Versioned){1, 0, loan, delete_versioned, 0, tensor};
-    void *capsule = PyCapsule_New(versioned ? (void *)&loan->versioned : (void *)&loan->legacy, versioned ? VERSIONED : LEGACY, destroy_capsule);
+    DLTensor tensor = {
+        .data = (void *)l->data,
+        .device_type = l->device_type,
+        .device_id = l->device_id,
+        .axes = l->axes,
+        .code = l->code,
+        .bits = l->bits,
+        .lanes = 1,
+        .shape = l->shape,
+        .strides = l->strides,
+    };
+    loan->legacy = (Legacy){.tensor = tensor, .context = loan, .deleter = delete_legacy};
+    loan->versioned = (Versioned){.major = 1, .context = loan, .deleter = delete_versioned, .tensor = tensor};
+    void *capsule = versioned ? PyCapsule_New(&loan->versioned, VERSIONED, destroy_capsule)
+                              : PyCapsule_New(&loan->legacy, LEGACY, destroy_capsule);
     if (!capsule) end_loan(loan);
     return capsule;
 }

@@ -3,9 +3,10 @@
 
 enum { DL_CPU = 1, DL_CUDA = 2 };
 enum { DL_INT = 0, DL_UINT = 1, DL_FLOAT = 2, DL_BFLOAT = 4 };
-// Who a loan is for. _tensors.py has the same numbers.
+// Who a capsule is for: Python's own Tensor, or a consumer on the default CUDA stream or on another stream.
+// _tensors.py has the same numbers.
 enum { HOLDER, DEFAULT_STREAM, OTHER_STREAM };
-enum { MOST_AXES = 8 };
+enum { MAX_AXES = 8 };
 
 typedef struct {
     void *data;
@@ -17,10 +18,10 @@ typedef struct {
     uint64_t byte_offset;
 } DLTensor;
 
-// What Go tells C of a tensor.
+// Layout is the description of a tensor that Go gives to C.
 typedef struct {
     uintptr_t data;
     int32_t device_type, device_id, axes;
     uint8_t code, bits;
-    int64_t shape[MOST_AXES], strides[MOST_AXES];
+    int64_t shape[MAX_AXES], strides[MAX_AXES];
 } Layout;

@@ -17,7 +17,8 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
-// lent is bytes or a file object, which Python keeps alive until its call has stopped or its video is closed.
+// lent describes an input that Python owns: bytes or a file object. Python keeps the object alive until the call has
+// stopped, or until the video that was opened from it is closed.
 type lent struct {
 	// ID is the same wherever a request names the same object.
 	ID   int    `json:"id"`
@@ -27,12 +28,13 @@ type lent struct {
 	Address uintptr `json:"address"`
 }
 
-// lender serves the loans of one request. It has Python read a file object on the thread that waits for the call, where
-// its exceptions and Ctrl-C belong.
+// lender makes readers for the lent inputs of one request. A file object is read by the Python thread that waits for
+// the call, so that exceptions and Ctrl-C reach the caller.
 type lender struct {
 	readers map[int]io.ReaderAt
-	// call is the one that Python is waiting for. asking allows one read at a time.
-	call   atomic.Pointer[call]
+	// call is the call that Python is waiting for. An open video is used by many calls in turn.
+	call atomic.Pointer[call]
+	// asking allows one read at a time.
 	asking sync.Mutex
 }
 
@@ -43,22 +45,27 @@ func newLender(c *call) *lender {
 }
 
 func (l *lender) inputOf(loan lent) source.Input {
-	switch {
-	case l.readers[loan.ID] != nil:
-	case loan.Address != 0:
-		l.readers[loan.ID] = bytes.NewReader(unsafe.Slice((*byte)(C.pointer_to(C.uintptr_t(loan.Address))), loan.Size))
-	default:
-		l.readers[loan.ID] = fileObject{l, loan.ID}
+	if l.readers[loan.ID] == nil {
+		l.readers[loan.ID] = l.newReader(loan)
 	}
 	return source.Input{Name: string(loan.Name), ReaderAt: l.readers[loan.ID], Size: loan.Size}
 }
 
+func (l *lender) newReader(loan lent) io.ReaderAt {
+	if loan.Address == 0 {
+		return fileObject{l, loan.ID}
+	}
+	first := (*byte)(C.pointer_to(C.uintptr_t(loan.Address)))
+	return bytes.NewReader(unsafe.Slice(first, loan.Size))
+}
+
+// fileObject reads a Python file object, by sending an event of the kind "read" and waiting for the answer.
 type fileObject struct {
 	*lender
 	id int
 }
 
-// answer is the bytes that a file object has given, or the text of what it has raised.
+// answer holds the bytes that a file object returned, or the text of the exception that it raised.
 type answer struct {
 	data   []byte
 	raised bool
@@ -68,7 +75,10 @@ func (f fileObject) ReadAt(p []byte, offset int64) (int, error) {
 	f.asking.Lock()
 	defer f.asking.Unlock()
 	c := f.call.Load()
-	if c.ctx.Err() != nil || !c.emit(event{Kind: "read", Value: []int64{int64(f.id), offset, int64(len(p))}}) {
+	if c.ctx.Err() != nil {
+		return 0, context.Cause(c.ctx)
+	}
+	if !c.emit(event{Kind: "read", Value: []int64{int64(f.id), offset, int64(len(p))}}) {
 		return 0, context.Cause(c.ctx)
 	}
 	select {
@@ -85,6 +95,8 @@ func (f fileObject) ReadAt(p []byte, offset int64) (int, error) {
 	}
 }
 
+// vidinfer_answer replies to an event of the kind "read".
+//
 //export vidinfer_answer
 func vidinfer_answer(handle C.uintptr_t, data *C.char, size C.size_t, raised C.int) {
 	given := bytes.Clone(unsafe.Slice((*byte)(unsafe.Pointer(data)), size))

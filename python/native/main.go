@@ -1,6 +1,7 @@
-// Command native is the C library under the Python package. Its interface is private to that.
+// Command native is the C library under the Python package. Only that package may use its interface.
 //
-// Each call runs by itself and gives events, as JSON. Python waits for them a moment at a time, so Ctrl-C works.
+// Each call runs in its own goroutine, and sends events to Python as JSON. Python waits for an event only briefly
+// before it asks again, so that Ctrl-C works.
 package main
 
 // #include <stdint.h>
@@ -10,60 +11,26 @@ import "C"
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"runtime/cgo"
 	"time"
 	"unsafe"
 
-	"github.com/vidinfer/vidinfer"
-	"github.com/vidinfer/vidinfer/internal/base/redact"
 	"github.com/vidinfer/vidinfer/internal/compute"
-	"github.com/vidinfer/vidinfer/interop/discover"
 )
 
-const patience = 50 * time.Millisecond
+// pollTimeout is the longest that vidinfer_next keeps Python from handling signals.
+const pollTimeout = 50 * time.Millisecond
 
-// event has a kind, and that kind's fields.
-type event struct {
-	Kind    string `json:"kind"`
-	Message string `json:"message,omitempty"`
-	// Names are bytes, since a file's need not be text.
-	Source  []byte    `json:"source,omitempty"`
-	Tensors []*tensor `json:"tensors,omitempty"`
-	Value   any       `json:"value,omitempty"`
-	// Video is one that has just been opened.
-	Video int64 `json:"video,omitempty"`
-}
-
-func (e event) release() {
-	for _, t := range e.Tensors {
-		t.release()
-	}
-	closeVideo(e.Video)
-}
-
-// wrongCall is an error in the asking.
-type wrongCall struct{ error }
-
-func failureOf(err error) event {
-	e := event{Kind: "failure", Message: redact.Text(err.Error())}
-	if input, ok := errors.AsType[*vidinfer.InputError](err); ok {
-		e.Kind, e.Source = "input failure", []byte(input.Source)
-	} else if _, ok := errors.AsType[wrongCall](err); ok || errors.Is(err, discover.ErrName) {
-		e.Kind = "wrong call"
-	}
-	return e
-}
-
+// call is one request from Python, while it runs.
 type call struct {
 	ctx    context.Context
 	cancel func()
 	events chan event
-	// answers has Python's to an event "read".
+	// answers carries Python's reply to an event of the kind "read".
 	answers chan answer
 }
 
-// emit owns its event, and reports whether more are wanted.
+// emit takes ownership of the event. It returns false if the call has been stopped.
 func (c *call) emit(e event) bool {
 	select {
 	case c.events <- e:
@@ -74,6 +41,8 @@ func (c *call) emit(e event) bool {
 	}
 }
 
+// vidinfer_start starts a call from the JSON of a request, and returns a handle for vidinfer_next and vidinfer_stop.
+//
 //export vidinfer_start
 func vidinfer_start(text *C.char) C.uintptr_t {
 	var asked request
@@ -86,15 +55,15 @@ func vidinfer_start(text *C.char) C.uintptr_t {
 	return C.uintptr_t(cgo.NewHandle(c))
 }
 
-func newCall(events int) *call {
-	c := &call{events: make(chan event, events), answers: make(chan answer, 1)}
+func newCall(bufferedEvents int) *call {
+	c := &call{events: make(chan event, bufferedEvents), answers: make(chan answer, 1)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
 
 func (c *call) run(asked request, malformed error) {
 	defer close(c.events)
-	var err error = wrongCall{malformed}
+	var err error = usageError{malformed}
 	if malformed == nil {
 		err = c.serve(asked)
 	}
@@ -103,7 +72,7 @@ func (c *call) run(asked request, malformed error) {
 	}
 }
 
-// vidinfer_next returns text for vidinfer_free, or null if nothing has happened yet.
+// vidinfer_next returns the JSON of the call's next event, or null if there is none yet. Free it with vidinfer_free.
 //
 //export vidinfer_next
 func vidinfer_next(handle C.uintptr_t) *C.char {
@@ -116,13 +85,8 @@ func vidinfer_next(handle C.uintptr_t) *C.char {
 		if !open {
 			e.Kind = "end"
 		}
-		text, err := json.Marshal(e)
-		if err != nil {
-			e.release()
-			text, _ = json.Marshal(failureOf(err))
-		}
-		return C.CString(string(text))
-	case <-time.After(patience):
+		return C.CString(string(e.encode()))
+	case <-time.After(pollTimeout):
 		return nil
 	}
 }
@@ -130,7 +94,7 @@ func vidinfer_next(handle C.uintptr_t) *C.char {
 //export vidinfer_free
 func vidinfer_free(text *C.char) { C.free(unsafe.Pointer(text)) }
 
-// vidinfer_stop waits until nothing is left running.
+// vidinfer_stop cancels a call, waits until it has ended, and frees its handle.
 //
 //export vidinfer_stop
 func vidinfer_stop(handle C.uintptr_t) {
@@ -142,7 +106,7 @@ func vidinfer_stop(handle C.uintptr_t) {
 	cgo.Handle(handle).Delete()
 }
 
-// vidinfer_exit closes idle decoders, lest one expire while the process is taking CUDA down.
+// vidinfer_exit closes the idle decoders. Otherwise a decoder could expire while the process is shutting CUDA down.
 //
 //export vidinfer_exit
 func vidinfer_exit() {

@@ -9,24 +9,27 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// maxReclaiming keeps a loop that only queues work from running ahead of its GPU without bound.
+// maxReclaiming bounds the tensors that wait for the GPU. Beyond it, Python gets no more events. A loop that only
+// queues work would otherwise run ahead of the GPU, and fill its memory.
 const maxReclaiming = 32
 
 var reclaimer reclaiming
 
-// reclaiming gives tensors back to their pools once their consumers' queued work is done. One wait serves all that came
-// before it.
+// reclaiming returns tensors to their pools once the work that their consumers queued is done. One wait for a device
+// covers all the tensors that were added before the wait began.
 type reclaiming struct {
 	mu      sync.Mutex
 	waiting []*tensor
-	// count also has those that are being waited for.
+	// count includes the tensors that run has taken and not yet finished with. run is active while count is above 0.
 	count int
 }
 
 func (r *reclaiming) add(t *tensor) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.waiting, r.count = append(r.waiting, t), r.count+1; r.count == 1 {
+	r.waiting = append(r.waiting, t)
+	r.count++
+	if r.count == 1 {
 		go r.run()
 	}
 }
@@ -38,39 +41,50 @@ func (r *reclaiming) isBehind() bool {
 }
 
 func (r *reclaiming) run() {
-	for tensors := r.exchange(0); len(tensors) > 0; tensors = r.exchange(len(tensors)) {
-		type wait struct {
-			device     *interop.Device
-			allStreams bool
+	tensors := r.exchange(0)
+	for len(tensors) > 0 {
+		reclaim(tensors)
+		tensors = r.exchange(len(tensors))
+	}
+}
+
+func reclaim(tensors []*tensor) {
+	type wait struct {
+		device     *interop.Device
+		allStreams bool
+	}
+	outcomes := map[wait]error{}
+	for _, t := range tensors {
+		w := wait{t.inner.Device(), t.onOtherStreams.Load()}
+		if _, waited := outcomes[w]; !waited {
+			outcomes[w] = await(w.device, w.allStreams)
 		}
-		failures := map[wait]error{}
-		for _, t := range tensors {
-			w := wait{t.inner.Device(), t.onOtherStreams.Load()}
-			if _, waited := failures[w]; !waited {
-				failures[w] = await(w.device, w.allStreams)
-			}
-			if failures[w] == nil { // otherwise nobody can say when the memory is safe to reuse
-				t.inner.Release()
-			}
+		// After a failed wait the memory may still be in use, so it is leaked.
+		if outcomes[w] == nil {
+			t.inner.Release()
 		}
 	}
 }
 
-func (r *reclaiming) exchange(done int) (tensors []*tensor) {
+// exchange counts off the tensors that are done, and takes the tensors that are waiting.
+func (r *reclaiming) exchange(done int) []*tensor {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	tensors, r.waiting, r.count = r.waiting, nil, r.count-done
+	r.count -= done
+	tensors := r.waiting
+	r.waiting = nil
 	return tensors
 }
 
-// await has to wait for every stream or the default one, since any other may have been destroyed with its work still queued.
+// await waits for the default stream, or for every stream. It cannot wait for the consumer's own stream, which may have
+// been destroyed with its work still queued.
 func await(device *interop.Device, allStreams bool) (err error) {
 	context := (*compute.Device)(device).Driver().(*cu.Context)
 	wait := context.AwaitDefaultStream
 	if allStreams {
 		wait = context.AwaitAll
 	}
-	// Waiting is refused while a graph is being captured, which it spoils too.
+	// CUDA refuses the wait while a graph is being captured, so the wait is retried. The capture is spoilt by then.
 	for range 20 {
 		if err = wait(); err == nil {
 			break

@@ -14,22 +14,22 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
-// tensor is one that Python holds. It is complete, so no consumer's stream has anything to wait for.
+// tensor is a tensor that Python holds. The work that fills it is complete, so a consumer's stream need not wait.
 type tensor struct {
 	Handle  cgo.Handle    `json:"handle"`
 	Address uintptr       `json:"address"`
 	Shape   []int         `json:"shape"`
 	DType   interop.DType `json:"dtype"`
-	// GPU is −1 for the host.
+	// GPU is the CUDA device's number, or −1 for the host.
 	GPU int `json:"gpu"`
 
 	inner  *interop.Tensor
 	owners atomic.Int32
-	// These say where consumers may have queued work on it.
+	// These flags say on which CUDA streams consumers may have queued work that uses the tensor.
 	onDefaultStream, onOtherStreams atomic.Bool
 }
 
-// share makes an owned tensor of a borrowed one. Unless it is to stay on its CUDA device, it is brought to the host.
+// share gives Python its own reference to a borrowed tensor. The data is brought to the host unless staysOnCUDA is set.
 func share(inner *interop.Tensor, staysOnCUDA bool) (t *tensor, err error) {
 	t = &tensor{Shape: inner.Shape(), DType: inner.DType(), GPU: -1}
 	if staysOnCUDA {
@@ -50,8 +50,9 @@ func share(inner *interop.Tensor, staysOnCUDA bool) (t *tensor, err error) {
 	return t, nil
 }
 
-// onHost returns an owned tensor and its bytes. A GPU's mapping will not do: keeping it would keep the GPU's memory too,
-// and since it is pinned, a consumer's copy out of it may still be running when it is let go.
+// onHost returns a host tensor that the caller owns, and its bytes. A GPU's tensor is copied out of its mapping, for
+// two reasons. Keeping the mapping would keep the GPU's memory too. The mapping is also pinned, so a consumer's
+// asynchronous copy could still be reading it after the tensor is released.
 func onHost(inner *interop.Tensor) (*interop.Tensor, []byte, error) {
 	mapped, err := inner.Map(interop.Read)
 	if err != nil {
@@ -73,25 +74,29 @@ func onHost(inner *interop.Tensor) (*interop.Tensor, []byte, error) {
 		plain.Release()
 		return nil, nil, err
 	}
-	const share = 16 << 20
+	const bytesPerCopy = 16 << 20
 	var copies sync.WaitGroup
-	for at := 0; at < len(bytes); at += share {
-		copies.Go(func() { copy(bytes[at:min(at+share, len(bytes))], mapped[at:]) })
+	for at := 0; at < len(bytes); at += bytesPerCopy {
+		copies.Go(func() { copy(bytes[at:min(at+bytesPerCopy, len(bytes))], mapped[at:]) })
 	}
 	copies.Wait()
 	return plain, bytes, nil
 }
 
 var typeCodes = map[interop.DType]C.uint8_t{
-	interop.U8: C.DL_UINT, interop.U16: C.DL_UINT, interop.I16: C.DL_INT, interop.F16: C.DL_FLOAT, interop.F32: C.DL_FLOAT, interop.BF16: C.DL_BFLOAT,
+	interop.U8: C.DL_UINT, interop.U16: C.DL_UINT, interop.I16: C.DL_INT,
+	interop.F16: C.DL_FLOAT, interop.F32: C.DL_FLOAT, interop.BF16: C.DL_BFLOAT,
 }
 
+// vidinfer_lend adds an owner to a tensor, and describes the tensor for DLPack. dlpack.h has the values of user.
+//
 //export vidinfer_lend
 func vidinfer_lend(handle C.uintptr_t, user C.int, layout *C.Layout) {
 	t := cgo.Handle(handle).Value().(*tensor)
 	t.owners.Add(1)
 	*layout = C.Layout{
-		data: C.uintptr_t(t.Address), device_type: C.DL_CPU, axes: C.int32_t(len(t.Shape)), code: typeCodes[t.DType], bits: C.uint8_t(8 * t.DType.ByteSize()),
+		data: C.uintptr_t(t.Address), device_type: C.DL_CPU, axes: C.int32_t(len(t.Shape)),
+		code: typeCodes[t.DType], bits: C.uint8_t(8 * t.DType.ByteSize()),
 	}
 	for axis, stride := range t.inner.Strides() {
 		layout.shape[axis], layout.strides[axis] = C.int64_t(t.Shape[axis]), C.int64_t(stride)
@@ -115,7 +120,8 @@ func (t *tensor) release() {
 	if t.owners.Add(-1) > 0 {
 		return
 	}
-	if t.Handle.Delete(); !t.onDefaultStream.Load() && !t.onOtherStreams.Load() {
+	t.Handle.Delete()
+	if !t.onDefaultStream.Load() && !t.onOtherStreams.Load() {
 		t.inner.Release()
 		return
 	}

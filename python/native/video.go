@@ -13,7 +13,8 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
-// videos holds the open ones by number. Unlike a handle, a number may be used after another thread has closed it.
+// videos holds the open videos by number. Unlike a cgo.Handle, a number is safe to look up after another thread has
+// closed its video.
 var (
 	videos    sync.Map
 	lastVideo atomic.Int64
@@ -25,11 +26,17 @@ type video struct {
 	lender *lender
 	// turn gives the lender to one call at a time.
 	turn sync.Mutex
-	// life ends the calls that are running when the video is closed.
-	life context.Context
-	end  func()
-	// isSlow is set if its reads may have to wait: for Python, for the network, or as one has before.
+	// ctx is cancelled when the video is closed, which stops the calls that are using it.
+	ctx    context.Context
+	cancel func()
+	// isSlow is set if a read may have to wait for Python or for the network, or if an earlier read took too long.
 	isSlow atomic.Bool
+}
+
+func videoNumbered(number int64) (v *video, isOpen bool) {
+	found, _ := videos.Load(number)
+	v, isOpen = found.(*video)
+	return v, isOpen
 }
 
 func (c *call) openVideo(j *job, lender *lender) error {
@@ -41,7 +48,7 @@ func (c *call) openVideo(j *job, lender *lender) error {
 	if v.Video, err = sampler.Open(c.ctx, clip.Input, j.spec); err != nil {
 		return err
 	}
-	v.life, v.end = context.WithCancel(context.Background())
+	v.ctx, v.cancel = context.WithCancel(context.Background())
 	_, isFileObject := clip.ReaderAt.(fileObject)
 	v.isSlow.Store(isFileObject || clip.IsURL())
 	number := lastVideo.Add(1)
@@ -50,12 +57,14 @@ func (c *call) openVideo(j *job, lender *lender) error {
 	return nil
 }
 
-// readAtOnce serves a small read on Python's own thread, since handing it to another can take as long as decoding it. Ctrl-C
-// must wait meanwhile, so a read that proves slow is given up. It returns nil unless the call is complete.
+// readAtOnce serves a small read on Python's own thread, since handing the read to another thread can take as long as
+// decoding it. Ctrl-C is not handled meanwhile, so a read that proves slow is abandoned. readAtOnce returns a completed
+// call, or nil if the request must be served in the usual way.
 func readAtOnce(asked request) *call {
 	const maxFrames, maxEvents, maxWait = 4, 64, 500 * time.Millisecond
-	found, isOpen := videos.Load(asked.Video)
-	if !isOpen || asked.Call != "frames" || len(asked.Numbers)+len(asked.Times) > maxFrames || found.(*video).isSlow.Load() {
+	v, isOpen := videoNumbered(asked.Video)
+	isSmallRead := asked.Call == "frames" && len(asked.Numbers)+len(asked.Times) <= maxFrames
+	if !isOpen || !isSmallRead || v.isSlow.Load() {
 		return nil
 	}
 	c := newCall(maxEvents)
@@ -67,17 +76,16 @@ func readAtOnce(asked request) *call {
 	for e := range c.events {
 		e.release()
 	}
-	found.(*video).isSlow.Store(true)
+	v.isSlow.Store(true)
 	return nil
 }
 
 func (c *call) useVideo(asked request) error {
-	found, isOpen := videos.Load(asked.Video)
+	v, isOpen := videoNumbered(asked.Video)
 	if !isOpen {
-		return wrongCall{source.ErrClosed}
+		return usageError{source.ErrClosed}
 	}
-	v := found.(*video)
-	defer context.AfterFunc(v.life, c.cancel)()
+	defer context.AfterFunc(v.ctx, c.cancel)()
 	v.turn.Lock()
 	defer v.turn.Unlock()
 	v.lender.call.Store(c)
@@ -97,7 +105,7 @@ func (c *call) useVideo(asked request) error {
 		return err
 	}
 	c.warn(report)
-	return c.give(v.job, batch)
+	return c.emitBatch(v.job, batch)
 }
 
 func (v *video) read(ctx context.Context, asked request) (*vidinfer.Batch, vidinfer.Report, error) {
@@ -114,9 +122,10 @@ func (v *video) stamps() columns {
 		if stamp.HasPTS {
 			pts = float64(stamp.PTS) / 1e9
 		}
-		all["times"], all["pts"] = append(all["times"], float64(stamp.Time)/1e9), append(all["pts"], pts)
+		all.add("times", float64(stamp.Time)/1e9)
+		all.add("pts", pts)
 		if stamp.Keyframe {
-			all["keyframes"] = append(all["keyframes"], stamp.Number)
+			all.add("keyframes", stamp.Number)
 		}
 	}
 	return all
@@ -125,12 +134,12 @@ func (v *video) stamps() columns {
 func closeVideo(number int64) {
 	if found, isOpen := videos.LoadAndDelete(number); isOpen {
 		v := found.(*video)
-		v.end()
+		v.cancel()
 		v.Close()
 	}
 }
 
-// vidinfer_close waits until the video reads nothing more of what it was lent.
+// vidinfer_close closes a video. Once it returns, the video no longer reads the bytes or file object that it was lent.
 //
 //export vidinfer_close
 func vidinfer_close(number C.int64_t) { closeVideo(int64(number)) }

@@ -110,7 +110,7 @@ def test_the_sample_writes_embeddings(clips, tmp_path):
     assert (table["frame"].to_pylist(), len(table["embedding"][0])) == ([0, 25, 50, 75], 512)
 
 
-@pytest.mark.parametrize("dtype", ["bf16", "bfloat16"])
+@pytest.mark.parametrize("dtype", ["bf16", "bfloat16", "BF16"])
 def test_a_type_that_arrow_lacks_is_refused_at_once(clips, dtype):
     with pytest.raises(ValueError, match="cannot hold bf16"):
         read_videos(clips["a.mp4"], dtype=dtype)

@@ -105,7 +105,10 @@ def test_damage_is_a_warning(clips, tmp_path):
         ({"dtype": numpy.float64}, ValueError, "float64"),
         ({"fit": "squash"}, ValueError, "squash"),
         ({"fps": 2, "every": 2}, ValueError, "at most one"),
-        ({"batch": 0}, ValueError, "batch"),
+        ({"batch": 0}, ValueError, "^batch=0: want a whole number from 1$"),
+        ({"plane_rows": 8}, ValueError, "^plane_rows= needs raw=$"),
+        ({"frame_rate": 8}, ValueError, "^frame_rate= needs raw=, or numbered pictures"),
+        ({"end": 0}, ValueError, "^end= must be after the start$"),
         ({"device": "tpu"}, ValueError, "tpu"),
         ({"device": "cuda:99"}, vidinfer.Error, "cuda:99"),
         ({"on_error": "ignore"}, ValueError, "ignore"),
@@ -126,9 +129,24 @@ def test_what_is_no_path_is_refused_briefly(clips, call):
         call("")
 
 
-@pytest.mark.parametrize("dtype", ["f16", "float16", numpy.float16, numpy.dtype("float16"), torch.float16])
+@pytest.mark.parametrize("dtype", ["f16", "F16", "half", "float16", numpy.float16, numpy.dtype("float16"), torch.float16])
 def test_a_type_goes_by_any_of_its_names(clips, dtype):
     assert vidinfer.read_clip(clips["a.mp4"], limit=1, dtype=dtype).dtype == "f16"
+
+
+def test_a_square_size_and_any_letter_case(clips):
+    usual = vidinfer.read_clip(clips["a.mp4"], limit=1, size="32x32", fit="letterbox", layout="nhwc", device="go")
+    for size in (32, "32", "32X32", numpy.int64(32)):
+        clip = vidinfer.read_clip(clips["a.mp4"], limit=1, size=size, fit="LetterBox", layout="NHWC", device="Go")
+        numpy.testing.assert_array_equal(numpy.from_dlpack(clip), numpy.from_dlpack(usual))
+
+
+def test_the_librarys_advice_names_a_keyword(tmp_path):
+    (tmp_path / "unknown.bin").write_bytes(bytes(5000))
+    with pytest.raises(vidinfer.InputError, match="give raw=FORMAT:WxH"):
+        vidinfer.read_clip(tmp_path / "unknown.bin")
+    with pytest.warns(vidinfer.InputWarning, match="give raw=FORMAT:WxH"):
+        assert list(vidinfer.read(tmp_path / "unknown.bin", on_error="warn")) == []
 
 
 def test_a_clip_has_the_frames_asked_for_cropped_and_flipped(clips):

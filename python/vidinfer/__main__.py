@@ -6,7 +6,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-# For each engine's variable: the package that pip installs, and the library within it.
+# For each engine's environment variable: the package that pip installs, and the path of the library in that package.
 _ENGINES = {
     "VIDINFER_ONNXRUNTIME": ("onnxruntime", "capi/libonnxruntime.so*"),
     "VIDINFER_OPENVINO": ("openvino", "libs/libopenvino_c.so*"),
@@ -17,16 +17,20 @@ def _installed_engines() -> dict[str, str]:
     found = {}
     for variable, (package, pattern) in _ENGINES.items():
         spec = find_spec(package)
-        if spec and spec.origin and (library := next(Path(spec.origin).parent.glob(pattern), None)):
+        if not spec or not spec.origin:
+            continue
+        library = next(Path(spec.origin).parent.glob(pattern), None)
+        if library:
             found[variable] = str(library)
     return found
 
 
 def main() -> None:
-    # Python ignores these, and the command would inherit that.
+    # Python ignores these signals, and the command would inherit that setting.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execve(Path(__file__).with_name("bin") / "vidinfer", ["vidinfer", *sys.argv[1:]], _installed_engines() | dict(os.environ))
+    program = Path(__file__).with_name("bin") / "vidinfer"
+    os.execve(program, ["vidinfer", *sys.argv[1:]], _installed_engines() | dict(os.environ))
 
 
 if __name__ == "__main__":

@@ -5,116 +5,154 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from vidinfer._errors import InputError
-from vidinfer._read import Info, Input, Reader, only, probe_input, unselected, window
+from vidinfer._inputs import probe_input, time_range, without_selection
+from vidinfer._read import Info, Input, Reader, single_result
 from vidinfer._tensors import Batch
 
 _SECOND = 10**9
+_ASSUMED_FRAME_RATE = 25
 
 
-def _crop_held(clip: Batch, roi: list[int], each: Input) -> bool:
-    """A drawn crop must lie whole in every frame. The input's own need not."""
-    return roi == each["roi"] or set(clip.picture_boxes) == {tuple(roi)}
+class _Plan(NamedTuple):
+    """A clip that was chosen from a video's headers alone."""
+
+    info: Info
+    roi: list[int]
+    clip: Input | None
+    """The video with the clip's start and crop, or None if the headers give no length."""
 
 
 @dataclass
-class Drawer:
-    """What a clip is, for a file and a source of chance, does not depend on what was read before."""
+class ClipSampler:
+    """Reads random clips. A clip depends only on its video and its generator, and not on what was read before."""
 
     flags: list[str]
     length: int
     every: int
     fps: Fraction | None
-    # Frames that are spread over the whole video have no start to draw.
     spread: bool
+    """True if a clip's frames are spread over the whole video, so that it has no random start."""
     crop_area: tuple[float, float] | None
     crop_ratio: tuple[float, float]
     _infos: dict[str, Info] = field(default_factory=dict)
     _ends: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
 
-    def _by_headers(self, each: Input, chance: Random) -> tuple[Info, list[int], Input | None]:
-        """Gives the crop, and the clip's input unless the headers lack a length. They are right about most files."""
-        if each["path"] not in self._infos or "error" in each:
-            self._infos[each["path"]] = probe_input(each, self.flags)
-        info = self._infos[each["path"]]
-        roi = self._crop(each["roi"], info, chance)
-        if not info.duration and not self.spread:
-            return info, roi, None
-        return info, roi, {**each, "start": self._start(*window(each, info), info, chance), "roi": roi}
-
-    def _is_whole(self, clip: Batch, roi: list[int], each: Input) -> bool:
-        return (self.spread or len(set(clip.frames)) == self.length) and _crop_held(clip, roi, each)
-
-    def draw_many(self, draws: list[tuple[Input, Random, bool]]) -> list[Batch | None]:
-        """Gives what `draw` would for each, from one request. Where the headers prove wrong or an input fails, it gives None."""
-        asked: dict[int, dict[str, Any]] = {}
-        for place, (each, chance, flip) in enumerate(draws):
+    def sample(self, video: Input, rng: Random, flip: bool) -> Batch:
+        """Reads one clip. It trusts the headers first, and finds the video's real length if they prove wrong."""
+        plan = self._plan_from_headers(video, rng)
+        if plan.clip:
             with suppress(InputError):
-                if own := self._by_headers(each, chance)[2]:
-                    asked[place] = {"call": "clip", "inputs": [own], "flags": self.flags, "length": self.length, "flip": flip}
-        clips: list[Batch | None] = [None] * len(draws)
-        with Reader({"call": "clips", "clips": list(asked.values()), "flags": self.flags}, Batch) as reader:
-            for place, request in asked.items():
+                clip = self._read(plan.clip, self.flags, flip)
+                if self._is_complete(clip, plan.roi, video):
+                    return clip
+        measured, flags = self._plan_from_frames(video, plan.info, rng)
+        try:
+            clip = self._read({**measured, "roi": plan.roi}, flags, flip)
+            if _crop_fits(clip, plan.roi, video):
+                return clip
+        except InputError:
+            if plan.roi == video["roi"]:
+                raise
+        # The picture is smaller here than at the video's start, so the random crop is left out.
+        return self._read(measured, flags, flip)
+
+    def sample_many(self, wanted: list[tuple[Input, Random, bool]]) -> list[Batch | None]:
+        """Reads the clips that `sample` would, in one request. None stands for a failure, or for wrong headers."""
+        requests: dict[int, dict[str, Any]] = {}
+        for place, (video, rng, flip) in enumerate(wanted):
+            with suppress(InputError):
+                plan = self._plan_from_headers(video, rng)
+                if plan.clip:
+                    requests[place] = self._request(plan.clip, self.flags, flip)
+        clips: list[Batch | None] = [None] * len(wanted)
+        with Reader({"call": "clips", "clips": list(requests.values()), "flags": self.flags}, Batch) as reader:
+            for place, request in requests.items():
                 with suppress(InputError):
-                    if self._is_whole(clip := next(reader), request["inputs"][0]["roi"], draws[place][0]):
+                    clip = next(reader)
+                    if self._is_complete(clip, request["inputs"][0]["roi"], wanted[place][0]):
                         clips[place] = clip
         return clips
 
-    def draw(self, each: Input, chance: Random, flip: bool) -> Batch:
-        info, roi, own = self._by_headers(each, chance)
-        if own:
-            with suppress(InputError):
-                if self._is_whole(clip := self._read(own, self.flags, flip), roi, each):
-                    return clip
-        own, flags = self._measured(each, info, chance)
-        try:
-            clip = self._read({**own, "roi": roi}, flags, flip)
-            if _crop_held(clip, roi, each):
-                return clip
-        except InputError:
-            if roi == each["roi"]:
-                raise
-        return self._read(own, flags, flip)  # the picture is smaller there than at its start
+    def _request(self, clip: Input, flags: list[str], flip: bool) -> dict[str, Any]:
+        return {"call": "clip", "inputs": [clip], "flags": flags, "length": self.length, "flip": flip}
 
-    def _read(self, own: Input, flags: list[str], flip: bool) -> Batch:
-        return only(Reader({"call": "clip", "inputs": [own], "flags": flags, "length": self.length, "flip": flip}, Batch))
+    def _read(self, clip: Input, flags: list[str], flip: bool) -> Batch:
+        return single_result(Reader(self._request(clip, flags, flip), Batch))
 
-    def _start(self, start: int, end: int, info: Info, chance: Random) -> int:
-        """A time stands for the next frame, so the first frame's share lies before it."""
-        frame = 1 / (info.frame_rate or 25)
-        step = max(float(1 / self.fps), frame) if self.fps else frame * self.every
-        room = end - start - math.ceil((self.length - 1) * step * _SECOND)
-        return start if self.spread else start + max(chance.randrange(max(room, 1)) - int(frame * _SECOND), 0)
+    def _is_complete(self, clip: Batch, roi: list[int], video: Input) -> bool:
+        """A clip that runs past the video's end repeats its last frame, and so has too few distinct frames."""
+        has_every_frame = self.spread or len(set(clip.frames)) == self.length
+        return has_every_frame and _crop_fits(clip, roi, video)
 
-    def _measured(self, each: Input, info: Info, chance: Random) -> tuple[Input, list[str]]:
+    def _plan_from_headers(self, video: Input, rng: Random) -> _Plan:
+        if video["path"] not in self._infos or "error" in video:
+            self._infos[video["path"]] = probe_input(video, self.flags)
+        info = self._infos[video["path"]]
+        roi = self._random_crop(video["roi"], info, rng)
+        if not info.duration and not self.spread:
+            return _Plan(info, roi, None)
+        start = self._random_start(*time_range(video, info), info, rng)
+        return _Plan(info, roi, {**video, "start": start, "roi": roi})
+
+    def _plan_from_frames(self, video: Input, info: Info, rng: Random) -> tuple[Input, list[str]]:
+        """Chooses a clip between the video's real first and last frames, and returns the clip's input and flags."""
         if self.spread:
-            return each, self.flags
-        flags, key = unselected(self.flags), repr(each)
-        if key not in self._ends:
-            edges = {"call": "clip", "inputs": [{**each, "roi": [0] * 4}], "flags": [*flags, "--count=2", "--size=8x8"]}
-            ends = only(Reader(edges, Batch))
-            self._ends[key] = list(zip(ends.frames, ends.times, strict=True))
-        (first, _), (last, latest) = self._ends[key]
+            return video, self.flags
+        (first, _), (last, last_time) = self._first_and_last_frames(video)
         if self.fps:
-            end = int((latest + 1 / (info.frame_rate or 25)) * _SECOND)
-            return {**each, "start": self._start(each["start"], end, info, chance)}, self.flags
-        start = chance.randint(first, max(last - (self.length - 1) * self.every, first))
-        return each, [*flags, "--frames=" + ",".join(map(str, range(start, last + 1, self.every)[: self.length]))]
+            end = int((last_time + _frame_seconds(info)) * _SECOND)
+            return {**video, "start": self._random_start(video["start"], end, info, rng)}, self.flags
+        start = rng.randint(first, max(last - (self.length - 1) * self.every, first))
+        frames = range(start, last + 1, self.every)[: self.length]
+        return video, [*without_selection(self.flags), "--frames=" + ",".join(map(str, frames))]
 
-    def _crop(self, roi: list[int], info: Info, chance: Random) -> list[int]:
+    def _first_and_last_frames(self, video: Input) -> list[tuple[int, float]]:
+        """Returns the number and the time of each of the two frames."""
+        key = repr(video)
+        if key not in self._ends:
+            uncropped = {**video, "roi": [0] * 4}
+            flags = [*without_selection(self.flags), "--count=2", "--size=8x8"]
+            ends = single_result(Reader({"call": "clip", "inputs": [uncropped], "flags": flags}, Batch))
+            self._ends[key] = list(zip(ends.frames, ends.times, strict=True))
+        return self._ends[key]
+
+    def _random_start(self, start: int, end: int, info: Info, rng: Random) -> int:
+        if self.spread:
+            return start
+        frame = _frame_seconds(info)
+        step = max(float(1 / self.fps), frame) if self.fps else frame * self.every
+        slack = end - start - math.ceil((self.length - 1) * step * _SECOND)
+        # A start selects the next frame at or after it. Moving it back by a frame makes the first frame as likely as
+        # any other.
+        offset = rng.randrange(max(slack, 1)) - int(frame * _SECOND)
+        return start + max(offset, 0)
+
+    def _random_crop(self, roi: list[int], info: Info, rng: Random) -> list[int]:
         if self.crop_area is None:
             return roi
         left, top, right, bottom = roi if any(roi) else (0, 0, info.width, info.height)
         left, top = max(left, 0), max(top, 0)
         width, height = min(right, info.width) - left, min(bottom, info.height) - top
         if min(width, height) < 1:
-            return roi  # reading it says what is wrong
-        area = width * height * chance.uniform(*self.crop_area)
-        ratio = math.exp(chance.uniform(*map(math.log, self.crop_ratio))) / info.pixel_aspect
-        # One that does not fit shrinks, and keeps its shape.
-        across = min(math.sqrt(area * ratio), width, height * ratio)
-        across, down = max(round(across), 1), max(round(across / ratio), 1)
-        left, top = left + chance.randint(0, width - across), top + chance.randint(0, height - down)
-        return [left, top, left + across, top + down]
+            return roi  # reading the clip reports the bad region
+        area = width * height * rng.uniform(*self.crop_area)
+        ratio = math.exp(rng.uniform(*map(math.log, self.crop_ratio))) / info.pixel_aspect
+        # A crop that does not fit shrinks, and keeps its shape.
+        exact_width = min(math.sqrt(area * ratio), width, height * ratio)
+        crop_width = max(round(exact_width), 1)
+        crop_height = max(round(exact_width / ratio), 1)
+        left += rng.randint(0, width - crop_width)
+        top += rng.randint(0, height - crop_height)
+        return [left, top, left + crop_width, top + crop_height]
+
+
+def _frame_seconds(info: Info) -> float:
+    return 1 / (info.frame_rate or _ASSUMED_FRAME_RATE)
+
+
+def _crop_fits(clip: Batch, roi: list[int], video: Input) -> bool:
+    """A random crop must lie wholly inside every frame. The region that the user gave for the video need not."""
+    return roi == video["roi"] or set(clip.picture_boxes) == {tuple(roi)}

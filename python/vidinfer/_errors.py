@@ -1,18 +1,17 @@
 import sys
 import traceback
 import warnings
-from itertools import takewhile
 from typing import Literal
 
 OnError = Literal["raise", "warn"]
 
 
 class Error(Exception):
-    """A device, a decoder or an input has failed. A wrong option is a ValueError."""
+    """A device, a decoder or an input has failed. A wrong option raises ValueError instead."""
 
 
 class InputError(Error):
-    """One input has failed. A loop that goes on gets the others."""
+    """One input has failed. The same reader can go on with the other inputs."""
 
     def __init__(self, message: str, source: str = "") -> None:
         super().__init__(message)
@@ -20,12 +19,17 @@ class InputError(Error):
 
 
 class InputWarning(UserWarning):
-    """An input was damaged, passed over, or read by a slower route."""
+    """An input was damaged, was skipped, or was read by a slower route."""
 
 
 def warn(message: str) -> None:
-    callers = (frame.f_globals.get("__package__") for frame, _ in traceback.walk_stack(sys._getframe()))
-    warnings.warn(message, InputWarning, stacklevel=1 + len(list(takewhile(lambda package: package == __package__, callers))))
+    """Warns at the first line of the stack that is outside this package."""
+    level = 1
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_globals.get("__package__") != __package__:
+            break
+        level += 1
+    warnings.warn(message, InputWarning, stacklevel=level)
 
 
 def check_on_error(on_error: OnError) -> None:

@@ -1,6 +1,7 @@
 """Keyword arguments, which become the command's flags."""
 
 import io
+import numbers
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,9 +13,6 @@ from vidinfer._native import encode_name
 Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
 Numbers = float | Sequence[float]
-
-# NumPy's and PyTorch's names for the types.
-_DTYPES = {"uint8": "u8", "float16": "f16", "bfloat16": "bf16", "float32": "f32"}
 
 
 class Selection(TypedDict, total=False):
@@ -61,11 +59,12 @@ class _Reading(Selection, total=False):
 
 
 class Options(_Reading, total=False):
-    """The flags of `vidinfer tensor`, with _ for -. None is the default. width and height together are size."""
+    """The flags of `vidinfer tensor`, with _ for -. None means the default. Give width and height, or size."""
 
     width: int
     height: int
-    size: str
+    size: str | int
+    """Text such as "640x360", or one number for a square."""
     fit: Literal["stretch", "letterbox", "pad", "crop"]
     crop_fraction: float
     filter: Literal["nearest", "bilinear", "bicubic", "area", "lanczos"]
@@ -93,20 +92,16 @@ class MotionOptions(_Reading, total=False):
 
 
 def flags_of(options: Mapping[str, Any], known: type = Options) -> list[str]:
-    if unknown := sorted(options.keys() - known.__annotations__.keys()):
+    """Writes keyword arguments as the command's flags. `known` is the TypedDict of the keywords that are allowed."""
+    unknown = sorted(options.keys() - known.__annotations__.keys())
+    if unknown:
         raise TypeError(f"unknown option {unknown[0]!r}")
     given = {name: value for name, value in options.items() if value is not None}
-    if not isinstance(given.get("size", ""), str):  # libraries differ on which side comes first
-        raise ValueError('size is text, such as "224x128": for numbers, give width and height')
+    _merge_size(given)
     if "dtype" in given:
-        name = getattr(given["dtype"], "__name__", str(given["dtype"])).removeprefix("torch.")
-        given["dtype"] = _DTYPES.get(name, name)
-    if sides := [given.pop(side) for side in ("width", "height") if side in given]:
-        if len(sides) != 2 or "size" in given:
-            raise ValueError("give both width and height, or size")
-        given["size"] = f"{sides[0]}x{sides[1]}"
+        given["dtype"] = dtype_name(given["dtype"])
     torch = sys.modules.get("torch")
-    if str(given.get("device")) == "cuda" and torch and torch.cuda.is_initialized():
+    if device_name(given) == "cuda" and torch and torch.cuda.is_initialized():
         given["device"] = f"cuda:{torch.cuda.current_device()}"
     for name in given.keys() & {"start", "end", "timeout", "tolerance"}:
         if not isinstance(given[name], str):
@@ -114,8 +109,31 @@ def flags_of(options: Mapping[str, Any], known: type = Options) -> list[str]:
     return [f"--{name.replace('_', '-')}={_text(value)}" for name, value in given.items()]
 
 
+def _merge_size(given: dict[str, Any]) -> None:
+    """Replaces width and height with size."""
+    # A pair is refused, since libraries differ on which side comes first.
+    if not isinstance(given.get("size", ""), str | numbers.Integral):
+        raise ValueError('size is text, such as "224x128", or one side of a square: for a pair, give width and height')
+    width, height = given.pop("width", None), given.pop("height", None)
+    if width is None and height is None:
+        return
+    if width is None or height is None or "size" in given:
+        raise ValueError("give both width and height, or size")
+    given["size"] = f"{width}x{height}"
+
+
+def dtype_name(dtype: object) -> str:
+    """Names a type that was given as text, or as a NumPy or PyTorch type."""
+    return getattr(dtype, "__name__", str(dtype)).removeprefix("torch.").lower()
+
+
+def device_name(options: Mapping[str, Any]) -> str:
+    """Names the device, which may have been given as text or as a torch.device."""
+    return str(options.get("device") or "auto").lower()
+
+
 def _text(value: Any) -> str:  # noqa: ANN401
-    if hasattr(value, "tolist") and not isinstance(value, type):  # NumPy's and PyTorch's
+    if hasattr(value, "tolist") and not isinstance(value, type):  # an array or a scalar of NumPy or PyTorch
         value = value.tolist()
     if isinstance(value, Iterable) and not isinstance(value, str):
         return ",".join(map(_text, value))
@@ -123,9 +141,12 @@ def _text(value: Any) -> str:  # noqa: ANN401
 
 
 def names_of(paths: Paths) -> list[str]:
+    """Checks one path or several, and encodes them for a request."""
     if isinstance(paths, io.IOBase):
         raise TypeError("want paths or URLs, and not an open file: for a list of inputs, put @ before its name")
-    names = [os.fsencode(path) for path in ([paths] if isinstance(paths, str | bytes | os.PathLike) else paths)]
+    if isinstance(paths, str | bytes | os.PathLike):
+        paths = [paths]
+    names = [os.fsencode(path) for path in paths]
     if not all(names):
         raise ValueError("a path is empty")
     if any(b"\0" in name for name in names):

@@ -1,3 +1,5 @@
+"""Readers of batches, clips and descriptions."""
+
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +18,7 @@ Input = dict[str, Any]
 
 
 def next_event(call: Call, on_error: OnError = "raise") -> Event:
-    """Turns warnings and failures into Python's."""
+    """Returns the call's next event. Warnings and failures become Python's warnings and exceptions."""
     while True:
         event = call.next()
         match event["kind"]:
@@ -26,34 +28,45 @@ def next_event(call: Call, on_error: OnError = "raise") -> Event:
                 error = InputError(event["message"], decode_name(event["source"]))
                 error.__cause__ = call.loans.raised.pop(error.source, None) if call.loans else None
                 handle(error, on_error)
-            case "wrong call" | "failure":
+            case "usage error":
                 call.stop()
-                raise (Error if event["kind"] == "failure" else ValueError)(event["message"])
+                raise ValueError(event["message"])
+            case "failure":
+                call.stop()
+                raise Error(event["message"])
             case _:
                 return event
 
 
 class Reader(Generic[T]):
-    """An iterator that works ahead of its loop, until it ends, is closed or is collected."""
+    """An iterator that works ahead of its loop, until it ends, is closed or is garbage-collected."""
 
     sources: list[str]
     """The inputs, with folders and lists expanded."""
     routes: set[str]
-    """The ways that the finished inputs took."""
+    """The routes that the finished inputs took."""
 
     def __init__(
-        self, request: dict[str, Any], make: Callable[[Event, list[str]], T], on_error: OnError = "raise", loans: Loans | None = None
+        self,
+        request: dict[str, Any],
+        make: Callable[[Event, list[str]], T],
+        on_error: OnError = "raise",
+        loans: Loans | None = None,
     ) -> None:
         check_on_error(on_error)
-        self._call, self._make, self._on_error = Call(request, loans), make, on_error
+        self._call = Call(request, loans)
+        self._make = make
+        self._on_error = on_error
         self.routes = set()
         self._inputs: list[Input] = self._next_event()["value"]
         self.sources = [decode_name(each["name"]) for each in self._inputs]
 
     def _next_event(self) -> Event:
-        while (event := next_event(self._call, self._on_error))["kind"] == "route":
+        while True:
+            event = next_event(self._call, self._on_error)
+            if event["kind"] != "route":
+                return event
             self.routes.add(event["message"])
-        return event
 
     def __iter__(self) -> Self:
         return self
@@ -79,7 +92,7 @@ class Reader(Generic[T]):
 def read(paths: Sources, *, on_error: OnError = "raise", **options: Unpack[Options]) -> Reader[Batch]:
     """Yields the selected frames of files, folders, URLs, @LISTs, bytes or seekable file objects, in batches.
 
-    Inputs interleave, each in its own order.
+    Frames of different inputs may interleave, and each input's frames stay in order.
     With device="cuda" or "cuda:N" the tensors stay on that GPU, and otherwise they are on the host.
     """
     loans = Loans()
@@ -89,26 +102,34 @@ def read(paths: Sources, *, on_error: OnError = "raise", **options: Unpack[Optio
 def motion(paths: Sources, *, on_error: OnError = "raise", **options: Unpack[MotionOptions]) -> Reader[MotionBatch]:
     """Yields the motion from each selected frame to the next, as `read` yields frames."""
     loans = Loans()
-    return Reader({"call": "motion", **loans.describe(paths), "flags": flags_of(options, MotionOptions)}, MotionBatch, on_error, loans)
+    request = {"call": "motion", **loans.describe(paths), "flags": flags_of(options, MotionOptions)}
+    return Reader(request, MotionBatch, on_error, loans)
 
 
 def read_clip(path: Source, *, length: int | None = None, flip: bool = False, **options: Unpack[Options]) -> Batch:
-    """Returns some frames of one file as [T, C, H, W]. Decoders are kept between calls, which may come from many threads.
+    """Returns some frames of one file as [T, C, H, W].
 
-    `frames` and `times` come in the order given, with any repeats. `roi` is the crop, and `flip` then mirrors it. With `length`, T is
-    just that: the last frame is repeated where the selection has fewer.
+    `frames` and `times` come in the order given, with any repeats. `roi` is the crop, and `flip` then mirrors it. With
+    `length`, T is exactly `length`, and the last frame is repeated if the selection is shorter. Decoders are kept
+    between calls, and many threads may call this at once.
     """
     loans = Loans()
-    return only(Reader(_clip_request(loans, path, length, flip, options), Batch, loans=loans))
+    return single_result(Reader(_clip_request(loans, path, length, flip, options), Batch, loans=loans))
 
 
-def _clip_request(loans: Loans, source: Source, length: int | None, flip: bool, options: Any) -> dict[str, Any]:  # noqa: ANN401
+def _clip_request(
+    loans: Loans,
+    source: Source,
+    length: int | None,
+    flip: bool,
+    options: Mapping[str, Any],
+) -> dict[str, Any]:
     rows = 0 if length is None else positive("length", length)
     return {"call": "clip", **loans.describe(source), "flags": flags_of(options), "flip": bool(flip), "length": rows}
 
 
 class Clip(Selection, total=False):
-    """One of the clips of `read_clips`. Its keys are as the arguments of `read_clip`."""
+    """One of the clips of `read_clips`. Its keys mean the same as the arguments of `read_clip`."""
 
     source: Required[Source]
     roi: Sequence[int] | None
@@ -116,22 +137,36 @@ class Clip(Selection, total=False):
     flip: bool
 
 
-def read_clips(clips: Iterable[Clip], *, length: int | None = None, flip: bool = False, **options: Unpack[Options]) -> list[Batch]:
-    """Returns what `read_clip` would for each clip. Videos are decoded in parallel, and the clips of one are planned together.
+def read_clips(
+    clips: Iterable[Clip],
+    *,
+    length: int | None = None,
+    flip: bool = False,
+    **options: Unpack[Options],
+) -> list[Batch]:
+    """Returns what `read_clip` would return for each clip.
 
-    A clip's own keys replace the call's options of those names. If any clip fails, the first such raises InputError.
+    Videos are decoded in parallel, and the clips of one video are planned together. A clip's own keys replace the
+    call's options of the same names. If any clips fail, the first of them raises InputError.
     """
-    loans, requests = Loans(), []
+    loans = Loans()
+    requests = []
     for place, clip in enumerate(clips):
-        if not isinstance(clip, Mapping) or "source" not in clip:
-            raise TypeError(f"clip {place}: want a dict with a source, such as {{'source': 'a.mp4', 'frames': [0, 5]}}")
-        if unknown := sorted(clip.keys() - Clip.__annotations__.keys()):
-            raise TypeError(f"clip {place}: {unknown[0]!r} cannot differ from clip to clip")
-        own = {**options, **{name: value for name, value in clip.items() if name in SELECTION or name == "roi"}}
-        requests.append(_clip_request(loans, clip["source"], clip.get("length", length), clip.get("flip", flip), own))
+        _check_clip(place, clip)
+        own = {name: value for name, value in clip.items() if name in SELECTION or name == "roi"}
+        own_length, own_flip = clip.get("length", length), clip.get("flip", flip)
+        requests.append(_clip_request(loans, clip["source"], own_length, own_flip, {**options, **own}))
     shared = flags_of({name: value for name, value in options.items() if name not in SELECTION})
     with Reader({"call": "clips", "clips": requests, "flags": shared}, Batch, loans=loans) as reader:
         return list(reader)
+
+
+def _check_clip(place: int, clip: Clip) -> None:
+    if not isinstance(clip, Mapping) or "source" not in clip:
+        raise TypeError(f"clip {place}: want a dict with a source, such as {{'source': 'a.mp4', 'frames': [0, 5]}}")
+    unknown = sorted(clip.keys() - Clip.__annotations__.keys())
+    if unknown:
+        raise TypeError(f"clip {place}: {unknown[0]!r} cannot differ from clip to clip")
 
 
 def positive(name: str, value: int) -> int:
@@ -140,7 +175,7 @@ def positive(name: str, value: int) -> int:
     return operator.index(value)
 
 
-def only(reader: Reader[T]) -> T:
+def single_result(reader: Reader[T]) -> T:
     with reader:
         for result in reader:
             return result
@@ -149,7 +184,10 @@ def only(reader: Reader[T]) -> T:
 
 @dataclass(frozen=True)
 class Info:
-    """What an input's headers and first picture say. The size is as shown. Headers can be wrong, and 0 is unknown."""
+    """What an input's headers and first picture say.
+
+    The size is that of the picture after rotation. Headers can be wrong, and 0 means unknown.
+    """
 
     width: int
     height: int
@@ -174,7 +212,7 @@ class Info:
     color_transfer: str = ""
     color_primaries: str = ""
     route: str = ""
-    """The way that frames take, and why it is no faster. That of `probe` is always in software."""
+    """The route that frames take, and why no faster route was taken. `probe` always decodes in software."""
 
 
 def info_of(event: Event, _: list[str]) -> Info:
@@ -183,36 +221,25 @@ def info_of(event: Event, _: list[str]) -> Info:
 
 
 def probe(
-    path: Source, *, exact: bool = False, stream: int | None = None, timeout: float | str | None = None, insecure: bool = False
+    path: Source,
+    *,
+    exact: bool = False,
+    stream: int | None = None,
+    timeout: float | str | None = None,
+    insecure: bool = False,
 ) -> Info:
     """Describes one file. With `exact` its frames are counted, which may read all of it."""
-    loans, flags = Loans(), flags_of({"stream": stream, "timeout": timeout, "insecure": insecure})
-    reader = Reader({"call": "probe", **loans.describe(path), "flags": flags, "exact": bool(exact)}, info_of, loans=loans)
+    loans = Loans()
+    flags = flags_of({"stream": stream, "timeout": timeout, "insecure": insecure})
+    request = {"call": "probe", **loans.describe(path), "flags": flags, "exact": bool(exact)}
+    reader = Reader(request, info_of, loans=loans)
     if len(reader.sources) != 1:
         reader.close()
         raise ValueError(f"{path!s} holds {len(reader.sources)} inputs: want one file")
-    return only(reader)
+    return single_result(reader)
 
 
 def expand(names: list[str], flags: list[str]) -> list[Input]:
-    """Checks the flags, and gives inputs that can be sent to other processes."""
+    """Checks the flags, and expands folders and lists into inputs that can be sent to other processes."""
     with Reader({"call": "inputs", "paths": names, "flags": flags}, info_of) as reader:
         return reader._inputs
-
-
-def unselected(flags: list[str]) -> list[str]:
-    selecting = ("--every=", "--fps=", "--frames=", "--times=", "--tolerance=", "--count=", "--keyframes=", "--roi=")
-    return [flag for flag in flags if not flag.startswith(selecting)]
-
-
-def probe_input(each: Input, flags: list[str]) -> Info:
-    if "error" in each:
-        source = decode_name(each["name"])
-        raise InputError(f"{source}: {each['error']}", source)
-    return only(Reader({"call": "probe", "inputs": [{"path": each["path"], "name": each["name"]}], "flags": unselected(flags)}, info_of))
-
-
-def window(each: Input, info: Info) -> tuple[int, int]:
-    """Gives the nanoseconds that an input's selection lies between, as far as its headers tell."""
-    duration = round(info.duration * 1e9)
-    return each["start"], max(min(each["end"] or duration, duration or each["end"]), each["start"])

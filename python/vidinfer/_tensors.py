@@ -1,9 +1,13 @@
+"""Tensors that other libraries take through DLPack."""
+
 from typing import Any
 
 from vidinfer._native import Event, library
 
+# DLPack's device types, and its number for CUDA's default stream.
 _CPU, _CUDA = 1, 2
 _LEGACY_STREAM = 1
+# Who a capsule is for. python/native/dlpack.h has the same numbers.
 _HOLDER, _DEFAULT_STREAM, _OTHER_STREAM = range(3)
 
 Box = tuple[int, int, int, int]
@@ -12,7 +16,7 @@ Box = tuple[int, int, int, int]
 class Tensor:
     """Memory that PyTorch, CuPy, JAX or NumPy takes without a copy, by its from_dlpack.
 
-    It is reused once this and all that was made from it are gone, and the consumer's queued work is done.
+    The memory is reused once this object and every array made from it are gone, and the consumer's queued work is done.
     """
 
     shape: tuple[int, ...]
@@ -23,10 +27,13 @@ class Tensor:
 
     def __init__(self, described: dict[str, Any]) -> None:
         self._handle, self._gpu = described["handle"], described["gpu"]
-        # A finalizer in Python would swallow a Ctrl-C that came while it ran.
+        # A capsule owns the tensor, and frees it in C. A finalizer in Python would swallow a
+        # Ctrl-C that interrupted it.
         self._hold = library().capsule(self._handle, False, _HOLDER)
         library().release(self._handle)
-        self.shape, self.dtype, self.address = tuple(described["shape"]), described["dtype"], described["address"]
+        self.shape = tuple(described["shape"])
+        self.dtype = described["dtype"]
+        self.address = described["address"]
         self.device = "cpu" if self._gpu < 0 else f"cuda:{self._gpu}"
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -40,10 +47,12 @@ class Tensor:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:  # noqa: ANN401
-        if copy or dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+        wants_other_device = dl_device is not None and tuple(dl_device) != self.__dlpack_device__()
+        if copy or wants_other_device:
             raise BufferError(f"the tensor is lent where it lies, on {self.device}: take it there, and then copy it")
         is_versioned = max_version is not None and max_version[0] >= 1
-        return library().capsule(self._handle, is_versioned, _DEFAULT_STREAM if stream in (None, _LEGACY_STREAM) else _OTHER_STREAM)
+        user = _DEFAULT_STREAM if stream in (None, _LEGACY_STREAM) else _OTHER_STREAM
+        return library().capsule(self._handle, is_versioned, user)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:  # noqa: ANN401
         import numpy
@@ -66,29 +75,33 @@ class Tensor:
 class _Rows(Tensor):
     sources: list[str]
     inputs: list[int]
-    """Places in Reader.sources."""
+    """The index of each row's input in Reader.sources."""
     frames: list[int]
     times: list[float]
     """Seconds since each input's first picture."""
     dropped: list[int]
-    """The frames of a live input that were lost before each row."""
+    """How many frames of a live input were lost before each row."""
     gaps: list[bool]
     """True where a live input starts afresh."""
 
     def __init__(self, event: Event, sources: list[str]) -> None:
         super().__init__(event["tensors"][0])
         rows = event["value"]
-        self.inputs, self.frames, self.times = rows["inputs"], rows["frames"], [float(time) for time in rows["times"]]
-        self.sources, self.dropped, self.gaps = [sources[index] for index in self.inputs], rows["dropped"], rows["gaps"]
+        self.inputs = rows["inputs"]
+        self.sources = [sources[index] for index in self.inputs]
+        self.frames = rows["frames"]
+        self.times = [float(time) for time in rows["times"]]
+        self.dropped = rows["dropped"]
+        self.gaps = rows["gaps"]
 
 
 class Batch(_Rows):
-    """A tensor with a row for each of some frames. Each list has an item for each row."""
+    """A tensor with one row for each frame. Each list has an item for each row."""
 
     picture_boxes: list[Box]
     """The part of each picture that was used, as x1, y1, x2, y2."""
     tensor_boxes: list[Box]
-    """What that part was scaled to. Padding surrounds it; under fit="crop" it overhangs."""
+    """Where each picture box lies in the tensor. Padding surrounds the box, and with fit="crop" the box overhangs."""
 
     def __init__(self, event: Event, sources: list[str]) -> None:
         super().__init__(event, sources)
@@ -97,7 +110,7 @@ class Batch(_Rows):
 
 
 class MotionBatch(_Rows):
-    """Vectors in quarter pixels, as int16 [pair, row, column, 2]. A row is named by the later frame of its pair."""
+    """Vectors in quarter pixels, as int16 [pair, row, column, 2]. The lists describe each pair's later frame."""
 
     costs: Tensor
     """uint16 [pair, row, column]."""
@@ -106,5 +119,6 @@ class MotionBatch(_Rows):
 
     def __init__(self, event: Event, sources: list[str]) -> None:
         super().__init__(event, sources)
-        self.costs, self.cuts = Tensor(event["tensors"][1]), event["value"]["cuts"]
+        self.costs = Tensor(event["tensors"][1])
+        self.cuts = event["value"]["cuts"]
         self.activity = [float(share) for share in event["value"]["activity"]]

@@ -2,7 +2,6 @@
 
 import math
 import operator
-import os
 import weakref
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Any, Self, SupportsFloat, SupportsIndex, Unpack
 
 from vidinfer._native import Call, Event, Library, library
 from vidinfer._options import SELECTION, Options, flags_of
-from vidinfer._read import Info, Reader, info_of, next_event, only
+from vidinfer._read import Info, Reader, info_of, next_event, single_result
 from vidinfer._sources import Loans, Source
 from vidinfer._tensors import Batch
 
@@ -22,22 +21,26 @@ _MAX_SECONDS = 4e9
 class Video:
     """A path, a URL, bytes or a seekable file object, with an index of its frames.
 
-    `video[5]`, `video[10:50:2]` and `video[[3, 1, 3]]` each give a Batch, in the order asked for. Reads that follow on from
-    each other go on from where the decoder is. The options are those of `read`, without the ones that select frames.
+    `video[5]`, `video[10:50:2]` and `video[[3, 1, 3]]` each give a Batch, in the order asked for. A read that follows
+    the last read goes on from the decoder's position. The options are those of `read`, except those that select frames.
     """
 
     source: str
 
     def __init__(self, source: Source, **options: Unpack[Options]) -> None:
-        if selecting := sorted(name for name in SELECTION if options.get(name) is not None and options.get(name) is not False):
+        given = {name for name, value in options.items() if value is not None and value is not False}
+        selecting = sorted(given & SELECTION)
+        if selecting:
             raise ValueError(f"{selecting[0]} does not go with an open video: index it, or call its at()")
         self._loans = Loans()
         request = {"call": "open", **self._loans.describe(source), "flags": flags_of(options)}
         self._close: Any = None
-        only(Reader(request, self._take, loans=self._loans))
+        single_result(Reader(request, self._on_open, loans=self._loans))
 
-    def _take(self, event: Event, sources: list[str]) -> None:
-        self._number, self._length, self.source = event["video"], event["value"], sources[0]
+    def _on_open(self, event: Event, sources: list[str]) -> None:
+        self._number = event["video"]
+        self._length = event["value"]
+        self.source = sources[0]
         self._close = weakref.finalize(self, _close, library(), self._number, self._loans)
 
     def _ask(self, request: dict[str, Any]) -> Event:
@@ -60,8 +63,10 @@ class Video:
             numbers = list(range(self._length)[key])
         elif isinstance(key, tuple):
             raise TypeError("a video has one axis: for several frames, give a list")
+        elif isinstance(key, Iterable):
+            numbers = [self._number_of(index) for index in key]
         else:
-            numbers = [self._number_of(each) for each in (key if isinstance(key, Iterable) else [key])]
+            numbers = [self._number_of(key)]
         if not numbers:
             raise IndexError(f"{self.source}: {key} holds none of its {self._length} frames")
         return Batch(self._ask({"call": "frames", "numbers": numbers}), [self.source])
@@ -78,16 +83,20 @@ class Video:
         return (self[number] for number in range(self._length))
 
     def at(self, times: SupportsFloat | Iterable[SupportsFloat], *, tolerance: float | None = None) -> Batch:
-        """Gives the frames on show at some seconds since the first.
+        """Returns the frame that is shown at each time, in seconds since the first frame.
 
-        With a tolerance it gives the nearest frames instead, and raises InputError if one is further away.
+        With a tolerance it returns the nearest frames instead, and raises InputError if any is further away than that.
         """
         times = _plain(times)
-        asked = [_nanoseconds("time", each) for each in (times if isinstance(times, Iterable) and not isinstance(times, str) else [times])]
+        if isinstance(times, Iterable) and not isinstance(times, str):
+            asked = [_nanoseconds("time", time) for time in times]
+        else:
+            asked = [_nanoseconds("time", times)]
         if not asked:
             raise ValueError("want at least one time")
         if tolerance is not None and tolerance < 0:
             raise ValueError(f"tolerance {tolerance}: want seconds from 0")
+        # The library takes 0 to mean no tolerance, so a tolerance is at least a nanosecond.
         within = 0 if tolerance is None else max(_nanoseconds("tolerance", min(tolerance, _MAX_SECONDS)), 1)
         return Batch(self._ask({"call": "frames", "times": asked, "tolerance": within}), [self.source])
 
@@ -98,7 +107,7 @@ class Video:
 
     @cached_property
     def times(self) -> list[float]:
-        """Each frame's seconds since the first."""
+        """Each frame's time, in seconds since the first frame."""
         return [float(time) for time in self._stamps["times"]]
 
     @cached_property
@@ -113,7 +122,7 @@ class Video:
 
     @cached_property
     def info(self) -> Info:
-        """The stream's facts, with an exact length."""
+        """The stream's description, with an exact length."""
         return info_of(self._ask({"call": "describe"}), [])
 
     def close(self) -> None:
@@ -134,7 +143,8 @@ class Video:
 
 
 def _close(native: Library, number: int, _lent: Loans) -> None:
-    if native.process == os.getpid():
+    """The finalizer of a video. Its last argument keeps lent objects alive until the video is closed."""
+    if native.is_usable():
         native.close(number)
 
 

@@ -14,18 +14,19 @@ from ray.data.block import BlockMetadata
 from ray.data.extensions import ArrowTensorArray
 
 from vidinfer._errors import InputError, OnError, check_on_error, handle
+from vidinfer._inputs import probe_input, time_range
 from vidinfer._native import decode_name, encode_name
-from vidinfer._options import Options, Paths, flags_of, names_of
-from vidinfer._read import Info, Input, Reader, expand, probe_input, window
+from vidinfer._options import Options, Paths, device_name, dtype_name, flags_of, names_of
+from vidinfer._read import Info, Input, Reader, expand
 from vidinfer._tensors import Batch
 
 __all__ = ["read_videos"]
 
 _PROBES_AT_ONCE = 16
 _DEFAULT_BATCH = 32
-# Opening a file costs about as much as this many seconds of it, and so a piece of stills is not endless.
-_LEAST_SECONDS = 0.25
-# The guess for a file whose headers give no length, as a still's do not.
+# Opening a file costs about as much as decoding this many seconds. Counting the cost bounds a piece of still images.
+_MIN_SECONDS = 0.25
+# The data rate that is assumed for a file whose headers give no length, such as a still image.
 _BYTES_A_SECOND = 500_000
 
 
@@ -44,75 +45,96 @@ def read_videos(
 
     Each task reads about `piece_seconds` of video: several short files, or a part of a long one. It asks Ray for
     `num_gpus` and `num_cpus`, and gives the same rows in the same order each time that it is run. Every node must see
-    the files at the same paths. `ray_options` go to `ray.data.read_datasource`. The other options are those of `vidinfer.read`.
+    the files at the same paths. `ray_options` go to `ray.data.read_datasource`. The other options are those of
+    `vidinfer.read`.
     """
     check_on_error(on_error)
     if not piece_seconds > 0:
         raise ValueError(f"piece_seconds {piece_seconds}: want a time above 0")
-    if str(options.get("device")).startswith("cuda"):
+    if device_name(options).startswith("cuda"):
         raise ValueError("Ray's blocks are on the host: give num_gpus, and no device")
     if options.get("jobs") is not None:
         raise ValueError("a task reads one file at a time, so that it can be run again: give concurrency or num_gpus")
     device = options.get("device") or ("auto" if num_gpus else "cpu")
     flags = flags_of({**options, "device": device, "jobs": 1, "batch": options.get("batch") or _DEFAULT_BATCH})
-    if "--dtype=bf16" in flags:
+    if dtype_name(options.get("dtype")) in ("bf16", "bfloat16"):
         raise ValueError("Ray's blocks cannot hold bf16")
     divisible = all(options.get(name) is None for name in ("frames", "times", "count", "limit"))
     inputs = expand(names_of(paths), flags)
-    for each in inputs:
-        if os.path.isfile(path := decode_name(each["path"])):  # a worker's folder is not the driver's
-            each["path"], each["bytes"] = encode_name(os.path.abspath(path)), os.path.getsize(path)
+    for video in inputs:
+        path = decode_name(video["path"])
+        if os.path.isfile(path):
+            video["path"] = encode_name(os.path.abspath(path))  # a worker's current folder is not the driver's
+            video["bytes"] = os.path.getsize(path)
     pieces = _plan(_measure(inputs, flags, on_error), piece_seconds, divisible)
     remote = {"num_cpus": num_cpus, "num_gpus": num_gpus, **(ray_options or {})}
     source = _Videos(pieces, flags, on_error)
-    dataset: ray.data.Dataset = ray.data.read_datasource(source, concurrency=concurrency, override_num_blocks=max(len(pieces), 1), **remote)
+    dataset: ray.data.Dataset = ray.data.read_datasource(
+        source,
+        concurrency=concurrency,
+        override_num_blocks=max(len(pieces), 1),
+        **remote,
+    )
     return dataset
 
 
 def _measure(inputs: list[Input], flags: list[str], on_error: OnError) -> list[tuple[Input, Info]]:
-    def attempt(each: Input) -> Info | InputError:
+    """Probes the inputs in parallel, and leaves out the inputs that fail."""
+
+    def attempt(video: Input) -> Info | InputError:
         try:
-            info = probe_input(each, flags)
+            info = probe_input(video, flags)
         except InputError as error:
             return error
-        source = decode_name(each["name"])
-        return InputError(f"{source}: it is live, and a task must be able to read it again", source) if info.live else info
+        if info.live:
+            source = decode_name(video["name"])
+            return InputError(f"{source}: it is live, and a task must be able to read it again", source)
+        return info
 
     measured = []
     pool = ThreadPoolExecutor(_PROBES_AT_ONCE)
     try:
-        for each, info in zip(inputs, pool.map(attempt, inputs), strict=True):
+        for video, info in zip(inputs, pool.map(attempt, inputs), strict=True):
             if isinstance(info, InputError):
                 handle(info, on_error)
             else:
-                measured.append((each, info))
+                measured.append((video, info))
     finally:
         pool.shutdown(cancel_futures=True)
     return measured
 
 
 def _plan(measured: list[tuple[Input, Info]], piece_seconds: float, divisible: bool) -> list[list[Input]]:
-    """Cuts long videos into equal parts, and gathers those and the short ones into pieces of about one length."""
-    parts = []
-    for each, info in measured:
-        start, end = window(each, info)
-        guess = each["bytes"] / _BYTES_A_SECOND if "bytes" in each else piece_seconds
-        seconds = max((end - start) / 1e9 if info.duration else guess, _LEAST_SECONDS)
-        count = math.ceil(seconds / piece_seconds) if divisible and end - start > piece_seconds * 1e9 else 1
-        # The outer edges are open, since headers can be wrong about the length.
-        cuts = [0, *(start + (end - start) * k // count for k in range(1, count)), 0]
-        parts += [({**each, "part": {"From": cuts[k], "To": cuts[k + 1]}}, seconds / count) for k in range(count)]
+    """Cuts long videos into equal parts. It then gathers parts and short videos into pieces of about equal length."""
+    parts = [part for video, info in measured for part in _cut(video, info, piece_seconds, divisible)]
     total = sum(seconds for _, seconds in parts)
-    even = total / max(math.ceil(total / piece_seconds), 1)
+    target = total / max(math.ceil(total / piece_seconds), 1)
     pieces: list[list[Input]] = []
-    held = math.inf
+    filled = math.inf
     for part, seconds in parts:
-        if held + seconds / 2 > even:
+        if filled + seconds / 2 > target:
             pieces.append([])
-            held = 0
+            filled = 0
         pieces[-1].append(part)
-        held += seconds
+        filled += seconds
     return pieces
+
+
+def _cut(video: Input, info: Info, piece_seconds: float, divisible: bool) -> list[tuple[Input, float]]:
+    """Returns the parts of one video, each with its length in seconds."""
+    start, end = time_range(video, info)
+    if info.duration:
+        seconds = (end - start) / 1e9
+    elif "bytes" in video:
+        seconds = video["bytes"] / _BYTES_A_SECOND
+    else:
+        seconds = piece_seconds
+    seconds = max(seconds, _MIN_SECONDS)
+    is_long = end - start > piece_seconds * 1e9
+    count = math.ceil(seconds / piece_seconds) if divisible and is_long else 1
+    # The first and the last cut are 0, which means no limit, since headers can be wrong about the length.
+    cuts = [0, *(start + (end - start) * k // count for k in range(1, count)), 0]
+    return [({**video, "part": {"From": cuts[k], "To": cuts[k + 1]}}, seconds / count) for k in range(count)]
 
 
 class _Videos(ray.data.Datasource):
@@ -131,7 +153,7 @@ class _Videos(ray.data.Datasource):
     ) -> list[ray.data.ReadTask]:
         tasks = []
         for piece in self._pieces:
-            sources = tuple(_text(decode_name(each["name"])) for each in piece)
+            sources = tuple(_text(decode_name(video["name"])) for video in piece)
             metadata = BlockMetadata(num_rows=None, size_bytes=None, exec_stats=None, input_files=sources)
             read = partial(_read_piece, piece, self._flags, self._on_error)
             tasks.append(ray.data.ReadTask(read, metadata, per_task_row_limit=per_task_row_limit))
@@ -144,10 +166,11 @@ def _text(source: str) -> str:
 
 
 def _read_piece(piece: list[Input], flags: list[str], on_error: OnError) -> Iterator[pyarrow.Table]:
-    for each in piece:
-        if "bytes" in each:  # a node that lacks the files must not pass for one with bad files
-            os.stat(decode_name(each["path"]))
+    for video in piece:
+        if "bytes" in video:  # if this node lacks the file, fail the task, even with on_error="warn"
+            os.stat(decode_name(video["path"]))
     with Reader({"call": "tensors", "inputs": piece, "flags": flags}, Batch, on_error) as reader:
         for batch in reader:
             tensors = ArrowTensorArray.from_numpy(numpy.from_dlpack(batch))
-            yield pyarrow.table({"source": list(map(_text, batch.sources)), "frame": batch.frames, "time": batch.times, "tensor": tensors})
+            sources = [_text(source) for source in batch.sources]
+            yield pyarrow.table({"source": sources, "frame": batch.frames, "time": batch.times, "tensor": tensors})

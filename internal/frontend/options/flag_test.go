@@ -1,6 +1,8 @@
 package options
 
 import (
+	"cmp"
+	"io"
 	"testing"
 
 	"github.com/spf13/pflag"
@@ -66,4 +68,17 @@ func TestWordings(t *testing.T) {
 	assert.Equal(t, "give --matrix bt709, --raw or --insecure", AsFlags.Apply(message))
 	assert.Equal(t, "give matrix=bt709, raw= or insecure=True", AsKeywords.Apply(message))
 	assert.Equal(t, "--then-head raw", AsFlags.Apply(option.Head.OfSecondModel().With("raw")))
+}
+
+func TestErrorAsKeywords(t *testing.T) {
+	for arg, want := range map[string]string{
+		"--plane-rows=0":        "plane_rows=0: want a whole number from 1",
+		"--frames=0-9999999999": "use start= and end= for long runs",
+		"--plane-rows=8":        "plane_rows= needs raw=",
+	} {
+		flags, reading, _ := allFlags()
+		flags.SetOutput(io.Discard)
+		err := cmp.Or(flags.Parse([]string{arg}), reading.Complete())
+		assert.ErrorContains(t, ErrorAsKeywords(flags, err), want)
+	}
 }

@@ -1,7 +1,12 @@
 package options
 
 import (
+	"errors"
+	"fmt"
+	"regexp"
 	"strings"
+
+	"github.com/spf13/pflag"
 
 	"github.com/vidinfer/vidinfer/option"
 )
@@ -28,12 +33,30 @@ var AsFlags = func() option.Wording {
 var AsKeywords = func() option.Wording {
 	words := map[option.Name]string{}
 	for name, flag := range flagOf {
-		words[name] = Keyword(flag) + "="
+		words[name] = keyword(flag) + "="
 	}
 	words[option.Insecure] = "insecure=True"
 	words[option.Live] = "live=True"
 	return option.NewWording(words, "")
 }()
 
-// Keyword returns the Python keyword that stands for a flag.
-func Keyword(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
+// keyword returns the Python keyword that stands for a flag.
+func keyword(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
+
+var flagInText = regexp.MustCompile(`--[a-z][a-z-]*`)
+
+// ErrorAsKeywords words an error from parsing or checking the flags for the Python package, whose users gave keywords.
+func ErrorAsKeywords(flags *pflag.FlagSet, err error) error {
+	prefix := ""
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		prefix = fmt.Sprintf("%s=%s: ", keyword(invalid.GetFlag().Name), invalid.GetValue())
+		err = invalid.Unwrap()
+	}
+	message := flagInText.ReplaceAllStringFunc(err.Error(), func(text string) string {
+		if flag := flags.Lookup(text[len("--"):]); flag != nil {
+			return keyword(flag.Name) + "="
+		}
+		return text
+	})
+	return errors.New(prefix + message)
+}

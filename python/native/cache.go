@@ -11,28 +11,28 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
-// kept holds what is opened once for the process, since calls are many and often short.
-type kept[T any] struct {
+// cache holds things that are opened once and never closed, since a process makes many calls, and most are short.
+type cache[T any] struct {
 	mu     sync.Mutex
 	values map[string]T
 }
 
-func (k *kept[T]) get(key string, open func() (T, error)) (value T, err error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	value, isOpen := k.values[key]
-	if isOpen {
+func (c *cache[T]) get(key string, open func() (T, error)) (T, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if value, isOpen := c.values[key]; isOpen {
 		return value, nil
 	}
-	if value, err = open(); err == nil {
-		k.values[key] = value
+	value, err := open()
+	if err == nil {
+		c.values[key] = value
 	}
 	return value, err
 }
 
 var (
-	devices  = kept[*interop.Device]{values: map[string]*interop.Device{}}
-	samplers = kept[*vidinfer.Sampler]{values: map[string]*vidinfer.Sampler{}}
+	devices  = cache[*interop.Device]{values: map[string]*interop.Device{}}
+	samplers = cache[*vidinfer.Sampler]{values: map[string]*vidinfer.Sampler{}}
 )
 
 func deviceNamed(name string) (*interop.Device, error) {
@@ -42,7 +42,8 @@ func deviceNamed(name string) (*interop.Device, error) {
 	})
 }
 
-// samplerFor takes a config that is on its device. Clips differ in selection and region alone.
+// samplerFor returns the sampler for a config whose OwnDevice is set. Configs that differ only in selection and region
+// share a sampler, since each clip carries its own.
 func samplerFor(config vidinfer.Config) (*vidinfer.Sampler, error) {
 	config.Source.Selection, config.Source.ROI = source.Selection{}, image.Rectangle{}
 	key, err := json.Marshal([]any{config.Device, config.Source, config.Jobs})
