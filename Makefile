@@ -42,7 +42,7 @@ shipped: setup
 # Makes an archive that runs wherever it is unpacked.
 dist: shipped packing
 	$(PACKING)/bin/python scripts/bundle archive dist/vidinfer bin/shipped/vidinfer
-	cp -r --parents README.md CHANGELOG.md LICENSE docs python/README.md stages/kernel/kernels/vidinfer.h samples/*/*.cl samples/*/*.py dist/vidinfer/
+	cp -r --parents README.md CHANGELOG.md LICENSE docs api/README.md python/README.md stages/kernel/kernels/vidinfer.h samples/*/*.cl samples/*/*.py dist/vidinfer/
 	tar -czf $(ARCHIVE) --owner=0 --group=0 -C dist vidinfer
 	rm -r dist/vidinfer
 
@@ -82,7 +82,7 @@ demo: build
 # The live tests have deadlines, so they run after the other tests, one package at a time.
 test: servers
 	go test -race -skip '^TestLive' ./...
-	go test -race -run '^TestLive' -p 1 -parallel 6 . ./stages/sink ./cmd/vidinfer
+	go test -race -run '^TestLive' -p 1 -parallel 6 ./internal/e2e ./internal/output/... ./cmd/vidinfer
 
 # Tests the archive, go install and go get, as a user would run them.
 test-install: dist

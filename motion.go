@@ -1,12 +1,14 @@
 package vidinfer
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"slices"
+	"time"
 
-	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/base/refcount"
+	"github.com/vidinfer/vidinfer/internal/job"
+	"github.com/vidinfer/vidinfer/internal/job/window"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/pipeline"
 	"github.com/vidinfer/vidinfer/source"
@@ -14,146 +16,161 @@ import (
 	"github.com/vidinfer/vidinfer/stages/sink"
 )
 
-// A default batch of pairs holds about this many pixels. Each input in a batch has its last picture prepared
-// again, so larger batches waste less.
-const gpuMotionPixels, cpuMotionPixels = 64 * 1920 * 1088, 8 * 1920 * 1088
+// Motion decodes the inputs and yields the motion from each selected frame to the next. It is [Run] with the stage
+// [Job.Motion].
+func Motion(ctx context.Context, inputs []source.Input, search motion.Config, config Config,
+) iter.Seq2[*MotionBatch, error] {
+	return Run(ctx, inputs, config, func(j *Job, frames FrameStream) pipeline.Stream[*MotionBatch] {
+		return j.Motion(frames, search)
+	})
+}
 
-// MotionBatch is the motion of some pairs of pictures of one size. Its tensors and frames are released when the
-// loop's body ends, unless they are retained.
+// MotionBatch is the motion of some pairs of pictures of one size. A loop releases its tensors and frames when its body
+// ends, unless they are retained.
 type MotionBatch struct {
 	// Result is on the device, with a field for each pair.
 	Result *motion.Result
 	// Pairs describes each field. Inputs may interleave, each in its own order.
 	Pairs []motion.Pair
+
+	// owned is nil after Release.
+	owned *motionMemory
 }
 
-func (b *MotionBatch) release() {
-	if b.Result != nil {
-		b.Result.Release()
+// motionMemory is what the owners of one batch share.
+type motionMemory struct {
+	owners refcount.Count
+	result *motion.Result
+	pairs  window.Pairs
+}
+
+// Retain returns a batch for another owner, which shares the tensors and the frames.
+func (b *MotionBatch) Retain() *MotionBatch {
+	if b.owned == nil {
+		panic("vidinfer: Retain of a MotionBatch that has been released")
 	}
-	for _, pair := range b.Pairs {
-		pair.Previous.Release()
-		pair.Current.Release()
+	b.owned.owners.Retain()
+	return &MotionBatch{Result: b.Result, Pairs: slices.Clone(b.Pairs), owned: b.owned}
+}
+
+// Release gives up the tensors and the frames. It may be repeated.
+func (b *MotionBatch) Release() {
+	owned := b.owned
+	b.owned = nil
+	if owned != nil && owned.owners.Release() {
+		owned.result.Release()
+		owned.pairs.Release()
 	}
 }
 
-// Motion decodes the inputs and yields the motion from each selected frame to the next. A change of size or a gap
-// starts afresh. Interlaced pictures are read by their first field unless the config says otherwise. A single picture
-// fails. Other errors are as in [Tensors].
-func Motion(ctx context.Context, inputs []source.Input, search motion.Config, config Config) iter.Seq2[*MotionBatch, error] {
-	return runJob(ctx, config, openMotion(inputs, search))
-}
-
-func openMotion(inputs []source.Input, search motion.Config) opener[MotionBatch] {
-	return func(config Config) (*job, func() (stage[MotionBatch], error), error) {
-		config.Source.Fields = cmp.Or(config.Source.Fields, source.FirstField)
-		j, err := newJob(inputs, config, search.Validate())
-		if err == nil {
-			j.needs = needs{pairs: true}
-		}
-		return j, func() (stage[MotionBatch], error) { return j.motionStage(search) }, err
-	}
-}
-
-// pairer makes frames into pairs. It holds each open input's last frame.
-type pairer struct {
-	last map[int]*interop.Frame
-	// unpaired, if not nil, holds the losses of the frames that ended no pair, for the next pair to tell of.
-	unpaired map[int]losses
-}
-
-func newPairer(j *job) *pairer {
-	p := &pairer{last: map[int]*interop.Frame{}}
-	j.cleanup = append(j.cleanup, func() {
-		for input := range p.last {
-			p.forget(input)
-		}
+// Motion is the stage that searches each frame against the frame before it in its input. A change of size or a gap
+// starts afresh, and an input that is a single picture fails. Interlaced pictures are read by their first field, unless
+// the job's config names its Fields.
+func (j *Job) Motion(frames FrameStream, search motion.Config) pipeline.Stream[*MotionBatch] {
+	j.check(search.Validate())
+	j.core.Needs.Pairs = true
+	annotator := j.core.NewAnnotator(job.MotionDetail)
+	return pipeline.Late(frames, func(frames FrameStream) (pipeline.Stream[*MotionBatch], error) {
+		estimator, err := motion.New(j.Device())
+		stage := motionStage{estimator, search, window.NewPairer(), j.core.Source.Fields == "", annotator}
+		batches := j.core.DeviceBatches(frames, j.core.MotionBatching())
+		queued := pipeline.Process(batches, pipeline.Processor[job.FrameBatch, queuedMotion]{
+			Item: stage.queue, InputEnded: stage.endInput, Close: stage.pairer.Close,
+		})
+		return job.Await(j.core, "motion", queued), err
 	})
-	return p
 }
 
-func (p *pairer) forget(input int) {
-	if frame := p.last[input]; frame != nil {
-		frame.Release()
-		delete(p.last, input)
-	}
+type queuedMotion = job.Queued[*MotionBatch]
+
+type motionStage struct {
+	estimator      *motion.Estimator
+	search         motion.Config
+	pairer         *window.Pairer
+	firstFieldOnly bool
+	annotator      *job.Annotator
 }
 
-// pair sorts frames into batches of one size each, keeping each input's order.
-func (p *pairer) pair(items []item) results[MotionBatch] {
-	r := results[MotionBatch]{release: (*MotionBatch).release}
-	earliest := map[int]int{}
-	for _, i := range items {
-		if i.frame == nil {
-			p.forget(i.report.Input)
-			delete(p.unpaired, i.report.Input)
-			continue
+func (s motionStage) queue(_ context.Context, frames job.FrameBatch, emit func(queuedMotion) error) error {
+	for i, frame := range frames {
+		if s.firstFieldOnly && frame.FirstField != interop.Progressive {
+			frames[i] = frame.View(frame.ROI) // other branches may share the frame
+			frames[i].FirstFieldOnly = true
+			frame.Release()
 		}
-		input, size := i.frame.Input, i.frame.Size()
-		lost := p.unpaired[input]
-		lost.add(i.frame)
-		if previous := p.last[input]; previous != nil && previous.Size() == size && !i.frame.Gap {
-			from := earliest[input]
-			at := from + slices.IndexFunc(r.batches[from:], func(b *MotionBatch) bool { return b.Pairs[0].Current.Size() == size })
-			if at < from {
-				at, r.batches = len(r.batches), append(r.batches, new(MotionBatch))
-			}
-			earliest[input] = at
-			r.batches[at].Pairs = append(r.batches[at].Pairs, motion.Pair{Previous: previous.Retain(), Current: lost.settle(i.frame)})
-		}
-		if p.unpaired != nil {
-			p.unpaired[input] = lost
-		}
-		p.forget(input)
-		p.last[input] = i.frame.Retain()
 	}
-	return r
+	groups := pipeline.Items[window.Pairs](s.pairer.Pair(frames))
+	frames.Release()
+	return groups.SendEach(func(pairs window.Pairs) error {
+		start := time.Now()
+		result, err := pairs.Estimate(s.estimator, s.search)
+		if err != nil {
+			pairs.Release()
+			return err
+		}
+		batch := &MotionBatch{Result: result, Pairs: slices.Clone(pairs), owned: &motionMemory{result: result, pairs: pairs}}
+		wait := func() error { return s.wait(batch) }
+		return emit(queuedMotion{Result: batch, Frames: len(pairs), Since: start, Wait: wait})
+	})
 }
 
-func (b *MotionBatch) estimate(estimator *motion.Estimator, search motion.Config) (err error) {
-	requests := make([]motion.Request, len(b.Pairs))
-	for i, pair := range b.Pairs {
-		requests[i] = motion.Request{Current: motion.Picture{Frame: pair.Current}, Forward: []motion.Picture{{Frame: pair.Previous}}}
+// wait completes a batch with its scenes.
+func (s motionStage) wait(b *MotionBatch) (err error) {
+	var scenes []motion.Scene
+	if s.search.NoScenes {
+		err = b.Result.Forward.Wait()
+	} else {
+		scenes, err = b.Result.Scenes()
 	}
-	b.Result, err = estimator.Estimate(search, requests...)
-	return err
-}
-
-func (b *MotionBatch) wait(search motion.Config) error {
-	if search.NoScenes {
-		return b.Result.Forward.Wait()
+	if err != nil {
+		return err
 	}
-	scenes, err := b.Result.Scenes()
 	for i, scene := range scenes {
 		b.Pairs[i].Scene = scene
 	}
-	return err
+	for i, pair := range b.Pairs {
+		// A field that cannot be read leaves the monitor's picture bare.
+		s.annotator.Show(pair.Current, func(c *sink.Canvas) { _ = c.Motion(b.Result, i, s.search.Block, pair.Scene) })
+	}
+	return nil
 }
 
-func (j *job) motionBatching() pipeline.BatchConfig[item] {
-	const mostPairs = 64
-	limit := gpuMotionPixels
-	if j.device.IsCPU() {
-		limit = cpuMotionPixels
-	}
-	config := j.batching(mostPairs, func(i item) int { return compute.CeilDiv(mostPairs*i.frame.Size().X*i.frame.Size().Y, limit) })
-	config.Size = min(config.Size, motion.MaxRequests)
-	return config
+func (s motionStage) endInput(input int, _ func(queuedMotion) error) error {
+	s.pairer.EndInput(input)
+	return nil
 }
 
-func (j *job) motionStage(search motion.Config) (stage[MotionBatch], error) {
-	estimator, err := motion.New(j.device)
-	p := newPairer(j)
-	p.unpaired = map[int]losses{}
-	queue := func(items []item) (results[MotionBatch], error) {
-		r := p.pair(items)
-		return r, r.each(func(b *MotionBatch) error { return b.estimate(estimator, search) })
-	}
-	s := onDevice(j, "motion", j.motionBatching(), queue, func(b *MotionBatch) error { return b.wait(search) })
-	s.preview = func(b *MotionBatch) {
+// FrameMotion is the motion of one pair of a batch. It encodes to the command's JSON.
+type FrameMotion struct {
+	motion.Pair
+	// Batch has the pair's vectors, at that Index along the first axis of its tensors.
+	Batch *MotionBatch
+	Index int
+}
+
+// Retain returns the same motion for another owner.
+func (m *FrameMotion) Retain() *FrameMotion { return &FrameMotion{m.Pair, m.Batch.Retain(), m.Index} }
+
+// Release gives up the batch. It may be repeated.
+func (m *FrameMotion) Release() { m.Batch.Release() }
+
+// EachPair is the stage that splits batches of motion into their pairs, so that [pipeline.Join] can match them with
+// other results of the same frames.
+func EachPair(batches pipeline.Stream[*MotionBatch]) pipeline.Stream[*FrameMotion] {
+	split := func(_ context.Context, b *MotionBatch) (pairs pipeline.Items[*FrameMotion], _ error) {
+		defer b.Release()
 		for i, pair := range b.Pairs {
-			j.preview(pair.Current, func(c *sink.Canvas) { _ = c.Motion(b.Result, i, search.Block, pair.Scene) })
+			b.owned.owners.Retain()
+			pairs = append(pairs, &FrameMotion{pair, &MotionBatch{Result: b.Result, Pairs: b.Pairs, owned: b.owned}, i})
 		}
+		return pairs, nil
 	}
-	return s, err
+	return pipeline.Flatten(pipeline.Map(batches, 1, split))
 }
+
+// MotionSink lets [Write] write motion as the command does.
+func MotionSink(to *sink.Motion) Sink[*MotionBatch] { return motionSink{to} }
+
+type motionSink struct{ *sink.Motion }
+
+func (s motionSink) Write(b *MotionBatch) error { return s.Motion.Write(b.Result, b.Pairs) }

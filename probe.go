@@ -7,6 +7,8 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/vidinfer/vidinfer/internal/job"
+	"github.com/vidinfer/vidinfer/internal/job/schedule"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
 )
@@ -15,7 +17,7 @@ import (
 type Description struct {
 	Source string
 	source.Info
-	// Size is the picture's, as shown, and PixelAspect is the width of one of its pixels over the height.
+	// Size is the picture's size as shown. PixelAspect is a pixel's width over its height.
 	Size        image.Point
 	PixelAspect float64
 	Format      interop.Format
@@ -27,48 +29,58 @@ type Description struct {
 	Route       source.Route
 }
 
-// Probe describes each input in turn. It decodes a picture of each, so the route is the one that frames really take.
-// A live input is tried once. Errors are as in [Tensors].
+// Probe describes each input in turn. It decodes a picture of each, so the route is the route that frames really take.
+// A live input is tried once. Errors are as in [Run].
 func Probe(ctx context.Context, inputs []source.Input, config Config) iter.Seq2[*Description, error] {
 	return func(yield func(*Description, error) bool) {
 		config.Source.NoRetry = true
-		config.Device, _, _ = strings.Cut(config.Device, ",")
-		j, err := newJob(inputs, config, nil)
+		firstDevice, _, _ := strings.Cut(config.Device, ",")
+		core, err := config.openCore(inputs, firstDevice)
 		if err != nil {
 			yield(nil, err)
 			return
 		}
-		defer j.close()
-		j.needs = needs{}
+		defer core.Close()
 		for index, in := range inputs {
-			d := &Description{Source: in.Source()}
-			j.OnOpen = func(_ int, info source.Info) { d.Info = info }
-			r := j.open(ctx, index, in)
-			r.read(1, func(i item) error {
-				defer i.Release()
-				d.setPicture(i.frame)
-				r.report.Frames++
-				return nil
-			})
-			report := r.end(ctx)
+			description, report := probe(ctx, core, index, in)
 			if ctx.Err() != nil {
 				yield(nil, context.Cause(ctx))
 				return
 			}
-			if d.Route = report.Route; report.Status != Failed && !yield(d, nil) {
+			if report.Status != Failed && !yield(description, nil) {
 				return
 			}
-			if !finish(j, []Report{report}, yield) {
+			if config.OnDone != nil {
+				config.OnDone(report)
+			}
+			if report.Status == Failed && !yield(nil, &InputError{report.Source, report.Err}) {
 				return
 			}
 		}
 	}
 }
 
+func probe(ctx context.Context, core *job.Job, index int, in source.Input) (*Description, Report) {
+	d := &Description{Source: in.Source()}
+	core.OnOpen = func(_ int, info source.Info) { d.Info = info }
+	reading := core.OpenInput(ctx, index, in)
+	reading.Read(func(frame *interop.Frame) error {
+		defer frame.Release()
+		d.setPicture(frame)
+		reading.Admitted(frame.Stamp)
+		return schedule.ErrEnough
+	})
+	reading.End()
+	report := reportOf(reading.Outcome())
+	d.Route = report.Route
+	return d, report
+}
+
 func (d *Description) setPicture(frame *interop.Frame) {
 	d.Size, d.Format, d.Color = frame.Size(), frame.Format, frame.GuessColor()
 	d.Orientation, d.FirstField, d.Timecode = frame.Orientation, frame.FirstField, frame.Timecode
-	if d.PixelAspect = cmp.Or(frame.PixelAspect, 1); frame.Orientation.Transpose {
+	d.PixelAspect = cmp.Or(frame.PixelAspect, 1)
+	if frame.Orientation.Transpose {
 		d.PixelAspect = 1 / d.PixelAspect
 	}
 }

@@ -6,31 +6,50 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/vidinfer/vidinfer/convert"
-	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/job"
+	"github.com/vidinfer/vidinfer/internal/job/window"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/pipeline"
 	"github.com/vidinfer/vidinfer/source"
+	"github.com/vidinfer/vidinfer/stages/kernel"
 	"github.com/vidinfer/vidinfer/stages/sink"
 )
 
-const (
-	// The default batch is autoBatch frames, or fewer where those would pass the device's bytes. A GPU needs much
-	// work to fill it. A CPU gains nothing by that, and loses its cache.
-	autoBatch                    = 32
-	gpuBatchBytes, cpuBatchBytes = 256 << 20, 4 << 20
-)
+// Tensors decodes the inputs and yields their selected frames as tensors. It is [Run] with the stage [Job.Convert].
+func Tensors(ctx context.Context, inputs []source.Input, spec convert.Spec, config Config) iter.Seq2[*Batch, error] {
+	return Run(ctx, inputs, config, func(j *Job, frames FrameStream) pipeline.Stream[*Batch] {
+		return j.Convert(frames, spec)
+	})
+}
+
+// KernelTensors is [Tensors] followed by the stage [Job.Transform].
+func KernelTensors(ctx context.Context, inputs []source.Input, spec convert.Spec, code kernel.Source, config Config,
+) iter.Seq2[*Batch, error] {
+	return Run(ctx, inputs, config, func(j *Job, frames FrameStream) pipeline.Stream[*Batch] {
+		return j.Transform(j.Convert(frames, spec), spec, code)
+	})
+}
 
 // Batch is a tensor with a row for each of some frames.
 type Batch struct {
-	// Tensor is complete, and is on the device. It is released when the loop's body ends, unless it is retained.
+	// Tensor is complete, and is on the device. A loop releases it when its body ends, unless it is retained.
 	Tensor *interop.Tensor
 	// Rows describes each row. Inputs may interleave, each in its own order.
 	Rows []Row
+
+	isReleased bool
 }
 
-// Stamps returns each row's.
+// Row says which frame a row of a tensor holds, and where in the row the picture lies.
+type Row struct {
+	interop.Stamp
+	Geometry convert.Geometry
+}
+
+// Stamps returns the stamp of each row, in row order.
 func (b *Batch) Stamps() []interop.Stamp {
 	stamps := make([]interop.Stamp, len(b.Rows))
 	for i, row := range b.Rows {
@@ -39,91 +58,111 @@ func (b *Batch) Stamps() []interop.Stamp {
 	return stamps
 }
 
-// Row says which frame a row of a tensor holds, and where in it the picture lies.
-type Row struct {
-	interop.Stamp
-	Geometry convert.Geometry
-}
+// Retain returns a batch for another owner. The two share the tensor, which only one of them can map at a time.
+func (b *Batch) Retain() *Batch { return &Batch{Tensor: b.Tensor.Retain(), Rows: slices.Clone(b.Rows)} }
 
-// Tensors decodes the inputs and yields their selected frames as tensors. If the spec has no size, each input has
-// that of its first picture.
-//
-// An input's failure is yielded as an [*InputError], and the others go on. Any other error is the last thing
-// yielded. However the loop ends, nothing is left running.
-func Tensors(ctx context.Context, inputs []source.Input, spec convert.Spec, config Config) iter.Seq2[*Batch, error] {
-	return runJob(ctx, config, openTensors(inputs, spec))
-}
-
-func openTensors(inputs []source.Input, spec convert.Spec) opener[Batch] {
-	return func(config Config) (*job, func() (stage[Batch], error), error) {
-		invalid := spec.Validate()
-		if spec.ClipLength > 0 {
-			invalid = errors.New("these tensors have a frame in each row: use a convert.Converter for clips")
-		}
-		if bytes := config.Batch * 3 * spec.Width * spec.Height * spec.Resolve(nil).DType.ByteSize(); invalid == nil && bytes > convert.MaxTensorBytes {
-			invalid = fmt.Errorf("a batch of %d at %dx%d takes %d GiB: want at most %d", config.Batch, spec.Width, spec.Height, bytes>>30, convert.MaxTensorBytes>>30)
-		}
-		j, err := newJob(inputs, config, invalid)
-		return j, func() (stage[Batch], error) { return j.tensorStage(spec) }, err
+// Release releases the tensor. It may be repeated.
+func (b *Batch) Release() {
+	if !b.isReleased && b.Tensor != nil {
+		b.isReleased = true
+		b.Tensor.Release()
 	}
 }
 
-func (j *job) tensorStage(spec convert.Spec) (stage[Batch], error) {
-	converter, err := convert.New(j.device)
-	queue := func(items []item) (results[Batch], error) { return j.convertItems(converter, spec, items) }
-	return onDevice(j, "convert", j.tensorBatching(spec), queue, func(b *Batch) error { return b.Tensor.Wait() }), err
-}
-
-func (i item) sized(spec convert.Spec) convert.Spec {
-	if spec.Width == 0 {
-		spec.Width, spec.Height = i.size.X, i.size.Y
-	}
-	return spec.Resolve(nil)
-}
-
-func (j *job) batchBytes() int {
-	if j.device.IsCPU() {
-		return cpuBatchBytes
-	}
-	return gpuBatchBytes
-}
-
-// frameWeight is about the bytes of a frame or of its row of the tensor, whichever is larger. The spec is resolved.
-func frameWeight(spec convert.Spec, frame *interop.Frame) int {
-	return max(3*spec.Width*spec.Height*spec.DType.ByteSize(), 2*frame.Width*frame.Height)
-}
-
-func (j *job) tensorBatching(spec convert.Spec) pipeline.BatchConfig[item] {
-	config := j.batching(autoBatch, func(i item) int {
-		return compute.CeilDiv(autoBatch*frameWeight(i.sized(spec), i.frame), j.batchBytes())
+// Convert is the stage that gathers frames into batches, and makes a tensor of each batch with one fused kernel. If the
+// spec has no size, all frames of an input get the size of its first frame.
+func (j *Job) Convert(frames FrameStream, spec convert.Spec) pipeline.Stream[*Batch] {
+	j.check(checkBatchSpec(spec, j.core.Batch))
+	j.core.Needs.Color = true
+	return pipeline.Late(frames, func(frames FrameStream) (pipeline.Stream[*Batch], error) {
+		converter, err := convert.New(j.Device())
+		specs, frames := job.NewSpecs(spec, frames)
+		stage := convertStage{converter, specs, window.Losses{}}
+		batching := j.core.TensorBatching(specs.Of)
+		batching.Fits = specs.Fits
+		queued := pipeline.Process(j.core.DeviceBatches(frames, batching), pipeline.Processor[job.FrameBatch, queuedBatch]{
+			Item: stage.queue, InputEnded: stage.endInput,
+		})
+		return job.Await(j.core, "convert", queued), err
 	})
-	if spec.Width == 0 {
-		config.Fits = func(batch pipeline.Items[item], i item) bool {
-			first := slices.IndexFunc(batch, func(i item) bool { return i.frame != nil })
-			return i.frame == nil || first < 0 || batch[first].size == i.size
-		}
-	}
-	return config
 }
 
-func (j *job) convertItems(converter *convert.Converter, spec convert.Spec, items []item) (r results[Batch], err error) {
-	var (
-		batch  Batch
-		frames []*interop.Frame
-	)
-	for _, i := range items {
-		if i.frame == nil {
-			continue
-		}
-		j.preview(i.frame, func(*sink.Canvas) {})
-		spec, frames = i.sized(spec), append(frames, i.frame)
-		batch.Rows = append(batch.Rows, Row{Stamp: i.frame.Stamp, Geometry: spec.Geometry(i.frame)})
+func checkBatchSpec(spec convert.Spec, batch int) error {
+	if spec.ClipLength > 0 {
+		return errors.New("these tensors have a frame in each row: use a convert.Converter for clips")
 	}
-	if frames == nil {
-		return r, nil
+	if err := spec.Validate(); err != nil {
+		return err
 	}
-	if batch.Tensor, err = converter.Convert(spec, frames...); err == nil {
-		r.batches, r.release = []*Batch{&batch}, func(b *Batch) { b.Tensor.Release() }
+	if bytes := batch * 3 * spec.Width * spec.Height * spec.Resolve(nil).DType.ByteSize(); bytes > convert.MaxTensorBytes {
+		return fmt.Errorf("a batch of %d at %dx%d takes %d GiB: want at most %d",
+			batch, spec.Width, spec.Height, bytes>>30, convert.MaxTensorBytes>>30)
 	}
-	return r, err
+	return nil
 }
+
+type queuedBatch = job.Queued[*Batch]
+
+type convertStage struct {
+	converter *convert.Converter
+	specs     *job.Specs
+	losses    window.Losses
+}
+
+func (s convertStage) queue(_ context.Context, frames job.FrameBatch, emit func(queuedBatch) error) error {
+	start, spec := time.Now(), s.specs.Of(frames[0])
+	rows := make([]Row, len(frames))
+	for i, frame := range frames {
+		rows[i] = Row{Stamp: s.losses.Restore(frame.Stamp), Geometry: spec.Geometry(frame)}
+	}
+	tensor, err := s.converter.Convert(spec, frames...)
+	frames.Release()
+	if err != nil {
+		return err
+	}
+	batch := &Batch{Tensor: tensor, Rows: rows}
+	return emit(queuedBatch{Result: batch, Frames: len(rows), Since: start, Wait: tensor.Wait})
+}
+
+func (s convertStage) endInput(input int, _ func(queuedBatch) error) error {
+	s.specs.EndInput(input)
+	delete(s.losses, input)
+	return nil
+}
+
+// Transform is the stage that runs a user's OpenCL kernel, as a [kernel.Transform], on each batch that the spec made.
+// The batch that comes out has the kernel's output, with a row for each frame.
+//
+// The kernel needs OpenCL, so the device "auto" is then "opencl", and any other kind is [kernel.ErrNeedsOpenCL].
+func (j *Job) Transform(batches pipeline.Stream[*Batch], spec convert.Spec, code kernel.Source,
+) pipeline.Stream[*Batch] {
+	j.NeedOpenCL()
+	return pipeline.Late(batches, func(batches pipeline.Stream[*Batch]) (pipeline.Stream[*Batch], error) {
+		transform, err := kernel.NewTransform(j.Device(), code, spec)
+		if err != nil {
+			return batches, err
+		}
+		j.Defer(transform.Close)
+		// A second worker queues the next kernel while the first waits.
+		return pipeline.Map(batches, 2, func(_ context.Context, in *Batch) (*Batch, error) {
+			defer in.Release()
+			defer j.core.Watch.Stage("kernel", len(in.Rows), time.Now())
+			out, err := transform.Apply(in.Tensor)
+			if err != nil {
+				return nil, err
+			}
+			if err := out.Wait(); err != nil {
+				out.Release()
+				return nil, err
+			}
+			return &Batch{Tensor: out, Rows: in.Rows}, nil
+		}), nil
+	})
+}
+
+// TensorSink lets [Write] write batches as the command does.
+func TensorSink(to *sink.Tensors) Sink[*Batch] { return tensorSink{to} }
+
+type tensorSink struct{ *sink.Tensors }
+
+func (s tensorSink) Write(b *Batch) error { return s.Tensors.Write(b.Tensor, b.Stamps()) }

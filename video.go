@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/internal/job"
+	"github.com/vidinfer/vidinfer/internal/job/sampling"
 	"github.com/vidinfer/vidinfer/interop"
-	"github.com/vidinfer/vidinfer/pipeline"
 	"github.com/vidinfer/vidinfer/source"
 )
 
@@ -21,7 +22,7 @@ type Video struct {
 	frames  *source.Video
 	name    string
 	spec    convert.Spec
-	// using is read-locked by each call, so that the sampler is not closed under one.
+	// using is read-locked by each call, so that Close waits for the calls that are running.
 	using        sync.RWMutex
 	closeSampler func()
 }
@@ -65,7 +66,7 @@ func (s *Sampler) Open(ctx context.Context, in source.Input, spec convert.Spec) 
 }
 
 func (s *Sampler) open(ctx context.Context, in source.Input, spec convert.Spec) (*Video, error) {
-	frames, err := s.job.opener.OpenVideo(ctx, in)
+	frames, err := s.core.Opener.OpenVideo(ctx, in)
 	if err != nil {
 		return nil, &InputError{in.Source(), err}
 	}
@@ -94,8 +95,8 @@ func (v *Video) Describe(ctx context.Context) (*Description, error) {
 	return d, nil
 }
 
-// Read returns a tensor with a row for each number, in the order given, which the caller releases. A read that follows on
-// from the last goes on from where the decoder is. The input's failure is an [*InputError], which wraps
+// Read returns a tensor with a row for each number, in the order given, which the caller releases. A read that
+// follows on from the last goes on from where the decoder is. The input's failure is an [*InputError], which wraps
 // [source.ErrSelection] for a number that is out of range, and [source.ErrClosed] after Close.
 func (v *Video) Read(ctx context.Context, numbers ...int) (*Batch, Report, error) {
 	v.using.RLock()
@@ -105,16 +106,15 @@ func (v *Video) Read(ctx context.Context, numbers ...int) (*Batch, Report, error
 		return nil, Report{Source: v.name, Status: Failed, Err: err}, &InputError{v.name, err}
 	}
 	defer decoded.Release()
-	clip, report, err := v.clipOf(decoded, numbers, Clip{})
+	frames, report, err := v.clipOf(decoded, numbers, Clip{})
 	if err != nil {
 		return nil, report, err
 	}
-	batch, err := v.sampler.convertOne(v.spec, clip)
-	return batch, report, err
+	return v.sampler.convertOne(v.spec, Clip{}, frames, report)
 }
 
-// At is Read for the frames on show at some times. With a tolerance above 0 it takes the nearest frames instead, and fails
-// if one is further away.
+// At is Read for the frames on show at some times. With a tolerance above 0 it takes the nearest frames instead, and
+// fails if a nearest frame is further away than that.
 func (v *Video) At(ctx context.Context, times []time.Duration, tolerance time.Duration) (*Batch, Report, error) {
 	numbers := make([]int, len(times))
 	for i, at := range times {
@@ -126,7 +126,7 @@ func (v *Video) At(ctx context.Context, times []time.Duration, tolerance time.Du
 	return v.Read(ctx, numbers...)
 }
 
-// maxFrames is how many decoded pictures of this video make up so many pixels.
+// maxFrames is how many decoded pictures of this video fit in a number of pixels.
 func (v *Video) maxFrames(pixels int) int {
 	size := v.frames.Size()
 	return min(max(pixels/max(size.X*size.Y, 1), 1), convert.MaxBatch)
@@ -134,37 +134,37 @@ func (v *Video) maxFrames(pixels int) int {
 
 func (v *Video) decode(ctx context.Context, numbers []int, cores int) (source.Decoded, error) {
 	if len(numbers) == 0 {
-		return source.Decoded{}, errNoFrame
+		return source.Decoded{}, sampling.ErrNoFrame
 	}
-	if most := v.maxFrames(maxClipPixels); len(numbers) > most {
-		return source.Decoded{}, tooManyFrames(most)
+	if limit := v.maxFrames(maxClipPixels); len(numbers) > limit {
+		return source.Decoded{}, tooManyFrames(limit)
 	}
 	return v.frames.Read(ctx, numbers, cores)
 }
 
 func (v *Video) report(decoded source.Decoded, frames int) Report {
 	report := Report{Source: v.name, Status: OK, Frames: frames, Route: decoded.Route, Warnings: decoded.Warnings}
-	report.Route.Reasons = slices.Concat(v.sampler.job.skipped, report.Route.Reasons)
+	report.Route.Reasons = slices.Concat(v.sampler.core.Reasons, report.Route.Reasons)
 	if decoded.Damage != nil {
 		report.Status, report.Err = Damaged, decoded.Damage
 	}
 	return report
 }
 
-// clipOf borrows the decoded frames.
-func (v *Video) clipOf(decoded source.Decoded, numbers []int, clip Clip) (decodedClip, Report, error) {
+// clipOf borrows the decoded frames, and returns an owned frame for each number.
+func (v *Video) clipOf(decoded source.Decoded, numbers []int, clip Clip) (job.FrameBatch, Report, error) {
 	report := v.report(decoded, len(numbers))
-	var views pipeline.Items[*interop.Frame]
+	var views job.FrameBatch
 	for _, number := range numbers {
 		view, err := clip.viewOf(decoded, number)
 		if err != nil {
 			views.Release()
 			report.Status, report.Err = Failed, fmt.Errorf("frame %d: %w", number, err)
-			return decodedClip{}, report, &InputError{v.name, report.Err}
+			return nil, report, &InputError{v.name, report.Err}
 		}
 		views = append(views, view)
 	}
-	return decodedClip{clip, views}, report, nil
+	return views, report, nil
 }
 
 // viewOf crops and mirrors a frame that other clips may share.
@@ -178,7 +178,7 @@ func (c Clip) viewOf(decoded source.Decoded, number int) (*interop.Frame, error)
 	if err := cmp.Or(cropped.Validate(), convert.CheckColor(frame.Color)); err != nil {
 		return nil, err
 	}
-	return c.view(cropped), nil
+	return sampling.View(cropped, c.Flip), nil
 }
 
 // Close frees the video, once the reads that are running have ended. Its tensors stay valid. Close may be repeated.

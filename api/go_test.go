@@ -73,6 +73,9 @@ func (d describer) object(object types.Object) []string {
 	case *types.Var:
 		return []string{o.Name() + " var " + d.kind(o.Type())}
 	case *types.TypeName:
+		if o.IsAlias() {
+			return []string{o.Name() + " = " + d.kind(types.Unalias(o.Type()))}
+		}
 		return d.named(o.Name(), o.Type().(*types.Named))
 	}
 	return []string{object.Name() + " " + d.kind(object.Type())}

@@ -8,15 +8,16 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// layers are those of docs/architecture.md, from the top. A place counts with what is below it, unless that is named.
+// layers are those of docs/architecture.md, from the top. Each folder stands for all the packages under it.
 var layers = [][]string{
-	{"cmd", "python", "samples", "api"},
+	{"cmd", "python", "samples", "api", "internal/e2e"},
 	{"internal/frontend", "internal/testutil", "internal/tools"},
 	{"."},
 	{"internal/job"},
 	{"stages", "internal/output"},
+	{"internal/model"},
 	{"source", "convert"},
-	{"interop", "pipeline", "internal/surface", "internal/model"},
+	{"interop", "pipeline", "internal/surface"},
 	{"internal/compute", "internal/binding"},
 	{"option", "internal/base"},
 }

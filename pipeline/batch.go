@@ -26,8 +26,8 @@ func (items Items[T]) SendEach(emit func(T) error) error {
 	return nil
 }
 
-// BatchConfig says when a batch goes out. A batch also goes out, however small, at the end of the stream and before a
-// [Mark] that flushes.
+// BatchConfig says when a batch goes out. A batch also goes out, however small, at the end of the stream and at an
+// [Output.Flush].
 type BatchConfig[T any] struct {
 	// Size is the weight at which a batch is full. The default is 1.
 	Size int
@@ -108,7 +108,7 @@ func (b *batcher[T]) addItem(item T) error {
 
 func (b *batcher[T]) addMark(mark markCopy) error {
 	b.marks = append(b.marks, mark)
-	if mark.Flush || len(b.items) == 0 {
+	if mark.isFlush || len(b.items) == 0 {
 		return b.flush()
 	}
 	return nil
@@ -122,5 +122,10 @@ func (b *batcher[T]) flush() error {
 			return err
 		}
 	}
-	return b.out.passAll(marks)
+	for _, mark := range marks {
+		if err := b.out.pass(mark); err != nil {
+			return err
+		}
+	}
+	return nil
 }

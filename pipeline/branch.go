@@ -38,7 +38,7 @@ type fanOut[T any] struct {
 	share    func(T) T
 	outputs  []Output[T]
 	isJoined bool
-	// sinceFlush counts the items since the last mark that flushes.
+	// sinceFlush counts the items since the last flush.
 	sinceFlush int
 }
 
@@ -51,7 +51,7 @@ func (f *fanOut[T]) take(m message[T]) error {
 	}
 	f.sinceFlush++
 	if f.isJoined && f.sinceFlush == joinInterval {
-		return f.sendMark(newMark(Mark{Flush: true}, f.stage))
+		return f.sendMark(newFlush(f.stage, nil))
 	}
 	return nil
 }
@@ -68,7 +68,7 @@ func (f *fanOut[T]) sendItem(item T) error {
 }
 
 func (f *fanOut[T]) sendMark(mark markCopy) error {
-	if mark.Flush {
+	if mark.isFlush {
 		f.sinceFlush = 0
 	}
 	mark.multiply(len(f.outputs))

@@ -12,7 +12,7 @@ func Generate[T any](buffer int, produce func(ctx context.Context, emit func(T) 
 	return GenerateMarked(buffer, func(ctx context.Context, out Output[T]) error { return produce(ctx, out.Send) })
 }
 
-// GenerateMarked is [Generate] for a producer that also sends marks.
+// GenerateMarked is [Generate] for a producer that also ends inputs or flushes.
 func GenerateMarked[T any](buffer int, produce func(ctx context.Context, out Output[T]) error) Stream[T] {
 	out := addStage(buffer, produce)
 	out.edge.from.makesMarks = true

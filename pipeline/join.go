@@ -73,8 +73,6 @@ type joiner[L, R Positioned] struct {
 	marks *markCounter
 	// unmatched holds, by input, the items whose partners may still come.
 	unmatched map[int]*unmatched[L, R]
-	// heldMarks have come down both branches, and wait for the unmatched items to go first.
-	heldMarks []markCopy
 }
 
 // unmatched holds one input's items. Between messages, only one of the two lists has any.
@@ -131,26 +129,25 @@ func take[L, R, T Positioned](j *joiner[L, R], side *joinSide[T], m message[T], 
 		j.unmatched[input] = new(unmatched[L, R])
 	}
 	add(j.unmatched[input])
-	if err := j.match(input, false); err != nil {
-		return err
-	}
-	return j.passHeldMarks()
+	return j.match(input, false)
 }
 
-func (j *joiner[L, R]) takeMark(mark markCopy, atFlush *bool) error {
-	if j.marks.expected(mark) == 1 { // it started inside one branch, and says nothing of the other
-		return j.out.pass(mark)
-	}
-	if !j.marks.arrive(mark) {
-		*atFlush = mark.Flush
+func (j *joiner[L, R]) takeMark(mark markCopy, atFlush *bool) (err error) {
+	switch {
+	case j.marks.expected(mark) == 1: // it started inside one branch, and says nothing of the other
+	case !j.marks.arrive(mark):
+		*atFlush = mark.isFlush
 		return nil
+	case mark.isFlush:
+		j.left.atFlush, j.right.atFlush = false, false
+		err = j.flush()
+	case j.unmatched[mark.endedInput] != nil:
+		err = j.match(mark.endedInput, true)
 	}
-	j.heldMarks = append(j.heldMarks, mark)
-	if !mark.Flush {
-		return j.passHeldMarks()
+	if err != nil {
+		return err
 	}
-	j.left.atFlush, j.right.atFlush = false, false
-	return j.flush()
+	return j.out.pass(mark)
 }
 
 // match sends an input's items as far as their partners are known. If final is set, no more partners can come.
@@ -191,16 +188,7 @@ func (j *joiner[L, R]) flush() error {
 			return err
 		}
 	}
-	return j.passHeldMarks()
-}
-
-func (j *joiner[L, R]) passHeldMarks() error {
-	if len(j.unmatched) > 0 {
-		return nil
-	}
-	held := j.heldMarks
-	j.heldMarks = nil
-	return j.out.passAll(held)
+	return nil
 }
 
 func (j *joiner[L, R]) release() {

@@ -5,19 +5,7 @@ import (
 	"time"
 )
 
-// Mark travels down a stream among the items, and never overtakes an item. [FanOut] gives it to every branch, and
-// [Merge] and [Join] pass it on once, when it has come down all of them.
-type Mark struct {
-	// Value, if not nil, is shown to each [Processor] and to [Stream.Run].
-	Value any
-	// Flush makes every [Batch] pass on what it has gathered, so that no item before the mark waits for a later item.
-	Flush bool
-	// OnPassed, if set, is called once the mark has reached the pipeline's end, or a [DropOldest], on every branch.
-	// All items before the mark have then been consumed or dropped. A live source paces itself by that call.
-	OnPassed func(Cost)
-}
-
-// Cost is the time that went into the items between two marks that have an OnPassed.
+// Cost is the time that went into the items between two calls of [Output.Flush] that have an onPassed.
 type Cost struct {
 	// Stage is the busy time of the slowest stage that takes items singly, over its number of Workers. Stages that take
 	// batches do not count, since a larger batch need not take them longer.
@@ -30,11 +18,14 @@ type Cost struct {
 
 // marker is the state that all copies of a mark share.
 type marker struct {
-	Mark
 	origin *stage
+	// A mark is either a flush, which may have an onPassed, or the end of an input.
+	isFlush    bool
+	onPassed   func(Cost)
+	endedInput int
 
 	mu sync.Mutex
-	// awaited counts the copies that OnPassed still waits for.
+	// awaited counts the copies that onPassed still waits for.
 	awaited int
 	cost    Cost
 }
@@ -46,11 +37,16 @@ type markCopy struct {
 	isAwaited bool
 }
 
-func newMark(mark Mark, origin *stage) markCopy {
-	return markCopy{&marker{Mark: mark, origin: origin, awaited: 1}, true}
+func newMark(m *marker) markCopy {
+	m.awaited = 1
+	return markCopy{marker: m, isAwaited: true}
 }
 
-func (c markCopy) isMeasured() bool { return c.OnPassed != nil }
+func newFlush(origin *stage, onPassed func(Cost)) markCopy {
+	return newMark(&marker{origin: origin, isFlush: true, onPassed: onPassed})
+}
+
+func (c markCopy) isMeasured() bool { return c.onPassed != nil }
 
 // multiply accounts for the copy's being sent down that many branches.
 func (c markCopy) multiply(branches int) {
@@ -63,7 +59,7 @@ func (c markCopy) multiply(branches int) {
 
 // retire ends the wait for this copy.
 func (c markCopy) retire() {
-	if !c.isAwaited || c.OnPassed == nil {
+	if !c.isAwaited || c.onPassed == nil {
 		return
 	}
 	c.mu.Lock()
@@ -71,7 +67,7 @@ func (c markCopy) retire() {
 	isLast, cost := c.awaited == 0, c.cost
 	c.mu.Unlock()
 	if isLast {
-		c.OnPassed(cost)
+		c.onPassed(cost)
 	}
 }
 

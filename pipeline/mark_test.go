@@ -16,16 +16,20 @@ import (
 	"github.com/vidinfer/vidinfer/pipeline"
 )
 
-// Items belong to three inputs in turn.
-func (c counted) Position() (input, number int) { return c.n % 3, c.n }
+// Three inputs at a time take turns, and each gives ten items.
+func (c counted) Position() (input, number int) { return c.n/30*3 + c.n%3, c.n }
 
-// marked gives n items. After every few comes a mark, whose value is the number of items before it.
-func marked(live *atomic.Int64, n, every int, passed func(pipeline.Cost), flush bool) pipeline.Stream[counted] {
+// marked gives n items, and ends each input that has given its ten. It flushes after every few items, if every > 0.
+func marked(live *atomic.Int64, n, every int, passed func(pipeline.Cost)) pipeline.Stream[counted] {
 	return pipeline.GenerateMarked(0, func(_ context.Context, out pipeline.Output[counted]) (err error) {
 		for i := 0; i < n && err == nil; i++ {
-			err = out.Send(counted{i, live}.share())
-			if err == nil && (i+1)%every == 0 {
-				err = out.Mark(pipeline.Mark{Value: i + 1, Flush: flush, OnPassed: passed})
+			item := counted{i, live}.share()
+			err = out.Send(item)
+			if input, _ := item.Position(); err == nil && i%30 >= 27 {
+				err = out.EndInput(input)
+			}
+			if err == nil && every > 0 && (i+1)%every == 0 {
+				err = out.Flush(passed)
 			}
 		}
 		return err
@@ -84,25 +88,27 @@ func TestEveryMarkComesOnceAndOvertakesNoItem(t *testing.T) {
 	for seed := range uint64(300) {
 		synctest.Test(t, func(t *testing.T) {
 			var live, passed atomic.Int64
-			source := marked(&live, 60, 5, func(pipeline.Cost) { passed.Add(1) }, seed%2 == 0)
-			lastMark := 0
+			source := marked(&live, 60, int(seed%2)*5, func(pipeline.Cost) { passed.Add(1) })
+			var ended []int
 			err := randomStages(rand.New(rand.NewPCG(seed, 0)), source, 2).Run(t.Context(), func(c counted) error {
-				assert.GreaterOrEqual(t, c.n, lastMark, "seed %d", seed)
+				input, _ := c.Position()
+				assert.NotContains(t, ended, input, "seed %d", seed)
 				return releaseItem(c)
-			}, func(value any) error {
-				assert.Equal(t, lastMark+5, value, "seed %d", seed)
-				lastMark += 5
+			}, func(input int) error {
+				ended = append(ended, input)
 				return nil
 			})
 			require.NoError(t, err)
-			assert.Equal(t, []int64{60, 12, 0}, []int64{int64(lastMark), passed.Load(), live.Load()}, "seed %d", seed)
+			assert.Equal(t, []int{0, 1, 2, 3, 4, 5}, ended, "seed %d", seed)
+			assert.EqualValues(t, seed%2*12, passed.Load(), "seed %d", seed)
+			assert.Zero(t, live.Load(), "seed %d", seed)
 		})
 	}
 }
 
 func TestOnlyAFlushCutsABatchShort(t *testing.T) {
-	for flush, want := range map[bool][]int{false: {4, 4, 1}, true: {3, 3, 3}} {
-		batches := pipeline.Batch(marked(new(atomic.Int64), 9, 3, nil, flush), pipeline.BatchConfig[counted]{Size: 4})
+	for every, want := range map[int][]int{0: {25, 25, 10}, 20: {20, 20, 20}} {
+		batches := pipeline.Batch(marked(new(atomic.Int64), 60, every, nil), pipeline.BatchConfig[counted]{Size: 25})
 		assert.Equal(t, want, sizes(t, batches))
 	}
 }
@@ -139,7 +145,7 @@ func TestAMarkTellsWhatItsItemsCost(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var costs []pipeline.Cost
-			source := marked(new(atomic.Int64), 8, 4, func(cost pipeline.Cost) { costs = append(costs, cost) }, true)
+			source := marked(new(atomic.Int64), 8, 4, func(cost pipeline.Cost) { costs = append(costs, cost) })
 			require.NoError(t, c.stages(source).Run(t.Context(), func(counted) error {
 				time.Sleep(second)
 				return nil
@@ -149,27 +155,24 @@ func TestAMarkTellsWhatItsItemsCost(t *testing.T) {
 	}
 }
 
-func TestAProcessorEmitsAtMarksAndAtTheEnd(t *testing.T) {
-	sum, closed := 0, false
-	give := func(emit func(int) error) error {
-		defer func() { sum = 0 }()
-		return emit(sum)
-	}
-	sums := pipeline.Process(marked(new(atomic.Int64), 8, 3, nil, false), pipeline.Processor[counted, int]{
+func TestAProcessorEmitsAtEachInputsEndAndAtItsOwn(t *testing.T) {
+	counts, closed := map[int]int{}, false
+	totals := pipeline.Process(marked(new(atomic.Int64), 34, 0, nil), pipeline.Processor[counted, int]{
 		Item: func(_ context.Context, c counted, _ func(int) error) error {
-			sum += c.n
+			input, _ := c.Position()
+			counts[input]++
 			return nil
 		},
-		Mark:  func(_ any, emit func(int) error) error { return give(emit) },
-		End:   give,
-		Close: func() { closed = true },
+		InputEnded: func(input int, emit func(int) error) error { return emit(counts[input]) },
+		End:        func(emit func(int) error) error { return emit(counts[3]) },
+		Close:      func() { closed = true },
 	})
 	var got []int
-	for sum, err := range sums.All(t.Context()) {
+	for total, err := range totals.All(t.Context()) {
 		require.NoError(t, err)
-		got = append(got, sum)
+		got = append(got, total)
 	}
-	assert.Equal(t, []int{0 + 1 + 2, 3 + 4 + 5, 6 + 7}, got)
+	assert.Equal(t, []int{10, 10, 10, 2}, got)
 	assert.True(t, closed)
 }
 
@@ -180,23 +183,23 @@ func TestJoinMatchesWhateverEachBranchDropsOrGathers(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			var live atomic.Int64
 			var keeps [2]func(int) bool
-			branches := pipeline.FanOut(marked(&live, items, 1+random.IntN(400), nil, seed%2 == 0), 2, counted.share)
+			branches := pipeline.FanOut(marked(&live, items, int(seed%2)*random.IntN(400), nil), 2, counted.share)
 			for i := range branches {
 				every := []int{1, 2, 7, items}[random.IntN(4)]
 				keeps[i] = func(n int) bool { return n%every == 0 }
 				branches[i] = sleeping(rebatched(keeping(branches[i], keeps[i]), 1+random.IntN(300)), 2, time.Duration(i))
 			}
-			seen, last, lastMark := map[int]bool{}, [3]int{-1, -1, -1}, 0
+			seen, next := map[int]bool{}, map[int]int{}
 			err := pipeline.Join(branches[0], branches[1]).Run(t.Context(), func(j pipeline.Joined[counted, counted]) error {
 				defer j.Release()
 				input, n := j.Position()
 				require.Equal(t, [2]bool{keeps[0](n), keeps[1](n)}, [2]bool{j.HasLeft, j.HasRight}, "seed %d: %d", seed, n)
-				require.True(t, n > last[input] && n >= lastMark, "seed %d: %d is out of order", seed, n)
+				require.GreaterOrEqual(t, n, next[input], "seed %d", seed)
 				require.Less(t, live.Load(), int64(6*128), "seed %d holds too many", seed)
-				seen[n], last[input] = true, n
+				seen[n], next[input] = true, n+1
 				return nil
-			}, func(value any) error {
-				lastMark = value.(int)
+			}, func(input int) error {
+				next[input] = items
 				return nil
 			})
 			require.NoError(t, err)
@@ -212,7 +215,7 @@ func TestJoinedBranchesLeakNothingWhereverTheyStop(t *testing.T) {
 	stop := errors.New("stop")
 	for at := range 200 {
 		var live atomic.Int64
-		b := pipeline.FanOut(marked(&live, 1000, 7, nil, at%2 == 0), 3, counted.share)
+		b := pipeline.FanOut(marked(&live, 1000, at%2*7, nil), 3, counted.share)
 		two := pipeline.Join(rebatched(b[0], 20), keeping(b[1], func(n int) bool { return n%4 > 0 }))
 		three := pipeline.Join(two, pipeline.Buffer(sleeping(b[2], 1+at%3, 0), at%5))
 		err := three.Run(t.Context(), func(j pipeline.Joined[pipeline.Joined[counted, counted], counted]) error {

@@ -4,8 +4,8 @@
 // its Release method, if it has one. The first error, a cancellation, or a consumer leaving its loop stops every
 // stage, and whatever is then in flight is released.
 //
-// Besides items, a stream carries marks, such as the end of an input. Every stage passes them on in order, so a stage
-// that drops or holds items needs no code for them. See [Mark].
+// Besides items, a stream carries two kinds of mark: the end of an input, and a flush. Every stage passes them on in
+// order, so a stage that drops or holds items needs no code for them. See [Output.EndInput] and [Output.Flush].
 //
 // Joining stages starts nothing. They run during [Stream.All] or [Stream.Run].
 package pipeline
@@ -55,11 +55,11 @@ func (s Stream[T]) All(ctx context.Context) iter.Seq2[T, error] {
 	}
 }
 
-// Run runs the pipeline, and calls onItem and onMark on the caller's goroutine. onItem owns its item. onMark gets the
-// value of each mark that has one, and may be nil. An error of either stops the pipeline, and is returned.
+// Run runs the pipeline, and calls onItem and onInputEnd on the caller's goroutine. onItem owns its item.
+// onInputEnd may be nil. An error of either stops the pipeline, and is returned.
 //
 // When Run returns, every stage has returned and every item in flight is released.
-func (s Stream[T]) Run(ctx context.Context, onItem func(T) error, onMark func(value any) error) error {
+func (s Stream[T]) Run(ctx context.Context, onItem func(T) error, onInputEnd func(input int) error) error {
 	if err := s.Build(); err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (s Stream[T]) Run(ctx context.Context, onItem func(T) error, onMark func(va
 		}
 	}
 
-	c := consumer[T]{onItem: onItem, onMark: onMark, batched: s.edge.batched}
+	c := consumer[T]{onItem: onItem, onInputEnd: onInputEnd, batched: s.edge.batched}
 	err = s.each(ctx, c.take)
 	if c.err != nil {
 		return c.err
@@ -96,10 +96,10 @@ func (s Stream[T]) Run(ctx context.Context, onItem func(T) error, onMark func(va
 
 // consumer is the end of a running pipeline.
 type consumer[T any] struct {
-	onItem  func(T) error
-	onMark  func(any) error
-	batched bool
-	// busy is the time spent in onItem since the last mark that measures it.
+	onItem     func(T) error
+	onInputEnd func(int) error
+	batched    bool
+	// busy is the time spent in onItem since the last measured flush.
 	busy time.Duration
 	err  error
 }
@@ -111,8 +111,8 @@ func (c *consumer[T]) take(m message[T]) error {
 		c.busy += time.Since(start)
 		return c.err
 	}
-	if c.onMark != nil && m.mark.Value != nil {
-		c.err = c.onMark(m.mark.Value)
+	if c.onInputEnd != nil && !m.mark.isFlush {
+		c.err = c.onInputEnd(m.mark.endedInput)
 	}
 	if m.mark.isMeasured() {
 		m.mark.noteConsumer(c.busy, c.batched)
@@ -149,19 +149,19 @@ type Output[T any] struct {
 // Send takes ownership of the item, also when it fails.
 func (o Output[T]) Send(item T) error { return o.send(message[T]{item: item}) }
 
-// Mark sends a mark after the items that have been sent.
-func (o Output[T]) Mark(mark Mark) error { return o.pass(newMark(mark, o.edge.from)) }
+// EndInput tells the later stages that an input has given its last item, so that they can drop its state. The mark
+// never overtakes an item of that input. [Merge] and [Join] pass it on once, when it has come down every branch.
+func (o Output[T]) EndInput(input int) error {
+	return o.pass(newMark(&marker{origin: o.edge.from, endedInput: input}))
+}
+
+// Flush makes every later [Batch] pass on what it has gathered, so that no item waits for one that is yet to be sent.
+//
+// onPassed, if not nil, is called once the flush has reached the pipeline's end, or a [DropOldest], on every branch.
+// All earlier items have then been consumed or dropped. A live source paces itself by that call.
+func (o Output[T]) Flush(onPassed func(Cost)) error { return o.pass(newFlush(o.edge.from, onPassed)) }
 
 func (o Output[T]) pass(mark markCopy) error { return o.send(message[T]{mark: mark}) }
-
-func (o Output[T]) passAll(marks []markCopy) error {
-	for _, mark := range marks {
-		if err := o.pass(mark); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 func (o Output[T]) send(m message[T]) error {
 	if o.ctx.Err() == nil {

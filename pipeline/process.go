@@ -10,8 +10,8 @@ import (
 type Processor[In, Out any] struct {
 	// Item owns its item, also when it fails.
 	Item func(ctx context.Context, item In, emit func(Out) error) error
-	// Mark sees the value of each mark that has one. What it emits goes before the mark.
-	Mark func(value any, emit func(Out) error) error
+	// InputEnded is called after an input's last item. What it emits goes on before the news of that end.
+	InputEnded func(input int, emit func(Out) error) error
 	// End is called after the last item, unless the pipeline has stopped.
 	End func(emit func(Out) error) error
 	// Close releases what the processor still holds. It is called last, however a pipeline that has started ends.
@@ -53,8 +53,8 @@ func (p Processor[In, Out]) handle(ctx context.Context, m message[In], emit func
 	switch {
 	case !m.isMark():
 		return p.Item(ctx, m.item, emit)
-	case p.Mark != nil && m.mark.Value != nil:
-		return p.Mark(m.mark.Value, emit)
+	case p.InputEnded != nil && !m.mark.isFlush:
+		return p.InputEnded(m.mark.endedInput, emit)
 	}
 	return nil
 }

@@ -123,6 +123,9 @@ func runOwn(ctx context.Context, frames iter.Seq2[*interop.Frame, error], s *pla
 		if err != nil || frame == nil {
 			return cmp.Or(err, errors.New("a frame is nil"))
 		}
+		if err := frame.Validate(); errors.Is(err, interop.ErrReleased) {
+			return fmt.Errorf("frame %d: %w", number, err)
+		}
 		own := frame.View(frame.ROI)
 		frame.Release()
 		own.Number = number

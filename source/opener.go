@@ -97,7 +97,7 @@ func (o *Opener) useNVDEC() error {
 	cache := gpu.DecoderCache(decode.NewCache(decode.DefaultIdleTimeout)).(*decode.Cache)
 	o.useHardware(NVDEC, cache, func() (decode.Backend, error) { return decode.NewNVDEC(gpu, o.target) })
 	context := gpu.Driver().(*cu.Context)
-	engines, free, _ := context.DecoderRoom() // on failure there are 0 engines, and no file is split
+	engines, free, _ := context.DecoderCapacity() // on failure there are 0 engines, and no file is split
 	o.pool.Engines = engines
 	o.pool.ReadAhead = min(free/4, maxReadAhead)
 	o.pool.Hardware.Direct = decode.NewCUVID(decode.CUDADriver{Context: context}, gpu, o.target, cache, free)

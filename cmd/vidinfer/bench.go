@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"runtime"
@@ -10,15 +11,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/internal/frontend/bench"
 	"github.com/vidinfer/vidinfer/internal/frontend/options"
 	"github.com/vidinfer/vidinfer/source"
 )
 
 // benchResult is the output of bench --json. Its stages are decoding alone, the second stage alone, and the whole job.
 type benchResult struct {
-	Inputs int              `json:"inputs"`
-	Routes []source.Route   `json:"routes"`
-	Stages []vidinfer.Speed `json:"stages"`
+	Inputs int            `json:"inputs"`
+	Routes []source.Route `json:"routes"`
+	Stages []bench.Speed  `json:"stages"`
 	// Limit is the stage that is slowest by itself.
 	Limit string `json:"limit"`
 }
@@ -45,6 +47,9 @@ func benchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if !measuresModel && command.Flags().Changed("kernel") {
+			return usageError{errors.New("--kernel needs --model")}
+		}
 		if err := search.Validate(); err != nil {
 			return usageError{err}
 		}
@@ -56,18 +61,18 @@ func benchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var stages []vidinfer.Speed
+		var stages []bench.Speed
 		switch {
 		case measuresModel:
 			var task vidinfer.Task
 			if task, err = model.open(command.Context(), r); err != nil {
 				return r.close(err)
 			}
-			stages, err = vidinfer.BenchInfer(command.Context(), inputs, task, in.Config)
+			stages, err = bench.Infer(command.Context(), inputs, task, in.Config)
 		case *measuresMotion:
-			stages, err = vidinfer.BenchMotion(command.Context(), inputs, *search, in.Config)
+			stages, err = bench.Motion(command.Context(), inputs, *search, in.Config)
 		default:
-			stages, err = vidinfer.BenchTensors(command.Context(), inputs, spec, in.Config)
+			stages, err = bench.Tensors(command.Context(), inputs, spec, in.Config)
 		}
 		if err != nil {
 			return r.close(err)
@@ -102,8 +107,8 @@ func (r benchResult) print(route string) error {
 }
 
 // slowest returns the slower of the two stages that were measured alone.
-func (r benchResult) slowest() vidinfer.Speed {
-	return slices.MinFunc(r.Stages[:2], func(a, b vidinfer.Speed) int { return cmp.Compare(a.SteadyFPS, b.SteadyFPS) })
+func (r benchResult) slowest() bench.Speed {
+	return slices.MinFunc(r.Stages[:2], func(a, b bench.Speed) int { return cmp.Compare(a.SteadyFPS, b.SteadyFPS) })
 }
 
 // advice says what would speed up a job that each stage limits.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/internal/frontend/bench"
 	"github.com/vidinfer/vidinfer/internal/frontend/demo"
 	"github.com/vidinfer/vidinfer/internal/frontend/options"
 	"github.com/vidinfer/vidinfer/interop"
@@ -49,13 +50,13 @@ func runDemo(ctx context.Context, folder string, in inputFlags) error {
 	inputs := []source.Input{{Path: clip}}
 	spec := convert.Spec{Width: 640, Height: 640, Fit: convert.Letterbox, Pad: 114, DType: interop.F16}
 	fmt.Fprintln(os.Stderr, "Timing tensors")
-	stages, err := vidinfer.BenchTensors(ctx, inputs, spec, in.Config)
+	stages, err := bench.Tensors(ctx, inputs, spec, in.Config)
 	if err != nil {
 		return err
 	}
 
 	fmt.Fprintln(os.Stderr, "Timing motion")
-	searched, err := vidinfer.BenchMotion(ctx, inputs, motion.Config{}, in.Config)
+	searched, err := bench.Motion(ctx, inputs, motion.Config{}, in.Config)
 	if err != nil {
 		return err
 	}

@@ -65,6 +65,9 @@ func inferCommand() *cobra.Command {
 		if err != nil {
 			return r.close(err)
 		}
+		if task.Kernel != nil && output.Path == sink.Stdout && printfCall.MatchString(task.Kernel.Text) {
+			return r.close(errPrintfOnStdout)
+		}
 		output.Settings = settingsOf(command, model.filesRead(task)...)
 		output.Broker = in.job.broker
 		return r.close(writeInferences(command.Context(), output, task, in.Config, r))

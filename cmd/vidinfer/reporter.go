@@ -32,6 +32,10 @@ type reporter struct {
 	ended []bool
 	// finishedBefore marks the inputs that an earlier job finished, which --resume skips.
 	finishedBefore []bool
+	// written counts the results of each input that has not ended. stopped holds the reports of the inputs that the
+	// job's end cut short, until the job's error is known.
+	written map[int]written
+	stopped map[int]vidinfer.Report
 	// routes holds each distinct route that an input took, by its text.
 	routes   map[string]source.Route
 	failures []string
@@ -46,9 +50,10 @@ type reporter struct {
 	unrepeatable map[int]bool
 	// lastFaults holds the last fault that was printed for each live input.
 	lastFaults map[int]string
-	// unfinished holds what is known of each input that has not ended, for the report of a job that is stopped.
-	unfinished map[int]*vidinfer.Report
 }
+
+// written is what an output holds of one input.
+type written struct{ results, dropped int }
 
 // inputOutputs is the part of a sink that deals with each input's own files.
 type inputOutputs interface {
@@ -71,7 +76,8 @@ func (f *inputFlags) newReporter(ctx context.Context, inputs []source.Input, out
 		routes:         map[string]source.Route{},
 		unrepeatable:   map[int]bool{},
 		lastFaults:     map[int]string{},
-		unfinished:     map[int]*vidinfer.Report{},
+		written:        map[int]written{},
+		stopped:        map[int]vidinfer.Report{},
 	}
 	if f.report != "" {
 		report, err := sink.CreateLines(ctx, f.report)
@@ -115,23 +121,12 @@ func (r *reporter) opened(input int, info source.Info) {
 	}
 }
 
-// reportSoFar returns the report of an input that has not ended. The caller holds mu.
-func (r *reporter) reportSoFar(input int) *vidinfer.Report {
-	if r.unfinished[input] == nil {
-		r.unfinished[input] = &vidinfer.Report{Source: r.inputs[input].Source(), Input: input, Status: vidinfer.Skipped}
-	}
-	return r.unfinished[input]
-}
-
 // count records that a result has been written for each stamp.
 func (r *reporter) count(stamps []interop.Stamp) {
 	r.progress.add(len(stamps))
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	for _, stamp := range stamps {
-		report := r.reportSoFar(stamp.Input)
-		report.Frames++
-		report.Dropped += stamp.Dropped
+		w := r.written[stamp.Input]
+		r.written[stamp.Input] = written{w.results + 1, w.dropped + stamp.Dropped}
 	}
 }
 
@@ -139,16 +134,12 @@ func (r *reporter) count(stamps []interop.Stamp) {
 func (r *reporter) changed(change vidinfer.Change) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	report := r.reportSoFar(change.Input)
-	report.Err = change.Fault
 	if change.Fault == nil {
-		report.Status, report.Route = vidinfer.OK, change.Route
 		delete(r.lastFaults, change.Input)
 		r.printf("%s: streaming by %s", change.Source, change.Route)
 		r.warnOfFallback(change.Source, change.Route)
 		return
 	}
-	report.Faults++
 	if fault := change.Fault.Error(); fault != r.lastFaults[change.Input] {
 		r.lastFaults[change.Input] = fault
 		r.printf("%s: %s; retrying", change.Source, fault)
@@ -156,18 +147,19 @@ func (r *reporter) changed(change vidinfer.Change) {
 }
 
 func (r *reporter) done(report vidinfer.Report) {
+	if report.Stopped { // closing the outputs ends this input's files
+		r.stopped[report.Input] = report
+		return
+	}
 	if r.finishedBefore[report.Input] {
 		r.resumed++
 		r.writeReport(report)
 		return
 	}
 	r.progress.ended(report)
-	r.mu.Lock()
-	delete(r.unfinished, report.Input)
-	ending := r.inputEnding(report)
-	r.mu.Unlock()
+	delete(r.written, report.Input)
 	if r.outputs != nil {
-		if err := r.outputs.EndInput(report.Input, ending); err != nil {
+		if err := r.outputs.EndInput(report.Input, report.Ending()); err != nil {
 			report.Status, report.Frames, report.Err = vidinfer.Failed, 0, err
 		}
 	}
@@ -182,19 +174,6 @@ func (r *reporter) done(report vidinfer.Report) {
 		r.warn(report)
 	}
 	r.writeReport(report)
-}
-
-// inputEnding says what becomes of the outputs of an input that has ended. The caller holds mu.
-func (r *reporter) inputEnding(report vidinfer.Report) sink.Ending {
-	switch {
-	case report.Status == vidinfer.Damaged && r.inputs[report.Input].IsURL():
-		return sink.FinishUnrecorded // so that --resume reads the URL again, when the network may do better
-	case report.Status != vidinfer.Failed:
-		return sink.Finish
-	case r.unrepeatable[report.Input] && report.Frames > 0:
-		return sink.KeepPartial
-	}
-	return sink.Discard
 }
 
 // fatal returns the error that ends a job's loop, if there is any. The failure of a single input does not end the
@@ -267,12 +246,15 @@ func (r *reporter) close(err error) error {
 // reportUnfinished reports an input that had not ended when the job did. Being stopped is the normal end of a live
 // input that has worked, so it gets no error from the job. An input that is down keeps its own fault.
 func (r *reporter) reportUnfinished(input int, jobErr error) {
-	report := r.reportSoFar(input)
+	report, wasStarted := r.stopped[input]
+	if !wasStarted {
+		report = vidinfer.Report{Source: r.inputs[input].Source(), Input: input, Status: vidinfer.Skipped}
+	}
+	report.Frames, report.Dropped = r.written[input].results, r.written[input].dropped
 	if report.Status == vidinfer.OK {
 		r.printf("%s: %d results, %d frames dropped, %d faults", report.Source, report.Frames, report.Dropped, report.Faults)
-	} else {
-		report.Err = cmp.Or(report.Err, jobErr)
+	} else if report.Status == vidinfer.Skipped && report.Faults == 0 {
+		report.Err = jobErr
 	}
-	r.writeReport(*report)
-	delete(r.unfinished, input)
+	r.writeReport(report)
 }

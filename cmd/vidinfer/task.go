@@ -13,6 +13,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/frontend/options"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/infer"
+	"github.com/vidinfer/vidinfer/stages/kernel"
 	"github.com/vidinfer/vidinfer/stages/track"
 )
 
@@ -20,6 +21,7 @@ import (
 type taskFlags struct {
 	vidinfer.Task
 	model, then *modelFlags
+	kernelPath  string
 	// thenFlags holds the second model's flags, under their names without the prefix.
 	thenFlags *pflag.FlagSet
 }
@@ -43,6 +45,8 @@ func addTaskFlags(flags *pflag.FlagSet, tensor *options.Tensor) *taskFlags {
 		"run the model only when motion calls for it; on the other frames, motion vectors move the boxes")
 	options.Parsed(flags, &f.MaxAge, "max-age", "TIME", options.PositiveTime,
 		fmt.Sprintf("with --gate: run the model at least this often (default %s)", track.DefaultMaxAge))
+	flags.StringVar(&f.kernelPath, "kernel", "",
+		"run the OpenCL kernel in `FILE.cl` on the model's input; --device auto then means opencl")
 	flags.StringVar(&f.then.name, "then", "",
 		"run a second `MODEL` on each box; set it up with --then-head, --then-labels, --then-mean and so on")
 	f.thenFlags.VisitAll(func(flag *pflag.Flag) {
@@ -84,6 +88,13 @@ func (f *taskFlags) check() (err error) {
 // open reads the models. The task that it returns prints notes about them when they are first loaded.
 func (f *taskFlags) open(ctx context.Context, r *reporter) (task vidinfer.Task, err error) {
 	task = f.Task
+	if f.kernelPath != "" {
+		code, err := kernel.ReadSource(f.kernelPath)
+		if err != nil {
+			return task, fmt.Errorf("--kernel: %w", err)
+		}
+		task.Kernel = &code
+	}
 	if task.Model, task.Config, err = f.model.open(ctx); err != nil {
 		return task, err
 	}
@@ -114,7 +125,7 @@ func (f *taskFlags) printNotes(loaded vidinfer.Loaded, r *reporter) {
 
 // files returns the paths that the flags name, so that no output overwrites them.
 func (f *taskFlags) files() (files []source.Input) {
-	for _, path := range []string{f.model.name, f.model.labels, f.then.name, f.then.labels} {
+	for _, path := range []string{f.model.name, f.model.labels, f.then.name, f.then.labels, f.kernelPath} {
 		files = append(files, source.Input{Path: path})
 	}
 	return files
@@ -122,7 +133,7 @@ func (f *taskFlags) files() (files []source.Input) {
 
 // filesRead returns the files that an open task's results depend on.
 func (f *taskFlags) filesRead(task vidinfer.Task) []string {
-	files := []string{f.model.labels, f.then.labels}
+	files := []string{f.model.labels, f.then.labels, f.kernelPath}
 	for _, model := range []*infer.Model{task.Model, task.Then} {
 		if model != nil {
 			files = append(files, model.Files...)

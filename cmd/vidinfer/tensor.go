@@ -21,6 +21,9 @@ import (
 // printfCall matches a call of printf that is not in a line comment.
 var printfCall = regexp.MustCompile(`(?m)^(?:[^/\n]|/[^/\n])*\bprintf\s*\(`)
 
+var errPrintfOnStdout = usageError{errors.New(
+	"the kernel calls printf, whose text would mix with the results on standard output: write to a file")}
+
 func tensorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "tensor INPUT... -o OUT", Short: "Turn frames into tensors", Args: needInputs,
@@ -98,8 +101,7 @@ func readKernel(path string, output *sink.TensorConfig) (kernel.Source, error) {
 		return transform, err
 	}
 	if output.Path == sink.Stdout && printfCall.MatchString(transform.Text) {
-		const problem = "the kernel calls printf, whose text would mix with the tensors on standard output: write to a file"
-		return transform, usageError{errors.New(problem)}
+		return transform, errPrintfOnStdout
 	}
 	return transform, nil
 }

@@ -52,6 +52,9 @@ type Config struct {
 	Labels []string
 	// Threshold is the minimum score. The default is DefaultThreshold for detections, and 0 for classes.
 	Threshold *float64
+	// WeakThreshold, if above 0, makes a detector also give the detections from that score up to Threshold, which a
+	// tracker uses. It does not affect other models.
+	WeakThreshold float64
 	// IoU is the overlap beyond which NMS drops the weaker of two boxes of one class. The default is 0.45.
 	IoU float64
 	// Top is how many classes a classifier reports. The default is 5.

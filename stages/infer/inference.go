@@ -26,6 +26,9 @@ type Inference struct {
 	released bool
 }
 
+// Stamp returns the frame's stamp.
+func (i Inference) Stamp() interop.Stamp { return i.Frame.Stamp }
+
 // Position returns the frame's input and number, by which pipeline.Join matches results.
 func (i *Inference) Position() (input, number int) { return i.Frame.Position() }
 
@@ -35,7 +38,7 @@ func (i *Inference) Retain() *Inference {
 	copied := *i
 	copied.Frame = i.Frame.Retain()
 	copied.Frames = slices.Clone(i.Frames)
-	copied.Result = i.Result.Clone()
+	copied.Result = i.Clone()
 	copied.Weak = CloneDetections(i.Weak)
 	return &copied
 }

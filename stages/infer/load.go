@@ -158,6 +158,9 @@ func (l *loader) setLimits() {
 	case head.Detects(l.decoder.Name):
 		l.options.Threshold = DefaultThreshold
 	}
+	if l.config.WeakThreshold > 0 && head.Detects(l.decoder.Name) {
+		l.options.Threshold = min(l.options.Threshold, l.config.WeakThreshold)
+	}
 }
 
 // chooseClasses names the classes, and finds the classes that the config asks for.

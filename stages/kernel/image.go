@@ -134,7 +134,7 @@ func placeImage(work *compute.Work, frame *interop.Frame) []any {
 	isOpenCLImage := regions[0].Memory.Image() != nil
 	inSeparateBuffers := slices.ContainsFunc(places, func(p compute.Placed) bool { return p.Base != places[0].Base })
 	if isOpenCLImage || inSeparateBuffers {
-		places = planes.Unpack(work, regions...)
+		places = work.Unpack(regions...)
 		bytesPerSample = 2 // Unpack writes every sample as 16 bits
 	}
 	return []any{places[0].Base, describeImage(frame, places, bytesPerSample).bytes()}

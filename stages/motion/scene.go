@@ -35,6 +35,9 @@ type Pair struct {
 	Scene Scene
 }
 
+// Stamp returns the current frame's stamp.
+func (p Pair) Stamp() interop.Stamp { return p.Current.Stamp }
+
 // Position returns the input and the frame number of the current frame, by which pipeline.Join matches results.
 func (p Pair) Position() (input, number int) { return p.Current.Position() }
 

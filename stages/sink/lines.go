@@ -4,13 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 
 	"github.com/vidinfer/vidinfer/internal/output/atomicfile"
 	"github.com/vidinfer/vidinfer/internal/output/lines"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
-	"github.com/vidinfer/vidinfer/stages/infer"
-	"github.com/vidinfer/vidinfer/stages/motion"
 )
 
 // Lines writes a JSON value on each line.
@@ -29,11 +28,11 @@ func CreateLines(ctx context.Context, path string) (*Lines, error) {
 
 // Write adds a line, for any value that encoding/json can encode.
 //
-// An [infer.Inference] or a [motion.Pair], or a pointer to either, gives the command's line. If its frame is live, the
-// line is written out at once, and the file becomes a recording, which later jobs rename instead of replacing.
+// An infer.Inference or a motion.Pair, or a type that embeds either, gives the command's line. If its frame is live,
+// the line is written out at once, and the file becomes a recording, which later jobs rename instead of replacing.
 func (l *Lines) Write(value any) error {
-	result, frame := asResult(value)
-	if frame == nil {
+	result, isResult := value.(frameResult)
+	if !isResult || reflect.ValueOf(value).IsZero() { // a nil result is written as null
 		return l.writer.Encode(value, false)
 	}
 	// Calling the method directly spares encoding/json a second pass over the text.
@@ -41,7 +40,7 @@ func (l *Lines) Write(value any) error {
 	if err != nil {
 		return l.writer.File.WrapError(err)
 	}
-	live := isLive(frame.Stamp)
+	live := isLive(result.Stamp())
 	if live {
 		l.writer.AddOrigin(atomicfile.FromLive)
 	}
@@ -51,23 +50,10 @@ func (l *Lines) Write(value any) error {
 // Close ends the output.
 func (l *Lines) Close(ending Ending) error { return l.writer.Close(atomicfile.Ending(ending)) }
 
-// asResult returns a stage's result and the frame that it describes. The frame is nil for any other value.
-func asResult(value any) (json.Marshaler, *interop.Frame) {
-	switch v := value.(type) {
-	case infer.Inference:
-		return v, v.Frame
-	case motion.Pair:
-		return v, v.Current
-	case *infer.Inference:
-		if v != nil {
-			return v, v.Frame
-		}
-	case *motion.Pair:
-		if v != nil {
-			return v, v.Current
-		}
-	}
-	return nil, nil
+// frameResult is a stage's result, such as an inference.
+type frameResult interface {
+	json.Marshaler
+	Stamp() interop.Stamp
 }
 
 // encodeResult returns a result's line. The stamp is for the error message.

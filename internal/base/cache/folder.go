@@ -29,7 +29,7 @@ func Folder(kind string) (string, error) {
 func Own(kind string) (string, error) { return choose(kind, makeWritable) }
 
 // ForCode is like [Own], for a compiler whose output is run from the folder.
-func ForCode(kind string) (string, error) { return choose(kind, HoldsCode) }
+func ForCode(kind string) (string, error) { return choose(kind, CheckExecutable) }
 
 // choose returns a folder that passes the check: in the user's cache if possible, or else in the temporary folder.
 func choose(kind string, check func(folder string) error) (string, error) {
@@ -93,8 +93,8 @@ func makeWritable(folder string) error {
 	return nil
 }
 
-// HoldsCode makes a folder, and fails if a program could not be compiled into the folder and run from it.
-func HoldsCode(folder string) error {
+// CheckExecutable makes a folder, and fails if a program could not be compiled into the folder and run from it.
+func CheckExecutable(folder string) error {
 	if err := makeWritable(folder); err != nil {
 		return err
 	}

@@ -69,9 +69,9 @@ func Text(message string) string {
 	return masked
 }
 
-// Timeless removes the start and expiry times from a signed URL that [URL] has masked. The times change with each
+// WithoutExpiry removes the start and expiry times from a signed URL that [URL] has masked. The times change with each
 // signing, so they must not count when URLs are compared.
-func Timeless(masked string) string {
+func WithoutExpiry(masked string) string {
 	if !strings.Contains(masked, mask) {
 		return masked
 	}

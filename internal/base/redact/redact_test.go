@@ -39,13 +39,13 @@ func TestURL(t *testing.T) {
 }
 
 func TestALinkThatIsSignedAnewIsTheSameLink(t *testing.T) {
-	timeless := func(address string) string { return Timeless(URL(address)) }
+	stable := func(address string) string { return WithoutExpiry(URL(address)) }
 	for _, link := range []string{
 		"?X-Amz-Date=%d&X-Amz-Signature=%[1]d", "?Expires=%d&Signature=%[1]d", "?st=%d&se=%[1]d&sig=%[1]d",
 	} {
-		assert.Equal(t, timeless(fmt.Sprintf("http://h/a"+link, 1)), timeless(fmt.Sprintf("http://h/a"+link, 2)))
+		assert.Equal(t, stable(fmt.Sprintf("http://h/a"+link, 1)), stable(fmt.Sprintf("http://h/a"+link, 2)))
 	}
 	for _, link := range []string{"?date=%d&token=1", "?st=%d"} {
-		assert.NotEqual(t, timeless(fmt.Sprintf("http://h/a"+link, 1)), timeless(fmt.Sprintf("http://h/a"+link, 2)))
+		assert.NotEqual(t, stable(fmt.Sprintf("http://h/a"+link, 1)), stable(fmt.Sprintf("http://h/a"+link, 2)))
 	}
 }

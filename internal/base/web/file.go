@@ -24,8 +24,8 @@ type Request struct {
 	// NoRetry, if set, is called after each failure, and returns true to give up. A live stream is better opened afresh
 	// than resumed.
 	NoRetry func() bool
-	// Witness, if not nil, is shared by all the requests for one file, so that they agree on its version.
-	Witness *Witness
+	// VersionCheck, if not nil, is shared by all the requests for one file, so that they agree on its version.
+	VersionCheck *VersionCheck
 }
 
 // File reads the body at a URL. It resumes after a cut or a stall, and never mixes two versions of the file.
@@ -60,8 +60,8 @@ type File struct {
 // Open returns once the server has answered with a success.
 func (c *Client) Open(ctx context.Context, request Request) (*File, error) {
 	f := &File{ctx: ctx, client: c, request: request, retrier: c.NewRetrier(request.Reached), position: request.From}
-	if request.Witness == nil {
-		f.request.Witness = new(Witness)
+	if request.VersionCheck == nil {
+		f.request.VersionCheck = new(VersionCheck)
 	}
 	response, err := f.get()
 	for err != nil {
@@ -76,7 +76,7 @@ func (c *Client) Open(ctx context.Context, request Request) (*File, error) {
 	f.body = response.Body
 	f.bodyPosition, f.Size = extent(response)
 	f.bodyStart = f.bodyPosition
-	f.Version = f.request.Witness.versionOf(f, response.Header, f.Size)
+	f.Version = f.request.VersionCheck.versionOf(f, response.Header, f.Size)
 	acceptsRanges := response.StatusCode == http.StatusPartialContent || response.Header.Get("Accept-Ranges") == "bytes"
 	f.Seekable = f.Size >= 0 && acceptsRanges
 	f.EndsByClosing = response.ContentLength < 0 && len(response.TransferEncoding) == 0
@@ -150,7 +150,7 @@ func (f *File) Read(p []byte) (int, error) {
 	for {
 		n, err := f.readOnce(p)
 		if n > 0 || err == nil { // an error that comes with bytes is repeated by the next read
-			f.request.Witness.record(f.position, p[:n])
+			f.request.VersionCheck.record(f.position, p[:n])
 			f.position += int64(n)
 			f.bodyPosition = f.position
 			f.retrier.Progressed()
@@ -208,7 +208,7 @@ func (f *File) resume() bool {
 	f.closeBody()
 	f.body = response.Body
 	f.bodyStart = 0
-	if f.request.Witness.isRepeatedBy(f.body, f.position) {
+	if f.request.VersionCheck.isRepeatedBy(f.body, f.position) {
 		f.bodyPosition = f.position
 		return true
 	}
@@ -239,7 +239,7 @@ func (f *File) reconnect() error {
 		return err
 	}
 	start, size := extent(response)
-	if size != f.Size || f.request.Witness.versionOf(f, response.Header, size) != f.Version || start > f.position {
+	if size != f.Size || f.request.VersionCheck.versionOf(f, response.Header, size) != f.Version || start > f.position {
 		_ = response.Body.Close() // the body is of no use
 		return errChanged
 	}

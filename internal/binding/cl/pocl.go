@@ -48,7 +48,7 @@ func preparePoCL(library uintptr) error {
 
 // poclParentFolder returns the user's POCL_CACHE_DIR if code can be run from it, or else a folder in our cache.
 func poclParentFolder() (string, error) {
-	if chosen := os.Getenv("POCL_CACHE_DIR"); chosen != "" && cache.HoldsCode(chosen) == nil {
+	if chosen := os.Getenv("POCL_CACHE_DIR"); chosen != "" && cache.CheckExecutable(chosen) == nil {
 		return chosen, nil
 	}
 	return cache.ForCode("pocl")

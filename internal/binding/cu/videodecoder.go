@@ -71,9 +71,9 @@ func (c *Context) VideoCaps(kind VideoKind) (VideoCaps, error) {
 	return c.videoCaps[kind], nil
 }
 
-// DecoderRoom returns the number of NVDEC engines that decode H.264, and the GPU's free memory. CheckDecoder must have
-// succeeded.
-func (c *Context) DecoderRoom() (engines, freeBytes int, err error) {
+// DecoderCapacity returns the number of NVDEC engines that decode H.264, and the GPU's free memory. CheckDecoder must
+// have succeeded.
+func (c *Context) DecoderCapacity() (engines, freeBytes int, err error) {
 	caps, capsErr := c.VideoCaps(VideoKind{H264, Chroma420, 8})
 	memoryErr := c.call("cuMemGetInfo", func() result { return api.MemInfo(&freeBytes, new(int)) })
 	return caps.Engines, freeBytes, cmp.Or(capsErr, memoryErr)

@@ -11,14 +11,14 @@ import (
 
 // VideoFormat is the leading fields of CUVIDEOFORMAT.
 type VideoFormat struct {
-	Codec                   VideoCodec
-	_                       [2]uint32 // the frame rate
-	IsProgressive           bool
-	LumaPast8, ChromaPast8  uint8
-	MinSurfaces             uint8
-	CodedWidth, CodedHeight uint32
-	_                       [4]int32 // the crop
-	Chroma                  Chroma
+	Codec                              VideoCodec
+	_                                  [2]uint32 // the frame rate
+	IsProgressive                      bool
+	LumaDepthMinus8, ChromaDepthMinus8 uint8
+	MinSurfaces                        uint8
+	CodedWidth, CodedHeight            uint32
+	_                                  [4]int32 // the crop
+	Chroma                             Chroma
 }
 
 // PictureParams is the leading fields of CUVIDPICPARAMS. Only a pointer from the parser may be passed to

@@ -44,10 +44,10 @@ func Prepare(codec *astiav.CodecContext, timeBase astiav.Rational, maxPixels int
 	c.flags |= C.AV_CODEC_FLAG_COPY_OPAQUE
 }
 
-// PrepareRough sets a decoder up for a caller that needs to know which pictures exist, but not their samples. The
+// PrepareForProbing sets a decoder up for a caller that needs to know which pictures exist, but not their samples. The
 // decoder skips the loop filter and error concealment. It outputs even damaged pictures, and pictures that precede the
 // first keyframe.
-func PrepareRough(codec *astiav.CodecContext) {
+func PrepareForProbing(codec *astiav.CodecContext) {
 	c := cCodec(codec)
 	c.skip_loop_filter = C.AVDISCARD_ALL
 	c.error_concealment = 0

@@ -59,9 +59,9 @@ func Seekable(format *astiav.FormatContext) bool {
 	return pb != nil && pb.seekable&C.AVIO_SEEKABLE_NORMAL != 0
 }
 
-// IsPastItsData reports whether the demuxer has read past a stream's packets to reach the headers, and cannot get back
-// to them. That happens when an MP4 whose moov box comes last is read from an input that cannot seek.
-func IsPastItsData(format *astiav.FormatContext) bool {
+// MoovFollowsData reports whether the demuxer has read past a stream's packets to reach the headers, and cannot get
+// back to them. That happens when an MP4 whose moov box comes last is read from an input that cannot seek.
+func MoovFollowsData(format *astiav.FormatContext) bool {
 	if Seekable(format) {
 		return false
 	}

@@ -10,9 +10,10 @@ import (
 	"github.com/asticode/go-astiav"
 )
 
-// WithHeaders returns a copy of a packet that carries parameter sets. The prefix goes in front of the packet's data.
+// WithParameterSets returns a copy of a packet that carries parameter sets. The prefix goes in front of the packet's
+// data.
 // extraData is attached as a new codec configuration record, unless the packet already has such a record.
-func WithHeaders(packet *astiav.Packet, extraData, prefix []byte) (*astiav.Packet, error) {
+func WithParameterSets(packet *astiav.Packet, extraData, prefix []byte) (*astiav.Packet, error) {
 	clone := packet.Clone()
 	if len(prefix) > 0 {
 		clone.Unref()

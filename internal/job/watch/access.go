@@ -26,11 +26,12 @@ var localName = regexp.MustCompile(`^[^.]+$|\.(localhost|local|lan|internal|home
 
 // Admit reports whether a request may be served, and otherwise answers it.
 //
-// A page from another site can have its own name resolve to this machine, and then read our answers as its own. Its
-// requests still carry that name.
+// Checking the host's name stops DNS rebinding: a page from another site can have its own name resolve to this machine,
+// and then read our answers, but its requests still carry that name.
 func (a Access) Admit(out http.ResponseWriter, r *http.Request) bool {
 	if !a.knowsHost(r) {
-		http.Error(out, "this server does not answer to that name: add it with --serve-host", http.StatusMisdirectedRequest)
+		const text = "this server does not answer to that name: add it with --serve-host, or in Go with Monitor.AllowHosts"
+		http.Error(out, text, http.StatusMisdirectedRequest)
 		return false
 	}
 	isLiveness := r.URL.Path == "/healthz" && r.URL.RawQuery == ""
@@ -59,5 +60,8 @@ func (a Access) knowsHost(r *http.Request) bool {
 		return true
 	}
 	own, _ := os.Hostname()
-	return strings.EqualFold(name, own) || !local.IP.IsLoopback() && (localName.MatchString(name) || a.Password != "")
+	if strings.EqualFold(name, own) {
+		return true
+	}
+	return !local.IP.IsLoopback() && (localName.MatchString(name) || a.Password != "")
 }

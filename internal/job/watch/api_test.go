@@ -11,12 +11,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer/internal/testutil/testapi"
+	"github.com/vidinfer/vidinfer/interop"
 )
 
 func TestMonitorAPI(t *testing.T) {
 	w := New()
 	w.Add(0, "door")
-	w.Count(0, 1, time.Now())
+	w.Count(interop.Stamp{Dropped: 1, Received: time.Now()}, time.Now())
 	w.Stage("decode", 1, time.Now())
 	lines := testapi.JSONFields("GET /sources", []status{})
 	for _, route := range []string{"/", "/metrics", "/healthz", "/healthz?source=door", "/sources"} {

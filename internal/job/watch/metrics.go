@@ -17,10 +17,13 @@ func newMetrics(w *Watch) *metrics {
 		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, []string{label})
 	}
 	m := &metrics{
-		registry:     prometheus.NewRegistry(),
-		latency:      histogram("vidinfer_source_latency_seconds", "From a live frame's arrival to its result.", "source"),
-		stageSeconds: histogram("vidinfer_stage_seconds", "The time that a stage takes over a batch, or the decoder over a frame.", "stage"),
-		stageFrames:  prometheus.NewCounterVec(prometheus.CounterOpts{Name: "vidinfer_stage_frames_total", Help: "Frames that a stage has worked on."}, []string{"stage"}),
+		registry: prometheus.NewRegistry(),
+		latency:  histogram("vidinfer_source_latency_seconds", "From a live frame's arrival to its result.", "source"),
+		stageSeconds: histogram("vidinfer_stage_seconds",
+			"The time that a stage takes over a batch, or the decoder over a frame.", "stage"),
+		stageFrames: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "vidinfer_stage_frames_total", Help: "Frames that a stage has worked on.",
+		}, []string{"stage"}),
 	}
 	m.registry.MustRegister(m.latency, m.stageSeconds, m.stageFrames, sourceCollector{w},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -42,14 +45,19 @@ var (
 
 type sourceCollector struct{ watch *Watch }
 
-// Describe names none, since there may be no source yet.
+// Describe names no metric, since there may be no source yet.
 func (sourceCollector) Describe(chan<- *prometheus.Desc) {}
 
 func (c sourceCollector) Collect(out chan<- prometheus.Metric) {
 	for _, s := range c.watch.statuses() {
-		out <- prometheus.MustNewConstMetric(sourceUp, prometheus.GaugeValue, map[string]float64{streaming: 1}[s.State], s.Name)
+		up := 0.0
+		if s.State == streaming {
+			up = 1
+		}
+		out <- prometheus.MustNewConstMetric(sourceUp, prometheus.GaugeValue, up, s.Name)
 		out <- prometheus.MustNewConstMetric(sourceInfo, prometheus.GaugeValue, 1, s.Name, s.State, s.Route)
-		for desc, count := range map[*prometheus.Desc]int{sourceFrames: s.Frames, sourceDropped: s.Dropped, sourceFaults: s.Faults} {
+		counters := map[*prometheus.Desc]int{sourceFrames: s.Frames, sourceDropped: s.Dropped, sourceFaults: s.Faults}
+		for desc, count := range counters {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(count), s.Name)
 		}
 		if s.Frames > 0 {

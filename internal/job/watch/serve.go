@@ -17,7 +17,7 @@ import (
 //go:embed page
 var pageFiles embed.FS
 
-// A write fails only when the client has gone, so its error is let go.
+// routes returns the handler. A write fails only when the client has gone, so its error is let go.
 func (w *Watch) routes() http.Handler {
 	page, _ := fs.Sub(pageFiles, "page") // it is built in
 	mux := http.NewServeMux()
@@ -54,7 +54,8 @@ func (w *Watch) serveHealth(out http.ResponseWriter, r *http.Request) {
 			return
 		}
 		var now status
-		if s.change(func() { now = s.status }); now.State != streaming {
+		s.change(func() { now = s.status })
+		if now.State != streaming {
 			http.Error(out, strings.TrimSuffix(now.State+": "+now.Error, ": "), http.StatusServiceUnavailable)
 			return
 		}

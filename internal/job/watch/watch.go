@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/vidinfer/vidinfer/interop"
 )
 
 // The states of a source.
@@ -34,7 +36,7 @@ type Watch struct {
 	byInput map[int]*Source
 }
 
-// New returns one with no sources.
+// New returns a watch with no sources.
 func New() *Watch {
 	w := &Watch{byName: map[string]*Source{}, byInput: map[int]*Source{}}
 	w.metrics = newMetrics(w)
@@ -42,13 +44,15 @@ func New() *Watch {
 	return w
 }
 
-// Source is an input. Its watch's lock guards it.
+// Source is one input of the job. The watch's lock guards it.
 type Source struct {
 	status
 	watch *Watch
 	input int
 	// viewers wait for a picture.
 	viewers map[chan image.Image]bool
+	// offeredAt is when a stage last had a picture to offer.
+	offeredAt time.Time
 }
 
 // status is what the page is told.
@@ -64,7 +68,7 @@ type status struct {
 	Last float64 `json:"last"`
 }
 
-// Add takes a name that may be any bytes. One that is in use gets a number.
+// Add starts an input, whose name may be any bytes. A name that is in use gets a number.
 func (w *Watch) Add(input int, name string) *Source {
 	if w == nil {
 		return nil
@@ -72,11 +76,15 @@ func (w *Watch) Add(input int, name string) *Source {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	name = strings.ToValidUTF8(name, "\uFFFD")
-	s := &Source{status: status{Name: name, State: connecting}, watch: w, input: input, viewers: map[chan image.Image]bool{}}
+	s := &Source{
+		status: status{Name: name, State: connecting},
+		watch:  w, input: input, viewers: map[chan image.Image]bool{}, offeredAt: time.Now(),
+	}
 	for n := 2; w.byName[s.Name] != nil && w.byName[s.Name].State != failed; n++ {
 		s.Name = fmt.Sprintf("%s~%d", name, n)
 	}
-	w.byName[s.Name], w.byInput[input] = s, s
+	w.byName[s.Name] = s
+	w.byInput[input] = s
 	return s
 }
 
@@ -93,9 +101,12 @@ func (s *Source) Flow(route string) {
 	s.change(func() { s.State, s.Route, s.Error = streaming, route, "" })
 }
 
-// Retry says that they have stopped.
+// Retry says that pictures have stopped, and that the input will be opened again.
 func (s *Source) Retry(fault error) {
-	s.change(func() { s.State, s.Error, s.Faults = retrying, fault.Error(), s.Faults+1 })
+	s.change(func() {
+		s.State, s.Error = retrying, fault.Error()
+		s.Faults++
+	})
 }
 
 // End removes the source, unless it is live and has failed.
@@ -139,27 +150,33 @@ func (w *Watch) statuses() []status {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	all := make([]status, 0, len(w.byName))
-	for _, s := range slices.SortedFunc(maps.Values(w.byName), func(a, b *Source) int { return cmp.Compare(a.input, b.input) }) {
+	byInput := func(a, b *Source) int { return cmp.Compare(a.input, b.input) }
+	for _, s := range slices.SortedFunc(maps.Values(w.byName), byInput) {
 		all = append(all, s.status)
 	}
 	return all
 }
 
-// Count notes that the loop is getting a frame, which follows some dropped ones. received is zero for a file's.
-func (w *Watch) Count(input, dropped int, received time.Time) {
+// Count notes a frame, and the dropped frames before it. For a live frame, at is when its results reached the loop.
+func (w *Watch) Count(stamp interop.Stamp, at time.Time) {
 	if w == nil {
 		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if s := w.byInput[input]; s != nil {
-		if s.Frames, s.Dropped, s.Last = s.Frames+1, s.Dropped+dropped, float64(time.Now().UnixMilli())/1e3; !received.IsZero() {
-			w.metrics.latency.WithLabelValues(s.Name).Observe(time.Since(received).Seconds())
-		}
+	s := w.byInput[stamp.Input]
+	if s == nil {
+		return
+	}
+	s.Frames++
+	s.Dropped += stamp.Dropped
+	s.Last = float64(at.UnixMilli()) / 1e3
+	if !stamp.Received.IsZero() {
+		w.metrics.latency.WithLabelValues(s.Name).Observe(at.Sub(stamp.Received).Seconds())
 	}
 }
 
-// Stage notes that one has worked on some frames since start.
+// Stage notes that a stage has worked on some frames since start.
 func (w *Watch) Stage(name string, frames int, start time.Time) {
 	if w != nil && frames > 0 {
 		w.metrics.stageFrames.WithLabelValues(name).Add(float64(frames))
@@ -167,20 +184,34 @@ func (w *Watch) Stage(name string, frames int, start time.Time) {
 	}
 }
 
-// Wanted returns an input's source if someone is waiting for its picture, and otherwise nil.
+// Wanted offers a picture of an input. It returns the input's source if a viewer is waiting, and otherwise nil.
 func (w *Watch) Wanted(input int) *Source {
+	return w.viewed(input, func(s *Source) bool {
+		s.offeredAt = time.Now()
+		return true
+	})
+}
+
+// Neglected is Wanted for a fallback picture, which is taken only if no other has been offered for a while.
+func (w *Watch) Neglected(input int) *Source {
+	const maxSilence = 5 * time.Second
+	return w.viewed(input, func(s *Source) bool { return time.Since(s.offeredAt) > maxSilence })
+}
+
+// viewed calls isEligible under the lock.
+func (w *Watch) viewed(input int, isEligible func(*Source) bool) *Source {
 	if w == nil {
 		return nil
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if s := w.byInput[input]; s != nil && len(s.viewers) > 0 {
+	if s := w.byInput[input]; s != nil && isEligible(s) && len(s.viewers) > 0 {
 		return s
 	}
 	return nil
 }
 
-// Show gives a picture to those who wait for one.
+// Show gives a picture to the viewers who are waiting.
 func (s *Source) Show(picture image.Image) {
 	s.change(func() {
 		for viewer := range s.viewers {

@@ -135,7 +135,7 @@ func (r *record) locationWithTokens() string { return r.location() + r.Tokens }
 
 // isSameLinkAs reports whether two records' URLs differ at most in their tokens and in the tokens' times of validity.
 func (r *record) isSameLinkAs(other *record) bool {
-	return redact.Timeless(r.location()) == redact.Timeless(other.location())
+	return redact.WithoutExpiry(r.location()) == redact.WithoutExpiry(other.location())
 }
 
 // hasSameVersionAs reports whether two records show the same, known version of a web file.
@@ -196,5 +196,5 @@ func (r *record) showsSameInput(in source.Input, current *record) bool {
 	if in.IsURL() && !r.hasSameVersionAs(current) {
 		return false
 	}
-	return redact.Timeless(r.Source) == redact.Timeless(current.Source) && r.Selection == current.Selection
+	return redact.WithoutExpiry(r.Source) == redact.WithoutExpiry(current.Source) && r.Selection == current.Selection
 }

@@ -42,8 +42,3 @@ func Use(w *compute.Work, frame *interop.Frame) {
 		w.Await(frame.Fence, (*compute.Device)(frame.Planes[0].Memory.Device()))
 	}
 }
-
-// Unpack calls [compute.Work.Unpack].
-func Unpack(work *compute.Work, regions ...compute.Region) []compute.Placed {
-	return work.Unpack(regions...)
-}

@@ -87,7 +87,7 @@ func (c *Connection) connectLocal() error {
 func unknownSize() int64 { return -1 }
 
 func (c *Connection) connectWeb() (err error) {
-	request := web.Request{URL: c.URL, NoRetry: c.live.Load, Witness: &c.location.witness}
+	request := web.Request{URL: c.URL, NoRetry: c.live.Load, VersionCheck: &c.location.versionCheck}
 	c.Web, err = c.location.client.Open(c.ctx, request)
 	if err != nil {
 		return err

@@ -36,11 +36,11 @@ type Location struct {
 	random io.ReaderAt
 	size   func() int64
 	pipe   io.Reader
-	// client serves a web address. retried adds up the time that its retries take, and witness notices if the file changes
-	// between requests.
-	client  *web.Client
-	retried retryClock
-	witness web.Witness
+	// client serves a web address. retried adds up the time that its retries take, and versionCheck notices if the file
+	// changes between requests.
+	client       *web.Client
+	retried      retryClock
+	versionCheck web.VersionCheck
 	// SeeksByRereading lets demuxers seek on a web server that does not support ranges. The server then sends the file
 	// again from its start.
 	SeeksByRereading bool

@@ -54,7 +54,7 @@ func (l *Location) Version(ctx context.Context) (string, error) {
 	if !l.Remote.IsWeb() {
 		return l.FileVersion(), nil
 	}
-	file, err := l.client.Open(ctx, web.Request{URL: l.path, Witness: &l.witness})
+	file, err := l.client.Open(ctx, web.Request{URL: l.path, VersionCheck: &l.versionCheck})
 	if err != nil {
 		return "", l.Remote.Classify(err, 0)
 	}
@@ -90,7 +90,7 @@ type webReader struct {
 
 func (w *webReader) ReadAt(p []byte, offset int64) (_ int, err error) {
 	if w.file == nil {
-		request := web.Request{URL: w.location.path, From: offset, Reached: true, Witness: &w.location.witness}
+		request := web.Request{URL: w.location.path, From: offset, Reached: true, VersionCheck: &w.location.versionCheck}
 		if w.file, err = w.location.client.Open(w.ctx, request); err != nil {
 			return 0, w.location.Remote.Classify(err, 0)
 		}

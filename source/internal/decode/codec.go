@@ -85,7 +85,7 @@ func (d *codecDecoder) configureAndOpen(codec *astiav.Codec) error {
 	ffmpeg.Prepare(d.context, d.stream.TimeBase, demux.MaxPixels)
 	d.context.SetThreadCount(d.threads)
 	if d.tagsOnly {
-		ffmpeg.PrepareRough(d.context)
+		ffmpeg.PrepareForProbing(d.context)
 	}
 	if d.backend != nil {
 		if err := d.backend.Attach(d.context); err != nil {
@@ -109,7 +109,7 @@ func (d *codecDecoder) Send(packet *astiav.Packet, _ bool) (err error) {
 		}
 	}
 	if d.isReused { // the previous stream may have replaced the decoder's parameter sets
-		if packet, err = ffmpeg.WithHeaders(packet, d.stream.Parameters.ExtraData(), nil); err != nil {
+		if packet, err = ffmpeg.WithParameterSets(packet, d.stream.Parameters.ExtraData(), nil); err != nil {
 			return err
 		}
 		defer packet.Free()

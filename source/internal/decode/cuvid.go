@@ -159,7 +159,7 @@ func (d *cuvidDecoder) showPromptly(au bitstream.AccessUnit) {
 
 // OnSequence implements [cu.VideoListener].
 func (d *cuvidDecoder) OnSequence(format *cu.VideoFormat) (surfaces int) {
-	kind := cu.VideoKind{Codec: format.Codec, Chroma: format.Chroma, Depth: 8 + int(format.LumaPast8)}
+	kind := cu.VideoKind{Codec: format.Codec, Chroma: format.Chroma, Depth: 8 + int(format.LumaDepthMinus8)}
 	size := cu.VideoSize{
 		Width: int(format.CodedWidth), Height: int(format.CodedHeight),
 		Surfaces: int(format.MinSurfaces) + d.displayDelay() + 1,
@@ -182,7 +182,7 @@ func (d *cuvidDecoder) OnSequence(format *cu.VideoFormat) (surfaces int) {
 
 // accept checks that the GPU supports a sequence, and sets up an instance for it.
 func (d *cuvidDecoder) accept(format *cu.VideoFormat, n requirement) error {
-	if format.LumaPast8 != format.ChromaPast8 {
+	if format.LumaDepthMinus8 != format.ChromaDepthMinus8 {
 		return errUnsupported
 	}
 	if err := d.gpu.check(n.kind, n.size); err != nil {

@@ -61,8 +61,8 @@ func (r rig) load(path string) (c clip) {
 	if d.Stream.Codec != "vp9" {
 		format.CodedWidth, format.CodedHeight = (format.CodedWidth+15)&^15, (format.CodedHeight+15)&^15
 	}
-	format.LumaPast8 = uint8(ffmpeg.DescribeFormat(p.PixelFormat()).Components[0][4] - 8)
-	format.ChromaPast8 = format.LumaPast8
+	format.LumaDepthMinus8 = uint8(ffmpeg.DescribeFormat(p.PixelFormat()).Components[0][4] - 8)
+	format.ChromaDepthMinus8 = format.LumaDepthMinus8
 	for packet, err := d.Read(); err == nil; packet, err = d.Read() {
 		r.t.Cleanup(packet.Free)
 		packet.SetPts(int64(len(c.packets)))

@@ -70,7 +70,7 @@ func SendFirst(decoder Decoder, packet *astiav.Packet, sets *bitstream.Parameter
 	if sets == nil {
 		return decoder.Send(packet, isWanted)
 	}
-	whole, err := ffmpeg.WithHeaders(packet, sets.ExtraData, sets.Prefix)
+	whole, err := ffmpeg.WithParameterSets(packet, sets.ExtraData, sets.Prefix)
 	if err != nil {
 		return err
 	}

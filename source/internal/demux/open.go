@@ -78,7 +78,7 @@ func (d *Demuxer) open(start time.Time, limit time.Duration) (err error) {
 	if !live || d.IsPlaylist() {
 		in.useFixedTimeouts()
 	}
-	if in.Remote != nil && d.isMP4() && ffmpeg.IsPastItsData(d.format) {
+	if in.Remote != nil && d.isMP4() && ffmpeg.MoovFollowsData(d.format) {
 		return avio.Permanent{Err: errIndexLast}
 	}
 	d.isDownload = answer != nil && !live && (!endless || !d.IsPlaylist())
