@@ -32,7 +32,7 @@ func (i Inference) Stamp() interop.Stamp { return i.Frame.Stamp }
 // Position returns the frame's input and number, by which pipeline.Join matches results.
 func (i *Inference) Position() (input, number int) { return i.Frame.Position() }
 
-// Retain returns a copy for another owner. The copy shares the frame and no other memory, so each owner may change
+// Retain returns a copy for another owner. The copy shares only the frame and the masks, so each owner may change
 // its results.
 func (i *Inference) Retain() *Inference {
 	copied := *i
@@ -51,7 +51,7 @@ func (i *Inference) Release() {
 	}
 }
 
-// Clone returns a copy that shares no memory with the result.
+// Clone returns a copy that shares no memory with the result, except for masks, which never change.
 func (r Result) Clone() Result {
 	r.Detections = CloneDetections(r.Detections)
 	r.Classes = slices.Clone(r.Classes)
@@ -63,14 +63,21 @@ func (r Result) Clone() Result {
 	return r
 }
 
-// CloneDetections returns a copy that shares no memory with the detections.
+// CloneDetections returns a copy that shares no memory with the detections, except for masks, which never change.
 func CloneDetections(detections []Detection) []Detection {
 	detections = slices.Clone(detections)
 	for i, d := range detections {
-		detections[i].Landmarks = slices.Clone(d.Landmarks)
-		if d.Then != nil {
-			detections[i].Then = new(d.Then.Clone())
-		}
+		detections[i] = d.clone()
 	}
 	return detections
+}
+
+func (d Detection) clone() Detection {
+	d.Corners = slices.Clone(d.Corners)
+	d.Landmarks = slices.Clone(d.Landmarks)
+	d.Keypoints = slices.Clone(d.Keypoints)
+	if d.Then != nil {
+		d.Then = new(d.Then.Clone())
+	}
+	return d
 }

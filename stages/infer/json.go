@@ -74,14 +74,29 @@ func detectionJSON(d Detection) jsonline.Detection {
 	for i, coordinate := range d.Box {
 		fields.Box[i] = jsonline.Round(coordinate, pixelPlaces)
 	}
-	for _, point := range d.Landmarks {
-		rounded := [2]float64{jsonline.Round(point[0], pixelPlaces), jsonline.Round(point[1], pixelPlaces)}
-		fields.Landmarks = append(fields.Landmarks, rounded)
+	fields.Corners = pointsJSON(d.Corners)
+	fields.Landmarks = pointsJSON(d.Landmarks)
+	fields.Keypoints = make([][3]float64, len(d.Keypoints))
+	for i, point := range d.Keypoints {
+		x, y := jsonline.Round(point[0], pixelPlaces), jsonline.Round(point[1], pixelPlaces)
+		fields.Keypoints[i] = [3]float64{x, y, jsonline.Round(point[2], scorePlaces)}
+	}
+	if d.Mask != nil {
+		size := d.Mask.Size()
+		fields.Mask = &jsonline.Mask{Size: [2]int{size.Y, size.X}, Counts: d.Mask.RLE()}
 	}
 	if d.Then != nil {
 		fields.Then = new(resultJSON(*d.Then))
 	}
 	return fields
+}
+
+func pointsJSON(points [][2]float64) [][2]float64 {
+	rounded := make([][2]float64, len(points))
+	for i, point := range points {
+		rounded[i] = [2]float64{jsonline.Round(point[0], pixelPlaces), jsonline.Round(point[1], pixelPlaces)}
+	}
+	return rounded
 }
 
 func classJSON(c Class) jsonline.Class {

@@ -30,12 +30,51 @@ type Detection struct {
 	Class
 	// Box is clipped to the frame's region.
 	Box Box
-	// Landmarks are points, x first.
+	// Corners holds the four corners of a rotated box, in order around it, or is nil. They are not clipped. Box is then
+	// their bounds.
+	Corners [][2]float64
+	// Landmarks are a face's points, x first.
 	Landmarks [][2]float64
+	// Keypoints holds x, y and a score for each point of a pose model. The score is 1 if the model gives none.
+	Keypoints [][3]float64
+	// Mask is nil unless the model gives instance masks.
+	Mask *Mask
 	// Track is a tracker's number for the object, from 1. It is 0 where no tracker has numbered the object.
 	Track int
 	// Then is what a second model gave for the box, or nil.
 	Then *Result
+}
+
+// Shifted returns a copy that is moved by an offset with all its parts, including what a second model found in it.
+// Nothing is clipped, except that a mask ends at the picture's edges.
+func (d Detection) Shifted(by [2]float64) Detection {
+	d = d.clone()
+	d.shift(by)
+	return d
+}
+
+func (d *Detection) shift(by [2]float64) {
+	for axis, offset := range by {
+		d.Box[axis] += offset
+		d.Box[2+axis] += offset
+		for i := range d.Corners {
+			d.Corners[i][axis] += offset
+		}
+		for i := range d.Landmarks {
+			d.Landmarks[i][axis] += offset
+		}
+		for i := range d.Keypoints {
+			d.Keypoints[i][axis] += offset
+		}
+	}
+	if d.Mask != nil {
+		d.Mask = &Mask{d.Mask.pixels.Shifted(by)}
+	}
+	if d.Then != nil {
+		for i := range d.Then.Detections {
+			d.Then.Detections[i].shift(by)
+		}
+	}
 }
 
 // Box is x1, y1, x2, y2. Its coordinates are continuous: pixel i spans i to i+1.

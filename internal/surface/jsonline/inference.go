@@ -36,9 +36,19 @@ type Class struct {
 type Detection struct {
 	Class
 	Box       [4]float64   `json:"box"`
+	Corners   [][2]float64 `json:"corners,omitempty"`
 	Landmarks [][2]float64 `json:"landmarks,omitempty"`
+	Keypoints [][3]float64 `json:"keypoints,omitempty"`
+	Mask      *Mask        `json:"mask,omitempty"`
 	Track     int          `json:"track,omitempty"`
 	Then      *Result      `json:"then,omitempty"`
+}
+
+// Mask is COCO's uncompressed run-length encoding of a whole picture.
+type Mask struct {
+	// Size is the height and then the width.
+	Size   [2]int `json:"size"`
+	Counts []int  `json:"counts"`
 }
 
 // Array is one of a model's raw outputs.
