@@ -67,7 +67,7 @@ func (l *loader) loadBatched() (*head.Probe, error) {
 func (l *loader) loadRebatched(batch int) (*head.Probe, error) {
 	engine, engineDevice := l.engine.Name()
 	key := fmt.Sprint(batch, l.preprocessing.Spec, l.config.Head)
-	verdictPath := cache.PathFor("verdicts", l.model.Path, key, engine, engineDevice)
+	verdictPath := onnx.CachePath("verdicts", l.model.Path, key, engine, engineDevice)
 	verdict, err := os.ReadFile(verdictPath)
 	hasVerdict := err == nil
 	if len(verdict) > 0 {

@@ -11,6 +11,10 @@ var errNoFocus = errors.New("it has no focus layer")
 // other pixel, stacked and convolved. One convolution with twice the kernel and stride makes the very same sums, and
 // engines run it much faster than the slices.
 func FoldFocus(path string) ([]byte, error) {
+	// Every model comes here, and a rewrite would read all of a model's external data.
+	if err := read(path, checkForStackedSlices); err != nil {
+		return nil, err
+	}
 	return rewrite(path, func(graph message) (message, error) {
 		const weightsName = "vidinfer/focus"
 		known := constants(graph)
@@ -38,6 +42,24 @@ func FoldFocus(path string) ([]byte, error) {
 		}
 		return nil, errNoFocus
 	})
+}
+
+// checkForStackedSlices returns errNoFocus unless a convolution reads four slices, as that of a focus layer does.
+func checkForStackedSlices(_, graph message) error {
+	nodes := graph.children(graphNode)
+	producers := producersOf(nodes)
+	isNoSlice := func(value string) bool { return producers[value].text(nodeOp) != "Slice" }
+	for _, conv := range nodes {
+		from := conv.texts(nodeInput)
+		if conv.text(nodeOp) != "Conv" || len(from) == 0 {
+			continue
+		}
+		stacked := producers[from[0]].texts(nodeInput)
+		if len(stacked) == 4 && !slices.ContainsFunc(stacked, isNoSlice) {
+			return nil
+		}
+	}
+	return errNoFocus
 }
 
 // isPlainConv reports whether a convolution has one group, and strides and dilations of 1.

@@ -15,7 +15,7 @@ import (
 type Info struct {
 	Inputs, Outputs []Port
 	Metadata        map[string]string
-	// External names the files that hold weights, relative to the model's folder.
+	// External names the files that hold the data of any tensor, relative to the model's folder.
 	External []string
 }
 
@@ -70,12 +70,7 @@ func Read(path string) (info Info, err error) {
 		for i, output := range info.Outputs {
 			info.Outputs[i].Op = lastOp(producers, output.Name)
 		}
-		for _, weights := range graph.children(graphInitializer) {
-			file := entries(weights.children(tensorExternal))["location"]
-			if file != "" && !slices.Contains(info.External, file) {
-				info.External = append(info.External, file)
-			}
-		}
+		info.External = externalFiles(model)
 		return nil
 	})
 	return info, err
@@ -86,6 +81,9 @@ func inputs(graph message) []message {
 	weights := map[string]bool{}
 	for _, tensor := range graph.children(graphInitializer) {
 		weights[tensor.text(tensorName)] = true
+	}
+	for _, sparse := range graph.children(graphSparseInitializer) {
+		weights[sparse.child(sparseValues).text(tensorName)] = true
 	}
 	isWeights := func(value message) bool { return weights[value.text(valueName)] }
 	return slices.DeleteFunc(graph.children(graphInput), isWeights)

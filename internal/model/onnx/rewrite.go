@@ -1,7 +1,7 @@
 package onnx
 
 import (
-	"errors"
+	"path/filepath"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -11,7 +11,7 @@ import (
 // Cached returns the path of a rewritten model in the cache. It calls rewrite only if the cached file is missing or
 // damaged. key tells the rewrites of one model apart.
 func Cached(path, key string, rewrite func(path string) ([]byte, error)) (string, error) {
-	cached := cache.PathFor("models", path, key)
+	cached := CachePath("models", path, key)
 	isWhole := read(cached, func(_, _ message) error { return nil }) == nil
 	if isWhole {
 		return cached, nil
@@ -23,16 +23,27 @@ func Cached(path, key string, rewrite func(path string) ([]byte, error)) (string
 	return cached, cache.Write(cached, data)
 }
 
-// rewrite returns a file's bytes with its graph changed. It drops the recorded shapes and types of the graph's
-// inner values, which the change could make wrong.
-func rewrite(path string, change func(graph message) (message, error)) (data []byte, err error) {
-	err = read(path, func(model, graph message) error {
-		for _, weights := range graph.children(graphInitializer) {
-			if weights.values(tensorExternal) != nil {
-				return errors.New("its weights are in other files")
-			}
+// CachePath returns the path of a cache file that is derived from a model. The path changes whenever the model's file
+// or its external data does.
+func CachePath(kind, path string, key ...string) string {
+	_ = read(path, func(model, _ message) error { // whoever loads the model reports a damaged file
+		for _, name := range externalFiles(model) {
+			key = append(key, cache.PathFor(kind, filepath.Join(filepath.Dir(path), name)))
 		}
-		changed, err := change(graph.replace(graphValueInfo))
+		return nil
+	})
+	return cache.PathFor(kind, path, key...)
+}
+
+// rewrite returns a file's bytes with its graph changed. It drops the recorded shapes and types of the graph's
+// inner values, which the change could make wrong. The result needs no other files.
+func rewrite(path string, change func(graph message) (message, error)) (data []byte, err error) {
+	err = read(path, func(model, _ message) error {
+		model, err := withDataInside(model, filepath.Dir(path))
+		if err != nil {
+			return err
+		}
+		changed, err := change(model.child(modelGraph).replace(graphValueInfo))
 		if err != nil {
 			return err
 		}

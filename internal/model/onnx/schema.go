@@ -1,17 +1,25 @@
 package onnx
 
+import "github.com/vidinfer/vidinfer/interop"
+
 // These are the field numbers of onnx.proto that this package uses, grouped by message.
 const (
 	// ModelProto
 	modelGraph    = 7
 	modelMetadata = 14
+	modelFunction = 25
+
+	// FunctionProto
+	functionNode    = 7
+	functionDefault = 11
 
 	// GraphProto
-	graphNode        = 1
-	graphInitializer = 5
-	graphInput       = 11
-	graphOutput      = 12
-	graphValueInfo   = 13
+	graphNode              = 1
+	graphInitializer       = 5
+	graphInput             = 11
+	graphOutput            = 12
+	graphValueInfo         = 13
+	graphSparseInitializer = 15
 
 	// NodeProto
 	nodeInput     = 1
@@ -20,11 +28,16 @@ const (
 	nodeAttribute = 5
 
 	// AttributeProto
-	attributeName   = 1
-	attributeInt    = 3
-	attributeTensor = 5
-	attributeInts   = 8
-	attributeKind   = 20
+	attributeName          = 1
+	attributeInt           = 3
+	attributeTensor        = 5
+	attributeGraph         = 6
+	attributeInts          = 8
+	attributeTensors       = 10
+	attributeGraphs        = 11
+	attributeKind          = 20
+	attributeSparseTensor  = 22
+	attributeSparseTensors = 23
 
 	// TensorProto
 	tensorDims     = 1
@@ -34,6 +47,11 @@ const (
 	tensorName     = 8
 	tensorRaw      = 9
 	tensorExternal = 13
+	tensorLocation = 14
+
+	// SparseTensorProto
+	sparseValues  = 1
+	sparseIndices = 2
 
 	// ValueInfoProto, and the messages inside it that lead to an element type and a shape
 	valueName   = 1
@@ -68,3 +86,6 @@ var Types = map[int32]string{
 	codeF32: "f32", 2: "u8", 3: "i8", 4: "u16", 5: "i16", 6: "i32", codeI64: "i64",
 	9: "bool", codeF16: "f16", 11: "f64", 12: "u32", 13: "u64", 16: "bf16",
 }
+
+// typeOf returns the type of a tensor's elements, or "" for a type that [Types] lacks.
+func typeOf(tensor message) interop.DType { return interop.DType(Types[int32(tensor.int(tensorType))]) }
