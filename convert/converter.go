@@ -50,6 +50,9 @@ func (c *Converter) Convert(spec Spec, frames ...*interop.Frame) (*interop.Tenso
 	if err := spec.validateResolved(); err != nil {
 		return nil, err
 	}
+	if err := spec.checkPlacements(frames); err != nil {
+		return nil, err
+	}
 	if bytes := len(frames) * spec.pictureBytes(); bytes > MaxTensorBytes {
 		return nil, fmt.Errorf("%d frames of %dx%d take %d GiB, and a tensor may have %d: use a smaller batch or size",
 			len(frames), spec.Width, spec.Height, bytes>>30, MaxTensorBytes>>30)

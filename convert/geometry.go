@@ -15,11 +15,18 @@ type Geometry struct {
 	// Tensor is the rectangle that Picture is scaled to. The rest of the tensor is padding. With the fit Crop, the
 	// rectangle overhangs the tensor.
 	Tensor image.Rectangle
+	// excess is how far the picture's right and bottom edges lie past Tensor's. Only a Placer puts an edge between pixels.
+	excess extent
 }
+
+type extent struct{ x, y float64 }
 
 // Geometry returns where a frame's region lands in a tensor of this spec.
 func (s Spec) Geometry(frame *interop.Frame) Geometry {
 	s = s.Resolve(frame)
+	if s.Placer != nil {
+		return s.Placer.Place(frame.Region().Size(), image.Pt(s.Width, s.Height)).geometry(frame.Region())
+	}
 	width, height := displaySize(frame)
 
 	size := image.Pt(s.Width, s.Height)
@@ -63,14 +70,22 @@ func displaySize(frame *interop.Frame) (width, height float64) {
 func truncate(x float64) int { return int(x + 1e-9) }
 
 // ToPicture maps a point in the tensor, such as a box's corner, back to the picture.
-func (g Geometry) ToPicture(x, y float64) (float64, float64) { return remap(x, y, g.Tensor, g.Picture) }
+func (g Geometry) ToPicture(x, y float64) (float64, float64) {
+	size := g.scaledSize()
+	return float64(g.Picture.Min.X) + (x-float64(g.Tensor.Min.X))*float64(g.Picture.Dx())/size.x,
+		float64(g.Picture.Min.Y) + (y-float64(g.Tensor.Min.Y))*float64(g.Picture.Dy())/size.y
+}
 
 // ToTensor is the inverse of ToPicture.
-func (g Geometry) ToTensor(x, y float64) (float64, float64) { return remap(x, y, g.Picture, g.Tensor) }
+func (g Geometry) ToTensor(x, y float64) (float64, float64) {
+	size := g.scaledSize()
+	return float64(g.Tensor.Min.X) + (x-float64(g.Picture.Min.X))*size.x/float64(g.Picture.Dx()),
+		float64(g.Tensor.Min.Y) + (y-float64(g.Picture.Min.Y))*size.y/float64(g.Picture.Dy())
+}
 
-func remap(x, y float64, from, to image.Rectangle) (float64, float64) {
-	return float64(to.Min.X) + (x-float64(from.Min.X))*float64(to.Dx())/float64(from.Dx()),
-		float64(to.Min.Y) + (y-float64(from.Min.Y))*float64(to.Dy())/float64(from.Dy())
+// scaledSize is the exact size of the picture in the tensor's pixels.
+func (g Geometry) scaledSize() extent {
+	return extent{float64(g.Tensor.Dx()) + g.excess.x, float64(g.Tensor.Dy()) + g.excess.y}
 }
 
 // toSurfaceAxes undoes an orientation. It maps a rectangle in an upright area of the given size to the same area as

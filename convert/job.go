@@ -97,6 +97,6 @@ func (j *job) setOutput(spec Spec, orientation interop.Orientation, index int) {
 		gain, bias := spec.Levels(i)
 		j.gain[i] = float32(gain)
 		j.bias[i] = float32(bias)
-		j.pad[i] = float32(gain*float64(spec.Pad)/255 + bias)
+		j.pad[i] = float32(gain*ofChannel(spec.PadColor, i, float64(spec.Pad))/255 + bias)
 	}
 }

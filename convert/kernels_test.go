@@ -68,7 +68,7 @@ func randomSpec(random *rand.Rand) Spec {
 	spec := Spec{
 		Width: randomSide(random), Height: randomSide(random),
 		Fit:    pick(random, Stretch, Letterbox, Pad, Crop),
-		Filter: pick(random, Nearest, Bilinear, Bicubic, Area, Lanczos), NoAntialias: random.IntN(3) == 0,
+		Filter: pick(random, Nearest, Bilinear, Bicubic, Area, Lanczos, Gaussian), NoAntialias: random.IntN(3) == 0,
 		DType:  pick(random, interop.U8, interop.F16, interop.BF16, interop.F32),
 		Layout: pick(random, NCHW, NHWC), Channels: pick(random, RGB, BGR, Gray),
 		Pad: uint8(random.IntN(256)), NoToneMap: random.IntN(4) == 0,

@@ -42,15 +42,17 @@ func (c *Converter) plan(spec Spec, frame *interop.Frame, index int) task {
 	t.setOutput(spec, orientation, index)
 
 	flipU, flipV := orientation.FlipX, orientation.FlipY
+	excessU, excessV := geometry.excess.x, geometry.excess.y
 	if orientation.Transpose {
 		flipU, flipV = flipV, flipU
+		excessU, excessV = excessV, excessU
 	}
 	across := scaling{
-		spec: spec, from: source.Min.X, to: source.Max.X, size: scaled.Dx(),
+		spec: spec, from: source.Min.X, to: source.Max.X, size: scaled.Dx(), excess: excessU,
 		skip: covered.Min.X - scaled.Min.X, count: covered.Dx(), flipped: flipU,
 	}
 	down := scaling{
-		spec: spec, from: source.Min.Y, to: source.Max.Y, size: scaled.Dy(),
+		spec: spec, from: source.Min.Y, to: source.Max.Y, size: scaled.Dy(), excess: excessV,
 		skip: covered.Min.Y - scaled.Min.Y, count: covered.Dy(), flipped: flipV,
 	}
 	if layout.Mosaic {

@@ -13,6 +13,8 @@ type scaling struct {
 	spec Spec
 	// The surface's pixels from..to−1 are scaled to size cells.
 	from, to, size int
+	// excess is a fraction of a cell to add to size, at the edge that is shown on the right or at the bottom.
+	excess float64
 	// The first skip cells fall outside the grid, and the next count cells fall inside it.
 	skip, count int
 	// flipped is set if the picture is shown reversed along this direction.
@@ -23,9 +25,13 @@ type scaling struct {
 // siting is the position of its samples, as in sitings.
 func (s scaling) axis(shift int, siting float64) axis {
 	step := float64(int(1) << shift)
-	scale := float64(s.to-s.from) / float64(s.size)
+	scale := float64(s.to-s.from) / (float64(s.size) + s.excess)
 	firstSample := 0.5 + siting*(step-1)
-	firstCell := float64(s.from) + (float64(s.skip)+0.5)*scale
+	skip := float64(s.skip)
+	if s.flipped {
+		skip += s.excess
+	}
+	firstCell := float64(s.from) + (skip+0.5)*scale
 	return axis{
 		centre:    (firstCell - firstSample) / step,
 		scale:     scale / step,

@@ -22,6 +22,9 @@ type Spec struct {
 	Fit Fit
 	// CropFraction is the share of each side that Crop keeps: 0.875 resizes to 256 and keeps 224. The default is 1.
 	CropFraction float64
+	// Placer, if set, places each picture instead of Fit and CropFraction, which then only describe it roughly. A
+	// model's spec has a Placer where the model's makers round or crop in a way of their own.
+	Placer Placer
 	// Filter defaults to Bilinear.
 	Filter Filter
 	// NoAntialias keeps the filter's width when shrinking, as OpenCV's resize does. By default the filter widens by the
@@ -41,6 +44,8 @@ type Spec struct {
 	Scale, Mean, Std []float64
 	// Pad is the grey level of the padding, from 0 to 255, before normalising.
 	Pad uint8
+	// PadColor, if set, replaces Pad. It has one level, or one for each output channel.
+	PadColor []float64
 	// NoToneMap leaves PQ, HLG and wide-gamut signals as they are. By default they become SDR BT.709.
 	NoToneMap bool
 }
@@ -69,6 +74,8 @@ const (
 	Bicubic  Filter = "bicubic"
 	Area     Filter = "area"
 	Lanczos  Filter = "lanczos"
+	// Gaussian blurs and then samples bilinearly, as scikit-image's resize does.
+	Gaussian Filter = "gaussian"
 )
 
 // Layout is the order of a tensor's axes.
@@ -118,11 +125,12 @@ func (s Spec) Validate() error {
 func (s Spec) validateResolved() error {
 	if err := cmp.Or(
 		choice.Check("fit", s.Fit, Stretch, Letterbox, Pad, Crop),
-		choice.Check("filter", s.Filter, Nearest, Bilinear, Bicubic, Area, Lanczos),
+		choice.Check("filter", s.Filter, Nearest, Bilinear, Bicubic, Area, Lanczos, Gaussian),
 		choice.Check("dtype", s.DType, interop.U8, interop.F16, interop.BF16, interop.F32),
 		choice.Check("layout", s.Layout, NCHW, NHWC, NCTHW),
 		choice.Check("channels", s.Channels, RGB, BGR, Gray),
 		s.checkNumbers("scale", s.Scale, 1), s.checkNumbers("mean", s.Mean, 0), s.checkNumbers("std", s.Std, 1),
+		s.checkPadColor(),
 	); err != nil {
 		return err
 	}
@@ -164,6 +172,19 @@ func (s Spec) checkNumbers(name string, numbers []float64, neutral float64) erro
 	return nil
 }
 
+func (s Spec) checkPadColor() error {
+	if n := len(s.PadColor); n > 1 && n != s.Channels.count() {
+		return fmt.Errorf("pad colour has %d numbers: want one, or one for each of %d channels", n, s.Channels.count())
+	}
+	for _, level := range s.PadColor {
+		isInRange := level >= 0 && level <= 255
+		if !isInRange {
+			return fmt.Errorf("pad colour %g: want 0 to 255", level)
+		}
+	}
+	return nil
+}
+
 // Resolve returns the spec with its defaults filled in, and takes an unset size from the frame, which may be nil.
 func (s Spec) Resolve(first *interop.Frame) Spec {
 	if s.Width == 0 && first != nil {
@@ -199,14 +220,16 @@ func (s Spec) Levels(channel int) (gain, bias float64) {
 	if s.DType == interop.U8 {
 		return 255, 0
 	}
-	pick := func(numbers []float64, fallback float64) float64 {
-		if len(numbers) == 0 {
-			return fallback
-		}
-		return numbers[min(channel, len(numbers)-1)]
+	std := ofChannel(s.Std, channel, 1)
+	return ofChannel(s.Scale, channel, 1) / std, -ofChannel(s.Mean, channel, 0) / std
+}
+
+// ofChannel reads a list that has no number, one number, or a number for each channel.
+func ofChannel(numbers []float64, channel int, fallback float64) float64 {
+	if len(numbers) == 0 {
+		return fallback
 	}
-	std := pick(s.Std, 1)
-	return pick(s.Scale, 1) / std, -pick(s.Mean, 0) / std
+	return numbers[min(channel, len(numbers)-1)]
 }
 
 // pictureBytes is the size of one frame's part of the tensor. The spec must be resolved.

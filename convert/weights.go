@@ -111,6 +111,9 @@ func (a axis) kernel() (weight func(float64) float64, reach float64) {
 		}
 		return overlap, (a.scale + 1) / 2
 	}
+	if a.filter == Gaussian && a.antialias && a.scale > 1 {
+		return blurredTriangle((a.scale - 1) / 2)
+	}
 	// Without antialiasing the filters have OpenCV's parameters, and with it they have Pillow's.
 	width, sharpness, lobes := 1.0, -0.75, 4.0
 	if a.antialias {
@@ -132,6 +135,21 @@ func (a axis) kernel() (weight func(float64) float64, reach float64) {
 		radius = 1
 	}
 	return func(x float64) float64 { return shape(math.Abs(x) / width) }, radius * width
+}
+
+// blurredTriangle is the filter that equals a Gaussian blur of the samples, followed by linear interpolation.
+func blurredTriangle(sigma float64) (weight func(float64) float64, reach float64) {
+	radius := math.Ceil(3 * sigma)
+	blur := func(distance float64) float64 {
+		if distance > radius {
+			return 0
+		}
+		return math.Exp(-distance * distance / (2 * sigma * sigma))
+	}
+	return func(x float64) float64 {
+		whole, fraction := math.Modf(math.Abs(x))
+		return (1-fraction)*blur(whole) + fraction*blur(whole+1)
+	}, radius + 1
 }
 
 // keys is Keys' cubic convolution kernel, for x from 0 to 2.

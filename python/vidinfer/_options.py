@@ -67,7 +67,7 @@ class Options(_Reading, total=False):
     """Text such as "640x360", or one number for a square."""
     fit: Literal["stretch", "letterbox", "pad", "crop"]
     crop_fraction: float
-    filter: Literal["nearest", "bilinear", "bicubic", "area", "lanczos"]
+    filter: Literal["nearest", "bilinear", "bicubic", "area", "lanczos", "gaussian"]
     antialias: bool
     dtype: Any
     """One of "u8", "f16", "bf16" and "f32", or NumPy's or PyTorch's type."""

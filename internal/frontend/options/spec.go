@@ -27,7 +27,8 @@ func AddTensor(flags *pflag.FlagSet) *Tensor {
 	flags.Var(size, "size", "the tensor's size, or one side of a square (default: that of each input's first frame)")
 	Word(flags, &f.Fit, "fit", convert.Stretch, "how a frame is fitted to the size: stretch, letterbox, pad or crop")
 	Parsed(flags, &f.CropFraction, "crop-fraction", "F", Ratio, "the fraction that --fit crop keeps, such as 0.875")
-	Word(flags, &f.Filter, "filter", convert.Bilinear, "the resizing filter: nearest, bilinear, bicubic, area or lanczos")
+	Word(flags, &f.Filter, "filter", convert.Bilinear,
+		"the resizing filter: nearest, bilinear, bicubic, area, lanczos or gaussian")
 	flags.BoolVar(&f.antialias, "antialias", true,
 		"widen the filter when shrinking, as Pillow does; --antialias=false resizes as OpenCV does")
 	NumberType(flags, &f.DType, "dtype", interop.F32,

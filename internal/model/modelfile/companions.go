@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/vidinfer/vidinfer/internal/base/textfile"
 	"github.com/vidinfer/vidinfer/internal/model/preprocess"
 )
 
@@ -58,7 +59,7 @@ func (m *Model) readCompanion(folders []string, parse func(text []byte) error, n
 	for _, folder := range folders {
 		for _, name := range names {
 			path := filepath.Join(folder, name)
-			text, err := readText(path)
+			text, err := textfile.Read(path)
 			if errors.Is(err, fs.ErrNotExist) {
 				continue
 			}

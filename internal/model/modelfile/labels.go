@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/vidinfer/vidinfer/internal/base/textfile"
 )
 
 const maxClasses = 1 << 20
@@ -35,7 +37,7 @@ func ReadLabels(path string) ([]string, error) {
 }
 
 func readLabels(path string) ([]string, error) {
-	text, err := readText(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}

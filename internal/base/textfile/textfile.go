@@ -1,4 +1,5 @@
-package modelfile
+// Package textfile reads text files as users' editors save them.
+package textfile
 
 import (
 	"bytes"
@@ -12,22 +13,22 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxTextBytes = 64 << 20
+const maxBytes = 64 << 20
 
-// readText returns a text file as UTF-8. A byte order mark is removed, and may announce UTF-16.
-func readText(path string) ([]byte, error) {
+// Read returns a text file as UTF-8. A byte order mark is removed, and may announce UTF-16.
+func Read(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
 	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-	text, err := io.ReadAll(io.LimitReader(decoded, maxTextBytes+1))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
 	switch {
 	case err != nil:
 		return nil, err
-	case len(text) > maxTextBytes:
-		return nil, fmt.Errorf("it is over %d MB", maxTextBytes>>20)
+	case len(text) > maxBytes:
+		return nil, fmt.Errorf("it is over %d MB", maxBytes>>20)
 	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
 		return nil, errors.New("it is not text: save it as UTF-8")
 	}
