@@ -1,6 +1,7 @@
 // Convolves a frame's luma, and writes it at 8 bits. There is a work-item for each pixel.
 kernel void convolve(const VI_IMAGE(frame), const VI_CONVOLUTION(weights), VI_IMAGE(out)) {
-    int x = get_global_id(0), y = get_global_id(1), columns = weights_info.columns, rows = weights_info.rows;
+    int x = get_global_id(0), y = get_global_id(1);
+    int columns = weights_info.columns, rows = weights_info.rows;
     long sum = 0;
     for (int row = 0; row < rows; row++)
         for (int column = 0; column < columns; column++)

@@ -21,17 +21,22 @@ import (
 //go:embed convolve.cl
 var convolve string
 
+// config describes the parameters of the kernel in convolve.cl.
 var config = kernel.Config{
 	Source: kernel.Source{Name: "convolve.cl", Text: convolve},
 	Params: []kernel.Param{
 		{Name: "frame", Kind: kernel.Image},
 		{Name: "weights", Kind: kernel.Convolution},
-		{Name: "out", Kind: kernel.Image, Direction: kernel.Out, Output: func(in kernel.Formats) (kernel.Format, error) {
-			return kernel.Format{Pixels: interop.Gray8, Width: in["frame"].Width, Height: in["frame"].Height}, nil
-		}},
+		{Name: "out", Kind: kernel.Image, Direction: kernel.Out, Output: grayLikeFrame},
 	},
 }
 
+// grayLikeFrame gives the format of the kernel's output: an 8-bit gray image of the frame's size.
+func grayLikeFrame(in kernel.Formats) (kernel.Format, error) {
+	return kernel.Format{Pixels: interop.Gray8, Width: in["frame"].Width, Height: in["frame"].Height}, nil
+}
+
+// gaussian is a 5×5 Gaussian blur. Scale is the sum of the weights, so the brightness does not change.
 var gaussian = kernel.Weights{Scale: 256, Rows: [][]int16{
 	{1, 4, 6, 4, 1},
 	{4, 16, 24, 16, 4},
@@ -72,26 +77,28 @@ func run(path, output string) error {
 	}
 	defer reader.Close()
 	for frame, err := range reader.Frames() {
-		if err == nil {
-			err = save(blur, frame, output)
-		}
 		if err != nil {
+			return err
+		}
+		if err := saveBlurred(blur, frame, output); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func save(blur *kernel.Kernel, frame *interop.Frame, output string) error {
+// saveBlurred runs the kernel on the frame, writes the result as a PNG, and releases the frame.
+func saveBlurred(blur *kernel.Kernel, frame *interop.Frame, output string) error {
 	defer frame.Release()
-	made, err := blur.Run(kernel.Args{"frame": frame, "weights": gaussian})
+	outputs, err := blur.Run(kernel.Args{"frame": frame, "weights": gaussian})
 	if err != nil {
 		return err
 	}
-	defer made.Release()
-	out := made.Frames["out"]
+	defer outputs.Release()
+	out := outputs.Frames["out"]
+	picture := &image.Gray{Pix: out.Planes[0].Memory.Bytes(), Stride: out.Planes[0].Pitch, Rect: out.Shown()}
 	var file bytes.Buffer
-	if err := png.Encode(&file, &image.Gray{Pix: out.Planes[0].Memory.Bytes(), Stride: out.Planes[0].Pitch, Rect: out.Shown()}); err != nil {
+	if err := png.Encode(&file, picture); err != nil {
 		return err
 	}
 	return os.WriteFile(output, file.Bytes(), 0o644)

@@ -1,6 +1,6 @@
-// Count says how many objects of each class pass through some videos.
+// Command count says how many objects of each class pass through some videos.
 //
-// Usage: count MODEL VIDEO...
+//	go run ./samples/count MODEL VIDEO...
 package main
 
 import (
@@ -23,18 +23,19 @@ func main() {
 		log.Fatal(err)
 	}
 	task := vidinfer.Task{Model: model, Config: infer.Config{Threshold: new(0.6)}, Track: true, Gate: true}
-	counts, newest := map[string]int{}, map[int]int{}
+	counts := map[string]int{}   // by class
+	newestTrack := map[int]int{} // by input
 	for inference, err := range vidinfer.Infer(ctx, vidinfer.Inputs(os.Args[2:]...), task, vidinfer.Config{}) {
 		if err != nil {
 			log.Fatal(err)
 		}
-		// Each input's tracks are numbered as they start.
+		// An input's tracks are numbered in the order in which they start, so a higher number means a new object.
 		input := inference.Frame.Input
-		known := newest[input]
+		alreadyCounted := newestTrack[input]
 		for _, d := range inference.Detections {
-			if d.Track > known {
+			if d.Track > alreadyCounted {
 				counts[d.Label]++
-				newest[input] = max(newest[input], d.Track)
+				newestTrack[input] = max(newestTrack[input], d.Track)
 			}
 		}
 	}

@@ -14,7 +14,8 @@ import (
 )
 
 func main() {
-	for batch, err := range vidinfer.Motion(context.Background(), vidinfer.Inputs(os.Args[1:]...), motion.Config{}, vidinfer.Config{}) {
+	inputs := vidinfer.Inputs(os.Args[1:]...)
+	for batch, err := range vidinfer.Motion(context.Background(), inputs, motion.Config{}, vidinfer.Config{}) {
 		if err != nil {
 			log.Print(err) // after one input's failure, the others go on
 			continue

@@ -1,4 +1,4 @@
-// Counts each channel's 256 levels in each frame of a tensor. With --channels gray that is a luma histogram.
+// Counts each channel's 256 levels in each frame of a tensor. With --channels gray, the result is a luma histogram.
 //
 //     vidinfer tensor clip.mp4 -o levels.npy --channels gray --kernel samples/histogram/levels.cl
 #pragma vidinfer output i32 channels 256

@@ -1,4 +1,4 @@
-// Command histogram prints the luma histogram of a video's keyframes, counted by a kernel where the frames lie.
+// Command histogram prints the luma histogram of a video's keyframes. An OpenCL kernel does the counting.
 //
 //	go run ./samples/histogram VIDEO
 package main
@@ -20,14 +20,18 @@ import (
 //go:embed luma.cl
 var luma string
 
+// config describes the parameters of the kernel in luma.cl.
 var config = kernel.Config{
 	Source: kernel.Source{Name: "luma.cl", Text: luma},
 	Params: []kernel.Param{
 		{Name: "frame", Kind: kernel.Image},
-		{Name: "levels", Kind: kernel.Histogram, Direction: kernel.Out, Output: func(kernel.Formats) (kernel.Format, error) {
-			return kernel.Format{Shape: []int{32}, Range: 256}, nil
-		}},
+		{Name: "levels", Kind: kernel.Histogram, Direction: kernel.Out, Output: levelsFormat},
 	},
+}
+
+// levelsFormat gives the format of the kernel's output: 32 bins that cover the 256 levels of luma.
+func levelsFormat(kernel.Formats) (kernel.Format, error) {
+	return kernel.Format{Shape: []int{32}, Range: 256}, nil
 }
 
 func main() {
@@ -62,31 +66,33 @@ func run(path string) error {
 	}
 	defer reader.Close()
 	for frame, err := range reader.Frames() {
-		if err == nil {
-			err = show(histogram, frame)
-		}
 		if err != nil {
+			return err
+		}
+		if err := show(histogram, frame); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// show runs the kernel on the frame, prints the histogram as a line of bars, and releases the frame.
 func show(histogram *kernel.Kernel, frame *interop.Frame) error {
 	defer frame.Release()
-	made, err := histogram.Run(kernel.Args{"frame": frame})
+	outputs, err := histogram.Run(kernel.Args{"frame": frame})
 	if err != nil {
 		return err
 	}
-	defer made.Release()
-	counts, err := made.Tensors["levels"].Float32s()
+	defer outputs.Release()
+	counts, err := outputs.Tensors["levels"].Float32s()
 	if err != nil {
 		return err
 	}
-	heights, most := []rune(" ▁▂▃▄▅▆▇█"), slices.Max(counts)
+	heights := []rune(" ▁▂▃▄▅▆▇█")
+	maxCount := slices.Max(counts)
 	var bars []rune
 	for _, count := range counts {
-		bars = append(bars, heights[int(8*count/most+0.5)])
+		bars = append(bars, heights[int(8*count/maxCount+0.5)])
 	}
 	fmt.Printf("%8.2f s  black |%s| white\n", frame.Time.Seconds(), string(bars))
 	return nil

@@ -30,15 +30,11 @@ func run() error {
 		return err
 	}
 
-	const width, height = 1280, 720
-	luma, chroma := bytes.Repeat([]byte{63}, width*height), bytes.Repeat([]byte{102, 240}, width*height/4) // red
-	frame := &interop.Frame{Surface: interop.Surface{Format: interop.NV12, Width: width, Height: height, Planes: [4]interop.Plane{
-		{Memory: interop.HostMemory(luma), Pitch: width},
-		{Memory: interop.HostMemory(chroma), Pitch: width},
-	}}}
+	frame := redFrame(1280, 720)
 	defer frame.Release()
 
-	tensor, err := converter.Convert(convert.Spec{Width: 320, Height: 180, DType: interop.U8, Layout: convert.NHWC}, frame)
+	spec := convert.Spec{Width: 320, Height: 180, DType: interop.U8, Layout: convert.NHWC}
+	tensor, err := converter.Convert(spec, frame)
 	if err != nil {
 		return err
 	}
@@ -49,4 +45,16 @@ func run() error {
 	}
 	fmt.Printf("%v on %s starts with %d\n", tensor.Shape(), device.Name(), rgb[:3])
 	return tensor.Unmap()
+}
+
+// redFrame makes a red NV12 frame in host memory. NV12 has a plane of luma, and a plane of interleaved Cb and Cr at
+// half the width and half the height.
+func redFrame(width, height int) *interop.Frame {
+	luma := bytes.Repeat([]byte{63}, width*height)
+	chroma := bytes.Repeat([]byte{102, 240}, width*height/4)
+	planes := [4]interop.Plane{
+		{Memory: interop.HostMemory(luma), Pitch: width},
+		{Memory: interop.HostMemory(chroma), Pitch: width},
+	}
+	return &interop.Frame{Surface: interop.Surface{Format: interop.NV12, Width: width, Height: height, Planes: planes}}
 }

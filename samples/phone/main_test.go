@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,9 +44,11 @@ func TestOnArm64WithoutCgo(t *testing.T) {
 		data = append(append(data, frame.Planes[0].Memory.Bytes()...), frame.Planes[1].Memory.Bytes()...)
 	}
 	require.NoError(t, os.WriteFile(path, data, 0o644))
+	const want = `^frame 0: \[1 224 224 3\] starts with .*\nframe 1: .*\nframe 1: the scene moved by \[3.0 -2.0\]\n$`
 	for _, way := range []string{"-dmabuf=false", "-dmabuf"} {
-		output, err = exec.CommandContext(t.Context(), command[0], append(command[1:], "-device", "go", way, "tp10:160x96", path)...).CombinedOutput()
+		args := slices.Concat(command[1:], []string{"-device", "go", way, "tp10:160x96", path})
+		output, err = exec.CommandContext(t.Context(), command[0], args...).CombinedOutput()
 		require.NoError(t, err, "%s", output)
-		assert.Regexp(t, `^frame 0: \[1 224 224 3\] starts with .*\nframe 1: .*\nframe 1: the scene moved by \[3.0 -2.0\]\n$`, string(output))
+		assert.Regexp(t, want, string(output))
 	}
 }
