@@ -71,11 +71,7 @@ func (r *inputRun) readIfLive(ctx context.Context) bool {
 			if r.readLive() {
 				return true
 			}
-		} else if r.slot == r.fileSlots {
-			return false
-		} else if r.fileSlots.TryAcquire(1) {
-			r.releaseSlot()
-			r.slot = r.fileSlots
+		} else if r.tryFileSlot() {
 			return false
 		}
 		// A server would not keep the connection while other files are read.
@@ -88,6 +84,19 @@ func (r *inputRun) readIfLive(ctx context.Context) bool {
 		r.reading = r.parent.Open(ctx, r.index, r.input, r.stop)
 	}
 	return false
+}
+
+// tryFileSlot takes a place among the files, if that needs no waiting. It reports whether the input now holds a place.
+func (r *inputRun) tryFileSlot() bool {
+	if r.slot == r.fileSlots {
+		return true
+	}
+	if !r.fileSlots.TryAcquire(1) {
+		return false
+	}
+	r.releaseSlot()
+	r.slot = r.fileSlots
+	return true
 }
 
 // readLive returns false for an input that was down at first, and so was guessed to be live, but then gives a file.
