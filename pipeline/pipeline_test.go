@@ -93,10 +93,11 @@ func TestBatch(t *testing.T) {
 func TestFanInLimitsWorkersAndKeepsEachOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		stream := pipeline.FanIn([]string{"a", "b", "c", "d"}, 2, 0, func(_ context.Context, in string, emit func(string) error) error {
+		emitTwice := func(_ context.Context, in string, emit func(string) error) error {
 			time.Sleep(time.Second)
 			return errors.Join(emit(in), emit(in+in))
-		})
+		}
+		stream := pipeline.FanIn([]string{"a", "b", "c", "d"}, 2, 0, emitTwice)
 		got := map[byte][]string{}
 		for item, err := range stream.All(t.Context()) {
 			require.NoError(t, err)
@@ -118,7 +119,8 @@ func TestDropOldestGivesASlowConsumerTheNewest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var live, dropped atomic.Int64
 		var got []int
-		for item, err := range pipeline.DropOldest(count(&live, 10, time.Second), 1, func(counted) { dropped.Add(1) }).All(t.Context()) {
+		newest := pipeline.DropOldest(count(&live, 10, time.Second), 1, func(counted) { dropped.Add(1) })
+		for item, err := range newest.All(t.Context()) {
 			require.NoError(t, err)
 			got = append(got, item.n)
 			item.Release()

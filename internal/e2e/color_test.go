@@ -19,7 +19,8 @@ import (
 func flatClip(t *testing.T, rgb [3]float64, tags string) string {
 	luma := 0.2627*rgb[0] + 0.678*rgb[1] + 0.0593*rgb[2]
 	paint := fmt.Sprintf("geq=%.0f:%.0f:%.0f", 64+876*luma, 512+896*(rgb[2]-luma)/1.8814, 512+896*(rgb[0]-luma)/1.4746)
-	return testclip.Make(t, "flat.mkv", "-f lavfi -i nullsrc=s=32x32:d=0.08,format=yuv420p10le,"+paint+",setparams=range=tv:"+tags+" -c:v ffv1")
+	filters := "format=yuv420p10le," + paint + ",setparams=range=tv:" + tags
+	return testclip.Make(t, "flat.mkv", "-f lavfi -i nullsrc=s=32x32:d=0.08,"+filters+" -c:v ffv1")
 }
 
 func TestWideGamutsBecomeBT709(t *testing.T) {
@@ -31,7 +32,8 @@ func TestWideGamutsBecomeBT709(t *testing.T) {
 		"color_primaries=smpte432:color_trc=iec61966-2-1": {0.7926, 0.2104, 0.1721},
 	} {
 		clip := flatClip(t, stored, "colorspace=bt2020nc:"+tags)
-		assert.LessOrEqual(t, largestDifference([]byte{220, 30, 30}, collect(t, vidinfer.Config{}, clip).rows[0][0][:3]), 3, tags)
+		firstPixel := collect(t, vidinfer.Config{}, clip).rows[0][0][:3]
+		assert.LessOrEqual(t, largestDifference([]byte{220, 30, 30}, firstPixel), 3, tags)
 		untouched := small
 		untouched.NoToneMap = true
 		assert.InDelta(t, 255*stored[1], collectSpec(t, untouched, vidinfer.Config{}, clip).rows[0][0][1], 1, tags)
@@ -41,7 +43,9 @@ func TestWideGamutsBecomeBT709(t *testing.T) {
 func TestHDRWithoutAMatrixIsBT2020(t *testing.T) {
 	for _, transfer := range []string{"smpte2084", "arib-std-b67"} {
 		colour := [3]float64{0.55, 0.3, 0.2}
-		got := collect(t, vidinfer.Config{}, flatClip(t, colour, "color_trc="+transfer), flatClip(t, colour, "colorspace=bt2020nc:color_trc="+transfer))
+		withoutMatrix := flatClip(t, colour, "color_trc="+transfer)
+		withMatrix := flatClip(t, colour, "colorspace=bt2020nc:color_trc="+transfer)
+		got := collect(t, vidinfer.Config{}, withoutMatrix, withMatrix)
 		assert.Equal(t, got.rows[1], got.rows[0])
 	}
 }
@@ -59,10 +63,11 @@ func asProfile5(data []byte) []byte {
 
 func TestColoursThatWouldBeWrongAreRefusedByName(t *testing.T) {
 	grey := [3]float64{0.5, 0.5, 0.5}
+	hevc := testclip.Make(t, "hevc.mp4", testclip.Moving+" -frames:v 2 "+testclip.X265)
 	for name, clip := range map[string]string{
 		"ictcp":                  flatClip(t, grey, "colorspace=ictcp"),
 		"bt2020c":                flatClip(t, grey, "colorspace=bt2020c"),
-		"Dolby Vision profile 5": testclip.Edit(t, "dolby.mp4", asProfile5, testclip.Make(t, "hevc.mp4", testclip.Moving+" -frames:v 2 "+testclip.X265)),
+		"Dolby Vision profile 5": testclip.Edit(t, "dolby.mp4", asProfile5, hevc),
 	} {
 		got := collect(t, vidinfer.Config{}, clip, footage(t))
 		assert.ErrorContains(t, got.reports[0].Err, name)

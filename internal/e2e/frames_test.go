@@ -35,8 +35,9 @@ func (p *producer) inputs() []source.Input {
 		return func(yield func(*interop.Frame, error) bool) {
 			for n := range p.count {
 				pixels, written := make([]byte, 16*16), new(atomic.Bool)
+				planes := [4]interop.Plane{{Memory: interop.HostMemory(pixels), Pitch: 16}}
 				frame := &interop.Frame{
-					Surface:   interop.Surface{Format: interop.Gray8, Width: 16, Height: 16, Planes: [4]interop.Plane{{Memory: interop.HostMemory(pixels), Pitch: 16}}},
+					Surface:   interop.Surface{Format: interop.Gray8, Width: 16, Height: 16, Planes: planes},
 					Stamp:     interop.Stamp{Time: time.Duration(n) * 100 * time.Millisecond},
 					OnRelease: func() { p.released.Add(1) },
 					Fence: fenceFunc(func() error {

@@ -31,7 +31,9 @@ func eachNVIDIADevice(t *testing.T, test func(t *testing.T, device *interop.Devi
 	t.Run("opencl", func(t *testing.T) { test(t, devicetest.Open(t, "opencl"), "device-copy") })
 }
 
-func requireSameAsSoftware(t *testing.T, path string, device *interop.Device, selection source.Selection) vidinfer.Report {
+func requireSameAsSoftware(
+	t *testing.T, path string, device *interop.Device, selection source.Selection,
+) vidinfer.Report {
 	config := vidinfer.Config{Device: "go", Source: source.Config{Selection: selection, Decoder: source.Software}}
 	want := collect(t, config, path)
 	if want.reports[0].Status == vidinfer.Failed {
@@ -46,7 +48,8 @@ func requireSameAsSoftware(t *testing.T, path string, device *interop.Device, se
 		tolerance = 6
 	}
 	for i, row := range want.rows[0] {
-		require.LessOrEqual(t, largestDifference(row, got.rows[0][i]), tolerance, "frame %d by %v", want.stamps[0][i].Number, got.reports[0].Route)
+		difference := largestDifference(row, got.rows[0][i])
+		require.LessOrEqual(t, difference, tolerance, "frame %d by %v", want.stamps[0][i].Number, got.reports[0].Route)
 	}
 	return got.reports[0]
 }
@@ -136,7 +139,8 @@ func TestMotionFromNVDECIsThatFromSoftware(t *testing.T) {
 		clips := testclip.Awkward(t)
 		for _, name := range []string{"closed.mp4", "cropped.h264", "hevc10.mkv", "interlaced.mp4"} {
 			wantCosts, wantScenes := fields(t, clips[name], vidinfer.Config{Device: "go"})
-			costs, scenes := fields(t, clips[name], vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: source.NVDEC}})
+			nvdec := vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: source.NVDEC}}
+			costs, scenes := fields(t, clips[name], nvdec)
 			require.Equal(t, wantCosts, costs, name)
 			require.Equal(t, wantScenes, scenes, name)
 		}
@@ -148,13 +152,18 @@ func TestSplitFilesAndReusedDecoders(t *testing.T) {
 	clips := testclip.Awkward(t)
 	var paths []string
 	for _, name := range []string{"closed.mp4", "open.mp4", "hevc.mp4"} {
-		paths = append(paths, clips[name], testclip.Make(t, "long.mp4", "-stream_loop 5 -i {} -c copy", clips[name]), clips[name])
+		long := testclip.Make(t, "long.mp4", "-stream_loop 5 -i {} -c copy", clips[name])
+		paths = append(paths, clips[name], long, clips[name])
 	}
-	paths = append(paths, clips["edit_list.mp4"], clips["hevc10.mkv"], clips["open.mkv"], clips["size_change.ts"], clips["closed.mp4"])
+	for _, name := range []string{"edit_list.mp4", "hevc10.mkv", "open.mkv", "size_change.ts", "closed.mp4"} {
+		paths = append(paths, clips[name])
+	}
 	device := devicetest.Open(t, "cuda")
 	for _, selection := range []source.Selection{{}, {Every: 7}} {
-		want := collect(t, vidinfer.Config{OwnDevice: device, Source: source.Config{Selection: selection, Decoder: source.Software}}, paths...)
-		got := collect(t, vidinfer.Config{OwnDevice: device, Jobs: 1, Source: source.Config{Selection: selection, Decoder: source.NVDEC}}, paths...)
+		software := source.Config{Selection: selection, Decoder: source.Software}
+		nvdec := source.Config{Selection: selection, Decoder: source.NVDEC}
+		want := collect(t, vidinfer.Config{OwnDevice: device, Source: software}, paths...)
+		got := collect(t, vidinfer.Config{OwnDevice: device, Jobs: 1, Source: nvdec}, paths...)
 		for input, path := range paths {
 			require.Equal(t, want.stamps[input], got.stamps[input], path)
 			require.Equal(t, want.reports[input].Status, got.reports[input].Status, path)
@@ -173,15 +182,17 @@ func TestSpareCoresChangeNoBit(t *testing.T) {
 		paths = append(paths, clips[name], testclip.Make(t, "long.mp4", "-stream_loop 5 -i {} -c copy", clips[name]))
 	}
 	device := devicetest.Open(t, "cuda")
-	want := collectSpec(t, spec, vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: source.NVDEC}}, paths...)
+	nvdec := vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: source.NVDEC}}
+	want := collectSpec(t, spec, nvdec, paths...)
 	for _, decoder := range []source.Decoder{source.Software, source.Auto} {
 		counts, helped := map[int]int{}, 0
-		config := vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: decoder}, OnDone: func(r vidinfer.Report) {
+		config := vidinfer.Config{OwnDevice: device, Source: source.Config{Decoder: decoder}}
+		config.OnDone = func(r vidinfer.Report) {
 			assert.Equal(t, want.reports[r.Input%len(paths)].Frames, counts[r.Input])
 			if r.Route.SpareCores {
 				helped++
 			}
-		}}
+		}
 		for batch, err := range vidinfer.Tensors(t.Context(), vidinfer.Inputs(slices.Repeat(paths, 3)...), spec, config) {
 			require.NoError(t, err)
 			data, err := batch.Tensor.Map(interop.Read)
@@ -226,13 +237,15 @@ func TestAShuffledMixGivesWhatSoftwareGives(t *testing.T) {
 		for _, input := range order {
 			shuffled = append(shuffled, paths[input])
 		}
-		config := vidinfer.Config{OwnDevice: device, Jobs: c.jobs, Source: source.Config{Selection: source.Selection{Every: c.every}}}
+		config := vidinfer.Config{OwnDevice: device, Jobs: c.jobs}
+		config.Source.Every = c.every
 		got := collect(t, config, shuffled...)
 		for i, input := range order {
 			story := fmt.Sprintf("%s, %+v, by %v", paths[input], c, got.reports[i].Route)
 			assert.Len(t, got.rows[i], (len(want.rows[input])+c.every-1)/c.every, story)
 			for row, stamp := range got.stamps[i] {
-				if !assert.Zero(t, largestDifference(want.rows[input][stamp.Number], got.rows[i][row]), "frame %d of %s", stamp.Number, story) {
+				difference := largestDifference(want.rows[input][stamp.Number], got.rows[i][row])
+				if !assert.Zero(t, difference, "frame %d of %s", stamp.Number, story) {
 					break
 				}
 			}

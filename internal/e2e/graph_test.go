@@ -168,8 +168,12 @@ func TestAGraphLeaksNothingAndReportsEveryInputWhereverItStops(t *testing.T) {
 			}
 		}
 		cancel()
-		want := map[string]error{"break": nil, "fail": errStage, "cancel at a frame": context.Canceled,
-			"cancel at a result": context.Canceled}[how]
+		want := map[string]error{
+			"break":              nil,
+			"fail":               errStage,
+			"cancel at a frame":  context.Canceled,
+			"cancel at a result": context.Canceled,
+		}[how]
 		assert.ErrorIs(t, last, want, "seed %d", seed)
 		assert.Zero(t, unreleased.Load(), "seed %d", seed)
 		assert.Equal(t, map[int]int{0: 1, 1: 1, 2: 1}, reported, "seed %d", seed)

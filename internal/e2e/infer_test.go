@@ -53,12 +53,14 @@ func inferAll(t *testing.T, task vidinfer.Task, config vidinfer.Config, paths ..
 
 const (
 	backdrop = "-f lavfi -i color=gray:s=80x60:r=25:d=4,noise=alls=90,format=gray,scale=320:240,format=yuv420p"
-	redBlock = "-f lavfi -i color=black:s=16x16:r=25:d=4,format=gbrp,geq=r=210+45*mod(X*X*7+Y*Y*13+X*Y\\,11)/11:g=0:b=0,scale=64:64"
+	redNoise = "geq=r=210+45*mod(X*X*7+Y*Y*13+X*Y\\,11)/11:g=0:b=0"
+	redBlock = "-f lavfi -i color=black:s=16x16:r=25:d=4,format=gbrp," + redNoise + ",scale=64:64"
 )
 
 // spotClip shows a textured red block on a still backdrop, where the overlay filter's options put it.
 func spotClip(t *testing.T, overlay string) string {
-	return testclip.Make(t, "spot.mp4", backdrop+" "+redBlock+" -filter_complex overlay="+overlay+" "+testclip.X264+" -crf 12")
+	recipe := backdrop + " " + redBlock + " -filter_complex overlay=" + overlay + " " + testclip.X264 + " -crf 12"
+	return testclip.Make(t, "spot.mp4", recipe)
 }
 
 func walking(t *testing.T) string { return spotClip(t, "x=20+2*round(25*t):y=80") }
@@ -75,7 +77,8 @@ func TestInferOnEveryEngineKeepsEachInputInOrder(t *testing.T) {
 				if !entry.Usable && entry.Device != "cpu" {
 					t.Skip("needs its hardware: ", entry.Reason)
 				}
-				task := vidinfer.Task{Model: open(t, tm.Spotter(batch, 160).Save(t)), Engine: engines.Config{Name: entry.Name, Device: entry.Device}}
+				engine := engines.Config{Name: entry.Name, Device: entry.Device}
+				task := vidinfer.Task{Model: open(t, tm.Spotter(batch, 160).Save(t)), Engine: engine}
 				config := vidinfer.Config{Batch: 7}
 				config.Source.Every = 3
 				for _, results := range inferAll(t, task, config, clip, clip, clip) {
@@ -115,14 +118,16 @@ func TestGate(t *testing.T) {
 	gated := func(clip string) []seen { return inferAll(t, task, vidinfer.Config{}, clip)[0] }
 	still := spotClip(t, "x=100:y=80")
 	assert.Equal(t, []int{0, 75}, runs(gated(still)))
-	assert.Subset(t, runs(gated(spotClip(t, "x=100:y=80:enable=between(n\\,30\\,49)"))), []int{30, 50}, "it appears and vanishes at once")
+	passing := gated(spotClip(t, "x=100:y=80:enable=between(n\\,30\\,49)"))
+	assert.Subset(t, runs(passing), []int{30, 50}, "it appears and vanishes at once")
 
 	entering := gated(spotClip(t, "x=-200+4*round(25*t):y=80")) // from frame 35
 	for _, r := range entering[42:] {
 		require.Len(t, r.Detections, 1, r.number)
 	}
 
-	cut := gated(testclip.Make(t, "cut.mp4", "-i {} -vf hflip=enable=gte(n\\,40),vflip=enable=gte(n\\,40) "+testclip.X264, spotClip(t, "x=128:y=88")))
+	const flipAt40 = "-i {} -vf hflip=enable=gte(n\\,40),vflip=enable=gte(n\\,40) "
+	cut := gated(testclip.Make(t, "cut.mp4", flipAt40+testclip.X264, spotClip(t, "x=128:y=88")))
 	assert.Equal(t, []int{0, 40}, runs(cut))
 	assert.Equal(t, []int{1, 2}, []int{cut[39].Detections[0].Track, cut[40].Detections[0].Track})
 
@@ -133,7 +138,9 @@ func TestGate(t *testing.T) {
 func TestThenSeesEachBoxAlone(t *testing.T) {
 	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
 		task := vidinfer.Task{
-			Model: open(t, tm.Spotter(1, 160).Save(t)), Then: open(t, tm.Means("colour", -1, 3, 8, 8).Save(t)), ThenConfig: infer.Config{Head: infer.Raw},
+			Model:      open(t, tm.Spotter(1, 160).Save(t)),
+			Then:       open(t, tm.Means("colour", -1, 3, 8, 8).Save(t)),
+			ThenConfig: infer.Config{Head: infer.Raw},
 		}
 		config := vidinfer.Config{OwnDevice: device, Batch: 5}
 		config.Source.Every = 9
@@ -150,7 +157,10 @@ func TestClips(t *testing.T) {
 	config.Source.Every, config.Source.Limit = 2, 7
 	frames := collect(t, config, clip).rows[0]
 	for step, want := range map[int][][]int{
-		0: {{0, 2, 4}, {6, 8, 10}, {12, 12, 12}}, 2: {{0, 2, 4}, {4, 6, 8}, {8, 10, 12}}, 5: {{0, 2, 4}, {10, 12, 12}}, 9: {{0, 2, 4}},
+		0: {{0, 2, 4}, {6, 8, 10}, {12, 12, 12}},
+		2: {{0, 2, 4}, {4, 6, 8}, {8, 10, 12}},
+		5: {{0, 2, 4}, {10, 12, 12}},
+		9: {{0, 2, 4}},
 	} {
 		task := vidinfer.Task{Model: model, Config: infer.Config{Head: infer.Raw, ClipLength: 3}, ClipStep: step}
 		for _, results := range inferAll(t, task, config, clip, clip) {
@@ -158,7 +168,8 @@ func TestClips(t *testing.T) {
 			for i, r := range results {
 				assert.Equal(t, want[i], r.Frames)
 				assert.Equal(t, want[i][0], r.number)
-				assert.Zero(t, largestDifference(slices.Concat(frames[want[i][0]/2], frames[want[i][1]/2], frames[want[i][2]/2]), r.Outputs[0].Data))
+				window := slices.Concat(frames[want[i][0]/2], frames[want[i][1]/2], frames[want[i][2]/2])
+				assert.Zero(t, largestDifference(window, r.Outputs[0].Data))
 			}
 		}
 	}
@@ -214,10 +225,11 @@ func TestAnUnsuitableModelFailsBeforeAnyInputIsOpened(t *testing.T) {
 	unknown := tm.New(tm.F32, 1, 3, 8, 8)
 	unknown.Output("y", unknown.Op("Unheard", tm.Input), tm.F32, 1, 3)
 	config := vidinfer.Config{OnOpen: func(int, source.Info) { t.Error("an input was opened") }}
+	identity := open(t, tm.Identity(tm.F32, 1, 3, 8, 8).Save(t))
 	for want, task := range map[string]vidinfer.Task{
 		`(?s)openvino cpu: .*\[1,3,8,8\].*Unheard.*onnxruntime cpu: .*Unheard`: {Model: open(t, unknown.Save(t))},
 		"need boxes":                       {Model: open(t, tm.Means("logits", 1, 3, 8, 8).Save(t)), Track: true},
-		"second model.s infer.Config.Head": {Model: open(t, tm.Spotter(1, 32).Save(t)), Then: open(t, tm.Identity(tm.F32, 1, 3, 8, 8).Save(t))},
+		"second model.s infer.Config.Head": {Model: open(t, tm.Spotter(1, 32).Save(t)), Then: identity},
 		"no engine.*gpu:9999":              {Model: open(t, unknown.Save(t)), Engine: engines.Config{Device: "gpu:9999"}},
 		"no model":                         {},
 	} {
@@ -232,8 +244,12 @@ func TestAnUnsuitableModelFailsBeforeAnyInputIsOpened(t *testing.T) {
 
 // Each engine and device must find what ONNX Runtime finds on the CPU, with no pixels on the host where it is a GPU.
 func TestRealModelsAgreeOnEveryEngine(t *testing.T) {
-	for model, clip := range map[string]string{"yolox_nano": "bottles_untagged.mp4", "yunet_n_dynamic": "webcam_person_fullrange.mkv"} {
-		task := vidinfer.Task{Model: open(t, tm.Corpus(t, "models/"+model+".onnx")), Config: infer.Config{Threshold: new(0.7)}}
+	for model, clip := range map[string]string{
+		"yolox_nano":      "bottles_untagged.mp4",
+		"yunet_n_dynamic": "webcam_person_fullrange.mkv",
+	} {
+		path := tm.Corpus(t, "models/"+model+".onnx")
+		task := vidinfer.Task{Model: open(t, path), Config: infer.Config{Threshold: new(0.7)}}
 		config, clip := vidinfer.Config{}, tm.Corpus(t, "clips/"+clip)
 		config.Source.Frames = []int{10, 11, 12}
 		task.Engine = engines.Config{Name: "onnxruntime", Device: "cpu"}

@@ -15,7 +15,9 @@ import (
 	"github.com/vidinfer/vidinfer/stages/kernel"
 )
 
-var invert = kernel.Source{Text: "kernel void invert(global const uchar *in, global uchar *out) { out[get_global_id(0)] = 255 - in[get_global_id(0)]; }"}
+var invert = kernel.Source{Text: `kernel void invert(global const uchar *in, global uchar *out) {
+	out[get_global_id(0)] = 255 - in[get_global_id(0)];
+}`}
 
 func TestAKernelTransformsEveryTensorOnOpenCL(t *testing.T) {
 	clip, config := testclip.Awkward(t)["closed.mp4"], vidinfer.Config{Batch: 7, Device: "opencl"}
@@ -42,7 +44,8 @@ func TestAKernelTransformsEveryTensorOnOpenCL(t *testing.T) {
 
 func TestLeavingATransformedLoopReleasesEverything(t *testing.T) {
 	config := vidinfer.Config{Batch: 2, OwnDevice: devicetest.Open(t, "opencl")}
-	for batch, err := range vidinfer.KernelTensors(t.Context(), vidinfer.Inputs(testclip.Awkward(t)["closed.mp4"]), small, invert, config) {
+	inputs := vidinfer.Inputs(testclip.Awkward(t)["closed.mp4"])
+	for batch, err := range vidinfer.KernelTensors(t.Context(), inputs, small, invert, config) {
 		require.NoError(t, err)
 		if batch.Rows[0].Number > 4 {
 			break
@@ -53,7 +56,8 @@ func TestLeavingATransformedLoopReleasesEverything(t *testing.T) {
 func TestAKernelFailsBeforeAnyInputIsOpened(t *testing.T) {
 	failure := func(transform kernel.Source, config vidinfer.Config) (last error) {
 		config.OnOpen = func(int, source.Info) { t.Error("an input was opened") }
-		for _, err := range vidinfer.KernelTensors(t.Context(), vidinfer.Inputs(testclip.Awkward(t)["closed.mp4"]), small, transform, config) {
+		inputs := vidinfer.Inputs(testclip.Awkward(t)["closed.mp4"])
+		for _, err := range vidinfer.KernelTensors(t.Context(), inputs, small, transform, config) {
 			last = err
 		}
 		return last

@@ -34,13 +34,16 @@ func throughMedia(url func(*testserver.Media) string) camera {
 func fromFFmpeg(url, output string) camera {
 	return func(t *testing.T) (string, func(string) func()) {
 		address := testserver.Loopback(testserver.Port())
-		return fmt.Sprintf(url, address), func(clip string) func() { return testserver.Play(t, clip, fmt.Sprintf(output, address)) }
+		start := func(clip string) func() { return testserver.Play(t, clip, fmt.Sprintf(output, address)) }
+		return fmt.Sprintf(url, address), start
 	}
 }
 
 func TestLiveCamerasComeLateDropAndReturnChanged(t *testing.T) {
 	const mjpeg = "-c:v mjpeg -pix_fmt yuvj420p"
 	rtsp := throughMedia(func(m *testserver.Media) string { return "rtsp://" + m.RTSP + "/cam" })
+	rtmp := throughMedia(func(m *testserver.Media) string { return "rtmp://" + m.RTMP + "/cam" })
+	hls := throughMedia(func(m *testserver.Media) string { return "http://" + m.HLS + "/cam/index.m3u8" })
 	for name, c := range map[string]struct {
 		camera
 		transport     source.Transport
@@ -48,8 +51,8 @@ func TestLiveCamerasComeLateDropAndReturnChanged(t *testing.T) {
 	}{
 		"rtsp":     {rtsp, "", testclip.X264, testclip.X265},
 		"rtsp udp": {rtsp, source.UDP, testclip.X264, testclip.X265},
-		"rtmp":     {throughMedia(func(m *testserver.Media) string { return "rtmp://" + m.RTMP + "/cam" }), "", testclip.X264, testclip.X264},
-		"hls":      {throughMedia(func(m *testserver.Media) string { return "http://" + m.HLS + "/cam/index.m3u8" }), "", testclip.X264, testclip.X264},
+		"rtmp":     {rtmp, "", testclip.X264, testclip.X264},
+		"hls":      {hls, "", testclip.X264, testclip.X264},
 		"http":     {fromFFmpeg("http://%s/feed", "-f mpegts -listen 1 http://%s/feed"), "", testclip.X264, testclip.X265},
 		"mjpeg":    {fromFFmpeg("http://%s/video.mjpg", "-f mpjpeg -listen 1 http://%s/video.mjpg"), "", mjpeg, mjpeg},
 		"udp":      {fromFFmpeg("udp://%s", "-f mpegts udp://%s?pkt_size=1316"), "", testclip.X264, "-c:v mpeg2video"},
@@ -84,7 +87,11 @@ func TestLiveCamerasComeLateDropAndReturnChanged(t *testing.T) {
 func TestLiveUDPChangesWithoutAPause(t *testing.T) {
 	t.Parallel()
 	url, start := fromFFmpeg("udp://%s", "-f mpegts udp://%s?pkt_size=1316")(t)
-	clips := []string{footage(t), testserver.Footage(t, "160x96", testclip.X264), testserver.Footage(t, "128x64", testclip.X265)}
+	clips := []string{
+		footage(t),
+		testserver.Footage(t, "160x96", testclip.X264),
+		testserver.Footage(t, "128x64", testclip.X265),
+	}
 	j, kill := startJob(t, vidinfer.Config{}, 0, url), start(clips[0])
 	for i, width := range []int{160, 128} {
 		j.flow(50)
@@ -123,9 +130,13 @@ func TestLiveSilenceIsNoticedAndDelaysNoOther(t *testing.T) {
 func TestLiveTimeoutAndCancellingOnEveryProtocol(t *testing.T) {
 	t.Parallel()
 	media := startMedia(t, "cam")
-	for _, c := range [][2]string{{"rtsp://%s/cam", media.RTSP}, {"rtmp://%s/cam", media.RTMP}, {"http://%s/cam/index.m3u8", media.HLS}} {
-		proxy := testserver.NewProxy(t, c[1])
-		url := fmt.Sprintf(c[0], proxy.Address)
+	for _, c := range []struct{ pattern, server string }{
+		{"rtsp://%s/cam", media.RTSP},
+		{"rtmp://%s/cam", media.RTMP},
+		{"http://%s/cam/index.m3u8", media.HLS},
+	} {
+		proxy := testserver.NewProxy(t, c.server)
+		url := fmt.Sprintf(c.pattern, proxy.Address)
 		reading := startJob(t, vidinfer.Config{Source: source.Config{Timeout: time.Hour}}, 0, url)
 		reading.flow(5)
 		proxy.Silence()
@@ -141,7 +152,11 @@ func TestLiveTimeoutAndCancellingOnEveryProtocol(t *testing.T) {
 func TestLiveWrongPasswordsAreReported(t *testing.T) {
 	t.Parallel()
 	media := startMedia(t, "locked")
-	for _, pattern := range []string{"rtsp://%s:%s@" + media.RTSP + "/locked", "http://%s:%s@" + media.HLS + "/locked/index.m3u8", "rtmp://" + media.RTMP + "/locked?user=%s&pass=%s"} {
+	for _, pattern := range []string{
+		"rtsp://%s:%s@" + media.RTSP + "/locked",
+		"http://%s:%s@" + media.HLS + "/locked/index.m3u8",
+		"rtmp://" + media.RTMP + "/locked?user=%s&pass=%s",
+	} {
 		right := startJob(t, vidinfer.Config{}, 0, fmt.Sprintf(pattern, testserver.User, testserver.Password))
 		right.flow(3)
 		right.stop()
@@ -194,16 +209,19 @@ func TestLiveInputsJoinAndLeave(t *testing.T) {
 	j.awaitEnd(cancelling)
 	for _, report := range j.reports {
 		assert.Equal(t, vidinfer.OK, report.Status, report)
-		assert.Len(t, slices.DeleteFunc(slices.Clone(j.rows), func(r liveRow) bool { return r.Input != report.Input }), report.Frames)
+		ofAnotherInput := func(r liveRow) bool { return r.Input != report.Input }
+		assert.Len(t, slices.DeleteFunc(slices.Clone(j.rows), ofAnotherInput), report.Frames)
 	}
 }
 
 func TestLiveFilesPlayInRealTime(t *testing.T) {
 	t.Parallel()
-	config := vidinfer.Config{Source: source.Config{Live: new(true), Selection: source.Selection{FPS: 5, End: 2 * time.Second}}}
+	selection := source.Selection{FPS: 5, End: 2 * time.Second}
+	config := vidinfer.Config{Source: source.Config{Live: new(true), Selection: selection}}
 	j := startJob(t, config, 0, testclip.Awkward(t)["closed.mp4"])
 	j.awaitEnd(eventually)
 	first, last := j.rows[0], j.rows[len(j.rows)-1]
-	assert.Equal(t, []any{10, 45, 1800 * time.Millisecond}, []any{j.reports[0].Frames + j.reports[0].Dropped, last.Number, last.Time})
+	selected := j.reports[0].Frames + j.reports[0].Dropped
+	assert.Equal(t, []any{10, 45, 1800 * time.Millisecond}, []any{selected, last.Number, last.Time})
 	assert.InDelta(t, (last.Time - first.Time).Seconds(), last.Received.Sub(first.Received).Seconds(), 0.2)
 }

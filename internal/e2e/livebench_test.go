@@ -34,7 +34,9 @@ func reportDelays(b *testing.B, delays []time.Duration) {
 func BenchmarkLiveLatency(b *testing.B) {
 	const startUp, frames, side = 60, 1500, 640
 	// The corner's level tells which of the clip's 100 frames it is.
-	clip := testclip.Make(b, "numbered.mkv", "-f lavfi -i testsrc2=s=1280x720:r=30 -f lavfi -i color=s=16x16:r=30,geq=16+2*N:128:128,scale=64:64 "+
+	const picture = "-f lavfi -i testsrc2=s=1280x720:r=30 "
+	const corner = "-f lavfi -i color=s=16x16:r=30,geq=16+2*N:128:128,scale=64:64 "
+	clip := testclip.Make(b, "numbered.mkv", picture+corner+
 		"-filter_complex overlay -frames:v 100 -c:v libx264 -preset veryfast -b:v 2M -g 50 -bf 0")
 	media := startMedia(b)
 	media.Publish("cam", clip)
@@ -43,7 +45,8 @@ func BenchmarkLiveLatency(b *testing.B) {
 
 	b.Run("vidinfer", func(b *testing.B) {
 		var delays []time.Duration
-		for batch, err := range vidinfer.Tensors(b.Context(), vidinfer.Inputs(url), convert.Spec{Width: side, Height: side}, config) {
+		spec := convert.Spec{Width: side, Height: side}
+		for batch, err := range vidinfer.Tensors(b.Context(), vidinfer.Inputs(url), spec, config) {
 			require.NoError(b, err)
 			for _, row := range batch.Rows {
 				delays = append(delays, time.Since(row.Received))
@@ -56,8 +59,10 @@ func BenchmarkLiveLatency(b *testing.B) {
 	b.Run("ffmpeg", func(b *testing.B) {
 		ctx, cancel := context.WithCancel(b.Context())
 		defer cancel()
-		peer := exec.CommandContext(ctx, "ffmpeg", strings.Fields("-nostdin -fflags nobuffer -flags low_delay -threads 1 -rtsp_transport tcp -i "+url+
-			" -vf scale=640:640:flags=bilinear,format=gbrpf32le -fps_mode passthrough -threads 1 -flush_packets 1 -f rawvideo -")...)
+		input := "-nostdin -fflags nobuffer -flags low_delay -threads 1 -rtsp_transport tcp -i " + url
+		const filters = " -vf scale=640:640:flags=bilinear,format=gbrpf32le"
+		const output = " -fps_mode passthrough -threads 1 -flush_packets 1 -f rawvideo -"
+		peer := exec.CommandContext(ctx, "ffmpeg", strings.Fields(input+filters+output)...)
 		pipe, err := peer.StdoutPipe()
 		require.NoError(b, cmp.Or(err, peer.Start()))
 		made := make(chan [2]int64, 2*frames)
@@ -100,12 +105,14 @@ func BenchmarkLiveLatency(b *testing.B) {
 // measures 20 s, from 3 s after the last has started.
 func BenchmarkLiveSources(b *testing.B) {
 	const cameras, settling, length = 128, 3 * time.Second, 20 * time.Second
-	config := vidinfer.Config{OwnDevice: devicetest.Open(b, "cuda"), Source: source.Config{Live: new(true), Decoder: source.NVDEC}}
+	liveNVDEC := source.Config{Live: new(true), Decoder: source.NVDEC}
+	config := vidinfer.Config{OwnDevice: devicetest.Open(b, "cuda"), Source: liveNVDEC}
 	inputs := slices.Repeat(vidinfer.Inputs(os.Getenv("VIDINFER_BENCH_CAMERA")), cameras)
 	spec := convert.Spec{Width: 640, Height: 640, Fit: convert.Letterbox, DType: interop.F16}
 	type usage struct{ deviceMB, hostMB, seconds float64 }
 	use := func() usage {
-		text, err := exec.CommandContext(b.Context(), "nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits").Output()
+		query := []string{"--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"}
+		text, err := exec.CommandContext(b.Context(), "nvidia-smi", query...).Output()
 		mebibytes, parseErr := strconv.ParseFloat(strings.TrimSpace(string(text)), 64)
 		var self syscall.Rusage
 		require.NoError(b, cmp.Or(err, parseErr, syscall.Getrusage(syscall.RUSAGE_SELF, &self)))

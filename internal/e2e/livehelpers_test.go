@@ -93,7 +93,11 @@ func (j *liveJob) locked(do func()) {
 
 func (j *liveJob) await(within time.Duration, what string, ready func() bool) {
 	j.t.Helper()
-	if !assert.Eventually(j.t, func() (is bool) { j.locked(func() { is = ready() }); return is }, within, 5*time.Millisecond, what) {
+	readyUnderLock := func() (is bool) {
+		j.locked(func() { is = ready() })
+		return is
+	}
+	if !assert.Eventually(j.t, readyUnderLock, within, 5*time.Millisecond, what) {
 		j.locked(func() { j.t.Fatalf("%d rows; faults %v; reports %v", len(j.rows), j.faults, j.reports) })
 	}
 }

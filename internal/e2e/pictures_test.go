@@ -26,9 +26,12 @@ func requireLikeFFmpeg(t *testing.T, path string, filter convert.Filter, leastPS
 	if strings.HasSuffix(path, ".jpg") {
 		siting = "center"
 	}
-	scale := fmt.Sprintf("scale=96:64:flags=%s+accurate_rnd+full_chroma_int+full_chroma_inp:param0=%s:param1=0.5:in_chroma_loc=%s,format=rgb24",
-		filter, map[convert.Filter]string{convert.Bicubic: "0", convert.Lanczos: "3", convert.Bilinear: "0"}[filter], siting)
-	raw := testclip.FFmpeg(t, "-flags", "unaligned", "-i", path, "-fps_mode", "passthrough", "-vf", scale, "-f", "rawvideo", "-")
+	param0 := map[convert.Filter]string{convert.Bicubic: "0", convert.Lanczos: "3", convert.Bilinear: "0"}[filter]
+	const exact = "accurate_rnd+full_chroma_int+full_chroma_inp"
+	scale := fmt.Sprintf("scale=96:64:flags=%s+%s:param0=%s:param1=0.5:in_chroma_loc=%s,format=rgb24",
+		filter, exact, param0, siting)
+	raw := testclip.FFmpeg(t, "-flags", "unaligned", "-i", path,
+		"-fps_mode", "passthrough", "-vf", scale, "-f", "rawvideo", "-")
 	want := slices.Collect(slices.Chunk(raw, 96*64*3))
 	require.Len(t, got.rows[0], len(want))
 	for n, row := range got.rows[0] {
@@ -73,19 +76,26 @@ func TestFiltersAgreeWithFFmpeg(t *testing.T) {
 }
 
 func TestEveryKindOfPixelFormat(t *testing.T) {
-	for format := range strings.FieldsSeq(`yuv420p yuv422p10le yuv444p16le yuv411p yuv440p yuva420p gray gray12le gbrp gbrp10le nv12 nv21
-		rgb24 bgra argb rgb48be rgb565le pal8 ya8 yuyv422 uyvy422 yuv420p10be gbrpf32le`) {
+	const formats = `yuv420p yuv422p10le yuv444p16le yuv411p yuv440p yuva420p gray gray12le gbrp gbrp10le nv12 nv21
+		rgb24 bgra argb rgb48be rgb565le pal8 ya8 yuyv422 uyvy422 yuv420p10be gbrpf32le`
+	for format := range strings.FieldsSeq(formats) {
 		t.Run(format, func(t *testing.T) {
-			path := testclip.Make(t, format+".nut", testclip.Moving+" -frames:v 2 -vf format=gbrp,gblur=sigma=4 -c:v rawvideo -pix_fmt "+format)
+			recipe := testclip.Moving + " -frames:v 2 -vf format=gbrp,gblur=sigma=4 -c:v rawvideo -pix_fmt " + format
+			path := testclip.Make(t, format+".nut", recipe)
 			requireLikeFFmpeg(t, path, convert.Bilinear, 33)
 		})
 	}
-	for _, name := range []string{"still.jpg", "still.png", "upside_down.bmp", "still.tiff", "still.webp", "moving.gif", "flipped.avi"} {
+	const oneFrame = " -frames:v 1"
+	for name, recipe := range map[string]string{
+		"still.jpg":       oneFrame,
+		"still.png":       oneFrame,
+		"upside_down.bmp": oneFrame,
+		"still.tiff":      oneFrame,
+		"still.webp":      oneFrame,
+		"moving.gif":      " -frames:v 3",
+		"flipped.avi":     " -frames:v 2 -c:v rawvideo -pix_fmt bgr24 -flipped_raw_rgb 1",
+	} {
 		t.Run(name, func(t *testing.T) {
-			recipe := map[string]string{"moving.gif": " -frames:v 3", "flipped.avi": " -frames:v 2 -c:v rawvideo -pix_fmt bgr24 -flipped_raw_rgb 1"}[name]
-			if recipe == "" {
-				recipe = " -frames:v 1"
-			}
 			requireLikeFFmpeg(t, testclip.Make(t, name, testclip.Moving+" -vf gblur=sigma=4"+recipe), convert.Bilinear, 33)
 		})
 	}
@@ -96,7 +106,8 @@ func TestEveryOrientation(t *testing.T) {
 	upright := testclip.Make(t, "upright.mp4", testclip.Moving+" -frames:v 3 "+testclip.X264+" -pix_fmt yuv444p")
 	for _, degrees := range []int{0, 90, 180, 270} {
 		for _, mirror := range []string{"", "-display_hflip"} {
-			path := testclip.Make(t, "turned.mp4", fmt.Sprintf("-display_rotation %d %s -i {} -c copy", degrees, mirror), upright)
+			recipe := fmt.Sprintf("-display_rotation %d %s -i {} -c copy", degrees, mirror)
+			path := testclip.Make(t, "turned.mp4", recipe, upright)
 			requireLikeFFmpeg(t, path, convert.Bilinear, 40)
 		}
 	}

@@ -58,7 +58,8 @@ func TestPlaylistsTellOfEverySegmentThatIsLost(t *testing.T) {
 				path := filepath.Join(folder, name)
 				require.NoError(t, os.Rename(path, path+".away"))
 				got := collect(t, vidinfer.Config{}, inputs...)
-				assert.Equal(t, []any{vidinfer.Damaged, 75, vidinfer.Failed}, []any{got.reports[0].Status, len(got.rows[0]), got.reports[1].Status}, name)
+				outcome := []any{got.reports[0].Status, len(got.rows[0]), got.reports[1].Status}
+				assert.Equal(t, []any{vidinfer.Damaged, 75, vidinfer.Failed}, outcome, name)
 				assert.ErrorContains(t, got.reports[0].Err, name+`" cannot be opened: no such file`)
 				assert.ErrorContains(t, got.reports[1].Err, name+`" cannot be opened: the server returned 404`)
 				require.NoError(t, os.Rename(path+".away", path))
@@ -134,9 +135,12 @@ func TestPlaylistsOfRangesAndEncryptedOnesGiveEveryFrame(t *testing.T) {
 
 func TestAFinishedPlaylistThatDoesNotOpenIsNotAwaited(t *testing.T) {
 	folder := t.TempDir()
-	require.NoError(t, os.WriteFile(folder+"/main.m3u8", []byte("#EXTM3U\n#EXT-X-STREAM-INF:BANDWIDTH=1\nv.m3u8\n"), 0o600))
-	require.NoError(t, os.WriteFile(folder+"/v.m3u8", []byte("#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXTINF:4,\ngone.ts\n#EXT-X-ENDLIST\n"), 0o600))
+	const multivariant = "#EXTM3U\n#EXT-X-STREAM-INF:BANDWIDTH=1\nv.m3u8\n"
+	const variant = "#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXTINF:4,\ngone.ts\n#EXT-X-ENDLIST\n"
+	require.NoError(t, os.WriteFile(folder+"/main.m3u8", []byte(multivariant), 0o600))
+	require.NoError(t, os.WriteFile(folder+"/v.m3u8", []byte(variant), 0o600))
 	server := httptest.NewServer(http.FileServer(http.Dir(folder)))
 	defer server.Close()
-	assert.ErrorContains(t, collect(t, vidinfer.Config{}, server.URL+"/main.m3u8").reports[0].Err, `"gone.ts" cannot be opened`)
+	got := collect(t, vidinfer.Config{}, server.URL+"/main.m3u8")
+	assert.ErrorContains(t, got.reports[0].Err, `"gone.ts" cannot be opened`)
 }

@@ -29,7 +29,8 @@ func mirrored(row []byte) (out []byte) {
 
 func TestASamplerGivesClipsInAnyOrder(t *testing.T) {
 	open := testclip.Awkward(t)["open.mp4"]
-	paths, roi := []string{open, testclip.Make(t, "turned.mp4", "-display_rotation 90 -i {} -c copy", open)}, image.Rect(10, 20, 130, 111)
+	paths := []string{open, testclip.Make(t, "turned.mp4", "-display_rotation 90 -i {} -c copy", open)}
+	roi := image.Rect(10, 20, 130, 111)
 	want := collect(t, vidinfer.Config{Source: source.Config{ROI: roi}}, paths...)
 	sampler, err := vidinfer.NewSampler(vidinfer.Config{})
 	require.NoError(t, err)
@@ -39,7 +40,11 @@ func TestASamplerGivesClipsInAnyOrder(t *testing.T) {
 		readers.Go(func() {
 			random, input := rand.New(rand.NewPCG(seed, 8)), int(seed%2)
 			frames := slices.Repeat(random.Perm(len(want.rows[input]))[:3], 2)
-			clip := vidinfer.Clip{Input: source.Input{Path: paths[input], Selection: &source.Selection{Frames: frames}, ROI: roi}, Length: 7, Flip: seed > 3}
+			clip := vidinfer.Clip{
+				Input:  source.Input{Path: paths[input], Selection: &source.Selection{Frames: frames}, ROI: roi},
+				Length: 7,
+				Flip:   seed > 3,
+			}
 			batch, report, err := sampler.Read(t.Context(), clip, small)
 			if !assert.NoError(t, err) {
 				return
@@ -58,9 +63,11 @@ func TestASamplerGivesClipsInAnyOrder(t *testing.T) {
 		})
 	}
 	readers.Wait()
-	_, _, err = sampler.Read(t.Context(), vidinfer.Clip{Input: source.Input{Path: open, Selection: &source.Selection{Frames: []int{1, 9999}}}}, small)
+	pastTheEnd := source.Input{Path: open, Selection: &source.Selection{Frames: []int{1, 9999}}}
+	_, _, err = sampler.Read(t.Context(), vidinfer.Clip{Input: pastTheEnd}, small)
 	assert.ErrorIs(t, err, source.ErrSelection)
-	_, _, err = sampler.Read(t.Context(), vidinfer.Clip{Input: source.Input{Path: open, Selection: &source.Selection{Frames: []int{9, 1}, Limit: 1}}}, small)
+	limited := source.Input{Path: open, Selection: &source.Selection{Frames: []int{9, 1}, Limit: 1}}
+	_, _, err = sampler.Read(t.Context(), vidinfer.Clip{Input: limited}, small)
 	assert.ErrorContains(t, err, "give a length")
 }
 
@@ -72,7 +79,8 @@ func TestClipsThatShareALaunchAreReleasedApart(t *testing.T) {
 	awkward := testclip.Awkward(t)
 	var clips []vidinfer.Clip
 	for i, name := range []string{"open.mp4", "hevc.mp4", "open.mp4", "vp9.webm"} {
-		clips = append(clips, vidinfer.Clip{Input: source.Input{Path: awkward[name], Start: time.Duration(i) * time.Second / 2}, Length: 2 + i})
+		input := source.Input{Path: awkward[name], Start: time.Duration(i) * time.Second / 2}
+		clips = append(clips, vidinfer.Clip{Input: input, Length: 2 + i})
 	}
 	for i, got := range sampler.ReadClips(t.Context(), clips, small) {
 		require.NoError(t, got.Err)

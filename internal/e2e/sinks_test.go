@@ -17,7 +17,8 @@ import (
 
 // writeFolder runs a resumable job into a folder, as the command does, and returns how many inputs it skipped.
 func writeFolder(t *testing.T, folder string, inputs []source.Input, config vidinfer.Config) (skipped int) {
-	out, err := sink.CreateTensors(t.Context(), sink.TensorConfig{Path: folder + "/", Spec: small, Inputs: inputs, Settings: sink.Settings{}})
+	output := sink.TensorConfig{Path: folder + "/", Spec: small, Inputs: inputs, Settings: sink.Settings{}}
+	out, err := sink.CreateTensors(t.Context(), output)
 	require.NoError(t, err)
 	finished := map[int]bool{}
 	for input := range inputs {
@@ -45,8 +46,15 @@ func TestResumeSeesAnInputsOwnSelection(t *testing.T) {
 	for i, step := range []struct {
 		selection *source.Selection
 		skipped   int
-	}{{&source.Selection{Limit: 2}, 0}, {&source.Selection{Limit: 2}, 1}, {&source.Selection{Frames: []int{1, 5}}, 0}, {nil, 0}, {nil, 1}} {
-		assert.Equal(t, step.skipped, writeFolder(t, folder, []source.Input{{Path: footage(t), Selection: step.selection}}, vidinfer.Config{}), i)
+	}{
+		{&source.Selection{Limit: 2}, 0},
+		{&source.Selection{Limit: 2}, 1},
+		{&source.Selection{Frames: []int{1, 5}}, 0},
+		{nil, 0},
+		{nil, 1},
+	} {
+		inputs := []source.Input{{Path: footage(t), Selection: step.selection}}
+		assert.Equal(t, step.skipped, writeFolder(t, folder, inputs, vidinfer.Config{}), i)
 	}
 }
 
@@ -56,7 +64,8 @@ func TestAFolderTakesARostersCameras(t *testing.T) {
 		roster.Add(source.Input{Path: footage(t), Name: name})
 	}
 	roster.Close()
-	writeFolder(t, folder, nil, vidinfer.Config{Roster: roster, Source: source.Config{Live: new(true), Selection: source.Selection{Limit: 2}}})
+	twoLiveFrames := source.Config{Live: new(true), Selection: source.Selection{Limit: 2}}
+	writeFolder(t, folder, nil, vidinfer.Config{Roster: roster, Source: twoLiveFrames})
 	files, err := filepath.Glob(folder + "/*.npy")
 	require.NoError(t, err)
 	assert.Len(t, files, 3)
@@ -65,7 +74,8 @@ func TestAFolderTakesARostersCameras(t *testing.T) {
 
 func TestPicturesKeepTheirFoldersOrder(t *testing.T) {
 	folder := t.TempDir()
-	testclip.FFmpeg(t, "-f", "lavfi", "-i", "nullsrc=s=96x64,format=gray,geq=lum=2*N", "-frames:v", "60", folder+"/f%d.png")
+	const brightening = "nullsrc=s=96x64,format=gray,geq=lum=2*N"
+	testclip.FFmpeg(t, "-f", "lavfi", "-i", brightening, "-frames:v", "60", folder+"/f%d.png")
 	closed := new(vidinfer.Roster)
 	closed.Close()
 	for _, config := range []vidinfer.Config{{Jobs: 8}, {Jobs: 8, Roster: closed}, {Jobs: 4, Device: "go,go"}} {

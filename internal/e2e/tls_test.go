@@ -21,10 +21,17 @@ import (
 
 var insecure = vidinfer.Config{Source: source.Config{Insecure: true}}
 
+// writeHLS cuts the footage into HLS segments of about a second, beside the playlist. The options are FFmpeg's.
+func writeHLS(t *testing.T, playlist string, options ...string) {
+	t.Helper()
+	args := append([]string{"-i", footage(t), "-c", "copy", "-hls_time", "1"}, options...)
+	testclip.FFmpeg(t, append(args, playlist)...)
+}
+
 func TestEveryWebServerOnTheWayMustProveItsName(t *testing.T) {
 	folder := t.TempDir()
 	testclip.FFmpeg(t, "-i", footage(t), "-c", "copy", filepath.Join(folder, "clip.mp4"))
-	testclip.FFmpeg(t, "-i", footage(t), "-c", "copy", "-hls_time", "1", "-hls_playlist_type", "vod", filepath.Join(folder, "a.m3u8"))
+	writeHLS(t, filepath.Join(folder, "a.m3u8"), "-hls_playlist_type", "vod")
 	files := http.FileServer(http.Dir(folder))
 	trusted, others := testserver.NewCertificate(t, "localhost"), testserver.NewCertificate(t, "elsewhere.invalid")
 	var authorities []byte
@@ -37,13 +44,21 @@ func TestEveryWebServerOnTheWayMustProveItsName(t *testing.T) {
 	require.NoError(t, os.WriteFile(os.Getenv("SSL_CERT_FILE"), authorities, 0o600))
 	good := trusted.Serve(t, files)
 
-	for name, certificate := range map[string]testserver.Certificate{"good": trusted, "unknown": testserver.NewCertificate(t, "localhost"), "misnamed": others} {
+	unknown := testserver.NewCertificate(t, "localhost")
+	certificates := map[string]testserver.Certificate{"good": trusted, "unknown": unknown, "misnamed": others}
+	for name, certificate := range certificates {
 		server := certificate.Serve(t, files)
 		redirect := http.RedirectHandler(server+"/clip.mp4", http.StatusFound)
 		plain := httptest.NewServer(redirect)
 		defer plain.Close()
-		testclip.FFmpeg(t, "-i", footage(t), "-c", "copy", "-hls_time", "1", "-hls_playlist_type", "vod", "-hls_base_url", server+"/", filepath.Join(folder, name+".m3u8"))
-		urls := []string{server + "/clip.mp4", server + "/a.m3u8", good + "/" + name + ".m3u8", plain.URL + "/clip.mp4", trusted.Serve(t, redirect) + "/clip.mp4"}
+		writeHLS(t, filepath.Join(folder, name+".m3u8"), "-hls_playlist_type", "vod", "-hls_base_url", server+"/")
+		urls := []string{
+			server + "/clip.mp4",
+			server + "/a.m3u8",
+			good + "/" + name + ".m3u8",
+			plain.URL + "/clip.mp4",
+			trusted.Serve(t, redirect) + "/clip.mp4",
+		}
 		checked, unchecked := collect(t, vidinfer.Config{}, urls...), collect(t, insecure, urls...)
 		for i, url := range urls {
 			assert.Len(t, unchecked.rows[i], 100, "%s: %s", name, url)
@@ -57,7 +72,8 @@ func TestEveryWebServerOnTheWayMustProveItsName(t *testing.T) {
 	}
 
 	t.Setenv("SSL_CERT_FILE", "missing.pem")
-	assert.ErrorContains(t, collect(t, vidinfer.Config{}, good+"/clip.mp4").reports[0].Err, `SSL_CERT_FILE names "missing.pem"`)
+	got := collect(t, vidinfer.Config{}, good+"/clip.mp4")
+	assert.ErrorContains(t, got.reports[0].Err, `SSL_CERT_FILE names "missing.pem"`)
 }
 
 func TestLivePlaylistsNameASegmentsCertificate(t *testing.T) {
@@ -66,7 +82,7 @@ func TestLivePlaylistsNameASegmentsCertificate(t *testing.T) {
 	files := http.FileServer(http.Dir(folder))
 	plain, untrusted := httptest.NewServer(files), testserver.NewCertificate(t, "localhost").Serve(t, files)
 	defer plain.Close()
-	testclip.FFmpeg(t, "-i", footage(t), "-c", "copy", "-hls_time", "1", "-hls_flags", "omit_endlist", "-hls_base_url", untrusted+"/", filepath.Join(folder, "a.m3u8"))
+	writeHLS(t, filepath.Join(folder, "a.m3u8"), "-hls_flags", "omit_endlist", "-hls_base_url", untrusted+"/")
 	j := startJob(t, vidinfer.Config{Source: source.Config{Timeout: time.Second}}, 0, plain.URL+"/a.m3u8")
 	j.awaitEnd(eventually)
 	assert.ErrorContains(t, j.reports[0].Err, "certificate is not trusted")
@@ -118,7 +134,8 @@ func TestACertificateMustNameTheAddress(t *testing.T) {
 	for name, rows := range map[string]int{"127.0.0.1": 100, "127.0.0.2": 0, "localhost": 0} {
 		certificate := testserver.NewCertificate(t, name)
 		t.Setenv("SSL_CERT_FILE", certificate.Path)
-		url := strings.Replace(certificate.Serve(t, http.FileServer(http.Dir(filepath.Dir(clip)))), "localhost", "127.0.0.1", 1)
+		server := certificate.Serve(t, http.FileServer(http.Dir(filepath.Dir(clip))))
+		url := strings.Replace(server, "localhost", "127.0.0.1", 1)
 		assert.Len(t, collect(t, vidinfer.Config{}, url+"/"+filepath.Base(clip)).rows[0], rows, name)
 	}
 }

@@ -70,7 +70,8 @@ func TestAVideoByTimeAndItsFacts(t *testing.T) {
 	d, err := video.Describe(t.Context())
 	require.NoError(t, err)
 	degrees, _ := d.Rotation()
-	assert.Equal(t, []any{"h264", 300, true, 12 * time.Second, image.Pt(144, 192), 270}, []any{d.Codec, d.Frames, d.Exact, d.Duration, d.Size, degrees})
+	described := []any{d.Codec, d.Frames, d.Exact, d.Duration, d.Size, degrees}
+	assert.Equal(t, []any{"h264", 300, true, 12 * time.Second, image.Pt(144, 192), 270}, described)
 	assert.Positive(t, d.BitRate)
 
 	video.Close()
@@ -98,7 +99,11 @@ func TestManyClipsAreWhatEachIsAlone(t *testing.T) {
 		at := time.Duration(random.IntN(9000)) * time.Millisecond
 		clip := vidinfer.Clip{Input: inputs[random.IntN(len(inputs))], Length: 3 * random.IntN(3), Flip: random.IntN(2) == 0}
 		clip.Selection = &[]source.Selection{
-			{Frames: random.Perm(320)[:3]}, {Times: []time.Duration{at, at / 2, at}}, {Count: 4}, {Start: at, FPS: 3}, {Start: at, Every: 2, Limit: 4},
+			{Frames: random.Perm(320)[:3]},
+			{Times: []time.Duration{at, at / 2, at}},
+			{Count: 4},
+			{Start: at, FPS: 3},
+			{Start: at, Every: 2, Limit: 4},
 		}[random.IntN(5)]
 		clip.ROI = []image.Rectangle{{}, image.Rect(10, 20, 130, 111), {}, image.Rect(500, 0, 600, 9)}[random.IntN(4)]
 		clips = append(clips, clip)
@@ -122,7 +127,8 @@ func TestManyClipsAreWhatEachIsAlone(t *testing.T) {
 }
 
 func TestAVideoWithoutASizeKeepsThatOfItsFirstPicture(t *testing.T) {
-	video, err := vidinfer.OpenVideo(t.Context(), source.Input{Path: testclip.Awkward(t)["size_change.ts"]}, convert.Spec{}, vidinfer.Config{})
+	input := source.Input{Path: testclip.Awkward(t)["size_change.ts"]}
+	video, err := vidinfer.OpenVideo(t.Context(), input, convert.Spec{}, vidinfer.Config{})
 	require.NoError(t, err)
 	defer video.Close()
 	batch, _, err := video.Read(t.Context(), 200)

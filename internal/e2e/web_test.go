@@ -30,8 +30,9 @@ import (
 
 func TestFilesOverHTTPAreStillFiles(t *testing.T) {
 	folder := t.TempDir()
-	testclip.FFmpeg(t, "-i", footage(t), "-c", "copy", "-hls_time", "1", "-hls_playlist_type", "vod", filepath.Join(folder, "whole.m3u8"))
-	for name, format := range map[string]string{"clip.ts": "mpegts", "clip.mp4": "mp4", "download": "mp4", "blob": "mpegts"} {
+	writeHLS(t, filepath.Join(folder, "whole.m3u8"), "-hls_playlist_type", "vod")
+	formats := map[string]string{"clip.ts": "mpegts", "clip.mp4": "mp4", "download": "mp4", "blob": "mpegts"}
+	for name, format := range formats {
 		testclip.FFmpeg(t, "-i", footage(t), "-c", "copy", "-f", format, filepath.Join(folder, name))
 	}
 	server := httptest.NewServer(http.FileServer(http.Dir(folder)))
@@ -40,7 +41,8 @@ func TestFilesOverHTTPAreStillFiles(t *testing.T) {
 	for _, name := range []string{"whole.m3u8", "clip.ts", "clip.mp4", "download", "blob", "missing.mp4", "missing"} {
 		urls = append(urls, server.URL+"/"+name)
 	}
-	got := collect(t, vidinfer.Config{Jobs: 1}, append(urls, "http://"+testserver.Loopback(testserver.Port())+"/down.mp4")...)
+	urls = append(urls, "http://"+testserver.Loopback(testserver.Port())+"/down.mp4")
+	got := collect(t, vidinfer.Config{Jobs: 1}, urls...)
 	for input := range 5 {
 		assert.Equal(t, got.rows[2], got.rows[input], urls[input])
 		assert.Len(t, got.rows[input], 100)
@@ -116,18 +118,25 @@ func awkwardServer(t *testing.T, folder string) string {
 
 func TestDownloadsAreWholeOrFail(t *testing.T) {
 	folder := t.TempDir()
-	clip := testclip.Make(t, "noisy.mp4", "-f lavfi -i testsrc2=s=192x144:d=4,noise=alls=40:allf=t "+testclip.X264+" -g 25")
-	for name, flags := range map[string]string{"a.mkv": "", "a.mp4": "-movflags faststart", "last.mp4": "", "a.ts": "", "blob": "-f matroska"} {
-		testclip.FFmpeg(t, slices.Concat([]string{"-i", clip, "-c", "copy"}, strings.Fields(flags), []string{filepath.Join(folder, name)})...)
+	const noisy = "-f lavfi -i testsrc2=s=192x144:d=4,noise=alls=40:allf=t "
+	clip := testclip.Make(t, "noisy.mp4", noisy+testclip.X264+" -g 25")
+	for name, flags := range map[string]string{
+		"a.mkv": "", "a.mp4": "-movflags faststart", "last.mp4": "", "a.ts": "", "blob": "-f matroska",
+	} {
+		args := append([]string{"-i", clip, "-c", "copy"}, strings.Fields(flags)...)
+		testclip.FFmpeg(t, append(args, filepath.Join(folder, name))...)
 	}
 	url, want := awkwardServer(t, folder), collect(t, vidinfer.Config{}, clip).rows[0]
 	// Each failure waits out its retries, so all run at once.
 	var cases sync.WaitGroup
 	defer cases.Wait()
 	for name, failure := range map[string]string{
-		"late/blob": "", "cut-once/a.mkv": "", "cut-once/a.mp4": "", "no-length/a.mkv": "", "no-length/a.mp4": "", "no-ranges/a.mp4": "", "no-ranges/a.ts": "",
-		"obliging/last.mp4": "", "busy-once/last.mp4": "", "chunked/a.ts": "", "chunked/blob": "",
-		"no-ranges/last.mp4": "", "chunked/last.mp4": "", "chunks-cut-once/a.ts": "", "chunks-pause/a.ts": "", "many-tags/last.mp4": "",
+		"late/blob": "", "obliging/last.mp4": "", "busy-once/last.mp4": "", "many-tags/last.mp4": "",
+		"cut-once/a.mkv": "", "cut-once/a.mp4": "",
+		"no-length/a.mkv": "", "no-length/a.mp4": "",
+		"no-ranges/a.mp4": "", "no-ranges/a.ts": "", "no-ranges/last.mp4": "",
+		"chunked/a.ts": "", "chunked/blob": "", "chunked/last.mp4": "",
+		"chunks-cut-once/a.ts": "", "chunks-pause/a.ts": "",
 		"cut/a.mkv": "cut short", "cut/a.mp4": "cut short", "cut/a.ts": "cut short",
 	} {
 		cases.Go(func() {
@@ -145,7 +154,8 @@ func TestDownloadsAreWholeOrFail(t *testing.T) {
 
 func TestLiveAnAddressThatMayBeAFileIsNotAwaitedForEver(t *testing.T) {
 	t.Parallel()
-	j := startJob(t, vidinfer.Config{Source: source.Config{Timeout: 100 * time.Millisecond}}, 0, "http://"+testserver.Loopback(testserver.Port())+"/download")
+	url := "http://" + testserver.Loopback(testserver.Port()) + "/download"
+	j := startJob(t, vidinfer.Config{Source: source.Config{Timeout: 100 * time.Millisecond}}, 0, url)
 	j.awaitEnd(eventually)
 	assert.ErrorContains(t, j.reports[0].Err, string(option.Live))
 }
@@ -153,7 +163,8 @@ func TestLiveAnAddressThatMayBeAFileIsNotAwaitedForEver(t *testing.T) {
 func TestLiveAFileOverHTTPPlaysOnce(t *testing.T) {
 	t.Parallel()
 	clip := testclip.Make(t, "second.mp4", "-f lavfi -i testsrc2=s=192x144:d=1 "+testclip.X264)
-	j := startJob(t, vidinfer.Config{Source: source.Config{Live: new(true)}}, 0, awkwardServer(t, filepath.Dir(clip))+"/"+filepath.Base(clip))
+	url := awkwardServer(t, filepath.Dir(clip)) + "/" + filepath.Base(clip)
+	j := startJob(t, vidinfer.Config{Source: source.Config{Live: new(true)}}, 0, url)
 	j.awaitEnd(eventually)
 	assert.Equal(t, []int{25, 0}, []int{j.reports[0].Frames + j.reports[0].Dropped, j.reports[0].Faults})
 }
@@ -162,8 +173,10 @@ func TestLiveAPlaylistThatStopsIsNotReplayed(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()
 	playlist := filepath.Join(folder, "a.m3u8")
-	testclip.FFmpeg(t, "-f", "lavfi", "-i", "testsrc2=s=192x144:d=3", "-c:v", "libx264", "-g", "25", "-hls_time", "1", "-hls_flags", "omit_endlist", playlist)
-	j := startJob(t, vidinfer.Config{Source: source.Config{Timeout: 1500 * time.Millisecond}}, 0, awkwardServer(t, folder)+"/a.m3u8")
+	testclip.FFmpeg(t, "-f", "lavfi", "-i", "testsrc2=s=192x144:d=3",
+		"-c:v", "libx264", "-g", "25", "-hls_time", "1", "-hls_flags", "omit_endlist", playlist)
+	url := awkwardServer(t, folder) + "/a.m3u8"
+	j := startJob(t, vidinfer.Config{Source: source.Config{Timeout: 1500 * time.Millisecond}}, 0, url)
 	_, _ = j.awaitFault(), j.awaitFault()
 	text, err := os.ReadFile(playlist)
 	require.NoError(t, err)
@@ -186,7 +199,8 @@ func TestLiveACameraThatSlowsDownIsKept(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "multipart/x-mixed-replace; boundary=next")
 		for pause := 40 * time.Millisecond; r.Context().Err() == nil; time.Sleep(pause) {
-			_, _ = fmt.Fprintf(w, "--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n", picture.Len(), picture.Bytes())
+			const part = "--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
+			_, _ = fmt.Fprintf(w, part, picture.Len(), picture.Bytes())
 			if _ = http.NewResponseController(w).Flush(); sent.Add(1) > 50 {
 				pause = 3 * time.Second
 			}

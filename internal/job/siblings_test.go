@@ -14,7 +14,12 @@ import (
 )
 
 func TestOtherGPUsJoinWhereThereIsWorkEnough(t *testing.T) {
-	gpus := []discover.Entry{{Name: "cuda:0", Model: "large"}, {Name: "cuda:1", Model: "small"}, {Name: "cuda:2", Model: "large"}, {Name: "cuda:3", Model: "large"}}
+	gpus := []discover.Entry{
+		{Name: "cuda:0", Model: "large"},
+		{Name: "cuda:1", Model: "small"},
+		{Name: "cuda:2", Model: "large"},
+		{Name: "cuda:3", Model: "large"},
+	}
 	short, long := filepath.Join(t.TempDir(), "short"), filepath.Join(t.TempDir(), "long")
 	require.NoError(t, os.WriteFile(short, nil, 0o644))
 	require.NoError(t, os.WriteFile(long, nil, 0o644))
