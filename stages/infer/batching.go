@@ -76,7 +76,11 @@ func (l *loader) loadRebatched(batch int) (*head.Probe, error) {
 
 	rebatch := func(path string) ([]byte, error) { return onnx.Rebatch(path, batch) }
 	rewritten := *l.model
-	rewritten.Input.Shape = slices.Concat([]int{batch}, l.model.Input.Shape[1:])
+	rewritten.Input = withBatch(l.model.Input, batch)
+	rewritten.ExtraInputs = nil
+	for _, input := range l.model.ExtraInputs {
+		rewritten.ExtraInputs = append(rewritten.ExtraInputs, withBatch(input, batch))
+	}
 	rewritten.Path, err = onnx.Cached(l.model.Path, fmt.Sprint("batch ", batch), rebatch)
 	if err != nil {
 		return nil, err
@@ -96,6 +100,14 @@ func (l *loader) loadRebatched(batch int) (*head.Probe, error) {
 	}
 	_ = cache.Write(verdictPath, nil)
 	return runs.mixed, nil
+}
+
+// withBatch returns a port whose first axis has a new length. A scalar stays as it is.
+func withBatch(port Port, batch int) Port {
+	if len(port.Shape) > 0 {
+		port.Shape = slices.Concat([]int{batch}, port.Shape[1:])
+	}
+	return port
 }
 
 // rebatchProbes are the probe runs that compare a rewritten model with its original, on two pictures.

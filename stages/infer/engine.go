@@ -23,6 +23,9 @@ type LoadConfig struct {
 	// Shape is the shape of the input tensors, with −1 for an axis that varies. On an accelerator the batch axis
 	// never varies.
 	Shape []int
+	// ExtraInputs are the model's extra inputs, with the shapes that they will have, and −1 for an axis that varies.
+	// If there are any, the session must be a [MultiInputSession].
+	ExtraInputs []Port
 }
 
 // Session is a loaded model.
@@ -41,6 +44,15 @@ type DeviceSession interface {
 	// RunInto fills a tensor for each output, of the type and shape that Run gives. It returns once the outputs are
 	// complete.
 	RunInto(input *interop.Tensor, outputs []*interop.Tensor) error
+}
+
+// MultiInputSession is a [Session] for a model that has [Model.ExtraInputs].
+type MultiInputSession interface {
+	Session
+	// WithInputs returns a session whose runs give the model these arrays too, in the order of Model.ExtraInputs. It is
+	// called before each run, from several goroutines. The result is never closed, and must be a [DeviceSession] if the
+	// receiver is one.
+	WithInputs(extra []Array) Session
 }
 
 // Precision is the type of number that an engine computes in.

@@ -14,8 +14,11 @@ import (
 type Model struct {
 	// Name is the name that was given to [Open], and Path is the .onnx or .xml file.
 	Name, Path string
-	Input      Port
-	Outputs    []Port
+	// Input takes the pictures.
+	Input Port
+	// ExtraInputs are the other inputs, such as orig_target_sizes and pixel_mask. A [Runner] makes their values.
+	ExtraInputs []Port
+	Outputs     []Port
 	// Labels is nil where the files name no classes.
 	Labels []string
 	// Files lists every file that the model is read from: Path, the weights and the configs.
@@ -46,14 +49,11 @@ func Open(ctx context.Context, name string, progress Progress) (*Model, error) {
 	if err != nil {
 		return nil, modelError(name, err)
 	}
-	m := &Model{
+	return &Model{
 		Name: name, Path: opened.Path, Input: Port(opened.Input), Labels: opened.Labels, Files: opened.Files,
+		ExtraInputs: publicPorts(opened.ExtraInputs), Outputs: publicPorts(opened.Outputs),
 		opened: *opened,
-	}
-	for _, output := range opened.Outputs {
-		m.Outputs = append(m.Outputs, Port(output))
-	}
-	return m, nil
+	}, nil
 }
 
 // ReadLabels reads the names of classes. A .json or .yaml file holds a list or a map from index to name, at its top
@@ -69,11 +69,23 @@ func (m *Model) description() *modelfile.Model {
 	described.Path = m.Path
 	described.Labels = m.Labels
 	described.Input = modelio.Port(m.Input)
-	described.Outputs = make([]modelio.Port, len(m.Outputs))
-	for i, output := range m.Outputs {
-		described.Outputs[i] = modelio.Port(output)
-	}
+	described.ExtraInputs = innerPorts(m.ExtraInputs)
+	described.Outputs = innerPorts(m.Outputs)
 	return &described
+}
+
+func publicPorts(inner []modelio.Port) (ports []Port) {
+	for _, port := range inner {
+		ports = append(ports, Port(port))
+	}
+	return ports
+}
+
+func innerPorts(public []Port) (ports []modelio.Port) {
+	for _, port := range public {
+		ports = append(ports, modelio.Port(port))
+	}
+	return ports
 }
 
 func modelError(name string, err error) error { return fmt.Errorf("model %s: %w", name, err) }

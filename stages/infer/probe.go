@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/vidinfer/vidinfer/internal/model/modelio"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/option"
 	"github.com/vidinfer/vidinfer/stages/infer/internal/head"
@@ -29,7 +30,11 @@ func (l *loader) loadAndProbe(model *Model, batch int) (*head.Probe, error) {
 	if !needsWholeBatch {
 		shape[0] = -1
 	}
-	session, err := l.engine.Load(model, LoadConfig{Device: l.device, Shape: shape})
+	extraInputs, err := l.extraPorts(model, shape[0])
+	if err != nil {
+		return nil, err
+	}
+	session, err := l.engine.Load(model, LoadConfig{Device: l.device, Shape: shape, ExtraInputs: extraInputs})
 	if err != nil {
 		return nil, fmt.Errorf("%w to load it for %s: %w", ErrEngine, Port{model.Input.Name, model.Input.DType, shape}, err)
 	}
@@ -38,7 +43,12 @@ func (l *loader) loadAndProbe(model *Model, batch int) (*head.Probe, error) {
 		batch:           batch,
 		needsWholeBatch: needsWholeBatch,
 		requests:        make(chan struct{}, max(session.Requests(), 1)),
+		extraInputs:     innerPorts(model.ExtraInputs),
+		readsMask:       l.readsMask(),
 		outputs:         l.description.Outputs,
+	}
+	if _, takesMore := session.(MultiInputSession); len(extraInputs) > 0 && !takesMore {
+		return nil, fmt.Errorf("it also takes %s, and %w", modelio.Describe(l.loaded.extraInputs), errOneInputOnly)
 	}
 	if batch == 1 {
 		return l.probe(0)
@@ -67,7 +77,11 @@ func (l *loader) probe(seeds ...byte) (*head.Probe, error) {
 		return nil, err
 	}
 	defer input.Release()
-	outputs, err := l.loaded.runToHost(input)
+	loaded, err := l.loaded.forBatch(b)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := loaded.runToHost(input)
 	if err != nil {
 		return nil, fmt.Errorf("for %s %w", Port{l.model.Input.Name, input.DType(), input.Shape()}, err)
 	}

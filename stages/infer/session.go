@@ -18,6 +18,10 @@ type loadedModel struct {
 	needsWholeBatch bool
 	// requests is a semaphore, which holds a token for each run in the engine.
 	requests chan struct{}
+	// extraInputs are the inputs beside the pictures, as the model declares them.
+	extraInputs []modelio.Port
+	// readsMask is set if one of those inputs tells the model where the padding is.
+	readsMask bool
 	// outputs are the ports that the model's file declares.
 	outputs []modelio.Port
 	// isBatched says which outputs had a row for each picture in the probe run. It is nil until loading has ended.

@@ -78,10 +78,15 @@ type timedEngine struct {
 
 func (e *timedEngine) Load(model *infer.Model, config infer.LoadConfig) (infer.Session, error) {
 	session, err := e.Engine.Load(model, config)
+	return e.timed(session), err
+}
+
+// timed wraps a session, and keeps it an [infer.DeviceSession] if it is one.
+func (e *timedEngine) timed(session infer.Session) infer.Session {
 	if onDevice, ok := session.(infer.DeviceSession); ok {
-		return timedDeviceSession{timedSession{session, e}, onDevice}, err
+		return timedDeviceSession{timedSession{session, e}, onDevice}
 	}
-	return timedSession{session, e}, err
+	return timedSession{session, e}
 }
 
 // request is the tensors of one run. Runs at once each need their own, since an engine may map them.
@@ -173,6 +178,11 @@ func (e *timedEngine) repeat(requests []*request, run func(*request) error, dura
 type timedSession struct {
 	infer.Session
 	engine *timedEngine
+}
+
+// WithInputs implements [infer.MultiInputSession], as the session of every engine that is built in does.
+func (s timedSession) WithInputs(extra []infer.Array) infer.Session {
+	return s.engine.timed(s.Session.(infer.MultiInputSession).WithInputs(extra))
 }
 
 func (s timedSession) Run(input *interop.Tensor) ([]infer.Array, error) {

@@ -24,14 +24,16 @@ func irWeights(file string) string { return strings.TrimSuffix(file, path.Ext(fi
 type irFile struct {
 	XMLName xml.Name  `xml:"net"`
 	Layers  []irLayer `xml:"layers>layer"`
-	Edges   []struct {
-		From     int `xml:"from-layer,attr"`
-		FromPort int `xml:"from-port,attr"`
-		To       int `xml:"to-layer,attr"`
-	} `xml:"edges>edge"`
-	Labels struct {
+	Edges   []irEdge  `xml:"edges>edge"`
+	Labels  struct {
 		Value string `xml:"value,attr"`
 	} `xml:"rt_info>model_info>labels"`
+}
+
+type irEdge struct {
+	From     int `xml:"from-layer,attr"`
+	FromPort int `xml:"from-port,attr"`
+	To       int `xml:"to-layer,attr"`
 }
 
 type irLayer struct {
@@ -114,6 +116,9 @@ func readIR(file string) (onnx.Info, error) {
 			info.External = []string{irWeights(filepath.Base(file))}
 		case "Parameter":
 			info.Inputs = append(info.Inputs, layer.port(0))
+			if !slices.ContainsFunc(ir.Edges, func(edge irEdge) bool { return edge.From == layer.ID }) {
+				info.UnusedInputs = append(info.UnusedInputs, layer.port(0).Name)
+			}
 		case "Result":
 			info.Outputs = append(info.Outputs, ir.portsInto(layer)...)
 		}

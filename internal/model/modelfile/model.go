@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/vidinfer/vidinfer/internal/model/extra"
 	"github.com/vidinfer/vidinfer/internal/model/hub"
 	"github.com/vidinfer/vidinfer/internal/model/modelio"
 	"github.com/vidinfer/vidinfer/internal/model/onnx"
@@ -21,9 +22,13 @@ import (
 // Model is what a model's files say of it.
 type Model struct {
 	// Path is the .onnx or .xml file.
-	Path    string
-	Input   modelio.Port
-	Outputs []modelio.Port
+	Path string
+	// Input takes the pictures, and ExtraInputs take what follows from them.
+	Input       modelio.Port
+	ExtraInputs []modelio.Port
+	Outputs     []modelio.Port
+	// UnusedInputs names the inputs that no operator reads.
+	UnusedInputs []string
 	// Labels is nil where the files name no classes.
 	Labels []string
 	// Files lists every file that the model is read from: Path, the weights and the companions.
@@ -74,7 +79,7 @@ func read(path string, folders []string) (*Model, error) {
 	}
 	m := &Model{
 		Path: path, Files: []string{path}, Outputs: portsOf(info.Outputs),
-		Metadata: info.Metadata, LastOps: map[string]string{},
+		Metadata: info.Metadata, LastOps: map[string]string{}, UnusedInputs: info.UnusedInputs,
 	}
 	for _, name := range info.External {
 		weights := filepath.Join(filepath.Dir(path), name)
@@ -83,12 +88,10 @@ func read(path string, folders []string) (*Model, error) {
 		}
 		m.Files = append(m.Files, weights)
 	}
-	inputs := portsOf(info.Inputs)
-	if len(inputs) != 1 {
-		return nil, fmt.Errorf("only pictures can be given to a model, as its one input, and it needs %d: %s",
-			len(inputs), modelio.Describe(inputs))
+	m.Input, m.ExtraInputs, err = extra.Split(portsOf(info.Inputs))
+	if err != nil {
+		return nil, err
 	}
-	m.Input = inputs[0]
 	for _, output := range info.Outputs {
 		m.LastOps[output.Name] = output.Op
 	}

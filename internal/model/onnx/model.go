@@ -17,6 +17,8 @@ type Info struct {
 	Metadata        map[string]string
 	// External names the files that hold the data of any tensor, relative to the model's folder.
 	External []string
+	// UnusedInputs names the inputs that no operator reads.
+	UnusedInputs []string
 }
 
 // Port is an input or an output.
@@ -71,6 +73,7 @@ func Read(path string) (info Info, err error) {
 			info.Outputs[i].Op = lastOp(producers, output.Name)
 		}
 		info.External = externalFiles(model)
+		info.UnusedInputs = unusedInputs(graph)
 		return nil
 	})
 	return info, err
@@ -87,6 +90,21 @@ func inputs(graph message) []message {
 	}
 	isWeights := func(value message) bool { return weights[value.text(valueName)] }
 	return slices.DeleteFunc(graph.children(graphInput), isWeights)
+}
+
+func unusedInputs(graph message) (unused []string) {
+	isRead := map[string]bool{}
+	visit(graph, graphProto, nodeProto, func(node message) {
+		for _, name := range node.texts(nodeInput) {
+			isRead[name] = true
+		}
+	})
+	for _, input := range inputs(graph) {
+		if name := input.text(valueName); !isRead[name] {
+			unused = append(unused, name)
+		}
+	}
+	return unused
 }
 
 func ports(values []message) (ports []Port) {

@@ -3,6 +3,7 @@ package ort
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/vidinfer/vidinfer/internal/model/foreign"
@@ -24,17 +25,17 @@ type Options struct {
 	SaveOptimized string
 }
 
-// Session is a loaded model with one input. Run is safe for concurrent use.
+// Session is a loaded model. Run is safe for concurrent use.
 type Session struct {
 	handle uintptr
 	// hostMemory and deviceMemory are the OrtMemoryInfo that tensors are described with.
 	hostMemory, deviceMemory uintptr
-	inputName, outputNames   **byte
-	outputCount              int
+	inputNames, outputNames  **byte
+	inputCount, outputCount  int
 }
 
-// NewSession loads a model's file. input and outputs are the names of the model's ports.
-func (l *Library) NewSession(path, input string, outputs []string, o Options) (*Session, error) {
+// NewSession loads a model's file. inputs and outputs are the names of the model's ports.
+func (l *Library) NewSession(path string, inputs, outputs []string, o Options) (*Session, error) {
 	var options uintptr
 	if err := api.CreateSessionOptions(&options).err(); err != nil {
 		return nil, err
@@ -43,7 +44,10 @@ func (l *Library) NewSession(path, input string, outputs []string, o Options) (*
 	if err := o.apply(options); err != nil {
 		return nil, err
 	}
-	s := &Session{inputName: cStrings(input), outputNames: cStrings(outputs...), outputCount: len(outputs)}
+	s := &Session{
+		inputNames: cStrings(inputs...), inputCount: len(inputs),
+		outputNames: cStrings(outputs...), outputCount: len(outputs),
+	}
 	if err := s.describeMemory(o); err != nil {
 		s.Close()
 		return nil, err
@@ -110,20 +114,24 @@ func appendCUDA(options uintptr, o Options) error {
 
 // Run writes the outputs into the given tensors. If there are none, it returns copies of the outputs on the host. It
 // returns once the device has finished.
-func (s *Session) Run(input foreign.Tensor, into []foreign.Tensor) ([]modelio.Array, error) {
-	// values holds the OrtValue of the input and then of each output. The library allocates the outputs that are 0.
-	values := make([]uintptr, 1+s.outputCount)
+func (s *Session) Run(inputs, into []foreign.Tensor) ([]modelio.Array, error) {
+	if len(inputs) != s.inputCount {
+		return nil, fmt.Errorf("it takes %d inputs, not %d", s.inputCount, len(inputs))
+	}
+	// values holds the OrtValue of each input and then of each output. The library allocates the outputs that are 0.
+	values := make([]uintptr, s.inputCount+s.outputCount)
+	outputs := values[s.inputCount:]
 	defer func() {
 		for _, value := range values {
 			api.ReleaseValue(value)
 		}
 	}()
-	for i, t := range append([]foreign.Tensor{input}, into...) {
+	for i, t := range slices.Concat(inputs, into) {
 		if err := s.wrap(t, &values[i]); err != nil {
 			return nil, err
 		}
 	}
-	err := api.Run(s.handle, 0, s.inputName, &values[0], 1, s.outputNames, s.outputCount, &values[1]).err()
+	err := api.Run(s.handle, 0, s.inputNames, &values[0], s.inputCount, s.outputNames, s.outputCount, &outputs[0]).err()
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +140,7 @@ func (s *Session) Run(input foreign.Tensor, into []foreign.Tensor) ([]modelio.Ar
 	}
 	arrays := make([]modelio.Array, s.outputCount)
 	for i := range arrays {
-		if arrays[i], err = copyOut(values[1+i]); err != nil {
+		if arrays[i], err = copyOut(outputs[i]); err != nil {
 			return nil, fmt.Errorf("output %d: %w", i, err)
 		}
 	}

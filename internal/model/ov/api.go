@@ -55,6 +55,12 @@ var api struct {
 		count int) status `c:"ov_model_reshape_by_port_indexes"`
 	FreeModel func(model uintptr) `c:"ov_model_free"`
 
+	CountInputs  func(model uintptr, count *int) status                 `c:"ov_model_inputs_size"`
+	InputByIndex func(model uintptr, index int, port *uintptr) status   `c:"ov_model_const_input_by_index"`
+	InputByName  func(model uintptr, name string, port *uintptr) status `c:"ov_model_const_input_by_name"`
+	PortName     func(port uintptr, name **byte) status                 `c:"ov_port_get_any_name"`
+	FreePort     func(port uintptr)                                     `c:"ov_output_const_port_free"`
+
 	Compile func(core, model uintptr, device string, count int, compiled *uintptr,
 		properties ...any) status `c:"ov_core_compile_model"`
 	CompileInContext func(core, model, context uintptr, count int, compiled *uintptr,

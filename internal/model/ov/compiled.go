@@ -17,19 +17,21 @@ type Target struct {
 	Device string
 	// Context, if set, is used in place of Device.
 	Context *Context
-	// Shape is the input's shape, with −1 for an axis that varies.
-	Shape      []int
+	// Inputs are the inputs that Run will be given, in order, with −1 for an axis that varies.
+	Inputs     []modelio.Port
 	Properties map[string]string
 }
 
-// Compiled is a model with one input. Run is safe for concurrent use.
+// Compiled is a model that is ready to run. Run is safe for concurrent use.
 type Compiled struct {
 	// Requests is how many runs at once fill the device.
 	Requests int
 
 	handle  uintptr
 	context *Context
-	outputs int
+	// inputs holds, for each of the library's inputs, its index among the inputCount tensors that Run is given.
+	inputs              []int
+	inputCount, outputs int
 
 	// An infer request keeps the output tensors that it was given. Requests that write into our memory are therefore
 	// never used for runs whose outputs go to the host.
@@ -68,12 +70,11 @@ func (c *Core) Compile(path string, outputs int, target Target) (*Compiled, erro
 		return nil, err
 	}
 	defer api.FreeModel(model)
-	dims := make([]dimension, len(target.Shape))
-	for i, n := range target.Shape {
-		dims[i] = dimension{min: max(n, 0), max: n} // a maximum of −1 means no limit
+	inputs, err := matchInputs(model, target.Inputs)
+	if err != nil {
+		return nil, err
 	}
-	inputShape := partialShape{rank: dimension{len(dims), len(dims)}, dims: &dims[0]}
-	if err := api.Reshape(model, new(0), &inputShape, 1).err(); err != nil {
+	if err := reshape(model, inputs, target.Inputs); err != nil {
 		return nil, err
 	}
 
@@ -81,7 +82,7 @@ func (c *Core) Compile(path string, outputs int, target Target) (*Compiled, erro
 	for key, value := range target.Properties {
 		properties = append(properties, key, value)
 	}
-	m := &Compiled{context: target.Context, outputs: outputs}
+	m := &Compiled{context: target.Context, inputs: inputs, inputCount: len(target.Inputs), outputs: outputs}
 	var s status
 	if m.context != nil {
 		s = api.CompileInContext(c.handle, model, m.context.handle, len(properties), &m.handle, properties...)
@@ -99,7 +100,10 @@ func (c *Core) Compile(path string, outputs int, target Target) (*Compiled, erro
 }
 
 // Run writes the outputs into the given tensors. If there are none, it returns copies of the outputs on the host.
-func (m *Compiled) Run(input foreign.Tensor, into []foreign.Tensor) ([]modelio.Array, error) {
+func (m *Compiled) Run(inputs, into []foreign.Tensor) ([]modelio.Array, error) {
+	if len(inputs) != m.inputCount {
+		return nil, fmt.Errorf("it takes %d inputs, not %d", m.inputCount, len(inputs))
+	}
 	pool := &m.toHost
 	if into != nil {
 		pool = &m.intoOurMemory
@@ -109,8 +113,10 @@ func (m *Compiled) Run(input foreign.Tensor, into []foreign.Tensor) ([]modelio.A
 		return nil, err
 	}
 	defer pool.put(request)
-	if err := m.bind(api.SetInput, request, 0, input); err != nil {
-		return nil, err
+	for i, given := range m.inputs {
+		if err := m.bind(api.SetInput, request, i, inputs[given]); err != nil {
+			return nil, err
+		}
 	}
 	for i, output := range into {
 		if err := m.bind(api.SetOutput, request, i, output); err != nil {

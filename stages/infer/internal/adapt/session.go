@@ -2,6 +2,7 @@ package adapt
 
 import (
 	"cmp"
+	"runtime"
 	"unsafe"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
@@ -11,15 +12,15 @@ import (
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
 
-// Run is a library's way to run a model. It writes the outputs into the given tensors. If there are none, it returns
-// copies of the outputs on the host.
-type Run func(input foreign.Tensor, into []foreign.Tensor) ([]modelio.Array, error)
+// Run is a library's way to run a model. The inputs are the pictures, and then any extra inputs. It writes the outputs
+// into the given tensors. If there are none, it returns copies of the outputs on the host.
+type Run func(inputs []foreign.Tensor, into []foreign.Tensor) ([]modelio.Array, error)
 
 // Session returns a session for the tensors of a device. context is the device's CUcontext or cl_context, if the
 // library works in that context too. If context is 0, tensors are mapped to the host. Mapping copies nothing where
 // both the device and the engine are on the CPU.
 func Session(run Run, place Place, device *interop.Device, context uintptr, requests int, free func()) infer.Session {
-	s := &session{run, context, requests, free}
+	s := &session{run: run, context: context, requests: requests, free: free}
 	if context != 0 || place.Kind == CPU && device.IsCPU() {
 		return deviceSession{s}
 	}
@@ -31,7 +32,17 @@ type session struct {
 	context  uintptr
 	requests int
 	free     func()
+	// extra holds the inputs that each run passes after the pictures. They are small, and stay on the host.
+	extra []infer.Array
 }
+
+func (s *session) with(extra []infer.Array) *session {
+	bound := *s
+	bound.extra = extra
+	return &bound
+}
+
+func (s *session) WithInputs(extra []infer.Array) infer.Session { return s.with(extra) }
 
 func (s *session) Requests() int { return s.requests }
 func (s *session) Close()        { s.free() }
@@ -44,6 +55,16 @@ func (s *session) bindAndRun(input *interop.Tensor, outputs []*interop.Tensor) (
 	if err != nil {
 		return nil, err
 	}
+	inputs := []foreign.Tensor{boundInput}
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	for _, array := range s.extra {
+		data := unsafe.SliceData(array.Data)
+		pinner.Pin(data)
+		inputs = append(inputs, foreign.Tensor{
+			Handle: uintptr(unsafe.Pointer(data)), Size: len(array.Data), DType: array.DType, Shape: array.Shape,
+		})
+	}
 	var into []foreign.Tensor
 	for _, output := range outputs {
 		bound, err := b.bind(output, interop.Write)
@@ -52,7 +73,7 @@ func (s *session) bindAndRun(input *interop.Tensor, outputs []*interop.Tensor) (
 		}
 		into = append(into, bound)
 	}
-	return s.run(boundInput, into)
+	return s.run(inputs, into)
 }
 
 func (s *session) Run(input *interop.Tensor) (outputs []infer.Array, err error) {
@@ -65,6 +86,10 @@ func (s *session) Run(input *interop.Tensor) (outputs []infer.Array, err error) 
 
 // deviceSession adds the method of an [infer.DeviceSession].
 type deviceSession struct{ *session }
+
+func (s deviceSession) WithInputs(extra []infer.Array) infer.Session {
+	return deviceSession{s.with(extra)}
+}
 
 func (s deviceSession) RunInto(input *interop.Tensor, outputs []*interop.Tensor) error {
 	_, err := s.bindAndRun(input, outputs)

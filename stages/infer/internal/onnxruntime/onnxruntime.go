@@ -155,14 +155,12 @@ func (e *Engine) inPrecision(model *infer.Model) (string, error) {
 // release, provider and kind of processor, so those are in the cache's key. The cache only saves time, so its
 // failures are no error.
 func (e *Engine) loadCached(path string, model *infer.Model, options ort.Options) (*ort.Session, error) {
-	var outputs []string
-	for _, output := range model.Outputs {
-		outputs = append(outputs, output.Name)
-	}
+	inputs := append(names(model.Input), names(model.ExtraInputs...)...)
+	outputs := names(model.Outputs...)
 	load := func(path string, optimized bool, save string) (*ort.Session, error) {
 		options.Optimized = optimized
 		options.SaveOptimized = save
-		return e.library.NewSession(path, model.Input.Name, outputs, options)
+		return e.library.NewSession(path, inputs, outputs, options)
 	}
 	provider := fmt.Sprint(options.CUDA, cpu.X86, cpu.ARM64)
 	cached := cache.PathFor("models", path, Name, e.library.Version, e.gpu.Model, provider)
@@ -183,4 +181,11 @@ func (e *Engine) loadCached(path string, model *infer.Model, options ort.Options
 	}
 	_ = os.Rename(partial, cached)
 	return session, nil
+}
+
+func names(ports ...infer.Port) (all []string) {
+	for _, port := range ports {
+		all = append(all, port.Name)
+	}
+	return all
 }

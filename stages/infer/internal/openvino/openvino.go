@@ -7,6 +7,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/base/cache"
 	"github.com/vidinfer/vidinfer/internal/binding/cl"
+	"github.com/vidinfer/vidinfer/internal/model/modelio"
 	"github.com/vidinfer/vidinfer/internal/model/ov"
 	"github.com/vidinfer/vidinfer/internal/surface/share"
 	"github.com/vidinfer/vidinfer/interop"
@@ -108,7 +109,11 @@ func (e *Engine) Load(model *infer.Model, config infer.LoadConfig) (infer.Sessio
 	if err != nil {
 		return nil, err
 	}
-	target := ov.Target{Device: e.device, Context: context, Shape: config.Shape, Properties: e.properties()}
+	target := ov.Target{Device: e.device, Context: context, Properties: e.properties()}
+	target.Inputs = []modelio.Port{{Name: model.Input.Name, Shape: config.Shape}}
+	for _, input := range config.ExtraInputs {
+		target.Inputs = append(target.Inputs, modelio.Port(input))
+	}
 	compiled, err := e.core.Compile(model.Path, len(model.Outputs), target)
 	if err != nil {
 		context.Close()
