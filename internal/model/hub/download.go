@@ -2,12 +2,12 @@ package hub
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,8 +28,13 @@ func (r *Repo) download(file, local string) error {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
+	listed, _ := r.listing.find(file)
+	want := expect(listed, response)
+	if !want.canTellEnd(response) {
+		return errors.New("the server gives no size and no checksum, so a download that was cut would not be noticed")
+	}
 
-	part, err := os.OpenFile(local+partSuffix, os.O_RDWR|os.O_CREATE, 0o644)
+	part, err := os.OpenFile(local+partSuffix, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return err
 	}
@@ -40,30 +45,62 @@ func (r *Repo) download(file, local string) error {
 	if err := os.WriteFile(local+etagSuffix, []byte(response.Header.Get("ETag")), 0o644); err != nil {
 		return err
 	}
-	// Hashing the bytes that are there already also moves the file's position to where the rest goes.
-	digest := sha256.New()
-	if _, err := io.Copy(digest, part); err != nil {
-		return err
-	}
-	counter := &progressWriter{progress: r.progress, file: file, done: offset, total: -1}
-	if response.ContentLength >= 0 {
+	counter := &progressWriter{progress: r.progress, file: file, done: offset, total: cmp.Or(want.size, -1)}
+	if want.size == 0 && response.ContentLength >= 0 {
 		counter.total = offset + response.ContentLength
 	}
-	if _, err := io.Copy(io.MultiWriter(part, digest, counter), response.Body); err != nil {
+	body := io.Reader(response.Body)
+	if want.size > 0 { // one byte more shows that a body is too long, without letting it fill the disk
+		body = io.LimitReader(body, want.size-offset+1)
+	}
+	if _, err := io.Copy(io.MultiWriter(part, counter), body); err != nil {
 		return err
 	}
 
-	if want := linkedDigest(response); want != "" && want != hex.EncodeToString(digest.Sum(nil)) {
-		const mismatch = "its SHA-256 is not the one that the hub gives"
+	// A body with no declared length, or a range that a server has capped, ends early without an error.
+	mayEndEarly := response.ContentLength < 0 || offset > 0
+	if mayEndEarly && counter.done < want.size && checkStart(part) == nil {
+		return web.ErrCutShort
+	}
+	if err := want.verify(part, counter.done); err != nil {
 		if offset > 0 { // the damage may be in the part that an earlier attempt left
-			return startAgain(local, mismatch)
+			return startAgain(local, err.Error())
 		}
-		return cmp.Or(os.Remove(local+partSuffix), errors.New(mismatch))
+		return cmp.Or(os.Remove(local+partSuffix), os.Remove(local+etagSuffix), err)
 	}
 	if err := part.Sync(); err != nil {
 		return err
 	}
 	return cmp.Or(os.Rename(local+partSuffix, local), os.Remove(local+etagSuffix))
+}
+
+// request asks for a file by its commit, so that a push in the meantime cannot mix two versions of a model.
+func (r *Repo) request(file string, header http.Header) (*http.Response, error) {
+	at := func(revision string) (*http.Response, error) {
+		escaped := (&url.URL{Path: file}).EscapedPath()
+		return r.client.get(r.ctx, "/"+r.Repo+"/resolve/"+url.PathEscape(revision)+"/"+escaped, header)
+	}
+	commit := r.listing.Commit
+	response, err := at(cmp.Or(commit, r.Revision))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return response, err
+	}
+	if _, isListed := r.listing.find(file); !isListed {
+		if len(r.listing.Entries) == 0 && file == r.File {
+			return nil, fmt.Errorf("%w, or %s has no revision %q", err, r.Repo, r.Revision)
+		}
+		return nil, err
+	}
+	// Some mirrors serve files only by the branch's name.
+	response, err = at(r.Revision)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.New("the hub lists the file, but does not serve it")
+	}
+	if served := hubHeader(response, "X-Repo-Commit"); served != "" && commit != "" && served != commit {
+		_ = response.Body.Close()
+		return nil, fmt.Errorf("%s has changed during the download: try again", r.Revision)
+	}
+	return response, err
 }
 
 // requestRest asks for the bytes of a file that the partial download lacks. offset is where the response's body starts
@@ -77,7 +114,7 @@ func (r *Repo) requestRest(file, local string) (response *http.Response, offset 
 		header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 		header.Set("If-Range", string(etag))
 	}
-	response, err = r.get("/"+r.name+"/resolve/main/"+file, header)
+	response, err = r.request(file, header)
 	if web.Status(err) == http.StatusRequestedRangeNotSatisfiable {
 		return nil, 0, startAgain(local, cannotResume)
 	}
@@ -102,17 +139,6 @@ func startAgain(local, reason string) error {
 		return err
 	}
 	return fmt.Errorf("%w: %s", web.ErrCutShort, reason)
-}
-
-// linkedDigest returns a file's SHA-256, or "". For a large file, the hub sends the digest in its redirect to the
-// storage server, so the search goes back through the redirects.
-func linkedDigest(response *http.Response) string {
-	for ; response != nil; response = response.Request.Response {
-		if tag := strings.Trim(response.Header.Get("X-Linked-Etag"), `"`); len(tag) == 2*sha256.Size {
-			return tag
-		}
-	}
-	return ""
 }
 
 // progressWriter reports the count of the bytes that are written to it.

@@ -1,21 +1,18 @@
 // Package hub downloads files from the Hugging Face Hub into the user's cache.
 //
-// It honours HF_ENDPOINT, HF_TOKEN, HF_HOME and HF_HUB_OFFLINE.
+// The cache has a folder for each repository. In it are a snapshot folder for each commit, which holds only whole
+// files, and a record for each reference whose files have all arrived.
 package hub
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"net/url"
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -29,129 +26,127 @@ import (
 // Progress is told how many bytes of a file have been downloaded. The total is −1 if it is unknown.
 type Progress func(file string, done, total int64)
 
-// Repo is a model repository, at the head of its main branch.
+// Repo is a model repository at one commit.
 type Repo struct {
-	ctx                    context.Context
-	endpoint, name, folder string
-	client                 *web.Client
-	progress               Progress
+	Reference
+	ctx      context.Context
+	client   *client
+	progress Progress
+	listing  listing
+	// snapshot is the local folder of the commit's files.
+	snapshot string
+	// sizes holds the size of each file that Fetch has returned.
+	sizes map[string]int64
 }
 
-// referencePattern matches OWNER/REPO, and then perhaps a file.
-var referencePattern = regexp.MustCompile(`^(\w[\w.-]*/\w[\w.-]*)(?:/(.*))?$`)
+// Fetcher downloads what a repository's reference needs, and returns the main file's path inside the repository.
+type Fetcher func(repo *Repo) (file string, err error)
 
-// Fetcher downloads what a reference needs, and returns the main file's path inside the repository. asked is the file
-// that the reference names, or is empty.
-type Fetcher func(repo *Repo, asked string) (file string, err error)
-
-// Once calls fetch for a reference of the form OWNER/REPO[/FILE]. It returns the repository's local folder, and the
-// file that fetch chose. Once fetch has succeeded for a reference, the answer comes from the cache and the network is
-// not used. progress may be nil.
-func Once(ctx context.Context, reference string, progress Progress, fetch Fetcher) (folder, file string, err error) {
-	parts := referencePattern.FindStringSubmatch(reference)
-	if parts == nil || parts[2] != "" && !filepath.IsLocal(parts[2]) {
-		return "", "", errors.New("want hf:OWNER/REPO or hf:OWNER/REPO/FILE")
-	}
-	name, asked := parts[1], parts[2]
-	folder, err = cache.Folder(filepath.Join("hub", name))
+// Once calls fetch for a reference of the form OWNER/REPO[@REVISION][/FILE]. It returns the commit's local folder, and
+// the file that fetch chose. Once fetch has succeeded for a reference, the answer comes from the cache and the network
+// is not used. progress may be nil.
+func Once(ctx context.Context, text string, progress Progress, fetch Fetcher) (folder, file string, err error) {
+	reference, err := ParseReference(text)
 	if err != nil {
 		return "", "", err
 	}
-	endpoint := strings.TrimSuffix(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/")
-	r := &Repo{ctx: ctx, endpoint: endpoint, name: name, folder: folder, progress: progress}
-	if file, found := r.recordedChoice(asked); found {
-		return folder, file, nil
-	}
-	if isOffline() {
-		return "", "", errors.New("it has not been downloaded, and HF_HUB_OFFLINE is set")
-	}
-
-	// The lock keeps other processes from downloading into the same files.
-	lock := flock.New(filepath.Join(folder, ".lock"))
-	if _, err := lock.TryLockContext(ctx, time.Second/10); err != nil {
+	root, err := cache.Folder(filepath.Join("hub", reference.Repo))
+	if err != nil {
 		return "", "", err
+	}
+	done, isComplete := readRecord(root, reference)
+	if !isComplete {
+		if isSet("HF_HUB_OFFLINE") {
+			return "", "", errors.New("it has not been downloaded in full, and HF_HUB_OFFLINE is set")
+		}
+		done, err = fetchAndRecord(&Repo{Reference: reference, ctx: ctx, progress: progress}, root, fetch)
+		if err != nil {
+			return "", "", err
+		}
+	}
+	return filepath.Join(root, done.Snapshot), done.File, nil
+}
+
+// fetchAndRecord runs fetch on the commit that the reference now stands for. root is the repository's local folder.
+func fetchAndRecord(r *Repo, root string, fetch Fetcher) (record, error) {
+	// The lock keeps other processes from downloading into the same files.
+	lock := flock.New(filepath.Join(root, ".lock"))
+	if _, err := lock.TryLockContext(r.ctx, time.Second/10); err != nil {
+		return record{}, err
 	}
 	defer func() { _ = lock.Close() }()
-	if r.client, err = newClient(r.endpoint); err != nil {
-		return "", "", err
+	earlier, isComplete := readRecord(root, r.Reference)
+	if isComplete { // the process that held the lock has done the work
+		return earlier, nil
 	}
-	defer r.client.Close()
-	file, err = fetch(r, asked)
-	if err != nil {
-		return "", "", err
+	for _, path := range earlier.damaged(root) {
+		_ = os.Remove(path) // the damage may be that the file is gone
 	}
-	// The first record lets a later reference name the chosen file itself.
-	return folder, file, cmp.Or(r.recordChoice(file, file), r.recordChoice(asked, file))
-}
 
-func isOffline() bool {
-	return slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_OFFLINE")))
-}
-
-// recordPath returns the path of the record that says which file a complete download chose.
-func (r *Repo) recordPath(asked string) string {
-	return filepath.Join(r.folder, ".chosen-"+url.PathEscape(asked))
-}
-
-func (r *Repo) recordChoice(asked, file string) error {
-	return cache.Write(r.recordPath(asked), []byte(file))
-}
-
-// recordedChoice returns the file that an earlier download chose, if that file is still in the cache.
-func (r *Repo) recordedChoice(asked string) (file string, found bool) {
-	record, err := os.ReadFile(r.recordPath(asked))
-	if err != nil {
-		return "", false
+	var err error
+	if r.client, err = newClient(); err != nil {
+		return record{}, err
 	}
-	return string(record), cache.Has(filepath.Join(r.folder, string(record)))
-}
-
-// List returns the repository's files.
-func (r *Repo) List() ([]string, error) {
-	retrier := r.client.NewRetrier(false)
-	for {
-		files, err := r.list()
-		if err == nil || !retrier.Wait(r.ctx, err) {
-			return files, err
+	defer r.client.web.Close()
+	if err := r.list(); err != nil {
+		return record{}, err
+	}
+	// Some mirrors do not name the commit.
+	commit := cmp.Or(r.listing.Commit, r.Revision)
+	done := record{Snapshot: "@" + url.PathEscape(commit), Sizes: map[string]int64{}}
+	r.snapshot, r.sizes = filepath.Join(root, done.Snapshot), done.Sizes
+	if done.File, err = fetch(r); err != nil {
+		return record{}, err
+	}
+	// Later references may name the commit, or the file that was chosen.
+	for _, revision := range []string{commit, r.Revision} {
+		for _, file := range []string{done.File, r.File} {
+			if err := done.write(root, Reference{Repo: r.Repo, Revision: revision, File: file}); err != nil {
+				return record{}, err
+			}
 		}
 	}
+	return done, nil
 }
 
-func (r *Repo) list() (files []string, err error) {
-	const maxBytes = 64 << 20
-	response, err := r.get("/api/models/"+r.name, http.Header{})
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	var listing struct {
-		Siblings []struct {
-			Name string `json:"rfilename"`
-		}
-	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxBytes)).Decode(&listing); err != nil {
-		return nil, fmt.Errorf("listing %s: %w", r.name, err)
-	}
-	for _, sibling := range listing.Siblings {
-		files = append(files, sibling.Name)
-	}
-	return files, nil
+// isSet reads a variable as the hub's own tools read a switch.
+func isSet(variable string) bool {
+	return slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv(variable)))
 }
 
 // Fetch downloads a file unless the cache has it, and returns its local path. The error is [fs.ErrNotExist] if the
-// repository lacks the file.
-func (r *Repo) Fetch(file string) (string, error) {
+// repository lacks the file. check, unless it is nil, reads the local file. A file that fails it is not kept.
+func (r *Repo) Fetch(file string, check func(local string) error) (string, error) {
 	file = path.Clean(file)
 	if !filepath.IsLocal(file) {
 		return "", fmt.Errorf("%s is outside the repository", file)
 	}
-	local := filepath.Join(r.folder, file)
-	if info, err := os.Stat(local); err == nil && info.IsDir() {
+	local := filepath.Join(r.snapshot, file)
+	if !cache.Has(local) {
+		if err := r.downloadWithRetries(file, local); err != nil {
+			return "", fmt.Errorf("downloading %s: %w", file, err)
+		}
+	}
+	info, err := os.Stat(local)
+	if err != nil {
+		return "", err
+	}
+	if info.IsDir() {
 		return "", fmt.Errorf("%s is a folder: name a file in it", file)
 	}
-	retrier := r.client.NewRetrier(false)
+	if check != nil {
+		if err := check(local); err != nil {
+			return "", errors.Join(fmt.Errorf("%s: %w", file, err), os.Remove(local))
+		}
+	}
+	r.sizes[file] = info.Size()
+	return local, nil
+}
+
+func (r *Repo) downloadWithRetries(file, local string) error {
+	retrier := r.newRetrier()
 	var furthest int64
-	for !cache.Has(local) {
+	for {
 		err := r.download(file, local)
 		// An attempt that got further than any before it earns a fresh set of retries.
 		part, statErr := os.Stat(local + partSuffix)
@@ -159,9 +154,10 @@ func (r *Repo) Fetch(file string) (string, error) {
 			furthest = part.Size()
 			retrier.Progressed()
 		}
-		if err != nil && !retrier.Wait(r.ctx, err) {
-			return "", fmt.Errorf("downloading %s: %w", file, err)
+		if err == nil || !retrier.Wait(r.ctx, err) {
+			return err
 		}
 	}
-	return local, nil
 }
+
+func (r *Repo) newRetrier() *web.Retrier { return r.client.web.NewRetrier(false) }

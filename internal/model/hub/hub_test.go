@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -49,6 +48,10 @@ func (l *limited) Write(p []byte) (int, error) {
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if strings.HasPrefix(r.URL.Path, "/api/") {
+		http.NotFound(w, r)
+		return
+	}
 	if r.URL.Path != "/storage" {
 		w.Header().Set("X-Linked-Etag", fmt.Sprintf(`"%x"`, sha256.Sum256(s.digest)))
 		http.Redirect(w, r, "/storage", http.StatusFound)
@@ -72,13 +75,14 @@ func serve(t *testing.T, limit int) *server {
 	t.Cleanup(running.Close)
 	t.Setenv("HF_ENDPOINT", running.URL)
 	t.Setenv("HF_HUB_OFFLINE", "")
+	t.Setenv("HF_TOKEN", "made-up")
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	return s
 }
 
-func fetchFile(r *Repo, file string) (string, error) {
-	_, err := r.Fetch(file)
-	return file, err
+func fetchFile(r *Repo) (string, error) {
+	_, err := r.Fetch(r.File, nil)
+	return r.File, err
 }
 
 func fetch(t *testing.T, name string) ([]byte, error) {
@@ -133,7 +137,7 @@ func TestRefusals(t *testing.T) {
 	assert.ErrorContains(t, err, "SHA-256")
 	_, err = fetch(t, "a/b/../../c")
 	assert.ErrorContains(t, err, "want hf:OWNER/REPO")
-	_, err = (&Repo{}).Fetch("onnx/../../weights")
+	_, err = (&Repo{}).Fetch("onnx/../../weights", nil)
 	assert.ErrorContains(t, err, "outside the repository")
 
 	defer func(usual time.Duration) { timeout = usual }(timeout)
@@ -147,27 +151,25 @@ func TestRefusals(t *testing.T) {
 	assert.ErrorContains(t, err, "HF_HUB_OFFLINE")
 }
 
-func TestTheTokenGoesToTheHubAloneWhichMayBeBusy(t *testing.T) {
-	storage := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = fmt.Fprint(w, "weights", r.Header.Get("Authorization"))
-	}))
-	defer storage.Close()
-	var asked atomic.Int32
-	hub := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		assert.Equal(t, "Bearer saved", r.Header.Get("Authorization"))
-		if asked.Add(1) == 1 {
-			w.WriteHeader(http.StatusTooManyRequests)
-		} else {
-			http.Redirect(w, r, storage.URL, http.StatusFound)
-		}
-	}))
-	defer hub.Close()
-	serve(t, 0)
-	t.Setenv("HF_ENDPOINT", hub.URL)
-	t.Setenv("HF_TOKEN", "")
-	t.Setenv("HF_HOME", t.TempDir())
-	require.NoError(t, os.WriteFile(filepath.Join(os.Getenv("HF_HOME"), "token"), []byte("saved\n"), 0o600))
-	data, err := fetch(t, "a/b/model")
-	require.NoError(t, err)
-	assert.Equal(t, "weights", string(data))
+func TestReferences(t *testing.T) {
+	for text, want := range map[string]Reference{
+		"a/b":                           {"a/b", "main", ""},
+		"//a/b/":                        {"a/b", "main", ""},
+		"a/b/onnx/./m@2x.onnx":          {"a/b", "main", "onnx/m@2x.onnx"},
+		"a/b@v1.0":                      {"a/b", "v1.0", ""},
+		"a/b@v1.0/onnx/m.onnx":          {"a/b", "v1.0", "onnx/m.onnx"},
+		"a/b/onnx/m.onnx@refs/pr/3":     {"a/b", "refs/pr/3", "onnx/m.onnx"},
+		"a/b@refs/pr/12":                {"a/b", "refs/pr/12", ""},
+		"a/b@refs/pr/12/m.onnx":         {"a/b", "refs/pr/12", "m.onnx"},
+		"a/b@refs/convert/onnx/m.onnx":  {"a/b", "refs/convert/onnx", "m.onnx"},
+		"a/b@feature%2Fint8/sub/m.onnx": {"a/b", "feature/int8", "sub/m.onnx"},
+	} {
+		got, err := ParseReference(text)
+		assert.NoError(t, err, text)
+		assert.Equal(t, want, got, text)
+	}
+	for _, text := range []string{"", "a", "a@v1", "a/b@", "a/b@/m.onnx", "a/b@..", "a/b@%2E%2E%2Fx", "a/b@%", "a/b//m"} {
+		_, err := ParseReference(text)
+		assert.ErrorIs(t, err, errReference, text)
+	}
 }

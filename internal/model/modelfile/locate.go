@@ -16,7 +16,11 @@ var (
 	unsupportedExtensions = []string{".pt", ".pth", ".safetensors", ".engine", ".tflite", ".h5", ".pb"}
 	// usualModels are the names that exporters give a repository's main model.
 	usualModels = []string{"model.onnx", "onnx/model.onnx", "openvino_model.xml"}
+
+	errNoModel = errors.New(noModel + ": export the model to ONNX")
 )
+
+const noModel = "it holds no .onnx file, and no .xml with a .bin"
 
 // locate returns the model file that a local file's or folder's name stands for.
 func locate(name string) (string, error) {
@@ -31,25 +35,41 @@ func locate(name string) (string, error) {
 	case info.IsDir():
 		top, _ := fs.Glob(os.DirFS(name), "*") // only a bad pattern is an error
 		below, _ := fs.Glob(os.DirFS(name), "*/*")
-		file, err := chooseModel(slices.Concat(top, below))
+		files := slices.Concat(top, below)
+		file, err := chooseModel(files)
+		if weights := chooseCheckpoint(files); errors.Is(err, errNoModel) && weights != "" {
+			return "", localCheckpoint(name, weights).explain(noModel)
+		}
 		return filepath.Join(name, file), err
 	case !info.Mode().IsRegular():
 		return "", errors.New("it is not a regular file")
-	case slices.Contains(unsupportedExtensions, extension):
-		return "", fmt.Errorf("a %s file cannot be run: export the model to ONNX", extension)
+	case isCheckpoint(filepath.Base(name)):
+		return "", localCheckpoint(filepath.Dir(name), filepath.Base(name)).explain(unsupportedProblem(name))
+	case unsupportedProblem(name) != "":
+		return "", fmt.Errorf("%s: export the model to ONNX", unsupportedProblem(name))
 	}
 	return name, nil
 }
+
+// unsupportedProblem says why another framework's file is of no use. It returns "" for any other file.
+func unsupportedProblem(file string) string {
+	extension := strings.ToLower(path.Ext(file))
+	if !isCheckpoint(path.Base(file)) && !slices.Contains(unsupportedExtensions, extension) {
+		return ""
+	}
+	return fmt.Sprintf("a %s file cannot be run", extension)
+}
+
+func isHidden(file string) bool { return strings.HasPrefix(file, ".") || strings.Contains(file, "/.") }
 
 // chooseModel finds the model among the files of a folder or a repository.
 func chooseModel(files []string) (string, error) {
 	const maxListed = 20
 	var models []string
 	for _, file := range files {
-		isHidden := strings.HasPrefix(file, ".") || strings.Contains(file, "/.")
 		isONNX := strings.EqualFold(path.Ext(file), ".onnx")
 		isIRWithWeights := IsIR(file) && slices.Contains(files, irWeights(file))
-		if !isHidden && (isONNX || isIRWithWeights) {
+		if !isHidden(file) && (isONNX || isIRWithWeights) {
 			models = append(models, file)
 		}
 	}
@@ -60,7 +80,7 @@ func chooseModel(files []string) (string, error) {
 	}
 	switch len(models) {
 	case 0:
-		return "", errors.New("it holds no .onnx file, and no .xml with a .bin: export the model to ONNX")
+		return "", errNoModel
 	case 1:
 		return models[0], nil
 	}
