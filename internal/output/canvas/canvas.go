@@ -4,36 +4,20 @@ package canvas
 import (
 	"cmp"
 	"image"
-	"image/color"
 	"math"
-	"slices"
-	"sync"
-
-	"golang.org/x/image/draw"
-	"golang.org/x/image/font"
-	"golang.org/x/image/font/gofont/gomedium"
-	"golang.org/x/image/font/opentype"
-	"golang.org/x/image/math/fixed"
 
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/output/picture"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/stages/infer"
 )
-
-var white = color.RGBA{255, 255, 255, 255}
-
-var typeface = sync.OnceValue(func() *opentype.Font {
-	parsed, _ := opentype.Parse(gomedium.TTF) // the font is built in, and valid
-	return parsed
-})
 
 // Canvas is a frame's picture on the host. Its drawing methods take coordinates in the frame's pixels.
 type Canvas struct {
 	*image.RGBA
 	// geometry maps the frame's pixels to the canvas's.
 	geometry convert.Geometry
-	// labels are the areas that labels already cover.
-	labels []image.Rectangle
+	layout   layout
 }
 
 // SizeFor returns the size of a frame's whole picture in square pixels, shrunk to maxSide if it is larger. Both sides
@@ -75,58 +59,32 @@ func (c *Canvas) shorterSide() int { return min(c.Rect.Dx(), c.Rect.Dy()) }
 // pen returns the width of a thin line, which grows with the canvas.
 func (c *Canvas) pen() int { return 1 + c.shorterSide()/1000 }
 
-// line draws with a square brush, whose width is in the canvas's pixels.
-func (c *Canvas) line(x1, y1, x2, y2 float64, width int, ink color.RGBA) {
-	x1, y1 = c.geometry.ToTensor(x1, y1)
-	x2, y2 = c.geometry.ToTensor(x2, y2)
-	steps := math.Ceil(max(math.Abs(x2-x1), math.Abs(y2-y1), 1))
-	for step := 0.0; step <= steps; step++ {
-		left := int(x1+(x2-x1)*step/steps) - width/2
-		top := int(y1+(y2-y1)*step/steps) - width/2
-		for y := top; y < top+width; y++ {
-			for x := left; x < left+width; x++ {
-				c.SetRGBA(x, y, ink)
-			}
+// point is a place in the canvas's pixels. Pixel i spans i to i+1.
+type point struct{ x, y float64 }
+
+// farAway bounds coordinates, so that they fit in an int.
+const farAway = 1 << 20
+
+// at maps a place in the frame to the canvas. NaN is mapped far outside it.
+func (c *Canvas) at(x, y float64) point {
+	bounded := func(v float64) float64 {
+		if math.IsNaN(v) {
+			return -farAway
 		}
+		return min(max(v, -farAway), farAway)
 	}
+	x, y = c.geometry.ToTensor(x, y)
+	return point{bounded(x), bounded(y)}
 }
 
-func (c *Canvas) dot(x, y float64, width int, ink color.RGBA) { c.line(x, y, x, y, width, ink) }
-
-func (c *Canvas) box(r image.Rectangle, ink color.RGBA) {
-	left, top := float64(r.Min.X), float64(r.Min.Y)
-	right, bottom := float64(r.Max.X), float64(r.Max.Y)
-	width := 2 * c.pen()
-	c.line(left, top, right, top, width, ink)
-	c.line(right, top, right, bottom, width, ink)
-	c.line(right, bottom, left, bottom, width, ink)
-	c.line(left, bottom, left, top, width, ink)
+// area maps a box in the frame to the canvas's nearest pixels, of which it has at least one.
+func (c *Canvas) area(box infer.Box) image.Rectangle {
+	from, to := c.at(box[0], box[1]), c.at(box[2], box[3])
+	left, top := int(math.Round(from.x)), int(math.Round(from.y))
+	return image.Rect(left, top, max(int(math.Round(to.x)), left+1), max(int(math.Round(to.y)), top+1))
 }
 
-// label writes black text on a coloured background, above a point.
-func (c *Canvas) label(at image.Point, text string, background color.RGBA) {
-	options := opentype.FaceOptions{Size: max(float64(c.shorterSide())/36, 12), DPI: 72}
-	face, _ := opentype.NewFace(typeface(), &options) // NewFace never fails
-	metrics := face.Metrics()
-	margin := 2 * c.pen()
-	size := image.Pt(font.MeasureString(face, text).Ceil()+2*margin, metrics.Height.Ceil()+margin)
-	area := c.placeLabel(at, size)
+func pixelsIn(r image.Rectangle) int { return r.Dx() * r.Dy() }
 
-	draw.Draw(c.RGBA, area, image.NewUniform(background), image.Point{}, draw.Src)
-	baseline := fixed.P(area.Min.X+margin, area.Min.Y+margin/2+metrics.Ascent.Ceil())
-	drawer := font.Drawer{Dst: c.RGBA, Src: image.Black, Face: face, Dot: baseline}
-	drawer.DrawString(text)
-}
-
-// placeLabel reserves an area above a point. It moves the area inside the canvas, and then down past earlier labels.
-func (c *Canvas) placeLabel(at, size image.Point) image.Rectangle {
-	x, y := c.geometry.ToTensor(float64(at.X), float64(at.Y))
-	left := max(min(int(x)-c.pen(), c.Rect.Dx()-size.X), 0)
-	top := max(int(y)-size.Y, 0)
-	area := image.Rect(left, top, left+size.X, top+size.Y)
-	for slices.ContainsFunc(c.labels, area.Overlaps) && area.Max.Y+size.Y <= c.Rect.Dy() {
-		area = area.Add(image.Pt(0, size.Y))
-	}
-	c.labels = append(c.labels, area)
-	return area
-}
+// sideOf returns the side of a square that has a rectangle's area.
+func sideOf(r image.Rectangle) float64 { return math.Sqrt(float64(pixelsIn(r))) }

@@ -2,34 +2,32 @@ package canvas
 
 import (
 	"fmt"
-	"image"
-	"image/color"
 	"math"
 
 	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
+	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/motion"
-)
-
-var (
-	vectorColor = color.RGBA{80, 255, 120, 255}
-	regionColor = color.RGBA{255, 70, 200, 255}
 )
 
 // Motion draws a trail behind each block that moved, a box around each region, and the camera's motion. The field has
 // the given number of columns of blocks. At a cut, Motion draws only the word "cut".
 func (c *Canvas) Motion(field []motion.Vector, columns int, block motion.Block, scene motion.Scene) {
 	if scene.Cut {
-		c.label(image.Point{}, "cut", white)
+		c.note("cut")
 		return
 	}
 	c.vectors(field, columns, block.Side())
-	for _, region := range scene.Regions {
-		c.box(region.Box, regionColor)
-		c.label(region.Box.Min, fmt.Sprintf("%+.1f, %+.1f", region.Velocity[0], region.Velocity[1]), regionColor)
+	labels := make([]label, len(scene.Regions))
+	for i, region := range scene.Regions {
+		area := c.area(infer.BoxOf(region.Box))
+		c.box(area, c.strokeFor(area), regionColor)
+		velocity := fmt.Sprintf("%+.1f, %+.1f", region.Velocity[0], region.Velocity[1])
+		labels[i] = label{subject: area, color: regionColor, captions: captions{velocity, velocity, velocity}}
 	}
 	// Rounding first keeps a still camera from showing -0.0.
 	x, y := jsonline.Round(scene.Shift[0], 1), jsonline.Round(scene.Shift[1], 1)
-	c.label(image.Point{}, fmt.Sprintf("shift %+.1f, %+.1f  activity %.0f%%", x, y, 100*scene.Activity), white)
+	c.note(fmt.Sprintf("shift %+.1f, %+.1f  activity %.0f%%", x, y, 100*scene.Activity))
+	c.labels(labels)
 }
 
 func (c *Canvas) vectors(field []motion.Vector, columns, blockSide int) {
@@ -42,6 +40,7 @@ func (c *Canvas) vectors(field []motion.Vector, columns, blockSide int) {
 		minSpacing = 8
 	)
 	every := max(minSpacing/blockSide, 1)
+	var trails, heads []segment
 	for i, v := range field {
 		column, row := i%columns, i/columns
 		dx, dy := float64(v.X), float64(v.Y)
@@ -50,7 +49,12 @@ func (c *Canvas) vectors(field []motion.Vector, columns, blockSide int) {
 		}
 		x := (float64(column) + 0.5) * float64(blockSide)
 		y := (float64(row) + 0.5) * float64(blockSide)
-		c.line(x, y, x+dx/unitsPerPixel, y+dy/unitsPerPixel, c.pen(), vectorColor)
-		c.dot(x, y, 2*c.pen(), vectorColor)
+		head := c.at(x, y)
+		trails = append(trails, segment{head, c.at(x+dx/unitsPerPixel, y+dy/unitsPerPixel)})
+		heads = append(heads, segment{head, head})
+	}
+	c.lines(trails, float64(c.pen()), vectorColor)
+	for _, head := range heads {
+		c.line(head, 2.5*float64(c.pen()), vectorColor)
 	}
 }
