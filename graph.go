@@ -58,8 +58,10 @@ type Job struct {
 	tasks   []*loadedTask
 	// hasTracker makes the models give the weak detections that a tracker uses.
 	hasTracker bool
-	// sinkLock is shared by all devices.
-	sinkLock *sync.Mutex
+	// sinkLocks is shared by all devices, and has a *sync.Mutex for each Write stage by its order in the graph. sinks
+	// counts this job's Write stages.
+	sinkLocks *sync.Map
+	sinks     int
 }
 
 // Device returns the device on which the job's kernels run. It is nil while the [Graph] function itself runs, because
@@ -87,7 +89,8 @@ func (j *Job) check(err error) { j.invalid = cmp.Or(j.invalid, err) }
 type Sink[T any] interface {
 	// Write borrows a result. An error ends the job.
 	Write(T) error
-	// EndInput follows an input's last result, with its [Report.Ending]. An error fails that input alone.
+	// EndInput follows an input's last result, with the [Report.Ending] that holds by then. An error fails that input
+	// alone.
 	EndInput(input int, ending sink.Ending) error
 }
 
@@ -100,12 +103,15 @@ func (f SinkFunc[T]) Write(result T) error { return f(result) }
 // EndInput does nothing.
 func (SinkFunc[T]) EndInput(int, sink.Ending) error { return nil }
 
-// Write is the stage that gives each item to a sink, and passes it on. A job makes one call of a sink at a time, across
-// all of its sinks and devices. The sink stays the caller's to close, after the loop.
+// Write is the stage that gives each item to a sink, and passes it on. The stage makes one call of its sink at a time,
+// also with several devices. The sink stays the caller's to close, after the loop.
 func Write[T any](j *Job, in pipeline.Stream[T], to Sink[T]) pipeline.Stream[T] {
+	shared, _ := j.sinkLocks.LoadOrStore(j.sinks, new(sync.Mutex))
+	lock := shared.(*sync.Mutex)
+	j.sinks++
 	write := func(item T) error {
-		j.sinkLock.Lock()
-		defer j.sinkLock.Unlock()
+		lock.Lock()
+		defer lock.Unlock()
 		return to.Write(item)
 	}
 	return pipeline.Process(in, pipeline.Processor[T, T]{
@@ -121,10 +127,10 @@ func Write[T any](j *Job, in pipeline.Stream[T], to Sink[T]) pipeline.Stream[T] 
 			if !isOwn || outcome.Skipped && outcome.Err == nil { // Config.Skip passed over it
 				return nil
 			}
-			j.sinkLock.Lock()
-			defer j.sinkLock.Unlock()
+			lock.Lock()
+			defer lock.Unlock()
 			if err := to.EndInput(input, reportOf(outcome).Ending()); err != nil {
-				j.core.FailAfter(input, 0, err)
+				j.core.Fail(input, err)
 			}
 			return nil
 		},

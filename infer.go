@@ -100,6 +100,9 @@ func (j *Job) Infer(frames FrameStream, task Task) InferenceStream {
 	annotator := j.core.NewAnnotator(job.DetectionDetail)
 	config := inference.Config{Gate: task.Gate, MaxAge: task.MaxAge, ClipStep: task.ClipStep}
 	inferences := pipeline.Late(frames, func(frames FrameStream) (InferenceStream, error) {
+		if err := j.loadLate(loaded); err != nil {
+			return InferenceStream{}, err
+		}
 		return inference.Stage(j.core, frames, &loaded.models, config, annotator)
 	})
 	if task.Track {

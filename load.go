@@ -48,6 +48,16 @@ func (j *Job) open() error {
 	return nil
 }
 
+// loadLate loads a task that was added inside a Late stage, when the job's device had been chosen already.
+func (j *Job) loadLate(t *loadedTask) error {
+	if t.models.First != nil || j.invalid != nil {
+		return j.invalid
+	}
+	return t.tryEngines(j.core.DeviceName, func(engine infer.Engine, reasons []string) error {
+		return j.load(t, engine, reasons)
+	})
+}
+
 func (j *Job) isTied() bool {
 	return slices.ContainsFunc(j.tasks, func(t *loadedTask) bool { return t.isTied })
 }

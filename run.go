@@ -30,9 +30,9 @@ type run[T any] struct {
 	yield  func(T, error) bool
 
 	// jobs and streams have an element for each device.
-	jobs     []*Job
-	streams  []pipeline.Stream[T]
-	sinkLock sync.Mutex
+	jobs      []*Job
+	streams   []pipeline.Stream[T]
+	sinkLocks sync.Map
 	// isReported marks the listed inputs whose reports have been given.
 	isReported []bool
 }
@@ -48,6 +48,10 @@ func (r *run[T]) run(ctx context.Context) error {
 	}
 	r.isReported = make([]bool, len(r.inputs))
 	err := pipeline.Merge(r.streams...).Run(ctx, r.lend, r.endInput)
+	if failure, isInputs := errors.AsType[*InputError](err); isInputs {
+		// The loop would take that type to mean that the other inputs go on.
+		err = fmt.Errorf("a stage failed: %s: %w", failure.Source, failure.Err)
+	}
 	r.reportTheRest(cmp.Or(err, errors.New("the graph did not read it")))
 	return err
 }
@@ -97,7 +101,7 @@ func (c Config) deviceNames() ([]string, error) {
 // addJob joins the graph for one more device, and opens that device. A sibling is refused if its model would not run on
 // it.
 func (r *run[T]) addJob(device string, isSibling bool) error {
-	j := &Job{core: r.config.newCore(r.inputs, device), sinkLock: &r.sinkLock}
+	j := &Job{core: r.config.newCore(r.inputs, device), sinkLocks: &r.sinkLocks}
 	frames := j.core.Frames()
 	if r.config.OnFrame != nil {
 		frames = j.core.Hook(frames, r.config.OnFrame)
@@ -112,6 +116,7 @@ func (r *run[T]) addJob(device string, isSibling bool) error {
 	}
 	if err == nil {
 		err = stream.Build()
+		err = cmp.Or(j.invalid, err) // a Late stage may have added stages
 	}
 	if err != nil {
 		j.core.Close()

@@ -114,7 +114,8 @@ func (c Config) openCore(inputs []source.Input, device string) (*job.Job, error)
 // the loop's body too.
 type Roster struct{ roster schedule.Roster }
 
-// Add starts an input, unless the roster is closed. Inputs are numbered on from the job's own.
+// Add starts an input, unless the roster is closed. Inputs are numbered on from the job's own. For a folder or a list,
+// add each of its [Inputs].
 func (r *Roster) Add(in source.Input) { r.roster.Add(in) }
 
 // Remove ends the inputs whose results have that source, the job's own too. Frames that are on their way still come,

@@ -13,7 +13,9 @@ const joinInterval = 128
 // item. The streams must meet again in [Merge] or [Join].
 func FanOut[T any](in Stream[T], n int, share func(T) T) []Stream[T] {
 	f := &fanOut[T]{share: share}
-	f.stage = &stage{inputs: []*link{in.link()}, makesMarks: true, onJoined: func() { f.isJoined = true }}
+	f.stage = newStage(in.link())
+	f.stage.makesMarks = true
+	f.stage.onJoined = func() { f.isJoined = true }
 	branches := make([]Stream[T], n)
 	for i := range branches {
 		branches[i] = addOutput[T](f.stage, 0)

@@ -30,7 +30,9 @@ type link struct {
 	// origins holds the stages whose marks come along this link.
 	origins map[*stage]bool
 	// drain releases the items that are left in the link's buffer.
-	drain   func()
+	drain func()
+	// readers counts the stages that take the link as an input.
+	readers int
 	claimed bool
 }
 
@@ -40,6 +42,13 @@ type edge[T any] struct {
 }
 
 func (s Stream[T]) link() *link { return &s.edge.link }
+
+func newStage(inputs ...*link) *stage {
+	for _, input := range inputs {
+		input.readers++
+	}
+	return &stage{inputs: inputs}
+}
 
 // addOutput gives a stage a new stream.
 func addOutput[T any](from *stage, buffer int) Stream[T] {
@@ -57,7 +66,7 @@ func addOutput[T any](from *stage, buffer int) Stream[T] {
 // addStage adds a stage that writes to a new stream. The stream closes only when the stage succeeds, so that a later
 // stage never mistakes a failure for the end of its input.
 func addStage[T any](buffer int, run func(context.Context, Output[T]) error, inputs ...*link) Stream[T] {
-	s := &stage{inputs: inputs}
+	s := newStage(inputs...)
 	out := addOutput[T](s, buffer)
 	s.run = func(ctx context.Context) error {
 		if err := run(ctx, Output[T]{ctx, out.edge}); err != nil {
@@ -78,12 +87,13 @@ func (s Stream[T]) setBatched(batched bool) Stream[T] {
 	return s
 }
 
-// Late joins stages whose settings are not known yet, such as those that need a device. build is called once, by
+// Late adds stages whose settings are not known yet, such as stages that need a device. build is called once, by
 // [Stream.Build], after the builds of the stages before it. Its error is the pipeline's.
 func Late[In, Out any](in Stream[In], build func(Stream[In]) (Stream[Out], error)) Stream[Out] {
-	s := &stage{inputs: []*link{in.link()}}
+	s := newStage(in.link())
 	out := addOutput[Out](s, 0)
 	s.prepare = func() error {
+		in.edge.readers-- // the stages that build adds read it in this stage's place
 		built, err := build(in)
 		if err != nil {
 			return err
@@ -91,6 +101,7 @@ func Late[In, Out any](in Stream[In], build func(Stream[In]) (Stream[Out], error
 		if err := built.Build(); err != nil {
 			return err
 		}
+		built.edge.readers++
 		s.inputs = []*link{built.link()}
 		s.describeOutputs()
 		out.edge.messages = built.edge.messages
@@ -147,12 +158,14 @@ func claim(last *link) (stages []*stage, links []*link, _ error) {
 	if last.claimed {
 		return nil, nil, errors.New("pipeline: a stream runs only once")
 	}
+	last.readers++
 	seen := map[*stage]bool{}
 	links = []*link{last}
 	for i := 0; i < len(links); i++ {
 		l := links[i]
-		if l.claimed {
-			return nil, nil, errors.New("pipeline: a stream feeds two stages: give each a branch of FanOut")
+		if l.readers > 1 {
+			return nil, nil, errors.New(
+				"pipeline: a stream feeds two stages: go on from the first stage's result, or give each a branch of FanOut")
 		}
 		l.claimed = true
 		if !seen[l.from] {

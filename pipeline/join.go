@@ -40,8 +40,9 @@ func (j Joined[L, R]) Release() {
 // Join brings two branches of one [FanOut] together again, and matches their items by position. Either branch may
 // drop items: an item without a partner comes alone. Each input's items stay in order.
 //
-// The FanOut flushes its branches every 128 items, so Join waits no longer than that for a partner. An item that a
-// [Processor] holds back past a flush, as a clip holds its first frame, comes alone.
+// Partners are looked for only between two flushes. The FanOut flushes its branches after every 128 items, and a live
+// source after every batch. So an item that a [Processor] holds back past a flush, as a clip holds its first frame,
+// comes alone, and so does its partner.
 func Join[L, R Positioned](left Stream[L], right Stream[R]) Stream[Joined[L, R]] {
 	inputs := []*link{left.link(), right.link()}
 	out := addStage(0, func(ctx context.Context, out Output[Joined[L, R]]) error {

@@ -232,16 +232,20 @@ func TestJoinedBranchesLeakNothingWhereverTheyStop(t *testing.T) {
 
 func TestAGraphThatCannotRunIsAnError(t *testing.T) {
 	source := func() pipeline.Stream[counted] { return count(new(atomic.Int64), 9, 0) }
-	twice := source()
+	twice, forgotten := source(), pipeline.Discard(source())
+	pipeline.Buffer(forgotten, 1)
+	toNil := func(context.Context, counted) (*counted, error) { return nil, nil }
 	unbuilt := func(pipeline.Stream[counted]) (none pipeline.Stream[counted], _ error) {
 		return none, errors.New("no device")
 	}
 	for want, stream := range map[string]pipeline.Stream[struct{}]{
-		"leads nowhere":    pipeline.Discard(pipeline.FanOut(source(), 2, counted.share)[0]),
-		"feeds two stages": pipeline.Merge(pipeline.Discard(twice), pipeline.Discard(twice)),
-		"of one FanOut":    pipeline.Discard(pipeline.Join(source(), source())),
-		"no device":        pipeline.Discard(pipeline.Late(source(), unbuilt)),
-		"zero value":       {},
+		"leads nowhere":        pipeline.Discard(pipeline.FanOut(source(), 2, counted.share)[0]),
+		"feeds two stages":     pipeline.Merge(pipeline.Discard(twice), pipeline.Discard(twice)),
+		"of one FanOut":        pipeline.Discard(pipeline.Join(source(), source())),
+		"no device":            pipeline.Discard(pipeline.Late(source(), unbuilt)),
+		"first stage's result": forgotten,
+		"gave a nil":           pipeline.Discard(pipeline.Map(source(), 1, toNil)),
+		"zero value":           {},
 	} {
 		assert.ErrorContains(t, stream.Run(t.Context(), func(struct{}) error { return nil }, nil), want)
 	}

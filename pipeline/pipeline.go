@@ -13,7 +13,9 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
+	"reflect"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -164,6 +166,9 @@ func (o Output[T]) Flush(onPassed func(Cost)) error { return o.pass(newFlush(o.e
 func (o Output[T]) pass(mark markCopy) error { return o.send(message[T]{mark: mark}) }
 
 func (o Output[T]) send(m message[T]) error {
+	if !m.isMark() && isNilOwner(m.item) {
+		return fmt.Errorf("pipeline: a stage gave a nil %T: to drop an item, use Filter or Process", m.item)
+	}
 	if o.ctx.Err() == nil {
 		select {
 		case o.edge.messages <- m:
@@ -175,8 +180,15 @@ func (o Output[T]) send(m message[T]) error {
 	return context.Cause(o.ctx)
 }
 
+// isNilOwner reports whether an item is a nil pointer that would crash the stage that releases it.
+func isNilOwner(item any) bool {
+	_, isOwner := item.(interface{ Release() })
+	value := reflect.ValueOf(item)
+	return isOwner && value.Kind() == reflect.Pointer && value.IsNil()
+}
+
 func release(item any) {
-	if r, ok := item.(interface{ Release() }); ok {
+	if r, ok := item.(interface{ Release() }); ok && !isNilOwner(item) {
 		r.Release()
 	}
 }

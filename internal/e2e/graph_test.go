@@ -440,3 +440,57 @@ func TestAUsersKernelOnFramesFeedsAnyStage(t *testing.T) {
 	}
 	assert.Equal(t, 100, next)
 }
+
+func TestAModelMayBeAddedOnceTheDeviceIsOpen(t *testing.T) {
+	task := vidinfer.Task{Model: open(t, tm.Spotter(1, 160).Save(t)), Track: true}
+	graph := func(job *vidinfer.Job, frames frameStream) vidinfer.InferenceStream {
+		return pipeline.Late(frames, func(frames frameStream) (vidinfer.InferenceStream, error) {
+			return job.Infer(frames, task), nil
+		})
+	}
+	config, tracks := vidinfer.Config{Source: source.Config{Selection: source.Selection{Limit: 2}}}, []int{}
+	for inference, err := range vidinfer.Run(t.Context(), vidinfer.Inputs(walking(t)), config, graph) {
+		require.NoError(t, err)
+		tracks = append(tracks, inference.Detections[0].Track)
+	}
+	assert.Equal(t, []int{1, 1}, tracks)
+}
+
+func TestAStagesErrorNeverPassesForOneInputs(t *testing.T) {
+	graph := func(_ *vidinfer.Job, frames frameStream) frameStream {
+		return pipeline.Filter(frames, func(context.Context, *interop.Frame) (bool, error) {
+			return false, &vidinfer.InputError{Source: "other.mp4", Err: os.ErrNotExist}
+		})
+	}
+	var last error
+	for _, err := range vidinfer.Run(t.Context(), (&producer{count: 1}).inputs(), vidinfer.Config{}, graph) {
+		last = err
+	}
+	require.ErrorIs(t, last, os.ErrNotExist)
+	assert.NotErrorAs(t, last, new(*vidinfer.InputError))
+}
+
+func TestASinkThatWaitsHoldsUpNoOtherSink(t *testing.T) {
+	const count = 20
+	fastDone, written := make(chan struct{}), 0
+	waiting := vidinfer.SinkFunc[*interop.Frame](func(*interop.Frame) error {
+		<-fastDone
+		return nil
+	})
+	fast := vidinfer.SinkFunc[*interop.Frame](func(*interop.Frame) error {
+		written++
+		if written == count {
+			close(fastDone)
+		}
+		return nil
+	})
+	graph := func(job *vidinfer.Job, frames frameStream) frameStream {
+		branches := pipeline.FanOut(frames, 2, (*interop.Frame).Retain)
+		newest := pipeline.DropOldest(branches[0], 1, nil)
+		return pipeline.Merge(vidinfer.Write(job, newest, waiting), vidinfer.Write(job, branches[1], fast))
+	}
+	for _, err := range vidinfer.Run(t.Context(), (&producer{count: count}).inputs(), vidinfer.Config{}, graph) {
+		require.NoError(t, err)
+	}
+	assert.Equal(t, count, written)
+}

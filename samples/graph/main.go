@@ -46,14 +46,15 @@ func main() {
 	}
 }
 
-// isLit shrinks the picture to one pixel, on the device where it lies.
+// isLit reports whether a frame is bright enough, by shrinking it to one pixel on the device where it lies.
 func isLit(_ context.Context, frame *interop.Frame) (bool, error) {
 	average, err := convert.Image(frame, 1, 1)
 	return err == nil && slices.Max(average.Pix[:3]) > 24, err
 }
 
+// saveCrops keeps the latest picture of each track.
 func saveCrops(s seen) error {
-	if !s.HasLeft || len(s.Left.Scene.Regions) == 0 { // an input's first frame has no motion
+	if !s.HasLeft || !s.HasRight || len(s.Left.Scene.Regions) == 0 { // an input's first frame has no motion
 		return nil
 	}
 	for _, d := range s.Right.Detections {

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-DEPS = ROOT / ".deps"
+DEPS = (ROOT / ".deps").resolve()
 # Bundles carry this LGPL build. The FFmpeg in DEPS itself is a GPL build, because the tests need its encoders.
 FFMPEG = DEPS / "lgpl"
 POCL = DEPS / "pocl"

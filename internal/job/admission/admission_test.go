@@ -257,3 +257,14 @@ func TestStoppingAnywhereReleasesEveryFrame(t *testing.T) {
 		})
 	}
 }
+
+func TestNoDelayBuildsUpBehindDropOldest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const pause = 500 * time.Millisecond
+		j := &job{cameras: 1, framesEach: 500}
+		newest := pipeline.DropOldest(j.source(8), 1, nil)
+		j.consumeFrames(t, slowStage(pipeline.Buffer(slowStage(newest, 4, 0), 8), 1, pause), 0)
+		assert.Less(t, j.maxAge, 2*pause, "only the last frame waits for the frame before it")
+		assert.InDelta(t, 500*frameTime/pause, len(j.seen[0]), 2)
+	})
+}
