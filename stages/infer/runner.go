@@ -101,12 +101,12 @@ func (r *Runner) inferBatch(b batch) ([]Result, error) {
 	if err := input.Wait(); err != nil {
 		return nil, err
 	}
-	outputs, err := r.run(input, b.size())
+	outputs, err := r.run(input, b)
 	if err != nil {
 		return nil, err
 	}
 	defer pipeline.Items[*interop.Tensor](outputs.Tensors).Release()
-	outputs.Geometries = b.geometries()
+	outputs.Geometries = r.loaded.outputGeometries(b)
 	decoded, err := r.decoder.Decode(outputs, r.options)
 	if err != nil {
 		return nil, err
@@ -120,13 +120,18 @@ func (r *Runner) inferBatch(b batch) ([]Result, error) {
 
 // run runs the model, and leaves the outputs on the device where it can. The caller releases those tensors. The engine
 // must be given tensors of the right shapes, so the first run at each size brings its outputs to the host.
-func (r *Runner) run(input *interop.Tensor, size image.Point) (head.Batch, error) {
+func (r *Runner) run(input *interop.Tensor, b batch) (head.Batch, error) {
+	loaded, err := r.loaded.forBatch(b)
+	if err != nil {
+		return head.Batch{}, err
+	}
+	size := b.size()
 	if known, ok := r.deviceOutputs.Load(size); ok {
 		ports := known.([]modelio.Port)
-		tensors, err := r.loaded.runToDevice(input, ports)
+		tensors, err := loaded.runToDevice(input, ports)
 		return head.Batch{Ports: ports, Tensors: tensors, Size: size}, err
 	}
-	arrays, err := r.loaded.runToHost(input)
+	arrays, err := loaded.runToHost(input)
 	if err != nil {
 		return head.Batch{}, err
 	}

@@ -22,6 +22,8 @@ type Probe struct {
 
 	// Asked is the name of the head that the user chose, or [Auto].
 	Asked string
+	// Chosen, if not nil, lists the indices of the only outputs that the head is to see.
+	Chosen []int
 	// Labels are the class names that the user gave, or nil.
 	Labels []string
 	// Option is the option that chooses this model's head, for messages that advise it.
