@@ -160,7 +160,7 @@ func TestUnsurePointsAndTheirLimbsAreLeftOut(t *testing.T) {
 	c := blank(200, 200, 2, grey)
 	c.Result(detected(d))
 	assert.Equal(t, grey, c.RGBAAt(75, 50), "only COCO's points have a skeleton")
-	assert.Equal(t, palette[0], c.RGBAAt(100, 50))
+	assert.Equal(t, white, c.RGBAAt(100, 50))
 }
 
 func TestARotatedBoxReplacesItsBounds(t *testing.T) {

@@ -53,8 +53,6 @@ func (c *Canvas) vectors(field []motion.Vector, columns, blockSide int) {
 		trails = append(trails, segment{head, c.at(x+dx/unitsPerPixel, y+dy/unitsPerPixel)})
 		heads = append(heads, segment{head, head})
 	}
-	c.lines(trails, float64(c.pen()), vectorColor)
-	for _, head := range heads {
-		c.line(head, 2.5*float64(c.pen()), vectorColor)
-	}
+	c.lines(trails, 0.25+float64(c.pen()), vectorColor)
+	c.lines(heads, 2.5*float64(c.pen()), vectorColor)
 }

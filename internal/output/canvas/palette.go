@@ -15,13 +15,13 @@ var palette = []color.RGBA{
 	{255, 70, 150, 255},
 	{160, 148, 0, 255},
 	{150, 105, 255, 255},
-	{176, 116, 84, 255},
 }
 
 var (
 	black = color.RGBA{0, 0, 0, 255}
 	white = color.RGBA{255, 255, 255, 255}
 
-	vectorColor = palette[0]
+	// vectorColor is light, because a trail is so thin that its casing darkens it.
+	vectorColor = color.RGBA{70, 255, 110, 255}
 	regionColor = palette[3]
 )

@@ -36,11 +36,7 @@ func (c *Canvas) points(o object) {
 	}
 	width := max(0.75*float64(o.stroke), 1.25)
 	c.lines(limbs, width, o.color)
-	if limbs == nil {
-		c.lines(dots, 2*width, o.color)
-	} else {
-		c.lines(dots, 2*width, white) // white sets joints off from their limbs
-	}
+	c.lines(dots, 2*width, white) // white sets joints off from their limbs, and landmarks from a face
 }
 
 // limbs joins the points that are sure. It leaves a small person's face clear.

@@ -13,8 +13,9 @@ type segment struct{ from, to point }
 
 // strokeFor returns the width of the lines around an object. A small object gets thin lines, which do not bury it.
 func (c *Canvas) strokeFor(area image.Rectangle) int {
-	const sidePerPixel = 32
-	return min(max(int(math.Round(sideOf(area)/sidePerPixel)), 1), 2*c.pen())
+	const objectPerPixel, canvasPerPixel = 32, 240
+	widest := max(c.shorterSide()/canvasPerPixel, 2)
+	return min(max(int(math.Round(sideOf(area)/objectPerPixel)), 1), widest)
 }
 
 func casingFor(width int) int { return max(width/3, 1) }
