@@ -34,6 +34,7 @@ type irEdge struct {
 	From     int `xml:"from-layer,attr"`
 	FromPort int `xml:"from-port,attr"`
 	To       int `xml:"to-layer,attr"`
+	ToPort   int `xml:"to-port,attr"`
 }
 
 type irLayer struct {
@@ -96,15 +97,23 @@ func (ir *irFile) portsInto(layer irLayer) (ports []onnx.Port) {
 	return ports
 }
 
-// readIR describes an IR model as [onnx.Read] describes an ONNX model.
-func readIR(file string) (onnx.Info, error) {
-	var ir irFile
+func parseIR(file string) (*irFile, error) {
 	data, err := os.ReadFile(file)
 	if err != nil {
-		return onnx.Info{}, err
+		return nil, err
 	}
-	if err := xml.Unmarshal(data, &ir); err != nil {
-		return onnx.Info{}, fmt.Errorf("it is not an OpenVINO model, or is damaged: %w", err)
+	ir := new(irFile)
+	if err := xml.Unmarshal(data, ir); err != nil {
+		return nil, fmt.Errorf("it is not an OpenVINO model, or is damaged: %w", err)
+	}
+	return ir, nil
+}
+
+// readIR describes an IR model as [onnx.Read] describes an ONNX model.
+func readIR(file string) (onnx.Info, error) {
+	ir, err := parseIR(file)
+	if err != nil {
+		return onnx.Info{}, err
 	}
 	info := onnx.Info{Metadata: map[string]string{}}
 	if names := strings.Fields(ir.Labels.Value); len(names) > 0 {

@@ -25,6 +25,8 @@ func addModels(f *testing.F) {
 	f.Add(g.Output("y", g.Op("Reshape", larger, g.List(1, -1)), tm.F32, 1, 16).Bytes())
 	f.Add(tm.Means("logits", -1, 3, 8, 8).Meta("names", "{0: 'a'}").Bytes())
 
+	f.Add(tm.Compressed(1, tm.I8).Bytes())
+
 	scalar := tm.New(tm.F32, 1, 3)
 	f.Add(scalar.Output("y", scalar.Op("ReduceMean", tm.Input, tm.Int("keepdims", 0)), tm.F32).Bytes())
 	cut := tm.New(tm.F32, 1, 3)
@@ -54,7 +56,8 @@ func FuzzModel(f *testing.F) {
 	addModels(f)
 	path, rewritten := filepath.Join(f.TempDir(), "model.onnx"), filepath.Join(f.TempDir(), "rewritten.onnx")
 	rewrites := map[string]func(string) ([]byte, error){
-		"half": Half, "focus": FoldFocus, "batch": func(path string) ([]byte, error) { return Rebatch(path, batch) },
+		"half": Half, "focus": FoldFocus, "wide": WidenWeights,
+		"batch": func(path string) ([]byte, error) { return Rebatch(path, batch) },
 	}
 	graph := func(data []byte) []byte {
 		model, _ := parse(data)

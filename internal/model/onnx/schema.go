@@ -43,6 +43,7 @@ const (
 	tensorDims     = 1
 	tensorType     = 2
 	tensorFloats   = 4
+	tensorInt32s   = 5
 	tensorInt64s   = 7
 	tensorName     = 8
 	tensorRaw      = 9
@@ -77,13 +78,16 @@ const (
 // These are values of TensorProto.DataType. ONNX Runtime has the same codes for element types.
 const (
 	codeF32 = 1
+	codeU8  = 2
+	codeI8  = 3
+	codeI32 = 6
 	codeI64 = 7
 	codeF16 = 10
 )
 
 // Types maps the codes of element types to the names that package interop uses.
 var Types = map[int32]string{
-	codeF32: "f32", 2: "u8", 3: "i8", 4: "u16", 5: "i16", 6: "i32", codeI64: "i64",
+	codeF32: "f32", codeU8: "u8", codeI8: "i8", 4: "u16", 5: "i16", codeI32: "i32", codeI64: "i64",
 	9: "bool", codeF16: "f16", 11: "f64", 12: "u32", 13: "u64", 16: "bf16",
 }
 

@@ -75,6 +75,14 @@ func (m message) child(path ...protowire.Number) message {
 
 func (m message) text(number protowire.Number) string { return string(last(m.values(number))) }
 
+// firstText returns the first value of a repeated field, or "".
+func (m message) firstText(number protowire.Number) string {
+	if values := m.values(number); len(values) > 0 {
+		return string(values[0])
+	}
+	return ""
+}
+
 func (m message) texts(number protowire.Number) (texts []string) {
 	for _, value := range m.values(number) {
 		texts = append(texts, string(value))

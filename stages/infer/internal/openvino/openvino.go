@@ -104,7 +104,13 @@ func (e *Engine) sharedContext(device *interop.Device) (*ov.Context, error) {
 }
 
 // Load implements [infer.Engine].
-func (e *Engine) Load(model *infer.Model, config infer.LoadConfig) (infer.Session, error) {
+func (e *Engine) Load(model *infer.Model, config infer.LoadConfig) (_ infer.Session, err error) {
+	path := model.Path
+	if e.place.Kind == adapt.CPU {
+		if path, err = safeOnCPU(model); err != nil {
+			return nil, err
+		}
+	}
 	context, err := e.sharedContext(config.Device)
 	if err != nil {
 		return nil, err
@@ -114,7 +120,7 @@ func (e *Engine) Load(model *infer.Model, config infer.LoadConfig) (infer.Sessio
 	for _, input := range config.ExtraInputs {
 		target.Inputs = append(target.Inputs, modelio.Port(input))
 	}
-	compiled, err := e.core.Compile(model.Path, len(model.Outputs), target)
+	compiled, err := e.core.Compile(path, len(model.Outputs), target)
 	if err != nil {
 		context.Close()
 		return nil, err
