@@ -88,6 +88,7 @@ func (l *loader) probe(seeds ...byte) (*head.Probe, error) {
 	return &head.Probe{
 		Model: l.description, Size: l.probeSize, Rows: input.Shape()[0], Outputs: outputs,
 		Asked: string(l.config.askedHead()), Labels: l.config.Labels, Option: l.config.advised(option.Head),
+		Chosen: l.options.Outputs,
 	}, nil
 }
 
