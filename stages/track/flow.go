@@ -32,6 +32,21 @@ type Flow struct {
 	columns, side int
 	// size is the picture's width and height.
 	size image.Point
+	// reach is how far from a box its blocks are looked for, in pixels.
+	reach int
+}
+
+func newFlow(scene motion.Scene, vectors []motion.Vector, side int, size image.Point) *Flow {
+	// maxReach is about the longest vector that a search gives.
+	const maxReach = 128
+	longest := 0
+	for _, v := range vectors {
+		longest = max(longest, int(v.X), -int(v.X), int(v.Y), -int(v.Y))
+	}
+	return &Flow{
+		Scene: scene, vectors: vectors, columns: compute.CeilDiv(size.X, side), side: side, size: size,
+		reach: min(compute.CeilDiv(longest, 4), maxReach),
+	}
 }
 
 // Flows copies a motion search's result to the host, as one flow for each pair of pictures. block and size must be the
@@ -54,7 +69,7 @@ func Flows(result *motion.Result, block motion.Block, size image.Point) (flows [
 	defer func() { err = cmp.Or(err, result.Forward.Unmap()) }()
 	vectors := slices.Clone(compute.Cast[motion.Vector](data))
 	for field := range slices.Chunk(vectors, rows*columns) {
-		flows = append(flows, &Flow{Scene: scenes[len(flows)], vectors: field, columns: columns, side: side, size: size})
+		flows = append(flows, newFlow(scenes[len(flows)], field, side, size))
 	}
 	return flows, nil
 }
@@ -64,8 +79,11 @@ func Flows(result *motion.Result, block motion.Block, size image.Point) (flows [
 func (f *Flow) Carry(detections []infer.Detection, region image.Rectangle) []infer.Detection {
 	carried := detections[:0:0]
 	for _, d := range detections {
-		d = shifted(d, f.shift(d.Box))
-		d.Box = d.Box.Intersect(infer.BoxOf(region))
+		d = d.Shifted(f.shift(d.Box))
+		if inside := d.Box.Intersect(infer.BoxOf(region)); inside != d.Box {
+			d.Box = inside
+			d.Mask = d.Mask.Crop(infer.BoxOf(region))
+		}
 		if d.Box.Area() >= 1 {
 			carried = append(carried, d)
 		}
@@ -73,36 +91,14 @@ func (f *Flow) Carry(detections []infer.Detection, region image.Rectangle) []inf
 	return carried
 }
 
-// shifted moves a detection's box, its landmarks, and the boxes that a second model found inside it.
-func shifted(d infer.Detection, by [2]float64) infer.Detection {
-	for i := range d.Box {
-		d.Box[i] += by[i%2]
-	}
-	// Whatever moves is copied first, since the previous picture's detections still refer to it.
-	d.Landmarks = slices.Clone(d.Landmarks)
-	for i, point := range d.Landmarks {
-		d.Landmarks[i] = [2]float64{point[0] + by[0], point[1] + by[1]}
-	}
-	if d.Then != nil {
-		d.Then = new(*d.Then)
-		d.Then.Detections = slices.Clone(d.Then.Detections)
-		for i, inner := range d.Then.Detections {
-			d.Then.Detections[i] = shifted(inner, by)
-		}
-	}
-	return d
-}
-
 // shift returns the median motion of the blocks that came from inside a box. Points and motions are complex numbers
 // here, with x as the real part.
 func (f *Flow) shift(box infer.Box) [2]float64 {
-	// searchReach is about the longest vector that a search gives, in pixels.
-	const searchReach = 128
 	side := float64(f.side)
 	// A box that is smaller than a block grows to a block's size, so that it holds the centre of some block.
 	x, y := (box[0]+box[2])/2, (box[1]+box[3])/2
 	box = infer.Box{min(box[0], x-side/2), min(box[1], y-side/2), max(box[2], x+side/2), max(box[3], y+side/2)}
-	near := box.Rectangle().Inset(-searchReach).Intersect(image.Rectangle{Max: f.size})
+	near := box.Rectangle().Inset(-f.reach).Intersect(image.Rectangle{Max: f.size})
 
 	var all, moving []complex128
 	for row := near.Min.Y / f.side; row*f.side < near.Max.Y; row++ {

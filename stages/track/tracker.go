@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vidinfer/vidinfer/internal/base/boxgrid"
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
 
@@ -103,21 +104,7 @@ func (t *Tracker) match(
 	at time.Duration, detections []*infer.Detection, minIoU float64, eligible func(*track) bool,
 ) []*infer.Detection {
 	tracks := slices.DeleteFunc(slices.Clone(t.tracks), func(k *track) bool { return k.missed == 0 || !eligible(k) })
-	var links []link
-	for row, k := range tracks {
-		predicted := k.box()
-		for column, d := range detections {
-			overlap := predicted.IoU(d.Box)
-			if d.Index != k.class {
-				overlap -= otherClassPenalty
-			}
-			if overlap > minIoU {
-				// Among boxes that fit a track equally well, the box with the higher score wins.
-				links = append(links, link{row, column, (overlap - minIoU) * (1 + d.Score)})
-			}
-		}
-	}
-	for _, l := range assign(links) {
+	for _, l := range assign(findLinks(tracks, detections, minIoU)) {
 		k, d := tracks[l.row], detections[l.column]
 		k.correct(d.Box)
 		k.class = d.Index
@@ -127,4 +114,37 @@ func (t *Tracker) match(
 		d.Track = k.number
 	}
 	return slices.DeleteFunc(detections, func(d *infer.Detection) bool { return d.Track != 0 })
+}
+
+// findLinks returns the possible matches of tracks, as rows, with detections, as columns. It looks only at the
+// detections that overlap each track's predicted box.
+func findLinks(tracks []*track, detections []*infer.Detection, minIoU float64) (links []link) {
+	if len(tracks) == 0 {
+		return nil
+	}
+	var boxes boxgrid.Grid
+	for _, d := range detections {
+		boxes.Add(d.Box)
+	}
+	var columns []int
+	for row, k := range tracks {
+		columns = slices.AppendSeq(columns[:0], boxes.Overlapping(k.box()))
+		slices.Sort(columns) // the order of the links breaks ties
+		for _, column := range columns {
+			if worth := k.worthOf(detections[column], minIoU); worth > 0 {
+				links = append(links, link{row, column, worth})
+			}
+		}
+	}
+	return links
+}
+
+// worthOf is above 0 for a detection that may continue the track. Among boxes that fit the track equally well, the box
+// with the higher score is worth more.
+func (k *track) worthOf(d *infer.Detection, minIoU float64) float64 {
+	overlap := k.box().IoU(d.Box)
+	if d.Index != k.class {
+		overlap -= otherClassPenalty
+	}
+	return (overlap - minIoU) * (1 + d.Score)
 }
