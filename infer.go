@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"image"
 	"iter"
 	"time"
 
 	"github.com/vidinfer/vidinfer/internal/job"
 	"github.com/vidinfer/vidinfer/internal/job/inference"
+	"github.com/vidinfer/vidinfer/internal/job/tile"
 	"github.com/vidinfer/vidinfer/pipeline"
 	"github.com/vidinfer/vidinfer/source"
 	"github.com/vidinfer/vidinfer/stages/infer"
@@ -46,6 +48,13 @@ type Task struct {
 	// made on that device.
 	OwnEngine infer.Engine
 
+	// Tile runs a detector on overlapping tiles as well as on the whole picture, so that it finds small objects.
+	Tile bool
+	// TileSize is a tile's width and height, in square pixels. The default suits the model and the picture.
+	TileSize image.Point
+	// TileOverlap is the minimum fraction of a tile's side that it shares with each neighbour. The default is 0.5.
+	TileOverlap *float64
+
 	// Track numbers the detections, with the stage [Job.Track].
 	Track bool
 	// Gate runs the model only when motion calls for it, and at least every MaxAge (by default track.DefaultMaxAge).
@@ -72,6 +81,8 @@ func (t Task) Validate() error {
 		return errors.New("a clip step or a maximum age cannot be negative")
 	case t.MaxAge > 0 && !t.Gate:
 		return errors.New("a maximum age needs the gate")
+	case !t.Tile && (t.TileSize != image.Point{} || t.TileOverlap != nil):
+		return errors.New("a tile size or a tile overlap needs tiles")
 	case t.ThenConfig.ClipLength > 0:
 		return errors.New("a second model takes single pictures, not clips")
 	case t.Kernel != nil && t.Config.Transform != nil:
@@ -80,7 +91,7 @@ func (t Task) Validate() error {
 	if err := t.ThenConfig.Validate(); err != nil {
 		return fmt.Errorf("for the second model: %w", err)
 	}
-	return cmp.Or(t.Config.Validate(), t.Engine.Validate())
+	return cmp.Or(t.Config.Validate(), t.Engine.Validate(), tile.Grid{Size: t.TileSize, Overlap: t.TileOverlap}.Validate())
 }
 
 // Infer is the stage that runs a task's models on each frame or clip. The graph's first task chooses the job's device,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/job/inference"
+	"github.com/vidinfer/vidinfer/internal/job/tile"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/infer/engines"
@@ -149,6 +150,9 @@ func (j *Job) loadFirst(t *loadedTask, engine infer.Engine) error {
 	if err := t.checkPlan(runner.Plan()); err != nil {
 		return fmt.Errorf("model %s: %w", t.Model.Name, err)
 	}
+	if t.Tile {
+		t.models.Grid = tile.NewGrid(t.TileSize, t.TileOverlap, runner.Plan().Spec)
+	}
 	if t.Kernel == nil {
 		return nil
 	}
@@ -181,6 +185,12 @@ func (t Task) checkPlan(plan infer.Plan) error {
 	switch {
 	case (t.Track || t.Then != nil) && !plan.Head.Detects():
 		return fmt.Errorf("tracking and a second model need boxes, which the head %s does not give", plan.Head)
+	case t.Tile && plan.Spec.ClipLength > 0:
+		return errors.New("it takes clips, so it cannot run on tiles")
+	case t.Tile && !plan.Head.Detects():
+		return fmt.Errorf("tiles are for finding boxes, which the head %s does not give", plan.Head)
+	case t.Tile && plan.Spec.Fit == convert.Crop:
+		return errors.New("the fit crop would leave part of each tile unseen: give another fit")
 	case t.Gate && plan.Spec.ClipLength > 0:
 		return errors.New("it takes clips, so it cannot be gated")
 	case t.ClipStep > 0 && plan.Spec.ClipLength == 0:

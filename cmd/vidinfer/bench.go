@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"runtime"
@@ -23,6 +22,8 @@ type benchResult struct {
 	Stages []bench.Speed  `json:"stages"`
 	// Limit is the stage that is slowest by itself.
 	Limit string `json:"limit"`
+
+	isTiled bool
 }
 
 func benchCommand() *cobra.Command {
@@ -47,8 +48,10 @@ func benchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !measuresModel && command.Flags().Changed("kernel") {
-			return usageError{errors.New("--kernel needs --model")}
+		for _, name := range []string{"kernel", "tile", "tile-overlap"} {
+			if !measuresModel && command.Flags().Changed(name) {
+				return usageError{fmt.Errorf("--%s needs --model", name)}
+			}
 		}
 		if err := search.Validate(); err != nil {
 			return usageError{err}
@@ -77,7 +80,7 @@ func benchCommand() *cobra.Command {
 		if err != nil {
 			return r.close(err)
 		}
-		result := benchResult{Inputs: r.succeeded, Stages: stages}
+		result := benchResult{Inputs: r.succeeded, Stages: stages, isTiled: model.Tile}
 		result.Limit = result.slowest().Stage
 		for _, name := range slices.Sorted(maps.Keys(r.routes)) {
 			result.Routes = append(result.Routes, routeAsFlags(r.routes[name]))
@@ -95,7 +98,7 @@ func (r benchResult) print(route string) error {
 	t.row(fmt.Sprintf("%d inputs by %s", r.Inputs, route))
 	t.row("stage", "frames/s", "of decode", "whole run", "cores", "from host", "to host")
 	for _, s := range r.Stages {
-		t.row(s.Stage, fmt.Sprintf("%.0f", s.SteadyFPS), fmt.Sprintf("%.1f%%", 100*s.SteadyFPS/r.Stages[0].SteadyFPS),
+		t.row(s.Stage, formatRate(s.SteadyFPS), fmt.Sprintf("%.1f%%", 100*s.SteadyFPS/r.Stages[0].SteadyFPS),
 			fmt.Sprintf("%d frames in %.2f s", s.Frames, s.Seconds), fmt.Sprintf("%.1f", s.Cores),
 			fmt.Sprintf("%d MB", s.Uploaded/1e6), fmt.Sprintf("%d MB", s.Downloaded/1e6))
 	}
@@ -104,6 +107,14 @@ func (r benchResult) print(route string) error {
 	}
 	_, err := fmt.Println(r.verdict())
 	return err
+}
+
+// formatRate keeps the decimals of a slow stage, such as a model on tiles.
+func formatRate(framesPerSecond float64) string {
+	if framesPerSecond < 10 {
+		return fmt.Sprintf("%.2f", framesPerSecond)
+	}
+	return fmt.Sprintf("%.0f", framesPerSecond)
 }
 
 // slowest returns the slower of the two stages that were measured alone.
@@ -124,6 +135,9 @@ func (r benchResult) verdict() string {
 	usesHardware := func(route source.Route) bool { return route.Decoder != source.Software }
 	if r.Limit == "decode" && slices.ContainsFunc(r.Routes, usesHardware) {
 		help = "fewer frames (--fps, --keyframes), more inputs at once or another GPU would help"
+	}
+	if r.Limit == "engine" && r.isTiled {
+		help = "larger tiles, less --tile-overlap, " + help
 	}
 	whole := r.Stages[2]
 	share := whole.SteadyFPS / r.slowest().SteadyFPS

@@ -35,7 +35,7 @@ func addInputFlags(flags *pflag.FlagSet, fields source.Fields) *inputFlags {
 }
 
 // needInputs requires at least one input. It also catches "--antialias false", whose value would be taken for a file.
-func needInputs(_ *cobra.Command, args []string) error {
+func needInputs(command *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return errors.New("give an INPUT: a video, an image, a folder, a URL, a camera, - or @LIST")
 	}
@@ -48,7 +48,7 @@ func needInputs(_ *cobra.Command, args []string) error {
 			return fmt.Errorf("%q is not an input: %s%s", word, advice, word)
 		}
 	}
-	return nil
+	return checkStrayTileSize(command.Flags(), args)
 }
 
 // inputs checks the flags and expands the arguments. It leaves the job's own output folders out of the inputs.

@@ -15,6 +15,7 @@ var flagGroups = []struct{ heading, flags string }{
 	{"Output", "output format index annotate json report"},
 	{"Model", "model head labels threshold iou top classes outputs clip clip-step then"},
 	{"Engine", "engine engine-device precision"},
+	{"Small objects", "tile tile-overlap"},
 	{"Tracking and gate", "track gate max-age"},
 	{"Motion search", "motion block search subpel metric penalty cut-threshold"},
 	{"Preprocessing", "size fit crop-fraction filter antialias dtype layout channels scale mean std pad tonemap kernel"},

@@ -24,7 +24,7 @@ func addModelFlags(flags *pflag.FlagSet, tensor *options.Tensor) *modelFlags {
 		"how the model's outputs are read: auto, yolox, yolov5, yolov8, detr, yunet, classify or raw")
 	flags.StringVar(&f.labels, "labels", "",
 		"a `FILE` of class names, one on each line, or in JSON or YAML (default: the model's)")
-	options.Parsed(flags, &f.Threshold, "threshold", "F", parseThreshold,
+	options.Parsed(flags, &f.Threshold, "threshold", "F", parseOptionalNumber,
 		"the lowest score to report (default: 0.3 for detections, none for classes)")
 	options.Parsed(flags, &f.IoU, "iou", "F", parseIoU,
 		"the overlap above which NMS drops the weaker of two boxes (default 0.45)")
@@ -36,10 +36,10 @@ func addModelFlags(flags *pflag.FlagSet, tensor *options.Tensor) *modelFlags {
 	return f
 }
 
-// parseThreshold returns a pointer, since a threshold of 0 differs from the default.
-func parseThreshold(text string) (*float64, error) {
-	score, err := strconv.ParseFloat(text, 64)
-	return &score, errors.Unwrap(err)
+// parseOptionalNumber returns a pointer, since 0 differs from the default.
+func parseOptionalNumber(text string) (*float64, error) {
+	number, err := strconv.ParseFloat(text, 64)
+	return &number, errors.Unwrap(err)
 }
 
 func parseIoU(text string) (float64, error) {

@@ -40,6 +40,7 @@ func addTaskFlags(flags *pflag.FlagSet, tensor *options.Tensor) *taskFlags {
 		"give a video model T frames at once (default: the model's)")
 	options.Parsed(flags, &f.ClipStep, "clip-step", "N", options.Positive,
 		"start a clip every N selected frames (default: T)")
+	addTileFlags(flags, &f.Task)
 	flags.BoolVar(&f.Track, "track", false, "give each object a number that it keeps from frame to frame")
 	flags.BoolVar(&f.Gate, "gate", false,
 		"run the model only when motion calls for it; on the other frames, motion vectors move the boxes")
@@ -74,6 +75,9 @@ func (f *taskFlags) check() (err error) {
 			err = fmt.Errorf("--then-%s needs --then", flag.Name)
 		}
 	})
+	if f.TileOverlap != nil && !f.Tile {
+		err = errors.New("--tile-overlap needs --tile")
+	}
 	if f.model.name == "" {
 		err = errors.New("--model needs a name")
 	}

@@ -36,29 +36,48 @@ type Gate struct {
 	// MaxAge is the longest time between two runs of the model. It defaults to DefaultMaxAge.
 	MaxAge time.Duration
 
+	// lastRun is when the model last saw all of the picture.
 	lastRun      time.Duration
 	lastCutScore float64
 	// change adds up what has happened since the last run. The model is due when it reaches 1.
 	change float64
+
+	// tiles are the last that DueTiles was given, and tileMotions has an entry for each.
+	tiles       []image.Rectangle
+	tileMotions []tileMotion
 }
 
 // Due reports whether the model must see a frame. It takes each frame in turn, with the flow from the previous frame.
 // The flow is nil if there is no previous frame of the same size.
 func (g *Gate) Due(frame *interop.Frame, flow *Flow) bool {
 	if flow != nil {
-		scene, picture := flow.Scene, frame.Region()
-		motionChange := cameraChange(scene, picture) + regionChange(scene, picture)
-		g.change += motionChange + cutScoreChange(scene.CutScore-g.lastCutScore)
-		g.lastCutScore = scene.CutScore
+		g.change += g.pictureChange(flow.Scene, frame.Region()) + regionChange(flow.Scene, frame.Region())
 	}
-	isNewShot := flow == nil || flow.Scene.Cut
-	isStale := frame.Time-g.lastRun >= cmp.Or(g.MaxAge, DefaultMaxAge)
-	due := isNewShot || isStale || g.change >= 1
+	due := g.isPictureDue(frame, flow)
 	if due {
-		g.lastRun = frame.Time
-		g.change = 0
+		g.restart(frame)
 	}
 	return due
+}
+
+// pictureChange returns what happened to the picture as a whole in one frame. It takes each frame's scene in turn.
+func (g *Gate) pictureChange(scene motion.Scene, picture image.Rectangle) float64 {
+	rise := scene.CutScore - g.lastCutScore
+	g.lastCutScore = scene.CutScore
+	return cameraChange(scene, picture) + cutScoreChange(rise)
+}
+
+// isPictureDue reports whether the model must see all of the picture.
+func (g *Gate) isPictureDue(frame *interop.Frame, flow *Flow) bool {
+	isNewShot := flow == nil || flow.Scene.Cut
+	isStale := frame.Time-g.lastRun >= cmp.Or(g.MaxAge, DefaultMaxAge)
+	return isNewShot || isStale || g.change >= 1
+}
+
+// restart notes that the model sees all of a frame.
+func (g *Gate) restart(frame *interop.Frame) {
+	g.lastRun = frame.Time
+	g.change = 0
 }
 
 // cutScoreChange is 0 for a rise in the cut score of up to half of maxCutScoreJump, and 1 for a rise of all of it.
@@ -77,7 +96,16 @@ func cameraChange(scene motion.Scene, picture image.Rectangle) float64 {
 
 // regionChange returns the furthest that any moving region went in one frame, as a fraction of its allowed travel.
 func regionChange(scene motion.Scene, picture image.Rectangle) (largest float64) {
-	width, height := float64(picture.Dx()), float64(picture.Dy())
+	for _, region := range scene.Regions {
+		largest = max(largest, regionTravel(region, picture, picture.Size()))
+	}
+	return largest
+}
+
+// regionTravel returns how far a region went in one frame, as a fraction of its allowed travel. A region counts as
+// small or large beside a picture of the size scale.
+func regionTravel(region motion.Region, picture image.Rectangle, scale image.Point) float64 {
+	width, height := float64(scale.X), float64(scale.Y)
 	travel := func(speed float64, side int, atEdge bool) float64 {
 		sides := math.Abs(speed) / max(float64(side), minRegionSide*min(width, height))
 		if atEdge {
@@ -85,13 +113,10 @@ func regionChange(scene motion.Scene, picture image.Rectangle) (largest float64)
 		}
 		return sides / maxTravel
 	}
-	for _, region := range scene.Regions {
-		box := region.Box
-		atLeftOrRight := box.Min.X <= picture.Min.X || box.Max.X >= picture.Max.X
-		atTopOrBottom := box.Min.Y <= picture.Min.Y || box.Max.Y >= picture.Max.Y
-		moved := travel(region.Velocity[0], box.Dx(), atLeftOrRight) + travel(region.Velocity[1], box.Dy(), atTopOrBottom)
-		weight := min(float64(box.Dx()*box.Dy())/(fullWeightArea*width*height), 1)
-		largest = max(largest, moved*weight)
-	}
-	return largest
+	box := region.Box
+	atLeftOrRight := box.Min.X <= picture.Min.X || box.Max.X >= picture.Max.X
+	atTopOrBottom := box.Min.Y <= picture.Min.Y || box.Max.Y >= picture.Max.Y
+	moved := travel(region.Velocity[0], box.Dx(), atLeftOrRight) + travel(region.Velocity[1], box.Dy(), atTopOrBottom)
+	weight := min(float64(box.Dx()*box.Dy())/(fullWeightArea*width*height), 1)
+	return moved * weight
 }

@@ -3,6 +3,7 @@ package inference
 import (
 	"time"
 
+	"github.com/vidinfer/vidinfer/internal/job/tile"
 	"github.com/vidinfer/vidinfer/internal/job/window"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/pipeline"
@@ -19,9 +20,9 @@ type gateStepper struct {
 	gates     map[int]*track.Gate
 }
 
-func newGateStepper(device *interop.Device, maxAge time.Duration) (*gateStepper, error) {
+func newGateStepper(device *interop.Device, maxAge time.Duration, grid *tile.Grid) (*gateStepper, error) {
 	estimator, err := motion.New(device)
-	return &gateStepper{newFrameStepper(), estimator, window.NewPairer(), maxAge, map[int]*track.Gate{}}, err
+	return &gateStepper{newFrameStepper(grid), estimator, window.NewPairer(), maxAge, map[int]*track.Gate{}}, err
 }
 
 // position names a frame. A frame that is selected twice has two flows at one position.
@@ -44,7 +45,12 @@ func (g *gateStepper) add(frames []*interop.Frame) (steps, error) {
 			flows[at] = flows[at][1:]
 		}
 		s.isGated = true
-		s.Inferred = gate.Due(s.Frame, s.flow)
+		if s.tiling != nil && len(s.tiling.tiles) > 0 {
+			s.tiling.due = gate.DueTiles(s.Frame, s.flow, s.tiling.tiles)
+			s.Inferred = s.tiling.due != nil
+		} else {
+			s.Inferred = gate.Due(s.Frame, s.flow)
+		}
 		s.Cut = s.flow != nil && s.flow.Scene.Cut
 	}
 	return batch, nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/vidinfer/vidinfer/internal/job/tile"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/pipeline"
 	"github.com/vidinfer/vidinfer/stages/infer"
@@ -15,26 +16,26 @@ type Models struct {
 	First, Second *infer.Runner
 	// Threshold is the lowest score that is reported. First may give weaker detections, for a tracker.
 	Threshold float64
+	// Grid, if not nil, cuts each frame into tiles for First.
+	Grid *tile.Grid
 }
 
 // infer fills in the results of the steps that are due.
 func (m *Models) infer(batch steps) error {
-	var (
-		due    []*step
-		frames []*interop.Frame
-	)
-	for _, s := range batch {
-		if s.Inferred {
-			due = append(due, s)
-			frames = append(frames, s.frames...)
-		}
+	if m.Grid != nil {
+		return m.inferAndMergeTiles(batch)
+	}
+	due := dueSteps(batch)
+	var frames []*interop.Frame
+	for _, s := range due {
+		frames = append(frames, s.frames...)
 	}
 	results, err := m.First.Infer(frames...)
 	for i, result := range results {
 		due[i].Result = result
 		m.setWeakAside(&due[i].Inference)
 	}
-	if err := blameSteps(err, due); err != nil || m.Second == nil {
+	if err := blameSteps(err, due); err != nil {
 		return err
 	}
 	return m.inferBoxes(due)
@@ -47,8 +48,11 @@ func (m *Models) setWeakAside(inference *infer.Inference) {
 	}
 }
 
-// inferBoxes runs the second model on every detection.
+// inferBoxes runs the second model, if there is one, on every detection.
 func (m *Models) inferBoxes(due []*step) error {
+	if m.Second == nil {
+		return nil
+	}
 	var (
 		crops      pipeline.Items[*interop.Frame]
 		detections []*infer.Detection

@@ -1,7 +1,9 @@
 // Package inference is the stage that runs a task's models on a stream of frames, and the stage that tracks what they
 // find.
 //
-//	frames → steps (single frames, gated frames or clips) → batches of the steps that are due → models → results in order
+//	frames → steps (frames or clips) → batches of the steps that are due → models → results in order
+//
+// A frame's step may be gated, cut into tiles, or both.
 package inference
 
 import (
@@ -10,6 +12,7 @@ import (
 	"time"
 
 	"github.com/vidinfer/vidinfer/internal/job"
+	"github.com/vidinfer/vidinfer/internal/job/tile"
 	"github.com/vidinfer/vidinfer/pipeline"
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
@@ -29,39 +32,72 @@ type Config struct {
 func Stage(j *job.Job, frames job.Frames, models *Models, config Config, annotator *job.Annotator,
 ) (pipeline.Stream[*infer.Inference], error) {
 	plan := models.First.Plan()
-	batching := job.Batching{Size: max(plan.Batch, j.Batch)}
-	var stepper stepper = newFrameStepper()
+	pace := paceOf(j, models)
+	var stepper stepper = newFrameStepper(models.Grid)
 	switch clipLength := plan.Spec.ClipLength; {
 	case config.Gate:
-		gated, err := newGateStepper(j.Device, config.MaxAge)
+		gated, err := newGateStepper(j.Device, config.MaxAge, models.Grid)
 		if err != nil {
 			return pipeline.Stream[*infer.Inference]{}, err
 		}
-		stepper, batching = gated, j.MotionBatching()
+		stepper, pace.batching = gated, j.MotionBatching()
 	case clipLength > 0:
 		stepper = newClipStepper(clipLength, cmp.Or(config.ClipStep, clipLength))
 	}
-	batching.Deadline = job.BatchDeadline
-	// A GPU converts one more batch while the engine is busy. On a CPU that batch would only wait.
-	depth := plan.Requests
-	if !j.Device.IsCPU() {
-		depth++
+	pace.batching.Deadline = job.BatchDeadline
+	run := func(name string, in pipeline.Stream[steps], do func(steps) error) pipeline.Stream[steps] {
+		return pipeline.Map(in, pace.workers, func(_ context.Context, batch steps) (steps, error) {
+			defer j.Watch.Stage(name, len(dueSteps(batch)), time.Now())
+			if err := do(batch); err != nil {
+				batch.Release()
+				return nil, err
+			}
+			return batch, nil
+		})
 	}
 
-	made := makeSteps(j.Batches(frames, batching, depth), stepper)
+	made := makeSteps(j.Batches(frames, pace.batching, pace.depth), stepper)
 	if config.Gate || plan.Spec.ClipLength > 0 {
 		made = gatherDue(made, plan.Batch)
 	}
+	if config.Gate && models.Grid != nil {
+		made = addOccupiedTiles(run("tiles", made, models.inferTiles), models.Threshold)
+	}
+	return finish(j, pipeline.Flatten(run("infer", made, models.infer)), annotator), nil
+}
+
+// pace says how much work keeps the engine busy.
+type pace struct {
+	batching job.Batching
+	// depth is the number of live batches to admit at once, and workers is the number of batches in the models at once.
+	depth, workers int
+}
+
+func paceOf(j *job.Job, models *Models) pace {
+	plan := models.First.Plan()
+	if models.Grid != nil {
+		return tiledPace(plan, models.Grid)
+	}
 	// Besides the engine's requests, one batch is being converted and another is being read back.
-	inferred := pipeline.Map(made, plan.Requests+2, func(_ context.Context, batch steps) (steps, error) {
-		defer j.Watch.Stage("infer", countDue(batch), time.Now())
-		if err := models.infer(batch); err != nil {
-			batch.Release()
-			return nil, err
-		}
-		return batch, nil
-	})
-	return finish(j, pipeline.Flatten(inferred), annotator), nil
+	p := pace{batching: job.Batching{Size: max(plan.Batch, j.Batch)}, depth: plan.Requests, workers: plan.Requests + 2}
+	// A GPU converts one more batch while the engine is busy. On a CPU that batch would only wait.
+	if !j.Device.IsCPU() {
+		p.depth++
+	}
+	return p
+}
+
+// tiledPace weighs a frame by its tiles. One batch of frames then fills all the engine's requests by itself, so few
+// batches need to be inside at once, however many requests there are.
+func tiledPace(plan infer.Plan, grid *tile.Grid) pace {
+	// The last run of a batch of frames is short, and a GPU pads it. Among minBatchedRuns runs, that wastes little.
+	const minBatchedRuns = 8
+	runs := plan.Requests
+	if plan.Batch > 1 {
+		runs = max(runs, minBatchedRuns)
+	}
+	// The third worker merges its results while the other two keep the engine busy.
+	return pace{batching: job.Batching{Size: runs * plan.Batch, Weight: grid.Runs}, depth: 2, workers: 3}
 }
 
 func makeSteps(batches pipeline.Stream[job.FrameBatch], s stepper) pipeline.Stream[steps] {
@@ -89,10 +125,10 @@ func makeSteps(batches pipeline.Stream[job.FrameBatch], s stepper) pipeline.Stre
 func gatherDue(made pipeline.Stream[steps], size int) pipeline.Stream[steps] {
 	fits := func(parts pipeline.Items[steps], next steps) bool {
 		held := concat(parts)
-		return countDue(held)+countDue(next) <= size && len(held) < maxGathered
+		return countRuns(held)+countRuns(next) <= size && len(held) < maxGathered
 	}
 	gathered := pipeline.Batch(made, pipeline.BatchConfig[steps]{
-		Size: size, Deadline: job.BatchDeadline, Weight: countDue, Fits: fits,
+		Size: size, Deadline: job.BatchDeadline, Weight: countRuns, Fits: fits,
 	})
 	return pipeline.Map(gathered, 1, func(_ context.Context, parts pipeline.Items[steps]) (steps, error) {
 		return concat(parts), nil

@@ -3,6 +3,7 @@ package inference
 import (
 	"slices"
 
+	"github.com/vidinfer/vidinfer/internal/job/tile"
 	"github.com/vidinfer/vidinfer/internal/job/window"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/pipeline"
@@ -18,6 +19,8 @@ type step struct {
 	// isGated is set behind the gate. flow is then the motion from the frame before, unless that had another size.
 	isGated bool
 	flow    *track.Flow
+	// tiling is set while the step's tiles are on their way through the model.
+	tiling *tiling
 	// failure, if not nil, ends the step's input.
 	failure error
 }
@@ -33,9 +36,18 @@ type steps = pipeline.Items[*step]
 
 func concat(parts pipeline.Items[steps]) steps { return slices.Concat(parts...) }
 
-func countDue(batch steps) (count int) {
+func dueSteps(batch steps) []*step {
+	return slices.DeleteFunc(slices.Clone(batch), func(s *step) bool { return !s.Inferred })
+}
+
+// countRuns counts the pictures or clips that the model has yet to see.
+func countRuns(batch steps) (count int) {
 	for _, s := range batch {
-		if s.Inferred {
+		switch {
+		case !s.Inferred:
+		case s.tiling != nil:
+			count += len(s.tiling.dueViews())
+		default:
 			count++
 		}
 	}
@@ -52,13 +64,21 @@ type stepper interface {
 }
 
 // frameStepper makes a step of every frame.
-type frameStepper struct{ losses window.Losses }
+type frameStepper struct {
+	losses window.Losses
+	// grid, if not nil, cuts each frame into tiles.
+	grid *tile.Grid
+}
 
-func newFrameStepper() frameStepper { return frameStepper{window.Losses{}} }
+func newFrameStepper(grid *tile.Grid) frameStepper { return frameStepper{window.Losses{}, grid} }
 
 func (f frameStepper) add(frames []*interop.Frame) (batch steps, _ error) {
 	for _, frame := range frames {
-		batch = append(batch, newStep(f.losses.RestoreFrame(frame.Retain())))
+		s := newStep(f.losses.RestoreFrame(frame.Retain()))
+		if f.grid != nil {
+			s.cutIntoTiles(f.grid)
+		}
+		batch = append(batch, s)
 	}
 	return batch, nil
 }
