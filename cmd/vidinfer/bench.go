@@ -22,8 +22,6 @@ type benchResult struct {
 	Stages []bench.Speed  `json:"stages"`
 	// Limit is the stage that is slowest by itself.
 	Limit string `json:"limit"`
-
-	isTiled bool
 }
 
 func benchCommand() *cobra.Command {
@@ -80,7 +78,7 @@ func benchCommand() *cobra.Command {
 		if err != nil {
 			return r.close(err)
 		}
-		result := benchResult{Inputs: r.succeeded, Stages: stages, isTiled: model.Tile}
+		result := benchResult{Inputs: r.succeeded, Stages: stages}
 		result.Limit = result.slowest().Stage
 		for _, name := range slices.Sorted(maps.Keys(r.routes)) {
 			result.Routes = append(result.Routes, routeAsFlags(r.routes[name]))
@@ -88,12 +86,12 @@ func benchCommand() *cobra.Command {
 		if *asJSON {
 			return r.close(printJSON(result))
 		}
-		return r.close(result.print(r.route()))
+		return r.close(result.print(r.route(), model.Tile))
 	}
 	return command
 }
 
-func (r benchResult) print(route string) error {
+func (r benchResult) print(route string, isTiled bool) error {
 	var t table
 	t.row(fmt.Sprintf("%d inputs by %s", r.Inputs, route))
 	t.row("stage", "frames/s", "of decode", "whole run", "cores", "from host", "to host")
@@ -105,7 +103,7 @@ func (r benchResult) print(route string) error {
 	if err := t.print(); err != nil {
 		return err
 	}
-	_, err := fmt.Println(r.verdict())
+	_, err := fmt.Println(r.verdict(isTiled))
 	return err
 }
 
@@ -130,13 +128,13 @@ var advice = map[string]string{
 	"engine":  "--gate, --fps, --precision or a smaller model would help",
 }
 
-func (r benchResult) verdict() string {
+func (r benchResult) verdict(isTiled bool) string {
 	help := advice[r.Limit]
 	usesHardware := func(route source.Route) bool { return route.Decoder != source.Software }
 	if r.Limit == "decode" && slices.ContainsFunc(r.Routes, usesHardware) {
 		help = "fewer frames (--fps, --keyframes), more inputs at once or another GPU would help"
 	}
-	if r.Limit == "engine" && r.isTiled {
+	if r.Limit == "engine" && isTiled {
 		help = "larger tiles, less --tile-overlap, " + help
 	}
 	whole := r.Stages[2]

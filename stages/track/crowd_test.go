@@ -53,7 +53,8 @@ func TestTheIndexFindsTheSameLinksAsComparingAllPairs(t *testing.T) {
 				detections = append(detections, d)
 			}
 			for _, minIoU := range []float64{strongIoU, weakIoU} {
-				require.Equal(t, findLinksPlainly(tracker.tracks, detections, minIoU), findLinks(tracker.tracks, detections, minIoU))
+				want := findLinksPlainly(tracker.tracks, detections, minIoU)
+				require.Equal(t, want, findLinks(tracker.tracks, detections, minIoU))
 			}
 			tracker.Update(time.Duration(frame)*time.Second/25, people, 0.3)
 		}

@@ -71,7 +71,9 @@ func TestTilesAreSquareWhenShown(t *testing.T) {
 func TestAbsurdGridsAreRefused(t *testing.T) {
 	_, err := Grid{Size: image.Pt(32, 32)}.Cut(frameOf(3840, 2160))
 	require.ErrorContains(t, err, "makes 32026 tiles of 32x32")
-	for _, g := range []Grid{{Size: image.Pt(640, 0)}, {Overlap: new(1.0)}, {Overlap: new(-0.1)}, {Overlap: new(math.NaN())}} {
+	for _, g := range []Grid{
+		{Size: image.Pt(640, 0)}, {Overlap: new(1.0)}, {Overlap: new(-0.1)}, {Overlap: new(math.NaN())},
+	} {
 		assert.Error(t, g.Validate())
 	}
 	assert.Empty(t, cut(t, Grid{Size: image.Pt(math.MaxInt, math.MaxInt)}, frameOf(3840, 2160)))
