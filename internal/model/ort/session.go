@@ -19,6 +19,8 @@ type Options struct {
 	GPU int
 	// Threads is the number of threads that work on one operator, including the calling thread.
 	Threads int
+	// SkipOptimizers names graph optimisers not to run, separated by semicolons.
+	SkipOptimizers string
 	// Optimized is set for a file that was written through SaveOptimized.
 	Optimized bool
 	// SaveOptimized, if set, is the path to write the optimised graph to.
@@ -78,6 +80,7 @@ func (o Options) apply(options uintptr) error {
 		api.SetIntraOpNumThreads(options, int32(o.Threads)).err(),
 		// Spinning threads would take the decoders' cores.
 		api.AddSessionConfigEntry(options, "session.intra_op.allow_spinning", "0").err(),
+		api.AddSessionConfigEntry(options, "optimization.disable_specified_optimizers", o.SkipOptimizers).err(),
 		api.SetOptimizedModelFilePath(options, o.SaveOptimized).err(),
 	)
 	if err != nil {

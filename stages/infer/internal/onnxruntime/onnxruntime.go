@@ -85,6 +85,10 @@ func (e *Engine) Load(model *infer.Model, config infer.LoadConfig) (infer.Sessio
 		return nil, err
 	}
 	options, requests := e.options(config)
+	if e.place.Kind == adapt.CPU && (e.precision == infer.F16 || model.Input.DType == interop.F16) {
+		// The CPU provider puts casts around operators in f16, and this fusion then fails on a model's RMS norms.
+		options.SkipOptimizers = "SimplifiedLayerNormFusion"
+	}
 	session, err := e.loadCached(path, model, options)
 	if err != nil && path != model.Path {
 		err = fmt.Errorf("after conversion to f16 (try a model exported in f16): %w", err)
