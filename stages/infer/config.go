@@ -33,8 +33,10 @@ const (
 	YOLOv5 Head = "yolov5"
 	// YOLOv8 also reads its successors, and end-to-end exports, which need no NMS.
 	YOLOv8 Head = "yolov8"
-	// DETR also reads RT-DETR, D-FINE and similar models.
-	DETR     Head = "detr"
+	// DETR also reads RT-DETR, RF-DETR, D-FINE and similar models, where they give logits.
+	DETR Head = "detr"
+	// Boxes reads the outputs labels, boxes and scores, as in the usual exports of RT-DETR, D-FINE and DEIM.
+	Boxes    Head = "boxes"
 	YuNet    Head = "yunet"
 	Classify Head = "classify"
 	// Raw gives the outputs as they are.
@@ -61,7 +63,7 @@ type Config struct {
 	Top int
 	// Classes, if set, names the only classes that are reported, by label or by index in digits.
 	Classes []string
-	// Outputs, if set, names the only outputs that Raw gives. Setting it makes Auto mean Raw.
+	// Outputs, if set, names the only outputs that the head sees. Setting it makes Auto mean Raw.
 	Outputs []string
 
 	// Preprocess, if set, changes the spec that the model and its head ask for. It is called more than once.
@@ -93,8 +95,6 @@ func (c Config) Validate() error {
 		return fmt.Errorf("batch %d: want 1 to %d", c.Batch, maxBatch)
 	case c.ClipLength < 0 || c.ClipLength > maxClipLength:
 		return fmt.Errorf("clip %d: want 1 to %d", c.ClipLength, maxClipLength)
-	case c.Outputs != nil && c.askedHead() != Raw:
-		return fmt.Errorf("a choice of outputs needs the head raw, not %s", c.Head)
 	case c.Classes != nil && c.askedHead() == Raw:
 		return errors.New("the head raw has no classes to choose among")
 	}

@@ -32,8 +32,9 @@ func table(anchors int, blank []float32, rows map[int][]float32) []float32 {
 	return all
 }
 
-func transposed(values []float32) (turned []float32) {
-	const columns = 7
+func transposed(values []float32) []float32 { return transposedFrom(7, values) }
+
+func transposedFrom(columns int, values []float32) (turned []float32) {
 	for column := range columns {
 		for i := column; i < len(values); i += columns {
 			turned = append(turned, values[i])
@@ -65,7 +66,7 @@ var (
 
 	detrBoxes    = table(10, []float32{0.5, 0.5, 0.1, 0.1}, map[int][]float32{3: {0.5, 0.375, 0.25, 0.125}})
 	detrLogits   = table(10, []float32{-3, -3, -3, 6}, map[int][]float32{3: {ln(0.05), ln(0.8), ln(0.05), ln(0.1)}})
-	rtDETRLogits = table(10, []float32{-4, -4, -3}, map[int][]float32{3: {0, ln(4), -1}})
+	rtDETRLogits = table(10, []float32{-4, -4, -3}, map[int][]float32{3: {-2, ln(4), -1}})
 	rtDETRJoined = table(10, []float32{0.5, 0.5, 0.1, 0.1, 0, 0, 0}, map[int][]float32{
 		3: {0.5, 0.375, 0.25, 0.125, 0, 0.8, 0},
 	})
@@ -78,7 +79,7 @@ func yunet() *tm.Graph {
 		row  []float32
 	}{
 		{"cls", []float32{1}},
-		{"obj", []float32{0.8}},
+		{"obj", []float32{0.64}},
 		{"bbox", []float32{1, 0.5, 0, ln(0.5)}},
 		{"kps", slices.Repeat([]float32{0.75, 0.25}, 5)},
 	} {
@@ -92,6 +93,11 @@ func yunet() *tm.Graph {
 		}
 	}
 	return g
+}
+
+func finalBoxes(box ...float32) *tm.Graph {
+	g := detector().Constant("boxes", slices.Concat(box, box), 2, 4).Constant("scores", []float32{0.8, 0.1}, 2)
+	return g.Output("labels", g.Op("Cast", g.Op("Ceil", "scores"), tm.Int("to", tm.I64)), tm.I64, -1, 2)
 }
 
 func TestDetectors(t *testing.T) {
@@ -124,7 +130,19 @@ func TestDetectors(t *testing.T) {
 			"", infer.DETR, stretched,
 		},
 		"rt-detr joined": {detector().Constant("output0", rtDETRJoined, 10, 7), "", infer.DETR, stretched},
-		"yunet":          {yunet(), "", infer.YuNet, padded},
+		"rt-detr after its sigmoid": {
+			detector().Constant("boxes", detrBoxes, 10, 4).
+				Constant("scores", table(10, make([]float32, 3), map[int][]float32{3: {0, 0.8, 0}}), 10, 3),
+			"", infer.DETR, stretched,
+		},
+		"detr with hidden states": {
+			detector().Constant("last_hidden_state", make([]float32, 20), 10, 2).
+				Constant("logits", detrLogits, 10, 4).Constant("pred_boxes", detrBoxes, 10, 4),
+			"", infer.DETR, stretched,
+		},
+		"final boxes":              {finalBoxes(24, 20, 40, 28), "", infer.Boxes, stretched},
+		"final boxes in fractions": {finalBoxes(0.375, 0.3125, 0.625, 0.4375), "", infer.Boxes, stretched},
+		"yunet":                    {yunet(), "", infer.YuNet, padded},
 	}
 	eachEngine(t, func(t *testing.T, b bench) {
 		for name, c := range cases {

@@ -31,11 +31,12 @@ type Detection struct {
 	// Box is clipped to the frame's region.
 	Box Box
 	// Corners holds the four corners of a rotated box, in order around it, or is nil. They are not clipped. Box is then
-	// their bounds.
+	// their bounds, clipped.
 	Corners [][2]float64
 	// Landmarks are a face's points, x first.
 	Landmarks [][2]float64
 	// Keypoints holds x, y and a score for each point of a pose model. The score is 1 if the model gives none.
+	// They are clipped as Box is.
 	Keypoints [][3]float64
 	// Mask is nil unless the model gives instance masks.
 	Mask *Mask
@@ -43,6 +44,14 @@ type Detection struct {
 	Track int
 	// Then is what a second model gave for the box, or nil.
 	Then *Result
+}
+
+// IoU returns the overlap that NMS goes by: the ProbIoU of two rotated boxes, and otherwise the boxes' IoU.
+func (d Detection) IoU(other Detection) float64 {
+	if len(d.Corners) == 4 && len(other.Corners) == 4 {
+		return head.ProbIoU(d.Corners, other.Corners)
+	}
+	return d.Box.IoU(other.Box)
 }
 
 // Shifted returns a copy that is moved by an offset with all its parts, including what a second model found in it.
@@ -112,7 +121,12 @@ func newResult(decoded head.Result, names classNames) (r Result) {
 		r.Detections = make([]Detection, len(decoded.Detections))
 	}
 	for i, d := range decoded.Detections {
-		r.Detections[i] = Detection{Class: names.label(d.Class), Box: Box(d.Box), Landmarks: d.Landmarks}
+		r.Detections[i] = Detection{
+			Class: names.label(d.Class), Box: Box(d.Box), Corners: d.Corners, Landmarks: d.Landmarks, Keypoints: d.Keypoints,
+		}
+		if d.Mask != nil {
+			r.Detections[i].Mask = &Mask{*d.Mask}
+		}
 	}
 	if decoded.Classes != nil {
 		r.Classes = make([]Class, len(decoded.Classes))

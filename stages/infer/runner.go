@@ -107,6 +107,9 @@ func (r *Runner) inferBatch(b batch) ([]Result, error) {
 	}
 	defer pipeline.Items[*interop.Tensor](outputs.Tensors).Release()
 	outputs.Geometries = r.loaded.outputGeometries(b)
+	for i, geometry := range b.geometries() {
+		outputs.Pictures = append(outputs.Pictures, head.Picture{Geometry: geometry, Size: b.clips[i][0].Size()})
+	}
 	decoded, err := r.decoder.Decode(outputs, r.options)
 	if err != nil {
 		return nil, err

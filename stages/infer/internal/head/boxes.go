@@ -69,6 +69,22 @@ func fromGrid(size image.Point, stride int) boxDecoder {
 	}
 }
 
+// fromRotated decodes a box that is a centre, a width and a height, whose first extra is an angle in radians, clockwise
+// in the picture. The extras become the four corners, and the box becomes their bounds.
+func fromRotated(c *scan.Candidate) {
+	sin, cos := math.Sincos(float64(c.Extra[0]))
+	x, y := c.Box[0], c.Box[1]
+	halfWidth, halfHeight := c.Box[2]/2, c.Box[3]/2
+	c.Box = [4]float32{x, y, x, y}
+	for i, sign := range [4][2]float32{{-1, -1}, {1, -1}, {1, 1}, {-1, 1}} {
+		along, across := sign[0]*halfWidth, sign[1]*halfHeight
+		cornerX := x + along*float32(cos) - across*float32(sin)
+		cornerY := y + along*float32(sin) + across*float32(cos)
+		c.Extra[2*i], c.Extra[2*i+1] = cornerX, cornerY
+		c.Box = [4]float32{min(c.Box[0], cornerX), min(c.Box[1], cornerY), max(c.Box[2], cornerX), max(c.Box[3], cornerY)}
+	}
+}
+
 // normalised returns a decoder for boxes that are fractions of the tensor's width and height.
 func normalised(size image.Point, decode boxDecoder) boxDecoder {
 	return func(c *scan.Candidate) {
@@ -77,8 +93,8 @@ func normalised(size image.Point, decode boxDecoder) boxDecoder {
 	}
 }
 
-// maybeNormalised returns a decoder for boxes that are either pixels or fractions. YOLO exports give pixels, unless
-// they were made by way of TensorFlow. No real box in pixels is so small and so near the corner that it could be
+// maybeNormalised returns a decoder for boxes that are either pixels or fractions. It serves where neither the
+// metadata nor the probe run tells which. No real box in pixels is so small and so near the corner that it could be
 // taken for fractions.
 func maybeNormalised(size image.Point, decode boxDecoder) boxDecoder {
 	return func(c *scan.Candidate) {

@@ -26,6 +26,7 @@ var ultralyticsClassifyPreprocessing = preprocess.Preprocessing{
 var (
 	floatTypes       = []interop.DType{interop.F32, interop.F16, interop.BF16, interop.F64}
 	scoreNames       = regexp.MustCompile(`(?i)logit|prob|softmax|score|class`)
+	embeddingNames   = regexp.MustCompile(`(?i)embed|feat|pool`)
 	probabilityNames = regexp.MustCompile(`(?i)prob|softmax|sigmoid`)
 )
 
@@ -64,10 +65,49 @@ func (h *classifier) Recognise(probe *Probe) (Traits, error) {
 	if maxEvidence == 0 && probe.Asked == Auto && probe.Labels == nil {
 		return Traits{}, probe.advise("may be classes or an embedding: give %s or raw", classifyName)
 	}
+	traits := Traits{Preprocessing: preprocess.ImageNet(), Classes: h.classes}
 	if probe.Model.Metadata["task"] == "classify" {
-		return Traits{Preprocessing: ultralyticsClassifyPreprocessing, Classes: h.classes}, nil
+		traits.Preprocessing = ultralyticsClassifyPreprocessing
 	}
-	return Traits{Preprocessing: preprocess.ImageNet(), Classes: h.classes}, nil
+	for index := range probe.Outputs {
+		if h.explains(probe, index) {
+			traits.Explained = append(traits.Explained, index)
+		}
+	}
+	return traits, nil
+}
+
+// explains reports whether an output holds the scores, the same scores in another form, or an embedding.
+func (h *classifier) explains(probe *Probe, index int) bool {
+	const minEmbeddingLength = 128
+	output := probe.Outputs[index]
+	if index == h.output || embeddingNames.MatchString(output.Name) {
+		return true
+	}
+	if !output.HasRows(probe.Rows) || !isVector(output.Shape[1:]) {
+		return false
+	}
+	values, scores := output.Row(0).Floats(), probe.Outputs[h.output].Row(0).Floats()
+	switch {
+	case !slices.Contains(floatTypes, output.DType):
+		best := int(values[0]) // the index of the best class, or of the best few
+		return best >= 0 && best < len(scores) && scores[best] == slices.Max(scores)
+	case len(values) == len(scores):
+		return areSameScores(values, scores) || areSameScores(scores, values)
+	}
+	other := classifier{output: index, classes: len(values), activation: guessActivation(probe.Model, output.Row(0))}
+	return len(values) >= minEmbeddingLength && other.evidence(probe) == 0
+}
+
+// areSameScores reports whether some activation turns the logits into the probabilities.
+func areSameScores(logits, probabilities []float32) bool {
+	const tolerance = 0.01
+	return slices.ContainsFunc([]scan.Activation{scan.Plain, scan.Sigmoid, scan.Softmax}, func(a scan.Activation) bool {
+		scores, _ := (&classifier{activation: a}).scores(logits)
+		return slices.EqualFunc(scores, probabilities, func(score float64, probability float32) bool {
+			return math.Abs(score-float64(probability)) < tolerance
+		})
+	})
 }
 
 // isVector reports whether a shape has elements, and has at most one axis that is longer than 1.

@@ -14,6 +14,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/model/modelio"
 	"github.com/vidinfer/vidinfer/internal/model/preprocess"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/stages/infer/internal/mask"
 	"github.com/vidinfer/vidinfer/stages/infer/internal/scan"
 )
 
@@ -32,6 +33,7 @@ type Head interface {
 // table lists the heads, in the order in which they are tried.
 var table = []entry{
 	{yunetName, detector, func() Head { return new(yunet) }},
+	{boxesName, detector, func() Head { return new(finalBoxes) }},
 	{detrName, detector, func() Head { return new(detr) }},
 	{yoloxName, detector, func() Head { return new(yolox) }},
 	{yolov5Name, detector, func() Head { return new(yolov5) }},
@@ -64,11 +66,13 @@ var errMismatch = errors.New("the outputs are another head's")
 type Traits struct {
 	// Preprocessing is the usual preprocessing of the model's family.
 	Preprocessing preprocess.Preprocessing
+	// Explained lists the indices of the outputs that the head reads, or knows to add nothing to those.
+	Explained []int
 	// Classes is the number of classes, or 0 where the outputs do not tell.
 	Classes int
 	// HasBackground is set if the model has one more class, which means "no object" and is never reported.
 	HasBackground bool
-	// Labels is set where the family always has the same classes.
+	// Labels is set where the family always has the same classes, or keeps their names in a place of its own.
 	Labels []string
 	// ReadsDevice is set if Decode can read outputs that stay on a device. The outputs' shapes must then depend on
 	// nothing but the input's shape.
@@ -85,6 +89,16 @@ type Batch struct {
 	Size image.Point
 	// Geometries says where each picture lay in the input tensor. Any further rows of the outputs are padding.
 	Geometries []convert.Geometry
+	// Pictures serve for masks and key points. Their geometries differ from Geometries only for a model that is told
+	// where the padding is, and so gives its boxes in fractions of the picture alone.
+	Pictures []Picture
+}
+
+// Picture is one picture of a batch.
+type Picture struct {
+	convert.Geometry
+	// Size is the width and height of the whole picture, of which the model may have seen only a region.
+	Size image.Point
 }
 
 // Options say which results the user wants.
@@ -97,7 +111,7 @@ type Options struct {
 	Top int
 	// Classes, if not nil, holds the indices of the only classes to report.
 	Classes map[int]bool
-	// Outputs, if not nil, lists the indices of the only outputs that the raw head gives.
+	// Outputs, if not nil, lists the indices of the only outputs that the head sees. It is the probe run's Chosen.
 	Outputs []int
 }
 
@@ -121,8 +135,12 @@ type Class struct {
 // Detection is an object, in the picture's pixels.
 type Detection struct {
 	Class
-	Box       Box
-	Landmarks [][2]float64
+	Box Box
+	// Corners are those of a rotated box, in order around it.
+	Corners, Landmarks [][2]float64
+	// Keypoints are x, y and a score.
+	Keypoints [][3]float64
+	Mask      *mask.Mask
 }
 
 // Names returns the name of every head.
@@ -157,13 +175,12 @@ type Decoder struct {
 	head Head
 }
 
-// Recognise returns the first head that the probe run's outputs fit, or tries only the head that the user named.
+// Recognise returns the first head that the probe run's outputs fit, or tries only the head that the user named. It is
+// an error if that head leaves an output unexplained.
 func Recognise(probe *Probe) (*Decoder, error) {
+	probe = probe.withChosenOutputs()
 	for _, e := range table {
 		if probe.Asked != Auto && probe.Asked != e.name {
-			continue
-		}
-		if e.kind == detector && !probe.Outputs[0].HasRows(probe.Rows) {
 			continue
 		}
 		head := e.create()
@@ -172,6 +189,9 @@ func Recognise(probe *Probe) (*Decoder, error) {
 			continue
 		}
 		if err != nil {
+			return nil, err
+		}
+		if err := checkExplained(probe, e.name, traits.Explained); err != nil {
 			return nil, err
 		}
 		return &Decoder{Name: e.name, Traits: traits, head: head}, nil
@@ -184,6 +204,9 @@ func Recognise(probe *Probe) (*Decoder, error) {
 
 // Decode returns a result for each of a batch's pictures. It is safe for concurrent use.
 func (d *Decoder) Decode(batch Batch, options Options) ([]Result, error) {
+	batch.Ports = pick(batch.Ports, options.Outputs)
+	batch.Arrays = pick(batch.Arrays, options.Outputs)
+	batch.Tensors = pick(batch.Tensors, options.Outputs)
 	results, err := d.head.Decode(batch, options)
 	if errors.Is(err, errMismatch) {
 		return nil, fmt.Errorf("at %dx%d its outputs are %s, which are not those of the head %s",

@@ -43,6 +43,11 @@ func (p *Probe) advise(format, value string) error {
 
 func (p *Probe) ports() []modelio.Port { return modelio.PortsOf(p.Outputs) }
 
+// isBatchOfTables reports whether an output has a table for each picture.
+func (p *Probe) isBatchOfTables(output int) bool {
+	return isTable(p.Outputs[output].Port()) && p.Outputs[output].HasRows(p.Rows)
+}
+
 // isTable reports whether a port's shape can be [picture, anchor, column]. A model with NMS inside may give no anchor.
 func isTable(port modelio.Port) bool { return len(port.Shape) == 3 && port.Shape[2] != 0 }
 
@@ -81,6 +86,18 @@ func (m matrix) column(index int) []float32 {
 func (m matrix) hasScoreAndClass() bool {
 	isNoIndex := func(v float32) bool { return v < 0 || v != float32(int(v)) }
 	return areFractions(m.column(4)) && !slices.ContainsFunc(m.column(5), isNoIndex)
+}
+
+// hasCorners reports whether the first four columns look like corners. A detector may turn a few boxes inside out.
+func (m matrix) hasCorners() bool {
+	left, top, right, bottom := m.column(0), m.column(1), m.column(2), m.column(3)
+	insideOut := 0
+	for i := range m.anchors {
+		if right[i] < left[i] || bottom[i] < top[i] {
+			insideOut++
+		}
+	}
+	return insideOut <= m.anchors/10
 }
 
 // areFractions reports whether all values lie from 0 to 1, give or take rounding. NaN is no fraction.

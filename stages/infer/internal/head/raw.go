@@ -21,23 +21,18 @@ func (h *raw) Recognise(probe *Probe) (Traits, error) {
 	if probe.Asked != rawName {
 		return Traits{}, errMismatch
 	}
-	for _, output := range probe.Outputs {
+	var traits Traits
+	for index, output := range probe.Outputs {
 		h.isBatched = append(h.isBatched, output.HasRows(probe.Rows))
+		traits.Explained = append(traits.Explained, index)
 	}
-	return Traits{}, nil
+	return traits, nil
 }
 
-func (h *raw) Decode(batch Batch, options Options) ([]Result, error) {
-	chosen := options.Outputs
-	if chosen == nil {
-		for index := range batch.Arrays {
-			chosen = append(chosen, index)
-		}
-	}
+func (h *raw) Decode(batch Batch, _ Options) ([]Result, error) {
 	results := make([]Result, len(batch.Geometries))
 	for row := range results {
-		for _, index := range chosen {
-			output := batch.Arrays[index]
+		for index, output := range batch.Arrays {
 			if h.isBatched[index] {
 				output = output.Row(row)
 			}

@@ -9,10 +9,7 @@ const yolov5Name = "yolov5"
 
 // yolov5 reads YOLOv5. Each cell has three anchors, and each anchor has a decoded box, an objectness, and a score for
 // each class.
-type yolov5 struct {
-	classes    int
-	isEndToEnd bool
-}
+type yolov5 struct{ yoloDecoder }
 
 func (*yolov5) Guess(model *modelfile.Model) (preprocess.Preprocessing, bool) {
 	return guessYOLO(model)
@@ -24,20 +21,9 @@ func (h *yolov5) Recognise(probe *Probe) (Traits, error) {
 		return Traits{}, err
 	}
 	isNamed := probe.Asked == yolov5Name
-	switch {
-	case out.isEndToEnd && isNamed:
-		h.isEndToEnd = true
-		return Traits{Preprocessing: ultralyticsPreprocessing}, nil
-	case out.mayHaveObjectness() && out.isDecoded && (out.threePerCell || isNamed):
-		h.classes = out.scoreColumns() - 1
-		return Traits{Preprocessing: ultralyticsPreprocessing, Classes: h.classes, ReadsDevice: true}, nil
+	hasAnchors := out.mayHaveObjectness() && out.isDecoded && (out.threePerCell || isNamed)
+	if hasAnchors || out.isEndToEnd && isNamed {
+		return h.adopt(probe, out, true), nil
 	}
 	return Traits{}, errMismatch
-}
-
-func (h *yolov5) Decode(batch Batch, options Options) ([]Result, error) {
-	if h.isEndToEnd {
-		return detectEndToEnd(batch, options)
-	}
-	return detectWithObjectness(batch, options, h.classes)
 }

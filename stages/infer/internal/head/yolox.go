@@ -20,8 +20,8 @@ var yoloxPreprocessing = preprocess.Preprocessing{Spec: convert.Spec{
 // yolox reads YOLOX. Each anchor has a box, an objectness, and a score for each class. The usual export leaves each
 // box relative to its cell. Other exports look like other members of the family, so the user must name this head.
 type yolox struct {
-	classes               int
-	isEndToEnd, isDecoded bool
+	yoloDecoder
+	isRelativeToCells bool
 }
 
 func (*yolox) Guess(model *modelfile.Model) (preprocess.Preprocessing, bool) { return guessYOLO(model) }
@@ -32,20 +32,14 @@ func (h *yolox) Recognise(probe *Probe) (Traits, error) {
 		return Traits{}, err
 	}
 	isNamed := probe.Asked == yoloxName
-	switch {
-	case out.isEndToEnd && isNamed:
-		h.isEndToEnd = true
-		return Traits{Preprocessing: yoloxPreprocessing}, nil
-	case !out.mayHaveObjectness():
-		return Traits{}, errMismatch
-	case isRelativeToCells(out):
-	case out.isDecoded && isNamed:
-		h.isDecoded = true
-	default:
+	h.isRelativeToCells = out.mayHaveObjectness() && out.extras.count == 0 && isRelativeToCells(out)
+	isDecoded := out.isEndToEnd || out.mayHaveObjectness() && out.isDecoded
+	if !h.isRelativeToCells && (!isDecoded || !isNamed) {
 		return Traits{}, errMismatch
 	}
-	h.classes = out.columns - 5
-	return Traits{Preprocessing: yoloxPreprocessing, Classes: h.classes, ReadsDevice: true}, nil
+	traits := h.adopt(probe, out, true)
+	traits.Preprocessing = yoloxPreprocessing
+	return traits, nil
 }
 
 // isRelativeToCells reports whether the boxes are neither pixels nor fractions of the picture.
@@ -56,20 +50,17 @@ func isRelativeToCells(out yoloOutput) bool {
 }
 
 func (h *yolox) Decode(batch Batch, options Options) ([]Result, error) {
-	if h.isEndToEnd {
-		return detectEndToEnd(batch, options)
+	if !h.isRelativeToCells {
+		return h.yoloDecoder.Decode(batch, options)
 	}
-	if h.isDecoded {
-		return detectWithObjectness(batch, options, h.classes)
-	}
-	anchors, columns := batch.Ports[0].Shape[1], batch.Ports[0].Shape[2]
+	anchors, columns := batch.Ports[h.output].Shape[1], batch.Ports[h.output].Shape[2]
 	strides := findPyramid(batch.Size, anchors, 1)
 	if strides == nil {
 		return nil, errMismatch
 	}
 	// The pyramid's levels follow each other in one output.
 	l := layout{needsNMS: true}
-	rows := scan.Table(batch.Ports, 0)
+	rows := scan.Table(batch.Ports, h.output)
 	for _, stride := range strides {
 		cells := cellCount(batch.Size, stride)
 		l.add(objectnessLayer(rows, cells, columns-5), fromGrid(batch.Size, stride))

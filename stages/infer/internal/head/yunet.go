@@ -3,6 +3,7 @@ package head
 import (
 	"fmt"
 	"image"
+	"regexp"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/convert"
@@ -21,6 +22,8 @@ var yunetPreprocessing = preprocess.Preprocessing{
 	Multiple:    32,
 }
 
+var yunetOutputNames = regexp.MustCompile(`^(bbox|obj|cls|kps)_(8|16|32)$`)
+
 // yunet reads the face detector YuNet. Each stride has four outputs of its own, such as bbox_8, obj_8, cls_8 and kps_8.
 type yunet struct{}
 
@@ -29,21 +32,27 @@ func (*yunet) Guess(model *modelfile.Model) (preprocess.Preprocessing, bool) {
 }
 
 func (h *yunet) Recognise(probe *Probe) (Traits, error) {
-	_, err := h.layout(probe.ports(), probe.Size)
-	return Traits{Preprocessing: yunetPreprocessing, Classes: 1, Labels: []string{"face"}, ReadsDevice: true}, err
+	traits := Traits{Preprocessing: yunetPreprocessing, Classes: 1, Labels: []string{"face"}, ReadsDevice: true}
+	for index, output := range probe.Outputs {
+		if yunetOutputNames.MatchString(output.Name) {
+			traits.Explained = append(traits.Explained, index)
+		}
+	}
+	_, err := h.layout(probe.ports(), probe.Size, probe.Rows)
+	return traits, err
 }
 
 func (h *yunet) Decode(batch Batch, options Options) ([]Result, error) {
-	l, err := h.layout(batch.Ports, batch.Size)
+	l, err := h.layout(batch.Ports, batch.Size, batch.Ports[0].Shape[0])
 	if err != nil {
 		return nil, err
 	}
 	return l.detect(batch, options)
 }
 
-func (*yunet) layout(outputs []modelio.Port, size image.Point) (*layout, error) {
+func (*yunet) layout(outputs []modelio.Port, size image.Point, rows int) (*layout, error) {
 	const landmarkValues = 10 // x and y of five points
-	l := &layout{needsNMS: true}
+	l := &layout{needsNMS: true, scoresAreSquared: true}
 	for _, stride := range []int{8, 16, 32} {
 		cells := cellCount(size, stride)
 		layer := scan.Layer{HasObjectness: 1, Anchors: int32(cells), Classes: 1, Extras: landmarkValues}
@@ -58,7 +67,7 @@ func (*yunet) layout(outputs []modelio.Port, size image.Point) (*layout, error) 
 			{"kps", landmarkValues, &layer.Extra},
 		} {
 			index := modelio.Find(outputs, fmt.Sprint(part.name, "_", stride))
-			if index < 0 || !slices.Equal(outputs[index].Shape, []int{outputs[0].Shape[0], cells, part.columns}) {
+			if index < 0 || !slices.Equal(outputs[index].Shape, []int{rows, cells, part.columns}) {
 				return nil, errMismatch
 			}
 			*part.view = scan.Table(outputs, index)

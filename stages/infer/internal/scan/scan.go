@@ -1,7 +1,8 @@
-// Package scan picks out the anchors of a detector's outputs that score enough. A detector has thousands of anchors
-// and finds few objects, so a scan on the device spares the copy of whole outputs to the host.
+// Package scan picks out the anchors of a detector's outputs that score enough, and then the key points or masks of
+// the anchors that are kept. A detector has thousands of anchors and finds few objects, so doing that on the device
+// spares the copy of whole outputs to the host.
 //
-// [View], [Layer] and [Candidate] match the structs in kernels/scan.cl, byte for byte.
+// [View], [Layer], [Candidate], [Source] and [Window] match the structs in kernels/scan.cl, byte for byte.
 package scan
 
 import (
@@ -36,9 +37,9 @@ type View struct {
 	rowStride, anchorStride, columnStride int32
 }
 
-// Table returns the view of an output whose shape is [picture, anchor, column].
+// Table returns the view of an output whose shape is [picture, anchor, column]. Any further axes count as columns.
 func Table(outputs []modelio.Port, index int) View {
-	anchors, columns := outputs[index].Shape[1], outputs[index].Shape[2]
+	anchors, columns := outputs[index].Shape[1], modelio.Elements(outputs[index].Shape[2:])
 	v := View{output: int32(index), rowStride: int32(anchors * columns), anchorStride: int32(columns), columnStride: 1}
 	if outputs[index].DType == interop.F16 {
 		v.isHalf = 1
@@ -78,6 +79,9 @@ type Layer struct {
 	// Anchors, Classes and Extras are counts.
 	Anchors, Classes, Extras int32
 	Activation               Activation
+	// EveryClass is 1 if each class that scores enough makes a candidate of its own, and otherwise 0. It needs the
+	// activation Plain or Sigmoid.
+	EveryClass int32
 }
 
 // Candidate is an anchor that scored enough, or whose score is NaN.
@@ -90,18 +94,11 @@ type Candidate struct {
 	Extra [MaxExtras]float32
 }
 
-// OnHost scans the first rows of outputs that are on the host. It is the kernel's reference implementation.
-func OnHost(layers []Layer, outputs []modelio.Array, rows int, minScore float32) (found []Candidate) {
-	converted := make([][]float32, len(outputs))
-	valuesOf := func(v View) []float32 {
-		if converted[v.output] == nil {
-			converted[v.output] = outputs[v.output].Floats()
-		}
-		return converted[v.output]
-	}
+// scanOnHost is the reference implementation of the kernel scan.
+func (o *Outputs) scanOnHost(layers []Layer, rows int, minScore float32) (found []Candidate) {
 	for index := range layers {
 		l := &layers[index]
-		boxes, objectness, scores, extras := valuesOf(l.Box), valuesOf(l.Objectness), valuesOf(l.Scores), valuesOf(l.Extra)
+		boxes, objectness, scores, extras := o.values(l.Box), o.values(l.Objectness), o.values(l.Scores), o.values(l.Extra)
 		for row := range int32(rows) {
 			for anchor := range l.Anchors {
 				object := float32(1)
@@ -119,12 +116,33 @@ func OnHost(layers []Layer, outputs []modelio.Array, rows int, minScore float32)
 				c := Candidate{Row: row, Layer: int32(index), Anchor: anchor, Class: class, Score: score}
 				l.Box.read(c.Box[:], boxes, row, anchor)
 				l.Extra.read(c.Extra[:l.Extras], extras, row, anchor)
-				found = append(found, c)
+				if l.EveryClass == 0 || math.IsNaN(float64(score)) {
+					found = append(found, c)
+				} else {
+					found = l.appendEveryClass(found, c, scores[l.Scores.index(row, anchor):], object, minScore)
+				}
 			}
 		}
 	}
 	return found
 }
+
+// appendEveryClass adds a copy of a candidate for each class that scores enough.
+func (l *Layer) appendEveryClass(found []Candidate, c Candidate, scores []float32, object, minScore float32) []Candidate {
+	for class := range l.Classes {
+		score := scores[class*l.Scores.columnStride]
+		if l.Activation == Sigmoid {
+			score = sigmoid(score)
+		}
+		c.Class, c.Score = class, score*object
+		if c.Score >= minScore {
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+func sigmoid(x float32) float32 { return float32(1 / (1 + math.Exp(-float64(x)))) }
 
 // read fills to with the first columns of an anchor.
 func (v *View) read(to, values []float32, row, anchor int32) {
@@ -150,7 +168,7 @@ func (l *Layer) bestClass(scores []float32) (class int32, score float32) {
 	}
 	switch l.Activation {
 	case Sigmoid:
-		score = float32(1 / (1 + math.Exp(-float64(score))))
+		score = sigmoid(score)
 	case Softmax:
 		var sum float64
 		for c := range l.Classes + 1 {

@@ -61,14 +61,18 @@ func TestScanKernelMatchesItsReference(t *testing.T) {
 					HasObjectness: random.Int32N(2), Anchors: 1 + random.Int32N(int32(anchors)), Classes: int32(classes),
 					Extras: MaxExtras * random.Int32N(2), Activation: Activation(random.IntN(3)),
 				}
+				if layers[i].Activation != Softmax {
+					layers[i].EveryClass = random.Int32N(2)
+				}
 			}
 			minScore, used := random.Float32()*1.2, 1+random.IntN(rows)
-			got, err := withKernel(layers, []*interop.Tensor{firstTensor, secondTensor}, used, minScore)
+			onDevice := &Outputs{tensors: []*interop.Tensor{firstTensor, secondTensor}}
+			got, err := onDevice.Scan(layers, used, minScore)
 			require.NoError(t, err)
 			slices.SortFunc(got, func(a, b Candidate) int {
-				return cmp.Or(cmp.Compare(a.Layer, b.Layer), cmp.Compare(a.Row, b.Row), cmp.Compare(a.Anchor, b.Anchor))
+				return int(cmp.Or(a.Layer-b.Layer, a.Row-b.Row, a.Anchor-b.Anchor, a.Class-b.Class))
 			})
-			want := OnHost(layers, arrays, used, minScore)
+			want := OnHost(arrays).scanOnHost(layers, used, minScore)
 			require.Len(t, got, len(want))
 			for i, c := range got {
 				require.InDelta(t, want[i].Score, c.Score, 1e-4)
@@ -81,6 +85,42 @@ func TestScanKernelMatchesItsReference(t *testing.T) {
 			total += len(got)
 		}
 		require.Greater(t, total, 17*int(cases))
+	})
+}
+
+func TestGatherKernelMatchesItsReferenceAndDownloadsOnlyTheWindows(t *testing.T) {
+	devicetest.Each(t, func(t *testing.T, device *interop.Device) {
+		if device.Kind() == interop.Go || device.Kind() == interop.CPU {
+			t.Skip("the reference implementation is what runs there")
+		}
+		random := rand.New(rand.NewPCG(3, 4))
+		for range devicetest.Cases(30, 8) {
+			rows, anchors, coefficients := 1+random.Int32N(3), 1+random.Int32N(6), random.Int32N(2)*(1+random.Int32N(8))
+			width, height := 1+random.Int32N(60), 1+random.Int32N(60)
+			values, valuesTensor := randomOutput(t, random, device, int(rows), int(width*height+8), int(anchors))
+			planes, planesTensor := randomOutput(t, random, device, int(rows), 8, int(height), int(width))
+			arrays := []modelio.Array{values, planes}
+			ports := modelio.PortsOf(arrays)
+			source := Source{
+				Values: Table(ports, 0).Transposed(), Prototypes: Table(ports, 1), Coefficients: coefficients, Width: width,
+			}
+			windows := []Window{{Width: width, Height: height}}
+			for range random.IntN(5) {
+				w := Window{Row: random.Int32N(rows), Anchor: random.Int32N(anchors)}
+				w.Left, w.Top = random.Int32N(width), random.Int32N(height)
+				w.Width, w.Height = 1+random.Int32N(width-w.Left), 1+random.Int32N(height-w.Top)
+				windows = append(windows, w)
+			}
+
+			_, before := (*compute.Device)(device).Traffic()
+			got, err := (&Outputs{tensors: []*interop.Tensor{valuesTensor, planesTensor}}).Gather(source, windows)
+			require.NoError(t, err)
+			_, after := (*compute.Device)(device).Traffic()
+			want, err := OnHost(arrays).Gather(source, windows)
+			require.NoError(t, err)
+			require.InDeltaSlice(t, slices.Concat(want...), slices.Concat(got...), 1e-4)
+			require.LessOrEqual(t, int(after-before), 4*len(slices.Concat(want...)))
+		}
 	})
 }
 

@@ -1,0 +1,60 @@
+package head
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/vidinfer/vidinfer/internal/model/modelio"
+	"github.com/vidinfer/vidinfer/option"
+)
+
+// innerStateNames matches the outputs in which the transformers library shows the steps on the way to a model's result.
+var innerStateNames = regexp.MustCompile(
+	`hidden_state|attentions|reference_points|^(intermediate|enc_topk|enc_outputs|auxiliary)_|^pooler_output$`)
+
+// checkExplained returns an error if a model has an output that its head would pass over, since a part of the model's
+// answer would then be lost in silence.
+func checkExplained(probe *Probe, head string, explained []int) error {
+	var known []string
+	var unknown []modelio.Port
+	for index, output := range probe.Outputs {
+		switch {
+		case slices.Contains(explained, index):
+			known = append(known, output.Name)
+		case !innerStateNames.MatchString(output.Name):
+			unknown = append(unknown, output.Port())
+		}
+	}
+	if unknown == nil {
+		return nil
+	}
+	advice := "give " + string(probe.Option.With(rawName)) + " to get every output as it is"
+	if probe.Option == option.Head { // a second model has no choice of outputs
+		advice += ", or " + string(option.Head.With(head)) + " and " +
+			string(option.Outputs.With(strings.Join(known, ","))) + " to do without"
+	}
+	return &option.Error{
+		Option: probe.Option,
+		Err:    probe.Errorf("fit the head %s except for %s: %s", head, modelio.Describe(unknown), advice),
+	}
+}
+
+// withChosenOutputs returns the probe run as the head is to see it.
+func (p *Probe) withChosenOutputs() *Probe {
+	narrowed := *p
+	narrowed.Outputs = pick(p.Outputs, p.Chosen)
+	return &narrowed
+}
+
+// pick returns the items that have the indices, or all the items if indices is nil.
+func pick[T any](items []T, indices []int) []T {
+	if items == nil || indices == nil {
+		return items
+	}
+	picked := make([]T, len(indices))
+	for i, index := range indices {
+		picked[i] = items[index]
+	}
+	return picked
+}
