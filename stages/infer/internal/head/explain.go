@@ -29,15 +29,14 @@ func checkExplained(probe *Probe, head string, explained []int) error {
 	if unknown == nil {
 		return nil
 	}
-	advice := "give " + string(probe.Option.With(rawName)) + " to get every output as it is"
-	if probe.Option == option.Head { // a second model has no choice of outputs
-		advice += ", or " + string(option.Head.With(head)) + " and " +
-			string(option.Outputs.With(strings.Join(known, ","))) + " to do without"
+	outputs := option.Outputs
+	if probe.Option != option.Head {
+		outputs = outputs.OfSecondModel()
 	}
-	return &option.Error{
-		Option: probe.Option,
-		Err:    probe.Errorf("fit the head %s except for %s: %s", head, modelio.Describe(unknown), advice),
-	}
+	return &option.Error{Option: probe.Option, Err: probe.Errorf(
+		"fit the head %s except for %s: give %s to get every output as it is, or %s and %s to do without",
+		head, modelio.Describe(unknown), probe.Option.With(rawName),
+		probe.Option.With(head), outputs.With(strings.Join(known, ",")))}
 }
 
 // withChosenOutputs returns the probe run as the head is to see it.
