@@ -1,6 +1,7 @@
 package modelfile
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"os"
@@ -69,7 +70,7 @@ func requireDownload(t *testing.T, reference string, want files) (root string) {
 	for name, contents := range want {
 		got, err := os.ReadFile(filepath.Join(root, name))
 		require.NoError(t, err, reference)
-		require.True(t, contents == string(got), "%s of %s", name, reference)
+		require.Equal(t, sha256.Sum256([]byte(contents)), sha256.Sum256(got), "%s of %s", name, reference)
 	}
 	return root
 }

@@ -21,7 +21,8 @@ var grey = color.RGBA{128, 128, 128, 255}
 // blank returns a canvas of one colour, for a frame that is scale times as large.
 func blank(width, height, scale int, background color.RGBA) *Canvas {
 	r := image.Rect(0, 0, width, height)
-	c := &Canvas{RGBA: image.NewRGBA(r), geometry: convert.Geometry{Tensor: r, Picture: image.Rectangle{Max: r.Max.Mul(scale)}}}
+	geometry := convert.Geometry{Tensor: r, Picture: image.Rectangle{Max: r.Max.Mul(scale)}}
+	c := &Canvas{RGBA: image.NewRGBA(r), geometry: geometry}
 	c.fill(r, background)
 	return c
 }

@@ -19,6 +19,8 @@ type label struct {
 	anchor   image.Rectangle
 	color    color.RGBA
 	captions captions
+	// isRare lets a label be full even where its neighbours are short.
+	isRare bool
 }
 
 // note writes a line about the whole picture at the top left, below any earlier notes.
@@ -82,6 +84,9 @@ func (c *Canvas) tagsFor(l label, fullest int) (tags []tag) {
 		if t.text != "" && (tags == nil || t != tags[len(tags)-1]) {
 			tags = append(tags, t)
 		}
+	}
+	if l.isRare {
+		fullest = 0
 	}
 	for _, text := range l.captions[fullest:] {
 		add(tag{text, c.textSizeFor(l.subject)})

@@ -15,6 +15,8 @@ import (
 const (
 	// A class with more than maxNamed objects is a crowd. The legend names it once, and its labels give only tracks.
 	maxNamed = 24
+	// A class with up to maxRare objects in a crowd keeps its name, if there is room beside them.
+	maxRare = 3
 	// maxLegend is the number of classes that the legend can list.
 	maxLegend = 6
 )
@@ -91,8 +93,10 @@ func (c *Canvas) name(objects []object) {
 	}
 	labels := make([]label, len(objects))
 	for i, o := range objects {
+		count := counts[o.Label]
 		labels[i] = label{
-			subject: o.area, anchor: c.topCorner(o), color: o.color, captions: captionsOf(o, counts[o.Label] > maxNamed),
+			subject: o.area, anchor: c.topCorner(o), color: o.color, captions: captionsOf(o, count > maxNamed),
+			isRare: count <= maxRare && len(objects) > maxNamed,
 		}
 	}
 	unnamed := map[string]object{}
