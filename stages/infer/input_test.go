@@ -81,7 +81,7 @@ func TestPreprocessorConfigs(t *testing.T) {
 			want.Scale = []float64{1}
 		}
 		runner := b.load(t, tm.Means("y", 1, 3, -1, -1).Save(t, "preprocessor_config.json", config), raw)
-		assert.Equal(t, want.Resolve(nil), runner.Plan().Spec, config)
+		assert.Equal(t, want.Resolve(nil), roughSpec(runner), config)
 	}
 
 	timm := `{"pretrained_cfg":{"input_size":[3,40,40],"interpolation":"bicubic",` +
@@ -91,7 +91,14 @@ func TestPreprocessorConfigs(t *testing.T) {
 	want := convert.Spec{
 		Width: 40, Height: 40, Fit: convert.Crop, CropFraction: 0.95, Filter: convert.Bicubic, Mean: half, Std: half, Pad: 7,
 	}
-	assert.Equal(t, want.Resolve(nil), runner.Plan().Spec)
+	assert.Equal(t, want.Resolve(nil), roughSpec(runner))
+}
+
+// roughSpec leaves out the makers' own rounding, which package preprocess tests.
+func roughSpec(runner *infer.Runner) convert.Spec {
+	spec := runner.Plan().Spec
+	spec.Placer = nil
+	return spec
 }
 
 // The sizes are those that transformers' DETR processor gives.

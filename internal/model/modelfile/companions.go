@@ -22,7 +22,7 @@ const (
 	ultralyticsFile = "metadata.yaml"
 )
 
-var preprocessorFiles = []string{"preprocessor_config.json", "video_preprocessor_config.json"}
+var preprocessorFiles = preprocess.ProcessorFiles
 
 // companionFolders returns the folders that may hold a local model's companions. Repositories keep their exports in a
 // subfolder named onnx or openvino, and their configs above that subfolder.
@@ -37,12 +37,15 @@ func companionFolders(model string) []string {
 
 // readCompanions fills in the model's labels and preprocessing, from its companions and its metadata.
 func (m *Model) readCompanions(folders []string) error {
-	// A config.json may belong to some other program, so a failure to read it is only worth a note.
+	declared, err := preprocess.Read(folders...)
+	if err != nil {
+		return err
+	}
+	m.Preprocessing = declared
+	m.Files = append(m.Files, declared.Files...)
+	// Any other fault in a config.json is only worth a note, since the file may belong to some other program.
 	if err := m.readCompanion(folders, m.parseConfig, configFile); err != nil {
 		m.Notes = append(m.Notes, fmt.Sprint("part or all of a config is passed over: ", err))
-	}
-	if err := m.readCompanion(folders, m.parsePreprocessor, preprocessorFiles...); err != nil {
-		return err
 	}
 	if err := m.readCompanion(folders, m.parseUltralytics, ultralyticsFile); err != nil {
 		return err
@@ -63,7 +66,9 @@ func (m *Model) readCompanion(folders []string, parse func(text []byte) error, n
 			if errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
-			m.Files = append(m.Files, path)
+			if !slices.Contains(m.Files, path) {
+				m.Files = append(m.Files, path)
+			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", path, err)
 			}
@@ -79,22 +84,14 @@ func (m *Model) readCompanion(folders []string, parse func(text []byte) error, n
 // parseConfig reads the config.json of transformers or timm. It keeps the entries that it could read, even on failure.
 func (m *Model) parseConfig(text []byte) error {
 	var config struct {
-		ModelType   string                 `json:"model_type"`
-		ProblemType string                 `json:"problem_type"`
-		Frames      int                    `json:"num_frames"`
-		Timm        *preprocess.TimmConfig `json:"pretrained_cfg"`
+		ModelType   string `json:"model_type"`
+		ProblemType string `json:"problem_type"`
 	}
 	err := json.Unmarshal(text, &config)
 	m.ModelType = config.ModelType
 	m.ProblemType = config.ProblemType
-	m.Preprocessing.ClipLength = config.Frames
-	m.Preprocessing.Timm = config.Timm
 	m.Labels, _ = structuredLabels(text) // a config need not name classes
 	return err
-}
-
-func (m *Model) parsePreprocessor(text []byte) error {
-	return json.Unmarshal(text, &m.Preprocessing.Transformers)
 }
 
 // parseUltralytics reads the metadata that Ultralytics writes beside an OpenVINO export. An ONNX export has the same

@@ -1,33 +1,77 @@
 package preprocess
 
-import "image"
+import (
+	"errors"
+	"fmt"
+	"image"
+	"slices"
+
+	"github.com/vidinfer/vidinfer/convert"
+)
 
 // Declared is what a model's own files say of its preprocessing. The zero value says nothing.
 type Declared struct {
-	// Transformers is nil without a preprocessor_config.json.
-	Transformers *TransformersConfig
-	// Timm is nil without a pretrained_cfg in a config.json.
-	Timm *TimmConfig
 	// Size is the imgsz in Ultralytics' metadata, or nil.
 	Size *image.Point
 	// ClipLength is the num_frames in a config.json, or 0.
 	ClipLength int
+	// Files lists the files that were read.
+	Files []string
+
+	// recipe is nil without a config of transformers or timm.
+	recipe *Preprocessing
 }
 
 // HasLevels reports whether the files say how to scale and normalise the pixels.
-func (d Declared) HasLevels() bool { return d.Transformers != nil || d.Timm != nil }
+func (d Declared) HasLevels() bool { return d.recipe != nil }
 
 // Or returns the declared preprocessing. The usual preprocessing of the model's family fills the gaps.
 func (d Declared) Or(usual Preprocessing) Preprocessing {
 	p := usual
 	switch {
-	case d.Transformers != nil:
-		p = d.Transformers.preprocessing(usual)
-	case d.Timm != nil:
-		p = d.Timm.preprocessing()
+	case d.recipe != nil:
+		p = *d.recipe
+		if !p.hasSize() {
+			p.Width, p.Height = usual.Width, usual.Height
+			p.ShortestEdge, p.LongestEdge, p.Multiple = usual.ShortestEdge, usual.LongestEdge, usual.Multiple
+		}
 	case d.Size != nil:
 		p.Width, p.Height = d.Size.X, d.Size.Y
+		// Ultralytics' classifiers crop only to a square.
+		if p.Fit == convert.Crop && p.Width != p.Height {
+			p.Fit, p.CropFraction = convert.Stretch, 0
+		}
 	}
 	p.ClipLength = d.ClipLength
 	return p
+}
+
+// Alone returns the declared preprocessing for a caller that has no model, after the options' changes. Its
+// [Preprocessing.SpecFor] gives each frame's spec.
+func (d Declared) Alone(options Options) (Preprocessing, error) {
+	if d.recipe == nil {
+		return Preprocessing{}, errors.New("it has no " + imageConfigFile + ", and no other config of a processor or of timm")
+	}
+	p := *d.recipe
+	p.ClipLength = options.ClipLength
+	if err := p.checkDoubts(options, false); err != nil {
+		return p, err
+	}
+	p.apply(options)
+	if !p.hasSize() {
+		return p, options.errorAdvising("its config names no size", needsSize)
+	}
+	return p, p.Validate()
+}
+
+// checkLevels returns an error that names the config, if its numbers could suit no model.
+func checkLevels(spec convert.Spec, c config) error {
+	levels := convert.Spec{Scale: spec.Scale, Mean: spec.Mean, Std: spec.Std}
+	if slices.Contains(spec.Scale, 0) {
+		return fmt.Errorf("%s: the scale cannot be 0", c.path)
+	}
+	if err := levels.Validate(); err != nil {
+		return fmt.Errorf("%s: %w", c.path, err)
+	}
+	return nil
 }

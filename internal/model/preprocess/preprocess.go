@@ -2,6 +2,7 @@
 //
 // Three sources have a say, each overruling the one before: the usual [Preprocessing] of the model's family, what the
 // model's own files declare ([Declared]), and the model's input port with the caller's options ([Preprocessing.FitTo]).
+// Without a model, [Read] and [Declared.Alone] give the preprocessing of a folder of configs.
 package preprocess
 
 import (
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"image"
 	"math"
+	"slices"
 
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/compute"
@@ -23,15 +25,23 @@ type Preprocessing struct {
 	ShortestEdge int
 	// LongestEdge is the maximum length of a picture's longer side. It overrules ShortestEdge.
 	LongestEdge int
-	// Multiple, if set, is the number that both sides are rounded up to a multiple of.
+	// Multiple, if set, divides both sides. They are rounded up to it where only LongestEdge is set.
 	Multiple int
+
+	// tensorSize, if set, is a config's rule for a size that follows each picture's. It replaces the fields above.
+	tensorSize resizer
+	// padsWithZero says that the padding is 0 after normalising.
+	padsWithZero bool
+	doubts       []doubt
 }
+
+func (p Preprocessing) hasSize() bool { return p.Width > 0 || p.LongestEdge > 0 || p.tensorSize != nil }
 
 // ImageNet returns torchvision's preprocessing for classifiers: resize to 256, crop to 224, and normalise.
 func ImageNet() Preprocessing {
 	return Preprocessing{Spec: convert.Spec{
 		Width: 224, Height: 224, Fit: convert.Crop, CropFraction: 0.875,
-		Mean: []float64{0.485, 0.456, 0.406}, Std: []float64{0.229, 0.224, 0.225},
+		Mean: slices.Clone(imageNetMean), Std: slices.Clone(imageNetStd),
 	}}
 }
 
@@ -45,8 +55,14 @@ func (p Preprocessing) SpecFor(frame *interop.Frame) convert.Spec {
 	return spec
 }
 
-// sizeFor scales a frame's region, in square pixels, by ShortestEdge, LongestEdge and Multiple.
+// sizeFor returns the size that follows a frame's region. The rules of transformers ignore the pixel aspect ratio.
 func (p Preprocessing) sizeFor(frame *interop.Frame) image.Point {
+	switch {
+	case p.tensorSize != nil:
+		return p.tensorSize.of(frame.Region().Size())
+	case p.ShortestEdge > 0:
+		return resizer(edges{p.ShortestEdge, p.LongestEdge}.resize).of(frame.Region().Size())
+	}
 	width, height := float64(frame.Region().Dx()), float64(frame.Region().Dy())
 	pixelAspect := cmp.Or(frame.PixelAspect, 1)
 	if frame.Orientation.Transpose {
@@ -54,17 +70,8 @@ func (p Preprocessing) sizeFor(frame *interop.Frame) image.Point {
 	} else {
 		width *= pixelAspect
 	}
-	shorter, longer := min(width, height), max(width, height)
-	scale := 1.0
-	if p.ShortestEdge > 0 {
-		scale = float64(p.ShortestEdge) / shorter
-	}
-	scale = min(scale, float64(p.LongestEdge)/longer)
+	scale := min(1, float64(p.LongestEdge)/max(width, height))
 	scaled := func(length float64) int {
-		// The transformers library rounds the shorter side, and truncates the longer side.
-		if p.ShortestEdge > 0 && length > shorter {
-			return int(length*scale + 1e-6)
-		}
 		rounded := max(int(math.Round(length*scale)), 1)
 		return compute.RoundUp(rounded, max(p.Multiple, 1))
 	}

@@ -2,139 +2,146 @@ package preprocess
 
 import (
 	"cmp"
-	"encoding/json"
-	"slices"
+	"fmt"
+	"image"
+	"math"
 
 	"github.com/vidinfer/vidinfer/convert"
 )
 
-// TransformersConfig is the preprocessor_config.json of the transformers library.
-type TransformersConfig struct {
-	Size       sizeEntry `json:"size"`
-	MaxSize    int       `json:"max_size"`
-	CropSize   sizeEntry `json:"crop_size"`
-	CenterCrop bool      `json:"do_center_crop"`
-	// CropFraction is ConvNeXt's way to ask for a crop.
-	CropFraction float64 `json:"crop_pct"`
-	// Resample is one of Pillow's filter numbers.
-	Resample *int `json:"resample"`
-
-	// Rescale and Normalize are true by default.
-	Rescale       *bool   `json:"do_rescale"`
-	RescaleFactor float64 `json:"rescale_factor"`
-	Normalize     *bool   `json:"do_normalize"`
-	Mean          numbers `json:"image_mean"`
-	Std           numbers `json:"image_std"`
-	BGR           bool    `json:"do_flip_channel_order"`
-	// Offset (in ViViT) and RescaleOffset (in EfficientNet) both shift the rescaled levels from 0…2 to −1…1.
-	Offset        bool `json:"offset"`
-	RescaleOffset bool `json:"rescale_offset"`
-}
-
-// sizeEntry is a size in any of its JSON forms: an object, a pair of height and width, or in older files one number.
-type sizeEntry struct {
-	sizeObject
-	number int
-}
-
-type sizeObject struct {
-	Height, Width int
-	ShortestEdge  int `json:"shortest_edge"`
-	LongestEdge   int `json:"longest_edge"`
-}
-
-func (s *sizeEntry) UnmarshalJSON(data []byte) error {
-	if data[0] == '{' {
-		return json.Unmarshal(data, &s.sizeObject)
+// readProcessor follows the config of one of transformers' processors. model is the config.json, which may not exist.
+func readProcessor(c, model config) (*Preprocessing, error) {
+	k, unknown := chooseClass(c, model)
+	s, err := k.settingsOf(c)
+	if unknown != "" {
+		return ofUnknownClass(s, c, unknown), nil
 	}
-	var list numbers
-	err := list.UnmarshalJSON(data)
-	switch len(list) {
-	case 1:
-		s.number = int(list[0])
-	case 2:
-		s.Height, s.Width = int(list[0]), int(list[1])
+	if err != nil {
+		return nil, err
 	}
-	return err
+	p := &Preprocessing{Spec: s.pixelSpec()}
+	for _, key := range unknownKeys(c) {
+		p.doubtKey(c, key, needsEverything)
+	}
+	if s.filter == unknownFilter {
+		p.doubtKey(c, "resample", needsFilter)
+	}
+	// A config of no class may leave the size to the model.
+	isSizeOpen := k.names == "" && s.size == size{} && !s.crops && !s.skipsResize
+	if !isSizeOpen {
+		p.setGeometry(s, c)
+	}
+	return p, checkLevels(p.Spec, c)
 }
 
-// numbers is a JSON list of numbers, or a single number.
-type numbers []float64
-
-func (n *numbers) UnmarshalJSON(data []byte) error {
-	isList, isNull := data[0] == '[', data[0] == 'n'
-	if !isList && !isNull {
-		data = []byte("[" + string(data) + "]")
-	}
-	return json.Unmarshal(data, (*[]float64)(n))
-}
-
-// pillowFilters maps Pillow's resampling numbers to filters.
-var pillowFilters = map[int]convert.Filter{
-	0: convert.Nearest, 1: convert.Lanczos, 2: convert.Bilinear, 3: convert.Bicubic, 4: convert.Area,
-}
-
-// preprocessing takes only the size from the usual preprocessing, and only if the config names no size.
-func (c *TransformersConfig) preprocessing(usual Preprocessing) Preprocessing {
-	p := c.sizing(usual)
-	if c.Resample != nil {
-		p.Filter = pillowFilters[*c.Resample]
-	}
-	if c.BGR {
-		p.Channels = convert.BGR
-	}
-	p.Scale, p.Mean, p.Std = c.levels()
-	return p
-}
-
-// sizing returns preprocessing that has only a size and a fit.
-func (c *TransformersConfig) sizing(usual Preprocessing) (p Preprocessing) {
-	// ConvNeXt crops up to this size, and stretches to any larger size.
-	const maxConvNeXtCrop = 383
-	shortest := cmp.Or(c.Size.ShortestEdge, c.Size.number)
-	longest := cmp.Or(c.Size.LongestEdge, c.MaxSize)
-	cropWidth := cmp.Or(c.CropSize.Width, c.CropSize.number)
-	cropHeight := cmp.Or(c.CropSize.Height, c.CropSize.number)
+// chooseClass finds a config's class as AutoImageProcessor does. If the class is not in the table, unknown describes it.
+func chooseClass(c, model config) (k class, unknown string) {
+	name := cmp.Or(c.text("image_processor_type"), c.text("video_processor_type"), c.text("feature_extractor_type"),
+		model.text("image_processor_type"))
+	modelType := model.text("model_type")
+	var isKnown bool
 	switch {
-	case c.CenterCrop && cropWidth > 0:
-		resized := cmp.Or(shortest, c.Size.Height, cropHeight)
-		p.Width, p.Height = cropWidth, cropHeight
-		p.Fit = convert.Crop
-		p.CropFraction = min(cmp.Or(c.CropFraction, float64(cropHeight)/float64(resized)), 1)
-	case c.CropFraction > 0 && shortest > 0 && shortest <= maxConvNeXtCrop:
-		p.Width, p.Height = shortest, shortest
-		p.Fit = convert.Crop
-		p.CropFraction = min(c.CropFraction, 1)
-	case c.Size.Width > 0:
-		p.Width, p.Height = c.Size.Width, c.Size.Height
-	case shortest > 0 && longest > 0:
-		p.ShortestEdge, p.LongestEdge = shortest, longest
-	case shortest > 0:
-		p.Width, p.Height = shortest, shortest
+	case name != "":
+		k, isKnown = classNamed(name)
+		unknown = fmt.Sprintf("the class %.80q", name)
+	case c.has("auto_map"):
+		k = unnamedClass
+		unknown = "a class in the model's own code"
+	case modelType != "":
+		k, isKnown = classOfModel(modelType)
+		unknown = fmt.Sprintf("the class of the model type %.80q", modelType)
 	default:
-		p = usual
-		p.Spec = convert.Spec{Width: usual.Width, Height: usual.Height}
+		return unnamedClass, ""
+	}
+	if isKnown {
+		return k, ""
+	}
+	return k, unknown
+}
+
+// ofUnknownClass leaves the preprocessing to the options. It keeps only what such configs agree on, where that could be
+// read: the filter, the scale and the order of the channels.
+func ofUnknownClass(s settings, c config, unknown string) *Preprocessing {
+	p := &Preprocessing{Spec: s.pixelSpec()}
+	p.Mean, p.Std = nil, nil
+	p.doubts = []doubt{{fmt.Sprintf("%s is for %s, which vidinfer does not know", c.path, unknown), needsEverything}}
+	if s.filter == unknownFilter {
+		p.doubtKey(c, "resample", needsFilter)
 	}
 	return p
 }
 
-// levels returns a spec's Scale, Mean and Std. A spec's levels run from 0 to 1, and the library's from 0 to 255.
-func (c *TransformersConfig) levels() (scale, mean, std []float64) {
-	scale = []float64{255}
-	if c.Rescale == nil || *c.Rescale {
-		scale[0] = cmp.Or(255*c.RescaleFactor, 1)
+// pixelSpec returns a spec that has everything but geometry.
+func (s settings) pixelSpec() convert.Spec {
+	spec := convert.Spec{Filter: s.filter, NoAntialias: s.noAntialias}
+	spec.Scale, spec.Mean, spec.Std = s.spec()
+	if s.bgr {
+		spec.Channels = convert.BGR
 	}
-	if c.Normalize == nil || *c.Normalize {
-		mean, std = slices.Clone(c.Mean), c.Std
+	return spec
+}
+
+// resizer returns the first step, or nil if the size has no form that the class takes. stretched is the resized size,
+// if that is the same for every picture.
+func (s settings) resizer() (resize resizer, stretched image.Point) {
+	switch {
+	case s.skipsResize:
+		resize = unchanged
+	case s.size.isUnknown:
+	case s.resize != nil:
+		resize = s.resize
+	case s.size.shortest > 0 && s.size.longest > 0:
+		resize = edges{s.size.shortest, s.size.longest}.resize
+	case s.size.shortest > 0:
+		resize = cover(image.Pt(s.size.shortest, s.size.shortest))
+	case hasArea(s.size.limit):
+		resize = within(s.size.limit, math.Trunc)
+	case hasArea(s.size.exact):
+		return stretchTo(s.size.exact), s.size.exact
 	}
-	if c.Offset || c.RescaleOffset {
-		// Subtracting 1 before normalising is the same as a mean that is higher by 1.
-		if len(mean) == 0 {
-			mean = []float64{0}
+	return resize, image.Point{}
+}
+
+// setGeometry sets the tensor's size, and the picture's place in the tensor.
+func (p *Preprocessing) setGeometry(s settings, c config) {
+	resize, stretched := s.resizer()
+	crop, canvas := s.crop.sides(), s.canvas.sides()
+	padsToCanvas := s.pads && s.canvas != size{}
+	padsToMultiple := s.pads && s.divisor > 1
+	doubt := func(step string) {
+		reason := fmt.Sprintf("%s asks for %s that vidinfer cannot follow", c.path, step)
+		p.doubts = append(p.doubts, doubt{reason, needsGeometry})
+	}
+	tensor := stretched
+	switch {
+	case resize == nil || s.padsToSquare && !hasArea(stretched):
+		doubt(`a "size"`)
+	case s.crops && !hasArea(crop):
+		doubt(`a "crop_size"`)
+	case padsToCanvas && !hasArea(canvas):
+		doubt(`a "pad_size"`)
+	case s.crops && (padsToMultiple || padsToCanvas && canvas != crop):
+		doubt("both a crop and padding, in a way")
+	case s.crops:
+		tensor = crop
+		p.Fit, p.Placer = convert.Crop, centreCrop{resize: resize, stretches: hasArea(stretched), crop: crop}
+		p.CropFraction = min(max(float64(crop.Y)/float64(resize.of(crop).Y), minFraction), 1)
+	case s.padsToSquare:
+		p.Fit, p.Placer = convert.Pad, squarePad{}
+	case padsToCanvas:
+		tensor = canvas
+		p.Fit, p.Placer = convert.Pad, cornerPad{resize, canvas}
+		p.padsWithZero = true
+	case padsToMultiple:
+		placer := centrePad{resize, s.divisor}
+		p.Fit, p.Placer = convert.Letterbox, placer
+		p.padsWithZero = true
+		p.tensorSize, p.Multiple = placer.canvas, s.divisor
+		if hasArea(stretched) {
+			tensor = placer.canvas(stretched)
 		}
-		for i := range mean {
-			mean[i]++
-		}
+	case !hasArea(stretched):
+		p.tensorSize, p.Multiple = resize, s.multiple
 	}
-	return scale, mean, std
+	p.Width, p.Height = tensor.X, tensor.Y
 }
