@@ -99,7 +99,7 @@ func (c *Canvas) tagsFor(l label, fullest int) (tags []tag) {
 
 // textSizeFor gives a small object small text. There are only three sizes, so that text does not quiver with its box.
 func (c *Canvas) textSizeFor(subject image.Rectangle) int {
-	const sidePerSize = 6
+	const sidePerSize = 9
 	for _, size := range []int{c.maxTextSize(), (c.maxTextSize() + c.minTextSize()) / 2} {
 		if sideOf(subject) >= float64(sidePerSize*size) {
 			return size

@@ -34,7 +34,10 @@ func (c *Canvas) points(o object) {
 			dot(p[0], p[1])
 		}
 	}
-	width := max(0.75*float64(o.stroke), 1.25)
+	width := max(0.75*float64(o.stroke), 2)
+	if isSmall {
+		width = 1.25
+	}
 	c.lines(limbs, width, o.color)
 	c.lines(dots, 2*width, white) // white sets joints off from their limbs, and landmarks from a face
 }

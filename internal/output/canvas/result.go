@@ -7,6 +7,7 @@ import (
 	"image/color"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/vidinfer/vidinfer/stages/infer"
@@ -160,7 +161,8 @@ func scored(class infer.Class) string { return fmt.Sprintf("%s %.2f", nameOf(cla
 
 func nameOf(class infer.Class) string {
 	name, _, _ := strings.Cut(class.Label, ",") // the rest of a label lists synonyms
-	if strings.ContainsFunc(name, lacksGlyph) {
+	isUnnamed := name == strconv.Itoa(class.Index)
+	if isUnnamed || strings.ContainsFunc(name, lacksGlyph) {
 		return fmt.Sprint("class ", class.Index)
 	}
 	return name
