@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/cpu"
 
 	"github.com/vidinfer/vidinfer/internal/model/modelfile"
 	"github.com/vidinfer/vidinfer/internal/model/onnx"
@@ -30,7 +31,7 @@ func TestCompressedWeightsGiveTheSameOnBothEngines(t *testing.T) {
 		widened, err := onnx.Cached(path, "wide weights", func(string) ([]byte, error) { return nil, os.ErrNotExist })
 		require.NoError(t, err)
 		_, err = onnx.WidenWeights(widened)
-		assert.ErrorIs(t, err, onnx.ErrNotCompressed)
+		assert.ErrorIs(t, err, onnx.ErrUnchanged)
 	}
 }
 
@@ -75,5 +76,18 @@ func TestAnOpenVINOModelWithCompressedWeightsIsRefused(t *testing.T) {
 		isCompressed, err := modelfile.HasCompressedConvolutions(safe)
 		require.NoError(t, err)
 		assert.False(t, isCompressed)
+	}
+}
+
+func TestUnsigningActivationsChangesNothing(t *testing.T) {
+	path := tm.SignedActivations().Save(t)
+	unsigned, err := onnx.Cached(path, "test", onnx.UnsignActivations)
+	require.NoError(t, err)
+	_, err = onnx.UnsignActivations(unsigned)
+	require.ErrorIs(t, err, onnx.ErrUnchanged)
+	want := rawValues(t, onCPU(t).load(t, path, raw))
+	assert.InDeltaSlice(t, want, rawValues(t, onCPU(t).load(t, unsigned, raw)), 1e-4)
+	if cpu.X86.HasAVX512VNNI { // without VNNI, OpenVINO's sums of bytes saturate
+		assert.InDeltaSlice(t, want, rawValues(t, openVINOOnCPU(t).load(t, path, raw)), 1e-4)
 	}
 }

@@ -26,6 +26,7 @@ func addModels(f *testing.F) {
 	f.Add(tm.Means("logits", -1, 3, 8, 8).Meta("names", "{0: 'a'}").Bytes())
 
 	f.Add(tm.Compressed(1, tm.I8).Bytes())
+	f.Add(tm.SignedActivations().Bytes())
 
 	scalar := tm.New(tm.F32, 1, 3)
 	f.Add(scalar.Output("y", scalar.Op("ReduceMean", tm.Input, tm.Int("keepdims", 0)), tm.F32).Bytes())
@@ -56,7 +57,7 @@ func FuzzModel(f *testing.F) {
 	addModels(f)
 	path, rewritten := filepath.Join(f.TempDir(), "model.onnx"), filepath.Join(f.TempDir(), "rewritten.onnx")
 	rewrites := map[string]func(string) ([]byte, error){
-		"half": Half, "focus": FoldFocus, "wide": WidenWeights,
+		"half": Half, "focus": FoldFocus, "wide": WidenWeights, "unsigned": UnsignActivations,
 		"batch": func(path string) ([]byte, error) { return Rebatch(path, batch) },
 	}
 	graph := func(data []byte) []byte {

@@ -1,5 +1,5 @@
 // Package onnx reads what an ONNX file says of itself, and rewrites the model's batch size, precision, focus layer
-// and compressed weights. It works on the protobuf wire format, and knows only the fields that it needs.
+// and quantisation. It works on the protobuf wire format, and knows only the fields that it needs.
 package onnx
 
 import (

@@ -9,8 +9,8 @@ import (
 	"github.com/vidinfer/vidinfer/internal/compute"
 )
 
-// ErrNotCompressed is what [WidenWeights] returns for a model that needs no rewrite.
-var ErrNotCompressed = errors.New("it has no convolution with compressed weights")
+// ErrUnchanged is what [WidenWeights] and [UnsignActivations] return for a model that needs no rewrite.
+var ErrUnchanged = errors.New("it needs no rewrite")
 
 var (
 	// wideTypes are the codes of f32, i32, i64, f16, f64 and bf16. Weights of any other type are compressed.
@@ -28,7 +28,7 @@ func WidenWeights(path string) ([]byte, error) {
 	// The first pass spares most models a rewrite, which would read all of their external data.
 	err := read(path, func(model, _ message) error {
 		if len(findDecompressors(model, modelProto)) == 0 {
-			return ErrNotCompressed
+			return ErrUnchanged
 		}
 		return nil
 	})

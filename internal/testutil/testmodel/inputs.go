@@ -36,3 +36,15 @@ func Compressed(layers, dtype int) *Graph {
 	}
 	return g.Output("y", value, F32, 1, width, 16, 16)
 }
+
+// SignedActivations returns a convolution whose weights and activations are both quantised to I8.
+func SignedActivations() *Graph {
+	g := New(F32, 1, 3, 16, 16)
+	scale, zeroPoint := g.Floats([]float32{1.0 / 255}), g.constant(I8, []byte{0x80}, nil)
+	activations := g.Op("DequantizeLinear", g.Op("QuantizeLinear", Input, scale, zeroPoint), scale, zeroPoint)
+	stored := make([]byte, 16*3*3*3)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(stored) // Read never fails
+	weights := g.Op("DequantizeLinear",
+		g.constant(I8, stored, []int{16, 3, 3, 3}), g.Floats([]float32{0.004}), g.constant(I8, []byte{0}, nil))
+	return g.Output("y", g.Op("Conv", activations, weights, Ints("pads", 1, 1, 1, 1)), F32, 1, 16, 16, 16)
+}
