@@ -37,7 +37,7 @@ func Infer(ctx context.Context, inputs []source.Input, task vidinfer.Task, confi
 		if err != nil {
 			return err
 		}
-		speeds, err = measureAround(ctx, r, alone, "infer", taskSubject(task))
+		speeds, err = measureTask(ctx, r, alone, task)
 		return err
 	})
 	return speeds, err
