@@ -50,7 +50,9 @@ func findAxes(input modelio.Port, options Options) (axes, error) {
 				fitting = append(fitting, a)
 			}
 		}
-		if len(fitting) == 1 {
+		// Optimum's exports leave every axis open, and transformers' pictures have their channels first.
+		isFromOptimum := channels < 0 && input.Name == "pixel_values"
+		if len(fitting) == 1 || len(fitting) > 1 && isFromOptimum {
 			return fitting[0], nil
 		}
 		if len(fitting) > 1 {

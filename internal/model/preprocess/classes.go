@@ -273,11 +273,9 @@ func adjustDPT(s *settings) {
 		return
 	}
 	s.multiple = max(s.multiple, 1)
-	resize := nearestMultiples(s.size.exact, s.multiple, s.keepsShape)
-	if s.keepsShape {
-		s.resize = resize
-	} else {
-		s.size.exact = resize(s.size.exact)
+	// A side that lies midway between two multiples goes either way, by the rounding error for each picture.
+	if s.keepsShape || s.size.exact.X%s.multiple != 0 || s.size.exact.Y%s.multiple != 0 {
+		s.resize = nearestMultiples(s.size.exact, s.multiple, s.keepsShape)
 	}
 }
 

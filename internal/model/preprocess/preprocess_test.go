@@ -282,6 +282,13 @@ func TestOptionsAndInputsCombineWithTheMakersGeometry(t *testing.T) {
 	assert.Nil(t, p.PadColor)
 }
 
+func TestOptimumsOpenAxesHaveTheirChannelsFirst(t *testing.T) {
+	input := modelio.Port{Name: "pixel_values", DType: interop.F32, Shape: []int{-1, -1, -1, -1}}
+	p, err := preprocess.ImageNet().FitTo(input, preprocess.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, []int{1, 3, 224, 224}, p.InputShape(1))
+}
+
 func TestEveryPictureLandsInItsTensor(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 1))
 	side := func() int { return 1 + random.IntN(1<<random.IntN(13)) }
