@@ -120,6 +120,9 @@ type Config struct {
 	// Insecure accepts any TLS certificate. By default, a server's certificate must be signed by one of the system's
 	// certificate authorities, or by an authority in the file that SSL_CERT_FILE names.
 	Insecure bool
+
+	// Recorder, if set, can cut clips out of the packets of the inputs that are read through.
+	Recorder *Recorder
 }
 
 func (c Config) isMarkedLive() bool { return c.Live != nil && *c.Live }

@@ -11,15 +11,19 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/bitstream"
 	"github.com/vidinfer/vidinfer/source/internal/index"
 	"github.com/vidinfer/vidinfer/source/internal/plan"
+	"github.com/vidinfer/vidinfer/source/internal/record"
 	"github.com/vidinfer/vidinfer/source/internal/schedule"
 )
 
 // readFile emits the selected frames of an input that is not live.
 func (r *Reader) readFile(emit emitFunc) error {
-	if err := r.indexIfUseful(); err != nil {
+	f := &fileReading{Reader: r, emit: emit, lastEmitted: -1, ring: r.recordFile()}
+	if f.ring != nil { // a ring needs every packet, so the reading must not skip by an index
+		defer f.ring.End()
+		f.emit = emit.noteIn(f.ring)
+	} else if err := r.indexIfUseful(); err != nil {
 		return err
 	}
-	f := &fileReading{Reader: r, emit: emit, lastEmitted: -1}
 	defer f.dropLastGood()
 	var (
 		parser bitstream.Parser
@@ -89,6 +93,8 @@ func (r *Reader) buildIndex(limit time.Duration) (err error) {
 type fileReading struct {
 	*Reader
 	emit emitFunc
+	// ring, if not nil, gets every packet that is read.
+	ring *record.Ring
 	// lastEmitted is the number of the last frame that was emitted or found to be lost, or −1. emitted counts the distinct
 	// frames that were emitted.
 	lastEmitted, emitted int
@@ -101,9 +107,12 @@ type fileReading struct {
 // indexWhileReading decodes the selected frames while it scans the packets, and caches the index if the scan reaches
 // the end.
 func (f *fileReading) indexWhileReading(parser bitstream.Parser) error {
-	record := f.config.skips() && f.input.Identity() != ""
-	scanner := index.NewScanner(f.demuxer, parser, schedule.NewProbe(f.stream, f.config.Threads), record)
+	keepsIndex := f.config.skips() && f.input.Identity() != ""
+	scanner := index.NewScanner(f.demuxer, parser, schedule.NewProbe(f.stream, f.config.Threads), keepsIndex)
 	defer scanner.Close()
+	if f.ring != nil {
+		scanner.Listener = f.ring
+	}
 	selector := plan.NewSelector(f.config.forPlan(), index.Slack(f.stream))
 	isPrompt := f.input.IsPipe() && !f.session.MaySplit()
 	decoding := f.session.Decode(f.ctx, schedule.Streaming(scanner, selector, isPrompt))
@@ -157,6 +166,10 @@ func (f *fileReading) decodeThrough() error {
 		if err := f.connect(f.input.Timeout()); err != nil {
 			return err
 		}
+	}
+	if f.ring != nil {
+		stopCopying := copyPackets(f.demuxer, f.ring)
+		defer stopCopying()
 	}
 	through, err := f.session.DecodeThrough(f.demuxer)
 	if err != nil {

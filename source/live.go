@@ -26,7 +26,13 @@ func (r *Reader) newPlayer(emit emitFunc) *live.Player {
 }
 
 func (r *Reader) readLive(emit emitFunc) error {
-	err := r.newPlayer(emit).Play(r.ctx, r.demuxer, r.firstFault)
+	player := r.newPlayer(emit)
+	if recorder := r.config.Recorder; recorder != nil {
+		ring := recorder.core.AddRing(r.Input, true)
+		defer ring.End()
+		player.Tap = live.NewTap(ring)
+	}
+	err := player.Play(r.ctx, r.demuxer, r.firstFault)
 	if errors.Is(err, live.ErrIsFile) {
 		return r.readFile(emit)
 	}

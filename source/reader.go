@@ -18,9 +18,12 @@ type Reader struct {
 	// OnChange, if set before Frames, reports the state of a live input. It is called with each fault that will be
 	// retried, and with nil when pictures start to arrive. It runs on the goroutine that ranges over Frames.
 	OnChange func(error)
+	// Input, if set before Frames, goes into each frame's stamp. Readers that share a [Recorder] need different numbers.
+	Input int
 
 	opened
-	ctx context.Context
+	ctx   context.Context
+	asked Input
 	// feed is set for an input that needs no decoder.
 	feed *feed
 	// demuxer is nil if the index came from the cache, and between a live input's connections.
@@ -44,7 +47,7 @@ type Reader struct {
 //
 // An Input.Reader that cannot seek is read by a goroutine of its own, which ends when its current Read returns.
 func (o *Opener) Open(ctx context.Context, in Input) (_ *Reader, err error) {
-	r := &Reader{ctx: ctx, live: o.config.isMarkedLive()}
+	r := &Reader{ctx: ctx, asked: in, live: o.config.isMarkedLive()}
 	if r.opened, err = o.newOpened(in); err != nil {
 		return nil, err
 	}
@@ -139,6 +142,10 @@ func (r *Reader) Frames() iter.Seq2[*interop.Frame, error] {
 		r.used = true
 		left := false
 		emit := func(frame *interop.Frame) error {
+			// A frame that is selected twice is shared by its second turn, and must not be written again.
+			if r.Input != 0 && frame.Input != r.Input {
+				frame.Input = r.Input
+			}
 			left = !yield(frame, nil)
 			if left {
 				return errConsumerLeft

@@ -98,6 +98,9 @@ func (j *Job) Forget(input int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	delete(j.readings, input)
+	if j.Source.Recorder != nil {
+		j.Source.Recorder.EndInput(input)
+	}
 }
 
 // Unreported returns the outcomes of the inputs that were started and not reported, once the pipeline has stopped for

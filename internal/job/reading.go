@@ -58,7 +58,7 @@ func (j *Job) OpenInput(ctx context.Context, index int, in source.Input) *Readin
 		return r
 	}
 	r.reader = reader
-	reader.OnChange = r.changed
+	reader.OnChange, reader.Input = r.changed, index
 	info := reader.Info()
 	r.outcome.Live, r.isStill = info.Live, info.Still
 	return r

@@ -23,6 +23,8 @@ type Demuxer struct {
 	Stream *Stream
 	// IsFinite is set if the input is expected to end, so that its end is not a fault.
 	IsFinite bool
+	// OnRead, if set, borrows each packet that Read returns.
+	OnRead func(*astiav.Packet)
 
 	ctx         context.Context
 	cancel      context.CancelCauseFunc
@@ -57,10 +59,14 @@ type Demuxer struct {
 // same error.
 func (d *Demuxer) Read() (*astiav.Packet, error) {
 	packet, err := d.Peek()
-	if err == nil {
-		d.ahead = d.ahead[1:]
+	if err != nil {
+		return nil, err
 	}
-	return packet, err
+	d.ahead = d.ahead[1:]
+	if d.OnRead != nil {
+		d.OnRead(packet)
+	}
+	return packet, nil
 }
 
 // Peek returns the packet that Read would return next. The demuxer still owns the packet.

@@ -19,6 +19,9 @@ import (
 // Scanner yields a stream's frames while it reads the packets, a few frames behind the reading. It keeps the packets
 // until they are released.
 type Scanner struct {
+	// Listener, if set before the first call of Next, hears of every packet and frame.
+	Listener Listener
+
 	demuxer *demux.Demuxer
 	parser  bitstream.Parser
 	probe   Probe
@@ -94,6 +97,9 @@ func (s *Scanner) Next() (Frame, error) {
 	if s.index != nil {
 		s.index.Add(frame)
 	}
+	if s.Listener != nil {
+		s.Listener.OnFrame(frame, s.Settled())
+	}
 	return frame, nil
 }
 
@@ -146,6 +152,9 @@ func (s *Scanner) read() error {
 		next.packet.ParameterSets = s.parser.ParameterSets()
 	}
 	s.record(next)
+	if s.Listener != nil {
+		s.Listener.OnPacket(next.packet)
+	}
 	setUnitNumber(packet, unit)
 	s.window = append(s.window, next)
 	s.bytes += len(data)

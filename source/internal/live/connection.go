@@ -39,7 +39,7 @@ func (c *connection) play(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { c.decoder.Close() }()
-	packets := startReceiver(c.demuxer, &c.history)
+	packets := startReceiver(c.demuxer, &c.history, c.Tap)
 	defer packets.stop()
 	for lastPicture := time.Now(); ; {
 		a, err := packets.next()
@@ -158,6 +158,7 @@ func (c *connection) noteFailure(err error) error {
 
 func (c *connection) take(picture *decode.Picture) error {
 	stamp := c.stamp(picture)
+	c.Tap.noteShown(stamp)
 	c.isOnHardware = picture.ByHardware
 	c.failure = nil
 	if !c.isFlowing {

@@ -79,6 +79,8 @@ type Player struct {
 	// default.
 	Threads int
 	NoRetry bool
+	// Tap is nil unless the packets are recorded.
+	Tap *Tap
 
 	clock   clock
 	history history

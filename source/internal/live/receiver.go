@@ -38,6 +38,7 @@ type arrival struct {
 type receiver struct {
 	demuxer *demux.Demuxer
 	history *history
+	tap     *Tap
 	ended   chan struct{}
 
 	mu      sync.Mutex
@@ -47,12 +48,14 @@ type receiver struct {
 	err     error
 }
 
-func startReceiver(d *demux.Demuxer, h *history) *receiver {
-	r := &receiver{demuxer: d, history: h, ended: make(chan struct{})}
+func startReceiver(d *demux.Demuxer, h *history, tap *Tap) *receiver {
+	r := &receiver{demuxer: d, history: h, tap: tap, ended: make(chan struct{})}
 	r.changed.L = &r.mu
 	go func() {
 		defer close(r.ended)
+		tap.begin(d)
 		err := r.receive()
+		tap.end()
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.err = err
@@ -100,6 +103,7 @@ func (r *receiver) receive() error {
 			}
 		}
 		ffmpeg.SetArrival(packet, at)
+		r.tap.add(packet)
 		r.add(arrival{Packet: packet, at: at, damage: d.TakeDamage()})
 	}
 }
