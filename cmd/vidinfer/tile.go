@@ -30,7 +30,8 @@ func addTileFlags(flags *pflag.FlagSet, task *vidinfer.Task) {
 // tileFlag is the value of --tile, which is a switch that may also give a size.
 type tileFlag struct{ task *vidinfer.Task }
 
-func (tileFlag) Type() string { return "SIZE" }
+// Type is empty, or the help would show the size after a space.
+func (tileFlag) Type() string { return "" }
 
 // String has one spelling for each value, since --resume compares it.
 func (f tileFlag) String() string {
