@@ -125,7 +125,7 @@ func TestInputsThatCannotBeMade(t *testing.T) {
 	model := func() *tm.Graph { return tm.Identity(tm.F32, 1, 3, 8, 300) }
 	cpu := onCPU(t)
 	for want, g := range map[string]*tm.Graph{
-		"nothing to give for input_ids i64 [1,7]:":  model().Echo("pixel_mask", tm.I64, 1, 8, 8).Echo("input_ids", tm.I64, 1, 7),
+		"nothing to give for input_ids i64 [1,7]:":  model().Echo("input_ids", tm.I64, 1, 7),
 		"nothing to give for depth f32 [1,1,8,8]:":  model().Echo("depth", tm.F32, 1, 1, 8, 8),
 		"im_shape f32 [1,3] does not take two":      model().Echo("im_shape", tm.F32, 1, 3),
 		"im_shape u8 [1,2] cannot hold the number":  model().Echo("im_shape", tm.U8, 1, 2),
