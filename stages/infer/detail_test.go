@@ -32,8 +32,8 @@ func endToEndExport(box [4]float32, extras ...float32) *tm.Graph {
 
 var corners = [4]float32{24, 20, 40, 28}
 
-// withPrototypes adds two prototypes of 16×16 cells. With the coefficients 2 and −1, they give logits that are above 0
-// to the left of the tensor's middle.
+// withPrototypes adds two prototypes of 16×16 cells. With the coefficients 2 and −1, they give logits that are
+// above 0 to the left of the tensor's middle.
 func withPrototypes(g *tm.Graph) *tm.Graph {
 	leftHalf := slices.Repeat(slices.Concat(slices.Repeat([]float32{3}, 8), make([]float32, 8)), 16)
 	return g.Constant("output1", slices.Concat(leftHalf, slices.Repeat([]float32{3}, 256)), 2, 16, 16)

@@ -126,10 +126,12 @@ func (p picture) extent() (box Box) {
 
 // clip returns the part of the picture in which a detection's mask may lie.
 func (m masks) clip(d *Detection, p picture) Box {
-	if m.endAtBox {
-		return d.Box.Intersect(p.extent())
+	clip := BoxOf(p.Geometry.Picture).Intersect(p.extent())
+	if !m.endAtBox {
+		return clip
 	}
-	return BoxOf(p.Geometry.Picture).Intersect(p.extent())
+	// A clip tests a pixel's centre, and Ultralytics tests its top left corner.
+	return clip.Intersect(Box{d.Box[0] + 0.5, d.Box[1] + 0.5, d.Box[2] + 0.5, d.Box[3] + 0.5})
 }
 
 // cellSize returns a cell's width and height, in the picture's pixels.

@@ -6,11 +6,11 @@ import (
 	"github.com/vidinfer/vidinfer/internal/base/boxgrid"
 )
 
-// nms is greedy non-maximum suppression for one class of one picture. It is offered detections best first, and compares
-// each one only with the kept detections nearby.
+// nms is non-maximum suppression for one class of one picture. It is offered detections best first, and compares each
+// one only with those nearby.
 type nms struct {
 	maxIoU float64
-	// grid indexes the kept detections. Their shapes are in boxes, or in gaussians if they are rotated.
+	// grid indexes the detections that can suppress others. They are in boxes, or in gaussians if they are rotated.
 	grid      boxgrid.Grid
 	boxes     []Box
 	gaussians []gaussian
@@ -28,18 +28,21 @@ func (n *nms) keep(box Box) bool {
 	return true
 }
 
-// keepRotated is keep for a rotated box.
+// keepRotated reports whether a rotated box overlaps no better box by too much. As in Ultralytics' Fast NMS, a better
+// box counts even if it has been dropped itself.
 func (n *nms) keepRotated(corners [][2]float64) bool {
 	g := gaussianOf(corners)
 	reach := g.reach(n.maxIoU)
+	isKept := true
 	for index := range n.grid.Overlapping(reach) {
 		if g.probIoU(n.gaussians[index]) > n.maxIoU {
-			return false
+			isKept = false
+			break
 		}
 	}
 	n.grid.Add(reach)
 	n.gaussians = append(n.gaussians, g)
-	return true
+	return isKept
 }
 
 // ProbIoU returns the similarity, from 0 to 1, of two rotated boxes that are given by their corners. It is 1 less the

@@ -36,17 +36,17 @@ func TestNMSKeepsWhatComparingEveryPairKeeps(t *testing.T) {
 	for _, maxIoU := range []float64{0.001, 0.1, 0.45, 0.7, 1} {
 		for _, l := range []layout{{}, {isRotated: true}} {
 			suppression := nms{maxIoU: maxIoU}
-			var kept []Detection
+			var suppressors []Detection
 			for i, d := range crowd(random, 400) {
-				isSuppressed := slices.ContainsFunc(kept, func(other Detection) bool {
+				isSuppressed := slices.ContainsFunc(suppressors, func(other Detection) bool {
 					if l.isRotated {
 						return ProbIoU(d.Corners, other.Corners) > maxIoU
 					}
 					return d.Box.IoU(other.Box) > maxIoU
 				})
 				require.Equal(t, !isSuppressed, l.survives(d, &suppression), "box %d at %g", i, maxIoU)
-				if !isSuppressed {
-					kept = append(kept, d)
+				if !isSuppressed || l.isRotated {
+					suppressors = append(suppressors, d)
 				}
 			}
 		}

@@ -190,7 +190,8 @@ func (o *yoloOutput) explained(probe *Probe) (indices []int) {
 func (o *yoloOutput) hasFixedRows(probe *Probe) bool {
 	index := modelio.Find(probe.Model.Outputs, probe.Outputs[o.index].Name)
 	shape := probe.Model.Outputs[index].Shape
-	// A file may declare the length that one run happened to give, so the shape counts only where prototypes are at stake.
+	// A file may declare the length that one run happened to give. That risk is only worth taking to keep prototypes
+	// on the device.
 	isFixed := len(shape) == 3 && shape[1] > 0 && o.extras.task == segmentTask
 	return o.metadata.isEndToEnd || isFixed
 }

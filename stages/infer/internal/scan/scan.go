@@ -119,7 +119,7 @@ func (o *Outputs) scanOnHost(layers []Layer, rows int, minScore float32) (found 
 				if l.EveryClass == 0 || math.IsNaN(float64(score)) {
 					found = append(found, c)
 				} else {
-					found = l.appendEveryClass(found, c, scores[l.Scores.index(row, anchor):], object, minScore)
+					found = l.appendClasses(found, c, scores[l.Scores.index(row, anchor):], object, minScore)
 				}
 			}
 		}
@@ -127,8 +127,8 @@ func (o *Outputs) scanOnHost(layers []Layer, rows int, minScore float32) (found 
 	return found
 }
 
-// appendEveryClass adds a copy of a candidate for each class that scores enough.
-func (l *Layer) appendEveryClass(found []Candidate, c Candidate, scores []float32, object, minScore float32) []Candidate {
+// appendClasses adds a copy of a candidate for each class that scores enough.
+func (l *Layer) appendClasses(found []Candidate, c Candidate, scores []float32, object, minScore float32) []Candidate {
 	for class := range l.Classes {
 		score := scores[class*l.Scores.columnStride]
 		if l.Activation == Sigmoid {
