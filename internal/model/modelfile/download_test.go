@@ -130,7 +130,7 @@ func TestEveryCompanionAndAllExternalDataArrive(t *testing.T) {
 		),
 		"onnx/initializer": "1", "onnx/constant": "2", "onnx/branch": "3",
 		"config.json": `{"limit":Infinity}`, "onnx/preprocessor_config.json": "{}",
-		"video_preprocessor_config.json": "{}",
+		"processor_config.json": "{}", "video_preprocessor_config.json": "{}",
 	}
 	newMockHub(t, want)
 	requireDownload(t, "a/b", want)
