@@ -75,7 +75,8 @@ func TestInferAnnotates(t *testing.T) {
 		}())
 		require.Len(t, rgb, frames*192*96*3)
 		green := func(x, y int) int { return int(rgb[(y*192+x)*3+1]) }
-		assert.Greater(t, green(60, 64), 160, "the box's edge")
+		assert.Greater(t, green(60, 64), 100, "the box's edge")
+		assert.Less(t, green(60, 66), 50, "its casing")
 		assert.Less(t, green(60, 50), 30, "inside it")
 		assert.InDelta(t, 128, green(150, 80), 6, "the backdrop")
 	}

@@ -21,7 +21,7 @@ type modelFlags struct {
 func addModelFlags(flags *pflag.FlagSet, tensor *options.Tensor) *modelFlags {
 	f := &modelFlags{tensor: tensor}
 	options.Word(flags, &f.Head, "head", infer.Auto,
-		"how the model's outputs are read: auto, yolox, yolov5, yolov8, detr, yunet, classify or raw")
+		"how the model's outputs are read: auto, yolox, yolov5, yolov8, detr, boxes, yunet, classify or raw")
 	flags.StringVar(&f.labels, "labels", "",
 		"a `FILE` of class names, one on each line, or in JSON or YAML (default: the model's)")
 	options.Parsed(flags, &f.Threshold, "threshold", "F", parseOptionalNumber,
@@ -32,7 +32,7 @@ func addModelFlags(flags *pflag.FlagSet, tensor *options.Tensor) *modelFlags {
 	options.Parsed(flags, &f.Classes, "classes", "LIST", options.Names,
 		"report only these classes, by label or number, such as person,car")
 	options.Parsed(flags, &f.Outputs, "outputs", "LIST", options.Names,
-		"the model's outputs that --head raw writes (default: all)")
+		"the only outputs that the head reads, or that --head raw writes (default: all)")
 	return f
 }
 

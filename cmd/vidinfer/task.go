@@ -31,7 +31,7 @@ func addTaskFlags(flags *pflag.FlagSet, tensor *options.Tensor) *taskFlags {
 	f.model = addModelFlags(flags, tensor)
 	f.then = addModelFlags(f.thenFlags, options.AddTensor(f.thenFlags))
 	flags.StringVar(&f.model.name, "model", "",
-		"the `MODEL` to run: an ONNX file, an OpenVINO .xml, a folder, or hf:OWNER/REPO[/FILE]")
+		"the `MODEL` to run: an ONNX file, an OpenVINO .xml, a folder, or hf:OWNER/REPO[@REVISION][/FILE]")
 	options.Word(flags, &f.Engine.Name, "engine", "auto", "what runs the model: auto, openvino or onnxruntime")
 	options.Word(flags, &f.Engine.Device, "engine-device", "auto", "where the model runs: auto, cpu, gpu[:N] or npu")
 	options.NumberType(flags, &f.Engine.Precision, "precision", infer.AutoPrecision,
