@@ -159,7 +159,7 @@ func TestADetectionMovesWithAllItsParts(t *testing.T) {
 
 	moved, err := json.Marshal(d.Shifted([2]float64{1, 1}))
 	require.NoError(t, err)
-	assert.Equal(t, `{"class":0,"label":"","score":0,"box":[2,1,3,3],"corners":[[2,1]],"landmarks":[[2,2]],`+
+	assert.JSONEq(t, `{"class":0,"label":"","score":0,"box":[2,1,3,3],"corners":[[2,1]],"landmarks":[[2,2]],`+
 		`"keypoints":[[2,3,0.5679]],"mask":{"size":[3,4],"counts":[7,2,3]},`+
 		`"then":{"detections":[{"class":0,"label":"","score":0,"box":[2,1,3,3]}]}}`, string(moved))
 
