@@ -22,6 +22,9 @@ type Inference struct {
 	// Weak holds the detections that score below the threshold, best first. They are there only for a tracker, which
 	// keeps partly hidden objects alive with them and then removes them.
 	Weak []Detection
+	// Ended holds the numbers of the tracks that the tracker gave up at this frame, in rising order. None of them is in
+	// this result or a later one. The tracks that are left at an input's end are not listed.
+	Ended []int
 
 	released bool
 }
@@ -40,6 +43,7 @@ func (i *Inference) Retain() *Inference {
 	copied.Frames = slices.Clone(i.Frames)
 	copied.Result = i.Clone()
 	copied.Weak = CloneDetections(i.Weak)
+	copied.Ended = slices.Clone(i.Ended)
 	return &copied
 }
 

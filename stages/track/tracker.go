@@ -36,6 +36,8 @@ type Tracker struct {
 	lastNumber int
 	// started is set after the first frame.
 	started bool
+	// ended holds the numbers that the last Update or Reset gave up.
+	ended []int
 }
 
 type track struct {
@@ -81,7 +83,7 @@ func (t *Tracker) Update(at time.Duration, detections []infer.Detection, strong 
 	t.match(at, weaks, weakIoU, wasInLastFrame)
 	strongs = t.match(at, strongs, strongIoU, isUnconfirmed)
 
-	t.tracks = slices.DeleteFunc(t.tracks, func(k *track) bool { return k.hasEnded(at) })
+	t.end(func(k *track) bool { return k.hasEnded(at) })
 	for _, d := range strongs {
 		t.lastNumber++
 		d.Track = t.lastNumber
@@ -94,8 +96,21 @@ func (t *Tracker) Update(at time.Duration, detections []infer.Detection, strong 
 
 // Reset ends every track, as at a cut. The numbers of those tracks are not given again.
 func (t *Tracker) Reset() {
-	t.tracks = nil
+	t.end(func(*track) bool { return true })
 	t.started = false
+}
+
+// Ended returns the numbers of the tracks that the last call of Update or Reset gave up, in rising order.
+func (t *Tracker) Ended() []int { return t.ended }
+
+func (t *Tracker) end(hasEnded func(*track) bool) {
+	t.ended = nil
+	for _, k := range t.tracks {
+		if hasEnded(k) {
+			t.ended = append(t.ended, k.number)
+		}
+	}
+	t.tracks = slices.DeleteFunc(t.tracks, hasEnded)
 }
 
 // match pairs detections with the eligible tracks that are still unmatched in this frame. It returns the detections

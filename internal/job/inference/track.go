@@ -45,6 +45,7 @@ func (t *inputTracker) update(inference *infer.Inference) {
 	frame := inference.Frame
 	if inference.Cut || frame.Size() != t.lastSize || window.GapBetween(t.lastStamp, frame.Stamp) {
 		t.tracker.Reset()
+		inference.Ended = t.tracker.Ended()
 	}
 	t.lastStamp, t.lastSize = frame.Stamp, frame.Size()
 
@@ -55,6 +56,7 @@ func (t *inputTracker) update(inference *infer.Inference) {
 	}
 	all := slices.Concat(inference.Detections, inference.Weak)
 	t.tracker.Update(frame.Time, all, minScore)
+	inference.Ended = slices.Concat(inference.Ended, t.tracker.Ended())
 	copy(inference.Detections, all)
 	inference.Weak = nil
 }
