@@ -43,7 +43,7 @@ CLASSES: dict[str, list[Settings]] = {
     "CLIP": [{"size": 336, "crop_size": 336}, {"do_center_crop": None}, {"use_square_size": True}, {"do_resize": False}],
     "ChineseCLIP": [{"size": sides(224, 224), "do_center_crop": False}],
     "Bit": [{"size": {"shortest_edge": 256}, **IMAGENET}],
-    "ViT": [{"size": 384}, {"size": [96, 160], "resample": 1, "do_rescale": False}, {"do_pad": True, "pad_size": sides(240, 256)}],
+    "ViT": [{"size": 384}, {"size": [96, 160], "resample": 3, "do_rescale": False}, {"do_pad": True, "pad_size": sides(240, 256)}],
     "Siglip": [{"size": sides(384, 384), "resample": 2}, {"size": 256}],
     "Blip": [{"size": 224}],
     "DINOv3ViT": [{"size": 256, "do_center_crop": True, "crop_size": 224}],
@@ -137,7 +137,9 @@ def error_of(path: Path, folder: Path, reference: Reference) -> float:
     output = path.with_suffix(".npy")
     output.unlink(missing_ok=True)
     options = ["--model", str(folder), "--head", "raw", "--engine", "onnxruntime", "-o", str(output)]
-    subprocess.run([VIDINFER, "infer", str(path), *options], check=True, stdout=subprocess.DEVNULL)
+    finished = subprocess.run([VIDINFER, "infer", str(path), *options], capture_output=True, text=True)
+    if finished.returncode != 0:
+        sys.exit(finished.stderr)
     ours, theirs = np.load(output)[0], reference(Image.open(path))
     if ours.shape != theirs.shape:
         return float("inf")

@@ -15,7 +15,7 @@ type Geometry struct {
 	// Tensor is the rectangle that Picture is scaled to. The rest of the tensor is padding. With the fit Crop, the
 	// rectangle overhangs the tensor.
 	Tensor image.Rectangle
-	// excess is how far the picture's right and bottom edges lie past Tensor's. Only a Placer puts an edge between pixels.
+	// excess is how far the picture's right and bottom edges lie past Tensor's. It is 0 without a Placer.
 	excess extent
 }
 

@@ -1,7 +1,6 @@
 package preprocess
 
 import (
-	"errors"
 	"fmt"
 	"image"
 	"slices"
@@ -50,7 +49,7 @@ func (d Declared) Or(usual Preprocessing) Preprocessing {
 // [Preprocessing.SpecFor] gives each frame's spec.
 func (d Declared) Alone(options Options) (Preprocessing, error) {
 	if d.recipe == nil {
-		return Preprocessing{}, errors.New("it has no " + imageConfigFile + ", and no other config of a processor or of timm")
+		return Preprocessing{}, fmt.Errorf("it has no %s, nor another config of its preprocessing", imageConfigFile)
 	}
 	p := *d.recipe
 	p.ClipLength = options.ClipLength

@@ -231,7 +231,8 @@ func TestWhatIsNotUnderstoodNamesTheOptionsThatReplaceIt(t *testing.T) {
 		require.NoError(t, err, c.names)
 	}
 
-	_, err := ofClass(t, "New", "").Or(preprocess.ImageNet()).FitTo(port(interop.U8, 8, 8), preprocess.Options{Crops: true})
+	unknown := ofClass(t, "New", "").Or(preprocess.ImageNet())
+	_, err := unknown.FitTo(port(interop.U8, 8, 8), preprocess.Options{Crops: true})
 	assert.ErrorContains(t, err, "give "+string(option.Fit.OfSecondModel()), "the input settles the other options")
 
 	alone(t, ofClass(t, "ViT", `"do_thumbnail":false,"do_reduce_labels":true,"do_convert_rgb":true,"mask_size":3,`+

@@ -5,8 +5,8 @@ import (
 	"math"
 )
 
-// A resizer gives the size that a picture is resized to. The resizers do their arithmetic in the libraries' order, since
-// a rounding error decides the result where a side comes out whole.
+// A resizer gives the size that a picture is resized to. The resizers do their arithmetic in the libraries' order,
+// since a rounding error decides the result where a side comes out whole.
 type resizer func(picture image.Point) image.Point
 
 // of returns the resized size, which is never empty.

@@ -170,8 +170,8 @@ var (
 	pictureKey = regexp.MustCompile(`^do_|(^|_)(size|resize|crop|crops|pad|padding|scale|rescale|mean|std|normalize|` +
 		`flip|rotate|rotation|resample|interpolation|antialias|aspect|multiple|divisor|pixels|resolution|gamma|gray|` +
 		`grayscale|bgr|color|letterbox|thumbnail|tiles|invert)(_|$)`)
-	// harmlessKey matches those of them that are about labels, masks, text or the choice of frames, or that change nothing
-	// in an RGB picture.
+	// harmlessKey matches those of them that are about labels, masks, text or the choice of frames, or that change
+	// nothing in an RGB picture.
 	harmlessKey = regexp.MustCompile(`label|mask|annotation|token|^(do_convert_rgb|do_sample_frames|do_flip_channels|` +
 		`(batch|patch|vocab|hidden|tubelet)_size)$`)
 	offValue = regexp.MustCompile(`^(null|false|\[\s*\]|\{\s*\})$`)

@@ -112,7 +112,7 @@ func keepRatio(box image.Point, choose func(x, y float64) float64) resizer {
 	}
 }
 
-// torchvisionOffset returns where CenterCrop puts a side's start. It rounds a crop's halves to even, and a border's down.
+// torchvisionOffset returns where CenterCrop starts a side. A crop's halves round to even, and a border's down.
 func torchvisionOffset(side, kept int) int {
 	if side < kept {
 		return (kept - side) / 2

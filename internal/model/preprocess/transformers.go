@@ -34,7 +34,7 @@ func readProcessor(c, model config) (*Preprocessing, error) {
 	return p, checkLevels(p.Spec, c)
 }
 
-// chooseClass finds a config's class as AutoImageProcessor does. If the class is not in the table, unknown describes it.
+// chooseClass finds a config's class as AutoImageProcessor does. unknown describes a class that is not in the table.
 func chooseClass(c, model config) (k class, unknown string) {
 	name := cmp.Or(c.text("image_processor_type"), c.text("video_processor_type"), c.text("feature_extractor_type"),
 		model.text("image_processor_type"))
