@@ -45,7 +45,8 @@ func newRoot() *cobra.Command {
 		Version: version(), SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(
-		demoCommand(), devicesCommand(), probeCommand(), tensorCommand(), motionCommand(), inferCommand(), benchCommand(),
+		demoCommand(), devicesCommand(), probeCommand(), tensorCommand(), motionCommand(), shotsCommand(), inferCommand(),
+		benchCommand(),
 	)
 	for _, command := range root.Commands() {
 		command.Flags().SortFlags = false

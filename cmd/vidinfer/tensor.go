@@ -31,14 +31,17 @@ func tensorCommand() *cobra.Command {
 		Example: `  vidinfer tensor clip.mp4 -o clip.npy --size 640x640 --fit letterbox --dtype f16
   vidinfer tensor videos/ -o tensors/ --count 8 --size 224x224 --fit crop --index index.jsonl
   vidinfer tensor clip.mp4 -o sheet.png --keyframes
+  vidinfer tensor clip.mp4 -o frames/f_%06d.jpg --fps 1
   vidinfer tensor clip.mp4 -o sharp.npy --kernel samples/convolve/sharpen.cl`,
 	}
 	var output sink.TensorConfig
 	flags := command.Flags()
 	flags.StringVarP(&output.Path, "output", "o", "",
-		"write the tensors to `OUT`: an .npy, .safetensors or .png, - for raw bytes, or DIR/ for one file per input")
+		"write the tensors to `OUT`: an .npy, .safetensors or .png, - for raw bytes, DIR/ for one file per input, "+
+			"or a name such as f_%06d.png or .jpg for a picture of each frame")
 	options.Word(flags, &output.Format, "format", "",
-		"the output's format: npy, safetensors, png or raw (default: from its name, or npy in a folder)")
+		"the output's format: npy, safetensors, png (a contact sheet), raw, or jpg or png-frames (a picture of each frame) "+
+			"(default: from its name, or npy in a folder)")
 	flags.StringVar(&output.Index, "index", "", "write a JSON line for each frame to `FILE`")
 	in := addInputFlags(flags, source.Weave)
 	tensor := options.AddTensor(flags)

@@ -21,6 +21,10 @@ const (
 	Safetensors = Format(arrays.Safetensors)
 	// PNG is a contact sheet of up to 64 evenly spaced frames.
 	PNG = Format(arrays.PNG)
+	// JPEG is a picture file for each frame.
+	JPEG Format = "jpg"
+	// PNGFrames is a PNG file for each frame.
+	PNGFrames Format = "png-frames"
 	// Raw is the elements alone, with no header.
 	Raw = Format(arrays.Raw)
 	// JSONL has a line of JSON for each frame.
@@ -31,8 +35,17 @@ var errBF16InNPY = errors.New("an .npy file cannot hold bf16: write .safetensors
 
 // formatOf returns the format that a path's extension names, which may be no known format.
 func formatOf(path string) Format {
-	return Format(strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
+	return Format(strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))).usualSpelling()
 }
+
+func (f Format) usualSpelling() Format {
+	if f == "jpeg" {
+		return JPEG
+	}
+	return f
+}
+
+func (f Format) hasFileForEachFrame() bool { return f == JPEG || f == PNGFrames }
 
 // checkStream fails if the format needs to seek, and the path is a stream.
 func (f Format) checkStream(path string) error {

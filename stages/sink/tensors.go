@@ -14,6 +14,7 @@ import (
 	"github.com/vidinfer/vidinfer/internal/output/perinput"
 	"github.com/vidinfer/vidinfer/internal/output/picture"
 	"github.com/vidinfer/vidinfer/internal/output/rows"
+	"github.com/vidinfer/vidinfer/internal/output/stills"
 	"github.com/vidinfer/vidinfer/internal/surface/jsonline"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source"
@@ -22,7 +23,8 @@ import (
 
 // TensorConfig says where tensors go.
 type TensorConfig struct {
-	// Path is a file, [Stdout], or a folder (see [IsFolder]) that gets a file for each input.
+	// Path is a file, [Stdout], or a folder (see [IsFolder]) that gets a file for each input. A pattern such as
+	// frames/f_%06d.png or .jpg gets a picture for each frame of one input.
 	Path string
 	// Format defaults to the file's extension, to Raw on standard output, and in a folder to NPY (Safetensors for bf16).
 	Format Format
@@ -44,8 +46,10 @@ type TensorConfig struct {
 
 func (c TensorConfig) format() Format {
 	switch {
+	case cmp.Or(c.Format, formatOf(c.Path)) == PNG && !IsFolder(c.Path) && stills.IsPattern(c.Path):
+		return PNGFrames
 	case c.Format != "":
-		return c.Format
+		return c.Format.usualSpelling()
 	case c.Path == Stdout:
 		return Raw
 	case !IsFolder(c.Path):
@@ -59,11 +63,14 @@ func (c TensorConfig) format() Format {
 // Validate reports the first thing that is wrong with the config.
 func (c TensorConfig) Validate() error {
 	format := c.format()
-	if err := choice.Check("format", cmp.Or(format, "none"), NPY, Safetensors, PNG, Raw); err != nil {
+	if err := choice.Check("format", cmp.Or(format, "none"), NPY, Safetensors, PNG, Raw, JPEG, PNGFrames); err != nil {
 		if c.Format != "" {
 			return err
 		}
-		return extensionError(c.Path, ".npy, .safetensors, .png or .raw")
+		return extensionError(c.Path, ".npy, .safetensors, .png, .jpg or .raw")
+	}
+	if format.hasFileForEachFrame() {
+		return c.validateStills()
 	}
 	if format == PNG && c.Reshaped {
 		return errors.New("the kernel gives its output a shape of its own, which a PNG cannot show: write .npy")
@@ -78,13 +85,24 @@ func (c TensorConfig) Validate() error {
 	return atomicfile.CheckOverwrites(c.Inputs, paths...)
 }
 
-// Tensors writes tensors as arrays whose first axis is the frame.
+// Tensors writes tensors as arrays whose first axis is the frame, or as a picture for each frame.
 type Tensors struct {
-	group *atomicfile.Group
-	rows  *rows.Writer
-	dtype interop.DType
+	group  *atomicfile.Group
+	format Format
+	// Either rows or pictures is nil. files is the other, and journal is its journal.
+	rows     *rows.Writer
+	pictures *stills.Writer
+	files    tensorFiles
+	journal  *perinput.Journal
+	dtype    interop.DType
 	// spec is nil if a kernel has reshaped the rows.
 	spec *convert.Spec
+}
+
+type tensorFiles interface {
+	Resume(input int) (bool, error)
+	EndInput(input int, ending atomicfile.Ending) error
+	Close(ending atomicfile.Ending) error
 }
 
 // CreateTensors fails at once if the output cannot be written. Close must follow.
@@ -97,10 +115,18 @@ func CreateTensors(ctx context.Context, config TensorConfig) (*Tensors, error) {
 	if !config.Reshaped {
 		t.spec = &spec
 	}
+	t.format = config.format()
 	var err error
+	if t.format.hasFileForEachFrame() {
+		if t.pictures, err = stills.Create(t.group, config.stills()); err != nil {
+			return nil, err
+		}
+		t.files, t.journal = t.pictures, t.pictures.Journal
+		return t, nil
+	}
 	t.rows, err = rows.Create(t.group, rows.Config{
 		Path:     config.Path,
-		Format:   arrays.Format(config.format()),
+		Format:   arrays.Format(t.format),
 		Spec:     t.spec,
 		Index:    config.Index,
 		Settings: config.Settings,
@@ -108,6 +134,7 @@ func CreateTensors(ctx context.Context, config TensorConfig) (*Tensors, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.files, t.journal = t.rows, t.rows.Journal
 	return t, nil
 }
 
@@ -124,9 +151,12 @@ func (t *Tensors) Write(tensor *interop.Tensor, stamps []interop.Stamp) (err err
 	}
 	defer func() { err = cmp.Or(err, tensor.Unmap()) }()
 
+	if t.pictures != nil {
+		return t.writePictures(picture.WithRowSize(*t.spec, shape[1:]), data, stamps)
+	}
 	rowBytes := len(data) / len(stamps)
 	for i, stamp := range stamps {
-		t.rows.Journal.Observe(stamp)
+		t.journal.Observe(stamp)
 		row := []infer.Array{{Name: "frames", DType: t.dtype, Shape: shape[1:], Data: data[i*rowBytes:][:rowBytes]}}
 		line := jsonline.Index{FrameFields: jsonline.FieldsOf(stamp)}
 		// One checkpoint for each run of an input's rows is enough.
@@ -148,17 +178,17 @@ func (t *Tensors) acceptsShape(shape []int, frames int) bool {
 
 // Resume reports whether an earlier job has finished an input with the same settings. If so, Resume adds the input to
 // this job's index, and the caller neither reads the input nor calls EndInput for it.
-func (t *Tensors) Resume(input int) (bool, error) { return t.rows.Resume(input) }
+func (t *Tensors) Resume(input int) (bool, error) { return t.files.Resume(input) }
 
 // EndInput ends an input's own file, if the output is a folder. A shared output keeps the rows that it has. Give
 // Discard or KeepPartial for an input that has failed.
 //
 // EndInput fails if any of the input's rows were left out, because their size differed from that of the file's rows.
 func (t *Tensors) EndInput(input int, ending Ending) error {
-	return endInput(t.group, t.rows.Journal, input, ending, func(ending atomicfile.Ending) error {
-		return t.rows.EndInput(input, ending)
+	return endInput(t.group, t.journal, input, ending, func(ending atomicfile.Ending) error {
+		return t.files.EndInput(input, ending)
 	})
 }
 
 // Close ends the files that are still open, and the index. An output with no rows is discarded.
-func (t *Tensors) Close(ending Ending) error { return t.rows.Close(atomicfile.Ending(ending)) }
+func (t *Tensors) Close(ending Ending) error { return t.files.Close(atomicfile.Ending(ending)) }

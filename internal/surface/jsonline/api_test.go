@@ -11,6 +11,7 @@ func TestLinesAPI(t *testing.T) {
 	testapi.Check(t, "lines.txt", slices.Concat(
 		testapi.JSONFields("index", Index{}),
 		testapi.JSONFields("motion", Motion{}),
+		testapi.JSONFields("shots", Shot{}),
 		testapi.JSONFields("infer", Inference{}),
 	))
 }
