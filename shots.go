@@ -53,7 +53,11 @@ func (j *Job) Shots(frames FrameStream, options ShotOptions) pipeline.Stream[*sh
 	scenes := pipeline.Flatten(pipeline.Map(j.Motion(branches[1], motion.Config{}), 1, scenesOf))
 	j.core.Needs.Pairs = neededPairs // a single picture has no motion, but it is a shot
 	samples := pipeline.Map(branches[2], 1, stage.sampleOf)
-	joined := pipeline.Join(samples, pipeline.Join(thumbnails, scenes))
+	// Join holds a branch at each flush until the slowest has got there. The buffers let the quick branches go on taking
+	// frames meanwhile, so that the motion search never runs dry.
+	const inFlight = 512
+	measured := pipeline.Join(pipeline.Buffer(thumbnails, inFlight), scenes)
+	joined := pipeline.Join(pipeline.Buffer(samples, inFlight), measured)
 	return pipeline.Process(joined, pipeline.Processor[shotEvidence, *shots.Shot]{
 		Item: stage.add, InputEnded: stage.endInput, Close: stage.close,
 	})

@@ -15,6 +15,8 @@ const (
 	minCutStep = 0.25
 	// A step of clearCutStep parts two unrelated pictures. A smaller step may be a cut between similar views.
 	clearCutStep = 0.7
+	// maxDenseStep is the longest time between frames, in seconds, in which motion is sure to take several steps.
+	maxDenseStep = 0.11
 	// minFlashRise is the rise in brightness, from one frame to the next, that may begin a flash.
 	minFlashRise = 20
 	// minColourStep is the least change of level between two blank pictures that makes a cut.
@@ -30,6 +32,7 @@ func (h *history) judgeCut(i int) {
 		return
 	}
 	previous := h.at(i - 1)
+	f.isBlank = f.isBlank || h.isBottomOfDip(i)
 	var isJump bool
 	switch {
 	case previous.isBlank && f.isBlank:
@@ -38,16 +41,36 @@ func (h *history) judgeCut(i int) {
 		isJump = h.isJump(i)
 	}
 	mayBeFlash := isJump || !previous.isBlank && (f.isBlank || f.mean > previous.mean+minFlashRise)
-	if mayBeFlash && !h.markFlash(i) && isJump {
+	if mayBeFlash && h.markFlash(i) {
+		return
+	}
+	if isJump || h.isFineCut(i) {
 		f.change = Cut
 	}
+}
+
+// isFineCut reports a cut between pictures that differ only in detail that thumbnails lack, such as two views of grass.
+// The motion search finds no match for that frame alone.
+func (h *history) isFineCut(i int) bool {
+	const minScore, maxUsualScore = 0.7, 0.35
+	f, previous, next := h.at(i), h.at(i-1), h.at(min(i+1, h.end()-1))
+	if f.cutScore < minScore || f.step >= minCutStep || f.isBlank != previous.isBlank || !hasSameLight(previous, f) {
+		return false
+	}
+	usualScore := h.usualAround(i, func(other *frame) float64 { return other.cutScore })
+	return max(previous.cutScore, next.cutScore, usualScore) < maxUsualScore
 }
 
 // isJump reports whether the step to frame i stands out from the steps around it. Motion, however fast, goes on for
 // several frames.
 func (h *history) isJump(i int) bool {
 	f := h.at(i)
-	if f.step < minCutStep {
+	// Where frames are far apart, things and the camera can move a long way in a single step.
+	sparseness := min(h.seconds(i-1, i)-maxDenseStep, 0.35)
+	if f.step < minCutStep+max(sparseness, 0) {
+		return false
+	}
+	if sparseness > 0 && distanceAfter(h.at(i-1), f.camera, f) < minCutStep {
 		return false
 	}
 	if f.step < clearCutStep && f.step < 2.7*max(h.stepTo(i-1), h.stepTo(i+1)) {
@@ -59,6 +82,9 @@ func (h *history) isJump(i int) bool {
 	}
 	// In fast motion every step is large. The motion search can still tell a cut, by finding no match.
 	usualScore := h.usualAround(i, func(other *frame) float64 { return other.cutScore })
+	if sparseness > 0 && f.cutScore > 0.8 { // the few frames around may hold other cuts, so one calm neighbour must do
+		usualScore = min(usualScore, h.at(i-1).cutScore, h.at(min(i+1, h.end()-1)).cutScore)
+	}
 	return f.step > 0.9*usualStep && f.cutScore > max(0.55, usualScore+0.2)
 }
 

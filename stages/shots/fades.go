@@ -19,6 +19,28 @@ func isBlankAfter(t *thumbnail, wasBlank bool) bool {
 	return t.contrast < blankContrast || wasBlank && t.contrast < 2*blankContrast
 }
 
+// isBottomOfDip reports whether frame i stands for a blank, in a fade whose blank frame is missing or has a logo on it.
+// The frame then has far less contrast than the frames on both sides, and contrast rises at once on both sides.
+func (h *history) isBottomOfDip(i int) bool {
+	const maxShare, minRise = 0.25, 1.25
+	first, last := h.before(i, maxFlash, 2), h.after(i, maxFlash, 2)
+	bottom := h.at(i).contrast
+	for _, side := range []struct{ direction, frames int }{{-1, i - first}, {+1, last - i}} {
+		var peak float64
+		for n := 1; n <= side.frames; n++ {
+			f := h.at(i + n*side.direction)
+			if f.isBlank || f.contrast < bottom || n == 2 && f.contrast < minRise*bottom {
+				return false
+			}
+			peak = max(peak, f.contrast)
+		}
+		if bottom >= maxShare*peak {
+			return false
+		}
+	}
+	return true
+}
+
 // ramp follows the picture away from frame i, backwards for the direction −1 and forwards for +1, as long as its
 // contrast keeps rising. It returns the ramp's last frame, and whether the ramp is steep enough to be a fade.
 func (h *history) ramp(i, direction int) (last int, isFade bool) {
@@ -35,7 +57,14 @@ func (h *history) ramp(i, direction int) (last int, isFade bool) {
 			last = j
 		}
 	}
-	return last, h.at(i).contrast < suddenShare*h.at(last).contrast
+	low, high := h.at(i).contrast, h.at(last).contrast
+	if low >= suddenShare*high {
+		return last, false
+	}
+	// Contrast also drifts as the camera moves. A fade is steep enough to reach a blank in a moment more.
+	seconds := h.seconds(min(i, last), max(i, last))
+	moment := max(0.2, 2*seconds/float64(max(i-last, last-i)))
+	return last, low < 2*blankContrast+moment*(high-low)/seconds
 }
 
 // edge returns how the picture at frame i meets the blank that is next to it, on the side opposite to direction. It

@@ -14,8 +14,8 @@ import (
 
 // Speed is the throughput of one stage, or of several together.
 type Speed struct {
-	// Stage is "decode" (decoding alone, the ceiling), "convert", "search" or "engine" (that stage alone), or "tensor",
-	// "motion" or "infer" (the whole job, with its tensors left on the device).
+	// Stage is "decode" (decoding alone, the ceiling), "convert", "search", "detect" or "engine" (that stage alone), or
+	// "tensor", "motion", "shots" or "infer" (the whole job, with its tensors left on the device).
 	Stage   string  `json:"stage"`
 	Frames  int     `json:"frames"`
 	Seconds float64 `json:"seconds"`
