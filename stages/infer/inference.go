@@ -25,6 +25,9 @@ type Inference struct {
 	// Ended holds the numbers of the tracks that the tracker gave up at this frame, in rising order. None of them is in
 	// this result or a later one. The tracks that are left at an input's end are not listed.
 	Ended []int
+	// Motion is what the gate's search found, in a form that only the job's tracker reads. The tracker then need not
+	// search again, and removes it.
+	Motion any
 
 	released bool
 }
