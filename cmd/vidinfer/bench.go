@@ -34,9 +34,10 @@ func benchCommand() *cobra.Command {
 	in := addInputFlags(command.Flags(), "")
 	tensor := options.AddTensor(command.Flags())
 	measuresMotion := command.Flags().Bool("motion", false, "measure motion search in place of tensors")
+	measuresShots := command.Flags().Bool("shots", false, "measure finding shots in place of tensors")
 	search := options.AddSearch(command.Flags())
 	model := addTaskFlags(command.Flags(), tensor)
-	command.MarkFlagsMutuallyExclusive("motion", "model")
+	command.MarkFlagsMutuallyExclusive("motion", "shots", "model")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		measuresModel := command.Flags().Changed("model")
 		spec, err := specOf(tensor)
@@ -72,6 +73,8 @@ func benchCommand() *cobra.Command {
 			stages, err = bench.Infer(command.Context(), inputs, task, in.Config)
 		case *measuresMotion:
 			stages, err = bench.Motion(command.Context(), inputs, *search, in.Config)
+		case *measuresShots:
+			stages, err = bench.Shots(command.Context(), inputs, in.Config)
 		default:
 			stages, err = bench.Tensors(command.Context(), inputs, spec, in.Config)
 		}
@@ -125,6 +128,7 @@ var advice = map[string]string{
 	"decode":  "fewer frames (--fps, --keyframes) or a hardware decoder would help",
 	"convert": "a smaller --size or a faster --device would help",
 	"search":  "--subpel integer, larger blocks or a faster --device would help",
+	"detect":  "fewer frames (--fps) or a faster --device would help",
 	"engine":  "--gate, --fps, --precision or a smaller model would help",
 }
 
