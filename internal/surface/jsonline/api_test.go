@@ -9,6 +9,7 @@ import (
 
 func TestLinesAPI(t *testing.T) {
 	testapi.Check(t, "lines.txt", slices.Concat(
+		testapi.JSONFields("event", Event{}),
 		testapi.JSONFields("index", Index{}),
 		testapi.JSONFields("motion", Motion{}),
 		testapi.JSONFields("shots", Shot{}),
