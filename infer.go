@@ -114,7 +114,13 @@ func (j *Job) Infer(frames FrameStream, task Task) InferenceStream {
 		if err := j.loadLate(loaded); err != nil {
 			return InferenceStream{}, err
 		}
-		return inference.Stage(j.core, frames, &loaded.models, config, annotator)
+		run := func(frames FrameStream) (InferenceStream, error) {
+			return inference.Stage(j.core, frames, &loaded.models, config, annotator)
+		}
+		if loaded != j.tasks[0] {
+			return run(frames)
+		}
+		return j.core.WithOwnClasses(frames, loaded.models.First, run)
 	})
 	if task.Track {
 		return j.Track(inferences)

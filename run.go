@@ -68,7 +68,7 @@ func (r *run[T]) openDevices() error {
 		}
 	}
 	first := r.jobs[0]
-	if job.IsAuto(r.config.Device) && r.config.OwnDevice == nil && r.config.Roster == nil && !first.isTied() {
+	if job.IsAuto(r.config.Device) && r.config.OwnDevice == nil && !first.isTied() {
 		for _, name := range first.core.Siblings() {
 			if err := r.addJob(name, true); err != nil {
 				first.core.Reasons = append(first.core.Reasons, fmt.Sprintf("%s is not used: %v", name, err))
@@ -79,7 +79,9 @@ func (r *run[T]) openDevices() error {
 		nextFile, fairShare := new(atomic.Int64), max(compute.CeilDiv(len(r.inputs), len(r.jobs)), 1)
 		for i, j := range r.jobs {
 			j.core.Shard = schedule.Shard{Index: i, Count: len(r.jobs), NextFile: nextFile}
-			j.core.Jobs = min(j.core.FilesAtOnce(), fairShare)
+			if r.config.Roster == nil { // a roster deals out the files itself
+				j.core.Jobs = min(j.core.FilesAtOnce(), fairShare)
+			}
 		}
 	}
 	return nil
@@ -90,8 +92,6 @@ func (c Config) deviceNames() ([]string, error) {
 	switch {
 	case c.OwnDevice != nil || len(names) == 1:
 		return names[:1], nil
-	case c.Roster != nil:
-		return nil, errors.New("a roster serves one device")
 	case slices.ContainsFunc(names, job.IsAuto):
 		return nil, fmt.Errorf("device %s: %w", c.Device, discover.ErrName)
 	}

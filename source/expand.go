@@ -17,7 +17,8 @@ import (
 //
 // A folder gives its videos and images, recursively and in natural order (f2 before f10), without hidden files. A list
 // has an input on each line. The line is a plain path, a path followed by labels, a row of a table with a header, or a
-// JSON object with "input" and any of "name", "start", "end" and "roi". A leading ~ is the home folder.
+// JSON object with "input" and any of "name", "start", "end", "roi", "lines", "zones" and "classes". A leading ~ is the
+// home folder.
 //
 // A problem, such as an empty folder or a bad line, becomes an input that fails to open. The problem is then reported,
 // and the other inputs still run.

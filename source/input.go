@@ -39,6 +39,9 @@ type Input struct {
 	Selection  *Selection
 	Start, End time.Duration
 	ROI        image.Rectangle
+	// Lines and Zones, unless they are nil, replace those of a job's events for this input. Each has the form
+	// NAME=X,Y,X,Y,…. Classes, unless it is nil, replaces the classes that a job's first model reports.
+	Lines, Zones, Classes []string
 
 	// Folder is the folder in which [Inputs] found the input, or empty.
 	Folder string

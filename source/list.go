@@ -127,8 +127,9 @@ func parseLine(line string, wanted *regexp.Regexp) (Input, error) {
 
 func parseJSON(line string) (in Input, err error) {
 	var entry struct {
-		Input, Name     string
-		Start, End, ROI json.RawMessage
+		Input, Name           string
+		Start, End, ROI       json.RawMessage
+		Lines, Zones, Classes json.RawMessage
 	}
 	decoder := json.NewDecoder(strings.NewReader(line))
 	decoder.DisallowUnknownFields()
@@ -141,7 +142,10 @@ func parseJSON(line string) (in Input, err error) {
 	case entry.Input == "":
 		return in, errors.New(`"input" is missing`)
 	}
-	in = Input{Path: entry.Input, Name: entry.Name}
+	in, err = Input{Path: entry.Input, Name: entry.Name}.withRules(entry.Lines, entry.Zones, entry.Classes)
+	if err != nil {
+		return in, err
+	}
 	return in.withFields(flagText(entry.Start), flagText(entry.End), flagText(entry.ROI))
 }
 

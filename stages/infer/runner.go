@@ -31,6 +31,8 @@ type Runner struct {
 	// deviceOutputs maps an input size, as an image.Point, to the ports of the outputs at that size. It has only the
 	// sizes at which the outputs can stay on the device.
 	deviceOutputs sync.Map
+	// inputClasses maps an input's number to the set of class indices that SetClasses gave it.
+	inputClasses sync.Map
 }
 
 // Plan is how a [Runner] uses its model.
@@ -110,7 +112,9 @@ func (r *Runner) inferBatch(b batch) ([]Result, error) {
 	for i, geometry := range b.geometries() {
 		outputs.Pictures = append(outputs.Pictures, head.Picture{Geometry: geometry, Size: b.clips[i][0].Size()})
 	}
-	decoded, err := r.decoder.Decode(outputs, r.options)
+	options := r.options
+	options.RowClasses = r.classesOfRows(b)
+	decoded, err := r.decoder.Decode(outputs, options)
 	if err != nil {
 		return nil, err
 	}

@@ -42,6 +42,8 @@ type record struct {
 	ROI   [4]int        `json:"roi"`
 	// Selection describes the input's own selection of frames, if it has such a selection.
 	Selection string `json:"selection,omitempty"`
+	// Rules describes the input's own lines, zones and classes, if it has any.
+	Rules string `json:"rules,omitempty"`
 	// Settings are null if a resumed job must not skip the input.
 	Settings map[string]string `json:"settings"`
 	// Bytes has the size of each of the input's outputs, or -1 for an output that needed no file. The sizes expose a
@@ -64,6 +66,7 @@ func recordOf(in source.Input) record {
 		End:       in.End,
 		ROI:       [4]int{in.ROI.Min.X, in.ROI.Min.Y, in.ROI.Max.X, in.ROI.Max.Y},
 		Selection: selectionOf(in),
+		Rules:     rulesOf(in),
 	}
 	in.Name = ""
 	if location := in.Source(); location != r.Source {
@@ -95,6 +98,15 @@ func selectionOf(in source.Input) string {
 		}
 	}
 	return text
+}
+
+// rulesOf keeps an empty list apart from a nil list, because only the former replaces the job's.
+func rulesOf(in source.Input) string {
+	if in.Lines == nil && in.Zones == nil && in.Classes == nil {
+		return ""
+	}
+	text, _ := json.Marshal([][]string{in.Lines, in.Zones, in.Classes}) // strings cannot fail
+	return string(text)
 }
 
 // realPath returns an absolute path, with any links resolved.
@@ -179,7 +191,7 @@ func (r *record) isUpToDate(in source.Input, current *record) bool {
 		return false
 	}
 	isSamePart := r.Start == current.Start && r.End == current.End && r.ROI == current.ROI
-	isSameSettings := r.Settings != nil && maps.Equal(r.Settings, current.Settings)
+	isSameSettings := r.Settings != nil && maps.Equal(r.Settings, current.Settings) && r.Rules == current.Rules
 	return isSamePart && isSameSettings && slices.Equal(r.Bytes, current.Bytes)
 }
 

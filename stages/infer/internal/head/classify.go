@@ -166,7 +166,7 @@ func (h *classifier) Decode(batch Batch, options Options) ([]Result, error) {
 			return nil, fmt.Errorf("the output %s no longer has %d classes", output.Port(), h.classes)
 		}
 		if scores, areFinite := h.scores(values); areFinite {
-			results[row].Classes = topClasses(scores, options)
+			results[row].Classes = topClasses(scores, options.forRow(row))
 		}
 	}
 	return results, nil

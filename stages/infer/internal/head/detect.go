@@ -75,7 +75,7 @@ func (l *layout) results(found []scan.Candidate, batch Batch, options Options) (
 	for row, geometry := range batch.Geometries {
 		end := sort.Search(len(found), func(i int) bool { return int(found[i].Row) > row })
 		if !slices.ContainsFunc(found[:end], hasNaNOrInf) {
-			results[row].Detections, anchors[row] = l.detections(found[:end], geometry, options)
+			results[row].Detections, anchors[row] = l.detections(found[:end], geometry, options.forRow(row))
 		}
 		found = found[end:]
 	}

@@ -111,8 +111,17 @@ type Options struct {
 	Top int
 	// Classes, if not nil, holds the indices of the only classes to report.
 	Classes map[int]bool
+	// RowClasses may have an element for each row of the batch. One that is not nil replaces Classes for its row.
+	RowClasses []map[int]bool
 	// Outputs, if not nil, lists the indices of the only outputs that the head sees. It is the probe run's Chosen.
 	Outputs []int
+}
+
+func (o Options) forRow(row int) Options {
+	if row < len(o.RowClasses) && o.RowClasses[row] != nil {
+		o.Classes = o.RowClasses[row]
+	}
+	return o
 }
 
 func (o Options) wants(class int) bool { return o.Classes == nil || o.Classes[class] }
