@@ -17,6 +17,7 @@ const (
 	MotionDetail Detail = iota
 	DetectionDetail
 	TrackDetail
+	EventDetail
 )
 
 // Annotator offers a stage's results to the monitor.

@@ -12,12 +12,14 @@ import (
 
 	"github.com/vidinfer/vidinfer/internal/testutil/testapi"
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/stages/events"
 )
 
 func TestMonitorAPI(t *testing.T) {
 	w := New()
 	w.Add(0, "door")
 	w.Count(interop.Stamp{Dropped: 1, Received: time.Now()}, time.Now())
+	w.SetCounts(0, events.Counts{Lines: make([]events.LineCount, 1), Zones: make([]events.ZoneCount, 1)})
 	w.Stage("decode", 1, time.Now())
 	lines := testapi.JSONFields("GET /sources", []status{})
 	for _, route := range []string{"/", "/metrics", "/healthz", "/healthz?source=door", "/sources"} {

@@ -60,6 +60,7 @@ func (c sourceCollector) Collect(out chan<- prometheus.Metric) {
 		for desc, count := range counters {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(count), s.Name)
 		}
+		s.collectCounts(out)
 		if s.Frames > 0 {
 			out <- prometheus.MustNewConstMetric(sourceLast, prometheus.GaugeValue, s.Last, s.Name)
 		}

@@ -66,6 +66,9 @@ type status struct {
 	Faults  int    `json:"faults"`
 	// Last is when the loop last got a frame, in Unix seconds.
 	Last float64 `json:"last"`
+	// Lines and Zones are replaced whole, so copies of a status may share them.
+	Lines []lineStatus `json:"lines,omitempty"`
+	Zones []zoneStatus `json:"zones,omitempty"`
 }
 
 // Add starts an input, whose name may be any bytes. A name that is in use gets a number.
@@ -115,6 +118,7 @@ func (s *Source) End(live bool, failure error) {
 		delete(s.watch.byInput, s.input)
 		if live && failure != nil {
 			s.State, s.Error = failed, failure.Error()
+			s.Lines, s.Zones = nil, nil
 		} else {
 			s.watch.remove(s.Name)
 		}

@@ -27,7 +27,7 @@ class Card {
     if (element.textContent !== text) element.textContent = text; // or a selection would be lost
   }
 
-  update({ state, route, error, frames, dropped, faults, last }) {
+  update({ state, route, error, frames, dropped, faults, last, lines = [], zones = [] }) {
     if (state !== "streaming" || frames < this.samples.at(-1)?.frames) this.samples = [];
     if (frames > 0) this.samples = [...this.samples, { last, frames }].slice(-rateSamples);
     const [first] = this.samples;
@@ -37,6 +37,17 @@ class Card {
     this.set(".counts", `${rate} frames/s · ${dropped.toLocaleString()} dropped · ${faults.toLocaleString()} ${faults === 1 ? "fault" : "faults"}`);
     this.set(".route", route);
     this.set(".error", error);
+    this.list([
+      ...zones.map(({ zone, inside, entered }) => [zone, `${inside.toLocaleString()} inside · ${entered.toLocaleString()} entered`]),
+      ...lines.map(({ line, forward, backward }) => [line, `${forward.toLocaleString()} forward · ${backward.toLocaleString()} backward`]),
+    ]);
+  }
+
+  list(namesAndCounts) {
+    const texts = namesAndCounts.flat();
+    const list = this.element.querySelector("dl");
+    if (list.children.length !== texts.length) list.replaceChildren(...texts.map((_, i) => document.createElement(i % 2 ? "dd" : "dt")));
+    texts.forEach((text, i) => this.set(`dl > :nth-child(${i + 1})`, text));
   }
 
   async play(name) {
