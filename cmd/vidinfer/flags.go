@@ -26,6 +26,12 @@ type inputFlags struct {
 	job    jobFlags
 	// alsoRead holds the other files that the job reads, such as lists and models, so that no output overwrites them.
 	alsoRead []source.Input
+
+	// arguments and outputs are what the method inputs was given, for a job that follows its lists.
+	arguments []argument
+	outputs   []string
+	// checkOutputsFor, if set, says why the job's outputs cannot hold the results of those inputs.
+	checkOutputsFor func([]source.Input) error
 }
 
 func addInputFlags(flags *pflag.FlagSet, fields source.Fields) *inputFlags {
@@ -53,16 +59,22 @@ func needInputs(command *cobra.Command, args []string) error {
 
 // inputs checks the flags and expands the arguments. It leaves the job's own output folders out of the inputs.
 func (f *inputFlags) inputs(args []string, outputs ...string) ([]source.Input, error) {
-	inputs, err := f.Inputs(args)
-	if err != nil {
+	if err := f.Complete(); err != nil {
 		return nil, usageError{err}
 	}
+	f.outputs = outputs
+	var inputs []source.Input
 	for _, arg := range args {
+		expanded := withoutOutputs(f.Expand(arg), outputs)
+		f.arguments = append(f.arguments, argument{arg, expanded})
+		inputs = append(inputs, expanded...)
 		if list, isList := strings.CutPrefix(arg, "@"); isList {
 			f.alsoRead = append(f.alsoRead, source.Input{Path: list})
 		}
 	}
-	inputs = withoutOutputs(inputs, outputs)
+	if err := f.CheckFrameRate(inputs); err != nil {
+		return nil, usageError{err}
+	}
 	if len(inputs) == 0 {
 		return nil, errors.New("the inputs hold nothing but the output")
 	}

@@ -17,6 +17,7 @@ var flagGroups = []struct{ heading, flags string }{
 	{"Engine", "engine engine-device precision"},
 	{"Small objects", "tile tile-overlap"},
 	{"Tracking and gate", "track gate max-age"},
+	{"Events", "events line zone snapshots clips around"},
 	{"Motion search", "motion block search subpel metric penalty cut-threshold"},
 	{"Preprocessing", "size fit crop-fraction filter antialias dtype layout channels scale mean std pad tonemap kernel"},
 	{"Selecting frames", "start end every fps frames times tolerance count keyframes limit"},

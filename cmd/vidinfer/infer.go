@@ -25,6 +25,7 @@ func inferCommand() *cobra.Command {
 			"The model and its head decide the preprocessing. A flag under Preprocessing overrides their choice.",
 		Example: `  vidinfer infer clip.mp4 --model yolov8n.onnx --classes person,car --track --annotate drawn.mp4
   vidinfer infer cameras/ --model yolox.onnx --labels coco.txt --gate -o results/
+  vidinfer infer @cameras.txt --model yolov8n.onnx --events --line door=400,0,400,432 --snapshots events/
   vidinfer infer videos/ --model encoder.onnx --fps 1 -o embeddings.npy --index rows.jsonl`,
 	}
 	var output sink.InferenceConfig
@@ -34,18 +35,29 @@ func inferCommand() *cobra.Command {
 	options.Word(flags, &output.Format, "format", "",
 		"the output's format: jsonl, npy, safetensors or raw (default: from its name, or jsonl in a folder)")
 	flags.StringVar(&output.Index, "index", "", "write a JSON line for each row of an .npy or .safetensors to `FILE`")
-	flags.StringVar(&output.Video, "annotate", "", "draw the results into `OUT`: an .mp4, or DIR/ for one file per input")
+	flags.StringVar(&output.Video, "annotate", "",
+		"draw the results into `OUT`: an .mp4, DIR/ for one file per input, NAME.m3u8 or rtsp://HOST/PATH")
 	model := addTaskFlags(flags, addPreprocessingOverrides(flags))
+	events := addEventFlags(flags)
 	in := addInputFlags(flags, source.Weave)
 	in.job.add(flags, true)
 	cobra.CheckErr(command.MarkFlagRequired("model"))
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		if output.Inputs, err = in.inputs(args, output.Path, output.Video); err != nil {
+		if output.Inputs, err = in.inputs(args, output.Path, output.Video, events.snapshots, events.clips); err != nil {
 			return err
 		}
 		if err := output.Validate(); err != nil {
 			return usageError{err}
+		}
+		if err := events.check(output); err != nil {
+			return err
+		}
+		model.Track = model.Track || events.isOn
+		checked := output
+		in.checkOutputsFor = func(inputs []source.Input) error {
+			checked.Inputs = inputs
+			return checked.Validate()
 		}
 		if output.HoldsArrays() {
 			if head := model.model.Head; head != infer.Auto && head != infer.Raw {
@@ -70,6 +82,9 @@ func inferCommand() *cobra.Command {
 		}
 		output.Settings = settingsOf(command, model.filesRead(task)...)
 		output.Broker = in.job.broker
+		if events.isOn {
+			return r.close(events.write(command.Context(), output, task, in.Config, r))
+		}
 		return r.close(writeInferences(command.Context(), output, task, in.Config, r))
 	}
 	return command
@@ -140,9 +155,6 @@ func writeInferences(
 	if err := consume(r, vidinfer.Infer(ctx, output.Inputs, task, config), write); err != nil {
 		return err
 	}
-	r.summarize()
-	if task.Gate && modelRuns > 0 {
-		r.printf("the model ran on %d of them", modelRuns)
-	}
+	r.summarizeModel(task, modelRuns)
 	return nil
 }

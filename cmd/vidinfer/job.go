@@ -28,6 +28,8 @@ type jobFlags struct {
 
 	server *http.Server
 	broker *sink.Broker
+	// follower is nil unless the job follows its lists.
+	follower *follower
 }
 
 func (f *jobFlags) add(flags *pflag.FlagSet, canPublish bool) {
@@ -83,6 +85,9 @@ func (f *inputFlags) startJob(
 			return nil, r.close(err)
 		}
 	}
+	if f.job.follower = f.newFollower(r); f.job.follower != nil {
+		f.job.follower.start(ctx)
+	}
 	return r, nil
 }
 
@@ -115,6 +120,9 @@ func (f *jobFlags) openBroker(ctx context.Context, r *reporter) (err error) {
 
 // close stops the services of a job that ended with jobErr.
 func (f *jobFlags) close(r *reporter, jobErr error) (err error) {
+	if f.follower != nil {
+		f.follower.stop()
+	}
 	if f.broker != nil {
 		err = f.broker.Close()
 	}

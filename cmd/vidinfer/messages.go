@@ -40,6 +40,14 @@ func (r *reporter) route() string {
 	return strings.Join(slices.Sorted(maps.Keys(r.routes)), " and ")
 }
 
+// summarizeModel is summarize for a job with a model, which ran on that many frames.
+func (r *reporter) summarizeModel(task vidinfer.Task, modelRuns int) {
+	r.summarize()
+	if task.Gate && modelRuns > 0 {
+		r.printf("the model ran on %d of them", modelRuns)
+	}
+}
+
 // summarize prints the totals of a job that ran to its end.
 func (r *reporter) summarize() {
 	if r.succeeded > 0 {

@@ -45,6 +45,11 @@ func motionCommand() *cobra.Command {
 		if err := cmp.Or(search.Validate(), output.Validate()); err != nil {
 			return usageError{err}
 		}
+		checked := output
+		in.checkOutputsFor = func(inputs []source.Input) error {
+			checked.Inputs = inputs
+			return checked.Validate()
+		}
 		r, err := in.startJob(command.Context(), output.Inputs, output.Vectors, output.Lines, output.Vectors, output.Video)
 		if err != nil {
 			return err

@@ -61,6 +61,13 @@ func (p *progress) skipInput() {
 	p.inputs--
 }
 
+// addInput adds an input to the estimate of the total.
+func (p *progress) addInput() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.inputs++
+}
+
 func (p *progress) opened(input int, info source.Info) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -21,6 +21,7 @@ import (
 // reporter follows a job's inputs. It shows progress, prints each input's errors and warnings, ends each input's own
 // outputs, and writes the file of --report.
 type reporter struct {
+	// inputs are those that the job starts with.
 	inputs   []source.Input
 	progress *progress
 	report   *sink.Lines
@@ -29,9 +30,9 @@ type reporter struct {
 	job     *jobFlags
 
 	// ended marks the inputs whose line of the report has been written.
-	ended []bool
+	ended map[int]bool
 	// finishedBefore marks the inputs that an earlier job finished, which --resume skips.
-	finishedBefore []bool
+	finishedBefore map[int]bool
 	// written counts the results of each input that has not ended. stopped holds the reports of the inputs that the
 	// job's end cut short, until the job's error is known.
 	written map[int]written
@@ -46,6 +47,8 @@ type reporter struct {
 
 	// mu guards the remaining fields, which the inputs' goroutines share.
 	mu sync.Mutex
+	// added holds the inputs that a list has added since the start.
+	added []source.Input
 	// unrepeatable holds the live inputs and pipes, whose results cannot be made again.
 	unrepeatable map[int]bool
 	// lastFaults holds the last fault that was printed for each live input.
@@ -71,8 +74,8 @@ func (f *inputFlags) newReporter(ctx context.Context, inputs []source.Input, out
 		inputs:         inputs,
 		progress:       newProgress(len(inputs)),
 		job:            &f.job,
-		ended:          make([]bool, len(inputs)),
-		finishedBefore: make([]bool, len(inputs)),
+		ended:          map[int]bool{},
+		finishedBefore: map[int]bool{},
 		routes:         map[string]source.Route{},
 		unrepeatable:   map[int]bool{},
 		lastFaults:     map[int]string{},
@@ -110,11 +113,35 @@ func (r *reporter) setOutputs(outputs inputOutputs) error {
 	return nil
 }
 
+// addInput returns the number of an input that is about to join the job.
+func (r *reporter) addInput(in source.Input) int {
+	r.progress.addInput()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.added = append(r.added, in)
+	return len(r.inputs) + len(r.added) - 1
+}
+
+// allInputs returns every input that the job has had.
+func (r *reporter) allInputs() []source.Input {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Concat(r.inputs, r.added)
+}
+
+// inputAt needs the lock while the job runs.
+func (r *reporter) inputAt(input int) source.Input {
+	if input < len(r.inputs) {
+		return r.inputs[input]
+	}
+	return r.added[input-len(r.inputs)]
+}
+
 func (r *reporter) opened(input int, info source.Info) {
 	r.progress.opened(input, info)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if info.Live || r.inputs[input].IsPipe() {
+	if info.Live || r.inputAt(input).IsPipe() {
 		r.unrepeatable[input] = true
 	} else {
 		delete(r.unrepeatable, input)
@@ -225,8 +252,9 @@ func (r *reporter) jobEnding(ctx context.Context, err error) sink.Ending {
 func (r *reporter) close(err error) error {
 	r.progress.clear()
 	r.err = cmp.Or(r.err, r.job.close(r, err))
-	for input, hasEnded := range r.ended {
-		if !hasEnded {
+	count := len(r.inputs) + len(r.added)
+	for input := range count {
+		if !r.ended[input] {
 			r.reportUnfinished(input, err)
 		}
 	}
@@ -236,9 +264,9 @@ func (r *reporter) close(err error) error {
 	if len(r.failures) == 0 {
 		return cmp.Or(err, r.err)
 	}
-	if len(r.inputs) > 1 {
+	if count > 1 {
 		list := strings.Join(r.failures, "\n  ")
-		fmt.Fprintf(os.Stderr, "vidinfer: %d of %d inputs failed:\n  %s\n", len(r.failures), len(r.inputs), list)
+		fmt.Fprintf(os.Stderr, "vidinfer: %d of %d inputs failed:\n  %s\n", len(r.failures), count, list)
 	}
 	return cmp.Or(err, r.err, errAlreadyPrinted)
 }
@@ -248,7 +276,7 @@ func (r *reporter) close(err error) error {
 func (r *reporter) reportUnfinished(input int, jobErr error) {
 	report, wasStarted := r.stopped[input]
 	if !wasStarted {
-		report = vidinfer.Report{Source: r.inputs[input].Source(), Input: input, Status: vidinfer.Skipped}
+		report = vidinfer.Report{Source: r.inputAt(input).Source(), Input: input, Status: vidinfer.Skipped}
 	}
 	report.Frames, report.Dropped = r.written[input].results, r.written[input].dropped
 	if report.Status == vidinfer.OK {
