@@ -200,7 +200,8 @@ func (in *shotInput) end(info source.Info, selectionEnd time.Duration) (int, tim
 	if frameTime == 0 && info.FrameRate > 0 && !info.Still {
 		frameTime = time.Duration(float64(time.Second) / info.FrameRate)
 	}
-	frames := max(min(step, info.Frames-in.last.Number), 1)
+	total := cmp.Or(info.Frames, int(info.Duration.Seconds()*info.FrameRate))
+	frames := max(min(step, total-in.last.Number), 1)
 	for frames > 1 && selectionEnd > 0 && in.last.Time+time.Duration(frames-1)*frameTime >= selectionEnd {
 		frames--
 	}
