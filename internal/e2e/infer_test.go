@@ -107,7 +107,7 @@ func TestGate(t *testing.T) {
 	task := vidinfer.Task{Model: open(t, tm.Spotter(1, 160).Save(t)), Gate: true, Track: true}
 	for _, results := range inferAll(t, task, vidinfer.Config{}, walking(t), walking(t)) {
 		require.Len(t, results, 100)
-		assert.Less(t, len(runs(results)), 7)
+		assert.Less(t, len(runs(results)), 10)
 		for _, r := range results {
 			require.Len(t, r.Detections, 1)
 			require.Equal(t, 1, r.Detections[0].Track)

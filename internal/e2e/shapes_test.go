@@ -48,7 +48,7 @@ func TestShapesAreTrackedCarriedAndGivenToASecondModel(t *testing.T) {
 				Then: open(t, tm.Means("colour", -1, 3, 8, 8).Save(t)), ThenConfig: infer.Config{Head: infer.Raw},
 			}
 			var config vidinfer.Config
-			config.Source.Limit = 12
+			config.Source.Limit = 8
 			results := inferAll(t, task, config, walking(t))[0]
 			require.Equal(t, []int{0}, runs(results))
 			for _, r := range results {

@@ -15,6 +15,8 @@ type Result struct {
 	Classes    []Class
 	// Outputs have no batch axis.
 	Outputs []Array
+	// Carried is set where the gate carried the result over from an earlier frame. Its boxes are drawn dashed.
+	Carried bool
 }
 
 // Class is one of a model's classes, with its score from 0 to 1.

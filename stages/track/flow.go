@@ -28,6 +28,11 @@ type Flow struct {
 
 	// vectors has a vector for each block, row by row. A vector points into the previous picture, in quarter pixels.
 	vectors []motion.Vector
+	// costs has the search's cost for each block. A block with replacedCost or more had no match.
+	costs        []uint16
+	replacedCost int
+	// noise is the median block's cost for each pixel, in levels of luma.
+	noise float64
 	// columns is the number of blocks in a row, and side is a block's side in pixels.
 	columns, side int
 	// size is the picture's width and height.
@@ -51,7 +56,7 @@ func newFlow(scene motion.Scene, vectors []motion.Vector, side int, size image.P
 
 // Flows copies a motion search's result to the host, as one flow for each pair of pictures. block and size must be the
 // block and the picture size that the search used.
-func Flows(result *motion.Result, block motion.Block, size image.Point) (flows []*Flow, err error) {
+func Flows(result *motion.Result, block motion.Block, size image.Point) ([]*Flow, error) {
 	scenes, err := result.Scenes()
 	if err != nil {
 		return nil, err
@@ -62,16 +67,30 @@ func Flows(result *motion.Result, block motion.Block, size image.Point) (flows [
 	if side == 0 || rows != compute.CeilDiv(size.Y, side) || columns != compute.CeilDiv(size.X, side) {
 		return nil, errors.New("the fields were not made with those blocks and that size")
 	}
-	data, err := result.Forward.Map(interop.Read)
+	vectors, err := copyToHost[motion.Vector](result.Forward)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = cmp.Or(err, result.Forward.Unmap()) }()
-	vectors := slices.Clone(compute.Cast[motion.Vector](data))
-	for field := range slices.Chunk(vectors, rows*columns) {
-		flows = append(flows, newFlow(scenes[len(flows)], field, side, size))
+	costs, err := copyToHost[uint16](result.Costs)
+	if err != nil {
+		return nil, err
+	}
+	flows := make([]*Flow, len(scenes))
+	blocks := rows * columns
+	for i, scene := range scenes {
+		flows[i] = newFlow(scene, vectors[i*blocks:][:blocks], side, size)
+		flows[i].setCosts(costs[i*blocks:][:blocks])
 	}
 	return flows, nil
+}
+
+func copyToHost[T any](tensor *interop.Tensor) ([]T, error) {
+	data, err := tensor.Map(interop.Read)
+	if err != nil {
+		return nil, err
+	}
+	values := slices.Clone(compute.Cast[T](data))
+	return values, tensor.Unmap()
 }
 
 // Carry returns copies of the previous picture's detections, moved to where the vectors say that the objects now are.
@@ -79,7 +98,8 @@ func Flows(result *motion.Result, block motion.Block, size image.Point) (flows [
 func (f *Flow) Carry(detections []infer.Detection, region image.Rectangle) []infer.Detection {
 	carried := detections[:0:0]
 	for _, d := range detections {
-		d = d.Shifted(f.shift(d.Box))
+		shift, _ := f.shift(d.Box)
+		d = d.Shifted(shift)
 		if inside := d.Box.Intersect(infer.BoxOf(region)); inside != d.Box {
 			d.Box = inside
 			d.Mask = d.Mask.Crop(infer.BoxOf(region))
@@ -91,9 +111,9 @@ func (f *Flow) Carry(detections []infer.Detection, region image.Rectangle) []inf
 	return carried
 }
 
-// shift returns the median motion of the blocks that came from inside a box. Points and motions are complex numbers
-// here, with x as the real part.
-func (f *Flow) shift(box infer.Box) [2]float64 {
+// shift returns the median motion of the blocks that came from inside a box, and the number of those blocks. Points and
+// motions are complex numbers here, with x as the real part.
+func (f *Flow) shift(box infer.Box) (shift [2]float64, blocks int) {
 	side := float64(f.side)
 	// A box that is smaller than a block grows to a block's size, so that it holds the centre of some block.
 	x, y := (box[0]+box[2])/2, (box[1]+box[3])/2
@@ -118,11 +138,11 @@ func (f *Flow) shift(box infer.Box) [2]float64 {
 	switch {
 	case len(all) == 0:
 		step := f.cameraMotion(complex(x, y))
-		return [2]float64{real(step), imag(step)}
+		return [2]float64{real(step), imag(step)}, 0
 	case float64(len(moving)) >= minMovingFraction*float64(len(all)):
-		return medianPoint(moving)
+		return medianPoint(moving), len(all)
 	}
-	return medianPoint(all)
+	return medianPoint(all), len(all)
 }
 
 // cameraMotion returns how far the camera's motion takes a point.

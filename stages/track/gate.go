@@ -4,16 +4,18 @@ import (
 	"cmp"
 	"image"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/motion"
 )
 
 // DefaultMaxAge is the longest time that a [Gate] goes without the model, by default.
 const DefaultMaxAge = 3 * time.Second
 
-// These say how much may happen before the model runs again.
+// These say how much may happen before the model runs again. A gate that has boxes does not go by the regions' travel.
 const (
 	// A moving region may travel its own size. At the picture's edge, where objects come and go, the region may travel
 	// only a quarter of its size.
@@ -28,8 +30,9 @@ const (
 	maxCutScoreJump = 0.1
 )
 
-// Gate says which of one source's frames the model must see. It goes by motion alone, and not by what the model found.
-// Its decisions therefore need not wait for the model, and the chosen frames can run in batches.
+// Gate says which of one source's frames the model must see. A gate that is given a detector's boxes through
+// [Gate.Found] watches those boxes, and the motion outside them. Any other gate goes by how far things move, so its
+// decisions need not wait for the model.
 //
 // The zero value is ready. A Gate is for one goroutine.
 type Gate struct {
@@ -42,6 +45,13 @@ type Gate struct {
 	// change adds up what has happened since the last run. The model is due when it reaches 1.
 	change float64
 
+	// hasBoxes is set by Found. objects are then its boxes, moved along, and stirs is what has happened outside them.
+	hasBoxes bool
+	objects  []object
+	stirs    stirs
+	// lastFrame is the time of the last frame, and lastLook is when the model last saw any of the picture.
+	lastFrame, lastLook time.Duration
+
 	// tiles are the last that DueTiles was given, and tileMotions has an entry for each.
 	tiles       []image.Rectangle
 	tileMotions []tileMotion
@@ -50,14 +60,47 @@ type Gate struct {
 // Due reports whether the model must see a frame. It takes each frame in turn, with the flow from the previous frame.
 // The flow is nil if there is no previous frame of the same size.
 func (g *Gate) Due(frame *interop.Frame, flow *Flow) bool {
+	isCalledFor := g.watch(frame, flow, frame.Region().Size())
 	if flow != nil {
-		g.change += g.pictureChange(flow.Scene, frame.Region()) + regionChange(flow.Scene, frame.Region())
+		g.change += g.pictureChange(flow.Scene, frame.Region())
+		if !g.hasBoxes {
+			g.change += regionChange(flow.Scene, frame.Region())
+		}
 	}
-	due := g.isPictureDue(frame, flow)
+	due := isCalledFor || g.isPictureDue(frame, flow)
 	if due {
 		g.restart(frame)
 	}
 	return due
+}
+
+// Found gives the gate all that a detector reported in the frame that was last due, also if that was nothing. It must
+// come before the next frame, and after every due frame or after none.
+func (g *Gate) Found(detections []infer.Detection) {
+	g.hasBoxes = true
+	g.lastLook = g.lastFrame
+	g.objects = objectsOf(detections, g.objects)
+	g.stirs.restart()
+}
+
+// watch takes each frame in turn, and reports whether a box or the motion outside the boxes calls for the model. Motion
+// counts as small or large beside a picture of the size scale.
+func (g *Gate) watch(frame *interop.Frame, flow *Flow, scale image.Point) bool {
+	elapsed := max(frame.Time-g.lastFrame, 0)
+	g.lastFrame = frame.Time
+	if flow == nil || flow.Scene.Cut {
+		g.objects, g.stirs = nil, stirs{}
+		return false
+	}
+	if !g.hasBoxes {
+		return false
+	}
+	for i := range g.objects {
+		g.objects[i].follow(flow, elapsed, scale)
+	}
+	g.stirs.add(flow, g.objects, elapsed, cmp.Or(g.MaxAge, DefaultMaxAge))
+	isStirring := g.stirs.isDue(frame.Time-g.lastLook, elapsed, flow.side, scale)
+	return isStirring || slices.ContainsFunc(g.objects, object.isDue)
 }
 
 // pictureChange returns what happened to the picture as a whole in one frame. It takes each frame's scene in turn.

@@ -14,6 +14,7 @@ type history struct {
 	// last and lastWeak are the results that the gate carries over. No later stage shares their memory.
 	last     infer.Result
 	lastWeak []infer.Detection
+	handover handover
 	// given counts the results so far. Once hasFailed is set, no more are given.
 	given     int
 	hasFailed bool
@@ -39,6 +40,7 @@ func finish(j *job.Job, in pipeline.Stream[*step], annotator *job.Annotator) pip
 			}
 			if s.isGated {
 				h.carry(s)
+				h.handover.attach(&s.Inference, s.flow)
 			}
 			h.given++
 			s.frames[1:].Release()
@@ -61,4 +63,5 @@ func (h *history) carry(s *step) {
 		h.lastWeak = s.flow.Carry(h.lastWeak, s.Frame.Region())
 	}
 	s.Result, s.Weak = h.last.Clone(), infer.CloneDetections(h.lastWeak)
+	s.Carried = !s.Inferred
 }

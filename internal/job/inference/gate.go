@@ -1,93 +1,113 @@
 package inference
 
 import (
+	"context"
 	"time"
 
-	"github.com/vidinfer/vidinfer/internal/job/tile"
-	"github.com/vidinfer/vidinfer/internal/job/window"
-	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/internal/job/watch"
 	"github.com/vidinfer/vidinfer/pipeline"
-	"github.com/vidinfer/vidinfer/stages/motion"
+	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/track"
 )
 
-// gateStepper searches each frame against the frame before, and has the input's gate say whether it is due.
-type gateStepper struct {
-	frameStepper
-	estimator *motion.Estimator
-	pairer    *window.Pairer
-	maxAge    time.Duration
-	gates     map[int]*track.Gate
+// gates holds the gate of each open input, for one goroutine.
+type gates struct {
+	maxAge  time.Duration
+	byInput map[int]*track.Gate
 }
 
-func newGateStepper(device *interop.Device, maxAge time.Duration, grid *tile.Grid) (*gateStepper, error) {
-	estimator, err := motion.New(device)
-	return &gateStepper{newFrameStepper(grid), estimator, window.NewPairer(), maxAge, map[int]*track.Gate{}}, err
-}
+func newGates(maxAge time.Duration) gates { return gates{maxAge, map[int]*track.Gate{}} }
 
-// position names a frame. A frame that is selected twice has two flows at one position.
-type position struct{ input, number int }
-
-func (g *gateStepper) add(frames []*interop.Frame) (steps, error) {
-	flows, err := g.search(frames)
-	if err != nil {
-		return nil, err
+// decide has a step's gate say whether the step is due, and which of its tiles are.
+func (g gates) decide(s *step) {
+	gate := g.byInput[s.Frame.Input]
+	if gate == nil {
+		gate = &track.Gate{MaxAge: g.maxAge}
+		g.byInput[s.Frame.Input] = gate
 	}
-	batch, _ := g.frameStepper.add(frames)
-	for _, s := range batch {
-		at := position{s.Frame.Input, s.Frame.Number}
-		gate := g.gates[at.input]
-		if gate == nil { // an input's first frame has no flow, even if its repeat has
-			gate = &track.Gate{MaxAge: g.maxAge}
-			g.gates[at.input] = gate
-		} else if len(flows[at]) > 0 {
-			s.flow = flows[at][0]
-			flows[at] = flows[at][1:]
-		}
-		s.isGated = true
-		if s.tiling != nil && len(s.tiling.tiles) > 0 {
-			s.tiling.due = gate.DueTiles(s.Frame, s.flow, s.tiling.tiles)
-			s.Inferred = s.tiling.due != nil
-		} else {
-			s.Inferred = gate.Due(s.Frame, s.flow)
-		}
-		s.Cut = s.flow != nil && s.flow.Scene.Cut
+	if s.tiling != nil && len(s.tiling.tiles) > 0 {
+		s.tiling.due = gate.DueTiles(s.Frame, s.flow, s.tiling.tiles)
+		s.Inferred = s.tiling.due != nil
+	} else {
+		s.Inferred = gate.Due(s.Frame, s.flow)
 	}
-	return batch, nil
 }
 
-// search queues every group of pairs before it waits for any.
-func (g *gateStepper) search(frames []*interop.Frame) (map[position][]*track.Flow, error) {
-	groups := pipeline.Items[window.Pairs](g.pairer.Pair(frames))
-	defer groups.Release()
-	var results pipeline.Items[*motion.Result]
-	defer func() { results.Release() }()
-	for _, pairs := range groups {
-		result, err := pairs.Estimate(g.estimator, motion.Config{})
-		if err != nil {
-			return nil, err
-		}
-		results = append(results, result)
-	}
-
-	flows := map[position][]*track.Flow{}
-	for i, pairs := range groups {
-		found, err := track.Flows(results[i], motion.Block16, pairs[0].Current.Size())
-		if err != nil {
-			return nil, err
-		}
-		for k, flow := range found {
-			at := position{pairs[k].Current.Input, pairs[k].Current.Number}
-			flows[at] = append(flows[at], flow)
-		}
-	}
-	return flows, nil
+// stage calls do with each batch in turn, and drops an input's gate at the input's end.
+func (g gates) stage(in pipeline.Stream[steps], do func(context.Context, steps) error) pipeline.Stream[steps] {
+	return pipeline.Process(in, pipeline.Processor[steps, steps]{
+		Item: func(ctx context.Context, batch steps, emit func(steps) error) error {
+			if err := do(ctx, batch); err != nil {
+				batch.Release()
+				return err
+			}
+			return emit(batch)
+		},
+		InputEnded: func(input int, _ func(steps) error) error {
+			delete(g.byInput, input)
+			return nil
+		},
+	})
 }
 
-func (g *gateStepper) endInput(input int) steps {
-	g.pairer.EndInput(input)
-	delete(g.gates, input)
-	return g.frameStepper.endInput(input)
+// gateByMotion says which steps are due, for a model that gives no boxes. The model can then run in a later stage.
+func gateByMotion(in pipeline.Stream[steps], maxAge time.Duration) pipeline.Stream[steps] {
+	g := newGates(maxAge)
+	return g.stage(in, func(_ context.Context, batch steps) error {
+		for _, s := range batch {
+			g.decide(s)
+		}
+		return nil
+	})
 }
 
-func (g *gateStepper) close() { g.pairer.Close() }
+// gateByBoxes says which steps are due, and runs the models on them. A gate needs the boxes of one run to choose the
+// next, so a batch takes several rounds. In a round, each input advances to its next due step, and those steps run
+// together. Every gate thus sees the same results at the same frames, however the steps were batched.
+func gateByBoxes(in pipeline.Stream[steps], maxAge time.Duration, models *Models, w *watch.Watch,
+) pipeline.Stream[steps] {
+	g := newGates(maxAge)
+	return g.stage(in, func(ctx context.Context, batch steps) error {
+		start := time.Now()
+		for due, waiting := g.advance(batch); len(due) > 0; due, waiting = g.advance(waiting) {
+			if err := context.Cause(ctx); err != nil {
+				return err
+			}
+			if err := models.inferFirst(due); err != nil {
+				return err
+			}
+			for _, s := range due {
+				g.byInput[s.Frame.Input].Found(s.Detections)
+			}
+		}
+		// No gate depends on the second model, which therefore runs once for all the rounds.
+		due := dueSteps(batch)
+		defer w.Stage("infer", len(due), start)
+		return models.inferBoxes(due)
+	})
+}
+
+// advance decides each input's steps up to its first due step. waiting are the steps behind those, in order.
+func (g gates) advance(undecided []*step) (due, waiting []*step) {
+	isHeld := map[int]bool{}
+	for _, s := range undecided {
+		if isHeld[s.Frame.Input] {
+			waiting = append(waiting, s)
+			continue
+		}
+		g.decide(s)
+		if s.Inferred {
+			due = append(due, s)
+			isHeld[s.Frame.Input] = true
+		}
+	}
+	return due, waiting
+}
+
+// gatherRounds joins batches of steps until a round of many inputs is likely to keep the engine busy.
+func gatherRounds(made pipeline.Stream[steps], plan infer.Plan) pipeline.Stream[steps] {
+	// About one step in stepsPerRun is due.
+	const stepsPerRun = 12
+	size := min(stepsPerRun*plan.Batch*plan.Requests, maxGathered)
+	return gather(made, size, func(batch steps) int { return len(batch) })
+}

@@ -22,10 +22,18 @@ type Models struct {
 
 // infer fills in the results of the steps that are due.
 func (m *Models) infer(batch steps) error {
-	if m.Grid != nil {
-		return m.inferAndMergeTiles(batch)
-	}
 	due := dueSteps(batch)
+	if err := m.inferFirst(due); err != nil {
+		return err
+	}
+	return m.inferBoxes(due)
+}
+
+// inferFirst runs the first model.
+func (m *Models) inferFirst(due []*step) error {
+	if m.Grid != nil {
+		return m.inferTiles(due)
+	}
 	var frames []*interop.Frame
 	for _, s := range due {
 		frames = append(frames, s.frames...)
@@ -35,10 +43,7 @@ func (m *Models) infer(batch steps) error {
 		due[i].Result = result
 		m.setWeakAside(&due[i].Inference)
 	}
-	if err := blameSteps(err, due); err != nil {
-		return err
-	}
-	return m.inferBoxes(due)
+	return blameSteps(err, due)
 }
 
 func (m *Models) setWeakAside(inference *infer.Inference) {

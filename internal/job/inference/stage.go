@@ -3,7 +3,7 @@
 //
 //	frames → steps (frames or clips) → batches of the steps that are due → models → results in order
 //
-// A frame's step may be gated, cut into tiles, or both.
+// A frame's step may be gated, cut into tiles, or both. A detector's gate and its model take turns in one stage.
 package inference
 
 import (
@@ -36,7 +36,7 @@ func Stage(j *job.Job, frames job.Frames, models *Models, config Config, annotat
 	var stepper stepper = newFrameStepper(models.Grid)
 	switch clipLength := plan.Spec.ClipLength; {
 	case config.Gate:
-		gated, err := newGateStepper(j.Device, config.MaxAge, models.Grid)
+		gated, err := newFlowStepper(j.Device, models.Grid)
 		if err != nil {
 			return pipeline.Stream[*infer.Inference]{}, err
 		}
@@ -45,25 +45,29 @@ func Stage(j *job.Job, frames job.Frames, models *Models, config Config, annotat
 		stepper = newClipStepper(clipLength, cmp.Or(config.ClipStep, clipLength))
 	}
 	pace.batching.Deadline = job.BatchDeadline
-	run := func(name string, in pipeline.Stream[steps], do func(steps) error) pipeline.Stream[steps] {
-		return pipeline.Map(in, pace.workers, func(_ context.Context, batch steps) (steps, error) {
-			defer j.Watch.Stage(name, len(dueSteps(batch)), time.Now())
-			if err := do(batch); err != nil {
-				batch.Release()
-				return nil, err
-			}
-			return batch, nil
-		})
-	}
 
 	made := makeSteps(j.Batches(frames, pace.batching, pace.depth), stepper)
+	if config.Gate && plan.Head.Detects() {
+		if models.Grid == nil { // one frame's tiles already fill the engine
+			made = gatherRounds(made, plan)
+		}
+		return finish(j, pipeline.Flatten(gateByBoxes(made, config.MaxAge, models, j.Watch)), annotator), nil
+	}
+	if config.Gate {
+		made = gateByMotion(made, config.MaxAge)
+	}
 	if config.Gate || plan.Spec.ClipLength > 0 {
-		made = gatherDue(made, plan.Batch)
+		made = gather(made, plan.Batch, func(batch steps) int { return len(dueSteps(batch)) })
 	}
-	if config.Gate && models.Grid != nil {
-		made = addOccupiedTiles(run("tiles", made, models.inferTiles), models.Threshold)
-	}
-	return finish(j, pipeline.Flatten(run("infer", made, models.infer)), annotator), nil
+	inferred := pipeline.Map(made, pace.workers, func(_ context.Context, batch steps) (steps, error) {
+		defer j.Watch.Stage("infer", len(dueSteps(batch)), time.Now())
+		if err := models.infer(batch); err != nil {
+			batch.Release()
+			return nil, err
+		}
+		return batch, nil
+	})
+	return finish(j, pipeline.Flatten(inferred), annotator), nil
 }
 
 // pace says how much work keeps the engine busy.
@@ -121,14 +125,14 @@ func makeSteps(batches pipeline.Stream[job.FrameBatch], s stepper) pipeline.Stre
 	})
 }
 
-// gatherDue joins batches of steps until they fill the model's batch.
-func gatherDue(made pipeline.Stream[steps], size int) pipeline.Stream[steps] {
+// gather joins batches of steps until their weights add up to size.
+func gather(made pipeline.Stream[steps], size int, weight func(steps) int) pipeline.Stream[steps] {
 	fits := func(parts pipeline.Items[steps], next steps) bool {
 		held := concat(parts)
-		return countRuns(held)+countRuns(next) <= size && len(held) < maxGathered
+		return weight(held)+weight(next) <= size && len(held) < maxGathered
 	}
 	gathered := pipeline.Batch(made, pipeline.BatchConfig[steps]{
-		Size: size, Deadline: job.BatchDeadline, Weight: countRuns, Fits: fits,
+		Size: size, Deadline: job.BatchDeadline, Weight: weight, Fits: fits,
 	})
 	return pipeline.Map(gathered, 1, func(_ context.Context, parts pipeline.Items[steps]) (steps, error) {
 		return concat(parts), nil

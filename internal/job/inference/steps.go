@@ -40,20 +40,6 @@ func dueSteps(batch steps) []*step {
 	return slices.DeleteFunc(slices.Clone(batch), func(s *step) bool { return !s.Inferred })
 }
 
-// countRuns counts the pictures or clips that the model has yet to see.
-func countRuns(batch steps) (count int) {
-	for _, s := range batch {
-		switch {
-		case !s.Inferred:
-		case s.tiling != nil:
-			count += len(s.tiling.dueViews())
-		default:
-			count++
-		}
-	}
-	return count
-}
-
 // stepper makes frames into steps, on one goroutine.
 type stepper interface {
 	// add borrows the frames.

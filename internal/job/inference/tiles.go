@@ -1,14 +1,12 @@
 package inference
 
 import (
-	"context"
 	"image"
 	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/job/tile"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/pipeline"
-	"github.com/vidinfer/vidinfer/stages/infer"
 )
 
 // tiling is a step's tiles on their way through the model.
@@ -49,73 +47,31 @@ func (t *tiling) dueViews() (views []*tile.View) {
 	return views
 }
 
-// inferTiles runs the first model on the views that are due.
-func (m *Models) inferTiles(batch steps) error {
+// inferTiles runs the first model on the views that are due, and merges each step's results.
+func (m *Models) inferTiles(due []*step) error {
 	var (
 		frames pipeline.Items[*interop.Frame]
 		views  []*tile.View
 		owners []*step
 	)
-	for _, s := range dueSteps(batch) {
+	for _, s := range due {
 		for _, view := range s.tiling.dueViews() {
 			frames = append(frames, s.Frame.View(view.Area))
 			views = append(views, view)
 			owners = append(owners, s)
 		}
-		clear(s.tiling.due)
-		s.tiling.isWholeDue = false
 	}
 	defer frames.Release()
 	results, err := m.First.Infer(frames...)
 	for i, result := range results {
 		views[i].Detections = result.Detections
 	}
-	return blameSteps(err, owners)
-}
-
-// inferAndMergeTiles fills in the results of the steps that are due.
-func (m *Models) inferAndMergeTiles(batch steps) error {
-	if err := m.inferTiles(batch); err != nil {
+	if err := blameSteps(err, owners); err != nil {
 		return err
 	}
-	due := dueSteps(batch)
 	for _, s := range due {
 		s.Detections, s.Weak = tile.Merge(s.tiling.whole, s.tiling.seen, m.Threshold)
 		s.tiling = nil
 	}
-	return m.inferBoxes(due)
-}
-
-// addOccupiedTiles follows the runs of the tiles that the gate chose. It makes those other tiles due that held an
-// object when the gate last chose them. The tiles that are left out then have no objects, so that nothing has to be
-// kept of their earlier results.
-//
-// Only runs that the gate chose say whether a tile holds an object. The choice therefore never waits for a run that
-// it has itself asked for, and does not depend on how steps are batched. Weak detections do not count, since a tracker
-// must not change what is reported.
-func addOccupiedTiles(in pipeline.Stream[steps], threshold float64) pipeline.Stream[steps] {
-	isReported := func(d infer.Detection) bool { return d.Score >= threshold }
-	occupied := map[int][]bool{}
-	return pipeline.Process(in, pipeline.Processor[steps, steps]{
-		Item: func(_ context.Context, batch steps, emit func(steps) error) error {
-			for _, s := range dueSteps(batch) {
-				input := s.Frame.Input
-				if len(occupied[input]) != len(s.tiling.tiles) { // the gate chooses every tile of a new grid
-					occupied[input] = make([]bool, len(s.tiling.tiles))
-				}
-				for i, view := range s.tiling.seen {
-					if view.Detections != nil {
-						occupied[input][i] = slices.ContainsFunc(view.Detections, isReported)
-					} else {
-						s.tiling.due[i] = occupied[input][i]
-					}
-				}
-			}
-			return emit(batch)
-		},
-		InputEnded: func(input int, _ func(steps) error) error {
-			delete(occupied, input)
-			return nil
-		},
-	})
+	return nil
 }

@@ -37,7 +37,7 @@ func (c *Canvas) Result(result infer.Result) {
 	c.masks(objects)
 	// The best are drawn last, on top.
 	for _, o := range slices.Backward(objects) {
-		c.outline(o)
+		c.outline(o, result.Carried)
 	}
 	for _, o := range slices.Backward(objects) {
 		c.points(o)
@@ -73,9 +73,13 @@ func (c *Canvas) objectsOf(detections []infer.Detection) (objects []object) {
 func colorOf(number int) color.RGBA { return palette[uint(number)%uint(len(palette))] }
 
 // outline draws a rotated box, or else the upright one.
-func (c *Canvas) outline(o object) {
+func (c *Canvas) outline(o object, isDashed bool) {
 	if len(o.Corners) == 0 {
-		c.box(o.area, o.stroke, o.color)
+		if isDashed {
+			c.dashedBox(o.area, o.stroke, o.color)
+		} else {
+			c.box(o.area, o.stroke, o.color)
+		}
 		return
 	}
 	sides := make([]segment, len(o.Corners))
@@ -83,7 +87,11 @@ func (c *Canvas) outline(o object) {
 		to := o.Corners[(i+1)%len(o.Corners)]
 		sides[i] = segment{c.at(from[0], from[1]), c.at(to[0], to[1])}
 	}
-	c.lines(sides, max(float64(o.stroke), 1.5), o.color)
+	width := max(float64(o.stroke), 1.5)
+	if isDashed {
+		sides = dashed(sides, width)
+	}
+	c.lines(sides, width, o.color)
 }
 
 // name labels the objects, and lists in the legend the classes of those whose labels do not name them.
