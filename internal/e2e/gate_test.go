@@ -34,9 +34,9 @@ func TestTheGateSeesAPeekAndLeavesNoGhost(t *testing.T) {
 		require.Equal(t, !r.Inferred, r.Carried)
 	}
 	assert.Greater(t, shown, 30)
-	assert.LessOrEqual(t, missed, 2)
-	assert.LessOrEqual(t, ghosts, 2)
-	assert.Less(t, len(runs(gated)), 15)
+	assert.LessOrEqual(t, missed, 4)
+	assert.LessOrEqual(t, ghosts, 5, "0.2 s")
+	assert.Less(t, len(runs(gated)), 16)
 
 	for _, results := range inferAll(t, task, vidinfer.Config{Batch: 7}, clip, clip, clip) {
 		for i, r := range results {

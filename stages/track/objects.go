@@ -18,7 +18,7 @@ const (
 	// maxHidden is how far a box may travel while nothing moves at its front. The object is then going behind
 	// something, or out of the picture.
 	maxHidden = 0.15
-	// A box that has travelled minTravelToStop since the last run has stopped once it has been still for stopTime.
+	// A box that has shrunk, or has travelled minTravelToStop, has stopped once it has been still for stopTime.
 	minTravelToStop, stopTime = 0.1, 190 * time.Millisecond
 	// maxReplaced is the fraction of a box's blocks that may show something new in one frame.
 	maxReplaced = 0.25
@@ -44,6 +44,9 @@ type object struct {
 	// stillFor is how long the box has been still.
 	stillFor   time.Duration
 	isReplaced bool
+	// hasShrunk says that the model found much less of the object than its last box held. The rest may vanish with no
+	// motion that the vectors show.
+	hasShrunk bool
 }
 
 // objectsOf returns an object for each detection. earlier are the objects of the last run, carried to this frame.
@@ -53,6 +56,7 @@ func objectsOf(detections []infer.Detection, earlier []object) []object {
 		objects[i] = object{box: d.Box, leash: firstLeash}
 		at := slices.IndexFunc(earlier, func(o object) bool { return o.box.IoU(d.Box) >= minAgreement })
 		if at < 0 {
+			objects[i].hasShrunk = slices.ContainsFunc(earlier, func(o object) bool { return isRestOf(d.Box, o) })
 			continue
 		}
 		switch o := earlier[at]; {
@@ -64,6 +68,11 @@ func objectsOf(detections []infer.Detection, earlier []object) []object {
 		}
 	}
 	return objects
+}
+
+// isRestOf reports whether a box may be what still shows of an object that was moving.
+func isRestOf(box infer.Box, o object) bool {
+	return o.stillFor < stopTime && box.Area() < o.box.Area() && box.Intersect(o.box).Area() > 0
 }
 
 // follow moves the box along one frame's flow, which took the time elapsed. A box counts as small or large beside a
@@ -131,7 +140,7 @@ func (o *object) replacedShare(flow *Flow) float64 {
 // isDue reports whether the model must look at the object again.
 func (o object) isDue() bool {
 	travelled := cmplx.Abs(o.travel)
-	hasStopped := travelled >= minTravelToStop && o.stillFor >= stopTime
+	hasStopped := (travelled >= minTravelToStop || o.hasShrunk) && o.stillFor >= stopTime
 	return travelled >= o.leash || hasStopped || cmplx.Abs(o.hidden) >= maxHidden || o.isReplaced
 }
 

@@ -117,7 +117,9 @@ func (s *stirs) addRegion(flow *Flow, region motion.Region, elapsed time.Duratio
 
 func agree(a, b complex128) bool { return cmplx.Abs(a-b) < maxDisagreement*cmplx.Abs(b) }
 
-func velocityOf(region motion.Region) complex128 { return complex(region.Velocity[0], region.Velocity[1]) }
+func velocityOf(region motion.Region) complex128 {
+	return complex(region.Velocity[0], region.Velocity[1])
+}
 
 // continues reports whether a region carries on the motion of a region of the previous frame.
 func (s *stirs) continues(region motion.Region) bool {

@@ -37,7 +37,9 @@ func dashed(segments []segment, width float64) (dashes []segment) {
 	for _, s := range segments {
 		dx, dy := s.to.x-s.from.x, s.to.y-s.from.y
 		length := math.Hypot(dx, dy)
-		at := func(distance float64) point { return point{s.from.x + dx*distance/length, s.from.y + dy*distance/length} }
+		at := func(distance float64) point {
+			return point{s.from.x + dx*distance/length, s.from.y + dy*distance/length}
+		}
 		for _, d := range dashesAlong(length, width) {
 			dashes = append(dashes, segment{at(d[0]), at(d[1])})
 		}
