@@ -44,7 +44,7 @@ func readList(path string, wanted *regexp.Regexp) []Input {
 			return []Input{failed(errors.New("the list is not text: save it as UTF-8"))}
 		}
 		isBlank := strings.Trim(line, `,;"`+"\t ") == ""
-		if isBlank || strings.HasPrefix(line, "#") && !exists(line) {
+		if isBlank || isComment(line) {
 			continue
 		}
 		if number == 1 && len(line) == len("sep=;") && strings.HasPrefix(line, "sep=") { // Excel names its delimiter
@@ -81,6 +81,13 @@ func readList(path string, wanted *regexp.Regexp) []Input {
 		return []Input{failed(errors.New("the list is empty"))}
 	}
 	return inputs
+}
+
+// isComment also knows the comments that people add to JSON. As a path with labels, "// a note" would be the whole file
+// system.
+func isComment(line string) bool {
+	startsAsComment := strings.HasPrefix(line, "#") || strings.HasPrefix(line, "// ") || strings.HasPrefix(line, "//{")
+	return line == "//" || startsAsComment && !exists(line)
 }
 
 func exists(path string) bool {

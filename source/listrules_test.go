@@ -1,11 +1,19 @@
 package source
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
+
+func TestListsSkipTheCommentsOfJSON(t *testing.T) {
+	list := filepath.Join(t.TempDir(), "list")
+	require.NoError(t, os.WriteFile(list, []byte("// cameras\n//\n//{\"input\":\"b.mp4\"}\n//mnt/a.mp4\n"), 0o644))
+	assert.Equal(t, []Input{{Path: "//mnt/a.mp4"}}, Inputs("@"+list))
+}
 
 func TestListsGiveZonesInAnyNaturalForm(t *testing.T) {
 	for _, zones := range []string{

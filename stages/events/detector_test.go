@@ -188,6 +188,9 @@ func TestStories(t *testing.T) {
 			through([2]float64{300, 432}, [2]float64{400, 432}, [2]float64{500, 432}, [2]float64{600, 432}),
 			"start 0, cross door forward 1, enter desk 2, exit desk 4 after 2, end 4",
 		},
+		"vanishes just past a line": {
+			25, []string{door}, hidden(along(390, 400, 410), 2, 9), "start 0, cross door forward 1, end 2",
+		},
 		"one bad box": {25, []string{door, desk}, oneBadBox, "start 0, end 4"},
 		"crosses out of sight": {
 			25, []string{door}, hidden(along(300, 380, 480), 1, 2), "start 0, cross door forward 1, end 4",
@@ -217,7 +220,7 @@ func TestStories(t *testing.T) {
 
 func TestJitterIsNoEvent(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, rate := range []float64{25, 5} {
+	for _, rate := range []float64{25, 20, 15, 10, 5, 2} {
 		for _, x := range []float64{400, 500} {
 			s := newScene(t, rate, door, desk).play(60, jittering(along(x), random, 15))
 			assert.Equal(t, "start 0, end 60", s.story())

@@ -14,8 +14,9 @@ const (
 	// A track has changed sides once it is a margin beyond the boundary. The margin is marginPerSide of the side of a
 	// square with the box's area, since a box jitters in proportion to its size.
 	marginPerSide, minMargin = 0.12, 2.0
-	// A track that stays beyond the boundary for settlingTime needs only settledShare of the margin.
-	settlingTime, settledShare = 2 * time.Second, 1.0 / 3
+	// A track that stays beyond the boundary for settlingTime needs only settledShare of the margin, in settlingSightings
+	// in a row.
+	settlingTime, settledShare, settlingSightings = 2 * time.Second, 1.0 / 3, 10
 	// A single sighting beyond the margin may be one bad box. It counts only if it stands for at least trustedStep.
 	trustedStep = 150 * time.Millisecond
 	// borderWidth keeps positions off the picture's border, and so inside shapes that are drawn to its last pixel.
@@ -44,6 +45,8 @@ type passage struct {
 	side side
 	// crossing is set while the track is on the other side, and may yet turn out to have jittered.
 	crossing *crossing
+	// hasWavered is set if the track has turned back from a crossing, and has been within the margin since.
+	hasWavered bool
 	// enteredAt is the time of the event that put the track in a zone.
 	enteredAt time.Duration
 }
@@ -55,8 +58,11 @@ type crossing struct {
 	time time.Duration
 	// isThrough is false for a step around the end of a line.
 	isThrough bool
-	// clearSightings counts the latest sightings that were beyond the margin.
-	clearSightings int
+	// clearSightings counts the latest sightings that were beyond the margin, and pastSightings those beyond its
+	// settledShare.
+	clearSightings, pastSightings int
+	// isLikely says that the crossing counts if the track ends now. Tracks often end just past a door's line.
+	isLikely bool
 }
 
 // step moves the track from one sighting to the next. previous is nil at a track's start. If the step confirms a change
@@ -64,6 +70,7 @@ type crossing struct {
 func (p *passage) step(b boundary, previous, current *sighting) *crossing {
 	now := b.sideOf(current.position)
 	if now == p.side {
+		p.hasWavered = (p.hasWavered || p.crossing != nil) && b.distance(current.position) < current.margin()
 		p.crossing = nil
 		return nil
 	}
@@ -78,23 +85,29 @@ func (p *passage) step(b boundary, previous, current *sighting) *crossing {
 		p.crossing = newCrossing(b, previous, current)
 	}
 	c := p.crossing
-	if distance >= margin {
-		c.clearSightings++
-	} else {
-		c.clearSightings = 0
-	}
+	c.clearSightings = extendRun(c.clearSightings, distance >= margin)
+	c.pastSightings = extendRun(c.pastSightings, distance >= settledShare*margin)
 	isTrusted := c.clearSightings > 1 || previous == nil || current.stamp.Time-previous.stamp.Time >= trustedStep
-	hasSettled := current.stamp.Time-c.time >= settlingTime && distance >= settledShare*margin
+	c.isLikely = c.clearSightings > 0 || c.pastSightings > 0 && !p.hasWavered
+	hasSettled := c.pastSightings >= settlingSightings && current.stamp.Time-c.time >= settlingTime
 	if c.clearSightings > 0 && isTrusted || hasSettled {
 		return p.confirm()
 	}
 	return nil
 }
 
+// extendRun counts how many times in a row something has held.
+func extendRun(length int, holds bool) int {
+	if holds {
+		return length + 1
+	}
+	return 0
+}
+
 // confirm changes the side, and returns the crossing.
 func (p *passage) confirm() *crossing {
 	c := p.crossing
-	p.crossing = nil
+	p.crossing, p.hasWavered = nil, false
 	if p.side == far {
 		p.side = near
 	} else {

@@ -37,15 +37,15 @@ func (d *Detector) moveTrack(t *track, current *sighting) {
 	t.last = current
 }
 
-// endTrack confirms the crossings that only lacked a second sighting, and takes the track out of its zones.
+// endTrack confirms the crossings that are likely, and takes the track out of its zones.
 func (d *Detector) endTrack(t *track) {
 	for i := range t.lines {
-		if p := &t.lines[i]; p.crossing != nil && p.crossing.clearSightings > 0 {
+		if p := &t.lines[i]; p.crossing != nil && p.crossing.isLikely {
 			d.crossLine(t, i, p.confirm())
 		}
 	}
 	for i := range t.zones {
-		if p := &t.zones[i]; p.crossing != nil && p.crossing.clearSightings > 0 {
+		if p := &t.zones[i]; p.crossing != nil && p.crossing.isLikely {
 			d.crossZone(t, i, p.confirm())
 		}
 		d.leaveZone(t, i)

@@ -55,11 +55,7 @@ type input struct {
 // Stage passes the inferences on, and tells the config's functions of their events. It must be called before the job
 // runs.
 func Stage(j *job.Job, in pipeline.Stream[*infer.Inference], config Config) pipeline.Stream[*infer.Inference] {
-	s := &stage{
-		Config: config, job: j, annotator: j.NewAnnotator(job.EventDetail), settings: j.NewSettings(),
-		inputs: map[int]*input{},
-	}
-	s.listenForFaults()
+	s := newStage(j, config)
 	return pipeline.Process(in, pipeline.Processor[*infer.Inference, *infer.Inference]{
 		Item: func(_ context.Context, inference *infer.Inference, emit func(*infer.Inference) error) error {
 			if isUsable, err := s.update(inference); err != nil || !isUsable {
@@ -71,6 +67,15 @@ func Stage(j *job.Job, in pipeline.Stream[*infer.Inference], config Config) pipe
 		InputEnded: func(index int, _ func(*infer.Inference) error) error { return s.endInput(index) },
 		Close:      s.close,
 	})
+}
+
+func newStage(j *job.Job, config Config) *stage {
+	s := &stage{
+		Config: config, job: j, annotator: j.NewAnnotator(job.EventDetail), settings: j.NewSettings(),
+		inputs: map[int]*input{},
+	}
+	s.listenForFaults()
+	return s
 }
 
 func (s *stage) inputOf(stamp interop.Stamp) *input {

@@ -35,8 +35,12 @@ func (c *Canvas) ResultWithCounts(result infer.Result, counts events.Counts) {
 		text := fmt.Sprintf("%s: %d forward, %d backward", drawable(line.Name), line.Forward, line.Backward)
 		names = append(names, shapeName{text, c.countingLine(line.Line), lineColor})
 	}
-	c.shapeNames(names)
+	// The names take their places before the objects' labels do, and are drawn over the boxes.
+	places := c.placeNames(names)
 	c.Result(result)
+	for i, place := range places {
+		c.drawTag(tag{names[i].text, c.maxTextSize()}, place, names[i].background)
+	}
 }
 
 // Event draws an event's snapshot: the object, and the line or the zone that it has met.
@@ -102,24 +106,25 @@ type shapeName struct {
 	background color.RGBA
 }
 
-// shapeNames writes each name at its anchor, or as little above or below it as keeps the names apart.
-func (c *Canvas) shapeNames(names []shapeName) {
-	var taken []image.Rectangle
-	for _, name := range names {
-		t := tag{name.text, c.maxTextSize()}
-		extent := t.extent()
-		left := max(min(int(name.anchor.x), c.Rect.Max.X-extent.X), 0)
-		top := max(min(int(name.anchor.y), c.Rect.Max.Y-extent.Y), 0)
+// placeNames puts each name beside its anchor, or as little above or below it as keeps the names apart. A name for
+// which there is no room gets an empty place.
+func (c *Canvas) placeNames(names []shapeName) []image.Rectangle {
+	places := make([]image.Rectangle, len(names))
+	clearance := int(2 * c.shapeStroke())
+	for i, name := range names {
+		extent := tag{name.text, c.maxTextSize()}.extent()
+		left := max(min(int(name.anchor.x)+clearance, c.Rect.Max.X-extent.X), 0)
+		top := max(min(int(name.anchor.y)+clearance, c.Rect.Max.Y-extent.Y), 0)
 		for _, rows := range [...]int{0, 1, -1, 2, -2, 3, -3} {
 			place := image.Rectangle{Max: extent}.Add(image.Pt(left, top+rows*extent.Y))
-			if place.Min.Y >= 0 && place.Max.Y <= c.Rect.Max.Y && !slices.ContainsFunc(taken, place.Overlaps) {
-				taken = append(taken, place)
+			if place.Min.Y >= 0 && place.Max.Y <= c.Rect.Max.Y && !slices.ContainsFunc(places, place.Overlaps) {
+				places[i] = place
 				c.layout.occupy(place)
-				c.drawTag(t, place, name.background)
 				break
 			}
 		}
 	}
+	return places
 }
 
 // drawable replaces the characters that the font lacks.
