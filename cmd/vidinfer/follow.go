@@ -21,6 +21,8 @@ const (
 	// removalSettling takes the place of listSettling for a change that would stop an input or cannot be used, since
 	// that is how a half-written list looks.
 	removalSettling = 2 * time.Second
+	// A job with more than maxFollowedInputs is a dataset's. A roster would spend a goroutine on each waiting file.
+	maxFollowedInputs = 10_000
 )
 
 // follower makes a live job follow the changes to its lists.
@@ -61,7 +63,7 @@ type followedList struct {
 // newFollower returns nil unless the job has a list and may have a live input. It sets the config's roster. The job
 // still ends when all its inputs have.
 func (f *inputFlags) newFollower(r *reporter) *follower {
-	if !slices.ContainsFunc(r.inputs, f.Config.Source.MayBeLive) {
+	if len(r.inputs) > maxFollowedInputs || !slices.ContainsFunc(r.inputs, f.Config.Source.MayBeLive) {
 		return nil
 	}
 	w := &follower{roster: new(vidinfer.Roster), r: r, flags: f, open: map[int]string{}}

@@ -12,13 +12,13 @@ import (
 
 // flagGroups orders the help. A command shows the groups in which it has a flag.
 var flagGroups = []struct{ heading, flags string }{
-	{"Output", "output format index annotate json report"},
+	{"Output", "output format index pictures annotate json report"},
 	{"Model", "model head labels threshold iou top classes outputs clip clip-step then"},
 	{"Engine", "engine engine-device precision"},
 	{"Small objects", "tile tile-overlap"},
 	{"Tracking and gate", "track gate max-age"},
 	{"Events", "events line zone snapshots clips around"},
-	{"Motion search", "motion block search subpel metric penalty cut-threshold"},
+	{"Motion search", "motion shots block search subpel metric penalty cut-threshold"},
 	{"Preprocessing", "size fit crop-fraction filter antialias dtype layout channels scale mean std pad tonemap kernel"},
 	{"Selecting frames", "start end every fps frames times tolerance count keyframes limit"},
 	{"Reading", "exact stream roi fields matrix range strict decode device jobs batch"},
