@@ -17,6 +17,7 @@ import (
 	"github.com/vidinfer/vidinfer/stages/infer"
 	"github.com/vidinfer/vidinfer/stages/infer/engines"
 	"github.com/vidinfer/vidinfer/stages/kernel"
+	"github.com/vidinfer/vidinfer/stages/track"
 )
 
 // InferenceStream carries a model's results. Inputs interleave, each in its own order.
@@ -55,8 +56,9 @@ type Task struct {
 	// TileOverlap is the minimum fraction of a tile's side that it shares with each neighbour. The default is 0.5.
 	TileOverlap *float64
 
-	// Track numbers the detections, with the stage [Job.Track].
-	Track bool
+	// Track numbers the detections, with the stage [Job.TrackWith] and the settings in TrackConfig.
+	Track       bool
+	TrackConfig track.Config
 	// Gate runs the model only when motion calls for it, and at least every MaxAge (by default track.DefaultMaxAge).
 	Gate   bool
 	MaxAge time.Duration
@@ -81,6 +83,8 @@ func (t Task) Validate() error {
 		return errors.New("a clip step or a maximum age cannot be negative")
 	case t.MaxAge > 0 && !t.Gate:
 		return errors.New("a maximum age needs the gate")
+	case !t.Track && t.TrackConfig != track.Config{}:
+		return errors.New("the tracker's settings need tracking")
 	case !t.Tile && (t.TileSize != image.Point{} || t.TileOverlap != nil):
 		return errors.New("a tile size or a tile overlap needs tiles")
 	case t.ThenConfig.ClipLength > 0:
@@ -91,7 +95,8 @@ func (t Task) Validate() error {
 	if err := t.ThenConfig.Validate(); err != nil {
 		return fmt.Errorf("for the second model: %w", err)
 	}
-	return cmp.Or(t.Config.Validate(), t.Engine.Validate(), tile.Grid{Size: t.TileSize, Overlap: t.TileOverlap}.Validate())
+	grid := tile.Grid{Size: t.TileSize, Overlap: t.TileOverlap}
+	return cmp.Or(t.Config.Validate(), t.Engine.Validate(), grid.Validate(), t.TrackConfig.Validate())
 }
 
 // Infer is the stage that runs a task's models on each frame or clip. The graph's first task chooses the job's device,
@@ -123,14 +128,27 @@ func (j *Job) Infer(frames FrameStream, task Task) InferenceStream {
 		return j.core.WithOwnClasses(frames, loaded.models.First, run)
 	})
 	if task.Track {
-		return j.Track(inferences)
+		return j.TrackWith(inferences, task.TrackConfig)
 	}
 	return inferences
 }
 
-// Track is the stage that sets each detection's Track. Every input has a tracker of its own, which starts afresh at a
-// gap, a change of size, or a cut that the gate has found.
+// Track is [Job.TrackWith] with the default settings.
 func (j *Job) Track(inferences InferenceStream) InferenceStream {
+	return j.TrackWith(inferences, track.Config{})
+}
+
+// TrackWith is the stage that sets each detection's Track and each result's Ended. It removes the detections that
+// belong to no confirmed track. Every input has a tracker of its own, which starts afresh at a gap, a change of size or
+// a cut.
+func (j *Job) TrackWith(inferences InferenceStream, config track.Config) InferenceStream {
+	j.check(config.Validate())
 	j.hasTracker = true
-	return inference.Track(inferences, j.core.NewAnnotator(job.TrackDetail))
+	if !config.NoMotion {
+		j.core.Needs.Color = true
+	}
+	annotator := j.core.NewAnnotator(job.TrackDetail)
+	return pipeline.Late(inferences, func(inferences InferenceStream) (InferenceStream, error) {
+		return inference.Track(j.core, inferences, config, annotator), nil
+	})
 }

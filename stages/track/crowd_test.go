@@ -22,43 +22,21 @@ func crowd(random *rand.Rand, count int, shift, jitter float64) (people []infer.
 	return people
 }
 
-// findLinksPlainly compares every track with every detection.
-func findLinksPlainly(tracks []*track, detections []*infer.Detection, minIoU float64) (links []link) {
-	for row, k := range tracks {
-		for column, d := range detections {
-			overlap := k.box().IoU(d.Box)
-			if d.Index != k.class {
-				overlap -= otherClassPenalty
-			}
-			if overlap > minIoU {
-				links = append(links, link{row, column, (overlap - minIoU) * (1 + d.Score)})
-			}
+func TestACrowdKeepsItsNumbersWithABoundedNumberOfLinks(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	var tracker Tracker
+	for frame := range 5 {
+		people := crowd(random, 400, 2*float64(frame), 1)
+		tracker.Update(time.Duration(frame)*time.Second/25, people, 0.3)
+		for i, d := range people {
+			require.Equal(t, i+1, d.Track)
 		}
 	}
-	return links
-}
-
-// The same links in the same order give the same assignment, and so the same tracks.
-func TestTheIndexFindsTheSameLinksAsComparingAllPairs(t *testing.T) {
-	for seed := range uint64(20) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		var tracker Tracker
-		for frame := range 4 {
-			people := crowd(random, 1+random.IntN(200), 0, 15)
-			var detections []*infer.Detection
-			for i := range people {
-				d := &people[i]
-				d.Index, d.Score = random.IntN(2), random.Float64()
-				d.Box[2] += 300 * math.Pow(random.Float64(), 8)
-				detections = append(detections, d)
-			}
-			for _, minIoU := range []float64{strongIoU, weakIoU} {
-				want := findLinksPlainly(tracker.tracks, detections, minIoU)
-				require.Equal(t, want, findLinks(tracker.tracks, detections, minIoU))
-			}
-			tracker.Update(time.Duration(frame)*time.Second/25, people, 0.3)
-		}
+	for _, k := range tracker.tracks {
+		k.predict(60)
 	}
+	links := matcher{}.findLinks(tracker.tracks, candidatesOf(Observation{Detections: crowd(random, 400, 0, 1)}))
+	require.LessOrEqual(t, len(links), 400*maxLinks)
 }
 
 // A step of half the spacing leaves every match in doubt, which makes the longest augmenting paths.

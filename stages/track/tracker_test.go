@@ -71,7 +71,7 @@ func TestNumbersLastThroughAnOcclusionAndAreNeverReused(t *testing.T) {
 			require.Equal(t, []int{1}, s.show(at(5*float64(frame), 0, 0.9)), frame)
 		}
 	}
-	for range 40 {
+	for range 51 {
 		s.show()
 	}
 	assert.Equal(t, []int{2}, s.show(at(500, 0, 0.9)))
