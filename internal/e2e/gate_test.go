@@ -44,3 +44,13 @@ func TestTheGateSeesAPeekAndLeavesNoGhost(t *testing.T) {
 		}
 	}
 }
+
+func TestAModelWithoutBoxesIsGatedByMotionAlone(t *testing.T) {
+	task := vidinfer.Task{Model: open(t, tm.Means("logits", -1, 3, 8, 8).Save(t)), Gate: true}
+	for _, results := range inferAll(t, task, vidinfer.Config{Batch: 7}, walking(t), walking(t)) {
+		assert.InDelta(t, 4, len(runs(results)), 2)
+		for _, r := range results {
+			require.NotEmpty(t, r.Classes)
+		}
+	}
+}

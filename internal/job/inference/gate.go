@@ -77,6 +77,9 @@ func gateByBoxes(in pipeline.Stream[steps], maxAge time.Duration, models *Models
 				return err
 			}
 			for _, s := range due {
+				if s.failure != nil { // the boxes may be NaN, and the input gives no more results
+					s.Detections = nil
+				}
 				g.byInput[s.Frame.Input].Found(s.Detections)
 			}
 		}
