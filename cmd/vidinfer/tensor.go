@@ -73,6 +73,11 @@ func tensorCommand() *cobra.Command {
 		}
 		output.Settings = settingsOf(command, *kernelPath)
 		output.Source = in.Config.Source
+		checked := output
+		in.checkOutputsFor = func(inputs []source.Input) error {
+			checked.Inputs = inputs
+			return checked.Validate()
+		}
 		ctx := command.Context()
 		r, err := in.startJob(ctx, output.Inputs, output.Path, output.Path, output.Index)
 		if err != nil {
