@@ -16,7 +16,7 @@ var flagGroups = []struct{ heading, flags string }{
 	{"Model", "model head labels threshold iou top classes outputs clip clip-step then"},
 	{"Engine", "engine engine-device precision"},
 	{"Small objects", "tile tile-overlap"},
-	{"Tracking and gate", "track gate max-age"},
+	{"Tracking and gate", "track max-lost sure-score no-track-motion gate max-age"},
 	{"Events", "events line zone snapshots clips around"},
 	{"Motion search", "motion shots block search subpel metric penalty cut-threshold"},
 	{"Preprocessing", "size fit crop-fraction filter antialias dtype layout channels scale mean std pad tonemap kernel"},
