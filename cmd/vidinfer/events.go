@@ -105,8 +105,10 @@ func (f *eventFlags) write(
 	}
 	config.Source.Recorder = out.Recorder()
 
+	// The time-out must not end a track that the tracker still looks for.
+	finding := events.Config{Rules: f.rules, Timeout: max(events.DefaultTimeout, 2*task.TrackConfig.MaxLost)}
 	graph := func(job *vidinfer.Job, frames vidinfer.FrameStream) vidinfer.InferenceStream {
-		return job.Events(job.Infer(frames, task), events.Config{Rules: f.rules}, out)
+		return job.Events(job.Infer(frames, task), finding, out)
 	}
 	modelRuns := 0
 	count := func(inference *infer.Inference) ([]interop.Stamp, error) {
