@@ -2,10 +2,10 @@
 """Compares vidinfer's tracker with supervision's ByteTrack, on generated scenes whose truth is known.
 
     pip install supervision==0.26.1
-    bench/tracking.py [--seeds 200 201 202 203] [--work DIR]
+    bench/tracking.py [--seeds 300 301 302 303] [--work DIR]
 
 Both trackers get the same detections, which are the truth with noise. vidinfer also gets the video, through the program
-in bench/replay. The seeds below 200 are for tuning. Run it from the project's root.
+in bench/replay. The seeds below 300 are for tuning. Run it from the project's root.
 """
 
 import argparse
@@ -191,7 +191,7 @@ def count_matches(truth: list[Boxes], tracks: list[Boxes]) -> Array:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[200, 201, 202, 203])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[300, 301, 302, 303])
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "vidinfer-tracking")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)

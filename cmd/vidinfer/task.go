@@ -41,7 +41,7 @@ func addTaskFlags(flags *pflag.FlagSet, tensor *options.Tensor) *taskFlags {
 	options.Parsed(flags, &f.ClipStep, "clip-step", "N", options.Positive,
 		"start a clip every N selected frames (default: T)")
 	addTileFlags(flags, &f.Task)
-	flags.BoolVar(&f.Track, "track", false, "give each object a number that it keeps from frame to frame")
+	addTrackFlags(flags, &f.Task)
 	flags.BoolVar(&f.Gate, "gate", false,
 		"run the model only when motion calls for it; on the other frames, motion vectors move the boxes")
 	options.Parsed(flags, &f.MaxAge, "max-age", "TIME", options.PositiveTime,
@@ -55,6 +55,16 @@ func addTaskFlags(flags *pflag.FlagSet, tensor *options.Tensor) *taskFlags {
 		flags.AddFlag(&pflag.Flag{Name: "then-" + flag.Name, Value: value, NoOptDefVal: flag.NoOptDefVal, Hidden: true})
 	})
 	return f
+}
+
+func addTrackFlags(flags *pflag.FlagSet, task *vidinfer.Task) {
+	config := &task.TrackConfig
+	flags.BoolVar(&task.Track, "track", false, "give each object a number that it keeps from frame to frame")
+	options.Parsed(flags, &config.MaxLost, "max-lost", "TIME", options.PositiveTime,
+		fmt.Sprintf("with --track: look for a lost object this long (default %s)", track.DefaultMaxLost))
+	options.Parsed(flags, &config.SureScore, "sure-score", "F", parseOptionalNumber,
+		fmt.Sprintf("with --track: report a new object at once from this score on (default %g)", track.DefaultSureScore))
+	flags.BoolVar(&config.NoMotion, "no-track-motion", false, "with --track: go by the boxes alone, with no motion search")
 }
 
 // forwarded is the value of a --then-… flag. Setting it marks the second model's own flag as given.
@@ -77,6 +87,9 @@ func (f *taskFlags) check() (err error) {
 	})
 	if f.TileOverlap != nil && !f.Tile {
 		err = errors.New("--tile-overlap needs --tile")
+	}
+	if f.TrackConfig != (track.Config{}) && !f.Track {
+		err = errors.New("--max-lost, --sure-score and --no-track-motion need --track")
 	}
 	if f.model.name == "" {
 		err = errors.New("--model needs a name")

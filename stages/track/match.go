@@ -2,6 +2,7 @@ package track
 
 import (
 	"cmp"
+	"image"
 	"math"
 	"slices"
 	"time"
@@ -16,8 +17,10 @@ const (
 	baseWorth, vectorWorth = 3.0, 6.0
 	// The other terms are taken off for a detection of another class, a weak detection and an unconfirmed track.
 	otherClassCost, weakCost, unconfirmedCost = 3.0, 1.5, 1.0
-	// lostCost is taken off for a track that the previous frame missed.
-	lostCost = 0.5
+	// lostCost is taken off for a track that the previous frame missed, and leftCost too if it has left the picture.
+	lostCost, leftCost = 0.5, 3.0
+	// Vectors count half where the prediction's standard deviation is sharpPrediction of the object's size.
+	sharpPrediction = 0.2
 	// A vector agrees with a link if they differ by no more than vectorTolerance of the object's size.
 	vectorTolerance = 0.2
 
@@ -64,7 +67,8 @@ func (c *candidate) agreement(previous infer.Box) float64 {
 
 // matcher weighs the links of one frame.
 type matcher struct {
-	now time.Duration
+	now    time.Duration
+	region image.Rectangle
 	// isDoubtful is set if the frame may show other objects than the previous frame did.
 	isDoubtful bool
 }
@@ -101,6 +105,15 @@ func (k *track) searchArea() infer.Box {
 	return k.box(min(searchDeviations*math.Sqrt(k.spread()), maxSearch*math.Sqrt(k.area())))
 }
 
+// hasLeft reports whether a track was lost on its way out of the picture. What appears there next is probably new.
+func (m matcher) hasLeft(k *track) bool {
+	if !k.isLost || m.region.Empty() {
+		return false
+	}
+	box := k.box(0)
+	return box.Intersect(infer.BoxOf(m.region)).Area() < box.Area()/2
+}
+
 // worth is above 0 for a candidate that may continue the track.
 func (m matcher) worth(k *track, c *candidate) float64 {
 	worth := baseWorth - k.surprise(c.Box) + math.Log(max(c.Score, LowScore))
@@ -109,8 +122,14 @@ func (m matcher) worth(k *track, c *candidate) float64 {
 	case k.isLost:
 		worth -= lostCost
 	case c.steps != nil:
-		worth += vectorWorth * c.agreement(k.lastBox)
+		// Vectors add little to a prediction that is already sharp, and would then only outbid the lost tracks.
+		doubt := k.centreVariance / (k.centreVariance + square(sharpPrediction)*k.area())
+		worth += vectorWorth * doubt * c.agreement(k.lastBox)
 		overlap = max(overlap, c.origin.IoU(k.lastBox))
+	}
+	hasLeft := m.hasLeft(k)
+	if hasLeft {
+		worth -= leftCost
 	}
 	if k.number == 0 {
 		worth -= unconfirmedCost
@@ -128,7 +147,7 @@ func (m matcher) worth(k *track, c *candidate) float64 {
 	switch {
 	case (m.isDoubtful || isOtherClass || c.isWeak) && overlap < doubtfulIoU:
 		return 0
-	case overlap >= sureIoU && !isOtherClass:
+	case overlap >= sureIoU && !hasLeft && !isOtherClass:
 		return max(worth, overlap)
 	}
 	return worth

@@ -151,6 +151,16 @@ func TestACutEndsTracksUnlessTheFramesAreFarApart(t *testing.T) {
 	}
 }
 
+func TestANewcomerDoesNotTakeTheNumberOfAnObjectThatLeft(t *testing.T) {
+	var tracker Tracker
+	o := Observation{Region: image.Rect(0, 0, 400, 400)}
+	for now := 0; now <= 4000; now += 200 {
+		observe(&tracker, now, o, at(200+0.04*float64(now), 100, 0.9))
+	}
+	observe(&tracker, 4200, o)
+	assert.Equal(t, []int{2}, observe(&tracker, 4800, o, at(360, 100, 0.9)))
+}
+
 func TestABoxMayGrowFastAtTheEdge(t *testing.T) {
 	var tracker Tracker
 	o := Observation{Region: image.Rect(0, 0, 800, 400)}

@@ -144,7 +144,7 @@ func (t *Tracker) observe(o Observation, sureScore float64) {
 		t.useMotion(newPictureMotion(flow, o.Size), candidates)
 	}
 	isDoubtful := isCut && flow == nil || step > max(t.maxLost(), maxConfirmStep)
-	owners := t.match(matcher{now: o.Time, isDoubtful: isDoubtful}, candidates)
+	owners := t.match(matcher{now: o.Time, region: o.Region, isDoubtful: isDoubtful}, candidates)
 
 	for i, c := range candidates {
 		k := owners[i]
