@@ -46,7 +46,9 @@ func (c *clock) next(stamp *interop.Stamp, skipped int) (jumped bool) {
 	}
 	c.count += skipped + 1
 	c.hasPTS = stamp.HasPTS
-	c.received = stamp.Received
+	if stamp.Received.After(c.received) { // a B-frame arrives after the picture that it is shown before
+		c.received = stamp.Received
+	}
 	stamp.Number = c.count - 1
 	stamp.Time = c.time
 	return jumped

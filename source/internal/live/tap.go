@@ -22,7 +22,8 @@ type Tap struct {
 	follower *index.Follower
 	// arrivals holds the arrival times of the connection's latest units, which number more than reordering can delay.
 	arrivals [256]time.Time
-	units    int
+	// units counts the connection's units, and shownUnits those whose frames have been timed.
+	units, shownUnits int
 }
 
 // NewTap returns a tap that fills a ring.
@@ -34,7 +35,7 @@ func (t *Tap) begin(d *demux.Demuxer) {
 		return
 	}
 	t.follower = index.NewFollower(d, t)
-	t.units = 0
+	t.units, t.shownUnits = 0, 0
 	t.clock.hasPTS = false
 	t.ring.Begin(d.Stream)
 }
@@ -70,7 +71,14 @@ func (t *Tap) OnPacket(packet index.Packet) {
 
 // OnFrame implements [index.Listener].
 func (t *Tap) OnFrame(frame index.Frame, settled int) {
-	stamp := interop.Stamp{PTS: frame.PTS, HasPTS: frame.HasPTS, Received: t.arrivals[frame.FirstUnit%len(t.arrivals)]}
+	// Frames take the arrivals in turn, which keeps reordered frames evenly spaced. Units that show nothing are passed by.
+	const maxReorder = 16
+	t.shownUnits = min(max(t.shownUnits, frame.FirstUnit-maxReorder), t.units-1)
+	stamp := interop.Stamp{PTS: frame.PTS, HasPTS: frame.HasPTS, Received: t.arrivals[t.shownUnits%len(t.arrivals)]}
+	t.shownUnits++
+	if frame.LastUnit != frame.FirstUnit {
+		t.shownUnits++
+	}
 	t.clock.next(&stamp, 0)
 	frame.Time = stamp.Time
 	t.ring.OnFrame(frame, settled)
