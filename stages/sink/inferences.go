@@ -31,7 +31,9 @@ type InferenceConfig struct {
 	Format Format
 	// Index, if set, is a file that gets a JSON line for each frame, with the file and row that hold the frame's arrays.
 	Index string
-	// Video, if set, is an .mp4 file with the results drawn, or a folder that gets such a file for each input.
+	// Video, if set, gets the pictures with the results drawn. It is an .mp4 file, a folder that gets such a file for each
+	// input, an .m3u8 playlist of HLS, or an rtsp:// address to publish to. With several inputs, DIR/NAME.m3u8 stands for
+	// DIR/NAME/INPUT.m3u8, and an address gets /INPUT after it.
 	Video string
 	// Inputs are the inputs that the frames' stamps refer to. A roster may add more.
 	Inputs []source.Input
@@ -41,7 +43,8 @@ type InferenceConfig struct {
 	Broker *Broker
 	// Source is how the inputs are read. Resuming uses its Timeout and Insecure to ask web servers about their files.
 	Source source.Config
-	// OnNote, if set, is told about any file that is not where the user would look for it.
+	// OnNote, if set, is told about any file that is not where the user would look for it, and about an RTSP
+	// server's going away and coming back.
 	OnNote func(string)
 }
 
@@ -70,7 +73,7 @@ func (c InferenceConfig) Validate() error {
 	if c.Index != "" && format == JSONL {
 		return errors.New("an index is for .npy and .safetensors: JSON lines name their own frames")
 	}
-	videos, err := perinput.UnsharedPaths(c.Video, c.Inputs, video.Extension)
+	videos, err := video.Paths(c.Video, c.Inputs, c.Source)
 	if err != nil {
 		return err
 	}
@@ -211,6 +214,9 @@ func (n *Inferences) writeArrays(inference *infer.Inference) error {
 
 // Resume reports whether an earlier job has finished an input, as [Tensors.Resume] does.
 func (n *Inferences) Resume(input int) (bool, error) {
+	if n.videos.LacksSegments(input) {
+		return false, nil
+	}
 	if n.rows != nil {
 		return n.rows.Resume(input)
 	}

@@ -29,7 +29,8 @@ const vectorsExtension = "npz"
 type MotionConfig struct {
 	// Lines is a file that gets a JSON line for each pair of frames. It may be [Stdout].
 	Lines string
-	// Vectors is an .npz file of the motion fields, and Video is an .mp4 file with vectors and regions drawn.
+	// Vectors is an .npz file of the motion fields, and Video is an .mp4 file with vectors and regions drawn. Video may
+	// also be HLS or RTSP, as [InferenceConfig.Video] may.
 	Vectors, Video string
 	// Block is the block size that the fields were searched with.
 	Block motion.Block
@@ -41,7 +42,8 @@ type MotionConfig struct {
 	Broker *Broker
 	// Source is how the inputs are read. Resuming uses its Timeout and Insecure to ask web servers about their files.
 	Source source.Config
-	// OnNote, if set, is told about any file that is not where the user would look for it.
+	// OnNote, if set, is told about any file that is not where the user would look for it, and about an RTSP
+	// server's going away and coming back.
 	OnNote func(string)
 }
 
@@ -51,7 +53,7 @@ func (c MotionConfig) Validate() error {
 	if err != nil {
 		return err
 	}
-	videos, err := perinput.UnsharedPaths(c.Video, c.Inputs, video.Extension)
+	videos, err := video.Paths(c.Video, c.Inputs, c.Source)
 	if err != nil {
 		return err
 	}
@@ -117,7 +119,7 @@ func (m *Motion) Write(result *motion.Result, pairs []motion.Pair) error {
 			return err
 		}
 	}
-	if m.vectors == nil && m.videos.Files == nil {
+	if m.vectors == nil && !m.videos.IsWanted() {
 		return nil
 	}
 	return m.writeFields(result, pairs)
@@ -208,7 +210,7 @@ func (m *Motion) writeVideo(device *interop.Device, pair motion.Pair, field moti
 // Resume reports whether an earlier job has finished an input, as [Tensors.Resume] does. If so, Resume writes the
 // input's lines again, but does not publish them.
 func (m *Motion) Resume(input int) (bool, error) {
-	finished := m.journal.IsFinished(input)
+	finished := m.journal.IsFinished(input) && !m.videos.LacksSegments(input)
 	if !finished || m.pieces == nil {
 		return finished, nil
 	}

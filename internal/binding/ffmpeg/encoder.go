@@ -16,39 +16,76 @@ const ticksPerSecond = 60000
 
 const macroblockSide = 16
 
-// Encoder writes an MP4 that browsers play: H.264 in 4:2:0, with the moov box first. If FFmpeg has no H.264 encoder,
-// the video is MPEG-4 part 2.
+// keyframeTicks is the time between the keyframes of a stream, at which a player can join it.
+const keyframeTicks = 2 * ticksPerSecond
+
+// PacketWriter takes an encoder's packets.
+type PacketWriter interface {
+	// Write borrows a packet, and may change its timestamps.
+	Write(*astiav.Packet) error
+	Close() error
+}
+
+// Output opens the writer of an encoder's packets. It borrows the parameters.
+type Output func(parameters *astiav.CodecParameters, timeBase astiav.Rational) (PacketWriter, error)
+
+// Encoder makes video that browsers play: H.264 in 4:2:0. If FFmpeg has no H.264 encoder, the video is MPEG-4 part 2.
 type Encoder struct {
-	format  *astiav.FormatContext
-	file    *astiav.IOContext
-	stream  *astiav.Stream
+	output  PacketWriter
 	codec   *astiav.CodecContext
 	scaler  *astiav.SoftwareScaleContext
 	rgb     *astiav.Frame
 	packet  *astiav.Packet
 	lastPTS int64
+	// isStream is set for video that is watched while it is made. nextKeyframe is when its next keyframe is due.
+	isStream     bool
+	nextKeyframe int64
 }
 
-// NewEncoder starts a file for pictures of one size. An odd side is scaled up by a pixel, and a size that the encoder
-// refuses is scaled to the nearest size that it accepts. A fragmented file plays while it is being written, and after a
-// crash.
+// NewEncoder starts an MP4 file, with the moov box first, for pictures of one size. An odd side is scaled up by a pixel,
+// and a size that the encoder refuses is scaled to the nearest size that it accepts. A fragmented file is encoded as a
+// stream. It plays while it is being written, and after a crash.
 func NewEncoder(path string, size image.Point, rate float64, fragmented bool) (*Encoder, error) {
+	options := map[string]string{"movflags": "+faststart"}
+	if fragmented {
+		options = map[string]string{
+			"movflags":      "+delay_moov+default_base_moof+skip_trailer",
+			"frag_duration": "1000000",
+			"flush_packets": "1",
+		}
+	}
+	toFile := func(parameters *astiav.CodecParameters, timeBase astiav.Rational) (PacketWriter, error) {
+		return OpenMuxer(MuxerConfig{
+			Format: "mp4", URL: "file:" + path, Options: options, Parameters: parameters, TimeBase: timeBase,
+		})
+	}
+	return newEncoder(toFile, size, rate, fragmented)
+}
+
+// NewStreamEncoder is [NewEncoder] for a stream. Each picture's packet comes out at once, and in order. The first picture
+// at or after each multiple of 2 s is a keyframe.
+func NewStreamEncoder(output Output, size image.Point, rate float64) (*Encoder, error) {
+	return newEncoder(output, size, rate, true)
+}
+
+func newEncoder(output Output, size image.Point, rate float64, isStream bool) (*Encoder, error) {
 	CaptureLog()
 	codec := findEncoder()
 	if codec == nil {
 		return nil, errors.New("this FFmpeg has no H.264 or MPEG-4 encoder")
 	}
 	e := &Encoder{
-		codec:   astiav.AllocCodecContext(codec),
-		rgb:     astiav.AllocFrame(),
-		packet:  astiav.AllocPacket(),
-		lastPTS: -1,
+		codec:    astiav.AllocCodecContext(codec),
+		rgb:      astiav.AllocFrame(),
+		packet:   astiav.AllocPacket(),
+		lastPTS:  -1,
+		isStream: isStream,
 	}
-	if err := e.openCodec(codec, size, rate, fragmented); err != nil {
+	if err := e.openCodec(codec, size, rate); err != nil {
 		e.free()
 		return nil, fmt.Errorf("opening the %s encoder: %w", codec.Name(), err)
 	}
-	if err := e.openFile(path, fragmented); err != nil {
+	if err := e.openOutput(output); err != nil {
 		e.free()
 		return nil, err
 	}
@@ -65,7 +102,7 @@ func findEncoder() *astiav.Codec {
 	return nil
 }
 
-func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64, lowLatency bool) (err error) {
+func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64) (err error) {
 	width, height := size.X+size.X%2, size.Y+size.Y%2
 	if codec.Name() == "libopenh264" {
 		width, height = withinOpenH264(width, height)
@@ -87,9 +124,13 @@ func (e *Encoder) openCodec(codec *astiav.Codec, size image.Point, rate float64,
 	}
 	// cpu-independent makes the output reproducible. With its AVX-512 code, x264 does not give the same bytes twice.
 	settings := map[string]string{"preset": "veryfast", "crf": "20", "x264-params": "cpu-independent=1"}
-	if lowLatency {
+	if e.isStream {
 		// x264 would otherwise hold back dozens of pictures, which is a long time at a low frame rate.
 		settings["tune"] = "zerolatency"
+		// Write places the keyframes by time. An encoder's own would be counted in pictures.
+		e.codec.SetGopSize(1 << 30)
+		settings["forced-idr"] = "1"
+		settings["x264-params"] += ":scenecut=0"
 	}
 	options := Options(settings)
 	defer options.Free()
@@ -116,32 +157,14 @@ func withinOpenH264(width, height int) (int, int) {
 	return max(width, macroblockSide), max(height, macroblockSide)
 }
 
-func (e *Encoder) openFile(path string, fragmented bool) (err error) {
-	url := "file:" + path
-	if e.format, err = astiav.AllocOutputFormatContext(nil, "mp4", url); err != nil {
+func (e *Encoder) openOutput(output Output) (err error) {
+	parameters := astiav.AllocCodecParameters()
+	defer parameters.Free()
+	if err := e.codec.ToCodecParameters(parameters); err != nil {
 		return err
 	}
-	flags := astiav.NewIOContextFlags(astiav.IOContextFlagWrite)
-	if e.file, err = astiav.OpenIOContext(url, flags, nil, nil); err != nil {
-		return err
-	}
-	e.format.SetPb(e.file)
-	e.stream = e.format.NewStream(nil)
-	e.stream.SetTimeBase(e.codec.TimeBase())
-	if err := e.codec.ToCodecParameters(e.stream.CodecParameters()); err != nil {
-		return err
-	}
-	settings := map[string]string{"movflags": "+faststart"}
-	if fragmented {
-		settings = map[string]string{
-			"movflags":      "+delay_moov+default_base_moof+skip_trailer",
-			"frag_duration": "1000000",
-			"flush_packets": "1",
-		}
-	}
-	options := Options(settings)
-	defer options.Free()
-	return e.format.WriteHeader(options)
+	e.output, err = output(parameters, e.codec.TimeBase())
+	return err
 }
 
 // Write adds a picture of the size that NewEncoder was given. The seconds are its presentation time.
@@ -156,6 +179,10 @@ func (e *Encoder) Write(picture *image.RGBA, seconds float64) error {
 	}
 	e.lastPTS = max(int64(seconds*ticksPerSecond+0.5), e.lastPTS+1)
 	frame.SetPts(e.lastPTS)
+	if e.isStream && e.lastPTS >= e.nextKeyframe {
+		frame.SetPictureType(astiav.PictureTypeI)
+		e.nextKeyframe = (e.lastPTS/keyframeTicks + 1) * keyframeTicks
+	}
 	return e.encode(frame)
 }
 
@@ -174,26 +201,21 @@ func (e *Encoder) encode(frame *astiav.Frame) error {
 		}
 		// Without a duration, the muxer's edit list would cut off the last picture.
 		e.packet.SetDuration(int64(ticksPerSecond / e.codec.Framerate().Float64()))
-		e.packet.RescaleTs(e.codec.TimeBase(), e.stream.TimeBase())
-		if err := e.format.WriteInterleavedFrame(e.packet); err != nil {
+		err = e.output.Write(e.packet)
+		e.packet.Unref()
+		if err != nil {
 			return err
 		}
 	}
 }
 
-// Close finishes the file.
+// Close finishes the output.
 func (e *Encoder) Close() error {
 	defer e.free()
-	return cmp.Or(e.encode(nil), e.format.WriteTrailer(), e.file.Close())
+	return cmp.Or(e.encode(nil), e.output.Close())
 }
 
 func (e *Encoder) free() {
-	if e.file != nil {
-		_ = e.file.Close() // already closed, or part of a failure that is being reported
-	}
-	if e.format != nil {
-		e.format.Free()
-	}
 	if e.scaler != nil {
 		e.scaler.Free()
 	}

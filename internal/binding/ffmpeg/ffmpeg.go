@@ -1,4 +1,4 @@
-// Package ffmpeg binds the parts of FFmpeg that go-astiav lacks, and has a small MP4 encoder.
+// Package ffmpeg binds the parts of FFmpeg that go-astiav lacks, and has a small encoder and muxer.
 package ffmpeg
 
 // #cgo pkg-config: libavcodec libavformat libavutil

@@ -3,6 +3,7 @@ package ffmpeg
 import (
 	"cmp"
 	"encoding/binary"
+	"io"
 
 	"github.com/asticode/go-astiav"
 )
@@ -12,6 +13,8 @@ type MuxerConfig struct {
 	// Format is the muxer's name. Options that the muxer does not know are ignored.
 	Format, URL string
 	Options     map[string]string
+	// To, if not nil, gets the bytes in place of the URL.
+	To io.Writer
 	// Parameters are copied. TimeBase is that of the packets that Write is given.
 	Parameters *astiav.CodecParameters
 	TimeBase   astiav.Rational
@@ -22,10 +25,10 @@ type MuxerConfig struct {
 // Muxer writes one stream's packets.
 type Muxer struct {
 	format *astiav.FormatContext
-	// file is nil for a muxer that opens its own files or sockets.
-	file     *astiav.IOContext
-	stream   *astiav.Stream
-	timeBase astiav.Rational
+	// file is set if the muxer writes to a URL that it does not open itself, and custom if it writes to an io.Writer.
+	file, custom *astiav.IOContext
+	stream       *astiav.Stream
+	timeBase     astiav.Rational
 }
 
 // CodecTag returns the tag that has four characters.
@@ -52,7 +55,13 @@ func (m *Muxer) open(config MuxerConfig) (err error) {
 	if config.Interrupter != nil {
 		m.format.SetIOInterrupter(config.Interrupter)
 	}
-	if !m.format.OutputFormat().Flags().Has(astiav.IOFormatFlagNofile) {
+	if config.To != nil {
+		const bufferSize = 32 << 10
+		if m.custom, err = astiav.AllocIOContext(bufferSize, true, nil, nil, config.To.Write); err != nil {
+			return err
+		}
+		m.format.SetPb(m.custom)
+	} else if !m.format.OutputFormat().Flags().Has(astiav.IOFormatFlagNofile) {
 		flags := astiav.NewIOContextFlags(astiav.IOContextFlagWrite)
 		if m.file, err = astiav.OpenIOContext(config.URL, flags, nil, nil); err != nil {
 			return err
@@ -87,5 +96,8 @@ func (m *Muxer) free() (err error) {
 		err = m.file.Close()
 	}
 	m.format.Free()
+	if m.custom != nil {
+		m.custom.Free()
+	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/vidinfer/vidinfer/internal/base/redact"
 	"github.com/vidinfer/vidinfer/source"
 )
 
@@ -19,7 +20,7 @@ func CheckOverwrites(inputs []source.Input, outputs ...string) error {
 		}
 		absolute, _ := filepath.Abs(output)
 		if named[absolute] {
-			return fmt.Errorf("%s is given for two outputs", output)
+			return fmt.Errorf("%s is given for two outputs", redact.Text(output))
 		}
 		named[absolute] = true
 		if output == Stdout {

@@ -79,6 +79,9 @@ func defaultNames(inputs []source.Input) []string {
 	return names
 }
 
+// Names returns the name that each input has in a folder that holds no earlier results.
+func Names(inputs []source.Input) []string { return defaultNames(inputs) }
+
 func defaultName(in source.Input) string { return pathOfInput(in).name() }
 
 // lengthenClashingNames adds one parent folder to the names that different paths share. It reports whether any name

@@ -2,7 +2,6 @@ package video
 
 import (
 	"cmp"
-	"encoding/binary"
 	"image"
 	"time"
 
@@ -21,25 +20,36 @@ const (
 	maxInterval = 100 * time.Second
 )
 
+// destination is where a video goes: an MP4 file, an HLS playlist or an RTSP server.
+type destination interface {
+	AddOrigin(atomicfile.Origin)
+	WrapError(error) error
+	openEncoder(size image.Point, rate float64, isLive bool) (*ffmpeg.Encoder, error)
+	// end follows the closing of the encoder, if there was one. encodeErr is the encoder's first error.
+	end(ending atomicfile.Ending, encodeErr error) error
+}
+
 // File is one input's annotated video. The whole video has the size of its first picture, in square pixels.
 type File struct {
-	output    *atomicfile.File
+	output    destination
 	converter *convert.Converter
 	size      image.Point
-	// start is the first frame's time.
+	// start is the frames' time at which the video's time is 0.
 	start time.Duration
+	// closesGaps leaves out the time for which a camera was down. For that, last is the latest frame's stamp, and step is
+	// the time from the frame before.
+	closesGaps bool
+	last       interop.Stamp
+	step       time.Duration
 	// lastFrame is the number of the latest frame, or -1.
 	lastFrame int
-	// fragmented chooses fragmented MP4, which is playable at any moment. Streams and recordings need that.
-	fragmented bool
+	isLive    bool
 	// first holds the first picture until the second arrives, because the encoder needs the frame rate to open.
 	first   *image.RGBA
 	encoder *ffmpeg.Encoder
 	// failed is the encoder's first error.
 	failed error
 }
-
-func begin(output *atomicfile.File) (*File, error) { return &File{output: output, lastFrame: -1}, nil }
 
 // AddOrigin calls the output's AddOrigin.
 func (f *File) AddOrigin(origin atomicfile.Origin) { f.output.AddOrigin(origin) }
@@ -60,7 +70,7 @@ func (f *File) Add(device *interop.Device, frame *interop.Frame, paint func(*can
 		return err
 	}
 	paint(picture)
-	f.lastFrame = frame.Number
+	f.advance(frame.Stamp)
 	if isFirst {
 		f.first = picture.RGBA
 		return nil
@@ -70,11 +80,23 @@ func (f *File) Add(device *interop.Device, frame *interop.Frame, paint func(*can
 	return f.output.WrapError(err)
 }
 
+// advance makes a frame the latest.
+func (f *File) advance(stamp interop.Stamp) {
+	switch step := stamp.Time - f.last.Time; {
+	case f.lastFrame < 0:
+	case f.closesGaps && (stamp.Gap || stamp.GapsSoFar != f.last.GapsSoFar):
+		f.start += max(step-cmp.Or(f.step, time.Second), 0)
+	default:
+		f.step = step
+	}
+	f.lastFrame, f.last = stamp.Number, stamp
+}
+
 // configure takes the video's properties from its first frame.
 func (f *File) configure(device *interop.Device, first *interop.Frame) (err error) {
 	f.size = canvas.SizeFor(first, maxSide)
 	f.start = first.Time
-	f.fragmented = f.output.IsStream || f.output.Origin() != atomicfile.FromFiles
+	f.isLive = !first.Received.IsZero()
 	f.converter, err = convert.New(device)
 	return err
 }
@@ -96,13 +118,8 @@ func (f *File) encode(picture *image.RGBA, at time.Duration) error {
 func (f *File) encodeFirst(interval time.Duration) error {
 	first := f.first
 	f.first = nil
-	// FFmpeg opens the file again, by name.
-	path := f.output.Path
-	if !f.output.IsStream {
-		path = atomicfile.PartialName(path)
-	}
 	rate := 1 / min(max(interval, minInterval), maxInterval).Seconds()
-	encoder, err := ffmpeg.NewEncoder(path, first.Rect.Size(), rate, f.fragmented)
+	encoder, err := f.output.openEncoder(first.Rect.Size(), rate, f.isLive)
 	if err != nil {
 		return err
 	}
@@ -116,41 +133,9 @@ func (f *File) Close(ending atomicfile.Ending) (err error) {
 		err = f.encodeFirst(time.Second)
 	}
 	if f.encoder == nil {
-		_, _ = f.output.End(atomicfile.Discard, nil) // discarding never fails
+		_ = f.output.end(atomicfile.Discard, nil) // discarding never fails
 		return f.output.WrapError(err)
 	}
 	closeErr := f.encoder.Close()
-	encodeErr := cmp.Or(f.failed, err, closeErr)
-	_, err = f.output.End(ending, func() (valid bool, err error) {
-		if encodeErr == nil {
-			return true, nil
-		}
-		return f.fragmented && f.truncateToWholeFragments(), encodeErr
-	})
-	return err
-}
-
-// truncateToWholeFragments cuts the file after its last complete mdat box, and reports whether any fragment is left.
-func (f *File) truncateToWholeFragments() bool {
-	handle := f.output.Handle
-	size := atomicfile.SizeOf(handle)
-	var (
-		// header is a box's length and type (ISO/IEC 14496-12, 4.2).
-		header          [8]byte
-		offset, mdatEnd int64
-	)
-	for {
-		if _, err := handle.ReadAt(header[:], offset); err != nil {
-			break
-		}
-		length := int64(binary.BigEndian.Uint32(header[:4]))
-		offset += length
-		if length < int64(len(header)) || offset > size {
-			break
-		}
-		if string(header[4:]) == "mdat" {
-			mdatEnd = offset
-		}
-	}
-	return mdatEnd > 0 && handle.Truncate(mdatEnd) == nil
+	return f.output.end(ending, cmp.Or(f.failed, err, closeErr))
 }

@@ -20,7 +20,7 @@ func TestAnEncoderThatCannotOpenItsFileIsNotUsed(t *testing.T) {
 	t.Chdir(t.TempDir())
 	output, err := atomicfile.NewGroup(t.Context(), nil, source.Config{}, nil).Create("v.mp4")
 	require.NoError(t, err)
-	file, err := begin(output)
+	file, err := beginMP4(output)
 	require.NoError(t, err)
 	require.NoError(t, os.Remove("v.partial.mp4"))
 	require.NoError(t, os.Mkdir("v.partial.mp4", 0o777))

@@ -45,9 +45,19 @@ func Loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
 
 // NewMedia returns a server that has not been started. The settings are further lines of its configuration file.
 func NewMedia(tb testing.TB, settings ...string) *Media {
+	return newMedia(tb, mediaConfig, settings)
+}
+
+// NewLockedMedia is [NewMedia] for a server to which only [User] may publish.
+func NewLockedMedia(tb testing.TB) *Media {
+	moveRight := strings.NewReplacer("{action: publish}, ", "", "[{action: read}]", "[{action: read}, {action: publish}]")
+	return newMedia(tb, moveRight.Replace(mediaConfig), nil)
+}
+
+func newMedia(tb testing.TB, template string, settings []string) *Media {
 	m := &Media{RTSP: Loopback(Port()), RTMP: Loopback(Port()), HLS: Loopback(Port())}
 	rtp := Port()
-	text := fmt.Sprintf(mediaConfig, m.RTSP, Loopback(rtp), Loopback(rtp+1), m.RTMP, m.HLS, User, Password)
+	text := fmt.Sprintf(template, m.RTSP, Loopback(rtp), Loopback(rtp+1), m.RTMP, m.HLS, User, Password)
 	config := writeConfig(tb, "mediamtx.yml", text+strings.Join(settings, "\n"))
 	m.Server = Server{tb: tb, command: []string{Need(tb, "mediamtx", "`make servers`"), config}, address: m.HLS}
 	return m
