@@ -81,6 +81,14 @@ func Create(group *atomicfile.Group, path string) (Videos, error) {
 // IsWanted reports whether any video is made.
 func (v Videos) IsWanted() bool { return v.files != nil || v.streams != nil }
 
+// Key identifies the video that an input is written to.
+func (v Videos) Key(input int) int {
+	if v.streams != nil {
+		return input
+	}
+	return v.files.Key(input)
+}
+
 // RecordIn adds the sizes of the files to a journal's records. A stream leaves nothing to record.
 func (v Videos) RecordIn(journal *perinput.Journal) { v.files.RecordIn(journal) }
 
