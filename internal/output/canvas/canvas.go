@@ -20,11 +20,12 @@ type Canvas struct {
 	layout   layout
 }
 
-// SizeFor returns the size of a frame's whole picture in square pixels, shrunk to maxSide if it is larger. Both sides
-// are even, as 4:2:0 video needs.
+// SizeFor returns the size of a frame's whole picture in square pixels, shrunk to maxSide if it is larger. Pixels are
+// made square by stretching one axis, so that no detail is lost. Both sides are even, as 4:2:0 video needs.
 func SizeFor(frame *interop.Frame, maxSide int) image.Point {
-	width := float64(frame.Shown().Dx()) * cmp.Or(frame.PixelAspect, 1)
-	height := float64(frame.Shown().Dy())
+	pixelAspect := cmp.Or(frame.PixelAspect, 1)
+	width := float64(frame.Shown().Dx()) * max(pixelAspect, 1)
+	height := float64(frame.Shown().Dy()) / min(pixelAspect, 1)
 	if frame.Orientation.Transpose {
 		width, height = height, width
 	}

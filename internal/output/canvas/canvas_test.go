@@ -13,6 +13,7 @@ import (
 	"golang.org/x/image/draw"
 
 	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/stages/infer"
 )
 
@@ -208,4 +209,15 @@ func BenchmarkResult(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestPixelsAreMadeSquareWithoutShrinkingAnAxis(t *testing.T) {
+	wide := &interop.Frame{Surface: interop.Surface{Width: 384, Height: 432}}
+	wide.PixelAspect = 2
+	assert.Equal(t, image.Pt(768, 432), SizeFor(wide, 3840))
+
+	turned := &interop.Frame{Surface: interop.Surface{Width: 432, Height: 384}}
+	turned.PixelAspect, turned.Orientation.Transpose = 0.5, true
+	assert.Equal(t, image.Pt(768, 432), SizeFor(turned, 3840))
+	assert.Equal(t, image.Pt(384, 216), SizeFor(turned, 384))
 }
