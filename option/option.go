@@ -22,12 +22,14 @@ const (
 
 // The options of a tensor. For a model, infer.Config.Preprocess sets them.
 const (
-	Filter Name = "convert.Spec.Filter"
-	Fit    Name = "convert.Spec.Fit"
-	Layout Name = "convert.Spec.Layout"
-	Mean   Name = "convert.Spec.Mean"
-	Size   Name = "convert.Spec.Width and Height"
-	Std    Name = "convert.Spec.Std"
+	Channels Name = "convert.Spec.Channels"
+	Filter   Name = "convert.Spec.Filter"
+	Fit      Name = "convert.Spec.Fit"
+	Layout   Name = "convert.Spec.Layout"
+	Mean     Name = "convert.Spec.Mean"
+	Scale    Name = "convert.Spec.Scale"
+	Size     Name = "convert.Spec.Width and Height"
+	Std      Name = "convert.Spec.Std"
 )
 
 // The options of a model and its engine.

@@ -14,8 +14,8 @@ import (
 // flagOf has the flag of every option that the library's messages name.
 var flagOf = map[option.Name]string{
 	option.Insecure: "insecure", option.Live: "live", option.Matrix: "matrix", option.Raw: "raw",
-	option.Filter: "filter", option.Fit: "fit", option.Layout: "layout",
-	option.Mean: "mean", option.Size: "size", option.Std: "std",
+	option.Channels: "channels", option.Filter: "filter", option.Fit: "fit", option.Layout: "layout",
+	option.Mean: "mean", option.Scale: "scale", option.Size: "size", option.Std: "std",
 	option.ClipLength: "clip", option.Head: "head", option.Labels: "labels", option.Outputs: "outputs",
 	option.EngineDevice: "engine-device", option.Precision: "precision",
 }

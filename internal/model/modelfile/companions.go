@@ -54,7 +54,21 @@ func (m *Model) readCompanions(folders []string) error {
 		m.Labels = labels
 	}
 	m.Preprocessing.Size = m.sizeInMetadata()
+	switch {
+	case m.Metadata[RFDETRKey] != "":
+		m.Preprocessing.KeepToMaker("RF-DETR", "RfDetr")
+	case m.isFromUltralytics():
+		m.Preprocessing.KeepToMaker("Ultralytics", "")
+	}
+	m.Notes = append(m.Notes, m.Preprocessing.Notes...)
 	return nil
+}
+
+// RFDETRKey is the entry of a model's metadata that RF-DETR's exporter writes.
+const RFDETRKey = "rfdetr_inference"
+
+func (m *Model) isFromUltralytics() bool {
+	return m.Metadata["author"] == "Ultralytics" || m.Metadata["task"] != "" && m.Metadata["imgsz"] != ""
 }
 
 // readCompanion parses the first of the named files that exists in the folders. It does nothing if none exists.

@@ -16,9 +16,24 @@ type Declared struct {
 	ClipLength int
 	// Files lists the files that were read.
 	Files []string
+	// Notes tell the user of configs that do not apply.
+	Notes []string
 
 	// recipe is nil without a config of transformers or timm.
 	recipe *Preprocessing
+	// recipePath is the recipe's file. family is its class or library, or "" for a config that names no class.
+	recipePath, family string
+}
+
+// KeepToMaker drops a config of any other family than the maker's, for a model whose own metadata names its maker. Such
+// a config belongs to another model in the same folder. ownClass is the maker's class in transformers, if it has one.
+func (d *Declared) KeepToMaker(maker, ownClass string) {
+	if d.family == "" || d.family == ownClass {
+		return
+	}
+	d.Notes = append(d.Notes, fmt.Sprintf(
+		"%s is passed over: it is for another family of models, and this model's metadata is from %s", d.recipePath, maker))
+	d.recipe, d.recipePath, d.family = nil, "", ""
 }
 
 // HasLevels reports whether the files say how to scale and normalise the pixels.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/option"
 )
@@ -20,6 +21,9 @@ var (
 	needsSize       = []option.Name{option.Size}
 	needsFilter     = []option.Name{option.Filter}
 	needsGeometry   = []option.Name{option.Size, option.Fit}
+	needsChannels   = []option.Name{option.Channels}
+	needsScale      = []option.Name{option.Scale}
+	needsLevels     = []option.Name{option.Mean, option.Std}
 	needsEverything = []option.Name{option.Size, option.Fit, option.Mean, option.Std}
 )
 
@@ -33,11 +37,13 @@ func (p Preprocessing) checkDoubts(options Options, isSizeFixed bool) error {
 	explicit := options.Explicit()
 	takesBytes := p.DType == interop.U8 || explicit.DType == interop.U8
 	isSettled := map[option.Name]bool{
-		option.Size:   explicit.Width > 0 || isSizeFixed,
-		option.Fit:    explicit.Fit != "" || explicit.Placer != nil,
-		option.Filter: explicit.Filter != "",
-		option.Mean:   explicit.Mean != nil || takesBytes,
-		option.Std:    explicit.Std != nil || takesBytes,
+		option.Size:     explicit.Width > 0 || isSizeFixed,
+		option.Fit:      explicit.Fit != "" || explicit.Placer != nil,
+		option.Filter:   explicit.Filter != "",
+		option.Channels: explicit.Channels != "" || p.Channels == convert.Gray,
+		option.Scale:    explicit.Scale != nil || takesBytes,
+		option.Mean:     explicit.Mean != nil || takesBytes,
+		option.Std:      explicit.Std != nil || takesBytes,
 	}
 	var reasons []string
 	var missing []option.Name

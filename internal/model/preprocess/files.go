@@ -1,6 +1,7 @@
 package preprocess
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/vidinfer/vidinfer/internal/base/textfile"
 )
@@ -52,10 +54,27 @@ func Read(folders ...string) (Declared, error) {
 	case err != nil:
 	case timm.exists():
 		d.recipe, err = readTimm(timm)
+		d.recipePath, d.family = timm.path, "timm"
 	case processor.exists():
 		d.recipe, err = readProcessor(processor, model)
+		d.recipePath, d.family = processor.path, familyOf(processor, model)
+	default:
+		d.noteFlatProcessor(folders)
 	}
 	return d, err
+}
+
+// noteFlatProcessor tells of a processor_config.json that has a picture's settings at its top, where transformers does
+// not look for them either.
+func (d *Declared) noteFlatProcessor(folders []string) {
+	for _, folder := range folders {
+		c, _, _ := d.readConfig(filepath.Join(folder, processorConfigFile)) // findProcessor has reported any error
+		if c.has("image_processor_type") || slices.ContainsFunc(strings.Fields(commonKeys), c.has) {
+			d.Notes = append(d.Notes, fmt.Sprintf(
+				`%s is passed over, as its settings are not under "image_processor": to apply them, rename it to %s`,
+				c.path, imageConfigFile))
+		}
+	}
 }
 
 func (d *Declared) findProcessor(folders []string) (config, error) {
@@ -107,12 +126,22 @@ func (d *Declared) readConfig(path string) (c config, text []byte, err error) {
 	}
 	c.path = path
 	// As a number that is out of range, such a value is an error only under a key that is read.
-	err = json.Unmarshal(nonFinite.ReplaceAll(text, []byte("${1}1e999")), &c.entries)
-	if _, isMalformed := errors.AsType[*json.SyntaxError](err); isMalformed {
-		return config{}, text, fmt.Errorf("%s: %w", path, err)
+	finite := nonFinite.ReplaceAll(text, []byte("${1}1e999"))
+	err = json.Unmarshal(finite, &c.entries)
+	if malformed, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return config{}, text, fmt.Errorf("%s: %s: %w: mend or remove the file",
+			path, positionAfter(finite[:min(int(malformed.Offset), len(finite))]), err)
 	}
 	if err != nil || !c.exists() {
-		return config{}, text, fmt.Errorf("%s: want a JSON object", path)
+		return config{}, text, fmt.Errorf("%s: want a JSON object: mend or remove the file", path)
 	}
 	return c, text, nil
+}
+
+// positionAfter returns the line and the column of the last byte that was read.
+func positionAfter(read []byte) string {
+	before := read[:max(len(read)-1, 0)]
+	line := bytes.Count(before, []byte("\n")) + 1
+	column := len(before) - bytes.LastIndexByte(before, '\n')
+	return fmt.Sprintf("line %d, column %d", line, column)
 }

@@ -201,8 +201,16 @@ func TestWhatIsNotUnderstoodNamesTheOptionsThatReplaceIt(t *testing.T) {
 		s.Mean, s.Std = []float64{0}, []float64{1}
 	}
 	filter := func(s *convert.Spec) { s.Filter = convert.Area }
+	channels := func(s *convert.Spec) { s.Channels = convert.BGR }
+	scale := func(s *convert.Spec) { s.Scale = []float64{1} }
+	all := func(s *convert.Spec) {
+		everything(s)
+		channels(s)
+		scale(s)
+	}
 	words := option.NewWording(map[option.Name]string{
 		option.Size: "size", option.Fit: "fit", option.Mean: "mean", option.Std: "std", option.Filter: "filter",
+		option.Scale: "scale", option.Channels: "channels",
 	}, "")
 	for _, c := range []struct {
 		declared      preprocess.Declared
@@ -212,8 +220,15 @@ func TestWhatIsNotUnderstoodNamesTheOptionsThatReplaceIt(t *testing.T) {
 		{ofClass(t, "Qwen2VL", `"size":{"longest_edge":12845056}`), "Qwen2VLImage", "size, fit, mean and std", everything},
 		{read(t, imageConfig, "{}", "config.json", `{"model_type":"new"}`), `"new"`, "size, fit, mean and std", everything},
 		{read(t, imageConfig, `{"auto_map":{}}`), "own code", "size, fit, mean and std", everything},
-		{ofClass(t, "ViT", `"do_thumbnail":true`), `"do_thumbnail": true`, "size, fit, mean and std", everything},
-		{ofClass(t, "ViT", `"resize_mode":"squash"`), "resize_mode", "size, fit, mean and std", everything},
+		{ofClass(t, "ViT", `"do_thumbnail":true`), `"do_thumbnail": true`, "size and fit", geometry},
+		{ofClass(t, "ViT", `"resize_mode":"squash"`), "resize_mode", "size and fit", geometry},
+		{ofClass(t, "ViT", `"color_space":"bgr"`), "color_space", "channels", channels},
+		{ofClass(t, "ViT", `"interpolation":"area"`), "interpolation", "filter", filter},
+		{ofClass(t, "ViT", `"rescale_by":2`), "rescale_by", "scale", scale},
+		{ofClass(t, "ViT", `"do_normalise":false`), "do_normalise", "mean and std", everything},
+		{ofClass(t, "ViT", `"do_nrmalize":false`), "do_nrmalize", "size, fit, mean and std", everything},
+		{ofClass(t, "New", `"do_rescale":false`), "NewImage", "size, fit, mean, std and scale", all},
+		{ofClass(t, "New", `"do_flip_channel_order":true`), "NewImage", "size, fit, mean, std and channels", all},
 		{ofClass(t, "ViT", `"size":{"longest_edge":300}`), `"size"`, "size and fit", geometry},
 		{ofClass(t, "ViT", `"do_center_crop":true`), `"crop_size"`, "size and fit", geometry},
 		{ofClass(t, "ViT", `"resample":5`), `"resample": 5`, "filter", filter},
@@ -231,8 +246,12 @@ func TestWhatIsNotUnderstoodNamesTheOptionsThatReplaceIt(t *testing.T) {
 		require.NoError(t, err, c.names)
 	}
 
+	p, err := ofClass(t, "New", `"resample":0`).Alone(preprocess.Options{Change: everything})
+	require.NoError(t, err)
+	assert.Empty(t, p.Filter, "nothing of an unknown class applies")
+
 	unknown := ofClass(t, "New", "").Or(preprocess.ImageNet())
-	_, err := unknown.FitTo(port(interop.U8, 8, 8), preprocess.Options{Crops: true})
+	_, err = unknown.FitTo(port(interop.U8, 8, 8), preprocess.Options{Crops: true})
 	assert.ErrorContains(t, err, "give "+string(option.Fit.OfSecondModel()), "the input settles the other options")
 
 	alone(t, ofClass(t, "ViT", `"do_thumbnail":false,"do_reduce_labels":true,"do_convert_rgb":true,"mask_size":3,`+
@@ -318,4 +337,17 @@ func TestEveryPictureLandsInItsTensor(t *testing.T) {
 			require.True(t, spec.Fit == convert.Crop || c[0] == "timm" || g.Tensor.In(tensor), "%v: %v in %v", c, g, tensor)
 		}
 	}
+}
+
+func TestBrokenJSONHasItsPosition(t *testing.T) {
+	_, err := preprocess.Read(folderOf(t, imageConfig, "{\n \"size\": 224,\n oops}"))
+	require.Error(t, err)
+	assert.Regexp(t, `: line 3, column 2: .*: mend or remove the file$`, err.Error())
+}
+
+func TestAFlatProcessorConfigIsNoted(t *testing.T) {
+	flat := read(t, "processor_config.json", `{"do_rescale":false}`)
+	require.Len(t, flat.Notes, 1)
+	assert.Contains(t, flat.Notes[0], "processor_config.json is passed over")
+	assert.Empty(t, read(t, "processor_config.json", `{"processor_class":"CLIPProcessor"}`).Notes)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -163,29 +162,4 @@ func (f *pillowFilter) UnmarshalJSON(data []byte) error {
 	}
 	*f = pillowFilter(cmp.Or(filters[string(data)], unknownFilter))
 	return nil
-}
-
-var (
-	// pictureKey matches the keys whose names speak of a change to the picture.
-	pictureKey = regexp.MustCompile(`^do_|(^|_)(size|resize|crop|crops|pad|padding|scale|rescale|mean|std|normalize|` +
-		`flip|rotate|rotation|resample|interpolation|antialias|aspect|multiple|divisor|pixels|resolution|gamma|gray|` +
-		`grayscale|bgr|color|letterbox|thumbnail|tiles|invert)(_|$)`)
-	// harmlessKey matches those of them that are about labels, masks, text or the choice of frames, or that change
-	// nothing in an RGB picture.
-	harmlessKey = regexp.MustCompile(`label|mask|annotation|token|^(do_convert_rgb|do_sample_frames|do_flip_channels|` +
-		`(batch|patch|vocab|hidden|tubelet)_size)$`)
-	offValue = regexp.MustCompile(`^(null|false|\[\s*\]|\{\s*\})$`)
-)
-
-// unknownKeys returns the keys that no class reads, and that seem to change the picture.
-func unknownKeys(c config) (keys []string) {
-	known := new(settings).targets()
-	for _, key := range slices.Sorted(maps.Keys(c.entries)) {
-		// Any switch that is off does nothing, except one that is on by default.
-		isOff := offValue.Match(c.entries[key]) && (key != "antialias" || !c.has(key))
-		if known[key] == nil && !isOff && pictureKey.MatchString(key) && !harmlessKey.MatchString(key) {
-			keys = append(keys, key)
-		}
-	}
-	return keys
 }

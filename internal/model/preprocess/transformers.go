@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"image"
 	"math"
+	"slices"
 
 	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/option"
 )
 
 // readProcessor follows the config of one of transformers' processors. model is the config.json, which may not exist.
@@ -21,7 +23,7 @@ func readProcessor(c, model config) (*Preprocessing, error) {
 	}
 	p := &Preprocessing{Spec: s.pixelSpec()}
 	for _, key := range unknownKeys(c) {
-		p.doubtKey(c, key, needsEverything)
+		p.doubtKey(c, key, s.withScale(needsOfKey(key)))
 	}
 	if s.filter == unknownFilter {
 		p.doubtKey(c, "resample", needsFilter)
@@ -32,6 +34,12 @@ func readProcessor(c, model config) (*Preprocessing, error) {
 		p.setGeometry(s, c)
 	}
 	return p, checkLevels(p.Spec, c)
+}
+
+// familyOf returns the names of a config's class, or a description of an unknown class, or "" if it has no class.
+func familyOf(c, model config) string {
+	k, unknown := chooseClass(c, model)
+	return cmp.Or(unknown, k.names)
 }
 
 // chooseClass finds a config's class as AutoImageProcessor does. unknown describes a class that is not in the table.
@@ -59,16 +67,26 @@ func chooseClass(c, model config) (k class, unknown string) {
 	return k, unknown
 }
 
-// ofUnknownClass leaves the preprocessing to the options. It keeps only what such configs agree on, where that could be
-// read: the filter, the scale and the order of the channels.
+// ofUnknownClass leaves the preprocessing to the options, and applies nothing of the config. Where the config seems to
+// ask for an unusual scale or order of channels, the options must give those too.
 func ofUnknownClass(s settings, c config, unknown string) *Preprocessing {
-	p := &Preprocessing{Spec: s.pixelSpec()}
-	p.Mean, p.Std = nil, nil
-	p.doubts = []doubt{{fmt.Sprintf("%s is for %s, which vidinfer does not know", c.path, unknown), needsEverything}}
-	if s.filter == unknownFilter {
-		p.doubtKey(c, "resample", needsFilter)
+	needs := s.withScale(needsEverything)
+	if s.bgr || slices.ContainsFunc(unknownKeys(c), channelKey.MatchString) {
+		needs = slices.Concat(needs, needsChannels)
 	}
-	return p
+	reason := fmt.Sprintf("%s is for %s, which vidinfer does not know, so none of the file applies", c.path, unknown)
+	return &Preprocessing{doubts: []doubt{{reason, needs}}}
+}
+
+// withScale adds the scale to options that include the mean, if the levels do not run from 0 to 1. A user who is asked
+// for a mean would otherwise give it for the wrong range.
+func (l levels) withScale(needs []option.Name) []option.Name {
+	scale, _, _ := l.spec()
+	isUsual := math.Abs(scale[0]-1) < 1e-3
+	if isUsual || !slices.Contains(needs, option.Mean) || slices.Contains(needs, option.Scale) {
+		return needs
+	}
+	return slices.Concat(needs, needsScale)
 }
 
 // pixelSpec returns a spec that has everything but geometry.
