@@ -132,7 +132,7 @@ func TestInferRefusals(t *testing.T) {
 		"--model two.onnx -o a.npy":                 "--outputs",
 		"--model spotter.onnx --size 64x64 -o a.jsonl": "its input is images f32 [1,3,96,96], " +
 			"and the options make f32 [1,3,64,64]",
-		"--model spotter.onnx --classes dog -o a.jsonl ": `no class "dog"; its first are spot`,
+		"--model spotter.onnx --classes dog -o a.jsonl ": `no class "dog"; its only class is spot`,
 	} {
 		assert.Contains(t, run(t, 1, "infer spot.mp4 "+flags).stderr.String(), want)
 	}

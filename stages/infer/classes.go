@@ -30,17 +30,52 @@ func chooseNames(model *modelfile.Model, config Config, traits head.Traits) (nam
 	advice := "so labels are numbers: give " + string(config.advised(option.Labels))
 	switch {
 	case config.Labels != nil && !fits(config.Labels):
-		return nil, "", fmt.Errorf("it has %d classes, and %d labels were given", traits.Classes, len(config.Labels))
+		return nil, "", fmt.Errorf("it has %s, and %s", countClasses(traits.Classes), countGiven(config.Labels))
 	case config.Labels != nil:
-		return config.Labels, "", nil
+		return config.Labels, "", checkLabelled(traits.HighestClass, config.Labels)
 	case traits.Labels != nil:
 		return traits.Labels, "", nil
 	case model.Labels == nil:
 		return nil, "its files name no classes, " + advice, nil
 	case !fits(model.Labels):
-		return nil, fmt.Sprintf("its files name %d classes and it has %d, %s", len(model.Labels), traits.Classes, advice), nil
+		named := countClasses(len(model.Labels))
+		return nil, fmt.Sprintf("its files name %s and it has %d, %s", named, traits.Classes, advice), nil
 	}
 	return model.Labels, "", nil
+}
+
+// checkLabelled returns an error if a class lies beyond the user's labels, which must then be another model's.
+func checkLabelled(class int, given []string) error {
+	if class < len(given) {
+		return nil
+	}
+	return fmt.Errorf("it gives the class %d, so it has at least %s, and %s",
+		class, countClasses(class+1), countGiven(given))
+}
+
+// checkAllLabelled is checkLabelled for the detections of a model whose classes could not be counted when it loaded.
+func checkAllLabelled(results []head.Result, given []string) error {
+	highest := 0
+	for _, result := range results {
+		for _, detection := range result.Detections {
+			highest = max(highest, detection.Index)
+		}
+	}
+	return checkLabelled(highest, given)
+}
+
+func countClasses(count int) string {
+	if count == 1 {
+		return "1 class"
+	}
+	return fmt.Sprint(count, " classes")
+}
+
+func countGiven(labels []string) string {
+	if len(labels) == 1 {
+		return "1 label was given"
+	}
+	return fmt.Sprint(len(labels), " labels were given")
 }
 
 // indicesOf returns the set of classes that the user has asked for. count is the model's number of classes, or 0 if

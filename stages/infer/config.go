@@ -95,8 +95,12 @@ func (c Config) Validate() error {
 		return fmt.Errorf("batch %d: want 1 to %d", c.Batch, maxBatch)
 	case c.ClipLength < 0 || c.ClipLength > maxClipLength:
 		return fmt.Errorf("clip %d: want 1 to %d", c.ClipLength, maxClipLength)
-	case c.Classes != nil && c.askedHead() == Raw:
+	case c.Classes != nil && c.Head == Raw:
 		return errors.New("the head raw has no classes to choose among")
+	case c.Classes != nil && c.askedHead() == Raw:
+		return option.Errorf(c.advised(option.Head),
+			"the head raw has no classes to choose among, and %s alone means that head: name the model's head with %s",
+			c.advised(option.Outputs), c.advised(option.Head))
 	}
 	return choice.Check("head", string(c.Head), append([]string{head.Auto}, head.Names()...)...)
 }

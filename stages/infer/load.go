@@ -174,6 +174,7 @@ func (l *loader) chooseClasses() error {
 		return err
 	}
 	l.names = names
+	l.checksLabels = l.config.Labels != nil && l.decoder.Classes == 0
 	if note != "" {
 		l.notes = append(l.notes, note)
 	}
@@ -183,6 +184,8 @@ func (l *loader) chooseClasses() error {
 		return nil
 	case note != "":
 		return option.Errorf(l.config.advised(option.Labels), "%w; %s", err, note)
+	case len(names) == 1:
+		return fmt.Errorf("%w; its only class is %s", err, names[0])
 	}
 	return fmt.Errorf("%w; its first are %s", err, strings.Join(names[:min(len(names), maxListed)], ", "))
 }

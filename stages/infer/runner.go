@@ -28,6 +28,8 @@ type Runner struct {
 	decoder *head.Decoder
 	options head.Options
 	names   classNames
+	// checksLabels is set if the names are the user's, and the head cannot count the model's classes.
+	checksLabels bool
 	// deviceOutputs maps an input size, as an image.Point, to the ports of the outputs at that size. It has only the
 	// sizes at which the outputs can stay on the device.
 	deviceOutputs sync.Map
@@ -117,6 +119,11 @@ func (r *Runner) inferBatch(b batch) ([]Result, error) {
 	decoded, err := r.decoder.Decode(outputs, options)
 	if err != nil {
 		return nil, err
+	}
+	if r.checksLabels {
+		if err := checkAllLabelled(decoded, r.names); err != nil {
+			return nil, err
+		}
 	}
 	results := make([]Result, len(decoded))
 	for i := range decoded {

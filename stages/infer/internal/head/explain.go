@@ -43,6 +43,11 @@ func checkExplained(probe *Probe, head string, explained []int) error {
 func (p *Probe) withChosenOutputs() *Probe {
 	narrowed := *p
 	narrowed.Outputs = pick(p.Outputs, p.Chosen)
+	for index, output := range p.Outputs {
+		if p.Chosen != nil && !slices.Contains(p.Chosen, index) {
+			narrowed.leftOut = append(narrowed.leftOut, output)
+		}
+	}
 	return &narrowed
 }
 

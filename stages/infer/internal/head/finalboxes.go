@@ -75,7 +75,10 @@ func (h *finalBoxes) Recognise(probe *Probe) (Traits, error) {
 		return Traits{}, probe.advise("have scores above 1: give %s to get them as they are", rawName)
 	}
 	h.arePixels = slices.ContainsFunc(boxes.values, func(v float32) bool { return v >= 2 })
-	return Traits{Preprocessing: rtDETRPreprocessing, Explained: []int{h.labels, h.boxes, h.scores}}, nil
+	return Traits{
+		Preprocessing: rtDETRPreprocessing, Explained: []int{h.labels, h.boxes, h.scores},
+		HighestClass: highestClass(probe.Outputs[h.labels].Floats(), probe.Outputs[h.scores].Floats()),
+	}, nil
 }
 
 func (h *finalBoxes) Decode(batch Batch, options Options) ([]Result, error) {

@@ -70,6 +70,8 @@ type Traits struct {
 	Explained []int
 	// Classes is the number of classes, or 0 where the outputs do not tell.
 	Classes int
+	// HighestClass is the highest class that the probe run gave, where Classes is 0.
+	HighestClass int
 	// HasBackground is set if the model has one more class, which means "no object" and is never reported.
 	HasBackground bool
 	// Labels is set where the family always has the same classes, or keeps their names in a place of its own.

@@ -24,6 +24,8 @@ type Probe struct {
 	Asked string
 	// Chosen, if not nil, lists the indices of the only outputs that the head is to see.
 	Chosen []int
+	// leftOut has the outputs that are not chosen, once Outputs has been narrowed.
+	leftOut []modelio.Array
 	// Labels are the class names that the user gave, or nil.
 	Labels []string
 	// Option is the option that chooses this model's head, for messages that advise it.
@@ -86,6 +88,16 @@ func (m matrix) column(index int) []float32 {
 func (m matrix) hasScoreAndClass() bool {
 	isNoIndex := func(v float32) bool { return v < 0 || v != float32(int(v)) }
 	return areFractions(m.column(4)) && !slices.ContainsFunc(m.column(5), isNoIndex)
+}
+
+// highestClass returns the highest class among final detections. A row without a score is padding.
+func highestClass(classes, scores []float32) (highest int) {
+	for i, class := range classes {
+		if scores[i] > 0 && class > float32(highest) {
+			highest = int(class)
+		}
+	}
+	return highest
 }
 
 // hasCorners reports whether the first four columns look like corners. A detector may turn a few boxes inside out.

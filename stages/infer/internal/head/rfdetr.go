@@ -9,10 +9,9 @@ import (
 	"github.com/vidinfer/vidinfer/internal/model/modelfile"
 )
 
-// rfDETRKey is the entry of a model's metadata that RF-DETR's exporter writes.
-const rfDETRKey = "rfdetr_inference"
+const rfDETRKey = modelfile.RFDETRKey
 
-// rfDETRMetadata holds the parts of that entry that the head detr needs.
+// rfDETRMetadata holds the parts of RF-DETR's metadata that the head detr needs.
 type rfDETRMetadata struct {
 	Means []float64 `json:"means"`
 	Stds  []float64 `json:"stds"`

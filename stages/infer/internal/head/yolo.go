@@ -58,24 +58,33 @@ func examineYOLO(probe *Probe) (out yoloOutput, err error) {
 	}
 	out.matrix = probe.matrix(out.index)
 	out.metadata = readUltralyticsMetadata(probe.Model)
-	out.extras, err = declaredExtras(probe, out.metadata)
-	if err != nil {
-		return out, err
-	}
 	out.onePerCell = findPyramid(probe.Size, out.anchors, 1) != nil
 	out.threePerCell = findPyramid(probe.Size, out.anchors, 3) != nil
+	possible, err := possibleExtras(probe, out.metadata)
+	for _, extras := range possible {
+		tried := out
+		tried.extras = extras
+		if err = tried.examine(probe); err == nil {
+			return tried, nil
+		}
+	}
+	return out, err
+}
+
+// examine returns an error unless the output can be read with its extras.
+func (o *yoloOutput) examine(probe *Probe) error {
 	switch {
-	case out.examineEndToEnd():
-		out.isEndToEnd = true
-	case out.metadata.isEndToEnd:
-		return out, probe.advise("are not the final boxes that its metadata tells of: give %s", rawName)
-	case !out.examineAnchors(probe):
-		return out, errMismatch
+	case o.examineEndToEnd():
+		o.isEndToEnd = true
+	case o.metadata.isEndToEnd:
+		return probe.advise("are not the final boxes that its metadata tells of: give %s", rawName)
+	case !o.examineAnchors(probe):
+		return errMismatch
 	}
-	if out.metadata.task == poseTask && out.extras.task != poseTask {
-		return out, probe.advise("have key points that its metadata does not count in kpt_shape: give %s", rawName)
+	if o.metadata.task == poseTask && o.extras.task != poseTask {
+		return probe.advise("have key points that its metadata does not count in kpt_shape: give %s", rawName)
 	}
-	return out, nil
+	return nil
 }
 
 // examineEndToEnd reports whether the rows are final detections. It may find key points that no metadata tells of.
@@ -176,7 +185,7 @@ func (o *yoloOutput) explained(probe *Probe) (indices []int) {
 	const distributionColumns = 4 * 16
 	for index, output := range probe.Outputs {
 		shape := output.Shape
-		isPrototypes := o.extras.task == segmentTask && index == o.extras.prototypes
+		isPrototypes := o.extras.givesMasks() && index == o.extras.prototypes
 		isYOLOv5Level := len(shape) == 5 && shape[4] == o.columns
 		isYOLOv8Level := len(shape) == 4 && shape[1] == distributionColumns+o.scoreColumns()
 		if index == o.index || isPrototypes || !o.isEndToEnd && (isYOLOv5Level || isYOLOv8Level) {
@@ -192,6 +201,6 @@ func (o *yoloOutput) hasFixedRows(probe *Probe) bool {
 	shape := probe.Model.Outputs[index].Shape
 	// A file may declare the length that one run happened to give. That risk is only worth taking to keep prototypes
 	// on the device.
-	isFixed := len(shape) == 3 && shape[1] > 0 && o.extras.task == segmentTask
+	isFixed := len(shape) == 3 && shape[1] > 0 && o.extras.givesMasks()
 	return o.metadata.isEndToEnd || isFixed
 }

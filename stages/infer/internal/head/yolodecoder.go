@@ -29,10 +29,14 @@ func (h *yoloDecoder) adopt(probe *Probe, out yoloOutput, hasObjectness bool) Tr
 	if h.hasObjectness {
 		h.classes--
 	}
-	return Traits{
+	traits := Traits{
 		Preprocessing: ultralyticsPreprocessing, Explained: out.explained(probe), Classes: h.classes,
 		ReadsDevice: !out.isEndToEnd || out.hasFixedRows(probe),
 	}
+	if out.isEndToEnd {
+		traits.HighestClass = highestClass(out.column(5), out.column(4))
+	}
+	return traits
 }
 
 func (h *yoloDecoder) Decode(batch Batch, options Options) ([]Result, error) {
@@ -69,6 +73,9 @@ func (h *yoloDecoder) Decode(batch Batch, options Options) ([]Result, error) {
 		points := h.extras.count / h.extras.dimensions
 		l.detail = keypoints{values: extras, count: points, dimensions: h.extras.dimensions, areFractions: h.hasFractions}
 	case segmentTask:
+		if !h.extras.givesMasks() {
+			break
+		}
 		shape := batch.Ports[h.extras.prototypes].Shape
 		if len(shape) != 4 || shape[1] != h.extras.count || modelio.Elements(shape) == 0 {
 			return nil, errMismatch

@@ -14,51 +14,58 @@ type yoloExtras struct {
 	count int
 	// dimensions is the number of values for each key point.
 	dimensions int
-	// prototypes is the index of the output that the mask coefficients weigh.
+	// prototypes is the index of the output that the mask coefficients weigh, or −1 if the user has left it out.
 	prototypes int
 }
 
-// declaredExtras returns the extras that the metadata, or an output of prototypes, tells of. The task is empty if
-// nothing tells, and also for a pose model whose metadata does not count the points.
-func declaredExtras(probe *Probe, metadata ultralyticsMetadata) (yoloExtras, error) {
-	prototypes := findPrototypes(probe)
+func (e yoloExtras) givesMasks() bool { return e.task == segmentTask && e.prototypes >= 0 }
+
+// possibleExtras returns the extras that the metadata, or an output of prototypes, may tell of, in the order in which
+// to try them. The task is empty where nothing tells, and for a pose model whose metadata does not count the points.
+func possibleExtras(probe *Probe, metadata ultralyticsMetadata) ([]yoloExtras, error) {
 	switch {
 	case metadata.keypointShape != nil:
 		points, dimensions := metadata.keypointShape[0], metadata.keypointShape[1]
 		if points < 1 || points > math.MaxInt16 || dimensions != 2 && dimensions != 3 {
-			return yoloExtras{}, probe.advise("have key points that are not x, y and perhaps a score: give %s", rawName)
+			return nil, probe.advise("have key points that are not x, y and perhaps a score: give %s", rawName)
 		}
-		return yoloExtras{task: poseTask, count: points * dimensions, dimensions: dimensions}, nil
+		return []yoloExtras{{task: poseTask, count: points * dimensions, dimensions: dimensions}}, nil
 	case metadata.task == rotatedTask:
-		return yoloExtras{task: rotatedTask, count: 1}, nil
+		return []yoloExtras{{task: rotatedTask, count: 1}}, nil
 	case metadata.task == detectTask:
-		return yoloExtras{task: detectTask}, nil
-	case prototypes >= 0 && metadata.task != poseTask:
-		return yoloExtras{task: segmentTask, count: probe.Outputs[prototypes].Shape[1], prototypes: prototypes}, nil
-	case metadata.task == segmentTask:
-		return yoloExtras{}, probe.advise("lack the prototypes of the masks that its metadata tells of: give %s", rawName)
+		return []yoloExtras{{task: detectTask}}, nil
+	case metadata.task == poseTask:
+		return []yoloExtras{{}}, nil
 	}
-	return yoloExtras{}, nil
+	withMasks, withoutMasks := findPrototypes(probe, probe.Outputs), findPrototypes(probe, probe.leftOut)
+	for i := range withoutMasks {
+		withoutMasks[i].prototypes = -1
+	}
+	switch {
+	case metadata.task != segmentTask:
+		return slices.Concat(withMasks, []yoloExtras{{}}, withoutMasks), nil
+	case withMasks == nil && withoutMasks == nil:
+		return nil, probe.advise("lack the prototypes of the masks that its metadata tells of: give %s", rawName)
+	}
+	return slices.Concat(withMasks, withoutMasks), nil
 }
 
-// findPrototypes returns the index of the only output that is [picture, prototype, height, width] with the input's
-// proportions, or −1.
-func findPrototypes(probe *Probe) int {
-	found := -1
-	for index, output := range probe.Outputs {
-		if len(output.Shape) != 4 {
+// findPrototypes returns the extras for each output that may be [picture, prototype, height, width], with the input's
+// proportions. The fewest prototypes come first: a count that is too low shows, as it leaves coefficients among the
+// scores, and a count that is too high does not.
+func findPrototypes(probe *Probe, outputs []modelio.Array) (found []yoloExtras) {
+	for index, output := range outputs {
+		shape := output.Shape
+		if len(shape) != 4 || !output.HasRows(probe.Rows) || shape[1] == 0 || min(shape[2], shape[3]) < 2 {
 			continue
 		}
-		if found >= 0 || !output.HasRows(probe.Rows) || modelio.Elements(output.Shape) == 0 {
-			return -1
+		across := float64(probe.Size.X) / float64(shape[3])
+		down := float64(probe.Size.Y) / float64(shape[2])
+		if math.Abs(across/down-1) <= 0.1 {
+			found = append(found, yoloExtras{task: segmentTask, count: shape[1], prototypes: index})
 		}
-		across := float64(probe.Size.X) / float64(output.Shape[3])
-		down := float64(probe.Size.Y) / float64(output.Shape[2])
-		if math.Abs(across/down-1) > 0.1 {
-			return -1
-		}
-		found = index
 	}
+	slices.SortStableFunc(found, func(a, b yoloExtras) int { return a.count - b.count })
 	return found
 }
 
