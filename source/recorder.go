@@ -88,6 +88,6 @@ func (r *Recorder) Save(stamp interop.Stamp, before, after time.Duration, stem s
 // With a [Reader] of your own, call it after the last Save, with the reader's Input.
 func (r *Recorder) EndInput(input int) { r.core.EndInput(input) }
 
-// Close writes the clips that are waiting, with the packets that there are. It gives up when the context ends. The error
-// counts every clip that the recorder has lost, and gives the first cause. Close may be repeated.
+// Close writes the clips that are waiting, with the packets that there are. It gives up when the context ends. The
+// error counts every clip that the recorder has lost, and gives the first cause. Close may be repeated.
 func (r *Recorder) Close(ctx context.Context) error { return r.core.Close(ctx) }

@@ -187,7 +187,8 @@ func TestAClipOfAGradualRefreshIsWholeByItsStart(t *testing.T) {
 
 func TestAFailingDiskIsToldOnceAndWritingResumes(t *testing.T) {
 	l := newRecorderLog(t, RecorderConfig{})
-	o := read(t, Input{Path: testclip.Awkward(t)["vp8.webm"]}, Config{Recorder: l.Recorder, Selection: Selection{Limit: 4}})
+	config := Config{Recorder: l.Recorder, Selection: Selection{Limit: 4}}
+	o := read(t, Input{Path: testclip.Awkward(t)["vp8.webm"]}, config)
 	blocked := filepath.Join(l.folder, "blocked")
 	require.NoError(t, os.WriteFile(blocked, nil, 0o666))
 	for _, f := range o.frames[:3] {

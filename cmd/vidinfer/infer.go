@@ -47,6 +47,7 @@ func inferCommand() *cobra.Command {
 		if output.Inputs, err = in.inputs(args, output.Path, output.Video, events.snapshots, events.clips); err != nil {
 			return err
 		}
+		output.Source = in.Config.Source // whether RTSP suits the inputs depends on --live
 		if err := output.Validate(); err != nil {
 			return usageError{err}
 		}

@@ -42,6 +42,7 @@ func motionCommand() *cobra.Command {
 			const advice = "-o is for the vectors, as an .npz: the JSON lines go to standard output, so write > %s"
 			return usageError{fmt.Errorf(advice, output.Vectors)}
 		}
+		output.Source = in.Config.Source // whether RTSP suits the inputs depends on --live
 		if err := cmp.Or(search.Validate(), output.Validate()); err != nil {
 			return usageError{err}
 		}

@@ -42,9 +42,9 @@ type Encoder struct {
 	nextKeyframe int64
 }
 
-// NewEncoder starts an MP4 file, with the moov box first, for pictures of one size. An odd side is scaled up by a pixel,
-// and a size that the encoder refuses is scaled to the nearest size that it accepts. A fragmented file is encoded as a
-// stream. It plays while it is being written, and after a crash.
+// NewEncoder starts an MP4 file, with the moov box first, for pictures of one size. An odd side is scaled up by a
+// pixel, and a size that the encoder refuses is scaled to the nearest size that it accepts. A fragmented file is
+// encoded as a stream. It plays while it is being written, and after a crash.
 func NewEncoder(path string, size image.Point, rate float64, fragmented bool) (*Encoder, error) {
 	options := map[string]string{"movflags": "+faststart"}
 	if fragmented {
@@ -62,8 +62,8 @@ func NewEncoder(path string, size image.Point, rate float64, fragmented bool) (*
 	return newEncoder(toFile, size, rate, fragmented)
 }
 
-// NewStreamEncoder is [NewEncoder] for a stream. Each picture's packet comes out at once, and in order. The first picture
-// at or after each multiple of 2 s is a keyframe.
+// NewStreamEncoder is [NewEncoder] for a stream. Each picture's packet comes out at once, and in order. The first
+// picture at or after each multiple of 2 s is a keyframe.
 func NewStreamEncoder(output Output, size image.Point, rate float64) (*Encoder, error) {
 	return newEncoder(output, size, rate, true)
 }

@@ -44,7 +44,7 @@ func (s *sender) run() error {
 		err := s.sendSession()
 		switch {
 		case err == nil || s.ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // a session that was stopped has not failed
 		// A server that has accepted the password may refuse it while it starts up again.
 		case errors.Is(err, source.ErrUnauthorized) && !s.hasConnected:
 			return err

@@ -80,7 +80,8 @@ func (j *job) addFrames(t *testing.T, input, count int) {
 
 // decode returns the times of a video's frames, and of its keyframes, from the first frame. FFmpeg must not complain.
 func decode(ctx context.Context, path string, options ...string) (frames, keyframes []float64, _ error) {
-	args := append(options, "-v", "error", "-show_entries", "frame=key_frame,pts_time", "-of", "csv=p=0", path)
+	args := []string{"-v", "error", "-show_entries", "frame=key_frame,pts_time", "-of", "csv=p=0"}
+	args = append(append(args, options...), path)
 	out, err := exec.CommandContext(ctx, "ffprobe", args...).CombinedOutput()
 	if err != nil || strings.Contains(string(out), "@") {
 		return nil, nil, fmt.Errorf("%v: %s", err, out) //nolint:errorlint // it may be nil
@@ -250,7 +251,7 @@ func TestLivePublishingIsNotHeldUpByASilentServer(t *testing.T) {
 	t.Parallel()
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	defer silent.Close()
+	defer func() { _ = silent.Close() }()
 	j := newJob(t, "rtsp://"+silent.Addr().String()+"/cam", true, "door")
 	j.addFrames(t, 0, 50)
 	require.NoError(t, j.Close(atomicfile.KeepPartial))

@@ -125,8 +125,8 @@ func (s *streams) use(stamp interop.Stamp, write func(*File) error) error {
 	return write(p.video)
 }
 
-// addressOf returns the address for a frame's input. An input that a roster has added is known only by its Source. If it
-// takes the place of one of the group's inputs, it gets that input's address.
+// addressOf returns the address for a frame's input. An input that a roster has added is known only by its Source. If
+// it takes the place of one of the group's inputs, it gets that input's address.
 func (s *streams) addressOf(stamp interop.Stamp) *url.URL {
 	if stamp.Input >= 0 && stamp.Input < len(s.addresses) {
 		return s.addresses[stamp.Input]
