@@ -10,7 +10,7 @@ import (
 
 // layers are those of docs/architecture.md, from the top. Each folder stands for all the packages under it.
 var layers = [][]string{
-	{"cmd", "python", "samples", "api", "internal/e2e"},
+	{"cmd", "python", "samples", "api", "bench", "internal/e2e"},
 	{"internal/frontend", "internal/testutil", "internal/tools"},
 	{"."},
 	{"internal/job"},
