@@ -37,7 +37,8 @@ type EventFunc func(events.Event) error
 func (f EventFunc) WriteEvent(event events.Event) error { return f(event) }
 
 // Events is the stage that finds the events of tracked inferences, and passes the inferences on. An input's own Lines
-// and Zones replace those of the config, and an input fails if any of them lies outside its picture.
+// and Zones replace those of the config, and an input fails if any of them lies outside its picture or its region of
+// interest.
 //
 // Events go to a sink and not down the stream, because some come when nothing flows: when a camera is down, and when a
 // stopped job ends its tracks.

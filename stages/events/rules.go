@@ -59,23 +59,34 @@ func (r Rules) Validate() error {
 // CheckSize names the first of valid lines and zones that lies wholly outside a picture of that size. It could give no
 // event.
 func (r Rules) CheckSize(size image.Point) error {
-	const outside = "%s %q: it lies outside the picture, which is %dx%d"
+	return r.checkArea(image.Rectangle{Max: size}, fmt.Sprintf("the picture, which is %dx%d", size.X, size.Y))
+}
+
+// CheckRegion is [Rules.CheckSize] for a region of interest, which no box leaves.
+func (r Rules) CheckRegion(region image.Rectangle) error {
+	from, to := region.Min, region.Max
+	return r.checkArea(region, fmt.Sprintf("the region of interest, which is %d,%d,%d,%d", from.X, from.Y, to.X, to.Y))
+}
+
+func (r Rules) checkArea(area image.Rectangle, description string) error {
+	const outside = "%s %q: it lies outside %s"
 	// A shape that only touches the border counts as outside.
 	const inset = 0.5
-	right, bottom := float64(size.X)-inset, float64(size.Y)-inset
-	picture := []shape.Point{{inset, inset}, {right, inset}, {right, bottom}, {inset, bottom}}
-	isInPicture := func(s shape.Segment) bool {
-		return shape.Contains(picture, s.From) || slices.ContainsFunc(slices.Collect(shape.Edges(picture)), s.Meets)
+	left, top := float64(area.Min.X)+inset, float64(area.Min.Y)+inset
+	right, bottom := float64(area.Max.X)-inset, float64(area.Max.Y)-inset
+	corners := []shape.Point{{left, top}, {right, top}, {right, bottom}, {left, bottom}}
+	isInArea := func(s shape.Segment) bool {
+		return shape.Contains(corners, s.From) || slices.ContainsFunc(slices.Collect(shape.Edges(corners)), s.Meets)
 	}
 	for _, line := range r.Lines {
-		if !isInPicture(line.segment()) {
-			return fmt.Errorf(outside, shape.Line, line.Name, size.X, size.Y)
+		if !isInArea(line.segment()) {
+			return fmt.Errorf(outside, shape.Line, line.Name, description)
 		}
 	}
 	for _, zone := range r.Zones {
 		edges := slices.Collect(shape.Edges(zone.Corners))
-		if !slices.ContainsFunc(edges, isInPicture) && !shape.Contains(zone.Corners, picture[0]) {
-			return fmt.Errorf(outside, shape.Zone, zone.Name, size.X, size.Y)
+		if !slices.ContainsFunc(edges, isInArea) && !shape.Contains(zone.Corners, corners[0]) {
+			return fmt.Errorf(outside, shape.Zone, zone.Name, description)
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@
 package eventing
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -128,7 +129,7 @@ func (s *stage) applyRules(in *input, own source.Input, frame *interop.Frame) er
 	if own.Zones == nil {
 		rules.Zones = s.Zones
 	}
-	if err := rules.CheckSize(frame.Size()); err != nil {
+	if err := cmp.Or(rules.CheckSize(frame.Size()), rules.CheckRegion(frame.Region())); err != nil {
 		return err
 	}
 	return in.detector.SetRules(rules)
