@@ -309,3 +309,17 @@ func TestLiveClipsPlayAcrossRestartsAndAStop(t *testing.T) {
 	assert.Equal(t, "hvc1,640,360", probeClip(t, last, "stream=codec_tag_string,width,height"))
 	assert.GreaterOrEqual(t, len(checksumsByFFmpeg(t, first, 320*180*3/2)), 40)
 }
+
+func TestAClipFailsWhereKeyframesAreUnknown(t *testing.T) {
+	const at, around = 2 * time.Second, 300 * time.Millisecond
+	const recipe = testclip.Moving + " -c:v wmv2 -g 15"
+	indexed := testclip.Make(t, "wmv2.avi", recipe)
+	_, r, all := cutAt(t, Input{Path: indexed}, at, around)
+	assertShows(t, r, all, at-around, at+around)
+
+	for _, in := range []Input{pipeOf(t, indexed), {Path: testclip.Make(t, "no_index.avi", recipe+" -seekable 0")}} {
+		path, r, _ := cutAt(t, in, at, around)
+		assert.ErrorContains(t, r.Err, "the keyframes of this wmv2 video are unknown")
+		assert.NoFileExists(t, path)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 	"github.com/vidinfer/vidinfer/source/internal/avio"
@@ -81,6 +82,12 @@ func (f *File) writeByIndex(
 ) ([]string, error) {
 	if x.Stream.Version != f.Stream.Version || x.Len() == 0 {
 		return nil, avio.ErrChanged
+	}
+	// Of the files that can seek, only an AVI may have lost the marks of its keyframes.
+	if x.Stream.Container == "avi" && !slices.ContainsFunc(x.Units, func(u index.Unit) bool { return !u.Key }) {
+		if err := checkAllKeyframes(x.Stream); err != nil {
+			return nil, err
+		}
 	}
 	units, base := unitsAround(x, s)
 	first, end := selectUnits(units, s)

@@ -40,6 +40,8 @@ type Ring struct {
 	isCramped bool
 	// hasDropped is set once any GOP has left the ring.
 	hasDropped bool
+	// hasHadNonKey is set once a packet has not claimed to be a keyframe.
+	hasHadNonKey bool
 	// offsets says how the stamps' time has differed from the ring's, in order of time.
 	offsets []offset
 	// emitted holds the times of a pipe's latest frames.
@@ -96,6 +98,7 @@ func (r *Ring) Add(packet index.Packet, arrival time.Time) {
 	u.payload = payload{data: bytes.Clone(ffmpeg.PacketBytes(packet.Packet)), sets: packet.ParameterSets}
 
 	defer r.recorder.lock()()
+	r.hasHadNonKey = r.hasHadNonKey || !u.isKey && len(u.data) > 0
 	if len(r.units) == 0 && !u.isKey || r.isReleased && len(r.requests) == 0 {
 		r.first++
 		return
@@ -279,6 +282,11 @@ func (r *Ring) cut(q *request) (c clip, isShort bool, _ error) {
 	first, end := selectUnits(units, c.span)
 	if hasLostEvent || first == end {
 		return c, false, errEvicted
+	}
+	if !r.hasHadNonKey {
+		if err := checkAllKeyframes(units[first].stream); err != nil {
+			return c, false, err
+		}
 	}
 	c.units = slices.Clone(units[first:end])
 	return c, isShort, nil
