@@ -161,3 +161,27 @@ func TestEventFlagsThatAreWrong(t *testing.T) {
 		assert.Contains(t, run(t, 2, "infer a.mp4 --model m.onnx "+flags).stderr.String(), want)
 	}
 }
+
+func TestAShapeOutsideTheRegionFailsItsInput(t *testing.T) {
+	eventWorkspace(t)
+	const job = "infer pacing.mp4 --model spotter.onnx --limit 1 --events --roi 40,10,150,80 "
+	for _, shape := range []string{"--line a=0,90,192,90", "--zone a=0,0,30,0,30,96"} {
+		assert.Contains(t, run(t, 1, job+shape).stderr.String(),
+			`"a": it lies outside the region of interest, which is 40,10,150,80`)
+	}
+	run(t, 0, job+"--line a=0,50,192,50 --zone a=0,0,192,0,192,96,0,96")
+}
+
+func TestResumingMakesMissingSnapshotsAndClips(t *testing.T) {
+	eventWorkspace(t)
+	const job = "infer pacing.mp4 --model spotter.onnx --limit 5 --events -o out/ --resume --snapshots s --clips c"
+	const skipped = "finished already"
+	run(t, 0, job)
+	assert.Contains(t, run(t, 0, job).stderr.String(), skipped)
+	for _, field := range []string{"snapshot", "clip"} {
+		lastFile := func() string { return jsonLines(t, contents(t, "out/pacing.mp4.jsonl"))[1][field].(string) }
+		require.NoError(t, os.Remove(lastFile()))
+		assert.NotContains(t, run(t, 0, job).stderr.String(), skipped)
+		assert.FileExists(t, lastFile())
+	}
+}

@@ -2,8 +2,10 @@ package sink
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"image"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"time"
@@ -89,6 +91,9 @@ func (f *eventFiles) add(event events.Event, shapes events.Counts, device *inter
 	} else {
 		event.Clip = f.recorder.Save(event.Stamp, f.config.Before, f.config.After, filepath.Join(f.config.Clips, name))
 	}
+	if event.Clip == "" { // the recorder's own word of it may come after the input's end
+		f.hasFailed.Store(true)
+	}
 	f.lastClips[event.Input] = event
 	return event
 }
@@ -128,6 +133,29 @@ func wholePicture(device *interop.Device, frame *interop.Frame) (*canvas.Canvas,
 		return nil, err
 	}
 	return canvas.New(converter, frame, canvas.SizeFor(frame, maxSnapshotSide))
+}
+
+// allExist reports whether every snapshot and clip that a file of events names is there, and is not empty.
+func (f *eventFiles) allExist(linesPath string) bool {
+	if f.config.Snapshots == "" && f.config.Clips == "" {
+		return true
+	}
+	file, err := os.Open(linesPath)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	isLost := func(path string) bool {
+		info, err := os.Stat(path)
+		return path != "" && (err != nil || info.Size() == 0)
+	}
+	for decoder := json.NewDecoder(file); decoder.More(); {
+		var line struct{ Snapshot, Clip string }
+		if decoder.Decode(&line) != nil || isLost(line.Snapshot) || isLost(line.Clip) {
+			return false
+		}
+	}
+	return true
 }
 
 func (f *eventFiles) endInput(input int) {

@@ -143,11 +143,15 @@ func (e *Events) WriteEventFrame(event events.Event, device *interop.Device, fra
 	return e.out.broker.publish(event.Stamp, text)
 }
 
-// Resume reports whether an earlier job has finished an input, as [Tensors.Resume] does.
+// Resume reports whether an earlier job has finished an input, as [Tensors.Resume] does. An input is not finished if
+// its lines name a snapshot or a clip that is missing. That also covers the files that fail after their input's end.
 func (e *Events) Resume(input int) (bool, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.out.Resume(input)
+	if isFinished, err := e.out.Resume(input); !isFinished || err != nil {
+		return false, err
+	}
+	return e.files.allExist(e.out.lines.Path(input)), nil
 }
 
 // EndInput ends an input's own files. In a job, call it from Config.OnDone.
