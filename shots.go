@@ -5,6 +5,7 @@ import (
 	"context"
 	"image"
 	"iter"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -179,39 +180,53 @@ func (s *shotStage) endInput(index int, emit func(*shots.Shot) error) error {
 		return nil
 	}
 	delete(s.inputs, index)
-	ended, err := input.detector.End(input.end(info, s.selectionEnd(index)))
+	ended, err := input.detector.End(input.end(info, s.selectionOf(index)))
 	return cmp.Or(err, emitShots(ended, emit))
 }
 
-// selectionEnd returns the time at which the reading of an input stops, or 0.
-func (s *shotStage) selectionEnd(index int) time.Duration {
+func (s *shotStage) selectionOf(index int) source.Selection {
 	config := s.job.core.Source
 	if inputs := s.job.core.Inputs; index < len(inputs) {
 		config, _ = config.For(inputs[index]) // the input has opened, so it has no error
 	}
-	return config.End
+	return config.Selection
 }
 
 // end returns the frame number and the time at which an input's last shot ends. Where frames are skipped, the last
 // selected frame stands for those after it, as every other does, as far as the input is known to have them.
-func (in *shotInput) end(info source.Info, selectionEnd time.Duration) (int, time.Duration) {
+func (in *shotInput) end(info source.Info, selection source.Selection) (int, time.Duration) {
 	step := max(in.last.Number-in.previous.Number, 1)
 	frameTime := max(in.last.Time-in.previous.Time, 0) / time.Duration(step)
 	if frameTime == 0 && info.FrameRate > 0 && !info.Still {
 		frameTime = time.Duration(float64(time.Second) / info.FrameRate)
 	}
-	total := cmp.Or(info.Frames, int(info.Duration.Seconds()*info.FrameRate))
-	frames := max(min(step, total-in.last.Number), 1)
-	for frames > 1 && selectionEnd > 0 && in.last.Time+time.Duration(frames-1)*frameTime >= selectionEnd {
-		frames--
+	total := cmp.Or(info.Frames, int(math.Round(info.Duration.Seconds()*info.FrameRate)))
+	frames := max(min(reachOf(selection, step, info.FrameRate), total-in.last.Number), 1)
+	if selection.End > 0 && frameTime > 0 {
+		const rounding = time.Millisecond // of a container's timestamps
+		beforeEnd := math.Ceil(float64(selection.End-rounding-in.last.Time) / float64(frameTime))
+		frames = max(min(frames, int(beforeEnd)), 1)
 	}
 	return in.last.Number + frames, in.last.Time + time.Duration(frames)*frameTime
+}
+
+// reachOf returns the most frames that the last selected frame can stand for. It came step frames after the one before.
+func reachOf(selection source.Selection, step int, frameRate float64) int {
+	switch {
+	case selection.Frames != nil || selection.Times != nil:
+		return 1
+	case selection.FPS > 0 && selection.FPS < frameRate && selection.Limit == 0:
+		// The steps are uneven, and the selection's end may lie within a frame. The bound keeps a shot from running on to
+		// where the header of a truncated file says that it ends.
+		return max(step, int(math.Ceil(min(frameRate/selection.FPS, math.MaxInt32/2)))) + 1
+	}
+	return max(step, selection.Every)
 }
 
 func (s *shotStage) close() {
 	for _, input := range s.inputs {
 		if s.options.OnStop != nil && !input.last.Received.IsZero() {
-			ended, _ := input.detector.End(input.end(source.Info{}, 0)) // the job has its error already
+			ended, _ := input.detector.End(input.end(source.Info{}, source.Selection{})) // the job has its error already
 			for _, shot := range ended {
 				s.options.OnStop(&shot)
 			}

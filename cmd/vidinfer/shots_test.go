@@ -103,3 +103,14 @@ func TestLiveShotsEndWhenTheJobIsStopped(t *testing.T) {
 	assert.Greater(t, last["end_time"], 4.0)
 	assert.FileExists(t, filepath.Join(p.Dir, last["picture"].(string)))
 }
+
+func TestTheLastShotEndsWithTheSelection(t *testing.T) {
+	job := "shots " + editedClip(t) + " "
+	for selection, want := range map[string]float64{
+		"--frames 0,10,40": 41, "--times 0,0.4,1.6": 41, "--fps 2": 75, "--fps 2 --end 2": 50, "--fps 0.25": 75,
+	} {
+		lines := jsonLines(t, run(t, 0, job+selection).stdout.Bytes())
+		assert.Equal(t, want, lines[len(lines)-1]["end_frame"], selection)
+		assert.InDelta(t, want/25, lines[len(lines)-1]["end_time"], 1e-6, selection)
+	}
+}
