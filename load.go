@@ -17,8 +17,18 @@ import (
 	"github.com/vidinfer/vidinfer/stages/track"
 )
 
-// gatedBatch is an accelerator's default batch behind the gate, which would take too long to fill a larger batch.
-const gatedBatch = 8
+// gatedBatch is an accelerator's default batch behind the gate. A round of the gate has at most one frame of each
+// input, and waits for its whole run, so padding a larger batch would only delay it.
+func (j *Job) gatedBatch(t *loadedTask) int {
+	const frames, tiles = 4, 8
+	switch {
+	case t.Tile:
+		return tiles
+	case j.core.Roster != nil:
+		return frames
+	}
+	return min(max(len(j.core.Inputs), 1), frames)
+}
 
 // loadedTask is a task on one device.
 type loadedTask struct {
@@ -132,7 +142,7 @@ func (j *Job) loadFirst(t *loadedTask, engine infer.Engine) error {
 	}
 	config.Batch = cmp.Or(config.Batch, j.core.Batch)
 	if _, where := engine.Name(); t.Gate && where != "cpu" {
-		config.Batch = cmp.Or(config.Batch, gatedBatch)
+		config.Batch = cmp.Or(config.Batch, j.gatedBatch(t))
 	}
 	// The kernel is built for the model's spec, which only loading the model tells.
 	var transform *kernel.Transform

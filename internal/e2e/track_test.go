@@ -24,7 +24,7 @@ func TestTrackSearchesForTheCamerasMotion(t *testing.T) {
 		"scale=960:480,crop=640:360:40*n:0 -frames:v 4 "+testclip.X264)
 	// The results of a slow model come in batches of one.
 	numbers := func(t *testing.T, device *interop.Device, config track.Config, delay time.Duration) (numbers []int) {
-		findPosts := func(_ context.Context, frame *interop.Frame) (*infer.Inference, error) {
+		findPosts := func(ctx context.Context, frame *interop.Frame) (*infer.Inference, error) {
 			time.Sleep(delay)
 			inference := &infer.Inference{Frame: frame}
 			for post := range 2 * min(frame.Number, 1) { // the first frame is empty, so the second needs no search
@@ -32,7 +32,7 @@ func TestTrackSearchesForTheCamerasMotion(t *testing.T) {
 				d := infer.Detection{Class: infer.Class{Score: 0.9}, Box: infer.Box{x, 100, x + 12, 130}}
 				inference.Detections = append(inference.Detections, d)
 			}
-			return inference, nil
+			return inference, ctx.Err()
 		}
 		graph := func(job *vidinfer.Job, frames frameStream) vidinfer.InferenceStream {
 			return job.TrackWith(pipeline.Map(frames, 1, findPosts), config)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/cmplx"
 	"slices"
+	"sync"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/interop"
@@ -77,10 +78,15 @@ func Flows(result *motion.Result, block motion.Block, size image.Point) ([]*Flow
 	}
 	flows := make([]*Flow, len(scenes))
 	blocks := rows * columns
+	// A GPU searches faster than one core can go through its fields.
+	var reading sync.WaitGroup
 	for i, scene := range scenes {
-		flows[i] = newFlow(scene, vectors[i*blocks:][:blocks], side, size)
-		flows[i].setCosts(costs[i*blocks:][:blocks])
+		reading.Go(func() {
+			flows[i] = newFlow(scene, vectors[i*blocks:][:blocks], side, size)
+			flows[i].setCosts(costs[i*blocks:][:blocks])
+		})
 	}
+	reading.Wait()
 	return flows, nil
 }
 
@@ -120,7 +126,8 @@ func (f *Flow) shift(box infer.Box) (shift [2]float64, blocks int) {
 	box = infer.Box{min(box[0], x-side/2), min(box[1], y-side/2), max(box[2], x+side/2), max(box[3], y+side/2)}
 	near := box.Rectangle().Inset(-f.reach).Intersect(image.Rectangle{Max: f.size})
 
-	var all, moving []complex128
+	var all, moving vectorList
+	camera := f.camera()
 	for row := near.Min.Y / f.side; row*f.side < near.Max.Y; row++ {
 		for column := near.Min.X / f.side; column*f.side < near.Max.X; column++ {
 			v := f.vectors[row*f.columns+column]
@@ -129,28 +136,57 @@ func (f *Flow) shift(box infer.Box) (shift [2]float64, blocks int) {
 			if real(from) < box[0] || real(from) >= box[2] || imag(from) < box[1] || imag(from) >= box[3] {
 				continue
 			}
-			all = append(all, step)
-			if cmplx.Abs(step-f.cameraMotion(from)) >= minOwnMotion {
-				moving = append(moving, step)
+			all.add(v)
+			if own := step - camera.motionAt(from); real(own)*real(own)+imag(own)*imag(own) >= minOwnMotion*minOwnMotion {
+				moving.add(v)
 			}
 		}
 	}
+	blocks = len(all.xs)
 	switch {
-	case len(all) == 0:
-		step := f.cameraMotion(complex(x, y))
+	case blocks == 0:
+		step := camera.motionAt(complex(x, y))
 		return [2]float64{real(step), imag(step)}, 0
-	case float64(len(moving)) >= minMovingFraction*float64(len(all)):
-		return medianPoint(moving), len(all)
+	case float64(len(moving.xs)) >= minMovingFraction*float64(blocks):
+		return moving.medianStep(), blocks
 	}
-	return medianPoint(all), len(all)
+	return all.medianStep(), blocks
+}
+
+// vectorList holds the parts of some vectors apart, as integers, which sort far more quickly than points do.
+type vectorList struct{ xs, ys []int16 }
+
+func (l *vectorList) add(v motion.Vector) {
+	l.xs = append(l.xs, v.X)
+	l.ys = append(l.ys, v.Y)
+}
+
+// medianStep returns the median motion from the previous picture to this picture, in pixels.
+func (l *vectorList) medianStep() [2]float64 {
+	median := func(parts []int16) float64 {
+		slices.Sort(parts)
+		return (float64(parts[(len(parts)-1)/2]) + float64(parts[len(parts)/2])) / -8
+	}
+	return [2]float64{median(l.xs), median(l.ys)}
+}
+
+// camera is the camera's motion, in a form that is quick to apply to many points.
+type camera struct{ centre, zoomAndRoll, shift complex128 }
+
+func (f *Flow) camera() camera {
+	return camera{
+		centre:      complex(float64(f.size.X)/2, float64(f.size.Y)/2),
+		zoomAndRoll: cmplx.Rect(f.Scene.Zoom, f.Scene.Rotation*math.Pi/180),
+		shift:       complex(f.Scene.Shift[0], f.Scene.Shift[1]),
+	}
+}
+
+func (c camera) motionAt(from complex128) complex128 {
+	return (from-c.centre)*(c.zoomAndRoll-1) + c.shift
 }
 
 // cameraMotion returns how far the camera's motion takes a point.
-func (f *Flow) cameraMotion(from complex128) complex128 {
-	centre := complex(float64(f.size.X)/2, float64(f.size.Y)/2)
-	zoomAndRoll := cmplx.Rect(f.Scene.Zoom, f.Scene.Rotation*math.Pi/180)
-	return (from-centre)*(zoomAndRoll-1) + complex(f.Scene.Shift[0], f.Scene.Shift[1])
-}
+func (f *Flow) cameraMotion(from complex128) complex128 { return f.camera().motionAt(from) }
 
 // medianPoint returns the median of the points' x, and the median of their y. It reorders the points.
 func medianPoint(points []complex128) [2]float64 {

@@ -43,7 +43,10 @@ type place struct {
 	motionAge time.Duration
 }
 
-func (p place) hasStirred() bool { return p.isReplaced || cmplx.Abs(p.travel) >= minStirTravel }
+func (p place) hasStirred() bool {
+	// Most blocks have not moved at all, and need no square root.
+	return p.isReplaced || p.travel != 0 && cmplx.Abs(p.travel) >= minStirTravel
+}
 
 // stirs watches the picture outside every box.
 type stirs struct {

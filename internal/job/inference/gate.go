@@ -2,6 +2,8 @@ package inference
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/vidinfer/vidinfer/internal/job/watch"
@@ -18,13 +20,15 @@ type gates struct {
 
 func newGates(maxAge time.Duration) gates { return gates{maxAge, map[int]*track.Gate{}} }
 
-// decide has a step's gate say whether the step is due, and which of its tiles are.
-func (g gates) decide(s *step) {
-	gate := g.byInput[s.Frame.Input]
-	if gate == nil {
-		gate = &track.Gate{MaxAge: g.maxAge}
-		g.byInput[s.Frame.Input] = gate
+func (g gates) of(input int) *track.Gate {
+	if g.byInput[input] == nil {
+		g.byInput[input] = &track.Gate{MaxAge: g.maxAge}
 	}
+	return g.byInput[input]
+}
+
+// decide has a step's gate say whether the step is due, and which of its tiles are.
+func decide(gate *track.Gate, s *step) {
 	if s.tiling != nil && len(s.tiling.tiles) > 0 {
 		s.tiling.due = gate.DueTiles(s.Frame, s.flow, s.tiling.tiles)
 		s.Inferred = s.tiling.due != nil
@@ -55,7 +59,7 @@ func gateByMotion(in pipeline.Stream[steps], maxAge time.Duration) pipeline.Stre
 	g := newGates(maxAge)
 	return g.stage(in, func(_ context.Context, batch steps) error {
 		for _, s := range batch {
-			g.decide(s)
+			decide(g.of(s.Frame.Input), s)
 		}
 		return nil
 	})
@@ -69,7 +73,8 @@ func gateByBoxes(in pipeline.Stream[steps], maxAge time.Duration, models *Models
 	g := newGates(maxAge)
 	return g.stage(in, func(ctx context.Context, batch steps) error {
 		start := time.Now()
-		for due, waiting := g.advance(batch); len(due) > 0; due, waiting = g.advance(waiting) {
+		lanes := g.lanesOf(batch)
+		for due := advance(lanes); len(due) > 0; due = advance(lanes) {
 			if err := context.Cause(ctx); err != nil {
 				return err
 			}
@@ -90,21 +95,49 @@ func gateByBoxes(in pipeline.Stream[steps], maxAge time.Duration, models *Models
 	})
 }
 
-// advance decides each input's steps up to its first due step. waiting are the steps behind those, in order.
-func (g gates) advance(undecided []*step) (due, waiting []*step) {
-	isHeld := map[int]bool{}
-	for _, s := range undecided {
-		if isHeld[s.Frame.Input] {
-			waiting = append(waiting, s)
-			continue
+// lane holds one input's steps that its gate has yet to decide.
+type lane struct {
+	gate      *track.Gate
+	undecided []*step
+}
+
+func (g gates) lanesOf(batch steps) (lanes []*lane) {
+	byInput := map[int]*lane{}
+	for _, s := range batch {
+		l := byInput[s.Frame.Input]
+		if l == nil {
+			l = &lane{gate: g.of(s.Frame.Input)}
+			byInput[s.Frame.Input] = l
+			lanes = append(lanes, l)
 		}
-		g.decide(s)
+		l.undecided = append(l.undecided, s)
+	}
+	return lanes
+}
+
+// nextDue decides steps up to the first that is due, and returns it, or nil.
+func (l *lane) nextDue() *step {
+	for len(l.undecided) > 0 {
+		s := l.undecided[0]
+		l.undecided = l.undecided[1:]
+		decide(l.gate, s)
 		if s.Inferred {
-			due = append(due, s)
-			isHeld[s.Frame.Input] = true
+			return s
 		}
 	}
-	return due, waiting
+	return nil
+}
+
+// advance returns the next due step of each lane that has one. The lanes go in parallel, because a gate looks at every
+// block of every frame, and one core would fall behind a GPU.
+func advance(lanes []*lane) []*step {
+	due := make([]*step, len(lanes))
+	var deciding sync.WaitGroup
+	for i, l := range lanes {
+		deciding.Go(func() { due[i] = l.nextDue() })
+	}
+	deciding.Wait()
+	return slices.DeleteFunc(due, func(s *step) bool { return s == nil })
 }
 
 // gatherRounds joins batches of steps until a round of many inputs is likely to keep the engine busy.
