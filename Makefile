@@ -80,9 +80,12 @@ demo: build
 	bin/vidinfer demo
 
 # The live tests have deadlines, so they run after the other tests, one package at a time.
+# `make lint` runs vet. The race detector would sleep for a second at the end of each test program.
+test: export GORACE := atexit_sleep_ms=0
 test: servers
-	go test -race -skip '^TestLive' ./...
-	go test -race -run '^TestLive' -p 1 -parallel 6 ./internal/e2e ./internal/output/... ./cmd/vidinfer
+	go test -race -vet=off -skip '^TestLive' ./...
+	go test -race -vet=off -run '^TestLive' -p 1 -parallel 6 ./internal/e2e ./internal/output/atomicfile ./internal/output/mqtt \
+		./internal/output/video ./source ./cmd/vidinfer
 
 # Tests the archive, go install and go get, as a user would run them.
 test-install: dist

@@ -36,8 +36,9 @@ func TestMotionStartsAfreshAtAChangeOfSize(t *testing.T) {
 		"mv.npy": "<i2 (2, 12, 20, 2)", "cost.npy": "<u2 (2, 12, 20)", "frame.npy": "<i8 (2)",
 		"mv_1.npy": "<i2 (1, 18, 24, 2)", "cost_1.npy": "<u2 (1, 18, 24)", "frame_1.npy": "<i8 (1)",
 	}, npz(t, "v.npz"))
+	// The first pictures are 160×96 in narrow pixels, which the video stretches until they are square.
 	assert.Subset(t, jsonLines(t, run(t, 0, "probe v.mp4 --json --decode software").stdout.Bytes())[0],
-		map[string]any{"codec": "h264", "format": "yuv420p", "height": 96.0, "frames": 5.0})
+		map[string]any{"codec": "h264", "format": "yuv420p", "width": 160.0, "height": 120.0, "frames": 5.0})
 }
 
 func TestMotionOfManyInputs(t *testing.T) {
