@@ -244,12 +244,14 @@ func TestLiveAFilterBeforeAJoinStallsNoCamera(t *testing.T) {
 		})
 		return motionAndObjects(task)(job, everyTenth)
 	}
-	var dropped, last int
+	var dropped, gaps, last int
 	config := vidinfer.Config{Batch: 32, Source: source.Config{Selection: source.Selection{Limit: 50}}}
 	for both, err := range vidinfer.Run(t.Context(), vidinfer.Inputs("rtsp://"+media.RTSP+"/cam"), config, graph) {
 		require.NoError(t, err)
 		frame := both.Right.Frame
-		assert.Equal(t, last == 0, frame.Gap, "the first result tells of the start, whose own frame was removed")
+		// A camera that was not up at once starts with a gap, whose own frame the filter removes.
+		assert.Equal(t, frame.GapsSoFar > gaps, frame.Gap)
+		gaps = frame.GapsSoFar
 		assert.Equal(t, last > 0, both.HasLeft)
 		assert.Less(t, time.Since(frame.Received), time.Second, "it does not wait for a batch of 32")
 		dropped += frame.Dropped
