@@ -4,6 +4,7 @@ PYTHON := $(DEPS)/python
 PACKING := $(DEPS)/packing
 VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' python/vidinfer/__init__.py)
 ARCHIVE := dist/vidinfer-linux-$(shell uname -m).tar.gz
+COMPRESSION := 6
 
 export CGO_ENABLED := 1
 export PKG_CONFIG := $(DEPS)/bin/pkg-config
@@ -17,7 +18,7 @@ export CGO_LDFLAGS := -Wl,--enable-new-dtags -Wl,-rpath,$(DEPS)/lib -Wl,-rpath,$
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export PATH := $(DEPS)/bin:$(DEPS)/servers/bin:$(PATH)
 
-.PHONY: packing shipped test-arm64 test-vendors dist bench bench-random bench-datasets python wheel python-tools test-python build setup setup-cuda tools servers demo test test-install test-kernels test-intel test-oclgrind fuzz lint generate env clean
+.PHONY: race-build packing shipped test-arm64 test-vendors dist bench bench-random bench-datasets python wheel python-tools test-python build setup setup-cuda tools servers demo test test-install test-kernels test-intel test-oclgrind fuzz lint generate env clean
 
 # FFmpeg loads about a hundred libraries, with OpenVINO and libstdc++ last. Linking those two first makes the command
 # start sooner, because the dynamic loader then finds their many symbols early in its search.
@@ -43,7 +44,7 @@ shipped: setup
 dist: shipped packing
 	$(PACKING)/bin/python scripts/bundle archive dist/vidinfer bin/shipped/vidinfer
 	cp -r --parents README.md CHANGELOG.md LICENSE docs api/README.md python/README.md stages/kernel/kernels/vidinfer.h samples/*/*.cl samples/*/*.py dist/vidinfer/
-	tar -czf $(ARCHIVE) --owner=0 --group=0 -C dist vidinfer
+	tar -I 'gzip -$(COMPRESSION)' -cf $(ARCHIVE) --owner=0 --group=0 -C dist vidinfer
 	rm -r dist/vidinfer
 
 # Puts the Python package's libraries into python/vidinfer, so that PYTHONPATH=python imports it from the checkout.
@@ -78,6 +79,10 @@ bench-datasets: python python-tools
 
 demo: build
 	bin/vidinfer demo
+
+# Compiles what `test` links, so that CI can do that with the compiler's settings, which the tests should not inherit.
+race-build: setup
+	go build -race ./...
 
 # The live tests have deadlines, so they run after the other tests, one package at a time.
 # `make lint` runs vet. The race detector would sleep for a second at the end of each test program.
