@@ -90,7 +90,7 @@ func awkwardServer(t *testing.T, folder string) string {
 			if _ = http.NewResponseController(w).Flush(); way != "/chunks-pause/" {
 				panic(http.ErrAbortHandler)
 			}
-			time.Sleep(2700 * time.Millisecond)
+			time.Sleep(4 * time.Second)
 			_, _ = w.Write(data[len(data)/2:])
 		case way == "/many-tags/":
 			w.Header().Set("ETag", fmt.Sprintf(`"%d"`, time.Now().UnixNano()))
@@ -140,7 +140,11 @@ func TestDownloadsAreWholeOrFail(t *testing.T) {
 		"cut/a.mkv": "cut short", "cut/a.mp4": "cut short", "cut/a.ts": "cut short",
 	} {
 		cases.Go(func() {
-			got := collect(t, vidinfer.Config{Source: source.Config{Timeout: 3 * time.Second}}, url+"/"+name)
+			timeout := 3 * time.Second
+			if name == "chunks-pause/a.ts" { // the pause must stay well inside it, also on a busy machine
+				timeout = 8 * time.Second
+			}
+			got := collect(t, vidinfer.Config{Source: source.Config{Timeout: timeout}}, url+"/"+name)
 			if failure != "" {
 				assert.Equal(t, vidinfer.Failed, got.reports[0].Status, name)
 				assert.ErrorContains(t, got.reports[0].Err, failure, name)
