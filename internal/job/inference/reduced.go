@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/internal/job/window"
 	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/pipeline"
 	"github.com/vidinfer/vidinfer/stages/motion"
@@ -76,12 +77,12 @@ func (r *reducedSearch) search(steps []*trackStep, size image.Point) (_ []*track
 		return nil, err
 	}
 
-	requests := make([]motion.Request, len(steps))
+	// The pairs only borrow the reduced frames, which are released above.
+	pairs := make(window.Pairs, len(steps))
 	for i, step := range steps {
-		requests[i].Current.Frame = reduced[rows[step.Frame]]
-		requests[i].Forward = []motion.Picture{{Frame: reduced[rows[step.previous]]}}
+		pairs[i] = motion.Pair{Previous: reduced[rows[step.previous]], Current: reduced[rows[step.Frame]]}
 	}
-	result, err := r.estimator.Estimate(motion.Config{}, requests...)
+	result, err := pairs.Estimate(r.estimator, motion.Config{})
 	if err != nil {
 		return nil, err
 	}
