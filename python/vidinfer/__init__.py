@@ -1,9 +1,11 @@
 """Video to tensors, without the pixels leaving the GPU."""
 
+from vidinfer._batches import Batch
 from vidinfer._errors import Error, InputError, InputWarning
-from vidinfer._options import MotionOptions, Options
-from vidinfer._read import Clip, Info, Reader, motion, probe, read, read_clip, read_clips
-from vidinfer._tensors import Batch, MotionBatch, Tensor
+from vidinfer._motion import MotionBatch, MotionOptions, motion
+from vidinfer._options import Options
+from vidinfer._read import Clip, Info, Reader, probe, read, read_clip, read_clips
+from vidinfer._tensors import Tensor
 from vidinfer._video import Video
 
 __version__ = "0.2.0"

@@ -7,10 +7,10 @@ from fractions import Fraction
 from random import Random
 from typing import Any, NamedTuple
 
+from vidinfer._batches import Batch
 from vidinfer._errors import InputError
 from vidinfer._inputs import probe_input, time_range, without_selection
 from vidinfer._read import Info, Input, Reader, single_result
-from vidinfer._tensors import Batch
 
 _SECOND = 10**9
 _ASSUMED_FRAME_RATE = 25

@@ -31,7 +31,9 @@ class Selection(TypedDict, total=False):
 SELECTION = frozenset(Selection.__annotations__)
 
 
-class _Reading(Selection, total=False):
+class Reading(Selection, total=False):
+    """The options of every call that reads video."""
+
     stream: int | None
     roi: Sequence[int] | None
     fields: Literal["weave", "first"]
@@ -58,7 +60,7 @@ class _Reading(Selection, total=False):
     white_balance: Sequence[float]
 
 
-class Options(_Reading, total=False):
+class Options(Reading, total=False):
     """The flags of `vidinfer tensor`, with _ for -. None means the default. Give width and height, or size."""
 
     width: int
@@ -78,17 +80,6 @@ class Options(_Reading, total=False):
     std: Numbers
     pad: int
     tonemap: Literal["auto", "none"]
-
-
-class MotionOptions(_Reading, total=False):
-    """The flags of `vidinfer motion`, with _ for -."""
-
-    block: Literal[16, 8, 4, "auto"]
-    search: Literal["pyramid", "diamond", "2x2", "4x4", "16x12"]
-    subpel: Literal["integer", "half", "quarter"]
-    metric: Literal["sad", "haar"]
-    penalty: Literal["none", "low", "normal", "high"]
-    cut_threshold: float
 
 
 def flags_of(options: Mapping[str, Any], known: type = Options) -> list[str]:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Required, Self, TypeVar, Unpack
 
+from vidinfer._batches import Batch
 from vidinfer._errors import Error, InputError, OnError, check_on_error, handle, warn
 from vidinfer._native import Call, Event, decode_name
-from vidinfer._options import SELECTION, MotionOptions, Options, Selection, flags_of
+from vidinfer._options import SELECTION, Options, Selection, flags_of
 from vidinfer._sources import Loans, Source, Sources
-from vidinfer._tensors import Batch, MotionBatch
 
 T = TypeVar("T")
 
@@ -97,13 +97,6 @@ def read(paths: Sources, *, on_error: OnError = "raise", **options: Unpack[Optio
     """
     loans = Loans()
     return Reader({"call": "tensors", **loans.describe(paths), "flags": flags_of(options)}, Batch, on_error, loans)
-
-
-def motion(paths: Sources, *, on_error: OnError = "raise", **options: Unpack[MotionOptions]) -> Reader[MotionBatch]:
-    """Yields the motion from each selected frame to the next, as `read` yields frames."""
-    loans = Loans()
-    request = {"call": "motion", **loans.describe(paths), "flags": flags_of(options, MotionOptions)}
-    return Reader(request, MotionBatch, on_error, loans)
 
 
 def read_clip(path: Source, *, length: int | None = None, flip: bool = False, **options: Unpack[Options]) -> Batch:

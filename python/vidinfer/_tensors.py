@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from vidinfer._native import Event, library
+from vidinfer._native import library
 
 # DLPack's device types, and its number for CUDA's default stream.
 _CPU, _CUDA = 1, 2
 _LEGACY_STREAM = 1
 # Who a capsule is for. python/native/dlpack.h has the same numbers.
 _HOLDER, _DEFAULT_STREAM, _OTHER_STREAM = range(3)
-
-Box = tuple[int, int, int, int]
 
 
 class Tensor:
@@ -70,55 +68,3 @@ class Tensor:
 
     def __reduce__(self) -> str:
         raise TypeError("a vidinfer tensor cannot be copied or pickled: give it to from_dlpack, and copy that")
-
-
-class _Rows(Tensor):
-    sources: list[str]
-    inputs: list[int]
-    """The index of each row's input in Reader.sources."""
-    frames: list[int]
-    times: list[float]
-    """Seconds since each input's first picture."""
-    dropped: list[int]
-    """How many frames of a live input were lost before each row."""
-    gaps: list[bool]
-    """True where a live input starts afresh."""
-
-    def __init__(self, event: Event, sources: list[str]) -> None:
-        super().__init__(event["tensors"][0])
-        rows = event["value"]
-        self.inputs = rows["inputs"]
-        self.sources = [sources[index] for index in self.inputs]
-        self.frames = rows["frames"]
-        self.times = [float(time) for time in rows["times"]]
-        self.dropped = rows["dropped"]
-        self.gaps = rows["gaps"]
-
-
-class Batch(_Rows):
-    """A tensor with one row for each frame. Each list has an item for each row."""
-
-    picture_boxes: list[Box]
-    """The part of each picture that was used, as x1, y1, x2, y2."""
-    tensor_boxes: list[Box]
-    """Where each picture box lies in the tensor. Padding surrounds the box, and with fit="crop" the box overhangs."""
-
-    def __init__(self, event: Event, sources: list[str]) -> None:
-        super().__init__(event, sources)
-        self.picture_boxes = [tuple(box) for box in event["value"]["picture_boxes"]]
-        self.tensor_boxes = [tuple(box) for box in event["value"]["tensor_boxes"]]
-
-
-class MotionBatch(_Rows):
-    """Vectors in quarter pixels, as int16 [pair, row, column, 2]. The lists describe each pair's later frame."""
-
-    costs: Tensor
-    """uint16 [pair, row, column]."""
-    activity: list[float]
-    cuts: list[bool]
-
-    def __init__(self, event: Event, sources: list[str]) -> None:
-        super().__init__(event, sources)
-        self.costs = Tensor(event["tensors"][1])
-        self.cuts = event["value"]["cuts"]
-        self.activity = [float(share) for share in event["value"]["activity"]]

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, Self, SupportsFloat, SupportsIndex, Unpack
 
+from vidinfer._batches import Batch
 from vidinfer._native import Call, Event, Library, library
 from vidinfer._options import SELECTION, Options, flags_of
 from vidinfer._read import Info, Reader, info_of, next_event, single_result
 from vidinfer._sources import Loans, Source
-from vidinfer._tensors import Batch
 
 _CLOSED = "the video is closed"
 # Times are sent as 64 bits of nanoseconds.

@@ -13,12 +13,12 @@ import ray.data
 from ray.data.block import BlockMetadata
 from ray.data.extensions import ArrowTensorArray
 
+from vidinfer._batches import Batch
 from vidinfer._errors import InputError, OnError, check_on_error, handle
 from vidinfer._inputs import probe_input, time_range
 from vidinfer._native import decode_name, encode_name
 from vidinfer._options import Options, Paths, device_name, dtype_name, flags_of, names_of
 from vidinfer._read import Info, Input, Reader, expand
-from vidinfer._tensors import Batch
 
 __all__ = ["read_videos"]
 

@@ -11,11 +11,11 @@ from typing import NamedTuple, TypedDict, Unpack
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
+from vidinfer._batches import Batch
 from vidinfer._clips import ClipSampler
 from vidinfer._errors import InputError, OnError, check_on_error, handle
 from vidinfer._options import Options, Paths, device_name, flags_of, names_of
 from vidinfer._read import Input, expand, positive
-from vidinfer._tensors import Batch
 
 __all__ = ["ClipDataset", "Sample"]
 
