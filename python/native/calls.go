@@ -5,52 +5,61 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/spf13/pflag"
+
 	"github.com/vidinfer/vidinfer"
-	"github.com/vidinfer/vidinfer/interop"
-	"github.com/vidinfer/vidinfer/source"
 )
+
+// operation is one kind of request.
+type operation struct {
+	// addFlags adds the flags that the call takes beside those of reading. It returns their check, which runs once they
+	// have been parsed.
+	addFlags func(j *job, flags *pflag.FlagSet) (check func() error)
+	// unlessOneInput, if set, is the error for a request that has more or fewer inputs than one.
+	unlessOneInput string
+	// prepare runs before the first event, so Python raises its error from the call itself and not from the loop.
+	prepare func(c *call, j *job) error
+	run     func(c *call, j *job) error
+}
+
+// operations has each call by the name that Python gives it. The calls on an open video are in useVideo.
+var operations = map[string]operation{
+	"inputs":  {addFlags: addTensorFlags, prepare: doNothing, run: doNothing},
+	"probe":   {addFlags: addTensorFlags, prepare: prepareProbe, run: (*call).probe},
+	"tensors": {addFlags: addTensorFlags, prepare: openDevice, run: (*call).tensors},
+	"motion":  {addFlags: addMotionFlags, prepare: openDevice, run: (*call).motion},
+	"clips":   {addFlags: addTensorFlags, prepare: openDevice, run: (*call).clips},
+	"clip": {
+		addFlags: addTensorFlags, prepare: openDevice, run: (*call).clip, unlessOneInput: "a clip is read from one file",
+	},
+	"open": {
+		addFlags: addTensorFlags, prepare: openDevice, unlessOneInput: "a video is opened from one file",
+		run: func(c *call, j *job) error { return c.openVideo(j, j.lender) },
+	},
+}
+
+func doNothing(*call, *job) error { return nil }
+
+func openDevice(_ *call, j *job) (err error) {
+	j.Config.OwnDevice, err = deviceNamed(j.Config.Device)
+	return err
+}
 
 // serve runs a request. Its first event lists the inputs, which is all that the call "inputs" does.
 func (c *call) serve(asked request) error {
 	if asked.Video != 0 {
 		return c.useVideo(asked)
 	}
-	lender := newLender(c)
-	j, err := c.parse(asked, lender)
+	j, err := c.parse(asked, newLender(c))
 	if err != nil {
 		return err
 	}
-	described := j.describeInputs()
-	if j.Call == "probe" {
-		// A probe opens no GPU, and decodes only the first picture.
-		j.Config.Device = string(interop.Go)
-		j.Config.Source.Decoder = source.Software
-		j.Config.Source.Threads = 1
-		j.Config.Source.Exact = j.Exact
+	if err := j.operation.prepare(c, j); err != nil {
+		return err
 	}
-	if j.Call != "inputs" {
-		if j.Config.OwnDevice, err = deviceNamed(j.Config.Device); err != nil {
-			return err
-		}
-	}
-	c.emit(event{Kind: "inputs", Value: described})
+	c.emit(event{Kind: "inputs", Value: j.describeInputs()})
 	j.Config.OnDone = c.report
-	switch j.Call {
-	case "tensors":
-		return forward(c, vidinfer.Tensors(c.ctx, j.inputs, j.spec, j.Config), j.tensors)
-	case "motion":
-		return forward(c, vidinfer.Motion(c.ctx, j.inputs, *j.search, j.Config), j.motion)
-	case "probe":
-		j.Config.OnDone = nil
-		return forward(c, vidinfer.Probe(c.ctx, j.inputs, j.Config), describe)
-	case "clip":
-		return c.clip(j)
-	case "clips":
-		return c.clips(j)
-	case "open":
-		return c.openVideo(j, lender)
-	}
-	return nil
+	return j.operation.run(c, j)
 }
 
 // parse returns as soon as the call is stopped, although the reading of a list or a folder cannot be interrupted.

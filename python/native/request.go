@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"image"
 	"io"
 	"strings"
 	"time"
@@ -38,68 +37,35 @@ type request struct {
 	Tolerance time.Duration   `json:"tolerance"`
 }
 
-// input is a form of source.Input that can be sent to another process. Its times and region are the input's own, or
-// else those of the flags.
-type input struct {
-	Path  []byte        `json:"path"`
-	Name  []byte        `json:"name"`
-	Start time.Duration `json:"start"`
-	End   time.Duration `json:"end"`
-	ROI   [4]int        `json:"roi"`
-	Part  source.Part   `json:"part,omitzero"`
-	// Error says why the input cannot be read.
-	Error string `json:"error,omitempty"`
-}
-
-func describeInput(in source.Input, config source.Config) input {
-	config, err := config.For(in)
-	described := input{
-		Path: []byte(in.Path), Name: []byte(in.Source()), Start: config.Start, End: config.End, ROI: corners(config.ROI),
-	}
-	if err != nil {
-		described.Error = asKeywords(err.Error())
-	}
-	return described
-}
-
-func corners(r image.Rectangle) [4]int { return [4]int{r.Min.X, r.Min.Y, r.Max.X, r.Max.Y} }
-
-func (in input) resolve(selection source.Selection) source.Input {
-	selection.Start, selection.End, selection.Part = in.Start, in.End, in.Part
-	roi := image.Rect(in.ROI[0], in.ROI[1], in.ROI[2], in.ROI[3])
-	return source.Input{Path: string(in.Path), Name: string(in.Name), Selection: &selection, ROI: roi}
-}
-
 // job is a request that has been checked.
 type job struct {
 	request
 	*options.Reading
-	inputs []source.Input
-	spec   convert.Spec
-	search *motion.Config
-	clips  []*job
+	operation operation
+	lender    *lender
+	inputs    []source.Input
+	spec      convert.Spec
+	search    *motion.Config
+	clips     []*job
 	// staysOnCUDA is set if the caller named a CUDA device. With any other choice, tensors are given on the host.
 	staysOnCUDA bool
 }
 
 func (r request) parse(lender *lender) (*job, error) {
-	j := &job{request: r}
+	j := &job{request: r, operation: operations[r.Call], lender: lender}
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	if err := j.parseFlags(flags); err != nil {
 		return nil, options.ErrorAsKeywords(flags, err)
 	}
-	j.expandPaths(lender)
+	j.expandPaths()
 	if err := j.CheckFrameRate(j.inputs); err != nil {
 		return nil, options.ErrorAsKeywords(flags, err)
 	}
 	for _, in := range j.request.Inputs {
 		j.inputs = append(j.inputs, in.resolve(j.Config.Source.Selection))
 	}
-	if j.Call == "clip" && len(j.inputs) != 1 {
-		return nil, errors.New("a clip is read from one file")
-	}
-	if j.Call == "open" && len(j.inputs) != 1 {
-		return nil, errors.New("a video is opened from one file")
+	if j.operation.unlessOneInput != "" && len(j.inputs) != 1 {
+		return nil, errors.New(j.operation.unlessOneInput)
 	}
 	for place, clip := range j.Clips {
 		parsed, err := clip.parse(lender)
@@ -118,47 +84,12 @@ func (r request) parse(lender *lender) (*job, error) {
 func (j *job) parseFlags(flags *pflag.FlagSet) error {
 	flags.SetOutput(io.Discard)
 	j.Reading = options.AddReading(flags, "")
-	var tensor *options.Tensor
-	if j.Call == "motion" {
-		j.search = options.AddSearch(flags)
-	} else {
-		tensor = options.AddTensor(flags)
-	}
-	err := flags.Parse(j.Flags)
-	if err != nil {
+	check := j.operation.addFlags(j, flags)
+	if err := flags.Parse(j.Flags); err != nil {
 		return err
 	}
-	if tensor != nil {
-		j.spec, err = tensor.Checked()
-	} else {
-		err = j.search.Validate()
-	}
-	if err != nil {
+	if err := check(); err != nil {
 		return err
 	}
 	return j.Complete()
-}
-
-func (j *job) expandPaths(lender *lender) {
-	loans := j.Lent
-	for _, path := range j.Paths {
-		if len(path) > 0 {
-			j.inputs = append(j.inputs, j.Expand(string(path))...)
-			continue
-		}
-		j.inputs = append(j.inputs, lender.inputOf(loans[0]))
-		loans = loans[1:]
-	}
-}
-
-// describeInputs lists the job's own inputs, and then the input of each of its clips.
-func (j *job) describeInputs() []input {
-	described := make([]input, 0, len(j.inputs)+len(j.clips))
-	for _, in := range j.inputs {
-		described = append(described, describeInput(in, j.Config.Source))
-	}
-	for _, clip := range j.clips {
-		described = append(described, describeInput(clip.inputs[0], clip.Config.Source))
-	}
-	return described
 }
