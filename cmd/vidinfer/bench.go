@@ -36,13 +36,13 @@ func benchCommand() *cobra.Command {
 	measuresMotion := command.Flags().Bool("motion", false, "measure motion search in place of tensors")
 	measuresShots := command.Flags().Bool("shots", false, "measure finding shots in place of tensors")
 	search := options.AddSearch(command.Flags())
-	model := addTaskFlags(command.Flags(), tensor)
+	model := options.AddTask(command.Flags(), tensor)
 	command.MarkFlagsMutuallyExclusive("motion", "shots", "model")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		measuresModel := command.Flags().Changed("model")
 		spec, err := specOf(tensor)
 		if measuresModel {
-			err = model.check()
+			err = checkTask(model)
 		}
 		if err != nil {
 			return err
@@ -67,7 +67,7 @@ func benchCommand() *cobra.Command {
 		switch {
 		case measuresModel:
 			var task vidinfer.Task
-			if task, err = model.open(command.Context(), r); err != nil {
+			if task, err = openTask(command.Context(), model, r); err != nil {
 				return r.close(err)
 			}
 			stages, err = bench.Infer(command.Context(), inputs, task, in.Config)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,24 +23,16 @@ const defaultClipMargin = 5 * time.Second
 
 // eventFlags are the flags of infer --events.
 type eventFlags struct {
+	*options.Events
 	flags            *pflag.FlagSet
-	isOn             bool
-	lines, zones     []string
 	snapshots, clips string
 	// around holds the times before and after an event that its clip shows.
 	around [2]time.Duration
-
-	rules events.Rules
 }
 
 func addEventFlags(flags *pflag.FlagSet) *eventFlags {
-	f := &eventFlags{flags: flags, around: [2]time.Duration{defaultClipMargin, defaultClipMargin}}
-	flags.BoolVar(&f.isOn, "events", false,
-		"track objects, and write a line for each event (start, end, cross, enter, exit), not for each frame")
-	flags.StringArrayVar(&f.lines, "line", nil,
-		"report the tracks that cross the line `NAME=X1,Y1,X2,Y2`; can be repeated")
-	flags.StringArrayVar(&f.zones, "zone", nil,
-		"report the tracks that enter and exit the polygon `NAME=X,Y,X,Y,…`; can be repeated")
+	f := &eventFlags{Events: options.AddEvents(flags), flags: flags}
+	f.around = [2]time.Duration{defaultClipMargin, defaultClipMargin}
 	flags.StringVar(&f.snapshots, "snapshots", "", "write a JPEG of each event under `DIR`")
 	flags.StringVar(&f.clips, "clips", "", "write a clip of each event under `DIR`, without encoding")
 	options.Parsed(flags, &f.around, "around", "BEFORE[,AFTER]", parseAround,
@@ -63,8 +54,11 @@ func parseAround(text string) (around [2]time.Duration, err error) {
 
 // check finds usage errors, and reads the lines and zones.
 func (f *eventFlags) check(output sink.InferenceConfig) (err error) {
-	for _, name := range []string{"line", "zone", "snapshots", "clips"} {
-		if f.flags.Changed(name) && !f.isOn {
+	if err := f.Check(); err != nil {
+		return usageError{err}
+	}
+	for _, name := range []string{"snapshots", "clips"} {
+		if f.flags.Changed(name) && !f.IsOn {
 			return usageError{fmt.Errorf("--%s needs --events", name)}
 		}
 	}
@@ -73,9 +67,8 @@ func (f *eventFlags) check(output sink.InferenceConfig) (err error) {
 		err = errors.New("--around needs --clips")
 	case f.flags.Changed("snapshots") && f.snapshots == "", f.flags.Changed("clips") && f.clips == "":
 		err = errors.New("--snapshots and --clips need the name of a folder")
-	case f.isOn:
-		f.rules, err = events.ParseRules(f.lines, f.zones)
-		err = cmp.Or(err, f.sinkConfig(output).Validate())
+	case f.IsOn:
+		err = f.sinkConfig(output).Validate()
 	}
 	if err != nil {
 		return usageError{err}
@@ -105,10 +98,8 @@ func (f *eventFlags) write(
 	}
 	config.Source.Recorder = out.Recorder()
 
-	// The time-out must not end a track that the tracker still looks for.
-	finding := events.Config{Rules: f.rules, Timeout: max(events.DefaultTimeout, 2*task.TrackConfig.MaxLost)}
 	graph := func(job *vidinfer.Job, frames vidinfer.FrameStream) vidinfer.InferenceStream {
-		return job.Events(job.Infer(frames, task), finding, out)
+		return job.Events(job.Infer(frames, task), f.Config(task), out)
 	}
 	modelRuns := 0
 	count := func(inference *infer.Inference) ([]interop.Stamp, error) {

@@ -54,7 +54,7 @@ func needInputs(command *cobra.Command, args []string) error {
 			return fmt.Errorf("%q is not an input: %s%s", word, advice, word)
 		}
 	}
-	return checkStrayTileSize(command.Flags(), args)
+	return options.CheckStrayTileSize(command.Flags(), args)
 }
 
 // inputs checks the flags and expands the arguments. It leaves the job's own output folders out of the inputs.

@@ -5,10 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/internal/frontend/options"
@@ -37,7 +35,7 @@ func inferCommand() *cobra.Command {
 	flags.StringVar(&output.Index, "index", "", "write a JSON line for each row of an .npy or .safetensors to `FILE`")
 	flags.StringVar(&output.Video, "annotate", "",
 		"draw the results into `OUT`: an .mp4, DIR/ for one file per input, NAME.m3u8 or rtsp://HOST/PATH")
-	model := addTaskFlags(flags, addPreprocessingOverrides(flags))
+	model := options.AddTask(flags, options.AddOverrides(flags))
 	events := addEventFlags(flags)
 	in := addInputFlags(flags, source.Weave)
 	in.job.add(flags, true)
@@ -54,55 +52,43 @@ func inferCommand() *cobra.Command {
 		if err := events.check(output); err != nil {
 			return err
 		}
-		model.Track = model.Track || events.isOn
+		model.Track = model.Track || events.IsOn
 		checked := output
 		in.checkOutputsFor = func(inputs []source.Input) error {
 			checked.Inputs = inputs
 			return checked.Validate()
 		}
 		if output.HoldsArrays() {
-			if head := model.model.Head; head != infer.Auto && head != infer.Raw {
+			if head := model.First.Head; head != infer.Auto && head != infer.Raw {
 				return usageError{fmt.Errorf("%s holds what the head raw gives: write .jsonl for %s", output.Path, head)}
 			}
-			model.model.Head = infer.Raw
+			model.First.Head = infer.Raw
 		}
-		if err := model.check(); err != nil {
+		if err := checkTask(model); err != nil {
 			return err
 		}
-		in.alsoRead = append(in.alsoRead, model.files()...)
+		for _, path := range model.NamedFiles() {
+			in.alsoRead = append(in.alsoRead, source.Input{Path: path})
+		}
 		r, err := in.startJob(command.Context(), output.Inputs, output.Path, output.Path, output.Index, output.Video)
 		if err != nil {
 			return err
 		}
-		task, err := model.open(command.Context(), r)
+		task, err := openTask(command.Context(), model, r)
 		if err != nil {
 			return r.close(err)
 		}
 		if task.Kernel != nil && output.Path == sink.Stdout && printfCall.MatchString(task.Kernel.Text) {
 			return r.close(errPrintfOnStdout)
 		}
-		output.Settings = settingsOf(command, model.filesRead(task)...)
+		output.Settings = settingsOf(command, model.FilesRead(task)...)
 		output.Broker = in.job.broker
-		if events.isOn {
+		if events.IsOn {
 			return r.close(events.write(command.Context(), output, task, in.Config, r))
 		}
 		return r.close(writeInferences(command.Context(), output, task, in.Config, r))
 	}
 	return command
-}
-
-// addPreprocessingOverrides adds the flags of a tensor without their defaults, which in infer come from the model.
-func addPreprocessingOverrides(flags *pflag.FlagSet) *options.Tensor {
-	tensorFlags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	tensor := options.AddTensor(tensorFlags)
-	// The help shows no default for a flag whose default is the zero of its type.
-	zeros := map[string]string{"bool": "false", "uint8": "0"}
-	tensorFlags.VisitAll(func(flag *pflag.Flag) {
-		flag.Usage, _, _ = strings.Cut(flag.Usage, " (default")
-		flag.DefValue = zeros[flag.Value.Type()]
-		flags.AddFlag(flag)
-	})
-	return tensor
 }
 
 // checkOutputs reports whether the output's format can hold the model's outputs that were chosen.

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer/internal/compute"
+	"github.com/vidinfer/vidinfer/internal/frontend/slowroute"
 	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
 	tm "github.com/vidinfer/vidinfer/internal/testutil/testmodel"
 )
@@ -45,7 +46,8 @@ func TestInferLines(t *testing.T) {
 		"then":{"classes":[{"class":0,"label":"red","score":0.9999}]}}]}`, p.stdout.String())
 	if !strings.Contains(p.stderr.String(), "gpu:0\n") {
 		assert.Regexp(t, `"engine":"openvino cpu".*"onnxruntime gpu: `, string(contents(t, "engine.jsonl")))
-		assert.Equal(t, findGPUs() != gpus{}, strings.Contains(p.stderr.String(), "the model runs on openvino cpu"))
+		hasGPU := slowroute.FindGPUs() != slowroute.GPUs{}
+		assert.Equal(t, hasGPU, strings.Contains(p.stderr.String(), "the model runs on openvino cpu"))
 	}
 
 	nothing := jsonLines(t, run(t, 0, "infer spot.mp4 --model spotter.onnx --channels bgr --gate").stdout.Bytes())

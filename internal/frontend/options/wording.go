@@ -35,6 +35,7 @@ var AsKeywords = func() option.Wording {
 	words := map[option.Name]string{}
 	for name, flag := range flagOf {
 		words[name] = keyword(flag) + "="
+		words[name.OfSecondModel()] = keyword("then-"+flag) + "="
 	}
 	words[option.Insecure] = "insecure=True"
 	words[option.Live] = "live=True"
@@ -42,7 +43,12 @@ var AsKeywords = func() option.Wording {
 }()
 
 // keyword returns the Python keyword that stands for a flag.
-func keyword(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
+func keyword(flag string) string {
+	if flag == "line" || flag == "zone" { // these flags are repeated, and a keyword cannot be
+		return flag + "s"
+	}
+	return strings.ReplaceAll(flag, "-", "_")
+}
 
 var flagInText = regexp.MustCompile(`--[a-z][a-z-]*`)
 

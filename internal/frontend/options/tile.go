@@ -1,4 +1,4 @@
-package main
+package options
 
 import (
 	"errors"
@@ -11,18 +11,17 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/vidinfer/vidinfer"
-	"github.com/vidinfer/vidinfer/internal/frontend/options"
 	"github.com/vidinfer/vidinfer/internal/job/tile"
 )
 
 // autoTileSize is the value of a bare --tile.
 const autoTileSize = "auto"
 
-func addTileFlags(flags *pflag.FlagSet, task *vidinfer.Task) {
+func addTile(flags *pflag.FlagSet, task *vidinfer.Task) {
 	flags.Var(tileFlag{task}, "tile", "also run the detector on overlapping tiles, to find small objects; "+
 		"--tile=640 or --tile=WxH sets their size")
 	flags.Lookup("tile").NoOptDefVal = autoTileSize
-	options.Parsed(flags, &task.TileOverlap, "tile-overlap", "F", parseOptionalNumber,
+	Parsed(flags, &task.TileOverlap, "tile-overlap", "F", parseOptionalNumber,
 		fmt.Sprintf("with --tile: the fraction of a tile that it shares with each neighbour (default %g)",
 			tile.DefaultOverlap))
 }
@@ -62,16 +61,16 @@ func parseTileSize(text string) (image.Point, error) {
 	if !hasBoth {
 		height = width
 	}
-	w, widthErr := options.Positive(width)
-	h, heightErr := options.Positive(height)
+	w, widthErr := Positive(width)
+	h, heightErr := Positive(height)
 	if widthErr != nil || heightErr != nil {
 		return image.Point{}, errors.New("want one side of a square, such as 640, or WIDTHxHEIGHT, or auto")
 	}
 	return image.Pt(w, h), nil
 }
 
-// checkStrayTileSize catches "--tile 640", whose size would be taken for a file.
-func checkStrayTileSize(flags *pflag.FlagSet, args []string) error {
+// CheckStrayTileSize catches "--tile 640", whose size would be taken for a file.
+func CheckStrayTileSize(flags *pflag.FlagSet, args []string) error {
 	if flag := flags.Lookup("tile"); flag == nil || flag.Value.String() != autoTileSize {
 		return nil
 	}

@@ -1,4 +1,5 @@
-package main
+// Package slowroute tells the front ends' users when a model runs more slowly than their machine allows.
+package slowroute
 
 import (
 	"fmt"
@@ -12,11 +13,11 @@ import (
 	"github.com/vidinfer/vidinfer/stages/infer/engines"
 )
 
-// gpus says which GPUs a machine has, whether or not they have drivers.
-type gpus struct{ nvidia, other bool }
+// GPUs says which GPUs a machine has, whether or not they have drivers.
+type GPUs struct{ nvidia, other bool }
 
-// findGPUs avoids [discover.List], which would load an OpenCL runtime for the CPU and slow down every run.
-func findGPUs() gpus {
+// FindGPUs avoids [discover.List], which would load an OpenCL runtime for the CPU and slow down every run.
+func FindGPUs() GPUs {
 	found := gpusOnBus("/sys/bus/pci/devices")
 	if _, mayBeHidden := os.LookupEnv("CUDA_VISIBLE_DEVICES"); mayBeHidden {
 		found.nvidia = false
@@ -28,7 +29,7 @@ func findGPUs() gpus {
 }
 
 // gpusOnBus ignores the display controllers of other makers, which servers and virtual machines have for a console.
-func gpusOnBus(bus string) (found gpus) {
+func gpusOnBus(bus string) (found GPUs) {
 	const displayController, nvidia, intel, amd = "0x03", "0x10de", "0x8086", "0x1002"
 	slots, _ := os.ReadDir(bus)
 	for _, slot := range slots {
@@ -49,9 +50,9 @@ func gpusOnBus(bus string) (found gpus) {
 	return found
 }
 
-// slowRouteNotes returns what a user would not expect about where a model runs: that a GPU goes unused, or that tensors
-// pass through the host. A model on the CPU of a machine with no GPU needs no note.
-func slowRouteNotes(loaded vidinfer.Loaded, asked engines.Config, find func() gpus) (notes []string) {
+// Notes returns what a user would not expect about where a model runs: that a GPU goes unused, or that tensors
+// pass through the host. A model on the CPU of a machine with no GPU needs no note. The advice says where to learn why.
+func Notes(loaded vidinfer.Loaded, asked engines.Config, find func() GPUs, advice string) (notes []string) {
 	hasSkippedEngines := false
 	for _, reason := range loaded.Reasons {
 		if strings.Contains(reason, "through the host") {
@@ -73,6 +74,6 @@ func slowRouteNotes(loaded vidinfer.Loaded, asked engines.Config, find func() gp
 	default:
 		return notes
 	}
-	const text = "the model runs on %s %s, since %s cannot be used: see 'vidinfer devices', or --report for the reasons"
-	return append(notes, fmt.Sprintf(text, loaded.Engine, loaded.EngineDevice, unused))
+	const text = "the model runs on %s %s, since %s cannot be used: %s"
+	return append(notes, fmt.Sprintf(text, loaded.Engine, loaded.EngineDevice, unused, advice))
 }
