@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +31,8 @@ type request struct {
 	Flip   bool      `json:"flip"`
 	Clips  []request `json:"clips"`
 	Exact  bool      `json:"exact"`
+	// Dataset holds the arguments of the calls in dataset.go.
+	Dataset json.RawMessage `json:"dataset"`
 	// The remaining fields are for the calls on an open video. Times are in nanoseconds.
 	Video     int64           `json:"video"`
 	Numbers   []int           `json:"numbers"`
