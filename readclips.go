@@ -81,12 +81,18 @@ type plannedClip struct {
 // readVideo reads one video's clips together, and then the clips for which that failed one by one. So a failure or
 // damage is reported just as [Sampler.Read] would report it, and only for the clips that it touches.
 func (r clipsRequest) readVideo(places []int) {
-	if len(places) > 1 {
-		r.readTogether(places)
+	short := slices.DeleteFunc(slices.Clone(places), func(place int) bool { return r.clips[place].isWhole(r.spec) })
+	if len(short) > 1 {
+		r.readTogether(short)
 	}
 	for _, place := range places {
-		if !r.isRead[place] {
-			frames, report, err := r.decodeClip(r.ctx, r.clips[place])
+		clip, result := r.clips[place], &r.results[place]
+		switch {
+		case clip.isWhole(r.spec):
+			result.Batch, result.Report, result.Err = r.readWhole(r.ctx, 0, clip, r.spec)
+			result.Report.Input = place
+		case !r.isRead[place]:
+			frames, report, err := r.decodeClip(r.ctx, clip)
 			r.give(place, frames, report, err)
 		}
 	}
@@ -95,9 +101,13 @@ func (r clipsRequest) readVideo(places []int) {
 func (r clipsRequest) give(place int, frames job.FrameBatch, report Report, err error) {
 	report.Input = place
 	r.results[place] = ClipResult{Report: report, Err: err}
-	if err == nil {
-		r.gatherer.Add(r.clips[place].awaiting(frames, &r.results[place]))
+	if err != nil {
+		return
 	}
+	if recrop := r.clips[place].recrop; recrop != nil {
+		frames = recrop(frames)
+	}
+	r.gatherer.Add(r.clips[place].awaiting(frames, &r.results[place]))
 }
 
 func (r clipsRequest) readTogether(places []int) {

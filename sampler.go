@@ -29,6 +29,11 @@ type Clip struct {
 	Length int
 	// Flip mirrors the clip left to right, after the crop. A row's geometry does not show the mirroring.
 	Flip bool
+	// Choose, if set, picks the frames, unless there is a Length or the selection has more than a Start and an End.
+	Choose Chooser
+
+	// recrop, if set, takes over the clip's decoded frames, and returns views of other regions. Random crops use it.
+	recrop func(job.FrameBatch) job.FrameBatch
 }
 
 // Sampler reads clips in any order, as training does, and keeps its device and decoders between them. It is safe for
@@ -56,8 +61,12 @@ func NewSampler(config Config) (*Sampler, error) {
 }
 
 // Read returns a tensor with a row for each frame, which the caller releases, and how the input ended. The input's
-// failure is an [*InputError].
+// failure is an [*InputError]. With the layout NCTHW the tensor is [C, T, H, W], and with patches it has a row for each
+// patch.
 func (s *Sampler) Read(ctx context.Context, clip Clip, spec convert.Spec) (*Batch, Report, error) {
+	if clip.isWhole(spec) {
+		return s.readWhole(ctx, 0, clip, spec)
+	}
 	frames, report, err := s.decodeClip(ctx, clip)
 	if err != nil {
 		return nil, report, err
@@ -141,11 +150,8 @@ func (c Clip) awaiting(frames job.FrameBatch, result *ClipResult) sampling.Clip 
 		}
 		result.Batch = &Batch{Tensor: tensor, Rows: make([]Row, len(frames))}
 		for i, frame := range frames {
-			geometry := spec.Geometry(frame)
-			if c.Flip {
-				geometry.Picture = sampling.Mirror(geometry.Picture, frame)
-			}
-			result.Batch.Rows[i] = Row{frame.Stamp, geometry}
+			result.Batch.Rows[i] = Row(sampling.RowOf(frame, spec, c.Flip))
 		}
+		result.Batch.Grid = gridOf(spec, result.Batch.Rows, 0)
 	}}
 }

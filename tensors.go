@@ -37,8 +37,10 @@ func KernelTensors(ctx context.Context, inputs []source.Input, spec convert.Spec
 type Batch struct {
 	// Tensor is complete, and is on the device. A loop releases it when its body ends, unless it is retained.
 	Tensor *interop.Tensor
-	// Rows describes each row. Inputs may interleave, each in its own order.
+	// Rows describes each frame. Inputs may interleave, each in its own order.
 	Rows []Row
+	// Grid is set if the tensor has a row for each patch of one clip, and not for each frame.
+	Grid *Grid
 
 	isReleased bool
 }
@@ -59,7 +61,9 @@ func (b *Batch) Stamps() []interop.Stamp {
 }
 
 // Retain returns a batch for another owner. The two share the tensor, which only one of them can map at a time.
-func (b *Batch) Retain() *Batch { return &Batch{Tensor: b.Tensor.Retain(), Rows: slices.Clone(b.Rows)} }
+func (b *Batch) Retain() *Batch {
+	return &Batch{Tensor: b.Tensor.Retain(), Rows: slices.Clone(b.Rows), Grid: b.Grid}
+}
 
 // Release releases the tensor. It may be repeated.
 func (b *Batch) Release() {
@@ -88,8 +92,8 @@ func (j *Job) Convert(frames FrameStream, spec convert.Spec) pipeline.Stream[*Ba
 }
 
 func checkBatchSpec(spec convert.Spec, batch int) error {
-	if spec.ClipLength > 0 {
-		return errors.New("these tensors have a frame in each row: use a convert.Converter for clips")
+	if spec.ClipLength > 0 || spec.NeedsClips() {
+		return errors.New("these tensors have a frame in each row: for clips, use vidinfer.Process or a Sampler")
 	}
 	if err := spec.Validate(); err != nil {
 		return err

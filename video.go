@@ -49,7 +49,7 @@ func (s *Sampler) Open(ctx context.Context, in source.Input, spec convert.Spec) 
 		return nil, err
 	}
 	v, err := s.open(ctx, in, spec)
-	if err != nil || spec.Width > 0 {
+	if err != nil || spec.Width > 0 || spec.HasPatches() { // the size of patches depends on each read's length
 		return v, err
 	}
 	// As in reading through, all frames have the size of the first.

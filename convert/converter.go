@@ -47,15 +47,11 @@ func (c *Converter) Convert(spec Spec, frames ...*interop.Frame) (*interop.Tenso
 		return nil, err
 	}
 	spec = spec.Resolve(frames[0])
-	if err := spec.validateResolved(); err != nil {
+	if err := spec.checkTensor(len(frames)); err != nil {
 		return nil, err
 	}
 	if err := spec.checkPlacements(frames); err != nil {
 		return nil, err
-	}
-	if bytes := len(frames) * spec.pictureBytes(); bytes > MaxTensorBytes {
-		return nil, fmt.Errorf("%d frames of %dx%d take %d GiB, and a tensor may have %d: use a smaller batch or size",
-			len(frames), spec.Width, spec.Height, bytes>>30, MaxTensorBytes>>30)
 	}
 	tensor, err := (*interop.Device)(c.device).NewTensor(spec.DType, spec.Shape(len(frames)/clipLength)...)
 	if err != nil {
@@ -64,13 +60,28 @@ func (c *Converter) Convert(spec Spec, frames ...*interop.Frame) (*interop.Tenso
 
 	array := (*compute.Array)(tensor)
 	work := c.device.Begin()
-	c.enqueue(work, spec, frames, array.Buffer())
+	c.enqueue(work, spec, frames, 0, array.Buffer())
 	if err := work.Submit(); err != nil {
 		tensor.Release()
 		return nil, err
 	}
 	array.SetReady(work)
 	return tensor, nil
+}
+
+// checkTensor returns an error unless the resolved spec can make a tensor of that many frames.
+func (s Spec) checkTensor(frames int) error {
+	if err := s.validateResolved(); err != nil {
+		return err
+	}
+	if s.NeedsClips() && s.ClipLength == 0 {
+		return errors.New("patches and the layout ncthw are for clips, and the spec has no clip length")
+	}
+	if bytes := frames * s.pictureBytes(); bytes > MaxTensorBytes {
+		return fmt.Errorf("%d frames of %dx%d take %d GiB, and a tensor may have %d: use fewer frames or a smaller size",
+			frames, s.Width, s.Height, bytes>>30, MaxTensorBytes>>30)
+	}
+	return nil
 }
 
 func checkBatch(frames []*interop.Frame, clipLength int) error {
@@ -95,11 +106,17 @@ func checkFrame(frame *interop.Frame) error {
 	return cmp.Or(frame.Validate(), CheckColor(frame.Color))
 }
 
-// enqueue adds the commands that convert the frames into out. The spec must be resolved, and the frames checked.
-func (c *Converter) enqueue(work *compute.Work, spec Spec, frames []*interop.Frame, out *compute.Buffer) {
-	tasks := make([]task, len(frames))
-	for row, frame := range frames {
-		tasks[row] = c.plan(spec, frame, row)
+// enqueue adds the commands that convert the frames into out. first is the first frame's place among all the frames of
+// the tensor. The spec must be resolved, and the frames checked.
+func (c *Converter) enqueue(work *compute.Work, spec Spec, frames []*interop.Frame, first int, out *compute.Buffer) {
+	length, padded := max(spec.ClipLength, 1), spec.paddedClipLength()
+	tasks := make([]task, 0, len(frames))
+	for i, frame := range frames {
+		clip, inClip := (first+i)/length, (first+i)%length
+		tasks = append(tasks, c.plan(spec, frame, clip*padded+inClip))
+		for repeat := length; inClip == length-1 && repeat < padded; repeat++ {
+			tasks = append(tasks, c.plan(spec, frame, clip*padded+repeat))
+		}
 	}
 	for _, frame := range frames {
 		planes.Use(work, frame)

@@ -24,6 +24,9 @@ type extent struct{ x, y float64 }
 // Geometry returns where a frame's region lands in a tensor of this spec.
 func (s Spec) Geometry(frame *interop.Frame) Geometry {
 	s = s.Resolve(frame)
+	if s.ShorterSide > 0 {
+		return s.centred(frame, scaledByShorterSide(frame, s.ShorterSide))
+	}
 	if s.Placer != nil {
 		return s.Placer.Place(frame.Region().Size(), image.Pt(s.Width, s.Height)).geometry(frame.Region())
 	}
@@ -42,17 +45,33 @@ func (s Spec) Geometry(frame *interop.Frame) Geometry {
 			corner = image.Pt(s.Width, s.Height).Sub(size).Div(2)
 		}
 	case Crop:
-		// torchvision's Resize truncates the longer side, and its CenterCrop rounds halves to even.
-		size = image.Pt(truncate(float64(s.Width)/s.CropFraction), truncate(float64(s.Height)/s.CropFraction))
-		if float64(size.X)*height >= float64(size.Y)*width {
-			size.Y = truncate(float64(size.X) * height / width)
-		} else {
-			size.X = truncate(float64(size.Y) * width / height)
-		}
-		corner.X = int(math.RoundToEven(float64(s.Width-size.X) / 2))
-		corner.Y = int(math.RoundToEven(float64(s.Height-size.Y) / 2))
+		box := image.Pt(truncate(float64(s.Width)/s.CropFraction), truncate(float64(s.Height)/s.CropFraction))
+		return s.centred(frame, covering(frame, box))
 	case Stretch:
 	}
+	return Geometry{Picture: frame.Region(), Tensor: image.Rectangle{Min: corner, Max: corner.Add(size)}}
+}
+
+// covering returns the size at which a frame just covers a box. It truncates the side that overhangs, as torchvision's
+// Resize does.
+func covering(frame *interop.Frame, box image.Point) image.Point {
+	width, height := displaySize(frame)
+	if float64(box.X)*height >= float64(box.Y)*width {
+		return image.Pt(box.X, truncate(float64(box.X)*height/width))
+	}
+	return image.Pt(truncate(float64(box.Y)*width/height), box.Y)
+}
+
+func scaledByShorterSide(frame *interop.Frame, side int) image.Point {
+	return covering(frame, image.Pt(side, side))
+}
+
+// centred puts a scaled picture in the tensor's middle. It rounds halves to even, as torchvision's CenterCrop does.
+func (s Spec) centred(frame *interop.Frame, size image.Point) Geometry {
+	corner := image.Pt(
+		int(math.RoundToEven(float64(s.Width-size.X)/2)),
+		int(math.RoundToEven(float64(s.Height-size.Y)/2)),
+	)
 	return Geometry{Picture: frame.Region(), Tensor: image.Rectangle{Min: corner, Max: corner.Add(size)}}
 }
 

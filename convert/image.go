@@ -52,7 +52,7 @@ func Image(frame *interop.Frame, width, height int) (*image.RGBA, error) {
 	converter := Converter{device: device, tables: &imageTables}
 	work := device.Begin()
 	out := work.Scratch(spec.pictureBytes())
-	converter.enqueue(work, spec, []*interop.Frame{frame}, out)
+	converter.enqueue(work, spec, []*interop.Frame{frame}, 0, out)
 	picture := image.NewRGBA(image.Rect(0, 0, spec.Width, spec.Height))
 	if err := work.Read(out, spec.pictureBytes(), func(rgb []byte) { addAlpha(picture.Pix, rgb) }); err != nil {
 		return nil, err

@@ -12,8 +12,13 @@ import (
 type job struct {
 	// The picture covers countU × countV cells from (firstU, firstV). The rest of the grid is padding.
 	firstU, firstV, countU, countV int32
-	// The grid has gridU × gridV cells. Neighbouring cells are strideU and strideV elements apart in the tensor.
-	gridU, gridV, strideU, strideV int32
+	// The grid has gridU × gridV cells.
+	gridU, gridV int32
+	// patchSide and blockSide are in cells, and are 0 without patches.
+	patchSide, blockSide int32
+	// alongU and alongV say where the cells lie in the tensor.
+	alongU, alongV strides
+	_              [2]int32
 	// origin is the index of the tensor's element for cell (0, 0).
 	origin int64
 	// channels is 1, 3 or channelsBGR.
@@ -59,35 +64,25 @@ var dtypeCodes = map[interop.DType]int32{
 	interop.U8: codeU8, interop.F16: codeF16, interop.BF16: codeBF16, interop.F32: codeF32,
 }
 
-// setOutput says where in the tensor the job writes, and how it normalises. index is the frame's place in the batch.
+// setOutput says where in the tensor the job writes, and how it normalises. index is as for layoutOf.
 func (j *job) setOutput(spec Spec, orientation interop.Orientation, index int) {
-	channels := spec.Channels.count()
-	pixels := spec.Width * spec.Height
-	origin := index * channels * pixels
-	strideX, strideY, strideChannel := 1, spec.Width, pixels
-	switch spec.Layout {
-	case NHWC:
-		strideX, strideY, strideChannel = channels, channels*spec.Width, 1
-	case NCTHW:
-		clip, inClip := index/spec.ClipLength, index%spec.ClipLength
-		strideChannel = spec.ClipLength * pixels
-		origin = clip*channels*strideChannel + inClip*pixels
-	case NCHW:
-	}
+	l := spec.layoutOf(index)
+	j.patchSide, j.blockSide = int32(spec.Patches.Side), int32(spec.Patches.BlockSide())
 	if orientation.FlipX {
-		origin += (spec.Width - 1) * strideX
-		strideX = -strideX
+		l.origin += l.x.offset(spec.Width-1, j.patchSide, j.blockSide)
+		l.x = l.x.reversed()
 	}
 	if orientation.FlipY {
-		origin += (spec.Height - 1) * strideY
-		strideY = -strideY
+		l.origin += l.y.offset(spec.Height-1, j.patchSide, j.blockSide)
+		l.y = l.y.reversed()
 	}
+	j.alongU, j.alongV = l.x, l.y
 	if orientation.Transpose {
-		strideX, strideY = strideY, strideX
+		j.alongU, j.alongV = l.y, l.x
 	}
-	j.origin = int64(origin)
-	j.strideU, j.strideV, j.channelStride = int32(strideX), int32(strideY), int32(strideChannel)
+	j.origin, j.channelStride = int64(l.origin), int32(l.channelStride)
 
+	channels := spec.Channels.count()
 	j.dtype = dtypeCodes[spec.DType]
 	j.channels = int32(channels)
 	if spec.Channels == BGR {

@@ -127,6 +127,9 @@ func TestKernelsAgreeWithTheReference(t *testing.T) {
 			for i := range frames {
 				frames[i] = devicetest.Guard(t, randomFrame(random))
 			}
+			if seed%4 == 3 {
+				spec = withRandomPatches(random, spec, len(frames))
+			}
 			want := answers.Get(seed, func() []float32 { return values(t, reference, spec, frames...) })
 
 			whole := poisonPool(t, device, len(want)*spec.DType.ByteSize())

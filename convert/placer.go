@@ -8,6 +8,12 @@ import (
 	"github.com/vidinfer/vidinfer/interop"
 )
 
+// Sizer is a rule of one's own for a tensor's size. It must be safe for concurrent use.
+type Sizer interface {
+	// Size returns the size for a picture, both in pixels. frames is the length of the picture's clip, or else 1.
+	Size(picture image.Point, frames int) image.Point
+}
+
 // Placer is a fit of one's own. It must be safe for concurrent use.
 type Placer interface {
 	// Place says where a picture goes in a tensor, given their sizes in pixels. The pixel aspect ratio plays no part.
@@ -34,7 +40,7 @@ func (p Placement) geometry(picture image.Rectangle) Geometry {
 
 // checkPlacements returns an error if the spec's Placer leaves a frame out of the tensor. The spec must be resolved.
 func (s Spec) checkPlacements(frames []*interop.Frame) error {
-	if s.Placer == nil {
+	if s.Placer == nil || s.ShorterSide > 0 {
 		return nil
 	}
 	tensor := image.Rect(0, 0, s.Width, s.Height)

@@ -45,12 +45,13 @@ func (t *task) convertRows(out []byte, from, to int) error {
 		if inside {
 			t.resampleRow(samples, blended, row)
 		}
+		start := int(t.origin) + t.alongV.offset(v, t.patchSide, t.blockSide)
 		for u := range int(t.gridU) {
 			values := [3]float32(t.pad[:3])
 			if column := u - int(t.firstU); inside && column >= 0 && column < len(samples) {
 				values = t.finish(samples[column])
 			}
-			at := int(t.origin) + u*int(t.strideU) + v*int(t.strideV)
+			at := start + t.alongU.offset(u, t.patchSide, t.blockSide)
 			for c, value := range values[:channels] {
 				store(out, at+c*int(t.channelStride), value, t.dtype)
 			}

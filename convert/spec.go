@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"image"
 	"math"
 	"slices"
 
@@ -18,6 +19,11 @@ import (
 type Spec struct {
 	// Width and Height are the size of each picture in the tensor. The default is the size of the first frame's region.
 	Width, Height int
+	// Sizer, if set, gives the default size.
+	Sizer Sizer
+	// ShorterSide, if set, is the length that each picture's shorter side is scaled to. It replaces Fit, CropFraction,
+	// Placer and Sizer. The size defaults to that of the scaled picture, and any other size keeps the picture's centre.
+	ShorterSide int
 	// Fit defaults to Stretch.
 	Fit Fit
 	// CropFraction is the share of each side that Crop keeps: 0.875 resizes to 256 and keeps 224. The default is 1.
@@ -37,6 +43,8 @@ type Spec struct {
 	// ClipLength, if set, is the number of frames in each row of the tensor. The tensor gains an axis of that length,
 	// which comes after the batch axis, or after the channels in the layout NCTHW.
 	ClipLength int
+	// Patches, if set, cuts clips into patches, and replaces Layout. The tensor has a row for each patch.
+	Patches Patches
 	// Channels defaults to RGB.
 	Channels Channels
 	// Scale, Mean and Std give float elements as (Scale×x − Mean) / Std, with x from 0 to 1. Each has one number, or
@@ -85,7 +93,7 @@ type Layout string
 const (
 	NCHW Layout = "nchw"
 	NHWC Layout = "nhwc"
-	// NCTHW puts a clip's frames after the channels.
+	// NCTHW puts a clip's frames after the channels. It is only for clips.
 	NCTHW Layout = "ncthw"
 )
 
@@ -130,15 +138,14 @@ func (s Spec) validateResolved() error {
 		choice.Check("layout", s.Layout, NCHW, NHWC, NCTHW),
 		choice.Check("channels", s.Channels, RGB, BGR, Gray),
 		s.checkNumbers("scale", s.Scale, 1), s.checkNumbers("mean", s.Mean, 0), s.checkNumbers("std", s.Std, 1),
-		s.checkPadColor(),
+		s.checkPadColor(), s.checkPatches(),
 	); err != nil {
 		return err
 	}
 	hasSize := s.Width != 0 || s.Height != 0
 	isSizeInRange := min(s.Width, s.Height) >= 1 && max(s.Width, s.Height) <= interop.MaxSide
 	isFractionInRange := s.CropFraction >= 0.01 && s.CropFraction <= 1
-	// Kernels index the elements of a clip with 32 bits.
-	isClipTooLong := s.ClipLength > MaxBatch || s.ClipLength*s.Width*s.Height > math.MaxInt32/3
+	isClipTooLong := s.ClipLength > MaxBatch || s.interleavedFrames()*s.Width*s.Height > math.MaxInt32/3
 	switch {
 	case hasSize && !isSizeInRange:
 		return fmt.Errorf("size %dx%d: sides must be from 1 to %d", s.Width, s.Height, interop.MaxSide)
@@ -148,13 +155,27 @@ func (s Spec) validateResolved() error {
 		return errors.New("a crop fraction needs the fit \"crop\"")
 	case s.ClipLength < 0 || isClipTooLong:
 		return fmt.Errorf("a clip of %d frames is too long, or below 1", s.ClipLength)
-	case s.Layout == NCTHW && s.ClipLength == 0:
-		return errors.New("the layout ncthw is for clips: want nchw or nhwc")
+	case s.ShorterSide < 0 || s.ShorterSide > interop.MaxSide:
+		return fmt.Errorf("shorter side %d: want 1 to %d", s.ShorterSide, interop.MaxSide)
 	case slices.Contains(s.Std, 0):
 		return errors.New("std cannot be 0")
 	}
 	return nil
 }
+
+// interleavedFrames is how many frames' elements lie among each other. Kernels index those elements with 32 bits.
+func (s Spec) interleavedFrames() int {
+	switch {
+	case s.HasPatches():
+		return s.Patches.Frames
+	case s.Layout == NCTHW:
+		return s.ClipLength
+	}
+	return 1
+}
+
+// NeedsClips reports whether the layout mixes a clip's frames, so that a frame alone has no row.
+func (s Spec) NeedsClips() bool { return s.Layout == NCTHW || s.HasPatches() }
 
 // checkNumbers checks Scale, Mean or Std. neutral is the value that changes nothing.
 func (s Spec) checkNumbers(name string, numbers []float64, neutral float64) error {
@@ -188,7 +209,8 @@ func (s Spec) checkPadColor() error {
 // Resolve returns the spec with its defaults filled in, and takes an unset size from the frame, which may be nil.
 func (s Spec) Resolve(first *interop.Frame) Spec {
 	if s.Width == 0 && first != nil {
-		s.Width, s.Height = first.Region().Dx(), first.Region().Dy()
+		size := s.sizeFor(first)
+		s.Width, s.Height = size.X, size.Y
 	}
 	s.Fit = cmp.Or(s.Fit, Stretch)
 	s.CropFraction = cmp.Or(s.CropFraction, 1)
@@ -199,8 +221,22 @@ func (s Spec) Resolve(first *interop.Frame) Spec {
 	return s
 }
 
+func (s Spec) sizeFor(frame *interop.Frame) image.Point {
+	switch {
+	case s.ShorterSide > 0:
+		return scaledByShorterSide(frame, s.ShorterSide)
+	case s.Sizer != nil:
+		return s.Sizer.Size(frame.Region().Size(), max(s.ClipLength, 1))
+	}
+	return frame.Region().Size()
+}
+
 // Shape returns the shape of a tensor of n frames, or of n clips if the spec has a ClipLength.
 func (s Spec) Shape(n int) []int {
+	if s.HasPatches() {
+		grid := s.Grid()
+		return []int{n * grid[0] * grid[1] * grid[2], s.patchElements()}
+	}
 	shape := []int{n, s.Channels.count(), s.Height, s.Width}
 	switch s.Layout {
 	case NCTHW:

@@ -157,6 +157,41 @@ func (d Decoded) Release() {
 // cores limits the cores that software decoding uses, and 0 means all. A number that is out of range is an
 // [ErrSelection].
 func (v *Video) Read(ctx context.Context, numbers []int, cores int) (Decoded, error) {
+	kept := frameMap{}
+	decoded, err := v.ReadEach(ctx, numbers, cores, kept)
+	if err != nil {
+		kept.Restart()
+		return decoded, err
+	}
+	decoded.Frames = kept
+	return decoded, nil
+}
+
+// frameMap is a [FrameSink] that keeps every frame, by number.
+type frameMap map[int]*interop.Frame
+
+func (m frameMap) Put(frame *interop.Frame) error {
+	m[frame.Number] = frame
+	return nil
+}
+
+func (m frameMap) Restart() {
+	Decoded{Frames: m}.Release()
+	clear(m)
+}
+
+// FrameSink takes the frames of [Video.ReadEach].
+type FrameSink interface {
+	// Put owns the frame. An error ends the read.
+	Put(*interop.Frame) error
+	// Restart says that the frames so far are void, because the container's table has proved wrong. The read begins
+	// again, and the video's length may have changed.
+	Restart()
+}
+
+// ReadEach is [Video.Read] for more frames than should be in memory at once. The sink gets each distinct frame that
+// decodes, in ascending order, and the result has no Frames.
+func (v *Video) ReadEach(ctx context.Context, numbers []int, cores int, sink FrameSink) (Decoded, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.closed {
@@ -164,23 +199,24 @@ func (v *Video) Read(ctx context.Context, numbers []int, cores int) (Decoded, er
 	}
 	v.damage, v.firstFailure = nil, nil
 	numbers = slices.Compact(slices.Sorted(slices.Values(numbers)))
-	frames, err := v.read(ctx, numbers, cores)
+	err := v.read(ctx, numbers, cores, sink)
 	if errors.Is(err, index.ErrInexact) {
-		frames, err = v.rescanAndRead(ctx, numbers, cores)
+		sink.Restart()
+		err = v.rescanAndRead(ctx, numbers, cores, sink)
 	}
 	route := v.route
 	route.Reasons = slices.Clone(route.Reasons)
-	return Decoded{Frames: frames, Route: route, Damage: v.damage, Warnings: slices.Clone(v.warnings)}, err
+	return Decoded{Route: route, Damage: v.damage, Warnings: slices.Clone(v.warnings)}, err
 }
 
 // rescanAndRead replaces an index that has proved inexact, and tries the read again.
-func (v *Video) rescanAndRead(ctx context.Context, numbers []int, cores int) (map[int]*interop.Frame, error) {
+func (v *Video) rescanAndRead(ctx context.Context, numbers []int, cores int, sink FrameSink) error {
 	x, err := v.rescan(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	v.index.Store(x)
-	return v.read(ctx, numbers, cores)
+	return v.read(ctx, numbers, cores, sink)
 }
 
 // First reads the first frame that decodes.
@@ -195,40 +231,38 @@ func (v *Video) First(ctx context.Context) (decoded Decoded, err error) {
 }
 
 // read decodes the frames with the given numbers, which must be ascending and distinct.
-func (v *Video) read(ctx context.Context, numbers []int, cores int) (map[int]*interop.Frame, error) {
+func (v *Video) read(ctx context.Context, numbers []int, cores int, sink FrameSink) error {
 	x := v.index.Load()
 	if len(numbers) == 0 {
-		return nil, nil
+		return nil
 	}
 	for _, number := range []int{numbers[0], numbers[len(numbers)-1]} {
 		if number < 0 || number >= x.Len() {
-			return nil, fmt.Errorf("%w: frame %d is out of range, since there are %d frames", ErrSelection, number, x.Len())
+			return fmt.Errorf("%w: frame %d is out of range, since there are %d frames", ErrSelection, number, x.Len())
 		}
 	}
 	// A scanned index has a checksum for each packet, so it stays usable while a recording grows.
 	needsSameFile := x.Method != index.Scanned && x.Stream.IsOneFile && !x.Stream.IsWeb
 	if needsSameFile && v.input.FileVersion() != x.Stream.Version {
-		return nil, avio.ErrChanged
+		return avio.ErrChanged
 	}
 	if v.access == nil {
 		v.access = v.newAccess(x)
 	}
 	access := v.access
 	stopWatching := context.AfterFunc(ctx, func() { access.cancel(context.Cause(ctx)) })
-	frames := map[int]*interop.Frame{}
 	cancelled := context.Cause(ctx)
-	err := access.read(numbers, cores, frames)
+	err := access.read(numbers, cores, sink)
 	err = cmp.Or(cancelled, err, v.strictDamage())
 	isIntact := stopWatching()
 	if !isIntact || err != nil {
 		v.dropAccess()
 	}
 	if err != nil {
-		Decoded{Frames: frames}.Release()
-		return nil, err
+		return err
 	}
 	v.next = numbers[len(numbers)-1] + 1
-	return frames, nil
+	return nil
 }
 
 func (v *Video) dropAccess() {

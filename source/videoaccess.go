@@ -6,7 +6,6 @@ import (
 	"io"
 	"runtime"
 
-	"github.com/vidinfer/vidinfer/interop"
 	"github.com/vidinfer/vidinfer/source/internal/avio"
 	"github.com/vidinfer/vidinfer/source/internal/index"
 	"github.com/vidinfer/vidinfer/source/internal/plan"
@@ -46,8 +45,8 @@ func (v *Video) newAccess(x *index.Index) *videoAccess {
 	return a
 }
 
-// read decodes the frames with the given ascending numbers, and puts them into the map.
-func (a *videoAccess) read(numbers []int, cores int, frames map[int]*interop.Frame) (err error) {
+// read decodes the frames with the given ascending numbers, and gives them to the sink.
+func (a *videoAccess) read(numbers []int, cores int, sink FrameSink) (err error) {
 	followsOn := a.followsOn(numbers)
 	if !followsOn {
 		a.closeCursor()
@@ -73,7 +72,7 @@ func (a *videoAccess) read(numbers []int, cores int, frames map[int]*interop.Fra
 	last := a.x.Frame(numbers[len(numbers)-1])
 	a.noteIndexedDamage(a.x, last)
 	a.noteEntry(last)
-	return a.collect(c, numbers, frames)
+	return a.collect(c, numbers, sink)
 }
 
 // followsOn reports whether continuing from the previous read reaches the frames about as cheaply as seeking would.
@@ -160,8 +159,8 @@ func (a *videoAccess) startThrough() (*cursor, error) {
 	}}, nil
 }
 
-// collect takes outputs from a cursor until it has seen all the numbers, and puts their frames into the map.
-func (a *videoAccess) collect(c *cursor, numbers []int, frames map[int]*interop.Frame) error {
+// collect takes outputs from a cursor until it has seen all the numbers, and gives their frames to the sink.
+func (a *videoAccess) collect(c *cursor, numbers []int, sink FrameSink) error {
 	for len(numbers) > 0 {
 		out, err := c.next()
 		a.noteDamage(c.takeDamage())
@@ -187,7 +186,9 @@ func (a *videoAccess) collect(c *cursor, numbers []int, frames map[int]*interop.
 		if err != nil {
 			return err
 		}
-		frames[out.Number] = frame
+		if err := sink.Put(frame); err != nil {
+			return err
+		}
 	}
 	return nil
 }

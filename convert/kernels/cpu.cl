@@ -48,9 +48,9 @@ void convert(global const Job *restrict jobs, PLANES, global uchar *restrict out
     const Pixel pad = {(real)job->pad.x, (real)job->pad.y, (real)job->pad.z};
     // In a transposed picture, a band's rows are neighbours in the tensor. Vectors of columns are then stored as they
     // are.
-    bool turned = abs(job->stride_u) > abs(job->stride_v);
-    bool plain = !turned && (job->stride_u == 1 || (job->stride_u == 3 && job->channel_stride == 1)) &&
-        job->channels != 1 && job->transfer == TRANSFER_NONE;
+    bool turned = abs(job->along_u.cell) > abs(job->along_v.cell);
+    bool plain = !turned && (job->along_u.cell == 1 || (job->along_u.cell == 3 && job->channel_stride == 1)) &&
+        job->channels != 1 && job->transfer == TRANSFER_NONE && !job->patch_side;
 
     for (int u = 0; u < job->grid_u; u += TILE) {
         int columns = min(job->grid_u - u, TILE), left = u - job->first_u;
@@ -60,7 +60,7 @@ void convert(global const Job *restrict jobs, PLANES, global uchar *restrict out
         if (covered) make_planes(THE_PLANES, job, &band, left, columns, turned, planes);
         for (int r = 0; r < (turned ? 1 : rows); r++) {
             int i = plain ? columns & -WIDTH : 0;
-            long start = job->origin + (u * job->stride_u + (v + r) * job->stride_v);
+            long start = job->origin + (u * job->along_u.cell + (v + r) * job->along_v.cell);
             store_plain_row(job, out, start, planes, r,
                             covered && (uint)(band.v + r) < band.count_v ? left : band.count_u, i);
             for (; i < columns; i += turned ? 1 : WIDTH) {
@@ -74,8 +74,14 @@ void convert(global const Job *restrict jobs, PLANES, global uchar *restrict out
                     int16 inside = (across < (uint)band.count_u) & (down < (uint)band.count_v);
                     p = (Pixel){inside ? p.r : pad.r, inside ? p.g : pad.g, inside ? p.b : pad.b};
                 }
-                long at = job->origin + ((u + i) * job->stride_u + (v + r) * job->stride_v);
-                store_cells(job, out, at, turned ? job->stride_v : job->stride_u, turned ? rows : columns - i, p);
+                int count = turned ? rows : columns - i;
+                if (job->patch_side) {
+                    Pixel copy = p;
+                    store_in_patches(job, out, u + i, v + r, turned, count, &copy);
+                    continue;
+                }
+                long at = job->origin + ((u + i) * job->along_u.cell + (v + r) * job->along_v.cell);
+                store_cells(job, out, at, turned ? job->along_v.cell : job->along_u.cell, count, p);
             }
         }
     }

@@ -212,9 +212,9 @@ INLINE void resample(PLANES, const Tile *tile, global const Pass *pass, int samp
 // Writes a thread's TILE_V cells, from cell (u, v) down, to the tensor.
 INLINE void store_column(global const Job *job, global uchar *out, int u, int v, const Pixel *cells, int dtype) {
     const int size = dtype == F32 ? 4 : dtype == U8 ? 1 : 2;
-    int rows = job->grid_v - v, stride = job->stride_v, apart = job->channel_stride;
+    int rows = job->grid_v - v, stride = job->along_v.cell, apart = job->channel_stride;
     bool color = job->channels != 1;
-    out += (job->origin + (u * job->stride_u + v * stride)) * size;
+    out += (job->origin + (u * job->along_u.cell + v * stride)) * size;
     // Nearly every tile is whole and has three channels. A test before each store would double the cost of the stores.
     if (rows >= TILE_V && color) {
         UNROLL for (int r = 0; r < TILE_V; r++, out += (long)stride * size) {
@@ -230,6 +230,20 @@ INLINE void store_column(global const Job *job, global uchar *out, int u, int v,
             store_element(out, r * stride + apart, cells[r].g, dtype);
             store_element(out, r * stride + 2 * apart, cells[r].b, dtype);
         }
+    }
+}
+
+// Does what store_column does for a tensor of patches.
+INLINE void store_in_patches(global const Job *job, global uchar *out, int u, int v, const Pixel *cells) {
+    int rows = job->grid_v - v, apart = job->channel_stride, dtype = job->dtype;
+    long column = job->origin + offset_along(job, &job->along_u, u);
+    UNROLL for (int r = 0; r < TILE_V; r++) {
+        if (r >= rows) break;
+        long at = column + offset_along(job, &job->along_v, v + r);
+        store_element(out, at, cells[r].r, dtype);
+        if (job->channels == 1) continue;
+        store_element(out, at + apart, cells[r].g, dtype);
+        store_element(out, at + 2 * apart, cells[r].b, dtype);
     }
 }
 
@@ -273,6 +287,10 @@ void convert(global const Job *restrict jobs, PLANES, global uchar *restrict out
 
     u += get_local_id(0);
     if (u >= job->grid_u) return;
+    if (job->patch_side) {
+        store_in_patches(job, out, u, v, cells);
+        return;
+    }
     switch (job->dtype) {
     case F16: store_column(job, out, u, v, cells, F16); break;
     case F32: store_column(job, out, u, v, cells, F32); break;

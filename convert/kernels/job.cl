@@ -17,9 +17,15 @@ typedef struct __attribute__((aligned(16))) {
     int pair_table, pairs, copies_columns, unused;
 } Pass;
 
+typedef struct {
+    int cell, patch, block;
+} Strides;
+
 typedef struct __attribute__((aligned(16))) {
     int first_u, first_v, count_u, count_v;
-    int grid_u, grid_v, stride_u, stride_v;
+    int grid_u, grid_v, patch_side, block_side;
+    Strides along_u, along_v;
+    int unused[2];
     long origin;
     int channel_stride, channels;
     int dtype, transfer, passes, sample_bytes;
@@ -27,6 +33,11 @@ typedef struct __attribute__((aligned(16))) {
     float4 gain, bias, pad;
     Pass pass[3];
 } Job;
+
+// Returns the distance in a tensor of patches from an axis's first cell to another.
+INLINE int offset_along(global const Job *job, global const Strides *along, uint cell) {
+    return cell * along->cell + cell / job->patch_side * along->patch + cell / job->block_side * along->block;
+}
 
 // Rounds a float's bits to the nearest bfloat16, ties to even.
 #define BF16_BITS(bits) (((bits) + 0x7FFFu + ((bits) >> 16 & 1u)) >> 16)

@@ -18,8 +18,9 @@ INLINE void store_vector(global uchar *out, long at, float16 values, int dtype) 
         *(global any_ushort16 *)(out + 2 * at) = convert_ushort16(BF16_BITS(as_uint16(values)));
 }
 
-static void store_scattered(global const Job *job, global uchar *out, long at, int stride, int count, const Pixel *p) {
-    const float *values = (const float *)p;
+// values points into the first channel of a Pixel.
+static void store_scattered(global const Job *job, global uchar *out, long at, int stride, int count,
+                            const float *values) {
     for (int c = 0; c < abs(job->channels); c++, at += job->channel_stride, values += WIDTH)
         for (int i = 0; i < count; i++) store_element(out, at + i * stride, values[i], job->dtype);
 }
@@ -59,7 +60,19 @@ INLINE void store_cells(global const Job *job, global uchar *out, long at, int s
         store_interleaved(out, at, p, dtype);
     } else {
         Pixel copy = p;
-        store_scattered(job, out, at, stride, min(count, WIDTH), &copy);
+        store_scattered(job, out, at, stride, min(count, WIDTH), (const float *)&copy);
+    }
+}
+
+// Writes up to WIDTH cells to a tensor of patches, from cell (u, v) on. They run along v if turned is set.
+static void store_in_patches(global const Job *job, global uchar *out, int u, int v, bool turned, int count,
+                             const Pixel *p) {
+    int stride = turned ? job->along_v.cell : job->along_u.cell;
+    for (int i = 0, run; i < min(count, WIDTH); i += run) {
+        int run_u = turned ? u : u + i, run_v = turned ? v + i : v;
+        run = min(job->patch_side - (turned ? run_v : run_u) % job->patch_side, min(count, WIDTH) - i);
+        long at = job->origin + offset_along(job, &job->along_u, run_u) + offset_along(job, &job->along_v, run_v);
+        store_scattered(job, out, at, stride, run, (const float *)p + i);
     }
 }
 
@@ -69,7 +82,7 @@ INLINE void store_cells(global const Job *job, global uchar *out, long at, int s
 INLINE void store_plain_row(global const Job *job, global uchar *out, long at, float16 *planes, int row, int left,
                             int columns) {
     int dtype = job->dtype, apart = job->channel_stride, red = job->channels == CHANNELS_BGR ? 2 : 0;
-    bool interleaved = job->stride_u == 3;
+    bool interleaved = job->along_u.cell == 3;
     uint count = job->count_u;
     float4 r = job->decode[red], g = job->decode[1], b = job->decode[2 - red], gain = job->gain, bias = job->bias,
         pad = job->pad;
@@ -85,7 +98,7 @@ INLINE void store_plain_row(global const Job *job, global uchar *out, long at, f
             }
         }
         if (interleaved) {
-            if (dtype == U8) PREFETCH(out + at + 3 * i + job->stride_v);
+            if (dtype == U8) PREFETCH(out + at + 3 * i + job->along_v.cell);
             store_interleaved(out, at + 3 * i, p, dtype);
             continue;
         }

@@ -70,6 +70,13 @@ func (a *Array) Slice(first, count int) *Array {
 	return &Array{device: a.device, dtype: a.dtype, shape: shape, size: part.Size, whole: a, buffer: part}
 }
 
+// Item is [Array.Slice] for one item, without the first axis.
+func (a *Array) Item(index int) *Array {
+	item := a.Slice(index, 1)
+	item.shape = item.shape[1:]
+	return item
+}
+
 // Describe returns the arguments that the array was made with.
 func (a *Array) Describe() (device *Device, dtype string, shape []int, size int) {
 	return a.device, a.dtype, a.shape, a.size

@@ -25,7 +25,9 @@ func NewSpecs(spec convert.Spec, frames Frames) (*Specs, Frames) {
 		return s, frames
 	}
 	return s, pipeline.Filter(frames, func(_ context.Context, frame *interop.Frame) (bool, error) {
-		s.firstSizes.LoadOrStore(frame.Input, frame.Region().Size())
+		if _, isKnown := s.firstSizes.Load(frame.Input); !isKnown {
+			s.firstSizes.Store(frame.Input, s.ownSize(frame))
+		}
 		return true, nil
 	})
 }
@@ -44,7 +46,12 @@ func (s *Specs) sizeOf(frame *interop.Frame) image.Point {
 	if size, isKnown := s.firstSizes.Load(frame.Input); isKnown {
 		return size.(image.Point)
 	}
-	return frame.Region().Size()
+	return s.ownSize(frame)
+}
+
+func (s *Specs) ownSize(frame *interop.Frame) image.Point {
+	spec := s.spec.Resolve(frame)
+	return image.Pt(spec.Width, spec.Height)
 }
 
 // Fits reports whether a frame's row has the size of a batch's rows.

@@ -349,32 +349,32 @@ run_convert:
 	subq	$340864, %rsp
 	movl	%ecx, 628(%rsp)
 	cmpl	%ecx, %edx
-	jae	.LBB1_237
+	jae	.LBB1_258
 	movl	(%rsi), %eax
 	movl	%eax, 624(%rsp)
 	movl	4(%rsi), %eax
 	movl	%eax, 620(%rsp)
 	movq	(%rdi), %rax
 	movq	8(%rdi), %rcx
-	movq	%rcx, 464(%rsp)
+	movq	%rcx, 432(%rsp)
 	movq	16(%rdi), %rcx
-	movq	%rcx, 456(%rsp)
+	movq	%rcx, 424(%rsp)
 	movq	24(%rdi), %rcx
-	movq	%rcx, 448(%rsp)
-	movq	32(%rdi), %rcx
-	movq	%rcx, 48(%rsp)
-	movq	%rax, 360(%rsp)
+	movq	%rcx, 416(%rsp)
+	movq	32(%rdi), %rbx
+	movq	%rax, 352(%rsp)
 	addq	$12, %rax
-	movq	%rax, 856(%rsp)
+	movq	%rax, 880(%rsp)
 	vpbroadcastw	.LCPI1_80(%rip), %ymm11
 	vpbroadcastw	.LCPI1_81(%rip), %ymm12
+	movq	%rbx, 792(%rsp)
 	jmp	.LBB1_3
 	.p2align	4, 0x90
 .LBB1_2:
 	movl	632(%rsp), %edx
 	incl	%edx
 	cmpl	628(%rsp), %edx
-	je	.LBB1_237
+	je	.LBB1_258
 .LBB1_3:
 	movl	%edx, 632(%rsp)
 	movl	%edx, %eax
@@ -383,235 +383,241 @@ run_convert:
 	xorl	%edx, %edx
 	divl	620(%rsp)
 	shll	$4, %edx
-	imulq	$496, %rax, %r12
-	movq	360(%rsp), %rax
+	imulq	$528, %rax, %r12
+	movq	352(%rsp), %rax
 	movl	20(%rax,%r12), %eax
 	movq	%rdx, 712(%rsp)
 	subl	%edx, %eax
 	cmpl	$16, %eax
 	movl	$16, %ecx
 	cmovll	%eax, %ecx
-	movl	%ecx, 380(%rsp)
+	movl	%ecx, 388(%rsp)
 	testl	%eax, %eax
 	jle	.LBB1_2
-	addq	360(%rsp), %r12
-	movl	24(%r12), %eax
+	addq	352(%rsp), %r12
+	movl	32(%r12), %eax
 	movl	%eax, %edx
 	negl	%edx
 	cmovsl	%eax, %edx
-	movl	28(%r12), %ecx
+	movl	44(%r12), %ecx
 	movl	%ecx, %esi
 	negl	%esi
 	cmovsl	%ecx, %esi
-	movl	%edx, 92(%rsp)
-	movl	%esi, 88(%rsp)
 	cmpl	%esi, %edx
 	jg	.LBB1_5
 	cmpl	$1, %eax
 	je	.LBB1_9
 	cmpl	$3, %eax
 	jne	.LBB1_5
-	cmpl	$1, 40(%r12)
+	cmpl	$1, 72(%r12)
 	jne	.LBB1_5
 .LBB1_9:
-	cmpl	$1, 44(%r12)
-	jne	.LBB1_12
+	cmpl	$1, 76(%r12)
+	je	.LBB1_5
+	cmpl	$0, 84(%r12)
+	je	.LBB1_15
 	.p2align	4, 0x90
 .LBB1_5:
-	movl	$0, 64(%rsp)
-	movl	16(%r12), %ebx
-	testl	%ebx, %ebx
+	movl	$0, 56(%rsp)
+	movl	16(%r12), %edi
+	testl	%edi, %edi
 	jle	.LBB1_2
-.LBB1_14:
+.LBB1_16:
 	movl	12(%r12), %ecx
 	movq	712(%rsp), %rax
 	subl	4(%r12), %eax
 	movq	%rax, 608(%rsp)
-	leaq	208(%r12), %rax
+	leaq	240(%r12), %rax
 	movq	%rax, 688(%rsp)
-	movq	%rcx, 472(%rsp)
+	movq	%rcx, 440(%rsp)
 	leal	-1(%rcx), %eax
 	movl	%eax, 636(%rsp)
-	leaq	64(%r12), %rax
-	movq	%rax, 896(%rsp)
+	leaq	96(%r12), %rax
+	movq	%rax, 920(%rsp)
 	vxorps	%xmm0, %xmm0, %xmm0
 	vmovaps	%ymm0, 1344(%rsp)
 	vmovaps	%ymm0, 1408(%rsp)
-	movl	88(%rsp), %eax
-	cmpl	%eax, 92(%rsp)
-	jg	.LBB1_16
-	vmovaps	.LCPI1_0(%rip), %ymm0
-	vmovaps	%ymm0, 1408(%rsp)
-.LBB1_16:
+	cmpl	%esi, %edx
 	jg	.LBB1_18
+	vmovaps	.LCPI1_0(%rip), %ymm0
+	vmovaps	%ymm0, 1408(%rsp)
+.LBB1_18:
+	jg	.LBB1_20
 	vmovaps	.LCPI1_1(%rip), %ymm0
 	vmovaps	%ymm0, 1376(%rsp)
 	vxorps	%xmm0, %xmm0, %xmm0
-	jmp	.LBB1_19
-.LBB1_18:
+	jmp	.LBB1_21
+.LBB1_20:
 	vxorps	%xmm0, %xmm0, %xmm0
 	vmovaps	%ymm0, 1376(%rsp)
 	vmovaps	.LCPI1_0(%rip), %ymm0
 	vmovaps	%ymm0, 1344(%rsp)
 	vmovaps	.LCPI1_1(%rip), %ymm0
-.LBB1_19:
+.LBB1_21:
 	vmovaps	%ymm0, 1312(%rsp)
 	movslq	8(%r12), %rcx
-	vbroadcastss	192(%r12), %ymm0
+	vbroadcastss	224(%r12), %ymm0
 	vmovaps	%ymm0, 1536(%rsp)
-	vbroadcastss	196(%r12), %ymm0
+	vbroadcastss	228(%r12), %ymm0
 	vmovaps	%ymm0, 1504(%rsp)
-	vbroadcastss	200(%r12), %ymm0
+	vbroadcastss	232(%r12), %ymm0
 	vmovaps	%ymm0, 1472(%rsp)
 	vmovd	%ecx, %xmm0
 	vpbroadcastd	%xmm0, %ymm0
 	vmovdqa	%ymm0, 1568(%rsp)
-	vmovd	472(%rsp), %xmm0
+	vmovd	440(%rsp), %xmm0
 	vpbroadcastd	%xmm0, %ymm0
 	vmovdqa	%ymm0, 1440(%rsp)
-	movl	$16, %edx
+	movl	$32, %r8d
+	movl	$44, %eax
+	cmovgq	%rax, %r8
+	movq	%r8, 960(%rsp)
+	movl	$16, %r8d
 	movl	$1, %eax
-	cmovgq	%rax, %rdx
-	movq	%rdx, 944(%rsp)
-	movl	380(%rsp), %eax
-	movq	%rax, 904(%rsp)
-	leaq	(,%rcx,4), %rax
-	movq	%rax, 424(%rsp)
-	movq	856(%rsp), %rax
+	cmovgq	%rax, %r8
+	movq	%r8, 976(%rsp)
+	movl	388(%rsp), %eax
+	movq	%rax, 928(%rsp)
+	leaq	(,%rcx,4), %r15
+	movq	880(%rsp), %rax
 	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 872(%rsp)
-	movq	360(%rsp), %rax
+	movq	%rax, 896(%rsp)
+	movq	352(%rsp), %rax
 	movq	%rcx, 696(%rsp)
 	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 864(%rsp)
-	xorl	%edx, %edx
-	movq	%r12, 368(%rsp)
-	jmp	.LBB1_21
+	movq	%rax, 888(%rsp)
+	xorl	%eax, %eax
+	movq	%r12, 184(%rsp)
+	movl	%edx, 44(%rsp)
+	movl	%esi, 76(%rsp)
+	movq	%r15, 376(%rsp)
+	jmp	.LBB1_23
 	.p2align	4, 0x90
-.LBB1_20:
-	movq	592(%rsp), %rdx
-	addq	$640, %rdx
-	movslq	16(%r12), %rbx
-	cmpq	%rbx, %rdx
+.LBB1_22:
+	movq	392(%rsp), %rax
+	addq	$640, %rax
+	movslq	16(%r12), %rdi
+	cmpq	%rdi, %rax
 	jge	.LBB1_2
-.LBB1_21:
+.LBB1_23:
+	movq	%rax, %rdx
 	movq	608(%rsp), %rax
-	cmpl	472(%rsp), %eax
+	cmpl	440(%rsp), %eax
 	setl	%cl
 	cmpl	$-15, %eax
 	setge	%sil
-	subl	%edx, %ebx
-	cmpl	$640, %ebx
+	subl	%edx, %edi
+	cmpl	$640, %edi
 	movl	$640, %eax
-	cmovgel	%eax, %ebx
-	movq	%rdx, 592(%rsp)
+	cmovgel	%eax, %edi
+	movq	%rdx, 392(%rsp)
 	subl	(%r12), %edx
 	movl	%edx, %eax
 	sarl	$31, %eax
-	andnl	%edx, %eax, %edi
-	movq	%rdx, 576(%rsp)
+	andnl	%edx, %eax, %r8d
+	movq	%rdx, 592(%rsp)
 	addl	$640, %edx
 	movq	696(%rsp), %rax
 	cmpl	%eax, %edx
 	cmovgel	%eax, %edx
-	movl	%edx, 144(%rsp)
+	movl	%edx, 48(%rsp)
 	movl	%edx, %eax
-	movq	%rdi, 568(%rsp)
-	subl	%edi, %eax
+	movq	%r8, 584(%rsp)
+	subl	%r8d, %eax
 	setg	%dl
 	andb	%cl, %sil
 	andb	%dl, %sil
-	movslq	%ebx, %rcx
+	movslq	%edi, %rcx
 	movq	%rcx, 736(%rsp)
-	movb	%sil, 47(%rsp)
+	movb	%sil, 43(%rsp)
 	cmpb	$1, %sil
-	movq	%rbx, 584(%rsp)
-	jne	.LBB1_93
-	movl	56(%r12), %ecx
+	movq	%rdi, 400(%rsp)
+	jne	.LBB1_96
+	movl	88(%r12), %ecx
 	cmpl	$1, %ecx
-	je	.LBB1_24
-	leal	15(%rbx), %edx
+	je	.LBB1_26
+	leal	15(%rdi), %edx
 	andl	$-16, %edx
 	cmpl	%edx, %eax
-	jge	.LBB1_25
-.LBB1_24:
+	jge	.LBB1_27
+.LBB1_26:
 	movl	$122880, %edx
-	leaq	15168(%rsp), %rdi
+	leaq	146240(%rsp), %rdi
 	xorl	%esi, %esi
 	vzeroupper
 	callq	memset@PLT
 	vpbroadcastw	.LCPI1_81(%rip), %ymm12
 	vpbroadcastw	.LCPI1_80(%rip), %ymm11
-	movl	56(%r12), %ecx
-.LBB1_25:
-	movl	$0, 984(%rsp)
-	movq	$0, 976(%rsp)
+	movl	88(%r12), %ecx
+.LBB1_27:
+	movl	$0, 1016(%rsp)
+	movq	$0, 1008(%rsp)
 	testl	%ecx, %ecx
-	jle	.LBB1_92
-	movq	568(%rsp), %rdx
+	jle	.LBB1_94
+	movq	584(%rsp), %rdx
 	movl	%edx, %ecx
-	movq	%rcx, 768(%rsp)
+	movq	%rcx, 760(%rsp)
 	movq	%rcx, %rsi
 	shlq	$6, %rsi
 	leaq	(%rsp,%rsi), %rcx
-	addq	$15168, %rcx
-	movslq	576(%rsp), %rax
+	addq	$146240, %rcx
+	movslq	592(%rsp), %rax
 	shlq	$6, %rax
 	subq	%rax, %rcx
-	movq	%rcx, 880(%rsp)
-	leaq	97088(%rsp), %rcx
+	movq	%rcx, 904(%rsp)
+	leaq	228160(%rsp), %rcx
 	addq	%rsi, %rcx
 	subq	%rax, %rcx
-	movl	144(%rsp), %eax
-	movq	%rax, 760(%rsp)
+	movl	48(%rsp), %eax
+	movq	%rax, 752(%rsp)
 	leal	4(%rdx), %eax
 	movq	%rax, 720(%rsp)
 	movq	%rcx, 744(%rsp)
 	subq	%rsi, %rcx
-	movq	%rcx, 952(%rsp)
+	movq	%rcx, 984(%rsp)
 	negq	%rsi
-	movq	%rsi, 888(%rsp)
+	movq	%rsi, 912(%rsp)
 	xorl	%ecx, %ecx
-	jmp	.LBB1_28
+	jmp	.LBB1_30
 	.p2align	4, 0x90
-.LBB1_27:
+.LBB1_29:
 	movq	704(%rsp), %rcx
 	incq	%rcx
-	movslq	56(%r12), %rax
+	movslq	88(%r12), %rax
 	cmpq	%rax, %rcx
-	jge	.LBB1_92
-.LBB1_28:
+	jge	.LBB1_94
+.LBB1_30:
 	movq	%rcx, 704(%rsp)
 	leaq	(%rcx,%rcx,2), %rsi
 	shlq	$5, %rsi
 	movq	688(%rsp), %rdx
 	movslq	64(%rdx,%rsi), %rcx
-	movq	360(%rsp), %rax
+	movq	352(%rsp), %rax
 	leaq	(%rax,%rcx,4), %rdi
 	movslq	68(%rdx,%rsi), %rdx
-	movq	760(%rsp), %rax
+	movq	752(%rsp), %rax
 	movslq	-4(%rdi,%rax,4), %r8
-	movq	%rdx, 784(%rsp)
+	movq	%rdx, 776(%rsp)
 	addq	%rdx, %r8
-	movq	768(%rsp), %rax
-	movq	%rdi, 440(%rsp)
+	movq	760(%rsp), %rax
+	movq	%rdi, 368(%rsp)
 	movslq	(%rdi,%rax,4), %rdx
 	movq	%r8, %rax
 	andq	$-16, %rdx
 	movl	%eax, %edi
-	movq	%rdx, 776(%rsp)
+	movq	%rdx, 768(%rsp)
 	subl	%edx, %edi
-	jle	.LBB1_27
+	jle	.LBB1_29
 	movq	%rax, 728(%rsp)
 	movq	704(%rsp), %rax
 	leaq	(%rax,%rax,4), %r12
 	shlq	$13, %r12
-	addq	880(%rsp), %r12
+	addq	904(%rsp), %r12
 	movq	688(%rsp), %r9
 	movslq	48(%r9,%rsi), %r11
 	movslq	60(%r9,%rsi), %rbx
 	movq	720(%rsp), %rax
-	cmpl	144(%rsp), %eax
+	cmpl	48(%rsp), %eax
 	setle	%r8b
 	movl	$2048, %eax
 	xorl	%edx, %edx
@@ -622,123 +628,123 @@ run_convert:
 	setle	%sil
 	movslq	56(%r10), %rdx
 	andb	%r8b, %sil
-	movb	%sil, 63(%rsp)
+	movb	%sil, 55(%rsp)
 	movl	%r11d, %r8d
-	imull	784(%rsp), %r8d
+	imull	776(%rsp), %r8d
 	movslq	%eax, %r14
-	movq	%r11, 128(%rsp)
-	movq	%r11, %r15
-	shlq	$6, %r15
-	movq	%r15, %r11
+	movq	%r11, 88(%rsp)
+	movq	%r11, %r13
+	shlq	$6, %r13
+	movq	%r13, %r11
 	negq	%r11
 	movq	%rbx, %rax
-	movq	%rbx, 152(%rsp)
+	movq	%rbx, 176(%rsp)
 	shlq	$6, %rax
-	movq	%r15, %rsi
-	movq	776(%rsp), %rdi
+	movq	%r13, %rsi
+	movq	768(%rsp), %rdi
 	imulq	%rdi, %rsi
 	subq	%rsi, %rax
 	movq	%r11, %rsi
 	imulq	%rdi, %rsi
 	addq	%rsp, %rsi
-	addq	$138048, %rsi
-	movq	%rsi, 72(%rsp)
-	movq	%r14, 928(%rsp)
+	addq	$15168, %rsi
+	movq	%rsi, 80(%rsp)
+	movq	%r14, 952(%rsp)
 	imulq	%r14, %r11
-	movq	%r11, 920(%rsp)
+	movq	%r11, 944(%rsp)
 	shlq	$6, %rdx
 	subq	%rdx, %rax
-	movq	872(%rsp), %rdx
+	movq	896(%rsp), %rdx
 	leaq	(%rdx,%rcx,4), %rdx
-	movq	%rdx, 792(%rsp)
+	movq	%rdx, 360(%rsp)
 	leaq	(%rsp,%rax), %rdx
-	addq	$138048, %rdx
-	movq	864(%rsp), %rax
-	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 912(%rsp)
-	movl	%r8d, 432(%rsp)
-	movslq	%r8d, %rax
-	movq	%rax, 752(%rsp)
+	addq	$15168, %rdx
 	movq	888(%rsp), %rax
-	movq	%r12, 968(%rsp)
+	leaq	(%rax,%rcx,4), %rax
+	movq	%rax, 936(%rsp)
+	movl	%r8d, 408(%rsp)
+	movslq	%r8d, %rax
+	movq	%rax, 784(%rsp)
+	movq	912(%rsp), %rax
+	movq	%r12, 1000(%rsp)
 	addq	%r12, %rax
-	movq	%rax, 960(%rsp)
+	movq	%rax, 992(%rsp)
 	movq	728(%rsp), %rax
-	movq	%r10, 384(%rsp)
-	movq	%r15, 992(%rsp)
-	jmp	.LBB1_31
+	movq	%r10, 448(%rsp)
+	movq	%r13, 832(%rsp)
+	jmp	.LBB1_33
 	.p2align	4, 0x90
-.LBB1_30:
-	movq	920(%rsp), %rax
+.LBB1_32:
+	movq	944(%rsp), %rax
 	addq	%rax, %r8
-	movq	%r8, 72(%rsp)
+	movq	%r8, 80(%rsp)
 	movq	600(%rsp), %rdx
 	addq	%rax, %rdx
 	movq	728(%rsp), %rax
-	movq	936(%rsp), %rdi
+	movq	968(%rsp), %rdi
 	cmpq	%rax, %rdi
-	movq	384(%rsp), %r10
-	jge	.LBB1_27
-.LBB1_31:
+	movq	448(%rsp), %r10
+	jge	.LBB1_29
+.LBB1_33:
 	movq	%rdx, 600(%rsp)
-	movq	928(%rsp), %rcx
+	movq	952(%rsp), %rcx
 	addq	%rdi, %rcx
 	cmpl	%eax, %ecx
-	movq	%rcx, 936(%rsp)
+	movq	%rcx, 968(%rsp)
 	cmovll	%ecx, %eax
-	movl	%eax, 68(%rsp)
+	movl	%eax, 60(%rsp)
 	movl	%eax, %r8d
-	movq	128(%rsp), %rax
+	movq	88(%rsp), %rax
 	imull	%eax, %r8d
-	movq	%rdi, 136(%rsp)
+	movq	%rdi, 64(%rsp)
 	imull	%edi, %eax
 	movslq	72(%r10), %rcx
 	movslq	76(%r10), %r9
 	cmpl	$2, %eax
 	movl	$1, %edx
 	cmovgel	%eax, %edx
-	movq	%r10, 536(%rsp)
+	movq	%r10, 552(%rsp)
 	decl	%edx
 	movl	$2863311531, %esi
 	imulq	%rsi, %rdx
 	shrq	$37, %rdx
 	shll	$4, %edx
 	leal	(%rdx,%rdx,2), %edx
-	movl	%edx, 544(%rsp)
+	movl	%edx, 560(%rsp)
 	leal	1(%r8), %edx
 	movl	12(%r10), %esi
 	cmpl	%esi, %edx
 	cmovll	%edx, %esi
-	movl	%esi, 548(%rsp)
-	movq	$-1, 552(%rsp)
+	movl	%esi, 564(%rsp)
+	movq	$-1, 568(%rsp)
 	vpcmpeqd	%ymm0, %ymm0, %ymm0
 	vmovdqa	%ymm0, 1600(%rsp)
-	movl	$-1, 560(%rsp)
+	movl	$-1, 576(%rsp)
 	vmovdqa	%ymm0, 1632(%rsp)
 	testq	%r9, %r9
-	jle	.LBB1_61
+	jle	.LBB1_63
 	movq	%r8, %rdi
 	subl	%eax, %edi
-	movq	360(%rsp), %rdx
+	movq	352(%rsp), %rdx
 	leaq	(%rdx,%rcx,4), %r8
 	cltq
 	leaq	(%rsp,%rax,2), %rax
 	addq	$269120, %rax
-	movq	%rax, 1184(%rsp)
-	movq	%rdi, 1280(%rsp)
+	movq	%rax, 1216(%rsp)
+	movq	%rdi, 1056(%rsp)
 	movslq	%edi, %r11
 	xorl	%edx, %edx
-	movq	%r9, 1248(%rsp)
-	movq	%r8, 800(%rsp)
-	movq	%r11, 1216(%rsp)
-	jmp	.LBB1_34
+	movq	%r9, 1280(%rsp)
+	movq	%r8, 1024(%rsp)
+	movq	%r11, 1248(%rsp)
+	jmp	.LBB1_36
 	.p2align	4, 0x90
-.LBB1_33:
-	movq	1152(%rsp), %rdx
+.LBB1_35:
+	movq	1184(%rsp), %rdx
 	incq	%rdx
 	cmpq	$16, %rdx
-	je	.LBB1_61
-.LBB1_34:
+	je	.LBB1_63
+.LBB1_36:
 	movq	608(%rsp), %rax
 	addl	%edx, %eax
 	movl	%eax, %ecx
@@ -749,82 +755,83 @@ run_convert:
 	cmovgel	%eax, %ecx
 	movl	%ecx, 288(%rsp)
 	movslq	%ecx, %rax
-	movq	%rax, 1088(%rsp)
-	movq	%rdx, 1152(%rsp)
+	movq	%rax, 1120(%rsp)
+	movq	%rdx, 1184(%rsp)
 	movq	%rdx, %rax
 	shlq	$6, %rax
 	leaq	(%rsp,%rax), %r14
-	addq	$138048, %r14
-	xorl	%r13d, %r13d
+	addq	$15168, %r14
+	xorl	%ecx, %ecx
 	movq	%r9, %rax
-	movq	%r14, 1056(%rsp)
-	jmp	.LBB1_36
+	movq	%r14, 1088(%rsp)
+	jmp	.LBB1_38
 	.p2align	4, 0x90
-.LBB1_35:
-	addl	$16, %r13d
-	movq	1120(%rsp), %rax
+.LBB1_37:
+	movq	640(%rsp), %rcx
+	addl	$16, %ecx
+	movq	1152(%rsp), %rax
 	addq	$-16, %rax
-	cmpl	%r9d, %r13d
-	jge	.LBB1_33
-.LBB1_36:
+	cmpl	%r9d, %ecx
+	jge	.LBB1_35
+.LBB1_38:
 	cmpq	$16, %rax
 	movl	$16, %r12d
-	movq	%rax, 1120(%rsp)
+	movq	%rax, 1152(%rsp)
 	cmovlq	%rax, %r12
 	cmpq	$2, %r12
 	movl	$1, %eax
 	cmovlq	%rax, %r12
-	movq	1088(%rsp), %rax
+	movq	1120(%rsp), %rax
 	movl	(%r8,%rax,4), %ebx
 	movl	%r9d, %eax
-	movq	%r13, 1024(%rsp)
-	subl	%r13d, %eax
-	movl	%eax, 96(%rsp)
-	jle	.LBB1_51
-	movl	96(%rsp), %ecx
+	movq	%rcx, 640(%rsp)
+	subl	%ecx, %eax
+	movl	%eax, 128(%rsp)
+	jle	.LBB1_53
+	movl	128(%rsp), %ecx
 	cmpl	$16, %ecx
 	movl	$16, %eax
 	cmovbl	%ecx, %eax
-	movq	1024(%rsp), %rdx
+	movq	640(%rsp), %rdx
 	leal	(%rbx,%rdx), %ecx
 	addl	%ecx, %eax
 	orl	$1, %edx
 	subl	%ecx, %edx
 	movslq	%ecx, %r14
 	cltq
-	movq	%rax, 224(%rsp)
-	movq	%r14, 160(%rsp)
-	movq	%rdx, 480(%rsp)
-	jmp	.LBB1_40
-.LBB1_38:
-	movq	464(%rsp), %rdi
-	movq	456(%rsp), %rsi
-	movq	448(%rsp), %rdx
-	leaq	536(%rsp), %rcx
+	movq	%rax, 192(%rsp)
+	movq	%r14, 96(%rsp)
+	movq	%rdx, 800(%rsp)
+	jmp	.LBB1_42
+.LBB1_40:
+	movq	432(%rsp), %rdi
+	movq	424(%rsp), %rsi
+	movq	416(%rsp), %rdx
+	leaq	552(%rsp), %rcx
 	movl	%r14d, %r8d
 	vzeroupper
 	callq	unpack_stored
-	movq	384(%rsp), %r10
+	movq	448(%rsp), %r10
 	vpbroadcastw	.LCPI1_81(%rip), %ymm12
 	vpbroadcastw	.LCPI1_80(%rip), %ymm11
-	movq	800(%rsp), %r8
-	movq	480(%rsp), %rdx
+	movq	1024(%rsp), %r8
+	movq	800(%rsp), %rdx
 	movq	320(%rsp), %rcx
 	.p2align	4, 0x90
-.LBB1_39:
+.LBB1_41:
 	movl	%r14d, 1600(%rsp,%rcx,4)
 	leal	(%rdx,%r14), %eax
-	imull	472(%rsp), %eax
+	imull	440(%rsp), %eax
 	addl	288(%rsp), %eax
 	cltq
 	vmovd	(%r8,%rax,4), %xmm0
 	movq	%r14, %rax
-	subq	160(%rsp), %rax
+	subq	96(%rsp), %rax
 	vmovd	%xmm0, 1664(%rsp,%rax,4)
 	incq	%r14
-	cmpq	224(%rsp), %r14
-	jge	.LBB1_51
-.LBB1_40:
+	cmpq	192(%rsp), %r14
+	jge	.LBB1_53
+.LBB1_42:
 	leal	15(%r14), %eax
 	testl	%r14d, %r14d
 	cmovnsl	%r14d, %eax
@@ -833,15 +840,15 @@ run_convert:
 	subl	%eax, %ecx
 	movslq	%ecx, %rcx
 	cmpl	%r14d, 1600(%rsp,%rcx,4)
-	je	.LBB1_39
+	je	.LBB1_41
 	movq	%rcx, 320(%rsp)
 	imulq	$4480, %rcx, %rax
 	leaq	(%rsp,%rax), %r9
 	addq	$269120, %r9
 	cmpl	$0, 28(%r10)
-	je	.LBB1_38
-	movslq	548(%rsp), %rsi
-	movslq	544(%rsp), %rax
+	je	.LBB1_40
+	movslq	564(%rsp), %rsi
+	movslq	560(%rsp), %rax
 	subq	%rax, %rsi
 	leal	-1(%r14), %eax
 	testq	%r14, %r14
@@ -853,7 +860,7 @@ run_convert:
 	movslq	20(%r10), %rdx
 	cmpq	%rdx, %rcx
 	cmovgel	%eax, %edi
-	movl	%edi, 640(%rsp)
+	movl	%edi, 512(%rsp)
 	movq	%r8, %rax
 	movl	$2863311531, %ecx
 	imulq	%rcx, %rax
@@ -864,30 +871,30 @@ run_convert:
 	imulq	$4480, %rax, %rcx
 	leaq	(%rsp,%rcx), %r11
 	addq	$1760, %r11
-	cmpl	%r8d, 552(%rsp,%rax,4)
-	movq	%r9, 192(%rsp)
-	movq	%rsi, 80(%rsp)
-	movq	%r11, 280(%rsp)
-	je	.LBB1_44
-	movl	%r8d, 552(%rsp,%rax,4)
-	movq	464(%rsp), %rdi
-	movq	456(%rsp), %rsi
-	movq	448(%rsp), %rdx
-	leaq	536(%rsp), %rcx
+	cmpl	%r8d, 568(%rsp,%rax,4)
+	movq	%r9, 224(%rsp)
+	movq	%rsi, 280(%rsp)
+	movq	%r11, 480(%rsp)
+	je	.LBB1_46
+	movl	%r8d, 568(%rsp,%rax,4)
+	movq	432(%rsp), %rdi
+	movq	424(%rsp), %rsi
+	movq	416(%rsp), %rdx
+	leaq	552(%rsp), %rcx
 	movq	%r11, %r9
 	vzeroupper
 	callq	unpack_stored
-	movq	280(%rsp), %r11
-	movq	80(%rsp), %rsi
-	movq	192(%rsp), %r9
-	movq	384(%rsp), %r10
+	movq	480(%rsp), %r11
+	movq	280(%rsp), %rsi
+	movq	224(%rsp), %r9
+	movq	448(%rsp), %r10
 	vpbroadcastw	.LCPI1_81(%rip), %ymm12
 	vpbroadcastw	.LCPI1_80(%rip), %ymm11
 	movzwl	2(%r11), %eax
 	movw	%ax, -2(%r11)
 	movzwl	-4(%r11,%rsi,2), %eax
 	movw	%ax, (%r11,%rsi,2)
-.LBB1_44:
+.LBB1_46:
 	movslq	%r14d, %rax
 	imulq	$1431655766, %rax, %rax
 	movq	%rax, %rcx
@@ -899,31 +906,31 @@ run_convert:
 	subl	%eax, %ecx
 	movslq	%ecx, %rax
 	imulq	$4480, %rax, %r15
-	cmpl	%r14d, 552(%rsp,%rax,4)
-	je	.LBB1_46
+	cmpl	%r14d, 568(%rsp,%rax,4)
+	je	.LBB1_48
 	leaq	(%rsp,%r15), %r13
 	addq	$1760, %r13
-	movl	%r14d, 552(%rsp,%rax,4)
-	movq	464(%rsp), %rdi
-	movq	456(%rsp), %rsi
-	movq	448(%rsp), %rdx
-	leaq	536(%rsp), %rcx
+	movl	%r14d, 568(%rsp,%rax,4)
+	movq	432(%rsp), %rdi
+	movq	424(%rsp), %rsi
+	movq	416(%rsp), %rdx
+	leaq	552(%rsp), %rcx
 	movl	%r14d, %r8d
 	movq	%r13, %r9
 	vzeroupper
 	callq	unpack_stored
-	movq	280(%rsp), %r11
-	movq	80(%rsp), %rsi
-	movq	192(%rsp), %r9
-	movq	384(%rsp), %r10
+	movq	480(%rsp), %r11
+	movq	280(%rsp), %rsi
+	movq	224(%rsp), %r9
+	movq	448(%rsp), %r10
 	vpbroadcastw	.LCPI1_81(%rip), %ymm12
 	vpbroadcastw	.LCPI1_80(%rip), %ymm11
 	movzwl	2(%r13), %eax
 	movw	%ax, -2(%r13)
 	movzwl	-4(%r13,%rsi,2), %eax
 	movw	%ax, (%r13,%rsi,2)
-.LBB1_46:
-	movl	640(%rsp), %r8d
+.LBB1_48:
+	movl	512(%rsp), %r8d
 	movslq	%r8d, %rcx
 	imulq	$1431655766, %rcx, %rax
 	movq	%rax, %rdx
@@ -937,32 +944,32 @@ run_convert:
 	imulq	$4480, %rax, %rdx
 	leaq	(%rsp,%rdx), %r13
 	addq	$1760, %r13
-	cmpl	%ecx, 552(%rsp,%rax,4)
-	je	.LBB1_48
-	movl	%r8d, 552(%rsp,%rax,4)
-	movq	464(%rsp), %rdi
-	movq	456(%rsp), %rsi
-	movq	448(%rsp), %rdx
-	leaq	536(%rsp), %rcx
+	cmpl	%ecx, 568(%rsp,%rax,4)
+	je	.LBB1_50
+	movl	%r8d, 568(%rsp,%rax,4)
+	movq	432(%rsp), %rdi
+	movq	424(%rsp), %rsi
+	movq	416(%rsp), %rdx
+	leaq	552(%rsp), %rcx
 	movq	%r13, %r9
 	vzeroupper
 	callq	unpack_stored
-	movq	280(%rsp), %r11
-	movq	80(%rsp), %rsi
-	movq	192(%rsp), %r9
-	movq	384(%rsp), %r10
+	movq	480(%rsp), %r11
+	movq	280(%rsp), %rsi
+	movq	224(%rsp), %r9
+	movq	448(%rsp), %r10
 	vpbroadcastw	.LCPI1_81(%rip), %ymm12
 	vpbroadcastw	.LCPI1_80(%rip), %ymm11
 	movzwl	2(%r13), %eax
 	movw	%ax, -2(%r13)
 	movzwl	-4(%r13,%rsi,2), %eax
 	movw	%ax, (%r13,%rsi,2)
-.LBB1_48:
+.LBB1_50:
 	testl	%esi, %esi
-	movq	800(%rsp), %r8
-	movq	480(%rsp), %rdx
+	movq	1024(%rsp), %r8
+	movq	800(%rsp), %rdx
 	movq	320(%rsp), %rcx
-	jle	.LBB1_39
+	jle	.LBB1_41
 	movl	28(%r10), %eax
 	addl	%r14d, %eax
 	vmovd	%eax, %xmm0
@@ -981,7 +988,7 @@ run_convert:
 	vpermq	$216, %ymm0, %ymm0
 	xorl	%eax, %eax
 	.p2align	4, 0x90
-.LBB1_50:
+.LBB1_52:
 	vmovdqu	-4(%r15,%rax,2), %ymm1
 	vmovdqu	-2(%r15,%rax,2), %ymm2
 	vmovdqu	(%r15,%rax,2), %ymm3
@@ -1008,25 +1015,25 @@ run_convert:
 	vmovdqu	%ymm1, (%r9,%rax,2)
 	addq	$16, %rax
 	cmpq	%rsi, %rax
-	jl	.LBB1_50
-	jmp	.LBB1_39
-	.p2align	4, 0x90
-.LBB1_51:
-	cmpl	$0, 1280(%rsp)
-	movq	992(%rsp), %r15
-	movq	1248(%rsp), %r9
-	movq	1216(%rsp), %r11
-	movq	1056(%rsp), %r14
-	movq	1024(%rsp), %r13
-	jle	.LBB1_35
-	movslq	544(%rsp), %rcx
-	addq	%rcx, %rcx
-	movq	1184(%rsp), %rax
-	subq	%rcx, %rax
-	xorl	%ecx, %ecx
-	jmp	.LBB1_55
+	jl	.LBB1_52
+	jmp	.LBB1_41
 	.p2align	4, 0x90
 .LBB1_53:
+	cmpl	$0, 1056(%rsp)
+	movq	376(%rsp), %r15
+	movq	832(%rsp), %r13
+	movq	1280(%rsp), %r9
+	movq	1248(%rsp), %r11
+	movq	1088(%rsp), %r14
+	jle	.LBB1_37
+	movslq	560(%rsp), %rcx
+	addq	%rcx, %rcx
+	movq	1216(%rsp), %rax
+	subq	%rcx, %rax
+	xorl	%ecx, %ecx
+	jmp	.LBB1_57
+	.p2align	4, 0x90
+.LBB1_55:
 	vaddps	(%rsi), %ymm6, %ymm6
 	vaddps	32(%rsi), %ymm7, %ymm7
 	vmovaps	%ymm7, 32(%rsi)
@@ -1041,15 +1048,15 @@ run_convert:
 	vmovaps	%ymm3, 2080(%r14,%rdx)
 	vaddps	3104(%r14,%rdx), %ymm1, %ymm1
 	vaddps	3072(%r14,%rdx), %ymm0, %ymm0
-.LBB1_54:
+.LBB1_56:
 	vmovaps	%ymm0, 3072(%r14,%rdx)
 	vmovaps	%ymm1, 3104(%r14,%rdx)
 	addq	$64, %rcx
 	cmpq	%r11, %rcx
-	jge	.LBB1_35
-.LBB1_55:
-	cmpl	$0, 96(%rsp)
-	jle	.LBB1_58
+	jge	.LBB1_37
+.LBB1_57:
+	cmpl	$0, 128(%rsp)
+	jle	.LBB1_60
 	leaq	(%rax,%rcx,2), %rdx
 	vpxor	%xmm0, %xmm0, %xmm0
 	vpxor	%xmm1, %xmm1, %xmm1
@@ -1061,7 +1068,7 @@ run_convert:
 	vpxor	%xmm7, %xmm7, %xmm7
 	xorl	%esi, %esi
 	.p2align	4, 0x90
-.LBB1_57:
+.LBB1_59:
 	leal	(%rbx,%rsi), %edi
 	andl	$15, %edi
 	imulq	$4480, %rdi, %rdi
@@ -1092,10 +1099,10 @@ run_convert:
 	vfmadd231ps	%ymm10, %ymm8, %ymm0
 	incq	%rsi
 	cmpq	%rsi, %r12
-	jne	.LBB1_57
-	jmp	.LBB1_59
+	jne	.LBB1_59
+	jmp	.LBB1_61
 	.p2align	4, 0x90
-.LBB1_58:
+.LBB1_60:
 	vpxor	%xmm0, %xmm0, %xmm0
 	vpxor	%xmm1, %xmm1, %xmm1
 	vpxor	%xmm2, %xmm2, %xmm2
@@ -1104,32 +1111,31 @@ run_convert:
 	vpxor	%xmm5, %xmm5, %xmm5
 	vpxor	%xmm6, %xmm6, %xmm6
 	vpxor	%xmm7, %xmm7, %xmm7
-.LBB1_59:
+.LBB1_61:
 	movq	%rcx, %rdx
 	shlq	$6, %rdx
 	leaq	(%r14,%rdx), %rsi
-	testl	%r13d, %r13d
-	jne	.LBB1_53
+	cmpl	$0, 640(%rsp)
+	jne	.LBB1_55
 	vmovaps	%ymm6, (%rsi)
 	vmovaps	%ymm7, 32(%rsi)
 	vmovaps	%ymm4, 1024(%r14,%rdx)
 	vmovaps	%ymm5, 1056(%r14,%rdx)
 	vmovaps	%ymm2, 2048(%r14,%rdx)
 	vmovaps	%ymm3, 2080(%r14,%rdx)
-	jmp	.LBB1_54
-	.p2align	4, 0x90
-.LBB1_61:
-	movl	68(%rsp), %eax
-	subl	136(%rsp), %eax
-	movq	128(%rsp), %rsi
-	imull	%esi, %eax
-	testl	%eax, %eax
-	jle	.LBB1_64
-	movl	%eax, %eax
-	leaq	139056(%rsp), %rcx
-	xorl	%edx, %edx
+	jmp	.LBB1_56
 	.p2align	4, 0x90
 .LBB1_63:
+	movl	60(%rsp), %eax
+	subl	64(%rsp), %eax
+	imull	88(%rsp), %eax
+	testl	%eax, %eax
+	jle	.LBB1_66
+	movl	%eax, %eax
+	leaq	16176(%rsp), %rcx
+	xorl	%edx, %edx
+	.p2align	4, 0x90
+.LBB1_65:
 	vmovaps	-1008(%rcx), %xmm0
 	vmovaps	-992(%rcx), %xmm1
 	vmovaps	-944(%rcx), %xmm2
@@ -1186,7 +1192,7 @@ run_convert:
 	vunpckhps	%ymm5, %ymm4, %ymm4
 	vunpcklpd	%ymm0, %ymm6, %ymm1
 	vunpckhpd	%ymm0, %ymm6, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	%ymm0, 640(%rsp)
 	vinsertf128	$1, -704(%rcx), %ymm2, %ymm5
 	vinsertf128	$1, -640(%rcx), %ymm3, %ymm6
 	vunpcklpd	%ymm4, %ymm7, %ymm2
@@ -1238,7 +1244,7 @@ run_convert:
 	vmovaps	%ymm12, -976(%rcx)
 	vmovaps	%ymm1, -496(%rcx)
 	vmovaps	%ymm9, -912(%rcx)
-	vmovaps	96(%rsp), %ymm1
+	vmovaps	640(%rsp), %ymm1
 	vmovaps	%ymm1, -432(%rcx)
 	vmovaps	%ymm14, -848(%rcx)
 	vmovaps	%ymm2, -368(%rcx)
@@ -1295,26 +1301,26 @@ run_convert:
 	addq	$16, %rdx
 	addq	$1024, %rcx
 	cmpq	%rax, %rdx
-	jb	.LBB1_63
-.LBB1_64:
-	movslq	56(%r10), %rax
-	movq	%rax, 80(%rsp)
-	movq	568(%rsp), %rax
-	cmpb	$0, 63(%rsp)
-	movq	368(%rsp), %r12
-	je	.LBB1_77
-	movq	80(%rsp), %rcx
-	shlq	$6, %rcx
-	movq	72(%rsp), %rax
-	addq	%rcx, %rax
-	movq	%rax, 320(%rsp)
-	addq	600(%rsp), %rcx
-	movq	%rcx, 192(%rsp)
-	movq	568(%rsp), %rax
-	movq	720(%rsp), %rcx
-	jmp	.LBB1_69
-	.p2align	4, 0x90
+	jb	.LBB1_65
 .LBB1_66:
+	movslq	56(%r10), %rax
+	movq	%rax, 224(%rsp)
+	movq	584(%rsp), %rax
+	cmpb	$0, 55(%rsp)
+	movq	184(%rsp), %r12
+	je	.LBB1_79
+	movq	224(%rsp), %rcx
+	shlq	$6, %rcx
+	movq	80(%rsp), %rax
+	addq	%rcx, %rax
+	movq	%rax, 288(%rsp)
+	addq	600(%rsp), %rcx
+	movq	%rcx, 320(%rsp)
+	movq	584(%rsp), %rax
+	movq	720(%rsp), %rcx
+	jmp	.LBB1_71
+	.p2align	4, 0x90
+.LBB1_68:
 	vxorps	%xmm0, %xmm0, %xmm0
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
@@ -1323,8 +1329,8 @@ run_convert:
 	vxorps	%xmm5, %xmm5, %xmm5
 	vxorps	%xmm6, %xmm6, %xmm6
 	vxorps	%xmm7, %xmm7, %xmm7
-.LBB1_67:
-	movq	952(%rsp), %rax
+.LBB1_69:
+	movq	984(%rsp), %rax
 	vmovaps	%ymm6, (%rax,%r14)
 	vmovaps	%ymm7, 32(%rax,%r14)
 	vmovaps	%ymm4, 64(%rax,%r14)
@@ -1333,24 +1339,23 @@ run_convert:
 	vmovaps	%ymm3, 160(%rax,%r14)
 	vmovaps	%ymm0, 192(%rax,%r14)
 	vmovaps	%ymm1, 224(%rax,%r14)
-	movq	96(%rsp), %rcx
-.LBB1_68:
+	movq	640(%rsp), %rcx
+.LBB1_70:
 	addq	$4, %rcx
-	movl	160(%rsp), %eax
+	movl	128(%rsp), %eax
 	addl	$4, %eax
-	cmpl	%ecx, 144(%rsp)
-	movq	128(%rsp), %rsi
-	jl	.LBB1_77
-.LBB1_69:
-	movq	%rcx, 96(%rsp)
-	movl	%eax, 160(%rsp)
+	cmpl	%ecx, 48(%rsp)
+	jl	.LBB1_79
+.LBB1_71:
+	movq	%rcx, 640(%rsp)
+	movl	%eax, 128(%rsp)
 	movl	%eax, %ebx
-	movq	440(%rsp), %rcx
+	movq	368(%rsp), %rcx
 	movl	(%rcx,%rbx,4), %eax
-	imull	%esi, %eax
+	movq	88(%rsp), %rdi
+	imull	%edi, %eax
 	movl	4(%rcx,%rbx,4), %edx
-	imull	%esi, %edx
-	movq	%rsi, %rdi
+	imull	%edi, %edx
 	movl	8(%rcx,%rbx,4), %esi
 	imull	%edi, %esi
 	movl	12(%rcx,%rbx,4), %r8d
@@ -1359,11 +1364,11 @@ run_convert:
 	movslq	%edx, %r9
 	movslq	%esi, %r10
 	movslq	%r8d, %r11
-	cmpl	$0, 432(%rsp)
-	movq	%rax, 288(%rsp)
-	movq	%rbx, 224(%rsp)
-	jle	.LBB1_72
-	movq	792(%rsp), %rcx
+	cmpl	$0, 408(%rsp)
+	movq	%rax, 192(%rsp)
+	movq	%rbx, 96(%rsp)
+	jle	.LBB1_74
+	movq	360(%rsp), %rcx
 	leaq	(%rcx,%rbx,4), %r14
 	movq	%r11, %r15
 	shlq	$6, %r15
@@ -1374,7 +1379,7 @@ run_convert:
 	movq	%rax, %r8
 	shlq	$6, %r8
 	vpxor	%xmm0, %xmm0, %xmm0
-	movq	320(%rsp), %rsi
+	movq	288(%rsp), %rsi
 	vpxor	%xmm1, %xmm1, %xmm1
 	vpxor	%xmm2, %xmm2, %xmm2
 	vpxor	%xmm3, %xmm3, %xmm3
@@ -1383,12 +1388,12 @@ run_convert:
 	vpxor	%xmm6, %xmm6, %xmm6
 	vpxor	%xmm7, %xmm7, %xmm7
 	xorl	%edx, %edx
-	movq	424(%rsp), %rcx
-	movq	128(%rsp), %rdi
-	movq	992(%rsp), %rbx
-	movq	752(%rsp), %rax
+	movq	376(%rsp), %rcx
+	movq	88(%rsp), %rdi
+	movq	832(%rsp), %rbx
+	movq	784(%rsp), %rax
 	.p2align	4, 0x90
-.LBB1_71:
+.LBB1_73:
 	vbroadcastss	-12(%r14), %ymm8
 	vfmadd231ps	32(%rsi,%r8), %ymm8, %ymm7
 	vfmadd231ps	(%rsi,%r8), %ymm8, %ymm6
@@ -1405,10 +1410,10 @@ run_convert:
 	addq	%rbx, %rsi
 	addq	%rcx, %r14
 	cmpq	%rax, %rdx
-	jl	.LBB1_71
-	jmp	.LBB1_73
+	jl	.LBB1_73
+	jmp	.LBB1_75
 	.p2align	4, 0x90
-.LBB1_72:
+.LBB1_74:
 	vpxor	%xmm0, %xmm0, %xmm0
 	vpxor	%xmm1, %xmm1, %xmm1
 	vpxor	%xmm2, %xmm2, %xmm2
@@ -1417,38 +1422,38 @@ run_convert:
 	vpxor	%xmm5, %xmm5, %xmm5
 	vpxor	%xmm6, %xmm6, %xmm6
 	vpxor	%xmm7, %xmm7, %xmm7
-	movq	992(%rsp), %rbx
-	movq	752(%rsp), %rax
-.LBB1_73:
-	movq	224(%rsp), %rdx
+	movq	376(%rsp), %rcx
+	movq	832(%rsp), %rbx
+.LBB1_75:
+	movq	96(%rsp), %rdx
 	movq	%rdx, %r14
 	shlq	$6, %r14
-	movq	960(%rsp), %rcx
-	vmovaps	%ymm6, (%rcx,%r14)
-	vmovaps	%ymm7, 32(%rcx,%r14)
-	vmovaps	%ymm4, 64(%rcx,%r14)
-	vmovaps	%ymm5, 96(%rcx,%r14)
-	vmovaps	%ymm2, 128(%rcx,%r14)
-	vmovaps	%ymm3, 160(%rcx,%r14)
-	vmovaps	%ymm0, 192(%rcx,%r14)
-	vmovaps	%ymm1, 224(%rcx,%r14)
-	cmpl	$0, 152(%rsp)
-	movq	368(%rsp), %r12
-	movq	%rbx, %r15
-	movq	96(%rsp), %rcx
-	js	.LBB1_68
-	cmpl	$0, 432(%rsp)
-	jle	.LBB1_66
-	movq	%rax, %r8
-	movq	792(%rsp), %rcx
+	movq	992(%rsp), %rax
+	vmovaps	%ymm6, (%rax,%r14)
+	vmovaps	%ymm7, 32(%rax,%r14)
+	vmovaps	%ymm4, 64(%rax,%r14)
+	vmovaps	%ymm5, 96(%rax,%r14)
+	vmovaps	%ymm2, 128(%rax,%r14)
+	vmovaps	%ymm3, 160(%rax,%r14)
+	vmovaps	%ymm0, 192(%rax,%r14)
+	vmovaps	%ymm1, 224(%rax,%r14)
+	cmpl	$0, 176(%rsp)
+	movq	184(%rsp), %r12
+	movq	%rcx, %r15
+	movq	%rbx, %r13
+	movq	640(%rsp), %rcx
+	js	.LBB1_70
+	cmpl	$0, 408(%rsp)
+	jle	.LBB1_68
+	movq	360(%rsp), %rcx
 	leaq	(%rcx,%rdx,4), %rbx
 	shlq	$6, %r11
 	shlq	$6, %r10
 	shlq	$6, %r9
-	movq	288(%rsp), %rax
+	movq	192(%rsp), %rax
 	shlq	$6, %rax
 	vxorps	%xmm0, %xmm0, %xmm0
-	movq	192(%rsp), %rsi
+	movq	320(%rsp), %rsi
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
@@ -1457,10 +1462,10 @@ run_convert:
 	vxorps	%xmm6, %xmm6, %xmm6
 	vxorps	%xmm7, %xmm7, %xmm7
 	xorl	%edx, %edx
-	movq	424(%rsp), %rcx
-	movq	128(%rsp), %rdi
+	movq	88(%rsp), %rcx
+	movq	784(%rsp), %rdi
 	.p2align	4, 0x90
-.LBB1_76:
+.LBB1_78:
 	vbroadcastss	-12(%rbx), %ymm8
 	vfmadd231ps	32(%rsi,%rax), %ymm8, %ymm7
 	vfmadd231ps	(%rsi,%rax), %ymm8, %ymm6
@@ -1473,55 +1478,55 @@ run_convert:
 	vbroadcastss	(%rbx), %ymm8
 	vfmadd231ps	32(%rsi,%r11), %ymm8, %ymm1
 	vfmadd231ps	(%rsi,%r11), %ymm8, %ymm0
-	addq	%rdi, %rdx
-	addq	%r15, %rsi
-	addq	%rcx, %rbx
-	cmpq	%r8, %rdx
-	jl	.LBB1_76
-	jmp	.LBB1_67
-	.p2align	4, 0x90
-.LBB1_77:
-	cmpl	144(%rsp), %eax
-	vpbroadcastw	.LCPI1_80(%rip), %ymm11
-	vpbroadcastw	.LCPI1_81(%rip), %ymm12
-	movq	584(%rsp), %rbx
-	movq	72(%rsp), %r8
-	jge	.LBB1_30
-	movslq	%eax, %rcx
-	movq	80(%rsp), %rax
-	shlq	$6, %rax
-	movq	%rax, %r13
-	leaq	(%r8,%rax), %rdx
-	movq	912(%rsp), %rax
-	leaq	(%rax,%rcx,4), %rsi
-	jmp	.LBB1_82
+	addq	%rcx, %rdx
+	addq	%r13, %rsi
+	addq	%r15, %rbx
+	cmpq	%rdi, %rdx
+	jl	.LBB1_78
+	jmp	.LBB1_69
 	.p2align	4, 0x90
 .LBB1_79:
+	cmpl	48(%rsp), %eax
+	movq	792(%rsp), %rbx
+	vpbroadcastw	.LCPI1_80(%rip), %ymm11
+	vpbroadcastw	.LCPI1_81(%rip), %ymm12
+	movq	80(%rsp), %r8
+	jge	.LBB1_32
+	movslq	%eax, %rcx
+	movq	224(%rsp), %rax
+	shlq	$6, %rax
+	movq	%rax, %r14
+	leaq	(%r8,%rax), %rdx
+	movq	936(%rsp), %rax
+	leaq	(%rax,%rcx,4), %rsi
+	jmp	.LBB1_84
+	.p2align	4, 0x90
+.LBB1_81:
 	vmovaps	%ymm1, (%rdi)
 	vmovaps	%ymm2, 32(%rdi)
-	cmpl	$0, 152(%rsp)
-	movq	72(%rsp), %r8
-	js	.LBB1_81
-.LBB1_80:
+	cmpl	$0, 176(%rsp)
+	movq	80(%rsp), %r8
+	js	.LBB1_83
+.LBB1_82:
 	movq	744(%rsp), %rdi
 	vmovaps	%ymm3, 32(%rdi,%rax)
 	vmovaps	%ymm0, (%rdi,%rax)
-.LBB1_81:
+.LBB1_83:
 	incq	%rcx
 	addq	$4, %rsi
-	cmpq	760(%rsp), %rcx
-	je	.LBB1_30
-.LBB1_82:
-	movq	440(%rsp), %rax
+	cmpq	752(%rsp), %rcx
+	je	.LBB1_32
+.LBB1_84:
+	movq	368(%rsp), %rax
 	movslq	(%rax,%rcx,4), %rdi
-	movq	136(%rsp), %rax
+	movq	64(%rsp), %rax
 	subl	%edi, %eax
 	movl	%eax, %r8d
 	sarl	$31, %r8d
 	andnl	%eax, %r8d, %r8d
-	movl	68(%rsp), %eax
+	movl	60(%rsp), %eax
 	subl	%edi, %eax
-	movq	784(%rsp), %r9
+	movq	776(%rsp), %r9
 	cmpl	%r9d, %eax
 	cmovgel	%r9d, %eax
 	vpxor	%xmm1, %xmm1, %xmm1
@@ -1529,199 +1534,199 @@ run_convert:
 	vpxor	%xmm0, %xmm0, %xmm0
 	vpxor	%xmm3, %xmm3, %xmm3
 	cmpl	%eax, %r8d
-	jge	.LBB1_89
+	jge	.LBB1_91
 	movl	%r8d, %r8d
 	movl	%eax, %r9d
-	cmpl	$0, 152(%rsp)
-	js	.LBB1_86
-	movq	136(%rsp), %rax
+	cmpl	$0, 176(%rsp)
+	js	.LBB1_88
+	movq	64(%rsp), %rax
 	subl	%edi, %eax
 	movl	%eax, %r10d
 	sarl	$31, %r10d
 	andnl	%eax, %r10d, %eax
 	addq	%rax, %rdi
-	imulq	%r15, %rdi
-	addq	%r13, %rdi
-	movq	424(%rsp), %r10
-	imulq	%r10, %rax
+	imulq	%r13, %rdi
+	addq	%r14, %rdi
+	imulq	%r15, %rax
 	addq	%rsi, %rax
-	movq	72(%rsp), %r11
-	movq	600(%rsp), %r14
-	.p2align	4, 0x90
-.LBB1_85:
-	vbroadcastss	(%rax), %ymm4
-	vfmadd231ps	32(%r11,%rdi), %ymm4, %ymm2
-	vfmadd231ps	(%r11,%rdi), %ymm4, %ymm1
-	vfmadd231ps	32(%r14,%rdi), %ymm4, %ymm3
-	vfmadd231ps	(%r14,%rdi), %ymm4, %ymm0
-	incq	%r8
-	addq	%r15, %rdi
-	addq	%r10, %rax
-	cmpq	%r9, %r8
-	jb	.LBB1_85
-	jmp	.LBB1_89
-.LBB1_86:
-	movq	136(%rsp), %rax
-	subl	%edi, %eax
-	movl	%eax, %r10d
-	sarl	$31, %r10d
-	andnl	%eax, %r10d, %eax
-	addq	%rax, %rdi
-	imulq	%r15, %rdi
-	addq	%rdx, %rdi
-	movq	424(%rsp), %r10
-	imulq	%r10, %rax
-	addq	%rsi, %rax
+	movq	80(%rsp), %r10
+	movq	600(%rsp), %r11
 	.p2align	4, 0x90
 .LBB1_87:
+	vbroadcastss	(%rax), %ymm4
+	vfmadd231ps	32(%r10,%rdi), %ymm4, %ymm2
+	vfmadd231ps	(%r10,%rdi), %ymm4, %ymm1
+	vfmadd231ps	32(%r11,%rdi), %ymm4, %ymm3
+	vfmadd231ps	(%r11,%rdi), %ymm4, %ymm0
+	incq	%r8
+	addq	%r13, %rdi
+	addq	%r15, %rax
+	cmpq	%r9, %r8
+	jb	.LBB1_87
+	jmp	.LBB1_91
+.LBB1_88:
+	movq	64(%rsp), %rax
+	subl	%edi, %eax
+	movl	%eax, %r10d
+	sarl	$31, %r10d
+	andnl	%eax, %r10d, %eax
+	addq	%rax, %rdi
+	imulq	%r13, %rdi
+	addq	%rdx, %rdi
+	imulq	%r15, %rax
+	addq	%rsi, %rax
+	.p2align	4, 0x90
+.LBB1_89:
 	vbroadcastss	(%rax), %ymm3
 	vfmadd231ps	32(%rdi), %ymm3, %ymm2
 	vfmadd231ps	(%rdi), %ymm3, %ymm1
 	incq	%r8
-	addq	%r15, %rdi
-	addq	%r10, %rax
+	addq	%r13, %rdi
+	addq	%r15, %rax
 	cmpq	%r9, %r8
-	jb	.LBB1_87
+	jb	.LBB1_89
 	vxorps	%xmm3, %xmm3, %xmm3
 	.p2align	4, 0x90
-.LBB1_89:
+.LBB1_91:
 	movq	%rcx, %rax
-	subq	768(%rsp), %rax
+	subq	760(%rsp), %rax
 	shlq	$6, %rax
-	movq	968(%rsp), %rdi
+	movq	1000(%rsp), %rdi
 	addq	%rax, %rdi
-	movq	136(%rsp), %r8
-	cmpq	776(%rsp), %r8
-	je	.LBB1_79
+	movq	64(%rsp), %r8
+	cmpq	768(%rsp), %r8
+	je	.LBB1_81
 	vaddps	32(%rdi), %ymm2, %ymm2
 	vaddps	(%rdi), %ymm1, %ymm1
 	vmovaps	%ymm1, (%rdi)
 	vmovaps	%ymm2, 32(%rdi)
-	cmpl	$0, 152(%rsp)
-	movq	72(%rsp), %r8
-	js	.LBB1_81
+	cmpl	$0, 176(%rsp)
+	movq	80(%rsp), %r8
+	js	.LBB1_83
 	movq	744(%rsp), %rdi
 	vaddps	32(%rdi,%rax), %ymm3, %ymm3
 	vaddps	(%rdi,%rax), %ymm0, %ymm0
-	jmp	.LBB1_80
-	.p2align	4, 0x90
-.LBB1_92:
-	movl	88(%rsp), %eax
-	cmpl	%eax, 92(%rsp)
-	movq	736(%rsp), %r8
-	jle	.LBB1_232
-.LBB1_93:
-	movl	%ebx, %ecx
-	andl	$-16, %ecx
-	cmpb	$0, 64(%rsp)
-	movl	$0, %eax
-	cmovel	%eax, %ecx
-	movl	%ecx, 68(%rsp)
-	movslq	%ecx, %rax
-	movq	%rax, 80(%rsp)
-	leaq	15168(%rsp), %rax
-	movq	%rax, 144(%rsp)
-	xorl	%r14d, %r14d
+	jmp	.LBB1_82
 	.p2align	4, 0x90
 .LBB1_94:
+	movl	76(%rsp), %eax
+	cmpl	%eax, 44(%rsp)
+	movq	736(%rsp), %r8
+	jle	.LBB1_253
+.LBB1_95:
+	movq	400(%rsp), %rdi
+.LBB1_96:
+	movl	%edi, %ecx
+	andl	$-16, %ecx
+	cmpb	$0, 56(%rsp)
+	movl	$0, %eax
+	cmovel	%eax, %ecx
+	movl	%ecx, 48(%rsp)
+	movslq	%ecx, %rax
+	movq	%rax, 280(%rsp)
+	leaq	146240(%rsp), %rax
+	movq	%rax, 360(%rsp)
+	xorl	%ecx, %ecx
+	.p2align	4, 0x90
+.LBB1_97:
 	movq	712(%rsp), %rax
-	addl	%r14d, %eax
-	movl	%eax, 280(%rsp)
+	addl	%ecx, %eax
+	movl	%eax, 640(%rsp)
 	movq	608(%rsp), %rax
-	movq	%r14, 136(%rsp)
-	addl	%r14d, %eax
-	movl	%eax, 72(%rsp)
-	cmpl	$0, 68(%rsp)
-	jle	.LBB1_143
-	movq	368(%rsp), %r15
-	movl	24(%r15), %r9d
-	movl	%r9d, %eax
-	imull	592(%rsp), %eax
-	movl	28(%r15), %ecx
-	imull	280(%rsp), %ecx
-	addl	%eax, %ecx
-	movslq	%ecx, %r10
-	addq	32(%r15), %r10
-	movl	72(%rsp), %eax
-	cmpl	472(%rsp), %eax
+	movq	%rcx, 64(%rsp)
+	addl	%ecx, %eax
+	movl	%eax, 60(%rsp)
+	cmpl	$0, 48(%rsp)
+	jle	.LBB1_145
+	movl	32(%r12), %ecx
+	movl	%ecx, %eax
+	imull	392(%rsp), %eax
+	movl	44(%r12), %edx
+	imull	640(%rsp), %edx
+	addl	%eax, %edx
+	movslq	%edx, %rdx
+	addq	64(%r12), %rdx
+	movl	60(%rsp), %eax
+	cmpl	440(%rsp), %eax
 	movq	696(%rsp), %rax
-	movl	%eax, %r11d
-	cmovbl	576(%rsp), %r11d
-	cmpb	$0, 47(%rsp)
-	cmovel	%eax, %r11d
-	movl	48(%r15), %ebx
+	movl	%eax, %esi
+	cmovbl	592(%rsp), %esi
+	cmpb	$0, 43(%rsp)
+	cmovel	%eax, %esi
+	movl	80(%r12), %edi
 	xorl	%eax, %eax
-	cmpl	$-3, 44(%r15)
-	movslq	8(%r15), %r14
+	cmpl	$-3, 76(%r12)
+	movslq	8(%r12), %r14
 	sete	%al
 	shll	$5, %eax
-	movq	896(%rsp), %rcx
-	vbroadcastss	(%rcx,%rax), %ymm0
+	movq	920(%rsp), %r8
+	vbroadcastss	(%r8,%rax), %ymm0
+	vmovaps	%ymm0, 128(%rsp)
+	vbroadcastss	4(%r8,%rax), %ymm0
 	vmovaps	%ymm0, 96(%rsp)
-	vbroadcastss	4(%rcx,%rax), %ymm0
-	vmovaps	%ymm0, 160(%rsp)
-	vbroadcastss	8(%rcx,%rax), %ymm0
-	vmovaps	%ymm0, 224(%rsp)
-	vbroadcastss	12(%rcx,%rax), %ymm0
+	vbroadcastss	8(%r8,%rax), %ymm0
+	vmovaps	%ymm0, 192(%rsp)
+	vbroadcastss	12(%r8,%rax), %ymm0
 	vmovaps	%ymm0, 288(%rsp)
 	xorl	$32, %eax
-	movslq	40(%r15), %rdx
-	vbroadcastss	192(%r15), %ymm14
-	vbroadcastss	196(%r15), %ymm7
-	vbroadcastss	200(%r15), %ymm10
-	vbroadcastss	160(%r15), %ymm0
+	movslq	72(%r12), %r9
+	vbroadcastss	224(%r12), %ymm14
+	vbroadcastss	228(%r12), %ymm7
+	vbroadcastss	232(%r12), %ymm10
+	vbroadcastss	192(%r12), %ymm0
 	vmovaps	%ymm0, 320(%rsp)
-	vbroadcastss	176(%r15), %ymm0
-	vmovaps	%ymm0, 192(%rsp)
-	vbroadcastss	80(%r15), %ymm0
-	vmovaps	%ymm0, 384(%rsp)
-	vbroadcastss	84(%r15), %ymm0
-	vmovaps	%ymm0, 640(%rsp)
-	vbroadcastss	(%rcx,%rax), %ymm0
+	vbroadcastss	208(%r12), %ymm0
+	vmovaps	%ymm0, 224(%rsp)
+	vbroadcastss	112(%r12), %ymm0
 	vmovaps	%ymm0, 480(%rsp)
-	vbroadcastss	4(%rcx,%rax), %ymm0
+	vbroadcastss	116(%r12), %ymm0
+	vmovaps	%ymm0, 448(%rsp)
+	vbroadcastss	(%r8,%rax), %ymm0
+	vmovaps	%ymm0, 512(%rsp)
+	vbroadcastss	4(%r8,%rax), %ymm0
 	vmovaps	%ymm0, 800(%rsp)
-	vbroadcastss	8(%rcx,%rax), %ymm0
+	vbroadcastss	8(%r8,%rax), %ymm0
 	vmovaps	%ymm0, 1024(%rsp)
-	vbroadcastss	12(%rcx,%rax), %ymm0
-	vmovaps	%ymm0, 1120(%rsp)
+	vbroadcastss	12(%r8,%rax), %ymm0
+	vmovaps	%ymm0, 1152(%rsp)
 	vmovd	%r14d, %xmm0
 	vpbroadcastd	%xmm0, %ymm0
-	vmovdqa	%ymm0, 1152(%rsp)
-	movq	48(%rsp), %rax
-	leaq	(%rax,%rdx,2), %r12
-	leaq	(%rdx,%rdx), %rcx
-	movq	%rcx, 128(%rsp)
-	leaq	(%rax,%rdx,4), %rcx
-	movq	%rcx, 440(%rsp)
-	movq	%rdx, 152(%rsp)
-	leaq	(%rax,%rdx), %rcx
-	movq	%rcx, 432(%rsp)
-	leaq	(%rax,%r10), %r8
-	movslq	%r11d, %rdi
-	movq	%r14, %rsi
-	addq	$-16, %rsi
-	movq	144(%rsp), %rcx
-	xorl	%edx, %edx
-	vbroadcastss	88(%r15), %ymm0
+	vmovdqa	%ymm0, 1184(%rsp)
+	leaq	(%rbx,%r9,2), %rax
+	movq	%rax, 88(%rsp)
+	leaq	(%r9,%r9), %rax
+	movq	%rax, 368(%rsp)
+	leaq	(%rbx,%r9,4), %rax
+	movq	%rax, 408(%rsp)
+	movq	%r9, 176(%rsp)
+	leaq	(%rbx,%r9), %rax
+	movq	%rax, 80(%rsp)
+	leaq	(%rbx,%rdx), %rax
+	movslq	%esi, %r11
+	movq	%r14, %r9
+	addq	$-16, %r9
+	movq	360(%rsp), %r10
+	xorl	%r13d, %r13d
+	vbroadcastss	120(%r12), %ymm0
+	vmovaps	%ymm0, 1120(%rsp)
+	vbroadcastss	124(%r12), %ymm0
 	vmovaps	%ymm0, 1088(%rsp)
-	vbroadcastss	92(%r15), %ymm0
+	vbroadcastss	196(%r12), %ymm0
 	vmovaps	%ymm0, 1056(%rsp)
-	vbroadcastss	164(%r15), %ymm0
+	vbroadcastss	212(%r12), %ymm0
 	vmovaps	%ymm0, 1280(%rsp)
-	vbroadcastss	180(%r15), %ymm0
+	vbroadcastss	200(%r12), %ymm0
 	vmovaps	%ymm0, 1248(%rsp)
-	vbroadcastss	168(%r15), %ymm0
+	vbroadcastss	216(%r12), %ymm0
 	vmovaps	%ymm0, 1216(%rsp)
-	vbroadcastss	184(%r15), %ymm0
-	vmovaps	%ymm0, 1184(%rsp)
-	vmovaps	%ymm10, 992(%rsp)
-	jmp	.LBB1_98
-.LBB1_96:
-	leaq	(%r8,%r13), %rax
-	movq	368(%rsp), %r15
-	movslq	28(%r15), %r15
-	prefetcht0	(%r15,%rax)
+	vmovaps	%ymm10, 832(%rsp)
+	jmp	.LBB1_101
+.LBB1_99:
+	leaq	(%rax,%r8), %r15
+	movq	184(%rsp), %r12
+	movslq	44(%r12), %r12
+	prefetcht0	(%r12,%r15)
+	movq	184(%rsp), %r12
 	vbroadcastss	.LCPI1_6(%rip), %ymm1
 	vaddps	%ymm1, %ymm11, %ymm0
 	vaddps	%ymm1, %ymm4, %ymm4
@@ -1748,52 +1753,52 @@ run_convert:
 	vpshufb	.LCPI1_9(%rip), %xmm5, %xmm8
 	vpshufb	.LCPI1_10(%rip), %xmm0, %xmm0
 	vpor	%xmm0, %xmm8, %xmm0
-	vmovdqu	%xmm0, (%r8,%r13)
+	vmovdqu	%xmm0, (%rax,%r8)
 	vpshufb	.LCPI1_11(%rip), %xmm5, %xmm0
 	vpshufb	.LCPI1_12(%rip), %xmm4, %xmm5
 	vpunpcklqdq	%xmm5, %xmm0, %xmm0
-	vmovdqu	%xmm0, 16(%r8,%r13)
+	vmovdqu	%xmm0, 16(%rax,%r8)
 	vpshufb	.LCPI1_13(%rip), %xmm4, %xmm0
 	vpshufb	.LCPI1_14(%rip), %xmm6, %xmm4
 	vpor	%xmm0, %xmm4, %xmm0
-	vmovdqu	%xmm0, 32(%r8,%r13)
+	vmovdqu	%xmm0, 32(%rax,%r8)
 	.p2align	4, 0x90
-.LBB1_97:
-	addq	$16, %rdx
-	addq	$1024, %rcx
-	cmpq	80(%rsp), %rdx
-	jge	.LBB1_143
-.LBB1_98:
+.LBB1_100:
+	addq	$16, %r13
+	addq	$1024, %r10
+	cmpq	280(%rsp), %r13
+	jge	.LBB1_145
+.LBB1_101:
 	vmovaps	%ymm10, %ymm8
 	vmovaps	%ymm10, %ymm6
 	vmovaps	%ymm7, %ymm9
 	vmovaps	%ymm7, %ymm12
 	vmovaps	%ymm14, %ymm11
 	vmovaps	%ymm14, %ymm4
-	cmpl	%r11d, %r14d
-	jle	.LBB1_102
+	cmpl	%esi, %r14d
+	jle	.LBB1_105
 	vmovaps	%ymm7, %ymm10
-	vmovaps	40960(%rcx), %ymm9
-	vmovaps	40992(%rcx), %ymm11
-	vmovaps	81952(%rcx), %ymm5
-	vmovaps	81920(%rcx), %ymm8
+	vmovaps	40960(%r10), %ymm9
+	vmovaps	40992(%r10), %ymm11
+	vmovaps	81952(%r10), %ymm5
+	vmovaps	81920(%r10), %ymm8
 	vmovaps	%ymm8, %ymm4
-	vmovaps	224(%rsp), %ymm0
+	vmovaps	192(%rsp), %ymm0
 	vmovaps	288(%rsp), %ymm1
 	vfmadd213ps	%ymm1, %ymm0, %ymm4
 	vmovaps	%ymm5, %ymm12
 	vfmadd213ps	%ymm1, %ymm0, %ymm12
-	vmovaps	160(%rsp), %ymm0
+	vmovaps	96(%rsp), %ymm0
 	vfmadd231ps	%ymm11, %ymm0, %ymm12
 	vfmadd231ps	%ymm9, %ymm0, %ymm4
 	vmovaps	%ymm5, %ymm6
-	vmovaps	1088(%rsp), %ymm7
-	vmovaps	1056(%rsp), %ymm13
+	vmovaps	1120(%rsp), %ymm7
+	vmovaps	1088(%rsp), %ymm13
 	vfmadd213ps	%ymm13, %ymm7, %ymm6
-	vmovaps	640(%rsp), %ymm0
+	vmovaps	448(%rsp), %ymm0
 	vfmadd231ps	%ymm11, %ymm0, %ymm6
 	vmovaps	1024(%rsp), %ymm2
-	vmovaps	1120(%rsp), %ymm3
+	vmovaps	1152(%rsp), %ymm3
 	vfmadd213ps	%ymm3, %ymm2, %ymm5
 	vmovaps	800(%rsp), %ymm1
 	vfmadd231ps	%ymm11, %ymm1, %ymm5
@@ -1802,14 +1807,14 @@ run_convert:
 	vfmadd231ps	%ymm9, %ymm0, %ymm15
 	vfmadd213ps	%ymm3, %ymm2, %ymm8
 	vfmadd231ps	%ymm9, %ymm1, %ymm8
-	vmovaps	(%rcx), %ymm9
-	vmovaps	96(%rsp), %ymm0
+	vmovaps	(%r10), %ymm9
+	vmovaps	128(%rsp), %ymm0
 	vfmadd231ps	%ymm9, %ymm0, %ymm4
-	vmovaps	384(%rsp), %ymm1
+	vmovaps	480(%rsp), %ymm1
 	vfmadd231ps	%ymm9, %ymm1, %ymm15
-	vmovaps	480(%rsp), %ymm2
+	vmovaps	512(%rsp), %ymm2
 	vfmadd231ps	%ymm9, %ymm2, %ymm8
-	vmovaps	32(%rcx), %ymm9
+	vmovaps	32(%r10), %ymm9
 	vfmadd231ps	%ymm9, %ymm0, %ymm12
 	vfmadd231ps	%ymm9, %ymm1, %ymm6
 	vfmadd231ps	%ymm9, %ymm2, %ymm5
@@ -1820,40 +1825,41 @@ run_convert:
 	vminps	%ymm1, %ymm4, %ymm11
 	vminps	%ymm1, %ymm9, %ymm4
 	vmovaps	320(%rsp), %ymm2
-	vmovaps	192(%rsp), %ymm9
+	vmovaps	224(%rsp), %ymm9
 	vfmadd213ps	%ymm9, %ymm2, %ymm4
 	vfmadd213ps	%ymm9, %ymm2, %ymm11
 	vmaxps	%ymm0, %ymm6, %ymm6
 	vmaxps	%ymm0, %ymm15, %ymm9
 	vminps	%ymm1, %ymm9, %ymm9
 	vminps	%ymm1, %ymm6, %ymm12
-	vmovaps	1280(%rsp), %ymm2
-	vmovaps	1248(%rsp), %ymm3
+	vmovaps	1056(%rsp), %ymm2
+	vmovaps	1280(%rsp), %ymm3
 	vfmadd213ps	%ymm3, %ymm2, %ymm12
 	vfmadd213ps	%ymm3, %ymm2, %ymm9
 	vmaxps	%ymm0, %ymm5, %ymm5
 	vmaxps	%ymm0, %ymm8, %ymm6
 	vminps	%ymm1, %ymm6, %ymm8
 	vminps	%ymm1, %ymm5, %ymm6
-	vmovaps	1216(%rsp), %ymm0
-	vmovaps	1184(%rsp), %ymm1
+	vmovaps	1248(%rsp), %ymm0
+	vmovaps	1216(%rsp), %ymm1
 	vfmadd213ps	%ymm1, %ymm0, %ymm6
 	vfmadd213ps	%ymm1, %ymm0, %ymm8
-	movq	%rdi, %rax
-	addq	%rdx, %rax
-	js	.LBB1_107
-	cmpq	%rsi, %rax
-	jg	.LBB1_107
+	movq	%r11, %r8
+	addq	%r13, %r8
+	js	.LBB1_110
+	cmpq	%r9, %r8
+	jg	.LBB1_110
 	vmovaps	%ymm10, %ymm7
-	vmovaps	992(%rsp), %ymm10
-.LBB1_102:
-	cmpl	$3, %r9d
-	jne	.LBB1_108
-.LBB1_103:
-	leaq	(%rdx,%rdx,2), %r13
-	testl	%ebx, %ebx
-	je	.LBB1_96
-	addq	%r10, %r13
+	vmovaps	832(%rsp), %ymm10
+.LBB1_105:
+	cmpl	$3, %ecx
+	jne	.LBB1_111
+.LBB1_106:
+	leaq	(,%r13,2), %r8
+	addq	%r13, %r8
+	testl	%edi, %edi
+	je	.LBB1_99
+	addq	%rdx, %r8
 	vunpcklps	%xmm9, %xmm11, %xmm0
 	vmovlhps	%xmm8, %xmm0, %xmm0
 	vinsertps	$112, %xmm11, %xmm0, %xmm0
@@ -1878,23 +1884,22 @@ run_convert:
 	vblendps	$192, %ymm15, %ymm0, %ymm0
 	vmovddup	%ymm11, %ymm15
 	vblendps	$128, %ymm15, %ymm0, %ymm15
-	cmpl	$3, %ebx
-	jne	.LBB1_113
-	movq	48(%rsp), %rax
-	leaq	(%rax,%r13,4), %rax
-	testb	$63, %al
-	je	.LBB1_119
-	vmovups	%ymm5, (%rax)
-	vmovups	%ymm15, 32(%rax)
-	jmp	.LBB1_120
+	cmpl	$3, %edi
+	jne	.LBB1_116
+	leaq	(%rbx,%r8,4), %r15
+	testb	$63, %r15b
+	je	.LBB1_122
+	vmovups	%ymm5, (%r15)
+	vmovups	%ymm15, 32(%r15)
+	jmp	.LBB1_123
 	.p2align	4, 0x90
-.LBB1_107:
-	leal	(%r11,%rdx), %eax
-	vmovd	%eax, %xmm5
+.LBB1_110:
+	leal	(%rsi,%r13), %r8d
+	vmovd	%r8d, %xmm5
 	vpbroadcastd	%xmm5, %ymm5
 	vpaddd	.LCPI1_0(%rip), %ymm5, %ymm15
 	vpaddd	.LCPI1_1(%rip), %ymm5, %ymm5
-	vmovdqa	1152(%rsp), %ymm1
+	vmovdqa	1184(%rsp), %ymm1
 	vpmaxud	%ymm1, %ymm5, %ymm0
 	vpcmpeqd	%ymm0, %ymm5, %ymm0
 	vpmaxud	%ymm1, %ymm15, %ymm5
@@ -1904,44 +1909,42 @@ run_convert:
 	vmovaps	%ymm10, %ymm7
 	vblendvps	%ymm5, %ymm10, %ymm12, %ymm12
 	vblendvps	%ymm0, %ymm10, %ymm9, %ymm9
-	vmovaps	992(%rsp), %ymm10
+	vmovaps	832(%rsp), %ymm10
 	vblendvps	%ymm5, %ymm10, %ymm6, %ymm6
 	vblendvps	%ymm0, %ymm10, %ymm8, %ymm8
-	cmpl	$3, %r9d
-	je	.LBB1_103
-.LBB1_108:
-	leaq	(%r10,%rdx), %r13
-	testl	%ebx, %ebx
-	je	.LBB1_116
-	cmpl	$1, %ebx
-	je	.LBB1_115
-	cmpl	$3, %ebx
-	jne	.LBB1_117
-	movq	48(%rsp), %rax
-	leaq	(%rax,%r13,4), %rax
-	testb	$63, %al
-	je	.LBB1_136
-	vmovups	%ymm11, (%rax)
-	vmovups	%ymm4, 32(%rax)
-	jmp	.LBB1_137
-.LBB1_113:
-	cmpl	$1, %ebx
-	jne	.LBB1_118
-	movq	48(%rsp), %rax
-	vcvtps2ph	$4, %ymm5, (%rax,%r13,2)
-	vcvtps2ph	$4, %ymm15, 16(%rax,%r13,2)
-	jmp	.LBB1_120
-.LBB1_115:
-	movq	48(%rsp), %rax
-	vcvtps2ph	$4, %ymm11, (%rax,%r13,2)
-	vcvtps2ph	$4, %ymm4, 16(%rax,%r13,2)
-	vcvtps2ph	$4, %ymm12, 16(%r12,%r13,2)
-	vcvtps2ph	$4, %ymm9, (%r12,%r13,2)
-	movq	440(%rsp), %rax
-	vcvtps2ph	$4, %ymm6, 16(%rax,%r13,2)
-	vcvtps2ph	$4, %ymm8, (%rax,%r13,2)
-	jmp	.LBB1_97
+	cmpl	$3, %ecx
+	je	.LBB1_106
+.LBB1_111:
+	leaq	(%rdx,%r13), %r8
+	testl	%edi, %edi
+	je	.LBB1_119
+	cmpl	$1, %edi
+	je	.LBB1_118
+	cmpl	$3, %edi
+	jne	.LBB1_120
+	leaq	(%rbx,%r8,4), %r15
+	testb	$63, %r15b
+	je	.LBB1_139
+	vmovups	%ymm11, (%r15)
+	vmovups	%ymm4, 32(%r15)
+	jmp	.LBB1_140
 .LBB1_116:
+	cmpl	$1, %edi
+	jne	.LBB1_121
+	vcvtps2ph	$4, %ymm5, (%rbx,%r8,2)
+	vcvtps2ph	$4, %ymm15, 16(%rbx,%r8,2)
+	jmp	.LBB1_123
+.LBB1_118:
+	vcvtps2ph	$4, %ymm11, (%rbx,%r8,2)
+	vcvtps2ph	$4, %ymm4, 16(%rbx,%r8,2)
+	movq	88(%rsp), %r15
+	vcvtps2ph	$4, %ymm12, 16(%r15,%r8,2)
+	vcvtps2ph	$4, %ymm9, (%r15,%r8,2)
+	movq	408(%rsp), %r15
+	vcvtps2ph	$4, %ymm6, 16(%r15,%r8,2)
+	vcvtps2ph	$4, %ymm8, (%r15,%r8,2)
+	jmp	.LBB1_100
+.LBB1_119:
 	vbroadcastss	.LCPI1_6(%rip), %ymm5
 	vaddps	%ymm5, %ymm11, %ymm0
 	vaddps	%ymm5, %ymm4, %ymm1
@@ -1954,8 +1957,7 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	movq	48(%rsp), %rax
-	vmovdqu	%xmm0, (%rax,%r13)
+	vmovdqu	%xmm0, (%rbx,%r8)
 	vaddps	%ymm5, %ymm9, %ymm0
 	vaddps	%ymm5, %ymm12, %ymm1
 	vcvttps2dq	%ymm1, %ymm1
@@ -1966,8 +1968,8 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	movq	432(%rsp), %rax
-	vmovdqu	%xmm0, (%rax,%r13)
+	movq	80(%rsp), %r15
+	vmovdqu	%xmm0, (%r15,%r8)
 	vaddps	%ymm5, %ymm8, %ymm0
 	vaddps	%ymm5, %ymm6, %ymm1
 	vcvttps2dq	%ymm1, %ymm1
@@ -1978,9 +1980,10 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	vmovdqu	%xmm0, (%r12,%r13)
-	jmp	.LBB1_97
-.LBB1_117:
+	movq	88(%rsp), %r15
+	vmovdqu	%xmm0, (%r15,%r8)
+	jmp	.LBB1_100
+.LBB1_120:
 	vpsrld	$16, %ymm11, %ymm0
 	vpbroadcastd	.LCPI1_2(%rip), %ymm5
 	vpand	%ymm5, %ymm0, %ymm0
@@ -1995,10 +1998,9 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	movq	48(%rsp), %r15
-	vmovdqu	%ymm0, (%r15,%r13,2)
-	movq	152(%rsp), %rax
-	leaq	(%r13,%rax), %rax
+	vmovdqu	%ymm0, (%rbx,%r8,2)
+	movq	176(%rsp), %r15
+	leaq	(%r8,%r15), %r15
 	vpsrld	$16, %ymm9, %ymm0
 	vpand	%ymm5, %ymm0, %ymm0
 	vpsrld	$16, %ymm12, %ymm1
@@ -2011,8 +2013,8 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, (%r15,%rax,2)
-	addq	128(%rsp), %r13
+	vmovdqu	%ymm0, (%rbx,%r15,2)
+	addq	368(%rsp), %r8
 	vpsrld	$16, %ymm8, %ymm0
 	vpand	%ymm5, %ymm0, %ymm0
 	vpsrld	$16, %ymm6, %ymm1
@@ -2025,9 +2027,9 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, (%r15,%r13,2)
-	jmp	.LBB1_97
-.LBB1_118:
+	vmovdqu	%ymm0, (%rbx,%r8,2)
+	jmp	.LBB1_100
+.LBB1_121:
 	vpsrld	$16, %ymm5, %ymm0
 	vpbroadcastd	.LCPI1_2(%rip), %ymm1
 	vpand	%ymm1, %ymm0, %ymm0
@@ -2042,14 +2044,13 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	movq	48(%rsp), %rax
-	vmovdqu	%ymm0, (%rax,%r13,2)
-	jmp	.LBB1_120
-.LBB1_119:
-	vmovntps	%ymm5, (%rax)
-	vmovntps	%ymm15, 32(%rax)
+	vmovdqu	%ymm0, (%rbx,%r8,2)
+	jmp	.LBB1_123
+.LBB1_122:
+	vmovntps	%ymm5, (%r15)
+	vmovntps	%ymm15, 32(%r15)
 	.p2align	4, 0x90
-.LBB1_120:
+.LBB1_123:
 	vshufps	$17, %ymm9, %ymm8, %ymm0
 	vshufps	$226, %ymm0, %ymm0, %ymm0
 	vextractf128	$1, %ymm0, %xmm0
@@ -2077,24 +2078,22 @@ run_convert:
 	vmovsldup	%xmm12, %xmm1
 	vinsertf128	$1, %xmm1, %ymm0, %ymm1
 	vblendps	$128, %ymm1, %ymm0, %ymm8
-	cmpl	$3, %ebx
-	jne	.LBB1_123
-	leaq	16(%r13), %rax
-	movq	48(%rsp), %r15
-	leaq	(%r15,%rax,4), %rax
-	testb	$63, %al
-	je	.LBB1_126
-	vmovups	%ymm5, (%rax)
-	vmovups	%ymm8, 32(%rax)
-	jmp	.LBB1_127
-.LBB1_123:
-	cmpl	$1, %ebx
-	jne	.LBB1_125
-	movq	48(%rsp), %rax
-	vcvtps2ph	$4, %ymm5, 32(%rax,%r13,2)
-	vcvtps2ph	$4, %ymm8, 48(%rax,%r13,2)
-	jmp	.LBB1_127
-.LBB1_125:
+	cmpl	$3, %edi
+	jne	.LBB1_126
+	leaq	16(%r8), %r15
+	leaq	(%rbx,%r15,4), %r15
+	testb	$63, %r15b
+	je	.LBB1_129
+	vmovups	%ymm5, (%r15)
+	vmovups	%ymm8, 32(%r15)
+	jmp	.LBB1_130
+.LBB1_126:
+	cmpl	$1, %edi
+	jne	.LBB1_128
+	vcvtps2ph	$4, %ymm5, 32(%rbx,%r8,2)
+	vcvtps2ph	$4, %ymm8, 48(%rbx,%r8,2)
+	jmp	.LBB1_130
+.LBB1_128:
 	vpsrld	$16, %ymm5, %ymm0
 	vpbroadcastd	.LCPI1_2(%rip), %ymm1
 	vpand	%ymm1, %ymm0, %ymm0
@@ -2109,15 +2108,14 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	movq	48(%rsp), %rax
-	vmovdqu	%ymm0, 32(%rax,%r13,2)
-	jmp	.LBB1_127
-.LBB1_126:
-	vmovntps	%ymm5, (%rax)
-	vmovntps	%ymm8, 32(%rax)
+	vmovdqu	%ymm0, 32(%rbx,%r8,2)
+	jmp	.LBB1_130
+.LBB1_129:
+	vmovntps	%ymm5, (%r15)
+	vmovntps	%ymm8, 32(%r15)
 	.p2align	4, 0x90
-.LBB1_127:
-	leaq	32(%r13), %rax
+.LBB1_130:
+	leaq	32(%r8), %r15
 	vblendps	$8, %xmm4, %xmm6, %xmm0
 	vshufps	$254, %xmm12, %xmm0, %xmm0
 	vblendps	$8, %xmm6, %xmm0, %xmm0
@@ -2141,20 +2139,19 @@ run_convert:
 	vmovshdup	%ymm12, %ymm1
 	vblendps	$192, %ymm1, %ymm0, %ymm0
 	vblendps	$128, %ymm6, %ymm0, %ymm4
-	cmpl	$3, %ebx
-	jne	.LBB1_130
-	movq	48(%rsp), %r15
-	leaq	(%r15,%rax,4), %rax
-	testb	$63, %al
-	je	.LBB1_133
-	vmovups	%ymm5, (%rax)
-	vmovups	%ymm4, 32(%rax)
-	jmp	.LBB1_97
-.LBB1_130:
-	cmpl	$1, %ebx
-	je	.LBB1_134
-	testl	%ebx, %ebx
-	jne	.LBB1_135
+	cmpl	$3, %edi
+	jne	.LBB1_133
+	leaq	(%rbx,%r15,4), %r8
+	testb	$63, %r8b
+	je	.LBB1_136
+	vmovups	%ymm5, (%r8)
+	vmovups	%ymm4, 32(%r8)
+	jmp	.LBB1_100
+.LBB1_133:
+	cmpl	$1, %edi
+	je	.LBB1_137
+	testl	%edi, %edi
+	jne	.LBB1_138
 	vbroadcastss	.LCPI1_6(%rip), %ymm1
 	vaddps	%ymm1, %ymm5, %ymm0
 	vaddps	%ymm1, %ymm4, %ymm1
@@ -2167,19 +2164,17 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	movq	48(%rsp), %r15
-	vmovdqu	%xmm0, (%r15,%rax)
-	jmp	.LBB1_97
-.LBB1_133:
-	vmovntps	%ymm5, (%rax)
-	vmovntps	%ymm4, 32(%rax)
-	jmp	.LBB1_97
-.LBB1_134:
-	movq	48(%rsp), %rax
-	vcvtps2ph	$4, %ymm5, 64(%rax,%r13,2)
-	vcvtps2ph	$4, %ymm4, 80(%rax,%r13,2)
-	jmp	.LBB1_97
-.LBB1_135:
+	vmovdqu	%xmm0, (%rbx,%r15)
+	jmp	.LBB1_100
+.LBB1_136:
+	vmovntps	%ymm5, (%r8)
+	vmovntps	%ymm4, 32(%r8)
+	jmp	.LBB1_100
+.LBB1_137:
+	vcvtps2ph	$4, %ymm5, 64(%rbx,%r8,2)
+	vcvtps2ph	$4, %ymm4, 80(%rbx,%r8,2)
+	jmp	.LBB1_100
+.LBB1_138:
 	vpsrld	$16, %ymm5, %ymm0
 	vpbroadcastd	.LCPI1_2(%rip), %ymm1
 	vpand	%ymm1, %ymm0, %ymm0
@@ -2194,96 +2189,101 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	movq	48(%rsp), %rax
-	vmovdqu	%ymm0, 64(%rax,%r13,2)
-	jmp	.LBB1_97
-.LBB1_136:
-	vmovntps	%ymm11, (%rax)
-	vmovntps	%ymm4, 32(%rax)
-.LBB1_137:
-	movq	152(%rsp), %rax
-	addq	%r13, %rax
-	movq	48(%rsp), %r15
-	leaq	(%r15,%rax,4), %rax
-	testb	$63, %al
-	je	.LBB1_139
-	vmovups	%ymm9, (%rax)
-	vmovups	%ymm12, 32(%rax)
-	jmp	.LBB1_140
+	vmovdqu	%ymm0, 64(%rbx,%r8,2)
+	jmp	.LBB1_100
 .LBB1_139:
-	vmovntps	%ymm9, (%rax)
-	vmovntps	%ymm12, 32(%rax)
+	vmovntps	%ymm11, (%r15)
+	vmovntps	%ymm4, 32(%r15)
 .LBB1_140:
-	addq	128(%rsp), %r13
-	movq	48(%rsp), %rax
-	leaq	(%rax,%r13,4), %rax
-	testb	$63, %al
-	je	.LBB1_142
-	vmovups	%ymm8, (%rax)
-	vmovups	%ymm6, 32(%rax)
-	jmp	.LBB1_97
+	movq	176(%rsp), %r15
+	addq	%r8, %r15
+	leaq	(%rbx,%r15,4), %r15
+	testb	$63, %r15b
+	je	.LBB1_143
+	vmovups	%ymm9, (%r15)
+	vmovups	%ymm12, 32(%r15)
+	addq	368(%rsp), %r8
+	leaq	(%rbx,%r8,4), %r8
+	testb	$63, %r8b
+	je	.LBB1_144
 .LBB1_142:
-	vmovntps	%ymm8, (%rax)
-	vmovntps	%ymm6, 32(%rax)
-	jmp	.LBB1_97
-	.p2align	4, 0x90
+	vmovups	%ymm8, (%r8)
+	vmovups	%ymm6, 32(%r8)
+	jmp	.LBB1_100
 .LBB1_143:
-	movq	584(%rsp), %rbx
-	cmpl	%ebx, 68(%rsp)
-	movq	48(%rsp), %r15
+	vmovntps	%ymm9, (%r15)
+	vmovntps	%ymm12, 32(%r15)
+	addq	368(%rsp), %r8
+	leaq	(%rbx,%r8,4), %r8
+	testb	$63, %r8b
+	jne	.LBB1_142
+.LBB1_144:
+	vmovntps	%ymm8, (%r8)
+	vmovntps	%ymm6, 32(%r8)
+	jmp	.LBB1_100
+	.p2align	4, 0x90
+.LBB1_145:
+	movl	48(%rsp), %eax
+	cmpl	400(%rsp), %eax
 	vpbroadcastw	.LCPI1_80(%rip), %ymm11
 	vpbroadcastw	.LCPI1_81(%rip), %ymm12
-	movq	368(%rsp), %r12
-	movq	136(%rsp), %r14
-	jge	.LBB1_230
-	vmovd	72(%rsp), %xmm0
+	movl	44(%rsp), %edi
+	movq	376(%rsp), %r15
+	jge	.LBB1_251
+	vmovd	60(%rsp), %xmm0
 	vpbroadcastd	%xmm0, %ymm0
 	vpaddd	1344(%rsp), %ymm0, %ymm1
 	vpaddd	1312(%rsp), %ymm0, %ymm0
 	vmovdqa	%ymm0, 1024(%rsp)
-	leaq	640(%r14), %r8
-	leaq	1280(%r14), %r9
+	movq	64(%rsp), %rax
+	leaq	640(%rax), %rcx
+	movq	%rcx, 1152(%rsp)
+	addq	$1280, %rax
+	movq	%rax, 1120(%rsp)
 	vpmaxud	1440(%rsp), %ymm1, %ymm2
 	vpcmpeqd	%ymm2, %ymm1, %ymm0
-	vmovdqa	%ymm0, 1120(%rsp)
-	movq	80(%rsp), %r10
-	jmp	.LBB1_147
+	vmovdqa	%ymm0, 1088(%rsp)
+	movq	280(%rsp), %r11
+	jmp	.LBB1_149
 	.p2align	4, 0x90
-.LBB1_145:
-	movq	584(%rsp), %rbx
-	movq	136(%rsp), %r14
-.LBB1_146:
-	addq	944(%rsp), %r10
-	cmpq	736(%rsp), %r10
-	jge	.LBB1_230
 .LBB1_147:
+	movl	44(%rsp), %edi
+	movq	376(%rsp), %r15
+	movq	192(%rsp), %r11
+.LBB1_148:
+	addq	976(%rsp), %r11
+	cmpq	736(%rsp), %r11
+	jge	.LBB1_251
+.LBB1_149:
 	vmovaps	1472(%rsp), %ymm2
 	vmovaps	%ymm2, %ymm3
 	vmovaps	1504(%rsp), %ymm4
 	vmovaps	%ymm4, %ymm5
 	vmovaps	1536(%rsp), %ymm6
 	vmovaps	%ymm6, %ymm7
-	cmpb	$0, 47(%rsp)
-	movq	592(%rsp), %rdx
-	je	.LBB1_162
-	leaq	(%r10,%r14), %rax
+	cmpb	$0, 43(%rsp)
+	je	.LBB1_164
+	movq	64(%rsp), %rax
+	addq	%r11, %rax
 	shlq	$6, %rax
-	vmovaps	15168(%rsp,%rax), %ymm2
-	vmovaps	15200(%rsp,%rax), %ymm3
-	leal	(%r8,%r10), %eax
+	vmovaps	146240(%rsp,%rax), %ymm2
+	vmovaps	146272(%rsp,%rax), %ymm3
+	movq	1152(%rsp), %rax
+	addl	%r11d, %eax
 	cltq
 	shlq	$6, %rax
-	vmovaps	15168(%rsp,%rax), %ymm9
-	vmovaps	15200(%rsp,%rax), %ymm8
-	leal	(%r9,%r10), %eax
+	vmovaps	146240(%rsp,%rax), %ymm9
+	vmovaps	146272(%rsp,%rax), %ymm8
+	movq	1120(%rsp), %rax
+	addl	%r11d, %eax
 	cltq
 	shlq	$6, %rax
-	vmovaps	15168(%rsp,%rax), %ymm10
-	vmovaps	15200(%rsp,%rax), %ymm11
-	vbroadcastss	64(%r12), %ymm1
-	vbroadcastss	68(%r12), %ymm4
-	vbroadcastss	72(%r12), %ymm5
-	vbroadcastss	76(%r12), %ymm6
+	vmovaps	146240(%rsp,%rax), %ymm10
+	vmovaps	146272(%rsp,%rax), %ymm11
+	vbroadcastss	96(%r12), %ymm1
+	vbroadcastss	100(%r12), %ymm4
+	vbroadcastss	104(%r12), %ymm5
+	vbroadcastss	108(%r12), %ymm6
 	vmovaps	%ymm11, %ymm7
 	vfmadd213ps	%ymm6, %ymm5, %ymm7
 	vfmadd213ps	%ymm6, %ymm10, %ymm5
@@ -2297,10 +2297,10 @@ run_convert:
 	vbroadcastss	.LCPI1_5(%rip), %ymm15
 	vminps	%ymm15, %ymm4, %ymm6
 	vminps	%ymm15, %ymm1, %ymm7
-	vbroadcastss	80(%r12), %ymm1
-	vbroadcastss	84(%r12), %ymm4
-	vbroadcastss	88(%r12), %ymm5
-	vbroadcastss	92(%r12), %ymm12
+	vbroadcastss	112(%r12), %ymm1
+	vbroadcastss	116(%r12), %ymm4
+	vbroadcastss	120(%r12), %ymm5
+	vbroadcastss	124(%r12), %ymm12
 	vmovaps	%ymm11, %ymm13
 	vfmadd213ps	%ymm12, %ymm5, %ymm13
 	vfmadd213ps	%ymm12, %ymm10, %ymm5
@@ -2311,13 +2311,13 @@ run_convert:
 	vmaxps	%ymm0, %ymm5, %ymm1
 	vmaxps	%ymm0, %ymm13, %ymm4
 	vminps	%ymm15, %ymm4, %ymm4
-	vmovaps	%ymm4, 224(%rsp)
+	vmovaps	%ymm4, 192(%rsp)
 	vminps	%ymm15, %ymm1, %ymm1
-	vmovaps	%ymm1, 160(%rsp)
-	vbroadcastss	96(%r12), %ymm1
-	vbroadcastss	100(%r12), %ymm12
-	vbroadcastss	104(%r12), %ymm13
-	vbroadcastss	108(%r12), %ymm14
+	vmovaps	%ymm1, 96(%rsp)
+	vbroadcastss	128(%r12), %ymm1
+	vbroadcastss	132(%r12), %ymm12
+	vbroadcastss	136(%r12), %ymm13
+	vbroadcastss	140(%r12), %ymm14
 	vfmadd213ps	%ymm14, %ymm13, %ymm11
 	vfmadd213ps	%ymm14, %ymm13, %ymm10
 	vfmadd231ps	%ymm9, %ymm12, %ymm10
@@ -2327,25 +2327,25 @@ run_convert:
 	vmaxps	%ymm0, %ymm10, %ymm1
 	vmaxps	%ymm0, %ymm11, %ymm2
 	vminps	%ymm15, %ymm2, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	%ymm0, 128(%rsp)
 	vminps	%ymm15, %ymm1, %ymm14
-	movl	52(%r12), %eax
+	movl	84(%r12), %eax
 	cmpq	$4, %rax
-	ja	.LBB1_154
+	ja	.LBB1_156
 	leaq	.LJTI1_0(%rip), %rcx
 	movslq	(%rcx,%rax,4), %rax
 	addq	%rcx, %rax
 	jmpq	*%rax
-.LBB1_150:
-	vmovaps	%ymm7, 384(%rsp)
-	vmovaps	%ymm6, 192(%rsp)
-	jmp	.LBB1_157
-.LBB1_151:
-	vxorps	%xmm8, %xmm8, %xmm8
-	vmovaps	%ymm14, 192(%rsp)
-	jmp	.LBB1_156
 .LBB1_152:
-	vmovaps	%ymm14, 192(%rsp)
+	vmovaps	%ymm7, 480(%rsp)
+	vmovaps	%ymm6, 224(%rsp)
+	jmp	.LBB1_159
+.LBB1_153:
+	vxorps	%xmm8, %xmm8, %xmm8
+	vmovaps	%ymm14, 224(%rsp)
+	jmp	.LBB1_158
+.LBB1_154:
+	vmovaps	%ymm14, 224(%rsp)
 	vbroadcastss	.LCPI1_15(%rip), %ymm14
 	vmaxps	%ymm14, %ymm7, %ymm0
 	vmaxps	%ymm14, %ymm6, %ymm2
@@ -2540,11 +2540,11 @@ run_convert:
 	vmovaps	%ymm0, 320(%rsp)
 	vpslld	$23, %ymm10, %ymm0
 	vmulps	%ymm0, %ymm11, %ymm0
-	vmovaps	%ymm0, 384(%rsp)
-	vmovaps	160(%rsp), %ymm0
+	vmovaps	%ymm0, 480(%rsp)
+	vmovaps	96(%rsp), %ymm0
 	vbroadcastss	.LCPI1_15(%rip), %ymm2
 	vmaxps	%ymm2, %ymm0, %ymm0
-	vmovaps	224(%rsp), %ymm1
+	vmovaps	192(%rsp), %ymm1
 	vmaxps	%ymm2, %ymm1, %ymm1
 	vpaddd	%ymm1, %ymm8, %ymm2
 	vpaddd	%ymm0, %ymm8, %ymm4
@@ -2701,9 +2701,9 @@ run_convert:
 	vaddps	%ymm3, %ymm0, %ymm2
 	vaddps	%ymm3, %ymm1, %ymm4
 	vcvttps2dq	%ymm4, %ymm3
-	vmovdqa	%ymm3, 224(%rsp)
+	vmovdqa	%ymm3, 192(%rsp)
 	vcvttps2dq	%ymm2, %ymm4
-	vmovdqa	%ymm6, 480(%rsp)
+	vmovdqa	%ymm6, 512(%rsp)
 	vpaddd	%ymm6, %ymm4, %ymm2
 	vpaddd	%ymm6, %ymm3, %ymm11
 	vcvtdq2ps	%ymm11, %ymm11
@@ -2736,13 +2736,13 @@ run_convert:
 	vfmadd213ps	%ymm14, %ymm1, %ymm11
 	vpslld	$23, %ymm4, %ymm0
 	vmulps	%ymm0, %ymm2, %ymm0
-	vmovaps	%ymm0, 160(%rsp)
+	vmovaps	%ymm0, 96(%rsp)
 	vbroadcastss	.LCPI1_15(%rip), %ymm2
-	vmovaps	192(%rsp), %ymm0
+	vmovaps	224(%rsp), %ymm0
 	vmaxps	%ymm2, %ymm0, %ymm0
-	vmovaps	96(%rsp), %ymm1
+	vmovaps	128(%rsp), %ymm1
 	vmaxps	%ymm2, %ymm1, %ymm1
-	vmovdqa	%ymm7, 640(%rsp)
+	vmovdqa	%ymm7, 448(%rsp)
 	vpaddd	%ymm7, %ymm1, %ymm2
 	vpaddd	%ymm7, %ymm0, %ymm3
 	vpand	%ymm2, %ymm8, %ymm12
@@ -2794,7 +2794,7 @@ run_convert:
 	vaddps	%ymm2, %ymm0, %ymm2
 	vcvttps2dq	%ymm2, %ymm6
 	vcvttps2dq	%ymm3, %ymm5
-	vmovdqa	480(%rsp), %ymm9
+	vmovdqa	512(%rsp), %ymm9
 	vpaddd	%ymm5, %ymm9, %ymm12
 	vcvtdq2ps	%ymm12, %ymm12
 	vsubps	%ymm12, %ymm1, %ymm1
@@ -2838,13 +2838,13 @@ run_convert:
 	vaddps	%ymm3, %ymm0, %ymm2
 	vfmadd213ps	%ymm6, %ymm5, %ymm0
 	vdivps	%ymm0, %ymm2, %ymm0
-	vmovdqa	224(%rsp), %ymm2
+	vmovdqa	192(%rsp), %ymm2
 	vpslld	$23, %ymm2, %ymm2
 	vmulps	%ymm2, %ymm11, %ymm5
 	vbroadcastss	.LCPI1_15(%rip), %ymm2
 	vmaxps	%ymm2, %ymm1, %ymm1
 	vmaxps	%ymm2, %ymm0, %ymm0
-	vmovdqa	640(%rsp), %ymm2
+	vmovdqa	448(%rsp), %ymm2
 	vpaddd	%ymm2, %ymm0, %ymm3
 	vpaddd	%ymm2, %ymm1, %ymm2
 	vmovdqa	288(%rsp), %ymm6
@@ -2934,20 +2934,20 @@ run_convert:
 	vmulps	%ymm2, %ymm0, %ymm0
 	vbroadcastss	.LCPI1_40(%rip), %ymm7
 	vmulps	320(%rsp), %ymm7, %ymm2
-	vmulps	384(%rsp), %ymm7, %ymm3
+	vmulps	480(%rsp), %ymm7, %ymm3
 	vxorps	%xmm8, %xmm8, %xmm8
 	vmaxps	%ymm8, %ymm3, %ymm6
 	vmaxps	%ymm8, %ymm2, %ymm2
 	vminps	%ymm14, %ymm2, %ymm11
 	vminps	%ymm14, %ymm6, %ymm2
-	vmovaps	%ymm2, 96(%rsp)
-	vmulps	160(%rsp), %ymm7, %ymm4
+	vmovaps	%ymm2, 128(%rsp)
+	vmulps	96(%rsp), %ymm7, %ymm4
 	vmulps	%ymm7, %ymm5, %ymm5
 	vmaxps	%ymm8, %ymm5, %ymm6
 	vmaxps	%ymm8, %ymm4, %ymm4
 	vminps	%ymm14, %ymm4, %ymm5
 	vminps	%ymm14, %ymm6, %ymm2
-	vmovaps	%ymm2, 224(%rsp)
+	vmovaps	%ymm2, 192(%rsp)
 	vmulps	%ymm7, %ymm1, %ymm1
 	vmulps	%ymm7, %ymm0, %ymm0
 	vmaxps	%ymm8, %ymm0, %ymm0
@@ -2956,8 +2956,8 @@ run_convert:
 	vminps	%ymm14, %ymm0, %ymm3
 	vbroadcastss	.LCPI1_56(%rip), %ymm1
 	vbroadcastss	.LCPI1_57(%rip), %ymm0
-	jmp	.LBB1_155
-.LBB1_153:
+	jmp	.LBB1_157
+.LBB1_155:
 	vbroadcastss	.LCPI1_43(%rip), %ymm0
 	vaddps	%ymm0, %ymm6, %ymm1
 	vaddps	%ymm0, %ymm7, %ymm8
@@ -2974,7 +2974,7 @@ run_convert:
 	vpbroadcastd	.LCPI1_17(%rip), %ymm0
 	vmovdqa	%ymm0, 288(%rsp)
 	vpand	%ymm0, %ymm8, %ymm12
-	vmovaps	%ymm14, 192(%rsp)
+	vmovaps	%ymm14, 224(%rsp)
 	vpand	%ymm0, %ymm13, %ymm14
 	vpsubd	%ymm14, %ymm1, %ymm1
 	vpsubd	%ymm12, %ymm11, %ymm11
@@ -2988,7 +2988,7 @@ run_convert:
 	vdivps	%ymm1, %ymm15, %ymm1
 	vbroadcastss	.LCPI1_41(%rip), %ymm9
 	vcmpleps	%ymm9, %ymm7, %ymm2
-	vmovaps	%ymm2, 480(%rsp)
+	vmovaps	%ymm2, 512(%rsp)
 	vmulps	%ymm14, %ymm14, %ymm12
 	vmulps	%ymm1, %ymm1, %ymm15
 	vbroadcastss	.LCPI1_20(%rip), %ymm2
@@ -3073,13 +3073,13 @@ run_convert:
 	vpslld	$23, %ymm14, %ymm2
 	vmulps	%ymm2, %ymm1, %ymm1
 	vblendvps	%ymm12, %ymm10, %ymm1, %ymm1
-	vmovaps	%ymm1, 384(%rsp)
+	vmovaps	%ymm1, 480(%rsp)
 	vpslld	$23, %ymm13, %ymm1
 	vmulps	%ymm1, %ymm0, %ymm0
-	vmovaps	160(%rsp), %ymm5
+	vmovaps	96(%rsp), %ymm5
 	vbroadcastss	.LCPI1_43(%rip), %ymm2
 	vaddps	%ymm2, %ymm5, %ymm1
-	vmovaps	224(%rsp), %ymm10
+	vmovaps	192(%rsp), %ymm10
 	vaddps	%ymm2, %ymm10, %ymm2
 	vbroadcastss	.LCPI1_44(%rip), %ymm3
 	vmulps	%ymm3, %ymm2, %ymm2
@@ -3102,9 +3102,9 @@ run_convert:
 	vaddps	%ymm3, %ymm1, %ymm2
 	vaddps	%ymm1, %ymm9, %ymm1
 	vdivps	%ymm1, %ymm2, %ymm7
-	vmovaps	480(%rsp), %ymm1
+	vmovaps	512(%rsp), %ymm1
 	vblendvps	%ymm1, %ymm11, %ymm0, %ymm0
-	vmovaps	%ymm0, 480(%rsp)
+	vmovaps	%ymm0, 512(%rsp)
 	vmulps	%ymm15, %ymm15, %ymm0
 	vmulps	%ymm7, %ymm7, %ymm2
 	vbroadcastss	.LCPI1_20(%rip), %ymm6
@@ -3149,7 +3149,7 @@ run_convert:
 	vaddps	%ymm4, %ymm0, %ymm5
 	vcvttps2dq	%ymm5, %ymm5
 	vcvttps2dq	%ymm11, %ymm14
-	vmovdqa	%ymm8, 640(%rsp)
+	vmovdqa	%ymm8, 448(%rsp)
 	vpaddd	%ymm8, %ymm14, %ymm11
 	vpaddd	%ymm5, %ymm8, %ymm13
 	vcvtdq2ps	%ymm13, %ymm13
@@ -3186,8 +3186,8 @@ run_convert:
 	vblendvps	%ymm2, %ymm12, %ymm0, %ymm0
 	vmovaps	%ymm0, 800(%rsp)
 	vbroadcastss	.LCPI1_43(%rip), %ymm1
-	vaddps	96(%rsp), %ymm1, %ymm0
-	vmovaps	192(%rsp), %ymm12
+	vaddps	128(%rsp), %ymm1, %ymm0
+	vmovaps	224(%rsp), %ymm12
 	vaddps	%ymm1, %ymm12, %ymm1
 	vbroadcastss	.LCPI1_44(%rip), %ymm2
 	vmulps	%ymm2, %ymm1, %ymm1
@@ -3228,7 +3228,7 @@ run_convert:
 	vbroadcastss	.LCPI1_23(%rip), %ymm10
 	vfmadd213ps	%ymm10, %ymm0, %ymm2
 	vcmpleps	%ymm5, %ymm12, %ymm0
-	vmovaps	%ymm0, 160(%rsp)
+	vmovaps	%ymm0, 96(%rsp)
 	vpsrad	$23, %ymm15, %ymm0
 	vpsrad	$23, %ymm11, %ymm5
 	vcvtdq2ps	%ymm5, %ymm5
@@ -3256,7 +3256,7 @@ run_convert:
 	vaddps	%ymm3, %ymm0, %ymm5
 	vcvttps2dq	%ymm5, %ymm5
 	vcvttps2dq	%ymm2, %ymm11
-	vmovdqa	640(%rsp), %ymm3
+	vmovdqa	448(%rsp), %ymm3
 	vpaddd	%ymm3, %ymm11, %ymm2
 	vcvtdq2ps	%ymm2, %ymm2
 	vsubps	%ymm2, %ymm1, %ymm2
@@ -3289,7 +3289,7 @@ run_convert:
 	vfmadd213ps	%ymm4, %ymm1, %ymm0
 	vfmadd213ps	%ymm8, %ymm1, %ymm0
 	vfmadd213ps	%ymm8, %ymm1, %ymm0
-	vmovaps	96(%rsp), %ymm2
+	vmovaps	128(%rsp), %ymm2
 	vbroadcastss	.LCPI1_41(%rip), %ymm1
 	vcmpleps	%ymm1, %ymm2, %ymm1
 	vbroadcastss	.LCPI1_42(%rip), %ymm4
@@ -3300,34 +3300,34 @@ run_convert:
 	vblendvps	%ymm1, %ymm2, %ymm11, %ymm2
 	vpslld	$23, %ymm5, %ymm1
 	vmulps	%ymm1, %ymm0, %ymm0
-	vmovaps	160(%rsp), %ymm1
+	vmovaps	96(%rsp), %ymm1
 	vblendvps	%ymm1, %ymm3, %ymm0, %ymm3
-	vbroadcastss	112(%r12), %ymm0
-	vbroadcastss	116(%r12), %ymm1
-	vbroadcastss	120(%r12), %ymm4
-	vbroadcastss	124(%r12), %ymm5
+	vbroadcastss	144(%r12), %ymm0
+	vbroadcastss	148(%r12), %ymm1
+	vbroadcastss	152(%r12), %ymm4
+	vbroadcastss	156(%r12), %ymm5
 	vmovaps	%ymm3, %ymm11
 	vfmadd213ps	%ymm5, %ymm4, %ymm11
 	vfmadd213ps	%ymm5, %ymm2, %ymm4
 	vfmadd231ps	%ymm13, %ymm1, %ymm4
 	vmovaps	800(%rsp), %ymm9
 	vfmadd231ps	%ymm1, %ymm9, %ymm11
-	vmovaps	480(%rsp), %ymm7
+	vmovaps	512(%rsp), %ymm7
 	vfmadd231ps	%ymm7, %ymm0, %ymm11
-	vmovaps	384(%rsp), %ymm6
+	vmovaps	480(%rsp), %ymm6
 	vfmadd231ps	%ymm0, %ymm6, %ymm4
 	vxorps	%xmm1, %xmm1, %xmm1
 	vmaxps	%ymm1, %ymm4, %ymm0
 	vmaxps	%ymm1, %ymm11, %ymm1
 	vminps	%ymm8, %ymm1, %ymm11
 	vminps	%ymm8, %ymm0, %ymm14
-	vbroadcastss	128(%r12), %ymm0
-	vbroadcastss	136(%r12), %ymm1
-	vbroadcastss	140(%r12), %ymm4
+	vbroadcastss	160(%r12), %ymm0
+	vbroadcastss	168(%r12), %ymm1
+	vbroadcastss	172(%r12), %ymm4
 	vmovaps	%ymm3, %ymm5
 	vfmadd213ps	%ymm4, %ymm1, %ymm5
 	vfmadd213ps	%ymm4, %ymm2, %ymm1
-	vbroadcastss	132(%r12), %ymm4
+	vbroadcastss	164(%r12), %ymm4
 	vfmadd231ps	%ymm13, %ymm4, %ymm1
 	vfmadd231ps	%ymm4, %ymm9, %ymm5
 	vfmadd231ps	%ymm7, %ymm0, %ymm5
@@ -3336,21 +3336,21 @@ run_convert:
 	vmaxps	%ymm4, %ymm1, %ymm0
 	vmaxps	%ymm4, %ymm5, %ymm1
 	vminps	%ymm8, %ymm1, %ymm1
-	vmovaps	%ymm1, 160(%rsp)
+	vmovaps	%ymm1, 96(%rsp)
 	vminps	%ymm8, %ymm0, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
-	vbroadcastss	152(%r12), %ymm0
-	vbroadcastss	156(%r12), %ymm1
+	vmovaps	%ymm0, 128(%rsp)
+	vbroadcastss	184(%r12), %ymm0
+	vbroadcastss	188(%r12), %ymm1
 	vfmadd213ps	%ymm1, %ymm0, %ymm3
 	vfmadd213ps	%ymm1, %ymm0, %ymm2
-	vbroadcastss	144(%r12), %ymm0
-	vbroadcastss	148(%r12), %ymm1
+	vbroadcastss	176(%r12), %ymm0
+	vbroadcastss	180(%r12), %ymm1
 	vfmadd231ps	%ymm13, %ymm1, %ymm2
 	vfmadd231ps	%ymm9, %ymm1, %ymm3
 	vfmadd231ps	%ymm7, %ymm0, %ymm3
-	vmovaps	%ymm3, 224(%rsp)
+	vmovaps	%ymm3, 192(%rsp)
 	vfmadd231ps	%ymm6, %ymm0, %ymm2
-	vmovaps	%ymm2, 480(%rsp)
+	vmovaps	%ymm2, 512(%rsp)
 	vbroadcastss	.LCPI1_15(%rip), %ymm1
 	vmaxps	%ymm1, %ymm14, %ymm0
 	vmaxps	%ymm1, %ymm11, %ymm1
@@ -3413,7 +3413,7 @@ run_convert:
 	vaddps	%ymm0, %ymm6, %ymm12
 	vcvttps2dq	%ymm12, %ymm12
 	vcvttps2dq	%ymm13, %ymm13
-	vmovdqa	640(%rsp), %ymm0
+	vmovdqa	448(%rsp), %ymm0
 	vpaddd	%ymm0, %ymm13, %ymm14
 	vcvtdq2ps	%ymm14, %ymm14
 	vsubps	%ymm14, %ymm1, %ymm14
@@ -3454,12 +3454,12 @@ run_convert:
 	vmaxps	%ymm5, %ymm1, %ymm1
 	vminps	%ymm10, %ymm1, %ymm1
 	vblendvps	%ymm8, %ymm7, %ymm1, %ymm0
-	vmovaps	%ymm0, 192(%rsp)
+	vmovaps	%ymm0, 224(%rsp)
 	vmulps	%ymm12, %ymm15, %ymm0
 	vbroadcastss	.LCPI1_15(%rip), %ymm3
-	vmovaps	96(%rsp), %ymm1
+	vmovaps	128(%rsp), %ymm1
 	vmaxps	%ymm3, %ymm1, %ymm7
-	vmovaps	160(%rsp), %ymm1
+	vmovaps	96(%rsp), %ymm1
 	vmaxps	%ymm3, %ymm1, %ymm1
 	vmovdqa	320(%rsp), %ymm9
 	vpaddd	%ymm1, %ymm9, %ymm12
@@ -3484,7 +3484,7 @@ run_convert:
 	vmaxps	%ymm5, %ymm0, %ymm0
 	vminps	%ymm10, %ymm0, %ymm0
 	vblendvps	%ymm7, %ymm11, %ymm0, %ymm0
-	vmovaps	%ymm0, 384(%rsp)
+	vmovaps	%ymm0, 480(%rsp)
 	vmulps	%ymm1, %ymm1, %ymm0
 	vbroadcastss	.LCPI1_20(%rip), %ymm7
 	vmovaps	%ymm7, %ymm11
@@ -3524,7 +3524,7 @@ run_convert:
 	vaddps	%ymm2, %ymm0, %ymm11
 	vcvttps2dq	%ymm11, %ymm11
 	vcvttps2dq	%ymm12, %ymm12
-	vmovdqa	640(%rsp), %ymm7
+	vmovdqa	448(%rsp), %ymm7
 	vpaddd	%ymm7, %ymm12, %ymm13
 	vcvtdq2ps	%ymm13, %ymm13
 	vsubps	%ymm13, %ymm1, %ymm13
@@ -3557,22 +3557,22 @@ run_convert:
 	vfmadd213ps	%ymm10, %ymm1, %ymm0
 	vfmadd213ps	%ymm10, %ymm1, %ymm0
 	vxorps	%xmm2, %xmm2, %xmm2
-	vmovaps	480(%rsp), %ymm1
+	vmovaps	512(%rsp), %ymm1
 	vmaxps	%ymm2, %ymm1, %ymm1
-	vmovaps	224(%rsp), %ymm3
+	vmovaps	192(%rsp), %ymm3
 	vmaxps	%ymm2, %ymm3, %ymm2
 	vminps	%ymm10, %ymm2, %ymm3
-	vmovaps	%ymm3, 480(%rsp)
+	vmovaps	%ymm3, 512(%rsp)
 	vminps	%ymm10, %ymm1, %ymm2
 	vmovaps	%ymm10, %ymm8
 	vpslld	$23, %ymm12, %ymm1
 	vmulps	%ymm1, %ymm13, %ymm1
 	vbroadcastss	.LCPI1_46(%rip), %ymm4
-	vmovaps	96(%rsp), %ymm5
+	vmovaps	128(%rsp), %ymm5
 	vcmpleps	%ymm4, %ymm5, %ymm12
 	vpslld	$23, %ymm11, %ymm11
 	vmulps	%ymm0, %ymm11, %ymm0
-	vmovaps	160(%rsp), %ymm10
+	vmovaps	96(%rsp), %ymm10
 	vcmpleps	%ymm4, %ymm10, %ymm11
 	vbroadcastss	.LCPI1_47(%rip), %ymm4
 	vmulps	%ymm4, %ymm5, %ymm5
@@ -3586,10 +3586,10 @@ run_convert:
 	vmaxps	%ymm4, %ymm1, %ymm1
 	vminps	%ymm8, %ymm1, %ymm1
 	vblendvps	%ymm12, %ymm5, %ymm1, %ymm1
-	vmovaps	%ymm1, 224(%rsp)
+	vmovaps	%ymm1, 192(%rsp)
 	vminps	%ymm8, %ymm0, %ymm0
 	vblendvps	%ymm11, %ymm13, %ymm0, %ymm0
-	vmovaps	%ymm0, 160(%rsp)
+	vmovaps	%ymm0, 96(%rsp)
 	vbroadcastss	.LCPI1_15(%rip), %ymm1
 	vmaxps	%ymm1, %ymm2, %ymm0
 	vmaxps	%ymm1, %ymm3, %ymm1
@@ -3673,7 +3673,7 @@ run_convert:
 	vmaxps	%ymm3, %ymm0, %ymm0
 	vminps	%ymm8, %ymm0, %ymm0
 	vblendvps	%ymm1, %ymm2, %ymm0, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	%ymm0, 128(%rsp)
 	vbroadcastss	.LCPI1_48(%rip), %ymm0
 	vmulps	%ymm0, %ymm9, %ymm0
 	vbroadcastss	.LCPI1_26(%rip), %ymm1
@@ -3698,19 +3698,19 @@ run_convert:
 	vfmadd213ps	%ymm8, %ymm0, %ymm2
 	vpslld	$23, %ymm1, %ymm0
 	vmulps	%ymm0, %ymm2, %ymm0
-	vmovaps	480(%rsp), %ymm2
+	vmovaps	512(%rsp), %ymm2
 	vcmpleps	%ymm10, %ymm2, %ymm1
 	vmulps	%ymm6, %ymm2, %ymm2
 	vfmsub213ps	%ymm4, %ymm5, %ymm0
 	vmaxps	%ymm3, %ymm0, %ymm0
 	vminps	%ymm8, %ymm0, %ymm0
 	vblendvps	%ymm1, %ymm2, %ymm0, %ymm14
-	jmp	.LBB1_157
-.LBB1_154:
+	jmp	.LBB1_159
+.LBB1_156:
 	vbroadcastss	.LCPI1_50(%rip), %ymm13
 	vaddps	%ymm6, %ymm13, %ymm0
 	vaddps	%ymm7, %ymm13, %ymm1
-	vmovaps	%ymm14, 192(%rsp)
+	vmovaps	%ymm14, 224(%rsp)
 	vbroadcastss	.LCPI1_51(%rip), %ymm14
 	vmulps	%ymm1, %ymm14, %ymm1
 	vmulps	%ymm0, %ymm14, %ymm0
@@ -3782,11 +3782,11 @@ run_convert:
 	vmulps	%ymm1, %ymm11, %ymm1
 	vmovaps	%ymm11, %ymm10
 	vblendvps	%ymm9, %ymm0, %ymm1, %ymm0
-	vmovaps	%ymm0, 480(%rsp)
-	vmovaps	160(%rsp), %ymm5
+	vmovaps	%ymm0, 512(%rsp)
+	vmovaps	96(%rsp), %ymm5
 	vbroadcastss	.LCPI1_50(%rip), %ymm1
 	vaddps	%ymm1, %ymm5, %ymm0
-	vmovaps	224(%rsp), %ymm4
+	vmovaps	192(%rsp), %ymm4
 	vaddps	%ymm1, %ymm4, %ymm1
 	vbroadcastss	.LCPI1_51(%rip), %ymm2
 	vmulps	%ymm2, %ymm1, %ymm1
@@ -3844,14 +3844,14 @@ run_convert:
 	vmulps	%ymm4, %ymm4, %ymm4
 	vmulps	%ymm4, %ymm10, %ymm4
 	vblendvps	%ymm2, %ymm1, %ymm4, %ymm9
-	vmovaps	%ymm9, 224(%rsp)
+	vmovaps	%ymm9, 192(%rsp)
 	vmulps	%ymm5, %ymm5, %ymm1
 	vmulps	%ymm1, %ymm10, %ymm1
 	vblendvps	%ymm6, %ymm0, %ymm1, %ymm8
-	vmovaps	%ymm8, 640(%rsp)
+	vmovaps	%ymm8, 448(%rsp)
 	vbroadcastss	.LCPI1_50(%rip), %ymm1
-	vaddps	192(%rsp), %ymm1, %ymm0
-	vmovaps	96(%rsp), %ymm3
+	vaddps	224(%rsp), %ymm1, %ymm0
+	vmovaps	128(%rsp), %ymm3
 	vaddps	%ymm1, %ymm3, %ymm1
 	vbroadcastss	.LCPI1_51(%rip), %ymm2
 	vmulps	%ymm2, %ymm1, %ymm1
@@ -3906,22 +3906,22 @@ run_convert:
 	vmulps	%ymm1, %ymm14, %ymm1
 	vmulps	%ymm0, %ymm14, %ymm0
 	vcmpltps	%ymm3, %ymm11, %ymm2
-	vmovaps	192(%rsp), %ymm4
+	vmovaps	224(%rsp), %ymm4
 	vcmpltps	%ymm4, %ymm11, %ymm5
 	vmulps	%ymm3, %ymm3, %ymm6
 	vmulps	%ymm6, %ymm10, %ymm6
 	vblendvps	%ymm2, %ymm1, %ymm6, %ymm3
-	vmovaps	%ymm3, 384(%rsp)
+	vmovaps	%ymm3, 480(%rsp)
 	vmulps	%ymm4, %ymm4, %ymm1
 	vmulps	%ymm1, %ymm10, %ymm1
 	vblendvps	%ymm5, %ymm0, %ymm1, %ymm4
-	vmovaps	%ymm4, 192(%rsp)
+	vmovaps	%ymm4, 224(%rsp)
 	vbroadcastss	.LCPI1_55(%rip), %ymm1
 	vmulps	%ymm1, %ymm9, %ymm0
 	vmulps	%ymm1, %ymm8, %ymm1
 	vbroadcastss	.LCPI1_56(%rip), %ymm2
 	vfmadd231ps	320(%rsp), %ymm2, %ymm1
-	vmovaps	480(%rsp), %ymm9
+	vmovaps	512(%rsp), %ymm9
 	vfmadd231ps	%ymm2, %ymm9, %ymm0
 	vbroadcastss	.LCPI1_57(%rip), %ymm2
 	vfmadd231ps	%ymm2, %ymm3, %ymm0
@@ -4019,7 +4019,7 @@ run_convert:
 	vfmadd213ps	%ymm12, %ymm0, %ymm14
 	vpslld	$23, %ymm3, %ymm0
 	vmulps	%ymm0, %ymm13, %ymm1
-	vmovaps	%ymm1, 1088(%rsp)
+	vmovaps	%ymm1, 832(%rsp)
 	vpslld	$23, %ymm2, %ymm0
 	vmulps	%ymm0, %ymm14, %ymm14
 	vmulps	320(%rsp), %ymm1, %ymm0
@@ -4120,13 +4120,13 @@ run_convert:
 	vfmadd213ps	%ymm13, %ymm0, %ymm12
 	vpslld	$23, %ymm3, %ymm0
 	vmulps	%ymm0, %ymm11, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	%ymm0, 128(%rsp)
 	vpslld	$23, %ymm4, %ymm0
 	vmulps	%ymm0, %ymm12, %ymm0
-	vmovaps	%ymm0, 160(%rsp)
-	vmovaps	1088(%rsp), %ymm8
-	vmulps	640(%rsp), %ymm8, %ymm0
-	vmulps	224(%rsp), %ymm14, %ymm1
+	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	832(%rsp), %ymm8
+	vmulps	448(%rsp), %ymm8, %ymm0
+	vmulps	192(%rsp), %ymm14, %ymm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vmaxps	%ymm2, %ymm1, %ymm1
 	vmaxps	%ymm2, %ymm0, %ymm0
@@ -4221,10 +4221,10 @@ run_convert:
 	vfmadd213ps	%ymm13, %ymm1, %ymm11
 	vpslld	$23, %ymm4, %ymm0
 	vmulps	%ymm0, %ymm12, %ymm0
-	vmovaps	%ymm0, 224(%rsp)
-	vmulps	192(%rsp), %ymm8, %ymm0
+	vmovaps	%ymm0, 192(%rsp)
+	vmulps	224(%rsp), %ymm8, %ymm0
 	vmovaps	800(%rsp), %ymm1
-	vmulps	384(%rsp), %ymm1, %ymm1
+	vmulps	480(%rsp), %ymm1, %ymm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vmaxps	%ymm2, %ymm1, %ymm1
 	vminps	%ymm13, %ymm1, %ymm1
@@ -4248,7 +4248,7 @@ run_convert:
 	vdivps	%ymm1, %ymm5, %ymm1
 	vpslld	$23, %ymm10, %ymm5
 	vmulps	%ymm5, %ymm11, %ymm5
-	vmovaps	160(%rsp), %ymm11
+	vmovaps	96(%rsp), %ymm11
 	vmulps	%ymm0, %ymm0, %ymm7
 	vbroadcastss	.LCPI1_20(%rip), %ymm12
 	vmovaps	%ymm12, %ymm10
@@ -4327,16 +4327,16 @@ run_convert:
 	vmulps	%ymm1, %ymm0, %ymm6
 	vbroadcastss	.LCPI1_57(%rip), %ymm0
 	vbroadcastss	.LCPI1_56(%rip), %ymm1
-.LBB1_155:
-	vmovaps	%ymm6, 192(%rsp)
+.LBB1_157:
+	vmovaps	%ymm6, 224(%rsp)
 	vmovaps	%ymm5, 320(%rsp)
-	vmovaps	%ymm11, 160(%rsp)
+	vmovaps	%ymm11, 96(%rsp)
 	vmovaps	%ymm3, 288(%rsp)
 	vbroadcastss	.LCPI1_55(%rip), %ymm2
-	vmulps	224(%rsp), %ymm2, %ymm9
+	vmulps	192(%rsp), %ymm2, %ymm9
 	vmulps	%ymm2, %ymm5, %ymm10
 	vfmadd231ps	%ymm1, %ymm11, %ymm10
-	vfmadd231ps	96(%rsp), %ymm1, %ymm9
+	vfmadd231ps	128(%rsp), %ymm1, %ymm9
 	vfmadd231ps	%ymm0, %ymm3, %ymm9
 	vfmadd231ps	%ymm0, %ymm6, %ymm10
 	vbroadcastss	.LCPI1_59(%rip), %ymm11
@@ -4472,7 +4472,7 @@ run_convert:
 	vmulps	%ymm1, %ymm11, %ymm1
 	vbroadcastss	.LCPI1_71(%rip), %ymm14
 	vmulps	%ymm14, %ymm12, %ymm11
-	vmovaps	160(%rsp), %ymm3
+	vmovaps	96(%rsp), %ymm3
 	vsubps	%ymm10, %ymm3, %ymm7
 	vmulps	%ymm7, %ymm11, %ymm3
 	vxorps	%xmm8, %xmm8, %xmm8
@@ -4482,32 +4482,32 @@ run_convert:
 	vmulps	%ymm2, %ymm1, %ymm1
 	vmovaps	320(%rsp), %ymm2
 	vsubps	%ymm10, %ymm2, %ymm3
-	vmovaps	192(%rsp), %ymm2
+	vmovaps	224(%rsp), %ymm2
 	vsubps	%ymm10, %ymm2, %ymm2
 	vmaxps	%ymm4, %ymm9, %ymm6
 	vmulps	%ymm6, %ymm13, %ymm6
 	vdivps	%ymm6, %ymm1, %ymm10
 	vfmadd213ps	%ymm0, %ymm12, %ymm7
 	vfmadd213ps	%ymm0, %ymm12, %ymm3
-	vmovaps	%ymm3, 160(%rsp)
+	vmovaps	%ymm3, 96(%rsp)
 	vfmadd213ps	%ymm0, %ymm12, %ymm2
-	vmovaps	%ymm2, 192(%rsp)
+	vmovaps	%ymm2, 224(%rsp)
 	vmulps	%ymm14, %ymm10, %ymm0
-	vmovaps	96(%rsp), %ymm2
+	vmovaps	128(%rsp), %ymm2
 	vsubps	%ymm9, %ymm2, %ymm6
 	vmulps	%ymm0, %ymm6, %ymm0
 	vmaxps	%ymm8, %ymm0, %ymm0
 	vsubps	%ymm0, %ymm1, %ymm0
-	vmovaps	224(%rsp), %ymm1
+	vmovaps	192(%rsp), %ymm1
 	vsubps	%ymm9, %ymm1, %ymm2
 	vmovaps	288(%rsp), %ymm1
 	vsubps	%ymm9, %ymm1, %ymm1
 	vfmadd213ps	%ymm0, %ymm10, %ymm6
 	vfmadd213ps	%ymm0, %ymm10, %ymm2
-	vmovaps	%ymm2, 224(%rsp)
+	vmovaps	%ymm2, 192(%rsp)
 	vfmadd213ps	%ymm0, %ymm10, %ymm1
-	vmovaps	%ymm1, 96(%rsp)
-.LBB1_156:
+	vmovaps	%ymm1, 128(%rsp)
+.LBB1_158:
 	vmaxps	%ymm8, %ymm7, %ymm0
 	vmaxps	%ymm8, %ymm6, %ymm1
 	vbroadcastss	.LCPI1_5(%rip), %ymm9
@@ -4612,16 +4612,16 @@ run_convert:
 	vpslld	$23, %ymm11, %ymm1
 	vmulps	%ymm1, %ymm13, %ymm1
 	vmulps	%ymm0, %ymm5, %ymm0
-	vmovaps	%ymm0, 384(%rsp)
-	vmulps	%ymm1, %ymm4, %ymm0
 	vmovaps	%ymm0, 480(%rsp)
+	vmulps	%ymm1, %ymm4, %ymm0
+	vmovaps	%ymm0, 512(%rsp)
 	vxorps	%xmm1, %xmm1, %xmm1
-	vmovaps	224(%rsp), %ymm0
+	vmovaps	192(%rsp), %ymm0
 	vmaxps	%ymm1, %ymm0, %ymm0
-	vmovaps	160(%rsp), %ymm2
+	vmovaps	96(%rsp), %ymm2
 	vmaxps	%ymm1, %ymm2, %ymm1
 	vminps	%ymm9, %ymm1, %ymm2
-	vmovaps	%ymm2, 160(%rsp)
+	vmovaps	%ymm2, 96(%rsp)
 	vminps	%ymm9, %ymm0, %ymm8
 	vbroadcastss	.LCPI1_72(%rip), %ymm1
 	vmaxps	%ymm1, %ymm8, %ymm0
@@ -4684,7 +4684,7 @@ run_convert:
 	vaddps	%ymm3, %ymm0, %ymm11
 	vcvttps2dq	%ymm11, %ymm11
 	vcvttps2dq	%ymm2, %ymm12
-	vmovdqa	%ymm15, 640(%rsp)
+	vmovdqa	%ymm15, 448(%rsp)
 	vpaddd	%ymm15, %ymm12, %ymm2
 	vpaddd	%ymm15, %ymm11, %ymm13
 	vcvtdq2ps	%ymm13, %ymm13
@@ -4719,12 +4719,12 @@ run_convert:
 	vmulps	%ymm0, %ymm2, %ymm0
 	vpslld	$23, %ymm11, %ymm1
 	vmulps	%ymm1, %ymm13, %ymm1
-	vmulps	160(%rsp), %ymm0, %ymm4
+	vmulps	96(%rsp), %ymm0, %ymm4
 	vmulps	%ymm1, %ymm8, %ymm5
-	vmovaps	192(%rsp), %ymm0
+	vmovaps	224(%rsp), %ymm0
 	vxorps	%xmm2, %xmm2, %xmm2
 	vmaxps	%ymm2, %ymm0, %ymm0
-	vmovaps	96(%rsp), %ymm1
+	vmovaps	128(%rsp), %ymm1
 	vmaxps	%ymm2, %ymm1, %ymm1
 	vminps	%ymm9, %ymm1, %ymm2
 	vminps	%ymm9, %ymm0, %ymm3
@@ -4789,7 +4789,7 @@ run_convert:
 	vaddps	%ymm6, %ymm0, %ymm11
 	vcvttps2dq	%ymm11, %ymm11
 	vcvttps2dq	%ymm12, %ymm12
-	vmovdqa	640(%rsp), %ymm6
+	vmovdqa	448(%rsp), %ymm6
 	vpaddd	%ymm6, %ymm12, %ymm13
 	vpaddd	%ymm6, %ymm11, %ymm14
 	vcvtdq2ps	%ymm14, %ymm14
@@ -4828,18 +4828,18 @@ run_convert:
 	vmulps	%ymm1, %ymm14, %ymm1
 	vmulps	%ymm0, %ymm2, %ymm2
 	vmulps	%ymm1, %ymm3, %ymm3
-	vbroadcastss	112(%r12), %ymm0
-	vbroadcastss	116(%r12), %ymm1
-	vbroadcastss	120(%r12), %ymm11
-	vbroadcastss	124(%r12), %ymm12
+	vbroadcastss	144(%r12), %ymm0
+	vbroadcastss	148(%r12), %ymm1
+	vbroadcastss	152(%r12), %ymm11
+	vbroadcastss	156(%r12), %ymm12
 	vmovaps	%ymm3, %ymm13
 	vfmadd213ps	%ymm12, %ymm11, %ymm13
 	vfmadd213ps	%ymm12, %ymm2, %ymm11
 	vfmadd231ps	%ymm5, %ymm1, %ymm11
 	vfmadd231ps	%ymm1, %ymm4, %ymm13
-	vmovaps	480(%rsp), %ymm7
+	vmovaps	512(%rsp), %ymm7
 	vfmadd231ps	%ymm7, %ymm0, %ymm13
-	vmovaps	384(%rsp), %ymm6
+	vmovaps	480(%rsp), %ymm6
 	vfmadd231ps	%ymm0, %ymm6, %ymm11
 	vxorps	%xmm1, %xmm1, %xmm1
 	vmaxps	%ymm1, %ymm11, %ymm0
@@ -4848,11 +4848,11 @@ run_convert:
 	vminps	%ymm8, %ymm1, %ymm9
 	vmovaps	%ymm9, 800(%rsp)
 	vminps	%ymm8, %ymm0, %ymm10
-	vmovaps	%ymm10, 192(%rsp)
-	vbroadcastss	128(%r12), %ymm0
-	vbroadcastss	132(%r12), %ymm1
-	vbroadcastss	136(%r12), %ymm11
-	vbroadcastss	140(%r12), %ymm15
+	vmovaps	%ymm10, 224(%rsp)
+	vbroadcastss	160(%r12), %ymm0
+	vbroadcastss	164(%r12), %ymm1
+	vbroadcastss	168(%r12), %ymm11
+	vbroadcastss	172(%r12), %ymm15
 	vmovaps	%ymm3, %ymm14
 	vfmadd213ps	%ymm15, %ymm11, %ymm14
 	vfmadd213ps	%ymm15, %ymm2, %ymm11
@@ -4860,18 +4860,18 @@ run_convert:
 	vfmadd231ps	%ymm1, %ymm4, %ymm14
 	vfmadd231ps	%ymm7, %ymm0, %ymm14
 	vfmadd231ps	%ymm0, %ymm6, %ymm11
-	vbroadcastss	144(%r12), %ymm0
-	vbroadcastss	152(%r12), %ymm1
-	vbroadcastss	156(%r12), %ymm15
+	vbroadcastss	176(%r12), %ymm0
+	vbroadcastss	184(%r12), %ymm1
+	vbroadcastss	188(%r12), %ymm15
 	vfmadd213ps	%ymm15, %ymm1, %ymm3
 	vfmadd213ps	%ymm15, %ymm1, %ymm2
-	vbroadcastss	148(%r12), %ymm1
+	vbroadcastss	180(%r12), %ymm1
 	vfmadd231ps	%ymm5, %ymm1, %ymm2
 	vfmadd231ps	%ymm4, %ymm1, %ymm3
 	vfmadd231ps	%ymm7, %ymm0, %ymm3
-	vmovaps	%ymm3, 96(%rsp)
+	vmovaps	%ymm3, 128(%rsp)
 	vfmadd231ps	%ymm6, %ymm0, %ymm2
-	vmovaps	%ymm2, 160(%rsp)
+	vmovaps	%ymm2, 96(%rsp)
 	vbroadcastss	.LCPI1_74(%rip), %ymm1
 	vmaxps	%ymm1, %ymm10, %ymm0
 	vmaxps	%ymm1, %ymm9, %ymm1
@@ -4914,7 +4914,7 @@ run_convert:
 	vmaxps	%ymm1, %ymm11, %ymm11
 	vmaxps	%ymm1, %ymm14, %ymm4
 	vminps	%ymm13, %ymm4, %ymm12
-	vmovaps	%ymm12, 224(%rsp)
+	vmovaps	%ymm12, 192(%rsp)
 	vminps	%ymm13, %ymm11, %ymm11
 	vpsrad	$23, %ymm9, %ymm6
 	vpsrad	$23, %ymm10, %ymm5
@@ -4939,7 +4939,7 @@ run_convert:
 	vaddps	%ymm2, %ymm0, %ymm5
 	vcvttps2dq	%ymm5, %ymm5
 	vcvttps2dq	%ymm6, %ymm6
-	vmovdqa	640(%rsp), %ymm10
+	vmovdqa	448(%rsp), %ymm10
 	vpaddd	%ymm6, %ymm10, %ymm7
 	vpaddd	%ymm5, %ymm10, %ymm14
 	vcvtdq2ps	%ymm14, %ymm14
@@ -4977,9 +4977,9 @@ run_convert:
 	vpslld	$23, %ymm5, %ymm1
 	vmulps	%ymm1, %ymm14, %ymm1
 	vmulps	800(%rsp), %ymm0, %ymm0
-	vmovaps	%ymm0, 384(%rsp)
-	vmulps	192(%rsp), %ymm1, %ymm0
-	vmovaps	%ymm0, 192(%rsp)
+	vmovaps	%ymm0, 480(%rsp)
+	vmulps	224(%rsp), %ymm1, %ymm0
+	vmovaps	%ymm0, 224(%rsp)
 	vbroadcastss	.LCPI1_74(%rip), %ymm1
 	vmaxps	%ymm1, %ymm11, %ymm0
 	vmaxps	%ymm1, %ymm12, %ymm1
@@ -5071,22 +5071,22 @@ run_convert:
 	vfmadd213ps	%ymm6, %ymm1, %ymm9
 	vfmadd213ps	%ymm15, %ymm1, %ymm9
 	vfmadd213ps	%ymm15, %ymm1, %ymm9
-	vmovaps	160(%rsp), %ymm1
+	vmovaps	96(%rsp), %ymm1
 	vxorps	%xmm3, %xmm3, %xmm3
 	vmaxps	%ymm3, %ymm1, %ymm1
-	vmovaps	96(%rsp), %ymm2
+	vmovaps	128(%rsp), %ymm2
 	vmaxps	%ymm3, %ymm2, %ymm2
 	vminps	%ymm15, %ymm2, %ymm2
-	vmovaps	%ymm2, 96(%rsp)
+	vmovaps	%ymm2, 128(%rsp)
 	vminps	%ymm15, %ymm1, %ymm12
 	vpslld	$23, %ymm13, %ymm1
 	vmulps	%ymm1, %ymm14, %ymm1
 	vpslld	$23, %ymm5, %ymm3
 	vmulps	%ymm3, %ymm9, %ymm0
-	vmulps	224(%rsp), %ymm1, %ymm1
-	vmovaps	%ymm1, 160(%rsp)
+	vmulps	192(%rsp), %ymm1, %ymm1
+	vmovaps	%ymm1, 96(%rsp)
 	vmulps	%ymm0, %ymm11, %ymm0
-	vmovaps	%ymm0, 224(%rsp)
+	vmovaps	%ymm0, 192(%rsp)
 	vbroadcastss	.LCPI1_74(%rip), %ymm1
 	vmaxps	%ymm1, %ymm12, %ymm0
 	vmaxps	%ymm1, %ymm2, %ymm1
@@ -5180,53 +5180,53 @@ run_convert:
 	vmulps	%ymm1, %ymm8, %ymm1
 	vpslld	$23, %ymm9, %ymm3
 	vmulps	%ymm3, %ymm0, %ymm0
-	vmulps	96(%rsp), %ymm1, %ymm14
+	vmulps	128(%rsp), %ymm1, %ymm14
 	vmulps	%ymm0, %ymm12, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
-.LBB1_157:
-	movl	44(%r12), %eax
+	vmovaps	%ymm0, 128(%rsp)
+.LBB1_159:
+	movl	76(%r12), %eax
 	cmpl	$-3, %eax
 	vpbroadcastw	.LCPI1_80(%rip), %ymm11
 	vpbroadcastw	.LCPI1_81(%rip), %ymm12
-	je	.LBB1_160
+	je	.LBB1_162
 	cmpl	$1, %eax
-	vmovaps	192(%rsp), %ymm9
-	vmovaps	384(%rsp), %ymm8
-	jne	.LBB1_161
+	vmovaps	224(%rsp), %ymm9
+	vmovaps	480(%rsp), %ymm8
+	jne	.LBB1_163
 	vbroadcastss	.LCPI1_76(%rip), %ymm1
-	vmulps	160(%rsp), %ymm1, %ymm0
-	vmulps	224(%rsp), %ymm1, %ymm1
+	vmulps	96(%rsp), %ymm1, %ymm0
+	vmulps	192(%rsp), %ymm1, %ymm1
 	vbroadcastss	.LCPI1_77(%rip), %ymm2
 	vfmadd213ps	%ymm1, %ymm2, %ymm9
 	vfmadd213ps	%ymm0, %ymm2, %ymm8
 	vbroadcastss	.LCPI1_78(%rip), %ymm0
 	vfmadd231ps	%ymm0, %ymm14, %ymm8
-	vfmadd231ps	96(%rsp), %ymm0, %ymm9
-	jmp	.LBB1_161
-.LBB1_160:
+	vfmadd231ps	128(%rsp), %ymm0, %ymm9
+	jmp	.LBB1_163
+.LBB1_162:
 	vmovaps	%ymm14, %ymm8
-	vmovaps	96(%rsp), %ymm9
-	vmovaps	384(%rsp), %ymm14
-	vmovaps	192(%rsp), %ymm0
-	vmovaps	%ymm0, 96(%rsp)
-.LBB1_161:
-	vbroadcastss	160(%r12), %ymm0
-	vbroadcastss	176(%r12), %ymm1
+	vmovaps	128(%rsp), %ymm9
+	vmovaps	480(%rsp), %ymm14
+	vmovaps	224(%rsp), %ymm0
+	vmovaps	%ymm0, 128(%rsp)
+.LBB1_163:
+	vbroadcastss	192(%r12), %ymm0
+	vbroadcastss	208(%r12), %ymm1
 	vfmadd213ps	%ymm1, %ymm0, %ymm8
 	vfmadd213ps	%ymm1, %ymm0, %ymm9
-	vbroadcastss	164(%r12), %ymm0
-	vbroadcastss	180(%r12), %ymm1
-	vmovaps	160(%rsp), %ymm5
+	vbroadcastss	196(%r12), %ymm0
+	vbroadcastss	212(%r12), %ymm1
+	vmovaps	96(%rsp), %ymm5
 	vfmadd213ps	%ymm1, %ymm0, %ymm5
-	vmovaps	224(%rsp), %ymm4
+	vmovaps	192(%rsp), %ymm4
 	vfmadd213ps	%ymm1, %ymm0, %ymm4
-	vbroadcastss	168(%r12), %ymm0
-	vbroadcastss	184(%r12), %ymm1
+	vbroadcastss	200(%r12), %ymm0
+	vbroadcastss	216(%r12), %ymm1
 	vfmadd213ps	%ymm1, %ymm0, %ymm14
-	vmovaps	96(%rsp), %ymm3
+	vmovaps	128(%rsp), %ymm3
 	vfmadd213ps	%ymm1, %ymm0, %ymm3
-	movq	576(%rsp), %rax
-	leal	(%rax,%r10), %eax
+	movq	592(%rsp), %rax
+	leal	(%rax,%r11), %eax
 	vmovd	%eax, %xmm0
 	vpbroadcastd	%xmm0, %ymm0
 	vpaddd	1376(%rsp), %ymm0, %ymm1
@@ -5240,7 +5240,7 @@ run_convert:
 	vpmaxud	1440(%rsp), %ymm6, %ymm2
 	vpcmpeqd	%ymm2, %ymm6, %ymm2
 	vpor	%ymm2, %ymm1, %ymm1
-	vpor	1120(%rsp), %ymm0, %ymm0
+	vpor	1088(%rsp), %ymm0, %ymm0
 	vmovaps	1536(%rsp), %ymm7
 	vblendvps	%ymm0, %ymm7, %ymm9, %ymm6
 	vmovaps	1504(%rsp), %ymm9
@@ -5250,26 +5250,183 @@ run_convert:
 	vblendvps	%ymm1, %ymm7, %ymm8, %ymm7
 	vblendvps	%ymm1, %ymm9, %ymm5, %ymm5
 	vblendvps	%ymm1, %ymm10, %ymm14, %ymm3
-.LBB1_162:
-	leal	(%r10,%rdx), %eax
-	movl	24(%r12), %edi
-	movl	28(%r12), %ecx
-	imull	%edi, %eax
-	movl	%ecx, %edx
-	imull	280(%rsp), %edx
-	addl	%eax, %edx
-	movslq	%edx, %rax
-	addq	32(%r12), %rax
-	movl	%ebx, %edx
-	subl	%r10d, %edx
-	movl	88(%rsp), %esi
-	cmpl	%esi, 92(%rsp)
-	cmovgl	%ecx, %edi
-	cmovgl	380(%rsp), %edx
+.LBB1_164:
+	movq	400(%rsp), %rdx
+	subl	%r11d, %edx
+	movl	76(%rsp), %r9d
+	cmpl	%r9d, %edi
+	cmovgl	388(%rsp), %edx
+	cmpl	$0, 24(%r12)
+	je	.LBB1_182
+	movq	%r11, 192(%rsp)
+	vmovaps	%ymm7, 15168(%rsp)
+	vmovaps	%ymm6, 15200(%rsp)
+	vmovaps	%ymm5, 15232(%rsp)
+	vmovaps	%ymm4, 15264(%rsp)
+	vmovaps	%ymm3, 15296(%rsp)
+	vmovaps	%ymm2, 15328(%rsp)
 	cmpl	$16, %edx
-	jl	.LBB1_165
+	movl	$16, %r13d
+	cmovll	%edx, %r13d
+	testl	%edx, %edx
+	vmovss	.LCPI1_6(%rip), %xmm2
+	jle	.LBB1_147
+	movq	392(%rsp), %rax
+	movq	192(%rsp), %rcx
+	addl	%ecx, %eax
+	movl	%eax, 96(%rsp)
+	movq	960(%rsp), %rax
+	movslq	(%r12,%rax), %r10
+	movl	76(%r12), %edi
+	xorl	%r11d, %r11d
+	movl	%r13d, 128(%rsp)
+	jmp	.LBB1_168
+	.p2align	4, 0x90
+.LBB1_167:
+	addl	%r13d, %r11d
+	movl	128(%rsp), %r13d
+	cmpl	%r13d, %r11d
+	movq	184(%rsp), %r12
+	jge	.LBB1_147
+.LBB1_168:
+	movl	44(%rsp), %edx
+	movl	76(%rsp), %r8d
+	cmpl	%r8d, %edx
+	movl	%r11d, %esi
+	movl	$0, %eax
+	cmovgl	%eax, %esi
+	movl	$0, %ecx
+	cmovgl	%r11d, %ecx
+	addl	96(%rsp), %esi
+	addl	640(%rsp), %ecx
+	cmpl	%r8d, %edx
+	movl	%esi, %eax
+	cmovgl	%ecx, %eax
+	movl	24(%r12), %r12d
+	cltd
+	idivl	%r12d
+	movl	%r12d, %eax
+	subl	%edx, %eax
+	subl	%r11d, %r13d
+	cmpl	%r13d, %eax
+	cmovll	%eax, %r13d
+	movl	%edi, %eax
+	negl	%eax
+	cmovsl	%edi, %eax
+	testl	%eax, %eax
+	jle	.LBB1_167
+	testl	%r13d, %r13d
+	jle	.LBB1_167
+	movslq	%r11d, %r14
+	movl	%esi, %eax
+	xorl	%edx, %edx
+	divl	%r12d
+	movl	%eax, %edi
+	leaq	(%rsp,%r14,4), %r14
+	addq	$15168, %r14
+	xorl	%r15d, %r15d
+	movq	184(%rsp), %r8
+	imull	36(%r8), %edi
+	movl	32(%r8), %ebx
+	imull	%esi, %ebx
+	movl	28(%r8), %r9d
+	movl	%esi, %eax
+	xorl	%edx, %edx
+	divl	%r9d
+	addl	%edi, %ebx
+	imull	40(%r8), %eax
+	addl	%ebx, %eax
+	movslq	%eax, %rdi
+	addq	64(%r8), %rdi
+	movl	%ecx, %eax
+	xorl	%edx, %edx
+	divl	%r12d
+	movl	%eax, %esi
+	imull	48(%r8), %esi
+	movl	44(%r8), %ebx
+	movl	%ecx, %eax
+	xorl	%edx, %edx
+	divl	%r9d
+	imull	%ecx, %ebx
+	addl	%esi, %ebx
+	imull	52(%r8), %eax
+	addl	%ebx, %eax
+	movq	792(%rsp), %rbx
+	cltq
+	addq	%rdi, %rax
+	movl	%r13d, %ecx
+	jmp	.LBB1_172
+	.p2align	4, 0x90
+.LBB1_171:
+	incl	%r15d
+	movslq	72(%r9), %rdx
+	addq	%rdx, %rax
+	addq	$64, %r14
+	movl	76(%r9), %edi
+	movl	%edi, %edx
+	negl	%edx
+	cmovsl	%edi, %edx
+	cmpl	%edx, %r15d
+	jge	.LBB1_167
+.LBB1_172:
+	movq	%rax, %rdx
+	xorl	%esi, %esi
+	movq	184(%rsp), %r9
+	jmp	.LBB1_175
+	.p2align	4, 0x90
+.LBB1_173:
+	vmovss	%xmm1, (%rbx,%rdx,4)
+.LBB1_174:
+	incq	%rsi
+	addq	%r10, %rdx
+	cmpq	%rsi, %rcx
+	je	.LBB1_171
+.LBB1_175:
+	vmovd	(%r14,%rsi,4), %xmm1
+	movl	80(%r9), %edi
+	cmpl	$3, %edi
+	je	.LBB1_173
+	cmpl	$1, %edi
+	je	.LBB1_179
 	testl	%edi, %edi
-	jns	.LBB1_165
+	jne	.LBB1_180
+	vaddss	%xmm2, %xmm1, %xmm0
+	vcvttss2si	%xmm0, %edi
+	movb	%dil, (%rbx,%rdx)
+	jmp	.LBB1_174
+	.p2align	4, 0x90
+.LBB1_179:
+	vcvtps2ph	$4, %xmm1, %xmm0
+	vmovd	%xmm0, %edi
+	jmp	.LBB1_181
+	.p2align	4, 0x90
+.LBB1_180:
+	vmovd	%xmm1, %edi
+	btl	$16, %edi
+	adcl	$32767, %edi
+	shrl	$16, %edi
+.LBB1_181:
+	movw	%di, (%rbx,%rdx,2)
+	jmp	.LBB1_174
+	.p2align	4, 0x90
+.LBB1_182:
+	movl	%edi, %r8d
+	movq	392(%rsp), %rax
+	addl	%r11d, %eax
+	movl	32(%r12), %edi
+	movl	44(%r12), %ecx
+	imull	%edi, %eax
+	movl	%ecx, %esi
+	imull	640(%rsp), %esi
+	addl	%eax, %esi
+	movslq	%esi, %rax
+	addq	64(%r12), %rax
+	cmpl	%r9d, %r8d
+	cmovgl	%ecx, %edi
+	cmpl	$16, %edx
+	jl	.LBB1_185
+	testl	%edi, %edi
+	jns	.LBB1_185
 	vmovaps	.LCPI1_79(%rip), %ymm9
 	vpermps	%ymm7, %ymm9, %ymm0
 	vpermps	%ymm6, %ymm9, %ymm7
@@ -5285,36 +5442,37 @@ run_convert:
 	vmovaps	%ymm0, %ymm6
 	vmovaps	%ymm1, %ymm4
 	vmovaps	%ymm8, %ymm2
-.LBB1_165:
-	movl	48(%r12), %ecx
-	movslq	40(%r12), %rsi
+.LBB1_185:
+	movl	80(%r12), %ecx
+	movslq	72(%r12), %rsi
 	cmpl	$16, %edx
-	jl	.LBB1_170
+	jl	.LBB1_190
 	cmpl	$1, %edi
-	jne	.LBB1_170
+	jne	.LBB1_190
 	cmpl	$3, %ecx
-	jne	.LBB1_192
-	leaq	(%r15,%rax,4), %rdx
+	jne	.LBB1_213
+	leaq	(%rbx,%rax,4), %rdx
 	testb	$63, %dl
-	je	.LBB1_196
+	movl	44(%rsp), %edi
+	je	.LBB1_217
 	vmovups	%ymm7, (%rdx)
 	vmovups	%ymm6, 32(%rdx)
-	cmpl	$1, 44(%r12)
-	je	.LBB1_146
-	jmp	.LBB1_199
-	.p2align	4, 0x90
-.LBB1_170:
-	movl	44(%r12), %r11d
+	cmpl	$1, 76(%r12)
+	je	.LBB1_148
+	jmp	.LBB1_220
+.LBB1_190:
+	movl	76(%r12), %r8d
 	cmpl	$16, %edx
-	jl	.LBB1_178
+	jl	.LBB1_198
 	cmpl	$3, %edi
-	jne	.LBB1_178
+	jne	.LBB1_198
 	cmpl	$1, %esi
-	jne	.LBB1_178
-	cmpl	$1, %r11d
-	je	.LBB1_178
+	jne	.LBB1_198
+	cmpl	$1, %r8d
+	je	.LBB1_198
 	testl	%ecx, %ecx
-	je	.LBB1_195
+	movl	44(%rsp), %edi
+	je	.LBB1_216
 	vunpcklps	%xmm5, %xmm7, %xmm0
 	vmovlhps	%xmm3, %xmm0, %xmm0
 	vinsertps	$112, %xmm7, %xmm0, %xmm0
@@ -5340,93 +5498,95 @@ run_convert:
 	vmovddup	%ymm7, %ymm1
 	vblendps	$128, %ymm1, %ymm0, %ymm1
 	cmpl	$3, %ecx
-	jne	.LBB1_206
-	leaq	(%r15,%rax,4), %rdx
+	jne	.LBB1_227
+	leaq	(%rbx,%rax,4), %rdx
 	testb	$63, %dl
-	je	.LBB1_213
+	je	.LBB1_234
 	vmovups	%ymm8, (%rdx)
 	vmovups	%ymm1, 32(%rdx)
-	jmp	.LBB1_214
-	.p2align	4, 0x90
-.LBB1_178:
-	vmovaps	%ymm7, 138048(%rsp)
-	vmovaps	%ymm6, 138080(%rsp)
-	vmovaps	%ymm5, 138112(%rsp)
-	vmovaps	%ymm4, 138144(%rsp)
-	vmovaps	%ymm3, 138176(%rsp)
-	vmovaps	%ymm2, 138208(%rsp)
-	movl	%r11d, %ecx
+	jmp	.LBB1_235
+.LBB1_198:
+	vmovaps	%ymm7, 15168(%rsp)
+	vmovaps	%ymm6, 15200(%rsp)
+	vmovaps	%ymm5, 15232(%rsp)
+	vmovaps	%ymm4, 15264(%rsp)
+	vmovaps	%ymm3, 15296(%rsp)
+	vmovaps	%ymm2, 15328(%rsp)
+	movl	%r8d, %ecx
 	negl	%ecx
-	cmovsl	%r11d, %ecx
-	testl	%edx, %edx
-	vmovss	.LCPI1_6(%rip), %xmm2
-	jle	.LBB1_145
+	cmovsl	%r8d, %ecx
 	testl	%ecx, %ecx
-	jle	.LBB1_145
+	vmovss	.LCPI1_6(%rip), %xmm2
+	jle	.LBB1_212
+	testl	%edx, %edx
+	jle	.LBB1_212
 	cmpl	$16, %edx
 	movl	$16, %ecx
 	cmovael	%ecx, %edx
 	movslq	%edi, %rcx
 	xorl	%esi, %esi
-	leaq	138048(%rsp), %rdi
-	jmp	.LBB1_182
+	leaq	15168(%rsp), %rdi
+	jmp	.LBB1_202
 	.p2align	4, 0x90
-.LBB1_181:
+.LBB1_201:
 	incl	%esi
-	movslq	40(%r12), %r11
-	addq	%r11, %rax
+	movslq	72(%r12), %r8
+	addq	%r8, %rax
 	addq	$64, %rdi
-	movl	44(%r12), %r11d
-	movl	%r11d, %ebx
-	negl	%ebx
-	cmovsl	%r11d, %ebx
-	cmpl	%ebx, %esi
-	jge	.LBB1_145
-.LBB1_182:
-	movq	%rax, %r11
-	xorl	%ebx, %ebx
-	jmp	.LBB1_185
+	movl	76(%r12), %r8d
+	movl	%r8d, %r9d
+	negl	%r9d
+	cmovsl	%r8d, %r9d
+	cmpl	%r9d, %esi
+	jge	.LBB1_212
+.LBB1_202:
+	movq	%rax, %r8
+	xorl	%r9d, %r9d
+	jmp	.LBB1_205
 	.p2align	4, 0x90
-.LBB1_183:
-	vmovss	%xmm1, (%r15,%r11,4)
-.LBB1_184:
-	incq	%rbx
-	addq	%rcx, %r11
-	cmpq	%rbx, %rdx
-	je	.LBB1_181
-.LBB1_185:
-	vmovd	(%rdi,%rbx,4), %xmm1
-	movl	48(%r12), %r14d
-	cmpl	$3, %r14d
-	je	.LBB1_183
-	cmpl	$1, %r14d
-	je	.LBB1_189
-	testl	%r14d, %r14d
-	jne	.LBB1_190
+.LBB1_203:
+	vmovss	%xmm1, (%rbx,%r8,4)
+.LBB1_204:
+	incq	%r9
+	addq	%rcx, %r8
+	cmpq	%r9, %rdx
+	je	.LBB1_201
+.LBB1_205:
+	vmovd	(%rdi,%r9,4), %xmm1
+	movl	80(%r12), %r10d
+	cmpl	$3, %r10d
+	je	.LBB1_203
+	cmpl	$1, %r10d
+	je	.LBB1_209
+	testl	%r10d, %r10d
+	jne	.LBB1_210
 	vaddss	%xmm2, %xmm1, %xmm0
-	vcvttss2si	%xmm0, %r14d
-	movb	%r14b, (%r15,%r11)
-	jmp	.LBB1_184
+	vcvttss2si	%xmm0, %r10d
+	movb	%r10b, (%rbx,%r8)
+	jmp	.LBB1_204
 	.p2align	4, 0x90
-.LBB1_189:
+.LBB1_209:
 	vcvtps2ph	$4, %xmm1, %xmm0
-	vmovd	%xmm0, %r14d
-	jmp	.LBB1_191
+	vmovd	%xmm0, %r10d
+	jmp	.LBB1_211
 	.p2align	4, 0x90
-.LBB1_190:
-	vmovd	%xmm1, %r14d
-	btl	$16, %r14d
-	adcl	$32767, %r14d
-	shrl	$16, %r14d
-.LBB1_191:
-	movw	%r14w, (%r15,%r11,2)
-	jmp	.LBB1_184
-	.p2align	4, 0x90
-.LBB1_192:
+.LBB1_210:
+	vmovd	%xmm1, %r10d
+	btl	$16, %r10d
+	adcl	$32767, %r10d
+	shrl	$16, %r10d
+.LBB1_211:
+	movw	%r10w, (%rbx,%r8,2)
+	jmp	.LBB1_204
+.LBB1_212:
+	movl	44(%rsp), %edi
+	jmp	.LBB1_148
+.LBB1_213:
 	cmpl	$1, %ecx
-	je	.LBB1_197
+	movl	44(%rsp), %edi
+	je	.LBB1_218
 	testl	%ecx, %ecx
-	jne	.LBB1_198
+	jne	.LBB1_219
 	vbroadcastss	.LCPI1_6(%rip), %ymm1
 	vaddps	%ymm1, %ymm7, %ymm0
 	vaddps	%ymm1, %ymm6, %ymm1
@@ -5439,11 +5599,11 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	vmovdqu	%xmm0, (%r15,%rax)
-	cmpl	$1, 44(%r12)
-	je	.LBB1_146
-	jmp	.LBB1_199
-.LBB1_195:
+	vmovdqu	%xmm0, (%rbx,%rax)
+	cmpl	$1, 76(%r12)
+	je	.LBB1_148
+	jmp	.LBB1_220
+.LBB1_216:
 	vbroadcastss	.LCPI1_6(%rip), %ymm8
 	vaddps	%ymm7, %ymm8, %ymm0
 	vaddps	%ymm6, %ymm8, %ymm1
@@ -5470,29 +5630,29 @@ run_convert:
 	vpshufb	.LCPI1_9(%rip), %xmm2, %xmm4
 	vpshufb	.LCPI1_10(%rip), %xmm0, %xmm0
 	vpor	%xmm4, %xmm0, %xmm0
-	vmovdqu	%xmm0, (%r15,%rax)
+	vmovdqu	%xmm0, (%rbx,%rax)
 	vpshufb	.LCPI1_11(%rip), %xmm2, %xmm0
 	vpshufb	.LCPI1_12(%rip), %xmm1, %xmm2
 	vpunpcklqdq	%xmm2, %xmm0, %xmm0
-	vmovdqu	%xmm0, 16(%r15,%rax)
+	vmovdqu	%xmm0, 16(%rbx,%rax)
 	vpshufb	.LCPI1_13(%rip), %xmm1, %xmm0
 	vpshufb	.LCPI1_14(%rip), %xmm3, %xmm1
 	vpor	%xmm0, %xmm1, %xmm0
-	vmovdqu	%xmm0, 32(%r15,%rax)
-	jmp	.LBB1_146
-.LBB1_196:
+	vmovdqu	%xmm0, 32(%rbx,%rax)
+	jmp	.LBB1_148
+.LBB1_217:
 	vmovntps	%ymm7, (%rdx)
 	vmovntps	%ymm6, 32(%rdx)
-	cmpl	$1, 44(%r12)
-	je	.LBB1_146
-	jmp	.LBB1_199
-.LBB1_197:
-	vcvtps2ph	$4, %ymm7, (%r15,%rax,2)
-	vcvtps2ph	$4, %ymm6, 16(%r15,%rax,2)
-	cmpl	$1, 44(%r12)
-	je	.LBB1_146
-	jmp	.LBB1_199
-.LBB1_198:
+	cmpl	$1, 76(%r12)
+	je	.LBB1_148
+	jmp	.LBB1_220
+.LBB1_218:
+	vcvtps2ph	$4, %ymm7, (%rbx,%rax,2)
+	vcvtps2ph	$4, %ymm6, 16(%rbx,%rax,2)
+	cmpl	$1, 76(%r12)
+	je	.LBB1_148
+	jmp	.LBB1_220
+.LBB1_219:
 	vpsrld	$16, %ymm7, %ymm0
 	vpbroadcastd	.LCPI1_2(%rip), %ymm1
 	vpand	%ymm1, %ymm0, %ymm0
@@ -5507,32 +5667,31 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, (%r15,%rax,2)
-	cmpl	$1, 44(%r12)
-	je	.LBB1_146
-	.p2align	4, 0x90
-.LBB1_199:
+	vmovdqu	%ymm0, (%rbx,%rax,2)
+	cmpl	$1, 76(%r12)
+	je	.LBB1_148
+.LBB1_220:
 	leaq	(%rax,%rsi), %rdx
 	cmpl	$3, %ecx
-	jne	.LBB1_203
-	leaq	(%r15,%rdx,4), %rcx
+	jne	.LBB1_224
+	leaq	(%rbx,%rdx,4), %rcx
 	testb	$63, %cl
-	je	.LBB1_208
+	je	.LBB1_229
 	vmovups	%ymm5, (%rcx)
 	vmovups	%ymm4, 32(%rcx)
 	leaq	(%rax,%rsi,2), %rax
-	leaq	(%r15,%rax,4), %rax
+	leaq	(%rbx,%rax,4), %rax
 	testb	$63, %al
-	je	.LBB1_209
-.LBB1_202:
+	je	.LBB1_230
+.LBB1_223:
 	vmovups	%ymm3, (%rax)
 	vmovups	%ymm2, 32(%rax)
-	jmp	.LBB1_146
-.LBB1_203:
+	jmp	.LBB1_148
+.LBB1_224:
 	cmpl	$1, %ecx
-	je	.LBB1_210
+	je	.LBB1_231
 	testl	%ecx, %ecx
-	jne	.LBB1_211
+	jne	.LBB1_232
 	vbroadcastss	.LCPI1_6(%rip), %ymm6
 	vaddps	%ymm6, %ymm5, %ymm0
 	vaddps	%ymm6, %ymm4, %ymm1
@@ -5545,7 +5704,7 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	vmovdqu	%xmm0, (%r15,%rdx)
+	vmovdqu	%xmm0, (%rbx,%rdx)
 	vaddps	%ymm6, %ymm3, %ymm0
 	vaddps	%ymm6, %ymm2, %ymm1
 	vcvttps2dq	%ymm1, %ymm1
@@ -5556,36 +5715,36 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	addq	%r15, %rax
+	addq	%rbx, %rax
 	vmovdqu	%xmm0, (%rax,%rsi,2)
-	jmp	.LBB1_146
-.LBB1_206:
+	jmp	.LBB1_148
+.LBB1_227:
 	cmpl	$1, %ecx
-	jne	.LBB1_212
-	vcvtps2ph	$4, %ymm8, (%r15,%rax,2)
-	vcvtps2ph	$4, %ymm1, 16(%r15,%rax,2)
-	jmp	.LBB1_214
-.LBB1_208:
+	jne	.LBB1_233
+	vcvtps2ph	$4, %ymm8, (%rbx,%rax,2)
+	vcvtps2ph	$4, %ymm1, 16(%rbx,%rax,2)
+	jmp	.LBB1_235
+.LBB1_229:
 	vmovntps	%ymm5, (%rcx)
 	vmovntps	%ymm4, 32(%rcx)
 	leaq	(%rax,%rsi,2), %rax
-	leaq	(%r15,%rax,4), %rax
+	leaq	(%rbx,%rax,4), %rax
 	testb	$63, %al
-	jne	.LBB1_202
-.LBB1_209:
+	jne	.LBB1_223
+.LBB1_230:
 	vmovntps	%ymm3, (%rax)
 	vmovntps	%ymm2, 32(%rax)
-	jmp	.LBB1_146
-.LBB1_210:
-	vcvtps2ph	$4, %ymm5, (%r15,%rdx,2)
-	vcvtps2ph	$4, %ymm4, 16(%r15,%rdx,2)
+	jmp	.LBB1_148
+.LBB1_231:
+	vcvtps2ph	$4, %ymm5, (%rbx,%rdx,2)
+	vcvtps2ph	$4, %ymm4, 16(%rbx,%rdx,2)
 	addl	%esi, %esi
 	movslq	%esi, %rcx
-	leaq	(%r15,%rax,2), %rax
+	leaq	(%rbx,%rax,2), %rax
 	vcvtps2ph	$4, %ymm2, 16(%rax,%rcx,2)
 	vcvtps2ph	$4, %ymm3, (%rax,%rcx,2)
-	jmp	.LBB1_146
-.LBB1_211:
+	jmp	.LBB1_148
+.LBB1_232:
 	vpsrld	$16, %ymm5, %ymm0
 	vpbroadcastd	.LCPI1_2(%rip), %ymm1
 	vpand	%ymm1, %ymm0, %ymm0
@@ -5600,7 +5759,7 @@ run_convert:
 	vpsrld	$16, %ymm4, %ymm4
 	vpackusdw	%ymm4, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, (%r15,%rdx,2)
+	vmovdqu	%ymm0, (%rbx,%rdx,2)
 	addl	%esi, %esi
 	movslq	%esi, %rcx
 	addq	%rcx, %rax
@@ -5616,9 +5775,9 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, (%r15,%rax,2)
-	jmp	.LBB1_146
-.LBB1_212:
+	vmovdqu	%ymm0, (%rbx,%rax,2)
+	jmp	.LBB1_148
+.LBB1_233:
 	vpsrld	$16, %ymm8, %ymm0
 	vpbroadcastd	.LCPI1_2(%rip), %ymm9
 	vpand	%ymm0, %ymm9, %ymm0
@@ -5633,12 +5792,12 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, (%r15,%rax,2)
-	jmp	.LBB1_214
-.LBB1_213:
+	vmovdqu	%ymm0, (%rbx,%rax,2)
+	jmp	.LBB1_235
+.LBB1_234:
 	vmovntps	%ymm8, (%rdx)
 	vmovntps	%ymm1, 32(%rdx)
-.LBB1_214:
+.LBB1_235:
 	vshufps	$17, %ymm5, %ymm3, %ymm0
 	vshufps	$226, %ymm0, %ymm0, %ymm0
 	vextractf128	$1, %ymm0, %xmm0
@@ -5667,21 +5826,21 @@ run_convert:
 	vinsertf128	$1, %xmm1, %ymm0, %ymm1
 	vblendps	$128, %ymm1, %ymm0, %ymm1
 	cmpl	$3, %ecx
-	jne	.LBB1_217
+	jne	.LBB1_238
 	leaq	16(%rax), %rdx
-	leaq	(%r15,%rdx,4), %rdx
+	leaq	(%rbx,%rdx,4), %rdx
 	testb	$63, %dl
-	je	.LBB1_220
+	je	.LBB1_241
 	vmovups	%ymm3, (%rdx)
 	vmovups	%ymm1, 32(%rdx)
-	jmp	.LBB1_221
-.LBB1_217:
+	jmp	.LBB1_242
+.LBB1_238:
 	cmpl	$1, %ecx
-	jne	.LBB1_219
-	vcvtps2ph	$4, %ymm3, 32(%r15,%rax,2)
-	vcvtps2ph	$4, %ymm1, 48(%r15,%rax,2)
-	jmp	.LBB1_221
-.LBB1_219:
+	jne	.LBB1_240
+	vcvtps2ph	$4, %ymm3, 32(%rbx,%rax,2)
+	vcvtps2ph	$4, %ymm1, 48(%rbx,%rax,2)
+	jmp	.LBB1_242
+.LBB1_240:
 	vpsrld	$16, %ymm3, %ymm0
 	vpbroadcastd	.LCPI1_2(%rip), %ymm5
 	vpand	%ymm5, %ymm0, %ymm0
@@ -5696,12 +5855,12 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, 32(%r15,%rax,2)
-	jmp	.LBB1_221
-.LBB1_220:
+	vmovdqu	%ymm0, 32(%rbx,%rax,2)
+	jmp	.LBB1_242
+.LBB1_241:
 	vmovntps	%ymm3, (%rdx)
 	vmovntps	%ymm1, 32(%rdx)
-.LBB1_221:
+.LBB1_242:
 	leaq	32(%rax), %rdx
 	vblendps	$8, %xmm6, %xmm2, %xmm0
 	vshufps	$254, %xmm4, %xmm0, %xmm0
@@ -5727,18 +5886,18 @@ run_convert:
 	vblendps	$192, %ymm1, %ymm0, %ymm0
 	vblendps	$128, %ymm2, %ymm0, %ymm1
 	cmpl	$3, %ecx
-	jne	.LBB1_224
-	leaq	(%r15,%rdx,4), %rax
+	jne	.LBB1_245
+	leaq	(%rbx,%rdx,4), %rax
 	testb	$63, %al
-	je	.LBB1_227
+	je	.LBB1_248
 	vmovups	%ymm3, (%rax)
 	vmovups	%ymm1, 32(%rax)
-	jmp	.LBB1_146
-.LBB1_224:
+	jmp	.LBB1_148
+.LBB1_245:
 	cmpl	$1, %ecx
-	je	.LBB1_228
+	je	.LBB1_249
 	testl	%ecx, %ecx
-	jne	.LBB1_229
+	jne	.LBB1_250
 	vbroadcastss	.LCPI1_6(%rip), %ymm2
 	vaddps	%ymm2, %ymm3, %ymm0
 	vaddps	%ymm2, %ymm1, %ymm1
@@ -5751,17 +5910,17 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	vmovdqu	%xmm0, (%r15,%rdx)
-	jmp	.LBB1_146
-.LBB1_227:
+	vmovdqu	%xmm0, (%rbx,%rdx)
+	jmp	.LBB1_148
+.LBB1_248:
 	vmovntps	%ymm3, (%rax)
 	vmovntps	%ymm1, 32(%rax)
-	jmp	.LBB1_146
-.LBB1_228:
-	vcvtps2ph	$4, %ymm3, 64(%r15,%rax,2)
-	vcvtps2ph	$4, %ymm1, 80(%r15,%rax,2)
-	jmp	.LBB1_146
-.LBB1_229:
+	jmp	.LBB1_148
+.LBB1_249:
+	vcvtps2ph	$4, %ymm3, 64(%rbx,%rax,2)
+	vcvtps2ph	$4, %ymm1, 80(%rbx,%rax,2)
+	jmp	.LBB1_148
+.LBB1_250:
 	vpsrld	$16, %ymm3, %ymm0
 	vpbroadcastd	.LCPI1_2(%rip), %ymm2
 	vpand	%ymm2, %ymm0, %ymm0
@@ -5776,39 +5935,39 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, 64(%r15,%rax,2)
-	jmp	.LBB1_146
+	vmovdqu	%ymm0, 64(%rbx,%rax,2)
+	jmp	.LBB1_148
 	.p2align	4, 0x90
-.LBB1_230:
-	movl	88(%rsp), %eax
-	cmpl	%eax, 92(%rsp)
-	jg	.LBB1_20
-	incq	%r14
-	addq	$64, 144(%rsp)
-	cmpq	904(%rsp), %r14
-	jb	.LBB1_94
-	jmp	.LBB1_20
+.LBB1_251:
+	cmpl	76(%rsp), %edi
+	movq	64(%rsp), %rcx
+	jg	.LBB1_22
+	incq	%rcx
+	addq	$64, 360(%rsp)
+	cmpq	928(%rsp), %rcx
+	jb	.LBB1_97
+	jmp	.LBB1_22
 	.p2align	4, 0x90
-.LBB1_232:
-	leaq	15680(%rsp), %rax
+.LBB1_253:
+	leaq	146752(%rsp), %rax
 	xorl	%ecx, %ecx
-	jmp	.LBB1_234
+	jmp	.LBB1_255
 	.p2align	4, 0x90
-.LBB1_233:
+.LBB1_254:
 	leaq	1(%rcx), %rdx
 	addq	$40960, %rax
 	cmpq	$1, %rcx
 	movq	%rdx, %rcx
-	ja	.LBB1_93
-.LBB1_234:
-	movslq	976(%rsp,%rcx,4), %rdx
-	cmpl	%ebx, %edx
-	jge	.LBB1_233
+	ja	.LBB1_95
+.LBB1_255:
+	movslq	1008(%rsp,%rcx,4), %rdx
+	cmpl	400(%rsp), %edx
+	jge	.LBB1_254
 	movq	%rdx, %rsi
 	shlq	$6, %rsi
 	movq	%rax, %rdi
 	.p2align	4, 0x90
-.LBB1_236:
+.LBB1_257:
 	vmovaps	-512(%rdi,%rsi), %xmm0
 	vmovaps	-496(%rdi,%rsi), %xmm1
 	vmovaps	-448(%rdi,%rsi), %xmm2
@@ -5865,7 +6024,7 @@ run_convert:
 	vunpckhps	%ymm5, %ymm4, %ymm4
 	vunpcklpd	%ymm0, %ymm6, %ymm1
 	vunpckhpd	%ymm0, %ymm6, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	%ymm0, 640(%rsp)
 	vinsertf128	$1, -208(%rdi,%rsi), %ymm2, %ymm5
 	vinsertf128	$1, -144(%rdi,%rsi), %ymm3, %ymm6
 	vunpcklpd	%ymm4, %ymm7, %ymm2
@@ -5917,7 +6076,7 @@ run_convert:
 	vmovaps	%ymm12, -480(%rdi,%rsi)
 	vmovaps	%ymm1, (%rdi,%rsi)
 	vmovaps	%ymm9, -416(%rdi,%rsi)
-	vmovaps	96(%rsp), %ymm1
+	vmovaps	640(%rsp), %ymm1
 	vmovaps	%ymm1, 64(%rdi,%rsi)
 	vmovaps	%ymm14, -352(%rdi,%rsi)
 	vmovaps	%ymm2, 128(%rdi,%rsi)
@@ -5974,17 +6133,17 @@ run_convert:
 	addq	$16, %rdx
 	addq	$1024, %rdi
 	cmpq	%r8, %rdx
-	jl	.LBB1_236
-	jmp	.LBB1_233
-.LBB1_12:
-	cmpl	$0, 52(%r12)
+	jl	.LBB1_257
+	jmp	.LBB1_254
+.LBB1_15:
+	cmpl	$0, 24(%r12)
 	sete	%al
-	movl	%eax, 64(%rsp)
-	movl	16(%r12), %ebx
-	testl	%ebx, %ebx
-	jg	.LBB1_14
+	movl	%eax, 56(%rsp)
+	movl	16(%r12), %edi
+	testl	%edi, %edi
+	jg	.LBB1_16
 	jmp	.LBB1_2
-.LBB1_237:
+.LBB1_258:
 	leaq	-40(%rbp), %rsp
 	popq	%rbx
 	popq	%r12
@@ -5999,11 +6158,11 @@ run_convert:
 	.section	.rodata,"a",@progbits
 	.p2align	2, 0x0
 .LJTI1_0:
-	.long	.LBB1_150-.LJTI1_0
 	.long	.LBB1_152-.LJTI1_0
 	.long	.LBB1_154-.LJTI1_0
-	.long	.LBB1_151-.LJTI1_0
+	.long	.LBB1_156-.LJTI1_0
 	.long	.LBB1_153-.LJTI1_0
+	.long	.LBB1_155-.LJTI1_0
 
 	.section	.rodata.cst32,"aM",@progbits,32
 	.p2align	5, 0x0

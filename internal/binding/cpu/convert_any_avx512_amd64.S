@@ -780,367 +780,370 @@ run_convert:
 	pushq	%r12
 	pushq	%rbx
 	andq	$-64, %rsp
-	subq	$340672, %rsp
-	movl	%ecx, 380(%rsp)
+	subq	$340544, %rsp
+	movl	%ecx, 356(%rsp)
 	cmpl	%ecx, %edx
-	jae	.LBB1_234
+	jae	.LBB1_257
 	movl	(%rsi), %eax
-	movl	%eax, 376(%rsp)
+	movl	%eax, 352(%rsp)
 	movl	4(%rsi), %eax
-	movl	%eax, 372(%rsp)
+	movl	%eax, 348(%rsp)
 	movq	(%rdi), %rax
 	movq	8(%rdi), %rcx
-	movq	%rcx, 256(%rsp)
+	movq	%rcx, 224(%rsp)
 	movq	16(%rdi), %rcx
-	movq	%rcx, 248(%rsp)
+	movq	%rcx, 216(%rsp)
 	movq	24(%rdi), %rcx
-	movq	%rcx, 240(%rsp)
-	movq	32(%rdi), %r12
+	movq	%rcx, 208(%rsp)
+	movq	32(%rdi), %rcx
+	movq	%rcx, 8(%rsp)
 	movq	%rax, 128(%rsp)
 	addq	$28, %rax
-	movq	%rax, 512(%rsp)
+	movq	%rax, 504(%rsp)
 	vpbroadcastw	.LCPI1_116(%rip), %ymm29
 	vpbroadcastw	.LCPI1_117(%rip), %ymm30
-	movq	%r12, 32(%rsp)
 	jmp	.LBB1_3
 	.p2align	4, 0x90
 .LBB1_2:
-	movl	384(%rsp), %edx
+	movl	360(%rsp), %edx
 	incl	%edx
-	cmpl	380(%rsp), %edx
-	je	.LBB1_234
+	cmpl	356(%rsp), %edx
+	je	.LBB1_257
 .LBB1_3:
-	movl	%edx, 384(%rsp)
+	movl	%edx, 360(%rsp)
 	movl	%edx, %eax
 	xorl	%edx, %edx
-	divl	376(%rsp)
+	divl	352(%rsp)
 	xorl	%edx, %edx
-	divl	372(%rsp)
+	divl	348(%rsp)
 	shll	$4, %edx
-	imulq	$496, %rax, %rdi
+	imulq	$528, %rax, %rbx
 	movq	128(%rsp), %rax
-	movl	20(%rax,%rdi), %eax
-	movq	%rdx, 424(%rsp)
+	movl	20(%rax,%rbx), %eax
+	movq	%rdx, 400(%rsp)
 	subl	%edx, %eax
 	cmpl	$16, %eax
 	movl	$16, %ecx
 	cmovll	%eax, %ecx
-	movl	%ecx, 164(%rsp)
+	movl	%ecx, 148(%rsp)
 	testl	%eax, %eax
 	jle	.LBB1_2
-	addq	128(%rsp), %rdi
-	movl	24(%rdi), %eax
+	addq	128(%rsp), %rbx
+	movl	32(%rbx), %eax
 	movl	%eax, %edx
 	negl	%edx
 	cmovsl	%eax, %edx
-	movl	28(%rdi), %ecx
+	movl	44(%rbx), %ecx
 	movl	%ecx, %esi
 	negl	%esi
 	cmovsl	%ecx, %esi
-	movl	%edx, 72(%rsp)
-	movl	%esi, 68(%rsp)
+	movl	%esi, (%rsp)
 	cmpl	%esi, %edx
 	jg	.LBB1_10
 	cmpl	$1, %eax
 	je	.LBB1_8
 	cmpl	$3, %eax
 	jne	.LBB1_10
-	cmpl	$1, 40(%rdi)
+	cmpl	$1, 72(%rbx)
 	jne	.LBB1_10
 .LBB1_8:
-	cmpl	$1, 44(%rdi)
-	jne	.LBB1_12
+	cmpl	$1, 76(%rbx)
+	je	.LBB1_10
+	cmpl	$0, 84(%rbx)
+	je	.LBB1_15
 	.p2align	4, 0x90
 .LBB1_10:
-	movl	$0, 44(%rsp)
-	movl	16(%rdi), %esi
-	testl	%esi, %esi
+	movl	$0, 36(%rsp)
+	movl	16(%rbx), %edi
+	testl	%edi, %edi
 	jle	.LBB1_2
-.LBB1_14:
-	movq	424(%rsp), %rax
-	subl	4(%rdi), %eax
-	movq	%rax, 352(%rsp)
-	movl	12(%rdi), %eax
-	leaq	208(%rdi), %rcx
-	movq	%rcx, 400(%rsp)
-	movq	%rax, 264(%rsp)
-	decl	%eax
-	movl	%eax, 396(%rsp)
-	leaq	64(%rdi), %rax
-	movq	%rax, 552(%rsp)
-	vxorps	%xmm0, %xmm0, %xmm0
-	vmovaps	%zmm0, 960(%rsp)
-	movl	68(%rsp), %eax
-	cmpl	%eax, 72(%rsp)
-	jle	.LBB1_16
-	vmovaps	%zmm0, 1024(%rsp)
-	vmovaps	.LCPI1_0(%rip), %zmm0
-	vmovaps	%zmm0, 960(%rsp)
-	jmp	.LBB1_17
 .LBB1_16:
+	movq	400(%rsp), %rax
+	subl	4(%rbx), %eax
+	movq	%rax, 328(%rsp)
+	movl	12(%rbx), %eax
+	leaq	240(%rbx), %rcx
+	movq	%rcx, 376(%rsp)
+	movq	%rax, 232(%rsp)
+	decl	%eax
+	movl	%eax, 372(%rsp)
+	leaq	96(%rbx), %rax
+	movq	%rax, 544(%rsp)
+	vxorps	%xmm0, %xmm0, %xmm0
+	vmovaps	%zmm0, 832(%rsp)
+	cmpl	(%rsp), %edx
+	jle	.LBB1_18
+	vmovaps	%zmm0, 896(%rsp)
 	vmovaps	.LCPI1_0(%rip), %zmm0
-	vmovaps	%zmm0, 1024(%rsp)
-.LBB1_17:
-	vbroadcastss	192(%rdi), %zmm0
-	vmovaps	%zmm0, 1216(%rsp)
-	vbroadcastss	196(%rdi), %zmm0
-	vmovaps	%zmm0, 1152(%rsp)
-	movslq	8(%rdi), %rcx
-	vbroadcastss	200(%rdi), %zmm0
+	vmovaps	%zmm0, 832(%rsp)
+	jmp	.LBB1_19
+.LBB1_18:
+	vmovaps	.LCPI1_0(%rip), %zmm0
+	vmovaps	%zmm0, 896(%rsp)
+.LBB1_19:
+	vbroadcastss	224(%rbx), %zmm0
 	vmovaps	%zmm0, 1088(%rsp)
+	vbroadcastss	228(%rbx), %zmm0
+	vmovaps	%zmm0, 1024(%rsp)
+	vbroadcastss	232(%rbx), %zmm0
+	vmovaps	%zmm0, 960(%rsp)
+	movslq	8(%rbx), %rcx
 	vpbroadcastd	%ecx, %zmm0
-	vmovdqa64	%zmm0, 1408(%rsp)
-	movq	264(%rsp), %rax
+	vmovdqa64	%zmm0, 1280(%rsp)
+	movq	232(%rsp), %rax
 	vpbroadcastd	%eax, %zmm0
-	vmovdqa64	%zmm0, 1344(%rsp)
-	movl	$1, %edx
+	vmovdqa64	%zmm0, 1216(%rsp)
+	movl	$44, %esi
+	movl	$32, %eax
+	cmovleq	%rax, %rsi
+	movq	%rsi, 584(%rsp)
+	movl	$1, %esi
 	movl	$16, %eax
-	cmovleq	%rax, %rdx
-	movq	%rdx, 608(%rsp)
-	movl	164(%rsp), %eax
-	movq	%rax, 560(%rsp)
+	cmovleq	%rax, %rsi
+	movq	%rsi, 608(%rsp)
+	movl	148(%rsp), %eax
+	movq	%rax, 552(%rsp)
 	leaq	(,%rcx,4), %rax
-	movq	%rax, 344(%rsp)
-	movq	512(%rsp), %rax
-	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 528(%rsp)
-	movq	128(%rsp), %rax
-	movq	%rcx, 408(%rsp)
+	movq	%rax, 312(%rsp)
+	movq	504(%rsp), %rax
 	leaq	(%rax,%rcx,4), %rax
 	movq	%rax, 520(%rsp)
+	movq	128(%rsp), %rax
+	movq	%rcx, 384(%rsp)
+	leaq	(%rax,%rcx,4), %rax
+	movq	%rax, 512(%rsp)
+	movq	%rbx, 24(%rsp)
+	movl	%edx, 16(%rsp)
 	xorl	%edx, %edx
-	movq	%rdi, 48(%rsp)
-	jmp	.LBB1_19
+	jmp	.LBB1_21
 	.p2align	4, 0x90
-.LBB1_18:
-	movq	328(%rsp), %rdx
+.LBB1_20:
+	movq	160(%rsp), %rdx
 	addq	$640, %rdx
-	movslq	16(%rdi), %rsi
-	cmpq	%rsi, %rdx
+	movslq	16(%rbx), %rdi
+	cmpq	%rdi, %rdx
 	jge	.LBB1_2
-.LBB1_19:
-	movq	352(%rsp), %rax
-	cmpl	264(%rsp), %eax
+.LBB1_21:
+	movq	328(%rsp), %rax
+	cmpl	232(%rsp), %eax
 	setl	%cl
 	cmpl	$-15, %eax
-	setge	%r8b
-	subl	%edx, %esi
-	cmpl	$640, %esi
+	setge	%sil
+	subl	%edx, %edi
+	cmpl	$640, %edi
 	movl	$640, %eax
-	cmovgel	%eax, %esi
-	movq	%rdx, 328(%rsp)
-	subl	(%rdi), %edx
+	cmovgel	%eax, %edi
+	movq	%rdx, 160(%rsp)
+	subl	(%rbx), %edx
 	movl	%edx, %eax
 	sarl	$31, %eax
-	andnl	%edx, %eax, %r9d
-	movq	%rdx, 312(%rsp)
+	andnl	%edx, %eax, %r8d
+	movq	%rdx, 280(%rsp)
 	addl	$640, %edx
-	movq	408(%rsp), %rax
+	movq	384(%rsp), %rax
 	cmpl	%eax, %edx
 	cmovgel	%eax, %edx
-	movl	%edx, 76(%rsp)
+	movl	%edx, 68(%rsp)
 	movl	%edx, %eax
-	movq	%r9, 304(%rsp)
-	subl	%r9d, %eax
+	movq	%r8, 272(%rsp)
+	subl	%r8d, %eax
 	setg	%dl
-	andb	%cl, %r8b
-	andb	%dl, %r8b
-	movq	%rsi, 144(%rsp)
-	movslq	%esi, %rcx
-	movq	%rcx, 136(%rsp)
-	movb	%r8b, 30(%rsp)
-	cmpb	$1, %r8b
-	jne	.LBB1_95
-	movl	56(%rdi), %ecx
+	andb	%cl, %sil
+	andb	%dl, %sil
+	movslq	%edi, %rcx
+	movq	%rcx, 424(%rsp)
+	movb	%sil, 7(%rsp)
+	cmpb	$1, %sil
+	movq	%rdi, 296(%rsp)
+	jne	.LBB1_97
+	movl	88(%rbx), %ecx
 	cmpl	$1, %ecx
-	je	.LBB1_22
-	movq	144(%rsp), %rdx
-	addl	$15, %edx
+	je	.LBB1_24
+	leal	15(%rdi), %edx
 	andl	$-16, %edx
 	cmpl	%edx, %eax
-	jge	.LBB1_23
-.LBB1_22:
+	jge	.LBB1_25
+.LBB1_24:
 	movl	$122880, %edx
-	leaq	14976(%rsp), %rdi
+	leaq	145920(%rsp), %rdi
 	xorl	%esi, %esi
 	vzeroupper
 	callq	memset@PLT
 	vpbroadcastw	.LCPI1_117(%rip), %ymm30
 	vpbroadcastw	.LCPI1_116(%rip), %ymm29
-	movq	48(%rsp), %rax
-	movl	56(%rax), %ecx
-.LBB1_23:
+	movl	88(%rbx), %ecx
+.LBB1_25:
 	movl	$0, 696(%rsp)
 	movq	$0, 688(%rsp)
 	testl	%ecx, %ecx
-	jle	.LBB1_89
-	movq	304(%rsp), %rdx
+	jle	.LBB1_91
+	movq	272(%rsp), %rdx
 	movl	%edx, %ecx
-	movq	%rcx, 464(%rsp)
+	movq	%rcx, 448(%rsp)
 	movq	%rcx, %rsi
 	shlq	$6, %rsi
 	leaq	(%rsp,%rsi), %rcx
-	addq	$14976, %rcx
-	movslq	312(%rsp), %rax
+	addq	$145920, %rcx
+	movslq	280(%rsp), %rax
 	shlq	$6, %rax
 	subq	%rax, %rcx
-	movq	%rcx, 536(%rsp)
-	leaq	96896(%rsp), %rcx
+	movq	%rcx, 528(%rsp)
+	leaq	227840(%rsp), %rcx
 	addq	%rsi, %rcx
 	subq	%rax, %rcx
-	movl	76(%rsp), %eax
-	movq	%rax, 456(%rsp)
+	movl	68(%rsp), %eax
+	movq	%rax, 440(%rsp)
 	leal	8(%rdx), %eax
-	movq	%rax, 432(%rsp)
-	movq	%rcx, 448(%rsp)
+	movq	%rax, 408(%rsp)
+	movq	%rcx, 432(%rsp)
 	subq	%rsi, %rcx
 	movq	%rcx, 616(%rsp)
 	negq	%rsi
-	movq	%rsi, 544(%rsp)
+	movq	%rsi, 536(%rsp)
 	xorl	%ecx, %ecx
-	jmp	.LBB1_26
+	jmp	.LBB1_28
 	.p2align	4, 0x90
-.LBB1_25:
-	movq	416(%rsp), %rcx
+.LBB1_27:
+	movq	392(%rsp), %rcx
 	incq	%rcx
-	movq	48(%rsp), %rax
-	movslq	56(%rax), %rax
+	movslq	88(%rbx), %rax
 	cmpq	%rax, %rcx
-	jge	.LBB1_89
-.LBB1_26:
-	movq	%rcx, 416(%rsp)
+	jge	.LBB1_91
+.LBB1_28:
+	movq	%rcx, 392(%rsp)
 	leaq	(%rcx,%rcx,2), %rsi
 	shlq	$5, %rsi
-	movq	400(%rsp), %rdx
+	movq	376(%rsp), %rdx
 	movslq	64(%rdx,%rsi), %rcx
 	movq	128(%rsp), %rax
 	leaq	(%rax,%rcx,4), %rdi
 	movslq	68(%rdx,%rsi), %rdx
-	movq	456(%rsp), %rax
+	movq	440(%rsp), %rax
 	movslq	-4(%rdi,%rax,4), %r8
-	movq	%rdx, 480(%rsp)
+	movq	%rdx, 464(%rsp)
 	addq	%rdx, %r8
-	movq	464(%rsp), %rax
-	movq	%rdi, 496(%rsp)
+	movq	448(%rsp), %rax
+	movq	%rdi, 488(%rsp)
 	movslq	(%rdi,%rax,4), %rdx
 	movq	%r8, %rax
 	movq	%rdx, %r10
 	andq	$-16, %rdx
 	movl	%eax, %edi
-	movq	%rdx, 472(%rsp)
+	movq	%rdx, 456(%rsp)
 	subl	%edx, %edi
-	jle	.LBB1_25
-	movq	%rax, 440(%rsp)
-	movq	416(%rsp), %rax
+	jle	.LBB1_27
+	movq	%rax, 416(%rsp)
+	movq	392(%rsp), %rax
 	leaq	(%rax,%rax,4), %r11
 	shlq	$13, %r11
-	addq	536(%rsp), %r11
-	movq	400(%rsp), %r9
-	movslq	48(%r9,%rsi), %rbx
-	movslq	60(%r9,%rsi), %r14
-	movq	432(%rsp), %rax
-	cmpl	76(%rsp), %eax
+	addq	528(%rsp), %r11
+	movq	376(%rsp), %r9
+	movslq	48(%r9,%rsi), %r14
+	movslq	60(%r9,%rsi), %r15
+	movq	408(%rsp), %rax
+	cmpl	68(%rsp), %eax
 	setle	%r8b
 	movl	$2048, %eax
 	xorl	%edx, %edx
-	idivl	%ebx
+	idivl	%r14d
 	leaq	(%r9,%rsi), %rdx
 	andl	$-16, %eax
 	cmpl	%eax, %edi
 	setle	%sil
-	movq	%rdx, 80(%rsp)
+	movq	%rdx, 72(%rsp)
 	movslq	56(%rdx), %r9
 	andb	%r8b, %sil
-	movb	%sil, 31(%rsp)
-	vpbroadcastd	%ebx, %ymm0
-	vmovdqa	%ymm0, 928(%rsp)
-	movl	%ebx, %r8d
-	imull	480(%rsp), %r8d
-	movl	%eax, 388(%rsp)
-	movslq	%eax, %r15
+	movb	%sil, 23(%rsp)
+	vpbroadcastd	%r14d, %ymm0
+	vmovdqa	%ymm0, 800(%rsp)
+	movl	%r14d, %r8d
+	imull	464(%rsp), %r8d
+	movl	%eax, 364(%rsp)
+	movslq	%eax, %rbx
 	andl	$-16, %r10d
 	negl	%r10d
-	movq	%r10, 320(%rsp)
-	movq	%rbx, 184(%rsp)
-	movq	%rbx, %rax
-	shlq	$6, %rax
-	movq	%r14, %rdx
-	movq	%r14, 200(%rsp)
+	movq	%r10, 288(%rsp)
+	movq	%r14, %r12
+	shlq	$6, %r12
+	movq	%r15, %rdx
 	shlq	$6, %rdx
-	movq	%rax, %rsi
-	movq	472(%rsp), %rdi
+	movq	%r12, %rsi
+	movq	456(%rsp), %rdi
 	imulq	%rdi, %rsi
 	subq	%rsi, %rdx
-	movq	%rax, 192(%rsp)
-	movq	%rax, %rsi
+	movq	%r12, %rsi
 	negq	%rsi
 	shlq	$6, %r9
 	subq	%r9, %rdx
 	movq	%rsi, %rax
 	imulq	%rdi, %rax
-	addq	%rsp, %rax
-	addq	$137856, %rax
-	movq	%rax, 176(%rsp)
-	imulq	%r15, %rsi
-	movq	%rsi, 576(%rsp)
+	leaq	(%rsp,%rax), %r9
+	addq	$14848, %r9
+	imulq	%rbx, %rsi
+	movq	%rsi, 568(%rsp)
 	addq	%rsp, %rdx
-	addq	$137856, %rdx
-	movq	528(%rsp), %rax
-	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 488(%rsp)
+	addq	$14848, %rdx
 	movq	520(%rsp), %rax
 	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 568(%rsp)
-	movl	%r8d, 172(%rsp)
+	movq	%rax, 472(%rsp)
+	movq	512(%rsp), %rax
+	leaq	(%rax,%rcx,4), %rax
+	movq	%rax, 560(%rsp)
+	movl	%r8d, 156(%rsp)
 	movslq	%r8d, %rax
-	movq	%rax, 504(%rsp)
-	movq	544(%rsp), %rax
+	movq	%rax, 496(%rsp)
+	movq	536(%rsp), %rax
 	movq	%r11, 632(%rsp)
 	addq	%r11, %rax
 	movq	%rax, 624(%rsp)
-	movq	440(%rsp), %rax
-	movq	%r15, 584(%rsp)
-	leal	(%rdi,%r15), %ecx
-	jmp	.LBB1_29
+	movq	416(%rsp), %rax
+	movq	%rbx, 576(%rsp)
+	leal	(%rdi,%rbx), %ecx
+	movq	%r14, 168(%rsp)
+	movq	%r15, 480(%rsp)
+	movq	%r12, 320(%rsp)
+	jmp	.LBB1_31
 	.p2align	4, 0x90
-.LBB1_28:
-	movq	320(%rsp), %rax
-	movl	388(%rsp), %ecx
+.LBB1_30:
+	movq	288(%rsp), %rax
+	movl	364(%rsp), %ecx
 	subl	%ecx, %eax
-	movq	%rax, 320(%rsp)
-	movl	392(%rsp), %eax
+	movq	%rax, 288(%rsp)
+	movl	368(%rsp), %eax
 	addl	%ecx, %eax
 	movl	%eax, %ecx
-	movq	576(%rsp), %rax
-	addq	%rax, 176(%rsp)
-	movq	336(%rsp), %rdx
+	movq	568(%rsp), %rax
+	addq	%rax, %r9
+	movq	304(%rsp), %rdx
 	addq	%rax, %rdx
-	movq	440(%rsp), %rax
+	movq	416(%rsp), %rax
 	movq	600(%rsp), %rdi
 	cmpq	%rax, %rdi
-	jge	.LBB1_25
-.LBB1_29:
-	movq	%rdx, 336(%rsp)
+	movq	168(%rsp), %r14
+	jge	.LBB1_27
+.LBB1_31:
+	movq	%rdx, 304(%rsp)
+	movq	%r9, 104(%rsp)
 	cmpl	%eax, %ecx
 	movl	%eax, %edx
-	movl	%ecx, 392(%rsp)
+	movl	%ecx, 368(%rsp)
 	cmovll	%ecx, %edx
 	movq	%rdx, 592(%rsp)
-	movq	584(%rsp), %rcx
+	movq	576(%rsp), %rcx
 	addq	%rdi, %rcx
 	cmpl	%eax, %ecx
 	movq	%rcx, 600(%rsp)
 	cmovll	%ecx, %eax
-	movl	%eax, 168(%rsp)
+	movl	%eax, 152(%rsp)
 	movl	%eax, %r8d
-	movq	184(%rsp), %rax
-	imull	%eax, %r8d
-	movq	%rdi, 152(%rsp)
+	imull	%r14d, %r8d
+	movl	%r14d, %eax
+	movq	%rdi, 136(%rsp)
 	imull	%edi, %eax
-	movq	80(%rsp), %r10
+	movq	72(%rsp), %r10
 	movslq	72(%r10), %rcx
 	movslq	76(%r10), %r9
-	movq	%r10, 272(%rsp)
+	movq	%r10, 240(%rsp)
 	cmpl	$2, %eax
 	movl	$1, %edx
 	cmovgel	%eax, %edx
@@ -1150,126 +1153,126 @@ run_convert:
 	shrq	$37, %rdx
 	shll	$4, %edx
 	leal	(%rdx,%rdx,2), %edx
-	movl	%edx, 280(%rsp)
+	movl	%edx, 248(%rsp)
 	leal	1(%r8), %edx
 	movl	12(%r10), %esi
 	cmpl	%esi, %edx
 	cmovll	%edx, %esi
-	movl	%esi, 284(%rsp)
-	movq	$-1, 288(%rsp)
-	movl	$-1, 296(%rsp)
+	movl	%esi, 252(%rsp)
+	movq	$-1, 256(%rsp)
+	movl	$-1, 264(%rsp)
 	vpternlogd	$255, %zmm0, %zmm0, %zmm0
-	vmovdqa64	%zmm0, 1280(%rsp)
+	vmovdqa64	%zmm0, 1152(%rsp)
 	testq	%r9, %r9
-	jle	.LBB1_59
+	jle	.LBB1_61
 	movq	%r8, %rdi
 	subl	%eax, %edi
 	movq	128(%rsp), %rdx
 	leaq	(%rdx,%rcx,4), %r8
 	cltq
 	leaq	(%rsp,%rax,2), %rax
-	addq	$268928, %rax
+	addq	$268800, %rax
 	movq	%rax, 648(%rsp)
 	movq	%rdi, 672(%rsp)
 	movslq	%edi, %r11
 	xorl	%edx, %edx
 	movq	%r9, 664(%rsp)
-	movq	%r8, 232(%rsp)
+	movq	%r8, 200(%rsp)
 	movq	%r11, 656(%rsp)
-	jmp	.LBB1_32
+	jmp	.LBB1_34
 	.p2align	4, 0x90
-.LBB1_31:
+.LBB1_33:
 	movq	640(%rsp), %rdx
 	incq	%rdx
 	cmpq	$16, %rdx
-	je	.LBB1_59
-.LBB1_32:
-	movq	352(%rsp), %rax
+	je	.LBB1_61
+.LBB1_34:
+	movq	328(%rsp), %rax
 	addl	%edx, %eax
 	movl	%eax, %ecx
 	sarl	$31, %ecx
 	andnl	%eax, %ecx, %ecx
-	movl	396(%rsp), %eax
+	movl	372(%rsp), %eax
 	cmpl	%eax, %ecx
 	cmovgel	%eax, %ecx
-	movl	%ecx, 768(%rsp)
+	movl	%ecx, 80(%rsp)
 	movslq	%ecx, %rax
-	movq	%rax, 208(%rsp)
+	movq	%rax, 176(%rsp)
 	movq	%rdx, 640(%rsp)
 	movq	%rdx, %rax
 	shlq	$6, %rax
 	leaq	(%rsp,%rax), %r14
-	addq	$137856, %r14
+	addq	$14848, %r14
 	xorl	%r15d, %r15d
 	movq	%r9, %rax
 	movq	%r14, 680(%rsp)
-	jmp	.LBB1_34
+	jmp	.LBB1_36
 	.p2align	4, 0x90
-.LBB1_33:
+.LBB1_35:
 	addl	$16, %r15d
-	movq	360(%rsp), %rax
+	movq	336(%rsp), %rax
 	addq	$-16, %rax
 	cmpl	%r9d, %r15d
-	jge	.LBB1_31
-.LBB1_34:
+	jge	.LBB1_33
+.LBB1_36:
 	cmpq	$16, %rax
 	movl	$16, %r12d
-	movq	%rax, 360(%rsp)
+	movq	%rax, 336(%rsp)
 	cmovlq	%rax, %r12
 	cmpq	$2, %r12
 	movl	$1, %eax
 	cmovlq	%rax, %r12
-	movq	208(%rsp), %rax
+	movq	176(%rsp), %rax
 	movl	(%r8,%rax,4), %ebx
 	movl	%r9d, %eax
-	movq	%r15, 224(%rsp)
+	movq	%r15, 192(%rsp)
 	subl	%r15d, %eax
-	movl	%eax, 216(%rsp)
-	jle	.LBB1_49
-	movl	216(%rsp), %ecx
+	movl	%eax, 184(%rsp)
+	jle	.LBB1_51
+	movl	184(%rsp), %ecx
 	cmpl	$16, %ecx
 	movl	$16, %eax
 	cmovbl	%ecx, %eax
-	movq	224(%rsp), %rdx
+	movq	192(%rsp), %rdx
 	leal	(%rbx,%rdx), %ecx
 	addl	%ecx, %eax
 	orl	$1, %edx
 	subl	%ecx, %edx
 	movslq	%ecx, %r14
 	cltq
-	movq	%rax, 704(%rsp)
-	movq	%r14, 96(%rsp)
-	movq	%rdx, 112(%rsp)
-	jmp	.LBB1_38
-.LBB1_36:
-	movq	256(%rsp), %rdi
-	movq	248(%rsp), %rsi
-	movq	240(%rsp), %rdx
-	leaq	272(%rsp), %rcx
+	movq	%rax, 120(%rsp)
+	movq	%r14, 56(%rsp)
+	movq	%rdx, 88(%rsp)
+	jmp	.LBB1_40
+.LBB1_38:
+	movq	224(%rsp), %rdi
+	movq	216(%rsp), %rsi
+	movq	208(%rsp), %rdx
+	leaq	240(%rsp), %rcx
 	movl	%r14d, %r8d
 	vzeroupper
 	callq	unpack_stored
-	movq	80(%rsp), %r10
+	movq	72(%rsp), %r10
 	vpbroadcastw	.LCPI1_117(%rip), %ymm30
 	vpbroadcastw	.LCPI1_116(%rip), %ymm29
-	movq	232(%rsp), %r8
-	movq	112(%rsp), %rdx
-	movq	832(%rsp), %rcx
+	movq	200(%rsp), %r8
+	movq	88(%rsp), %rdx
+	movq	48(%rsp), %rcx
 	.p2align	4, 0x90
-.LBB1_37:
-	movl	%r14d, 1280(%rsp,%rcx,4)
+.LBB1_39:
+	movl	%r14d, 1152(%rsp,%rcx,4)
 	leal	(%rdx,%r14), %eax
-	imull	264(%rsp), %eax
-	addl	768(%rsp), %eax
+	imull	232(%rsp), %eax
+	addl	80(%rsp), %eax
 	cltq
 	vmovd	(%r8,%rax,4), %xmm0
 	movq	%r14, %rax
-	subq	96(%rsp), %rax
-	vmovd	%xmm0, 1472(%rsp,%rax,4)
+	subq	56(%rsp), %rax
+	vmovd	%xmm0, 1344(%rsp,%rax,4)
 	incq	%r14
-	cmpq	704(%rsp), %r14
-	jge	.LBB1_49
-.LBB1_38:
+	cmpq	120(%rsp), %r14
+	jge	.LBB1_51
+.LBB1_40:
 	leal	15(%r14), %eax
 	testl	%r14d, %r14d
 	cmovnsl	%r14d, %eax
@@ -1277,16 +1280,16 @@ run_convert:
 	movl	%r14d, %ecx
 	subl	%eax, %ecx
 	movslq	%ecx, %rcx
-	cmpl	%r14d, 1280(%rsp,%rcx,4)
-	je	.LBB1_37
-	movq	%rcx, 832(%rsp)
+	cmpl	%r14d, 1152(%rsp,%rcx,4)
+	je	.LBB1_39
+	movq	%rcx, 48(%rsp)
 	imulq	$4480, %rcx, %rax
 	leaq	(%rsp,%rax), %r9
-	addq	$268928, %r9
+	addq	$268800, %r9
 	cmpl	$0, 28(%r10)
-	je	.LBB1_36
-	movslq	284(%rsp), %rsi
-	movslq	280(%rsp), %rax
+	je	.LBB1_38
+	movslq	252(%rsp), %rsi
+	movslq	248(%rsp), %rax
 	subq	%rax, %rsi
 	leal	-1(%r14), %eax
 	testq	%r14, %r14
@@ -1298,7 +1301,7 @@ run_convert:
 	movslq	20(%r10), %rdx
 	cmpq	%rdx, %rcx
 	cmovgel	%eax, %edi
-	movl	%edi, 120(%rsp)
+	movl	%edi, 112(%rsp)
 	movq	%r8, %rax
 	movl	$2863311531, %ecx
 	imulq	%rcx, %rax
@@ -1308,31 +1311,31 @@ run_convert:
 	subl	%ecx, %eax
 	imulq	$4480, %rax, %rcx
 	leaq	(%rsp,%rcx), %r11
-	addq	$1568, %r11
-	cmpl	%r8d, 288(%rsp,%rax,4)
-	movq	%r9, 56(%rsp)
-	movq	%rsi, 88(%rsp)
-	movq	%r11, 104(%rsp)
-	je	.LBB1_42
-	movl	%r8d, 288(%rsp,%rax,4)
-	movq	256(%rsp), %rdi
-	movq	248(%rsp), %rsi
-	movq	240(%rsp), %rdx
-	leaq	272(%rsp), %rcx
+	addq	$1440, %r11
+	cmpl	%r8d, 256(%rsp,%rax,4)
+	movq	%r9, 40(%rsp)
+	movq	%rsi, 704(%rsp)
+	movq	%r11, 96(%rsp)
+	je	.LBB1_44
+	movl	%r8d, 256(%rsp,%rax,4)
+	movq	224(%rsp), %rdi
+	movq	216(%rsp), %rsi
+	movq	208(%rsp), %rdx
+	leaq	240(%rsp), %rcx
 	movq	%r11, %r9
 	vzeroupper
 	callq	unpack_stored
-	movq	104(%rsp), %r11
-	movq	88(%rsp), %rsi
-	movq	56(%rsp), %r9
-	movq	80(%rsp), %r10
+	movq	96(%rsp), %r11
+	movq	704(%rsp), %rsi
+	movq	40(%rsp), %r9
+	movq	72(%rsp), %r10
 	vpbroadcastw	.LCPI1_117(%rip), %ymm30
 	vpbroadcastw	.LCPI1_116(%rip), %ymm29
 	movzwl	2(%r11), %eax
 	movw	%ax, -2(%r11)
 	movzwl	-4(%r11,%rsi,2), %eax
 	movw	%ax, (%r11,%rsi,2)
-.LBB1_42:
+.LBB1_44:
 	movslq	%r14d, %rax
 	imulq	$1431655766, %rax, %rax
 	movq	%rax, %rcx
@@ -1344,31 +1347,31 @@ run_convert:
 	subl	%eax, %ecx
 	movslq	%ecx, %rax
 	imulq	$4480, %rax, %r15
-	cmpl	%r14d, 288(%rsp,%rax,4)
-	je	.LBB1_44
+	cmpl	%r14d, 256(%rsp,%rax,4)
+	je	.LBB1_46
 	leaq	(%rsp,%r15), %r13
-	addq	$1568, %r13
-	movl	%r14d, 288(%rsp,%rax,4)
-	movq	256(%rsp), %rdi
-	movq	248(%rsp), %rsi
-	movq	240(%rsp), %rdx
-	leaq	272(%rsp), %rcx
+	addq	$1440, %r13
+	movl	%r14d, 256(%rsp,%rax,4)
+	movq	224(%rsp), %rdi
+	movq	216(%rsp), %rsi
+	movq	208(%rsp), %rdx
+	leaq	240(%rsp), %rcx
 	movl	%r14d, %r8d
 	movq	%r13, %r9
 	vzeroupper
 	callq	unpack_stored
-	movq	104(%rsp), %r11
-	movq	88(%rsp), %rsi
-	movq	56(%rsp), %r9
-	movq	80(%rsp), %r10
+	movq	96(%rsp), %r11
+	movq	704(%rsp), %rsi
+	movq	40(%rsp), %r9
+	movq	72(%rsp), %r10
 	vpbroadcastw	.LCPI1_117(%rip), %ymm30
 	vpbroadcastw	.LCPI1_116(%rip), %ymm29
 	movzwl	2(%r13), %eax
 	movw	%ax, -2(%r13)
 	movzwl	-4(%r13,%rsi,2), %eax
 	movw	%ax, (%r13,%rsi,2)
-.LBB1_44:
-	movl	120(%rsp), %r8d
+.LBB1_46:
+	movl	112(%rsp), %r8d
 	movslq	%r8d, %rcx
 	imulq	$1431655766, %rcx, %rax
 	movq	%rax, %rdx
@@ -1381,44 +1384,44 @@ run_convert:
 	movslq	%edx, %rax
 	imulq	$4480, %rax, %rdx
 	leaq	(%rsp,%rdx), %r13
-	addq	$1568, %r13
-	cmpl	%ecx, 288(%rsp,%rax,4)
-	je	.LBB1_46
-	movl	%r8d, 288(%rsp,%rax,4)
-	movq	256(%rsp), %rdi
-	movq	248(%rsp), %rsi
-	movq	240(%rsp), %rdx
-	leaq	272(%rsp), %rcx
+	addq	$1440, %r13
+	cmpl	%ecx, 256(%rsp,%rax,4)
+	je	.LBB1_48
+	movl	%r8d, 256(%rsp,%rax,4)
+	movq	224(%rsp), %rdi
+	movq	216(%rsp), %rsi
+	movq	208(%rsp), %rdx
+	leaq	240(%rsp), %rcx
 	movq	%r13, %r9
 	vzeroupper
 	callq	unpack_stored
-	movq	104(%rsp), %r11
-	movq	88(%rsp), %rsi
-	movq	56(%rsp), %r9
-	movq	80(%rsp), %r10
+	movq	96(%rsp), %r11
+	movq	704(%rsp), %rsi
+	movq	40(%rsp), %r9
+	movq	72(%rsp), %r10
 	vpbroadcastw	.LCPI1_117(%rip), %ymm30
 	vpbroadcastw	.LCPI1_116(%rip), %ymm29
 	movzwl	2(%r13), %eax
 	movw	%ax, -2(%r13)
 	movzwl	-4(%r13,%rsi,2), %eax
 	movw	%ax, (%r13,%rsi,2)
-.LBB1_46:
+.LBB1_48:
 	testl	%esi, %esi
-	movq	232(%rsp), %r8
-	movq	112(%rsp), %rdx
-	movq	832(%rsp), %rcx
-	jle	.LBB1_37
+	movq	200(%rsp), %r8
+	movq	88(%rsp), %rdx
+	movq	48(%rsp), %rcx
+	jle	.LBB1_39
 	movl	28(%r10), %eax
 	addl	%r14d, %eax
 	vpbroadcastd	%eax, %zmm0
 	vpaddd	.LCPI1_0(%rip), %zmm0, %zmm0
 	vpandd	.LCPI1_1(%rip){1to16}, %zmm0, %zmm0
-	leaq	1570(%rsp), %rax
+	leaq	1442(%rsp), %rax
 	addq	%rax, %r15
 	vptestnmd	%zmm0, %zmm0, %k1
 	xorl	%eax, %eax
 	.p2align	4, 0x90
-.LBB1_48:
+.LBB1_50:
 	vmovdqu	-4(%r15,%rax,2), %ymm0
 	vmovdqu	-2(%r15,%rax,2), %ymm1
 	vmovdqu	(%r15,%rax,2), %ymm2
@@ -1444,25 +1447,25 @@ run_convert:
 	vmovdqu	%ymm1, (%r9,%rax,2)
 	addq	$16, %rax
 	cmpq	%rsi, %rax
-	jl	.LBB1_48
-	jmp	.LBB1_37
+	jl	.LBB1_50
+	jmp	.LBB1_39
 	.p2align	4, 0x90
-.LBB1_49:
+.LBB1_51:
 	cmpl	$0, 672(%rsp)
 	movq	664(%rsp), %r9
 	movq	656(%rsp), %r11
 	movq	680(%rsp), %r14
-	movq	224(%rsp), %r15
-	movl	216(%rsp), %r13d
-	jle	.LBB1_33
-	movslq	280(%rsp), %rcx
+	movq	192(%rsp), %r15
+	movl	184(%rsp), %r13d
+	jle	.LBB1_35
+	movslq	248(%rsp), %rcx
 	addq	%rcx, %rcx
 	movq	648(%rsp), %rax
 	subq	%rcx, %rax
 	xorl	%ecx, %ecx
-	jmp	.LBB1_53
+	jmp	.LBB1_55
 	.p2align	4, 0x90
-.LBB1_51:
+.LBB1_53:
 	vaddps	(%rsi), %zmm3, %zmm3
 	vmovaps	%zmm3, (%rsi)
 	vaddps	1024(%r14,%rdx), %zmm2, %zmm2
@@ -1473,10 +1476,10 @@ run_convert:
 	vmovaps	%zmm0, 3072(%r14,%rdx)
 	addq	$64, %rcx
 	cmpq	%r11, %rcx
-	jge	.LBB1_33
-.LBB1_53:
+	jge	.LBB1_35
+.LBB1_55:
 	testl	%r13d, %r13d
-	jle	.LBB1_56
+	jle	.LBB1_58
 	leaq	(%rax,%rcx,2), %rdx
 	vpxor	%xmm0, %xmm0, %xmm0
 	vpxor	%xmm1, %xmm1, %xmm1
@@ -1484,11 +1487,11 @@ run_convert:
 	vpxor	%xmm3, %xmm3, %xmm3
 	xorl	%esi, %esi
 	.p2align	4, 0x90
-.LBB1_55:
+.LBB1_57:
 	leal	(%rbx,%rsi), %edi
 	andl	$15, %edi
 	imulq	$4480, %rdi, %rdi
-	vbroadcastss	1472(%rsp,%rsi,4), %zmm4
+	vbroadcastss	1344(%rsp,%rsi,4), %zmm4
 	vpmovzxwd	(%rdx,%rdi), %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vfmadd231ps	%zmm5, %zmm4, %zmm3
@@ -1503,47 +1506,47 @@ run_convert:
 	vfmadd231ps	%zmm5, %zmm4, %zmm0
 	incq	%rsi
 	cmpq	%rsi, %r12
-	jne	.LBB1_55
-	jmp	.LBB1_57
+	jne	.LBB1_57
+	jmp	.LBB1_59
 	.p2align	4, 0x90
-.LBB1_56:
+.LBB1_58:
 	vpxor	%xmm0, %xmm0, %xmm0
 	vpxor	%xmm1, %xmm1, %xmm1
 	vpxor	%xmm2, %xmm2, %xmm2
 	vpxor	%xmm3, %xmm3, %xmm3
-.LBB1_57:
+.LBB1_59:
 	movq	%rcx, %rdx
 	shlq	$6, %rdx
 	leaq	(%r14,%rdx), %rsi
 	testl	%r15d, %r15d
-	jne	.LBB1_51
+	jne	.LBB1_53
 	vmovaps	%zmm3, (%rsi)
 	vmovaps	%zmm2, 1024(%r14,%rdx)
 	vmovaps	%zmm1, 2048(%r14,%rdx)
 	vmovaps	%zmm0, 3072(%r14,%rdx)
 	addq	$64, %rcx
 	cmpq	%r11, %rcx
-	jl	.LBB1_53
-	jmp	.LBB1_33
+	jl	.LBB1_55
+	jmp	.LBB1_35
 	.p2align	4, 0x90
-.LBB1_59:
-	movl	168(%rsp), %eax
-	subl	152(%rsp), %eax
-	movq	184(%rsp), %rdx
-	imull	%edx, %eax
+.LBB1_61:
+	movl	152(%rsp), %eax
+	subl	136(%rsp), %eax
+	movq	168(%rsp), %rcx
+	imull	%ecx, %eax
 	testl	%eax, %eax
 	vmovaps	.LCPI1_4(%rip), %zmm19
 	vmovaps	.LCPI1_5(%rip), %zmm20
-	movq	592(%rsp), %rcx
-	jle	.LBB1_62
-	addl	320(%rsp), %ecx
-	imull	%edx, %ecx
-	decq	%rcx
-	shrq	$4, %rcx
-	incq	%rcx
-	leaq	138816(%rsp), %rax
+	movq	592(%rsp), %rdx
+	jle	.LBB1_64
+	addl	288(%rsp), %edx
+	imull	%ecx, %edx
+	decq	%rdx
+	shrq	$4, %rdx
+	incq	%rdx
+	leaq	15808(%rsp), %rax
 	.p2align	4, 0x90
-.LBB1_61:
+.LBB1_63:
 	vmovaps	-960(%rax), %zmm0
 	vmovaps	-896(%rax), %zmm2
 	vmovaps	-832(%rax), %zmm11
@@ -1720,28 +1723,27 @@ run_convert:
 	vmovaps	%zmm1, -64(%rax)
 	vmovaps	%zmm0, (%rax)
 	addq	$1024, %rax
-	decq	%rcx
-	jne	.LBB1_61
-.LBB1_62:
-	movslq	56(%r10), %rax
-	movq	%rax, 208(%rsp)
-	movq	304(%rsp), %rax
-	cmpb	$0, 31(%rsp)
-	movq	32(%rsp), %r12
-	movq	344(%rsp), %r11
-	je	.LBB1_75
-	movq	208(%rsp), %rcx
-	shlq	$6, %rcx
-	movq	176(%rsp), %rax
-	addq	%rcx, %rax
-	movq	%rax, 216(%rsp)
-	addq	336(%rsp), %rcx
-	movq	%rcx, 360(%rsp)
-	movq	304(%rsp), %rax
-	movq	432(%rsp), %rsi
-	jmp	.LBB1_67
-	.p2align	4, 0x90
+	decq	%rdx
+	jne	.LBB1_63
 .LBB1_64:
+	movslq	56(%r10), %rax
+	movq	%rax, 176(%rsp)
+	movq	272(%rsp), %rax
+	cmpb	$0, 23(%rsp)
+	movq	24(%rsp), %rbx
+	movq	104(%rsp), %r9
+	je	.LBB1_77
+	movq	176(%rsp), %rax
+	shlq	$6, %rax
+	leaq	(%r9,%rax), %rcx
+	movq	%rcx, 184(%rsp)
+	addq	304(%rsp), %rax
+	movq	%rax, 336(%rsp)
+	movq	272(%rsp), %rax
+	movq	408(%rsp), %rcx
+	jmp	.LBB1_69
+	.p2align	4, 0x90
+.LBB1_66:
 	vpxor	%xmm0, %xmm0, %xmm0
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
@@ -1750,9 +1752,9 @@ run_convert:
 	vxorps	%xmm5, %xmm5, %xmm5
 	vxorps	%xmm6, %xmm6, %xmm6
 	vxorps	%xmm7, %xmm7, %xmm7
-.LBB1_65:
+.LBB1_67:
 	movq	616(%rsp), %rax
-	movq	96(%rsp), %rcx
+	movq	56(%rsp), %rcx
 	vmovaps	%zmm7, (%rax,%rcx)
 	vmovaps	%zmm6, 64(%rax,%rcx)
 	vmovaps	%zmm5, 128(%rax,%rcx)
@@ -1761,20 +1763,20 @@ run_convert:
 	vmovaps	%zmm2, 320(%rax,%rcx)
 	vmovaps	%zmm1, 384(%rax,%rcx)
 	vmovaps	%zmm0, 448(%rax,%rcx)
-	movq	768(%rsp), %rsi
-.LBB1_66:
-	addq	$8, %rsi
-	movl	832(%rsp), %eax
+	movq	40(%rsp), %rcx
+	movq	104(%rsp), %r9
+.LBB1_68:
+	addq	$8, %rcx
+	movl	704(%rsp), %eax
 	addl	$8, %eax
-	cmpl	%esi, 76(%rsp)
-	movq	32(%rsp), %r12
-	jl	.LBB1_75
-.LBB1_67:
-	movq	%rsi, 768(%rsp)
-	movl	%eax, 832(%rsp)
+	cmpl	%ecx, 68(%rsp)
+	jl	.LBB1_77
+.LBB1_69:
+	movq	%rcx, 40(%rsp)
+	movl	%eax, 704(%rsp)
 	movl	%eax, %ecx
-	movq	496(%rsp), %rax
-	vmovdqa	928(%rsp), %ymm0
+	movq	488(%rsp), %rax
+	vmovdqa	800(%rsp), %ymm0
 	vpmulld	(%rax,%rcx,4), %ymm0, %ymm0
 	vmovd	%xmm0, %eax
 	movslq	%eax, %r15
@@ -1782,34 +1784,34 @@ run_convert:
 	movslq	%eax, %r9
 	vextracti128	$1, %ymm0, %xmm1
 	vmovd	%xmm1, %eax
-	movslq	%eax, %r10
+	movslq	%eax, %r13
 	vpextrd	$1, %xmm1, %eax
 	vpextrd	$2, %xmm1, %edx
-	movslq	%eax, %r13
-	movslq	%edx, %rsi
+	movslq	%eax, %r11
+	movslq	%edx, %rbx
 	vpextrd	$3, %xmm1, %eax
 	movslq	%eax, %r14
-	cmpl	$0, 172(%rsp)
-	movq	%r15, 88(%rsp)
-	movq	%r9, 104(%rsp)
-	movq	%r10, 120(%rsp)
-	movq	%r13, 112(%rsp)
-	movq	%rsi, 232(%rsp)
-	movq	%r14, 224(%rsp)
-	movq	%rcx, 56(%rsp)
-	jle	.LBB1_70
-	movq	488(%rsp), %rax
+	cmpl	$0, 156(%rsp)
+	movq	%r15, 112(%rsp)
+	movq	%r9, 88(%rsp)
+	movq	%r13, 200(%rsp)
+	movq	%r11, 192(%rsp)
+	movq	%rbx, 80(%rsp)
+	movq	%r14, 48(%rsp)
+	movq	%rcx, 96(%rsp)
+	jle	.LBB1_72
+	movq	472(%rsp), %rax
 	leaq	(%rax,%rcx,4), %r12
 	vpextrd	$2, %xmm0, %eax
 	movslq	%eax, %rcx
 	vpextrd	$3, %xmm0, %eax
 	cltq
 	shlq	$6, %r14
-	movq	%r14, 96(%rsp)
-	shlq	$6, %rsi
-	movq	%rsi, 704(%rsp)
+	movq	%r14, 56(%rsp)
+	shlq	$6, %rbx
+	movq	%rbx, 120(%rsp)
+	shlq	$6, %r11
 	shlq	$6, %r13
-	shlq	$6, %r10
 	shlq	$6, %rax
 	movq	%rax, %r14
 	shlq	$6, %rcx
@@ -1817,7 +1819,7 @@ run_convert:
 	shlq	$6, %r9
 	shlq	$6, %r15
 	vpxor	%xmm1, %xmm1, %xmm1
-	movq	216(%rsp), %r8
+	movq	184(%rsp), %r8
 	vpxor	%xmm2, %xmm2, %xmm2
 	vpxor	%xmm3, %xmm3, %xmm3
 	vpxor	%xmm4, %xmm4, %xmm4
@@ -1826,12 +1828,12 @@ run_convert:
 	vpxor	%xmm7, %xmm7, %xmm7
 	vxorps	%xmm8, %xmm8, %xmm8
 	xorl	%edi, %edi
-	movq	344(%rsp), %r11
-	movq	184(%rsp), %rbx
-	movq	192(%rsp), %rcx
-	movq	504(%rsp), %rdx
+	movq	312(%rsp), %rcx
+	movq	168(%rsp), %rsi
+	movq	320(%rsp), %rdx
+	movq	496(%rsp), %r10
 	.p2align	4, 0x90
-.LBB1_69:
+.LBB1_71:
 	vbroadcastss	-28(%r12), %zmm9
 	vfmadd231ps	(%r8,%r15), %zmm9, %zmm1
 	vbroadcastss	-24(%r12), %zmm9
@@ -1841,23 +1843,23 @@ run_convert:
 	vbroadcastss	-16(%r12), %zmm9
 	vfmadd231ps	(%r8,%r14), %zmm9, %zmm4
 	vbroadcastss	-12(%r12), %zmm9
-	vfmadd231ps	(%r8,%r10), %zmm9, %zmm5
+	vfmadd231ps	(%r8,%r13), %zmm9, %zmm5
 	vbroadcastss	-8(%r12), %zmm9
-	vfmadd231ps	(%r8,%r13), %zmm9, %zmm6
+	vfmadd231ps	(%r8,%r11), %zmm9, %zmm6
 	vbroadcastss	-4(%r12), %zmm9
-	movq	704(%rsp), %rsi
-	vfmadd231ps	(%r8,%rsi), %zmm9, %zmm7
+	movq	120(%rsp), %rbx
+	vfmadd231ps	(%r8,%rbx), %zmm9, %zmm7
 	vbroadcastss	(%r12), %zmm9
-	movq	96(%rsp), %rsi
-	vfmadd231ps	(%r8,%rsi), %zmm9, %zmm8
-	addq	%rbx, %rdi
-	addq	%rcx, %r8
-	addq	%r11, %r12
-	cmpq	%rdx, %rdi
-	jl	.LBB1_69
-	jmp	.LBB1_71
+	movq	56(%rsp), %rbx
+	vfmadd231ps	(%r8,%rbx), %zmm9, %zmm8
+	addq	%rsi, %rdi
+	addq	%rdx, %r8
+	addq	%rcx, %r12
+	cmpq	%r10, %rdi
+	jl	.LBB1_71
+	jmp	.LBB1_73
 	.p2align	4, 0x90
-.LBB1_70:
+.LBB1_72:
 	vpxor	%xmm1, %xmm1, %xmm1
 	vpxor	%xmm2, %xmm2, %xmm2
 	vpxor	%xmm3, %xmm3, %xmm3
@@ -1866,50 +1868,49 @@ run_convert:
 	vpxor	%xmm6, %xmm6, %xmm6
 	vpxor	%xmm7, %xmm7, %xmm7
 	vxorps	%xmm8, %xmm8, %xmm8
-	movq	344(%rsp), %r11
-	movq	192(%rsp), %rcx
-.LBB1_71:
-	movq	56(%rsp), %rdi
-	movq	%rdi, %r8
-	shlq	$6, %r8
+.LBB1_73:
+	movq	96(%rsp), %rdx
+	movq	%rdx, %rsi
+	shlq	$6, %rsi
 	movq	624(%rsp), %rax
-	vmovaps	%zmm1, (%rax,%r8)
-	vmovaps	%zmm2, 64(%rax,%r8)
-	vmovaps	%zmm3, 128(%rax,%r8)
-	vmovaps	%zmm4, 192(%rax,%r8)
-	vmovaps	%zmm5, 256(%rax,%r8)
-	vmovaps	%zmm6, 320(%rax,%r8)
-	vmovaps	%zmm7, 384(%rax,%r8)
-	vmovaps	%zmm8, 448(%rax,%r8)
-	cmpl	$0, 200(%rsp)
-	movq	768(%rsp), %rsi
-	js	.LBB1_66
-	movq	%r8, 96(%rsp)
-	cmpl	$0, 172(%rsp)
-	jle	.LBB1_64
-	movq	488(%rsp), %rax
-	leaq	(%rax,%rdi,4), %r15
+	vmovaps	%zmm1, (%rax,%rsi)
+	vmovaps	%zmm2, 64(%rax,%rsi)
+	vmovaps	%zmm3, 128(%rax,%rsi)
+	vmovaps	%zmm4, 192(%rax,%rsi)
+	vmovaps	%zmm5, 256(%rax,%rsi)
+	vmovaps	%zmm6, 320(%rax,%rsi)
+	vmovaps	%zmm7, 384(%rax,%rsi)
+	vmovaps	%zmm8, 448(%rax,%rsi)
+	cmpl	$0, 480(%rsp)
+	movq	24(%rsp), %rbx
+	movq	104(%rsp), %r9
+	movq	40(%rsp), %rcx
+	js	.LBB1_68
+	movq	%rsi, 56(%rsp)
+	cmpl	$0, 156(%rsp)
+	jle	.LBB1_66
+	movq	472(%rsp), %rax
+	leaq	(%rax,%rdx,4), %r15
 	vpextrd	$2, %xmm0, %eax
-	movq	%rcx, %rdx
 	movslq	%eax, %rcx
 	vpextrd	$3, %xmm0, %eax
 	cltq
-	movq	224(%rsp), %r13
-	shlq	$6, %r13
-	movq	232(%rsp), %r12
+	shlq	$6, 48(%rsp)
+	shlq	$6, 80(%rsp)
+	movq	192(%rsp), %r12
 	shlq	$6, %r12
-	movq	112(%rsp), %r14
-	shlq	$6, %r14
-	movq	120(%rsp), %r10
-	shlq	$6, %r10
-	shlq	$6, %rax
-	shlq	$6, %rcx
-	movq	104(%rsp), %r9
+	movq	200(%rsp), %r9
 	shlq	$6, %r9
-	movq	88(%rsp), %rsi
-	shlq	$6, %rsi
+	shlq	$6, %rax
+	movq	%rax, %r10
+	shlq	$6, %rcx
+	movq	%rcx, %rax
+	movq	88(%rsp), %r14
+	shlq	$6, %r14
+	movq	112(%rsp), %r11
+	shlq	$6, %r11
 	vpxor	%xmm0, %xmm0, %xmm0
-	movq	360(%rsp), %r8
+	movq	336(%rsp), %r8
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
@@ -1918,166 +1919,172 @@ run_convert:
 	vxorps	%xmm6, %xmm6, %xmm6
 	vxorps	%xmm7, %xmm7, %xmm7
 	xorl	%edi, %edi
-	movq	184(%rsp), %rbx
+	movq	312(%rsp), %rcx
+	movq	168(%rsp), %rsi
+	movq	320(%rsp), %rdx
 	.p2align	4, 0x90
-.LBB1_74:
+.LBB1_76:
 	vbroadcastss	-28(%r15), %zmm8
-	vfmadd231ps	(%r8,%rsi), %zmm8, %zmm7
+	vfmadd231ps	(%r8,%r11), %zmm8, %zmm7
 	vbroadcastss	-24(%r15), %zmm8
-	vfmadd231ps	(%r8,%r9), %zmm8, %zmm6
+	vfmadd231ps	(%r8,%r14), %zmm8, %zmm6
 	vbroadcastss	-20(%r15), %zmm8
-	vfmadd231ps	(%r8,%rcx), %zmm8, %zmm5
+	vfmadd231ps	(%r8,%rax), %zmm8, %zmm5
 	vbroadcastss	-16(%r15), %zmm8
-	vfmadd231ps	(%r8,%rax), %zmm8, %zmm4
+	vfmadd231ps	(%r8,%r10), %zmm8, %zmm4
 	vbroadcastss	-12(%r15), %zmm8
-	vfmadd231ps	(%r8,%r10), %zmm8, %zmm3
+	vfmadd231ps	(%r8,%r9), %zmm8, %zmm3
 	vbroadcastss	-8(%r15), %zmm8
-	vfmadd231ps	(%r8,%r14), %zmm8, %zmm2
+	vfmadd231ps	(%r8,%r12), %zmm8, %zmm2
 	vbroadcastss	-4(%r15), %zmm8
-	vfmadd231ps	(%r8,%r12), %zmm8, %zmm1
+	movq	80(%rsp), %r13
+	vfmadd231ps	(%r8,%r13), %zmm8, %zmm1
 	vbroadcastss	(%r15), %zmm8
+	movq	48(%rsp), %r13
 	vfmadd231ps	(%r8,%r13), %zmm8, %zmm0
-	addq	%rbx, %rdi
+	addq	%rsi, %rdi
 	addq	%rdx, %r8
-	addq	%r11, %r15
-	cmpq	504(%rsp), %rdi
-	jl	.LBB1_74
-	jmp	.LBB1_65
-	.p2align	4, 0x90
-.LBB1_75:
-	cmpl	76(%rsp), %eax
-	jge	.LBB1_28
-	movslq	%eax, %rcx
-	movq	208(%rsp), %rdx
-	shlq	$6, %rdx
-	movq	176(%rsp), %rax
-	movq	%rdx, %r13
-	addq	%rax, %rdx
-	movq	568(%rsp), %rax
-	leaq	(%rax,%rcx,4), %rsi
-	jmp	.LBB1_80
+	addq	%rcx, %r15
+	cmpq	496(%rsp), %rdi
+	jl	.LBB1_76
+	jmp	.LBB1_67
 	.p2align	4, 0x90
 .LBB1_77:
-	vmovaps	%zmm1, (%rdi)
-	cmpl	$0, 200(%rsp)
-	js	.LBB1_79
-.LBB1_78:
-	movq	448(%rsp), %rdi
-	vmovaps	%zmm0, (%rdi,%rax)
+	cmpl	68(%rsp), %eax
+	movq	312(%rsp), %r11
+	movq	480(%rsp), %r15
+	movq	320(%rsp), %r12
+	jge	.LBB1_30
+	movslq	%eax, %rcx
+	movq	176(%rsp), %rax
+	shlq	$6, %rax
+	movq	%rax, %r14
+	leaq	(%r9,%rax), %rdx
+	movq	560(%rsp), %rax
+	leaq	(%rax,%rcx,4), %rsi
+	jmp	.LBB1_82
+	.p2align	4, 0x90
 .LBB1_79:
+	vmovaps	%zmm1, (%rdi)
+	testl	%r15d, %r15d
+	movq	104(%rsp), %r9
+	js	.LBB1_81
+.LBB1_80:
+	movq	432(%rsp), %rdi
+	vmovaps	%zmm0, (%rdi,%rax)
+.LBB1_81:
 	incq	%rcx
 	addq	$4, %rsi
-	cmpq	456(%rsp), %rcx
-	je	.LBB1_28
-.LBB1_80:
-	movq	496(%rsp), %rax
+	cmpq	440(%rsp), %rcx
+	je	.LBB1_30
+.LBB1_82:
+	movq	488(%rsp), %rax
 	movslq	(%rax,%rcx,4), %rdi
-	movq	152(%rsp), %rax
+	movq	136(%rsp), %rax
 	subl	%edi, %eax
 	movl	%eax, %r8d
 	sarl	$31, %r8d
 	andnl	%eax, %r8d, %r8d
-	movl	168(%rsp), %eax
+	movl	152(%rsp), %eax
 	subl	%edi, %eax
-	movq	480(%rsp), %r9
+	movq	464(%rsp), %r9
 	cmpl	%r9d, %eax
 	cmovgel	%r9d, %eax
 	vpxor	%xmm1, %xmm1, %xmm1
 	vpxor	%xmm0, %xmm0, %xmm0
 	cmpl	%eax, %r8d
-	jge	.LBB1_86
+	jge	.LBB1_88
 	movl	%r8d, %r8d
 	movl	%eax, %r9d
-	cmpl	$0, 200(%rsp)
-	js	.LBB1_84
-	movq	152(%rsp), %rax
+	testl	%r15d, %r15d
+	js	.LBB1_86
+	movq	136(%rsp), %rax
 	subl	%edi, %eax
 	movl	%eax, %r10d
 	sarl	$31, %r10d
 	andnl	%eax, %r10d, %eax
 	addq	%rax, %rdi
-	movq	192(%rsp), %r10
-	imulq	%r10, %rdi
-	addq	%r13, %rdi
+	imulq	%r12, %rdi
+	addq	%r14, %rdi
 	imulq	%r11, %rax
 	addq	%rsi, %rax
-	movq	176(%rsp), %r14
-	movq	336(%rsp), %r15
+	movq	104(%rsp), %r10
+	movq	304(%rsp), %r13
 	.p2align	4, 0x90
-.LBB1_83:
+.LBB1_85:
 	vbroadcastss	(%rax), %zmm2
-	vfmadd231ps	(%r14,%rdi), %zmm2, %zmm1
-	vfmadd231ps	(%r15,%rdi), %zmm2, %zmm0
+	vfmadd231ps	(%r10,%rdi), %zmm2, %zmm1
+	vfmadd231ps	(%r13,%rdi), %zmm2, %zmm0
 	incq	%r8
-	addq	%r10, %rdi
+	addq	%r12, %rdi
 	addq	%r11, %rax
 	cmpq	%r9, %r8
-	jb	.LBB1_83
-	jmp	.LBB1_86
-.LBB1_84:
-	movq	152(%rsp), %rax
+	jb	.LBB1_85
+	jmp	.LBB1_88
+.LBB1_86:
+	movq	136(%rsp), %rax
 	subl	%edi, %eax
 	movl	%eax, %r10d
 	sarl	$31, %r10d
 	andnl	%eax, %r10d, %eax
 	addq	%rax, %rdi
-	movq	192(%rsp), %r10
-	imulq	%r10, %rdi
+	imulq	%r12, %rdi
 	addq	%rdx, %rdi
 	imulq	%r11, %rax
 	addq	%rsi, %rax
 	.p2align	4, 0x90
-.LBB1_85:
+.LBB1_87:
 	vbroadcastss	(%rax), %zmm2
 	vfmadd231ps	(%rdi), %zmm2, %zmm1
 	incq	%r8
-	addq	%r10, %rdi
+	addq	%r12, %rdi
 	addq	%r11, %rax
 	cmpq	%r9, %r8
-	jb	.LBB1_85
+	jb	.LBB1_87
 	.p2align	4, 0x90
-.LBB1_86:
+.LBB1_88:
 	movq	%rcx, %rax
-	subq	464(%rsp), %rax
+	subq	448(%rsp), %rax
 	shlq	$6, %rax
 	movq	632(%rsp), %rdi
 	addq	%rax, %rdi
-	movq	152(%rsp), %r8
-	cmpq	472(%rsp), %r8
-	je	.LBB1_77
+	movq	136(%rsp), %r8
+	cmpq	456(%rsp), %r8
+	je	.LBB1_79
 	vaddps	(%rdi), %zmm1, %zmm1
 	vmovaps	%zmm1, (%rdi)
-	cmpl	$0, 200(%rsp)
-	js	.LBB1_79
-	movq	448(%rsp), %rdi
+	testl	%r15d, %r15d
+	movq	104(%rsp), %r9
+	js	.LBB1_81
+	movq	432(%rsp), %rdi
 	vaddps	(%rdi,%rax), %zmm0, %zmm0
-	jmp	.LBB1_78
-	.p2align	4, 0x90
-.LBB1_89:
-	movl	68(%rsp), %eax
-	cmpl	%eax, 72(%rsp)
-	movq	144(%rsp), %rdi
-	jg	.LBB1_95
-	leaq	15488(%rsp), %rax
-	xorl	%ecx, %ecx
-	jmp	.LBB1_92
+	jmp	.LBB1_80
 	.p2align	4, 0x90
 .LBB1_91:
+	movl	(%rsp), %eax
+	cmpl	%eax, 16(%rsp)
+	movq	296(%rsp), %rdi
+	jg	.LBB1_97
+	leaq	146432(%rsp), %rax
+	xorl	%ecx, %ecx
+	jmp	.LBB1_94
+	.p2align	4, 0x90
+.LBB1_93:
 	incq	%rcx
 	addq	$40960, %rax
 	cmpq	$3, %rcx
-	je	.LBB1_95
-.LBB1_92:
+	je	.LBB1_97
+.LBB1_94:
 	movslq	688(%rsp,%rcx,4), %rdx
 	cmpl	%edi, %edx
 	vmovaps	.LCPI1_4(%rip), %zmm18
-	movq	136(%rsp), %r8
-	jge	.LBB1_91
+	movq	424(%rsp), %r8
+	jge	.LBB1_93
 	movq	%rdx, %rsi
 	shlq	$6, %rsi
 	addq	%rax, %rsi
 	.p2align	4, 0x90
-.LBB1_94:
+.LBB1_96:
 	vmovaps	-512(%rsi), %zmm0
 	vmovaps	-448(%rsi), %zmm2
 	vmovaps	-384(%rsi), %zmm11
@@ -2288,101 +2295,99 @@ run_convert:
 	addq	$16, %rdx
 	addq	$1024, %rsi
 	cmpq	%r8, %rdx
-	jl	.LBB1_94
-	jmp	.LBB1_91
+	jl	.LBB1_96
+	jmp	.LBB1_93
 	.p2align	4, 0x90
-.LBB1_95:
-	movq	144(%rsp), %rax
-	movl	%eax, %r15d
-	andl	$-16, %r15d
-	cmpb	$0, 44(%rsp)
+.LBB1_97:
+	movl	%edi, %ecx
+	andl	$-16, %ecx
+	cmpb	$0, 36(%rsp)
 	movl	$0, %eax
-	cmovel	%eax, %r15d
-	movslq	%r15d, %rax
-	movq	%rax, 96(%rsp)
-	leaq	14976(%rsp), %rax
+	cmovel	%eax, %ecx
+	movl	%ecx, 112(%rsp)
+	movslq	%ecx, %rax
 	movq	%rax, 120(%rsp)
-	xorl	%ebx, %ebx
-	movl	%r15d, 112(%rsp)
+	leaq	145920(%rsp), %rax
+	movq	%rax, 88(%rsp)
+	xorl	%ecx, %ecx
 	.p2align	4, 0x90
-.LBB1_96:
-	movq	424(%rsp), %rax
-	addl	%ebx, %eax
+.LBB1_98:
+	movq	400(%rsp), %rax
+	addl	%ecx, %eax
 	movl	%eax, 56(%rsp)
-	movq	352(%rsp), %rax
-	movq	%rbx, 88(%rsp)
-	addl	%ebx, %eax
-	movl	%eax, 80(%rsp)
-	testl	%r15d, %r15d
-	jle	.LBB1_145
-	movq	48(%rsp), %rdx
-	movl	24(%rdx), %r9d
-	movl	48(%rdx), %r10d
-	movl	%r9d, %eax
-	imull	328(%rsp), %eax
-	movl	28(%rdx), %ecx
-	imull	56(%rsp), %ecx
-	addl	%eax, %ecx
-	movslq	%ecx, %r11
-	addq	32(%rdx), %r11
-	movl	80(%rsp), %eax
-	cmpl	264(%rsp), %eax
-	movq	408(%rsp), %rax
-	movl	%eax, %ebx
-	cmovbl	312(%rsp), %ebx
-	cmpb	$0, 30(%rsp)
-	cmovel	%eax, %ebx
+	movq	328(%rsp), %rax
+	movq	%rcx, 80(%rsp)
+	addl	%ecx, %eax
+	movl	%eax, 72(%rsp)
+	cmpl	$0, 112(%rsp)
+	jle	.LBB1_147
+	movl	32(%rbx), %ecx
+	movl	80(%rbx), %edx
+	movl	%ecx, %eax
+	imull	160(%rsp), %eax
+	movl	44(%rbx), %esi
+	imull	56(%rsp), %esi
+	addl	%eax, %esi
+	movslq	%esi, %rsi
+	addq	64(%rbx), %rsi
+	movl	72(%rsp), %eax
+	cmpl	232(%rsp), %eax
+	movq	384(%rsp), %rax
+	movl	%eax, %edi
+	cmovbl	280(%rsp), %edi
+	cmpb	$0, 7(%rsp)
+	cmovel	%eax, %edi
 	xorl	%eax, %eax
-	cmpl	$-3, 44(%rdx)
+	cmpl	$-3, 76(%rbx)
 	sete	%al
 	shll	$5, %eax
-	movq	552(%rsp), %rcx
-	vbroadcastss	(%rcx,%rax), %zmm26
-	vbroadcastss	4(%rcx,%rax), %zmm27
-	vbroadcastss	8(%rcx,%rax), %zmm28
-	movslq	8(%rdx), %r14
-	vbroadcastss	12(%rcx,%rax), %zmm3
+	movq	544(%rsp), %r8
+	vbroadcastss	(%r8,%rax), %zmm26
+	vbroadcastss	4(%r8,%rax), %zmm27
+	vbroadcastss	8(%r8,%rax), %zmm28
+	movslq	8(%rbx), %r14
+	vbroadcastss	12(%r8,%rax), %zmm3
 	xorl	$32, %eax
-	vbroadcastss	192(%rdx), %zmm4
-	vbroadcastss	196(%rdx), %zmm5
-	vbroadcastss	200(%rdx), %zmm22
-	vbroadcastss	160(%rdx), %zmm7
-	vbroadcastss	176(%rdx), %zmm8
-	vbroadcastss	80(%rdx), %zmm9
-	vbroadcastss	84(%rdx), %zmm10
-	vbroadcastss	88(%rdx), %zmm11
-	vbroadcastss	92(%rdx), %zmm12
-	vbroadcastss	164(%rdx), %zmm13
-	vbroadcastss	180(%rdx), %zmm14
-	vbroadcastss	(%rcx,%rax), %zmm15
-	vbroadcastss	4(%rcx,%rax), %zmm16
-	vbroadcastss	8(%rcx,%rax), %zmm17
-	vbroadcastss	12(%rcx,%rax), %zmm18
-	vbroadcastss	168(%rdx), %zmm19
-	movslq	40(%rdx), %r15
-	vbroadcastss	184(%rdx), %zmm20
+	vbroadcastss	224(%rbx), %zmm4
+	vbroadcastss	228(%rbx), %zmm5
+	vbroadcastss	232(%rbx), %zmm22
+	vbroadcastss	192(%rbx), %zmm7
+	vbroadcastss	208(%rbx), %zmm8
+	vbroadcastss	112(%rbx), %zmm9
+	vbroadcastss	116(%rbx), %zmm10
+	vbroadcastss	120(%rbx), %zmm11
+	vbroadcastss	124(%rbx), %zmm12
+	vbroadcastss	196(%rbx), %zmm13
+	vbroadcastss	212(%rbx), %zmm14
+	vbroadcastss	(%r8,%rax), %zmm15
+	vbroadcastss	4(%r8,%rax), %zmm16
+	vbroadcastss	8(%r8,%rax), %zmm17
+	vbroadcastss	12(%r8,%rax), %zmm18
+	vbroadcastss	200(%rbx), %zmm19
+	movslq	72(%rbx), %r15
+	vbroadcastss	216(%rbx), %zmm20
 	vpbroadcastd	%r14d, %zmm21
-	leaq	(%r12,%r15,2), %rax
-	movq	%rax, 704(%rsp)
-	leaq	(%r15,%r15), %rax
-	movq	%rax, 768(%rsp)
-	leaq	(%r12,%r15,4), %rax
-	movq	%rax, 832(%rsp)
-	leaq	(%r12,%r15), %rax
-	movq	%rax, 104(%rsp)
-	leaq	(%r12,%r11), %r8
-	movslq	%ebx, %rdi
-	movq	%r14, %rsi
-	addq	$-16, %rsi
-	movq	120(%rsp), %rax
-	xorl	%edx, %edx
-	jmp	.LBB1_100
-.LBB1_98:
-	leaq	(%r8,%rcx), %r12
-	movq	48(%rsp), %r13
-	movslq	28(%r13), %r13
-	prefetcht0	(%r13,%r12)
-	movq	32(%rsp), %r12
+	movq	8(%rsp), %rax
+	leaq	(%rax,%r15,2), %r8
+	movq	%r8, 48(%rsp)
+	leaq	(%r15,%r15), %r8
+	movq	%r8, 40(%rsp)
+	leaq	(%rax,%r15,4), %r8
+	movq	%r8, 704(%rsp)
+	leaq	(%rax,%r15), %r8
+	movq	%r8, 96(%rsp)
+	addq	%rsi, %rax
+	movslq	%edi, %r11
+	movq	%r14, %r8
+	addq	$-16, %r8
+	movq	88(%rsp), %r10
+	xorl	%r9d, %r9d
+	jmp	.LBB1_102
+.LBB1_100:
+	movq	%rbx, %r13
+	leaq	(%rax,%r12), %rbx
+	movslq	44(%r13), %r13
+	prefetcht0	(%r13,%rbx)
 	vbroadcastss	.LCPI1_7(%rip), %zmm1
 	vaddps	%zmm1, %zmm24, %zmm0
 	vcvttps2dq	%zmm0, %zmm0
@@ -2398,67 +2403,77 @@ run_convert:
 	vpshufb	%xmm2, %xmm6, %xmm1
 	vpshufb	%xmm2, %xmm0, %xmm2
 	vpblendd	$8, %xmm2, %xmm1, %xmm1
-	vmovdqu	%xmm1, (%r8,%rcx)
+	vmovdqu	%xmm1, (%rax,%r12)
 	vextracti32x4	$2, %zmm6, %xmm1
 	vpshufb	.LCPI1_45(%rip), %xmm1, %xmm2
 	vpshufb	.LCPI1_46(%rip), %xmm0, %xmm0
 	vpunpcklqdq	%xmm2, %xmm0, %xmm0
-	vmovdqu	%xmm0, 16(%r8,%rcx)
+	vmovdqu	%xmm0, 16(%rax,%r12)
 	vextracti32x4	$3, %zmm6, %xmm0
 	vpshufb	.LCPI1_47(%rip), %xmm1, %xmm1
 	vpshufb	.LCPI1_48(%rip), %xmm0, %xmm0
 	vpor	%xmm1, %xmm0, %xmm0
-	vmovdqu	%xmm0, 32(%r8,%rcx)
+	vmovdqu	%xmm0, 32(%rax,%r12)
 	.p2align	4, 0x90
-.LBB1_99:
-	addq	$16, %rdx
-	addq	$1024, %rax
-	cmpq	96(%rsp), %rdx
-	jge	.LBB1_145
-.LBB1_100:
+.LBB1_101:
+	addq	$16, %r9
+	addq	$1024, %r10
+	cmpq	120(%rsp), %r9
+	movq	24(%rsp), %rbx
+	jge	.LBB1_147
+.LBB1_102:
 	vmovaps	%zmm4, %zmm24
 	vmovaps	%zmm5, %zmm23
 	vmovaps	%zmm22, %zmm6
-	cmpl	%ebx, %r14d
-	jle	.LBB1_103
-	vmovaps	(%rax), %zmm0
-	vmovaps	40960(%rax), %zmm6
-	vmovaps	81920(%rax), %zmm25
+	cmpl	%edi, %r14d
+	jle	.LBB1_107
+	vmovaps	(%r10), %zmm0
+	vmovaps	40960(%r10), %zmm6
+	vmovaps	81920(%r10), %zmm25
 	vmovaps	%zmm25, %zmm23
 	vfmadd213ps	%zmm3, %zmm28, %zmm23
 	vfmadd231ps	%zmm6, %zmm27, %zmm23
 	vfmadd231ps	%zmm0, %zmm26, %zmm23
-	vpxor	%xmm2, %xmm2, %xmm2
-	vmaxps	%zmm2, %zmm23, %zmm23
-	vbroadcastss	.LCPI1_6(%rip), %zmm1
-	vminps	%zmm1, %zmm23, %zmm24
+	vpxor	%xmm1, %xmm1, %xmm1
+	vmaxps	%zmm1, %zmm23, %zmm23
+	vbroadcastss	.LCPI1_6(%rip), %zmm2
+	vminps	%zmm2, %zmm23, %zmm24
 	vfmadd213ps	%zmm8, %zmm7, %zmm24
 	vmovaps	%zmm25, %zmm23
 	vfmadd213ps	%zmm12, %zmm11, %zmm23
 	vfmadd231ps	%zmm6, %zmm10, %zmm23
 	vfmadd231ps	%zmm0, %zmm9, %zmm23
-	vmaxps	%zmm2, %zmm23, %zmm23
-	vminps	%zmm1, %zmm23, %zmm23
+	vmaxps	%zmm1, %zmm23, %zmm23
+	vminps	%zmm2, %zmm23, %zmm23
 	vfmadd213ps	%zmm14, %zmm13, %zmm23
 	vfmadd213ps	%zmm18, %zmm17, %zmm25
 	vfmadd231ps	%zmm6, %zmm16, %zmm25
 	vfmadd231ps	%zmm0, %zmm15, %zmm25
-	vmaxps	%zmm2, %zmm25, %zmm0
-	vminps	%zmm1, %zmm0, %zmm6
+	vmaxps	%zmm1, %zmm25, %zmm0
+	vminps	%zmm2, %zmm0, %zmm6
 	vfmadd213ps	%zmm20, %zmm19, %zmm6
-	movq	%rdi, %rcx
-	addq	%rdx, %rcx
-	js	.LBB1_108
-	cmpq	%rsi, %rcx
-	jg	.LBB1_108
-.LBB1_103:
-	cmpl	$3, %r9d
-	jne	.LBB1_109
-.LBB1_104:
-	leaq	(%rdx,%rdx,2), %rcx
-	testl	%r10d, %r10d
-	je	.LBB1_98
-	addq	%r11, %rcx
+	movq	%r11, %rbx
+	addq	%r9, %rbx
+	js	.LBB1_105
+	cmpq	%r8, %rbx
+	jle	.LBB1_106
+.LBB1_105:
+	leal	(%rdi,%r9), %ebx
+	vpbroadcastd	%ebx, %zmm0
+	vpaddd	.LCPI1_0(%rip), %zmm0, %zmm0
+	vpcmpltud	%zmm21, %zmm0, %k1
+	vblendmps	%zmm24, %zmm4, %zmm24 {%k1}
+	vblendmps	%zmm23, %zmm5, %zmm23 {%k1}
+	vblendmps	%zmm6, %zmm22, %zmm6 {%k1}
+.LBB1_106:
+	movq	24(%rsp), %rbx
+.LBB1_107:
+	cmpl	$3, %ecx
+	jne	.LBB1_112
+	leaq	(%r9,%r9,2), %r12
+	testl	%edx, %edx
+	je	.LBB1_100
+	addq	%rsi, %r12
 	vmovaps	%ymm24, %ymm0
 	vmovaps	.LCPI1_9(%rip), %ymm1
 	vpermt2ps	%ymm23, %ymm1, %ymm0
@@ -2487,64 +2502,59 @@ run_convert:
 	vpermt2pd	%zmm6, %zmm1, %zmm0
 	vmovaps	.LCPI1_18(%rip), %zmm1
 	vpermt2ps	%zmm24, %zmm1, %zmm0
-	cmpl	$3, %r10d
-	jne	.LBB1_114
-	leaq	(%r12,%rcx,4), %r12
-	testb	$63, %r12b
-	je	.LBB1_120
-	vmovups	%zmm0, (%r12)
-	jmp	.LBB1_121
+	cmpl	$3, %edx
+	jne	.LBB1_117
+	movq	8(%rsp), %rbx
+	leaq	(%rbx,%r12,4), %rbx
+	testb	$63, %bl
+	je	.LBB1_123
+	vmovups	%zmm0, (%rbx)
+	jmp	.LBB1_124
 	.p2align	4, 0x90
-.LBB1_108:
-	leal	(%rbx,%rdx), %ecx
-	vpbroadcastd	%ecx, %zmm0
-	vpaddd	.LCPI1_0(%rip), %zmm0, %zmm0
-	vpcmpltud	%zmm21, %zmm0, %k1
-	vblendmps	%zmm24, %zmm4, %zmm24 {%k1}
-	vblendmps	%zmm23, %zmm5, %zmm23 {%k1}
-	vblendmps	%zmm6, %zmm22, %zmm6 {%k1}
-	cmpl	$3, %r9d
-	je	.LBB1_104
-.LBB1_109:
-	leaq	(%r11,%rdx), %rcx
-	testl	%r10d, %r10d
-	je	.LBB1_117
-	cmpl	$1, %r10d
-	je	.LBB1_116
-	cmpl	$3, %r10d
-	jne	.LBB1_118
-	leaq	(%r12,%rcx,4), %r12
-	testb	$63, %r12b
-	je	.LBB1_138
-	vmovups	%zmm24, (%r12)
-	jmp	.LBB1_139
-.LBB1_114:
-	cmpl	$1, %r10d
-	jne	.LBB1_119
-	vcvtps2ph	$4, %zmm0, (%r12,%rcx,2)
-	jmp	.LBB1_122
-.LBB1_116:
-	vcvtps2ph	$4, %zmm24, (%r12,%rcx,2)
-	movq	704(%rsp), %r13
-	vcvtps2ph	$4, %zmm23, (%r13,%rcx,2)
-	movq	832(%rsp), %r13
-	vcvtps2ph	$4, %zmm6, (%r13,%rcx,2)
-	jmp	.LBB1_99
+.LBB1_112:
+	leaq	(%rsi,%r9), %r12
+	testl	%edx, %edx
+	je	.LBB1_120
+	cmpl	$1, %edx
+	je	.LBB1_119
+	cmpl	$3, %edx
+	jne	.LBB1_121
+	movq	8(%rsp), %rbx
+	leaq	(%rbx,%r12,4), %rbx
+	testb	$63, %bl
+	je	.LBB1_140
+	vmovups	%zmm24, (%rbx)
+	jmp	.LBB1_141
 .LBB1_117:
+	cmpl	$1, %edx
+	jne	.LBB1_122
+	movq	8(%rsp), %rbx
+	vcvtps2ph	$4, %zmm0, (%rbx,%r12,2)
+	jmp	.LBB1_124
+.LBB1_119:
+	movq	8(%rsp), %rbx
+	vcvtps2ph	$4, %zmm24, (%rbx,%r12,2)
+	movq	48(%rsp), %rbx
+	vcvtps2ph	$4, %zmm23, (%rbx,%r12,2)
+	movq	704(%rsp), %rbx
+	vcvtps2ph	$4, %zmm6, (%rbx,%r12,2)
+	jmp	.LBB1_101
+.LBB1_120:
 	vbroadcastss	.LCPI1_7(%rip), %zmm1
 	vaddps	%zmm1, %zmm24, %zmm0
 	vcvttps2dq	%zmm0, %zmm0
-	vpmovdb	%zmm0, (%r12,%rcx)
+	movq	8(%rsp), %rbx
+	vpmovdb	%zmm0, (%rbx,%r12)
 	vaddps	%zmm1, %zmm23, %zmm0
 	vcvttps2dq	%zmm0, %zmm0
-	movq	104(%rsp), %r13
-	vpmovdb	%zmm0, (%r13,%rcx)
+	movq	96(%rsp), %rbx
+	vpmovdb	%zmm0, (%rbx,%r12)
 	vaddps	%zmm1, %zmm6, %zmm0
 	vcvttps2dq	%zmm0, %zmm0
-	movq	704(%rsp), %r13
-	vpmovdb	%zmm0, (%r13,%rcx)
-	jmp	.LBB1_99
-.LBB1_118:
+	movq	48(%rsp), %rbx
+	vpmovdb	%zmm0, (%rbx,%r12)
+	jmp	.LBB1_101
+.LBB1_121:
 	vpsrld	$16, %zmm24, %zmm0
 	vpbroadcastd	.LCPI1_1(%rip), %zmm2
 	vpandd	%zmm2, %zmm0, %zmm0
@@ -2552,37 +2562,36 @@ run_convert:
 	vpaddd	%zmm25, %zmm24, %zmm1
 	vpaddd	%zmm0, %zmm1, %zmm0
 	vpsrld	$16, %zmm0, %zmm0
-	vpmovdw	%zmm0, (%r12,%rcx,2)
-	leaq	(%rcx,%r15), %r12
+	movq	8(%rsp), %r13
+	vpmovdw	%zmm0, (%r13,%r12,2)
+	leaq	(%r12,%r15), %rbx
 	vpsrld	$16, %zmm23, %zmm0
 	vpandd	%zmm2, %zmm0, %zmm0
 	vpaddd	%zmm25, %zmm23, %zmm1
 	vpaddd	%zmm0, %zmm1, %zmm0
 	vpsrld	$16, %zmm0, %zmm0
-	movq	32(%rsp), %r13
-	vpmovdw	%zmm0, (%r13,%r12,2)
-	movq	32(%rsp), %r12
-	addq	768(%rsp), %rcx
+	vpmovdw	%zmm0, (%r13,%rbx,2)
+	addq	40(%rsp), %r12
 	vpsrld	$16, %zmm6, %zmm0
 	vpandd	%zmm2, %zmm0, %zmm0
 	vpaddd	%zmm25, %zmm6, %zmm1
 	vpaddd	%zmm0, %zmm1, %zmm0
 	vpsrld	$16, %zmm0, %zmm0
-	vpmovdw	%zmm0, (%r12,%rcx,2)
-	jmp	.LBB1_99
-.LBB1_119:
+	vpmovdw	%zmm0, (%r13,%r12,2)
+	jmp	.LBB1_101
+.LBB1_122:
 	vpsrld	$16, %zmm0, %zmm1
 	vpandd	.LCPI1_1(%rip){1to16}, %zmm1, %zmm1
 	vpaddd	%zmm1, %zmm0, %zmm0
 	vpaddd	.LCPI1_8(%rip){1to16}, %zmm0, %zmm0
 	vpsrld	$16, %zmm0, %zmm0
-	vpmovdw	%zmm0, (%r12,%rcx,2)
-	jmp	.LBB1_122
-.LBB1_120:
-	vmovntps	%zmm0, (%r12)
-.LBB1_121:
-	movq	32(%rsp), %r12
-.LBB1_122:
+	movq	8(%rsp), %rbx
+	vpmovdw	%zmm0, (%rbx,%r12,2)
+	jmp	.LBB1_124
+.LBB1_123:
+	vmovntps	%zmm0, (%rbx)
+	.p2align	4, 0x90
+.LBB1_124:
 	vbroadcasti128	.LCPI1_19(%rip), %ymm0
 	vpermi2ps	%ymm6, %ymm23, %ymm0
 	vextractf128	$1, %ymm0, %xmm0
@@ -2612,34 +2621,36 @@ run_convert:
 	vpermt2pd	%zmm24, %zmm1, %zmm0
 	vmovaps	.LCPI1_29(%rip), %zmm1
 	vpermt2ps	%zmm23, %zmm1, %zmm0
-	cmpl	$3, %r10d
-	jne	.LBB1_125
-	movq	%r12, %r13
-	leaq	16(%rcx), %r12
-	leaq	(,%r12,4), %r12
-	addq	%r13, %r12
-	testb	$63, %r12b
-	je	.LBB1_128
-	vmovups	%zmm0, (%r12)
-	jmp	.LBB1_129
-.LBB1_125:
-	cmpl	$1, %r10d
+	cmpl	$3, %edx
 	jne	.LBB1_127
-	vcvtps2ph	$4, %zmm0, 32(%r12,%rcx,2)
-	jmp	.LBB1_129
+	leaq	16(%r12), %rbx
+	movq	8(%rsp), %r13
+	leaq	(,%rbx,4), %rbx
+	addq	%r13, %rbx
+	testb	$63, %bl
+	je	.LBB1_130
+	vmovups	%zmm0, (%rbx)
+	jmp	.LBB1_131
 .LBB1_127:
+	cmpl	$1, %edx
+	jne	.LBB1_129
+	movq	8(%rsp), %rbx
+	vcvtps2ph	$4, %zmm0, 32(%rbx,%r12,2)
+	jmp	.LBB1_131
+.LBB1_129:
 	vpsrld	$16, %zmm0, %zmm1
 	vpandd	.LCPI1_1(%rip){1to16}, %zmm1, %zmm1
 	vpaddd	%zmm1, %zmm0, %zmm0
 	vpaddd	.LCPI1_8(%rip){1to16}, %zmm0, %zmm0
 	vpsrld	$16, %zmm0, %zmm0
-	vpmovdw	%zmm0, 32(%r12,%rcx,2)
-	jmp	.LBB1_129
-.LBB1_128:
-	vmovntps	%zmm0, (%r12)
+	movq	8(%rsp), %rbx
+	vpmovdw	%zmm0, 32(%rbx,%r12,2)
+	jmp	.LBB1_131
+.LBB1_130:
+	vmovntps	%zmm0, (%rbx)
 	.p2align	4, 0x90
-.LBB1_129:
-	leaq	32(%rcx), %r12
+.LBB1_131:
+	leaq	32(%r12), %r13
 	vbroadcasti64x4	.LCPI1_30(%rip), %zmm25
 	vpermi2ps	%zmm24, %zmm6, %zmm25
 	vmovaps	.LCPI1_31(%rip), %xmm0
@@ -2668,473 +2679,474 @@ run_convert:
 	vpermt2ps	%zmm24, %zmm0, %zmm25
 	vmovaps	.LCPI1_43(%rip), %zmm0
 	vpermt2ps	%zmm23, %zmm0, %zmm25
-	movw	$-32768, %r13w
-	kmovd	%r13d, %k1
+	movw	$-32768, %bx
+	kmovd	%ebx, %k1
 	vmovaps	%zmm6, %zmm25 {%k1}
-	cmpl	$3, %r10d
-	jne	.LBB1_132
-	movq	32(%rsp), %r13
-	leaq	(,%r12,4), %rcx
-	addq	%r13, %rcx
-	movq	%r13, %r12
-	testb	$63, %cl
-	je	.LBB1_135
-	vmovups	%zmm25, (%rcx)
-	jmp	.LBB1_99
-.LBB1_132:
-	cmpl	$1, %r10d
-	je	.LBB1_136
-	testl	%r10d, %r10d
-	jne	.LBB1_137
+	cmpl	$3, %edx
+	jne	.LBB1_134
+	movq	8(%rsp), %rbx
+	leaq	(%rbx,%r13,4), %rbx
+	testb	$63, %bl
+	je	.LBB1_137
+	vmovups	%zmm25, (%rbx)
+	jmp	.LBB1_101
+.LBB1_134:
+	cmpl	$1, %edx
+	je	.LBB1_138
+	testl	%edx, %edx
+	jne	.LBB1_139
 	vaddps	.LCPI1_7(%rip){1to16}, %zmm25, %zmm0
 	vcvttps2dq	%zmm0, %zmm0
-	movq	32(%rsp), %rcx
-	vpmovdb	%zmm0, (%rcx,%r12)
-	movq	%rcx, %r12
-	jmp	.LBB1_99
-.LBB1_135:
-	vmovntps	%zmm25, (%rcx)
-	jmp	.LBB1_99
-.LBB1_136:
-	movq	32(%rsp), %r12
-	vcvtps2ph	$4, %zmm25, 64(%r12,%rcx,2)
-	jmp	.LBB1_99
+	movq	8(%rsp), %rbx
+	vpmovdb	%zmm0, (%rbx,%r13)
+	jmp	.LBB1_101
 .LBB1_137:
+	vmovntps	%zmm25, (%rbx)
+	jmp	.LBB1_101
+.LBB1_138:
+	movq	8(%rsp), %rbx
+	vcvtps2ph	$4, %zmm25, 64(%rbx,%r12,2)
+	jmp	.LBB1_101
+.LBB1_139:
 	vpsrld	$16, %zmm25, %zmm0
 	vpandd	.LCPI1_1(%rip){1to16}, %zmm0, %zmm0
 	vpaddd	%zmm0, %zmm25, %zmm0
 	vpaddd	.LCPI1_8(%rip){1to16}, %zmm0, %zmm0
 	vpsrld	$16, %zmm0, %zmm0
-	movq	32(%rsp), %r12
-	vpmovdw	%zmm0, 64(%r12,%rcx,2)
-	jmp	.LBB1_99
-.LBB1_138:
-	vmovntps	%zmm24, (%r12)
-.LBB1_139:
-	leaq	(%rcx,%r15), %r12
-	movq	32(%rsp), %r13
-	leaq	(,%r12,4), %r12
-	addq	%r13, %r12
-	testb	$63, %r12b
-	je	.LBB1_141
-	vmovups	%zmm23, (%r12)
-	jmp	.LBB1_142
+	movq	8(%rsp), %rbx
+	vpmovdw	%zmm0, 64(%rbx,%r12,2)
+	jmp	.LBB1_101
+.LBB1_140:
+	vmovntps	%zmm24, (%rbx)
 .LBB1_141:
-	vmovntps	%zmm23, (%r12)
-.LBB1_142:
-	addq	768(%rsp), %rcx
-	movq	32(%rsp), %r12
-	leaq	(%r12,%rcx,4), %rcx
-	testb	$63, %cl
-	je	.LBB1_144
-	vmovups	%zmm6, (%rcx)
-	jmp	.LBB1_99
+	leaq	(%r12,%r15), %rbx
+	movq	8(%rsp), %r13
+	leaq	(,%rbx,4), %rbx
+	addq	%r13, %rbx
+	testb	$63, %bl
+	je	.LBB1_143
+	vmovups	%zmm23, (%rbx)
+	jmp	.LBB1_144
+.LBB1_143:
+	vmovntps	%zmm23, (%rbx)
 .LBB1_144:
-	vmovntps	%zmm6, (%rcx)
-	jmp	.LBB1_99
-	.p2align	4, 0x90
-.LBB1_145:
-	movl	112(%rsp), %r15d
-	cmpl	144(%rsp), %r15d
-	vbroadcastss	.LCPI1_6(%rip), %zmm9
-	vpxor	%xmm7, %xmm7, %xmm7
-	vbroadcastss	.LCPI1_64(%rip), %zmm11
-	vbroadcastss	.LCPI1_66(%rip), %zmm22
-	movq	48(%rsp), %rdi
-	movq	88(%rsp), %rbx
-	movl	56(%rsp), %r14d
-	jge	.LBB1_232
-	movl	80(%rsp), %eax
-	vpbroadcastd	%eax, %zmm0
-	vpaddd	960(%rsp), %zmm0, %zmm0
-	vmovdqa64	%zmm0, 832(%rsp)
-	leaq	640(%rbx), %r8
-	leaq	1280(%rbx), %r9
-	movq	96(%rsp), %r10
-	jmp	.LBB1_149
+	addq	40(%rsp), %r12
+	movq	8(%rsp), %rbx
+	leaq	(%rbx,%r12,4), %rbx
+	testb	$63, %bl
+	je	.LBB1_146
+	vmovups	%zmm6, (%rbx)
+	jmp	.LBB1_101
+.LBB1_146:
+	vmovntps	%zmm6, (%rbx)
+	jmp	.LBB1_101
 	.p2align	4, 0x90
 .LBB1_147:
-	movq	48(%rsp), %rdi
-	movq	136(%rsp), %rsi
-	movq	88(%rsp), %rbx
-	movl	56(%rsp), %r14d
-.LBB1_148:
-	addq	608(%rsp), %r10
-	cmpq	%rsi, %r10
-	jge	.LBB1_232
+	movl	112(%rsp), %eax
+	cmpl	296(%rsp), %eax
+	movq	8(%rsp), %r11
+	vpxor	%xmm7, %xmm7, %xmm7
+	vbroadcastss	.LCPI1_6(%rip), %zmm24
+	vbroadcastss	.LCPI1_65(%rip), %zmm23
+	vbroadcastss	.LCPI1_66(%rip), %zmm9
+	movl	16(%rsp), %edi
+	movl	(%rsp), %edx
+	jge	.LBB1_255
+	movl	72(%rsp), %eax
+	vpbroadcastd	%eax, %zmm0
+	vpaddd	832(%rsp), %zmm0, %zmm0
+	vmovdqa64	%zmm0, 704(%rsp)
+	movq	80(%rsp), %rax
+	leaq	640(%rax), %rcx
+	movq	%rcx, 48(%rsp)
+	addq	$1280, %rax
+	movq	%rax, 40(%rsp)
+	movq	120(%rsp), %r12
+	jmp	.LBB1_152
+	.p2align	4, 0x90
 .LBB1_149:
-	vmovaps	1088(%rsp), %zmm1
-	vmovaps	1152(%rsp), %zmm2
-	vmovaps	1216(%rsp), %zmm3
-	cmpb	$0, 30(%rsp)
-	movq	328(%rsp), %rdx
-	je	.LBB1_164
-	leaq	(%r10,%rbx), %rax
+	movq	8(%rsp), %r11
+.LBB1_150:
+	movl	(%rsp), %edx
+.LBB1_151:
+	addq	608(%rsp), %r12
+	cmpq	424(%rsp), %r12
+	jge	.LBB1_255
+.LBB1_152:
+	vmovaps	960(%rsp), %zmm1
+	vmovaps	1024(%rsp), %zmm2
+	vmovaps	1088(%rsp), %zmm3
+	cmpb	$0, 7(%rsp)
+	je	.LBB1_167
+	movq	80(%rsp), %rax
+	addq	%r12, %rax
 	shlq	$6, %rax
-	vmovaps	14976(%rsp,%rax), %zmm1
-	leal	(%r8,%r10), %eax
+	vmovaps	145920(%rsp,%rax), %zmm1
+	movq	48(%rsp), %rax
+	addl	%r12d, %eax
 	cltq
 	shlq	$6, %rax
-	vmovaps	14976(%rsp,%rax), %zmm4
-	leal	(%r9,%r10), %eax
+	vmovaps	145920(%rsp,%rax), %zmm4
+	movq	40(%rsp), %rax
+	addl	%r12d, %eax
 	cltq
 	shlq	$6, %rax
-	vmovaps	14976(%rsp,%rax), %zmm5
-	vbroadcastss	72(%rdi), %zmm2
-	vfmadd213ps	76(%rdi){1to16}, %zmm5, %zmm2
-	vfmadd231ps	68(%rdi){1to16}, %zmm4, %zmm2
-	vfmadd231ps	64(%rdi){1to16}, %zmm1, %zmm2
+	vmovaps	145920(%rsp,%rax), %zmm5
+	vbroadcastss	104(%rbx), %zmm2
+	vfmadd213ps	108(%rbx){1to16}, %zmm5, %zmm2
+	vfmadd231ps	100(%rbx){1to16}, %zmm4, %zmm2
+	vfmadd231ps	96(%rbx){1to16}, %zmm1, %zmm2
 	vmaxps	%zmm7, %zmm2, %zmm2
-	vminps	%zmm9, %zmm2, %zmm3
-	vbroadcastss	88(%rdi), %zmm2
-	vfmadd213ps	92(%rdi){1to16}, %zmm5, %zmm2
-	vfmadd231ps	84(%rdi){1to16}, %zmm4, %zmm2
-	vfmadd231ps	80(%rdi){1to16}, %zmm1, %zmm2
+	vminps	%zmm24, %zmm2, %zmm3
+	vbroadcastss	120(%rbx), %zmm2
+	vfmadd213ps	124(%rbx){1to16}, %zmm5, %zmm2
+	vfmadd231ps	116(%rbx){1to16}, %zmm4, %zmm2
+	vfmadd231ps	112(%rbx){1to16}, %zmm1, %zmm2
 	vmaxps	%zmm7, %zmm2, %zmm2
-	vminps	%zmm9, %zmm2, %zmm2
-	vbroadcastss	104(%rdi), %zmm6
-	vfmadd213ps	108(%rdi){1to16}, %zmm5, %zmm6
-	vfmadd231ps	100(%rdi){1to16}, %zmm4, %zmm6
-	vfmadd231ps	96(%rdi){1to16}, %zmm1, %zmm6
+	vminps	%zmm24, %zmm2, %zmm2
+	vbroadcastss	136(%rbx), %zmm6
+	vfmadd213ps	140(%rbx){1to16}, %zmm5, %zmm6
+	vfmadd231ps	132(%rbx){1to16}, %zmm4, %zmm6
+	vfmadd231ps	128(%rbx){1to16}, %zmm1, %zmm6
 	vmaxps	%zmm7, %zmm6, %zmm1
-	vminps	%zmm9, %zmm1, %zmm1
-	movl	52(%rdi), %eax
+	vminps	%zmm24, %zmm1, %zmm1
+	movl	84(%rbx), %eax
 	cmpq	$4, %rax
-	ja	.LBB1_157
+	ja	.LBB1_162
 	leaq	.LJTI1_0(%rip), %rcx
 	movslq	(%rcx,%rax,4), %rax
 	addq	%rcx, %rax
 	jmpq	*%rax
-.LBB1_152:
-	vmovaps	%zmm3, 704(%rsp)
-	vmovaps	%zmm2, %zmm20
-	movl	44(%rdi), %eax
-	cmpl	$-3, %eax
-	jne	.LBB1_160
-.LBB1_156:
-	vmovaps	%zmm1, %zmm4
-	vmovaps	704(%rsp), %zmm1
-	vpxor	%xmm7, %xmm7, %xmm7
-	jmp	.LBB1_163
-.LBB1_153:
-	vbroadcastss	.LCPI1_67(%rip), %zmm10
-	vpbroadcastd	.LCPI1_50(%rip), %zmm17
-	vpbroadcastd	.LCPI1_51(%rip), %zmm24
-	vbroadcastss	.LCPI1_52(%rip), %zmm25
-	vbroadcastss	.LCPI1_53(%rip), %zmm28
-	vbroadcastss	.LCPI1_54(%rip), %zmm18
-	vbroadcastss	.LCPI1_55(%rip), %zmm20
-	vbroadcastss	.LCPI1_56(%rip), %zmm26
-	vbroadcastss	.LCPI1_57(%rip), %zmm12
-	vbroadcastss	.LCPI1_58(%rip), %zmm0
-	vmovaps	%zmm22, %zmm19
-	vmovaps	%zmm1, %zmm21
-	jmp	.LBB1_159
-.LBB1_154:
+.LBB1_155:
 	vbroadcastss	.LCPI1_49(%rip), %zmm8
 	vmaxps	%zmm8, %zmm3, %zmm3
-	vmovaps	%zmm8, %zmm7
 	vpbroadcastd	.LCPI1_50(%rip), %zmm25
 	vpaddd	%zmm25, %zmm3, %zmm4
 	vpsrad	$23, %zmm4, %zmm5
 	vpbroadcastd	.LCPI1_51(%rip), %zmm26
 	vpandd	%zmm26, %zmm4, %zmm4
 	vpsubd	%zmm4, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_52(%rip), %zmm25
-	vaddps	%zmm25, %zmm3, %zmm4
-	vaddps	%zmm9, %zmm3, %zmm3
+	vbroadcastss	.LCPI1_52(%rip), %zmm27
+	vaddps	%zmm27, %zmm3, %zmm4
+	vaddps	%zmm24, %zmm3, %zmm3
 	vdivps	%zmm3, %zmm4, %zmm3
 	vmulps	%zmm3, %zmm3, %zmm4
 	vbroadcastss	.LCPI1_54(%rip), %zmm31
 	vmovaps	%zmm31, %zmm6
 	vbroadcastss	.LCPI1_53(%rip), %zmm28
 	vfmadd213ps	%zmm28, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_55(%rip), %zmm0
-	vfmadd213ps	%zmm0, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_56(%rip), %zmm27
-	vfmadd213ps	%zmm27, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_57(%rip), %zmm13
-	vfmadd213ps	%zmm13, %zmm4, %zmm6
-	vmovaps	%zmm13, %zmm12
+	vbroadcastss	.LCPI1_55(%rip), %zmm26
+	vfmadd213ps	%zmm26, %zmm4, %zmm6
+	vbroadcastss	.LCPI1_56(%rip), %zmm8
+	vfmadd213ps	%zmm8, %zmm4, %zmm6
+	vbroadcastss	.LCPI1_57(%rip), %zmm11
+	vfmadd213ps	%zmm11, %zmm4, %zmm6
 	vcvtdq2ps	%zmm5, %zmm4
-	vbroadcastss	.LCPI1_58(%rip), %zmm14
-	vmulps	%zmm14, %zmm3, %zmm3
+	vbroadcastss	.LCPI1_58(%rip), %zmm17
+	vmulps	%zmm17, %zmm3, %zmm3
 	vfmadd213ps	%zmm4, %zmm6, %zmm3
 	vbroadcastss	.LCPI1_59(%rip), %zmm15
 	vmulps	%zmm15, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_60(%rip), %zmm17
-	vmaxps	%zmm17, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_61(%rip), %zmm18
-	vminps	%zmm18, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_62(%rip), %zmm8
-	vaddps	%zmm8, %zmm3, %zmm4
+	vmaxps	.LCPI1_60(%rip){1to16}, %zmm3, %zmm3
+	vminps	.LCPI1_61(%rip){1to16}, %zmm3, %zmm3
+	vbroadcastss	.LCPI1_62(%rip), %zmm6
+	vaddps	%zmm6, %zmm3, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm4, %zmm5
+	vpbroadcastd	.LCPI1_63(%rip), %zmm16
+	vpaddd	%zmm16, %zmm4, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vsubps	%zmm5, %zmm3, %zmm3
-	vmovaps	%zmm11, %zmm0
-	vmulps	%zmm11, %zmm3, %zmm3
-	vmovaps	%zmm22, %zmm5
-	vbroadcastss	.LCPI1_65(%rip), %zmm11
-	vfmadd213ps	%zmm11, %zmm3, %zmm5
-	vbroadcastss	.LCPI1_67(%rip), %zmm16
-	vfmadd213ps	%zmm16, %zmm3, %zmm5
-	vbroadcastss	.LCPI1_68(%rip), %zmm20
-	vfmadd213ps	%zmm20, %zmm3, %zmm5
+	vbroadcastss	.LCPI1_64(%rip), %zmm10
+	vmulps	%zmm10, %zmm3, %zmm3
+	vmovaps	%zmm9, %zmm0
+	vmovaps	%zmm9, %zmm5
+	vfmadd213ps	%zmm23, %zmm3, %zmm5
+	vbroadcastss	.LCPI1_67(%rip), %zmm19
+	vfmadd213ps	%zmm19, %zmm3, %zmm5
+	vmovaps	%zmm19, %zmm25
+	vbroadcastss	.LCPI1_68(%rip), %zmm12
+	vfmadd213ps	%zmm12, %zmm3, %zmm5
 	vbroadcastss	.LCPI1_69(%rip), %zmm21
 	vfmadd213ps	%zmm21, %zmm3, %zmm5
 	vbroadcastss	.LCPI1_7(%rip), %zmm19
 	vfmadd213ps	%zmm19, %zmm3, %zmm5
-	vfmadd213ps	%zmm9, %zmm3, %zmm5
-	vfmadd213ps	%zmm9, %zmm3, %zmm5
+	vfmadd213ps	%zmm24, %zmm3, %zmm5
+	vfmadd213ps	%zmm24, %zmm3, %zmm5
 	vpslld	$23, %zmm4, %zmm3
 	vmulps	%zmm3, %zmm5, %zmm3
 	vbroadcastss	.LCPI1_70(%rip), %zmm22
 	vaddps	%zmm22, %zmm3, %zmm4
-	vmovaps	%zmm11, %zmm10
+	vmovaps	%zmm10, %zmm13
+	vmovaps	%zmm6, %zmm10
 	vbroadcastss	.LCPI1_71(%rip), %zmm23
 	vbroadcastss	.LCPI1_72(%rip), %zmm24
 	vfmadd213ps	%zmm23, %zmm24, %zmm3
 	vdivps	%zmm3, %zmm4, %zmm3
-	vmovaps	%zmm7, %zmm13
-	vmaxps	%zmm7, %zmm3, %zmm3
-	vpbroadcastd	.LCPI1_50(%rip), %zmm28
-	vpaddd	%zmm28, %zmm3, %zmm4
+	vbroadcastss	.LCPI1_49(%rip), %zmm18
+	vmaxps	%zmm18, %zmm3, %zmm3
+	vpbroadcastd	.LCPI1_50(%rip), %zmm14
+	vpaddd	%zmm14, %zmm3, %zmm4
 	vpsrad	$23, %zmm4, %zmm5
-	vpandd	%zmm26, %zmm4, %zmm4
+	vpbroadcastd	.LCPI1_51(%rip), %zmm7
+	vpandd	%zmm7, %zmm4, %zmm4
 	vpsubd	%zmm4, %zmm3, %zmm3
-	vaddps	%zmm25, %zmm3, %zmm4
-	vaddps	%zmm9, %zmm3, %zmm3
+	vaddps	%zmm27, %zmm3, %zmm4
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm3
 	vdivps	%zmm3, %zmm4, %zmm3
 	vmulps	%zmm3, %zmm3, %zmm4
 	vmovaps	%zmm31, %zmm6
-	vbroadcastss	.LCPI1_53(%rip), %zmm11
+	vfmadd213ps	%zmm28, %zmm4, %zmm6
+	vmovaps	%zmm26, %zmm22
+	vfmadd213ps	%zmm26, %zmm4, %zmm6
+	vfmadd213ps	%zmm8, %zmm4, %zmm6
 	vfmadd213ps	%zmm11, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_55(%rip), %zmm15
-	vfmadd213ps	%zmm15, %zmm4, %zmm6
-	vfmadd213ps	%zmm27, %zmm4, %zmm6
-	vfmadd213ps	%zmm12, %zmm4, %zmm6
 	vcvtdq2ps	%zmm5, %zmm4
-	vmulps	%zmm14, %zmm3, %zmm3
+	vmovaps	%zmm17, %zmm20
+	vmulps	%zmm17, %zmm3, %zmm3
 	vfmadd213ps	%zmm4, %zmm6, %zmm3
-	vbroadcastss	.LCPI1_73(%rip), %zmm22
-	vmulps	%zmm22, %zmm3, %zmm3
-	vmaxps	%zmm17, %zmm3, %zmm3
-	vminps	%zmm18, %zmm3, %zmm3
-	vaddps	%zmm8, %zmm3, %zmm4
+	vbroadcastss	.LCPI1_73(%rip), %zmm17
+	vmulps	%zmm17, %zmm3, %zmm3
+	vmaxps	.LCPI1_60(%rip){1to16}, %zmm3, %zmm3
+	vminps	.LCPI1_61(%rip){1to16}, %zmm3, %zmm3
+	vaddps	%zmm10, %zmm3, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm4, %zmm5
+	vpaddd	%zmm16, %zmm4, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vsubps	%zmm5, %zmm3, %zmm3
-	vmulps	%zmm0, %zmm3, %zmm5
-	vbroadcastss	.LCPI1_66(%rip), %zmm3
-	vfmadd213ps	%zmm10, %zmm5, %zmm3
-	vfmadd213ps	%zmm16, %zmm5, %zmm3
-	vfmadd213ps	%zmm20, %zmm5, %zmm3
+	vmulps	%zmm13, %zmm3, %zmm5
+	vmovaps	%zmm9, %zmm3
+	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm5, %zmm3
+	vfmadd213ps	%zmm25, %zmm5, %zmm3
+	vfmadd213ps	%zmm12, %zmm5, %zmm3
 	vfmadd213ps	%zmm21, %zmm5, %zmm3
 	vfmadd213ps	%zmm19, %zmm5, %zmm3
-	vfmadd213ps	%zmm9, %zmm5, %zmm3
-	vfmadd213ps	%zmm9, %zmm5, %zmm3
-	vmaxps	%zmm7, %zmm2, %zmm2
-	vpaddd	%zmm28, %zmm2, %zmm5
-	vpandd	%zmm26, %zmm5, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm5, %zmm3
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm5, %zmm3
+	vmaxps	%zmm18, %zmm2, %zmm2
+	vpaddd	%zmm14, %zmm2, %zmm5
+	vpandd	%zmm7, %zmm5, %zmm6
+	vmovdqa64	%zmm7, %zmm26
 	vpsubd	%zmm6, %zmm2, %zmm2
-	vaddps	%zmm25, %zmm2, %zmm6
-	vaddps	%zmm9, %zmm2, %zmm2
+	vaddps	%zmm27, %zmm2, %zmm6
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm2
 	vdivps	%zmm2, %zmm6, %zmm2
 	vmulps	%zmm2, %zmm2, %zmm6
 	vmovaps	%zmm31, %zmm7
+	vfmadd213ps	%zmm28, %zmm6, %zmm7
+	vfmadd213ps	%zmm22, %zmm6, %zmm7
+	vfmadd213ps	%zmm8, %zmm6, %zmm7
 	vfmadd213ps	%zmm11, %zmm6, %zmm7
-	vfmadd213ps	%zmm15, %zmm6, %zmm7
-	vfmadd213ps	%zmm27, %zmm6, %zmm7
-	vfmadd213ps	%zmm12, %zmm6, %zmm7
 	vpslld	$23, %zmm4, %zmm4
 	vpsrad	$23, %zmm5, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
-	vmulps	%zmm14, %zmm2, %zmm2
+	vmulps	%zmm20, %zmm2, %zmm2
+	vmovaps	%zmm20, %zmm9
 	vfmadd213ps	%zmm5, %zmm7, %zmm2
-	vmovdqa64	%zmm28, %zmm7
-	vmulps	.LCPI1_59(%rip){1to16}, %zmm2, %zmm2
-	vmaxps	%zmm17, %zmm2, %zmm2
-	vminps	%zmm18, %zmm2, %zmm2
-	vaddps	%zmm8, %zmm2, %zmm5
+	vmulps	%zmm15, %zmm2, %zmm2
+	vmaxps	.LCPI1_60(%rip){1to16}, %zmm2, %zmm2
+	vminps	.LCPI1_61(%rip){1to16}, %zmm2, %zmm2
+	vaddps	%zmm10, %zmm2, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm16, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm2, %zmm2
-	vmulps	%zmm0, %zmm2, %zmm2
-	vbroadcastss	.LCPI1_66(%rip), %zmm6
-	vfmadd213ps	%zmm10, %zmm2, %zmm6
-	vfmadd213ps	%zmm16, %zmm2, %zmm6
-	vfmadd213ps	%zmm20, %zmm2, %zmm6
+	vmulps	%zmm13, %zmm2, %zmm2
+	vmovaps	%zmm0, %zmm6
+	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm2, %zmm6
+	vfmadd213ps	%zmm25, %zmm2, %zmm6
+	vmovaps	%zmm25, %zmm20
+	vfmadd213ps	%zmm12, %zmm2, %zmm6
 	vfmadd213ps	%zmm21, %zmm2, %zmm6
 	vfmadd213ps	%zmm19, %zmm2, %zmm6
-	vfmadd213ps	%zmm9, %zmm2, %zmm6
-	vfmadd213ps	%zmm9, %zmm2, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm6
 	vpslld	$23, %zmm5, %zmm2
 	vmulps	%zmm2, %zmm6, %zmm2
-	vaddps	.LCPI1_70(%rip){1to16}, %zmm2, %zmm5
+	vbroadcastss	.LCPI1_70(%rip), %zmm7
+	vaddps	%zmm7, %zmm2, %zmm5
 	vfmadd213ps	%zmm23, %zmm24, %zmm2
 	vdivps	%zmm2, %zmm5, %zmm2
-	vmaxps	%zmm13, %zmm2, %zmm2
-	vmovaps	%zmm13, %zmm28
-	vpaddd	%zmm7, %zmm2, %zmm5
+	vmaxps	%zmm18, %zmm2, %zmm2
+	vpaddd	%zmm14, %zmm2, %zmm5
 	vpandd	%zmm26, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm2, %zmm2
-	vaddps	%zmm25, %zmm2, %zmm6
-	vaddps	%zmm9, %zmm2, %zmm2
+	vaddps	%zmm27, %zmm2, %zmm6
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm2
 	vdivps	%zmm2, %zmm6, %zmm6
-	vmulps	%zmm4, %zmm3, %zmm13
+	vmulps	%zmm4, %zmm3, %zmm2
 	vpsrad	$23, %zmm5, %zmm3
 	vmulps	%zmm6, %zmm6, %zmm4
 	vmovaps	%zmm31, %zmm5
+	vfmadd213ps	%zmm28, %zmm4, %zmm5
+	vfmadd213ps	%zmm22, %zmm4, %zmm5
+	vfmadd213ps	%zmm8, %zmm4, %zmm5
 	vfmadd213ps	%zmm11, %zmm4, %zmm5
-	vfmadd213ps	%zmm15, %zmm4, %zmm5
-	vfmadd213ps	%zmm27, %zmm4, %zmm5
-	vfmadd213ps	%zmm12, %zmm4, %zmm5
 	vcvtdq2ps	%zmm3, %zmm3
-	vmulps	%zmm14, %zmm6, %zmm4
+	vmulps	%zmm9, %zmm6, %zmm4
 	vfmadd213ps	%zmm3, %zmm5, %zmm4
-	vmulps	%zmm22, %zmm4, %zmm3
-	vmaxps	%zmm17, %zmm3, %zmm3
-	vminps	%zmm18, %zmm3, %zmm3
-	vaddps	%zmm8, %zmm3, %zmm4
+	vmulps	%zmm17, %zmm4, %zmm3
+	vmaxps	.LCPI1_60(%rip){1to16}, %zmm3, %zmm3
+	vminps	.LCPI1_61(%rip){1to16}, %zmm3, %zmm3
+	vaddps	%zmm10, %zmm3, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm4, %zmm5
+	vpaddd	%zmm16, %zmm4, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vsubps	%zmm5, %zmm3, %zmm3
-	vmulps	%zmm0, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_66(%rip), %zmm5
-	vfmadd213ps	%zmm10, %zmm3, %zmm5
-	vfmadd213ps	%zmm16, %zmm3, %zmm5
-	vmovaps	%zmm20, %zmm2
-	vfmadd213ps	%zmm20, %zmm3, %zmm5
+	vmulps	%zmm13, %zmm3, %zmm3
+	vmovaps	%zmm0, %zmm5
+	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm3, %zmm5
+	vfmadd213ps	%zmm25, %zmm3, %zmm5
+	vfmadd213ps	%zmm12, %zmm3, %zmm5
 	vfmadd213ps	%zmm21, %zmm3, %zmm5
 	vfmadd213ps	%zmm19, %zmm3, %zmm5
-	vfmadd213ps	%zmm9, %zmm3, %zmm5
-	vfmadd213ps	%zmm9, %zmm3, %zmm5
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm5
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm5
 	vpslld	$23, %zmm4, %zmm3
-	vmaxps	%zmm28, %zmm1, %zmm1
-	vpaddd	%zmm7, %zmm1, %zmm4
+	vmaxps	%zmm18, %zmm1, %zmm1
+	vpaddd	%zmm14, %zmm1, %zmm4
 	vpandd	%zmm26, %zmm4, %zmm6
 	vpsubd	%zmm6, %zmm1, %zmm1
-	vaddps	%zmm25, %zmm1, %zmm6
-	vaddps	%zmm9, %zmm1, %zmm1
+	vaddps	%zmm27, %zmm1, %zmm6
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm1
 	vdivps	%zmm1, %zmm6, %zmm1
 	vmulps	%zmm3, %zmm5, %zmm3
 	vpsrad	$23, %zmm4, %zmm4
 	vmulps	%zmm1, %zmm1, %zmm5
 	vmovaps	%zmm31, %zmm6
+	vfmadd213ps	%zmm28, %zmm5, %zmm6
+	vfmadd213ps	%zmm22, %zmm5, %zmm6
+	vfmadd213ps	%zmm8, %zmm5, %zmm6
 	vfmadd213ps	%zmm11, %zmm5, %zmm6
-	vfmadd213ps	%zmm15, %zmm5, %zmm6
-	vfmadd213ps	%zmm27, %zmm5, %zmm6
-	vfmadd213ps	%zmm12, %zmm5, %zmm6
 	vcvtdq2ps	%zmm4, %zmm4
-	vmulps	%zmm14, %zmm1, %zmm1
+	vmulps	%zmm9, %zmm1, %zmm1
 	vfmadd213ps	%zmm4, %zmm6, %zmm1
-	vmulps	.LCPI1_59(%rip){1to16}, %zmm1, %zmm1
-	vmaxps	%zmm17, %zmm1, %zmm1
-	vminps	%zmm18, %zmm1, %zmm1
-	vaddps	%zmm8, %zmm1, %zmm4
+	vmulps	%zmm15, %zmm1, %zmm1
+	vmovaps	%zmm10, %zmm15
+	vmaxps	.LCPI1_60(%rip){1to16}, %zmm1, %zmm1
+	vminps	.LCPI1_61(%rip){1to16}, %zmm1, %zmm1
+	vaddps	%zmm10, %zmm1, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm4, %zmm5
+	vpaddd	%zmm16, %zmm4, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vsubps	%zmm5, %zmm1, %zmm1
-	vmulps	%zmm0, %zmm1, %zmm1
-	vbroadcastss	.LCPI1_66(%rip), %zmm5
-	vfmadd213ps	%zmm10, %zmm1, %zmm5
-	vfmadd213ps	%zmm16, %zmm1, %zmm5
-	vfmadd213ps	%zmm20, %zmm1, %zmm5
+	vmulps	%zmm13, %zmm1, %zmm1
+	vmovaps	%zmm0, %zmm5
+	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm1, %zmm5
+	vfmadd213ps	%zmm25, %zmm1, %zmm5
+	vfmadd213ps	%zmm12, %zmm1, %zmm5
 	vfmadd213ps	%zmm21, %zmm1, %zmm5
 	vfmadd213ps	%zmm19, %zmm1, %zmm5
-	vfmadd213ps	%zmm9, %zmm1, %zmm5
-	vfmadd213ps	%zmm9, %zmm1, %zmm5
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm5
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm5
 	vpslld	$23, %zmm4, %zmm1
 	vmulps	%zmm1, %zmm5, %zmm1
-	vaddps	.LCPI1_70(%rip){1to16}, %zmm1, %zmm4
+	vaddps	%zmm7, %zmm1, %zmm4
 	vfmadd213ps	%zmm23, %zmm24, %zmm1
-	vpbroadcastd	.LCPI1_63(%rip), %zmm23
+	vbroadcastss	.LCPI1_61(%rip), %zmm24
 	vdivps	%zmm1, %zmm4, %zmm1
-	vmaxps	%zmm28, %zmm1, %zmm1
-	vpaddd	%zmm7, %zmm1, %zmm4
-	vmovdqa64	%zmm26, %zmm24
+	vmaxps	%zmm18, %zmm1, %zmm1
+	vmovdqa64	%zmm14, %zmm25
+	vpaddd	%zmm14, %zmm1, %zmm4
 	vpandd	%zmm26, %zmm4, %zmm5
 	vpsubd	%zmm5, %zmm1, %zmm1
-	vaddps	%zmm25, %zmm1, %zmm5
-	vaddps	%zmm9, %zmm1, %zmm1
+	vaddps	%zmm27, %zmm1, %zmm5
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm1
 	vdivps	%zmm1, %zmm5, %zmm1
 	vmulps	%zmm1, %zmm1, %zmm5
 	vmovaps	%zmm31, %zmm6
-	vmovaps	%zmm11, %zmm28
+	vmovdqa64	%zmm16, %zmm31
+	vfmadd213ps	%zmm28, %zmm5, %zmm6
+	vfmadd213ps	%zmm22, %zmm5, %zmm6
+	vmovaps	%zmm8, %zmm16
+	vfmadd213ps	%zmm8, %zmm5, %zmm6
+	vmovaps	%zmm11, %zmm18
 	vfmadd213ps	%zmm11, %zmm5, %zmm6
-	vmovaps	%zmm15, %zmm20
-	vfmadd213ps	%zmm15, %zmm5, %zmm6
-	vfmadd213ps	%zmm27, %zmm5, %zmm6
-	vfmadd213ps	%zmm12, %zmm5, %zmm6
 	vpsrad	$23, %zmm4, %zmm4
 	vcvtdq2ps	%zmm4, %zmm4
-	vmulps	%zmm14, %zmm1, %zmm1
+	vmovaps	%zmm9, %zmm14
+	vmulps	%zmm9, %zmm1, %zmm1
 	vfmadd213ps	%zmm4, %zmm6, %zmm1
-	vmulps	%zmm22, %zmm1, %zmm1
+	vmulps	%zmm17, %zmm1, %zmm1
+	vbroadcastss	.LCPI1_60(%rip), %zmm17
 	vmaxps	%zmm17, %zmm1, %zmm1
-	vminps	%zmm18, %zmm1, %zmm1
-	vaddps	%zmm8, %zmm1, %zmm4
+	vxorps	%xmm17, %xmm17, %xmm17
+	vminps	%zmm24, %zmm1, %zmm1
+	vbroadcastss	.LCPI1_6(%rip), %zmm24
+	vbroadcastss	.LCPI1_65(%rip), %zmm10
+	vaddps	%zmm15, %zmm1, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	%zmm23, %zmm4, %zmm5
-	vbroadcastss	.LCPI1_66(%rip), %zmm15
+	vpaddd	%zmm31, %zmm4, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vsubps	%zmm5, %zmm1, %zmm1
-	vmovaps	%zmm0, %zmm11
-	vmulps	%zmm0, %zmm1, %zmm1
-	vmovaps	%zmm15, %zmm5
+	vmulps	%zmm13, %zmm1, %zmm1
+	vmovaps	%zmm0, %zmm9
+	vmovaps	%zmm0, %zmm5
 	vfmadd213ps	%zmm10, %zmm1, %zmm5
-	vfmadd213ps	%zmm16, %zmm1, %zmm5
-	vfmadd213ps	%zmm2, %zmm1, %zmm5
+	vmovaps	%zmm20, %zmm11
+	vfmadd213ps	%zmm20, %zmm1, %zmm5
+	vmovaps	%zmm12, %zmm20
+	vfmadd213ps	%zmm12, %zmm1, %zmm5
 	vfmadd213ps	%zmm21, %zmm1, %zmm5
 	vfmadd213ps	%zmm19, %zmm1, %zmm5
-	vfmadd213ps	%zmm9, %zmm1, %zmm5
-	vfmadd213ps	%zmm9, %zmm1, %zmm5
+	vfmadd213ps	%zmm24, %zmm1, %zmm5
+	vfmadd213ps	%zmm24, %zmm1, %zmm5
 	vpslld	$23, %zmm4, %zmm1
 	vmulps	%zmm1, %zmm5, %zmm5
 	vbroadcastss	.LCPI1_74(%rip), %zmm6
-	vmulps	%zmm6, %zmm13, %zmm1
-	vxorps	%xmm0, %xmm0, %xmm0
-	vmaxps	%zmm0, %zmm1, %zmm1
-	vminps	%zmm9, %zmm1, %zmm1
+	vmulps	%zmm6, %zmm2, %zmm1
+	vmaxps	%zmm17, %zmm1, %zmm1
+	vminps	%zmm24, %zmm1, %zmm1
 	vmulps	%zmm6, %zmm3, %zmm2
-	vmaxps	%zmm0, %zmm2, %zmm2
-	vminps	%zmm9, %zmm2, %zmm4
+	vmaxps	%zmm17, %zmm2, %zmm2
+	vminps	%zmm24, %zmm2, %zmm4
 	vmulps	%zmm6, %zmm5, %zmm2
-	vxorps	%xmm13, %xmm13, %xmm13
-	vmaxps	%zmm0, %zmm2, %zmm2
-	vminps	%zmm9, %zmm2, %zmm5
-	vbroadcastss	.LCPI1_89(%rip), %zmm0
+	vmaxps	%zmm17, %zmm2, %zmm2
+	vminps	%zmm24, %zmm2, %zmm5
+	vbroadcastss	.LCPI1_89(%rip), %zmm8
 	vbroadcastss	.LCPI1_90(%rip), %zmm22
 	vbroadcastss	.LCPI1_91(%rip), %zmm23
-	jmp	.LBB1_158
-.LBB1_155:
+	jmp	.LBB1_163
+.LBB1_156:
+	vbroadcastss	.LCPI1_67(%rip), %zmm11
+	vbroadcastss	.LCPI1_68(%rip), %zmm20
+	vbroadcastss	.LCPI1_69(%rip), %zmm21
+	vpbroadcastd	.LCPI1_50(%rip), %zmm25
+	vpbroadcastd	.LCPI1_51(%rip), %zmm26
+	vbroadcastss	.LCPI1_52(%rip), %zmm27
+	vbroadcastss	.LCPI1_53(%rip), %zmm28
+	vbroadcastss	.LCPI1_56(%rip), %zmm16
+	vbroadcastss	.LCPI1_57(%rip), %zmm18
+	vbroadcastss	.LCPI1_58(%rip), %zmm14
+	vmovaps	%zmm23, %zmm19
+	vmovaps	%zmm1, %zmm31
+	jmp	.LBB1_164
+.LBB1_157:
 	vbroadcastss	.LCPI1_75(%rip), %zmm15
 	vcmpleps	%zmm15, %zmm3, %k1
 	vbroadcastss	.LCPI1_77(%rip), %zmm28
 	vaddps	%zmm28, %zmm3, %zmm4
-	vmovaps	%zmm28, %zmm15
-	vbroadcastss	.LCPI1_78(%rip), %zmm31
-	vmulps	%zmm31, %zmm4, %zmm4
+	vmovaps	%zmm28, %zmm10
+	vbroadcastss	.LCPI1_78(%rip), %zmm27
+	vmulps	%zmm27, %zmm4, %zmm4
 	vbroadcastss	.LCPI1_49(%rip), %zmm21
 	vmaxps	%zmm21, %zmm4, %zmm4
+	vmovaps	%zmm9, %zmm21
 	vpbroadcastd	.LCPI1_50(%rip), %zmm22
 	vpaddd	%zmm22, %zmm4, %zmm5
 	vpsrad	$23, %zmm5, %zmm6
 	vbroadcastss	.LCPI1_7(%rip), %zmm28
-	vpbroadcastd	.LCPI1_51(%rip), %zmm11
-	vpandd	%zmm11, %zmm5, %zmm5
+	vpbroadcastd	.LCPI1_63(%rip), %zmm16
+	vbroadcastss	.LCPI1_62(%rip), %zmm18
+	vpbroadcastd	.LCPI1_51(%rip), %zmm9
+	vpandd	%zmm9, %zmm5, %zmm5
 	vpsubd	%zmm5, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_52(%rip), %zmm16
-	vaddps	%zmm16, %zmm4, %zmm5
-	vaddps	%zmm9, %zmm4, %zmm4
+	vbroadcastss	.LCPI1_52(%rip), %zmm22
+	vaddps	%zmm22, %zmm4, %zmm5
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm4, %zmm4
 	vdivps	%zmm4, %zmm5, %zmm4
 	vmulps	%zmm4, %zmm4, %zmm5
-	vbroadcastss	.LCPI1_54(%rip), %zmm7
+	vbroadcastss	.LCPI1_54(%rip), %zmm26
+	vmovaps	%zmm26, %zmm7
 	vbroadcastss	.LCPI1_53(%rip), %zmm25
 	vfmadd213ps	%zmm25, %zmm5, %zmm7
 	vbroadcastss	.LCPI1_55(%rip), %zmm0
@@ -3143,366 +3155,368 @@ run_convert:
 	vfmadd213ps	%zmm12, %zmm5, %zmm7
 	vbroadcastss	.LCPI1_57(%rip), %zmm13
 	vfmadd213ps	%zmm13, %zmm5, %zmm7
-	vmovaps	%zmm13, %zmm25
 	vcvtdq2ps	%zmm6, %zmm5
-	vbroadcastss	.LCPI1_58(%rip), %zmm26
-	vmulps	%zmm26, %zmm4, %zmm4
+	vbroadcastss	.LCPI1_58(%rip), %zmm14
+	vmulps	%zmm14, %zmm4, %zmm4
 	vfmadd213ps	%zmm5, %zmm7, %zmm4
-	vbroadcastss	.LCPI1_62(%rip), %zmm22
-	vbroadcastss	.LCPI1_61(%rip), %zmm18
-	vbroadcastss	.LCPI1_60(%rip), %zmm21
-	vbroadcastss	.LCPI1_79(%rip), %zmm23
-	vmulps	%zmm23, %zmm4, %zmm4
-	vmaxps	%zmm21, %zmm4, %zmm4
-	vminps	%zmm18, %zmm4, %zmm4
-	vaddps	%zmm22, %zmm4, %zmm5
+	vbroadcastss	.LCPI1_79(%rip), %zmm31
+	vmulps	%zmm31, %zmm4, %zmm4
+	vmaxps	.LCPI1_60(%rip){1to16}, %zmm4, %zmm4
+	vminps	.LCPI1_61(%rip){1to16}, %zmm4, %zmm4
+	vaddps	%zmm18, %zmm4, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm16, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm4, %zmm4
 	vmulps	.LCPI1_64(%rip){1to16}, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_66(%rip), %zmm6
+	vmovaps	%zmm21, %zmm6
 	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm4, %zmm6
 	vbroadcastss	.LCPI1_67(%rip), %zmm8
 	vfmadd213ps	%zmm8, %zmm4, %zmm6
+	vmovaps	%zmm8, %zmm11
 	vbroadcastss	.LCPI1_68(%rip), %zmm19
 	vfmadd213ps	%zmm19, %zmm4, %zmm6
-	vmovaps	%zmm19, %zmm0
 	vbroadcastss	.LCPI1_69(%rip), %zmm20
 	vfmadd213ps	%zmm20, %zmm4, %zmm6
 	vfmadd213ps	%zmm28, %zmm4, %zmm6
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm4, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm4, %zmm6
 	vpslld	$23, %zmm5, %zmm4
 	vmulps	%zmm4, %zmm6, %zmm4
-	vbroadcastss	.LCPI1_76(%rip), %zmm27
-	vmulps	%zmm27, %zmm3, %zmm4 {%k1}
-	vmovaps	%zmm15, %zmm20
-	vaddps	%zmm15, %zmm1, %zmm3
-	vmulps	%zmm31, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_49(%rip), %zmm15
-	vmaxps	%zmm15, %zmm3, %zmm3
-	vpbroadcastd	.LCPI1_50(%rip), %zmm19
-	vpaddd	%zmm19, %zmm3, %zmm5
-	vmovdqa64	%zmm11, %zmm24
-	vpandd	%zmm11, %zmm5, %zmm6
+	vbroadcastss	.LCPI1_76(%rip), %zmm17
+	vmulps	%zmm17, %zmm3, %zmm4 {%k1}
+	vaddps	%zmm10, %zmm1, %zmm3
+	vmulps	%zmm27, %zmm3, %zmm3
+	vbroadcastss	.LCPI1_49(%rip), %zmm25
+	vmaxps	%zmm25, %zmm3, %zmm3
+	vpbroadcastd	.LCPI1_50(%rip), %zmm23
+	vpaddd	%zmm23, %zmm3, %zmm5
+	vmovdqa64	%zmm9, %zmm24
+	vpandd	%zmm9, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm3, %zmm3
-	vaddps	%zmm16, %zmm3, %zmm6
-	vaddps	%zmm9, %zmm3, %zmm3
+	vaddps	%zmm22, %zmm3, %zmm6
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm3
 	vdivps	%zmm3, %zmm6, %zmm3
-	vbroadcastss	.LCPI1_75(%rip), %zmm17
-	vcmpleps	%zmm17, %zmm1, %k1
+	vcmpleps	%zmm15, %zmm1, %k1
 	vpsrad	$23, %zmm5, %zmm5
 	vmulps	%zmm3, %zmm3, %zmm6
-	vbroadcastss	.LCPI1_54(%rip), %zmm11
-	vmovaps	%zmm11, %zmm7
-	vbroadcastss	.LCPI1_53(%rip), %zmm12
+	vmovaps	%zmm26, %zmm9
+	vmovaps	%zmm26, %zmm7
+	vbroadcastss	.LCPI1_53(%rip), %zmm26
+	vfmadd213ps	%zmm26, %zmm6, %zmm7
+	vmovaps	%zmm0, %zmm8
+	vfmadd213ps	%zmm0, %zmm6, %zmm7
 	vfmadd213ps	%zmm12, %zmm6, %zmm7
-	vbroadcastss	.LCPI1_55(%rip), %zmm13
 	vfmadd213ps	%zmm13, %zmm6, %zmm7
-	vbroadcastss	.LCPI1_56(%rip), %zmm14
-	vfmadd213ps	%zmm14, %zmm6, %zmm7
-	vfmadd213ps	%zmm25, %zmm6, %zmm7
 	vcvtdq2ps	%zmm5, %zmm5
-	vmulps	%zmm26, %zmm3, %zmm3
+	vmulps	%zmm14, %zmm3, %zmm3
 	vfmadd213ps	%zmm5, %zmm7, %zmm3
-	vmulps	%zmm23, %zmm3, %zmm3
-	vmaxps	%zmm21, %zmm3, %zmm3
-	vminps	%zmm18, %zmm3, %zmm3
-	vaddps	%zmm22, %zmm3, %zmm5
+	vmulps	%zmm31, %zmm3, %zmm3
+	vmaxps	.LCPI1_60(%rip){1to16}, %zmm3, %zmm3
+	vminps	.LCPI1_61(%rip){1to16}, %zmm3, %zmm3
+	vaddps	%zmm18, %zmm3, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm16, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm3, %zmm3
 	vmulps	.LCPI1_64(%rip){1to16}, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_66(%rip), %zmm6
+	vmovaps	%zmm21, %zmm6
 	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm3, %zmm6
-	vmovaps	%zmm8, %zmm10
-	vfmadd213ps	%zmm8, %zmm3, %zmm6
-	vmovaps	%zmm0, %zmm8
-	vfmadd213ps	%zmm0, %zmm3, %zmm6
-	vbroadcastss	.LCPI1_69(%rip), %zmm0
-	vfmadd213ps	%zmm0, %zmm3, %zmm6
+	vmovaps	%zmm11, %zmm0
+	vfmadd213ps	%zmm11, %zmm3, %zmm6
+	vfmadd213ps	%zmm19, %zmm3, %zmm6
+	vfmadd213ps	%zmm20, %zmm3, %zmm6
 	vfmadd213ps	%zmm28, %zmm3, %zmm6
-	vfmadd213ps	%zmm9, %zmm3, %zmm6
-	vfmadd213ps	%zmm9, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm6
 	vpslld	$23, %zmm5, %zmm3
 	vmulps	%zmm3, %zmm6, %zmm3
-	vmulps	%zmm27, %zmm1, %zmm3 {%k1}
-	vcmpleps	%zmm17, %zmm2, %k1
-	vaddps	%zmm20, %zmm2, %zmm1
-	vmulps	%zmm31, %zmm1, %zmm1
-	vmaxps	%zmm15, %zmm1, %zmm1
-	vpaddd	%zmm19, %zmm1, %zmm5
+	vmulps	%zmm17, %zmm1, %zmm3 {%k1}
+	vcmpleps	%zmm15, %zmm2, %k1
+	vaddps	%zmm10, %zmm2, %zmm1
+	vmulps	%zmm27, %zmm1, %zmm1
+	vmaxps	%zmm25, %zmm1, %zmm1
+	vpaddd	%zmm23, %zmm1, %zmm5
 	vpsrad	$23, %zmm5, %zmm6
 	vpandd	%zmm24, %zmm5, %zmm5
-	vmovdqa64	%zmm24, %zmm20
+	vmovdqa64	%zmm24, %zmm11
 	vpsubd	%zmm5, %zmm1, %zmm1
-	vaddps	%zmm16, %zmm1, %zmm5
-	vaddps	%zmm9, %zmm1, %zmm1
+	vaddps	%zmm22, %zmm1, %zmm5
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm1
 	vdivps	%zmm1, %zmm5, %zmm1
 	vmulps	%zmm1, %zmm1, %zmm5
-	vmovaps	%zmm11, %zmm7
-	vmovaps	%zmm11, %zmm31
+	vmovaps	%zmm9, %zmm7
+	vmovaps	%zmm9, %zmm27
+	vfmadd213ps	%zmm26, %zmm5, %zmm7
+	vmovaps	%zmm26, %zmm9
+	vfmadd213ps	%zmm8, %zmm5, %zmm7
 	vfmadd213ps	%zmm12, %zmm5, %zmm7
-	vmovaps	%zmm12, %zmm17
+	vmovaps	%zmm12, %zmm10
 	vfmadd213ps	%zmm13, %zmm5, %zmm7
-	vfmadd213ps	%zmm14, %zmm5, %zmm7
-	vfmadd213ps	%zmm25, %zmm5, %zmm7
 	vcvtdq2ps	%zmm6, %zmm5
-	vmulps	%zmm26, %zmm1, %zmm1
+	vmulps	%zmm14, %zmm1, %zmm1
 	vfmadd213ps	%zmm5, %zmm7, %zmm1
-	vmulps	%zmm23, %zmm1, %zmm1
-	vmaxps	%zmm21, %zmm1, %zmm1
-	vminps	%zmm18, %zmm1, %zmm1
-	vaddps	%zmm22, %zmm1, %zmm5
+	vmulps	%zmm31, %zmm1, %zmm1
+	vmaxps	.LCPI1_60(%rip){1to16}, %zmm1, %zmm1
+	vminps	.LCPI1_61(%rip){1to16}, %zmm1, %zmm1
+	vaddps	%zmm18, %zmm1, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm16, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm1, %zmm1
 	vmulps	.LCPI1_64(%rip){1to16}, %zmm1, %zmm1
-	vbroadcastss	.LCPI1_66(%rip), %zmm6
+	vmovaps	%zmm21, %zmm6
 	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm1, %zmm6
-	vfmadd213ps	%zmm10, %zmm1, %zmm6
-	vfmadd213ps	%zmm8, %zmm1, %zmm6
 	vfmadd213ps	%zmm0, %zmm1, %zmm6
+	vfmadd213ps	%zmm19, %zmm1, %zmm6
+	vmovaps	%zmm19, %zmm31
+	vfmadd213ps	%zmm20, %zmm1, %zmm6
 	vfmadd213ps	%zmm28, %zmm1, %zmm6
-	vfmadd213ps	%zmm9, %zmm1, %zmm6
-	vfmadd213ps	%zmm9, %zmm1, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm6
 	vpslld	$23, %zmm5, %zmm1
 	vmulps	%zmm1, %zmm6, %zmm1
-	vbroadcastss	120(%rdi), %zmm5
-	vfmadd213ps	124(%rdi){1to16}, %zmm3, %zmm5
-	vmulps	%zmm27, %zmm2, %zmm1 {%k1}
-	vfmadd231ps	116(%rdi){1to16}, %zmm1, %zmm5
-	vfmadd231ps	112(%rdi){1to16}, %zmm4, %zmm5
+	vbroadcastss	152(%rbx), %zmm5
+	vfmadd213ps	156(%rbx){1to16}, %zmm3, %zmm5
+	vmulps	%zmm17, %zmm2, %zmm1 {%k1}
+	vfmadd231ps	148(%rbx){1to16}, %zmm1, %zmm5
+	vfmadd231ps	144(%rbx){1to16}, %zmm4, %zmm5
 	vmaxps	.LCPI1_115(%rip), %zmm5, %zmm2
-	vbroadcastss	136(%rdi), %zmm5
-	vfmadd213ps	140(%rdi){1to16}, %zmm3, %zmm5
-	vfmadd231ps	132(%rdi){1to16}, %zmm1, %zmm5
-	vminps	%zmm9, %zmm2, %zmm2
-	vfmadd231ps	128(%rdi){1to16}, %zmm4, %zmm5
+	vbroadcastss	168(%rbx), %zmm5
+	vfmadd213ps	172(%rbx){1to16}, %zmm3, %zmm5
+	vfmadd231ps	164(%rbx){1to16}, %zmm1, %zmm5
+	vminps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm2
+	vfmadd231ps	160(%rbx){1to16}, %zmm4, %zmm5
 	vmaxps	.LCPI1_115(%rip), %zmm5, %zmm5
-	vbroadcastss	152(%rdi), %zmm6
-	vfmadd213ps	156(%rdi){1to16}, %zmm3, %zmm6
-	vfmadd231ps	148(%rdi){1to16}, %zmm1, %zmm6
-	vfmadd231ps	144(%rdi){1to16}, %zmm4, %zmm6
-	vminps	%zmm9, %zmm5, %zmm1
+	vbroadcastss	184(%rbx), %zmm6
+	vfmadd213ps	188(%rbx){1to16}, %zmm3, %zmm6
+	vfmadd231ps	180(%rbx){1to16}, %zmm1, %zmm6
+	vfmadd231ps	176(%rbx){1to16}, %zmm4, %zmm6
+	vminps	.LCPI1_6(%rip){1to16}, %zmm5, %zmm1
 	vmaxps	.LCPI1_115(%rip), %zmm6, %zmm3
-	vminps	%zmm9, %zmm3, %zmm4
-	vmaxps	%zmm15, %zmm2, %zmm3
-	vmovaps	%zmm15, %zmm23
-	vpaddd	%zmm19, %zmm3, %zmm5
-	vmovdqa64	%zmm19, %zmm24
-	vmovdqa64	%zmm20, %zmm11
-	vpandd	%zmm20, %zmm5, %zmm6
+	vminps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm12
+	vmovaps	%zmm25, %zmm19
+	vmaxps	%zmm25, %zmm2, %zmm3
+	vpaddd	%zmm23, %zmm3, %zmm5
+	vmovdqa64	%zmm23, %zmm24
+	vpandd	%zmm11, %zmm5, %zmm6
+	vmovdqa64	%zmm11, %zmm26
 	vpsubd	%zmm6, %zmm3, %zmm3
-	vaddps	%zmm16, %zmm3, %zmm6
-	vmovaps	%zmm16, %zmm20
-	vaddps	%zmm9, %zmm3, %zmm3
+	vmovaps	%zmm22, %zmm25
+	vaddps	%zmm22, %zmm3, %zmm6
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm3
 	vdivps	%zmm3, %zmm6, %zmm3
 	vbroadcastss	.LCPI1_80(%rip), %zmm15
 	vcmpleps	%zmm15, %zmm2, %k1
-	vmovaps	%zmm15, %zmm25
 	vpsrad	$23, %zmm5, %zmm5
 	vmulps	%zmm3, %zmm3, %zmm6
-	vmovaps	%zmm31, %zmm15
-	vmovaps	%zmm31, %zmm7
-	vfmadd213ps	%zmm12, %zmm6, %zmm7
+	vmovaps	%zmm27, %zmm20
+	vmovaps	%zmm27, %zmm7
+	vmovaps	%zmm9, %zmm22
+	vfmadd213ps	%zmm9, %zmm6, %zmm7
+	vmovaps	%zmm8, %zmm11
+	vfmadd213ps	%zmm8, %zmm6, %zmm7
+	vmovaps	%zmm10, %zmm9
+	vfmadd213ps	%zmm10, %zmm6, %zmm7
 	vfmadd213ps	%zmm13, %zmm6, %zmm7
-	vfmadd213ps	%zmm14, %zmm6, %zmm7
-	vbroadcastss	.LCPI1_57(%rip), %zmm26
-	vfmadd213ps	%zmm26, %zmm6, %zmm7
 	vcvtdq2ps	%zmm5, %zmm5
-	vbroadcastss	.LCPI1_58(%rip), %zmm19
-	vmulps	%zmm19, %zmm3, %zmm3
+	vmulps	%zmm14, %zmm3, %zmm3
 	vfmadd213ps	%zmm5, %zmm7, %zmm3
 	vbroadcastss	.LCPI1_82(%rip), %zmm27
 	vmulps	%zmm27, %zmm3, %zmm3
-	vmaxps	%zmm21, %zmm3, %zmm3
-	vminps	%zmm18, %zmm3, %zmm3
-	vaddps	%zmm22, %zmm3, %zmm5
+	vmaxps	.LCPI1_60(%rip){1to16}, %zmm3, %zmm3
+	vminps	.LCPI1_61(%rip){1to16}, %zmm3, %zmm3
+	vaddps	%zmm18, %zmm3, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm16, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm3, %zmm3
 	vmulps	.LCPI1_64(%rip){1to16}, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_66(%rip), %zmm6
+	vmovaps	%zmm21, %zmm6
 	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm3, %zmm6
-	vmovaps	%zmm10, %zmm12
-	vfmadd213ps	%zmm10, %zmm3, %zmm6
-	vmovaps	%zmm8, %zmm10
-	vfmadd213ps	%zmm8, %zmm3, %zmm6
 	vfmadd213ps	%zmm0, %zmm3, %zmm6
+	vmovaps	%zmm31, %zmm8
+	vfmadd213ps	%zmm31, %zmm3, %zmm6
+	vbroadcastss	.LCPI1_69(%rip), %zmm4
+	vfmadd213ps	%zmm4, %zmm3, %zmm6
 	vfmadd213ps	%zmm28, %zmm3, %zmm6
-	vfmadd213ps	%zmm9, %zmm3, %zmm6
-	vfmadd213ps	%zmm9, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm6
 	vpslld	$23, %zmm5, %zmm3
 	vmulps	%zmm3, %zmm6, %zmm3
 	vbroadcastss	.LCPI1_83(%rip), %zmm31
-	vbroadcastss	.LCPI1_77(%rip), %zmm8
-	vfmsub213ps	%zmm8, %zmm31, %zmm3
+	vbroadcastss	.LCPI1_77(%rip), %zmm10
+	vfmsub213ps	%zmm10, %zmm31, %zmm3
 	vmaxps	.LCPI1_115(%rip), %zmm3, %zmm3
-	vminps	%zmm9, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_81(%rip), %zmm16
-	vmulps	%zmm16, %zmm2, %zmm3 {%k1}
-	vmovaps	%zmm3, 704(%rsp)
-	vcmpleps	%zmm25, %zmm1, %k1
-	vmaxps	%zmm23, %zmm1, %zmm2
-	vmovaps	%zmm23, %zmm3
+	vminps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm3
+	vbroadcastss	.LCPI1_81(%rip), %zmm17
+	vmulps	%zmm17, %zmm2, %zmm3 {%k1}
+	vcmpleps	%zmm15, %zmm1, %k1
+	vmaxps	%zmm19, %zmm1, %zmm2
+	vmovaps	%zmm19, %zmm23
 	vpaddd	%zmm24, %zmm2, %zmm5
-	vpandd	%zmm11, %zmm5, %zmm6
-	vmovdqa64	%zmm11, %zmm23
+	vpandd	%zmm26, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm2, %zmm2
-	vaddps	%zmm20, %zmm2, %zmm6
-	vmovaps	%zmm20, %zmm25
-	vaddps	%zmm9, %zmm2, %zmm2
+	vaddps	%zmm25, %zmm2, %zmm6
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm2
 	vdivps	%zmm2, %zmm6, %zmm2
 	vpsrad	$23, %zmm5, %zmm5
 	vmulps	%zmm2, %zmm2, %zmm6
-	vmovaps	%zmm15, %zmm7
-	vfmadd213ps	%zmm17, %zmm6, %zmm7
+	vmovaps	%zmm20, %zmm7
+	vmovaps	%zmm20, %zmm19
+	vfmadd213ps	%zmm22, %zmm6, %zmm7
+	vfmadd213ps	%zmm11, %zmm6, %zmm7
+	vfmadd213ps	%zmm9, %zmm6, %zmm7
 	vfmadd213ps	%zmm13, %zmm6, %zmm7
-	vfmadd213ps	%zmm14, %zmm6, %zmm7
-	vfmadd213ps	%zmm26, %zmm6, %zmm7
 	vcvtdq2ps	%zmm5, %zmm5
-	vmulps	%zmm19, %zmm2, %zmm2
-	vmovaps	%zmm19, %zmm11
+	vmulps	%zmm14, %zmm2, %zmm2
 	vfmadd213ps	%zmm5, %zmm7, %zmm2
 	vmulps	%zmm27, %zmm2, %zmm2
-	vmaxps	%zmm21, %zmm2, %zmm2
-	vminps	%zmm18, %zmm2, %zmm2
-	vaddps	%zmm22, %zmm2, %zmm5
+	vmaxps	.LCPI1_60(%rip){1to16}, %zmm2, %zmm2
+	vminps	.LCPI1_61(%rip){1to16}, %zmm2, %zmm2
+	vaddps	%zmm18, %zmm2, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm16, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm2, %zmm2
 	vmulps	.LCPI1_64(%rip){1to16}, %zmm2, %zmm2
-	vbroadcastss	.LCPI1_66(%rip), %zmm6
+	vmovaps	%zmm21, %zmm6
 	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm2, %zmm6
-	vfmadd213ps	%zmm12, %zmm2, %zmm6
-	vmovaps	%zmm12, %zmm19
-	vfmadd213ps	%zmm10, %zmm2, %zmm6
-	vmovaps	%zmm10, %zmm12
 	vfmadd213ps	%zmm0, %zmm2, %zmm6
+	vfmadd213ps	%zmm8, %zmm2, %zmm6
+	vmovaps	%zmm8, %zmm20
+	vfmadd213ps	%zmm4, %zmm2, %zmm6
 	vfmadd213ps	%zmm28, %zmm2, %zmm6
-	vfmadd213ps	%zmm9, %zmm2, %zmm6
-	vfmadd213ps	%zmm9, %zmm2, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm6
 	vpslld	$23, %zmm5, %zmm2
 	vmulps	%zmm2, %zmm6, %zmm2
-	vfmsub213ps	%zmm8, %zmm31, %zmm2
+	vfmsub213ps	%zmm10, %zmm31, %zmm2
+	vmovaps	%zmm10, %zmm8
 	vmaxps	.LCPI1_115(%rip), %zmm2, %zmm2
-	vmovaps	%zmm28, %zmm10
-	vminps	%zmm9, %zmm2, %zmm20
-	vmulps	%zmm16, %zmm1, %zmm20 {%k1}
-	vmaxps	%zmm3, %zmm4, %zmm1
+	vminps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm2
+	vmulps	%zmm17, %zmm1, %zmm2 {%k1}
+	vmaxps	%zmm23, %zmm12, %zmm1
 	vpaddd	%zmm24, %zmm1, %zmm5
-	vpandd	%zmm23, %zmm5, %zmm6
-	vbroadcastss	.LCPI1_64(%rip), %zmm28
-	vpxord	%xmm23, %xmm23, %xmm23
+	vmovaps	%zmm21, %zmm7
+	vpandd	%zmm26, %zmm5, %zmm6
+	vxorps	%xmm10, %xmm10, %xmm10
 	vpsubd	%zmm6, %zmm1, %zmm1
 	vaddps	%zmm25, %zmm1, %zmm6
-	vpbroadcastd	.LCPI1_63(%rip), %zmm24
-	vaddps	%zmm9, %zmm1, %zmm1
+	vbroadcastss	.LCPI1_61(%rip), %zmm24
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm1
 	vdivps	%zmm1, %zmm6, %zmm1
 	vmulps	%zmm1, %zmm1, %zmm6
-	vfmadd213ps	%zmm17, %zmm6, %zmm15
-	vfmadd213ps	%zmm13, %zmm6, %zmm15
-	vfmadd213ps	%zmm14, %zmm6, %zmm15
-	vfmadd213ps	%zmm26, %zmm6, %zmm15
+	vfmadd213ps	%zmm22, %zmm6, %zmm19
+	vfmadd213ps	%zmm11, %zmm6, %zmm19
+	vfmadd213ps	%zmm9, %zmm6, %zmm19
+	vfmadd213ps	%zmm13, %zmm6, %zmm19
 	vpsrad	$23, %zmm5, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
-	vmulps	%zmm11, %zmm1, %zmm1
-	vfmadd213ps	%zmm5, %zmm15, %zmm1
+	vmulps	%zmm14, %zmm1, %zmm1
+	vfmadd213ps	%zmm5, %zmm19, %zmm1
 	vmulps	%zmm27, %zmm1, %zmm1
-	vmaxps	%zmm21, %zmm1, %zmm1
-	vminps	%zmm18, %zmm1, %zmm1
-	vaddps	%zmm22, %zmm1, %zmm5
+	vmaxps	.LCPI1_60(%rip){1to16}, %zmm1, %zmm1
+	vminps	%zmm24, %zmm1, %zmm1
+	vbroadcastss	.LCPI1_6(%rip), %zmm24
+	vbroadcastss	.LCPI1_65(%rip), %zmm23
+	vaddps	%zmm18, %zmm1, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	%zmm24, %zmm5, %zmm6
-	vbroadcastss	.LCPI1_66(%rip), %zmm22
+	vpaddd	%zmm16, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm1, %zmm1
-	vmovaps	%zmm28, %zmm11
-	vmulps	%zmm28, %zmm1, %zmm1
-	vmovaps	%zmm22, %zmm6
-	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm1, %zmm6
-	vfmadd213ps	%zmm19, %zmm1, %zmm6
-	vfmadd213ps	%zmm12, %zmm1, %zmm6
+	vmulps	.LCPI1_64(%rip){1to16}, %zmm1, %zmm1
+	vmovaps	%zmm7, %zmm9
+	vmovaps	%zmm7, %zmm6
+	vfmadd213ps	%zmm23, %zmm1, %zmm6
 	vfmadd213ps	%zmm0, %zmm1, %zmm6
-	vfmadd213ps	%zmm10, %zmm1, %zmm6
-	vfmadd213ps	%zmm9, %zmm1, %zmm6
-	vfmadd213ps	%zmm9, %zmm1, %zmm6
+	vfmadd213ps	%zmm20, %zmm1, %zmm6
+	vfmadd213ps	%zmm4, %zmm1, %zmm6
+	vfmadd213ps	%zmm28, %zmm1, %zmm6
+	vfmadd213ps	%zmm24, %zmm1, %zmm6
+	vfmadd213ps	%zmm24, %zmm1, %zmm6
 	vpslld	$23, %zmm5, %zmm1
 	vmulps	%zmm1, %zmm6, %zmm1
-	vcmpleps	.LCPI1_80(%rip){1to16}, %zmm4, %k1
+	vcmpleps	.LCPI1_80(%rip){1to16}, %zmm12, %k1
 	vfmsub213ps	%zmm8, %zmm31, %zmm1
-	vmaxps	%zmm23, %zmm1, %zmm1
-	vminps	%zmm9, %zmm1, %zmm1
-	vmulps	%zmm16, %zmm4, %zmm1 {%k1}
-	movl	44(%rdi), %eax
+	vmaxps	%zmm10, %zmm1, %zmm1
+	vminps	%zmm24, %zmm1, %zmm1
+	vmulps	%zmm17, %zmm12, %zmm1 {%k1}
+	.p2align	4, 0x90
+.LBB1_158:
+	movl	76(%rbx), %eax
 	cmpl	$-3, %eax
-	jne	.LBB1_160
-	jmp	.LBB1_156
-.LBB1_157:
+	je	.LBB1_165
+.LBB1_159:
+	cmpl	$1, %eax
+	vxorps	%xmm7, %xmm7, %xmm7
+	jne	.LBB1_161
+	vmulps	.LCPI1_110(%rip){1to16}, %zmm2, %zmm4
+	vfmadd231ps	.LCPI1_111(%rip){1to16}, %zmm3, %zmm4
+	vfmadd231ps	.LCPI1_112(%rip){1to16}, %zmm1, %zmm4
+	jmp	.LBB1_166
+.LBB1_161:
+	vmovaps	%zmm3, %zmm4
+	jmp	.LBB1_166
+.LBB1_162:
 	vbroadcastss	.LCPI1_84(%rip), %zmm7
 	vaddps	%zmm7, %zmm3, %zmm4
 	vbroadcastss	.LCPI1_85(%rip), %zmm8
 	vmulps	%zmm8, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_60(%rip), %zmm0
-	vmaxps	%zmm0, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_61(%rip), %zmm18
-	vminps	%zmm18, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_62(%rip), %zmm17
-	vaddps	%zmm17, %zmm4, %zmm5
+	vbroadcastss	.LCPI1_60(%rip), %zmm17
+	vmaxps	%zmm17, %zmm4, %zmm4
+	vminps	.LCPI1_61(%rip){1to16}, %zmm4, %zmm4
+	vbroadcastss	.LCPI1_62(%rip), %zmm0
+	vaddps	%zmm0, %zmm4, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm5, %zmm6
+	vpbroadcastd	.LCPI1_63(%rip), %zmm16
+	vpaddd	%zmm16, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm4, %zmm4
-	vmovaps	%zmm11, %zmm12
-	vmulps	%zmm11, %zmm4, %zmm4
-	vmovaps	%zmm22, %zmm6
-	vbroadcastss	.LCPI1_65(%rip), %zmm11
-	vfmadd213ps	%zmm11, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_67(%rip), %zmm16
-	vfmadd213ps	%zmm16, %zmm4, %zmm6
+	vbroadcastss	.LCPI1_64(%rip), %zmm10
+	vmulps	%zmm10, %zmm4, %zmm4
+	vmovaps	%zmm9, %zmm6
+	vfmadd213ps	%zmm23, %zmm4, %zmm6
+	vbroadcastss	.LCPI1_67(%rip), %zmm19
+	vfmadd213ps	%zmm19, %zmm4, %zmm6
+	vmovaps	%zmm19, %zmm13
 	vbroadcastss	.LCPI1_68(%rip), %zmm20
 	vfmadd213ps	%zmm20, %zmm4, %zmm6
 	vbroadcastss	.LCPI1_69(%rip), %zmm21
 	vfmadd213ps	%zmm21, %zmm4, %zmm6
 	vbroadcastss	.LCPI1_7(%rip), %zmm19
 	vfmadd213ps	%zmm19, %zmm4, %zmm6
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
+	vfmadd213ps	%zmm24, %zmm4, %zmm6
+	vfmadd213ps	%zmm24, %zmm4, %zmm6
 	vpslld	$23, %zmm5, %zmm4
 	vmulps	%zmm4, %zmm6, %zmm4
 	vbroadcastss	.LCPI1_86(%rip), %zmm22
+	vmovaps	%zmm9, %zmm11
 	vaddps	%zmm22, %zmm4, %zmm5
 	vcmpltps	%zmm3, %zmm19, %k1
 	vmulps	%zmm3, %zmm3, %zmm3
 	vbroadcastss	.LCPI1_88(%rip), %zmm24
 	vmulps	%zmm24, %zmm3, %zmm4
 	vbroadcastss	.LCPI1_87(%rip), %zmm23
-	vmovaps	%zmm11, %zmm10
 	vmulps	%zmm23, %zmm5, %zmm4 {%k1}
 	vaddps	%zmm7, %zmm2, %zmm3
 	vmulps	%zmm8, %zmm3, %zmm3
-	vmaxps	%zmm0, %zmm3, %zmm3
-	vminps	%zmm18, %zmm3, %zmm3
-	vaddps	%zmm17, %zmm3, %zmm5
+	vmaxps	%zmm17, %zmm3, %zmm3
+	vminps	.LCPI1_61(%rip){1to16}, %zmm3, %zmm3
+	vaddps	%zmm0, %zmm3, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm16, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm3, %zmm3
-	vmulps	%zmm12, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_66(%rip), %zmm6
-	vfmadd213ps	%zmm11, %zmm3, %zmm6
-	vfmadd213ps	%zmm16, %zmm3, %zmm6
+	vmulps	%zmm10, %zmm3, %zmm3
+	vmovaps	%zmm9, %zmm6
+	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm3, %zmm6
+	vfmadd213ps	%zmm13, %zmm3, %zmm6
 	vfmadd213ps	%zmm20, %zmm3, %zmm6
 	vfmadd213ps	%zmm21, %zmm3, %zmm6
 	vfmadd213ps	%zmm19, %zmm3, %zmm6
-	vfmadd213ps	%zmm9, %zmm3, %zmm6
-	vfmadd213ps	%zmm9, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm6
 	vpslld	$23, %zmm5, %zmm3
 	vmulps	%zmm3, %zmm6, %zmm3
 	vaddps	%zmm22, %zmm3, %zmm5
@@ -3512,22 +3526,22 @@ run_convert:
 	vmulps	%zmm23, %zmm5, %zmm3 {%k1}
 	vaddps	%zmm7, %zmm1, %zmm2
 	vmulps	%zmm8, %zmm2, %zmm2
-	vmaxps	%zmm0, %zmm2, %zmm2
-	vminps	%zmm18, %zmm2, %zmm2
-	vaddps	%zmm17, %zmm2, %zmm5
+	vmaxps	%zmm17, %zmm2, %zmm2
+	vminps	.LCPI1_61(%rip){1to16}, %zmm2, %zmm2
+	vaddps	%zmm0, %zmm2, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm16, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm2, %zmm2
-	vmulps	%zmm12, %zmm2, %zmm2
-	vbroadcastss	.LCPI1_66(%rip), %zmm6
-	vfmadd213ps	%zmm11, %zmm2, %zmm6
-	vfmadd213ps	%zmm16, %zmm2, %zmm6
+	vmulps	%zmm10, %zmm2, %zmm2
+	vmovaps	%zmm9, %zmm6
+	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm2, %zmm6
+	vfmadd213ps	%zmm13, %zmm2, %zmm6
 	vfmadd213ps	%zmm20, %zmm2, %zmm6
 	vfmadd213ps	%zmm21, %zmm2, %zmm6
 	vfmadd213ps	%zmm19, %zmm2, %zmm6
-	vfmadd213ps	%zmm9, %zmm2, %zmm6
-	vfmadd213ps	%zmm9, %zmm2, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm6
 	vpslld	$23, %zmm5, %zmm2
 	vmulps	%zmm2, %zmm6, %zmm2
 	vaddps	%zmm22, %zmm2, %zmm5
@@ -3543,210 +3557,219 @@ run_convert:
 	vfmadd231ps	%zmm23, %zmm2, %zmm1
 	vbroadcastss	.LCPI1_49(%rip), %zmm24
 	vmaxps	%zmm24, %zmm1, %zmm1
-	vpbroadcastd	.LCPI1_50(%rip), %zmm20
-	vmovaps	%zmm12, %zmm8
-	vpaddd	%zmm20, %zmm1, %zmm5
-	vpbroadcastd	.LCPI1_51(%rip), %zmm22
-	vpandd	%zmm22, %zmm5, %zmm6
+	vpbroadcastd	.LCPI1_50(%rip), %zmm18
+	vpaddd	%zmm18, %zmm1, %zmm5
+	vpbroadcastd	.LCPI1_51(%rip), %zmm20
+	vpandd	%zmm20, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm1, %zmm1
-	vbroadcastss	.LCPI1_52(%rip), %zmm25
-	vaddps	%zmm25, %zmm1, %zmm6
-	vaddps	%zmm9, %zmm1, %zmm1
+	vbroadcastss	.LCPI1_52(%rip), %zmm21
+	vaddps	%zmm21, %zmm1, %zmm6
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm1
 	vdivps	%zmm1, %zmm6, %zmm1
 	vpsrad	$23, %zmm5, %zmm5
 	vmulps	%zmm1, %zmm1, %zmm6
 	vbroadcastss	.LCPI1_54(%rip), %zmm31
 	vmovaps	%zmm31, %zmm7
-	vbroadcastss	.LCPI1_53(%rip), %zmm15
-	vfmadd213ps	%zmm15, %zmm6, %zmm7
+	vbroadcastss	.LCPI1_53(%rip), %zmm16
+	vfmadd213ps	%zmm16, %zmm6, %zmm7
 	vbroadcastss	.LCPI1_55(%rip), %zmm0
 	vfmadd213ps	%zmm0, %zmm6, %zmm7
-	vbroadcastss	.LCPI1_56(%rip), %zmm27
-	vfmadd213ps	%zmm27, %zmm6, %zmm7
-	vbroadcastss	.LCPI1_57(%rip), %zmm11
-	vxorps	%xmm12, %xmm12, %xmm12
-	vfmadd213ps	%zmm11, %zmm6, %zmm7
+	vbroadcastss	.LCPI1_56(%rip), %zmm8
+	vfmadd213ps	%zmm8, %zmm6, %zmm7
+	vbroadcastss	.LCPI1_57(%rip), %zmm9
+	vmovaps	%zmm10, %zmm13
+	vfmadd213ps	%zmm9, %zmm6, %zmm7
 	vcvtdq2ps	%zmm5, %zmm5
 	vbroadcastss	.LCPI1_58(%rip), %zmm14
 	vmulps	%zmm14, %zmm1, %zmm1
+	vmovaps	%zmm14, %zmm28
 	vfmadd213ps	%zmm5, %zmm7, %zmm1
 	vmulps	.LCPI1_92(%rip){1to16}, %zmm1, %zmm1
-	vbroadcastss	.LCPI1_60(%rip), %zmm26
-	vmaxps	%zmm26, %zmm1, %zmm1
-	vminps	%zmm18, %zmm1, %zmm1
-	vaddps	%zmm17, %zmm1, %zmm5
+	vmaxps	%zmm17, %zmm1, %zmm1
+	vminps	.LCPI1_61(%rip){1to16}, %zmm1, %zmm1
+	vbroadcastss	.LCPI1_62(%rip), %zmm27
+	vaddps	%zmm27, %zmm1, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm5, %zmm6
+	vpbroadcastd	.LCPI1_63(%rip), %zmm12
+	vpaddd	%zmm12, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm1, %zmm1
-	vmulps	%zmm8, %zmm1, %zmm1
-	vbroadcastss	.LCPI1_66(%rip), %zmm6
-	vfmadd213ps	%zmm10, %zmm1, %zmm6
-	vfmadd213ps	%zmm16, %zmm1, %zmm6
-	vbroadcastss	.LCPI1_68(%rip), %zmm28
-	vfmadd213ps	%zmm28, %zmm1, %zmm6
-	vfmadd213ps	%zmm21, %zmm1, %zmm6
+	vmulps	%zmm10, %zmm1, %zmm1
+	vmovaps	%zmm11, %zmm6
+	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm1, %zmm6
+	vbroadcastss	.LCPI1_67(%rip), %zmm14
+	vfmadd213ps	%zmm14, %zmm1, %zmm6
+	vbroadcastss	.LCPI1_68(%rip), %zmm25
+	vfmadd213ps	%zmm25, %zmm1, %zmm6
+	vbroadcastss	.LCPI1_69(%rip), %zmm26
+	vfmadd213ps	%zmm26, %zmm1, %zmm6
 	vfmadd213ps	%zmm19, %zmm1, %zmm6
-	vfmadd213ps	%zmm9, %zmm1, %zmm6
-	vfmadd213ps	%zmm9, %zmm1, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm6
 	vpslld	$23, %zmm5, %zmm1
 	vmulps	%zmm1, %zmm6, %zmm5
 	vmulps	%zmm5, %zmm4, %zmm1
-	vmaxps	%zmm12, %zmm1, %zmm1
-	vminps	%zmm9, %zmm1, %zmm1
+	vxorps	%xmm10, %xmm10, %xmm10
+	vmaxps	%zmm10, %zmm1, %zmm1
+	vminps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm1
 	vmaxps	%zmm24, %zmm1, %zmm1
-	vpaddd	%zmm20, %zmm1, %zmm4
+	vpaddd	%zmm18, %zmm1, %zmm4
 	vpsrad	$23, %zmm4, %zmm6
-	vpandd	%zmm22, %zmm4, %zmm4
+	vpandd	%zmm20, %zmm4, %zmm4
 	vpsubd	%zmm4, %zmm1, %zmm1
-	vaddps	%zmm25, %zmm1, %zmm4
-	vaddps	%zmm9, %zmm1, %zmm1
+	vaddps	%zmm21, %zmm1, %zmm4
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm1
 	vdivps	%zmm1, %zmm4, %zmm1
 	vmulps	%zmm1, %zmm1, %zmm4
 	vmovaps	%zmm31, %zmm7
-	vmovaps	%zmm15, %zmm13
-	vfmadd213ps	%zmm15, %zmm4, %zmm7
+	vfmadd213ps	%zmm16, %zmm4, %zmm7
 	vfmadd213ps	%zmm0, %zmm4, %zmm7
-	vfmadd213ps	%zmm27, %zmm4, %zmm7
-	vfmadd213ps	%zmm11, %zmm4, %zmm7
+	vfmadd213ps	%zmm8, %zmm4, %zmm7
+	vfmadd213ps	%zmm9, %zmm4, %zmm7
 	vcvtdq2ps	%zmm6, %zmm4
-	vmulps	%zmm14, %zmm1, %zmm1
+	vmulps	%zmm28, %zmm1, %zmm1
 	vfmadd213ps	%zmm4, %zmm7, %zmm1
 	vbroadcastss	.LCPI1_82(%rip), %zmm15
 	vmulps	%zmm15, %zmm1, %zmm1
-	vmaxps	%zmm26, %zmm1, %zmm1
-	vminps	%zmm18, %zmm1, %zmm1
-	vaddps	%zmm17, %zmm1, %zmm4
+	vmaxps	%zmm17, %zmm1, %zmm1
+	vminps	.LCPI1_61(%rip){1to16}, %zmm1, %zmm1
+	vaddps	%zmm27, %zmm1, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm4, %zmm6
+	vpaddd	%zmm12, %zmm4, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm1, %zmm1
-	vmulps	%zmm8, %zmm1, %zmm1
-	vbroadcastss	.LCPI1_66(%rip), %zmm6
-	vfmadd213ps	%zmm10, %zmm1, %zmm6
-	vfmadd213ps	%zmm16, %zmm1, %zmm6
-	vfmadd213ps	%zmm28, %zmm1, %zmm6
-	vfmadd213ps	%zmm21, %zmm1, %zmm6
+	vmulps	%zmm13, %zmm1, %zmm1
+	vmovaps	%zmm11, %zmm6
+	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm1, %zmm6
+	vfmadd213ps	%zmm14, %zmm1, %zmm6
+	vfmadd213ps	%zmm25, %zmm1, %zmm6
+	vfmadd213ps	%zmm26, %zmm1, %zmm6
 	vfmadd213ps	%zmm19, %zmm1, %zmm6
-	vfmadd213ps	%zmm9, %zmm1, %zmm6
-	vfmadd213ps	%zmm9, %zmm1, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm6
 	vpslld	$23, %zmm4, %zmm1
 	vmulps	%zmm1, %zmm6, %zmm1
 	vmulps	%zmm5, %zmm3, %zmm3
-	vmaxps	%zmm12, %zmm3, %zmm3
-	vminps	%zmm9, %zmm3, %zmm3
+	vmaxps	%zmm10, %zmm3, %zmm3
+	vminps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm3
 	vmaxps	%zmm24, %zmm3, %zmm3
-	vpaddd	%zmm20, %zmm3, %zmm4
-	vpandd	%zmm22, %zmm4, %zmm6
-	vmovdqa64	%zmm22, %zmm12
+	vpaddd	%zmm18, %zmm3, %zmm4
+	vpandd	%zmm20, %zmm4, %zmm6
 	vpsubd	%zmm6, %zmm3, %zmm3
-	vaddps	%zmm25, %zmm3, %zmm6
-	vaddps	%zmm9, %zmm3, %zmm3
+	vaddps	%zmm21, %zmm3, %zmm6
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm3
 	vdivps	%zmm3, %zmm6, %zmm3
 	vmulps	%zmm3, %zmm3, %zmm6
 	vmovaps	%zmm31, %zmm7
-	vfmadd213ps	%zmm13, %zmm6, %zmm7
+	vfmadd213ps	%zmm16, %zmm6, %zmm7
 	vfmadd213ps	%zmm0, %zmm6, %zmm7
-	vfmadd213ps	%zmm27, %zmm6, %zmm7
-	vfmadd213ps	%zmm11, %zmm6, %zmm7
+	vfmadd213ps	%zmm8, %zmm6, %zmm7
+	vfmadd213ps	%zmm9, %zmm6, %zmm7
 	vpsrad	$23, %zmm4, %zmm4
 	vcvtdq2ps	%zmm4, %zmm4
-	vmulps	%zmm14, %zmm3, %zmm3
+	vmulps	%zmm28, %zmm3, %zmm3
+	vmovaps	%zmm28, %zmm10
 	vfmadd213ps	%zmm4, %zmm7, %zmm3
-	vmovdqa64	%zmm20, %zmm7
 	vmulps	%zmm15, %zmm3, %zmm3
-	vmaxps	%zmm26, %zmm3, %zmm3
-	vminps	%zmm18, %zmm3, %zmm3
-	vaddps	%zmm17, %zmm3, %zmm4
+	vmaxps	%zmm17, %zmm3, %zmm3
+	vminps	.LCPI1_61(%rip){1to16}, %zmm3, %zmm3
+	vmovaps	%zmm27, %zmm7
+	vaddps	%zmm27, %zmm3, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm4, %zmm6
+	vpaddd	%zmm12, %zmm4, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm3, %zmm3
-	vmulps	%zmm8, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_66(%rip), %zmm6
-	vfmadd213ps	%zmm10, %zmm3, %zmm6
-	vfmadd213ps	%zmm16, %zmm3, %zmm6
-	vfmadd213ps	%zmm28, %zmm3, %zmm6
-	vfmadd213ps	%zmm21, %zmm3, %zmm6
+	vmulps	%zmm13, %zmm3, %zmm3
+	vmovaps	%zmm11, %zmm6
+	vfmadd213ps	.LCPI1_65(%rip){1to16}, %zmm3, %zmm6
+	vfmadd213ps	%zmm14, %zmm3, %zmm6
+	vfmadd213ps	%zmm25, %zmm3, %zmm6
+	vfmadd213ps	%zmm26, %zmm3, %zmm6
 	vfmadd213ps	%zmm19, %zmm3, %zmm6
-	vfmadd213ps	%zmm9, %zmm3, %zmm6
-	vfmadd213ps	%zmm9, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm6
 	vpslld	$23, %zmm4, %zmm3
 	vmulps	%zmm3, %zmm6, %zmm4
 	vmulps	%zmm5, %zmm2, %zmm2
-	vxorps	%xmm13, %xmm13, %xmm13
 	vmaxps	.LCPI1_115(%rip), %zmm2, %zmm2
-	vminps	%zmm9, %zmm2, %zmm2
+	vminps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm2
 	vmaxps	%zmm24, %zmm2, %zmm2
-	vpbroadcastd	.LCPI1_63(%rip), %zmm22
-	vpaddd	%zmm20, %zmm2, %zmm3
-	vmovdqa64	%zmm12, %zmm24
-	vpandd	%zmm12, %zmm3, %zmm5
+	vbroadcastss	.LCPI1_61(%rip), %zmm24
+	vmovdqa64	%zmm18, %zmm25
+	vpaddd	%zmm18, %zmm2, %zmm3
+	vmovdqa64	%zmm20, %zmm26
+	vpandd	%zmm20, %zmm3, %zmm5
 	vpsubd	%zmm5, %zmm2, %zmm2
-	vaddps	%zmm25, %zmm2, %zmm5
-	vaddps	%zmm9, %zmm2, %zmm2
+	vmovaps	%zmm21, %zmm27
+	vaddps	%zmm21, %zmm2, %zmm5
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm2
 	vdivps	%zmm2, %zmm5, %zmm2
 	vmulps	%zmm2, %zmm2, %zmm5
 	vmovaps	%zmm31, %zmm6
-	vbroadcastss	.LCPI1_53(%rip), %zmm20
-	vmovaps	%zmm20, %zmm28
-	vfmadd213ps	%zmm20, %zmm5, %zmm6
-	vmovaps	%zmm0, %zmm20
+	vmovdqa64	%zmm12, %zmm31
+	vmovaps	%zmm16, %zmm28
+	vfmadd213ps	%zmm16, %zmm5, %zmm6
 	vfmadd213ps	%zmm0, %zmm5, %zmm6
-	vbroadcastss	.LCPI1_89(%rip), %zmm0
-	vfmadd213ps	%zmm27, %zmm5, %zmm6
-	vmovaps	%zmm11, %zmm12
-	vfmadd213ps	%zmm11, %zmm5, %zmm6
+	vmovaps	%zmm8, %zmm16
+	vfmadd213ps	%zmm8, %zmm5, %zmm6
+	vmovaps	%zmm9, %zmm18
+	vfmadd213ps	%zmm9, %zmm5, %zmm6
 	vpsrad	$23, %zmm3, %zmm3
 	vcvtdq2ps	%zmm3, %zmm3
-	vmulps	%zmm14, %zmm2, %zmm2
+	vmovaps	%zmm10, %zmm14
+	vmulps	%zmm10, %zmm2, %zmm2
 	vfmadd213ps	%zmm3, %zmm6, %zmm2
 	vmulps	%zmm15, %zmm2, %zmm2
-	vmaxps	%zmm26, %zmm2, %zmm2
-	vminps	%zmm18, %zmm2, %zmm2
-	vaddps	%zmm17, %zmm2, %zmm3
+	vmovaps	%zmm7, %zmm15
+	vmaxps	%zmm17, %zmm2, %zmm2
+	vxorps	%xmm17, %xmm17, %xmm17
+	vminps	%zmm24, %zmm2, %zmm2
+	vbroadcastss	.LCPI1_6(%rip), %zmm24
+	vbroadcastss	.LCPI1_65(%rip), %zmm10
+	vaddps	%zmm7, %zmm2, %zmm3
 	vcvttps2dq	%zmm3, %zmm3
-	vpaddd	%zmm22, %zmm3, %zmm5
-	vbroadcastss	.LCPI1_66(%rip), %zmm15
+	vpaddd	%zmm12, %zmm3, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vsubps	%zmm5, %zmm2, %zmm2
-	vmovaps	%zmm8, %zmm11
-	vmulps	%zmm8, %zmm2, %zmm2
-	vmovaps	%zmm15, %zmm5
+	vmulps	%zmm13, %zmm2, %zmm2
+	vmovaps	%zmm11, %zmm9
+	vmovaps	%zmm11, %zmm5
 	vfmadd213ps	%zmm10, %zmm2, %zmm5
-	vfmadd213ps	%zmm16, %zmm2, %zmm5
-	vfmadd213ps	.LCPI1_68(%rip){1to16}, %zmm2, %zmm5
-	vfmadd213ps	%zmm21, %zmm2, %zmm5
+	vbroadcastss	.LCPI1_67(%rip), %zmm0
+	vmovaps	%zmm0, %zmm11
+	vfmadd213ps	%zmm0, %zmm2, %zmm5
+	vbroadcastss	.LCPI1_68(%rip), %zmm0
+	vmovaps	%zmm0, %zmm20
+	vfmadd213ps	%zmm0, %zmm2, %zmm5
+	vbroadcastss	.LCPI1_69(%rip), %zmm0
+	vmovaps	%zmm0, %zmm21
+	vfmadd213ps	%zmm0, %zmm2, %zmm5
+	vbroadcastss	.LCPI1_89(%rip), %zmm8
 	vfmadd213ps	%zmm19, %zmm2, %zmm5
-	vfmadd213ps	%zmm9, %zmm2, %zmm5
-	vfmadd213ps	%zmm9, %zmm2, %zmm5
+	vfmadd213ps	%zmm24, %zmm2, %zmm5
+	vfmadd213ps	%zmm24, %zmm2, %zmm5
 	vpslld	$23, %zmm3, %zmm2
 	vmulps	%zmm2, %zmm5, %zmm5
-	vbroadcastss	.LCPI1_90(%rip), %zmm22
-.LBB1_158:
-	vmulps	%zmm0, %zmm4, %zmm6
+.LBB1_163:
+	vmulps	%zmm8, %zmm4, %zmm6
 	vfmadd231ps	%zmm22, %zmm1, %zmm6
 	vfmadd231ps	%zmm23, %zmm5, %zmm6
-	vmovaps	%zmm9, %zmm2
+	vmovaps	%zmm24, %zmm2
 	vfmadd231ps	.LCPI1_93(%rip){1to16}, %zmm6, %zmm2
-	vmovdqa64	%zmm7, %zmm17
-	vpaddd	%zmm7, %zmm2, %zmm3
-	vpandd	%zmm24, %zmm3, %zmm7
+	vpaddd	%zmm25, %zmm2, %zmm3
+	vpandd	%zmm26, %zmm3, %zmm7
 	vpsubd	%zmm7, %zmm2, %zmm2
-	vaddps	%zmm25, %zmm2, %zmm7
-	vaddps	%zmm9, %zmm2, %zmm2
+	vaddps	%zmm27, %zmm2, %zmm7
+	vaddps	%zmm24, %zmm2, %zmm2
 	vdivps	%zmm2, %zmm7, %zmm2
 	vmulps	%zmm2, %zmm2, %zmm7
-	vmovaps	%zmm31, %zmm18
-	vmovaps	%zmm31, %zmm8
+	vbroadcastss	.LCPI1_54(%rip), %zmm8
 	vfmadd213ps	%zmm28, %zmm7, %zmm8
-	vfmadd213ps	%zmm20, %zmm7, %zmm8
-	vmovaps	%zmm27, %zmm26
-	vfmadd213ps	%zmm27, %zmm7, %zmm8
-	vfmadd213ps	%zmm12, %zmm7, %zmm8
+	vfmadd213ps	.LCPI1_55(%rip){1to16}, %zmm7, %zmm8
+	vfmadd213ps	%zmm16, %zmm7, %zmm8
+	vfmadd213ps	%zmm18, %zmm7, %zmm8
 	vpsrad	$23, %zmm3, %zmm3
 	vcvtdq2ps	%zmm3, %zmm3
-	vmovaps	%zmm14, %zmm0
 	vmulps	%zmm14, %zmm2, %zmm2
 	vfmadd213ps	%zmm3, %zmm8, %zmm2
 	vmulps	.LCPI1_94(%rip){1to16}, %zmm2, %zmm2
@@ -3762,24 +3785,23 @@ run_convert:
 	vmulps	.LCPI1_101(%rip){1to16}, %zmm7, %zmm2
 	vmaxps	.LCPI1_60(%rip){1to16}, %zmm2, %zmm2
 	vminps	.LCPI1_61(%rip){1to16}, %zmm2, %zmm2
-	vaddps	.LCPI1_62(%rip){1to16}, %zmm2, %zmm3
+	vaddps	%zmm15, %zmm2, %zmm3
 	vcvttps2dq	%zmm3, %zmm3
-	vpaddd	.LCPI1_63(%rip){1to16}, %zmm3, %zmm7
+	vpaddd	%zmm31, %zmm3, %zmm7
 	vcvtdq2ps	%zmm7, %zmm7
 	vsubps	%zmm7, %zmm2, %zmm2
-	vmulps	%zmm11, %zmm2, %zmm2
-	vmovaps	%zmm15, %zmm7
+	vmulps	%zmm13, %zmm2, %zmm2
+	vmovaps	%zmm9, %zmm7
 	vfmadd213ps	%zmm10, %zmm2, %zmm7
-	vmovaps	%zmm16, %zmm10
-	vfmadd213ps	%zmm16, %zmm2, %zmm7
-	vfmadd213ps	.LCPI1_68(%rip){1to16}, %zmm2, %zmm7
+	vfmadd213ps	%zmm11, %zmm2, %zmm7
+	vfmadd213ps	%zmm20, %zmm2, %zmm7
 	vfmadd213ps	%zmm21, %zmm2, %zmm7
 	vfmadd213ps	%zmm19, %zmm2, %zmm7
-	vfmadd213ps	%zmm9, %zmm2, %zmm7
-	vfmadd213ps	%zmm9, %zmm2, %zmm7
+	vfmadd213ps	%zmm24, %zmm2, %zmm7
+	vfmadd213ps	%zmm24, %zmm2, %zmm7
 	vpslld	$23, %zmm3, %zmm2
 	vmulps	%zmm2, %zmm7, %zmm2
-	vaddps	%zmm25, %zmm2, %zmm2
+	vaddps	%zmm27, %zmm2, %zmm2
 	vmulps	.LCPI1_102(%rip){1to16}, %zmm2, %zmm7
 	vmaxps	.LCPI1_103(%rip){1to16}, %zmm6, %zmm2
 	vmulps	.LCPI1_104(%rip){1to16}, %zmm2, %zmm2
@@ -3787,416 +3809,536 @@ run_convert:
 	vmulps	.LCPI1_105(%rip){1to16}, %zmm8, %zmm2
 	vsubps	%zmm6, %zmm1, %zmm3
 	vmulps	%zmm2, %zmm3, %zmm1
-	vcmpltps	%zmm1, %zmm13, %k1
+	vcmpltps	%zmm1, %zmm17, %k1
 	vsubps	%zmm1, %zmm7, %zmm7 {%k1}
 	vsubps	%zmm6, %zmm4, %zmm2
-	vsubps	%zmm6, %zmm5, %zmm21
+	vsubps	%zmm6, %zmm5, %zmm31
 	vfmadd213ps	%zmm7, %zmm8, %zmm3
 	vfmadd213ps	%zmm7, %zmm8, %zmm2
-	vfmadd213ps	%zmm7, %zmm8, %zmm21
+	vfmadd213ps	%zmm7, %zmm8, %zmm31
 	vxorps	%xmm7, %xmm7, %xmm7
-	vmovaps	%zmm15, %zmm19
-.LBB1_159:
+	vmovaps	%zmm10, %zmm19
+.LBB1_164:
 	vmaxps	%zmm7, %zmm3, %zmm3
-	vminps	%zmm9, %zmm3, %zmm3
+	vminps	%zmm24, %zmm3, %zmm3
 	vbroadcastss	.LCPI1_106(%rip), %zmm15
 	vmaxps	%zmm15, %zmm3, %zmm4
 	vbroadcastss	.LCPI1_49(%rip), %zmm8
 	vmaxps	%zmm8, %zmm4, %zmm4
-	vmovdqa64	%zmm17, %zmm31
-	vpaddd	%zmm17, %zmm4, %zmm5
-	vmovdqa64	%zmm24, %zmm27
-	vpandd	%zmm24, %zmm5, %zmm6
+	vpaddd	%zmm25, %zmm4, %zmm5
+	vpandd	%zmm26, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm4, %zmm4
-	vaddps	%zmm25, %zmm4, %zmm6
-	vaddps	%zmm9, %zmm4, %zmm4
+	vaddps	%zmm27, %zmm4, %zmm6
+	vaddps	%zmm24, %zmm4, %zmm4
 	vdivps	%zmm4, %zmm6, %zmm4
 	vpsrad	$23, %zmm5, %zmm5
 	vmulps	%zmm4, %zmm4, %zmm6
-	vmovaps	%zmm18, %zmm16
-	vmovaps	%zmm18, %zmm7
-	vmovaps	%zmm28, %zmm13
+	vxorps	%xmm8, %xmm8, %xmm8
+	vbroadcastss	.LCPI1_54(%rip), %zmm0
+	vmovaps	%zmm0, %zmm7
 	vfmadd213ps	%zmm28, %zmm6, %zmm7
-	vfmadd213ps	%zmm20, %zmm6, %zmm7
-	vfmadd213ps	%zmm26, %zmm6, %zmm7
-	vmovaps	%zmm12, %zmm1
+	vbroadcastss	.LCPI1_55(%rip), %zmm12
 	vfmadd213ps	%zmm12, %zmm6, %zmm7
+	vmovaps	%zmm16, %zmm13
+	vfmadd213ps	%zmm16, %zmm6, %zmm7
+	vmovaps	%zmm18, %zmm10
+	vfmadd213ps	%zmm18, %zmm6, %zmm7
 	vcvtdq2ps	%zmm5, %zmm5
-	vmulps	%zmm0, %zmm4, %zmm4
+	vmulps	%zmm14, %zmm4, %zmm4
 	vfmadd213ps	%zmm5, %zmm7, %zmm4
 	vbroadcastss	.LCPI1_107(%rip), %zmm22
 	vmulps	%zmm22, %zmm4, %zmm4
-	vmovaps	%zmm22, %zmm14
-	vbroadcastss	.LCPI1_60(%rip), %zmm17
-	vmaxps	%zmm17, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_61(%rip), %zmm18
-	vminps	%zmm18, %zmm4, %zmm4
+	vbroadcastss	.LCPI1_60(%rip), %zmm23
+	vmaxps	%zmm23, %zmm4, %zmm4
+	vbroadcastss	.LCPI1_61(%rip), %zmm17
+	vminps	%zmm17, %zmm4, %zmm4
 	vbroadcastss	.LCPI1_62(%rip), %zmm24
 	vaddps	%zmm24, %zmm4, %zmm5
-	vmovaps	%zmm24, %zmm12
 	vcvttps2dq	%zmm5, %zmm5
-	vxorps	%xmm28, %xmm28, %xmm28
-	vpbroadcastd	.LCPI1_63(%rip), %zmm23
-	vpaddd	%zmm23, %zmm5, %zmm6
+	vpbroadcastd	.LCPI1_63(%rip), %zmm18
+	vpaddd	%zmm18, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm4, %zmm4
-	vmovaps	%zmm11, %zmm7
-	vmulps	%zmm11, %zmm4, %zmm4
-	vmovaps	%zmm19, %zmm8
-	vmovaps	%zmm19, %zmm6
-	vbroadcastss	.LCPI1_65(%rip), %zmm11
+	vbroadcastss	.LCPI1_64(%rip), %zmm16
+	vmulps	%zmm16, %zmm4, %zmm4
+	vmovaps	%zmm9, %zmm6
+	vfmadd213ps	%zmm19, %zmm4, %zmm6
 	vfmadd213ps	%zmm11, %zmm4, %zmm6
-	vmovaps	%zmm10, %zmm11
-	vfmadd213ps	%zmm10, %zmm4, %zmm6
-	vmovdqa64	%zmm27, %zmm24
-	vmovaps	%zmm25, %zmm22
-	vmovaps	%zmm7, %zmm19
-	vbroadcastss	.LCPI1_68(%rip), %zmm25
-	vfmadd213ps	%zmm25, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_69(%rip), %zmm7
-	vfmadd213ps	%zmm7, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_7(%rip), %zmm27
-	vfmadd213ps	%zmm27, %zmm4, %zmm6
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
+	vfmadd213ps	%zmm20, %zmm4, %zmm6
+	vfmadd213ps	%zmm21, %zmm4, %zmm6
+	vmovaps	%zmm0, %zmm7
+	vmovaps	%zmm11, %zmm1
+	vbroadcastss	.LCPI1_7(%rip), %zmm11
+	vfmadd213ps	%zmm11, %zmm4, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm4, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm4, %zmm6
 	vpslld	$23, %zmm5, %zmm4
 	vmulps	%zmm4, %zmm6, %zmm4
 	vmulps	%zmm4, %zmm3, %zmm3
-	vmaxps	%zmm28, %zmm2, %zmm2
-	vminps	%zmm9, %zmm2, %zmm2
+	vmaxps	%zmm8, %zmm2, %zmm2
+	vminps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm2
 	vmaxps	%zmm15, %zmm2, %zmm4
-	vbroadcastss	.LCPI1_49(%rip), %zmm10
-	vmaxps	%zmm10, %zmm4, %zmm4
-	vpaddd	%zmm31, %zmm4, %zmm5
+	vbroadcastss	.LCPI1_49(%rip), %zmm8
+	vmaxps	%zmm8, %zmm4, %zmm4
+	vpaddd	%zmm25, %zmm4, %zmm5
 	vpsrad	$23, %zmm5, %zmm6
-	vpandd	%zmm24, %zmm5, %zmm5
-	vmovdqa64	%zmm24, %zmm28
+	vpandd	%zmm26, %zmm5, %zmm5
 	vpsubd	%zmm5, %zmm4, %zmm4
-	vaddps	%zmm22, %zmm4, %zmm5
-	vmovaps	%zmm22, %zmm24
-	vaddps	%zmm9, %zmm4, %zmm4
+	vaddps	%zmm27, %zmm4, %zmm5
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm4, %zmm4
 	vdivps	%zmm4, %zmm5, %zmm4
 	vmulps	%zmm4, %zmm4, %zmm5
-	vmovaps	%zmm16, %zmm7
+	vfmadd213ps	%zmm28, %zmm5, %zmm7
+	vfmadd213ps	%zmm12, %zmm5, %zmm7
 	vfmadd213ps	%zmm13, %zmm5, %zmm7
-	vfmadd213ps	%zmm20, %zmm5, %zmm7
-	vfmadd213ps	%zmm26, %zmm5, %zmm7
-	vfmadd213ps	%zmm1, %zmm5, %zmm7
-	vmovaps	%zmm1, %zmm22
+	vfmadd213ps	%zmm10, %zmm5, %zmm7
+	vmovaps	%zmm10, %zmm0
 	vcvtdq2ps	%zmm6, %zmm5
-	vmulps	%zmm0, %zmm4, %zmm4
-	vfmadd213ps	%zmm5, %zmm7, %zmm4
 	vmulps	%zmm14, %zmm4, %zmm4
-	vmaxps	%zmm17, %zmm4, %zmm4
-	vminps	%zmm18, %zmm4, %zmm4
-	vaddps	%zmm12, %zmm4, %zmm5
-	vmovaps	%zmm12, %zmm15
+	vfmadd213ps	%zmm5, %zmm7, %zmm4
+	vmulps	%zmm22, %zmm4, %zmm4
+	vmaxps	%zmm23, %zmm4, %zmm4
+	vminps	%zmm17, %zmm4, %zmm4
+	vaddps	%zmm24, %zmm4, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	%zmm23, %zmm5, %zmm6
+	vpaddd	%zmm18, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm4, %zmm4
-	vmulps	%zmm19, %zmm4, %zmm4
-	vmovaps	%zmm8, %zmm6
-	vbroadcastss	.LCPI1_65(%rip), %zmm12
-	vfmadd213ps	%zmm12, %zmm4, %zmm6
+	vmulps	%zmm16, %zmm4, %zmm4
+	vmovaps	%zmm9, %zmm6
+	vfmadd213ps	%zmm19, %zmm4, %zmm6
+	vfmadd213ps	%zmm1, %zmm4, %zmm6
+	vmovaps	%zmm1, %zmm10
+	vfmadd213ps	%zmm20, %zmm4, %zmm6
+	vfmadd213ps	%zmm21, %zmm4, %zmm6
 	vfmadd213ps	%zmm11, %zmm4, %zmm6
-	vfmadd213ps	%zmm25, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_69(%rip), %zmm14
-	vfmadd213ps	%zmm14, %zmm4, %zmm6
-	vfmadd213ps	%zmm27, %zmm4, %zmm6
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm4, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm4, %zmm6
 	vpslld	$23, %zmm5, %zmm4
 	vmulps	%zmm4, %zmm6, %zmm4
 	vmulps	%zmm4, %zmm2, %zmm4
-	vmaxps	.LCPI1_115(%rip), %zmm21, %zmm1
-	vminps	%zmm9, %zmm1, %zmm1
-	vmaxps	.LCPI1_106(%rip){1to16}, %zmm1, %zmm2
-	vmaxps	%zmm10, %zmm2, %zmm2
-	vpaddd	%zmm31, %zmm2, %zmm5
+	vmaxps	.LCPI1_115(%rip), %zmm31, %zmm1
+	vminps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm1
+	vmaxps	%zmm15, %zmm1, %zmm2
+	vmaxps	%zmm8, %zmm2, %zmm2
+	vpaddd	%zmm25, %zmm2, %zmm5
 	vpsrad	$23, %zmm5, %zmm6
-	vpandd	%zmm28, %zmm5, %zmm5
+	vpandd	%zmm26, %zmm5, %zmm5
 	vpsubd	%zmm5, %zmm2, %zmm2
-	vaddps	%zmm24, %zmm2, %zmm5
-	vaddps	%zmm9, %zmm2, %zmm2
+	vaddps	%zmm27, %zmm2, %zmm5
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm2
 	vdivps	%zmm2, %zmm5, %zmm2
 	vmulps	%zmm2, %zmm2, %zmm5
-	vmovaps	%zmm16, %zmm7
+	vbroadcastss	.LCPI1_54(%rip), %zmm31
+	vmovaps	%zmm31, %zmm7
+	vfmadd213ps	%zmm28, %zmm5, %zmm7
+	vfmadd213ps	%zmm12, %zmm5, %zmm7
 	vfmadd213ps	%zmm13, %zmm5, %zmm7
-	vfmadd213ps	%zmm20, %zmm5, %zmm7
-	vmovaps	%zmm20, %zmm13
-	vfmadd213ps	%zmm26, %zmm5, %zmm7
-	vfmadd213ps	%zmm22, %zmm5, %zmm7
+	vfmadd213ps	%zmm0, %zmm5, %zmm7
 	vcvtdq2ps	%zmm6, %zmm5
-	vmulps	%zmm0, %zmm2, %zmm2
-	vmovaps	%zmm0, %zmm28
+	vmulps	%zmm14, %zmm2, %zmm2
 	vfmadd213ps	%zmm5, %zmm7, %zmm2
-	vmulps	.LCPI1_107(%rip){1to16}, %zmm2, %zmm2
-	vmaxps	%zmm17, %zmm2, %zmm2
-	vminps	%zmm18, %zmm2, %zmm2
-	vaddps	%zmm15, %zmm2, %zmm5
+	vmulps	%zmm22, %zmm2, %zmm2
+	vmaxps	%zmm23, %zmm2, %zmm2
+	vminps	%zmm17, %zmm2, %zmm2
+	vaddps	%zmm24, %zmm2, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	%zmm23, %zmm5, %zmm6
+	vpaddd	%zmm18, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm2, %zmm2
-	vmulps	%zmm19, %zmm2, %zmm2
-	vmovaps	%zmm8, %zmm6
-	vfmadd213ps	%zmm12, %zmm2, %zmm6
+	vmulps	%zmm16, %zmm2, %zmm2
+	vmovaps	%zmm9, %zmm6
+	vfmadd213ps	%zmm19, %zmm2, %zmm6
+	vfmadd213ps	%zmm10, %zmm2, %zmm6
+	vfmadd213ps	%zmm20, %zmm2, %zmm6
+	vfmadd213ps	%zmm21, %zmm2, %zmm6
 	vfmadd213ps	%zmm11, %zmm2, %zmm6
-	vmovaps	%zmm11, %zmm21
-	vfmadd213ps	%zmm25, %zmm2, %zmm6
-	vfmadd213ps	%zmm14, %zmm2, %zmm6
-	vmovaps	%zmm14, %zmm12
-	vfmadd213ps	%zmm27, %zmm2, %zmm6
-	vfmadd213ps	%zmm9, %zmm2, %zmm6
-	vfmadd213ps	%zmm9, %zmm2, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm6
 	vpslld	$23, %zmm5, %zmm2
 	vmulps	%zmm2, %zmm6, %zmm2
 	vmulps	%zmm2, %zmm1, %zmm1
-	vbroadcastss	120(%rdi), %zmm2
-	vfmadd213ps	124(%rdi){1to16}, %zmm1, %zmm2
-	vfmadd231ps	116(%rdi){1to16}, %zmm4, %zmm2
-	vfmadd231ps	112(%rdi){1to16}, %zmm3, %zmm2
-	vxorps	%xmm0, %xmm0, %xmm0
-	vmaxps	%zmm0, %zmm2, %zmm2
-	vminps	%zmm9, %zmm2, %zmm5
-	vbroadcastss	136(%rdi), %zmm2
-	vfmadd213ps	140(%rdi){1to16}, %zmm1, %zmm2
-	vfmadd231ps	132(%rdi){1to16}, %zmm4, %zmm2
-	vfmadd231ps	128(%rdi){1to16}, %zmm3, %zmm2
-	vmaxps	%zmm0, %zmm2, %zmm2
-	vminps	%zmm9, %zmm2, %zmm20
-	vbroadcastss	152(%rdi), %zmm6
-	vfmadd213ps	156(%rdi){1to16}, %zmm1, %zmm6
-	vfmadd231ps	148(%rdi){1to16}, %zmm4, %zmm6
-	vfmadd231ps	144(%rdi){1to16}, %zmm3, %zmm6
-	vmaxps	%zmm0, %zmm6, %zmm1
-	vminps	%zmm9, %zmm1, %zmm0
-	vmovaps	%zmm0, 768(%rsp)
+	vbroadcastss	152(%rbx), %zmm2
+	vfmadd213ps	156(%rbx){1to16}, %zmm1, %zmm2
+	vfmadd231ps	148(%rbx){1to16}, %zmm4, %zmm2
+	vfmadd231ps	144(%rbx){1to16}, %zmm3, %zmm2
+	vxorps	%xmm6, %xmm6, %xmm6
+	vmaxps	%zmm6, %zmm2, %zmm2
+	vminps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm5
+	vbroadcastss	168(%rbx), %zmm2
+	vfmadd213ps	172(%rbx){1to16}, %zmm1, %zmm2
+	vfmadd231ps	164(%rbx){1to16}, %zmm4, %zmm2
+	vfmadd231ps	160(%rbx){1to16}, %zmm3, %zmm2
+	vmaxps	%zmm6, %zmm2, %zmm2
+	vxorps	%xmm7, %xmm7, %xmm7
+	vminps	.LCPI1_6(%rip){1to16}, %zmm2, %zmm2
+	vbroadcastss	184(%rbx), %zmm6
+	vfmadd213ps	188(%rbx){1to16}, %zmm1, %zmm6
+	vfmadd231ps	180(%rbx){1to16}, %zmm4, %zmm6
+	vfmadd231ps	176(%rbx){1to16}, %zmm3, %zmm6
+	vmaxps	%zmm7, %zmm6, %zmm1
+	vminps	.LCPI1_6(%rip){1to16}, %zmm1, %zmm1
 	vbroadcastss	.LCPI1_108(%rip), %zmm15
 	vmaxps	%zmm15, %zmm5, %zmm3
-	vmaxps	%zmm10, %zmm3, %zmm3
-	vpaddd	%zmm31, %zmm3, %zmm4
+	vmaxps	%zmm8, %zmm3, %zmm3
+	vpaddd	%zmm25, %zmm3, %zmm4
 	vpsrad	$23, %zmm4, %zmm6
-	vpbroadcastd	.LCPI1_51(%rip), %zmm0
-	vpandd	%zmm0, %zmm4, %zmm4
+	vpandd	%zmm26, %zmm4, %zmm4
 	vpsubd	%zmm4, %zmm3, %zmm3
-	vmovaps	%zmm24, %zmm2
-	vaddps	%zmm24, %zmm3, %zmm4
-	vaddps	%zmm9, %zmm3, %zmm3
+	vaddps	%zmm27, %zmm3, %zmm4
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm3
 	vdivps	%zmm3, %zmm4, %zmm3
 	vmulps	%zmm3, %zmm3, %zmm4
-	vmovaps	%zmm16, %zmm7
-	vmovaps	%zmm8, %zmm24
-	vbroadcastss	.LCPI1_53(%rip), %zmm19
-	vfmadd213ps	%zmm19, %zmm4, %zmm7
-	vmovaps	%zmm13, %zmm8
+	vmovaps	%zmm31, %zmm7
+	vfmadd213ps	%zmm28, %zmm4, %zmm7
+	vfmadd213ps	%zmm12, %zmm4, %zmm7
 	vfmadd213ps	%zmm13, %zmm4, %zmm7
-	vfmadd213ps	%zmm26, %zmm4, %zmm7
-	vmovaps	%zmm22, %zmm13
-	vfmadd213ps	%zmm22, %zmm4, %zmm7
+	vfmadd213ps	%zmm0, %zmm4, %zmm7
 	vcvtdq2ps	%zmm6, %zmm4
-	vmovaps	%zmm28, %zmm1
-	vmulps	%zmm28, %zmm3, %zmm3
+	vmulps	%zmm14, %zmm3, %zmm3
 	vfmadd213ps	%zmm4, %zmm7, %zmm3
 	vbroadcastss	.LCPI1_109(%rip), %zmm22
 	vmulps	%zmm22, %zmm3, %zmm3
-	vmaxps	%zmm17, %zmm3, %zmm3
-	vminps	%zmm18, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_62(%rip), %zmm14
-	vaddps	%zmm14, %zmm3, %zmm4
+	vmaxps	%zmm23, %zmm3, %zmm3
+	vminps	%zmm17, %zmm3, %zmm3
+	vaddps	%zmm24, %zmm3, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	%zmm23, %zmm4, %zmm6
+	vpaddd	%zmm18, %zmm4, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_64(%rip), %zmm28
-	vmulps	%zmm28, %zmm3, %zmm3
-	vmovaps	%zmm24, %zmm6
-	vbroadcastss	.LCPI1_65(%rip), %zmm11
-	vfmadd213ps	%zmm11, %zmm3, %zmm6
+	vmulps	%zmm16, %zmm3, %zmm3
+	vmovaps	%zmm9, %zmm6
+	vfmadd213ps	%zmm19, %zmm3, %zmm6
+	vfmadd213ps	%zmm10, %zmm3, %zmm6
+	vfmadd213ps	%zmm20, %zmm3, %zmm6
 	vfmadd213ps	%zmm21, %zmm3, %zmm6
-	vfmadd213ps	%zmm25, %zmm3, %zmm6
-	vfmadd213ps	%zmm12, %zmm3, %zmm6
-	vfmadd213ps	%zmm27, %zmm3, %zmm6
-	vfmadd213ps	%zmm9, %zmm3, %zmm6
-	vfmadd213ps	%zmm9, %zmm3, %zmm6
+	vfmadd213ps	%zmm11, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm3, %zmm6
 	vpslld	$23, %zmm4, %zmm3
 	vmulps	%zmm3, %zmm6, %zmm3
 	vmulps	%zmm3, %zmm5, %zmm3
-	vmovaps	%zmm3, 704(%rsp)
-	vmaxps	%zmm15, %zmm20, %zmm4
-	vmaxps	%zmm10, %zmm4, %zmm4
-	vpaddd	%zmm31, %zmm4, %zmm5
-	vpandd	%zmm0, %zmm5, %zmm6
+	vmaxps	%zmm15, %zmm2, %zmm4
+	vmaxps	%zmm8, %zmm4, %zmm4
+	vpaddd	%zmm25, %zmm4, %zmm5
+	vpandd	%zmm26, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm4, %zmm4
-	vaddps	%zmm2, %zmm4, %zmm6
-	vaddps	%zmm9, %zmm4, %zmm4
+	vaddps	%zmm27, %zmm4, %zmm6
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm4, %zmm4
 	vdivps	%zmm4, %zmm6, %zmm4
 	vpsrad	$23, %zmm5, %zmm5
 	vmulps	%zmm4, %zmm4, %zmm6
-	vmovaps	%zmm16, %zmm7
-	vfmadd213ps	%zmm19, %zmm6, %zmm7
-	vfmadd213ps	%zmm8, %zmm6, %zmm7
-	vmovaps	%zmm8, %zmm10
-	vfmadd213ps	%zmm26, %zmm6, %zmm7
+	vmovaps	%zmm31, %zmm7
+	vfmadd213ps	%zmm28, %zmm6, %zmm7
+	vfmadd213ps	%zmm12, %zmm6, %zmm7
 	vfmadd213ps	%zmm13, %zmm6, %zmm7
+	vfmadd213ps	%zmm0, %zmm6, %zmm7
 	vcvtdq2ps	%zmm5, %zmm5
-	vmulps	%zmm1, %zmm4, %zmm4
+	vmulps	%zmm14, %zmm4, %zmm4
 	vfmadd213ps	%zmm5, %zmm7, %zmm4
 	vmulps	%zmm22, %zmm4, %zmm4
-	vmaxps	%zmm17, %zmm4, %zmm4
-	vminps	%zmm18, %zmm4, %zmm4
-	vaddps	%zmm14, %zmm4, %zmm5
+	vmaxps	%zmm23, %zmm4, %zmm4
+	vminps	%zmm17, %zmm4, %zmm4
+	vaddps	%zmm24, %zmm4, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	%zmm23, %zmm5, %zmm6
+	vpaddd	%zmm18, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm4, %zmm4
-	vmulps	%zmm28, %zmm4, %zmm4
-	vmovaps	%zmm24, %zmm6
-	vfmadd213ps	%zmm11, %zmm4, %zmm6
+	vmulps	%zmm16, %zmm4, %zmm4
+	vmovaps	%zmm9, %zmm6
+	vfmadd213ps	%zmm19, %zmm4, %zmm6
+	vfmadd213ps	%zmm10, %zmm4, %zmm6
+	vfmadd213ps	%zmm20, %zmm4, %zmm6
 	vfmadd213ps	%zmm21, %zmm4, %zmm6
-	vfmadd213ps	%zmm25, %zmm4, %zmm6
-	vfmadd213ps	%zmm12, %zmm4, %zmm6
-	vfmadd213ps	%zmm27, %zmm4, %zmm6
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
-	vmovaps	768(%rsp), %zmm3
-	vmaxps	%zmm15, %zmm3, %zmm4
-	vmaxps	.LCPI1_49(%rip){1to16}, %zmm4, %zmm4
-	vpaddd	%zmm31, %zmm4, %zmm7
-	vpandd	%zmm0, %zmm7, %zmm8
+	vfmadd213ps	%zmm11, %zmm4, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm4, %zmm6
+	vfmadd213ps	.LCPI1_6(%rip){1to16}, %zmm4, %zmm6
+	vmaxps	%zmm15, %zmm1, %zmm4
+	vmaxps	%zmm8, %zmm4, %zmm4
+	vpaddd	%zmm25, %zmm4, %zmm7
+	vpandd	%zmm26, %zmm7, %zmm8
 	vpsubd	%zmm8, %zmm4, %zmm4
-	vaddps	%zmm2, %zmm4, %zmm8
-	vaddps	%zmm9, %zmm4, %zmm4
+	vaddps	%zmm27, %zmm4, %zmm8
+	vaddps	.LCPI1_6(%rip){1to16}, %zmm4, %zmm4
 	vdivps	%zmm4, %zmm8, %zmm4
 	vpslld	$23, %zmm5, %zmm5
 	vmulps	%zmm5, %zmm6, %zmm5
-	vmulps	%zmm5, %zmm20, %zmm20
+	vmulps	%zmm5, %zmm2, %zmm2
 	vmulps	%zmm4, %zmm4, %zmm5
-	vfmadd213ps	%zmm19, %zmm5, %zmm16
-	vfmadd213ps	%zmm10, %zmm5, %zmm16
-	vfmadd213ps	%zmm26, %zmm5, %zmm16
-	vfmadd213ps	%zmm13, %zmm5, %zmm16
+	vmovaps	%zmm31, %zmm6
+	vfmadd213ps	%zmm28, %zmm5, %zmm6
+	vfmadd213ps	%zmm12, %zmm5, %zmm6
+	vfmadd213ps	%zmm13, %zmm5, %zmm6
+	vfmadd213ps	%zmm0, %zmm5, %zmm6
 	vpsrad	$23, %zmm7, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
-	vmulps	%zmm1, %zmm4, %zmm4
-	vfmadd213ps	%zmm5, %zmm16, %zmm4
+	vmulps	%zmm14, %zmm4, %zmm4
+	vfmadd213ps	%zmm5, %zmm6, %zmm4
 	vmulps	%zmm22, %zmm4, %zmm4
-	vmaxps	%zmm17, %zmm4, %zmm4
-	vminps	%zmm18, %zmm4, %zmm4
-	vaddps	%zmm14, %zmm4, %zmm5
+	vmaxps	%zmm23, %zmm4, %zmm4
+	vminps	%zmm17, %zmm4, %zmm4
+	vaddps	%zmm24, %zmm4, %zmm5
+	vbroadcastss	.LCPI1_6(%rip), %zmm24
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	%zmm23, %zmm5, %zmm6
+	vpaddd	%zmm18, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm4, %zmm4
-	vmulps	%zmm28, %zmm4, %zmm4
-	vmovaps	%zmm24, %zmm6
-	vfmadd213ps	%zmm11, %zmm4, %zmm6
+	vmulps	%zmm16, %zmm4, %zmm4
+	vmovaps	%zmm9, %zmm6
+	vfmadd213ps	%zmm19, %zmm4, %zmm6
+	vfmadd213ps	%zmm10, %zmm4, %zmm6
+	vfmadd213ps	%zmm20, %zmm4, %zmm6
 	vfmadd213ps	%zmm21, %zmm4, %zmm6
-	vfmadd213ps	%zmm25, %zmm4, %zmm6
-	vfmadd213ps	%zmm12, %zmm4, %zmm6
-	vfmadd213ps	%zmm27, %zmm4, %zmm6
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
+	vfmadd213ps	%zmm11, %zmm4, %zmm6
+	vfmadd213ps	%zmm24, %zmm4, %zmm6
+	vfmadd213ps	%zmm24, %zmm4, %zmm6
 	vpslld	$23, %zmm5, %zmm4
 	vmulps	%zmm4, %zmm6, %zmm4
-	vmulps	%zmm4, %zmm3, %zmm1
-	vmovaps	%zmm28, %zmm11
-	vmovaps	%zmm24, %zmm22
-	movl	44(%rdi), %eax
+	vmulps	%zmm4, %zmm1, %zmm1
+	vmovaps	%zmm19, %zmm23
+	movl	76(%rbx), %eax
 	cmpl	$-3, %eax
-	je	.LBB1_156
-.LBB1_160:
-	cmpl	$1, %eax
-	vpxor	%xmm7, %xmm7, %xmm7
-	vmovaps	704(%rsp), %zmm0
-	jne	.LBB1_162
-	vmulps	.LCPI1_110(%rip){1to16}, %zmm20, %zmm4
-	vfmadd231ps	.LCPI1_111(%rip){1to16}, %zmm0, %zmm4
-	vfmadd231ps	.LCPI1_112(%rip){1to16}, %zmm1, %zmm4
-	jmp	.LBB1_163
-.LBB1_162:
-	vmovaps	%zmm0, %zmm4
-.LBB1_163:
-	vbroadcastss	160(%rdi), %zmm3
-	vfmadd213ps	176(%rdi){1to16}, %zmm4, %zmm3
-	vbroadcastss	164(%rdi), %zmm4
-	vfmadd213ps	180(%rdi){1to16}, %zmm20, %zmm4
-	vbroadcastss	168(%rdi), %zmm5
-	vfmadd213ps	184(%rdi){1to16}, %zmm1, %zmm5
-	movq	312(%rsp), %rax
-	addl	%r10d, %eax
+	jne	.LBB1_159
+.LBB1_165:
+	vmovaps	%zmm1, %zmm4
+	vmovaps	%zmm3, %zmm1
+	vxorps	%xmm7, %xmm7, %xmm7
+.LBB1_166:
+	vbroadcastss	192(%rbx), %zmm3
+	vfmadd213ps	208(%rbx){1to16}, %zmm4, %zmm3
+	vbroadcastss	196(%rbx), %zmm4
+	vfmadd213ps	212(%rbx){1to16}, %zmm2, %zmm4
+	vbroadcastss	200(%rbx), %zmm5
+	vfmadd213ps	216(%rbx){1to16}, %zmm1, %zmm5
+	movq	280(%rsp), %rax
+	addl	%r12d, %eax
 	vpbroadcastd	%eax, %zmm1
-	vpaddd	1024(%rsp), %zmm1, %zmm1
-	vpcmpltud	1408(%rsp), %zmm1, %k1
-	vmovdqa64	832(%rsp), %zmm0
-	vpcmpltud	1344(%rsp), %zmm0, %k1 {%k1}
-	vmovaps	1216(%rsp), %zmm0
-	vblendmps	%zmm3, %zmm0, %zmm3 {%k1}
-	vmovaps	1152(%rsp), %zmm0
-	vblendmps	%zmm4, %zmm0, %zmm2 {%k1}
+	vpaddd	896(%rsp), %zmm1, %zmm1
+	vpcmpltud	1280(%rsp), %zmm1, %k1
+	vmovdqa64	704(%rsp), %zmm0
+	vpcmpltud	1216(%rsp), %zmm0, %k1 {%k1}
 	vmovaps	1088(%rsp), %zmm0
+	vblendmps	%zmm3, %zmm0, %zmm3 {%k1}
+	vmovaps	1024(%rsp), %zmm0
+	vblendmps	%zmm4, %zmm0, %zmm2 {%k1}
+	vmovaps	960(%rsp), %zmm0
 	vblendmps	%zmm5, %zmm0, %zmm1 {%k1}
-.LBB1_164:
-	leal	(%r10,%rdx), %eax
-	movl	24(%rdi), %edx
-	movl	28(%rdi), %esi
-	imull	%edx, %eax
-	movl	%esi, %ecx
-	imull	%r14d, %ecx
-	addl	%eax, %ecx
-	movslq	%ecx, %r11
-	addq	32(%rdi), %r11
-	movq	144(%rsp), %rcx
-	subl	%r10d, %ecx
-	movl	68(%rsp), %eax
-	cmpl	%eax, 72(%rsp)
-	cmovlel	%edx, %esi
-	cmovgl	164(%rsp), %ecx
-	cmpl	$16, %ecx
-	jl	.LBB1_167
-	testl	%esi, %esi
-	jns	.LBB1_167
+.LBB1_167:
+	movq	296(%rsp), %rdx
+	subl	%r12d, %edx
+	movl	(%rsp), %r9d
+	cmpl	%r9d, %edi
+	cmovgl	148(%rsp), %edx
+	cmpl	$0, 24(%rbx)
+	je	.LBB1_185
+	vmovaps	%zmm3, 14848(%rsp)
+	vmovaps	%zmm2, 14912(%rsp)
+	vmovaps	%zmm1, 14976(%rsp)
+	cmpl	$16, %edx
+	movl	$16, %r8d
+	cmovll	%edx, %r8d
+	testl	%edx, %edx
+	vmovss	.LCPI1_7(%rip), %xmm0
+	jle	.LBB1_149
+	movq	160(%rsp), %rax
+	leal	(%r12,%rax), %r9d
+	movq	584(%rsp), %rax
+	movslq	(%rbx,%rax), %r10
+	movl	76(%rbx), %r14d
+	xorl	%r11d, %r11d
+	jmp	.LBB1_171
+	.p2align	4, 0x90
+.LBB1_170:
+	addl	%r13d, %r11d
+	cmpl	%r8d, %r11d
+	movl	16(%rsp), %edi
+	jge	.LBB1_149
+.LBB1_171:
+	movl	(%rsp), %edx
+	cmpl	%edx, %edi
+	movl	$0, %esi
+	cmovlel	%r11d, %esi
+	movl	%r11d, %ecx
+	movl	$0, %eax
+	cmovlel	%eax, %ecx
+	addl	%r9d, %esi
+	addl	56(%rsp), %ecx
+	cmpl	%edx, %edi
+	movl	24(%rbx), %r15d
+	movl	%ecx, %eax
+	cmovlel	%esi, %eax
+	cltd
+	idivl	%r15d
+	movl	%r15d, %eax
+	subl	%edx, %eax
+	movl	%r8d, %r13d
+	subl	%r11d, %r13d
+	cmpl	%r13d, %eax
+	cmovll	%eax, %r13d
+	movl	%r14d, %eax
+	negl	%eax
+	cmovsl	%r14d, %eax
+	testl	%eax, %eax
+	jle	.LBB1_170
+	testl	%r13d, %r13d
+	jle	.LBB1_170
+	movl	%esi, %eax
+	xorl	%edx, %edx
+	divl	%r15d
+	movl	%eax, %edi
+	imull	36(%rbx), %edi
+	movq	24(%rsp), %rax
+	movl	32(%rax), %ebx
+	movq	24(%rsp), %rax
+	movl	28(%rax), %r14d
+	movl	%esi, %eax
+	xorl	%edx, %edx
+	divl	%r14d
+	imull	%esi, %ebx
+	addl	%edi, %ebx
+	movq	24(%rsp), %rdx
+	imull	40(%rdx), %eax
+	addl	%ebx, %eax
+	movslq	%eax, %rbx
+	movq	24(%rsp), %rax
+	addq	64(%rax), %rbx
+	movl	%ecx, %eax
+	xorl	%edx, %edx
+	divl	%r15d
+	movslq	%r11d, %rdx
+	leaq	(%rsp,%rdx,4), %rsi
+	addq	$14848, %rsi
+	xorl	%edi, %edi
+	movq	24(%rsp), %rdx
+	imull	48(%rdx), %eax
+	movq	24(%rsp), %rdx
+	movl	44(%rdx), %r15d
+	imull	%ecx, %r15d
+	addl	%eax, %r15d
+	movl	%ecx, %eax
+	xorl	%edx, %edx
+	divl	%r14d
+	movq	24(%rsp), %rcx
+	imull	52(%rcx), %eax
+	addl	%r15d, %eax
+	cltq
+	addq	%rbx, %rax
+	movq	24(%rsp), %rbx
+	movl	%r13d, %ecx
+	jmp	.LBB1_175
+	.p2align	4, 0x90
+.LBB1_174:
+	incl	%edi
+	movslq	72(%rbx), %rdx
+	addq	%rdx, %rax
+	addq	$64, %rsi
+	movl	76(%rbx), %r14d
+	movl	%r14d, %edx
+	negl	%edx
+	cmovsl	%r14d, %edx
+	cmpl	%edx, %edi
+	jge	.LBB1_170
+.LBB1_175:
+	movq	%rax, %rdx
+	xorl	%r14d, %r14d
+	movq	8(%rsp), %r15
+	jmp	.LBB1_178
+	.p2align	4, 0x90
+.LBB1_176:
+	vmovss	%xmm1, (%r15,%rdx,4)
+.LBB1_177:
+	incq	%r14
+	addq	%r10, %rdx
+	cmpq	%r14, %rcx
+	movq	24(%rsp), %rbx
+	je	.LBB1_174
+.LBB1_178:
+	vmovd	(%rsi,%r14,4), %xmm1
+	movl	80(%rbx), %ebx
+	cmpl	$3, %ebx
+	je	.LBB1_176
+	cmpl	$1, %ebx
+	je	.LBB1_182
+	testl	%ebx, %ebx
+	jne	.LBB1_183
+	vaddss	%xmm0, %xmm1, %xmm1
+	vcvttss2si	%xmm1, %ebx
+	movb	%bl, (%r15,%rdx)
+	jmp	.LBB1_177
+	.p2align	4, 0x90
+.LBB1_182:
+	vcvtps2ph	$4, %xmm1, %xmm1
+	vmovd	%xmm1, %ebx
+	jmp	.LBB1_184
+	.p2align	4, 0x90
+.LBB1_183:
+	vmovd	%xmm1, %ebx
+	btl	$16, %ebx
+	adcl	$32767, %ebx
+	shrl	$16, %ebx
+.LBB1_184:
+	movw	%bx, (%r15,%rdx,2)
+	jmp	.LBB1_177
+	.p2align	4, 0x90
+.LBB1_185:
+	movq	160(%rsp), %rax
+	addl	%r12d, %eax
+	movl	32(%rbx), %ecx
+	movl	%edi, %r8d
+	movl	44(%rbx), %edi
+	imull	%ecx, %eax
+	movl	%edi, %esi
+	imull	56(%rsp), %esi
+	addl	%eax, %esi
+	movslq	%esi, %rax
+	addq	64(%rbx), %rax
+	cmpl	%r9d, %r8d
+	cmovlel	%ecx, %edi
+	cmpl	$16, %edx
+	jl	.LBB1_188
+	testl	%edi, %edi
+	jns	.LBB1_188
 	vmovaps	.LCPI1_113(%rip), %zmm0
 	vpermps	%zmm3, %zmm0, %zmm3
 	vpermps	%zmm2, %zmm0, %zmm2
 	vpermps	%zmm1, %zmm0, %zmm1
-	leal	(%rsi,%rsi,4), %eax
-	leal	(%rax,%rax,2), %eax
-	cltq
-	addq	%rax, %r11
-	negl	%esi
-.LBB1_167:
-	movl	48(%rdi), %eax
-	movslq	40(%rdi), %rdx
-	cmpl	$16, %ecx
-	jl	.LBB1_172
-	cmpl	$1, %esi
-	jne	.LBB1_172
-	cmpl	$3, %eax
-	jne	.LBB1_194
-	leaq	(%r12,%r11,4), %rcx
-	testb	$63, %cl
-	movq	136(%rsp), %rsi
-	je	.LBB1_198
-	vmovups	%zmm3, (%rcx)
-	cmpl	$1, 44(%rdi)
-	je	.LBB1_148
-	jmp	.LBB1_201
-	.p2align	4, 0x90
-.LBB1_172:
-	movl	44(%rdi), %edi
-	cmpl	$16, %ecx
-	jl	.LBB1_180
-	cmpl	$3, %esi
-	jne	.LBB1_180
-	cmpl	$1, %edx
-	jne	.LBB1_180
+	leal	(%rdi,%rdi,4), %ecx
+	leal	(%rcx,%rcx,2), %ecx
+	movslq	%ecx, %rcx
+	addq	%rcx, %rax
+	negl	%edi
+.LBB1_188:
+	movl	80(%rbx), %ecx
+	movslq	72(%rbx), %rsi
+	cmpl	$16, %edx
+	jl	.LBB1_193
 	cmpl	$1, %edi
-	je	.LBB1_180
-	testl	%eax, %eax
-	movq	136(%rsp), %rsi
-	je	.LBB1_197
+	jne	.LBB1_193
+	cmpl	$3, %ecx
+	jne	.LBB1_216
+	leaq	(%r11,%rax,4), %rdx
+	testb	$63, %dl
+	movl	16(%rsp), %edi
+	je	.LBB1_220
+	vmovups	%zmm3, (%rdx)
+	movl	(%rsp), %edx
+	cmpl	$1, 76(%rbx)
+	je	.LBB1_151
+	jmp	.LBB1_223
+.LBB1_193:
+	movl	76(%rbx), %r8d
+	cmpl	$16, %edx
+	jl	.LBB1_201
+	cmpl	$3, %edi
+	jne	.LBB1_201
+	cmpl	$1, %esi
+	jne	.LBB1_201
+	cmpl	$1, %r8d
+	je	.LBB1_201
+	testl	%ecx, %ecx
+	movl	16(%rsp), %edi
+	movl	(%rsp), %edx
+	je	.LBB1_219
 	vmovaps	%ymm3, %ymm4
 	vmovaps	.LCPI1_9(%rip), %ymm5
 	vpermt2ps	%ymm2, %ymm5, %ymm4
@@ -4225,101 +4367,100 @@ run_convert:
 	vpermt2pd	%zmm1, %zmm5, %zmm4
 	vmovaps	.LCPI1_18(%rip), %zmm5
 	vpermt2ps	%zmm3, %zmm5, %zmm4
-	cmpl	$3, %eax
-	movq	48(%rsp), %rdi
-	jne	.LBB1_208
-	leaq	(%r12,%r11,4), %rcx
-	testb	$63, %cl
-	je	.LBB1_215
-	vmovups	%zmm4, (%rcx)
-	jmp	.LBB1_216
-	.p2align	4, 0x90
-.LBB1_180:
-	vmovaps	%zmm3, 137856(%rsp)
-	vmovaps	%zmm2, 137920(%rsp)
-	vmovaps	%zmm1, 137984(%rsp)
-	movl	%edi, %eax
-	negl	%eax
-	cmovsl	%edi, %eax
+	cmpl	$3, %ecx
+	jne	.LBB1_229
+	leaq	(%r11,%rax,4), %rdx
+	testb	$63, %dl
+	je	.LBB1_238
+	vmovups	%zmm4, (%rdx)
+	jmp	.LBB1_239
+.LBB1_201:
+	vmovaps	%zmm3, 14848(%rsp)
+	vmovaps	%zmm2, 14912(%rsp)
+	vmovaps	%zmm1, 14976(%rsp)
+	movl	%r8d, %ecx
+	negl	%ecx
+	cmovsl	%r8d, %ecx
 	testl	%ecx, %ecx
 	vmovss	.LCPI1_7(%rip), %xmm0
-	jle	.LBB1_147
-	testl	%eax, %eax
-	jle	.LBB1_147
-	cmpl	$16, %ecx
-	movl	$16, %eax
-	cmovael	%eax, %ecx
-	movslq	%esi, %rax
-	xorl	%edx, %edx
-	leaq	137856(%rsp), %rsi
-	jmp	.LBB1_184
+	jle	.LBB1_215
+	testl	%edx, %edx
+	jle	.LBB1_215
+	cmpl	$16, %edx
+	movl	$16, %ecx
+	cmovael	%ecx, %edx
+	movslq	%edi, %rcx
+	xorl	%esi, %esi
+	leaq	14848(%rsp), %rdi
+	jmp	.LBB1_205
 	.p2align	4, 0x90
-.LBB1_183:
-	incl	%edx
-	movq	48(%rsp), %rbx
-	movslq	40(%rbx), %rdi
-	addq	%rdi, %r11
-	addq	$64, %rsi
-	movl	44(%rbx), %edi
-	movl	%edi, %ebx
-	negl	%ebx
-	cmovsl	%edi, %ebx
-	cmpl	%ebx, %edx
-	jge	.LBB1_147
-.LBB1_184:
-	movq	%r11, %rdi
-	xorl	%ebx, %ebx
-	jmp	.LBB1_187
+.LBB1_204:
+	incl	%esi
+	movslq	72(%rbx), %r8
+	addq	%r8, %rax
+	addq	$64, %rdi
+	movl	76(%rbx), %r8d
+	movl	%r8d, %r9d
+	negl	%r9d
+	cmovsl	%r8d, %r9d
+	cmpl	%r9d, %esi
+	jge	.LBB1_215
+.LBB1_205:
+	movq	%rax, %r8
+	xorl	%r9d, %r9d
+	jmp	.LBB1_208
 	.p2align	4, 0x90
-.LBB1_185:
-	vmovss	%xmm1, (%r12,%rdi,4)
-.LBB1_186:
-	incq	%rbx
-	addq	%rax, %rdi
-	cmpq	%rbx, %rcx
-	je	.LBB1_183
-.LBB1_187:
-	vmovd	(%rsi,%rbx,4), %xmm1
-	movq	48(%rsp), %r14
-	movl	48(%r14), %r14d
-	cmpl	$3, %r14d
-	je	.LBB1_185
-	cmpl	$1, %r14d
-	je	.LBB1_191
-	testl	%r14d, %r14d
-	jne	.LBB1_192
+.LBB1_206:
+	vmovss	%xmm1, (%r11,%r8,4)
+.LBB1_207:
+	incq	%r9
+	addq	%rcx, %r8
+	cmpq	%r9, %rdx
+	je	.LBB1_204
+.LBB1_208:
+	vmovd	(%rdi,%r9,4), %xmm1
+	movl	80(%rbx), %r10d
+	cmpl	$3, %r10d
+	je	.LBB1_206
+	cmpl	$1, %r10d
+	je	.LBB1_212
+	testl	%r10d, %r10d
+	jne	.LBB1_213
 	vaddss	%xmm0, %xmm1, %xmm1
-	vcvttss2si	%xmm1, %r14d
-	movb	%r14b, (%r12,%rdi)
-	jmp	.LBB1_186
+	vcvttss2si	%xmm1, %r10d
+	movb	%r10b, (%r11,%r8)
+	jmp	.LBB1_207
 	.p2align	4, 0x90
-.LBB1_191:
+.LBB1_212:
 	vcvtps2ph	$4, %xmm1, %xmm1
-	vmovd	%xmm1, %r14d
-	jmp	.LBB1_193
+	vmovd	%xmm1, %r10d
+	jmp	.LBB1_214
 	.p2align	4, 0x90
-.LBB1_192:
-	vmovd	%xmm1, %r14d
-	btl	$16, %r14d
-	adcl	$32767, %r14d
-	shrl	$16, %r14d
-.LBB1_193:
-	movw	%r14w, (%r12,%rdi,2)
-	jmp	.LBB1_186
-	.p2align	4, 0x90
-.LBB1_194:
-	cmpl	$1, %eax
-	movq	136(%rsp), %rsi
-	je	.LBB1_199
-	testl	%eax, %eax
-	jne	.LBB1_200
+.LBB1_213:
+	vmovd	%xmm1, %r10d
+	btl	$16, %r10d
+	adcl	$32767, %r10d
+	shrl	$16, %r10d
+.LBB1_214:
+	movw	%r10w, (%r11,%r8,2)
+	jmp	.LBB1_207
+.LBB1_215:
+	movl	16(%rsp), %edi
+	jmp	.LBB1_150
+.LBB1_216:
+	cmpl	$1, %ecx
+	movl	16(%rsp), %edi
+	je	.LBB1_221
+	testl	%ecx, %ecx
+	movl	(%rsp), %edx
+	jne	.LBB1_222
 	vaddps	.LCPI1_7(%rip){1to16}, %zmm3, %zmm3
 	vcvttps2dq	%zmm3, %zmm3
-	vpmovdb	%zmm3, (%r12,%r11)
-	cmpl	$1, 44(%rdi)
-	je	.LBB1_148
-	jmp	.LBB1_201
-.LBB1_197:
+	vpmovdb	%zmm3, (%r11,%rax)
+	cmpl	$1, 76(%rbx)
+	je	.LBB1_151
+	jmp	.LBB1_223
+.LBB1_219:
 	vbroadcastss	.LCPI1_7(%rip), %zmm0
 	vaddps	%zmm0, %zmm3, %zmm3
 	vcvttps2dq	%zmm3, %zmm3
@@ -4335,90 +4476,88 @@ run_convert:
 	vpshufb	%xmm4, %xmm1, %xmm3
 	vpshufb	%xmm4, %xmm2, %xmm4
 	vpblendd	$8, %xmm4, %xmm3, %xmm3
-	vmovdqu	%xmm3, (%r12,%r11)
+	vmovdqu	%xmm3, (%r11,%rax)
 	vextracti32x4	$2, %zmm1, %xmm3
 	vpshufb	.LCPI1_45(%rip), %xmm3, %xmm4
 	vpshufb	.LCPI1_46(%rip), %xmm2, %xmm2
 	vpunpcklqdq	%xmm4, %xmm2, %xmm2
-	vmovdqu	%xmm2, 16(%r12,%r11)
+	vmovdqu	%xmm2, 16(%r11,%rax)
 	vextracti32x4	$3, %zmm1, %xmm1
 	vpshufb	.LCPI1_47(%rip), %xmm3, %xmm2
 	vpshufb	.LCPI1_48(%rip), %xmm1, %xmm1
 	vpor	%xmm2, %xmm1, %xmm1
-	vmovdqu	%xmm1, 32(%r12,%r11)
-	movq	48(%rsp), %rdi
-	jmp	.LBB1_148
-.LBB1_198:
-	vmovntps	%zmm3, (%rcx)
-	cmpl	$1, 44(%rdi)
-	je	.LBB1_148
-	jmp	.LBB1_201
-.LBB1_199:
-	vcvtps2ph	$4, %zmm3, (%r12,%r11,2)
-	cmpl	$1, 44(%rdi)
-	je	.LBB1_148
-	jmp	.LBB1_201
-.LBB1_200:
+	vmovdqu	%xmm1, 32(%r11,%rax)
+	jmp	.LBB1_151
+.LBB1_220:
+	vmovntps	%zmm3, (%rdx)
+	movl	(%rsp), %edx
+	cmpl	$1, 76(%rbx)
+	je	.LBB1_151
+	jmp	.LBB1_223
+.LBB1_221:
+	vcvtps2ph	$4, %zmm3, (%r11,%rax,2)
+	movl	(%rsp), %edx
+	cmpl	$1, 76(%rbx)
+	je	.LBB1_151
+	jmp	.LBB1_223
+.LBB1_222:
 	vpsrld	$16, %zmm3, %zmm4
 	vpandd	.LCPI1_1(%rip){1to16}, %zmm4, %zmm4
 	vpaddd	%zmm4, %zmm3, %zmm3
 	vpaddd	.LCPI1_8(%rip){1to16}, %zmm3, %zmm3
 	vpsrld	$16, %zmm3, %zmm3
-	vpmovdw	%zmm3, (%r12,%r11,2)
-	cmpl	$1, 44(%rdi)
-	je	.LBB1_148
-	.p2align	4, 0x90
-.LBB1_201:
-	leaq	(%r11,%rdx), %rcx
-	cmpl	$3, %eax
-	jne	.LBB1_205
-	leaq	(%r12,%rcx,4), %rax
-	testb	$63, %al
-	je	.LBB1_210
-	vmovups	%zmm2, (%rax)
-	leaq	(%r11,%rdx,2), %rax
-	leaq	(%r12,%rax,4), %rax
-	testb	$63, %al
-	je	.LBB1_211
-.LBB1_204:
-	vmovups	%zmm1, (%rax)
-	jmp	.LBB1_148
-.LBB1_205:
-	cmpl	$1, %eax
-	je	.LBB1_212
-	testl	%eax, %eax
-	jne	.LBB1_213
+	vpmovdw	%zmm3, (%r11,%rax,2)
+	cmpl	$1, 76(%rbx)
+	je	.LBB1_151
+.LBB1_223:
+	leaq	(%rax,%rsi), %rdx
+	cmpl	$3, %ecx
+	jne	.LBB1_226
+	leaq	(%r11,%rdx,4), %rcx
+	testb	$63, %cl
+	je	.LBB1_231
+	vmovups	%zmm2, (%rcx)
+	jmp	.LBB1_232
+.LBB1_226:
+	cmpl	$1, %ecx
+	je	.LBB1_235
+	testl	%ecx, %ecx
+	jne	.LBB1_236
 	vbroadcastss	.LCPI1_7(%rip), %zmm0
 	vaddps	%zmm0, %zmm2, %zmm2
 	vcvttps2dq	%zmm2, %zmm2
-	vpmovdb	%zmm2, (%r12,%rcx)
+	vpmovdb	%zmm2, (%r11,%rdx)
 	vaddps	%zmm0, %zmm1, %zmm1
 	vcvttps2dq	%zmm1, %zmm1
-	addq	%r12, %r11
-	vpmovdb	%zmm1, (%r11,%rdx,2)
-	jmp	.LBB1_148
-.LBB1_208:
-	cmpl	$1, %eax
-	jne	.LBB1_214
-	vcvtps2ph	$4, %zmm4, (%r12,%r11,2)
-	jmp	.LBB1_216
-.LBB1_210:
-	vmovntps	%zmm2, (%rax)
-	leaq	(%r11,%rdx,2), %rax
-	leaq	(%r12,%rax,4), %rax
+	addq	%r11, %rax
+	vpmovdb	%zmm1, (%rax,%rsi,2)
+	jmp	.LBB1_150
+.LBB1_229:
+	cmpl	$1, %ecx
+	jne	.LBB1_237
+	vcvtps2ph	$4, %zmm4, (%r11,%rax,2)
+	jmp	.LBB1_239
+.LBB1_231:
+	vmovntps	%zmm2, (%rcx)
+.LBB1_232:
+	movl	(%rsp), %edx
+	leaq	(%rax,%rsi,2), %rax
+	leaq	(%r11,%rax,4), %rax
 	testb	$63, %al
-	jne	.LBB1_204
-.LBB1_211:
+	je	.LBB1_234
+	vmovups	%zmm1, (%rax)
+	jmp	.LBB1_151
+.LBB1_234:
 	vmovntps	%zmm1, (%rax)
-	jmp	.LBB1_148
-.LBB1_212:
-	vcvtps2ph	$4, %zmm2, (%r12,%rcx,2)
-	addl	%edx, %edx
-	movslq	%edx, %rax
-	leaq	(%r12,%r11,2), %rcx
-	vcvtps2ph	$4, %zmm1, (%rcx,%rax,2)
-	jmp	.LBB1_148
-.LBB1_213:
+	jmp	.LBB1_151
+.LBB1_235:
+	vcvtps2ph	$4, %zmm2, (%r11,%rdx,2)
+	addl	%esi, %esi
+	movslq	%esi, %rcx
+	leaq	(%r11,%rax,2), %rax
+	vcvtps2ph	$4, %zmm1, (%rax,%rcx,2)
+	jmp	.LBB1_150
+.LBB1_236:
 	vpsrld	$16, %zmm2, %zmm3
 	vpbroadcastd	.LCPI1_1(%rip), %zmm4
 	vpandd	%zmm4, %zmm3, %zmm3
@@ -4426,28 +4565,28 @@ run_convert:
 	vpaddd	%zmm5, %zmm2, %zmm2
 	vpaddd	%zmm3, %zmm2, %zmm2
 	vpsrld	$16, %zmm2, %zmm2
-	vpmovdw	%zmm2, (%r12,%rcx,2)
-	addl	%edx, %edx
-	movslq	%edx, %rax
-	addq	%rax, %r11
+	vpmovdw	%zmm2, (%r11,%rdx,2)
+	addl	%esi, %esi
+	movslq	%esi, %rcx
+	addq	%rcx, %rax
 	vpsrld	$16, %zmm1, %zmm2
 	vpandd	%zmm4, %zmm2, %zmm2
 	vpaddd	%zmm5, %zmm1, %zmm1
 	vpaddd	%zmm2, %zmm1, %zmm1
 	vpsrld	$16, %zmm1, %zmm1
-	vpmovdw	%zmm1, (%r12,%r11,2)
-	jmp	.LBB1_148
-.LBB1_214:
+	vpmovdw	%zmm1, (%r11,%rax,2)
+	jmp	.LBB1_150
+.LBB1_237:
 	vpsrld	$16, %zmm4, %zmm5
 	vpandd	.LCPI1_1(%rip){1to16}, %zmm5, %zmm5
 	vpaddd	%zmm5, %zmm4, %zmm4
 	vpaddd	.LCPI1_8(%rip){1to16}, %zmm4, %zmm4
 	vpsrld	$16, %zmm4, %zmm4
-	vpmovdw	%zmm4, (%r12,%r11,2)
-	jmp	.LBB1_216
-.LBB1_215:
-	vmovntps	%zmm4, (%rcx)
-.LBB1_216:
+	vpmovdw	%zmm4, (%r11,%rax,2)
+	jmp	.LBB1_239
+.LBB1_238:
+	vmovntps	%zmm4, (%rdx)
+.LBB1_239:
 	vbroadcasti128	.LCPI1_19(%rip), %ymm4
 	vpermi2ps	%ymm1, %ymm2, %ymm4
 	vextractf128	$1, %ymm4, %xmm4
@@ -4477,31 +4616,31 @@ run_convert:
 	vpermt2pd	%zmm3, %zmm5, %zmm4
 	vmovaps	.LCPI1_29(%rip), %zmm5
 	vpermt2ps	%zmm2, %zmm5, %zmm4
-	cmpl	$3, %eax
-	jne	.LBB1_219
-	leaq	16(%r11), %rcx
-	leaq	(%r12,%rcx,4), %rcx
-	testb	$63, %cl
-	je	.LBB1_222
-	vmovups	%zmm4, (%rcx)
-	jmp	.LBB1_223
-.LBB1_219:
-	cmpl	$1, %eax
-	jne	.LBB1_221
-	vcvtps2ph	$4, %zmm4, 32(%r12,%r11,2)
-	jmp	.LBB1_223
-.LBB1_221:
+	cmpl	$3, %ecx
+	jne	.LBB1_242
+	leaq	16(%rax), %rdx
+	leaq	(%r11,%rdx,4), %rdx
+	testb	$63, %dl
+	je	.LBB1_245
+	vmovups	%zmm4, (%rdx)
+	jmp	.LBB1_246
+.LBB1_242:
+	cmpl	$1, %ecx
+	jne	.LBB1_244
+	vcvtps2ph	$4, %zmm4, 32(%r11,%rax,2)
+	jmp	.LBB1_246
+.LBB1_244:
 	vpsrld	$16, %zmm4, %zmm5
 	vpandd	.LCPI1_1(%rip){1to16}, %zmm5, %zmm5
 	vpaddd	%zmm5, %zmm4, %zmm4
 	vpaddd	.LCPI1_8(%rip){1to16}, %zmm4, %zmm4
 	vpsrld	$16, %zmm4, %zmm4
-	vpmovdw	%zmm4, 32(%r12,%r11,2)
-	jmp	.LBB1_223
-.LBB1_222:
-	vmovntps	%zmm4, (%rcx)
-.LBB1_223:
-	leaq	32(%r11), %rcx
+	vpmovdw	%zmm4, 32(%r11,%rax,2)
+	jmp	.LBB1_246
+.LBB1_245:
+	vmovntps	%zmm4, (%rdx)
+.LBB1_246:
+	leaq	32(%rax), %rdx
 	vbroadcasti64x4	.LCPI1_30(%rip), %zmm4
 	vpermi2ps	%zmm3, %zmm1, %zmm4
 	vmovaps	.LCPI1_31(%rip), %xmm5
@@ -4530,58 +4669,58 @@ run_convert:
 	vpermt2ps	%zmm3, %zmm5, %zmm4
 	vmovaps	.LCPI1_43(%rip), %zmm3
 	vpermt2ps	%zmm2, %zmm3, %zmm4
-	movw	$-32768, %dx
-	kmovd	%edx, %k1
+	movw	$-32768, %si
+	kmovd	%esi, %k1
 	vmovaps	%zmm1, %zmm4 {%k1}
-	cmpl	$3, %eax
-	jne	.LBB1_226
-	leaq	(%r12,%rcx,4), %rax
+	cmpl	$3, %ecx
+	jne	.LBB1_249
+	leaq	(%r11,%rdx,4), %rax
 	testb	$63, %al
-	je	.LBB1_229
+	je	.LBB1_252
 	vmovups	%zmm4, (%rax)
-	jmp	.LBB1_148
-.LBB1_226:
-	cmpl	$1, %eax
-	je	.LBB1_230
-	testl	%eax, %eax
-	jne	.LBB1_231
+	jmp	.LBB1_150
+.LBB1_249:
+	cmpl	$1, %ecx
+	je	.LBB1_253
+	testl	%ecx, %ecx
+	jne	.LBB1_254
 	vaddps	.LCPI1_7(%rip){1to16}, %zmm4, %zmm1
 	vcvttps2dq	%zmm1, %zmm1
-	vpmovdb	%zmm1, (%r12,%rcx)
-	jmp	.LBB1_148
-.LBB1_229:
+	vpmovdb	%zmm1, (%r11,%rdx)
+	jmp	.LBB1_150
+.LBB1_252:
 	vmovntps	%zmm4, (%rax)
-	jmp	.LBB1_148
-.LBB1_230:
-	vcvtps2ph	$4, %zmm4, 64(%r12,%r11,2)
-	jmp	.LBB1_148
-.LBB1_231:
+	jmp	.LBB1_150
+.LBB1_253:
+	vcvtps2ph	$4, %zmm4, 64(%r11,%rax,2)
+	jmp	.LBB1_150
+.LBB1_254:
 	vpsrld	$16, %zmm4, %zmm1
 	vpandd	.LCPI1_1(%rip){1to16}, %zmm1, %zmm1
 	vpaddd	%zmm1, %zmm4, %zmm1
 	vpaddd	.LCPI1_8(%rip){1to16}, %zmm1, %zmm1
 	vpsrld	$16, %zmm1, %zmm1
-	vpmovdw	%zmm1, 64(%r12,%r11,2)
-	jmp	.LBB1_148
+	vpmovdw	%zmm1, 64(%r11,%rax,2)
+	jmp	.LBB1_150
 	.p2align	4, 0x90
-.LBB1_232:
-	movl	68(%rsp), %eax
-	cmpl	%eax, 72(%rsp)
-	jg	.LBB1_18
-	incq	%rbx
-	addq	$64, 120(%rsp)
-	cmpq	560(%rsp), %rbx
-	jb	.LBB1_96
-	jmp	.LBB1_18
-.LBB1_12:
-	cmpl	$0, 52(%rdi)
+.LBB1_255:
+	cmpl	%edx, %edi
+	movq	80(%rsp), %rcx
+	jg	.LBB1_20
+	incq	%rcx
+	addq	$64, 88(%rsp)
+	cmpq	552(%rsp), %rcx
+	jb	.LBB1_98
+	jmp	.LBB1_20
+.LBB1_15:
+	cmpl	$0, 24(%rbx)
 	sete	%al
-	movl	%eax, 44(%rsp)
-	movl	16(%rdi), %esi
-	testl	%esi, %esi
-	jg	.LBB1_14
+	movl	%eax, 36(%rsp)
+	movl	16(%rbx), %edi
+	testl	%edi, %edi
+	jg	.LBB1_16
 	jmp	.LBB1_2
-.LBB1_234:
+.LBB1_257:
 	leaq	-40(%rbp), %rsp
 	popq	%rbx
 	popq	%r12
@@ -4596,11 +4735,11 @@ run_convert:
 	.section	.rodata,"a",@progbits
 	.p2align	2, 0x0
 .LJTI1_0:
-	.long	.LBB1_152-.LJTI1_0
-	.long	.LBB1_154-.LJTI1_0
-	.long	.LBB1_157-.LJTI1_0
-	.long	.LBB1_153-.LJTI1_0
+	.long	.LBB1_158-.LJTI1_0
 	.long	.LBB1_155-.LJTI1_0
+	.long	.LBB1_162-.LJTI1_0
+	.long	.LBB1_156-.LJTI1_0
+	.long	.LBB1_157-.LJTI1_0
 
 	.section	.rodata.cst32,"aM",@progbits,32
 	.p2align	5, 0x0

@@ -140,363 +140,371 @@ run_convert:
 	stp	x22, x21, [sp, #128]
 	stp	x20, x19, [sp, #144]
 	sub	sp, sp, #83, lsl #12
-	sub	sp, sp, #1008
+	sub	sp, sp, #1056
 	cmp	w2, w3
-	str	w3, [sp, #16]
-	b.hs	.LBB1_213
+	str	w3, [sp, #24]
+	b.hs	.LBB1_232
 	ldp	w10, w9, [x1]
 	sub	x8, x29, #176
 	movi	v12.8h, #2
 	movi	v13.8h, #3
 	add	x8, x8, #16
+	ldr	x23, [x0, #32]
 	sub	x28, x29, #144
-	stp	w9, w10, [sp, #8]
+	stp	w9, w10, [sp, #16]
 	ldp	x9, x10, [x0]
-	str	x8, [sp, #1656]
-	str	x10, [sp, #1648]
+	str	x8, [sp, #1704]
+	mov	w25, #32767
+	str	x23, [sp, #40]
+	str	x10, [sp, #1696]
 	ldp	x11, x10, [x0, #16]
-	str	x9, [sp, #208]
-	str	x10, [sp, #1632]
-	add	x10, sp, #1712
+	str	x9, [sp, #216]
+	str	x11, [sp, #1688]
+	add	x11, sp, #62, lsl #12
+	add	x11, x11, #1840
+	str	x10, [sp, #1680]
+	add	x10, sp, #1760
+	add	x8, x11, #34
 	add	x10, x10, #20, lsl #12
-	str	x11, [sp, #1640]
-	ldr	x11, [x0, #32]
-	str	x10, [sp, #24]
-	add	x10, sp, #62, lsl #12
-	add	x10, x10, #1792
-	str	x11, [sp, #1184]
-	add	x8, x10, #34
-	str	x8, [sp, #1464]
+	str	x8, [sp, #1512]
 	add	x8, x9, #16
-	adrp	x9, .LCPI1_2
-	str	x8, [sp]
+	adrp	x9, .LCPI1_3
+	str	x8, [sp, #8]
 	adrp	x8, .LCPI1_0
 	ldr	q0, [x8, :lo12:.LCPI1_0]
 	adrp	x8, .LCPI1_1
-	str	q0, [sp, #1520]
+	str	x10, [sp, #32]
+	str	q0, [sp, #1568]
 	ldr	q0, [x8, :lo12:.LCPI1_1]
-	adrp	x8, .LCPI1_3
-	str	q0, [sp, #1504]
-	ldr	q0, [x9, :lo12:.LCPI1_2]
-	str	q0, [sp, #1488]
-	ldr	q0, [x8, :lo12:.LCPI1_3]
-	str	q0, [sp, #1472]
+	adrp	x8, .LCPI1_2
+	str	q0, [sp, #1552]
+	ldr	q0, [x8, :lo12:.LCPI1_2]
+	str	q0, [sp, #1536]
+	ldr	q0, [x9, :lo12:.LCPI1_3]
+	mov	w9, w2
+	str	q0, [sp, #1520]
 	b	.LBB1_3
 .LBB1_2:
-	ldp	w8, w2, [sp, #16]
-	add	w2, w2, #1
-	cmp	w2, w8
-	b.eq	.LBB1_213
+	ldp	w8, w9, [sp, #24]
+	add	w9, w9, #1
+	cmp	w9, w8
+	b.eq	.LBB1_232
 .LBB1_3:
-	ldp	w10, w8, [sp, #8]
-	mov	w11, #496
-	str	w2, [sp, #20]
-	udiv	w8, w2, w8
+	ldp	w10, w8, [sp, #16]
+	str	w9, [sp, #28]
+	mov	w11, #528
+	udiv	w8, w9, w8
 	udiv	w9, w8, w10
 	msub	w8, w9, w10, w8
-	ldr	x10, [sp, #208]
-	umaddl	x11, w9, w11, x10
+	ldr	x10, [sp, #216]
+	umaddl	x27, w9, w11, x10
 	lsl	w9, w8, #4
-	ldr	w8, [x11, #20]
-	str	w9, [sp, #172]
+	ldr	w8, [x27, #20]
+	str	w9, [sp, #188]
 	sub	w8, w8, w9
 	mov	w9, #16
 	cmp	w8, #16
 	csel	w9, w8, w9, lt
 	cmp	w8, #1
-	str	x9, [sp, #600]
+	str	x9, [sp, #656]
 	b.lt	.LBB1_2
-	ldr	d0, [x11, #24]
-	abs	v1.2s, v0.2s
-	dup	v2.2s, v1.s[1]
-	cmgt	v1.2s, v1.2s, v2.2s
-	fmov	w8, s1
-	str	w8, [sp, #612]
-	tbnz	w8, #0, .LBB1_9
-	fmov	w8, s0
+	ldr	w8, [x27, #32]
+	ldr	w9, [x27, #44]
+	cmp	w8, #0
+	cneg	w10, w8, mi
+	cmp	w9, #0
+	cneg	w9, w9, mi
+	str	w10, [sp, #1228]
+	cmp	w10, w9
+	str	w9, [sp, #1224]
+	b.gt	.LBB1_10
 	cmp	w8, #1
 	b.eq	.LBB1_8
 	cmp	w8, #3
-	b.ne	.LBB1_9
-	ldr	w8, [x11, #40]
+	b.ne	.LBB1_10
+	ldr	w8, [x27, #72]
 	cmp	w8, #1
-	b.ne	.LBB1_9
+	b.ne	.LBB1_10
 .LBB1_8:
-	ldr	w8, [x11, #44]
+	ldr	w8, [x27, #76]
 	cmp	w8, #1
-	b.ne	.LBB1_212
-.LBB1_9:
-	str	wzr, [sp, #36]
-	ldr	w8, [x11, #16]
+	b.eq	.LBB1_10
+	ldr	w8, [x27, #84]
+	cbz	w8, .LBB1_231
+.LBB1_10:
+	str	wzr, [sp, #52]
+	ldr	w8, [x27, #16]
 	cmp	w8, #1
 	b.lt	.LBB1_2
-.LBB1_10:
-	ldr	w9, [sp, #612]
-	ldr	q0, [x11, #192]
-	mov	x12, xzr
-	ldp	w10, w13, [x11, #4]
-	tst	w9, #0x1
-	dup	v3.4s, v0.s[0]
-	dup	v2.4s, v0.s[1]
-	dup	v0.4s, v0.s[2]
-	csetm	w9, ne
-	ldr	w14, [x11, #12]
-	dup	v1.4s, w9
-	ldr	w9, [sp, #172]
-	str	x11, [sp, #1192]
-	stp	q2, q3, [sp, #640]
-	ldr	q2, [sp, #1504]
-	sxtw	x13, w13
-	str	q0, [sp, #624]
-	ldr	q0, [sp, #1520]
-	sub	w9, w9, w10
-	bic	v3.16b, v2.16b, v1.16b
-	str	w9, [sp, #892]
-	add	x9, x11, #208
-	bic	v4.16b, v0.16b, v1.16b
-	str	x9, [sp, #56]
-	sub	w9, w14, #1
-	str	w9, [sp, #888]
-	add	x9, x11, #64
-	lsl	x10, x13, #2
-	stp	x9, x13, [sp, #152]
-	mov	w9, #16
-	stp	q3, q4, [sp, #272]
-	ldr	q3, [sp, #1488]
-	ldr	q4, [sp, #1472]
-	csinc	x9, x9, xzr, eq
-	str	x10, [sp, #216]
-	bic	v6.16b, v3.16b, v1.16b
-	bic	v5.16b, v4.16b, v1.16b
-	str	x9, [sp, #576]
-	ldr	x9, [sp]
-	str	w14, [sp, #1708]
-	stp	q5, q6, [sp, #240]
-	and	v5.16b, v1.16b, v0.16b
-	and	v0.16b, v1.16b, v2.16b
-	and	v2.16b, v1.16b, v3.16b
-	add	x9, x9, x10
-	str	x9, [sp, #48]
-	ldr	x9, [sp, #208]
-	stp	q0, q5, [sp, #112]
-	and	v0.16b, v1.16b, v4.16b
-	add	x9, x9, x10
-	str	x9, [sp, #40]
-	stp	q0, q2, [sp, #80]
-	dup	v0.4s, w13
-	str	q0, [sp, #224]
-	dup	v0.4s, w14
-	str	q0, [sp, #64]
-	b	.LBB1_12
 .LBB1_11:
-	ldr	x11, [sp, #1192]
-	ldr	x12, [sp, #592]
-	ldrsw	x8, [x11, #16]
-	add	x12, x12, #640
-	cmp	x12, x8
-	b.ge	.LBB1_2
+	ldr	w12, [sp, #1224]
+	ldr	w11, [sp, #1228]
+	add	x10, x27, #240
+	ldp	w9, w14, [x27, #4]
+	fmov	s0, w12
+	fmov	s1, w11
+	str	x10, [sp, #72]
+	sxtw	x14, w14
+	ldr	w10, [sp, #188]
+	ldr	w15, [x27, #12]
+	cmp	w11, w12
+	mov	x13, xzr
+	str	x27, [sp, #328]
+	cmgt	v0.4s, v1.4s, v0.4s
+	ldr	q1, [x27, #224]
+	sub	w9, w10, w9
+	str	w9, [sp, #940]
+	sub	w9, w15, #1
+	lsl	x11, x14, #2
+	dup	v3.4s, v1.s[0]
+	dup	v2.4s, v1.s[1]
+	dup	v1.4s, v1.s[2]
+	dup	v0.4s, v0.s[0]
+	str	w9, [sp, #936]
+	add	x9, x27, #96
+	stp	x9, x14, [sp, #168]
+	mov	w9, #32
+	mov	w10, #44
+	str	q1, [sp, #672]
+	ldr	q1, [sp, #1568]
+	csel	x9, x10, x9, gt
+	stp	q2, q3, [sp, #688]
+	dup	v3.4s, w14
+	bic	v2.16b, v1.16b, v0.16b
+	stp	x11, x9, [sp, #224]
+	mov	w9, #16
+	csinc	x9, x9, xzr, le
+	str	w15, [sp, #1756]
+	str	x9, [sp, #640]
+	ldr	x9, [sp, #8]
+	stp	q2, q3, [sp, #288]
+	ldr	q2, [sp, #1552]
+	ldr	q3, [sp, #1536]
+	add	x9, x9, x11
+	bic	v5.16b, v2.16b, v0.16b
+	bic	v4.16b, v3.16b, v0.16b
+	str	x9, [sp, #64]
+	ldr	x9, [sp, #216]
+	stp	q4, q5, [sp, #256]
+	ldr	q4, [sp, #1520]
+	add	x9, x9, x11
+	str	x9, [sp, #56]
+	bic	v5.16b, v4.16b, v0.16b
+	str	q5, [sp, #240]
+	and	v5.16b, v0.16b, v1.16b
+	and	v1.16b, v0.16b, v2.16b
+	stp	q1, q5, [sp, #128]
+	and	v1.16b, v0.16b, v3.16b
+	and	v0.16b, v0.16b, v4.16b
+	stp	q0, q1, [sp, #96]
+	dup	v0.4s, w15
+	str	q0, [sp, #80]
+	b	.LBB1_13
 .LBB1_12:
-	sub	w8, w8, w12
-	ldr	w9, [x11]
+	ldr	x13, [sp, #616]
+	ldrsw	x8, [x27, #16]
+	add	x13, x13, #640
+	cmp	x13, x8
+	b.ge	.LBB1_2
+.LBB1_13:
+	sub	w8, w8, w13
+	ldr	w9, [x27]
 	mov	w10, #640
 	cmp	w8, #640
-	str	x12, [sp, #592]
+	str	x13, [sp, #616]
 	csel	w8, w8, w10, lt
-	sub	w11, w12, w9
-	ldr	w10, [sp, #892]
-	str	x8, [sp, #616]
-	ldr	x8, [sp, #160]
+	sub	w11, w13, w9
+	ldr	w10, [sp, #940]
+	str	x8, [sp, #664]
+	ldr	x8, [sp, #176]
 	add	w9, w11, #640
-	bic	w30, w11, w11, asr #31
-	str	x11, [sp, #376]
+	bic	w0, w11, w11, asr #31
+	str	x11, [sp, #408]
 	cmp	w9, w8
 	csel	w8, w9, w8, lt
-	str	x8, [sp, #928]
-	subs	w9, w8, w30
-	ldr	w8, [sp, #1708]
+	str	x8, [sp, #976]
+	subs	w9, w8, w0
+	ldr	w8, [sp, #1756]
 	ccmn	w10, #16, #4, gt
 	ccmp	w10, w8, #0, gt
 	cset	w8, lt
 	cmp	w8, #1
-	str	w8, [sp, #588]
-	b.ne	.LBB1_84
-	ldr	x8, [sp, #1192]
-	ldr	w8, [x8, #56]
+	str	w8, [sp, #652]
+	b.ne	.LBB1_85
+	ldr	w8, [x27, #88]
 	cmp	w8, #1
-	b.eq	.LBB1_15
-	ldr	x10, [sp, #616]
+	b.eq	.LBB1_16
+	ldr	x10, [sp, #664]
 	add	w10, w10, #15
 	and	w10, w10, #0xfffffff0
 	cmp	w9, w10
-	b.ge	.LBB1_16
-.LBB1_15:
-	add	x0, sp, #1712
+	b.ge	.LBB1_17
+.LBB1_16:
+	mov	x19, x0
+	add	x0, sp, #1760
 	mov	w1, wzr
 	mov	w2, #122880
-	mov	x19, x30
 	bl	memset
 	movi	v13.8h, #3
 	movi	v12.8h, #2
-	ldr	x8, [sp, #1192]
-	mov	x30, x19
-	ldr	w8, [x8, #56]
-.LBB1_16:
+	ldr	w8, [x27, #88]
+	mov	x0, x19
+.LBB1_17:
 	add	x9, sp, #30, lsl #12
-	ldr	x17, [sp, #1656]
+	ldr	x17, [sp, #1704]
 	cmp	w8, #1
-	add	x9, x9, #1712
+	add	x9, x9, #1760
 	mov	w18, #4480
 	str	wzr, [x9, #8]
 	str	xzr, [x9]
-	b.lt	.LBB1_82
-	ldr	x9, [sp, #376]
-	ubfiz	x8, x30, #6, #32
-	ldr	x12, [sp, #24]
-	add	x10, sp, #1712
-	str	x30, [sp, #448]
+	b.lt	.LBB1_83
+	ldr	x9, [sp, #408]
+	ubfiz	x8, x0, #6, #32
+	ldr	x12, [sp, #32]
+	add	x10, sp, #1760
+	str	x0, [sp, #592]
 	sbfiz	x9, x9, #6, #32
 	add	x10, x10, x8
 	add	x11, x12, x8
 	neg	x8, x8
 	sub	x10, x10, x9
 	sub	x11, x11, x9
-	str	x8, [sp, #352]
-	str	x10, [sp, #384]
+	str	x8, [sp, #416]
+	str	x10, [sp, #432]
 	mov	x10, xzr
 	sub	x8, x12, x9
-	str	x11, [sp, #720]
-	add	w11, w30, #8
-	str	x11, [sp, #432]
-	str	x8, [sp, #688]
-	b	.LBB1_19
-.LBB1_18:
-	ldr	x8, [sp, #1192]
-	ldr	x10, [sp, #400]
-	ldrsw	x8, [x8, #56]
+	str	x11, [sp, #768]
+	add	w11, w0, #8
+	str	x11, [sp, #480]
+	str	x8, [sp, #736]
+	b	.LBB1_20
+.LBB1_19:
+	ldr	x10, [sp, #448]
+	ldrsw	x8, [x27, #88]
 	add	x10, x10, #1
 	cmp	x10, x8
-	b.ge	.LBB1_82
-.LBB1_19:
+	b.ge	.LBB1_83
+.LBB1_20:
 	mov	w8, #96
-	ldr	x9, [sp, #56]
-	str	x10, [sp, #400]
-	madd	x0, x10, x8, x9
-	ldr	x9, [sp, #208]
-	ldpsw	x8, x11, [x0, #64]
+	ldr	x9, [sp, #72]
+	str	x10, [sp, #448]
+	madd	x1, x10, x8, x9
+	ldr	x9, [sp, #216]
+	ldpsw	x8, x11, [x1, #64]
 	add	x12, x9, x8, lsl #2
-	ldr	x9, [sp, #928]
-	str	x11, [sp, #816]
+	ldr	x9, [sp, #976]
+	str	x11, [sp, #864]
 	add	x9, x12, x9, lsl #2
-	str	x12, [sp, #912]
+	str	x12, [sp, #960]
 	ldursw	x10, [x9, #-4]
-	ldrsw	x9, [x12, x30, lsl #2]
+	ldrsw	x9, [x12, x0, lsl #2]
 	add	x11, x10, x11
 	and	x10, x9, #0xfffffffffffffff0
-	str	x10, [sp, #800]
+	str	x10, [sp, #848]
 	subs	w10, w11, w10
-	b.le	.LBB1_18
-	ldrsw	x2, [x0, #48]
-	str	x11, [sp, #512]
+	b.le	.LBB1_19
+	ldrsw	x3, [x1, #48]
+	str	x11, [sp, #544]
 	mov	w11, #2048
-	ldr	x13, [sp, #400]
+	ldr	x13, [sp, #448]
 	mov	w12, #40960
-	ldr	x14, [sp, #384]
-	sdiv	w11, w11, w2
-	ldr	x15, [sp, #928]
-	ldr	x16, [sp, #432]
-	madd	x3, x13, x12, x14
-	ldr	x14, [sp, #816]
-	lsl	x4, x2, #6
+	ldr	x14, [sp, #432]
+	sdiv	w11, w11, w3
+	ldr	x15, [sp, #976]
+	ldr	x16, [sp, #480]
+	madd	x4, x13, x12, x14
+	ldr	x14, [sp, #864]
+	lsl	x5, x3, #6
 	cmp	w16, w15
-	ldr	x1, [sp, #800]
+	ldr	x2, [sp, #848]
 	and	w9, w9, #0xfffffff0
-	mul	w14, w2, w14
+	mul	w14, w3, w14
 	neg	w9, w9
 	lsl	x8, x8, #2
-	ldpsw	x12, x13, [x0, #56]
-	mneg	x15, x4, x1
-	str	w9, [sp, #560]
-	dup	v0.4s, w2
-	str	x4, [sp, #832]
-	str	x13, [sp, #1104]
+	ldpsw	x12, x13, [x1, #56]
+	mneg	x15, x5, x2
+	str	w9, [sp, #624]
+	dup	v0.4s, w3
+	str	x5, [sp, #880]
+	str	x13, [sp, #1152]
 	lsl	x13, x13, #6
 	and	w11, w11, #0xfffffff0
-	msub	x13, x4, x1, x13
-	str	x3, [sp, #784]
+	msub	x13, x5, x2, x13
+	str	x4, [sp, #832]
 	ccmp	w10, w11, #0, le
 	sxtw	x16, w11
-	str	q0, [sp, #752]
+	str	q0, [sp, #800]
 	cset	w10, le
-	str	x0, [sp, #1664]
-	str	w10, [sp, #480]
+	str	x1, [sp, #1712]
+	str	w10, [sp, #512]
 	sxtw	x10, w14
-	str	x2, [sp, #864]
-	str	x10, [sp, #1136]
-	mneg	x10, x4, x16
+	str	x3, [sp, #912]
+	str	x10, [sp, #1184]
+	mneg	x10, x5, x16
 	sub	x9, x13, x12, lsl #6
-	add	w13, w1, w11
-	mov	x12, x2
-	str	x16, [sp, #496]
-	str	x10, [sp, #464]
-	ldr	x10, [sp, #352]
-	add	x10, x3, x10
-	str	x10, [sp, #768]
+	add	w13, w2, w11
+	mov	x12, x3
+	str	x16, [sp, #528]
+	str	x10, [sp, #496]
+	ldr	x10, [sp, #416]
+	add	x10, x4, x10
+	str	x10, [sp, #816]
 	add	x10, sp, #30, lsl #12
-	add	x10, x10, #1728
+	add	x10, x10, #1776
 	add	x11, x10, x15
 	add	x10, x10, x9
-	str	x11, [sp, #704]
-	ldp	x9, x11, [sp, #40]
+	str	x11, [sp, #752]
+	ldp	x9, x11, [sp, #56]
 	add	x11, x11, x8
 	add	x8, x9, x8
 	mov	x9, x16
-	str	x11, [sp, #736]
-	ldr	x11, [sp, #512]
-	str	x8, [sp, #416]
-	b	.LBB1_22
-.LBB1_21:
-	ldr	x9, [sp, #496]
-	ldr	w8, [sp, #560]
-	ldr	x10, [sp, #704]
-	ldr	w13, [sp, #544]
-	ldr	x11, [sp, #512]
-	ldr	x1, [sp, #528]
-	sub	w8, w8, w9
-	ldr	x12, [sp, #864]
-	str	w8, [sp, #560]
-	add	w13, w13, w9
-	cmp	x1, x11
-	ldr	x8, [sp, #464]
-	add	x10, x10, x8
-	str	x10, [sp, #704]
-	ldr	x10, [sp, #672]
-	add	x10, x10, x8
-	b.ge	.LBB1_18
+	str	x11, [sp, #784]
+	ldr	x11, [sp, #544]
+	str	x8, [sp, #464]
+	b	.LBB1_23
 .LBB1_22:
-	mul	w8, w12, w1
+	ldr	x9, [sp, #528]
+	ldr	w8, [sp, #624]
+	ldr	x10, [sp, #752]
+	ldr	w13, [sp, #576]
+	ldr	x11, [sp, #544]
+	ldr	x2, [sp, #560]
+	sub	w8, w8, w9
+	ldr	x12, [sp, #912]
+	str	w8, [sp, #624]
+	add	w13, w13, w9
+	cmp	x2, x11
+	ldr	x8, [sp, #496]
+	add	x10, x10, x8
+	str	x10, [sp, #752]
+	ldr	x10, [sp, #720]
+	add	x10, x10, x8
+	b.ge	.LBB1_19
+.LBB1_23:
+	mul	w8, w12, w2
 	cmp	w13, w11
-	add	x9, x1, x9
-	str	x10, [sp, #672]
+	add	x9, x2, x9
+	str	x10, [sp, #720]
 	csel	w10, w13, w11, lt
 	cmp	w9, w11
 	csel	w11, w9, w11, lt
-	str	w10, [sp, #1040]
+	str	w10, [sp, #1088]
 	mov	w10, #43691
 	cmp	w8, #1
-	str	x9, [sp, #528]
+	str	x9, [sp, #560]
 	movk	w10, #43690, lsl #16
 	csinc	w9, w8, wzr, gt
-	str	w13, [sp, #544]
+	str	w13, [sp, #576]
 	sub	x13, x29, #176
 	sub	w9, w9, #1
-	str	w11, [sp, #848]
+	str	w11, [sp, #896]
 	movi	v0.2d, #0xffffffffffffffff
 	umull	x9, w9, w10
-	str	x1, [sp, #896]
-	str	x0, [x13]
+	str	x2, [sp, #944]
+	str	x1, [x13]
 	lsr	x10, x9, #37
 	mul	w9, w11, w12
-	ldr	w11, [x0, #12]
+	ldr	w11, [x1, #12]
 	mov	w12, #-1
 	str	d0, [x13, #16]
 	add	w10, w10, w10, lsl #1
@@ -508,165 +516,165 @@ run_convert:
 	stp	q0, q0, [x13, #64]
 	csinc	w11, w11, w9, ge
 	stp	w10, w11, [x13, #8]
-	ldp	w10, w15, [x0, #72]
+	ldp	w10, w15, [x1, #72]
 	sxtw	x10, w10
 	cmp	w15, #1
-	b.lt	.LBB1_50
+	b.lt	.LBB1_51
 	sub	w11, w9, w8
-	ldr	x9, [sp, #208]
-	str	x15, [sp, #1232]
-	sxtw	x1, w11
-	str	x11, [sp, #1216]
-	add	x23, x9, x10, lsl #2
+	ldr	x9, [sp, #216]
+	str	x15, [sp, #1280]
+	sxtw	x0, w11
+	str	x11, [sp, #1264]
+	add	x21, x9, x10, lsl #2
 	add	x9, sp, #65, lsl #12
-	add	x9, x9, #2944
-	str	x1, [sp, #1200]
+	add	x9, x9, #2992
+	str	x0, [sp, #1248]
 	add	x8, x9, w8, sxtw #1
-	str	x8, [sp, #1168]
+	str	x8, [sp, #1232]
 	mov	x8, xzr
-	b	.LBB1_25
-.LBB1_24:
-	ldr	x8, [sp, #1072]
+	b	.LBB1_26
+.LBB1_25:
+	ldr	x8, [sp, #1120]
 	add	x8, x8, #1
 	cmp	x8, #16
-	b.eq	.LBB1_50
-.LBB1_25:
+	b.eq	.LBB1_51
+.LBB1_26:
 	mov	x10, x8
-	ldr	w8, [sp, #892]
-	ldr	w9, [sp, #888]
+	ldr	w8, [sp, #940]
+	ldr	w9, [sp, #936]
 	mov	w2, wzr
-	str	x10, [sp, #1072]
+	str	x10, [sp, #1120]
 	add	w8, w8, w10
 	bic	w8, w8, w8, asr #31
 	cmp	w8, w9
 	csel	w8, w8, w9, lt
-	sxtw	x21, w8
+	sxtw	x22, w8
 	add	x8, sp, #30, lsl #12
-	add	x8, x8, #1728
+	add	x8, x8, #1776
 	add	x4, x8, x10, lsl #6
 	mov	x8, x15
-	str	x4, [sp, #1264]
-	b	.LBB1_27
-.LBB1_26:
-	add	w2, w2, #16
-	ldr	x8, [sp, #1328]
-	cmp	w2, w15
-	b.ge	.LBB1_24
+	str	x4, [sp, #1312]
+	b	.LBB1_28
 .LBB1_27:
+	add	w2, w2, #16
+	ldr	x8, [sp, #1376]
+	cmp	w2, w15
+	b.ge	.LBB1_25
+.LBB1_28:
 	subs	x9, x8, #16
-	str	w2, [sp, #1424]
-	str	x9, [sp, #1328]
+	str	w2, [sp, #1472]
+	str	x9, [sp, #1376]
 	mov	w9, #16
 	csel	x8, x8, x9, lt
 	cmp	x8, #1
 	csinc	x8, x8, xzr, gt
-	str	x8, [sp, #1296]
-	ldr	w8, [x23, x21, lsl #2]
-	str	w8, [sp, #1392]
+	str	x8, [sp, #1344]
+	ldr	w8, [x21, x22, lsl #2]
+	str	w8, [sp, #1440]
 	subs	w8, w15, w2
-	str	w8, [sp, #1360]
-	b.le	.LBB1_42
-	ldr	w9, [sp, #1360]
+	str	w8, [sp, #1408]
+	b.le	.LBB1_43
+	ldr	w9, [sp, #1408]
 	mov	w8, #16
-	ldr	w10, [sp, #1424]
+	ldr	w10, [sp, #1472]
 	cmp	w9, #16
 	csel	w8, w9, w8, lo
-	ldr	w9, [sp, #1392]
+	ldr	w9, [sp, #1440]
 	add	w9, w9, w10
 	orr	w10, w10, #0x1
 	add	w8, w9, w8
 	sxtw	x11, w9
 	sub	w10, w10, w9
 	sxtw	x12, w8
-	str	w10, [sp, #1568]
+	str	w10, [sp, #1616]
 	mov	x24, x11
-	str	x11, [sp, #1536]
-	str	x12, [sp, #1600]
-	b	.LBB1_31
-.LBB1_29:
-	ldr	x0, [sp, #1648]
-	ldr	x1, [sp, #1640]
+	str	x11, [sp, #1584]
+	str	x12, [sp, #1648]
+	b	.LBB1_32
+.LBB1_30:
+	ldr	x0, [sp, #1696]
+	ldr	x1, [sp, #1688]
 	sub	x3, x29, #176
-	ldr	x2, [sp, #1632]
+	ldr	x2, [sp, #1680]
 	mov	w4, w24
 	mov	x5, x25
 	bl	unpack_stored
 	movi	v13.8h, #3
 	movi	v12.8h, #2
-	ldr	x0, [sp, #1664]
-	ldr	x17, [sp, #1656]
-	ldr	x11, [sp, #1536]
-	ldr	x12, [sp, #1600]
-	ldr	w10, [sp, #1568]
+	ldr	x1, [sp, #1712]
+	ldr	x17, [sp, #1704]
+	ldr	x11, [sp, #1584]
+	ldr	x12, [sp, #1648]
+	ldr	w10, [sp, #1616]
 	mov	w18, #4480
-.LBB1_30:
-	ldr	w9, [sp, #1708]
+.LBB1_31:
+	ldr	w9, [sp, #1756]
 	add	w8, w10, w24
-	str	w24, [x28, x19, lsl #2]
-	madd	w8, w8, w9, w21
+	str	w24, [x28, x23, lsl #2]
+	madd	w8, w8, w9, w22
 	sub	x9, x24, x11
 	add	x24, x24, #1
 	cmp	x24, x12
-	ldr	s0, [x23, w8, sxtw #2]
+	ldr	s0, [x21, w8, sxtw #2]
 	add	x8, sp, #62, lsl #12
-	add	x8, x8, #1728
+	add	x8, x8, #1776
 	str	s0, [x8, x9, lsl #2]
-	b.ge	.LBB1_42
-.LBB1_31:
+	b.ge	.LBB1_43
+.LBB1_32:
 	negs	w8, w24
 	and	w9, w24, #0xf
 	and	w8, w8, #0xf
 	csneg	w8, w9, w8, mi
 	ldr	w9, [x28, w8, sxtw #2]
-	sxtw	x19, w8
+	sxtw	x23, w8
 	cmp	w9, w24
-	b.eq	.LBB1_30
+	b.eq	.LBB1_31
 	add	x8, sp, #65, lsl #12
-	add	x8, x8, #2944
-	smaddl	x25, w19, w18, x8
-	ldr	w8, [x0, #28]
-	cbz	w8, .LBB1_29
+	add	x8, x8, #2992
+	smaddl	x25, w23, w18, x8
+	ldr	w8, [x1, #28]
+	cbz	w8, .LBB1_30
 	sub	w9, w24, #1
 	cmp	x24, #1
 	mov	w8, #43691
 	csinc	w4, w9, wzr, ge
 	movk	w8, #43690, lsl #16
-	ldrsw	x10, [x0, #20]
+	ldrsw	x10, [x1, #20]
 	umull	x8, w4, w8
 	add	x11, x24, #1
 	add	x12, sp, #62, lsl #12
-	add	x12, x12, #1792
+	add	x12, x12, #1840
 	cmp	x11, x10
 	sub	x11, x29, #176
 	ldpsw	x11, x10, [x11, #8]
 	lsr	x8, x8, #33
 	csinc	w28, w9, w24, ge
 	add	w8, w8, w8, lsl #1
-	sub	x20, x10, x11
+	sub	x19, x10, x11
 	sub	w8, w4, w8
 	umaddl	x12, w8, w18, x12
 	ldr	w13, [x17, w8, uxtw #2]
 	cmp	w13, w4
 	add	x26, x12, #32
-	b.eq	.LBB1_35
-	ldr	x0, [sp, #1648]
-	ldr	x1, [sp, #1640]
+	b.eq	.LBB1_36
+	ldr	x0, [sp, #1696]
+	ldr	x1, [sp, #1688]
 	sub	x3, x29, #176
-	ldr	x2, [sp, #1632]
+	ldr	x2, [sp, #1680]
 	mov	x5, x26
 	str	w4, [x17, w8, uxtw #2]
 	bl	unpack_stored
 	ldrh	w8, [x26, #2]
 	movi	v13.8h, #3
 	movi	v12.8h, #2
-	add	x9, x26, x20, lsl #1
-	ldr	x0, [sp, #1664]
-	ldr	x17, [sp, #1656]
+	add	x9, x26, x19, lsl #1
+	ldr	x1, [sp, #1712]
+	ldr	x17, [sp, #1704]
 	sturh	w8, [x26, #-2]
 	mov	w18, #4480
 	ldurh	w8, [x9, #-4]
 	strh	w8, [x9]
-.LBB1_35:
+.LBB1_36:
 	mov	w8, #21846
 	movk	w8, #21845, lsl #16
 	smull	x8, w24, w8
@@ -676,32 +684,32 @@ run_convert:
 	add	w8, w8, w8, lsl #1
 	sub	w8, w24, w8
 	ldr	w9, [x17, w8, sxtw #2]
-	sxtw	x22, w8
+	sxtw	x20, w8
 	cmp	w9, w24
-	b.eq	.LBB1_37
+	b.eq	.LBB1_38
 	add	x9, sp, #62, lsl #12
-	ldr	x0, [sp, #1648]
-	ldr	x1, [sp, #1640]
-	add	x9, x9, #1792
+	ldr	x0, [sp, #1696]
+	ldr	x1, [sp, #1688]
+	add	x9, x9, #1840
 	smaddl	x8, w8, w18, x9
-	ldr	x2, [sp, #1632]
+	ldr	x2, [sp, #1680]
 	sub	x3, x29, #176
 	mov	w4, w24
-	str	w24, [x17, x22, lsl #2]
+	str	w24, [x17, x20, lsl #2]
 	add	x27, x8, #32
 	mov	x5, x27
 	bl	unpack_stored
 	ldrh	w8, [x27, #2]
 	movi	v13.8h, #3
 	movi	v12.8h, #2
-	add	x9, x27, x20, lsl #1
-	ldr	x0, [sp, #1664]
-	ldr	x17, [sp, #1656]
+	add	x9, x27, x19, lsl #1
+	ldr	x1, [sp, #1712]
+	ldr	x17, [sp, #1704]
 	sturh	w8, [x27, #-2]
 	mov	w18, #4480
 	ldurh	w8, [x9, #-4]
 	strh	w8, [x9]
-.LBB1_37:
+.LBB1_38:
 	mov	w8, #21846
 	movk	w8, #21845, lsl #16
 	smull	x8, w28, w8
@@ -710,17 +718,17 @@ run_convert:
 	add	w8, w8, w9
 	add	x9, sp, #62, lsl #12
 	add	w8, w8, w8, lsl #1
-	add	x9, x9, #1792
+	add	x9, x9, #1840
 	sub	w8, w28, w8
 	smaddl	x9, w8, w18, x9
 	ldr	w10, [x17, w8, sxtw #2]
 	cmp	w10, w28
 	add	x27, x9, #32
-	b.eq	.LBB1_39
-	ldr	x0, [sp, #1648]
-	ldr	x1, [sp, #1640]
+	b.eq	.LBB1_40
+	ldr	x0, [sp, #1696]
+	ldr	x1, [sp, #1688]
 	sub	x3, x29, #176
-	ldr	x2, [sp, #1632]
+	ldr	x2, [sp, #1680]
 	mov	w4, w28
 	mov	x5, x27
 	str	w28, [x17, w8, sxtw #2]
@@ -728,30 +736,30 @@ run_convert:
 	ldrh	w8, [x27, #2]
 	movi	v13.8h, #3
 	movi	v12.8h, #2
-	add	x9, x27, x20, lsl #1
-	ldr	x0, [sp, #1664]
-	ldr	x17, [sp, #1656]
+	add	x9, x27, x19, lsl #1
+	ldr	x1, [sp, #1712]
+	ldr	x17, [sp, #1704]
 	sturh	w8, [x27, #-2]
 	mov	w18, #4480
 	ldurh	w8, [x9, #-4]
 	strh	w8, [x9]
-.LBB1_39:
-	ldr	x11, [sp, #1536]
-	ldr	x12, [sp, #1600]
-	cmp	w20, #1
-	ldr	w10, [sp, #1568]
+.LBB1_40:
+	ldr	x11, [sp, #1584]
+	ldr	x12, [sp, #1648]
+	cmp	w19, #1
+	ldr	w10, [sp, #1616]
 	sub	x28, x29, #144
-	b.lt	.LBB1_30
-	ldr	w8, [x0, #28]
-	ldr	q1, [sp, #1504]
+	b.lt	.LBB1_31
+	ldr	w8, [x1, #28]
+	ldr	q1, [sp, #1552]
 	mov	x9, xzr
-	ldr	q2, [sp, #1472]
-	ldr	q3, [sp, #1488]
-	ldr	q4, [sp, #1520]
+	ldr	q2, [sp, #1520]
+	ldr	q3, [sp, #1536]
+	ldr	q4, [sp, #1568]
 	add	w8, w8, w24
 	dup	v0.4s, w8
-	ldr	x8, [sp, #1464]
-	smaddl	x8, w22, w18, x8
+	ldr	x8, [sp, #1512]
+	smaddl	x8, w20, w18, x8
 	add	v1.4s, v0.4s, v1.4s
 	add	v2.4s, v0.4s, v2.4s
 	add	v3.4s, v0.4s, v3.4s
@@ -767,7 +775,7 @@ run_convert:
 	cmeq	v2.4s, v2.4s, #0
 	uzp1	v0.8h, v1.8h, v0.8h
 	uzp1	v1.8h, v2.8h, v3.8h
-.LBB1_41:
+.LBB1_42:
 	ldp	q3, q4, [x8]
 	add	x9, x9, #16
 	ldp	q6, q7, [x26], #32
@@ -786,7 +794,7 @@ run_convert:
 	and	v25.16b, v20.16b, v13.16b
 	usra	v16.8h, v2.8h, #2
 	usra	v17.8h, v5.8h, #2
-	cmp	x9, x20
+	cmp	x9, x19
 	add	v2.8h, v21.8h, v4.8h
 	add	v4.8h, v22.8h, v23.8h
 	add	v3.8h, v19.8h, v3.8h
@@ -807,26 +815,26 @@ run_convert:
 	bit	v2.16b, v16.16b, v0.16b
 	bit	v3.16b, v17.16b, v1.16b
 	stp	q3, q2, [x25], #32
-	b.lt	.LBB1_41
-	b	.LBB1_30
-.LBB1_42:
-	ldr	x8, [sp, #1216]
-	ldr	x15, [sp, #1232]
-	ldr	x1, [sp, #1200]
-	ldr	w2, [sp, #1424]
-	ldr	x4, [sp, #1264]
-	ldr	x5, [sp, #1296]
+	b.lt	.LBB1_42
+	b	.LBB1_31
+.LBB1_43:
+	ldr	x8, [sp, #1264]
+	ldr	x15, [sp, #1280]
+	ldr	x0, [sp, #1248]
+	ldr	w2, [sp, #1472]
+	ldr	x4, [sp, #1312]
+	ldr	x5, [sp, #1344]
 	cmp	w8, #0
-	ldr	w6, [sp, #1392]
-	ldr	w7, [sp, #1360]
-	b.le	.LBB1_26
+	ldr	w6, [sp, #1440]
+	ldr	w7, [sp, #1408]
+	b.le	.LBB1_27
 	sub	x8, x29, #176
-	ldr	x9, [sp, #1168]
+	ldr	x9, [sp, #1232]
 	ldrsw	x8, [x8, #8]
 	sub	x8, x9, x8, lsl #1
 	mov	x9, xzr
-	b	.LBB1_45
-.LBB1_44:
+	b	.LBB1_46
+.LBB1_45:
 	stp	q22, q23, [x10]
 	stp	q21, q20, [x10, #32]
 	str	q17, [x10, #1040]
@@ -842,9 +850,9 @@ run_convert:
 	str	q3, [x10, #3104]
 	add	x9, x9, #64
 	str	q1, [x10, #3120]
-	cmp	x9, x1
-	b.ge	.LBB1_26
-.LBB1_45:
+	cmp	x9, x0
+	b.ge	.LBB1_27
+.LBB1_46:
 	movi	v0.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
 	cmp	w7, #0
@@ -862,13 +870,13 @@ run_convert:
 	movi	v23.2d, #0000000000000000
 	movi	v21.2d, #0000000000000000
 	movi	v20.2d, #0000000000000000
-	b.le	.LBB1_48
+	b.le	.LBB1_49
 	add	x10, x8, x9, lsl #1
 	add	x11, sp, #62, lsl #12
 	mov	w12, w6
-	add	x11, x11, #1728
+	add	x11, x11, #1776
 	mov	x13, x5
-.LBB1_47:
+.LBB1_48:
 	and	w14, w12, #0xf
 	ld1r	{ v24.4s }, [x11], #4
 	umaddl	x14, w14, w18, x10
@@ -926,10 +934,10 @@ run_convert:
 	fmla	v1.4s, v30.4s, v24.4s
 	fmla	v0.4s, v26.4s, v24.4s
 	fmla	v3.4s, v27.4s, v24.4s
-	b.ne	.LBB1_47
-.LBB1_48:
+	b.ne	.LBB1_48
+.LBB1_49:
 	add	x10, x4, x9, lsl #6
-	cbz	w2, .LBB1_44
+	cbz	w2, .LBB1_45
 	ldp	q24, q25, [x10]
 	fadd	v22.4s, v22.4s, v24.4s
 	ldp	q24, q26, [x10, #32]
@@ -975,33 +983,33 @@ run_convert:
 	str	q2, [x10, #3088]
 	add	x9, x9, #64
 	str	q1, [x10, #3120]
-	cmp	x9, x1
-	b.lt	.LBB1_45
-	b	.LBB1_26
-.LBB1_50:
-	ldr	x8, [sp, #896]
-	ldr	w9, [sp, #848]
+	cmp	x9, x0
+	b.lt	.LBB1_46
+	b	.LBB1_27
+.LBB1_51:
+	ldr	x8, [sp, #944]
+	ldr	w9, [sp, #896]
 	sub	w8, w9, w8
-	ldr	x9, [sp, #864]
+	ldr	x9, [sp, #912]
 	mul	w8, w8, w9
 	cmp	w8, #1
-	b.lt	.LBB1_53
-	ldr	w8, [sp, #560]
-	ldr	w9, [sp, #1040]
+	b.lt	.LBB1_54
+	ldr	w8, [sp, #624]
+	ldr	w9, [sp, #1088]
 	add	w8, w9, w8
-	ldr	x9, [sp, #864]
+	ldr	x9, [sp, #912]
 	mul	w8, w9, w8
 	add	x9, sp, #30, lsl #12
-	add	x9, x9, #1728
+	add	x9, x9, #1776
 	sub	x8, x8, #1
 	lsr	x8, x8, #4
 	add	x8, x8, #1
-.LBB1_52:
+.LBB1_53:
 	add	x14, x9, #128
-	add	x15, sp, #1568
+	add	x15, sp, #1616
 	add	x17, x9, #160
 	ld2	{ v0.4s, v1.4s }, [x14]
-	add	x18, sp, #1392
+	add	x18, sp, #1440
 	add	x26, x9, #192
 	add	x27, x9, #224
 	add	x13, x9, #352
@@ -1040,7 +1048,7 @@ run_convert:
 	ld2	{ v24.4s, v25.4s }, [x15]
 	ld2	{ v28.4s, v29.4s }, [x28]
 	st1	{ v0.2d, v1.2d }, [x18]
-	add	x18, sp, #1536
+	add	x18, sp, #1584
 	ld2	{ v0.4s, v1.4s }, [x26]
 	ld2	{ v2.4s, v3.4s }, [x4]
 	ld2	{ v8.4s, v9.4s }, [x25]
@@ -1049,7 +1057,7 @@ run_convert:
 	stp	q16, q18, [x9, #128]
 	stp	q24, q26, [x9, #224]
 	st1	{ v0.2d, v1.2d }, [x18]
-	add	x18, sp, #1424
+	add	x18, sp, #1472
 	ld2	{ v0.4s, v1.4s }, [x3]
 	st1	{ v6.2d, v7.2d }, [x18]
 	add	x18, x9, #384
@@ -1092,7 +1100,7 @@ run_convert:
 	stp	q13, q19, [x9, #960]
 	stp	q11, q29, [x9, #992]
 	stur	x8, [x29, #-72]
-	add	x8, sp, #1360
+	add	x8, sp, #1408
 	stp	q2, q0, [x9, #128]
 	ld2	{ v6.4s, v7.4s }, [x26]
 	ld2	{ v28.4s, v29.4s }, [x15]
@@ -1100,7 +1108,7 @@ run_convert:
 	ld2	{ v11.4s, v12.4s }, [x18]
 	ld2	{ v24.4s, v25.4s }, [x3]
 	st1	{ v4.2d, v5.2d }, [x8]
-	add	x8, sp, #1600
+	add	x8, sp, #1648
 	ld2	{ v4.4s, v5.4s }, [x17]
 	stp	q22, q20, [x9, #160]
 	ld2	{ v26.4s, v27.4s }, [x4]
@@ -1108,10 +1116,10 @@ run_convert:
 	stp	q23, q21, [x9, #672]
 	ld2	{ v20.4s, v21.4s }, [x25]
 	st1	{ v4.2d, v5.2d }, [x8]
-	add	x8, sp, #1328
+	add	x8, sp, #1376
 	ld2	{ v4.4s, v5.4s }, [x16]
 	st1	{ v6.2d, v7.2d }, [x8]
-	add	x8, sp, #1232
+	add	x8, sp, #1280
 	ld2	{ v6.4s, v7.4s }, [x27]
 	st1	{ v6.2d, v7.2d }, [x8]
 	ldur	x8, [x29, #-72]
@@ -1124,21 +1132,21 @@ run_convert:
 	stp	q29, q5, [x9, #736]
 	ldp	q6, q5, [x9, #64]
 	uzp2	v4.4s, v1.4s, v0.4s
-	str	q0, [sp, #1216]
+	str	q0, [sp, #1264]
 	uzp2	v28.4s, v3.4s, v2.4s
-	str	q1, [sp, #1168]
-	str	q5, [sp, #1200]
+	str	q1, [sp, #1232]
+	str	q5, [sp, #1248]
 	uzp2	v5.4s, v6.4s, v5.4s
-	str	q6, [sp, #1072]
-	str	q2, [sp, #944]
-	str	q3, [sp, #976]
+	str	q6, [sp, #1120]
+	str	q2, [sp, #992]
+	str	q3, [sp, #1024]
 	stur	x8, [x29, #-72]
-	add	x8, sp, #1536
+	add	x8, sp, #1584
 	ld1	{ v0.2d, v1.2d }, [x8]
-	add	x8, sp, #1392
+	add	x8, sp, #1440
 	ld2	{ v16.4s, v17.4s }, [x22]
 	ld1	{ v12.2d, v13.2d }, [x8]
-	add	x8, sp, #1568
+	add	x8, sp, #1616
 	ld2	{ v6.4s, v7.4s }, [x23]
 	ldp	q15, q14, [x9]
 	ld2	{ v10.4s, v11.4s }, [x3]
@@ -1184,13 +1192,13 @@ run_convert:
 	ld2	{ v2.4s, v3.4s }, [x14]
 	str	q1, [x9, #688]
 	stur	x8, [x29, #-72]
-	add	x8, sp, #1296
+	add	x8, sp, #1344
 	ld2	{ v16.4s, v17.4s }, [x15]
 	ld2	{ v18.4s, v19.4s }, [x0]
 	ld2	{ v20.4s, v21.4s }, [x24]
 	ld2	{ v22.4s, v23.4s }, [x27]
 	st1	{ v2.2d, v3.2d }, [x8]
-	add	x8, sp, #1264
+	add	x8, sp, #1312
 	ld2	{ v2.4s, v3.4s }, [x17]
 	st1	{ v2.2d, v3.2d }, [x8]
 	ld2	{ v2.4s, v3.4s }, [x16]
@@ -1203,39 +1211,39 @@ run_convert:
 	str	q7, [x9, #640]
 	ld2	{ v6.4s, v7.4s }, [x25]
 	stp	q16, q2, [x9, #224]
-	ldr	q2, [sp, #1200]
+	ldr	q2, [sp, #1248]
 	stp	q17, q3, [x9, #736]
-	ldr	q3, [sp, #1072]
+	ldr	q3, [sp, #1120]
 	stp	q0, q18, [x9, #192]
-	ldr	q0, [sp, #976]
+	ldr	q0, [sp, #1024]
 	uzp1	v16.4s, v3.4s, v2.4s
 	stp	q1, q19, [x9, #704]
-	ldr	q2, [sp, #1216]
-	ldr	q3, [sp, #1168]
-	ldr	q1, [sp, #944]
-	str	q14, [sp, #1072]
+	ldr	q2, [sp, #1264]
+	ldr	q3, [sp, #1232]
+	ldr	q1, [sp, #992]
+	str	q14, [sp, #1120]
 	uzp1	v17.4s, v3.4s, v2.4s
 	uzp1	v15.4s, v0.4s, v1.4s
-	str	q16, [sp, #1200]
-	str	q17, [sp, #1216]
-	str	q15, [sp, #1168]
+	str	q16, [sp, #1248]
+	str	q17, [sp, #1264]
+	str	q15, [sp, #1232]
 	stur	x8, [x29, #-72]
-	add	x8, sp, #1232
+	add	x8, sp, #1280
 	ld1	{ v4.2d, v5.2d }, [x8]
-	add	x8, sp, #1536
+	add	x8, sp, #1584
 	ld1	{ v24.2d, v25.2d }, [x8]
-	add	x8, sp, #1424
+	add	x8, sp, #1472
 	ld1	{ v26.2d, v27.2d }, [x8]
-	add	x8, sp, #1328
+	add	x8, sp, #1376
 	ld1	{ v30.2d, v31.2d }, [x8]
-	add	x8, sp, #1568
+	add	x8, sp, #1616
 	ld1	{ v1.2d, v2.2d }, [x8]
-	add	x8, sp, #1600
+	add	x8, sp, #1648
 	uzp2	v0.4s, v24.4s, v26.4s
 	stp	q31, q5, [x9, #608]
 	uzp2	v1.4s, v1.4s, v12.4s
 	ld1	{ v2.2d, v3.2d }, [x8]
-	add	x8, sp, #1360
+	add	x8, sp, #1408
 	ld1	{ v18.2d, v19.2d }, [x8]
 	ld2	{ v12.4s, v13.4s }, [x23]
 	str	q3, [x9, #592]
@@ -1277,37 +1285,37 @@ run_convert:
 	stp	q0, q16, [x9, #480]
 	stp	q1, q17, [x9, #992]
 	stur	x8, [x29, #-72]
-	add	x8, sp, #1040
+	add	x8, sp, #1088
 	st1	{ v22.2d, v23.2d }, [x8]
-	add	x8, sp, #1008
-	ldr	q30, [sp, #1168]
+	add	x8, sp, #1056
+	ldr	q30, [sp, #1232]
 	str	q22, [x9, #112]
-	ldr	q26, [sp, #1200]
-	ldr	q31, [sp, #1216]
+	ldr	q26, [sp, #1248]
+	ldr	q31, [sp, #1264]
 	st1	{ v28.2d, v29.2d }, [x8]
 	ld2	{ v12.4s, v13.4s }, [x26]
-	add	x26, sp, #1264
+	add	x26, sp, #1312
 	ld1	{ v16.2d, v17.2d }, [x26]
-	add	x26, sp, #1296
+	add	x26, sp, #1344
 	ldur	x8, [x29, #-72]
 	str	q28, [x9, #96]
 	ld2	{ v4.4s, v5.4s }, [x17]
-	add	x17, sp, #1568
+	add	x17, sp, #1616
 	subs	x8, x8, #1
 	stp	q18, q6, [x9, #448]
 	ld1	{ v20.2d, v21.2d }, [x17]
-	add	x17, sp, #1600
+	add	x17, sp, #1648
 	stp	q26, q31, [x9, #32]
 	ld2	{ v14.4s, v15.4s }, [x27]
 	stp	q29, q23, [x9, #608]
 	ld1	{ v2.2d, v3.2d }, [x17]
-	ldr	q29, [sp, #1072]
+	ldr	q29, [sp, #1120]
 	stp	q19, q7, [x9, #960]
 	ld1	{ v18.2d, v19.2d }, [x26]
-	add	x26, sp, #976
+	add	x26, sp, #1024
 	stp	q29, q30, [x9]
 	ld2	{ v6.4s, v7.4s }, [x14]
-	add	x14, sp, #1360
+	add	x14, sp, #1408
 	ld2	{ v27.4s, v28.4s }, [x3]
 	ld2	{ v24.4s, v25.4s }, [x4]
 	stp	q19, q17, [x9, #576]
@@ -1315,13 +1323,13 @@ run_convert:
 	ld2	{ v0.4s, v1.4s }, [x30]
 	stp	q7, q5, [x9, #576]
 	st1	{ v0.2d, v1.2d }, [x26]
-	add	x26, sp, #944
+	add	x26, sp, #992
 	ld2	{ v0.4s, v1.4s }, [x28]
 	stp	q13, q15, [x9, #608]
 	ld2	{ v14.4s, v15.4s }, [x25]
 	ld2	{ v12.4s, v13.4s }, [x0]
 	st1	{ v0.2d, v1.2d }, [x26]
-	add	x26, sp, #1392
+	add	x26, sp, #1440
 	ld1	{ v0.2d, v1.2d }, [x14]
 	ld1	{ v22.2d, v23.2d }, [x26]
 	stp	q20, q22, [x9, #64]
@@ -1332,7 +1340,7 @@ run_convert:
 	stp	q6, q4, [x9, #64]
 	ld2	{ v4.4s, v5.4s }, [x11]
 	ld2	{ v6.4s, v7.4s }, [x10]
-	add	x10, sp, #1424
+	add	x10, sp, #1472
 	str	q24, [x9, #336]
 	stp	q18, q16, [x9, #160]
 	stp	q6, q4, [x9, #128]
@@ -1355,11 +1363,11 @@ run_convert:
 	uzp1	v17.4s, v20.4s, v22.4s
 	uzp2	v19.4s, v0.4s, v2.4s
 	ld1	{ v20.2d, v21.2d }, [x10]
-	add	x10, sp, #1536
+	add	x10, sp, #1584
 	ld1	{ v22.2d, v23.2d }, [x10]
-	add	x10, sp, #944
+	add	x10, sp, #992
 	ld1	{ v2.2d, v3.2d }, [x10]
-	add	x10, sp, #976
+	add	x10, sp, #1024
 	stp	q19, q18, [x9, #544]
 	uzp1	v16.4s, v22.4s, v20.4s
 	uzp1	v22.4s, v29.4s, v30.4s
@@ -1376,7 +1384,7 @@ run_convert:
 	ld2	{ v12.4s, v13.4s }, [x23]
 	str	q3, [x9, #816]
 	ld1	{ v2.2d, v3.2d }, [x10]
-	add	x10, sp, #1328
+	add	x10, sp, #1376
 	ld2	{ v0.4s, v1.4s }, [x1]
 	stp	q18, q2, [x9, #272]
 	stp	q19, q3, [x9, #784]
@@ -1399,18 +1407,18 @@ run_convert:
 	stp	q0, q18, [x9, #480]
 	stp	q1, q19, [x9, #992]
 	ld1	{ v0.2d, v1.2d }, [x10]
-	add	x10, sp, #1600
+	add	x10, sp, #1648
 	uzp1	v0.4s, v0.4s, v10.4s
 	ld1	{ v1.2d, v2.2d }, [x10]
-	add	x10, sp, #1008
+	add	x10, sp, #1056
 	ld1	{ v6.2d, v7.2d }, [x10]
-	add	x10, sp, #1040
+	add	x10, sp, #1088
 	ld1	{ v20.2d, v21.2d }, [x10]
-	add	x10, sp, #1296
+	add	x10, sp, #1344
 	uzp1	v1.4s, v8.4s, v1.4s
 	uzp1	v2.4s, v17.4s, v16.4s
 	ld1	{ v16.2d, v17.2d }, [x10]
-	add	x10, sp, #1264
+	add	x10, sp, #1312
 	uzp1	v3.4s, v6.4s, v20.4s
 	uzp2	v6.4s, v6.4s, v20.4s
 	ld1	{ v18.2d, v19.2d }, [x10]
@@ -1427,27 +1435,27 @@ run_convert:
 	stp	q5, q3, [x9]
 	stp	q1, q0, [x9, #512]
 	add	x9, x9, #1024
-	b.ne	.LBB1_52
-.LBB1_53:
-	ldr	x8, [sp, #1664]
-	ldr	x30, [sp, #448]
-	ldr	x27, [sp, #216]
-	ldr	x19, [sp, #832]
-	ldr	x10, [sp, #704]
+	b.ne	.LBB1_53
+.LBB1_54:
+	ldr	x8, [sp, #1712]
+	ldr	x27, [sp, #328]
+	ldr	x30, [sp, #224]
+	ldr	x19, [sp, #880]
+	ldr	x10, [sp, #752]
+	ldr	x9, [sp, #592]
 	ldrsw	x8, [x8, #56]
-	mov	w9, w30
-	str	x8, [sp, #1296]
-	ldr	w8, [sp, #480]
-	cbz	w8, .LBB1_66
-	ldr	x8, [sp, #1296]
-	ldr	x12, [sp, #432]
+	str	x8, [sp, #1344]
+	ldr	w8, [sp, #512]
+	cbz	w8, .LBB1_67
+	ldr	x8, [sp, #1344]
+	ldr	x12, [sp, #480]
 	lsl	x9, x8, #6
-	ldr	x8, [sp, #672]
+	ldr	x8, [sp, #720]
 	add	x10, x10, x9
 	add	x11, x8, x9
-	mov	w9, w30
-	b	.LBB1_58
-.LBB1_55:
+	ldr	x9, [sp, #592]
+	b	.LBB1_59
+.LBB1_56:
 	movi	v6.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
@@ -1463,13 +1471,13 @@ run_convert:
 	movi	v22.2d, #0000000000000000
 	movi	v23.2d, #0000000000000000
 	movi	v24.2d, #0000000000000000
-	str	q1, [sp, #1600]
+	str	q1, [sp, #1648]
 	movi	v25.2d, #0000000000000000
 	movi	v26.2d, #0000000000000000
-	str	q1, [sp, #1568]
+	str	q1, [sp, #1616]
 	movi	v27.2d, #0000000000000000
 	movi	v28.2d, #0000000000000000
-	str	q1, [sp, #1536]
+	str	q1, [sp, #1584]
 	movi	v29.2d, #0000000000000000
 	movi	v30.2d, #0000000000000000
 	movi	v31.2d, #0000000000000000
@@ -1481,10 +1489,10 @@ run_convert:
 	movi	v13.2d, #0000000000000000
 	movi	v14.2d, #0000000000000000
 	movi	v15.2d, #0000000000000000
-.LBB1_56:
-	ldr	x8, [sp, #688]
-	ldr	q0, [sp, #1600]
-	ldr	q1, [sp, #1568]
+.LBB1_57:
+	ldr	x8, [sp, #736]
+	ldr	q0, [sp, #1648]
+	ldr	q1, [sp, #1616]
 	add	x13, x8, x3
 	stp	q12, q13, [x13]
 	stp	q14, q15, [x13, #32]
@@ -1499,25 +1507,25 @@ run_convert:
 	stp	q16, q17, [x13, #320]
 	stp	q18, q19, [x13, #352]
 	stp	q0, q1, [x13, #384]
-	ldr	q1, [sp, #1536]
+	ldr	q1, [sp, #1584]
 	stp	q6, q2, [x13, #448]
 	stp	q1, q7, [x13, #416]
 	stp	q3, q5, [x13, #480]
-.LBB1_57:
-	ldr	x13, [sp, #928]
+.LBB1_58:
+	ldr	x13, [sp, #976]
 	add	x12, x12, #8
 	add	w9, w9, #8
 	cmp	w13, w12
-	b.lt	.LBB1_66
-.LBB1_58:
+	b.lt	.LBB1_67
+.LBB1_59:
 	ubfiz	x13, x9, #2, #32
-	ldr	x14, [sp, #912]
-	ldr	q2, [sp, #752]
-	ldr	x8, [sp, #1136]
+	ldr	x14, [sp, #960]
+	ldr	q2, [sp, #800]
+	ldr	x8, [sp, #1184]
 	add	x14, x14, x13
 	ldp	q0, q1, [x14]
 	cmp	w8, #1
-	ldr	x8, [sp, #736]
+	ldr	x8, [sp, #784]
 	mul	v0.4s, v0.4s, v2.4s
 	mul	v1.4s, v1.4s, v2.4s
 	add	x13, x8, x13
@@ -1529,7 +1537,7 @@ run_convert:
 	smov	x0, v1.s[1]
 	smov	x1, v1.s[2]
 	smov	x2, v1.s[3]
-	b.lt	.LBB1_61
+	b.lt	.LBB1_62
 	movi	v0.2d, #0000000000000000
 	movi	v6.2d, #0000000000000000
 	add	x4, x10, x2, lsl #6
@@ -1556,46 +1564,46 @@ run_convert:
 	add	x22, x10, x14, lsl #6
 	movi	v29.2d, #0000000000000000
 	movi	v30.2d, #0000000000000000
-	ldr	x8, [sp, #864]
+	ldr	x8, [sp, #912]
 	movi	v31.2d, #0000000000000000
-	movi	v8.2d, #0000000000000000
-	ldr	x28, [sp, #1136]
 	movi	v9.2d, #0000000000000000
+	ldr	x28, [sp, #1184]
 	movi	v10.2d, #0000000000000000
-	mov	x3, xzr
 	movi	v11.2d, #0000000000000000
+	mov	x3, xzr
 	movi	v12.2d, #0000000000000000
+	movi	v13.2d, #0000000000000000
 	mov	x24, x13
-	movi	v14.2d, #0000000000000000
 	movi	v15.2d, #0000000000000000
+	movi	v8.2d, #0000000000000000
 	mov	x23, x13
 	movi	v1.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
-	str	q0, [sp, #1568]
-	movi	v13.2d, #0000000000000000
-	str	q0, [sp, #1536]
-	str	q0, [sp, #1424]
-	str	q0, [sp, #1392]
-.LBB1_60:
+	str	q0, [sp, #1616]
+	movi	v14.2d, #0000000000000000
+	str	q0, [sp, #1584]
+	str	q0, [sp, #1472]
+	str	q0, [sp, #1440]
+.LBB1_61:
 	lsl	x25, x3, #6
-	str	q3, [sp, #1360]
+	str	q3, [sp, #1408]
 	add	x3, x3, x8
-	str	q1, [sp, #1600]
+	str	q1, [sp, #1648]
 	ldp	s2, s3, [x24, #-16]
 	add	x26, x22, x25
-	str	q13, [sp, #1328]
-	mov	v13.16b, v15.16b
+	str	q14, [sp, #1376]
+	mov	v14.16b, v8.16b
 	ldp	q0, q1, [x26, #32]
-	mov	v15.16b, v14.16b
+	mov	v8.16b, v15.16b
 	ldp	q4, q5, [x26]
-	mov	v14.16b, v12.16b
+	mov	v15.16b, v13.16b
+	mov	v13.16b, v12.16b
 	mov	v12.16b, v11.16b
 	mov	v11.16b, v10.16b
-	mov	v10.16b, v9.16b
 	fmla	v7.4s, v1.4s, v2.s[0]
 	fmla	v6.4s, v0.4s, v2.s[0]
-	mov	v9.16b, v8.16b
-	mov	v8.16b, v31.16b
+	mov	v10.16b, v9.16b
+	mov	v9.16b, v31.16b
 	mov	v31.16b, v30.16b
 	mov	v30.16b, v29.16b
 	mov	v29.16b, v28.16b
@@ -1613,16 +1621,16 @@ run_convert:
 	mov	v17.16b, v16.16b
 	mov	v16.16b, v7.16b
 	mov	v7.16b, v6.16b
-	ldr	q6, [sp, #1536]
+	ldr	q6, [sp, #1584]
 	add	x26, x21, x25
 	cmp	x3, x28
 	ldp	q0, q1, [x26, #32]
 	fmla	v6.4s, v5.4s, v2.s[0]
-	ldr	q5, [sp, #1568]
+	ldr	q5, [sp, #1616]
 	fmla	v5.4s, v4.4s, v2.s[0]
 	ldp	q2, q4, [x26]
 	add	x26, x20, x25
-	str	q6, [sp, #1536]
+	str	q6, [sp, #1584]
 	mov	v6.16b, v7.16b
 	mov	v7.16b, v16.16b
 	mov	v16.16b, v17.16b
@@ -1633,7 +1641,7 @@ run_convert:
 	mov	v21.16b, v22.16b
 	mov	v22.16b, v23.16b
 	mov	v23.16b, v24.16b
-	str	q5, [sp, #1568]
+	str	q5, [sp, #1616]
 	fmla	v18.4s, v0.4s, v3.s[0]
 	fmla	v17.4s, v4.4s, v3.s[0]
 	mov	v24.16b, v25.16b
@@ -1651,21 +1659,21 @@ run_convert:
 	mov	v30.16b, v31.16b
 	fmla	v23.4s, v2.4s, v0.s[0]
 	fmla	v22.4s, v1.4s, v0.s[0]
-	mov	v31.16b, v8.16b
+	mov	v31.16b, v9.16b
 	fmla	v21.4s, v4.4s, v0.s[0]
 	fmla	v20.4s, v3.4s, v0.s[0]
-	mov	v8.16b, v9.16b
-	ldp	q0, q1, [x26]
 	mov	v9.16b, v10.16b
+	ldp	q0, q1, [x26]
+	mov	v10.16b, v11.16b
 	ldp	q2, q3, [x26, #32]
 	add	x26, x7, x25
-	mov	v10.16b, v11.16b
 	mov	v11.16b, v12.16b
-	mov	v12.16b, v14.16b
-	mov	v14.16b, v15.16b
-	mov	v15.16b, v13.16b
-	ldr	q13, [sp, #1328]
-	ld1r	{ v4.4s }, [x23], x27
+	mov	v12.16b, v13.16b
+	mov	v13.16b, v15.16b
+	mov	v15.16b, v8.16b
+	mov	v8.16b, v14.16b
+	ldr	q14, [sp, #1376]
+	ld1r	{ v4.4s }, [x23], x30
 	fmla	v27.4s, v3.4s, v5.s[0]
 	fmla	v26.4s, v2.4s, v5.s[0]
 	ldp	q3, q2, [x26, #32]
@@ -1682,35 +1690,35 @@ run_convert:
 	ldp	q3, q4, [x26]
 	add	x26, x5, x25
 	add	x25, x4, x25
-	fmla	v11.4s, v2.4s, v0.s[0]
-	fmla	v10.4s, v1.4s, v0.s[0]
-	fmla	v9.4s, v4.4s, v0.s[0]
-	fmla	v8.4s, v3.4s, v0.s[0]
+	fmla	v12.4s, v2.4s, v0.s[0]
+	fmla	v11.4s, v1.4s, v0.s[0]
+	fmla	v10.4s, v4.4s, v0.s[0]
+	fmla	v9.4s, v3.4s, v0.s[0]
 	ldp	q0, q4, [x26]
 	ldp	q2, q1, [x26, #32]
-	fmla	v12.4s, v4.4s, v5.s[0]
-	ldr	q4, [sp, #1424]
-	fmla	v14.4s, v2.4s, v5.s[0]
+	fmla	v13.4s, v4.4s, v5.s[0]
+	ldr	q4, [sp, #1472]
+	fmla	v15.4s, v2.4s, v5.s[0]
 	ldp	q2, q3, [x25, #32]
 	fmla	v4.4s, v0.4s, v5.s[0]
-	fmla	v15.4s, v1.4s, v5.s[0]
+	fmla	v8.4s, v1.4s, v5.s[0]
 	ldr	s1, [x24, #12]
-	ldr	q5, [sp, #1392]
+	ldr	q5, [sp, #1440]
 	mov	x24, x23
-	fmla	v13.4s, v2.4s, v1.s[0]
-	ldr	q2, [sp, #1600]
+	fmla	v14.4s, v2.4s, v1.s[0]
+	ldr	q2, [sp, #1648]
 	fmla	v5.4s, v3.4s, v1.s[0]
-	ldr	q3, [sp, #1360]
-	str	q4, [sp, #1424]
+	ldr	q3, [sp, #1408]
+	str	q4, [sp, #1472]
 	ldp	q0, q4, [x25]
 	fmla	v2.4s, v0.4s, v1.s[0]
 	fmla	v3.4s, v4.4s, v1.s[0]
-	str	q5, [sp, #1392]
-	str	q2, [sp, #1600]
-	ldr	q1, [sp, #1600]
-	b.lt	.LBB1_60
-	b	.LBB1_62
-.LBB1_61:
+	str	q5, [sp, #1440]
+	str	q2, [sp, #1648]
+	ldr	q1, [sp, #1648]
+	b.lt	.LBB1_61
+	b	.LBB1_63
+.LBB1_62:
 	movi	v0.2d, #0000000000000000
 	movi	v6.2d, #0000000000000000
 	movi	v7.2d, #0000000000000000
@@ -1723,37 +1731,37 @@ run_convert:
 	movi	v22.2d, #0000000000000000
 	movi	v23.2d, #0000000000000000
 	movi	v24.2d, #0000000000000000
-	str	q0, [sp, #1568]
+	str	q0, [sp, #1616]
 	movi	v25.2d, #0000000000000000
 	movi	v26.2d, #0000000000000000
-	str	q0, [sp, #1536]
+	str	q0, [sp, #1584]
 	movi	v27.2d, #0000000000000000
 	movi	v28.2d, #0000000000000000
-	str	q0, [sp, #1424]
+	str	q0, [sp, #1472]
 	movi	v29.2d, #0000000000000000
 	movi	v30.2d, #0000000000000000
-	str	q0, [sp, #1392]
+	str	q0, [sp, #1440]
 	movi	v31.2d, #0000000000000000
-	movi	v8.2d, #0000000000000000
 	movi	v9.2d, #0000000000000000
 	movi	v10.2d, #0000000000000000
 	movi	v11.2d, #0000000000000000
 	movi	v12.2d, #0000000000000000
-	movi	v14.2d, #0000000000000000
+	movi	v13.2d, #0000000000000000
 	movi	v15.2d, #0000000000000000
+	movi	v8.2d, #0000000000000000
 	movi	v1.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
-	movi	v13.2d, #0000000000000000
-.LBB1_62:
+	movi	v14.2d, #0000000000000000
+.LBB1_63:
 	ubfiz	x3, x9, #6, #32
-	ldr	x8, [sp, #768]
-	ldr	q2, [sp, #1568]
-	ldr	q0, [sp, #1536]
-	ldr	x19, [sp, #832]
+	ldr	x8, [sp, #816]
+	ldr	q2, [sp, #1616]
+	ldr	q0, [sp, #1584]
+	ldr	x19, [sp, #880]
 	add	x4, x8, x3
-	ldr	x8, [sp, #1104]
+	ldr	x8, [sp, #1152]
 	stp	q2, q0, [x4]
-	ldr	q0, [sp, #1424]
+	ldr	q0, [sp, #1472]
 	stp	q6, q7, [x4, #32]
 	stp	q16, q17, [x4, #64]
 	stp	q18, q19, [x4, #96]
@@ -1763,17 +1771,17 @@ run_convert:
 	stp	q26, q27, [x4, #224]
 	stp	q28, q29, [x4, #256]
 	stp	q30, q31, [x4, #288]
-	stp	q8, q9, [x4, #320]
-	stp	q10, q11, [x4, #352]
-	stp	q0, q12, [x4, #384]
-	ldr	q0, [sp, #1392]
-	stp	q14, q15, [x4, #416]
+	stp	q9, q10, [x4, #320]
+	stp	q11, q12, [x4, #352]
+	stp	q0, q13, [x4, #384]
+	ldr	q0, [sp, #1440]
+	stp	q15, q8, [x4, #416]
 	stp	q1, q3, [x4, #448]
-	stp	q13, q0, [x4, #480]
-	tbnz	w8, #31, .LBB1_57
-	ldr	x8, [sp, #1136]
+	stp	q14, q0, [x4, #480]
+	tbnz	w8, #31, .LBB1_58
+	ldr	x8, [sp, #1184]
 	cmp	w8, #1
-	b.lt	.LBB1_55
+	b.lt	.LBB1_56
 	movi	v6.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
 	add	x2, x11, x2, lsl #6
@@ -1800,10 +1808,10 @@ run_convert:
 	add	x14, x11, x14, lsl #6
 	movi	v26.2d, #0000000000000000
 	movi	v27.2d, #0000000000000000
-	ldr	x8, [sp, #864]
+	ldr	x8, [sp, #912]
 	movi	v28.2d, #0000000000000000
 	movi	v29.2d, #0000000000000000
-	ldr	x20, [sp, #1136]
+	ldr	x20, [sp, #1184]
 	movi	v30.2d, #0000000000000000
 	movi	v31.2d, #0000000000000000
 	mov	x4, xzr
@@ -1812,21 +1820,21 @@ run_convert:
 	mov	x5, x13
 	movi	v10.2d, #0000000000000000
 	movi	v11.2d, #0000000000000000
-	str	q1, [sp, #1600]
+	str	q1, [sp, #1648]
 	movi	v12.2d, #0000000000000000
 	movi	v13.2d, #0000000000000000
-	str	q1, [sp, #1568]
+	str	q1, [sp, #1616]
 	movi	v14.2d, #0000000000000000
 	movi	v15.2d, #0000000000000000
-	str	q1, [sp, #1536]
-.LBB1_65:
+	str	q1, [sp, #1584]
+.LBB1_66:
 	lsl	x6, x4, #6
-	str	q5, [sp, #1360]
+	str	q5, [sp, #1408]
 	add	x4, x4, x8
-	str	q3, [sp, #1392]
+	str	q3, [sp, #1440]
 	cmp	x4, x20
 	add	x7, x14, x6
-	str	q2, [sp, #1424]
+	str	q2, [sp, #1472]
 	ldp	q0, q1, [x7, #32]
 	ldp	s2, s3, [x13, #-16]
 	ldp	q4, q5, [x7]
@@ -1853,7 +1861,7 @@ run_convert:
 	ldp	q0, q1, [x7]
 	ldp	q2, q3, [x7, #32]
 	add	x7, x18, x6
-	ld1r	{ v4.4s }, [x5], x27
+	ld1r	{ v4.4s }, [x5], x30
 	fmla	v25.4s, v1.4s, v5.s[0]
 	fmla	v24.4s, v0.4s, v5.s[0]
 	fmla	v27.4s, v3.4s, v5.s[0]
@@ -1877,97 +1885,98 @@ run_convert:
 	fmla	v16.4s, v3.4s, v0.s[0]
 	ldp	q0, q4, [x7]
 	fmla	v7.4s, v1.4s, v5.s[0]
-	ldr	q1, [sp, #1536]
+	ldr	q1, [sp, #1584]
 	fmla	v1.4s, v2.4s, v5.s[0]
 	ldp	q2, q3, [x6, #32]
-	str	q1, [sp, #1536]
-	ldr	q1, [sp, #1568]
+	str	q1, [sp, #1584]
+	ldr	q1, [sp, #1616]
 	fmla	v1.4s, v4.4s, v5.s[0]
-	ldr	q4, [sp, #1600]
+	ldr	q4, [sp, #1648]
 	fmla	v4.4s, v0.4s, v5.s[0]
-	ldr	q5, [sp, #1360]
-	str	q1, [sp, #1568]
+	ldr	q5, [sp, #1408]
+	str	q1, [sp, #1616]
 	ldr	s1, [x13, #12]
 	mov	x13, x5
 	fmla	v5.4s, v3.4s, v1.s[0]
-	ldr	q3, [sp, #1392]
-	str	q4, [sp, #1600]
+	ldr	q3, [sp, #1440]
+	str	q4, [sp, #1648]
 	ldp	q0, q4, [x6]
 	fmla	v3.4s, v2.4s, v1.s[0]
-	ldr	q2, [sp, #1424]
+	ldr	q2, [sp, #1472]
 	fmla	v2.4s, v4.4s, v1.s[0]
 	fmla	v6.4s, v0.4s, v1.s[0]
-	b.lt	.LBB1_65
-	b	.LBB1_56
-.LBB1_66:
+	b.lt	.LBB1_66
+	b	.LBB1_57
+.LBB1_67:
 	movi	v12.8h, #2
 	movi	v13.8h, #3
-	ldr	x10, [sp, #928]
-	ldr	x17, [sp, #1656]
-	ldr	x0, [sp, #1664]
-	ldr	x13, [sp, #896]
+	ldr	x10, [sp, #976]
+	ldr	x17, [sp, #1704]
+	ldr	x0, [sp, #592]
+	ldr	x1, [sp, #1712]
+	ldr	x13, [sp, #944]
 	cmp	w9, w10
 	sub	x28, x29, #144
 	mov	w18, #4480
-	b.ge	.LBB1_21
-	ldr	x8, [sp, #1296]
-	ldr	x11, [sp, #416]
+	b.ge	.LBB1_22
+	ldr	x8, [sp, #1344]
+	ldr	x11, [sp, #464]
 	mov	w10, w9
 	sxtw	x10, w10
 	lsl	x8, x8, #6
 	add	x9, x11, w9, sxtw #2
-	b	.LBB1_71
-.LBB1_68:
+	b	.LBB1_72
+.LBB1_69:
 	stp	q1, q2, [x12]
 	stp	q3, q4, [x12, #32]
-	ldr	x12, [sp, #1104]
-	tbnz	w12, #31, .LBB1_70
-.LBB1_69:
-	ldr	x12, [sp, #720]
+	ldr	x12, [sp, #1152]
+	tbnz	w12, #31, .LBB1_71
+.LBB1_70:
+	ldr	x12, [sp, #768]
 	add	x11, x12, x11, lsl #6
 	stp	q0, q5, [x11]
 	stp	q6, q7, [x11, #32]
-.LBB1_70:
-	ldr	x11, [sp, #928]
+.LBB1_71:
+	ldr	x11, [sp, #976]
 	add	x10, x10, #1
 	add	x9, x9, #4
 	cmp	x10, x11
-	b.eq	.LBB1_21
-.LBB1_71:
-	ldr	x11, [sp, #912]
-	ldr	w12, [sp, #848]
+	b.eq	.LBB1_22
+.LBB1_72:
+	ldr	x11, [sp, #960]
+	ldr	w12, [sp, #896]
 	ldrsw	x14, [x11, x10, lsl #2]
 	sub	w11, w13, w14
-	ldr	x13, [sp, #816]
+	ldr	x13, [sp, #864]
 	sub	w12, w12, w14
 	bic	w11, w11, w11, asr #31
 	cmp	w12, w13
 	csel	w12, w12, w13, lt
 	cmp	w11, w12
-	b.ge	.LBB1_75
-	ldr	x13, [sp, #1104]
-	tbnz	w13, #31, .LBB1_76
-	ldr	x13, [sp, #896]
+	b.ge	.LBB1_76
+	ldr	x13, [sp, #1152]
+	tbnz	w13, #31, .LBB1_77
+	ldr	x13, [sp, #944]
 	movi	v0.2d, #0000000000000000
 	movi	v5.2d, #0000000000000000
 	movi	v6.2d, #0000000000000000
 	movi	v7.2d, #0000000000000000
-	ldr	x1, [sp, #704]
+	ldr	x2, [sp, #752]
 	sub	w13, w13, w14
 	movi	v1.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
 	bic	w15, w13, w13, asr #31
 	movi	v3.2d, #0000000000000000
 	movi	v4.2d, #0000000000000000
-	ldr	x2, [sp, #672]
+	ldr	x3, [sp, #720]
 	add	x14, x14, x15
-	madd	x13, x27, x15, x9
+	madd	x13, x30, x15, x9
 	madd	x14, x19, x14, x8
-.LBB1_74:
-	add	x15, x1, x14
-	ld1r	{ v16.4s }, [x13], x27
+.LBB1_75:
+	add	x15, x2, x14
+	ld1r	{ v16.4s }, [x13], x30
 	ldp	q20, q19, [x15]
-	add	x16, x2, x14
+	add	x16, x3, x14
 	ldp	q17, q18, [x15, #32]
 	ldr	q22, [x16]
 	add	x11, x11, #1
@@ -1983,31 +1992,31 @@ run_convert:
 	fmla	v6.4s, v19.4s, v16.4s
 	fmla	v5.4s, v21.4s, v16.4s
 	fmla	v7.4s, v17.4s, v16.4s
-	b.lo	.LBB1_74
-	b	.LBB1_79
-.LBB1_75:
+	b.lo	.LBB1_75
+	b	.LBB1_80
+.LBB1_76:
 	movi	v1.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
 	movi	v4.2d, #0000000000000000
 	movi	v0.2d, #0000000000000000
-	b	.LBB1_78
-.LBB1_76:
-	ldr	x13, [sp, #896]
+	b	.LBB1_79
+.LBB1_77:
+	ldr	x13, [sp, #944]
 	movi	v0.2d, #0000000000000000
 	movi	v1.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
-	ldr	x16, [sp, #704]
+	ldr	x16, [sp, #752]
 	sub	w13, w13, w14
 	movi	v4.2d, #0000000000000000
 	bic	w15, w13, w13, asr #31
 	add	x13, x14, x15
-	madd	x14, x27, x15, x9
+	madd	x14, x30, x15, x9
 	madd	x13, x19, x13, x8
-.LBB1_77:
+.LBB1_78:
 	add	x15, x16, x13
-	ld1r	{ v5.4s }, [x14], x27
+	ld1r	{ v5.4s }, [x14], x30
 	ldp	q6, q7, [x15, #16]
 	ldr	q16, [x15, #48]
 	ldr	q17, [x15]
@@ -2018,19 +2027,19 @@ run_convert:
 	fmla	v3.4s, v7.4s, v5.4s
 	fmla	v2.4s, v6.4s, v5.4s
 	fmla	v1.4s, v17.4s, v5.4s
-	b.lo	.LBB1_77
-.LBB1_78:
+	b.lo	.LBB1_78
+.LBB1_79:
 	movi	v5.2d, #0000000000000000
 	movi	v6.2d, #0000000000000000
 	movi	v7.2d, #0000000000000000
-.LBB1_79:
-	ldr	x12, [sp, #800]
-	ldr	x13, [sp, #896]
-	sub	x11, x10, x30
+.LBB1_80:
+	ldr	x12, [sp, #848]
+	ldr	x13, [sp, #944]
+	sub	x11, x10, x0
 	cmp	x13, x12
-	ldr	x12, [sp, #784]
+	ldr	x12, [sp, #832]
 	add	x12, x12, x11, lsl #6
-	b.eq	.LBB1_68
+	b.eq	.LBB1_69
 	ldp	q16, q17, [x12]
 	fadd	v1.4s, v1.4s, v16.4s
 	ldp	q16, q18, [x12, #32]
@@ -2039,9 +2048,9 @@ run_convert:
 	fadd	v4.4s, v4.4s, v18.4s
 	stp	q1, q2, [x12]
 	stp	q3, q4, [x12, #32]
-	ldr	x12, [sp, #1104]
-	tbnz	w12, #31, .LBB1_70
-	ldr	x12, [sp, #720]
+	ldr	x12, [sp, #1152]
+	tbnz	w12, #31, .LBB1_71
+	ldr	x12, [sp, #768]
 	add	x12, x12, x11, lsl #6
 	ldp	q1, q2, [x12, #32]
 	ldp	q3, q4, [x12]
@@ -2049,188 +2058,180 @@ run_convert:
 	fadd	v7.4s, v7.4s, v2.4s
 	fadd	v5.4s, v5.4s, v4.4s
 	fadd	v0.4s, v0.4s, v3.4s
-	b	.LBB1_69
-.LBB1_82:
-	ldr	w8, [sp, #612]
-	tbnz	w8, #0, .LBB1_83
-	b	.LBB1_207
+	b	.LBB1_70
 .LBB1_83:
+	ldr	w8, [sp, #1228]
+	ldr	w9, [sp, #1224]
+	cmp	w8, w9
+	b.le	.LBB1_226
+.LBB1_84:
 	movi	v12.8h, #2
 	movi	v13.8h, #3
+	ldr	x23, [sp, #40]
+	ldr	x27, [sp, #328]
 	sub	x28, x29, #144
-.LBB1_84:
-	ldr	x11, [sp, #616]
-	ldr	w10, [sp, #36]
+	mov	w25, #32767
+.LBB1_85:
+	ldr	x11, [sp, #664]
+	ldr	w10, [sp, #52]
 	mov	x8, xzr
 	and	w9, w11, #0xfffffff0
 	cmp	w10, #0
 	sxtw	x10, w11
 	csel	w9, w9, wzr, ne
-	add	x11, sp, #1712
+	add	x11, sp, #1760
 	sxtw	x9, w9
-	b	.LBB1_86
-.LBB1_85:
-	ldr	x12, [sp, #600]
-	add	x8, x8, #1
-	ldr	w13, [sp, #612]
-	add	x11, x11, #64
-	cmp	x8, x12
-	cset	w12, hs
-	orr	w12, w13, w12
-	tbnz	w12, #0, .LBB1_11
 .LBB1_86:
 	fmov	v0.4s, #1.00000000
-	ldr	w12, [sp, #172]
-	ldr	w13, [sp, #892]
+	ldr	w12, [sp, #188]
+	ldr	w13, [sp, #940]
 	cmp	w9, #1
 	add	w12, w12, w8
 	add	w13, w13, w8
-	str	q0, [sp, #1664]
-	b.lt	.LBB1_125
-	ldr	w15, [sp, #1708]
-	ldr	x5, [sp, #1192]
+	str	q0, [sp, #1712]
+	b.lt	.LBB1_124
+	ldr	w15, [sp, #1756]
+	ldr	w17, [sp, #652]
 	mov	x14, xzr
-	ldr	w18, [sp, #588]
-	ldr	x4, [sp, #592]
+	ldr	x0, [sp, #408]
+	ldr	x4, [sp, #616]
 	mov	x24, x11
 	cmp	w13, w15
-	ldp	q1, q0, [x5, #176]
+	ldr	w15, [x27, #32]
+	ldr	w2, [x27, #44]
 	cset	w16, lo
-	ldr	q2, [x5, #160]
-	ldr	q3, [x5, #80]
-	ldp	w15, w17, [x5, #40]
-	tst	w18, w16
-	ldr	x16, [sp, #160]
-	ldr	x18, [sp, #376]
-	dup	v5.4s, v0.s[0]
-	dup	v4.4s, v0.s[1]
-	dup	v30.4s, v0.s[2]
-	csel	w16, w18, w16, ne
-	cmn	w17, #3
-	ldr	x1, [x5, #32]
-	ldp	w17, w2, [x5, #24]
-	cset	w3, eq
-	dup	v25.4s, v3.s[3]
-	ldrsw	x0, [x5, #8]
-	lsl	w3, w3, #1
-	sxtw	x15, w15
-	ldr	x7, [sp, #1184]
-	mul	w4, w17, w4
-	dup	v27.4s, v1.s[1]
-	dup	v29.4s, v2.s[2]
+	ldp	q1, q0, [x27, #208]
+	tst	w17, w16
+	ldr	x17, [sp, #176]
+	mul	w4, w15, w4
+	ldp	w16, w18, [x27, #72]
+	csel	w17, w0, w17, ne
 	madd	w2, w2, w12, w4
-	ldr	x4, [sp, #152]
-	dup	v11.4s, v1.s[2]
-	ldr	w18, [x5, #48]
-	sxtw	x6, w16
-	add	x5, x7, x15
-	ldr	q6, [x4, w3, uxtw #4]
-	sub	x23, x0, #16
+	ldr	x4, [sp, #168]
+	dup	v5.4s, v0.s[0]
+	dup	v2.4s, v0.s[1]
+	dup	v4.4s, v0.s[2]
+	cmn	w18, #3
+	ldr	q3, [x27, #192]
+	ldr	q6, [x27, #112]
+	cset	w3, eq
+	ldr	x1, [x27, #64]
+	ldrsw	x0, [x27, #8]
+	lsl	w3, w3, #1
+	dup	v25.4s, v6.s[3]
+	sxtw	x16, w16
 	add	x1, x1, w2, sxtw
+	dup	v27.4s, v1.s[1]
+	dup	v29.4s, v3.s[2]
+	ldr	q7, [x4, w3, uxtw #4]
 	eor	w2, w3, #0x2
-	dup	v7.4s, v6.s[1]
-	dup	v0.4s, v6.s[0]
-	str	q7, [sp, #1568]
-	dup	v7.4s, v6.s[2]
-	dup	v6.4s, v6.s[3]
-	str	q0, [sp, #1600]
+	dup	v11.4s, v1.s[2]
+	ldr	w18, [x27, #80]
+	sxtw	x6, w17
+	add	x5, x23, x16
+	dup	v16.4s, v7.s[1]
+	dup	v0.4s, v7.s[0]
+	add	x7, x23, x1
+	sub	x21, x0, #16
+	str	q16, [sp, #1616]
+	dup	v16.4s, v7.s[2]
+	dup	v7.4s, v7.s[3]
+	str	q0, [sp, #1648]
 	ldr	q0, [x4, w2, uxtw #4]
-	lsl	x2, x15, #1
-	add	x4, x7, x15, lsl #2
-	str	q6, [sp, #1424]
-	dup	v6.4s, v2.s[0]
-	dup	v24.4s, v0.s[2]
-	dup	v23.4s, v0.s[3]
-	add	x3, x7, x2
-	add	x7, x7, x1
-	str	q7, [sp, #1536]
-	str	q6, [sp, #1392]
-	dup	v6.4s, v1.s[0]
-	str	q6, [sp, #1200]
-	dup	v6.4s, v3.s[0]
-	str	q6, [sp, #1360]
+	lsl	x2, x16, #1
+	add	x4, x23, x16, lsl #2
+	str	q7, [sp, #1472]
+	dup	v7.4s, v3.s[0]
+	dup	v23.4s, v0.s[2]
+	dup	v24.4s, v0.s[3]
+	add	x3, x23, x2
+	str	q16, [sp, #1584]
+	str	q7, [sp, #1440]
+	dup	v7.4s, v1.s[0]
+	str	q7, [sp, #1248]
+	dup	v7.4s, v6.s[0]
+	str	q7, [sp, #1408]
+	dup	v7.4s, v6.s[1]
+	str	q7, [sp, #1376]
+	dup	v7.4s, v6.s[2]
 	dup	v6.4s, v3.s[1]
-	str	q6, [sp, #1328]
-	dup	v6.4s, v3.s[2]
-	dup	v3.4s, v2.s[1]
-	str	q3, [sp, #1264]
-	dup	v3.4s, v0.s[0]
-	str	q6, [sp, #1296]
-	str	q3, [sp, #1232]
-	dup	v3.4s, v0.s[1]
+	str	q6, [sp, #1312]
+	dup	v6.4s, v0.s[0]
+	str	q7, [sp, #1344]
+	str	q6, [sp, #1280]
+	dup	v6.4s, v0.s[1]
 	dup	v0.4s, w0
-	str	q3, [sp, #1216]
-	str	q0, [sp, #1168]
+	str	q6, [sp, #1264]
+	str	q0, [sp, #1232]
 	b	.LBB1_91
 .LBB1_88:
 	movi	v7.4s, #63, lsl #24
 	adrp	x20, .LCPI1_4
 	add	x19, x7, x19
-	fadd	v6.4s, v14.4s, v7.4s
-	fadd	v16.4s, v10.4s, v7.4s
-	fadd	v18.4s, v9.4s, v7.4s
-	fadd	v2.4s, v2.4s, v7.4s
-	fadd	v19.4s, v15.4s, v7.4s
-	fadd	v20.4s, v13.4s, v7.4s
-	fadd	v21.4s, v12.4s, v7.4s
-	fadd	v22.4s, v8.4s, v7.4s
+	fadd	v6.4s, v15.4s, v7.4s
+	fadd	v16.4s, v12.4s, v7.4s
+	fadd	v18.4s, v10.4s, v7.4s
+	fadd	v19.4s, v8.4s, v7.4s
+	fadd	v1.4s, v1.4s, v7.4s
+	fadd	v20.4s, v14.4s, v7.4s
+	fadd	v21.4s, v13.4s, v7.4s
+	fadd	v22.4s, v9.4s, v7.4s
 	fadd	v0.4s, v0.4s, v7.4s
 	fadd	v26.4s, v31.4s, v7.4s
-	fadd	v1.4s, v1.4s, v7.4s
+	fadd	v28.4s, v30.4s, v7.4s
 	fadd	v3.4s, v3.4s, v7.4s
 	fcvtzs	v6.4s, v6.4s
 	fcvtzs	v16.4s, v16.4s
 	fcvtzs	v18.4s, v18.4s
-	fcvtzs	v2.4s, v2.4s
 	fcvtzs	v19.4s, v19.4s
+	fcvtzs	v1.4s, v1.4s
 	fcvtzs	v20.4s, v20.4s
 	fcvtzs	v21.4s, v21.4s
 	fcvtzs	v22.4s, v22.4s
 	fcvtzs	v0.4s, v0.4s
 	fcvtzs	v26.4s, v26.4s
-	fcvtzs	v1.4s, v1.4s
+	fcvtzs	v28.4s, v28.4s
 	fcvtzs	v3.4s, v3.4s
 	shl	v6.4s, v6.4s, #8
 	shl	v16.4s, v16.4s, #8
 	shl	v18.4s, v18.4s, #8
-	shl	v2.4s, v2.4s, #8
+	shl	v19.4s, v19.4s, #8
 	shl	v20.4s, v20.4s, #16
-	orr	v6.16b, v6.16b, v19.16b
+	orr	v6.16b, v6.16b, v1.16b
 	orr	v16.16b, v16.16b, v21.16b
 	shl	v21.4s, v22.4s, #16
 	orr	v0.16b, v18.16b, v0.16b
 	shl	v18.4s, v26.4s, #16
-	orr	v1.16b, v2.16b, v1.16b
-	shl	v2.4s, v3.4s, #16
+	orr	v19.16b, v19.16b, v28.16b
+	shl	v3.4s, v3.4s, #16
 	orr	v8.16b, v6.16b, v20.16b
 	orr	v9.16b, v16.16b, v21.16b
 	orr	v10.16b, v0.16b, v18.16b
-	orr	v0.16b, v1.16b, v2.16b
-	ldr	q1, [x20, :lo12:.LCPI1_4]
+	orr	v0.16b, v19.16b, v3.16b
+	ldr	q3, [x20, :lo12:.LCPI1_4]
 	adrp	x20, .LCPI1_5
-	mov	v16.16b, v8.16b
-	ldr	q2, [x20, :lo12:.LCPI1_5]
+	mov	v19.16b, v8.16b
+	ldr	q6, [x20, :lo12:.LCPI1_5]
 	adrp	x20, .LCPI1_6
-	ldr	q3, [x20, :lo12:.LCPI1_6]
+	ldr	q16, [x20, :lo12:.LCPI1_6]
 	adrp	x20, .LCPI1_7
-	tbl	v0.16b, { v0.16b }, v1.16b
-	ldr	q6, [x20, :lo12:.LCPI1_7]
+	tbl	v0.16b, { v0.16b }, v3.16b
+	ldr	q18, [x20, :lo12:.LCPI1_7]
 	adrp	x20, .LCPI1_8
-	mov	v16.b[3], v19.b[4]
-	ldr	q18, [x20, :lo12:.LCPI1_8]
-	tbl	v1.16b, { v8.16b, v9.16b }, v2.16b
-	tbl	v2.16b, { v9.16b }, v3.16b
-	tbl	v3.16b, { v9.16b, v10.16b }, v6.16b
-	ldr	x20, [sp, #1192]
-	tbl	v6.16b, { v10.16b }, v18.16b
-	mov	v0.s[3], v16.s[0]
-	ldrsw	x20, [x20, #28]
-	mov	v1.s[3], v2.s[0]
+	mov	v19.b[3], v1.b[4]
+	ldr	q20, [x20, :lo12:.LCPI1_8]
+	tbl	v1.16b, { v8.16b, v9.16b }, v6.16b
+	tbl	v3.16b, { v9.16b }, v16.16b
+	tbl	v6.16b, { v9.16b, v10.16b }, v18.16b
+	ldrsw	x20, [x27, #44]
+	tbl	v16.16b, { v10.16b }, v20.16b
+	mov	v0.s[3], v19.s[0]
 	add	x20, x19, x20
-	mov	v3.s[3], v6.s[0]
+	mov	v1.s[3], v3.s[0]
 	prfm	pldl1keep, [x20]
+	mov	v6.s[3], v16.s[0]
 	stp	q0, q1, [x19]
-	str	q3, [x19, #32]
+	str	q6, [x19, #32]
 .LBB1_89:
 	movi	v12.8h, #2
 	movi	v13.8h, #3
@@ -2238,29 +2239,29 @@ run_convert:
 	add	x14, x14, #16
 	add	x24, x24, #1024
 	cmp	x14, x9
-	b.ge	.LBB1_125
+	b.ge	.LBB1_124
 .LBB1_91:
+	mov	v30.16b, v5.16b
 	mov	v1.16b, v5.16b
-	mov	v15.16b, v5.16b
 	cmp	w0, w6
-	mov	v12.16b, v5.16b
+	mov	v13.16b, v5.16b
 	mov	v0.16b, v5.16b
-	mov	v2.16b, v4.16b
+	mov	v8.16b, v2.16b
+	mov	v15.16b, v2.16b
+	mov	v12.16b, v2.16b
+	mov	v10.16b, v2.16b
+	mov	v3.16b, v4.16b
 	mov	v14.16b, v4.16b
-	mov	v10.16b, v4.16b
 	mov	v9.16b, v4.16b
-	mov	v3.16b, v30.16b
-	mov	v13.16b, v30.16b
-	mov	v8.16b, v30.16b
-	mov	v31.16b, v30.16b
+	mov	v31.16b, v4.16b
 	b.le	.LBB1_94
-	ldr	q8, [sp, #1424]
+	ldr	q8, [sp, #1472]
 	add	x19, x24, #20, lsl #12
-	ldr	q0, [sp, #1536]
+	ldr	q0, [sp, #1584]
 	ldp	q6, q14, [x19, #16]
 	mov	v21.16b, v25.16b
 	mov	v1.16b, v8.16b
-	mov	v2.16b, v8.16b
+	mov	v3.16b, v8.16b
 	mov	v31.16b, v8.16b
 	ldr	q19, [x19]
 	ldr	q20, [x19, #48]
@@ -2268,153 +2269,152 @@ run_convert:
 	ldr	q10, [x24, #40992]
 	ldr	q15, [x24, #41008]
 	ldr	q12, [x24, #40960]
-	fmla	v2.4s, v6.4s, v0.4s
+	fmla	v3.4s, v6.4s, v0.4s
 	fmla	v31.4s, v14.4s, v0.4s
-	ldr	q7, [sp, #1568]
+	ldr	q7, [sp, #1616]
 	fmla	v1.4s, v20.4s, v0.4s
 	fmla	v8.4s, v19.4s, v0.4s
-	mov	v28.16b, v23.16b
+	mov	v28.16b, v24.16b
 	mov	v16.16b, v25.16b
 	mov	v18.16b, v25.16b
 	mov	v22.16b, v25.16b
-	ldp	q0, q3, [x24]
-	ldr	q17, [sp, #1216]
+	ldp	q0, q26, [x24]
+	ldr	q17, [sp, #1264]
 	fmla	v31.4s, v10.4s, v7.4s
-	fmla	v2.4s, v13.4s, v7.4s
+	fmla	v3.4s, v13.4s, v7.4s
 	adds	x19, x6, x14
 	fmla	v8.4s, v12.4s, v7.4s
 	fmla	v1.4s, v15.4s, v7.4s
-	ldr	q7, [sp, #1296]
-	fmla	v28.4s, v20.4s, v24.4s
-	ldp	q26, q9, [x24, #32]
+	ldr	q7, [sp, #1344]
+	fmla	v28.4s, v20.4s, v23.4s
+	ldp	q30, q9, [x24, #32]
 	fmla	v21.4s, v20.4s, v7.4s
-	mov	v20.16b, v23.16b
+	mov	v20.16b, v24.16b
 	fmla	v16.4s, v19.4s, v7.4s
 	fmla	v18.4s, v6.4s, v7.4s
 	fmla	v22.4s, v14.4s, v7.4s
-	ldr	q7, [sp, #1600]
-	fmla	v20.4s, v19.4s, v24.4s
-	mov	v19.16b, v23.16b
-	fmla	v31.4s, v26.4s, v7.4s
+	ldr	q7, [sp, #1648]
+	fmla	v20.4s, v19.4s, v23.4s
+	mov	v19.16b, v24.16b
+	fmla	v31.4s, v30.4s, v7.4s
 	fmla	v8.4s, v0.4s, v7.4s
 	fmla	v1.4s, v9.4s, v7.4s
-	fmla	v2.4s, v3.4s, v7.4s
+	fmla	v3.4s, v26.4s, v7.4s
 	movi	v7.2d, #0000000000000000
 	fmla	v28.4s, v15.4s, v17.4s
-	fmla	v19.4s, v6.4s, v24.4s
-	mov	v6.16b, v23.16b
+	fmla	v19.4s, v6.4s, v23.4s
+	mov	v6.16b, v24.16b
 	fmla	v20.4s, v12.4s, v17.4s
-	fmla	v6.4s, v14.4s, v24.4s
-	ldr	q14, [sp, #1328]
-	fmaxnm	v8.4s, v8.4s, v7.4s
+	fmla	v6.4s, v14.4s, v23.4s
+	ldr	q14, [sp, #1376]
+	fmaxnm	v3.4s, v3.4s, v7.4s
 	fmla	v19.4s, v13.4s, v17.4s
+	fmaxnm	v8.4s, v8.4s, v7.4s
 	fmaxnm	v1.4s, v1.4s, v7.4s
-	fmaxnm	v2.4s, v2.4s, v7.4s
-	fmla	v18.4s, v13.4s, v14.4s
 	fmla	v22.4s, v10.4s, v14.4s
-	ldr	q13, [sp, #1232]
+	fmla	v18.4s, v13.4s, v14.4s
+	fmaxnm	v31.4s, v31.4s, v7.4s
 	fmla	v21.4s, v15.4s, v14.4s
 	fmla	v16.4s, v12.4s, v14.4s
-	fmaxnm	v31.4s, v31.4s, v7.4s
+	ldr	q12, [sp, #1280]
 	fmla	v6.4s, v10.4s, v17.4s
-	ldr	q10, [sp, #1360]
-	fmla	v28.4s, v9.4s, v13.4s
-	ldr	q17, [sp, #1200]
-	fmla	v19.4s, v3.4s, v13.4s
-	fmla	v20.4s, v0.4s, v13.4s
-	fmla	v18.4s, v3.4s, v10.4s
-	fmla	v22.4s, v26.4s, v10.4s
-	mov	v14.16b, v27.16b
+	ldr	q10, [sp, #1408]
+	ldr	q17, [sp, #1248]
+	fmla	v28.4s, v9.4s, v12.4s
+	fmla	v19.4s, v26.4s, v12.4s
+	mov	v15.16b, v27.16b
+	fmla	v18.4s, v26.4s, v10.4s
+	fmla	v22.4s, v30.4s, v10.4s
+	mov	v13.16b, v17.16b
 	fmla	v21.4s, v9.4s, v10.4s
-	ldr	q9, [sp, #1664]
+	ldr	q9, [sp, #1712]
 	fmla	v16.4s, v0.4s, v10.4s
-	fmla	v6.4s, v26.4s, v13.4s
-	mov	v15.16b, v17.16b
-	mov	v10.16b, v27.16b
-	fminnm	v3.4s, v8.4s, v9.4s
-	fminnm	v26.4s, v1.4s, v9.4s
-	mov	v1.16b, v17.16b
-	fmaxnm	v18.4s, v18.4s, v7.4s
-	fminnm	v2.4s, v2.4s, v9.4s
-	ldr	q8, [sp, #1392]
+	fmla	v6.4s, v30.4s, v12.4s
+	fmla	v20.4s, v0.4s, v12.4s
+	ldr	q10, [sp, #1440]
+	fminnm	v3.4s, v3.4s, v9.4s
+	fminnm	v26.4s, v8.4s, v9.4s
+	fminnm	v8.4s, v1.4s, v9.4s
 	fmaxnm	v22.4s, v22.4s, v7.4s
+	fmaxnm	v18.4s, v18.4s, v7.4s
+	mov	v1.16b, v17.16b
 	fmaxnm	v16.4s, v16.4s, v7.4s
 	fmaxnm	v21.4s, v21.4s, v7.4s
+	fmaxnm	v19.4s, v19.4s, v7.4s
+	fmaxnm	v20.4s, v20.4s, v7.4s
+	mov	v12.16b, v27.16b
 	fminnm	v31.4s, v31.4s, v9.4s
-	mov	v12.16b, v17.16b
+	fmla	v1.4s, v10.4s, v3.4s
+	fmaxnm	v3.4s, v6.4s, v7.4s
+	mov	v30.16b, v17.16b
+	fminnm	v6.4s, v18.4s, v9.4s
+	fminnm	v18.4s, v22.4s, v9.4s
+	fmaxnm	v22.4s, v28.4s, v7.4s
+	ldr	q7, [sp, #1312]
 	mov	v0.16b, v17.16b
-	fmla	v1.4s, v8.4s, v3.4s
-	mov	v13.16b, v11.16b
-	fminnm	v3.4s, v18.4s, v9.4s
-	fmaxnm	v18.4s, v19.4s, v7.4s
-	fmla	v15.4s, v8.4s, v2.4s
-	fmaxnm	v2.4s, v6.4s, v7.4s
-	fmaxnm	v19.4s, v20.4s, v7.4s
-	fmaxnm	v20.4s, v28.4s, v7.4s
-	ldr	q7, [sp, #1264]
-	fminnm	v6.4s, v22.4s, v9.4s
 	fminnm	v21.4s, v21.4s, v9.4s
 	fminnm	v16.4s, v16.4s, v9.4s
-	fmla	v12.4s, v8.4s, v31.4s
-	fmla	v0.4s, v8.4s, v26.4s
-	fmla	v14.4s, v7.4s, v3.4s
-	fminnm	v3.4s, v18.4s, v9.4s
-	mov	v8.16b, v11.16b
-	fminnm	v22.4s, v2.4s, v9.4s
-	fminnm	v18.4s, v19.4s, v9.4s
-	mov	v2.16b, v27.16b
-	fmla	v10.4s, v7.4s, v6.4s
-	fminnm	v6.4s, v20.4s, v9.4s
-	mov	v9.16b, v27.16b
+	fmla	v13.4s, v10.4s, v31.4s
+	fmla	v30.4s, v10.4s, v26.4s
+	fminnm	v3.4s, v3.4s, v9.4s
+	mov	v14.16b, v11.16b
 	mov	v31.16b, v11.16b
-	fmla	v13.4s, v29.4s, v3.4s
+	fmla	v12.4s, v7.4s, v18.4s
+	fmla	v15.4s, v7.4s, v6.4s
+	fminnm	v6.4s, v19.4s, v9.4s
+	fminnm	v18.4s, v22.4s, v9.4s
+	fminnm	v19.4s, v20.4s, v9.4s
+	mov	v9.16b, v11.16b
+	fmla	v0.4s, v10.4s, v8.4s
+	mov	v8.16b, v27.16b
+	mov	v10.16b, v27.16b
+	fmla	v9.4s, v29.4s, v3.4s
 	mov	v3.16b, v11.16b
-	fmla	v2.4s, v7.4s, v16.4s
-	fmla	v9.4s, v7.4s, v21.4s
-	fmla	v8.4s, v29.4s, v22.4s
-	fmla	v31.4s, v29.4s, v6.4s
-	fmla	v3.4s, v29.4s, v18.4s
+	fmla	v14.4s, v29.4s, v6.4s
+	fmla	v8.4s, v7.4s, v16.4s
+	fmla	v10.4s, v7.4s, v21.4s
+	fmla	v31.4s, v29.4s, v18.4s
+	fmla	v3.4s, v29.4s, v19.4s
 	b.mi	.LBB1_99
-	cmp	x19, x23
+	cmp	x19, x21
 	b.gt	.LBB1_99
 .LBB1_94:
-	cmp	w17, #3
+	cmp	w15, #3
 	b.ne	.LBB1_100
 .LBB1_95:
 	add	x19, x14, x14, lsl #1
 	cbz	w18, .LBB1_88
-	dup	v6.4s, v2.s[1]
+	dup	v6.4s, v8.s[1]
 	dup	v18.4s, v3.s[2]
 	cmp	w18, #1
-	zip1	v19.4s, v1.4s, v2.4s
-	zip1	v16.4s, v15.4s, v14.4s
+	zip1	v19.4s, v30.4s, v8.4s
+	zip1	v16.4s, v1.4s, v15.4s
 	add	x19, x1, x19
 	mov	v6.s[1], v3.s[1]
-	mov	v18.s[1], v1.s[3]
+	mov	v18.s[1], v30.s[3]
 	mov	v19.s[2], v3.s[0]
-	mov	v16.s[2], v13.s[0]
-	mov	v6.s[2], v1.s[2]
-	mov	v18.s[2], v2.s[3]
-	mov	v19.s[3], v1.s[1]
-	mov	v16.s[3], v15.s[1]
-	mov	v6.s[3], v2.s[2]
+	mov	v16.s[2], v14.s[0]
+	mov	v6.s[2], v30.s[2]
+	mov	v18.s[2], v8.s[3]
+	mov	v19.s[3], v30.s[1]
+	mov	v16.s[3], v1.s[1]
+	mov	v6.s[3], v8.s[2]
 	mov	v18.s[3], v3.s[3]
-	b.eq	.LBB1_108
+	b.eq	.LBB1_107
 	cmp	w18, #3
-	b.ne	.LBB1_109
-	ldr	x20, [sp, #1184]
-	add	x20, x20, x19, lsl #2
+	b.ne	.LBB1_108
+	add	x20, x23, x19, lsl #2
 	stp	q19, q6, [x20]
 	stp	q18, q16, [x20, #32]
-	b	.LBB1_111
+	b	.LBB1_110
 .LBB1_99:
-	add	w19, w16, w14
-	ldr	q16, [sp, #1520]
-	ldr	q18, [sp, #1504]
+	add	w19, w17, w14
+	ldr	q16, [sp, #1568]
+	ldr	q18, [sp, #1552]
 	dup	v6.4s, w19
-	ldr	q19, [sp, #1488]
-	ldr	q20, [sp, #1472]
-	ldr	q7, [sp, #1168]
+	ldr	q19, [sp, #1536]
+	ldr	q20, [sp, #1520]
+	ldr	q7, [sp, #1232]
 	add	v16.4s, v6.4s, v16.4s
 	add	v18.4s, v6.4s, v18.4s
 	add	v19.4s, v6.4s, v19.4s
@@ -2424,18 +2424,18 @@ run_convert:
 	cmhi	v16.4s, v7.4s, v16.4s
 	cmhi	v6.4s, v7.4s, v6.4s
 	bif	v0.16b, v5.16b, v16.16b
-	bif	v12.16b, v5.16b, v18.16b
-	bif	v15.16b, v5.16b, v19.16b
-	bif	v1.16b, v5.16b, v6.16b
-	bif	v9.16b, v4.16b, v16.16b
-	bif	v10.16b, v4.16b, v18.16b
+	bif	v13.16b, v5.16b, v18.16b
+	bif	v1.16b, v5.16b, v19.16b
+	bif	v30.16b, v5.16b, v6.16b
+	bif	v10.16b, v2.16b, v16.16b
+	bif	v12.16b, v2.16b, v18.16b
+	bif	v15.16b, v2.16b, v19.16b
+	bif	v8.16b, v2.16b, v6.16b
+	bif	v31.16b, v4.16b, v16.16b
+	bif	v9.16b, v4.16b, v18.16b
 	bif	v14.16b, v4.16b, v19.16b
-	bif	v2.16b, v4.16b, v6.16b
-	bif	v31.16b, v30.16b, v16.16b
-	bif	v8.16b, v30.16b, v18.16b
-	bif	v13.16b, v30.16b, v19.16b
-	bif	v3.16b, v30.16b, v6.16b
-	cmp	w17, #3
+	bif	v3.16b, v4.16b, v6.16b
+	cmp	w15, #3
 	b.eq	.LBB1_95
 .LBB1_100:
 	add	x19, x1, x14
@@ -2444,315 +2444,299 @@ run_convert:
 	b.eq	.LBB1_104
 	cmp	w18, #3
 	b.ne	.LBB1_106
-	ldr	x22, [sp, #1184]
-	add	x21, x19, x15
-	add	x20, x22, x19, lsl #2
+	add	x20, x23, x19, lsl #2
+	add	x22, x19, x16
 	add	x19, x19, x2
-	add	x21, x22, x21, lsl #2
-	add	x19, x22, x19, lsl #2
-	stp	q1, q15, [x20]
-	stp	q12, q0, [x20, #32]
-	stp	q2, q14, [x21]
-	stp	q10, q9, [x21, #32]
-	stp	q3, q13, [x19]
-	stp	q8, q31, [x19, #32]
+	add	x22, x23, x22, lsl #2
+	add	x19, x23, x19, lsl #2
+	stp	q30, q1, [x20]
+	stp	q13, q0, [x20, #32]
+	stp	q8, q15, [x22]
+	stp	q12, q10, [x22, #32]
+	stp	q3, q14, [x19]
+	stp	q9, q31, [x19, #32]
 	b	.LBB1_89
 .LBB1_104:
-	fcvtn	v1.4h, v1.4s
-	fcvtn	v6.4h, v12.4s
+	fcvtn	v6.4h, v30.4s
+	fcvtn	v16.4h, v13.4s
 	lsl	x19, x19, #1
-	fcvtn	v16.4h, v10.4s
-	fcvtn	v2.4h, v2.4s
-	ldr	x20, [sp, #1184]
-	fcvtn	v18.4h, v8.4s
-	fcvtn	v3.4h, v3.4s
-	add	x20, x20, x19
-	fcvtn2	v1.8h, v15.4s
-	fcvtn2	v6.8h, v0.4s
-	fcvtn2	v16.8h, v9.4s
-	fcvtn2	v2.8h, v14.4s
-	fcvtn2	v18.8h, v31.4s
-	fcvtn2	v3.8h, v13.4s
-	stp	q1, q6, [x20]
+	fcvtn	v18.4h, v12.4s
+	fcvtn	v19.4h, v8.4s
+	fcvtn	v20.4h, v9.4s
+	add	x20, x23, x19
+	fcvtn2	v6.8h, v1.4s
+	fcvtn	v1.4h, v3.4s
+	fcvtn2	v16.8h, v0.4s
+	fcvtn2	v18.8h, v10.4s
+	fcvtn2	v19.8h, v15.4s
+	fcvtn2	v20.8h, v31.4s
+	fcvtn2	v1.8h, v14.4s
+	stp	q6, q16, [x20]
 	add	x20, x3, x19
 	add	x19, x4, x19
-	stp	q2, q16, [x20]
-	str	q18, [x19, #16]
-	b	.LBB1_107
+	stp	q19, q18, [x20]
+	stp	q1, q20, [x19]
+	b	.LBB1_89
 .LBB1_105:
 	movi	v7.4s, #63, lsl #24
-	ldr	x20, [sp, #1184]
-	fadd	v1.4s, v1.4s, v7.4s
+	fadd	v6.4s, v30.4s, v7.4s
 	fadd	v0.4s, v0.4s, v7.4s
-	fadd	v6.4s, v12.4s, v7.4s
-	fadd	v16.4s, v15.4s, v7.4s
-	fadd	v18.4s, v9.4s, v7.4s
-	fadd	v19.4s, v10.4s, v7.4s
-	fadd	v20.4s, v14.4s, v7.4s
-	fadd	v2.4s, v2.4s, v7.4s
+	fadd	v16.4s, v13.4s, v7.4s
+	fadd	v1.4s, v1.4s, v7.4s
+	fadd	v18.4s, v10.4s, v7.4s
+	fadd	v19.4s, v12.4s, v7.4s
+	fadd	v20.4s, v15.4s, v7.4s
 	fadd	v21.4s, v8.4s, v7.4s
-	fadd	v22.4s, v13.4s, v7.4s
+	fadd	v22.4s, v9.4s, v7.4s
+	fadd	v26.4s, v14.4s, v7.4s
 	fadd	v3.4s, v3.4s, v7.4s
-	fadd	v26.4s, v31.4s, v7.4s
-	fcvtzs	v6.4s, v6.4s
-	fcvtzs	v0.4s, v0.4s
-	fcvtzs	v1.4s, v1.4s
+	fadd	v28.4s, v31.4s, v7.4s
 	fcvtzs	v16.4s, v16.4s
+	fcvtzs	v0.4s, v0.4s
+	fcvtzs	v6.4s, v6.4s
+	fcvtzs	v1.4s, v1.4s
 	fcvtzs	v19.4s, v19.4s
 	fcvtzs	v18.4s, v18.4s
-	fcvtzs	v2.4s, v2.4s
-	fcvtzs	v20.4s, v20.4s
 	fcvtzs	v21.4s, v21.4s
-	fcvtzs	v26.4s, v26.4s
-	fcvtzs	v3.4s, v3.4s
+	fcvtzs	v20.4s, v20.4s
 	fcvtzs	v22.4s, v22.4s
-	uzp1	v0.8h, v6.8h, v0.8h
-	uzp1	v1.8h, v1.8h, v16.8h
-	uzp1	v6.8h, v19.8h, v18.8h
-	uzp1	v2.8h, v2.8h, v20.8h
-	uzp1	v3.8h, v3.8h, v22.8h
-	uzp1	v16.8h, v21.8h, v26.8h
+	fcvtzs	v28.4s, v28.4s
+	fcvtzs	v3.4s, v3.4s
+	fcvtzs	v26.4s, v26.4s
+	uzp1	v0.8h, v16.8h, v0.8h
+	uzp1	v1.8h, v6.8h, v1.8h
+	uzp1	v16.8h, v19.8h, v18.8h
+	uzp1	v6.8h, v21.8h, v20.8h
+	uzp1	v3.8h, v3.8h, v26.8h
+	uzp1	v18.8h, v22.8h, v28.8h
 	uzp1	v0.16b, v1.16b, v0.16b
-	uzp1	v1.16b, v2.16b, v6.16b
-	uzp1	v2.16b, v3.16b, v16.16b
-	str	q0, [x20, x19]
+	uzp1	v1.16b, v6.16b, v16.16b
+	uzp1	v3.16b, v3.16b, v18.16b
+	str	q0, [x23, x19]
 	str	q1, [x5, x19]
-	str	q2, [x3, x19]
+	str	q3, [x3, x19]
 	b	.LBB1_89
 .LBB1_106:
 	movi	v7.4s, #1
-	ushr	v16.4s, v1.4s, #16
-	ldr	x22, [sp, #1184]
+	ushr	v6.4s, v1.4s, #16
+	add	x20, x23, x19, lsl #1
 	ushr	v18.4s, v0.4s, #16
-	ushr	v19.4s, v12.4s, #16
-	add	x21, x19, x15
-	ushr	v20.4s, v10.4s, #16
-	ushr	v21.4s, v2.4s, #16
-	add	x20, x22, x19, lsl #1
-	ushr	v22.4s, v8.4s, #16
-	ushr	v6.4s, v15.4s, #16
+	ushr	v19.4s, v13.4s, #16
+	add	x22, x19, x16
+	ushr	v16.4s, v30.4s, #16
+	ushr	v20.4s, v12.4s, #16
 	add	x19, x19, x2
-	and	v16.16b, v16.16b, v7.16b
+	ushr	v21.4s, v8.4s, #16
+	ushr	v22.4s, v3.4s, #16
+	add	x22, x23, x22, lsl #1
+	and	v6.16b, v6.16b, v7.16b
 	and	v18.16b, v18.16b, v7.16b
-	add	x21, x22, x21, lsl #1
+	add	x19, x23, x19, lsl #1
 	and	v19.16b, v19.16b, v7.16b
+	and	v16.16b, v16.16b, v7.16b
 	and	v20.16b, v20.16b, v7.16b
-	add	x19, x22, x19, lsl #1
 	and	v21.16b, v21.16b, v7.16b
 	and	v22.16b, v22.16b, v7.16b
-	and	v6.16b, v6.16b, v7.16b
-	add	v1.4s, v1.4s, v16.4s
-	ushr	v16.4s, v3.4s, #16
+	ushr	v26.4s, v15.4s, #16
+	add	v1.4s, v1.4s, v6.4s
+	ushr	v6.4s, v9.4s, #16
 	add	v0.4s, v0.4s, v18.4s
-	ushr	v18.4s, v9.4s, #16
-	add	v19.4s, v12.4s, v19.4s
-	movi	v12.4s, #127, msl #8
-	add	v20.4s, v10.4s, v20.4s
-	ushr	v26.4s, v14.4s, #16
+	ushr	v18.4s, v10.4s, #16
+	add	v19.4s, v13.4s, v19.4s
+	movi	v13.4s, #127, msl #8
+	add	v16.4s, v30.4s, v16.4s
+	add	v20.4s, v12.4s, v20.4s
 	ushr	v28.4s, v31.4s, #16
-	and	v16.16b, v16.16b, v7.16b
-	add	v2.4s, v2.4s, v21.4s
-	ushr	v21.4s, v13.4s, #16
+	and	v6.16b, v6.16b, v7.16b
+	ushr	v30.4s, v14.4s, #16
+	add	v21.4s, v8.4s, v21.4s
 	and	v18.16b, v18.16b, v7.16b
-	add	v22.4s, v8.4s, v22.4s
-	add	v6.4s, v15.4s, v6.4s
-	addhn	v1.4h, v1.4s, v12.4s
-	addhn	v19.4h, v19.4s, v12.4s
+	add	v3.4s, v3.4s, v22.4s
 	and	v26.16b, v26.16b, v7.16b
-	add	v3.4s, v3.4s, v16.4s
-	addhn	v16.4h, v20.4s, v12.4s
-	and	v20.16b, v28.16b, v7.16b
-	add	v18.4s, v9.4s, v18.4s
-	and	v21.16b, v21.16b, v7.16b
-	addhn	v2.4h, v2.4s, v12.4s
-	addhn	v22.4h, v22.4s, v12.4s
-	addhn	v3.4h, v3.4s, v12.4s
-	addhn2	v1.8h, v6.4s, v12.4s
-	add	v6.4s, v14.4s, v26.4s
-	addhn2	v19.8h, v0.4s, v12.4s
-	add	v0.4s, v31.4s, v20.4s
-	addhn2	v16.8h, v18.4s, v12.4s
-	add	v18.4s, v13.4s, v21.4s
-	addhn2	v2.8h, v6.4s, v12.4s
-	addhn2	v22.8h, v0.4s, v12.4s
-	stp	q1, q19, [x20]
-	addhn2	v3.8h, v18.4s, v12.4s
-	stp	q2, q16, [x21]
-	str	q22, [x19, #16]
-.LBB1_107:
-	str	q3, [x19]
+	addhn	v16.4h, v16.4s, v13.4s
+	addhn	v19.4h, v19.4s, v13.4s
+	addhn	v20.4h, v20.4s, v13.4s
+	add	v6.4s, v9.4s, v6.4s
+	and	v22.16b, v28.16b, v7.16b
+	and	v28.16b, v30.16b, v7.16b
+	add	v18.4s, v10.4s, v18.4s
+	addhn	v21.4h, v21.4s, v13.4s
+	addhn	v3.4h, v3.4s, v13.4s
+	addhn	v6.4h, v6.4s, v13.4s
+	addhn2	v16.8h, v1.4s, v13.4s
+	add	v1.4s, v15.4s, v26.4s
+	addhn2	v19.8h, v0.4s, v13.4s
+	add	v0.4s, v31.4s, v22.4s
+	addhn2	v20.8h, v18.4s, v13.4s
+	add	v18.4s, v14.4s, v28.4s
+	addhn2	v21.8h, v1.4s, v13.4s
+	addhn2	v6.8h, v0.4s, v13.4s
+	stp	q16, q19, [x20]
+	addhn2	v3.8h, v18.4s, v13.4s
+	stp	q21, q20, [x22]
+	stp	q3, q6, [x19]
 	b	.LBB1_89
+.LBB1_107:
+	fcvtn	v3.4h, v19.4s
+	fcvtn	v18.4h, v18.4s
+	fcvtn2	v3.8h, v6.4s
+	fcvtn2	v18.8h, v16.4s
+	b	.LBB1_109
 .LBB1_108:
-	fcvtn	v1.4h, v19.4s
-	fcvtn	v2.4h, v18.4s
-	fcvtn2	v1.8h, v6.4s
-	fcvtn2	v2.8h, v16.4s
-	b	.LBB1_110
-.LBB1_109:
 	movi	v7.4s, #1
-	ushr	v2.4s, v18.4s, #16
-	ushr	v1.4s, v19.4s, #16
-	ushr	v3.4s, v6.4s, #16
-	ushr	v20.4s, v16.4s, #16
-	and	v2.16b, v2.16b, v7.16b
-	and	v1.16b, v1.16b, v7.16b
+	ushr	v3.4s, v19.4s, #16
+	ushr	v20.4s, v18.4s, #16
+	ushr	v21.4s, v6.4s, #16
+	ushr	v22.4s, v16.4s, #16
 	and	v3.16b, v3.16b, v7.16b
-	add	v2.4s, v18.4s, v2.4s
-	and	v18.16b, v20.16b, v7.16b
+	and	v20.16b, v20.16b, v7.16b
+	add	v3.4s, v19.4s, v3.4s
+	add	v18.4s, v18.4s, v20.4s
+	and	v19.16b, v21.16b, v7.16b
+	and	v20.16b, v22.16b, v7.16b
 	movi	v7.4s, #127, msl #8
-	add	v1.4s, v19.4s, v1.4s
-	add	v3.4s, v6.4s, v3.4s
-	add	v6.4s, v16.4s, v18.4s
-	addhn	v1.4h, v1.4s, v7.4s
-	addhn	v2.4h, v2.4s, v7.4s
-	addhn2	v1.8h, v3.4s, v7.4s
-	addhn2	v2.8h, v6.4s, v7.4s
-.LBB1_110:
-	ldr	x20, [sp, #1184]
-	add	x20, x20, x19, lsl #1
-	stp	q1, q2, [x20]
-.LBB1_111:
-	dup	v1.4s, v13.s[2]
-	dup	v2.4s, v10.s[1]
-	cmp	w18, #1
-	trn2	v6.4s, v14.4s, v13.4s
-	zip1	v3.4s, v12.4s, v10.4s
-	add	x20, x19, #16
-	mov	v1.s[1], v15.s[3]
-	mov	v2.s[1], v8.s[1]
-	mov	v6.s[2], v15.s[2]
-	mov	v3.s[2], v8.s[0]
-	mov	v1.s[2], v14.s[3]
-	mov	v2.s[2], v12.s[2]
-	mov	v6.s[3], v14.s[2]
-	mov	v3.s[3], v12.s[1]
-	mov	v1.s[3], v13.s[3]
-	mov	v2.s[3], v10.s[2]
-	b.eq	.LBB1_114
-	movi	v13.8h, #3
-	cmp	w18, #3
-	b.ne	.LBB1_115
-	ldr	x21, [sp, #1184]
-	add	x20, x21, x20, lsl #2
-	stp	q6, q1, [x20]
-	stp	q3, q2, [x20, #32]
-	b	.LBB1_117
-.LBB1_114:
-	fcvtn	v6.4h, v6.4s
-	fcvtn	v3.4h, v3.4s
-	ldr	x21, [sp, #1184]
-	movi	v13.8h, #3
-	add	x20, x21, x20, lsl #1
-	fcvtn2	v6.8h, v1.4s
-	fcvtn2	v3.8h, v2.4s
-	b	.LBB1_116
-.LBB1_115:
-	movi	v7.4s, #1
-	ushr	v16.4s, v6.4s, #16
-	ldr	x21, [sp, #1184]
-	ushr	v18.4s, v3.4s, #16
-	ushr	v19.4s, v1.4s, #16
-	ushr	v20.4s, v2.4s, #16
-	add	x20, x21, x20, lsl #1
-	and	v16.16b, v16.16b, v7.16b
-	and	v18.16b, v18.16b, v7.16b
-	add	v6.4s, v6.4s, v16.4s
-	add	v3.4s, v3.4s, v18.4s
-	and	v16.16b, v19.16b, v7.16b
-	and	v18.16b, v20.16b, v7.16b
-	movi	v7.4s, #127, msl #8
-	add	v1.4s, v1.4s, v16.4s
-	add	v2.4s, v2.4s, v18.4s
-	addhn	v6.4h, v6.4s, v7.4s
+	add	v6.4s, v6.4s, v19.4s
+	add	v16.4s, v16.4s, v20.4s
 	addhn	v3.4h, v3.4s, v7.4s
-	addhn2	v6.8h, v1.4s, v7.4s
-	addhn2	v3.8h, v2.4s, v7.4s
+	addhn	v18.4h, v18.4s, v7.4s
+	addhn2	v3.8h, v6.4s, v7.4s
+	addhn2	v18.8h, v16.4s, v7.4s
+.LBB1_109:
+	add	x20, x23, x19, lsl #1
+	stp	q3, q18, [x20]
+.LBB1_110:
+	dup	v3.4s, v14.s[2]
+	dup	v6.4s, v12.s[1]
+	cmp	w18, #1
+	trn2	v18.4s, v15.4s, v14.4s
+	zip1	v16.4s, v13.4s, v12.4s
+	add	x20, x19, #16
+	mov	v3.s[1], v1.s[3]
+	mov	v6.s[1], v9.s[1]
+	mov	v18.s[2], v1.s[2]
+	mov	v16.s[2], v9.s[0]
+	mov	v3.s[2], v15.s[3]
+	mov	v6.s[2], v13.s[2]
+	mov	v18.s[3], v15.s[2]
+	mov	v16.s[3], v13.s[1]
+	mov	v3.s[3], v14.s[3]
+	mov	v6.s[3], v12.s[2]
+	b.eq	.LBB1_113
+	cmp	w18, #3
+	b.ne	.LBB1_114
+	add	x20, x23, x20, lsl #2
+	stp	q18, q3, [x20]
+	stp	q16, q6, [x20, #32]
+	b	.LBB1_116
+.LBB1_113:
+	fcvtn	v1.4h, v18.4s
+	fcvtn	v16.4h, v16.4s
+	fcvtn2	v1.8h, v3.4s
+	fcvtn2	v16.8h, v6.4s
+	b	.LBB1_115
+.LBB1_114:
+	movi	v7.4s, #1
+	ushr	v1.4s, v18.4s, #16
+	ushr	v19.4s, v16.4s, #16
+	ushr	v20.4s, v3.4s, #16
+	ushr	v21.4s, v6.4s, #16
+	and	v1.16b, v1.16b, v7.16b
+	and	v19.16b, v19.16b, v7.16b
+	add	v1.4s, v18.4s, v1.4s
+	add	v16.4s, v16.4s, v19.4s
+	and	v18.16b, v20.16b, v7.16b
+	and	v19.16b, v21.16b, v7.16b
+	movi	v7.4s, #127, msl #8
+	add	v3.4s, v3.4s, v18.4s
+	add	v6.4s, v6.4s, v19.4s
+	addhn	v1.4h, v1.4s, v7.4s
+	addhn	v16.4h, v16.4s, v7.4s
+	addhn2	v1.8h, v3.4s, v7.4s
+	addhn2	v16.8h, v6.4s, v7.4s
+.LBB1_115:
+	add	x20, x23, x20, lsl #1
+	stp	q1, q16, [x20]
 .LBB1_116:
-	stp	q6, q3, [x20]
-.LBB1_117:
-	zip2	v2.4s, v12.4s, v8.4s
-	dup	v3.4s, v9.s[1]
+	zip2	v3.4s, v13.4s, v9.4s
+	dup	v6.4s, v10.s[1]
 	add	x19, x19, #32
 	dup	v1.4s, v31.s[2]
-	mov	v3.s[1], v31.s[1]
-	ext	v6.16b, v2.16b, v8.16b, #4
-	zip1	v2.4s, v0.4s, v9.4s
+	mov	v6.s[1], v31.s[1]
+	ext	v16.16b, v3.16b, v9.16b, #4
+	zip1	v3.4s, v0.4s, v10.4s
 	mov	v1.s[1], v0.s[3]
-	mov	v3.s[2], v0.s[2]
-	mov	v6.s[2], v10.s[3]
-	mov	v2.s[2], v31.s[0]
-	mov	v1.s[2], v9.s[3]
-	mov	v3.s[3], v9.s[2]
-	mov	v6.s[3], v8.s[3]
-	mov	v2.s[3], v0.s[1]
+	mov	v6.s[2], v0.s[2]
+	mov	v16.s[2], v12.s[3]
+	mov	v3.s[2], v31.s[0]
+	mov	v1.s[2], v10.s[3]
+	mov	v6.s[3], v10.s[2]
+	mov	v16.s[3], v9.s[3]
+	mov	v3.s[3], v0.s[1]
 	mov	v1.s[3], v31.s[3]
-	cbz	w18, .LBB1_122
+	cbz	w18, .LBB1_121
 	movi	v12.8h, #2
+	movi	v13.8h, #3
 	cmp	w18, #1
-	b.eq	.LBB1_121
+	b.eq	.LBB1_120
 	cmp	w18, #3
-	b.ne	.LBB1_123
-	ldr	x20, [sp, #1184]
-	add	x19, x20, x19, lsl #2
-	stp	q6, q2, [x19]
-	stp	q3, q1, [x19, #32]
+	b.ne	.LBB1_122
+	add	x19, x23, x19, lsl #2
+	stp	q16, q3, [x19]
+	stp	q6, q1, [x19, #32]
 	b	.LBB1_90
+.LBB1_120:
+	fcvtn	v0.4h, v16.4s
+	fcvtn	v6.4h, v6.4s
+	fcvtn2	v0.8h, v3.4s
+	fcvtn2	v6.8h, v1.4s
+	b	.LBB1_123
 .LBB1_121:
-	fcvtn	v0.4h, v6.4s
-	fcvtn	v3.4h, v3.4s
-	fcvtn2	v0.8h, v2.4s
-	fcvtn2	v3.8h, v1.4s
-	b	.LBB1_124
-.LBB1_122:
 	movi	v7.4s, #63, lsl #24
-	ldr	x20, [sp, #1184]
-	movi	v12.8h, #2
-	fadd	v0.4s, v3.4s, v7.4s
-	fadd	v2.4s, v2.4s, v7.4s
-	fadd	v3.4s, v6.4s, v7.4s
+	fadd	v0.4s, v6.4s, v7.4s
+	fadd	v3.4s, v3.4s, v7.4s
+	fadd	v6.4s, v16.4s, v7.4s
 	fadd	v1.4s, v1.4s, v7.4s
 	fcvtzs	v0.4s, v0.4s
+	fcvtzs	v6.4s, v6.4s
 	fcvtzs	v3.4s, v3.4s
-	fcvtzs	v2.4s, v2.4s
 	fcvtzs	v1.4s, v1.4s
-	uzp1	v2.8h, v3.8h, v2.8h
+	uzp1	v3.8h, v6.8h, v3.8h
 	uzp1	v0.8h, v0.8h, v1.8h
-	uzp1	v0.16b, v2.16b, v0.16b
-	str	q0, [x20, x19]
-	b	.LBB1_90
-.LBB1_123:
+	uzp1	v0.16b, v3.16b, v0.16b
+	str	q0, [x23, x19]
+	b	.LBB1_89
+.LBB1_122:
 	movi	v7.4s, #1
-	ushr	v0.4s, v6.4s, #16
-	ushr	v16.4s, v3.4s, #16
-	ushr	v18.4s, v2.4s, #16
-	ushr	v19.4s, v1.4s, #16
+	ushr	v0.4s, v16.4s, #16
+	ushr	v18.4s, v6.4s, #16
+	ushr	v19.4s, v3.4s, #16
+	ushr	v20.4s, v1.4s, #16
 	and	v0.16b, v0.16b, v7.16b
-	and	v16.16b, v16.16b, v7.16b
-	add	v0.4s, v6.4s, v0.4s
-	add	v3.4s, v3.4s, v16.4s
-	and	v6.16b, v18.16b, v7.16b
+	and	v18.16b, v18.16b, v7.16b
+	add	v0.4s, v16.4s, v0.4s
+	add	v6.4s, v6.4s, v18.4s
 	and	v16.16b, v19.16b, v7.16b
+	and	v18.16b, v20.16b, v7.16b
 	movi	v7.4s, #127, msl #8
-	add	v2.4s, v2.4s, v6.4s
-	add	v1.4s, v1.4s, v16.4s
+	add	v3.4s, v3.4s, v16.4s
+	add	v1.4s, v1.4s, v18.4s
 	addhn	v0.4h, v0.4s, v7.4s
-	addhn	v3.4h, v3.4s, v7.4s
-	addhn2	v0.8h, v2.4s, v7.4s
-	addhn2	v3.8h, v1.4s, v7.4s
-.LBB1_124:
-	ldr	x20, [sp, #1184]
-	add	x19, x20, x19, lsl #1
-	stp	q0, q3, [x19]
+	addhn	v6.4h, v6.4s, v7.4s
+	addhn2	v0.8h, v3.4s, v7.4s
+	addhn2	v6.8h, v1.4s, v7.4s
+.LBB1_123:
+	add	x19, x23, x19, lsl #1
+	stp	q0, q6, [x19]
 	b	.LBB1_90
-.LBB1_125:
-	ldr	x14, [sp, #616]
-	ldr	q11, [sp, #1664]
+.LBB1_124:
+	ldr	x14, [sp, #664]
+	ldr	q11, [sp, #1712]
 	cmp	w9, w14
-	b.ge	.LBB1_85
+	b.ge	.LBB1_224
 	dup	v0.4s, w13
-	ldp	q2, q1, [sp, #96]
-	ldr	q3, [sp, #80]
-	ldr	q4, [sp, #128]
+	ldp	q2, q1, [sp, #112]
+	ldr	q3, [sp, #96]
+	ldr	q4, [sp, #144]
 	add	x13, x8, #640
 	add	x14, x8, #1280
 	mov	x15, x9
@@ -2760,17 +2744,18 @@ run_convert:
 	add	v2.4s, v0.4s, v2.4s
 	add	v3.4s, v0.4s, v3.4s
 	add	v0.4s, v0.4s, v4.4s
-	ldr	q4, [sp, #64]
+	ldr	q4, [sp, #80]
 	cmhi	v5.4s, v4.4s, v1.4s
 	cmhi	v1.4s, v4.4s, v2.4s
 	cmhi	v0.4s, v4.4s, v0.4s
-	stp	q1, q5, [sp, #336]
+	stp	q1, q5, [sp, #368]
 	cmhi	v1.4s, v4.4s, v3.4s
-	stp	q0, q1, [sp, #304]
-	b	.LBB1_129
-.LBB1_127:
+	stp	q0, q1, [sp, #336]
+	b	.LBB1_128
+.LBB1_126:
 	movi	v20.4s, #63, lsl #24
 	adrp	x17, .LCPI1_4
+	add	x16, x23, x16
 	fadd	v5.4s, v5.4s, v20.4s
 	fadd	v2.4s, v2.4s, v20.4s
 	fadd	v1.4s, v1.4s, v20.4s
@@ -2826,24 +2811,21 @@ run_convert:
 	tbl	v1.16b, { v19.16b, v20.16b }, v2.16b
 	tbl	v2.16b, { v20.16b }, v3.16b
 	tbl	v3.16b, { v20.16b, v21.16b }, v4.16b
-	ldr	x17, [sp, #1184]
 	tbl	v4.16b, { v21.16b }, v6.16b
 	mov	v0.s[3], v5.s[0]
-	add	x16, x17, x16
 	mov	v1.s[3], v2.s[0]
 	mov	v3.s[3], v4.s[0]
 	stp	q0, q1, [x16]
 	str	q3, [x16, #32]
-.LBB1_128:
-	ldr	x16, [sp, #576]
+.LBB1_127:
+	ldr	x16, [sp, #640]
 	add	x15, x15, x16
 	cmp	x15, x10
-	b.ge	.LBB1_85
-.LBB1_129:
-	ldp	q3, q0, [sp, #640]
-	ldr	q1, [sp, #624]
-	ldr	x18, [sp, #1192]
-	ldr	w16, [sp, #588]
+	b.ge	.LBB1_224
+.LBB1_128:
+	ldp	q3, q0, [sp, #688]
+	ldr	q1, [sp, #672]
+	ldr	w16, [sp, #652]
 	mov	v7.16b, v1.16b
 	mov	v5.16b, v1.16b
 	mov	v2.16b, v1.16b
@@ -2854,5007 +2836,4970 @@ run_convert:
 	mov	v6.16b, v3.16b
 	mov	v4.16b, v3.16b
 	cbz	w16, .LBB1_147
+	ldp	q0, q2, [x27, #96]
 	add	w16, w14, w15
-	ldr	q0, [x18, #64]
-	add	x0, sp, #1712
 	sxtw	x17, w16
-	mov	x1, x18
+	add	x0, sp, #1760
 	add	w18, w13, w15
-	dup	v1.4s, v0.s[3]
 	sxtw	x18, w18
 	add	x16, x15, x8
+	ldr	q16, [x27, #128]
+	dup	v1.4s, v0.s[3]
 	add	x17, x0, x17, lsl #6
-	ldp	q2, q16, [x1, #80]
 	add	x16, x0, x16, lsl #6
+	dup	v18.4s, v16.s[3]
+	dup	v5.4s, v2.s[3]
 	ldp	q3, q4, [x17]
-	mov	v20.16b, v1.16b
 	ldp	q6, q7, [x17, #32]
+	mov	v20.16b, v1.16b
 	mov	v17.16b, v1.16b
 	mov	v19.16b, v1.16b
 	add	x17, x0, x18, lsl #6
-	dup	v18.4s, v16.s[3]
 	fmla	v1.4s, v3.4s, v0.s[2]
 	ldp	q25, q26, [x16, #32]
 	fmla	v20.4s, v7.4s, v0.s[2]
-	fmla	v17.4s, v6.4s, v0.s[2]
-	dup	v5.4s, v2.s[3]
-	fmla	v19.4s, v4.4s, v0.s[2]
 	ldp	q22, q21, [x17, #32]
-	ldp	q24, q23, [x17]
-	mov	v8.16b, v18.16b
-	ldp	q31, q30, [x16]
+	fmla	v17.4s, v6.4s, v0.s[2]
+	fmla	v19.4s, v4.4s, v0.s[2]
 	mov	v27.16b, v5.16b
-	fmla	v20.4s, v21.4s, v0.s[1]
-	fmla	v17.4s, v22.4s, v0.s[1]
+	ldp	q24, q23, [x17]
 	mov	v28.16b, v5.16b
-	fmla	v19.4s, v23.4s, v0.s[1]
-	fmla	v1.4s, v24.4s, v0.s[1]
-	mov	v29.16b, v5.16b
+	ldp	q31, q30, [x16]
+	mov	v8.16b, v18.16b
+	fmla	v20.4s, v21.4s, v0.s[1]
 	fmla	v27.4s, v7.4s, v2.s[2]
-	fmla	v8.4s, v6.4s, v16.s[2]
-	ldr	w16, [x1, #52]
+	mov	v29.16b, v5.16b
+	fmla	v19.4s, v23.4s, v0.s[1]
+	fmla	v17.4s, v22.4s, v0.s[1]
+	ldr	w16, [x27, #84]
+	fmla	v1.4s, v24.4s, v0.s[1]
 	fmla	v28.4s, v6.4s, v2.s[2]
+	fmla	v8.4s, v6.4s, v16.s[2]
 	mov	v6.16b, v18.16b
-	fmla	v5.4s, v3.4s, v2.s[2]
+	fmla	v29.4s, v4.4s, v2.s[2]
 	fmla	v20.4s, v26.4s, v0.s[0]
-	fmla	v17.4s, v25.4s, v0.s[0]
+	fmla	v5.4s, v3.4s, v2.s[2]
 	cmp	w16, #2
+	fmla	v17.4s, v25.4s, v0.s[0]
 	fmla	v19.4s, v30.4s, v0.s[0]
 	fmla	v1.4s, v31.4s, v0.s[0]
 	mov	v0.16b, v18.16b
 	fmla	v6.4s, v4.4s, v16.s[2]
-	fmla	v27.4s, v21.4s, v2.s[1]
-	fmla	v8.4s, v22.4s, v16.s[1]
-	fmla	v29.4s, v4.4s, v2.s[2]
-	fmla	v0.4s, v7.4s, v16.s[2]
 	fmla	v18.4s, v3.4s, v16.s[2]
 	fmla	v28.4s, v22.4s, v2.s[1]
+	fmla	v27.4s, v21.4s, v2.s[1]
+	fmla	v8.4s, v22.4s, v16.s[1]
+	fmla	v0.4s, v7.4s, v16.s[2]
 	fmla	v5.4s, v24.4s, v2.s[1]
-	fmla	v6.4s, v23.4s, v16.s[1]
-	fmla	v27.4s, v26.4s, v2.s[0]
-	fmla	v8.4s, v25.4s, v16.s[0]
 	fmla	v29.4s, v23.4s, v2.s[1]
-	fmla	v0.4s, v21.4s, v16.s[1]
-	movi	v21.2d, #0000000000000000
+	fmla	v6.4s, v23.4s, v16.s[1]
 	fmla	v18.4s, v24.4s, v16.s[1]
 	fmla	v28.4s, v25.4s, v2.s[0]
+	fmla	v8.4s, v25.4s, v16.s[0]
+	fmla	v27.4s, v26.4s, v2.s[0]
+	fmla	v0.4s, v21.4s, v16.s[1]
+	movi	v21.2d, #0000000000000000
 	fmla	v5.4s, v31.4s, v2.s[0]
-	fmla	v6.4s, v30.4s, v16.s[0]
 	fmla	v29.4s, v30.4s, v2.s[0]
-	fmla	v0.4s, v26.4s, v16.s[0]
-	fmaxnm	v3.4s, v19.4s, v21.4s
-	fmaxnm	v19.4s, v8.4s, v21.4s
-	fmaxnm	v2.4s, v20.4s, v21.4s
+	fmla	v6.4s, v30.4s, v16.s[0]
 	fmla	v18.4s, v31.4s, v16.s[0]
+	fmla	v0.4s, v26.4s, v16.s[0]
+	fmaxnm	v2.4s, v20.4s, v21.4s
 	fmaxnm	v1.4s, v1.4s, v21.4s
+	fmaxnm	v3.4s, v19.4s, v21.4s
 	fmaxnm	v16.4s, v28.4s, v21.4s
-	fmaxnm	v6.4s, v6.4s, v21.4s
+	fmaxnm	v19.4s, v8.4s, v21.4s
 	fmaxnm	v4.4s, v17.4s, v21.4s
 	fmaxnm	v7.4s, v29.4s, v21.4s
 	fmaxnm	v17.4s, v27.4s, v21.4s
 	fmaxnm	v5.4s, v5.4s, v21.4s
+	fmaxnm	v6.4s, v6.4s, v21.4s
 	fmaxnm	v0.4s, v0.4s, v21.4s
-	fminnm	v14.4s, v3.4s, v11.4s
-	fminnm	v22.4s, v2.4s, v11.4s
+	fminnm	v23.4s, v2.4s, v11.4s
 	fmaxnm	v2.4s, v18.4s, v21.4s
-	fminnm	v25.4s, v1.4s, v11.4s
+	fminnm	v20.4s, v1.4s, v11.4s
 	fminnm	v1.4s, v16.4s, v11.4s
-	fminnm	v20.4s, v4.4s, v11.4s
-	fminnm	v27.4s, v17.4s, v11.4s
+	fminnm	v8.4s, v3.4s, v11.4s
+	fminnm	v22.4s, v4.4s, v11.4s
+	fminnm	v26.4s, v17.4s, v11.4s
 	fminnm	v31.4s, v5.4s, v11.4s
+	fminnm	v29.4s, v6.4s, v11.4s
 	fminnm	v0.4s, v0.4s, v11.4s
-	str	q1, [sp, #1392]
+	str	q1, [sp, #1472]
 	fminnm	v1.4s, v7.4s, v11.4s
-	str	q0, [sp, #1536]
+	str	q0, [sp, #1616]
 	fminnm	v0.4s, v19.4s, v11.4s
-	str	q1, [sp, #1360]
-	str	q0, [sp, #1424]
-	fminnm	v0.4s, v6.4s, v11.4s
-	str	q0, [sp, #1600]
+	str	q1, [sp, #1440]
+	str	q0, [sp, #1584]
 	fminnm	v0.4s, v2.4s, v11.4s
-	str	q0, [sp, #1568]
-	b.gt	.LBB1_134
+	str	q0, [sp, #1648]
+	b.gt	.LBB1_133
 	mov	w17, #64269
-	mov	w18, #36409
 	movk	w17, #49354, lsl #16
-	movk	w18, #15971, lsl #16
-	cbz	w16, .LBB1_140
+	cbz	w16, .LBB1_141
 	cmp	w16, #1
-	b.ne	.LBB1_138
+	str	q29, [sp, #1408]
+	b.ne	.LBB1_136
 	mov	w16, #16992
-	dup	v30.4s, w17
-	mvni	v1.4s, #127, msl #16
+	dup	v25.4s, w17
+	fmov	v30.4s, #-1.00000000
 	movk	w16, #3490, lsl #16
-	fmov	v29.4s, #-1.00000000
-	ldr	q3, [sp, #1664]
-	dup	v10.4s, w16
-	mvni	v11.4s, #127, msl #16
+	mvni	v16.4s, #127, msl #16
 	mov	w0, #18725
+	dup	v1.4s, w16
 	movk	w0, #16018, lsl #16
+	mvni	v18.4s, #127, msl #16
+	dup	v19.4s, w0
+	mov	w18, #36409
 	mov	w1, #52429
-	mov	w2, #43691
+	movk	w18, #15971, lsl #16
 	movk	w1, #16076, lsl #16
+	mov	w2, #43691
+	fmaxnm	v0.4s, v22.4s, v1.4s
+	mov	v28.16b, v1.16b
+	mvni	v1.4s, #127, msl #16
+	dup	v24.4s, w1
 	movk	w2, #16170, lsl #16
-	mov	w3, #43579
-	fmaxnm	v0.4s, v20.4s, v10.4s
-	fmaxnm	v4.4s, v14.4s, v10.4s
-	fmaxnm	v16.4s, v22.4s, v10.4s
-	dup	v20.4s, w18
-	dup	v28.4s, w1
+	mov	v27.16b, v19.16b
 	dup	v22.4s, w2
-	movi	v23.4s, #64, lsl #24
-	movk	w3, #16312, lsl #16
+	mov	w3, #43579
 	mov	w16, #52652
+	fmaxnm	v4.4s, v8.4s, v28.4s
+	movk	w3, #16312, lsl #16
 	movk	w16, #15439, lsl #16
+	add	v2.4s, v0.4s, v25.4s
 	mov	w4, #-1023672320
 	mov	w5, #1123942400
-	add	v2.4s, v0.4s, v30.4s
-	mov	v24.16b, v20.16b
 	mov	v21.16b, v22.16b
-	dup	v15.4s, w16
-	dup	v9.4s, w4
+	str	q24, [sp, #1152]
 	mov	w6, #1124007936
-	str	q28, [sp, #1136]
+	str	q22, [sp, #1184]
 	mov	w7, #29208
 	mov	w20, #2913
 	and	v1.16b, v2.16b, v1.16b
+	add	v3.4s, v4.4s, v25.4s
 	sshr	v2.4s, v2.4s, #23
 	movk	w7, #16177, lsl #16
-	str	q24, [sp, #1104]
 	movk	w20, #15030, lsl #16
 	mov	w19, #3329
-	str	q9, [sp, #1264]
 	movk	w19, #14672, lsl #16
 	mov	w21, #34953
-	sub	v0.4s, v0.4s, v1.4s
-	scvtf	v2.4s, v2.4s
-	movk	w21, #15368, lsl #16
-	str	q15, [sp, #912]
 	mov	w22, #43691
-	mov	w23, #43691
-	movk	w22, #15658, lsl #16
-	movk	w23, #15914, lsl #16
-	str	q22, [sp, #1168]
-	fadd	v1.4s, v0.4s, v29.4s
-	fadd	v0.4s, v0.4s, v3.4s
-	add	v3.4s, v4.4s, v30.4s
-	mov	w16, #53248
-	mov	w24, #37224
-	mov	w25, #32925
-	movk	w16, #16790, lsl #16
-	mov	w26, #58511
-	movk	w24, #16173, lsl #16
-	and	v5.16b, v3.16b, v11.16b
+	sub	v0.4s, v0.4s, v1.4s
+	and	v5.16b, v3.16b, v16.16b
+	scvtf	v2.4s, v2.4s
 	sshr	v3.4s, v3.4s, #23
-	movk	w25, #16006, lsl #16
-	fdiv	v7.4s, v1.4s, v0.4s
-	fmaxnm	v0.4s, v25.4s, v10.4s
-	dup	v25.4s, w0
-	movk	w26, #15730, lsl #16
+	movk	w21, #15368, lsl #16
+	movk	w22, #15658, lsl #16
+	mov	w24, #43691
+	mov	w25, #37224
+	mov	w26, #32925
+	fadd	v1.4s, v0.4s, v30.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	movk	w24, #15914, lsl #16
+	mov	w27, #58511
+	movk	w25, #16173, lsl #16
+	movk	w26, #16006, lsl #16
+	movk	w27, #15730, lsl #16
+	fdiv	v6.4s, v1.4s, v0.4s
+	fmaxnm	v0.4s, v20.4s, v28.4s
 	sub	v1.4s, v4.4s, v5.4s
-	ldr	q5, [sp, #1664]
-	str	q25, [sp, #1040]
-	fadd	v4.4s, v1.4s, v29.4s
-	fadd	v5.4s, v1.4s, v5.4s
-	add	v1.4s, v0.4s, v30.4s
-	and	v6.16b, v1.16b, v11.16b
+	dup	v20.4s, w18
+	fadd	v4.4s, v1.4s, v30.4s
+	fadd	v5.4s, v1.4s, v11.4s
+	add	v1.4s, v0.4s, v25.4s
+	mov	v29.16b, v20.16b
+	and	v7.16b, v1.16b, v16.16b
+	fmaxnm	v16.4s, v23.4s, v28.4s
+	movi	v23.4s, #64, lsl #24
+	str	q29, [sp, #1120]
+	sub	v0.4s, v0.4s, v7.4s
 	fdiv	v4.4s, v4.4s, v5.4s
-	sub	v0.4s, v0.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	fmul	v17.4s, v7.4s, v7.4s
-	fadd	v5.4s, v0.4s, v29.4s
-	fadd	v0.4s, v0.4s, v6.4s
-	add	v6.4s, v16.4s, v30.4s
-	and	v18.16b, v6.16b, v11.16b
-	fdiv	v5.4s, v5.4s, v0.4s
-	mov	v0.16b, v25.16b
+	add	v7.4s, v16.4s, v25.4s
+	fadd	v5.4s, v0.4s, v30.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	fmul	v17.4s, v6.4s, v6.4s
+	and	v18.16b, v7.16b, v18.16b
+	sshr	v12.4s, v7.4s, #23
+	ldr	q7, [sp, #1440]
+	fmaxnm	v7.4s, v7.4s, v28.4s
 	sub	v16.4s, v16.4s, v18.4s
-	mov	v18.16b, v28.16b
+	mov	v18.16b, v24.16b
+	fdiv	v5.4s, v5.4s, v0.4s
+	mov	v0.16b, v19.16b
+	fadd	v19.4s, v16.4s, v30.4s
+	fadd	v16.4s, v16.4s, v11.4s
 	fmla	v0.4s, v20.4s, v17.4s
-	ldr	q20, [sp, #1664]
-	fadd	v19.4s, v16.4s, v29.4s
-	fadd	v16.4s, v16.4s, v20.4s
 	fmul	v20.4s, v4.4s, v4.4s
 	fmla	v18.4s, v0.4s, v17.4s
 	fdiv	v0.4s, v19.4s, v16.4s
-	mov	v16.16b, v25.16b
+	mov	v16.16b, v27.16b
+	mov	v19.16b, v27.16b
 	fmla	v21.4s, v18.4s, v17.4s
 	dup	v18.4s, w3
-	fmla	v16.4s, v24.4s, v20.4s
-	fmul	v7.4s, v7.4s, v18.4s
-	mov	v26.16b, v18.16b
+	dup	v27.4s, w16
+	mov	w16, #53248
+	fmla	v16.4s, v29.4s, v20.4s
+	mov	v9.16b, v19.16b
+	str	q19, [sp, #1264]
+	fmul	v6.4s, v6.4s, v18.4s
+	mov	v8.16b, v18.16b
 	movi	v18.4s, #64, lsl #24
 	fmla	v23.4s, v21.4s, v17.4s
-	mov	v17.16b, v28.16b
+	mov	v17.16b, v24.16b
 	scvtf	v21.4s, v3.4s
-	fmul	v3.4s, v4.4s, v26.4s
-	mov	v4.16b, v28.16b
-	fmul	v8.4s, v5.4s, v26.4s
+	str	q27, [sp, #944]
+	movk	w16, #16790, lsl #16
+	fmul	v3.4s, v4.4s, v8.4s
+	mov	v4.16b, v24.16b
+	str	q8, [sp, #1232]
 	fmla	v17.4s, v16.4s, v20.4s
 	fmul	v16.4s, v5.4s, v5.4s
-	movi	v5.4s, #64, lsl #24
-	fmla	v2.4s, v23.4s, v7.4s
-	mov	v7.16b, v22.16b
-	dup	v23.4s, w5
-	str	q26, [sp, #976]
-	fmla	v7.4s, v17.4s, v20.4s
-	mov	v17.16b, v25.16b
-	str	q23, [sp, #1296]
-	fmul	v19.4s, v2.4s, v15.4s
+	fmla	v2.4s, v23.4s, v6.4s
+	mov	v6.16b, v22.16b
+	dup	v23.4s, w4
+	fmla	v6.4s, v17.4s, v20.4s
+	mov	v17.16b, v19.16b
+	str	q23, [sp, #1312]
+	fmul	v19.4s, v2.4s, v27.4s
 	fmul	v2.4s, v0.4s, v0.4s
-	fmul	v0.4s, v0.4s, v26.4s
-	fmla	v17.4s, v24.4s, v16.4s
-	fmla	v18.4s, v7.4s, v20.4s
-	mov	v7.16b, v25.16b
-	sshr	v20.4s, v1.4s, #23
-	fmla	v7.4s, v24.4s, v2.4s
+	fmla	v17.4s, v29.4s, v16.4s
+	fmla	v18.4s, v6.4s, v20.4s
+	mov	v6.16b, v9.16b
+	mov	v20.16b, v24.16b
+	dup	v24.4s, w5
 	fmla	v4.4s, v17.4s, v16.4s
-	fmaxnm	v17.4s, v19.4s, v9.4s
-	fmla	v21.4s, v18.4s, v3.4s
-	mov	v18.16b, v28.16b
+	fmaxnm	v17.4s, v19.4s, v23.4s
 	mov	v19.16b, v22.16b
+	fmla	v6.4s, v29.4s, v2.4s
+	fmla	v21.4s, v18.4s, v3.4s
 	movi	v3.4s, #64, lsl #24
-	dup	v28.4s, w6
-	fmla	v18.4s, v7.4s, v2.4s
-	fminnm	v1.4s, v17.4s, v23.4s
-	sshr	v17.4s, v6.4s, #23
-	fmul	v7.4s, v21.4s, v15.4s
-	mov	v21.16b, v22.16b
-	ldr	q6, [sp, #1360]
+	mov	v18.16b, v20.16b
+	sshr	v20.4s, v1.4s, #23
+	dup	v29.4s, w6
+	str	q24, [sp, #1376]
 	fmla	v19.4s, v4.4s, v16.4s
+	fminnm	v1.4s, v17.4s, v24.4s
+	fmul	v17.4s, v5.4s, v8.4s
+	fmla	v18.4s, v6.4s, v2.4s
 	scvtf	v4.4s, v20.4s
-	mvni	v20.4s, #126
-	fmaxnm	v6.4s, v6.4s, v10.4s
-	str	q28, [sp, #1216]
-	fmla	v21.4s, v18.4s, v2.4s
-	fadd	v13.4s, v1.4s, v28.4s
-	fmaxnm	v12.4s, v7.4s, v9.4s
-	scvtf	v7.4s, v17.4s
+	fmul	v21.4s, v21.4s, v27.4s
+	mov	v6.16b, v22.16b
+	mov	v22.16b, v8.16b
+	movi	v5.4s, #64, lsl #24
+	mov	v20.16b, v31.16b
+	str	q29, [sp, #1344]
 	fmla	v3.4s, v19.4s, v16.4s
-	add	v17.4s, v6.4s, v30.4s
-	fmla	v5.4s, v21.4s, v2.4s
-	fcvtzs	v18.4s, v13.4s
-	fminnm	v2.4s, v12.4s, v23.4s
-	fmla	v4.4s, v3.4s, v8.4s
-	mvni	v3.4s, #126
-	str	q17, [sp, #848]
-	fmla	v7.4s, v5.4s, v0.4s
-	and	v0.16b, v17.16b, v11.16b
-	fmaxnm	v17.4s, v27.4s, v10.4s
-	fadd	v5.4s, v2.4s, v28.4s
-	add	v16.4s, v18.4s, v3.4s
-	ldr	q3, [sp, #1664]
-	fmul	v4.4s, v4.4s, v15.4s
-	dup	v27.4s, w7
-	sub	v0.4s, v6.4s, v0.4s
-	scvtf	v19.4s, v16.4s
-	fmul	v6.4s, v7.4s, v15.4s
-	add	v24.4s, v17.4s, v30.4s
-	fcvtzs	v14.4s, v5.4s
-	fmaxnm	v15.4s, v31.4s, v10.4s
-	dup	v31.4s, w21
-	fadd	v5.4s, v0.4s, v29.4s
-	fadd	v0.4s, v0.4s, v3.4s
-	fmaxnm	v4.4s, v4.4s, v9.4s
-	dup	v3.4s, w19
-	dup	v16.4s, w22
-	str	q27, [sp, #1360]
-	fsub	v1.4s, v1.4s, v19.4s
-	fmaxnm	v6.4s, v6.4s, v9.4s
-	dup	v9.4s, w20
-	add	v19.4s, v14.4s, v20.4s
-	mov	v20.16b, v23.16b
-	str	q31, [sp, #1328]
-	fdiv	v0.4s, v5.4s, v0.4s
-	fminnm	v7.4s, v4.4s, v23.4s
-	mvni	v5.4s, #126
-	mov	v21.16b, v3.16b
-	str	q9, [sp, #1200]
-	fmul	v4.4s, v1.4s, v27.4s
-	and	v1.16b, v24.16b, v11.16b
-	fminnm	v6.4s, v6.4s, v23.4s
-	scvtf	v19.4s, v19.4s
-	mov	v23.16b, v9.16b
-	str	q16, [sp, #1232]
-	mov	v22.16b, v21.16b
+	fadd	v8.4s, v1.4s, v29.4s
+	fmla	v6.4s, v18.4s, v2.4s
+	fmaxnm	v31.4s, v21.4s, v23.4s
+	fmul	v0.4s, v0.4s, v22.4s
+	mvni	v22.4s, #126
+	fmla	v4.4s, v3.4s, v17.4s
+	fcvtzs	v18.4s, v8.4s
+	scvtf	v3.4s, v12.4s
+	fmla	v5.4s, v6.4s, v2.4s
+	fminnm	v16.4s, v31.4s, v24.4s
+	add	v6.4s, v7.4s, v25.4s
+	mvni	v31.4s, #127, msl #16
+	fmaxnm	v17.4s, v26.4s, v28.4s
+	mvni	v8.4s, #127, msl #16
+	fmul	v2.4s, v4.4s, v27.4s
+	mvni	v4.4s, #126
+	str	q6, [sp, #912]
+	fmla	v3.4s, v5.4s, v0.4s
+	and	v0.16b, v6.16b, v31.16b
+	fadd	v5.4s, v16.4s, v29.4s
+	add	v6.4s, v17.4s, v25.4s
+	add	v4.4s, v18.4s, v4.4s
+	sub	v0.4s, v7.4s, v0.4s
+	fmaxnm	v2.4s, v2.4s, v23.4s
+	fmul	v3.4s, v3.4s, v27.4s
+	fcvtzs	v15.4s, v5.4s
+	dup	v5.4s, w7
+	scvtf	v4.4s, v4.4s
+	dup	v27.4s, w19
+	fminnm	v7.4s, v2.4s, v24.4s
+	dup	v2.4s, w21
+	fmaxnm	v19.4s, v3.4s, v23.4s
+	add	v21.4s, v15.4s, v22.4s
+	dup	v22.4s, w20
+	fsub	v1.4s, v1.4s, v4.4s
+	fadd	v4.4s, v0.4s, v30.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	mov	v10.16b, v2.16b
+	mov	v9.16b, v2.16b
+	str	q2, [sp, #1440]
+	dup	v2.4s, w22
+	mov	v23.16b, v5.16b
+	str	q22, [sp, #1056]
+	str	q27, [sp, #1024]
+	fdiv	v0.4s, v4.4s, v0.4s
+	fmul	v3.4s, v1.4s, v5.4s
+	and	v1.16b, v6.16b, v31.16b
+	fminnm	v4.4s, v19.4s, v24.4s
+	scvtf	v19.4s, v21.4s
+	mov	v24.16b, v22.16b
+	mvni	v21.4s, #126
+	mov	v31.16b, v29.16b
+	str	q23, [sp, #1248]
 	sub	v1.4s, v17.4s, v1.4s
-	mov	v17.16b, v31.16b
-	fmla	v23.4s, v3.4s, v4.4s
-	fadd	v26.4s, v6.4s, v28.4s
-	dup	v3.4s, w23
-	fsub	v13.4s, v2.4s, v19.4s
-	ldr	q2, [sp, #1392]
-	str	q22, [sp, #944]
-	fadd	v19.4s, v1.4s, v29.4s
-	fmla	v17.4s, v23.4s, v4.4s
-	fcvtzs	v26.4s, v26.4s
-	fmul	v13.4s, v13.4s, v27.4s
-	str	q0, [sp, #816]
-	fadd	v0.4s, v7.4s, v28.4s
-	fcvtzs	v8.4s, v0.4s
-	ldr	q0, [sp, #1664]
-	fadd	v1.4s, v1.4s, v0.4s
-	add	v0.4s, v15.4s, v30.4s
-	add	v23.4s, v8.4s, v5.4s
-	str	q0, [sp, #832]
-	and	v0.16b, v0.16b, v11.16b
-	fdiv	v12.4s, v19.4s, v1.4s
-	mov	v1.16b, v16.16b
-	fmaxnm	v19.4s, v2.4s, v10.4s
-	add	v2.4s, v26.4s, v5.4s
-	mov	v5.16b, v3.16b
-	sub	v0.4s, v15.4s, v0.4s
-	mov	v15.16b, v9.16b
-	fmla	v1.4s, v17.4s, v4.4s
-	scvtf	v17.4s, v23.4s
-	mov	v23.16b, v3.16b
-	ldr	q3, [sp, #1664]
-	scvtf	v2.4s, v2.4s
-	str	q5, [sp, #1072]
-	fmla	v15.4s, v21.4s, v13.4s
-	mov	v21.16b, v31.16b
-	fmla	v23.4s, v1.4s, v4.4s
-	fadd	v1.4s, v0.4s, v29.4s
-	fadd	v0.4s, v0.4s, v3.4s
-	add	v3.4s, v19.4s, v30.4s
-	fsub	v7.4s, v7.4s, v17.4s
-	fsub	v2.4s, v6.4s, v2.4s
-	fmla	v21.4s, v15.4s, v13.4s
-	mov	v6.16b, v16.16b
-	movi	v17.4s, #63, lsl #24
-	fdiv	v0.4s, v1.4s, v0.4s
-	and	v1.16b, v3.16b, v11.16b
-	str	q3, [sp, #752]
-	fmul	v15.4s, v7.4s, v27.4s
-	fmul	v3.4s, v2.4s, v27.4s
-	mov	v2.16b, v5.16b
-	fmla	v6.4s, v21.4s, v13.4s
-	fmla	v17.4s, v23.4s, v4.4s
-	ldr	q21, [sp, #1664]
-	sub	v7.4s, v19.4s, v1.4s
+	fmaxnm	v17.4s, v20.4s, v28.4s
+	sshr	v6.4s, v6.4s, #23
+	fmla	v24.4s, v27.4s, v3.4s
+	add	v20.4s, v17.4s, v25.4s
+	fmla	v10.4s, v24.4s, v3.4s
+	stp	q0, q20, [sp, #880]
+	fadd	v0.4s, v7.4s, v29.4s
+	fcvtzs	v26.4s, v0.4s
+	fsub	v0.4s, v16.4s, v19.4s
+	fadd	v19.4s, v4.4s, v29.4s
+	fadd	v16.4s, v1.4s, v30.4s
+	fadd	v1.4s, v1.4s, v11.4s
+	add	v24.4s, v26.4s, v21.4s
+	fmul	v12.4s, v0.4s, v5.4s
+	mov	v0.16b, v2.16b
+	fcvtzs	v13.4s, v19.4s
+	and	v19.16b, v20.16b, v8.16b
+	dup	v5.4s, w24
+	fdiv	v14.4s, v16.4s, v1.4s
+	mov	v20.16b, v2.16b
+	ldr	q2, [sp, #1472]
+	fmla	v0.4s, v10.4s, v3.4s
+	scvtf	v1.4s, v24.4s
+	sub	v16.4s, v17.4s, v19.4s
+	mov	v24.16b, v5.16b
+	mov	v19.16b, v22.16b
+	add	v10.4s, v13.4s, v21.4s
+	mov	v21.16b, v9.16b
+	fmaxnm	v17.4s, v2.4s, v28.4s
+	mov	v29.16b, v5.16b
+	str	q20, [sp, #1280]
+	fsub	v1.4s, v7.4s, v1.4s
+	fmla	v24.4s, v0.4s, v3.4s
+	fadd	v0.4s, v16.4s, v30.4s
+	fadd	v7.4s, v16.4s, v11.4s
+	fmla	v19.4s, v27.4s, v12.4s
+	scvtf	v10.4s, v10.4s
+	movi	v16.4s, #63, lsl #24
+	add	v5.4s, v17.4s, v25.4s
+	fmul	v2.4s, v1.4s, v23.4s
+	fdiv	v0.4s, v0.4s, v7.4s
+	fmla	v21.4s, v19.4s, v12.4s
+	fsub	v4.4s, v4.4s, v10.4s
+	mov	v19.16b, v20.16b
+	str	q5, [sp, #816]
+	fmla	v16.4s, v24.4s, v3.4s
+	mov	v24.16b, v11.16b
+	movi	v10.4s, #63, lsl #24
+	ldr	q7, [sp, #1120]
+	fmla	v19.4s, v21.4s, v12.4s
+	mov	v21.16b, v22.16b
+	fmla	v24.4s, v16.4s, v3.4s
+	fmla	v21.4s, v27.4s, v2.4s
+	str	q0, [sp, #848]
+	and	v0.16b, v5.16b, v8.16b
+	fmul	v5.4s, v4.4s, v23.4s
+	mov	v4.16b, v29.16b
+	mov	v8.16b, v23.16b
+	ldr	q23, [sp, #1152]
+	sub	v17.4s, v17.4s, v0.4s
+	mov	v0.16b, v29.16b
+	mov	v29.16b, v22.16b
+	fmla	v4.4s, v19.4s, v12.4s
 	mov	v19.16b, v9.16b
-	mov	v23.16b, v31.16b
-	dup	v11.4s, w16
+	mov	v22.16b, v20.16b
+	fadd	v16.4s, v17.4s, v30.4s
+	fadd	v17.4s, v17.4s, v11.4s
+	fmla	v29.4s, v27.4s, v5.4s
+	fmla	v19.4s, v21.4s, v2.4s
+	mov	v21.16b, v11.16b
+	str	q0, [sp, #1088]
+	fmla	v10.4s, v4.4s, v12.4s
+	ldr	q27, [sp, #1184]
+	fmla	v21.4s, v24.4s, v3.4s
+	shl	v3.4s, v18.4s, #23
+	fdiv	v1.4s, v16.4s, v17.4s
+	mov	v16.16b, v20.16b
+	mov	v17.16b, v9.16b
+	ldr	q18, [sp, #1264]
+	fmul	v24.4s, v14.4s, v14.4s
+	mov	v9.16b, v0.16b
+	dup	v20.4s, w16
 	mov	w16, #-1084882944
-	movi	v1.4s, #63, lsl #24
-	fmla	v9.4s, v22.4s, v3.4s
-	ldr	q27, [sp, #976]
-	fmla	v2.4s, v6.4s, v13.4s
-	fadd	v6.4s, v7.4s, v29.4s
-	fmla	v19.4s, v22.4s, v15.4s
-	fmla	v21.4s, v17.4s, v4.4s
-	movi	v17.4s, #63, lsl #24
-	ldr	q22, [sp, #1168]
-	str	q11, [sp, #928]
-	fmla	v23.4s, v19.4s, v15.4s
-	ldr	q19, [sp, #1664]
-	fmla	v17.4s, v2.4s, v13.4s
-	mov	v2.16b, v16.16b
-	fmla	v19.4s, v21.4s, v4.4s
-	shl	v4.4s, v18.4s, #23
-	ldr	q18, [sp, #1104]
-	str	q0, [sp, #784]
-	ldr	q0, [sp, #1664]
-	fmla	v2.4s, v23.4s, v15.4s
-	ldr	q23, [sp, #1664]
-	fadd	v7.4s, v7.4s, v0.4s
-	fmla	v23.4s, v17.4s, v13.4s
-	mov	v17.16b, v5.16b
-	fmul	v21.4s, v19.4s, v4.4s
+	fmul	v3.4s, v21.4s, v3.4s
+	mov	v21.16b, v11.16b
+	fmla	v16.4s, v19.4s, v2.4s
+	fmla	v17.4s, v29.4s, v5.4s
+	mov	v29.16b, v0.16b
+	mov	v0.16b, v11.16b
 	dup	v4.4s, w16
 	mov	w16, #32768
+	fmla	v21.4s, v10.4s, v12.4s
+	mov	v10.16b, v18.16b
 	movk	w16, #49557, lsl #16
-	fdiv	v0.4s, v6.4s, v7.4s
-	mov	v6.16b, v31.16b
-	fmul	v7.4s, v12.4s, v12.4s
 	dup	v19.4s, w16
-	fmla	v17.4s, v2.4s, v15.4s
-	mov	v2.16b, v11.16b
-	ldr	q31, [sp, #1136]
-	str	q4, [sp, #1392]
+	fmla	v29.4s, v16.4s, v2.4s
+	mov	v16.16b, v20.16b
+	str	q4, [sp, #1472]
 	mov	w16, #26029
-	fmla	v6.4s, v9.4s, v3.4s
-	mov	v9.16b, v25.16b
+	fmla	v10.4s, v7.4s, v24.4s
 	movk	w16, #16423, lsl #16
-	fmla	v2.4s, v19.4s, v21.4s
-	fadd	v21.4s, v21.4s, v4.4s
-	str	q19, [sp, #1008]
-	fmla	v1.4s, v17.4s, v15.4s
-	mvni	v17.4s, #126
-	fmla	v9.4s, v18.4s, v7.4s
-	fmla	v16.4s, v6.4s, v3.4s
-	ldr	q6, [sp, #1664]
-	fmla	v6.4s, v1.4s, v15.4s
+	fmla	v0.4s, v21.4s, v12.4s
+	mov	v21.16b, v23.16b
+	fmla	v16.4s, v19.4s, v3.4s
+	fadd	v3.4s, v3.4s, v4.4s
+	mov	v12.16b, v22.16b
+	stp	q20, q19, [sp, #976]
+	str	q1, [sp, #784]
 	movi	v1.4s, #63, lsl #24
-	fmla	v5.4s, v16.4s, v3.4s
-	sshr	v16.4s, v24.4s, #23
-	mov	v24.16b, v22.16b
-	str	q0, [sp, #736]
-	ldr	q0, [sp, #1664]
-	fmla	v0.4s, v23.4s, v13.4s
-	mov	v23.16b, v31.16b
-	fmla	v1.4s, v5.4s, v3.4s
-	mvni	v5.4s, #127, msl #16
-	mov	v13.16b, v30.16b
-	fmla	v23.4s, v9.4s, v7.4s
-	shl	v9.4s, v14.4s, #23
-	fdiv	v14.4s, v21.4s, v2.4s
-	mov	v2.16b, v22.16b
+	mov	v22.16b, v25.16b
+	fmla	v21.4s, v10.4s, v24.4s
+	shl	v10.4s, v15.4s, #23
+	fmla	v12.4s, v17.4s, v5.4s
+	mov	v17.16b, v9.16b
+	ldr	q9, [sp, #944]
+	fdiv	v15.4s, v3.4s, v16.4s
+	mov	v16.16b, v11.16b
+	mov	v3.16b, v27.16b
+	fmul	v0.4s, v0.4s, v10.4s
+	fmla	v1.4s, v29.4s, v2.4s
+	mov	v29.16b, v20.16b
+	mov	v10.16b, v11.16b
+	fmla	v17.4s, v12.4s, v5.4s
+	fmla	v3.4s, v21.4s, v24.4s
 	movi	v21.4s, #64, lsl #24
-	str	q13, [sp, #896]
-	fmul	v0.4s, v0.4s, v9.4s
-	ldr	q9, [sp, #1664]
-	fmla	v2.4s, v23.4s, v7.4s
-	mov	v23.16b, v11.16b
-	fmla	v9.4s, v6.4s, v15.4s
-	scvtf	v6.4s, v16.4s
-	ldr	q16, [sp, #1664]
-	ldr	q15, [sp, #816]
-	fmla	v23.4s, v19.4s, v0.4s
+	ldr	q12, [sp, #1232]
+	fmla	v29.4s, v19.4s, v0.4s
 	fadd	v0.4s, v0.4s, v4.4s
-	fmla	v16.4s, v1.4s, v3.4s
-	fmla	v21.4s, v2.4s, v7.4s
-	shl	v2.4s, v8.4s, #23
-	fmul	v7.4s, v12.4s, v27.4s
-	mov	v1.16b, v11.16b
-	ldr	q12, [sp, #912]
-	fdiv	v0.4s, v0.4s, v23.4s
-	fmul	v2.4s, v9.4s, v2.4s
-	ldr	q9, [sp, #1264]
-	fmla	v6.4s, v21.4s, v7.4s
-	ldr	q7, [sp, #1664]
-	mov	v21.16b, v31.16b
-	mov	v23.16b, v25.16b
-	fmla	v7.4s, v16.4s, v3.4s
-	fmul	v16.4s, v15.4s, v15.4s
+	fmla	v16.4s, v1.4s, v2.4s
+	movi	v1.4s, #63, lsl #24
+	fmla	v21.4s, v3.4s, v24.4s
+	scvtf	v3.4s, v6.4s
+	fmul	v6.4s, v14.4s, v12.4s
+	ldr	q14, [sp, #1312]
+	mov	v24.16b, v23.16b
+	fmla	v10.4s, v16.4s, v2.4s
+	shl	v2.4s, v26.4s, #23
+	mov	v16.16b, v11.16b
+	fdiv	v0.4s, v0.4s, v29.4s
+	fmla	v1.4s, v17.4s, v5.4s
+	mvni	v26.4s, #127, msl #16
+	fmla	v3.4s, v21.4s, v6.4s
+	mov	v6.16b, v11.16b
+	fmul	v2.4s, v10.4s, v2.4s
+	mov	v10.16b, v28.16b
+	fmla	v16.4s, v1.4s, v5.4s
+	mov	v1.16b, v20.16b
+	fmul	v3.4s, v3.4s, v9.4s
+	stp	q10, q22, [sp, #720]
 	fmla	v1.4s, v19.4s, v2.4s
 	fadd	v2.4s, v2.4s, v4.4s
-	fmul	v3.4s, v6.4s, v12.4s
-	shl	v6.4s, v26.4s, #23
-	fmaxnm	v3.4s, v3.4s, v9.4s
+	fmla	v6.4s, v16.4s, v5.4s
+	shl	v5.4s, v13.4s, #23
+	fmaxnm	v3.4s, v3.4s, v14.4s
 	fdiv	v1.4s, v2.4s, v1.4s
-	fmul	v2.4s, v7.4s, v6.4s
-	mov	v6.16b, v11.16b
-	mov	v11.16b, v10.16b
-	fmaxnm	v0.4s, v0.4s, v10.4s
-	fminnm	v3.4s, v3.4s, v20.4s
-	mov	v20.16b, v25.16b
-	fmla	v6.4s, v19.4s, v2.4s
-	fadd	v2.4s, v2.4s, v4.4s
-	add	v4.4s, v0.4s, v30.4s
-	and	v7.16b, v4.16b, v5.16b
-	str	q4, [sp, #800]
-	ldr	q4, [sp, #1664]
-	fdiv	v2.4s, v2.4s, v6.4s
-	fadd	v6.4s, v3.4s, v28.4s
-	mov	v28.16b, v31.16b
-	sub	v0.4s, v0.4s, v7.4s
-	fmaxnm	v1.4s, v1.4s, v10.4s
-	ldr	q10, [sp, #784]
-	fcvtzs	v8.4s, v6.4s
-	mov	v6.16b, v25.16b
-	ldr	q25, [sp, #1200]
-	fadd	v7.4s, v0.4s, v29.4s
-	fadd	v0.4s, v0.4s, v4.4s
-	add	v4.4s, v1.4s, v30.4s
-	mvni	v30.4s, #127, msl #16
-	fmla	v6.4s, v18.4s, v16.4s
-	add	v17.4s, v8.4s, v17.4s
-	str	q4, [sp, #864]
-	fdiv	v0.4s, v7.4s, v0.4s
-	fmul	v7.4s, v10.4s, v10.4s
-	fmla	v21.4s, v6.4s, v16.4s
-	scvtf	v6.4s, v17.4s
-	fmaxnm	v17.4s, v14.4s, v11.4s
-	fmaxnm	v2.4s, v2.4s, v11.4s
-	fmla	v23.4s, v18.4s, v7.4s
-	fsub	v3.4s, v3.4s, v6.4s
-	str	q0, [sp, #768]
-	and	v0.16b, v4.16b, v5.16b
-	ldr	q4, [sp, #848]
-	ldr	q5, [sp, #1360]
-	sshr	v6.4s, v4.4s, #23
-	ldr	q4, [sp, #1664]
-	sub	v0.4s, v1.4s, v0.4s
-	mov	v1.16b, v22.16b
-	fmul	v5.4s, v3.4s, v5.4s
-	mov	v3.16b, v31.16b
-	mov	v22.16b, v18.16b
-	ldr	q18, [sp, #736]
-	ldr	q31, [sp, #944]
-	fadd	v26.4s, v0.4s, v29.4s
-	fadd	v0.4s, v0.4s, v4.4s
-	fmla	v1.4s, v21.4s, v16.4s
-	movi	v21.4s, #64, lsl #24
-	add	v4.4s, v17.4s, v13.4s
-	fmla	v3.4s, v23.4s, v7.4s
-	fmul	v14.4s, v18.4s, v18.4s
-	fdiv	v0.4s, v26.4s, v0.4s
-	str	q4, [sp, #848]
-	ldr	q26, [sp, #1328]
-	fmla	v21.4s, v1.4s, v16.4s
-	scvtf	v1.4s, v6.4s
-	fmul	v6.4s, v15.4s, v27.4s
-	and	v16.16b, v4.16b, v30.16b
-	ldr	q4, [sp, #832]
-	fmla	v1.4s, v21.4s, v6.4s
-	mov	v6.16b, v24.16b
-	sshr	v21.4s, v4.4s, #23
-	ldr	q4, [sp, #1664]
-	fmla	v6.4s, v3.4s, v7.4s
-	movi	v3.4s, #64, lsl #24
-	scvtf	v15.4s, v21.4s
-	fmul	v1.4s, v1.4s, v12.4s
-	fmla	v3.4s, v6.4s, v7.4s
-	mov	v7.16b, v28.16b
-	fmul	v6.4s, v10.4s, v27.4s
-	str	q0, [sp, #816]
-	sub	v0.4s, v17.4s, v16.4s
-	mov	v16.16b, v25.16b
-	mov	v17.16b, v20.16b
-	ldr	q20, [sp, #1296]
-	mov	v10.16b, v27.16b
-	mov	v27.16b, v9.16b
-	fadd	v23.4s, v0.4s, v29.4s
-	fadd	v0.4s, v0.4s, v4.4s
-	fmla	v16.4s, v31.4s, v5.4s
-	add	v4.4s, v2.4s, v13.4s
-	fmla	v17.4s, v22.4s, v14.4s
-	mov	v22.16b, v12.16b
-	fmaxnm	v12.4s, v1.4s, v9.4s
-	fmla	v15.4s, v3.4s, v6.4s
-	ldr	q3, [sp, #1568]
-	fdiv	v0.4s, v23.4s, v0.4s
-	fmla	v26.4s, v16.4s, v5.4s
-	and	v16.16b, v4.16b, v30.16b
-	fmla	v7.4s, v17.4s, v14.4s
-	str	q4, [sp, #832]
-	ldr	q4, [sp, #1664]
-	fmaxnm	v3.4s, v3.4s, v11.4s
-	movi	v17.4s, #63, lsl #24
-	mov	v19.16b, v22.16b
-	sub	v1.4s, v2.4s, v16.4s
-	mov	v2.16b, v24.16b
-	ldr	q24, [sp, #1072]
-	movi	v16.4s, #64, lsl #24
-	fmul	v23.4s, v15.4s, v22.4s
-	ldr	q22, [sp, #1216]
-	mov	v6.16b, v24.16b
-	fmla	v2.4s, v7.4s, v14.4s
-	fadd	v7.4s, v1.4s, v29.4s
-	fadd	v1.4s, v1.4s, v4.4s
-	ldr	q4, [sp, #752]
-	sshr	v21.4s, v4.4s, #23
-	ldr	q4, [sp, #1664]
-	fdiv	v1.4s, v7.4s, v1.4s
-	fmla	v16.4s, v2.4s, v14.4s
-	fmul	v2.4s, v18.4s, v10.4s
-	fmaxnm	v7.4s, v23.4s, v27.4s
-	mvni	v18.4s, #126
-	ldr	q10, [sp, #928]
-	mvni	v14.4s, #127, msl #16
-	str	q0, [sp, #784]
-	ldr	q0, [sp, #1232]
-	fmla	v0.4s, v26.4s, v5.4s
-	add	v26.4s, v3.4s, v13.4s
-	fminnm	v7.4s, v7.4s, v20.4s
-	fmla	v6.4s, v0.4s, v5.4s
-	fminnm	v0.4s, v12.4s, v20.4s
-	fadd	v9.4s, v0.4s, v22.4s
-	fmla	v17.4s, v6.4s, v5.4s
-	and	v6.16b, v26.16b, v30.16b
-	str	q1, [sp, #752]
-	scvtf	v1.4s, v21.4s
-	mov	v30.16b, v11.16b
-	sub	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	fcvtzs	v12.4s, v9.4s
-	str	q30, [sp, #672]
-	fmla	v1.4s, v16.4s, v2.4s
-	fmla	v6.4s, v17.4s, v5.4s
-	ldr	q17, [sp, #1664]
-	fadd	v2.4s, v3.4s, v29.4s
-	fadd	v3.4s, v3.4s, v4.4s
-	add	v16.4s, v12.4s, v18.4s
-	fmla	v17.4s, v6.4s, v5.4s
-	fmul	v1.4s, v1.4s, v19.4s
-	shl	v6.4s, v8.4s, #23
-	fdiv	v28.4s, v2.4s, v3.4s
-	fadd	v3.4s, v7.4s, v22.4s
-	ldr	q2, [sp, #1600]
-	scvtf	v5.4s, v16.4s
-	ldr	q8, [sp, #1008]
-	mvni	v19.4s, #126
-	fmul	v6.4s, v17.4s, v6.4s
-	fmaxnm	v1.4s, v1.4s, v27.4s
-	fcvtzs	v16.4s, v3.4s
-	fmaxnm	v3.4s, v2.4s, v11.4s
-	ldr	q11, [sp, #1392]
-	fsub	v0.4s, v0.4s, v5.4s
-	mov	v5.16b, v10.16b
-	fminnm	v17.4s, v1.4s, v20.4s
-	fadd	v1.4s, v6.4s, v11.4s
-	ldr	q20, [sp, #1360]
-	fmla	v5.4s, v8.4s, v6.4s
-	add	v2.4s, v3.4s, v13.4s
-	add	v6.4s, v16.4s, v18.4s
-	fmul	v0.4s, v0.4s, v20.4s
-	mov	v15.16b, v20.16b
-	and	v18.16b, v2.16b, v14.16b
-	scvtf	v6.4s, v6.4s
-	str	q2, [sp, #704]
-	fdiv	v1.4s, v1.4s, v5.4s
-	mov	v5.16b, v25.16b
-	ldr	q2, [sp, #1424]
-	sub	v3.4s, v3.4s, v18.4s
-	ldr	q18, [sp, #1328]
-	fmla	v5.4s, v31.4s, v0.4s
-	fsub	v6.4s, v7.4s, v6.4s
-	fmaxnm	v7.4s, v2.4s, v30.4s
-	ldr	q2, [sp, #1664]
-	fadd	v21.4s, v3.4s, v29.4s
-	fadd	v3.4s, v3.4s, v2.4s
-	stp	q1, q16, [sp, #720]
-	fadd	v1.4s, v17.4s, v22.4s
-	mov	v22.16b, v30.16b
-	mov	v30.16b, v31.16b
-	mov	v16.16b, v25.16b
-	fcvtzs	v4.4s, v1.4s
-	mov	v1.16b, v18.16b
-	fmla	v1.4s, v5.4s, v0.4s
-	mov	v5.16b, v13.16b
-	str	q4, [sp, #1600]
-	add	v23.4s, v4.4s, v19.4s
-	ldr	q4, [sp, #1232]
-	add	v19.4s, v7.4s, v13.4s
-	fdiv	v13.4s, v21.4s, v3.4s
-	mov	v21.16b, v24.16b
-	mov	v9.16b, v4.16b
-	ldr	q3, [sp, #1536]
-	scvtf	v2.4s, v23.4s
-	and	v23.16b, v19.16b, v14.16b
-	fmul	v14.4s, v28.4s, v28.4s
-	fmaxnm	v3.4s, v3.4s, v22.4s
-	fmla	v9.4s, v1.4s, v0.4s
-	fmul	v1.4s, v6.4s, v20.4s
-	mov	v6.16b, v25.16b
-	ldr	q20, [sp, #1040]
-	ldr	q22, [sp, #1104]
-	str	q19, [sp, #1568]
-	sub	v7.4s, v7.4s, v23.4s
-	fsub	v17.4s, v17.4s, v2.4s
-	ldr	q2, [sp, #1664]
-	mov	v23.16b, v20.16b
-	ldr	q19, [sp, #1136]
-	mov	v25.16b, v24.16b
-	fmla	v6.4s, v31.4s, v1.4s
-	fmla	v21.4s, v9.4s, v0.4s
-	movi	v9.4s, #63, lsl #24
-	mov	v31.16b, v18.16b
-	mvni	v24.4s, #127, msl #16
-	fmla	v23.4s, v22.4s, v14.4s
-	fmul	v15.4s, v17.4s, v15.4s
-	mov	v17.16b, v4.16b
-	fmla	v31.4s, v6.4s, v1.4s
-	fadd	v6.4s, v7.4s, v29.4s
-	fadd	v7.4s, v7.4s, v2.4s
-	add	v2.4s, v3.4s, v5.4s
-	fmla	v9.4s, v21.4s, v0.4s
-	mov	v21.16b, v19.16b
-	fmla	v16.4s, v30.4s, v15.4s
-	mov	v5.16b, v4.16b
-	sshr	v4.4s, v26.4s, #23
-	mov	v26.16b, v18.16b
-	ldr	q18, [sp, #976]
-	ldr	q30, [sp, #1216]
-	str	q2, [sp, #1536]
-	and	v2.16b, v2.16b, v24.16b
-	ldr	q24, [sp, #1168]
-	fmla	v21.4s, v23.4s, v14.4s
-	ldr	q23, [sp, #1664]
-	fmla	v17.4s, v31.4s, v1.4s
-	mov	v31.16b, v24.16b
-	fdiv	v27.4s, v6.4s, v7.4s
-	shl	v7.4s, v12.4s, #23
-	fmla	v23.4s, v9.4s, v0.4s
-	sub	v2.4s, v3.4s, v2.4s
-	mov	v3.16b, v25.16b
-	movi	v9.4s, #64, lsl #24
-	fmla	v26.4s, v16.4s, v15.4s
-	scvtf	v4.4s, v4.4s
-	fmla	v31.4s, v21.4s, v14.4s
-	ldr	q21, [sp, #1664]
-	fmul	v16.4s, v28.4s, v18.4s
-	fmla	v3.4s, v17.4s, v1.4s
-	movi	v17.4s, #63, lsl #24
-	mov	v6.16b, v25.16b
-	fmla	v21.4s, v23.4s, v0.4s
-	ldr	q0, [sp, #1664]
-	fadd	v23.4s, v2.4s, v29.4s
-	fmla	v5.4s, v26.4s, v15.4s
-	mov	v26.16b, v10.16b
-	mov	v12.16b, v24.16b
-	fadd	v0.4s, v2.4s, v0.4s
-	fmul	v2.4s, v13.4s, v13.4s
-	fmla	v9.4s, v31.4s, v14.4s
-	fmla	v17.4s, v3.4s, v1.4s
-	mov	v3.16b, v20.16b
-	mov	v31.16b, v20.16b
-	fmul	v7.4s, v21.4s, v7.4s
-	mov	v21.16b, v19.16b
-	mov	v14.16b, v20.16b
+	fmul	v2.4s, v6.4s, v5.4s
+	mov	v5.16b, v20.16b
+	ldr	q6, [sp, #1376]
+	fmaxnm	v0.4s, v0.4s, v28.4s
 	mov	v20.16b, v18.16b
-	fmla	v3.4s, v22.4s, v2.4s
-	fmla	v4.4s, v9.4s, v16.4s
-	ldr	q16, [sp, #1664]
-	fdiv	v25.4s, v23.4s, v0.4s
-	movi	v23.4s, #63, lsl #24
-	mov	v0.16b, v19.16b
-	fmla	v16.4s, v17.4s, v1.4s
-	fmul	v17.4s, v27.4s, v27.4s
-	fmla	v26.4s, v8.4s, v7.4s
-	fadd	v7.4s, v7.4s, v11.4s
-	ldr	q9, [sp, #1664]
-	ldr	q19, [sp, #704]
-	fmla	v21.4s, v3.4s, v2.4s
-	mov	v3.16b, v6.16b
-	mov	v6.16b, v10.16b
-	sshr	v19.4s, v19.4s, #23
-	mov	v28.16b, v0.16b
-	ldr	q10, [sp, #1264]
-	fmla	v31.4s, v22.4s, v17.4s
-	fmla	v9.4s, v16.4s, v1.4s
-	ldr	q16, [sp, #736]
-	fmla	v3.4s, v5.4s, v15.4s
-	mov	v5.16b, v11.16b
-	ldr	q11, [sp, #912]
-	fmla	v12.4s, v21.4s, v2.4s
-	ldr	q21, [sp, #1664]
-	shl	v16.4s, v16.4s, #23
-	movi	v1.4s, #64, lsl #24
-	fmul	v4.4s, v4.4s, v11.4s
-	fmla	v23.4s, v3.4s, v15.4s
-	fdiv	v3.4s, v7.4s, v26.4s
-	mov	v7.16b, v0.16b
-	fmul	v0.4s, v9.4s, v16.4s
-	scvtf	v16.4s, v19.4s
-	fmul	v19.4s, v13.4s, v18.4s
-	fmla	v1.4s, v12.4s, v2.4s
-	fmaxnm	v4.4s, v4.4s, v10.4s
-	ldr	q9, [sp, #1296]
-	fmla	v7.4s, v31.4s, v17.4s
-	mov	v18.16b, v24.16b
-	fmul	v26.4s, v25.4s, v25.4s
-	fmla	v21.4s, v23.4s, v15.4s
-	mov	v23.16b, v24.16b
-	mov	v24.16b, v5.16b
-	movi	v31.4s, #64, lsl #24
-	mov	v2.16b, v6.16b
-	ldr	q12, [sp, #1072]
-	fmla	v16.4s, v1.4s, v19.4s
-	fminnm	v1.4s, v4.4s, v9.4s
-	mov	v4.16b, v14.16b
-	fmla	v23.4s, v7.4s, v17.4s
-	mov	v7.16b, v6.16b
-	ldr	q19, [sp, #1664]
-	fmul	v6.4s, v27.4s, v20.4s
-	mvni	v14.4s, #127, msl #16
-	fmla	v4.4s, v22.4s, v26.4s
-	fmla	v19.4s, v21.4s, v15.4s
-	mov	v21.16b, v28.16b
-	fmla	v7.4s, v8.4s, v0.4s
-	fadd	v0.4s, v0.4s, v5.4s
-	ldr	q5, [sp, #1568]
-	fmla	v31.4s, v23.4s, v17.4s
-	fadd	v17.4s, v1.4s, v30.4s
-	mov	v22.16b, v11.16b
-	sshr	v5.4s, v5.4s, #23
-	fmul	v16.4s, v16.4s, v11.4s
-	ldr	q11, [sp, #672]
-	fmla	v21.4s, v4.4s, v26.4s
-	mov	v15.16b, v28.16b
-	mvni	v28.4s, #127, msl #16
-	fdiv	v7.4s, v0.4s, v7.4s
-	ldr	q0, [sp, #1600]
-	fmaxnm	v3.4s, v3.4s, v11.4s
-	scvtf	v5.4s, v5.4s
-	shl	v0.4s, v0.4s, #23
-	fmaxnm	v16.4s, v16.4s, v10.4s
-	fmul	v4.4s, v19.4s, v0.4s
-	fcvtzs	v0.4s, v17.4s
-	fmla	v5.4s, v31.4s, v6.4s
+	fminnm	v3.4s, v3.4s, v6.4s
+	fmla	v5.4s, v19.4s, v2.4s
+	fadd	v2.4s, v2.4s, v4.4s
+	mov	v19.16b, v23.16b
+	add	v4.4s, v0.4s, v25.4s
+	mov	v23.16b, v30.16b
+	and	v6.16b, v4.16b, v26.16b
+	str	q4, [sp, #864]
+	mov	v4.16b, v7.16b
+	fdiv	v2.4s, v2.4s, v5.4s
+	fadd	v5.4s, v3.4s, v31.4s
+	ldr	q31, [sp, #880]
+	sub	v0.4s, v0.4s, v6.4s
+	fmul	v16.4s, v31.4s, v31.4s
 	mov	v6.16b, v18.16b
-	mov	v17.16b, v2.16b
-	ldr	q2, [sp, #1536]
-	movi	v19.4s, #64, lsl #24
-	fminnm	v16.4s, v16.4s, v9.4s
-	sshr	v18.4s, v2.4s, #23
-	mvni	v2.4s, #126
-	fmla	v6.4s, v21.4s, v26.4s
-	fmla	v17.4s, v8.4s, v4.4s
-	fadd	v4.4s, v4.4s, v24.4s
-	ldr	q24, [sp, #896]
-	fmul	v5.4s, v5.4s, v22.4s
-	ldr	q8, [sp, #1232]
-	add	v21.4s, v0.4s, v2.4s
-	fmul	v2.4s, v25.4s, v20.4s
-	ldr	q20, [sp, #1200]
-	add	v23.4s, v3.4s, v24.4s
-	shl	v0.4s, v0.4s, #23
-	fmla	v19.4s, v6.4s, v26.4s
-	scvtf	v6.4s, v18.4s
-	fdiv	v4.4s, v4.4s, v17.4s
-	scvtf	v17.4s, v21.4s
-	fmaxnm	v5.4s, v5.4s, v10.4s
-	fadd	v21.4s, v16.4s, v30.4s
-	and	v18.16b, v23.16b, v28.16b
-	fmaxnm	v7.4s, v7.4s, v11.4s
-	str	q23, [sp, #736]
-	ldr	q23, [sp, #944]
-	fmla	v6.4s, v19.4s, v2.4s
-	mvni	v19.4s, #126
-	sub	v2.4s, v3.4s, v18.4s
-	ldr	q18, [sp, #1664]
-	fsub	v1.4s, v1.4s, v17.4s
-	fcvtzs	v3.4s, v21.4s
-	ldr	q21, [sp, #1360]
-	mov	v27.16b, v23.16b
-	fadd	v17.4s, v2.4s, v29.4s
-	fadd	v2.4s, v2.4s, v18.4s
-	fminnm	v18.4s, v5.4s, v9.4s
-	fmul	v5.4s, v6.4s, v22.4s
-	fmul	v26.4s, v1.4s, v21.4s
-	add	v22.4s, v7.4s, v24.4s
-	add	v1.4s, v3.4s, v19.4s
-	mov	v25.16b, v21.16b
-	fdiv	v2.4s, v17.4s, v2.4s
-	mov	v17.16b, v20.16b
-	str	q22, [sp, #912]
-	fmaxnm	v6.4s, v5.4s, v10.4s
-	and	v5.16b, v22.16b, v28.16b
-	fmaxnm	v4.4s, v4.4s, v11.4s
-	scvtf	v1.4s, v1.4s
-	mov	v10.16b, v24.16b
-	mov	v28.16b, v20.16b
-	fmla	v17.4s, v23.4s, v26.4s
-	sub	v7.4s, v7.4s, v5.4s
-	fminnm	v6.4s, v6.4s, v9.4s
-	ldr	q9, [sp, #1328]
-	add	v5.4s, v4.4s, v24.4s
-	fsub	v1.4s, v16.4s, v1.4s
-	mvni	v24.4s, #126
-	fadd	v16.4s, v7.4s, v29.4s
-	fmul	v1.4s, v1.4s, v21.4s
-	and	v21.16b, v5.16b, v14.16b
-	str	q2, [sp, #1600]
-	fadd	v2.4s, v18.4s, v30.4s
-	sub	v4.4s, v4.4s, v21.4s
-	fcvtzs	v22.4s, v2.4s
-	mov	v2.16b, v9.16b
-	fmla	v2.4s, v17.4s, v26.4s
-	ldr	q17, [sp, #1664]
-	stp	q22, q5, [sp, #688]
-	ldr	q5, [sp, #768]
-	fadd	v7.4s, v7.4s, v17.4s
-	add	v17.4s, v22.4s, v19.4s
-	mov	v22.16b, v8.16b
-	fadd	v19.4s, v6.4s, v30.4s
-	fmla	v22.4s, v2.4s, v26.4s
-	fdiv	v2.4s, v16.4s, v7.4s
-	scvtf	v7.4s, v17.4s
-	mov	v17.16b, v20.16b
-	fcvtzs	v31.4s, v19.4s
-	mov	v19.16b, v12.16b
-	ldr	q20, [sp, #1664]
-	fmla	v17.4s, v23.4s, v1.4s
-	movi	v23.4s, #63, lsl #24
-	fsub	v7.4s, v18.4s, v7.4s
-	fmla	v19.4s, v22.4s, v26.4s
-	mov	v22.16b, v9.16b
-	add	v21.4s, v31.4s, v24.4s
-	fadd	v18.4s, v4.4s, v29.4s
-	fadd	v4.4s, v4.4s, v20.4s
-	ldr	q20, [sp, #1664]
-	ldr	q24, [sp, #1168]
-	fmla	v22.4s, v17.4s, v1.4s
-	fmul	v13.4s, v7.4s, v25.4s
-	scvtf	v17.4s, v21.4s
-	fmla	v23.4s, v19.4s, v26.4s
-	mov	v19.16b, v12.16b
-	fsub	v6.4s, v6.4s, v17.4s
-	ldr	q17, [sp, #1664]
-	str	q2, [sp, #1568]
-	ldr	q2, [sp, #720]
-	fmla	v17.4s, v23.4s, v26.4s
-	ldr	q23, [sp, #1664]
-	fmaxnm	v16.4s, v2.4s, v11.4s
-	add	v2.4s, v16.4s, v10.4s
-	mov	v10.16b, v8.16b
-	and	v7.16b, v2.16b, v14.16b
-	str	q2, [sp, #720]
-	fdiv	v2.4s, v18.4s, v4.4s
-	mov	v4.16b, v8.16b
-	fmul	v18.4s, v5.4s, v5.4s
-	ldr	q14, [sp, #1104]
-	sub	v7.4s, v16.4s, v7.4s
-	mov	v16.16b, v28.16b
-	fmla	v4.4s, v22.4s, v1.4s
-	mov	v22.16b, v9.16b
-	fmla	v16.4s, v27.4s, v13.4s
-	fadd	v21.4s, v7.4s, v29.4s
-	fadd	v7.4s, v7.4s, v20.4s
-	ldr	q20, [sp, #1040]
-	fmla	v19.4s, v4.4s, v1.4s
-	movi	v4.4s, #63, lsl #24
-	fmla	v22.4s, v16.4s, v13.4s
-	fmul	v16.4s, v6.4s, v25.4s
-	ldr	q6, [sp, #1664]
-	fdiv	v7.4s, v21.4s, v7.4s
-	mov	v21.16b, v12.16b
-	fmla	v6.4s, v17.4s, v26.4s
-	ldr	q17, [sp, #1040]
-	fmla	v4.4s, v19.4s, v1.4s
-	str	q2, [sp, #1536]
-	mov	v2.16b, v28.16b
-	mov	v19.16b, v8.16b
-	fmla	v17.4s, v14.4s, v18.4s
-	ldr	q8, [sp, #1008]
-	ldr	q28, [sp, #1392]
-	mov	v26.16b, v27.16b
-	fmul	v0.4s, v6.4s, v0.4s
-	mov	v6.16b, v15.16b
-	fmla	v2.4s, v27.4s, v16.4s
-	fmla	v19.4s, v22.4s, v13.4s
-	mov	v22.16b, v24.16b
-	ldr	q15, [sp, #976]
-	mov	v27.16b, v12.16b
-	fmla	v6.4s, v17.4s, v18.4s
-	ldr	q17, [sp, #1664]
-	fmla	v17.4s, v4.4s, v1.4s
-	mov	v4.16b, v9.16b
-	fmla	v21.4s, v19.4s, v13.4s
-	movi	v19.4s, #63, lsl #24
-	fmla	v22.4s, v6.4s, v18.4s
-	mov	v6.16b, v10.16b
-	fmla	v4.4s, v2.4s, v16.4s
-	ldr	q2, [sp, #928]
-	str	q7, [sp, #1424]
-	fmla	v23.4s, v17.4s, v1.4s
-	shl	v1.4s, v3.4s, #23
-	movi	v3.4s, #64, lsl #24
-	mov	v7.16b, v2.16b
-	fmla	v19.4s, v21.4s, v13.4s
-	ldr	q17, [sp, #1664]
-	ldr	q21, [sp, #1664]
-	fmla	v6.4s, v4.4s, v16.4s
-	ldr	q4, [sp, #800]
-	fmla	v7.4s, v8.4s, v0.4s
-	fadd	v0.4s, v0.4s, v28.4s
-	fmul	v1.4s, v23.4s, v1.4s
-	sshr	v4.4s, v4.4s, #23
-	fmla	v3.4s, v22.4s, v18.4s
-	mov	v18.16b, v2.16b
-	fmla	v17.4s, v19.4s, v13.4s
-	movi	v19.4s, #63, lsl #24
-	mov	v23.16b, v2.16b
-	ldr	q2, [sp, #688]
-	fdiv	v0.4s, v0.4s, v7.4s
-	mov	v7.16b, v12.16b
-	scvtf	v4.4s, v4.4s
-	fmla	v18.4s, v8.4s, v1.4s
-	fadd	v1.4s, v1.4s, v28.4s
-	ldr	q12, [sp, #784]
-	fmla	v21.4s, v17.4s, v13.4s
-	dup	v13.4s, w16
-	mov	v17.16b, v23.16b
-	fmla	v7.4s, v6.4s, v16.4s
-	fmul	v6.4s, v5.4s, v15.4s
-	shl	v5.4s, v2.4s, #23
-	ldr	q2, [sp, #1264]
-	mov	w16, #3281
-	movk	w16, #16423, lsl #16
-	fmla	v4.4s, v3.4s, v6.4s
-	fmla	v19.4s, v7.4s, v16.4s
-	fmul	v3.4s, v21.4s, v5.4s
-	ldr	q5, [sp, #1664]
-	ldr	q7, [sp, #1664]
-	mov	v6.16b, v23.16b
-	fdiv	v1.4s, v1.4s, v18.4s
-	ldr	q18, [sp, #1664]
-	fmul	v4.4s, v4.4s, v13.4s
-	fmla	v5.4s, v19.4s, v16.4s
-	ldr	q19, [sp, #896]
-	fmla	v6.4s, v8.4s, v3.4s
-	fadd	v3.4s, v3.4s, v28.4s
-	fmaxnm	v0.4s, v0.4s, v11.4s
-	mov	v23.16b, v19.16b
-	fmaxnm	v4.4s, v4.4s, v2.4s
-	fmla	v7.4s, v5.4s, v16.4s
-	ldr	q5, [sp, #1296]
-	shl	v2.4s, v31.4s, #23
-	mvni	v16.4s, #127, msl #16
-	ldr	q31, [sp, #752]
-	fminnm	v4.4s, v4.4s, v5.4s
-	fmul	v2.4s, v7.4s, v2.4s
-	fdiv	v3.4s, v3.4s, v6.4s
-	fmaxnm	v1.4s, v1.4s, v11.4s
-	fadd	v5.4s, v4.4s, v30.4s
-	fmla	v17.4s, v8.4s, v2.4s
-	fadd	v2.4s, v2.4s, v28.4s
-	ldr	q8, [sp, #816]
-	ldr	q28, [sp, #1136]
-	mvni	v30.4s, #127, msl #16
-	mov	v21.16b, v28.16b
-	add	v7.4s, v1.4s, v19.4s
-	fcvtzs	v6.4s, v5.4s
-	and	v5.16b, v7.16b, v16.16b
-	str	q7, [sp, #800]
-	ldr	q7, [sp, #1664]
-	str	q6, [sp, #1392]
-	fdiv	v2.4s, v2.4s, v17.4s
-	mov	v17.16b, v20.16b
-	sub	v1.4s, v1.4s, v5.4s
-	mvni	v5.4s, #126
-	fmaxnm	v3.4s, v3.4s, v11.4s
-	add	v5.4s, v6.4s, v5.4s
-	fadd	v6.4s, v1.4s, v29.4s
-	fadd	v1.4s, v1.4s, v7.4s
-	add	v7.4s, v0.4s, v19.4s
-	add	v22.4s, v3.4s, v19.4s
-	mov	v19.16b, v28.16b
-	scvtf	v5.4s, v5.4s
-	str	q7, [sp, #688]
-	and	v7.16b, v7.16b, v16.16b
-	mov	v16.16b, v20.16b
-	fdiv	v9.4s, v6.4s, v1.4s
-	fmul	v1.4s, v12.4s, v12.4s
-	str	q22, [sp, #768]
-	and	v22.16b, v22.16b, v30.16b
-	fsub	v4.4s, v4.4s, v5.4s
-	sub	v6.4s, v0.4s, v7.4s
-	ldr	q0, [sp, #1360]
-	fmul	v7.4s, v8.4s, v8.4s
-	fmul	v5.4s, v31.4s, v31.4s
-	fmaxnm	v2.4s, v2.4s, v11.4s
-	fmla	v16.4s, v14.4s, v1.4s
-	sub	v3.4s, v3.4s, v22.4s
-	fmul	v0.4s, v4.4s, v0.4s
-	fadd	v4.4s, v6.4s, v29.4s
-	fadd	v6.4s, v6.4s, v18.4s
-	mov	v18.16b, v20.16b
-	fmla	v17.4s, v14.4s, v5.4s
-	fadd	v22.4s, v3.4s, v29.4s
-	fmla	v19.4s, v16.4s, v1.4s
-	ldr	q16, [sp, #1200]
-	add	v25.4s, v2.4s, v23.4s
-	mov	v23.16b, v24.16b
-	fmla	v18.4s, v14.4s, v7.4s
-	fdiv	v30.4s, v4.4s, v6.4s
-	mov	v4.16b, v28.16b
-	fmla	v16.4s, v26.4s, v0.4s
-	fmla	v21.4s, v17.4s, v5.4s
-	mov	v6.16b, v24.16b
-	ldr	q17, [sp, #1664]
-	mov	v26.16b, v10.16b
-	str	q25, [sp, #896]
-	str	q9, [sp, #544]
-	fmla	v4.4s, v18.4s, v7.4s
-	ldr	q18, [sp, #1328]
-	fmla	v6.4s, v19.4s, v1.4s
-	movi	v19.4s, #64, lsl #24
-	fadd	v3.4s, v3.4s, v17.4s
-	ldr	q17, [sp, #1664]
-	fmla	v18.4s, v16.4s, v0.4s
-	mov	v16.16b, v24.16b
-	fmla	v23.4s, v4.4s, v7.4s
-	movi	v4.4s, #64, lsl #24
-	fmla	v16.4s, v21.4s, v5.4s
-	movi	v21.4s, #64, lsl #24
-	fdiv	v10.4s, v22.4s, v3.4s
-	ldr	q3, [sp, #864]
-	fmla	v26.4s, v18.4s, v0.4s
-	mov	v22.16b, v27.16b
-	mov	v27.16b, v20.16b
-	fmla	v4.4s, v23.4s, v7.4s
-	fmul	v23.4s, v31.4s, v15.4s
-	fmla	v19.4s, v16.4s, v5.4s
-	fmla	v21.4s, v6.4s, v1.4s
-	mvni	v6.4s, #127, msl #16
-	ldp	q5, q1, [sp, #832]
-	sshr	v16.4s, v3.4s, #23
-	ldr	q3, [sp, #1424]
-	fmla	v22.4s, v26.4s, v0.4s
-	movi	v26.4s, #63, lsl #24
-	and	v6.16b, v25.16b, v6.16b
-	str	q30, [sp, #560]
-	sshr	v5.4s, v5.4s, #23
-	sshr	v1.4s, v1.4s, #23
-	fmul	v7.4s, v3.4s, v3.4s
-	ldr	q3, [sp, #1536]
-	sub	v2.4s, v2.4s, v6.4s
-	fmul	v6.4s, v12.4s, v15.4s
-	fmla	v26.4s, v22.4s, v0.4s
-	scvtf	v18.4s, v5.4s
-	scvtf	v5.4s, v16.4s
-	fmul	v16.4s, v8.4s, v15.4s
-	scvtf	v1.4s, v1.4s
-	fmul	v31.4s, v3.4s, v3.4s
-	fmla	v27.4s, v14.4s, v7.4s
-	ldr	q3, [sp, #1600]
-	mov	v22.16b, v20.16b
-	fadd	v29.4s, v2.4s, v29.4s
-	fadd	v2.4s, v2.4s, v17.4s
-	mov	v8.16b, v15.16b
-	ldr	q15, [sp, #1264]
-	fmla	v5.4s, v4.4s, v16.4s
-	mov	v4.16b, v20.16b
-	fmla	v18.4s, v19.4s, v23.4s
-	mov	v19.16b, v28.16b
-	fmla	v1.4s, v21.4s, v6.4s
-	fmul	v6.4s, v3.4s, v3.4s
-	ldr	q3, [sp, #1568]
-	mov	v23.16b, v20.16b
-	movi	v16.4s, #64, lsl #24
-	fmla	v4.4s, v14.4s, v31.4s
-	fdiv	v25.4s, v29.4s, v2.4s
-	mov	v29.16b, v24.16b
-	fmla	v19.4s, v27.4s, v7.4s
-	mov	v27.16b, v28.16b
-	fmul	v21.4s, v3.4s, v3.4s
-	fmla	v22.4s, v14.4s, v6.4s
-	fmul	v2.4s, v5.4s, v13.4s
-	ldr	q5, [sp, #1664]
-	ldr	q3, [sp, #1664]
-	fmul	v1.4s, v1.4s, v13.4s
-	mov	v17.16b, v14.16b
-	fmla	v27.4s, v4.4s, v31.4s
-	mov	v4.16b, v28.16b
-	fmla	v5.4s, v26.4s, v0.4s
-	fmla	v23.4s, v14.4s, v21.4s
-	fmla	v29.4s, v19.4s, v7.4s
-	movi	v19.4s, #64, lsl #24
-	fmaxnm	v2.4s, v2.4s, v15.4s
-	movi	v26.4s, #64, lsl #24
-	mov	v11.16b, v15.16b
-	fmla	v4.4s, v22.4s, v6.4s
-	mov	v22.16b, v28.16b
-	str	q10, [sp, #848]
-	fmla	v3.4s, v5.4s, v0.4s
-	mov	v0.16b, v24.16b
-	fmaxnm	v5.4s, v1.4s, v15.4s
-	fmla	v16.4s, v29.4s, v7.4s
-	ldr	q15, [sp, #1216]
-	mov	v1.16b, v28.16b
-	fmla	v22.4s, v23.4s, v21.4s
-	mov	v23.16b, v24.16b
-	mov	v29.16b, v20.16b
-	fmla	v0.4s, v27.4s, v31.4s
-	mov	v27.16b, v24.16b
-	fmul	v10.4s, v10.4s, v10.4s
-	str	q3, [sp, #1008]
-	fmul	v3.4s, v9.4s, v9.4s
-	fmla	v23.4s, v4.4s, v6.4s
-	str	q16, [sp, #832]
-	ldr	q16, [sp, #1296]
-	fmul	v4.4s, v30.4s, v30.4s
-	fmla	v27.4s, v22.4s, v21.4s
-	mov	v30.16b, v28.16b
-	fminnm	v14.4s, v2.4s, v16.4s
-	mov	v2.16b, v24.16b
-	movi	v24.4s, #64, lsl #24
-	fminnm	v12.4s, v5.4s, v16.4s
-	fmla	v26.4s, v0.4s, v31.4s
-	fmul	v0.4s, v18.4s, v13.4s
-	fmla	v19.4s, v23.4s, v6.4s
-	mov	v6.16b, v20.16b
-	fmul	v18.4s, v25.4s, v25.4s
-	fmla	v29.4s, v17.4s, v4.4s
-	mov	v23.16b, v20.16b
-	mov	v31.16b, v28.16b
-	fadd	v22.4s, v14.4s, v15.4s
-	fmla	v24.4s, v27.4s, v21.4s
-	ldr	q5, [sp, #912]
-	fmla	v6.4s, v17.4s, v3.4s
-	fadd	v21.4s, v12.4s, v15.4s
-	fmaxnm	v0.4s, v0.4s, v11.4s
-	fmla	v23.4s, v17.4s, v10.4s
-	fmla	v20.4s, v17.4s, v18.4s
-	str	q25, [sp, #864]
-	sshr	v27.4s, v5.4s, #23
-	mov	v25.16b, v2.16b
-	fcvtzs	v7.4s, v22.4s
-	mov	v22.16b, v28.16b
-	fmla	v1.4s, v6.4s, v3.4s
-	fcvtzs	v17.4s, v21.4s
-	fminnm	v11.4s, v0.4s, v16.4s
-	ldr	q0, [sp, #1568]
-	fmla	v30.4s, v20.4s, v18.4s
-	fmla	v31.4s, v23.4s, v10.4s
-	fmla	v22.4s, v29.4s, v4.4s
-	mvni	v20.4s, #126
-	movi	v23.4s, #64, lsl #24
-	str	q7, [sp, #928]
-	ldr	q16, [sp, #688]
-	mov	v28.16b, v1.16b
-	ldr	q1, [sp, #736]
-	str	q17, [sp, #1136]
-	sshr	v16.4s, v16.4s, #23
-	sshr	v21.4s, v1.4s, #23
-	ldr	q1, [sp, #704]
-	fmla	v25.4s, v22.4s, v4.4s
-	scvtf	v22.4s, v27.4s
-	fmul	v27.4s, v0.4s, v8.4s
-	ldr	q0, [sp, #1600]
-	sshr	v9.4s, v1.4s, #23
-	mvni	v1.4s, #126
-	scvtf	v16.4s, v16.4s
-	fmul	v5.4s, v0.4s, v8.4s
-	ldr	q0, [sp, #1536]
-	scvtf	v21.4s, v21.4s
-	add	v29.4s, v7.4s, v1.4s
-	movi	v7.4s, #64, lsl #24
-	fmla	v22.4s, v24.4s, v27.4s
-	ldr	q27, [sp, #944]
-	fmla	v21.4s, v19.4s, v5.4s
-	scvtf	v6.4s, v29.4s
-	scvtf	v29.4s, v9.4s
-	add	v9.4s, v17.4s, v1.4s
-	fmul	v17.4s, v0.4s, v8.4s
-	mov	v0.16b, v2.16b
-	movi	v1.4s, #64, lsl #24
-	fmla	v7.4s, v25.4s, v4.4s
-	ldp	q24, q25, [sp, #544]
-	scvtf	v5.4s, v9.4s
-	fmul	v4.4s, v21.4s, v13.4s
-	ldr	q9, [sp, #1216]
-	fmla	v0.4s, v28.4s, v3.4s
-	fadd	v28.4s, v11.4s, v15.4s
-	fsub	v6.4s, v14.4s, v6.4s
-	fmla	v29.4s, v26.4s, v17.4s
-	ldr	q26, [sp, #1360]
-	ldr	q15, [sp, #1200]
-	ldr	q14, [sp, #1328]
-	fmul	v24.4s, v24.4s, v8.4s
-	fmul	v25.4s, v25.4s, v8.4s
-	fsub	v19.4s, v12.4s, v5.4s
-	mov	v5.16b, v2.16b
-	fmla	v2.4s, v30.4s, v18.4s
-	fmla	v1.4s, v0.4s, v3.4s
-	ldr	q0, [sp, #720]
-	fcvtzs	v17.4s, v28.4s
-	fmul	v28.4s, v6.4s, v26.4s
-	ldr	q30, [sp, #1264]
-	mov	v21.16b, v15.16b
-	sshr	v0.4s, v0.4s, #23
-	fmla	v5.4s, v31.4s, v10.4s
-	ldr	q31, [sp, #832]
-	fmaxnm	v4.4s, v4.4s, v30.4s
-	fmla	v16.4s, v7.4s, v25.4s
-	fmul	v7.4s, v22.4s, v13.4s
-	str	q17, [sp, #1600]
-	add	v17.4s, v17.4s, v20.4s
-	movi	v20.4s, #64, lsl #24
-	scvtf	v6.4s, v0.4s
-	ldr	q0, [sp, #1424]
-	fmla	v21.4s, v27.4s, v28.4s
-	fmla	v23.4s, v5.4s, v10.4s
-	mov	v5.16b, v14.16b
-	ldr	q12, [sp, #1072]
-	fmul	v3.4s, v0.4s, v8.4s
-	ldr	q0, [sp, #800]
-	scvtf	v17.4s, v17.4s
-	fmla	v20.4s, v2.4s, v18.4s
-	mov	v10.16b, v26.16b
-	fmul	v16.4s, v16.4s, v13.4s
-	sshr	v0.4s, v0.4s, #23
-	fmla	v5.4s, v21.4s, v28.4s
-	mov	v21.16b, v15.16b
-	fmla	v6.4s, v31.4s, v3.4s
-	ldr	q31, [sp, #1296]
-	fsub	v3.4s, v11.4s, v17.4s
-	scvtf	v0.4s, v0.4s
-	ldr	q11, [sp, #1232]
-	ldr	q17, [sp, #768]
-	fminnm	v4.4s, v4.4s, v31.4s
-	mov	v18.16b, v11.16b
-	sshr	v17.4s, v17.4s, #23
-	fmul	v2.4s, v6.4s, v13.4s
-	fmul	v6.4s, v29.4s, v13.4s
-	mov	v29.16b, v30.16b
-	fmla	v0.4s, v1.4s, v24.4s
-	fmul	v1.4s, v19.4s, v26.4s
-	ldr	q24, [sp, #896]
-	fadd	v19.4s, v4.4s, v9.4s
-	fmla	v18.4s, v5.4s, v28.4s
-	ldp	q22, q5, [sp, #848]
-	sshr	v25.4s, v24.4s, #23
-	fmul	v24.4s, v3.4s, v26.4s
-	fmaxnm	v3.4s, v7.4s, v30.4s
-	scvtf	v7.4s, v17.4s
-	fmla	v21.4s, v27.4s, v1.4s
-	fmaxnm	v6.4s, v6.4s, v30.4s
-	fmaxnm	v17.4s, v2.4s, v30.4s
-	fmul	v5.4s, v5.4s, v8.4s
-	fmul	v22.4s, v22.4s, v8.4s
-	fcvtzs	v2.4s, v19.4s
-	scvtf	v19.4s, v25.4s
-	mov	v25.16b, v14.16b
-	mov	v26.16b, v12.16b
-	mov	v30.16b, v31.16b
-	fminnm	v31.4s, v3.4s, v31.4s
-	mov	v3.16b, v27.16b
-	fmaxnm	v16.4s, v16.4s, v29.4s
-	fmla	v25.4s, v21.4s, v1.4s
-	fmla	v26.4s, v18.4s, v28.4s
-	movi	v18.4s, #63, lsl #24
-	mov	v21.16b, v15.16b
-	fmla	v7.4s, v23.4s, v22.4s
-	fminnm	v22.4s, v6.4s, v30.4s
-	mvni	v6.4s, #126
-	fmla	v19.4s, v20.4s, v5.4s
-	fminnm	v5.4s, v17.4s, v30.4s
-	mov	v17.16b, v11.16b
-	mov	v20.16b, v14.16b
-	fadd	v23.4s, v31.4s, v9.4s
-	fmla	v21.4s, v27.4s, v24.4s
-	fmla	v18.4s, v26.4s, v28.4s
-	ldr	q26, [sp, #1664]
-	add	v6.4s, v2.4s, v6.4s
-	fmul	v7.4s, v7.4s, v13.4s
-	str	q2, [sp, #1568]
-	fmla	v17.4s, v25.4s, v1.4s
-	mov	v25.16b, v12.16b
-	fadd	v27.4s, v5.4s, v9.4s
-	scvtf	v6.4s, v6.4s
-	fmla	v20.4s, v21.4s, v24.4s
-	fadd	v21.4s, v22.4s, v9.4s
-	fmla	v26.4s, v18.4s, v28.4s
-	ldr	q18, [sp, #1664]
-	fmla	v25.4s, v17.4s, v1.4s
-	fmul	v17.4s, v0.4s, v13.4s
-	mvni	v0.4s, #126
-	fcvtzs	v2.4s, v27.4s
-	fsub	v4.4s, v4.4s, v6.4s
-	fcvtzs	v6.4s, v23.4s
-	fmul	v23.4s, v19.4s, v13.4s
-	fcvtzs	v19.4s, v21.4s
-	movi	v21.4s, #63, lsl #24
-	fmla	v18.4s, v26.4s, v28.4s
-	fmaxnm	v17.4s, v17.4s, v29.4s
-	mov	v26.16b, v11.16b
-	mov	v13.16b, v10.16b
-	str	q2, [sp, #1536]
-	str	q6, [sp, #1168]
-	fmul	v28.4s, v4.4s, v10.4s
-	mov	v10.16b, v14.16b
-	fmla	v26.4s, v20.4s, v24.4s
-	fmaxnm	v20.4s, v23.4s, v29.4s
-	fmla	v21.4s, v25.4s, v1.4s
-	fmaxnm	v25.4s, v7.4s, v29.4s
-	add	v23.4s, v6.4s, v0.4s
-	add	v27.4s, v19.4s, v0.4s
-	fminnm	v7.4s, v17.4s, v30.4s
-	mov	v17.16b, v12.16b
-	fminnm	v6.4s, v16.4s, v30.4s
-	add	v29.4s, v2.4s, v0.4s
-	mov	v0.16b, v13.16b
-	shl	v19.4s, v19.4s, #23
-	scvtf	v23.4s, v23.4s
-	fminnm	v20.4s, v20.4s, v30.4s
-	fmla	v17.4s, v26.4s, v24.4s
-	scvtf	v26.4s, v27.4s
-	fminnm	v16.4s, v25.4s, v30.4s
-	mov	v27.16b, v15.16b
-	scvtf	v25.4s, v29.4s
-	ldr	q29, [sp, #1664]
-	fadd	v30.4s, v6.4s, v9.4s
-	fmla	v29.4s, v21.4s, v1.4s
-	fsub	v4.4s, v31.4s, v23.4s
-	fadd	v21.4s, v7.4s, v9.4s
-	fmla	v27.4s, v3.4s, v28.4s
-	fsub	v23.4s, v22.4s, v26.4s
-	movi	v31.4s, #63, lsl #24
-	fadd	v26.4s, v20.4s, v9.4s
-	fadd	v9.4s, v16.4s, v9.4s
-	fsub	v8.4s, v5.4s, v25.4s
-	ldr	q22, [sp, #1664]
-	fcvtzs	v2.4s, v30.4s
-	fcvtzs	v5.4s, v21.4s
-	mov	v21.16b, v15.16b
-	fmla	v10.4s, v27.4s, v28.4s
-	fmla	v22.4s, v29.4s, v1.4s
-	mov	v1.16b, v15.16b
-	fmla	v31.4s, v17.4s, v24.4s
-	fcvtzs	v30.4s, v9.4s
-	mov	v17.16b, v11.16b
-	mvni	v9.4s, #126
-	fmul	v27.4s, v4.4s, v13.4s
-	fmul	v25.4s, v23.4s, v13.4s
-	fcvtzs	v13.4s, v26.4s
-	fmul	v26.4s, v8.4s, v0.4s
-	str	q2, [sp, #1424]
-	fmla	v17.4s, v10.4s, v28.4s
-	mov	v29.16b, v15.16b
-	mov	v8.16b, v1.16b
-	add	v23.4s, v2.4s, v9.4s
-	mov	v2.16b, v3.16b
-	mvni	v10.4s, #126
-	fmla	v21.4s, v3.4s, v27.4s
-	add	v15.4s, v5.4s, v9.4s
-	str	q30, [sp, #1264]
-	fmla	v29.4s, v3.4s, v25.4s
-	mov	v3.16b, v1.16b
-	str	q13, [sp, #1296]
-	fmla	v8.4s, v2.4s, v26.4s
-	mov	v1.16b, v2.16b
-	add	v10.4s, v30.4s, v10.4s
-	mov	v2.16b, v14.16b
-	add	v9.4s, v13.4s, v9.4s
-	ldr	q13, [sp, #1664]
-	scvtf	v30.4s, v15.4s
-	scvtf	v23.4s, v23.4s
-	fmla	v14.4s, v21.4s, v27.4s
-	fmla	v13.4s, v31.4s, v24.4s
-	scvtf	v31.4s, v10.4s
-	movi	v15.4s, #63, lsl #24
-	mov	v10.16b, v2.16b
-	scvtf	v21.4s, v9.4s
-	mov	v9.16b, v2.16b
-	fsub	v7.4s, v7.4s, v30.4s
-	fsub	v4.4s, v6.4s, v23.4s
-	movi	v23.4s, #63, lsl #24
-	fmla	v10.4s, v29.4s, v25.4s
-	mov	v29.16b, v12.16b
-	fsub	v16.4s, v16.4s, v31.4s
-	mov	v31.16b, v11.16b
-	ldr	q30, [sp, #1664]
-	fmla	v9.4s, v8.4s, v26.4s
-	fmla	v29.4s, v17.4s, v28.4s
-	fsub	v17.4s, v20.4s, v21.4s
-	mov	v21.16b, v11.16b
-	fmla	v31.4s, v10.4s, v25.4s
-	fmul	v10.4s, v7.4s, v0.4s
-	fmul	v20.4s, v16.4s, v0.4s
-	mov	v16.16b, v3.16b
-	mov	v7.16b, v12.16b
-	fmla	v30.4s, v13.4s, v24.4s
-	fmla	v21.4s, v14.4s, v27.4s
-	fmul	v8.4s, v4.4s, v0.4s
+	fmaxnm	v1.4s, v1.4s, v28.4s
+	ldr	q18, [sp, #848]
+	fcvtzs	v5.4s, v5.4s
+	fadd	v17.4s, v0.4s, v30.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	fmla	v6.4s, v7.4s, v16.4s
+	mvni	v7.4s, #126
+	add	v28.4s, v1.4s, v25.4s
+	mvni	v25.4s, #127, msl #16
+	str	q5, [sp, #800]
+	add	v21.4s, v5.4s, v7.4s
+	mov	v5.16b, v20.16b
+	mov	v7.16b, v4.16b
+	fdiv	v0.4s, v17.4s, v0.4s
+	fmla	v24.4s, v6.4s, v16.4s
+	fmul	v17.4s, v18.4s, v18.4s
+	str	q28, [sp, #960]
+	scvtf	v6.4s, v21.4s
+	fmaxnm	v21.4s, v15.4s, v10.4s
+	fmaxnm	v2.4s, v2.4s, v10.4s
+	fsub	v3.4s, v3.4s, v6.4s
+	ldr	q6, [sp, #912]
+	sshr	v6.4s, v6.4s, #23
+	str	q0, [sp, #832]
+	and	v0.16b, v28.16b, v26.16b
+	mov	v26.16b, v20.16b
+	add	v20.4s, v21.4s, v22.4s
+	ldr	q28, [sp, #1056]
+	sub	v0.4s, v1.4s, v0.4s
+	mov	v1.16b, v27.16b
+	fmla	v26.4s, v4.4s, v17.4s
 	mov	v4.16b, v12.16b
-	fmla	v23.4s, v29.4s, v28.4s
-	fmul	v24.4s, v17.4s, v0.4s
-	mov	v0.16b, v1.16b
-	fmla	v16.4s, v1.4s, v10.4s
-	ldr	q1, [sp, #1664]
-	mov	v13.16b, v2.16b
-	mov	v14.16b, v11.16b
-	movi	v29.4s, #63, lsl #24
-	fmla	v4.4s, v31.4s, v25.4s
-	fmla	v7.4s, v21.4s, v27.4s
-	mov	v21.16b, v3.16b
-	mov	v31.16b, v2.16b
-	fmla	v1.4s, v23.4s, v28.4s
-	mov	v23.16b, v3.16b
-	fmla	v3.4s, v0.4s, v24.4s
-	fmla	v13.4s, v16.4s, v10.4s
-	ldr	q16, [sp, #1664]
-	fmla	v14.4s, v9.4s, v26.4s
-	fmla	v21.4s, v0.4s, v8.4s
-	mov	v9.16b, v2.16b
-	fmla	v15.4s, v4.4s, v25.4s
-	fmla	v23.4s, v0.4s, v20.4s
-	mov	v0.16b, v2.16b
-	fmla	v29.4s, v7.4s, v27.4s
-	fmla	v16.4s, v1.4s, v28.4s
-	mov	v1.16b, v12.16b
-	mov	v7.16b, v11.16b
-	mov	v4.16b, v11.16b
-	fmla	v31.4s, v3.4s, v24.4s
-	mov	v28.16b, v12.16b
-	fmla	v0.4s, v21.4s, v8.4s
+	str	q20, [sp, #912]
+	fadd	v29.4s, v0.4s, v30.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	fmla	v1.4s, v24.4s, v16.4s
+	movi	v24.4s, #64, lsl #24
+	fdiv	v0.4s, v29.4s, v0.4s
+	fmla	v24.4s, v1.4s, v16.4s
+	scvtf	v1.4s, v6.4s
+	fmul	v6.4s, v3.4s, v8.4s
+	and	v8.16b, v20.16b, v25.16b
+	fmul	v16.4s, v31.4s, v12.4s
+	mov	v3.16b, v19.16b
+	ldr	q12, [sp, #784]
+	ldr	q31, [sp, #1024]
+	add	v20.4s, v2.4s, v22.4s
+	fmla	v3.4s, v26.4s, v17.4s
+	fmul	v13.4s, v12.4s, v12.4s
+	fmla	v1.4s, v24.4s, v16.4s
+	mov	v16.16b, v27.16b
+	mov	v24.16b, v5.16b
+	ldr	q5, [sp, #896]
+	stp	q0, q20, [sp, #880]
+	fmla	v16.4s, v3.4s, v17.4s
+	movi	v3.4s, #64, lsl #24
+	sshr	v26.4s, v5.4s, #23
+	fmul	v1.4s, v1.4s, v9.4s
+	fmla	v24.4s, v7.4s, v13.4s
+	fmul	v7.4s, v18.4s, v4.4s
+	mov	v5.16b, v4.16b
+	ldr	q4, [sp, #816]
+	mov	v18.16b, v11.16b
+	scvtf	v26.4s, v26.4s
+	sub	v0.4s, v21.4s, v8.4s
+	mov	v21.16b, v28.16b
+	ldr	q8, [sp, #1440]
+	fmla	v3.4s, v16.4s, v17.4s
+	mov	v17.16b, v19.16b
+	ldr	q16, [sp, #1280]
+	ldr	q19, [sp, #1344]
+	fadd	v29.4s, v0.4s, v30.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	fmla	v21.4s, v31.4s, v6.4s
+	mov	v30.16b, v14.16b
+	fmla	v17.4s, v24.4s, v13.4s
+	sshr	v24.4s, v4.4s, #23
+	fmla	v26.4s, v3.4s, v7.4s
+	ldr	q4, [sp, #800]
+	fdiv	v0.4s, v29.4s, v0.4s
+	fmla	v8.4s, v21.4s, v6.4s
+	and	v21.16b, v20.16b, v25.16b
+	mvni	v20.4s, #126
+	fmul	v29.4s, v26.4s, v9.4s
+	sub	v15.4s, v2.4s, v21.4s
+	ldr	q2, [sp, #1648]
 	movi	v21.4s, #63, lsl #24
-	ldr	q17, [sp, #1664]
-	fmla	v9.4s, v23.4s, v20.4s
-	fmla	v1.4s, v14.4s, v26.4s
-	mov	v23.16b, v11.16b
-	fmla	v7.4s, v13.4s, v10.4s
-	movi	v13.4s, #63, lsl #24
-	ldr	q14, [sp, #1664]
-	fmla	v11.4s, v31.4s, v24.4s
-	mov	v31.16b, v12.16b
-	ldr	q3, [sp, #1424]
-	fmla	v4.4s, v0.4s, v8.4s
-	movi	v0.4s, #63, lsl #24
-	fmla	v14.4s, v15.4s, v25.4s
-	fmla	v23.4s, v9.4s, v20.4s
-	mov	v9.16b, v12.16b
-	fmla	v21.4s, v1.4s, v26.4s
-	fmla	v12.4s, v7.4s, v10.4s
-	ldr	q7, [sp, #1664]
-	shl	v1.4s, v5.4s, #23
-	fmla	v28.4s, v11.4s, v24.4s
-	shl	v5.4s, v3.4s, #23
-	ldr	q3, [sp, #1264]
-	fmla	v7.4s, v29.4s, v27.4s
-	fmla	v9.4s, v4.4s, v8.4s
-	movi	v4.4s, #63, lsl #24
-	ldr	q29, [sp, #1664]
-	fmla	v31.4s, v23.4s, v20.4s
-	movi	v23.4s, #63, lsl #24
-	fmla	v13.4s, v12.4s, v10.4s
+	fmla	v16.4s, v8.4s, v6.4s
+	fmaxnm	v2.4s, v2.4s, v10.4s
+	fadd	v7.4s, v15.4s, v23.4s
+	add	v26.4s, v2.4s, v22.4s
+	str	q0, [sp, #848]
+	fmaxnm	v0.4s, v1.4s, v14.4s
+	ldr	q14, [sp, #1088]
+	mov	v1.16b, v27.16b
+	ldr	q27, [sp, #1376]
+	mov	v3.16b, v14.16b
+	fmla	v1.4s, v17.4s, v13.4s
+	movi	v17.4s, #64, lsl #24
+	fminnm	v0.4s, v0.4s, v27.4s
+	fmla	v3.4s, v16.4s, v6.4s
+	fadd	v16.4s, v15.4s, v11.4s
+	fmla	v17.4s, v1.4s, v13.4s
+	fadd	v8.4s, v0.4s, v19.4s
+	fdiv	v1.4s, v7.4s, v16.4s
+	fmla	v21.4s, v3.4s, v6.4s
+	fmul	v3.4s, v12.4s, v5.4s
+	and	v7.16b, v26.16b, v25.16b
+	fmaxnm	v16.4s, v29.4s, v30.4s
+	shl	v5.4s, v4.4s, #23
+	mov	v4.16b, v19.16b
+	mov	v25.16b, v23.16b
+	fcvtzs	v12.4s, v8.4s
+	sub	v2.4s, v2.4s, v7.4s
+	mov	v7.16b, v11.16b
+	fmla	v7.4s, v21.4s, v6.4s
+	fmla	v18.4s, v7.4s, v6.4s
+	str	q1, [sp, #816]
+	scvtf	v1.4s, v24.4s
+	fmul	v5.4s, v18.4s, v5.4s
+	fmla	v1.4s, v17.4s, v3.4s
+	fminnm	v3.4s, v16.4s, v27.4s
+	fadd	v16.4s, v2.4s, v23.4s
+	fadd	v2.4s, v2.4s, v11.4s
+	add	v17.4s, v12.4s, v20.4s
+	ldr	q23, [sp, #1248]
+	fmul	v1.4s, v1.4s, v9.4s
+	fadd	v7.4s, v3.4s, v19.4s
+	scvtf	v6.4s, v17.4s
+	fdiv	v8.4s, v16.4s, v2.4s
+	ldr	q2, [sp, #1408]
+	mov	v9.16b, v23.16b
+	fmaxnm	v1.4s, v1.4s, v30.4s
+	ldp	q30, q19, [sp, #976]
+	fcvtzs	v16.4s, v7.4s
+	fsub	v0.4s, v0.4s, v6.4s
+	fmaxnm	v6.4s, v2.4s, v10.4s
+	mvni	v2.4s, #127, msl #16
+	mov	v7.16b, v30.16b
+	fminnm	v17.4s, v1.4s, v27.4s
+	ldr	q27, [sp, #1472]
+	str	q16, [sp, #800]
+	fmul	v0.4s, v0.4s, v23.4s
+	fmla	v7.4s, v19.4s, v5.4s
+	fadd	v1.4s, v5.4s, v27.4s
+	add	v5.4s, v16.4s, v20.4s
+	add	v16.4s, v6.4s, v22.4s
+	scvtf	v5.4s, v5.4s
+	fdiv	v1.4s, v1.4s, v7.4s
+	mov	v7.16b, v28.16b
+	and	v18.16b, v16.16b, v2.16b
+	str	q16, [sp, #1408]
+	mov	v16.16b, v10.16b
+	fmla	v7.4s, v31.4s, v0.4s
+	sub	v6.4s, v6.4s, v18.4s
+	fsub	v3.4s, v3.4s, v5.4s
+	ldr	q5, [sp, #1584]
+	fadd	v21.4s, v6.4s, v25.4s
+	fadd	v6.4s, v6.4s, v11.4s
+	fdiv	v13.4s, v21.4s, v6.4s
+	mov	v21.16b, v14.16b
+	str	q1, [sp, #784]
+	fadd	v1.4s, v17.4s, v4.4s
+	mov	v4.16b, v28.16b
+	ldr	q28, [sp, #1440]
+	mov	v6.16b, v4.16b
+	fcvtzs	v18.4s, v1.4s
+	mov	v1.16b, v28.16b
+	fmla	v1.4s, v7.4s, v0.4s
+	fmaxnm	v7.4s, v5.4s, v10.4s
+	mov	v5.16b, v25.16b
+	ldr	q25, [sp, #1280]
+	str	q18, [sp, #1648]
+	add	v24.4s, v18.4s, v20.4s
+	mov	v20.16b, v14.16b
+	fmul	v10.4s, v8.4s, v8.4s
+	mov	v29.16b, v25.16b
+	str	q5, [sp, #624]
+	add	v18.4s, v7.4s, v22.4s
+	fmla	v29.4s, v1.4s, v0.4s
+	fmul	v1.4s, v3.4s, v23.4s
+	scvtf	v3.4s, v24.4s
+	and	v24.16b, v18.16b, v2.16b
+	ldr	q2, [sp, #1616]
+	ldr	q23, [sp, #1264]
+	str	q18, [sp, #1584]
+	ldr	q18, [sp, #1120]
+	fmaxnm	v14.4s, v2.4s, v16.4s
+	mov	v16.16b, v28.16b
+	fmla	v6.4s, v31.4s, v1.4s
+	fmla	v21.4s, v29.4s, v0.4s
+	movi	v29.4s, #63, lsl #24
+	sub	v7.4s, v7.4s, v24.4s
+	mov	v24.16b, v23.16b
+	fsub	v3.4s, v17.4s, v3.4s
+	mov	v17.16b, v28.16b
+	add	v2.4s, v14.4s, v22.4s
+	ldr	q22, [sp, #1152]
+	fmla	v24.4s, v18.4s, v10.4s
+	fmla	v29.4s, v21.4s, v0.4s
+	fadd	v21.4s, v7.4s, v5.4s
+	fmla	v17.4s, v6.4s, v1.4s
+	mvni	v6.4s, #127, msl #16
+	fadd	v7.4s, v7.4s, v11.4s
+	mov	v28.16b, v22.16b
+	str	q2, [sp, #1616]
+	fmul	v15.4s, v3.4s, v9.4s
+	mov	v3.16b, v11.16b
+	and	v2.16b, v2.16b, v6.16b
+	ldr	q6, [sp, #1184]
+	fmla	v28.4s, v24.4s, v10.4s
+	mov	v24.16b, v25.16b
+	fdiv	v7.4s, v21.4s, v7.4s
+	mov	v21.16b, v6.16b
+	fmla	v3.4s, v29.4s, v0.4s
+	mov	v29.16b, v11.16b
+	sub	v2.4s, v14.4s, v2.4s
+	movi	v14.4s, #64, lsl #24
+	fmla	v24.4s, v17.4s, v1.4s
+	mov	v17.16b, v4.16b
+	sshr	v4.4s, v26.4s, #23
+	fmla	v21.4s, v28.4s, v10.4s
+	mov	v28.16b, v20.16b
+	mov	v26.16b, v16.16b
+	fmla	v29.4s, v3.4s, v0.4s
+	movi	v3.4s, #63, lsl #24
+	fmul	v0.4s, v13.4s, v13.4s
+	fmla	v17.4s, v31.4s, v15.4s
+	mov	v31.16b, v18.16b
+	fmla	v28.4s, v24.4s, v1.4s
+	fadd	v24.4s, v2.4s, v5.4s
+	ldr	q5, [sp, #1232]
+	fadd	v2.4s, v2.4s, v11.4s
+	fmla	v14.4s, v21.4s, v10.4s
+	scvtf	v21.4s, v4.4s
+	fmul	v16.4s, v8.4s, v5.4s
+	mov	v8.16b, v19.16b
+	ldr	q4, [sp, #1584]
+	fmla	v26.4s, v17.4s, v15.4s
+	shl	v17.4s, v12.4s, #23
+	mov	v12.16b, v6.16b
+	fmla	v3.4s, v28.4s, v1.4s
+	mov	v28.16b, v23.16b
+	fdiv	v9.4s, v24.4s, v2.4s
+	mov	v24.16b, v22.16b
+	fmla	v21.4s, v14.4s, v16.4s
+	mov	v16.16b, v11.16b
+	mov	v14.16b, v22.16b
+	fmla	v28.4s, v18.4s, v0.4s
+	fmla	v25.4s, v26.4s, v15.4s
+	mov	v22.16b, v11.16b
+	fmul	v17.4s, v29.4s, v17.4s
+	mov	v29.16b, v23.16b
+	mov	v11.16b, v27.16b
+	fmla	v16.4s, v3.4s, v1.4s
+	fmul	v3.4s, v7.4s, v7.4s
+	mov	v10.16b, v22.16b
+	mov	v26.16b, v22.16b
+	fmla	v24.4s, v28.4s, v0.4s
+	mov	v28.16b, v30.16b
+	fmla	v20.4s, v25.4s, v15.4s
+	mov	v25.16b, v6.16b
+	ldr	q6, [sp, #800]
+	fadd	v2.4s, v17.4s, v27.4s
+	fmla	v10.4s, v16.4s, v1.4s
+	movi	v1.4s, #64, lsl #24
+	fmla	v29.4s, v18.4s, v3.4s
+	fmla	v28.4s, v19.4s, v17.4s
+	movi	v17.4s, #63, lsl #24
+	shl	v16.4s, v6.4s, #23
+	ldr	q6, [sp, #1408]
+	fmla	v12.4s, v24.4s, v0.4s
+	ldr	q18, [sp, #944]
+	mov	v24.16b, v14.16b
+	mov	v27.16b, v25.16b
+	sshr	v19.4s, v6.4s, #23
+	fmul	v21.4s, v21.4s, v18.4s
+	ldr	q6, [sp, #1312]
+	fmla	v17.4s, v20.4s, v15.4s
+	fdiv	v2.4s, v2.4s, v28.4s
+	mov	v20.16b, v30.16b
+	fmla	v1.4s, v12.4s, v0.4s
+	fmul	v0.4s, v10.4s, v16.4s
+	fmla	v24.4s, v29.4s, v3.4s
+	scvtf	v16.4s, v19.4s
+	fmul	v19.4s, v13.4s, v5.4s
+	fmul	v28.4s, v9.4s, v9.4s
+	fmaxnm	v21.4s, v21.4s, v6.4s
+	movi	v29.4s, #64, lsl #24
+	mov	v10.16b, v5.16b
+	fmla	v26.4s, v17.4s, v15.4s
+	mov	v17.16b, v25.16b
+	sshr	v5.4s, v4.4s, #23
+	mov	v25.16b, v8.16b
+	ldr	q13, [sp, #720]
+	fmla	v16.4s, v1.4s, v19.4s
+	mov	v19.16b, v23.16b
+	mov	v23.16b, v18.16b
+	fmla	v17.4s, v24.4s, v3.4s
+	mov	v24.16b, v30.16b
+	ldr	q30, [sp, #1376]
+	scvtf	v5.4s, v5.4s
+	fmul	v7.4s, v7.4s, v10.4s
+	mov	v4.16b, v10.16b
+	fminnm	v1.4s, v21.4s, v30.4s
+	mov	v21.16b, v22.16b
+	fmla	v19.4s, v31.4s, v28.4s
+	fmul	v16.4s, v16.4s, v18.4s
+	fmla	v24.4s, v8.4s, v0.4s
+	mov	v8.16b, v11.16b
+	fadd	v0.4s, v0.4s, v11.4s
+	ldr	q11, [sp, #1344]
+	fmla	v29.4s, v17.4s, v3.4s
+	ldr	q3, [sp, #1648]
+	mov	v18.16b, v14.16b
+	fmla	v21.4s, v26.4s, v15.4s
+	fadd	v17.4s, v1.4s, v11.4s
+	mov	v15.16b, v6.16b
+	mvni	v26.4s, #127, msl #16
 	shl	v3.4s, v3.4s, #23
-	fmla	v29.4s, v21.4s, v26.4s
-	ldr	q21, [sp, #1664]
-	fmla	v4.4s, v9.4s, v8.4s
-	fmla	v21.4s, v7.4s, v27.4s
-	ldr	q27, [sp, #1664]
-	fmla	v0.4s, v31.4s, v20.4s
-	ldr	q7, [sp, #1664]
-	fmla	v23.4s, v28.4s, v24.4s
-	ldr	q28, [sp, #1664]
-	fmla	v27.4s, v14.4s, v25.4s
-	ldr	q25, [sp, #1664]
-	fmla	v7.4s, v13.4s, v10.4s
-	fmla	v28.4s, v29.4s, v26.4s
-	ldr	q26, [sp, #1664]
+	fmaxnm	v16.4s, v16.4s, v6.4s
+	ldr	q6, [sp, #1616]
+	fmla	v18.4s, v19.4s, v28.4s
+	fmla	v5.4s, v29.4s, v7.4s
+	mov	v7.16b, v27.16b
+	fmaxnm	v19.4s, v2.4s, v13.4s
+	fdiv	v0.4s, v0.4s, v24.4s
+	sshr	v6.4s, v6.4s, #23
+	fmul	v3.4s, v21.4s, v3.4s
+	fcvtzs	v2.4s, v17.4s
+	mov	v17.16b, v20.16b
+	fminnm	v21.4s, v16.4s, v30.4s
+	mvni	v16.4s, #126
+	ldr	q20, [sp, #736]
+	fmla	v7.4s, v18.4s, v28.4s
+	movi	v18.4s, #64, lsl #24
+	fmul	v4.4s, v9.4s, v4.4s
+	mov	v10.16b, v27.16b
+	mov	v27.16b, v30.16b
+	ldr	q30, [sp, #624]
+	fmla	v17.4s, v25.4s, v3.4s
+	add	v25.4s, v19.4s, v20.4s
+	add	v16.4s, v2.4s, v16.4s
+	fadd	v3.4s, v3.4s, v8.4s
+	fmul	v5.4s, v5.4s, v23.4s
+	mov	v9.16b, v20.16b
+	fmla	v18.4s, v7.4s, v28.4s
+	scvtf	v7.4s, v6.4s
+	ldr	q24, [sp, #1248]
+	scvtf	v6.4s, v16.4s
+	and	v16.16b, v25.16b, v26.16b
+	str	q25, [sp, #800]
+	ldr	q25, [sp, #1024]
+	mvni	v29.4s, #127, msl #16
+	mvni	v28.4s, #126
+	fdiv	v3.4s, v3.4s, v17.4s
+	fadd	v17.4s, v21.4s, v11.4s
+	fmaxnm	v5.4s, v5.4s, v15.4s
+	fmla	v7.4s, v18.4s, v4.4s
+	sub	v4.4s, v19.4s, v16.4s
+	shl	v2.4s, v2.4s, #23
+	fsub	v1.4s, v1.4s, v6.4s
+	fmaxnm	v0.4s, v0.4s, v13.4s
+	fcvtzs	v6.4s, v17.4s
+	fadd	v17.4s, v4.4s, v30.4s
+	fadd	v4.4s, v4.4s, v22.4s
+	fminnm	v5.4s, v5.4s, v27.4s
+	fmul	v7.4s, v7.4s, v23.4s
+	ldr	q23, [sp, #1056]
+	fmul	v16.4s, v1.4s, v24.4s
+	add	v18.4s, v0.4s, v20.4s
+	mvni	v20.4s, #126
+	fmaxnm	v7.4s, v7.4s, v15.4s
+	ldr	q15, [sp, #1280]
+	fdiv	v4.4s, v17.4s, v4.4s
+	and	v17.16b, v18.16b, v26.16b
+	add	v1.4s, v6.4s, v20.4s
+	str	q18, [sp, #944]
+	mov	v18.16b, v23.16b
+	ldr	q26, [sp, #1440]
+	sub	v0.4s, v0.4s, v17.4s
+	scvtf	v1.4s, v1.4s
+	fmaxnm	v3.4s, v3.4s, v13.4s
+	fmla	v18.4s, v25.4s, v16.4s
+	fadd	v17.4s, v0.4s, v30.4s
+	fadd	v0.4s, v0.4s, v22.4s
+	fsub	v1.4s, v21.4s, v1.4s
+	add	v21.4s, v3.4s, v9.4s
+	fdiv	v0.4s, v17.4s, v0.4s
+	str	q21, [sp, #768]
+	and	v21.16b, v21.16b, v29.16b
+	fmul	v1.4s, v1.4s, v24.4s
+	str	q4, [sp, #1408]
+	fadd	v4.4s, v5.4s, v11.4s
+	sub	v3.4s, v3.4s, v21.4s
+	fcvtzs	v12.4s, v4.4s
+	fminnm	v4.4s, v7.4s, v27.4s
+	mov	v7.16b, v26.16b
+	mov	v27.16b, v23.16b
+	fmla	v7.4s, v18.4s, v16.4s
+	add	v18.4s, v12.4s, v20.4s
+	mov	v20.16b, v24.16b
+	mov	v24.16b, v15.16b
+	fadd	v19.4s, v4.4s, v11.4s
+	mov	v11.16b, v26.16b
+	str	q0, [sp, #1648]
+	ldr	q0, [sp, #784]
+	fmla	v24.4s, v7.4s, v16.4s
+	scvtf	v7.4s, v18.4s
+	mov	v18.16b, v23.16b
+	mov	v23.16b, v25.16b
+	fmaxnm	v17.4s, v0.4s, v13.4s
+	fcvtzs	v8.4s, v19.4s
+	fmla	v18.4s, v25.4s, v1.4s
+	ldr	q25, [sp, #1088]
+	fsub	v5.4s, v5.4s, v7.4s
+	fadd	v7.4s, v3.4s, v30.4s
+	fadd	v3.4s, v3.4s, v22.4s
+	mov	v19.16b, v25.16b
+	add	v0.4s, v17.4s, v9.4s
+	add	v21.4s, v8.4s, v28.4s
+	movi	v28.4s, #63, lsl #24
+	fmla	v19.4s, v24.4s, v16.4s
+	mov	v24.16b, v26.16b
+	fmul	v26.4s, v5.4s, v20.4s
+	and	v5.16b, v0.16b, v29.16b
+	str	q0, [sp, #784]
+	fdiv	v0.4s, v7.4s, v3.4s
+	mov	v3.16b, v15.16b
+	mov	v7.16b, v27.16b
+	ldr	q29, [sp, #832]
+	fmla	v24.4s, v18.4s, v1.4s
+	scvtf	v18.4s, v21.4s
+	fmla	v28.4s, v19.4s, v16.4s
+	sub	v5.4s, v17.4s, v5.4s
+	mov	v17.16b, v22.16b
+	fmla	v7.4s, v23.4s, v26.4s
+	movi	v19.4s, #63, lsl #24
+	fsub	v4.4s, v4.4s, v18.4s
+	fmla	v3.4s, v24.4s, v1.4s
+	fadd	v21.4s, v5.4s, v30.4s
+	fmla	v17.4s, v28.4s, v16.4s
+	fadd	v24.4s, v5.4s, v22.4s
+	mov	v18.16b, v25.16b
+	mov	v28.16b, v11.16b
+	fmul	v5.4s, v4.4s, v20.4s
+	mov	v4.16b, v22.16b
+	fmla	v18.4s, v3.4s, v1.4s
+	fmul	v3.4s, v29.4s, v29.4s
+	fmla	v28.4s, v7.4s, v26.4s
+	ldr	q7, [sp, #1264]
+	mov	v20.16b, v25.16b
+	fmla	v4.4s, v17.4s, v16.4s
+	fdiv	v16.4s, v21.4s, v24.4s
+	mov	v17.16b, v15.16b
+	fmla	v19.4s, v18.4s, v1.4s
+	mov	v18.16b, v11.16b
+	mov	v24.16b, v22.16b
+	fmla	v7.4s, v31.4s, v3.4s
+	mov	v31.16b, v27.16b
+	mov	v21.16b, v10.16b
+	fmla	v17.4s, v28.4s, v26.4s
+	mov	v28.16b, v23.16b
+	str	q0, [sp, #1616]
+	fmul	v2.4s, v4.4s, v2.4s
+	mov	v4.16b, v14.16b
+	ldr	q0, [sp, #1232]
+	mov	v14.16b, v20.16b
+	mvni	v11.4s, #127, msl #16
+	mov	v10.16b, v15.16b
+	fmla	v4.4s, v7.4s, v3.4s
+	mov	v7.16b, v22.16b
+	fmla	v7.4s, v19.4s, v1.4s
+	mov	v19.16b, v25.16b
+	fmla	v21.4s, v4.4s, v3.4s
+	movi	v4.4s, #64, lsl #24
+	str	q16, [sp, #1584]
+	mov	v16.16b, v27.16b
+	ldr	q27, [sp, #1472]
+	fmla	v19.4s, v17.4s, v26.4s
+	movi	v17.4s, #63, lsl #24
+	fmla	v24.4s, v7.4s, v1.4s
+	shl	v1.4s, v6.4s, #23
+	mov	v6.16b, v15.16b
+	ldr	q7, [sp, #864]
+	fmla	v16.4s, v23.4s, v5.4s
+	ldp	q23, q25, [sp, #976]
+	fmla	v4.4s, v21.4s, v3.4s
+	mov	v3.16b, v20.16b
+	sshr	v7.4s, v7.4s, #23
+	fmla	v17.4s, v19.4s, v26.4s
+	fmul	v1.4s, v24.4s, v1.4s
+	mov	v19.16b, v22.16b
+	ldr	q20, [sp, #1264]
+	fmla	v18.4s, v16.4s, v5.4s
+	mov	v16.16b, v23.16b
+	fmla	v16.4s, v25.4s, v2.4s
+	fadd	v2.4s, v2.4s, v27.4s
+	fmla	v6.4s, v18.4s, v5.4s
+	movi	v18.4s, #63, lsl #24
+	fdiv	v2.4s, v2.4s, v16.4s
+	mov	v16.16b, v22.16b
+	fmla	v3.4s, v6.4s, v5.4s
+	scvtf	v6.4s, v7.4s
+	fmul	v7.4s, v29.4s, v0.4s
+	ldr	q0, [sp, #1312]
+	mov	v29.16b, v30.16b
+	fmla	v16.4s, v17.4s, v26.4s
+	mov	v17.16b, v23.16b
+	fmla	v18.4s, v3.4s, v5.4s
+	fmla	v6.4s, v4.4s, v7.4s
+	mov	v4.16b, v22.16b
+	fmla	v17.4s, v25.4s, v1.4s
+	fadd	v1.4s, v1.4s, v27.4s
+	mov	v7.16b, v23.16b
+	fmla	v19.4s, v16.4s, v26.4s
+	shl	v16.4s, v12.4s, #23
+	dup	v12.4s, w16
+	mov	w16, #3281
+	fmla	v4.4s, v18.4s, v5.4s
+	mov	v18.16b, v20.16b
+	movk	w16, #16423, lsl #16
+	fdiv	v1.4s, v1.4s, v17.4s
+	fmul	v6.4s, v6.4s, v12.4s
+	mov	v17.16b, v23.16b
+	fmul	v3.4s, v19.4s, v16.4s
+	mov	v16.16b, v22.16b
+	ldr	q23, [sp, #848]
+	fmaxnm	v2.4s, v2.4s, v13.4s
+	fmla	v16.4s, v4.4s, v5.4s
+	fmaxnm	v4.4s, v6.4s, v0.4s
+	shl	v0.4s, v8.4s, #23
+	ldr	q5, [sp, #1376]
+	fmla	v7.4s, v25.4s, v3.4s
+	fadd	v3.4s, v3.4s, v27.4s
+	ldr	q8, [sp, #880]
+	fmul	v0.4s, v16.4s, v0.4s
+	fminnm	v4.4s, v4.4s, v5.4s
+	ldr	q5, [sp, #1344]
+	fdiv	v3.4s, v3.4s, v7.4s
+	mvni	v7.4s, #127, msl #16
+	fmla	v17.4s, v25.4s, v0.4s
+	fadd	v0.4s, v0.4s, v27.4s
+	fadd	v5.4s, v4.4s, v5.4s
+	fmaxnm	v1.4s, v1.4s, v13.4s
+	ldr	q27, [sp, #1120]
+	ldr	q25, [sp, #816]
+	fcvtzs	v5.4s, v5.4s
+	add	v16.4s, v1.4s, v9.4s
+	fdiv	v6.4s, v0.4s, v17.4s
+	and	v0.16b, v16.16b, v7.16b
+	str	q5, [sp, #976]
+	str	q16, [sp, #864]
+	add	v16.4s, v2.4s, v9.4s
+	ldr	q17, [sp, #1248]
+	sub	v0.4s, v1.4s, v0.4s
+	mvni	v1.4s, #126
+	fmaxnm	v3.4s, v3.4s, v13.4s
+	and	v7.16b, v16.16b, v7.16b
+	str	q16, [sp, #752]
+	mov	v16.16b, v20.16b
+	add	v1.4s, v5.4s, v1.4s
+	fadd	v5.4s, v0.4s, v30.4s
+	fadd	v0.4s, v0.4s, v22.4s
+	sub	v2.4s, v2.4s, v7.4s
+	mov	v7.16b, v20.16b
+	add	v24.4s, v3.4s, v9.4s
+	scvtf	v1.4s, v1.4s
+	fdiv	v0.4s, v5.4s, v0.4s
+	fmul	v5.4s, v23.4s, v23.4s
+	str	q24, [sp, #832]
+	and	v24.16b, v24.16b, v11.16b
+	fmaxnm	v6.4s, v6.4s, v13.4s
+	fmla	v7.4s, v27.4s, v5.4s
+	sub	v3.4s, v3.4s, v24.4s
+	ldr	q24, [sp, #1184]
+	mov	v26.16b, v24.16b
+	str	q0, [sp, #1472]
+	fsub	v0.4s, v4.4s, v1.4s
+	fmul	v1.4s, v25.4s, v25.4s
+	fmul	v4.4s, v8.4s, v8.4s
+	fmul	v0.4s, v0.4s, v17.4s
+	fadd	v17.4s, v2.4s, v30.4s
+	fadd	v2.4s, v2.4s, v22.4s
+	ldr	q30, [sp, #1152]
+	fmla	v16.4s, v27.4s, v1.4s
+	fmla	v18.4s, v27.4s, v4.4s
+	mov	v19.16b, v30.16b
+	mov	v21.16b, v30.16b
+	fdiv	v2.4s, v17.4s, v2.4s
+	ldr	q17, [sp, #1440]
+	fmla	v19.4s, v7.4s, v5.4s
+	mov	v7.16b, v31.16b
+	fmla	v21.4s, v16.4s, v1.4s
+	mov	v16.16b, v24.16b
+	mov	v31.16b, v30.16b
+	fmla	v7.4s, v28.4s, v0.4s
+	mov	v28.16b, v20.16b
+	fmla	v16.4s, v19.4s, v5.4s
+	movi	v19.4s, #64, lsl #24
+	fmla	v17.4s, v7.4s, v0.4s
+	mov	v7.16b, v24.16b
+	fmla	v19.4s, v16.4s, v5.4s
+	fmla	v7.4s, v21.4s, v1.4s
+	fadd	v21.4s, v3.4s, v29.4s
+	fadd	v3.4s, v3.4s, v22.4s
+	str	q2, [sp, #992]
+	mov	v2.16b, v30.16b
+	add	v30.4s, v6.4s, v9.4s
+	fmla	v10.4s, v17.4s, v0.4s
+	mov	v17.16b, v14.16b
+	mov	v9.16b, v24.16b
+	mov	v24.16b, v27.16b
+	fmla	v2.4s, v18.4s, v4.4s
+	movi	v18.4s, #64, lsl #24
+	str	q30, [sp, #736]
+	fmla	v17.4s, v10.4s, v0.4s
+	fmla	v18.4s, v7.4s, v1.4s
+	ldp	q5, q1, [sp, #896]
+	and	v7.16b, v30.16b, v11.16b
+	fdiv	v11.4s, v21.4s, v3.4s
+	ldr	q3, [sp, #960]
+	fmla	v26.4s, v2.4s, v4.4s
+	movi	v2.4s, #64, lsl #24
+	ldr	q30, [sp, #1232]
+	sshr	v5.4s, v5.4s, #23
+	sshr	v16.4s, v3.4s, #23
+	ldr	q3, [sp, #1584]
+	sshr	v1.4s, v1.4s, #23
+	sub	v6.4s, v6.4s, v7.4s
+	fmul	v7.4s, v23.4s, v30.4s
+	fmul	v21.4s, v25.4s, v30.4s
+	ldr	q23, [sp, #1616]
+	mov	v25.16b, v20.16b
+	fmla	v2.4s, v26.4s, v4.4s
+	fmul	v4.4s, v3.4s, v3.4s
+	scvtf	v3.4s, v5.4s
+	scvtf	v5.4s, v16.4s
+	fmul	v16.4s, v8.4s, v30.4s
+	scvtf	v1.4s, v1.4s
+	movi	v26.4s, #63, lsl #24
+	fmul	v10.4s, v23.4s, v23.4s
+	ldr	q23, [sp, #1312]
+	fadd	v29.4s, v6.4s, v29.4s
+	fadd	v6.4s, v6.4s, v22.4s
+	ldr	q8, [sp, #1344]
+	fmla	v28.4s, v27.4s, v4.4s
+	fmla	v3.4s, v18.4s, v21.4s
+	movi	v18.4s, #64, lsl #24
+	fmla	v5.4s, v2.4s, v16.4s
+	ldr	q2, [sp, #1408]
+	fmla	v1.4s, v19.4s, v7.4s
+	mov	v16.16b, v31.16b
+	fmla	v26.4s, v17.4s, v0.4s
+	mov	v17.16b, v20.16b
+	fmul	v7.4s, v2.4s, v2.4s
+	ldr	q2, [sp, #1648]
+	mov	v19.16b, v20.16b
+	fdiv	v14.4s, v29.4s, v6.4s
+	movi	v29.4s, #64, lsl #24
+	str	q11, [sp, #896]
+	fmul	v21.4s, v2.4s, v2.4s
+	mov	v2.16b, v20.16b
+	fmul	v5.4s, v5.4s, v12.4s
+	fmla	v16.4s, v28.4s, v4.4s
+	mov	v28.16b, v31.16b
+	fmla	v22.4s, v26.4s, v0.4s
+	fmla	v17.4s, v27.4s, v7.4s
+	movi	v26.4s, #64, lsl #24
+	fmul	v1.4s, v1.4s, v12.4s
+	fmla	v2.4s, v27.4s, v10.4s
+	fmul	v11.4s, v11.4s, v11.4s
+	fmul	v3.4s, v3.4s, v12.4s
+	fmla	v19.4s, v27.4s, v21.4s
+	mov	v27.16b, v9.16b
+	fmaxnm	v6.4s, v1.4s, v23.4s
+	ldr	q1, [sp, #1376]
+	fmla	v28.4s, v2.4s, v10.4s
+	fmaxnm	v2.4s, v5.4s, v23.4s
+	mov	v5.16b, v31.16b
+	fmla	v27.4s, v16.4s, v4.4s
+	mov	v16.16b, v31.16b
+	fmaxnm	v3.4s, v3.4s, v23.4s
+	fmla	v5.4s, v17.4s, v7.4s
+	ldr	q17, [sp, #1712]
+	fminnm	v13.4s, v6.4s, v1.4s
+	fmla	v16.4s, v19.4s, v21.4s
+	fminnm	v15.4s, v2.4s, v1.4s
+	ldr	q2, [sp, #992]
+	fmla	v17.4s, v22.4s, v0.4s
+	mov	v22.16b, v9.16b
+	mov	v0.16b, v9.16b
+	movi	v9.4s, #64, lsl #24
+	fmla	v18.4s, v27.4s, v4.4s
+	mvni	v4.4s, #126
+	str	q14, [sp, #848]
+	fmla	v0.4s, v28.4s, v10.4s
+	mov	v27.16b, v22.16b
+	mov	v28.16b, v22.16b
+	str	q17, [sp, #960]
+	fmul	v17.4s, v2.4s, v2.4s
+	fadd	v6.4s, v15.4s, v8.4s
+	str	q18, [sp, #880]
+	mov	v18.16b, v22.16b
+	mov	v2.16b, v1.16b
+	fmla	v27.4s, v5.4s, v7.4s
+	fmla	v28.4s, v16.4s, v21.4s
+	ldr	q1, [sp, #944]
+	fmla	v9.4s, v0.4s, v10.4s
+	ldr	q0, [sp, #1472]
+	fmul	v10.4s, v14.4s, v14.4s
+	fmla	v25.4s, v24.4s, v17.4s
+	fcvtzs	v16.4s, v6.4s
+	mov	v6.16b, v31.16b
+	fmul	v5.4s, v0.4s, v0.4s
+	mov	v0.16b, v31.16b
+	mov	v22.16b, v31.16b
+	fmla	v26.4s, v27.4s, v7.4s
+	mov	v7.16b, v20.16b
+	fmla	v29.4s, v28.4s, v21.4s
+	fadd	v21.4s, v13.4s, v8.4s
+	mov	v27.16b, v20.16b
+	fmla	v20.4s, v24.4s, v10.4s
+	fmla	v6.4s, v25.4s, v17.4s
+	sshr	v25.4s, v1.4s, #23
+	mov	v1.16b, v18.16b
+	fmla	v7.4s, v24.4s, v5.4s
+	mov	v28.16b, v31.16b
+	fminnm	v14.4s, v3.4s, v2.4s
+	fmla	v27.4s, v24.4s, v11.4s
+	str	q16, [sp, #912]
+	movi	v2.4s, #64, lsl #24
+	fcvtzs	v24.4s, v21.4s
+	scvtf	v31.4s, v25.4s
+	fmla	v1.4s, v6.4s, v17.4s
+	ldr	q6, [sp, #1648]
+	fmla	v28.4s, v20.4s, v10.4s
+	fmla	v0.4s, v7.4s, v5.4s
+	movi	v20.4s, #64, lsl #24
+	fmla	v22.4s, v27.4s, v11.4s
+	ldr	q27, [sp, #1248]
+	str	q24, [sp, #1264]
+	mov	v19.16b, v0.16b
+	ldr	q0, [sp, #800]
+	sshr	v21.4s, v0.4s, #23
+	ldr	q0, [sp, #768]
+	sshr	v7.4s, v0.4s, #23
+	add	v0.4s, v16.4s, v4.4s
+	scvtf	v3.4s, v21.4s
+	fmul	v21.4s, v6.4s, v30.4s
+	ldr	q6, [sp, #1408]
+	scvtf	v23.4s, v0.4s
+	ldr	q0, [sp, #1616]
+	scvtf	v25.4s, v7.4s
+	add	v7.4s, v24.4s, v4.4s
+	fmul	v16.4s, v6.4s, v30.4s
+	movi	v6.4s, #64, lsl #24
+	fmul	v24.4s, v0.4s, v30.4s
+	mov	v0.16b, v18.16b
+	fadd	v4.4s, v14.4s, v8.4s
+	fmla	v31.4s, v29.4s, v21.4s
+	ldr	q8, [sp, #1312]
+	ldr	q21, [sp, #1056]
+	scvtf	v7.4s, v7.4s
+	ldr	q29, [sp, #1344]
+	fmla	v0.4s, v19.4s, v5.4s
+	fmla	v3.4s, v26.4s, v16.4s
+	fsub	v16.4s, v15.4s, v23.4s
+	fmla	v6.4s, v1.4s, v17.4s
+	fcvtzs	v17.4s, v4.4s
+	mov	v4.16b, v18.16b
+	fmla	v18.4s, v28.4s, v10.4s
+	mvni	v19.4s, #126
+	fmla	v25.4s, v9.4s, v24.4s
+	fsub	v1.4s, v13.4s, v7.4s
+	movi	v9.4s, #64, lsl #24
+	ldr	q24, [sp, #880]
+	fmla	v2.4s, v0.4s, v5.4s
+	ldr	q0, [sp, #784]
+	fmul	v28.4s, v16.4s, v27.4s
+	ldr	q16, [sp, #752]
+	fmul	v3.4s, v3.4s, v12.4s
+	str	q17, [sp, #1648]
+	sshr	v0.4s, v0.4s, #23
+	add	v17.4s, v17.4s, v19.4s
+	fmla	v4.4s, v22.4s, v11.4s
+	sshr	v16.4s, v16.4s, #23
+	ldr	q22, [sp, #1472]
+	mov	v19.16b, v21.16b
+	ldr	q26, [sp, #1024]
+	fmla	v9.4s, v18.4s, v10.4s
+	ldr	q18, [sp, #1376]
+	scvtf	v5.4s, v0.4s
+	ldr	q0, [sp, #1584]
+	fmaxnm	v3.4s, v3.4s, v8.4s
+	scvtf	v23.4s, v16.4s
+	ldr	q16, [sp, #992]
+	fmul	v22.4s, v22.4s, v30.4s
+	fmul	v7.4s, v0.4s, v30.4s
+	ldr	q0, [sp, #864]
+	scvtf	v17.4s, v17.4s
+	fmul	v16.4s, v16.4s, v30.4s
+	ldr	q13, [sp, #1440]
+	fmla	v19.4s, v26.4s, v28.4s
+	sshr	v0.4s, v0.4s, #23
+	fmla	v20.4s, v4.4s, v11.4s
+	fminnm	v3.4s, v3.4s, v18.4s
+	mov	v4.16b, v13.16b
+	ldr	q15, [sp, #1280]
+	mov	v10.16b, v21.16b
+	fmla	v5.4s, v24.4s, v7.4s
+	fmul	v7.4s, v31.4s, v12.4s
+	mov	v24.16b, v21.16b
+	scvtf	v0.4s, v0.4s
+	fmla	v23.4s, v6.4s, v16.4s
+	ldr	q16, [sp, #832]
+	fmul	v6.4s, v1.4s, v27.4s
+	fmla	v4.4s, v19.4s, v28.4s
+	mov	v19.16b, v15.16b
+	ldr	q21, [sp, #1088]
+	mov	v11.16b, v27.16b
+	movi	v31.4s, #63, lsl #24
+	fmul	v1.4s, v5.4s, v12.4s
+	fmul	v5.4s, v25.4s, v12.4s
+	fmla	v0.4s, v2.4s, v22.4s
+	fsub	v2.4s, v14.4s, v17.4s
+	sshr	v17.4s, v16.4s, #23
+	ldr	q16, [sp, #896]
+	fadd	v22.4s, v3.4s, v29.4s
+	fmla	v24.4s, v26.4s, v6.4s
+	mov	v14.16b, v26.16b
+	fmla	v19.4s, v4.4s, v28.4s
+	ldr	q4, [sp, #848]
+	fmul	v25.4s, v16.4s, v30.4s
+	ldr	q16, [sp, #736]
+	fmaxnm	v5.4s, v5.4s, v8.4s
+	fmul	v4.4s, v4.4s, v30.4s
+	mov	v30.16b, v18.16b
+	sshr	v26.4s, v16.4s, #23
+	fmul	v16.4s, v2.4s, v27.4s
+	fmaxnm	v2.4s, v7.4s, v8.4s
+	scvtf	v7.4s, v17.4s
+	fmaxnm	v17.4s, v1.4s, v8.4s
+	fcvtzs	v1.4s, v22.4s
+	fminnm	v5.4s, v5.4s, v18.4s
+	mov	v27.16b, v21.16b
+	scvtf	v22.4s, v26.4s
+	mov	v26.16b, v13.16b
+	fminnm	v2.4s, v2.4s, v18.4s
+	mvni	v18.4s, #126
+	fmla	v7.4s, v20.4s, v25.4s
+	mov	v20.16b, v10.16b
+	fminnm	v17.4s, v17.4s, v30.4s
+	fmla	v26.4s, v24.4s, v6.4s
+	fmla	v27.4s, v19.4s, v28.4s
+	movi	v19.4s, #63, lsl #24
+	add	v24.4s, v1.4s, v18.4s
+	fmla	v22.4s, v9.4s, v4.4s
+	mov	v4.16b, v15.16b
+	fmla	v20.4s, v14.4s, v16.4s
+	mov	v25.16b, v13.16b
+	mov	v9.16b, v29.16b
+	str	q1, [sp, #1616]
+	scvtf	v18.4s, v24.4s
+	fadd	v24.4s, v2.4s, v29.4s
+	fmla	v4.4s, v26.4s, v6.4s
+	fmla	v19.4s, v27.4s, v28.4s
+	mov	v26.16b, v21.16b
+	ldr	q27, [sp, #1712]
+	fmla	v25.4s, v20.4s, v16.4s
+	fmul	v20.4s, v23.4s, v12.4s
+	fadd	v23.4s, v5.4s, v29.4s
+	fadd	v29.4s, v17.4s, v29.4s
+	fmul	v22.4s, v22.4s, v12.4s
+	fcvtzs	v1.4s, v24.4s
+	fmla	v26.4s, v4.4s, v6.4s
+	fmul	v4.4s, v0.4s, v12.4s
+	fmul	v24.4s, v7.4s, v12.4s
+	mvni	v0.4s, #126
+	fmla	v27.4s, v19.4s, v28.4s
+	fsub	v3.4s, v3.4s, v18.4s
+	fcvtzs	v19.4s, v23.4s
+	movi	v23.4s, #63, lsl #24
+	fcvtzs	v7.4s, v29.4s
+	mov	v29.16b, v15.16b
+	fmaxnm	v20.4s, v20.4s, v8.4s
+	ldr	q18, [sp, #1712]
+	fmaxnm	v22.4s, v22.4s, v8.4s
+	str	q1, [sp, #1584]
+	fmaxnm	v24.4s, v24.4s, v8.4s
+	fmla	v29.4s, v25.4s, v16.4s
+	add	v25.4s, v1.4s, v0.4s
+	fmla	v18.4s, v27.4s, v28.4s
+	fmaxnm	v27.4s, v4.4s, v8.4s
+	fmla	v23.4s, v26.4s, v6.4s
+	add	v26.4s, v19.4s, v0.4s
+	fmul	v28.4s, v3.4s, v11.4s
+	fminnm	v4.4s, v20.4s, v30.4s
+	add	v3.4s, v7.4s, v0.4s
+	scvtf	v20.4s, v25.4s
+	mov	v25.16b, v21.16b
+	str	q7, [sp, #1472]
+	scvtf	v26.4s, v26.4s
+	ldr	q7, [sp, #1712]
+	mov	v1.16b, v14.16b
+	fminnm	v8.4s, v27.4s, v30.4s
+	scvtf	v3.4s, v3.4s
+	shl	v19.4s, v19.4s, #23
+	fmla	v25.4s, v29.4s, v16.4s
+	fminnm	v29.4s, v22.4s, v30.4s
+	fminnm	v30.4s, v24.4s, v30.4s
+	mov	v22.16b, v10.16b
+	ldr	q24, [sp, #1712]
+	fadd	v27.4s, v4.4s, v9.4s
+	fsub	v2.4s, v2.4s, v20.4s
+	fmla	v24.4s, v23.4s, v6.4s
+	fadd	v20.4s, v8.4s, v9.4s
+	fsub	v23.4s, v5.4s, v26.4s
+	fmla	v22.4s, v14.4s, v28.4s
+	fadd	v26.4s, v29.4s, v9.4s
+	fsub	v3.4s, v17.4s, v3.4s
+	fadd	v17.4s, v30.4s, v9.4s
+	mov	v9.16b, v13.16b
+	mov	v5.16b, v11.16b
+	fmla	v31.4s, v25.4s, v16.4s
+	fmla	v7.4s, v24.4s, v6.4s
+	mov	v24.16b, v10.16b
+	fmla	v9.4s, v22.4s, v28.4s
+	fcvtzs	v22.4s, v27.4s
+	fmul	v27.4s, v2.4s, v11.4s
+	fcvtzs	v11.4s, v20.4s
+	fcvtzs	v12.4s, v26.4s
+	fcvtzs	v6.4s, v17.4s
+	mov	v17.16b, v15.16b
+	mvni	v2.4s, #126
+	fmul	v25.4s, v23.4s, v5.4s
+	fmul	v26.4s, v3.4s, v5.4s
+	mov	v20.16b, v10.16b
+	mov	v3.16b, v10.16b
+	str	q22, [sp, #1408]
+	str	q11, [sp, #1376]
+	fmla	v17.4s, v9.4s, v28.4s
+	add	v9.4s, v11.4s, v2.4s
+	str	q12, [sp, #1344]
+	add	v11.4s, v12.4s, v2.4s
+	add	v12.4s, v6.4s, v0.4s
+	add	v23.4s, v22.4s, v2.4s
+	ldr	q22, [sp, #1712]
+	fmla	v24.4s, v14.4s, v25.4s
+	fmla	v20.4s, v14.4s, v27.4s
+	fmla	v10.4s, v14.4s, v26.4s
+	scvtf	v9.4s, v9.4s
+	fmla	v22.4s, v31.4s, v16.4s
+	scvtf	v31.4s, v12.4s
+	mov	v12.16b, v13.16b
+	scvtf	v23.4s, v23.4s
+	mov	v14.16b, v13.16b
+	ldr	q0, [sp, #1712]
+	mov	v2.16b, v15.16b
+	fmla	v12.4s, v24.4s, v25.4s
+	mov	v24.16b, v21.16b
+	fmla	v14.4s, v20.4s, v27.4s
+	scvtf	v20.4s, v11.4s
+	mov	v11.16b, v13.16b
+	fsub	v4.4s, v4.4s, v23.4s
+	mov	v23.16b, v15.16b
+	fsub	v31.4s, v30.4s, v31.4s
+	fmla	v24.4s, v17.4s, v28.4s
+	fsub	v17.4s, v8.4s, v9.4s
+	mov	v9.16b, v15.16b
+	fmla	v11.4s, v10.4s, v26.4s
+	ldr	q30, [sp, #1712]
+	fsub	v20.4s, v29.4s, v20.4s
+	movi	v29.4s, #63, lsl #24
+	fmla	v23.4s, v14.4s, v27.4s
+	fmla	v9.4s, v12.4s, v25.4s
+	mov	v12.16b, v15.16b
+	fmul	v8.4s, v4.4s, v5.4s
+	fmul	v10.4s, v17.4s, v5.4s
+	mov	v17.16b, v21.16b
+	mov	v4.16b, v21.16b
+	fmla	v30.4s, v22.4s, v16.4s
+	ldr	q22, [sp, #1712]
+	mov	v14.16b, v13.16b
+	fmla	v29.4s, v24.4s, v28.4s
+	fmul	v16.4s, v20.4s, v5.4s
+	fmul	v20.4s, v31.4s, v5.4s
+	fmla	v17.4s, v23.4s, v27.4s
+	mov	v23.16b, v3.16b
+	fmla	v12.4s, v11.4s, v26.4s
+	fmla	v4.4s, v9.4s, v25.4s
+	mov	v9.16b, v3.16b
+	movi	v11.4s, #63, lsl #24
+	mov	v15.16b, v13.16b
+	fmla	v23.4s, v1.4s, v10.4s
+	fmla	v0.4s, v29.4s, v28.4s
+	mov	v29.16b, v3.16b
+	fmla	v9.4s, v1.4s, v8.4s
+	fmla	v3.4s, v1.4s, v16.4s
+	fmla	v11.4s, v17.4s, v27.4s
+	mov	v17.16b, v2.16b
+	fmla	v29.4s, v1.4s, v20.4s
+	mov	v1.16b, v13.16b
+	fmla	v13.4s, v23.4s, v10.4s
+	fmla	v22.4s, v0.4s, v28.4s
+	mov	v0.16b, v21.16b
+	movi	v23.4s, #63, lsl #24
+	movi	v28.4s, #63, lsl #24
+	fmla	v15.4s, v9.4s, v8.4s
+	mov	v9.16b, v21.16b
+	fmla	v1.4s, v3.4s, v16.4s
+	ldr	q3, [sp, #1408]
+	fmla	v0.4s, v12.4s, v26.4s
+	fmla	v14.4s, v29.4s, v20.4s
+	mov	v12.16b, v21.16b
+	fmla	v17.4s, v13.4s, v10.4s
+	mov	v13.16b, v21.16b
+	mov	v29.16b, v2.16b
+	fmla	v23.4s, v4.4s, v25.4s
+	mov	v4.16b, v2.16b
+	shl	v5.4s, v3.4s, #23
+	fmla	v2.4s, v1.4s, v16.4s
+	shl	v3.4s, v6.4s, #23
+	ldr	q6, [sp, #1344]
+	fmla	v28.4s, v0.4s, v26.4s
+	fmla	v29.4s, v14.4s, v20.4s
+	movi	v14.4s, #63, lsl #24
+	fmla	v21.4s, v17.4s, v10.4s
+	ldr	q17, [sp, #1712]
+	fmla	v4.4s, v15.4s, v8.4s
+	ldr	q15, [sp, #1712]
+	movi	v0.4s, #63, lsl #24
+	shl	v6.4s, v6.4s, #23
+	fmla	v17.4s, v11.4s, v27.4s
+	ldr	q11, [sp, #1712]
+	fmla	v9.4s, v2.4s, v16.4s
+	fmla	v15.4s, v23.4s, v25.4s
+	ldr	q23, [sp, #1712]
+	fmla	v12.4s, v29.4s, v20.4s
+	fmla	v11.4s, v28.4s, v26.4s
+	fmla	v13.4s, v4.4s, v8.4s
+	movi	v4.4s, #63, lsl #24
+	ldr	q28, [sp, #1712]
+	fmla	v14.4s, v21.4s, v10.4s
+	movi	v29.4s, #63, lsl #24
+	fmla	v23.4s, v17.4s, v27.4s
+	ldr	q27, [sp, #1712]
+	ldr	q17, [sp, #1712]
+	fmla	v0.4s, v12.4s, v20.4s
+	ldr	q2, [sp, #1584]
+	fmla	v28.4s, v11.4s, v26.4s
+	ldr	q11, [sp, #1712]
+	fmla	v4.4s, v13.4s, v8.4s
+	fmla	v27.4s, v15.4s, v25.4s
+	fmla	v17.4s, v14.4s, v10.4s
+	mov	v25.16b, v11.16b
+	mov	v24.16b, v11.16b
+	fmla	v29.4s, v9.4s, v16.4s
+	mov	v26.16b, v11.16b
 	fmla	v25.4s, v4.4s, v8.4s
-	ldr	q4, [sp, #1664]
-	fmla	v26.4s, v23.4s, v24.4s
-	fmla	v4.4s, v0.4s, v20.4s
-	ldr	q0, [sp, #1392]
+	mov	v4.16b, v11.16b
+	fmla	v24.4s, v17.4s, v10.4s
+	fmla	v26.4s, v29.4s, v16.4s
+	mov	v10.16b, v11.16b
 	fmul	v19.4s, v27.4s, v19.4s
-	fmla	v17.4s, v7.4s, v10.4s
-	ldr	q10, [sp, #1664]
-	shl	v7.4s, v0.4s, #23
-	ldr	q0, [sp, #928]
-	mov	v9.16b, v10.16b
-	shl	v23.4s, v0.4s, #23
-	ldr	q0, [sp, #1136]
-	fmul	v1.4s, v17.4s, v1.4s
-	shl	v29.4s, v0.4s, #23
-	ldr	q0, [sp, #1600]
-	fmla	v9.4s, v25.4s, v8.4s
-	mov	v25.16b, v10.16b
-	mov	v8.16b, v10.16b
-	fmul	v6.4s, v18.4s, v23.4s
-	shl	v31.4s, v0.4s, #23
-	ldr	q0, [sp, #1008]
-	fmul	v7.4s, v0.4s, v7.4s
-	ldr	q0, [sp, #1568]
+	fmla	v4.4s, v0.4s, v20.4s
+	ldp	q1, q0, [sp, #960]
+	fmla	v10.4s, v25.4s, v8.4s
+	mov	v8.16b, v11.16b
+	mov	v25.16b, v11.16b
+	shl	v17.4s, v0.4s, #23
+	ldr	q0, [sp, #912]
+	fmla	v8.4s, v26.4s, v16.4s
 	fmla	v25.4s, v4.4s, v20.4s
-	fmul	v20.4s, v22.4s, v29.4s
-	ldr	q22, [sp, #1296]
-	fmla	v8.4s, v26.4s, v24.4s
-	shl	v2.4s, v0.4s, #23
-	ldr	q0, [sp, #1168]
-	fmul	v4.4s, v30.4s, v31.4s
-	shl	v22.4s, v22.4s, #23
-	fmul	v5.4s, v9.4s, v5.4s
-	shl	v18.4s, v0.4s, #23
-	ldr	q0, [sp, #1536]
+	dup	v20.4s, w16
+	shl	v29.4s, v0.4s, #23
+	ldr	q0, [sp, #1264]
+	fmul	v5.4s, v10.4s, v5.4s
+	fmul	v17.4s, v1.4s, v17.4s
+	ldr	q1, [sp, #1616]
+	shl	v9.4s, v0.4s, #23
+	ldr	q0, [sp, #1648]
+	fmul	v19.4s, v19.4s, v20.4s
+	shl	v1.4s, v1.4s, #23
+	fmul	v6.4s, v8.4s, v6.4s
 	fmul	v3.4s, v25.4s, v3.4s
-	fmul	v2.4s, v16.4s, v2.4s
-	dup	v16.4s, w16
-	shl	v0.4s, v0.4s, #23
-	fmul	v17.4s, v8.4s, v22.4s
-	fmul	v18.4s, v21.4s, v18.4s
-	fmul	v7.4s, v7.4s, v16.4s
-	fmul	v6.4s, v6.4s, v16.4s
-	fmul	v20.4s, v20.4s, v16.4s
-	fmul	v0.4s, v28.4s, v0.4s
-	fmul	v4.4s, v4.4s, v16.4s
-	fmul	v2.4s, v2.4s, v16.4s
-	fmul	v19.4s, v19.4s, v16.4s
-	fmul	v1.4s, v1.4s, v16.4s
-	fmul	v5.4s, v5.4s, v16.4s
-	fmul	v18.4s, v18.4s, v16.4s
-	fmul	v3.4s, v3.4s, v16.4s
-	fmul	v0.4s, v0.4s, v16.4s
-	fmul	v16.4s, v17.4s, v16.4s
-	movi	v17.2d, #0000000000000000
-	fmaxnm	v20.4s, v20.4s, v17.4s
-	fmaxnm	v6.4s, v6.4s, v17.4s
-	fmaxnm	v7.4s, v7.4s, v17.4s
-	fmaxnm	v4.4s, v4.4s, v17.4s
-	fmaxnm	v21.4s, v18.4s, v17.4s
-	fmaxnm	v2.4s, v2.4s, v17.4s
-	fmaxnm	v0.4s, v0.4s, v17.4s
-	fmaxnm	v22.4s, v19.4s, v17.4s
-	fmaxnm	v1.4s, v1.4s, v17.4s
-	fmaxnm	v23.4s, v16.4s, v17.4s
-	fmaxnm	v3.4s, v3.4s, v17.4s
-	fmaxnm	v24.4s, v5.4s, v17.4s
-	fminnm	v19.4s, v7.4s, v10.4s
-	fminnm	v18.4s, v6.4s, v10.4s
-	fminnm	v12.4s, v20.4s, v10.4s
-	fminnm	v20.4s, v4.4s, v10.4s
-	fminnm	v17.4s, v2.4s, v10.4s
-	fminnm	v5.4s, v21.4s, v10.4s
-	fminnm	v6.4s, v22.4s, v10.4s
-	fminnm	v0.4s, v0.4s, v10.4s
-	fminnm	v16.4s, v1.4s, v10.4s
-	fminnm	v4.4s, v24.4s, v10.4s
-	fminnm	v7.4s, v3.4s, v10.4s
-	fminnm	v2.4s, v23.4s, v10.4s
-	b	.LBB1_139
-.LBB1_134:
+	shl	v21.4s, v0.4s, #23
+	fmul	v0.4s, v18.4s, v29.4s
+	shl	v18.4s, v2.4s, #23
+	ldr	q2, [sp, #1472]
+	fmul	v16.4s, v7.4s, v9.4s
+	fmul	v17.4s, v17.4s, v20.4s
+	fmul	v1.4s, v22.4s, v1.4s
+	fmul	v5.4s, v5.4s, v20.4s
+	shl	v7.4s, v2.4s, #23
+	ldr	q2, [sp, #1376]
+	fmul	v4.4s, v30.4s, v21.4s
+	fmul	v18.4s, v23.4s, v18.4s
+	fmul	v0.4s, v0.4s, v20.4s
+	fmul	v3.4s, v3.4s, v20.4s
+	shl	v2.4s, v2.4s, #23
+	fmul	v16.4s, v16.4s, v20.4s
+	fmul	v6.4s, v6.4s, v20.4s
+	fmul	v7.4s, v28.4s, v7.4s
+	fmul	v1.4s, v1.4s, v20.4s
+	fmul	v4.4s, v4.4s, v20.4s
+	fmul	v2.4s, v24.4s, v2.4s
+	fmul	v18.4s, v18.4s, v20.4s
+	fmul	v7.4s, v7.4s, v20.4s
+	fmul	v2.4s, v2.4s, v20.4s
+	movi	v20.2d, #0000000000000000
+	fmaxnm	v16.4s, v16.4s, v20.4s
+	fmaxnm	v0.4s, v0.4s, v20.4s
+	fmaxnm	v17.4s, v17.4s, v20.4s
+	fmaxnm	v4.4s, v4.4s, v20.4s
+	fmaxnm	v21.4s, v18.4s, v20.4s
+	fmaxnm	v1.4s, v1.4s, v20.4s
+	fmaxnm	v7.4s, v7.4s, v20.4s
+	fmaxnm	v22.4s, v19.4s, v20.4s
+	fmaxnm	v2.4s, v2.4s, v20.4s
+	fmaxnm	v23.4s, v6.4s, v20.4s
+	fmaxnm	v3.4s, v3.4s, v20.4s
+	fmaxnm	v6.4s, v5.4s, v20.4s
+	fminnm	v19.4s, v17.4s, v11.4s
+	fminnm	v18.4s, v0.4s, v11.4s
+	fminnm	v30.4s, v16.4s, v11.4s
+	fminnm	v20.4s, v4.4s, v11.4s
+	fminnm	v17.4s, v1.4s, v11.4s
+	fminnm	v0.4s, v21.4s, v11.4s
+	fminnm	v4.4s, v22.4s, v11.4s
+	fminnm	v1.4s, v7.4s, v11.4s
+	fminnm	v7.4s, v2.4s, v11.4s
+	fminnm	v5.4s, v6.4s, v11.4s
+	fminnm	v6.4s, v3.4s, v11.4s
+	fminnm	v2.4s, v23.4s, v11.4s
+	b	.LBB1_137
+.LBB1_133:
 	mov	w17, #64269
-	mov	w18, #36409
 	cmp	w16, #3
 	movk	w17, #49354, lsl #16
-	movk	w18, #15971, lsl #16
-	b.eq	.LBB1_141
+	b.eq	.LBB1_138
 	cmp	w16, #4
-	b.ne	.LBB1_138
+	str	q29, [sp, #1408]
+	b.ne	.LBB1_136
 	mov	w16, #18350
-	fmov	v15.4s, #-1.00000000
-	mvni	v18.4s, #127, msl #16
+	dup	v6.4s, w17
+	str	q23, [sp, #1248]
 	movk	w16, #15713, lsl #16
-	str	q22, [sp, #1040]
-	mvni	v21.4s, #127, msl #16
-	dup	v1.4s, w16
-	mov	w16, #42863
-	dup	v12.4s, w18
-	movk	w16, #16242, lsl #16
-	str	q20, [sp, #976]
-	movi	v24.4s, #64, lsl #24
-	dup	v8.4s, w16
-	mov	w16, #16992
-	str	q14, [sp, #1232]
-	fadd	v0.4s, v22.4s, v1.4s
-	mov	v23.16b, v1.16b
-	movk	w16, #3490, lsl #16
-	dup	v1.4s, w16
-	mov	w16, #18725
-	str	q31, [sp, #1008]
-	movk	w16, #16018, lsl #16
-	str	q25, [sp, #1072]
-	ldr	x18, [sp, #1192]
-	fadd	v3.4s, v20.4s, v23.4s
+	mvni	v16.4s, #127, msl #16
+	mvni	v17.4s, #127, msl #16
 	dup	v10.4s, w16
-	mov	w16, #52429
-	fmul	v0.4s, v0.4s, v8.4s
-	mov	v16.16b, v1.16b
-	movk	w16, #16076, lsl #16
-	mov	v30.16b, v10.16b
-	fmul	v3.4s, v3.4s, v8.4s
-	fmaxnm	v0.4s, v0.4s, v1.4s
-	dup	v1.4s, w17
-	mov	v6.16b, v1.16b
-	fmaxnm	v3.4s, v3.4s, v16.4s
-	add	v4.4s, v0.4s, v1.4s
-	mvni	v1.4s, #127, msl #16
-	str	q4, [sp, #1296]
-	and	v4.16b, v4.16b, v1.16b
-	add	v17.4s, v3.4s, v6.4s
-	mov	v1.16b, v6.16b
-	sub	v0.4s, v0.4s, v4.4s
-	fadd	v4.4s, v25.4s, v23.4s
-	and	v6.16b, v17.16b, v18.16b
-	mov	v25.16b, v10.16b
-	fadd	v5.4s, v0.4s, v15.4s
-	fadd	v0.4s, v0.4s, v11.4s
-	fmul	v4.4s, v4.4s, v8.4s
-	fdiv	v9.4s, v5.4s, v0.4s
-	sub	v0.4s, v3.4s, v6.4s
-	fadd	v3.4s, v14.4s, v23.4s
-	fmaxnm	v4.4s, v4.4s, v16.4s
-	mov	v5.16b, v1.16b
-	fadd	v6.4s, v0.4s, v15.4s
-	fadd	v0.4s, v0.4s, v11.4s
-	fmul	v3.4s, v3.4s, v8.4s
-	add	v2.4s, v4.4s, v1.4s
-	mvni	v1.4s, #127, msl #16
-	and	v7.16b, v2.16b, v18.16b
-	mov	v18.16b, v5.16b
-	str	q2, [sp, #1168]
-	mov	v2.16b, v23.16b
-	fdiv	v28.4s, v6.4s, v0.4s
-	fmaxnm	v0.4s, v3.4s, v16.4s
-	sub	v3.4s, v4.4s, v7.4s
-	ldr	q4, [sp, #1360]
-	mov	v26.16b, v18.16b
-	fadd	v4.4s, v4.4s, v23.4s
-	add	v7.4s, v0.4s, v5.4s
-	fadd	v6.4s, v3.4s, v15.4s
-	fadd	v3.4s, v3.4s, v11.4s
-	str	q7, [sp, #1264]
-	and	v7.16b, v7.16b, v1.16b
-	fmul	v4.4s, v4.4s, v8.4s
-	mov	v1.16b, v16.16b
-	sub	v0.4s, v0.4s, v7.4s
-	fdiv	v22.4s, v6.4s, v3.4s
-	fadd	v3.4s, v31.4s, v23.4s
-	fmaxnm	v4.4s, v4.4s, v16.4s
-	fadd	v6.4s, v0.4s, v15.4s
-	fadd	v0.4s, v0.4s, v11.4s
-	str	q28, [sp, #1104]
-	fmul	v7.4s, v3.4s, v8.4s
-	ldr	q3, [sp, #1392]
-	add	v16.4s, v4.4s, v5.4s
-	mvni	v5.4s, #127, msl #16
-	stp	q16, q2, [sp, #736]
-	and	v16.16b, v16.16b, v5.16b
-	fdiv	v0.4s, v6.4s, v0.4s
-	fadd	v6.4s, v3.4s, v23.4s
-	mov	v23.16b, v1.16b
-	sub	v4.4s, v4.4s, v16.4s
-	str	q22, [sp, #1136]
-	mov	v31.16b, v23.16b
-	fmul	v6.4s, v6.4s, v8.4s
-	str	q0, [sp, #1328]
-	fmaxnm	v0.4s, v7.4s, v1.4s
-	fadd	v7.4s, v4.4s, v15.4s
-	fadd	v4.4s, v4.4s, v11.4s
-	add	v16.4s, v0.4s, v18.4s
-	fdiv	v3.4s, v7.4s, v4.4s
-	fmaxnm	v7.4s, v6.4s, v1.4s
-	mov	v4.16b, v10.16b
-	fadd	v6.4s, v27.4s, v2.4s
-	and	v18.16b, v16.16b, v5.16b
-	str	q16, [sp, #1200]
-	fmul	v16.4s, v28.4s, v28.4s
-	dup	v5.4s, w16
-	mov	w16, #43691
-	mov	v28.16b, v2.16b
-	add	v1.4s, v7.4s, v26.4s
-	movk	w16, #16170, lsl #16
-	sub	v0.4s, v0.4s, v18.4s
-	fmul	v19.4s, v6.4s, v8.4s
-	fmul	v6.4s, v22.4s, v22.4s
-	fmla	v4.4s, v12.4s, v16.4s
-	mov	v20.16b, v5.16b
-	dup	v14.4s, w16
-	and	v21.16b, v1.16b, v21.16b
-	str	q1, [sp, #1216]
-	ldr	q1, [sp, #1568]
-	fadd	v18.4s, v0.4s, v15.4s
-	fadd	v0.4s, v0.4s, v11.4s
-	mov	w16, #43579
-	fmla	v30.4s, v12.4s, v6.4s
-	movk	w16, #16312, lsl #16
-	fmla	v20.4s, v4.4s, v16.4s
-	ldr	q4, [sp, #1328]
-	dup	v13.4s, w16
-	mov	w16, #39322
-	fdiv	v22.4s, v18.4s, v0.4s
-	sub	v0.4s, v7.4s, v21.4s
-	fmaxnm	v18.4s, v19.4s, v23.4s
-	mov	v19.16b, v14.16b
-	stp	q3, q13, [sp, #896]
-	mov	v3.16b, v26.16b
-	fadd	v21.4s, v1.4s, v2.4s
-	fmul	v7.4s, v9.4s, v9.4s
-	mov	v26.16b, v5.16b
-	fadd	v23.4s, v0.4s, v15.4s
-	fadd	v0.4s, v0.4s, v11.4s
-	fmul	v9.4s, v9.4s, v13.4s
-	fmla	v19.4s, v20.4s, v16.4s
-	add	v1.4s, v18.4s, v3.4s
-	movk	w16, #16409, lsl #16
-	fmla	v26.4s, v30.4s, v6.4s
-	movi	v30.4s, #64, lsl #24
-	str	q3, [sp, #800]
-	fmul	v21.4s, v21.4s, v8.4s
-	fmla	v25.4s, v12.4s, v7.4s
-	stp	q1, q27, [sp, #928]
-	mov	v27.16b, v14.16b
-	fmla	v24.4s, v19.4s, v16.4s
-	fmul	v16.4s, v4.4s, v4.4s
-	mvni	v4.4s, #127, msl #16
-	fdiv	v0.4s, v23.4s, v0.4s
-	mov	v23.16b, v5.16b
-	fmla	v27.4s, v26.4s, v6.4s
-	and	v19.16b, v1.16b, v4.16b
-	mov	v26.16b, v14.16b
-	ldr	q1, [sp, #1536]
-	fmla	v23.4s, v25.4s, v7.4s
-	sshr	v25.4s, v17.4s, #23
-	movi	v17.4s, #64, lsl #24
-	sub	v18.4s, v18.4s, v19.4s
-	fmaxnm	v19.4s, v21.4s, v31.4s
-	mov	v21.16b, v10.16b
-	fadd	v29.4s, v1.4s, v2.4s
-	ldr	q1, [sp, #1104]
-	str	q22, [sp, #720]
-	scvtf	v25.4s, v25.4s
-	fmla	v21.4s, v12.4s, v16.4s
-	fmla	v26.4s, v23.4s, v7.4s
-	fadd	v23.4s, v18.4s, v15.4s
-	fmla	v17.4s, v27.4s, v6.4s
-	add	v2.4s, v19.4s, v3.4s
-	fadd	v18.4s, v18.4s, v11.4s
-	fmul	v27.4s, v29.4s, v8.4s
-	mov	v29.16b, v14.16b
-	fmla	v30.4s, v26.4s, v7.4s
-	and	v26.16b, v2.16b, v4.16b
-	str	q2, [sp, #688]
-	fdiv	v20.4s, v23.4s, v18.4s
-	dup	v2.4s, w16
-	mov	w16, #-1023672320
-	str	q0, [sp, #544]
-	mov	v0.16b, v31.16b
-	mov	v31.16b, v5.16b
-	sub	v19.4s, v19.4s, v26.4s
-	mov	v26.16b, v5.16b
-	str	q2, [sp, #448]
-	fmla	v31.4s, v21.4s, v16.4s
-	fmul	v21.4s, v1.4s, v13.4s
-	ldr	q1, [sp, #1168]
-	mov	v6.16b, v0.16b
-	fadd	v11.4s, v19.4s, v15.4s
-	sshr	v7.4s, v1.4s, #23
-	ldr	q1, [sp, #1296]
-	fmla	v29.4s, v31.4s, v16.4s
-	sshr	v18.4s, v1.4s, #23
-	fmla	v25.4s, v24.4s, v21.4s
-	scvtf	v4.4s, v7.4s
-	fmaxnm	v7.4s, v27.4s, v0.4s
-	ldr	q0, [sp, #1424]
-	movi	v27.4s, #64, lsl #24
-	fmul	v21.4s, v22.4s, v22.4s
-	dup	v1.4s, w16
-	fadd	v31.4s, v0.4s, v28.4s
-	ldr	q0, [sp, #896]
-	mov	v28.16b, v10.16b
-	scvtf	v24.4s, v18.4s
-	mvni	v18.4s, #127, msl #16
-	mov	w16, #1123942400
-	fmul	v23.4s, v0.4s, v0.4s
-	ldr	q0, [sp, #1136]
-	str	q6, [sp, #784]
-	fmla	v27.4s, v29.4s, v16.4s
-	mov	v29.16b, v28.16b
-	fmla	v10.4s, v12.4s, v21.4s
-	fmul	v22.4s, v0.4s, v13.4s
-	ldr	q0, [sp, #1664]
-	fmul	v16.4s, v31.4s, v8.4s
-	fmla	v24.4s, v30.4s, v9.4s
-	fmul	v30.4s, v25.4s, v2.4s
-	mov	v25.16b, v12.16b
-	fadd	v19.4s, v19.4s, v0.4s
-	add	v0.4s, v7.4s, v3.4s
-	fmla	v29.4s, v12.4s, v23.4s
-	mov	v31.16b, v5.16b
-	str	q20, [sp, #1104]
-	ldr	q9, [sp, #544]
-	fmla	v4.4s, v17.4s, v22.4s
-	mov	v22.16b, v5.16b
-	fmaxnm	v16.4s, v16.4s, v6.4s
-	str	q0, [sp, #1136]
-	and	v12.16b, v0.16b, v18.16b
-	ldr	q0, [sp, #1264]
-	mov	v18.16b, v1.16b
-	fdiv	v19.4s, v11.4s, v19.4s
-	str	q1, [sp, #1296]
-	sshr	v17.4s, v0.4s, #23
-	fmla	v22.4s, v29.4s, v23.4s
-	fmaxnm	v29.4s, v30.4s, v1.4s
-	ldr	q0, [sp, #1328]
-	str	q4, [sp, #1168]
-	mov	v4.16b, v6.16b
-	sub	v7.4s, v7.4s, v12.4s
-	fmul	v30.4s, v24.4s, v2.4s
-	dup	v6.4s, w16
-	scvtf	v2.4s, v17.4s
-	fmul	v17.4s, v0.4s, v13.4s
-	ldr	q0, [sp, #1664]
-	fmul	v11.4s, v20.4s, v20.4s
-	add	v1.4s, v16.4s, v3.4s
-	mov	v5.16b, v3.16b
-	fminnm	v24.4s, v29.4s, v6.4s
-	mov	v3.16b, v6.16b
-	str	q6, [sp, #1264]
-	fadd	v20.4s, v7.4s, v15.4s
-	fadd	v7.4s, v7.4s, v0.4s
-	ldr	q0, [sp, #1600]
-	ldr	q6, [sp, #752]
-	fmaxnm	v30.4s, v30.4s, v18.4s
-	mvni	v18.4s, #127, msl #16
-	fmla	v31.4s, v10.4s, v21.4s
-	mov	v29.16b, v15.16b
-	fmla	v2.4s, v27.4s, v17.4s
-	fadd	v15.4s, v0.4s, v6.4s
-	mov	v10.16b, v14.16b
-	mov	w16, #1124007936
-	fmul	v12.4s, v9.4s, v9.4s
-	dup	v6.4s, w16
-	and	v13.16b, v1.16b, v18.16b
-	mov	v0.16b, v28.16b
-	fdiv	v18.4s, v20.4s, v7.4s
-	mov	v27.16b, v26.16b
-	fmla	v10.4s, v31.4s, v21.4s
-	mov	v31.16b, v28.16b
-	fmla	v28.4s, v25.4s, v11.4s
-	str	q2, [sp, #560]
-	fmul	v2.4s, v15.4s, v8.4s
-	fadd	v7.4s, v24.4s, v6.4s
-	mov	v20.16b, v6.16b
-	str	q6, [sp, #1328]
-	movi	v6.4s, #64, lsl #24
-	sub	v17.4s, v16.4s, v13.4s
-	fminnm	v16.4s, v30.4s, v3.4s
-	str	q1, [sp, #672]
-	fmla	v0.4s, v25.4s, v12.4s
-	ldr	q1, [sp, #1664]
-	mov	v30.16b, v26.16b
-	fmla	v27.4s, v28.4s, v11.4s
-	fmaxnm	v28.4s, v2.4s, v4.4s
-	fcvtzs	v7.4s, v7.4s
-	fadd	v2.4s, v17.4s, v29.4s
-	fadd	v17.4s, v17.4s, v1.4s
-	ldr	q1, [sp, #1200]
-	fmla	v6.4s, v10.4s, v21.4s
-	fadd	v21.4s, v16.4s, v20.4s
-	mov	v10.16b, v14.16b
-	fmla	v30.4s, v0.4s, v12.4s
-	mov	v0.16b, v14.16b
-	sshr	v13.4s, v1.4s, #23
-	mvni	v1.4s, #126
-	mov	v8.16b, v14.16b
-	stp	q7, q29, [sp, #752]
-	fmla	v10.4s, v27.4s, v11.4s
-	fmul	v27.4s, v19.4s, v19.4s
-	mov	v20.16b, v14.16b
-	fmla	v0.4s, v22.4s, v23.4s
-	fdiv	v22.4s, v2.4s, v17.4s
-	scvtf	v17.4s, v13.4s
-	add	v15.4s, v7.4s, v1.4s
-	add	v1.4s, v28.4s, v5.4s
-	fcvtzs	v5.4s, v21.4s
-	movi	v7.4s, #64, lsl #24
-	mvni	v21.4s, #127, msl #16
-	fmla	v8.4s, v30.4s, v12.4s
-	movi	v30.4s, #64, lsl #24
-	mov	v13.16b, v31.16b
-	ldr	q14, [sp, #912]
-	ldr	q2, [sp, #720]
-	mvni	v3.4s, #126
-	movi	v4.4s, #64, lsl #24
-	str	q1, [sp, #528]
-	and	v1.16b, v1.16b, v21.16b
-	scvtf	v15.4s, v15.4s
-	fmul	v2.4s, v2.4s, v14.4s
-	fmla	v13.4s, v25.4s, v27.4s
-	fmla	v7.4s, v0.4s, v23.4s
-	ldr	q0, [sp, #1216]
-	fmla	v30.4s, v10.4s, v11.4s
-	add	v23.4s, v5.4s, v3.4s
-	mov	v10.16b, v26.16b
-	sub	v28.4s, v28.4s, v1.4s
-	fmla	v4.4s, v8.4s, v12.4s
-	sshr	v0.4s, v0.4s, #23
-	fmul	v8.4s, v18.4s, v18.4s
-	mov	v11.16b, v31.16b
-	fmla	v17.4s, v6.4s, v2.4s
-	ldr	q6, [sp, #1664]
-	scvtf	v3.4s, v23.4s
-	fmla	v10.4s, v13.4s, v27.4s
-	str	q5, [sp, #704]
-	fsub	v2.4s, v24.4s, v15.4s
-	str	q7, [sp, #496]
-	mov	v7.16b, v26.16b
-	scvtf	v21.4s, v0.4s
-	fadd	v0.4s, v28.4s, v29.4s
-	fadd	v28.4s, v28.4s, v6.4s
-	mov	v6.16b, v20.16b
-	mov	v15.16b, v20.16b
-	ldr	q20, [sp, #448]
-	ldr	q5, [sp, #1168]
-	ldr	q1, [sp, #928]
-	fmla	v11.4s, v25.4s, v8.4s
-	mov	w16, #29208
-	fmul	v26.4s, v5.4s, v20.4s
-	ldr	q5, [sp, #1104]
-	movk	w16, #16177, lsl #16
-	sshr	v23.4s, v1.4s, #23
-	fmla	v15.4s, v10.4s, v27.4s
-	movi	v24.4s, #64, lsl #24
-	fsub	v3.4s, v16.4s, v3.4s
-	mov	v16.16b, v7.16b
-	fmul	v10.4s, v5.4s, v14.4s
-	dup	v5.4s, w16
-	mov	w16, #2913
-	fmul	v13.4s, v9.4s, v14.4s
-	scvtf	v23.4s, v23.4s
-	movk	w16, #15030, lsl #16
-	ldr	q29, [sp, #1296]
-	fmla	v16.4s, v11.4s, v8.4s
-	dup	v12.4s, w16
-	fmla	v24.4s, v15.4s, v27.4s
-	mov	w16, #3329
-	fmul	v27.4s, v3.4s, v5.4s
-	mov	v3.16b, v6.16b
-	movk	w16, #14672, lsl #16
-	str	q19, [sp, #512]
-	fdiv	v9.4s, v0.4s, v28.4s
-	fmul	v19.4s, v2.4s, v5.4s
-	dup	v0.4s, w16
-	mov	w16, #34953
-	fmla	v21.4s, v4.4s, v13.4s
-	fmaxnm	v4.4s, v26.4s, v29.4s
-	fmla	v23.4s, v30.4s, v10.4s
-	fmla	v3.4s, v16.4s, v8.4s
-	mov	v16.16b, v12.16b
-	movi	v26.4s, #64, lsl #24
-	movk	w16, #15368, lsl #16
-	str	q5, [sp, #1168]
-	fmul	v2.4s, v22.4s, v22.4s
-	dup	v5.4s, w16
-	mov	v30.16b, v31.16b
-	mov	w16, #43691
-	fmla	v16.4s, v0.4s, v19.4s
-	movk	w16, #15658, lsl #16
-	mov	v13.16b, v7.16b
-	fmla	v26.4s, v3.4s, v8.4s
-	fmul	v3.4s, v23.4s, v20.4s
-	dup	v1.4s, w16
-	mov	v23.16b, v5.16b
-	fmla	v30.4s, v25.4s, v2.4s
-	str	q18, [sp, #464]
-	mov	v11.16b, v6.16b
-	ldr	q18, [sp, #1264]
-	mov	v6.16b, v31.16b
-	mov	v10.16b, v1.16b
-	ldr	q15, [sp, #1328]
-	str	q0, [sp, #1200]
-	fmla	v23.4s, v16.4s, v19.4s
-	fminnm	v28.4s, v4.4s, v18.4s
-	fmul	v4.4s, v17.4s, v20.4s
-	fmla	v13.4s, v30.4s, v2.4s
-	mov	v17.16b, v12.16b
-	fmaxnm	v3.4s, v3.4s, v29.4s
-	fmul	v30.4s, v9.4s, v9.4s
-	str	q5, [sp, #1216]
-	mov	v8.16b, v5.16b
-	ldr	q5, [sp, #1136]
-	stp	q7, q31, [sp, #816]
-	mov	v31.16b, v1.16b
-	fmla	v10.4s, v23.4s, v19.4s
-	mov	v23.16b, v11.16b
-	fmla	v17.4s, v0.4s, v27.4s
-	mov	v0.16b, v25.16b
-	fadd	v16.4s, v28.4s, v15.4s
-	fmaxnm	v4.4s, v4.4s, v29.4s
-	str	q1, [sp, #1104]
-	mov	w16, #43691
-	fmul	v22.4s, v22.4s, v14.4s
-	fmla	v23.4s, v13.4s, v2.4s
-	mov	v13.16b, v6.16b
-	str	q9, [sp, #480]
-	str	q25, [sp, #864]
-	fminnm	v25.4s, v3.4s, v18.4s
-	mov	v9.16b, v18.16b
-	fcvtzs	v1.4s, v16.4s
-	sshr	v16.4s, v5.4s, #23
-	fmul	v5.4s, v21.4s, v20.4s
-	fmla	v13.4s, v0.4s, v30.4s
-	ldr	q0, [sp, #464]
-	fminnm	v21.4s, v4.4s, v18.4s
-	fmla	v8.4s, v17.4s, v27.4s
-	movi	v17.4s, #64, lsl #24
-	movk	w16, #15914, lsl #16
-	fmul	v18.4s, v0.4s, v14.4s
-	mvni	v0.4s, #126
-	scvtf	v3.4s, v16.4s
-	dup	v6.4s, w16
-	mov	v4.16b, v11.16b
-	fmaxnm	v5.4s, v5.4s, v29.4s
-	str	q1, [sp, #720]
-	mov	w16, #44774
-	add	v0.4s, v1.4s, v0.4s
-	fmla	v17.4s, v23.4s, v2.4s
-	mov	v23.16b, v7.16b
-	fadd	v1.4s, v21.4s, v15.4s
+	mov	w16, #42863
+	str	q31, [sp, #960]
+	movk	w16, #16242, lsl #16
 	mov	v7.16b, v6.16b
-	str	q11, [sp, #848]
-	mov	v11.16b, v31.16b
-	fmla	v3.4s, v26.4s, v18.4s
-	fadd	v18.4s, v25.4s, v15.4s
-	scvtf	v0.4s, v0.4s
-	fmla	v23.4s, v13.4s, v30.4s
-	ldr	q2, [sp, #736]
-	mov	v31.16b, v4.16b
-	fminnm	v16.4s, v5.4s, v9.4s
-	mov	v5.16b, v7.16b
-	fmla	v11.4s, v8.4s, v27.4s
-	str	q6, [sp, #1136]
-	mov	v8.16b, v6.16b
-	sshr	v26.4s, v2.4s, #23
-	fcvtzs	v6.4s, v1.4s
-	fsub	v7.4s, v28.4s, v0.4s
-	ldp	q1, q0, [sp, #672]
-	fmla	v31.4s, v23.4s, v30.4s
-	fcvtzs	v18.4s, v18.4s
-	mvni	v2.4s, #126
-	sshr	v1.4s, v1.4s, #23
-	sshr	v23.4s, v0.4s, #23
+	str	q8, [sp, #992]
+	dup	v14.4s, w16
+	mov	w16, #16992
+	mvni	v29.4s, #127, msl #16
+	fadd	v0.4s, v23.4s, v10.4s
+	movk	w16, #3490, lsl #16
+	fadd	v3.4s, v22.4s, v10.4s
+	dup	v2.4s, w16
+	mov	w16, #18725
+	str	q20, [sp, #1152]
+	movk	w16, #16018, lsl #16
+	str	q26, [sp, #1024]
+	movi	v28.4s, #64, lsl #24
+	str	q22, [sp, #1120]
+	mvni	v13.4s, #127, msl #16
+	fmul	v0.4s, v0.4s, v14.4s
+	mov	v1.16b, v2.16b
+	fmul	v3.4s, v3.4s, v14.4s
+	fmaxnm	v0.4s, v0.4s, v2.4s
+	mvni	v2.4s, #127, msl #16
+	fmaxnm	v3.4s, v3.4s, v1.4s
+	add	v4.4s, v0.4s, v6.4s
+	add	v23.4s, v3.4s, v6.4s
+	str	q4, [sp, #1312]
+	and	v4.16b, v4.16b, v2.16b
+	fmov	v2.4s, #-1.00000000
+	and	v6.16b, v23.16b, v16.16b
+	sshr	v23.4s, v23.4s, #23
+	sub	v0.4s, v0.4s, v4.4s
+	fadd	v4.4s, v20.4s, v10.4s
+	sub	v3.4s, v3.4s, v6.4s
+	scvtf	v23.4s, v23.4s
+	fadd	v5.4s, v0.4s, v2.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	fmul	v4.4s, v4.4s, v14.4s
+	fadd	v6.4s, v3.4s, v2.4s
+	fadd	v3.4s, v3.4s, v11.4s
+	fdiv	v0.4s, v5.4s, v0.4s
+	fadd	v5.4s, v8.4s, v10.4s
+	mov	v8.16b, v2.16b
+	fmaxnm	v4.4s, v4.4s, v1.4s
+	fmul	v5.4s, v5.4s, v14.4s
+	add	v18.4s, v4.4s, v7.4s
+	fdiv	v12.4s, v6.4s, v3.4s
+	fmaxnm	v3.4s, v5.4s, v1.4s
+	ldr	q5, [sp, #1440]
+	fadd	v5.4s, v5.4s, v10.4s
+	str	q0, [sp, #1344]
+	mov	v0.16b, v7.16b
+	and	v7.16b, v18.16b, v16.16b
+	sub	v4.4s, v4.4s, v7.4s
+	fmul	v16.4s, v5.4s, v14.4s
+	fadd	v6.4s, v4.4s, v2.4s
+	fadd	v7.4s, v4.4s, v11.4s
+	add	v4.4s, v3.4s, v0.4s
+	and	v17.16b, v4.16b, v17.16b
+	str	q4, [sp, #1184]
+	mov	v4.16b, v0.16b
+	fdiv	v24.4s, v6.4s, v7.4s
+	fmaxnm	v6.4s, v16.4s, v1.4s
+	fadd	v7.4s, v31.4s, v10.4s
+	sub	v3.4s, v3.4s, v17.4s
+	mov	v19.16b, v4.16b
+	add	v5.4s, v6.4s, v0.4s
+	mvni	v0.4s, #127, msl #16
+	fmul	v7.4s, v7.4s, v14.4s
+	fadd	v16.4s, v3.4s, v2.4s
+	fadd	v3.4s, v3.4s, v11.4s
+	and	v17.16b, v5.16b, v0.16b
+	fmaxnm	v7.4s, v7.4s, v1.4s
+	fdiv	v31.4s, v16.4s, v3.4s
+	sub	v3.4s, v6.4s, v17.4s
+	fadd	v16.4s, v3.4s, v2.4s
+	fadd	v3.4s, v3.4s, v11.4s
+	str	q24, [sp, #1088]
+	stp	q5, q31, [sp, #784]
+	mov	v5.16b, v1.16b
+	ldr	q1, [sp, #1472]
+	fadd	v6.4s, v1.4s, v10.4s
+	add	v1.4s, v7.4s, v4.4s
+	and	v17.16b, v1.16b, v0.16b
+	fdiv	v0.4s, v16.4s, v3.4s
+	str	q1, [sp, #1232]
+	fmul	v6.4s, v6.4s, v14.4s
+	dup	v1.4s, w16
+	mov	w16, #36409
+	movk	w16, #15971, lsl #16
+	fmul	v3.4s, v12.4s, v12.4s
+	dup	v2.4s, w16
+	mov	w16, #52429
+	sub	v7.4s, v7.4s, v17.4s
+	mov	v16.16b, v1.16b
+	fadd	v17.4s, v26.4s, v10.4s
+	movk	w16, #16076, lsl #16
+	fmaxnm	v6.4s, v6.4s, v5.4s
+	dup	v25.4s, w16
+	mov	w16, #43691
+	fadd	v20.4s, v7.4s, v8.4s
+	fadd	v21.4s, v7.4s, v11.4s
+	mov	v7.16b, v19.16b
+	fmla	v16.4s, v2.4s, v3.4s
+	fmul	v19.4s, v24.4s, v24.4s
+	movk	w16, #16170, lsl #16
+	fmul	v17.4s, v17.4s, v14.4s
+	mov	v24.16b, v25.16b
+	mov	v30.16b, v25.16b
+	add	v4.4s, v6.4s, v4.4s
+	mov	v9.16b, v25.16b
+	fmla	v24.4s, v16.4s, v3.4s
+	and	v26.16b, v4.16b, v29.16b
+	str	q4, [sp, #1264]
+	fdiv	v4.4s, v20.4s, v21.4s
+	str	q0, [sp, #896]
+	mov	v0.16b, v5.16b
+	dup	v5.4s, w16
+	mov	v21.16b, v1.16b
+	mov	v29.16b, v1.16b
+	mov	w16, #43579
+	sub	v6.4s, v6.4s, v26.4s
+	movk	w16, #16312, lsl #16
+	fmaxnm	v17.4s, v17.4s, v0.4s
+	mov	v22.16b, v0.16b
+	ldr	q0, [sp, #1344]
+	mov	v20.16b, v5.16b
+	fmla	v21.4s, v2.4s, v19.4s
+	str	q5, [sp, #944]
+	fmul	v16.4s, v0.4s, v0.4s
+	ldr	q0, [sp, #1648]
+	fadd	v26.4s, v6.4s, v8.4s
+	fadd	v27.4s, v6.4s, v11.4s
+	dup	v6.4s, w16
+	mov	w16, #39322
+	fmla	v20.4s, v24.4s, v3.4s
+	fadd	v24.4s, v0.4s, v10.4s
+	add	v0.4s, v17.4s, v7.4s
+	fmla	v30.4s, v21.4s, v19.4s
+	movk	w16, #16409, lsl #16
+	str	q22, [sp, #832]
+	fmla	v29.4s, v2.4s, v16.4s
+	str	q6, [sp, #912]
+	str	q0, [sp, #768]
+	fmla	v28.4s, v20.4s, v3.4s
+	and	v3.16b, v0.16b, v13.16b
+	fdiv	v0.4s, v26.4s, v27.4s
+	fmul	v21.4s, v24.4s, v14.4s
+	mov	v24.16b, v25.16b
+	fmul	v20.4s, v31.4s, v31.4s
+	mov	v26.16b, v5.16b
+	mov	v13.16b, v11.16b
+	mov	v27.16b, v1.16b
+	sub	v3.4s, v17.4s, v3.4s
+	movi	v11.4s, #64, lsl #24
+	movi	v17.4s, #64, lsl #24
+	fmla	v24.4s, v29.4s, v16.4s
+	mov	v29.16b, v5.16b
+	str	q4, [sp, #1376]
+	fmaxnm	v21.4s, v21.4s, v22.4s
+	fmla	v26.4s, v30.4s, v19.4s
+	fmla	v27.4s, v2.4s, v20.4s
+	fadd	v15.4s, v3.4s, v13.4s
+	mov	v4.16b, v1.16b
+	mov	v1.16b, v6.16b
+	fmla	v29.4s, v24.4s, v16.4s
+	fadd	v24.4s, v3.4s, v8.4s
+	mov	v3.16b, v7.16b
+	fmla	v9.4s, v27.4s, v20.4s
+	fmul	v27.4s, v12.4s, v6.4s
+	fmla	v17.4s, v26.4s, v19.4s
+	sshr	v26.4s, v18.4s, #23
+	mov	v12.16b, v5.16b
+	mov	v5.16b, v2.16b
+	str	q4, [sp, #1056]
+	fmla	v11.4s, v29.4s, v16.4s
+	fdiv	v19.4s, v24.4s, v15.4s
+	str	q3, [sp, #848]
+	str	q0, [sp, #1280]
+	ldr	q0, [sp, #1616]
+	fmla	v23.4s, v28.4s, v27.4s
+	fmla	v12.4s, v9.4s, v20.4s
+	scvtf	v31.4s, v26.4s
+	mov	v9.16b, v4.16b
+	fadd	v30.4s, v0.4s, v10.4s
+	add	v0.4s, v21.4s, v7.4s
+	mvni	v7.4s, #127, msl #16
+	stp	q0, q14, [sp, #736]
+	and	v29.16b, v0.16b, v7.16b
+	ldr	q0, [sp, #1312]
+	fmul	v30.4s, v30.4s, v14.4s
+	dup	v7.4s, w16
+	mov	w16, #-1023672320
+	sshr	v18.4s, v0.4s, #23
+	ldr	q0, [sp, #1376]
+	sub	v21.4s, v21.4s, v29.4s
+	fmul	v16.4s, v0.4s, v0.4s
+	ldr	q0, [sp, #1584]
+	fmul	v23.4s, v23.4s, v7.4s
+	fmaxnm	v27.4s, v30.4s, v22.4s
+	movi	v30.4s, #64, lsl #24
+	scvtf	v18.4s, v18.4s
+	fadd	v28.4s, v0.4s, v10.4s
+	ldr	q0, [sp, #1344]
+	fadd	v15.4s, v21.4s, v8.4s
+	fadd	v21.4s, v21.4s, v13.4s
+	mov	v26.16b, v7.16b
+	str	q7, [sp, #480]
+	fmul	v29.4s, v0.4s, v6.4s
 	ldr	q0, [sp, #896]
-	scvtf	v26.4s, v26.4s
-	fmul	v4.4s, v3.4s, v20.4s
-	fmla	v5.4s, v11.4s, v27.4s
-	fmla	v8.4s, v10.4s, v19.4s
-	fmul	v28.4s, v0.4s, v14.4s
-	add	v11.4s, v6.4s, v2.4s
+	fmla	v9.4s, v2.4s, v16.4s
+	fmla	v30.4s, v12.4s, v20.4s
+	mov	v20.16b, v4.16b
+	mov	v7.16b, v22.16b
+	fmul	v24.4s, v0.4s, v0.4s
+	ldr	q0, [sp, #1088]
+	fmul	v12.4s, v28.4s, v14.4s
+	dup	v28.4s, w16
+	mov	w16, #1123942400
+	fdiv	v14.4s, v15.4s, v21.4s
+	fmul	v0.4s, v0.4s, v6.4s
+	add	v6.4s, v27.4s, v3.4s
+	fmla	v18.4s, v11.4s, v29.4s
+	mov	v29.16b, v25.16b
+	str	q19, [sp, #528]
+	fmla	v20.4s, v2.4s, v24.4s
+	mvni	v2.4s, #127, msl #16
+	fmaxnm	v23.4s, v23.4s, v28.4s
+	str	q6, [sp, #592]
+	mov	v21.16b, v28.16b
+	fmla	v31.4s, v17.4s, v0.4s
+	ldr	q0, [sp, #1184]
+	fmaxnm	v17.4s, v12.4s, v22.4s
+	and	v11.16b, v6.16b, v2.16b
+	mov	v12.16b, v25.16b
+	ldr	q6, [sp, #944]
+	sshr	v4.4s, v0.4s, #23
+	ldr	q0, [sp, #800]
+	fmla	v29.4s, v9.4s, v16.4s
+	fmul	v18.4s, v18.4s, v26.4s
+	str	q28, [sp, #1312]
+	mov	v28.16b, v3.16b
+	fmla	v12.4s, v20.4s, v24.4s
+	sub	v20.4s, v27.4s, v11.4s
+	mov	v11.16b, v6.16b
+	scvtf	v2.4s, v4.4s
+	fmul	v4.4s, v0.4s, v1.4s
+	ldr	q0, [sp, #1280]
+	dup	v27.4s, w16
+	ldr	q1, [sp, #1056]
+	add	v9.4s, v17.4s, v3.4s
+	fmul	v22.4s, v0.4s, v0.4s
+	ldr	q0, [sp, #1408]
+	fmla	v11.4s, v29.4s, v16.4s
+	mov	v15.16b, v1.16b
+	mov	v29.16b, v1.16b
+	str	q31, [sp, #1088]
+	fmla	v2.4s, v30.4s, v4.4s
+	fadd	v10.4s, v0.4s, v10.4s
+	mov	v0.16b, v1.16b
+	mvni	v1.4s, #127, msl #16
+	fmul	v31.4s, v19.4s, v19.4s
+	fminnm	v26.4s, v23.4s, v27.4s
+	fadd	v3.4s, v20.4s, v8.4s
+	fadd	v20.4s, v20.4s, v13.4s
+	mov	w16, #1124007936
+	fmaxnm	v18.4s, v18.4s, v21.4s
+	dup	v21.4s, w16
+	fmla	v0.4s, v5.4s, v22.4s
+	and	v1.16b, v9.16b, v1.16b
+	str	q2, [sp, #624]
+	ldr	q2, [sp, #752]
+	fmla	v15.4s, v5.4s, v31.4s
+	mov	v19.16b, v6.16b
+	str	q14, [sp, #560]
+	fdiv	v23.4s, v3.4s, v20.4s
+	fadd	v20.4s, v26.4s, v21.4s
+	fmul	v2.4s, v10.4s, v2.4s
+	sub	v1.4s, v17.4s, v1.4s
+	mov	v17.16b, v25.16b
+	movi	v3.4s, #64, lsl #24
+	fminnm	v10.4s, v18.4s, v27.4s
+	mov	v18.16b, v25.16b
+	str	q21, [sp, #1344]
+	fmla	v19.4s, v12.4s, v24.4s
+	mov	v12.16b, v6.16b
+	str	q9, [sp, #720]
+	fmla	v17.4s, v15.4s, v31.4s
+	fcvtzs	v30.4s, v20.4s
+	fmaxnm	v4.4s, v2.4s, v7.4s
+	fadd	v20.4s, v1.4s, v8.4s
+	fadd	v2.4s, v1.4s, v13.4s
+	fmla	v18.4s, v0.4s, v22.4s
+	mov	v0.16b, v6.16b
+	fmla	v3.4s, v11.4s, v16.4s
+	fadd	v11.4s, v10.4s, v21.4s
+	mov	v21.16b, v10.16b
+	mov	v10.16b, v6.16b
+	ldr	q1, [sp, #1232]
+	ldr	q6, [sp, #1376]
+	movi	v15.4s, #64, lsl #24
+	stp	q30, q8, [sp, #800]
+	fmla	v0.4s, v17.4s, v31.4s
+	add	v17.4s, v4.4s, v28.4s
+	sshr	v16.4s, v1.4s, #23
+	fdiv	v28.4s, v20.4s, v2.4s
+	ldr	q20, [sp, #912]
+	mvni	v1.4s, #126
+	fcvtzs	v7.4s, v11.4s
+	mov	v9.16b, v5.16b
+	fmla	v12.4s, v18.4s, v22.4s
+	fmul	v11.4s, v6.4s, v20.4s
+	mvni	v6.4s, #127, msl #16
+	movi	v18.4s, #64, lsl #24
+	add	v1.4s, v30.4s, v1.4s
+	fmul	v30.4s, v14.4s, v14.4s
+	fmla	v15.4s, v0.4s, v31.4s
+	ldr	q0, [sp, #1264]
+	mov	v2.16b, v29.16b
+	str	q17, [sp, #576]
+	and	v14.16b, v17.16b, v6.16b
+	mvni	v6.4s, #126
+	movi	v5.4s, #64, lsl #24
+	sshr	v0.4s, v0.4s, #23
+	fmla	v18.4s, v19.4s, v24.4s
+	mov	v24.16b, v25.16b
+	fmla	v2.4s, v9.4s, v30.4s
+	mov	v31.16b, v10.16b
+	str	q23, [sp, #496]
+	sub	v4.4s, v4.4s, v14.4s
+	add	v19.4s, v7.4s, v6.4s
+	ldr	q6, [sp, #1280]
+	scvtf	v17.4s, v0.4s
+	scvtf	v16.4s, v16.4s
+	fmla	v5.4s, v12.4s, v22.4s
+	fmul	v22.4s, v23.4s, v23.4s
+	fmul	v23.4s, v6.4s, v20.4s
+	ldr	q12, [sp, #480]
+	fadd	v0.4s, v4.4s, v8.4s
+	fadd	v4.4s, v4.4s, v13.4s
+	fmla	v24.4s, v2.4s, v30.4s
+	ldr	q6, [sp, #1088]
+	scvtf	v2.4s, v19.4s
+	mov	v19.16b, v29.16b
 	scvtf	v1.4s, v1.4s
 	str	q18, [sp, #544]
-	add	v2.4s, v18.4s, v2.4s
-	ldp	q18, q0, [sp, #496]
-	fadd	v10.4s, v16.4s, v15.4s
-	scvtf	v13.4s, v23.4s
-	movi	v23.4s, #63, lsl #24
-	fmaxnm	v4.4s, v4.4s, v29.4s
-	str	q6, [sp, #736]
-	fmla	v26.4s, v18.4s, v28.4s
-	scvtf	v28.4s, v11.4s
-	fmul	v3.4s, v0.4s, v14.4s
-	movi	v0.4s, #63, lsl #24
-	ldr	q18, [sp, #1168]
-	fmla	v1.4s, v17.4s, v22.4s
-	ldr	q17, [sp, #528]
-	movi	v6.4s, #64, lsl #24
-	fcvtzs	v22.4s, v10.4s
-	scvtf	v2.4s, v2.4s
-	fmul	v7.4s, v7.4s, v18.4s
-	fmla	v23.4s, v5.4s, v27.4s
-	fsub	v5.4s, v21.4s, v28.4s
-	sshr	v21.4s, v17.4s, #23
-	fminnm	v17.4s, v4.4s, v9.4s
-	mvni	v4.4s, #126
-	fmla	v13.4s, v24.4s, v3.4s
-	fmla	v0.4s, v8.4s, v19.4s
-	mov	v3.16b, v12.16b
-	ldr	q8, [sp, #1200]
-	str	q22, [sp, #672]
-	fmla	v6.4s, v31.4s, v30.4s
-	fsub	v2.4s, v25.4s, v2.4s
-	ldr	q25, [sp, #1664]
-	add	v4.4s, v22.4s, v4.4s
-	ldr	q22, [sp, #1664]
-	ldr	q31, [sp, #1216]
-	fmla	v3.4s, v8.4s, v7.4s
-	fmul	v1.4s, v1.4s, v20.4s
-	fmla	v25.4s, v23.4s, v27.4s
-	fmla	v22.4s, v0.4s, v19.4s
-	mov	v0.16b, v31.16b
-	mov	v30.16b, v18.16b
-	fmul	v24.4s, v5.4s, v18.4s
-	ldr	q18, [sp, #1664]
-	ldr	q5, [sp, #1664]
-	ldr	q10, [sp, #1104]
-	scvtf	v23.4s, v21.4s
-	fadd	v28.4s, v17.4s, v15.4s
-	fmla	v0.4s, v3.4s, v7.4s
-	scvtf	v3.4s, v4.4s
-	ldr	q4, [sp, #480]
-	fmaxnm	v1.4s, v1.4s, v29.4s
-	fmla	v18.4s, v25.4s, v27.4s
-	fmla	v5.4s, v22.4s, v19.4s
-	fmul	v4.4s, v4.4s, v14.4s
-	mov	v19.16b, v10.16b
-	fmul	v22.4s, v2.4s, v30.4s
-	mvni	v21.4s, #126
-	fmul	v2.4s, v13.4s, v20.4s
-	mov	v11.16b, v30.16b
-	fsub	v16.4s, v16.4s, v3.4s
-	fcvtzs	v3.4s, v28.4s
-	mov	v13.16b, v8.16b
-	str	q18, [sp, #432]
-	ldr	q18, [sp, #1136]
-	fmla	v19.4s, v0.4s, v7.4s
-	str	q5, [sp, #688]
-	fminnm	v5.4s, v1.4s, v9.4s
-	mov	v1.16b, v12.16b
-	fmla	v23.4s, v6.4s, v4.4s
-	mov	v6.16b, v12.16b
-	mov	v4.16b, v18.16b
-	fmul	v0.4s, v16.4s, v30.4s
-	mov	v16.16b, v31.16b
-	add	v25.4s, v3.4s, v21.4s
-	fmla	v1.4s, v8.4s, v24.4s
-	mov	v30.16b, v31.16b
-	fmaxnm	v2.4s, v2.4s, v29.4s
-	fmla	v6.4s, v8.4s, v22.4s
-	fmla	v4.4s, v19.4s, v7.4s
-	fadd	v19.4s, v5.4s, v15.4s
-	mov	v8.16b, v29.16b
-	mov	v29.16b, v12.16b
-	str	q3, [sp, #464]
-	movi	v28.4s, #63, lsl #24
-	fmul	v23.4s, v23.4s, v20.4s
-	mov	v14.16b, v12.16b
-	fmla	v16.4s, v1.4s, v24.4s
-	ldr	q1, [sp, #560]
-	mov	v12.16b, v10.16b
-	fmla	v30.4s, v6.4s, v22.4s
-	scvtf	v6.4s, v25.4s
-	fcvtzs	v3.4s, v19.4s
-	fmul	v27.4s, v1.4s, v20.4s
-	mov	v1.16b, v31.16b
-	mov	v19.16b, v10.16b
-	fmla	v29.4s, v13.4s, v0.4s
-	fminnm	v31.4s, v2.4s, v9.4s
-	fmla	v28.4s, v4.4s, v7.4s
-	fmul	v20.4s, v26.4s, v20.4s
-	mov	v26.16b, v18.16b
-	movk	w16, #15653, lsl #16
-	mov	v2.16b, v1.16b
-	fsub	v6.4s, v17.4s, v6.4s
-	fmla	v19.4s, v16.4s, v24.4s
-	fmaxnm	v4.4s, v27.4s, v8.4s
-	mov	v16.16b, v10.16b
-	add	v25.4s, v3.4s, v21.4s
-	fmaxnm	v17.4s, v23.4s, v8.4s
-	mov	v10.16b, v8.16b
-	mov	v23.16b, v18.16b
-	fmla	v2.4s, v29.4s, v0.4s
-	ldr	q27, [sp, #1664]
-	mov	v8.16b, v9.16b
-	fmla	v16.4s, v30.4s, v22.4s
-	scvtf	v30.4s, v25.4s
-	fmul	v25.4s, v6.4s, v11.4s
-	mov	v6.16b, v12.16b
-	fmla	v27.4s, v28.4s, v7.4s
-	fminnm	v4.4s, v4.4s, v9.4s
-	fmla	v23.4s, v19.4s, v24.4s
-	mov	v9.16b, v15.16b
-	fminnm	v19.4s, v17.4s, v8.4s
-	mov	v17.16b, v18.16b
-	movi	v29.4s, #63, lsl #24
-	fadd	v28.4s, v31.4s, v15.4s
-	fmla	v6.4s, v2.4s, v0.4s
-	ldr	q2, [sp, #1664]
-	str	q3, [sp, #480]
-	mov	v3.16b, v18.16b
-	mvni	v18.4s, #126
-	fsub	v5.4s, v5.4s, v30.4s
-	fmla	v17.4s, v16.4s, v22.4s
-	fadd	v16.4s, v4.4s, v9.4s
-	fmla	v2.4s, v27.4s, v7.4s
-	fmla	v29.4s, v23.4s, v24.4s
-	mov	v23.16b, v14.16b
-	fcvtzs	v15.4s, v28.4s
-	movi	v28.4s, #63, lsl #24
-	ldr	q7, [sp, #1664]
-	fmla	v26.4s, v6.4s, v0.4s
-	fmaxnm	v6.4s, v20.4s, v10.4s
-	mov	v20.16b, v1.16b
-	fadd	v30.4s, v19.4s, v9.4s
-	str	q2, [sp, #560]
-	fcvtzs	v2.4s, v16.4s
-	fmla	v23.4s, v13.4s, v25.4s
-	fmla	v7.4s, v29.4s, v24.4s
-	fmul	v27.4s, v5.4s, v11.4s
-	add	v16.4s, v15.4s, v18.4s
-	fmla	v28.4s, v17.4s, v22.4s
-	dup	v21.4s, w16
-	mov	w16, #33681
-	fcvtzs	v29.4s, v30.4s
-	fminnm	v5.4s, v6.4s, v8.4s
-	movk	w16, #15774, lsl #16
-	str	q2, [sp, #896]
-	add	v17.4s, v2.4s, v18.4s
-	ldr	q2, [sp, #1664]
-	fmla	v20.4s, v23.4s, v25.4s
-	mov	v23.16b, v14.16b
-	scvtf	v6.4s, v16.4s
-	fmla	v2.4s, v7.4s, v24.4s
-	mov	v7.16b, v12.16b
-	movi	v16.4s, #63, lsl #24
-	add	v24.4s, v29.4s, v18.4s
-	scvtf	v17.4s, v17.4s
-	str	q29, [sp, #528]
-	fmla	v23.4s, v13.4s, v27.4s
-	movi	v29.4s, #63, lsl #24
-	ldr	q10, [sp, #1664]
-	fmla	v7.4s, v20.4s, v25.4s
-	ldr	q20, [sp, #1664]
-	fsub	v6.4s, v31.4s, v6.4s
-	fmla	v16.4s, v26.4s, v0.4s
-	fadd	v26.4s, v5.4s, v9.4s
-	stp	q2, q15, [sp, #496]
-	fmla	v20.4s, v28.4s, v22.4s
-	mov	v28.16b, v1.16b
-	mov	v2.16b, v3.16b
-	fsub	v4.4s, v4.4s, v17.4s
-	ldr	q17, [sp, #704]
-	mov	v31.16b, v1.16b
-	movi	v9.4s, #63, lsl #24
-	str	q14, [sp, #928]
-	fmla	v28.4s, v23.4s, v27.4s
-	scvtf	v23.4s, v24.4s
-	mov	v24.16b, v3.16b
-	fcvtzs	v3.4s, v26.4s
-	fmul	v26.4s, v6.4s, v11.4s
-	mov	v6.16b, v12.16b
-	shl	v17.4s, v17.4s, #23
-	fmla	v24.4s, v7.4s, v25.4s
-	ldr	q7, [sp, #1664]
-	fmla	v6.4s, v28.4s, v27.4s
-	mov	v28.16b, v2.16b
-	fmla	v7.4s, v20.4s, v22.4s
-	fsub	v20.4s, v19.4s, v23.4s
-	ldr	q23, [sp, #1664]
-	ldr	q19, [sp, #432]
-	str	q3, [sp, #704]
-	fmla	v23.4s, v16.4s, v0.4s
-	mov	v16.16b, v14.16b
-	fmla	v29.4s, v24.4s, v25.4s
-	add	v24.4s, v3.4s, v18.4s
-	ldr	q18, [sp, #1040]
-	fmul	v17.4s, v19.4s, v17.4s
-	dup	v19.4s, w16
-	fmul	v22.4s, v20.4s, v11.4s
-	fmla	v28.4s, v6.4s, v27.4s
-	fmla	v16.4s, v13.4s, v26.4s
-	fcmge	v20.4s, v21.4s, v18.4s
-	ldr	q6, [sp, #1664]
-	scvtf	v30.4s, v24.4s
-	ldr	q24, [sp, #1664]
-	ldr	q3, [sp, #464]
-	fmla	v6.4s, v29.4s, v25.4s
-	fmul	v29.4s, v18.4s, v19.4s
-	mov	v18.16b, v14.16b
-	fmla	v24.4s, v23.4s, v0.4s
-	shl	v3.4s, v3.4s, #23
-	fmla	v9.4s, v28.4s, v27.4s
-	fmla	v31.4s, v16.4s, v26.4s
-	ldr	q16, [sp, #544]
-	mov	v8.16b, v20.16b
-	fsub	v0.4s, v5.4s, v30.4s
-	fmla	v18.4s, v13.4s, v22.4s
-	ldr	q20, [sp, #1536]
-	shl	v16.4s, v16.4s, #23
-	fmla	v10.4s, v6.4s, v25.4s
-	mov	v6.16b, v1.16b
-	bsl	v8.16b, v29.16b, v17.16b
-	fmul	v17.4s, v4.4s, v11.4s
-	mov	v25.16b, v2.16b
-	movi	v28.4s, #63, lsl #24
-	mov	v29.16b, v12.16b
-	mov	w16, #21845
-	fmul	v5.4s, v7.4s, v16.4s
-	ldr	q16, [sp, #944]
-	mov	v7.16b, v12.16b
-	fmul	v23.4s, v0.4s, v11.4s
-	fcmge	v0.4s, v21.4s, v20.4s
-	fmul	v3.4s, v10.4s, v3.4s
-	fcmge	v4.4s, v21.4s, v16.4s
-	fmul	v16.4s, v16.4s, v19.4s
-	fmla	v6.4s, v18.4s, v22.4s
-	fmla	v7.4s, v31.4s, v26.4s
-	ldr	q18, [sp, #1664]
-	fmul	v20.4s, v20.4s, v19.4s
-	movk	w16, #16085, lsl #16
-	fmla	v18.4s, v9.4s, v27.4s
-	movi	v9.4s, #63, lsl #24
-	mov	v10.16b, v4.16b
-	ldr	q4, [sp, #1664]
-	fmla	v25.4s, v7.4s, v26.4s
-	mov	v7.16b, v14.16b
-	bsl	v10.16b, v16.16b, v5.16b
-	mov	v5.16b, v14.16b
-	mov	v16.16b, v12.16b
-	mov	v14.16b, v0.16b
-	fmla	v7.4s, v13.4s, v17.4s
-	fmla	v4.4s, v18.4s, v27.4s
-	fmla	v28.4s, v25.4s, v26.4s
-	ldp	q0, q18, [x18, #112]
-	fmla	v16.4s, v6.4s, v22.4s
-	mov	v6.16b, v1.16b
-	fmla	v5.4s, v13.4s, v23.4s
-	bsl	v14.16b, v20.16b, v3.16b
-	mov	v3.16b, v1.16b
-	ldr	q1, [sp, #480]
-	dup	v25.4s, v0.s[3]
-	mov	v13.16b, v10.16b
-	shl	v1.4s, v1.4s, #23
-	fmla	v3.4s, v7.4s, v17.4s
-	mov	v7.16b, v2.16b
-	fmla	v6.4s, v5.4s, v23.4s
-	ldr	q5, [sp, #1664]
-	mov	v20.16b, v25.16b
-	mov	v31.16b, v25.16b
-	fmul	v4.4s, v4.4s, v1.4s
-	ldr	q1, [sp, #672]
-	str	q14, [sp, #944]
-	fmla	v7.4s, v16.4s, v22.4s
-	fmla	v5.4s, v28.4s, v26.4s
-	shl	v16.4s, v1.4s, #23
-	ldr	q1, [sp, #1424]
-	fmla	v29.4s, v3.4s, v17.4s
-	fmla	v12.4s, v6.4s, v23.4s
-	fcmge	v27.4s, v21.4s, v1.4s
-	fmul	v28.4s, v1.4s, v19.4s
-	mov	v1.16b, v25.16b
-	fmul	v3.4s, v24.4s, v16.4s
-	ldr	q16, [sp, #1392]
-	ldr	q24, [sp, #1664]
-	fmla	v9.4s, v7.4s, v22.4s
-	mov	v7.16b, v2.16b
-	fmla	v25.4s, v14.4s, v0.s[2]
-	fcmge	v6.4s, v21.4s, v16.4s
-	fmul	v16.4s, v16.4s, v19.4s
-	fmla	v24.4s, v5.4s, v26.4s
-	mov	v11.16b, v27.16b
-	mov	v5.16b, v2.16b
-	ldr	q2, [sp, #512]
-	ldr	q27, [sp, #976]
-	movi	v26.4s, #63, lsl #24
-	fmla	v7.4s, v29.4s, v17.4s
-	fmla	v25.4s, v10.4s, v0.s[1]
-	bsl	v11.16b, v28.16b, v4.16b
-	ldr	q4, [sp, #752]
-	mov	v15.16b, v6.16b
-	fmla	v5.4s, v12.4s, v23.4s
-	ldr	q6, [sp, #1664]
-	mov	v12.16b, v8.16b
-	shl	v4.4s, v4.4s, #23
-	bsl	v15.16b, v16.16b, v3.16b
-	shl	v3.4s, v2.4s, #23
-	ldr	q2, [sp, #688]
-	fcmge	v16.4s, v21.4s, v27.4s
-	fmul	v27.4s, v27.4s, v19.4s
-	fmla	v25.4s, v8.4s, v0.s[0]
-	fmul	v4.4s, v2.4s, v4.4s
-	ldr	q2, [sp, #736]
-	fmla	v26.4s, v5.4s, v23.4s
-	fmul	v3.4s, v24.4s, v3.4s
-	ldr	q24, [sp, #1568]
-	fmla	v31.4s, v11.4s, v0.s[2]
-	shl	v5.4s, v2.4s, #23
-	ldr	q2, [sp, #496]
-	fmla	v6.4s, v9.4s, v22.4s
-	fcmge	v28.4s, v21.4s, v24.4s
-	fmul	v29.4s, v24.4s, v19.4s
-	movi	v24.2d, #0000000000000000
-	bif	v27.16b, v4.16b, v16.16b
-	ldr	q4, [sp, #720]
-	str	q11, [sp, #1536]
-	fmul	v16.4s, v2.4s, v5.4s
-	ldr	q5, [sp, #1008]
-	ldr	q2, [sp, #560]
-	shl	v4.4s, v4.4s, #23
-	fmla	v31.4s, v15.4s, v0.s[1]
-	fcmge	v9.4s, v21.4s, v5.4s
-	fmaxnm	v30.4s, v25.4s, v24.4s
-	movi	v24.4s, #63, lsl #24
-	ldr	q25, [sp, #1664]
-	fmul	v10.4s, v5.4s, v19.4s
-	bif	v29.16b, v3.16b, v28.16b
-	fmul	v8.4s, v2.4s, v4.4s
-	ldr	q2, [sp, #1072]
-	ldr	q3, [sp, #1664]
-	fmla	v25.4s, v6.4s, v22.4s
-	ldr	q6, [sp, #1664]
-	fmla	v31.4s, v27.4s, v0.s[0]
-	fcmge	v5.4s, v21.4s, v2.4s
-	mov	v28.16b, v9.16b
-	fmla	v24.4s, v7.4s, v17.4s
-	fminnm	v7.4s, v30.4s, v3.4s
-	fmul	v3.4s, v2.4s, v19.4s
-	ldr	q2, [sp, #528]
-	fmla	v6.4s, v26.4s, v23.4s
-	mov	v26.16b, v27.16b
-	str	q27, [sp, #688]
-	shl	v4.4s, v2.4s, #23
-	bsl	v28.16b, v10.16b, v16.16b
-	ldr	q22, [sp, #1664]
-	ldp	q10, q9, [sp, #784]
-	mov	v27.16b, v5.16b
-	ldr	q5, [sp, #1600]
-	str	q7, [sp, #1424]
-	ldr	q2, [sp, #704]
-	fmla	v22.4s, v6.4s, v23.4s
-	fmla	v1.4s, v29.4s, v0.s[2]
-	fmaxnm	v6.4s, v7.4s, v10.4s
-	bsl	v27.16b, v3.16b, v8.16b
-	fmul	v3.4s, v25.4s, v4.4s
-	fcmge	v4.4s, v21.4s, v5.4s
-	fmul	v7.4s, v5.4s, v19.4s
-	movi	v5.2d, #0000000000000000
-	shl	v23.4s, v2.4s, #23
-	ldr	q2, [sp, #1664]
-	str	q28, [sp, #1568]
-	fmla	v1.4s, v28.4s, v0.s[1]
-	ldr	q28, [sp, #1664]
-	mov	v8.16b, v12.16b
-	fmla	v2.4s, v24.4s, v17.4s
-	fmaxnm	v16.4s, v31.4s, v5.4s
-	ldr	q5, [sp, #1360]
-	fmul	v23.4s, v22.4s, v23.4s
-	add	v31.4s, v6.4s, v9.4s
-	mvni	v22.4s, #127, msl #16
-	fcmge	v24.4s, v21.4s, v5.4s
-	fmul	v25.4s, v5.4s, v19.4s
-	mov	v5.16b, v4.16b
-	fmla	v28.4s, v2.4s, v17.4s
-	ldr	q2, [sp, #896]
-	fmla	v1.4s, v27.4s, v0.s[0]
-	ldr	q17, [sp, #1664]
-	str	q31, [sp, #1600]
-	bsl	v5.16b, v7.16b, v3.16b
-	ldr	q3, [sp, #1664]
-	ldr	q7, [sp, #1232]
-	shl	v2.4s, v2.4s, #23
-	bit	v23.16b, v25.16b, v24.16b
-	mov	v25.16b, v27.16b
-	fminnm	v16.4s, v16.4s, v3.4s
-	and	v3.16b, v31.16b, v22.16b
-	fcmge	v4.4s, v21.4s, v7.4s
-	fmul	v7.4s, v7.4s, v19.4s
-	ldr	q19, [sp, #768]
-	fmul	v2.4s, v28.4s, v2.4s
-	movi	v28.2d, #0000000000000000
-	stp	q27, q5, [sp, #704]
-	sub	v3.4s, v6.4s, v3.4s
-	fmla	v20.4s, v5.4s, v0.s[2]
-	mov	v24.16b, v5.16b
-	fmaxnm	v6.4s, v16.4s, v10.4s
-	mov	v5.16b, v4.16b
-	str	q16, [sp, #1360]
-	fmaxnm	v1.4s, v1.4s, v28.4s
-	fadd	v16.4s, v3.4s, v19.4s
-	fadd	v3.4s, v3.4s, v17.4s
-	bsl	v5.16b, v7.16b, v2.16b
-	ldr	q2, [sp, #1664]
-	fmla	v20.4s, v23.4s, v0.s[1]
-	add	v7.4s, v6.4s, v9.4s
-	fminnm	v4.4s, v1.4s, v2.4s
-	fdiv	v27.4s, v16.4s, v3.4s
-	ldr	q16, [sp, #1664]
-	and	v1.16b, v7.16b, v22.16b
-	str	q7, [sp, #896]
-	fmla	v20.4s, v5.4s, v0.s[0]
-	dup	v2.4s, v18.s[3]
-	mov	v22.16b, v23.16b
-	str	q5, [sp, #416]
-	sub	v3.4s, v6.4s, v1.4s
-	str	q4, [sp, #1392]
-	fmaxnm	v4.4s, v4.4s, v10.4s
-	fmaxnm	v6.4s, v20.4s, v28.4s
-	mov	v21.16b, v2.16b
-	mov	v0.16b, v2.16b
-	mov	v1.16b, v2.16b
-	fmla	v2.4s, v14.4s, v18.s[2]
-	mvni	v20.4s, #127, msl #16
-	fadd	v7.4s, v3.4s, v19.4s
-	fadd	v3.4s, v3.4s, v16.4s
-	ldr	q16, [sp, #1664]
-	add	v17.4s, v4.4s, v9.4s
-	fmla	v0.4s, v29.4s, v18.s[2]
-	fmla	v21.4s, v24.4s, v18.s[2]
-	fminnm	v6.4s, v6.4s, v16.4s
-	mvni	v16.4s, #127, msl #16
-	fmla	v1.4s, v11.4s, v18.s[2]
-	fmla	v2.4s, v13.4s, v18.s[1]
-	mov	v14.16b, v19.16b
-	ldr	q11, [sp, #912]
-	fdiv	v3.4s, v7.4s, v3.4s
-	ldr	q7, [sp, #1664]
-	str	q17, [sp, #736]
-	fmla	v21.4s, v23.4s, v18.s[1]
-	str	q6, [sp, #1232]
-	fmla	v1.4s, v15.4s, v18.s[1]
-	fmla	v2.4s, v12.4s, v18.s[0]
-	mov	v12.16b, v29.16b
-	movi	v29.2d, #0000000000000000
-	fmla	v21.4s, v5.4s, v18.s[0]
-	ldr	q5, [sp, #944]
-	fmla	v1.4s, v26.4s, v18.s[0]
-	fmaxnm	v2.4s, v2.4s, v28.4s
-	ldp	q28, q26, [sp, #816]
-	str	q3, [sp, #560]
-	and	v3.16b, v17.16b, v16.16b
-	movi	v17.2d, #0000000000000000
-	ldr	q30, [sp, #560]
-	sub	v3.4s, v4.4s, v3.4s
-	fmaxnm	v4.4s, v6.4s, v10.4s
-	fmaxnm	v1.4s, v1.4s, v17.4s
-	fadd	v6.4s, v3.4s, v19.4s
-	fadd	v3.4s, v3.4s, v7.4s
-	add	v7.4s, v4.4s, v9.4s
-	fdiv	v3.4s, v6.4s, v3.4s
-	ldr	q6, [sp, #1664]
-	str	q7, [sp, #752]
-	str	q3, [sp, #672]
-	ldr	q3, [sp, #1664]
-	fminnm	v3.4s, v2.4s, v3.4s
-	and	v2.16b, v7.16b, v16.16b
-	sub	v2.4s, v4.4s, v2.4s
-	str	q3, [sp, #1072]
-	fmaxnm	v3.4s, v3.4s, v10.4s
-	fadd	v4.4s, v2.4s, v19.4s
-	fadd	v2.4s, v2.4s, v6.4s
-	ldr	q6, [sp, #1568]
-	fmla	v0.4s, v6.4s, v18.s[1]
-	add	v7.4s, v3.4s, v9.4s
-	fmul	v6.4s, v27.4s, v27.4s
-	fdiv	v2.4s, v4.4s, v2.4s
-	str	q7, [sp, #528]
-	fmla	v0.4s, v25.4s, v18.s[0]
-	ldp	q25, q24, [sp, #848]
-	str	q2, [sp, #464]
-	ldr	q2, [sp, #1664]
-	fminnm	v4.4s, v1.4s, v2.4s
-	mov	v1.16b, v26.16b
-	and	v2.16b, v7.16b, v20.16b
-	fmla	v1.4s, v24.4s, v6.4s
-	sub	v2.4s, v3.4s, v2.4s
-	str	q4, [sp, #1040]
-	fmaxnm	v3.4s, v4.4s, v10.4s
-	mov	v4.16b, v28.16b
-	fadd	v7.4s, v2.4s, v19.4s
-	fmla	v4.4s, v1.4s, v6.4s
-	fmaxnm	v1.4s, v0.4s, v17.4s
-	ldr	q17, [sp, #1664]
-	ldr	q0, [sp, #1664]
-	add	v23.4s, v3.4s, v9.4s
-	fadd	v2.4s, v2.4s, v0.4s
-	ldr	q0, [x18, #144]
-	fminnm	v19.4s, v1.4s, v17.4s
-	mov	v17.16b, v25.16b
-	str	q23, [sp, #544]
-	dup	v16.4s, v0.s[3]
-	fmla	v17.4s, v4.4s, v6.4s
-	and	v4.16b, v23.16b, v20.16b
-	fdiv	v1.4s, v7.4s, v2.4s
-	movi	v7.4s, #64, lsl #24
-	ldr	q20, [sp, #1664]
-	movi	v23.2d, #0000000000000000
-	mov	v2.16b, v16.16b
-	mov	v18.16b, v16.16b
-	str	q19, [sp, #1008]
-	sub	v3.4s, v3.4s, v4.4s
-	fmaxnm	v4.4s, v19.4s, v10.4s
-	fmla	v7.4s, v17.4s, v6.4s
-	fmaxnm	v19.4s, v21.4s, v23.4s
-	fmul	v6.4s, v27.4s, v11.4s
-	fadd	v17.4s, v3.4s, v14.4s
-	fadd	v3.4s, v3.4s, v20.4s
-	ldr	q20, [sp, #1664]
-	add	v21.4s, v4.4s, v9.4s
-	fmla	v18.4s, v12.4s, v0.s[2]
-	ldr	q12, [sp, #672]
-	ldr	q27, [sp, #464]
-	fminnm	v19.4s, v19.4s, v20.4s
-	fdiv	v3.4s, v17.4s, v3.4s
-	mvni	v17.4s, #127, msl #16
-	str	q21, [sp, #512]
-	str	q1, [sp, #448]
-	mov	v1.16b, v16.16b
-	fmla	v16.4s, v5.4s, v0.s[2]
-	ldr	q5, [sp, #1600]
-	str	q19, [sp, #976]
-	sshr	v5.4s, v5.4s, #23
-	fmla	v16.4s, v13.4s, v0.s[1]
-	mvni	v13.4s, #127, msl #16
-	scvtf	v5.4s, v5.4s
-	fmla	v16.4s, v8.4s, v0.s[0]
-	str	q3, [sp, #480]
-	and	v3.16b, v21.16b, v17.16b
-	fmla	v5.4s, v7.4s, v6.4s
-	ldr	q6, [sp, #1536]
-	dup	v7.4s, w16
-	mov	w16, #18350
-	movk	w16, #48481, lsl #16
-	fmla	v1.4s, v6.4s, v0.s[2]
-	fmaxnm	v6.4s, v19.4s, v10.4s
-	sub	v3.4s, v4.4s, v3.4s
-	fmaxnm	v4.4s, v16.4s, v23.4s
-	ldr	q16, [sp, #1664]
-	str	q7, [sp, #1536]
-	fmul	v5.4s, v5.4s, v7.4s
-	fadd	v7.4s, v3.4s, v14.4s
-	fadd	v3.4s, v3.4s, v16.4s
-	ldr	q16, [sp, #1664]
-	add	v19.4s, v6.4s, v9.4s
-	fmla	v1.4s, v15.4s, v0.s[1]
-	fminnm	v16.4s, v4.4s, v16.4s
-	ldr	q4, [sp, #1296]
-	fmaxnm	v4.4s, v5.4s, v4.4s
-	and	v5.16b, v19.16b, v17.16b
-	ldr	q17, [sp, #688]
-	fdiv	v15.4s, v7.4s, v3.4s
-	ldr	q7, [sp, #1664]
-	str	q19, [sp, #496]
-	fmla	v1.4s, v17.4s, v0.s[0]
-	str	q16, [sp, #944]
-	mvni	v17.4s, #127, msl #16
-	sub	v3.4s, v6.4s, v5.4s
-	ldr	q5, [sp, #1264]
-	ldr	q6, [sp, #1664]
-	mov	v19.16b, v24.16b
-	fminnm	v23.4s, v4.4s, v5.4s
-	fmaxnm	v4.4s, v16.4s, v10.4s
-	ldr	q5, [sp, #1568]
-	fmaxnm	v1.4s, v1.4s, v29.4s
-	fmla	v18.4s, v5.4s, v0.s[1]
-	fadd	v5.4s, v3.4s, v14.4s
-	fadd	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1328]
-	add	v16.4s, v4.4s, v9.4s
-	fminnm	v7.4s, v1.4s, v7.4s
-	ldr	q1, [sp, #720]
-	fadd	v6.4s, v23.4s, v6.4s
-	fdiv	v31.4s, v5.4s, v3.4s
-	mvni	v5.4s, #126
-	fmla	v2.4s, v1.4s, v0.s[2]
-	and	v1.16b, v16.16b, v17.16b
-	str	q16, [sp, #432]
-	ldr	q16, [sp, #704]
-	str	q7, [sp, #1568]
-	fmaxnm	v3.4s, v7.4s, v10.4s
-	fcvtzs	v6.4s, v6.4s
-	sub	v1.4s, v4.4s, v1.4s
-	fmla	v18.4s, v16.4s, v0.s[0]
-	ldr	q16, [sp, #1664]
-	fmla	v2.4s, v22.4s, v0.s[1]
-	str	q15, [sp, #192]
-	fadd	v7.4s, v1.4s, v14.4s
-	fadd	v1.4s, v1.4s, v16.4s
-	str	q6, [sp, #688]
-	fmaxnm	v4.4s, v18.4s, v29.4s
-	ldr	q18, [sp, #416]
-	add	v5.4s, v6.4s, v5.4s
-	fmul	v6.4s, v30.4s, v30.4s
-	add	v20.4s, v3.4s, v9.4s
-	fmul	v16.4s, v12.4s, v12.4s
-	fmla	v2.4s, v18.4s, v0.s[0]
-	ldr	q0, [sp, #1664]
-	mov	v18.16b, v26.16b
-	fdiv	v1.4s, v7.4s, v1.4s
-	scvtf	v5.4s, v5.4s
-	mov	v7.16b, v28.16b
-	fminnm	v21.4s, v4.4s, v0.4s
-	mov	v0.16b, v26.16b
-	mov	v4.16b, v26.16b
-	and	v17.16b, v20.16b, v17.16b
-	stp	q31, q20, [sp, #384]
-	mov	v20.16b, v28.16b
-	fmul	v30.4s, v30.4s, v11.4s
-	fmla	v0.4s, v24.4s, v6.4s
-	fmla	v4.4s, v24.4s, v16.4s
-	sub	v3.4s, v3.4s, v17.4s
-	ldr	q17, [sp, #1168]
-	str	q21, [sp, #720]
-	fmaxnm	v24.4s, v21.4s, v10.4s
-	mov	v21.16b, v25.16b
-	fmla	v7.4s, v0.4s, v6.4s
-	fmaxnm	v0.4s, v2.4s, v29.4s
-	mov	v2.16b, v28.16b
-	add	v29.4s, v24.4s, v9.4s
-	fmla	v2.4s, v4.4s, v16.4s
-	mov	v4.16b, v26.16b
-	mov	v26.16b, v28.16b
-	fmla	v25.4s, v7.4s, v6.4s
-	ldr	q7, [sp, #1664]
-	ldr	q28, [sp, #928]
-	str	q1, [sp, #1600]
-	fsub	v1.4s, v23.4s, v5.4s
-	fmul	v5.4s, v27.4s, v27.4s
-	str	q29, [sp, #416]
-	and	v29.16b, v29.16b, v13.16b
-	fmul	v23.4s, v1.4s, v17.4s
-	ldr	q17, [sp, #1664]
-	fadd	v1.4s, v3.4s, v14.4s
-	fmla	v4.4s, v19.4s, v5.4s
-	fadd	v3.4s, v3.4s, v17.4s
-	fminnm	v17.4s, v0.4s, v7.4s
-	mov	v0.16b, v21.16b
-	movi	v7.4s, #64, lsl #24
-	fmla	v0.4s, v2.4s, v16.4s
-	movi	v2.4s, #64, lsl #24
-	fmla	v26.4s, v4.4s, v5.4s
-	fdiv	v8.4s, v1.4s, v3.4s
-	ldr	q1, [sp, #1200]
-	str	q17, [sp, #704]
-	ldr	q4, [sp, #1216]
-	fmla	v7.4s, v25.4s, v6.4s
-	mov	v3.16b, v21.16b
-	fmla	v28.4s, v1.4s, v23.4s
-	fmaxnm	v1.4s, v17.4s, v10.4s
-	ldr	q17, [sp, #736]
-	fmla	v2.4s, v0.4s, v16.4s
-	sub	v0.4s, v24.4s, v29.4s
-	ldr	q25, [sp, #448]
-	sshr	v24.4s, v17.4s, #23
-	ldr	q17, [sp, #1664]
-	fmla	v3.4s, v26.4s, v5.4s
-	fmul	v6.4s, v25.4s, v25.4s
-	ldr	q16, [sp, #896]
-	movi	v26.4s, #64, lsl #24
-	fmla	v4.4s, v28.4s, v23.4s
-	fadd	v28.4s, v0.4s, v14.4s
-	fadd	v0.4s, v0.4s, v17.4s
-	mov	v29.16b, v18.16b
-	add	v22.4s, v1.4s, v9.4s
-	sshr	v16.4s, v16.4s, #23
-	scvtf	v9.4s, v24.4s
-	fmul	v10.4s, v12.4s, v11.4s
-	mov	v12.16b, v11.16b
-	ldr	q11, [sp, #1104]
-	fmla	v26.4s, v3.4s, v5.4s
-	mov	v5.16b, v21.16b
-	fdiv	v24.4s, v28.4s, v0.4s
-	ldr	q0, [sp, #752]
-	fmla	v29.4s, v19.4s, v6.4s
-	fmla	v11.4s, v4.4s, v23.4s
-	and	v3.16b, v22.16b, v13.16b
-	mov	v4.16b, v20.16b
-	sshr	v0.4s, v0.4s, #23
-	scvtf	v16.4s, v16.4s
-	fmla	v9.4s, v2.4s, v10.4s
-	ldr	q2, [sp, #1136]
-	mov	v28.16b, v18.16b
-	ldr	q13, [sp, #1536]
-	fmla	v4.4s, v29.4s, v6.4s
-	sub	v1.4s, v1.4s, v3.4s
-	fmul	v3.4s, v27.4s, v12.4s
-	scvtf	v0.4s, v0.4s
-	fmla	v2.4s, v11.4s, v23.4s
-	fmul	v29.4s, v31.4s, v31.4s
-	fmla	v16.4s, v7.4s, v30.4s
-	ldr	q7, [sp, #1664]
-	fmul	v30.4s, v15.4s, v15.4s
-	movi	v31.4s, #64, lsl #24
-	ldr	q27, [sp, #480]
-	str	q22, [sp, #784]
-	fmla	v5.4s, v4.4s, v6.4s
-	fadd	v4.4s, v1.4s, v14.4s
-	fadd	v1.4s, v1.4s, v7.4s
-	movi	v7.4s, #63, lsl #24
-	fmla	v0.4s, v26.4s, v3.4s
-	mov	v3.16b, v18.16b
-	fmla	v28.4s, v19.4s, v29.4s
-	fmul	v10.4s, v27.4s, v27.4s
-	mov	v22.16b, v19.16b
-	ldr	q15, [sp, #1296]
-	mov	v11.16b, v21.16b
-	mov	v14.16b, v13.16b
-	fmla	v3.4s, v19.4s, v30.4s
-	fdiv	v26.4s, v4.4s, v1.4s
-	mov	v1.16b, v20.16b
-	fmla	v7.4s, v2.4s, v23.4s
-	mov	v2.16b, v20.16b
-	fmla	v31.4s, v5.4s, v6.4s
-	fmul	v5.4s, v16.4s, v13.4s
-	mov	v6.16b, v18.16b
-	fmul	v0.4s, v0.4s, v13.4s
-	fmla	v1.4s, v28.4s, v29.4s
-	mov	v13.16b, v21.16b
-	mov	v16.16b, v20.16b
-	fmla	v2.4s, v3.4s, v30.4s
-	ldr	q4, [sp, #1664]
-	mov	v17.16b, v21.16b
-	fmla	v6.4s, v22.4s, v10.4s
-	fmul	v9.4s, v9.4s, v14.4s
-	mov	v19.16b, v18.16b
-	fmaxnm	v3.4s, v5.4s, v15.4s
-	fmaxnm	v0.4s, v0.4s, v15.4s
-	fmla	v4.4s, v7.4s, v23.4s
-	fmla	v13.4s, v1.4s, v29.4s
-	ldr	q1, [sp, #1264]
-	mov	v18.16b, v20.16b
-	fmla	v11.4s, v2.4s, v30.4s
-	ldr	q2, [sp, #528]
-	movi	v20.4s, #64, lsl #24
-	fmla	v16.4s, v6.4s, v10.4s
-	mov	v7.16b, v1.16b
-	movi	v5.4s, #64, lsl #24
-	sshr	v2.4s, v2.4s, #23
-	fminnm	v21.4s, v3.4s, v1.4s
-	mov	v3.16b, v17.16b
-	fminnm	v14.4s, v0.4s, v1.4s
-	ldr	q1, [sp, #1664]
-	fmul	v0.4s, v25.4s, v12.4s
-	movi	v28.4s, #64, lsl #24
-	fmla	v20.4s, v13.4s, v29.4s
-	fmul	v25.4s, v24.4s, v24.4s
-	scvtf	v6.4s, v2.4s
-	fmla	v3.4s, v16.4s, v10.4s
-	fmla	v1.4s, v4.4s, v23.4s
-	fmaxnm	v16.4s, v9.4s, v15.4s
-	ldr	q15, [sp, #1328]
-	stp	q24, q21, [sp, #736]
-	mov	v9.16b, v19.16b
-	ldr	q2, [sp, #544]
-	fadd	v23.4s, v21.4s, v15.4s
-	fmul	v21.4s, v26.4s, v26.4s
-	fmla	v28.4s, v11.4s, v30.4s
-	fmla	v6.4s, v31.4s, v0.4s
-	mov	v0.16b, v19.16b
-	str	q1, [sp, #896]
-	ldr	q1, [sp, #1600]
-	fmla	v5.4s, v3.4s, v10.4s
-	fmul	v3.4s, v8.4s, v8.4s
-	fminnm	v31.4s, v16.4s, v7.4s
-	mov	v16.16b, v19.16b
-	mov	v10.16b, v19.16b
-	fmul	v29.4s, v1.4s, v1.4s
-	fmla	v0.4s, v22.4s, v21.4s
-	fadd	v30.4s, v14.4s, v15.4s
-	fcvtzs	v7.4s, v23.4s
-	sshr	v23.4s, v2.4s, #23
-	mov	v24.16b, v15.16b
-	fmla	v9.4s, v22.4s, v3.4s
-	fmla	v10.4s, v22.4s, v25.4s
-	mov	v4.16b, v12.16b
-	str	q26, [sp, #768]
-	fmul	v19.4s, v27.4s, v12.4s
-	mov	v13.16b, v18.16b
-	fmla	v16.4s, v22.4s, v29.4s
-	mov	v22.16b, v0.16b
-	fcvtzs	v15.4s, v30.4s
-	ldp	q0, q2, [sp, #496]
-	str	q7, [sp, #800]
-	scvtf	v26.4s, v23.4s
-	str	q8, [sp, #176]
-	mov	v8.16b, v18.16b
-	mov	v12.16b, v31.16b
-	fmla	v13.4s, v22.4s, v21.4s
-	sshr	v30.4s, v0.4s, #23
-	mov	v0.16b, v18.16b
-	sshr	v11.4s, v2.4s, #23
-	mov	v2.16b, v18.16b
-	fadd	v18.4s, v31.4s, v24.4s
-	ldr	q31, [sp, #1536]
-	fmla	v26.4s, v5.4s, v19.4s
-	mvni	v24.4s, #126
-	fmla	v8.4s, v10.4s, v25.4s
-	fmla	v0.4s, v16.4s, v29.4s
-	scvtf	v23.4s, v11.4s
-	fmul	v5.4s, v6.4s, v31.4s
-	fmla	v2.4s, v9.4s, v3.4s
-	ldr	q10, [sp, #1296]
-	scvtf	v30.4s, v30.4s
-	fcvtzs	v18.4s, v18.4s
-	movi	v19.4s, #64, lsl #24
-	ldr	q9, [sp, #1264]
-	str	q15, [sp, #864]
-	mov	v16.16b, v0.16b
-	mvni	v0.4s, #126
-	str	q18, [sp, #832]
-	add	v1.4s, v7.4s, v0.4s
-	ldr	q7, [sp, #192]
-	fmul	v11.4s, v7.4s, v4.4s
-	ldr	q7, [sp, #384]
-	fmul	v27.4s, v7.4s, v4.4s
-	add	v7.4s, v15.4s, v0.4s
-	mov	v0.16b, v17.16b
-	ldr	q15, [sp, #1200]
-	fmla	v23.4s, v28.4s, v11.4s
-	ldr	q11, [sp, #1328]
-	fmla	v0.4s, v16.4s, v29.4s
-	scvtf	v16.4s, v1.4s
-	movi	v1.4s, #64, lsl #24
-	scvtf	v6.4s, v7.4s
-	fmaxnm	v7.4s, v5.4s, v10.4s
-	add	v5.4s, v18.4s, v24.4s
-	fmla	v30.4s, v20.4s, v27.4s
-	mov	v18.16b, v17.16b
-	ldr	q24, [sp, #1600]
-	fmla	v1.4s, v0.4s, v29.4s
-	ldr	q0, [sp, #752]
-	scvtf	v20.4s, v5.4s
-	ldr	q5, [sp, #400]
-	fsub	v6.4s, v14.4s, v6.4s
-	fmla	v18.4s, v8.4s, v25.4s
-	fsub	v0.4s, v0.4s, v16.4s
-	mov	v16.16b, v17.16b
-	ldr	q14, [sp, #1168]
-	sshr	v22.4s, v5.4s, #23
-	fmla	v17.4s, v13.4s, v21.4s
-	fmul	v24.4s, v24.4s, v4.4s
-	ldr	q13, [sp, #928]
-	fsub	v20.4s, v12.4s, v20.4s
-	ldr	q12, [sp, #1216]
-	fmla	v16.4s, v2.4s, v3.4s
-	ldr	q2, [sp, #432]
-	fmul	v27.4s, v6.4s, v14.4s
-	scvtf	v8.4s, v22.4s
-	fmul	v5.4s, v0.4s, v14.4s
-	fminnm	v0.4s, v7.4s, v9.4s
-	sshr	v2.4s, v2.4s, #23
-	movi	v7.4s, #64, lsl #24
-	mov	v6.16b, v13.16b
-	movi	v29.4s, #64, lsl #24
-	mov	v22.16b, v12.16b
-	fmul	v28.4s, v20.4s, v14.4s
-	fmla	v19.4s, v16.4s, v3.4s
-	ldr	q3, [sp, #176]
-	ldr	q20, [sp, #768]
-	scvtf	v2.4s, v2.4s
-	fmla	v6.4s, v15.4s, v5.4s
-	fmul	v16.4s, v3.4s, v4.4s
-	fadd	v3.4s, v0.4s, v11.4s
-	fmla	v7.4s, v17.4s, v21.4s
-	mov	v17.16b, v12.16b
-	fmul	v20.4s, v20.4s, v4.4s
-	mov	v21.16b, v13.16b
-	fmla	v29.4s, v18.4s, v25.4s
-	ldr	q25, [sp, #1104]
-	fmul	v18.4s, v26.4s, v31.4s
-	fmla	v2.4s, v1.4s, v24.4s
-	ldr	q1, [sp, #784]
-	mov	v26.16b, v10.16b
-	fmla	v8.4s, v19.4s, v16.4s
-	mov	v16.16b, v13.16b
-	ldr	q19, [sp, #416]
-	sshr	v1.4s, v1.4s, #23
-	fcvtzs	v3.4s, v3.4s
-	fmla	v17.4s, v6.4s, v5.4s
-	sshr	v19.4s, v19.4s, #23
-	fmul	v6.4s, v23.4s, v31.4s
-	fmla	v21.4s, v15.4s, v28.4s
-	fmla	v16.4s, v15.4s, v27.4s
-	mov	v23.16b, v25.16b
-	fmaxnm	v18.4s, v18.4s, v10.4s
-	scvtf	v1.4s, v1.4s
-	fmul	v2.4s, v2.4s, v31.4s
-	scvtf	v19.4s, v19.4s
-	str	q3, [sp, #1600]
-	fmla	v23.4s, v17.4s, v5.4s
-	fmaxnm	v6.4s, v6.4s, v10.4s
-	fmul	v17.4s, v30.4s, v31.4s
-	fmla	v22.4s, v16.4s, v27.4s
-	ldr	q16, [sp, #736]
-	fmla	v1.4s, v7.4s, v20.4s
-	mov	v7.16b, v12.16b
-	fmul	v16.4s, v16.4s, v4.4s
-	mvni	v4.4s, #126
-	fmaxnm	v17.4s, v17.4s, v10.4s
-	mov	v10.16b, v25.16b
-	fmla	v7.4s, v21.4s, v28.4s
-	mov	v21.16b, v25.16b
-	add	v24.4s, v3.4s, v4.4s
-	ldr	q3, [sp, #1136]
-	fmul	v1.4s, v1.4s, v31.4s
-	fmla	v19.4s, v29.4s, v16.4s
-	fmul	v4.4s, v8.4s, v31.4s
-	mov	v8.16b, v12.16b
-	mov	v16.16b, v3.16b
-	fmla	v21.4s, v22.4s, v27.4s
-	fminnm	v22.4s, v18.4s, v9.4s
-	scvtf	v20.4s, v24.4s
-	fminnm	v18.4s, v6.4s, v9.4s
-	movi	v24.4s, #63, lsl #24
-	fminnm	v6.4s, v17.4s, v9.4s
-	fmla	v16.4s, v23.4s, v5.4s
-	mov	v23.16b, v25.16b
-	mov	v25.16b, v3.16b
-	fsub	v0.4s, v0.4s, v20.4s
-	fadd	v20.4s, v22.4s, v11.4s
-	fmla	v23.4s, v7.4s, v28.4s
-	fmul	v7.4s, v19.4s, v31.4s
-	mov	v19.16b, v3.16b
-	fmla	v24.4s, v16.4s, v5.4s
-	fadd	v16.4s, v18.4s, v11.4s
-	fmul	v31.4s, v0.4s, v14.4s
-	fmla	v19.4s, v21.4s, v27.4s
-	fmaxnm	v21.4s, v2.4s, v26.4s
-	fcvtzs	v30.4s, v20.4s
-	fmaxnm	v0.4s, v1.4s, v26.4s
-	fmaxnm	v7.4s, v7.4s, v26.4s
-	fcvtzs	v2.4s, v16.4s
-	mov	v16.16b, v13.16b
-	ldr	q20, [sp, #1664]
-	mvni	v1.4s, #126
-	fmaxnm	v26.4s, v4.4s, v26.4s
-	fmla	v25.4s, v23.4s, v28.4s
-	fmla	v20.4s, v24.4s, v5.4s
-	movi	v24.4s, #63, lsl #24
-	fminnm	v23.4s, v21.4s, v9.4s
-	fmla	v16.4s, v15.4s, v31.4s
-	str	q30, [sp, #1536]
-	fminnm	v17.4s, v7.4s, v9.4s
-	add	v29.4s, v30.4s, v1.4s
-	add	v30.4s, v2.4s, v1.4s
-	ldr	q7, [sp, #1664]
-	fminnm	v4.4s, v0.4s, v9.4s
-	fadd	v0.4s, v6.4s, v11.4s
-	fminnm	v21.4s, v26.4s, v9.4s
-	fmla	v7.4s, v20.4s, v5.4s
-	fmla	v24.4s, v25.4s, v28.4s
-	movi	v26.4s, #63, lsl #24
-	fmla	v8.4s, v16.4s, v31.4s
-	scvtf	v20.4s, v30.4s
-	mov	v30.16b, v10.16b
-	fadd	v16.4s, v23.4s, v11.4s
-	str	q2, [sp, #1296]
-	mov	v2.16b, v10.16b
-	fcvtzs	v5.4s, v0.4s
-	scvtf	v0.4s, v29.4s
-	fadd	v25.4s, v21.4s, v11.4s
-	fadd	v29.4s, v4.4s, v11.4s
-	fmla	v26.4s, v19.4s, v27.4s
-	fadd	v19.4s, v17.4s, v11.4s
-	fmla	v30.4s, v8.4s, v31.4s
-	ldr	q8, [sp, #1664]
-	fmla	v8.4s, v24.4s, v28.4s
-	fsub	v10.4s, v22.4s, v0.4s
-	fcvtzs	v0.4s, v16.4s
-	fsub	v16.4s, v18.4s, v20.4s
-	fcvtzs	v20.4s, v25.4s
-	ldr	q25, [sp, #1664]
-	add	v9.4s, v5.4s, v1.4s
-	fcvtzs	v24.4s, v29.4s
-	fcvtzs	v22.4s, v19.4s
-	mov	v19.16b, v3.16b
-	ldr	q29, [sp, #1664]
-	fmla	v25.4s, v8.4s, v28.4s
-	mvni	v28.4s, #126
-	str	q0, [sp, #1328]
-	scvtf	v18.4s, v9.4s
-	fmla	v29.4s, v26.4s, v27.4s
-	movi	v9.4s, #63, lsl #24
-	fmla	v19.4s, v30.4s, v31.4s
-	fmul	v30.4s, v10.4s, v14.4s
-	add	v8.4s, v0.4s, v28.4s
-	add	v26.4s, v20.4s, v28.4s
-	add	v11.4s, v24.4s, v28.4s
-	shl	v20.4s, v20.4s, #23
-	fsub	v6.4s, v6.4s, v18.4s
-	add	v18.4s, v22.4s, v28.4s
-	fmul	v28.4s, v16.4s, v14.4s
-	scvtf	v16.4s, v8.4s
-	scvtf	v8.4s, v26.4s
-	ldr	q26, [sp, #1664]
-	fmla	v9.4s, v19.4s, v31.4s
-	scvtf	v19.4s, v11.4s
-	mov	v11.16b, v12.16b
-	fmla	v26.4s, v29.4s, v27.4s
-	mov	v27.16b, v13.16b
-	scvtf	v18.4s, v18.4s
-	fmul	v29.4s, v6.4s, v14.4s
-	ldr	q6, [sp, #1664]
-	fsub	v16.4s, v23.4s, v16.4s
-	mov	v23.16b, v13.16b
-	fsub	v21.4s, v21.4s, v8.4s
-	fmla	v27.4s, v15.4s, v30.4s
-	fsub	v4.4s, v4.4s, v19.4s
-	mov	v19.16b, v12.16b
-	fmla	v6.4s, v9.4s, v31.4s
-	fsub	v17.4s, v17.4s, v18.4s
-	mov	v18.16b, v13.16b
-	fmla	v23.4s, v15.4s, v28.4s
-	mov	v0.16b, v11.16b
-	mov	v10.16b, v11.16b
-	fmul	v8.4s, v16.4s, v14.4s
-	mov	v16.16b, v12.16b
-	fmul	v9.4s, v21.4s, v14.4s
-	fmla	v19.4s, v27.4s, v30.4s
-	ldr	q27, [sp, #1664]
-	fmla	v18.4s, v15.4s, v29.4s
-	mov	v21.16b, v13.16b
-	fmla	v27.4s, v6.4s, v31.4s
-	fmul	v31.4s, v4.4s, v14.4s
-	mov	v4.16b, v12.16b
-	fmla	v16.4s, v23.4s, v28.4s
-	mov	v23.16b, v13.16b
-	fmul	v6.4s, v17.4s, v14.4s
-	mov	v17.16b, v2.16b
-	fmla	v21.4s, v15.4s, v9.4s
-	fmla	v4.4s, v18.4s, v29.4s
-	mov	v18.16b, v13.16b
-	fmla	v23.4s, v15.4s, v31.4s
-	fmla	v17.4s, v19.4s, v30.4s
-	mov	v19.16b, v2.16b
-	fmla	v13.4s, v15.4s, v6.4s
-	fmla	v18.4s, v15.4s, v8.4s
-	movi	v15.4s, #63, lsl #24
-	mov	v12.16b, v23.16b
-	mov	v23.16b, v2.16b
-	fmla	v19.4s, v16.4s, v28.4s
-	fmla	v10.4s, v13.4s, v6.4s
-	mov	v13.16b, v3.16b
-	movi	v16.4s, #63, lsl #24
-	fmla	v0.4s, v18.4s, v8.4s
-	mov	v18.16b, v3.16b
-	fmla	v23.4s, v4.4s, v29.4s
-	mov	v4.16b, v11.16b
-	fmla	v11.4s, v21.4s, v9.4s
-	mov	v21.16b, v3.16b
-	fmla	v18.4s, v17.4s, v30.4s
-	movi	v17.4s, #63, lsl #24
-	mov	v1.16b, v0.16b
-	mov	v0.16b, v3.16b
-	fmla	v4.4s, v12.4s, v31.4s
-	fmla	v21.4s, v19.4s, v28.4s
-	mov	v19.16b, v2.16b
-	mov	v12.16b, v3.16b
-	fmla	v0.4s, v23.4s, v29.4s
-	mov	v23.16b, v2.16b
-	fmla	v17.4s, v18.4s, v30.4s
-	fmla	v19.4s, v11.4s, v9.4s
-	mov	v18.16b, v2.16b
-	fmla	v2.4s, v4.4s, v31.4s
-	movi	v4.4s, #63, lsl #24
-	mov	v11.16b, v3.16b
-	fmla	v23.4s, v1.4s, v8.4s
-	fmla	v18.4s, v10.4s, v6.4s
-	movi	v10.4s, #63, lsl #24
-	fmla	v13.4s, v19.4s, v9.4s
-	ldr	q19, [sp, #1664]
-	fmla	v11.4s, v2.4s, v31.4s
-	fmla	v4.4s, v21.4s, v28.4s
-	ldr	q21, [sp, #1664]
-	dup	v2.4s, w16
-	fmla	v3.4s, v23.4s, v8.4s
-	movi	v23.4s, #63, lsl #24
-	fmla	v19.4s, v17.4s, v30.4s
-	fmla	v10.4s, v0.4s, v29.4s
-	fmla	v12.4s, v18.4s, v6.4s
-	ldr	q18, [sp, #1664]
-	movi	v17.4s, #63, lsl #24
-	fmla	v15.4s, v13.4s, v9.4s
-	ldr	q0, [sp, #800]
-	fmla	v18.4s, v4.4s, v28.4s
-	ldr	q4, [sp, #1664]
-	mov	w16, #11804
-	fmla	v23.4s, v3.4s, v8.4s
-	fmla	v21.4s, v19.4s, v30.4s
-	ldr	q30, [sp, #1664]
-	fmla	v4.4s, v10.4s, v29.4s
-	ldr	q19, [sp, #1664]
-	fmla	v16.4s, v12.4s, v6.4s
-	fmla	v17.4s, v11.4s, v31.4s
-	movk	w16, #15181, lsl #16
-	fmla	v19.4s, v15.4s, v9.4s
-	fmla	v30.4s, v23.4s, v8.4s
-	ldr	q23, [sp, #1664]
-	fmla	v23.4s, v18.4s, v28.4s
-	ldr	q18, [sp, #1664]
-	ldr	q28, [sp, #1664]
-	fmla	v18.4s, v4.4s, v29.4s
-	ldr	q4, [sp, #1664]
-	fmla	v28.4s, v16.4s, v6.4s
-	ldr	q16, [sp, #1664]
-	fmla	v4.4s, v17.4s, v31.4s
-	ldr	q17, [sp, #1664]
-	fmla	v16.4s, v30.4s, v8.4s
-	ldr	q8, [sp, #1664]
-	fmla	v17.4s, v19.4s, v9.4s
-	shl	v19.4s, v0.4s, #23
-	ldr	q0, [sp, #832]
-	fmla	v8.4s, v28.4s, v6.4s
-	ldr	q28, [sp, #1664]
-	shl	v29.4s, v0.4s, #23
-	ldr	q0, [sp, #864]
-	fmla	v28.4s, v4.4s, v31.4s
-	shl	v4.4s, v5.4s, #23
-	fmul	v7.4s, v7.4s, v19.4s
-	shl	v30.4s, v0.4s, #23
-	ldr	q0, [sp, #688]
-	fmul	v17.4s, v17.4s, v20.4s
-	mov	v20.16b, v2.16b
-	fmul	v25.4s, v25.4s, v29.4s
-	shl	v6.4s, v0.4s, #23
-	ldr	q0, [sp, #1296]
-	fmul	v4.4s, v18.4s, v4.4s
-	fmul	v5.4s, v26.4s, v30.4s
-	mov	v26.16b, v2.16b
-	shl	v1.4s, v0.4s, #23
-	ldr	q0, [sp, #896]
-	fmul	v6.4s, v0.4s, v6.4s
-	ldr	q0, [sp, #1600]
-	fmul	v18.4s, v23.4s, v1.4s
-	dup	v23.4s, w16
-	mov	w16, #2621
-	shl	v3.4s, v0.4s, #23
-	ldr	q0, [sp, #1536]
-	movk	w16, #16263, lsl #16
-	shl	v1.4s, v24.4s, #23
-	dup	v24.4s, w16
-	mov	w16, #47186
-	shl	v19.4s, v0.4s, #23
-	ldr	q0, [sp, #1328]
-	movk	w16, #16718, lsl #16
-	fmul	v3.4s, v27.4s, v3.4s
-	dup	v27.4s, w16
-	fmla	v20.4s, v24.4s, v7.4s
-	mov	v7.16b, v2.16b
-	fmla	v26.4s, v24.4s, v6.4s
-	fmul	v19.4s, v21.4s, v19.4s
-	shl	v21.4s, v22.4s, #23
-	shl	v22.4s, v0.4s, #23
-	ldr	q0, [sp, #1424]
-	fmul	v28.4s, v28.4s, v1.4s
-	ldr	q1, [sp, #1360]
-	fmla	v7.4s, v24.4s, v25.4s
-	mov	v25.16b, v2.16b
-	fcmge	v6.4s, v23.4s, v0.4s
-	fmul	v16.4s, v16.4s, v22.4s
-	mov	v22.16b, v2.16b
-	fmul	v21.4s, v8.4s, v21.4s
-	fmul	v0.4s, v0.4s, v27.4s
-	fmul	v29.4s, v1.4s, v27.4s
-	fmla	v25.4s, v24.4s, v18.4s
-	mov	v18.16b, v2.16b
-	fmla	v22.4s, v24.4s, v5.4s
-	mov	v5.16b, v2.16b
-	str	q6, [sp, #1600]
-	fcmge	v6.4s, v23.4s, v1.4s
-	fmla	v18.4s, v24.4s, v4.4s
-	mov	v4.16b, v2.16b
-	str	q0, [sp, #1424]
-	fmla	v5.4s, v24.4s, v19.4s
-	mov	v19.16b, v2.16b
-	ldr	q0, [sp, #1072]
-	str	q6, [sp, #1536]
-	mov	v6.16b, v2.16b
-	fmla	v4.4s, v24.4s, v16.4s
-	fmla	v19.4s, v24.4s, v17.4s
-	ldr	q17, [sp, #1392]
-	mov	v16.16b, v2.16b
-	fcmge	v1.4s, v23.4s, v0.4s
-	fmul	v8.4s, v0.4s, v27.4s
-	ldr	q0, [sp, #1008]
-	fmla	v6.4s, v24.4s, v3.4s
-	fcmge	v3.4s, v23.4s, v17.4s
-	fmul	v30.4s, v17.4s, v27.4s
-	fmla	v16.4s, v24.4s, v21.4s
-	ldr	q21, [sp, #1232]
-	fcmge	v10.4s, v23.4s, v0.4s
-	fmul	v11.4s, v0.4s, v27.4s
-	ldr	q0, [sp, #976]
-	fmla	v2.4s, v24.4s, v28.4s
-	fmul	v31.4s, v21.4s, v27.4s
-	str	q1, [sp, #1264]
-	ldr	q1, [sp, #1040]
-	str	q3, [sp, #1328]
-	fcmge	v3.4s, v23.4s, v21.4s
-	fcmge	v12.4s, v23.4s, v0.4s
-	fmul	v13.4s, v0.4s, v27.4s
-	ldr	q0, [sp, #944]
-	fcmge	v14.4s, v23.4s, v1.4s
-	fmul	v9.4s, v1.4s, v27.4s
-	ldr	q1, [sp, #1568]
-	fcmge	v28.4s, v23.4s, v0.4s
-	fmul	v17.4s, v0.4s, v27.4s
-	str	q3, [sp, #1296]
-	ldp	q3, q21, [sp, #704]
-	fcmge	v15.4s, v23.4s, v1.4s
-	fmul	v1.4s, v1.4s, v27.4s
-	fcmge	v24.4s, v23.4s, v21.4s
-	fmul	v0.4s, v21.4s, v27.4s
-	movi	v21.2d, #0000000000000000
-	fcmge	v23.4s, v23.4s, v3.4s
-	fmul	v27.4s, v3.4s, v27.4s
-	fmaxnm	v20.4s, v20.4s, v21.4s
-	fmaxnm	v22.4s, v22.4s, v21.4s
-	fmaxnm	v7.4s, v7.4s, v21.4s
-	fmaxnm	v26.4s, v26.4s, v21.4s
-	fmaxnm	v18.4s, v18.4s, v21.4s
-	fmaxnm	v25.4s, v25.4s, v21.4s
-	fmaxnm	v3.4s, v5.4s, v21.4s
-	fmaxnm	v5.4s, v6.4s, v21.4s
-	fmaxnm	v2.4s, v2.4s, v21.4s
-	fmaxnm	v16.4s, v16.4s, v21.4s
-	fmaxnm	v19.4s, v19.4s, v21.4s
-	fmaxnm	v4.4s, v4.4s, v21.4s
-	ldr	q21, [sp, #1664]
-	ldr	q6, [sp, #1296]
-	fminnm	v20.4s, v20.4s, v21.4s
-	ldr	q21, [sp, #1664]
-	fminnm	v7.4s, v7.4s, v21.4s
-	ldr	q21, [sp, #1664]
-	fminnm	v22.4s, v22.4s, v21.4s
-	ldr	q21, [sp, #1664]
-	fminnm	v26.4s, v26.4s, v21.4s
-	ldr	q21, [sp, #1664]
-	fminnm	v25.4s, v25.4s, v21.4s
-	ldr	q21, [sp, #1664]
-	fminnm	v18.4s, v18.4s, v21.4s
-	ldr	q21, [sp, #1664]
-	fminnm	v5.4s, v5.4s, v21.4s
-	ldr	q21, [sp, #1664]
-	fminnm	v3.4s, v3.4s, v21.4s
-	ldr	q21, [sp, #1664]
-	fminnm	v2.4s, v2.4s, v21.4s
-	ldr	q21, [sp, #1664]
-	fminnm	v4.4s, v4.4s, v21.4s
-	ldr	q21, [sp, #1664]
-	bit	v3.16b, v9.16b, v14.16b
-	fminnm	v19.4s, v19.4s, v21.4s
-	ldr	q21, [sp, #1664]
-	bit	v2.16b, v27.16b, v23.16b
-	fminnm	v16.4s, v16.4s, v21.4s
-	mov	v21.16b, v6.16b
-	ldr	q6, [sp, #1328]
-	str	q3, [sp, #1392]
-	ldr	q3, [sp, #1264]
-	bsl	v21.16b, v31.16b, v22.16b
-	mov	v22.16b, v6.16b
-	ldr	q6, [sp, #1536]
-	bif	v0.16b, v16.16b, v24.16b
-	mov	v31.16b, v10.16b
-	bsl	v3.16b, v8.16b, v5.16b
-	bit	v20.16b, v29.16b, v6.16b
-	ldr	q6, [sp, #1600]
-	str	q2, [sp, #1600]
-	bsl	v22.16b, v30.16b, v7.16b
-	ldr	q7, [sp, #1424]
-	mov	v29.16b, v6.16b
-	mov	v6.16b, v12.16b
-	bsl	v31.16b, v11.16b, v25.16b
-	str	q0, [sp, #1568]
-	mov	v0.16b, v15.16b
-	ldr	q11, [sp, #1664]
-	mov	v14.16b, v21.16b
-	mov	v27.16b, v3.16b
-	bsl	v29.16b, v7.16b, v26.16b
-	bsl	v6.16b, v13.16b, v18.16b
-	mov	v25.16b, v22.16b
-	bsl	v0.16b, v1.16b, v19.16b
-	str	q6, [sp, #1360]
-	mov	v22.16b, v29.16b
-	str	q0, [sp, #1424]
-	mov	v0.16b, v28.16b
-	bsl	v0.16b, v17.16b, v4.16b
-	movi	v12.8h, #2
-	movi	v13.8h, #3
-	str	q0, [sp, #1536]
-	ldr	w16, [x18, #44]
-	cmn	w16, #3
-	b.ne	.LBB1_143
-.LBB1_137:
+	fmla	v16.4s, v3.4s, v11.4s
+	ldr	q3, [sp, #768]
+	mov	v18.16b, v10.16b
+	mov	w16, #29208
+	fdiv	v8.4s, v0.4s, v4.4s
+	fmla	v31.4s, v24.4s, v30.4s
+	fmul	v24.4s, v6.4s, v12.4s
+	ldr	q6, [sp, #528]
+	fmla	v19.4s, v9.4s, v22.4s
+	sshr	v3.4s, v3.4s, #23
+	movk	w16, #16177, lsl #16
+	fsub	v2.4s, v21.4s, v2.4s
 	mov	v0.16b, v25.16b
-	mov	v1.16b, v14.16b
-	mov	v2.16b, v20.16b
-	mov	v3.16b, v22.16b
-	b	.LBB1_146
-.LBB1_138:
+	fmul	v10.4s, v6.4s, v20.4s
+	movi	v6.4s, #64, lsl #24
+	dup	v14.4s, w16
+	fsub	v1.4s, v26.4s, v1.4s
+	mov	w16, #2913
+	scvtf	v3.4s, v3.4s
+	fmla	v0.4s, v19.4s, v22.4s
+	movk	w16, #15030, lsl #16
+	str	q7, [sp, #752]
+	fmla	v17.4s, v5.4s, v23.4s
+	ldr	q26, [sp, #1312]
+	dup	v23.4s, w16
+	fmla	v6.4s, v31.4s, v30.4s
+	mov	w16, #3329
+	fmul	v7.4s, v2.4s, v14.4s
+	mov	v2.16b, v18.16b
+	movk	w16, #14672, lsl #16
+	fmaxnm	v5.4s, v24.4s, v26.4s
+	fmul	v19.4s, v1.4s, v14.4s
+	fmla	v3.4s, v15.4s, v10.4s
+	movi	v21.4s, #64, lsl #24
+	str	q23, [sp, #1376]
+	fmul	v1.4s, v28.4s, v28.4s
+	fmul	v16.4s, v16.4s, v12.4s
+	fmla	v2.4s, v0.4s, v22.4s
+	mov	v0.16b, v23.16b
+	mov	v24.16b, v29.16b
+	fminnm	v5.4s, v5.4s, v27.4s
+	mov	v30.16b, v25.16b
+	mov	v31.16b, v29.16b
+	stp	q8, q6, [sp, #512]
+	dup	v6.4s, w16
+	mov	w16, #34953
+	movk	w16, #15368, lsl #16
+	fmla	v24.4s, v9.4s, v1.4s
+	fmaxnm	v16.4s, v16.4s, v26.4s
+	dup	v15.4s, w16
+	fmla	v21.4s, v2.4s, v22.4s
+	fmul	v2.4s, v3.4s, v12.4s
+	fmla	v0.4s, v6.4s, v19.4s
+	str	q6, [sp, #1264]
+	fmla	v23.4s, v6.4s, v7.4s
+	ldr	q6, [sp, #1344]
+	mov	w16, #43691
+	stp	q25, q9, [sp, #864]
+	mov	v3.16b, v15.16b
+	mov	v22.16b, v15.16b
+	movk	w16, #15658, lsl #16
+	fmaxnm	v2.4s, v2.4s, v26.4s
+	dup	v10.4s, w16
+	fmla	v30.4s, v24.4s, v1.4s
+	mov	v11.16b, v26.16b
+	fminnm	v26.4s, v16.4s, v27.4s
+	mov	v16.16b, v18.16b
+	fmla	v3.4s, v0.4s, v19.4s
+	fadd	v0.4s, v5.4s, v6.4s
+	fmla	v22.4s, v23.4s, v7.4s
+	fmul	v23.4s, v8.4s, v8.4s
+	mov	v24.16b, v10.16b
+	movi	v8.4s, #64, lsl #24
+	fminnm	v29.4s, v2.4s, v27.4s
+	mov	v2.16b, v27.16b
+	fmla	v16.4s, v30.4s, v1.4s
+	mov	w16, #43691
+	str	q10, [sp, #1184]
+	fcvtzs	v4.4s, v0.4s
+	ldr	q0, [sp, #592]
+	fmla	v24.4s, v3.4s, v19.4s
+	fmla	v31.4s, v9.4s, v23.4s
+	fmul	v3.4s, v17.4s, v12.4s
+	movk	w16, #15914, lsl #16
+	sshr	v0.4s, v0.4s, #23
+	dup	v17.4s, w16
+	fmla	v8.4s, v16.4s, v1.4s
+	mov	v1.16b, v25.16b
+	fmla	v10.4s, v22.4s, v7.4s
+	fadd	v25.4s, v29.4s, v6.4s
+	str	q4, [sp, #768]
+	mov	v30.16b, v2.16b
+	mov	w16, #44774
+	scvtf	v9.4s, v0.4s
+	ldr	q0, [sp, #496]
+	mov	v22.16b, v17.16b
+	fmla	v1.4s, v31.4s, v23.4s
+	mov	v31.16b, v18.16b
+	str	q29, [sp, #464]
+	fmul	v27.4s, v0.4s, v20.4s
+	mvni	v0.4s, #126
+	str	q17, [sp, #1232]
+	fmla	v22.4s, v24.4s, v19.4s
+	movk	w16, #15653, lsl #16
+	str	q15, [sp, #1280]
+	add	v0.4s, v4.4s, v0.4s
+	fmaxnm	v4.4s, v3.4s, v11.4s
+	fadd	v3.4s, v26.4s, v6.4s
+	fmla	v9.4s, v21.4s, v27.4s
+	mov	v27.16b, v6.16b
+	ldr	q6, [sp, #784]
+	fmla	v31.4s, v1.4s, v23.4s
+	ldr	q1, [sp, #896]
+	scvtf	v0.4s, v0.4s
+	sshr	v24.4s, v6.4s, #23
+	mov	v6.16b, v20.16b
+	fminnm	v29.4s, v4.4s, v2.4s
+	ldr	q2, [sp, #720]
+	fcvtzs	v16.4s, v3.4s
+	mov	v4.16b, v17.16b
+	mvni	v17.4s, #126
+	fmul	v20.4s, v1.4s, v20.4s
+	sshr	v3.4s, v2.4s, #23
+	fcvtzs	v2.4s, v25.4s
+	mov	v1.16b, v6.16b
+	fsub	v18.4s, v5.4s, v0.4s
+	ldr	q0, [sp, #736]
+	scvtf	v21.4s, v24.4s
+	fmla	v4.4s, v10.4s, v7.4s
+	add	v10.4s, v16.4s, v17.4s
+	fmul	v24.4s, v28.4s, v6.4s
+	sshr	v0.4s, v0.4s, #23
+	scvtf	v3.4s, v3.4s
+	fmul	v6.4s, v9.4s, v12.4s
+	str	q2, [sp, #592]
+	fadd	v28.4s, v29.4s, v27.4s
+	add	v17.4s, v2.4s, v17.4s
+	str	q16, [sp, #784]
+	mov	v9.16b, v1.16b
+	scvtf	v25.4s, v0.4s
+	ldp	q2, q0, [sp, #544]
+	movi	v16.4s, #64, lsl #24
+	fmla	v21.4s, v2.4s, v20.4s
+	fmul	v20.4s, v18.4s, v14.4s
+	scvtf	v18.4s, v10.4s
+	fmul	v5.4s, v0.4s, v1.4s
+	movi	v0.4s, #63, lsl #24
+	movi	v1.4s, #63, lsl #24
+	fmla	v3.4s, v8.4s, v24.4s
+	fcvtzs	v24.4s, v28.4s
+	fmaxnm	v6.4s, v6.4s, v11.4s
+	ldr	q2, [sp, #528]
+	mvni	v8.4s, #126
+	fmla	v16.4s, v31.4s, v23.4s
+	fsub	v18.4s, v26.4s, v18.4s
+	mov	v23.16b, v13.16b
+	ldr	q28, [sp, #1264]
+	fmla	v0.4s, v22.4s, v19.4s
+	ldr	q22, [sp, #1376]
+	fmla	v25.4s, v2.4s, v5.4s
+	fmla	v1.4s, v4.4s, v7.4s
+	ldr	q5, [sp, #576]
+	str	q21, [sp, #896]
+	mov	v4.16b, v22.16b
+	str	q24, [sp, #720]
+	scvtf	v2.4s, v17.4s
+	sshr	v21.4s, v5.4s, #23
+	fminnm	v5.4s, v6.4s, v30.4s
+	add	v6.4s, v24.4s, v8.4s
+	mov	v24.16b, v13.16b
+	fmul	v3.4s, v3.4s, v12.4s
+	fmla	v23.4s, v0.4s, v19.4s
+	fmla	v4.4s, v28.4s, v20.4s
+	ldr	q17, [sp, #464]
+	mov	v0.16b, v15.16b
+	fmul	v26.4s, v18.4s, v14.4s
+	mov	v18.16b, v13.16b
+	ldr	q10, [sp, #1184]
+	fmla	v24.4s, v1.4s, v7.4s
+	fsub	v2.4s, v17.4s, v2.4s
+	mov	v17.16b, v13.16b
+	fmaxnm	v3.4s, v3.4s, v11.4s
+	scvtf	v1.4s, v21.4s
+	mov	v31.16b, v14.16b
+	fmla	v0.4s, v4.4s, v20.4s
+	scvtf	v4.4s, v6.4s
+	ldr	q6, [sp, #512]
+	fmla	v18.4s, v23.4s, v19.4s
+	fadd	v21.4s, v5.4s, v27.4s
+	movi	v23.4s, #63, lsl #24
+	fmul	v6.4s, v6.4s, v9.4s
+	fmla	v17.4s, v24.4s, v7.4s
+	mov	v7.16b, v10.16b
+	mov	v9.16b, v22.16b
+	str	q31, [sp, #1088]
+	str	q18, [sp, #736]
+	fsub	v18.4s, v29.4s, v4.4s
+	fmul	v4.4s, v2.4s, v14.4s
+	fminnm	v2.4s, v3.4s, v30.4s
+	mov	v14.16b, v30.16b
+	ldr	q30, [sp, #1232]
+	fmla	v7.4s, v0.4s, v20.4s
+	mov	v0.16b, v22.16b
+	fmla	v1.4s, v16.4s, v6.4s
+	mov	v16.16b, v30.16b
+	fcvtzs	v21.4s, v21.4s
+	mov	v3.16b, v12.16b
+	fmul	v6.4s, v25.4s, v12.4s
+	mov	v12.16b, v9.16b
+	fmul	v19.4s, v18.4s, v31.4s
+	fmla	v0.4s, v28.4s, v26.4s
+	str	q17, [sp, #496]
+	mov	v17.16b, v9.16b
+	fmla	v16.4s, v7.4s, v20.4s
+	mov	v7.16b, v15.16b
+	fadd	v18.4s, v2.4s, v27.4s
+	str	q21, [sp, #528]
+	add	v21.4s, v21.4s, v8.4s
+	mov	v24.16b, v12.16b
+	fmaxnm	v6.4s, v6.4s, v11.4s
+	mov	v22.16b, v28.16b
+	fmla	v17.4s, v28.4s, v4.4s
+	fmla	v7.4s, v0.4s, v26.4s
+	ldr	q0, [sp, #624]
+	mov	v25.16b, v15.16b
+	fmla	v24.4s, v28.4s, v19.4s
+	scvtf	v21.4s, v21.4s
+	mov	v28.16b, v10.16b
+	fmul	v0.4s, v0.4s, v3.4s
+	fcvtzs	v29.4s, v18.4s
+	mvni	v9.4s, #126
+	fminnm	v18.4s, v6.4s, v14.4s
+	fmul	v1.4s, v1.4s, v3.4s
+	mov	v6.16b, v15.16b
+	fmla	v28.4s, v7.4s, v26.4s
+	fmla	v25.4s, v17.4s, v4.4s
+	mov	v7.16b, v10.16b
+	fsub	v5.4s, v5.4s, v21.4s
+	mov	v21.16b, v30.16b
+	fmla	v23.4s, v16.4s, v20.4s
+	fmaxnm	v0.4s, v0.4s, v11.4s
+	mov	v8.16b, v3.16b
+	fmla	v6.4s, v24.4s, v19.4s
+	add	v24.4s, v29.4s, v9.4s
+	mov	v3.16b, v27.16b
+	fmaxnm	v1.4s, v1.4s, v11.4s
+	fmla	v21.4s, v28.4s, v26.4s
+	mov	v28.16b, v13.16b
+	str	q29, [sp, #512]
+	fmla	v7.4s, v25.4s, v4.4s
+	movi	v29.4s, #63, lsl #24
+	fmul	v25.4s, v5.4s, v31.4s
+	fminnm	v16.4s, v0.4s, v14.4s
+	fadd	v0.4s, v18.4s, v27.4s
+	mov	v5.16b, v10.16b
+	mov	v17.16b, v10.16b
+	fmla	v28.4s, v23.4s, v20.4s
+	scvtf	v23.4s, v24.4s
+	ldr	q24, [sp, #896]
+	mov	v9.16b, v13.16b
+	str	q14, [sp, #976]
+	fmla	v5.4s, v6.4s, v19.4s
+	fminnm	v6.4s, v1.4s, v14.4s
+	mov	v1.16b, v30.16b
+	fcvtzs	v10.4s, v0.4s
+	fadd	v0.4s, v16.4s, v3.4s
+	fmul	v27.4s, v24.4s, v8.4s
+	fmla	v29.4s, v21.4s, v26.4s
+	mov	v21.16b, v30.16b
+	fmla	v9.4s, v28.4s, v20.4s
+	fmla	v1.4s, v7.4s, v4.4s
+	mov	v7.16b, v12.16b
+	fsub	v2.4s, v2.4s, v23.4s
+	movi	v23.4s, #63, lsl #24
+	mov	v24.16b, v30.16b
+	fadd	v30.4s, v6.4s, v3.4s
+	fcvtzs	v28.4s, v0.4s
+	mvni	v0.4s, #126
+	fmla	v21.4s, v5.4s, v19.4s
+	fmaxnm	v5.4s, v27.4s, v11.4s
+	mov	v27.16b, v13.16b
+	fmla	v7.4s, v22.4s, v25.4s
+	mov	v8.16b, v3.16b
+	fmul	v3.4s, v2.4s, v31.4s
+	mov	v2.16b, v15.16b
+	add	v20.4s, v10.4s, v0.4s
+	fmla	v23.4s, v1.4s, v4.4s
+	fcvtzs	v30.4s, v30.4s
+	fmla	v27.4s, v29.4s, v26.4s
+	mov	v29.16b, v12.16b
+	str	q28, [sp, #896]
+	fmla	v2.4s, v7.4s, v25.4s
+	movi	v7.4s, #63, lsl #24
+	fminnm	v5.4s, v5.4s, v14.4s
+	scvtf	v1.4s, v20.4s
+	mov	v20.16b, v13.16b
+	add	v28.4s, v28.4s, v0.4s
+	fmla	v29.4s, v22.4s, v3.4s
+	stp	q10, q30, [sp, #560]
+	mov	v11.16b, v22.16b
+	str	q9, [sp, #624]
+	movi	v9.4s, #63, lsl #24
+	fmla	v20.4s, v27.4s, v26.4s
+	mov	v26.16b, v17.16b
+	add	v27.4s, v30.4s, v0.4s
+	fsub	v1.4s, v18.4s, v1.4s
+	fmla	v7.4s, v21.4s, v19.4s
+	scvtf	v21.4s, v28.4s
+	fadd	v18.4s, v5.4s, v8.4s
+	movi	v30.4s, #63, lsl #24
+	mov	v8.16b, v15.16b
+	fmla	v26.4s, v2.4s, v25.4s
+	mov	v2.16b, v13.16b
+	scvtf	v28.4s, v27.4s
+	mov	v10.16b, v12.16b
+	fmul	v27.4s, v1.4s, v31.4s
+	mov	v1.16b, v17.16b
+	str	q20, [sp, #544]
+	fmla	v2.4s, v23.4s, v4.4s
+	mov	v23.16b, v15.16b
+	fsub	v6.4s, v6.4s, v28.4s
+	fmla	v23.4s, v29.4s, v3.4s
+	mov	v29.16b, v24.16b
+	fmla	v29.4s, v26.4s, v25.4s
+	mov	v26.16b, v13.16b
+	fmla	v1.4s, v23.4s, v3.4s
+	mov	v23.16b, v13.16b
+	fmla	v26.4s, v2.4s, v4.4s
+	ldr	q4, [sp, #752]
+	fsub	v2.4s, v16.4s, v21.4s
+	fmla	v30.4s, v29.4s, v25.4s
+	mov	v29.16b, v24.16b
+	fmla	v23.4s, v7.4s, v19.4s
+	shl	v16.4s, v4.4s, #23
+	fcvtzs	v4.4s, v18.4s
+	ldr	q18, [sp, #496]
+	mov	v7.16b, v12.16b
+	fmla	v29.4s, v1.4s, v3.4s
+	mov	v1.16b, v13.16b
+	fmul	v16.4s, v18.4s, v16.4s
+	dup	v18.4s, w16
+	mov	w16, #33681
+	movk	w16, #15774, lsl #16
+	fmla	v7.4s, v22.4s, v27.4s
+	add	v28.4s, v4.4s, v0.4s
+	dup	v21.4s, w16
+	ldr	q0, [sp, #1248]
+	fmul	v22.4s, v6.4s, v31.4s
+	fmla	v1.4s, v30.4s, v25.4s
+	str	q4, [sp, #752]
+	mov	v4.16b, v13.16b
+	fcmge	v6.4s, v18.4s, v0.4s
+	scvtf	v28.4s, v28.4s
+	fmla	v9.4s, v29.4s, v3.4s
+	fmul	v30.4s, v0.4s, v21.4s
+	ldr	q0, [sp, #592]
+	fmla	v8.4s, v7.4s, v27.4s
+	fmla	v4.4s, v23.4s, v19.4s
+	ldr	q23, [sp, #1024]
+	mov	v19.16b, v17.16b
+	shl	v7.4s, v0.4s, #23
+	mov	v0.16b, v13.16b
+	fmla	v10.4s, v11.4s, v22.4s
+	mov	v14.16b, v6.16b
+	ldr	q6, [sp, #528]
+	movi	v29.4s, #63, lsl #24
+	fmla	v19.4s, v8.4s, v27.4s
+	mov	w16, #21845
+	fmla	v0.4s, v1.4s, v25.4s
+	shl	v6.4s, v6.4s, #23
+	fsub	v1.4s, v5.4s, v28.4s
+	bsl	v14.16b, v30.16b, v16.16b
+	fmul	v16.4s, v2.4s, v31.4s
+	fcmge	v2.4s, v18.4s, v23.4s
+	fmul	v5.4s, v26.4s, v7.4s
+	fmul	v23.4s, v23.4s, v21.4s
+	mov	v26.16b, v13.16b
+	mov	v7.16b, v15.16b
+	mov	v28.16b, v24.16b
+	movk	w16, #16085, lsl #16
+	fmul	v0.4s, v0.4s, v6.4s
+	ldr	q6, [sp, #1616]
+	fmul	v25.4s, v1.4s, v31.4s
+	mov	v20.16b, v2.16b
+	fmla	v26.4s, v9.4s, v3.4s
+	mov	v9.16b, v17.16b
+	fcmge	v1.4s, v18.4s, v6.4s
+	fmul	v6.4s, v6.4s, v21.4s
+	fmla	v7.4s, v10.4s, v22.4s
+	fmla	v28.4s, v19.4s, v27.4s
+	mov	v19.16b, v12.16b
+	movi	v10.4s, #63, lsl #24
+	bsl	v20.16b, v23.16b, v5.16b
+	mov	v5.16b, v13.16b
+	mov	v23.16b, v17.16b
+	mov	v8.16b, v9.16b
+	str	q14, [sp, #1248]
+	mov	v31.16b, v1.16b
+	fmla	v19.4s, v11.4s, v16.4s
+	mov	v1.16b, v15.16b
+	fmla	v5.4s, v26.4s, v3.4s
+	mov	v3.16b, v12.16b
+	fmla	v23.4s, v7.4s, v22.4s
+	mov	v7.16b, v24.16b
+	fmla	v29.4s, v28.4s, v27.4s
+	mov	v12.16b, v20.16b
+	bsl	v31.16b, v6.16b, v0.16b
+	ldr	q0, [sp, #512]
+	mov	v6.16b, v15.16b
+	fmla	v3.4s, v11.4s, v25.4s
+	fmla	v1.4s, v19.4s, v16.4s
+	shl	v0.4s, v0.4s, #23
+	fmla	v7.4s, v23.4s, v22.4s
+	ldp	q2, q11, [x27, #144]
+	str	q31, [sp, #528]
+	fmul	v5.4s, v5.4s, v0.4s
+	ldr	q0, [sp, #720]
+	fmla	v6.4s, v3.4s, v25.4s
+	mov	v3.16b, v13.16b
+	fmla	v8.4s, v1.4s, v16.4s
+	dup	v28.4s, v2.s[3]
+	shl	v23.4s, v0.4s, #23
+	ldr	q0, [sp, #1584]
+	fmla	v10.4s, v7.4s, v22.4s
+	fmla	v3.4s, v29.4s, v27.4s
+	fcmge	v29.4s, v18.4s, v0.4s
+	fmul	v30.4s, v0.4s, v21.4s
+	fmul	v1.4s, v4.4s, v23.4s
+	ldr	q4, [sp, #1472]
+	fmla	v9.4s, v6.4s, v25.4s
+	mov	v19.16b, v28.16b
+	mov	v17.16b, v28.16b
+	mov	v26.16b, v28.16b
+	fcmge	v6.4s, v18.4s, v4.4s
+	fmla	v28.4s, v31.4s, v2.s[2]
+	mov	v31.16b, v13.16b
+	mov	v15.16b, v29.16b
+	fmul	v23.4s, v4.4s, v21.4s
+	ldr	q0, [sp, #560]
+	ldr	q4, [sp, #1120]
+	fmla	v31.4s, v3.4s, v27.4s
+	ldr	q3, [sp, #800]
+	bsl	v15.16b, v30.16b, v5.16b
+	mov	v5.16b, v24.16b
+	mov	v29.16b, v6.16b
+	movi	v30.4s, #63, lsl #24
+	shl	v3.4s, v3.4s, #23
+	mov	v6.16b, v13.16b
+	fmla	v24.4s, v8.4s, v16.4s
+	fcmge	v27.4s, v18.4s, v4.4s
+	fmul	v8.4s, v4.4s, v21.4s
+	fmla	v5.4s, v9.4s, v25.4s
+	bsl	v29.16b, v23.16b, v1.16b
+	shl	v1.4s, v0.4s, #23
+	ldr	q0, [sp, #736]
+	fmla	v6.4s, v10.4s, v22.4s
+	fmla	v28.4s, v20.4s, v2.s[1]
+	movi	v23.4s, #63, lsl #24
+	fmla	v26.4s, v15.4s, v2.s[2]
+	str	q15, [sp, #1584]
+	fmul	v3.4s, v0.4s, v3.4s
+	ldp	q4, q0, [sp, #768]
+	fmla	v30.4s, v5.4s, v25.4s
+	fmul	v5.4s, v31.4s, v1.4s
+	ldr	q1, [sp, #1648]
+	fmla	v28.4s, v14.4s, v2.s[0]
+	movi	v14.2d, #0000000000000000
+	fcmge	v9.4s, v18.4s, v1.4s
+	fmul	v10.4s, v1.4s, v21.4s
+	mov	v1.16b, v13.16b
+	shl	v31.4s, v0.4s, #23
+	bsl	v27.16b, v8.16b, v3.16b
+	mov	v3.16b, v13.16b
+	movi	v0.2d, #0000000000000000
+	fmla	v23.4s, v24.4s, v16.4s
+	fmla	v26.4s, v29.4s, v2.s[1]
+	fmla	v1.4s, v6.4s, v22.4s
+	shl	v6.4s, v4.4s, #23
+	ldr	q4, [sp, #544]
+	fmla	v3.4s, v30.4s, v25.4s
+	bsl	v9.16b, v10.16b, v5.16b
+	mov	v22.16b, v13.16b
+	fmul	v30.4s, v4.4s, v31.4s
+	ldr	q4, [sp, #960]
+	fmaxnm	v28.4s, v28.4s, v0.4s
+	fmla	v26.4s, v27.4s, v2.s[0]
+	ldr	q0, [sp, #752]
+	fcmge	v31.4s, v18.4s, v4.4s
+	fmul	v8.4s, v4.4s, v21.4s
+	ldr	q4, [sp, #624]
+	fmla	v17.4s, v9.4s, v2.s[2]
+	fmla	v22.4s, v3.4s, v25.4s
+	shl	v25.4s, v0.4s, #23
+	fmul	v24.4s, v4.4s, v6.4s
+	ldr	q4, [sp, #1152]
+	ldr	q0, [sp, #896]
+	fminnm	v20.4s, v28.4s, v13.4s
+	fcmge	v7.4s, v18.4s, v4.4s
+	fmul	v5.4s, v4.4s, v21.4s
+	ldr	q4, [sp, #576]
+	mov	v28.16b, v31.16b
+	shl	v6.4s, v4.4s, #23
+	mov	v4.16b, v13.16b
+	str	q20, [sp, #1120]
+	bsl	v28.16b, v8.16b, v30.16b
+	mov	v30.16b, v7.16b
+	fmaxnm	v7.4s, v26.4s, v14.4s
+	ldp	q8, q10, [sp, #832]
+	fmul	v1.4s, v1.4s, v6.4s
+	ldr	q6, [sp, #1408]
+	fmla	v4.4s, v23.4s, v16.4s
+	fmul	v23.4s, v22.4s, v25.4s
+	bsl	v30.16b, v5.16b, v24.16b
+	fcmge	v5.4s, v18.4s, v6.4s
+	fmaxnm	v3.4s, v20.4s, v8.4s
+	ldr	q20, [sp, #1440]
+	fmla	v17.4s, v28.4s, v2.s[1]
+	mov	v31.16b, v28.16b
+	str	q28, [sp, #1472]
+	mov	v28.16b, v13.16b
+	fmul	v6.4s, v6.4s, v21.4s
+	fcmge	v24.4s, v18.4s, v20.4s
+	fmul	v26.4s, v20.4s, v21.4s
+	fminnm	v7.4s, v7.4s, v13.4s
+	ldr	q20, [sp, #816]
+	mov	v25.16b, v5.16b
+	add	v22.4s, v3.4s, v10.4s
+	str	q30, [sp, #1616]
+	fmla	v28.4s, v4.4s, v16.4s
+	mvni	v4.4s, #127, msl #16
+	fmla	v17.4s, v30.4s, v2.s[0]
+	mov	v16.16b, v24.16b
+	bsl	v25.16b, v6.16b, v1.16b
+	ldr	q6, [sp, #992]
+	shl	v1.4s, v0.4s, #23
+	and	v4.16b, v22.16b, v4.16b
+	str	q7, [sp, #1408]
+	sshr	v22.4s, v22.4s, #23
+	fcmge	v5.4s, v18.4s, v6.4s
+	bsl	v16.16b, v26.16b, v23.16b
+	fmul	v6.4s, v6.4s, v21.4s
+	fmul	v1.4s, v28.4s, v1.4s
+	fmaxnm	v0.4s, v17.4s, v14.4s
+	movi	v26.2d, #0000000000000000
+	sub	v3.4s, v3.4s, v4.4s
+	fmla	v19.4s, v25.4s, v2.s[2]
+	fmaxnm	v4.4s, v7.4s, v8.4s
+	ldr	q21, [sp, #528]
+	mov	v14.16b, v12.16b
+	mov	v23.16b, v5.16b
+	mov	v18.16b, v16.16b
+	str	q16, [sp, #736]
+	fadd	v7.4s, v3.4s, v20.4s
+	fadd	v3.4s, v3.4s, v13.4s
+	fmla	v19.4s, v16.4s, v2.s[1]
+	add	v5.4s, v4.4s, v10.4s
+	mvni	v16.4s, #127, msl #16
+	bsl	v23.16b, v6.16b, v1.16b
+	fminnm	v1.4s, v0.4s, v13.4s
+	and	v0.16b, v5.16b, v16.16b
+	fdiv	v24.4s, v7.4s, v3.4s
+	str	q5, [sp, #784]
+	dup	v3.4s, v11.s[3]
+	fmla	v19.4s, v23.4s, v2.s[0]
+	fmaxnm	v5.4s, v1.4s, v8.4s
+	str	q1, [sp, #1440]
+	sub	v2.4s, v4.4s, v0.4s
+	mov	v4.16b, v3.16b
+	mov	v0.16b, v3.16b
+	mov	v1.16b, v3.16b
+	fmla	v3.4s, v21.4s, v11.s[2]
+	fadd	v7.4s, v2.4s, v20.4s
+	fadd	v2.4s, v2.4s, v13.4s
+	add	v17.4s, v5.4s, v10.4s
+	fmaxnm	v6.4s, v19.4s, v26.4s
+	fmla	v1.4s, v15.4s, v11.s[2]
+	mov	v15.16b, v20.16b
+	fmla	v0.4s, v9.4s, v11.s[2]
+	fmla	v4.4s, v25.4s, v11.s[2]
+	fmla	v3.4s, v12.4s, v11.s[1]
+	mvni	v12.4s, #127, msl #16
+	fdiv	v2.4s, v7.4s, v2.4s
+	ldr	q7, [sp, #1248]
+	fminnm	v6.4s, v6.4s, v13.4s
+	fmla	v1.4s, v29.4s, v11.s[1]
+	fmla	v0.4s, v31.4s, v11.s[1]
+	fmla	v4.4s, v18.4s, v11.s[1]
+	fmla	v3.4s, v7.4s, v11.s[0]
+	str	q6, [sp, #1152]
+	fmla	v1.4s, v27.4s, v11.s[0]
+	fmla	v0.4s, v30.4s, v11.s[0]
+	ldr	q30, [sp, #944]
+	fmla	v4.4s, v23.4s, v11.s[0]
+	fmaxnm	v3.4s, v3.4s, v26.4s
+	ldp	q28, q26, [sp, #864]
+	mov	v11.16b, v23.16b
+	movi	v23.4s, #64, lsl #24
+	fminnm	v3.4s, v3.4s, v13.4s
+	str	q2, [sp, #576]
+	and	v2.16b, v17.16b, v16.16b
+	movi	v16.2d, #0000000000000000
+	str	q3, [sp, #1024]
+	fmaxnm	v3.4s, v3.4s, v8.4s
+	sub	v2.4s, v5.4s, v2.4s
+	fmaxnm	v5.4s, v6.4s, v8.4s
+	fmaxnm	v1.4s, v1.4s, v16.4s
+	fadd	v6.4s, v2.4s, v20.4s
+	fadd	v2.4s, v2.4s, v13.4s
+	mov	v20.16b, v29.16b
+	add	v7.4s, v5.4s, v10.4s
+	ldr	q29, [sp, #1056]
+	fdiv	v2.4s, v6.4s, v2.4s
+	stp	q17, q7, [sp, #752]
+	fmul	v6.4s, v24.4s, v24.4s
+	str	q2, [sp, #592]
+	and	v2.16b, v7.16b, v12.16b
+	add	v7.4s, v3.4s, v10.4s
+	sub	v2.4s, v5.4s, v2.4s
+	fadd	v5.4s, v2.4s, v15.4s
+	fadd	v2.4s, v2.4s, v13.4s
+	fdiv	v2.4s, v5.4s, v2.4s
+	fminnm	v5.4s, v1.4s, v13.4s
+	mov	v1.16b, v29.16b
+	fmla	v1.4s, v26.4s, v6.4s
+	str	q5, [sp, #992]
+	fmaxnm	v5.4s, v5.4s, v8.4s
+	add	v18.4s, v5.4s, v10.4s
+	and	v19.16b, v18.16b, v12.16b
+	stp	q7, q18, [sp, #544]
+	str	q2, [sp, #480]
+	and	v2.16b, v7.16b, v12.16b
+	ldr	q12, [sp, #912]
+	sub	v5.4s, v5.4s, v19.4s
+	sub	v2.4s, v3.4s, v2.4s
+	mov	v3.16b, v28.16b
+	fadd	v18.4s, v5.4s, v15.4s
+	fadd	v5.4s, v5.4s, v13.4s
+	fmla	v3.4s, v1.4s, v6.4s
+	fmaxnm	v1.4s, v0.4s, v16.4s
+	fadd	v7.4s, v2.4s, v15.4s
+	fadd	v2.4s, v2.4s, v13.4s
+	ldr	q0, [x27, #176]
+	mov	v16.16b, v30.16b
+	dup	v17.4s, v0.s[3]
+	fminnm	v31.4s, v1.4s, v13.4s
+	fmla	v16.4s, v3.4s, v6.4s
+	fdiv	v1.4s, v7.4s, v2.4s
+	mov	v3.16b, v17.16b
+	mov	v2.16b, v17.16b
+	fmaxnm	v19.4s, v31.4s, v8.4s
+	fmla	v23.4s, v16.4s, v6.4s
+	scvtf	v6.4s, v22.4s
+	fmul	v16.4s, v24.4s, v12.4s
+	mvni	v24.4s, #127, msl #16
+	fmla	v2.4s, v9.4s, v0.s[2]
+	fmla	v3.4s, v25.4s, v0.s[2]
+	str	q31, [sp, #960]
+	add	v22.4s, v19.4s, v10.4s
+	fmla	v6.4s, v23.4s, v16.4s
+	mvni	v16.4s, #127, msl #16
+	str	q22, [sp, #528]
+	str	q1, [sp, #464]
+	mov	v1.16b, v17.16b
+	fmla	v17.4s, v21.4s, v0.s[2]
+	movi	v21.2d, #0000000000000000
+	ldr	q31, [sp, #464]
+	fmla	v17.4s, v14.4s, v0.s[1]
+	mvni	v14.4s, #127, msl #16
+	fmaxnm	v4.4s, v4.4s, v21.4s
+	fminnm	v7.4s, v4.4s, v13.4s
+	ldr	q4, [sp, #1248]
+	fmla	v17.4s, v4.4s, v0.s[0]
+	fdiv	v4.4s, v18.4s, v5.4s
+	dup	v18.4s, w16
+	ldr	q5, [sp, #1584]
+	mov	w16, #18350
+	str	q7, [sp, #896]
+	movk	w16, #48481, lsl #16
+	str	q18, [sp, #1648]
+	fmul	v6.4s, v6.4s, v18.4s
+	fmla	v1.4s, v5.4s, v0.s[2]
+	fmaxnm	v5.4s, v7.4s, v8.4s
+	fmaxnm	v17.4s, v17.4s, v21.4s
+	fmla	v1.4s, v20.4s, v0.s[1]
+	fminnm	v7.4s, v17.4s, v13.4s
+	ldr	q17, [sp, #1312]
+	fmaxnm	v6.4s, v6.4s, v17.4s
+	fmla	v1.4s, v27.4s, v0.s[0]
+	str	q7, [sp, #1248]
+	str	q4, [sp, #496]
+	and	v4.16b, v22.16b, v16.16b
+	fmaxnm	v1.4s, v1.4s, v21.4s
+	sub	v4.4s, v19.4s, v4.4s
+	add	v19.4s, v5.4s, v10.4s
+	fadd	v18.4s, v4.4s, v15.4s
+	fadd	v4.4s, v4.4s, v13.4s
+	and	v17.16b, v19.16b, v16.16b
+	str	q19, [sp, #512]
+	fminnm	v19.4s, v1.4s, v13.4s
+	sub	v27.4s, v5.4s, v17.4s
+	fmaxnm	v5.4s, v7.4s, v8.4s
+	ldr	q7, [sp, #1344]
+	fdiv	v4.4s, v18.4s, v4.4s
+	str	q19, [sp, #800]
+	fadd	v17.4s, v27.4s, v13.4s
+	str	q4, [sp, #1584]
+	ldr	q4, [sp, #976]
+	fminnm	v4.4s, v6.4s, v4.4s
+	ldr	q6, [sp, #1472]
+	fmla	v2.4s, v6.4s, v0.s[1]
+	fadd	v6.4s, v27.4s, v15.4s
+	mov	v27.16b, v28.16b
+	fadd	v18.4s, v4.4s, v7.4s
+	add	v7.4s, v5.4s, v10.4s
+	fdiv	v20.4s, v6.4s, v17.4s
+	ldr	q6, [sp, #736]
+	and	v1.16b, v7.16b, v24.16b
+	str	q7, [sp, #448]
+	ldr	q7, [sp, #1616]
+	fmla	v3.4s, v6.4s, v0.s[1]
+	mvni	v6.4s, #126
+	fmla	v2.4s, v7.4s, v0.s[0]
+	fcvtzs	v7.4s, v18.4s
+	sub	v1.4s, v5.4s, v1.4s
+	fmaxnm	v5.4s, v19.4s, v8.4s
+	mov	v19.16b, v29.16b
+	fmla	v3.4s, v11.4s, v0.s[0]
+	mov	v0.16b, v29.16b
+	mov	v11.16b, v30.16b
+	fadd	v17.4s, v1.4s, v15.4s
+	fadd	v1.4s, v1.4s, v13.4s
+	str	q7, [sp, #624]
+	add	v6.4s, v7.4s, v6.4s
+	ldp	q9, q7, [sp, #576]
+	add	v16.4s, v5.4s, v10.4s
+	fmaxnm	v2.4s, v2.4s, v21.4s
+	fdiv	v1.4s, v17.4s, v1.4s
+	fmul	v18.4s, v9.4s, v9.4s
+	scvtf	v6.4s, v6.4s
+	and	v24.16b, v16.16b, v24.16b
+	fmul	v23.4s, v7.4s, v7.4s
+	str	q16, [sp, #416]
+	fminnm	v25.4s, v2.4s, v13.4s
+	mov	v2.16b, v29.16b
+	ldr	q16, [sp, #480]
+	mov	v17.16b, v26.16b
+	fmul	v9.4s, v9.4s, v12.4s
+	str	q20, [sp, #192]
+	fmla	v0.4s, v26.4s, v18.4s
+	sub	v5.4s, v5.4s, v24.4s
+	fmla	v2.4s, v26.4s, v23.4s
+	str	q25, [sp, #736]
+	fmaxnm	v25.4s, v25.4s, v8.4s
+	str	q1, [sp, #1616]
+	fsub	v1.4s, v4.4s, v6.4s
+	mov	v6.16b, v28.16b
+	fmul	v4.4s, v16.4s, v16.4s
+	fmla	v6.4s, v0.4s, v18.4s
+	fmaxnm	v0.4s, v3.4s, v21.4s
+	ldr	q21, [sp, #1088]
+	mov	v3.16b, v28.16b
+	fmul	v24.4s, v1.4s, v21.4s
+	fadd	v1.4s, v5.4s, v15.4s
+	fadd	v5.4s, v5.4s, v13.4s
+	add	v21.4s, v25.4s, v10.4s
+	fmla	v3.4s, v2.4s, v23.4s
+	mov	v2.16b, v29.16b
+	fminnm	v22.4s, v0.4s, v13.4s
+	mov	v0.16b, v30.16b
+	ldr	q29, [sp, #1376]
+	fdiv	v1.4s, v1.4s, v5.4s
+	ldr	q5, [sp, #1280]
+	str	q21, [sp, #432]
+	fmla	v2.4s, v26.4s, v4.4s
+	mov	v26.16b, v30.16b
+	and	v30.16b, v21.16b, v14.16b
+	fmla	v0.4s, v3.4s, v23.4s
+	movi	v3.4s, #64, lsl #24
+	str	q22, [sp, #720]
+	fmla	v26.4s, v6.4s, v18.4s
+	movi	v6.4s, #64, lsl #24
+	fmla	v28.4s, v2.4s, v4.4s
+	mov	v2.16b, v11.16b
+	fmla	v3.4s, v0.4s, v23.4s
+	sub	v0.4s, v25.4s, v30.4s
+	mov	v30.16b, v19.16b
+	mov	v25.16b, v17.16b
+	fmla	v6.4s, v26.4s, v18.4s
+	fmul	v18.4s, v31.4s, v31.4s
+	fmla	v2.4s, v28.4s, v4.4s
+	movi	v28.4s, #64, lsl #24
+	fmla	v30.4s, v17.4s, v18.4s
+	str	q1, [sp, #1472]
+	ldr	q1, [sp, #1264]
+	fmla	v28.4s, v2.4s, v4.4s
+	mov	v4.16b, v27.16b
+	fmla	v29.4s, v1.4s, v24.4s
+	fmaxnm	v1.4s, v22.4s, v8.4s
+	ldr	q22, [sp, #784]
+	sshr	v23.4s, v22.4s, #23
+	ldr	q22, [sp, #752]
+	fmla	v4.4s, v30.4s, v18.4s
+	movi	v30.4s, #64, lsl #24
+	fmla	v5.4s, v29.4s, v24.4s
+	fadd	v29.4s, v0.4s, v15.4s
+	fadd	v0.4s, v0.4s, v13.4s
+	sshr	v26.4s, v22.4s, #23
+	add	v21.4s, v1.4s, v10.4s
+	fmul	v10.4s, v7.4s, v12.4s
+	mov	v22.16b, v12.16b
+	ldr	q12, [sp, #1184]
+	scvtf	v8.4s, v23.4s
+	movi	v23.4s, #64, lsl #24
+	fdiv	v7.4s, v29.4s, v0.4s
+	ldr	q0, [sp, #768]
+	scvtf	v26.4s, v26.4s
+	fmla	v12.4s, v5.4s, v24.4s
+	and	v2.16b, v21.16b, v14.16b
+	ldr	q5, [sp, #1584]
+	sshr	v0.4s, v0.4s, #23
+	fmla	v8.4s, v6.4s, v9.4s
+	movi	v6.4s, #63, lsl #24
+	fmul	v29.4s, v5.4s, v5.4s
+	mov	v5.16b, v11.16b
+	ldr	q14, [sp, #1648]
+	fmla	v26.4s, v3.4s, v10.4s
+	fmul	v3.4s, v16.4s, v22.4s
+	sub	v1.4s, v1.4s, v2.4s
+	scvtf	v0.4s, v0.4s
+	ldr	q2, [sp, #1232]
+	str	q21, [sp, #784]
+	fmla	v5.4s, v4.4s, v18.4s
+	fmul	v21.4s, v20.4s, v20.4s
+	mov	v16.16b, v27.16b
+	fmla	v2.4s, v12.4s, v24.4s
+	fadd	v4.4s, v1.4s, v15.4s
+	ldr	q15, [sp, #496]
+	fadd	v1.4s, v1.4s, v13.4s
+	fmul	v26.4s, v26.4s, v14.4s
+	mov	v10.16b, v11.16b
+	fmla	v0.4s, v28.4s, v3.4s
+	mov	v3.16b, v19.16b
+	fmul	v9.4s, v15.4s, v15.4s
+	fmla	v30.4s, v5.4s, v18.4s
+	fmul	v5.4s, v8.4s, v14.4s
+	mov	v18.16b, v19.16b
+	fmla	v6.4s, v2.4s, v24.4s
+	mov	v2.16b, v27.16b
+	mov	v28.16b, v19.16b
+	fmla	v3.4s, v17.4s, v29.4s
+	ldr	q19, [sp, #1312]
+	mov	v8.16b, v25.16b
+	fmla	v18.4s, v25.4s, v9.4s
+	fmul	v0.4s, v0.4s, v14.4s
+	fmul	v12.4s, v31.4s, v22.4s
+	fmla	v28.4s, v17.4s, v21.4s
+	fdiv	v17.4s, v4.4s, v1.4s
+	mov	v4.16b, v13.16b
+	mov	v1.16b, v27.16b
+	str	q7, [sp, #752]
+	fmul	v25.4s, v7.4s, v7.4s
+	fmla	v2.4s, v3.4s, v29.4s
+	fmaxnm	v3.4s, v5.4s, v19.4s
+	mov	v5.16b, v27.16b
+	fmaxnm	v0.4s, v0.4s, v19.4s
+	fmla	v4.4s, v6.4s, v24.4s
+	mov	v6.16b, v19.16b
+	fmla	v1.4s, v28.4s, v21.4s
+	mov	v28.16b, v11.16b
+	movi	v27.4s, #64, lsl #24
+	fmla	v5.4s, v18.4s, v9.4s
+	mov	v18.16b, v11.16b
+	mov	v19.16b, v11.16b
+	fmla	v18.4s, v2.4s, v29.4s
+	ldr	q2, [sp, #976]
+	fmla	v28.4s, v1.4s, v21.4s
+	ldr	q1, [sp, #544]
+	fmla	v10.4s, v5.4s, v9.4s
+	movi	v5.4s, #64, lsl #24
+	fminnm	v14.4s, v0.4s, v2.4s
+	mov	v0.16b, v13.16b
+	fminnm	v3.4s, v3.4s, v2.4s
+	sshr	v1.4s, v1.4s, #23
+	fmla	v27.4s, v28.4s, v21.4s
+	fmla	v23.4s, v18.4s, v29.4s
+	mov	v18.16b, v22.16b
+	fmla	v0.4s, v4.4s, v24.4s
+	fmaxnm	v4.4s, v26.4s, v6.4s
+	ldr	q26, [sp, #1056]
+	scvtf	v20.4s, v1.4s
+	ldr	q1, [sp, #1616]
+	str	q3, [sp, #768]
+	fmul	v21.4s, v17.4s, v17.4s
+	str	q17, [sp, #816]
+	fmla	v5.4s, v10.4s, v9.4s
+	fmul	v28.4s, v1.4s, v1.4s
+	ldr	q1, [sp, #1472]
+	mov	v9.16b, v26.16b
+	str	q0, [sp, #848]
+	ldr	q0, [sp, #1344]
+	mov	v10.16b, v16.16b
+	fmul	v7.4s, v1.4s, v1.4s
+	fmla	v20.4s, v30.4s, v12.4s
+	mov	v30.16b, v26.16b
+	fadd	v24.4s, v3.4s, v0.4s
+	fminnm	v3.4s, v4.4s, v2.4s
+	ldr	q2, [sp, #560]
+	mov	v4.16b, v26.16b
+	fadd	v29.4s, v14.4s, v0.4s
+	mov	v11.16b, v0.16b
+	fmla	v9.4s, v8.4s, v25.4s
+	fmla	v26.4s, v8.4s, v21.4s
+	mov	v12.16b, v16.16b
+	fmla	v30.4s, v8.4s, v7.4s
+	mov	v1.16b, v16.16b
+	fcvtzs	v6.4s, v24.4s
+	sshr	v24.4s, v2.4s, #23
+	fmla	v4.4s, v8.4s, v28.4s
+	ldp	q0, q2, [sp, #512]
+	fcvtzs	v17.4s, v29.4s
+	str	q3, [sp, #592]
+	fmla	v10.4s, v26.4s, v21.4s
+	fmla	v12.4s, v9.4s, v25.4s
+	scvtf	v8.4s, v24.4s
+	fmla	v1.4s, v30.4s, v7.4s
+	ldr	q9, [sp, #1344]
+	sshr	v31.4s, v0.4s, #23
+	mov	v0.16b, v16.16b
+	sshr	v29.4s, v2.4s, #23
+	str	q6, [sp, #832]
+	fmul	v16.4s, v15.4s, v22.4s
+	fadd	v15.4s, v3.4s, v11.4s
+	str	q17, [sp, #1056]
+	ldr	q30, [sp, #1184]
+	fmla	v0.4s, v4.4s, v28.4s
+	ldr	q4, [sp, #1584]
+	scvtf	v29.4s, v29.4s
+	scvtf	v11.4s, v31.4s
+	ldr	q31, [sp, #1648]
+	fmla	v8.4s, v5.4s, v16.4s
+	fcvtzs	v16.4s, v15.4s
+	ldr	q15, [sp, #1088]
+	fmul	v3.4s, v20.4s, v31.4s
+	ldr	q20, [sp, #416]
+	mov	v2.16b, v0.16b
+	mvni	v0.4s, #126
+	str	q16, [sp, #1584]
+	add	v24.4s, v6.4s, v0.4s
+	fmul	v6.4s, v4.4s, v22.4s
+	ldr	q4, [sp, #192]
+	fmul	v22.4s, v4.4s, v22.4s
+	add	v4.4s, v17.4s, v0.4s
+	mov	v0.16b, v19.16b
+	mvni	v17.4s, #126
+	scvtf	v24.4s, v24.4s
+	fmla	v29.4s, v23.4s, v6.4s
+	mov	v6.16b, v19.16b
+	sshr	v23.4s, v20.4s, #23
+	fmla	v0.4s, v2.4s, v28.4s
+	movi	v2.4s, #64, lsl #24
+	scvtf	v4.4s, v4.4s
+	add	v5.4s, v16.4s, v17.4s
+	movi	v17.4s, #64, lsl #24
+	fmla	v11.4s, v27.4s, v22.4s
+	fmla	v6.4s, v1.4s, v7.4s
+	ldr	q1, [sp, #448]
+	mov	v16.16b, v19.16b
+	ldr	q20, [sp, #1616]
+	fmla	v19.4s, v10.4s, v21.4s
+	ldr	q10, [sp, #1264]
+	fmla	v2.4s, v0.4s, v28.4s
+	ldr	q0, [sp, #768]
+	ldr	q28, [sp, #1312]
+	fsub	v4.4s, v14.4s, v4.4s
+	sshr	v1.4s, v1.4s, #23
+	scvtf	v5.4s, v5.4s
+	fsub	v0.4s, v0.4s, v24.4s
+	fmaxnm	v3.4s, v3.4s, v28.4s
+	fmla	v17.4s, v6.4s, v7.4s
+	ldr	q7, [sp, #1472]
+	scvtf	v6.4s, v23.4s
+	fmla	v16.4s, v12.4s, v25.4s
+	scvtf	v1.4s, v1.4s
+	fmul	v20.4s, v20.4s, v18.4s
+	ldr	q23, [sp, #592]
+	fmul	v7.4s, v7.4s, v18.4s
+	ldr	q12, [sp, #1376]
+	fmul	v26.4s, v4.4s, v15.4s
+	fmul	v22.4s, v0.4s, v15.4s
+	ldr	q0, [sp, #976]
+	fsub	v5.4s, v23.4s, v5.4s
+	mov	v4.16b, v12.16b
+	movi	v24.4s, #64, lsl #24
+	ldr	q14, [sp, #1280]
+	fminnm	v27.4s, v3.4s, v0.4s
+	movi	v3.4s, #64, lsl #24
+	fmla	v1.4s, v2.4s, v20.4s
+	fmla	v6.4s, v17.4s, v7.4s
+	mov	v7.16b, v12.16b
+	ldr	q2, [sp, #784]
+	fmla	v4.4s, v10.4s, v22.4s
+	ldr	q17, [sp, #432]
+	mov	v20.16b, v12.16b
+	sshr	v2.4s, v2.4s, #23
+	fmla	v24.4s, v16.4s, v25.4s
+	fmul	v16.4s, v8.4s, v31.4s
+	fmla	v3.4s, v19.4s, v21.4s
+	fadd	v19.4s, v27.4s, v9.4s
+	fmla	v7.4s, v10.4s, v26.4s
+	str	q27, [sp, #944]
+	fmul	v27.4s, v5.4s, v15.4s
+	mov	v5.16b, v14.16b
+	mov	v21.16b, v14.16b
+	sshr	v17.4s, v17.4s, #23
+	scvtf	v2.4s, v2.4s
+	fmaxnm	v16.4s, v16.4s, v28.4s
+	fmul	v1.4s, v1.4s, v31.4s
+	fmul	v6.4s, v6.4s, v31.4s
+	fcvtzs	v25.4s, v19.4s
+	ldr	q19, [sp, #816]
+	fmla	v5.4s, v4.4s, v22.4s
+	fmul	v4.4s, v29.4s, v31.4s
+	fmla	v21.4s, v7.4s, v26.4s
+	ldr	q7, [sp, #752]
+	fmul	v19.4s, v19.4s, v18.4s
+	fmla	v20.4s, v10.4s, v27.4s
+	scvtf	v23.4s, v17.4s
+	fmul	v7.4s, v7.4s, v18.4s
+	mvni	v18.4s, #126
+	mov	v17.16b, v30.16b
+	str	q25, [sp, #1616]
+	mov	v29.16b, v0.16b
+	fmla	v2.4s, v3.4s, v19.4s
+	fmaxnm	v3.4s, v4.4s, v28.4s
+	mov	v4.16b, v14.16b
+	add	v25.4s, v25.4s, v18.4s
+	ldr	q18, [sp, #1232]
+	fmla	v17.4s, v5.4s, v22.4s
+	fmul	v5.4s, v11.4s, v31.4s
+	fmla	v23.4s, v24.4s, v7.4s
+	fmaxnm	v24.4s, v6.4s, v28.4s
+	fmla	v4.4s, v20.4s, v27.4s
+	mov	v20.16b, v30.16b
+	mov	v7.16b, v18.16b
+	scvtf	v19.4s, v25.4s
+	fminnm	v14.4s, v3.4s, v0.4s
+	mov	v3.16b, v30.16b
+	fmul	v2.4s, v2.4s, v31.4s
+	mov	v25.16b, v13.16b
+	mov	v11.16b, v18.16b
+	fmla	v20.4s, v21.4s, v26.4s
+	fmla	v7.4s, v17.4s, v22.4s
+	fmaxnm	v5.4s, v5.4s, v28.4s
+	fminnm	v21.4s, v16.4s, v0.4s
+	movi	v16.4s, #63, lsl #24
+	ldr	q0, [sp, #944]
+	fmla	v3.4s, v4.4s, v27.4s
+	fmul	v4.4s, v23.4s, v31.4s
+	mov	v23.16b, v18.16b
+	fsub	v0.4s, v0.4s, v19.4s
+	mov	v17.16b, v30.16b
+	fmla	v16.4s, v7.4s, v22.4s
+	fminnm	v7.4s, v5.4s, v29.4s
+	fadd	v5.4s, v14.4s, v9.4s
+	fmaxnm	v4.4s, v4.4s, v28.4s
+	fadd	v19.4s, v21.4s, v9.4s
+	fmla	v23.4s, v20.4s, v26.4s
+	fmul	v31.4s, v0.4s, v15.4s
+	fmaxnm	v0.4s, v2.4s, v28.4s
+	fmaxnm	v2.4s, v1.4s, v28.4s
+	mov	v28.16b, v12.16b
+	mov	v20.16b, v18.16b
+	mvni	v18.4s, #126
+	fcvtzs	v1.4s, v5.4s
+	ldr	q12, [sp, #1280]
+	fmla	v25.4s, v16.4s, v22.4s
+	fminnm	v6.4s, v4.4s, v29.4s
+	movi	v4.4s, #63, lsl #24
+	fminnm	v16.4s, v24.4s, v29.4s
+	fmla	v28.4s, v10.4s, v31.4s
+	mov	v8.16b, v12.16b
+	fmla	v20.4s, v3.4s, v27.4s
+	fcvtzs	v3.4s, v19.4s
+	fminnm	v19.4s, v2.4s, v29.4s
+	mov	v2.16b, v13.16b
+	add	v30.4s, v1.4s, v18.4s
+	movi	v24.4s, #63, lsl #24
+	fminnm	v5.4s, v0.4s, v29.4s
+	fadd	v0.4s, v7.4s, v9.4s
+	mov	v15.16b, v10.16b
+	str	q1, [sp, #1472]
+	fmla	v8.4s, v28.4s, v31.4s
+	fmla	v2.4s, v25.4s, v22.4s
+	fadd	v28.4s, v16.4s, v9.4s
+	scvtf	v25.4s, v30.4s
+	mov	v30.16b, v17.16b
+	fmla	v4.4s, v20.4s, v27.4s
+	fmla	v24.4s, v23.4s, v26.4s
+	fadd	v23.4s, v6.4s, v9.4s
+	str	q3, [sp, #1648]
+	add	v29.4s, v3.4s, v18.4s
+	fcvtzs	v3.4s, v0.4s
+	mov	v0.16b, v17.16b
+	fmla	v30.4s, v8.4s, v31.4s
+	mov	v8.16b, v13.16b
+	fadd	v22.4s, v19.4s, v9.4s
+	fsub	v10.4s, v14.4s, v25.4s
+	mov	v25.16b, v13.16b
+	mov	v1.16b, v11.16b
+	fcvtzs	v17.4s, v23.4s
+	mov	v23.16b, v11.16b
+	scvtf	v20.4s, v29.4s
+	fmla	v8.4s, v4.4s, v27.4s
+	fadd	v29.4s, v5.4s, v9.4s
+	add	v9.4s, v3.4s, v18.4s
+	fcvtzs	v4.4s, v22.4s
+	mov	v14.16b, v12.16b
+	fmla	v23.4s, v30.4s, v31.4s
+	movi	v30.4s, #63, lsl #24
+	fsub	v20.4s, v21.4s, v20.4s
+	fcvtzs	v21.4s, v28.4s
+	scvtf	v28.4s, v9.4s
+	fmla	v25.4s, v8.4s, v27.4s
+	mov	v8.16b, v13.16b
+	fcvtzs	v22.4s, v29.4s
+	add	v9.4s, v4.4s, v18.4s
+	shl	v4.4s, v4.4s, #23
+	fmla	v30.4s, v23.4s, v31.4s
+	mov	v23.16b, v13.16b
+	fmla	v8.4s, v24.4s, v26.4s
+	add	v24.4s, v21.4s, v18.4s
+	fsub	v7.4s, v7.4s, v28.4s
+	ldr	q28, [sp, #1088]
+	add	v11.4s, v22.4s, v18.4s
+	scvtf	v9.4s, v9.4s
+	shl	v21.4s, v21.4s, #23
+	fmul	v29.4s, v20.4s, v28.4s
+	add	v20.4s, v17.4s, v18.4s
+	scvtf	v24.4s, v24.4s
+	fmla	v23.4s, v8.4s, v26.4s
+	ldr	q8, [sp, #1376]
+	fmul	v27.4s, v10.4s, v28.4s
+	mov	v18.16b, v28.16b
+	scvtf	v10.4s, v11.4s
+	fmul	v28.4s, v7.4s, v28.4s
+	mov	v26.16b, v8.16b
+	scvtf	v20.4s, v20.4s
+	mov	v7.16b, v13.16b
+	fsub	v16.4s, v16.4s, v24.4s
+	mov	v24.16b, v12.16b
+	fsub	v19.4s, v19.4s, v9.4s
+	mov	v11.16b, v14.16b
+	shl	v17.4s, v17.4s, #23
+	fmla	v26.4s, v15.4s, v29.4s
+	fmla	v7.4s, v30.4s, v31.4s
+	mov	v30.16b, v8.16b
+	fsub	v5.4s, v5.4s, v10.4s
+	fsub	v6.4s, v6.4s, v20.4s
+	mov	v20.16b, v8.16b
+	mov	v10.16b, v8.16b
+	fmul	v8.4s, v19.4s, v18.4s
+	mov	v19.16b, v12.16b
+	fmla	v30.4s, v15.4s, v27.4s
+	fmul	v9.4s, v16.4s, v18.4s
+	fmla	v24.4s, v26.4s, v29.4s
+	mov	v26.16b, v13.16b
+	fmla	v20.4s, v15.4s, v28.4s
+	mov	v16.16b, v10.16b
+	fmla	v26.4s, v7.4s, v31.4s
+	fmul	v31.4s, v5.4s, v18.4s
+	mov	v5.16b, v12.16b
+	fmla	v19.4s, v30.4s, v27.4s
+	fmul	v7.4s, v6.4s, v18.4s
+	mov	v6.16b, v0.16b
+	mov	v30.16b, v10.16b
+	fmla	v16.4s, v15.4s, v8.4s
+	mov	v18.16b, v0.16b
+	fmla	v5.4s, v20.4s, v28.4s
+	mov	v20.16b, v0.16b
+	fmla	v6.4s, v24.4s, v29.4s
+	mov	v24.16b, v10.16b
+	fmla	v30.4s, v15.4s, v31.4s
+	fmla	v20.4s, v19.4s, v27.4s
+	mov	v19.16b, v10.16b
+	mov	v10.16b, v14.16b
+	fmla	v24.4s, v15.4s, v9.4s
+	fmla	v19.4s, v15.4s, v7.4s
+	mov	v12.16b, v30.16b
+	mov	v30.16b, v0.16b
+	movi	v15.4s, #63, lsl #24
+	fmla	v11.4s, v24.4s, v9.4s
+	mov	v24.16b, v1.16b
+	fmla	v30.4s, v5.4s, v28.4s
+	mov	v5.16b, v14.16b
+	fmla	v14.4s, v16.4s, v8.4s
+	fmla	v10.4s, v19.4s, v7.4s
+	mov	v19.16b, v1.16b
+	mov	v16.16b, v1.16b
+	fmla	v24.4s, v20.4s, v27.4s
+	mov	v20.16b, v0.16b
+	fmla	v5.4s, v12.4s, v31.4s
+	mov	v12.16b, v1.16b
+	fmla	v19.4s, v30.4s, v28.4s
+	mov	v30.16b, v0.16b
+	fmla	v16.4s, v6.4s, v29.4s
+	movi	v6.4s, #63, lsl #24
+	fmla	v20.4s, v11.4s, v9.4s
+	mov	v11.16b, v1.16b
+	fmla	v30.4s, v14.4s, v8.4s
+	mov	v14.16b, v1.16b
+	fmla	v18.4s, v5.4s, v31.4s
+	movi	v5.4s, #63, lsl #24
+	fmla	v6.4s, v16.4s, v29.4s
+	mov	v16.16b, v0.16b
+	ldr	q0, [sp, #832]
+	fmla	v14.4s, v20.4s, v9.4s
+	mov	v20.16b, v13.16b
+	fmla	v1.4s, v30.4s, v8.4s
+	movi	v30.4s, #63, lsl #24
+	fmla	v11.4s, v18.4s, v31.4s
+	fmla	v16.4s, v10.4s, v7.4s
+	movi	v10.4s, #63, lsl #24
+	fmla	v5.4s, v24.4s, v27.4s
+	fmla	v20.4s, v6.4s, v29.4s
+	mov	v24.16b, v13.16b
+	movi	v6.4s, #63, lsl #24
+	fmla	v15.4s, v14.4s, v9.4s
+	fmla	v30.4s, v1.4s, v8.4s
+	fmla	v10.4s, v19.4s, v28.4s
+	mov	v19.16b, v13.16b
+	fmla	v12.4s, v16.4s, v7.4s
+	fmla	v24.4s, v20.4s, v29.4s
+	mov	v29.16b, v13.16b
+	movi	v16.4s, #63, lsl #24
+	mov	v20.16b, v13.16b
+	fmla	v19.4s, v5.4s, v27.4s
+	mov	v5.16b, v13.16b
+	fmla	v29.4s, v30.4s, v8.4s
+	mov	v30.16b, v13.16b
+	fmla	v6.4s, v12.4s, v7.4s
+	fmla	v16.4s, v11.4s, v31.4s
+	fmla	v20.4s, v15.4s, v9.4s
+	fmla	v5.4s, v10.4s, v28.4s
+	fmla	v30.4s, v19.4s, v27.4s
+	mov	v19.16b, v13.16b
+	mov	v27.16b, v13.16b
+	fmla	v19.4s, v5.4s, v28.4s
+	mov	v5.16b, v13.16b
+	fmla	v27.4s, v6.4s, v7.4s
+	mov	v6.16b, v13.16b
+	fmla	v5.4s, v16.4s, v31.4s
+	mov	v16.16b, v13.16b
+	fmla	v6.4s, v29.4s, v8.4s
+	mov	v8.16b, v13.16b
+	fmla	v16.4s, v20.4s, v9.4s
+	shl	v20.4s, v0.4s, #23
+	ldr	q0, [sp, #1584]
+	fmla	v8.4s, v27.4s, v7.4s
+	mov	v27.16b, v13.16b
+	shl	v28.4s, v0.4s, #23
+	ldr	q0, [sp, #1056]
+	fmul	v4.4s, v6.4s, v4.4s
+	fmul	v20.4s, v2.4s, v20.4s
+	ldr	q2, [sp, #848]
+	shl	v29.4s, v0.4s, #23
+	ldr	q0, [sp, #624]
+	fmla	v27.4s, v5.4s, v31.4s
+	fmul	v16.4s, v16.4s, v21.4s
+	fmul	v17.4s, v8.4s, v17.4s
+	shl	v7.4s, v0.4s, #23
+	ldr	q0, [sp, #1472]
+	fmul	v5.4s, v23.4s, v29.4s
+	fmul	v23.4s, v25.4s, v28.4s
+	shl	v1.4s, v0.4s, #23
+	shl	v0.4s, v3.4s, #23
+	fmul	v7.4s, v2.4s, v7.4s
+	ldr	q2, [sp, #1616]
+	shl	v18.4s, v2.4s, #23
+	ldr	q2, [sp, #1648]
+	fmul	v25.4s, v30.4s, v1.4s
+	shl	v1.4s, v22.4s, #23
+	fmul	v19.4s, v19.4s, v0.4s
+	ldr	q0, [sp, #1120]
+	shl	v3.4s, v2.4s, #23
+	dup	v2.4s, w16
+	mov	w16, #11804
+	movk	w16, #15181, lsl #16
+	fmul	v18.4s, v26.4s, v18.4s
+	dup	v28.4s, w16
+	mov	w16, #2621
+	fmul	v27.4s, v27.4s, v1.4s
+	movk	w16, #16263, lsl #16
+	mov	v29.16b, v2.16b
+	ldr	q1, [sp, #1408]
+	dup	v22.4s, w16
+	mov	w16, #47186
+	mov	v21.16b, v2.16b
+	movk	w16, #16718, lsl #16
+	fmul	v3.4s, v24.4s, v3.4s
+	mov	v24.16b, v2.16b
+	dup	v26.4s, w16
+	mov	v6.16b, v2.16b
+	fmla	v29.4s, v22.4s, v7.4s
+	fcmge	v7.4s, v28.4s, v0.4s
+	fmla	v21.4s, v22.4s, v20.4s
+	mov	v20.16b, v2.16b
+	fmla	v24.4s, v22.4s, v18.4s
+	mov	v18.16b, v2.16b
+	fmul	v0.4s, v0.4s, v26.4s
+	fmla	v6.4s, v22.4s, v19.4s
+	mov	v19.16b, v2.16b
+	str	q7, [sp, #1648]
+	fcmge	v7.4s, v28.4s, v1.4s
+	fmla	v20.4s, v22.4s, v5.4s
+	mov	v5.16b, v2.16b
+	fmla	v18.4s, v22.4s, v3.4s
+	fmla	v19.4s, v22.4s, v4.4s
+	str	q0, [sp, #1472]
+	fmul	v0.4s, v1.4s, v26.4s
+	str	q7, [sp, #1616]
+	mov	v7.16b, v2.16b
+	fmla	v5.4s, v22.4s, v17.4s
+	ldr	q17, [sp, #1152]
+	str	q0, [sp, #1408]
+	fmla	v7.4s, v22.4s, v23.4s
+	mov	v23.16b, v2.16b
+	fmul	v31.4s, v17.4s, v26.4s
+	fmla	v23.4s, v22.4s, v25.4s
+	mov	v25.16b, v2.16b
+	fmla	v2.4s, v22.4s, v27.4s
+	fmla	v25.4s, v22.4s, v16.4s
+	ldr	q16, [sp, #1440]
+	fmul	v0.4s, v16.4s, v26.4s
+	fcmge	v3.4s, v28.4s, v16.4s
+	str	q0, [sp, #1440]
+	ldr	q0, [sp, #1024]
+	str	q3, [sp, #1584]
+	fcmge	v3.4s, v28.4s, v17.4s
+	fcmge	v1.4s, v28.4s, v0.4s
+	fmul	v8.4s, v0.4s, v26.4s
+	ldr	q0, [sp, #960]
+	fcmge	v10.4s, v28.4s, v0.4s
+	fmul	v11.4s, v0.4s, v26.4s
+	ldr	q0, [sp, #896]
+	str	q3, [sp, #1376]
+	fcmge	v12.4s, v28.4s, v0.4s
+	fmul	v17.4s, v0.4s, v26.4s
+	ldr	q0, [sp, #1248]
+	str	q1, [sp, #1344]
+	ldr	q1, [sp, #992]
+	fcmge	v14.4s, v28.4s, v0.4s
+	fmul	v30.4s, v0.4s, v26.4s
+	movi	v0.2d, #0000000000000000
+	fcmge	v3.4s, v28.4s, v1.4s
+	fmul	v9.4s, v1.4s, v26.4s
+	ldr	q1, [sp, #800]
+	fcmge	v15.4s, v28.4s, v1.4s
+	fmul	v22.4s, v1.4s, v26.4s
+	fmaxnm	v20.4s, v20.4s, v0.4s
+	fmaxnm	v7.4s, v7.4s, v0.4s
+	fmaxnm	v21.4s, v21.4s, v0.4s
+	str	q3, [sp, #1312]
+	ldp	q4, q3, [sp, #720]
+	fmaxnm	v1.4s, v24.4s, v0.4s
+	fmaxnm	v29.4s, v29.4s, v0.4s
+	fmaxnm	v23.4s, v23.4s, v0.4s
+	fmaxnm	v18.4s, v18.4s, v0.4s
+	fmaxnm	v2.4s, v2.4s, v0.4s
+	fmaxnm	v25.4s, v25.4s, v0.4s
+	fcmge	v27.4s, v28.4s, v3.4s
+	fmul	v16.4s, v3.4s, v26.4s
+	fmaxnm	v3.4s, v6.4s, v0.4s
+	fminnm	v20.4s, v20.4s, v13.4s
+	fcmge	v28.4s, v28.4s, v4.4s
+	fmul	v26.4s, v4.4s, v26.4s
+	fmaxnm	v4.4s, v5.4s, v0.4s
+	fmaxnm	v19.4s, v19.4s, v0.4s
+	fminnm	v6.4s, v7.4s, v13.4s
+	ldr	q0, [sp, #1376]
+	fminnm	v21.4s, v21.4s, v13.4s
+	fminnm	v5.4s, v1.4s, v13.4s
+	fminnm	v3.4s, v3.4s, v13.4s
+	ldr	q1, [sp, #1440]
+	fminnm	v24.4s, v29.4s, v13.4s
+	bit	v20.16b, v31.16b, v0.16b
+	ldr	q0, [sp, #1584]
+	fminnm	v25.4s, v25.4s, v13.4s
+	fminnm	v4.4s, v4.4s, v13.4s
+	fminnm	v18.4s, v18.4s, v13.4s
+	fminnm	v19.4s, v19.4s, v13.4s
+	bit	v6.16b, v1.16b, v0.16b
+	ldr	q0, [sp, #1616]
+	ldr	q1, [sp, #1408]
+	bit	v3.16b, v17.16b, v12.16b
+	fminnm	v23.4s, v23.4s, v13.4s
+	fminnm	v2.4s, v2.4s, v13.4s
+	bit	v21.16b, v1.16b, v0.16b
+	ldr	q0, [sp, #1648]
+	ldr	q1, [sp, #1472]
+	mov	v31.16b, v10.16b
+	mov	v29.16b, v28.16b
+	bit	v24.16b, v1.16b, v0.16b
+	ldr	q0, [sp, #1312]
+	str	q3, [sp, #1440]
+	mov	v3.16b, v0.16b
+	ldr	q0, [sp, #1344]
+	bsl	v31.16b, v11.16b, v23.16b
+	bsl	v29.16b, v26.16b, v2.16b
+	bit	v5.16b, v8.16b, v0.16b
+	mov	v0.16b, v27.16b
+	mov	v23.16b, v24.16b
+	bsl	v3.16b, v9.16b, v18.16b
+	mov	v8.16b, v20.16b
+	mov	v20.16b, v6.16b
+	bsl	v0.16b, v16.16b, v4.16b
+	mov	v26.16b, v5.16b
+	str	q3, [sp, #1472]
+	str	q0, [sp, #1648]
+	mov	v0.16b, v15.16b
+	bsl	v0.16b, v22.16b, v25.16b
+	mov	v22.16b, v21.16b
+	str	q0, [sp, #1584]
+	mov	v0.16b, v14.16b
+	bsl	v0.16b, v30.16b, v19.16b
+	b	.LBB1_140
+.LBB1_136:
 	mov	w16, #22095
 	mov	w4, #-1023672320
 	mov	w5, #1123942400
 	movk	w16, #48911, lsl #16
-	dup	v29.4s, w4
-	dup	v21.4s, w5
+	dup	v3.4s, w4
+	dup	v16.4s, w5
 	dup	v4.4s, w16
 	mov	w16, #5018
 	mov	w6, #1124007936
 	movk	w16, #16641, lsl #16
-	dup	v13.4s, w6
+	dup	v9.4s, w6
 	mvni	v17.4s, #126
-	dup	v3.4s, w16
+	dup	v27.4s, w16
+	mov	v21.16b, v16.16b
 	mov	w7, #29208
-	mov	w20, #2913
-	fadd	v0.4s, v22.4s, v4.4s
-	fadd	v1.4s, v20.4s, v4.4s
-	fadd	v2.4s, v25.4s, v4.4s
+	fadd	v0.4s, v23.4s, v4.4s
+	fadd	v1.4s, v22.4s, v4.4s
+	fadd	v2.4s, v20.4s, v4.4s
 	movk	w7, #16177, lsl #16
-	movk	w20, #15030, lsl #16
-	str	q20, [sp, #976]
-	dup	v30.4s, w7
-	dup	v24.4s, w20
-	fadd	v20.4s, v27.4s, v4.4s
-	str	q22, [sp, #1040]
+	mov	w20, #2913
 	mov	w19, #3329
-	mov	w21, #34953
-	fmul	v0.4s, v0.4s, v3.4s
-	fmul	v1.4s, v1.4s, v3.4s
-	fmul	v2.4s, v2.4s, v3.4s
+	movk	w20, #15030, lsl #16
 	movk	w19, #14672, lsl #16
+	mov	w21, #34953
+	dup	v13.4s, w20
+	str	q20, [sp, #1152]
+	fadd	v20.4s, v26.4s, v4.4s
+	fmul	v0.4s, v0.4s, v27.4s
+	fmul	v1.4s, v1.4s, v27.4s
+	fmul	v2.4s, v2.4s, v27.4s
 	movk	w21, #15368, lsl #16
-	str	q31, [sp, #1008]
-	dup	v12.4s, w19
 	mov	w22, #43691
-	mov	w23, #43691
+	mov	w24, #43691
+	dup	v28.4s, w21
 	movk	w22, #15658, lsl #16
-	mov	v23.16b, v24.16b
-	movk	w23, #15914, lsl #16
-	fmaxnm	v0.4s, v0.4s, v29.4s
-	dup	v9.4s, w23
-	mvni	v8.4s, #126
-	stp	q21, q27, [sp, #928]
-	mov	v10.16b, v13.16b
+	str	q22, [sp, #1120]
+	dup	v11.4s, w22
+	mov	v22.16b, v13.16b
+	str	q23, [sp, #1248]
+	fmaxnm	v0.4s, v0.4s, v3.4s
+	fmaxnm	v1.4s, v1.4s, v3.4s
+	fmaxnm	v2.4s, v2.4s, v3.4s
+	movk	w24, #15914, lsl #16
+	mvni	v29.4s, #126
+	str	q26, [sp, #1024]
+	mov	v23.16b, v11.16b
+	dup	v30.4s, w24
+	str	q31, [sp, #960]
+	mvni	v14.4s, #126
 	mov	w16, #49184
-	str	q25, [sp, #1072]
+	str	q28, [sp, #1232]
+	fminnm	v0.4s, v0.4s, v16.4s
+	fminnm	v6.4s, v1.4s, v16.4s
+	fminnm	v5.4s, v2.4s, v16.4s
+	mov	v24.16b, v30.16b
 	movk	w16, #16017, lsl #16
-	mov	w24, #37224
-	mov	v26.16b, v9.16b
-	str	q14, [sp, #1232]
-	movk	w24, #16173, lsl #16
-	fminnm	v6.4s, v0.4s, v21.4s
-	fmaxnm	v0.4s, v1.4s, v29.4s
-	fmaxnm	v1.4s, v2.4s, v29.4s
-	str	q29, [sp, #1200]
-	mov	w25, #32925
-	mov	w26, #58511
-	movk	w25, #16006, lsl #16
-	movk	w26, #15730, lsl #16
-	str	q30, [sp, #1168]
+	mov	w25, #37224
+	str	q30, [sp, #1280]
+	movk	w25, #16173, lsl #16
+	mov	w26, #32925
+	movk	w26, #16006, lsl #16
+	mov	w27, #58511
 	mov	w0, #18725
-	mov	w1, #52429
-	fadd	v2.4s, v6.4s, v13.4s
-	fminnm	v5.4s, v0.4s, v21.4s
-	fminnm	v0.4s, v1.4s, v21.4s
-	str	q12, [sp, #1296]
+	fadd	v7.4s, v0.4s, v9.4s
+	fadd	v1.4s, v6.4s, v9.4s
+	movk	w27, #15730, lsl #16
 	movk	w0, #16018, lsl #16
+	mov	w18, #36409
+	mov	w1, #52429
+	movk	w18, #15971, lsl #16
 	movk	w1, #16076, lsl #16
 	mov	w2, #43691
-	mov	w3, #43579
 	movk	w2, #16170, lsl #16
+	mov	w3, #43579
+	fcvtzs	v2.4s, v7.4s
+	fadd	v7.4s, v5.4s, v9.4s
 	movk	w3, #16312, lsl #16
-	fcvtzs	v2.4s, v2.4s
-	fadd	v1.4s, v5.4s, v13.4s
-	fadd	v7.4s, v0.4s, v13.4s
 	add	v16.4s, v2.4s, v17.4s
-	str	q2, [sp, #864]
+	str	q2, [sp, #912]
 	fcvtzs	v2.4s, v1.4s
 	fcvtzs	v18.4s, v7.4s
 	scvtf	v1.4s, v16.4s
-	fadd	v16.4s, v14.4s, v4.4s
-	mov	v14.16b, v11.16b
+	fadd	v16.4s, v8.4s, v4.4s
 	add	v7.4s, v2.4s, v17.4s
-	stp	q2, q18, [sp, #896]
-	dup	v2.4s, w22
-	fsub	v1.4s, v6.4s, v1.4s
-	fmul	v6.4s, v16.4s, v3.4s
+	str	q2, [sp, #944]
+	dup	v2.4s, w7
+	stp	q18, q8, [sp, #976]
+	dup	v8.4s, w19
+	fsub	v0.4s, v0.4s, v1.4s
+	fmul	v1.4s, v16.4s, v27.4s
 	add	v16.4s, v18.4s, v17.4s
-	scvtf	v7.4s, v7.4s
 	fadd	v17.4s, v31.4s, v4.4s
-	dup	v31.4s, w21
-	str	q2, [sp, #1328]
-	scvtf	v19.4s, v16.4s
-	fmaxnm	v22.4s, v6.4s, v29.4s
-	fmul	v16.4s, v1.4s, v30.4s
-	mov	v6.16b, v24.16b
-	fsub	v18.4s, v5.4s, v7.4s
-	fmul	v1.4s, v17.4s, v3.4s
-	fmul	v5.4s, v20.4s, v3.4s
-	ldr	q7, [sp, #1536]
-	mov	v20.16b, v31.16b
-	str	q31, [sp, #1216]
-	fsub	v0.4s, v0.4s, v19.4s
-	fminnm	v15.4s, v22.4s, v21.4s
-	fmla	v6.4s, v12.4s, v16.4s
-	mov	v22.16b, v24.16b
-	fmul	v18.4s, v18.4s, v30.4s
-	fmaxnm	v19.4s, v1.4s, v29.4s
-	fadd	v17.4s, v7.4s, v4.4s
-	mov	v7.16b, v24.16b
-	mov	v24.16b, v2.16b
-	fmul	v1.4s, v0.4s, v30.4s
-	fmaxnm	v0.4s, v5.4s, v29.4s
-	fadd	v5.4s, v15.4s, v13.4s
-	fmla	v20.4s, v6.4s, v16.4s
-	fmla	v22.4s, v12.4s, v18.4s
-	fmul	v6.4s, v17.4s, v3.4s
-	fminnm	v19.4s, v19.4s, v21.4s
-	str	q7, [sp, #1264]
-	fmla	v23.4s, v12.4s, v1.4s
-	fminnm	v17.4s, v0.4s, v21.4s
-	fcvtzs	v28.4s, v5.4s
-	mov	v5.16b, v31.16b
-	fmla	v24.4s, v20.4s, v16.4s
-	fmaxnm	v0.4s, v6.4s, v29.4s
-	fadd	v20.4s, v19.4s, v13.4s
-	ldr	q6, [sp, #1392]
-	fmla	v5.4s, v22.4s, v18.4s
-	mov	v22.16b, v31.16b
-	fadd	v27.4s, v17.4s, v13.4s
-	fmla	v26.4s, v24.4s, v16.4s
-	str	q28, [sp, #848]
-	fadd	v24.4s, v6.4s, v4.4s
-	add	v28.4s, v28.4s, v8.4s
-	fminnm	v6.4s, v0.4s, v21.4s
-	mov	v0.16b, v2.16b
-	fmla	v22.4s, v23.4s, v1.4s
-	movi	v23.4s, #63, lsl #24
-	fcvtzs	v25.4s, v20.4s
-	movi	v8.4s, #63, lsl #24
-	fmla	v0.4s, v5.4s, v18.4s
-	scvtf	v20.4s, v28.4s
-	fcvtzs	v5.4s, v27.4s
-	fadd	v27.4s, v6.4s, v13.4s
-	mov	v13.16b, v11.16b
-	fmla	v23.4s, v26.4s, v16.4s
-	mov	v26.16b, v2.16b
+	scvtf	v19.4s, v7.4s
+	mov	v7.16b, v13.16b
+	str	q8, [sp, #1376]
+	scvtf	v16.4s, v16.4s
+	fmul	v18.4s, v0.4s, v2.4s
+	fmaxnm	v1.4s, v1.4s, v3.4s
+	fmul	v17.4s, v17.4s, v27.4s
+	fsub	v0.4s, v6.4s, v19.4s
+	fmul	v6.4s, v20.4s, v27.4s
+	fsub	v5.4s, v5.4s, v16.4s
+	mov	v16.16b, v2.16b
+	fmla	v7.4s, v8.4s, v18.4s
+	fminnm	v15.4s, v1.4s, v21.4s
+	ldr	q1, [sp, #1616]
+	fmaxnm	v17.4s, v17.4s, v3.4s
+	fmul	v20.4s, v0.4s, v2.4s
+	mov	v0.16b, v28.16b
+	fadd	v19.4s, v1.4s, v4.4s
+	fmaxnm	v6.4s, v6.4s, v3.4s
+	str	q16, [sp, #1312]
+	fmul	v1.4s, v5.4s, v2.4s
+	mov	v2.16b, v21.16b
+	fmla	v0.4s, v7.4s, v18.4s
+	fadd	v7.4s, v15.4s, v9.4s
+	fminnm	v5.4s, v17.4s, v21.4s
+	mov	v17.16b, v13.16b
+	fmul	v19.4s, v19.4s, v27.4s
+	fminnm	v21.4s, v6.4s, v21.4s
+	mov	v10.16b, v2.16b
+	fmla	v22.4s, v8.4s, v1.4s
+	fmla	v17.4s, v8.4s, v20.4s
+	fcvtzs	v12.4s, v7.4s
+	mov	v7.16b, v28.16b
+	fmla	v23.4s, v0.4s, v18.4s
+	fadd	v6.4s, v5.4s, v9.4s
+	fmaxnm	v0.4s, v19.4s, v3.4s
+	ldr	q19, [sp, #1472]
+	fadd	v25.4s, v21.4s, v9.4s
+	fmla	v7.4s, v17.4s, v20.4s
+	mov	v17.16b, v28.16b
+	add	v26.4s, v12.4s, v29.4s
+	fmla	v24.4s, v23.4s, v18.4s
+	fadd	v23.4s, v19.4s, v4.4s
+	fcvtzs	v6.4s, v6.4s
+	fminnm	v19.4s, v0.4s, v2.4s
+	mov	v0.16b, v11.16b
 	mvni	v2.4s, #126
-	str	q25, [sp, #816]
-	str	q5, [sp, #768]
-	fmla	v26.4s, v22.4s, v1.4s
-	fmul	v22.4s, v24.4s, v3.4s
-	mov	v24.16b, v9.16b
-	add	v28.4s, v25.4s, v2.4s
-	fmla	v13.4s, v23.4s, v16.4s
-	mvni	v25.4s, #126
-	fmla	v24.4s, v0.4s, v18.4s
-	fsub	v0.4s, v15.4s, v20.4s
-	ldr	q20, [sp, #1360]
-	scvtf	v23.4s, v28.4s
-	fmaxnm	v22.4s, v22.4s, v29.4s
-	mov	v15.16b, v7.16b
-	fadd	v28.4s, v20.4s, v4.4s
-	add	v20.4s, v5.4s, v2.4s
-	fcvtzs	v5.4s, v27.4s
-	mov	v27.16b, v9.16b
-	fmla	v8.4s, v24.4s, v18.4s
-	movi	v24.4s, #63, lsl #24
-	fmul	v2.4s, v0.4s, v30.4s
-	fminnm	v22.4s, v22.4s, v21.4s
-	ldr	q0, [sp, #1424]
-	fmla	v27.4s, v26.4s, v1.4s
-	scvtf	v26.4s, v20.4s
-	mov	v20.16b, v11.16b
-	str	q5, [sp, #752]
-	fmla	v20.4s, v13.4s, v16.4s
-	fsub	v16.4s, v19.4s, v23.4s
-	fmul	v19.4s, v28.4s, v3.4s
-	fmla	v24.4s, v27.4s, v1.4s
-	add	v28.4s, v5.4s, v25.4s
-	mov	v13.16b, v7.16b
-	mov	v23.16b, v11.16b
-	fsub	v17.4s, v17.4s, v26.4s
-	fadd	v26.4s, v0.4s, v4.4s
-	ldr	q0, [sp, #1664]
-	scvtf	v28.4s, v28.4s
-	fmla	v13.4s, v12.4s, v2.4s
-	fmul	v27.4s, v16.4s, v30.4s
-	fmla	v14.4s, v24.4s, v1.4s
-	fadd	v16.4s, v22.4s, v10.4s
-	fmla	v23.4s, v8.4s, v18.4s
-	mov	v8.16b, v11.16b
-	mov	v11.16b, v31.16b
-	fmaxnm	v19.4s, v19.4s, v29.4s
-	fmul	v26.4s, v26.4s, v3.4s
-	fmul	v24.4s, v17.4s, v30.4s
-	fsub	v6.4s, v6.4s, v28.4s
-	mov	v28.16b, v31.16b
-	fmla	v0.4s, v14.4s, v1.4s
-	fmla	v11.4s, v13.4s, v2.4s
-	mov	v13.16b, v7.16b
-	fcvtzs	v5.4s, v16.4s
-	ldr	q16, [sp, #1328]
-	fmla	v8.4s, v23.4s, v18.4s
-	fminnm	v18.4s, v19.4s, v21.4s
-	fmaxnm	v19.4s, v26.4s, v29.4s
-	mov	v14.16b, v9.16b
-	mov	v1.16b, v16.16b
-	fmla	v13.4s, v12.4s, v27.4s
-	fmul	v26.4s, v6.4s, v30.4s
-	str	q0, [sp, #832]
-	ldr	q0, [sp, #1568]
-	mov	v6.16b, v7.16b
-	str	q5, [sp, #720]
-	mov	v23.16b, v9.16b
-	fadd	v17.4s, v0.4s, v4.4s
-	fmla	v1.4s, v11.4s, v2.4s
-	ldr	q0, [sp, #1600]
-	fmla	v6.4s, v12.4s, v24.4s
-	fmla	v28.4s, v13.4s, v27.4s
-	add	v13.4s, v5.4s, v25.4s
-	mov	v25.16b, v31.16b
-	fadd	v11.4s, v18.4s, v10.4s
-	fadd	v4.4s, v0.4s, v4.4s
-	mvni	v5.4s, #126
-	fmla	v15.4s, v12.4s, v26.4s
-	fmul	v17.4s, v17.4s, v3.4s
-	fmla	v14.4s, v1.4s, v2.4s
-	fminnm	v1.4s, v19.4s, v21.4s
-	movi	v19.4s, #63, lsl #24
-	fmla	v25.4s, v6.4s, v24.4s
-	mov	v6.16b, v16.16b
-	scvtf	v13.4s, v13.4s
-	fcvtzs	v0.4s, v11.4s
-	fmul	v3.4s, v4.4s, v3.4s
-	mov	v11.16b, v29.16b
-	fmaxnm	v4.4s, v17.4s, v29.4s
-	fmla	v6.4s, v28.4s, v27.4s
-	mov	v28.16b, v16.16b
-	fmla	v19.4s, v14.4s, v2.4s
-	fadd	v17.4s, v1.4s, v10.4s
-	ldr	q14, [sp, #1664]
-	fsub	v22.4s, v22.4s, v13.4s
-	mov	v13.16b, v31.16b
-	str	q0, [sp, #800]
-	fmla	v28.4s, v25.4s, v24.4s
-	add	v25.4s, v0.4s, v5.4s
-	mov	v29.16b, v10.16b
-	fminnm	v4.4s, v4.4s, v21.4s
-	mov	v10.16b, v9.16b
-	fmla	v14.4s, v19.4s, v2.4s
-	fmla	v13.4s, v15.4s, v26.4s
-	fcvtzs	v0.4s, v17.4s
-	mov	v15.16b, v9.16b
-	fmaxnm	v17.4s, v3.4s, v11.4s
-	scvtf	v19.4s, v25.4s
-	mov	v9.16b, v16.16b
-	ldr	q3, [sp, #1664]
-	fmul	v22.4s, v22.4s, v30.4s
-	fmla	v10.4s, v28.4s, v24.4s
-	fadd	v28.4s, v4.4s, v29.4s
-	movi	v25.4s, #63, lsl #24
-	fmla	v3.4s, v14.4s, v2.4s
-	fmla	v15.4s, v6.4s, v27.4s
-	str	q0, [sp, #688]
-	fmla	v9.4s, v13.4s, v26.4s
-	add	v0.4s, v0.4s, v5.4s
-	mov	v2.16b, v7.16b
-	fsub	v18.4s, v18.4s, v19.4s
-	mov	v19.16b, v23.16b
-	movi	v13.4s, #63, lsl #24
-	fminnm	v17.4s, v17.4s, v21.4s
-	ldr	q11, [sp, #1664]
-	str	q29, [sp, #1136]
-	str	q3, [sp, #784]
-	fmla	v2.4s, v12.4s, v22.4s
-	fcvtzs	v3.4s, v28.4s
-	scvtf	v0.4s, v0.4s
-	fmla	v25.4s, v15.4s, v27.4s
-	fmla	v19.4s, v9.4s, v26.4s
-	mov	v9.16b, v31.16b
-	fmla	v13.4s, v10.4s, v24.4s
-	movi	v28.4s, #63, lsl #24
-	ldr	q10, [sp, #1664]
-	fadd	v15.4s, v17.4s, v29.4s
-	mov	v29.16b, v23.16b
-	str	q3, [sp, #704]
-	ldr	q14, [sp, #1424]
-	fmla	v9.4s, v2.4s, v22.4s
-	fsub	v2.4s, v1.4s, v0.4s
-	add	v1.4s, v3.4s, v5.4s
-	fmla	v10.4s, v25.4s, v27.4s
-	ldr	q25, [sp, #1664]
-	fmla	v28.4s, v19.4s, v26.4s
-	fcvtzs	v0.4s, v15.4s
-	fmul	v19.4s, v18.4s, v30.4s
-	ldr	q15, [sp, #1664]
-	scvtf	v1.4s, v1.4s
-	fmla	v25.4s, v13.4s, v24.4s
-	mov	v13.16b, v16.16b
-	ldr	q3, [sp, #768]
-	fmla	v11.4s, v10.4s, v27.4s
-	fmul	v27.4s, v2.4s, v30.4s
-	ldr	q2, [sp, #1664]
-	fmla	v13.4s, v9.4s, v22.4s
-	ldr	q9, [sp, #1664]
+	fmla	v17.4s, v22.4s, v1.4s
+	movi	v22.4s, #63, lsl #24
+	fcvtzs	v29.4s, v25.4s
+	str	q12, [sp, #896]
+	ldr	q12, [sp, #1712]
+	fmla	v0.4s, v7.4s, v20.4s
+	str	q6, [sp, #864]
+	add	v31.4s, v6.4s, v2.4s
+	fadd	v25.4s, v19.4s, v9.4s
+	ldr	q6, [sp, #1440]
+	mov	v7.16b, v11.16b
+	fmla	v22.4s, v24.4s, v18.4s
+	scvtf	v24.4s, v26.4s
+	mov	v26.16b, v11.16b
+	movi	v11.4s, #63, lsl #24
+	fmla	v26.4s, v17.4s, v1.4s
+	fmul	v17.4s, v23.4s, v27.4s
+	mov	v23.16b, v30.16b
+	fmla	v12.4s, v22.4s, v18.4s
+	scvtf	v22.4s, v31.4s
+	add	v31.4s, v29.4s, v2.4s
+	fmla	v23.4s, v0.4s, v20.4s
+	fsub	v0.4s, v15.4s, v24.4s
+	fadd	v24.4s, v6.4s, v4.4s
+	fcvtzs	v6.4s, v25.4s
+	mov	v25.16b, v30.16b
+	fmaxnm	v15.4s, v17.4s, v3.4s
+	mvni	v17.4s, #126
+	fmla	v25.4s, v26.4s, v1.4s
+	fmla	v11.4s, v23.4s, v20.4s
+	movi	v23.4s, #63, lsl #24
+	fmul	v2.4s, v0.4s, v16.4s
+	ldr	q0, [sp, #1712]
+	scvtf	v26.4s, v31.4s
+	add	v31.4s, v6.4s, v14.4s
+	stp	q6, q29, [sp, #816]
+	ldr	q6, [sp, #1712]
+	fmla	v0.4s, v12.4s, v18.4s
+	fsub	v18.4s, v5.4s, v22.4s
+	fminnm	v5.4s, v15.4s, v10.4s
+	fmla	v23.4s, v25.4s, v1.4s
+	ldr	q15, [sp, #1712]
+	mov	v25.16b, v13.16b
+	fmul	v22.4s, v24.4s, v27.4s
+	ldr	q24, [sp, #1712]
+	fsub	v26.4s, v21.4s, v26.4s
+	scvtf	v31.4s, v31.4s
+	ldr	q12, [sp, #1712]
+	mov	v29.16b, v13.16b
 	str	q0, [sp, #736]
-	fmla	v2.4s, v28.4s, v26.4s
-	fsub	v1.4s, v4.4s, v1.4s
-	mov	v4.16b, v7.16b
-	add	v28.4s, v0.4s, v5.4s
-	ldr	q0, [sp, #864]
-	fmla	v9.4s, v25.4s, v24.4s
-	mov	v24.16b, v7.16b
-	mov	v25.16b, v23.16b
-	movi	v10.4s, #63, lsl #24
-	fmla	v4.4s, v12.4s, v27.4s
-	shl	v21.4s, v0.4s, #23
-	ldr	q0, [sp, #896]
-	scvtf	v28.4s, v28.4s
-	fmla	v15.4s, v2.4s, v26.4s
-	fmul	v26.4s, v1.4s, v30.4s
-	mov	v1.16b, v31.16b
-	fmla	v24.4s, v12.4s, v19.4s
-	fmla	v25.4s, v13.4s, v22.4s
-	mov	v13.16b, v31.16b
-	fmul	v20.4s, v20.4s, v21.4s
-	dup	v21.4s, w16
-	mov	w16, #43691
-	shl	v2.4s, v0.4s, #23
-	ldr	q0, [sp, #1040]
-	fmla	v1.4s, v4.4s, v27.4s
-	fsub	v4.4s, v17.4s, v28.4s
-	mov	v28.16b, v16.16b
-	fmla	v13.4s, v24.4s, v19.4s
-	mov	v17.16b, v16.16b
-	movk	w16, #15786, lsl #16
-	fmla	v10.4s, v25.4s, v22.4s
-	mov	v25.16b, v7.16b
-	dup	v6.4s, w16
-	fmul	v24.4s, v8.4s, v2.4s
-	shl	v5.4s, v3.4s, #23
-	mov	v2.16b, v16.16b
-	fmla	v28.4s, v1.4s, v27.4s
-	fadd	v1.4s, v20.4s, v21.4s
-	fmul	v20.4s, v4.4s, v30.4s
-	movi	v30.4s, #63, lsl #24
-	fmla	v17.4s, v13.4s, v19.4s
-	ldr	q13, [sp, #1664]
-	fmla	v25.4s, v12.4s, v26.4s
-	fmul	v4.4s, v0.4s, v0.4s
-	mov	w16, #43691
-	fmla	v13.4s, v10.4s, v22.4s
-	mov	v10.16b, v31.16b
-	ldr	q3, [sp, #976]
-	fmul	v18.4s, v1.4s, v6.4s
+	ldr	q0, [sp, #1584]
+	fmla	v25.4s, v8.4s, v2.4s
+	fmla	v15.4s, v23.4s, v1.4s
+	fmla	v24.4s, v11.4s, v20.4s
+	fmul	v11.4s, v18.4s, v16.4s
+	fadd	v21.4s, v0.4s, v4.4s
+	fadd	v18.4s, v5.4s, v9.4s
+	mov	v23.16b, v28.16b
+	fmaxnm	v22.4s, v22.4s, v3.4s
+	fsub	v19.4s, v19.4s, v31.4s
+	mov	v0.16b, v10.16b
+	fmla	v6.4s, v15.4s, v1.4s
+	fmla	v23.4s, v25.4s, v2.4s
 	mov	v1.16b, v7.16b
-	movk	w16, #16042, lsl #16
-	fcmgt	v16.4s, v0.4s, v30.4s
-	ldr	q0, [sp, #752]
-	fadd	v24.4s, v24.4s, v21.4s
-	dup	v8.4s, w16
-	fmla	v10.4s, v25.4s, v26.4s
-	fmul	v25.4s, v3.4s, v3.4s
-	fmla	v1.4s, v12.4s, v20.4s
-	fmul	v5.4s, v9.4s, v5.4s
-	fcmgt	v9.4s, v3.4s, v30.4s
-	shl	v3.4s, v0.4s, #23
-	fmla	v29.4s, v28.4s, v27.4s
-	mov	v12.16b, v2.16b
-	fmul	v7.4s, v4.4s, v8.4s
-	fmul	v24.4s, v24.4s, v6.4s
-	mov	v28.16b, v16.16b
-	fmul	v25.4s, v25.4s, v8.4s
-	movi	v4.4s, #63, lsl #24
-	fmla	v2.4s, v10.4s, v26.4s
-	fmla	v31.4s, v1.4s, v20.4s
-	fmul	v1.4s, v15.4s, v3.4s
-	mov	v3.16b, v23.16b
-	mov	v15.16b, v9.16b
-	fadd	v5.4s, v5.4s, v21.4s
-	mov	v16.16b, v12.16b
-	bsl	v28.16b, v18.16b, v7.16b
-	ldr	q7, [sp, #1664]
-	ldr	q18, [sp, #720]
-	fmla	v3.4s, v17.4s, v19.4s
-	mov	v17.16b, v23.16b
-	fmla	v4.4s, v29.4s, v27.4s
-	bsl	v15.16b, v24.16b, v25.16b
-	ldr	q25, [sp, #944]
-	fmla	v7.4s, v13.4s, v22.4s
-	mov	v13.16b, v12.16b
-	mov	v12.16b, v23.16b
-	shl	v18.4s, v18.4s, #23
-	fmla	v17.4s, v2.4s, v26.4s
-	movi	v2.4s, #63, lsl #24
-	fmul	v0.4s, v25.4s, v25.4s
-	ldr	q23, [sp, #1536]
-	ldr	q22, [sp, #1664]
-	fcmgt	v25.4s, v25.4s, v30.4s
-	fadd	v1.4s, v1.4s, v21.4s
-	fmul	v5.4s, v5.4s, v6.4s
-	movi	v29.4s, #63, lsl #24
-	fmul	v24.4s, v23.4s, v23.4s
-	fmla	v22.4s, v4.4s, v27.4s
-	ldr	q4, [sp, #816]
-	fmla	v2.4s, v3.4s, v19.4s
-	fmul	v3.4s, v7.4s, v18.4s
-	fcmgt	v7.4s, v23.4s, v30.4s
-	fmul	v0.4s, v0.4s, v8.4s
-	shl	v4.4s, v4.4s, #23
-	mov	v23.16b, v25.16b
-	fmul	v1.4s, v1.4s, v6.4s
-	fmla	v16.4s, v31.4s, v20.4s
-	fmla	v29.4s, v17.4s, v26.4s
-	fmul	v18.4s, v24.4s, v8.4s
-	ldr	q24, [sp, #1664]
-	ldr	q25, [sp, #1392]
+	fmul	v25.4s, v21.4s, v27.4s
+	fcvtzs	v18.4s, v18.4s
+	fmla	v12.4s, v24.4s, v20.4s
+	fminnm	v21.4s, v22.4s, v10.4s
+	fmul	v24.4s, v26.4s, v16.4s
+	fmul	v26.4s, v19.4s, v16.4s
+	mov	v19.16b, v13.16b
+	fmla	v29.4s, v8.4s, v11.4s
+	mov	v10.16b, v30.16b
+	str	q6, [sp, #880]
+	ldr	q6, [sp, #1648]
+	fmla	v1.4s, v23.4s, v2.4s
+	fmaxnm	v23.4s, v25.4s, v3.4s
+	add	v31.4s, v18.4s, v14.4s
+	mov	v25.16b, v28.16b
+	fadd	v22.4s, v6.4s, v4.4s
+	fmla	v19.4s, v8.4s, v24.4s
+	mov	v20.16b, v3.16b
+	ldr	q3, [sp, #1408]
+	mov	v14.16b, v0.16b
+	str	q18, [sp, #784]
+	fmla	v10.4s, v1.4s, v2.4s
+	scvtf	v1.4s, v31.4s
+	mov	v31.16b, v28.16b
+	fminnm	v6.4s, v23.4s, v0.4s
+	movi	v23.4s, #63, lsl #24
+	fmla	v25.4s, v29.4s, v11.4s
+	fmul	v22.4s, v22.4s, v27.4s
+	fadd	v29.4s, v21.4s, v9.4s
+	fadd	v15.4s, v3.4s, v4.4s
+	mov	v0.16b, v13.16b
+	fmla	v31.4s, v19.4s, v24.4s
+	mvni	v18.4s, #126
+	str	q20, [sp, #1184]
+	fmla	v23.4s, v10.4s, v2.4s
 	mov	v10.16b, v7.16b
-	fmul	v4.4s, v11.4s, v4.4s
-	ldr	q9, [sp, #1664]
-	bsl	v23.16b, v5.16b, v0.16b
-	dup	v5.4s, w24
-	fmla	v24.4s, v22.4s, v27.4s
-	mov	v22.16b, v12.16b
-	ldr	q0, [sp, #1664]
-	ldr	q27, [sp, #1008]
-	bsl	v10.16b, v1.16b, v18.16b
-	ldr	q1, [sp, #688]
-	ldr	q18, [sp, #1664]
-	fmla	v0.4s, v2.4s, v19.4s
-	fadd	v2.4s, v3.4s, v21.4s
-	fadd	v3.4s, v4.4s, v21.4s
-	str	q23, [sp, #1040]
-	shl	v4.4s, v1.4s, #23
-	fmul	v23.4s, v23.4s, v5.4s
-	fmla	v22.4s, v16.4s, v20.4s
-	movi	v16.4s, #63, lsl #24
-	dup	v1.4s, w25
-	fmla	v18.4s, v29.4s, v26.4s
-	fmul	v7.4s, v27.4s, v27.4s
-	fcmgt	v27.4s, v27.4s, v30.4s
-	fmul	v4.4s, v24.4s, v4.4s
-	fmul	v17.4s, v25.4s, v25.4s
-	fmul	v24.4s, v2.4s, v6.4s
-	fmla	v23.4s, v1.4s, v28.4s
-	ldr	q29, [sp, #1664]
-	dup	v2.4s, w26
-	fmla	v16.4s, v22.4s, v20.4s
-	ldr	q22, [sp, #912]
-	fmul	v3.4s, v3.4s, v6.4s
-	fmla	v9.4s, v18.4s, v26.4s
-	ldr	q18, [sp, #704]
-	fmul	v7.4s, v7.4s, v8.4s
-	shl	v22.4s, v22.4s, #23
-	fmla	v29.4s, v0.4s, v19.4s
-	fadd	v19.4s, v4.4s, v21.4s
-	str	q10, [sp, #1536]
-	ldr	q0, [sp, #832]
-	shl	v18.4s, v18.4s, #23
-	fmla	v23.4s, v2.4s, v10.4s
-	mov	v10.16b, v27.16b
-	fcmgt	v25.4s, v25.4s, v30.4s
-	fmul	v17.4s, v17.4s, v8.4s
-	fmul	v0.4s, v0.4s, v22.4s
-	fmul	v22.4s, v14.4s, v14.4s
-	ldr	q31, [sp, #1072]
+	str	q14, [sp, #1056]
+	fmaxnm	v19.4s, v22.4s, v20.4s
+	mov	v22.16b, v7.16b
+	fcvtzs	v4.4s, v29.4s
+	fmla	v0.4s, v8.4s, v26.4s
+	fmul	v3.4s, v15.4s, v27.4s
+	fsub	v29.4s, v5.4s, v1.4s
+	mov	v15.16b, v28.16b
+	fmla	v10.4s, v31.4s, v24.4s
+	mov	v31.16b, v30.16b
+	fmla	v22.4s, v25.4s, v11.4s
+	fadd	v25.4s, v6.4s, v9.4s
+	mov	v27.16b, v20.16b
+	str	q4, [sp, #848]
+	mov	v20.16b, v9.16b
+	mov	v9.16b, v7.16b
+	fmla	v15.4s, v0.4s, v26.4s
+	add	v0.4s, v4.4s, v18.4s
+	fminnm	v4.4s, v19.4s, v14.4s
+	ldr	q19, [sp, #1712]
+	fmla	v31.4s, v22.4s, v11.4s
+	fmul	v22.4s, v29.4s, v16.4s
+	mov	v29.16b, v30.16b
+	fmla	v19.4s, v23.4s, v2.4s
+	fcvtzs	v5.4s, v25.4s
+	fmaxnm	v23.4s, v3.4s, v27.4s
+	mov	v3.16b, v20.16b
+	str	q20, [sp, #1088]
+	movi	v25.4s, #63, lsl #24
+	fmla	v29.4s, v10.4s, v24.4s
+	fadd	v10.4s, v4.4s, v20.4s
+	ldr	q20, [sp, #1712]
+	scvtf	v1.4s, v0.4s
+	fmla	v9.4s, v15.4s, v26.4s
+	movi	v15.4s, #63, lsl #24
+	add	v0.4s, v5.4s, v18.4s
+	fmla	v20.4s, v19.4s, v2.4s
+	mov	v2.16b, v13.16b
+	mov	v19.16b, v30.16b
+	fmla	v25.4s, v31.4s, v11.4s
+	mov	v31.16b, v28.16b
+	str	q5, [sp, #752]
+	fminnm	v23.4s, v23.4s, v14.4s
+	fcvtzs	v5.4s, v10.4s
+	fmla	v2.4s, v8.4s, v22.4s
+	scvtf	v0.4s, v0.4s
+	fsub	v1.4s, v21.4s, v1.4s
+	fmla	v15.4s, v29.4s, v24.4s
+	fmla	v19.4s, v9.4s, v26.4s
+	ldr	q9, [sp, #1712]
+	movi	v29.4s, #63, lsl #24
+	ldr	q18, [sp, #1712]
+	mov	v27.16b, v13.16b
+	fmla	v9.4s, v25.4s, v11.4s
+	fadd	v10.4s, v23.4s, v3.4s
+	add	v25.4s, v5.4s, v17.4s
+	fmla	v31.4s, v2.4s, v22.4s
+	fsub	v2.4s, v6.4s, v0.4s
+	ldr	q6, [sp, #1712]
+	str	q5, [sp, #768]
+	ldr	q5, [sp, #1712]
+	ldr	q21, [sp, #992]
+	fmla	v6.4s, v15.4s, v24.4s
+	fmul	v15.4s, v1.4s, v16.4s
+	mov	v1.16b, v7.16b
+	fmla	v18.4s, v9.4s, v11.4s
+	ldr	q9, [sp, #1712]
+	fmla	v29.4s, v19.4s, v26.4s
+	fcvtzs	v0.4s, v10.4s
+	movi	v10.4s, #63, lsl #24
+	dup	v11.4s, w16
+	fmla	v1.4s, v31.4s, v22.4s
+	scvtf	v31.4s, v25.4s
+	fmul	v25.4s, v2.4s, v16.4s
+	fmla	v9.4s, v6.4s, v24.4s
+	mov	v24.16b, v30.16b
+	ldr	q2, [sp, #1712]
+	mov	v6.16b, v13.16b
+	mov	w16, #43691
+	str	q27, [sp, #1344]
+	fmla	v2.4s, v29.4s, v26.4s
+	str	q0, [sp, #800]
+	add	v29.4s, v0.4s, v17.4s
+	fmla	v24.4s, v1.4s, v22.4s
+	fsub	v1.4s, v4.4s, v31.4s
+	mov	v4.16b, v13.16b
+	ldr	q0, [sp, #912]
+	fmla	v6.4s, v8.4s, v15.4s
+	mov	v13.16b, v28.16b
+	scvtf	v29.4s, v29.4s
+	movk	w16, #15786, lsl #16
+	mov	v19.16b, v7.16b
+	shl	v31.4s, v0.4s, #23
+	fmla	v4.4s, v8.4s, v25.4s
+	ldr	q0, [sp, #944]
+	fmla	v5.4s, v2.4s, v26.4s
+	fmul	v26.4s, v1.4s, v16.4s
+	mov	v1.16b, v28.16b
+	shl	v2.4s, v0.4s, #23
+	ldr	q0, [sp, #736]
+	fmla	v13.4s, v6.4s, v15.4s
+	fmla	v10.4s, v24.4s, v22.4s
+	dup	v3.4s, w16
+	mov	w16, #43691
+	fmul	v6.4s, v0.4s, v31.4s
+	fmla	v1.4s, v4.4s, v25.4s
+	fsub	v4.4s, v23.4s, v29.4s
+	fmul	v24.4s, v12.4s, v2.4s
+	mov	v12.16b, v7.16b
+	mov	v0.16b, v27.16b
+	mov	v29.16b, v27.16b
+	movi	v27.4s, #63, lsl #24
+	mov	v23.16b, v7.16b
+	ldr	q7, [sp, #1248]
+	movk	w16, #16042, lsl #16
+	ldr	q2, [sp, #832]
+	fmla	v12.4s, v1.4s, v25.4s
+	fadd	v1.4s, v6.4s, v11.4s
+	fmul	v17.4s, v4.4s, v16.4s
+	fmul	v4.4s, v7.4s, v7.4s
+	fmla	v23.4s, v13.4s, v15.4s
+	ldr	q31, [sp, #1712]
+	dup	v13.4s, w16
+	fcmgt	v7.4s, v7.4s, v27.4s
+	fmla	v29.4s, v8.4s, v26.4s
+	fadd	v6.4s, v24.4s, v11.4s
+	shl	v24.4s, v2.4s, #23
+	fmla	v31.4s, v10.4s, v22.4s
+	fmul	v16.4s, v1.4s, v3.4s
+	mov	v1.16b, v0.16b
+	mov	v10.16b, v28.16b
+	ldr	q0, [sp, #816]
+	ldr	q2, [sp, #1120]
+	fmul	v4.4s, v4.4s, v13.4s
+	fmul	v9.4s, v9.4s, v24.4s
+	str	q19, [sp, #1264]
+	mov	v14.16b, v19.16b
+	fmla	v1.4s, v8.4s, v17.4s
+	mov	v8.16b, v30.16b
+	shl	v24.4s, v0.4s, #23
+	mov	v0.16b, v28.16b
+	mov	v28.16b, v19.16b
+	mov	v19.16b, v7.16b
+	fmla	v10.4s, v29.4s, v26.4s
+	fmul	v29.4s, v2.4s, v2.4s
+	fmul	v6.4s, v6.4s, v3.4s
+	fmla	v8.4s, v12.4s, v25.4s
+	fcmgt	v12.4s, v2.4s, v27.4s
+	movi	v2.4s, #63, lsl #24
+	bsl	v19.16b, v16.16b, v4.16b
+	mov	v4.16b, v30.16b
+	fmla	v0.4s, v1.4s, v17.4s
+	fmul	v1.4s, v5.4s, v24.4s
+	ldr	q5, [sp, #1712]
+	mov	v7.16b, v28.16b
+	fmul	v29.4s, v29.4s, v13.4s
+	ldr	q24, [sp, #1712]
+	ldr	q28, [sp, #1616]
+	fmla	v2.4s, v8.4s, v25.4s
+	fmla	v4.4s, v23.4s, v15.4s
+	ldr	q23, [sp, #784]
+	fmla	v5.4s, v31.4s, v22.4s
+	ldr	q31, [sp, #1024]
+	movi	v22.4s, #63, lsl #24
+	shl	v23.4s, v23.4s, #23
+	fmla	v14.4s, v10.4s, v26.4s
+	fmla	v7.4s, v0.4s, v17.4s
+	bsl	v12.16b, v6.16b, v29.16b
+	fadd	v6.4s, v9.4s, v11.4s
+	fmul	v0.4s, v31.4s, v31.4s
+	fmla	v24.4s, v2.4s, v25.4s
+	ldr	q2, [sp, #864]
+	mov	v16.16b, v30.16b
+	fadd	v1.4s, v1.4s, v11.4s
+	fmul	v29.4s, v28.4s, v28.4s
+	fmla	v22.4s, v4.4s, v15.4s
+	shl	v2.4s, v2.4s, #23
+	fmul	v4.4s, v5.4s, v23.4s
+	fcmgt	v5.4s, v28.4s, v27.4s
+	fmla	v16.4s, v14.4s, v26.4s
+	fmul	v6.4s, v6.4s, v3.4s
+	fcmgt	v31.4s, v31.4s, v27.4s
+	fmul	v0.4s, v0.4s, v13.4s
+	movi	v8.4s, #63, lsl #24
+	str	q19, [sp, #944]
+	fmul	v1.4s, v1.4s, v3.4s
+	fmul	v23.4s, v29.4s, v13.4s
+	fmul	v2.4s, v18.4s, v2.4s
+	mov	v18.16b, v30.16b
+	mov	v28.16b, v5.16b
+	ldr	q29, [sp, #1712]
+	ldr	q30, [sp, #1472]
+	ldr	q9, [sp, #1712]
 	mov	w16, #16992
-	ldr	q27, [sp, #1664]
-	bsl	v10.16b, v3.16b, v7.16b
-	fmul	v3.4s, v9.4s, v18.4s
-	fmul	v18.4s, v19.4s, v6.4s
-	fcmgt	v19.4s, v14.4s, v30.4s
-	ldr	q7, [sp, #848]
+	bit	v0.16b, v6.16b, v31.16b
+	fmla	v8.4s, v16.4s, v26.4s
+	ldr	q6, [sp, #1712]
+	fmla	v18.4s, v7.4s, v17.4s
+	movi	v16.4s, #63, lsl #24
+	dup	v7.4s, w25
+	bsl	v28.16b, v1.16b, v23.16b
+	fadd	v1.4s, v4.4s, v11.4s
+	ldr	q4, [sp, #752]
+	fmla	v29.4s, v24.4s, v25.4s
+	fmla	v6.4s, v22.4s, v15.4s
+	fmul	v22.4s, v30.4s, v30.4s
+	shl	v4.4s, v4.4s, #23
+	ldr	q24, [sp, #1712]
+	fmul	v25.4s, v0.4s, v7.4s
+	fmla	v16.4s, v18.4s, v17.4s
+	ldp	q23, q18, [sp, #960]
+	str	q0, [sp, #1248]
+	fadd	v2.4s, v2.4s, v11.4s
+	fmul	v5.4s, v23.4s, v23.4s
+	fmla	v24.4s, v8.4s, v26.4s
+	dup	v0.4s, w26
+	ldr	q8, [sp, #1712]
+	fmul	v4.4s, v29.4s, v4.4s
+	shl	v18.4s, v18.4s, #23
+	fmul	v1.4s, v1.4s, v3.4s
+	fcmgt	v29.4s, v30.4s, v27.4s
+	fcmgt	v31.4s, v23.4s, v27.4s
+	fmul	v22.4s, v22.4s, v13.4s
+	fmla	v8.4s, v6.4s, v15.4s
+	ldr	q6, [sp, #880]
+	fmla	v25.4s, v0.4s, v19.4s
+	ldr	q19, [sp, #1584]
+	fmul	v2.4s, v2.4s, v3.4s
+	fmul	v5.4s, v5.4s, v13.4s
+	fmul	v6.4s, v6.4s, v18.4s
+	ldr	q18, [sp, #768]
+	dup	v23.4s, w27
+	fmla	v9.4s, v24.4s, v26.4s
+	fadd	v24.4s, v4.4s, v11.4s
+	fmul	v26.4s, v19.4s, v19.4s
+	bsl	v29.16b, v1.16b, v22.16b
+	mov	v30.16b, v31.16b
+	shl	v18.4s, v18.4s, #23
+	fcmgt	v22.4s, v19.4s, v27.4s
+	ldr	q1, [sp, #1712]
+	fmla	v25.4s, v23.4s, v28.4s
 	movk	w16, #3490, lsl #16
-	bsl	v25.16b, v24.16b, v17.16b
-	ldr	q17, [sp, #1664]
-	fmul	v22.4s, v22.4s, v8.4s
-	shl	v7.4s, v7.4s, #23
-	fmul	v26.4s, v31.4s, v31.4s
+	str	q28, [sp, #1616]
+	ldr	q10, [sp, #1152]
+	bsl	v30.16b, v2.16b, v5.16b
+	ldr	q5, [sp, #896]
+	fmla	v1.4s, v16.4s, v17.4s
 	dup	v4.4s, w16
-	fmla	v17.4s, v16.4s, v20.4s
-	ldr	q16, [sp, #800]
-	ldr	q11, [sp, #1568]
-	mov	v9.16b, v19.16b
-	fadd	v3.4s, v3.4s, v21.4s
-	fadd	v0.4s, v0.4s, v21.4s
-	str	q25, [sp, #1008]
-	shl	v24.4s, v16.4s, #23
-	fmul	v25.4s, v25.4s, v5.4s
-	fmaxnm	v23.4s, v23.4s, v4.4s
+	fmul	v2.4s, v9.4s, v18.4s
+	fmul	v18.4s, v24.4s, v3.4s
+	fmul	v24.4s, v26.4s, v13.4s
+	ldr	q16, [sp, #848]
+	fmul	v31.4s, v29.4s, v7.4s
+	shl	v5.4s, v5.4s, #23
+	mov	v28.16b, v22.16b
+	str	q29, [sp, #1120]
+	shl	v26.4s, v16.4s, #23
+	fadd	v6.4s, v6.4s, v11.4s
+	fmaxnm	v25.4s, v25.4s, v4.4s
+	fmul	v29.4s, v10.4s, v10.4s
+	ldr	q9, [sp, #1712]
+	ldr	q14, [sp, #1648]
 	dup	v16.4s, w17
-	fmov	v14.4s, #-1.00000000
-	bsl	v9.16b, v18.16b, v22.16b
-	ldr	q18, [sp, #784]
-	fmla	v27.4s, v17.4s, v20.4s
-	fmul	v17.4s, v11.4s, v11.4s
-	fmul	v22.4s, v26.4s, v8.4s
-	fcmgt	v26.4s, v11.4s, v30.4s
-	fmul	v7.4s, v18.4s, v7.4s
-	fmul	v18.4s, v29.4s, v24.4s
-	fmla	v25.4s, v1.4s, v15.4s
-	ldr	q24, [sp, #736]
-	fcmgt	v20.4s, v31.4s, v30.4s
-	fmul	v3.4s, v3.4s, v6.4s
-	str	q9, [sp, #1392]
-	add	v19.4s, v23.4s, v16.4s
-	ldr	q11, [sp, #1360]
-	shl	v24.4s, v24.4s, #23
-	fmul	v17.4s, v17.4s, v8.4s
-	mvni	v31.4s, #127, msl #16
-	fadd	v18.4s, v18.4s, v21.4s
-	fmla	v25.4s, v2.4s, v9.4s
-	mov	v9.16b, v26.16b
-	fmul	v0.4s, v0.4s, v6.4s
-	fmul	v29.4s, v11.4s, v11.4s
-	fadd	v7.4s, v7.4s, v21.4s
-	fmul	v27.4s, v27.4s, v24.4s
-	mov	v24.16b, v20.16b
-	and	v31.16b, v19.16b, v31.16b
-	bsl	v9.16b, v3.16b, v17.16b
-	str	q10, [sp, #976]
-	sshr	v19.4s, v19.4s, #23
-	fmul	v17.4s, v18.4s, v6.4s
-	fcmgt	v18.4s, v11.4s, v30.4s
-	fmaxnm	v26.4s, v25.4s, v4.4s
-	bsl	v24.16b, v0.16b, v22.16b
-	ldr	q0, [sp, #1232]
-	sub	v3.4s, v23.4s, v31.4s
-	fmul	v23.4s, v29.4s, v8.4s
-	fmul	v22.4s, v10.4s, v5.4s
-	fadd	v21.4s, v27.4s, v21.4s
-	fmul	v20.4s, v0.4s, v0.4s
-	fcmgt	v25.4s, v0.4s, v30.4s
-	ldr	q10, [sp, #1600]
-	mov	v0.16b, v18.16b
-	fmul	v7.4s, v7.4s, v6.4s
-	fadd	v29.4s, v3.4s, v14.4s
-	fmul	v31.4s, v10.4s, v10.4s
-	str	q15, [sp, #896]
-	dup	v15.4s, w18
-	fmla	v22.4s, v1.4s, v24.4s
-	fmul	v6.4s, v21.4s, v6.4s
-	dup	v11.4s, w1
-	bsl	v0.16b, v17.16b, v23.16b
-	fmul	v27.4s, v20.4s, v8.4s
-	ldr	q20, [sp, #1664]
-	str	q9, [sp, #1424]
+	bsl	v28.16b, v18.16b, v24.16b
+	fmul	v5.4s, v20.4s, v5.4s
+	fmla	v31.4s, v0.4s, v12.4s
+	fcmgt	v20.4s, v10.4s, v27.4s
+	fmla	v9.4s, v1.4s, v17.4s
+	fadd	v2.4s, v2.4s, v11.4s
+	fmul	v17.4s, v14.4s, v14.4s
+	fmul	v18.4s, v8.4s, v26.4s
+	fcmgt	v24.4s, v14.4s, v27.4s
+	str	q12, [sp, #912]
+	fmul	v6.4s, v6.4s, v3.4s
+	add	v1.4s, v25.4s, v16.4s
+	fmul	v22.4s, v29.4s, v13.4s
+	ldr	q8, [sp, #1440]
+	mvni	v12.4s, #127, msl #16
+	str	q28, [sp, #1472]
+	ldr	q19, [sp, #800]
+	fmla	v31.4s, v23.4s, v28.4s
+	mov	v28.16b, v20.16b
+	fmul	v2.4s, v2.4s, v3.4s
+	fmul	v17.4s, v17.4s, v13.4s
+	fadd	v18.4s, v18.4s, v11.4s
+	fmul	v26.4s, v8.4s, v8.4s
+	str	q30, [sp, #1024]
+	shl	v19.4s, v19.4s, #23
+	and	v29.16b, v1.16b, v12.16b
+	fmul	v20.4s, v30.4s, v7.4s
+	mov	v30.16b, v24.16b
+	bsl	v28.16b, v6.16b, v22.16b
+	fadd	v5.4s, v5.4s, v11.4s
+	fmul	v6.4s, v21.4s, v21.4s
+	fmaxnm	v24.4s, v31.4s, v4.4s
+	fmul	v19.4s, v9.4s, v19.4s
+	fmul	v22.4s, v26.4s, v13.4s
+	dup	v15.4s, w0
+	bsl	v30.16b, v2.16b, v17.16b
+	sub	v2.4s, v25.4s, v29.4s
+	fmov	v29.4s, #-1.00000000
+	fmul	v17.4s, v18.4s, v3.4s
+	fcmgt	v18.4s, v8.4s, v27.4s
+	fcmgt	v25.4s, v21.4s, v27.4s
+	str	q28, [sp, #1648]
+	fmla	v20.4s, v0.4s, v28.4s
+	ldr	q28, [sp, #1712]
+	ldr	q21, [sp, #1408]
+	fadd	v19.4s, v19.4s, v11.4s
+	fmul	v5.4s, v5.4s, v3.4s
+	fmul	v6.4s, v6.4s, v13.4s
+	fadd	v26.4s, v2.4s, v29.4s
+	fadd	v2.4s, v2.4s, v28.4s
+	fmul	v31.4s, v21.4s, v21.4s
+	bit	v22.16b, v17.16b, v18.16b
+	add	v17.4s, v24.4s, v16.4s
+	mov	v14.16b, v25.16b
+	fmla	v20.4s, v23.4s, v30.4s
+	str	q30, [sp, #1584]
+	fmul	v3.4s, v19.4s, v3.4s
+	dup	v30.4s, w18
+	dup	v28.4s, w1
+	dup	v11.4s, w2
+	mov	v10.16b, v15.16b
+	movi	v9.4s, #64, lsl #24
+	bsl	v14.16b, v5.16b, v6.16b
+	fmul	v5.4s, v31.4s, v13.4s
+	fdiv	v31.4s, v26.4s, v2.4s
+	fcmgt	v2.4s, v21.4s, v27.4s
+	fmul	v6.4s, v22.4s, v7.4s
+	and	v7.16b, v17.16b, v12.16b
+	fmaxnm	v18.4s, v20.4s, v4.4s
+	mov	v20.16b, v15.16b
+	mov	v8.16b, v11.16b
+	sshr	v13.4s, v1.4s, #23
 	mov	w16, #52429
-	fadd	v3.4s, v3.4s, v20.4s
-	add	v20.4s, v26.4s, v16.4s
+	sshr	v17.4s, v17.4s, #23
+	sub	v7.4s, v24.4s, v7.4s
+	mov	v24.16b, v28.16b
 	movk	w16, #15948, lsl #16
-	fmla	v22.4s, v2.4s, v9.4s
-	str	q12, [sp, #1104]
-	str	q0, [sp, #1568]
-	fmul	v5.4s, v0.4s, v5.4s
-	mvni	v0.4s, #127, msl #16
-	bsl	v25.16b, v7.16b, v27.16b
-	fmul	v7.4s, v31.4s, v8.4s
-	movi	v8.4s, #64, lsl #24
-	fdiv	v17.4s, v29.4s, v3.4s
-	fcmgt	v3.4s, v10.4s, v30.4s
-	mvni	v30.4s, #127, msl #16
-	and	v18.16b, v20.16b, v0.16b
-	fmaxnm	v21.4s, v22.4s, v4.4s
-	dup	v10.4s, w2
-	sshr	v20.4s, v20.4s, #23
-	ldr	q22, [sp, #1200]
-	fmla	v5.4s, v1.4s, v25.4s
-	sub	v18.4s, v26.4s, v18.4s
-	bif	v6.16b, v7.16b, v3.16b
-	ldr	q3, [sp, #1664]
-	add	v26.4s, v21.4s, v16.4s
-	fadd	v1.4s, v18.4s, v14.4s
-	fadd	v3.4s, v18.4s, v3.4s
-	ldr	q18, [sp, #928]
-	fmla	v5.4s, v2.4s, v6.4s
-	str	q6, [sp, #1360]
-	ldr	q6, [sp, #1664]
-	fdiv	v27.4s, v1.4s, v3.4s
-	and	v1.16b, v26.16b, v0.16b
-	sshr	v26.4s, v26.4s, #23
-	fmaxnm	v2.4s, v5.4s, v4.4s
-	fmul	v3.4s, v17.4s, v17.4s
-	sub	v1.4s, v21.4s, v1.4s
-	dup	v21.4s, w0
-	add	v23.4s, v2.4s, v16.4s
-	fadd	v5.4s, v1.4s, v14.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	mov	v7.16b, v21.16b
-	ldr	q6, [sp, #1664]
-	mov	v9.16b, v21.16b
-	fmla	v7.4s, v15.4s, v3.4s
-	fdiv	v31.4s, v5.4s, v1.4s
-	mov	v5.16b, v11.16b
-	and	v1.16b, v23.16b, v30.16b
-	sshr	v23.4s, v23.4s, #23
-	fmla	v5.4s, v7.4s, v3.4s
-	sub	v1.4s, v2.4s, v1.4s
-	mov	v2.16b, v10.16b
-	fmul	v29.4s, v27.4s, v27.4s
-	ldr	q7, [sp, #1136]
-	fmla	v2.4s, v5.4s, v3.4s
-	fadd	v5.4s, v1.4s, v14.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	fmla	v9.4s, v15.4s, v29.4s
+	bif	v3.16b, v5.16b, v2.16b
+	ldr	q2, [sp, #1712]
+	fmla	v6.4s, v0.4s, v14.4s
+	add	v25.4s, v18.4s, v16.4s
+	ldr	q19, [sp, #1312]
+	ldr	q21, [sp, #1344]
+	fadd	v0.4s, v7.4s, v29.4s
+	fadd	v2.4s, v7.4s, v2.4s
+	mvni	v27.4s, #126
+	fmla	v6.4s, v23.4s, v3.4s
+	str	q3, [sp, #1440]
+	fdiv	v23.4s, v0.4s, v2.4s
+	and	v0.16b, v25.16b, v12.16b
+	fmaxnm	v2.4s, v6.4s, v4.4s
+	fmul	v3.4s, v31.4s, v31.4s
+	ldr	q6, [sp, #1712]
+	sub	v0.4s, v18.4s, v0.4s
+	ldr	q18, [sp, #1056]
+	fadd	v5.4s, v0.4s, v29.4s
+	fadd	v7.4s, v0.4s, v6.4s
+	add	v0.4s, v2.4s, v16.4s
+	fmla	v20.4s, v30.4s, v3.4s
+	ldr	q6, [sp, #1712]
+	fdiv	v26.4s, v5.4s, v7.4s
+	and	v5.16b, v0.16b, v12.16b
+	mvni	v7.4s, #126
+	fmla	v24.4s, v20.4s, v3.4s
+	ldr	q20, [sp, #1184]
+	sshr	v0.4s, v0.4s, #23
+	sub	v2.4s, v2.4s, v5.4s
+	fmul	v5.4s, v23.4s, v23.4s
+	fmla	v8.4s, v24.4s, v3.4s
+	fadd	v24.4s, v2.4s, v29.4s
+	fadd	v2.4s, v2.4s, v6.4s
 	dup	v6.4s, w3
-	fdiv	v1.4s, v5.4s, v1.4s
-	mov	v5.16b, v11.16b
-	fmla	v8.4s, v2.4s, v3.4s
-	scvtf	v3.4s, v19.4s
-	fmul	v2.4s, v17.4s, v6.4s
-	mov	v19.16b, v10.16b
-	fmul	v17.4s, v31.4s, v31.4s
-	mov	v0.16b, v6.16b
-	str	q6, [sp, #1600]
-	fmla	v5.4s, v9.4s, v29.4s
-	fmla	v3.4s, v8.4s, v2.4s
-	mov	v8.16b, v21.16b
+	fmla	v10.4s, v30.4s, v5.4s
+	fmla	v9.4s, v8.4s, v3.4s
+	scvtf	v3.4s, v13.4s
+	mov	v8.16b, v11.16b
+	fdiv	v1.4s, v24.4s, v2.4s
+	mov	v24.16b, v28.16b
+	fmul	v2.4s, v31.4s, v6.4s
+	mov	v13.16b, v6.16b
+	fmla	v24.4s, v10.4s, v5.4s
+	fmul	v31.4s, v26.4s, v26.4s
+	ldr	q10, [sp, #1232]
+	fmla	v3.4s, v9.4s, v2.4s
+	mov	v9.16b, v15.16b
 	dup	v2.4s, w16
 	mov	w16, #21845
-	fmla	v19.4s, v5.4s, v29.4s
-	movi	v5.4s, #64, lsl #24
+	str	q13, [sp, #784]
 	movk	w16, #16085, lsl #16
-	fmla	v8.4s, v15.4s, v17.4s
+	fmla	v8.4s, v24.4s, v5.4s
+	movi	v24.4s, #64, lsl #24
+	fmla	v9.4s, v30.4s, v31.4s
 	fmul	v3.4s, v3.4s, v2.4s
-	fmla	v5.4s, v19.4s, v29.4s
-	scvtf	v19.4s, v20.4s
-	fmul	v20.4s, v27.4s, v6.4s
-	mov	v27.16b, v11.16b
-	fmaxnm	v3.4s, v3.4s, v22.4s
-	fmul	v29.4s, v1.4s, v1.4s
-	fmul	v1.4s, v1.4s, v0.4s
-	mov	v0.16b, v7.16b
-	fmla	v27.4s, v8.4s, v17.4s
-	fmla	v19.4s, v5.4s, v20.4s
-	mov	v5.16b, v10.16b
-	movi	v20.4s, #64, lsl #24
-	mvni	v8.4s, #126
+	fmla	v24.4s, v8.4s, v5.4s
+	scvtf	v5.4s, v17.4s
+	fmul	v17.4s, v23.4s, v6.4s
+	mov	v23.16b, v28.16b
+	fmaxnm	v3.4s, v3.4s, v20.4s
+	fmul	v8.4s, v1.4s, v1.4s
+	fmla	v23.4s, v9.4s, v31.4s
+	fmla	v5.4s, v24.4s, v17.4s
+	mov	v17.16b, v11.16b
+	sshr	v24.4s, v25.4s, #23
+	mov	v25.16b, v15.16b
 	fminnm	v3.4s, v3.4s, v18.4s
-	fmla	v5.4s, v27.4s, v17.4s
-	mov	v27.16b, v21.16b
-	fmul	v19.4s, v19.4s, v2.4s
-	fmla	v27.4s, v15.4s, v29.4s
-	fmla	v20.4s, v5.4s, v17.4s
-	scvtf	v5.4s, v26.4s
-	fmul	v17.4s, v31.4s, v6.4s
-	mov	v26.16b, v11.16b
-	fadd	v31.4s, v3.4s, v7.4s
-	mvni	v6.4s, #126
-	fmla	v26.4s, v27.4s, v29.4s
-	fmaxnm	v27.4s, v19.4s, v22.4s
-	fmla	v5.4s, v20.4s, v17.4s
-	mov	v17.16b, v10.16b
-	fcvtzs	v19.4s, v31.4s
-	movi	v20.4s, #64, lsl #24
-	fmla	v17.4s, v26.4s, v29.4s
-	fminnm	v27.4s, v27.4s, v18.4s
+	mov	v9.16b, v10.16b
+	fmla	v17.4s, v23.4s, v31.4s
+	movi	v23.4s, #64, lsl #24
+	fmla	v25.4s, v30.4s, v8.4s
 	fmul	v5.4s, v5.4s, v2.4s
-	add	v26.4s, v19.4s, v6.4s
-	shl	v19.4s, v19.4s, #23
-	fmla	v20.4s, v17.4s, v29.4s
-	scvtf	v17.4s, v23.4s
-	fadd	v23.4s, v27.4s, v7.4s
+	scvtf	v24.4s, v24.4s
+	fmla	v23.4s, v17.4s, v31.4s
+	fmul	v17.4s, v26.4s, v6.4s
+	mov	v26.16b, v28.16b
+	ldr	q6, [sp, #1088]
+	fmaxnm	v5.4s, v5.4s, v20.4s
+	fadd	v31.4s, v3.4s, v6.4s
+	fmla	v26.4s, v25.4s, v8.4s
+	movi	v25.4s, #64, lsl #24
+	fmla	v24.4s, v23.4s, v17.4s
+	mov	v23.16b, v11.16b
+	fminnm	v5.4s, v5.4s, v18.4s
+	fcvtzs	v17.4s, v31.4s
+	fmla	v23.4s, v26.4s, v8.4s
+	fmul	v24.4s, v24.4s, v2.4s
+	add	v26.4s, v17.4s, v7.4s
+	fmla	v25.4s, v23.4s, v8.4s
+	scvtf	v23.4s, v0.4s
+	fmul	v0.4s, v1.4s, v13.4s
+	fadd	v1.4s, v5.4s, v6.4s
+	fmaxnm	v24.4s, v24.4s, v20.4s
+	mov	v8.16b, v6.16b
+	shl	v17.4s, v17.4s, #23
 	scvtf	v26.4s, v26.4s
-	fmaxnm	v5.4s, v5.4s, v22.4s
-	ldr	q29, [sp, #1264]
-	mov	v9.16b, v29.16b
-	fmla	v17.4s, v20.4s, v1.4s
-	fcvtzs	v20.4s, v23.4s
-	ldr	q23, [sp, #1168]
+	fmla	v23.4s, v25.4s, v0.4s
+	fcvtzs	v0.4s, v1.4s
+	mov	v25.16b, v21.16b
 	fsub	v1.4s, v3.4s, v26.4s
-	fminnm	v3.4s, v5.4s, v18.4s
-	add	v5.4s, v20.4s, v6.4s
-	fmul	v2.4s, v17.4s, v2.4s
-	mov	v17.16b, v29.16b
-	fmul	v31.4s, v1.4s, v23.4s
-	fadd	v1.4s, v3.4s, v7.4s
-	ldr	q7, [sp, #1296]
-	ldr	q6, [sp, #1216]
-	scvtf	v5.4s, v5.4s
-	fmaxnm	v2.4s, v2.4s, v22.4s
-	mov	v22.16b, v23.16b
-	fmla	v17.4s, v7.4s, v31.4s
+	fminnm	v3.4s, v24.4s, v18.4s
+	add	v24.4s, v0.4s, v7.4s
+	fmul	v2.4s, v23.4s, v2.4s
+	ldr	q7, [sp, #1376]
+	shl	v0.4s, v0.4s, #23
+	fmul	v23.4s, v1.4s, v19.4s
+	fadd	v1.4s, v3.4s, v6.4s
+	ldr	q6, [sp, #1264]
+	scvtf	v24.4s, v24.4s
+	fmaxnm	v2.4s, v2.4s, v20.4s
+	fmla	v25.4s, v7.4s, v23.4s
 	fcvtzs	v26.4s, v1.4s
-	fsub	v1.4s, v27.4s, v5.4s
-	mov	v5.16b, v6.16b
+	fsub	v1.4s, v5.4s, v24.4s
+	mov	v5.16b, v10.16b
 	fminnm	v2.4s, v2.4s, v18.4s
 	mvni	v18.4s, #126
-	fmla	v5.4s, v17.4s, v31.4s
-	add	v17.4s, v26.4s, v8.4s
-	mov	v8.16b, v6.16b
-	fmul	v27.4s, v1.4s, v23.4s
-	mov	v1.16b, v13.16b
-	fadd	v23.4s, v2.4s, v0.4s
-	mov	v0.16b, v6.16b
-	mov	v6.16b, v9.16b
-	fmla	v1.4s, v5.4s, v31.4s
-	scvtf	v5.4s, v17.4s
-	mov	v17.16b, v29.16b
-	mov	v29.16b, v12.16b
-	fcvtzs	v23.4s, v23.4s
-	fmla	v17.4s, v7.4s, v27.4s
-	fsub	v3.4s, v3.4s, v5.4s
-	fmla	v29.4s, v1.4s, v31.4s
-	movi	v5.4s, #63, lsl #24
-	fmla	v8.4s, v17.4s, v27.4s
-	add	v17.4s, v23.4s, v18.4s
-	mvni	v18.4s, #127, msl #16
-	fmla	v5.4s, v29.4s, v31.4s
-	fmul	v1.4s, v3.4s, v22.4s
-	mov	v3.16b, v13.16b
-	ldr	q29, [sp, #1664]
-	scvtf	v17.4s, v17.4s
-	fmla	v3.4s, v8.4s, v27.4s
-	mov	v8.16b, v9.16b
-	mov	v9.16b, v0.16b
-	fmla	v29.4s, v5.4s, v31.4s
-	mov	v5.16b, v12.16b
-	fmla	v8.4s, v7.4s, v1.4s
-	fsub	v2.4s, v2.4s, v17.4s
-	ldr	q17, [sp, #1664]
-	fmla	v5.4s, v3.4s, v27.4s
-	movi	v3.4s, #63, lsl #24
-	fmla	v17.4s, v29.4s, v31.4s
-	mov	v29.16b, v6.16b
-	ldr	q31, [sp, #1664]
-	ldr	q6, [sp, #1664]
-	fmla	v9.4s, v8.4s, v1.4s
-	fmul	v2.4s, v2.4s, v22.4s
-	fmla	v3.4s, v5.4s, v27.4s
-	mov	v5.16b, v13.16b
-	fmul	v19.4s, v17.4s, v19.4s
-	ldr	q17, [sp, #1664]
-	fmla	v5.4s, v9.4s, v1.4s
-	fmla	v29.4s, v7.4s, v2.4s
-	movi	v7.2d, #0000000000000000
-	fmla	v17.4s, v3.4s, v27.4s
-	mov	v3.16b, v12.16b
-	mov	v9.16b, v21.16b
-	fmla	v3.4s, v5.4s, v1.4s
-	fmul	v5.4s, v28.4s, v19.4s
-	movi	v28.4s, #63, lsl #24
-	fmla	v31.4s, v17.4s, v27.4s
-	fmla	v0.4s, v29.4s, v2.4s
-	shl	v17.4s, v20.4s, #23
-	mov	v27.16b, v12.16b
-	ldr	q29, [sp, #1664]
-	fmla	v28.4s, v3.4s, v1.4s
-	fmaxnm	v3.4s, v5.4s, v7.4s
-	mov	v5.16b, v13.16b
-	fmul	v20.4s, v31.4s, v17.4s
-	ldr	q17, [sp, #1664]
-	fmla	v5.4s, v0.4s, v2.4s
-	ldr	q0, [sp, #896]
-	fmla	v17.4s, v28.4s, v1.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	movi	v28.4s, #63, lsl #24
-	ldr	q6, [sp, #1664]
-	fmla	v27.4s, v5.4s, v2.4s
-	fmul	v5.4s, v0.4s, v20.4s
-	fmla	v29.4s, v17.4s, v1.4s
-	fmaxnm	v1.4s, v3.4s, v4.4s
-	shl	v3.4s, v26.4s, #23
-	fmla	v28.4s, v27.4s, v2.4s
-	fmaxnm	v5.4s, v5.4s, v7.4s
-	ldr	q27, [sp, #1664]
-	fmul	v17.4s, v29.4s, v3.4s
-	add	v0.4s, v1.4s, v16.4s
-	ldr	q3, [sp, #1664]
-	mov	v29.16b, v11.16b
-	fmla	v3.4s, v28.4s, v2.4s
-	fminnm	v5.4s, v5.4s, v6.4s
-	and	v26.16b, v0.16b, v30.16b
-	fmul	v24.4s, v24.4s, v17.4s
-	ldr	q6, [sp, #1664]
-	str	q0, [sp, #896]
-	sub	v1.4s, v1.4s, v26.4s
-	fmla	v27.4s, v3.4s, v2.4s
-	fmaxnm	v2.4s, v5.4s, v4.4s
-	shl	v3.4s, v23.4s, #23
-	ldr	q5, [sp, #1664]
-	fmaxnm	v23.4s, v24.4s, v7.4s
-	fadd	v24.4s, v1.4s, v14.4s
-	fadd	v1.4s, v1.4s, v5.4s
-	fmul	v5.4s, v27.4s, v3.4s
-	add	v22.4s, v2.4s, v16.4s
-	ldr	q3, [sp, #1664]
-	fminnm	v3.4s, v23.4s, v3.4s
-	fdiv	v28.4s, v24.4s, v1.4s
-	and	v1.16b, v22.16b, v18.16b
-	fmul	v23.4s, v25.4s, v5.4s
-	mov	v25.16b, v21.16b
-	sub	v2.4s, v2.4s, v1.4s
-	fmaxnm	v1.4s, v3.4s, v4.4s
-	fmaxnm	v3.4s, v23.4s, v7.4s
-	fadd	v24.4s, v2.4s, v14.4s
-	fadd	v2.4s, v2.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	add	v0.4s, v1.4s, v16.4s
-	fminnm	v23.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	str	q0, [sp, #944]
-	fdiv	v13.4s, v24.4s, v2.4s
-	and	v2.16b, v0.16b, v18.16b
-	ldr	q0, [sp, #1040]
-	fmul	v3.4s, v0.4s, v19.4s
-	sub	v1.4s, v1.4s, v2.4s
-	fmaxnm	v2.4s, v23.4s, v4.4s
-	ldr	q0, [sp, #1008]
-	fadd	v23.4s, v1.4s, v14.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	fmaxnm	v3.4s, v3.4s, v7.4s
-	add	v26.4s, v2.4s, v16.4s
-	fmul	v24.4s, v0.4s, v20.4s
-	fdiv	v23.4s, v23.4s, v1.4s
-	and	v1.16b, v26.16b, v18.16b
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	sub	v1.4s, v2.4s, v1.4s
-	fmaxnm	v2.4s, v3.4s, v4.4s
-	fmaxnm	v3.4s, v24.4s, v7.4s
-	fadd	v24.4s, v1.4s, v14.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	add	v0.4s, v2.4s, v16.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	fdiv	v8.4s, v24.4s, v1.4s
-	str	q0, [sp, #1072]
-	and	v1.16b, v0.16b, v18.16b
-	ldr	q0, [sp, #976]
-	fmul	v24.4s, v0.4s, v17.4s
-	sub	v1.4s, v2.4s, v1.4s
-	fmaxnm	v2.4s, v3.4s, v4.4s
-	fmaxnm	v3.4s, v24.4s, v7.4s
-	fadd	v24.4s, v1.4s, v14.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	add	v0.4s, v2.4s, v16.4s
-	ldr	q6, [sp, #1664]
-	str	q0, [sp, #1232]
-	fdiv	v12.4s, v24.4s, v1.4s
-	and	v1.16b, v0.16b, v18.16b
-	ldr	q0, [sp, #1568]
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	fmul	v24.4s, v0.4s, v5.4s
-	sub	v2.4s, v2.4s, v1.4s
-	fmaxnm	v1.4s, v3.4s, v4.4s
-	fmaxnm	v3.4s, v24.4s, v7.4s
-	fadd	v24.4s, v2.4s, v14.4s
-	fadd	v2.4s, v2.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	add	v0.4s, v1.4s, v16.4s
-	fdiv	v2.4s, v24.4s, v2.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1536]
-	str	q0, [sp, #1040]
-	fmul	v19.4s, v6.4s, v19.4s
-	ldr	q6, [sp, #1664]
-	str	q12, [sp, #752]
-	str	q2, [sp, #1568]
-	and	v2.16b, v0.16b, v18.16b
-	sub	v1.4s, v1.4s, v2.4s
-	fmaxnm	v2.4s, v3.4s, v4.4s
-	fmaxnm	v3.4s, v19.4s, v7.4s
-	fadd	v19.4s, v1.4s, v14.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	add	v24.4s, v2.4s, v16.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1392]
-	fdiv	v0.4s, v19.4s, v1.4s
-	and	v1.16b, v24.16b, v18.16b
-	fmul	v19.4s, v6.4s, v20.4s
-	ldr	q6, [sp, #1664]
-	str	q24, [sp, #1008]
-	sub	v1.4s, v2.4s, v1.4s
-	fmaxnm	v2.4s, v3.4s, v4.4s
-	fmaxnm	v3.4s, v19.4s, v7.4s
-	fadd	v19.4s, v1.4s, v14.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	add	v20.4s, v2.4s, v16.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1360]
-	fdiv	v31.4s, v19.4s, v1.4s
-	and	v1.16b, v20.16b, v18.16b
-	fmul	v5.4s, v6.4s, v5.4s
-	ldr	q6, [sp, #1664]
-	str	q20, [sp, #976]
-	mov	v20.16b, v28.16b
-	sub	v1.4s, v2.4s, v1.4s
-	fmaxnm	v2.4s, v3.4s, v4.4s
-	fmaxnm	v3.4s, v5.4s, v7.4s
-	fadd	v5.4s, v1.4s, v14.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	add	v19.4s, v2.4s, v16.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1424]
-	fmul	v17.4s, v6.4s, v17.4s
-	fdiv	v30.4s, v5.4s, v1.4s
-	and	v1.16b, v19.16b, v18.16b
-	fmul	v5.4s, v13.4s, v13.4s
-	str	q19, [sp, #1360]
-	mov	v19.16b, v21.16b
-	ldr	q6, [sp, #1664]
-	sub	v1.4s, v2.4s, v1.4s
-	fmaxnm	v2.4s, v3.4s, v4.4s
-	fmul	v3.4s, v28.4s, v28.4s
-	fmaxnm	v17.4s, v17.4s, v7.4s
-	mov	v28.16b, v11.16b
-	stp	q31, q0, [sp, #832]
-	fmla	v19.4s, v15.4s, v5.4s
-	fadd	v24.4s, v1.4s, v14.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	add	v7.4s, v2.4s, v16.4s
-	fmla	v25.4s, v15.4s, v3.4s
-	fminnm	v17.4s, v17.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	fmla	v29.4s, v19.4s, v5.4s
-	fdiv	v27.4s, v24.4s, v1.4s
-	mov	v1.16b, v11.16b
-	and	v19.16b, v7.16b, v18.16b
-	sshr	v24.4s, v22.4s, #23
-	mov	v22.16b, v10.16b
-	movi	v11.4s, #64, lsl #24
-	fmaxnm	v4.4s, v17.4s, v4.4s
-	mov	v17.16b, v10.16b
-	str	q7, [sp, #912]
-	fmla	v1.4s, v25.4s, v3.4s
-	sub	v2.4s, v2.4s, v19.4s
-	fmul	v25.4s, v23.4s, v23.4s
-	mov	v7.16b, v15.16b
-	str	q30, [sp, #784]
-	fmla	v17.4s, v29.4s, v5.4s
-	movi	v29.4s, #64, lsl #24
-	fmla	v10.4s, v1.4s, v3.4s
-	fadd	v1.4s, v2.4s, v14.4s
-	fadd	v2.4s, v2.4s, v6.4s
-	add	v6.4s, v4.4s, v16.4s
-	fmla	v9.4s, v15.4s, v25.4s
-	fmla	v29.4s, v17.4s, v5.4s
+	fmla	v5.4s, v25.4s, v23.4s
+	add	v24.4s, v26.4s, v27.4s
+	mov	v27.16b, v21.16b
+	fmul	v31.4s, v1.4s, v19.4s
+	mov	v1.16b, v6.16b
+	fadd	v25.4s, v2.4s, v8.4s
+	fmla	v1.4s, v5.4s, v23.4s
 	scvtf	v5.4s, v24.4s
-	ldr	q24, [sp, #1600]
-	mov	v17.16b, v28.16b
-	fmul	v16.4s, v13.4s, v24.4s
-	fmul	v13.4s, v8.4s, v8.4s
-	fdiv	v19.4s, v1.4s, v2.4s
-	mov	v2.16b, v21.16b
-	and	v1.16b, v6.16b, v18.16b
-	mov	v18.16b, v28.16b
-	fmla	v17.4s, v9.4s, v25.4s
-	fmla	v11.4s, v10.4s, v3.4s
-	fmul	v3.4s, v31.4s, v31.4s
-	fmul	v9.4s, v0.4s, v0.4s
-	ldr	q0, [sp, #896]
-	movi	v10.4s, #64, lsl #24
-	fmla	v2.4s, v15.4s, v13.4s
-	fmla	v5.4s, v29.4s, v16.4s
-	mov	v29.16b, v22.16b
-	sub	v1.4s, v4.4s, v1.4s
-	mov	v15.16b, v21.16b
-	sshr	v4.4s, v0.4s, #23
-	dup	v16.4s, w16
-	str	q6, [sp, #864]
-	ldr	q6, [sp, #1200]
-	fmla	v29.4s, v17.4s, v25.4s
-	mov	v17.16b, v21.16b
-	movi	v31.4s, #64, lsl #24
-	fmla	v18.4s, v2.4s, v13.4s
-	ldr	q2, [sp, #1664]
-	fadd	v0.4s, v1.4s, v14.4s
-	fmla	v15.4s, v7.4s, v3.4s
-	stp	q27, q19, [sp, #800]
-	fadd	v1.4s, v1.4s, v2.4s
-	fmla	v17.4s, v7.4s, v9.4s
-	scvtf	v2.4s, v4.4s
-	fmla	v10.4s, v29.4s, v25.4s
-	mov	v25.16b, v28.16b
-	mov	v29.16b, v28.16b
-	fmul	v4.4s, v20.4s, v24.4s
-	movi	v20.4s, #64, lsl #24
-	fdiv	v14.4s, v0.4s, v1.4s
-	mov	v1.16b, v22.16b
-	fmla	v25.4s, v15.4s, v3.4s
-	fmul	v0.4s, v5.4s, v16.4s
-	fmla	v29.4s, v17.4s, v9.4s
-	mov	v5.16b, v22.16b
-	fmla	v2.4s, v11.4s, v4.4s
-	fmul	v15.4s, v23.4s, v24.4s
-	fmla	v1.4s, v18.4s, v13.4s
-	mov	v18.16b, v22.16b
-	ldp	q23, q4, [sp, #928]
-	sshr	v4.4s, v4.4s, #23
-	fmaxnm	v0.4s, v0.4s, v6.4s
-	fmla	v5.4s, v29.4s, v9.4s
-	sshr	v29.4s, v26.4s, #23
-	fmla	v18.4s, v25.4s, v3.4s
-	movi	v25.4s, #64, lsl #24
-	fmul	v2.4s, v2.4s, v16.4s
-	scvtf	v11.4s, v4.4s
-	fmul	v26.4s, v30.4s, v30.4s
-	mov	v30.16b, v28.16b
-	scvtf	v17.4s, v29.4s
-	fmul	v29.4s, v19.4s, v19.4s
-	fmla	v31.4s, v5.4s, v9.4s
-	mov	v5.16b, v22.16b
-	fmla	v20.4s, v18.4s, v3.4s
-	fmla	v25.4s, v1.4s, v13.4s
-	fmul	v1.4s, v8.4s, v24.4s
-	fminnm	v8.4s, v0.4s, v23.4s
-	ldr	q24, [sp, #1136]
-	fmaxnm	v0.4s, v2.4s, v6.4s
-	ldr	q2, [sp, #1568]
-	mov	v3.16b, v7.16b
-	fmla	v11.4s, v10.4s, v15.4s
-	mov	v10.16b, v21.16b
-	mov	v13.16b, v21.16b
-	fmul	v4.4s, v14.4s, v14.4s
-	str	q20, [sp, #944]
-	fmul	v20.4s, v12.4s, v12.4s
-	fmla	v17.4s, v25.4s, v1.4s
-	mov	v25.16b, v21.16b
-	fadd	v9.4s, v8.4s, v24.4s
-	fmul	v18.4s, v2.4s, v2.4s
-	mov	v15.16b, v21.16b
-	mov	v6.16b, v21.16b
-	fmla	v21.4s, v3.4s, v29.4s
-	fminnm	v19.4s, v0.4s, v23.4s
-	str	q14, [sp, #896]
-	mov	v14.16b, v28.16b
-	fmla	v25.4s, v7.4s, v20.4s
-	mov	v12.16b, v28.16b
-	fmul	v7.4s, v27.4s, v27.4s
-	fcvtzs	v1.4s, v9.4s
-	mov	v9.16b, v28.16b
-	fmla	v10.4s, v3.4s, v18.4s
-	fmla	v6.4s, v3.4s, v4.4s
-	fmla	v30.4s, v21.4s, v29.4s
-	mov	v2.16b, v22.16b
-	fadd	v0.4s, v19.4s, v24.4s
-	fmla	v13.4s, v3.4s, v26.4s
-	ldr	q27, [sp, #1200]
-	fmla	v9.4s, v25.4s, v20.4s
-	mov	v25.16b, v28.16b
-	mvni	v28.4s, #126
-	str	q1, [sp, #1536]
-	fmla	v15.4s, v3.4s, v7.4s
-	fmul	v17.4s, v17.4s, v16.4s
-	fmla	v12.4s, v6.4s, v4.4s
-	mov	v6.16b, v22.16b
-	fmla	v25.4s, v10.4s, v18.4s
-	mov	v10.16b, v22.16b
-	add	v21.4s, v1.4s, v28.4s
-	mov	v1.16b, v22.16b
-	fmla	v22.4s, v30.4s, v29.4s
-	movi	v30.4s, #64, lsl #24
-	fcvtzs	v3.4s, v0.4s
-	mov	v0.16b, v14.16b
-	fmla	v14.4s, v13.4s, v26.4s
-	fmla	v10.4s, v9.4s, v20.4s
-	fmul	v9.4s, v11.4s, v16.4s
-	fmla	v6.4s, v12.4s, v4.4s
-	fmla	v1.4s, v25.4s, v18.4s
-	scvtf	v25.4s, v21.4s
-	movi	v21.4s, #64, lsl #24
-	fmla	v30.4s, v22.4s, v29.4s
-	movi	v22.4s, #64, lsl #24
-	movi	v11.4s, #64, lsl #24
-	str	q3, [sp, #1424]
-	add	v3.4s, v3.4s, v28.4s
-	fmla	v0.4s, v15.4s, v7.4s
-	fmaxnm	v9.4s, v9.4s, v27.4s
-	fmla	v5.4s, v14.4s, v26.4s
-	mov	v13.16b, v23.16b
-	fmla	v21.4s, v1.4s, v18.4s
-	fsub	v1.4s, v8.4s, v25.4s
-	ldr	q18, [sp, #1072]
-	fmla	v22.4s, v6.4s, v4.4s
-	scvtf	v29.4s, v3.4s
-	str	q30, [sp, #768]
-	ldr	q30, [sp, #1168]
-	fmla	v11.4s, v10.4s, v20.4s
-	fmla	v2.4s, v0.4s, v7.4s
-	fminnm	v25.4s, v9.4s, v23.4s
-	movi	v20.4s, #64, lsl #24
-	ldr	q23, [sp, #1296]
-	fmul	v8.4s, v1.4s, v30.4s
-	fmaxnm	v1.4s, v17.4s, v27.4s
-	movi	v17.4s, #64, lsl #24
-	str	q22, [sp, #1072]
-	ldr	q22, [sp, #1264]
-	fsub	v0.4s, v19.4s, v29.4s
-	sshr	v18.4s, v18.4s, #23
-	ldr	q12, [sp, #1600]
-	ldr	q3, [sp, #752]
-	mov	v4.16b, v22.16b
-	fadd	v6.4s, v25.4s, v24.4s
-	fmla	v20.4s, v2.4s, v7.4s
-	ldr	q2, [sp, #1232]
-	fmla	v17.4s, v5.4s, v26.4s
-	ldr	q26, [sp, #1216]
-	fmul	v14.4s, v0.4s, v30.4s
-	ldr	q0, [sp, #1008]
-	fmul	v19.4s, v3.4s, v12.4s
-	fmla	v4.4s, v23.4s, v8.4s
-	sshr	v5.4s, v2.4s, #23
-	ldr	q2, [sp, #1040]
-	fcvtzs	v3.4s, v6.4s
-	mov	v6.16b, v26.16b
-	scvtf	v18.4s, v18.4s
-	sshr	v7.4s, v2.4s, #23
-	sshr	v2.4s, v0.4s, #23
-	ldr	q0, [sp, #1568]
-	fminnm	v1.4s, v1.4s, v13.4s
-	fmla	v22.4s, v23.4s, v14.4s
-	ldr	q15, [sp, #1168]
-	fmla	v6.4s, v4.4s, v8.4s
-	scvtf	v4.4s, v5.4s
-	fmul	v5.4s, v0.4s, v12.4s
-	ldr	q0, [sp, #976]
-	fmla	v18.4s, v11.4s, v19.4s
-	scvtf	v9.4s, v7.4s
-	str	q3, [sp, #1392]
-	scvtf	v2.4s, v2.4s
-	sshr	v19.4s, v0.4s, #23
-	ldp	q7, q0, [sp, #832]
-	fmla	v4.4s, v21.4s, v5.4s
-	fadd	v29.4s, v1.4s, v24.4s
-	fmul	v18.4s, v18.4s, v16.4s
-	fmul	v10.4s, v7.4s, v12.4s
-	ldr	q7, [sp, #1328]
-	fmul	v11.4s, v0.4s, v12.4s
-	add	v0.4s, v3.4s, v28.4s
-	ldr	q3, [sp, #784]
-	scvtf	v30.4s, v19.4s
+	mov	v24.16b, v21.16b
 	mov	v21.16b, v7.16b
-	mov	v19.16b, v26.16b
-	fmul	v5.4s, v3.4s, v12.4s
-	fcvtzs	v3.4s, v29.4s
-	movi	v29.4s, #63, lsl #24
-	fmla	v9.4s, v31.4s, v11.4s
-	fmaxnm	v18.4s, v18.4s, v27.4s
-	mov	v11.16b, v13.16b
-	fmla	v21.4s, v6.4s, v8.4s
-	scvtf	v6.4s, v0.4s
-	ldr	q0, [sp, #944]
-	fmla	v19.4s, v22.4s, v14.4s
-	mov	v22.16b, v7.16b
-	ldr	q7, [sp, #1104]
-	fmla	v2.4s, v0.4s, v10.4s
-	ldr	q0, [sp, #1360]
-	fmla	v30.4s, v17.4s, v5.4s
-	mov	v23.16b, v7.16b
-	add	v26.4s, v3.4s, v28.4s
-	mov	v10.16b, v27.16b
-	sshr	v5.4s, v0.4s, #23
-	ldr	q0, [sp, #864]
-	fsub	v6.4s, v25.4s, v6.4s
-	fmla	v22.4s, v19.4s, v14.4s
-	mov	v27.16b, v7.16b
-	str	q3, [sp, #1568]
-	sshr	v17.4s, v0.4s, #23
-	ldr	q0, [sp, #912]
-	fmla	v23.4s, v21.4s, v8.4s
-	scvtf	v21.4s, v5.4s
-	scvtf	v25.4s, v26.4s
-	fmul	v26.4s, v9.4s, v16.4s
-	sshr	v19.4s, v0.4s, #23
-	ldr	q0, [sp, #800]
-	fminnm	v9.4s, v18.4s, v13.4s
-	scvtf	v17.4s, v17.4s
-	fmla	v27.4s, v22.4s, v14.4s
-	movi	v22.4s, #63, lsl #24
-	fmul	v5.4s, v0.4s, v12.4s
-	ldr	q0, [sp, #896]
-	fmla	v29.4s, v23.4s, v8.4s
-	scvtf	v31.4s, v19.4s
-	fmul	v18.4s, v6.4s, v15.4s
-	ldr	q6, [sp, #1664]
-	fmul	v24.4s, v0.4s, v12.4s
-	ldr	q0, [sp, #816]
-	fmaxnm	v3.4s, v26.4s, v10.4s
-	fmla	v22.4s, v27.4s, v14.4s
-	fmul	v2.4s, v2.4s, v16.4s
-	ldr	q23, [sp, #1664]
-	fmul	v28.4s, v0.4s, v12.4s
-	fsub	v0.4s, v1.4s, v25.4s
-	ldr	q1, [sp, #1072]
-	fmla	v21.4s, v20.4s, v5.4s
-	mov	v20.16b, v10.16b
-	ldr	q12, [sp, #1264]
-	fmla	v17.4s, v1.4s, v24.4s
-	fmul	v1.4s, v4.4s, v16.4s
-	ldr	q5, [sp, #768]
-	ldr	q10, [sp, #1136]
-	fmla	v6.4s, v29.4s, v8.4s
-	mov	v4.16b, v12.16b
-	fmul	v19.4s, v0.4s, v15.4s
-	fmla	v31.4s, v5.4s, v28.4s
-	ldr	q7, [sp, #1296]
-	fadd	v5.4s, v9.4s, v10.4s
-	fmla	v23.4s, v22.4s, v14.4s
-	fmaxnm	v2.4s, v2.4s, v20.4s
-	fmaxnm	v0.4s, v1.4s, v20.4s
-	ldr	q1, [sp, #1216]
-	fmla	v4.4s, v7.4s, v18.4s
-	mov	v22.16b, v12.16b
-	fminnm	v3.4s, v3.4s, v13.4s
-	mov	v13.16b, v20.16b
-	mov	v24.16b, v1.16b
-	fmul	v21.4s, v21.4s, v16.4s
-	fmul	v17.4s, v17.4s, v16.4s
-	fcvtzs	v20.4s, v5.4s
-	ldr	q5, [sp, #1664]
-	fminnm	v25.4s, v0.4s, v11.4s
-	ldr	q0, [sp, #1664]
-	fmla	v22.4s, v7.4s, v19.4s
-	fmla	v5.4s, v23.4s, v14.4s
-	fmla	v24.4s, v4.4s, v18.4s
-	fminnm	v23.4s, v2.4s, v11.4s
-	fmla	v0.4s, v6.4s, v8.4s
-	mov	v2.16b, v1.16b
-	fadd	v4.4s, v3.4s, v10.4s
-	str	q20, [sp, #1360]
-	fmaxnm	v17.4s, v17.4s, v13.4s
-	str	q5, [sp, #1600]
-	mov	v5.16b, v1.16b
-	mvni	v1.4s, #126
-	str	q0, [sp, #1232]
-	ldr	q0, [sp, #1328]
-	fmla	v2.4s, v22.4s, v19.4s
-	fmul	v22.4s, v31.4s, v16.4s
-	ldr	q31, [sp, #1104]
-	fcvtzs	v4.4s, v4.4s
-	mov	v6.16b, v0.16b
-	add	v26.4s, v20.4s, v1.4s
-	mov	v28.16b, v0.16b
-	mov	v29.16b, v31.16b
-	fmul	v20.4s, v30.4s, v16.4s
-	fadd	v27.4s, v23.4s, v10.4s
-	mov	v30.16b, v31.16b
-	mov	v14.16b, v0.16b
-	fmla	v6.4s, v24.4s, v18.4s
-	fadd	v24.4s, v25.4s, v10.4s
-	scvtf	v26.4s, v26.4s
-	fmla	v28.4s, v2.4s, v19.4s
-	fmaxnm	v2.4s, v21.4s, v13.4s
-	add	v21.4s, v4.4s, v1.4s
-	str	q4, [sp, #1072]
-	fcvtzs	v4.4s, v27.4s
-	fmaxnm	v22.4s, v22.4s, v13.4s
-	fminnm	v27.4s, v17.4s, v11.4s
-	ldr	q17, [sp, #1664]
-	fmla	v29.4s, v6.4s, v18.4s
-	movi	v6.4s, #63, lsl #24
-	fcvtzs	v16.4s, v24.4s
-	scvtf	v21.4s, v21.4s
-	fsub	v24.4s, v9.4s, v26.4s
-	fmaxnm	v26.4s, v20.4s, v13.4s
-	mov	v20.16b, v31.16b
-	fmla	v30.4s, v28.4s, v19.4s
-	fminnm	v28.4s, v22.4s, v11.4s
-	mov	v22.16b, v12.16b
-	fminnm	v2.4s, v2.4s, v11.4s
-	fadd	v9.4s, v27.4s, v10.4s
-	fmla	v6.4s, v29.4s, v18.4s
-	add	v31.4s, v16.4s, v1.4s
-	movi	v29.4s, #63, lsl #24
-	fsub	v3.4s, v3.4s, v21.4s
-	fminnm	v8.4s, v26.4s, v11.4s
-	fmul	v26.4s, v24.4s, v15.4s
-	add	v24.4s, v4.4s, v1.4s
-	str	q16, [sp, #1040]
-	ldr	q16, [sp, #1664]
-	scvtf	v21.4s, v31.4s
-	fadd	v31.4s, v2.4s, v10.4s
-	str	q4, [sp, #1008]
-	fmla	v17.4s, v6.4s, v18.4s
-	fmla	v29.4s, v30.4s, v19.4s
-	mov	v4.16b, v15.16b
+	fcvtzs	v25.4s, v25.4s
+	fmla	v24.4s, v7.4s, v31.4s
+	ldr	q7, [sp, #1280]
+	fsub	v3.4s, v3.4s, v5.4s
+	movi	v5.4s, #63, lsl #24
+	mov	v8.16b, v7.16b
+	fmla	v9.4s, v24.4s, v31.4s
+	add	v24.4s, v25.4s, v18.4s
+	mov	v18.16b, v19.16b
+	fmla	v8.4s, v1.4s, v23.4s
+	fmul	v1.4s, v3.4s, v19.4s
+	mov	v3.16b, v6.16b
+	mov	v19.16b, v6.16b
+	mov	v6.16b, v10.16b
 	scvtf	v24.4s, v24.4s
-	fmla	v22.4s, v7.4s, v26.4s
-	fadd	v30.4s, v8.4s, v10.4s
-	fadd	v10.4s, v28.4s, v10.4s
-	fcvtzs	v6.4s, v9.4s
-	mov	v13.16b, v5.16b
-	ldr	q1, [sp, #1392]
-	fmla	v16.4s, v17.4s, v18.4s
-	fsub	v17.4s, v25.4s, v21.4s
-	ldr	q25, [sp, #1664]
-	fmul	v18.4s, v3.4s, v15.4s
-	fsub	v11.4s, v23.4s, v24.4s
-	fcvtzs	v21.4s, v31.4s
-	fmla	v25.4s, v29.4s, v19.4s
-	mov	v29.16b, v5.16b
-	mov	v3.16b, v12.16b
-	mov	v31.16b, v12.16b
-	fcvtzs	v24.4s, v10.4s
-	str	q6, [sp, #1200]
-	fmul	v23.4s, v17.4s, v15.4s
-	ldr	q17, [sp, #1664]
-	mov	v15.16b, v0.16b
-	fmla	v29.4s, v22.4s, v26.4s
-	fcvtzs	v22.4s, v30.4s
-	mov	v30.16b, v12.16b
-	fmla	v17.4s, v25.4s, v19.4s
-	mov	v25.16b, v14.16b
-	mvni	v0.4s, #126
-	fmul	v19.4s, v11.4s, v4.4s
-	mov	v11.16b, v5.16b
-	mov	v14.16b, v20.16b
-	fmla	v30.4s, v7.4s, v18.4s
-	fmla	v31.4s, v7.4s, v23.4s
-	fmla	v25.4s, v29.4s, v26.4s
-	add	v29.4s, v22.4s, v0.4s
-	add	v9.4s, v6.4s, v0.4s
-	add	v12.4s, v21.4s, v0.4s
-	add	v10.4s, v24.4s, v0.4s
-	mov	v6.16b, v7.16b
-	movi	v0.4s, #63, lsl #24
-	shl	v22.4s, v22.4s, #23
-	fmla	v11.4s, v30.4s, v18.4s
-	scvtf	v29.4s, v29.4s
-	mov	v30.16b, v3.16b
-	scvtf	v9.4s, v9.4s
-	scvtf	v12.4s, v12.4s
-	fmla	v13.4s, v31.4s, v23.4s
-	mov	v31.16b, v5.16b
-	fmla	v14.4s, v25.4s, v26.4s
-	movi	v25.4s, #63, lsl #24
-	fmla	v30.4s, v7.4s, v19.4s
-	mov	v7.16b, v15.16b
-	scvtf	v10.4s, v10.4s
-	fsub	v29.4s, v8.4s, v29.4s
-	fmla	v15.4s, v11.4s, v18.4s
-	movi	v11.4s, #63, lsl #24
-	fsub	v2.4s, v2.4s, v12.4s
-	fmla	v25.4s, v14.4s, v26.4s
-	mov	v14.16b, v5.16b
-	fmla	v31.4s, v30.4s, v19.4s
-	fsub	v30.4s, v27.4s, v9.4s
-	mov	v9.16b, v7.16b
-	fmul	v8.4s, v29.4s, v4.4s
-	mov	v29.16b, v7.16b
-	fsub	v28.4s, v28.4s, v10.4s
-	fmul	v12.4s, v2.4s, v4.4s
-	mov	v2.16b, v20.16b
-	mov	v10.16b, v20.16b
-	fmla	v9.4s, v13.4s, v23.4s
-	mov	v13.16b, v5.16b
-	fmla	v29.4s, v31.4s, v19.4s
-	ldr	q31, [sp, #1664]
-	fmul	v27.4s, v28.4s, v4.4s
-	fmul	v28.4s, v30.4s, v4.4s
-	mov	v30.16b, v3.16b
-	fmla	v31.4s, v25.4s, v26.4s
-	mov	v25.16b, v3.16b
-	fmla	v10.4s, v15.4s, v18.4s
-	fmla	v2.4s, v9.4s, v23.4s
-	mov	v9.16b, v3.16b
-	mov	v15.16b, v5.16b
-	fmla	v30.4s, v6.4s, v8.4s
-	fmla	v25.4s, v6.4s, v12.4s
-	fmla	v3.4s, v6.4s, v27.4s
-	fmla	v9.4s, v6.4s, v28.4s
-	fmla	v0.4s, v10.4s, v18.4s
-	mov	v10.16b, v20.16b
-	fmla	v11.4s, v2.4s, v23.4s
-	mov	v2.16b, v7.16b
-	fmla	v5.4s, v30.4s, v8.4s
-	ldr	q30, [sp, #1664]
-	fmla	v15.4s, v25.4s, v12.4s
-	mov	v25.16b, v20.16b
-	fmla	v13.4s, v3.4s, v27.4s
-	fmla	v14.4s, v9.4s, v28.4s
-	fmla	v30.4s, v31.4s, v26.4s
+	fmla	v3.4s, v9.4s, v31.4s
+	mov	v9.16b, v27.16b
+	fmla	v5.4s, v8.4s, v23.4s
+	ldr	q8, [sp, #1712]
+	fmla	v9.4s, v21.4s, v1.4s
+	fsub	v2.4s, v2.4s, v24.4s
+	ldr	q24, [sp, #1712]
+	fmla	v8.4s, v5.4s, v23.4s
+	mov	v5.16b, v7.16b
+	fmla	v10.4s, v9.4s, v1.4s
+	fmul	v2.4s, v2.4s, v18.4s
+	ldr	q9, [sp, #1712]
+	fmla	v5.4s, v3.4s, v31.4s
+	movi	v3.4s, #63, lsl #24
+	fmla	v24.4s, v8.4s, v23.4s
+	movi	v8.4s, #63, lsl #24
+	fmla	v3.4s, v5.4s, v31.4s
+	mov	v5.16b, v19.16b
+	fmul	v23.4s, v24.4s, v17.4s
+	ldr	q17, [sp, #1712]
+	mov	v24.16b, v27.16b
+	fmla	v5.4s, v10.4s, v1.4s
+	mov	v10.16b, v6.16b
+	ldr	q6, [sp, #1712]
+	fmla	v17.4s, v3.4s, v31.4s
+	mov	v3.16b, v7.16b
+	fmla	v24.4s, v21.4s, v2.4s
+	fmla	v3.4s, v5.4s, v1.4s
+	ldr	q5, [sp, #944]
+	fmla	v9.4s, v17.4s, v31.4s
+	movi	v17.2d, #0000000000000000
+	fmla	v10.4s, v24.4s, v2.4s
+	fmul	v5.4s, v5.4s, v23.4s
+	mov	v24.16b, v7.16b
+	movi	v31.4s, #63, lsl #24
+	fmla	v8.4s, v3.4s, v1.4s
+	fmul	v20.4s, v9.4s, v0.4s
+	ldr	q0, [sp, #1712]
+	fmaxnm	v3.4s, v5.4s, v17.4s
+	mov	v5.16b, v19.16b
+	fmla	v0.4s, v8.4s, v1.4s
+	ldr	q8, [sp, #1712]
+	fmla	v5.4s, v10.4s, v2.4s
+	fminnm	v3.4s, v3.4s, v6.4s
+	ldr	q6, [sp, #1648]
+	fmla	v8.4s, v0.4s, v1.4s
+	shl	v1.4s, v26.4s, #23
+	fmla	v24.4s, v5.4s, v2.4s
+	ldr	q5, [sp, #912]
+	fmaxnm	v0.4s, v3.4s, v4.4s
+	fmul	v5.4s, v5.4s, v20.4s
+	fmla	v31.4s, v24.4s, v2.4s
+	fmul	v24.4s, v8.4s, v1.4s
+	ldr	q1, [sp, #1712]
+	add	v18.4s, v0.4s, v16.4s
+	fmaxnm	v3.4s, v5.4s, v17.4s
+	ldr	q5, [sp, #1712]
+	fmla	v1.4s, v31.4s, v2.4s
+	fmul	v26.4s, v6.4s, v24.4s
+	ldr	q31, [sp, #1712]
+	ldr	q6, [sp, #1712]
+	fminnm	v3.4s, v3.4s, v5.4s
+	and	v5.16b, v18.16b, v12.16b
+	fmla	v31.4s, v1.4s, v2.4s
+	shl	v2.4s, v25.4s, #23
+	sub	v0.4s, v0.4s, v5.4s
+	fmaxnm	v1.4s, v3.4s, v4.4s
+	fmaxnm	v3.4s, v26.4s, v17.4s
+	fadd	v5.4s, v0.4s, v29.4s
+	fadd	v25.4s, v0.4s, v6.4s
+	fmul	v0.4s, v31.4s, v2.4s
+	ldr	q2, [sp, #1712]
+	ldr	q6, [sp, #1712]
+	add	v10.4s, v1.4s, v16.4s
+	fminnm	v2.4s, v3.4s, v2.4s
+	fdiv	v9.4s, v5.4s, v25.4s
+	fmul	v5.4s, v14.4s, v0.4s
+	movi	v14.4s, #64, lsl #24
+	and	v3.16b, v10.16b, v12.16b
+	sub	v3.4s, v1.4s, v3.4s
+	fmaxnm	v1.4s, v2.4s, v4.4s
+	fmaxnm	v2.4s, v5.4s, v17.4s
+	fadd	v5.4s, v3.4s, v29.4s
+	fadd	v3.4s, v3.4s, v6.4s
+	ldr	q6, [sp, #1712]
+	add	v27.4s, v1.4s, v16.4s
+	fminnm	v6.4s, v2.4s, v6.4s
+	ldr	q2, [sp, #1248]
+	and	v25.16b, v27.16b, v12.16b
+	fmul	v2.4s, v2.4s, v23.4s
+	fdiv	v8.4s, v5.4s, v3.4s
+	fmaxnm	v3.4s, v6.4s, v4.4s
+	ldr	q6, [sp, #1712]
+	sub	v1.4s, v1.4s, v25.4s
+	fmaxnm	v2.4s, v2.4s, v17.4s
+	fadd	v5.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v6.4s
+	add	v7.4s, v3.4s, v16.4s
+	ldr	q6, [sp, #1712]
+	fminnm	v2.4s, v2.4s, v6.4s
+	ldr	q6, [sp, #1712]
+	str	q7, [sp, #960]
+	fdiv	v31.4s, v5.4s, v1.4s
+	and	v1.16b, v7.16b, v12.16b
+	ldr	q5, [sp, #1120]
+	fmul	v5.4s, v5.4s, v20.4s
+	sub	v1.4s, v3.4s, v1.4s
+	fmaxnm	v2.4s, v2.4s, v4.4s
+	fmaxnm	v3.4s, v5.4s, v17.4s
+	fadd	v5.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v6.4s
+	add	v19.4s, v2.4s, v16.4s
+	ldr	q6, [sp, #1712]
+	fdiv	v25.4s, v5.4s, v1.4s
+	and	v1.16b, v19.16b, v12.16b
+	ldr	q5, [sp, #1024]
+	fminnm	v3.4s, v3.4s, v6.4s
+	ldr	q6, [sp, #1712]
+	str	q19, [sp, #1248]
+	fmul	v5.4s, v5.4s, v24.4s
+	sub	v1.4s, v2.4s, v1.4s
+	fmaxnm	v2.4s, v3.4s, v4.4s
+	fmaxnm	v3.4s, v5.4s, v17.4s
+	fadd	v5.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v6.4s
+	ldr	q6, [sp, #1712]
+	add	v19.4s, v2.4s, v16.4s
+	fdiv	v1.4s, v5.4s, v1.4s
+	fminnm	v3.4s, v3.4s, v6.4s
+	fmul	v5.4s, v22.4s, v0.4s
+	ldr	q6, [sp, #1712]
+	mov	v22.16b, v8.16b
+	str	q19, [sp, #1408]
+	str	q1, [sp, #1120]
+	and	v1.16b, v19.16b, v12.16b
+	sub	v2.4s, v2.4s, v1.4s
+	fmaxnm	v1.4s, v3.4s, v4.4s
+	fmaxnm	v3.4s, v5.4s, v17.4s
+	fadd	v5.4s, v2.4s, v29.4s
+	fadd	v21.4s, v2.4s, v6.4s
+	ldr	q2, [sp, #1712]
+	add	v6.4s, v1.4s, v16.4s
+	fminnm	v2.4s, v3.4s, v2.4s
+	fdiv	v3.4s, v5.4s, v21.4s
+	and	v21.16b, v6.16b, v12.16b
+	str	q6, [sp, #1152]
+	ldr	q6, [sp, #1712]
+	fmaxnm	v2.4s, v2.4s, v4.4s
+	sub	v1.4s, v1.4s, v21.4s
+	fadd	v5.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v6.4s
+	add	v21.4s, v2.4s, v16.4s
+	ldr	q6, [sp, #1712]
+	str	q21, [sp, #1024]
+	fdiv	v7.4s, v5.4s, v1.4s
+	and	v1.16b, v21.16b, v12.16b
+	ldr	q5, [sp, #1472]
+	fmul	v5.4s, v5.4s, v20.4s
+	str	q3, [sp, #1648]
+	ldr	q3, [sp, #1616]
+	sub	v1.4s, v2.4s, v1.4s
+	fmul	v3.4s, v3.4s, v23.4s
+	mov	v23.16b, v15.16b
+	fmaxnm	v3.4s, v3.4s, v17.4s
+	fminnm	v3.4s, v3.4s, v6.4s
+	ldr	q6, [sp, #1712]
+	fmaxnm	v2.4s, v3.4s, v4.4s
+	fmaxnm	v3.4s, v5.4s, v17.4s
+	fadd	v5.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v6.4s
+	ldr	q6, [sp, #1712]
+	add	v21.4s, v2.4s, v16.4s
+	fminnm	v3.4s, v3.4s, v6.4s
+	fdiv	v20.4s, v5.4s, v1.4s
+	ldr	q5, [sp, #1440]
+	and	v1.16b, v21.16b, v12.16b
+	fmul	v0.4s, v5.4s, v0.4s
+	ldr	q5, [sp, #1712]
+	str	q21, [sp, #992]
+	sub	v1.4s, v2.4s, v1.4s
+	fmaxnm	v2.4s, v3.4s, v4.4s
+	fmaxnm	v0.4s, v0.4s, v17.4s
+	fadd	v3.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v5.4s
+	ldr	q5, [sp, #1712]
+	add	v6.4s, v2.4s, v16.4s
+	fminnm	v0.4s, v0.4s, v5.4s
+	ldr	q5, [sp, #1584]
+	fmul	v5.4s, v5.4s, v24.4s
+	fdiv	v26.4s, v3.4s, v1.4s
+	and	v1.16b, v6.16b, v12.16b
+	fmul	v3.4s, v8.4s, v8.4s
+	str	q6, [sp, #1440]
+	ldr	q6, [sp, #1712]
+	fmaxnm	v0.4s, v0.4s, v4.4s
+	mov	v8.16b, v28.16b
+	mov	v24.16b, v9.16b
+	sub	v1.4s, v2.4s, v1.4s
+	fmul	v2.4s, v9.4s, v9.4s
+	stp	q20, q7, [sp, #896]
+	fmaxnm	v5.4s, v5.4s, v17.4s
+	mov	v17.16b, v15.16b
+	fadd	v21.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v6.4s
+	ldr	q6, [sp, #1712]
+	fmla	v17.4s, v30.4s, v3.4s
+	add	v9.4s, v0.4s, v16.4s
+	fmla	v23.4s, v30.4s, v2.4s
+	fminnm	v5.4s, v5.4s, v6.4s
+	ldr	q6, [sp, #1712]
+	fdiv	v19.4s, v21.4s, v1.4s
+	mov	v1.16b, v28.16b
+	str	q9, [sp, #976]
+	fmla	v8.4s, v17.4s, v3.4s
+	and	v17.16b, v9.16b, v12.16b
+	fmul	v9.4s, v31.4s, v31.4s
+	fmaxnm	v4.4s, v5.4s, v4.4s
+	mov	v5.16b, v11.16b
+	fmla	v1.4s, v23.4s, v2.4s
+	sshr	v23.4s, v10.4s, #23
+	mov	v10.16b, v11.16b
+	sub	v0.4s, v0.4s, v17.4s
+	movi	v17.4s, #64, lsl #24
+	str	q26, [sp, #816]
+	fmla	v5.4s, v8.4s, v3.4s
+	mov	v8.16b, v15.16b
+	fmla	v10.4s, v1.4s, v2.4s
+	fadd	v1.4s, v0.4s, v29.4s
+	fadd	v0.4s, v0.4s, v6.4s
+	fmla	v8.4s, v30.4s, v9.4s
+	add	v6.4s, v4.4s, v16.4s
+	mov	v16.16b, v28.16b
+	fmla	v17.4s, v5.4s, v3.4s
+	scvtf	v3.4s, v23.4s
+	fmul	v5.4s, v22.4s, v13.4s
+	fmul	v23.4s, v25.4s, v25.4s
+	mov	v22.16b, v28.16b
+	fmla	v14.4s, v10.4s, v2.4s
+	fmul	v2.4s, v20.4s, v20.4s
+	fmul	v10.4s, v7.4s, v7.4s
+	fmla	v16.4s, v8.4s, v9.4s
+	fdiv	v8.4s, v1.4s, v0.4s
+	mov	v1.16b, v15.16b
+	and	v0.16b, v6.16b, v12.16b
+	fmla	v3.4s, v17.4s, v5.4s
+	mov	v5.16b, v11.16b
+	movi	v17.4s, #64, lsl #24
+	ldr	q7, [sp, #1712]
+	str	q6, [sp, #944]
+	fmla	v1.4s, v30.4s, v23.4s
+	mov	v6.16b, v15.16b
+	ldr	q20, [sp, #1056]
+	sub	v0.4s, v4.4s, v0.4s
+	fmla	v5.4s, v16.4s, v9.4s
+	sshr	v4.4s, v18.4s, #23
+	mov	v18.16b, v15.16b
+	dup	v16.4s, w16
+	ldr	q12, [sp, #1088]
+	fmla	v6.4s, v30.4s, v10.4s
+	str	q19, [sp, #864]
+	fmla	v22.4s, v1.4s, v23.4s
+	fadd	v1.4s, v0.4s, v29.4s
+	fadd	v0.4s, v0.4s, v7.4s
+	fmla	v18.4s, v30.4s, v2.4s
+	fmla	v17.4s, v5.4s, v9.4s
+	mov	v5.16b, v28.16b
+	scvtf	v4.4s, v4.4s
+	fmul	v29.4s, v24.4s, v13.4s
+	mov	v9.16b, v28.16b
+	ldr	q24, [sp, #1184]
+	ldr	q7, [sp, #960]
+	fmla	v5.4s, v18.4s, v2.4s
+	fdiv	v18.4s, v1.4s, v0.4s
+	mov	v1.16b, v11.16b
+	fmul	v0.4s, v3.4s, v16.4s
+	fmla	v9.4s, v6.4s, v10.4s
+	fmla	v4.4s, v14.4s, v29.4s
+	mov	v6.16b, v11.16b
+	sshr	v3.4s, v27.4s, #23
+	mov	v27.16b, v11.16b
+	fmla	v1.4s, v22.4s, v23.4s
+	mov	v22.16b, v11.16b
+	sshr	v29.4s, v7.4s, #23
+	movi	v7.4s, #64, lsl #24
+	movi	v11.4s, #64, lsl #24
+	str	q8, [sp, #880]
+	fmaxnm	v0.4s, v0.4s, v24.4s
+	fmla	v6.4s, v9.4s, v10.4s
+	fmul	v14.4s, v4.4s, v16.4s
+	fmla	v22.4s, v5.4s, v2.4s
+	movi	v5.4s, #64, lsl #24
+	scvtf	v9.4s, v3.4s
+	fmul	v3.4s, v31.4s, v13.4s
+	ldr	q31, [sp, #1120]
+	scvtf	v21.4s, v29.4s
+	fmul	v4.4s, v19.4s, v19.4s
+	mov	v19.16b, v15.16b
+	fmla	v11.4s, v6.4s, v10.4s
+	fmaxnm	v6.4s, v14.4s, v24.4s
+	mov	v10.16b, v15.16b
+	fmla	v5.4s, v1.4s, v23.4s
+	fmul	v1.4s, v25.4s, v13.4s
+	fminnm	v25.4s, v0.4s, v20.4s
+	fmla	v7.4s, v22.4s, v2.4s
+	fmul	v2.4s, v31.4s, v31.4s
+	ldr	q0, [sp, #1648]
+	mov	v22.16b, v15.16b
+	fmla	v9.4s, v17.4s, v3.4s
+	fmul	v23.4s, v8.4s, v8.4s
+	fmul	v17.4s, v0.4s, v0.4s
+	fmul	v3.4s, v18.4s, v18.4s
+	mov	v14.16b, v15.16b
+	fadd	v29.4s, v25.4s, v12.4s
+	fmla	v21.4s, v5.4s, v1.4s
+	fmla	v19.4s, v30.4s, v4.4s
+	str	q7, [sp, #960]
+	fmul	v7.4s, v26.4s, v26.4s
+	fmla	v22.4s, v30.4s, v2.4s
+	fminnm	v26.4s, v6.4s, v20.4s
+	mov	v6.16b, v15.16b
+	fmla	v15.4s, v30.4s, v23.4s
+	fmla	v10.4s, v30.4s, v17.4s
+	mov	v13.16b, v24.16b
+	mvni	v24.4s, #126
+	fcvtzs	v0.4s, v29.4s
+	mov	v29.16b, v28.16b
+	stp	q11, q18, [sp, #832]
+	fmla	v14.4s, v30.4s, v7.4s
+	fmla	v6.4s, v30.4s, v3.4s
+	mov	v30.16b, v28.16b
+	fadd	v1.4s, v26.4s, v12.4s
+	mov	v5.16b, v27.16b
+	mov	v8.16b, v20.16b
+	fmla	v29.4s, v22.4s, v2.4s
+	mov	v22.16b, v28.16b
+	mov	v20.16b, v27.16b
+	fmla	v30.4s, v15.4s, v23.4s
+	str	q0, [sp, #1616]
+	add	v11.4s, v0.4s, v24.4s
+	mov	v15.16b, v27.16b
+	movi	v18.4s, #64, lsl #24
+	fmla	v22.4s, v10.4s, v17.4s
+	mov	v10.16b, v28.16b
+	fcvtzs	v0.4s, v1.4s
+	mov	v1.16b, v27.16b
+	fmla	v5.4s, v29.4s, v2.4s
+	fmul	v29.4s, v9.4s, v16.4s
+	movi	v9.4s, #64, lsl #24
+	fmla	v10.4s, v6.4s, v3.4s
+	scvtf	v6.4s, v11.4s
+	mov	v11.16b, v27.16b
+	fmla	v1.4s, v22.4s, v17.4s
+	movi	v22.4s, #64, lsl #24
+	fmla	v27.4s, v30.4s, v23.4s
+	mov	v30.16b, v28.16b
+	add	v24.4s, v0.4s, v24.4s
+	fmla	v28.4s, v14.4s, v7.4s
+	fmla	v9.4s, v5.4s, v2.4s
+	fmul	v5.4s, v21.4s, v16.4s
+	fmaxnm	v29.4s, v29.4s, v13.4s
+	fmla	v11.4s, v10.4s, v3.4s
+	movi	v2.4s, #64, lsl #24
+	str	q0, [sp, #1584]
+	fmla	v30.4s, v19.4s, v4.4s
+	fmla	v22.4s, v1.4s, v17.4s
+	fsub	v1.4s, v25.4s, v6.4s
+	movi	v6.4s, #64, lsl #24
+	scvtf	v17.4s, v24.4s
+	ldr	q24, [sp, #1312]
+	fmla	v18.4s, v27.4s, v23.4s
+	ldr	q27, [sp, #1344]
+	fmla	v20.4s, v28.4s, v7.4s
+	ldr	q0, [sp, #1248]
+	mov	v10.16b, v8.16b
+	fminnm	v19.4s, v29.4s, v8.4s
+	fmla	v15.4s, v30.4s, v4.4s
+	fmul	v25.4s, v1.4s, v24.4s
+	fmaxnm	v1.4s, v5.4s, v13.4s
+	movi	v5.4s, #64, lsl #24
+	fmla	v6.4s, v11.4s, v3.4s
+	mov	v3.16b, v27.16b
+	fsub	v17.4s, v26.4s, v17.4s
+	ldr	q26, [sp, #1376]
+	str	q18, [sp, #800]
+	sshr	v18.4s, v0.4s, #23
+	ldr	q30, [sp, #784]
+	fadd	v23.4s, v19.4s, v12.4s
+	fmla	v2.4s, v15.4s, v4.4s
+	ldr	q15, [sp, #1232]
+	fmla	v3.4s, v26.4s, v25.4s
+	fmla	v5.4s, v20.4s, v7.4s
+	ldr	q4, [sp, #1408]
+	fminnm	v11.4s, v1.4s, v10.4s
+	mov	v20.16b, v15.16b
+	ldr	q1, [sp, #1152]
+	scvtf	v18.4s, v18.4s
+	sshr	v4.4s, v4.4s, #23
+	fmul	v21.4s, v31.4s, v30.4s
+	mov	v8.16b, v13.16b
+	sshr	v7.4s, v1.4s, #23
+	ldr	q1, [sp, #1024]
+	mov	v0.16b, v12.16b
+	fmla	v20.4s, v3.4s, v25.4s
+	ldr	q3, [sp, #1648]
+	fmul	v13.4s, v17.4s, v24.4s
+	sshr	v17.4s, v1.4s, #23
+	scvtf	v1.4s, v4.4s
+	fcvtzs	v24.4s, v23.4s
+	fmul	v4.4s, v3.4s, v30.4s
+	ldr	q3, [sp, #992]
+	mov	v23.16b, v27.16b
+	fmla	v18.4s, v9.4s, v21.4s
+	mov	v12.16b, v10.16b
+	fadd	v27.4s, v11.4s, v0.4s
+	sshr	v21.4s, v3.4s, #23
+	mov	v10.16b, v0.16b
+	scvtf	v28.4s, v7.4s
+	ldp	q3, q0, [sp, #896]
+	fmla	v23.4s, v26.4s, v13.4s
+	fmla	v1.4s, v22.4s, v4.4s
+	scvtf	v17.4s, v17.4s
+	ldr	q4, [sp, #816]
+	scvtf	v22.4s, v21.4s
+	mov	v21.16b, v15.16b
+	ldr	q14, [sp, #1264]
+	fmul	v0.4s, v0.4s, v30.4s
+	fmul	v29.4s, v3.4s, v30.4s
+	mvni	v3.4s, #126
+	fmul	v4.4s, v4.4s, v30.4s
+	str	q24, [sp, #1472]
+	ldr	q7, [sp, #1280]
+	fmla	v21.4s, v23.4s, v13.4s
+	ldr	q23, [sp, #832]
+	fmul	v18.4s, v18.4s, v16.4s
+	add	v9.4s, v24.4s, v3.4s
+	fcvtzs	v24.4s, v27.4s
+	mov	v27.16b, v14.16b
+	fmla	v28.4s, v23.4s, v0.4s
+	ldr	q0, [sp, #960]
+	mov	v23.16b, v14.16b
+	fmla	v22.4s, v5.4s, v4.4s
 	mov	v26.16b, v7.16b
 	movi	v31.4s, #63, lsl #24
-	mov	v9.16b, v20.16b
-	ldr	q3, [sp, #1360]
-	fmla	v25.4s, v29.4s, v19.4s
+	fmla	v17.4s, v0.4s, v29.4s
+	ldr	q0, [sp, #1440]
+	fmla	v27.4s, v20.4s, v25.4s
+	scvtf	v20.4s, v9.4s
+	add	v29.4s, v24.4s, v3.4s
+	fmla	v23.4s, v21.4s, v13.4s
+	sshr	v4.4s, v0.4s, #23
+	ldr	q0, [sp, #944]
+	str	q24, [sp, #1648]
+	fmul	v28.4s, v28.4s, v16.4s
+	mov	v9.16b, v8.16b
+	fmul	v1.4s, v1.4s, v16.4s
+	sshr	v5.4s, v0.4s, #23
+	ldr	q0, [sp, #976]
+	fmla	v26.4s, v27.4s, v25.4s
+	fsub	v19.4s, v19.4s, v20.4s
+	scvtf	v27.4s, v29.4s
 	mov	v29.16b, v7.16b
-	fmla	v2.4s, v5.4s, v8.4s
-	fmla	v26.4s, v15.4s, v12.4s
-	fmla	v7.4s, v13.4s, v27.4s
-	mov	v13.16b, v20.16b
-	ldr	q15, [sp, #1664]
-	shl	v4.4s, v3.4s, #23
-	ldr	q3, [sp, #1040]
-	fmla	v29.4s, v14.4s, v28.4s
+	sshr	v20.4s, v0.4s, #23
+	ldp	q0, q3, [sp, #848]
+	scvtf	v21.4s, v5.4s
+	fmaxnm	v5.4s, v18.4s, v8.4s
+	scvtf	v4.4s, v4.4s
+	fmla	v29.4s, v23.4s, v13.4s
+	fmla	v31.4s, v26.4s, v25.4s
+	mov	v26.16b, v15.16b
+	fmul	v18.4s, v3.4s, v30.4s
+	fmul	v24.4s, v0.4s, v30.4s
+	movi	v3.4s, #63, lsl #24
+	ldr	q0, [sp, #880]
+	scvtf	v20.4s, v20.4s
+	fminnm	v8.4s, v5.4s, v12.4s
+	ldr	q5, [sp, #800]
+	fmul	v23.4s, v0.4s, v30.4s
+	fsub	v0.4s, v11.4s, v27.4s
+	mov	v30.16b, v12.16b
+	ldr	q12, [sp, #1312]
+	fmla	v3.4s, v29.4s, v13.4s
+	ldr	q11, [sp, #1344]
+	fmla	v4.4s, v2.4s, v18.4s
+	fmaxnm	v2.4s, v28.4s, v9.4s
+	fmul	v28.4s, v17.4s, v16.4s
+	fmul	v18.4s, v19.4s, v12.4s
+	mov	v17.16b, v11.16b
+	fmla	v21.4s, v6.4s, v24.4s
+	fmla	v20.4s, v5.4s, v23.4s
+	fadd	v5.4s, v8.4s, v10.4s
+	fmul	v23.4s, v0.4s, v12.4s
+	ldr	q0, [sp, #1712]
+	ldr	q19, [sp, #1712]
+	ldr	q27, [sp, #1376]
+	fmaxnm	v6.4s, v1.4s, v9.4s
+	mov	v1.16b, v30.16b
+	fminnm	v24.4s, v2.4s, v30.4s
+	fmla	v0.4s, v3.4s, v13.4s
+	mov	v3.16b, v11.16b
+	fmla	v17.4s, v27.4s, v18.4s
+	fmaxnm	v2.4s, v28.4s, v9.4s
+	fmla	v19.4s, v31.4s, v25.4s
+	fcvtzs	v30.4s, v5.4s
+	mov	v5.16b, v27.16b
+	mvni	v31.4s, #126
+	ldr	q28, [sp, #1712]
+	fmla	v3.4s, v27.4s, v23.4s
+	fminnm	v27.4s, v6.4s, v1.4s
+	ldr	q6, [sp, #1712]
+	fmla	v26.4s, v17.4s, v18.4s
+	fadd	v17.4s, v24.4s, v10.4s
+	fmla	v28.4s, v0.4s, v13.4s
+	fminnm	v29.4s, v2.4s, v1.4s
+	fmla	v6.4s, v19.4s, v25.4s
+	mov	v2.16b, v15.16b
+	mov	v19.16b, v14.16b
+	add	v25.4s, v30.4s, v31.4s
+	fmul	v4.4s, v4.4s, v16.4s
+	fmul	v21.4s, v21.4s, v16.4s
+	str	q30, [sp, #1408]
+	movi	v30.4s, #63, lsl #24
+	fmla	v2.4s, v3.4s, v23.4s
+	fmul	v3.4s, v20.4s, v16.4s
+	fadd	v20.4s, v27.4s, v10.4s
+	str	q6, [sp, #1248]
+	fmla	v19.4s, v26.4s, v18.4s
+	fcvtzs	v6.4s, v17.4s
+	fmul	v17.4s, v22.4s, v16.4s
+	scvtf	v22.4s, v25.4s
+	fadd	v25.4s, v29.4s, v10.4s
+	mov	v26.16b, v14.16b
+	str	q28, [sp, #1440]
+	mov	v28.16b, v7.16b
+	fmaxnm	v21.4s, v21.4s, v9.4s
+	fmaxnm	v3.4s, v3.4s, v9.4s
+	mvni	v0.4s, #126
+	str	q6, [sp, #1152]
+	mov	v16.16b, v11.16b
+	mov	v13.16b, v15.16b
+	fmla	v26.4s, v2.4s, v23.4s
+	fmaxnm	v2.4s, v4.4s, v9.4s
+	fcvtzs	v4.4s, v20.4s
+	add	v20.4s, v6.4s, v31.4s
+	fcvtzs	v6.4s, v25.4s
+	mov	v25.16b, v7.16b
+	fmla	v28.4s, v19.4s, v18.4s
+	movi	v19.4s, #63, lsl #24
+	fmaxnm	v17.4s, v17.4s, v9.4s
+	fsub	v22.4s, v8.4s, v22.4s
+	fmla	v25.4s, v26.4s, v23.4s
+	mov	v26.16b, v1.16b
+	fminnm	v2.4s, v2.4s, v1.4s
+	mvni	v1.4s, #126
+	scvtf	v20.4s, v20.4s
+	str	q4, [sp, #1120]
+	fmla	v19.4s, v28.4s, v18.4s
+	str	q6, [sp, #1024]
+	mov	v9.16b, v26.16b
+	fminnm	v8.4s, v17.4s, v26.4s
+	fmul	v26.4s, v22.4s, v12.4s
+	add	v31.4s, v4.4s, v1.4s
+	add	v17.4s, v6.4s, v1.4s
+	fmla	v30.4s, v25.4s, v23.4s
+	fsub	v20.4s, v24.4s, v20.4s
+	mov	v22.16b, v11.16b
+	mov	v4.16b, v12.16b
+	fminnm	v28.4s, v3.4s, v9.4s
+	fminnm	v3.4s, v21.4s, v9.4s
+	ldr	q21, [sp, #1712]
+	scvtf	v24.4s, v17.4s
+	ldr	q17, [sp, #1712]
+	fadd	v25.4s, v8.4s, v10.4s
+	fmla	v21.4s, v19.4s, v18.4s
+	scvtf	v19.4s, v31.4s
+	fmla	v22.4s, v5.4s, v26.4s
+	fadd	v31.4s, v2.4s, v10.4s
+	mov	v6.16b, v14.16b
+	mov	v1.16b, v16.16b
+	fadd	v9.4s, v3.4s, v10.4s
+	fadd	v10.4s, v28.4s, v10.4s
+	fsub	v29.4s, v29.4s, v24.4s
+	fmla	v17.4s, v21.4s, v18.4s
+	fsub	v18.4s, v27.4s, v19.4s
+	ldr	q27, [sp, #1712]
+	fmul	v19.4s, v20.4s, v12.4s
+	fcvtzs	v21.4s, v25.4s
+	fcvtzs	v25.4s, v31.4s
+	fmla	v27.4s, v30.4s, v23.4s
+	mov	v30.16b, v15.16b
+	mov	v31.16b, v11.16b
+	fcvtzs	v20.4s, v9.4s
+	fmul	v24.4s, v18.4s, v12.4s
+	ldr	q18, [sp, #1712]
+	fmla	v30.4s, v22.4s, v26.4s
+	fmla	v31.4s, v5.4s, v19.4s
+	fcvtzs	v22.4s, v10.4s
+	fmla	v18.4s, v27.4s, v23.4s
+	mov	v27.16b, v14.16b
+	fmul	v23.4s, v29.4s, v12.4s
+	add	v29.4s, v21.4s, v0.4s
+	add	v12.4s, v25.4s, v0.4s
+	mov	v14.16b, v7.16b
+	add	v9.4s, v20.4s, v0.4s
+	shl	v21.4s, v21.4s, #23
+	fmla	v27.4s, v30.4s, v26.4s
+	mov	v30.16b, v11.16b
+	mov	v11.16b, v15.16b
+	scvtf	v29.4s, v29.4s
+	add	v10.4s, v22.4s, v0.4s
+	scvtf	v12.4s, v12.4s
+	scvtf	v9.4s, v9.4s
+	mov	v0.16b, v15.16b
+	shl	v22.4s, v22.4s, #23
+	fmla	v11.4s, v31.4s, v19.4s
+	mov	v31.16b, v16.16b
+	fmla	v30.4s, v5.4s, v24.4s
+	fmla	v14.4s, v27.4s, v26.4s
+	scvtf	v10.4s, v10.4s
+	fsub	v27.4s, v8.4s, v29.4s
+	mov	v29.16b, v15.16b
+	fsub	v2.4s, v2.4s, v12.4s
+	fmla	v31.4s, v5.4s, v23.4s
+	mov	v8.16b, v6.16b
+	fsub	v3.4s, v3.4s, v9.4s
+	fmla	v13.4s, v30.4s, v24.4s
+	movi	v30.4s, #63, lsl #24
+	mov	v9.16b, v6.16b
+	fsub	v28.4s, v28.4s, v10.4s
+	mov	v10.16b, v7.16b
+	fmla	v8.4s, v11.4s, v19.4s
+	fmul	v11.4s, v27.4s, v4.4s
+	fmul	v12.4s, v2.4s, v4.4s
+	fmla	v29.4s, v31.4s, v23.4s
+	mov	v31.16b, v6.16b
+	mov	v2.16b, v7.16b
+	fmla	v30.4s, v14.4s, v26.4s
+	mov	v14.16b, v15.16b
+	fmul	v27.4s, v28.4s, v4.4s
+	fmul	v28.4s, v3.4s, v4.4s
+	ldr	q3, [sp, #1712]
+	fmla	v31.4s, v13.4s, v24.4s
+	movi	v13.4s, #63, lsl #24
+	fmla	v10.4s, v8.4s, v19.4s
+	fmla	v9.4s, v29.4s, v23.4s
+	mov	v29.16b, v16.16b
+	mov	v8.16b, v16.16b
+	fmla	v3.4s, v30.4s, v26.4s
+	mov	v30.16b, v15.16b
+	fmla	v1.4s, v5.4s, v27.4s
+	fmla	v2.4s, v31.4s, v24.4s
+	mov	v31.16b, v16.16b
+	fmla	v29.4s, v5.4s, v11.4s
+	ldr	q16, [sp, #1712]
+	fmla	v8.4s, v5.4s, v28.4s
+	fmla	v31.4s, v5.4s, v12.4s
+	fmla	v16.4s, v3.4s, v26.4s
+	mov	v26.16b, v6.16b
+	fmla	v30.4s, v29.4s, v11.4s
+	fmla	v13.4s, v2.4s, v24.4s
+	mov	v2.16b, v6.16b
+	movi	v29.4s, #63, lsl #24
+	mov	v3.16b, v7.16b
+	fmla	v15.4s, v8.4s, v28.4s
+	fmla	v14.4s, v1.4s, v27.4s
+	mov	v8.16b, v7.16b
+	ldr	q1, [sp, #1616]
+	fmla	v0.4s, v31.4s, v12.4s
+	mov	v31.16b, v6.16b
+	fmla	v2.4s, v30.4s, v11.4s
+	fmla	v3.4s, v9.4s, v23.4s
+	mov	v9.16b, v7.16b
+	fmla	v29.4s, v10.4s, v19.4s
+	mov	v10.16b, v7.16b
+	fmla	v31.4s, v15.4s, v28.4s
+	fmla	v6.4s, v14.4s, v27.4s
 	movi	v14.4s, #63, lsl #24
-	ldr	q5, [sp, #1200]
-	fmla	v20.4s, v2.4s, v8.4s
-	ldr	q2, [sp, #1664]
-	fmla	v31.4s, v25.4s, v19.4s
-	movi	v25.4s, #63, lsl #24
-	fmla	v13.4s, v26.4s, v12.4s
+	fmla	v26.4s, v0.4s, v12.4s
+	movi	v0.4s, #63, lsl #24
+	ldr	q15, [sp, #1712]
+	fmla	v7.4s, v2.4s, v11.4s
+	ldr	q2, [sp, #1712]
+	fmla	v2.4s, v13.4s, v24.4s
+	fmla	v9.4s, v31.4s, v28.4s
+	ldr	q31, [sp, #1712]
+	fmla	v10.4s, v26.4s, v12.4s
 	movi	v26.4s, #63, lsl #24
-	fmla	v2.4s, v11.4s, v23.4s
-	fmla	v9.4s, v7.4s, v27.4s
-	movi	v11.4s, #63, lsl #24
-	fmla	v10.4s, v29.4s, v28.4s
-	ldr	q29, [sp, #1664]
-	shl	v6.4s, v3.4s, #23
-	fmla	v14.4s, v20.4s, v8.4s
-	shl	v7.4s, v24.4s, #23
-	shl	v3.4s, v21.4s, #23
-	fmla	v29.4s, v0.4s, v18.4s
-	ldr	q0, [sp, #1664]
-	fmla	v26.4s, v13.4s, v12.4s
-	fmla	v15.4s, v2.4s, v23.4s
-	ldr	q23, [sp, #1664]
-	ldr	q2, [sp, #1664]
-	fmla	v25.4s, v10.4s, v28.4s
-	ldr	q10, [sp, #1664]
+	fmla	v0.4s, v3.4s, v23.4s
+	movi	v3.4s, #63, lsl #24
+	fmla	v14.4s, v7.4s, v11.4s
+	fmla	v31.4s, v29.4s, v19.4s
+	ldr	q29, [sp, #1712]
+	fmla	v8.4s, v6.4s, v27.4s
+	movi	v13.4s, #63, lsl #24
+	fmla	v15.4s, v2.4s, v24.4s
+	ldr	q2, [sp, #1712]
+	ldr	q24, [sp, #1712]
+	fmla	v26.4s, v10.4s, v12.4s
+	fmla	v2.4s, v0.4s, v23.4s
+	fmla	v3.4s, v9.4s, v28.4s
+	ldr	q0, [sp, #1712]
+	fmla	v24.4s, v14.4s, v11.4s
+	fmla	v13.4s, v8.4s, v27.4s
 	fmla	v0.4s, v31.4s, v19.4s
-	fmla	v2.4s, v14.4s, v8.4s
-	fmla	v11.4s, v9.4s, v27.4s
-	shl	v21.4s, v5.4s, #23
-	mov	v31.16b, v10.16b
-	fmla	v23.4s, v29.4s, v18.4s
-	ldr	q29, [sp, #1664]
-	ldr	q18, [sp, #1664]
-	mov	v9.16b, v10.16b
-	ldr	q5, [sp, #1600]
+	ldr	q31, [sp, #1712]
+	ldr	q19, [sp, #1712]
 	fmla	v29.4s, v26.4s, v12.4s
-	mov	v26.16b, v10.16b
-	fmul	v6.4s, v15.4s, v6.4s
-	fmla	v31.4s, v25.4s, v28.4s
-	mov	v25.16b, v10.16b
-	fmla	v18.4s, v11.4s, v27.4s
-	fmla	v26.4s, v0.4s, v19.4s
-	ldr	q0, [sp, #1536]
-	fmla	v25.4s, v2.4s, v8.4s
-	mov	v8.16b, v10.16b
+	ldr	q26, [sp, #1712]
+	fmla	v31.4s, v3.4s, v28.4s
+	ldr	q3, [sp, #1712]
+	fmla	v26.4s, v2.4s, v23.4s
 	shl	v2.4s, v1.4s, #23
-	ldr	q1, [sp, #1568]
-	shl	v0.4s, v0.4s, #23
-	fmla	v9.4s, v18.4s, v27.4s
-	shl	v19.4s, v1.4s, #23
+	ldr	q1, [sp, #1472]
+	fmla	v3.4s, v24.4s, v11.4s
+	ldr	q11, [sp, #1712]
+	fmla	v19.4s, v13.4s, v27.4s
+	shl	v23.4s, v1.4s, #23
+	ldr	q1, [sp, #1648]
+	mov	v8.16b, v11.16b
+	mov	v9.16b, v11.16b
+	shl	v24.4s, v1.4s, #23
+	ldr	q1, [sp, #1248]
+	fmul	v30.4s, v1.4s, v2.4s
+	ldr	q1, [sp, #1584]
 	fmla	v8.4s, v29.4s, v12.4s
-	mov	v29.16b, v10.16b
-	ldr	q1, [sp, #1232]
-	fmul	v18.4s, v16.4s, v2.4s
-	ldr	q2, [sp, #1008]
-	fmul	v16.4s, v9.4s, v7.4s
-	fmul	v12.4s, v1.4s, v0.4s
-	ldr	q0, [sp, #1424]
-	ldr	q1, [sp, #1072]
+	mov	v29.16b, v11.16b
+	fmla	v9.4s, v19.4s, v27.4s
+	fmul	v19.4s, v18.4s, v24.4s
+	shl	v2.4s, v1.4s, #23
+	ldr	q1, [sp, #1152]
+	fmul	v18.4s, v17.4s, v23.4s
+	shl	v23.4s, v25.4s, #23
+	shl	v24.4s, v20.4s, #23
+	shl	v5.4s, v1.4s, #23
+	ldr	q1, [sp, #1024]
 	fmla	v29.4s, v31.4s, v28.4s
-	shl	v2.4s, v2.4s, #23
-	fmul	v19.4s, v17.4s, v19.4s
-	shl	v0.4s, v0.4s, #23
-	shl	v1.4s, v1.4s, #23
-	fmul	v7.4s, v8.4s, v3.4s
-	fmul	v17.4s, v26.4s, v2.4s
-	fmul	v2.4s, v25.4s, v22.4s
-	fmul	v20.4s, v5.4s, v0.4s
-	fmul	v5.4s, v23.4s, v1.4s
-	fmul	v0.4s, v30.4s, v4.4s
-	fmul	v4.4s, v29.4s, v21.4s
-.LBB1_139:
-	dup	v24.4s, w24
-	dup	v26.4s, w25
+	shl	v6.4s, v1.4s, #23
+	ldr	q1, [sp, #1408]
+	fmul	v0.4s, v0.4s, v5.4s
+	shl	v7.4s, v1.4s, #23
+	ldr	q1, [sp, #1120]
+	fmul	v5.4s, v29.4s, v24.4s
+	fmul	v17.4s, v26.4s, v6.4s
+	fmul	v6.4s, v8.4s, v23.4s
+	shl	v4.4s, v1.4s, #23
+	ldr	q1, [sp, #1440]
+	fmul	v20.4s, v1.4s, v2.4s
+	fmul	v1.4s, v16.4s, v7.4s
+	fmul	v7.4s, v9.4s, v22.4s
+	fmul	v4.4s, v15.4s, v4.4s
+	fmul	v2.4s, v3.4s, v21.4s
+.LBB1_137:
+	dup	v23.4s, w25
+	dup	v26.4s, w26
+	str	q1, [sp, #1648]
 	mov	w16, #10274
-	dup	v1.4s, w26
+	str	q2, [sp, #1616]
+	mov	v3.16b, v11.16b
 	movk	w16, #16708, lsl #16
-	str	q2, [sp, #1600]
-	mov	v3.16b, v10.16b
 	dup	v28.4s, w17
-	str	q5, [sp, #1568]
-	fmul	v21.4s, v0.4s, v24.4s
-	fmul	v22.4s, v5.4s, v24.4s
-	mvni	v5.4s, #127, msl #16
-	str	q0, [sp, #1536]
-	fmul	v0.4s, v17.4s, v24.4s
-	fmov	v23.4s, #-1.00000000
-	mov	v27.16b, v10.16b
-	str	q4, [sp, #1424]
-	str	q6, [sp, #1392]
+	str	q5, [sp, #1584]
+	fmul	v21.4s, v1.4s, v23.4s
+	dup	v1.4s, w27
+	fmul	v22.4s, v0.4s, v23.4s
+	str	q0, [sp, #1472]
+	fmul	v0.4s, v17.4s, v23.4s
+	fmov	v24.4s, #-1.00000000
+	mov	v27.16b, v11.16b
+	str	q4, [sp, #1440]
+	movi	v16.4s, #64, lsl #24
+	str	q30, [sp, #1344]
+	ldr	x27, [sp, #328]
+	mov	w25, #32767
 	fmla	v21.4s, v26.4s, v20.4s
 	fmla	v22.4s, v26.4s, v18.4s
-	str	q7, [sp, #1360]
+	str	q6, [sp, #1408]
 	fmla	v0.4s, v26.4s, v19.4s
-	str	q12, [sp, #1296]
-	str	q16, [sp, #1328]
-	str	q17, [sp, #1264]
+	str	q7, [sp, #1376]
+	str	q17, [sp, #1312]
+	str	q20, [sp, #1264]
+	mov	v20.16b, v19.16b
+	movi	v19.4s, #63, lsl #24
 	fmla	v21.4s, v1.4s, v2.4s
 	dup	v2.4s, w16
-	fmla	v22.4s, v1.4s, v4.4s
-	fmla	v0.4s, v1.4s, v16.4s
-	ldr	q4, [sp, #1664]
-	movi	v16.4s, #64, lsl #24
+	fmla	v22.4s, v1.4s, v5.4s
+	mvni	v5.4s, #127, msl #16
+	fmla	v0.4s, v1.4s, v7.4s
+	ldr	q7, [sp, #1712]
 	mov	w16, #19838
-	str	q20, [sp, #1216]
-	mov	v20.16b, v19.16b
+	str	q18, [sp, #1280]
 	movk	w16, #16009, lsl #16
-	str	q18, [sp, #1232]
-	movi	v19.4s, #63, lsl #24
 	fmla	v3.4s, v2.4s, v21.4s
 	fmla	v27.4s, v2.4s, v22.4s
 	add	v31.4s, v3.4s, v28.4s
-	add	v11.4s, v27.4s, v28.4s
 	and	v25.16b, v31.16b, v5.16b
-	and	v29.16b, v11.16b, v5.16b
 	sub	v3.4s, v3.4s, v25.4s
+	fadd	v25.4s, v3.4s, v24.4s
+	fadd	v3.4s, v3.4s, v11.4s
+	add	v11.4s, v27.4s, v28.4s
+	and	v29.16b, v11.16b, v5.16b
+	fdiv	v14.4s, v25.4s, v3.4s
+	ldr	q3, [sp, #1712]
+	fmul	v25.4s, v4.4s, v23.4s
+	ldr	q4, [sp, #1712]
+	fmla	v3.4s, v2.4s, v0.4s
 	sub	v27.4s, v27.4s, v29.4s
 	dup	v29.4s, w18
-	fadd	v25.4s, v3.4s, v23.4s
-	fadd	v3.4s, v3.4s, v10.4s
-	fdiv	v14.4s, v25.4s, v3.4s
-	ldr	q3, [sp, #1664]
-	fmul	v25.4s, v6.4s, v24.4s
-	fadd	v24.4s, v27.4s, v23.4s
+	fmla	v25.4s, v26.4s, v30.4s
+	fadd	v23.4s, v27.4s, v24.4s
 	fadd	v27.4s, v27.4s, v4.4s
-	ldr	q4, [sp, #1664]
-	fmla	v3.4s, v2.4s, v0.4s
-	fmla	v25.4s, v26.4s, v12.4s
+	ldr	q4, [sp, #1712]
 	add	v9.4s, v3.4s, v28.4s
-	fmla	v25.4s, v1.4s, v7.4s
-	ldr	q7, [sp, #1664]
+	fmla	v25.4s, v1.4s, v6.4s
 	and	v26.16b, v9.16b, v5.16b
-	fdiv	v8.4s, v24.4s, v27.4s
+	fdiv	v8.4s, v23.4s, v27.4s
 	sub	v1.4s, v3.4s, v26.4s
-	ldr	q3, [sp, #1664]
+	ldr	q3, [sp, #1712]
 	fmul	v15.4s, v14.4s, v14.4s
 	fmla	v3.4s, v2.4s, v25.4s
 	dup	v2.4s, w0
-	fadd	v24.4s, v1.4s, v23.4s
+	fadd	v23.4s, v1.4s, v24.4s
 	fadd	v1.4s, v1.4s, v4.4s
 	mov	v4.16b, v2.16b
 	mov	v6.16b, v2.16b
 	mov	v30.16b, v2.16b
 	fmla	v2.4s, v29.4s, v15.4s
-	fdiv	v27.4s, v24.4s, v1.4s
-	add	v24.4s, v3.4s, v28.4s
+	fdiv	v27.4s, v23.4s, v1.4s
+	add	v23.4s, v3.4s, v28.4s
 	dup	v1.4s, w1
-	and	v26.16b, v24.16b, v5.16b
+	and	v26.16b, v23.16b, v5.16b
 	mov	v28.16b, v1.16b
 	fmul	v5.4s, v8.4s, v8.4s
 	sub	v3.4s, v3.4s, v26.4s
 	fmla	v28.4s, v2.4s, v15.4s
 	dup	v2.4s, w2
 	fmla	v6.4s, v29.4s, v5.4s
-	fadd	v10.4s, v3.4s, v23.4s
+	fadd	v10.4s, v3.4s, v24.4s
 	fadd	v3.4s, v3.4s, v7.4s
 	mov	v12.16b, v2.16b
 	mov	v7.16b, v2.16b
@@ -7938,7 +7883,7 @@ run_convert:
 	movk	w16, #13702, lsl #16
 	bif	v2.16b, v5.16b, v6.16b
 	mov	v6.16b, v15.16b
-	sshr	v5.4s, v24.4s, #23
+	sshr	v5.4s, v23.4s, #23
 	fmla	v16.4s, v26.4s, v17.4s
 	fmul	v17.4s, v28.4s, v10.4s
 	dup	v26.4s, w4
@@ -7990,11 +7935,11 @@ run_convert:
 	bit	v4.16b, v5.16b, v7.16b
 	dup	v7.4s, w21
 	fminnm	v2.4s, v2.4s, v30.4s
-	fcvtzs	v24.4s, v16.4s
+	fcvtzs	v23.4s, v16.4s
 	fsub	v1.4s, v1.4s, v6.4s
 	fmul	v4.4s, v4.4s, v13.4s
 	fadd	v5.4s, v2.4s, v28.4s
-	add	v6.4s, v24.4s, v18.4s
+	add	v6.4s, v23.4s, v18.4s
 	fmul	v13.4s, v1.4s, v31.4s
 	fmaxnm	v4.4s, v4.4s, v26.4s
 	fcvtzs	v26.4s, v5.4s
@@ -8013,7 +7958,7 @@ run_convert:
 	fmul	v9.4s, v3.4s, v31.4s
 	fadd	v3.4s, v4.4s, v28.4s
 	fmla	v16.4s, v7.4s, v13.4s
-	dup	v7.4s, w23
+	dup	v7.4s, w24
 	fsub	v2.4s, v2.4s, v6.4s
 	fmla	v17.4s, v29.4s, v9.4s
 	fcvtzs	v28.4s, v3.4s
@@ -8023,7 +7968,7 @@ run_convert:
 	mov	v8.16b, v7.16b
 	fmla	v7.4s, v16.4s, v13.4s
 	fmul	v10.4s, v2.4s, v31.4s
-	ldr	q16, [sp, #1664]
+	ldr	q16, [sp, #1712]
 	fmla	v5.4s, v17.4s, v9.4s
 	add	v2.4s, v28.4s, v18.4s
 	fmla	v6.4s, v7.4s, v13.4s
@@ -8035,7 +7980,7 @@ run_convert:
 	fmla	v16.4s, v6.4s, v13.4s
 	fsub	v2.4s, v4.4s, v2.4s
 	movi	v4.4s, #63, lsl #24
-	ldr	q6, [sp, #1664]
+	ldr	q6, [sp, #1712]
 	fmla	v3.4s, v7.4s, v9.4s
 	fmla	v1.4s, v14.4s, v10.4s
 	shl	v7.4s, v27.4s, #23
@@ -8045,28 +7990,28 @@ run_convert:
 	mov	v3.16b, v11.16b
 	fmla	v11.4s, v1.4s, v10.4s
 	fmul	v1.4s, v6.4s, v7.4s
-	ldr	q6, [sp, #1664]
+	ldr	q6, [sp, #1712]
 	fmla	v5.4s, v29.4s, v2.4s
 	dup	v7.4s, w16
 	mov	w16, #882
-	ldr	q29, [sp, #1328]
+	ldr	q29, [sp, #1376]
 	movk	w16, #15962, lsl #16
 	fmla	v12.4s, v11.4s, v10.4s
-	ldr	q11, [sp, #1664]
+	ldr	q11, [sp, #1712]
 	fmla	v6.4s, v4.4s, v9.4s
 	movi	v4.4s, #63, lsl #24
-	fadd	v1.4s, v1.4s, v23.4s
+	fadd	v1.4s, v1.4s, v24.4s
 	fmla	v30.4s, v5.4s, v2.4s
 	mov	v17.16b, v11.16b
 	dup	v18.4s, w16
-	shl	v5.4s, v24.4s, #23
+	shl	v5.4s, v23.4s, #23
 	mov	w16, #52429
 	fmaxnm	v16.4s, v21.4s, v7.4s
 	movk	w16, #16268, lsl #16
 	fmla	v17.4s, v6.4s, v9.4s
 	fmla	v4.4s, v12.4s, v10.4s
 	dup	v19.4s, w16
-	fmul	v27.4s, v1.4s, v18.4s
+	fmul	v23.4s, v1.4s, v18.4s
 	fmla	v3.4s, v30.4s, v2.4s
 	mov	w16, #58008
 	movk	w16, #15754, lsl #16
@@ -8077,9 +8022,9 @@ run_convert:
 	mov	v3.16b, v11.16b
 	fmla	v5.4s, v4.4s, v10.4s
 	movi	v4.4s, #63, lsl #24
-	fdiv	v24.4s, v27.4s, v6.4s
+	fdiv	v27.4s, v23.4s, v6.4s
 	fmaxnm	v6.4s, v22.4s, v7.4s
-	fadd	v1.4s, v1.4s, v23.4s
+	fadd	v1.4s, v1.4s, v24.4s
 	fmla	v3.4s, v5.4s, v10.4s
 	shl	v5.4s, v26.4s, #23
 	fmla	v4.4s, v8.4s, v2.4s
@@ -8091,7 +8036,7 @@ run_convert:
 	mov	v6.16b, v11.16b
 	fmla	v5.4s, v4.4s, v2.4s
 	fmaxnm	v4.4s, v0.4s, v7.4s
-	fadd	v3.4s, v3.4s, v23.4s
+	fadd	v3.4s, v3.4s, v24.4s
 	fmla	v6.4s, v5.4s, v2.4s
 	shl	v2.4s, v28.4s, #23
 	fmul	v4.4s, v4.4s, v19.4s
@@ -8103,82 +8048,77 @@ run_convert:
 	dup	v6.4s, w16
 	fdiv	v28.4s, v5.4s, v4.4s
 	fmul	v3.4s, v3.4s, v19.4s
-	fadd	v2.4s, v2.4s, v23.4s
+	fadd	v2.4s, v2.4s, v24.4s
 	fmul	v4.4s, v2.4s, v18.4s
-	ldr	q2, [sp, #1232]
+	ldr	q2, [sp, #1280]
 	fmul	v18.4s, v26.4s, v6.4s
-	fdiv	v23.4s, v4.4s, v3.4s
+	fdiv	v24.4s, v4.4s, v3.4s
 	fsub	v3.4s, v2.4s, v22.4s
-	ldr	q2, [sp, #1296]
+	ldr	q2, [sp, #1344]
 	fmul	v16.4s, v28.4s, v6.4s
 	fsub	v17.4s, v2.4s, v25.4s
-	ldr	q2, [sp, #1216]
+	ldr	q2, [sp, #1264]
 	fsub	v2.4s, v2.4s, v21.4s
 	fmul	v18.4s, v3.4s, v18.4s
 	fmul	v16.4s, v7.4s, v16.4s
 	fmaxnm	v18.4s, v18.4s, v20.4s
 	fmaxnm	v16.4s, v16.4s, v20.4s
-	fsub	v31.4s, v1.4s, v18.4s
-	ldr	q1, [sp, #1568]
-	ldr	q18, [sp, #1424]
-	fmul	v19.4s, v23.4s, v6.4s
-	fmul	v6.4s, v24.4s, v6.4s
-	fsub	v30.4s, v5.4s, v16.4s
-	ldr	q5, [sp, #1536]
-	ldr	q16, [sp, #1600]
+	fsub	v30.4s, v1.4s, v18.4s
+	ldr	q1, [sp, #1472]
+	ldr	q18, [sp, #1584]
+	fmul	v19.4s, v24.4s, v6.4s
+	fmul	v6.4s, v27.4s, v6.4s
 	fsub	v1.4s, v1.4s, v22.4s
 	fsub	v18.4s, v18.4s, v22.4s
-	ldr	q22, [sp, #1360]
-	fsub	v5.4s, v5.4s, v21.4s
-	fsub	v16.4s, v16.4s, v21.4s
-	ldr	q21, [sp, #1392]
+	ldr	q22, [sp, #1408]
+	fsub	v22.4s, v22.4s, v25.4s
 	fmul	v6.4s, v2.4s, v6.4s
 	fmul	v19.4s, v17.4s, v19.4s
-	fsub	v22.4s, v22.4s, v25.4s
-	mov	v14.16b, v30.16b
-	fsub	v21.4s, v21.4s, v25.4s
-	mov	v25.16b, v31.16b
 	fmaxnm	v19.4s, v19.4s, v20.4s
 	fmaxnm	v6.4s, v6.4s, v20.4s
-	ldr	q20, [sp, #1264]
-	fmla	v14.4s, v7.4s, v28.4s
-	fmla	v25.4s, v3.4s, v26.4s
+	ldr	q20, [sp, #1312]
 	fsub	v20.4s, v20.4s, v0.4s
 	fsub	v0.4s, v29.4s, v0.4s
-	fsub	v4.4s, v4.4s, v19.4s
-	mov	v19.16b, v30.16b
-	fsub	v6.4s, v27.4s, v6.4s
-	fmla	v30.4s, v0.4s, v28.4s
-	mov	v0.16b, v31.16b
-	fmla	v31.4s, v18.4s, v26.4s
-	fmla	v19.4s, v20.4s, v28.4s
-	mov	v27.16b, v6.16b
+	fsub	v29.4s, v5.4s, v16.4s
+	ldr	q5, [sp, #1648]
+	ldr	q16, [sp, #1616]
+	fsub	v19.4s, v4.4s, v19.4s
+	fsub	v5.4s, v5.4s, v21.4s
+	fsub	v16.4s, v16.4s, v21.4s
+	ldr	q21, [sp, #1440]
+	mov	v4.16b, v29.16b
+	fsub	v21.4s, v21.4s, v25.4s
+	fsub	v25.4s, v23.4s, v6.4s
+	mov	v6.16b, v29.16b
+	fmla	v29.4s, v0.4s, v28.4s
+	mov	v0.16b, v30.16b
+	fmla	v4.4s, v7.4s, v28.4s
+	fmla	v6.4s, v20.4s, v28.4s
+	mov	v20.16b, v30.16b
+	fmla	v30.4s, v18.4s, v26.4s
 	fmla	v0.4s, v1.4s, v26.4s
-	mov	v1.16b, v4.16b
-	str	q31, [sp, #1568]
-	fmla	v27.4s, v5.4s, v24.4s
-	str	q30, [sp, #1600]
-	fmla	v1.4s, v17.4s, v23.4s
-	str	q19, [sp, #1360]
+	mov	v1.16b, v19.16b
+	mov	v23.16b, v25.16b
+	fmla	v20.4s, v3.4s, v26.4s
+	mov	v26.16b, v25.16b
+	fmla	v25.4s, v16.4s, v27.4s
+	fmla	v1.4s, v17.4s, v24.4s
+	fmla	v23.4s, v2.4s, v27.4s
+	mov	v8.16b, v4.16b
 	mov	v31.16b, v0.16b
-	mov	v0.16b, v4.16b
-	fmla	v4.4s, v22.4s, v23.4s
-	mov	v22.16b, v6.16b
-	fmla	v6.4s, v16.4s, v24.4s
-	fmla	v0.4s, v21.4s, v23.4s
-	mov	v20.16b, v1.16b
-	fmla	v22.4s, v2.4s, v24.4s
-	str	q4, [sp, #1424]
-	str	q6, [sp, #1536]
-	str	q0, [sp, #1392]
-	b	.LBB1_142
-.LBB1_140:
-	ldr	x18, [sp, #1192]
-	ldr	w16, [x18, #44]
-	cmn	w16, #3
-	b.ne	.LBB1_143
-	b	.LBB1_137
-.LBB1_141:
+	mov	v0.16b, v19.16b
+	fmla	v19.4s, v22.4s, v24.4s
+	fmla	v26.4s, v5.4s, v27.4s
+	str	q6, [sp, #1440]
+	str	q30, [sp, #1648]
+	fmla	v0.4s, v21.4s, v24.4s
+	mov	v22.16b, v1.16b
+	str	q25, [sp, #1616]
+	str	q19, [sp, #1584]
+	str	q0, [sp, #1472]
+	b	.LBB1_139
+.LBB1_138:
+	mov	w18, #36409
 	mov	w0, #18725
 	mov	w1, #52429
 	mov	w2, #43691
@@ -8188,7 +8128,8 @@ run_convert:
 	mov	w20, #2913
 	mov	w21, #34953
 	mov	w22, #43691
-	mov	w23, #43691
+	mov	w24, #43691
+	movk	w18, #15971, lsl #16
 	movk	w0, #16018, lsl #16
 	movk	w1, #16076, lsl #16
 	movk	w2, #16170, lsl #16
@@ -8201,1667 +8142,1656 @@ run_convert:
 	movk	w20, #15030, lsl #16
 	movk	w21, #15368, lsl #16
 	movk	w22, #15658, lsl #16
-	movk	w23, #15914, lsl #16
-.LBB1_142:
+	movk	w24, #15914, lsl #16
+.LBB1_139:
 	movi	v0.2d, #0000000000000000
 	mov	w16, #49807
-	movi	v18.2d, #0000000000000000
-	movk	w16, #15733, lsl #16
-	dup	v10.4s, w17
-	fmov	v28.4s, #-1.00000000
-	dup	v8.4s, w16
-	mov	w16, #16992
-	dup	v12.4s, w1
-	movk	w16, #3490, lsl #16
-	dup	v15.4s, w2
 	movi	v19.2d, #0000000000000000
-	fmaxnm	v0.4s, v22.4s, v0.4s
-	fmaxnm	v2.4s, v20.4s, v18.4s
+	movk	w16, #15733, lsl #16
+	dup	v28.4s, w17
+	mvni	v18.4s, #127, msl #16
 	dup	v1.4s, w16
-	fmaxnm	v4.4s, v14.4s, v18.4s
-	str	q28, [sp, #1168]
+	mov	w16, #16992
+	movk	w16, #3490, lsl #16
+	fmaxnm	v0.4s, v23.4s, v0.4s
+	fmaxnm	v2.4s, v22.4s, v19.4s
+	fmaxnm	v5.4s, v8.4s, v19.4s
+	mov	v16.16b, v1.16b
+	fminnm	v0.4s, v0.4s, v11.4s
+	fminnm	v2.4s, v2.4s, v11.4s
+	mov	v21.16b, v16.16b
+	mov	v23.16b, v21.16b
+	str	q0, [sp, #1120]
+	fmaxnm	v0.4s, v0.4s, v1.4s
+	dup	v1.4s, w16
+	str	q2, [sp, #1088]
+	fmaxnm	v2.4s, v2.4s, v16.4s
 	mov	w16, #13107
-	fmaxnm	v17.4s, v27.4s, v18.4s
-	mvni	v27.4s, #127, msl #16
+	mov	v30.16b, v23.16b
 	movk	w16, #16307, lsl #16
 	mov	v7.16b, v1.16b
-	mov	v14.16b, v12.16b
-	fminnm	v0.4s, v0.4s, v11.4s
-	str	q0, [sp, #1104]
-	fmaxnm	v0.4s, v0.4s, v8.4s
 	fmaxnm	v0.4s, v0.4s, v1.4s
-	fminnm	v1.4s, v2.4s, v11.4s
-	str	q1, [sp, #1072]
-	add	v3.4s, v0.4s, v10.4s
-	fmaxnm	v2.4s, v1.4s, v8.4s
 	mvni	v1.4s, #127, msl #16
-	str	q3, [sp, #1296]
-	and	v3.16b, v3.16b, v1.16b
-	fmaxnm	v5.4s, v2.4s, v7.4s
-	sub	v0.4s, v0.4s, v3.4s
-	fminnm	v3.4s, v4.4s, v11.4s
-	add	v4.4s, v5.4s, v10.4s
-	fadd	v2.4s, v0.4s, v28.4s
+	fmaxnm	v6.4s, v2.4s, v7.4s
+	add	v4.4s, v0.4s, v28.4s
+	str	q4, [sp, #1408]
+	and	v4.16b, v4.16b, v1.16b
+	fmov	v1.4s, #-1.00000000
+	sub	v0.4s, v0.4s, v4.4s
+	fminnm	v4.4s, v5.4s, v11.4s
+	add	v5.4s, v6.4s, v28.4s
+	fadd	v2.4s, v0.4s, v1.4s
 	fadd	v0.4s, v0.4s, v11.4s
-	str	q3, [sp, #1040]
-	fmaxnm	v3.4s, v3.4s, v8.4s
-	str	q4, [sp, #1136]
-	and	v4.16b, v4.16b, v1.16b
-	fdiv	v21.4s, v2.4s, v0.4s
-	fmaxnm	v0.4s, v25.4s, v18.4s
-	dup	v25.4s, w18
-	fmaxnm	v2.4s, v3.4s, v7.4s
-	sub	v3.4s, v5.4s, v4.4s
-	ldr	x18, [sp, #1192]
-	fminnm	v0.4s, v0.4s, v11.4s
-	fadd	v5.4s, v3.4s, v28.4s
-	fadd	v6.4s, v3.4s, v11.4s
-	add	v4.4s, v2.4s, v10.4s
-	fmaxnm	v3.4s, v0.4s, v8.4s
-	str	q4, [sp, #864]
-	and	v4.16b, v4.16b, v1.16b
-	str	q0, [sp, #1008]
-	fdiv	v29.4s, v5.4s, v6.4s
-	fmaxnm	v5.4s, v31.4s, v18.4s
-	sub	v2.4s, v2.4s, v4.4s
-	fmaxnm	v3.4s, v3.4s, v7.4s
-	fminnm	v0.4s, v5.4s, v11.4s
-	fadd	v4.4s, v2.4s, v28.4s
-	fadd	v2.4s, v2.4s, v11.4s
-	add	v6.4s, v3.4s, v10.4s
-	str	q0, [sp, #912]
-	fmaxnm	v5.4s, v0.4s, v8.4s
-	ldr	q0, [sp, #1360]
-	str	q6, [sp, #720]
-	and	v6.16b, v6.16b, v1.16b
-	fdiv	v23.4s, v4.4s, v2.4s
-	fmaxnm	v2.4s, v0.4s, v18.4s
-	mov	v4.16b, v7.16b
-	sub	v3.4s, v3.4s, v6.4s
-	fmaxnm	v5.4s, v5.4s, v7.4s
-	fminnm	v0.4s, v2.4s, v11.4s
-	fadd	v2.4s, v3.4s, v28.4s
-	fadd	v3.4s, v3.4s, v11.4s
-	add	v7.4s, v5.4s, v10.4s
-	str	q0, [sp, #928]
-	fmaxnm	v6.4s, v0.4s, v8.4s
-	ldr	q0, [sp, #1392]
-	str	q7, [sp, #1360]
-	and	v7.16b, v7.16b, v1.16b
-	fdiv	v30.4s, v2.4s, v3.4s
-	fmaxnm	v2.4s, v0.4s, v18.4s
-	fmaxnm	v3.4s, v6.4s, v4.4s
-	sub	v5.4s, v5.4s, v7.4s
-	fmul	v31.4s, v23.4s, v23.4s
-	fminnm	v0.4s, v2.4s, v11.4s
-	fadd	v2.4s, v5.4s, v28.4s
-	fadd	v5.4s, v5.4s, v11.4s
-	add	v7.4s, v3.4s, v10.4s
-	str	q0, [sp, #976]
-	fmaxnm	v6.4s, v0.4s, v8.4s
-	mvni	v0.4s, #127, msl #16
-	str	q7, [sp, #768]
-	fdiv	v1.4s, v2.4s, v5.4s
-	and	v18.16b, v7.16b, v0.16b
-	fminnm	v7.4s, v17.4s, v11.4s
-	fmaxnm	v2.4s, v6.4s, v4.4s
-	mov	v26.16b, v30.16b
-	sub	v3.4s, v3.4s, v18.4s
-	movi	v18.2d, #0000000000000000
-	str	q7, [sp, #944]
-	add	v17.4s, v2.4s, v10.4s
-	fadd	v5.4s, v3.4s, v28.4s
-	fadd	v6.4s, v3.4s, v11.4s
-	fmaxnm	v3.4s, v7.4s, v8.4s
-	mov	v7.16b, v4.16b
-	str	q17, [sp, #1392]
-	fdiv	v5.4s, v5.4s, v6.4s
-	fmaxnm	v3.4s, v3.4s, v4.4s
-	fmul	v4.4s, v29.4s, v29.4s
-	mov	v20.16b, v7.16b
-	stp	q10, q20, [sp, #800]
-	stp	q1, q5, [sp, #736]
-	and	v5.16b, v17.16b, v0.16b
-	ldr	q0, [sp, #1424]
-	add	v1.4s, v3.4s, v10.4s
-	fmaxnm	v6.4s, v0.4s, v18.4s
+	str	q5, [sp, #1376]
+	str	q4, [sp, #1056]
+	fmaxnm	v4.4s, v4.4s, v16.4s
+	and	v5.16b, v5.16b, v18.16b
+	fdiv	v17.4s, v2.4s, v0.4s
+	fmaxnm	v0.4s, v20.4s, v19.4s
+	fmaxnm	v2.4s, v4.4s, v7.4s
+	sub	v4.4s, v6.4s, v5.4s
+	fminnm	v5.4s, v0.4s, v11.4s
+	fadd	v0.4s, v4.4s, v1.4s
+	fadd	v6.4s, v4.4s, v11.4s
+	add	v16.4s, v2.4s, v28.4s
+	str	q5, [sp, #1024]
+	fmaxnm	v4.4s, v5.4s, v21.4s
+	and	v5.16b, v16.16b, v18.16b
+	str	q16, [sp, #1344]
+	fdiv	v12.4s, v0.4s, v6.4s
+	fmaxnm	v6.4s, v31.4s, v19.4s
+	mov	v0.16b, v7.16b
 	sub	v2.4s, v2.4s, v5.4s
-	ldr	q5, [sp, #1600]
-	str	q1, [sp, #704]
-	and	v22.16b, v1.16b, v27.16b
-	dup	v1.4s, w0
-	fminnm	v0.4s, v6.4s, v11.4s
-	fadd	v6.4s, v2.4s, v28.4s
-	fadd	v2.4s, v2.4s, v11.4s
-	sub	v3.4s, v3.4s, v22.4s
-	mov	v22.16b, v1.16b
-	str	q0, [sp, #896]
-	fmaxnm	v17.4s, v0.4s, v8.4s
-	fdiv	v0.4s, v6.4s, v2.4s
-	fmla	v22.4s, v25.4s, v4.4s
-	fmaxnm	v24.4s, v17.4s, v7.4s
-	fmul	v17.4s, v21.4s, v21.4s
-	fmla	v14.4s, v22.4s, v4.4s
-	mov	v22.16b, v15.16b
-	add	v2.4s, v24.4s, v10.4s
-	str	q2, [sp, #672]
-	str	q0, [sp, #1424]
-	ldr	q0, [sp, #1568]
-	fmaxnm	v6.4s, v0.4s, v18.4s
-	mov	v0.16b, v1.16b
-	mov	v18.16b, v11.16b
-	mov	v9.16b, v0.16b
-	mov	v13.16b, v0.16b
-	fminnm	v1.4s, v6.4s, v11.4s
-	fadd	v6.4s, v3.4s, v28.4s
-	fadd	v3.4s, v3.4s, v11.4s
-	mov	v11.16b, v0.16b
-	fmla	v9.4s, v25.4s, v31.4s
-	fmla	v13.4s, v25.4s, v17.4s
-	fdiv	v16.4s, v6.4s, v3.4s
-	mov	v3.16b, v12.16b
-	str	q1, [sp, #784]
-	fmaxnm	v0.4s, v1.4s, v8.4s
-	and	v1.16b, v2.16b, v27.16b
-	fmul	v2.4s, v30.4s, v30.4s
-	fmaxnm	v27.4s, v5.4s, v19.4s
-	mov	v30.16b, v15.16b
-	movi	v5.4s, #64, lsl #24
-	fmla	v3.4s, v9.4s, v31.4s
-	mov	v9.16b, v12.16b
-	str	q11, [sp, #1264]
-	sub	v1.4s, v24.4s, v1.4s
-	movi	v24.4s, #64, lsl #24
-	fmaxnm	v6.4s, v0.4s, v7.4s
-	mov	v0.16b, v12.16b
-	fmla	v9.4s, v13.4s, v17.4s
-	mov	v13.16b, v15.16b
-	fminnm	v19.4s, v27.4s, v18.4s
-	fmla	v22.4s, v3.4s, v31.4s
-	fadd	v7.4s, v1.4s, v28.4s
-	fadd	v3.4s, v1.4s, v18.4s
-	movi	v1.4s, #64, lsl #24
-	fmla	v13.4s, v14.4s, v4.4s
-	mov	v14.16b, v11.16b
-	add	v18.4s, v6.4s, v10.4s
-	fmla	v30.4s, v9.4s, v17.4s
-	mvni	v9.4s, #127, msl #16
-	str	q19, [sp, #848]
-	fdiv	v3.4s, v7.4s, v3.4s
-	fmla	v5.4s, v22.4s, v31.4s
-	mov	v22.16b, v15.16b
-	fmla	v14.4s, v25.4s, v2.4s
-	fmaxnm	v7.4s, v19.4s, v8.4s
-	stp	q16, q18, [sp, #512]
-	fmla	v24.4s, v13.4s, v4.4s
-	ldr	q4, [sp, #1296]
-	dup	v13.4s, w3
-	fmla	v1.4s, v30.4s, v17.4s
-	ldr	q17, [sp, #864]
-	sshr	v4.4s, v4.4s, #23
-	ldr	q19, [sp, #720]
-	mov	v31.16b, v12.16b
-	fmla	v0.4s, v14.4s, v2.4s
-	fmul	v14.4s, v16.4s, v16.4s
-	sshr	v17.4s, v17.4s, #23
-	fmaxnm	v7.4s, v7.4s, v20.4s
-	fmul	v23.4s, v23.4s, v13.4s
-	fmul	v30.4s, v29.4s, v13.4s
-	scvtf	v27.4s, v4.4s
-	fmul	v4.4s, v21.4s, v13.4s
-	sshr	v21.4s, v19.4s, #23
-	scvtf	v17.4s, v17.4s
-	mov	v19.16b, v20.16b
-	mov	v20.16b, v28.16b
-	fmla	v22.4s, v0.4s, v2.4s
-	str	q31, [sp, #1216]
-	fmla	v27.4s, v1.4s, v4.4s
-	fmla	v17.4s, v5.4s, v23.4s
-	mov	v5.16b, v11.16b
-	str	q3, [sp, #1328]
-	and	v3.16b, v18.16b, v9.16b
-	ldr	q18, [sp, #1664]
-	str	q27, [sp, #720]
-	ldp	q27, q29, [sp, #736]
-	sub	v0.4s, v6.4s, v3.4s
-	movi	v6.4s, #64, lsl #24
-	ldr	q3, [sp, #1136]
-	sshr	v3.4s, v3.4s, #23
-	fmul	v4.4s, v27.4s, v27.4s
-	fadd	v16.4s, v0.4s, v28.4s
-	fadd	v0.4s, v0.4s, v18.4s
-	add	v18.4s, v7.4s, v10.4s
-	fmla	v6.4s, v22.4s, v2.4s
-	mov	v2.16b, v11.16b
-	scvtf	v22.4s, v21.4s
-	fmul	v21.4s, v26.4s, v13.4s
-	scvtf	v3.4s, v3.4s
-	mov	v26.16b, v25.16b
-	and	v23.16b, v18.16b, v9.16b
-	fmla	v5.4s, v25.4s, v4.4s
-	str	q18, [sp, #544]
-	fmla	v2.4s, v25.4s, v14.4s
-	fdiv	v28.4s, v16.4s, v0.4s
-	mov	v16.16b, v12.16b
-	ldr	q0, [sp, #1424]
-	dup	v18.4s, w16
-	str	q26, [sp, #1232]
-	fmla	v22.4s, v6.4s, v21.4s
-	sub	v6.4s, v7.4s, v23.4s
-	fmla	v3.4s, v24.4s, v30.4s
-	fmul	v1.4s, v0.4s, v0.4s
-	ldr	q0, [sp, #1536]
-	mov	v21.16b, v11.16b
-	fmla	v16.4s, v2.4s, v14.4s
-	movi	v2.2d, #0000000000000000
-	mov	v7.16b, v12.16b
-	fmul	v24.4s, v29.4s, v29.4s
-	mov	v23.16b, v11.16b
-	dup	v30.4s, w4
-	fmul	v3.4s, v3.4s, v18.4s
-	fmul	v22.4s, v22.4s, v18.4s
-	mov	w16, #8698
-	fmla	v21.4s, v25.4s, v1.4s
-	fmla	v7.4s, v5.4s, v4.4s
-	fmul	v5.4s, v17.4s, v18.4s
-	fmaxnm	v9.4s, v0.4s, v2.4s
-	ldr	q2, [sp, #1664]
-	fadd	v0.4s, v6.4s, v20.4s
-	mov	v17.16b, v12.16b
-	fmla	v23.4s, v25.4s, v24.4s
-	movk	w16, #15001, lsl #16
-	fadd	v6.4s, v6.4s, v2.4s
-	ldr	q2, [sp, #1664]
-	fmaxnm	v5.4s, v5.4s, v30.4s
-	fminnm	v25.4s, v9.4s, v2.4s
-	fmla	v17.4s, v21.4s, v1.4s
-	mov	v21.16b, v12.16b
-	mov	v12.16b, v15.16b
-	movi	v2.4s, #64, lsl #24
-	dup	v9.4s, w6
-	fdiv	v20.4s, v0.4s, v6.4s
-	mov	v0.16b, v15.16b
-	fmaxnm	v6.4s, v3.4s, v30.4s
-	dup	v3.4s, w5
-	fmla	v21.4s, v23.4s, v24.4s
-	str	q28, [sp, #480]
-	fmla	v12.4s, v7.4s, v4.4s
-	fmaxnm	v7.4s, v25.4s, v8.4s
-	movi	v8.4s, #64, lsl #24
-	fmla	v0.4s, v16.4s, v14.4s
-	mov	v16.16b, v15.16b
-	str	q25, [sp, #864]
-	fminnm	v23.4s, v5.4s, v3.4s
-	fminnm	v5.4s, v6.4s, v3.4s
-	mov	v25.16b, v3.16b
-	ldr	q3, [sp, #1360]
-	fmla	v16.4s, v17.4s, v1.4s
-	movi	v17.4s, #64, lsl #24
-	fmla	v2.4s, v12.4s, v4.4s
-	sshr	v6.4s, v3.4s, #23
-	fmaxnm	v3.4s, v7.4s, v19.4s
-	mov	v7.16b, v15.16b
-	fmla	v8.4s, v0.4s, v14.4s
-	movi	v0.4s, #64, lsl #24
-	mov	v14.16b, v31.16b
-	fmla	v17.4s, v16.4s, v1.4s
-	ldr	q1, [sp, #768]
-	fmla	v7.4s, v21.4s, v24.4s
-	fmul	v16.4s, v27.4s, v13.4s
-	fadd	v21.4s, v23.4s, v9.4s
-	add	v12.4s, v3.4s, v10.4s
-	str	q8, [sp, #1296]
-	fmul	v8.4s, v28.4s, v28.4s
-	sshr	v4.4s, v1.4s, #23
-	scvtf	v28.4s, v6.4s
-	ldr	q1, [sp, #1328]
-	fadd	v6.4s, v5.4s, v9.4s
-	fmla	v0.4s, v7.4s, v24.4s
-	mov	v24.16b, v11.16b
-	fmul	v10.4s, v29.4s, v13.4s
-	fmul	v7.4s, v1.4s, v1.4s
-	scvtf	v4.4s, v4.4s
-	fcvtzs	v29.4s, v21.4s
-	mov	v21.16b, v31.16b
-	mvni	v1.4s, #126
-	str	q12, [sp, #560]
-	fmla	v28.4s, v2.4s, v16.4s
-	mov	v2.16b, v11.16b
-	fmla	v24.4s, v26.4s, v8.4s
-	fcvtzs	v19.4s, v6.4s
-	mvni	v6.4s, #127, msl #16
-	fmul	v16.4s, v20.4s, v20.4s
-	fmla	v4.4s, v0.4s, v10.4s
-	ldr	q0, [sp, #1392]
-	str	q20, [sp, #464]
-	fmla	v2.4s, v26.4s, v7.4s
-	mvni	v20.4s, #126
-	dup	v10.4s, w20
-	and	v6.16b, v12.16b, v6.16b
-	sshr	v0.4s, v0.4s, #23
-	fmla	v21.4s, v24.4s, v8.4s
-	stp	q29, q19, [sp, #752]
-	mov	v12.16b, v11.16b
-	add	v24.4s, v29.4s, v1.4s
-	mov	v11.16b, v15.16b
-	movi	v27.4s, #64, lsl #24
-	str	q10, [sp, #1392]
-	fmla	v14.4s, v2.4s, v7.4s
-	mov	v2.16b, v15.16b
-	sub	v3.4s, v3.4s, v6.4s
-	fmaxnm	v6.4s, v22.4s, v30.4s
-	add	v22.4s, v19.4s, v1.4s
-	scvtf	v19.4s, v0.4s
-	ldr	q0, [sp, #1424]
-	fmla	v12.4s, v26.4s, v16.4s
-	movi	v1.4s, #64, lsl #24
-	fmla	v2.4s, v21.4s, v8.4s
-	scvtf	v24.4s, v24.4s
-	str	q11, [sp, #832]
-	fmul	v21.4s, v0.4s, v13.4s
-	mov	v0.16b, v15.16b
-	scvtf	v29.4s, v22.4s
-	fminnm	v22.4s, v6.4s, v25.4s
-	dup	v15.4s, w7
-	fmla	v31.4s, v12.4s, v16.4s
-	movi	v12.4s, #64, lsl #24
-	fmla	v0.4s, v14.4s, v7.4s
-	fmla	v1.4s, v2.4s, v8.4s
-	mov	v8.16b, v30.16b
-	fmla	v19.4s, v17.4s, v21.4s
-	ldr	q17, [sp, #1168]
-	ldr	q21, [sp, #1664]
-	fsub	v2.4s, v5.4s, v29.4s
-	fsub	v5.4s, v23.4s, v24.4s
-	mov	v24.16b, v11.16b
-	fadd	v17.4s, v3.4s, v17.4s
-	fadd	v3.4s, v3.4s, v21.4s
-	dup	v21.4s, w19
-	fmla	v12.4s, v0.4s, v7.4s
-	ldr	q0, [sp, #704]
-	mov	v7.16b, v10.16b
-	str	q19, [sp, #496]
-	fadd	v19.4s, v22.4s, v9.4s
-	fmla	v24.4s, v31.4s, v16.4s
-	sshr	v0.4s, v0.4s, #23
-	fmul	v29.4s, v2.4s, v15.4s
-	fmul	v2.4s, v4.4s, v18.4s
-	fdiv	v23.4s, v17.4s, v3.4s
-	fmul	v3.4s, v28.4s, v18.4s
-	fmul	v5.4s, v5.4s, v15.4s
-	ldp	q6, q4, [sp, #512]
-	dup	v31.4s, w21
-	fcvtzs	v17.4s, v19.4s
-	scvtf	v28.4s, v0.4s
-	ldr	q0, [sp, #672]
-	fmaxnm	v2.4s, v2.4s, v30.4s
-	ldr	q19, [sp, #1328]
-	fmla	v7.4s, v21.4s, v29.4s
-	fmul	v6.4s, v6.4s, v13.4s
-	fmaxnm	v3.4s, v3.4s, v30.4s
-	sshr	v4.4s, v4.4s, #23
-	sshr	v0.4s, v0.4s, #23
-	fmul	v19.4s, v19.4s, v13.4s
-	fmla	v27.4s, v24.4s, v16.4s
-	str	q17, [sp, #688]
-	add	v26.4s, v17.4s, v20.4s
-	ldr	q17, [sp, #1296]
-	scvtf	v14.4s, v4.4s
-	ldr	q4, [sp, #480]
-	mov	v16.16b, v31.16b
-	fmla	v28.4s, v17.4s, v6.4s
-	mov	v6.16b, v25.16b
-	fminnm	v25.4s, v3.4s, v25.4s
-	mov	v3.16b, v10.16b
-	fmul	v4.4s, v4.4s, v13.4s
-	scvtf	v0.4s, v0.4s
-	mov	v30.16b, v13.16b
-	dup	v13.4s, w22
-	fmla	v16.4s, v7.4s, v29.4s
-	fminnm	v17.4s, v2.4s, v6.4s
-	mov	v2.16b, v31.16b
-	mov	v7.16b, v6.16b
-	fmla	v3.4s, v21.4s, v5.4s
-	fadd	v24.4s, v25.4s, v9.4s
-	ldr	q6, [sp, #464]
-	fmla	v14.4s, v1.4s, v4.4s
-	ldr	q1, [sp, #544]
-	fmla	v0.4s, v12.4s, v19.4s
-	fmul	v4.4s, v23.4s, v23.4s
-	dup	v19.4s, w23
-	scvtf	v20.4s, v26.4s
-	sshr	v1.4s, v1.4s, #23
-	ldr	q26, [sp, #1264]
-	str	q23, [sp, #448]
-	fmla	v2.4s, v3.4s, v5.4s
-	mov	v3.16b, v13.16b
-	fcvtzs	v12.4s, v24.4s
-	mov	v24.16b, v13.16b
-	fadd	v23.4s, v17.4s, v9.4s
-	str	q28, [sp, #480]
-	scvtf	v1.4s, v1.4s
-	fsub	v22.4s, v22.4s, v20.4s
-	mov	v28.16b, v30.16b
-	fmla	v3.4s, v16.4s, v29.4s
-	fmul	v16.4s, v6.4s, v30.4s
-	str	q30, [sp, #1200]
-	fmla	v24.4s, v2.4s, v5.4s
-	ldr	q2, [sp, #1232]
-	movi	v30.4s, #63, lsl #24
-	fcvtzs	v20.4s, v23.4s
-	ldr	q23, [sp, #1216]
-	fmul	v0.4s, v0.4s, v18.4s
-	fmla	v26.4s, v2.4s, v4.4s
-	mov	v2.16b, v19.16b
-	mvni	v6.4s, #126
-	fmla	v1.4s, v27.4s, v16.4s
-	mov	v16.16b, v19.16b
-	str	q12, [sp, #528]
-	str	q21, [sp, #1424]
-	fmla	v2.4s, v3.4s, v29.4s
-	fmul	v3.4s, v22.4s, v15.4s
-	add	v22.4s, v12.4s, v6.4s
-	fmla	v16.4s, v24.4s, v5.4s
-	movi	v24.4s, #63, lsl #24
-	fmla	v23.4s, v26.4s, v4.4s
-	mov	v26.16b, v10.16b
-	fmul	v1.4s, v1.4s, v18.4s
-	fmaxnm	v0.4s, v0.4s, v8.4s
-	add	v12.4s, v20.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	scvtf	v22.4s, v22.4s
-	fmla	v30.4s, v2.4s, v29.4s
-	fmul	v2.4s, v14.4s, v18.4s
-	str	q20, [sp, #704]
-	fmla	v24.4s, v16.4s, v5.4s
-	ldr	q16, [sp, #1664]
-	fmla	v26.4s, v21.4s, v3.4s
-	fmaxnm	v1.4s, v1.4s, v8.4s
-	fmla	v11.4s, v23.4s, v4.4s
-	fminnm	v0.4s, v0.4s, v7.4s
-	scvtf	v23.4s, v12.4s
-	movi	v12.4s, #64, lsl #24
-	fsub	v22.4s, v25.4s, v22.4s
-	fmla	v16.4s, v30.4s, v29.4s
-	mov	v30.16b, v31.16b
-	fmaxnm	v2.4s, v2.4s, v8.4s
-	ldr	q20, [sp, #496]
-	mov	v14.16b, v8.16b
-	mov	v8.16b, v9.16b
-	str	q31, [sp, #1136]
-	fmla	v30.4s, v26.4s, v3.4s
-	ldr	q26, [sp, #1664]
-	fmla	v12.4s, v11.4s, v4.4s
-	fmla	v6.4s, v16.4s, v29.4s
-	mov	v16.16b, v7.16b
-	ldr	q4, [sp, #560]
-	fmla	v26.4s, v24.4s, v5.4s
-	fsub	v24.4s, v17.4s, v23.4s
-	fmul	v23.4s, v22.4s, v15.4s
-	mov	v22.16b, v19.16b
-	fmul	v29.4s, v20.4s, v18.4s
-	mvni	v20.4s, #126
-	mov	v25.16b, v16.16b
-	ldr	q16, [sp, #1664]
-	movi	v17.4s, #63, lsl #24
-	str	q6, [sp, #736]
-	fminnm	v6.4s, v2.4s, v7.4s
-	fminnm	v7.4s, v1.4s, v7.4s
-	mov	v1.16b, v13.16b
-	fadd	v2.4s, v0.4s, v9.4s
-	fmla	v16.4s, v26.4s, v5.4s
-	sshr	v5.4s, v4.4s, #23
-	fmul	v4.4s, v24.4s, v15.4s
-	mov	v26.16b, v10.16b
-	str	q14, [sp, #1536]
-	fmla	v1.4s, v30.4s, v3.4s
-	fadd	v27.4s, v7.4s, v9.4s
-	mov	v30.16b, v31.16b
-	str	q16, [sp, #672]
-	fcvtzs	v16.4s, v2.4s
-	fadd	v2.4s, v6.4s, v9.4s
-	fmla	v26.4s, v21.4s, v23.4s
-	str	q8, [sp, #1568]
-	str	q13, [sp, #1296]
-	fmla	v22.4s, v1.4s, v3.4s
-	scvtf	v1.4s, v5.4s
-	ldr	q5, [sp, #448]
-	str	q16, [sp, #560]
-	fcvtzs	v24.4s, v2.4s
-	add	v2.4s, v16.4s, v20.4s
-	fmul	v5.4s, v5.4s, v28.4s
-	fcvtzs	v16.4s, v27.4s
-	mov	v27.16b, v10.16b
-	mov	v28.16b, v31.16b
-	fmla	v30.4s, v26.4s, v23.4s
-	str	q19, [sp, #1328]
-	fmla	v17.4s, v22.4s, v3.4s
-	fmaxnm	v22.4s, v29.4s, v14.4s
-	scvtf	v2.4s, v2.4s
-	fmla	v27.4s, v21.4s, v4.4s
-	mov	v29.16b, v13.16b
-	add	v26.4s, v24.4s, v20.4s
-	fmla	v1.4s, v12.4s, v5.4s
-	ldr	q5, [sp, #480]
-	add	v11.4s, v16.4s, v20.4s
-	str	q16, [sp, #512]
-	fmul	v5.4s, v5.4s, v18.4s
-	fmla	v29.4s, v30.4s, v23.4s
-	fsub	v0.4s, v0.4s, v2.4s
-	fmla	v28.4s, v27.4s, v4.4s
-	ldr	q27, [sp, #1664]
-	scvtf	v2.4s, v26.4s
-	scvtf	v26.4s, v11.4s
-	str	q25, [sp, #1600]
-	fmla	v27.4s, v17.4s, v3.4s
-	fmaxnm	v17.4s, v5.4s, v14.4s
-	ldr	q5, [sp, #720]
-	fmul	v30.4s, v5.4s, v18.4s
-	fminnm	v5.4s, v22.4s, v25.4s
-	mov	v22.16b, v13.16b
-	fmul	v18.4s, v1.4s, v18.4s
-	fsub	v11.4s, v7.4s, v26.4s
-	ldr	q26, [sp, #1664]
-	fmla	v22.4s, v28.4s, v4.4s
-	mov	v28.16b, v19.16b
-	fmla	v26.4s, v27.4s, v3.4s
-	fmaxnm	v7.4s, v30.4s, v14.4s
-	mov	v30.16b, v19.16b
-	fmaxnm	v3.4s, v18.4s, v14.4s
-	mov	v18.16b, v10.16b
-	fmul	v27.4s, v11.4s, v15.4s
-	fmla	v28.4s, v29.4s, v23.4s
-	fsub	v29.4s, v6.4s, v2.4s
-	fmul	v2.4s, v0.4s, v15.4s
-	fminnm	v6.4s, v17.4s, v25.4s
-	movi	v0.4s, #63, lsl #24
-	fadd	v17.4s, v5.4s, v9.4s
-	fmla	v30.4s, v22.4s, v4.4s
-	fminnm	v16.4s, v7.4s, v25.4s
-	fminnm	v7.4s, v3.4s, v25.4s
-	ldr	q25, [sp, #1168]
-	fmul	v1.4s, v29.4s, v15.4s
-	fmla	v18.4s, v21.4s, v2.4s
-	fadd	v22.4s, v6.4s, v9.4s
-	fmla	v0.4s, v28.4s, v23.4s
-	fcvtzs	v29.4s, v17.4s
-	mov	v17.16b, v10.16b
-	mov	v28.16b, v31.16b
-	fadd	v11.4s, v16.4s, v8.4s
-	fadd	v14.4s, v7.4s, v8.4s
-	mov	v8.16b, v31.16b
-	mov	v9.16b, v15.16b
-	mov	v15.16b, v13.16b
-	fmla	v28.4s, v18.4s, v2.4s
-	fmla	v17.4s, v21.4s, v1.4s
-	fcvtzs	v3.4s, v22.4s
-	movi	v18.4s, #63, lsl #24
-	mov	v22.16b, v10.16b
-	add	v12.4s, v29.4s, v20.4s
-	str	q9, [sp, #1360]
-	fmla	v22.4s, v21.4s, v27.4s
-	fmla	v8.4s, v17.4s, v1.4s
-	str	q3, [sp, #720]
-	fmla	v18.4s, v30.4s, v4.4s
-	mov	v30.16b, v31.16b
-	add	v17.4s, v3.4s, v20.4s
-	fcvtzs	v3.4s, v11.4s
-	mov	v11.16b, v13.16b
-	fcvtzs	v20.4s, v14.4s
-	mov	v14.16b, v13.16b
-	fmla	v15.4s, v28.4s, v2.4s
-	fmla	v30.4s, v22.4s, v27.4s
-	scvtf	v22.4s, v12.4s
-	mov	v12.16b, v19.16b
-	fmla	v11.4s, v8.4s, v1.4s
-	ldr	q8, [sp, #1664]
-	scvtf	v17.4s, v17.4s
-	str	q3, [sp, #544]
-	fmla	v8.4s, v0.4s, v23.4s
-	mvni	v0.4s, #126
-	fmla	v12.4s, v15.4s, v2.4s
-	fmla	v14.4s, v30.4s, v27.4s
-	mov	v30.16b, v19.16b
-	movi	v15.4s, #63, lsl #24
-	fsub	v5.4s, v5.4s, v22.4s
-	fsub	v6.4s, v6.4s, v17.4s
-	str	q20, [sp, #496]
-	add	v3.4s, v3.4s, v0.4s
-	add	v22.4s, v20.4s, v0.4s
-	movi	v0.4s, #63, lsl #24
-	fmla	v30.4s, v11.4s, v1.4s
-	ldr	q11, [sp, #1664]
-	fmla	v15.4s, v12.4s, v2.4s
-	ldr	q12, [sp, #1664]
-	fmla	v11.4s, v18.4s, v4.4s
-	scvtf	v3.4s, v3.4s
-	scvtf	v18.4s, v22.4s
-	mov	v22.16b, v19.16b
-	fmla	v12.4s, v8.4s, v23.4s
-	ldr	q23, [sp, #1664]
-	fmla	v0.4s, v30.4s, v1.4s
-	fmul	v17.4s, v5.4s, v9.4s
-	ldr	q5, [sp, #1664]
-	fmla	v23.4s, v15.4s, v2.4s
-	mov	v30.16b, v13.16b
-	mov	v8.16b, v31.16b
-	fmla	v22.4s, v14.4s, v27.4s
-	movi	v14.4s, #63, lsl #24
-	fsub	v16.4s, v16.4s, v3.4s
-	fsub	v7.4s, v7.4s, v18.4s
-	mov	v18.16b, v10.16b
-	fmul	v3.4s, v6.4s, v9.4s
-	ldr	q6, [sp, #1664]
-	fmla	v5.4s, v11.4s, v4.4s
-	ldr	q4, [sp, #1664]
-	mov	v11.16b, v19.16b
-	fmla	v14.4s, v22.4s, v27.4s
-	fmla	v6.4s, v0.4s, v1.4s
-	fmul	v0.4s, v16.4s, v9.4s
-	fmla	v18.4s, v21.4s, v17.4s
-	mov	v16.16b, v31.16b
-	fmla	v4.4s, v23.4s, v2.4s
-	fmul	v23.4s, v7.4s, v9.4s
-	ldr	q7, [sp, #1664]
-	ldr	q22, [sp, #1664]
-	mov	v2.16b, v10.16b
-	fmla	v7.4s, v14.4s, v27.4s
-	fmla	v22.4s, v6.4s, v1.4s
-	ldr	q1, [sp, #1664]
-	fmla	v16.4s, v18.4s, v17.4s
-	shl	v18.4s, v24.4s, #23
-	mov	v24.16b, v10.16b
-	fmla	v2.4s, v21.4s, v3.4s
-	fmla	v10.4s, v21.4s, v0.4s
-	mov	v6.16b, v31.16b
-	fmla	v24.4s, v21.4s, v23.4s
-	ldr	q21, [sp, #688]
-	fmla	v1.4s, v7.4s, v27.4s
-	fmul	v7.4s, v22.4s, v18.4s
-	ldr	q18, [sp, #528]
-	fmla	v30.4s, v16.4s, v17.4s
-	shl	v22.4s, v21.4s, #23
-	fmla	v6.4s, v2.4s, v3.4s
-	ldr	q21, [sp, #784]
-	shl	v18.4s, v18.4s, #23
-	fmla	v31.4s, v10.4s, v0.4s
-	fmla	v8.4s, v24.4s, v23.4s
-	fmul	v2.4s, v26.4s, v22.4s
-	mov	v22.16b, v13.16b
-	fmul	v14.4s, v21.4s, v7.4s
-	fmul	v16.4s, v12.4s, v18.4s
-	mov	v7.16b, v13.16b
-	ldr	q21, [sp, #1008]
-	ldp	q27, q26, [x18, #112]
-	fmla	v13.4s, v31.4s, v0.4s
-	fmla	v22.4s, v6.4s, v3.4s
-	ldr	q6, [sp, #912]
-	mov	v18.16b, v19.16b
-	fmla	v7.4s, v8.4s, v23.4s
-	mov	v8.16b, v19.16b
-	fmul	v31.4s, v21.4s, v2.4s
-	fmul	v9.4s, v6.4s, v16.4s
-	ldr	q6, [sp, #512]
-	movi	v16.4s, #63, lsl #24
-	ldr	q2, [sp, #752]
-	dup	v24.4s, v27.s[3]
-	str	q14, [sp, #480]
-	shl	v6.4s, v6.4s, #23
-	fmla	v8.4s, v30.4s, v17.4s
-	fmla	v18.4s, v22.4s, v3.4s
-	shl	v2.4s, v2.4s, #23
-	fmla	v11.4s, v7.4s, v23.4s
-	movi	v7.4s, #63, lsl #24
-	mov	v30.16b, v24.16b
-	movi	v22.4s, #63, lsl #24
-	stp	q9, q31, [sp, #448]
-	fmul	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #704]
-	fmla	v16.4s, v8.4s, v17.4s
-	ldr	q8, [sp, #1664]
-	shl	v6.4s, v6.4s, #23
-	fmla	v30.4s, v14.4s, v27.s[2]
-	fmla	v7.4s, v11.4s, v23.4s
-	fmla	v22.4s, v18.4s, v3.4s
-	ldr	q18, [sp, #1664]
-	dup	v11.4s, v26.s[3]
-	fmul	v5.4s, v5.4s, v6.4s
-	mov	v6.16b, v19.16b
-	ldr	q19, [sp, #848]
-	fmla	v8.4s, v16.4s, v17.4s
-	fmla	v30.4s, v9.4s, v27.s[1]
-	fmul	v28.4s, v19.4s, v1.4s
-	ldr	q1, [sp, #672]
-	fmla	v18.4s, v7.4s, v23.4s
-	fmla	v6.4s, v13.4s, v0.4s
-	ldr	q7, [sp, #1664]
-	fmul	v2.4s, v1.4s, v2.4s
-	ldr	q1, [sp, #560]
-	fmla	v7.4s, v8.4s, v17.4s
-	shl	v17.4s, v29.4s, #23
-	fmla	v30.4s, v31.4s, v27.s[0]
-	shl	v16.4s, v1.4s, #23
-	ldr	q1, [sp, #928]
-	dup	v8.4s, w16
-	str	q28, [sp, #784]
-	mov	w16, #21846
-	fmul	v21.4s, v1.4s, v5.4s
-	movi	v5.4s, #63, lsl #24
-	mov	v1.16b, v24.16b
-	fmul	v16.4s, v4.4s, v16.4s
-	movi	v4.2d, #0000000000000000
-	movk	w16, #48917, lsl #16
-	fmla	v1.4s, v28.4s, v27.s[2]
-	fmla	v5.4s, v6.4s, v0.4s
-	ldr	q6, [sp, #1040]
-	str	q21, [sp, #512]
-	fmaxnm	v20.4s, v30.4s, v4.4s
-	ldr	q30, [sp, #1664]
-	ldr	q4, [sp, #1664]
-	fmul	v10.4s, v6.4s, v2.4s
-	ldr	q2, [sp, #896]
-	fmul	v6.4s, v7.4s, v17.4s
-	fmla	v4.4s, v18.4s, v23.4s
-	fmla	v30.4s, v22.4s, v3.4s
-	ldr	q7, [sp, #976]
-	fmul	v17.4s, v2.4s, v16.4s
-	ldr	q2, [sp, #768]
-	fmla	v1.4s, v21.4s, v27.s[1]
-	movi	v18.2d, #0000000000000000
-	mov	v22.16b, v21.16b
-	shl	v29.4s, v2.4s, #23
-	ldr	q2, [sp, #496]
-	fmul	v15.4s, v7.4s, v6.4s
-	mov	v6.16b, v24.16b
-	ldr	q7, [sp, #720]
-	shl	v23.4s, v2.4s, #23
-	ldr	q2, [sp, #1664]
-	fmla	v1.4s, v10.4s, v27.s[0]
-	str	q17, [sp, #688]
-	shl	v7.4s, v7.4s, #23
-	fminnm	v16.4s, v20.4s, v2.4s
-	ldr	q2, [sp, #1664]
-	fmla	v6.4s, v17.4s, v27.s[2]
-	fmul	v4.4s, v4.4s, v23.4s
-	mov	v23.16b, v11.16b
-	str	q15, [sp, #1040]
-	fmla	v2.4s, v30.4s, v3.4s
-	ldr	q3, [sp, #1664]
-	fmla	v3.4s, v5.4s, v0.4s
-	ldr	q5, [sp, #736]
-	str	q16, [sp, #1008]
-	fmaxnm	v16.4s, v16.4s, v8.4s
-	fmla	v6.4s, v15.4s, v27.s[1]
-	fmul	v5.4s, v5.4s, v29.4s
-	mov	v29.16b, v17.16b
-	ldr	q17, [sp, #1664]
-	fmla	v17.4s, v3.4s, v0.4s
-	fmaxnm	v0.4s, v1.4s, v18.4s
-	ldr	q1, [sp, #1072]
-	fmla	v23.4s, v29.4s, v26.s[2]
-	ldr	q29, [x18, #144]
-	fmul	v5.4s, v1.4s, v5.4s
-	fmul	v1.4s, v2.4s, v7.4s
-	ldr	q2, [sp, #864]
-	ldp	q21, q7, [sp, #800]
-	fmul	v19.4s, v2.4s, v4.4s
-	ldr	q4, [sp, #1664]
-	ldr	q2, [sp, #544]
-	fmla	v23.4s, v15.4s, v26.s[1]
-	movi	v15.2d, #0000000000000000
-	fmaxnm	v3.4s, v16.4s, v7.4s
-	fminnm	v4.4s, v0.4s, v4.4s
-	shl	v2.4s, v2.4s, #23
-	ldr	q0, [sp, #944]
-	fmla	v6.4s, v5.4s, v27.s[0]
-	str	q5, [sp, #736]
-	fmla	v24.4s, v19.4s, v27.s[2]
-	mov	v12.16b, v19.16b
-	mov	v19.16b, v25.16b
-	fmul	v2.4s, v17.4s, v2.4s
-	fmul	v20.4s, v0.4s, v1.4s
-	mov	v0.16b, v5.16b
-	str	q4, [sp, #976]
-	add	v30.4s, v3.4s, v21.4s
-	fmaxnm	v1.4s, v4.4s, v8.4s
-	mvni	v4.4s, #127, msl #16
-	ldr	q5, [sp, #1104]
-	movi	v17.2d, #0000000000000000
-	fmla	v23.4s, v0.4s, v26.s[0]
-	fmul	v5.4s, v5.4s, v2.4s
-	fmaxnm	v2.4s, v6.4s, v18.4s
-	fmla	v24.4s, v20.4s, v27.s[1]
-	and	v4.16b, v30.16b, v4.16b
-	fmaxnm	v1.4s, v1.4s, v7.4s
-	mvni	v16.4s, #127, msl #16
-	sub	v3.4s, v3.4s, v4.4s
-	ldr	q4, [sp, #1664]
-	fmla	v24.4s, v5.4s, v27.s[0]
-	add	v18.4s, v1.4s, v21.4s
-	mov	v13.16b, v5.16b
-	mov	v5.16b, v11.16b
-	fminnm	v6.4s, v2.4s, v4.4s
-	ldr	q4, [sp, #1664]
-	mov	v27.16b, v11.16b
-	fadd	v2.4s, v3.4s, v25.4s
-	fmla	v11.4s, v12.4s, v26.s[2]
-	fadd	v3.4s, v3.4s, v4.4s
-	stp	q18, q20, [sp, #752]
-	fmla	v5.4s, v14.4s, v26.s[2]
-	fmla	v27.4s, v28.4s, v26.s[2]
-	str	q6, [sp, #944]
-	fmaxnm	v6.4s, v6.4s, v8.4s
-	fdiv	v4.4s, v2.4s, v3.4s
-	and	v3.16b, v18.16b, v16.16b
-	fmaxnm	v2.4s, v24.4s, v17.4s
-	fmla	v5.4s, v9.4s, v26.s[1]
-	fmla	v27.4s, v22.4s, v26.s[1]
-	ldr	q9, [sp, #1264]
-	mvni	v22.4s, #127, msl #16
-	sub	v1.4s, v1.4s, v3.4s
-	fmaxnm	v3.4s, v6.4s, v7.4s
-	ldr	q6, [sp, #1664]
-	fminnm	v0.4s, v2.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	fmla	v5.4s, v31.4s, v26.s[0]
-	fadd	v2.4s, v1.4s, v25.4s
-	fmla	v27.4s, v10.4s, v26.s[0]
-	mov	v25.16b, v7.16b
-	fadd	v1.4s, v1.4s, v6.4s
-	add	v20.4s, v3.4s, v21.4s
-	ldr	q31, [sp, #1232]
-	fmaxnm	v6.4s, v0.4s, v8.4s
-	movi	v18.2d, #0000000000000000
-	str	q20, [sp, #704]
-	fdiv	v1.4s, v2.4s, v1.4s
-	and	v2.16b, v20.16b, v16.16b
-	mvni	v20.4s, #127, msl #16
-	mov	v16.16b, v9.16b
-	fmaxnm	v28.4s, v6.4s, v7.4s
-	sub	v2.4s, v3.4s, v2.4s
-	ldr	q3, [sp, #1664]
-	fadd	v24.4s, v2.4s, v19.4s
-	add	v6.4s, v28.4s, v21.4s
-	str	q6, [sp, #496]
-	str	q1, [sp, #672]
-	fmaxnm	v1.4s, v5.4s, v17.4s
-	fminnm	v3.4s, v1.4s, v3.4s
-	ldr	q1, [sp, #1664]
+	fmaxnm	v4.4s, v4.4s, v7.4s
+	fminnm	v7.4s, v6.4s, v11.4s
 	fadd	v5.4s, v2.4s, v1.4s
-	mov	v2.16b, v21.16b
-	fmaxnm	v1.4s, v3.4s, v8.4s
-	stp	q3, q0, [sp, #912]
-	and	v3.16b, v6.16b, v20.16b
-	fdiv	v21.4s, v24.4s, v5.4s
-	fmaxnm	v5.4s, v27.4s, v18.4s
-	mov	v24.16b, v12.16b
-	sub	v3.4s, v28.4s, v3.4s
-	ldr	q12, [sp, #1216]
-	dup	v28.4s, v29.s[3]
-	fmaxnm	v6.4s, v1.4s, v7.4s
-	ldr	q1, [sp, #1664]
-	fminnm	v7.4s, v5.4s, v1.4s
-	ldr	q5, [sp, #1664]
-	fadd	v1.4s, v3.4s, v19.4s
-	add	v17.4s, v6.4s, v2.4s
-	fadd	v3.4s, v3.4s, v5.4s
-	fmul	v5.4s, v4.4s, v4.4s
-	str	q7, [sp, #896]
-	fmaxnm	v7.4s, v7.4s, v8.4s
-	str	q17, [sp, #560]
-	and	v17.16b, v17.16b, v20.16b
-	mov	v20.16b, v28.16b
-	fmla	v16.4s, v31.4s, v5.4s
-	fdiv	v14.4s, v1.4s, v3.4s
-	fmaxnm	v3.4s, v23.4s, v18.4s
-	ldr	q23, [sp, #768]
-	ldr	q1, [sp, #1200]
-	sub	v6.4s, v6.4s, v17.4s
-	mov	v17.16b, v12.16b
-	fmaxnm	v7.4s, v7.4s, v25.4s
-	fmla	v11.4s, v23.4s, v26.s[1]
-	fmul	v4.4s, v4.4s, v1.4s
-	ldr	q1, [sp, #448]
-	fmla	v17.4s, v16.4s, v5.4s
-	ldr	q16, [sp, #1664]
-	add	v0.4s, v7.4s, v2.4s
-	fminnm	v18.4s, v3.4s, v16.4s
-	ldr	q16, [sp, #1664]
-	fadd	v3.4s, v6.4s, v19.4s
-	fmla	v11.4s, v13.4s, v26.s[0]
-	mov	v26.16b, v13.16b
-	ldr	q13, [sp, #832]
-	fadd	v6.4s, v6.4s, v16.4s
-	str	q0, [sp, #528]
-	and	v22.16b, v0.16b, v22.16b
-	mov	v16.16b, v13.16b
-	ldr	q0, [sp, #480]
-	str	q18, [sp, #864]
-	fmaxnm	v18.4s, v18.4s, v8.4s
-	fmla	v20.4s, v0.4s, v29.s[2]
-	fdiv	v0.4s, v3.4s, v6.4s
-	fmla	v16.4s, v17.4s, v5.4s
-	movi	v17.4s, #64, lsl #24
-	fmaxnm	v3.4s, v11.4s, v15.4s
-	mvni	v11.4s, #127, msl #16
-	fmaxnm	v6.4s, v18.4s, v25.4s
-	dup	v18.4s, w16
-	fmla	v20.4s, v1.4s, v29.s[1]
-	fmla	v17.4s, v16.4s, v5.4s
-	sub	v5.4s, v7.4s, v22.4s
-	ldr	q7, [sp, #1664]
-	str	q18, [sp, #1104]
-	mov	v22.16b, v9.16b
-	fminnm	v16.4s, v3.4s, v7.4s
-	ldr	q7, [sp, #1664]
-	add	v1.4s, v6.4s, v2.4s
-	fadd	v3.4s, v5.4s, v19.4s
-	fadd	v5.4s, v5.4s, v7.4s
-	str	q1, [sp, #544]
-	str	q16, [sp, #848]
-	fmaxnm	v7.4s, v16.4s, v8.4s
-	fdiv	v3.4s, v3.4s, v5.4s
-	ldr	q5, [sp, #1536]
-	str	q0, [sp, #480]
-	sshr	v0.4s, v30.4s, #23
-	mov	v30.16b, v12.16b
-	fmaxnm	v27.4s, v7.4s, v25.4s
-	scvtf	v0.4s, v0.4s
-	fmla	v0.4s, v17.4s, v4.4s
-	ldr	q4, [sp, #464]
-	mvni	v17.4s, #127, msl #16
-	fmla	v20.4s, v4.4s, v29.s[0]
-	mov	v4.16b, v28.16b
-	fmul	v0.4s, v0.4s, v18.4s
-	str	q3, [sp, #464]
-	and	v3.16b, v1.16b, v17.16b
-	ldr	q1, [sp, #784]
-	fmaxnm	v16.4s, v20.4s, v15.4s
-	fmla	v4.4s, v1.4s, v29.s[2]
-	ldr	q1, [sp, #512]
-	fmaxnm	v0.4s, v0.4s, v5.4s
-	ldr	q5, [sp, #1664]
-	sub	v3.4s, v6.4s, v3.4s
-	fminnm	v7.4s, v16.4s, v5.4s
-	ldr	q5, [sp, #1664]
-	fadd	v6.4s, v3.4s, v19.4s
-	fmla	v4.4s, v1.4s, v29.s[1]
-	add	v1.4s, v27.4s, v2.4s
-	fadd	v3.4s, v3.4s, v5.4s
-	ldr	q5, [sp, #1600]
-	fminnm	v20.4s, v0.4s, v5.4s
-	ldr	q5, [sp, #1664]
-	str	q1, [sp, #512]
-	fmla	v4.4s, v10.4s, v29.s[0]
-	fdiv	v0.4s, v6.4s, v3.4s
-	and	v3.16b, v1.16b, v17.16b
-	mov	v6.16b, v28.16b
-	fmla	v28.4s, v24.4s, v29.s[2]
-	ldr	q1, [sp, #1568]
-	sub	v3.4s, v27.4s, v3.4s
-	fmaxnm	v4.4s, v4.4s, v15.4s
-	mvni	v27.4s, #127, msl #16
-	fmla	v28.4s, v23.4s, v29.s[1]
-	fadd	v16.4s, v3.4s, v19.4s
-	fadd	v3.4s, v3.4s, v5.4s
-	ldr	q5, [sp, #1664]
-	fminnm	v4.4s, v4.4s, v5.4s
-	ldr	q5, [sp, #688]
-	fmla	v28.4s, v26.4s, v29.s[0]
-	mov	v26.16b, v9.16b
-	fmla	v6.4s, v5.4s, v29.s[2]
-	fdiv	v18.4s, v16.4s, v3.4s
-	mvni	v3.4s, #126
-	stp	q4, q7, [sp, #768]
-	fmaxnm	v4.4s, v4.4s, v8.4s
-	str	q0, [sp, #1072]
-	fmaxnm	v0.4s, v7.4s, v8.4s
-	fadd	v7.4s, v20.4s, v1.4s
-	fmaxnm	v16.4s, v28.4s, v15.4s
-	ldr	q28, [sp, #1200]
-	fmaxnm	v4.4s, v4.4s, v25.4s
-	fmaxnm	v0.4s, v0.4s, v25.4s
-	fcvtzs	v1.4s, v7.4s
-	add	v23.4s, v4.4s, v2.4s
-	add	v5.4s, v0.4s, v2.4s
-	str	q1, [sp, #720]
-	add	v3.4s, v1.4s, v3.4s
-	ldr	q1, [sp, #1040]
-	str	q18, [sp, #384]
-	and	v7.16b, v5.16b, v27.16b
-	str	q5, [sp, #448]
-	ldr	q5, [sp, #1664]
-	fmla	v6.4s, v1.4s, v29.s[1]
-	scvtf	v3.4s, v3.4s
-	ldr	q1, [sp, #736]
-	fminnm	v24.4s, v16.4s, v5.4s
-	ldr	q5, [sp, #1664]
-	sub	v0.4s, v0.4s, v7.4s
-	fmul	v7.4s, v21.4s, v21.4s
-	fmla	v6.4s, v1.4s, v29.s[0]
-	fsub	v3.4s, v20.4s, v3.4s
-	ldr	q1, [sp, #672]
-	fadd	v16.4s, v0.4s, v19.4s
-	fadd	v0.4s, v0.4s, v5.4s
-	ldr	q5, [sp, #1360]
-	fmul	v17.4s, v1.4s, v1.4s
-	fmul	v20.4s, v14.4s, v14.4s
-	str	q24, [sp, #736]
-	fmla	v26.4s, v31.4s, v7.4s
-	fdiv	v0.4s, v16.4s, v0.4s
-	and	v16.16b, v23.16b, v27.16b
-	mov	v27.16b, v12.16b
-	fmla	v22.4s, v31.4s, v17.4s
+	fadd	v2.4s, v2.4s, v11.4s
+	add	v6.4s, v4.4s, v28.4s
+	str	q7, [sp, #944]
+	fmaxnm	v7.4s, v7.4s, v21.4s
+	and	v16.16b, v6.16b, v18.16b
+	str	q6, [sp, #1232]
+	fdiv	v27.4s, v5.4s, v2.4s
+	ldr	q2, [sp, #1440]
+	mov	v5.16b, v0.16b
+	fmaxnm	v2.4s, v2.4s, v19.4s
+	fmaxnm	v7.4s, v7.4s, v0.4s
 	sub	v4.4s, v4.4s, v16.4s
-	ldr	q16, [sp, #1392]
-	fmla	v27.4s, v26.4s, v7.4s
-	mov	v26.16b, v13.16b
-	fmla	v30.4s, v22.4s, v17.4s
-	fadd	v22.4s, v4.4s, v19.4s
-	fmla	v26.4s, v27.4s, v7.4s
-	mov	v27.16b, v13.16b
-	stp	q0, q23, [sp, #400]
-	fmaxnm	v0.4s, v6.4s, v15.4s
-	fmaxnm	v6.4s, v24.4s, v8.4s
-	fmul	v24.4s, v3.4s, v5.4s
-	mov	v3.16b, v9.16b
-	ldr	q5, [sp, #1664]
-	mov	v23.16b, v12.16b
-	ldr	q15, [sp, #1296]
-	fminnm	v10.4s, v0.4s, v5.4s
-	ldr	q0, [sp, #1424]
-	fmla	v3.4s, v31.4s, v20.4s
-	ldr	q5, [sp, #1664]
-	fmaxnm	v6.4s, v6.4s, v25.4s
-	fmla	v16.4s, v0.4s, v24.4s
-	mov	v0.16b, v12.16b
-	movi	v12.4s, #64, lsl #24
-	fadd	v4.4s, v4.4s, v5.4s
-	str	q10, [sp, #688]
-	fmla	v0.4s, v3.4s, v20.4s
-	mov	v3.16b, v13.16b
-	add	v5.4s, v6.4s, v2.4s
-	fmla	v3.4s, v30.4s, v17.4s
-	ldr	q30, [sp, #1136]
-	str	q5, [sp, #432]
-	fmla	v27.4s, v0.4s, v20.4s
-	fdiv	v0.4s, v22.4s, v4.4s
-	ldr	q4, [sp, #752]
-	fmla	v30.4s, v16.4s, v24.4s
-	fmaxnm	v16.4s, v10.4s, v8.4s
-	movi	v8.4s, #64, lsl #24
-	sshr	v4.4s, v4.4s, #23
-	fmla	v12.4s, v3.4s, v17.4s
-	ldp	q29, q3, [sp, #480]
-	ldr	q17, [sp, #1328]
-	fmaxnm	v16.4s, v16.4s, v25.4s
-	fmla	v15.4s, v30.4s, v24.4s
-	movi	v30.4s, #64, lsl #24
-	sshr	v3.4s, v3.4s, #23
-	fmla	v8.4s, v26.4s, v7.4s
-	scvtf	v4.4s, v4.4s
-	fmul	v7.4s, v1.4s, v28.4s
-	movi	v26.4s, #63, lsl #24
-	fmul	v1.4s, v14.4s, v28.4s
-	ldr	q25, [sp, #464]
-	fmla	v30.4s, v27.4s, v20.4s
-	fmla	v17.4s, v15.4s, v24.4s
-	fmul	v15.4s, v29.4s, v29.4s
-	movi	v27.4s, #64, lsl #24
-	fmla	v4.4s, v12.4s, v7.4s
-	mov	v12.16b, v23.16b
-	str	q0, [sp, #1040]
-	and	v0.16b, v5.16b, v11.16b
-	ldr	q5, [sp, #704]
-	fmla	v26.4s, v17.4s, v24.4s
-	mov	v17.16b, v9.16b
-	sshr	v22.4s, v5.4s, #23
-	fmul	v5.4s, v21.4s, v28.4s
-	add	v21.4s, v16.4s, v2.4s
-	sub	v0.4s, v6.4s, v0.4s
-	ldr	q2, [sp, #1664]
-	scvtf	v6.4s, v22.4s
-	and	v7.16b, v21.16b, v11.16b
-	ldr	q22, [sp, #1104]
-	fadd	v20.4s, v0.4s, v19.4s
-	fadd	v0.4s, v0.4s, v2.4s
-	scvtf	v2.4s, v3.4s
-	ldr	q3, [sp, #1072]
-	fmul	v4.4s, v4.4s, v22.4s
-	str	q21, [sp, #800]
-	sub	v7.4s, v16.4s, v7.4s
-	mov	v16.16b, v9.16b
-	mov	v21.16b, v31.16b
-	fmul	v3.4s, v3.4s, v3.4s
-	fmla	v6.4s, v8.4s, v5.4s
-	fmul	v8.4s, v25.4s, v25.4s
-	fdiv	v14.4s, v20.4s, v0.4s
-	mov	v0.16b, v9.16b
-	fmla	v2.4s, v30.4s, v1.4s
-	mov	v30.16b, v23.16b
-	ldr	q20, [sp, #1664]
-	fmul	v1.4s, v18.4s, v18.4s
-	fadd	v5.4s, v7.4s, v19.4s
-	ldr	q18, [sp, #1664]
-	fmla	v0.4s, v31.4s, v15.4s
-	fmla	v17.4s, v31.4s, v3.4s
-	fmul	v6.4s, v6.4s, v22.4s
-	fmla	v16.4s, v31.4s, v8.4s
-	fmla	v20.4s, v26.4s, v24.4s
-	mov	v26.16b, v9.16b
-	fmul	v2.4s, v2.4s, v22.4s
-	fmla	v30.4s, v0.4s, v15.4s
-	ldr	q0, [sp, #1664]
-	fmla	v12.4s, v17.4s, v3.4s
-	mov	v17.16b, v13.16b
-	fmla	v26.4s, v31.4s, v1.4s
-	fmla	v18.4s, v20.4s, v24.4s
-	fadd	v19.4s, v7.4s, v0.4s
-	mov	v0.16b, v23.16b
-	mov	v7.16b, v23.16b
-	ldr	q31, [sp, #1536]
-	ldr	q20, [sp, #1600]
-	fmla	v17.4s, v30.4s, v15.4s
-	mov	v30.16b, v13.16b
-	fmla	v0.4s, v16.4s, v8.4s
-	mov	v16.16b, v23.16b
-	str	q18, [sp, #1168]
-	fdiv	v23.4s, v5.4s, v19.4s
-	mov	v5.16b, v13.16b
-	fmaxnm	v19.4s, v4.4s, v31.4s
-	fmla	v30.4s, v12.4s, v3.4s
-	mov	v12.16b, v13.16b
-	ldr	q18, [sp, #528]
-	fmla	v16.4s, v26.4s, v1.4s
-	movi	v26.4s, #64, lsl #24
-	fmaxnm	v6.4s, v6.4s, v31.4s
-	fmla	v5.4s, v0.4s, v8.4s
-	movi	v0.4s, #64, lsl #24
-	sshr	v18.4s, v18.4s, #23
-	fminnm	v10.4s, v19.4s, v20.4s
-	mov	v4.16b, v13.16b
-	ldr	q19, [sp, #1568]
-	str	q14, [sp, #752]
-	fmla	v12.4s, v16.4s, v1.4s
-	fmaxnm	v16.4s, v2.4s, v31.4s
-	movi	v2.4s, #64, lsl #24
-	fmla	v26.4s, v30.4s, v3.4s
-	ldr	q3, [sp, #1040]
-	fmul	v30.4s, v14.4s, v14.4s
-	fmla	v0.4s, v17.4s, v15.4s
-	scvtf	v15.4s, v18.4s
-	fminnm	v13.4s, v6.4s, v20.4s
-	fmul	v22.4s, v3.4s, v3.4s
-	mov	v3.16b, v9.16b
-	fadd	v6.4s, v10.4s, v19.4s
-	fmla	v27.4s, v12.4s, v1.4s
-	ldr	q1, [sp, #560]
-	fmla	v2.4s, v5.4s, v8.4s
-	fminnm	v11.4s, v16.4s, v20.4s
-	fmul	v5.4s, v29.4s, v28.4s
-	ldr	q14, [sp, #400]
-	sshr	v1.4s, v1.4s, #23
-	fmla	v3.4s, v21.4s, v30.4s
-	mov	v12.16b, v9.16b
-	fmul	v16.4s, v14.4s, v14.4s
-	fmul	v8.4s, v23.4s, v23.4s
-	mov	v20.16b, v9.16b
-	fcvtzs	v18.4s, v6.4s
-	mov	v6.16b, v7.16b
-	str	q23, [sp, #704]
-	scvtf	v24.4s, v1.4s
-	fmul	v1.4s, v25.4s, v28.4s
-	mov	v25.16b, v9.16b
-	mov	v17.16b, v3.16b
-	fadd	v3.4s, v13.4s, v19.4s
-	fmla	v12.4s, v21.4s, v22.4s
-	mov	v29.16b, v11.16b
-	fmla	v20.4s, v21.4s, v16.4s
-	fmla	v25.4s, v21.4s, v8.4s
-	str	q18, [sp, #1264]
-	fmla	v15.4s, v2.4s, v1.4s
-	ldr	q1, [sp, #544]
-	fmla	v24.4s, v0.4s, v5.4s
-	fadd	v0.4s, v11.4s, v19.4s
-	fcvtzs	v11.4s, v3.4s
-	mov	v3.16b, v7.16b
-	sshr	v2.4s, v1.4s, #23
-	ldr	q1, [sp, #512]
-	fmla	v6.4s, v17.4s, v30.4s
-	sshr	v5.4s, v1.4s, #23
-	mvni	v1.4s, #126
-	fmla	v3.4s, v12.4s, v22.4s
-	fcvtzs	v21.4s, v0.4s
-	scvtf	v19.4s, v2.4s
-	ldr	q2, [sp, #384]
-	mov	v12.16b, v7.16b
-	fmla	v7.4s, v20.4s, v16.4s
-	str	q11, [sp, #816]
-	add	v0.4s, v18.4s, v1.4s
-	fmul	v18.4s, v2.4s, v28.4s
-	ldr	q2, [sp, #1072]
-	scvtf	v9.4s, v5.4s
-	add	v20.4s, v11.4s, v1.4s
-	ldr	q11, [sp, #1136]
-	fmul	v23.4s, v2.4s, v28.4s
-	add	v5.4s, v21.4s, v1.4s
-	mov	v1.16b, v4.16b
-	scvtf	v17.4s, v0.4s
-	mov	v0.16b, v4.16b
-	fmla	v12.4s, v25.4s, v8.4s
-	ldr	q25, [sp, #1104]
-	mov	v2.16b, v4.16b
-	str	q21, [sp, #1232]
-	fmla	v9.4s, v27.4s, v18.4s
-	scvtf	v5.4s, v5.4s
-	scvtf	v18.4s, v20.4s
-	fmla	v1.4s, v3.4s, v22.4s
-	ldr	q3, [sp, #448]
-	fmla	v4.4s, v6.4s, v30.4s
-	movi	v6.4s, #64, lsl #24
-	fmla	v19.4s, v26.4s, v23.4s
-	fmla	v0.4s, v7.4s, v16.4s
-	movi	v20.4s, #64, lsl #24
-	fmul	v23.4s, v24.4s, v25.4s
-	movi	v21.4s, #64, lsl #24
-	fsub	v17.4s, v10.4s, v17.4s
-	sshr	v3.4s, v3.4s, #23
-	fmla	v2.4s, v12.4s, v8.4s
-	movi	v7.4s, #64, lsl #24
-	fsub	v18.4s, v13.4s, v18.4s
-	fsub	v5.4s, v29.4s, v5.4s
-	ldr	q29, [sp, #1360]
-	fmla	v6.4s, v4.4s, v30.4s
-	fmul	v4.4s, v14.4s, v28.4s
-	fmla	v20.4s, v0.4s, v16.4s
-	scvtf	v3.4s, v3.4s
-	fmla	v21.4s, v1.4s, v22.4s
-	fmaxnm	v1.4s, v23.4s, v31.4s
-	ldr	q22, [sp, #1392]
-	fmul	v24.4s, v17.4s, v29.4s
-	ldr	q0, [sp, #416]
-	fmla	v7.4s, v2.4s, v8.4s
-	ldr	q8, [sp, #1600]
-	mov	v17.16b, v22.16b
-	fmul	v23.4s, v18.4s, v29.4s
-	ldr	q14, [sp, #1424]
-	sshr	v0.4s, v0.4s, #23
-	ldr	q16, [sp, #1040]
-	fmla	v3.4s, v20.4s, v4.4s
-	fminnm	v4.4s, v1.4s, v8.4s
-	mov	v1.16b, v22.16b
-	mov	v18.16b, v11.16b
-	fmla	v17.4s, v14.4s, v24.4s
-	fmul	v16.4s, v16.4s, v28.4s
-	fmul	v10.4s, v5.4s, v29.4s
-	scvtf	v0.4s, v0.4s
-	fmul	v5.4s, v19.4s, v25.4s
-	mov	v20.16b, v11.16b
-	fmla	v1.4s, v14.4s, v23.4s
-	ldr	q13, [sp, #1296]
-	fmul	v2.4s, v15.4s, v25.4s
-	ldr	q19, [sp, #432]
-	mov	v12.16b, v25.16b
-	ldr	q30, [sp, #1568]
-	fmla	v18.4s, v17.4s, v24.4s
-	mov	v17.16b, v22.16b
-	mov	v15.16b, v22.16b
-	fmla	v0.4s, v21.4s, v16.4s
-	mov	v21.16b, v13.16b
-	fmaxnm	v5.4s, v5.4s, v31.4s
-	fmla	v20.4s, v1.4s, v23.4s
-	ldr	q1, [sp, #752]
-	sshr	v19.4s, v19.4s, #23
-	fmla	v17.4s, v14.4s, v10.4s
-	fmaxnm	v2.4s, v2.4s, v31.4s
-	ldr	q16, [sp, #800]
-	fmla	v21.4s, v18.4s, v24.4s
-	fmul	v18.4s, v9.4s, v25.4s
-	fmul	v25.4s, v1.4s, v28.4s
-	ldr	q1, [sp, #704]
-	sshr	v16.4s, v16.4s, #23
-	fadd	v22.4s, v4.4s, v30.4s
-	mov	v9.16b, v30.16b
-	fmul	v3.4s, v3.4s, v12.4s
-	fmul	v26.4s, v1.4s, v28.4s
-	fminnm	v1.4s, v5.4s, v8.4s
-	scvtf	v5.4s, v19.4s
-	mov	v19.16b, v11.16b
-	scvtf	v16.4s, v16.4s
-	fmaxnm	v18.4s, v18.4s, v31.4s
-	fcvtzs	v28.4s, v22.4s
-	mov	v22.16b, v13.16b
-	fmaxnm	v3.4s, v3.4s, v31.4s
-	fmla	v19.4s, v17.4s, v10.4s
-	fminnm	v17.4s, v2.4s, v8.4s
-	ldr	q2, [sp, #1328]
-	fmla	v16.4s, v7.4s, v26.4s
-	fmla	v5.4s, v6.4s, v25.4s
-	mvni	v7.4s, #126
-	mov	v27.16b, v2.16b
-	fadd	v6.4s, v1.4s, v30.4s
-	fmla	v22.4s, v20.4s, v23.4s
-	movi	v20.4s, #63, lsl #24
-	fminnm	v18.4s, v18.4s, v8.4s
-	str	q28, [sp, #1216]
-	fadd	v25.4s, v17.4s, v30.4s
-	add	v26.4s, v28.4s, v7.4s
-	ldr	q28, [sp, #1664]
-	fmla	v27.4s, v21.4s, v24.4s
-	mov	v21.16b, v13.16b
-	fmul	v16.4s, v16.4s, v12.4s
-	fcvtzs	v30.4s, v6.4s
-	fmul	v5.4s, v5.4s, v12.4s
-	scvtf	v6.4s, v26.4s
-	movi	v26.4s, #63, lsl #24
-	fmla	v21.4s, v19.4s, v10.4s
-	mov	v19.16b, v2.16b
-	fcvtzs	v7.4s, v25.4s
-	mov	v25.16b, v2.16b
-	fmla	v20.4s, v27.4s, v24.4s
-	fadd	v27.4s, v18.4s, v9.4s
-	fmaxnm	v16.4s, v16.4s, v31.4s
-	str	q30, [sp, #1200]
-	fmaxnm	v5.4s, v5.4s, v31.4s
-	fmla	v19.4s, v22.4s, v23.4s
-	fsub	v4.4s, v4.4s, v6.4s
-	fmla	v25.4s, v21.4s, v10.4s
-	fmul	v21.4s, v0.4s, v12.4s
-	mvni	v0.4s, #126
-	fmla	v28.4s, v20.4s, v24.4s
-	fcvtzs	v22.4s, v27.4s
-	fminnm	v5.4s, v5.4s, v8.4s
-	fmla	v26.4s, v19.4s, v23.4s
-	add	v6.4s, v7.4s, v0.4s
-	add	v20.4s, v30.4s, v0.4s
-	fmaxnm	v19.4s, v21.4s, v31.4s
-	movi	v21.4s, #63, lsl #24
-	mvni	v30.4s, #126
-	ldr	q0, [sp, #1664]
-	fmul	v12.4s, v4.4s, v29.4s
-	ldr	q31, [sp, #1664]
-	scvtf	v20.4s, v20.4s
-	fadd	v27.4s, v5.4s, v9.4s
-	fmla	v0.4s, v28.4s, v24.4s
-	scvtf	v24.4s, v6.4s
-	fminnm	v28.4s, v3.4s, v8.4s
-	fminnm	v6.4s, v16.4s, v8.4s
-	ldr	q3, [sp, #1664]
-	fmla	v21.4s, v25.4s, v10.4s
-	fminnm	v16.4s, v19.4s, v8.4s
-	mov	v19.16b, v15.16b
-	add	v4.4s, v22.4s, v30.4s
-	fmla	v3.4s, v26.4s, v23.4s
-	fsub	v1.4s, v1.4s, v20.4s
-	fcvtzs	v27.4s, v27.4s
-	fsub	v17.4s, v17.4s, v24.4s
-	fadd	v24.4s, v28.4s, v9.4s
-	fmla	v19.4s, v14.4s, v12.4s
-	scvtf	v20.4s, v4.4s
-	ldr	q4, [sp, #1664]
+	fminnm	v0.4s, v2.4s, v11.4s
+	add	v6.4s, v7.4s, v28.4s
+	fadd	v2.4s, v4.4s, v1.4s
+	fadd	v4.4s, v4.4s, v11.4s
+	and	v18.16b, v6.16b, v18.16b
+	str	q6, [sp, #1312]
+	str	q0, [sp, #960]
+	fmaxnm	v16.4s, v0.4s, v21.4s
+	ldr	q0, [sp, #1472]
+	fdiv	v8.4s, v2.4s, v4.4s
+	fmaxnm	v2.4s, v0.4s, v19.4s
+	sub	v7.4s, v7.4s, v18.4s
+	fmaxnm	v18.4s, v26.4s, v19.4s
+	fmul	v31.4s, v27.4s, v27.4s
+	fmaxnm	v4.4s, v16.4s, v5.4s
+	fminnm	v0.4s, v2.4s, v11.4s
+	fadd	v2.4s, v7.4s, v1.4s
+	fadd	v7.4s, v7.4s, v11.4s
+	add	v6.4s, v4.4s, v28.4s
+	str	q0, [sp, #976]
+	fmaxnm	v16.4s, v0.4s, v21.4s
+	mvni	v0.4s, #127, msl #16
+	fdiv	v2.4s, v2.4s, v7.4s
+	and	v19.16b, v6.16b, v0.16b
+	sub	v4.4s, v4.4s, v19.4s
+	fminnm	v19.4s, v18.4s, v11.4s
+	mov	v18.16b, v1.16b
+	fadd	v7.4s, v4.4s, v1.4s
+	str	q19, [sp, #992]
+	str	q2, [sp, #784]
+	fmaxnm	v2.4s, v16.4s, v5.4s
+	fadd	v16.4s, v4.4s, v11.4s
+	fmaxnm	v4.4s, v19.4s, v21.4s
+	dup	v19.4s, w1
+	fdiv	v3.4s, v7.4s, v16.4s
+	add	v1.4s, v2.4s, v28.4s
+	mov	v14.16b, v19.16b
+	fmaxnm	v20.4s, v4.4s, v5.4s
+	and	v7.16b, v1.16b, v0.16b
+	ldr	q0, [sp, #1584]
+	str	q1, [sp, #1184]
+	mov	v1.16b, v5.16b
+	add	v5.4s, v20.4s, v28.4s
+	sub	v2.4s, v2.4s, v7.4s
+	str	q5, [sp, #752]
+	fadd	v4.4s, v2.4s, v18.4s
+	fadd	v2.4s, v2.4s, v11.4s
+	stp	q3, q6, [sp, #800]
+	movi	v6.2d, #0000000000000000
+	mvni	v3.4s, #127, msl #16
+	fmaxnm	v16.4s, v0.4s, v6.4s
+	fminnm	v0.4s, v16.4s, v11.4s
+	and	v16.16b, v5.16b, v3.16b
+	dup	v5.4s, w0
+	sub	v16.4s, v20.4s, v16.4s
+	mov	v9.16b, v5.16b
+	mov	v10.16b, v5.16b
+	str	q0, [sp, #912]
+	fmaxnm	v7.4s, v0.4s, v21.4s
+	fdiv	v0.4s, v4.4s, v2.4s
+	fmul	v2.4s, v12.4s, v12.4s
+	dup	v4.4s, w18
+	mov	v13.16b, v5.16b
+	movi	v21.2d, #0000000000000000
+	mov	v20.16b, v19.16b
+	mov	v25.16b, v5.16b
+	fmaxnm	v24.4s, v7.4s, v1.4s
+	fmul	v7.4s, v17.4s, v17.4s
+	fmla	v10.4s, v4.4s, v31.4s
+	fmla	v9.4s, v4.4s, v2.4s
+	str	q4, [sp, #1472]
+	fmla	v13.4s, v4.4s, v7.4s
+	fmla	v14.4s, v9.4s, v2.4s
+	fmla	v20.4s, v13.4s, v7.4s
+	fmaxnm	v13.4s, v29.4s, v21.4s
+	str	q0, [sp, #1440]
+	ldr	q0, [sp, #1648]
+	fmaxnm	v22.4s, v0.4s, v6.4s
+	mov	v6.16b, v17.16b
+	mov	v0.16b, v18.16b
+	mov	v29.16b, v0.16b
+	fminnm	v17.4s, v22.4s, v11.4s
+	fadd	v22.4s, v16.4s, v18.4s
+	add	v18.4s, v24.4s, v28.4s
+	fadd	v16.4s, v16.4s, v11.4s
+	str	q29, [sp, #1152]
+	str	q18, [sp, #720]
+	and	v15.16b, v18.16b, v3.16b
+	dup	v18.4s, w2
+	fmaxnm	v9.4s, v17.4s, v23.4s
+	mov	v23.16b, v1.16b
+	str	q17, [sp, #832]
+	fdiv	v26.4s, v22.4s, v16.4s
+	mov	v16.16b, v19.16b
+	fminnm	v17.4s, v13.4s, v11.4s
+	sub	v24.4s, v24.4s, v15.4s
+	mov	v15.16b, v18.16b
+	mov	v21.16b, v18.16b
+	mov	v22.16b, v18.16b
+	movi	v13.4s, #64, lsl #24
+	stp	q28, q23, [sp, #864]
+	fmaxnm	v9.4s, v9.4s, v1.4s
+	movi	v1.4s, #64, lsl #24
+	fmla	v16.4s, v10.4s, v31.4s
+	fmla	v15.4s, v14.4s, v2.4s
+	fadd	v3.4s, v24.4s, v0.4s
+	fadd	v24.4s, v24.4s, v11.4s
+	fmul	v10.4s, v8.4s, v8.4s
+	fmla	v21.4s, v20.4s, v7.4s
+	mov	v0.16b, v19.16b
+	str	q17, [sp, #848]
+	add	v14.4s, v9.4s, v28.4s
+	fmla	v22.4s, v16.4s, v31.4s
+	movi	v16.4s, #64, lsl #24
+	fmla	v1.4s, v15.4s, v2.4s
+	fmla	v25.4s, v4.4s, v10.4s
+	fmla	v13.4s, v21.4s, v7.4s
+	mov	v21.16b, v18.16b
+	fdiv	v2.4s, v3.4s, v24.4s
+	ldr	q3, [sp, #1408]
+	fmaxnm	v24.4s, v17.4s, v30.4s
+	fmla	v16.4s, v22.4s, v31.4s
+	movi	v31.4s, #64, lsl #24
+	stp	q26, q14, [sp, #560]
+	sshr	v22.4s, v3.4s, #23
+	ldr	q3, [sp, #1344]
+	fmla	v0.4s, v25.4s, v10.4s
+	dup	v25.4s, w3
+	sshr	v7.4s, v3.4s, #23
+	ldr	q3, [sp, #1232]
+	fmaxnm	v24.4s, v24.4s, v23.4s
+	scvtf	v20.4s, v22.4s
+	fmul	v22.4s, v6.4s, v25.4s
+	sshr	v6.4s, v3.4s, #23
+	fmul	v15.4s, v12.4s, v25.4s
+	fmla	v21.4s, v0.4s, v10.4s
+	scvtf	v7.4s, v7.4s
+	fmul	v27.4s, v27.4s, v25.4s
+	mov	v12.16b, v29.16b
+	fmul	v8.4s, v8.4s, v25.4s
+	str	q25, [sp, #1248]
+	ldr	q25, [sp, #800]
+	fmla	v20.4s, v13.4s, v22.4s
+	scvtf	v22.4s, v6.4s
 	fmla	v31.4s, v21.4s, v10.4s
-	mov	v21.16b, v11.16b
-	fadd	v25.4s, v6.4s, v9.4s
-	fmla	v4.4s, v3.4s, v23.4s
-	fadd	v23.4s, v16.4s, v9.4s
-	fmul	v26.4s, v1.4s, v29.4s
-	fcvtzs	v3.4s, v24.4s
-	fmul	v30.4s, v17.4s, v29.4s
-	mov	v17.16b, v15.16b
-	fmla	v21.4s, v19.4s, v12.4s
-	ldr	q19, [sp, #1664]
-	fsub	v18.4s, v18.4s, v20.4s
-	fcvtzs	v24.4s, v25.4s
-	mov	v20.16b, v15.16b
-	mov	v25.16b, v11.16b
-	fmla	v19.4s, v31.4s, v10.4s
-	fcvtzs	v1.4s, v23.4s
-	mvni	v23.4s, #126
-	fmla	v17.4s, v14.4s, v26.4s
-	mov	v9.16b, v11.16b
-	mov	v10.16b, v2.16b
-	fmul	v31.4s, v18.4s, v29.4s
-	fmla	v20.4s, v14.4s, v30.4s
-	str	q27, [sp, #1568]
-	add	v18.4s, v3.4s, v23.4s
-	str	q24, [sp, #1536]
-	shl	v3.4s, v3.4s, #23
-	str	q19, [sp, #1600]
-	mov	v19.16b, v13.16b
-	add	v8.4s, v1.4s, v23.4s
-	fmla	v25.4s, v17.4s, v26.4s
-	scvtf	v17.4s, v18.4s
-	mov	v18.16b, v15.16b
-	fmla	v9.4s, v20.4s, v30.4s
-	fmla	v19.4s, v21.4s, v12.4s
-	add	v21.4s, v24.4s, v23.4s
-	add	v24.4s, v27.4s, v23.4s
-	mov	v20.16b, v11.16b
-	scvtf	v8.4s, v8.4s
-	ldr	q27, [sp, #1664]
-	fmla	v18.4s, v14.4s, v31.4s
-	mov	v23.16b, v11.16b
-	scvtf	v24.4s, v24.4s
-	scvtf	v21.4s, v21.4s
-	fsub	v17.4s, v28.4s, v17.4s
-	fmla	v10.4s, v19.4s, v12.4s
-	movi	v19.4s, #63, lsl #24
-	mov	v28.16b, v13.16b
-	fsub	v16.4s, v16.4s, v8.4s
-	mov	v8.16b, v11.16b
-	fmla	v20.4s, v18.4s, v31.4s
-	mov	v18.16b, v13.16b
-	fsub	v5.4s, v5.4s, v24.4s
-	fsub	v6.4s, v6.4s, v21.4s
-	mov	v21.16b, v15.16b
-	fmla	v19.4s, v10.4s, v12.4s
-	fmul	v10.4s, v17.4s, v29.4s
-	mov	v17.16b, v13.16b
-	fmla	v18.4s, v9.4s, v30.4s
-	fmla	v28.4s, v25.4s, v26.4s
-	mov	v25.16b, v2.16b
-	fmul	v9.4s, v5.4s, v29.4s
-	mov	v5.16b, v2.16b
-	fmul	v24.4s, v6.4s, v29.4s
-	ldr	q6, [sp, #1664]
-	fmla	v17.4s, v20.4s, v31.4s
-	fmul	v20.4s, v16.4s, v29.4s
+	mov	v10.16b, v5.16b
+	fmla	v7.4s, v16.4s, v27.4s
+	mov	v16.16b, v19.16b
+	fmul	v13.4s, v25.4s, v25.4s
+	str	q2, [sp, #1648]
+	mvni	v2.4s, #127, msl #16
+	str	q20, [sp, #768]
+	mov	v20.16b, v5.16b
+	fmla	v22.4s, v31.4s, v8.4s
+	dup	v8.4s, w16
+	mov	w16, #8698
+	and	v2.16b, v14.16b, v2.16b
+	mov	v14.16b, v30.16b
+	mov	v30.16b, v23.16b
+	mov	v27.16b, v20.16b
+	mov	v31.16b, v20.16b
+	movk	w16, #15001, lsl #16
+	sub	v0.4s, v9.4s, v2.4s
+	ldr	q2, [sp, #1376]
+	fmul	v9.4s, v26.4s, v26.4s
+	add	v26.4s, v24.4s, v28.4s
+	fmla	v31.4s, v4.4s, v13.4s
+	sshr	v2.4s, v2.4s, #23
+	fadd	v3.4s, v0.4s, v29.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	ldr	q29, [sp, #784]
+	fmla	v10.4s, v4.4s, v9.4s
+	str	q26, [sp, #592]
+	scvtf	v23.4s, v2.4s
+	fmul	v21.4s, v29.4s, v29.4s
+	fdiv	v17.4s, v3.4s, v0.4s
+	ldr	q0, [sp, #1440]
+	fmla	v16.4s, v10.4s, v9.4s
+	mov	v10.16b, v19.16b
+	fmul	v2.4s, v0.4s, v0.4s
+	mvni	v0.4s, #127, msl #16
+	fmla	v23.4s, v1.4s, v15.4s
+	mov	v1.16b, v5.16b
+	movi	v5.2d, #0000000000000000
+	mov	v15.16b, v19.16b
+	and	v3.16b, v26.16b, v0.16b
+	ldr	q0, [sp, #1616]
+	mov	v26.16b, v20.16b
+	fmla	v1.4s, v4.4s, v21.4s
+	fmla	v27.4s, v4.4s, v2.4s
+	dup	v4.4s, w4
+	sub	v3.4s, v24.4s, v3.4s
+	fmaxnm	v24.4s, v0.4s, v5.4s
+	str	q26, [sp, #1584]
+	fmla	v10.4s, v1.4s, v21.4s
+	fmul	v1.4s, v7.4s, v8.4s
+	fmul	v7.4s, v23.4s, v8.4s
+	fadd	v0.4s, v3.4s, v12.4s
+	fadd	v3.4s, v3.4s, v11.4s
+	fmla	v15.4s, v27.4s, v2.4s
+	fminnm	v6.4s, v24.4s, v11.4s
+	mov	v27.16b, v19.16b
+	mov	v12.16b, v18.16b
+	mov	v24.16b, v19.16b
+	mov	v19.16b, v4.16b
+	str	q17, [sp, #496]
+	fmaxnm	v7.4s, v7.4s, v4.4s
+	fdiv	v5.4s, v0.4s, v3.4s
+	fmaxnm	v3.4s, v1.4s, v4.4s
+	mov	v0.16b, v18.16b
+	mov	v1.16b, v18.16b
+	fmla	v27.4s, v31.4s, v13.4s
+	fmla	v12.4s, v10.4s, v21.4s
+	fmaxnm	v10.4s, v6.4s, v14.4s
+	dup	v14.4s, w5
+	mov	v31.16b, v18.16b
+	str	q6, [sp, #896]
+	fmla	v0.4s, v16.4s, v9.4s
+	movi	v6.4s, #64, lsl #24
+	fmla	v1.4s, v15.4s, v2.4s
+	movi	v18.4s, #64, lsl #24
+	movi	v15.4s, #64, lsl #24
+	fminnm	v20.4s, v7.4s, v14.4s
+	mov	v7.16b, v31.16b
+	fminnm	v23.4s, v3.4s, v14.4s
+	ldr	q3, [sp, #1312]
+	fmaxnm	v4.4s, v10.4s, v30.4s
+	dup	v16.4s, w6
+	fmla	v6.4s, v0.4s, v9.4s
+	movi	v0.4s, #64, lsl #24
+	str	q24, [sp, #1264]
+	fmla	v18.4s, v1.4s, v2.4s
+	ldr	q1, [sp, #816]
+	sshr	v3.4s, v3.4s, #23
+	fmla	v7.4s, v27.4s, v13.4s
+	fmla	v15.4s, v12.4s, v21.4s
+	ldr	q21, [sp, #1248]
+	sshr	v27.4s, v1.4s, #23
+	ldr	q1, [sp, #1648]
+	fadd	v9.4s, v23.4s, v16.4s
+	str	q6, [sp, #528]
+	fmul	v6.4s, v17.4s, v17.4s
+	scvtf	v17.4s, v3.4s
+	fadd	v3.4s, v20.4s, v16.4s
+	mov	v10.16b, v16.16b
+	add	v16.4s, v4.4s, v28.4s
+	fmla	v0.4s, v7.4s, v13.4s
+	fmul	v2.4s, v1.4s, v1.4s
+	scvtf	v27.4s, v27.4s
+	fmul	v12.4s, v25.4s, v21.4s
+	mvni	v1.4s, #127, msl #16
+	mov	v7.16b, v26.16b
+	fmul	v30.4s, v29.4s, v21.4s
+	mov	v29.16b, v21.16b
+	ldr	q28, [sp, #1472]
+	fcvtzs	v21.4s, v3.4s
+	fmul	v13.4s, v22.4s, v8.4s
+	str	q16, [sp, #624]
+	and	v3.16b, v16.16b, v1.16b
+	fmla	v7.4s, v28.4s, v6.4s
+	fcvtzs	v1.4s, v9.4s
+	fmla	v27.4s, v0.4s, v12.4s
+	ldr	q0, [sp, #1184]
+	mov	v9.16b, v24.16b
+	fmla	v17.4s, v15.4s, v30.4s
+	mov	v30.16b, v26.16b
+	fmul	v16.4s, v5.4s, v5.4s
+	sub	v3.4s, v4.4s, v3.4s
+	sshr	v4.4s, v0.4s, #23
+	mvni	v0.4s, #126
+	fmla	v9.4s, v7.4s, v6.4s
+	str	q5, [sp, #512]
+	fmaxnm	v5.4s, v13.4s, v19.4s
+	stp	q1, q21, [sp, #800]
+	fmla	v30.4s, v28.4s, v2.4s
+	mov	v13.16b, v26.16b
+	add	v7.4s, v21.4s, v0.4s
+	add	v12.4s, v1.4s, v0.4s
+	ldr	q0, [sp, #1440]
+	mov	v1.16b, v31.16b
+	mov	v15.16b, v24.16b
+	scvtf	v22.4s, v4.4s
+	fmul	v4.4s, v0.4s, v29.4s
+	fmla	v13.4s, v28.4s, v16.4s
+	fminnm	v26.4s, v5.4s, v14.4s
+	mov	v5.16b, v24.16b
+	mov	v0.16b, v31.16b
+	mov	v25.16b, v19.16b
+	fmla	v1.4s, v9.4s, v6.4s
+	scvtf	v9.4s, v12.4s
+	scvtf	v12.4s, v7.4s
+	movi	v7.4s, #64, lsl #24
+	fmla	v15.4s, v30.4s, v2.4s
+	dup	v24.4s, w20
+	fmla	v22.4s, v18.4s, v4.4s
+	ldr	q4, [sp, #1152]
+	fmla	v5.4s, v13.4s, v16.4s
+	movi	v13.4s, #64, lsl #24
+	fadd	v19.4s, v26.4s, v10.4s
+	mov	v21.16b, v31.16b
+	fadd	v4.4s, v3.4s, v4.4s
+	fadd	v3.4s, v3.4s, v11.4s
+	fsub	v18.4s, v23.4s, v9.4s
+	fmla	v7.4s, v1.4s, v6.4s
+	fsub	v6.4s, v20.4s, v12.4s
+	fmla	v0.4s, v15.4s, v2.4s
+	dup	v9.4s, w7
+	mov	v20.16b, v31.16b
+	str	q22, [sp, #544]
+	ldr	q22, [sp, #1648]
+	mov	v23.16b, v29.16b
+	str	q31, [sp, #1280]
+	fdiv	v1.4s, v4.4s, v3.4s
+	fmul	v3.4s, v27.4s, v8.4s
+	mov	v27.16b, v25.16b
+	fmla	v20.4s, v5.4s, v16.4s
+	fmul	v5.4s, v6.4s, v9.4s
+	fmul	v4.4s, v18.4s, v9.4s
+	ldp	q18, q6, [sp, #560]
+	fmla	v13.4s, v0.4s, v2.4s
+	ldr	q0, [sp, #752]
+	fmul	v2.4s, v17.4s, v8.4s
+	fcvtzs	v17.4s, v19.4s
+	fmaxnm	v28.4s, v3.4s, v25.4s
+	mvni	v3.4s, #126
+	dup	v31.4s, w19
+	sshr	v0.4s, v0.4s, #23
+	sshr	v6.4s, v6.4s, #23
+	fmul	v18.4s, v18.4s, v29.4s
+	mov	v19.16b, v24.16b
+	movi	v11.4s, #64, lsl #24
+	dup	v15.4s, w21
+	fmaxnm	v2.4s, v2.4s, v25.4s
+	fmul	v25.4s, v22.4s, v29.4s
+	str	q17, [sp, #736]
+	scvtf	v30.4s, v0.4s
+	scvtf	v12.4s, v6.4s
+	ldr	q6, [sp, #496]
+	ldr	q0, [sp, #720]
+	fmla	v19.4s, v31.4s, v5.4s
+	str	q27, [sp, #1232]
+	fmul	v6.4s, v6.4s, v29.4s
+	add	v29.4s, v17.4s, v3.4s
+	ldr	q3, [sp, #528]
+	sshr	v0.4s, v0.4s, #23
+	fmla	v11.4s, v20.4s, v16.4s
 	mov	v16.16b, v15.16b
-	fmla	v25.4s, v28.4s, v26.4s
-	movi	v28.4s, #63, lsl #24
-	fmla	v5.4s, v18.4s, v30.4s
-	fmla	v6.4s, v19.4s, v12.4s
-	mov	v18.16b, v15.16b
-	mov	v19.16b, v15.16b
-	fmla	v21.4s, v14.4s, v9.4s
-	mov	v15.16b, v11.16b
-	fmla	v16.4s, v14.4s, v10.4s
-	fmla	v18.4s, v14.4s, v20.4s
-	fmla	v19.4s, v14.4s, v24.4s
-	fmla	v27.4s, v6.4s, v12.4s
-	mov	v6.16b, v2.16b
-	fmla	v8.4s, v21.4s, v9.4s
-	fmla	v28.4s, v5.4s, v30.4s
-	mov	v5.16b, v13.16b
-	fmla	v23.4s, v16.4s, v10.4s
-	movi	v16.4s, #63, lsl #24
-	movi	v12.4s, #63, lsl #24
-	fmla	v15.4s, v18.4s, v20.4s
-	fmla	v6.4s, v17.4s, v31.4s
-	mov	v17.16b, v13.16b
-	fmla	v11.4s, v19.4s, v24.4s
-	mov	v19.16b, v13.16b
+	fmla	v30.4s, v3.4s, v18.4s
+	fminnm	v3.4s, v2.4s, v14.4s
+	mov	v2.16b, v24.16b
+	mov	v20.16b, v15.16b
+	scvtf	v18.4s, v29.4s
+	str	q1, [sp, #480]
+	scvtf	v0.4s, v0.4s
+	fmla	v16.4s, v19.4s, v5.4s
+	fmla	v12.4s, v7.4s, v6.4s
+	fmla	v2.4s, v31.4s, v4.4s
+	fminnm	v7.4s, v28.4s, v14.4s
+	dup	v28.4s, w24
+	str	q30, [sp, #528]
+	dup	v30.4s, w22
+	fadd	v22.4s, v3.4s, v10.4s
+	ldr	q6, [sp, #592]
+	fsub	v18.4s, v26.4s, v18.4s
+	movi	v26.4s, #63, lsl #24
+	fmla	v0.4s, v13.4s, v25.4s
+	ldr	q25, [sp, #1584]
+	mov	v17.16b, v23.16b
+	fmla	v20.4s, v2.4s, v4.4s
+	mov	v2.16b, v30.16b
+	sshr	v19.4s, v6.4s, #23
+	fcvtzs	v13.4s, v22.4s
+	mov	v22.16b, v30.16b
+	fmul	v6.4s, v1.4s, v1.4s
+	ldr	q1, [sp, #512]
+	str	q28, [sp, #1648]
+	fmla	v2.4s, v16.4s, v5.4s
+	scvtf	v16.4s, v19.4s
+	str	q14, [sp, #1616]
+	fmla	v22.4s, v20.4s, v4.4s
+	mov	v20.16b, v28.16b
+	fmul	v19.4s, v1.4s, v23.4s
+	ldr	q1, [sp, #1472]
+	fadd	v23.4s, v7.4s, v10.4s
+	str	q13, [sp, #592]
+	str	q24, [sp, #1408]
+	fmla	v20.4s, v2.4s, v5.4s
+	fmul	v2.4s, v0.4s, v8.4s
+	fmul	v0.4s, v18.4s, v9.4s
+	mov	v18.16b, v28.16b
+	fmla	v25.4s, v1.4s, v6.4s
+	mvni	v1.4s, #126
+	fmla	v16.4s, v11.4s, v19.4s
+	fcvtzs	v29.4s, v23.4s
+	ldr	q23, [sp, #1264]
+	ldr	q11, [sp, #1648]
+	str	q31, [sp, #1440]
+	fmla	v18.4s, v22.4s, v4.4s
+	movi	v22.4s, #63, lsl #24
+	add	v19.4s, v13.4s, v1.4s
+	ldr	q13, [sp, #1712]
+	fmla	v26.4s, v20.4s, v5.4s
+	fmla	v23.4s, v25.4s, v6.4s
+	str	q29, [sp, #752]
+	fmul	v20.4s, v12.4s, v8.4s
+	fmaxnm	v2.4s, v2.4s, v27.4s
+	scvtf	v19.4s, v19.4s
+	fmul	v16.4s, v16.4s, v8.4s
+	mov	v25.16b, v24.16b
+	fmla	v22.4s, v18.4s, v4.4s
 	mov	v18.16b, v13.16b
-	ldr	q13, [sp, #1664]
-	fmla	v5.4s, v23.4s, v10.4s
-	fmla	v16.4s, v25.4s, v26.4s
-	mov	v25.16b, v2.16b
-	fmla	v19.4s, v8.4s, v9.4s
-	fmla	v17.4s, v15.4s, v20.4s
-	mov	v8.16b, v2.16b
-	fmla	v18.4s, v11.4s, v24.4s
-	mov	v11.16b, v2.16b
-	fmla	v2.4s, v5.4s, v10.4s
-	ldr	q5, [sp, #1664]
-	mov	v21.16b, v19.16b
-	movi	v19.4s, #63, lsl #24
-	fmla	v11.4s, v17.4s, v20.4s
-	movi	v17.4s, #63, lsl #24
-	fmla	v5.4s, v28.4s, v30.4s
-	movi	v28.4s, #63, lsl #24
-	fmla	v8.4s, v18.4s, v24.4s
-	ldr	q18, [sp, #1664]
-	fmla	v25.4s, v21.4s, v9.4s
-	fmla	v12.4s, v2.4s, v10.4s
-	ldr	q2, [sp, #720]
-	fmla	v19.4s, v6.4s, v31.4s
-	movi	v6.4s, #63, lsl #24
-	fmla	v18.4s, v16.4s, v26.4s
-	fmla	v17.4s, v11.4s, v20.4s
-	ldr	q11, [sp, #1664]
-	fmla	v13.4s, v5.4s, v30.4s
-	ldr	q21, [sp, #1600]
-	fmla	v28.4s, v25.4s, v9.4s
-	mov	v25.16b, v11.16b
-	mov	v5.16b, v11.16b
-	fmla	v6.4s, v8.4s, v24.4s
-	mov	v16.16b, v11.16b
-	mov	v30.16b, v11.16b
-	fmla	v25.4s, v17.4s, v20.4s
-	mov	v17.16b, v11.16b
-	fmla	v5.4s, v19.4s, v31.4s
-	mov	v19.16b, v11.16b
-	fmla	v16.4s, v12.4s, v10.4s
-	fmla	v17.4s, v6.4s, v24.4s
-	mov	v6.16b, v11.16b
-	fmla	v19.4s, v18.4s, v26.4s
-	mov	v26.16b, v11.16b
+	add	v29.4s, v29.4s, v1.4s
+	mov	v1.16b, v13.16b
+	fmla	v21.4s, v23.4s, v6.4s
+	str	q15, [sp, #1344]
+	fmla	v25.4s, v31.4s, v0.4s
+	fmaxnm	v20.4s, v20.4s, v27.4s
+	fminnm	v2.4s, v2.4s, v14.4s
+	fmla	v18.4s, v26.4s, v5.4s
+	fsub	v3.4s, v3.4s, v19.4s
+	mov	v19.16b, v13.16b
+	fmaxnm	v16.4s, v16.4s, v27.4s
+	scvtf	v23.4s, v29.4s
+	mov	v26.16b, v15.16b
+	str	q9, [sp, #1376]
+	fmla	v19.4s, v22.4s, v4.4s
+	fminnm	v12.4s, v20.4s, v14.4s
+	movi	v22.4s, #64, lsl #24
+	fmla	v1.4s, v18.4s, v5.4s
+	fmla	v26.4s, v25.4s, v0.4s
+	fadd	v18.4s, v2.4s, v10.4s
+	fsub	v20.4s, v7.4s, v23.4s
+	fminnm	v7.4s, v16.4s, v14.4s
+	mov	v16.16b, v30.16b
+	fmul	v5.4s, v3.4s, v9.4s
+	mov	v3.16b, v10.16b
+	fmla	v22.4s, v21.4s, v6.4s
+	fadd	v6.4s, v12.4s, v10.4s
+	str	q1, [sp, #784]
+	mov	v1.16b, v13.16b
+	fmla	v16.4s, v26.4s, v0.4s
+	fcvtzs	v25.4s, v18.4s
 	mov	v18.16b, v11.16b
-	fmla	v30.4s, v25.4s, v20.4s
+	fadd	v21.4s, v7.4s, v10.4s
+	fmul	v28.4s, v20.4s, v9.4s
+	mvni	v10.4s, #126
+	str	q3, [sp, #1312]
+	fmla	v1.4s, v19.4s, v4.4s
+	mov	v19.16b, v24.16b
+	fcvtzs	v29.4s, v6.4s
+	fmla	v18.4s, v16.4s, v0.4s
+	ldr	q16, [sp, #544]
+	fcvtzs	v26.4s, v21.4s
+	mov	v21.16b, v24.16b
+	fmul	v23.4s, v16.4s, v8.4s
+	mvni	v16.4s, #126
+	fmla	v19.4s, v31.4s, v5.4s
+	str	q1, [sp, #720]
+	ldr	q1, [sp, #624]
+	str	q25, [sp, #624]
+	fmla	v21.4s, v31.4s, v28.4s
+	sshr	v4.4s, v1.4s, #23
+	ldr	q1, [sp, #480]
+	add	v6.4s, v25.4s, v16.4s
+	mov	v25.16b, v15.16b
+	stp	q26, q29, [sp, #560]
+	fmul	v1.4s, v1.4s, v17.4s
+	fmaxnm	v17.4s, v23.4s, v27.4s
+	add	v23.4s, v26.4s, v16.4s
+	scvtf	v20.4s, v4.4s
+	movi	v4.4s, #63, lsl #24
+	fmla	v25.4s, v19.4s, v5.4s
+	mov	v19.16b, v15.16b
+	fmla	v20.4s, v22.4s, v1.4s
+	scvtf	v1.4s, v6.4s
+	fmla	v4.4s, v18.4s, v0.4s
+	add	v18.4s, v29.4s, v16.4s
+	ldr	q6, [sp, #528]
+	mov	v22.16b, v30.16b
+	fmla	v19.4s, v21.4s, v28.4s
+	fminnm	v16.4s, v17.4s, v14.4s
+	mov	v17.16b, v30.16b
+	fmul	v6.4s, v6.4s, v8.4s
+	scvtf	v21.4s, v23.4s
+	mov	v29.16b, v30.16b
+	fsub	v1.4s, v2.4s, v1.4s
+	scvtf	v2.4s, v18.4s
+	mov	v18.16b, v13.16b
+	fmla	v22.4s, v25.4s, v5.4s
+	fmla	v17.4s, v19.4s, v28.4s
+	fmul	v19.4s, v20.4s, v8.4s
 	mov	v20.16b, v11.16b
-	mov	v25.16b, v11.16b
-	fmla	v6.4s, v5.4s, v31.4s
-	shl	v5.4s, v2.4s, #23
-	ldr	q2, [sp, #1264]
-	fmla	v26.4s, v16.4s, v10.4s
-	fmla	v18.4s, v28.4s, v9.4s
-	shl	v16.4s, v2.4s, #23
-	ldr	q2, [sp, #816]
-	fmla	v20.4s, v17.4s, v24.4s
-	shl	v28.4s, v2.4s, #23
-	fmul	v16.4s, v0.4s, v16.4s
-	ldr	q0, [sp, #1168]
-	fmla	v25.4s, v18.4s, v9.4s
-	shl	v18.4s, v7.4s, #23
-	fmul	v3.4s, v26.4s, v3.4s
-	fmul	v5.4s, v0.4s, v5.4s
-	ldr	q0, [sp, #1232]
-	fmul	v4.4s, v4.4s, v28.4s
-	shl	v17.4s, v0.4s, #23
-	ldr	q0, [sp, #1216]
-	fmul	v18.4s, v13.4s, v18.4s
-	shl	v2.4s, v0.4s, #23
-	ldr	q0, [sp, #1200]
-	fmul	v17.4s, v21.4s, v17.4s
-	shl	v7.4s, v0.4s, #23
-	shl	v0.4s, v22.4s, #23
-	shl	v22.4s, v1.4s, #23
-	ldr	q1, [sp, #1536]
-	fmul	v2.4s, v27.4s, v2.4s
-	shl	v24.4s, v1.4s, #23
-	ldr	q1, [sp, #1568]
-	fmul	v0.4s, v6.4s, v0.4s
-	fmul	v6.4s, v19.4s, v7.4s
-	fmul	v19.4s, v30.4s, v22.4s
+	fmla	v18.4s, v4.4s, v0.4s
+	ldr	q4, [sp, #768]
+	fmaxnm	v6.4s, v6.4s, v27.4s
+	fmul	v23.4s, v1.4s, v9.4s
+	mov	v1.16b, v27.16b
+	fmul	v25.4s, v4.4s, v8.4s
+	fmla	v20.4s, v22.4s, v5.4s
+	fsub	v22.4s, v12.4s, v2.4s
+	fsub	v2.4s, v7.4s, v21.4s
+	movi	v4.4s, #63, lsl #24
+	fadd	v21.4s, v16.4s, v3.4s
+	fminnm	v7.4s, v6.4s, v14.4s
+	mov	v8.16b, v11.16b
+	mov	v12.16b, v15.16b
+	fmaxnm	v6.4s, v25.4s, v27.4s
+	mov	v27.16b, v13.16b
+	fmla	v4.4s, v20.4s, v5.4s
+	mov	v20.16b, v15.16b
+	fmul	v2.4s, v2.4s, v9.4s
+	fmla	v27.4s, v18.4s, v0.4s
+	fmaxnm	v18.4s, v19.4s, v1.4s
+	mov	v19.16b, v24.16b
+	fmul	v1.4s, v22.4s, v9.4s
+	mov	v22.16b, v11.16b
+	fminnm	v6.4s, v6.4s, v14.4s
+	fcvtzs	v0.4s, v21.4s
+	fmla	v19.4s, v31.4s, v23.4s
+	fmla	v22.4s, v17.4s, v28.4s
+	fadd	v17.4s, v7.4s, v3.4s
+	fminnm	v26.4s, v18.4s, v14.4s
+	mov	v18.16b, v24.16b
+	fadd	v21.4s, v6.4s, v3.4s
+	str	q0, [sp, #528]
+	add	v25.4s, v0.4s, v10.4s
+	mov	v0.16b, v29.16b
+	fmla	v20.4s, v19.4s, v23.4s
+	mov	v19.16b, v24.16b
+	fmla	v18.4s, v31.4s, v1.4s
+	fcvtzs	v11.4s, v17.4s
+	movi	v17.4s, #63, lsl #24
+	fadd	v30.4s, v26.4s, v3.4s
+	fmla	v19.4s, v31.4s, v2.4s
+	fmla	v0.4s, v20.4s, v23.4s
+	mov	v20.16b, v15.16b
+	fmla	v12.4s, v18.4s, v1.4s
+	str	q11, [sp, #768]
+	fmla	v17.4s, v22.4s, v28.4s
+	add	v18.4s, v11.4s, v10.4s
+	fcvtzs	v11.4s, v21.4s
+	mov	v21.16b, v29.16b
+	mov	v22.16b, v8.16b
+	fmla	v20.4s, v19.4s, v2.4s
+	scvtf	v19.4s, v25.4s
+	fcvtzs	v30.4s, v30.4s
+	mov	v25.16b, v29.16b
+	fmla	v21.4s, v12.4s, v1.4s
+	movi	v12.4s, #63, lsl #24
+	scvtf	v3.4s, v18.4s
+	fmla	v22.4s, v0.4s, v23.4s
+	mvni	v0.4s, #126
+	mov	v18.16b, v13.16b
+	fmla	v25.4s, v20.4s, v2.4s
+	mov	v20.16b, v8.16b
+	fsub	v16.4s, v16.4s, v19.4s
+	add	v19.4s, v30.4s, v0.4s
+	fmla	v18.4s, v4.4s, v5.4s
+	add	v4.4s, v11.4s, v0.4s
+	fmla	v12.4s, v22.4s, v23.4s
+	mov	v22.16b, v8.16b
+	fmla	v20.4s, v21.4s, v1.4s
+	movi	v0.4s, #63, lsl #24
+	fsub	v7.4s, v7.4s, v3.4s
+	movi	v3.4s, #63, lsl #24
+	scvtf	v19.4s, v19.4s
+	mov	v21.16b, v13.16b
+	scvtf	v4.4s, v4.4s
+	fmla	v22.4s, v25.4s, v2.4s
+	mov	v25.16b, v13.16b
+	shl	v30.4s, v30.4s, #23
+	fmla	v0.4s, v20.4s, v1.4s
+	fmla	v21.4s, v17.4s, v28.4s
+	fmul	v17.4s, v16.4s, v9.4s
+	fmla	v25.4s, v18.4s, v5.4s
+	fsub	v18.4s, v26.4s, v19.4s
+	fmul	v26.4s, v7.4s, v9.4s
+	fmla	v3.4s, v22.4s, v2.4s
+	mov	v7.16b, v13.16b
+	mov	v19.16b, v13.16b
+	mov	v5.16b, v13.16b
+	fsub	v6.4s, v6.4s, v4.4s
+	mov	v4.16b, v13.16b
+	mov	v16.16b, v13.16b
+	mov	v20.16b, v15.16b
+	fmla	v7.4s, v0.4s, v1.4s
+	mov	v0.16b, v24.16b
+	fmla	v19.4s, v3.4s, v2.4s
+	mov	v3.16b, v13.16b
+	fmla	v5.4s, v12.4s, v23.4s
+	fmla	v16.4s, v21.4s, v28.4s
+	fmul	v28.4s, v6.4s, v9.4s
+	mov	v6.16b, v15.16b
+	fmla	v0.4s, v31.4s, v17.4s
+	mov	v21.16b, v29.16b
+	ldr	q12, [sp, #864]
+	fmla	v3.4s, v7.4s, v1.4s
+	mov	v1.16b, v15.16b
+	mov	v7.16b, v24.16b
+	fmla	v4.4s, v5.4s, v23.4s
+	fmul	v23.4s, v18.4s, v9.4s
+	mov	v18.16b, v24.16b
+	mov	v5.16b, v13.16b
+	fmla	v24.4s, v31.4s, v28.4s
+	str	q21, [sp, #1184]
+	fmla	v1.4s, v0.4s, v17.4s
+	ldr	q0, [sp, #576]
+	mov	v9.16b, v13.16b
+	fmla	v18.4s, v31.4s, v26.4s
+	shl	v0.4s, v0.4s, #23
+	fmla	v7.4s, v31.4s, v23.4s
+	fmla	v5.4s, v19.4s, v2.4s
+	mov	v19.16b, v29.16b
+	fmul	v0.4s, v3.4s, v0.4s
+	fmla	v6.4s, v18.4s, v26.4s
+	ldr	q18, [sp, #736]
+	fmla	v20.4s, v7.4s, v23.4s
+	ldr	q7, [sp, #832]
+	ldr	q3, [sp, #592]
+	shl	v18.4s, v18.4s, #23
+	fmla	v19.4s, v1.4s, v17.4s
+	shl	v3.4s, v3.4s, #23
+	fmul	v22.4s, v7.4s, v0.4s
+	mov	v7.16b, v21.16b
+	ldp	q29, q0, [x27, #144]
+	fmul	v2.4s, v27.4s, v18.4s
+	mov	v18.16b, v21.16b
+	fmul	v1.4s, v25.4s, v3.4s
+	mov	v3.16b, v15.16b
+	fmla	v7.4s, v20.4s, v23.4s
+	mov	v20.16b, v8.16b
+	dup	v27.4s, v29.s[3]
+	mov	v14.16b, v22.16b
+	str	q22, [sp, #544]
+	fmla	v18.4s, v6.4s, v26.4s
+	ldr	q6, [sp, #944]
+	fmla	v3.4s, v24.4s, v28.4s
+	fmla	v20.4s, v19.4s, v17.4s
+	mov	v24.16b, v8.16b
+	mov	v19.16b, v27.16b
+	fmul	v25.4s, v6.4s, v1.4s
+	ldr	q1, [sp, #560]
+	movi	v6.4s, #63, lsl #24
 	shl	v1.4s, v1.4s, #23
-	fmul	v7.4s, v20.4s, v24.4s
-	ldr	q20, [sp, #1008]
-	fmul	v1.4s, v25.4s, v1.4s
-	fmul	v25.4s, v20.4s, v5.4s
-	ldr	q5, [sp, #976]
-	fmul	v14.4s, v5.4s, v16.4s
-	ldr	q5, [sp, #944]
-	fmul	v20.4s, v5.4s, v4.4s
-	ldp	q4, q5, [sp, #912]
-	fmul	v31.4s, v4.4s, v2.4s
+	fmla	v21.4s, v3.4s, v28.4s
+	movi	v3.4s, #63, lsl #24
+	fmla	v19.4s, v22.4s, v29.s[2]
+	mov	v22.16b, v8.16b
+	fmla	v24.4s, v18.4s, v26.4s
+	movi	v18.4s, #63, lsl #24
+	str	q25, [sp, #576]
+	fmul	v1.4s, v5.4s, v1.4s
+	ldr	q5, [sp, #752]
+	fmla	v6.4s, v20.4s, v17.4s
+	fmla	v22.4s, v7.4s, v23.4s
+	ldr	q7, [sp, #1024]
+	mov	v20.16b, v13.16b
+	shl	v5.4s, v5.4s, #23
+	fmla	v8.4s, v21.4s, v28.4s
+	mov	v21.16b, v13.16b
+	fmul	v31.4s, v7.4s, v2.4s
+	ldr	q2, [sp, #800]
+	ldr	q7, [sp, #848]
+	fmla	v20.4s, v6.4s, v17.4s
+	fmla	v18.4s, v24.4s, v26.4s
+	shl	v2.4s, v2.4s, #23
+	fmul	v7.4s, v7.4s, v1.4s
+	ldr	q1, [sp, #720]
+	fmul	v5.4s, v16.4s, v5.4s
+	fmla	v3.4s, v22.4s, v23.4s
+	fmla	v19.4s, v25.4s, v29.s[1]
+	ldr	q16, [sp, #1056]
+	movi	v22.2d, #0000000000000000
+	str	q31, [sp, #832]
+	fmul	v2.4s, v1.4s, v2.4s
+	ldr	q1, [sp, #624]
+	shl	v6.4s, v1.4s, #23
+	ldr	q1, [sp, #960]
+	fmla	v21.4s, v3.4s, v23.4s
+	movi	v3.4s, #63, lsl #24
+	fmla	v19.4s, v31.4s, v29.s[0]
+	fmul	v24.4s, v1.4s, v5.4s
+	mov	v5.16b, v13.16b
+	mov	v1.16b, v27.16b
+	fmla	v5.4s, v20.4s, v17.4s
+	fmul	v17.4s, v4.4s, v6.4s
+	ldr	q4, [sp, #528]
+	fmla	v1.4s, v7.4s, v29.s[2]
+	fmla	v3.4s, v8.4s, v28.4s
+	mov	v20.16b, v13.16b
+	shl	v6.4s, v4.4s, #23
+	mov	v4.16b, v13.16b
+	fmaxnm	v19.4s, v19.4s, v22.4s
+	mov	v10.16b, v24.16b
+	str	q24, [sp, #848]
+	fmla	v20.4s, v18.4s, v26.4s
+	mov	v18.16b, v13.16b
+	fmla	v4.4s, v21.4s, v23.4s
+	fmul	v23.4s, v16.4s, v2.4s
+	ldr	q2, [sp, #912]
+	fmul	v6.4s, v5.4s, v6.4s
+	mov	v5.16b, v13.16b
+	fmla	v1.4s, v24.4s, v29.s[1]
+	fmul	v15.4s, v2.4s, v17.4s
+	ldr	q2, [sp, #816]
+	fminnm	v17.4s, v19.4s, v13.4s
+	ldr	q16, [sp, #976]
+	dup	v24.4s, w16
+	mov	w16, #21846
+	shl	v8.4s, v2.4s, #23
+	fmla	v5.4s, v3.4s, v28.4s
+	fmla	v1.4s, v23.4s, v29.s[0]
+	mov	v2.16b, v13.16b
+	fmul	v19.4s, v16.4s, v6.4s
+	fmul	v4.4s, v4.4s, v30.4s
+	mov	v6.16b, v27.16b
+	ldp	q16, q3, [sp, #768]
+	fmul	v3.4s, v3.4s, v8.4s
+	str	q17, [sp, #1056]
+	fmaxnm	v17.4s, v17.4s, v24.4s
+	fmla	v18.4s, v5.4s, v28.4s
+	ldr	q5, [sp, #1088]
+	fmla	v2.4s, v20.4s, v26.4s
+	fmaxnm	v1.4s, v1.4s, v22.4s
+	shl	v16.4s, v16.4s, #23
+	fmla	v6.4s, v15.4s, v29.s[2]
+	mov	v22.16b, v19.16b
+	ldr	q26, [sp, #1152]
+	mvni	v8.4s, #127, msl #16
+	fmul	v21.4s, v5.4s, v3.4s
+	ldp	q20, q3, [sp, #880]
+	fmul	v2.4s, v2.4s, v16.4s
+	movk	w16, #48917, lsl #16
+	fminnm	v16.4s, v1.4s, v13.4s
+	fmla	v6.4s, v19.4s, v29.s[1]
+	fmul	v4.4s, v3.4s, v4.4s
+	shl	v3.4s, v11.4s, #23
+	fmaxnm	v5.4s, v17.4s, v20.4s
+	dup	v11.4s, v0.s[3]
+	str	q21, [sp, #1088]
+	fmul	v1.4s, v18.4s, v3.4s
+	ldr	q3, [sp, #992]
+	str	q16, [sp, #1024]
+	fmla	v27.4s, v4.4s, v29.s[2]
+	mov	v19.16b, v4.16b
+	str	q4, [sp, #752]
+	fmul	v17.4s, v3.4s, v2.4s
+	fmaxnm	v2.4s, v16.4s, v24.4s
+	ldr	q16, [sp, #1120]
+	add	v4.4s, v5.4s, v12.4s
+	mvni	v3.4s, #127, msl #16
+	fmla	v6.4s, v21.4s, v29.s[0]
+	fmul	v18.4s, v16.4s, v1.4s
+	movi	v16.2d, #0000000000000000
+	and	v3.16b, v4.16b, v3.16b
+	fmla	v27.4s, v17.4s, v29.s[1]
+	fmaxnm	v2.4s, v2.4s, v20.4s
+	stp	q17, q15, [sp, #784]
+	fmaxnm	v1.4s, v6.4s, v16.4s
+	sub	v3.4s, v5.4s, v3.4s
+	mov	v5.16b, v11.16b
+	fmla	v27.4s, v18.4s, v29.s[0]
+	add	v17.4s, v2.4s, v12.4s
+	mov	v29.16b, v11.16b
+	fminnm	v6.4s, v1.4s, v13.4s
+	fadd	v1.4s, v3.4s, v26.4s
+	fadd	v3.4s, v3.4s, v13.4s
+	fmla	v5.4s, v14.4s, v0.s[2]
+	str	q17, [sp, #816]
+	movi	v14.2d, #0000000000000000
+	fmla	v29.4s, v7.4s, v0.s[2]
+	fdiv	v28.4s, v1.4s, v3.4s
+	fmaxnm	v1.4s, v27.4s, v16.4s
+	mvni	v16.4s, #127, msl #16
+	str	q6, [sp, #992]
+	fmaxnm	v6.4s, v6.4s, v24.4s
+	fmla	v5.4s, v25.4s, v0.s[1]
+	fmla	v29.4s, v10.4s, v0.s[1]
+	mov	v27.16b, v11.16b
+	fmla	v11.4s, v19.4s, v0.s[2]
+	and	v3.16b, v17.16b, v16.16b
+	mov	v10.16b, v22.16b
+	ldr	q19, [sp, #784]
+	ldr	q25, [sp, #1280]
+	fmla	v5.4s, v31.4s, v0.s[0]
+	fmla	v27.4s, v15.4s, v0.s[2]
+	ldr	q31, [sp, #1472]
+	sub	v2.4s, v2.4s, v3.4s
+	fmaxnm	v3.4s, v6.4s, v20.4s
+	fminnm	v6.4s, v1.4s, v13.4s
+	fmla	v29.4s, v23.4s, v0.s[0]
+	mov	v13.16b, v26.16b
+	fmla	v11.4s, v19.4s, v0.s[1]
+	mov	v15.16b, v18.16b
+	fadd	v1.4s, v2.4s, v26.4s
+	fadd	v2.4s, v2.4s, v9.4s
+	fmla	v27.4s, v22.4s, v0.s[1]
+	add	v17.4s, v3.4s, v12.4s
+	str	q6, [sp, #976]
+	fmaxnm	v6.4s, v6.4s, v24.4s
+	ldr	q22, [sp, #1264]
+	fmla	v11.4s, v18.4s, v0.s[0]
+	fdiv	v1.4s, v1.4s, v2.4s
+	and	v2.16b, v17.16b, v16.16b
+	str	q17, [sp, #768]
+	fmaxnm	v30.4s, v6.4s, v20.4s
+	fmla	v27.4s, v21.4s, v0.s[0]
+	ldr	q21, [sp, #1584]
+	mov	v0.16b, v25.16b
+	sub	v2.4s, v3.4s, v2.4s
+	mov	v16.16b, v21.16b
+	fadd	v3.4s, v2.4s, v9.4s
+	str	q1, [sp, #736]
+	fmaxnm	v1.4s, v5.4s, v14.4s
+	fadd	v5.4s, v2.4s, v26.4s
+	add	v2.4s, v30.4s, v12.4s
+	fdiv	v3.4s, v5.4s, v3.4s
+	fminnm	v1.4s, v1.4s, v9.4s
+	str	q2, [sp, #560]
+	and	v2.16b, v2.16b, v8.16b
+	fmul	v5.4s, v28.4s, v28.4s
+	str	q1, [sp, #960]
+	fmaxnm	v1.4s, v1.4s, v24.4s
+	sub	v2.4s, v30.4s, v2.4s
+	fmla	v16.4s, v31.4s, v5.4s
+	fmaxnm	v1.4s, v1.4s, v20.4s
+	add	v17.4s, v1.4s, v12.4s
+	str	q3, [sp, #496]
+	fmaxnm	v3.4s, v29.4s, v14.4s
+	ldr	q29, [x27, #176]
+	str	q17, [sp, #720]
+	and	v17.16b, v17.16b, v8.16b
+	dup	v30.4s, v29.s[3]
+	fminnm	v6.4s, v3.4s, v9.4s
+	fadd	v3.4s, v2.4s, v26.4s
+	fadd	v2.4s, v2.4s, v9.4s
+	sub	v1.4s, v1.4s, v17.4s
+	fdiv	v26.4s, v3.4s, v2.4s
+	fmaxnm	v2.4s, v27.4s, v14.4s
+	str	q6, [sp, #944]
+	fmaxnm	v6.4s, v6.4s, v24.4s
+	fminnm	v17.4s, v2.4s, v9.4s
+	fadd	v2.4s, v1.4s, v13.4s
+	fadd	v1.4s, v1.4s, v9.4s
+	fmaxnm	v3.4s, v6.4s, v20.4s
+	mov	v6.16b, v22.16b
+	fmla	v6.4s, v16.4s, v5.4s
+	mov	v16.16b, v30.16b
+	str	q17, [sp, #912]
+	add	v27.4s, v3.4s, v12.4s
+	fmaxnm	v17.4s, v17.4s, v24.4s
+	fdiv	v1.4s, v2.4s, v1.4s
+	fmaxnm	v2.4s, v11.4s, v14.4s
+	mvni	v11.4s, #127, msl #16
+	fmla	v0.4s, v6.4s, v5.4s
+	movi	v6.4s, #64, lsl #24
+	str	q27, [sp, #592]
+	and	v18.16b, v27.16b, v8.16b
+	ldr	q27, [sp, #544]
+	mov	v8.16b, v13.16b
+	fmla	v16.4s, v27.4s, v29.s[2]
+	ldr	q27, [sp, #1248]
+	fmla	v6.4s, v0.4s, v5.4s
+	sub	v0.4s, v3.4s, v18.4s
+	fmaxnm	v5.4s, v17.4s, v20.4s
+	fmul	v3.4s, v28.4s, v27.4s
+	dup	v18.4s, w16
+	mov	v28.16b, v21.16b
+	add	v17.4s, v5.4s, v12.4s
+	stp	q1, q18, [sp, #528]
+	sshr	v1.4s, v4.4s, #23
+	ldr	q4, [sp, #576]
+	str	q17, [sp, #624]
+	fmla	v16.4s, v4.4s, v29.s[1]
+	fminnm	v4.4s, v2.4s, v9.4s
+	fadd	v2.4s, v0.4s, v13.4s
+	fadd	v0.4s, v0.4s, v9.4s
+	scvtf	v1.4s, v1.4s
+	str	q4, [sp, #896]
+	fdiv	v0.4s, v2.4s, v0.4s
+	fmla	v1.4s, v6.4s, v3.4s
+	ldr	q3, [sp, #832]
+	mvni	v6.4s, #127, msl #16
+	fmla	v16.4s, v3.4s, v29.s[0]
+	fmaxnm	v3.4s, v4.4s, v24.4s
+	mov	v4.16b, v30.16b
+	fmul	v1.4s, v1.4s, v18.4s
+	ldr	q18, [sp, #496]
+	fmla	v4.4s, v7.4s, v29.s[2]
+	fmaxnm	v2.4s, v16.4s, v14.4s
+	fminnm	v7.4s, v2.4s, v9.4s
+	str	q0, [sp, #512]
+	and	v0.16b, v17.16b, v6.16b
+	sub	v5.4s, v5.4s, v0.4s
+	fmaxnm	v0.4s, v3.4s, v20.4s
+	ldr	q3, [sp, #848]
+	str	q7, [sp, #848]
+	fmla	v4.4s, v3.4s, v29.s[1]
+	ldr	q3, [sp, #1232]
+	fadd	v2.4s, v5.4s, v13.4s
+	fmaxnm	v1.4s, v1.4s, v3.4s
+	fadd	v3.4s, v5.4s, v9.4s
+	ldr	q5, [sp, #1616]
+	add	v17.4s, v0.4s, v12.4s
+	fmla	v4.4s, v23.4s, v29.s[0]
+	fminnm	v16.4s, v1.4s, v5.4s
+	fdiv	v1.4s, v2.4s, v3.4s
+	and	v23.16b, v17.16b, v6.16b
+	ldr	q3, [sp, #752]
+	mov	v2.16b, v30.16b
+	str	q17, [sp, #576]
+	mov	v17.16b, v21.16b
+	fmla	v30.4s, v3.4s, v29.s[2]
+	sub	v0.4s, v0.4s, v23.4s
+	fmaxnm	v3.4s, v4.4s, v14.4s
+	ldr	q4, [sp, #1312]
+	fadd	v4.4s, v16.4s, v4.4s
+	fadd	v5.4s, v0.4s, v13.4s
+	fadd	v0.4s, v0.4s, v9.4s
+	fminnm	v3.4s, v3.4s, v9.4s
+	fmla	v30.4s, v19.4s, v29.s[1]
+	fcvtzs	v4.4s, v4.4s
+	fdiv	v13.4s, v5.4s, v0.4s
+	mvni	v0.4s, #126
+	str	q3, [sp, #832]
+	fmaxnm	v3.4s, v3.4s, v24.4s
+	fmla	v30.4s, v15.4s, v29.s[0]
+	ldr	q15, [sp, #736]
+	str	q1, [sp, #1120]
+	fmaxnm	v1.4s, v7.4s, v24.4s
+	ldr	q7, [sp, #800]
+	add	v0.4s, v4.4s, v0.4s
+	fmla	v2.4s, v7.4s, v29.s[2]
+	fmaxnm	v5.4s, v30.4s, v14.4s
+	mov	v30.16b, v31.16b
+	fmaxnm	v1.4s, v1.4s, v20.4s
+	scvtf	v0.4s, v0.4s
+	fmla	v2.4s, v10.4s, v29.s[1]
+	fminnm	v23.4s, v5.4s, v9.4s
+	fmul	v5.4s, v26.4s, v26.4s
+	add	v7.4s, v1.4s, v12.4s
+	fsub	v0.4s, v16.4s, v0.4s
+	mov	v16.16b, v21.16b
+	stp	q4, q23, [sp, #784]
+	and	v4.16b, v7.16b, v6.16b
+	str	q7, [sp, #480]
+	fmul	v7.4s, v15.4s, v15.4s
+	fmul	v6.4s, v18.4s, v18.4s
+	str	q13, [sp, #416]
+	sub	v1.4s, v1.4s, v4.4s
+	fmaxnm	v4.4s, v3.4s, v20.4s
+	ldr	q3, [sp, #1088]
+	fmla	v16.4s, v31.4s, v7.4s
+	fmla	v2.4s, v3.4s, v29.s[0]
+	fmla	v17.4s, v31.4s, v6.4s
+	mov	v29.16b, v22.16b
+	fadd	v3.4s, v1.4s, v8.4s
+	fadd	v1.4s, v1.4s, v9.4s
+	add	v19.4s, v4.4s, v12.4s
+	fdiv	v1.4s, v3.4s, v1.4s
+	ldr	q3, [sp, #1376]
+	fmul	v3.4s, v0.4s, v3.4s
+	mov	v0.16b, v21.16b
+	mov	v21.16b, v22.16b
+	fmla	v22.4s, v16.4s, v7.4s
+	ldr	q16, [sp, #1408]
+	fmla	v0.4s, v31.4s, v5.4s
+	fmla	v21.4s, v17.4s, v6.4s
+	stp	q1, q19, [sp, #432]
+	fmaxnm	v1.4s, v2.4s, v14.4s
+	and	v19.16b, v19.16b, v11.16b
+	fmaxnm	v2.4s, v23.4s, v24.4s
+	mov	v14.16b, v25.16b
+	ldr	q23, [sp, #1184]
+	sub	v4.4s, v4.4s, v19.4s
+	mov	v19.16b, v25.16b
+	fminnm	v31.4s, v1.4s, v9.4s
+	ldr	q1, [sp, #1440]
+	fmaxnm	v2.4s, v2.4s, v20.4s
+	fmla	v16.4s, v1.4s, v3.4s
+	mov	v1.16b, v29.16b
+	fadd	v17.4s, v4.4s, v8.4s
+	fadd	v4.4s, v4.4s, v9.4s
+	fmla	v19.4s, v21.4s, v6.4s
+	mov	v21.16b, v25.16b
+	str	q31, [sp, #752]
+	fmla	v1.4s, v0.4s, v5.4s
+	mov	v0.16b, v25.16b
+	add	v10.4s, v2.4s, v12.4s
+	movi	v25.4s, #64, lsl #24
+	fmla	v0.4s, v22.4s, v7.4s
+	ldr	q22, [sp, #1344]
+	str	q10, [sp, #464]
+	fmla	v21.4s, v1.4s, v5.4s
+	fdiv	v1.4s, v17.4s, v4.4s
+	ldr	q4, [sp, #816]
+	fmla	v22.4s, v16.4s, v3.4s
+	fmaxnm	v16.4s, v31.4s, v24.4s
+	movi	v24.4s, #64, lsl #24
+	sshr	v4.4s, v4.4s, #23
+	ldr	q17, [sp, #768]
+	fmla	v25.4s, v0.4s, v7.4s
+	fmul	v7.4s, v15.4s, v27.4s
+	sshr	v17.4s, v17.4s, #23
+	fmaxnm	v16.4s, v16.4s, v20.4s
+	fmla	v23.4s, v22.4s, v3.4s
+	movi	v22.4s, #64, lsl #24
+	scvtf	v4.4s, v4.4s
+	fmla	v24.4s, v19.4s, v6.4s
+	fmul	v6.4s, v18.4s, v27.4s
+	scvtf	v20.4s, v17.4s
+	ldr	q17, [sp, #1648]
+	movi	v19.4s, #63, lsl #24
+	add	v18.4s, v16.4s, v12.4s
+	fmla	v22.4s, v21.4s, v5.4s
+	fmla	v17.4s, v23.4s, v3.4s
+	fmla	v4.4s, v25.4s, v7.4s
+	fmul	v21.4s, v26.4s, v27.4s
+	mov	v25.16b, v29.16b
+	fmla	v20.4s, v24.4s, v6.4s
+	ldr	q26, [sp, #544]
+	str	q18, [sp, #864]
+	str	q1, [sp, #1088]
+	and	v1.16b, v10.16b, v11.16b
+	mvni	v10.4s, #127, msl #16
+	ldp	q31, q11, [sp, #512]
+	fmla	v19.4s, v17.4s, v3.4s
+	fmul	v17.4s, v13.4s, v13.4s
+	fmul	v23.4s, v20.4s, v26.4s
+	movi	v13.4s, #64, lsl #24
+	sub	v0.4s, v2.4s, v1.4s
+	ldr	q1, [sp, #560]
+	and	v7.16b, v18.16b, v10.16b
+	ldr	q2, [sp, #1120]
+	fmul	v12.4s, v11.4s, v11.4s
+	fmul	v24.4s, v31.4s, v31.4s
+	sshr	v1.4s, v1.4s, #23
+	fmul	v18.4s, v4.4s, v26.4s
+	fadd	v5.4s, v0.4s, v8.4s
+	fadd	v0.4s, v0.4s, v9.4s
+	fmul	v6.4s, v2.4s, v2.4s
+	mov	v2.16b, v29.16b
+	scvtf	v1.4s, v1.4s
+	fdiv	v10.4s, v5.4s, v0.4s
+	mov	v0.16b, v28.16b
+	sub	v5.4s, v16.4s, v7.4s
+	mov	v7.16b, v28.16b
+	mov	v16.16b, v28.16b
+	fmla	v28.4s, v30.4s, v17.4s
+	fmla	v1.4s, v22.4s, v21.4s
+	mov	v22.16b, v29.16b
+	mov	v21.16b, v9.16b
+	fmla	v0.4s, v30.4s, v12.4s
+	mov	v4.16b, v2.16b
+	fmla	v7.4s, v30.4s, v24.4s
+	fmla	v16.4s, v30.4s, v6.4s
+	fmla	v21.4s, v19.4s, v3.4s
+	mov	v19.16b, v14.16b
+	fmla	v22.4s, v0.4s, v12.4s
+	fadd	v0.4s, v5.4s, v8.4s
+	fadd	v5.4s, v5.4s, v9.4s
+	fmla	v29.4s, v7.4s, v24.4s
+	mov	v7.16b, v2.16b
+	fmla	v25.4s, v16.4s, v6.4s
+	mov	v16.16b, v14.16b
+	mov	v8.16b, v26.16b
+	fmla	v7.4s, v28.4s, v17.4s
+	fdiv	v28.4s, v0.4s, v5.4s
+	fmul	v0.4s, v1.4s, v26.4s
+	fmla	v16.4s, v22.4s, v12.4s
+	mov	v22.16b, v14.16b
+	mov	v1.16b, v14.16b
+	fmla	v19.4s, v25.4s, v6.4s
+	movi	v26.4s, #64, lsl #24
+	movi	v25.4s, #64, lsl #24
+	str	q10, [sp, #816]
+	fmla	v22.4s, v7.4s, v17.4s
+	mov	v7.16b, v9.16b
+	fmla	v1.4s, v29.4s, v24.4s
+	ldr	q29, [sp, #1232]
+	fmla	v13.4s, v16.4s, v12.4s
+	fmla	v7.4s, v21.4s, v3.4s
+	fmaxnm	v5.4s, v18.4s, v29.4s
+	movi	v18.4s, #64, lsl #24
+	fmaxnm	v0.4s, v0.4s, v29.4s
+	ldr	q3, [sp, #592]
+	fmaxnm	v2.4s, v23.4s, v29.4s
+	fmla	v26.4s, v22.4s, v17.4s
+	fmla	v25.4s, v1.4s, v24.4s
+	fmul	v22.4s, v31.4s, v27.4s
+	sshr	v3.4s, v3.4s, #23
+	ldr	q31, [sp, #432]
+	str	q7, [sp, #1152]
+	ldr	q7, [sp, #1616]
+	fmla	v18.4s, v19.4s, v6.4s
+	fminnm	v23.4s, v5.4s, v7.4s
+	ldr	q5, [sp, #720]
+	fminnm	v15.4s, v0.4s, v7.4s
+	ldr	q0, [sp, #1088]
+	fminnm	v14.4s, v2.4s, v7.4s
+	scvtf	v2.4s, v3.4s
+	sshr	v6.4s, v5.4s, #23
+	fmul	v5.4s, v10.4s, v10.4s
+	ldr	q10, [sp, #1312]
+	fmul	v7.4s, v31.4s, v31.4s
+	fmul	v21.4s, v28.4s, v28.4s
+	str	q28, [sp, #768]
+	fadd	v19.4s, v23.4s, v10.4s
+	scvtf	v20.4s, v6.4s
+	fmul	v6.4s, v11.4s, v27.4s
+	fmul	v11.4s, v0.4s, v0.4s
+	ldr	q0, [sp, #1584]
+	fmla	v2.4s, v25.4s, v22.4s
+	mov	v25.16b, v4.16b
+	mov	v24.16b, v0.16b
+	mov	v12.16b, v0.16b
+	mov	v3.16b, v0.16b
+	fmla	v0.4s, v30.4s, v5.4s
+	fmla	v20.4s, v13.4s, v6.4s
+	fadd	v6.4s, v15.4s, v10.4s
+	str	q2, [sp, #736]
+	ldr	q2, [sp, #624]
+	fcvtzs	v16.4s, v19.4s
+	fmla	v12.4s, v30.4s, v11.4s
+	fmla	v24.4s, v30.4s, v7.4s
+	mov	v13.16b, v4.16b
+	sshr	v19.4s, v2.4s, #23
+	ldr	q2, [sp, #576]
+	fmla	v3.4s, v30.4s, v21.4s
+	mov	v1.16b, v0.16b
+	fadd	v0.4s, v14.4s, v10.4s
+	sshr	v22.4s, v2.4s, #23
+	fcvtzs	v2.4s, v6.4s
+	ldr	q6, [sp, #416]
+	fmla	v13.4s, v12.4s, v11.4s
+	str	q16, [sp, #1584]
+	fmla	v25.4s, v1.4s, v5.4s
+	mvni	v1.4s, #126
+	fmul	v28.4s, v6.4s, v27.4s
+	fcvtzs	v17.4s, v0.4s
+	ldr	q6, [sp, #1120]
+	scvtf	v30.4s, v22.4s
+	scvtf	v22.4s, v19.4s
+	mov	v19.16b, v4.16b
+	fmla	v4.4s, v24.4s, v7.4s
+	add	v0.4s, v16.4s, v1.4s
+	fmul	v12.4s, v6.4s, v27.4s
+	add	v16.4s, v2.4s, v1.4s
+	str	q2, [sp, #1472]
+	str	q17, [sp, #880]
+	add	v17.4s, v17.4s, v1.4s
+	fmla	v19.4s, v3.4s, v21.4s
+	scvtf	v24.4s, v0.4s
+	ldr	q0, [sp, #1280]
+	movi	v3.4s, #64, lsl #24
+	fmla	v22.4s, v18.4s, v12.4s
+	fmla	v30.4s, v26.4s, v28.4s
+	mov	v28.16b, v8.16b
+	mov	v1.16b, v0.16b
+	mov	v2.16b, v0.16b
+	mov	v6.16b, v0.16b
+	fmla	v0.4s, v25.4s, v5.4s
+	movi	v25.4s, #64, lsl #24
+	fsub	v18.4s, v23.4s, v24.4s
+	scvtf	v24.4s, v16.4s
+	scvtf	v16.4s, v17.4s
+	fmla	v1.4s, v4.4s, v7.4s
+	fmla	v2.4s, v13.4s, v11.4s
+	fmul	v17.4s, v20.4s, v8.4s
+	movi	v23.4s, #64, lsl #24
+	fmla	v6.4s, v19.4s, v21.4s
+	fmul	v19.4s, v31.4s, v27.4s
+	fmla	v25.4s, v0.4s, v5.4s
+	ldr	q0, [sp, #480]
+	ldr	q8, [sp, #1440]
+	fsub	v5.4s, v14.4s, v16.4s
+	fsub	v16.4s, v15.4s, v24.4s
+	ldr	q15, [sp, #1376]
+	sshr	v20.4s, v0.4s, #23
+	ldr	q0, [sp, #448]
+	ldr	q14, [sp, #1408]
+	fmul	v4.4s, v18.4s, v15.4s
+	fmla	v3.4s, v1.4s, v7.4s
+	fmla	v23.4s, v2.4s, v11.4s
+	sshr	v18.4s, v0.4s, #23
+	fmaxnm	v17.4s, v17.4s, v29.4s
+	ldr	q2, [sp, #1088]
+	scvtf	v0.4s, v20.4s
+	mov	v20.16b, v14.16b
+	fmul	v11.4s, v16.4s, v15.4s
+	fmul	v5.4s, v5.4s, v15.4s
+	fmul	v7.4s, v2.4s, v27.4s
+	ldr	q31, [sp, #1616]
+	scvtf	v1.4s, v18.4s
+	ldr	q13, [sp, #1344]
+	movi	v24.4s, #64, lsl #24
+	fmla	v20.4s, v8.4s, v4.4s
+	fmul	v22.4s, v22.4s, v28.4s
+	mov	v16.16b, v14.16b
+	mov	v18.16b, v14.16b
+	fmla	v0.4s, v3.4s, v19.4s
+	ldr	q2, [sp, #736]
+	fminnm	v3.4s, v17.4s, v31.4s
+	mov	v17.16b, v13.16b
+	mov	v12.16b, v14.16b
+	fmul	v2.4s, v2.4s, v28.4s
+	fmla	v16.4s, v8.4s, v5.4s
+	fmla	v1.4s, v23.4s, v7.4s
+	fmla	v18.4s, v8.4s, v11.4s
+	mov	v14.16b, v8.16b
+	ldr	q7, [sp, #864]
+	ldr	q19, [sp, #464]
+	ldr	q8, [sp, #1184]
+	fmla	v24.4s, v6.4s, v21.4s
+	fmla	v17.4s, v20.4s, v4.4s
+	fmaxnm	v6.4s, v22.4s, v29.4s
+	mov	v22.16b, v13.16b
+	sshr	v7.4s, v7.4s, #23
+	sshr	v19.4s, v19.4s, #23
+	mov	v23.16b, v8.16b
+	ldr	q20, [sp, #768]
+	fmaxnm	v2.4s, v2.4s, v29.4s
+	fadd	v26.4s, v3.4s, v10.4s
+	fmla	v22.4s, v16.4s, v5.4s
+	fmul	v16.4s, v30.4s, v28.4s
+	ldr	q30, [sp, #1648]
+	fmla	v23.4s, v17.4s, v4.4s
+	ldr	q17, [sp, #816]
+	fmul	v21.4s, v20.4s, v27.4s
+	fminnm	v20.4s, v6.4s, v31.4s
+	scvtf	v6.4s, v19.4s
+	scvtf	v7.4s, v7.4s
+	mov	v19.16b, v13.16b
+	fmul	v17.4s, v17.4s, v27.4s
+	fcvtzs	v27.4s, v26.4s
+	mov	v26.16b, v30.16b
+	fmul	v0.4s, v0.4s, v28.4s
+	fmul	v1.4s, v1.4s, v28.4s
+	fmla	v19.4s, v18.4s, v11.4s
+	fminnm	v18.4s, v2.4s, v31.4s
+	fmaxnm	v2.4s, v16.4s, v29.4s
+	mov	v16.16b, v8.16b
+	fmla	v7.4s, v24.4s, v21.4s
+	mvni	v24.4s, #126
+	fmla	v6.4s, v25.4s, v17.4s
+	fadd	v17.4s, v20.4s, v10.4s
+	mov	v21.16b, v8.16b
+	fmla	v26.4s, v23.4s, v4.4s
+	movi	v23.4s, #63, lsl #24
+	str	q27, [sp, #1280]
+	fmla	v16.4s, v22.4s, v5.4s
+	add	v24.4s, v27.4s, v24.4s
+	fminnm	v25.4s, v2.4s, v31.4s
+	mov	v2.16b, v30.16b
+	fadd	v22.4s, v18.4s, v10.4s
+	fmla	v21.4s, v19.4s, v11.4s
+	fcvtzs	v27.4s, v17.4s
+	mov	v17.16b, v30.16b
+	fmul	v7.4s, v7.4s, v28.4s
+	fmla	v23.4s, v26.4s, v4.4s
+	fmul	v6.4s, v6.4s, v28.4s
+	fmaxnm	v1.4s, v1.4s, v29.4s
+	fmla	v2.4s, v16.4s, v5.4s
+	scvtf	v16.4s, v24.4s
+	movi	v24.4s, #63, lsl #24
+	fcvtzs	v22.4s, v22.4s
+	fmla	v17.4s, v21.4s, v11.4s
+	mov	v21.16b, v9.16b
+	str	q27, [sp, #1264]
+	movi	v28.4s, #63, lsl #24
+	fadd	v19.4s, v25.4s, v10.4s
+	fmaxnm	v6.4s, v6.4s, v29.4s
+	fsub	v3.4s, v3.4s, v16.4s
+	fmaxnm	v16.4s, v0.4s, v29.4s
+	mvni	v0.4s, #126
+	fmla	v21.4s, v23.4s, v4.4s
+	fmla	v24.4s, v2.4s, v5.4s
+	str	q22, [sp, #1120]
+	fmla	v28.4s, v17.4s, v11.4s
+	add	v23.4s, v22.4s, v0.4s
+	add	v26.4s, v27.4s, v0.4s
+	fmaxnm	v27.4s, v7.4s, v29.4s
+	mov	v7.16b, v9.16b
+	fminnm	v2.4s, v6.4s, v31.4s
+	fminnm	v6.4s, v1.4s, v31.4s
+	fcvtzs	v0.4s, v19.4s
+	mvni	v22.4s, #126
+	mov	v29.16b, v9.16b
+	fmul	v19.4s, v3.4s, v15.4s
+	fminnm	v16.4s, v16.4s, v31.4s
+	fmla	v7.4s, v21.4s, v4.4s
+	scvtf	v4.4s, v26.4s
+	scvtf	v21.4s, v23.4s
+	mov	v23.16b, v9.16b
+	fmla	v29.4s, v28.4s, v11.4s
+	fminnm	v3.4s, v27.4s, v31.4s
+	add	v26.4s, v0.4s, v22.4s
+	fadd	v27.4s, v2.4s, v10.4s
+	ldr	q22, [sp, #1264]
+	shl	v0.4s, v0.4s, #23
+	fmla	v23.4s, v24.4s, v5.4s
+	fsub	v17.4s, v20.4s, v4.4s
+	mov	v4.16b, v9.16b
+	fsub	v1.4s, v18.4s, v21.4s
+	mov	v18.16b, v12.16b
+	scvtf	v20.4s, v26.4s
+	fadd	v24.4s, v16.4s, v10.4s
+	fadd	v26.4s, v3.4s, v10.4s
+	fcvtzs	v27.4s, v27.4s
+	shl	v22.4s, v22.4s, #23
+	fmla	v4.4s, v23.4s, v5.4s
+	fadd	v23.4s, v6.4s, v10.4s
+	fmla	v18.4s, v14.4s, v19.4s
+	fmul	v31.4s, v1.4s, v15.4s
+	fmul	v21.4s, v17.4s, v15.4s
+	mov	v17.16b, v13.16b
+	fsub	v20.4s, v25.4s, v20.4s
+	fcvtzs	v5.4s, v24.4s
+	mvni	v24.4s, #126
+	fcvtzs	v25.4s, v26.4s
+	str	q27, [sp, #1312]
+	fcvtzs	v1.4s, v23.4s
+	mov	v23.16b, v9.16b
+	fmla	v17.4s, v18.4s, v19.4s
+	mov	v18.16b, v12.16b
+	add	v28.4s, v27.4s, v24.4s
+	mov	v27.16b, v12.16b
+	fmul	v26.4s, v20.4s, v15.4s
+	mov	v20.16b, v12.16b
+	fmla	v23.4s, v29.4s, v11.4s
+	mov	v29.16b, v13.16b
+	str	q25, [sp, #1248]
+	fmla	v18.4s, v14.4s, v21.4s
+	add	v10.4s, v1.4s, v24.4s
+	add	v25.4s, v25.4s, v24.4s
+	fmla	v20.4s, v14.4s, v31.4s
+	mov	v11.16b, v13.16b
+	scvtf	v28.4s, v28.4s
+	str	q23, [sp, #1616]
+	mov	v23.16b, v8.16b
+	scvtf	v10.4s, v10.4s
+	fmla	v29.4s, v18.4s, v21.4s
+	mov	v18.16b, v12.16b
+	mov	v12.16b, v30.16b
+	scvtf	v25.4s, v25.4s
+	fmla	v11.4s, v20.4s, v31.4s
+	mov	v20.16b, v8.16b
+	fmla	v23.4s, v17.4s, v19.4s
+	add	v17.4s, v5.4s, v24.4s
+	fsub	v2.4s, v2.4s, v28.4s
+	fmla	v18.4s, v14.4s, v26.4s
+	fsub	v6.4s, v6.4s, v10.4s
+	mov	v24.16b, v15.16b
+	fmla	v20.4s, v29.4s, v21.4s
+	mov	v28.16b, v13.16b
+	mov	v29.16b, v13.16b
+	scvtf	v17.4s, v17.4s
+	fsub	v3.4s, v3.4s, v25.4s
+	mov	v25.16b, v30.16b
+	fmla	v12.4s, v23.4s, v19.4s
+	movi	v23.4s, #63, lsl #24
+	fmul	v10.4s, v2.4s, v24.4s
+	mov	v2.16b, v30.16b
+	shl	v5.4s, v5.4s, #23
+	fmla	v25.4s, v20.4s, v21.4s
+	fmul	v20.4s, v6.4s, v24.4s
+	mov	v6.16b, v27.16b
+	fsub	v16.4s, v16.4s, v17.4s
+	mov	v17.16b, v13.16b
+	fmla	v23.4s, v12.4s, v19.4s
+	fmla	v17.4s, v18.4s, v26.4s
+	mov	v18.16b, v8.16b
+	fmul	v12.4s, v16.4s, v15.4s
+	mov	v16.16b, v8.16b
+	mov	v15.16b, v30.16b
+	mov	v30.16b, v9.16b
+	fmla	v18.4s, v11.4s, v31.4s
+	fmul	v11.4s, v3.4s, v24.4s
+	mov	v3.16b, v9.16b
+	fmla	v16.4s, v17.4s, v26.4s
+	mov	v24.16b, v27.16b
+	mov	v17.16b, v27.16b
+	fmla	v6.4s, v14.4s, v12.4s
+	fmla	v3.4s, v23.4s, v19.4s
+	movi	v23.4s, #63, lsl #24
+	fmla	v2.4s, v18.4s, v31.4s
+	mov	v18.16b, v27.16b
+	fmla	v24.4s, v14.4s, v10.4s
+	fmla	v17.4s, v14.4s, v20.4s
+	fmla	v18.4s, v14.4s, v11.4s
+	mov	v14.16b, v13.16b
+	fmla	v13.4s, v6.4s, v12.4s
+	fmla	v23.4s, v2.4s, v31.4s
+	mov	v2.16b, v8.16b
+	fmla	v30.4s, v3.4s, v19.4s
+	mov	v3.16b, v15.16b
+	movi	v6.4s, #63, lsl #24
+	fmla	v28.4s, v24.4s, v10.4s
+	fmla	v14.4s, v17.4s, v20.4s
+	mov	v17.16b, v8.16b
+	mov	v19.16b, v15.16b
+	fmla	v2.4s, v13.4s, v12.4s
+	fmla	v29.4s, v18.4s, v11.4s
+	movi	v18.4s, #63, lsl #24
+	fmla	v3.4s, v16.4s, v26.4s
+	mov	v16.16b, v8.16b
+	ldr	q24, [sp, #1616]
+	fmla	v6.4s, v25.4s, v21.4s
+	fmla	v8.4s, v28.4s, v10.4s
+	mov	v25.16b, v15.16b
+	mov	v28.16b, v15.16b
+	fmla	v16.4s, v14.4s, v20.4s
+	fmla	v15.4s, v2.4s, v12.4s
+	mov	v2.16b, v9.16b
+	fmla	v17.4s, v29.4s, v11.4s
+	movi	v29.4s, #63, lsl #24
+	mov	v14.16b, v9.16b
+	fmla	v19.4s, v8.4s, v10.4s
+	fmla	v18.4s, v3.4s, v26.4s
+	movi	v3.4s, #63, lsl #24
+	fmla	v2.4s, v23.4s, v31.4s
+	movi	v23.4s, #63, lsl #24
+	fmla	v28.4s, v16.4s, v20.4s
+	movi	v16.4s, #63, lsl #24
+	fmla	v25.4s, v17.4s, v11.4s
+	mov	v17.16b, v9.16b
+	fmla	v29.4s, v15.4s, v12.4s
+	fmla	v14.4s, v2.4s, v31.4s
+	mov	v2.16b, v9.16b
+	fmla	v23.4s, v19.4s, v10.4s
+	fmla	v16.4s, v28.4s, v20.4s
+	fmla	v17.4s, v6.4s, v21.4s
+	mov	v6.16b, v9.16b
+	mov	v19.16b, v9.16b
+	fmla	v3.4s, v25.4s, v11.4s
+	mov	v25.16b, v9.16b
+	fmla	v2.4s, v18.4s, v26.4s
+	mov	v18.16b, v9.16b
+	fmla	v6.4s, v29.4s, v12.4s
+	fmla	v19.4s, v16.4s, v20.4s
+	mov	v16.16b, v9.16b
+	fmla	v18.4s, v17.4s, v21.4s
+	mov	v21.16b, v9.16b
+	mov	v17.16b, v9.16b
+	fmla	v16.4s, v3.4s, v11.4s
+	mov	v3.16b, v9.16b
+	fmla	v21.4s, v6.4s, v12.4s
+	ldr	q6, [sp, #1584]
+	fmla	v17.4s, v23.4s, v10.4s
+	ldr	q23, [sp, #880]
+	fmla	v25.4s, v19.4s, v20.4s
+	mov	v19.16b, v9.16b
+	fmla	v3.4s, v2.4s, v26.4s
+	ldr	q2, [sp, #784]
+	shl	v6.4s, v6.4s, #23
+	shl	v23.4s, v23.4s, #23
+	ldr	q20, [sp, #1056]
+	shl	v2.4s, v2.4s, #23
+	fmla	v9.4s, v17.4s, v10.4s
+	ldr	q17, [sp, #1120]
+	fmul	v6.4s, v7.4s, v6.4s
+	ldr	q7, [sp, #1152]
+	fmla	v19.4s, v16.4s, v11.4s
+	fmul	v4.4s, v4.4s, v23.4s
+	shl	v23.4s, v1.4s, #23
+	ldr	q1, [sp, #1248]
+	fmul	v2.4s, v7.4s, v2.4s
+	ldr	q7, [sp, #1472]
+	shl	v17.4s, v17.4s, #23
+	shl	v26.4s, v1.4s, #23
+	fmul	v0.4s, v3.4s, v0.4s
+	fmul	v3.4s, v18.4s, v22.4s
+	shl	v7.4s, v7.4s, #23
+	fmul	v5.4s, v21.4s, v5.4s
+	ldr	q16, [sp, #1280]
+	fmul	v17.4s, v14.4s, v17.4s
+	ldr	q1, [sp, #1312]
+	fmul	v20.4s, v20.4s, v2.4s
+	ldr	q2, [sp, #1024]
+	fmul	v18.4s, v19.4s, v26.4s
+	fmul	v7.4s, v24.4s, v7.4s
+	fmul	v19.4s, v25.4s, v23.4s
+	shl	v16.4s, v16.4s, #23
+	fmul	v8.4s, v2.4s, v6.4s
+	ldp	q2, q6, [sp, #976]
+	shl	v1.4s, v1.4s, #23
+	fmul	v16.4s, v30.4s, v16.4s
+	fmul	v22.4s, v6.4s, v4.4s
+	fmul	v23.4s, v2.4s, v7.4s
+	ldp	q2, q4, [sp, #944]
+	fmul	v1.4s, v9.4s, v1.4s
+	fmul	v2.4s, v2.4s, v17.4s
+	fmul	v31.4s, v4.4s, v16.4s
+	str	q2, [sp, #1440]
+	ldr	q2, [sp, #912]
+	fmul	v2.4s, v2.4s, v3.4s
+	str	q2, [sp, #1472]
 	ldr	q2, [sp, #896]
-	fmul	v22.4s, v5.4s, v17.4s
-	fmul	v2.4s, v2.4s, v18.4s
-	str	q2, [sp, #1360]
-	ldr	q2, [sp, #864]
-	fmul	v2.4s, v2.4s, v6.4s
-	str	q2, [sp, #1392]
-	ldr	q2, [sp, #848]
-	fmul	v27.4s, v2.4s, v0.4s
-	ldr	q0, [sp, #784]
-	fmul	v0.4s, v0.4s, v3.4s
-	str	q0, [sp, #1568]
-	ldr	q0, [sp, #768]
-	fmul	v0.4s, v0.4s, v19.4s
-	str	q0, [sp, #1600]
-	ldr	q0, [sp, #688]
-	fmul	v0.4s, v0.4s, v7.4s
-	str	q0, [sp, #1424]
-	ldr	q0, [sp, #736]
+	fmul	v26.4s, v2.4s, v0.4s
+	ldr	q0, [sp, #848]
+	fmul	v0.4s, v0.4s, v5.4s
+	str	q0, [sp, #1648]
+	ldr	q0, [sp, #832]
+	fmul	v29.4s, v0.4s, v19.4s
+	ldr	q0, [sp, #752]
+	fmul	v0.4s, v0.4s, v18.4s
+	str	q0, [sp, #1584]
+	ldr	q0, [sp, #800]
 	fmul	v0.4s, v0.4s, v1.4s
+.LBB1_140:
+	str	q0, [sp, #1616]
 	movi	v12.8h, #2
 	movi	v13.8h, #3
-	str	q0, [sp, #1536]
-	ldr	w16, [x18, #44]
+.LBB1_141:
+	ldr	w16, [x27, #76]
 	cmn	w16, #3
-	b.eq	.LBB1_137
-.LBB1_143:
+	b.eq	.LBB1_144
+	ldr	q11, [sp, #1712]
 	cmp	w16, #1
 	b.ne	.LBB1_145
 	mov	w16, #17826
-	ldr	q1, [sp, #1360]
-	ldr	q2, [sp, #1392]
+	ldr	q1, [sp, #1440]
+	ldr	q2, [sp, #1472]
 	movk	w16, #16150, lsl #16
-	ldr	q16, [sp, #1424]
-	ldr	q3, [sp, #1536]
+	ldr	q3, [sp, #1616]
 	dup	v0.4s, w16
 	mov	w16, #5767
 	movk	w16, #16025, lsl #16
 	fmul	v4.4s, v1.4s, v0.4s
 	fmul	v5.4s, v31.4s, v0.4s
 	fmul	v6.4s, v2.4s, v0.4s
-	fmul	v7.4s, v27.4s, v0.4s
+	fmul	v7.4s, v26.4s, v0.4s
 	dup	v1.4s, w16
 	mov	w16, #30933
 	movk	w16, #15849, lsl #16
-	ldr	q2, [sp, #1568]
+	ldr	q2, [sp, #1584]
 	dup	v0.4s, w16
-	fmla	v5.4s, v1.4s, v25.4s
-	fmla	v4.4s, v1.4s, v14.4s
-	fmla	v7.4s, v1.4s, v22.4s
-	fmla	v6.4s, v1.4s, v20.4s
-	ldr	q1, [sp, #1600]
-	fmla	v4.4s, v0.4s, v1.4s
-	fmla	v5.4s, v0.4s, v2.4s
-	fmla	v6.4s, v0.4s, v16.4s
+	fmla	v5.4s, v1.4s, v20.4s
+	fmla	v4.4s, v1.4s, v8.4s
+	fmla	v7.4s, v1.4s, v23.4s
+	fmla	v6.4s, v1.4s, v22.4s
+	ldr	q1, [sp, #1648]
+	fmla	v4.4s, v0.4s, v29.4s
+	fmla	v5.4s, v0.4s, v1.4s
+	fmla	v6.4s, v0.4s, v2.4s
 	fmla	v7.4s, v0.4s, v3.4s
-	mov	v0.16b, v2.16b
-	mov	v2.16b, v16.16b
-	str	q5, [sp, #1568]
-	str	q4, [sp, #1600]
-	str	q6, [sp, #1424]
-	str	q7, [sp, #1536]
+	mov	v0.16b, v1.16b
+	mov	v1.16b, v29.16b
+	str	q5, [sp, #1648]
+	mov	v29.16b, v4.16b
+	str	q6, [sp, #1584]
+	str	q7, [sp, #1616]
+	b	.LBB1_146
+.LBB1_144:
+	mov	v0.16b, v20.16b
+	mov	v1.16b, v8.16b
+	ldr	q11, [sp, #1712]
+	mov	v2.16b, v22.16b
+	mov	v3.16b, v23.16b
 	b	.LBB1_146
 .LBB1_145:
-	ldr	q0, [sp, #1568]
-	ldr	q1, [sp, #1600]
-	ldr	q2, [sp, #1424]
-	ldr	q3, [sp, #1536]
-	str	q25, [sp, #1568]
-	str	q14, [sp, #1600]
-	str	q20, [sp, #1424]
-	str	q22, [sp, #1536]
+	ldr	q0, [sp, #1648]
+	ldr	q2, [sp, #1584]
+	mov	v1.16b, v29.16b
+	ldr	q3, [sp, #1616]
+	str	q20, [sp, #1648]
+	mov	v29.16b, v8.16b
+	str	q22, [sp, #1584]
+	str	q23, [sp, #1616]
 .LBB1_146:
-	ldp	q7, q4, [x18, #160]
-	ldr	x16, [sp, #376]
-	ldr	q17, [sp, #1424]
-	ldr	q22, [sp, #1536]
-	ldr	q24, [sp, #1600]
+	ldp	q7, q4, [x27, #192]
+	ldr	x16, [sp, #408]
+	ldr	q17, [sp, #1584]
+	ldr	q22, [sp, #1616]
+	ldr	q27, [sp, #304]
 	add	w16, w16, w15
 	dup	v6.4s, v4.s[0]
 	dup	v5.4s, w16
@@ -9873,51 +9803,49 @@ run_convert:
 	mov	v18.16b, v6.16b
 	fmla	v6.4s, v17.4s, v7.s[0]
 	add	v4.4s, v5.4s, v4.4s
+	mov	v24.16b, v16.16b
 	mov	v25.16b, v16.16b
-	mov	v26.16b, v20.16b
-	mov	v29.16b, v20.16b
 	fmla	v21.4s, v22.4s, v7.s[0]
 	ldp	q17, q22, [sp, #240]
 	add	v17.4s, v5.4s, v17.4s
-	fmla	v18.4s, v24.4s, v7.s[0]
-	mov	v24.16b, v16.16b
+	cmhi	v4.4s, v27.4s, v4.4s
+	fmla	v18.4s, v29.4s, v7.s[0]
+	mov	v29.16b, v20.16b
 	add	v22.4s, v5.4s, v22.4s
 	add	v5.4s, v5.4s, v23.4s
-	ldr	q23, [sp, #1568]
-	fmla	v26.4s, v3.4s, v7.s[2]
-	ldr	q3, [sp, #320]
-	fmla	v29.4s, v1.4s, v7.s[2]
+	ldr	q23, [sp, #1648]
+	cmhi	v17.4s, v27.4s, v17.4s
+	fmla	v24.4s, v31.4s, v7.s[1]
 	fmla	v19.4s, v23.4s, v7.s[0]
 	mov	v23.16b, v16.16b
-	fmla	v24.4s, v31.4s, v7.s[1]
-	fmla	v23.4s, v27.4s, v7.s[1]
-	ldr	q27, [sp, #1392]
-	fmla	v16.4s, v27.4s, v7.s[1]
-	ldr	q27, [sp, #224]
-	cmhi	v17.4s, v27.4s, v17.4s
+	fmla	v29.4s, v1.4s, v7.s[2]
 	cmhi	v22.4s, v27.4s, v22.4s
 	cmhi	v5.4s, v27.4s, v5.4s
-	cmhi	v4.4s, v27.4s, v4.4s
-	ldr	q27, [sp, #1360]
-	and	v28.16b, v17.16b, v3.16b
-	ldp	q1, q3, [sp, #336]
+	ldr	q27, [sp, #1440]
+	fmla	v23.4s, v26.4s, v7.s[1]
+	ldr	q26, [sp, #1472]
 	fmla	v25.4s, v27.4s, v7.s[1]
 	mov	v27.16b, v20.16b
+	fmla	v16.4s, v26.4s, v7.s[1]
+	mov	v26.16b, v20.16b
 	fmla	v20.4s, v2.4s, v7.s[2]
-	ldr	q2, [sp, #304]
-	and	v22.16b, v22.16b, v1.16b
-	and	v30.16b, v4.16b, v2.16b
-	and	v5.16b, v5.16b, v3.16b
 	fmla	v27.4s, v0.4s, v7.s[2]
+	ldp	q1, q0, [sp, #688]
+	fmla	v26.4s, v3.4s, v7.s[2]
+	ldp	q2, q3, [sp, #336]
+	and	v30.16b, v4.16b, v2.16b
+	and	v28.16b, v17.16b, v3.16b
+	ldp	q2, q3, [sp, #368]
+	and	v22.16b, v22.16b, v2.16b
 	mov	v7.16b, v28.16b
-	ldp	q1, q0, [sp, #640]
+	bif	v19.16b, v0.16b, v28.16b
+	and	v5.16b, v5.16b, v3.16b
 	mov	v3.16b, v30.16b
+	bif	v18.16b, v0.16b, v22.16b
 	mov	v17.16b, v5.16b
 	mov	v4.16b, v5.16b
 	mov	v2.16b, v5.16b
 	mov	v5.16b, v22.16b
-	bif	v18.16b, v0.16b, v22.16b
-	bif	v19.16b, v0.16b, v28.16b
 	bsl	v3.16b, v23.16b, v1.16b
 	bsl	v17.16b, v6.16b, v0.16b
 	bsl	v4.16b, v16.16b, v1.16b
@@ -9926,39 +9854,163 @@ run_convert:
 	bit	v0.16b, v21.16b, v30.16b
 	bsl	v6.16b, v25.16b, v1.16b
 	bsl	v16.16b, v24.16b, v1.16b
-	ldr	q1, [sp, #624]
+	ldr	q1, [sp, #672]
 	bsl	v2.16b, v20.16b, v1.16b
 	bsl	v5.16b, v29.16b, v1.16b
 	bsl	v7.16b, v27.16b, v1.16b
 	bit	v1.16b, v26.16b, v30.16b
 .LBB1_147:
-	ldr	x16, [sp, #592]
-	mov	x0, x18
-	ldr	w2, [sp, #612]
-	ldp	w17, w18, [x18, #24]
-	add	w16, w15, w16
+	ldr	x17, [sp, #664]
+	ldr	w2, [sp, #1228]
+	ldr	w3, [sp, #1224]
+	ldr	x18, [sp, #656]
+	ldr	w16, [x27, #24]
+	sub	w17, w17, w15
+	cmp	w2, w3
+	csel	w0, w18, w17, gt
+	cbz	w16, .LBB1_164
+	add	x17, sp, #30, lsl #12
+	cmp	w0, #16
+	mov	w16, #16
+	add	x17, x17, #1760
+	csel	w16, w0, w16, lt
+	cmp	w0, #1
+	stp	q19, q18, [x17, #16]
+	stp	q17, q0, [x17, #48]
+	stp	q16, q6, [x17, #80]
+	stp	q4, q3, [x17, #112]
+	stp	q7, q5, [x17, #144]
+	stp	q2, q1, [x17, #176]
+	fmov	s1, #0.50000000
+	b.lt	.LBB1_127
+	ldr	x18, [sp, #232]
 	ldr	x1, [sp, #616]
-	ldr	x0, [x0, #32]
-	tst	w2, #0x1
-	ldr	x2, [sp, #600]
-	mul	w16, w17, w16
-	sub	w1, w1, w15
-	madd	w16, w18, w12, w16
-	csel	w1, w2, w1, ne
-	add	x16, x0, w16, sxtw
-	csel	w0, w18, w17, ne
-	cmp	w1, #16
+	mov	w17, wzr
+	ldr	w7, [x27, #76]
+	ldrsw	x18, [x27, x18]
+	add	w1, w15, w1
+	lsl	x0, x18, #1
+	b	.LBB1_151
+.LBB1_150:
+	add	w17, w2, w17
+	cmp	w17, w16
+	b.ge	.LBB1_127
+.LBB1_151:
+	ldr	w2, [sp, #1228]
+	ldr	w3, [sp, #1224]
+	ldr	w5, [x27, #24]
+	cmp	w2, w3
+	csel	w2, wzr, w17, gt
+	csel	w3, w17, wzr, gt
+	add	w4, w2, w1
+	add	w3, w3, w12
+	csel	w2, w3, w4, gt
+	sdiv	w6, w2, w5
+	neg	w2, w2
+	madd	w2, w6, w5, w2
+	sub	w6, w16, w17
+	add	w2, w5, w2
+	cmp	w2, w6
+	csel	w2, w2, w6, lt
+	cmp	w7, #0
+	cneg	w6, w7, mi
+	cmp	w6, #1
 	b.lt	.LBB1_150
-	tbz	w0, #31, .LBB1_150
+	cmp	w2, #1
+	b.lt	.LBB1_150
+	ldp	w7, w21, [x27, #28]
+	udiv	w6, w4, w5
+	ldp	w20, w22, [x27, #36]
+	udiv	w19, w4, w7
+	mul	w6, w6, w20
+	ldr	x20, [x27, #64]
+	madd	w4, w21, w4, w6
+	udiv	w5, w3, w5
+	madd	w4, w19, w22, w4
+	ldp	w19, w6, [x27, #44]
+	add	x4, x20, w4, sxtw
+	udiv	w7, w3, w7
+	mul	w5, w5, w6
+	ldr	w6, [x27, #52]
+	madd	w3, w19, w3, w5
+	madd	w5, w7, w6, w3
+	add	x3, sp, #30, lsl #12
+	mov	w6, wzr
+	add	x3, x3, #1776
+	add	x3, x3, w17, sxtw #2
+	add	x4, x4, w5, sxtw
+	ubfiz	x5, x2, #2, #32
+	b	.LBB1_155
+.LBB1_154:
+	ldp	w19, w7, [x27, #72]
+	add	w6, w6, #1
+	add	x3, x3, #64
+	sxtw	x19, w19
+	cmp	w7, #0
+	cneg	w20, w7, mi
+	add	x4, x4, x19
+	cmp	w6, w20
+	b.ge	.LBB1_150
+.LBB1_155:
+	lsl	x19, x4, #1
+	mov	x7, xzr
+	mov	x20, x4
+	b	.LBB1_158
+.LBB1_156:
+	fcvt	h0, s0
+	str	h0, [x23, x19]
+.LBB1_157:
+	add	x7, x7, #4
+	add	x19, x19, x0
+	add	x20, x20, x18
+	cmp	x5, x7
+	b.eq	.LBB1_154
+.LBB1_158:
+	ldr	w21, [x27, #80]
+	ldr	s0, [x3, x7]
+	cmp	w21, #3
+	b.eq	.LBB1_162
+	cmp	w21, #1
+	b.eq	.LBB1_156
+	cbnz	w21, .LBB1_163
+	fadd	s0, s0, s1
+	fcvtzs	w21, s0
+	strb	w21, [x23, x20]
+	b	.LBB1_157
+.LBB1_162:
+	str	s0, [x23, x20, lsl #2]
+	b	.LBB1_157
+.LBB1_163:
+	fmov	w21, s0
+	ubfx	w22, w21, #16, #1
+	add	w21, w21, w25
+	add	w21, w21, w22
+	lsr	w21, w21, #16
+	strh	w21, [x23, x19]
+	b	.LBB1_157
+.LBB1_164:
+	ldr	x16, [sp, #616]
+	ldr	w17, [x27, #32]
+	cmp	w2, w3
+	ldr	w18, [x27, #44]
+	ldr	x1, [x27, #64]
+	add	w16, w15, w16
+	mul	w16, w17, w16
+	madd	w16, w18, w12, w16
+	add	x16, x1, w16, sxtw
+	csel	w1, w18, w17, gt
+	cmp	w0, #16
+	b.lt	.LBB1_167
+	tbz	w1, #31, .LBB1_167
 	rev64	v19.4s, v19.4s
 	rev64	v18.4s, v18.4s
-	lsl	w17, w0, #4
+	lsl	w17, w1, #4
 	rev64	v17.4s, v17.4s
 	rev64	v0.4s, v0.4s
 	rev64	v6.4s, v6.4s
 	rev64	v7.4s, v7.4s
-	sub	w17, w17, w0
-	neg	w0, w0
+	sub	w17, w17, w1
+	neg	w1, w1
 	rev64	v5.4s, v5.4s
 	rev64	v16.4s, v16.4s
 	add	x16, x16, w17, sxtw
@@ -9984,36 +10036,33 @@ run_convert:
 	mov	v2.16b, v23.16b
 	mov	v3.16b, v0.16b
 	mov	v0.16b, v20.16b
-.LBB1_150:
-	ldr	x18, [sp, #1192]
-	cmp	w1, #16
-	ldr	w17, [x18, #48]
-	ldrsw	x18, [x18, #40]
-	b.lt	.LBB1_156
-	cmp	w0, #1
-	b.ne	.LBB1_156
-	cbz	w17, .LBB1_178
+.LBB1_167:
+	ldr	w17, [x27, #80]
+	ldrsw	x18, [x27, #72]
+	cmp	w0, #16
+	b.lt	.LBB1_173
+	cmp	w1, #1
+	b.ne	.LBB1_173
+	cbz	w17, .LBB1_195
 	cmp	w17, #1
-	b.eq	.LBB1_177
+	b.eq	.LBB1_194
 	cmp	w17, #3
-	b.ne	.LBB1_179
-	ldr	x0, [sp, #1184]
-	add	x0, x0, x16, lsl #2
+	b.ne	.LBB1_196
+	add	x0, x23, x16, lsl #2
 	stp	q19, q18, [x0]
 	stp	q17, q0, [x0, #32]
-	b	.LBB1_181
-.LBB1_156:
-	ldr	x2, [sp, #1192]
-	cmp	w1, #16
-	ldr	w2, [x2, #44]
-	b.lt	.LBB1_164
-	cmp	w0, #3
-	b.ne	.LBB1_164
+	b	.LBB1_198
+.LBB1_173:
+	ldr	w2, [x27, #76]
+	cmp	w0, #16
+	b.lt	.LBB1_181
+	cmp	w1, #3
+	b.ne	.LBB1_181
 	cmp	w18, #1
-	b.ne	.LBB1_164
+	b.ne	.LBB1_181
 	cmp	w2, #1
-	b.eq	.LBB1_164
-	cbz	w17, .LBB1_127
+	b.eq	.LBB1_181
+	cbz	w17, .LBB1_126
 	dup	v20.4s, v16.s[1]
 	dup	v22.4s, v7.s[2]
 	cmp	w17, #1
@@ -10029,103 +10078,94 @@ run_convert:
 	mov	v21.s[3], v18.s[1]
 	mov	v20.s[3], v16.s[2]
 	mov	v22.s[3], v7.s[3]
-	b.eq	.LBB1_190
+	b.eq	.LBB1_207
 	cmp	w17, #3
-	b.ne	.LBB1_191
-	ldr	x18, [sp, #1184]
-	add	x18, x18, x16, lsl #2
+	b.ne	.LBB1_208
+	add	x18, x23, x16, lsl #2
 	stp	q23, q20, [x18]
 	stp	q22, q21, [x18, #32]
-	b	.LBB1_193
-.LBB1_164:
+	b	.LBB1_210
+.LBB1_181:
 	add	x18, sp, #30, lsl #12
 	cmp	w2, #0
-	add	x18, x18, #1712
+	add	x18, x18, #1760
 	cneg	w17, w2, mi
-	cmp	w1, #1
 	stp	q19, q18, [x18, #16]
+	cmp	w17, #1
 	stp	q17, q0, [x18, #48]
 	stp	q16, q6, [x18, #80]
 	stp	q4, q3, [x18, #112]
 	stp	q7, q5, [x18, #144]
 	stp	q2, q1, [x18, #176]
 	fmov	s1, #0.50000000
-	b.lt	.LBB1_128
-	cmp	w17, #1
-	b.lt	.LBB1_128
-	cmp	w1, #16
+	b.lt	.LBB1_127
+	cmp	w0, #1
+	b.lt	.LBB1_127
+	cmp	w0, #16
 	mov	w18, #16
 	add	x2, sp, #30, lsl #12
-	csel	w1, w1, w18, lo
-	sxtw	x18, w0
-	sbfiz	x0, x0, #1, #32
-	ubfiz	x1, x1, #2, #32
+	csel	w0, w0, w18, lo
+	sxtw	x18, w1
+	sbfiz	x1, x1, #1, #32
+	ubfiz	x0, x0, #2, #32
 	mov	w17, wzr
-	add	x2, x2, #1728
-	b	.LBB1_168
-.LBB1_167:
-	ldr	x4, [sp, #1192]
+	add	x2, x2, #1776
+	b	.LBB1_185
+.LBB1_184:
+	ldp	w4, w3, [x27, #72]
 	add	w17, w17, #1
 	add	x2, x2, #64
-	ldp	w4, w3, [x4, #40]
 	sxtw	x4, w4
 	cmp	w3, #0
 	cneg	w3, w3, mi
 	add	x16, x16, x4
 	cmp	w17, w3
-	b.ge	.LBB1_128
-.LBB1_168:
+	b.ge	.LBB1_127
+.LBB1_185:
 	lsl	x4, x16, #1
 	mov	x3, xzr
 	mov	x5, x16
-	b	.LBB1_171
-.LBB1_169:
+	b	.LBB1_188
+.LBB1_186:
 	fcvt	h0, s0
-	ldr	x6, [sp, #1184]
-	str	h0, [x6, x4]
-.LBB1_170:
+	str	h0, [x23, x4]
+.LBB1_187:
 	add	x3, x3, #4
-	add	x4, x4, x0
+	add	x4, x4, x1
 	add	x5, x5, x18
-	cmp	x1, x3
-	b.eq	.LBB1_167
-.LBB1_171:
-	ldr	x6, [sp, #1192]
+	cmp	x0, x3
+	b.eq	.LBB1_184
+.LBB1_188:
+	ldr	w6, [x27, #80]
 	ldr	s0, [x2, x3]
-	ldr	w6, [x6, #48]
 	cmp	w6, #3
-	b.eq	.LBB1_175
+	b.eq	.LBB1_192
 	cmp	w6, #1
-	b.eq	.LBB1_169
-	cbnz	w6, .LBB1_176
+	b.eq	.LBB1_186
+	cbnz	w6, .LBB1_193
 	fadd	s0, s0, s1
-	ldr	x7, [sp, #1184]
 	fcvtzs	w6, s0
-	strb	w6, [x7, x5]
-	b	.LBB1_170
-.LBB1_175:
-	ldr	x6, [sp, #1184]
-	str	s0, [x6, x5, lsl #2]
-	b	.LBB1_170
-.LBB1_176:
+	strb	w6, [x23, x5]
+	b	.LBB1_187
+.LBB1_192:
+	str	s0, [x23, x5, lsl #2]
+	b	.LBB1_187
+.LBB1_193:
 	fmov	w6, s0
-	mov	w19, #32767
 	ubfx	w7, w6, #16, #1
-	add	w6, w6, w19
+	add	w6, w6, w25
 	add	w6, w6, w7
-	ldr	x7, [sp, #1184]
 	lsr	w6, w6, #16
-	strh	w6, [x7, x4]
-	b	.LBB1_170
-.LBB1_177:
+	strh	w6, [x23, x4]
+	b	.LBB1_187
+.LBB1_194:
 	fcvtn	v19.4h, v19.4s
 	fcvtn	v17.4h, v17.4s
 	fcvtn2	v19.8h, v18.4s
 	fcvtn2	v17.8h, v0.4s
-	b	.LBB1_180
-.LBB1_178:
+	b	.LBB1_197
+.LBB1_195:
 	movi	v20.4s, #63, lsl #24
-	ldr	x0, [sp, #1184]
 	fadd	v17.4s, v17.4s, v20.4s
 	fadd	v18.4s, v18.4s, v20.4s
 	fadd	v19.4s, v19.4s, v20.4s
@@ -10137,9 +10177,9 @@ run_convert:
 	uzp1	v18.8h, v19.8h, v18.8h
 	uzp1	v0.8h, v17.8h, v0.8h
 	uzp1	v0.16b, v18.16b, v0.16b
-	str	q0, [x0, x16]
-	b	.LBB1_181
-.LBB1_179:
+	str	q0, [x23, x16]
+	b	.LBB1_198
+.LBB1_196:
 	movi	v24.4s, #1
 	ushr	v20.4s, v19.4s, #16
 	ushr	v21.4s, v17.4s, #16
@@ -10158,50 +10198,45 @@ run_convert:
 	add	v0.4s, v0.4s, v21.4s
 	addhn2	v19.8h, v18.4s, v22.4s
 	addhn2	v17.8h, v0.4s, v22.4s
-.LBB1_180:
-	ldr	x0, [sp, #1184]
-	add	x0, x0, x16, lsl #1
+.LBB1_197:
+	add	x0, x23, x16, lsl #1
 	stp	q19, q17, [x0]
-.LBB1_181:
-	ldr	x0, [sp, #1192]
-	ldr	w0, [x0, #44]
+.LBB1_198:
+	ldr	w0, [x27, #76]
 	cmp	w0, #1
-	b.eq	.LBB1_128
+	b.eq	.LBB1_127
 	add	x0, x16, x18
-	cbz	w17, .LBB1_187
+	cbz	w17, .LBB1_204
 	cmp	w17, #1
-	b.eq	.LBB1_186
+	b.eq	.LBB1_203
 	cmp	w17, #3
-	b.ne	.LBB1_188
-	ldr	x1, [sp, #1184]
+	b.ne	.LBB1_205
 	add	x16, x16, x18, lsl #1
-	add	x17, x1, x0, lsl #2
-	add	x16, x1, x16, lsl #2
+	add	x17, x23, x0, lsl #2
+	add	x16, x23, x16, lsl #2
 	stp	q16, q6, [x17]
 	stp	q4, q3, [x17, #32]
 	stp	q7, q5, [x16]
 	stp	q2, q1, [x16, #32]
-	b	.LBB1_128
-.LBB1_186:
+	b	.LBB1_127
+.LBB1_203:
 	fcvtn	v0.4h, v16.4s
 	fcvtn	v4.4h, v4.4s
-	ldr	x1, [sp, #1184]
+	lsl	w18, w18, #1
 	fcvtn	v2.4h, v2.4s
 	fcvtn	v7.4h, v7.4s
-	lsl	w18, w18, #1
-	add	x16, x1, x16, lsl #1
-	add	x17, x1, x0, lsl #1
+	add	x16, x23, x16, lsl #1
+	add	x17, x23, x0, lsl #1
+	add	x16, x16, w18, sxtw #1
 	fcvtn2	v0.8h, v6.4s
 	fcvtn2	v4.8h, v3.4s
-	add	x16, x16, w18, sxtw #1
 	fcvtn2	v2.8h, v1.4s
 	fcvtn2	v7.8h, v5.4s
-	b	.LBB1_189
-.LBB1_187:
+	b	.LBB1_206
+.LBB1_204:
 	movi	v17.4s, #63, lsl #24
 	lsl	x17, x18, #1
-	ldr	x18, [sp, #1184]
-	add	x16, x18, x16
+	add	x16, x23, x16
 	fadd	v0.4s, v3.4s, v17.4s
 	fadd	v3.4s, v4.4s, v17.4s
 	fadd	v4.4s, v6.4s, v17.4s
@@ -10224,21 +10259,20 @@ run_convert:
 	uzp1	v1.8h, v2.8h, v1.8h
 	uzp1	v0.16b, v4.16b, v0.16b
 	uzp1	v1.16b, v3.16b, v1.16b
-	str	q0, [x18, x0]
+	str	q0, [x23, x0]
 	str	q1, [x16, x17]
-	b	.LBB1_128
-.LBB1_188:
+	b	.LBB1_127
+.LBB1_205:
 	movi	v22.4s, #1
 	ushr	v0.4s, v16.4s, #16
-	ldr	x1, [sp, #1184]
+	add	x16, x16, x18, lsl #1
 	ushr	v17.4s, v4.4s, #16
 	ushr	v19.4s, v7.4s, #16
-	add	x16, x16, x18, lsl #1
+	add	x17, x23, x0, lsl #1
 	ushr	v18.4s, v2.4s, #16
 	ushr	v20.4s, v6.4s, #16
-	add	x17, x1, x0, lsl #1
+	add	x16, x23, x16, lsl #1
 	ushr	v21.4s, v3.4s, #16
-	add	x16, x1, x16, lsl #1
 	and	v0.16b, v0.16b, v22.16b
 	and	v17.16b, v17.16b, v22.16b
 	and	v19.16b, v19.16b, v22.16b
@@ -10266,17 +10300,17 @@ run_convert:
 	addhn2	v4.8h, v3.4s, v19.4s
 	addhn2	v2.8h, v1.4s, v19.4s
 	addhn2	v7.8h, v5.4s, v19.4s
-.LBB1_189:
+.LBB1_206:
 	stp	q0, q4, [x17]
 	stp	q7, q2, [x16]
-	b	.LBB1_128
-.LBB1_190:
+	b	.LBB1_127
+.LBB1_207:
 	fcvtn	v7.4h, v23.4s
 	fcvtn	v16.4h, v22.4s
 	fcvtn2	v7.8h, v20.4s
 	fcvtn2	v16.8h, v21.4s
-	b	.LBB1_192
-.LBB1_191:
+	b	.LBB1_209
+.LBB1_208:
 	movi	v25.4s, #1
 	ushr	v7.4s, v23.4s, #16
 	ushr	v16.4s, v22.4s, #16
@@ -10295,11 +10329,10 @@ run_convert:
 	add	v20.4s, v21.4s, v22.4s
 	addhn2	v7.8h, v19.4s, v23.4s
 	addhn2	v16.8h, v20.4s, v23.4s
-.LBB1_192:
-	ldr	x18, [sp, #1184]
-	add	x18, x18, x16, lsl #1
+.LBB1_209:
+	add	x18, x23, x16, lsl #1
 	stp	q7, q16, [x18]
-.LBB1_193:
+.LBB1_210:
 	dup	v7.4s, v5.s[2]
 	dup	v16.4s, v4.s[1]
 	cmp	w17, #1
@@ -10316,21 +10349,20 @@ run_convert:
 	mov	v19.s[3], v17.s[1]
 	mov	v7.s[3], v5.s[3]
 	mov	v16.s[3], v4.s[2]
-	b.eq	.LBB1_196
+	b.eq	.LBB1_213
 	cmp	w17, #3
-	b.ne	.LBB1_197
-	ldr	x0, [sp, #1184]
-	add	x18, x0, x18, lsl #2
+	b.ne	.LBB1_214
+	add	x18, x23, x18, lsl #2
 	stp	q20, q7, [x18]
 	stp	q19, q16, [x18, #32]
-	b	.LBB1_199
-.LBB1_196:
+	b	.LBB1_216
+.LBB1_213:
 	fcvtn	v5.4h, v20.4s
 	fcvtn	v6.4h, v19.4s
 	fcvtn2	v5.8h, v7.4s
 	fcvtn2	v6.8h, v16.4s
-	b	.LBB1_198
-.LBB1_197:
+	b	.LBB1_215
+.LBB1_214:
 	movi	v22.4s, #1
 	ushr	v5.4s, v20.4s, #16
 	ushr	v6.4s, v19.4s, #16
@@ -10349,11 +10381,10 @@ run_convert:
 	add	v16.4s, v16.4s, v19.4s
 	addhn2	v5.8h, v7.4s, v20.4s
 	addhn2	v6.8h, v16.4s, v20.4s
-.LBB1_198:
-	ldr	x0, [sp, #1184]
-	add	x18, x0, x18, lsl #1
+.LBB1_215:
+	add	x18, x23, x18, lsl #1
 	stp	q5, q6, [x18]
-.LBB1_199:
+.LBB1_216:
 	zip2	v6.4s, v17.4s, v2.4s
 	dup	v7.4s, v3.s[1]
 	add	x16, x16, #32
@@ -10370,25 +10401,23 @@ run_convert:
 	mov	v16.s[3], v2.s[3]
 	mov	v6.s[3], v0.s[1]
 	mov	v5.s[3], v1.s[3]
-	cbz	w17, .LBB1_204
+	cbz	w17, .LBB1_221
 	cmp	w17, #1
-	b.eq	.LBB1_203
+	b.eq	.LBB1_220
 	cmp	w17, #3
-	b.ne	.LBB1_205
-	ldr	x17, [sp, #1184]
-	add	x16, x17, x16, lsl #2
+	b.ne	.LBB1_222
+	add	x16, x23, x16, lsl #2
 	stp	q16, q6, [x16]
 	stp	q7, q5, [x16, #32]
-	b	.LBB1_128
-.LBB1_203:
+	b	.LBB1_127
+.LBB1_220:
 	fcvtn	v0.4h, v16.4s
 	fcvtn	v1.4h, v7.4s
 	fcvtn2	v0.8h, v6.4s
 	fcvtn2	v1.8h, v5.4s
-	b	.LBB1_206
-.LBB1_204:
+	b	.LBB1_223
+.LBB1_221:
 	movi	v3.4s, #63, lsl #24
-	ldr	x17, [sp, #1184]
 	fadd	v0.4s, v7.4s, v3.4s
 	fadd	v1.4s, v6.4s, v3.4s
 	fadd	v2.4s, v16.4s, v3.4s
@@ -10400,9 +10429,9 @@ run_convert:
 	uzp1	v1.8h, v2.8h, v1.8h
 	uzp1	v0.8h, v0.8h, v3.8h
 	uzp1	v0.16b, v1.16b, v0.16b
-	str	q0, [x17, x16]
-	b	.LBB1_128
-.LBB1_205:
+	str	q0, [x23, x16]
+	b	.LBB1_127
+.LBB1_222:
 	movi	v4.4s, #1
 	ushr	v0.4s, v16.4s, #16
 	ushr	v1.4s, v7.4s, #16
@@ -10421,41 +10450,51 @@ run_convert:
 	addhn	v1.4h, v1.4s, v4.4s
 	addhn2	v0.8h, v2.4s, v4.4s
 	addhn2	v1.8h, v3.4s, v4.4s
-.LBB1_206:
-	ldr	x17, [sp, #1184]
-	add	x16, x17, x16, lsl #1
+.LBB1_223:
+	add	x16, x23, x16, lsl #1
 	stp	q0, q1, [x16]
-	b	.LBB1_128
-.LBB1_207:
-	ldr	x8, [sp, #616]
+	b	.LBB1_127
+.LBB1_224:
+	ldr	w12, [sp, #1228]
+	ldr	w13, [sp, #1224]
+	cmp	w12, w13
+	b.gt	.LBB1_12
+	ldr	x12, [sp, #656]
+	add	x8, x8, #1
+	add	x11, x11, #64
+	cmp	x8, x12
+	b.lo	.LBB1_86
+	b	.LBB1_12
+.LBB1_226:
+	ldr	x8, [sp, #664]
 	mov	x10, xzr
 	sxtw	x9, w8
-	add	x8, sp, #1712
-	str	x8, [sp, #976]
-	str	x9, [sp, #1008]
-	b	.LBB1_209
-.LBB1_208:
-	ldr	x8, [sp, #944]
-	ldr	x10, [sp, #976]
+	add	x8, sp, #1760
+	str	x8, [sp, #1024]
+	str	x9, [sp, #1056]
+	b	.LBB1_228
+.LBB1_227:
+	ldr	x8, [sp, #992]
+	ldr	x10, [sp, #1024]
 	cmp	x8, #1
 	add	x8, x8, #1
 	add	x10, x10, #10, lsl #12
-	str	x10, [sp, #976]
+	str	x10, [sp, #1024]
 	mov	x10, x8
-	b.hi	.LBB1_83
-.LBB1_209:
+	b.hi	.LBB1_84
+.LBB1_228:
 	add	x8, sp, #30, lsl #12
-	str	x10, [sp, #944]
-	add	x8, x8, #1712
+	str	x10, [sp, #992]
+	add	x8, x8, #1760
 	ldrsw	x11, [x8, x10, lsl #2]
-	ldr	x8, [sp, #616]
+	ldr	x8, [sp, #664]
 	cmp	w11, w8
-	b.ge	.LBB1_208
-	ldr	x8, [sp, #976]
+	b.ge	.LBB1_227
+	ldr	x8, [sp, #1024]
 	add	x12, x8, x11, lsl #6
-.LBB1_211:
+.LBB1_230:
 	add	x17, x12, #128
-	add	x8, sp, #1600
+	add	x8, sp, #1648
 	add	x1, x12, #160
 	ld2	{ v0.4s, v1.4s }, [x17]
 	add	x30, x12, #192
@@ -10480,7 +10519,7 @@ run_convert:
 	add	x25, x12, #768
 	st1	{ v0.2d, v1.2d }, [x8]
 	ld2	{ v0.4s, v1.4s }, [x1]
-	add	x8, sp, #1424
+	add	x8, sp, #1472
 	add	x26, x12, #800
 	add	x27, x12, #736
 	add	x21, x12, #864
@@ -10497,7 +10536,7 @@ run_convert:
 	ld2	{ v30.4s, v31.4s }, [x3]
 	ld2	{ v26.4s, v27.4s }, [x0]
 	st1	{ v0.2d, v1.2d }, [x8]
-	add	x8, sp, #1568
+	add	x8, sp, #1616
 	ld2	{ v0.4s, v1.4s }, [x30]
 	ld2	{ v24.4s, v25.4s }, [x18]
 	ld2	{ v28.4s, v29.4s }, [x10]
@@ -10508,7 +10547,7 @@ run_convert:
 	stp	q16, q18, [x12, #128]
 	stp	q4, q30, [x12, #192]
 	st1	{ v0.2d, v1.2d }, [x8]
-	add	x8, sp, #1536
+	add	x8, sp, #1584
 	ld2	{ v0.4s, v1.4s }, [x6]
 	st1	{ v6.2d, v7.2d }, [x8]
 	add	x8, x12, #576
@@ -10550,9 +10589,9 @@ run_convert:
 	stp	q13, q19, [x12, #960]
 	stp	q11, q29, [x12, #992]
 	stur	x8, [x29, #-72]
-	add	x8, sp, #1392
+	add	x8, sp, #1440
 	st1	{ v4.2d, v5.2d }, [x8]
-	add	x8, sp, #1664
+	add	x8, sp, #1712
 	ld2	{ v4.4s, v5.4s }, [x1]
 	stp	q2, q0, [x12, #128]
 	ld2	{ v6.4s, v7.4s }, [x30]
@@ -10566,10 +10605,10 @@ run_convert:
 	ld2	{ v20.4s, v21.4s }, [x28]
 	ld2	{ v18.4s, v19.4s }, [x27]
 	st1	{ v4.2d, v5.2d }, [x8]
-	add	x8, sp, #1360
+	add	x8, sp, #1408
 	ld2	{ v4.4s, v5.4s }, [x0]
 	st1	{ v6.2d, v7.2d }, [x8]
-	add	x8, sp, #1264
+	add	x8, sp, #1312
 	ld2	{ v6.4s, v7.4s }, [x9]
 	st1	{ v6.2d, v7.2d }, [x8]
 	ldur	x8, [x29, #-72]
@@ -10582,21 +10621,21 @@ run_convert:
 	stp	q29, q5, [x12, #736]
 	ldp	q6, q5, [x12, #64]
 	uzp2	v4.4s, v1.4s, v0.4s
-	str	q0, [sp, #1232]
+	str	q0, [sp, #1280]
 	uzp2	v28.4s, v3.4s, v2.4s
-	str	q1, [sp, #1200]
-	str	q5, [sp, #1216]
+	str	q1, [sp, #1248]
+	str	q5, [sp, #1264]
 	uzp2	v5.4s, v6.4s, v5.4s
-	str	q6, [sp, #1168]
-	str	q2, [sp, #1040]
-	str	q3, [sp, #1072]
+	str	q6, [sp, #1232]
+	str	q2, [sp, #1088]
+	str	q3, [sp, #1120]
 	stur	x8, [x29, #-72]
-	add	x8, sp, #1568
+	add	x8, sp, #1616
 	ld1	{ v0.2d, v1.2d }, [x8]
-	add	x8, sp, #1424
+	add	x8, sp, #1472
 	ld2	{ v16.4s, v17.4s }, [x25]
 	ld1	{ v12.2d, v13.2d }, [x8]
-	add	x8, sp, #1600
+	add	x8, sp, #1648
 	ld2	{ v6.4s, v7.4s }, [x26]
 	ldp	q15, q14, [x12]
 	ld2	{ v10.4s, v11.4s }, [x6]
@@ -10642,13 +10681,13 @@ run_convert:
 	ld2	{ v2.4s, v3.4s }, [x17]
 	str	q1, [x12, #688]
 	stur	x8, [x29, #-72]
-	add	x8, sp, #1328
+	add	x8, sp, #1376
 	ld2	{ v16.4s, v17.4s }, [x18]
 	ld2	{ v18.4s, v19.4s }, [x3]
 	ld2	{ v20.4s, v21.4s }, [x27]
 	ld2	{ v22.4s, v23.4s }, [x9]
 	st1	{ v2.2d, v3.2d }, [x8]
-	add	x8, sp, #1296
+	add	x8, sp, #1344
 	ld2	{ v2.4s, v3.4s }, [x1]
 	st1	{ v2.2d, v3.2d }, [x8]
 	ld2	{ v2.4s, v3.4s }, [x0]
@@ -10661,39 +10700,39 @@ run_convert:
 	str	q7, [x12, #640]
 	ld2	{ v6.4s, v7.4s }, [x28]
 	stp	q16, q2, [x12, #224]
-	ldr	q2, [sp, #1216]
+	ldr	q2, [sp, #1264]
 	stp	q17, q3, [x12, #736]
-	ldr	q3, [sp, #1168]
+	ldr	q3, [sp, #1232]
 	stp	q0, q18, [x12, #192]
-	ldr	q0, [sp, #1072]
+	ldr	q0, [sp, #1120]
 	uzp1	v16.4s, v3.4s, v2.4s
 	stp	q1, q19, [x12, #704]
-	ldr	q2, [sp, #1232]
-	ldr	q3, [sp, #1200]
-	ldr	q1, [sp, #1040]
-	str	q14, [sp, #1168]
+	ldr	q2, [sp, #1280]
+	ldr	q3, [sp, #1248]
+	ldr	q1, [sp, #1088]
+	str	q14, [sp, #1232]
 	uzp1	v17.4s, v3.4s, v2.4s
 	uzp1	v15.4s, v0.4s, v1.4s
-	str	q16, [sp, #1216]
-	str	q17, [sp, #1232]
-	str	q15, [sp, #1200]
+	str	q16, [sp, #1264]
+	str	q17, [sp, #1280]
+	str	q15, [sp, #1248]
 	stur	x8, [x29, #-72]
-	add	x8, sp, #1264
+	add	x8, sp, #1312
 	ld1	{ v4.2d, v5.2d }, [x8]
-	add	x8, sp, #1568
+	add	x8, sp, #1616
 	ld1	{ v24.2d, v25.2d }, [x8]
-	add	x8, sp, #1536
+	add	x8, sp, #1584
 	ld1	{ v26.2d, v27.2d }, [x8]
-	add	x8, sp, #1360
+	add	x8, sp, #1408
 	ld1	{ v30.2d, v31.2d }, [x8]
-	add	x8, sp, #1600
+	add	x8, sp, #1648
 	ld1	{ v1.2d, v2.2d }, [x8]
-	add	x8, sp, #1664
+	add	x8, sp, #1712
 	uzp2	v0.4s, v24.4s, v26.4s
 	stp	q31, q5, [x12, #608]
 	uzp2	v1.4s, v1.4s, v12.4s
 	ld1	{ v2.2d, v3.2d }, [x8]
-	add	x8, sp, #1392
+	add	x8, sp, #1440
 	ld1	{ v18.2d, v19.2d }, [x8]
 	ld2	{ v12.4s, v13.4s }, [x26]
 	str	q3, [x12, #592]
@@ -10735,30 +10774,30 @@ run_convert:
 	stp	q0, q16, [x12, #480]
 	stp	q1, q17, [x12, #992]
 	stur	x8, [x29, #-72]
-	add	x8, sp, #1136
+	add	x8, sp, #1184
 	st1	{ v22.2d, v23.2d }, [x8]
-	add	x8, sp, #1104
-	ldr	q30, [sp, #1200]
+	add	x8, sp, #1152
+	ldr	q30, [sp, #1248]
 	str	q22, [x12, #112]
-	ldr	q26, [sp, #1216]
-	ldr	q31, [sp, #1232]
+	ldr	q26, [sp, #1264]
+	ldr	q31, [sp, #1280]
 	st1	{ v28.2d, v29.2d }, [x8]
 	ld2	{ v12.4s, v13.4s }, [x30]
-	add	x30, sp, #1296
+	add	x30, sp, #1344
 	ld1	{ v16.2d, v17.2d }, [x30]
-	add	x30, sp, #1328
+	add	x30, sp, #1376
 	ldur	x8, [x29, #-72]
 	str	q28, [x12, #96]
 	ld2	{ v4.4s, v5.4s }, [x1]
 	ld2	{ v14.4s, v15.4s }, [x9]
 	stp	q26, q31, [x12, #32]
-	ldr	x9, [sp, #1008]
+	ldr	x9, [sp, #1056]
 	ld2	{ v27.4s, v28.4s }, [x6]
 	stp	q18, q6, [x12, #448]
 	ld2	{ v24.4s, v25.4s }, [x7]
 	cmp	x11, x9
 	stp	q29, q23, [x12, #608]
-	ldr	q29, [sp, #1168]
+	ldr	q29, [sp, #1232]
 	stp	q19, q7, [x12, #960]
 	ld1	{ v18.2d, v19.2d }, [x30]
 	ld2	{ v6.4s, v7.4s }, [x17]
@@ -10766,24 +10805,24 @@ run_convert:
 	stp	q12, q14, [x12, #96]
 	stp	q19, q17, [x12, #576]
 	ld2	{ v0.4s, v1.4s }, [x8]
-	add	x8, sp, #1072
+	add	x8, sp, #1120
 	stp	q7, q5, [x12, #576]
 	st1	{ v0.2d, v1.2d }, [x8]
-	add	x8, sp, #1040
+	add	x8, sp, #1088
 	ld2	{ v0.4s, v1.4s }, [x10]
 	stp	q13, q15, [x12, #608]
 	ld2	{ v14.4s, v15.4s }, [x28]
 	ld2	{ v12.4s, v13.4s }, [x3]
 	st1	{ v0.2d, v1.2d }, [x8]
-	add	x8, sp, #1424
+	add	x8, sp, #1472
 	ld1	{ v22.2d, v23.2d }, [x8]
-	add	x8, sp, #1600
+	add	x8, sp, #1648
 	ld1	{ v20.2d, v21.2d }, [x8]
-	add	x8, sp, #1664
+	add	x8, sp, #1712
 	ld1	{ v2.2d, v3.2d }, [x8]
-	add	x8, sp, #1392
+	add	x8, sp, #1440
 	ld1	{ v0.2d, v1.2d }, [x8]
-	add	x8, sp, #1536
+	add	x8, sp, #1584
 	stp	q20, q22, [x12, #64]
 	stp	q0, q2, [x12, #64]
 	stp	q18, q16, [x12, #64]
@@ -10814,11 +10853,11 @@ run_convert:
 	uzp1	v17.4s, v20.4s, v22.4s
 	uzp2	v19.4s, v0.4s, v2.4s
 	ld1	{ v20.2d, v21.2d }, [x8]
-	add	x8, sp, #1568
+	add	x8, sp, #1616
 	ld1	{ v22.2d, v23.2d }, [x8]
-	add	x8, sp, #1040
+	add	x8, sp, #1088
 	ld1	{ v2.2d, v3.2d }, [x8]
-	add	x8, sp, #1072
+	add	x8, sp, #1120
 	stp	q19, q18, [x12, #544]
 	uzp1	v16.4s, v22.4s, v20.4s
 	uzp1	v22.4s, v29.4s, v30.4s
@@ -10835,7 +10874,7 @@ run_convert:
 	ld2	{ v12.4s, v13.4s }, [x26]
 	str	q3, [x12, #816]
 	ld1	{ v2.2d, v3.2d }, [x8]
-	add	x8, sp, #1360
+	add	x8, sp, #1408
 	ld2	{ v0.4s, v1.4s }, [x4]
 	stp	q18, q2, [x12, #272]
 	stp	q19, q3, [x12, #784]
@@ -10858,18 +10897,18 @@ run_convert:
 	stp	q0, q18, [x12, #480]
 	stp	q1, q19, [x12, #992]
 	ld1	{ v0.2d, v1.2d }, [x8]
-	add	x8, sp, #1664
+	add	x8, sp, #1712
 	uzp1	v0.4s, v0.4s, v10.4s
 	ld1	{ v1.2d, v2.2d }, [x8]
-	add	x8, sp, #1104
+	add	x8, sp, #1152
 	ld1	{ v6.2d, v7.2d }, [x8]
-	add	x8, sp, #1136
+	add	x8, sp, #1184
 	ld1	{ v20.2d, v21.2d }, [x8]
-	add	x8, sp, #1328
+	add	x8, sp, #1376
 	uzp1	v1.4s, v8.4s, v1.4s
 	uzp1	v2.4s, v17.4s, v16.4s
 	ld1	{ v16.2d, v17.2d }, [x8]
-	add	x8, sp, #1296
+	add	x8, sp, #1344
 	uzp1	v3.4s, v6.4s, v20.4s
 	uzp2	v6.4s, v6.4s, v20.4s
 	ld1	{ v18.2d, v19.2d }, [x8]
@@ -10886,20 +10925,20 @@ run_convert:
 	stp	q5, q3, [x12]
 	stp	q1, q0, [x12, #512]
 	add	x12, x12, #1024
-	b.lt	.LBB1_211
-	b	.LBB1_208
-.LBB1_212:
-	ldr	w8, [x11, #52]
+	b.lt	.LBB1_230
+	b	.LBB1_227
+.LBB1_231:
+	ldr	w8, [x27, #24]
 	cmp	w8, #0
 	cset	w8, eq
-	str	w8, [sp, #36]
-	ldr	w8, [x11, #16]
+	str	w8, [sp, #52]
+	ldr	w8, [x27, #16]
 	cmp	w8, #1
-	b.ge	.LBB1_10
+	b.ge	.LBB1_11
 	b	.LBB1_2
-.LBB1_213:
+.LBB1_232:
 	add	sp, sp, #83, lsl #12
-	add	sp, sp, #1008
+	add	sp, sp, #1056
 	ldp	x20, x19, [sp, #144]
 	ldp	x22, x21, [sp, #128]
 	ldp	x24, x23, [sp, #112]

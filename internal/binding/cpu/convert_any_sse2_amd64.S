@@ -475,8 +475,6 @@ vidinfer_convert_any_sse2:
 	.long	947912703
 	.long	947912703
 	.long	947912703
-.LCPI1_88:
-	.zero	16
 	.section	.rodata.cst4,"aM",@progbits,4
 	.p2align	2, 0x0
 .LCPI1_84:
@@ -496,32 +494,32 @@ run_convert:
 	subq	$341184, %rsp
 	movl	%ecx, 1320(%rsp)
 	cmpl	%ecx, %edx
-	jae	.LBB1_218
+	jae	.LBB1_238
 	movl	(%rsi), %eax
 	movl	%eax, 1316(%rsp)
 	movl	4(%rsi), %eax
 	movl	%eax, 1312(%rsp)
 	movq	(%rdi), %rax
 	movq	8(%rdi), %rcx
-	movq	%rcx, 1168(%rsp)
+	movq	%rcx, 1184(%rsp)
 	movq	16(%rdi), %rcx
-	movq	%rcx, 1160(%rsp)
+	movq	%rcx, 1176(%rsp)
 	movq	24(%rdi), %rcx
-	movq	%rcx, 1152(%rsp)
-	movq	32(%rdi), %rcx
-	movq	%rcx, 184(%rsp)
-	movq	%rax, 1112(%rsp)
+	movq	%rcx, 1168(%rsp)
+	movq	32(%rdi), %r15
+	movq	%rax, 1104(%rsp)
 	addq	$28, %rax
-	movq	%rax, 1544(%rsp)
-	movdqa	.LCPI1_9(%rip), %xmm15
-	movdqa	.LCPI1_14(%rip), %xmm10
+	movq	%rax, 1536(%rsp)
+	movdqa	.LCPI1_4(%rip), %xmm14
+	movdqa	.LCPI1_5(%rip), %xmm13
+	movq	%r15, 360(%rsp)
 	jmp	.LBB1_3
 	.p2align	4, 0x90
 .LBB1_2:
 	movl	1324(%rsp), %edx
 	incl	%edx
 	cmpl	1320(%rsp), %edx
-	je	.LBB1_218
+	je	.LBB1_238
 .LBB1_3:
 	movl	%edx, 1324(%rsp)
 	movl	%edx, %eax
@@ -530,77 +528,89 @@ run_convert:
 	xorl	%edx, %edx
 	divl	1312(%rsp)
 	shll	$4, %edx
-	imulq	$496, %rax, %rsi
-	movq	1112(%rsp), %rax
-	movl	20(%rax,%rsi), %eax
+	imulq	$528, %rax, %rcx
+	movq	1104(%rsp), %rax
+	movl	20(%rax,%rcx), %eax
 	movq	%rdx, 1400(%rsp)
 	subl	%edx, %eax
 	cmpl	$16, %eax
-	movl	$16, %ecx
-	cmovll	%eax, %ecx
-	movl	%ecx, 1124(%rsp)
+	movl	$16, %edx
+	cmovll	%eax, %edx
+	movl	%edx, 1124(%rsp)
 	testl	%eax, %eax
 	jle	.LBB1_2
-	addq	1112(%rsp), %rsi
-	movl	24(%rsi), %eax
+	addq	1104(%rsp), %rcx
+	movl	32(%rcx), %eax
 	movl	%eax, %edx
 	negl	%edx
 	cmovsl	%eax, %edx
-	movl	28(%rsi), %ecx
-	movl	%ecx, %edi
-	negl	%edi
-	cmovsl	%ecx, %edi
-	movl	%edx, 568(%rsp)
-	movl	%edi, 564(%rsp)
-	cmpl	%edi, %edx
-	jg	.LBB1_5
+	movl	%edx, 396(%rsp)
+	movq	%rcx, 344(%rsp)
+	movl	44(%rcx), %ecx
+	movl	%ecx, %esi
+	negl	%esi
+	cmovsl	%ecx, %esi
+	movl	%esi, 460(%rsp)
+	cmpl	%esi, %edx
+	jle	.LBB1_6
+	movl	$0, 392(%rsp)
+	movq	344(%rsp), %rcx
+	movl	16(%rcx), %edx
+	testl	%edx, %edx
+	jg	.LBB1_16
+	jmp	.LBB1_2
+	.p2align	4, 0x90
+.LBB1_6:
 	cmpl	$1, %eax
+	movq	344(%rsp), %rcx
 	je	.LBB1_9
 	cmpl	$3, %eax
-	jne	.LBB1_5
-	cmpl	$1, 40(%rsi)
-	jne	.LBB1_5
+	jne	.LBB1_11
+	cmpl	$1, 72(%rcx)
+	jne	.LBB1_11
 .LBB1_9:
-	cmpl	$1, 44(%rsi)
-	jne	.LBB1_12
+	cmpl	$1, 76(%rcx)
+	je	.LBB1_11
+	cmpl	$0, 84(%rcx)
+	je	.LBB1_15
 	.p2align	4, 0x90
-.LBB1_5:
-	movl	$0, 444(%rsp)
-	movl	16(%rsi), %edx
+.LBB1_11:
+	movl	$0, 392(%rsp)
+	movl	16(%rcx), %edx
 	testl	%edx, %edx
 	jle	.LBB1_2
-.LBB1_14:
-	movl	12(%rsi), %ecx
-	movq	1400(%rsp), %rax
-	subl	4(%rsi), %eax
-	movq	%rax, 1296(%rsp)
-	leaq	208(%rsi), %rax
-	movq	%rax, 1376(%rsp)
-	movq	%rcx, 1176(%rsp)
-	leal	-1(%rcx), %eax
-	movl	%eax, 1340(%rsp)
-	leaq	64(%rsi), %rax
-	movq	%rax, 1584(%rsp)
-	xorps	%xmm0, %xmm0
-	movaps	%xmm0, 1728(%rsp)
-	movaps	%xmm0, 1792(%rsp)
-	movl	564(%rsp), %eax
-	cmpl	%eax, 568(%rsp)
-	jg	.LBB1_15
-	movaps	.LCPI1_0(%rip), %xmm0
-	movaps	%xmm0, 1792(%rsp)
-	xorps	%xmm0, %xmm0
-	movaps	%xmm0, 1776(%rsp)
-	jle	.LBB1_20
 .LBB1_16:
+	movl	12(%rcx), %esi
+	movq	1400(%rsp), %rax
+	subl	4(%rcx), %eax
+	movq	%rax, 1304(%rsp)
+	leaq	240(%rcx), %rax
+	movq	%rax, 1376(%rsp)
+	movq	%rsi, 1192(%rsp)
+	leal	-1(%rsi), %eax
+	movl	%eax, 1340(%rsp)
+	leaq	96(%rcx), %rax
+	movq	%rax, 1576(%rsp)
+	xorps	%xmm0, %xmm0
+	movaps	%xmm0, 1728(%rsp)
+	movaps	%xmm0, 1792(%rsp)
+	movl	460(%rsp), %eax
+	cmpl	%eax, 396(%rsp)
+	jg	.LBB1_17
+	movaps	.LCPI1_0(%rip), %xmm0
+	movaps	%xmm0, 1792(%rsp)
+	xorps	%xmm0, %xmm0
+	movaps	%xmm0, 1776(%rsp)
+	jle	.LBB1_22
+.LBB1_18:
 	xorps	%xmm0, %xmm0
 	movaps	%xmm0, 1760(%rsp)
-	jg	.LBB1_17
-.LBB1_21:
+	jg	.LBB1_19
+.LBB1_23:
 	movaps	.LCPI1_2(%rip), %xmm0
 	movaps	%xmm0, 1760(%rsp)
-	jle	.LBB1_18
-.LBB1_22:
+	jle	.LBB1_20
+.LBB1_24:
 	xorps	%xmm0, %xmm0
 	movaps	%xmm0, 1744(%rsp)
 	movaps	.LCPI1_0(%rip), %xmm0
@@ -610,30 +620,30 @@ run_convert:
 	movaps	.LCPI1_2(%rip), %xmm0
 	movaps	%xmm0, 1696(%rsp)
 	movaps	.LCPI1_3(%rip), %xmm0
-	jmp	.LBB1_23
+	jmp	.LBB1_25
 	.p2align	4, 0x90
-.LBB1_15:
+.LBB1_17:
 	xorps	%xmm0, %xmm0
 	movaps	%xmm0, 1776(%rsp)
-	jg	.LBB1_16
-.LBB1_20:
+	jg	.LBB1_18
+.LBB1_22:
 	movaps	.LCPI1_1(%rip), %xmm0
 	movaps	%xmm0, 1776(%rsp)
 	xorps	%xmm0, %xmm0
 	movaps	%xmm0, 1760(%rsp)
-	jle	.LBB1_21
-.LBB1_17:
-	jg	.LBB1_22
-.LBB1_18:
+	jle	.LBB1_23
+.LBB1_19:
+	jg	.LBB1_24
+.LBB1_20:
 	movaps	.LCPI1_3(%rip), %xmm0
 	movaps	%xmm0, 1744(%rsp)
 	xorps	%xmm0, %xmm0
 	movaps	%xmm0, 1712(%rsp)
 	movaps	%xmm0, 1696(%rsp)
-.LBB1_23:
+.LBB1_25:
 	movaps	%xmm0, 1680(%rsp)
-	movslq	8(%rsi), %rcx
-	movaps	192(%rsi), %xmm0
+	movslq	8(%rcx), %rsi
+	movaps	224(%rcx), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$0, %xmm0, %xmm1
 	movaps	%xmm1, 1840(%rsp)
@@ -642,113 +652,119 @@ run_convert:
 	movaps	%xmm1, 1824(%rsp)
 	shufps	$170, %xmm0, %xmm0
 	movaps	%xmm0, 1856(%rsp)
-	movd	%ecx, %xmm0
+	movd	%esi, %xmm0
 	pshufd	$0, %xmm0, %xmm1
-	movd	1176(%rsp), %xmm0
+	movl	$32, %edi
+	movl	$44, %eax
+	cmovgq	%rax, %rdi
+	movq	%rdi, 1616(%rsp)
+	movd	1192(%rsp), %xmm0
 	movl	$16, %edi
 	movl	$1, %eax
 	cmovgq	%rax, %rdi
 	movq	%rdi, 1632(%rsp)
 	pshufd	$0, %xmm0, %xmm2
 	movl	1124(%rsp), %eax
-	movq	%rax, 1592(%rsp)
-	leaq	(,%rcx,4), %r12
-	movq	1544(%rsp), %rax
-	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 1560(%rsp)
-	movq	1112(%rsp), %rax
-	movq	%rcx, 1384(%rsp)
-	leaq	(%rax,%rcx,4), %rax
+	movq	%rax, 1584(%rsp)
+	leaq	(,%rsi,4), %r14
+	movq	1536(%rsp), %rax
+	leaq	(%rax,%rsi,4), %rax
 	movq	%rax, 1552(%rsp)
+	movq	1104(%rsp), %rax
+	movq	%rsi, 1384(%rsp)
+	leaq	(%rax,%rsi,4), %rax
+	movq	%rax, 1544(%rsp)
 	movdqa	.LCPI1_8(%rip), %xmm0
 	pxor	%xmm0, %xmm2
 	movdqa	%xmm2, 1808(%rsp)
 	pxor	%xmm0, %xmm1
 	movdqa	%xmm1, 1872(%rsp)
-	xorl	%eax, %eax
-	movq	%rsi, 352(%rsp)
-	movq	%r12, 1304(%rsp)
-	jmp	.LBB1_25
+	xorl	%esi, %esi
+	movq	%rdx, %rax
+	movq	%r14, 776(%rsp)
+	jmp	.LBB1_27
 	.p2align	4, 0x90
-.LBB1_24:
-	movq	1280(%rsp), %rax
-	addq	$640, %rax
-	movslq	16(%rsi), %rdx
-	cmpq	%rdx, %rax
+.LBB1_26:
+	movq	1160(%rsp), %rsi
+	addq	$640, %rsi
+	movq	344(%rsp), %rcx
+	movslq	16(%rcx), %rax
+	cmpq	%rax, %rsi
 	jge	.LBB1_2
-.LBB1_25:
-	movq	%rax, %rdi
-	movq	1296(%rsp), %rax
-	cmpl	1176(%rsp), %eax
+.LBB1_27:
+	movq	%rsi, %rdi
+	movq	1304(%rsp), %rsi
+	cmpl	1192(%rsp), %esi
+	movq	%rcx, %rdx
 	setl	%cl
-	cmpl	$-15, %eax
+	cmpl	$-15, %esi
 	setge	%r8b
-	subl	%edi, %edx
-	cmpl	$640, %edx
+	subl	%edi, %eax
+	cmpl	$640, %eax
+	movq	%rax, %rsi
 	movl	$640, %eax
-	cmovgel	%eax, %edx
-	movq	%rdx, 856(%rsp)
-	movq	%rdi, 1280(%rsp)
-	subl	(%rsi), %edi
+	cmovgel	%eax, %esi
+	movq	%rdi, 1160(%rsp)
+	subl	(%rdx), %edi
 	testl	%edi, %edi
 	movl	$0, %edx
 	cmovgl	%edi, %edx
-	movq	%rdi, 1264(%rsp)
+	movq	%rdi, 1280(%rsp)
 	addl	$640, %edi
 	movq	1384(%rsp), %rax
 	cmpl	%eax, %edi
 	cmovgel	%eax, %edi
-	movl	%edi, 572(%rsp)
+	movl	%edi, 604(%rsp)
 	movl	%edi, %eax
 	movq	%rdx, 1416(%rsp)
 	subl	%edx, %eax
 	setg	%dl
 	andb	%cl, %r8b
 	andb	%dl, %r8b
-	movq	856(%rsp), %rcx
-	movslq	%ecx, %rdx
-	movq	%rdx, 1440(%rsp)
-	movb	%r8b, 335(%rsp)
+	movq	%rsi, 1112(%rsp)
+	movslq	%esi, %rcx
+	movq	%rcx, 1440(%rsp)
+	movb	%r8b, 303(%rsp)
 	cmpb	$1, %r8b
-	jne	.LBB1_99
-	movl	56(%rsi), %ecx
+	jne	.LBB1_101
+	movq	344(%rsp), %rcx
+	movl	88(%rcx), %ecx
 	cmpl	$1, %ecx
-	movdqa	.LCPI1_5(%rip), %xmm10
-	je	.LBB1_28
-	movq	856(%rsp), %rdx
+	je	.LBB1_30
+	movq	1112(%rsp), %rdx
 	addl	$15, %edx
 	andl	$-16, %edx
 	cmpl	%edx, %eax
-	jge	.LBB1_29
-.LBB1_28:
+	jge	.LBB1_31
+.LBB1_30:
 	movl	$122880, %edx
-	leaq	15488(%rsp), %rdi
+	leaq	146560(%rsp), %rdi
 	xorl	%esi, %esi
 	callq	memset@PLT
-	movdqa	.LCPI1_5(%rip), %xmm10
-	movq	352(%rsp), %rax
-	movl	56(%rax), %ecx
-.LBB1_29:
+	movdqa	.LCPI1_5(%rip), %xmm13
+	movq	344(%rsp), %rax
+	movl	88(%rax), %ecx
+.LBB1_31:
 	movl	$0, 1672(%rsp)
 	movq	$0, 1664(%rsp)
 	testl	%ecx, %ecx
-	jle	.LBB1_97
+	jle	.LBB1_99
 	movq	1416(%rsp), %rsi
 	movl	%esi, %ecx
 	movq	%rcx, 1464(%rsp)
 	movq	%rcx, %rdi
 	shlq	$6, %rdi
 	leaq	(%rsp,%rdi), %rcx
-	addq	$15488, %rcx
-	movq	1264(%rsp), %rdx
+	addq	$146560, %rcx
+	movq	1280(%rsp), %rdx
 	movslq	%edx, %rax
 	shlq	$6, %rax
 	subq	%rax, %rcx
-	movq	%rcx, 1568(%rsp)
-	leaq	97408(%rsp), %rcx
+	movq	%rcx, 1560(%rsp)
+	leaq	228480(%rsp), %rcx
 	addq	%rdi, %rcx
 	subq	%rax, %rcx
-	movl	572(%rsp), %eax
+	movl	604(%rsp), %eax
 	movq	%rax, 1456(%rsp)
 	leal	8(%rsi), %eax
 	movq	%rax, 1408(%rsp)
@@ -756,28 +772,28 @@ run_convert:
 	subq	%rdi, %rcx
 	movq	%rcx, 1640(%rsp)
 	negq	%rdi
-	movq	%rdi, 1576(%rsp)
+	movq	%rdi, 1568(%rsp)
 	testl	%edx, %edx
 	movl	$0, %eax
 	cmovgl	%edx, %eax
 	movl	%eax, 1328(%rsp)
 	xorl	%ecx, %ecx
-	jmp	.LBB1_32
+	jmp	.LBB1_34
 	.p2align	4, 0x90
-.LBB1_31:
+.LBB1_33:
 	movq	1392(%rsp), %rcx
 	incq	%rcx
-	movq	352(%rsp), %rax
-	movslq	56(%rax), %rax
+	movq	344(%rsp), %rax
+	movslq	88(%rax), %rax
 	cmpq	%rax, %rcx
-	jge	.LBB1_97
-.LBB1_32:
+	jge	.LBB1_99
+.LBB1_34:
 	movq	%rcx, 1392(%rsp)
 	leaq	(%rcx,%rcx,2), %rax
 	shlq	$5, %rax
 	movq	1376(%rsp), %rsi
 	movslq	64(%rsi,%rax), %rcx
-	movq	1112(%rsp), %rdx
+	movq	1104(%rsp), %rdx
 	leaq	(%rdx,%rcx,4), %rdi
 	movslq	68(%rsi,%rax), %rsi
 	movq	1456(%rsp), %rdx
@@ -794,18 +810,18 @@ run_convert:
 	movl	%edx, %esi
 	movq	%rdi, 1472(%rsp)
 	subl	%edi, %esi
-	jle	.LBB1_31
+	jle	.LBB1_33
 	movq	%rdx, 1424(%rsp)
 	movq	1376(%rsp), %rdx
 	leaq	(%rdx,%rax), %r11
 	movq	1392(%rsp), %rdi
 	leaq	(%rdi,%rdi,4), %r9
 	shlq	$13, %r9
-	addq	1568(%rsp), %r9
+	addq	1560(%rsp), %r9
 	movslq	48(%rdx,%rax), %r10
 	movslq	60(%rdx,%rax), %rbx
 	movq	1408(%rsp), %rax
-	cmpl	572(%rsp), %eax
+	cmpl	604(%rsp), %eax
 	setle	%dil
 	movl	$2048, %eax
 	xorl	%edx, %edx
@@ -813,20 +829,22 @@ run_convert:
 	andl	$-16, %eax
 	cmpl	%eax, %esi
 	setle	%dl
-	movslq	56(%r11), %r14
+	movslq	56(%r11), %r12
 	andb	%dil, %dl
-	movb	%dl, 367(%rsp)
-	movl	%r10d, %r15d
-	imull	1480(%rsp), %r15d
+	movb	%dl, 359(%rsp)
+	movl	%r10d, %r13d
+	imull	1480(%rsp), %r13d
 	movl	%eax, 1332(%rsp)
-	movslq	%eax, %r13
+	movq	%rcx, 320(%rsp)
+	movslq	%eax, %rcx
 	andl	$-16, %r8d
 	negl	%r8d
-	movq	%r8, 1272(%rsp)
-	movq	%r10, 736(%rsp)
+	movq	%r8, 1288(%rsp)
+	movq	%r10, 752(%rsp)
 	shlq	$6, %r10
 	movq	%rbx, %rdx
-	movq	%rbx, 1184(%rsp)
+	movq	%rbx, 1200(%rsp)
+	movq	%r10, %rbx
 	shlq	$6, %rdx
 	movq	%r10, %rsi
 	movq	1472(%rsp), %rdi
@@ -834,61 +852,62 @@ run_convert:
 	subq	%rsi, %rdx
 	movq	%r10, %rsi
 	negq	%rsi
-	shlq	$6, %r14
-	subq	%r14, %rdx
+	shlq	$6, %r12
+	subq	%r12, %rdx
 	movq	%rsi, %rax
 	imulq	%rdi, %rax
-	leaq	(%rsp,%rax), %r14
-	addq	$138368, %r14
-	imulq	%r13, %rsi
-	movq	%rsi, 1608(%rsp)
+	leaq	(%rsp,%rax), %r12
+	addq	$15488, %r12
+	imulq	%rcx, %rsi
+	movq	%rsi, 1600(%rsp)
 	leaq	(%rsp,%rdx), %rsi
-	addq	$138368, %rsi
+	addq	$15488, %rsi
 	movq	1424(%rsp), %rdx
-	movq	1560(%rsp), %rax
-	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 1488(%rsp)
 	movq	1552(%rsp), %rax
-	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 1600(%rsp)
-	movl	%r15d, 1132(%rsp)
-	movslq	%r15d, %rax
-	movq	%rax, 864(%rsp)
-	movq	1576(%rsp), %rax
+	movq	320(%rsp), %r8
+	leaq	(%rax,%r8,4), %rax
+	movq	%rax, 1488(%rsp)
+	movq	1544(%rsp), %rax
+	leaq	(%rax,%r8,4), %rax
+	movq	%rax, 1592(%rsp)
+	movl	%r13d, 1132(%rsp)
+	movslq	%r13d, %rax
+	movq	%rax, 832(%rsp)
+	movq	1568(%rsp), %rax
 	movq	%r9, 1656(%rsp)
 	addq	%r9, %rax
 	movq	%rax, 1648(%rsp)
-	movq	%r13, 1616(%rsp)
-	leal	(%rdi,%r13), %ecx
-	movq	%r11, 240(%rsp)
-	movq	%r10, 832(%rsp)
-	jmp	.LBB1_35
+	movq	%rcx, 1608(%rsp)
+	addl	%edi, %ecx
+	movq	%r11, 144(%rsp)
+	movq	%r10, 256(%rsp)
+	jmp	.LBB1_37
 	.p2align	4, 0x90
-.LBB1_34:
-	movq	1272(%rsp), %rax
+.LBB1_36:
+	movq	1288(%rsp), %rax
 	movl	1332(%rsp), %ecx
 	subl	%ecx, %eax
-	movq	%rax, 1272(%rsp)
+	movq	%rax, 1288(%rsp)
 	movl	1336(%rsp), %eax
 	addl	%ecx, %eax
 	movl	%eax, %ecx
-	movq	1608(%rsp), %rax
-	addq	%rax, %r14
-	movq	1288(%rsp), %rsi
+	movq	1600(%rsp), %rax
+	addq	%rax, %r12
+	movq	1296(%rsp), %rsi
 	addq	%rax, %rsi
 	movq	1424(%rsp), %rdx
 	movq	1624(%rsp), %rdi
 	cmpq	%rdx, %rdi
-	jge	.LBB1_31
-.LBB1_35:
-	movq	%rsi, 1288(%rsp)
-	movq	%r14, 1432(%rsp)
+	jge	.LBB1_33
+.LBB1_37:
+	movq	%rsi, 1296(%rsp)
+	movq	%r12, 1432(%rsp)
 	cmpl	%edx, %ecx
 	movl	%edx, %eax
 	movl	%ecx, 1336(%rsp)
 	cmovll	%ecx, %eax
-	movq	%rax, 480(%rsp)
-	movq	1616(%rsp), %rax
+	movq	%rax, 416(%rsp)
+	movq	1608(%rsp), %rax
 	addq	%rdi, %rax
 	cmpl	%edx, %eax
 	movl	%edx, %ecx
@@ -896,7 +915,7 @@ run_convert:
 	cmovll	%eax, %ecx
 	movl	%ecx, 1128(%rsp)
 	movl	%ecx, %r8d
-	movq	736(%rsp), %rax
+	movq	752(%rsp), %rax
 	imull	%eax, %r8d
 	movq	%rdi, 1136(%rsp)
 	imull	%edi, %eax
@@ -905,136 +924,136 @@ run_convert:
 	cmpl	$2, %eax
 	movl	$1, %edx
 	cmovgel	%eax, %edx
-	movq	%r11, 1200(%rsp)
+	movq	%r11, 1216(%rsp)
 	decl	%edx
 	movl	$2863311531, %esi
 	imulq	%rsi, %rdx
 	shrq	$37, %rdx
 	shll	$4, %edx
 	leal	(%rdx,%rdx,2), %edx
-	movl	%edx, 1208(%rsp)
+	movl	%edx, 1224(%rsp)
 	leal	1(%r8), %edx
 	movl	12(%r11), %esi
 	cmpl	%esi, %edx
 	cmovll	%edx, %esi
-	movl	%esi, 1212(%rsp)
-	movq	$-1, 1216(%rsp)
-	movl	$-1, 1224(%rsp)
+	movl	%esi, 1228(%rsp)
+	movq	$-1, 1232(%rsp)
+	movl	$-1, 1240(%rsp)
 	pcmpeqd	%xmm0, %xmm0
 	movdqa	%xmm0, 1920(%rsp)
 	movdqa	%xmm0, 1936(%rsp)
 	movdqa	%xmm0, 1952(%rsp)
 	movdqa	%xmm0, 1968(%rsp)
 	testq	%r9, %r9
-	jle	.LBB1_65
+	jle	.LBB1_67
 	movq	%r8, %rdi
 	subl	%eax, %edi
-	movq	1112(%rsp), %rdx
+	movq	1104(%rsp), %rdx
 	leaq	(%rdx,%rcx,4), %r8
 	cltq
 	leaq	(%rsp,%rax,2), %rax
 	addq	$269440, %rax
-	movq	%rax, 384(%rsp)
-	movq	%rdi, 304(%rsp)
+	movq	%rax, 400(%rsp)
+	movq	%rdi, 272(%rsp)
 	movslq	%edi, %r10
 	xorl	%ecx, %ecx
-	movq	%r9, 256(%rsp)
-	movq	%r8, 208(%rsp)
-	movq	%r10, 336(%rsp)
-	jmp	.LBB1_38
+	movq	%r9, 240(%rsp)
+	movq	%r8, 192(%rsp)
+	movq	%r10, 304(%rsp)
+	jmp	.LBB1_40
 	.p2align	4, 0x90
-.LBB1_37:
-	movq	416(%rsp), %rcx
+.LBB1_39:
+	movq	432(%rsp), %rcx
 	incq	%rcx
 	cmpq	$16, %rcx
-	je	.LBB1_65
-.LBB1_38:
-	movq	1296(%rsp), %rax
+	je	.LBB1_67
+.LBB1_40:
+	movq	1304(%rsp), %rax
 	leal	(%rax,%rcx), %edx
-	xorl	%r14d, %r14d
+	xorl	%r12d, %r12d
 	testl	%edx, %edx
-	cmovlel	%r14d, %edx
+	cmovlel	%r12d, %edx
 	movl	1340(%rsp), %eax
 	cmpl	%eax, %edx
 	cmovgel	%eax, %edx
 	movl	%edx, 160(%rsp)
 	movslq	%edx, %rax
-	movq	%rax, 272(%rsp)
-	movq	%rcx, 416(%rsp)
+	movq	%rax, 224(%rsp)
+	movq	%rcx, 432(%rsp)
 	movq	%rcx, %rax
 	shlq	$6, %rax
-	leaq	(%rsp,%rax), %r15
-	addq	$138368, %r15
+	leaq	(%rsp,%rax), %r13
+	addq	$15488, %r13
 	movq	%r9, %rax
-	movq	%r15, 368(%rsp)
-	jmp	.LBB1_40
+	movq	%r13, 368(%rsp)
+	jmp	.LBB1_42
 	.p2align	4, 0x90
-.LBB1_39:
-	addl	$16, %r14d
-	movq	224(%rsp), %rax
+.LBB1_41:
+	addl	$16, %r12d
+	movq	208(%rsp), %rax
 	addq	$-16, %rax
-	cmpl	%r9d, %r14d
-	jge	.LBB1_37
-.LBB1_40:
+	cmpl	%r9d, %r12d
+	jge	.LBB1_39
+.LBB1_42:
 	cmpq	$16, %rax
 	movl	$16, %ecx
-	movq	%rax, 224(%rsp)
+	movq	%rax, 208(%rsp)
 	cmovlq	%rax, %rcx
 	cmpq	$2, %rcx
 	movl	$1, %eax
 	cmovlq	%rax, %rcx
-	movq	%rcx, 288(%rsp)
-	movq	272(%rsp), %rax
+	movq	%rcx, 96(%rsp)
+	movq	224(%rsp), %rax
 	movl	(%r8,%rax,4), %ecx
 	movl	%r9d, %eax
-	movq	%r14, 192(%rsp)
-	subl	%r14d, %eax
+	movq	%r12, 176(%rsp)
+	subl	%r12d, %eax
 	movl	%eax, 128(%rsp)
-	movq	%rcx, 144(%rsp)
-	jle	.LBB1_55
+	movq	%rcx, 112(%rsp)
+	jle	.LBB1_57
 	movl	128(%rsp), %edx
 	cmpl	$16, %edx
 	movl	$16, %eax
 	cmovbl	%edx, %eax
-	movq	192(%rsp), %rdx
+	movq	176(%rsp), %rdx
 	addl	%edx, %ecx
 	addl	%ecx, %eax
 	orl	$1, %edx
 	subl	%ecx, %edx
 	movslq	%ecx, %r14
 	cltq
-	movq	%rax, 48(%rsp)
-	movq	%r14, 64(%rsp)
-	movq	%rdx, 80(%rsp)
-	jmp	.LBB1_44
-.LBB1_42:
-	movq	1168(%rsp), %rdi
-	movq	1160(%rsp), %rsi
-	movq	1152(%rsp), %rdx
-	leaq	1200(%rsp), %rcx
+	movq	%rax, 16(%rsp)
+	movq	%r14, 48(%rsp)
+	movq	%rdx, 64(%rsp)
+	jmp	.LBB1_46
+.LBB1_44:
+	movq	1184(%rsp), %rdi
+	movq	1176(%rsp), %rsi
+	movq	1168(%rsp), %rdx
+	leaq	1216(%rsp), %rcx
 	movl	%r14d, %r8d
 	movq	%rbx, %r9
 	callq	unpack_stored
-	movq	240(%rsp), %r11
-	movdqa	.LCPI1_5(%rip), %xmm10
-	movq	208(%rsp), %r8
-	movq	80(%rsp), %rdx
-	movq	96(%rsp), %rcx
+	movq	144(%rsp), %r11
+	movdqa	.LCPI1_5(%rip), %xmm13
+	movq	192(%rsp), %r8
+	movq	64(%rsp), %rdx
+	movq	80(%rsp), %rcx
 	.p2align	4, 0x90
-.LBB1_43:
+.LBB1_45:
 	movl	%r14d, 1920(%rsp,%rcx,4)
 	leal	(%rdx,%r14), %eax
-	imull	1176(%rsp), %eax
+	imull	1192(%rsp), %eax
 	addl	160(%rsp), %eax
 	cltq
 	movd	(%r8,%rax,4), %xmm0
 	movq	%r14, %rax
-	subq	64(%rsp), %rax
+	subq	48(%rsp), %rax
 	movd	%xmm0, 1984(%rsp,%rax,4)
 	incq	%r14
-	cmpq	48(%rsp), %r14
-	jge	.LBB1_55
-.LBB1_44:
+	cmpq	16(%rsp), %r14
+	jge	.LBB1_57
+.LBB1_46:
 	leal	15(%r14), %eax
 	testl	%r14d, %r14d
 	cmovnsl	%r14d, %eax
@@ -1043,15 +1062,15 @@ run_convert:
 	subl	%eax, %ecx
 	movslq	%ecx, %rcx
 	cmpl	%r14d, 1920(%rsp,%rcx,4)
-	je	.LBB1_43
-	movq	%rcx, 96(%rsp)
+	je	.LBB1_45
+	movq	%rcx, 80(%rsp)
 	imulq	$4480, %rcx, %rax
 	leaq	(%rsp,%rax), %rbx
 	addq	$269440, %rbx
 	cmpl	$0, 28(%r11)
-	je	.LBB1_42
-	movslq	1212(%rsp), %rsi
-	movslq	1208(%rsp), %rax
+	je	.LBB1_44
+	movslq	1228(%rsp), %rsi
+	movslq	1224(%rsp), %rax
 	subq	%rax, %rsi
 	leal	-1(%r14), %eax
 	testq	%r14, %r14
@@ -1063,7 +1082,7 @@ run_convert:
 	movslq	20(%r11), %rdx
 	cmpq	%rdx, %rcx
 	cmovgel	%eax, %edi
-	movl	%edi, 112(%rsp)
+	movl	%edi, 32(%rsp)
 	movq	%r8, %rax
 	movl	$2863311531, %ecx
 	imulq	%rcx, %rax
@@ -1074,24 +1093,24 @@ run_convert:
 	imulq	$4480, %rax, %rcx
 	leaq	(%rsp,%rcx), %r15
 	addq	$2080, %r15
-	cmpl	%r8d, 1216(%rsp,%rax,4)
-	movq	%rsi, 32(%rsp)
-	je	.LBB1_48
-	movl	%r8d, 1216(%rsp,%rax,4)
-	movq	1168(%rsp), %rdi
-	movq	1160(%rsp), %rsi
-	movq	1152(%rsp), %rdx
-	leaq	1200(%rsp), %rcx
+	cmpl	%r8d, 1232(%rsp,%rax,4)
+	movq	%rsi, 320(%rsp)
+	je	.LBB1_50
+	movl	%r8d, 1232(%rsp,%rax,4)
+	movq	1184(%rsp), %rdi
+	movq	1176(%rsp), %rsi
+	movq	1168(%rsp), %rdx
+	leaq	1216(%rsp), %rcx
 	movq	%r15, %r9
 	callq	unpack_stored
-	movq	32(%rsp), %rsi
-	movq	240(%rsp), %r11
-	movdqa	.LCPI1_5(%rip), %xmm10
+	movq	320(%rsp), %rsi
+	movq	144(%rsp), %r11
+	movdqa	.LCPI1_5(%rip), %xmm13
 	movzwl	2(%r15), %eax
 	movw	%ax, -2(%r15)
 	movzwl	-4(%r15,%rsi,2), %eax
 	movw	%ax, (%r15,%rsi,2)
-.LBB1_48:
+.LBB1_50:
 	movslq	%r14d, %rax
 	imulq	$1431655766, %rax, %rax
 	movq	%rax, %rcx
@@ -1103,27 +1122,27 @@ run_convert:
 	subl	%eax, %ecx
 	movslq	%ecx, %rax
 	imulq	$4480, %rax, %r13
-	cmpl	%r14d, 1216(%rsp,%rax,4)
-	je	.LBB1_50
+	cmpl	%r14d, 1232(%rsp,%rax,4)
+	je	.LBB1_52
 	leaq	(%rsp,%r13), %r12
 	addq	$2080, %r12
-	movl	%r14d, 1216(%rsp,%rax,4)
-	movq	1168(%rsp), %rdi
-	movq	1160(%rsp), %rsi
-	movq	1152(%rsp), %rdx
-	leaq	1200(%rsp), %rcx
+	movl	%r14d, 1232(%rsp,%rax,4)
+	movq	1184(%rsp), %rdi
+	movq	1176(%rsp), %rsi
+	movq	1168(%rsp), %rdx
+	leaq	1216(%rsp), %rcx
 	movl	%r14d, %r8d
 	movq	%r12, %r9
 	callq	unpack_stored
-	movq	32(%rsp), %rsi
-	movq	240(%rsp), %r11
-	movdqa	.LCPI1_5(%rip), %xmm10
+	movq	320(%rsp), %rsi
+	movq	144(%rsp), %r11
+	movdqa	.LCPI1_5(%rip), %xmm13
 	movzwl	2(%r12), %eax
 	movw	%ax, -2(%r12)
 	movzwl	-4(%r12,%rsi,2), %eax
 	movw	%ax, (%r12,%rsi,2)
-.LBB1_50:
-	movl	112(%rsp), %r8d
+.LBB1_52:
+	movl	32(%rsp), %r8d
 	movslq	%r8d, %rcx
 	imulq	$1431655766, %rcx, %rax
 	movq	%rax, %rdx
@@ -1137,29 +1156,29 @@ run_convert:
 	imulq	$4480, %rax, %rdx
 	leaq	(%rsp,%rdx), %r12
 	addq	$2080, %r12
-	cmpl	%ecx, 1216(%rsp,%rax,4)
-	je	.LBB1_52
-	movl	%r8d, 1216(%rsp,%rax,4)
-	movq	1168(%rsp), %rdi
-	movq	1160(%rsp), %rsi
-	movq	1152(%rsp), %rdx
-	leaq	1200(%rsp), %rcx
+	cmpl	%ecx, 1232(%rsp,%rax,4)
+	je	.LBB1_54
+	movl	%r8d, 1232(%rsp,%rax,4)
+	movq	1184(%rsp), %rdi
+	movq	1176(%rsp), %rsi
+	movq	1168(%rsp), %rdx
+	leaq	1216(%rsp), %rcx
 	movq	%r12, %r9
 	callq	unpack_stored
-	movq	32(%rsp), %rsi
-	movq	240(%rsp), %r11
-	movdqa	.LCPI1_5(%rip), %xmm10
+	movq	320(%rsp), %rsi
+	movq	144(%rsp), %r11
+	movdqa	.LCPI1_5(%rip), %xmm13
 	movzwl	2(%r12), %eax
 	movw	%ax, -2(%r12)
 	movzwl	-4(%r12,%rsi,2), %eax
 	movw	%ax, (%r12,%rsi,2)
-.LBB1_52:
+.LBB1_54:
 	testl	%esi, %esi
 	movdqa	.LCPI1_6(%rip), %xmm15
-	movq	208(%rsp), %r8
-	movq	80(%rsp), %rdx
-	movq	96(%rsp), %rcx
-	jle	.LBB1_43
+	movq	192(%rsp), %r8
+	movq	64(%rsp), %rdx
+	movq	80(%rsp), %rcx
+	jle	.LBB1_45
 	movl	28(%r11), %eax
 	addl	%r14d, %eax
 	movd	%eax, %xmm0
@@ -1185,13 +1204,12 @@ run_convert:
 	pcmpeqd	%xmm4, %xmm0
 	pcmpeqd	%xmm4, %xmm3
 	packssdw	%xmm3, %xmm0
-	movdqa	%xmm0, 32(%rsp)
+	movdqa	%xmm0, 320(%rsp)
 	xorl	%eax, %eax
 	.p2align	4, 0x90
-.LBB1_54:
+.LBB1_56:
 	movdqu	-4(%r13,%rax,2), %xmm9
 	movdqu	(%r13,%rax,2), %xmm4
-	movdqa	%xmm10, %xmm0
 	movdqu	12(%r13,%rax,2), %xmm10
 	movdqu	16(%r13,%rax,2), %xmm6
 	movdqa	(%r15,%rax,2), %xmm5
@@ -1205,6 +1223,7 @@ run_convert:
 	movdqa	%xmm6, %xmm12
 	psrlw	$2, %xmm12
 	paddw	%xmm7, %xmm12
+	movdqa	%xmm13, %xmm0
 	movdqa	%xmm4, %xmm13
 	psrlw	$2, %xmm13
 	paddw	%xmm11, %xmm13
@@ -1220,10 +1239,10 @@ run_convert:
 	psrlw	$2, %xmm11
 	paddw	%xmm14, %xmm11
 	paddw	%xmm13, %xmm11
+	movdqa	%xmm0, %xmm13
 	pand	%xmm15, %xmm10
 	pand	%xmm15, %xmm6
 	paddw	%xmm10, %xmm6
-	movdqa	%xmm0, %xmm10
 	pand	%xmm15, %xmm9
 	pand	%xmm15, %xmm4
 	paddw	%xmm9, %xmm4
@@ -1241,7 +1260,7 @@ run_convert:
 	paddw	%xmm0, %xmm2
 	psrlw	$2, %xmm2
 	paddw	%xmm7, %xmm2
-	movdqa	32(%rsp), %xmm4
+	movdqa	320(%rsp), %xmm4
 	pand	%xmm4, %xmm3
 	pandn	-2(%r13,%rax,2), %xmm4
 	por	%xmm3, %xmm4
@@ -1253,25 +1272,27 @@ run_convert:
 	movdqa	%xmm4, (%rbx,%rax,2)
 	addq	$16, %rax
 	cmpq	%rsi, %rax
-	jl	.LBB1_54
-	jmp	.LBB1_43
-	.p2align	4, 0x90
-.LBB1_55:
-	cmpl	$0, 304(%rsp)
-	movq	256(%rsp), %r9
-	movq	336(%rsp), %r10
-	movq	192(%rsp), %r14
-	movq	368(%rsp), %r15
-	movq	288(%rsp), %r13
-	jle	.LBB1_39
-	movslq	1208(%rsp), %rcx
-	addq	%rcx, %rcx
-	movq	384(%rsp), %rax
-	subq	%rcx, %rax
-	xorl	%ecx, %ecx
-	jmp	.LBB1_59
+	jl	.LBB1_56
+	jmp	.LBB1_45
 	.p2align	4, 0x90
 .LBB1_57:
+	cmpl	$0, 272(%rsp)
+	movq	360(%rsp), %r15
+	movq	776(%rsp), %r14
+	movq	256(%rsp), %rbx
+	movq	240(%rsp), %r9
+	movq	304(%rsp), %r10
+	movq	176(%rsp), %r12
+	movq	368(%rsp), %r13
+	jle	.LBB1_41
+	movslq	1224(%rsp), %rcx
+	addq	%rcx, %rcx
+	movq	400(%rsp), %rax
+	subq	%rcx, %rax
+	xorl	%ecx, %ecx
+	jmp	.LBB1_61
+	.p2align	4, 0x90
+.LBB1_59:
 	addps	(%rsi), %xmm15
 	addps	16(%rsi), %xmm1
 	addps	32(%rsi), %xmm2
@@ -1280,60 +1301,60 @@ run_convert:
 	movaps	%xmm2, 32(%rsi)
 	movaps	%xmm1, 16(%rsi)
 	movaps	%xmm15, (%rsi)
-	addps	1072(%r15,%rdx), %xmm14
-	addps	1056(%r15,%rdx), %xmm13
-	addps	1040(%r15,%rdx), %xmm12
-	addps	1024(%r15,%rdx), %xmm11
-	movaps	%xmm11, 1024(%r15,%rdx)
-	movaps	%xmm12, 1040(%r15,%rdx)
-	movaps	%xmm13, 1056(%r15,%rdx)
-	movaps	%xmm14, 1072(%r15,%rdx)
-	addps	2048(%r15,%rdx), %xmm7
-	addps	2064(%r15,%rdx), %xmm8
-	addps	2096(%r15,%rdx), %xmm10
-	addps	2080(%r15,%rdx), %xmm9
-	movaps	%xmm9, 2080(%r15,%rdx)
-	movaps	%xmm10, 2096(%r15,%rdx)
-	movaps	%xmm8, 2064(%r15,%rdx)
-	movaps	%xmm7, 2048(%r15,%rdx)
-	addps	3072(%r15,%rdx), %xmm0
-	addps	3088(%r15,%rdx), %xmm4
-	addps	3104(%r15,%rdx), %xmm5
-	addps	3120(%r15,%rdx), %xmm6
-	movaps	%xmm6, 3120(%r15,%rdx)
-	movaps	%xmm5, 3104(%r15,%rdx)
-	movaps	%xmm4, 3088(%r15,%rdx)
-	movaps	%xmm0, 3072(%r15,%rdx)
+	addps	1072(%r13,%rdx), %xmm12
+	addps	1056(%r13,%rdx), %xmm11
+	addps	1040(%r13,%rdx), %xmm13
+	addps	1024(%r13,%rdx), %xmm14
+	movaps	%xmm14, 1024(%r13,%rdx)
+	movaps	%xmm13, 1040(%r13,%rdx)
+	movaps	%xmm11, 1056(%r13,%rdx)
+	movaps	%xmm12, 1072(%r13,%rdx)
+	addps	2048(%r13,%rdx), %xmm7
+	addps	2064(%r13,%rdx), %xmm8
+	addps	2096(%r13,%rdx), %xmm9
+	addps	2080(%r13,%rdx), %xmm10
+	movaps	%xmm10, 2080(%r13,%rdx)
+	movaps	%xmm9, 2096(%r13,%rdx)
+	movaps	%xmm8, 2064(%r13,%rdx)
+	movaps	%xmm7, 2048(%r13,%rdx)
+	addps	3072(%r13,%rdx), %xmm0
+	addps	3088(%r13,%rdx), %xmm4
+	addps	3104(%r13,%rdx), %xmm5
+	addps	3120(%r13,%rdx), %xmm6
+	movaps	%xmm6, 3120(%r13,%rdx)
+	movaps	%xmm5, 3104(%r13,%rdx)
+	movaps	%xmm4, 3088(%r13,%rdx)
+	movaps	%xmm0, 3072(%r13,%rdx)
 	addq	$64, %rcx
 	cmpq	%r10, %rcx
-	movdqa	.LCPI1_5(%rip), %xmm10
-	jge	.LBB1_39
-.LBB1_59:
+	movdqa	.LCPI1_5(%rip), %xmm13
+	jge	.LBB1_41
+.LBB1_61:
 	cmpl	$0, 128(%rsp)
-	jle	.LBB1_62
+	jle	.LBB1_64
 	leaq	(%rax,%rcx,2), %rdx
 	pxor	%xmm0, %xmm0
 	pxor	%xmm1, %xmm1
-	movdqa	%xmm1, 32(%rsp)
-	movdqa	%xmm1, 64(%rsp)
+	movdqa	%xmm1, 320(%rsp)
 	movdqa	%xmm1, 48(%rsp)
+	movdqa	%xmm1, 16(%rsp)
 	pxor	%xmm7, %xmm7
 	pxor	%xmm8, %xmm8
-	pxor	%xmm9, %xmm9
 	pxor	%xmm10, %xmm10
+	pxor	%xmm9, %xmm9
+	pxor	%xmm14, %xmm14
+	pxor	%xmm13, %xmm13
 	pxor	%xmm11, %xmm11
 	pxor	%xmm12, %xmm12
-	pxor	%xmm13, %xmm13
-	pxor	%xmm14, %xmm14
 	pxor	%xmm15, %xmm15
 	pxor	%xmm4, %xmm4
 	pxor	%xmm5, %xmm5
 	pxor	%xmm6, %xmm6
 	xorl	%esi, %esi
 	.p2align	4, 0x90
-.LBB1_61:
-	movdqa	%xmm0, 96(%rsp)
-	movq	144(%rsp), %rdi
+.LBB1_63:
+	movdqa	%xmm0, 80(%rsp)
+	movq	112(%rsp), %rdi
 	addl	%esi, %edi
 	andl	$15, %edi
 	imulq	$4480, %rdi, %rdi
@@ -1346,13 +1367,13 @@ run_convert:
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm6
-	movaps	%xmm6, 112(%rsp)
+	movaps	%xmm6, 32(%rsp)
 	movdqu	(%rdx,%rdi), %xmm1
 	punpcklwd	%xmm3, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	mulps	%xmm0, %xmm2
 	addps	%xmm2, %xmm5
-	movaps	%xmm5, 80(%rsp)
+	movaps	%xmm5, 64(%rsp)
 	movdqa	%xmm1, %xmm2
 	punpckhwd	%xmm3, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
@@ -1367,32 +1388,32 @@ run_convert:
 	punpckhwd	%xmm3, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm14
+	addps	%xmm1, %xmm12
 	movdqu	32(%rdx,%rdi), %xmm1
 	punpcklwd	%xmm3, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	mulps	%xmm0, %xmm2
-	addps	%xmm2, %xmm13
+	addps	%xmm2, %xmm11
 	movdqa	%xmm1, %xmm2
 	punpcklwd	%xmm3, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	punpckhwd	%xmm3, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm12
+	addps	%xmm1, %xmm13
 	mulps	%xmm0, %xmm2
-	addps	%xmm2, %xmm11
+	addps	%xmm2, %xmm14
 	movdqu	80(%rdx,%rdi), %xmm1
 	movdqa	%xmm1, %xmm2
 	punpckhwd	%xmm3, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm10
+	addps	%xmm1, %xmm9
 	movdqu	64(%rdx,%rdi), %xmm1
 	punpcklwd	%xmm3, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	mulps	%xmm0, %xmm2
-	addps	%xmm2, %xmm9
+	addps	%xmm2, %xmm10
 	movdqa	%xmm1, %xmm2
 	punpcklwd	%xmm3, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
@@ -1407,119 +1428,119 @@ run_convert:
 	punpckhwd	%xmm3, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	48(%rsp), %xmm5
+	movaps	16(%rsp), %xmm5
 	addps	%xmm1, %xmm5
-	movaps	%xmm5, 48(%rsp)
+	movaps	%xmm5, 16(%rsp)
 	movdqu	96(%rdx,%rdi), %xmm1
 	punpcklwd	%xmm3, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	mulps	%xmm0, %xmm2
 	movaps	%xmm4, %xmm5
 	movaps	%xmm15, %xmm4
-	movaps	%xmm14, %xmm15
-	movaps	%xmm13, %xmm14
-	movaps	%xmm12, %xmm13
+	movaps	%xmm12, %xmm15
 	movaps	%xmm11, %xmm12
-	movaps	%xmm10, %xmm11
-	movaps	%xmm9, %xmm10
-	movaps	64(%rsp), %xmm6
+	movaps	%xmm13, %xmm11
+	movaps	%xmm14, %xmm13
+	movaps	%xmm9, %xmm14
+	movaps	%xmm10, %xmm9
+	movaps	48(%rsp), %xmm6
 	addps	%xmm2, %xmm6
-	movaps	%xmm6, 64(%rsp)
+	movaps	%xmm6, 48(%rsp)
 	movdqa	%xmm1, %xmm2
 	punpckhwd	%xmm3, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	32(%rsp), %xmm6
+	movaps	320(%rsp), %xmm6
 	addps	%xmm1, %xmm6
-	movaps	%xmm6, 32(%rsp)
-	movaps	%xmm10, %xmm9
-	movaps	%xmm11, %xmm10
+	movaps	%xmm6, 320(%rsp)
+	movaps	%xmm9, %xmm10
+	movaps	%xmm14, %xmm9
+	movaps	%xmm13, %xmm14
+	movaps	%xmm11, %xmm13
 	movaps	%xmm12, %xmm11
-	movaps	%xmm13, %xmm12
-	movaps	%xmm14, %xmm13
-	movaps	%xmm15, %xmm14
+	movaps	%xmm15, %xmm12
 	movaps	%xmm4, %xmm15
 	movaps	%xmm5, %xmm4
-	movdqa	80(%rsp), %xmm5
-	movdqa	112(%rsp), %xmm6
+	movdqa	64(%rsp), %xmm5
+	movdqa	32(%rsp), %xmm6
 	punpcklwd	%xmm3, %xmm2
 	cvtdq2ps	%xmm2, %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	96(%rsp), %xmm0
+	movaps	80(%rsp), %xmm0
 	addps	%xmm1, %xmm0
 	incq	%rsi
-	cmpq	%rsi, %r13
-	jne	.LBB1_61
-	jmp	.LBB1_63
+	cmpq	%rsi, 96(%rsp)
+	jne	.LBB1_63
+	jmp	.LBB1_65
 	.p2align	4, 0x90
-.LBB1_62:
+.LBB1_64:
 	pxor	%xmm0, %xmm0
 	pxor	%xmm1, %xmm1
-	movdqa	%xmm1, 32(%rsp)
-	movdqa	%xmm1, 64(%rsp)
+	movdqa	%xmm1, 320(%rsp)
 	movdqa	%xmm1, 48(%rsp)
+	movdqa	%xmm1, 16(%rsp)
 	pxor	%xmm7, %xmm7
 	pxor	%xmm8, %xmm8
-	pxor	%xmm9, %xmm9
 	pxor	%xmm10, %xmm10
+	pxor	%xmm9, %xmm9
+	pxor	%xmm14, %xmm14
+	pxor	%xmm13, %xmm13
 	pxor	%xmm11, %xmm11
 	pxor	%xmm12, %xmm12
-	pxor	%xmm13, %xmm13
-	pxor	%xmm14, %xmm14
 	pxor	%xmm15, %xmm15
 	pxor	%xmm4, %xmm4
 	pxor	%xmm5, %xmm5
 	pxor	%xmm6, %xmm6
-.LBB1_63:
+.LBB1_65:
 	movdqa	%xmm6, %xmm3
 	movdqa	%xmm5, %xmm2
 	movaps	%xmm4, %xmm1
-	movaps	48(%rsp), %xmm6
-	movaps	64(%rsp), %xmm5
-	movaps	32(%rsp), %xmm4
+	movaps	16(%rsp), %xmm6
+	movaps	48(%rsp), %xmm5
+	movaps	320(%rsp), %xmm4
 	movq	%rcx, %rdx
 	shlq	$6, %rdx
-	leaq	(%r15,%rdx), %rsi
-	testl	%r14d, %r14d
-	jne	.LBB1_57
+	leaq	(%rdx,%r13), %rsi
+	testl	%r12d, %r12d
+	jne	.LBB1_59
 	movaps	%xmm15, (%rsi)
 	movaps	%xmm1, 16(%rsi)
 	movaps	%xmm2, 32(%rsi)
 	movaps	%xmm3, 48(%rsi)
-	movaps	%xmm11, 1024(%r15,%rdx)
-	movaps	%xmm12, 1040(%r15,%rdx)
-	movaps	%xmm13, 1056(%r15,%rdx)
-	movaps	%xmm14, 1072(%r15,%rdx)
-	movaps	%xmm7, 2048(%r15,%rdx)
-	movaps	%xmm8, 2064(%r15,%rdx)
-	movaps	%xmm9, 2080(%r15,%rdx)
-	movaps	%xmm10, 2096(%r15,%rdx)
-	movaps	%xmm0, 3072(%r15,%rdx)
-	movaps	%xmm4, 3088(%r15,%rdx)
-	movaps	%xmm5, 3104(%r15,%rdx)
-	movaps	%xmm6, 3120(%r15,%rdx)
+	movaps	%xmm14, 1024(%r13,%rdx)
+	movaps	%xmm13, 1040(%r13,%rdx)
+	movaps	%xmm11, 1056(%r13,%rdx)
+	movaps	%xmm12, 1072(%r13,%rdx)
+	movaps	%xmm7, 2048(%r13,%rdx)
+	movaps	%xmm8, 2064(%r13,%rdx)
+	movaps	%xmm10, 2080(%r13,%rdx)
+	movaps	%xmm9, 2096(%r13,%rdx)
+	movaps	%xmm0, 3072(%r13,%rdx)
+	movaps	%xmm4, 3088(%r13,%rdx)
+	movaps	%xmm5, 3104(%r13,%rdx)
+	movaps	%xmm6, 3120(%r13,%rdx)
 	addq	$64, %rcx
 	cmpq	%r10, %rcx
-	movdqa	.LCPI1_5(%rip), %xmm10
-	jl	.LBB1_59
-	jmp	.LBB1_39
+	movdqa	.LCPI1_5(%rip), %xmm13
+	jl	.LBB1_61
+	jmp	.LBB1_41
 	.p2align	4, 0x90
-.LBB1_65:
+.LBB1_67:
 	movl	1128(%rsp), %eax
 	subl	1136(%rsp), %eax
-	movq	736(%rsp), %rcx
+	movq	752(%rsp), %rcx
 	imull	%ecx, %eax
 	testl	%eax, %eax
-	movq	480(%rsp), %rdx
-	jle	.LBB1_68
-	addl	1272(%rsp), %edx
+	movq	416(%rsp), %rdx
+	jle	.LBB1_70
+	addl	1288(%rsp), %edx
 	imull	%ecx, %edx
 	decq	%rdx
 	shrq	$4, %rdx
 	incq	%rdx
-	leaq	139328(%rsp), %rax
+	leaq	16448(%rsp), %rax
 	.p2align	4, 0x90
-.LBB1_67:
+.LBB1_69:
 	movaps	-960(%rax), %xmm8
 	movaps	-944(%rax), %xmm0
 	movaps	-928(%rax), %xmm6
@@ -1530,7 +1551,7 @@ run_convert:
 	movaps	-896(%rax), %xmm4
 	movaps	%xmm4, %xmm5
 	shufps	$136, %xmm3, %xmm5
-	movaps	%xmm5, 640(%rsp)
+	movaps	%xmm5, 672(%rsp)
 	movaps	%xmm7, %xmm5
 	shufps	$136, %xmm2, %xmm5
 	movaps	%xmm5, 704(%rsp)
@@ -1539,15 +1560,15 @@ run_convert:
 	movaps	%xmm5, 192(%rsp)
 	movaps	%xmm8, %xmm5
 	shufps	$136, %xmm0, %xmm5
-	movaps	%xmm5, 64(%rsp)
+	movaps	%xmm5, 48(%rsp)
 	shufps	$221, %xmm3, %xmm4
-	movaps	%xmm4, 496(%rsp)
+	movaps	%xmm4, 480(%rsp)
 	shufps	$221, %xmm2, %xmm7
-	movaps	%xmm7, 336(%rsp)
+	movaps	%xmm7, 304(%rsp)
 	shufps	$221, %xmm0, %xmm8
-	movaps	%xmm8, 128(%rsp)
+	movaps	%xmm8, 112(%rsp)
 	shufps	$221, %xmm1, %xmm6
-	movaps	%xmm6, 384(%rsp)
+	movaps	%xmm6, 400(%rsp)
 	movaps	-816(%rax), %xmm0
 	movaps	-832(%rax), %xmm5
 	movaps	-784(%rax), %xmm1
@@ -1557,17 +1578,17 @@ run_convert:
 	movaps	-720(%rax), %xmm3
 	movaps	%xmm5, %xmm7
 	shufps	$136, %xmm0, %xmm7
-	movaps	%xmm7, 208(%rsp)
+	movaps	%xmm7, 160(%rsp)
 	shufps	$221, %xmm0, %xmm5
-	movaps	%xmm5, 160(%rsp)
+	movaps	%xmm5, 128(%rsp)
 	movaps	%xmm6, %xmm0
 	shufps	$136, %xmm1, %xmm0
-	movaps	%xmm0, 272(%rsp)
+	movaps	%xmm0, 224(%rsp)
 	shufps	$221, %xmm1, %xmm6
-	movaps	%xmm6, 688(%rsp)
+	movaps	%xmm6, 464(%rsp)
 	movaps	%xmm4, %xmm0
 	shufps	$136, %xmm2, %xmm0
-	movaps	%xmm0, 528(%rsp)
+	movaps	%xmm0, 656(%rsp)
 	shufps	$221, %xmm2, %xmm4
 	movaps	%xmm4, 544(%rsp)
 	movaps	-736(%rax), %xmm0
@@ -1575,147 +1596,147 @@ run_convert:
 	shufps	$136, %xmm3, %xmm1
 	movaps	%xmm1, 368(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 416(%rsp)
+	movaps	%xmm0, 432(%rsp)
 	movaps	-688(%rax), %xmm1
 	movaps	-704(%rax), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 48(%rsp)
+	movaps	%xmm2, 16(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 32(%rsp)
+	movaps	%xmm0, 320(%rsp)
 	movaps	-656(%rax), %xmm1
 	movaps	-672(%rax), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 304(%rsp)
+	movaps	%xmm2, 272(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 784(%rsp)
+	movaps	%xmm0, 864(%rsp)
 	movaps	-624(%rax), %xmm1
 	movaps	-640(%rax), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 448(%rsp)
+	movaps	%xmm2, 512(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 656(%rsp)
+	movaps	%xmm0, 688(%rsp)
 	movaps	-592(%rax), %xmm1
 	movaps	-608(%rax), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 576(%rsp)
+	movaps	%xmm2, 624(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 768(%rsp)
+	movaps	%xmm0, 848(%rsp)
 	movaps	-560(%rax), %xmm1
 	movaps	-576(%rax), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 288(%rsp)
+	movaps	%xmm2, 208(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 224(%rsp)
+	movaps	%xmm0, 176(%rsp)
 	movaps	-528(%rax), %xmm1
 	movaps	-544(%rax), %xmm0
 	movaps	%xmm0, %xmm11
 	shufps	$136, %xmm1, %xmm11
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1040(%rsp)
+	movaps	%xmm0, 1088(%rsp)
 	movaps	-496(%rax), %xmm1
 	movaps	-512(%rax), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 400(%rsp)
+	movaps	%xmm2, 608(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 592(%rsp)
+	movaps	%xmm0, 640(%rsp)
 	movaps	-464(%rax), %xmm1
 	movaps	-480(%rax), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 512(%rsp)
+	movaps	%xmm2, 912(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1008(%rsp)
+	movaps	%xmm0, 1056(%rsp)
 	movaps	-368(%rax), %xmm1
 	movaps	-384(%rax), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 608(%rsp)
+	movaps	%xmm2, 496(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 624(%rsp)
+	movaps	%xmm0, 528(%rsp)
 	movaps	-336(%rax), %xmm1
 	movaps	-352(%rax), %xmm0
 	movaps	%xmm0, %xmm10
 	shufps	$136, %xmm1, %xmm10
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 992(%rsp)
+	movaps	%xmm0, 1040(%rsp)
 	movaps	-432(%rax), %xmm1
 	movaps	-448(%rax), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 96(%rsp)
+	movaps	%xmm2, 80(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 80(%rsp)
+	movaps	%xmm0, 64(%rsp)
 	movaps	-400(%rax), %xmm1
 	movaps	-416(%rax), %xmm0
 	movaps	%xmm0, %xmm14
 	shufps	$136, %xmm1, %xmm14
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 976(%rsp)
+	movaps	%xmm0, 1024(%rsp)
 	movaps	-304(%rax), %xmm1
 	movaps	-320(%rax), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 256(%rsp)
+	movaps	%xmm2, 240(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 480(%rsp)
+	movaps	%xmm0, 416(%rsp)
 	movaps	-272(%rax), %xmm1
 	movaps	-288(%rax), %xmm0
 	movaps	%xmm0, %xmm7
 	shufps	$136, %xmm1, %xmm7
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 960(%rsp)
+	movaps	%xmm0, 1008(%rsp)
 	movaps	-240(%rax), %xmm1
 	movaps	-256(%rax), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 800(%rsp)
+	movaps	%xmm2, 880(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 752(%rsp)
+	movaps	%xmm0, 816(%rsp)
 	movaps	-208(%rax), %xmm4
 	movaps	-224(%rax), %xmm0
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm4, %xmm6
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 944(%rsp)
+	movaps	%xmm0, 992(%rsp)
 	movaps	-112(%rax), %xmm4
 	movaps	-128(%rax), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
 	movaps	%xmm1, 720(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 1072(%rsp)
+	movaps	%xmm0, 800(%rsp)
 	movaps	-80(%rax), %xmm4
 	movaps	-96(%rax), %xmm0
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm4, %xmm12
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 928(%rsp)
+	movaps	%xmm0, 976(%rsp)
 	movaps	-176(%rax), %xmm4
 	movaps	-192(%rax), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 112(%rsp)
+	movaps	%xmm1, 32(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 144(%rsp)
+	movaps	%xmm0, 96(%rsp)
 	movaps	-144(%rax), %xmm4
 	movaps	-160(%rax), %xmm0
 	movaps	%xmm0, %xmm9
 	shufps	$136, %xmm4, %xmm9
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 912(%rsp)
+	movaps	%xmm0, 960(%rsp)
 	movaps	16(%rax), %xmm4
 	movaps	(%rax), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 1056(%rsp)
+	movaps	%xmm1, 784(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 1024(%rsp)
+	movaps	%xmm0, 1072(%rsp)
 	movaps	48(%rax), %xmm4
 	movaps	32(%rax), %xmm15
 	movaps	%xmm15, %xmm13
@@ -1725,9 +1746,9 @@ run_convert:
 	movaps	-64(%rax), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 464(%rsp)
+	movaps	%xmm1, 576(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 672(%rsp)
+	movaps	%xmm0, 560(%rsp)
 	movaps	-16(%rax), %xmm0
 	movaps	-32(%rax), %xmm8
 	movaps	%xmm8, %xmm5
@@ -1735,27 +1756,27 @@ run_convert:
 	shufps	$221, %xmm0, %xmm8
 	movaps	704(%rsp), %xmm1
 	movaps	%xmm1, -912(%rax)
-	movaps	640(%rsp), %xmm0
+	movaps	672(%rsp), %xmm0
 	movaps	%xmm0, -928(%rax)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
 	movaps	%xmm2, 1360(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 640(%rsp)
-	movaps	64(%rsp), %xmm3
+	movaps	%xmm0, 672(%rsp)
+	movaps	48(%rsp), %xmm3
 	movaps	%xmm3, -960(%rax)
 	movaps	192(%rsp), %xmm4
 	movaps	%xmm4, -944(%rax)
-	movaps	208(%rsp), %xmm1
+	movaps	160(%rsp), %xmm1
 	movaps	%xmm1, -896(%rax)
-	movaps	272(%rsp), %xmm2
+	movaps	224(%rsp), %xmm2
 	movaps	%xmm2, -880(%rax)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm2, %xmm0
 	movaps	%xmm0, 704(%rsp)
 	shufps	$221, %xmm2, %xmm1
-	movaps	%xmm1, 208(%rsp)
-	movaps	528(%rsp), %xmm0
+	movaps	%xmm1, 160(%rsp)
+	movaps	656(%rsp), %xmm0
 	movaps	%xmm0, -864(%rax)
 	movaps	368(%rsp), %xmm1
 	movaps	%xmm1, -848(%rax)
@@ -1763,128 +1784,128 @@ run_convert:
 	shufps	$136, %xmm1, %xmm2
 	movaps	%xmm2, 1504(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 528(%rsp)
+	movaps	%xmm0, 656(%rsp)
 	movaps	%xmm3, %xmm0
 	shufps	$136, %xmm4, %xmm0
-	movaps	%xmm0, 272(%rsp)
+	movaps	%xmm0, 224(%rsp)
 	shufps	$221, %xmm4, %xmm3
-	movaps	%xmm3, 64(%rsp)
-	movaps	48(%rsp), %xmm1
+	movaps	%xmm3, 48(%rsp)
+	movaps	16(%rsp), %xmm1
 	movaps	%xmm1, -832(%rax)
-	movaps	304(%rsp), %xmm2
+	movaps	272(%rsp), %xmm2
 	movaps	%xmm2, -816(%rax)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm2, %xmm0
 	movaps	%xmm0, 192(%rsp)
 	shufps	$221, %xmm2, %xmm1
-	movaps	%xmm1, 48(%rsp)
-	movaps	448(%rsp), %xmm0
+	movaps	%xmm1, 16(%rsp)
+	movaps	512(%rsp), %xmm0
 	movaps	%xmm0, -800(%rax)
-	movaps	576(%rsp), %xmm1
+	movaps	624(%rsp), %xmm1
 	movaps	%xmm1, -784(%rax)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
 	movaps	%xmm2, 1344(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 448(%rsp)
-	movaps	288(%rsp), %xmm0
+	movaps	%xmm0, 512(%rsp)
+	movaps	208(%rsp), %xmm0
 	movaps	%xmm0, -768(%rax)
 	movaps	%xmm11, -752(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm11, %xmm1
-	movaps	%xmm1, 576(%rsp)
+	movaps	%xmm1, 624(%rsp)
 	shufps	$221, %xmm11, %xmm0
-	movaps	%xmm0, 288(%rsp)
-	movaps	400(%rsp), %xmm0
+	movaps	%xmm0, 208(%rsp)
+	movaps	608(%rsp), %xmm0
 	movaps	%xmm0, -736(%rax)
-	movaps	512(%rsp), %xmm1
+	movaps	912(%rsp), %xmm1
 	movaps	%xmm1, -720(%rax)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 896(%rsp)
+	movaps	%xmm2, 944(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 400(%rsp)
-	movaps	96(%rsp), %xmm0
+	movaps	%xmm0, 608(%rsp)
+	movaps	80(%rsp), %xmm0
 	movaps	%xmm0, -704(%rax)
 	movaps	%xmm14, -688(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm14, %xmm1
 	movaps	%xmm1, 368(%rsp)
 	shufps	$221, %xmm14, %xmm0
-	movaps	%xmm0, 96(%rsp)
-	movaps	608(%rsp), %xmm0
+	movaps	%xmm0, 80(%rsp)
+	movaps	496(%rsp), %xmm0
 	movaps	%xmm0, -672(%rax)
 	movaps	%xmm10, -656(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm10, %xmm1
-	movaps	%xmm1, 880(%rsp)
+	movaps	%xmm1, 928(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 608(%rsp)
-	movaps	256(%rsp), %xmm0
+	movaps	%xmm0, 496(%rsp)
+	movaps	240(%rsp), %xmm0
 	movaps	%xmm0, -640(%rax)
 	movaps	%xmm7, -624(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm7, %xmm1
-	movaps	%xmm1, 816(%rsp)
+	movaps	%xmm1, 736(%rsp)
 	shufps	$221, %xmm7, %xmm0
-	movaps	%xmm0, 256(%rsp)
-	movaps	800(%rsp), %xmm0
+	movaps	%xmm0, 240(%rsp)
+	movaps	880(%rsp), %xmm0
 	movaps	%xmm0, -608(%rax)
 	movaps	%xmm6, -592(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm6, %xmm1
-	movaps	%xmm1, 1248(%rsp)
+	movaps	%xmm1, 1264(%rsp)
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 800(%rsp)
-	movaps	112(%rsp), %xmm0
+	movaps	%xmm0, 880(%rsp)
+	movaps	32(%rsp), %xmm0
 	movaps	%xmm0, -576(%rax)
 	movaps	%xmm9, -560(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm9, %xmm1
-	movaps	%xmm1, 304(%rsp)
+	movaps	%xmm1, 272(%rsp)
 	shufps	$221, %xmm9, %xmm0
-	movaps	%xmm0, 112(%rsp)
+	movaps	%xmm0, 32(%rsp)
 	movaps	720(%rsp), %xmm0
 	movaps	%xmm0, -544(%rax)
 	movaps	%xmm12, -528(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm12, %xmm1
-	movaps	%xmm1, 1232(%rsp)
+	movaps	%xmm1, 1248(%rsp)
 	shufps	$221, %xmm12, %xmm0
 	movaps	%xmm0, 720(%rsp)
-	movaps	464(%rsp), %xmm0
+	movaps	576(%rsp), %xmm0
 	movaps	%xmm0, -512(%rax)
 	movaps	%xmm5, -496(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm5, %xmm1
-	movaps	%xmm1, 1088(%rsp)
+	movaps	%xmm1, 896(%rsp)
 	shufps	$221, %xmm5, %xmm0
-	movaps	%xmm0, 464(%rsp)
-	movaps	1056(%rsp), %xmm0
+	movaps	%xmm0, 576(%rsp)
+	movaps	784(%rsp), %xmm0
 	movaps	%xmm0, -480(%rax)
 	movaps	%xmm13, -464(%rax)
 	movaps	%xmm0, %xmm9
 	shufps	$136, %xmm13, %xmm9
 	shufps	$221, %xmm13, %xmm0
-	movaps	%xmm0, 1056(%rsp)
-	movaps	336(%rsp), %xmm12
+	movaps	%xmm0, 784(%rsp)
+	movaps	304(%rsp), %xmm12
 	movaps	%xmm12, -400(%rax)
-	movaps	496(%rsp), %xmm5
+	movaps	480(%rsp), %xmm5
 	movaps	%xmm5, -416(%rax)
-	movaps	384(%rsp), %xmm10
+	movaps	400(%rsp), %xmm10
 	movaps	%xmm10, -432(%rax)
-	movaps	128(%rsp), %xmm0
+	movaps	112(%rsp), %xmm0
 	movaps	%xmm0, -448(%rax)
-	movaps	688(%rsp), %xmm3
+	movaps	464(%rsp), %xmm3
 	movaps	%xmm3, -368(%rax)
-	movaps	160(%rsp), %xmm1
+	movaps	128(%rsp), %xmm1
 	movaps	%xmm1, -384(%rax)
 	movaps	%xmm1, %xmm2
 	shufps	$136, %xmm3, %xmm2
-	movaps	%xmm2, 512(%rsp)
+	movaps	%xmm2, 912(%rsp)
 	shufps	$221, %xmm3, %xmm1
-	movaps	%xmm1, 160(%rsp)
-	movaps	416(%rsp), %xmm6
+	movaps	%xmm1, 128(%rsp)
+	movaps	432(%rsp), %xmm6
 	movaps	%xmm6, -336(%rax)
 	movaps	544(%rsp), %xmm3
 	movaps	%xmm3, -352(%rax)
@@ -1895,117 +1916,117 @@ run_convert:
 	movaps	%xmm5, %xmm11
 	shufps	$136, %xmm12, %xmm11
 	shufps	$221, %xmm12, %xmm5
-	movaps	%xmm5, 496(%rsp)
+	movaps	%xmm5, 480(%rsp)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm10, %xmm1
-	movaps	%xmm1, 336(%rsp)
+	movaps	%xmm1, 304(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 128(%rsp)
-	movaps	784(%rsp), %xmm3
+	movaps	%xmm0, 112(%rsp)
+	movaps	864(%rsp), %xmm3
 	movaps	%xmm3, -304(%rax)
-	movaps	32(%rsp), %xmm0
+	movaps	320(%rsp), %xmm0
 	movaps	%xmm0, -320(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 384(%rsp)
+	movaps	%xmm1, 400(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	768(%rsp), %xmm3
+	movaps	%xmm0, 320(%rsp)
+	movaps	848(%rsp), %xmm3
 	movaps	%xmm3, -272(%rax)
-	movaps	656(%rsp), %xmm0
+	movaps	688(%rsp), %xmm0
 	movaps	%xmm0, -288(%rax)
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm3, %xmm12
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 656(%rsp)
-	movaps	1040(%rsp), %xmm3
+	movaps	%xmm0, 688(%rsp)
+	movaps	1088(%rsp), %xmm3
 	movaps	%xmm3, -240(%rax)
-	movaps	224(%rsp), %xmm0
+	movaps	176(%rsp), %xmm0
 	movaps	%xmm0, -256(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 784(%rsp)
+	movaps	%xmm1, 864(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 224(%rsp)
-	movaps	1008(%rsp), %xmm3
+	movaps	%xmm0, 176(%rsp)
+	movaps	1056(%rsp), %xmm3
 	movaps	%xmm3, -208(%rax)
-	movaps	592(%rsp), %xmm0
+	movaps	640(%rsp), %xmm0
 	movaps	%xmm0, -224(%rax)
 	movaps	%xmm0, %xmm10
 	shufps	$136, %xmm3, %xmm10
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 592(%rsp)
-	movaps	976(%rsp), %xmm3
+	movaps	%xmm0, 640(%rsp)
+	movaps	1024(%rsp), %xmm3
 	movaps	%xmm3, -176(%rax)
-	movaps	80(%rsp), %xmm0
+	movaps	64(%rsp), %xmm0
 	movaps	%xmm0, -192(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 416(%rsp)
+	movaps	%xmm1, 432(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 80(%rsp)
-	movaps	992(%rsp), %xmm3
+	movaps	%xmm0, 64(%rsp)
+	movaps	1040(%rsp), %xmm3
 	movaps	%xmm3, -144(%rax)
-	movaps	624(%rsp), %xmm0
+	movaps	528(%rsp), %xmm0
 	movaps	%xmm0, -160(%rax)
 	movaps	%xmm0, %xmm14
 	shufps	$136, %xmm3, %xmm14
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 624(%rsp)
-	movaps	960(%rsp), %xmm3
+	movaps	%xmm0, 528(%rsp)
+	movaps	1008(%rsp), %xmm3
 	movaps	%xmm3, -112(%rax)
-	movaps	480(%rsp), %xmm0
+	movaps	416(%rsp), %xmm0
 	movaps	%xmm0, -128(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 768(%rsp)
+	movaps	%xmm1, 848(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 480(%rsp)
-	movaps	944(%rsp), %xmm0
+	movaps	%xmm0, 416(%rsp)
+	movaps	992(%rsp), %xmm0
 	movaps	%xmm0, -80(%rax)
-	movaps	752(%rsp), %xmm1
+	movaps	816(%rsp), %xmm1
 	movaps	%xmm1, -96(%rax)
 	movaps	%xmm1, %xmm6
 	shufps	$136, %xmm0, %xmm6
 	shufps	$221, %xmm0, %xmm1
-	movaps	%xmm1, 752(%rsp)
-	movaps	912(%rsp), %xmm0
+	movaps	%xmm1, 816(%rsp)
+	movaps	960(%rsp), %xmm0
 	movaps	%xmm0, -48(%rax)
-	movaps	144(%rsp), %xmm5
+	movaps	96(%rsp), %xmm5
 	movaps	%xmm5, -64(%rax)
 	movaps	%xmm5, %xmm1
 	shufps	$136, %xmm0, %xmm1
-	movaps	%xmm1, 688(%rsp)
+	movaps	%xmm1, 464(%rsp)
 	shufps	$221, %xmm0, %xmm5
-	movaps	%xmm5, 144(%rsp)
-	movaps	928(%rsp), %xmm0
+	movaps	%xmm5, 96(%rsp)
+	movaps	976(%rsp), %xmm0
 	movaps	%xmm0, -16(%rax)
-	movaps	1072(%rsp), %xmm1
+	movaps	800(%rsp), %xmm1
 	movaps	%xmm1, -32(%rax)
 	movaps	%xmm1, %xmm13
 	shufps	$136, %xmm0, %xmm13
 	shufps	$221, %xmm0, %xmm1
-	movaps	%xmm1, 1072(%rsp)
+	movaps	%xmm1, 800(%rsp)
 	movaps	%xmm8, 16(%rax)
-	movaps	672(%rsp), %xmm0
+	movaps	560(%rsp), %xmm0
 	movaps	%xmm0, (%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm8, %xmm1
-	movaps	%xmm1, 1040(%rsp)
+	movaps	%xmm1, 1088(%rsp)
 	shufps	$221, %xmm8, %xmm0
-	movaps	%xmm0, 672(%rsp)
+	movaps	%xmm0, 560(%rsp)
 	movaps	%xmm15, 48(%rax)
-	movaps	1024(%rsp), %xmm0
+	movaps	1072(%rsp), %xmm0
 	movaps	%xmm0, 32(%rax)
 	movaps	%xmm0, %xmm4
 	shufps	$136, %xmm15, %xmm4
 	shufps	$221, %xmm15, %xmm0
-	movaps	%xmm0, 1024(%rsp)
+	movaps	%xmm0, 1072(%rsp)
 	movaps	704(%rsp), %xmm15
 	movaps	%xmm15, -928(%rax)
 	movaps	1504(%rsp), %xmm8
 	movaps	%xmm8, -912(%rax)
-	movaps	272(%rsp), %xmm2
+	movaps	224(%rsp), %xmm2
 	movaps	%xmm2, -960(%rax)
 	movaps	1360(%rsp), %xmm3
 	movaps	%xmm3, -944(%rax)
@@ -2015,18 +2036,18 @@ run_convert:
 	movaps	%xmm1, -880(%rax)
 	movaps	%xmm0, %xmm5
 	shufps	$136, %xmm1, %xmm5
-	movaps	%xmm5, 928(%rsp)
+	movaps	%xmm5, 976(%rsp)
 	shufps	$221, %xmm1, %xmm0
 	movaps	%xmm0, 192(%rsp)
-	movaps	896(%rsp), %xmm1
+	movaps	944(%rsp), %xmm1
 	movaps	%xmm1, -848(%rax)
-	movaps	576(%rsp), %xmm0
+	movaps	624(%rsp), %xmm0
 	movaps	%xmm0, -864(%rax)
 	movaps	%xmm0, %xmm5
 	shufps	$136, %xmm1, %xmm5
 	movaps	%xmm5, 1344(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 576(%rsp)
+	movaps	%xmm0, 624(%rsp)
 	movaps	%xmm15, %xmm1
 	shufps	$136, %xmm8, %xmm1
 	movaps	%xmm1, 1520(%rsp)
@@ -2034,375 +2055,375 @@ run_convert:
 	movaps	%xmm15, 704(%rsp)
 	movaps	%xmm2, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 912(%rsp)
+	movaps	%xmm1, 960(%rsp)
 	shufps	$221, %xmm3, %xmm2
-	movaps	%xmm2, 272(%rsp)
+	movaps	%xmm2, 224(%rsp)
 	movaps	368(%rsp), %xmm5
 	movaps	%xmm5, -832(%rax)
-	movaps	880(%rsp), %xmm1
+	movaps	928(%rsp), %xmm1
 	movaps	%xmm1, -816(%rax)
 	movaps	%xmm5, %xmm0
 	shufps	$136, %xmm1, %xmm0
-	movaps	%xmm0, 992(%rsp)
+	movaps	%xmm0, 1040(%rsp)
 	shufps	$221, %xmm1, %xmm5
 	movaps	%xmm5, 368(%rsp)
-	movaps	816(%rsp), %xmm0
+	movaps	736(%rsp), %xmm0
 	movaps	%xmm0, -800(%rax)
-	movaps	1248(%rsp), %xmm1
+	movaps	1264(%rsp), %xmm1
 	movaps	%xmm1, -784(%rax)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
 	movaps	%xmm2, 1360(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 816(%rsp)
-	movaps	1232(%rsp), %xmm2
+	movaps	%xmm0, 736(%rsp)
+	movaps	1248(%rsp), %xmm2
 	movaps	%xmm2, -752(%rax)
-	movaps	304(%rsp), %xmm0
+	movaps	272(%rsp), %xmm0
 	movaps	%xmm0, -768(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm2, %xmm1
-	movaps	%xmm1, 1008(%rsp)
+	movaps	%xmm1, 1056(%rsp)
 	shufps	$221, %xmm2, %xmm0
-	movaps	%xmm0, 304(%rsp)
+	movaps	%xmm0, 272(%rsp)
 	movaps	%xmm9, -720(%rax)
-	movaps	1088(%rsp), %xmm0
+	movaps	896(%rsp), %xmm0
 	movaps	%xmm0, -736(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm9, %xmm1
-	movaps	%xmm1, 1232(%rsp)
+	movaps	%xmm1, 1248(%rsp)
 	shufps	$221, %xmm9, %xmm0
-	movaps	%xmm0, 1088(%rsp)
+	movaps	%xmm0, 896(%rsp)
 	movaps	%xmm7, -656(%rax)
-	movaps	512(%rsp), %xmm2
+	movaps	912(%rsp), %xmm2
 	movaps	%xmm2, -672(%rax)
 	movaps	%xmm2, %xmm0
 	shufps	$136, %xmm7, %xmm0
-	movaps	%xmm0, 1248(%rsp)
+	movaps	%xmm0, 1264(%rsp)
 	shufps	$221, %xmm7, %xmm2
-	movaps	%xmm2, 512(%rsp)
+	movaps	%xmm2, 912(%rsp)
 	movaps	%xmm11, -688(%rax)
-	movaps	336(%rsp), %xmm0
+	movaps	304(%rsp), %xmm0
 	movaps	%xmm0, -704(%rax)
 	movaps	%xmm12, -624(%rax)
-	movaps	384(%rsp), %xmm1
+	movaps	400(%rsp), %xmm1
 	movaps	%xmm1, -640(%rax)
 	movaps	%xmm1, %xmm2
 	shufps	$136, %xmm12, %xmm2
-	movaps	%xmm2, 960(%rsp)
+	movaps	%xmm2, 1008(%rsp)
 	shufps	$221, %xmm12, %xmm1
-	movaps	%xmm1, 384(%rsp)
+	movaps	%xmm1, 400(%rsp)
 	movaps	%xmm10, -592(%rax)
-	movaps	784(%rsp), %xmm1
+	movaps	864(%rsp), %xmm1
 	movaps	%xmm1, -608(%rax)
 	movaps	%xmm1, %xmm9
 	shufps	$136, %xmm10, %xmm9
 	shufps	$221, %xmm10, %xmm1
-	movaps	%xmm1, 784(%rsp)
+	movaps	%xmm1, 864(%rsp)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm11, %xmm1
-	movaps	%xmm1, 976(%rsp)
+	movaps	%xmm1, 1024(%rsp)
 	shufps	$221, %xmm11, %xmm0
-	movaps	%xmm0, 336(%rsp)
+	movaps	%xmm0, 304(%rsp)
 	movaps	%xmm14, -560(%rax)
-	movaps	416(%rsp), %xmm1
+	movaps	432(%rsp), %xmm1
 	movaps	%xmm1, -576(%rax)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm14, %xmm0
-	movaps	%xmm0, 944(%rsp)
+	movaps	%xmm0, 992(%rsp)
 	shufps	$221, %xmm14, %xmm1
-	movaps	%xmm1, 416(%rsp)
+	movaps	%xmm1, 432(%rsp)
 	movaps	%xmm6, -528(%rax)
-	movaps	768(%rsp), %xmm0
+	movaps	848(%rsp), %xmm0
 	movaps	%xmm0, -544(%rax)
 	movaps	%xmm0, %xmm7
 	shufps	$136, %xmm6, %xmm7
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 768(%rsp)
+	movaps	%xmm0, 848(%rsp)
 	movaps	%xmm13, -496(%rax)
-	movaps	688(%rsp), %xmm0
+	movaps	464(%rsp), %xmm0
 	movaps	%xmm0, -512(%rax)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm13, %xmm1
-	movaps	%xmm1, 896(%rsp)
+	movaps	%xmm1, 944(%rsp)
 	shufps	$221, %xmm13, %xmm0
-	movaps	%xmm0, 688(%rsp)
+	movaps	%xmm0, 464(%rsp)
 	movaps	%xmm4, -464(%rax)
-	movaps	1040(%rsp), %xmm0
+	movaps	1088(%rsp), %xmm0
 	movaps	%xmm0, -480(%rax)
 	movaps	%xmm0, %xmm13
 	shufps	$136, %xmm4, %xmm13
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 1040(%rsp)
-	movaps	528(%rsp), %xmm4
+	movaps	%xmm0, 1088(%rsp)
+	movaps	656(%rsp), %xmm4
 	movaps	%xmm4, -400(%rax)
-	movaps	208(%rsp), %xmm3
+	movaps	160(%rsp), %xmm3
 	movaps	%xmm3, -416(%rax)
-	movaps	640(%rsp), %xmm1
+	movaps	672(%rsp), %xmm1
 	movaps	%xmm1, -432(%rax)
-	movaps	64(%rsp), %xmm2
+	movaps	48(%rsp), %xmm2
 	movaps	%xmm2, -448(%rax)
-	movaps	448(%rsp), %xmm5
+	movaps	512(%rsp), %xmm5
 	movaps	%xmm5, -368(%rax)
-	movaps	48(%rsp), %xmm0
+	movaps	16(%rsp), %xmm0
 	movaps	%xmm0, -384(%rax)
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm5, %xmm6
-	movaps	%xmm6, 880(%rsp)
+	movaps	%xmm6, 928(%rsp)
 	shufps	$221, %xmm5, %xmm0
-	movaps	%xmm0, 48(%rsp)
-	movaps	400(%rsp), %xmm6
+	movaps	%xmm0, 16(%rsp)
+	movaps	608(%rsp), %xmm6
 	movaps	%xmm6, -336(%rax)
-	movaps	288(%rsp), %xmm0
+	movaps	208(%rsp), %xmm0
 	movaps	%xmm0, -352(%rax)
 	movaps	%xmm0, %xmm5
 	shufps	$136, %xmm6, %xmm5
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 288(%rsp)
+	movaps	%xmm0, 208(%rsp)
 	movaps	%xmm3, %xmm0
 	shufps	$136, %xmm4, %xmm3
-	movaps	%xmm3, 448(%rsp)
+	movaps	%xmm3, 512(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 208(%rsp)
+	movaps	%xmm0, 160(%rsp)
 	movaps	%xmm2, %xmm3
 	shufps	$136, %xmm1, %xmm3
-	movaps	%xmm3, 528(%rsp)
+	movaps	%xmm3, 656(%rsp)
 	shufps	$221, %xmm1, %xmm2
-	movaps	%xmm2, 64(%rsp)
-	movaps	800(%rsp), %xmm6
+	movaps	%xmm2, 48(%rsp)
+	movaps	880(%rsp), %xmm6
 	movaps	%xmm6, -272(%rax)
-	movaps	256(%rsp), %xmm3
+	movaps	240(%rsp), %xmm3
 	movaps	%xmm3, -288(%rax)
-	movaps	608(%rsp), %xmm2
+	movaps	496(%rsp), %xmm2
 	movaps	%xmm2, -304(%rax)
-	movaps	96(%rsp), %xmm1
+	movaps	80(%rsp), %xmm1
 	movaps	%xmm1, -320(%rax)
-	movaps	1056(%rsp), %xmm10
+	movaps	784(%rsp), %xmm10
 	movaps	%xmm10, -208(%rax)
-	movaps	464(%rsp), %xmm0
+	movaps	576(%rsp), %xmm0
 	movaps	%xmm0, -224(%rax)
 	movaps	%xmm0, %xmm15
 	shufps	$136, %xmm10, %xmm15
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 464(%rsp)
+	movaps	%xmm0, 576(%rsp)
 	movaps	720(%rsp), %xmm10
 	movaps	%xmm10, -240(%rax)
-	movaps	112(%rsp), %xmm0
+	movaps	32(%rsp), %xmm0
 	movaps	%xmm0, -256(%rax)
 	movaps	%xmm0, %xmm4
 	shufps	$136, %xmm10, %xmm4
-	movaps	%xmm4, 640(%rsp)
+	movaps	%xmm4, 672(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 112(%rsp)
+	movaps	%xmm0, 32(%rsp)
 	movaps	%xmm3, %xmm0
 	movaps	%xmm3, %xmm14
 	shufps	$136, %xmm6, %xmm14
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 256(%rsp)
+	movaps	%xmm0, 240(%rsp)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm2, %xmm1
-	movaps	%xmm1, 400(%rsp)
+	movaps	%xmm1, 608(%rsp)
 	shufps	$221, %xmm2, %xmm0
-	movaps	%xmm0, 96(%rsp)
+	movaps	%xmm0, 80(%rsp)
 	movaps	544(%rsp), %xmm1
 	movaps	%xmm1, -144(%rax)
-	movaps	160(%rsp), %xmm0
+	movaps	128(%rsp), %xmm0
 	movaps	%xmm0, -160(%rax)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
 	movaps	%xmm2, 720(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 160(%rsp)
-	movaps	128(%rsp), %xmm0
+	movaps	%xmm0, 128(%rsp)
+	movaps	112(%rsp), %xmm0
 	movaps	%xmm0, -192(%rax)
-	movaps	496(%rsp), %xmm10
+	movaps	480(%rsp), %xmm10
 	movaps	%xmm10, -176(%rax)
-	movaps	592(%rsp), %xmm2
+	movaps	640(%rsp), %xmm2
 	movaps	%xmm2, -80(%rax)
-	movaps	224(%rsp), %xmm1
+	movaps	176(%rsp), %xmm1
 	movaps	%xmm1, -96(%rax)
 	movaps	%xmm1, %xmm8
 	shufps	$136, %xmm2, %xmm8
 	shufps	$221, %xmm2, %xmm1
-	movaps	%xmm1, 224(%rsp)
-	movaps	656(%rsp), %xmm4
+	movaps	%xmm1, 176(%rsp)
+	movaps	688(%rsp), %xmm4
 	movaps	%xmm4, -112(%rax)
-	movaps	32(%rsp), %xmm1
+	movaps	320(%rsp), %xmm1
 	movaps	%xmm1, -128(%rax)
 	movaps	%xmm1, %xmm2
 	shufps	$136, %xmm4, %xmm2
-	movaps	%xmm2, 592(%rsp)
+	movaps	%xmm2, 640(%rsp)
 	shufps	$221, %xmm4, %xmm1
-	movaps	%xmm1, 32(%rsp)
+	movaps	%xmm1, 320(%rsp)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm10, %xmm2
 	movaps	%xmm2, 544(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 128(%rsp)
-	movaps	752(%rsp), %xmm1
+	movaps	%xmm0, 112(%rsp)
+	movaps	816(%rsp), %xmm1
 	movaps	%xmm1, -16(%rax)
-	movaps	480(%rsp), %xmm10
+	movaps	416(%rsp), %xmm10
 	movaps	%xmm10, -32(%rax)
-	movaps	624(%rsp), %xmm2
+	movaps	528(%rsp), %xmm2
 	movaps	%xmm2, -48(%rax)
-	movaps	80(%rsp), %xmm12
+	movaps	64(%rsp), %xmm12
 	movaps	%xmm12, -64(%rax)
-	movaps	1024(%rsp), %xmm4
+	movaps	1072(%rsp), %xmm4
 	movaps	%xmm4, 48(%rax)
-	movaps	672(%rsp), %xmm0
+	movaps	560(%rsp), %xmm0
 	movaps	%xmm0, 32(%rax)
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm4, %xmm6
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 672(%rsp)
-	movaps	1072(%rsp), %xmm4
+	movaps	%xmm0, 560(%rsp)
+	movaps	800(%rsp), %xmm4
 	movaps	%xmm4, 16(%rax)
-	movaps	144(%rsp), %xmm0
+	movaps	96(%rsp), %xmm0
 	movaps	%xmm0, (%rax)
 	movaps	%xmm0, %xmm3
 	shufps	$136, %xmm4, %xmm3
-	movaps	%xmm3, 496(%rsp)
+	movaps	%xmm3, 480(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 144(%rsp)
+	movaps	%xmm0, 96(%rsp)
 	movaps	%xmm10, %xmm4
 	shufps	$136, %xmm1, %xmm4
 	shufps	$221, %xmm1, %xmm10
-	movaps	%xmm10, 480(%rsp)
+	movaps	%xmm10, 416(%rsp)
 	movaps	%xmm12, %xmm0
 	movaps	%xmm12, %xmm1
 	shufps	$136, %xmm2, %xmm1
-	movaps	%xmm1, 656(%rsp)
+	movaps	%xmm1, 688(%rsp)
 	shufps	$221, %xmm2, %xmm0
-	movaps	%xmm0, 80(%rsp)
+	movaps	%xmm0, 64(%rsp)
 	movaps	1344(%rsp), %xmm1
 	movaps	%xmm1, -912(%rax)
-	movaps	928(%rsp), %xmm10
+	movaps	976(%rsp), %xmm10
 	movaps	%xmm10, -928(%rax)
 	movaps	1520(%rsp), %xmm3
 	movaps	%xmm3, -944(%rax)
-	movaps	912(%rsp), %xmm2
+	movaps	960(%rsp), %xmm2
 	movaps	%xmm2, -960(%rax)
-	movaps	992(%rsp), %xmm0
+	movaps	1040(%rsp), %xmm0
 	movaps	%xmm0, -896(%rax)
 	movaps	1360(%rsp), %xmm11
 	movaps	%xmm11, -880(%rax)
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm11, %xmm12
-	movaps	%xmm12, 624(%rsp)
+	movaps	%xmm12, 528(%rsp)
 	shufps	$221, %xmm11, %xmm0
-	movaps	%xmm0, 992(%rsp)
-	movaps	1232(%rsp), %xmm11
+	movaps	%xmm0, 1040(%rsp)
+	movaps	1248(%rsp), %xmm11
 	movaps	%xmm11, -848(%rax)
-	movaps	1008(%rsp), %xmm12
+	movaps	1056(%rsp), %xmm12
 	movaps	%xmm12, -864(%rax)
 	movaps	%xmm12, %xmm0
 	shufps	$136, %xmm11, %xmm0
-	movaps	%xmm0, 608(%rsp)
+	movaps	%xmm0, 496(%rsp)
 	shufps	$221, %xmm11, %xmm12
-	movaps	%xmm12, 1008(%rsp)
+	movaps	%xmm12, 1056(%rsp)
 	movaps	%xmm10, %xmm0
 	shufps	$136, %xmm1, %xmm0
-	movaps	%xmm0, 800(%rsp)
+	movaps	%xmm0, 880(%rsp)
 	shufps	$221, %xmm1, %xmm10
-	movaps	%xmm10, 928(%rsp)
+	movaps	%xmm10, 976(%rsp)
 	movaps	%xmm2, %xmm0
 	shufps	$136, %xmm3, %xmm2
-	movaps	%xmm2, 752(%rsp)
+	movaps	%xmm2, 816(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 912(%rsp)
-	movaps	960(%rsp), %xmm11
+	movaps	%xmm0, 960(%rsp)
+	movaps	1008(%rsp), %xmm11
 	movaps	%xmm11, -800(%rax)
 	movaps	%xmm9, -784(%rax)
 	movaps	%xmm11, %xmm0
 	shufps	$136, %xmm9, %xmm0
-	movaps	%xmm0, 1072(%rsp)
+	movaps	%xmm0, 800(%rsp)
 	shufps	$221, %xmm9, %xmm11
-	movaps	%xmm11, 960(%rsp)
-	movaps	1248(%rsp), %xmm0
+	movaps	%xmm11, 1008(%rsp)
+	movaps	1264(%rsp), %xmm0
 	movaps	%xmm0, -816(%rax)
-	movaps	976(%rsp), %xmm2
+	movaps	1024(%rsp), %xmm2
 	movaps	%xmm2, -832(%rax)
 	movaps	%xmm7, -752(%rax)
-	movaps	944(%rsp), %xmm1
+	movaps	992(%rsp), %xmm1
 	movaps	%xmm1, -768(%rax)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm7, %xmm3
-	movaps	%xmm3, 1056(%rsp)
+	movaps	%xmm3, 784(%rsp)
 	shufps	$221, %xmm7, %xmm1
-	movaps	%xmm1, 944(%rsp)
+	movaps	%xmm1, 992(%rsp)
 	movaps	%xmm13, -720(%rax)
-	movaps	896(%rsp), %xmm1
+	movaps	944(%rsp), %xmm1
 	movaps	%xmm1, -736(%rax)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm13, %xmm3
-	movaps	%xmm3, 1024(%rsp)
+	movaps	%xmm3, 1072(%rsp)
 	shufps	$221, %xmm13, %xmm1
-	movaps	%xmm1, 896(%rsp)
+	movaps	%xmm1, 944(%rsp)
 	movaps	%xmm2, %xmm1
 	shufps	$136, %xmm0, %xmm1
-	movaps	%xmm1, 1232(%rsp)
+	movaps	%xmm1, 1248(%rsp)
 	shufps	$221, %xmm0, %xmm2
-	movaps	%xmm2, 976(%rsp)
+	movaps	%xmm2, 1024(%rsp)
 	movaps	%xmm5, -656(%rax)
-	movaps	880(%rsp), %xmm13
+	movaps	928(%rsp), %xmm13
 	movaps	%xmm13, -672(%rax)
 	movaps	%xmm13, %xmm0
 	shufps	$136, %xmm5, %xmm0
-	movaps	%xmm0, 1248(%rsp)
+	movaps	%xmm0, 1264(%rsp)
 	shufps	$221, %xmm5, %xmm13
-	movaps	%xmm13, 880(%rsp)
-	movaps	448(%rsp), %xmm0
+	movaps	%xmm13, 928(%rsp)
+	movaps	512(%rsp), %xmm0
 	movaps	%xmm0, -688(%rax)
-	movaps	528(%rsp), %xmm2
+	movaps	656(%rsp), %xmm2
 	movaps	%xmm2, -704(%rax)
 	movaps	%xmm14, -624(%rax)
-	movaps	400(%rsp), %xmm1
+	movaps	608(%rsp), %xmm1
 	movaps	%xmm1, -640(%rax)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm14, %xmm3
 	movaps	%xmm3, 1360(%rsp)
 	shufps	$221, %xmm14, %xmm1
-	movaps	%xmm1, 400(%rsp)
+	movaps	%xmm1, 608(%rsp)
 	movaps	%xmm15, -592(%rax)
-	movaps	640(%rsp), %xmm1
+	movaps	672(%rsp), %xmm1
 	movaps	%xmm1, -608(%rax)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm15, %xmm3
 	movaps	%xmm3, 1344(%rsp)
 	shufps	$221, %xmm15, %xmm1
-	movaps	%xmm1, 640(%rsp)
+	movaps	%xmm1, 672(%rsp)
 	movaps	%xmm2, %xmm1
 	shufps	$136, %xmm0, %xmm1
 	movaps	%xmm1, 1520(%rsp)
 	shufps	$221, %xmm0, %xmm2
-	movaps	%xmm2, 528(%rsp)
+	movaps	%xmm2, 656(%rsp)
 	movaps	%xmm8, -528(%rax)
-	movaps	592(%rsp), %xmm3
+	movaps	640(%rsp), %xmm3
 	movaps	%xmm3, -544(%rax)
 	movaps	%xmm3, %xmm0
 	shufps	$136, %xmm8, %xmm0
-	movaps	%xmm0, 448(%rsp)
+	movaps	%xmm0, 512(%rsp)
 	shufps	$221, %xmm8, %xmm3
-	movaps	%xmm3, 592(%rsp)
+	movaps	%xmm3, 640(%rsp)
 	movaps	720(%rsp), %xmm1
 	movaps	%xmm1, -560(%rax)
 	movaps	544(%rsp), %xmm2
 	movaps	%xmm2, -576(%rax)
 	movaps	%xmm4, -496(%rax)
-	movaps	656(%rsp), %xmm0
+	movaps	688(%rsp), %xmm0
 	movaps	%xmm0, -512(%rax)
 	movaps	%xmm0, %xmm3
 	shufps	$136, %xmm4, %xmm3
 	movaps	%xmm3, 1504(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 656(%rsp)
+	movaps	%xmm0, 688(%rsp)
 	movaps	%xmm6, -464(%rax)
-	movaps	496(%rsp), %xmm0
+	movaps	480(%rsp), %xmm0
 	movaps	%xmm0, -480(%rax)
 	movaps	%xmm0, %xmm3
 	shufps	$136, %xmm6, %xmm3
 	movaps	%xmm3, 1904(%rsp)
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 496(%rsp)
+	movaps	%xmm0, 480(%rsp)
 	movaps	%xmm2, %xmm3
 	shufps	$136, %xmm1, %xmm3
 	movaps	%xmm3, 1888(%rsp)
@@ -2410,13 +2431,13 @@ run_convert:
 	movaps	%xmm2, 544(%rsp)
 	movaps	704(%rsp), %xmm3
 	movaps	%xmm3, -432(%rax)
-	movaps	272(%rsp), %xmm0
+	movaps	224(%rsp), %xmm0
 	movaps	%xmm0, -448(%rax)
-	movaps	576(%rsp), %xmm4
+	movaps	624(%rsp), %xmm4
 	movaps	%xmm4, -400(%rax)
 	movaps	192(%rsp), %xmm1
 	movaps	%xmm1, -416(%rax)
-	movaps	816(%rsp), %xmm5
+	movaps	736(%rsp), %xmm5
 	movaps	%xmm5, -368(%rax)
 	movaps	368(%rsp), %xmm2
 	movaps	%xmm2, -384(%rax)
@@ -2425,15 +2446,15 @@ run_convert:
 	movaps	%xmm6, 720(%rsp)
 	shufps	$221, %xmm5, %xmm2
 	movaps	%xmm2, 368(%rsp)
-	movaps	1088(%rsp), %xmm5
+	movaps	896(%rsp), %xmm5
 	movaps	%xmm5, -336(%rax)
-	movaps	304(%rsp), %xmm2
+	movaps	272(%rsp), %xmm2
 	movaps	%xmm2, -352(%rax)
 	movaps	%xmm2, %xmm6
 	shufps	$136, %xmm5, %xmm6
-	movaps	%xmm6, 816(%rsp)
+	movaps	%xmm6, 736(%rsp)
 	shufps	$221, %xmm5, %xmm2
-	movaps	%xmm2, 304(%rsp)
+	movaps	%xmm2, 272(%rsp)
 	movaps	%xmm1, %xmm15
 	shufps	$136, %xmm4, %xmm15
 	shufps	$221, %xmm4, %xmm1
@@ -2441,112 +2462,112 @@ run_convert:
 	movaps	%xmm0, %xmm14
 	shufps	$136, %xmm3, %xmm14
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 272(%rsp)
-	movaps	784(%rsp), %xmm1
+	movaps	%xmm0, 224(%rsp)
+	movaps	864(%rsp), %xmm1
 	movaps	%xmm1, -272(%rax)
-	movaps	384(%rsp), %xmm0
+	movaps	400(%rsp), %xmm0
 	movaps	%xmm0, -288(%rax)
 	movaps	%xmm0, %xmm13
 	shufps	$136, %xmm1, %xmm13
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 384(%rsp)
-	movaps	512(%rsp), %xmm1
+	movaps	%xmm0, 400(%rsp)
+	movaps	912(%rsp), %xmm1
 	movaps	%xmm1, -304(%rax)
-	movaps	336(%rsp), %xmm2
+	movaps	304(%rsp), %xmm2
 	movaps	%xmm2, -320(%rax)
-	movaps	1040(%rsp), %xmm3
+	movaps	1088(%rsp), %xmm3
 	movaps	%xmm3, -208(%rax)
-	movaps	688(%rsp), %xmm0
+	movaps	464(%rsp), %xmm0
 	movaps	%xmm0, -224(%rax)
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm3, %xmm12
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 688(%rsp)
-	movaps	768(%rsp), %xmm3
+	movaps	%xmm0, 464(%rsp)
+	movaps	848(%rsp), %xmm3
 	movaps	%xmm3, -240(%rax)
-	movaps	416(%rsp), %xmm0
+	movaps	432(%rsp), %xmm0
 	movaps	%xmm0, -256(%rax)
 	movaps	%xmm0, %xmm11
 	shufps	$136, %xmm3, %xmm11
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 416(%rsp)
+	movaps	%xmm0, 432(%rsp)
 	movaps	%xmm2, %xmm0
 	movaps	%xmm2, %xmm10
 	shufps	$136, %xmm1, %xmm10
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 336(%rsp)
-	movaps	288(%rsp), %xmm1
+	movaps	%xmm0, 304(%rsp)
+	movaps	208(%rsp), %xmm1
 	movaps	%xmm1, -144(%rax)
-	movaps	48(%rsp), %xmm0
+	movaps	16(%rsp), %xmm0
 	movaps	%xmm0, -160(%rax)
 	movaps	%xmm0, %xmm9
 	shufps	$136, %xmm1, %xmm9
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 48(%rsp)
-	movaps	112(%rsp), %xmm0
+	movaps	%xmm0, 16(%rsp)
+	movaps	32(%rsp), %xmm0
 	movaps	%xmm0, %xmm8
-	movaps	464(%rsp), %xmm1
+	movaps	576(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm8
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 112(%rsp)
-	movaps	96(%rsp), %xmm0
+	movaps	%xmm0, 32(%rsp)
+	movaps	80(%rsp), %xmm0
 	movaps	%xmm0, %xmm7
-	movaps	256(%rsp), %xmm1
+	movaps	240(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm7
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 96(%rsp)
-	movaps	208(%rsp), %xmm1
+	movaps	%xmm0, 80(%rsp)
+	movaps	160(%rsp), %xmm1
 	movaps	%xmm1, -176(%rax)
-	movaps	64(%rsp), %xmm0
+	movaps	48(%rsp), %xmm0
 	movaps	%xmm0, -192(%rax)
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm1, %xmm6
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 64(%rsp)
-	movaps	32(%rsp), %xmm0
+	movaps	%xmm0, 48(%rsp)
+	movaps	320(%rsp), %xmm0
 	movaps	%xmm0, %xmm5
-	movaps	224(%rsp), %xmm1
+	movaps	176(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm5
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	144(%rsp), %xmm0
+	movaps	%xmm0, 320(%rsp)
+	movaps	96(%rsp), %xmm0
 	movaps	%xmm0, %xmm4
-	movaps	672(%rsp), %xmm1
+	movaps	560(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm4
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 144(%rsp)
-	movaps	80(%rsp), %xmm0
+	movaps	%xmm0, 96(%rsp)
+	movaps	64(%rsp), %xmm0
 	movaps	%xmm0, %xmm3
-	movaps	480(%rsp), %xmm1
+	movaps	416(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm3
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 80(%rsp)
-	movaps	128(%rsp), %xmm0
+	movaps	%xmm0, 64(%rsp)
+	movaps	112(%rsp), %xmm0
 	movaps	%xmm0, %xmm2
-	movaps	160(%rsp), %xmm1
+	movaps	128(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm2
 	shufps	$221, %xmm1, %xmm0
-	movaps	608(%rsp), %xmm1
+	movaps	496(%rsp), %xmm1
 	movaps	%xmm1, -912(%rax)
-	movaps	624(%rsp), %xmm1
+	movaps	528(%rsp), %xmm1
 	movaps	%xmm1, -928(%rax)
-	movaps	800(%rsp), %xmm1
+	movaps	880(%rsp), %xmm1
 	movaps	%xmm1, -944(%rax)
-	movaps	752(%rsp), %xmm1
+	movaps	816(%rsp), %xmm1
 	movaps	%xmm1, -960(%rax)
-	movaps	1024(%rsp), %xmm1
-	movaps	%xmm1, -848(%rax)
-	movaps	1056(%rsp), %xmm1
-	movaps	%xmm1, -864(%rax)
 	movaps	1072(%rsp), %xmm1
+	movaps	%xmm1, -848(%rax)
+	movaps	784(%rsp), %xmm1
+	movaps	%xmm1, -864(%rax)
+	movaps	800(%rsp), %xmm1
 	movaps	%xmm1, -880(%rax)
-	movaps	1232(%rsp), %xmm1
+	movaps	1248(%rsp), %xmm1
 	movaps	%xmm1, -896(%rax)
 	movaps	1360(%rsp), %xmm1
 	movaps	%xmm1, -800(%rax)
 	movaps	1344(%rsp), %xmm1
 	movaps	%xmm1, -784(%rax)
-	movaps	1248(%rsp), %xmm1
+	movaps	1264(%rsp), %xmm1
 	movaps	%xmm1, -816(%rax)
 	movaps	1520(%rsp), %xmm1
 	movaps	%xmm1, -832(%rax)
@@ -2554,11 +2575,11 @@ run_convert:
 	movaps	%xmm1, -720(%rax)
 	movaps	1504(%rsp), %xmm1
 	movaps	%xmm1, -736(%rax)
-	movaps	448(%rsp), %xmm1
+	movaps	512(%rsp), %xmm1
 	movaps	%xmm1, -752(%rax)
 	movaps	1888(%rsp), %xmm1
 	movaps	%xmm1, -768(%rax)
-	movaps	816(%rsp), %xmm1
+	movaps	736(%rsp), %xmm1
 	movaps	%xmm1, -656(%rax)
 	movaps	720(%rsp), %xmm1
 	movaps	%xmm1, -672(%rax)
@@ -2576,112 +2597,112 @@ run_convert:
 	movaps	%xmm3, -480(%rax)
 	movaps	%xmm5, -496(%rax)
 	movaps	%xmm2, -512(%rax)
-	movaps	912(%rsp), %xmm1
-	movaps	%xmm1, -448(%rax)
-	movaps	928(%rsp), %xmm1
-	movaps	%xmm1, -432(%rax)
-	movaps	1008(%rsp), %xmm1
-	movaps	%xmm1, -400(%rax)
-	movaps	992(%rsp), %xmm1
-	movaps	%xmm1, -416(%rax)
-	movaps	896(%rsp), %xmm1
-	movaps	%xmm1, -336(%rax)
-	movaps	944(%rsp), %xmm1
-	movaps	%xmm1, -352(%rax)
 	movaps	960(%rsp), %xmm1
-	movaps	%xmm1, -368(%rax)
+	movaps	%xmm1, -448(%rax)
 	movaps	976(%rsp), %xmm1
+	movaps	%xmm1, -432(%rax)
+	movaps	1056(%rsp), %xmm1
+	movaps	%xmm1, -400(%rax)
+	movaps	1040(%rsp), %xmm1
+	movaps	%xmm1, -416(%rax)
+	movaps	944(%rsp), %xmm1
+	movaps	%xmm1, -336(%rax)
+	movaps	992(%rsp), %xmm1
+	movaps	%xmm1, -352(%rax)
+	movaps	1008(%rsp), %xmm1
+	movaps	%xmm1, -368(%rax)
+	movaps	1024(%rsp), %xmm1
 	movaps	%xmm1, -384(%rax)
-	movaps	640(%rsp), %xmm1
+	movaps	672(%rsp), %xmm1
 	movaps	%xmm1, -272(%rax)
-	movaps	400(%rsp), %xmm1
+	movaps	608(%rsp), %xmm1
 	movaps	%xmm1, -288(%rax)
-	movaps	880(%rsp), %xmm1
+	movaps	928(%rsp), %xmm1
 	movaps	%xmm1, -304(%rax)
-	movaps	528(%rsp), %xmm1
-	movaps	%xmm1, -320(%rax)
-	movaps	496(%rsp), %xmm1
-	movaps	%xmm1, -208(%rax)
 	movaps	656(%rsp), %xmm1
+	movaps	%xmm1, -320(%rax)
+	movaps	480(%rsp), %xmm1
+	movaps	%xmm1, -208(%rax)
+	movaps	688(%rsp), %xmm1
 	movaps	%xmm1, -224(%rax)
-	movaps	592(%rsp), %xmm1
+	movaps	640(%rsp), %xmm1
 	movaps	%xmm1, -240(%rax)
 	movaps	544(%rsp), %xmm1
 	movaps	%xmm1, -256(%rax)
 	movaps	192(%rsp), %xmm1
 	movaps	%xmm1, -176(%rax)
-	movaps	304(%rsp), %xmm1
+	movaps	272(%rsp), %xmm1
 	movaps	%xmm1, -144(%rax)
 	movaps	368(%rsp), %xmm1
 	movaps	%xmm1, -160(%rax)
-	movaps	272(%rsp), %xmm1
+	movaps	224(%rsp), %xmm1
 	movaps	%xmm1, -192(%rax)
-	movaps	416(%rsp), %xmm1
+	movaps	432(%rsp), %xmm1
 	movaps	%xmm1, -96(%rax)
-	movaps	688(%rsp), %xmm1
+	movaps	464(%rsp), %xmm1
 	movaps	%xmm1, -80(%rax)
-	movaps	336(%rsp), %xmm1
+	movaps	304(%rsp), %xmm1
 	movaps	%xmm1, -128(%rax)
-	movaps	384(%rsp), %xmm1
+	movaps	400(%rsp), %xmm1
 	movaps	%xmm1, -112(%rax)
-	movaps	96(%rsp), %xmm1
-	movaps	%xmm1, -32(%rax)
-	movaps	112(%rsp), %xmm1
-	movaps	%xmm1, -16(%rax)
-	movaps	64(%rsp), %xmm1
-	movaps	%xmm1, -64(%rax)
-	movaps	48(%rsp), %xmm1
-	movaps	%xmm1, -48(%rax)
 	movaps	80(%rsp), %xmm1
+	movaps	%xmm1, -32(%rax)
+	movaps	32(%rsp), %xmm1
+	movaps	%xmm1, -16(%rax)
+	movaps	48(%rsp), %xmm1
+	movaps	%xmm1, -64(%rax)
+	movaps	16(%rsp), %xmm1
+	movaps	%xmm1, -48(%rax)
+	movaps	64(%rsp), %xmm1
 	movaps	%xmm1, 32(%rax)
-	movdqa	144(%rsp), %xmm1
+	movdqa	96(%rsp), %xmm1
 	movdqa	%xmm1, 48(%rax)
 	movaps	%xmm0, (%rax)
-	movdqa	32(%rsp), %xmm0
+	movdqa	320(%rsp), %xmm0
 	movdqa	%xmm0, 16(%rax)
 	addq	$1024, %rax
 	decq	%rdx
-	jne	.LBB1_67
-.LBB1_68:
+	jne	.LBB1_69
+.LBB1_70:
 	movslq	56(%r11), %rax
-	movq	%rax, 448(%rsp)
+	movq	%rax, 512(%rsp)
 	movq	1416(%rsp), %rax
-	cmpb	$0, 367(%rsp)
-	je	.LBB1_81
-	movq	448(%rsp), %rdx
+	cmpb	$0, 359(%rsp)
+	je	.LBB1_83
+	movq	512(%rsp), %rdx
 	shlq	$6, %rdx
 	movq	1432(%rsp), %rax
 	addq	%rdx, %rax
-	movq	%rax, 512(%rsp)
-	addq	1288(%rsp), %rdx
-	movq	%rdx, 400(%rsp)
+	movq	%rax, 912(%rsp)
+	addq	1296(%rsp), %rdx
+	movq	%rdx, 608(%rsp)
 	movl	1328(%rsp), %eax
 	movq	1408(%rsp), %r8
-	jmp	.LBB1_73
+	jmp	.LBB1_75
 	.p2align	4, 0x90
-.LBB1_70:
+.LBB1_72:
 	pxor	%xmm0, %xmm0
 	xorps	%xmm1, %xmm1
 	xorps	%xmm2, %xmm2
-	movaps	%xmm2, 48(%rsp)
+	movaps	%xmm2, 16(%rsp)
+	movaps	%xmm2, 32(%rsp)
+	movaps	%xmm2, 96(%rsp)
 	movaps	%xmm2, 112(%rsp)
-	movaps	%xmm2, 144(%rsp)
 	movaps	%xmm2, 128(%rsp)
 	movaps	%xmm2, 160(%rsp)
-	movaps	%xmm2, 208(%rsp)
 	movaps	%xmm2, 192(%rsp)
+	movaps	%xmm2, 176(%rsp)
+	movaps	%xmm2, 208(%rsp)
 	movaps	%xmm2, 224(%rsp)
-	movaps	%xmm2, 288(%rsp)
 	movaps	%xmm2, 272(%rsp)
-	movaps	%xmm2, 304(%rsp)
 	xorps	%xmm13, %xmm13
 	xorps	%xmm14, %xmm14
 	xorps	%xmm15, %xmm15
 	xorps	%xmm3, %xmm3
 	xorps	%xmm4, %xmm4
-	movaps	%xmm4, 96(%rsp)
+	movaps	%xmm4, 80(%rsp)
 	xorps	%xmm5, %xmm5
-	movaps	%xmm5, 80(%rsp)
+	movaps	%xmm5, 64(%rsp)
 	xorps	%xmm6, %xmm6
 	xorps	%xmm7, %xmm7
 	xorps	%xmm8, %xmm8
@@ -2690,18 +2711,18 @@ run_convert:
 	xorps	%xmm11, %xmm11
 	xorps	%xmm12, %xmm12
 	movaps	%xmm12, 368(%rsp)
-	movaps	%xmm12, 256(%rsp)
-	movaps	%xmm12, 336(%rsp)
-	movaps	%xmm12, 384(%rsp)
-.LBB1_71:
+	movaps	%xmm12, 240(%rsp)
+	movaps	%xmm12, 304(%rsp)
+	movaps	%xmm12, 400(%rsp)
+.LBB1_73:
 	movq	1640(%rsp), %rax
 	movaps	368(%rsp), %xmm12
 	movaps	%xmm12, (%rax,%r13)
-	movaps	256(%rsp), %xmm12
+	movaps	240(%rsp), %xmm12
 	movaps	%xmm12, 16(%rax,%r13)
-	movaps	336(%rsp), %xmm12
+	movaps	304(%rsp), %xmm12
 	movaps	%xmm12, 32(%rax,%r13)
-	movaps	384(%rsp), %xmm12
+	movaps	400(%rsp), %xmm12
 	movaps	%xmm12, 48(%rax,%r13)
 	movaps	%xmm9, 64(%rax,%r13)
 	movaps	%xmm10, 80(%rax,%r13)
@@ -2712,48 +2733,50 @@ run_convert:
 	movaps	%xmm7, 160(%rax,%r13)
 	movaps	%xmm8, 176(%rax,%r13)
 	movaps	%xmm3, 192(%rax,%r13)
-	movaps	96(%rsp), %xmm3
+	movaps	80(%rsp), %xmm3
 	movaps	%xmm3, 208(%rax,%r13)
 	movaps	%xmm4, 224(%rax,%r13)
-	movaps	80(%rsp), %xmm3
+	movaps	64(%rsp), %xmm3
 	movaps	%xmm3, 240(%rax,%r13)
-	movaps	304(%rsp), %xmm2
+	movaps	272(%rsp), %xmm2
 	movaps	%xmm2, 256(%rax,%r13)
 	movaps	%xmm13, 272(%rax,%r13)
 	movaps	%xmm14, 288(%rax,%r13)
 	movaps	%xmm15, 304(%rax,%r13)
 	movaps	192(%rsp), %xmm3
 	movaps	%xmm3, 320(%rax,%r13)
-	movaps	224(%rsp), %xmm3
+	movaps	176(%rsp), %xmm3
 	movaps	%xmm3, 336(%rax,%r13)
-	movaps	288(%rsp), %xmm3
+	movaps	208(%rsp), %xmm3
 	movaps	%xmm3, 352(%rax,%r13)
-	movaps	272(%rsp), %xmm2
+	movaps	224(%rsp), %xmm2
 	movaps	%xmm2, 368(%rax,%r13)
-	movaps	144(%rsp), %xmm2
+	movaps	96(%rsp), %xmm2
 	movaps	%xmm2, 384(%rax,%r13)
-	movaps	128(%rsp), %xmm2
+	movaps	112(%rsp), %xmm2
 	movaps	%xmm2, 400(%rax,%r13)
-	movaps	160(%rsp), %xmm2
+	movaps	128(%rsp), %xmm2
 	movaps	%xmm2, 416(%rax,%r13)
-	movaps	208(%rsp), %xmm2
+	movaps	160(%rsp), %xmm2
 	movaps	%xmm2, 432(%rax,%r13)
 	movdqa	%xmm0, 448(%rax,%r13)
 	movaps	%xmm1, 464(%rax,%r13)
-	movaps	48(%rsp), %xmm0
+	movaps	16(%rsp), %xmm0
 	movaps	%xmm0, 480(%rax,%r13)
-	movdqa	112(%rsp), %xmm0
+	movdqa	32(%rsp), %xmm0
 	movdqa	%xmm0, 496(%rax,%r13)
-	movq	496(%rsp), %r8
-.LBB1_72:
+	movq	480(%rsp), %r8
+	movq	776(%rsp), %r14
+	movq	256(%rsp), %rbx
+.LBB1_74:
 	addq	$8, %r8
 	movl	544(%rsp), %eax
 	addl	$8, %eax
-	cmpl	%r8d, 572(%rsp)
-	movq	736(%rsp), %rcx
-	jl	.LBB1_81
-.LBB1_73:
-	movq	%r8, 496(%rsp)
+	cmpl	%r8d, 604(%rsp)
+	movq	752(%rsp), %rcx
+	jl	.LBB1_83
+.LBB1_75:
+	movq	%r8, 480(%rsp)
 	movl	%eax, 544(%rsp)
 	movl	%eax, %r15d
 	movq	1496(%rsp), %r10
@@ -2783,14 +2806,14 @@ run_convert:
 	movslq	%r9d, %rsi
 	movslq	%r10d, %rdx
 	cmpl	$0, 1132(%rsp)
-	movq	%rax, 640(%rsp)
-	movq	%r12, 528(%rsp)
-	movq	%rcx, 592(%rsp)
-	movq	%r11, 576(%rsp)
-	movq	%rbx, 624(%rsp)
+	movq	%rax, 672(%rsp)
+	movq	%r12, 656(%rsp)
+	movq	%rcx, 640(%rsp)
+	movq	%r11, 624(%rsp)
+	movq	%rbx, 528(%rsp)
 	movq	%r14, 704(%rsp)
-	movq	%r15, 656(%rsp)
-	jle	.LBB1_76
+	movq	%r15, 688(%rsp)
+	jle	.LBB1_78
 	movq	%rax, %r9
 	movq	1488(%rsp), %rax
 	leaq	(%rax,%r15,4), %r13
@@ -2807,101 +2830,101 @@ run_convert:
 	shlq	$6, %rax
 	shlq	$6, %r9
 	pxor	%xmm0, %xmm0
-	movdqa	%xmm0, 32(%rsp)
-	movq	512(%rsp), %r8
-	movdqa	%xmm0, 48(%rsp)
-	movdqa	%xmm0, 96(%rsp)
+	movdqa	%xmm0, 320(%rsp)
+	movq	912(%rsp), %r8
+	movdqa	%xmm0, 16(%rsp)
 	movdqa	%xmm0, 80(%rsp)
-	movdqa	%xmm0, 144(%rsp)
-	movdqa	%xmm0, 128(%rsp)
+	movdqa	%xmm0, 64(%rsp)
+	movdqa	%xmm0, 96(%rsp)
+	movdqa	%xmm0, 112(%rsp)
+	movdqa	%xmm0, 160(%rsp)
 	movdqa	%xmm0, 208(%rsp)
-	movdqa	%xmm0, 288(%rsp)
-	movdqa	%xmm0, 256(%rsp)
+	movdqa	%xmm0, 240(%rsp)
 	pxor	%xmm10, %xmm10
 	pxor	%xmm11, %xmm11
 	pxor	%xmm12, %xmm12
 	pxor	%xmm13, %xmm13
 	pxor	%xmm14, %xmm14
 	pxor	%xmm15, %xmm15
-	movdqa	%xmm0, 64(%rsp)
+	movdqa	%xmm0, 48(%rsp)
 	xorl	%ecx, %ecx
 	pxor	%xmm2, %xmm2
 	pxor	%xmm3, %xmm3
-	movdqa	%xmm0, 112(%rsp)
+	movdqa	%xmm0, 32(%rsp)
 	pxor	%xmm4, %xmm4
 	pxor	%xmm5, %xmm5
 	pxor	%xmm6, %xmm6
-	movdqa	%xmm0, 160(%rsp)
+	movdqa	%xmm0, 128(%rsp)
 	movdqa	%xmm0, 192(%rsp)
 	pxor	%xmm7, %xmm7
+	movdqa	%xmm0, 176(%rsp)
 	movdqa	%xmm0, 224(%rsp)
-	movdqa	%xmm0, 272(%rsp)
 	movdqa	%xmm0, 368(%rsp)
 	pxor	%xmm1, %xmm1
 	pxor	%xmm8, %xmm8
+	movdqa	%xmm0, 272(%rsp)
 	movdqa	%xmm0, 304(%rsp)
-	movdqa	%xmm0, 336(%rsp)
-	movq	736(%rsp), %rdi
+	movq	752(%rsp), %rdi
 	.p2align	4, 0x90
-.LBB1_75:
-	movdqa	%xmm8, 672(%rsp)
-	movdqa	%xmm1, 688(%rsp)
-	movdqa	%xmm7, 464(%rsp)
-	movdqa	%xmm6, 480(%rsp)
-	movdqa	%xmm3, 416(%rsp)
-	movdqa	%xmm15, 384(%rsp)
+.LBB1_77:
+	movdqa	%xmm8, 560(%rsp)
+	movdqa	%xmm1, 464(%rsp)
+	movdqa	%xmm7, 576(%rsp)
+	movdqa	%xmm6, 416(%rsp)
+	movdqa	%xmm3, 432(%rsp)
+	movdqa	%xmm15, 400(%rsp)
 	movss	-28(%r13), %xmm0
 	shufps	$0, %xmm0, %xmm0
 	movaps	48(%r8,%r9), %xmm1
 	mulps	%xmm0, %xmm1
+	movaps	64(%rsp), %xmm3
+	addps	%xmm1, %xmm3
+	movaps	%xmm3, 64(%rsp)
+	movaps	32(%r8,%r9), %xmm1
+	mulps	%xmm0, %xmm1
 	movaps	80(%rsp), %xmm3
 	addps	%xmm1, %xmm3
 	movaps	%xmm3, 80(%rsp)
-	movaps	32(%r8,%r9), %xmm1
-	mulps	%xmm0, %xmm1
-	movaps	96(%rsp), %xmm3
-	addps	%xmm1, %xmm3
-	movaps	%xmm3, 96(%rsp)
 	movaps	16(%r8,%r9), %xmm1
 	mulps	%xmm0, %xmm1
 	movdqa	%xmm2, %xmm3
-	movaps	48(%rsp), %xmm2
+	movaps	16(%rsp), %xmm2
 	addps	%xmm1, %xmm2
-	movaps	%xmm2, 48(%rsp)
+	movaps	%xmm2, 16(%rsp)
 	movss	-24(%r13), %xmm1
 	mulps	(%r8,%r9), %xmm0
 	movdqa	%xmm14, %xmm15
 	movdqa	%xmm13, %xmm14
 	movdqa	%xmm12, %xmm13
-	movaps	32(%rsp), %xmm2
+	movaps	320(%rsp), %xmm2
 	addps	%xmm0, %xmm2
-	movaps	%xmm2, 32(%rsp)
-	movaps	144(%rsp), %xmm2
-	movaps	128(%rsp), %xmm6
-	movaps	208(%rsp), %xmm7
-	movaps	288(%rsp), %xmm8
-	movaps	256(%rsp), %xmm9
+	movaps	%xmm2, 320(%rsp)
+	movaps	96(%rsp), %xmm2
+	movaps	112(%rsp), %xmm6
+	movaps	160(%rsp), %xmm7
+	movaps	208(%rsp), %xmm8
+	movaps	240(%rsp), %xmm9
 	movdqa	%xmm13, %xmm12
 	movdqa	%xmm14, %xmm13
 	movdqa	%xmm15, %xmm14
-	movaps	384(%rsp), %xmm15
+	movaps	400(%rsp), %xmm15
 	shufps	$0, %xmm1, %xmm1
 	movaps	48(%r8,%rax), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm8
-	movaps	%xmm8, 288(%rsp)
+	movaps	%xmm8, 208(%rsp)
 	movaps	32(%r8,%rax), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm7
-	movaps	%xmm7, 208(%rsp)
+	movaps	%xmm7, 160(%rsp)
 	movaps	16(%r8,%rax), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm6
-	movaps	%xmm6, 128(%rsp)
+	movaps	%xmm6, 112(%rsp)
 	movss	-20(%r13), %xmm0
 	mulps	(%r8,%rax), %xmm1
 	addps	%xmm1, %xmm2
-	movaps	%xmm2, 144(%rsp)
+	movaps	%xmm2, 96(%rsp)
 	shufps	$0, %xmm0, %xmm0
 	movaps	48(%r8,%r10), %xmm1
 	mulps	%xmm0, %xmm1
@@ -2915,15 +2938,15 @@ run_convert:
 	movss	-16(%r13), %xmm1
 	mulps	(%r8,%r10), %xmm0
 	addps	%xmm0, %xmm9
-	movaps	%xmm9, 256(%rsp)
+	movaps	%xmm9, 240(%rsp)
 	shufps	$0, %xmm1, %xmm1
 	movaps	48(%r8,%r11), %xmm0
 	mulps	%xmm1, %xmm0
-	movaps	64(%rsp), %xmm2
+	movaps	48(%rsp), %xmm2
 	addps	%xmm0, %xmm2
-	movaps	%xmm2, 64(%rsp)
+	movaps	%xmm2, 48(%rsp)
 	movdqa	%xmm3, %xmm2
-	movaps	416(%rsp), %xmm3
+	movaps	432(%rsp), %xmm3
 	movaps	32(%r8,%r11), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm15
@@ -2941,12 +2964,12 @@ run_convert:
 	mulps	%xmm0, %xmm1
 	movdqa	%xmm5, %xmm6
 	movaps	%xmm4, %xmm5
-	movaps	112(%rsp), %xmm4
+	movaps	32(%rsp), %xmm4
 	addps	%xmm1, %xmm4
-	movaps	%xmm4, 112(%rsp)
+	movaps	%xmm4, 32(%rsp)
 	movaps	%xmm5, %xmm4
 	movdqa	%xmm6, %xmm5
-	movaps	480(%rsp), %xmm6
+	movaps	416(%rsp), %xmm6
 	movaps	16(%r8,%rbx), %xmm1
 	mulps	%xmm0, %xmm1
 	mulps	(%r8,%rbx), %xmm0
@@ -2961,10 +2984,10 @@ run_convert:
 	movaps	%xmm7, 192(%rsp)
 	movaps	32(%r8,%r14), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	160(%rsp), %xmm7
+	movaps	128(%rsp), %xmm7
 	addps	%xmm1, %xmm7
-	movaps	%xmm7, 160(%rsp)
-	movaps	464(%rsp), %xmm7
+	movaps	%xmm7, 128(%rsp)
+	movaps	576(%rsp), %xmm7
 	movaps	16(%r8,%r14), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm6
@@ -2979,98 +3002,98 @@ run_convert:
 	movaps	%xmm8, 368(%rsp)
 	movaps	32(%r8,%r15), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	272(%rsp), %xmm8
-	addps	%xmm1, %xmm8
-	movaps	%xmm8, 272(%rsp)
-	movaps	16(%r8,%r15), %xmm1
-	mulps	%xmm0, %xmm1
-	mulps	(%r8,%r15), %xmm0
 	movaps	224(%rsp), %xmm8
 	addps	%xmm1, %xmm8
 	movaps	%xmm8, 224(%rsp)
-	movaps	672(%rsp), %xmm8
+	movaps	16(%r8,%r15), %xmm1
+	mulps	%xmm0, %xmm1
+	mulps	(%r8,%r15), %xmm0
+	movaps	176(%rsp), %xmm8
+	addps	%xmm1, %xmm8
+	movaps	%xmm8, 176(%rsp)
+	movaps	560(%rsp), %xmm8
 	addps	%xmm0, %xmm7
 	movss	(%r13), %xmm0
 	shufps	$0, %xmm0, %xmm0
 	movaps	48(%r8,%r12), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	336(%rsp), %xmm9
-	addps	%xmm1, %xmm9
-	movaps	%xmm9, 336(%rsp)
-	movaps	32(%r8,%r12), %xmm1
-	mulps	%xmm0, %xmm1
 	movaps	304(%rsp), %xmm9
 	addps	%xmm1, %xmm9
 	movaps	%xmm9, 304(%rsp)
+	movaps	32(%r8,%r12), %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	272(%rsp), %xmm9
+	addps	%xmm1, %xmm9
+	movaps	%xmm9, 272(%rsp)
 	movaps	16(%r8,%r12), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm8
-	movaps	688(%rsp), %xmm1
+	movaps	464(%rsp), %xmm1
 	mulps	(%r8,%r12), %xmm0
 	addps	%xmm0, %xmm1
 	addq	%rdi, %rcx
-	addq	832(%rsp), %r8
-	addq	1304(%rsp), %r13
-	cmpq	864(%rsp), %rcx
-	jl	.LBB1_75
-	jmp	.LBB1_77
+	addq	256(%rsp), %r8
+	addq	776(%rsp), %r13
+	cmpq	832(%rsp), %rcx
+	jl	.LBB1_77
+	jmp	.LBB1_79
 	.p2align	4, 0x90
-.LBB1_76:
+.LBB1_78:
 	pxor	%xmm0, %xmm0
-	movdqa	%xmm0, 32(%rsp)
-	movdqa	%xmm0, 48(%rsp)
-	movdqa	%xmm0, 96(%rsp)
+	movdqa	%xmm0, 320(%rsp)
+	movdqa	%xmm0, 16(%rsp)
 	movdqa	%xmm0, 80(%rsp)
-	movdqa	%xmm0, 144(%rsp)
-	movdqa	%xmm0, 128(%rsp)
+	movdqa	%xmm0, 64(%rsp)
+	movdqa	%xmm0, 96(%rsp)
+	movdqa	%xmm0, 112(%rsp)
+	movdqa	%xmm0, 160(%rsp)
 	movdqa	%xmm0, 208(%rsp)
-	movdqa	%xmm0, 288(%rsp)
-	movdqa	%xmm0, 256(%rsp)
+	movdqa	%xmm0, 240(%rsp)
 	pxor	%xmm10, %xmm10
 	pxor	%xmm11, %xmm11
 	pxor	%xmm12, %xmm12
 	pxor	%xmm13, %xmm13
 	pxor	%xmm14, %xmm14
 	pxor	%xmm15, %xmm15
-	movdqa	%xmm0, 64(%rsp)
+	movdqa	%xmm0, 48(%rsp)
 	pxor	%xmm2, %xmm2
 	pxor	%xmm3, %xmm3
-	movdqa	%xmm0, 112(%rsp)
+	movdqa	%xmm0, 32(%rsp)
 	pxor	%xmm4, %xmm4
 	pxor	%xmm5, %xmm5
 	pxor	%xmm6, %xmm6
-	movdqa	%xmm0, 160(%rsp)
+	movdqa	%xmm0, 128(%rsp)
 	movdqa	%xmm0, 192(%rsp)
 	pxor	%xmm7, %xmm7
+	movdqa	%xmm0, 176(%rsp)
 	movdqa	%xmm0, 224(%rsp)
-	movdqa	%xmm0, 272(%rsp)
 	movdqa	%xmm0, 368(%rsp)
 	pxor	%xmm1, %xmm1
 	pxor	%xmm8, %xmm8
+	movdqa	%xmm0, 272(%rsp)
 	movdqa	%xmm0, 304(%rsp)
-	movdqa	%xmm0, 336(%rsp)
-.LBB1_77:
-	movq	656(%rsp), %rcx
+.LBB1_79:
+	movq	688(%rsp), %rcx
 	movq	%rcx, %r13
 	shlq	$6, %r13
 	movq	1648(%rsp), %rax
-	movaps	32(%rsp), %xmm0
+	movaps	320(%rsp), %xmm0
 	movaps	%xmm0, (%rax,%r13)
-	movaps	48(%rsp), %xmm0
+	movaps	16(%rsp), %xmm0
 	movaps	%xmm0, 16(%rax,%r13)
-	movaps	96(%rsp), %xmm0
-	movaps	%xmm0, 32(%rax,%r13)
 	movaps	80(%rsp), %xmm0
+	movaps	%xmm0, 32(%rax,%r13)
+	movaps	64(%rsp), %xmm0
 	movaps	%xmm0, 48(%rax,%r13)
-	movaps	144(%rsp), %xmm0
+	movaps	96(%rsp), %xmm0
 	movaps	%xmm0, 64(%rax,%r13)
-	movaps	128(%rsp), %xmm0
+	movaps	112(%rsp), %xmm0
 	movaps	%xmm0, 80(%rax,%r13)
-	movaps	208(%rsp), %xmm0
+	movaps	160(%rsp), %xmm0
 	movaps	%xmm0, 96(%rax,%r13)
-	movaps	288(%rsp), %xmm0
+	movaps	208(%rsp), %xmm0
 	movaps	%xmm0, 112(%rax,%r13)
-	movaps	256(%rsp), %xmm0
+	movaps	240(%rsp), %xmm0
 	movaps	%xmm0, 128(%rax,%r13)
 	movaps	%xmm10, 144(%rax,%r13)
 	movaps	%xmm11, 160(%rax,%r13)
@@ -3078,78 +3101,81 @@ run_convert:
 	movaps	%xmm13, 192(%rax,%r13)
 	movaps	%xmm14, 208(%rax,%r13)
 	movaps	%xmm15, 224(%rax,%r13)
-	movaps	64(%rsp), %xmm0
+	movaps	48(%rsp), %xmm0
 	movaps	%xmm0, 240(%rax,%r13)
 	movaps	%xmm2, 256(%rax,%r13)
 	movaps	%xmm3, 272(%rax,%r13)
-	movaps	112(%rsp), %xmm0
+	movaps	32(%rsp), %xmm0
 	movaps	%xmm0, 288(%rax,%r13)
 	movaps	%xmm4, 304(%rax,%r13)
 	movaps	%xmm5, 320(%rax,%r13)
 	movaps	%xmm6, 336(%rax,%r13)
-	movaps	160(%rsp), %xmm0
+	movaps	128(%rsp), %xmm0
 	movaps	%xmm0, 352(%rax,%r13)
 	movaps	192(%rsp), %xmm0
 	movaps	%xmm0, 368(%rax,%r13)
 	movaps	%xmm7, 384(%rax,%r13)
-	movaps	224(%rsp), %xmm0
+	movaps	176(%rsp), %xmm0
 	movaps	%xmm0, 400(%rax,%r13)
-	movaps	272(%rsp), %xmm0
+	movaps	224(%rsp), %xmm0
 	movaps	%xmm0, 416(%rax,%r13)
 	movaps	368(%rsp), %xmm0
 	movaps	%xmm0, 432(%rax,%r13)
 	movaps	%xmm1, 448(%rax,%r13)
 	movaps	%xmm8, 464(%rax,%r13)
-	movaps	304(%rsp), %xmm0
+	movaps	272(%rsp), %xmm0
 	movaps	%xmm0, 480(%rax,%r13)
-	movdqa	336(%rsp), %xmm0
+	movdqa	304(%rsp), %xmm0
 	movdqa	%xmm0, 496(%rax,%r13)
-	cmpl	$0, 1184(%rsp)
-	movq	240(%rsp), %r11
-	movq	496(%rsp), %r8
-	js	.LBB1_72
+	cmpl	$0, 1200(%rsp)
+	movq	360(%rsp), %r15
+	movq	776(%rsp), %r14
+	movq	144(%rsp), %r11
+	movq	256(%rsp), %rbx
+	movq	480(%rsp), %r8
+	js	.LBB1_74
 	cmpl	$0, 1132(%rsp)
-	jle	.LBB1_70
+	jle	.LBB1_72
 	movq	1488(%rsp), %rax
 	leaq	(%rax,%rcx,4), %rax
 	shlq	$6, %rdx
 	shlq	$6, %rsi
-	movq	704(%rsp), %rbx
-	shlq	$6, %rbx
-	movq	624(%rsp), %r9
+	movq	704(%rsp), %r9
 	shlq	$6, %r9
-	movq	576(%rsp), %r12
-	shlq	$6, %r12
-	movq	592(%rsp), %r15
-	shlq	$6, %r15
-	movq	528(%rsp), %r14
+	movq	528(%rsp), %rbx
+	shlq	$6, %rbx
+	movq	624(%rsp), %rdi
+	shlq	$6, %rdi
+	movq	640(%rsp), %r14
 	shlq	$6, %r14
-	movq	640(%rsp), %r10
+	movq	656(%rsp), %r12
+	shlq	$6, %r12
+	movq	672(%rsp), %r10
 	shlq	$6, %r10
 	pxor	%xmm0, %xmm0
-	movq	400(%rsp), %r8
+	movq	608(%rsp), %r8
 	xorps	%xmm1, %xmm1
 	xorps	%xmm2, %xmm2
-	movaps	%xmm2, 48(%rsp)
+	movaps	%xmm2, 16(%rsp)
+	movaps	%xmm2, 32(%rsp)
+	movaps	%xmm2, 96(%rsp)
 	movaps	%xmm2, 112(%rsp)
-	movaps	%xmm2, 144(%rsp)
 	movaps	%xmm2, 128(%rsp)
 	movaps	%xmm2, 160(%rsp)
-	movaps	%xmm2, 208(%rsp)
 	movaps	%xmm2, 192(%rsp)
+	movaps	%xmm2, 176(%rsp)
+	movaps	%xmm2, 208(%rsp)
 	movaps	%xmm2, 224(%rsp)
-	movaps	%xmm2, 288(%rsp)
 	movaps	%xmm2, 272(%rsp)
-	movaps	%xmm2, 304(%rsp)
 	xorps	%xmm13, %xmm13
 	xorps	%xmm14, %xmm14
 	xorps	%xmm15, %xmm15
 	xorl	%ecx, %ecx
 	xorps	%xmm3, %xmm3
 	xorps	%xmm4, %xmm4
-	movaps	%xmm4, 96(%rsp)
+	movaps	%xmm4, 80(%rsp)
 	xorps	%xmm5, %xmm5
-	movaps	%xmm5, 80(%rsp)
+	movaps	%xmm5, 64(%rsp)
 	xorps	%xmm6, %xmm6
 	xorps	%xmm7, %xmm7
 	xorps	%xmm8, %xmm8
@@ -3158,65 +3184,64 @@ run_convert:
 	xorps	%xmm11, %xmm11
 	xorps	%xmm12, %xmm12
 	movaps	%xmm12, 368(%rsp)
-	movaps	%xmm12, 256(%rsp)
-	movaps	%xmm12, 336(%rsp)
-	movaps	%xmm12, 384(%rsp)
-	movq	832(%rsp), %rdi
+	movaps	%xmm12, 240(%rsp)
+	movaps	%xmm12, 304(%rsp)
+	movaps	%xmm12, 400(%rsp)
 	.p2align	4, 0x90
-.LBB1_80:
-	movaps	%xmm1, 64(%rsp)
-	movdqa	%xmm0, 32(%rsp)
+.LBB1_82:
+	movaps	%xmm1, 48(%rsp)
+	movdqa	%xmm0, 320(%rsp)
 	movss	-28(%rax), %xmm0
 	shufps	$0, %xmm0, %xmm0
 	movaps	48(%r8,%r10), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	384(%rsp), %xmm12
+	movaps	400(%rsp), %xmm12
 	addps	%xmm1, %xmm12
-	movaps	%xmm12, 384(%rsp)
+	movaps	%xmm12, 400(%rsp)
 	movaps	32(%r8,%r10), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	336(%rsp), %xmm12
+	movaps	304(%rsp), %xmm12
 	addps	%xmm1, %xmm12
-	movaps	%xmm12, 336(%rsp)
+	movaps	%xmm12, 304(%rsp)
 	movaps	16(%r8,%r10), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	256(%rsp), %xmm12
+	movaps	240(%rsp), %xmm12
 	addps	%xmm1, %xmm12
-	movaps	%xmm12, 256(%rsp)
+	movaps	%xmm12, 240(%rsp)
 	movss	-24(%rax), %xmm1
 	mulps	(%r8,%r10), %xmm0
 	movaps	368(%rsp), %xmm12
 	addps	%xmm0, %xmm12
 	movaps	%xmm12, 368(%rsp)
 	shufps	$0, %xmm1, %xmm1
-	movaps	48(%r8,%r14), %xmm0
+	movaps	48(%r8,%r12), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm2
-	movaps	%xmm2, 464(%rsp)
-	movaps	32(%r8,%r14), %xmm0
+	movaps	%xmm2, 576(%rsp)
+	movaps	32(%r8,%r12), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm11
-	movaps	16(%r8,%r14), %xmm0
+	movaps	16(%r8,%r12), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm10
 	movss	-20(%rax), %xmm0
-	mulps	(%r8,%r14), %xmm1
+	mulps	(%r8,%r12), %xmm1
 	addps	%xmm1, %xmm9
 	shufps	$0, %xmm0, %xmm0
-	movaps	48(%r8,%r15), %xmm1
+	movaps	48(%r8,%r14), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm8
-	movaps	32(%r8,%r15), %xmm1
+	movaps	32(%r8,%r14), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm7
-	movaps	16(%r8,%r15), %xmm1
+	movaps	16(%r8,%r14), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm6
 	movss	-16(%rax), %xmm1
-	mulps	(%r8,%r15), %xmm0
+	mulps	(%r8,%r14), %xmm0
 	addps	%xmm0, %xmm5
 	shufps	$0, %xmm1, %xmm1
-	movaps	48(%r8,%r12), %xmm0
+	movaps	48(%r8,%rdi), %xmm0
 	mulps	%xmm1, %xmm0
 	movaps	%xmm11, %xmm2
 	movaps	%xmm10, %xmm11
@@ -3225,9 +3250,9 @@ run_convert:
 	movaps	%xmm7, %xmm8
 	movaps	%xmm6, %xmm7
 	movaps	%xmm5, %xmm6
-	movaps	80(%rsp), %xmm5
+	movaps	64(%rsp), %xmm5
 	addps	%xmm0, %xmm5
-	movaps	%xmm5, 80(%rsp)
+	movaps	%xmm5, 64(%rsp)
 	movaps	%xmm6, %xmm5
 	movaps	%xmm7, %xmm6
 	movaps	%xmm8, %xmm7
@@ -3235,51 +3260,51 @@ run_convert:
 	movaps	%xmm10, %xmm9
 	movaps	%xmm11, %xmm10
 	movaps	%xmm2, %xmm11
-	movaps	32(%r8,%r12), %xmm0
+	movaps	32(%r8,%rdi), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm4
-	movaps	%xmm4, 480(%rsp)
-	movaps	16(%r8,%r12), %xmm0
+	movaps	%xmm4, 416(%rsp)
+	movaps	16(%r8,%rdi), %xmm0
 	mulps	%xmm1, %xmm0
-	movaps	96(%rsp), %xmm4
+	movaps	80(%rsp), %xmm4
 	addps	%xmm0, %xmm4
-	movaps	%xmm4, 96(%rsp)
-	mulps	(%r8,%r12), %xmm1
+	movaps	%xmm4, 80(%rsp)
+	mulps	(%r8,%rdi), %xmm1
 	addps	%xmm1, %xmm3
-	movaps	%xmm3, 416(%rsp)
+	movaps	%xmm3, 432(%rsp)
 	movss	-12(%rax), %xmm0
-	shufps	$0, %xmm0, %xmm0
-	movaps	48(%r8,%r9), %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm15
-	movaps	32(%r8,%r9), %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm14
-	movaps	16(%r8,%r9), %xmm1
-	mulps	%xmm0, %xmm1
-	mulps	(%r8,%r9), %xmm0
-	addps	%xmm1, %xmm13
-	movaps	304(%rsp), %xmm1
-	addps	%xmm0, %xmm1
-	movaps	%xmm1, 304(%rsp)
-	movss	-8(%rax), %xmm0
 	shufps	$0, %xmm0, %xmm0
 	movaps	48(%r8,%rbx), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	272(%rsp), %xmm2
-	addps	%xmm1, %xmm2
-	movaps	%xmm2, 272(%rsp)
+	addps	%xmm1, %xmm15
 	movaps	32(%r8,%rbx), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	288(%rsp), %xmm3
-	addps	%xmm1, %xmm3
-	movaps	%xmm3, 288(%rsp)
+	addps	%xmm1, %xmm14
 	movaps	16(%r8,%rbx), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	224(%rsp), %xmm3
-	addps	%xmm1, %xmm3
-	movaps	%xmm3, 224(%rsp)
 	mulps	(%r8,%rbx), %xmm0
+	addps	%xmm1, %xmm13
+	movaps	272(%rsp), %xmm1
+	addps	%xmm0, %xmm1
+	movaps	%xmm1, 272(%rsp)
+	movss	-8(%rax), %xmm0
+	shufps	$0, %xmm0, %xmm0
+	movaps	48(%r8,%r9), %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	224(%rsp), %xmm2
+	addps	%xmm1, %xmm2
+	movaps	%xmm2, 224(%rsp)
+	movaps	32(%r8,%r9), %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	208(%rsp), %xmm3
+	addps	%xmm1, %xmm3
+	movaps	%xmm3, 208(%rsp)
+	movaps	16(%r8,%r9), %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	176(%rsp), %xmm3
+	addps	%xmm1, %xmm3
+	movaps	%xmm3, 176(%rsp)
+	mulps	(%r8,%r9), %xmm0
 	movaps	192(%rsp), %xmm1
 	addps	%xmm0, %xmm1
 	movaps	%xmm1, 192(%rsp)
@@ -3287,93 +3312,91 @@ run_convert:
 	shufps	$0, %xmm0, %xmm0
 	movaps	48(%r8,%rsi), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	208(%rsp), %xmm3
-	addps	%xmm1, %xmm3
-	movaps	%xmm3, 208(%rsp)
-	movaps	32(%r8,%rsi), %xmm1
-	mulps	%xmm0, %xmm1
 	movaps	160(%rsp), %xmm3
 	addps	%xmm1, %xmm3
 	movaps	%xmm3, 160(%rsp)
-	movaps	16(%r8,%rsi), %xmm1
+	movaps	32(%r8,%rsi), %xmm1
 	mulps	%xmm0, %xmm1
-	mulps	(%r8,%rsi), %xmm0
 	movaps	128(%rsp), %xmm3
 	addps	%xmm1, %xmm3
 	movaps	%xmm3, 128(%rsp)
-	movaps	144(%rsp), %xmm1
+	movaps	16(%r8,%rsi), %xmm1
+	mulps	%xmm0, %xmm1
+	mulps	(%r8,%rsi), %xmm0
+	movaps	112(%rsp), %xmm3
+	addps	%xmm1, %xmm3
+	movaps	%xmm3, 112(%rsp)
+	movaps	96(%rsp), %xmm1
 	addps	%xmm0, %xmm1
-	movaps	%xmm1, 144(%rsp)
+	movaps	%xmm1, 96(%rsp)
 	movss	(%rax), %xmm0
 	shufps	$0, %xmm0, %xmm0
 	movaps	48(%r8,%rdx), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	112(%rsp), %xmm3
+	movaps	32(%rsp), %xmm3
 	addps	%xmm1, %xmm3
-	movaps	%xmm3, 112(%rsp)
+	movaps	%xmm3, 32(%rsp)
 	movaps	32(%r8,%rdx), %xmm1
 	mulps	%xmm0, %xmm1
 	movaps	%xmm15, %xmm3
-	movaps	48(%rsp), %xmm4
+	movaps	16(%rsp), %xmm4
 	addps	%xmm1, %xmm4
-	movaps	%xmm4, 48(%rsp)
-	movaps	480(%rsp), %xmm4
+	movaps	%xmm4, 16(%rsp)
+	movaps	416(%rsp), %xmm4
 	movaps	16(%r8,%rdx), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	64(%rsp), %xmm2
+	movaps	48(%rsp), %xmm2
 	addps	%xmm1, %xmm2
-	movaps	%xmm2, 64(%rsp)
-	movaps	64(%rsp), %xmm1
+	movaps	%xmm2, 48(%rsp)
+	movaps	48(%rsp), %xmm1
 	mulps	(%r8,%rdx), %xmm0
-	movaps	32(%rsp), %xmm2
+	movaps	320(%rsp), %xmm2
 	addps	%xmm0, %xmm2
-	movaps	%xmm2, 32(%rsp)
-	movaps	464(%rsp), %xmm2
+	movaps	%xmm2, 320(%rsp)
+	movaps	576(%rsp), %xmm2
 	movaps	%xmm3, %xmm15
-	movaps	416(%rsp), %xmm3
-	movdqa	32(%rsp), %xmm0
-	addq	736(%rsp), %rcx
-	addq	%rdi, %r8
-	addq	1304(%rsp), %rax
-	cmpq	864(%rsp), %rcx
-	jl	.LBB1_80
-	jmp	.LBB1_71
-	.p2align	4, 0x90
-.LBB1_81:
-	cmpl	572(%rsp), %eax
-	movdqa	.LCPI1_5(%rip), %xmm10
-	movq	1432(%rsp), %r14
-	movq	1304(%rsp), %r12
-	movq	832(%rsp), %rbx
-	jge	.LBB1_34
-	cltq
-	movq	448(%rsp), %rcx
-	shlq	$6, %rcx
-	movq	%rcx, %r15
-	addq	%r14, %rcx
-	movq	1600(%rsp), %rdx
-	leaq	(%rdx,%rax,4), %rdx
-	jmp	.LBB1_86
+	movaps	432(%rsp), %xmm3
+	movdqa	320(%rsp), %xmm0
+	addq	752(%rsp), %rcx
+	addq	256(%rsp), %r8
+	addq	776(%rsp), %rax
+	cmpq	832(%rsp), %rcx
+	jl	.LBB1_82
+	jmp	.LBB1_73
 	.p2align	4, 0x90
 .LBB1_83:
+	cmpl	604(%rsp), %eax
+	movdqa	.LCPI1_5(%rip), %xmm13
+	movq	1432(%rsp), %r12
+	jge	.LBB1_36
+	cltq
+	movq	512(%rsp), %rcx
+	shlq	$6, %rcx
+	movq	%rcx, %r13
+	addq	%r12, %rcx
+	movq	1592(%rsp), %rdx
+	leaq	(%rdx,%rax,4), %rdx
+	jmp	.LBB1_88
+	.p2align	4, 0x90
+.LBB1_85:
 	movaps	%xmm1, (%rdi)
 	movaps	%xmm2, 16(%rdi)
 	movaps	%xmm3, 32(%rdi)
 	movaps	%xmm4, 48(%rdi)
-	cmpl	$0, 1184(%rsp)
-	js	.LBB1_85
-.LBB1_84:
+	cmpl	$0, 1200(%rsp)
+	js	.LBB1_87
+.LBB1_86:
 	movq	1448(%rsp), %rdi
 	movaps	%xmm5, 16(%rdi,%rsi)
 	movaps	%xmm0, (%rdi,%rsi)
 	movaps	%xmm6, 32(%rdi,%rsi)
 	movaps	%xmm7, 48(%rdi,%rsi)
-.LBB1_85:
+.LBB1_87:
 	incq	%rax
 	addq	$4, %rdx
 	cmpq	1456(%rsp), %rax
-	je	.LBB1_34
-.LBB1_86:
+	je	.LBB1_36
+.LBB1_88:
 	movq	1496(%rsp), %rsi
 	movslq	(%rsi,%rax,4), %rsi
 	movq	1136(%rsp), %rdi
@@ -3387,11 +3410,11 @@ run_convert:
 	cmpl	%r9d, %r8d
 	cmovgel	%r9d, %r8d
 	cmpl	%r8d, %edi
-	jge	.LBB1_90
+	jge	.LBB1_92
 	movl	%edi, %edi
 	movl	%r8d, %r8d
-	cmpl	$0, 1184(%rsp)
-	js	.LBB1_91
+	cmpl	$0, 1200(%rsp)
+	js	.LBB1_93
 	movq	1136(%rsp), %r9
 	subl	%esi, %r9d
 	testl	%r9d, %r9d
@@ -3399,8 +3422,8 @@ run_convert:
 	cmovlel	%r10d, %r9d
 	addq	%r9, %rsi
 	imulq	%rbx, %rsi
-	addq	%r15, %rsi
-	imulq	%r12, %r9
+	addq	%r13, %rsi
+	imulq	%r14, %r9
 	addq	%rdx, %r9
 	pxor	%xmm0, %xmm0
 	pxor	%xmm5, %xmm5
@@ -3410,21 +3433,21 @@ run_convert:
 	pxor	%xmm2, %xmm2
 	pxor	%xmm3, %xmm3
 	pxor	%xmm4, %xmm4
-	movq	1288(%rsp), %r10
+	movq	1296(%rsp), %r10
 	.p2align	4, 0x90
-.LBB1_89:
+.LBB1_91:
 	movss	(%r9), %xmm8
 	shufps	$0, %xmm8, %xmm8
-	movaps	48(%r14,%rsi), %xmm9
+	movaps	48(%r12,%rsi), %xmm9
 	mulps	%xmm8, %xmm9
 	addps	%xmm9, %xmm4
-	movaps	32(%r14,%rsi), %xmm9
+	movaps	32(%r12,%rsi), %xmm9
 	mulps	%xmm8, %xmm9
 	addps	%xmm9, %xmm3
-	movaps	16(%r14,%rsi), %xmm9
+	movaps	16(%r12,%rsi), %xmm9
 	mulps	%xmm8, %xmm9
 	addps	%xmm9, %xmm2
-	movaps	(%r14,%rsi), %xmm9
+	movaps	(%r12,%rsi), %xmm9
 	mulps	%xmm8, %xmm9
 	addps	%xmm9, %xmm1
 	movaps	48(%r10,%rsi), %xmm9
@@ -3440,19 +3463,19 @@ run_convert:
 	addps	%xmm8, %xmm0
 	incq	%rdi
 	addq	%rbx, %rsi
-	addq	%r12, %r9
+	addq	%r14, %r9
 	cmpq	%r8, %rdi
-	jb	.LBB1_89
-	jmp	.LBB1_94
+	jb	.LBB1_91
+	jmp	.LBB1_96
 	.p2align	4, 0x90
-.LBB1_90:
+.LBB1_92:
 	pxor	%xmm1, %xmm1
 	pxor	%xmm2, %xmm2
 	pxor	%xmm3, %xmm3
 	pxor	%xmm4, %xmm4
 	pxor	%xmm0, %xmm0
-	jmp	.LBB1_93
-.LBB1_91:
+	jmp	.LBB1_95
+.LBB1_93:
 	movq	1136(%rsp), %r9
 	subl	%esi, %r9d
 	testl	%r9d, %r9d
@@ -3461,7 +3484,7 @@ run_convert:
 	addq	%r9, %rsi
 	imulq	%rbx, %rsi
 	addq	%rcx, %rsi
-	imulq	%r12, %r9
+	imulq	%r14, %r9
 	addq	%rdx, %r9
 	pxor	%xmm0, %xmm0
 	pxor	%xmm1, %xmm1
@@ -3469,7 +3492,7 @@ run_convert:
 	pxor	%xmm3, %xmm3
 	pxor	%xmm4, %xmm4
 	.p2align	4, 0x90
-.LBB1_92:
+.LBB1_94:
 	movss	(%r9), %xmm5
 	shufps	$0, %xmm5, %xmm5
 	movaps	48(%rsi), %xmm6
@@ -3485,14 +3508,14 @@ run_convert:
 	addps	%xmm5, %xmm1
 	incq	%rdi
 	addq	%rbx, %rsi
-	addq	%r12, %r9
+	addq	%r14, %r9
 	cmpq	%r8, %rdi
-	jb	.LBB1_92
-.LBB1_93:
+	jb	.LBB1_94
+.LBB1_95:
 	xorps	%xmm5, %xmm5
 	xorps	%xmm6, %xmm6
 	pxor	%xmm7, %xmm7
-.LBB1_94:
+.LBB1_96:
 	movq	%rax, %rsi
 	subq	1464(%rsp), %rsi
 	shlq	$6, %rsi
@@ -3500,7 +3523,7 @@ run_convert:
 	addq	%rsi, %rdi
 	movq	1136(%rsp), %r8
 	cmpq	1472(%rsp), %r8
-	je	.LBB1_83
+	je	.LBB1_85
 	addps	48(%rdi), %xmm4
 	addps	32(%rdi), %xmm3
 	addps	16(%rdi), %xmm2
@@ -3509,203 +3532,203 @@ run_convert:
 	movaps	%xmm2, 16(%rdi)
 	movaps	%xmm3, 32(%rdi)
 	movaps	%xmm4, 48(%rdi)
-	cmpl	$0, 1184(%rsp)
-	js	.LBB1_85
+	cmpl	$0, 1200(%rsp)
+	js	.LBB1_87
 	movq	1448(%rsp), %rdi
 	addps	16(%rdi,%rsi), %xmm5
 	addps	(%rdi,%rsi), %xmm0
 	addps	32(%rdi,%rsi), %xmm6
 	addps	48(%rdi,%rsi), %xmm7
-	jmp	.LBB1_84
+	jmp	.LBB1_86
 	.p2align	4, 0x90
-.LBB1_97:
-	movl	564(%rsp), %eax
-	cmpl	%eax, 568(%rsp)
-	movq	1440(%rsp), %rdi
-	jle	.LBB1_213
-.LBB1_98:
-	movdqa	.LCPI1_9(%rip), %xmm15
-	movdqa	.LCPI1_14(%rip), %xmm10
-	movq	856(%rsp), %rcx
 .LBB1_99:
+	movl	460(%rsp), %eax
+	cmpl	%eax, 396(%rsp)
+	movq	1440(%rsp), %rdi
+	jle	.LBB1_233
+.LBB1_100:
+	movdqa	.LCPI1_4(%rip), %xmm14
+	movdqa	.LCPI1_5(%rip), %xmm13
+.LBB1_101:
+	movq	1112(%rsp), %rax
+	movl	%eax, %ecx
 	andl	$-16, %ecx
-	cmpb	$0, 444(%rsp)
+	cmpb	$0, 392(%rsp)
 	movl	$0, %eax
 	cmovel	%eax, %ecx
-	movl	%ecx, 768(%rsp)
+	movl	%ecx, 800(%rsp)
 	movslq	%ecx, %rax
 	movq	%rax, 368(%rsp)
-	leaq	15488(%rsp), %rax
-	movq	%rax, 752(%rsp)
-	xorl	%ebx, %ebx
+	leaq	146560(%rsp), %rax
+	movq	%rax, 784(%rsp)
+	xorl	%ecx, %ecx
 	.p2align	4, 0x90
-.LBB1_100:
+.LBB1_102:
 	movq	1400(%rsp), %rax
-	addl	%ebx, %eax
-	movl	%eax, 528(%rsp)
-	movq	1296(%rsp), %rax
-	movq	%rbx, 592(%rsp)
-	addl	%ebx, %eax
-	movl	%eax, 784(%rsp)
-	cmpl	$0, 768(%rsp)
-	jle	.LBB1_136
-	movq	352(%rsp), %rdx
-	movl	24(%rdx), %r9d
-	movl	%r9d, %eax
-	imull	1280(%rsp), %eax
-	movl	28(%rdx), %ecx
-	imull	528(%rsp), %ecx
-	addl	%eax, %ecx
-	movslq	%ecx, %r10
-	addq	32(%rdx), %r10
-	movl	784(%rsp), %eax
-	cmpl	1176(%rsp), %eax
+	addl	%ecx, %eax
+	movl	%eax, 320(%rsp)
+	movq	1304(%rsp), %rax
+	movq	%rcx, 528(%rsp)
+	addl	%ecx, %eax
+	movl	%eax, 816(%rsp)
+	cmpl	$0, 800(%rsp)
+	jle	.LBB1_138
+	movq	344(%rsp), %rdi
+	movl	32(%rdi), %ecx
+	movl	%ecx, %eax
+	imull	1160(%rsp), %eax
+	movl	44(%rdi), %edx
+	imull	320(%rsp), %edx
+	addl	%eax, %edx
+	movslq	%edx, %rdx
+	addq	64(%rdi), %rdx
+	movl	816(%rsp), %eax
+	cmpl	1192(%rsp), %eax
 	movq	1384(%rsp), %rax
-	movl	%eax, %r11d
-	cmovbl	1264(%rsp), %r11d
-	movl	48(%rdx), %ebx
-	cmpb	$0, 335(%rsp)
-	cmovel	%eax, %r11d
-	movslq	8(%rdx), %r14
-	movaps	192(%rdx), %xmm0
-	movaps	176(%rdx), %xmm1
-	movaps	160(%rdx), %xmm2
+	movl	%eax, %esi
+	cmovbl	1280(%rsp), %esi
+	movl	80(%rdi), %ebx
+	cmpb	$0, 303(%rsp)
+	cmovel	%eax, %esi
+	movslq	8(%rdi), %r14
+	movaps	224(%rdi), %xmm0
+	movaps	208(%rdi), %xmm1
+	movaps	192(%rdi), %xmm2
 	xorl	%eax, %eax
-	cmpl	$-3, 44(%rdx)
+	cmpl	$-3, 76(%rdi)
 	sete	%al
 	shll	$5, %eax
-	movq	1584(%rsp), %rcx
-	movaps	(%rcx,%rax), %xmm3
+	movq	1576(%rsp), %r8
+	movaps	(%r8,%rax), %xmm3
 	xorl	$32, %eax
-	movaps	80(%rdx), %xmm4
-	movslq	40(%rdx), %rdx
+	movaps	112(%rdi), %xmm4
+	movslq	72(%rdi), %rdi
 	movaps	%xmm0, %xmm5
 	shufps	$0, %xmm0, %xmm5
-	movaps	%xmm5, 240(%rsp)
+	movaps	%xmm5, 176(%rsp)
 	movaps	%xmm0, %xmm5
 	shufps	$85, %xmm0, %xmm5
 	movaps	%xmm5, 208(%rsp)
 	shufps	$170, %xmm0, %xmm0
-	movaps	%xmm0, 160(%rsp)
+	movaps	%xmm0, 192(%rsp)
 	movaps	%xmm3, %xmm0
 	shufps	$0, %xmm3, %xmm0
-	movaps	%xmm0, 336(%rsp)
+	movaps	%xmm0, 432(%rsp)
 	movaps	%xmm3, %xmm0
 	shufps	$85, %xmm3, %xmm0
-	movaps	%xmm0, 384(%rsp)
+	movaps	%xmm0, 416(%rsp)
 	movaps	%xmm3, %xmm0
 	shufps	$170, %xmm3, %xmm0
-	movaps	%xmm0, 416(%rsp)
+	movaps	%xmm0, 576(%rsp)
 	shufps	$255, %xmm3, %xmm3
 	movaps	%xmm3, 304(%rsp)
 	movaps	%xmm2, %xmm0
 	shufps	$0, %xmm2, %xmm0
-	movaps	%xmm0, 480(%rsp)
+	movaps	%xmm0, 464(%rsp)
 	movaps	%xmm1, %xmm0
 	shufps	$0, %xmm1, %xmm0
-	movaps	%xmm0, 464(%rsp)
+	movaps	%xmm0, 560(%rsp)
 	movaps	%xmm4, %xmm0
 	shufps	$0, %xmm4, %xmm0
-	movaps	%xmm0, 688(%rsp)
+	movaps	%xmm0, 832(%rsp)
 	movaps	%xmm4, %xmm0
 	shufps	$85, %xmm4, %xmm0
-	movaps	%xmm0, 672(%rsp)
+	movaps	%xmm0, 752(%rsp)
 	movaps	%xmm4, %xmm0
 	shufps	$170, %xmm4, %xmm0
-	movaps	%xmm0, 864(%rsp)
+	movaps	%xmm0, 480(%rsp)
 	shufps	$255, %xmm4, %xmm4
-	movaps	%xmm4, 256(%rsp)
+	movaps	%xmm4, 400(%rsp)
 	movaps	%xmm2, %xmm0
 	shufps	$85, %xmm2, %xmm0
-	movaps	%xmm0, 832(%rsp)
+	movaps	%xmm0, 544(%rsp)
 	movaps	%xmm1, %xmm0
 	shufps	$85, %xmm1, %xmm0
-	movaps	%xmm0, 736(%rsp)
-	movaps	(%rcx,%rax), %xmm0
+	movaps	%xmm0, 688(%rsp)
+	movaps	(%r8,%rax), %xmm0
 	movaps	%xmm0, %xmm3
 	shufps	$0, %xmm0, %xmm3
-	movaps	%xmm3, 544(%rsp)
-	movaps	%xmm0, %xmm3
-	shufps	$85, %xmm0, %xmm3
 	movaps	%xmm3, 656(%rsp)
 	movaps	%xmm0, %xmm3
-	shufps	$170, %xmm0, %xmm3
+	shufps	$85, %xmm0, %xmm3
 	movaps	%xmm3, 640(%rsp)
+	movaps	%xmm0, %xmm3
+	shufps	$170, %xmm0, %xmm3
+	movaps	%xmm3, 624(%rsp)
 	shufps	$255, %xmm0, %xmm0
-	movaps	%xmm0, 496(%rsp)
+	movaps	%xmm0, 672(%rsp)
 	shufps	$170, %xmm2, %xmm2
-	movaps	%xmm2, 272(%rsp)
+	movaps	%xmm2, 240(%rsp)
 	shufps	$170, %xmm1, %xmm1
-	movaps	%xmm1, 288(%rsp)
+	movaps	%xmm1, 272(%rsp)
 	movd	%r14d, %xmm0
 	pshufd	$0, %xmm0, %xmm0
-	movq	184(%rsp), %rax
-	leaq	(%rax,%rdx,2), %r12
-	leaq	(%rdx,%rdx), %rcx
-	movq	%rcx, 704(%rsp)
-	leaq	(%rax,%rdx,4), %rcx
-	movq	%rcx, 800(%rsp)
-	movq	%rdx, 576(%rsp)
-	leaq	(%rax,%rdx), %rcx
-	movq	%rcx, 720(%rsp)
-	leaq	(%rax,%r10), %r8
-	movslq	%r11d, %rdi
-	movq	%r14, %rsi
-	addq	$-16, %rsi
+	leaq	(%r15,%rdi,2), %rax
+	movq	%rax, 608(%rsp)
+	leaq	(%rdi,%rdi), %rax
+	movq	%rax, 512(%rsp)
+	leaq	(%r15,%rdi,4), %rax
+	movq	%rax, 864(%rsp)
+	movq	%rdi, 704(%rsp)
+	leaq	(%r15,%rdi), %rax
+	movq	%rax, 848(%rsp)
+	leaq	(%r15,%rdx), %rax
+	movslq	%esi, %r10
+	movq	%r14, %r8
+	addq	$-16, %r8
 	pxor	.LCPI1_8(%rip), %xmm0
-	movdqa	%xmm0, 624(%rsp)
-	movq	752(%rsp), %rcx
-	xorl	%edx, %edx
-	jmp	.LBB1_104
-.LBB1_102:
-	leaq	(%r8,%r13), %rax
-	movq	352(%rsp), %r15
-	movslq	28(%r15), %r15
-	prefetcht0	(%r15,%rax)
+	movdqa	%xmm0, 912(%rsp)
+	movq	784(%rsp), %r9
+	xorl	%r13d, %r13d
+	jmp	.LBB1_106
+.LBB1_104:
+	leaq	(%rax,%rdi), %r15
+	movq	344(%rsp), %r11
+	movslq	44(%r11), %r12
+	prefetcht0	(%r12,%r15)
+	movq	360(%rsp), %r15
 	movaps	.LCPI1_12(%rip), %xmm0
+	addps	%xmm0, %xmm11
 	addps	%xmm0, %xmm6
-	addps	%xmm0, %xmm12
-	addps	%xmm0, %xmm14
-	addps	%xmm0, %xmm4
-	cvttps2dq	%xmm4, %xmm8
-	cvttps2dq	%xmm14, %xmm5
-	cvttps2dq	%xmm12, %xmm4
-	cvttps2dq	%xmm6, %xmm3
-	addps	%xmm0, %xmm2
-	movaps	96(%rsp), %xmm12
-	addps	%xmm0, %xmm12
-	movaps	48(%rsp), %xmm6
-	addps	%xmm0, %xmm6
-	movaps	%xmm1, %xmm7
-	movaps	192(%rsp), %xmm1
-	addps	%xmm0, %xmm1
-	movaps	%xmm2, %xmm14
-	movaps	%xmm11, %xmm2
-	cvttps2dq	%xmm1, %xmm11
-	cvttps2dq	%xmm6, %xmm10
 	movaps	32(%rsp), %xmm1
-	cvttps2dq	%xmm12, %xmm9
-	cvttps2dq	%xmm14, %xmm6
+	addps	%xmm0, %xmm1
+	addps	%xmm0, %xmm3
+	cvttps2dq	%xmm3, %xmm8
+	cvttps2dq	%xmm1, %xmm5
+	cvttps2dq	%xmm6, %xmm4
+	cvttps2dq	%xmm11, %xmm3
+	addps	%xmm0, %xmm10
+	movaps	64(%rsp), %xmm6
+	addps	%xmm0, %xmm6
+	movaps	128(%rsp), %xmm1
+	addps	%xmm0, %xmm1
+	addps	%xmm0, %xmm15
+	movaps	16(%rsp), %xmm2
+	cvttps2dq	%xmm15, %xmm11
+	movaps	80(%rsp), %xmm15
+	movaps	%xmm10, %xmm12
+	cvttps2dq	%xmm1, %xmm10
+	movaps	48(%rsp), %xmm1
+	cvttps2dq	%xmm6, %xmm9
+	cvttps2dq	%xmm12, %xmm6
 	pslld	$8, %xmm6
 	pslld	$8, %xmm9
 	pslld	$8, %xmm10
 	pslld	$8, %xmm11
-	movaps	64(%rsp), %xmm12
-	addps	%xmm0, %xmm12
+	addps	%xmm0, %xmm15
 	addps	%xmm0, %xmm1
 	addps	%xmm0, %xmm2
 	addps	%xmm0, %xmm7
 	cvttps2dq	%xmm7, %xmm7
 	cvttps2dq	%xmm2, %xmm2
 	cvttps2dq	%xmm1, %xmm1
-	cvttps2dq	%xmm12, %xmm0
+	cvttps2dq	%xmm15, %xmm0
 	pslld	$16, %xmm0
 	por	%xmm8, %xmm0
 	por	%xmm11, %xmm0
 	pslld	$16, %xmm1
 	por	%xmm5, %xmm1
 	por	%xmm10, %xmm1
-	movdqa	.LCPI1_14(%rip), %xmm10
 	pslld	$16, %xmm2
 	por	%xmm4, %xmm2
 	por	%xmm9, %xmm2
@@ -3736,7 +3759,7 @@ run_convert:
 	packuswb	%xmm4, %xmm4
 	shufps	$100, %xmm6, %xmm4
 	punpckhbw	%xmm8, %xmm2
-	movups	%xmm4, (%r8,%r13)
+	movups	%xmm4, (%rax,%rdi)
 	psrldq	$10, %xmm5
 	pshufd	$39, %xmm2, %xmm2
 	pshuflw	$232, %xmm2, %xmm2
@@ -3753,7 +3776,7 @@ run_convert:
 	movsd	%xmm2, %xmm4
 	shufps	$44, %xmm4, %xmm1
 	packuswb	%xmm1, %xmm3
-	movdqu	%xmm3, 16(%r8,%r13)
+	movdqu	%xmm3, 16(%rax,%rdi)
 	movdqa	%xmm0, %xmm1
 	punpcklbw	%xmm8, %xmm1
 	pshufd	$108, %xmm1, %xmm3
@@ -3774,48 +3797,51 @@ run_convert:
 	pshuflw	$57, %xmm0, %xmm0
 	packuswb	%xmm0, %xmm0
 	movss	%xmm0, %xmm1
-	movups	%xmm1, 32(%r8,%r13)
+	movups	%xmm1, 32(%rax,%rdi)
 	.p2align	4, 0x90
-.LBB1_103:
-	addq	$16, %rdx
-	addq	$1024, %rcx
-	cmpq	368(%rsp), %rdx
-	jge	.LBB1_136
-.LBB1_104:
-	movaps	160(%rsp), %xmm0
-	movaps	%xmm0, %xmm1
-	movaps	%xmm0, %xmm11
-	movaps	%xmm0, 32(%rsp)
+.LBB1_105:
+	addq	$16, %r13
+	addq	$1024, %r9
+	cmpq	368(%rsp), %r13
+	jge	.LBB1_138
+.LBB1_106:
+	movdqa	192(%rsp), %xmm0
+	movdqa	%xmm0, %xmm7
+	movdqa	%xmm0, 16(%rsp)
+	movdqa	%xmm0, 48(%rsp)
+	movdqa	%xmm0, 80(%rsp)
+	movaps	208(%rsp), %xmm0
+	movaps	%xmm0, %xmm10
 	movaps	%xmm0, 64(%rsp)
-	movaps	208(%rsp), %xmm9
-	movaps	%xmm9, %xmm2
-	movaps	%xmm9, 96(%rsp)
-	movaps	%xmm9, 48(%rsp)
-	movaps	240(%rsp), %xmm0
+	movaps	%xmm0, %xmm9
+	movaps	%xmm0, %xmm15
+	movaps	176(%rsp), %xmm0
+	movaps	%xmm0, %xmm11
 	movaps	%xmm0, %xmm6
-	movaps	%xmm0, %xmm12
-	movaps	%xmm0, %xmm14
-	movaps	%xmm0, %xmm4
-	cmpl	%r11d, %r14d
-	jle	.LBB1_108
-	movaps	(%rcx), %xmm10
-	movaps	32(%rcx), %xmm3
-	movaps	48(%rcx), %xmm13
-	movaps	%xmm13, 64(%rsp)
-	movaps	41008(%rcx), %xmm4
-	movaps	40992(%rcx), %xmm5
-	movaps	%xmm5, 144(%rsp)
-	movaps	40960(%rcx), %xmm6
-	movaps	%xmm6, 48(%rsp)
-	movaps	40976(%rcx), %xmm8
-	movaps	%xmm8, 96(%rsp)
-	movaps	81936(%rcx), %xmm15
-	movaps	81920(%rcx), %xmm0
-	movaps	81952(%rcx), %xmm7
-	movaps	%xmm7, 192(%rsp)
-	movaps	81968(%rcx), %xmm2
-	movaps	%xmm2, 80(%rsp)
-	movaps	416(%rsp), %xmm9
+	movaps	%xmm0, 32(%rsp)
+	movaps	%xmm0, %xmm3
+	cmpl	%esi, %r14d
+	jle	.LBB1_110
+	movaps	(%r9), %xmm8
+	movaps	32(%r9), %xmm4
+	movaps	%xmm4, 48(%rsp)
+	movaps	48(%r9), %xmm3
+	movaps	%xmm3, 80(%rsp)
+	movaps	41008(%r9), %xmm5
+	movaps	%xmm5, 160(%rsp)
+	movaps	40992(%r9), %xmm6
+	movaps	%xmm6, 144(%rsp)
+	movaps	40960(%r9), %xmm13
+	movaps	40976(%r9), %xmm0
+	movaps	%xmm0, 64(%rsp)
+	movaps	81936(%r9), %xmm15
+	movaps	81920(%r9), %xmm10
+	movaps	%xmm10, 256(%rsp)
+	movaps	81952(%r9), %xmm7
+	movaps	%xmm7, 128(%rsp)
+	movaps	81968(%r9), %xmm2
+	movaps	%xmm2, 112(%rsp)
+	movaps	576(%rsp), %xmm9
 	movaps	%xmm9, %xmm1
 	mulps	%xmm2, %xmm1
 	movaps	304(%rsp), %xmm11
@@ -3824,246 +3850,246 @@ run_convert:
 	mulps	%xmm7, %xmm2
 	addps	%xmm11, %xmm2
 	movaps	%xmm9, %xmm7
-	mulps	%xmm0, %xmm7
+	mulps	%xmm10, %xmm7
 	addps	%xmm11, %xmm7
 	mulps	%xmm15, %xmm9
 	addps	%xmm11, %xmm9
-	movaps	384(%rsp), %xmm11
+	movaps	416(%rsp), %xmm11
 	movaps	%xmm11, %xmm12
-	mulps	%xmm8, %xmm12
+	mulps	%xmm0, %xmm12
 	addps	%xmm9, %xmm12
 	movaps	%xmm11, %xmm9
-	mulps	%xmm6, %xmm9
+	mulps	%xmm13, %xmm9
+	movaps	%xmm13, %xmm10
+	movaps	%xmm13, 224(%rsp)
 	addps	%xmm7, %xmm9
 	movaps	%xmm11, %xmm7
-	mulps	%xmm5, %xmm7
+	mulps	%xmm6, %xmm7
 	addps	%xmm2, %xmm7
 	movaps	%xmm11, %xmm2
-	mulps	%xmm4, %xmm2
-	movaps	%xmm4, 224(%rsp)
+	mulps	%xmm5, %xmm2
 	addps	%xmm1, %xmm2
-	movaps	336(%rsp), %xmm5
-	movaps	%xmm5, %xmm8
-	mulps	%xmm13, %xmm8
-	addps	%xmm2, %xmm8
-	movaps	%xmm5, %xmm1
-	mulps	%xmm3, %xmm1
-	movaps	%xmm3, %xmm2
-	movaps	%xmm3, 32(%rsp)
-	addps	%xmm7, %xmm1
-	movaps	%xmm1, 128(%rsp)
-	movaps	%xmm5, %xmm6
-	mulps	%xmm10, %xmm6
-	addps	%xmm9, %xmm6
-	movaps	16(%rcx), %xmm1
-	movaps	%xmm1, 112(%rsp)
-	mulps	%xmm1, %xmm5
-	addps	%xmm12, %xmm5
-	movaps	864(%rsp), %xmm11
-	movaps	%xmm11, %xmm7
+	movaps	432(%rsp), %xmm11
+	movaps	%xmm11, %xmm6
+	mulps	%xmm3, %xmm6
+	addps	%xmm2, %xmm6
+	movaps	%xmm11, %xmm0
+	mulps	%xmm4, %xmm0
+	addps	%xmm7, %xmm0
+	movaps	%xmm0, 32(%rsp)
+	movaps	%xmm11, %xmm5
+	mulps	%xmm8, %xmm5
+	addps	%xmm9, %xmm5
+	movaps	16(%r9), %xmm0
+	movaps	%xmm0, 16(%rsp)
+	movaps	%xmm11, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm12, %xmm2
+	movaps	480(%rsp), %xmm0
+	movaps	%xmm0, %xmm7
 	mulps	%xmm15, %xmm7
-	movaps	256(%rsp), %xmm13
+	movaps	400(%rsp), %xmm13
 	addps	%xmm13, %xmm7
-	movaps	672(%rsp), %xmm1
-	movaps	%xmm1, %xmm14
-	mulps	96(%rsp), %xmm14
-	addps	%xmm7, %xmm14
-	movaps	%xmm11, %xmm7
-	mulps	%xmm0, %xmm7
+	movaps	752(%rsp), %xmm1
+	movaps	%xmm1, %xmm11
+	mulps	64(%rsp), %xmm11
+	addps	%xmm7, %xmm11
+	movaps	%xmm0, %xmm7
+	movaps	256(%rsp), %xmm4
+	mulps	%xmm4, %xmm7
 	addps	%xmm13, %xmm7
 	movaps	%xmm1, %xmm9
-	mulps	48(%rsp), %xmm9
+	mulps	%xmm10, %xmm9
 	addps	%xmm7, %xmm9
-	movaps	%xmm11, %xmm7
-	movaps	192(%rsp), %xmm3
-	mulps	%xmm3, %xmm7
+	movaps	%xmm0, %xmm7
+	mulps	128(%rsp), %xmm7
 	addps	%xmm13, %xmm7
 	movaps	%xmm1, %xmm12
 	mulps	144(%rsp), %xmm12
 	addps	%xmm7, %xmm12
-	mulps	80(%rsp), %xmm11
-	addps	%xmm13, %xmm11
-	movaps	%xmm1, %xmm13
-	mulps	%xmm4, %xmm13
-	addps	%xmm11, %xmm13
-	movaps	688(%rsp), %xmm7
-	movaps	%xmm7, %xmm4
-	movaps	64(%rsp), %xmm1
-	mulps	%xmm1, %xmm4
-	addps	%xmm13, %xmm4
+	mulps	112(%rsp), %xmm0
+	addps	%xmm13, %xmm0
+	mulps	160(%rsp), %xmm1
+	addps	%xmm0, %xmm1
+	movaps	832(%rsp), %xmm7
+	movaps	%xmm7, %xmm0
+	mulps	80(%rsp), %xmm0
+	addps	%xmm1, %xmm0
+	movaps	%xmm0, 96(%rsp)
 	movaps	%xmm7, %xmm13
-	mulps	%xmm2, %xmm13
+	mulps	48(%rsp), %xmm13
 	addps	%xmm12, %xmm13
-	movaps	%xmm7, %xmm2
-	mulps	%xmm10, %xmm2
-	addps	%xmm9, %xmm2
 	movaps	%xmm7, %xmm12
-	mulps	112(%rsp), %xmm12
-	addps	%xmm14, %xmm12
-	movaps	%xmm1, %xmm7
-	movaps	640(%rsp), %xmm11
-	mulps	%xmm11, %xmm15
-	movaps	496(%rsp), %xmm1
-	addps	%xmm1, %xmm15
-	movaps	656(%rsp), %xmm9
-	movaps	96(%rsp), %xmm14
-	mulps	%xmm9, %xmm14
-	addps	%xmm15, %xmm14
-	movaps	%xmm14, 96(%rsp)
-	mulps	%xmm11, %xmm0
-	addps	%xmm1, %xmm0
-	movaps	48(%rsp), %xmm14
-	mulps	%xmm9, %xmm14
-	addps	%xmm0, %xmm14
-	movaps	%xmm14, 48(%rsp)
-	movaps	%xmm3, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm1, %xmm0
-	movaps	%xmm0, %xmm3
-	movaps	144(%rsp), %xmm0
-	mulps	%xmm9, %xmm0
-	addps	%xmm3, %xmm0
-	movaps	%xmm0, %xmm3
-	movaps	128(%rsp), %xmm14
-	movaps	80(%rsp), %xmm0
-	mulps	%xmm11, %xmm0
-	movaps	112(%rsp), %xmm11
-	addps	%xmm1, %xmm0
-	movaps	%xmm0, %xmm1
-	movaps	224(%rsp), %xmm0
-	mulps	%xmm9, %xmm0
-	movaps	32(%rsp), %xmm15
-	addps	%xmm1, %xmm0
-	movaps	%xmm0, %xmm1
-	movaps	544(%rsp), %xmm0
+	mulps	%xmm8, %xmm12
+	addps	%xmm9, %xmm12
+	movaps	16(%rsp), %xmm0
 	mulps	%xmm0, %xmm7
-	addps	%xmm1, %xmm7
-	mulps	%xmm0, %xmm15
-	addps	%xmm3, %xmm15
+	addps	%xmm11, %xmm7
+	movaps	%xmm0, %xmm11
+	movaps	624(%rsp), %xmm9
+	mulps	%xmm9, %xmm15
+	movaps	672(%rsp), %xmm0
+	addps	%xmm0, %xmm15
+	movaps	640(%rsp), %xmm1
+	movaps	64(%rsp), %xmm3
+	mulps	%xmm1, %xmm3
+	addps	%xmm15, %xmm3
+	movaps	%xmm3, 64(%rsp)
+	movaps	%xmm4, %xmm3
+	mulps	%xmm9, %xmm3
+	addps	%xmm0, %xmm3
+	movaps	%xmm3, %xmm4
+	movaps	224(%rsp), %xmm3
+	mulps	%xmm1, %xmm3
+	addps	%xmm4, %xmm3
+	movaps	32(%rsp), %xmm15
+	movaps	128(%rsp), %xmm4
+	mulps	%xmm9, %xmm4
+	addps	%xmm0, %xmm4
+	movaps	%xmm4, %xmm10
+	movaps	144(%rsp), %xmm4
+	mulps	%xmm1, %xmm4
+	addps	%xmm10, %xmm4
+	movaps	112(%rsp), %xmm10
+	mulps	%xmm9, %xmm10
+	movaps	48(%rsp), %xmm9
+	addps	%xmm0, %xmm10
+	movaps	160(%rsp), %xmm0
+	mulps	%xmm1, %xmm0
+	addps	%xmm10, %xmm0
+	movaps	%xmm0, %xmm1
+	movaps	656(%rsp), %xmm0
+	movaps	80(%rsp), %xmm10
 	mulps	%xmm0, %xmm10
-	addps	48(%rsp), %xmm10
-	movaps	%xmm4, %xmm9
-	mulps	%xmm0, %xmm11
-	addps	96(%rsp), %xmm11
-	xorps	%xmm4, %xmm4
-	maxps	%xmm4, %xmm5
-	maxps	%xmm4, %xmm6
-	maxps	%xmm4, %xmm14
-	maxps	%xmm4, %xmm8
-	movaps	.LCPI1_7(%rip), %xmm0
-	minps	%xmm0, %xmm8
-	minps	%xmm0, %xmm14
-	minps	%xmm0, %xmm6
-	minps	%xmm0, %xmm5
-	movaps	480(%rsp), %xmm1
-	mulps	%xmm1, %xmm5
-	movaps	464(%rsp), %xmm3
-	addps	%xmm3, %xmm5
-	movaps	%xmm5, 224(%rsp)
-	mulps	%xmm1, %xmm6
-	addps	%xmm3, %xmm6
-	movaps	%xmm6, 112(%rsp)
-	mulps	%xmm1, %xmm14
-	addps	%xmm3, %xmm14
-	mulps	%xmm1, %xmm8
+	addps	%xmm1, %xmm10
+	mulps	%xmm0, %xmm9
+	addps	%xmm4, %xmm9
+	mulps	%xmm0, %xmm8
 	addps	%xmm3, %xmm8
-	movaps	%xmm8, 144(%rsp)
-	maxps	%xmm4, %xmm12
-	maxps	%xmm4, %xmm2
-	maxps	%xmm4, %xmm13
-	maxps	%xmm4, %xmm9
-	minps	%xmm0, %xmm9
-	minps	%xmm0, %xmm13
-	minps	%xmm0, %xmm2
-	minps	%xmm0, %xmm12
-	movaps	832(%rsp), %xmm1
-	mulps	%xmm1, %xmm12
-	movaps	736(%rsp), %xmm3
-	addps	%xmm3, %xmm12
-	mulps	%xmm1, %xmm2
-	addps	%xmm3, %xmm2
-	movaps	%xmm2, 80(%rsp)
-	mulps	%xmm1, %xmm13
-	addps	%xmm3, %xmm13
-	movaps	%xmm13, 48(%rsp)
-	mulps	%xmm1, %xmm9
-	addps	%xmm3, %xmm9
-	maxps	%xmm4, %xmm11
-	maxps	%xmm4, %xmm10
-	maxps	%xmm4, %xmm15
-	maxps	%xmm4, %xmm7
-	minps	%xmm0, %xmm7
-	minps	%xmm0, %xmm15
-	minps	%xmm0, %xmm10
-	minps	%xmm0, %xmm11
-	movaps	272(%rsp), %xmm1
+	mulps	%xmm0, %xmm11
+	addps	64(%rsp), %xmm11
+	xorps	%xmm0, %xmm0
+	maxps	%xmm0, %xmm2
+	maxps	%xmm0, %xmm5
+	maxps	%xmm0, %xmm15
+	maxps	%xmm0, %xmm6
+	movaps	.LCPI1_7(%rip), %xmm1
+	minps	%xmm1, %xmm6
+	minps	%xmm1, %xmm15
+	minps	%xmm1, %xmm5
+	minps	%xmm1, %xmm2
+	movaps	464(%rsp), %xmm3
+	mulps	%xmm3, %xmm2
+	movaps	560(%rsp), %xmm4
+	addps	%xmm4, %xmm2
+	movaps	%xmm2, 256(%rsp)
+	mulps	%xmm3, %xmm5
+	addps	%xmm4, %xmm5
+	movaps	%xmm5, 128(%rsp)
+	mulps	%xmm3, %xmm15
+	addps	%xmm4, %xmm15
+	movaps	%xmm15, 32(%rsp)
+	movaps	96(%rsp), %xmm15
+	mulps	%xmm3, %xmm6
+	addps	%xmm4, %xmm6
+	movaps	%xmm6, 112(%rsp)
+	maxps	%xmm0, %xmm7
+	maxps	%xmm0, %xmm12
+	maxps	%xmm0, %xmm13
+	maxps	%xmm0, %xmm15
+	minps	%xmm1, %xmm15
+	minps	%xmm1, %xmm13
+	minps	%xmm1, %xmm12
+	minps	%xmm1, %xmm7
+	movaps	544(%rsp), %xmm3
+	mulps	%xmm3, %xmm7
+	movaps	688(%rsp), %xmm4
+	addps	%xmm4, %xmm7
+	movaps	%xmm7, 64(%rsp)
+	mulps	%xmm3, %xmm12
+	addps	%xmm4, %xmm12
+	movaps	%xmm12, 144(%rsp)
+	mulps	%xmm3, %xmm13
+	addps	%xmm4, %xmm13
+	movaps	%xmm13, %xmm12
+	mulps	%xmm3, %xmm15
+	addps	%xmm4, %xmm15
+	maxps	%xmm0, %xmm11
+	maxps	%xmm0, %xmm8
+	maxps	%xmm0, %xmm9
+	maxps	%xmm0, %xmm10
+	minps	%xmm1, %xmm10
+	minps	%xmm1, %xmm9
+	minps	%xmm1, %xmm8
+	minps	%xmm1, %xmm11
+	movaps	240(%rsp), %xmm1
 	mulps	%xmm1, %xmm11
-	movaps	288(%rsp), %xmm0
+	movaps	272(%rsp), %xmm0
 	addps	%xmm0, %xmm11
+	movaps	%xmm11, 16(%rsp)
+	mulps	%xmm1, %xmm8
+	addps	%xmm0, %xmm8
+	movaps	%xmm8, 160(%rsp)
+	mulps	%xmm1, %xmm9
+	addps	%xmm0, %xmm9
+	movaps	%xmm9, 48(%rsp)
 	mulps	%xmm1, %xmm10
 	addps	%xmm0, %xmm10
-	movaps	%xmm10, 128(%rsp)
-	mulps	%xmm1, %xmm15
-	addps	%xmm0, %xmm15
-	movaps	%xmm15, 32(%rsp)
-	mulps	%xmm1, %xmm7
-	addps	%xmm0, %xmm7
-	movaps	%xmm7, 64(%rsp)
-	movq	%rdi, %r13
-	addq	%rdx, %r13
-	js	.LBB1_113
-	cmpq	%rsi, %r13
-	jg	.LBB1_113
-	movdqa	.LCPI1_9(%rip), %xmm15
-	movdqa	.LCPI1_14(%rip), %xmm10
-	movaps	144(%rsp), %xmm4
-	movaps	128(%rsp), %xmm1
-	movaps	%xmm12, 96(%rsp)
-	movaps	224(%rsp), %xmm12
-	movaps	80(%rsp), %xmm2
-	movaps	112(%rsp), %xmm6
-.LBB1_108:
-	cmpl	$3, %r9d
-	jne	.LBB1_114
-.LBB1_109:
-	movaps	%xmm9, 192(%rsp)
-	leaq	(%rdx,%rdx,2), %r13
+	movaps	%xmm10, 80(%rsp)
+	movq	%r10, %rdi
+	addq	%r13, %rdi
+	js	.LBB1_115
+	cmpq	%r8, %rdi
+	jg	.LBB1_115
+	movdqa	.LCPI1_5(%rip), %xmm13
+	movaps	112(%rsp), %xmm3
+	movdqa	160(%rsp), %xmm7
+	movaps	256(%rsp), %xmm6
+	movaps	144(%rsp), %xmm10
+	movaps	128(%rsp), %xmm11
+	movaps	%xmm12, %xmm9
+.LBB1_110:
+	cmpl	$3, %ecx
+	jne	.LBB1_116
+.LBB1_111:
+	movaps	%xmm9, 128(%rsp)
+	leaq	(,%r13,2), %rdi
+	addq	%r13, %rdi
 	testl	%ebx, %ebx
-	je	.LBB1_102
-	movaps	%xmm4, 144(%rsp)
-	addq	%r10, %r13
-	movaps	%xmm6, %xmm8
-	unpcklps	%xmm2, %xmm8
-	movaps	%xmm6, %xmm0
-	shufps	$197, %xmm1, %xmm0
+	je	.LBB1_104
+	movaps	%xmm3, 112(%rsp)
+	addq	%rdx, %rdi
+	movaps	%xmm11, %xmm8
+	unpcklps	%xmm10, %xmm8
+	movaps	%xmm11, %xmm0
+	shufps	$197, %xmm7, %xmm0
 	shufps	$36, %xmm0, %xmm8
-	movaps	%xmm1, %xmm3
-	shufps	$85, %xmm2, %xmm3
-	movaps	%xmm2, %xmm0
-	unpckhpd	%xmm6, %xmm0
+	movaps	%xmm7, %xmm3
+	shufps	$85, %xmm10, %xmm3
+	movaps	%xmm10, %xmm0
+	unpckhpd	%xmm11, %xmm0
 	shufps	$34, %xmm0, %xmm3
-	shufps	$231, %xmm1, %xmm6
-	shufps	$255, %xmm2, %xmm1
-	shufps	$34, %xmm1, %xmm6
-	movaps	%xmm12, %xmm4
-	unpcklps	96(%rsp), %xmm4
-	movaps	%xmm12, %xmm0
-	shufps	$197, %xmm11, %xmm0
+	shufps	$231, %xmm7, %xmm11
+	shufps	$255, %xmm10, %xmm7
+	shufps	$34, %xmm7, %xmm11
+	movaps	%xmm6, %xmm4
+	unpcklps	64(%rsp), %xmm4
+	movaps	%xmm6, %xmm0
+	shufps	$197, 16(%rsp), %xmm0
 	shufps	$36, %xmm0, %xmm4
 	cmpl	$1, %ebx
-	je	.LBB1_121
+	je	.LBB1_123
 	cmpl	$3, %ebx
-	jne	.LBB1_122
-	movq	184(%rsp), %rax
-	movups	%xmm8, (%rax,%r13,4)
-	movups	%xmm3, 16(%rax,%r13,4)
-	movups	%xmm6, 32(%rax,%r13,4)
-	movups	%xmm4, 48(%rax,%r13,4)
-	jmp	.LBB1_123
+	jne	.LBB1_124
+	movups	%xmm8, (%r15,%rdi,4)
+	movups	%xmm3, 16(%r15,%rdi,4)
+	movups	%xmm11, 32(%r15,%rdi,4)
+	movups	%xmm4, 48(%r15,%rdi,4)
+	jmp	.LBB1_125
 	.p2align	4, 0x90
-.LBB1_113:
-	leal	(%r11,%rdx), %r13d
-	movd	%r13d, %xmm0
+.LBB1_115:
+	leal	(%rsi,%r13), %edi
+	movd	%edi, %xmm0
 	pshufd	$0, %xmm0, %xmm1
 	movdqa	%xmm1, %xmm5
 	paddd	.LCPI1_0(%rip), %xmm5
@@ -4073,9 +4099,9 @@ run_convert:
 	paddd	.LCPI1_2(%rip), %xmm3
 	paddd	.LCPI1_3(%rip), %xmm1
 	movdqa	.LCPI1_8(%rip), %xmm6
-	movdqa	48(%rsp), %xmm7
+	movdqa	32(%rsp), %xmm2
 	pxor	%xmm6, %xmm1
-	movdqa	624(%rsp), %xmm8
+	movdqa	912(%rsp), %xmm8
 	movdqa	%xmm8, %xmm0
 	pcmpgtd	%xmm1, %xmm0
 	pxor	%xmm6, %xmm3
@@ -4086,382 +4112,394 @@ run_convert:
 	pcmpgtd	%xmm4, %xmm3
 	pxor	%xmm6, %xmm5
 	movdqa	%xmm8, %xmm4
+	movaps	%xmm12, %xmm9
 	pcmpgtd	%xmm5, %xmm4
 	movdqa	%xmm4, %xmm5
-	movdqa	240(%rsp), %xmm6
+	movdqa	176(%rsp), %xmm6
 	pandn	%xmm6, %xmm5
-	movdqa	144(%rsp), %xmm10
-	pand	%xmm4, %xmm10
-	por	%xmm5, %xmm10
+	movdqa	112(%rsp), %xmm7
+	pand	%xmm4, %xmm7
+	por	%xmm5, %xmm7
 	movdqa	%xmm3, %xmm5
 	pandn	%xmm6, %xmm5
-	andps	%xmm3, %xmm14
-	orps	%xmm5, %xmm14
+	pand	%xmm3, %xmm2
+	por	%xmm5, %xmm2
+	movdqa	%xmm2, 32(%rsp)
 	movdqa	%xmm1, %xmm5
 	pandn	%xmm6, %xmm5
-	movdqa	224(%rsp), %xmm2
-	pand	%xmm1, %xmm2
-	por	%xmm5, %xmm2
+	movdqa	256(%rsp), %xmm11
+	pand	%xmm1, %xmm11
+	por	%xmm5, %xmm11
 	movdqa	%xmm0, %xmm5
 	pandn	%xmm6, %xmm5
-	movdqa	112(%rsp), %xmm8
+	movdqa	128(%rsp), %xmm8
 	pand	%xmm0, %xmm8
 	por	%xmm5, %xmm8
 	movdqa	%xmm4, %xmm5
 	movdqa	208(%rsp), %xmm6
 	pandn	%xmm6, %xmm5
-	andps	%xmm4, %xmm9
-	orps	%xmm5, %xmm9
+	andps	%xmm4, %xmm15
+	orps	%xmm5, %xmm15
 	movdqa	%xmm3, %xmm5
 	pandn	%xmm6, %xmm5
-	pand	%xmm3, %xmm7
-	por	%xmm5, %xmm7
-	movdqa	%xmm7, 48(%rsp)
+	andps	%xmm3, %xmm9
+	orps	%xmm5, %xmm9
 	movdqa	%xmm1, %xmm5
 	pandn	%xmm6, %xmm5
-	movaps	%xmm12, %xmm7
-	movdqa	%xmm2, %xmm12
-	andps	%xmm1, %xmm7
-	orps	%xmm5, %xmm7
-	movaps	%xmm7, 96(%rsp)
+	movdqa	64(%rsp), %xmm2
+	pand	%xmm1, %xmm2
+	por	%xmm5, %xmm2
+	movdqa	%xmm2, 64(%rsp)
 	movdqa	%xmm0, %xmm5
 	pandn	%xmm6, %xmm5
-	movdqa	80(%rsp), %xmm2
-	pand	%xmm0, %xmm2
-	por	%xmm5, %xmm2
-	movaps	64(%rsp), %xmm6
-	andps	%xmm4, %xmm6
-	movaps	160(%rsp), %xmm5
-	andnps	%xmm5, %xmm4
-	orps	%xmm4, %xmm6
-	movaps	%xmm6, 64(%rsp)
-	movdqa	%xmm10, %xmm4
-	movaps	32(%rsp), %xmm6
-	andps	%xmm3, %xmm6
-	andnps	%xmm5, %xmm3
-	orps	%xmm3, %xmm6
-	movaps	%xmm6, 32(%rsp)
-	movdqa	%xmm8, %xmm6
-	andps	%xmm1, %xmm11
-	andnps	%xmm5, %xmm1
-	orps	%xmm1, %xmm11
-	movdqa	128(%rsp), %xmm1
-	pand	%xmm0, %xmm1
+	movdqa	144(%rsp), %xmm12
+	pand	%xmm0, %xmm12
+	por	%xmm5, %xmm12
+	movdqa	80(%rsp), %xmm10
+	pand	%xmm4, %xmm10
+	movdqa	192(%rsp), %xmm5
+	pandn	%xmm5, %xmm4
+	por	%xmm4, %xmm10
+	movdqa	%xmm10, 80(%rsp)
+	movdqa	%xmm11, %xmm6
+	movdqa	%xmm8, %xmm11
+	movdqa	48(%rsp), %xmm2
+	pand	%xmm3, %xmm2
+	pandn	%xmm5, %xmm3
+	por	%xmm3, %xmm2
+	movdqa	%xmm2, 48(%rsp)
+	movdqa	%xmm7, %xmm3
+	movdqa	16(%rsp), %xmm2
+	pand	%xmm1, %xmm2
+	pandn	%xmm5, %xmm1
+	por	%xmm1, %xmm2
+	movdqa	%xmm2, 16(%rsp)
+	movdqa	160(%rsp), %xmm7
+	pand	%xmm0, %xmm7
 	pandn	%xmm5, %xmm0
-	por	%xmm0, %xmm1
-	movdqa	.LCPI1_9(%rip), %xmm15
-	movdqa	.LCPI1_14(%rip), %xmm10
-	cmpl	$3, %r9d
-	je	.LBB1_109
-.LBB1_114:
-	movaps	%xmm2, 80(%rsp)
-	leaq	(%r10,%rdx), %r13
-	testl	%ebx, %ebx
-	je	.LBB1_119
-	cmpl	$1, %ebx
-	je	.LBB1_118
-	cmpl	$3, %ebx
-	jne	.LBB1_120
-	movq	184(%rsp), %r15
-	movups	%xmm6, (%r15,%r13,4)
-	movups	%xmm12, 16(%r15,%r13,4)
-	movups	%xmm14, 32(%r15,%r13,4)
-	movups	%xmm4, 48(%r15,%r13,4)
-	movq	576(%rsp), %rax
-	addq	%r13, %rax
-	movups	%xmm9, 48(%r15,%rax,4)
-	movaps	80(%rsp), %xmm0
-	movups	%xmm0, (%r15,%rax,4)
-	movaps	96(%rsp), %xmm0
-	movups	%xmm0, 16(%r15,%rax,4)
-	movaps	48(%rsp), %xmm0
-	movups	%xmm0, 32(%r15,%rax,4)
-	addq	704(%rsp), %r13
-	movaps	32(%rsp), %xmm0
-	movups	%xmm0, 32(%r15,%r13,4)
-	movdqa	64(%rsp), %xmm0
-	movdqu	%xmm0, 48(%r15,%r13,4)
-	movups	%xmm1, (%r15,%r13,4)
-	movups	%xmm11, 16(%r15,%r13,4)
-	jmp	.LBB1_103
-.LBB1_118:
-	movdqa	%xmm12, %xmm13
-	pand	%xmm15, %xmm13
-	movaps	%xmm12, 224(%rsp)
-	psrld	$13, %xmm12
-	movdqa	.LCPI1_4(%rip), %xmm8
-	pand	%xmm8, %xmm12
-	paddd	%xmm13, %xmm12
-	movdqa	%xmm13, 112(%rsp)
-	movdqa	.LCPI1_8(%rip), %xmm2
-	por	%xmm2, %xmm13
-	movdqa	%xmm13, 144(%rsp)
-	movaps	%xmm1, 128(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm1
-	pcmpgtd	%xmm1, %xmm13
-	movdqa	%xmm13, %xmm1
-	pandn	%xmm10, %xmm1
-	movdqa	.LCPI1_15(%rip), %xmm3
-	pand	%xmm3, %xmm13
-	movdqa	%xmm3, %xmm7
-	por	%xmm1, %xmm13
-	movdqa	%xmm14, %xmm5
-	movdqa	%xmm6, %xmm10
-	pand	%xmm15, %xmm10
-	movaps	%xmm6, 512(%rsp)
-	psrld	$13, %xmm6
-	pand	%xmm8, %xmm6
-	paddd	%xmm10, %xmm6
-	movdqa	%xmm10, 608(%rsp)
-	por	%xmm2, %xmm10
-	movdqa	%xmm2, %xmm0
-	movdqa	%xmm10, %xmm3
-	movdqa	.LCPI1_13(%rip), %xmm14
-	pcmpgtd	%xmm14, %xmm3
-	movdqa	%xmm3, %xmm1
-	pandn	.LCPI1_14(%rip), %xmm1
-	movdqa	%xmm7, %xmm2
-	pand	%xmm7, %xmm3
-	por	%xmm1, %xmm3
-	movdqa	%xmm4, %xmm7
-	pand	%xmm15, %xmm7
-	movaps	%xmm4, 400(%rsp)
-	psrld	$13, %xmm4
-	pand	%xmm8, %xmm4
-	paddd	%xmm7, %xmm4
-	movaps	%xmm9, 192(%rsp)
-	movdqa	%xmm7, %xmm8
 	por	%xmm0, %xmm7
-	movdqa	%xmm6, %xmm9
-	movdqa	%xmm7, %xmm6
-	pcmpgtd	%xmm14, %xmm6
-	movdqa	%xmm6, %xmm1
+	movdqa	%xmm12, %xmm10
+	movdqa	.LCPI1_5(%rip), %xmm13
+	cmpl	$3, %ecx
+	je	.LBB1_111
+.LBB1_116:
+	leaq	(%rdx,%r13), %rdi
+	testl	%ebx, %ebx
+	je	.LBB1_121
+	cmpl	$1, %ebx
+	je	.LBB1_120
+	cmpl	$3, %ebx
+	jne	.LBB1_122
+	movups	%xmm11, (%r15,%rdi,4)
+	movups	%xmm6, 16(%r15,%rdi,4)
+	movaps	32(%rsp), %xmm0
+	movups	%xmm0, 32(%r15,%rdi,4)
+	movups	%xmm3, 48(%r15,%rdi,4)
+	movq	704(%rsp), %r11
+	leaq	(%rdi,%r11), %r15
+	movq	360(%rsp), %r12
+	movups	%xmm15, 48(%r12,%r15,4)
+	movq	360(%rsp), %r12
+	movups	%xmm10, (%r12,%r15,4)
+	movq	360(%rsp), %r12
+	movaps	64(%rsp), %xmm0
+	movups	%xmm0, 16(%r12,%r15,4)
+	movq	360(%rsp), %r12
+	movups	%xmm9, 32(%r12,%r15,4)
+	movq	360(%rsp), %r15
+	addq	512(%rsp), %rdi
+	movaps	48(%rsp), %xmm0
+	movups	%xmm0, 32(%r15,%rdi,4)
+	movaps	80(%rsp), %xmm0
+	movups	%xmm0, 48(%r15,%rdi,4)
+	movdqu	%xmm7, (%r15,%rdi,4)
+	movdqa	16(%rsp), %xmm0
+	movdqu	%xmm0, 16(%r15,%rdi,4)
+	jmp	.LBB1_105
+.LBB1_120:
+	movdqa	%xmm6, %xmm5
+	movdqa	.LCPI1_9(%rip), %xmm0
+	pand	%xmm0, %xmm5
+	movdqa	%xmm0, %xmm2
+	movaps	%xmm6, 256(%rsp)
+	psrld	$13, %xmm6
+	pand	%xmm14, %xmm6
+	paddd	%xmm5, %xmm6
+	movdqa	%xmm5, 736(%rsp)
+	movdqa	.LCPI1_8(%rip), %xmm4
+	por	%xmm4, %xmm5
+	movdqa	%xmm5, 112(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm1
+	pcmpgtd	%xmm1, %xmm5
+	movdqa	%xmm5, %xmm1
+	movaps	%xmm10, 144(%rsp)
+	movdqa	%xmm3, %xmm10
+	movdqa	.LCPI1_14(%rip), %xmm3
+	pandn	%xmm3, %xmm1
+	movdqa	%xmm3, %xmm8
+	movdqa	.LCPI1_15(%rip), %xmm3
+	pand	%xmm3, %xmm5
+	movdqa	%xmm3, %xmm0
+	por	%xmm1, %xmm5
+	movdqa	%xmm11, %xmm13
+	pand	%xmm2, %xmm13
+	movaps	%xmm11, 224(%rsp)
+	psrld	$13, %xmm11
+	pand	%xmm14, %xmm11
+	paddd	%xmm13, %xmm11
+	movdqa	%xmm13, %xmm12
+	por	%xmm4, %xmm13
+	movdqa	%xmm13, %xmm3
+	pcmpgtd	.LCPI1_13(%rip), %xmm3
+	movdqa	%xmm3, %xmm1
+	pandn	%xmm8, %xmm1
+	pand	%xmm0, %xmm3
+	por	%xmm1, %xmm3
+	movdqa	%xmm7, 160(%rsp)
+	movdqa	%xmm10, %xmm7
+	pand	%xmm2, %xmm7
+	movdqa	%xmm10, 496(%rsp)
+	psrld	$13, %xmm10
+	pand	%xmm14, %xmm10
+	paddd	%xmm7, %xmm10
+	movaps	%xmm9, 128(%rsp)
+	movdqa	%xmm7, %xmm8
+	por	%xmm4, %xmm7
+	movdqa	%xmm11, %xmm2
+	movdqa	%xmm6, %xmm11
+	movdqa	32(%rsp), %xmm6
+	movdqa	%xmm7, %xmm9
+	movdqa	.LCPI1_13(%rip), %xmm0
+	pcmpgtd	%xmm0, %xmm9
+	movdqa	%xmm9, %xmm1
 	pandn	.LCPI1_14(%rip), %xmm1
-	pand	%xmm2, %xmm6
-	por	%xmm1, %xmm6
-	movdqa	%xmm5, %xmm14
-	pand	%xmm15, %xmm14
-	movdqa	%xmm5, 448(%rsp)
-	psrld	$13, %xmm5
-	pand	.LCPI1_4(%rip), %xmm5
-	paddd	%xmm14, %xmm5
-	movdqa	%xmm12, %xmm2
-	movdqa	%xmm4, %xmm12
+	pand	.LCPI1_15(%rip), %xmm9
+	por	%xmm1, %xmm9
+	movdqa	%xmm6, %xmm14
+	pand	.LCPI1_9(%rip), %xmm14
+	movdqa	%xmm6, 896(%rsp)
+	psrld	$13, %xmm6
+	pand	.LCPI1_4(%rip), %xmm6
+	paddd	%xmm14, %xmm6
 	movdqa	%xmm14, %xmm4
 	por	.LCPI1_8(%rip), %xmm14
+	movaps	%xmm15, 96(%rsp)
 	movdqa	%xmm14, %xmm15
-	pcmpgtd	.LCPI1_13(%rip), %xmm15
+	pcmpgtd	%xmm0, %xmm15
 	movdqa	%xmm15, %xmm1
 	pandn	.LCPI1_14(%rip), %xmm1
 	pand	.LCPI1_15(%rip), %xmm15
 	por	%xmm1, %xmm15
+	movdqa	.LCPI1_11(%rip), %xmm1
+	paddd	%xmm1, %xmm11
+	psrld	$13, %xmm11
+	movaps	.LCPI1_12(%rip), %xmm1
+	movaps	736(%rsp), %xmm0
+	addps	%xmm1, %xmm0
+	movdqa	.LCPI1_17(%rip), %xmm1
+	pcmpgtd	112(%rsp), %xmm1
+	andps	%xmm1, %xmm0
+	pandn	%xmm11, %xmm1
+	por	%xmm0, %xmm1
 	movdqa	.LCPI1_11(%rip), %xmm0
 	paddd	%xmm0, %xmm2
 	psrld	$13, %xmm2
-	movaps	.LCPI1_12(%rip), %xmm1
-	movaps	112(%rsp), %xmm0
-	addps	%xmm1, %xmm0
-	movdqa	.LCPI1_17(%rip), %xmm1
-	pcmpgtd	144(%rsp), %xmm1
-	andps	%xmm1, %xmm0
-	pandn	%xmm2, %xmm1
-	por	%xmm0, %xmm1
-	movdqa	.LCPI1_11(%rip), %xmm0
-	paddd	%xmm0, %xmm9
-	psrld	$13, %xmm9
-	movaps	.LCPI1_12(%rip), %xmm2
-	movaps	608(%rsp), %xmm0
-	addps	%xmm2, %xmm0
-	movaps	%xmm11, 112(%rsp)
-	movdqa	.LCPI1_17(%rip), %xmm2
-	movdqa	%xmm2, %xmm11
-	pcmpgtd	%xmm10, %xmm11
-	andps	%xmm11, %xmm0
-	pandn	%xmm9, %xmm11
-	por	%xmm0, %xmm11
-	movdqa	.LCPI1_11(%rip), %xmm0
-	paddd	%xmm0, %xmm12
-	psrld	$13, %xmm12
-	movaps	.LCPI1_12(%rip), %xmm9
-	addps	%xmm9, %xmm8
+	movaps	.LCPI1_12(%rip), %xmm0
+	addps	%xmm0, %xmm12
+	movdqa	.LCPI1_17(%rip), %xmm0
+	movdqa	%xmm0, %xmm11
+	pcmpgtd	%xmm13, %xmm11
+	andps	%xmm11, %xmm12
+	pandn	%xmm2, %xmm11
+	por	%xmm12, %xmm11
+	paddd	.LCPI1_11(%rip), %xmm10
+	psrld	$13, %xmm10
+	movaps	.LCPI1_12(%rip), %xmm12
+	addps	%xmm12, %xmm8
+	movdqa	%xmm0, %xmm2
 	pcmpgtd	%xmm7, %xmm2
 	andps	%xmm2, %xmm8
-	pandn	%xmm12, %xmm2
+	pandn	%xmm10, %xmm2
 	por	%xmm8, %xmm2
-	paddd	%xmm0, %xmm5
-	psrld	$13, %xmm5
-	addps	%xmm9, %xmm4
-	movdqa	.LCPI1_17(%rip), %xmm8
-	pcmpgtd	%xmm14, %xmm8
-	andps	%xmm8, %xmm4
-	pandn	%xmm5, %xmm8
-	por	%xmm4, %xmm8
+	paddd	.LCPI1_11(%rip), %xmm6
+	psrld	$13, %xmm6
+	addps	%xmm12, %xmm4
+	pcmpgtd	%xmm14, %xmm0
+	andps	%xmm0, %xmm4
+	pandn	%xmm6, %xmm0
+	por	%xmm4, %xmm0
 	movdqa	.LCPI1_16(%rip), %xmm4
 	pcmpgtd	%xmm4, %xmm14
-	movdqa	%xmm4, %xmm5
+	movdqa	%xmm4, %xmm6
 	pand	%xmm14, %xmm15
-	pandn	%xmm8, %xmm14
-	movdqa	448(%rsp), %xmm0
+	pandn	%xmm0, %xmm14
+	movdqa	896(%rsp), %xmm0
 	psrld	$16, %xmm0
 	movdqa	.LCPI1_10(%rip), %xmm4
 	pand	%xmm4, %xmm0
 	por	%xmm0, %xmm15
 	por	%xmm14, %xmm15
-	pcmpgtd	%xmm5, %xmm7
-	pand	%xmm7, %xmm6
+	pcmpgtd	%xmm6, %xmm7
+	pand	%xmm7, %xmm9
 	pandn	%xmm2, %xmm7
-	movdqa	400(%rsp), %xmm2
+	movdqa	496(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm4, %xmm2
-	por	%xmm2, %xmm6
-	por	%xmm7, %xmm6
-	pcmpgtd	%xmm5, %xmm10
-	pand	%xmm10, %xmm3
-	pandn	%xmm11, %xmm10
-	movdqa	512(%rsp), %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm4, %xmm2
-	por	%xmm2, %xmm3
+	por	%xmm2, %xmm9
+	por	%xmm7, %xmm9
+	pcmpgtd	%xmm6, %xmm13
+	pand	%xmm13, %xmm3
+	pandn	%xmm11, %xmm13
 	movdqa	224(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm4, %xmm2
+	por	%xmm2, %xmm3
+	movdqa	256(%rsp), %xmm2
+	psrld	$16, %xmm2
+	pand	%xmm4, %xmm2
 	movdqa	%xmm2, %xmm7
-	movdqa	144(%rsp), %xmm2
-	pcmpgtd	%xmm5, %xmm2
-	por	%xmm10, %xmm3
-	pand	%xmm2, %xmm13
+	movdqa	112(%rsp), %xmm2
+	pcmpgtd	%xmm6, %xmm2
+	por	%xmm13, %xmm3
+	pand	%xmm2, %xmm5
 	pandn	%xmm1, %xmm2
-	por	%xmm7, %xmm13
-	por	%xmm2, %xmm13
+	por	%xmm7, %xmm5
+	por	%xmm2, %xmm5
 	pslld	$16, %xmm15
 	psrad	$16, %xmm15
-	pslld	$16, %xmm6
-	psrad	$16, %xmm6
-	packssdw	%xmm6, %xmm15
+	pslld	$16, %xmm9
+	psrad	$16, %xmm9
+	packssdw	%xmm9, %xmm15
 	pslld	$16, %xmm3
 	psrad	$16, %xmm3
-	pslld	$16, %xmm13
-	psrad	$16, %xmm13
-	packssdw	%xmm13, %xmm3
-	movq	184(%rsp), %rax
-	movdqu	%xmm3, (%rax,%r13,2)
-	movdqu	%xmm15, 16(%rax,%r13,2)
-	movdqa	192(%rsp), %xmm14
-	movdqa	%xmm14, %xmm15
-	pand	.LCPI1_9(%rip), %xmm15
-	movdqa	48(%rsp), %xmm0
-	movdqa	%xmm0, %xmm11
-	pand	.LCPI1_9(%rip), %xmm11
-	movdqa	%xmm14, 224(%rsp)
-	movdqa	%xmm0, 512(%rsp)
-	movdqa	%xmm0, %xmm1
-	psrld	$13, %xmm1
-	movdqa	.LCPI1_4(%rip), %xmm0
+	pslld	$16, %xmm5
+	psrad	$16, %xmm5
+	packssdw	%xmm5, %xmm3
+	movdqu	%xmm3, (%r15,%rdi,2)
+	movdqu	%xmm15, 16(%r15,%rdi,2)
+	movdqa	96(%rsp), %xmm2
+	movdqa	%xmm2, %xmm1
+	movdqa	.LCPI1_9(%rip), %xmm0
 	pand	%xmm0, %xmm1
-	paddd	%xmm11, %xmm1
-	movdqa	%xmm1, 48(%rsp)
-	psrld	$13, %xmm14
-	pand	%xmm0, %xmm14
-	movdqa	%xmm0, %xmm7
-	paddd	%xmm15, %xmm14
-	movdqa	%xmm11, 400(%rsp)
-	movdqa	%xmm15, 448(%rsp)
-	movdqa	.LCPI1_8(%rip), %xmm0
-	por	%xmm0, %xmm11
-	por	%xmm0, %xmm15
-	movdqa	%xmm15, 144(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm3
-	pcmpgtd	%xmm3, %xmm15
-	movdqa	%xmm15, %xmm1
-	pandn	.LCPI1_14(%rip), %xmm1
-	movdqa	.LCPI1_15(%rip), %xmm2
-	pand	%xmm2, %xmm15
-	por	%xmm1, %xmm15
-	movdqa	%xmm11, %xmm5
-	pcmpgtd	%xmm3, %xmm5
-	movdqa	%xmm5, %xmm1
-	pandn	.LCPI1_14(%rip), %xmm1
-	pand	%xmm2, %xmm5
-	movdqa	%xmm2, %xmm12
-	por	%xmm1, %xmm5
-	movdqa	96(%rsp), %xmm4
-	movdqa	%xmm4, %xmm10
-	pand	.LCPI1_9(%rip), %xmm10
-	movdqa	%xmm4, 192(%rsp)
-	psrld	$13, %xmm4
-	movdqa	%xmm7, %xmm2
-	pand	%xmm7, %xmm4
-	paddd	%xmm10, %xmm4
-	movdqa	%xmm4, %xmm7
-	movdqa	%xmm10, %xmm8
-	por	%xmm0, %xmm10
-	movdqa	%xmm10, %xmm6
-	pcmpgtd	%xmm3, %xmm6
-	movdqa	%xmm6, %xmm1
-	pandn	.LCPI1_14(%rip), %xmm1
-	movdqa	%xmm12, %xmm4
-	pand	%xmm12, %xmm6
-	por	%xmm1, %xmm6
-	movdqa	80(%rsp), %xmm12
-	movdqa	%xmm12, %xmm1
-	pand	.LCPI1_9(%rip), %xmm1
-	movdqa	%xmm12, 96(%rsp)
-	psrld	$13, %xmm12
-	pand	%xmm2, %xmm12
-	paddd	%xmm1, %xmm12
 	movdqa	%xmm1, %xmm3
-	por	%xmm0, %xmm1
+	movdqa	128(%rsp), %xmm1
+	movdqa	%xmm1, %xmm12
+	pand	%xmm0, %xmm12
+	movdqa	%xmm0, %xmm6
+	movdqa	%xmm2, 32(%rsp)
+	movdqa	%xmm2, %xmm0
+	movdqa	%xmm1, 112(%rsp)
+	psrld	$13, %xmm1
+	pand	.LCPI1_4(%rip), %xmm1
+	paddd	%xmm12, %xmm1
+	movdqa	%xmm1, 128(%rsp)
+	psrld	$13, %xmm0
+	pand	.LCPI1_4(%rip), %xmm0
+	paddd	%xmm3, %xmm0
+	movdqa	%xmm0, 96(%rsp)
+	movdqa	%xmm12, 224(%rsp)
+	movdqa	%xmm3, %xmm14
+	movdqa	.LCPI1_8(%rip), %xmm0
+	por	%xmm0, %xmm12
+	por	%xmm0, %xmm3
+	movdqa	%xmm0, %xmm13
+	movdqa	%xmm3, %xmm15
+	movdqa	%xmm3, %xmm0
+	movdqa	%xmm3, 496(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm9
+	pcmpgtd	%xmm9, %xmm15
+	movdqa	%xmm15, %xmm1
+	movdqa	.LCPI1_14(%rip), %xmm2
+	pandn	%xmm2, %xmm1
+	movdqa	.LCPI1_15(%rip), %xmm3
+	pand	%xmm3, %xmm15
+	por	%xmm1, %xmm15
+	movdqa	%xmm12, %xmm5
+	pcmpgtd	%xmm9, %xmm5
+	movdqa	%xmm5, %xmm1
+	pandn	%xmm2, %xmm1
+	pand	%xmm3, %xmm5
+	movdqa	%xmm3, %xmm7
+	por	%xmm1, %xmm5
+	movdqa	64(%rsp), %xmm8
+	movdqa	%xmm8, %xmm10
+	movdqa	%xmm6, %xmm3
+	pand	%xmm6, %xmm10
+	movdqa	%xmm8, 256(%rsp)
+	psrld	$13, %xmm8
+	pand	.LCPI1_4(%rip), %xmm8
+	paddd	%xmm10, %xmm8
+	movdqa	%xmm10, %xmm11
+	por	%xmm13, %xmm10
+	movdqa	%xmm10, %xmm6
+	pcmpgtd	%xmm9, %xmm6
+	movdqa	%xmm6, %xmm1
+	movdqa	%xmm2, %xmm4
+	pandn	%xmm2, %xmm1
+	pand	%xmm7, %xmm6
+	movdqa	%xmm7, %xmm13
+	por	%xmm1, %xmm6
+	movdqa	144(%rsp), %xmm2
+	movdqa	%xmm2, %xmm1
+	pand	%xmm3, %xmm1
+	movdqa	%xmm2, 64(%rsp)
+	psrld	$13, %xmm2
+	pand	.LCPI1_4(%rip), %xmm2
+	paddd	%xmm1, %xmm2
+	movdqa	%xmm2, %xmm3
+	movdqa	%xmm1, %xmm7
+	por	.LCPI1_8(%rip), %xmm1
 	movdqa	%xmm1, %xmm9
 	pcmpgtd	.LCPI1_13(%rip), %xmm9
 	movdqa	%xmm9, %xmm2
-	pandn	.LCPI1_14(%rip), %xmm2
-	pand	%xmm4, %xmm9
+	pandn	%xmm4, %xmm2
+	pand	%xmm13, %xmm9
 	por	%xmm2, %xmm9
-	movdqa	.LCPI1_11(%rip), %xmm0
-	paddd	%xmm0, %xmm14
-	psrld	$13, %xmm14
-	movdqa	%xmm14, %xmm4
+	movdqa	.LCPI1_11(%rip), %xmm4
+	movdqa	96(%rsp), %xmm2
+	paddd	%xmm4, %xmm2
+	psrld	$13, %xmm2
+	movdqa	%xmm2, %xmm4
 	movaps	.LCPI1_12(%rip), %xmm2
-	movaps	448(%rsp), %xmm14
 	addps	%xmm2, %xmm14
 	movdqa	.LCPI1_17(%rip), %xmm2
-	pcmpgtd	144(%rsp), %xmm2
+	pcmpgtd	%xmm0, %xmm2
 	andps	%xmm2, %xmm14
 	pandn	%xmm4, %xmm2
 	por	%xmm14, %xmm2
-	movdqa	48(%rsp), %xmm4
-	paddd	%xmm0, %xmm4
+	movdqa	128(%rsp), %xmm4
+	paddd	.LCPI1_11(%rip), %xmm4
 	psrld	$13, %xmm4
-	movaps	400(%rsp), %xmm0
+	movaps	224(%rsp), %xmm0
 	movaps	.LCPI1_12(%rip), %xmm13
 	addps	%xmm13, %xmm0
-	movdqa	.LCPI1_17(%rip), %xmm14
-	pcmpgtd	%xmm11, %xmm14
+	movdqa	.LCPI1_17(%rip), %xmm13
+	movdqa	%xmm13, %xmm14
+	pcmpgtd	%xmm12, %xmm14
 	andps	%xmm14, %xmm0
 	pandn	%xmm4, %xmm14
 	por	%xmm0, %xmm14
-	paddd	.LCPI1_11(%rip), %xmm7
-	psrld	$13, %xmm7
-	movaps	%xmm13, %xmm0
-	addps	%xmm13, %xmm8
-	movdqa	.LCPI1_17(%rip), %xmm4
-	movdqa	%xmm4, %xmm13
+	movdqa	.LCPI1_11(%rip), %xmm0
+	paddd	%xmm0, %xmm8
+	psrld	$13, %xmm8
+	addps	.LCPI1_12(%rip), %xmm11
+	movdqa	%xmm13, %xmm4
 	pcmpgtd	%xmm10, %xmm13
-	andps	%xmm13, %xmm8
-	pandn	%xmm7, %xmm13
-	por	%xmm8, %xmm13
-	paddd	.LCPI1_11(%rip), %xmm12
-	psrld	$13, %xmm12
-	addps	%xmm0, %xmm3
+	andps	%xmm13, %xmm11
+	pandn	%xmm8, %xmm13
+	por	%xmm11, %xmm13
+	paddd	%xmm0, %xmm3
+	psrld	$13, %xmm3
+	addps	.LCPI1_12(%rip), %xmm7
 	pcmpgtd	%xmm1, %xmm4
-	andps	%xmm4, %xmm3
-	pandn	%xmm12, %xmm4
-	por	%xmm3, %xmm4
+	andps	%xmm4, %xmm7
+	pandn	%xmm3, %xmm4
+	por	%xmm7, %xmm4
 	movdqa	.LCPI1_16(%rip), %xmm3
 	pcmpgtd	%xmm3, %xmm1
 	pand	%xmm1, %xmm9
 	pandn	%xmm4, %xmm1
-	movdqa	96(%rsp), %xmm0
+	movdqa	64(%rsp), %xmm0
 	psrld	$16, %xmm0
 	movdqa	.LCPI1_10(%rip), %xmm4
 	pand	%xmm4, %xmm0
@@ -4470,24 +4508,24 @@ run_convert:
 	pcmpgtd	%xmm3, %xmm10
 	pand	%xmm10, %xmm6
 	pandn	%xmm13, %xmm10
-	movdqa	224(%rsp), %xmm7
+	movdqa	32(%rsp), %xmm7
 	psrld	$16, %xmm7
-	movdqa	512(%rsp), %xmm8
+	movdqa	112(%rsp), %xmm8
 	psrld	$16, %xmm8
-	movdqa	192(%rsp), %xmm12
-	psrld	$16, %xmm12
-	pand	%xmm4, %xmm12
+	movdqa	256(%rsp), %xmm11
+	psrld	$16, %xmm11
+	pand	%xmm4, %xmm11
 	pand	%xmm4, %xmm8
 	pand	%xmm4, %xmm7
-	pcmpgtd	%xmm3, %xmm11
-	movdqa	144(%rsp), %xmm0
+	pcmpgtd	%xmm3, %xmm12
+	movdqa	496(%rsp), %xmm0
 	pcmpgtd	%xmm3, %xmm0
-	por	%xmm12, %xmm6
+	por	%xmm11, %xmm6
 	por	%xmm10, %xmm6
-	pand	%xmm11, %xmm5
-	pandn	%xmm14, %xmm11
+	pand	%xmm12, %xmm5
+	pandn	%xmm14, %xmm12
 	por	%xmm8, %xmm5
-	por	%xmm11, %xmm5
+	por	%xmm12, %xmm5
 	pand	%xmm0, %xmm15
 	pandn	%xmm2, %xmm0
 	por	%xmm7, %xmm15
@@ -4502,154 +4540,157 @@ run_convert:
 	pslld	$16, %xmm15
 	psrad	$16, %xmm15
 	packssdw	%xmm15, %xmm5
-	movdqu	%xmm5, 16(%r12,%r13,2)
-	movdqu	%xmm9, (%r12,%r13,2)
-	movdqa	64(%rsp), %xmm1
-	movdqa	%xmm1, %xmm14
-	pand	.LCPI1_9(%rip), %xmm14
-	movdqa	32(%rsp), %xmm3
-	movdqa	%xmm3, %xmm5
-	pand	.LCPI1_9(%rip), %xmm5
-	movdqa	112(%rsp), %xmm0
+	movq	608(%rsp), %r11
+	movdqu	%xmm5, 16(%r11,%rdi,2)
+	movdqu	%xmm9, (%r11,%rdi,2)
+	movdqa	80(%rsp), %xmm11
+	movdqa	%xmm11, %xmm0
+	movdqa	.LCPI1_9(%rip), %xmm9
+	pand	%xmm9, %xmm0
+	movdqa	%xmm0, %xmm1
+	movdqa	48(%rsp), %xmm10
+	movdqa	%xmm10, %xmm5
+	pand	%xmm9, %xmm5
+	movdqa	16(%rsp), %xmm0
 	movdqa	%xmm0, %xmm4
-	pand	.LCPI1_9(%rip), %xmm4
-	movdqa	%xmm1, 48(%rsp)
-	movdqa	%xmm3, 96(%rsp)
-	movdqa	%xmm3, %xmm2
-	movdqa	%xmm0, 80(%rsp)
+	pand	%xmm9, %xmm4
+	movdqa	%xmm11, 32(%rsp)
+	movdqa	%xmm10, 64(%rsp)
+	movdqa	%xmm0, 96(%rsp)
 	psrld	$13, %xmm0
-	movdqa	.LCPI1_4(%rip), %xmm3
-	pand	%xmm3, %xmm0
+	pand	.LCPI1_4(%rip), %xmm0
 	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, 112(%rsp)
-	psrld	$13, %xmm2
-	pand	%xmm3, %xmm2
-	paddd	%xmm5, %xmm2
-	movdqa	%xmm2, 32(%rsp)
-	psrld	$13, %xmm1
-	pand	%xmm3, %xmm1
-	paddd	%xmm14, %xmm1
-	movdqa	%xmm4, 64(%rsp)
-	movdqa	%xmm5, %xmm11
-	movdqa	%xmm14, %xmm2
+	movdqa	%xmm0, 16(%rsp)
+	psrld	$13, %xmm10
+	pand	.LCPI1_4(%rip), %xmm10
+	paddd	%xmm5, %xmm10
+	movdqa	%xmm10, 48(%rsp)
+	psrld	$13, %xmm11
+	pand	.LCPI1_4(%rip), %xmm11
+	movdqa	%xmm1, %xmm7
+	paddd	%xmm1, %xmm11
+	movdqa	%xmm4, 112(%rsp)
+	movdqa	%xmm5, %xmm10
+	movdqa	%xmm1, %xmm2
 	movdqa	.LCPI1_8(%rip), %xmm0
 	por	%xmm0, %xmm4
 	por	%xmm0, %xmm5
 	movdqa	%xmm5, %xmm6
-	movdqa	.LCPI1_13(%rip), %xmm8
-	pcmpgtd	%xmm8, %xmm6
-	por	%xmm0, %xmm14
-	movdqa	%xmm0, %xmm9
-	movdqa	%xmm14, %xmm7
-	pcmpgtd	%xmm8, %xmm7
-	movdqa	%xmm8, %xmm13
+	movdqa	.LCPI1_13(%rip), %xmm1
+	pcmpgtd	%xmm1, %xmm6
+	por	%xmm0, %xmm7
+	movdqa	%xmm7, 80(%rsp)
+	movdqa	%xmm0, %xmm13
+	pcmpgtd	%xmm1, %xmm7
+	movdqa	%xmm1, %xmm15
 	movdqa	%xmm7, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	movdqa	.LCPI1_15(%rip), %xmm12
-	pand	%xmm12, %xmm7
+	movdqa	.LCPI1_14(%rip), %xmm1
+	pandn	%xmm1, %xmm0
+	movdqa	.LCPI1_15(%rip), %xmm3
+	pand	%xmm3, %xmm7
 	por	%xmm0, %xmm7
 	movdqa	%xmm6, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	%xmm12, %xmm6
+	pandn	%xmm1, %xmm0
+	pand	%xmm3, %xmm6
 	por	%xmm0, %xmm6
 	movdqa	%xmm4, %xmm8
-	pcmpgtd	%xmm13, %xmm8
+	pcmpgtd	%xmm15, %xmm8
 	movdqa	%xmm8, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	%xmm12, %xmm8
-	movdqa	%xmm12, %xmm15
+	pandn	%xmm1, %xmm0
+	pand	%xmm3, %xmm8
 	por	%xmm0, %xmm8
-	movdqa	128(%rsp), %xmm0
-	movdqa	%xmm0, %xmm12
-	pand	.LCPI1_9(%rip), %xmm12
-	movdqa	%xmm0, 144(%rsp)
-	psrld	$13, %xmm0
-	pand	%xmm3, %xmm0
-	paddd	%xmm12, %xmm0
+	movdqa	160(%rsp), %xmm1
+	movdqa	%xmm1, %xmm12
+	pand	%xmm9, %xmm12
+	movdqa	%xmm1, %xmm14
+	psrld	$13, %xmm1
+	pand	.LCPI1_4(%rip), %xmm1
+	paddd	%xmm12, %xmm1
 	movdqa	%xmm12, %xmm3
-	por	%xmm9, %xmm12
+	por	%xmm13, %xmm12
 	movdqa	%xmm12, %xmm9
-	pcmpgtd	%xmm13, %xmm9
+	pcmpgtd	%xmm15, %xmm9
 	movdqa	%xmm9, %xmm13
 	pandn	.LCPI1_14(%rip), %xmm13
-	pand	%xmm15, %xmm9
+	pand	.LCPI1_15(%rip), %xmm9
 	por	%xmm13, %xmm9
-	movdqa	.LCPI1_11(%rip), %xmm13
-	paddd	%xmm13, %xmm1
-	psrld	$13, %xmm1
-	movaps	.LCPI1_12(%rip), %xmm10
-	addps	%xmm10, %xmm2
-	movdqa	.LCPI1_17(%rip), %xmm13
-	movdqa	%xmm13, %xmm15
-	pcmpgtd	%xmm14, %xmm15
+	paddd	.LCPI1_11(%rip), %xmm11
+	psrld	$13, %xmm11
+	movdqa	%xmm11, %xmm13
+	movaps	.LCPI1_12(%rip), %xmm11
+	addps	%xmm11, %xmm2
+	movaps	%xmm11, %xmm0
+	movdqa	.LCPI1_17(%rip), %xmm15
+	pcmpgtd	80(%rsp), %xmm15
 	andps	%xmm15, %xmm2
-	pandn	%xmm1, %xmm15
+	pandn	%xmm13, %xmm15
 	por	%xmm2, %xmm15
-	movdqa	32(%rsp), %xmm1
-	paddd	.LCPI1_11(%rip), %xmm1
-	psrld	$13, %xmm1
-	movaps	.LCPI1_12(%rip), %xmm10
-	addps	%xmm10, %xmm11
-	movdqa	%xmm13, %xmm2
-	pcmpgtd	%xmm5, %xmm2
-	andps	%xmm2, %xmm11
-	pandn	%xmm1, %xmm2
-	por	%xmm11, %xmm2
-	movdqa	112(%rsp), %xmm1
+	movdqa	48(%rsp), %xmm2
 	movdqa	.LCPI1_11(%rip), %xmm11
-	paddd	%xmm11, %xmm1
-	psrld	$13, %xmm1
-	movaps	64(%rsp), %xmm13
-	addps	%xmm10, %xmm13
+	paddd	%xmm11, %xmm2
+	psrld	$13, %xmm2
+	movdqa	%xmm2, %xmm13
+	addps	%xmm0, %xmm10
+	movdqa	.LCPI1_17(%rip), %xmm2
+	pcmpgtd	%xmm5, %xmm2
+	andps	%xmm2, %xmm10
+	pandn	%xmm13, %xmm2
+	por	%xmm10, %xmm2
+	movdqa	16(%rsp), %xmm10
+	paddd	%xmm11, %xmm10
+	movdqa	%xmm11, %xmm13
+	psrld	$13, %xmm10
+	movaps	112(%rsp), %xmm0
+	addps	.LCPI1_12(%rip), %xmm0
 	movdqa	.LCPI1_17(%rip), %xmm11
 	pcmpgtd	%xmm4, %xmm11
-	andps	%xmm11, %xmm13
-	pandn	%xmm1, %xmm11
-	por	%xmm13, %xmm11
-	paddd	.LCPI1_11(%rip), %xmm0
-	psrld	$13, %xmm0
-	addps	%xmm10, %xmm3
+	andps	%xmm11, %xmm0
+	pandn	%xmm10, %xmm11
+	por	%xmm0, %xmm11
+	paddd	%xmm13, %xmm1
+	psrld	$13, %xmm1
+	addps	.LCPI1_12(%rip), %xmm3
 	movdqa	.LCPI1_17(%rip), %xmm10
 	pcmpgtd	%xmm12, %xmm10
 	andps	%xmm10, %xmm3
-	pandn	%xmm0, %xmm10
+	pandn	%xmm1, %xmm10
 	por	%xmm3, %xmm10
 	movdqa	.LCPI1_16(%rip), %xmm1
 	pcmpgtd	%xmm1, %xmm12
 	pand	%xmm12, %xmm9
 	pandn	%xmm10, %xmm12
-	movdqa	.LCPI1_14(%rip), %xmm10
-	movdqa	144(%rsp), %xmm3
-	psrld	$16, %xmm3
+	psrld	$16, %xmm14
 	movdqa	.LCPI1_10(%rip), %xmm0
-	pand	%xmm0, %xmm3
-	por	%xmm3, %xmm9
+	pand	%xmm0, %xmm14
+	por	%xmm14, %xmm9
+	movdqa	.LCPI1_4(%rip), %xmm14
 	por	%xmm12, %xmm9
 	pcmpgtd	%xmm1, %xmm4
 	pand	%xmm4, %xmm8
 	pandn	%xmm11, %xmm4
-	movdqa	80(%rsp), %xmm3
-	psrld	$16, %xmm3
-	pand	%xmm0, %xmm3
-	por	%xmm3, %xmm8
+	movdqa	96(%rsp), %xmm10
+	psrld	$16, %xmm10
+	pand	%xmm0, %xmm10
+	por	%xmm10, %xmm8
 	por	%xmm4, %xmm8
 	pcmpgtd	%xmm1, %xmm5
 	pand	%xmm5, %xmm6
 	pandn	%xmm2, %xmm5
-	movdqa	96(%rsp), %xmm2
+	movdqa	64(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm0, %xmm2
 	por	%xmm2, %xmm6
 	por	%xmm5, %xmm6
-	pcmpgtd	%xmm1, %xmm14
-	pand	%xmm14, %xmm7
-	pandn	%xmm15, %xmm14
-	movdqa	.LCPI1_9(%rip), %xmm15
-	movdqa	48(%rsp), %xmm1
+	movdqa	80(%rsp), %xmm2
+	pcmpgtd	%xmm1, %xmm2
+	pand	%xmm2, %xmm7
+	pandn	%xmm15, %xmm2
+	movdqa	.LCPI1_5(%rip), %xmm13
+	movdqa	32(%rsp), %xmm1
 	psrld	$16, %xmm1
 	pand	%xmm0, %xmm1
 	por	%xmm1, %xmm7
-	por	%xmm14, %xmm7
+	por	%xmm2, %xmm7
 	pslld	$16, %xmm9
 	psrad	$16, %xmm9
 	pslld	$16, %xmm8
@@ -4660,23 +4701,21 @@ run_convert:
 	pslld	$16, %xmm7
 	psrad	$16, %xmm7
 	packssdw	%xmm7, %xmm6
-	movq	800(%rsp), %rax
-	movdqu	%xmm6, 16(%rax,%r13,2)
-	movdqu	%xmm9, (%rax,%r13,2)
-	jmp	.LBB1_103
-.LBB1_119:
-	movaps	%xmm4, %xmm0
+	movq	864(%rsp), %r11
+	movdqu	%xmm6, 16(%r11,%rdi,2)
+	movdqu	%xmm9, (%r11,%rdi,2)
+	jmp	.LBB1_105
+.LBB1_121:
 	movaps	.LCPI1_12(%rip), %xmm4
+	addps	%xmm4, %xmm11
 	addps	%xmm4, %xmm6
-	addps	%xmm4, %xmm12
-	addps	%xmm4, %xmm14
-	addps	%xmm4, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	movaps	%xmm6, %xmm2
-	movaps	%xmm1, %xmm6
-	cvttps2dq	%xmm14, %xmm1
-	cvttps2dq	%xmm12, %xmm3
-	cvttps2dq	%xmm2, %xmm2
+	movaps	32(%rsp), %xmm1
+	addps	%xmm4, %xmm1
+	addps	%xmm4, %xmm3
+	cvttps2dq	%xmm3, %xmm0
+	cvttps2dq	%xmm1, %xmm1
+	cvttps2dq	%xmm6, %xmm3
+	cvttps2dq	%xmm11, %xmm2
 	movdqa	.LCPI1_18(%rip), %xmm5
 	pand	%xmm5, %xmm2
 	pand	%xmm5, %xmm3
@@ -4685,38 +4724,36 @@ run_convert:
 	pand	%xmm5, %xmm0
 	packuswb	%xmm0, %xmm1
 	packuswb	%xmm1, %xmm2
-	movq	184(%rsp), %rax
-	movdqu	%xmm2, (%rax,%r13)
-	movaps	80(%rsp), %xmm3
-	addps	%xmm4, %xmm3
-	movaps	96(%rsp), %xmm2
+	movdqu	%xmm2, (%r15,%rdi)
+	addps	%xmm4, %xmm10
+	movaps	64(%rsp), %xmm2
+	addps	%xmm4, %xmm2
+	addps	%xmm4, %xmm9
+	addps	%xmm4, %xmm15
+	cvttps2dq	%xmm15, %xmm0
+	cvttps2dq	%xmm9, %xmm1
+	cvttps2dq	%xmm2, %xmm2
+	cvttps2dq	%xmm10, %xmm3
+	pand	%xmm5, %xmm3
+	pand	%xmm5, %xmm2
+	packuswb	%xmm2, %xmm3
+	pand	%xmm5, %xmm1
+	pand	%xmm5, %xmm0
+	packuswb	%xmm0, %xmm1
+	packuswb	%xmm1, %xmm3
+	movq	848(%rsp), %r11
+	movdqu	%xmm3, (%r11,%rdi)
+	addps	%xmm4, %xmm7
+	movaps	16(%rsp), %xmm2
 	addps	%xmm4, %xmm2
 	movaps	48(%rsp), %xmm1
 	addps	%xmm4, %xmm1
-	addps	%xmm4, %xmm9
-	cvttps2dq	%xmm9, %xmm0
-	cvttps2dq	%xmm1, %xmm1
-	cvttps2dq	%xmm2, %xmm2
-	cvttps2dq	%xmm3, %xmm3
-	pand	%xmm5, %xmm3
-	pand	%xmm5, %xmm2
-	packuswb	%xmm2, %xmm3
-	pand	%xmm5, %xmm1
-	pand	%xmm5, %xmm0
-	packuswb	%xmm0, %xmm1
-	packuswb	%xmm1, %xmm3
-	movq	720(%rsp), %rax
-	movdqu	%xmm3, (%rax,%r13)
-	addps	%xmm4, %xmm6
-	addps	%xmm4, %xmm11
-	movaps	32(%rsp), %xmm1
-	addps	%xmm4, %xmm1
-	movaps	64(%rsp), %xmm0
+	movaps	80(%rsp), %xmm0
 	addps	%xmm4, %xmm0
 	cvttps2dq	%xmm0, %xmm0
 	cvttps2dq	%xmm1, %xmm1
-	cvttps2dq	%xmm11, %xmm2
-	cvttps2dq	%xmm6, %xmm3
+	cvttps2dq	%xmm2, %xmm2
+	cvttps2dq	%xmm7, %xmm3
 	pand	%xmm5, %xmm3
 	pand	%xmm5, %xmm2
 	packuswb	%xmm2, %xmm3
@@ -4724,379 +4761,382 @@ run_convert:
 	pand	%xmm5, %xmm0
 	packuswb	%xmm0, %xmm1
 	packuswb	%xmm1, %xmm3
-	movdqu	%xmm3, (%r12,%r13)
-	jmp	.LBB1_103
-.LBB1_120:
-	movaps	%xmm12, %xmm0
-	psrld	$16, %xmm0
-	movaps	%xmm1, %xmm5
-	movdqa	.LCPI1_4(%rip), %xmm1
-	pand	%xmm1, %xmm0
-	movdqa	.LCPI1_19(%rip), %xmm3
-	paddd	%xmm3, %xmm12
-	paddd	%xmm0, %xmm12
-	movaps	%xmm6, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm1, %xmm0
-	paddd	%xmm3, %xmm6
-	paddd	%xmm0, %xmm6
-	movaps	%xmm4, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm1, %xmm0
-	paddd	%xmm3, %xmm4
-	paddd	%xmm0, %xmm4
-	movaps	%xmm14, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm1, %xmm0
-	paddd	%xmm3, %xmm14
-	paddd	%xmm0, %xmm14
-	psrad	$16, %xmm14
-	psrad	$16, %xmm4
-	packssdw	%xmm4, %xmm14
-	psrad	$16, %xmm6
-	psrad	$16, %xmm12
-	packssdw	%xmm12, %xmm6
-	movq	184(%rsp), %r15
-	movdqu	%xmm6, (%r15,%r13,2)
-	movdqu	%xmm14, 16(%r15,%r13,2)
-	movaps	%xmm9, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm1, %xmm0
-	paddd	%xmm3, %xmm9
-	paddd	%xmm0, %xmm9
-	movdqa	48(%rsp), %xmm12
-	movdqa	%xmm12, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm1, %xmm0
-	paddd	%xmm3, %xmm12
-	paddd	%xmm0, %xmm12
-	movdqa	96(%rsp), %xmm4
-	movdqa	%xmm4, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm1, %xmm0
-	paddd	%xmm3, %xmm4
-	paddd	%xmm0, %xmm4
-	movdqa	80(%rsp), %xmm2
-	movdqa	%xmm2, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm1, %xmm0
-	paddd	%xmm3, %xmm2
-	paddd	%xmm0, %xmm2
-	psrad	$16, %xmm2
-	psrad	$16, %xmm4
-	packssdw	%xmm4, %xmm2
-	psrad	$16, %xmm12
-	psrad	$16, %xmm9
-	packssdw	%xmm9, %xmm12
-	movq	576(%rsp), %rax
-	leaq	(%r13,%rax), %rax
-	movdqu	%xmm12, 16(%r15,%rax,2)
-	movdqu	%xmm2, (%r15,%rax,2)
-	movdqa	64(%rsp), %xmm2
-	movdqa	%xmm2, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm1, %xmm0
-	paddd	%xmm3, %xmm2
-	paddd	%xmm0, %xmm2
-	movdqa	32(%rsp), %xmm4
-	movdqa	%xmm4, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm1, %xmm0
-	paddd	%xmm3, %xmm4
-	paddd	%xmm0, %xmm4
-	movaps	%xmm11, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm1, %xmm0
-	paddd	%xmm3, %xmm11
-	paddd	%xmm0, %xmm11
-	movaps	%xmm5, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm1, %xmm0
-	paddd	%xmm3, %xmm5
-	paddd	%xmm0, %xmm5
-	psrad	$16, %xmm5
-	psrad	$16, %xmm11
-	packssdw	%xmm11, %xmm5
-	psrad	$16, %xmm4
-	psrad	$16, %xmm2
-	packssdw	%xmm2, %xmm4
-	addq	704(%rsp), %r13
-	movdqu	%xmm4, 16(%r15,%r13,2)
-	movdqu	%xmm5, (%r15,%r13,2)
-	jmp	.LBB1_103
-.LBB1_121:
-	movdqa	%xmm3, %xmm1
-	pand	%xmm15, %xmm1
-	movdqa	%xmm8, %xmm13
-	pand	%xmm15, %xmm13
-	movaps	%xmm11, 112(%rsp)
-	movdqa	%xmm4, %xmm9
-	pand	%xmm15, %xmm9
-	movaps	%xmm3, 512(%rsp)
-	movaps	%xmm8, 400(%rsp)
-	movaps	%xmm4, 816(%rsp)
-	psrld	$13, %xmm4
-	movaps	%xmm6, %xmm2
-	movdqa	.LCPI1_4(%rip), %xmm10
-	pand	%xmm10, %xmm4
-	paddd	%xmm9, %xmm4
-	psrld	$13, %xmm8
-	pand	%xmm10, %xmm8
-	paddd	%xmm13, %xmm8
-	psrld	$13, %xmm3
-	pand	%xmm10, %xmm3
-	paddd	%xmm1, %xmm3
-	movdqa	%xmm9, 448(%rsp)
-	movdqa	%xmm13, 608(%rsp)
-	movdqa	%xmm1, %xmm7
-	movdqa	.LCPI1_8(%rip), %xmm11
-	por	%xmm11, %xmm9
-	por	%xmm11, %xmm13
-	movdqa	%xmm13, %xmm15
-	movdqa	.LCPI1_13(%rip), %xmm6
-	pcmpgtd	%xmm6, %xmm15
-	por	%xmm11, %xmm1
-	movdqa	%xmm1, 80(%rsp)
-	pcmpgtd	%xmm6, %xmm1
-	movdqa	%xmm1, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	movaps	%xmm14, 128(%rsp)
-	movdqa	.LCPI1_15(%rip), %xmm14
-	pand	%xmm14, %xmm1
-	por	%xmm0, %xmm1
-	movdqa	%xmm15, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	%xmm14, %xmm15
-	por	%xmm0, %xmm15
-	movdqa	%xmm9, %xmm5
-	pcmpgtd	%xmm6, %xmm5
-	movdqa	%xmm5, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	%xmm14, %xmm5
-	por	%xmm0, %xmm5
-	movaps	%xmm12, 224(%rsp)
-	movaps	%xmm2, %xmm12
-	andps	.LCPI1_9(%rip), %xmm12
-	movaps	%xmm2, 1088(%rsp)
-	psrld	$13, %xmm2
-	pand	%xmm10, %xmm2
-	paddd	%xmm12, %xmm2
-	movaps	%xmm12, %xmm10
-	por	%xmm11, %xmm12
-	movdqa	%xmm12, %xmm0
-	pcmpgtd	%xmm6, %xmm0
-	movdqa	%xmm0, %xmm6
-	pandn	.LCPI1_14(%rip), %xmm6
-	pand	%xmm14, %xmm0
-	por	%xmm6, %xmm0
-	paddd	.LCPI1_11(%rip), %xmm3
-	psrld	$13, %xmm3
-	movaps	.LCPI1_12(%rip), %xmm11
-	addps	%xmm11, %xmm7
-	movdqa	.LCPI1_17(%rip), %xmm14
-	movdqa	%xmm14, %xmm6
-	pcmpgtd	80(%rsp), %xmm6
-	andps	%xmm6, %xmm7
-	pandn	%xmm3, %xmm6
-	por	%xmm7, %xmm6
-	paddd	.LCPI1_11(%rip), %xmm8
-	psrld	$13, %xmm8
-	movaps	608(%rsp), %xmm7
-	addps	%xmm11, %xmm7
-	movdqa	%xmm14, %xmm3
-	pcmpgtd	%xmm13, %xmm3
-	andps	%xmm3, %xmm7
-	pandn	%xmm8, %xmm3
-	por	%xmm7, %xmm3
-	paddd	.LCPI1_11(%rip), %xmm4
-	psrld	$13, %xmm4
-	movaps	448(%rsp), %xmm7
-	addps	%xmm11, %xmm7
-	movdqa	%xmm14, %xmm8
-	pcmpgtd	%xmm9, %xmm8
-	andps	%xmm8, %xmm7
-	pandn	%xmm4, %xmm8
-	por	%xmm7, %xmm8
-	paddd	.LCPI1_11(%rip), %xmm2
-	psrld	$13, %xmm2
-	addps	%xmm11, %xmm10
-	pcmpgtd	%xmm12, %xmm14
-	andps	%xmm14, %xmm10
-	pandn	%xmm2, %xmm14
-	por	%xmm10, %xmm14
-	movdqa	.LCPI1_14(%rip), %xmm10
-	movdqa	.LCPI1_16(%rip), %xmm7
-	pcmpgtd	%xmm7, %xmm12
-	pand	%xmm12, %xmm0
-	pandn	%xmm14, %xmm12
-	movdqa	1088(%rsp), %xmm4
-	psrld	$16, %xmm4
-	movdqa	.LCPI1_10(%rip), %xmm2
-	pand	%xmm2, %xmm4
-	por	%xmm4, %xmm0
-	por	%xmm12, %xmm0
-	movaps	224(%rsp), %xmm12
-	pcmpgtd	%xmm7, %xmm9
-	pand	%xmm9, %xmm5
-	pandn	%xmm8, %xmm9
-	movdqa	816(%rsp), %xmm4
-	psrld	$16, %xmm4
-	pand	%xmm2, %xmm4
-	por	%xmm4, %xmm5
-	por	%xmm9, %xmm5
-	movaps	112(%rsp), %xmm11
-	pcmpgtd	%xmm7, %xmm13
-	pand	%xmm13, %xmm15
-	pandn	%xmm3, %xmm13
-	movdqa	400(%rsp), %xmm3
-	psrld	$16, %xmm3
-	pand	%xmm2, %xmm3
-	por	%xmm3, %xmm15
-	por	%xmm13, %xmm15
-	movdqa	80(%rsp), %xmm3
-	pcmpgtd	%xmm7, %xmm3
-	pand	%xmm3, %xmm1
-	pandn	%xmm6, %xmm3
-	movdqa	512(%rsp), %xmm4
-	psrld	$16, %xmm4
-	pand	%xmm2, %xmm4
-	por	%xmm4, %xmm1
-	por	%xmm3, %xmm1
-	pslld	$16, %xmm0
-	psrad	$16, %xmm0
-	pslld	$16, %xmm5
-	psrad	$16, %xmm5
-	packssdw	%xmm5, %xmm0
-	movaps	128(%rsp), %xmm14
-	pslld	$16, %xmm15
-	psrad	$16, %xmm15
-	pslld	$16, %xmm1
-	psrad	$16, %xmm1
-	packssdw	%xmm1, %xmm15
-	movq	184(%rsp), %rax
-	movdqu	%xmm15, (%rax,%r13,2)
-	movdqa	.LCPI1_9(%rip), %xmm15
-	movdqu	%xmm0, 16(%rax,%r13,2)
-	jmp	.LBB1_123
+	movq	608(%rsp), %r11
+	movdqu	%xmm3, (%r11,%rdi)
+	jmp	.LBB1_105
 .LBB1_122:
 	movaps	%xmm6, %xmm0
 	psrld	$16, %xmm0
-	movdqa	.LCPI1_4(%rip), %xmm9
-	movaps	%xmm11, 112(%rsp)
-	pand	%xmm9, %xmm0
+	pand	%xmm14, %xmm0
+	movdqa	.LCPI1_19(%rip), %xmm1
+	paddd	%xmm1, %xmm6
+	paddd	%xmm0, %xmm6
+	movaps	%xmm11, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm14, %xmm0
+	paddd	%xmm1, %xmm11
+	paddd	%xmm0, %xmm11
+	movaps	%xmm3, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm14, %xmm0
+	paddd	%xmm1, %xmm3
+	paddd	%xmm0, %xmm3
+	movdqa	32(%rsp), %xmm2
+	movdqa	%xmm2, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm14, %xmm0
+	paddd	%xmm1, %xmm2
+	paddd	%xmm0, %xmm2
+	psrad	$16, %xmm2
+	psrad	$16, %xmm3
+	packssdw	%xmm3, %xmm2
+	psrad	$16, %xmm11
+	psrad	$16, %xmm6
+	packssdw	%xmm6, %xmm11
+	movdqu	%xmm11, (%r15,%rdi,2)
+	movdqu	%xmm2, 16(%r15,%rdi,2)
+	movaps	%xmm15, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm14, %xmm0
+	paddd	%xmm1, %xmm15
+	paddd	%xmm0, %xmm15
+	movaps	%xmm9, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm14, %xmm0
+	paddd	%xmm1, %xmm9
+	paddd	%xmm0, %xmm9
+	movdqa	64(%rsp), %xmm2
+	movdqa	%xmm2, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm14, %xmm0
+	paddd	%xmm1, %xmm2
+	paddd	%xmm0, %xmm2
+	movaps	%xmm10, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm14, %xmm0
+	paddd	%xmm1, %xmm10
+	paddd	%xmm0, %xmm10
+	psrad	$16, %xmm10
+	psrad	$16, %xmm2
+	packssdw	%xmm2, %xmm10
+	psrad	$16, %xmm9
+	psrad	$16, %xmm15
+	packssdw	%xmm15, %xmm9
+	movq	704(%rsp), %r11
+	leaq	(%rdi,%r11), %r15
+	movq	360(%rsp), %r12
+	movdqu	%xmm9, 16(%r12,%r15,2)
+	movq	360(%rsp), %r12
+	movdqu	%xmm10, (%r12,%r15,2)
+	movq	360(%rsp), %r15
+	movdqa	80(%rsp), %xmm2
+	movdqa	%xmm2, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm14, %xmm0
+	paddd	%xmm1, %xmm2
+	paddd	%xmm0, %xmm2
+	movdqa	48(%rsp), %xmm4
+	movdqa	%xmm4, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm14, %xmm0
+	paddd	%xmm1, %xmm4
+	paddd	%xmm0, %xmm4
+	movdqa	16(%rsp), %xmm3
+	movdqa	%xmm3, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm14, %xmm0
+	paddd	%xmm1, %xmm3
+	paddd	%xmm0, %xmm3
+	movdqa	%xmm7, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm14, %xmm0
+	paddd	%xmm1, %xmm7
+	paddd	%xmm0, %xmm7
+	psrad	$16, %xmm7
+	psrad	$16, %xmm3
+	packssdw	%xmm3, %xmm7
+	psrad	$16, %xmm4
+	psrad	$16, %xmm2
+	packssdw	%xmm2, %xmm4
+	addq	512(%rsp), %rdi
+	movdqu	%xmm4, 16(%r15,%rdi,2)
+	movdqu	%xmm7, (%r15,%rdi,2)
+	jmp	.LBB1_105
+.LBB1_123:
+	movdqa	%xmm3, %xmm0
+	movdqa	.LCPI1_9(%rip), %xmm10
+	pand	%xmm10, %xmm0
+	movdqa	%xmm8, %xmm14
+	pand	%xmm10, %xmm14
+	movdqa	%xmm4, %xmm13
+	pand	%xmm10, %xmm13
+	movaps	%xmm3, 160(%rsp)
+	movaps	%xmm8, 144(%rsp)
+	movaps	%xmm4, 224(%rsp)
+	psrld	$13, %xmm4
+	pand	.LCPI1_4(%rip), %xmm4
+	paddd	%xmm13, %xmm4
+	psrld	$13, %xmm8
+	pand	.LCPI1_4(%rip), %xmm8
+	paddd	%xmm14, %xmm8
+	psrld	$13, %xmm3
+	pand	.LCPI1_4(%rip), %xmm3
+	paddd	%xmm0, %xmm3
+	movdqa	%xmm13, 736(%rsp)
+	movdqa	%xmm14, 496(%rsp)
+	movdqa	%xmm0, 720(%rsp)
+	movaps	%xmm6, 256(%rsp)
+	movdqa	.LCPI1_8(%rip), %xmm1
+	por	%xmm1, %xmm13
+	por	%xmm1, %xmm14
+	movaps	%xmm15, 96(%rsp)
+	movdqa	%xmm14, %xmm15
+	movdqa	.LCPI1_13(%rip), %xmm6
+	pcmpgtd	%xmm6, %xmm15
+	por	%xmm1, %xmm0
+	movdqa	%xmm0, %xmm9
+	movdqa	%xmm0, %xmm2
+	movdqa	%xmm0, 880(%rsp)
+	pcmpgtd	%xmm6, %xmm9
+	movdqa	%xmm9, %xmm0
+	movdqa	.LCPI1_14(%rip), %xmm12
+	pandn	%xmm12, %xmm0
+	movdqa	.LCPI1_15(%rip), %xmm7
+	pand	%xmm7, %xmm9
+	por	%xmm0, %xmm9
+	movdqa	%xmm15, %xmm0
+	pandn	%xmm12, %xmm0
+	pand	%xmm7, %xmm15
+	por	%xmm0, %xmm15
+	movdqa	%xmm13, %xmm5
+	pcmpgtd	%xmm6, %xmm5
+	movdqa	%xmm5, %xmm0
+	pandn	%xmm12, %xmm0
+	pand	%xmm7, %xmm5
+	por	%xmm0, %xmm5
+	movdqa	%xmm11, %xmm12
+	pand	%xmm10, %xmm12
+	movaps	%xmm11, 896(%rsp)
+	psrld	$13, %xmm11
+	pand	.LCPI1_4(%rip), %xmm11
+	paddd	%xmm12, %xmm11
+	movdqa	%xmm12, %xmm10
+	por	%xmm1, %xmm12
+	movdqa	%xmm12, %xmm1
+	pcmpgtd	%xmm6, %xmm1
+	movdqa	%xmm1, %xmm6
+	pandn	.LCPI1_14(%rip), %xmm6
+	pand	%xmm7, %xmm1
+	por	%xmm6, %xmm1
+	movdqa	.LCPI1_11(%rip), %xmm6
+	paddd	%xmm6, %xmm3
+	psrld	$13, %xmm3
+	movaps	.LCPI1_12(%rip), %xmm6
+	movaps	720(%rsp), %xmm7
+	addps	%xmm6, %xmm7
+	movdqa	.LCPI1_17(%rip), %xmm6
+	pcmpgtd	%xmm2, %xmm6
+	andps	%xmm6, %xmm7
+	pandn	%xmm3, %xmm6
+	por	%xmm7, %xmm6
+	movdqa	.LCPI1_11(%rip), %xmm2
+	paddd	%xmm2, %xmm8
+	psrld	$13, %xmm8
+	movaps	496(%rsp), %xmm7
+	movaps	.LCPI1_12(%rip), %xmm0
+	addps	%xmm0, %xmm7
+	movdqa	.LCPI1_17(%rip), %xmm3
+	pcmpgtd	%xmm14, %xmm3
+	andps	%xmm3, %xmm7
+	pandn	%xmm8, %xmm3
+	por	%xmm7, %xmm3
+	paddd	%xmm2, %xmm4
+	psrld	$13, %xmm4
+	movaps	%xmm0, %xmm7
+	movaps	736(%rsp), %xmm0
+	addps	%xmm7, %xmm0
+	movdqa	.LCPI1_17(%rip), %xmm2
+	movdqa	%xmm2, %xmm8
+	pcmpgtd	%xmm13, %xmm8
+	andps	%xmm8, %xmm0
+	pandn	%xmm4, %xmm8
+	por	%xmm0, %xmm8
+	paddd	.LCPI1_11(%rip), %xmm11
+	psrld	$13, %xmm11
+	addps	%xmm7, %xmm10
+	pcmpgtd	%xmm12, %xmm2
+	andps	%xmm2, %xmm10
+	pandn	%xmm11, %xmm2
+	por	%xmm10, %xmm2
+	movdqa	.LCPI1_16(%rip), %xmm10
+	pcmpgtd	%xmm10, %xmm12
+	pand	%xmm12, %xmm1
+	pandn	%xmm2, %xmm12
+	movdqa	896(%rsp), %xmm4
+	psrld	$16, %xmm4
+	movdqa	.LCPI1_10(%rip), %xmm2
+	pand	%xmm2, %xmm4
+	por	%xmm4, %xmm1
+	por	%xmm12, %xmm1
+	pcmpgtd	%xmm10, %xmm13
+	pand	%xmm13, %xmm5
+	pandn	%xmm8, %xmm13
+	movdqa	224(%rsp), %xmm4
+	psrld	$16, %xmm4
+	pand	%xmm2, %xmm4
+	por	%xmm4, %xmm5
+	por	%xmm13, %xmm5
+	pcmpgtd	%xmm10, %xmm14
+	pand	%xmm14, %xmm15
+	pandn	%xmm3, %xmm14
+	movdqa	144(%rsp), %xmm3
+	psrld	$16, %xmm3
+	pand	%xmm2, %xmm3
+	por	%xmm3, %xmm15
+	por	%xmm14, %xmm15
+	movdqa	880(%rsp), %xmm0
+	pcmpgtd	%xmm10, %xmm0
+	pand	%xmm0, %xmm9
+	pandn	%xmm6, %xmm0
+	movaps	256(%rsp), %xmm6
+	movdqa	160(%rsp), %xmm3
+	psrld	$16, %xmm3
+	pand	%xmm2, %xmm3
+	por	%xmm3, %xmm9
+	por	%xmm0, %xmm9
+	movdqa	.LCPI1_4(%rip), %xmm14
+	pslld	$16, %xmm1
+	psrad	$16, %xmm1
+	pslld	$16, %xmm5
+	psrad	$16, %xmm5
+	packssdw	%xmm5, %xmm1
+	pslld	$16, %xmm15
+	psrad	$16, %xmm15
+	pslld	$16, %xmm9
+	psrad	$16, %xmm9
+	packssdw	%xmm9, %xmm15
+	movdqu	%xmm15, (%r15,%rdi,2)
+	movdqa	.LCPI1_5(%rip), %xmm13
+	movaps	96(%rsp), %xmm15
+	movdqu	%xmm1, 16(%r15,%rdi,2)
+	jmp	.LBB1_125
+.LBB1_124:
+	movaps	%xmm11, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm14, %xmm0
 	movaps	%xmm4, %xmm1
 	psrld	$16, %xmm1
-	pand	%xmm9, %xmm1
+	pand	%xmm14, %xmm1
 	movaps	%xmm8, %xmm5
 	psrld	$16, %xmm5
-	pand	%xmm9, %xmm5
-	movaps	%xmm6, %xmm2
+	pand	%xmm14, %xmm5
+	movaps	%xmm6, %xmm7
 	movaps	%xmm3, %xmm6
 	psrld	$16, %xmm6
-	pand	%xmm9, %xmm6
+	pand	%xmm14, %xmm6
 	movdqa	.LCPI1_19(%rip), %xmm9
 	paddd	%xmm9, %xmm3
 	paddd	%xmm6, %xmm3
+	movaps	%xmm7, %xmm6
 	paddd	%xmm9, %xmm8
 	paddd	%xmm5, %xmm8
 	paddd	%xmm9, %xmm4
 	paddd	%xmm1, %xmm4
-	paddd	%xmm9, %xmm2
-	movaps	112(%rsp), %xmm11
-	paddd	%xmm0, %xmm2
-	psrad	$16, %xmm2
+	paddd	%xmm9, %xmm11
+	paddd	%xmm0, %xmm11
+	psrad	$16, %xmm11
 	psrad	$16, %xmm4
-	packssdw	%xmm4, %xmm2
+	packssdw	%xmm4, %xmm11
 	psrad	$16, %xmm8
 	psrad	$16, %xmm3
 	packssdw	%xmm3, %xmm8
-	movq	184(%rsp), %rax
-	movdqu	%xmm8, (%rax,%r13,2)
-	movdqu	%xmm2, 16(%rax,%r13,2)
-.LBB1_123:
-	movaps	%xmm11, %xmm2
-	movaps	96(%rsp), %xmm1
-	shufps	$17, %xmm1, %xmm2
-	movaps	%xmm1, %xmm0
-	unpckhpd	%xmm12, %xmm0
+	movdqu	%xmm8, (%r15,%rdi,2)
+	movdqu	%xmm11, 16(%r15,%rdi,2)
+.LBB1_125:
+	movaps	16(%rsp), %xmm1
+	movaps	%xmm1, %xmm2
+	movaps	64(%rsp), %xmm3
+	shufps	$17, %xmm3, %xmm2
+	movaps	%xmm3, %xmm0
+	unpckhpd	%xmm6, %xmm0
 	shufps	$34, %xmm0, %xmm2
-	shufps	$231, %xmm11, %xmm12
-	shufps	$255, %xmm1, %xmm11
-	shufps	$34, %xmm11, %xmm12
-	movaps	%xmm14, %xmm1
-	movaps	48(%rsp), %xmm3
-	unpcklps	%xmm3, %xmm1
-	movaps	%xmm14, %xmm0
-	movaps	32(%rsp), %xmm7
+	shufps	$231, %xmm1, %xmm6
+	shufps	$255, %xmm3, %xmm1
+	shufps	$34, %xmm1, %xmm6
+	movaps	32(%rsp), %xmm3
+	movaps	%xmm3, %xmm1
+	movaps	128(%rsp), %xmm8
+	unpcklps	%xmm8, %xmm1
+	movaps	%xmm3, %xmm0
+	movaps	48(%rsp), %xmm7
 	shufps	$197, %xmm7, %xmm0
 	shufps	$36, %xmm0, %xmm1
-	shufps	$85, %xmm3, %xmm7
-	movaps	%xmm3, %xmm0
-	unpckhpd	%xmm14, %xmm0
+	shufps	$85, %xmm8, %xmm7
+	movaps	%xmm8, %xmm0
+	unpckhpd	%xmm3, %xmm0
 	shufps	$34, %xmm0, %xmm7
 	cmpl	$1, %ebx
-	je	.LBB1_126
+	je	.LBB1_128
 	cmpl	$3, %ebx
-	jne	.LBB1_127
-	movq	184(%rsp), %rax
-	movups	%xmm2, 64(%rax,%r13,4)
-	movups	%xmm12, 80(%rax,%r13,4)
-	movups	%xmm1, 96(%rax,%r13,4)
-	movups	%xmm7, 112(%rax,%r13,4)
-	jmp	.LBB1_128
-.LBB1_126:
-	movdqa	%xmm12, %xmm11
-	pand	%xmm15, %xmm11
-	movdqa	%xmm2, %xmm8
-	pand	%xmm15, %xmm8
-	movaps	%xmm14, 128(%rsp)
-	movdqa	%xmm7, %xmm5
-	pand	%xmm15, %xmm5
-	movaps	%xmm12, 96(%rsp)
-	movaps	%xmm2, 112(%rsp)
-	movaps	%xmm7, 80(%rsp)
+	jne	.LBB1_129
+	movups	%xmm2, 64(%r15,%rdi,4)
+	movups	%xmm6, 80(%r15,%rdi,4)
+	movups	%xmm1, 96(%r15,%rdi,4)
+	movups	%xmm7, 112(%r15,%rdi,4)
+	jmp	.LBB1_130
+.LBB1_128:
+	movaps	%xmm6, %xmm11
+	movaps	.LCPI1_9(%rip), %xmm3
+	andps	%xmm3, %xmm11
+	movaps	%xmm2, %xmm8
+	andps	%xmm3, %xmm8
+	movaps	%xmm7, %xmm5
+	andps	%xmm3, %xmm5
+	movaps	%xmm6, 16(%rsp)
+	movaps	%xmm2, 64(%rsp)
+	movaps	%xmm7, 160(%rsp)
 	psrld	$13, %xmm7
-	movdqa	.LCPI1_4(%rip), %xmm3
-	pand	%xmm3, %xmm7
+	pand	%xmm14, %xmm7
 	paddd	%xmm5, %xmm7
 	psrld	$13, %xmm2
-	pand	%xmm3, %xmm2
+	pand	%xmm14, %xmm2
 	paddd	%xmm8, %xmm2
-	psrld	$13, %xmm12
-	pand	%xmm3, %xmm12
-	paddd	%xmm11, %xmm12
-	movdqa	%xmm5, 224(%rsp)
-	movdqa	%xmm8, 512(%rsp)
-	movdqa	%xmm11, %xmm6
-	movdqa	%xmm15, %xmm9
+	psrld	$13, %xmm6
+	pand	%xmm14, %xmm6
+	paddd	%xmm11, %xmm6
+	movaps	%xmm5, 144(%rsp)
+	movaps	%xmm8, 256(%rsp)
+	movdqa	%xmm6, %xmm12
+	movaps	%xmm11, %xmm6
+	movaps	%xmm15, 96(%rsp)
 	movdqa	.LCPI1_8(%rip), %xmm15
 	por	%xmm15, %xmm5
 	por	%xmm15, %xmm8
 	movdqa	%xmm8, %xmm10
-	movdqa	.LCPI1_13(%rip), %xmm0
-	pcmpgtd	%xmm0, %xmm10
+	movdqa	.LCPI1_13(%rip), %xmm3
+	pcmpgtd	%xmm3, %xmm10
 	por	%xmm15, %xmm11
 	movdqa	%xmm11, %xmm4
-	pcmpgtd	%xmm0, %xmm4
-	movdqa	%xmm0, %xmm14
+	pcmpgtd	%xmm3, %xmm4
 	movdqa	%xmm4, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	movdqa	.LCPI1_15(%rip), %xmm3
-	pand	%xmm3, %xmm4
+	movdqa	.LCPI1_14(%rip), %xmm14
+	pandn	%xmm14, %xmm0
+	movdqa	.LCPI1_15(%rip), %xmm9
+	pand	%xmm9, %xmm4
 	por	%xmm0, %xmm4
 	movdqa	%xmm10, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	%xmm3, %xmm10
+	pandn	%xmm14, %xmm0
+	pand	%xmm9, %xmm10
 	por	%xmm0, %xmm10
 	movdqa	%xmm5, %xmm13
-	pcmpgtd	%xmm14, %xmm13
+	pcmpgtd	%xmm3, %xmm13
 	movdqa	%xmm13, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	%xmm3, %xmm13
+	pandn	%xmm14, %xmm0
+	pand	%xmm9, %xmm13
 	por	%xmm0, %xmm13
 	movdqa	%xmm1, %xmm14
-	pand	%xmm9, %xmm14
-	movaps	%xmm1, 400(%rsp)
+	pand	.LCPI1_9(%rip), %xmm14
+	movaps	%xmm1, 224(%rsp)
 	psrld	$13, %xmm1
 	pand	.LCPI1_4(%rip), %xmm1
 	paddd	%xmm14, %xmm1
@@ -5106,77 +5146,80 @@ run_convert:
 	pcmpgtd	.LCPI1_13(%rip), %xmm15
 	movdqa	%xmm15, %xmm0
 	pandn	.LCPI1_14(%rip), %xmm0
-	pand	.LCPI1_15(%rip), %xmm15
+	pand	%xmm9, %xmm15
 	por	%xmm0, %xmm15
-	paddd	.LCPI1_11(%rip), %xmm12
+	movdqa	.LCPI1_11(%rip), %xmm0
+	paddd	%xmm0, %xmm12
 	psrld	$13, %xmm12
-	movaps	.LCPI1_12(%rip), %xmm9
-	addps	%xmm9, %xmm6
+	movaps	.LCPI1_12(%rip), %xmm0
+	addps	%xmm0, %xmm6
 	movdqa	.LCPI1_17(%rip), %xmm0
 	pcmpgtd	%xmm11, %xmm0
 	andps	%xmm0, %xmm6
 	pandn	%xmm12, %xmm0
+	movdqa	.LCPI1_11(%rip), %xmm9
 	por	%xmm6, %xmm0
-	paddd	.LCPI1_11(%rip), %xmm2
+	paddd	%xmm9, %xmm2
 	psrld	$13, %xmm2
-	movaps	512(%rsp), %xmm12
-	addps	%xmm9, %xmm12
+	movaps	256(%rsp), %xmm12
+	movaps	.LCPI1_12(%rip), %xmm6
+	addps	%xmm6, %xmm12
 	movdqa	.LCPI1_17(%rip), %xmm6
 	pcmpgtd	%xmm8, %xmm6
 	andps	%xmm6, %xmm12
 	pandn	%xmm2, %xmm6
 	por	%xmm12, %xmm6
-	paddd	.LCPI1_11(%rip), %xmm7
+	paddd	%xmm9, %xmm7
 	psrld	$13, %xmm7
-	movaps	224(%rsp), %xmm12
-	addps	%xmm9, %xmm12
+	movaps	144(%rsp), %xmm12
+	addps	.LCPI1_12(%rip), %xmm12
 	movdqa	.LCPI1_17(%rip), %xmm9
 	movdqa	%xmm9, %xmm2
 	pcmpgtd	%xmm5, %xmm2
 	andps	%xmm2, %xmm12
 	pandn	%xmm7, %xmm2
 	por	%xmm12, %xmm2
-	paddd	.LCPI1_11(%rip), %xmm1
+	movdqa	.LCPI1_11(%rip), %xmm7
+	movdqa	%xmm7, %xmm12
+	paddd	%xmm7, %xmm1
 	psrld	$13, %xmm1
-	movaps	.LCPI1_12(%rip), %xmm7
-	movaps	%xmm7, %xmm12
-	addps	%xmm7, %xmm3
-	movdqa	%xmm9, %xmm7
-	pcmpgtd	%xmm14, %xmm7
-	andps	%xmm7, %xmm3
-	pandn	%xmm1, %xmm7
-	por	%xmm3, %xmm7
+	addps	.LCPI1_12(%rip), %xmm3
+	pcmpgtd	%xmm14, %xmm9
+	andps	%xmm9, %xmm3
+	pandn	%xmm1, %xmm9
+	por	%xmm3, %xmm9
 	movdqa	.LCPI1_16(%rip), %xmm3
 	pcmpgtd	%xmm3, %xmm14
 	pand	%xmm14, %xmm15
-	pandn	%xmm7, %xmm14
-	movdqa	400(%rsp), %xmm7
+	pandn	%xmm9, %xmm14
+	movdqa	224(%rsp), %xmm7
 	psrld	$16, %xmm7
 	movdqa	.LCPI1_10(%rip), %xmm1
 	pand	%xmm1, %xmm7
 	por	%xmm7, %xmm15
 	por	%xmm14, %xmm15
+	movdqa	.LCPI1_4(%rip), %xmm14
 	pcmpgtd	%xmm3, %xmm5
 	pand	%xmm5, %xmm13
 	pandn	%xmm2, %xmm5
-	movdqa	80(%rsp), %xmm2
+	movdqa	160(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm1, %xmm2
 	por	%xmm2, %xmm13
 	por	%xmm5, %xmm13
-	movaps	128(%rsp), %xmm14
 	pcmpgtd	%xmm3, %xmm8
 	pand	%xmm8, %xmm10
 	pandn	%xmm6, %xmm8
-	movdqa	112(%rsp), %xmm2
+	movdqa	64(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm1, %xmm2
 	por	%xmm2, %xmm10
 	por	%xmm8, %xmm10
+	movaps	128(%rsp), %xmm8
 	pcmpgtd	%xmm3, %xmm11
 	pand	%xmm11, %xmm4
 	pandn	%xmm0, %xmm11
-	movdqa	96(%rsp), %xmm0
+	movdqa	16(%rsp), %xmm0
 	psrld	$16, %xmm0
 	pand	%xmm1, %xmm0
 	por	%xmm0, %xmm4
@@ -5191,28 +5234,28 @@ run_convert:
 	pslld	$16, %xmm4
 	psrad	$16, %xmm4
 	packssdw	%xmm4, %xmm10
-	movq	184(%rsp), %rax
-	movdqu	%xmm10, 32(%rax,%r13,2)
-	movdqa	.LCPI1_14(%rip), %xmm10
-	movdqu	%xmm15, 48(%rax,%r13,2)
-	jmp	.LBB1_129
-.LBB1_127:
+	movdqu	%xmm10, 32(%r15,%rdi,2)
+	movdqu	%xmm15, 48(%r15,%rdi,2)
+	movdqa	.LCPI1_5(%rip), %xmm13
+	movaps	96(%rsp), %xmm15
+	jmp	.LBB1_131
+.LBB1_129:
 	movaps	%xmm1, %xmm0
 	psrld	$16, %xmm0
-	movdqa	.LCPI1_4(%rip), %xmm6
-	pand	%xmm6, %xmm0
+	pand	%xmm14, %xmm0
 	movaps	%xmm7, %xmm3
 	psrld	$16, %xmm3
-	pand	%xmm6, %xmm3
+	pand	%xmm14, %xmm3
 	movaps	%xmm2, %xmm4
 	psrld	$16, %xmm4
-	pand	%xmm6, %xmm4
-	movaps	%xmm12, %xmm5
+	pand	%xmm14, %xmm4
+	movaps	%xmm6, %xmm5
 	psrld	$16, %xmm5
-	pand	%xmm6, %xmm5
+	pand	%xmm14, %xmm5
+	movaps	%xmm6, %xmm10
 	movdqa	.LCPI1_19(%rip), %xmm6
-	paddd	%xmm6, %xmm12
-	paddd	%xmm5, %xmm12
+	paddd	%xmm6, %xmm10
+	paddd	%xmm5, %xmm10
 	paddd	%xmm6, %xmm2
 	paddd	%xmm4, %xmm2
 	paddd	%xmm6, %xmm7
@@ -5223,148 +5266,144 @@ run_convert:
 	psrad	$16, %xmm7
 	packssdw	%xmm7, %xmm1
 	psrad	$16, %xmm2
-	psrad	$16, %xmm12
-	packssdw	%xmm12, %xmm2
-	movq	184(%rsp), %rax
-	movdqu	%xmm2, 32(%rax,%r13,2)
-	movdqu	%xmm1, 48(%rax,%r13,2)
-.LBB1_128:
-	movaps	.LCPI1_12(%rip), %xmm12
-.LBB1_129:
-	movdqa	.LCPI1_13(%rip), %xmm15
-	movaps	192(%rsp), %xmm3
-	movaps	144(%rsp), %xmm4
-	movaps	32(%rsp), %xmm0
-	shufps	$35, %xmm0, %xmm14
-	shufps	$255, 48(%rsp), %xmm0
-	shufps	$34, %xmm0, %xmm14
-	movaps	%xmm4, %xmm2
-	unpcklps	%xmm3, %xmm2
-	movaps	%xmm4, %xmm0
-	movaps	64(%rsp), %xmm5
-	shufps	$197, %xmm5, %xmm0
+	psrad	$16, %xmm10
+	packssdw	%xmm10, %xmm2
+	movdqu	%xmm2, 32(%r15,%rdi,2)
+	movdqu	%xmm1, 48(%r15,%rdi,2)
+.LBB1_130:
+	movdqa	.LCPI1_11(%rip), %xmm12
+.LBB1_131:
+	movaps	112(%rsp), %xmm3
+	movaps	32(%rsp), %xmm7
+	movaps	48(%rsp), %xmm0
+	shufps	$35, %xmm0, %xmm7
+	shufps	$255, %xmm8, %xmm0
+	shufps	$34, %xmm0, %xmm7
+	movaps	%xmm3, %xmm2
+	unpcklps	%xmm15, %xmm2
+	movaps	%xmm3, %xmm0
+	movaps	80(%rsp), %xmm4
+	shufps	$197, %xmm4, %xmm0
 	shufps	$36, %xmm0, %xmm2
-	movaps	%xmm5, %xmm1
-	shufps	$85, %xmm3, %xmm1
-	movaps	%xmm3, %xmm0
-	unpckhpd	%xmm4, %xmm0
+	movaps	%xmm4, %xmm1
+	shufps	$85, %xmm15, %xmm1
+	movaps	%xmm15, %xmm0
+	unpckhpd	%xmm3, %xmm0
 	shufps	$34, %xmm0, %xmm1
-	shufps	$231, %xmm5, %xmm4
-	shufps	$255, %xmm3, %xmm5
-	shufps	$34, %xmm5, %xmm4
+	shufps	$231, %xmm4, %xmm3
+	shufps	$255, %xmm15, %xmm4
+	shufps	$34, %xmm4, %xmm3
 	testl	%ebx, %ebx
-	je	.LBB1_134
+	je	.LBB1_136
 	cmpl	$1, %ebx
-	je	.LBB1_133
+	je	.LBB1_135
 	cmpl	$3, %ebx
-	jne	.LBB1_135
-	movq	184(%rsp), %rax
-	movups	%xmm14, 128(%rax,%r13,4)
-	movups	%xmm2, 144(%rax,%r13,4)
-	movups	%xmm1, 160(%rax,%r13,4)
-	movups	%xmm4, 176(%rax,%r13,4)
-	movdqa	.LCPI1_9(%rip), %xmm15
-	jmp	.LBB1_103
-.LBB1_133:
-	movaps	%xmm4, %xmm6
-	movdqa	%xmm14, %xmm4
-	movaps	%xmm2, %xmm3
-	movaps	.LCPI1_9(%rip), %xmm7
-	andps	%xmm7, %xmm3
-	movaps	%xmm3, %xmm0
-	movaps	%xmm14, %xmm3
-	andps	%xmm7, %xmm3
-	movaps	%xmm3, %xmm8
-	movaps	%xmm6, %xmm5
-	andps	%xmm7, %xmm5
-	movaps	%xmm2, 48(%rsp)
-	movaps	%xmm14, 96(%rsp)
-	movaps	%xmm6, 112(%rsp)
-	psrld	$13, %xmm6
-	movdqa	.LCPI1_4(%rip), %xmm3
-	pand	%xmm3, %xmm6
-	paddd	%xmm5, %xmm6
+	jne	.LBB1_137
+	movups	%xmm7, 128(%r15,%rdi,4)
+	movups	%xmm2, 144(%r15,%rdi,4)
+	movups	%xmm1, 160(%r15,%rdi,4)
+	movups	%xmm3, 176(%r15,%rdi,4)
+	jmp	.LBB1_105
+.LBB1_135:
+	movdqa	%xmm2, %xmm9
+	movdqa	%xmm3, %xmm4
+	movdqa	.LCPI1_9(%rip), %xmm3
+	pand	%xmm3, %xmm9
+	movdqa	%xmm7, %xmm6
+	movdqa	%xmm7, %xmm0
+	pand	%xmm3, %xmm0
+	movdqa	%xmm4, %xmm5
+	pand	%xmm3, %xmm5
+	movaps	%xmm2, 80(%rsp)
+	movaps	%xmm7, 32(%rsp)
+	movdqa	%xmm4, 64(%rsp)
 	psrld	$13, %xmm4
-	pand	%xmm3, %xmm4
-	paddd	%xmm8, %xmm4
+	pand	%xmm14, %xmm4
+	paddd	%xmm5, %xmm4
+	psrld	$13, %xmm6
+	pand	%xmm14, %xmm6
+	paddd	%xmm0, %xmm6
 	psrld	$13, %xmm2
-	pand	%xmm3, %xmm2
-	paddd	%xmm0, %xmm2
-	movaps	%xmm5, 80(%rsp)
-	movaps	%xmm8, %xmm13
-	movaps	%xmm0, %xmm7
-	movaps	%xmm12, %xmm9
+	pand	%xmm14, %xmm2
+	paddd	%xmm9, %xmm2
+	movdqa	%xmm5, 96(%rsp)
+	movdqa	%xmm0, %xmm8
+	movdqa	%xmm0, 112(%rsp)
+	movdqa	%xmm9, %xmm7
+	movdqa	%xmm12, %xmm13
 	movdqa	.LCPI1_8(%rip), %xmm12
 	por	%xmm12, %xmm5
 	por	%xmm12, %xmm8
-	movdqa	%xmm8, 64(%rsp)
-	pcmpgtd	%xmm15, %xmm8
-	movdqa	%xmm0, %xmm10
+	movdqa	%xmm8, 16(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm3
+	pcmpgtd	%xmm3, %xmm8
+	movdqa	%xmm9, %xmm10
 	por	%xmm12, %xmm10
-	movdqa	%xmm10, 32(%rsp)
-	pcmpgtd	%xmm15, %xmm10
+	movdqa	%xmm10, 48(%rsp)
+	pcmpgtd	%xmm3, %xmm10
 	movdqa	%xmm10, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	.LCPI1_15(%rip), %xmm10
+	movdqa	.LCPI1_14(%rip), %xmm14
+	pandn	%xmm14, %xmm0
+	movdqa	.LCPI1_15(%rip), %xmm15
+	pand	%xmm15, %xmm10
 	por	%xmm0, %xmm10
 	movdqa	%xmm8, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	.LCPI1_15(%rip), %xmm8
+	pandn	%xmm14, %xmm0
+	pand	%xmm15, %xmm8
 	por	%xmm0, %xmm8
 	movdqa	%xmm5, %xmm11
-	pcmpgtd	%xmm15, %xmm11
+	pcmpgtd	%xmm3, %xmm11
 	movdqa	%xmm11, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	.LCPI1_15(%rip), %xmm11
+	pandn	%xmm14, %xmm0
+	movdqa	%xmm14, %xmm9
+	pand	%xmm15, %xmm11
 	por	%xmm0, %xmm11
 	movdqa	%xmm1, %xmm14
 	pand	.LCPI1_9(%rip), %xmm14
-	movdqa	%xmm15, %xmm0
 	movdqa	%xmm1, %xmm15
 	psrld	$13, %xmm1
-	pand	%xmm3, %xmm1
+	pand	.LCPI1_4(%rip), %xmm1
 	paddd	%xmm14, %xmm1
 	movdqa	%xmm14, %xmm3
 	por	%xmm12, %xmm14
 	movdqa	%xmm14, %xmm12
-	pcmpgtd	%xmm0, %xmm12
+	pcmpgtd	.LCPI1_13(%rip), %xmm12
 	movdqa	%xmm12, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
+	pandn	%xmm9, %xmm0
 	pand	.LCPI1_15(%rip), %xmm12
 	por	%xmm0, %xmm12
-	paddd	.LCPI1_11(%rip), %xmm2
+	paddd	%xmm13, %xmm2
 	psrld	$13, %xmm2
-	addps	%xmm9, %xmm7
-	movdqa	.LCPI1_17(%rip), %xmm9
-	movdqa	%xmm9, %xmm0
-	pcmpgtd	32(%rsp), %xmm0
+	movaps	.LCPI1_12(%rip), %xmm0
+	addps	%xmm0, %xmm7
+	movdqa	.LCPI1_17(%rip), %xmm0
+	pcmpgtd	48(%rsp), %xmm0
 	andps	%xmm0, %xmm7
 	pandn	%xmm2, %xmm0
 	por	%xmm7, %xmm0
-	paddd	.LCPI1_11(%rip), %xmm4
-	psrld	$13, %xmm4
-	movaps	.LCPI1_12(%rip), %xmm7
-	addps	%xmm7, %xmm13
-	movdqa	%xmm9, %xmm2
-	pcmpgtd	64(%rsp), %xmm2
-	andps	%xmm2, %xmm13
-	pandn	%xmm4, %xmm2
-	por	%xmm13, %xmm2
-	movdqa	.LCPI1_11(%rip), %xmm13
 	paddd	%xmm13, %xmm6
 	psrld	$13, %xmm6
-	movaps	80(%rsp), %xmm4
-	addps	%xmm7, %xmm4
-	movaps	%xmm7, %xmm9
-	movdqa	.LCPI1_17(%rip), %xmm7
+	movaps	.LCPI1_12(%rip), %xmm7
+	movaps	112(%rsp), %xmm9
+	addps	%xmm7, %xmm9
+	movdqa	.LCPI1_17(%rip), %xmm2
+	pcmpgtd	16(%rsp), %xmm2
+	andps	%xmm2, %xmm9
+	pandn	%xmm6, %xmm2
+	por	%xmm9, %xmm2
+	paddd	%xmm13, %xmm4
+	psrld	$13, %xmm4
+	movaps	96(%rsp), %xmm6
+	addps	%xmm7, %xmm6
+	movdqa	.LCPI1_17(%rip), %xmm9
+	movdqa	%xmm9, %xmm7
 	pcmpgtd	%xmm5, %xmm7
-	andps	%xmm7, %xmm4
-	pandn	%xmm6, %xmm7
-	por	%xmm4, %xmm7
+	andps	%xmm7, %xmm6
+	pandn	%xmm4, %xmm7
+	por	%xmm6, %xmm7
 	paddd	%xmm13, %xmm1
 	psrld	$13, %xmm1
-	addps	%xmm9, %xmm3
-	movdqa	.LCPI1_17(%rip), %xmm9
+	addps	.LCPI1_12(%rip), %xmm3
 	pcmpgtd	%xmm14, %xmm9
 	andps	%xmm9, %xmm3
 	pandn	%xmm1, %xmm9
@@ -5377,30 +5416,31 @@ run_convert:
 	movdqa	.LCPI1_10(%rip), %xmm1
 	pand	%xmm1, %xmm15
 	por	%xmm15, %xmm12
-	movdqa	.LCPI1_9(%rip), %xmm15
+	movdqa	.LCPI1_5(%rip), %xmm13
 	por	%xmm14, %xmm12
+	movdqa	.LCPI1_4(%rip), %xmm14
 	pcmpgtd	%xmm3, %xmm5
 	pand	%xmm5, %xmm11
 	pandn	%xmm7, %xmm5
-	movdqa	112(%rsp), %xmm4
+	movdqa	64(%rsp), %xmm4
 	psrld	$16, %xmm4
 	pand	%xmm1, %xmm4
 	por	%xmm4, %xmm11
 	por	%xmm5, %xmm11
-	movdqa	64(%rsp), %xmm4
+	movdqa	16(%rsp), %xmm4
 	pcmpgtd	%xmm3, %xmm4
 	pand	%xmm4, %xmm8
 	pandn	%xmm2, %xmm4
-	movdqa	96(%rsp), %xmm2
+	movdqa	32(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm1, %xmm2
 	por	%xmm2, %xmm8
 	por	%xmm4, %xmm8
-	movdqa	32(%rsp), %xmm2
+	movdqa	48(%rsp), %xmm2
 	pcmpgtd	%xmm3, %xmm2
 	pand	%xmm2, %xmm10
 	pandn	%xmm0, %xmm2
-	movdqa	48(%rsp), %xmm0
+	movdqa	80(%rsp), %xmm0
 	psrld	$16, %xmm0
 	pand	%xmm1, %xmm0
 	por	%xmm0, %xmm10
@@ -5415,20 +5455,19 @@ run_convert:
 	pslld	$16, %xmm10
 	psrad	$16, %xmm10
 	packssdw	%xmm10, %xmm8
-	movdqa	.LCPI1_14(%rip), %xmm10
-	movq	184(%rsp), %rax
-	movdqu	%xmm8, 64(%rax,%r13,2)
-	movdqu	%xmm12, 80(%rax,%r13,2)
-	jmp	.LBB1_103
-.LBB1_134:
-	addps	%xmm12, %xmm14
-	addps	%xmm12, %xmm2
-	addps	%xmm12, %xmm1
-	addps	%xmm12, %xmm4
-	cvttps2dq	%xmm4, %xmm0
+	movdqu	%xmm8, 64(%r15,%rdi,2)
+	movdqu	%xmm12, 80(%r15,%rdi,2)
+	jmp	.LBB1_105
+.LBB1_136:
+	movaps	.LCPI1_12(%rip), %xmm0
+	addps	%xmm0, %xmm7
+	addps	%xmm0, %xmm2
+	addps	%xmm0, %xmm1
+	addps	%xmm0, %xmm3
+	cvttps2dq	%xmm3, %xmm0
 	cvttps2dq	%xmm1, %xmm1
 	cvttps2dq	%xmm2, %xmm2
-	cvttps2dq	%xmm14, %xmm3
+	cvttps2dq	%xmm7, %xmm3
 	movdqa	.LCPI1_18(%rip), %xmm4
 	pand	%xmm4, %xmm3
 	pand	%xmm4, %xmm2
@@ -5437,30 +5476,26 @@ run_convert:
 	pand	%xmm4, %xmm0
 	packuswb	%xmm0, %xmm1
 	packuswb	%xmm1, %xmm3
-	movq	184(%rsp), %rax
-	movdqu	%xmm3, 32(%rax,%r13)
-	movdqa	.LCPI1_9(%rip), %xmm15
-	jmp	.LBB1_103
-.LBB1_135:
+	movdqu	%xmm3, 32(%r15,%rdi)
+	jmp	.LBB1_105
+.LBB1_137:
 	movaps	%xmm1, %xmm0
 	psrld	$16, %xmm0
-	movdqa	.LCPI1_4(%rip), %xmm6
-	pand	%xmm6, %xmm0
-	movaps	%xmm4, %xmm3
+	pand	%xmm14, %xmm0
+	movaps	%xmm3, %xmm8
 	psrld	$16, %xmm3
-	pand	%xmm6, %xmm3
-	movaps	%xmm4, %xmm8
-	movaps	%xmm14, %xmm4
+	pand	%xmm14, %xmm3
+	movaps	%xmm7, %xmm4
 	psrld	$16, %xmm4
-	pand	%xmm6, %xmm4
+	pand	%xmm14, %xmm4
 	movaps	%xmm2, %xmm5
 	psrld	$16, %xmm5
-	pand	%xmm6, %xmm5
+	pand	%xmm14, %xmm5
 	movdqa	.LCPI1_19(%rip), %xmm6
 	paddd	%xmm6, %xmm2
 	paddd	%xmm5, %xmm2
-	paddd	%xmm6, %xmm14
-	paddd	%xmm4, %xmm14
+	paddd	%xmm6, %xmm7
+	paddd	%xmm4, %xmm7
 	paddd	%xmm6, %xmm8
 	paddd	%xmm3, %xmm8
 	paddd	%xmm6, %xmm1
@@ -5468,23 +5503,20 @@ run_convert:
 	psrad	$16, %xmm1
 	psrad	$16, %xmm8
 	packssdw	%xmm8, %xmm1
-	psrad	$16, %xmm14
+	psrad	$16, %xmm7
 	psrad	$16, %xmm2
-	packssdw	%xmm2, %xmm14
-	movq	184(%rsp), %rax
-	movdqu	%xmm14, 64(%rax,%r13,2)
-	movdqu	%xmm1, 80(%rax,%r13,2)
-	movdqa	.LCPI1_9(%rip), %xmm15
-	jmp	.LBB1_103
+	packssdw	%xmm2, %xmm7
+	movdqu	%xmm7, 64(%r15,%rdi,2)
+	movdqu	%xmm1, 80(%r15,%rdi,2)
+	jmp	.LBB1_105
 	.p2align	4, 0x90
-.LBB1_136:
-	movl	768(%rsp), %eax
-	cmpl	856(%rsp), %eax
-	movq	352(%rsp), %rsi
-	movq	592(%rsp), %rbx
-	movl	528(%rsp), %r14d
-	jge	.LBB1_211
-	movd	784(%rsp), %xmm0
+.LBB1_138:
+	movl	800(%rsp), %eax
+	cmpl	1112(%rsp), %eax
+	movdqa	.LCPI1_11(%rip), %xmm11
+	movq	776(%rsp), %r14
+	jge	.LBB1_231
+	movd	816(%rsp), %xmm0
 	pshufd	$0, %xmm0, %xmm0
 	movdqa	%xmm0, %xmm1
 	paddd	1712(%rsp), %xmm1
@@ -5493,78 +5525,84 @@ run_convert:
 	movdqa	%xmm0, %xmm5
 	paddd	1680(%rsp), %xmm5
 	paddd	1728(%rsp), %xmm0
-	leaq	640(%rbx), %r8
-	leaq	1280(%rbx), %r9
+	movq	528(%rsp), %rax
+	leaq	640(%rax), %rcx
+	movq	%rcx, 432(%rsp)
+	leaq	1280(%rax), %rax
+	movq	%rax, 416(%rsp)
 	movdqa	.LCPI1_8(%rip), %xmm3
 	pxor	%xmm3, %xmm0
 	movdqa	1808(%rsp), %xmm4
 	movdqa	%xmm4, %xmm6
 	pcmpgtd	%xmm0, %xmm6
-	movdqa	%xmm6, 416(%rsp)
+	movdqa	%xmm6, 576(%rsp)
 	pxor	%xmm3, %xmm1
 	movdqa	%xmm4, %xmm0
 	pcmpgtd	%xmm1, %xmm0
-	movdqa	%xmm0, 480(%rsp)
+	movdqa	%xmm0, 464(%rsp)
 	pxor	%xmm3, %xmm2
 	pcmpgtd	%xmm2, %xmm4
-	movdqa	%xmm4, 464(%rsp)
+	movdqa	%xmm4, 560(%rsp)
 	pxor	%xmm3, %xmm5
-	movdqa	%xmm5, 384(%rsp)
-	movq	368(%rsp), %r10
-	jmp	.LBB1_140
+	movdqa	%xmm5, 400(%rsp)
+	movq	368(%rsp), %r11
+	jmp	.LBB1_143
 	.p2align	4, 0x90
-.LBB1_138:
-	movq	352(%rsp), %rsi
-	movq	592(%rsp), %rbx
-	movl	528(%rsp), %r14d
-.LBB1_139:
-	addq	1632(%rsp), %r10
-	cmpq	1440(%rsp), %r10
-	jge	.LBB1_211
 .LBB1_140:
-	movaps	1856(%rsp), %xmm0
-	movaps	%xmm0, %xmm9
-	movaps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm12
-	movaps	%xmm0, 160(%rsp)
-	movaps	1824(%rsp), %xmm0
-	movaps	%xmm0, %xmm7
-	movaps	%xmm0, %xmm14
-	movaps	%xmm0, %xmm11
-	movaps	%xmm0, 32(%rsp)
-	movaps	1840(%rsp), %xmm8
-	movaps	%xmm8, 80(%rsp)
-	movaps	%xmm8, %xmm4
-	movaps	%xmm8, %xmm2
-	movaps	%xmm8, 128(%rsp)
-	cmpb	$0, 335(%rsp)
-	je	.LBB1_155
-	leal	(%r8,%r10), %eax
+	movq	776(%rsp), %r14
+	movq	16(%rsp), %r11
+.LBB1_141:
+	movaps	.LCPI1_5(%rip), %xmm13
+.LBB1_142:
+	addq	1632(%rsp), %r11
+	cmpq	1440(%rsp), %r11
+	jge	.LBB1_231
+.LBB1_143:
+	movaps	1856(%rsp), %xmm7
+	movaps	%xmm7, %xmm9
+	movaps	%xmm7, %xmm5
+	movaps	%xmm7, 48(%rsp)
+	movdqa	1824(%rsp), %xmm1
+	movdqa	%xmm1, %xmm0
+	movdqa	%xmm1, %xmm2
+	movdqa	%xmm1, %xmm12
+	movdqa	%xmm1, %xmm10
+	movdqa	1840(%rsp), %xmm4
+	movdqa	%xmm4, %xmm6
+	movdqa	%xmm4, %xmm3
+	movdqa	%xmm4, %xmm13
+	cmpb	$0, 303(%rsp)
+	movq	344(%rsp), %rcx
+	movl	396(%rsp), %edx
+	je	.LBB1_158
+	movq	432(%rsp), %rax
+	addl	%r11d, %eax
 	cltq
 	shlq	$6, %rax
-	movaps	15488(%rsp,%rax), %xmm14
-	movaps	%xmm14, 96(%rsp)
-	movaps	15504(%rsp,%rax), %xmm4
-	movaps	%xmm4, 32(%rsp)
-	movaps	15520(%rsp,%rax), %xmm1
-	movaps	%xmm1, 144(%rsp)
-	movaps	15536(%rsp,%rax), %xmm0
-	movaps	%xmm0, 112(%rsp)
-	leal	(%r9,%r10), %eax
+	movaps	146560(%rsp,%rax), %xmm4
+	movaps	%xmm4, 96(%rsp)
+	movaps	146576(%rsp,%rax), %xmm3
+	movaps	%xmm3, 112(%rsp)
+	movaps	146592(%rsp,%rax), %xmm1
+	movaps	%xmm1, 128(%rsp)
+	movaps	146608(%rsp,%rax), %xmm0
+	movaps	%xmm0, 80(%rsp)
+	movq	416(%rsp), %rax
+	addl	%r11d, %eax
 	cltq
 	shlq	$6, %rax
-	movaps	15488(%rsp,%rax), %xmm6
-	movaps	%xmm6, 208(%rsp)
-	movaps	15504(%rsp,%rax), %xmm8
-	movaps	15520(%rsp,%rax), %xmm13
-	movaps	%xmm13, 160(%rsp)
-	movaps	15536(%rsp,%rax), %xmm9
-	movaps	%xmm9, 192(%rsp)
-	leaq	(%r10,%rbx), %rax
+	movaps	146560(%rsp,%rax), %xmm14
+	movaps	%xmm14, 160(%rsp)
+	movaps	146576(%rsp,%rax), %xmm15
+	movaps	146592(%rsp,%rax), %xmm8
+	movaps	146608(%rsp,%rax), %xmm9
+	movaps	%xmm9, 16(%rsp)
+	movq	528(%rsp), %rax
+	addq	%r11, %rax
 	shlq	$6, %rax
-	movaps	15520(%rsp,%rax), %xmm3
-	movaps	%xmm3, 80(%rsp)
-	movaps	64(%rsi), %xmm7
+	movaps	146592(%rsp,%rax), %xmm6
+	movaps	%xmm6, 48(%rsp)
+	movaps	96(%rcx), %xmm7
 	movaps	%xmm7, %xmm2
 	movaps	%xmm7, %xmm5
 	shufps	$85, %xmm7, %xmm5
@@ -5575,319 +5613,307 @@ run_convert:
 	mulps	%xmm9, %xmm10
 	addps	%xmm7, %xmm10
 	movaps	%xmm11, %xmm12
-	mulps	%xmm13, %xmm12
+	mulps	%xmm8, %xmm12
 	addps	%xmm7, %xmm12
 	movaps	%xmm11, %xmm13
-	mulps	%xmm8, %xmm13
+	mulps	%xmm15, %xmm13
+	movaps	%xmm15, %xmm9
+	movaps	%xmm15, 144(%rsp)
 	addps	%xmm7, %xmm13
-	mulps	%xmm6, %xmm11
+	mulps	%xmm14, %xmm11
 	addps	%xmm7, %xmm11
 	movaps	%xmm5, %xmm7
-	mulps	%xmm14, %xmm7
+	mulps	%xmm4, %xmm7
 	addps	%xmm11, %xmm7
 	movaps	%xmm5, %xmm11
-	mulps	%xmm4, %xmm11
+	mulps	%xmm3, %xmm11
 	addps	%xmm13, %xmm11
 	movaps	%xmm5, %xmm13
 	mulps	%xmm1, %xmm13
 	addps	%xmm12, %xmm13
-	movaps	15536(%rsp,%rax), %xmm1
+	movaps	146608(%rsp,%rax), %xmm3
 	shufps	$0, %xmm2, %xmm2
 	mulps	%xmm0, %xmm5
 	addps	%xmm10, %xmm5
+	movaps	%xmm2, %xmm10
+	mulps	%xmm3, %xmm10
+	addps	%xmm5, %xmm10
 	movaps	%xmm2, %xmm0
-	mulps	%xmm1, %xmm0
-	addps	%xmm5, %xmm0
-	movaps	%xmm0, 128(%rsp)
-	movaps	%xmm2, %xmm4
-	mulps	%xmm3, %xmm4
-	addps	%xmm13, %xmm4
-	movaps	15504(%rsp,%rax), %xmm6
-	movaps	%xmm2, %xmm9
-	mulps	%xmm6, %xmm9
-	movaps	%xmm6, 48(%rsp)
-	addps	%xmm11, %xmm9
-	movaps	15488(%rsp,%rax), %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm13, %xmm0
+	movaps	%xmm0, 32(%rsp)
+	movaps	146576(%rsp,%rax), %xmm1
+	movaps	%xmm2, %xmm6
+	mulps	%xmm1, %xmm6
+	addps	%xmm11, %xmm6
+	movaps	146560(%rsp,%rax), %xmm0
+	movaps	%xmm0, 64(%rsp)
 	mulps	%xmm0, %xmm2
-	movaps	%xmm0, 240(%rsp)
 	addps	%xmm7, %xmm2
-	movaps	80(%rsi), %xmm10
-	movaps	%xmm10, %xmm11
-	shufps	$170, %xmm10, %xmm11
-	movaps	%xmm10, %xmm15
-	movaps	%xmm10, %xmm7
-	shufps	$255, %xmm10, %xmm10
-	movaps	%xmm11, %xmm12
-	movaps	192(%rsp), %xmm5
-	mulps	%xmm5, %xmm12
-	addps	%xmm10, %xmm12
-	movaps	%xmm11, %xmm13
-	mulps	160(%rsp), %xmm13
-	addps	%xmm10, %xmm13
-	movaps	%xmm11, %xmm14
-	mulps	%xmm8, %xmm14
-	addps	%xmm10, %xmm14
-	movaps	208(%rsp), %xmm3
-	mulps	%xmm3, %xmm11
-	addps	%xmm10, %xmm11
-	shufps	$85, %xmm7, %xmm7
-	movaps	%xmm7, %xmm10
-	mulps	96(%rsp), %xmm10
-	addps	%xmm11, %xmm10
+	movaps	112(%rcx), %xmm7
 	movaps	%xmm7, %xmm11
-	mulps	32(%rsp), %xmm11
+	shufps	$170, %xmm7, %xmm11
+	movaps	%xmm7, %xmm15
+	movaps	%xmm7, %xmm5
+	shufps	$255, %xmm7, %xmm7
+	movaps	%xmm11, %xmm12
+	movaps	16(%rsp), %xmm4
+	mulps	%xmm4, %xmm12
+	addps	%xmm7, %xmm12
+	movaps	%xmm11, %xmm13
+	mulps	%xmm8, %xmm13
+	addps	%xmm7, %xmm13
+	movaps	%xmm11, %xmm14
+	mulps	%xmm9, %xmm14
+	addps	%xmm7, %xmm14
+	movaps	160(%rsp), %xmm9
+	mulps	%xmm9, %xmm11
+	addps	%xmm7, %xmm11
+	shufps	$85, %xmm5, %xmm5
+	movaps	%xmm5, %xmm7
+	mulps	96(%rsp), %xmm7
+	addps	%xmm11, %xmm7
+	movaps	%xmm5, %xmm11
+	mulps	112(%rsp), %xmm11
 	addps	%xmm14, %xmm11
-	movaps	%xmm7, %xmm14
-	mulps	144(%rsp), %xmm14
+	movaps	%xmm5, %xmm14
+	mulps	128(%rsp), %xmm14
 	addps	%xmm13, %xmm14
-	mulps	112(%rsp), %xmm7
-	addps	%xmm12, %xmm7
+	mulps	80(%rsp), %xmm5
+	addps	%xmm12, %xmm5
 	shufps	$0, %xmm15, %xmm15
 	movaps	%xmm15, %xmm12
-	mulps	%xmm1, %xmm12
-	addps	%xmm7, %xmm12
-	movaps	%xmm15, %xmm7
-	mulps	80(%rsp), %xmm7
-	addps	%xmm14, %xmm7
-	movaps	%xmm7, 64(%rsp)
-	xorps	%xmm13, %xmm13
-	movaps	%xmm15, %xmm14
-	mulps	%xmm6, %xmm14
-	addps	%xmm11, %xmm14
-	mulps	%xmm0, %xmm15
-	addps	%xmm10, %xmm15
-	movaps	96(%rsi), %xmm7
-	movaps	%xmm7, %xmm10
-	shufps	$170, %xmm7, %xmm10
-	mulps	%xmm10, %xmm5
-	movaps	160(%rsp), %xmm0
-	mulps	%xmm10, %xmm0
-	mulps	%xmm10, %xmm8
-	mulps	%xmm3, %xmm10
-	movaps	%xmm7, %xmm11
-	movaps	%xmm7, %xmm6
-	shufps	$255, %xmm7, %xmm7
-	addps	%xmm7, %xmm5
-	addps	%xmm7, %xmm0
-	movaps	%xmm0, %xmm3
-	addps	%xmm7, %xmm8
-	addps	%xmm7, %xmm10
-	movaps	%xmm15, %xmm7
-	shufps	$85, %xmm6, %xmm6
-	movaps	96(%rsp), %xmm15
-	mulps	%xmm6, %xmm15
-	addps	%xmm10, %xmm15
-	movaps	%xmm2, %xmm10
-	movaps	32(%rsp), %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm8, %xmm0
-	movaps	144(%rsp), %xmm8
-	mulps	%xmm6, %xmm8
-	addps	%xmm3, %xmm8
-	mulps	112(%rsp), %xmm6
-	addps	%xmm5, %xmm6
+	mulps	%xmm3, %xmm12
+	addps	%xmm5, %xmm12
+	movaps	%xmm15, %xmm13
+	mulps	48(%rsp), %xmm13
+	addps	%xmm14, %xmm13
+	movaps	%xmm15, %xmm0
+	mulps	%xmm1, %xmm0
+	addps	%xmm11, %xmm0
+	mulps	64(%rsp), %xmm15
+	addps	%xmm7, %xmm15
+	movaps	128(%rcx), %xmm5
+	movaps	%xmm5, %xmm7
+	shufps	$170, %xmm5, %xmm7
+	movaps	%xmm4, %xmm14
+	mulps	%xmm7, %xmm14
+	mulps	%xmm7, %xmm8
+	movaps	144(%rsp), %xmm4
+	mulps	%xmm7, %xmm4
+	mulps	%xmm9, %xmm7
+	movaps	%xmm5, %xmm11
+	movaps	%xmm5, %xmm9
+	shufps	$255, %xmm5, %xmm5
+	addps	%xmm5, %xmm14
+	movaps	%xmm14, 16(%rsp)
+	movaps	%xmm8, %xmm14
+	addps	%xmm5, %xmm14
+	addps	%xmm5, %xmm4
+	addps	%xmm5, %xmm7
+	movaps	%xmm13, %xmm8
+	shufps	$85, %xmm9, %xmm9
+	movaps	96(%rsp), %xmm13
+	mulps	%xmm9, %xmm13
+	addps	%xmm7, %xmm13
+	movaps	%xmm10, %xmm7
+	movaps	112(%rsp), %xmm10
+	mulps	%xmm9, %xmm10
+	addps	%xmm4, %xmm10
+	movaps	%xmm6, %xmm5
+	movaps	128(%rsp), %xmm6
+	mulps	%xmm9, %xmm6
+	addps	%xmm14, %xmm6
+	movaps	%xmm6, %xmm14
+	movaps	%xmm15, %xmm6
+	mulps	80(%rsp), %xmm9
+	addps	16(%rsp), %xmm9
+	movaps	%xmm8, %xmm4
 	shufps	$0, %xmm11, %xmm11
-	mulps	%xmm11, %xmm1
-	addps	%xmm6, %xmm1
-	movaps	80(%rsp), %xmm3
 	mulps	%xmm11, %xmm3
-	addps	%xmm8, %xmm3
-	movaps	%xmm7, %xmm8
-	movaps	128(%rsp), %xmm7
-	movaps	48(%rsp), %xmm5
-	mulps	%xmm11, %xmm5
-	addps	%xmm0, %xmm5
-	mulps	240(%rsp), %xmm11
-	addps	%xmm15, %xmm11
-	maxps	%xmm13, %xmm10
-	maxps	%xmm13, %xmm9
-	maxps	%xmm13, %xmm4
-	maxps	%xmm13, %xmm7
-	movaps	.LCPI1_7(%rip), %xmm0
-	minps	%xmm0, %xmm7
-	minps	%xmm0, %xmm4
-	movaps	%xmm4, 240(%rsp)
-	movaps	64(%rsp), %xmm2
-	minps	%xmm0, %xmm9
-	minps	%xmm0, %xmm10
-	maxps	%xmm13, %xmm8
-	maxps	%xmm13, %xmm14
-	maxps	%xmm13, %xmm2
-	maxps	%xmm13, %xmm12
-	minps	%xmm0, %xmm12
-	movaps	%xmm12, 32(%rsp)
-	movaps	%xmm5, %xmm4
-	minps	%xmm0, %xmm2
-	minps	%xmm0, %xmm14
-	minps	%xmm0, %xmm8
-	maxps	%xmm13, %xmm11
-	maxps	%xmm13, %xmm4
-	maxps	%xmm13, %xmm3
-	maxps	%xmm13, %xmm1
-	minps	%xmm0, %xmm1
-	movaps	%xmm1, 192(%rsp)
-	minps	%xmm0, %xmm3
-	movaps	%xmm3, 80(%rsp)
-	minps	%xmm0, %xmm4
-	movaps	%xmm4, 48(%rsp)
-	minps	%xmm0, %xmm11
-	movaps	%xmm11, 144(%rsp)
-	movl	52(%rsi), %eax
+	addps	%xmm9, %xmm3
+	movaps	48(%rsp), %xmm8
+	mulps	%xmm11, %xmm8
+	addps	%xmm14, %xmm8
+	mulps	%xmm11, %xmm1
+	addps	%xmm10, %xmm1
+	mulps	64(%rsp), %xmm11
+	movaps	32(%rsp), %xmm10
+	addps	%xmm13, %xmm11
+	xorps	%xmm9, %xmm9
+	maxps	%xmm9, %xmm2
+	maxps	%xmm9, %xmm5
+	maxps	%xmm9, %xmm10
+	maxps	%xmm9, %xmm7
+	movaps	.LCPI1_7(%rip), %xmm15
+	movaps	%xmm2, %xmm14
+	minps	%xmm15, %xmm7
+	minps	%xmm15, %xmm10
+	minps	%xmm15, %xmm5
+	movaps	%xmm5, 144(%rsp)
+	minps	%xmm15, %xmm14
+	maxps	%xmm9, %xmm6
+	maxps	%xmm9, %xmm0
+	maxps	%xmm9, %xmm4
+	maxps	%xmm9, %xmm12
+	minps	%xmm15, %xmm12
+	minps	%xmm15, %xmm4
+	movaps	%xmm4, 64(%rsp)
+	minps	%xmm15, %xmm0
+	movaps	%xmm0, 112(%rsp)
+	minps	%xmm15, %xmm6
+	maxps	%xmm9, %xmm11
+	maxps	%xmm9, %xmm1
+	maxps	%xmm9, %xmm8
+	maxps	%xmm9, %xmm3
+	minps	%xmm15, %xmm3
+	movaps	%xmm3, 96(%rsp)
+	minps	%xmm15, %xmm8
+	movaps	%xmm8, 48(%rsp)
+	minps	%xmm15, %xmm1
+	movaps	%xmm1, 128(%rsp)
+	minps	%xmm15, %xmm11
+	movaps	%xmm11, 160(%rsp)
+	movl	84(%rcx), %eax
 	cmpq	$4, %rax
-	movaps	%xmm2, 64(%rsp)
-	movaps	%xmm8, 112(%rsp)
-	movaps	%xmm14, 96(%rsp)
-	ja	.LBB1_148
+	movaps	%xmm12, 80(%rsp)
+	movaps	%xmm6, 16(%rsp)
+	ja	.LBB1_149
 	leaq	.LJTI1_0(%rip), %rcx
 	movslq	(%rcx,%rax,4), %rax
 	addq	%rcx, %rax
+	movq	344(%rsp), %rcx
 	jmpq	*%rax
-.LBB1_143:
-	movaps	%xmm9, 208(%rsp)
-	movaps	%xmm7, 128(%rsp)
-	movaps	%xmm10, 160(%rsp)
-	movaps	80(%rsp), %xmm12
-	movaps	192(%rsp), %xmm7
-	movaps	144(%rsp), %xmm14
-	movl	44(%rsi), %eax
-	cmpl	$-3, %eax
-	jne	.LBB1_151
-.LBB1_147:
-	movaps	%xmm14, %xmm3
-	movaps	48(%rsp), %xmm4
-	movaps	%xmm12, %xmm8
-	movaps	%xmm7, %xmm1
-	movaps	160(%rsp), %xmm13
-	movaps	208(%rsp), %xmm10
-	movaps	240(%rsp), %xmm14
+.LBB1_146:
+	movaps	%xmm10, 32(%rsp)
+	movaps	%xmm7, 176(%rsp)
+	movaps	%xmm14, 192(%rsp)
+	movaps	48(%rsp), %xmm8
 	movaps	128(%rsp), %xmm9
-	movaps	64(%rsp), %xmm6
-	movaps	112(%rsp), %xmm7
-	jmp	.LBB1_154
-.LBB1_144:
-	movaps	%xmm10, 160(%rsp)
-	movaps	.LCPI1_22(%rip), %xmm10
-	xorps	%xmm0, %xmm0
-	movaps	240(%rsp), %xmm1
-	jmp	.LBB1_150
-.LBB1_145:
-	movaps	.LCPI1_20(%rip), %xmm0
-	maxps	%xmm0, %xmm10
-	maxps	%xmm0, %xmm9
-	movaps	240(%rsp), %xmm3
-	maxps	%xmm0, %xmm3
-	maxps	%xmm0, %xmm7
-	movaps	%xmm3, %xmm0
-	movdqa	.LCPI1_21(%rip), %xmm4
-	paddd	%xmm4, %xmm0
-	movaps	%xmm9, %xmm1
-	paddd	%xmm4, %xmm1
-	movaps	%xmm10, %xmm2
-	paddd	%xmm4, %xmm2
-	movdqa	%xmm2, 128(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm15
-	pand	%xmm15, %xmm2
-	psubd	%xmm2, %xmm10
-	movdqa	%xmm1, 160(%rsp)
-	pand	%xmm15, %xmm1
-	psubd	%xmm1, %xmm9
-	movdqa	%xmm0, %xmm14
-	pand	%xmm15, %xmm0
-	psubd	%xmm0, %xmm3
-	movaps	%xmm7, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm6
-	pand	%xmm15, %xmm0
-	psubd	%xmm0, %xmm7
-	movdqa	%xmm7, %xmm0
-	movaps	.LCPI1_22(%rip), %xmm2
-	addps	%xmm2, %xmm0
-	movaps	.LCPI1_7(%rip), %xmm13
-	addps	%xmm13, %xmm7
-	divps	%xmm7, %xmm0
-	movdqa	%xmm3, %xmm1
-	movaps	%xmm2, %xmm4
-	addps	%xmm2, %xmm1
+	movaps	160(%rsp), %xmm13
+	jmp	.LBB1_152
+.LBB1_147:
+	movaps	%xmm15, %xmm11
+	movaps	.LCPI1_20(%rip), %xmm15
+	maxps	%xmm15, %xmm14
+	movaps	144(%rsp), %xmm8
+	maxps	%xmm15, %xmm8
+	maxps	%xmm15, %xmm10
+	movaps	%xmm7, %xmm4
+	maxps	%xmm15, %xmm4
+	movaps	%xmm10, %xmm0
+	movdqa	.LCPI1_21(%rip), %xmm3
+	paddd	%xmm3, %xmm0
+	movaps	%xmm8, %xmm1
+	paddd	%xmm3, %xmm1
+	movaps	%xmm14, %xmm2
+	paddd	%xmm3, %xmm2
+	movdqa	%xmm3, %xmm9
+	movdqa	%xmm2, 32(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm13
+	pand	%xmm13, %xmm2
+	psubd	%xmm2, %xmm14
+	movaps	%xmm4, %xmm2
+	movdqa	%xmm14, %xmm7
+	movdqa	%xmm1, %xmm6
+	pand	%xmm13, %xmm1
+	psubd	%xmm1, %xmm8
+	movdqa	%xmm8, %xmm3
+	movdqa	%xmm0, %xmm8
+	pand	%xmm13, %xmm0
+	psubd	%xmm0, %xmm10
+	movaps	%xmm4, %xmm0
+	paddd	%xmm9, %xmm0
+	movdqa	%xmm0, %xmm9
+	pand	%xmm13, %xmm0
+	psubd	%xmm0, %xmm2
+	movdqa	%xmm2, %xmm0
+	movaps	.LCPI1_22(%rip), %xmm13
+	addps	%xmm13, %xmm0
+	addps	%xmm11, %xmm2
+	divps	%xmm2, %xmm0
+	movdqa	%xmm10, %xmm1
+	addps	%xmm13, %xmm1
+	addps	%xmm11, %xmm10
+	divps	%xmm10, %xmm1
+	movdqa	%xmm3, %xmm2
+	addps	%xmm13, %xmm2
+	addps	%xmm11, %xmm3
+	divps	%xmm3, %xmm2
+	movdqa	%xmm14, %xmm3
 	addps	%xmm13, %xmm3
-	divps	%xmm3, %xmm1
-	movdqa	%xmm9, %xmm2
-	addps	%xmm4, %xmm2
-	addps	%xmm13, %xmm9
-	divps	%xmm9, %xmm2
-	movdqa	%xmm10, %xmm3
-	addps	%xmm4, %xmm3
-	addps	%xmm13, %xmm10
-	divps	%xmm10, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
+	addps	%xmm11, %xmm7
+	divps	%xmm7, %xmm3
+	movaps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm7, %xmm5
 	movaps	.LCPI1_23(%rip), %xmm10
-	mulps	%xmm10, %xmm8
-	movaps	%xmm10, %xmm13
-	movaps	.LCPI1_24(%rip), %xmm10
-	addps	%xmm10, %xmm8
+	mulps	%xmm10, %xmm5
 	movaps	%xmm10, %xmm15
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_25(%rip), %xmm5
-	addps	%xmm5, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm1, %xmm9
-	mulps	%xmm1, %xmm9
-	movaps	%xmm9, %xmm10
-	mulps	%xmm13, %xmm10
-	addps	%xmm15, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm5, %xmm10
-	mulps	%xmm9, %xmm10
+	movaps	.LCPI1_24(%rip), %xmm4
+	addps	%xmm4, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_25(%rip), %xmm10
+	addps	%xmm10, %xmm5
+	movaps	%xmm10, %xmm14
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm10
+	addps	%xmm10, %xmm5
+	movaps	%xmm10, %xmm13
+	mulps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm7
+	mulps	%xmm1, %xmm7
+	movaps	%xmm7, %xmm10
+	mulps	%xmm15, %xmm10
 	addps	%xmm4, %xmm10
-	mulps	%xmm9, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm14, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm13, %xmm10
+	mulps	%xmm7, %xmm10
 	movaps	%xmm2, %xmm11
 	mulps	%xmm2, %xmm11
-	movaps	%xmm11, %xmm9
-	mulps	%xmm13, %xmm9
-	addps	%xmm15, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm5, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm4, %xmm9
-	mulps	%xmm11, %xmm9
+	movaps	%xmm11, %xmm7
+	mulps	%xmm15, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm14, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm13, %xmm7
+	mulps	%xmm11, %xmm7
 	movaps	%xmm3, %xmm12
 	mulps	%xmm3, %xmm12
 	movaps	%xmm12, %xmm11
-	mulps	%xmm13, %xmm11
-	addps	%xmm15, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm5, %xmm11
-	mulps	%xmm12, %xmm11
+	mulps	%xmm15, %xmm11
 	addps	%xmm4, %xmm11
 	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_27(%rip), %xmm4
-	addps	%xmm4, %xmm8
+	addps	%xmm14, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm13, %xmm11
+	mulps	%xmm12, %xmm11
+	movaps	.LCPI1_27(%rip), %xmm13
+	addps	%xmm13, %xmm5
 	movaps	.LCPI1_28(%rip), %xmm12
 	mulps	%xmm12, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm6
-	cvtdq2ps	%xmm6, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm4, %xmm10
+	mulps	%xmm5, %xmm0
+	psrad	$23, %xmm9
+	cvtdq2ps	%xmm9, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm13, %xmm10
 	mulps	%xmm12, %xmm1
 	mulps	%xmm10, %xmm1
-	psrad	$23, %xmm14
-	cvtdq2ps	%xmm14, %xmm5
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm5
 	addps	%xmm5, %xmm1
-	movdqa	128(%rsp), %xmm6
+	movdqa	32(%rsp), %xmm4
+	psrad	$23, %xmm4
 	psrad	$23, %xmm6
-	movdqa	160(%rsp), %xmm5
-	psrad	$23, %xmm5
-	addps	%xmm4, %xmm9
-	addps	%xmm4, %xmm11
-	cvtdq2ps	%xmm5, %xmm5
-	cvtdq2ps	%xmm6, %xmm4
+	addps	%xmm13, %xmm7
+	addps	%xmm13, %xmm11
+	cvtdq2ps	%xmm6, %xmm5
+	cvtdq2ps	%xmm4, %xmm4
 	mulps	%xmm12, %xmm2
-	mulps	%xmm9, %xmm2
+	mulps	%xmm7, %xmm2
 	addps	%xmm5, %xmm2
 	mulps	%xmm12, %xmm3
 	mulps	%xmm11, %xmm3
@@ -5914,1064 +5940,8 @@ run_convert:
 	addps	%xmm7, %xmm6
 	movaps	%xmm1, %xmm4
 	addps	%xmm7, %xmm4
-	cvttps2dq	%xmm4, %xmm13
-	cvttps2dq	%xmm6, %xmm8
-	cvttps2dq	%xmm5, %xmm9
-	movdqa	%xmm9, %xmm5
-	movdqa	.LCPI1_33(%rip), %xmm6
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm3
-	movdqa	%xmm8, %xmm5
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm2
-	movdqa	%xmm13, %xmm5
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm1
-	movaps	%xmm0, %xmm5
-	addps	%xmm7, %xmm5
-	cvttps2dq	%xmm5, %xmm10
-	movdqa	%xmm10, %xmm5
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm0
-	movaps	.LCPI1_34(%rip), %xmm5
-	mulps	%xmm5, %xmm3
-	movaps	%xmm5, %xmm11
-	movaps	%xmm3, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm6
-	mulps	%xmm6, %xmm5
-	movaps	%xmm6, %xmm7
-	movaps	.LCPI1_36(%rip), %xmm4
-	addps	%xmm4, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_38(%rip), %xmm15
-	addps	%xmm15, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_39(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_12(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	movaps	%xmm6, %xmm14
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_7(%rip), %xmm12
-	addps	%xmm12, %xmm5
-	mulps	%xmm3, %xmm5
-	mulps	%xmm11, %xmm2
-	movaps	%xmm2, %xmm3
-	mulps	%xmm7, %xmm3
-	addps	%xmm4, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	.LCPI1_37(%rip), %xmm6
-	addps	%xmm6, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm15, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	.LCPI1_39(%rip), %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm2, %xmm3
-	mulps	%xmm11, %xmm1
-	movaps	%xmm1, %xmm2
-	mulps	%xmm7, %xmm2
-	addps	%xmm4, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm6, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm15, %xmm2
-	movaps	%xmm15, %xmm14
-	mulps	%xmm1, %xmm2
-	movaps	.LCPI1_39(%rip), %xmm15
-	addps	%xmm15, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	.LCPI1_12(%rip), %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm12, %xmm2
-	mulps	%xmm1, %xmm2
-	mulps	%xmm11, %xmm0
-	movaps	%xmm0, %xmm1
-	mulps	%xmm7, %xmm1
-	addps	%xmm4, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm6, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm14, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm15, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	.LCPI1_12(%rip), %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm5
-	addps	%xmm12, %xmm3
-	addps	%xmm12, %xmm2
-	addps	%xmm12, %xmm1
-	pslld	$23, %xmm9
-	mulps	%xmm5, %xmm9
-	pslld	$23, %xmm8
-	mulps	%xmm3, %xmm8
-	pslld	$23, %xmm13
-	mulps	%xmm2, %xmm13
-	pslld	$23, %xmm10
-	mulps	%xmm1, %xmm10
-	movaps	%xmm9, %xmm11
-	movaps	.LCPI1_40(%rip), %xmm0
-	addps	%xmm0, %xmm11
-	movaps	%xmm8, %xmm3
-	addps	%xmm0, %xmm3
-	movaps	%xmm13, %xmm2
-	addps	%xmm0, %xmm2
-	movaps	%xmm10, %xmm1
-	addps	%xmm0, %xmm1
-	movaps	.LCPI1_41(%rip), %xmm5
-	mulps	%xmm5, %xmm9
-	movaps	.LCPI1_42(%rip), %xmm0
-	addps	%xmm0, %xmm9
-	divps	%xmm9, %xmm11
-	mulps	%xmm5, %xmm8
-	addps	%xmm0, %xmm8
-	divps	%xmm8, %xmm3
-	mulps	%xmm5, %xmm13
-	addps	%xmm0, %xmm13
-	divps	%xmm13, %xmm2
-	mulps	%xmm5, %xmm10
-	addps	%xmm0, %xmm10
-	divps	%xmm10, %xmm1
-	movaps	.LCPI1_20(%rip), %xmm0
-	maxps	%xmm0, %xmm11
-	maxps	%xmm0, %xmm3
-	maxps	%xmm0, %xmm2
-	maxps	%xmm0, %xmm1
-	movaps	%xmm2, %xmm0
-	movdqa	.LCPI1_21(%rip), %xmm14
-	paddd	%xmm14, %xmm0
-	movaps	%xmm3, %xmm5
-	paddd	%xmm14, %xmm5
-	movaps	%xmm11, %xmm6
-	paddd	%xmm14, %xmm6
-	movdqa	%xmm14, %xmm7
-	movdqa	%xmm6, 128(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm4
-	pand	%xmm4, %xmm6
-	psubd	%xmm6, %xmm11
-	movdqa	%xmm5, %xmm14
-	pand	%xmm4, %xmm5
-	psubd	%xmm5, %xmm3
-	movdqa	%xmm0, %xmm13
-	pand	%xmm4, %xmm0
-	psubd	%xmm0, %xmm2
-	movaps	%xmm1, %xmm0
-	paddd	%xmm7, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm4, %xmm0
-	psubd	%xmm0, %xmm1
-	movdqa	%xmm1, %xmm0
-	movaps	.LCPI1_22(%rip), %xmm5
-	addps	%xmm5, %xmm0
-	addps	%xmm12, %xmm1
-	divps	%xmm1, %xmm0
-	movdqa	%xmm2, %xmm1
-	addps	%xmm5, %xmm1
-	addps	%xmm12, %xmm2
-	divps	%xmm2, %xmm1
-	movdqa	%xmm3, %xmm2
-	addps	%xmm5, %xmm2
-	addps	%xmm12, %xmm3
-	divps	%xmm3, %xmm2
-	movdqa	%xmm11, %xmm3
-	addps	%xmm5, %xmm3
-	addps	%xmm12, %xmm11
-	divps	%xmm11, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm6
-	mulps	%xmm6, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm12
-	addps	%xmm12, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_25(%rip), %xmm5
-	addps	%xmm5, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm1, %xmm9
-	mulps	%xmm1, %xmm9
-	movaps	%xmm9, %xmm10
-	mulps	%xmm6, %xmm10
-	addps	%xmm12, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm5, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm4, %xmm10
-	movaps	%xmm4, %xmm15
-	mulps	%xmm9, %xmm10
-	movaps	%xmm2, %xmm11
-	mulps	%xmm2, %xmm11
-	movaps	%xmm11, %xmm9
-	mulps	%xmm6, %xmm9
-	addps	%xmm12, %xmm9
-	movaps	%xmm12, %xmm4
-	mulps	%xmm11, %xmm9
-	addps	%xmm5, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm15, %xmm9
-	mulps	%xmm11, %xmm9
-	movaps	%xmm3, %xmm12
-	mulps	%xmm3, %xmm12
-	movaps	%xmm12, %xmm11
-	mulps	%xmm6, %xmm11
-	addps	%xmm4, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm5, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm15, %xmm11
-	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_27(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	movaps	.LCPI1_28(%rip), %xmm5
-	mulps	%xmm5, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm4, %xmm10
-	mulps	%xmm5, %xmm1
-	movaps	%xmm5, %xmm7
-	mulps	%xmm10, %xmm1
-	psrad	$23, %xmm13
-	cvtdq2ps	%xmm13, %xmm5
-	addps	%xmm5, %xmm1
-	movdqa	128(%rsp), %xmm6
-	psrad	$23, %xmm6
-	psrad	$23, %xmm14
-	addps	%xmm4, %xmm9
-	addps	%xmm4, %xmm11
-	cvtdq2ps	%xmm14, %xmm5
-	cvtdq2ps	%xmm6, %xmm4
-	mulps	%xmm7, %xmm2
-	mulps	%xmm9, %xmm2
-	addps	%xmm5, %xmm2
-	mulps	%xmm7, %xmm3
-	mulps	%xmm11, %xmm3
-	addps	%xmm4, %xmm3
-	movaps	.LCPI1_43(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm4, %xmm1
-	mulps	%xmm4, %xmm2
-	mulps	%xmm4, %xmm3
-	movaps	.LCPI1_30(%rip), %xmm4
-	maxps	%xmm4, %xmm3
-	maxps	%xmm4, %xmm2
-	maxps	%xmm4, %xmm1
-	maxps	%xmm4, %xmm0
-	movaps	.LCPI1_31(%rip), %xmm4
-	minps	%xmm4, %xmm0
-	minps	%xmm4, %xmm1
-	minps	%xmm4, %xmm2
-	minps	%xmm4, %xmm3
-	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_32(%rip), %xmm7
-	addps	%xmm7, %xmm4
-	movaps	%xmm2, %xmm5
-	addps	%xmm7, %xmm5
-	movaps	%xmm1, %xmm6
-	addps	%xmm7, %xmm6
-	movaps	%xmm7, %xmm10
-	cvttps2dq	%xmm6, %xmm6
-	movdqa	%xmm6, 240(%rsp)
-	cvttps2dq	%xmm5, %xmm7
-	cvttps2dq	%xmm4, %xmm8
-	movdqa	%xmm8, %xmm4
-	movdqa	.LCPI1_33(%rip), %xmm5
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm3
-	movdqa	%xmm7, %xmm4
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm2
-	movdqa	%xmm6, %xmm4
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm1
-	movaps	%xmm0, %xmm4
-	addps	%xmm10, %xmm4
-	cvttps2dq	%xmm4, %xmm15
-	movdqa	%xmm15, %xmm4
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm0
-	movaps	.LCPI1_34(%rip), %xmm13
-	mulps	%xmm13, %xmm3
-	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_35(%rip), %xmm6
-	mulps	%xmm6, %xmm4
-	movaps	.LCPI1_36(%rip), %xmm14
-	addps	%xmm14, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_37(%rip), %xmm5
-	addps	%xmm5, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_38(%rip), %xmm11
-	addps	%xmm11, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_39(%rip), %xmm9
-	addps	%xmm9, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_12(%rip), %xmm10
-	addps	%xmm10, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_7(%rip), %xmm12
-	addps	%xmm12, %xmm4
-	mulps	%xmm3, %xmm4
-	mulps	%xmm13, %xmm2
-	movaps	%xmm2, %xmm3
-	mulps	%xmm6, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm5, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm11, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm9, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm10, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm2, %xmm3
-	mulps	%xmm13, %xmm1
-	movaps	%xmm1, %xmm2
-	mulps	%xmm6, %xmm2
-	addps	%xmm14, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm5, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm11, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm9, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm10, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm12, %xmm2
-	mulps	%xmm1, %xmm2
-	mulps	%xmm13, %xmm0
-	movaps	%xmm0, %xmm1
-	mulps	%xmm6, %xmm1
-	addps	%xmm14, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm5, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm11, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm9, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm10, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm4
-	addps	%xmm12, %xmm3
-	addps	%xmm12, %xmm2
-	addps	%xmm12, %xmm1
-	pslld	$23, %xmm8
-	mulps	%xmm4, %xmm8
-	movaps	%xmm8, 160(%rsp)
-	pslld	$23, %xmm7
-	mulps	%xmm3, %xmm7
-	movaps	%xmm7, 208(%rsp)
-	movdqa	240(%rsp), %xmm6
-	pslld	$23, %xmm6
-	mulps	%xmm2, %xmm6
-	movaps	%xmm6, 240(%rsp)
-	pslld	$23, %xmm15
-	mulps	%xmm1, %xmm15
-	movaps	%xmm15, 128(%rsp)
-	movaps	.LCPI1_20(%rip), %xmm0
-	movaps	112(%rsp), %xmm9
-	maxps	%xmm0, %xmm9
-	movaps	96(%rsp), %xmm11
-	maxps	%xmm0, %xmm11
-	movaps	64(%rsp), %xmm10
-	maxps	%xmm0, %xmm10
-	movaps	32(%rsp), %xmm3
-	maxps	%xmm0, %xmm3
-	movaps	%xmm10, %xmm0
-	movdqa	.LCPI1_21(%rip), %xmm4
-	paddd	%xmm4, %xmm0
-	movaps	%xmm11, %xmm1
-	paddd	%xmm4, %xmm1
-	movaps	%xmm9, %xmm2
-	paddd	%xmm4, %xmm2
-	movdqa	%xmm4, %xmm7
-	movdqa	%xmm2, 32(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm4
-	pand	%xmm4, %xmm2
-	psubd	%xmm2, %xmm9
-	movdqa	%xmm1, %xmm6
-	pand	%xmm4, %xmm1
-	psubd	%xmm1, %xmm11
-	movdqa	%xmm0, %xmm5
-	pand	%xmm4, %xmm0
-	psubd	%xmm0, %xmm10
-	movaps	%xmm3, %xmm0
-	paddd	%xmm7, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm4, %xmm0
-	psubd	%xmm0, %xmm3
-	movdqa	%xmm3, %xmm0
-	movaps	.LCPI1_22(%rip), %xmm2
-	addps	%xmm2, %xmm0
-	addps	%xmm12, %xmm3
-	divps	%xmm3, %xmm0
-	movdqa	%xmm10, %xmm1
-	movaps	%xmm2, %xmm3
-	addps	%xmm2, %xmm1
-	addps	%xmm12, %xmm10
-	divps	%xmm10, %xmm1
-	movdqa	%xmm11, %xmm10
-	movdqa	%xmm11, %xmm2
-	addps	%xmm3, %xmm2
-	movaps	%xmm3, %xmm11
-	addps	%xmm12, %xmm10
-	divps	%xmm10, %xmm2
-	movdqa	%xmm9, %xmm8
-	movdqa	%xmm9, %xmm3
-	addps	%xmm11, %xmm3
-	addps	%xmm12, %xmm8
-	divps	%xmm8, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm12
-	mulps	%xmm12, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm14
-	addps	%xmm14, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_25(%rip), %xmm15
-	addps	%xmm15, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm1, %xmm9
-	mulps	%xmm1, %xmm9
-	movaps	%xmm9, %xmm10
-	mulps	%xmm12, %xmm10
-	addps	%xmm14, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm15, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm4, %xmm10
-	mulps	%xmm9, %xmm10
-	movaps	%xmm2, %xmm11
-	mulps	%xmm2, %xmm11
-	movaps	%xmm11, %xmm9
-	mulps	%xmm12, %xmm9
-	movaps	%xmm12, %xmm13
-	addps	%xmm14, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm15, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm4, %xmm9
-	mulps	%xmm11, %xmm9
-	movaps	%xmm3, %xmm12
-	mulps	%xmm3, %xmm12
-	movaps	%xmm12, %xmm11
-	mulps	%xmm13, %xmm11
-	addps	%xmm14, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm15, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm4, %xmm11
-	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_27(%rip), %xmm14
-	addps	%xmm14, %xmm8
-	movaps	.LCPI1_28(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm14, %xmm10
-	mulps	%xmm4, %xmm1
-	movaps	%xmm4, %xmm7
-	mulps	%xmm10, %xmm1
-	psrad	$23, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	addps	%xmm5, %xmm1
-	movdqa	32(%rsp), %xmm8
-	psrad	$23, %xmm8
-	psrad	$23, %xmm6
-	addps	%xmm14, %xmm9
-	addps	%xmm14, %xmm11
-	cvtdq2ps	%xmm6, %xmm5
-	cvtdq2ps	%xmm8, %xmm4
-	mulps	%xmm7, %xmm2
-	mulps	%xmm9, %xmm2
-	addps	%xmm5, %xmm2
-	mulps	%xmm7, %xmm3
-	mulps	%xmm11, %xmm3
-	addps	%xmm4, %xmm3
-	movaps	.LCPI1_29(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm4, %xmm1
-	mulps	%xmm4, %xmm2
-	mulps	%xmm4, %xmm3
-	movaps	.LCPI1_30(%rip), %xmm4
-	maxps	%xmm4, %xmm3
-	maxps	%xmm4, %xmm2
-	maxps	%xmm4, %xmm1
-	maxps	%xmm4, %xmm0
-	movaps	.LCPI1_31(%rip), %xmm4
-	minps	%xmm4, %xmm0
-	minps	%xmm4, %xmm1
-	minps	%xmm4, %xmm2
-	minps	%xmm4, %xmm3
-	movaps	%xmm3, %xmm6
-	movaps	.LCPI1_32(%rip), %xmm7
-	addps	%xmm7, %xmm6
-	movaps	%xmm2, %xmm5
-	addps	%xmm7, %xmm5
-	movaps	%xmm1, %xmm4
-	addps	%xmm7, %xmm4
-	movaps	%xmm7, %xmm8
-	cvttps2dq	%xmm4, %xmm4
-	movdqa	%xmm4, 32(%rsp)
-	cvttps2dq	%xmm5, %xmm5
-	cvttps2dq	%xmm6, %xmm6
-	movdqa	%xmm6, %xmm7
-	movdqa	.LCPI1_33(%rip), %xmm9
-	paddd	%xmm9, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	subps	%xmm7, %xmm3
-	movdqa	%xmm5, %xmm7
-	paddd	%xmm9, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	subps	%xmm7, %xmm2
-	movdqa	%xmm4, %xmm7
-	paddd	%xmm9, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	subps	%xmm7, %xmm1
-	movaps	%xmm0, %xmm7
-	addps	%xmm8, %xmm7
-	cvttps2dq	%xmm7, %xmm7
-	movdqa	%xmm7, %xmm8
-	paddd	%xmm9, %xmm8
-	cvtdq2ps	%xmm8, %xmm8
-	subps	%xmm8, %xmm0
-	movaps	.LCPI1_34(%rip), %xmm10
-	mulps	%xmm10, %xmm3
-	movaps	%xmm3, %xmm8
-	movaps	.LCPI1_35(%rip), %xmm9
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_36(%rip), %xmm11
-	addps	%xmm11, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_37(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_38(%rip), %xmm14
-	addps	%xmm14, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_39(%rip), %xmm13
-	addps	%xmm13, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_12(%rip), %xmm12
-	addps	%xmm12, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_7(%rip), %xmm15
-	addps	%xmm15, %xmm8
-	mulps	%xmm3, %xmm8
-	mulps	%xmm10, %xmm2
-	movaps	%xmm2, %xmm3
-	mulps	%xmm9, %xmm3
-	addps	%xmm11, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm4, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm13, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm15, %xmm3
-	mulps	%xmm2, %xmm3
-	mulps	%xmm10, %xmm1
-	movaps	%xmm1, %xmm2
-	mulps	%xmm9, %xmm2
-	addps	%xmm11, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm4, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm14, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm13, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm12, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm15, %xmm2
-	mulps	%xmm1, %xmm2
-	mulps	%xmm10, %xmm0
-	movaps	%xmm0, %xmm1
-	mulps	%xmm9, %xmm1
-	addps	%xmm11, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm4, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm14, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm13, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm15, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm15, %xmm8
-	addps	%xmm15, %xmm3
-	addps	%xmm15, %xmm2
-	addps	%xmm15, %xmm1
-	pslld	$23, %xmm6
-	mulps	%xmm8, %xmm6
-	pslld	$23, %xmm5
-	mulps	%xmm3, %xmm5
-	movdqa	32(%rsp), %xmm4
-	pslld	$23, %xmm4
-	mulps	%xmm2, %xmm4
-	pslld	$23, %xmm7
-	mulps	%xmm1, %xmm7
-	movaps	%xmm6, %xmm8
-	movaps	.LCPI1_40(%rip), %xmm0
-	addps	%xmm0, %xmm8
-	movaps	%xmm5, %xmm3
-	addps	%xmm0, %xmm3
-	movaps	%xmm4, %xmm2
-	addps	%xmm0, %xmm2
-	movaps	%xmm7, %xmm1
-	addps	%xmm0, %xmm1
-	movaps	.LCPI1_41(%rip), %xmm0
-	mulps	%xmm0, %xmm6
-	movaps	.LCPI1_42(%rip), %xmm9
-	addps	%xmm9, %xmm6
-	divps	%xmm6, %xmm8
-	mulps	%xmm0, %xmm5
-	addps	%xmm9, %xmm5
-	divps	%xmm5, %xmm3
-	mulps	%xmm0, %xmm4
-	addps	%xmm9, %xmm4
-	divps	%xmm4, %xmm2
-	mulps	%xmm0, %xmm7
-	addps	%xmm9, %xmm7
-	divps	%xmm7, %xmm1
-	movaps	.LCPI1_20(%rip), %xmm0
-	maxps	%xmm0, %xmm8
-	maxps	%xmm0, %xmm3
-	maxps	%xmm0, %xmm2
-	maxps	%xmm0, %xmm1
-	movaps	%xmm2, %xmm0
-	movdqa	.LCPI1_21(%rip), %xmm4
-	paddd	%xmm4, %xmm0
-	movaps	%xmm3, %xmm6
-	paddd	%xmm4, %xmm6
-	movaps	%xmm8, %xmm5
-	paddd	%xmm4, %xmm5
-	movdqa	%xmm5, 32(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm9
-	pand	%xmm9, %xmm5
-	psubd	%xmm5, %xmm8
-	movdqa	%xmm6, %xmm13
-	pand	%xmm9, %xmm6
-	psubd	%xmm6, %xmm3
-	movdqa	%xmm0, %xmm6
-	pand	%xmm9, %xmm0
-	psubd	%xmm0, %xmm2
-	movaps	%xmm1, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm9, %xmm0
-	psubd	%xmm0, %xmm1
-	movdqa	%xmm1, %xmm0
-	movaps	.LCPI1_22(%rip), %xmm4
-	addps	%xmm4, %xmm0
-	addps	%xmm15, %xmm1
-	divps	%xmm1, %xmm0
-	movdqa	%xmm2, %xmm1
-	addps	%xmm4, %xmm1
-	addps	%xmm15, %xmm2
-	divps	%xmm2, %xmm1
-	movdqa	%xmm3, %xmm2
-	addps	%xmm4, %xmm2
-	addps	%xmm15, %xmm3
-	divps	%xmm3, %xmm2
-	movdqa	%xmm8, %xmm3
-	addps	%xmm4, %xmm3
-	addps	%xmm15, %xmm8
-	divps	%xmm8, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm5
-	mulps	%xmm5, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm15
-	addps	%xmm15, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_25(%rip), %xmm12
-	addps	%xmm12, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm1, %xmm9
-	mulps	%xmm1, %xmm9
-	movaps	%xmm9, %xmm10
-	mulps	%xmm5, %xmm10
-	addps	%xmm15, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm12, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm4, %xmm10
-	movaps	%xmm4, %xmm14
-	mulps	%xmm9, %xmm10
-	movaps	%xmm2, %xmm11
-	mulps	%xmm2, %xmm11
-	movaps	%xmm11, %xmm9
-	mulps	%xmm5, %xmm9
-	addps	%xmm15, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm12, %xmm9
-	movaps	%xmm12, %xmm4
-	mulps	%xmm11, %xmm9
-	addps	%xmm14, %xmm9
-	mulps	%xmm11, %xmm9
-	movaps	%xmm3, %xmm12
-	mulps	%xmm3, %xmm12
-	movaps	%xmm12, %xmm11
-	mulps	%xmm5, %xmm11
-	addps	%xmm15, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm4, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm14, %xmm11
-	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_27(%rip), %xmm14
-	addps	%xmm14, %xmm8
-	movaps	.LCPI1_28(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm14, %xmm10
-	mulps	%xmm4, %xmm1
-	movaps	%xmm4, %xmm7
-	mulps	%xmm10, %xmm1
-	psrad	$23, %xmm6
-	cvtdq2ps	%xmm6, %xmm6
-	addps	%xmm6, %xmm1
-	movdqa	32(%rsp), %xmm6
-	psrad	$23, %xmm6
-	psrad	$23, %xmm13
-	addps	%xmm14, %xmm9
-	addps	%xmm14, %xmm11
-	cvtdq2ps	%xmm13, %xmm5
-	cvtdq2ps	%xmm6, %xmm4
-	mulps	%xmm7, %xmm2
-	mulps	%xmm9, %xmm2
-	addps	%xmm5, %xmm2
-	mulps	%xmm7, %xmm3
-	mulps	%xmm11, %xmm3
-	addps	%xmm4, %xmm3
-	movaps	.LCPI1_43(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm4, %xmm1
-	mulps	%xmm4, %xmm2
-	mulps	%xmm4, %xmm3
-	movaps	.LCPI1_30(%rip), %xmm4
-	maxps	%xmm4, %xmm3
-	maxps	%xmm4, %xmm2
-	maxps	%xmm4, %xmm1
-	maxps	%xmm4, %xmm0
-	movaps	.LCPI1_31(%rip), %xmm4
-	minps	%xmm4, %xmm0
-	minps	%xmm4, %xmm1
-	minps	%xmm4, %xmm2
-	minps	%xmm4, %xmm3
-	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_32(%rip), %xmm7
-	addps	%xmm7, %xmm4
-	movaps	%xmm2, %xmm5
-	addps	%xmm7, %xmm5
-	movaps	%xmm1, %xmm6
-	addps	%xmm7, %xmm6
-	cvttps2dq	%xmm6, %xmm6
-	movdqa	%xmm6, 64(%rsp)
-	cvttps2dq	%xmm5, %xmm15
-	cvttps2dq	%xmm4, %xmm14
-	movdqa	%xmm14, %xmm4
-	movdqa	.LCPI1_33(%rip), %xmm5
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm3
-	movdqa	%xmm15, %xmm4
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm2
-	movdqa	%xmm6, %xmm4
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm1
-	movaps	%xmm0, %xmm4
-	addps	%xmm7, %xmm4
-	cvttps2dq	%xmm4, %xmm12
-	movdqa	%xmm12, %xmm4
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm0
-	movaps	.LCPI1_34(%rip), %xmm10
-	mulps	%xmm10, %xmm3
-	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_35(%rip), %xmm11
-	mulps	%xmm11, %xmm4
-	movaps	.LCPI1_36(%rip), %xmm9
-	addps	%xmm9, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_37(%rip), %xmm5
-	addps	%xmm5, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_38(%rip), %xmm6
-	addps	%xmm6, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_39(%rip), %xmm7
-	addps	%xmm7, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_12(%rip), %xmm8
-	addps	%xmm8, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_7(%rip), %xmm13
-	addps	%xmm13, %xmm4
-	mulps	%xmm3, %xmm4
-	mulps	%xmm10, %xmm2
-	movaps	%xmm2, %xmm3
-	mulps	%xmm11, %xmm3
-	addps	%xmm9, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm5, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm6, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm7, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm8, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm13, %xmm3
-	mulps	%xmm2, %xmm3
-	mulps	%xmm10, %xmm1
-	movaps	%xmm1, %xmm2
-	mulps	%xmm11, %xmm2
-	addps	%xmm9, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm5, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm6, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm7, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm8, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm13, %xmm2
-	mulps	%xmm1, %xmm2
-	mulps	%xmm10, %xmm0
-	movaps	%xmm0, %xmm1
-	mulps	%xmm11, %xmm1
-	addps	%xmm9, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm5, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm6, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm7, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm8, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm13, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm13, %xmm4
-	addps	%xmm13, %xmm3
-	addps	%xmm13, %xmm2
-	addps	%xmm13, %xmm1
-	pslld	$23, %xmm14
-	mulps	%xmm4, %xmm14
-	movaps	%xmm14, 112(%rsp)
-	pslld	$23, %xmm15
-	mulps	%xmm3, %xmm15
-	movaps	%xmm15, 96(%rsp)
-	movdqa	64(%rsp), %xmm15
-	pslld	$23, %xmm15
-	mulps	%xmm2, %xmm15
-	movaps	%xmm15, 64(%rsp)
-	pslld	$23, %xmm12
-	mulps	%xmm1, %xmm12
-	movaps	%xmm12, 32(%rsp)
-	movaps	.LCPI1_20(%rip), %xmm0
-	movaps	144(%rsp), %xmm11
-	maxps	%xmm0, %xmm11
-	movaps	48(%rsp), %xmm10
-	maxps	%xmm0, %xmm10
-	movaps	80(%rsp), %xmm3
-	maxps	%xmm0, %xmm3
-	movaps	192(%rsp), %xmm8
-	maxps	%xmm0, %xmm8
-	movaps	%xmm3, %xmm0
-	movdqa	.LCPI1_21(%rip), %xmm4
-	paddd	%xmm4, %xmm0
-	movaps	%xmm10, %xmm1
-	paddd	%xmm4, %xmm1
-	movaps	%xmm11, %xmm2
-	paddd	%xmm4, %xmm2
-	movdqa	%xmm4, %xmm7
-	movdqa	%xmm2, 48(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm4
-	pand	%xmm4, %xmm2
-	psubd	%xmm2, %xmm11
-	movdqa	%xmm1, %xmm6
-	pand	%xmm4, %xmm1
-	psubd	%xmm1, %xmm10
-	movdqa	%xmm0, %xmm5
-	pand	%xmm4, %xmm0
-	psubd	%xmm0, %xmm3
-	movaps	%xmm8, %xmm0
-	paddd	%xmm7, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm4, %xmm0
-	psubd	%xmm0, %xmm8
-	movdqa	%xmm8, %xmm0
-	movaps	.LCPI1_22(%rip), %xmm2
-	addps	%xmm2, %xmm0
-	addps	%xmm13, %xmm8
-	divps	%xmm8, %xmm0
-	movdqa	%xmm3, %xmm1
-	movaps	%xmm2, %xmm4
-	addps	%xmm2, %xmm1
-	addps	%xmm13, %xmm3
-	divps	%xmm3, %xmm1
-	movdqa	%xmm10, %xmm3
-	movdqa	%xmm10, %xmm2
-	addps	%xmm4, %xmm2
-	addps	%xmm13, %xmm3
-	divps	%xmm3, %xmm2
-	movdqa	%xmm11, %xmm9
-	movdqa	%xmm11, %xmm3
-	addps	%xmm4, %xmm3
-	addps	%xmm13, %xmm9
-	divps	%xmm9, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm13
-	mulps	%xmm13, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm12
-	addps	%xmm12, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_25(%rip), %xmm14
-	addps	%xmm14, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm1, %xmm9
-	mulps	%xmm1, %xmm9
-	movaps	%xmm9, %xmm10
-	mulps	%xmm13, %xmm10
-	addps	%xmm12, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm14, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm4, %xmm10
-	mulps	%xmm9, %xmm10
-	movaps	%xmm2, %xmm11
-	mulps	%xmm2, %xmm11
-	movaps	%xmm11, %xmm9
-	mulps	%xmm13, %xmm9
-	addps	%xmm12, %xmm9
-	movaps	%xmm12, %xmm15
-	mulps	%xmm11, %xmm9
-	addps	%xmm14, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm4, %xmm9
-	mulps	%xmm11, %xmm9
-	movaps	%xmm3, %xmm12
-	mulps	%xmm3, %xmm12
-	movaps	%xmm12, %xmm11
-	mulps	%xmm13, %xmm11
-	addps	%xmm15, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm14, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm4, %xmm11
-	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_27(%rip), %xmm12
-	addps	%xmm12, %xmm8
-	movaps	.LCPI1_28(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm12, %xmm10
-	mulps	%xmm4, %xmm1
-	movaps	%xmm4, %xmm8
-	mulps	%xmm10, %xmm1
-	psrad	$23, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	addps	%xmm5, %xmm1
-	movdqa	48(%rsp), %xmm10
-	psrad	$23, %xmm10
-	psrad	$23, %xmm6
-	addps	%xmm12, %xmm9
-	addps	%xmm12, %xmm11
-	cvtdq2ps	%xmm6, %xmm5
-	cvtdq2ps	%xmm10, %xmm4
-	mulps	%xmm8, %xmm2
-	mulps	%xmm9, %xmm2
-	addps	%xmm5, %xmm2
-	mulps	%xmm8, %xmm3
-	mulps	%xmm11, %xmm3
-	addps	%xmm4, %xmm3
-	movaps	.LCPI1_29(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm4, %xmm1
-	mulps	%xmm4, %xmm2
-	mulps	%xmm4, %xmm3
-	movaps	.LCPI1_30(%rip), %xmm4
-	maxps	%xmm4, %xmm3
-	maxps	%xmm4, %xmm2
-	maxps	%xmm4, %xmm1
-	maxps	%xmm4, %xmm0
-	movaps	.LCPI1_31(%rip), %xmm4
-	minps	%xmm4, %xmm0
-	minps	%xmm4, %xmm1
-	minps	%xmm4, %xmm2
-	minps	%xmm4, %xmm3
-	movaps	%xmm3, %xmm5
-	movaps	.LCPI1_32(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	movaps	%xmm2, %xmm6
-	addps	%xmm7, %xmm6
-	movaps	%xmm1, %xmm4
-	addps	%xmm7, %xmm4
 	cvttps2dq	%xmm4, %xmm10
-	movdqa	%xmm10, 48(%rsp)
+	movdqa	%xmm10, 32(%rsp)
 	cvttps2dq	%xmm6, %xmm8
 	cvttps2dq	%xmm5, %xmm9
 	movdqa	%xmm9, %xmm5
@@ -6989,233 +5959,232 @@ run_convert:
 	subps	%xmm5, %xmm1
 	movaps	%xmm0, %xmm5
 	addps	%xmm7, %xmm5
-	cvttps2dq	%xmm5, %xmm10
-	movdqa	%xmm10, %xmm5
+	cvttps2dq	%xmm5, %xmm6
+	movdqa	%xmm6, %xmm5
 	paddd	%xmm4, %xmm5
 	cvtdq2ps	%xmm5, %xmm5
 	subps	%xmm5, %xmm0
-	movaps	.LCPI1_34(%rip), %xmm4
-	mulps	%xmm4, %xmm3
-	movaps	%xmm3, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm7
-	mulps	%xmm7, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm11
-	addps	%xmm11, %xmm5
-	mulps	%xmm3, %xmm5
+	movaps	.LCPI1_34(%rip), %xmm5
+	mulps	%xmm5, %xmm3
+	movaps	%xmm5, %xmm11
+	movaps	%xmm3, %xmm10
+	movaps	.LCPI1_35(%rip), %xmm5
+	mulps	%xmm5, %xmm10
+	movaps	%xmm5, %xmm7
+	movaps	.LCPI1_36(%rip), %xmm5
+	addps	%xmm5, %xmm10
+	movaps	%xmm5, %xmm12
+	mulps	%xmm3, %xmm10
+	movaps	.LCPI1_37(%rip), %xmm14
+	addps	%xmm14, %xmm10
+	mulps	%xmm3, %xmm10
 	movaps	.LCPI1_38(%rip), %xmm15
-	addps	%xmm15, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_39(%rip), %xmm15
-	addps	%xmm15, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_12(%rip), %xmm14
-	addps	%xmm14, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_7(%rip), %xmm12
-	addps	%xmm12, %xmm5
-	mulps	%xmm3, %xmm5
-	mulps	%xmm4, %xmm2
+	addps	%xmm15, %xmm10
+	mulps	%xmm3, %xmm10
+	movaps	.LCPI1_39(%rip), %xmm4
+	addps	%xmm4, %xmm10
+	mulps	%xmm3, %xmm10
+	movaps	.LCPI1_12(%rip), %xmm5
+	addps	%xmm5, %xmm10
+	mulps	%xmm3, %xmm10
+	movaps	.LCPI1_7(%rip), %xmm13
+	addps	%xmm13, %xmm10
+	mulps	%xmm3, %xmm10
+	mulps	%xmm11, %xmm2
 	movaps	%xmm2, %xmm3
 	mulps	%xmm7, %xmm3
-	addps	%xmm6, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm11, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	.LCPI1_38(%rip), %xmm13
-	addps	%xmm13, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm15, %xmm3
+	addps	%xmm12, %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm14, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm12, %xmm3
+	addps	%xmm15, %xmm3
 	mulps	%xmm2, %xmm3
-	mulps	%xmm4, %xmm1
+	addps	%xmm4, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm5, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm13, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm11, %xmm1
 	movaps	%xmm1, %xmm2
 	mulps	%xmm7, %xmm2
-	addps	%xmm6, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm11, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm13, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm15, %xmm2
+	addps	%xmm12, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm14, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm12, %xmm2
+	addps	%xmm15, %xmm2
 	mulps	%xmm1, %xmm2
-	mulps	%xmm4, %xmm0
+	addps	%xmm4, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm13, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm11, %xmm0
 	movaps	%xmm0, %xmm1
 	mulps	%xmm7, %xmm1
-	addps	%xmm6, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm11, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm13, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm15, %xmm1
+	addps	%xmm12, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm14, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm1
+	addps	%xmm15, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm5
-	addps	%xmm12, %xmm3
-	addps	%xmm12, %xmm2
-	addps	%xmm12, %xmm1
+	addps	%xmm4, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm5, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm13, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm13, %xmm10
+	addps	%xmm13, %xmm3
+	addps	%xmm13, %xmm2
+	addps	%xmm13, %xmm1
 	pslld	$23, %xmm9
-	mulps	%xmm5, %xmm9
+	mulps	%xmm10, %xmm9
 	pslld	$23, %xmm8
 	mulps	%xmm3, %xmm8
-	movdqa	48(%rsp), %xmm5
-	pslld	$23, %xmm5
-	mulps	%xmm2, %xmm5
-	pslld	$23, %xmm10
-	mulps	%xmm1, %xmm10
-	movaps	%xmm9, %xmm11
+	movdqa	32(%rsp), %xmm4
+	pslld	$23, %xmm4
+	mulps	%xmm2, %xmm4
+	pslld	$23, %xmm6
+	mulps	%xmm1, %xmm6
+	movaps	%xmm9, %xmm5
 	movaps	.LCPI1_40(%rip), %xmm0
-	addps	%xmm0, %xmm11
+	addps	%xmm0, %xmm5
 	movaps	%xmm8, %xmm3
 	addps	%xmm0, %xmm3
-	movaps	%xmm5, %xmm2
+	movaps	%xmm4, %xmm2
 	addps	%xmm0, %xmm2
-	movaps	%xmm10, %xmm1
+	movaps	%xmm6, %xmm1
 	addps	%xmm0, %xmm1
-	movaps	.LCPI1_41(%rip), %xmm0
-	mulps	%xmm0, %xmm9
-	movaps	.LCPI1_42(%rip), %xmm4
-	addps	%xmm4, %xmm9
-	divps	%xmm9, %xmm11
-	mulps	%xmm0, %xmm8
-	addps	%xmm4, %xmm8
+	movaps	.LCPI1_41(%rip), %xmm7
+	mulps	%xmm7, %xmm9
+	movaps	.LCPI1_42(%rip), %xmm0
+	addps	%xmm0, %xmm9
+	divps	%xmm9, %xmm5
+	mulps	%xmm7, %xmm8
+	addps	%xmm0, %xmm8
 	divps	%xmm8, %xmm3
-	mulps	%xmm0, %xmm5
-	addps	%xmm4, %xmm5
-	divps	%xmm5, %xmm2
-	mulps	%xmm0, %xmm10
-	addps	%xmm4, %xmm10
-	divps	%xmm10, %xmm1
+	mulps	%xmm7, %xmm4
+	addps	%xmm0, %xmm4
+	divps	%xmm4, %xmm2
+	mulps	%xmm7, %xmm6
+	addps	%xmm0, %xmm6
+	divps	%xmm6, %xmm1
 	movaps	.LCPI1_20(%rip), %xmm0
-	maxps	%xmm0, %xmm11
+	maxps	%xmm0, %xmm5
 	maxps	%xmm0, %xmm3
 	maxps	%xmm0, %xmm2
 	maxps	%xmm0, %xmm1
 	movaps	%xmm2, %xmm0
 	movdqa	.LCPI1_21(%rip), %xmm4
 	paddd	%xmm4, %xmm0
-	movaps	%xmm3, %xmm5
-	paddd	%xmm4, %xmm5
-	movaps	%xmm11, %xmm6
+	movaps	%xmm3, %xmm7
+	paddd	%xmm4, %xmm7
+	movaps	%xmm5, %xmm6
 	paddd	%xmm4, %xmm6
-	movdqa	%xmm6, 48(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm8
-	pand	%xmm8, %xmm6
-	psubd	%xmm6, %xmm11
-	movdqa	%xmm5, %xmm15
-	pand	%xmm8, %xmm5
-	psubd	%xmm5, %xmm3
-	movdqa	%xmm0, %xmm13
-	pand	%xmm8, %xmm0
+	movdqa	%xmm6, 32(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm10
+	pand	%xmm10, %xmm6
+	psubd	%xmm6, %xmm5
+	movdqa	%xmm7, %xmm6
+	pand	%xmm10, %xmm7
+	psubd	%xmm7, %xmm3
+	movdqa	%xmm0, %xmm8
+	pand	%xmm10, %xmm0
 	psubd	%xmm0, %xmm2
 	movaps	%xmm1, %xmm0
 	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm8, %xmm0
+	movdqa	%xmm0, %xmm9
+	pand	%xmm10, %xmm0
 	psubd	%xmm0, %xmm1
 	movdqa	%xmm1, %xmm0
-	movaps	.LCPI1_22(%rip), %xmm5
-	addps	%xmm5, %xmm0
-	addps	%xmm12, %xmm1
+	movaps	.LCPI1_22(%rip), %xmm7
+	addps	%xmm7, %xmm0
+	addps	%xmm13, %xmm1
 	divps	%xmm1, %xmm0
 	movdqa	%xmm2, %xmm1
-	addps	%xmm5, %xmm1
-	addps	%xmm12, %xmm2
+	addps	%xmm7, %xmm1
+	addps	%xmm13, %xmm2
 	divps	%xmm2, %xmm1
 	movdqa	%xmm3, %xmm2
-	addps	%xmm5, %xmm2
-	addps	%xmm12, %xmm3
+	addps	%xmm7, %xmm2
+	addps	%xmm13, %xmm3
 	divps	%xmm3, %xmm2
-	movdqa	%xmm11, %xmm3
-	addps	%xmm5, %xmm3
-	addps	%xmm12, %xmm11
-	divps	%xmm11, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm12
-	mulps	%xmm12, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm6
-	addps	%xmm6, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_25(%rip), %xmm11
-	addps	%xmm11, %xmm8
-	mulps	%xmm9, %xmm8
+	movdqa	%xmm5, %xmm3
+	addps	%xmm7, %xmm3
+	addps	%xmm13, %xmm5
+	divps	%xmm5, %xmm3
+	movaps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm14
+	mulps	%xmm14, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm15
+	addps	%xmm15, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_25(%rip), %xmm13
+	addps	%xmm13, %xmm5
+	mulps	%xmm7, %xmm5
 	movaps	.LCPI1_26(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm1, %xmm9
-	mulps	%xmm1, %xmm9
-	movaps	%xmm9, %xmm10
-	mulps	%xmm12, %xmm10
-	addps	%xmm6, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm11, %xmm10
-	movaps	%xmm11, %xmm5
-	mulps	%xmm9, %xmm10
+	addps	%xmm4, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm7
+	mulps	%xmm1, %xmm7
+	movaps	%xmm7, %xmm10
+	mulps	%xmm14, %xmm10
+	addps	%xmm15, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm13, %xmm10
+	mulps	%xmm7, %xmm10
 	addps	%xmm4, %xmm10
-	movaps	%xmm4, %xmm14
-	mulps	%xmm9, %xmm10
+	mulps	%xmm7, %xmm10
 	movaps	%xmm2, %xmm11
 	mulps	%xmm2, %xmm11
-	movaps	%xmm11, %xmm9
-	mulps	%xmm12, %xmm9
-	movaps	%xmm12, %xmm4
-	addps	%xmm6, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm5, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm14, %xmm9
-	mulps	%xmm11, %xmm9
+	movaps	%xmm11, %xmm7
+	mulps	%xmm14, %xmm7
+	addps	%xmm15, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm13, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm11, %xmm7
 	movaps	%xmm3, %xmm12
 	mulps	%xmm3, %xmm12
 	movaps	%xmm12, %xmm11
-	mulps	%xmm4, %xmm11
-	addps	%xmm6, %xmm11
+	mulps	%xmm14, %xmm11
+	addps	%xmm15, %xmm11
 	mulps	%xmm12, %xmm11
-	addps	%xmm5, %xmm11
+	addps	%xmm13, %xmm11
 	mulps	%xmm12, %xmm11
-	addps	%xmm14, %xmm11
+	addps	%xmm4, %xmm11
 	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_27(%rip), %xmm6
-	addps	%xmm6, %xmm8
-	movaps	.LCPI1_28(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm6, %xmm10
-	mulps	%xmm4, %xmm1
-	movaps	%xmm4, %xmm8
+	movaps	.LCPI1_27(%rip), %xmm12
+	addps	%xmm12, %xmm5
+	movaps	.LCPI1_28(%rip), %xmm13
+	mulps	%xmm13, %xmm0
+	mulps	%xmm5, %xmm0
+	psrad	$23, %xmm9
+	cvtdq2ps	%xmm9, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm12, %xmm10
+	movaps	%xmm12, %xmm9
+	mulps	%xmm13, %xmm1
 	mulps	%xmm10, %xmm1
-	psrad	$23, %xmm13
-	cvtdq2ps	%xmm13, %xmm5
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm5
 	addps	%xmm5, %xmm1
-	movdqa	48(%rsp), %xmm7
-	psrad	$23, %xmm7
-	psrad	$23, %xmm15
-	addps	%xmm6, %xmm9
-	addps	%xmm6, %xmm11
-	cvtdq2ps	%xmm15, %xmm5
-	cvtdq2ps	%xmm7, %xmm4
-	mulps	%xmm8, %xmm2
-	mulps	%xmm9, %xmm2
+	movdqa	32(%rsp), %xmm8
+	psrad	$23, %xmm8
+	psrad	$23, %xmm6
+	addps	%xmm9, %xmm7
+	addps	%xmm9, %xmm11
+	cvtdq2ps	%xmm6, %xmm5
+	cvtdq2ps	%xmm8, %xmm4
+	mulps	%xmm13, %xmm2
+	mulps	%xmm7, %xmm2
 	addps	%xmm5, %xmm2
-	mulps	%xmm8, %xmm3
+	mulps	%xmm13, %xmm3
 	mulps	%xmm11, %xmm3
 	addps	%xmm4, %xmm3
 	movaps	.LCPI1_43(%rip), %xmm4
@@ -7234,880 +6203,1926 @@ run_convert:
 	minps	%xmm4, %xmm2
 	minps	%xmm4, %xmm3
 	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_32(%rip), %xmm10
-	addps	%xmm10, %xmm4
+	movaps	.LCPI1_32(%rip), %xmm7
+	addps	%xmm7, %xmm4
 	movaps	%xmm2, %xmm5
-	addps	%xmm10, %xmm5
+	addps	%xmm7, %xmm5
 	movaps	%xmm1, %xmm6
-	addps	%xmm10, %xmm6
-	cvttps2dq	%xmm6, %xmm11
-	cvttps2dq	%xmm5, %xmm12
-	cvttps2dq	%xmm4, %xmm4
-	movdqa	%xmm4, 144(%rsp)
+	addps	%xmm7, %xmm6
+	cvttps2dq	%xmm6, %xmm6
+	movdqa	%xmm6, 32(%rsp)
+	cvttps2dq	%xmm5, %xmm15
+	cvttps2dq	%xmm4, %xmm14
+	movdqa	%xmm14, %xmm4
 	movdqa	.LCPI1_33(%rip), %xmm5
 	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm3
-	movdqa	%xmm12, %xmm4
+	movdqa	%xmm15, %xmm4
 	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm2
-	movdqa	%xmm11, %xmm4
+	movdqa	%xmm6, %xmm4
 	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm1
 	movaps	%xmm0, %xmm4
-	addps	%xmm10, %xmm4
-	cvttps2dq	%xmm4, %xmm10
-	movdqa	%xmm10, %xmm4
+	addps	%xmm7, %xmm4
+	cvttps2dq	%xmm4, %xmm11
+	movdqa	%xmm11, %xmm4
 	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm0
-	movaps	.LCPI1_34(%rip), %xmm6
-	mulps	%xmm6, %xmm3
+	movaps	.LCPI1_34(%rip), %xmm10
+	mulps	%xmm10, %xmm3
 	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_35(%rip), %xmm5
-	mulps	%xmm5, %xmm4
-	movaps	.LCPI1_36(%rip), %xmm13
-	addps	%xmm13, %xmm4
+	movaps	.LCPI1_35(%rip), %xmm13
+	mulps	%xmm13, %xmm4
+	movaps	.LCPI1_36(%rip), %xmm9
+	addps	%xmm9, %xmm4
 	mulps	%xmm3, %xmm4
 	movaps	.LCPI1_37(%rip), %xmm8
 	addps	%xmm8, %xmm4
 	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_38(%rip), %xmm15
-	addps	%xmm15, %xmm4
+	movaps	.LCPI1_38(%rip), %xmm6
+	addps	%xmm6, %xmm4
 	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_39(%rip), %xmm14
-	addps	%xmm14, %xmm4
-	movaps	%xmm14, %xmm9
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_12(%rip), %xmm7
+	movaps	.LCPI1_39(%rip), %xmm7
 	addps	%xmm7, %xmm4
 	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_7(%rip), %xmm14
-	addps	%xmm14, %xmm4
+	movaps	.LCPI1_12(%rip), %xmm5
+	addps	%xmm5, %xmm4
 	mulps	%xmm3, %xmm4
-	mulps	%xmm6, %xmm2
+	movaps	.LCPI1_7(%rip), %xmm12
+	addps	%xmm12, %xmm4
+	mulps	%xmm3, %xmm4
+	mulps	%xmm10, %xmm2
 	movaps	%xmm2, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm13, %xmm3
+	mulps	%xmm13, %xmm3
+	addps	%xmm9, %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm8, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm15, %xmm3
+	addps	%xmm6, %xmm3
 	mulps	%xmm2, %xmm3
-	movaps	%xmm9, %xmm7
-	addps	%xmm9, %xmm3
+	addps	%xmm7, %xmm3
 	mulps	%xmm2, %xmm3
-	movaps	.LCPI1_12(%rip), %xmm9
-	addps	%xmm9, %xmm3
+	addps	%xmm5, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm14, %xmm3
+	addps	%xmm12, %xmm3
 	mulps	%xmm2, %xmm3
-	mulps	%xmm6, %xmm1
+	mulps	%xmm10, %xmm1
 	movaps	%xmm1, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm13, %xmm2
+	mulps	%xmm13, %xmm2
+	addps	%xmm9, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm8, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm15, %xmm2
+	addps	%xmm6, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm7, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm9, %xmm2
+	addps	%xmm5, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm14, %xmm2
+	addps	%xmm12, %xmm2
 	mulps	%xmm1, %xmm2
-	mulps	%xmm6, %xmm0
+	mulps	%xmm10, %xmm0
 	movaps	%xmm0, %xmm1
-	mulps	%xmm5, %xmm1
-	movaps	208(%rsp), %xmm5
-	addps	%xmm13, %xmm1
+	mulps	%xmm13, %xmm1
+	addps	%xmm9, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm8, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm15, %xmm1
-	movaps	64(%rsp), %xmm6
+	addps	%xmm6, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	.LCPI1_39(%rip), %xmm1
+	addps	%xmm7, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm9, %xmm1
+	addps	%xmm5, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm14, %xmm1
+	addps	%xmm12, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm14, %xmm4
-	movdqa	144(%rsp), %xmm9
-	pslld	$23, %xmm9
-	mulps	%xmm4, %xmm9
-	addps	%xmm14, %xmm3
-	pslld	$23, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm14, %xmm2
-	pslld	$23, %xmm11
-	mulps	%xmm2, %xmm11
-	addps	%xmm14, %xmm1
-	pslld	$23, %xmm10
-	mulps	%xmm1, %xmm10
-	movaps	.LCPI1_44(%rip), %xmm0
-	movaps	160(%rsp), %xmm4
-	mulps	%xmm0, %xmm4
-	mulps	%xmm0, %xmm5
-	movaps	240(%rsp), %xmm2
-	mulps	%xmm0, %xmm2
-	movaps	128(%rsp), %xmm3
-	mulps	%xmm0, %xmm3
-	xorps	%xmm1, %xmm1
-	maxps	%xmm1, %xmm3
-	maxps	%xmm1, %xmm2
-	maxps	%xmm1, %xmm5
-	maxps	%xmm1, %xmm4
-	minps	%xmm14, %xmm4
-	movaps	%xmm4, 160(%rsp)
-	minps	%xmm14, %xmm5
-	minps	%xmm14, %xmm2
-	movaps	%xmm2, 240(%rsp)
-	minps	%xmm14, %xmm3
-	movaps	%xmm3, 128(%rsp)
-	movaps	112(%rsp), %xmm3
-	mulps	%xmm0, %xmm3
-	movaps	96(%rsp), %xmm2
-	mulps	%xmm0, %xmm2
-	mulps	%xmm0, %xmm6
-	movaps	32(%rsp), %xmm4
-	mulps	%xmm0, %xmm4
-	maxps	%xmm1, %xmm4
-	maxps	%xmm1, %xmm6
-	maxps	%xmm1, %xmm2
-	maxps	%xmm1, %xmm3
-	minps	%xmm14, %xmm3
-	movaps	%xmm3, 112(%rsp)
-	minps	%xmm14, %xmm2
-	movaps	%xmm2, 96(%rsp)
-	minps	%xmm14, %xmm6
-	movaps	%xmm6, 64(%rsp)
-	minps	%xmm14, %xmm4
-	movaps	%xmm4, 32(%rsp)
-	mulps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm12
-	mulps	%xmm0, %xmm11
-	mulps	%xmm0, %xmm10
-	maxps	%xmm1, %xmm10
-	maxps	%xmm1, %xmm11
-	maxps	%xmm1, %xmm12
-	maxps	%xmm1, %xmm9
-	minps	%xmm14, %xmm9
-	minps	%xmm14, %xmm12
-	minps	%xmm14, %xmm11
-	minps	%xmm14, %xmm10
-	movaps	.LCPI1_60(%rip), %xmm4
-	jmp	.LBB1_149
-.LBB1_146:
-	movaps	%xmm7, 160(%rsp)
-	movaps	%xmm7, 128(%rsp)
-	movaps	.LCPI1_47(%rip), %xmm0
-	addps	%xmm0, %xmm7
-	movaps	%xmm0, %xmm3
-	movaps	.LCPI1_48(%rip), %xmm0
-	mulps	%xmm0, %xmm7
-	movaps	%xmm0, %xmm4
-	movaps	.LCPI1_20(%rip), %xmm0
-	maxps	%xmm0, %xmm7
-	movaps	%xmm0, %xmm5
-	movaps	%xmm7, %xmm1
-	movdqa	.LCPI1_21(%rip), %xmm0
-	paddd	%xmm0, %xmm1
-	movdqa	%xmm0, %xmm6
-	movdqa	%xmm1, 256(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm0
-	pand	%xmm0, %xmm1
-	psubd	%xmm1, %xmm7
-	movaps	240(%rsp), %xmm12
-	movaps	%xmm12, 288(%rsp)
-	movaps	%xmm12, 304(%rsp)
-	addps	%xmm3, %xmm12
-	mulps	%xmm4, %xmm12
-	maxps	%xmm5, %xmm12
-	movaps	%xmm12, %xmm2
-	paddd	%xmm6, %xmm2
-	movdqa	%xmm2, 336(%rsp)
-	movdqa	%xmm0, %xmm14
-	pand	%xmm0, %xmm2
-	psubd	%xmm2, %xmm12
-	movaps	%xmm9, 224(%rsp)
-	movaps	%xmm9, 240(%rsp)
-	movaps	%xmm3, %xmm0
-	addps	%xmm3, %xmm9
-	mulps	%xmm4, %xmm9
-	maxps	%xmm5, %xmm9
-	movaps	%xmm9, %xmm3
-	paddd	%xmm6, %xmm3
-	movdqa	%xmm3, %xmm11
-	pand	%xmm14, %xmm3
-	psubd	%xmm3, %xmm9
-	movaps	%xmm10, 272(%rsp)
-	movaps	%xmm10, 208(%rsp)
-	addps	%xmm0, %xmm10
-	mulps	%xmm4, %xmm10
-	maxps	%xmm5, %xmm10
-	movaps	%xmm10, %xmm3
-	paddd	%xmm6, %xmm3
-	movdqa	%xmm3, %xmm6
-	pand	%xmm14, %xmm3
-	psubd	%xmm3, %xmm10
-	movdqa	%xmm10, %xmm3
-	movaps	.LCPI1_22(%rip), %xmm2
-	addps	%xmm2, %xmm3
-	movaps	.LCPI1_7(%rip), %xmm1
-	addps	%xmm1, %xmm10
-	divps	%xmm10, %xmm3
-	movdqa	%xmm7, %xmm4
-	movdqa	%xmm9, %xmm8
-	addps	%xmm2, %xmm8
-	addps	%xmm1, %xmm9
-	divps	%xmm9, %xmm8
-	movdqa	%xmm12, %xmm9
-	addps	%xmm2, %xmm9
-	addps	%xmm1, %xmm12
-	divps	%xmm12, %xmm9
-	movdqa	%xmm7, %xmm0
-	addps	%xmm2, %xmm0
-	addps	%xmm1, %xmm4
-	divps	%xmm4, %xmm0
-	movaps	%xmm3, %xmm13
-	mulps	%xmm3, %xmm13
-	movaps	%xmm13, %xmm12
-	movaps	.LCPI1_23(%rip), %xmm10
-	mulps	%xmm10, %xmm12
-	movaps	%xmm10, %xmm1
-	movaps	.LCPI1_24(%rip), %xmm10
-	addps	%xmm10, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	.LCPI1_25(%rip), %xmm4
-	addps	%xmm4, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	.LCPI1_26(%rip), %xmm2
-	addps	%xmm2, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	%xmm8, %xmm14
-	mulps	%xmm8, %xmm14
-	movaps	%xmm14, %xmm13
-	mulps	%xmm1, %xmm13
-	addps	%xmm10, %xmm13
-	mulps	%xmm14, %xmm13
-	addps	%xmm4, %xmm13
-	mulps	%xmm14, %xmm13
-	addps	%xmm2, %xmm13
-	movaps	%xmm2, %xmm5
-	mulps	%xmm14, %xmm13
-	movaps	%xmm9, %xmm15
-	mulps	%xmm9, %xmm15
-	movaps	%xmm15, %xmm14
-	mulps	%xmm1, %xmm14
-	addps	%xmm10, %xmm14
-	movaps	%xmm10, %xmm2
-	mulps	%xmm15, %xmm14
-	addps	%xmm4, %xmm14
-	mulps	%xmm15, %xmm14
-	addps	%xmm5, %xmm14
-	mulps	%xmm15, %xmm14
-	movaps	%xmm0, %xmm10
-	mulps	%xmm0, %xmm10
-	movaps	%xmm10, %xmm15
-	mulps	%xmm1, %xmm15
-	addps	%xmm2, %xmm15
-	mulps	%xmm10, %xmm15
-	addps	%xmm4, %xmm15
-	mulps	%xmm10, %xmm15
-	addps	%xmm5, %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	.LCPI1_27(%rip), %xmm1
-	addps	%xmm1, %xmm12
-	movaps	.LCPI1_28(%rip), %xmm10
-	mulps	%xmm10, %xmm3
-	mulps	%xmm12, %xmm3
-	psrad	$23, %xmm6
-	cvtdq2ps	%xmm6, %xmm7
-	addps	%xmm7, %xmm3
-	addps	%xmm1, %xmm13
-	mulps	%xmm10, %xmm8
-	mulps	%xmm13, %xmm8
-	psrad	$23, %xmm11
-	cvtdq2ps	%xmm11, %xmm5
-	addps	%xmm5, %xmm8
-	addps	%xmm1, %xmm14
-	mulps	%xmm10, %xmm9
-	mulps	%xmm14, %xmm9
-	movdqa	336(%rsp), %xmm2
-	psrad	$23, %xmm2
-	cvtdq2ps	%xmm2, %xmm5
-	addps	%xmm5, %xmm9
-	addps	%xmm1, %xmm15
-	mulps	%xmm10, %xmm0
-	mulps	%xmm15, %xmm0
-	movdqa	256(%rsp), %xmm1
-	psrad	$23, %xmm1
-	cvtdq2ps	%xmm1, %xmm5
-	addps	%xmm5, %xmm0
-	movaps	.LCPI1_49(%rip), %xmm5
-	mulps	%xmm5, %xmm0
-	movaps	%xmm5, %xmm2
-	movaps	.LCPI1_30(%rip), %xmm5
-	maxps	%xmm5, %xmm0
-	movaps	%xmm5, %xmm1
-	movaps	.LCPI1_31(%rip), %xmm5
-	minps	%xmm5, %xmm0
-	movaps	%xmm5, %xmm7
-	movaps	%xmm0, %xmm5
-	movaps	.LCPI1_32(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	movaps	%xmm6, %xmm10
-	cvttps2dq	%xmm5, %xmm5
-	movdqa	%xmm5, 256(%rsp)
-	movdqa	.LCPI1_33(%rip), %xmm6
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm0
-	mulps	%xmm2, %xmm9
-	maxps	%xmm1, %xmm9
-	minps	%xmm7, %xmm9
-	movaps	%xmm9, %xmm5
-	addps	%xmm10, %xmm5
-	cvttps2dq	%xmm5, %xmm12
-	movdqa	%xmm12, %xmm5
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm9
-	mulps	%xmm2, %xmm8
-	maxps	%xmm1, %xmm8
-	minps	%xmm7, %xmm8
-	movaps	%xmm8, %xmm5
-	addps	%xmm10, %xmm5
-	cvttps2dq	%xmm5, %xmm13
-	movdqa	%xmm13, %xmm5
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm8
-	mulps	%xmm2, %xmm3
-	maxps	%xmm1, %xmm3
-	minps	%xmm7, %xmm3
-	movaps	%xmm3, %xmm5
-	addps	%xmm10, %xmm5
-	cvttps2dq	%xmm5, %xmm15
-	movdqa	%xmm15, %xmm5
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm3
-	movaps	.LCPI1_34(%rip), %xmm2
-	mulps	%xmm2, %xmm0
-	movaps	%xmm0, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm6
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm1
-	addps	%xmm1, %xmm5
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	movaps	%xmm6, %xmm10
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_38(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	movaps	%xmm6, %xmm14
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_39(%rip), %xmm4
-	addps	%xmm4, %xmm5
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_12(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	movaps	%xmm6, %xmm7
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_7(%rip), %xmm11
-	addps	%xmm11, %xmm5
-	mulps	%xmm0, %xmm5
-	mulps	%xmm2, %xmm9
-	movaps	%xmm9, %xmm6
-	movaps	.LCPI1_35(%rip), %xmm0
-	mulps	%xmm0, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm9, %xmm6
-	addps	%xmm10, %xmm6
-	mulps	%xmm9, %xmm6
-	addps	%xmm14, %xmm6
-	mulps	%xmm9, %xmm6
-	addps	%xmm4, %xmm6
-	mulps	%xmm9, %xmm6
-	addps	%xmm7, %xmm6
-	movaps	%xmm7, %xmm4
-	mulps	%xmm9, %xmm6
-	addps	%xmm11, %xmm6
-	mulps	%xmm9, %xmm6
-	mulps	%xmm2, %xmm8
-	movaps	%xmm8, %xmm7
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm7
-	movaps	%xmm1, %xmm0
-	addps	%xmm1, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm10, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm14, %xmm7
-	mulps	%xmm8, %xmm7
-	movaps	.LCPI1_39(%rip), %xmm1
-	addps	%xmm1, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm4, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm11, %xmm7
-	mulps	%xmm8, %xmm7
-	mulps	%xmm2, %xmm3
-	movaps	%xmm3, %xmm8
-	mulps	%xmm9, %xmm8
-	addps	%xmm0, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm10, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm14, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm1, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm4, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm11, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm11, %xmm5
-	movdqa	256(%rsp), %xmm0
-	pslld	$23, %xmm0
-	mulps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm4
-	addps	%xmm11, %xmm6
-	pslld	$23, %xmm12
-	mulps	%xmm6, %xmm12
-	addps	%xmm11, %xmm7
-	pslld	$23, %xmm13
-	mulps	%xmm7, %xmm13
-	addps	%xmm11, %xmm8
-	movaps	%xmm11, %xmm14
+	addps	%xmm12, %xmm4
+	addps	%xmm12, %xmm3
+	addps	%xmm12, %xmm2
+	addps	%xmm12, %xmm1
+	pslld	$23, %xmm14
+	mulps	%xmm4, %xmm14
+	movaps	%xmm14, 192(%rsp)
 	pslld	$23, %xmm15
-	mulps	%xmm8, %xmm15
-	movaps	.LCPI1_45(%rip), %xmm2
-	movaps	160(%rsp), %xmm1
-	cmpleps	%xmm2, %xmm1
-	movaps	.LCPI1_46(%rip), %xmm3
-	movaps	128(%rsp), %xmm0
-	mulps	%xmm3, %xmm0
-	andps	%xmm1, %xmm0
-	andnps	%xmm4, %xmm1
-	orps	%xmm0, %xmm1
-	movaps	%xmm1, 160(%rsp)
-	movaps	288(%rsp), %xmm0
-	cmpleps	%xmm2, %xmm0
-	movaps	304(%rsp), %xmm1
-	mulps	%xmm3, %xmm1
-	andps	%xmm0, %xmm1
-	andnps	%xmm12, %xmm0
-	orps	%xmm1, %xmm0
-	movaps	%xmm0, 288(%rsp)
-	movaps	272(%rsp), %xmm4
-	cmpleps	%xmm2, %xmm4
-	movaps	224(%rsp), %xmm0
-	cmpleps	%xmm2, %xmm0
-	movaps	208(%rsp), %xmm2
-	mulps	%xmm3, %xmm2
-	movaps	240(%rsp), %xmm1
-	mulps	%xmm3, %xmm1
-	andps	%xmm0, %xmm1
-	andnps	%xmm13, %xmm0
-	orps	%xmm1, %xmm0
-	movaps	%xmm0, 224(%rsp)
-	movaps	%xmm4, %xmm0
-	andps	%xmm4, %xmm2
-	andnps	%xmm15, %xmm0
-	orps	%xmm2, %xmm0
-	movaps	%xmm0, 272(%rsp)
-	movaps	112(%rsp), %xmm11
-	movaps	%xmm11, 240(%rsp)
-	movaps	%xmm11, 128(%rsp)
-	movaps	.LCPI1_47(%rip), %xmm6
-	addps	%xmm6, %xmm11
-	movaps	.LCPI1_48(%rip), %xmm7
-	mulps	%xmm7, %xmm11
+	mulps	%xmm3, %xmm15
+	movaps	%xmm15, 144(%rsp)
+	movdqa	32(%rsp), %xmm9
+	pslld	$23, %xmm9
+	mulps	%xmm2, %xmm9
+	movaps	%xmm9, 32(%rsp)
+	pslld	$23, %xmm11
+	mulps	%xmm1, %xmm11
+	movaps	%xmm11, 176(%rsp)
 	movaps	.LCPI1_20(%rip), %xmm0
+	movaps	16(%rsp), %xmm7
+	maxps	%xmm0, %xmm7
+	movaps	112(%rsp), %xmm3
+	maxps	%xmm0, %xmm3
+	movaps	64(%rsp), %xmm11
 	maxps	%xmm0, %xmm11
-	movaps	%xmm11, %xmm1
-	movdqa	.LCPI1_21(%rip), %xmm5
-	paddd	%xmm5, %xmm1
-	movdqa	%xmm1, 336(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm3
-	pand	%xmm3, %xmm1
-	psubd	%xmm1, %xmm11
-	movaps	96(%rsp), %xmm13
-	movaps	%xmm13, 112(%rsp)
-	movaps	%xmm13, 208(%rsp)
-	addps	%xmm6, %xmm13
-	mulps	%xmm7, %xmm13
-	maxps	%xmm0, %xmm13
-	movaps	%xmm13, %xmm2
-	paddd	%xmm5, %xmm2
-	movdqa	%xmm2, %xmm9
-	pand	%xmm3, %xmm2
-	movdqa	%xmm3, %xmm12
-	psubd	%xmm2, %xmm13
-	movaps	64(%rsp), %xmm2
-	movaps	%xmm2, 96(%rsp)
-	movaps	%xmm2, 304(%rsp)
-	addps	%xmm6, %xmm2
-	mulps	%xmm7, %xmm2
-	maxps	%xmm0, %xmm2
-	movaps	%xmm0, %xmm4
-	movaps	%xmm2, %xmm3
-	paddd	%xmm5, %xmm3
-	movdqa	%xmm3, %xmm10
-	pand	%xmm12, %xmm3
-	psubd	%xmm3, %xmm2
-	movaps	32(%rsp), %xmm0
-	movaps	%xmm0, 64(%rsp)
-	movaps	%xmm0, 256(%rsp)
-	addps	%xmm6, %xmm0
-	mulps	%xmm7, %xmm0
-	maxps	%xmm4, %xmm0
-	movaps	%xmm0, %xmm3
-	paddd	%xmm5, %xmm3
-	movdqa	%xmm3, %xmm8
-	pand	%xmm12, %xmm3
-	psubd	%xmm3, %xmm0
-	movdqa	%xmm0, %xmm3
+	movaps	80(%rsp), %xmm9
+	maxps	%xmm0, %xmm9
+	movaps	%xmm11, %xmm0
+	movdqa	.LCPI1_21(%rip), %xmm4
+	paddd	%xmm4, %xmm0
+	movaps	%xmm3, %xmm1
+	paddd	%xmm4, %xmm1
+	movaps	%xmm7, %xmm2
+	paddd	%xmm4, %xmm2
+	movdqa	%xmm2, 16(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm5
+	pand	%xmm5, %xmm2
+	psubd	%xmm2, %xmm7
+	movdqa	%xmm1, %xmm6
+	pand	%xmm5, %xmm1
+	psubd	%xmm1, %xmm3
+	movdqa	%xmm0, %xmm8
+	pand	%xmm5, %xmm0
+	psubd	%xmm0, %xmm11
+	movaps	%xmm9, %xmm1
+	movaps	%xmm9, %xmm0
+	paddd	%xmm4, %xmm0
+	movdqa	%xmm0, %xmm9
+	pand	%xmm5, %xmm0
+	psubd	%xmm0, %xmm1
+	movdqa	%xmm1, %xmm0
 	movaps	.LCPI1_22(%rip), %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm12, %xmm1
+	divps	%xmm1, %xmm0
+	movdqa	%xmm11, %xmm1
+	addps	%xmm5, %xmm1
+	addps	%xmm12, %xmm11
+	divps	%xmm11, %xmm1
+	movdqa	%xmm3, %xmm2
+	addps	%xmm5, %xmm2
+	addps	%xmm12, %xmm3
+	divps	%xmm3, %xmm2
+	movdqa	%xmm7, %xmm3
 	addps	%xmm5, %xmm3
-	addps	%xmm14, %xmm0
-	divps	%xmm0, %xmm3
-	movdqa	%xmm2, %xmm15
-	movaps	%xmm5, %xmm0
-	addps	%xmm5, %xmm15
-	addps	%xmm14, %xmm2
-	divps	%xmm2, %xmm15
-	movdqa	%xmm13, %xmm5
-	addps	%xmm0, %xmm5
-	movaps	%xmm0, %xmm2
-	addps	%xmm14, %xmm13
-	divps	%xmm13, %xmm5
-	movdqa	%xmm11, %xmm0
-	addps	%xmm2, %xmm0
-	addps	%xmm14, %xmm11
-	divps	%xmm11, %xmm0
+	addps	%xmm12, %xmm7
+	divps	%xmm7, %xmm3
+	movaps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm14
+	mulps	%xmm14, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm15
+	addps	%xmm15, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_25(%rip), %xmm13
+	addps	%xmm13, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm4
+	addps	%xmm4, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm7
+	mulps	%xmm1, %xmm7
+	movaps	%xmm7, %xmm10
+	mulps	%xmm14, %xmm10
+	addps	%xmm15, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm13, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm4, %xmm10
+	mulps	%xmm7, %xmm10
+	movaps	%xmm2, %xmm11
+	mulps	%xmm2, %xmm11
+	movaps	%xmm11, %xmm7
+	mulps	%xmm14, %xmm7
+	addps	%xmm15, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm13, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm11, %xmm7
 	movaps	%xmm3, %xmm12
 	mulps	%xmm3, %xmm12
 	movaps	%xmm12, %xmm11
-	movaps	.LCPI1_23(%rip), %xmm6
-	mulps	%xmm6, %xmm11
-	movaps	.LCPI1_24(%rip), %xmm4
+	mulps	%xmm14, %xmm11
+	addps	%xmm15, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm13, %xmm11
+	mulps	%xmm12, %xmm11
 	addps	%xmm4, %xmm11
 	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_25(%rip), %xmm7
-	addps	%xmm7, %xmm11
+	movaps	.LCPI1_27(%rip), %xmm12
+	addps	%xmm12, %xmm5
+	movaps	.LCPI1_28(%rip), %xmm13
+	mulps	%xmm13, %xmm0
+	mulps	%xmm5, %xmm0
+	psrad	$23, %xmm9
+	cvtdq2ps	%xmm9, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm12, %xmm10
+	movaps	%xmm12, %xmm9
+	mulps	%xmm13, %xmm1
+	mulps	%xmm10, %xmm1
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm5
+	addps	%xmm5, %xmm1
+	movdqa	16(%rsp), %xmm8
+	psrad	$23, %xmm8
+	psrad	$23, %xmm6
+	addps	%xmm9, %xmm7
+	addps	%xmm9, %xmm11
+	cvtdq2ps	%xmm6, %xmm5
+	cvtdq2ps	%xmm8, %xmm4
+	mulps	%xmm13, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm13, %xmm3
+	mulps	%xmm11, %xmm3
+	addps	%xmm4, %xmm3
+	movaps	.LCPI1_29(%rip), %xmm4
+	mulps	%xmm4, %xmm0
+	mulps	%xmm4, %xmm1
+	mulps	%xmm4, %xmm2
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_30(%rip), %xmm4
+	maxps	%xmm4, %xmm3
+	maxps	%xmm4, %xmm2
+	maxps	%xmm4, %xmm1
+	maxps	%xmm4, %xmm0
+	movaps	.LCPI1_31(%rip), %xmm4
+	minps	%xmm4, %xmm0
+	minps	%xmm4, %xmm1
+	minps	%xmm4, %xmm2
+	minps	%xmm4, %xmm3
+	movaps	%xmm3, %xmm5
+	movaps	.LCPI1_32(%rip), %xmm7
+	addps	%xmm7, %xmm5
+	movaps	%xmm2, %xmm6
+	addps	%xmm7, %xmm6
+	movaps	%xmm1, %xmm4
+	addps	%xmm7, %xmm4
+	movaps	%xmm7, %xmm8
+	cvttps2dq	%xmm4, %xmm9
+	movdqa	%xmm9, 16(%rsp)
+	cvttps2dq	%xmm6, %xmm6
+	cvttps2dq	%xmm5, %xmm7
+	movdqa	%xmm7, %xmm5
+	movdqa	.LCPI1_33(%rip), %xmm4
+	paddd	%xmm4, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	subps	%xmm5, %xmm3
+	movdqa	%xmm6, %xmm5
+	paddd	%xmm4, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	subps	%xmm5, %xmm2
+	movdqa	%xmm9, %xmm5
+	paddd	%xmm4, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	subps	%xmm5, %xmm1
+	movaps	%xmm0, %xmm5
+	addps	%xmm8, %xmm5
+	cvttps2dq	%xmm5, %xmm8
+	movdqa	%xmm8, %xmm5
+	paddd	%xmm4, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	subps	%xmm5, %xmm0
+	movaps	.LCPI1_34(%rip), %xmm15
+	mulps	%xmm15, %xmm3
+	movaps	%xmm3, %xmm9
+	movaps	.LCPI1_35(%rip), %xmm5
+	mulps	%xmm5, %xmm9
+	movaps	.LCPI1_36(%rip), %xmm4
+	addps	%xmm4, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_37(%rip), %xmm10
+	addps	%xmm10, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_38(%rip), %xmm13
+	addps	%xmm13, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_39(%rip), %xmm11
+	addps	%xmm11, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_12(%rip), %xmm12
+	addps	%xmm12, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_7(%rip), %xmm14
+	addps	%xmm14, %xmm9
+	mulps	%xmm3, %xmm9
+	mulps	%xmm15, %xmm2
+	movaps	%xmm2, %xmm3
+	mulps	%xmm5, %xmm3
+	addps	%xmm4, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm10, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm13, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm12, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm14, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm15, %xmm1
+	movaps	%xmm1, %xmm2
+	mulps	%xmm5, %xmm2
+	addps	%xmm4, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm10, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm13, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm12, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm14, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm15, %xmm0
+	movaps	%xmm0, %xmm1
+	mulps	%xmm5, %xmm1
+	addps	%xmm4, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm10, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm13, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm11, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm12, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm14, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm14, %xmm9
+	addps	%xmm14, %xmm3
+	addps	%xmm14, %xmm2
+	addps	%xmm14, %xmm1
+	pslld	$23, %xmm7
+	mulps	%xmm9, %xmm7
+	pslld	$23, %xmm6
+	mulps	%xmm3, %xmm6
+	movdqa	16(%rsp), %xmm10
+	pslld	$23, %xmm10
+	mulps	%xmm2, %xmm10
+	pslld	$23, %xmm8
+	mulps	%xmm1, %xmm8
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_40(%rip), %xmm0
+	addps	%xmm0, %xmm5
+	movaps	%xmm6, %xmm3
+	addps	%xmm0, %xmm3
+	movaps	%xmm10, %xmm2
+	addps	%xmm0, %xmm2
+	movaps	%xmm8, %xmm1
+	addps	%xmm0, %xmm1
+	movaps	.LCPI1_41(%rip), %xmm0
+	mulps	%xmm0, %xmm7
+	movaps	.LCPI1_42(%rip), %xmm4
+	addps	%xmm4, %xmm7
+	divps	%xmm7, %xmm5
+	mulps	%xmm0, %xmm6
+	addps	%xmm4, %xmm6
+	divps	%xmm6, %xmm3
+	mulps	%xmm0, %xmm10
+	addps	%xmm4, %xmm10
+	divps	%xmm10, %xmm2
+	mulps	%xmm0, %xmm8
+	addps	%xmm4, %xmm8
+	divps	%xmm8, %xmm1
+	movaps	.LCPI1_20(%rip), %xmm0
+	maxps	%xmm0, %xmm5
+	maxps	%xmm0, %xmm3
+	maxps	%xmm0, %xmm2
+	maxps	%xmm0, %xmm1
+	movaps	%xmm2, %xmm0
+	movdqa	.LCPI1_21(%rip), %xmm4
+	paddd	%xmm4, %xmm0
+	movaps	%xmm3, %xmm7
+	paddd	%xmm4, %xmm7
+	movaps	%xmm5, %xmm6
+	paddd	%xmm4, %xmm6
+	movdqa	%xmm6, 16(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm9
+	pand	%xmm9, %xmm6
+	psubd	%xmm6, %xmm5
+	movdqa	%xmm7, %xmm6
+	pand	%xmm9, %xmm7
+	psubd	%xmm7, %xmm3
+	movdqa	%xmm0, %xmm7
+	pand	%xmm9, %xmm0
+	psubd	%xmm0, %xmm2
+	movaps	%xmm1, %xmm0
+	paddd	%xmm4, %xmm0
+	movdqa	%xmm0, %xmm8
+	pand	%xmm9, %xmm0
+	psubd	%xmm0, %xmm1
+	movdqa	%xmm1, %xmm0
+	movaps	.LCPI1_22(%rip), %xmm9
+	addps	%xmm9, %xmm0
+	addps	%xmm14, %xmm1
+	divps	%xmm1, %xmm0
+	movdqa	%xmm2, %xmm1
+	addps	%xmm9, %xmm1
+	addps	%xmm14, %xmm2
+	divps	%xmm2, %xmm1
+	movdqa	%xmm3, %xmm2
+	addps	%xmm9, %xmm2
+	addps	%xmm14, %xmm3
+	divps	%xmm3, %xmm2
+	movdqa	%xmm5, %xmm3
+	addps	%xmm9, %xmm3
+	addps	%xmm14, %xmm5
+	divps	%xmm5, %xmm3
+	movaps	%xmm0, %xmm9
+	mulps	%xmm0, %xmm9
+	movaps	%xmm9, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm15
+	mulps	%xmm15, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm4
+	addps	%xmm4, %xmm5
+	mulps	%xmm9, %xmm5
+	movaps	.LCPI1_25(%rip), %xmm13
+	addps	%xmm13, %xmm5
+	mulps	%xmm9, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm11
+	addps	%xmm11, %xmm5
+	mulps	%xmm9, %xmm5
+	movaps	%xmm1, %xmm9
+	mulps	%xmm1, %xmm9
+	movaps	%xmm9, %xmm10
+	mulps	%xmm15, %xmm10
+	addps	%xmm4, %xmm10
+	mulps	%xmm9, %xmm10
+	addps	%xmm13, %xmm10
+	mulps	%xmm9, %xmm10
+	addps	%xmm11, %xmm10
+	movaps	%xmm11, %xmm14
+	mulps	%xmm9, %xmm10
+	movaps	%xmm2, %xmm11
+	mulps	%xmm2, %xmm11
+	movaps	%xmm11, %xmm9
+	mulps	%xmm15, %xmm9
+	addps	%xmm4, %xmm9
+	mulps	%xmm11, %xmm9
+	addps	%xmm13, %xmm9
+	mulps	%xmm11, %xmm9
+	addps	%xmm14, %xmm9
+	mulps	%xmm11, %xmm9
+	movaps	%xmm3, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	%xmm12, %xmm11
+	mulps	%xmm15, %xmm11
+	addps	%xmm4, %xmm11
 	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_26(%rip), %xmm14
+	addps	%xmm13, %xmm11
+	mulps	%xmm12, %xmm11
 	addps	%xmm14, %xmm11
 	mulps	%xmm12, %xmm11
-	movaps	%xmm15, %xmm13
-	mulps	%xmm15, %xmm13
-	movaps	%xmm13, %xmm12
-	mulps	%xmm6, %xmm12
-	addps	%xmm4, %xmm12
-	mulps	%xmm13, %xmm12
-	addps	%xmm7, %xmm12
-	mulps	%xmm13, %xmm12
-	addps	%xmm14, %xmm12
-	movaps	%xmm14, %xmm2
-	mulps	%xmm13, %xmm12
-	movaps	%xmm5, %xmm14
-	mulps	%xmm5, %xmm14
-	movaps	%xmm14, %xmm13
-	mulps	%xmm6, %xmm13
-	movaps	%xmm6, %xmm1
-	addps	%xmm4, %xmm13
-	mulps	%xmm14, %xmm13
-	addps	%xmm7, %xmm13
-	mulps	%xmm14, %xmm13
-	addps	%xmm2, %xmm13
-	mulps	%xmm14, %xmm13
-	movaps	%xmm0, %xmm6
-	mulps	%xmm0, %xmm6
-	movaps	%xmm6, %xmm14
-	mulps	%xmm1, %xmm14
-	addps	%xmm4, %xmm14
-	mulps	%xmm6, %xmm14
-	addps	%xmm7, %xmm14
-	mulps	%xmm6, %xmm14
-	addps	%xmm2, %xmm14
-	mulps	%xmm6, %xmm14
-	movaps	.LCPI1_27(%rip), %xmm1
-	addps	%xmm1, %xmm11
-	movaps	.LCPI1_28(%rip), %xmm4
-	mulps	%xmm4, %xmm3
-	mulps	%xmm11, %xmm3
+	movaps	.LCPI1_27(%rip), %xmm12
+	addps	%xmm12, %xmm5
+	movaps	.LCPI1_28(%rip), %xmm13
+	mulps	%xmm13, %xmm0
+	mulps	%xmm5, %xmm0
 	psrad	$23, %xmm8
-	cvtdq2ps	%xmm8, %xmm6
-	addps	%xmm6, %xmm3
-	addps	%xmm1, %xmm12
-	mulps	%xmm4, %xmm15
-	mulps	%xmm12, %xmm15
-	psrad	$23, %xmm10
-	cvtdq2ps	%xmm10, %xmm6
-	addps	%xmm6, %xmm15
-	addps	%xmm1, %xmm13
-	mulps	%xmm4, %xmm5
-	mulps	%xmm13, %xmm5
-	psrad	$23, %xmm9
-	cvtdq2ps	%xmm9, %xmm6
-	addps	%xmm6, %xmm5
-	addps	%xmm1, %xmm14
+	cvtdq2ps	%xmm8, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm12, %xmm10
+	movaps	%xmm12, %xmm8
+	mulps	%xmm13, %xmm1
+	mulps	%xmm10, %xmm1
+	psrad	$23, %xmm7
+	cvtdq2ps	%xmm7, %xmm5
+	addps	%xmm5, %xmm1
+	movdqa	16(%rsp), %xmm4
+	psrad	$23, %xmm4
+	psrad	$23, %xmm6
+	addps	%xmm8, %xmm9
+	addps	%xmm8, %xmm11
+	cvtdq2ps	%xmm6, %xmm5
+	cvtdq2ps	%xmm4, %xmm4
+	mulps	%xmm13, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm13, %xmm3
+	mulps	%xmm11, %xmm3
+	addps	%xmm4, %xmm3
+	movaps	.LCPI1_43(%rip), %xmm4
 	mulps	%xmm4, %xmm0
-	mulps	%xmm14, %xmm0
-	movdqa	336(%rsp), %xmm1
-	psrad	$23, %xmm1
-	cvtdq2ps	%xmm1, %xmm6
-	addps	%xmm6, %xmm0
-	movaps	.LCPI1_49(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	movaps	.LCPI1_30(%rip), %xmm11
-	maxps	%xmm11, %xmm0
-	movaps	.LCPI1_31(%rip), %xmm9
-	minps	%xmm9, %xmm0
-	movaps	%xmm0, %xmm6
-	movaps	.LCPI1_32(%rip), %xmm1
-	addps	%xmm1, %xmm6
+	mulps	%xmm4, %xmm1
+	mulps	%xmm4, %xmm2
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_30(%rip), %xmm4
+	maxps	%xmm4, %xmm3
+	maxps	%xmm4, %xmm2
+	maxps	%xmm4, %xmm1
+	maxps	%xmm4, %xmm0
+	movaps	.LCPI1_31(%rip), %xmm4
+	minps	%xmm4, %xmm0
+	minps	%xmm4, %xmm1
+	minps	%xmm4, %xmm2
+	minps	%xmm4, %xmm3
+	movaps	%xmm3, %xmm4
+	movaps	.LCPI1_32(%rip), %xmm7
+	addps	%xmm7, %xmm4
+	movaps	%xmm2, %xmm5
+	addps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm6
+	addps	%xmm7, %xmm6
 	cvttps2dq	%xmm6, %xmm6
-	movdqa	%xmm6, 32(%rsp)
-	movdqa	.LCPI1_33(%rip), %xmm2
-	paddd	%xmm2, %xmm6
-	cvtdq2ps	%xmm6, %xmm6
-	subps	%xmm6, %xmm0
-	mulps	%xmm4, %xmm5
-	maxps	%xmm11, %xmm5
-	minps	%xmm9, %xmm5
-	movaps	%xmm5, %xmm6
-	addps	%xmm1, %xmm6
+	movdqa	%xmm6, 64(%rsp)
+	cvttps2dq	%xmm5, %xmm13
+	cvttps2dq	%xmm4, %xmm9
+	movdqa	%xmm9, %xmm4
+	movdqa	.LCPI1_33(%rip), %xmm5
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm3
+	movdqa	%xmm13, %xmm4
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm2
+	movdqa	%xmm6, %xmm4
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm1
+	movaps	%xmm0, %xmm4
+	addps	%xmm7, %xmm4
+	cvttps2dq	%xmm4, %xmm14
+	movdqa	%xmm14, %xmm4
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm0
+	movaps	.LCPI1_34(%rip), %xmm8
+	mulps	%xmm8, %xmm3
+	movaps	%xmm3, %xmm4
+	movaps	.LCPI1_35(%rip), %xmm10
+	mulps	%xmm10, %xmm4
+	movaps	.LCPI1_36(%rip), %xmm12
+	addps	%xmm12, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_37(%rip), %xmm5
+	addps	%xmm5, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_38(%rip), %xmm6
+	addps	%xmm6, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_39(%rip), %xmm7
+	addps	%xmm7, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_12(%rip), %xmm15
+	addps	%xmm15, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_7(%rip), %xmm11
+	addps	%xmm11, %xmm4
+	mulps	%xmm3, %xmm4
+	mulps	%xmm8, %xmm2
+	movaps	%xmm2, %xmm3
+	mulps	%xmm10, %xmm3
+	addps	%xmm12, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm5, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm6, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm7, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm15, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm8, %xmm1
+	movaps	%xmm1, %xmm2
+	mulps	%xmm10, %xmm2
+	addps	%xmm12, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm6, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm15, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm8, %xmm0
+	movaps	%xmm0, %xmm1
+	mulps	%xmm10, %xmm1
+	addps	%xmm12, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm5, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm6, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm7, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm15, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm11, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm11, %xmm4
+	addps	%xmm11, %xmm3
+	addps	%xmm11, %xmm2
+	addps	%xmm11, %xmm1
+	pslld	$23, %xmm9
+	mulps	%xmm4, %xmm9
+	movaps	%xmm9, 16(%rsp)
+	pslld	$23, %xmm13
+	mulps	%xmm3, %xmm13
+	movaps	%xmm13, 112(%rsp)
+	movdqa	64(%rsp), %xmm8
+	pslld	$23, %xmm8
+	mulps	%xmm2, %xmm8
+	movaps	%xmm8, 64(%rsp)
+	pslld	$23, %xmm14
+	mulps	%xmm1, %xmm14
+	movaps	%xmm14, 80(%rsp)
+	movaps	160(%rsp), %xmm10
+	movaps	.LCPI1_20(%rip), %xmm0
+	maxps	%xmm0, %xmm10
+	movaps	128(%rsp), %xmm5
+	maxps	%xmm0, %xmm5
+	movaps	48(%rsp), %xmm3
+	maxps	%xmm0, %xmm3
+	movaps	96(%rsp), %xmm7
+	maxps	%xmm0, %xmm7
+	movaps	%xmm3, %xmm0
+	movdqa	.LCPI1_21(%rip), %xmm4
+	paddd	%xmm4, %xmm0
+	movaps	%xmm5, %xmm1
+	paddd	%xmm4, %xmm1
+	movaps	%xmm10, %xmm2
+	paddd	%xmm4, %xmm2
+	movdqa	%xmm2, 48(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm6
+	pand	%xmm6, %xmm2
+	psubd	%xmm2, %xmm10
+	movdqa	%xmm1, %xmm13
+	pand	%xmm6, %xmm1
+	psubd	%xmm1, %xmm5
+	movdqa	%xmm0, %xmm8
+	pand	%xmm6, %xmm0
+	psubd	%xmm0, %xmm3
+	movaps	%xmm7, %xmm0
+	paddd	%xmm4, %xmm0
+	movdqa	%xmm0, %xmm9
+	pand	%xmm6, %xmm0
+	psubd	%xmm0, %xmm7
+	movdqa	%xmm7, %xmm0
+	movaps	.LCPI1_22(%rip), %xmm2
+	addps	%xmm2, %xmm0
+	addps	%xmm11, %xmm7
+	divps	%xmm7, %xmm0
+	movdqa	%xmm3, %xmm1
+	movaps	%xmm2, %xmm4
+	addps	%xmm2, %xmm1
+	addps	%xmm11, %xmm3
+	divps	%xmm3, %xmm1
+	movdqa	%xmm5, %xmm2
+	addps	%xmm4, %xmm2
+	addps	%xmm11, %xmm5
+	divps	%xmm5, %xmm2
+	movdqa	%xmm10, %xmm3
+	addps	%xmm4, %xmm3
+	addps	%xmm11, %xmm10
+	divps	%xmm10, %xmm3
+	movaps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm6
+	mulps	%xmm6, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm12
+	addps	%xmm12, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_25(%rip), %xmm14
+	addps	%xmm14, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm4
+	addps	%xmm4, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm7
+	mulps	%xmm1, %xmm7
+	movaps	%xmm7, %xmm10
+	mulps	%xmm6, %xmm10
+	addps	%xmm12, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm14, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm4, %xmm10
+	mulps	%xmm7, %xmm10
+	movaps	%xmm2, %xmm11
+	mulps	%xmm2, %xmm11
+	movaps	%xmm11, %xmm7
+	mulps	%xmm6, %xmm7
+	addps	%xmm12, %xmm7
+	movaps	%xmm12, %xmm15
+	mulps	%xmm11, %xmm7
+	addps	%xmm14, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm11, %xmm7
+	movaps	%xmm3, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	%xmm12, %xmm11
+	mulps	%xmm6, %xmm11
+	addps	%xmm15, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm14, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm4, %xmm11
+	mulps	%xmm12, %xmm11
+	movaps	.LCPI1_27(%rip), %xmm4
+	addps	%xmm4, %xmm5
+	movaps	.LCPI1_28(%rip), %xmm6
+	mulps	%xmm6, %xmm0
+	mulps	%xmm5, %xmm0
+	psrad	$23, %xmm9
+	cvtdq2ps	%xmm9, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm4, %xmm10
+	mulps	%xmm6, %xmm1
+	mulps	%xmm10, %xmm1
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm5
+	addps	%xmm5, %xmm1
+	movdqa	48(%rsp), %xmm8
+	psrad	$23, %xmm8
+	psrad	$23, %xmm13
+	addps	%xmm4, %xmm7
+	addps	%xmm4, %xmm11
+	cvtdq2ps	%xmm13, %xmm5
+	cvtdq2ps	%xmm8, %xmm4
+	mulps	%xmm6, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm6, %xmm3
+	mulps	%xmm11, %xmm3
+	addps	%xmm4, %xmm3
+	movaps	.LCPI1_29(%rip), %xmm4
+	mulps	%xmm4, %xmm0
+	mulps	%xmm4, %xmm1
+	mulps	%xmm4, %xmm2
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_30(%rip), %xmm4
+	maxps	%xmm4, %xmm3
+	maxps	%xmm4, %xmm2
+	maxps	%xmm4, %xmm1
+	maxps	%xmm4, %xmm0
+	movaps	.LCPI1_31(%rip), %xmm4
+	minps	%xmm4, %xmm0
+	minps	%xmm4, %xmm1
+	minps	%xmm4, %xmm2
+	minps	%xmm4, %xmm3
+	movaps	%xmm3, %xmm6
+	movaps	.LCPI1_32(%rip), %xmm7
+	addps	%xmm7, %xmm6
+	movaps	%xmm2, %xmm5
+	addps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm4
+	addps	%xmm7, %xmm4
+	cvttps2dq	%xmm4, %xmm9
+	movdqa	%xmm9, 48(%rsp)
+	cvttps2dq	%xmm5, %xmm5
 	cvttps2dq	%xmm6, %xmm8
 	movdqa	%xmm8, %xmm6
-	paddd	%xmm2, %xmm6
-	cvtdq2ps	%xmm6, %xmm6
-	subps	%xmm6, %xmm5
-	mulps	%xmm4, %xmm15
-	maxps	%xmm11, %xmm15
-	minps	%xmm9, %xmm15
-	movaps	%xmm15, %xmm6
-	addps	%xmm1, %xmm6
-	cvttps2dq	%xmm6, %xmm10
-	movdqa	%xmm10, %xmm6
-	paddd	%xmm2, %xmm6
-	cvtdq2ps	%xmm6, %xmm6
-	subps	%xmm6, %xmm15
-	mulps	%xmm4, %xmm3
-	maxps	%xmm11, %xmm3
-	minps	%xmm9, %xmm3
-	movaps	%xmm3, %xmm6
-	addps	%xmm1, %xmm6
-	cvttps2dq	%xmm6, %xmm9
-	movdqa	%xmm9, %xmm6
-	paddd	%xmm2, %xmm6
+	movdqa	.LCPI1_33(%rip), %xmm4
+	paddd	%xmm4, %xmm6
 	cvtdq2ps	%xmm6, %xmm6
 	subps	%xmm6, %xmm3
-	movaps	.LCPI1_34(%rip), %xmm12
-	mulps	%xmm12, %xmm0
-	movaps	%xmm0, %xmm11
-	movaps	.LCPI1_35(%rip), %xmm14
-	mulps	%xmm14, %xmm11
-	movaps	.LCPI1_36(%rip), %xmm13
-	addps	%xmm13, %xmm11
-	mulps	%xmm0, %xmm11
-	addps	.LCPI1_37(%rip), %xmm11
-	mulps	%xmm0, %xmm11
-	movaps	.LCPI1_38(%rip), %xmm2
-	addps	%xmm2, %xmm11
-	mulps	%xmm0, %xmm11
-	movaps	.LCPI1_39(%rip), %xmm7
-	addps	%xmm7, %xmm11
-	mulps	%xmm0, %xmm11
-	movaps	.LCPI1_12(%rip), %xmm4
-	addps	%xmm4, %xmm11
-	mulps	%xmm0, %xmm11
-	movaps	.LCPI1_7(%rip), %xmm1
-	addps	%xmm1, %xmm11
-	mulps	%xmm0, %xmm11
-	mulps	%xmm12, %xmm5
-	movaps	%xmm5, %xmm6
-	mulps	%xmm14, %xmm6
-	addps	%xmm13, %xmm6
-	mulps	%xmm5, %xmm6
-	movaps	.LCPI1_37(%rip), %xmm0
-	addps	%xmm0, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm2, %xmm6
-	mulps	%xmm5, %xmm6
+	movdqa	%xmm5, %xmm6
+	paddd	%xmm4, %xmm6
+	cvtdq2ps	%xmm6, %xmm6
+	subps	%xmm6, %xmm2
+	movdqa	%xmm9, %xmm6
+	paddd	%xmm4, %xmm6
+	cvtdq2ps	%xmm6, %xmm6
+	subps	%xmm6, %xmm1
+	movaps	%xmm0, %xmm6
 	addps	%xmm7, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm4, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm5, %xmm6
-	mulps	%xmm12, %xmm15
-	movaps	%xmm15, %xmm5
-	mulps	%xmm14, %xmm5
-	addps	%xmm13, %xmm5
-	mulps	%xmm15, %xmm5
-	addps	%xmm0, %xmm5
-	mulps	%xmm15, %xmm5
-	addps	%xmm2, %xmm5
-	mulps	%xmm15, %xmm5
-	addps	%xmm7, %xmm5
-	mulps	%xmm15, %xmm5
-	addps	%xmm4, %xmm5
-	mulps	%xmm15, %xmm5
-	addps	%xmm1, %xmm5
-	mulps	%xmm15, %xmm5
-	mulps	%xmm12, %xmm3
-	movaps	%xmm3, %xmm12
-	mulps	%xmm14, %xmm12
-	addps	%xmm13, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm0, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm2, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm7, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm4, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm1, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm1, %xmm11
-	movdqa	32(%rsp), %xmm0
-	pslld	$23, %xmm0
-	mulps	%xmm11, %xmm0
-	movaps	%xmm0, %xmm4
-	addps	%xmm1, %xmm6
-	pslld	$23, %xmm8
-	mulps	%xmm6, %xmm8
-	addps	%xmm1, %xmm5
-	pslld	$23, %xmm10
-	mulps	%xmm5, %xmm10
-	addps	%xmm1, %xmm12
-	movaps	%xmm1, %xmm13
-	pslld	$23, %xmm9
-	mulps	%xmm12, %xmm9
-	movaps	240(%rsp), %xmm0
-	movaps	.LCPI1_45(%rip), %xmm2
-	cmpleps	%xmm2, %xmm0
-	movaps	.LCPI1_46(%rip), %xmm1
-	movaps	128(%rsp), %xmm3
-	mulps	%xmm1, %xmm3
-	andps	%xmm0, %xmm3
-	andnps	%xmm4, %xmm0
-	orps	%xmm3, %xmm0
-	movaps	%xmm0, 240(%rsp)
-	movaps	112(%rsp), %xmm0
-	cmpleps	%xmm2, %xmm0
-	movaps	208(%rsp), %xmm3
-	mulps	%xmm1, %xmm3
-	andps	%xmm0, %xmm3
-	andnps	%xmm8, %xmm0
-	orps	%xmm3, %xmm0
-	movaps	%xmm0, 112(%rsp)
-	movaps	64(%rsp), %xmm4
-	cmpleps	%xmm2, %xmm4
-	movaps	96(%rsp), %xmm0
-	cmpleps	%xmm2, %xmm0
-	movaps	256(%rsp), %xmm3
-	mulps	%xmm1, %xmm3
-	movaps	304(%rsp), %xmm2
+	cvttps2dq	%xmm6, %xmm6
+	movdqa	%xmm6, %xmm7
+	paddd	%xmm4, %xmm7
+	cvtdq2ps	%xmm7, %xmm7
+	subps	%xmm7, %xmm0
+	movaps	.LCPI1_34(%rip), %xmm11
+	mulps	%xmm11, %xmm3
+	movaps	%xmm3, %xmm9
+	movaps	.LCPI1_35(%rip), %xmm7
+	mulps	%xmm7, %xmm9
+	movaps	.LCPI1_36(%rip), %xmm12
+	addps	%xmm12, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_37(%rip), %xmm13
+	addps	%xmm13, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_38(%rip), %xmm4
+	addps	%xmm4, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_39(%rip), %xmm15
+	addps	%xmm15, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_12(%rip), %xmm14
+	addps	%xmm14, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_7(%rip), %xmm10
+	addps	%xmm10, %xmm9
+	mulps	%xmm3, %xmm9
+	mulps	%xmm11, %xmm2
+	movaps	%xmm2, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm12, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm13, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm4, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm15, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm14, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm10, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm11, %xmm1
+	movaps	%xmm1, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm12, %xmm2
 	mulps	%xmm1, %xmm2
-	andps	%xmm0, %xmm2
-	andnps	%xmm10, %xmm0
+	addps	%xmm13, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm4, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm15, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm14, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm10, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm11, %xmm0
+	movaps	%xmm0, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm12, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm13, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm4, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm15, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm14, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm10, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm10, %xmm9
+	addps	%xmm10, %xmm3
+	addps	%xmm10, %xmm2
+	addps	%xmm10, %xmm1
+	pslld	$23, %xmm8
+	mulps	%xmm9, %xmm8
+	pslld	$23, %xmm5
+	mulps	%xmm3, %xmm5
+	movdqa	48(%rsp), %xmm4
+	pslld	$23, %xmm4
+	mulps	%xmm2, %xmm4
+	pslld	$23, %xmm6
+	mulps	%xmm1, %xmm6
+	movaps	%xmm8, %xmm7
+	movaps	.LCPI1_40(%rip), %xmm0
+	addps	%xmm0, %xmm7
+	movaps	%xmm5, %xmm3
+	addps	%xmm0, %xmm3
+	movaps	%xmm4, %xmm2
+	addps	%xmm0, %xmm2
+	movaps	%xmm6, %xmm1
+	addps	%xmm0, %xmm1
+	movaps	.LCPI1_41(%rip), %xmm0
+	mulps	%xmm0, %xmm8
+	movaps	.LCPI1_42(%rip), %xmm9
+	addps	%xmm9, %xmm8
+	divps	%xmm8, %xmm7
+	mulps	%xmm0, %xmm5
+	addps	%xmm9, %xmm5
+	divps	%xmm5, %xmm3
+	mulps	%xmm0, %xmm4
+	addps	%xmm9, %xmm4
+	divps	%xmm4, %xmm2
+	mulps	%xmm0, %xmm6
+	addps	%xmm9, %xmm6
+	divps	%xmm6, %xmm1
+	movaps	.LCPI1_20(%rip), %xmm0
+	maxps	%xmm0, %xmm7
+	maxps	%xmm0, %xmm3
+	maxps	%xmm0, %xmm2
+	maxps	%xmm0, %xmm1
+	movaps	%xmm2, %xmm0
+	movdqa	.LCPI1_21(%rip), %xmm4
+	paddd	%xmm4, %xmm0
+	movaps	%xmm3, %xmm6
+	paddd	%xmm4, %xmm6
+	movaps	%xmm7, %xmm5
+	paddd	%xmm4, %xmm5
+	movdqa	%xmm5, 48(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm8
+	pand	%xmm8, %xmm5
+	psubd	%xmm5, %xmm7
+	movdqa	%xmm6, %xmm13
+	pand	%xmm8, %xmm6
+	psubd	%xmm6, %xmm3
+	movdqa	%xmm0, %xmm6
+	pand	%xmm8, %xmm0
+	movdqa	%xmm8, %xmm9
+	psubd	%xmm0, %xmm2
+	movaps	%xmm1, %xmm0
+	paddd	%xmm4, %xmm0
+	movdqa	%xmm0, %xmm8
+	pand	%xmm9, %xmm0
+	psubd	%xmm0, %xmm1
+	movdqa	%xmm1, %xmm0
+	movaps	.LCPI1_22(%rip), %xmm9
+	addps	%xmm9, %xmm0
+	addps	%xmm10, %xmm1
+	divps	%xmm1, %xmm0
+	movdqa	%xmm2, %xmm1
+	addps	%xmm9, %xmm1
+	addps	%xmm10, %xmm2
+	divps	%xmm2, %xmm1
+	movdqa	%xmm3, %xmm2
+	addps	%xmm9, %xmm2
+	addps	%xmm10, %xmm3
+	divps	%xmm3, %xmm2
+	movdqa	%xmm7, %xmm3
+	addps	%xmm9, %xmm3
+	addps	%xmm10, %xmm7
+	divps	%xmm7, %xmm3
+	movaps	%xmm0, %xmm9
+	mulps	%xmm0, %xmm9
+	movaps	%xmm9, %xmm7
+	movaps	.LCPI1_23(%rip), %xmm15
+	mulps	%xmm15, %xmm7
+	movaps	.LCPI1_24(%rip), %xmm5
+	addps	%xmm5, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	.LCPI1_25(%rip), %xmm12
+	addps	%xmm12, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	.LCPI1_26(%rip), %xmm4
+	addps	%xmm4, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	%xmm1, %xmm9
+	mulps	%xmm1, %xmm9
+	movaps	%xmm9, %xmm10
+	mulps	%xmm15, %xmm10
+	addps	%xmm5, %xmm10
+	mulps	%xmm9, %xmm10
+	addps	%xmm12, %xmm10
+	mulps	%xmm9, %xmm10
+	addps	%xmm4, %xmm10
+	movaps	%xmm4, %xmm14
+	mulps	%xmm9, %xmm10
+	movaps	%xmm2, %xmm11
+	mulps	%xmm2, %xmm11
+	movaps	%xmm11, %xmm9
+	mulps	%xmm15, %xmm9
+	addps	%xmm5, %xmm9
+	mulps	%xmm11, %xmm9
+	addps	%xmm12, %xmm9
+	movaps	%xmm12, %xmm4
+	mulps	%xmm11, %xmm9
+	addps	%xmm14, %xmm9
+	mulps	%xmm11, %xmm9
+	movaps	%xmm3, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	%xmm12, %xmm11
+	mulps	%xmm15, %xmm11
+	addps	%xmm5, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm4, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm14, %xmm11
+	mulps	%xmm12, %xmm11
+	movaps	.LCPI1_27(%rip), %xmm5
+	addps	%xmm5, %xmm7
+	movaps	.LCPI1_28(%rip), %xmm4
+	mulps	%xmm4, %xmm0
+	mulps	%xmm7, %xmm0
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm7
+	addps	%xmm7, %xmm0
+	addps	%xmm5, %xmm10
+	mulps	%xmm4, %xmm1
+	movaps	%xmm4, %xmm7
+	mulps	%xmm10, %xmm1
+	psrad	$23, %xmm6
+	cvtdq2ps	%xmm6, %xmm6
+	addps	%xmm6, %xmm1
+	movdqa	48(%rsp), %xmm6
+	psrad	$23, %xmm6
+	psrad	$23, %xmm13
+	addps	%xmm5, %xmm9
+	addps	%xmm5, %xmm11
+	cvtdq2ps	%xmm13, %xmm5
+	cvtdq2ps	%xmm6, %xmm4
+	mulps	%xmm7, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm7, %xmm3
+	mulps	%xmm11, %xmm3
+	addps	%xmm4, %xmm3
+	movaps	.LCPI1_43(%rip), %xmm4
+	mulps	%xmm4, %xmm0
+	mulps	%xmm4, %xmm1
+	mulps	%xmm4, %xmm2
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_30(%rip), %xmm4
+	maxps	%xmm4, %xmm3
+	maxps	%xmm4, %xmm2
+	maxps	%xmm4, %xmm1
+	maxps	%xmm4, %xmm0
+	movaps	.LCPI1_31(%rip), %xmm4
+	minps	%xmm4, %xmm0
+	minps	%xmm4, %xmm1
+	minps	%xmm4, %xmm2
+	minps	%xmm4, %xmm3
+	movaps	%xmm3, %xmm4
+	movaps	.LCPI1_32(%rip), %xmm7
+	addps	%xmm7, %xmm4
+	movaps	%xmm2, %xmm5
+	addps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm6
+	addps	%xmm7, %xmm6
+	cvttps2dq	%xmm6, %xmm8
+	movdqa	%xmm8, 48(%rsp)
+	cvttps2dq	%xmm5, %xmm11
+	cvttps2dq	%xmm4, %xmm12
+	movdqa	%xmm12, %xmm4
+	movdqa	.LCPI1_33(%rip), %xmm6
+	paddd	%xmm6, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm3
+	movdqa	%xmm11, %xmm4
+	paddd	%xmm6, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm2
+	movdqa	%xmm8, %xmm4
+	paddd	%xmm6, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm1
+	movaps	%xmm0, %xmm4
+	addps	%xmm7, %xmm4
+	cvttps2dq	%xmm4, %xmm14
+	movdqa	%xmm14, %xmm4
+	paddd	%xmm6, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm0
+	movaps	.LCPI1_34(%rip), %xmm13
+	mulps	%xmm13, %xmm3
+	movaps	%xmm3, %xmm4
+	movaps	.LCPI1_35(%rip), %xmm8
+	mulps	%xmm8, %xmm4
+	movaps	.LCPI1_36(%rip), %xmm7
+	addps	%xmm7, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_37(%rip), %xmm5
+	addps	%xmm5, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_38(%rip), %xmm6
+	addps	%xmm6, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_39(%rip), %xmm9
+	addps	%xmm9, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_12(%rip), %xmm10
+	addps	%xmm10, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_7(%rip), %xmm15
+	addps	%xmm15, %xmm4
+	mulps	%xmm3, %xmm4
+	mulps	%xmm13, %xmm2
+	movaps	%xmm2, %xmm3
+	mulps	%xmm8, %xmm3
+	addps	%xmm7, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm5, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm6, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm9, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm10, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm15, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm13, %xmm1
+	movaps	%xmm1, %xmm2
+	mulps	%xmm8, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm6, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm9, %xmm2
+	movdqa	48(%rsp), %xmm9
+	mulps	%xmm1, %xmm2
+	addps	%xmm10, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm15, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm13, %xmm0
+	movaps	%xmm0, %xmm1
+	mulps	%xmm8, %xmm1
+	addps	%xmm7, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm5, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm6, %xmm1
+	movaps	176(%rsp), %xmm6
+	mulps	%xmm0, %xmm1
+	addps	.LCPI1_39(%rip), %xmm1
+	movaps	32(%rsp), %xmm10
+	mulps	%xmm0, %xmm1
+	addps	.LCPI1_12(%rip), %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm15, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm15, %xmm4
+	pslld	$23, %xmm12
+	mulps	%xmm4, %xmm12
+	addps	%xmm15, %xmm3
+	pslld	$23, %xmm11
+	mulps	%xmm3, %xmm11
+	movaps	80(%rsp), %xmm3
+	addps	%xmm15, %xmm2
+	pslld	$23, %xmm9
+	mulps	%xmm2, %xmm9
+	addps	%xmm15, %xmm1
+	pslld	$23, %xmm14
+	mulps	%xmm1, %xmm14
+	movaps	.LCPI1_44(%rip), %xmm0
+	movaps	192(%rsp), %xmm2
+	mulps	%xmm0, %xmm2
+	movaps	144(%rsp), %xmm4
+	mulps	%xmm0, %xmm4
+	mulps	%xmm0, %xmm10
+	mulps	%xmm0, %xmm6
+	xorps	%xmm1, %xmm1
+	maxps	%xmm1, %xmm6
+	maxps	%xmm1, %xmm10
+	maxps	%xmm1, %xmm4
+	maxps	%xmm1, %xmm2
+	movaps	%xmm15, %xmm13
+	minps	%xmm15, %xmm2
+	movaps	%xmm2, 192(%rsp)
+	minps	%xmm15, %xmm4
+	movaps	%xmm4, 144(%rsp)
+	minps	%xmm15, %xmm10
+	minps	%xmm15, %xmm6
+	movaps	16(%rsp), %xmm5
+	mulps	%xmm0, %xmm5
+	movaps	112(%rsp), %xmm15
+	mulps	%xmm0, %xmm15
+	movaps	64(%rsp), %xmm4
+	mulps	%xmm0, %xmm4
+	mulps	%xmm0, %xmm3
+	maxps	%xmm1, %xmm3
+	maxps	%xmm1, %xmm4
+	maxps	%xmm1, %xmm15
+	maxps	%xmm1, %xmm5
+	xorps	%xmm2, %xmm2
+	minps	%xmm13, %xmm5
+	movaps	%xmm5, 16(%rsp)
+	minps	%xmm13, %xmm15
+	minps	%xmm13, %xmm4
+	movaps	%xmm4, 64(%rsp)
+	minps	%xmm13, %xmm3
+	movaps	%xmm13, %xmm1
+	mulps	%xmm0, %xmm12
+	mulps	%xmm0, %xmm11
+	mulps	%xmm0, %xmm9
+	mulps	%xmm0, %xmm14
+	maxps	%xmm2, %xmm14
+	maxps	%xmm2, %xmm9
+	maxps	%xmm2, %xmm11
+	maxps	%xmm2, %xmm12
+	movaps	%xmm11, %xmm13
+	movaps	%xmm1, %xmm11
+	minps	%xmm1, %xmm12
+	minps	%xmm1, %xmm13
+	minps	%xmm1, %xmm9
+	minps	%xmm1, %xmm14
+	movaps	.LCPI1_60(%rip), %xmm4
+	jmp	.LBB1_150
+.LBB1_148:
+	movaps	%xmm7, 192(%rsp)
+	movaps	%xmm7, 32(%rsp)
+	movaps	.LCPI1_47(%rip), %xmm0
+	addps	%xmm0, %xmm7
+	movaps	%xmm0, %xmm4
+	movaps	.LCPI1_48(%rip), %xmm0
+	mulps	%xmm0, %xmm7
+	movaps	%xmm0, %xmm9
+	movaps	.LCPI1_20(%rip), %xmm0
+	maxps	%xmm0, %xmm7
+	movaps	%xmm0, %xmm2
+	movaps	%xmm7, %xmm0
+	movdqa	.LCPI1_21(%rip), %xmm1
+	paddd	%xmm1, %xmm0
+	movdqa	%xmm1, %xmm3
+	movdqa	%xmm0, 240(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm1
+	pand	%xmm1, %xmm0
+	movdqa	%xmm1, %xmm6
+	psubd	%xmm0, %xmm7
+	movaps	%xmm10, 224(%rsp)
+	movaps	%xmm10, 176(%rsp)
+	addps	%xmm4, %xmm10
+	mulps	%xmm9, %xmm10
+	maxps	%xmm2, %xmm10
+	movaps	%xmm10, %xmm0
+	movdqa	%xmm3, %xmm1
+	paddd	%xmm3, %xmm0
+	movaps	%xmm10, %xmm3
+	movdqa	%xmm0, 304(%rsp)
+	pand	%xmm6, %xmm0
+	psubd	%xmm0, %xmm3
+	movaps	144(%rsp), %xmm8
+	movaps	%xmm8, 208(%rsp)
+	movaps	%xmm8, 272(%rsp)
+	addps	%xmm4, %xmm8
+	mulps	%xmm9, %xmm8
+	maxps	%xmm2, %xmm8
+	movaps	%xmm8, %xmm0
+	paddd	%xmm1, %xmm0
+	movdqa	%xmm0, %xmm11
+	pand	%xmm6, %xmm0
+	psubd	%xmm0, %xmm8
+	movaps	%xmm14, 256(%rsp)
+	movaps	%xmm14, 144(%rsp)
+	addps	%xmm4, %xmm14
+	mulps	%xmm9, %xmm14
+	maxps	%xmm2, %xmm14
+	movaps	%xmm14, %xmm0
+	paddd	%xmm1, %xmm0
+	movdqa	%xmm0, %xmm12
+	pand	%xmm6, %xmm0
+	psubd	%xmm0, %xmm14
+	movdqa	%xmm14, %xmm9
+	movaps	.LCPI1_22(%rip), %xmm0
+	addps	%xmm0, %xmm9
+	addps	%xmm15, %xmm14
+	divps	%xmm14, %xmm9
+	movdqa	%xmm8, %xmm2
+	addps	%xmm0, %xmm2
+	addps	%xmm15, %xmm8
+	divps	%xmm8, %xmm2
+	movdqa	%xmm3, %xmm8
+	addps	%xmm0, %xmm8
+	addps	%xmm15, %xmm3
+	divps	%xmm3, %xmm8
+	movdqa	%xmm7, %xmm4
+	addps	%xmm0, %xmm4
+	addps	%xmm15, %xmm7
+	divps	%xmm7, %xmm4
+	movaps	%xmm9, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	64(%rsp), %xmm13
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm10
+	mulps	%xmm10, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm1
+	addps	%xmm1, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_25(%rip), %xmm6
+	addps	%xmm6, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm0
+	addps	%xmm0, %xmm5
+	movaps	%xmm0, %xmm3
+	mulps	%xmm7, %xmm5
+	movaps	%xmm2, %xmm0
+	mulps	%xmm2, %xmm0
+	movaps	%xmm0, %xmm7
+	mulps	%xmm10, %xmm7
+	addps	%xmm1, %xmm7
+	mulps	%xmm0, %xmm7
+	addps	%xmm6, %xmm7
+	mulps	%xmm0, %xmm7
+	addps	%xmm3, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm8, %xmm0
+	mulps	%xmm8, %xmm0
+	movaps	%xmm0, %xmm15
+	mulps	%xmm10, %xmm15
+	addps	%xmm1, %xmm15
+	mulps	%xmm0, %xmm15
+	addps	%xmm6, %xmm15
+	mulps	%xmm0, %xmm15
+	addps	%xmm3, %xmm15
+	mulps	%xmm0, %xmm15
+	movaps	%xmm4, %xmm14
+	mulps	%xmm4, %xmm14
+	movaps	%xmm14, %xmm0
+	mulps	%xmm10, %xmm0
+	addps	%xmm1, %xmm0
+	mulps	%xmm14, %xmm0
+	addps	%xmm6, %xmm0
+	mulps	%xmm14, %xmm0
+	addps	%xmm3, %xmm0
+	mulps	%xmm14, %xmm0
+	movaps	.LCPI1_27(%rip), %xmm14
+	addps	%xmm14, %xmm5
+	movaps	%xmm14, %xmm1
+	movaps	.LCPI1_28(%rip), %xmm14
+	mulps	%xmm14, %xmm9
+	mulps	%xmm5, %xmm9
+	psrad	$23, %xmm12
+	cvtdq2ps	%xmm12, %xmm5
+	addps	%xmm5, %xmm9
+	addps	%xmm1, %xmm7
+	mulps	%xmm14, %xmm2
+	mulps	%xmm7, %xmm2
+	psrad	$23, %xmm11
+	cvtdq2ps	%xmm11, %xmm5
+	addps	%xmm5, %xmm2
+	addps	%xmm1, %xmm15
+	mulps	%xmm14, %xmm8
+	mulps	%xmm15, %xmm8
+	movdqa	304(%rsp), %xmm3
+	psrad	$23, %xmm3
+	cvtdq2ps	%xmm3, %xmm5
+	addps	%xmm5, %xmm8
+	addps	%xmm1, %xmm0
+	mulps	%xmm14, %xmm4
+	mulps	%xmm0, %xmm4
+	movdqa	240(%rsp), %xmm0
+	psrad	$23, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	addps	%xmm0, %xmm4
+	movaps	.LCPI1_49(%rip), %xmm0
+	mulps	%xmm0, %xmm4
+	movaps	%xmm0, %xmm7
+	movaps	.LCPI1_30(%rip), %xmm0
+	maxps	%xmm0, %xmm4
+	movaps	%xmm0, %xmm1
+	movaps	.LCPI1_31(%rip), %xmm0
+	minps	%xmm0, %xmm4
+	movaps	%xmm0, %xmm6
+	movaps	%xmm4, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm5
+	addps	%xmm5, %xmm0
+	movaps	%xmm5, %xmm3
+	cvttps2dq	%xmm0, %xmm0
+	movdqa	%xmm0, 240(%rsp)
+	movdqa	.LCPI1_33(%rip), %xmm5
+	paddd	%xmm5, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm4
+	mulps	%xmm7, %xmm8
+	maxps	%xmm1, %xmm8
+	minps	%xmm6, %xmm8
+	movaps	%xmm8, %xmm0
+	addps	%xmm3, %xmm0
+	cvttps2dq	%xmm0, %xmm0
+	movdqa	%xmm0, 304(%rsp)
+	paddd	%xmm5, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm8
+	mulps	%xmm7, %xmm2
+	maxps	%xmm1, %xmm2
+	minps	%xmm6, %xmm2
+	movaps	%xmm2, %xmm0
+	addps	%xmm3, %xmm0
+	cvttps2dq	%xmm0, %xmm11
+	movdqa	%xmm11, %xmm0
+	paddd	%xmm5, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm2
+	mulps	%xmm7, %xmm9
+	maxps	%xmm1, %xmm9
+	minps	%xmm6, %xmm9
+	movaps	%xmm9, %xmm0
+	addps	%xmm3, %xmm0
+	cvttps2dq	%xmm0, %xmm15
+	movdqa	%xmm15, %xmm0
+	paddd	%xmm5, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm9
+	movaps	.LCPI1_34(%rip), %xmm0
+	mulps	%xmm0, %xmm4
+	movaps	%xmm0, %xmm7
+	movaps	%xmm4, %xmm12
+	movaps	.LCPI1_35(%rip), %xmm0
+	mulps	%xmm0, %xmm12
+	movaps	%xmm0, %xmm14
+	movaps	.LCPI1_36(%rip), %xmm1
+	addps	%xmm1, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	.LCPI1_37(%rip), %xmm0
+	addps	%xmm0, %xmm12
+	movaps	%xmm0, %xmm6
+	mulps	%xmm4, %xmm12
+	movaps	.LCPI1_38(%rip), %xmm0
+	addps	%xmm0, %xmm12
+	movaps	%xmm0, %xmm3
+	mulps	%xmm4, %xmm12
+	movaps	.LCPI1_39(%rip), %xmm0
+	addps	%xmm0, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	.LCPI1_12(%rip), %xmm5
+	addps	%xmm5, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	.LCPI1_7(%rip), %xmm10
+	addps	%xmm10, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	%xmm7, %xmm0
+	mulps	%xmm7, %xmm8
+	movaps	%xmm8, %xmm4
+	movaps	%xmm14, %xmm7
+	mulps	%xmm14, %xmm4
+	movaps	%xmm1, %xmm14
+	addps	%xmm1, %xmm4
+	mulps	%xmm8, %xmm4
+	addps	%xmm6, %xmm4
+	movaps	%xmm6, %xmm1
+	mulps	%xmm8, %xmm4
+	addps	%xmm3, %xmm4
+	movaps	%xmm3, %xmm6
+	mulps	%xmm8, %xmm4
+	movaps	.LCPI1_39(%rip), %xmm3
+	addps	%xmm3, %xmm4
+	mulps	%xmm8, %xmm4
+	addps	%xmm5, %xmm4
+	mulps	%xmm8, %xmm4
+	addps	%xmm10, %xmm4
+	mulps	%xmm8, %xmm4
+	mulps	%xmm0, %xmm2
+	movaps	%xmm2, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm14, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm2, %xmm5
+	movaps	%xmm6, %xmm8
+	addps	%xmm6, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm3, %xmm5
+	movaps	%xmm3, %xmm6
+	mulps	%xmm2, %xmm5
+	movaps	.LCPI1_12(%rip), %xmm3
+	addps	%xmm3, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm10, %xmm5
+	mulps	%xmm2, %xmm5
+	mulps	%xmm0, %xmm9
+	movaps	%xmm9, %xmm0
+	mulps	%xmm7, %xmm0
+	addps	%xmm14, %xmm0
+	mulps	%xmm9, %xmm0
+	addps	%xmm1, %xmm0
+	mulps	%xmm9, %xmm0
+	addps	%xmm8, %xmm0
+	mulps	%xmm9, %xmm0
+	addps	%xmm6, %xmm0
+	mulps	%xmm9, %xmm0
+	addps	%xmm3, %xmm0
+	mulps	%xmm9, %xmm0
+	addps	%xmm10, %xmm0
+	mulps	%xmm9, %xmm0
+	addps	%xmm10, %xmm12
+	movdqa	240(%rsp), %xmm1
+	pslld	$23, %xmm1
+	mulps	%xmm12, %xmm1
+	movaps	%xmm1, %xmm6
+	addps	%xmm10, %xmm4
+	movdqa	304(%rsp), %xmm2
+	pslld	$23, %xmm2
+	mulps	%xmm4, %xmm2
+	movaps	%xmm2, %xmm7
+	addps	%xmm10, %xmm5
+	pslld	$23, %xmm11
+	mulps	%xmm5, %xmm11
+	addps	%xmm10, %xmm0
+	movaps	%xmm10, %xmm3
+	pslld	$23, %xmm15
+	mulps	%xmm0, %xmm15
+	movaps	.LCPI1_45(%rip), %xmm2
+	movaps	192(%rsp), %xmm1
+	cmpleps	%xmm2, %xmm1
+	movaps	.LCPI1_46(%rip), %xmm4
+	movaps	32(%rsp), %xmm0
+	mulps	%xmm4, %xmm0
+	andps	%xmm1, %xmm0
+	andnps	%xmm6, %xmm1
+	orps	%xmm0, %xmm1
+	movaps	%xmm1, 192(%rsp)
+	movaps	224(%rsp), %xmm0
+	cmpleps	%xmm2, %xmm0
+	movaps	176(%rsp), %xmm1
+	mulps	%xmm4, %xmm1
+	andps	%xmm0, %xmm1
+	andnps	%xmm7, %xmm0
+	orps	%xmm1, %xmm0
+	movaps	%xmm0, 224(%rsp)
+	movaps	256(%rsp), %xmm5
+	cmpleps	%xmm2, %xmm5
+	movaps	208(%rsp), %xmm0
+	cmpleps	%xmm2, %xmm0
+	movaps	144(%rsp), %xmm2
+	mulps	%xmm4, %xmm2
+	movaps	272(%rsp), %xmm1
+	mulps	%xmm4, %xmm1
+	andps	%xmm0, %xmm1
+	andnps	%xmm11, %xmm0
+	orps	%xmm1, %xmm0
+	movaps	%xmm0, 208(%rsp)
+	movaps	%xmm5, %xmm0
+	andps	%xmm5, %xmm2
+	andnps	%xmm15, %xmm0
 	orps	%xmm2, %xmm0
-	movaps	%xmm0, 96(%rsp)
+	movaps	%xmm0, 256(%rsp)
+	movaps	16(%rsp), %xmm12
+	movaps	%xmm12, 176(%rsp)
+	movaps	%xmm12, 272(%rsp)
+	movaps	.LCPI1_47(%rip), %xmm4
+	addps	%xmm4, %xmm12
+	movaps	.LCPI1_48(%rip), %xmm6
+	mulps	%xmm6, %xmm12
+	movaps	.LCPI1_20(%rip), %xmm2
+	maxps	%xmm2, %xmm12
+	movaps	%xmm12, %xmm0
+	movdqa	.LCPI1_21(%rip), %xmm7
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, 304(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm1
+	pand	%xmm1, %xmm0
+	psubd	%xmm0, %xmm12
+	movaps	112(%rsp), %xmm5
+	movaps	%xmm5, 144(%rsp)
+	movaps	%xmm5, 240(%rsp)
+	addps	%xmm4, %xmm5
+	mulps	%xmm6, %xmm5
+	maxps	%xmm2, %xmm5
+	movaps	%xmm5, %xmm0
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, %xmm8
+	pand	%xmm1, %xmm0
+	movdqa	%xmm1, %xmm11
+	psubd	%xmm0, %xmm5
+	movaps	%xmm13, 16(%rsp)
+	movaps	%xmm13, 112(%rsp)
+	addps	%xmm4, %xmm13
+	mulps	%xmm6, %xmm13
+	maxps	%xmm2, %xmm13
+	movaps	%xmm13, %xmm0
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, %xmm9
+	pand	%xmm1, %xmm0
+	psubd	%xmm0, %xmm13
+	movaps	80(%rsp), %xmm1
+	movaps	%xmm1, 32(%rsp)
+	movaps	%xmm1, 64(%rsp)
+	addps	%xmm4, %xmm1
+	mulps	%xmm6, %xmm1
+	maxps	%xmm2, %xmm1
+	movaps	%xmm1, %xmm0
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, %xmm10
+	pand	%xmm11, %xmm0
+	psubd	%xmm0, %xmm1
+	movdqa	%xmm1, %xmm15
+	movaps	.LCPI1_22(%rip), %xmm0
+	addps	%xmm0, %xmm15
+	addps	%xmm3, %xmm1
+	divps	%xmm1, %xmm15
+	movdqa	%xmm13, %xmm11
+	addps	%xmm0, %xmm11
+	addps	%xmm3, %xmm13
+	divps	%xmm13, %xmm11
+	movdqa	%xmm5, %xmm4
+	addps	%xmm0, %xmm4
+	addps	%xmm3, %xmm5
+	divps	%xmm5, %xmm4
+	movdqa	%xmm12, %xmm6
+	addps	%xmm0, %xmm6
+	addps	%xmm3, %xmm12
+	divps	%xmm12, %xmm6
+	movaps	%xmm15, %xmm7
+	mulps	%xmm15, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm3
+	mulps	%xmm3, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm13
+	addps	%xmm13, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_25(%rip), %xmm1
+	addps	%xmm1, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm2
+	addps	%xmm2, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	%xmm11, %xmm0
+	mulps	%xmm11, %xmm0
+	movaps	%xmm0, %xmm7
+	mulps	%xmm3, %xmm7
+	addps	%xmm13, %xmm7
+	mulps	%xmm0, %xmm7
+	addps	%xmm1, %xmm7
+	mulps	%xmm0, %xmm7
+	addps	%xmm2, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm4, %xmm0
+	mulps	%xmm4, %xmm0
+	movaps	%xmm0, %xmm12
+	mulps	%xmm3, %xmm12
+	addps	%xmm13, %xmm12
+	mulps	%xmm0, %xmm12
+	addps	%xmm1, %xmm12
+	mulps	%xmm0, %xmm12
+	addps	%xmm2, %xmm12
+	mulps	%xmm0, %xmm12
+	movaps	%xmm6, %xmm14
+	mulps	%xmm6, %xmm14
+	movaps	%xmm14, %xmm0
+	mulps	%xmm3, %xmm0
+	addps	%xmm13, %xmm0
+	mulps	%xmm14, %xmm0
+	addps	%xmm1, %xmm0
+	mulps	%xmm14, %xmm0
+	addps	%xmm2, %xmm0
+	mulps	%xmm14, %xmm0
+	movaps	.LCPI1_27(%rip), %xmm1
+	addps	%xmm1, %xmm5
+	movaps	.LCPI1_28(%rip), %xmm3
+	mulps	%xmm3, %xmm15
+	mulps	%xmm5, %xmm15
+	psrad	$23, %xmm10
+	cvtdq2ps	%xmm10, %xmm5
+	addps	%xmm5, %xmm15
+	addps	%xmm1, %xmm7
+	mulps	%xmm3, %xmm11
+	mulps	%xmm7, %xmm11
+	psrad	$23, %xmm9
+	cvtdq2ps	%xmm9, %xmm5
+	addps	%xmm5, %xmm11
+	addps	%xmm1, %xmm12
+	mulps	%xmm3, %xmm4
+	mulps	%xmm12, %xmm4
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm5
+	addps	%xmm5, %xmm4
+	addps	%xmm1, %xmm0
+	mulps	%xmm3, %xmm6
+	mulps	%xmm0, %xmm6
+	movdqa	304(%rsp), %xmm0
+	psrad	$23, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	addps	%xmm0, %xmm6
+	movaps	.LCPI1_49(%rip), %xmm3
+	mulps	%xmm3, %xmm6
+	movaps	.LCPI1_30(%rip), %xmm9
+	maxps	%xmm9, %xmm6
+	movaps	.LCPI1_31(%rip), %xmm1
+	minps	%xmm1, %xmm6
+	movaps	%xmm6, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm5
+	addps	%xmm5, %xmm0
+	cvttps2dq	%xmm0, %xmm0
+	movdqa	%xmm0, 80(%rsp)
+	movdqa	.LCPI1_33(%rip), %xmm2
+	paddd	%xmm2, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm6
+	mulps	%xmm3, %xmm4
+	maxps	%xmm9, %xmm4
+	minps	%xmm1, %xmm4
+	movaps	%xmm4, %xmm0
+	addps	%xmm5, %xmm0
+	cvttps2dq	%xmm0, %xmm0
+	movdqa	%xmm0, 304(%rsp)
+	paddd	%xmm2, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm4
+	mulps	%xmm3, %xmm11
+	maxps	%xmm9, %xmm11
+	minps	%xmm1, %xmm11
+	movaps	%xmm11, %xmm0
+	addps	%xmm5, %xmm0
+	cvttps2dq	%xmm0, %xmm14
+	movdqa	%xmm14, %xmm0
+	paddd	%xmm2, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm11
+	mulps	%xmm3, %xmm15
+	maxps	%xmm9, %xmm15
+	minps	%xmm1, %xmm15
+	movaps	%xmm15, %xmm0
+	addps	%xmm5, %xmm0
+	cvttps2dq	%xmm0, %xmm9
+	movdqa	%xmm9, %xmm0
+	paddd	%xmm2, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm15
+	movaps	.LCPI1_34(%rip), %xmm3
+	mulps	%xmm3, %xmm6
+	movaps	%xmm6, %xmm10
+	movaps	.LCPI1_35(%rip), %xmm0
+	mulps	%xmm0, %xmm10
+	addps	.LCPI1_36(%rip), %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_37(%rip), %xmm2
+	addps	%xmm2, %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_38(%rip), %xmm1
+	addps	%xmm1, %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_39(%rip), %xmm12
+	addps	%xmm12, %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_12(%rip), %xmm13
+	addps	%xmm13, %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_7(%rip), %xmm7
+	addps	%xmm7, %xmm10
+	mulps	%xmm6, %xmm10
+	mulps	%xmm3, %xmm4
+	movaps	%xmm4, %xmm5
+	mulps	%xmm0, %xmm5
+	movaps	.LCPI1_36(%rip), %xmm6
+	addps	%xmm6, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm2, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm12, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm13, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm7, %xmm5
+	movaps	%xmm7, %xmm8
+	mulps	%xmm4, %xmm5
+	mulps	%xmm3, %xmm11
+	movaps	%xmm3, %xmm7
+	movaps	%xmm11, %xmm4
+	mulps	%xmm0, %xmm4
+	movaps	%xmm0, %xmm3
+	addps	%xmm6, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm2, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm1, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm12, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm13, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm8, %xmm4
+	mulps	%xmm11, %xmm4
+	mulps	%xmm7, %xmm15
+	movaps	%xmm15, %xmm0
+	mulps	%xmm3, %xmm0
+	addps	%xmm6, %xmm0
+	mulps	%xmm15, %xmm0
+	addps	%xmm2, %xmm0
+	mulps	%xmm15, %xmm0
+	addps	%xmm1, %xmm0
+	mulps	%xmm15, %xmm0
+	addps	%xmm12, %xmm0
+	mulps	%xmm15, %xmm0
+	addps	%xmm13, %xmm0
+	mulps	%xmm15, %xmm0
+	addps	%xmm8, %xmm0
+	mulps	%xmm15, %xmm0
+	addps	%xmm8, %xmm10
+	movdqa	80(%rsp), %xmm1
+	pslld	$23, %xmm1
+	mulps	%xmm10, %xmm1
+	movaps	%xmm1, %xmm6
+	addps	%xmm8, %xmm5
+	movdqa	304(%rsp), %xmm1
+	pslld	$23, %xmm1
+	mulps	%xmm5, %xmm1
+	movaps	%xmm1, %xmm5
+	addps	%xmm8, %xmm4
+	pslld	$23, %xmm14
+	mulps	%xmm4, %xmm14
+	addps	%xmm8, %xmm0
+	movaps	%xmm8, %xmm13
+	pslld	$23, %xmm9
+	mulps	%xmm0, %xmm9
+	movaps	176(%rsp), %xmm0
+	movaps	.LCPI1_45(%rip), %xmm1
+	cmpleps	%xmm1, %xmm0
+	movaps	.LCPI1_46(%rip), %xmm2
+	movaps	272(%rsp), %xmm3
+	mulps	%xmm2, %xmm3
+	andps	%xmm0, %xmm3
+	andnps	%xmm6, %xmm0
+	orps	%xmm3, %xmm0
+	movaps	%xmm0, 176(%rsp)
+	movaps	144(%rsp), %xmm0
+	cmpleps	%xmm1, %xmm0
+	movaps	240(%rsp), %xmm3
+	mulps	%xmm2, %xmm3
+	andps	%xmm0, %xmm3
+	andnps	%xmm5, %xmm0
+	orps	%xmm3, %xmm0
+	movaps	%xmm0, 144(%rsp)
+	movaps	32(%rsp), %xmm4
+	cmpleps	%xmm1, %xmm4
+	movaps	16(%rsp), %xmm0
+	cmpleps	%xmm1, %xmm0
+	movaps	64(%rsp), %xmm3
+	mulps	%xmm2, %xmm3
+	movaps	112(%rsp), %xmm1
+	mulps	%xmm2, %xmm1
+	andps	%xmm0, %xmm1
+	andnps	%xmm14, %xmm0
+	orps	%xmm1, %xmm0
+	movaps	%xmm0, 16(%rsp)
 	movaps	%xmm4, %xmm0
 	andps	%xmm4, %xmm3
 	andnps	%xmm9, %xmm0
 	orps	%xmm3, %xmm0
-	movaps	%xmm0, 64(%rsp)
-	movaps	192(%rsp), %xmm10
-	movaps	%xmm10, 32(%rsp)
-	movaps	%xmm10, 304(%rsp)
-	movaps	.LCPI1_47(%rip), %xmm6
-	addps	%xmm6, %xmm10
+	movaps	%xmm0, 32(%rsp)
+	movaps	96(%rsp), %xmm12
+	movaps	%xmm12, 80(%rsp)
+	movaps	%xmm12, 272(%rsp)
+	movaps	.LCPI1_47(%rip), %xmm3
+	addps	%xmm3, %xmm12
 	movaps	.LCPI1_48(%rip), %xmm7
-	mulps	%xmm7, %xmm10
-	movaps	.LCPI1_20(%rip), %xmm4
-	maxps	%xmm4, %xmm10
-	movaps	%xmm10, %xmm0
-	movdqa	.LCPI1_21(%rip), %xmm2
-	paddd	%xmm2, %xmm0
-	movdqa	%xmm0, 336(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm3
-	pand	%xmm3, %xmm0
-	psubd	%xmm0, %xmm10
-	movaps	80(%rsp), %xmm1
-	movaps	%xmm1, 128(%rsp)
-	movaps	%xmm1, 192(%rsp)
-	addps	%xmm6, %xmm1
+	mulps	%xmm7, %xmm12
+	movaps	.LCPI1_20(%rip), %xmm5
+	maxps	%xmm5, %xmm12
+	movaps	%xmm12, %xmm0
+	movdqa	.LCPI1_21(%rip), %xmm4
+	paddd	%xmm4, %xmm0
+	movdqa	%xmm0, 304(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm2
+	pand	%xmm2, %xmm0
+	psubd	%xmm0, %xmm12
+	movaps	48(%rsp), %xmm1
+	movaps	%xmm1, 64(%rsp)
+	movaps	%xmm1, 96(%rsp)
+	addps	%xmm3, %xmm1
 	mulps	%xmm7, %xmm1
-	maxps	%xmm4, %xmm1
+	maxps	%xmm5, %xmm1
 	movaps	%xmm1, %xmm0
-	paddd	%xmm2, %xmm0
+	paddd	%xmm4, %xmm0
 	movdqa	%xmm0, %xmm11
-	pand	%xmm3, %xmm0
+	pand	%xmm2, %xmm0
+	movdqa	%xmm2, %xmm8
 	psubd	%xmm0, %xmm1
-	movaps	48(%rsp), %xmm5
-	movaps	%xmm5, 80(%rsp)
-	movaps	%xmm5, 256(%rsp)
-	addps	%xmm6, %xmm5
-	mulps	%xmm7, %xmm5
-	movaps	%xmm7, %xmm9
-	maxps	%xmm4, %xmm5
-	movaps	%xmm5, %xmm0
-	paddd	%xmm2, %xmm0
+	movaps	128(%rsp), %xmm2
+	movaps	%xmm2, 112(%rsp)
+	movaps	%xmm2, 240(%rsp)
+	addps	%xmm3, %xmm2
+	movaps	%xmm3, %xmm6
+	mulps	%xmm7, %xmm2
+	maxps	%xmm5, %xmm2
+	movaps	%xmm2, %xmm0
+	paddd	%xmm4, %xmm0
+	movdqa	%xmm0, %xmm10
+	pand	%xmm8, %xmm0
+	psubd	%xmm0, %xmm2
+	movaps	160(%rsp), %xmm3
+	movaps	%xmm3, 48(%rsp)
+	movaps	%xmm3, 128(%rsp)
+	addps	%xmm6, %xmm3
+	mulps	%xmm7, %xmm3
+	maxps	%xmm5, %xmm3
+	movaps	%xmm3, %xmm0
+	paddd	%xmm4, %xmm0
 	movdqa	%xmm0, %xmm7
-	pand	%xmm3, %xmm0
-	psubd	%xmm0, %xmm5
-	movaps	144(%rsp), %xmm8
-	movaps	%xmm8, 208(%rsp)
-	movaps	%xmm8, 48(%rsp)
-	addps	%xmm6, %xmm8
-	mulps	%xmm9, %xmm8
-	maxps	%xmm4, %xmm8
-	movaps	%xmm8, %xmm0
-	paddd	%xmm2, %xmm0
-	movdqa	%xmm0, %xmm6
-	pand	%xmm3, %xmm0
-	psubd	%xmm0, %xmm8
-	movdqa	%xmm8, %xmm3
+	pand	%xmm8, %xmm0
+	psubd	%xmm0, %xmm3
+	movdqa	%xmm3, %xmm4
 	movaps	.LCPI1_22(%rip), %xmm0
-	addps	%xmm0, %xmm3
-	movaps	%xmm13, %xmm4
-	addps	%xmm13, %xmm8
-	divps	%xmm8, %xmm3
-	movdqa	%xmm5, %xmm14
+	addps	%xmm0, %xmm4
+	addps	%xmm13, %xmm3
+	divps	%xmm3, %xmm4
+	movdqa	%xmm2, %xmm14
 	addps	%xmm0, %xmm14
-	addps	%xmm13, %xmm5
-	divps	%xmm5, %xmm14
-	movdqa	%xmm1, %xmm13
-	addps	%xmm0, %xmm13
-	addps	%xmm4, %xmm1
-	divps	%xmm1, %xmm13
-	movdqa	%xmm10, %xmm2
-	addps	%xmm0, %xmm2
-	addps	%xmm4, %xmm10
-	divps	%xmm10, %xmm2
-	movaps	%xmm3, %xmm15
-	mulps	%xmm3, %xmm15
+	addps	%xmm13, %xmm2
+	divps	%xmm2, %xmm14
+	movdqa	%xmm1, %xmm5
+	addps	%xmm0, %xmm5
+	addps	%xmm13, %xmm1
+	divps	%xmm1, %xmm5
+	movdqa	%xmm12, %xmm3
+	addps	%xmm0, %xmm3
+	addps	%xmm13, %xmm12
+	divps	%xmm12, %xmm3
+	movaps	%xmm4, %xmm15
+	mulps	%xmm4, %xmm15
 	movaps	%xmm15, %xmm12
-	movaps	.LCPI1_23(%rip), %xmm5
-	mulps	%xmm5, %xmm12
-	movaps	.LCPI1_24(%rip), %xmm4
-	addps	%xmm4, %xmm12
+	movaps	.LCPI1_23(%rip), %xmm2
+	mulps	%xmm2, %xmm12
+	movaps	.LCPI1_24(%rip), %xmm6
+	addps	%xmm6, %xmm12
 	mulps	%xmm15, %xmm12
-	movaps	.LCPI1_25(%rip), %xmm8
-	addps	%xmm8, %xmm12
+	movaps	.LCPI1_25(%rip), %xmm9
+	addps	%xmm9, %xmm12
 	mulps	%xmm15, %xmm12
 	movaps	.LCPI1_26(%rip), %xmm1
 	addps	%xmm1, %xmm12
@@ -8115,1365 +8130,1382 @@ run_convert:
 	movaps	%xmm14, %xmm0
 	mulps	%xmm14, %xmm0
 	movaps	%xmm0, %xmm15
-	mulps	%xmm5, %xmm15
-	addps	%xmm4, %xmm15
+	mulps	%xmm2, %xmm15
+	addps	%xmm6, %xmm15
 	mulps	%xmm0, %xmm15
-	addps	%xmm8, %xmm15
+	addps	%xmm9, %xmm15
 	mulps	%xmm0, %xmm15
 	addps	%xmm1, %xmm15
-	movaps	%xmm1, %xmm9
+	movaps	%xmm1, %xmm13
 	mulps	%xmm0, %xmm15
-	movaps	%xmm13, %xmm0
-	mulps	%xmm13, %xmm0
+	movaps	%xmm5, %xmm0
+	mulps	%xmm5, %xmm0
 	movaps	%xmm0, %xmm1
-	mulps	%xmm5, %xmm1
-	addps	%xmm4, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm8, %xmm1
+	mulps	%xmm2, %xmm1
+	movaps	%xmm2, %xmm8
+	addps	%xmm6, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm9, %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	%xmm2, %xmm10
-	mulps	%xmm2, %xmm10
-	movaps	%xmm10, %xmm0
-	mulps	%xmm5, %xmm0
-	addps	%xmm4, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm8, %xmm0
-	mulps	%xmm10, %xmm0
+	addps	%xmm13, %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	%xmm3, %xmm2
+	mulps	%xmm3, %xmm2
+	movaps	%xmm2, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm6, %xmm0
+	mulps	%xmm2, %xmm0
 	addps	%xmm9, %xmm0
-	mulps	%xmm10, %xmm0
-	movaps	.LCPI1_27(%rip), %xmm5
-	addps	%xmm5, %xmm12
+	mulps	%xmm2, %xmm0
+	addps	%xmm13, %xmm0
+	mulps	%xmm2, %xmm0
+	movaps	.LCPI1_27(%rip), %xmm6
+	addps	%xmm6, %xmm12
 	movaps	.LCPI1_28(%rip), %xmm8
-	mulps	%xmm8, %xmm3
-	mulps	%xmm12, %xmm3
-	psrad	$23, %xmm6
-	cvtdq2ps	%xmm6, %xmm4
-	addps	%xmm4, %xmm3
-	addps	%xmm5, %xmm15
+	mulps	%xmm8, %xmm4
+	mulps	%xmm12, %xmm4
+	psrad	$23, %xmm7
+	cvtdq2ps	%xmm7, %xmm2
+	addps	%xmm2, %xmm4
+	addps	%xmm6, %xmm15
+	movaps	%xmm6, %xmm7
 	mulps	%xmm8, %xmm14
 	mulps	%xmm15, %xmm14
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm4
-	addps	%xmm4, %xmm14
-	addps	%xmm5, %xmm1
-	mulps	%xmm8, %xmm13
-	mulps	%xmm1, %xmm13
+	psrad	$23, %xmm10
+	cvtdq2ps	%xmm10, %xmm2
+	addps	%xmm2, %xmm14
+	addps	%xmm7, %xmm1
+	mulps	%xmm8, %xmm5
+	mulps	%xmm1, %xmm5
 	psrad	$23, %xmm11
 	cvtdq2ps	%xmm11, %xmm1
-	addps	%xmm1, %xmm13
-	addps	%xmm5, %xmm0
-	mulps	%xmm8, %xmm2
-	mulps	%xmm0, %xmm2
-	movdqa	336(%rsp), %xmm0
+	addps	%xmm1, %xmm5
+	addps	%xmm7, %xmm0
+	mulps	%xmm8, %xmm3
+	mulps	%xmm0, %xmm3
+	movdqa	304(%rsp), %xmm0
 	psrad	$23, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	addps	%xmm0, %xmm2
-	movaps	.LCPI1_49(%rip), %xmm4
-	mulps	%xmm4, %xmm2
-	movaps	.LCPI1_30(%rip), %xmm1
-	maxps	%xmm1, %xmm2
+	addps	%xmm0, %xmm3
+	movaps	.LCPI1_49(%rip), %xmm8
+	mulps	%xmm8, %xmm3
+	movaps	.LCPI1_30(%rip), %xmm7
+	maxps	%xmm7, %xmm3
 	movaps	.LCPI1_31(%rip), %xmm6
-	minps	%xmm6, %xmm2
-	movaps	%xmm2, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm8
-	addps	%xmm8, %xmm0
+	minps	%xmm6, %xmm3
+	movaps	%xmm3, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm1
+	addps	%xmm1, %xmm0
 	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 144(%rsp)
-	movdqa	.LCPI1_33(%rip), %xmm7
-	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, 160(%rsp)
+	movdqa	.LCPI1_33(%rip), %xmm2
+	paddd	%xmm2, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm2
-	mulps	%xmm4, %xmm13
-	maxps	%xmm1, %xmm13
-	minps	%xmm6, %xmm13
-	movaps	%xmm13, %xmm0
-	addps	%xmm8, %xmm0
+	subps	%xmm0, %xmm3
+	mulps	%xmm8, %xmm5
+	maxps	%xmm7, %xmm5
+	minps	%xmm6, %xmm5
+	movaps	%xmm5, %xmm0
+	addps	%xmm1, %xmm0
 	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 336(%rsp)
-	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, 304(%rsp)
+	paddd	%xmm2, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm13
-	mulps	%xmm4, %xmm14
-	movaps	%xmm4, %xmm10
-	maxps	%xmm1, %xmm14
+	subps	%xmm0, %xmm5
+	mulps	%xmm8, %xmm14
+	maxps	%xmm7, %xmm14
 	minps	%xmm6, %xmm14
 	movaps	%xmm14, %xmm0
-	addps	%xmm8, %xmm0
-	cvttps2dq	%xmm0, %xmm9
-	movdqa	%xmm9, %xmm4
-	paddd	%xmm7, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm14
-	mulps	%xmm10, %xmm3
-	maxps	%xmm1, %xmm3
-	minps	%xmm6, %xmm3
-	movaps	%xmm3, %xmm4
-	addps	%xmm8, %xmm4
-	cvttps2dq	%xmm4, %xmm11
-	movdqa	%xmm11, %xmm6
-	paddd	%xmm7, %xmm6
-	cvtdq2ps	%xmm6, %xmm6
-	subps	%xmm6, %xmm3
-	movaps	.LCPI1_34(%rip), %xmm7
-	mulps	%xmm7, %xmm2
-	movaps	%xmm2, %xmm12
-	movaps	.LCPI1_35(%rip), %xmm5
-	mulps	%xmm5, %xmm12
-	movaps	.LCPI1_36(%rip), %xmm15
-	addps	%xmm15, %xmm12
+	addps	%xmm1, %xmm0
+	cvttps2dq	%xmm0, %xmm13
+	movdqa	%xmm13, %xmm0
+	paddd	%xmm2, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm14
+	mulps	%xmm8, %xmm4
+	maxps	%xmm7, %xmm4
+	minps	%xmm6, %xmm4
+	movaps	%xmm4, %xmm0
+	addps	%xmm1, %xmm0
+	cvttps2dq	%xmm0, %xmm15
+	movdqa	%xmm15, %xmm0
+	paddd	%xmm2, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm4
+	movaps	.LCPI1_34(%rip), %xmm1
+	mulps	%xmm1, %xmm3
+	movaps	%xmm3, %xmm12
+	movaps	.LCPI1_35(%rip), %xmm2
 	mulps	%xmm2, %xmm12
-	movaps	.LCPI1_37(%rip), %xmm0
-	addps	%xmm0, %xmm12
-	mulps	%xmm2, %xmm12
-	movaps	.LCPI1_38(%rip), %xmm0
-	addps	%xmm0, %xmm12
-	mulps	%xmm2, %xmm12
+	movaps	.LCPI1_36(%rip), %xmm11
+	addps	%xmm11, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	.LCPI1_37(%rip), %xmm9
+	addps	%xmm9, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	.LCPI1_38(%rip), %xmm8
+	addps	%xmm8, %xmm12
+	mulps	%xmm3, %xmm12
 	movaps	.LCPI1_39(%rip), %xmm6
 	addps	%xmm6, %xmm12
-	mulps	%xmm2, %xmm12
-	movaps	.LCPI1_12(%rip), %xmm8
-	addps	%xmm8, %xmm12
-	mulps	%xmm2, %xmm12
-	movaps	.LCPI1_7(%rip), %xmm4
-	addps	%xmm4, %xmm12
-	mulps	%xmm2, %xmm12
-	mulps	%xmm7, %xmm13
-	movaps	%xmm13, %xmm10
-	mulps	%xmm5, %xmm10
-	addps	%xmm15, %xmm10
-	mulps	%xmm13, %xmm10
-	movaps	.LCPI1_37(%rip), %xmm1
-	addps	%xmm1, %xmm10
-	mulps	%xmm13, %xmm10
-	addps	%xmm0, %xmm10
-	mulps	%xmm13, %xmm10
-	movaps	%xmm6, %xmm2
-	addps	%xmm6, %xmm10
-	mulps	%xmm13, %xmm10
-	addps	%xmm8, %xmm10
-	mulps	%xmm13, %xmm10
-	addps	%xmm4, %xmm10
-	mulps	%xmm13, %xmm10
-	mulps	%xmm7, %xmm14
-	movaps	%xmm14, %xmm6
-	movaps	%xmm5, %xmm13
-	mulps	%xmm5, %xmm6
-	addps	%xmm15, %xmm6
-	mulps	%xmm14, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm14, %xmm6
-	addps	%xmm0, %xmm6
-	mulps	%xmm14, %xmm6
-	addps	%xmm2, %xmm6
-	mulps	%xmm14, %xmm6
-	addps	%xmm8, %xmm6
-	mulps	%xmm14, %xmm6
-	addps	%xmm4, %xmm6
-	mulps	%xmm14, %xmm6
-	mulps	%xmm7, %xmm3
+	mulps	%xmm3, %xmm12
+	movaps	.LCPI1_12(%rip), %xmm7
+	addps	%xmm7, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	.LCPI1_7(%rip), %xmm10
+	addps	%xmm10, %xmm12
+	mulps	%xmm3, %xmm12
+	mulps	%xmm1, %xmm5
+	movaps	%xmm5, %xmm0
+	mulps	%xmm2, %xmm0
+	movaps	%xmm11, %xmm3
+	addps	%xmm11, %xmm0
+	mulps	%xmm5, %xmm0
+	addps	%xmm9, %xmm0
+	mulps	%xmm5, %xmm0
+	addps	%xmm8, %xmm0
+	mulps	%xmm5, %xmm0
+	addps	%xmm6, %xmm0
+	movaps	%xmm6, %xmm8
+	mulps	%xmm5, %xmm0
+	addps	%xmm7, %xmm0
+	mulps	%xmm5, %xmm0
+	addps	%xmm10, %xmm0
+	mulps	%xmm5, %xmm0
+	mulps	%xmm1, %xmm14
+	movaps	%xmm1, %xmm6
+	movaps	%xmm14, %xmm1
+	mulps	%xmm2, %xmm1
+	movaps	%xmm2, %xmm11
+	addps	%xmm3, %xmm1
 	movaps	%xmm3, %xmm7
-	mulps	%xmm13, %xmm7
-	addps	%xmm15, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm1, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm0, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm2, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm8, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm4, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm4, %xmm12
-	movdqa	144(%rsp), %xmm0
-	pslld	$23, %xmm0
-	mulps	%xmm12, %xmm0
-	movaps	%xmm0, %xmm8
-	movaps	%xmm4, %xmm0
-	addps	%xmm4, %xmm10
-	movdqa	336(%rsp), %xmm1
-	pslld	$23, %xmm1
-	mulps	%xmm10, %xmm1
-	movaps	%xmm1, %xmm4
-	addps	%xmm0, %xmm6
-	pslld	$23, %xmm9
-	mulps	%xmm6, %xmm9
-	addps	%xmm0, %xmm7
-	pslld	$23, %xmm11
-	mulps	%xmm7, %xmm11
-	movaps	32(%rsp), %xmm0
+	mulps	%xmm14, %xmm1
+	movaps	%xmm9, %xmm3
+	addps	%xmm9, %xmm1
+	mulps	%xmm14, %xmm1
+	movaps	.LCPI1_38(%rip), %xmm5
+	addps	%xmm5, %xmm1
+	mulps	%xmm14, %xmm1
+	addps	%xmm8, %xmm1
+	movaps	%xmm8, %xmm9
+	mulps	%xmm14, %xmm1
+	movaps	.LCPI1_12(%rip), %xmm8
+	addps	%xmm8, %xmm1
+	mulps	%xmm14, %xmm1
+	addps	%xmm10, %xmm1
+	mulps	%xmm14, %xmm1
+	mulps	%xmm6, %xmm4
+	movaps	%xmm4, %xmm2
+	mulps	%xmm11, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm3, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm9, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm10, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm10, %xmm12
+	movdqa	160(%rsp), %xmm3
+	pslld	$23, %xmm3
+	mulps	%xmm12, %xmm3
+	movaps	%xmm3, %xmm4
+	addps	%xmm10, %xmm0
+	movdqa	304(%rsp), %xmm5
+	pslld	$23, %xmm5
+	mulps	%xmm0, %xmm5
+	addps	%xmm10, %xmm1
+	pslld	$23, %xmm13
+	mulps	%xmm1, %xmm13
+	addps	%xmm10, %xmm2
+	pslld	$23, %xmm15
+	mulps	%xmm2, %xmm15
+	movaps	80(%rsp), %xmm0
 	movaps	.LCPI1_45(%rip), %xmm2
 	cmpleps	%xmm2, %xmm0
 	movaps	.LCPI1_46(%rip), %xmm1
-	movaps	304(%rsp), %xmm3
-	mulps	%xmm1, %xmm3
-	andps	%xmm0, %xmm3
-	andnps	%xmm8, %xmm0
-	orps	%xmm3, %xmm0
-	movaps	%xmm0, %xmm7
-	movaps	%xmm0, 32(%rsp)
-	movaps	128(%rsp), %xmm0
-	cmpleps	%xmm2, %xmm0
-	movaps	192(%rsp), %xmm3
+	movaps	272(%rsp), %xmm3
 	mulps	%xmm1, %xmm3
 	andps	%xmm0, %xmm3
 	andnps	%xmm4, %xmm0
 	orps	%xmm3, %xmm0
-	movaps	%xmm0, %xmm8
-	movaps	%xmm0, 128(%rsp)
-	movaps	208(%rsp), %xmm6
-	cmpleps	%xmm2, %xmm6
-	movaps	80(%rsp), %xmm0
+	movaps	%xmm0, %xmm6
+	movaps	%xmm0, 80(%rsp)
+	movaps	64(%rsp), %xmm0
 	cmpleps	%xmm2, %xmm0
-	movaps	48(%rsp), %xmm3
+	movaps	96(%rsp), %xmm3
 	mulps	%xmm1, %xmm3
-	movaps	256(%rsp), %xmm2
+	andps	%xmm0, %xmm3
+	andnps	%xmm5, %xmm0
+	orps	%xmm3, %xmm0
+	movaps	%xmm0, %xmm7
+	movaps	%xmm0, 64(%rsp)
+	movaps	48(%rsp), %xmm4
+	cmpleps	%xmm2, %xmm4
+	movaps	112(%rsp), %xmm0
+	cmpleps	%xmm2, %xmm0
+	movaps	128(%rsp), %xmm3
+	mulps	%xmm1, %xmm3
+	movaps	240(%rsp), %xmm2
 	mulps	%xmm1, %xmm2
 	andps	%xmm0, %xmm2
-	andnps	%xmm9, %xmm0
+	andnps	%xmm13, %xmm0
 	orps	%xmm2, %xmm0
-	movaps	%xmm0, %xmm9
-	movaps	%xmm6, %xmm0
-	andps	%xmm6, %xmm3
-	andnps	%xmm11, %xmm0
+	movaps	%xmm0, %xmm5
+	movaps	%xmm4, %xmm0
+	andps	%xmm4, %xmm3
+	andnps	%xmm15, %xmm0
 	orps	%xmm3, %xmm0
 	movaps	%xmm0, %xmm4
-	movaps	112(%rsi), %xmm1
-	movaps	%xmm1, %xmm15
+	movaps	%xmm0, 48(%rsp)
+	movaps	144(%rcx), %xmm1
+	movaps	%xmm1, %xmm13
 	movaps	%xmm1, %xmm0
 	movaps	%xmm1, %xmm2
 	shufps	$170, %xmm1, %xmm2
 	shufps	$255, %xmm1, %xmm1
 	movaps	%xmm2, %xmm3
 	mulps	%xmm4, %xmm3
-	movaps	%xmm4, %xmm11
-	movaps	%xmm4, 208(%rsp)
 	addps	%xmm1, %xmm3
 	movaps	%xmm2, %xmm4
-	mulps	%xmm9, %xmm4
-	movaps	%xmm9, %xmm12
-	movaps	%xmm9, 80(%rsp)
+	mulps	%xmm5, %xmm4
+	movaps	%xmm5, %xmm10
+	movaps	%xmm5, 112(%rsp)
 	addps	%xmm1, %xmm4
-	movaps	%xmm2, %xmm6
-	mulps	%xmm8, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm7, %xmm2
+	movaps	%xmm2, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm6, %xmm2
 	addps	%xmm1, %xmm2
 	shufps	$85, %xmm0, %xmm0
-	movaps	%xmm0, %xmm10
-	mulps	64(%rsp), %xmm10
-	addps	%xmm2, %xmm10
-	movaps	%xmm0, %xmm2
-	movaps	96(%rsp), %xmm9
-	mulps	%xmm9, %xmm2
-	addps	%xmm6, %xmm2
 	movaps	%xmm0, %xmm6
-	movaps	112(%rsp), %xmm8
-	mulps	%xmm8, %xmm6
-	addps	%xmm4, %xmm6
-	movaps	240(%rsp), %xmm14
+	mulps	32(%rsp), %xmm6
+	addps	%xmm2, %xmm6
+	movaps	%xmm0, %xmm2
+	mulps	16(%rsp), %xmm2
+	addps	%xmm5, %xmm2
+	movaps	%xmm0, %xmm1
+	movaps	144(%rsp), %xmm15
+	mulps	%xmm15, %xmm1
+	addps	%xmm4, %xmm1
+	movaps	176(%rsp), %xmm14
 	mulps	%xmm14, %xmm0
 	addps	%xmm3, %xmm0
-	shufps	$0, %xmm15, %xmm15
-	movaps	%xmm15, %xmm1
-	movaps	272(%rsp), %xmm13
-	mulps	%xmm13, %xmm1
-	addps	%xmm0, %xmm1
-	movaps	%xmm15, %xmm7
-	movaps	224(%rsp), %xmm5
-	mulps	%xmm5, %xmm7
-	addps	%xmm6, %xmm7
-	movaps	%xmm15, %xmm6
-	mulps	288(%rsp), %xmm6
-	addps	%xmm2, %xmm6
-	movaps	160(%rsp), %xmm4
-	mulps	%xmm4, %xmm15
-	addps	%xmm10, %xmm15
-	movaps	128(%rsi), %xmm0
+	shufps	$0, %xmm13, %xmm13
+	movaps	%xmm13, %xmm5
+	movaps	256(%rsp), %xmm11
+	mulps	%xmm11, %xmm5
+	addps	%xmm0, %xmm5
+	movaps	%xmm13, %xmm7
+	movaps	208(%rsp), %xmm12
+	mulps	%xmm12, %xmm7
+	addps	%xmm1, %xmm7
+	movaps	%xmm13, %xmm1
+	movaps	224(%rsp), %xmm9
+	mulps	%xmm9, %xmm1
+	addps	%xmm2, %xmm1
+	movaps	192(%rsp), %xmm8
+	mulps	%xmm8, %xmm13
+	addps	%xmm6, %xmm13
+	movaps	160(%rcx), %xmm0
 	movaps	%xmm0, %xmm3
 	shufps	$170, %xmm0, %xmm3
-	movaps	%xmm0, 48(%rsp)
+	movaps	%xmm0, 96(%rsp)
 	movaps	%xmm0, %xmm2
 	shufps	$255, %xmm0, %xmm0
+	movaps	%xmm3, %xmm4
+	mulps	48(%rsp), %xmm4
+	addps	%xmm0, %xmm4
+	movaps	%xmm3, %xmm6
+	mulps	%xmm10, %xmm6
+	addps	%xmm0, %xmm6
 	movaps	%xmm3, %xmm10
-	mulps	%xmm11, %xmm10
+	mulps	64(%rsp), %xmm10
 	addps	%xmm0, %xmm10
-	movaps	%xmm3, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm0, %xmm11
-	movaps	%xmm3, %xmm12
-	mulps	128(%rsp), %xmm12
-	addps	%xmm0, %xmm12
-	mulps	32(%rsp), %xmm3
+	mulps	80(%rsp), %xmm3
 	addps	%xmm0, %xmm3
 	shufps	$85, %xmm2, %xmm2
 	movaps	%xmm2, %xmm0
-	mulps	64(%rsp), %xmm0
+	mulps	32(%rsp), %xmm0
 	addps	%xmm3, %xmm0
 	movaps	%xmm2, %xmm3
-	mulps	%xmm9, %xmm3
-	addps	%xmm12, %xmm3
-	movaps	%xmm2, %xmm12
-	mulps	%xmm8, %xmm12
-	addps	%xmm11, %xmm12
+	mulps	16(%rsp), %xmm3
+	addps	%xmm10, %xmm3
+	movaps	%xmm2, %xmm10
+	mulps	%xmm15, %xmm10
+	addps	%xmm6, %xmm10
 	mulps	%xmm14, %xmm2
+	addps	%xmm4, %xmm2
+	movaps	96(%rsp), %xmm6
+	shufps	$0, %xmm6, %xmm6
+	movaps	%xmm6, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm2, %xmm4
+	movaps	%xmm4, 128(%rsp)
+	movaps	%xmm6, %xmm2
+	mulps	%xmm12, %xmm2
 	addps	%xmm10, %xmm2
-	movaps	48(%rsp), %xmm8
-	shufps	$0, %xmm8, %xmm8
-	movaps	%xmm8, %xmm10
-	mulps	%xmm13, %xmm10
-	addps	%xmm2, %xmm10
-	movaps	%xmm10, 144(%rsp)
-	movaps	%xmm8, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm12, %xmm2
-	movaps	%xmm2, 192(%rsp)
-	movaps	%xmm8, %xmm2
-	movaps	288(%rsp), %xmm11
-	mulps	%xmm11, %xmm2
+	movaps	%xmm2, 160(%rsp)
+	movaps	%xmm6, %xmm2
+	mulps	%xmm9, %xmm2
 	addps	%xmm3, %xmm2
-	movaps	%xmm2, 304(%rsp)
-	mulps	%xmm4, %xmm8
-	addps	%xmm0, %xmm8
-	movaps	%xmm8, 48(%rsp)
-	movaps	144(%rsi), %xmm0
+	movaps	%xmm2, 272(%rsp)
+	mulps	%xmm8, %xmm6
+	addps	%xmm0, %xmm6
+	movaps	%xmm6, 96(%rsp)
+	movaps	176(%rcx), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$170, %xmm0, %xmm2
-	movaps	208(%rsp), %xmm9
-	mulps	%xmm2, %xmm9
-	movaps	80(%rsp), %xmm8
-	mulps	%xmm2, %xmm8
-	movaps	128(%rsp), %xmm5
-	mulps	%xmm2, %xmm5
-	mulps	32(%rsp), %xmm2
-	movaps	%xmm0, %xmm10
+	movaps	48(%rsp), %xmm4
+	mulps	%xmm2, %xmm4
+	movaps	112(%rsp), %xmm12
+	mulps	%xmm2, %xmm12
+	movaps	64(%rsp), %xmm10
+	mulps	%xmm2, %xmm10
+	mulps	80(%rsp), %xmm2
+	movaps	%xmm0, %xmm6
 	movaps	%xmm0, %xmm3
 	shufps	$255, %xmm0, %xmm0
-	addps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm12
-	addps	%xmm0, %xmm8
-	movaps	%xmm8, %xmm9
-	addps	%xmm0, %xmm5
+	addps	%xmm0, %xmm4
+	addps	%xmm0, %xmm12
+	movaps	%xmm12, %xmm15
+	addps	%xmm0, %xmm10
 	addps	%xmm0, %xmm2
 	shufps	$85, %xmm3, %xmm3
-	movaps	64(%rsp), %xmm0
+	movaps	32(%rsp), %xmm0
 	mulps	%xmm3, %xmm0
 	addps	%xmm2, %xmm0
-	movaps	%xmm0, %xmm8
-	movaps	96(%rsp), %xmm0
+	movaps	%xmm0, %xmm12
+	movaps	16(%rsp), %xmm0
 	mulps	%xmm3, %xmm0
-	addps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm5
-	movaps	112(%rsp), %xmm0
+	addps	%xmm10, %xmm0
+	movaps	%xmm0, %xmm10
+	movaps	144(%rsp), %xmm0
 	mulps	%xmm3, %xmm0
-	addps	%xmm9, %xmm0
+	addps	%xmm15, %xmm0
 	movaps	%xmm0, %xmm2
 	mulps	%xmm14, %xmm3
-	addps	%xmm12, %xmm3
-	shufps	$0, %xmm10, %xmm10
-	movaps	%xmm13, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm3, %xmm0
-	movaps	%xmm0, 272(%rsp)
-	maxps	.LCPI1_88(%rip), %xmm15
-	maxps	.LCPI1_88(%rip), %xmm6
-	movaps	.LCPI1_7(%rip), %xmm0
-	minps	%xmm0, %xmm6
-	minps	%xmm0, %xmm15
-	movaps	%xmm0, %xmm12
-	movaps	224(%rsp), %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm2, %xmm0
-	movaps	%xmm0, 224(%rsp)
+	addps	%xmm4, %xmm3
+	shufps	$0, %xmm6, %xmm6
 	movaps	%xmm11, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm5, %xmm0
-	movaps	%xmm0, 288(%rsp)
-	mulps	%xmm4, %xmm10
-	addps	%xmm8, %xmm10
-	movaps	%xmm10, 80(%rsp)
-	movaps	%xmm15, 128(%rsp)
-	movaps	%xmm15, 32(%rsp)
+	mulps	%xmm6, %xmm0
+	addps	%xmm3, %xmm0
+	movaps	%xmm0, 256(%rsp)
+	xorps	%xmm0, %xmm0
+	maxps	%xmm0, %xmm13
+	maxps	%xmm0, %xmm1
+	xorps	%xmm11, %xmm11
+	movaps	.LCPI1_7(%rip), %xmm0
+	minps	%xmm0, %xmm1
+	minps	%xmm0, %xmm13
+	movaps	%xmm0, %xmm14
+	movaps	208(%rsp), %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm2, %xmm0
+	movaps	%xmm0, 208(%rsp)
+	movaps	%xmm9, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm10, %xmm0
+	movaps	%xmm0, 224(%rsp)
+	mulps	%xmm8, %xmm6
+	addps	%xmm12, %xmm6
+	movaps	%xmm6, 48(%rsp)
+	movaps	%xmm13, 176(%rsp)
+	movaps	%xmm13, 16(%rsp)
 	movaps	.LCPI1_20(%rip), %xmm3
-	maxps	%xmm3, %xmm15
-	movaps	%xmm15, %xmm0
+	maxps	%xmm3, %xmm13
+	movaps	%xmm13, %xmm0
 	movdqa	.LCPI1_21(%rip), %xmm4
 	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, 256(%rsp)
+	movdqa	%xmm0, %xmm15
 	movdqa	.LCPI1_13(%rip), %xmm2
 	pand	%xmm2, %xmm0
-	psubd	%xmm0, %xmm15
-	movaps	%xmm6, 240(%rsp)
-	movaps	%xmm6, 64(%rsp)
-	maxps	%xmm3, %xmm6
-	movaps	%xmm6, %xmm0
+	psubd	%xmm0, %xmm13
+	movaps	%xmm1, 32(%rsp)
+	movaps	%xmm1, 80(%rsp)
+	maxps	%xmm3, %xmm1
+	movaps	%xmm1, %xmm0
 	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm11
+	movdqa	%xmm0, 240(%rsp)
 	pand	%xmm2, %xmm0
-	movdqa	%xmm2, %xmm8
-	psubd	%xmm0, %xmm6
-	maxps	.LCPI1_88(%rip), %xmm7
-	minps	%xmm12, %xmm7
-	movaps	%xmm7, 208(%rsp)
-	movaps	%xmm7, 96(%rsp)
+	psubd	%xmm0, %xmm1
+	maxps	%xmm11, %xmm7
+	minps	%xmm14, %xmm7
+	movaps	%xmm7, 144(%rsp)
+	movaps	%xmm7, 64(%rsp)
 	maxps	%xmm3, %xmm7
 	movaps	%xmm7, %xmm0
 	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm5
+	movdqa	%xmm0, %xmm10
 	pand	%xmm2, %xmm0
 	psubd	%xmm0, %xmm7
-	maxps	.LCPI1_88(%rip), %xmm1
-	minps	%xmm12, %xmm1
-	movaps	%xmm1, 160(%rsp)
-	movaps	%xmm1, 112(%rsp)
-	maxps	%xmm3, %xmm1
-	movaps	%xmm1, %xmm2
-	paddd	%xmm4, %xmm2
-	movdqa	%xmm2, %xmm0
-	pand	%xmm8, %xmm2
-	psubd	%xmm2, %xmm1
-	movdqa	%xmm1, %xmm4
-	movaps	.LCPI1_22(%rip), %xmm9
-	addps	%xmm9, %xmm4
-	addps	%xmm12, %xmm1
-	divps	%xmm1, %xmm4
-	movdqa	%xmm7, %xmm3
-	addps	%xmm9, %xmm3
-	addps	%xmm12, %xmm7
-	divps	%xmm7, %xmm3
-	movdqa	%xmm6, %xmm8
-	addps	%xmm9, %xmm8
-	addps	%xmm12, %xmm6
-	divps	%xmm6, %xmm8
-	movdqa	%xmm15, %xmm2
-	addps	%xmm9, %xmm2
-	addps	%xmm12, %xmm15
-	divps	%xmm15, %xmm2
-	movaps	%xmm4, %xmm6
-	mulps	%xmm4, %xmm6
-	movaps	%xmm6, %xmm1
-	movaps	.LCPI1_23(%rip), %xmm12
-	mulps	%xmm12, %xmm1
-	movaps	.LCPI1_24(%rip), %xmm10
-	addps	%xmm10, %xmm1
-	mulps	%xmm6, %xmm1
-	movaps	.LCPI1_25(%rip), %xmm15
-	addps	%xmm15, %xmm1
-	mulps	%xmm6, %xmm1
-	movaps	.LCPI1_26(%rip), %xmm9
-	addps	%xmm9, %xmm1
-	mulps	%xmm6, %xmm1
-	movaps	%xmm3, %xmm7
-	mulps	%xmm3, %xmm7
-	movaps	%xmm7, %xmm6
-	mulps	%xmm12, %xmm6
-	addps	%xmm10, %xmm6
-	mulps	%xmm7, %xmm6
-	addps	%xmm15, %xmm6
-	movaps	%xmm15, %xmm13
-	mulps	%xmm7, %xmm6
-	addps	%xmm9, %xmm6
-	movaps	%xmm9, %xmm14
-	mulps	%xmm7, %xmm6
-	movaps	%xmm8, %xmm15
-	mulps	%xmm8, %xmm15
-	movaps	%xmm15, %xmm7
-	mulps	%xmm12, %xmm7
-	addps	%xmm10, %xmm7
-	mulps	%xmm15, %xmm7
-	addps	%xmm13, %xmm7
-	mulps	%xmm15, %xmm7
-	addps	%xmm9, %xmm7
-	mulps	%xmm15, %xmm7
-	movaps	%xmm2, %xmm9
-	mulps	%xmm2, %xmm9
-	movaps	%xmm9, %xmm15
-	mulps	%xmm12, %xmm15
-	addps	%xmm10, %xmm15
-	mulps	%xmm9, %xmm15
-	addps	%xmm13, %xmm15
-	mulps	%xmm9, %xmm15
-	addps	%xmm14, %xmm15
-	mulps	%xmm9, %xmm15
-	movaps	.LCPI1_27(%rip), %xmm10
-	addps	%xmm10, %xmm1
-	movaps	.LCPI1_28(%rip), %xmm9
-	mulps	%xmm9, %xmm4
-	mulps	%xmm1, %xmm4
-	psrad	$23, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	addps	%xmm0, %xmm4
-	addps	%xmm10, %xmm6
-	mulps	%xmm9, %xmm3
-	mulps	%xmm6, %xmm3
-	psrad	$23, %xmm5
-	cvtdq2ps	%xmm5, %xmm0
-	addps	%xmm0, %xmm3
-	addps	%xmm10, %xmm7
-	mulps	%xmm9, %xmm8
-	mulps	%xmm7, %xmm8
-	psrad	$23, %xmm11
-	cvtdq2ps	%xmm11, %xmm0
-	addps	%xmm0, %xmm8
-	addps	%xmm10, %xmm15
-	mulps	%xmm9, %xmm2
-	mulps	%xmm15, %xmm2
-	movdqa	256(%rsp), %xmm0
-	psrad	$23, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
+	maxps	%xmm11, %xmm5
+	minps	%xmm14, %xmm5
+	movaps	%xmm5, 192(%rsp)
+	movaps	%xmm5, 112(%rsp)
+	maxps	%xmm3, %xmm5
+	movaps	%xmm5, %xmm0
+	paddd	%xmm4, %xmm0
+	movdqa	%xmm0, %xmm4
+	pand	%xmm2, %xmm0
+	psubd	%xmm0, %xmm5
+	movdqa	%xmm5, %xmm9
+	movaps	.LCPI1_22(%rip), %xmm0
+	addps	%xmm0, %xmm9
+	addps	%xmm14, %xmm5
+	divps	%xmm5, %xmm9
+	movdqa	%xmm7, %xmm6
+	addps	%xmm0, %xmm6
+	addps	%xmm14, %xmm7
+	divps	%xmm7, %xmm6
+	movdqa	%xmm1, %xmm7
+	addps	%xmm0, %xmm7
+	addps	%xmm14, %xmm1
+	divps	%xmm1, %xmm7
+	movdqa	%xmm13, %xmm2
+	addps	%xmm0, %xmm2
+	addps	%xmm14, %xmm13
+	divps	%xmm13, %xmm2
+	movaps	%xmm9, %xmm5
+	mulps	%xmm9, %xmm5
+	movaps	%xmm5, %xmm1
+	movaps	.LCPI1_23(%rip), %xmm3
+	mulps	%xmm3, %xmm1
+	movaps	.LCPI1_24(%rip), %xmm8
+	addps	%xmm8, %xmm1
+	mulps	%xmm5, %xmm1
+	movaps	.LCPI1_25(%rip), %xmm11
+	addps	%xmm11, %xmm1
+	mulps	%xmm5, %xmm1
+	movaps	.LCPI1_26(%rip), %xmm13
+	addps	%xmm13, %xmm1
+	mulps	%xmm5, %xmm1
+	movaps	%xmm6, %xmm0
+	mulps	%xmm6, %xmm0
+	movaps	%xmm0, %xmm5
+	mulps	%xmm3, %xmm5
+	addps	%xmm8, %xmm5
+	mulps	%xmm0, %xmm5
+	addps	%xmm11, %xmm5
+	mulps	%xmm0, %xmm5
+	addps	%xmm13, %xmm5
+	movaps	%xmm13, %xmm14
+	mulps	%xmm0, %xmm5
+	movaps	%xmm7, %xmm0
+	mulps	%xmm7, %xmm0
+	movaps	%xmm0, %xmm13
+	mulps	%xmm3, %xmm13
+	addps	%xmm8, %xmm13
+	movaps	%xmm8, %xmm12
+	mulps	%xmm0, %xmm13
+	addps	%xmm11, %xmm13
+	mulps	%xmm0, %xmm13
+	addps	%xmm14, %xmm13
+	mulps	%xmm0, %xmm13
+	movaps	%xmm2, %xmm8
+	mulps	%xmm2, %xmm8
+	movaps	%xmm8, %xmm0
+	mulps	%xmm3, %xmm0
+	addps	%xmm12, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm11, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm14, %xmm0
+	mulps	%xmm8, %xmm0
+	movaps	.LCPI1_27(%rip), %xmm3
+	addps	%xmm3, %xmm1
+	movaps	.LCPI1_28(%rip), %xmm8
+	mulps	%xmm8, %xmm9
+	mulps	%xmm1, %xmm9
+	psrad	$23, %xmm4
+	cvtdq2ps	%xmm4, %xmm1
+	addps	%xmm1, %xmm9
+	addps	%xmm3, %xmm5
+	mulps	%xmm8, %xmm6
+	mulps	%xmm5, %xmm6
+	psrad	$23, %xmm10
+	cvtdq2ps	%xmm10, %xmm1
+	addps	%xmm1, %xmm6
+	addps	%xmm3, %xmm13
+	mulps	%xmm8, %xmm7
+	mulps	%xmm13, %xmm7
+	movdqa	240(%rsp), %xmm1
+	psrad	$23, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	addps	%xmm1, %xmm7
+	addps	%xmm3, %xmm0
+	mulps	%xmm8, %xmm2
+	mulps	%xmm0, %xmm2
+	psrad	$23, %xmm15
+	cvtdq2ps	%xmm15, %xmm0
 	addps	%xmm0, %xmm2
 	movaps	.LCPI1_52(%rip), %xmm0
 	mulps	%xmm0, %xmm2
 	movaps	%xmm0, %xmm1
-	movaps	.LCPI1_30(%rip), %xmm7
-	maxps	%xmm7, %xmm2
-	movaps	.LCPI1_31(%rip), %xmm9
-	minps	%xmm9, %xmm2
+	movaps	.LCPI1_30(%rip), %xmm10
+	maxps	%xmm10, %xmm2
+	movaps	.LCPI1_31(%rip), %xmm8
+	minps	%xmm8, %xmm2
 	movaps	%xmm2, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm10
-	addps	%xmm10, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm4
+	addps	%xmm4, %xmm0
 	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 256(%rsp)
-	movdqa	.LCPI1_33(%rip), %xmm5
-	paddd	%xmm5, %xmm0
+	movdqa	%xmm0, 240(%rsp)
+	movdqa	.LCPI1_33(%rip), %xmm3
+	paddd	%xmm3, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	subps	%xmm0, %xmm2
-	movaps	%xmm1, %xmm6
-	mulps	%xmm1, %xmm8
-	maxps	%xmm7, %xmm8
-	minps	%xmm9, %xmm8
-	movaps	%xmm8, %xmm0
-	addps	%xmm10, %xmm0
+	movaps	%xmm1, %xmm5
+	mulps	%xmm1, %xmm7
+	maxps	%xmm10, %xmm7
+	minps	%xmm8, %xmm7
+	movaps	%xmm7, %xmm0
+	addps	%xmm4, %xmm0
 	cvttps2dq	%xmm0, %xmm1
 	movdqa	%xmm1, %xmm0
-	paddd	%xmm5, %xmm0
+	paddd	%xmm3, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm8
-	mulps	%xmm6, %xmm3
-	movaps	%xmm6, %xmm11
-	maxps	%xmm7, %xmm3
-	minps	%xmm9, %xmm3
-	movaps	%xmm3, %xmm0
-	addps	%xmm10, %xmm0
-	cvttps2dq	%xmm0, %xmm6
-	movdqa	%xmm6, %xmm0
-	paddd	%xmm5, %xmm0
+	subps	%xmm0, %xmm7
+	mulps	%xmm5, %xmm6
+	movaps	%xmm5, %xmm11
+	maxps	%xmm10, %xmm6
+	minps	%xmm8, %xmm6
+	movaps	%xmm6, %xmm0
+	addps	%xmm4, %xmm0
+	cvttps2dq	%xmm0, %xmm5
+	movdqa	%xmm5, %xmm0
+	paddd	%xmm3, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm3
-	mulps	%xmm11, %xmm4
-	maxps	%xmm7, %xmm4
-	minps	%xmm9, %xmm4
-	movaps	%xmm4, %xmm0
-	addps	%xmm10, %xmm0
-	cvttps2dq	%xmm0, %xmm7
-	movdqa	%xmm7, %xmm0
-	paddd	%xmm5, %xmm0
+	subps	%xmm0, %xmm6
+	mulps	%xmm11, %xmm9
+	maxps	%xmm10, %xmm9
+	minps	%xmm8, %xmm9
+	movaps	%xmm9, %xmm0
+	addps	%xmm4, %xmm0
+	cvttps2dq	%xmm0, %xmm13
+	movdqa	%xmm13, %xmm0
+	paddd	%xmm3, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm4
-	movaps	.LCPI1_34(%rip), %xmm10
-	mulps	%xmm10, %xmm2
+	subps	%xmm0, %xmm9
+	movaps	.LCPI1_34(%rip), %xmm14
+	mulps	%xmm14, %xmm2
 	movaps	%xmm2, %xmm0
-	movaps	.LCPI1_35(%rip), %xmm15
-	mulps	%xmm15, %xmm0
-	movaps	.LCPI1_36(%rip), %xmm11
-	addps	%xmm11, %xmm0
+	movaps	.LCPI1_35(%rip), %xmm8
+	mulps	%xmm8, %xmm0
+	movaps	.LCPI1_36(%rip), %xmm10
+	addps	%xmm10, %xmm0
 	mulps	%xmm2, %xmm0
-	movaps	.LCPI1_37(%rip), %xmm9
-	addps	%xmm9, %xmm0
-	mulps	%xmm2, %xmm0
-	addps	.LCPI1_38(%rip), %xmm0
-	mulps	%xmm2, %xmm0
-	movaps	.LCPI1_39(%rip), %xmm13
-	addps	%xmm13, %xmm0
-	mulps	%xmm2, %xmm0
-	movaps	.LCPI1_12(%rip), %xmm12
+	movaps	.LCPI1_37(%rip), %xmm12
 	addps	%xmm12, %xmm0
 	mulps	%xmm2, %xmm0
-	movaps	.LCPI1_7(%rip), %xmm14
-	addps	%xmm14, %xmm0
+	movaps	.LCPI1_38(%rip), %xmm11
+	addps	%xmm11, %xmm0
 	mulps	%xmm2, %xmm0
-	mulps	%xmm10, %xmm8
-	movaps	%xmm8, %xmm5
-	mulps	%xmm15, %xmm5
-	addps	%xmm11, %xmm5
-	mulps	%xmm8, %xmm5
-	addps	%xmm9, %xmm5
-	mulps	%xmm8, %xmm5
-	movaps	.LCPI1_38(%rip), %xmm2
-	addps	%xmm2, %xmm5
-	mulps	%xmm8, %xmm5
-	addps	%xmm13, %xmm5
-	mulps	%xmm8, %xmm5
-	addps	%xmm12, %xmm5
-	mulps	%xmm8, %xmm5
-	addps	%xmm14, %xmm5
-	mulps	%xmm8, %xmm5
-	mulps	%xmm10, %xmm3
-	movaps	%xmm3, %xmm8
-	mulps	%xmm15, %xmm8
-	addps	%xmm11, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm9, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm2, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm13, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm12, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm14, %xmm8
-	mulps	%xmm3, %xmm8
-	mulps	%xmm10, %xmm4
-	movaps	%xmm4, %xmm3
-	mulps	%xmm15, %xmm3
-	addps	%xmm11, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm9, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm2, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm13, %xmm3
-	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_39(%rip), %xmm15
+	addps	%xmm15, %xmm0
+	mulps	%xmm2, %xmm0
+	addps	.LCPI1_12(%rip), %xmm0
+	mulps	%xmm2, %xmm0
+	movaps	.LCPI1_7(%rip), %xmm4
+	addps	%xmm4, %xmm0
+	mulps	%xmm2, %xmm0
+	mulps	%xmm14, %xmm7
+	movaps	%xmm7, %xmm3
+	mulps	%xmm8, %xmm3
+	addps	%xmm10, %xmm3
+	mulps	%xmm7, %xmm3
 	addps	%xmm12, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm4, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm15, %xmm3
+	mulps	%xmm7, %xmm3
+	movaps	.LCPI1_12(%rip), %xmm2
+	addps	%xmm2, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm4, %xmm3
+	mulps	%xmm7, %xmm3
+	mulps	%xmm14, %xmm6
+	movaps	%xmm14, %xmm15
+	movaps	%xmm6, %xmm4
+	mulps	%xmm8, %xmm4
+	addps	%xmm10, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm12, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm11, %xmm4
+	mulps	%xmm6, %xmm4
+	movaps	.LCPI1_39(%rip), %xmm7
+	addps	%xmm7, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm2, %xmm4
+	movaps	%xmm2, %xmm8
+	mulps	%xmm6, %xmm4
+	movaps	.LCPI1_7(%rip), %xmm14
+	addps	%xmm14, %xmm4
+	mulps	%xmm6, %xmm4
+	mulps	%xmm15, %xmm9
+	movaps	%xmm9, %xmm2
+	mulps	.LCPI1_35(%rip), %xmm2
+	addps	%xmm10, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm12, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm14, %xmm2
+	mulps	%xmm9, %xmm2
 	addps	%xmm14, %xmm0
-	movdqa	256(%rsp), %xmm9
-	pslld	$23, %xmm9
-	mulps	%xmm0, %xmm9
-	addps	%xmm14, %xmm5
-	pslld	$23, %xmm1
-	mulps	%xmm5, %xmm1
-	addps	%xmm14, %xmm8
-	pslld	$23, %xmm6
-	mulps	%xmm8, %xmm6
+	movdqa	240(%rsp), %xmm12
+	pslld	$23, %xmm12
+	mulps	%xmm0, %xmm12
 	addps	%xmm14, %xmm3
-	pslld	$23, %xmm7
-	mulps	%xmm3, %xmm7
-	movaps	.LCPI1_50(%rip), %xmm4
-	movaps	160(%rsp), %xmm2
-	cmpleps	%xmm4, %xmm2
-	movaps	.LCPI1_51(%rip), %xmm3
-	movaps	112(%rsp), %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_53(%rip), %xmm5
-	mulps	%xmm5, %xmm7
-	movaps	.LCPI1_54(%rip), %xmm0
-	addps	%xmm0, %xmm7
-	maxps	.LCPI1_88(%rip), %xmm7
-	minps	%xmm14, %xmm7
-	andps	%xmm2, %xmm8
-	andnps	%xmm7, %xmm2
-	orps	%xmm8, %xmm2
-	movaps	%xmm2, 160(%rsp)
-	movaps	208(%rsp), %xmm2
-	cmpleps	%xmm4, %xmm2
+	pslld	$23, %xmm1
+	mulps	%xmm3, %xmm1
+	addps	%xmm14, %xmm4
+	pslld	$23, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm14, %xmm2
+	pslld	$23, %xmm13
+	mulps	%xmm2, %xmm13
+	movaps	.LCPI1_50(%rip), %xmm3
+	movaps	192(%rsp), %xmm6
+	cmpleps	%xmm3, %xmm6
+	movaps	.LCPI1_51(%rip), %xmm2
+	movaps	112(%rsp), %xmm7
+	mulps	%xmm2, %xmm7
+	movaps	.LCPI1_53(%rip), %xmm4
+	mulps	%xmm4, %xmm13
+	movaps	.LCPI1_54(%rip), %xmm8
+	addps	%xmm8, %xmm13
+	xorps	%xmm0, %xmm0
+	maxps	%xmm0, %xmm13
+	minps	%xmm14, %xmm13
+	andps	%xmm6, %xmm7
+	andnps	%xmm13, %xmm6
+	orps	%xmm7, %xmm6
+	movaps	%xmm6, 192(%rsp)
+	movaps	144(%rsp), %xmm6
+	cmpleps	%xmm3, %xmm6
+	movaps	64(%rsp), %xmm7
+	mulps	%xmm2, %xmm7
+	mulps	%xmm4, %xmm5
+	addps	%xmm8, %xmm5
+	maxps	%xmm0, %xmm5
+	minps	%xmm14, %xmm5
+	andps	%xmm6, %xmm7
+	andnps	%xmm5, %xmm6
+	orps	%xmm7, %xmm6
+	movaps	%xmm6, 144(%rsp)
 	movaps	96(%rsp), %xmm7
-	mulps	%xmm3, %xmm7
-	mulps	%xmm5, %xmm6
-	addps	%xmm0, %xmm6
-	maxps	.LCPI1_88(%rip), %xmm6
+	maxps	%xmm0, %xmm7
+	movaps	272(%rsp), %xmm6
+	maxps	%xmm0, %xmm6
 	minps	%xmm14, %xmm6
-	andps	%xmm2, %xmm7
-	andnps	%xmm6, %xmm2
-	orps	%xmm7, %xmm2
-	movaps	%xmm2, 208(%rsp)
-	movaps	48(%rsp), %xmm12
-	maxps	.LCPI1_88(%rip), %xmm12
-	movaps	304(%rsp), %xmm2
-	maxps	.LCPI1_88(%rip), %xmm2
+	minps	%xmm14, %xmm7
+	movaps	176(%rsp), %xmm5
+	cmpleps	%xmm3, %xmm5
+	movaps	32(%rsp), %xmm10
+	cmpleps	%xmm3, %xmm10
+	movaps	16(%rsp), %xmm3
+	mulps	%xmm2, %xmm3
+	movaps	80(%rsp), %xmm11
+	mulps	%xmm2, %xmm11
+	movaps	%xmm12, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm4, %xmm1
+	addps	%xmm8, %xmm1
+	maxps	%xmm0, %xmm1
+	maxps	%xmm0, %xmm2
 	minps	%xmm14, %xmm2
-	minps	%xmm14, %xmm12
-	movaps	128(%rsp), %xmm6
-	cmpleps	%xmm4, %xmm6
-	movaps	240(%rsp), %xmm7
-	cmpleps	%xmm4, %xmm7
-	movaps	32(%rsp), %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	64(%rsp), %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	%xmm9, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm0, %xmm3
-	mulps	%xmm5, %xmm1
-	addps	%xmm0, %xmm1
-	maxps	.LCPI1_88(%rip), %xmm1
-	maxps	.LCPI1_88(%rip), %xmm3
-	minps	%xmm14, %xmm3
 	minps	%xmm14, %xmm1
-	andps	%xmm7, %xmm8
-	andnps	%xmm1, %xmm7
-	orps	%xmm8, %xmm7
-	movaps	%xmm7, 240(%rsp)
-	andps	%xmm6, %xmm4
-	andnps	%xmm3, %xmm6
-	orps	%xmm4, %xmm6
-	movaps	%xmm6, 128(%rsp)
-	movaps	%xmm12, 32(%rsp)
-	movaps	%xmm12, 48(%rsp)
-	movaps	.LCPI1_20(%rip), %xmm3
-	maxps	%xmm3, %xmm12
-	movaps	%xmm12, %xmm0
+	andps	%xmm10, %xmm11
+	andnps	%xmm1, %xmm10
+	orps	%xmm11, %xmm10
+	movaps	%xmm10, 32(%rsp)
+	andps	%xmm5, %xmm3
+	andnps	%xmm2, %xmm5
+	orps	%xmm3, %xmm5
+	movaps	%xmm5, 176(%rsp)
+	movaps	%xmm7, 80(%rsp)
+	movaps	%xmm7, 96(%rsp)
+	movaps	.LCPI1_20(%rip), %xmm2
+	maxps	%xmm2, %xmm7
+	movaps	%xmm7, %xmm0
 	movdqa	.LCPI1_21(%rip), %xmm4
 	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, 256(%rsp)
+	movdqa	%xmm0, 240(%rsp)
 	movdqa	.LCPI1_13(%rip), %xmm1
 	pand	%xmm1, %xmm0
-	psubd	%xmm0, %xmm12
-	movaps	%xmm2, 64(%rsp)
-	movaps	%xmm2, 304(%rsp)
-	maxps	%xmm3, %xmm2
-	movaps	%xmm2, %xmm0
+	psubd	%xmm0, %xmm7
+	movaps	%xmm6, 64(%rsp)
+	movaps	%xmm6, 272(%rsp)
+	maxps	%xmm2, %xmm6
+	movaps	%xmm6, %xmm0
 	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm15
+	movdqa	%xmm0, %xmm13
 	pand	%xmm1, %xmm0
-	movdqa	%xmm1, %xmm5
-	psubd	%xmm0, %xmm2
-	movaps	192(%rsp), %xmm1
-	maxps	.LCPI1_88(%rip), %xmm1
-	minps	%xmm14, %xmm1
-	movaps	%xmm1, 96(%rsp)
-	movaps	%xmm1, 192(%rsp)
-	maxps	%xmm3, %xmm1
-	movaps	%xmm1, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm11
-	pand	%xmm5, %xmm0
-	psubd	%xmm0, %xmm1
-	movaps	144(%rsp), %xmm8
-	maxps	.LCPI1_88(%rip), %xmm8
-	minps	%xmm14, %xmm8
-	movaps	%xmm8, 112(%rsp)
-	movaps	%xmm8, 144(%rsp)
-	maxps	%xmm3, %xmm8
-	movaps	%xmm8, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm5, %xmm0
-	psubd	%xmm0, %xmm8
-	movdqa	%xmm8, %xmm3
-	movaps	.LCPI1_22(%rip), %xmm0
-	addps	%xmm0, %xmm3
-	addps	%xmm14, %xmm8
-	divps	%xmm8, %xmm3
 	movdqa	%xmm1, %xmm9
+	psubd	%xmm0, %xmm6
+	movaps	160(%rsp), %xmm5
+	xorps	%xmm3, %xmm3
+	maxps	%xmm3, %xmm5
+	minps	%xmm14, %xmm5
+	movaps	%xmm5, 112(%rsp)
+	movaps	%xmm5, 160(%rsp)
+	maxps	%xmm2, %xmm5
+	movaps	%xmm5, %xmm1
+	paddd	%xmm4, %xmm1
+	movdqa	%xmm1, %xmm8
+	pand	%xmm9, %xmm1
+	psubd	%xmm1, %xmm5
+	movaps	128(%rsp), %xmm0
+	maxps	%xmm3, %xmm0
+	minps	%xmm14, %xmm0
+	movaps	%xmm0, 16(%rsp)
+	movaps	%xmm0, 128(%rsp)
+	maxps	%xmm2, %xmm0
+	movaps	%xmm0, %xmm2
+	paddd	%xmm4, %xmm2
+	movdqa	%xmm2, %xmm10
+	pand	%xmm9, %xmm2
+	psubd	%xmm2, %xmm0
+	movdqa	%xmm0, %xmm9
+	movdqa	%xmm0, %xmm1
+	movaps	.LCPI1_22(%rip), %xmm0
 	addps	%xmm0, %xmm9
 	addps	%xmm14, %xmm1
 	divps	%xmm1, %xmm9
-	movdqa	%xmm2, %xmm8
-	addps	%xmm0, %xmm8
-	addps	%xmm14, %xmm2
-	divps	%xmm2, %xmm8
-	movdqa	%xmm12, %xmm10
-	addps	%xmm0, %xmm10
-	addps	%xmm14, %xmm12
-	divps	%xmm12, %xmm10
-	movaps	%xmm3, %xmm13
-	mulps	%xmm3, %xmm13
-	movaps	%xmm13, %xmm4
-	movaps	.LCPI1_23(%rip), %xmm12
-	mulps	%xmm12, %xmm4
-	movaps	.LCPI1_24(%rip), %xmm5
-	addps	%xmm5, %xmm4
-	mulps	%xmm13, %xmm4
-	movaps	.LCPI1_25(%rip), %xmm6
-	addps	%xmm6, %xmm4
-	mulps	%xmm13, %xmm4
-	movaps	.LCPI1_26(%rip), %xmm2
-	addps	%xmm2, %xmm4
-	mulps	%xmm13, %xmm4
-	movaps	%xmm9, %xmm0
-	mulps	%xmm9, %xmm0
-	movaps	%xmm0, %xmm13
-	mulps	%xmm12, %xmm13
-	addps	%xmm5, %xmm13
-	mulps	%xmm0, %xmm13
-	addps	%xmm6, %xmm13
-	mulps	%xmm0, %xmm13
-	addps	%xmm2, %xmm13
-	mulps	%xmm0, %xmm13
-	movaps	%xmm8, %xmm0
-	mulps	%xmm8, %xmm0
-	movaps	%xmm0, %xmm14
-	mulps	%xmm12, %xmm14
-	movaps	%xmm12, %xmm1
-	addps	%xmm5, %xmm14
-	mulps	%xmm0, %xmm14
-	addps	%xmm6, %xmm14
-	mulps	%xmm0, %xmm14
-	addps	%xmm2, %xmm14
-	mulps	%xmm0, %xmm14
-	movaps	%xmm10, %xmm12
-	mulps	%xmm10, %xmm12
-	movaps	%xmm12, %xmm0
-	mulps	%xmm1, %xmm0
-	addps	%xmm5, %xmm0
-	mulps	%xmm12, %xmm0
-	addps	%xmm6, %xmm0
-	mulps	%xmm12, %xmm0
-	addps	%xmm2, %xmm0
-	mulps	%xmm12, %xmm0
-	movaps	.LCPI1_27(%rip), %xmm1
-	addps	%xmm1, %xmm4
-	movaps	.LCPI1_28(%rip), %xmm12
-	mulps	%xmm12, %xmm3
-	mulps	%xmm4, %xmm3
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm4
-	addps	%xmm4, %xmm3
-	addps	%xmm1, %xmm13
-	mulps	%xmm12, %xmm9
-	mulps	%xmm13, %xmm9
-	psrad	$23, %xmm11
-	cvtdq2ps	%xmm11, %xmm4
-	addps	%xmm4, %xmm9
-	addps	%xmm1, %xmm14
-	mulps	%xmm12, %xmm8
-	mulps	%xmm14, %xmm8
-	psrad	$23, %xmm15
-	cvtdq2ps	%xmm15, %xmm4
-	addps	%xmm4, %xmm8
-	addps	%xmm1, %xmm0
-	mulps	%xmm12, %xmm10
-	mulps	%xmm0, %xmm10
-	movdqa	256(%rsp), %xmm0
-	psrad	$23, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	addps	%xmm0, %xmm10
-	movaps	.LCPI1_52(%rip), %xmm5
-	mulps	%xmm5, %xmm10
-	movaps	.LCPI1_30(%rip), %xmm6
-	maxps	%xmm6, %xmm10
-	movaps	.LCPI1_31(%rip), %xmm2
-	minps	%xmm2, %xmm10
-	movaps	%xmm10, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm7
-	addps	%xmm7, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 256(%rsp)
-	movdqa	.LCPI1_33(%rip), %xmm1
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm10
-	mulps	%xmm5, %xmm8
-	maxps	%xmm6, %xmm8
-	minps	%xmm2, %xmm8
-	movaps	%xmm8, %xmm0
-	addps	%xmm7, %xmm0
-	cvttps2dq	%xmm0, %xmm11
-	movdqa	%xmm11, %xmm0
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm8
-	mulps	%xmm5, %xmm9
-	maxps	%xmm6, %xmm9
-	minps	%xmm2, %xmm9
-	movaps	%xmm9, %xmm0
-	addps	%xmm7, %xmm0
-	cvttps2dq	%xmm0, %xmm13
-	movdqa	%xmm13, %xmm0
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm9
-	mulps	%xmm5, %xmm3
-	maxps	%xmm6, %xmm3
-	minps	%xmm2, %xmm3
-	movaps	%xmm3, %xmm0
-	addps	%xmm7, %xmm0
-	cvttps2dq	%xmm0, %xmm14
-	movdqa	%xmm14, %xmm0
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm3
-	movaps	.LCPI1_34(%rip), %xmm0
-	mulps	%xmm0, %xmm10
-	movaps	%xmm10, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm2
-	mulps	%xmm2, %xmm5
-	addps	.LCPI1_36(%rip), %xmm5
-	mulps	%xmm10, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm12
-	addps	%xmm12, %xmm5
-	mulps	%xmm10, %xmm5
-	movaps	.LCPI1_38(%rip), %xmm1
-	addps	%xmm1, %xmm5
-	mulps	%xmm10, %xmm5
-	movaps	.LCPI1_39(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	mulps	%xmm10, %xmm5
-	movaps	.LCPI1_12(%rip), %xmm4
-	addps	%xmm4, %xmm5
-	mulps	%xmm10, %xmm5
-	movaps	.LCPI1_7(%rip), %xmm15
-	addps	%xmm15, %xmm5
-	mulps	%xmm10, %xmm5
-	mulps	%xmm0, %xmm8
-	movaps	%xmm8, %xmm6
-	mulps	%xmm2, %xmm6
-	movaps	.LCPI1_36(%rip), %xmm10
-	addps	%xmm10, %xmm6
-	mulps	%xmm8, %xmm6
-	addps	%xmm12, %xmm6
-	mulps	%xmm8, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm8, %xmm6
-	addps	%xmm7, %xmm6
-	movaps	%xmm7, %xmm12
-	mulps	%xmm8, %xmm6
-	addps	%xmm4, %xmm6
-	mulps	%xmm8, %xmm6
-	addps	%xmm15, %xmm6
-	mulps	%xmm8, %xmm6
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm7
-	mulps	%xmm2, %xmm7
-	addps	%xmm10, %xmm7
-	mulps	%xmm9, %xmm7
-	movaps	.LCPI1_37(%rip), %xmm8
-	addps	%xmm8, %xmm7
-	mulps	%xmm9, %xmm7
-	addps	%xmm1, %xmm7
-	mulps	%xmm9, %xmm7
-	addps	%xmm12, %xmm7
-	mulps	%xmm9, %xmm7
-	addps	%xmm4, %xmm7
-	mulps	%xmm9, %xmm7
-	addps	%xmm15, %xmm7
-	mulps	%xmm9, %xmm7
-	mulps	%xmm0, %xmm3
-	movaps	%xmm3, %xmm0
-	mulps	%xmm2, %xmm0
-	addps	%xmm10, %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm8, %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm1, %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm12, %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm4, %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm15, %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm15, %xmm5
-	movdqa	256(%rsp), %xmm4
-	pslld	$23, %xmm4
-	mulps	%xmm5, %xmm4
-	addps	%xmm15, %xmm6
-	pslld	$23, %xmm11
-	mulps	%xmm6, %xmm11
-	addps	%xmm15, %xmm7
-	pslld	$23, %xmm13
-	mulps	%xmm7, %xmm13
-	addps	%xmm15, %xmm0
-	pslld	$23, %xmm14
-	mulps	%xmm0, %xmm14
-	movaps	.LCPI1_50(%rip), %xmm2
-	movaps	112(%rsp), %xmm0
-	cmpleps	%xmm2, %xmm0
-	movaps	.LCPI1_51(%rip), %xmm3
-	movaps	144(%rsp), %xmm1
-	mulps	%xmm3, %xmm1
-	movaps	.LCPI1_53(%rip), %xmm5
-	mulps	%xmm5, %xmm14
-	movaps	.LCPI1_54(%rip), %xmm6
-	addps	%xmm6, %xmm14
-	maxps	.LCPI1_88(%rip), %xmm14
-	minps	%xmm15, %xmm14
-	andps	%xmm0, %xmm1
-	andnps	%xmm14, %xmm0
-	orps	%xmm1, %xmm0
-	movaps	%xmm0, 112(%rsp)
-	movaps	96(%rsp), %xmm0
-	cmpleps	%xmm2, %xmm0
-	movaps	192(%rsp), %xmm1
-	mulps	%xmm3, %xmm1
-	mulps	%xmm5, %xmm13
-	addps	%xmm6, %xmm13
-	maxps	.LCPI1_88(%rip), %xmm13
-	minps	%xmm15, %xmm13
-	andps	%xmm0, %xmm1
-	andnps	%xmm13, %xmm0
-	orps	%xmm1, %xmm0
-	movaps	%xmm0, 96(%rsp)
-	movaps	80(%rsp), %xmm10
-	maxps	.LCPI1_88(%rip), %xmm10
-	movaps	288(%rsp), %xmm1
-	maxps	.LCPI1_88(%rip), %xmm1
-	minps	%xmm15, %xmm1
-	minps	%xmm15, %xmm10
-	movaps	%xmm2, %xmm0
-	movaps	32(%rsp), %xmm2
-	cmpleps	%xmm0, %xmm2
-	movaps	64(%rsp), %xmm8
-	cmpleps	%xmm0, %xmm8
-	movaps	48(%rsp), %xmm7
+	movdqa	%xmm5, %xmm2
+	addps	%xmm0, %xmm2
+	addps	%xmm14, %xmm5
+	divps	%xmm5, %xmm2
+	movdqa	%xmm6, %xmm5
+	addps	%xmm0, %xmm5
+	addps	%xmm14, %xmm6
+	divps	%xmm6, %xmm5
+	movdqa	%xmm7, %xmm4
+	addps	%xmm0, %xmm4
+	addps	%xmm14, %xmm7
+	divps	%xmm7, %xmm4
+	movaps	%xmm9, %xmm11
+	mulps	%xmm9, %xmm11
+	movaps	%xmm11, %xmm7
+	movaps	.LCPI1_23(%rip), %xmm3
 	mulps	%xmm3, %xmm7
-	movaps	304(%rsp), %xmm9
-	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_24(%rip), %xmm1
+	addps	%xmm1, %xmm7
+	mulps	%xmm11, %xmm7
+	movaps	.LCPI1_25(%rip), %xmm15
+	addps	%xmm15, %xmm7
+	mulps	%xmm11, %xmm7
+	movaps	.LCPI1_26(%rip), %xmm0
+	addps	%xmm0, %xmm7
+	mulps	%xmm11, %xmm7
+	movaps	%xmm2, %xmm12
+	mulps	%xmm2, %xmm12
+	movaps	%xmm12, %xmm11
+	mulps	%xmm3, %xmm11
+	addps	%xmm1, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm15, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm0, %xmm11
+	mulps	%xmm12, %xmm11
+	movaps	%xmm5, %xmm14
+	mulps	%xmm5, %xmm14
+	movaps	%xmm14, %xmm12
+	mulps	%xmm3, %xmm12
+	addps	%xmm1, %xmm12
+	mulps	%xmm14, %xmm12
+	addps	%xmm15, %xmm12
+	movaps	%xmm15, %xmm6
+	mulps	%xmm14, %xmm12
+	addps	%xmm0, %xmm12
+	mulps	%xmm14, %xmm12
+	movaps	%xmm4, %xmm15
+	mulps	%xmm4, %xmm15
+	movaps	%xmm15, %xmm14
+	mulps	%xmm3, %xmm14
+	addps	%xmm1, %xmm14
+	mulps	%xmm15, %xmm14
+	addps	%xmm6, %xmm14
+	mulps	%xmm15, %xmm14
+	addps	%xmm0, %xmm14
+	mulps	%xmm15, %xmm14
+	movaps	.LCPI1_27(%rip), %xmm0
+	addps	%xmm0, %xmm7
+	movaps	.LCPI1_28(%rip), %xmm1
+	mulps	%xmm1, %xmm9
+	mulps	%xmm7, %xmm9
+	psrad	$23, %xmm10
+	cvtdq2ps	%xmm10, %xmm7
+	addps	%xmm7, %xmm9
+	addps	%xmm0, %xmm11
+	mulps	%xmm1, %xmm2
+	mulps	%xmm11, %xmm2
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm3
+	addps	%xmm3, %xmm2
+	addps	%xmm0, %xmm12
+	mulps	%xmm1, %xmm5
+	mulps	%xmm12, %xmm5
+	psrad	$23, %xmm13
+	cvtdq2ps	%xmm13, %xmm3
+	addps	%xmm3, %xmm5
+	addps	%xmm0, %xmm14
+	mulps	%xmm1, %xmm4
+	mulps	%xmm14, %xmm4
+	movdqa	240(%rsp), %xmm0
+	psrad	$23, %xmm0
+	cvtdq2ps	%xmm0, %xmm3
+	addps	%xmm3, %xmm4
+	movaps	.LCPI1_52(%rip), %xmm0
+	mulps	%xmm0, %xmm4
+	movaps	.LCPI1_30(%rip), %xmm12
+	maxps	%xmm12, %xmm4
+	movaps	.LCPI1_31(%rip), %xmm14
+	minps	%xmm14, %xmm4
+	movaps	%xmm4, %xmm3
+	movaps	.LCPI1_32(%rip), %xmm6
+	addps	%xmm6, %xmm3
+	cvttps2dq	%xmm3, %xmm3
+	movdqa	%xmm3, 240(%rsp)
+	movdqa	.LCPI1_33(%rip), %xmm1
+	paddd	%xmm1, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm4
+	mulps	%xmm0, %xmm5
+	maxps	%xmm12, %xmm5
+	minps	%xmm14, %xmm5
+	movaps	%xmm5, %xmm3
+	addps	%xmm6, %xmm3
+	cvttps2dq	%xmm3, %xmm10
+	movdqa	%xmm10, %xmm3
+	paddd	%xmm1, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm5
+	mulps	%xmm0, %xmm2
+	maxps	%xmm12, %xmm2
+	minps	%xmm14, %xmm2
+	movaps	%xmm2, %xmm3
+	addps	%xmm6, %xmm3
+	cvttps2dq	%xmm3, %xmm11
+	movdqa	%xmm11, %xmm3
+	paddd	%xmm1, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm2
+	mulps	%xmm0, %xmm9
+	maxps	%xmm12, %xmm9
+	minps	%xmm14, %xmm9
+	movaps	%xmm9, %xmm3
+	addps	%xmm6, %xmm3
+	cvttps2dq	%xmm3, %xmm12
+	movdqa	%xmm12, %xmm3
+	paddd	%xmm1, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm9
+	movaps	.LCPI1_34(%rip), %xmm14
+	mulps	%xmm14, %xmm4
+	movaps	%xmm4, %xmm3
+	movaps	.LCPI1_35(%rip), %xmm0
+	mulps	%xmm0, %xmm3
+	movaps	.LCPI1_36(%rip), %xmm15
+	addps	%xmm15, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_37(%rip), %xmm7
+	addps	%xmm7, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_38(%rip), %xmm13
+	addps	%xmm13, %xmm3
+	movaps	%xmm13, %xmm8
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_39(%rip), %xmm6
+	addps	%xmm6, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_12(%rip), %xmm1
+	addps	%xmm1, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_7(%rip), %xmm13
+	addps	%xmm13, %xmm3
+	mulps	%xmm4, %xmm3
+	mulps	%xmm14, %xmm5
+	movaps	%xmm5, %xmm4
+	mulps	%xmm0, %xmm4
+	addps	%xmm15, %xmm4
 	mulps	%xmm5, %xmm4
-	addps	%xmm6, %xmm4
+	movaps	%xmm7, %xmm1
+	addps	%xmm7, %xmm4
+	mulps	%xmm5, %xmm4
+	movaps	%xmm8, %xmm6
+	addps	%xmm8, %xmm4
+	mulps	%xmm5, %xmm4
+	movaps	.LCPI1_39(%rip), %xmm7
+	addps	%xmm7, %xmm4
+	mulps	%xmm5, %xmm4
+	movaps	.LCPI1_12(%rip), %xmm8
+	addps	%xmm8, %xmm4
+	mulps	%xmm5, %xmm4
+	addps	%xmm13, %xmm4
+	mulps	%xmm5, %xmm4
+	mulps	%xmm14, %xmm2
+	movaps	%xmm2, %xmm5
+	mulps	%xmm0, %xmm5
+	addps	%xmm15, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm6, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm7, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm8, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm13, %xmm5
+	mulps	%xmm2, %xmm5
+	mulps	%xmm14, %xmm9
+	movaps	%xmm9, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm15, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm1, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm6, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm13, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm13, %xmm3
+	movdqa	240(%rsp), %xmm8
+	pslld	$23, %xmm8
+	mulps	%xmm3, %xmm8
+	addps	%xmm13, %xmm4
+	pslld	$23, %xmm10
+	mulps	%xmm4, %xmm10
+	addps	%xmm13, %xmm5
+	pslld	$23, %xmm11
+	mulps	%xmm5, %xmm11
+	addps	%xmm13, %xmm2
+	movaps	%xmm13, %xmm14
+	pslld	$23, %xmm12
+	mulps	%xmm2, %xmm12
+	movaps	.LCPI1_50(%rip), %xmm0
+	movaps	16(%rsp), %xmm1
+	cmpleps	%xmm0, %xmm1
+	movaps	.LCPI1_51(%rip), %xmm2
+	movaps	128(%rsp), %xmm3
+	mulps	%xmm2, %xmm3
+	movaps	.LCPI1_53(%rip), %xmm5
+	mulps	%xmm5, %xmm12
+	movaps	.LCPI1_54(%rip), %xmm6
+	addps	%xmm6, %xmm12
+	xorps	%xmm4, %xmm4
+	maxps	%xmm4, %xmm12
+	minps	%xmm13, %xmm12
+	andps	%xmm1, %xmm3
+	andnps	%xmm12, %xmm1
+	orps	%xmm3, %xmm1
+	movaps	%xmm1, 16(%rsp)
+	movaps	112(%rsp), %xmm1
+	cmpleps	%xmm0, %xmm1
+	movaps	160(%rsp), %xmm3
+	mulps	%xmm2, %xmm3
 	mulps	%xmm5, %xmm11
 	addps	%xmm6, %xmm11
-	maxps	.LCPI1_88(%rip), %xmm11
-	maxps	.LCPI1_88(%rip), %xmm4
-	minps	%xmm15, %xmm4
-	minps	%xmm15, %xmm11
-	andps	%xmm8, %xmm9
-	andnps	%xmm11, %xmm8
-	orps	%xmm9, %xmm8
-	movaps	%xmm8, 64(%rsp)
-	andps	%xmm2, %xmm7
-	andnps	%xmm4, %xmm2
-	orps	%xmm7, %xmm2
-	movaps	%xmm2, 32(%rsp)
-	movaps	%xmm10, 192(%rsp)
-	movaps	%xmm10, 288(%rsp)
-	movaps	.LCPI1_20(%rip), %xmm4
-	maxps	%xmm4, %xmm10
-	movaps	%xmm10, %xmm0
-	movdqa	.LCPI1_21(%rip), %xmm3
-	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, 256(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm2
-	pand	%xmm2, %xmm0
-	psubd	%xmm0, %xmm10
-	movaps	%xmm1, %xmm0
-	movaps	%xmm1, 80(%rsp)
-	movaps	%xmm1, 304(%rsp)
-	maxps	%xmm4, %xmm0
-	movaps	%xmm0, %xmm1
-	paddd	%xmm3, %xmm1
-	movdqa	%xmm1, %xmm11
-	pand	%xmm2, %xmm1
-	movdqa	%xmm2, %xmm9
-	psubd	%xmm1, %xmm0
-	movaps	224(%rsp), %xmm8
-	maxps	.LCPI1_88(%rip), %xmm8
-	minps	%xmm15, %xmm8
-	movaps	%xmm8, 48(%rsp)
-	movaps	%xmm8, 224(%rsp)
-	maxps	%xmm4, %xmm8
-	movaps	%xmm8, %xmm2
-	paddd	%xmm3, %xmm2
-	movdqa	%xmm3, %xmm7
-	movdqa	%xmm2, %xmm6
-	pand	%xmm9, %xmm2
-	psubd	%xmm2, %xmm8
-	movaps	272(%rsp), %xmm1
-	maxps	.LCPI1_88(%rip), %xmm1
-	minps	%xmm15, %xmm1
-	movaps	%xmm1, 144(%rsp)
-	movaps	%xmm1, 272(%rsp)
-	maxps	%xmm4, %xmm1
-	movaps	%xmm1, %xmm3
-	paddd	%xmm7, %xmm3
-	movdqa	%xmm3, %xmm7
-	pand	%xmm9, %xmm3
-	psubd	%xmm3, %xmm1
-	movdqa	%xmm1, %xmm3
-	movaps	.LCPI1_22(%rip), %xmm2
-	addps	%xmm2, %xmm3
-	addps	%xmm15, %xmm1
-	divps	%xmm1, %xmm3
-	movdqa	%xmm8, %xmm9
-	addps	%xmm2, %xmm9
-	addps	%xmm15, %xmm8
-	divps	%xmm8, %xmm9
-	movdqa	%xmm0, %xmm8
-	addps	%xmm2, %xmm8
-	addps	%xmm15, %xmm0
-	divps	%xmm0, %xmm8
-	movdqa	%xmm10, %xmm0
-	addps	%xmm2, %xmm0
-	addps	%xmm15, %xmm10
-	divps	%xmm10, %xmm0
-	movaps	%xmm3, %xmm13
-	mulps	%xmm3, %xmm13
-	movaps	%xmm13, %xmm12
-	movaps	.LCPI1_23(%rip), %xmm5
-	mulps	%xmm5, %xmm12
-	movaps	.LCPI1_24(%rip), %xmm2
-	addps	%xmm2, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	.LCPI1_25(%rip), %xmm1
-	addps	%xmm1, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	.LCPI1_26(%rip), %xmm10
-	addps	%xmm10, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	%xmm9, %xmm14
-	mulps	%xmm9, %xmm14
-	movaps	%xmm14, %xmm13
-	mulps	%xmm5, %xmm13
-	addps	%xmm2, %xmm13
-	movaps	%xmm2, %xmm4
-	mulps	%xmm14, %xmm13
-	addps	%xmm1, %xmm13
-	movaps	%xmm1, %xmm2
-	mulps	%xmm14, %xmm13
-	addps	%xmm10, %xmm13
-	movaps	%xmm10, %xmm1
-	mulps	%xmm14, %xmm13
-	movaps	%xmm8, %xmm15
-	mulps	%xmm8, %xmm15
-	movaps	%xmm15, %xmm14
-	mulps	%xmm5, %xmm14
-	addps	%xmm4, %xmm14
-	mulps	%xmm15, %xmm14
-	addps	%xmm2, %xmm14
-	mulps	%xmm15, %xmm14
-	addps	%xmm10, %xmm14
-	mulps	%xmm15, %xmm14
-	movaps	%xmm0, %xmm10
-	mulps	%xmm0, %xmm10
-	movaps	%xmm10, %xmm15
-	mulps	%xmm5, %xmm15
-	addps	%xmm4, %xmm15
-	mulps	%xmm10, %xmm15
-	addps	%xmm2, %xmm15
-	mulps	%xmm10, %xmm15
-	addps	%xmm1, %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	.LCPI1_27(%rip), %xmm1
-	addps	%xmm1, %xmm12
-	movaps	.LCPI1_28(%rip), %xmm2
-	mulps	%xmm2, %xmm3
-	mulps	%xmm12, %xmm3
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm3
-	addps	%xmm1, %xmm13
-	mulps	%xmm2, %xmm9
-	mulps	%xmm13, %xmm9
-	psrad	$23, %xmm6
-	cvtdq2ps	%xmm6, %xmm5
-	addps	%xmm5, %xmm9
-	addps	%xmm1, %xmm14
-	mulps	%xmm2, %xmm8
-	mulps	%xmm14, %xmm8
-	movaps	144(%rsp), %xmm14
-	psrad	$23, %xmm11
-	cvtdq2ps	%xmm11, %xmm4
-	addps	%xmm4, %xmm8
-	addps	%xmm1, %xmm15
-	mulps	%xmm2, %xmm0
-	mulps	%xmm15, %xmm0
-	movdqa	256(%rsp), %xmm1
-	psrad	$23, %xmm1
-	cvtdq2ps	%xmm1, %xmm4
-	addps	%xmm4, %xmm0
-	movaps	.LCPI1_52(%rip), %xmm2
-	mulps	%xmm2, %xmm0
-	movaps	.LCPI1_30(%rip), %xmm6
-	maxps	%xmm6, %xmm0
-	movaps	.LCPI1_31(%rip), %xmm7
-	minps	%xmm7, %xmm0
-	movaps	%xmm0, %xmm4
-	movaps	.LCPI1_32(%rip), %xmm13
-	addps	%xmm13, %xmm4
-	cvttps2dq	%xmm4, %xmm4
-	movdqa	%xmm4, %xmm5
-	movdqa	.LCPI1_33(%rip), %xmm1
-	paddd	%xmm1, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm0
-	mulps	%xmm2, %xmm8
-	maxps	%xmm6, %xmm8
-	minps	%xmm7, %xmm8
+	maxps	%xmm4, %xmm11
+	minps	%xmm13, %xmm11
+	andps	%xmm1, %xmm3
+	andnps	%xmm11, %xmm1
+	orps	%xmm3, %xmm1
+	movaps	%xmm1, 112(%rsp)
+	movaps	48(%rsp), %xmm1
+	xorps	%xmm3, %xmm3
+	maxps	%xmm3, %xmm1
+	movaps	224(%rsp), %xmm4
+	maxps	%xmm3, %xmm4
+	minps	%xmm13, %xmm4
+	minps	%xmm13, %xmm1
+	movaps	80(%rsp), %xmm3
+	cmpleps	%xmm0, %xmm3
+	movaps	64(%rsp), %xmm9
+	cmpleps	%xmm0, %xmm9
+	movaps	96(%rsp), %xmm7
+	mulps	%xmm2, %xmm7
+	movaps	272(%rsp), %xmm11
+	mulps	%xmm2, %xmm11
+	movaps	%xmm5, %xmm0
 	movaps	%xmm8, %xmm5
-	addps	%xmm13, %xmm5
-	cvttps2dq	%xmm5, %xmm11
-	movdqa	%xmm11, %xmm5
-	paddd	%xmm1, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm8
-	mulps	%xmm2, %xmm9
-	maxps	%xmm6, %xmm9
-	minps	%xmm7, %xmm9
-	movaps	%xmm9, %xmm5
-	addps	%xmm13, %xmm5
-	cvttps2dq	%xmm5, %xmm15
-	movdqa	%xmm15, %xmm5
-	paddd	%xmm1, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm9
-	mulps	%xmm2, %xmm3
-	maxps	%xmm6, %xmm3
-	minps	%xmm7, %xmm3
-	movaps	%xmm3, %xmm5
-	addps	%xmm13, %xmm5
-	cvttps2dq	%xmm5, %xmm13
-	movdqa	%xmm13, %xmm5
-	paddd	%xmm1, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm3
-	movaps	.LCPI1_34(%rip), %xmm6
-	mulps	%xmm6, %xmm0
-	movaps	%xmm0, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm10
-	mulps	%xmm10, %xmm5
-	addps	.LCPI1_36(%rip), %xmm5
 	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm12
-	addps	%xmm12, %xmm5
-	mulps	%xmm0, %xmm5
-	addps	.LCPI1_38(%rip), %xmm5
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_39(%rip), %xmm1
-	addps	%xmm1, %xmm5
-	mulps	%xmm0, %xmm5
-	addps	.LCPI1_12(%rip), %xmm5
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_7(%rip), %xmm2
-	addps	%xmm2, %xmm5
-	mulps	%xmm0, %xmm5
-	mulps	%xmm6, %xmm8
-	movaps	%xmm8, %xmm7
-	mulps	%xmm10, %xmm7
-	movaps	.LCPI1_36(%rip), %xmm1
-	addps	%xmm1, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm12, %xmm7
-	mulps	%xmm8, %xmm7
-	movaps	.LCPI1_38(%rip), %xmm0
-	addps	%xmm0, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	.LCPI1_39(%rip), %xmm7
-	mulps	%xmm8, %xmm7
-	movaps	.LCPI1_12(%rip), %xmm0
-	addps	%xmm0, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm2, %xmm7
-	mulps	%xmm8, %xmm7
-	mulps	%xmm6, %xmm9
-	movaps	%xmm9, %xmm8
-	mulps	%xmm10, %xmm8
-	addps	%xmm1, %xmm8
-	mulps	%xmm9, %xmm8
-	addps	%xmm12, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_38(%rip), %xmm12
-	addps	%xmm12, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_39(%rip), %xmm1
-	addps	%xmm1, %xmm8
-	mulps	%xmm9, %xmm8
-	addps	%xmm0, %xmm8
-	mulps	%xmm9, %xmm8
-	addps	%xmm2, %xmm8
-	mulps	%xmm9, %xmm8
-	mulps	%xmm6, %xmm3
-	movaps	%xmm3, %xmm9
-	mulps	%xmm10, %xmm9
-	addps	.LCPI1_36(%rip), %xmm9
-	mulps	%xmm3, %xmm9
-	addps	.LCPI1_37(%rip), %xmm9
-	mulps	%xmm3, %xmm9
-	addps	%xmm12, %xmm9
-	mulps	%xmm3, %xmm9
-	addps	%xmm1, %xmm9
-	mulps	%xmm3, %xmm9
+	addps	%xmm6, %xmm5
+	mulps	%xmm0, %xmm10
+	addps	%xmm6, %xmm10
+	xorps	%xmm0, %xmm0
+	maxps	%xmm0, %xmm10
+	maxps	%xmm0, %xmm5
+	minps	%xmm13, %xmm5
+	minps	%xmm13, %xmm10
+	andps	%xmm9, %xmm11
+	andnps	%xmm10, %xmm9
+	orps	%xmm11, %xmm9
+	movaps	%xmm9, 64(%rsp)
+	andps	%xmm3, %xmm7
+	andnps	%xmm5, %xmm3
+	orps	%xmm7, %xmm3
+	movaps	%xmm3, 80(%rsp)
+	movaps	%xmm1, 96(%rsp)
+	movaps	%xmm1, 224(%rsp)
+	movaps	.LCPI1_20(%rip), %xmm6
+	maxps	%xmm6, %xmm1
+	movaps	%xmm1, %xmm0
+	movdqa	.LCPI1_21(%rip), %xmm7
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, 240(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm3
+	pand	%xmm3, %xmm0
+	psubd	%xmm0, %xmm1
+	movaps	%xmm4, 48(%rsp)
+	movaps	%xmm4, 272(%rsp)
+	maxps	%xmm6, %xmm4
+	movaps	%xmm4, %xmm2
+	paddd	%xmm7, %xmm2
+	movdqa	%xmm2, %xmm15
+	pand	%xmm3, %xmm2
+	movdqa	%xmm3, %xmm0
+	psubd	%xmm2, %xmm4
+	movaps	208(%rsp), %xmm5
+	pxor	%xmm3, %xmm3
+	maxps	%xmm3, %xmm5
+	minps	%xmm13, %xmm5
+	movaps	%xmm5, 128(%rsp)
+	movaps	%xmm5, 208(%rsp)
+	maxps	%xmm6, %xmm5
+	movaps	%xmm5, %xmm2
+	paddd	%xmm7, %xmm2
+	movdqa	%xmm7, %xmm9
+	movdqa	%xmm2, %xmm13
+	pand	%xmm0, %xmm2
+	psubd	%xmm2, %xmm5
+	movaps	256(%rsp), %xmm7
+	maxps	%xmm3, %xmm7
+	minps	%xmm14, %xmm7
+	movaps	%xmm7, 160(%rsp)
+	movaps	%xmm7, 256(%rsp)
+	maxps	%xmm6, %xmm7
+	movaps	%xmm7, %xmm2
+	paddd	%xmm9, %xmm2
+	movdqa	%xmm2, %xmm10
+	pand	%xmm0, %xmm2
+	psubd	%xmm2, %xmm7
+	movdqa	%xmm7, %xmm9
+	movaps	.LCPI1_22(%rip), %xmm0
 	addps	%xmm0, %xmm9
-	mulps	%xmm3, %xmm9
-	addps	%xmm2, %xmm9
-	mulps	%xmm3, %xmm9
-	addps	%xmm2, %xmm5
-	pslld	$23, %xmm4
-	mulps	%xmm5, %xmm4
-	addps	%xmm2, %xmm7
-	pslld	$23, %xmm11
-	mulps	%xmm7, %xmm11
-	addps	%xmm2, %xmm8
-	pslld	$23, %xmm15
-	mulps	%xmm8, %xmm15
-	addps	%xmm2, %xmm9
-	movaps	%xmm2, %xmm1
-	pslld	$23, %xmm13
-	mulps	%xmm9, %xmm13
-	movaps	192(%rsp), %xmm7
-	movaps	.LCPI1_50(%rip), %xmm0
-	cmpleps	%xmm0, %xmm14
-	movaps	.LCPI1_51(%rip), %xmm2
-	movaps	272(%rsp), %xmm6
-	mulps	%xmm2, %xmm6
-	movaps	.LCPI1_53(%rip), %xmm3
-	mulps	%xmm3, %xmm13
-	movaps	.LCPI1_54(%rip), %xmm5
-	addps	%xmm5, %xmm13
-	xorps	%xmm9, %xmm9
-	maxps	%xmm9, %xmm13
-	minps	%xmm1, %xmm13
-	andps	%xmm14, %xmm6
-	andnps	%xmm13, %xmm14
-	orps	%xmm6, %xmm14
-	movaps	48(%rsp), %xmm8
-	cmpleps	%xmm0, %xmm8
-	movaps	224(%rsp), %xmm6
-	mulps	%xmm2, %xmm6
-	mulps	%xmm3, %xmm15
-	addps	%xmm5, %xmm15
-	maxps	%xmm9, %xmm15
-	minps	%xmm1, %xmm15
-	andps	%xmm8, %xmm6
-	andnps	%xmm15, %xmm8
-	orps	%xmm6, %xmm8
-	movaps	%xmm8, 48(%rsp)
-	movaps	80(%rsp), %xmm12
-	cmpleps	%xmm0, %xmm12
-	movaps	304(%rsp), %xmm8
-	mulps	%xmm2, %xmm8
-	mulps	%xmm3, %xmm11
-	addps	%xmm5, %xmm11
-	maxps	%xmm9, %xmm11
-	minps	%xmm1, %xmm11
-	andps	%xmm12, %xmm8
-	andnps	%xmm11, %xmm12
-	orps	%xmm8, %xmm12
-	cmpleps	%xmm0, %xmm7
-	movaps	288(%rsp), %xmm0
-	mulps	%xmm2, %xmm0
-	mulps	%xmm3, %xmm4
+	addps	%xmm14, %xmm7
+	divps	%xmm7, %xmm9
+	movdqa	%xmm5, %xmm2
+	addps	%xmm0, %xmm2
+	addps	%xmm14, %xmm5
+	divps	%xmm5, %xmm2
+	movdqa	%xmm4, %xmm8
+	addps	%xmm0, %xmm8
+	addps	%xmm14, %xmm4
+	divps	%xmm4, %xmm8
+	movdqa	%xmm1, %xmm4
+	addps	%xmm0, %xmm4
+	addps	%xmm14, %xmm1
+	divps	%xmm1, %xmm4
+	movaps	%xmm9, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm6
+	mulps	%xmm6, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm1
+	addps	%xmm1, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_25(%rip), %xmm3
+	addps	%xmm3, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm12
+	addps	%xmm12, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	%xmm2, %xmm11
+	mulps	%xmm2, %xmm11
+	movaps	%xmm11, %xmm7
+	mulps	%xmm6, %xmm7
+	addps	%xmm1, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm3, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm12, %xmm7
+	movaps	%xmm12, %xmm0
+	mulps	%xmm11, %xmm7
+	movaps	%xmm8, %xmm12
+	mulps	%xmm8, %xmm12
+	movaps	%xmm12, %xmm11
+	mulps	%xmm6, %xmm11
+	addps	%xmm1, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm3, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm0, %xmm11
+	mulps	%xmm12, %xmm11
+	movaps	%xmm4, %xmm14
+	mulps	%xmm4, %xmm14
+	movaps	%xmm14, %xmm12
+	mulps	%xmm6, %xmm12
+	addps	%xmm1, %xmm12
+	mulps	%xmm14, %xmm12
+	addps	%xmm3, %xmm12
+	mulps	%xmm14, %xmm12
+	addps	%xmm0, %xmm12
+	mulps	%xmm14, %xmm12
+	movaps	.LCPI1_27(%rip), %xmm1
+	addps	%xmm1, %xmm5
+	movaps	.LCPI1_28(%rip), %xmm0
+	mulps	%xmm0, %xmm9
+	mulps	%xmm5, %xmm9
+	psrad	$23, %xmm10
+	cvtdq2ps	%xmm10, %xmm5
+	addps	%xmm5, %xmm9
+	addps	%xmm1, %xmm7
+	mulps	%xmm0, %xmm2
+	mulps	%xmm7, %xmm2
+	psrad	$23, %xmm13
+	cvtdq2ps	%xmm13, %xmm3
+	addps	%xmm3, %xmm2
+	addps	%xmm1, %xmm11
+	movaps	%xmm1, %xmm3
+	mulps	%xmm0, %xmm8
+	movaps	%xmm0, %xmm1
+	mulps	%xmm11, %xmm8
+	psrad	$23, %xmm15
+	cvtdq2ps	%xmm15, %xmm0
+	addps	%xmm0, %xmm8
+	addps	%xmm3, %xmm12
+	mulps	%xmm1, %xmm4
+	mulps	%xmm12, %xmm4
+	movdqa	240(%rsp), %xmm0
+	psrad	$23, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	addps	%xmm0, %xmm4
+	movaps	.LCPI1_52(%rip), %xmm7
+	mulps	%xmm7, %xmm4
+	movaps	.LCPI1_30(%rip), %xmm6
+	maxps	%xmm6, %xmm4
+	movaps	.LCPI1_31(%rip), %xmm11
+	minps	%xmm11, %xmm4
+	movaps	%xmm4, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm1
+	addps	%xmm1, %xmm0
+	cvttps2dq	%xmm0, %xmm0
+	movdqa	%xmm0, %xmm3
+	movdqa	.LCPI1_33(%rip), %xmm5
+	paddd	%xmm5, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm4
+	mulps	%xmm7, %xmm8
+	maxps	%xmm6, %xmm8
+	minps	%xmm11, %xmm8
+	movaps	%xmm8, %xmm3
+	addps	%xmm1, %xmm3
+	cvttps2dq	%xmm3, %xmm10
+	movdqa	%xmm10, %xmm3
+	paddd	%xmm5, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm8
+	mulps	%xmm7, %xmm2
+	maxps	%xmm6, %xmm2
+	minps	%xmm11, %xmm2
+	movaps	%xmm11, %xmm12
+	movaps	%xmm2, %xmm3
+	addps	%xmm1, %xmm3
+	cvttps2dq	%xmm3, %xmm11
+	movdqa	%xmm11, %xmm3
+	paddd	%xmm5, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm2
+	mulps	%xmm7, %xmm9
+	maxps	%xmm6, %xmm9
+	minps	%xmm12, %xmm9
+	movaps	%xmm9, %xmm3
+	addps	%xmm1, %xmm3
+	cvttps2dq	%xmm3, %xmm6
+	movdqa	%xmm6, %xmm3
+	paddd	%xmm5, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm9
+	movaps	.LCPI1_34(%rip), %xmm12
+	mulps	%xmm12, %xmm4
+	movaps	%xmm4, %xmm3
+	movaps	.LCPI1_35(%rip), %xmm14
+	mulps	%xmm14, %xmm3
+	movaps	.LCPI1_36(%rip), %xmm15
+	addps	%xmm15, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_37(%rip), %xmm1
+	addps	%xmm1, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_38(%rip), %xmm7
+	addps	%xmm7, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_39(%rip), %xmm13
+	addps	%xmm13, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_12(%rip), %xmm5
+	addps	%xmm5, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_7(%rip), %xmm13
+	addps	%xmm13, %xmm3
+	mulps	%xmm4, %xmm3
+	mulps	%xmm12, %xmm8
+	movaps	%xmm8, %xmm4
+	mulps	%xmm14, %xmm4
+	addps	%xmm15, %xmm4
+	mulps	%xmm8, %xmm4
+	addps	%xmm1, %xmm4
+	mulps	%xmm8, %xmm4
+	addps	%xmm7, %xmm4
+	mulps	%xmm8, %xmm4
+	movaps	.LCPI1_39(%rip), %xmm15
+	addps	%xmm15, %xmm4
+	mulps	%xmm8, %xmm4
 	addps	%xmm5, %xmm4
-	maxps	%xmm9, %xmm4
-	minps	%xmm1, %xmm4
-	andps	%xmm7, %xmm0
-	andnps	%xmm4, %xmm7
-	orps	%xmm0, %xmm7
-	movl	44(%rsi), %eax
-	cmpl	$-3, %eax
-	jne	.LBB1_151
-	jmp	.LBB1_147
-.LBB1_148:
+	mulps	%xmm8, %xmm4
+	addps	%xmm13, %xmm4
+	mulps	%xmm8, %xmm4
+	mulps	%xmm12, %xmm2
+	movaps	%xmm2, %xmm5
+	mulps	%xmm14, %xmm5
+	movaps	.LCPI1_36(%rip), %xmm8
+	addps	%xmm8, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm7, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm15, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	.LCPI1_12(%rip), %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm13, %xmm5
+	mulps	%xmm2, %xmm5
+	mulps	%xmm12, %xmm9
+	movaps	%xmm9, %xmm2
+	mulps	%xmm14, %xmm2
+	addps	%xmm8, %xmm2
+	movaps	48(%rsp), %xmm8
+	mulps	%xmm9, %xmm2
+	addps	%xmm1, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm15, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	.LCPI1_12(%rip), %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm13, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm13, %xmm3
+	pslld	$23, %xmm0
+	mulps	%xmm3, %xmm0
+	addps	%xmm13, %xmm4
+	pslld	$23, %xmm10
+	mulps	%xmm4, %xmm10
+	addps	%xmm13, %xmm5
+	pslld	$23, %xmm11
+	mulps	%xmm5, %xmm11
+	addps	%xmm13, %xmm2
+	movaps	%xmm13, %xmm1
+	pslld	$23, %xmm6
+	mulps	%xmm2, %xmm6
+	movaps	.LCPI1_50(%rip), %xmm2
+	movaps	160(%rsp), %xmm9
+	cmpleps	%xmm2, %xmm9
+	movaps	.LCPI1_51(%rip), %xmm3
+	movaps	256(%rsp), %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	.LCPI1_53(%rip), %xmm5
+	mulps	%xmm5, %xmm6
+	movaps	.LCPI1_54(%rip), %xmm4
+	addps	%xmm4, %xmm6
+	xorps	%xmm7, %xmm7
+	maxps	%xmm7, %xmm6
+	minps	%xmm13, %xmm6
+	andps	%xmm9, %xmm12
+	andnps	%xmm6, %xmm9
+	orps	%xmm12, %xmm9
+	movaps	%xmm9, %xmm12
+	movaps	128(%rsp), %xmm9
+	cmpleps	%xmm2, %xmm9
+	movaps	208(%rsp), %xmm6
+	mulps	%xmm3, %xmm6
+	mulps	%xmm5, %xmm11
+	addps	%xmm4, %xmm11
+	maxps	%xmm7, %xmm11
+	minps	%xmm13, %xmm11
+	andps	%xmm9, %xmm6
+	andnps	%xmm11, %xmm9
+	orps	%xmm6, %xmm9
+	movaps	%xmm12, %xmm13
+	cmpleps	%xmm2, %xmm8
+	movaps	272(%rsp), %xmm6
+	mulps	%xmm3, %xmm6
+	mulps	%xmm5, %xmm10
+	addps	%xmm4, %xmm10
+	maxps	%xmm7, %xmm10
+	minps	%xmm1, %xmm10
+	andps	%xmm8, %xmm6
+	andnps	%xmm10, %xmm8
+	movaps	96(%rsp), %xmm10
+	orps	%xmm6, %xmm8
+	cmpleps	%xmm2, %xmm10
+	movaps	224(%rsp), %xmm2
+	mulps	%xmm3, %xmm2
+	mulps	%xmm5, %xmm0
+	addps	%xmm4, %xmm0
+	maxps	%xmm7, %xmm0
+	minps	%xmm1, %xmm0
+	andps	%xmm10, %xmm2
+	andnps	%xmm0, %xmm10
+	orps	%xmm2, %xmm10
+	movaps	%xmm10, 96(%rsp)
+	jmp	.LBB1_152
+.LBB1_149:
 	movaps	%xmm7, %xmm6
-	movaps	.LCPI1_55(%rip), %xmm14
-	addps	%xmm14, %xmm6
-	movaps	240(%rsp), %xmm3
-	addps	%xmm14, %xmm3
-	movaps	.LCPI1_56(%rip), %xmm15
-	mulps	%xmm15, %xmm3
-	mulps	%xmm15, %xmm6
-	movaps	%xmm15, %xmm11
+	movaps	.LCPI1_55(%rip), %xmm0
+	addps	%xmm0, %xmm6
+	movaps	%xmm10, %xmm3
+	addps	%xmm0, %xmm3
+	movaps	%xmm0, %xmm5
+	movaps	.LCPI1_56(%rip), %xmm0
+	mulps	%xmm0, %xmm3
+	mulps	%xmm0, %xmm6
+	movaps	%xmm0, %xmm13
 	movaps	.LCPI1_30(%rip), %xmm0
 	maxps	%xmm0, %xmm6
 	maxps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm5
+	movaps	%xmm0, %xmm11
 	movaps	.LCPI1_31(%rip), %xmm0
 	minps	%xmm0, %xmm3
 	minps	%xmm0, %xmm6
-	movaps	%xmm9, %xmm12
-	movaps	%xmm7, %xmm9
-	movaps	%xmm0, %xmm7
+	movaps	%xmm0, %xmm8
 	movaps	%xmm6, %xmm0
 	movaps	.LCPI1_32(%rip), %xmm1
 	addps	%xmm1, %xmm0
 	movaps	%xmm1, %xmm4
-	cvttps2dq	%xmm0, %xmm15
-	movdqa	%xmm15, %xmm1
+	cvttps2dq	%xmm0, %xmm1
+	movdqa	%xmm1, 192(%rsp)
 	movdqa	.LCPI1_33(%rip), %xmm2
 	paddd	%xmm2, %xmm1
 	movdqa	%xmm2, %xmm0
@@ -9482,1572 +9514,1037 @@ run_convert:
 	movaps	%xmm3, %xmm1
 	addps	%xmm4, %xmm1
 	cvttps2dq	%xmm1, %xmm2
-	movdqa	%xmm2, 160(%rsp)
+	movdqa	%xmm2, 176(%rsp)
 	paddd	%xmm0, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	subps	%xmm2, %xmm3
-	movaps	%xmm12, 208(%rsp)
-	addps	%xmm14, %xmm12
-	mulps	%xmm11, %xmm12
-	maxps	%xmm5, %xmm12
-	minps	%xmm7, %xmm12
-	movaps	%xmm12, %xmm2
-	movaps	%xmm4, %xmm1
+	movaps	144(%rsp), %xmm9
+	addps	%xmm5, %xmm9
+	mulps	%xmm13, %xmm9
+	maxps	%xmm11, %xmm9
+	movaps	%xmm8, %xmm1
+	minps	%xmm8, %xmm9
+	movaps	%xmm9, %xmm2
 	addps	%xmm4, %xmm2
-	cvttps2dq	%xmm2, %xmm13
-	movdqa	%xmm13, %xmm4
+	cvttps2dq	%xmm2, %xmm4
+	movdqa	%xmm4, 208(%rsp)
 	paddd	%xmm0, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm12
-	movaps	%xmm9, 128(%rsp)
-	movaps	%xmm10, %xmm8
-	addps	%xmm14, %xmm8
-	mulps	%xmm11, %xmm8
-	maxps	%xmm5, %xmm8
-	minps	%xmm7, %xmm8
+	subps	%xmm4, %xmm9
+	movaps	%xmm14, %xmm8
+	addps	%xmm5, %xmm8
+	mulps	%xmm13, %xmm8
+	maxps	%xmm11, %xmm8
+	minps	%xmm1, %xmm8
 	movaps	%xmm8, %xmm4
-	addps	%xmm1, %xmm4
-	cvttps2dq	%xmm4, %xmm9
-	movdqa	%xmm9, %xmm5
+	addps	.LCPI1_32(%rip), %xmm4
+	cvttps2dq	%xmm4, %xmm13
+	movdqa	%xmm13, %xmm5
 	paddd	%xmm0, %xmm5
 	cvtdq2ps	%xmm5, %xmm5
 	subps	%xmm5, %xmm8
 	movaps	.LCPI1_34(%rip), %xmm5
 	mulps	%xmm5, %xmm6
 	movaps	%xmm5, %xmm0
-	movaps	%xmm6, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm7
-	mulps	%xmm7, %xmm5
-	movaps	%xmm7, %xmm1
-	movaps	.LCPI1_36(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	movaps	%xmm7, %xmm2
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	movaps	%xmm7, %xmm4
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_38(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	movaps	%xmm7, %xmm11
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_39(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	movaps	%xmm7, %xmm14
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_12(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_7(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	mulps	%xmm6, %xmm5
-	movaps	%xmm0, %xmm7
+	movaps	%xmm10, 32(%rsp)
+	movaps	%xmm6, %xmm10
+	movaps	.LCPI1_35(%rip), %xmm5
+	mulps	%xmm5, %xmm10
+	movaps	%xmm5, %xmm1
+	movaps	.LCPI1_36(%rip), %xmm5
+	addps	%xmm5, %xmm10
+	movaps	%xmm5, %xmm2
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_37(%rip), %xmm5
+	addps	%xmm5, %xmm10
+	movaps	%xmm5, %xmm4
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_38(%rip), %xmm5
+	addps	%xmm5, %xmm10
+	movaps	%xmm5, %xmm11
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_39(%rip), %xmm5
+	addps	%xmm5, %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_12(%rip), %xmm12
+	addps	%xmm12, %xmm10
+	mulps	%xmm6, %xmm10
+	addps	%xmm15, %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	%xmm0, %xmm6
 	mulps	%xmm0, %xmm3
-	movaps	%xmm3, %xmm6
+	movaps	%xmm3, %xmm5
 	movaps	%xmm1, %xmm0
-	mulps	%xmm1, %xmm6
+	mulps	%xmm1, %xmm5
 	movaps	%xmm2, %xmm1
-	addps	%xmm2, %xmm6
-	mulps	%xmm3, %xmm6
+	addps	%xmm2, %xmm5
+	mulps	%xmm3, %xmm5
 	movaps	%xmm4, %xmm2
-	addps	%xmm4, %xmm6
-	mulps	%xmm3, %xmm6
-	addps	%xmm11, %xmm6
-	mulps	%xmm3, %xmm6
-	addps	%xmm14, %xmm6
-	mulps	%xmm3, %xmm6
-	movaps	.LCPI1_12(%rip), %xmm4
-	addps	%xmm4, %xmm6
-	mulps	%xmm3, %xmm6
-	addps	.LCPI1_7(%rip), %xmm6
-	mulps	%xmm3, %xmm6
-	mulps	%xmm7, %xmm12
-	movaps	%xmm12, %xmm3
+	addps	%xmm4, %xmm5
+	mulps	%xmm3, %xmm5
+	movaps	%xmm11, %xmm4
+	addps	%xmm11, %xmm5
+	mulps	%xmm3, %xmm5
+	movaps	.LCPI1_39(%rip), %xmm11
+	addps	%xmm11, %xmm5
+	mulps	%xmm3, %xmm5
+	addps	%xmm12, %xmm5
+	mulps	%xmm3, %xmm5
+	addps	%xmm15, %xmm5
+	mulps	%xmm3, %xmm5
+	mulps	%xmm6, %xmm9
+	movaps	%xmm9, %xmm3
 	mulps	%xmm0, %xmm3
 	addps	%xmm1, %xmm3
-	mulps	%xmm12, %xmm3
+	mulps	%xmm9, %xmm3
 	addps	%xmm2, %xmm3
-	mulps	%xmm12, %xmm3
-	addps	%xmm11, %xmm3
-	mulps	%xmm12, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm12, %xmm3
+	mulps	%xmm9, %xmm3
 	addps	%xmm4, %xmm3
-	mulps	%xmm12, %xmm3
-	addps	.LCPI1_7(%rip), %xmm3
-	mulps	%xmm12, %xmm3
-	mulps	%xmm7, %xmm8
-	movaps	%xmm8, %xmm7
-	mulps	%xmm0, %xmm7
-	addps	%xmm1, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm2, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm11, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm14, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm4, %xmm7
-	mulps	%xmm8, %xmm7
-	movaps	.LCPI1_7(%rip), %xmm12
-	addps	%xmm12, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm12, %xmm5
-	pslld	$23, %xmm15
-	mulps	%xmm5, %xmm15
-	addps	%xmm12, %xmm6
-	movdqa	160(%rsp), %xmm5
-	pslld	$23, %xmm5
-	mulps	%xmm6, %xmm5
+	mulps	%xmm9, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm9, %xmm3
 	addps	%xmm12, %xmm3
-	pslld	$23, %xmm13
-	mulps	%xmm3, %xmm13
-	addps	%xmm12, %xmm7
-	pslld	$23, %xmm9
-	mulps	%xmm7, %xmm9
-	movaps	.LCPI1_57(%rip), %xmm0
-	addps	%xmm0, %xmm15
-	movaps	.LCPI1_58(%rip), %xmm1
-	mulps	%xmm1, %xmm15
-	movaps	%xmm4, %xmm3
-	movaps	128(%rsp), %xmm2
-	cmpltps	%xmm2, %xmm3
-	mulps	%xmm2, %xmm2
-	movaps	.LCPI1_59(%rip), %xmm14
-	mulps	%xmm14, %xmm2
-	andps	%xmm3, %xmm15
-	andnps	%xmm2, %xmm3
-	addps	%xmm0, %xmm5
-	addps	%xmm0, %xmm13
-	addps	%xmm0, %xmm9
-	mulps	%xmm1, %xmm9
-	mulps	%xmm1, %xmm13
-	mulps	%xmm1, %xmm5
-	orps	%xmm15, %xmm3
-	movaps	%xmm3, 224(%rsp)
-	movaps	%xmm4, %xmm0
-	movaps	240(%rsp), %xmm2
-	cmpltps	%xmm2, %xmm0
-	mulps	%xmm2, %xmm2
-	mulps	%xmm14, %xmm2
-	andps	%xmm0, %xmm5
-	andnps	%xmm2, %xmm0
-	movaps	%xmm4, %xmm3
-	cmpltps	%xmm10, %xmm3
-	orps	%xmm5, %xmm0
-	movaps	%xmm0, 128(%rsp)
-	movaps	208(%rsp), %xmm1
-	cmpltps	%xmm1, %xmm4
-	mulps	%xmm1, %xmm1
-	mulps	%xmm10, %xmm10
-	mulps	%xmm14, %xmm10
-	mulps	%xmm14, %xmm1
-	andps	%xmm4, %xmm13
-	andnps	%xmm1, %xmm4
-	orps	%xmm13, %xmm4
-	movaps	%xmm4, 160(%rsp)
-	andps	%xmm3, %xmm9
-	andnps	%xmm10, %xmm3
-	orps	%xmm9, %xmm3
-	movaps	%xmm3, 240(%rsp)
-	movaps	112(%rsp), %xmm6
-	movaps	.LCPI1_55(%rip), %xmm0
-	addps	%xmm0, %xmm6
-	movaps	96(%rsp), %xmm10
-	addps	%xmm0, %xmm10
-	movaps	%xmm0, %xmm7
-	movaps	.LCPI1_56(%rip), %xmm0
-	mulps	%xmm0, %xmm10
+	mulps	%xmm9, %xmm3
+	addps	%xmm15, %xmm3
+	mulps	%xmm9, %xmm3
+	mulps	%xmm6, %xmm8
+	movaps	%xmm6, %xmm9
+	movaps	%xmm8, %xmm6
 	mulps	%xmm0, %xmm6
+	addps	%xmm1, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm2, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm4, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm11, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm12, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm15, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm15, %xmm10
+	movdqa	192(%rsp), %xmm1
+	pslld	$23, %xmm1
+	mulps	%xmm10, %xmm1
+	addps	%xmm15, %xmm5
+	movdqa	176(%rsp), %xmm2
+	pslld	$23, %xmm2
+	mulps	%xmm5, %xmm2
+	addps	%xmm15, %xmm3
+	movdqa	208(%rsp), %xmm4
+	pslld	$23, %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm15, %xmm6
+	pslld	$23, %xmm13
+	mulps	%xmm6, %xmm13
+	movaps	.LCPI1_57(%rip), %xmm0
+	addps	%xmm0, %xmm1
+	movaps	.LCPI1_58(%rip), %xmm6
+	mulps	%xmm6, %xmm1
+	movaps	%xmm12, %xmm5
+	cmpltps	%xmm7, %xmm5
+	mulps	%xmm7, %xmm7
+	movaps	.LCPI1_59(%rip), %xmm3
+	mulps	%xmm3, %xmm7
+	andps	%xmm5, %xmm1
+	andnps	%xmm7, %xmm5
+	addps	%xmm0, %xmm2
+	addps	%xmm0, %xmm4
+	addps	%xmm0, %xmm13
+	mulps	%xmm6, %xmm13
+	mulps	%xmm6, %xmm4
+	mulps	%xmm6, %xmm2
+	orps	%xmm1, %xmm5
+	movaps	%xmm5, 192(%rsp)
+	movaps	%xmm12, %xmm0
+	movaps	32(%rsp), %xmm5
+	cmpltps	%xmm5, %xmm0
+	mulps	%xmm5, %xmm5
+	movaps	%xmm3, %xmm1
+	mulps	%xmm3, %xmm5
+	andps	%xmm0, %xmm2
+	andnps	%xmm5, %xmm0
+	movaps	%xmm12, %xmm3
+	cmpltps	%xmm14, %xmm3
+	orps	%xmm2, %xmm0
+	movaps	%xmm0, 32(%rsp)
+	movaps	144(%rsp), %xmm2
+	cmpltps	%xmm2, %xmm12
+	mulps	%xmm2, %xmm2
+	mulps	%xmm14, %xmm14
+	mulps	%xmm1, %xmm14
+	mulps	%xmm1, %xmm2
+	andps	%xmm12, %xmm4
+	andnps	%xmm2, %xmm12
+	orps	%xmm4, %xmm12
+	movaps	%xmm12, 144(%rsp)
+	andps	%xmm3, %xmm13
+	andnps	%xmm14, %xmm3
+	orps	%xmm13, %xmm3
+	movaps	%xmm3, 176(%rsp)
+	movaps	16(%rsp), %xmm11
+	movaps	.LCPI1_55(%rip), %xmm0
+	addps	%xmm0, %xmm11
+	movaps	112(%rsp), %xmm6
+	addps	%xmm0, %xmm6
+	movaps	%xmm0, %xmm4
+	movaps	.LCPI1_56(%rip), %xmm0
+	mulps	%xmm0, %xmm6
+	mulps	%xmm0, %xmm11
 	movaps	%xmm0, %xmm8
 	movaps	.LCPI1_30(%rip), %xmm0
+	maxps	%xmm0, %xmm11
 	maxps	%xmm0, %xmm6
-	maxps	%xmm0, %xmm10
-	movaps	%xmm0, %xmm2
+	movaps	%xmm0, %xmm5
 	movaps	.LCPI1_31(%rip), %xmm0
-	minps	%xmm0, %xmm10
 	minps	%xmm0, %xmm6
-	movaps	%xmm0, %xmm4
-	movaps	%xmm6, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm5
-	addps	%xmm5, %xmm0
-	cvttps2dq	%xmm0, %xmm12
-	movdqa	%xmm12, %xmm0
-	movdqa	.LCPI1_33(%rip), %xmm3
-	paddd	%xmm3, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm6
-	movaps	%xmm10, %xmm0
-	addps	%xmm5, %xmm0
-	cvttps2dq	%xmm0, %xmm9
-	movdqa	%xmm9, %xmm0
-	paddd	%xmm3, %xmm0
-	movdqa	%xmm3, %xmm11
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm10
-	movaps	64(%rsp), %xmm13
-	movaps	%xmm7, %xmm3
-	addps	%xmm7, %xmm13
+	minps	%xmm0, %xmm11
+	movaps	%xmm0, %xmm7
+	movaps	%xmm11, %xmm1
+	movaps	.LCPI1_32(%rip), %xmm3
+	addps	%xmm3, %xmm1
+	cvttps2dq	%xmm1, %xmm2
+	movdqa	%xmm2, 208(%rsp)
+	movdqa	.LCPI1_33(%rip), %xmm0
+	paddd	%xmm0, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	subps	%xmm2, %xmm11
+	movaps	%xmm6, %xmm2
+	movaps	%xmm3, %xmm1
+	addps	%xmm3, %xmm2
+	cvttps2dq	%xmm2, %xmm3
+	movdqa	%xmm3, 256(%rsp)
+	paddd	%xmm0, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm6
+	movaps	64(%rsp), %xmm15
+	addps	%xmm4, %xmm15
+	mulps	%xmm8, %xmm15
+	maxps	%xmm5, %xmm15
+	minps	%xmm7, %xmm15
+	movaps	%xmm15, %xmm3
+	addps	%xmm1, %xmm3
+	cvttps2dq	%xmm3, %xmm14
+	movdqa	%xmm14, %xmm3
+	paddd	%xmm0, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm15
+	movaps	80(%rsp), %xmm13
+	addps	%xmm4, %xmm13
 	mulps	%xmm8, %xmm13
-	maxps	%xmm2, %xmm13
-	minps	%xmm4, %xmm13
-	movaps	%xmm13, %xmm0
-	addps	%xmm5, %xmm0
-	cvttps2dq	%xmm0, %xmm7
-	movdqa	%xmm7, %xmm0
-	paddd	%xmm11, %xmm0
-	movdqa	%xmm11, %xmm14
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm13
-	movaps	32(%rsp), %xmm11
-	addps	%xmm3, %xmm11
-	mulps	%xmm8, %xmm11
-	maxps	%xmm2, %xmm11
-	minps	%xmm4, %xmm11
-	movaps	%xmm11, %xmm0
-	addps	%xmm5, %xmm0
-	cvttps2dq	%xmm0, %xmm8
-	movdqa	%xmm8, %xmm0
-	paddd	%xmm14, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm11
-	movaps	.LCPI1_34(%rip), %xmm3
-	mulps	%xmm3, %xmm6
+	maxps	%xmm5, %xmm13
+	minps	%xmm7, %xmm13
+	movaps	%xmm13, %xmm3
+	addps	%xmm1, %xmm3
+	cvttps2dq	%xmm3, %xmm8
+	movdqa	%xmm8, %xmm3
+	paddd	%xmm0, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm13
+	movaps	%xmm9, %xmm10
+	mulps	%xmm9, %xmm11
+	movaps	%xmm11, %xmm3
+	movaps	.LCPI1_35(%rip), %xmm1
+	mulps	%xmm1, %xmm3
+	addps	.LCPI1_36(%rip), %xmm3
+	mulps	%xmm11, %xmm3
+	movaps	.LCPI1_37(%rip), %xmm7
+	addps	%xmm7, %xmm3
+	mulps	%xmm11, %xmm3
+	movaps	.LCPI1_38(%rip), %xmm9
+	addps	%xmm9, %xmm3
+	mulps	%xmm11, %xmm3
+	movaps	.LCPI1_39(%rip), %xmm12
+	addps	%xmm12, %xmm3
+	mulps	%xmm11, %xmm3
+	movaps	.LCPI1_12(%rip), %xmm2
+	addps	%xmm2, %xmm3
+	mulps	%xmm11, %xmm3
+	movaps	.LCPI1_7(%rip), %xmm0
+	addps	%xmm0, %xmm3
+	mulps	%xmm11, %xmm3
+	mulps	%xmm10, %xmm6
 	movaps	%xmm6, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm2
-	mulps	%xmm2, %xmm5
+	mulps	%xmm1, %xmm5
 	movaps	.LCPI1_36(%rip), %xmm4
 	addps	%xmm4, %xmm5
 	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm1
-	addps	%xmm1, %xmm5
+	addps	%xmm7, %xmm5
 	mulps	%xmm6, %xmm5
-	addps	.LCPI1_38(%rip), %xmm5
+	addps	%xmm9, %xmm5
 	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_39(%rip), %xmm15
-	addps	%xmm15, %xmm5
+	movaps	%xmm12, %xmm11
+	addps	%xmm12, %xmm5
 	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_12(%rip), %xmm14
-	addps	%xmm14, %xmm5
+	addps	%xmm2, %xmm5
 	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_7(%rip), %xmm0
 	addps	%xmm0, %xmm5
 	mulps	%xmm6, %xmm5
-	movaps	%xmm3, %xmm6
-	mulps	%xmm3, %xmm10
-	movaps	%xmm10, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm4, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm1, %xmm3
-	mulps	%xmm10, %xmm3
-	movaps	.LCPI1_38(%rip), %xmm1
-	addps	%xmm1, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm15, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm0, %xmm3
-	mulps	%xmm10, %xmm3
-	mulps	%xmm6, %xmm13
-	movaps	%xmm6, %xmm0
-	movaps	%xmm13, %xmm6
-	mulps	%xmm2, %xmm6
+	mulps	%xmm10, %xmm15
+	movaps	%xmm10, %xmm12
+	movaps	%xmm15, %xmm6
+	mulps	%xmm1, %xmm6
 	addps	%xmm4, %xmm6
-	mulps	%xmm13, %xmm6
-	movaps	.LCPI1_37(%rip), %xmm10
-	addps	%xmm10, %xmm6
-	mulps	%xmm13, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm13, %xmm6
-	addps	%xmm15, %xmm6
-	mulps	%xmm13, %xmm6
-	addps	%xmm14, %xmm6
-	mulps	%xmm13, %xmm6
+	mulps	%xmm15, %xmm6
+	addps	%xmm7, %xmm6
+	movaps	%xmm7, %xmm10
+	mulps	%xmm15, %xmm6
+	addps	%xmm9, %xmm6
+	mulps	%xmm15, %xmm6
+	addps	%xmm11, %xmm6
+	mulps	%xmm15, %xmm6
+	addps	%xmm2, %xmm6
+	mulps	%xmm15, %xmm6
 	addps	.LCPI1_7(%rip), %xmm6
-	mulps	%xmm13, %xmm6
-	mulps	%xmm0, %xmm11
-	movaps	%xmm11, %xmm0
-	mulps	%xmm2, %xmm0
-	addps	%xmm4, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm10, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm1, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm15, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm14, %xmm0
-	mulps	%xmm11, %xmm0
-	movaps	.LCPI1_7(%rip), %xmm1
-	addps	%xmm1, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm1, %xmm5
-	pslld	$23, %xmm12
-	mulps	%xmm5, %xmm12
-	addps	%xmm1, %xmm3
+	mulps	%xmm15, %xmm6
+	mulps	%xmm12, %xmm13
+	movaps	%xmm13, %xmm7
+	mulps	%xmm1, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm13, %xmm7
+	addps	%xmm10, %xmm7
+	mulps	%xmm13, %xmm7
+	addps	%xmm9, %xmm7
+	mulps	%xmm13, %xmm7
+	addps	%xmm11, %xmm7
+	mulps	%xmm13, %xmm7
+	addps	%xmm2, %xmm7
+	movaps	%xmm2, %xmm12
+	mulps	%xmm13, %xmm7
+	movaps	.LCPI1_7(%rip), %xmm0
+	addps	%xmm0, %xmm7
+	mulps	%xmm13, %xmm7
+	addps	%xmm0, %xmm3
+	movdqa	208(%rsp), %xmm9
 	pslld	$23, %xmm9
 	mulps	%xmm3, %xmm9
-	addps	%xmm1, %xmm6
-	pslld	$23, %xmm7
-	mulps	%xmm6, %xmm7
-	addps	%xmm1, %xmm0
+	addps	%xmm0, %xmm5
+	movdqa	256(%rsp), %xmm4
+	pslld	$23, %xmm4
+	mulps	%xmm5, %xmm4
+	addps	%xmm0, %xmm6
+	pslld	$23, %xmm14
+	mulps	%xmm6, %xmm14
+	addps	%xmm0, %xmm7
 	pslld	$23, %xmm8
-	mulps	%xmm0, %xmm8
-	movaps	.LCPI1_57(%rip), %xmm5
-	addps	%xmm5, %xmm12
-	movaps	.LCPI1_58(%rip), %xmm4
-	mulps	%xmm4, %xmm12
-	movaps	%xmm14, %xmm0
+	mulps	%xmm7, %xmm8
+	movaps	.LCPI1_57(%rip), %xmm2
+	addps	%xmm2, %xmm9
+	movaps	.LCPI1_58(%rip), %xmm5
+	mulps	%xmm5, %xmm9
+	movaps	%xmm12, %xmm0
+	movaps	16(%rsp), %xmm1
+	cmpltps	%xmm1, %xmm0
+	mulps	%xmm1, %xmm1
+	movaps	.LCPI1_59(%rip), %xmm6
+	mulps	%xmm6, %xmm1
+	andps	%xmm0, %xmm9
+	andnps	%xmm1, %xmm0
+	addps	%xmm2, %xmm4
+	addps	%xmm2, %xmm14
+	addps	%xmm2, %xmm8
+	mulps	%xmm5, %xmm8
+	mulps	%xmm5, %xmm14
+	mulps	%xmm5, %xmm4
+	orps	%xmm9, %xmm0
+	movaps	%xmm0, 16(%rsp)
+	movaps	%xmm12, %xmm0
 	movaps	112(%rsp), %xmm1
 	cmpltps	%xmm1, %xmm0
 	mulps	%xmm1, %xmm1
-	movaps	.LCPI1_59(%rip), %xmm2
-	mulps	%xmm2, %xmm1
-	andps	%xmm0, %xmm12
+	mulps	%xmm6, %xmm1
+	andps	%xmm0, %xmm4
 	andnps	%xmm1, %xmm0
-	addps	%xmm5, %xmm9
-	addps	%xmm5, %xmm7
-	addps	%xmm5, %xmm8
-	mulps	%xmm4, %xmm8
-	mulps	%xmm4, %xmm7
-	mulps	%xmm4, %xmm9
-	orps	%xmm12, %xmm0
-	movaps	%xmm0, 112(%rsp)
-	movaps	%xmm14, %xmm0
-	movaps	96(%rsp), %xmm1
-	cmpltps	%xmm1, %xmm0
-	mulps	%xmm1, %xmm1
-	mulps	%xmm2, %xmm1
-	andps	%xmm0, %xmm9
-	andnps	%xmm1, %xmm0
-	movaps	%xmm14, %xmm1
-	movaps	32(%rsp), %xmm3
+	movaps	%xmm12, %xmm1
+	movaps	80(%rsp), %xmm3
 	cmpltps	%xmm3, %xmm1
-	orps	%xmm9, %xmm0
-	movaps	%xmm0, 96(%rsp)
-	movaps	64(%rsp), %xmm4
-	cmpltps	%xmm4, %xmm14
-	mulps	%xmm4, %xmm4
+	orps	%xmm4, %xmm0
+	movaps	%xmm0, 112(%rsp)
+	movaps	%xmm12, %xmm0
+	movaps	%xmm12, %xmm5
+	movaps	64(%rsp), %xmm2
+	cmpltps	%xmm2, %xmm0
+	mulps	%xmm2, %xmm2
 	mulps	%xmm3, %xmm3
-	mulps	%xmm2, %xmm3
-	mulps	%xmm2, %xmm4
-	andps	%xmm14, %xmm7
-	andnps	%xmm4, %xmm14
-	orps	%xmm7, %xmm14
-	movaps	%xmm14, 32(%rsp)
+	mulps	%xmm6, %xmm3
+	mulps	%xmm6, %xmm2
+	andps	%xmm0, %xmm14
+	andnps	%xmm2, %xmm0
+	orps	%xmm14, %xmm0
+	movaps	%xmm0, 80(%rsp)
 	andps	%xmm1, %xmm8
 	andnps	%xmm3, %xmm1
 	orps	%xmm8, %xmm1
 	movaps	%xmm1, 64(%rsp)
-	movaps	144(%rsp), %xmm10
-	movaps	.LCPI1_55(%rip), %xmm9
-	addps	%xmm9, %xmm10
-	movaps	48(%rsp), %xmm8
-	addps	%xmm9, %xmm8
-	movaps	.LCPI1_56(%rip), %xmm2
-	mulps	%xmm2, %xmm8
-	mulps	%xmm2, %xmm10
-	movaps	.LCPI1_30(%rip), %xmm15
-	maxps	%xmm15, %xmm10
-	maxps	%xmm15, %xmm8
-	movaps	.LCPI1_31(%rip), %xmm0
-	minps	%xmm0, %xmm8
-	minps	%xmm0, %xmm10
+	movaps	160(%rsp), %xmm13
+	movaps	.LCPI1_55(%rip), %xmm7
+	addps	%xmm7, %xmm13
+	movaps	128(%rsp), %xmm11
+	addps	%xmm7, %xmm11
+	movaps	.LCPI1_56(%rip), %xmm8
+	mulps	%xmm8, %xmm11
+	mulps	%xmm8, %xmm13
+	movaps	.LCPI1_30(%rip), %xmm0
+	maxps	%xmm0, %xmm13
+	maxps	%xmm0, %xmm11
 	movaps	%xmm0, %xmm4
-	movaps	%xmm10, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm5
-	addps	%xmm5, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 208(%rsp)
-	movdqa	.LCPI1_33(%rip), %xmm3
-	paddd	%xmm3, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm10
-	movaps	%xmm8, %xmm0
-	addps	%xmm5, %xmm0
-	cvttps2dq	%xmm0, %xmm12
-	movdqa	%xmm12, %xmm0
-	paddd	%xmm3, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm8
-	movaps	80(%rsp), %xmm13
-	addps	%xmm9, %xmm13
-	mulps	%xmm2, %xmm13
-	maxps	%xmm15, %xmm13
-	minps	%xmm4, %xmm13
-	movaps	%xmm13, %xmm0
-	addps	%xmm5, %xmm0
-	cvttps2dq	%xmm0, %xmm7
-	movdqa	%xmm7, %xmm0
-	paddd	%xmm3, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm13
-	movaps	192(%rsp), %xmm11
-	addps	%xmm9, %xmm11
-	mulps	%xmm2, %xmm11
-	maxps	%xmm15, %xmm11
-	minps	%xmm4, %xmm11
-	movaps	%xmm11, %xmm0
-	addps	%xmm5, %xmm0
-	cvttps2dq	%xmm0, %xmm6
-	movdqa	%xmm6, %xmm0
-	paddd	%xmm3, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm11
-	movaps	.LCPI1_34(%rip), %xmm5
-	mulps	%xmm5, %xmm10
-	movaps	%xmm10, %xmm15
-	movaps	.LCPI1_35(%rip), %xmm9
-	mulps	%xmm9, %xmm15
-	movaps	.LCPI1_36(%rip), %xmm14
-	addps	%xmm14, %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	.LCPI1_37(%rip), %xmm2
-	addps	%xmm2, %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	.LCPI1_38(%rip), %xmm1
-	addps	%xmm1, %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	.LCPI1_39(%rip), %xmm4
-	addps	%xmm4, %xmm15
-	mulps	%xmm10, %xmm15
-	addps	.LCPI1_12(%rip), %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	.LCPI1_7(%rip), %xmm0
-	addps	%xmm0, %xmm15
-	mulps	%xmm10, %xmm15
-	mulps	%xmm5, %xmm8
-	movaps	%xmm8, %xmm3
-	mulps	%xmm9, %xmm3
-	movaps	%xmm14, %xmm10
-	addps	%xmm14, %xmm3
-	mulps	%xmm8, %xmm3
-	addps	%xmm2, %xmm3
-	mulps	%xmm8, %xmm3
-	addps	%xmm1, %xmm3
-	mulps	%xmm8, %xmm3
-	addps	%xmm4, %xmm3
-	mulps	%xmm8, %xmm3
-	movaps	.LCPI1_12(%rip), %xmm14
-	addps	%xmm14, %xmm3
-	mulps	%xmm8, %xmm3
-	addps	%xmm0, %xmm3
-	mulps	%xmm8, %xmm3
-	mulps	%xmm5, %xmm13
-	movaps	%xmm13, %xmm8
-	mulps	%xmm9, %xmm8
-	addps	%xmm10, %xmm8
-	mulps	%xmm13, %xmm8
-	addps	%xmm2, %xmm8
-	mulps	%xmm13, %xmm8
-	addps	%xmm1, %xmm8
-	mulps	%xmm13, %xmm8
-	addps	%xmm4, %xmm8
-	mulps	%xmm13, %xmm8
-	addps	%xmm14, %xmm8
-	mulps	%xmm13, %xmm8
-	addps	.LCPI1_7(%rip), %xmm8
-	mulps	%xmm13, %xmm8
-	mulps	%xmm5, %xmm11
-	movaps	%xmm11, %xmm0
-	mulps	%xmm9, %xmm0
-	addps	%xmm10, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm2, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm1, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm4, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm14, %xmm0
-	mulps	%xmm11, %xmm0
-	movaps	.LCPI1_7(%rip), %xmm9
-	addps	%xmm9, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm9, %xmm15
-	movdqa	208(%rsp), %xmm5
-	pslld	$23, %xmm5
-	mulps	%xmm15, %xmm5
-	addps	%xmm9, %xmm3
-	pslld	$23, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm9, %xmm8
-	pslld	$23, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm9, %xmm0
-	pslld	$23, %xmm6
-	mulps	%xmm0, %xmm6
-	movaps	.LCPI1_57(%rip), %xmm3
-	addps	%xmm3, %xmm5
-	movaps	.LCPI1_58(%rip), %xmm4
-	mulps	%xmm4, %xmm5
-	movaps	%xmm14, %xmm0
-	movaps	144(%rsp), %xmm1
-	cmpltps	%xmm1, %xmm0
-	mulps	%xmm1, %xmm1
-	movaps	.LCPI1_59(%rip), %xmm2
-	mulps	%xmm2, %xmm1
-	andps	%xmm0, %xmm5
-	andnps	%xmm1, %xmm0
-	addps	%xmm3, %xmm12
-	addps	%xmm3, %xmm7
-	addps	%xmm3, %xmm6
-	mulps	%xmm4, %xmm6
-	mulps	%xmm4, %xmm7
-	mulps	%xmm4, %xmm12
-	orps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm10
-	movaps	%xmm0, 256(%rsp)
-	movaps	%xmm14, %xmm0
-	movaps	48(%rsp), %xmm1
-	cmpltps	%xmm1, %xmm0
-	mulps	%xmm1, %xmm1
-	mulps	%xmm2, %xmm1
-	andps	%xmm0, %xmm12
-	andnps	%xmm1, %xmm0
-	movaps	%xmm14, %xmm1
-	movaps	192(%rsp), %xmm4
-	cmpltps	%xmm4, %xmm1
-	orps	%xmm12, %xmm0
-	movaps	%xmm0, %xmm11
-	movaps	%xmm0, 304(%rsp)
-	movaps	%xmm14, %xmm0
-	movaps	80(%rsp), %xmm3
-	cmpltps	%xmm3, %xmm0
-	mulps	%xmm3, %xmm3
-	mulps	%xmm4, %xmm4
-	mulps	%xmm2, %xmm4
-	mulps	%xmm2, %xmm3
-	andps	%xmm0, %xmm7
-	andnps	%xmm3, %xmm0
-	orps	%xmm7, %xmm0
-	movaps	%xmm0, %xmm8
-	movaps	%xmm0, 272(%rsp)
-	andps	%xmm1, %xmm6
-	andnps	%xmm4, %xmm1
-	orps	%xmm6, %xmm1
-	movaps	%xmm1, %xmm7
-	movaps	%xmm1, 288(%rsp)
-	movaps	32(%rsp), %xmm1
-	movaps	.LCPI1_60(%rip), %xmm0
-	mulps	%xmm0, %xmm1
-	movaps	96(%rsp), %xmm2
-	mulps	%xmm0, %xmm2
-	movaps	112(%rsp), %xmm3
-	mulps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm5
-	movaps	240(%rsp), %xmm0
-	movaps	.LCPI1_61(%rip), %xmm6
-	mulps	%xmm6, %xmm0
-	addps	%xmm3, %xmm0
-	movaps	160(%rsp), %xmm3
-	mulps	%xmm6, %xmm3
-	addps	%xmm2, %xmm3
-	movaps	128(%rsp), %xmm2
-	mulps	%xmm6, %xmm2
-	addps	%xmm1, %xmm2
-	movaps	64(%rsp), %xmm1
-	mulps	%xmm5, %xmm1
-	movaps	224(%rsp), %xmm4
-	mulps	%xmm6, %xmm4
-	addps	%xmm1, %xmm4
-	movaps	%xmm7, %xmm5
-	movaps	.LCPI1_62(%rip), %xmm1
-	mulps	%xmm1, %xmm5
-	addps	%xmm4, %xmm5
-	mulps	%xmm1, %xmm8
-	addps	%xmm2, %xmm8
-	mulps	%xmm1, %xmm11
-	addps	%xmm3, %xmm11
-	movaps	%xmm10, %xmm3
-	mulps	%xmm1, %xmm3
-	addps	%xmm0, %xmm3
-	movaps	.LCPI1_20(%rip), %xmm0
-	maxps	%xmm0, %xmm3
+	movaps	.LCPI1_31(%rip), %xmm0
+	minps	%xmm0, %xmm11
+	minps	%xmm0, %xmm13
 	movaps	%xmm0, %xmm6
-	movaps	%xmm3, %xmm0
+	movaps	%xmm13, %xmm1
+	movaps	.LCPI1_32(%rip), %xmm3
+	addps	%xmm3, %xmm1
+	cvttps2dq	%xmm1, %xmm2
+	movdqa	%xmm2, 208(%rsp)
+	movdqa	.LCPI1_33(%rip), %xmm0
+	paddd	%xmm0, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	subps	%xmm2, %xmm13
+	movaps	%xmm11, %xmm2
+	addps	%xmm3, %xmm2
+	movaps	%xmm3, %xmm10
+	cvttps2dq	%xmm2, %xmm15
+	movdqa	%xmm15, %xmm3
+	paddd	%xmm0, %xmm3
+	movdqa	%xmm0, %xmm1
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm11
+	movaps	48(%rsp), %xmm12
+	addps	%xmm7, %xmm12
+	mulps	%xmm8, %xmm12
+	maxps	%xmm4, %xmm12
+	movaps	%xmm6, %xmm0
+	minps	%xmm6, %xmm12
+	movaps	%xmm12, %xmm3
+	addps	%xmm10, %xmm3
+	cvttps2dq	%xmm3, %xmm14
+	movdqa	%xmm14, %xmm3
+	paddd	%xmm1, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm12
+	movaps	96(%rsp), %xmm6
+	addps	%xmm7, %xmm6
+	mulps	%xmm8, %xmm6
+	maxps	%xmm4, %xmm6
+	minps	%xmm0, %xmm6
+	movaps	%xmm6, %xmm3
+	addps	%xmm10, %xmm3
+	cvttps2dq	%xmm3, %xmm9
+	movdqa	%xmm9, %xmm3
+	paddd	%xmm1, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm6
+	movaps	.LCPI1_34(%rip), %xmm7
+	mulps	%xmm7, %xmm13
+	movaps	%xmm13, %xmm3
+	mulps	.LCPI1_35(%rip), %xmm3
+	movaps	.LCPI1_36(%rip), %xmm10
+	addps	%xmm10, %xmm3
+	mulps	%xmm13, %xmm3
+	movaps	.LCPI1_37(%rip), %xmm4
+	addps	%xmm4, %xmm3
+	mulps	%xmm13, %xmm3
+	movaps	.LCPI1_38(%rip), %xmm1
+	addps	%xmm1, %xmm3
+	mulps	%xmm13, %xmm3
+	movaps	.LCPI1_39(%rip), %xmm2
+	addps	%xmm2, %xmm3
+	mulps	%xmm13, %xmm3
+	movaps	%xmm5, %xmm8
+	addps	%xmm5, %xmm3
+	mulps	%xmm13, %xmm3
+	movaps	.LCPI1_7(%rip), %xmm0
+	addps	%xmm0, %xmm3
+	mulps	%xmm13, %xmm3
+	mulps	%xmm7, %xmm11
+	movaps	%xmm11, %xmm5
+	movaps	.LCPI1_35(%rip), %xmm13
+	mulps	%xmm13, %xmm5
+	addps	%xmm10, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm4, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm2, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm8, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm0, %xmm5
+	mulps	%xmm11, %xmm5
+	mulps	%xmm7, %xmm12
+	movaps	%xmm7, %xmm11
+	movaps	%xmm12, %xmm7
+	mulps	%xmm13, %xmm7
+	addps	%xmm10, %xmm7
+	mulps	%xmm12, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm12, %xmm7
+	addps	%xmm1, %xmm7
+	mulps	%xmm12, %xmm7
+	addps	%xmm2, %xmm7
+	mulps	%xmm12, %xmm7
+	addps	%xmm8, %xmm7
+	mulps	%xmm12, %xmm7
+	addps	.LCPI1_7(%rip), %xmm7
+	mulps	%xmm12, %xmm7
+	mulps	%xmm11, %xmm6
+	movaps	%xmm6, %xmm11
+	mulps	%xmm13, %xmm11
+	addps	%xmm10, %xmm11
+	mulps	%xmm6, %xmm11
+	addps	%xmm4, %xmm11
+	mulps	%xmm6, %xmm11
+	addps	%xmm1, %xmm11
+	mulps	%xmm6, %xmm11
+	addps	%xmm2, %xmm11
+	mulps	%xmm6, %xmm11
+	addps	%xmm8, %xmm11
+	mulps	%xmm6, %xmm11
+	movaps	.LCPI1_7(%rip), %xmm10
+	addps	%xmm10, %xmm11
+	mulps	%xmm6, %xmm11
+	addps	%xmm10, %xmm3
+	movdqa	208(%rsp), %xmm6
+	pslld	$23, %xmm6
+	mulps	%xmm3, %xmm6
+	addps	%xmm10, %xmm5
+	pslld	$23, %xmm15
+	mulps	%xmm5, %xmm15
+	addps	%xmm10, %xmm7
+	pslld	$23, %xmm14
+	mulps	%xmm7, %xmm14
+	addps	%xmm10, %xmm11
+	pslld	$23, %xmm9
+	mulps	%xmm11, %xmm9
+	movaps	.LCPI1_57(%rip), %xmm1
+	addps	%xmm1, %xmm6
+	movaps	.LCPI1_58(%rip), %xmm2
+	mulps	%xmm2, %xmm6
+	movaps	%xmm8, %xmm3
+	movaps	160(%rsp), %xmm4
+	cmpltps	%xmm4, %xmm3
+	mulps	%xmm4, %xmm4
+	movaps	.LCPI1_59(%rip), %xmm5
+	mulps	%xmm5, %xmm4
+	andps	%xmm3, %xmm6
+	andnps	%xmm4, %xmm3
+	addps	%xmm1, %xmm15
+	addps	%xmm1, %xmm14
+	addps	%xmm1, %xmm9
+	mulps	%xmm2, %xmm9
+	mulps	%xmm2, %xmm14
+	mulps	%xmm2, %xmm15
+	orps	%xmm6, %xmm3
+	movaps	%xmm3, %xmm13
+	movaps	%xmm3, 272(%rsp)
+	movaps	%xmm8, %xmm1
+	movaps	128(%rsp), %xmm2
+	cmpltps	%xmm2, %xmm1
+	mulps	%xmm2, %xmm2
+	mulps	%xmm5, %xmm2
+	andps	%xmm1, %xmm15
+	andnps	%xmm2, %xmm1
+	movaps	%xmm8, %xmm3
+	movaps	96(%rsp), %xmm2
+	cmpltps	%xmm2, %xmm3
+	orps	%xmm15, %xmm1
+	movaps	%xmm1, %xmm11
+	movaps	%xmm1, 224(%rsp)
+	movaps	48(%rsp), %xmm0
+	cmpltps	%xmm0, %xmm8
+	mulps	%xmm0, %xmm0
+	mulps	%xmm2, %xmm2
+	mulps	%xmm5, %xmm2
+	mulps	%xmm5, %xmm0
+	andps	%xmm8, %xmm14
+	andnps	%xmm0, %xmm8
+	orps	%xmm14, %xmm8
+	movaps	%xmm8, %xmm12
+	movaps	%xmm8, 256(%rsp)
+	andps	%xmm3, %xmm9
+	andnps	%xmm2, %xmm3
+	orps	%xmm9, %xmm3
+	movaps	%xmm3, %xmm8
+	movaps	%xmm3, 208(%rsp)
+	movaps	80(%rsp), %xmm2
+	movaps	.LCPI1_60(%rip), %xmm1
+	mulps	%xmm1, %xmm2
+	movaps	112(%rsp), %xmm3
+	mulps	%xmm1, %xmm3
+	movaps	16(%rsp), %xmm4
+	mulps	%xmm1, %xmm4
+	movaps	%xmm1, %xmm0
+	movaps	176(%rsp), %xmm1
+	movaps	.LCPI1_61(%rip), %xmm7
+	mulps	%xmm7, %xmm1
+	addps	%xmm4, %xmm1
+	movaps	144(%rsp), %xmm6
+	mulps	%xmm7, %xmm6
+	addps	%xmm3, %xmm6
+	movaps	32(%rsp), %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm2, %xmm3
+	movaps	64(%rsp), %xmm2
+	mulps	%xmm0, %xmm2
+	movaps	192(%rsp), %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm2, %xmm5
+	movaps	%xmm8, %xmm4
+	movaps	.LCPI1_62(%rip), %xmm2
+	mulps	%xmm2, %xmm4
+	addps	%xmm5, %xmm4
+	movaps	%xmm12, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm3, %xmm5
+	movaps	%xmm11, %xmm8
+	mulps	%xmm2, %xmm8
+	addps	%xmm6, %xmm8
+	movaps	%xmm13, %xmm12
+	mulps	%xmm2, %xmm12
+	addps	%xmm1, %xmm12
+	movaps	.LCPI1_20(%rip), %xmm6
+	maxps	%xmm6, %xmm12
+	movaps	%xmm12, %xmm2
 	movdqa	.LCPI1_21(%rip), %xmm1
-	paddd	%xmm1, %xmm0
-	movdqa	%xmm1, %xmm7
-	movdqa	%xmm0, 48(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm1
-	pand	%xmm1, %xmm0
-	psubd	%xmm0, %xmm3
-	maxps	%xmm6, %xmm11
-	movaps	%xmm11, %xmm0
-	paddd	%xmm7, %xmm0
-	movdqa	%xmm0, %xmm12
-	pand	%xmm1, %xmm0
-	psubd	%xmm0, %xmm11
+	paddd	%xmm1, %xmm2
+	movdqa	%xmm2, 48(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm0
+	pand	%xmm0, %xmm2
+	psubd	%xmm2, %xmm12
+	movaps	%xmm6, %xmm3
 	maxps	%xmm6, %xmm8
-	movaps	%xmm8, %xmm0
-	paddd	%xmm7, %xmm0
-	movdqa	%xmm0, %xmm10
-	pand	%xmm1, %xmm0
-	psubd	%xmm0, %xmm8
-	maxps	%xmm6, %xmm5
-	movaps	%xmm5, %xmm0
-	paddd	%xmm7, %xmm0
-	movdqa	%xmm0, %xmm13
-	pand	%xmm1, %xmm0
-	psubd	%xmm0, %xmm5
+	movaps	%xmm8, %xmm2
+	paddd	%xmm1, %xmm2
+	movdqa	%xmm2, %xmm6
+	pand	%xmm0, %xmm2
+	psubd	%xmm2, %xmm8
+	maxps	%xmm3, %xmm5
+	movaps	%xmm3, %xmm7
+	movaps	%xmm5, %xmm2
+	paddd	%xmm1, %xmm2
+	movdqa	%xmm2, %xmm3
+	pand	%xmm0, %xmm2
+	psubd	%xmm2, %xmm5
+	maxps	%xmm7, %xmm4
+	movaps	%xmm4, %xmm2
+	paddd	%xmm1, %xmm2
+	movdqa	%xmm2, %xmm11
+	pand	%xmm0, %xmm2
+	psubd	%xmm2, %xmm4
+	movdqa	%xmm4, %xmm2
+	movaps	.LCPI1_22(%rip), %xmm7
+	addps	%xmm7, %xmm2
+	addps	%xmm10, %xmm4
+	divps	%xmm4, %xmm2
 	movdqa	%xmm5, %xmm4
-	movaps	.LCPI1_22(%rip), %xmm0
-	addps	%xmm0, %xmm4
-	addps	%xmm9, %xmm5
+	addps	%xmm7, %xmm4
+	addps	%xmm10, %xmm5
 	divps	%xmm5, %xmm4
 	movdqa	%xmm8, %xmm5
-	addps	%xmm0, %xmm5
-	addps	%xmm9, %xmm8
+	addps	%xmm7, %xmm5
+	addps	%xmm10, %xmm8
 	divps	%xmm8, %xmm5
-	movdqa	%xmm11, %xmm8
-	addps	%xmm0, %xmm8
-	addps	%xmm9, %xmm11
-	divps	%xmm11, %xmm8
-	movdqa	%xmm3, %xmm11
-	addps	%xmm0, %xmm11
-	addps	%xmm9, %xmm3
-	divps	%xmm3, %xmm11
-	movaps	%xmm4, %xmm14
-	mulps	%xmm4, %xmm14
-	movaps	%xmm14, %xmm3
-	movaps	.LCPI1_23(%rip), %xmm0
-	mulps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm7
-	movaps	.LCPI1_24(%rip), %xmm0
-	addps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm14, %xmm3
+	movdqa	%xmm12, %xmm8
+	addps	%xmm7, %xmm8
+	addps	%xmm10, %xmm12
+	divps	%xmm12, %xmm8
+	movaps	%xmm2, %xmm13
+	mulps	%xmm2, %xmm13
+	movaps	%xmm13, %xmm12
+	movaps	.LCPI1_23(%rip), %xmm7
+	mulps	%xmm7, %xmm12
+	movaps	%xmm7, %xmm10
+	movaps	.LCPI1_24(%rip), %xmm7
+	addps	%xmm7, %xmm12
+	movaps	%xmm7, %xmm9
+	mulps	%xmm13, %xmm12
 	movaps	.LCPI1_25(%rip), %xmm1
-	addps	%xmm1, %xmm3
-	mulps	%xmm14, %xmm3
-	movaps	.LCPI1_26(%rip), %xmm2
-	addps	%xmm2, %xmm3
-	mulps	%xmm14, %xmm3
-	movaps	%xmm5, %xmm0
-	mulps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm14
-	mulps	%xmm7, %xmm14
+	addps	%xmm1, %xmm12
+	mulps	%xmm13, %xmm12
+	movaps	.LCPI1_26(%rip), %xmm0
+	addps	%xmm0, %xmm12
+	mulps	%xmm13, %xmm12
+	movaps	%xmm4, %xmm7
+	mulps	%xmm4, %xmm7
+	movaps	%xmm7, %xmm13
+	mulps	%xmm10, %xmm13
+	addps	%xmm9, %xmm13
+	mulps	%xmm7, %xmm13
+	addps	%xmm1, %xmm13
+	mulps	%xmm7, %xmm13
+	addps	%xmm0, %xmm13
+	mulps	%xmm7, %xmm13
+	movaps	%xmm5, %xmm7
+	mulps	%xmm5, %xmm7
+	movaps	%xmm7, %xmm14
+	mulps	%xmm10, %xmm14
 	addps	%xmm9, %xmm14
-	mulps	%xmm0, %xmm14
+	mulps	%xmm7, %xmm14
 	addps	%xmm1, %xmm14
-	mulps	%xmm0, %xmm14
-	addps	%xmm2, %xmm14
-	mulps	%xmm0, %xmm14
-	movaps	%xmm8, %xmm0
-	mulps	%xmm8, %xmm0
-	movaps	%xmm0, %xmm15
-	mulps	%xmm7, %xmm15
-	addps	%xmm9, %xmm15
-	mulps	%xmm0, %xmm15
-	addps	%xmm1, %xmm15
-	mulps	%xmm0, %xmm15
-	addps	%xmm2, %xmm15
-	mulps	%xmm0, %xmm15
-	movaps	%xmm11, %xmm6
-	mulps	%xmm11, %xmm6
-	movaps	%xmm6, %xmm0
-	mulps	%xmm7, %xmm0
-	addps	%xmm9, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm1, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm2, %xmm0
-	mulps	%xmm6, %xmm0
-	movaps	.LCPI1_27(%rip), %xmm7
-	addps	%xmm7, %xmm3
-	movaps	.LCPI1_28(%rip), %xmm6
-	mulps	%xmm6, %xmm4
-	mulps	%xmm3, %xmm4
-	psrad	$23, %xmm13
-	cvtdq2ps	%xmm13, %xmm3
+	mulps	%xmm7, %xmm14
+	addps	%xmm0, %xmm14
+	mulps	%xmm7, %xmm14
+	movaps	%xmm8, %xmm15
+	mulps	%xmm8, %xmm15
+	movaps	%xmm15, %xmm7
+	mulps	%xmm10, %xmm7
+	addps	%xmm9, %xmm7
+	mulps	%xmm15, %xmm7
+	addps	%xmm1, %xmm7
+	mulps	%xmm15, %xmm7
+	addps	%xmm0, %xmm7
+	mulps	%xmm15, %xmm7
+	movaps	.LCPI1_27(%rip), %xmm0
+	addps	%xmm0, %xmm12
+	movaps	.LCPI1_28(%rip), %xmm15
+	mulps	%xmm15, %xmm2
+	mulps	%xmm12, %xmm2
+	psrad	$23, %xmm11
+	cvtdq2ps	%xmm11, %xmm11
+	addps	%xmm11, %xmm2
+	addps	%xmm0, %xmm13
+	mulps	%xmm15, %xmm4
+	mulps	%xmm13, %xmm4
+	psrad	$23, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
 	addps	%xmm3, %xmm4
-	addps	%xmm7, %xmm14
-	mulps	%xmm6, %xmm5
+	addps	%xmm0, %xmm14
+	mulps	%xmm15, %xmm5
 	mulps	%xmm14, %xmm5
-	psrad	$23, %xmm10
-	cvtdq2ps	%xmm10, %xmm3
+	psrad	$23, %xmm6
+	cvtdq2ps	%xmm6, %xmm3
 	addps	%xmm3, %xmm5
-	addps	%xmm7, %xmm15
-	mulps	%xmm6, %xmm8
+	addps	%xmm0, %xmm7
 	mulps	%xmm15, %xmm8
-	psrad	$23, %xmm12
-	cvtdq2ps	%xmm12, %xmm2
-	addps	%xmm2, %xmm8
-	addps	%xmm7, %xmm0
-	mulps	%xmm6, %xmm11
-	mulps	%xmm0, %xmm11
+	mulps	%xmm7, %xmm8
 	movdqa	48(%rsp), %xmm0
 	psrad	$23, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	addps	%xmm0, %xmm11
-	movaps	.LCPI1_63(%rip), %xmm1
-	mulps	%xmm1, %xmm11
-	movaps	.LCPI1_30(%rip), %xmm7
-	maxps	%xmm7, %xmm11
+	cvtdq2ps	%xmm0, %xmm1
+	addps	%xmm1, %xmm8
+	movaps	.LCPI1_63(%rip), %xmm3
+	mulps	%xmm3, %xmm8
+	movaps	.LCPI1_30(%rip), %xmm9
+	maxps	%xmm9, %xmm8
 	movaps	.LCPI1_31(%rip), %xmm6
-	minps	%xmm6, %xmm11
-	movaps	%xmm11, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm3
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 48(%rsp)
-	movdqa	.LCPI1_33(%rip), %xmm2
-	paddd	%xmm2, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm11
-	mulps	%xmm1, %xmm8
-	maxps	%xmm7, %xmm8
 	minps	%xmm6, %xmm8
-	movaps	%xmm8, %xmm0
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 80(%rsp)
-	paddd	%xmm2, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm8
-	mulps	%xmm1, %xmm5
-	maxps	%xmm7, %xmm5
+	movaps	%xmm8, %xmm1
+	movaps	.LCPI1_32(%rip), %xmm0
+	addps	%xmm0, %xmm1
+	cvttps2dq	%xmm1, %xmm1
+	movdqa	%xmm1, 48(%rsp)
+	movdqa	.LCPI1_33(%rip), %xmm7
+	paddd	%xmm7, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm8
+	mulps	%xmm3, %xmm5
+	maxps	%xmm9, %xmm5
 	minps	%xmm6, %xmm5
-	movaps	%xmm5, %xmm0
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm14
-	movdqa	%xmm14, %xmm0
-	paddd	%xmm2, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm5
-	mulps	%xmm1, %xmm4
-	maxps	%xmm7, %xmm4
+	movaps	%xmm5, %xmm1
+	addps	%xmm0, %xmm1
+	cvttps2dq	%xmm1, %xmm12
+	movdqa	%xmm12, %xmm1
+	paddd	%xmm7, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm5
+	mulps	%xmm3, %xmm4
+	maxps	%xmm9, %xmm4
 	minps	%xmm6, %xmm4
-	movaps	%xmm4, %xmm0
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm15
-	movdqa	%xmm15, %xmm0
-	paddd	%xmm2, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm4
-	movaps	.LCPI1_34(%rip), %xmm0
-	mulps	%xmm0, %xmm11
-	movaps	%xmm11, %xmm1
-	movaps	.LCPI1_35(%rip), %xmm6
-	mulps	%xmm6, %xmm1
-	movaps	.LCPI1_36(%rip), %xmm7
+	movaps	%xmm4, %xmm1
+	addps	%xmm0, %xmm1
+	cvttps2dq	%xmm1, %xmm14
+	movdqa	%xmm14, %xmm1
+	paddd	%xmm7, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm4
+	mulps	%xmm3, %xmm2
+	maxps	%xmm9, %xmm2
+	minps	%xmm6, %xmm2
+	movaps	%xmm2, %xmm1
+	addps	%xmm0, %xmm1
+	cvttps2dq	%xmm1, %xmm15
+	movdqa	%xmm15, %xmm1
+	paddd	%xmm7, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm2
+	movaps	.LCPI1_34(%rip), %xmm13
+	mulps	%xmm13, %xmm8
+	movaps	%xmm8, %xmm1
+	movaps	.LCPI1_35(%rip), %xmm9
+	mulps	%xmm9, %xmm1
+	movaps	.LCPI1_36(%rip), %xmm6
+	addps	%xmm6, %xmm1
+	mulps	%xmm8, %xmm1
+	movaps	.LCPI1_37(%rip), %xmm7
 	addps	%xmm7, %xmm1
-	mulps	%xmm11, %xmm1
-	movaps	.LCPI1_37(%rip), %xmm9
-	addps	%xmm9, %xmm1
-	mulps	%xmm11, %xmm1
-	movaps	.LCPI1_38(%rip), %xmm10
+	mulps	%xmm8, %xmm1
+	movaps	.LCPI1_38(%rip), %xmm11
+	addps	%xmm11, %xmm1
+	mulps	%xmm8, %xmm1
+	movaps	.LCPI1_39(%rip), %xmm10
 	addps	%xmm10, %xmm1
-	mulps	%xmm11, %xmm1
-	movaps	.LCPI1_39(%rip), %xmm3
-	addps	%xmm3, %xmm1
-	mulps	%xmm11, %xmm1
-	movaps	.LCPI1_12(%rip), %xmm13
-	addps	%xmm13, %xmm1
-	mulps	%xmm11, %xmm1
-	movaps	.LCPI1_7(%rip), %xmm12
-	addps	%xmm12, %xmm1
-	mulps	%xmm11, %xmm1
-	mulps	%xmm0, %xmm8
-	movaps	%xmm8, %xmm2
-	mulps	%xmm6, %xmm2
-	addps	%xmm7, %xmm2
-	mulps	%xmm8, %xmm2
-	addps	%xmm9, %xmm2
-	mulps	%xmm8, %xmm2
-	addps	%xmm10, %xmm2
-	mulps	%xmm8, %xmm2
-	movaps	%xmm3, %xmm11
-	addps	%xmm3, %xmm2
-	mulps	%xmm8, %xmm2
-	addps	%xmm13, %xmm2
-	mulps	%xmm8, %xmm2
-	addps	%xmm12, %xmm2
-	mulps	%xmm8, %xmm2
-	mulps	%xmm0, %xmm5
+	mulps	%xmm8, %xmm1
+	movaps	.LCPI1_12(%rip), %xmm0
+	addps	%xmm0, %xmm1
+	mulps	%xmm8, %xmm1
+	addps	.LCPI1_7(%rip), %xmm1
+	mulps	%xmm8, %xmm1
+	mulps	%xmm13, %xmm5
 	movaps	%xmm5, %xmm3
-	mulps	%xmm6, %xmm3
+	mulps	%xmm9, %xmm3
+	addps	%xmm6, %xmm3
+	mulps	%xmm5, %xmm3
 	addps	%xmm7, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm9, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm10, %xmm3
 	mulps	%xmm5, %xmm3
 	addps	%xmm11, %xmm3
 	mulps	%xmm5, %xmm3
-	addps	%xmm13, %xmm3
+	addps	%xmm10, %xmm3
 	mulps	%xmm5, %xmm3
-	addps	%xmm12, %xmm3
+	addps	%xmm0, %xmm3
 	mulps	%xmm5, %xmm3
-	mulps	%xmm0, %xmm4
-	movaps	%xmm4, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm7, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm9, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm10, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm11, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm13, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm12, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm12, %xmm1
-	movdqa	48(%rsp), %xmm4
-	pslld	$23, %xmm4
-	mulps	%xmm1, %xmm4
-	movaps	%xmm4, %xmm6
-	movaps	%xmm4, 48(%rsp)
-	addps	%xmm12, %xmm2
-	movdqa	80(%rsp), %xmm13
-	pslld	$23, %xmm13
-	mulps	%xmm2, %xmm13
-	movaps	%xmm13, 80(%rsp)
-	addps	%xmm12, %xmm3
-	pslld	$23, %xmm14
-	mulps	%xmm3, %xmm14
-	movaps	%xmm14, 144(%rsp)
-	addps	%xmm12, %xmm0
-	pslld	$23, %xmm15
-	mulps	%xmm0, %xmm15
-	movaps	%xmm15, 192(%rsp)
-	movaps	224(%rsp), %xmm7
-	mulps	%xmm15, %xmm7
-	xorps	%xmm9, %xmm9
-	maxps	%xmm9, %xmm7
-	minps	%xmm12, %xmm7
-	movaps	.LCPI1_20(%rip), %xmm4
-	maxps	%xmm4, %xmm7
-	movaps	%xmm7, %xmm0
-	movdqa	.LCPI1_21(%rip), %xmm3
-	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, 208(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm8
-	pand	%xmm8, %xmm0
-	psubd	%xmm0, %xmm7
-	movaps	128(%rsp), %xmm2
-	mulps	%xmm14, %xmm2
-	maxps	%xmm9, %xmm2
-	minps	%xmm12, %xmm2
-	maxps	%xmm4, %xmm2
-	movaps	%xmm2, %xmm0
-	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, %xmm15
-	pand	%xmm8, %xmm0
-	psubd	%xmm0, %xmm2
-	movaps	160(%rsp), %xmm1
-	mulps	%xmm13, %xmm1
-	maxps	%xmm9, %xmm1
-	minps	%xmm12, %xmm1
-	maxps	%xmm4, %xmm1
-	movaps	%xmm4, %xmm10
-	movaps	%xmm1, %xmm0
-	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, %xmm14
-	pand	%xmm8, %xmm0
-	psubd	%xmm0, %xmm1
-	movdqa	%xmm1, %xmm5
-	movaps	240(%rsp), %xmm4
-	mulps	%xmm6, %xmm4
-	maxps	%xmm9, %xmm4
-	minps	%xmm12, %xmm4
-	maxps	%xmm10, %xmm4
-	movaps	%xmm4, %xmm0
-	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, %xmm13
-	pand	%xmm8, %xmm0
-	psubd	%xmm0, %xmm4
-	movdqa	%xmm4, %xmm6
-	movaps	.LCPI1_22(%rip), %xmm0
-	addps	%xmm0, %xmm6
-	addps	%xmm12, %xmm4
-	divps	%xmm4, %xmm6
-	movdqa	%xmm1, %xmm4
-	addps	%xmm0, %xmm4
-	addps	%xmm12, %xmm5
-	divps	%xmm5, %xmm4
-	movdqa	%xmm2, %xmm5
+	addps	.LCPI1_7(%rip), %xmm3
+	mulps	%xmm5, %xmm3
+	mulps	%xmm13, %xmm4
+	movaps	%xmm4, %xmm5
+	mulps	%xmm9, %xmm5
+	addps	%xmm6, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm7, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm11, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm10, %xmm5
+	mulps	%xmm4, %xmm5
 	addps	%xmm0, %xmm5
-	addps	%xmm12, %xmm2
-	divps	%xmm2, %xmm5
-	movdqa	%xmm7, %xmm2
-	addps	%xmm0, %xmm2
-	addps	%xmm12, %xmm7
-	divps	%xmm7, %xmm2
-	movaps	%xmm6, %xmm9
-	mulps	%xmm6, %xmm9
-	movaps	%xmm9, %xmm7
-	movaps	.LCPI1_23(%rip), %xmm11
-	mulps	%xmm11, %xmm7
-	movaps	.LCPI1_24(%rip), %xmm10
-	addps	%xmm10, %xmm7
-	mulps	%xmm9, %xmm7
-	movaps	.LCPI1_25(%rip), %xmm1
+	mulps	%xmm4, %xmm5
+	addps	.LCPI1_7(%rip), %xmm5
+	mulps	%xmm4, %xmm5
+	mulps	%xmm13, %xmm2
+	movaps	%xmm2, %xmm4
+	mulps	%xmm9, %xmm4
+	addps	%xmm6, %xmm4
+	mulps	%xmm2, %xmm4
+	addps	%xmm7, %xmm4
+	mulps	%xmm2, %xmm4
+	addps	%xmm11, %xmm4
+	mulps	%xmm2, %xmm4
+	addps	%xmm10, %xmm4
+	mulps	%xmm2, %xmm4
+	addps	%xmm0, %xmm4
+	mulps	%xmm2, %xmm4
+	addps	.LCPI1_7(%rip), %xmm4
+	mulps	%xmm2, %xmm4
+	addps	.LCPI1_7(%rip), %xmm1
+	movdqa	48(%rsp), %xmm11
+	pslld	$23, %xmm11
+	mulps	%xmm1, %xmm11
+	movaps	%xmm11, 48(%rsp)
+	addps	.LCPI1_7(%rip), %xmm3
+	pslld	$23, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	%xmm12, 128(%rsp)
+	addps	.LCPI1_7(%rip), %xmm5
+	pslld	$23, %xmm14
+	mulps	%xmm5, %xmm14
+	movaps	%xmm14, 96(%rsp)
+	addps	.LCPI1_7(%rip), %xmm4
+	pslld	$23, %xmm15
+	mulps	%xmm4, %xmm15
+	movaps	%xmm15, 160(%rsp)
+	movaps	192(%rsp), %xmm0
+	mulps	%xmm15, %xmm0
+	xorps	%xmm8, %xmm8
+	maxps	%xmm8, %xmm0
+	minps	.LCPI1_7(%rip), %xmm0
+	movaps	.LCPI1_20(%rip), %xmm10
+	maxps	%xmm10, %xmm0
+	movaps	%xmm0, %xmm1
+	movdqa	.LCPI1_21(%rip), %xmm7
+	paddd	%xmm7, %xmm1
+	movdqa	%xmm1, 192(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm6
+	pand	%xmm6, %xmm1
+	psubd	%xmm1, %xmm0
+	movaps	32(%rsp), %xmm2
+	mulps	%xmm14, %xmm2
+	maxps	%xmm8, %xmm2
+	minps	.LCPI1_7(%rip), %xmm2
+	maxps	%xmm10, %xmm2
+	movaps	%xmm2, %xmm1
+	paddd	%xmm7, %xmm1
+	movdqa	%xmm1, %xmm15
+	pand	%xmm6, %xmm1
+	psubd	%xmm1, %xmm2
+	movaps	144(%rsp), %xmm3
+	mulps	%xmm12, %xmm3
+	maxps	%xmm8, %xmm3
+	minps	.LCPI1_7(%rip), %xmm3
+	maxps	%xmm10, %xmm3
+	movaps	%xmm3, %xmm1
+	paddd	%xmm7, %xmm1
+	movdqa	%xmm1, %xmm14
+	pand	%xmm6, %xmm1
+	psubd	%xmm1, %xmm3
+	movdqa	%xmm3, %xmm4
+	movaps	176(%rsp), %xmm5
+	mulps	%xmm11, %xmm5
+	maxps	%xmm8, %xmm5
+	minps	.LCPI1_7(%rip), %xmm5
+	maxps	%xmm10, %xmm5
+	movaps	%xmm5, %xmm1
+	paddd	%xmm7, %xmm1
+	movdqa	%xmm1, %xmm13
+	pand	%xmm6, %xmm1
+	psubd	%xmm1, %xmm5
+	movdqa	%xmm5, %xmm7
+	movaps	.LCPI1_22(%rip), %xmm1
 	addps	%xmm1, %xmm7
-	mulps	%xmm9, %xmm7
-	movaps	.LCPI1_26(%rip), %xmm3
-	addps	%xmm3, %xmm7
-	mulps	%xmm9, %xmm7
+	addps	.LCPI1_7(%rip), %xmm5
+	divps	%xmm5, %xmm7
+	movdqa	%xmm3, %xmm6
+	addps	%xmm1, %xmm6
+	addps	.LCPI1_7(%rip), %xmm4
+	divps	%xmm4, %xmm6
+	movdqa	%xmm2, %xmm4
+	addps	%xmm1, %xmm4
+	addps	.LCPI1_7(%rip), %xmm2
+	divps	%xmm2, %xmm4
+	movdqa	%xmm0, %xmm2
+	addps	%xmm1, %xmm2
+	addps	.LCPI1_7(%rip), %xmm0
+	divps	%xmm0, %xmm2
+	movaps	%xmm7, %xmm10
+	mulps	%xmm7, %xmm10
+	movaps	%xmm10, %xmm9
+	movaps	.LCPI1_23(%rip), %xmm3
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_24(%rip), %xmm12
+	addps	%xmm12, %xmm9
+	mulps	%xmm10, %xmm9
+	movaps	.LCPI1_25(%rip), %xmm11
+	addps	%xmm11, %xmm9
+	mulps	%xmm10, %xmm9
+	movaps	.LCPI1_26(%rip), %xmm8
+	addps	%xmm8, %xmm9
+	mulps	%xmm10, %xmm9
+	movaps	%xmm6, %xmm0
+	mulps	%xmm6, %xmm0
+	movaps	%xmm0, %xmm10
+	mulps	%xmm3, %xmm10
+	addps	%xmm12, %xmm10
+	mulps	%xmm0, %xmm10
+	addps	%xmm11, %xmm10
+	mulps	%xmm0, %xmm10
+	addps	%xmm8, %xmm10
+	mulps	%xmm0, %xmm10
 	movaps	%xmm4, %xmm0
 	mulps	%xmm4, %xmm0
-	movaps	%xmm0, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm10, %xmm9
-	mulps	%xmm0, %xmm9
-	addps	%xmm1, %xmm9
-	mulps	%xmm0, %xmm9
-	addps	%xmm3, %xmm9
-	mulps	%xmm0, %xmm9
+	movaps	%xmm0, %xmm1
+	mulps	%xmm3, %xmm1
+	addps	%xmm12, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm11, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm8, %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	%xmm2, %xmm5
+	mulps	%xmm2, %xmm5
 	movaps	%xmm5, %xmm0
+	mulps	%xmm3, %xmm0
+	addps	%xmm12, %xmm0
 	mulps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm12
-	mulps	%xmm11, %xmm12
-	addps	%xmm10, %xmm12
-	mulps	%xmm0, %xmm12
-	addps	%xmm1, %xmm12
-	mulps	%xmm0, %xmm12
-	addps	%xmm3, %xmm12
-	mulps	%xmm0, %xmm12
-	movaps	%xmm2, %xmm8
-	mulps	%xmm2, %xmm8
-	movaps	%xmm8, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm10, %xmm0
-	mulps	%xmm8, %xmm0
-	addps	%xmm1, %xmm0
-	mulps	%xmm8, %xmm0
-	addps	%xmm3, %xmm0
-	mulps	%xmm8, %xmm0
-	movaps	.LCPI1_27(%rip), %xmm3
-	addps	%xmm3, %xmm7
+	addps	%xmm11, %xmm0
+	mulps	%xmm5, %xmm0
+	addps	%xmm8, %xmm0
+	mulps	%xmm5, %xmm0
+	movaps	.LCPI1_27(%rip), %xmm5
+	addps	%xmm5, %xmm9
 	movaps	.LCPI1_28(%rip), %xmm8
-	mulps	%xmm8, %xmm6
-	mulps	%xmm7, %xmm6
+	mulps	%xmm8, %xmm7
+	mulps	%xmm9, %xmm7
 	psrad	$23, %xmm13
-	cvtdq2ps	%xmm13, %xmm1
-	addps	%xmm1, %xmm6
-	addps	%xmm3, %xmm9
-	mulps	%xmm8, %xmm4
-	mulps	%xmm9, %xmm4
+	cvtdq2ps	%xmm13, %xmm3
+	addps	%xmm3, %xmm7
+	addps	%xmm5, %xmm10
+	mulps	%xmm8, %xmm6
+	mulps	%xmm10, %xmm6
 	psrad	$23, %xmm14
-	cvtdq2ps	%xmm14, %xmm1
-	addps	%xmm1, %xmm4
-	addps	%xmm3, %xmm12
-	mulps	%xmm8, %xmm5
-	mulps	%xmm12, %xmm5
+	cvtdq2ps	%xmm14, %xmm3
+	addps	%xmm3, %xmm6
+	addps	%xmm5, %xmm1
+	mulps	%xmm8, %xmm4
+	mulps	%xmm1, %xmm4
 	psrad	$23, %xmm15
 	cvtdq2ps	%xmm15, %xmm1
-	addps	%xmm1, %xmm5
-	addps	%xmm3, %xmm0
+	addps	%xmm1, %xmm4
+	addps	%xmm5, %xmm0
 	mulps	%xmm8, %xmm2
 	mulps	%xmm0, %xmm2
-	movdqa	208(%rsp), %xmm0
+	movdqa	192(%rsp), %xmm0
 	psrad	$23, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	addps	%xmm0, %xmm2
 	movaps	.LCPI1_52(%rip), %xmm0
 	mulps	%xmm0, %xmm2
-	movaps	%xmm0, %xmm7
-	movaps	.LCPI1_30(%rip), %xmm10
-	maxps	%xmm10, %xmm2
-	movaps	.LCPI1_31(%rip), %xmm9
-	minps	%xmm9, %xmm2
+	movaps	%xmm0, %xmm9
+	movaps	.LCPI1_30(%rip), %xmm5
+	maxps	%xmm5, %xmm2
+	movaps	.LCPI1_31(%rip), %xmm1
+	minps	%xmm1, %xmm2
 	movaps	%xmm2, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm3
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm13
-	movdqa	%xmm13, %xmm0
-	movdqa	.LCPI1_33(%rip), %xmm1
-	paddd	%xmm1, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm8
+	addps	%xmm8, %xmm0
+	cvttps2dq	%xmm0, %xmm0
+	movdqa	%xmm0, 176(%rsp)
+	movdqa	.LCPI1_33(%rip), %xmm3
+	paddd	%xmm3, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	subps	%xmm0, %xmm2
-	mulps	%xmm7, %xmm5
-	maxps	%xmm10, %xmm5
-	minps	%xmm9, %xmm5
-	movaps	%xmm5, %xmm0
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm8
-	movdqa	%xmm8, %xmm0
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm5
-	mulps	%xmm7, %xmm4
-	maxps	%xmm10, %xmm4
-	minps	%xmm9, %xmm4
+	mulps	%xmm9, %xmm4
+	maxps	%xmm5, %xmm4
+	minps	%xmm1, %xmm4
 	movaps	%xmm4, %xmm0
-	addps	%xmm3, %xmm0
+	addps	%xmm8, %xmm0
 	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 208(%rsp)
-	paddd	%xmm1, %xmm0
+	movdqa	%xmm0, 32(%rsp)
+	paddd	%xmm3, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	subps	%xmm0, %xmm4
-	mulps	%xmm7, %xmm6
-	maxps	%xmm10, %xmm6
-	minps	%xmm9, %xmm6
+	mulps	%xmm9, %xmm6
+	maxps	%xmm5, %xmm6
+	minps	%xmm1, %xmm6
 	movaps	%xmm6, %xmm0
-	addps	%xmm3, %xmm0
+	addps	%xmm8, %xmm0
 	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 160(%rsp)
-	paddd	%xmm1, %xmm0
+	movdqa	%xmm0, 144(%rsp)
+	paddd	%xmm3, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	subps	%xmm0, %xmm6
+	mulps	%xmm9, %xmm7
+	maxps	%xmm5, %xmm7
+	minps	%xmm1, %xmm7
+	movaps	%xmm7, %xmm0
+	addps	%xmm8, %xmm0
+	cvttps2dq	%xmm0, %xmm15
+	movdqa	%xmm15, %xmm0
+	paddd	%xmm3, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm7
 	movaps	.LCPI1_34(%rip), %xmm0
 	mulps	%xmm0, %xmm2
 	movaps	%xmm2, %xmm1
-	movaps	.LCPI1_35(%rip), %xmm11
-	mulps	%xmm11, %xmm1
-	movaps	.LCPI1_36(%rip), %xmm12
-	addps	%xmm12, %xmm1
+	movaps	.LCPI1_35(%rip), %xmm10
+	mulps	%xmm10, %xmm1
+	movaps	.LCPI1_36(%rip), %xmm8
+	addps	%xmm8, %xmm1
 	mulps	%xmm2, %xmm1
 	movaps	.LCPI1_37(%rip), %xmm9
 	addps	%xmm9, %xmm1
 	mulps	%xmm2, %xmm1
 	movaps	.LCPI1_38(%rip), %xmm14
 	addps	%xmm14, %xmm1
-	mulps	%xmm2, %xmm1
-	movaps	.LCPI1_39(%rip), %xmm10
-	addps	%xmm10, %xmm1
-	mulps	%xmm2, %xmm1
-	movaps	.LCPI1_12(%rip), %xmm15
-	addps	%xmm15, %xmm1
-	mulps	%xmm2, %xmm1
-	movaps	.LCPI1_7(%rip), %xmm7
-	addps	%xmm7, %xmm1
-	mulps	%xmm2, %xmm1
-	mulps	%xmm0, %xmm5
-	movaps	%xmm5, %xmm2
-	mulps	%xmm11, %xmm2
-	addps	%xmm12, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm9, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm14, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm10, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm15, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm7, %xmm2
-	mulps	%xmm5, %xmm2
-	mulps	%xmm0, %xmm4
-	movaps	%xmm4, %xmm3
-	mulps	%xmm11, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm9, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm10, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm15, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm7, %xmm3
-	mulps	%xmm4, %xmm3
-	mulps	%xmm0, %xmm6
-	movaps	%xmm6, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm12, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm9, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm14, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm10, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm15, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm7, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm7, %xmm1
-	pslld	$23, %xmm13
-	mulps	%xmm1, %xmm13
-	movaps	%xmm13, 128(%rsp)
-	addps	%xmm7, %xmm2
-	pslld	$23, %xmm8
-	mulps	%xmm2, %xmm8
-	movaps	%xmm8, 240(%rsp)
-	addps	%xmm7, %xmm3
-	movdqa	208(%rsp), %xmm13
-	pslld	$23, %xmm13
-	mulps	%xmm3, %xmm13
-	movaps	%xmm13, 208(%rsp)
-	addps	%xmm7, %xmm0
-	movaps	%xmm7, %xmm10
-	movdqa	160(%rsp), %xmm1
-	pslld	$23, %xmm1
-	mulps	%xmm0, %xmm1
-	movaps	%xmm1, 160(%rsp)
-	movaps	64(%rsp), %xmm9
-	mulps	192(%rsp), %xmm9
-	xorps	%xmm1, %xmm1
-	maxps	%xmm1, %xmm9
-	minps	%xmm7, %xmm9
-	movaps	.LCPI1_20(%rip), %xmm2
-	maxps	%xmm2, %xmm9
-	movaps	%xmm9, %xmm0
-	movdqa	.LCPI1_21(%rip), %xmm7
-	paddd	%xmm7, %xmm0
-	movdqa	%xmm0, 64(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm6
-	pand	%xmm6, %xmm0
-	psubd	%xmm0, %xmm9
-	movaps	32(%rsp), %xmm8
-	mulps	144(%rsp), %xmm8
-	maxps	%xmm1, %xmm8
-	minps	%xmm10, %xmm8
-	maxps	%xmm2, %xmm8
-	movaps	%xmm8, %xmm0
-	paddd	%xmm7, %xmm0
-	movdqa	%xmm0, %xmm15
-	pand	%xmm6, %xmm0
-	psubd	%xmm0, %xmm8
-	movaps	96(%rsp), %xmm3
-	mulps	80(%rsp), %xmm3
-	maxps	%xmm1, %xmm3
-	minps	%xmm10, %xmm3
-	maxps	%xmm2, %xmm3
-	movaps	%xmm3, %xmm0
-	paddd	%xmm7, %xmm0
-	movdqa	%xmm0, %xmm5
-	pand	%xmm6, %xmm0
-	psubd	%xmm0, %xmm3
-	movdqa	%xmm3, %xmm4
-	movaps	112(%rsp), %xmm3
-	mulps	48(%rsp), %xmm3
-	maxps	%xmm1, %xmm3
-	minps	%xmm10, %xmm3
-	maxps	%xmm2, %xmm3
-	movaps	%xmm3, %xmm0
-	paddd	%xmm7, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm6, %xmm0
-	psubd	%xmm0, %xmm3
-	movdqa	%xmm3, %xmm0
-	movaps	.LCPI1_22(%rip), %xmm1
-	addps	%xmm1, %xmm0
-	addps	%xmm10, %xmm3
-	divps	%xmm3, %xmm0
-	movdqa	%xmm4, %xmm3
-	addps	%xmm1, %xmm3
-	addps	%xmm10, %xmm4
-	divps	%xmm4, %xmm3
-	movdqa	%xmm8, %xmm4
-	addps	%xmm1, %xmm4
-	addps	%xmm10, %xmm8
-	divps	%xmm8, %xmm4
-	movdqa	%xmm9, %xmm8
-	addps	%xmm1, %xmm8
-	addps	%xmm10, %xmm9
-	divps	%xmm9, %xmm8
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm6
-	movaps	.LCPI1_23(%rip), %xmm2
-	mulps	%xmm2, %xmm6
-	movaps	.LCPI1_24(%rip), %xmm12
-	addps	%xmm12, %xmm6
-	mulps	%xmm9, %xmm6
-	movaps	.LCPI1_25(%rip), %xmm13
-	addps	%xmm13, %xmm6
-	mulps	%xmm9, %xmm6
-	movaps	.LCPI1_26(%rip), %xmm1
-	addps	%xmm1, %xmm6
-	mulps	%xmm9, %xmm6
-	movaps	%xmm3, %xmm10
-	mulps	%xmm3, %xmm10
-	movaps	%xmm10, %xmm9
-	mulps	%xmm2, %xmm9
-	addps	%xmm12, %xmm9
-	mulps	%xmm10, %xmm9
-	addps	%xmm13, %xmm9
-	mulps	%xmm10, %xmm9
-	addps	%xmm1, %xmm9
-	movaps	%xmm1, %xmm14
-	mulps	%xmm10, %xmm9
-	movaps	%xmm4, %xmm10
-	mulps	%xmm4, %xmm10
-	movaps	%xmm10, %xmm11
-	mulps	%xmm2, %xmm11
-	addps	%xmm12, %xmm11
-	movaps	%xmm12, %xmm1
-	mulps	%xmm10, %xmm11
-	addps	%xmm13, %xmm11
-	mulps	%xmm10, %xmm11
-	addps	%xmm14, %xmm11
-	mulps	%xmm10, %xmm11
-	movaps	%xmm8, %xmm10
-	mulps	%xmm8, %xmm10
-	movaps	%xmm10, %xmm12
-	mulps	%xmm2, %xmm12
-	addps	%xmm1, %xmm12
-	mulps	%xmm10, %xmm12
-	addps	%xmm13, %xmm12
-	mulps	%xmm10, %xmm12
-	addps	%xmm14, %xmm12
-	mulps	%xmm10, %xmm12
-	movaps	.LCPI1_27(%rip), %xmm1
-	addps	%xmm1, %xmm6
-	movaps	.LCPI1_28(%rip), %xmm10
-	mulps	%xmm10, %xmm0
-	mulps	%xmm6, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm6
-	addps	%xmm6, %xmm0
-	addps	%xmm1, %xmm9
-	mulps	%xmm10, %xmm3
-	mulps	%xmm9, %xmm3
-	psrad	$23, %xmm5
-	cvtdq2ps	%xmm5, %xmm2
-	addps	%xmm2, %xmm3
-	movaps	%xmm1, %xmm2
-	addps	%xmm1, %xmm11
-	mulps	%xmm10, %xmm4
-	mulps	%xmm11, %xmm4
-	psrad	$23, %xmm15
-	cvtdq2ps	%xmm15, %xmm1
-	addps	%xmm1, %xmm4
-	addps	%xmm2, %xmm12
-	mulps	%xmm10, %xmm8
-	mulps	%xmm12, %xmm8
-	movdqa	64(%rsp), %xmm1
-	psrad	$23, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	addps	%xmm1, %xmm8
-	movaps	.LCPI1_52(%rip), %xmm11
-	mulps	%xmm11, %xmm8
-	movaps	.LCPI1_30(%rip), %xmm10
-	maxps	%xmm10, %xmm8
-	movaps	.LCPI1_31(%rip), %xmm9
-	minps	%xmm9, %xmm8
-	movaps	%xmm8, %xmm1
-	movaps	.LCPI1_32(%rip), %xmm5
-	addps	%xmm5, %xmm1
-	cvttps2dq	%xmm1, %xmm12
-	movdqa	%xmm12, %xmm1
-	movdqa	.LCPI1_33(%rip), %xmm2
-	paddd	%xmm2, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	subps	%xmm1, %xmm8
-	mulps	%xmm11, %xmm4
-	maxps	%xmm10, %xmm4
-	minps	%xmm9, %xmm4
-	movaps	%xmm4, %xmm1
-	addps	%xmm5, %xmm1
-	cvttps2dq	%xmm1, %xmm1
-	movdqa	%xmm1, 64(%rsp)
-	paddd	%xmm2, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	subps	%xmm1, %xmm4
-	mulps	%xmm11, %xmm3
-	maxps	%xmm10, %xmm3
-	minps	%xmm9, %xmm3
-	movaps	%xmm3, %xmm1
-	addps	%xmm5, %xmm1
-	cvttps2dq	%xmm1, %xmm7
-	movdqa	%xmm7, %xmm1
-	paddd	%xmm2, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	subps	%xmm1, %xmm3
-	mulps	%xmm11, %xmm0
-	maxps	%xmm10, %xmm0
-	minps	%xmm9, %xmm0
-	movaps	%xmm0, %xmm1
-	addps	%xmm5, %xmm1
-	cvttps2dq	%xmm1, %xmm6
-	movdqa	%xmm6, %xmm1
-	paddd	%xmm2, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	subps	%xmm1, %xmm0
-	movaps	.LCPI1_34(%rip), %xmm9
-	mulps	%xmm9, %xmm8
-	movaps	%xmm8, %xmm1
-	movaps	.LCPI1_35(%rip), %xmm10
-	mulps	%xmm10, %xmm1
-	movaps	.LCPI1_36(%rip), %xmm11
-	addps	%xmm11, %xmm1
-	mulps	%xmm8, %xmm1
-	movaps	.LCPI1_37(%rip), %xmm5
-	addps	%xmm5, %xmm1
-	mulps	%xmm8, %xmm1
-	movaps	.LCPI1_38(%rip), %xmm14
-	addps	%xmm14, %xmm1
-	mulps	%xmm8, %xmm1
-	movaps	.LCPI1_39(%rip), %xmm13
-	addps	%xmm13, %xmm1
-	mulps	%xmm8, %xmm1
-	addps	.LCPI1_12(%rip), %xmm1
-	mulps	%xmm8, %xmm1
-	movaps	.LCPI1_7(%rip), %xmm15
-	addps	%xmm15, %xmm1
-	mulps	%xmm8, %xmm1
-	mulps	%xmm9, %xmm4
-	movaps	%xmm4, %xmm2
-	mulps	%xmm10, %xmm2
-	addps	%xmm11, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm5, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm14, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm13, %xmm2
-	mulps	%xmm4, %xmm2
-	movaps	.LCPI1_12(%rip), %xmm8
-	addps	%xmm8, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm15, %xmm2
-	mulps	%xmm4, %xmm2
-	mulps	%xmm9, %xmm3
-	movaps	%xmm3, %xmm4
-	mulps	%xmm10, %xmm4
-	addps	%xmm11, %xmm4
-	mulps	%xmm3, %xmm4
-	addps	%xmm5, %xmm4
-	mulps	%xmm3, %xmm4
-	addps	%xmm14, %xmm4
-	mulps	%xmm3, %xmm4
-	addps	%xmm13, %xmm4
-	mulps	%xmm3, %xmm4
-	addps	%xmm8, %xmm4
-	mulps	%xmm3, %xmm4
-	addps	%xmm15, %xmm4
-	mulps	%xmm3, %xmm4
-	mulps	%xmm9, %xmm0
-	movaps	%xmm0, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm11, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm5, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm13, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm8, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm15, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm15, %xmm1
-	pslld	$23, %xmm12
-	mulps	%xmm1, %xmm12
-	movaps	%xmm12, 32(%rsp)
-	movaps	%xmm15, %xmm14
-	addps	%xmm15, %xmm2
-	movdqa	64(%rsp), %xmm0
-	pslld	$23, %xmm0
-	mulps	%xmm2, %xmm0
-	movaps	%xmm0, 64(%rsp)
-	addps	%xmm15, %xmm4
-	pslld	$23, %xmm7
-	mulps	%xmm4, %xmm7
-	movaps	%xmm7, 96(%rsp)
-	addps	%xmm15, %xmm3
-	pslld	$23, %xmm6
-	mulps	%xmm3, %xmm6
-	movaps	%xmm6, 112(%rsp)
-	movaps	48(%rsp), %xmm7
-	mulps	256(%rsp), %xmm7
-	movaps	80(%rsp), %xmm9
-	mulps	304(%rsp), %xmm9
-	movaps	144(%rsp), %xmm10
-	mulps	272(%rsp), %xmm10
-	movaps	192(%rsp), %xmm11
-	mulps	288(%rsp), %xmm11
-	xorps	%xmm0, %xmm0
-	maxps	%xmm0, %xmm11
-	maxps	%xmm0, %xmm10
-	maxps	%xmm0, %xmm9
-	maxps	%xmm0, %xmm7
-	minps	%xmm15, %xmm7
-	minps	%xmm15, %xmm9
-	minps	%xmm15, %xmm10
-	minps	%xmm15, %xmm11
-	movaps	.LCPI1_20(%rip), %xmm0
-	maxps	%xmm0, %xmm11
-	maxps	%xmm0, %xmm10
-	maxps	%xmm0, %xmm9
-	maxps	%xmm0, %xmm7
-	movaps	%xmm9, %xmm0
-	movdqa	.LCPI1_21(%rip), %xmm3
-	paddd	%xmm3, %xmm0
-	movaps	%xmm10, %xmm2
-	paddd	%xmm3, %xmm2
-	movaps	%xmm11, %xmm1
-	paddd	%xmm3, %xmm1
-	movdqa	%xmm3, %xmm4
-	movdqa	%xmm1, 48(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm3
-	pand	%xmm3, %xmm1
-	psubd	%xmm1, %xmm11
-	movdqa	%xmm2, 80(%rsp)
-	pand	%xmm3, %xmm2
-	psubd	%xmm2, %xmm10
-	movdqa	%xmm0, %xmm6
-	pand	%xmm3, %xmm0
-	psubd	%xmm0, %xmm9
-	movaps	%xmm7, %xmm2
-	movaps	%xmm7, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm3, %xmm0
-	psubd	%xmm0, %xmm2
-	movdqa	%xmm2, %xmm0
-	movaps	.LCPI1_22(%rip), %xmm4
-	addps	%xmm4, %xmm0
-	addps	%xmm15, %xmm2
-	divps	%xmm2, %xmm0
-	movdqa	%xmm9, %xmm1
-	movdqa	%xmm9, %xmm3
-	movaps	%xmm4, %xmm2
-	addps	%xmm4, %xmm3
-	addps	%xmm15, %xmm1
-	divps	%xmm1, %xmm3
-	movdqa	%xmm10, %xmm1
-	movdqa	%xmm10, %xmm4
-	addps	%xmm2, %xmm4
-	movaps	%xmm2, %xmm9
-	addps	%xmm15, %xmm1
-	divps	%xmm1, %xmm4
-	movdqa	%xmm11, %xmm2
-	addps	%xmm9, %xmm2
-	addps	%xmm15, %xmm11
-	divps	%xmm11, %xmm2
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm5
-	mulps	%xmm5, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm1
-	addps	%xmm1, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_25(%rip), %xmm13
-	addps	%xmm13, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm15
-	addps	%xmm15, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm3, %xmm9
-	mulps	%xmm3, %xmm9
-	movaps	%xmm9, %xmm10
-	mulps	%xmm5, %xmm10
-	addps	%xmm1, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm13, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm15, %xmm10
-	mulps	%xmm9, %xmm10
-	movaps	%xmm4, %xmm11
-	mulps	%xmm4, %xmm11
-	movaps	%xmm11, %xmm9
-	mulps	%xmm5, %xmm9
-	addps	%xmm1, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm13, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm15, %xmm9
-	mulps	%xmm11, %xmm9
-	movaps	%xmm2, %xmm12
-	mulps	%xmm2, %xmm12
-	movaps	%xmm12, %xmm11
-	mulps	%xmm5, %xmm11
-	addps	%xmm1, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm13, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm15, %xmm11
-	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_27(%rip), %xmm1
-	addps	%xmm1, %xmm8
-	movaps	.LCPI1_28(%rip), %xmm12
-	mulps	%xmm12, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm1, %xmm10
-	mulps	%xmm12, %xmm3
-	mulps	%xmm10, %xmm3
-	psrad	$23, %xmm6
-	cvtdq2ps	%xmm6, %xmm5
-	addps	%xmm5, %xmm3
-	movdqa	48(%rsp), %xmm6
-	psrad	$23, %xmm6
-	movdqa	80(%rsp), %xmm7
-	psrad	$23, %xmm7
-	addps	%xmm1, %xmm9
-	addps	%xmm1, %xmm11
-	cvtdq2ps	%xmm7, %xmm1
-	cvtdq2ps	%xmm6, %xmm5
-	mulps	%xmm12, %xmm4
-	mulps	%xmm9, %xmm4
-	addps	%xmm1, %xmm4
-	mulps	%xmm12, %xmm2
-	mulps	%xmm11, %xmm2
-	addps	%xmm5, %xmm2
-	movaps	.LCPI1_52(%rip), %xmm1
-	mulps	%xmm1, %xmm0
-	mulps	%xmm1, %xmm3
-	mulps	%xmm1, %xmm4
-	mulps	%xmm1, %xmm2
-	movaps	.LCPI1_30(%rip), %xmm1
-	maxps	%xmm1, %xmm2
-	maxps	%xmm1, %xmm4
-	maxps	%xmm1, %xmm3
-	maxps	%xmm1, %xmm0
-	movaps	.LCPI1_31(%rip), %xmm1
-	minps	%xmm1, %xmm0
-	minps	%xmm1, %xmm3
-	minps	%xmm1, %xmm4
-	minps	%xmm1, %xmm2
-	movaps	%xmm2, %xmm1
-	movaps	.LCPI1_32(%rip), %xmm10
-	addps	%xmm10, %xmm1
-	movaps	%xmm4, %xmm5
-	addps	%xmm10, %xmm5
-	movaps	%xmm3, %xmm6
-	addps	%xmm10, %xmm6
-	movaps	%xmm10, %xmm13
-	cvttps2dq	%xmm6, %xmm6
-	movdqa	%xmm6, 48(%rsp)
-	cvttps2dq	%xmm5, %xmm11
-	cvttps2dq	%xmm1, %xmm10
-	movdqa	%xmm10, %xmm1
-	movdqa	.LCPI1_33(%rip), %xmm5
-	paddd	%xmm5, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	subps	%xmm1, %xmm2
-	movdqa	%xmm11, %xmm1
-	paddd	%xmm5, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	subps	%xmm1, %xmm4
-	movdqa	%xmm6, %xmm1
-	paddd	%xmm5, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	subps	%xmm1, %xmm3
-	movaps	%xmm0, %xmm1
-	addps	%xmm13, %xmm1
-	cvttps2dq	%xmm1, %xmm9
-	movdqa	%xmm9, %xmm1
-	paddd	%xmm5, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	subps	%xmm1, %xmm0
-	movaps	.LCPI1_34(%rip), %xmm6
-	mulps	%xmm6, %xmm2
-	movaps	%xmm2, %xmm1
-	movaps	.LCPI1_35(%rip), %xmm8
-	mulps	%xmm8, %xmm1
-	movaps	.LCPI1_36(%rip), %xmm15
-	addps	%xmm15, %xmm1
-	mulps	%xmm2, %xmm1
-	addps	.LCPI1_37(%rip), %xmm1
-	mulps	%xmm2, %xmm1
-	movaps	.LCPI1_38(%rip), %xmm7
-	addps	%xmm7, %xmm1
 	mulps	%xmm2, %xmm1
 	movaps	.LCPI1_39(%rip), %xmm13
 	addps	%xmm13, %xmm1
@@ -11055,692 +10552,1232 @@ run_convert:
 	movaps	.LCPI1_12(%rip), %xmm12
 	addps	%xmm12, %xmm1
 	mulps	%xmm2, %xmm1
-	addps	%xmm14, %xmm1
+	addps	.LCPI1_7(%rip), %xmm1
 	mulps	%xmm2, %xmm1
-	mulps	%xmm6, %xmm4
-	movaps	%xmm4, %xmm2
-	mulps	%xmm8, %xmm2
-	addps	%xmm15, %xmm2
-	mulps	%xmm4, %xmm2
-	movaps	.LCPI1_37(%rip), %xmm5
-	addps	%xmm5, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm7, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm13, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm12, %xmm2
-	mulps	%xmm4, %xmm2
+	mulps	%xmm0, %xmm4
+	movaps	%xmm4, %xmm3
+	movaps	%xmm10, %xmm2
+	mulps	%xmm10, %xmm3
+	addps	%xmm8, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm9, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm14, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm13, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm12, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	.LCPI1_7(%rip), %xmm3
+	mulps	%xmm4, %xmm3
+	mulps	%xmm0, %xmm6
+	movaps	%xmm0, %xmm10
+	movaps	%xmm6, %xmm0
+	mulps	%xmm2, %xmm0
+	movaps	%xmm2, %xmm11
+	addps	%xmm8, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm9, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm14, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm13, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm12, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	.LCPI1_7(%rip), %xmm0
+	mulps	%xmm6, %xmm0
+	mulps	%xmm10, %xmm7
+	movaps	%xmm7, %xmm2
+	mulps	%xmm11, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm9, %xmm2
+	mulps	%xmm7, %xmm2
 	addps	%xmm14, %xmm2
-	mulps	%xmm4, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm13, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm12, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	.LCPI1_7(%rip), %xmm2
+	mulps	%xmm7, %xmm2
+	addps	.LCPI1_7(%rip), %xmm1
+	movdqa	176(%rsp), %xmm4
+	pslld	$23, %xmm4
+	mulps	%xmm1, %xmm4
+	movaps	%xmm4, 176(%rsp)
+	addps	.LCPI1_7(%rip), %xmm3
+	movdqa	32(%rsp), %xmm14
+	pslld	$23, %xmm14
+	mulps	%xmm3, %xmm14
+	movaps	%xmm14, 32(%rsp)
+	addps	.LCPI1_7(%rip), %xmm0
+	movdqa	144(%rsp), %xmm1
+	pslld	$23, %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	%xmm1, 144(%rsp)
+	addps	.LCPI1_7(%rip), %xmm2
+	pslld	$23, %xmm15
+	mulps	%xmm2, %xmm15
+	movaps	%xmm15, 192(%rsp)
+	movaps	64(%rsp), %xmm9
+	mulps	160(%rsp), %xmm9
+	xorps	%xmm1, %xmm1
+	maxps	%xmm1, %xmm9
+	minps	.LCPI1_7(%rip), %xmm9
+	movaps	.LCPI1_20(%rip), %xmm6
+	maxps	%xmm6, %xmm9
+	movaps	%xmm9, %xmm0
+	movdqa	.LCPI1_21(%rip), %xmm3
+	paddd	%xmm3, %xmm0
+	movdqa	%xmm0, 64(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm5
+	pand	%xmm5, %xmm0
+	psubd	%xmm0, %xmm9
+	movaps	80(%rsp), %xmm10
+	mulps	96(%rsp), %xmm10
+	maxps	%xmm1, %xmm10
+	minps	.LCPI1_7(%rip), %xmm10
+	maxps	%xmm6, %xmm10
+	movaps	%xmm10, %xmm0
+	paddd	%xmm3, %xmm0
+	movdqa	%xmm0, %xmm15
+	pand	%xmm5, %xmm0
+	psubd	%xmm0, %xmm10
+	movaps	112(%rsp), %xmm2
+	mulps	128(%rsp), %xmm2
+	maxps	%xmm1, %xmm2
+	minps	.LCPI1_7(%rip), %xmm2
+	maxps	%xmm6, %xmm2
+	movaps	%xmm2, %xmm0
+	paddd	%xmm3, %xmm0
+	movdqa	%xmm0, %xmm14
+	pand	%xmm5, %xmm0
+	psubd	%xmm0, %xmm2
+	movdqa	%xmm2, %xmm4
+	movaps	16(%rsp), %xmm2
+	mulps	48(%rsp), %xmm2
+	maxps	%xmm1, %xmm2
+	minps	.LCPI1_7(%rip), %xmm2
+	maxps	%xmm6, %xmm2
+	movaps	%xmm2, %xmm0
+	paddd	%xmm3, %xmm0
+	movdqa	%xmm0, %xmm12
+	pand	%xmm5, %xmm0
+	psubd	%xmm0, %xmm2
+	movdqa	%xmm2, %xmm0
+	movaps	.LCPI1_22(%rip), %xmm1
+	addps	%xmm1, %xmm0
+	addps	.LCPI1_7(%rip), %xmm2
+	divps	%xmm2, %xmm0
+	movdqa	%xmm4, %xmm2
+	addps	%xmm1, %xmm2
+	addps	.LCPI1_7(%rip), %xmm4
+	divps	%xmm4, %xmm2
+	movdqa	%xmm10, %xmm3
+	addps	%xmm1, %xmm3
+	addps	.LCPI1_7(%rip), %xmm10
+	divps	%xmm10, %xmm3
+	movdqa	%xmm9, %xmm4
+	addps	%xmm1, %xmm4
+	addps	.LCPI1_7(%rip), %xmm9
+	divps	%xmm9, %xmm4
+	movaps	%xmm0, %xmm9
+	mulps	%xmm0, %xmm9
+	movaps	%xmm9, %xmm7
+	movaps	.LCPI1_23(%rip), %xmm8
+	mulps	%xmm8, %xmm7
+	movaps	.LCPI1_24(%rip), %xmm6
+	addps	%xmm6, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	.LCPI1_25(%rip), %xmm13
+	addps	%xmm13, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	.LCPI1_26(%rip), %xmm5
+	addps	%xmm5, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	%xmm2, %xmm10
+	mulps	%xmm2, %xmm10
+	movaps	%xmm10, %xmm9
+	mulps	%xmm8, %xmm9
+	addps	%xmm6, %xmm9
+	mulps	%xmm10, %xmm9
+	addps	%xmm13, %xmm9
+	mulps	%xmm10, %xmm9
+	addps	%xmm5, %xmm9
+	mulps	%xmm10, %xmm9
+	movaps	%xmm3, %xmm11
+	mulps	%xmm3, %xmm11
+	movaps	%xmm11, %xmm10
+	mulps	%xmm8, %xmm10
+	addps	%xmm6, %xmm10
+	mulps	%xmm11, %xmm10
+	addps	%xmm13, %xmm10
+	movaps	%xmm13, %xmm1
+	mulps	%xmm11, %xmm10
+	addps	%xmm5, %xmm10
+	mulps	%xmm11, %xmm10
+	movaps	%xmm4, %xmm11
+	mulps	%xmm4, %xmm11
+	movaps	%xmm11, %xmm13
+	mulps	%xmm8, %xmm13
+	addps	%xmm6, %xmm13
+	mulps	%xmm11, %xmm13
+	addps	%xmm1, %xmm13
+	mulps	%xmm11, %xmm13
+	addps	%xmm5, %xmm13
+	mulps	%xmm11, %xmm13
+	movaps	.LCPI1_27(%rip), %xmm1
+	addps	%xmm1, %xmm7
+	movaps	.LCPI1_28(%rip), %xmm5
+	mulps	%xmm5, %xmm0
+	mulps	%xmm7, %xmm0
+	psrad	$23, %xmm12
+	cvtdq2ps	%xmm12, %xmm6
+	addps	%xmm6, %xmm0
+	addps	%xmm1, %xmm9
+	mulps	%xmm5, %xmm2
+	mulps	%xmm9, %xmm2
+	psrad	$23, %xmm14
+	cvtdq2ps	%xmm14, %xmm6
+	addps	%xmm6, %xmm2
+	movaps	%xmm1, %xmm6
+	addps	%xmm1, %xmm10
+	mulps	%xmm5, %xmm3
+	mulps	%xmm10, %xmm3
+	psrad	$23, %xmm15
+	cvtdq2ps	%xmm15, %xmm1
+	addps	%xmm1, %xmm3
+	addps	%xmm6, %xmm13
+	mulps	%xmm5, %xmm4
+	mulps	%xmm13, %xmm4
+	movdqa	64(%rsp), %xmm1
+	psrad	$23, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	addps	%xmm1, %xmm4
+	movaps	.LCPI1_52(%rip), %xmm6
+	mulps	%xmm6, %xmm4
+	movaps	.LCPI1_30(%rip), %xmm9
+	maxps	%xmm9, %xmm4
+	movaps	.LCPI1_31(%rip), %xmm8
+	minps	%xmm8, %xmm4
+	movaps	%xmm4, %xmm1
+	movaps	.LCPI1_32(%rip), %xmm5
+	addps	%xmm5, %xmm1
+	cvttps2dq	%xmm1, %xmm14
+	movdqa	%xmm14, %xmm1
+	movdqa	.LCPI1_33(%rip), %xmm7
+	paddd	%xmm7, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm4
 	mulps	%xmm6, %xmm3
+	maxps	%xmm9, %xmm3
+	minps	%xmm8, %xmm3
+	movaps	%xmm3, %xmm1
+	addps	%xmm5, %xmm1
+	cvttps2dq	%xmm1, %xmm12
+	movdqa	%xmm12, %xmm1
+	paddd	%xmm7, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm3
+	mulps	%xmm6, %xmm2
+	maxps	%xmm9, %xmm2
+	minps	%xmm8, %xmm2
+	movaps	%xmm2, %xmm1
+	addps	%xmm5, %xmm1
+	cvttps2dq	%xmm1, %xmm15
+	movdqa	%xmm15, %xmm1
+	paddd	%xmm7, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm2
+	mulps	%xmm6, %xmm0
+	maxps	%xmm9, %xmm0
+	minps	%xmm8, %xmm0
+	movaps	%xmm0, %xmm1
+	addps	%xmm5, %xmm1
+	cvttps2dq	%xmm1, %xmm13
+	movdqa	%xmm13, %xmm1
+	paddd	%xmm7, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm0
+	movaps	.LCPI1_34(%rip), %xmm9
+	mulps	%xmm9, %xmm4
+	movaps	%xmm4, %xmm1
+	movaps	.LCPI1_35(%rip), %xmm10
+	mulps	%xmm10, %xmm1
+	movaps	.LCPI1_36(%rip), %xmm11
+	addps	%xmm11, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_37(%rip), %xmm6
+	addps	%xmm6, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_38(%rip), %xmm7
+	addps	%xmm7, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_39(%rip), %xmm8
+	addps	%xmm8, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_12(%rip), %xmm5
+	addps	%xmm5, %xmm1
+	mulps	%xmm4, %xmm1
+	addps	.LCPI1_7(%rip), %xmm1
+	mulps	%xmm4, %xmm1
+	mulps	%xmm9, %xmm3
 	movaps	%xmm3, %xmm4
-	mulps	%xmm8, %xmm4
-	addps	%xmm15, %xmm4
+	mulps	%xmm10, %xmm4
+	addps	%xmm11, %xmm4
 	mulps	%xmm3, %xmm4
-	addps	%xmm5, %xmm4
+	addps	%xmm6, %xmm4
 	mulps	%xmm3, %xmm4
 	addps	%xmm7, %xmm4
 	mulps	%xmm3, %xmm4
-	addps	%xmm13, %xmm4
+	addps	%xmm8, %xmm4
 	mulps	%xmm3, %xmm4
-	addps	%xmm12, %xmm4
-	movaps	%xmm12, %xmm8
-	movdqa	48(%rsp), %xmm12
+	addps	%xmm5, %xmm4
 	mulps	%xmm3, %xmm4
-	addps	%xmm14, %xmm4
+	addps	.LCPI1_7(%rip), %xmm4
 	mulps	%xmm3, %xmm4
-	mulps	.LCPI1_34(%rip), %xmm0
-	movaps	%xmm0, %xmm3
-	mulps	.LCPI1_35(%rip), %xmm3
-	addps	%xmm15, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm5, %xmm3
-	movaps	208(%rsp), %xmm5
-	mulps	%xmm0, %xmm3
+	mulps	%xmm9, %xmm2
+	movaps	%xmm2, %xmm3
+	mulps	%xmm10, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm6, %xmm3
+	mulps	%xmm2, %xmm3
 	addps	%xmm7, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm13, %xmm3
-	mulps	%xmm0, %xmm3
+	mulps	%xmm2, %xmm3
 	addps	%xmm8, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm14, %xmm1
-	pslld	$23, %xmm10
-	mulps	%xmm1, %xmm10
-	addps	%xmm14, %xmm2
-	pslld	$23, %xmm11
-	mulps	%xmm2, %xmm11
-	addps	%xmm14, %xmm4
+	mulps	%xmm2, %xmm3
+	addps	%xmm5, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	.LCPI1_7(%rip), %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm9, %xmm0
+	movaps	%xmm0, %xmm2
+	mulps	%xmm10, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm6, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	.LCPI1_7(%rip), %xmm2
+	mulps	%xmm0, %xmm2
+	addps	.LCPI1_7(%rip), %xmm1
+	pslld	$23, %xmm14
+	mulps	%xmm1, %xmm14
+	movaps	%xmm14, 80(%rsp)
+	addps	.LCPI1_7(%rip), %xmm4
 	pslld	$23, %xmm12
 	mulps	%xmm4, %xmm12
-	movaps	.LCPI1_60(%rip), %xmm4
-	addps	%xmm14, %xmm3
+	movaps	%xmm12, 64(%rsp)
+	addps	.LCPI1_7(%rip), %xmm3
+	pslld	$23, %xmm15
+	mulps	%xmm3, %xmm15
+	movaps	%xmm15, 112(%rsp)
+	addps	.LCPI1_7(%rip), %xmm2
+	pslld	$23, %xmm13
+	mulps	%xmm2, %xmm13
+	movaps	%xmm13, 16(%rsp)
+	movaps	48(%rsp), %xmm6
+	mulps	272(%rsp), %xmm6
+	movaps	128(%rsp), %xmm7
+	mulps	224(%rsp), %xmm7
+	movaps	96(%rsp), %xmm9
+	mulps	256(%rsp), %xmm9
+	movaps	160(%rsp), %xmm10
+	mulps	208(%rsp), %xmm10
+	xorps	%xmm0, %xmm0
+	maxps	%xmm0, %xmm10
+	maxps	%xmm0, %xmm9
+	maxps	%xmm0, %xmm7
+	maxps	%xmm0, %xmm6
+	minps	.LCPI1_7(%rip), %xmm6
+	minps	.LCPI1_7(%rip), %xmm7
+	minps	.LCPI1_7(%rip), %xmm9
+	minps	.LCPI1_7(%rip), %xmm10
+	movaps	.LCPI1_20(%rip), %xmm0
+	maxps	%xmm0, %xmm10
+	maxps	%xmm0, %xmm9
+	maxps	%xmm0, %xmm7
+	maxps	%xmm0, %xmm6
+	movaps	%xmm7, %xmm0
+	movdqa	.LCPI1_21(%rip), %xmm3
+	paddd	%xmm3, %xmm0
+	movaps	%xmm9, %xmm2
+	paddd	%xmm3, %xmm2
+	movaps	%xmm10, %xmm1
+	paddd	%xmm3, %xmm1
+	movdqa	%xmm1, 48(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm4
+	pand	%xmm4, %xmm1
+	psubd	%xmm1, %xmm10
+	movdqa	%xmm2, %xmm13
+	pand	%xmm4, %xmm2
+	psubd	%xmm2, %xmm9
+	movdqa	%xmm0, %xmm8
+	pand	%xmm4, %xmm0
+	psubd	%xmm0, %xmm7
+	movaps	%xmm6, %xmm1
+	movaps	%xmm6, %xmm0
+	paddd	%xmm3, %xmm0
+	movdqa	%xmm0, %xmm6
+	pand	%xmm4, %xmm0
+	psubd	%xmm0, %xmm1
+	movdqa	%xmm1, %xmm0
+	movaps	.LCPI1_22(%rip), %xmm4
+	addps	%xmm4, %xmm0
+	addps	.LCPI1_7(%rip), %xmm1
+	divps	%xmm1, %xmm0
+	movdqa	%xmm7, %xmm1
+	movdqa	%xmm7, %xmm2
+	addps	%xmm4, %xmm2
+	addps	.LCPI1_7(%rip), %xmm1
+	divps	%xmm1, %xmm2
+	movdqa	%xmm9, %xmm1
+	movdqa	%xmm9, %xmm3
+	addps	%xmm4, %xmm3
+	movaps	%xmm4, %xmm7
+	addps	.LCPI1_7(%rip), %xmm1
+	divps	%xmm1, %xmm3
+	movaps	.LCPI1_7(%rip), %xmm14
+	movdqa	%xmm10, %xmm4
+	addps	%xmm7, %xmm4
+	addps	%xmm14, %xmm10
+	divps	%xmm10, %xmm4
+	movaps	%xmm0, %xmm9
+	mulps	%xmm0, %xmm9
+	movaps	%xmm9, %xmm7
+	movaps	.LCPI1_23(%rip), %xmm12
+	mulps	%xmm12, %xmm7
+	movaps	.LCPI1_24(%rip), %xmm15
+	addps	%xmm15, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	.LCPI1_25(%rip), %xmm5
+	addps	%xmm5, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	.LCPI1_26(%rip), %xmm11
+	addps	%xmm11, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	%xmm2, %xmm9
+	mulps	%xmm2, %xmm9
+	movaps	%xmm9, %xmm10
+	mulps	%xmm12, %xmm10
+	addps	%xmm15, %xmm10
+	mulps	%xmm9, %xmm10
+	addps	%xmm5, %xmm10
+	mulps	%xmm9, %xmm10
+	addps	%xmm11, %xmm10
+	movaps	%xmm11, %xmm1
+	mulps	%xmm9, %xmm10
+	movaps	%xmm3, %xmm11
+	mulps	%xmm3, %xmm11
+	movaps	%xmm11, %xmm9
+	mulps	%xmm12, %xmm9
+	movaps	%xmm12, %xmm14
+	addps	%xmm15, %xmm9
+	mulps	%xmm11, %xmm9
+	addps	%xmm5, %xmm9
+	mulps	%xmm11, %xmm9
+	addps	%xmm1, %xmm9
+	mulps	%xmm11, %xmm9
+	movaps	%xmm4, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	%xmm12, %xmm11
+	mulps	%xmm14, %xmm11
+	addps	%xmm15, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm5, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm1, %xmm11
+	mulps	%xmm12, %xmm11
+	movaps	.LCPI1_27(%rip), %xmm5
+	addps	%xmm5, %xmm7
+	movaps	.LCPI1_28(%rip), %xmm1
+	mulps	%xmm1, %xmm0
+	mulps	%xmm7, %xmm0
+	psrad	$23, %xmm6
+	cvtdq2ps	%xmm6, %xmm6
+	addps	%xmm6, %xmm0
+	addps	%xmm5, %xmm10
+	mulps	%xmm1, %xmm2
+	movaps	%xmm1, %xmm12
+	mulps	%xmm10, %xmm2
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm6
+	addps	%xmm6, %xmm2
+	movdqa	48(%rsp), %xmm6
+	psrad	$23, %xmm6
+	psrad	$23, %xmm13
+	addps	%xmm5, %xmm9
+	addps	%xmm5, %xmm11
+	cvtdq2ps	%xmm13, %xmm1
+	cvtdq2ps	%xmm6, %xmm5
+	mulps	%xmm12, %xmm3
+	mulps	%xmm9, %xmm3
+	addps	%xmm1, %xmm3
+	mulps	%xmm12, %xmm4
+	mulps	%xmm11, %xmm4
+	movaps	.LCPI1_7(%rip), %xmm11
+	addps	%xmm5, %xmm4
+	movaps	.LCPI1_52(%rip), %xmm1
+	mulps	%xmm1, %xmm0
+	mulps	%xmm1, %xmm2
+	mulps	%xmm1, %xmm3
+	mulps	%xmm1, %xmm4
+	movaps	.LCPI1_30(%rip), %xmm1
+	maxps	%xmm1, %xmm4
+	maxps	%xmm1, %xmm3
+	maxps	%xmm1, %xmm2
+	maxps	%xmm1, %xmm0
+	movaps	.LCPI1_31(%rip), %xmm1
+	minps	%xmm1, %xmm0
+	minps	%xmm1, %xmm2
+	minps	%xmm1, %xmm3
+	minps	%xmm1, %xmm4
+	movaps	%xmm4, %xmm1
+	movaps	.LCPI1_32(%rip), %xmm9
+	addps	%xmm9, %xmm1
+	movaps	%xmm3, %xmm5
+	addps	%xmm9, %xmm5
+	movaps	%xmm2, %xmm6
+	addps	%xmm9, %xmm6
+	movaps	%xmm9, %xmm12
+	cvttps2dq	%xmm6, %xmm6
+	movdqa	%xmm6, 128(%rsp)
+	cvttps2dq	%xmm5, %xmm9
+	cvttps2dq	%xmm1, %xmm14
+	movdqa	%xmm14, %xmm1
+	movdqa	.LCPI1_33(%rip), %xmm8
+	paddd	%xmm8, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm4
+	movdqa	%xmm9, %xmm1
+	paddd	%xmm8, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm3
+	movdqa	%xmm6, %xmm1
+	paddd	%xmm8, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm2
+	movaps	%xmm0, %xmm1
+	addps	%xmm12, %xmm1
+	cvttps2dq	%xmm1, %xmm12
+	movdqa	%xmm12, %xmm1
+	paddd	%xmm8, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm0
+	movaps	.LCPI1_34(%rip), %xmm15
+	mulps	%xmm15, %xmm4
+	movaps	%xmm4, %xmm1
+	movaps	.LCPI1_35(%rip), %xmm6
+	mulps	%xmm6, %xmm1
+	movaps	.LCPI1_36(%rip), %xmm10
+	addps	%xmm10, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_37(%rip), %xmm7
+	addps	%xmm7, %xmm1
+	mulps	%xmm4, %xmm1
+	addps	.LCPI1_38(%rip), %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_39(%rip), %xmm13
+	addps	%xmm13, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_12(%rip), %xmm8
+	addps	%xmm8, %xmm1
+	mulps	%xmm4, %xmm1
+	addps	%xmm11, %xmm1
+	mulps	%xmm4, %xmm1
+	mulps	%xmm15, %xmm3
+	movaps	%xmm3, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm10, %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm7, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_38(%rip), %xmm5
+	addps	%xmm5, %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm13, %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm8, %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm11, %xmm4
+	mulps	%xmm3, %xmm4
+	mulps	%xmm15, %xmm2
+	movaps	%xmm2, %xmm3
+	mulps	%xmm6, %xmm3
+	addps	%xmm10, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm7, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm5, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm13, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm8, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm15, %xmm0
+	movaps	112(%rsp), %xmm15
+	movaps	%xmm0, %xmm2
+	mulps	%xmm6, %xmm2
+	movaps	176(%rsp), %xmm6
+	addps	%xmm10, %xmm2
+	movaps	32(%rsp), %xmm10
+	mulps	%xmm0, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	.LCPI1_38(%rip), %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm13, %xmm2
+	movdqa	128(%rsp), %xmm13
+	mulps	%xmm0, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm11, %xmm1
+	pslld	$23, %xmm14
+	mulps	%xmm1, %xmm14
+	addps	%xmm11, %xmm4
 	pslld	$23, %xmm9
-	mulps	%xmm3, %xmm9
-.LBB1_149:
-	movaps	%xmm9, 144(%rsp)
-	movaps	%xmm12, 48(%rsp)
-	movaps	%xmm11, 80(%rsp)
-	movaps	%xmm10, 192(%rsp)
-	movaps	%xmm5, 208(%rsp)
-	movaps	32(%rsp), %xmm0
+	mulps	%xmm4, %xmm9
+	movaps	.LCPI1_60(%rip), %xmm4
+	addps	%xmm11, %xmm3
+	pslld	$23, %xmm13
+	mulps	%xmm3, %xmm13
+	movaps	80(%rsp), %xmm3
+	addps	%xmm11, %xmm2
+	pslld	$23, %xmm12
+	mulps	%xmm2, %xmm12
+.LBB1_150:
+	movaps	%xmm13, 128(%rsp)
+	movaps	%xmm15, %xmm2
+	movaps	%xmm15, 112(%rsp)
+	movaps	%xmm3, 80(%rsp)
+	movaps	%xmm9, 48(%rsp)
+	movaps	%xmm10, 32(%rsp)
+	movaps	%xmm6, 176(%rsp)
+	movaps	%xmm3, %xmm0
 	mulps	%xmm4, %xmm0
 	movaps	64(%rsp), %xmm1
 	mulps	%xmm4, %xmm1
-	movaps	96(%rsp), %xmm2
 	mulps	%xmm4, %xmm2
-	movaps	112(%rsp), %xmm3
+	movaps	16(%rsp), %xmm3
 	mulps	%xmm4, %xmm3
-	movaps	160(%rsp), %xmm4
+	movaps	192(%rsp), %xmm4
 	movaps	.LCPI1_61(%rip), %xmm7
 	mulps	%xmm7, %xmm4
 	addps	%xmm3, %xmm4
+	movaps	144(%rsp), %xmm5
 	mulps	%xmm7, %xmm5
 	addps	%xmm2, %xmm5
-	movaps	240(%rsp), %xmm6
-	mulps	%xmm7, %xmm6
-	addps	%xmm1, %xmm6
-	movaps	128(%rsp), %xmm1
+	movaps	%xmm10, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm1, %xmm2
+	movaps	%xmm6, %xmm1
 	mulps	%xmm7, %xmm1
 	addps	%xmm0, %xmm1
+	movaps	%xmm14, 96(%rsp)
 	movaps	.LCPI1_62(%rip), %xmm3
-	mulps	%xmm3, %xmm10
-	addps	%xmm1, %xmm10
-	movaps	%xmm10, %xmm2
-	movaps	%xmm10, 304(%rsp)
-	mulps	%xmm3, %xmm11
-	addps	%xmm6, %xmm11
-	movaps	%xmm11, 272(%rsp)
-	movaps	%xmm12, %xmm0
+	mulps	%xmm3, %xmm14
+	addps	%xmm1, %xmm14
+	movaps	%xmm14, 272(%rsp)
+	mulps	%xmm3, %xmm9
+	addps	%xmm2, %xmm9
+	movaps	%xmm9, %xmm7
+	movaps	%xmm9, 224(%rsp)
+	movaps	%xmm13, %xmm0
 	mulps	%xmm3, %xmm0
 	addps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm10
-	movaps	%xmm0, 288(%rsp)
-	mulps	%xmm3, %xmm9
-	addps	%xmm4, %xmm9
-	movaps	%xmm9, 224(%rsp)
-	movaps	%xmm9, %xmm0
+	movaps	%xmm0, %xmm5
+	movaps	%xmm0, 256(%rsp)
+	movaps	%xmm12, 160(%rsp)
+	movaps	%xmm12, %xmm0
+	mulps	%xmm3, %xmm0
+	addps	%xmm4, %xmm0
+	movaps	%xmm0, 208(%rsp)
 	movaps	.LCPI1_64(%rip), %xmm1
 	mulps	%xmm1, %xmm0
-	addps	%xmm14, %xmm0
-	mulps	%xmm1, %xmm10
-	addps	%xmm14, %xmm10
-	mulps	%xmm1, %xmm11
-	addps	%xmm14, %xmm11
-	movaps	%xmm2, %xmm13
-	mulps	%xmm1, %xmm13
-	addps	%xmm14, %xmm13
-	movaps	%xmm13, %xmm4
+	addps	%xmm11, %xmm0
+	mulps	%xmm1, %xmm5
+	addps	%xmm11, %xmm5
+	mulps	%xmm1, %xmm7
+	addps	%xmm11, %xmm7
+	movaps	%xmm14, %xmm12
+	mulps	%xmm1, %xmm12
+	addps	%xmm11, %xmm12
+	movaps	%xmm12, %xmm2
 	movdqa	.LCPI1_21(%rip), %xmm1
-	paddd	%xmm1, %xmm4
-	movaps	%xmm11, %xmm9
+	paddd	%xmm1, %xmm2
+	movaps	%xmm7, %xmm9
 	paddd	%xmm1, %xmm9
-	movaps	%xmm10, %xmm12
-	paddd	%xmm1, %xmm12
-	movaps	%xmm14, %xmm2
+	movaps	%xmm5, %xmm10
+	paddd	%xmm1, %xmm10
 	movaps	%xmm0, %xmm14
 	paddd	%xmm1, %xmm14
-	movdqa	%xmm14, 256(%rsp)
-	movdqa	%xmm12, %xmm6
-	movdqa	%xmm9, %xmm7
-	movdqa	%xmm4, %xmm8
+	movdqa	%xmm14, 240(%rsp)
+	movdqa	%xmm10, %xmm6
+	movdqa	%xmm9, %xmm8
+	movdqa	%xmm2, %xmm11
 	movdqa	.LCPI1_13(%rip), %xmm1
-	pand	%xmm1, %xmm4
+	pand	%xmm1, %xmm2
 	pand	%xmm1, %xmm9
-	pand	%xmm1, %xmm12
+	pand	%xmm1, %xmm10
 	pand	%xmm1, %xmm14
 	psubd	%xmm14, %xmm0
-	psubd	%xmm12, %xmm10
-	psubd	%xmm9, %xmm11
-	psubd	%xmm4, %xmm13
-	movdqa	%xmm13, %xmm5
+	psubd	%xmm10, %xmm5
+	psubd	%xmm9, %xmm7
+	psubd	%xmm2, %xmm12
+	movdqa	%xmm12, %xmm4
 	movaps	.LCPI1_22(%rip), %xmm1
-	addps	%xmm1, %xmm5
-	movdqa	%xmm11, %xmm9
+	addps	%xmm1, %xmm4
+	movdqa	%xmm7, %xmm9
 	addps	%xmm1, %xmm9
-	movdqa	%xmm10, %xmm12
-	addps	%xmm1, %xmm12
+	movdqa	%xmm5, %xmm10
+	addps	%xmm1, %xmm10
 	movdqa	%xmm0, %xmm15
 	addps	%xmm1, %xmm15
-	addps	%xmm2, %xmm13
-	divps	%xmm13, %xmm5
-	addps	%xmm2, %xmm11
-	divps	%xmm11, %xmm9
-	addps	%xmm2, %xmm10
-	divps	%xmm10, %xmm12
-	addps	%xmm2, %xmm0
+	addps	.LCPI1_7(%rip), %xmm12
+	divps	%xmm12, %xmm4
+	addps	.LCPI1_7(%rip), %xmm7
+	divps	%xmm7, %xmm9
+	addps	.LCPI1_7(%rip), %xmm5
+	divps	%xmm5, %xmm10
+	addps	.LCPI1_7(%rip), %xmm0
 	divps	%xmm0, %xmm15
-	movaps	%xmm5, %xmm13
-	mulps	%xmm5, %xmm13
-	movaps	%xmm9, %xmm11
-	mulps	%xmm9, %xmm11
-	movaps	%xmm12, %xmm10
-	mulps	%xmm12, %xmm10
-	movaps	%xmm13, %xmm0
+	movaps	%xmm4, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	%xmm9, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	%xmm10, %xmm5
+	mulps	%xmm10, %xmm5
+	movaps	%xmm12, %xmm0
 	movaps	.LCPI1_23(%rip), %xmm2
 	mulps	%xmm2, %xmm0
 	movaps	.LCPI1_24(%rip), %xmm3
 	addps	%xmm3, %xmm0
-	mulps	%xmm13, %xmm0
-	movaps	.LCPI1_25(%rip), %xmm4
-	addps	%xmm4, %xmm0
-	mulps	%xmm13, %xmm0
+	mulps	%xmm12, %xmm0
+	movaps	.LCPI1_25(%rip), %xmm13
+	addps	%xmm13, %xmm0
+	mulps	%xmm12, %xmm0
 	movaps	.LCPI1_26(%rip), %xmm1
 	addps	%xmm1, %xmm0
-	mulps	%xmm13, %xmm0
-	movaps	%xmm11, %xmm13
-	mulps	%xmm2, %xmm13
-	addps	%xmm3, %xmm13
-	mulps	%xmm11, %xmm13
-	addps	%xmm4, %xmm13
-	mulps	%xmm11, %xmm13
-	addps	%xmm1, %xmm13
-	mulps	%xmm11, %xmm13
-	movaps	%xmm10, %xmm11
-	mulps	%xmm2, %xmm11
-	addps	%xmm3, %xmm11
-	mulps	%xmm10, %xmm11
-	addps	%xmm4, %xmm11
-	mulps	%xmm10, %xmm11
-	addps	%xmm1, %xmm11
-	mulps	%xmm10, %xmm11
+	mulps	%xmm12, %xmm0
+	movaps	%xmm7, %xmm12
+	mulps	%xmm2, %xmm12
+	addps	%xmm3, %xmm12
+	mulps	%xmm7, %xmm12
+	addps	%xmm13, %xmm12
+	mulps	%xmm7, %xmm12
+	addps	%xmm1, %xmm12
+	mulps	%xmm7, %xmm12
+	movaps	%xmm5, %xmm7
+	mulps	%xmm2, %xmm7
+	addps	%xmm3, %xmm7
+	mulps	%xmm5, %xmm7
+	addps	%xmm13, %xmm7
+	mulps	%xmm5, %xmm7
+	addps	%xmm1, %xmm7
+	mulps	%xmm5, %xmm7
 	movaps	%xmm15, %xmm14
 	mulps	%xmm15, %xmm14
-	movaps	%xmm14, %xmm10
-	mulps	%xmm2, %xmm10
-	addps	%xmm3, %xmm10
-	mulps	%xmm14, %xmm10
-	addps	%xmm4, %xmm10
-	mulps	%xmm14, %xmm10
-	addps	%xmm1, %xmm10
-	mulps	%xmm14, %xmm10
-	movdqa	256(%rsp), %xmm2
+	movaps	%xmm14, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm3, %xmm5
+	mulps	%xmm14, %xmm5
+	addps	%xmm13, %xmm5
+	mulps	%xmm14, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm14, %xmm5
+	movdqa	240(%rsp), %xmm2
 	psrad	$23, %xmm2
 	psrad	$23, %xmm6
-	psrad	$23, %xmm7
 	psrad	$23, %xmm8
+	psrad	$23, %xmm11
 	movaps	.LCPI1_27(%rip), %xmm1
 	addps	%xmm1, %xmm0
-	addps	%xmm1, %xmm13
-	addps	%xmm1, %xmm11
-	addps	%xmm1, %xmm10
+	addps	%xmm1, %xmm12
+	addps	%xmm1, %xmm7
+	addps	%xmm1, %xmm5
+	cvtdq2ps	%xmm11, %xmm11
 	cvtdq2ps	%xmm8, %xmm8
-	cvtdq2ps	%xmm7, %xmm7
 	cvtdq2ps	%xmm6, %xmm6
 	cvtdq2ps	%xmm2, %xmm1
 	movaps	.LCPI1_28(%rip), %xmm2
-	mulps	%xmm2, %xmm5
-	mulps	%xmm0, %xmm5
-	addps	%xmm8, %xmm5
+	mulps	%xmm2, %xmm4
+	mulps	%xmm0, %xmm4
+	addps	%xmm11, %xmm4
 	mulps	%xmm2, %xmm9
-	mulps	%xmm13, %xmm9
-	addps	%xmm7, %xmm9
-	mulps	%xmm2, %xmm12
-	mulps	%xmm11, %xmm12
-	addps	%xmm6, %xmm12
+	mulps	%xmm12, %xmm9
+	addps	%xmm8, %xmm9
+	mulps	%xmm2, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm6, %xmm10
 	mulps	%xmm2, %xmm15
-	mulps	%xmm10, %xmm15
+	mulps	%xmm5, %xmm15
 	addps	%xmm1, %xmm15
 	movaps	.LCPI1_65(%rip), %xmm0
-	mulps	%xmm0, %xmm5
+	mulps	%xmm0, %xmm4
 	mulps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm12
+	mulps	%xmm0, %xmm10
 	mulps	%xmm0, %xmm15
-	movaps	%xmm15, %xmm11
-	movaps	%xmm12, %xmm8
-	movaps	%xmm9, %xmm10
-	movaps	%xmm15, 256(%rsp)
-	movaps	%xmm12, %xmm6
-	movaps	%xmm9, %xmm3
+	movaps	%xmm15, 240(%rsp)
+	movaps	%xmm10, %xmm11
+	movaps	%xmm9, %xmm8
+	movaps	%xmm15, %xmm12
+	movaps	%xmm10, %xmm5
+	movaps	%xmm9, %xmm0
 	movaps	%xmm15, %xmm7
-	movaps	.LCPI1_68(%rip), %xmm0
-	cmpltps	%xmm0, %xmm7
-	movaps	%xmm15, %xmm13
-	movaps	.LCPI1_69(%rip), %xmm2
-	mulps	%xmm2, %xmm13
-	movaps	.LCPI1_70(%rip), %xmm2
-	addps	%xmm2, %xmm13
-	mulps	%xmm15, %xmm13
-	movaps	.LCPI1_71(%rip), %xmm2
-	addps	%xmm2, %xmm13
-	movaps	.LCPI1_12(%rip), %xmm1
-	mulps	%xmm1, %xmm15
-	addps	%xmm1, %xmm15
-	andps	%xmm7, %xmm13
-	andnps	%xmm15, %xmm7
-	movaps	%xmm12, %xmm14
-	cmpltps	%xmm0, %xmm14
-	orps	%xmm13, %xmm7
-	movaps	%xmm12, %xmm13
-	movaps	.LCPI1_69(%rip), %xmm15
-	mulps	%xmm15, %xmm13
-	movaps	.LCPI1_70(%rip), %xmm4
-	addps	%xmm4, %xmm13
-	mulps	%xmm12, %xmm13
-	addps	%xmm2, %xmm13
-	mulps	%xmm1, %xmm12
-	addps	%xmm1, %xmm12
-	andps	%xmm14, %xmm13
-	andnps	%xmm12, %xmm14
-	movaps	%xmm9, %xmm12
-	cmpltps	%xmm0, %xmm12
-	orps	%xmm13, %xmm14
-	movaps	%xmm9, %xmm13
-	mulps	%xmm15, %xmm13
-	addps	%xmm4, %xmm13
-	mulps	%xmm9, %xmm13
-	addps	%xmm2, %xmm13
-	mulps	%xmm1, %xmm9
-	addps	%xmm1, %xmm9
-	andps	%xmm12, %xmm13
-	andnps	%xmm9, %xmm12
-	movaps	%xmm5, %xmm9
-	cmpltps	%xmm0, %xmm9
-	orps	%xmm13, %xmm12
-	movaps	%xmm5, %xmm15
-	mulps	.LCPI1_69(%rip), %xmm15
-	addps	%xmm4, %xmm15
-	mulps	%xmm5, %xmm15
-	addps	%xmm2, %xmm15
-	movaps	%xmm5, %xmm13
-	movaps	%xmm5, %xmm4
-	mulps	%xmm1, %xmm5
-	addps	%xmm1, %xmm5
-	andps	%xmm9, %xmm15
-	andnps	%xmm5, %xmm9
-	orps	%xmm15, %xmm9
-	movaps	.LCPI1_66(%rip), %xmm1
-	cmpleps	%xmm1, %xmm13
-	movaps	.LCPI1_67(%rip), %xmm15
-	mulps	%xmm15, %xmm4
-	andps	%xmm13, %xmm4
-	andnps	%xmm9, %xmm13
-	orps	%xmm4, %xmm13
-	cmpleps	%xmm1, %xmm10
-	mulps	%xmm15, %xmm3
-	andps	%xmm10, %xmm3
-	andnps	%xmm12, %xmm10
-	cmpleps	%xmm1, %xmm11
-	cmpleps	%xmm1, %xmm8
-	movaps	256(%rsp), %xmm0
-	mulps	%xmm15, %xmm0
+	movaps	.LCPI1_68(%rip), %xmm14
+	cmpltps	%xmm14, %xmm7
+	movaps	%xmm15, %xmm6
+	movaps	.LCPI1_69(%rip), %xmm1
+	mulps	%xmm1, %xmm6
+	movaps	.LCPI1_70(%rip), %xmm3
+	addps	%xmm3, %xmm6
 	mulps	%xmm15, %xmm6
-	orps	%xmm3, %xmm10
-	andps	%xmm8, %xmm6
-	andnps	%xmm14, %xmm8
-	orps	%xmm6, %xmm8
-	andps	%xmm11, %xmm0
-	andnps	%xmm7, %xmm11
-	orps	%xmm0, %xmm11
+	movaps	.LCPI1_71(%rip), %xmm2
+	addps	%xmm2, %xmm6
+	movaps	.LCPI1_12(%rip), %xmm13
+	mulps	%xmm13, %xmm15
+	addps	%xmm13, %xmm15
+	andps	%xmm7, %xmm6
+	andnps	%xmm15, %xmm7
+	movaps	%xmm10, %xmm15
+	cmpltps	%xmm14, %xmm15
+	orps	%xmm6, %xmm7
+	movaps	%xmm10, %xmm6
+	mulps	%xmm1, %xmm6
+	addps	%xmm3, %xmm6
+	mulps	%xmm10, %xmm6
+	addps	%xmm2, %xmm6
+	mulps	%xmm13, %xmm10
+	addps	%xmm13, %xmm10
+	andps	%xmm15, %xmm6
+	andnps	%xmm10, %xmm15
+	movaps	%xmm9, %xmm10
+	cmpltps	%xmm14, %xmm10
+	orps	%xmm6, %xmm15
+	movaps	%xmm9, %xmm6
+	mulps	%xmm1, %xmm6
+	addps	%xmm3, %xmm6
+	mulps	%xmm9, %xmm6
+	addps	%xmm2, %xmm6
+	mulps	%xmm13, %xmm9
+	addps	%xmm13, %xmm9
+	andps	%xmm10, %xmm6
+	andnps	%xmm9, %xmm10
+	movaps	%xmm4, %xmm9
+	cmpltps	%xmm14, %xmm9
+	orps	%xmm6, %xmm10
+	movaps	%xmm4, %xmm14
+	mulps	%xmm1, %xmm14
+	addps	%xmm3, %xmm14
+	mulps	%xmm4, %xmm14
+	addps	%xmm2, %xmm14
+	movaps	%xmm4, %xmm6
+	movaps	%xmm4, %xmm2
+	mulps	%xmm13, %xmm4
+	addps	%xmm13, %xmm4
+	andps	%xmm9, %xmm14
+	andnps	%xmm4, %xmm9
+	orps	%xmm14, %xmm9
+	movaps	.LCPI1_66(%rip), %xmm1
+	cmpleps	%xmm1, %xmm6
+	movaps	.LCPI1_67(%rip), %xmm3
+	mulps	%xmm3, %xmm2
+	andps	%xmm6, %xmm2
+	andnps	%xmm9, %xmm6
+	orps	%xmm2, %xmm6
+	cmpleps	%xmm1, %xmm8
+	mulps	%xmm3, %xmm0
+	andps	%xmm8, %xmm0
+	andnps	%xmm10, %xmm8
+	movaps	240(%rsp), %xmm4
+	cmpleps	%xmm1, %xmm4
+	cmpleps	%xmm1, %xmm11
+	mulps	%xmm3, %xmm12
+	mulps	%xmm3, %xmm5
+	orps	%xmm0, %xmm8
+	andps	%xmm11, %xmm5
+	andnps	%xmm15, %xmm11
+	orps	%xmm5, %xmm11
+	andps	%xmm4, %xmm12
+	andnps	%xmm7, %xmm4
+	orps	%xmm12, %xmm4
 	movaps	.LCPI1_72(%rip), %xmm0
+	mulps	%xmm0, %xmm4
 	mulps	%xmm0, %xmm11
 	mulps	%xmm0, %xmm8
-	mulps	%xmm0, %xmm10
-	mulps	%xmm0, %xmm13
+	mulps	%xmm0, %xmm6
 	movaps	.LCPI1_30(%rip), %xmm0
-	maxps	%xmm0, %xmm13
-	maxps	%xmm0, %xmm10
+	maxps	%xmm0, %xmm6
 	maxps	%xmm0, %xmm8
 	maxps	%xmm0, %xmm11
+	maxps	%xmm0, %xmm4
 	movaps	.LCPI1_31(%rip), %xmm0
+	minps	%xmm0, %xmm4
 	minps	%xmm0, %xmm11
 	minps	%xmm0, %xmm8
-	minps	%xmm0, %xmm10
-	minps	%xmm0, %xmm13
-	movaps	%xmm13, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm2
-	addps	%xmm2, %xmm0
-	movaps	%xmm10, %xmm1
-	addps	%xmm2, %xmm1
-	movaps	%xmm8, %xmm4
-	addps	%xmm2, %xmm4
+	minps	%xmm0, %xmm6
+	movaps	%xmm6, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm3
+	addps	%xmm3, %xmm0
+	movaps	%xmm8, %xmm1
+	addps	%xmm3, %xmm1
 	movaps	%xmm11, %xmm5
-	addps	%xmm2, %xmm5
-	cvttps2dq	%xmm5, %xmm2
-	movdqa	%xmm2, 256(%rsp)
-	cvttps2dq	%xmm4, %xmm15
+	addps	%xmm3, %xmm5
+	movaps	%xmm4, %xmm2
+	addps	%xmm3, %xmm2
+	cvttps2dq	%xmm2, %xmm2
+	movdqa	%xmm2, 240(%rsp)
+	cvttps2dq	%xmm5, %xmm10
 	cvttps2dq	%xmm1, %xmm9
-	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 336(%rsp)
+	cvttps2dq	%xmm0, %xmm15
+	movdqa	%xmm15, %xmm0
 	movdqa	.LCPI1_33(%rip), %xmm1
 	paddd	%xmm1, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm13
+	subps	%xmm0, %xmm6
 	movdqa	%xmm9, %xmm0
 	paddd	%xmm1, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm10
-	movdqa	%xmm15, %xmm0
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
 	subps	%xmm0, %xmm8
-	movdqa	%xmm2, %xmm0
+	movdqa	%xmm10, %xmm0
 	paddd	%xmm1, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	subps	%xmm0, %xmm11
-	movaps	.LCPI1_34(%rip), %xmm14
-	mulps	%xmm14, %xmm11
-	mulps	%xmm14, %xmm8
-	mulps	%xmm14, %xmm10
-	mulps	%xmm14, %xmm13
-	movaps	%xmm13, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm12
-	mulps	%xmm12, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm1
-	addps	%xmm1, %xmm5
-	mulps	%xmm13, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm2
-	addps	%xmm2, %xmm5
-	mulps	%xmm13, %xmm5
-	movaps	.LCPI1_38(%rip), %xmm3
-	addps	%xmm3, %xmm5
-	mulps	%xmm13, %xmm5
+	movdqa	%xmm2, %xmm0
+	paddd	%xmm1, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm4
+	movaps	.LCPI1_34(%rip), %xmm0
+	mulps	%xmm0, %xmm4
+	mulps	%xmm0, %xmm11
+	mulps	%xmm0, %xmm8
+	mulps	%xmm0, %xmm6
+	movaps	%xmm6, %xmm12
+	movaps	.LCPI1_35(%rip), %xmm2
+	mulps	%xmm2, %xmm12
+	movaps	.LCPI1_36(%rip), %xmm3
+	addps	%xmm3, %xmm12
+	mulps	%xmm6, %xmm12
+	movaps	.LCPI1_37(%rip), %xmm7
+	addps	%xmm7, %xmm12
+	mulps	%xmm6, %xmm12
+	movaps	.LCPI1_38(%rip), %xmm13
+	addps	%xmm13, %xmm12
+	mulps	%xmm6, %xmm12
 	movaps	.LCPI1_39(%rip), %xmm14
-	addps	%xmm14, %xmm5
-	mulps	%xmm13, %xmm5
-	movaps	.LCPI1_12(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm13, %xmm5
-	movaps	.LCPI1_7(%rip), %xmm4
-	addps	%xmm4, %xmm5
-	mulps	%xmm13, %xmm5
-	movaps	%xmm10, %xmm0
-	mulps	%xmm12, %xmm0
-	addps	%xmm1, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm2, %xmm0
-	mulps	%xmm10, %xmm0
+	addps	%xmm14, %xmm12
+	mulps	%xmm6, %xmm12
+	movaps	.LCPI1_12(%rip), %xmm5
+	addps	%xmm5, %xmm12
+	mulps	%xmm6, %xmm12
+	movaps	.LCPI1_7(%rip), %xmm1
+	addps	%xmm1, %xmm12
+	mulps	%xmm6, %xmm12
+	movaps	%xmm8, %xmm0
+	mulps	%xmm2, %xmm0
 	addps	%xmm3, %xmm0
-	mulps	%xmm10, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm7, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm13, %xmm0
+	mulps	%xmm8, %xmm0
 	addps	%xmm14, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm6, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm4, %xmm0
-	mulps	%xmm10, %xmm0
-	movaps	%xmm8, %xmm7
-	mulps	%xmm12, %xmm7
-	addps	%xmm1, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm2, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm3, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm14, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm6, %xmm7
-	movaps	%xmm6, %xmm10
-	mulps	%xmm8, %xmm7
-	addps	%xmm4, %xmm7
-	mulps	%xmm8, %xmm7
-	movaps	%xmm11, %xmm6
-	mulps	%xmm12, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm11, %xmm6
-	addps	%xmm2, %xmm6
-	mulps	%xmm11, %xmm6
-	addps	%xmm3, %xmm6
-	mulps	%xmm11, %xmm6
-	addps	%xmm14, %xmm6
-	mulps	%xmm11, %xmm6
-	addps	%xmm10, %xmm6
-	mulps	%xmm11, %xmm6
-	addps	%xmm4, %xmm6
-	mulps	%xmm11, %xmm6
-	addps	%xmm4, %xmm5
-	movdqa	336(%rsp), %xmm12
-	pslld	$23, %xmm12
-	mulps	%xmm5, %xmm12
-	movaps	%xmm4, %xmm1
-	addps	%xmm4, %xmm0
-	movdqa	%xmm9, %xmm10
-	pslld	$23, %xmm10
-	mulps	%xmm0, %xmm10
-	addps	%xmm4, %xmm7
-	movdqa	%xmm15, %xmm11
-	pslld	$23, %xmm11
-	mulps	%xmm7, %xmm11
-	movaps	304(%rsp), %xmm3
-	movaps	128(%rsp), %xmm0
-	subps	%xmm3, %xmm0
-	movaps	%xmm0, 128(%rsp)
+	mulps	%xmm8, %xmm0
+	movaps	%xmm5, %xmm6
+	addps	%xmm5, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm1, %xmm0
+	mulps	%xmm8, %xmm0
+	movaps	%xmm11, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm3, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm7, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm13, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm14, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm6, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm11, %xmm5
+	movaps	144(%rsp), %xmm8
+	movaps	%xmm4, %xmm6
+	mulps	%xmm2, %xmm4
+	addps	%xmm3, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm7, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm13, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm14, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	.LCPI1_12(%rip), %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm1, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm1, %xmm12
+	movdqa	%xmm15, %xmm2
+	pslld	$23, %xmm2
+	mulps	%xmm12, %xmm2
+	movaps	%xmm2, %xmm11
+	addps	%xmm1, %xmm0
+	movdqa	%xmm9, %xmm7
+	pslld	$23, %xmm7
+	mulps	%xmm0, %xmm7
+	addps	%xmm1, %xmm5
+	movdqa	%xmm10, %xmm15
+	pslld	$23, %xmm15
+	mulps	%xmm5, %xmm15
+	movaps	272(%rsp), %xmm13
+	movaps	176(%rsp), %xmm0
+	subps	%xmm13, %xmm0
+	movaps	%xmm0, 176(%rsp)
+	movaps	80(%rsp), %xmm0
+	subps	%xmm13, %xmm0
+	movaps	%xmm0, 80(%rsp)
+	movaps	96(%rsp), %xmm0
+	subps	%xmm13, %xmm0
+	movaps	%xmm0, 96(%rsp)
 	movaps	32(%rsp), %xmm0
+	movaps	224(%rsp), %xmm3
 	subps	%xmm3, %xmm0
 	movaps	%xmm0, 32(%rsp)
-	movaps	192(%rsp), %xmm0
-	subps	%xmm3, %xmm0
-	movaps	%xmm0, 192(%rsp)
-	movaps	240(%rsp), %xmm14
-	movaps	272(%rsp), %xmm2
-	subps	%xmm2, %xmm14
 	movaps	64(%rsp), %xmm0
-	subps	%xmm2, %xmm0
+	subps	%xmm3, %xmm0
 	movaps	%xmm0, 64(%rsp)
-	movaps	80(%rsp), %xmm0
-	subps	%xmm2, %xmm0
-	movaps	%xmm0, 80(%rsp)
-	movaps	208(%rsp), %xmm0
-	movaps	288(%rsp), %xmm5
+	movaps	48(%rsp), %xmm0
+	subps	%xmm3, %xmm0
+	movaps	%xmm0, 48(%rsp)
+	movaps	256(%rsp), %xmm5
+	subps	%xmm5, %xmm8
+	movaps	112(%rsp), %xmm0
 	subps	%xmm5, %xmm0
-	movaps	%xmm0, 208(%rsp)
-	movaps	96(%rsp), %xmm13
-	subps	%xmm5, %xmm13
-	movaps	48(%rsp), %xmm15
-	subps	%xmm5, %xmm15
-	movaps	224(%rsp), %xmm7
-	movaps	160(%rsp), %xmm0
-	subps	%xmm7, %xmm0
-	movaps	%xmm0, 160(%rsp)
-	movaps	112(%rsp), %xmm4
-	subps	%xmm7, %xmm4
-	movaps	144(%rsp), %xmm9
-	subps	%xmm7, %xmm9
-	addps	%xmm1, %xmm6
-	movdqa	256(%rsp), %xmm8
-	pslld	$23, %xmm8
-	mulps	%xmm6, %xmm8
+	movaps	%xmm0, 112(%rsp)
+	movaps	128(%rsp), %xmm0
+	subps	%xmm5, %xmm0
+	movaps	%xmm0, 128(%rsp)
+	movaps	192(%rsp), %xmm14
+	movaps	208(%rsp), %xmm6
+	subps	%xmm6, %xmm14
+	movaps	16(%rsp), %xmm10
+	subps	%xmm6, %xmm10
+	movaps	160(%rsp), %xmm9
+	subps	%xmm6, %xmm9
+	addps	%xmm1, %xmm4
+	movdqa	240(%rsp), %xmm2
+	pslld	$23, %xmm2
+	mulps	%xmm4, %xmm2
 	movaps	.LCPI1_22(%rip), %xmm0
-	addps	%xmm0, %xmm12
-	addps	%xmm0, %xmm10
 	addps	%xmm0, %xmm11
-	addps	%xmm0, %xmm8
+	addps	%xmm0, %xmm7
+	addps	%xmm0, %xmm15
+	addps	%xmm0, %xmm2
 	movaps	.LCPI1_73(%rip), %xmm0
-	mulps	%xmm0, %xmm8
-	mulps	%xmm0, %xmm11
-	mulps	%xmm0, %xmm10
-	mulps	%xmm0, %xmm12
-	movaps	.LCPI1_74(%rip), %xmm0
-	maxps	%xmm0, %xmm3
-	maxps	%xmm0, %xmm2
-	maxps	%xmm0, %xmm5
-	maxps	%xmm0, %xmm7
-	movaps	.LCPI1_75(%rip), %xmm0
-	mulps	%xmm0, %xmm7
-	mulps	%xmm0, %xmm5
 	mulps	%xmm0, %xmm2
+	mulps	%xmm0, %xmm15
+	mulps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm11
+	movaps	.LCPI1_74(%rip), %xmm0
+	maxps	%xmm0, %xmm13
+	maxps	%xmm0, %xmm3
+	maxps	%xmm0, %xmm5
+	maxps	%xmm0, %xmm6
+	movaps	.LCPI1_75(%rip), %xmm0
+	mulps	%xmm0, %xmm6
+	mulps	%xmm0, %xmm5
 	mulps	%xmm0, %xmm3
-	movaps	%xmm12, %xmm0
-	divps	%xmm3, %xmm0
-	movaps	%xmm10, %xmm1
-	divps	%xmm2, %xmm1
-	movaps	%xmm11, %xmm2
-	divps	%xmm5, %xmm2
-	movaps	%xmm8, %xmm3
-	divps	%xmm7, %xmm3
+	mulps	%xmm0, %xmm13
+	movaps	%xmm11, %xmm0
+	movaps	%xmm11, %xmm12
+	divps	%xmm13, %xmm0
+	movaps	%xmm7, %xmm1
+	divps	%xmm3, %xmm1
+	movaps	%xmm15, %xmm3
+	divps	%xmm5, %xmm3
+	movaps	%xmm2, %xmm4
+	divps	%xmm6, %xmm4
 	movaps	%xmm0, %xmm5
 	movaps	.LCPI1_76(%rip), %xmm6
 	mulps	%xmm6, %xmm5
-	mulps	128(%rsp), %xmm5
-	xorps	%xmm7, %xmm7
-	maxps	%xmm7, %xmm5
+	movaps	176(%rsp), %xmm13
+	mulps	%xmm13, %xmm5
+	xorps	%xmm11, %xmm11
+	maxps	%xmm11, %xmm5
 	subps	%xmm5, %xmm12
 	movaps	%xmm1, %xmm5
 	mulps	%xmm6, %xmm5
-	mulps	%xmm14, %xmm5
-	maxps	%xmm7, %xmm5
-	subps	%xmm5, %xmm10
-	movaps	%xmm2, %xmm5
-	mulps	%xmm6, %xmm5
-	mulps	208(%rsp), %xmm5
-	maxps	%xmm7, %xmm5
-	subps	%xmm5, %xmm11
+	mulps	32(%rsp), %xmm5
+	maxps	%xmm11, %xmm5
+	subps	%xmm5, %xmm7
 	movaps	%xmm3, %xmm5
 	mulps	%xmm6, %xmm5
-	movaps	160(%rsp), %xmm6
-	mulps	%xmm6, %xmm5
-	maxps	%xmm7, %xmm5
-	subps	%xmm5, %xmm8
-	mulps	%xmm3, %xmm6
+	mulps	%xmm8, %xmm5
+	maxps	%xmm11, %xmm5
+	subps	%xmm5, %xmm15
 	movaps	%xmm4, %xmm5
-	mulps	%xmm3, %xmm5
-	mulps	%xmm3, %xmm9
-	addps	%xmm8, %xmm6
-	movaps	%xmm6, 160(%rsp)
-	addps	%xmm8, %xmm5
-	movaps	%xmm5, 112(%rsp)
-	addps	%xmm8, %xmm9
-	movaps	%xmm9, 144(%rsp)
-	movaps	208(%rsp), %xmm9
-	mulps	%xmm2, %xmm9
-	mulps	%xmm2, %xmm13
-	mulps	%xmm2, %xmm15
-	addps	%xmm11, %xmm9
-	addps	%xmm11, %xmm13
-	movaps	%xmm13, 96(%rsp)
-	addps	%xmm11, %xmm15
-	movaps	%xmm15, 48(%rsp)
-	movaps	%xmm14, %xmm2
+	mulps	%xmm6, %xmm5
+	mulps	%xmm14, %xmm5
+	maxps	%xmm11, %xmm5
+	subps	%xmm5, %xmm2
+	mulps	%xmm4, %xmm14
+	mulps	%xmm4, %xmm10
+	mulps	%xmm4, %xmm9
+	addps	%xmm2, %xmm14
+	addps	%xmm2, %xmm10
+	movaps	%xmm10, 16(%rsp)
+	addps	%xmm2, %xmm9
+	movaps	%xmm9, 160(%rsp)
+	mulps	%xmm3, %xmm8
+	movaps	112(%rsp), %xmm2
+	mulps	%xmm3, %xmm2
+	movaps	128(%rsp), %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm15, %xmm8
+	movaps	%xmm8, 144(%rsp)
+	addps	%xmm15, %xmm2
+	movaps	%xmm2, 112(%rsp)
+	addps	%xmm15, %xmm4
+	movaps	%xmm4, 128(%rsp)
+	movaps	32(%rsp), %xmm10
+	mulps	%xmm1, %xmm10
+	movaps	64(%rsp), %xmm2
 	mulps	%xmm1, %xmm2
-	movaps	64(%rsp), %xmm4
-	mulps	%xmm1, %xmm4
-	movaps	80(%rsp), %xmm3
+	movaps	48(%rsp), %xmm3
 	mulps	%xmm1, %xmm3
-	movaps	%xmm2, %xmm1
-	addps	%xmm10, %xmm1
-	addps	%xmm10, %xmm4
-	movaps	%xmm4, 64(%rsp)
-	addps	%xmm10, %xmm3
-	movaps	%xmm3, 80(%rsp)
-	movaps	128(%rsp), %xmm8
-	mulps	%xmm0, %xmm8
-	movaps	32(%rsp), %xmm2
+	addps	%xmm7, %xmm10
+	addps	%xmm7, %xmm2
+	movaps	%xmm2, 64(%rsp)
+	addps	%xmm7, %xmm3
+	movaps	%xmm3, 48(%rsp)
+	mulps	%xmm0, %xmm13
+	movaps	80(%rsp), %xmm2
 	mulps	%xmm0, %xmm2
-	movaps	192(%rsp), %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm12, %xmm8
+	movaps	96(%rsp), %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm12, %xmm13
+	movaps	%xmm13, %xmm7
 	addps	%xmm12, %xmm2
-	movaps	%xmm2, 32(%rsp)
-	addps	%xmm12, %xmm3
-	movaps	%xmm3, 192(%rsp)
-	xorps	%xmm0, %xmm0
-	movaps	.LCPI1_22(%rip), %xmm10
-	movaps	%xmm8, %xmm7
-.LBB1_150:
-	maxps	%xmm0, %xmm1
-	maxps	%xmm0, %xmm7
-	xorps	%xmm12, %xmm12
-	movaps	.LCPI1_7(%rip), %xmm13
-	minps	%xmm13, %xmm7
-	minps	%xmm13, %xmm1
-	movaps	%xmm1, 240(%rsp)
-	movaps	%xmm1, %xmm3
+	movaps	%xmm2, 80(%rsp)
+	addps	%xmm12, %xmm1
+	movaps	%xmm1, 96(%rsp)
+	movaps	.LCPI1_7(%rip), %xmm15
+	xorps	%xmm9, %xmm9
+.LBB1_151:
+	movaps	.LCPI1_22(%rip), %xmm11
+	maxps	%xmm9, %xmm10
+	movaps	%xmm7, %xmm5
+	maxps	%xmm9, %xmm5
+	minps	%xmm15, %xmm5
+	movaps	%xmm5, 176(%rsp)
+	minps	%xmm15, %xmm10
+	movaps	%xmm10, 32(%rsp)
+	movaps	%xmm10, %xmm3
+	movaps	%xmm15, %xmm13
 	movaps	.LCPI1_77(%rip), %xmm15
 	maxps	%xmm15, %xmm3
-	movaps	%xmm7, %xmm8
-	movaps	%xmm7, 128(%rsp)
-	maxps	%xmm15, %xmm8
+	maxps	%xmm15, %xmm5
 	movaps	.LCPI1_20(%rip), %xmm0
-	maxps	%xmm0, %xmm8
+	maxps	%xmm0, %xmm5
 	maxps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm11
-	movaps	%xmm8, %xmm0
-	movdqa	.LCPI1_21(%rip), %xmm1
-	paddd	%xmm1, %xmm0
-	movdqa	%xmm0, 224(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm5
-	pand	%xmm5, %xmm0
-	psubd	%xmm0, %xmm8
+	movaps	%xmm0, %xmm4
+	movaps	%xmm5, %xmm0
+	movdqa	.LCPI1_21(%rip), %xmm6
+	paddd	%xmm6, %xmm0
+	movdqa	%xmm0, 208(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm12
+	pand	%xmm12, %xmm0
+	psubd	%xmm0, %xmm5
 	movaps	%xmm3, %xmm0
-	paddd	%xmm1, %xmm0
-	movdqa	%xmm0, %xmm14
-	pand	%xmm5, %xmm0
-	movdqa	%xmm5, %xmm4
+	paddd	%xmm6, %xmm0
+	movdqa	%xmm0, 256(%rsp)
+	pand	%xmm12, %xmm0
 	psubd	%xmm0, %xmm3
-	maxps	%xmm12, %xmm9
-	minps	%xmm13, %xmm9
-	movaps	%xmm9, 208(%rsp)
-	maxps	%xmm15, %xmm9
-	maxps	%xmm11, %xmm9
-	movaps	%xmm9, %xmm0
-	paddd	%xmm1, %xmm0
-	movdqa	%xmm1, %xmm5
-	movdqa	%xmm0, %xmm6
-	pand	%xmm4, %xmm0
-	psubd	%xmm0, %xmm9
-	movaps	160(%rsp), %xmm1
-	maxps	%xmm12, %xmm1
-	minps	%xmm13, %xmm1
-	movaps	%xmm1, 160(%rsp)
+	movaps	144(%rsp), %xmm2
+	maxps	%xmm9, %xmm2
+	minps	%xmm13, %xmm2
+	movaps	%xmm2, 144(%rsp)
+	maxps	%xmm15, %xmm2
+	maxps	%xmm4, %xmm2
+	movaps	%xmm2, %xmm0
+	paddd	%xmm6, %xmm0
+	movdqa	%xmm0, %xmm8
+	pand	%xmm12, %xmm0
+	psubd	%xmm0, %xmm2
+	maxps	%xmm9, %xmm14
+	minps	%xmm13, %xmm14
+	movaps	%xmm14, 192(%rsp)
+	movaps	%xmm14, %xmm1
 	maxps	%xmm15, %xmm1
-	maxps	%xmm11, %xmm1
+	maxps	%xmm4, %xmm1
 	movaps	%xmm1, %xmm0
-	paddd	%xmm5, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm4, %xmm0
+	paddd	%xmm6, %xmm0
+	movdqa	%xmm0, %xmm9
+	pand	%xmm12, %xmm0
 	psubd	%xmm0, %xmm1
 	movdqa	%xmm1, %xmm0
-	addps	%xmm10, %xmm0
+	addps	%xmm11, %xmm0
 	addps	%xmm13, %xmm1
 	divps	%xmm1, %xmm0
-	movdqa	%xmm9, %xmm1
-	addps	%xmm10, %xmm1
-	addps	%xmm13, %xmm9
-	divps	%xmm9, %xmm1
+	movdqa	%xmm2, %xmm1
+	addps	%xmm11, %xmm1
+	addps	%xmm13, %xmm2
+	divps	%xmm2, %xmm1
 	movdqa	%xmm3, %xmm2
-	addps	%xmm10, %xmm2
+	addps	%xmm11, %xmm2
 	addps	%xmm13, %xmm3
 	divps	%xmm3, %xmm2
-	movdqa	%xmm8, %xmm3
-	addps	%xmm10, %xmm3
-	addps	%xmm13, %xmm8
-	divps	%xmm8, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm11
-	mulps	%xmm11, %xmm8
-	movaps	%xmm11, %xmm15
-	movaps	.LCPI1_24(%rip), %xmm11
-	addps	%xmm11, %xmm8
-	movaps	%xmm11, %xmm12
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_25(%rip), %xmm11
-	addps	%xmm11, %xmm8
-	mulps	%xmm9, %xmm8
+	movdqa	%xmm5, %xmm3
+	addps	%xmm11, %xmm3
+	addps	%xmm13, %xmm5
+	divps	%xmm5, %xmm3
+	movaps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm10
+	mulps	%xmm10, %xmm5
+	movaps	%xmm10, %xmm15
+	movaps	.LCPI1_24(%rip), %xmm14
+	addps	%xmm14, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_25(%rip), %xmm10
+	addps	%xmm10, %xmm5
+	movaps	%xmm10, %xmm12
+	mulps	%xmm7, %xmm5
 	movaps	.LCPI1_26(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm9, %xmm8
+	addps	%xmm4, %xmm5
+	mulps	%xmm7, %xmm5
 	movaps	%xmm1, %xmm10
 	mulps	%xmm1, %xmm10
-	movaps	%xmm10, %xmm9
-	mulps	%xmm15, %xmm9
-	addps	%xmm12, %xmm9
-	mulps	%xmm10, %xmm9
-	addps	%xmm11, %xmm9
-	movaps	%xmm11, %xmm5
-	mulps	%xmm10, %xmm9
-	addps	%xmm4, %xmm9
-	mulps	%xmm10, %xmm9
+	movaps	%xmm10, %xmm7
+	mulps	%xmm15, %xmm7
+	addps	%xmm14, %xmm7
+	mulps	%xmm10, %xmm7
+	addps	%xmm12, %xmm7
+	mulps	%xmm10, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm10, %xmm7
 	movaps	%xmm2, %xmm11
 	mulps	%xmm2, %xmm11
 	movaps	%xmm11, %xmm10
 	mulps	%xmm15, %xmm10
-	addps	%xmm12, %xmm10
-	movaps	%xmm12, %xmm13
+	addps	%xmm14, %xmm10
 	mulps	%xmm11, %xmm10
-	addps	%xmm5, %xmm10
+	addps	%xmm12, %xmm10
+	movaps	%xmm12, %xmm6
 	mulps	%xmm11, %xmm10
 	addps	%xmm4, %xmm10
 	mulps	%xmm11, %xmm10
@@ -11748,37 +11785,38 @@ run_convert:
 	mulps	%xmm3, %xmm12
 	movaps	%xmm12, %xmm11
 	mulps	%xmm15, %xmm11
-	addps	%xmm13, %xmm11
+	addps	%xmm14, %xmm11
 	mulps	%xmm12, %xmm11
-	addps	%xmm5, %xmm11
+	addps	%xmm6, %xmm11
 	mulps	%xmm12, %xmm11
 	addps	%xmm4, %xmm11
 	mulps	%xmm12, %xmm11
 	movaps	.LCPI1_27(%rip), %xmm12
-	addps	%xmm12, %xmm8
-	movaps	%xmm12, %xmm13
+	addps	%xmm12, %xmm5
+	movaps	%xmm12, %xmm15
 	movaps	.LCPI1_28(%rip), %xmm12
 	mulps	%xmm12, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm13, %xmm9
+	mulps	%xmm5, %xmm0
+	psrad	$23, %xmm9
+	cvtdq2ps	%xmm9, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm15, %xmm7
 	mulps	%xmm12, %xmm1
-	mulps	%xmm9, %xmm1
-	psrad	$23, %xmm6
-	cvtdq2ps	%xmm6, %xmm5
+	mulps	%xmm7, %xmm1
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm5
 	addps	%xmm5, %xmm1
-	addps	%xmm13, %xmm10
+	addps	%xmm15, %xmm10
 	mulps	%xmm12, %xmm2
 	mulps	%xmm10, %xmm2
-	psrad	$23, %xmm14
-	cvtdq2ps	%xmm14, %xmm5
+	movdqa	256(%rsp), %xmm4
+	psrad	$23, %xmm4
+	cvtdq2ps	%xmm4, %xmm5
 	addps	%xmm5, %xmm2
-	addps	%xmm13, %xmm11
+	addps	%xmm15, %xmm11
 	mulps	%xmm12, %xmm3
 	mulps	%xmm11, %xmm3
-	movdqa	224(%rsp), %xmm4
+	movdqa	208(%rsp), %xmm4
 	psrad	$23, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	addps	%xmm4, %xmm3
@@ -11795,289 +11833,282 @@ run_convert:
 	movaps	.LCPI1_32(%rip), %xmm5
 	addps	%xmm5, %xmm4
 	movaps	%xmm5, %xmm8
-	cvttps2dq	%xmm4, %xmm10
-	movdqa	%xmm10, %xmm4
+	cvttps2dq	%xmm4, %xmm12
+	movdqa	%xmm12, %xmm4
 	movdqa	.LCPI1_33(%rip), %xmm5
 	paddd	%xmm5, %xmm4
-	movdqa	%xmm5, %xmm12
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm3
-	movaps	%xmm9, %xmm5
 	mulps	%xmm9, %xmm2
 	maxps	%xmm6, %xmm2
 	minps	%xmm7, %xmm2
 	movaps	%xmm2, %xmm4
 	addps	%xmm8, %xmm4
-	cvttps2dq	%xmm4, %xmm9
-	movdqa	%xmm9, %xmm4
-	paddd	%xmm12, %xmm4
+	cvttps2dq	%xmm4, %xmm15
+	movdqa	%xmm15, %xmm4
+	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm2
-	mulps	%xmm5, %xmm1
+	mulps	%xmm9, %xmm1
 	maxps	%xmm6, %xmm1
 	minps	%xmm7, %xmm1
 	movaps	%xmm1, %xmm4
 	addps	%xmm8, %xmm4
-	cvttps2dq	%xmm4, %xmm11
-	movdqa	%xmm11, %xmm4
-	paddd	%xmm12, %xmm4
+	cvttps2dq	%xmm4, %xmm4
+	movdqa	%xmm4, 208(%rsp)
+	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm1
-	mulps	%xmm5, %xmm0
+	mulps	%xmm9, %xmm0
 	maxps	%xmm6, %xmm0
 	minps	%xmm7, %xmm0
 	movaps	%xmm0, %xmm4
 	addps	%xmm8, %xmm4
-	cvttps2dq	%xmm4, %xmm4
-	movdqa	%xmm4, 224(%rsp)
-	paddd	%xmm12, %xmm4
+	cvttps2dq	%xmm4, %xmm14
+	movdqa	%xmm14, %xmm4
+	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm0
-	movaps	.LCPI1_34(%rip), %xmm15
-	mulps	%xmm15, %xmm3
+	movaps	.LCPI1_34(%rip), %xmm4
+	mulps	%xmm4, %xmm3
+	movaps	%xmm4, %xmm6
 	movaps	%xmm3, %xmm4
 	movaps	.LCPI1_35(%rip), %xmm5
 	mulps	%xmm5, %xmm4
+	movaps	%xmm5, %xmm7
 	movaps	.LCPI1_36(%rip), %xmm5
 	addps	%xmm5, %xmm4
-	movaps	%xmm5, %xmm6
+	movaps	%xmm5, %xmm10
 	mulps	%xmm3, %xmm4
 	movaps	.LCPI1_37(%rip), %xmm5
 	addps	%xmm5, %xmm4
-	movaps	%xmm5, %xmm13
+	movaps	%xmm5, %xmm11
 	mulps	%xmm3, %xmm4
 	movaps	.LCPI1_38(%rip), %xmm5
 	addps	%xmm5, %xmm4
-	movaps	%xmm5, %xmm12
 	mulps	%xmm3, %xmm4
 	movaps	.LCPI1_39(%rip), %xmm5
 	addps	%xmm5, %xmm4
-	movaps	%xmm5, %xmm7
+	movaps	%xmm5, %xmm8
 	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_12(%rip), %xmm8
-	addps	%xmm8, %xmm4
+	movaps	.LCPI1_12(%rip), %xmm9
+	addps	%xmm9, %xmm4
 	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_7(%rip), %xmm14
-	addps	%xmm14, %xmm4
+	addps	%xmm13, %xmm4
 	mulps	%xmm3, %xmm4
-	mulps	%xmm15, %xmm2
+	mulps	%xmm6, %xmm2
 	movaps	%xmm2, %xmm3
-	movaps	.LCPI1_35(%rip), %xmm5
-	mulps	%xmm5, %xmm3
-	addps	%xmm6, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm10, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm13, %xmm3
+	addps	%xmm11, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm7, %xmm3
+	movaps	.LCPI1_38(%rip), %xmm5
+	addps	%xmm5, %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm8, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm14, %xmm3
+	addps	%xmm9, %xmm3
 	mulps	%xmm2, %xmm3
-	mulps	%xmm15, %xmm1
+	addps	%xmm13, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm6, %xmm1
 	movaps	%xmm1, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm6, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm10, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm13, %xmm2
+	addps	%xmm11, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm12, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm7, %xmm2
+	addps	%xmm5, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm8, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm14, %xmm2
+	addps	%xmm9, %xmm2
 	mulps	%xmm1, %xmm2
-	mulps	%xmm15, %xmm0
+	addps	%xmm13, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm6, %xmm0
 	movaps	%xmm0, %xmm1
-	mulps	%xmm5, %xmm1
-	addps	%xmm6, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm10, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm13, %xmm1
+	addps	%xmm11, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm7, %xmm1
+	addps	%xmm5, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm8, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm14, %xmm1
+	addps	%xmm9, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm14, %xmm4
-	pslld	$23, %xmm10
-	mulps	%xmm4, %xmm10
-	addps	%xmm14, %xmm3
-	pslld	$23, %xmm9
-	mulps	%xmm3, %xmm9
-	addps	%xmm14, %xmm2
-	pslld	$23, %xmm11
-	mulps	%xmm2, %xmm11
-	addps	%xmm14, %xmm1
-	movdqa	224(%rsp), %xmm8
-	pslld	$23, %xmm8
-	mulps	%xmm1, %xmm8
-	mulps	128(%rsp), %xmm10
-	movaps	%xmm10, 256(%rsp)
-	mulps	240(%rsp), %xmm9
-	movaps	%xmm9, 272(%rsp)
-	mulps	208(%rsp), %xmm11
-	movaps	%xmm11, 288(%rsp)
-	mulps	160(%rsp), %xmm8
-	movaps	%xmm8, 224(%rsp)
-	movaps	96(%rsp), %xmm1
+	addps	%xmm13, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm13, %xmm4
+	pslld	$23, %xmm12
+	mulps	%xmm4, %xmm12
+	addps	%xmm13, %xmm3
+	pslld	$23, %xmm15
+	mulps	%xmm3, %xmm15
+	addps	%xmm13, %xmm2
+	movdqa	208(%rsp), %xmm0
+	pslld	$23, %xmm0
+	mulps	%xmm2, %xmm0
+	addps	%xmm13, %xmm1
+	pslld	$23, %xmm14
+	mulps	%xmm1, %xmm14
+	mulps	176(%rsp), %xmm12
+	movaps	%xmm12, 240(%rsp)
+	mulps	32(%rsp), %xmm15
+	movaps	%xmm15, 224(%rsp)
+	mulps	144(%rsp), %xmm0
+	movaps	%xmm0, 208(%rsp)
+	mulps	192(%rsp), %xmm14
+	movaps	%xmm14, 256(%rsp)
+	movaps	112(%rsp), %xmm1
 	xorps	%xmm0, %xmm0
 	maxps	%xmm0, %xmm1
-	movaps	112(%rsp), %xmm2
+	movaps	16(%rsp), %xmm2
 	maxps	%xmm0, %xmm2
-	xorps	%xmm5, %xmm5
-	minps	%xmm14, %xmm2
-	movaps	%xmm2, %xmm8
-	movaps	%xmm2, 112(%rsp)
-	minps	%xmm14, %xmm1
+	xorps	%xmm10, %xmm10
+	minps	%xmm13, %xmm2
+	movaps	%xmm2, %xmm5
+	movaps	%xmm2, 16(%rsp)
+	minps	%xmm13, %xmm1
 	movaps	%xmm1, %xmm3
-	movaps	%xmm1, 96(%rsp)
+	movaps	%xmm1, 112(%rsp)
 	movaps	.LCPI1_77(%rip), %xmm0
 	maxps	%xmm0, %xmm3
-	maxps	%xmm0, %xmm8
-	movaps	%xmm0, %xmm7
+	maxps	%xmm0, %xmm5
+	movaps	%xmm0, %xmm8
 	movaps	.LCPI1_20(%rip), %xmm0
-	maxps	%xmm0, %xmm8
+	maxps	%xmm0, %xmm5
 	maxps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm6
-	movaps	%xmm8, %xmm0
-	movdqa	.LCPI1_21(%rip), %xmm4
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, 128(%rsp)
+	movaps	%xmm0, %xmm4
+	movaps	%xmm5, %xmm0
+	movdqa	.LCPI1_21(%rip), %xmm7
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, 32(%rsp)
 	movdqa	.LCPI1_13(%rip), %xmm1
 	pand	%xmm1, %xmm0
-	psubd	%xmm0, %xmm8
+	psubd	%xmm0, %xmm5
 	movaps	%xmm3, %xmm0
-	paddd	%xmm4, %xmm0
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, 144(%rsp)
+	pand	%xmm1, %xmm0
+	movdqa	%xmm1, %xmm6
+	psubd	%xmm0, %xmm3
+	movaps	64(%rsp), %xmm2
+	maxps	%xmm10, %xmm2
+	minps	%xmm13, %xmm2
+	movaps	%xmm2, 64(%rsp)
+	maxps	%xmm8, %xmm2
+	maxps	%xmm4, %xmm2
+	movaps	%xmm2, %xmm0
+	paddd	%xmm7, %xmm0
 	movdqa	%xmm0, %xmm15
 	pand	%xmm1, %xmm0
-	movdqa	%xmm1, %xmm10
-	psubd	%xmm0, %xmm3
-	movaps	64(%rsp), %xmm0
-	maxps	%xmm5, %xmm0
-	movaps	%xmm14, %xmm1
-	minps	%xmm14, %xmm0
-	movaps	%xmm0, 64(%rsp)
-	movaps	%xmm0, %xmm2
-	maxps	%xmm7, %xmm2
-	maxps	%xmm6, %xmm2
-	movaps	%xmm2, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm14
-	pand	%xmm10, %xmm0
 	psubd	%xmm0, %xmm2
-	movaps	32(%rsp), %xmm0
-	maxps	%xmm5, %xmm0
-	minps	%xmm1, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	%xmm1, %xmm5
-	movaps	%xmm0, %xmm1
-	maxps	%xmm7, %xmm1
-	maxps	%xmm6, %xmm1
+	movaps	80(%rsp), %xmm1
+	maxps	%xmm10, %xmm1
+	minps	%xmm13, %xmm1
+	movaps	%xmm1, 80(%rsp)
+	maxps	%xmm8, %xmm1
+	maxps	%xmm4, %xmm1
 	movaps	%xmm1, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm13
-	pand	%xmm10, %xmm0
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, %xmm9
+	pand	%xmm6, %xmm0
 	psubd	%xmm0, %xmm1
 	movdqa	%xmm1, %xmm0
 	movaps	.LCPI1_22(%rip), %xmm4
 	addps	%xmm4, %xmm0
-	addps	%xmm5, %xmm1
+	addps	%xmm13, %xmm1
 	divps	%xmm1, %xmm0
 	movdqa	%xmm2, %xmm1
 	addps	%xmm4, %xmm1
-	addps	%xmm5, %xmm2
+	addps	%xmm13, %xmm2
 	divps	%xmm2, %xmm1
 	movdqa	%xmm3, %xmm2
 	addps	%xmm4, %xmm2
-	addps	%xmm5, %xmm3
+	addps	%xmm13, %xmm3
 	divps	%xmm3, %xmm2
-	movdqa	%xmm8, %xmm3
+	movdqa	%xmm5, %xmm3
 	addps	%xmm4, %xmm3
-	addps	%xmm5, %xmm8
-	divps	%xmm8, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm12
-	mulps	%xmm12, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm7
-	addps	%xmm7, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_25(%rip), %xmm6
-	addps	%xmm6, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm5
-	addps	%xmm5, %xmm8
-	mulps	%xmm9, %xmm8
+	addps	%xmm13, %xmm5
+	divps	%xmm5, %xmm3
+	movaps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm8
+	mulps	%xmm8, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm4
+	addps	%xmm4, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_25(%rip), %xmm14
+	addps	%xmm14, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm6
+	addps	%xmm6, %xmm5
+	mulps	%xmm7, %xmm5
 	movaps	%xmm1, %xmm10
 	mulps	%xmm1, %xmm10
-	movaps	%xmm10, %xmm9
-	mulps	%xmm12, %xmm9
-	addps	%xmm7, %xmm9
-	mulps	%xmm10, %xmm9
-	addps	%xmm6, %xmm9
-	mulps	%xmm10, %xmm9
-	addps	%xmm5, %xmm9
-	mulps	%xmm10, %xmm9
+	movaps	%xmm10, %xmm7
+	mulps	%xmm8, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm10, %xmm7
+	addps	%xmm14, %xmm7
+	mulps	%xmm10, %xmm7
+	addps	%xmm6, %xmm7
+	mulps	%xmm10, %xmm7
 	movaps	%xmm2, %xmm11
 	mulps	%xmm2, %xmm11
 	movaps	%xmm11, %xmm10
-	mulps	%xmm12, %xmm10
-	movaps	%xmm12, %xmm4
-	addps	%xmm7, %xmm10
+	mulps	%xmm8, %xmm10
+	addps	%xmm4, %xmm10
+	mulps	%xmm11, %xmm10
+	addps	%xmm14, %xmm10
 	mulps	%xmm11, %xmm10
 	addps	%xmm6, %xmm10
-	mulps	%xmm11, %xmm10
-	addps	%xmm5, %xmm10
 	mulps	%xmm11, %xmm10
 	movaps	%xmm3, %xmm12
 	mulps	%xmm3, %xmm12
 	movaps	%xmm12, %xmm11
-	mulps	%xmm4, %xmm11
-	addps	%xmm7, %xmm11
+	mulps	%xmm8, %xmm11
+	addps	%xmm4, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm14, %xmm11
 	mulps	%xmm12, %xmm11
 	addps	%xmm6, %xmm11
 	mulps	%xmm12, %xmm11
-	addps	%xmm5, %xmm11
-	mulps	%xmm12, %xmm11
 	movaps	.LCPI1_27(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	movaps	.LCPI1_28(%rip), %xmm5
+	addps	%xmm4, %xmm5
+	movaps	.LCPI1_28(%rip), %xmm6
+	mulps	%xmm6, %xmm0
 	mulps	%xmm5, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm13
-	cvtdq2ps	%xmm13, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm4, %xmm9
-	mulps	%xmm5, %xmm1
-	movaps	%xmm5, %xmm7
-	mulps	%xmm9, %xmm1
-	psrad	$23, %xmm14
-	cvtdq2ps	%xmm14, %xmm5
-	addps	%xmm5, %xmm1
-	addps	%xmm4, %xmm10
-	mulps	%xmm7, %xmm2
-	mulps	%xmm10, %xmm2
+	psrad	$23, %xmm9
+	cvtdq2ps	%xmm9, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm4, %xmm7
+	mulps	%xmm6, %xmm1
+	mulps	%xmm7, %xmm1
 	psrad	$23, %xmm15
 	cvtdq2ps	%xmm15, %xmm5
+	addps	%xmm5, %xmm1
+	addps	%xmm4, %xmm10
+	mulps	%xmm6, %xmm2
+	mulps	%xmm10, %xmm2
+	movdqa	144(%rsp), %xmm5
+	psrad	$23, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
 	addps	%xmm5, %xmm2
 	addps	%xmm4, %xmm11
-	mulps	%xmm7, %xmm3
+	mulps	%xmm6, %xmm3
 	mulps	%xmm11, %xmm3
-	movdqa	128(%rsp), %xmm4
+	movdqa	32(%rsp), %xmm4
 	psrad	$23, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	addps	%xmm4, %xmm3
-	movaps	.LCPI1_78(%rip), %xmm5
-	mulps	%xmm5, %xmm3
+	movaps	.LCPI1_78(%rip), %xmm6
+	mulps	%xmm6, %xmm3
 	movaps	.LCPI1_30(%rip), %xmm9
 	maxps	%xmm9, %xmm3
 	movaps	.LCPI1_31(%rip), %xmm7
@@ -12086,277 +12117,276 @@ run_convert:
 	movaps	.LCPI1_32(%rip), %xmm8
 	addps	%xmm8, %xmm4
 	cvttps2dq	%xmm4, %xmm4
-	movdqa	%xmm4, 128(%rsp)
-	movdqa	.LCPI1_33(%rip), %xmm6
-	paddd	%xmm6, %xmm4
+	movdqa	%xmm4, 32(%rsp)
+	movdqa	.LCPI1_33(%rip), %xmm5
+	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm3
-	mulps	%xmm5, %xmm2
+	mulps	%xmm6, %xmm2
 	maxps	%xmm9, %xmm2
 	minps	%xmm7, %xmm2
 	movaps	%xmm2, %xmm4
 	addps	%xmm8, %xmm4
-	cvttps2dq	%xmm4, %xmm11
-	movdqa	%xmm11, %xmm4
-	paddd	%xmm6, %xmm4
+	cvttps2dq	%xmm4, %xmm12
+	movdqa	%xmm12, %xmm4
+	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm2
-	mulps	%xmm5, %xmm1
+	mulps	%xmm6, %xmm1
 	maxps	%xmm9, %xmm1
 	minps	%xmm7, %xmm1
 	movaps	%xmm1, %xmm4
 	addps	%xmm8, %xmm4
-	cvttps2dq	%xmm4, %xmm12
-	movdqa	%xmm12, %xmm4
-	paddd	%xmm6, %xmm4
+	cvttps2dq	%xmm4, %xmm15
+	movdqa	%xmm15, %xmm4
+	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm1
-	mulps	%xmm5, %xmm0
+	mulps	%xmm6, %xmm0
 	maxps	%xmm9, %xmm0
 	minps	%xmm7, %xmm0
 	movaps	%xmm0, %xmm4
 	addps	%xmm8, %xmm4
-	cvttps2dq	%xmm4, %xmm13
-	movdqa	%xmm13, %xmm5
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm0
-	movaps	.LCPI1_34(%rip), %xmm14
-	mulps	%xmm14, %xmm3
-	movaps	%xmm3, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm10
-	mulps	%xmm10, %xmm5
+	cvttps2dq	%xmm4, %xmm14
+	movdqa	%xmm14, %xmm4
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm0
+	movaps	.LCPI1_34(%rip), %xmm5
+	mulps	%xmm5, %xmm3
+	movaps	%xmm3, %xmm4
+	movaps	.LCPI1_35(%rip), %xmm6
+	mulps	%xmm6, %xmm4
 	movaps	.LCPI1_36(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	mulps	%xmm3, %xmm5
+	addps	%xmm7, %xmm4
+	mulps	%xmm3, %xmm4
 	movaps	.LCPI1_37(%rip), %xmm8
-	addps	%xmm8, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_38(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_39(%rip), %xmm9
-	addps	%xmm9, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_12(%rip), %xmm4
-	addps	%xmm4, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_7(%rip), %xmm15
-	addps	%xmm15, %xmm5
-	mulps	%xmm3, %xmm5
-	mulps	%xmm14, %xmm2
+	addps	%xmm8, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_38(%rip), %xmm11
+	addps	%xmm11, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_39(%rip), %xmm10
+	addps	%xmm10, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_12(%rip), %xmm9
+	addps	%xmm9, %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm13, %xmm4
+	mulps	%xmm3, %xmm4
+	mulps	%xmm5, %xmm2
 	movaps	%xmm2, %xmm3
-	mulps	%xmm10, %xmm3
+	mulps	%xmm6, %xmm3
 	addps	%xmm7, %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm8, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm6, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm10, %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm9, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm4, %xmm3
+	addps	%xmm13, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm15, %xmm3
-	mulps	%xmm2, %xmm3
-	mulps	%xmm14, %xmm1
+	mulps	%xmm5, %xmm1
 	movaps	%xmm1, %xmm2
-	mulps	%xmm10, %xmm2
+	mulps	%xmm6, %xmm2
 	addps	%xmm7, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm8, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm6, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm10, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm9, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm4, %xmm2
+	addps	%xmm13, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm15, %xmm2
-	mulps	%xmm1, %xmm2
-	mulps	%xmm14, %xmm0
+	mulps	%xmm5, %xmm0
 	movaps	%xmm0, %xmm1
-	mulps	%xmm10, %xmm1
+	mulps	%xmm6, %xmm1
 	addps	%xmm7, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm8, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm6, %xmm1
+	addps	%xmm11, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm10, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm9, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm4, %xmm1
+	addps	%xmm13, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm15, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm15, %xmm5
-	movdqa	128(%rsp), %xmm10
-	pslld	$23, %xmm10
-	mulps	%xmm5, %xmm10
-	addps	%xmm15, %xmm3
+	addps	%xmm13, %xmm4
+	movdqa	32(%rsp), %xmm11
 	pslld	$23, %xmm11
-	mulps	%xmm3, %xmm11
-	addps	%xmm15, %xmm2
+	mulps	%xmm4, %xmm11
+	addps	%xmm13, %xmm3
 	pslld	$23, %xmm12
-	mulps	%xmm2, %xmm12
-	addps	%xmm15, %xmm1
-	pslld	$23, %xmm13
-	mulps	%xmm1, %xmm13
-	mulps	112(%rsp), %xmm10
-	movaps	%xmm10, 128(%rsp)
-	mulps	96(%rsp), %xmm11
-	movaps	%xmm11, 160(%rsp)
-	mulps	64(%rsp), %xmm12
-	movaps	%xmm12, 208(%rsp)
-	mulps	32(%rsp), %xmm13
-	movaps	%xmm13, 336(%rsp)
-	movaps	80(%rsp), %xmm1
+	mulps	%xmm3, %xmm12
+	addps	%xmm13, %xmm2
+	pslld	$23, %xmm15
+	mulps	%xmm2, %xmm15
+	addps	%xmm13, %xmm1
+	pslld	$23, %xmm14
+	mulps	%xmm1, %xmm14
+	mulps	16(%rsp), %xmm11
+	movaps	%xmm11, 32(%rsp)
+	mulps	112(%rsp), %xmm12
+	movaps	%xmm12, 304(%rsp)
+	mulps	64(%rsp), %xmm15
+	movaps	%xmm15, 144(%rsp)
+	mulps	80(%rsp), %xmm14
+	movaps	%xmm14, 192(%rsp)
+	movaps	48(%rsp), %xmm1
 	xorps	%xmm0, %xmm0
 	maxps	%xmm0, %xmm1
-	movaps	192(%rsp), %xmm2
+	movaps	96(%rsp), %xmm2
 	maxps	%xmm0, %xmm2
-	xorps	%xmm5, %xmm5
-	minps	%xmm15, %xmm2
-	movaps	%xmm2, %xmm12
-	movaps	%xmm2, 192(%rsp)
-	minps	%xmm15, %xmm1
-	movaps	%xmm1, %xmm10
-	movaps	%xmm1, 80(%rsp)
-	movaps	.LCPI1_77(%rip), %xmm11
-	maxps	%xmm11, %xmm10
-	maxps	%xmm11, %xmm12
+	xorps	%xmm6, %xmm6
+	minps	%xmm13, %xmm2
+	movaps	%xmm2, %xmm5
+	movaps	%xmm2, 96(%rsp)
+	minps	%xmm13, %xmm1
+	movaps	%xmm1, %xmm12
+	movaps	%xmm1, 48(%rsp)
+	movaps	.LCPI1_77(%rip), %xmm4
+	maxps	%xmm4, %xmm12
+	maxps	%xmm4, %xmm5
 	movaps	.LCPI1_20(%rip), %xmm0
+	maxps	%xmm0, %xmm5
 	maxps	%xmm0, %xmm12
-	maxps	%xmm0, %xmm10
 	movaps	%xmm0, %xmm3
-	movaps	%xmm12, %xmm1
-	movdqa	.LCPI1_21(%rip), %xmm8
-	paddd	%xmm8, %xmm1
-	movdqa	%xmm1, 32(%rsp)
+	movaps	%xmm5, %xmm1
+	movdqa	.LCPI1_21(%rip), %xmm9
+	paddd	%xmm9, %xmm1
+	movdqa	%xmm1, 16(%rsp)
 	movdqa	.LCPI1_13(%rip), %xmm0
 	pand	%xmm0, %xmm1
-	psubd	%xmm1, %xmm12
-	movaps	%xmm10, %xmm2
-	paddd	%xmm8, %xmm2
-	movdqa	%xmm2, %xmm4
+	psubd	%xmm1, %xmm5
+	movaps	%xmm12, %xmm2
+	paddd	%xmm9, %xmm2
+	movdqa	%xmm2, %xmm8
 	pand	%xmm0, %xmm2
-	movdqa	%xmm0, %xmm13
-	psubd	%xmm2, %xmm10
-	movaps	48(%rsp), %xmm7
-	maxps	%xmm5, %xmm7
-	minps	%xmm15, %xmm7
-	movaps	%xmm7, 48(%rsp)
-	maxps	%xmm11, %xmm7
+	movdqa	%xmm0, %xmm1
+	psubd	%xmm2, %xmm12
+	movaps	128(%rsp), %xmm7
+	maxps	%xmm6, %xmm7
+	minps	%xmm13, %xmm7
+	movaps	%xmm7, 128(%rsp)
+	maxps	%xmm4, %xmm7
 	movaps	%xmm3, %xmm0
 	maxps	%xmm3, %xmm7
 	movaps	%xmm7, %xmm3
-	paddd	%xmm8, %xmm3
+	paddd	%xmm9, %xmm3
 	movdqa	%xmm3, %xmm2
-	pand	%xmm13, %xmm3
+	pand	%xmm1, %xmm3
 	psubd	%xmm3, %xmm7
-	movaps	144(%rsp), %xmm6
-	maxps	%xmm5, %xmm6
-	minps	%xmm15, %xmm6
-	movaps	%xmm6, 144(%rsp)
-	maxps	%xmm11, %xmm6
+	movaps	160(%rsp), %xmm3
+	maxps	%xmm6, %xmm3
+	minps	%xmm13, %xmm3
+	movaps	%xmm3, 160(%rsp)
+	movaps	%xmm3, %xmm6
+	maxps	%xmm4, %xmm6
 	maxps	%xmm0, %xmm6
-	movaps	%xmm6, %xmm5
-	paddd	%xmm8, %xmm5
-	movdqa	%xmm5, %xmm3
-	pand	%xmm13, %xmm5
-	psubd	%xmm5, %xmm6
-	movdqa	%xmm6, %xmm5
-	movaps	.LCPI1_22(%rip), %xmm8
-	addps	%xmm8, %xmm5
-	addps	%xmm15, %xmm6
-	divps	%xmm6, %xmm5
+	movaps	%xmm6, %xmm4
+	paddd	%xmm9, %xmm4
+	movdqa	%xmm4, %xmm3
+	pand	%xmm1, %xmm4
+	psubd	%xmm4, %xmm6
+	movdqa	%xmm6, %xmm4
+	movaps	.LCPI1_22(%rip), %xmm1
+	addps	%xmm1, %xmm4
+	addps	%xmm13, %xmm6
+	divps	%xmm6, %xmm4
 	movdqa	%xmm7, %xmm6
-	addps	%xmm8, %xmm6
-	addps	%xmm15, %xmm7
+	addps	%xmm1, %xmm6
+	addps	%xmm13, %xmm7
 	divps	%xmm7, %xmm6
-	movdqa	%xmm10, %xmm7
-	addps	%xmm8, %xmm7
-	addps	%xmm15, %xmm10
-	divps	%xmm10, %xmm7
-	movdqa	%xmm12, %xmm0
-	addps	%xmm8, %xmm0
-	addps	%xmm15, %xmm12
-	divps	%xmm12, %xmm0
-	movaps	%xmm5, %xmm13
-	mulps	%xmm5, %xmm13
-	movaps	%xmm13, %xmm12
-	movaps	.LCPI1_23(%rip), %xmm11
-	mulps	%xmm11, %xmm12
-	movaps	.LCPI1_24(%rip), %xmm1
-	addps	%xmm1, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	.LCPI1_25(%rip), %xmm8
-	addps	%xmm8, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	.LCPI1_26(%rip), %xmm10
-	addps	%xmm10, %xmm12
-	mulps	%xmm13, %xmm12
+	movdqa	%xmm12, %xmm7
+	addps	%xmm1, %xmm7
+	addps	%xmm13, %xmm12
+	divps	%xmm12, %xmm7
+	movdqa	%xmm5, %xmm0
+	addps	%xmm1, %xmm0
+	addps	%xmm13, %xmm5
+	divps	%xmm5, %xmm0
+	movaps	%xmm4, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	%xmm12, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm9
+	mulps	%xmm9, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm10
+	addps	%xmm10, %xmm5
+	mulps	%xmm12, %xmm5
+	movaps	.LCPI1_25(%rip), %xmm11
+	addps	%xmm11, %xmm5
+	mulps	%xmm12, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm1
+	addps	%xmm1, %xmm5
+	mulps	%xmm12, %xmm5
 	movaps	%xmm6, %xmm14
 	mulps	%xmm6, %xmm14
-	movaps	%xmm14, %xmm13
-	mulps	%xmm11, %xmm13
-	addps	%xmm1, %xmm13
-	mulps	%xmm14, %xmm13
-	addps	%xmm8, %xmm13
-	mulps	%xmm14, %xmm13
-	addps	%xmm10, %xmm13
-	movaps	%xmm10, %xmm9
-	mulps	%xmm14, %xmm13
-	movaps	%xmm7, %xmm15
-	mulps	%xmm7, %xmm15
-	movaps	%xmm15, %xmm14
-	mulps	%xmm11, %xmm14
-	addps	%xmm1, %xmm14
-	mulps	%xmm15, %xmm14
-	addps	%xmm8, %xmm14
-	mulps	%xmm15, %xmm14
-	addps	%xmm10, %xmm14
-	mulps	%xmm15, %xmm14
-	movaps	%xmm0, %xmm10
-	mulps	%xmm0, %xmm10
-	movaps	%xmm10, %xmm15
-	mulps	%xmm11, %xmm15
-	addps	%xmm1, %xmm15
-	mulps	%xmm10, %xmm15
-	addps	%xmm8, %xmm15
-	mulps	%xmm10, %xmm15
-	addps	%xmm9, %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	.LCPI1_27(%rip), %xmm1
+	movaps	%xmm14, %xmm12
+	mulps	%xmm9, %xmm12
+	addps	%xmm10, %xmm12
+	mulps	%xmm14, %xmm12
+	addps	%xmm11, %xmm12
+	mulps	%xmm14, %xmm12
 	addps	%xmm1, %xmm12
-	movaps	.LCPI1_28(%rip), %xmm8
-	mulps	%xmm8, %xmm5
-	mulps	%xmm12, %xmm5
+	mulps	%xmm14, %xmm12
+	movaps	%xmm7, %xmm14
+	mulps	%xmm7, %xmm14
+	movaps	%xmm14, %xmm15
+	mulps	%xmm9, %xmm15
+	addps	%xmm10, %xmm15
+	mulps	%xmm14, %xmm15
+	addps	%xmm11, %xmm15
+	mulps	%xmm14, %xmm15
+	addps	%xmm1, %xmm15
+	mulps	%xmm14, %xmm15
+	movaps	%xmm0, %xmm13
+	mulps	%xmm0, %xmm13
+	movaps	%xmm13, %xmm14
+	mulps	%xmm9, %xmm14
+	addps	%xmm10, %xmm14
+	mulps	%xmm13, %xmm14
+	addps	%xmm11, %xmm14
+	mulps	%xmm13, %xmm14
+	addps	%xmm1, %xmm14
+	mulps	%xmm13, %xmm14
+	movaps	.LCPI1_27(%rip), %xmm1
+	addps	%xmm1, %xmm5
+	movaps	.LCPI1_28(%rip), %xmm9
+	mulps	%xmm9, %xmm4
+	mulps	%xmm5, %xmm4
 	psrad	$23, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
-	addps	%xmm3, %xmm5
-	addps	%xmm1, %xmm13
-	mulps	%xmm8, %xmm6
-	mulps	%xmm13, %xmm6
+	addps	%xmm3, %xmm4
+	addps	%xmm1, %xmm12
+	mulps	%xmm9, %xmm6
+	mulps	%xmm12, %xmm6
 	psrad	$23, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	addps	%xmm2, %xmm6
 	movaps	%xmm1, %xmm2
-	addps	%xmm1, %xmm14
-	mulps	%xmm8, %xmm7
-	mulps	%xmm14, %xmm7
-	psrad	$23, %xmm4
-	cvtdq2ps	%xmm4, %xmm1
+	addps	%xmm1, %xmm15
+	mulps	%xmm9, %xmm7
+	mulps	%xmm15, %xmm7
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm1
 	addps	%xmm1, %xmm7
-	addps	%xmm2, %xmm15
-	mulps	%xmm8, %xmm0
-	mulps	%xmm15, %xmm0
-	movdqa	32(%rsp), %xmm1
+	addps	%xmm2, %xmm14
+	mulps	%xmm9, %xmm0
+	mulps	%xmm14, %xmm0
+	movdqa	16(%rsp), %xmm1
 	psrad	$23, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	addps	%xmm1, %xmm0
-	movaps	.LCPI1_78(%rip), %xmm4
-	mulps	%xmm4, %xmm0
+	movaps	.LCPI1_78(%rip), %xmm5
+	mulps	%xmm5, %xmm0
 	movaps	.LCPI1_30(%rip), %xmm8
 	maxps	%xmm8, %xmm0
 	movaps	.LCPI1_31(%rip), %xmm2
@@ -12364,637 +12394,642 @@ run_convert:
 	movaps	%xmm0, %xmm1
 	movaps	.LCPI1_32(%rip), %xmm3
 	addps	%xmm3, %xmm1
-	cvttps2dq	%xmm1, %xmm14
-	movdqa	%xmm14, %xmm1
+	cvttps2dq	%xmm1, %xmm13
+	movdqa	%xmm13, %xmm1
 	movdqa	.LCPI1_33(%rip), %xmm10
 	paddd	%xmm10, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	subps	%xmm1, %xmm0
-	mulps	%xmm4, %xmm7
+	mulps	%xmm5, %xmm7
 	maxps	%xmm8, %xmm7
 	minps	%xmm2, %xmm7
 	movaps	%xmm7, %xmm1
 	addps	%xmm3, %xmm1
 	cvttps2dq	%xmm1, %xmm1
-	movdqa	%xmm1, 32(%rsp)
+	movdqa	%xmm1, 16(%rsp)
 	paddd	%xmm10, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	subps	%xmm1, %xmm7
-	mulps	%xmm4, %xmm6
-	movaps	%xmm4, %xmm9
+	mulps	%xmm5, %xmm6
+	movaps	%xmm5, %xmm9
 	maxps	%xmm8, %xmm6
 	minps	%xmm2, %xmm6
 	movaps	%xmm6, %xmm1
 	addps	%xmm3, %xmm1
-	cvttps2dq	%xmm1, %xmm4
-	movdqa	%xmm4, 64(%rsp)
-	movdqa	%xmm10, %xmm1
-	paddd	%xmm10, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm6
-	mulps	%xmm9, %xmm5
-	maxps	%xmm8, %xmm5
-	minps	%xmm2, %xmm5
-	movaps	%xmm5, %xmm4
-	addps	%xmm3, %xmm4
-	cvttps2dq	%xmm4, %xmm11
-	movdqa	%xmm11, %xmm10
-	paddd	%xmm1, %xmm10
-	cvtdq2ps	%xmm10, %xmm10
-	subps	%xmm10, %xmm5
+	cvttps2dq	%xmm1, %xmm5
+	movdqa	%xmm5, 80(%rsp)
+	paddd	%xmm10, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	subps	%xmm5, %xmm6
+	mulps	%xmm9, %xmm4
+	maxps	%xmm8, %xmm4
+	minps	%xmm2, %xmm4
+	movaps	%xmm4, %xmm5
+	addps	%xmm3, %xmm5
+	cvttps2dq	%xmm5, %xmm14
+	movdqa	%xmm14, %xmm5
+	paddd	%xmm10, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	subps	%xmm5, %xmm4
 	movaps	.LCPI1_34(%rip), %xmm15
 	mulps	%xmm15, %xmm0
 	movaps	%xmm0, %xmm12
-	movaps	.LCPI1_35(%rip), %xmm2
-	mulps	%xmm2, %xmm12
-	movaps	.LCPI1_36(%rip), %xmm13
-	addps	%xmm13, %xmm12
+	movaps	.LCPI1_35(%rip), %xmm1
+	mulps	%xmm1, %xmm12
+	movaps	.LCPI1_36(%rip), %xmm2
+	addps	%xmm2, %xmm12
 	mulps	%xmm0, %xmm12
-	movaps	.LCPI1_37(%rip), %xmm1
-	addps	%xmm1, %xmm12
-	mulps	%xmm0, %xmm12
-	movaps	.LCPI1_38(%rip), %xmm8
-	addps	%xmm8, %xmm12
-	mulps	%xmm0, %xmm12
-	movaps	.LCPI1_39(%rip), %xmm4
-	addps	%xmm4, %xmm12
-	mulps	%xmm0, %xmm12
-	movaps	.LCPI1_12(%rip), %xmm3
+	movaps	.LCPI1_37(%rip), %xmm3
 	addps	%xmm3, %xmm12
 	mulps	%xmm0, %xmm12
-	movaps	.LCPI1_7(%rip), %xmm9
+	movaps	.LCPI1_38(%rip), %xmm11
+	addps	%xmm11, %xmm12
+	mulps	%xmm0, %xmm12
+	movaps	.LCPI1_39(%rip), %xmm9
 	addps	%xmm9, %xmm12
 	mulps	%xmm0, %xmm12
+	movaps	.LCPI1_12(%rip), %xmm8
+	addps	%xmm8, %xmm12
+	mulps	%xmm0, %xmm12
+	movaps	.LCPI1_7(%rip), %xmm10
+	addps	%xmm10, %xmm12
+	mulps	%xmm0, %xmm12
 	mulps	%xmm15, %xmm7
-	movaps	%xmm7, %xmm10
-	mulps	%xmm2, %xmm10
-	addps	%xmm13, %xmm10
-	mulps	%xmm7, %xmm10
-	addps	%xmm1, %xmm10
-	mulps	%xmm7, %xmm10
-	addps	%xmm8, %xmm10
-	mulps	%xmm7, %xmm10
-	addps	%xmm4, %xmm10
-	mulps	%xmm7, %xmm10
-	addps	%xmm3, %xmm10
-	mulps	%xmm7, %xmm10
-	addps	%xmm9, %xmm10
-	mulps	%xmm7, %xmm10
+	movaps	%xmm7, %xmm5
+	mulps	%xmm1, %xmm5
+	addps	%xmm2, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm3, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm11, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm9, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm8, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm10, %xmm5
+	mulps	%xmm7, %xmm5
 	mulps	%xmm15, %xmm6
 	movaps	%xmm6, %xmm7
-	mulps	%xmm2, %xmm7
-	addps	%xmm13, %xmm7
-	mulps	%xmm6, %xmm7
-	addps	%xmm1, %xmm7
-	mulps	%xmm6, %xmm7
-	addps	%xmm8, %xmm7
-	mulps	%xmm6, %xmm7
-	addps	%xmm4, %xmm7
+	mulps	%xmm1, %xmm7
+	addps	%xmm2, %xmm7
 	mulps	%xmm6, %xmm7
 	addps	%xmm3, %xmm7
 	mulps	%xmm6, %xmm7
+	addps	%xmm11, %xmm7
+	mulps	%xmm6, %xmm7
 	addps	%xmm9, %xmm7
 	mulps	%xmm6, %xmm7
-	mulps	%xmm15, %xmm5
-	movaps	%xmm5, %xmm6
-	mulps	%xmm2, %xmm6
-	addps	%xmm13, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm8, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm4, %xmm6
-	mulps	%xmm5, %xmm6
+	addps	%xmm8, %xmm7
+	mulps	%xmm6, %xmm7
+	addps	%xmm10, %xmm7
+	mulps	%xmm6, %xmm7
+	mulps	%xmm15, %xmm4
+	movaps	%xmm4, %xmm6
+	mulps	%xmm1, %xmm6
+	addps	%xmm2, %xmm6
+	mulps	%xmm4, %xmm6
 	addps	%xmm3, %xmm6
-	mulps	%xmm5, %xmm6
+	mulps	%xmm4, %xmm6
+	addps	%xmm11, %xmm6
+	mulps	%xmm4, %xmm6
 	addps	%xmm9, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm9, %xmm12
-	pslld	$23, %xmm14
-	mulps	%xmm12, %xmm14
-	addps	%xmm9, %xmm10
-	movdqa	32(%rsp), %xmm8
+	mulps	%xmm4, %xmm6
+	addps	%xmm8, %xmm6
+	mulps	%xmm4, %xmm6
+	addps	%xmm10, %xmm6
+	mulps	%xmm4, %xmm6
+	addps	%xmm10, %xmm12
+	pslld	$23, %xmm13
+	mulps	%xmm12, %xmm13
+	addps	%xmm10, %xmm5
+	movdqa	16(%rsp), %xmm9
+	pslld	$23, %xmm9
+	mulps	%xmm5, %xmm9
+	addps	%xmm10, %xmm7
+	movdqa	80(%rsp), %xmm8
 	pslld	$23, %xmm8
-	mulps	%xmm10, %xmm8
-	addps	%xmm9, %xmm7
-	movdqa	64(%rsp), %xmm4
-	pslld	$23, %xmm4
-	mulps	%xmm7, %xmm4
-	addps	%xmm9, %xmm6
-	pslld	$23, %xmm11
-	mulps	%xmm6, %xmm11
-	mulps	192(%rsp), %xmm14
-	movaps	%xmm14, 304(%rsp)
-	mulps	80(%rsp), %xmm8
-	mulps	48(%rsp), %xmm4
-	mulps	144(%rsp), %xmm11
-	movaps	112(%rsi), %xmm0
+	mulps	%xmm7, %xmm8
+	addps	%xmm10, %xmm6
+	pslld	$23, %xmm14
+	mulps	%xmm6, %xmm14
+	mulps	96(%rsp), %xmm13
+	movaps	%xmm13, %xmm2
+	movaps	%xmm13, 272(%rsp)
+	mulps	48(%rsp), %xmm9
+	mulps	128(%rsp), %xmm8
+	mulps	160(%rsp), %xmm14
+	movaps	144(%rcx), %xmm0
 	movaps	%xmm0, %xmm1
+	movaps	%xmm0, %xmm4
 	movaps	%xmm0, %xmm5
-	movaps	%xmm0, %xmm6
-	shufps	$170, %xmm0, %xmm6
+	shufps	$170, %xmm0, %xmm5
 	shufps	$255, %xmm0, %xmm0
-	movaps	%xmm6, %xmm7
-	mulps	%xmm11, %xmm7
-	addps	%xmm0, %xmm7
-	movaps	%xmm6, %xmm12
-	mulps	%xmm4, %xmm12
-	addps	%xmm0, %xmm12
-	movaps	%xmm6, %xmm13
-	mulps	%xmm8, %xmm13
-	addps	%xmm0, %xmm13
+	movaps	%xmm5, %xmm6
 	mulps	%xmm14, %xmm6
 	addps	%xmm0, %xmm6
-	shufps	$85, %xmm5, %xmm5
-	movaps	%xmm5, %xmm0
-	movaps	336(%rsp), %xmm9
-	mulps	%xmm9, %xmm0
-	addps	%xmm6, %xmm0
-	movaps	%xmm5, %xmm6
-	movaps	208(%rsp), %xmm10
-	mulps	%xmm10, %xmm6
-	addps	%xmm13, %xmm6
-	movaps	%xmm5, %xmm15
-	movaps	160(%rsp), %xmm3
-	mulps	%xmm3, %xmm15
-	addps	%xmm12, %xmm15
-	mulps	128(%rsp), %xmm5
-	addps	%xmm7, %xmm5
-	shufps	$0, %xmm1, %xmm1
-	movaps	%xmm1, %xmm7
-	movaps	224(%rsp), %xmm2
-	mulps	%xmm2, %xmm7
-	addps	%xmm5, %xmm7
-	movaps	%xmm7, 144(%rsp)
-	movaps	%xmm1, %xmm5
-	mulps	288(%rsp), %xmm5
-	addps	%xmm15, %xmm5
-	movaps	%xmm5, 112(%rsp)
-	movaps	%xmm1, %xmm5
-	movaps	272(%rsp), %xmm13
-	mulps	%xmm13, %xmm5
-	addps	%xmm6, %xmm5
-	movaps	%xmm5, 240(%rsp)
-	movaps	256(%rsp), %xmm15
-	mulps	%xmm15, %xmm1
-	addps	%xmm0, %xmm1
-	movaps	%xmm1, 192(%rsp)
-	movaps	128(%rsi), %xmm5
-	movaps	%xmm5, %xmm0
-	shufps	$170, %xmm5, %xmm0
-	movaps	%xmm5, %xmm14
-	movaps	%xmm5, %xmm6
-	shufps	$255, %xmm5, %xmm5
-	movaps	%xmm0, %xmm7
-	mulps	%xmm11, %xmm7
-	addps	%xmm5, %xmm7
-	movaps	%xmm0, %xmm12
-	mulps	%xmm4, %xmm12
-	addps	%xmm5, %xmm12
-	movaps	%xmm0, %xmm1
-	mulps	%xmm8, %xmm1
-	addps	%xmm5, %xmm1
-	mulps	304(%rsp), %xmm0
-	addps	%xmm5, %xmm0
-	shufps	$85, %xmm6, %xmm6
-	movaps	%xmm6, %xmm5
-	mulps	%xmm9, %xmm5
+	movaps	%xmm5, %xmm7
+	mulps	%xmm8, %xmm7
+	addps	%xmm0, %xmm7
+	movaps	%xmm5, %xmm13
+	mulps	%xmm9, %xmm13
+	addps	%xmm0, %xmm13
+	mulps	%xmm2, %xmm5
 	addps	%xmm0, %xmm5
-	movaps	%xmm6, %xmm0
-	mulps	%xmm10, %xmm0
+	shufps	$85, %xmm4, %xmm4
+	movaps	%xmm4, %xmm0
+	movaps	192(%rsp), %xmm12
+	mulps	%xmm12, %xmm0
+	addps	%xmm5, %xmm0
+	movaps	%xmm4, %xmm5
+	movaps	144(%rsp), %xmm11
+	mulps	%xmm11, %xmm5
+	addps	%xmm13, %xmm5
+	movaps	%xmm4, %xmm13
+	movaps	304(%rsp), %xmm3
+	mulps	%xmm3, %xmm13
+	addps	%xmm7, %xmm13
+	movaps	32(%rsp), %xmm15
+	mulps	%xmm15, %xmm4
+	addps	%xmm6, %xmm4
+	shufps	$0, %xmm1, %xmm1
+	movaps	%xmm1, %xmm2
+	mulps	256(%rsp), %xmm2
+	addps	%xmm4, %xmm2
+	movaps	%xmm2, 128(%rsp)
+	movaps	%xmm1, %xmm2
+	mulps	208(%rsp), %xmm2
+	addps	%xmm13, %xmm2
+	movaps	%xmm2, 16(%rsp)
+	movaps	%xmm1, %xmm2
+	movaps	224(%rsp), %xmm10
+	mulps	%xmm10, %xmm2
+	addps	%xmm5, %xmm2
+	movaps	%xmm2, 160(%rsp)
+	movaps	240(%rsp), %xmm2
+	mulps	%xmm2, %xmm1
+	addps	%xmm0, %xmm1
+	movaps	%xmm1, 176(%rsp)
+	movaps	160(%rcx), %xmm4
+	movaps	%xmm4, %xmm0
+	shufps	$170, %xmm4, %xmm0
+	movaps	%xmm4, %xmm13
+	movaps	%xmm4, %xmm5
+	shufps	$255, %xmm4, %xmm4
+	movaps	%xmm0, %xmm6
+	mulps	%xmm14, %xmm6
+	addps	%xmm4, %xmm6
+	movaps	%xmm0, %xmm7
+	mulps	%xmm8, %xmm7
+	addps	%xmm4, %xmm7
+	movaps	%xmm0, %xmm1
+	mulps	%xmm9, %xmm1
+	addps	%xmm4, %xmm1
+	mulps	272(%rsp), %xmm0
+	addps	%xmm4, %xmm0
+	shufps	$85, %xmm5, %xmm5
+	movaps	%xmm5, %xmm4
+	mulps	%xmm12, %xmm4
+	addps	%xmm0, %xmm4
+	movaps	%xmm5, %xmm0
+	mulps	%xmm11, %xmm0
 	addps	%xmm1, %xmm0
-	movaps	%xmm6, %xmm1
+	movaps	%xmm5, %xmm1
 	mulps	%xmm3, %xmm1
-	addps	%xmm12, %xmm1
-	movaps	128(%rsp), %xmm10
-	mulps	%xmm10, %xmm6
-	addps	%xmm7, %xmm6
-	shufps	$0, %xmm14, %xmm14
-	movaps	%xmm14, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	%xmm2, %xmm7
-	addps	%xmm6, %xmm3
-	movaps	%xmm3, 48(%rsp)
-	movaps	%xmm14, %xmm2
-	movaps	288(%rsp), %xmm12
-	mulps	%xmm12, %xmm2
-	addps	%xmm1, %xmm2
-	movaps	%xmm2, 96(%rsp)
-	movaps	%xmm14, %xmm1
-	mulps	%xmm13, %xmm1
+	movaps	%xmm3, %xmm12
+	addps	%xmm7, %xmm1
+	mulps	%xmm15, %xmm5
+	addps	%xmm6, %xmm5
+	shufps	$0, %xmm13, %xmm13
+	movaps	%xmm13, %xmm3
+	movaps	256(%rsp), %xmm7
+	mulps	%xmm7, %xmm3
+	addps	%xmm5, %xmm3
+	movaps	%xmm3, 96(%rsp)
+	movaps	%xmm13, %xmm3
+	movaps	208(%rsp), %xmm6
+	mulps	%xmm6, %xmm3
+	addps	%xmm1, %xmm3
+	movaps	%xmm3, 112(%rsp)
+	movaps	%xmm13, %xmm1
+	mulps	%xmm10, %xmm1
+	movaps	%xmm10, %xmm5
 	addps	%xmm0, %xmm1
 	movaps	%xmm1, 64(%rsp)
-	mulps	%xmm15, %xmm14
-	addps	%xmm5, %xmm14
-	movaps	%xmm14, 32(%rsp)
-	movaps	144(%rsi), %xmm5
-	movaps	%xmm5, %xmm0
-	shufps	$170, %xmm5, %xmm0
-	mulps	%xmm0, %xmm11
-	mulps	%xmm0, %xmm4
+	mulps	%xmm2, %xmm13
+	addps	%xmm4, %xmm13
+	movaps	%xmm13, 80(%rsp)
+	movaps	176(%rcx), %xmm4
+	movaps	%xmm4, %xmm0
+	shufps	$170, %xmm4, %xmm0
+	mulps	%xmm0, %xmm14
 	mulps	%xmm0, %xmm8
-	mulps	304(%rsp), %xmm0
-	movaps	%xmm5, %xmm2
-	movaps	%xmm5, %xmm1
-	shufps	$255, %xmm5, %xmm5
-	addps	%xmm5, %xmm11
-	addps	%xmm5, %xmm4
-	addps	%xmm5, %xmm8
-	addps	%xmm5, %xmm0
+	mulps	%xmm0, %xmm9
+	mulps	272(%rsp), %xmm0
+	movaps	%xmm4, %xmm10
+	movaps	%xmm4, %xmm1
+	shufps	$255, %xmm4, %xmm4
+	addps	%xmm4, %xmm14
+	addps	%xmm4, %xmm8
+	addps	%xmm4, %xmm9
+	addps	%xmm4, %xmm0
 	shufps	$85, %xmm1, %xmm1
-	mulps	%xmm1, %xmm9
-	addps	%xmm0, %xmm9
-	movaps	208(%rsp), %xmm0
+	movaps	192(%rsp), %xmm4
+	mulps	%xmm1, %xmm4
+	addps	%xmm0, %xmm4
+	movaps	%xmm4, %xmm11
+	movaps	144(%rsp), %xmm0
+	mulps	%xmm1, %xmm0
+	addps	%xmm9, %xmm0
+	movaps	%xmm0, %xmm4
+	movaps	%xmm12, %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm8, %xmm0
-	movaps	%xmm0, %xmm5
-	movaps	160(%rsp), %xmm0
-	mulps	%xmm1, %xmm0
-	addps	%xmm4, %xmm0
 	movaps	%xmm0, %xmm3
-	mulps	%xmm10, %xmm1
-	addps	%xmm11, %xmm1
-	shufps	$0, %xmm2, %xmm2
-	mulps	%xmm2, %xmm7
-	addps	%xmm1, %xmm7
-	movaps	%xmm7, 224(%rsp)
-	movaps	112(%rsp), %xmm1
-	maxps	.LCPI1_88(%rip), %xmm1
-	movaps	144(%rsp), %xmm10
-	maxps	.LCPI1_88(%rip), %xmm10
-	movaps	.LCPI1_7(%rip), %xmm0
-	minps	%xmm0, %xmm10
-	movaps	%xmm10, 144(%rsp)
-	minps	%xmm0, %xmm1
-	movaps	%xmm1, %xmm4
-	movaps	%xmm1, 112(%rsp)
-	movaps	%xmm0, %xmm14
-	movaps	%xmm12, %xmm0
-	mulps	%xmm2, %xmm0
+	mulps	%xmm15, %xmm1
+	addps	%xmm14, %xmm1
+	shufps	$0, %xmm10, %xmm10
+	movaps	%xmm7, %xmm0
+	mulps	%xmm10, %xmm0
+	addps	%xmm1, %xmm0
+	movaps	%xmm0, 256(%rsp)
+	movaps	16(%rsp), %xmm0
+	xorps	%xmm1, %xmm1
+	maxps	%xmm1, %xmm0
+	movaps	128(%rsp), %xmm12
+	maxps	%xmm1, %xmm12
+	xorps	%xmm7, %xmm7
+	movaps	.LCPI1_7(%rip), %xmm15
+	minps	%xmm15, %xmm12
+	movaps	%xmm12, 128(%rsp)
+	minps	%xmm15, %xmm0
+	movaps	%xmm0, %xmm1
+	movaps	%xmm0, 16(%rsp)
+	movaps	%xmm6, %xmm0
+	mulps	%xmm10, %xmm0
 	addps	%xmm3, %xmm0
-	movaps	%xmm0, 288(%rsp)
-	movaps	%xmm13, %xmm0
-	mulps	%xmm2, %xmm0
-	addps	%xmm5, %xmm0
-	movaps	%xmm0, 272(%rsp)
-	mulps	%xmm15, %xmm2
-	addps	%xmm9, %xmm2
-	movaps	%xmm2, 80(%rsp)
+	movaps	%xmm0, 208(%rsp)
+	movaps	%xmm5, %xmm0
+	mulps	%xmm10, %xmm0
+	addps	%xmm4, %xmm0
+	movaps	%xmm0, 224(%rsp)
+	mulps	%xmm2, %xmm10
+	addps	%xmm11, %xmm10
+	movaps	%xmm10, 48(%rsp)
+	movaps	%xmm1, %xmm8
 	movaps	.LCPI1_79(%rip), %xmm0
-	maxps	%xmm0, %xmm4
-	movaps	%xmm10, %xmm6
-	maxps	%xmm0, %xmm6
+	maxps	%xmm0, %xmm8
+	movaps	%xmm12, %xmm5
+	maxps	%xmm0, %xmm5
 	movaps	%xmm0, %xmm3
 	movaps	.LCPI1_20(%rip), %xmm0
-	maxps	%xmm0, %xmm6
-	maxps	%xmm0, %xmm4
-	movaps	%xmm0, %xmm5
-	movaps	%xmm6, %xmm0
+	maxps	%xmm0, %xmm5
+	maxps	%xmm0, %xmm8
+	movaps	%xmm0, %xmm4
+	movaps	%xmm5, %xmm0
 	movdqa	.LCPI1_21(%rip), %xmm2
 	paddd	%xmm2, %xmm0
-	movdqa	%xmm0, 128(%rsp)
+	movdqa	%xmm0, 32(%rsp)
 	movdqa	.LCPI1_13(%rip), %xmm1
 	pand	%xmm1, %xmm0
-	psubd	%xmm0, %xmm6
-	movaps	%xmm4, %xmm0
+	psubd	%xmm0, %xmm5
+	movaps	%xmm8, %xmm0
 	paddd	%xmm2, %xmm0
-	movdqa	%xmm2, %xmm8
-	movdqa	%xmm0, %xmm15
+	movdqa	%xmm0, %xmm14
 	pand	%xmm1, %xmm0
-	movdqa	%xmm1, %xmm7
-	psubd	%xmm0, %xmm4
-	movaps	240(%rsp), %xmm0
-	maxps	.LCPI1_88(%rip), %xmm0
-	minps	%xmm14, %xmm0
-	movaps	%xmm0, 240(%rsp)
+	movdqa	%xmm1, %xmm6
+	psubd	%xmm0, %xmm8
+	movaps	160(%rsp), %xmm0
+	maxps	%xmm7, %xmm0
+	minps	%xmm15, %xmm0
+	movaps	%xmm0, 160(%rsp)
 	maxps	%xmm3, %xmm0
-	maxps	%xmm5, %xmm0
+	maxps	%xmm4, %xmm0
 	movaps	%xmm0, %xmm1
 	paddd	%xmm2, %xmm1
+	movdqa	%xmm2, %xmm9
 	movdqa	%xmm1, %xmm13
-	pand	%xmm7, %xmm1
+	pand	%xmm6, %xmm1
 	psubd	%xmm1, %xmm0
-	movaps	192(%rsp), %xmm1
-	maxps	.LCPI1_88(%rip), %xmm1
-	minps	%xmm14, %xmm1
-	movaps	%xmm1, 192(%rsp)
+	movaps	176(%rsp), %xmm1
+	maxps	%xmm7, %xmm1
+	minps	%xmm15, %xmm1
+	movaps	%xmm1, 176(%rsp)
 	maxps	%xmm3, %xmm1
-	maxps	%xmm5, %xmm1
+	maxps	%xmm4, %xmm1
 	movaps	%xmm1, %xmm2
-	paddd	%xmm8, %xmm2
+	paddd	%xmm9, %xmm2
 	movdqa	%xmm2, %xmm12
-	pand	%xmm7, %xmm2
+	pand	%xmm6, %xmm2
 	psubd	%xmm2, %xmm1
-	movdqa	%xmm1, %xmm9
+	movdqa	%xmm1, %xmm7
 	movaps	.LCPI1_22(%rip), %xmm2
-	addps	%xmm2, %xmm9
-	addps	%xmm14, %xmm1
-	divps	%xmm1, %xmm9
-	movdqa	%xmm0, %xmm7
 	addps	%xmm2, %xmm7
-	addps	%xmm14, %xmm0
-	divps	%xmm0, %xmm7
-	movdqa	%xmm4, %xmm5
-	addps	%xmm2, %xmm5
-	addps	%xmm14, %xmm4
-	divps	%xmm4, %xmm5
-	movdqa	%xmm6, %xmm3
+	addps	%xmm15, %xmm1
+	divps	%xmm1, %xmm7
+	movdqa	%xmm0, %xmm6
+	addps	%xmm2, %xmm6
+	addps	%xmm15, %xmm0
+	divps	%xmm0, %xmm6
+	movdqa	%xmm8, %xmm4
+	addps	%xmm2, %xmm4
+	addps	%xmm15, %xmm8
+	divps	%xmm8, %xmm4
+	movdqa	%xmm5, %xmm3
 	addps	%xmm2, %xmm3
-	addps	%xmm14, %xmm6
-	divps	%xmm6, %xmm3
-	movaps	%xmm9, %xmm0
-	mulps	%xmm9, %xmm0
-	movaps	%xmm0, %xmm6
-	movaps	.LCPI1_23(%rip), %xmm10
-	mulps	%xmm10, %xmm6
-	movaps	.LCPI1_24(%rip), %xmm8
-	addps	%xmm8, %xmm6
-	mulps	%xmm0, %xmm6
-	movaps	.LCPI1_25(%rip), %xmm11
-	addps	%xmm11, %xmm6
-	mulps	%xmm0, %xmm6
-	movaps	.LCPI1_26(%rip), %xmm1
-	addps	%xmm1, %xmm6
-	mulps	%xmm0, %xmm6
+	addps	%xmm15, %xmm5
+	divps	%xmm5, %xmm3
 	movaps	%xmm7, %xmm0
 	mulps	%xmm7, %xmm0
+	movaps	%xmm0, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm11
+	mulps	%xmm11, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm10
+	addps	%xmm10, %xmm5
+	mulps	%xmm0, %xmm5
+	movaps	.LCPI1_25(%rip), %xmm8
+	addps	%xmm8, %xmm5
+	mulps	%xmm0, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm9
+	addps	%xmm9, %xmm5
+	mulps	%xmm0, %xmm5
+	movaps	%xmm6, %xmm0
+	mulps	%xmm6, %xmm0
 	movaps	%xmm0, %xmm2
-	mulps	%xmm10, %xmm2
-	movaps	%xmm10, %xmm14
+	mulps	%xmm11, %xmm2
+	addps	%xmm10, %xmm2
+	mulps	%xmm0, %xmm2
 	addps	%xmm8, %xmm2
 	mulps	%xmm0, %xmm2
-	addps	%xmm11, %xmm2
+	addps	%xmm9, %xmm2
 	mulps	%xmm0, %xmm2
-	addps	%xmm1, %xmm2
-	movaps	%xmm1, %xmm10
-	mulps	%xmm0, %xmm2
-	movaps	%xmm5, %xmm0
-	mulps	%xmm5, %xmm0
+	movaps	%xmm4, %xmm0
+	mulps	%xmm4, %xmm0
 	movaps	%xmm0, %xmm1
-	mulps	%xmm14, %xmm1
-	addps	%xmm8, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm11, %xmm1
-	mulps	%xmm0, %xmm1
+	mulps	%xmm11, %xmm1
 	addps	%xmm10, %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	%xmm3, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	%xmm4, %xmm0
-	mulps	%xmm14, %xmm0
-	addps	%xmm8, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm11, %xmm0
-	mulps	%xmm4, %xmm0
+	addps	%xmm8, %xmm1
+	movaps	%xmm8, %xmm15
+	mulps	%xmm0, %xmm1
+	addps	%xmm9, %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	%xmm3, %xmm8
+	mulps	%xmm3, %xmm8
+	movaps	%xmm8, %xmm0
+	mulps	%xmm11, %xmm0
 	addps	%xmm10, %xmm0
-	mulps	%xmm4, %xmm0
-	movaps	.LCPI1_27(%rip), %xmm10
-	addps	%xmm10, %xmm6
+	mulps	%xmm8, %xmm0
+	addps	%xmm15, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm9, %xmm0
+	mulps	%xmm8, %xmm0
+	movaps	.LCPI1_27(%rip), %xmm9
+	addps	%xmm9, %xmm5
 	movaps	.LCPI1_28(%rip), %xmm8
-	mulps	%xmm8, %xmm9
-	mulps	%xmm6, %xmm9
-	psrad	$23, %xmm12
-	cvtdq2ps	%xmm12, %xmm4
-	addps	%xmm4, %xmm9
-	addps	%xmm10, %xmm2
 	mulps	%xmm8, %xmm7
-	mulps	%xmm2, %xmm7
+	mulps	%xmm5, %xmm7
+	psrad	$23, %xmm12
+	cvtdq2ps	%xmm12, %xmm5
+	addps	%xmm5, %xmm7
+	addps	%xmm9, %xmm2
+	mulps	%xmm8, %xmm6
+	mulps	%xmm2, %xmm6
 	psrad	$23, %xmm13
 	cvtdq2ps	%xmm13, %xmm2
-	addps	%xmm2, %xmm7
-	addps	%xmm10, %xmm1
-	mulps	%xmm8, %xmm5
-	mulps	%xmm1, %xmm5
-	psrad	$23, %xmm15
-	cvtdq2ps	%xmm15, %xmm1
-	addps	%xmm1, %xmm5
-	addps	%xmm10, %xmm0
+	addps	%xmm2, %xmm6
+	addps	%xmm9, %xmm1
+	mulps	%xmm8, %xmm4
+	mulps	%xmm1, %xmm4
+	psrad	$23, %xmm14
+	cvtdq2ps	%xmm14, %xmm1
+	addps	%xmm1, %xmm4
+	addps	%xmm9, %xmm0
 	mulps	%xmm8, %xmm3
 	mulps	%xmm0, %xmm3
-	movdqa	128(%rsp), %xmm0
+	movdqa	32(%rsp), %xmm0
 	psrad	$23, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	addps	%xmm0, %xmm3
 	movaps	.LCPI1_80(%rip), %xmm13
 	mulps	%xmm13, %xmm3
-	movaps	.LCPI1_30(%rip), %xmm10
-	maxps	%xmm10, %xmm3
+	movaps	.LCPI1_30(%rip), %xmm11
+	maxps	%xmm11, %xmm3
 	movaps	.LCPI1_31(%rip), %xmm2
 	minps	%xmm2, %xmm3
 	movaps	%xmm3, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm4
-	addps	%xmm4, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm5
+	addps	%xmm5, %xmm0
 	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 160(%rsp)
+	movdqa	%xmm0, 192(%rsp)
 	movdqa	.LCPI1_33(%rip), %xmm1
 	paddd	%xmm1, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	subps	%xmm0, %xmm3
-	mulps	%xmm13, %xmm5
-	maxps	%xmm10, %xmm5
-	minps	%xmm2, %xmm5
-	movaps	%xmm5, %xmm0
-	addps	%xmm4, %xmm0
-	cvttps2dq	%xmm0, %xmm11
-	movdqa	%xmm11, %xmm0
+	mulps	%xmm13, %xmm4
+	maxps	%xmm11, %xmm4
+	minps	%xmm2, %xmm4
+	movaps	%xmm4, %xmm0
+	addps	%xmm5, %xmm0
+	cvttps2dq	%xmm0, %xmm10
+	movdqa	%xmm10, %xmm0
 	paddd	%xmm1, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm5
+	subps	%xmm0, %xmm4
+	mulps	%xmm13, %xmm6
+	maxps	%xmm11, %xmm6
+	minps	%xmm2, %xmm6
+	movaps	%xmm6, %xmm0
+	addps	%xmm5, %xmm0
+	cvttps2dq	%xmm0, %xmm8
+	movdqa	%xmm8, %xmm0
+	paddd	%xmm1, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm6
 	mulps	%xmm13, %xmm7
-	maxps	%xmm10, %xmm7
+	maxps	%xmm11, %xmm7
 	minps	%xmm2, %xmm7
 	movaps	%xmm7, %xmm0
-	addps	%xmm4, %xmm0
-	cvttps2dq	%xmm0, %xmm6
-	movdqa	%xmm6, %xmm0
+	addps	%xmm5, %xmm0
+	cvttps2dq	%xmm0, %xmm5
+	movdqa	%xmm5, %xmm0
 	paddd	%xmm1, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	subps	%xmm0, %xmm7
-	mulps	%xmm13, %xmm9
-	maxps	%xmm10, %xmm9
-	minps	%xmm2, %xmm9
-	movaps	%xmm9, %xmm0
-	addps	%xmm4, %xmm0
-	cvttps2dq	%xmm0, %xmm4
-	movdqa	%xmm4, %xmm0
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm9
-	movaps	.LCPI1_34(%rip), %xmm0
-	mulps	%xmm0, %xmm3
-	movaps	%xmm3, %xmm8
-	movaps	.LCPI1_35(%rip), %xmm13
-	mulps	%xmm13, %xmm8
-	movaps	.LCPI1_36(%rip), %xmm12
-	addps	%xmm12, %xmm8
-	mulps	%xmm3, %xmm8
+	movaps	.LCPI1_34(%rip), %xmm15
+	mulps	%xmm15, %xmm3
+	movaps	%xmm3, %xmm9
+	movaps	.LCPI1_35(%rip), %xmm11
+	mulps	%xmm11, %xmm9
+	movaps	.LCPI1_36(%rip), %xmm13
+	addps	%xmm13, %xmm9
+	mulps	%xmm3, %xmm9
 	movaps	.LCPI1_37(%rip), %xmm1
-	addps	%xmm1, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_38(%rip), %xmm2
-	addps	%xmm2, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_39(%rip), %xmm15
-	addps	%xmm15, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_12(%rip), %xmm10
-	addps	%xmm10, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_7(%rip), %xmm14
-	addps	%xmm14, %xmm8
-	mulps	%xmm3, %xmm8
-	mulps	%xmm0, %xmm5
-	movaps	%xmm5, %xmm3
-	mulps	%xmm13, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm5, %xmm3
+	addps	%xmm1, %xmm9
+	mulps	%xmm3, %xmm9
+	addps	.LCPI1_38(%rip), %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_39(%rip), %xmm14
+	addps	%xmm14, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_12(%rip), %xmm12
+	addps	%xmm12, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_7(%rip), %xmm2
+	addps	%xmm2, %xmm9
+	mulps	%xmm3, %xmm9
+	mulps	%xmm15, %xmm4
+	movaps	%xmm4, %xmm3
+	mulps	%xmm11, %xmm3
+	addps	%xmm13, %xmm3
+	mulps	%xmm4, %xmm3
 	addps	%xmm1, %xmm3
-	mulps	%xmm5, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_38(%rip), %xmm1
+	addps	%xmm1, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm14, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm12, %xmm3
+	mulps	%xmm4, %xmm3
 	addps	%xmm2, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm15, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm10, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm5, %xmm3
-	mulps	%xmm0, %xmm7
-	movaps	%xmm0, %xmm15
-	movaps	%xmm7, %xmm0
-	mulps	%xmm13, %xmm0
-	movaps	%xmm13, %xmm10
-	addps	%xmm12, %xmm0
-	movaps	%xmm12, %xmm2
-	mulps	%xmm7, %xmm0
+	mulps	%xmm4, %xmm3
+	mulps	%xmm15, %xmm6
+	movaps	%xmm6, %xmm0
+	mulps	%xmm11, %xmm0
+	movaps	%xmm11, %xmm12
+	addps	%xmm13, %xmm0
+	mulps	%xmm6, %xmm0
+	movaps	.LCPI1_37(%rip), %xmm4
+	addps	%xmm4, %xmm0
+	mulps	%xmm6, %xmm0
 	addps	%xmm1, %xmm0
-	movaps	%xmm1, %xmm13
-	mulps	%xmm7, %xmm0
-	movaps	.LCPI1_38(%rip), %xmm5
-	addps	%xmm5, %xmm0
-	mulps	%xmm7, %xmm0
-	movaps	.LCPI1_39(%rip), %xmm12
-	addps	%xmm12, %xmm0
-	mulps	%xmm7, %xmm0
+	movaps	%xmm1, %xmm11
+	mulps	%xmm6, %xmm0
+	addps	%xmm14, %xmm0
+	mulps	%xmm6, %xmm0
 	addps	.LCPI1_12(%rip), %xmm0
-	mulps	%xmm7, %xmm0
-	addps	%xmm14, %xmm0
-	mulps	%xmm7, %xmm0
-	mulps	%xmm15, %xmm9
-	movaps	%xmm9, %xmm1
-	mulps	%xmm10, %xmm1
-	addps	%xmm2, %xmm1
-	mulps	%xmm9, %xmm1
+	mulps	%xmm6, %xmm0
+	addps	%xmm2, %xmm0
+	mulps	%xmm6, %xmm0
+	mulps	%xmm15, %xmm7
+	movaps	%xmm7, %xmm1
+	mulps	%xmm12, %xmm1
 	addps	%xmm13, %xmm1
-	mulps	%xmm9, %xmm1
-	addps	%xmm5, %xmm1
-	mulps	%xmm9, %xmm1
-	addps	%xmm12, %xmm1
-	mulps	%xmm9, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm4, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm11, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm14, %xmm1
+	mulps	%xmm7, %xmm1
 	addps	.LCPI1_12(%rip), %xmm1
-	mulps	%xmm9, %xmm1
-	addps	%xmm14, %xmm1
-	mulps	%xmm9, %xmm1
-	addps	%xmm14, %xmm8
-	movdqa	160(%rsp), %xmm2
-	pslld	$23, %xmm2
-	mulps	%xmm8, %xmm2
-	addps	%xmm14, %xmm3
-	pslld	$23, %xmm11
-	mulps	%xmm3, %xmm11
-	addps	%xmm14, %xmm0
-	pslld	$23, %xmm6
-	mulps	%xmm0, %xmm6
-	addps	%xmm14, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm2, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm2, %xmm9
+	movdqa	192(%rsp), %xmm4
 	pslld	$23, %xmm4
-	mulps	%xmm1, %xmm4
+	mulps	%xmm9, %xmm4
+	movaps	%xmm4, %xmm6
+	addps	%xmm2, %xmm3
+	pslld	$23, %xmm10
+	mulps	%xmm3, %xmm10
+	addps	%xmm2, %xmm0
+	pslld	$23, %xmm8
+	mulps	%xmm0, %xmm8
+	addps	%xmm2, %xmm1
+	pslld	$23, %xmm5
+	mulps	%xmm1, %xmm5
+	xorps	%xmm0, %xmm0
+	movaps	112(%rsp), %xmm3
+	maxps	%xmm0, %xmm3
 	movaps	96(%rsp), %xmm1
-	maxps	.LCPI1_88(%rip), %xmm1
-	movaps	48(%rsp), %xmm0
-	maxps	.LCPI1_88(%rip), %xmm0
-	minps	%xmm14, %xmm0
-	movaps	%xmm0, %xmm8
-	movaps	%xmm0, 48(%rsp)
-	minps	%xmm14, %xmm1
-	movaps	%xmm1, 96(%rsp)
-	mulps	144(%rsp), %xmm2
-	movaps	%xmm2, 160(%rsp)
-	mulps	112(%rsp), %xmm11
-	movaps	%xmm11, 208(%rsp)
+	maxps	%xmm0, %xmm1
 	xorps	%xmm9, %xmm9
-	mulps	240(%rsp), %xmm6
-	movaps	%xmm6, 240(%rsp)
-	mulps	192(%rsp), %xmm4
-	movaps	%xmm4, 128(%rsp)
-	movaps	%xmm1, %xmm4
+	minps	%xmm2, %xmm1
+	movaps	%xmm1, 96(%rsp)
+	minps	%xmm2, %xmm3
+	movaps	%xmm3, 112(%rsp)
+	mulps	128(%rsp), %xmm6
+	movaps	%xmm6, 192(%rsp)
+	mulps	16(%rsp), %xmm10
+	movaps	%xmm10, 144(%rsp)
+	mulps	160(%rsp), %xmm8
+	movaps	%xmm8, 32(%rsp)
+	mulps	176(%rsp), %xmm5
+	movaps	%xmm5, 176(%rsp)
+	movaps	%xmm3, %xmm4
 	movaps	.LCPI1_79(%rip), %xmm0
 	maxps	%xmm0, %xmm4
+	movaps	%xmm1, %xmm8
 	maxps	%xmm0, %xmm8
-	movaps	%xmm0, %xmm7
-	movaps	.LCPI1_20(%rip), %xmm0
-	maxps	%xmm0, %xmm8
-	maxps	%xmm0, %xmm4
-	movaps	%xmm0, %xmm11
+	movaps	%xmm0, %xmm1
+	movaps	.LCPI1_20(%rip), %xmm13
+	maxps	%xmm13, %xmm8
+	maxps	%xmm13, %xmm4
+	movaps	%xmm13, %xmm7
 	movaps	%xmm8, %xmm0
 	movdqa	.LCPI1_21(%rip), %xmm3
 	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, 112(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm1
-	pand	%xmm1, %xmm0
+	movdqa	%xmm0, 16(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm13
+	pand	%xmm13, %xmm0
 	psubd	%xmm0, %xmm8
 	movaps	%xmm4, %xmm0
 	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, %xmm6
-	pand	%xmm1, %xmm0
-	movdqa	%xmm1, %xmm12
+	movdqa	%xmm0, 128(%rsp)
+	pand	%xmm13, %xmm0
 	psubd	%xmm0, %xmm4
-	movaps	64(%rsp), %xmm2
-	maxps	%xmm9, %xmm2
-	minps	%xmm14, %xmm2
-	movaps	%xmm2, 64(%rsp)
-	movaps	%xmm7, %xmm5
+	movaps	64(%rsp), %xmm0
+	maxps	%xmm9, %xmm0
+	movaps	%xmm2, %xmm11
+	minps	%xmm2, %xmm0
+	movaps	%xmm0, 64(%rsp)
+	movaps	%xmm0, %xmm2
+	movaps	%xmm1, %xmm10
+	maxps	%xmm1, %xmm2
 	maxps	%xmm7, %xmm2
-	maxps	%xmm11, %xmm2
 	movaps	%xmm2, %xmm0
 	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm1, %xmm0
+	movdqa	%xmm0, %xmm6
+	pand	%xmm13, %xmm0
 	psubd	%xmm0, %xmm2
-	movaps	32(%rsp), %xmm1
+	movaps	80(%rsp), %xmm1
 	maxps	%xmm9, %xmm1
-	minps	%xmm14, %xmm1
-	movaps	%xmm1, 32(%rsp)
-	maxps	%xmm5, %xmm1
-	maxps	%xmm11, %xmm1
+	minps	%xmm11, %xmm1
+	movaps	%xmm1, 80(%rsp)
+	maxps	%xmm10, %xmm1
+	maxps	%xmm7, %xmm1
 	movaps	%xmm1, %xmm0
 	paddd	%xmm3, %xmm0
 	movdqa	%xmm0, %xmm5
-	pand	%xmm12, %xmm0
+	pand	%xmm13, %xmm0
 	psubd	%xmm0, %xmm1
-	movdqa	%xmm1, %xmm0
+	movdqa	%xmm1, %xmm7
 	movaps	.LCPI1_22(%rip), %xmm9
-	addps	%xmm9, %xmm0
-	addps	%xmm14, %xmm1
-	divps	%xmm1, %xmm0
+	addps	%xmm9, %xmm7
+	addps	%xmm11, %xmm1
+	divps	%xmm1, %xmm7
 	movdqa	%xmm2, %xmm1
 	addps	%xmm9, %xmm1
-	addps	%xmm14, %xmm2
+	addps	%xmm11, %xmm2
 	divps	%xmm2, %xmm1
 	movdqa	%xmm4, %xmm2
 	addps	%xmm9, %xmm2
-	addps	%xmm14, %xmm4
+	addps	%xmm11, %xmm4
 	divps	%xmm4, %xmm2
 	movdqa	%xmm8, %xmm4
 	addps	%xmm9, %xmm4
-	addps	%xmm14, %xmm8
+	addps	%xmm11, %xmm8
 	divps	%xmm8, %xmm4
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
+	movaps	%xmm7, %xmm9
+	mulps	%xmm7, %xmm9
 	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm14
-	mulps	%xmm14, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm15
-	addps	%xmm15, %xmm8
+	movaps	.LCPI1_23(%rip), %xmm15
+	mulps	%xmm15, %xmm8
+	movaps	.LCPI1_24(%rip), %xmm14
+	addps	%xmm14, %xmm8
 	mulps	%xmm9, %xmm8
 	movaps	.LCPI1_25(%rip), %xmm13
 	addps	%xmm13, %xmm8
@@ -13005,8 +13040,8 @@ run_convert:
 	movaps	%xmm1, %xmm10
 	mulps	%xmm1, %xmm10
 	movaps	%xmm10, %xmm9
-	mulps	%xmm14, %xmm9
-	addps	%xmm15, %xmm9
+	mulps	%xmm15, %xmm9
+	addps	%xmm14, %xmm9
 	mulps	%xmm10, %xmm9
 	addps	%xmm13, %xmm9
 	mulps	%xmm10, %xmm9
@@ -13015,8 +13050,8 @@ run_convert:
 	movaps	%xmm2, %xmm11
 	mulps	%xmm2, %xmm11
 	movaps	%xmm11, %xmm10
-	mulps	%xmm14, %xmm10
-	addps	%xmm15, %xmm10
+	mulps	%xmm15, %xmm10
+	addps	%xmm14, %xmm10
 	mulps	%xmm11, %xmm10
 	addps	%xmm13, %xmm10
 	mulps	%xmm11, %xmm10
@@ -13025,8 +13060,8 @@ run_convert:
 	movaps	%xmm4, %xmm12
 	mulps	%xmm4, %xmm12
 	movaps	%xmm12, %xmm11
-	mulps	%xmm14, %xmm11
-	addps	%xmm15, %xmm11
+	mulps	%xmm15, %xmm11
+	addps	%xmm14, %xmm11
 	mulps	%xmm12, %xmm11
 	addps	%xmm13, %xmm11
 	mulps	%xmm12, %xmm11
@@ -13035,29 +13070,30 @@ run_convert:
 	movaps	.LCPI1_27(%rip), %xmm13
 	addps	%xmm13, %xmm8
 	movaps	.LCPI1_28(%rip), %xmm12
-	mulps	%xmm12, %xmm0
-	mulps	%xmm8, %xmm0
+	mulps	%xmm12, %xmm7
+	mulps	%xmm8, %xmm7
 	psrad	$23, %xmm5
 	cvtdq2ps	%xmm5, %xmm3
-	addps	%xmm3, %xmm0
+	addps	%xmm3, %xmm7
 	addps	%xmm13, %xmm9
 	mulps	%xmm12, %xmm1
 	mulps	%xmm9, %xmm1
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm3
+	psrad	$23, %xmm6
+	cvtdq2ps	%xmm6, %xmm3
 	addps	%xmm3, %xmm1
 	addps	%xmm13, %xmm10
 	mulps	%xmm12, %xmm2
 	mulps	%xmm10, %xmm2
-	psrad	$23, %xmm6
-	cvtdq2ps	%xmm6, %xmm3
+	movdqa	128(%rsp), %xmm0
+	psrad	$23, %xmm0
+	cvtdq2ps	%xmm0, %xmm3
 	addps	%xmm3, %xmm2
 	addps	%xmm13, %xmm11
 	mulps	%xmm12, %xmm4
 	mulps	%xmm11, %xmm4
-	movdqa	112(%rsp), %xmm3
-	psrad	$23, %xmm3
-	cvtdq2ps	%xmm3, %xmm3
+	movdqa	16(%rsp), %xmm0
+	psrad	$23, %xmm0
+	cvtdq2ps	%xmm0, %xmm3
 	addps	%xmm3, %xmm4
 	movaps	.LCPI1_80(%rip), %xmm12
 	mulps	%xmm12, %xmm4
@@ -13066,154 +13102,149 @@ run_convert:
 	movaps	.LCPI1_31(%rip), %xmm6
 	minps	%xmm6, %xmm4
 	movaps	%xmm4, %xmm3
-	movaps	.LCPI1_32(%rip), %xmm10
-	addps	%xmm10, %xmm3
+	movaps	.LCPI1_32(%rip), %xmm0
+	addps	%xmm0, %xmm3
 	cvttps2dq	%xmm3, %xmm3
-	movdqa	%xmm3, 112(%rsp)
-	movdqa	.LCPI1_33(%rip), %xmm8
-	paddd	%xmm8, %xmm3
+	movdqa	%xmm3, 16(%rsp)
+	movdqa	.LCPI1_33(%rip), %xmm11
+	paddd	%xmm11, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm4
 	mulps	%xmm12, %xmm2
 	maxps	%xmm5, %xmm2
 	minps	%xmm6, %xmm2
 	movaps	%xmm2, %xmm3
-	addps	%xmm10, %xmm3
-	cvttps2dq	%xmm3, %xmm9
-	movdqa	%xmm9, %xmm3
-	paddd	%xmm8, %xmm3
+	addps	%xmm0, %xmm3
+	cvttps2dq	%xmm3, %xmm13
+	movdqa	%xmm13, %xmm3
+	paddd	%xmm11, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm2
 	mulps	%xmm12, %xmm1
 	maxps	%xmm5, %xmm1
 	minps	%xmm6, %xmm1
 	movaps	%xmm1, %xmm3
-	addps	%xmm10, %xmm3
-	cvttps2dq	%xmm3, %xmm7
-	movdqa	%xmm7, %xmm3
-	paddd	%xmm8, %xmm3
+	addps	%xmm0, %xmm3
+	cvttps2dq	%xmm3, %xmm9
+	movdqa	%xmm9, %xmm3
+	paddd	%xmm11, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm1
-	mulps	%xmm12, %xmm0
-	maxps	%xmm5, %xmm0
-	minps	%xmm6, %xmm0
-	movaps	%xmm0, %xmm3
-	addps	%xmm10, %xmm3
-	cvttps2dq	%xmm3, %xmm6
-	movdqa	%xmm6, %xmm3
-	paddd	%xmm8, %xmm3
+	mulps	%xmm12, %xmm7
+	maxps	%xmm5, %xmm7
+	minps	%xmm6, %xmm7
+	movaps	%xmm7, %xmm3
+	addps	%xmm0, %xmm3
+	cvttps2dq	%xmm3, %xmm8
+	movdqa	%xmm8, %xmm3
+	paddd	%xmm11, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
-	subps	%xmm3, %xmm0
-	movaps	.LCPI1_34(%rip), %xmm13
-	mulps	%xmm13, %xmm4
+	subps	%xmm3, %xmm7
+	movaps	.LCPI1_34(%rip), %xmm11
+	mulps	%xmm11, %xmm4
 	movaps	%xmm4, %xmm5
 	movaps	.LCPI1_35(%rip), %xmm12
 	mulps	%xmm12, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm11
-	addps	%xmm11, %xmm5
+	addps	.LCPI1_36(%rip), %xmm5
 	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm8
-	addps	%xmm8, %xmm5
+	movaps	.LCPI1_37(%rip), %xmm6
+	addps	%xmm6, %xmm5
 	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_38(%rip), %xmm8
-	addps	%xmm8, %xmm5
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_39(%rip), %xmm15
+	movaps	.LCPI1_38(%rip), %xmm15
 	addps	%xmm15, %xmm5
 	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_12(%rip), %xmm14
+	movaps	.LCPI1_39(%rip), %xmm14
 	addps	%xmm14, %xmm5
 	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_7(%rip), %xmm10
+	movaps	.LCPI1_12(%rip), %xmm10
 	addps	%xmm10, %xmm5
 	mulps	%xmm4, %xmm5
-	mulps	%xmm13, %xmm2
+	movaps	.LCPI1_7(%rip), %xmm0
+	addps	%xmm0, %xmm5
+	mulps	%xmm4, %xmm5
+	mulps	%xmm11, %xmm2
 	movaps	%xmm2, %xmm3
 	mulps	%xmm12, %xmm3
-	addps	%xmm11, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	.LCPI1_37(%rip), %xmm4
+	movaps	.LCPI1_36(%rip), %xmm4
 	addps	%xmm4, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm8, %xmm3
+	addps	%xmm6, %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm15, %xmm3
 	mulps	%xmm2, %xmm3
-	movaps	%xmm14, %xmm4
 	addps	%xmm14, %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm10, %xmm3
 	mulps	%xmm2, %xmm3
-	mulps	%xmm13, %xmm1
-	movaps	%xmm13, %xmm8
+	addps	%xmm0, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm11, %xmm1
 	movaps	%xmm1, %xmm2
 	mulps	%xmm12, %xmm2
-	movaps	%xmm12, %xmm14
-	addps	%xmm11, %xmm2
-	movaps	%xmm11, %xmm13
+	addps	%xmm4, %xmm2
 	mulps	%xmm1, %xmm2
-	movaps	.LCPI1_37(%rip), %xmm11
-	addps	%xmm11, %xmm2
-	mulps	%xmm1, %xmm2
-	movaps	.LCPI1_38(%rip), %xmm12
-	addps	%xmm12, %xmm2
+	addps	%xmm6, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm15, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm4, %xmm2
+	addps	%xmm14, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm10, %xmm2
 	mulps	%xmm1, %xmm2
-	mulps	%xmm8, %xmm0
-	movaps	%xmm0, %xmm1
-	mulps	%xmm14, %xmm1
-	addps	%xmm13, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm11, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm15, %xmm1
-	mulps	%xmm0, %xmm1
+	addps	%xmm0, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm11, %xmm7
+	movaps	%xmm7, %xmm1
+	mulps	%xmm12, %xmm1
 	addps	%xmm4, %xmm1
-	mulps	%xmm0, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm6, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm15, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm14, %xmm1
+	mulps	%xmm7, %xmm1
 	addps	%xmm10, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm10, %xmm5
-	movdqa	112(%rsp), %xmm0
-	pslld	$23, %xmm0
-	mulps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm5
-	addps	%xmm10, %xmm3
+	mulps	%xmm7, %xmm1
+	addps	%xmm0, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm0, %xmm5
+	movdqa	16(%rsp), %xmm4
+	pslld	$23, %xmm4
+	mulps	%xmm5, %xmm4
+	movaps	%xmm4, %xmm5
+	addps	%xmm0, %xmm3
+	pslld	$23, %xmm13
+	mulps	%xmm3, %xmm13
+	addps	%xmm0, %xmm2
 	pslld	$23, %xmm9
-	mulps	%xmm3, %xmm9
-	addps	%xmm10, %xmm2
-	pslld	$23, %xmm7
-	mulps	%xmm2, %xmm7
-	addps	%xmm10, %xmm1
-	pslld	$23, %xmm6
-	mulps	%xmm1, %xmm6
-	movaps	288(%rsp), %xmm0
+	mulps	%xmm2, %xmm9
+	addps	%xmm0, %xmm1
+	pslld	$23, %xmm8
+	mulps	%xmm1, %xmm8
+	movaps	208(%rsp), %xmm15
 	xorps	%xmm1, %xmm1
-	maxps	%xmm1, %xmm0
-	movaps	224(%rsp), %xmm15
 	maxps	%xmm1, %xmm15
-	minps	%xmm10, %xmm15
-	movaps	%xmm15, 224(%rsp)
-	minps	%xmm10, %xmm0
-	movaps	%xmm0, %xmm4
-	movaps	%xmm0, 288(%rsp)
-	mulps	48(%rsp), %xmm5
-	movaps	%xmm5, 112(%rsp)
-	mulps	96(%rsp), %xmm9
-	movaps	%xmm9, 96(%rsp)
-	mulps	64(%rsp), %xmm7
-	movaps	%xmm7, 64(%rsp)
-	mulps	32(%rsp), %xmm6
-	movaps	%xmm6, 32(%rsp)
+	movaps	256(%rsp), %xmm14
+	maxps	%xmm1, %xmm14
+	minps	%xmm0, %xmm14
+	movaps	%xmm14, %xmm2
+	movaps	%xmm14, 256(%rsp)
+	minps	%xmm0, %xmm15
+	movaps	%xmm0, %xmm14
+	movaps	%xmm15, %xmm4
+	movaps	%xmm15, 208(%rsp)
+	mulps	96(%rsp), %xmm5
+	movaps	%xmm5, 16(%rsp)
+	mulps	112(%rsp), %xmm13
+	movaps	%xmm13, 112(%rsp)
+	mulps	64(%rsp), %xmm9
+	movaps	%xmm9, 64(%rsp)
+	mulps	80(%rsp), %xmm8
+	movaps	%xmm8, 80(%rsp)
 	movaps	.LCPI1_79(%rip), %xmm3
 	maxps	%xmm3, %xmm4
-	movaps	%xmm15, %xmm7
+	movaps	%xmm2, %xmm7
 	maxps	%xmm3, %xmm7
 	movaps	.LCPI1_20(%rip), %xmm5
 	maxps	%xmm5, %xmm7
@@ -13221,66 +13252,66 @@ run_convert:
 	movaps	%xmm7, %xmm0
 	movdqa	.LCPI1_21(%rip), %xmm6
 	paddd	%xmm6, %xmm0
-	movdqa	%xmm0, 48(%rsp)
+	movdqa	%xmm0, 96(%rsp)
 	movdqa	.LCPI1_13(%rip), %xmm2
 	pand	%xmm2, %xmm0
 	psubd	%xmm0, %xmm7
 	movaps	%xmm4, %xmm0
 	paddd	%xmm6, %xmm0
-	movdqa	%xmm0, %xmm15
+	movdqa	%xmm0, 128(%rsp)
 	pand	%xmm2, %xmm0
 	movdqa	%xmm2, %xmm9
 	psubd	%xmm0, %xmm4
-	movaps	272(%rsp), %xmm2
+	movaps	224(%rsp), %xmm2
 	maxps	%xmm1, %xmm2
-	minps	%xmm10, %xmm2
-	movaps	%xmm2, 272(%rsp)
+	minps	%xmm14, %xmm2
+	movaps	%xmm2, 224(%rsp)
 	maxps	%xmm3, %xmm2
 	maxps	%xmm5, %xmm2
 	movaps	%xmm2, %xmm0
 	paddd	%xmm6, %xmm0
-	movdqa	%xmm0, %xmm14
+	movdqa	%xmm0, %xmm15
 	pand	%xmm9, %xmm0
 	psubd	%xmm0, %xmm2
-	movaps	80(%rsp), %xmm0
+	movaps	48(%rsp), %xmm0
 	maxps	%xmm1, %xmm0
-	minps	%xmm10, %xmm0
-	movaps	%xmm0, 80(%rsp)
+	minps	%xmm14, %xmm0
+	movaps	%xmm0, 48(%rsp)
 	movaps	%xmm0, %xmm1
 	maxps	%xmm3, %xmm1
 	maxps	%xmm5, %xmm1
 	movaps	%xmm1, %xmm0
 	paddd	%xmm6, %xmm0
-	movdqa	%xmm0, %xmm13
+	movdqa	%xmm0, %xmm8
 	pand	%xmm9, %xmm0
 	psubd	%xmm0, %xmm1
 	movdqa	%xmm1, %xmm0
 	movaps	.LCPI1_22(%rip), %xmm3
 	addps	%xmm3, %xmm0
-	addps	%xmm10, %xmm1
+	addps	%xmm14, %xmm1
 	divps	%xmm1, %xmm0
 	movdqa	%xmm2, %xmm1
 	addps	%xmm3, %xmm1
-	addps	%xmm10, %xmm2
+	addps	%xmm14, %xmm2
 	divps	%xmm2, %xmm1
 	movdqa	%xmm4, %xmm2
 	addps	%xmm3, %xmm2
-	addps	%xmm10, %xmm4
+	addps	%xmm14, %xmm4
 	divps	%xmm4, %xmm2
 	movdqa	%xmm7, %xmm4
 	addps	%xmm3, %xmm4
-	addps	%xmm10, %xmm7
+	addps	%xmm14, %xmm7
 	divps	%xmm7, %xmm4
 	movaps	%xmm0, %xmm9
 	mulps	%xmm0, %xmm9
 	movaps	%xmm9, %xmm7
-	movaps	.LCPI1_23(%rip), %xmm8
-	mulps	%xmm8, %xmm7
-	movaps	.LCPI1_24(%rip), %xmm12
-	addps	%xmm12, %xmm7
+	movaps	.LCPI1_23(%rip), %xmm6
+	mulps	%xmm6, %xmm7
+	movaps	.LCPI1_24(%rip), %xmm5
+	addps	%xmm5, %xmm7
 	mulps	%xmm9, %xmm7
-	movaps	.LCPI1_25(%rip), %xmm6
-	addps	%xmm6, %xmm7
+	movaps	.LCPI1_25(%rip), %xmm12
+	addps	%xmm12, %xmm7
 	mulps	%xmm9, %xmm7
 	movaps	.LCPI1_26(%rip), %xmm11
 	addps	%xmm11, %xmm7
@@ -13288,610 +13319,569 @@ run_convert:
 	movaps	%xmm1, %xmm10
 	mulps	%xmm1, %xmm10
 	movaps	%xmm10, %xmm9
-	mulps	%xmm8, %xmm9
+	mulps	%xmm6, %xmm9
+	addps	%xmm5, %xmm9
+	mulps	%xmm10, %xmm9
 	addps	%xmm12, %xmm9
 	mulps	%xmm10, %xmm9
-	addps	%xmm6, %xmm9
-	mulps	%xmm10, %xmm9
 	addps	%xmm11, %xmm9
-	movaps	%xmm11, %xmm3
+	movaps	%xmm11, %xmm13
 	mulps	%xmm10, %xmm9
 	movaps	%xmm2, %xmm11
 	mulps	%xmm2, %xmm11
 	movaps	%xmm11, %xmm10
-	mulps	%xmm8, %xmm10
+	mulps	%xmm6, %xmm10
+	addps	%xmm5, %xmm10
+	mulps	%xmm11, %xmm10
 	addps	%xmm12, %xmm10
-	movaps	%xmm12, %xmm5
+	movaps	%xmm12, %xmm3
 	mulps	%xmm11, %xmm10
-	addps	%xmm6, %xmm10
-	mulps	%xmm11, %xmm10
-	addps	%xmm3, %xmm10
+	addps	%xmm13, %xmm10
 	mulps	%xmm11, %xmm10
 	movaps	%xmm4, %xmm12
 	mulps	%xmm4, %xmm12
 	movaps	%xmm12, %xmm11
-	mulps	%xmm8, %xmm11
+	mulps	%xmm6, %xmm11
 	addps	%xmm5, %xmm11
 	mulps	%xmm12, %xmm11
-	addps	%xmm6, %xmm11
-	mulps	%xmm12, %xmm11
 	addps	%xmm3, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm13, %xmm11
 	mulps	%xmm12, %xmm11
 	movaps	.LCPI1_27(%rip), %xmm6
 	addps	%xmm6, %xmm7
 	movaps	.LCPI1_28(%rip), %xmm5
 	mulps	%xmm5, %xmm0
 	mulps	%xmm7, %xmm0
-	psrad	$23, %xmm13
-	cvtdq2ps	%xmm13, %xmm3
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm3
 	addps	%xmm3, %xmm0
 	addps	%xmm6, %xmm9
 	mulps	%xmm5, %xmm1
 	mulps	%xmm9, %xmm1
-	psrad	$23, %xmm14
-	cvtdq2ps	%xmm14, %xmm3
+	psrad	$23, %xmm15
+	cvtdq2ps	%xmm15, %xmm3
 	addps	%xmm3, %xmm1
 	addps	%xmm6, %xmm10
 	mulps	%xmm5, %xmm2
 	mulps	%xmm10, %xmm2
-	psrad	$23, %xmm15
-	cvtdq2ps	%xmm15, %xmm3
+	movdqa	128(%rsp), %xmm3
+	psrad	$23, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
 	addps	%xmm3, %xmm2
 	addps	%xmm6, %xmm11
 	mulps	%xmm5, %xmm4
 	mulps	%xmm11, %xmm4
-	movdqa	48(%rsp), %xmm3
+	movdqa	96(%rsp), %xmm3
 	psrad	$23, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	addps	%xmm3, %xmm4
-	movaps	.LCPI1_80(%rip), %xmm9
-	mulps	%xmm9, %xmm4
-	movaps	.LCPI1_30(%rip), %xmm5
-	maxps	%xmm5, %xmm4
-	movaps	.LCPI1_31(%rip), %xmm6
-	minps	%xmm6, %xmm4
+	movaps	.LCPI1_80(%rip), %xmm11
+	mulps	%xmm11, %xmm4
+	movaps	.LCPI1_30(%rip), %xmm8
+	maxps	%xmm8, %xmm4
+	movaps	.LCPI1_31(%rip), %xmm9
+	minps	%xmm9, %xmm4
 	movaps	%xmm4, %xmm3
-	movaps	.LCPI1_32(%rip), %xmm7
-	addps	%xmm7, %xmm3
+	movaps	.LCPI1_32(%rip), %xmm10
+	addps	%xmm10, %xmm3
 	cvttps2dq	%xmm3, %xmm3
-	movdqa	%xmm3, 144(%rsp)
-	movdqa	.LCPI1_33(%rip), %xmm8
-	paddd	%xmm8, %xmm3
+	movdqa	%xmm3, 160(%rsp)
+	movdqa	.LCPI1_33(%rip), %xmm7
+	paddd	%xmm7, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm4
-	mulps	%xmm9, %xmm2
-	maxps	%xmm5, %xmm2
-	minps	%xmm6, %xmm2
+	mulps	%xmm11, %xmm2
+	maxps	%xmm8, %xmm2
+	minps	%xmm9, %xmm2
 	movaps	%xmm2, %xmm3
-	addps	%xmm7, %xmm3
-	cvttps2dq	%xmm3, %xmm11
-	movdqa	%xmm11, %xmm3
-	paddd	%xmm8, %xmm3
+	addps	%xmm10, %xmm3
+	cvttps2dq	%xmm3, %xmm5
+	movdqa	%xmm5, %xmm3
+	paddd	%xmm7, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm2
-	mulps	%xmm9, %xmm1
-	maxps	%xmm5, %xmm1
-	minps	%xmm6, %xmm1
+	mulps	%xmm11, %xmm1
+	movaps	%xmm11, %xmm13
+	maxps	%xmm8, %xmm1
+	minps	%xmm9, %xmm1
+	movaps	%xmm9, %xmm11
 	movaps	%xmm1, %xmm3
-	addps	%xmm7, %xmm3
-	cvttps2dq	%xmm3, %xmm12
-	movdqa	%xmm12, %xmm3
-	paddd	%xmm8, %xmm3
+	addps	%xmm10, %xmm3
+	movaps	%xmm10, %xmm12
+	cvttps2dq	%xmm3, %xmm10
+	movdqa	%xmm10, %xmm3
+	paddd	%xmm7, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm1
-	mulps	%xmm9, %xmm0
-	maxps	%xmm5, %xmm0
-	minps	%xmm6, %xmm0
+	mulps	%xmm13, %xmm0
+	movdqa	%xmm5, %xmm9
+	maxps	%xmm8, %xmm0
+	minps	%xmm11, %xmm0
 	movaps	%xmm0, %xmm3
-	addps	%xmm7, %xmm3
-	cvttps2dq	%xmm3, %xmm7
-	movdqa	%xmm7, %xmm3
-	paddd	%xmm8, %xmm3
+	addps	%xmm12, %xmm3
+	cvttps2dq	%xmm3, %xmm12
+	movdqa	%xmm12, %xmm3
+	paddd	%xmm7, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm0
-	movaps	.LCPI1_34(%rip), %xmm8
-	mulps	%xmm8, %xmm4
-	movaps	%xmm4, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm6
-	mulps	%xmm6, %xmm5
-	addps	.LCPI1_36(%rip), %xmm5
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm10
-	addps	%xmm10, %xmm5
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_38(%rip), %xmm13
-	addps	%xmm13, %xmm5
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_39(%rip), %xmm9
-	addps	%xmm9, %xmm5
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_12(%rip), %xmm15
-	addps	%xmm15, %xmm5
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_7(%rip), %xmm14
-	addps	%xmm14, %xmm5
-	mulps	%xmm4, %xmm5
-	mulps	%xmm8, %xmm2
+	movaps	.LCPI1_34(%rip), %xmm5
+	mulps	%xmm5, %xmm4
+	movaps	%xmm4, %xmm6
+	mulps	.LCPI1_35(%rip), %xmm6
+	movaps	.LCPI1_36(%rip), %xmm13
+	addps	%xmm13, %xmm6
+	mulps	%xmm4, %xmm6
+	movaps	.LCPI1_37(%rip), %xmm8
+	addps	%xmm8, %xmm6
+	mulps	%xmm4, %xmm6
+	movaps	.LCPI1_38(%rip), %xmm15
+	addps	%xmm15, %xmm6
+	mulps	%xmm4, %xmm6
+	movaps	.LCPI1_39(%rip), %xmm7
+	addps	%xmm7, %xmm6
+	mulps	%xmm4, %xmm6
+	movaps	.LCPI1_12(%rip), %xmm11
+	addps	%xmm11, %xmm6
+	mulps	%xmm4, %xmm6
+	addps	%xmm14, %xmm6
+	mulps	%xmm4, %xmm6
+	mulps	%xmm5, %xmm2
 	movaps	%xmm2, %xmm3
-	mulps	%xmm6, %xmm3
-	movaps	.LCPI1_36(%rip), %xmm4
-	addps	%xmm4, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm10, %xmm3
-	mulps	%xmm2, %xmm3
+	movaps	.LCPI1_35(%rip), %xmm4
+	mulps	%xmm4, %xmm3
 	addps	%xmm13, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm9, %xmm3
+	addps	%xmm8, %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm15, %xmm3
 	mulps	%xmm2, %xmm3
+	addps	%xmm7, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm2, %xmm3
 	addps	%xmm14, %xmm3
 	mulps	%xmm2, %xmm3
-	mulps	%xmm8, %xmm1
+	mulps	%xmm5, %xmm1
 	movaps	%xmm1, %xmm2
-	mulps	%xmm6, %xmm2
-	addps	%xmm4, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm10, %xmm2
-	mulps	%xmm1, %xmm2
+	mulps	%xmm4, %xmm2
 	addps	%xmm13, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm9, %xmm2
+	addps	%xmm8, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm15, %xmm2
 	mulps	%xmm1, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm1, %xmm2
 	addps	%xmm14, %xmm2
 	mulps	%xmm1, %xmm2
-	mulps	%xmm8, %xmm0
+	mulps	%xmm5, %xmm0
 	movaps	%xmm0, %xmm1
-	mulps	%xmm6, %xmm1
-	addps	%xmm4, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm10, %xmm1
-	mulps	%xmm0, %xmm1
+	mulps	%xmm4, %xmm1
 	addps	%xmm13, %xmm1
+	movdqa	160(%rsp), %xmm13
 	mulps	%xmm0, %xmm1
-	addps	%xmm9, %xmm1
+	addps	%xmm8, %xmm1
+	movdqa	%xmm10, %xmm8
 	mulps	%xmm0, %xmm1
 	addps	%xmm15, %xmm1
 	mulps	%xmm0, %xmm1
+	addps	%xmm7, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm11, %xmm1
+	mulps	%xmm0, %xmm1
 	addps	%xmm14, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm14, %xmm5
-	movdqa	144(%rsp), %xmm4
-	pslld	$23, %xmm4
-	mulps	%xmm5, %xmm4
-	movaps	%xmm14, %xmm0
-	movaps	%xmm4, %xmm14
-	addps	%xmm0, %xmm3
-	pslld	$23, %xmm11
-	mulps	%xmm3, %xmm11
-	addps	%xmm0, %xmm2
+	addps	%xmm14, %xmm6
+	pslld	$23, %xmm13
+	mulps	%xmm6, %xmm13
+	addps	%xmm14, %xmm3
+	pslld	$23, %xmm9
+	mulps	%xmm3, %xmm9
+	addps	%xmm14, %xmm2
+	pslld	$23, %xmm8
+	mulps	%xmm2, %xmm8
+	addps	%xmm14, %xmm1
 	pslld	$23, %xmm12
-	mulps	%xmm2, %xmm12
-	addps	%xmm0, %xmm1
-	pslld	$23, %xmm7
-	mulps	%xmm1, %xmm7
-	mulps	224(%rsp), %xmm14
-	mulps	288(%rsp), %xmm11
-	movaps	%xmm11, 48(%rsp)
-	mulps	272(%rsp), %xmm12
-	mulps	80(%rsp), %xmm7
-	movl	44(%rsi), %eax
+	mulps	%xmm1, %xmm12
+	mulps	256(%rsp), %xmm13
+	mulps	208(%rsp), %xmm9
+	mulps	224(%rsp), %xmm8
+	mulps	48(%rsp), %xmm12
+	movaps	%xmm12, 96(%rsp)
+.LBB1_152:
+	movl	76(%rcx), %eax
 	cmpl	$-3, %eax
-	je	.LBB1_147
-.LBB1_151:
-	movaps	%xmm7, %xmm15
+	movdqa	.LCPI1_4(%rip), %xmm14
+	movdqa	.LCPI1_11(%rip), %xmm11
+	je	.LBB1_155
+	movaps	%xmm8, 48(%rsp)
 	cmpl	$1, %eax
-	movaps	64(%rsp), %xmm6
-	movaps	112(%rsp), %xmm7
-	movaps	128(%rsp), %xmm5
-	movaps	240(%rsp), %xmm8
-	movaps	208(%rsp), %xmm9
-	jne	.LBB1_153
-	movaps	32(%rsp), %xmm0
+	movaps	80(%rsp), %xmm4
+	movaps	64(%rsp), %xmm12
+	movaps	112(%rsp), %xmm10
+	movaps	16(%rsp), %xmm3
+	movaps	144(%rsp), %xmm8
+	movaps	%xmm4, 80(%rsp)
+	jne	.LBB1_156
+	movaps	%xmm4, %xmm0
 	movaps	.LCPI1_81(%rip), %xmm1
 	mulps	%xmm1, %xmm0
 	movaps	.LCPI1_82(%rip), %xmm2
-	mulps	%xmm2, %xmm5
-	addps	%xmm0, %xmm5
-	movaps	%xmm6, %xmm0
+	movaps	176(%rsp), %xmm6
+	mulps	%xmm2, %xmm6
+	addps	%xmm0, %xmm6
+	movaps	%xmm12, %xmm0
+	mulps	%xmm1, %xmm0
+	movaps	32(%rsp), %xmm4
+	mulps	%xmm2, %xmm4
+	addps	%xmm0, %xmm4
+	movaps	%xmm10, %xmm0
 	mulps	%xmm1, %xmm0
 	mulps	%xmm2, %xmm8
 	addps	%xmm0, %xmm8
-	movaps	96(%rsp), %xmm0
+	movaps	%xmm3, %xmm0
 	mulps	%xmm1, %xmm0
-	mulps	%xmm2, %xmm9
-	addps	%xmm0, %xmm9
-	movaps	%xmm7, %xmm0
-	mulps	%xmm1, %xmm0
-	movaps	160(%rsp), %xmm1
+	movaps	192(%rsp), %xmm1
 	mulps	%xmm2, %xmm1
 	addps	%xmm0, %xmm1
-	movaps	%xmm14, %xmm3
+	movaps	%xmm13, %xmm15
 	movaps	.LCPI1_83(%rip), %xmm0
-	mulps	%xmm0, %xmm3
-	addps	%xmm1, %xmm3
-	movaps	48(%rsp), %xmm1
-	movaps	%xmm1, %xmm4
-	mulps	%xmm0, %xmm4
-	addps	%xmm9, %xmm4
-	movaps	%xmm1, %xmm10
-	movaps	%xmm12, %xmm1
+	mulps	%xmm0, %xmm15
+	addps	%xmm1, %xmm15
+	movaps	%xmm13, %xmm7
+	movaps	%xmm9, %xmm13
+	mulps	%xmm0, %xmm13
+	addps	%xmm8, %xmm13
+	movaps	48(%rsp), %xmm8
+	movaps	%xmm9, %xmm5
+	movaps	%xmm8, %xmm9
+	mulps	%xmm0, %xmm9
+	addps	%xmm4, %xmm9
+	movaps	96(%rsp), %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm8, %xmm1
-	movaps	%xmm1, %xmm8
-	movaps	%xmm15, %xmm9
-	movaps	%xmm15, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm5, %xmm1
-	movaps	%xmm14, %xmm13
-	movaps	%xmm12, %xmm14
-	jmp	.LBB1_154
-.LBB1_153:
-	movaps	160(%rsp), %xmm3
-	movaps	%xmm9, %xmm4
-	movaps	48(%rsp), %xmm10
-	movaps	%xmm5, %xmm1
-	movaps	%xmm14, %xmm13
-	movaps	%xmm12, %xmm14
-	movaps	%xmm15, %xmm9
-.LBB1_154:
-	movaps	160(%rsi), %xmm5
-	movaps	176(%rsi), %xmm0
-	movaps	%xmm5, %xmm12
-	shufps	$0, %xmm5, %xmm12
+	addps	%xmm6, %xmm1
+	jmp	.LBB1_157
+.LBB1_155:
+	movaps	%xmm13, %xmm15
+	movaps	%xmm9, %xmm13
+	movaps	%xmm8, %xmm9
+	movaps	96(%rsp), %xmm1
+	movaps	192(%rsp), %xmm7
+	movaps	144(%rsp), %xmm5
+	movaps	32(%rsp), %xmm8
+	movaps	176(%rsp), %xmm0
+	movaps	%xmm0, 96(%rsp)
+	movaps	64(%rsp), %xmm12
+	movaps	112(%rsp), %xmm10
+	movaps	16(%rsp), %xmm3
+	jmp	.LBB1_157
+.LBB1_156:
+	movaps	192(%rsp), %xmm15
+	movaps	%xmm13, %xmm7
+	movaps	%xmm8, %xmm13
+	movaps	%xmm9, %xmm5
+	movaps	32(%rsp), %xmm9
+	movaps	176(%rsp), %xmm1
+	movaps	48(%rsp), %xmm8
+.LBB1_157:
+	movaps	192(%rcx), %xmm6
+	movaps	208(%rcx), %xmm0
+	movaps	%xmm6, %xmm4
+	shufps	$0, %xmm6, %xmm4
 	movaps	%xmm0, %xmm2
 	shufps	$0, %xmm0, %xmm2
-	mulps	%xmm12, %xmm3
-	addps	%xmm2, %xmm3
-	mulps	%xmm12, %xmm4
+	mulps	%xmm4, %xmm15
+	addps	%xmm2, %xmm15
+	movaps	%xmm15, 64(%rsp)
+	mulps	%xmm4, %xmm13
+	addps	%xmm2, %xmm13
+	movaps	%xmm13, 144(%rsp)
+	mulps	%xmm4, %xmm9
+	addps	%xmm2, %xmm9
+	movaps	%xmm9, 32(%rsp)
+	mulps	%xmm1, %xmm4
 	addps	%xmm2, %xmm4
-	mulps	%xmm12, %xmm8
-	addps	%xmm2, %xmm8
-	mulps	%xmm1, %xmm12
-	addps	%xmm2, %xmm12
-	movaps	%xmm5, %xmm1
-	shufps	$85, %xmm5, %xmm1
+	movaps	%xmm6, %xmm1
+	shufps	$85, %xmm6, %xmm1
 	movaps	%xmm0, %xmm2
 	shufps	$85, %xmm0, %xmm2
-	mulps	%xmm1, %xmm7
-	addps	%xmm2, %xmm7
-	movaps	96(%rsp), %xmm11
-	mulps	%xmm1, %xmm11
-	addps	%xmm2, %xmm11
-	movaps	%xmm11, 96(%rsp)
-	mulps	%xmm1, %xmm6
-	addps	%xmm2, %xmm6
-	movaps	%xmm6, 64(%rsp)
-	movaps	32(%rsp), %xmm11
-	mulps	%xmm1, %xmm11
-	addps	%xmm2, %xmm11
-	shufps	$170, %xmm5, %xmm5
+	mulps	%xmm1, %xmm3
+	addps	%xmm2, %xmm3
+	movaps	%xmm3, 16(%rsp)
+	mulps	%xmm1, %xmm10
+	addps	%xmm2, %xmm10
+	mulps	%xmm1, %xmm12
+	addps	%xmm2, %xmm12
+	movaps	80(%rsp), %xmm15
+	mulps	%xmm1, %xmm15
+	addps	%xmm2, %xmm15
+	shufps	$170, %xmm6, %xmm6
 	shufps	$170, %xmm0, %xmm0
-	mulps	%xmm5, %xmm13
-	addps	%xmm0, %xmm13
-	movaps	%xmm13, 144(%rsp)
-	mulps	%xmm5, %xmm10
-	addps	%xmm0, %xmm10
-	movaps	%xmm10, 48(%rsp)
-	mulps	%xmm5, %xmm14
-	addps	%xmm0, %xmm14
-	mulps	%xmm9, %xmm5
+	mulps	%xmm6, %xmm7
+	addps	%xmm0, %xmm7
+	movaps	%xmm7, 160(%rsp)
+	mulps	%xmm6, %xmm5
 	addps	%xmm0, %xmm5
-	movq	1264(%rsp), %rax
-	leal	(%rax,%r10), %eax
+	movaps	%xmm5, 128(%rsp)
+	mulps	%xmm6, %xmm8
+	addps	%xmm0, %xmm8
+	movaps	%xmm8, 48(%rsp)
+	mulps	96(%rsp), %xmm6
+	addps	%xmm0, %xmm6
+	movq	1280(%rsp), %rax
+	leal	(%rax,%r11), %eax
 	movd	%eax, %xmm0
 	pshufd	$0, %xmm0, %xmm0
 	movdqa	%xmm0, %xmm1
 	paddd	1744(%rsp), %xmm1
-	movdqa	%xmm0, %xmm2
-	paddd	1760(%rsp), %xmm2
-	movdqa	%xmm0, %xmm6
-	paddd	1776(%rsp), %xmm6
-	paddd	1792(%rsp), %xmm0
-	movaps	%xmm7, %xmm15
-	movdqa	.LCPI1_8(%rip), %xmm7
-	pxor	%xmm7, %xmm0
-	movaps	%xmm3, %xmm13
-	movdqa	1872(%rsp), %xmm3
-	movdqa	%xmm3, %xmm9
-	pcmpgtd	%xmm0, %xmm9
-	pxor	%xmm7, %xmm6
-	movaps	%xmm8, %xmm10
-	movdqa	%xmm3, %xmm8
-	pcmpgtd	%xmm6, %xmm8
-	pxor	%xmm7, %xmm2
-	movdqa	%xmm3, %xmm0
-	pcmpgtd	%xmm2, %xmm0
-	pxor	%xmm7, %xmm1
-	movaps	%xmm15, %xmm7
-	movdqa	%xmm3, %xmm6
 	movdqa	%xmm0, %xmm3
-	pcmpgtd	%xmm1, %xmm6
-	movdqa	1808(%rsp), %xmm0
-	pcmpgtd	384(%rsp), %xmm0
-	pand	416(%rsp), %xmm9
-	pand	480(%rsp), %xmm8
-	pand	464(%rsp), %xmm3
-	pand	%xmm0, %xmm6
-	movdqa	%xmm9, %xmm0
-	movdqa	1840(%rsp), %xmm1
-	pandn	%xmm1, %xmm0
-	andps	%xmm9, %xmm12
-	orps	%xmm0, %xmm12
-	movaps	%xmm12, 128(%rsp)
-	movdqa	%xmm8, %xmm0
-	pandn	%xmm1, %xmm0
-	andps	%xmm8, %xmm10
-	orps	%xmm0, %xmm10
-	movaps	%xmm10, %xmm2
-	movdqa	%xmm3, %xmm0
-	pandn	%xmm1, %xmm0
-	andps	%xmm3, %xmm4
-	orps	%xmm0, %xmm4
-	movdqa	%xmm6, %xmm0
-	pandn	%xmm1, %xmm0
-	andps	%xmm6, %xmm13
-	orps	%xmm0, %xmm13
-	movaps	%xmm13, 80(%rsp)
-	movaps	%xmm9, %xmm0
-	movaps	1824(%rsp), %xmm1
-	andnps	%xmm1, %xmm0
-	andps	%xmm9, %xmm11
-	orps	%xmm0, %xmm11
-	movaps	%xmm11, 32(%rsp)
-	movaps	64(%rsp), %xmm11
-	movaps	96(%rsp), %xmm10
-	movaps	%xmm8, %xmm0
-	andnps	%xmm1, %xmm0
-	andps	%xmm8, %xmm11
-	orps	%xmm0, %xmm11
-	movaps	%xmm3, %xmm0
-	andnps	%xmm1, %xmm0
-	andps	%xmm3, %xmm10
-	orps	%xmm0, %xmm10
-	movaps	%xmm6, %xmm0
-	andnps	%xmm1, %xmm0
-	andps	%xmm6, %xmm7
-	orps	%xmm0, %xmm7
-	andps	%xmm9, %xmm5
-	movaps	1856(%rsp), %xmm0
-	andnps	%xmm0, %xmm9
-	orps	%xmm5, %xmm9
-	movaps	%xmm9, 160(%rsp)
-	movaps	%xmm6, %xmm9
-	andps	%xmm8, %xmm14
-	andnps	%xmm0, %xmm8
-	orps	%xmm14, %xmm8
-	movaps	%xmm10, %xmm14
-	movaps	48(%rsp), %xmm1
-	andps	%xmm3, %xmm1
-	andnps	%xmm0, %xmm3
-	orps	%xmm1, %xmm3
+	paddd	1760(%rsp), %xmm3
+	movaps	%xmm10, %xmm13
+	movdqa	%xmm0, %xmm5
+	paddd	1776(%rsp), %xmm5
+	paddd	1792(%rsp), %xmm0
+	movdqa	.LCPI1_8(%rip), %xmm10
+	pxor	%xmm10, %xmm0
+	movdqa	1872(%rsp), %xmm9
+	movdqa	%xmm9, %xmm7
+	pcmpgtd	%xmm0, %xmm7
+	pxor	%xmm10, %xmm5
+	movdqa	%xmm9, %xmm2
+	pcmpgtd	%xmm5, %xmm2
+	movaps	%xmm12, %xmm8
+	movdqa	16(%rsp), %xmm0
+	movdqa	144(%rsp), %xmm12
+	pxor	%xmm10, %xmm3
+	movdqa	%xmm9, %xmm5
+	pcmpgtd	%xmm3, %xmm5
+	pxor	%xmm10, %xmm1
+	pcmpgtd	%xmm1, %xmm9
+	movdqa	1808(%rsp), %xmm1
+	pcmpgtd	400(%rsp), %xmm1
+	pand	576(%rsp), %xmm7
+	pand	464(%rsp), %xmm2
+	pand	560(%rsp), %xmm5
+	pand	%xmm1, %xmm9
+	movdqa	%xmm7, %xmm1
+	movdqa	1840(%rsp), %xmm3
+	pandn	%xmm3, %xmm1
+	andps	%xmm7, %xmm4
+	orps	%xmm1, %xmm4
+	movdqa	%xmm2, %xmm1
+	pandn	%xmm3, %xmm1
+	movdqa	32(%rsp), %xmm10
+	pand	%xmm2, %xmm10
+	movdqa	%xmm10, 32(%rsp)
+	movdqa	32(%rsp), %xmm10
+	por	%xmm1, %xmm10
+	movdqa	%xmm10, 32(%rsp)
+	movdqa	%xmm5, %xmm1
+	pandn	%xmm3, %xmm1
+	pand	%xmm5, %xmm12
+	por	%xmm1, %xmm12
+	movdqa	%xmm9, %xmm1
+	pandn	%xmm3, %xmm1
+	movdqa	64(%rsp), %xmm10
+	pand	%xmm9, %xmm10
+	por	%xmm1, %xmm10
+	movaps	%xmm7, %xmm1
+	movaps	1824(%rsp), %xmm3
+	andnps	%xmm3, %xmm1
+	andps	%xmm7, %xmm15
+	orps	%xmm1, %xmm15
+	movdqa	%xmm2, %xmm1
+	pandn	%xmm3, %xmm1
+	andps	%xmm2, %xmm8
+	orps	%xmm1, %xmm8
+	movdqa	%xmm5, %xmm1
+	pandn	%xmm3, %xmm1
+	andps	%xmm5, %xmm13
+	orps	%xmm1, %xmm13
+	movdqa	%xmm9, %xmm1
+	pandn	%xmm3, %xmm1
+	pand	%xmm9, %xmm0
+	por	%xmm1, %xmm0
+	andps	%xmm7, %xmm6
+	movaps	1856(%rsp), %xmm1
+	andnps	%xmm1, %xmm7
+	orps	%xmm6, %xmm7
+	movaps	48(%rsp), %xmm3
+	andps	%xmm2, %xmm3
+	andnps	%xmm1, %xmm2
+	orps	%xmm3, %xmm2
+	movaps	%xmm2, 48(%rsp)
+	movaps	%xmm13, %xmm2
+	movdqa	%xmm12, %xmm3
 	movaps	%xmm8, %xmm12
-	movaps	144(%rsp), %xmm5
-	andps	%xmm6, %xmm5
-	andnps	%xmm0, %xmm9
-	orps	%xmm5, %xmm9
-	movdqa	.LCPI1_9(%rip), %xmm15
-	movdqa	.LCPI1_14(%rip), %xmm10
-.LBB1_155:
-	movq	1280(%rsp), %rax
-	addl	%r10d, %eax
-	movl	24(%rsi), %edi
-	movl	28(%rsi), %ecx
-	imull	%edi, %eax
-	movl	%ecx, %edx
-	imull	%r14d, %edx
-	addl	%eax, %edx
-	movslq	%edx, %rax
-	addq	32(%rsi), %rax
-	movq	856(%rsp), %rsi
-	subl	%r10d, %esi
-	movl	564(%rsp), %edx
-	cmpl	%edx, 568(%rsp)
-	cmovgl	%ecx, %edi
-	cmovgl	1124(%rsp), %esi
-	cmpl	$16, %esi
-	jl	.LBB1_158
-	testl	%edi, %edi
-	movaps	%xmm2, %xmm8
-	jns	.LBB1_159
-	movaps	80(%rsp), %xmm0
-	shufps	$27, %xmm0, %xmm0
-	movaps	%xmm4, %xmm1
-	shufps	$27, %xmm4, %xmm1
-	shufps	$27, %xmm8, %xmm8
-	movaps	128(%rsp), %xmm4
-	shufps	$27, %xmm4, %xmm4
-	movaps	%xmm7, %xmm2
-	shufps	$27, %xmm7, %xmm2
-	movaps	%xmm14, %xmm5
-	shufps	$27, %xmm14, %xmm5
-	shufps	$27, %xmm11, %xmm11
-	movaps	%xmm11, %xmm14
-	movaps	32(%rsp), %xmm11
-	shufps	$27, %xmm11, %xmm11
-	movaps	%xmm9, %xmm6
-	shufps	$27, %xmm9, %xmm6
-	movaps	%xmm3, %xmm7
-	shufps	$27, %xmm3, %xmm7
-	shufps	$27, %xmm12, %xmm12
-	movaps	160(%rsp), %xmm3
-	shufps	$27, %xmm3, %xmm3
-	leal	(%rdi,%rdi,4), %ecx
-	leal	(%rcx,%rcx,2), %ecx
-	movslq	%ecx, %rcx
-	addq	%rcx, %rax
-	negl	%edi
-	movaps	%xmm4, 80(%rsp)
-	movaps	%xmm8, %xmm4
-	movaps	%xmm1, %xmm8
-	movaps	%xmm0, 128(%rsp)
-	movaps	%xmm11, %xmm0
-	movaps	%xmm5, %xmm11
-	movaps	%xmm2, 32(%rsp)
-	movaps	%xmm3, %xmm9
-	movaps	%xmm12, %xmm3
-	movaps	%xmm7, %xmm12
-	movaps	%xmm0, %xmm7
-	movaps	%xmm6, 160(%rsp)
-	jmp	.LBB1_159
-	.p2align	4, 0x90
+	movaps	128(%rsp), %xmm6
+	andps	%xmm5, %xmm6
+	andnps	%xmm1, %xmm5
+	orps	%xmm6, %xmm5
+	movdqa	32(%rsp), %xmm13
+	movdqa	160(%rsp), %xmm6
+	pand	%xmm9, %xmm6
+	pandn	%xmm1, %xmm9
+	por	%xmm6, %xmm9
+	movdqa	%xmm10, %xmm6
+	movaps	%xmm15, %xmm10
 .LBB1_158:
-	movaps	%xmm2, %xmm8
-.LBB1_159:
-	movq	352(%rsp), %rdx
-	movl	48(%rdx), %ecx
-	movslq	40(%rdx), %rdx
+	movq	1112(%rsp), %rsi
+	subl	%r11d, %esi
+	movl	460(%rsp), %r9d
+	cmpl	%r9d, %edx
+	cmovgl	1124(%rsp), %esi
+	cmpl	$0, 24(%rcx)
+	je	.LBB1_175
+	movq	%r11, 16(%rsp)
+	movdqa	%xmm6, 15488(%rsp)
+	movdqa	%xmm3, 15504(%rsp)
+	movdqa	%xmm13, 15520(%rsp)
+	movdqa	%xmm4, 15536(%rsp)
+	movdqa	%xmm0, 15552(%rsp)
+	movdqa	%xmm2, 15568(%rsp)
+	movdqa	%xmm12, 15584(%rsp)
+	movdqa	%xmm10, 15600(%rsp)
+	movaps	%xmm9, 15616(%rsp)
+	movaps	%xmm5, 15632(%rsp)
+	movaps	48(%rsp), %xmm0
+	movaps	%xmm0, 15648(%rsp)
+	movaps	%xmm7, 15664(%rsp)
 	cmpl	$16, %esi
-	jl	.LBB1_165
-	cmpl	$1, %edi
-	jne	.LBB1_165
-	testl	%ecx, %ecx
-	movaps	%xmm12, 48(%rsp)
-	movaps	%xmm3, 144(%rsp)
-	je	.LBB1_187
-	cmpl	$1, %ecx
-	je	.LBB1_186
-	cmpl	$3, %ecx
-	jne	.LBB1_188
-	movq	184(%rsp), %rsi
-	movaps	80(%rsp), %xmm0
-	movups	%xmm0, (%rsi,%rax,4)
-	movups	%xmm4, 16(%rsi,%rax,4)
-	movups	%xmm8, 32(%rsi,%rax,4)
-	movdqa	128(%rsp), %xmm0
-	movdqu	%xmm0, 48(%rsi,%rax,4)
-	movq	352(%rsp), %rsi
-	cmpl	$1, 44(%rsi)
-	movdqa	.LCPI1_15(%rip), %xmm1
-	je	.LBB1_139
-	jmp	.LBB1_189
+	movl	$16, %edi
+	cmovll	%esi, %edi
+	testl	%esi, %esi
+	movaps	.LCPI1_9(%rip), %xmm7
+	movdqa	.LCPI1_14(%rip), %xmm8
+	movdqa	.LCPI1_15(%rip), %xmm9
+	movss	.LCPI1_84(%rip), %xmm10
+	movdqa	.LCPI1_85(%rip), %xmm12
+	movdqa	.LCPI1_86(%rip), %xmm13
+	movdqa	.LCPI1_87(%rip), %xmm15
+	jle	.LBB1_140
+	movq	1160(%rsp), %rax
+	movq	16(%rsp), %rcx
+	leal	(%rcx,%rax), %r8d
+	movq	344(%rsp), %rax
+	movq	1616(%rsp), %rcx
+	movslq	(%rax,%rcx), %r9
+	movl	76(%rax), %ebx
+	xorl	%r10d, %r10d
+	jmp	.LBB1_162
+	.p2align	4, 0x90
+.LBB1_161:
+	addl	%r12d, %r10d
+	cmpl	%edi, %r10d
+	jge	.LBB1_140
+.LBB1_162:
+	movl	396(%rsp), %edx
+	movl	460(%rsp), %r11d
+	cmpl	%r11d, %edx
+	movl	%r10d, %esi
+	movl	$0, %eax
+	cmovgl	%eax, %esi
+	movl	$0, %ecx
+	cmovgl	%r10d, %ecx
+	addl	%r8d, %esi
+	addl	320(%rsp), %ecx
+	cmpl	%r11d, %edx
+	movq	344(%rsp), %rax
+	movl	24(%rax), %r14d
+	movl	%esi, %eax
+	cmovgl	%ecx, %eax
+	cltd
+	idivl	%r14d
+	movl	%r14d, %eax
+	subl	%edx, %eax
+	movl	%edi, %r12d
+	subl	%r10d, %r12d
+	cmpl	%r12d, %eax
+	cmovll	%eax, %r12d
+	movl	%ebx, %eax
+	negl	%eax
+	cmovsl	%ebx, %eax
+	testl	%eax, %eax
+	jle	.LBB1_161
+	testl	%r12d, %r12d
+	jle	.LBB1_161
+	movslq	%r10d, %rax
+	leaq	(%rsp,%rax,4), %r13
+	addq	$15488, %r13
+	movl	%esi, %eax
+	xorl	%edx, %edx
+	divl	%r14d
+	movq	344(%rsp), %r11
+	imull	36(%r11), %eax
+	movl	32(%r11), %ebx
+	imull	%esi, %ebx
+	addl	%eax, %ebx
+	movl	28(%r11), %r15d
+	movl	%esi, %eax
+	xorl	%edx, %edx
+	divl	%r15d
+	imull	40(%r11), %eax
+	addl	%ebx, %eax
+	movslq	%eax, %rbx
+	addq	64(%r11), %rbx
+	xorl	%esi, %esi
+	movl	%ecx, %eax
+	xorl	%edx, %edx
+	divl	%r14d
+	imull	48(%r11), %eax
+	movl	44(%r11), %r14d
+	imull	%ecx, %r14d
+	addl	%eax, %r14d
+	movl	%ecx, %eax
+	xorl	%edx, %edx
+	divl	%r15d
+	movq	360(%rsp), %r15
+	imull	52(%r11), %eax
+	addl	%r14d, %eax
+	cltq
+	addq	%rbx, %rax
+	movl	%r12d, %ecx
+	jmp	.LBB1_166
 	.p2align	4, 0x90
 .LBB1_165:
-	movq	352(%rsp), %r11
-	movl	44(%r11), %r11d
-	cmpl	$16, %esi
-	jl	.LBB1_173
-	cmpl	$3, %edi
-	jne	.LBB1_173
-	cmpl	$1, %edx
-	jne	.LBB1_173
-	cmpl	$1, %r11d
-	je	.LBB1_173
-	testl	%ecx, %ecx
-	je	.LBB1_193
-	movaps	%xmm8, 112(%rsp)
-	movaps	%xmm12, 48(%rsp)
-	movaps	%xmm11, 64(%rsp)
-	movaps	80(%rsp), %xmm8
-	movaps	%xmm8, %xmm10
-	unpcklps	%xmm7, %xmm10
-	movaps	%xmm8, %xmm0
-	shufps	$197, %xmm9, %xmm0
-	shufps	$36, %xmm0, %xmm10
-	movaps	%xmm9, %xmm11
-	shufps	$85, %xmm7, %xmm11
-	movaps	%xmm7, %xmm0
-	unpckhpd	%xmm8, %xmm0
-	shufps	$34, %xmm0, %xmm11
-	shufps	$231, %xmm9, %xmm8
-	shufps	$255, %xmm7, %xmm9
-	shufps	$34, %xmm9, %xmm8
-	movaps	%xmm4, %xmm9
-	unpcklps	%xmm14, %xmm9
-	movaps	%xmm4, %xmm0
-	shufps	$197, %xmm3, %xmm0
-	shufps	$36, %xmm0, %xmm9
-	cmpl	$1, %ecx
-	movq	352(%rsp), %rsi
-	movaps	%xmm4, 240(%rsp)
-	je	.LBB1_197
-	cmpl	$3, %ecx
-	jne	.LBB1_198
-	movq	184(%rsp), %rdx
-	movups	%xmm10, (%rdx,%rax,4)
-	movups	%xmm11, 16(%rdx,%rax,4)
-	movups	%xmm8, 32(%rdx,%rax,4)
-	movups	%xmm9, 48(%rdx,%rax,4)
-	jmp	.LBB1_199
-	.p2align	4, 0x90
-.LBB1_173:
-	movaps	80(%rsp), %xmm0
-	movaps	%xmm0, 138368(%rsp)
-	movaps	%xmm4, 138384(%rsp)
-	movaps	%xmm8, 138400(%rsp)
-	movaps	128(%rsp), %xmm0
-	movaps	%xmm0, 138416(%rsp)
-	movaps	%xmm7, 138432(%rsp)
-	movaps	%xmm14, 138448(%rsp)
-	movaps	%xmm11, 138464(%rsp)
-	movaps	32(%rsp), %xmm0
-	movaps	%xmm0, 138480(%rsp)
-	movaps	%xmm9, 138496(%rsp)
-	movaps	%xmm3, 138512(%rsp)
-	movaps	%xmm12, 138528(%rsp)
-	movaps	160(%rsp), %xmm0
-	movaps	%xmm0, 138544(%rsp)
-	movl	%r11d, %ecx
-	negl	%ecx
-	cmovsl	%r11d, %ecx
-	testl	%esi, %esi
-	movdqa	.LCPI1_15(%rip), %xmm7
-	movss	.LCPI1_84(%rip), %xmm8
-	movdqa	.LCPI1_85(%rip), %xmm9
-	movdqa	.LCPI1_86(%rip), %xmm12
-	jle	.LBB1_138
-	testl	%ecx, %ecx
-	jle	.LBB1_138
-	cmpl	$16, %esi
-	movl	$16, %ecx
-	cmovael	%ecx, %esi
-	movslq	%edi, %rcx
-	xorl	%edx, %edx
-	leaq	138368(%rsp), %rdi
-	jmp	.LBB1_177
-	.p2align	4, 0x90
-.LBB1_176:
-	incl	%edx
-	movq	352(%rsp), %rbx
-	movslq	40(%rbx), %r11
-	addq	%r11, %rax
-	addq	$64, %rdi
-	movl	44(%rbx), %r11d
-	movl	%r11d, %ebx
-	negl	%ebx
-	cmovsl	%r11d, %ebx
-	cmpl	%ebx, %edx
-	jge	.LBB1_138
-.LBB1_177:
-	movq	%rax, %r11
+	incl	%esi
+	movq	344(%rsp), %r11
+	movslq	72(%r11), %rdx
+	addq	%rdx, %rax
+	addq	$64, %r13
+	movl	76(%r11), %ebx
+	movl	%ebx, %edx
+	negl	%edx
+	cmovsl	%ebx, %edx
+	cmpl	%edx, %esi
+	jge	.LBB1_161
+.LBB1_166:
+	movq	%rax, %rdx
 	xorl	%ebx, %ebx
-	jmp	.LBB1_180
+	jmp	.LBB1_169
 	.p2align	4, 0x90
-.LBB1_178:
+.LBB1_167:
 	movaps	%xmm0, %xmm2
 	shufps	$0, %xmm0, %xmm2
 	movaps	%xmm2, %xmm1
-	andps	%xmm15, %xmm1
+	andps	%xmm7, %xmm1
 	psrld	$13, %xmm2
-	pand	.LCPI1_4(%rip), %xmm2
+	pand	%xmm14, %xmm2
 	paddd	%xmm1, %xmm2
-	paddd	.LCPI1_11(%rip), %xmm2
+	paddd	%xmm11, %xmm2
 	psrld	$13, %xmm2
 	movaps	%xmm1, %xmm3
-	addps	%xmm8, %xmm3
+	addps	%xmm10, %xmm3
 	movdqa	%xmm1, %xmm4
-	pcmpgtd	%xmm9, %xmm4
+	pcmpgtd	%xmm12, %xmm4
 	movdqa	%xmm4, %xmm5
-	pandn	%xmm10, %xmm5
-	pand	%xmm7, %xmm4
+	pandn	%xmm8, %xmm5
+	pand	%xmm9, %xmm4
 	por	%xmm5, %xmm4
 	movdqa	%xmm1, %xmm5
-	pcmpgtd	%xmm12, %xmm5
-	pcmpgtd	.LCPI1_87(%rip), %xmm1
+	pcmpgtd	%xmm13, %xmm5
+	pcmpgtd	%xmm15, %xmm1
 	movdqa	%xmm1, %xmm6
 	pandn	%xmm3, %xmm6
 	pand	%xmm2, %xmm1
@@ -13903,352 +13893,608 @@ run_convert:
 	shll	$15, %r14d
 	movd	%xmm5, %r15d
 	orl	%r14d, %r15d
-	movq	184(%rsp), %r14
-	movw	%r15w, (%r14,%r11,2)
-.LBB1_179:
+	movq	360(%rsp), %r14
+	movw	%r15w, (%r14,%rdx,2)
+	movq	360(%rsp), %r15
+.LBB1_168:
 	incq	%rbx
-	addq	%rcx, %r11
-	cmpq	%rbx, %rsi
-	je	.LBB1_176
-.LBB1_180:
-	movd	(%rdi,%rbx,4), %xmm0
-	movq	352(%rsp), %r14
-	movl	48(%r14), %r14d
+	addq	%r9, %rdx
+	cmpq	%rbx, %rcx
+	je	.LBB1_165
+.LBB1_169:
+	movd	(%r13,%rbx,4), %xmm0
+	movq	344(%rsp), %r11
+	movl	80(%r11), %r14d
 	cmpl	$3, %r14d
-	je	.LBB1_184
+	je	.LBB1_173
 	cmpl	$1, %r14d
-	je	.LBB1_178
+	je	.LBB1_167
 	testl	%r14d, %r14d
-	jne	.LBB1_185
+	jne	.LBB1_174
 	addss	.LCPI1_84(%rip), %xmm0
 	cvttss2si	%xmm0, %r14d
-	movq	184(%rsp), %r15
-	movb	%r14b, (%r15,%r11)
-	jmp	.LBB1_179
+	movb	%r14b, (%r15,%rdx)
+	jmp	.LBB1_168
 	.p2align	4, 0x90
-.LBB1_184:
-	movq	184(%rsp), %r14
-	movss	%xmm0, (%r14,%r11,4)
-	jmp	.LBB1_179
+.LBB1_173:
+	movss	%xmm0, (%r15,%rdx,4)
+	jmp	.LBB1_168
 	.p2align	4, 0x90
-.LBB1_185:
+.LBB1_174:
 	movd	%xmm0, %r14d
 	btl	$16, %r14d
 	adcl	$32767, %r14d
 	shrl	$16, %r14d
-	movq	184(%rsp), %r15
-	movw	%r14w, (%r15,%r11,2)
+	movw	%r14w, (%r15,%rdx,2)
+	jmp	.LBB1_168
+	.p2align	4, 0x90
+.LBB1_175:
+	movq	1160(%rsp), %rax
+	addl	%r11d, %eax
+	movl	32(%rcx), %edi
+	movq	%rcx, %r8
+	movl	44(%rcx), %ecx
+	imull	%edi, %eax
+	movl	%ecx, %edx
+	imull	320(%rsp), %edx
+	addl	%eax, %edx
+	movslq	%edx, %rax
+	addq	64(%r8), %rax
+	cmpl	%r9d, 396(%rsp)
+	cmovgl	%ecx, %edi
+	cmpl	$16, %esi
+	jl	.LBB1_178
+	testl	%edi, %edi
+	jns	.LBB1_178
+	movdqa	%xmm6, %xmm1
+	shufps	$27, %xmm6, %xmm1
+	shufps	$27, %xmm3, %xmm3
+	shufps	$27, %xmm13, %xmm13
+	shufps	$27, %xmm4, %xmm4
+	movdqa	%xmm10, %xmm6
+	movdqa	%xmm0, %xmm15
+	shufps	$27, %xmm0, %xmm15
+	movaps	%xmm7, %xmm8
+	shufps	$27, %xmm2, %xmm2
+	shufps	$27, %xmm12, %xmm12
+	shufps	$27, %xmm10, %xmm6
+	movaps	%xmm9, %xmm7
+	shufps	$27, %xmm9, %xmm7
+	movaps	%xmm6, %xmm0
+	movaps	%xmm5, %xmm10
+	shufps	$27, %xmm5, %xmm10
+	movaps	48(%rsp), %xmm5
+	shufps	$27, %xmm5, %xmm5
+	shufps	$27, %xmm8, %xmm8
+	leal	(%rdi,%rdi,4), %ecx
+	leal	(%rcx,%rcx,2), %ecx
+	movslq	%ecx, %rcx
+	addq	%rcx, %rax
+	negl	%edi
+	movaps	%xmm4, %xmm6
+	movaps	%xmm13, 144(%rsp)
+	movaps	%xmm3, 32(%rsp)
+	movaps	%xmm1, %xmm3
+	movaps	%xmm12, %xmm13
+	movaps	%xmm2, %xmm12
+	movaps	%xmm8, %xmm9
+	movaps	%xmm10, 48(%rsp)
+	movaps	%xmm15, %xmm10
 	jmp	.LBB1_179
-.LBB1_186:
-	movaps	%xmm7, 112(%rsp)
-	movdqa	%xmm4, %xmm10
-	pand	%xmm15, %xmm10
-	movdqa	80(%rsp), %xmm13
-	movdqa	%xmm13, %xmm7
-	pand	%xmm15, %xmm7
-	movdqa	128(%rsp), %xmm12
-	movdqa	%xmm12, %xmm1
-	pand	%xmm15, %xmm1
-	movaps	%xmm4, 208(%rsp)
-	movdqa	%xmm13, 192(%rsp)
-	movdqa	%xmm12, 224(%rsp)
-	psrld	$13, %xmm12
-	movdqa	.LCPI1_4(%rip), %xmm2
-	pand	%xmm2, %xmm12
-	paddd	%xmm1, %xmm12
-	psrld	$13, %xmm13
-	pand	%xmm2, %xmm13
-	paddd	%xmm7, %xmm13
-	psrld	$13, %xmm4
-	pand	%xmm2, %xmm4
-	paddd	%xmm10, %xmm4
-	movdqa	%xmm1, 240(%rsp)
-	movdqa	%xmm7, 288(%rsp)
-	movaps	%xmm11, 64(%rsp)
-	movdqa	%xmm10, %xmm11
-	movdqa	.LCPI1_8(%rip), %xmm15
-	por	%xmm15, %xmm1
-	por	%xmm15, %xmm7
-	movdqa	%xmm7, %xmm5
-	movdqa	.LCPI1_13(%rip), %xmm2
-	pcmpgtd	%xmm2, %xmm5
-	por	%xmm15, %xmm10
-	movdqa	%xmm10, 80(%rsp)
-	pcmpgtd	%xmm2, %xmm10
-	movdqa	%xmm10, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	movdqa	.LCPI1_15(%rip), %xmm3
-	pand	%xmm3, %xmm10
-	por	%xmm0, %xmm10
-	movdqa	%xmm5, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	%xmm3, %xmm5
-	por	%xmm0, %xmm5
+.LBB1_178:
+	movdqa	%xmm13, 32(%rsp)
+	movdqa	%xmm3, 144(%rsp)
+	movdqa	%xmm2, %xmm13
+	movdqa	%xmm4, %xmm3
+.LBB1_179:
+	movq	344(%rsp), %rdx
+	movl	80(%rdx), %ecx
+	movslq	72(%rdx), %rdx
+	cmpl	$16, %esi
+	jl	.LBB1_185
+	cmpl	$1, %edi
+	jne	.LBB1_185
+	testl	%ecx, %ecx
+	movaps	%xmm3, %xmm8
+	movaps	%xmm13, %xmm2
+	movaps	%xmm10, 80(%rsp)
+	movaps	%xmm0, 16(%rsp)
+	movaps	%xmm7, 128(%rsp)
+	je	.LBB1_207
+	cmpl	$1, %ecx
+	movdqa	144(%rsp), %xmm15
+	je	.LBB1_206
+	cmpl	$3, %ecx
+	jne	.LBB1_208
+	movups	%xmm6, (%r15,%rax,4)
+	movdqu	%xmm15, 16(%r15,%rax,4)
+	movdqa	32(%rsp), %xmm0
+	movdqu	%xmm0, 32(%r15,%rax,4)
+	movups	%xmm8, 48(%r15,%rax,4)
+	movq	344(%rsp), %rsi
+	cmpl	$1, 76(%rsi)
+	movaps	.LCPI1_5(%rip), %xmm13
+	je	.LBB1_142
+	jmp	.LBB1_209
+.LBB1_185:
+	movq	344(%rsp), %r8
+	movl	76(%r8), %r8d
+	cmpl	$16, %esi
+	movaps	%xmm13, %xmm2
+	jl	.LBB1_193
+	cmpl	$3, %edi
+	jne	.LBB1_193
+	cmpl	$1, %edx
+	jne	.LBB1_193
+	cmpl	$1, %r8d
+	je	.LBB1_193
+	movaps	%xmm5, 96(%rsp)
+	movaps	%xmm10, 80(%rsp)
+	testl	%ecx, %ecx
+	movaps	144(%rsp), %xmm13
+	je	.LBB1_213
+	movaps	%xmm3, 112(%rsp)
+	movaps	%xmm6, %xmm4
+	unpcklps	%xmm0, %xmm4
+	movaps	%xmm6, %xmm1
+	shufps	$197, %xmm9, %xmm1
+	shufps	$36, %xmm1, %xmm4
+	movaps	%xmm9, %xmm10
+	shufps	$85, %xmm0, %xmm10
+	movaps	%xmm0, %xmm1
+	unpckhpd	%xmm6, %xmm1
+	shufps	$34, %xmm1, %xmm10
+	shufps	$231, %xmm9, %xmm6
+	shufps	$255, %xmm0, %xmm9
+	shufps	$34, %xmm9, %xmm6
+	movaps	%xmm6, %xmm0
+	movaps	%xmm13, %xmm3
+	unpcklps	%xmm2, %xmm3
+	movaps	%xmm13, %xmm1
+	shufps	$197, 96(%rsp), %xmm1
+	shufps	$36, %xmm1, %xmm3
+	cmpl	$1, %ecx
+	movaps	32(%rsp), %xmm8
+	movaps	%xmm12, 64(%rsp)
+	movaps	%xmm7, 128(%rsp)
+	je	.LBB1_217
+	cmpl	$3, %ecx
+	jne	.LBB1_218
+	movups	%xmm4, (%r15,%rax,4)
+	movups	%xmm10, 16(%r15,%rax,4)
+	movups	%xmm0, 32(%r15,%rax,4)
+	movups	%xmm3, 48(%r15,%rax,4)
+	jmp	.LBB1_219
+.LBB1_193:
+	movaps	%xmm6, 15488(%rsp)
+	movaps	144(%rsp), %xmm1
+	movaps	%xmm1, 15504(%rsp)
+	movdqa	32(%rsp), %xmm1
+	movdqa	%xmm1, 15520(%rsp)
+	movaps	%xmm3, 15536(%rsp)
+	movaps	%xmm0, 15552(%rsp)
+	movaps	%xmm2, 15568(%rsp)
+	movaps	%xmm12, 15584(%rsp)
+	movaps	%xmm10, 15600(%rsp)
+	movaps	%xmm9, 15616(%rsp)
+	movaps	%xmm5, 15632(%rsp)
+	movaps	48(%rsp), %xmm0
+	movaps	%xmm0, 15648(%rsp)
+	movaps	%xmm7, 15664(%rsp)
+	movl	%r8d, %ecx
+	negl	%ecx
+	cmovsl	%r8d, %ecx
+	testl	%ecx, %ecx
+	movaps	.LCPI1_9(%rip), %xmm7
+	movdqa	.LCPI1_14(%rip), %xmm8
+	movdqa	.LCPI1_15(%rip), %xmm9
+	movss	.LCPI1_84(%rip), %xmm10
+	movdqa	.LCPI1_85(%rip), %xmm12
+	movdqa	.LCPI1_86(%rip), %xmm13
+	movdqa	.LCPI1_87(%rip), %xmm15
+	jle	.LBB1_141
+	testl	%esi, %esi
+	jle	.LBB1_141
+	cmpl	$16, %esi
+	movl	$16, %ecx
+	cmovael	%ecx, %esi
+	movslq	%edi, %rcx
+	xorl	%edx, %edx
+	leaq	15488(%rsp), %rdi
+	jmp	.LBB1_197
+	.p2align	4, 0x90
+.LBB1_196:
+	incl	%edx
+	movq	344(%rsp), %r9
+	movslq	72(%r9), %r8
+	addq	%r8, %rax
+	addq	$64, %rdi
+	movl	76(%r9), %r8d
+	movl	%r8d, %r9d
+	negl	%r9d
+	cmovsl	%r8d, %r9d
+	cmpl	%r9d, %edx
+	jge	.LBB1_141
+.LBB1_197:
+	movq	%rax, %r8
+	xorl	%r9d, %r9d
+	jmp	.LBB1_200
+	.p2align	4, 0x90
+.LBB1_198:
+	movaps	%xmm0, %xmm2
+	shufps	$0, %xmm0, %xmm2
+	movaps	%xmm2, %xmm1
+	andps	%xmm7, %xmm1
+	psrld	$13, %xmm2
+	pand	%xmm14, %xmm2
+	paddd	%xmm1, %xmm2
+	paddd	%xmm11, %xmm2
+	psrld	$13, %xmm2
+	movaps	%xmm1, %xmm3
+	addps	%xmm10, %xmm3
+	movdqa	%xmm1, %xmm4
+	pcmpgtd	%xmm12, %xmm4
+	movdqa	%xmm4, %xmm5
+	pandn	%xmm8, %xmm5
+	pand	%xmm9, %xmm4
+	por	%xmm5, %xmm4
+	movdqa	%xmm1, %xmm5
+	pcmpgtd	%xmm13, %xmm5
+	pcmpgtd	%xmm15, %xmm1
 	movdqa	%xmm1, %xmm6
-	pcmpgtd	%xmm2, %xmm6
-	movdqa	%xmm6, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	%xmm3, %xmm6
-	por	%xmm0, %xmm6
-	movaps	%xmm14, 96(%rsp)
-	movdqa	%xmm8, %xmm14
-	pand	.LCPI1_9(%rip), %xmm14
-	movaps	%xmm8, 272(%rsp)
-	psrld	$13, %xmm8
-	pand	.LCPI1_4(%rip), %xmm8
-	paddd	%xmm14, %xmm8
-	movdqa	%xmm14, %xmm2
-	por	%xmm15, %xmm14
-	movdqa	%xmm14, %xmm15
-	pcmpgtd	.LCPI1_13(%rip), %xmm15
+	pandn	%xmm3, %xmm6
+	pand	%xmm2, %xmm1
+	por	%xmm6, %xmm1
+	pand	%xmm5, %xmm4
+	pandn	%xmm1, %xmm5
+	por	%xmm4, %xmm5
+	movmskps	%xmm0, %r10d
+	shll	$15, %r10d
+	movd	%xmm5, %ebx
+	orl	%r10d, %ebx
+	movw	%bx, (%r15,%r8,2)
+.LBB1_199:
+	incq	%r9
+	addq	%rcx, %r8
+	cmpq	%r9, %rsi
+	je	.LBB1_196
+.LBB1_200:
+	movd	(%rdi,%r9,4), %xmm0
+	movq	344(%rsp), %r10
+	movl	80(%r10), %r10d
+	cmpl	$3, %r10d
+	je	.LBB1_204
+	cmpl	$1, %r10d
+	je	.LBB1_198
+	testl	%r10d, %r10d
+	jne	.LBB1_205
+	addss	.LCPI1_84(%rip), %xmm0
+	cvttss2si	%xmm0, %r10d
+	movb	%r10b, (%r15,%r8)
+	jmp	.LBB1_199
+	.p2align	4, 0x90
+.LBB1_204:
+	movss	%xmm0, (%r15,%r8,4)
+	jmp	.LBB1_199
+	.p2align	4, 0x90
+.LBB1_205:
+	movd	%xmm0, %r10d
+	btl	$16, %r10d
+	adcl	$32767, %r10d
+	shrl	$16, %r10d
+	movw	%r10w, (%r15,%r8,2)
+	jmp	.LBB1_199
+.LBB1_206:
+	movaps	%xmm2, 112(%rsp)
 	movdqa	%xmm15, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	%xmm3, %xmm15
-	por	%xmm0, %xmm15
-	paddd	.LCPI1_11(%rip), %xmm4
-	psrld	$13, %xmm4
-	addps	.LCPI1_12(%rip), %xmm11
-	movdqa	.LCPI1_17(%rip), %xmm3
-	movdqa	%xmm3, %xmm0
-	pcmpgtd	80(%rsp), %xmm0
-	andps	%xmm0, %xmm11
-	pandn	%xmm4, %xmm0
-	por	%xmm11, %xmm0
-	movaps	.LCPI1_12(%rip), %xmm11
-	movaps	%xmm9, 128(%rsp)
-	movaps	%xmm11, %xmm9
-	movaps	64(%rsp), %xmm11
-	paddd	.LCPI1_11(%rip), %xmm13
-	psrld	$13, %xmm13
-	movaps	288(%rsp), %xmm4
-	addps	%xmm9, %xmm4
-	movdqa	%xmm3, %xmm9
-	pcmpgtd	%xmm7, %xmm3
-	andps	%xmm3, %xmm4
-	pandn	%xmm13, %xmm3
-	por	%xmm4, %xmm3
-	paddd	.LCPI1_11(%rip), %xmm12
-	psrld	$13, %xmm12
-	movaps	240(%rsp), %xmm13
-	addps	.LCPI1_12(%rip), %xmm13
-	movdqa	%xmm9, %xmm4
-	pcmpgtd	%xmm1, %xmm4
-	andps	%xmm4, %xmm13
-	pandn	%xmm12, %xmm4
-	por	%xmm13, %xmm4
+	movaps	%xmm5, 96(%rsp)
+	movdqa	.LCPI1_9(%rip), %xmm10
+	pand	%xmm10, %xmm0
+	movaps	%xmm6, %xmm1
+	andps	%xmm10, %xmm1
+	movaps	%xmm8, %xmm7
+	andps	%xmm10, %xmm7
+	movdqa	%xmm15, 160(%rsp)
+	movaps	%xmm6, 192(%rsp)
+	movaps	%xmm8, 176(%rsp)
+	psrld	$13, %xmm8
+	pand	%xmm14, %xmm8
+	paddd	%xmm7, %xmm8
+	psrld	$13, %xmm6
+	pand	%xmm14, %xmm6
+	paddd	%xmm1, %xmm6
+	psrld	$13, %xmm15
+	pand	%xmm14, %xmm15
+	paddd	%xmm0, %xmm15
+	movaps	%xmm7, 144(%rsp)
+	movaps	%xmm1, 208(%rsp)
+	movdqa	%xmm0, %xmm13
+	movaps	%xmm12, 64(%rsp)
+	movdqa	.LCPI1_8(%rip), %xmm12
+	por	%xmm12, %xmm7
+	movdqa	%xmm1, %xmm14
+	por	%xmm12, %xmm14
+	movdqa	%xmm14, 272(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm5
+	pcmpgtd	%xmm5, %xmm14
+	por	%xmm12, %xmm0
+	movdqa	%xmm0, %xmm4
+	movdqa	%xmm0, 224(%rsp)
+	pcmpgtd	%xmm5, %xmm4
+	movdqa	%xmm4, %xmm1
+	movdqa	.LCPI1_14(%rip), %xmm2
+	pandn	%xmm2, %xmm1
+	movdqa	.LCPI1_15(%rip), %xmm3
+	pand	%xmm3, %xmm4
+	por	%xmm1, %xmm4
+	movdqa	%xmm14, %xmm1
+	pandn	%xmm2, %xmm1
+	pand	%xmm3, %xmm14
+	por	%xmm1, %xmm14
+	movdqa	%xmm7, %xmm11
+	pcmpgtd	%xmm5, %xmm11
+	movdqa	%xmm11, %xmm1
+	pandn	%xmm2, %xmm1
+	pand	%xmm3, %xmm11
+	por	%xmm1, %xmm11
+	movdqa	32(%rsp), %xmm2
+	movdqa	%xmm2, %xmm3
+	pand	%xmm10, %xmm3
+	movdqa	%xmm2, 256(%rsp)
+	psrld	$13, %xmm2
+	pand	.LCPI1_4(%rip), %xmm2
+	paddd	%xmm3, %xmm2
+	movdqa	%xmm3, %xmm10
+	por	%xmm12, %xmm3
+	movdqa	%xmm3, %xmm1
+	pcmpgtd	%xmm5, %xmm1
+	movdqa	%xmm1, %xmm5
+	pandn	.LCPI1_14(%rip), %xmm5
+	pand	.LCPI1_15(%rip), %xmm1
+	por	%xmm5, %xmm1
+	paddd	.LCPI1_11(%rip), %xmm15
+	psrld	$13, %xmm15
+	movaps	.LCPI1_12(%rip), %xmm5
+	addps	%xmm5, %xmm13
+	movdqa	.LCPI1_17(%rip), %xmm5
+	movdqa	%xmm5, %xmm12
+	pcmpgtd	%xmm0, %xmm12
+	andps	%xmm12, %xmm13
+	pandn	%xmm15, %xmm12
+	por	%xmm13, %xmm12
+	paddd	.LCPI1_11(%rip), %xmm6
+	psrld	$13, %xmm6
+	movaps	208(%rsp), %xmm0
+	movaps	.LCPI1_12(%rip), %xmm15
+	addps	%xmm15, %xmm0
+	movdqa	%xmm5, %xmm13
+	movdqa	272(%rsp), %xmm5
+	pcmpgtd	%xmm5, %xmm13
+	andps	%xmm13, %xmm0
+	pandn	%xmm6, %xmm13
+	por	%xmm0, %xmm13
 	paddd	.LCPI1_11(%rip), %xmm8
 	psrld	$13, %xmm8
-	addps	.LCPI1_12(%rip), %xmm2
-	movaps	128(%rsp), %xmm9
-	movdqa	%xmm8, %xmm12
-	movdqa	.LCPI1_17(%rip), %xmm8
-	pcmpgtd	%xmm14, %xmm8
-	andps	%xmm8, %xmm2
-	pandn	%xmm12, %xmm8
-	por	%xmm2, %xmm8
-	movdqa	.LCPI1_16(%rip), %xmm12
-	pcmpgtd	%xmm12, %xmm14
-	pand	%xmm14, %xmm15
-	pandn	%xmm8, %xmm14
-	movdqa	272(%rsp), %xmm8
-	psrld	$16, %xmm8
-	movdqa	.LCPI1_10(%rip), %xmm2
-	pand	%xmm2, %xmm8
-	por	%xmm8, %xmm15
-	por	%xmm14, %xmm15
-	movaps	96(%rsp), %xmm14
-	pcmpgtd	%xmm12, %xmm1
-	pand	%xmm1, %xmm6
-	pandn	%xmm4, %xmm1
-	movdqa	224(%rsp), %xmm4
-	psrld	$16, %xmm4
-	pand	%xmm2, %xmm4
-	por	%xmm4, %xmm6
-	por	%xmm1, %xmm6
-	pcmpgtd	%xmm12, %xmm7
-	pand	%xmm7, %xmm5
-	pandn	%xmm3, %xmm7
-	movdqa	192(%rsp), %xmm1
-	psrld	$16, %xmm1
-	pand	%xmm2, %xmm1
-	por	%xmm1, %xmm5
-	por	%xmm7, %xmm5
-	movdqa	80(%rsp), %xmm1
-	pcmpgtd	%xmm12, %xmm1
-	pand	%xmm1, %xmm10
-	pandn	%xmm0, %xmm1
-	movdqa	208(%rsp), %xmm0
+	movaps	144(%rsp), %xmm0
+	addps	%xmm15, %xmm0
+	movdqa	%xmm2, %xmm6
+	movdqa	.LCPI1_17(%rip), %xmm2
+	movdqa	%xmm2, %xmm15
+	pcmpgtd	%xmm7, %xmm15
+	andps	%xmm15, %xmm0
+	pandn	%xmm8, %xmm15
+	por	%xmm0, %xmm15
+	paddd	.LCPI1_11(%rip), %xmm6
+	psrld	$13, %xmm6
+	addps	.LCPI1_12(%rip), %xmm10
+	movdqa	%xmm2, %xmm8
+	pcmpgtd	%xmm3, %xmm8
+	andps	%xmm8, %xmm10
+	pandn	%xmm6, %xmm8
+	por	%xmm10, %xmm8
+	movdqa	.LCPI1_16(%rip), %xmm10
+	pcmpgtd	%xmm10, %xmm3
+	pand	%xmm3, %xmm1
+	pandn	%xmm8, %xmm3
+	movdqa	256(%rsp), %xmm0
 	psrld	$16, %xmm0
-	pand	%xmm2, %xmm0
-	por	%xmm0, %xmm10
-	por	%xmm1, %xmm10
-	movaps	112(%rsp), %xmm7
-	pslld	$16, %xmm15
-	psrad	$16, %xmm15
-	pslld	$16, %xmm6
-	psrad	$16, %xmm6
-	packssdw	%xmm6, %xmm15
-	pslld	$16, %xmm5
-	psrad	$16, %xmm5
-	pslld	$16, %xmm10
-	psrad	$16, %xmm10
-	packssdw	%xmm10, %xmm5
-	movdqa	.LCPI1_14(%rip), %xmm10
-	movq	184(%rsp), %rsi
-	movdqu	%xmm5, (%rsi,%rax,2)
-	movdqu	%xmm15, 16(%rsi,%rax,2)
-	movaps	.LCPI1_9(%rip), %xmm15
-	movq	352(%rsp), %rsi
-	cmpl	$1, 44(%rsi)
-	movdqa	.LCPI1_15(%rip), %xmm1
-	je	.LBB1_139
-	jmp	.LBB1_189
-.LBB1_187:
-	movaps	.LCPI1_12(%rip), %xmm0
-	movaps	80(%rsp), %xmm3
-	addps	%xmm0, %xmm3
-	addps	%xmm0, %xmm4
-	addps	%xmm0, %xmm8
-	movaps	128(%rsp), %xmm1
-	addps	%xmm0, %xmm1
-	cvttps2dq	%xmm1, %xmm0
-	cvttps2dq	%xmm8, %xmm1
-	cvttps2dq	%xmm4, %xmm2
-	cvttps2dq	%xmm3, %xmm3
-	movdqa	.LCPI1_18(%rip), %xmm4
-	pand	%xmm4, %xmm3
-	pand	%xmm4, %xmm2
-	packuswb	%xmm2, %xmm3
-	pand	%xmm4, %xmm1
-	pand	%xmm4, %xmm0
-	packuswb	%xmm0, %xmm1
-	packuswb	%xmm1, %xmm3
-	movq	184(%rsp), %rsi
-	movdqu	%xmm3, (%rsi,%rax)
-	movq	352(%rsp), %rsi
-	cmpl	$1, 44(%rsi)
-	movdqa	.LCPI1_15(%rip), %xmm1
-	je	.LBB1_139
-	jmp	.LBB1_189
-.LBB1_188:
-	movaps	%xmm8, %xmm0
-	psrld	$16, %xmm0
-	movdqa	.LCPI1_4(%rip), %xmm6
+	movdqa	.LCPI1_10(%rip), %xmm6
 	pand	%xmm6, %xmm0
-	movdqa	128(%rsp), %xmm12
-	movdqa	%xmm12, %xmm1
-	psrld	$16, %xmm1
-	pand	%xmm6, %xmm1
-	movdqa	80(%rsp), %xmm3
-	movdqa	%xmm3, %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm6, %xmm2
-	movaps	%xmm4, %xmm5
-	psrld	$16, %xmm5
-	pand	%xmm6, %xmm5
-	movdqa	.LCPI1_19(%rip), %xmm6
-	paddd	%xmm6, %xmm4
-	paddd	%xmm5, %xmm4
-	paddd	%xmm6, %xmm3
-	paddd	%xmm2, %xmm3
-	paddd	%xmm6, %xmm12
-	paddd	%xmm1, %xmm12
-	paddd	%xmm6, %xmm8
-	paddd	%xmm0, %xmm8
-	psrad	$16, %xmm8
-	psrad	$16, %xmm12
-	packssdw	%xmm12, %xmm8
-	psrad	$16, %xmm3
+	por	%xmm0, %xmm1
+	por	%xmm3, %xmm1
+	pcmpgtd	%xmm10, %xmm7
+	pand	%xmm7, %xmm11
+	pandn	%xmm15, %xmm7
+	movdqa	176(%rsp), %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm6, %xmm0
+	por	%xmm0, %xmm11
+	por	%xmm7, %xmm11
+	pcmpgtd	%xmm10, %xmm5
+	pand	%xmm5, %xmm14
+	pandn	%xmm13, %xmm5
+	movdqa	192(%rsp), %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm6, %xmm0
+	por	%xmm0, %xmm14
+	por	%xmm5, %xmm14
+	movdqa	224(%rsp), %xmm2
+	pcmpgtd	%xmm10, %xmm2
+	movaps	96(%rsp), %xmm5
+	pand	%xmm2, %xmm4
+	pandn	%xmm12, %xmm2
+	movaps	64(%rsp), %xmm12
+	movdqa	160(%rsp), %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm6, %xmm0
+	por	%xmm0, %xmm4
+	por	%xmm2, %xmm4
+	movaps	112(%rsp), %xmm2
+	pslld	$16, %xmm1
+	psrad	$16, %xmm1
+	pslld	$16, %xmm11
+	psrad	$16, %xmm11
+	packssdw	%xmm11, %xmm1
+	movdqa	.LCPI1_11(%rip), %xmm11
+	pslld	$16, %xmm14
+	psrad	$16, %xmm14
+	pslld	$16, %xmm4
 	psrad	$16, %xmm4
-	packssdw	%xmm4, %xmm3
-	movq	184(%rsp), %rsi
-	movdqu	%xmm3, (%rsi,%rax,2)
-	movdqu	%xmm8, 16(%rsi,%rax,2)
-	movq	352(%rsp), %rsi
-	cmpl	$1, 44(%rsi)
-	movdqa	.LCPI1_15(%rip), %xmm1
-	je	.LBB1_139
-.LBB1_189:
+	packssdw	%xmm4, %xmm14
+	movdqu	%xmm14, (%r15,%rax,2)
+	movdqa	.LCPI1_4(%rip), %xmm14
+	movdqu	%xmm1, 16(%r15,%rax,2)
+	movq	344(%rsp), %rsi
+	cmpl	$1, 76(%rsi)
+	movaps	.LCPI1_5(%rip), %xmm13
+	je	.LBB1_142
+	jmp	.LBB1_209
+.LBB1_207:
+	movaps	.LCPI1_12(%rip), %xmm1
+	addps	%xmm1, %xmm6
+	movaps	144(%rsp), %xmm15
+	addps	%xmm1, %xmm15
+	movaps	32(%rsp), %xmm0
+	addps	%xmm1, %xmm0
+	addps	%xmm1, %xmm8
+	cvttps2dq	%xmm8, %xmm1
+	cvttps2dq	%xmm0, %xmm3
+	cvttps2dq	%xmm15, %xmm4
+	cvttps2dq	%xmm6, %xmm0
+	movdqa	.LCPI1_18(%rip), %xmm6
+	pand	%xmm6, %xmm0
+	pand	%xmm6, %xmm4
+	packuswb	%xmm4, %xmm0
+	pand	%xmm6, %xmm3
+	pand	%xmm6, %xmm1
+	packuswb	%xmm1, %xmm3
+	packuswb	%xmm3, %xmm0
+	movdqu	%xmm0, (%r15,%rax)
+	movq	344(%rsp), %rsi
+	cmpl	$1, 76(%rsi)
+	movaps	.LCPI1_5(%rip), %xmm13
+	je	.LBB1_142
+	jmp	.LBB1_209
+.LBB1_208:
+	movaps	%xmm5, %xmm10
+	movdqa	32(%rsp), %xmm5
+	movdqa	%xmm5, %xmm1
+	psrld	$16, %xmm1
+	pand	%xmm14, %xmm1
+	movaps	%xmm8, %xmm3
+	psrld	$16, %xmm3
+	pand	%xmm14, %xmm3
+	movaps	%xmm6, %xmm4
+	psrld	$16, %xmm4
+	pand	%xmm14, %xmm4
+	movaps	%xmm8, %xmm0
+	movaps	%xmm6, %xmm8
+	movaps	%xmm2, %xmm6
+	movdqa	%xmm15, %xmm2
+	psrld	$16, %xmm2
+	pand	%xmm14, %xmm2
+	movdqa	.LCPI1_19(%rip), %xmm7
+	paddd	%xmm7, %xmm15
+	paddd	%xmm2, %xmm15
+	movaps	%xmm6, %xmm2
+	paddd	%xmm7, %xmm8
+	paddd	%xmm4, %xmm8
+	paddd	%xmm7, %xmm0
+	paddd	%xmm3, %xmm0
+	paddd	%xmm7, %xmm5
+	paddd	%xmm1, %xmm5
+	psrad	$16, %xmm5
+	psrad	$16, %xmm0
+	packssdw	%xmm0, %xmm5
+	psrad	$16, %xmm8
+	psrad	$16, %xmm15
+	packssdw	%xmm15, %xmm8
+	movdqu	%xmm8, (%r15,%rax,2)
+	movdqu	%xmm5, 16(%r15,%rax,2)
+	movaps	%xmm10, %xmm5
+	movq	344(%rsp), %rsi
+	cmpl	$1, 76(%rsi)
+	movaps	.LCPI1_5(%rip), %xmm13
+	je	.LBB1_142
+.LBB1_209:
 	leaq	(%rax,%rdx), %rsi
 	testl	%ecx, %ecx
-	je	.LBB1_195
+	je	.LBB1_215
 	cmpl	$1, %ecx
-	je	.LBB1_194
+	movdqa	80(%rsp), %xmm0
+	je	.LBB1_214
 	cmpl	$3, %ecx
-	jne	.LBB1_196
-	movq	184(%rsp), %rcx
-	movups	%xmm7, (%rcx,%rsi,4)
-	movups	%xmm14, 16(%rcx,%rsi,4)
-	movups	%xmm11, 32(%rcx,%rsi,4)
-	movaps	32(%rsp), %xmm0
-	movups	%xmm0, 48(%rcx,%rsi,4)
+	movdqa	16(%rsp), %xmm6
+	jne	.LBB1_216
+	movdqu	%xmm6, (%r15,%rsi,4)
+	movups	%xmm2, 16(%r15,%rsi,4)
+	movups	%xmm12, 32(%r15,%rsi,4)
+	movdqu	%xmm0, 48(%r15,%rsi,4)
 	leaq	(%rax,%rdx,2), %rax
-	movaps	48(%rsp), %xmm0
-	movups	%xmm0, 32(%rcx,%rax,4)
-	movaps	160(%rsp), %xmm0
-	movups	%xmm0, 48(%rcx,%rax,4)
-	movups	%xmm9, (%rcx,%rax,4)
-	movdqa	144(%rsp), %xmm0
-	movdqu	%xmm0, 16(%rcx,%rax,4)
-	movq	352(%rsp), %rsi
-	jmp	.LBB1_139
-.LBB1_193:
-	movaps	%xmm9, %xmm13
-	movaps	.LCPI1_12(%rip), %xmm9
-	movaps	80(%rsp), %xmm6
-	addps	%xmm9, %xmm6
-	addps	%xmm9, %xmm4
-	addps	%xmm9, %xmm8
-	movaps	128(%rsp), %xmm0
-	addps	%xmm9, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	cvttps2dq	%xmm8, %xmm1
-	cvttps2dq	%xmm4, %xmm2
-	movaps	%xmm7, %xmm5
-	cvttps2dq	%xmm6, %xmm7
-	movaps	%xmm3, %xmm8
-	movaps	32(%rsp), %xmm3
-	addps	%xmm9, %xmm3
-	addps	%xmm9, %xmm11
-	addps	%xmm9, %xmm14
-	addps	%xmm9, %xmm5
-	cvttps2dq	%xmm5, %xmm6
-	cvttps2dq	%xmm14, %xmm5
-	cvttps2dq	%xmm11, %xmm4
+	movdqa	48(%rsp), %xmm0
+	movdqu	%xmm0, 32(%r15,%rax,4)
+	movdqa	128(%rsp), %xmm1
+	movdqu	%xmm1, 48(%r15,%rax,4)
+	movups	%xmm9, (%r15,%rax,4)
+	movups	%xmm5, 16(%r15,%rax,4)
+	jmp	.LBB1_142
+.LBB1_213:
+	movaps	.LCPI1_12(%rip), %xmm11
+	addps	%xmm11, %xmm6
+	addps	%xmm11, %xmm13
+	movaps	32(%rsp), %xmm4
+	addps	%xmm11, %xmm4
+	addps	%xmm11, %xmm3
+	cvttps2dq	%xmm3, %xmm1
+	movaps	%xmm13, %xmm3
+	movaps	%xmm7, %xmm13
+	cvttps2dq	%xmm4, %xmm7
+	cvttps2dq	%xmm3, %xmm8
+	cvttps2dq	%xmm6, %xmm10
+	movaps	80(%rsp), %xmm3
+	addps	%xmm11, %xmm3
+	addps	%xmm11, %xmm12
+	addps	%xmm11, %xmm2
+	addps	%xmm11, %xmm0
+	cvttps2dq	%xmm0, %xmm6
+	cvttps2dq	%xmm2, %xmm5
+	cvttps2dq	%xmm12, %xmm4
 	cvttps2dq	%xmm3, %xmm3
 	pslld	$8, %xmm3
-	por	%xmm0, %xmm3
+	por	%xmm1, %xmm3
 	pslld	$8, %xmm4
-	por	%xmm1, %xmm4
+	por	%xmm7, %xmm4
 	pslld	$8, %xmm5
-	por	%xmm2, %xmm5
+	por	%xmm8, %xmm5
 	pslld	$8, %xmm6
-	por	%xmm7, %xmm6
-	addps	%xmm9, %xmm13
-	addps	%xmm9, %xmm8
-	addps	%xmm9, %xmm12
-	movaps	160(%rsp), %xmm0
-	addps	%xmm9, %xmm0
-	cvttps2dq	%xmm0, %xmm1
-	cvttps2dq	%xmm12, %xmm0
-	cvttps2dq	%xmm8, %xmm2
-	cvttps2dq	%xmm13, %xmm7
+	por	%xmm10, %xmm6
+	addps	%xmm11, %xmm9
+	movaps	96(%rsp), %xmm0
+	addps	%xmm11, %xmm0
+	movaps	48(%rsp), %xmm2
+	addps	%xmm11, %xmm2
+	addps	%xmm11, %xmm13
+	movdqa	.LCPI1_11(%rip), %xmm11
+	cvttps2dq	%xmm13, %xmm1
+	cvttps2dq	%xmm2, %xmm2
+	cvttps2dq	%xmm0, %xmm0
+	cvttps2dq	%xmm9, %xmm7
 	pslld	$16, %xmm7
 	por	%xmm6, %xmm7
-	pslld	$16, %xmm2
-	por	%xmm5, %xmm2
 	pslld	$16, %xmm0
-	por	%xmm4, %xmm0
+	por	%xmm5, %xmm0
+	pslld	$16, %xmm2
+	por	%xmm4, %xmm2
 	pslld	$16, %xmm1
 	por	%xmm3, %xmm1
 	movdqa	%xmm7, %xmm3
-	xorps	%xmm8, %xmm8
+	pxor	%xmm8, %xmm8
 	punpckhbw	%xmm8, %xmm3
 	pshufd	$39, %xmm3, %xmm4
 	pshuflw	$232, %xmm4, %xmm4
 	pshufd	$232, %xmm4, %xmm4
 	pshuflw	$57, %xmm4, %xmm4
-	movdqa	%xmm2, %xmm5
+	movdqa	%xmm0, %xmm5
 	punpcklbw	%xmm8, %xmm5
 	pshufd	$108, %xmm5, %xmm6
 	pshufhw	$232, %xmm6, %xmm6
@@ -14264,1063 +14510,1068 @@ run_convert:
 	shufps	$44, %xmm7, %xmm4
 	packuswb	%xmm4, %xmm4
 	shufps	$100, %xmm6, %xmm4
-	punpckhbw	%xmm8, %xmm2
-	movq	184(%rsp), %rcx
-	movups	%xmm4, (%rcx,%rax)
+	punpckhbw	%xmm8, %xmm0
+	movups	%xmm4, (%r15,%rax)
 	psrldq	$10, %xmm5
-	pshufd	$39, %xmm2, %xmm2
-	pshuflw	$232, %xmm2, %xmm2
-	pshufd	$44, %xmm2, %xmm2
-	pshufhw	$147, %xmm2, %xmm3
+	pshufd	$39, %xmm0, %xmm0
+	pshuflw	$232, %xmm0, %xmm0
+	pshufd	$44, %xmm0, %xmm0
+	pshufhw	$147, %xmm0, %xmm3
 	movss	%xmm5, %xmm3
-	movdqa	%xmm0, %xmm2
-	punpckhbw	%xmm8, %xmm2
-	punpcklbw	%xmm8, %xmm0
-	pshufd	$108, %xmm0, %xmm0
-	pshufhw	$36, %xmm0, %xmm0
-	pshufd	$108, %xmm0, %xmm4
+	movdqa	%xmm2, %xmm0
+	punpckhbw	%xmm8, %xmm0
+	punpcklbw	%xmm8, %xmm2
+	pshufd	$108, %xmm2, %xmm2
+	pshufhw	$36, %xmm2, %xmm2
+	pshufd	$108, %xmm2, %xmm4
 	pshufhw	$233, %xmm4, %xmm4
-	movsd	%xmm2, %xmm4
-	shufps	$44, %xmm4, %xmm0
-	packuswb	%xmm0, %xmm3
-	movdqu	%xmm3, 16(%rcx,%rax)
-	movdqa	%xmm1, %xmm0
-	punpcklbw	%xmm8, %xmm0
-	pshufd	$108, %xmm0, %xmm3
-	psrldq	$10, %xmm0
+	movsd	%xmm0, %xmm4
+	shufps	$44, %xmm4, %xmm2
+	packuswb	%xmm2, %xmm3
+	movdqu	%xmm3, 16(%r15,%rax)
+	movdqa	%xmm1, %xmm2
+	punpcklbw	%xmm8, %xmm2
+	pshufd	$108, %xmm2, %xmm3
+	psrldq	$10, %xmm2
 	punpckhbw	%xmm8, %xmm1
 	pshufd	$39, %xmm1, %xmm1
 	pshuflw	$232, %xmm1, %xmm1
 	pshufd	$44, %xmm1, %xmm1
 	pshufhw	$147, %xmm1, %xmm1
-	movss	%xmm0, %xmm1
-	pshufhw	$232, %xmm3, %xmm0
-	pshufd	$36, %xmm0, %xmm0
-	pshufhw	$30, %xmm0, %xmm0
-	packuswb	%xmm1, %xmm0
-	pshufd	$39, %xmm2, %xmm1
-	pshuflw	$232, %xmm1, %xmm1
-	pshufd	$232, %xmm1, %xmm1
-	pshuflw	$57, %xmm1, %xmm1
-	packuswb	%xmm1, %xmm1
-	movss	%xmm1, %xmm0
-	movups	%xmm0, 32(%rcx,%rax)
-	movq	352(%rsp), %rsi
-	jmp	.LBB1_139
-.LBB1_194:
-	movdqa	%xmm14, %xmm0
-	pand	.LCPI1_9(%rip), %xmm0
-	movdqa	%xmm0, %xmm2
-	movdqa	%xmm7, %xmm0
-	pand	.LCPI1_9(%rip), %xmm0
-	movdqa	%xmm0, %xmm5
-	movaps	%xmm14, 112(%rsp)
-	movaps	%xmm7, 80(%rsp)
-	psrld	$13, %xmm7
-	movdqa	.LCPI1_4(%rip), %xmm0
-	pand	%xmm0, %xmm7
-	paddd	%xmm5, %xmm7
-	psrld	$13, %xmm14
-	pand	%xmm0, %xmm14
-	movdqa	%xmm0, %xmm8
-	paddd	%xmm2, %xmm14
-	movdqa	%xmm5, %xmm13
-	movdqa	%xmm2, %xmm10
-	movdqa	%xmm2, %xmm6
-	movdqa	.LCPI1_8(%rip), %xmm0
-	por	%xmm0, %xmm5
-	movdqa	%xmm5, 96(%rsp)
-	por	%xmm0, %xmm6
-	movdqa	%xmm6, 64(%rsp)
-	movdqa	%xmm0, %xmm3
-	movdqa	.LCPI1_13(%rip), %xmm2
-	pcmpgtd	%xmm2, %xmm6
-	movdqa	%xmm6, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	%xmm1, %xmm6
-	por	%xmm0, %xmm6
-	pcmpgtd	%xmm2, %xmm5
-	movdqa	%xmm5, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	%xmm1, %xmm5
-	por	%xmm0, %xmm5
-	movaps	%xmm9, 128(%rsp)
-	movdqa	32(%rsp), %xmm12
-	movdqa	%xmm11, %xmm4
-	movdqa	%xmm12, %xmm11
-	pand	.LCPI1_9(%rip), %xmm11
-	movdqa	%xmm12, 240(%rsp)
-	psrld	$13, %xmm12
-	pand	%xmm8, %xmm12
-	paddd	%xmm11, %xmm12
-	movdqa	%xmm11, %xmm15
-	por	%xmm3, %xmm11
-	movdqa	%xmm11, %xmm1
-	movdqa	%xmm2, %xmm9
-	pcmpgtd	%xmm2, %xmm1
-	movdqa	%xmm1, %xmm2
-	pandn	.LCPI1_14(%rip), %xmm2
-	pand	.LCPI1_15(%rip), %xmm1
-	por	%xmm2, %xmm1
-	movdqa	%xmm14, %xmm0
-	movdqa	%xmm4, %xmm14
-	pand	.LCPI1_9(%rip), %xmm14
+	movss	%xmm2, %xmm1
+	pshufhw	$232, %xmm3, %xmm2
+	pshufd	$36, %xmm2, %xmm2
+	pshufhw	$30, %xmm2, %xmm2
+	packuswb	%xmm1, %xmm2
+	pshufd	$39, %xmm0, %xmm0
+	pshuflw	$232, %xmm0, %xmm0
+	pshufd	$232, %xmm0, %xmm0
+	pshuflw	$57, %xmm0, %xmm0
+	packuswb	%xmm0, %xmm0
+	movss	%xmm0, %xmm2
+	movups	%xmm2, 32(%r15,%rax)
+	jmp	.LBB1_141
+.LBB1_214:
+	movdqa	%xmm2, %xmm15
+	movdqa	.LCPI1_9(%rip), %xmm1
+	pand	%xmm1, %xmm15
+	movdqa	16(%rsp), %xmm13
+	movdqa	%xmm13, %xmm4
+	pand	%xmm1, %xmm4
+	movaps	%xmm2, 112(%rsp)
+	movdqa	%xmm13, 160(%rsp)
+	psrld	$13, %xmm13
+	pand	%xmm14, %xmm13
+	paddd	%xmm4, %xmm13
+	psrld	$13, %xmm2
+	pand	%xmm14, %xmm2
+	paddd	%xmm15, %xmm2
+	movdqa	%xmm4, 192(%rsp)
+	movdqa	%xmm15, 176(%rsp)
+	movdqa	.LCPI1_8(%rip), %xmm7
+	por	%xmm7, %xmm4
+	movdqa	%xmm4, %xmm10
 	movdqa	%xmm4, 32(%rsp)
-	psrld	$13, %xmm4
-	pand	%xmm8, %xmm4
-	paddd	%xmm14, %xmm4
-	movdqa	%xmm14, %xmm8
-	por	%xmm3, %xmm14
-	movdqa	%xmm7, %xmm2
-	movdqa	%xmm14, %xmm7
-	pcmpgtd	%xmm9, %xmm7
-	movdqa	%xmm7, %xmm3
-	pandn	.LCPI1_14(%rip), %xmm3
-	pand	.LCPI1_15(%rip), %xmm7
-	por	%xmm3, %xmm7
-	paddd	.LCPI1_11(%rip), %xmm0
-	psrld	$13, %xmm0
-	addps	.LCPI1_12(%rip), %xmm10
-	movdqa	.LCPI1_17(%rip), %xmm9
-	movdqa	%xmm9, %xmm3
-	pcmpgtd	64(%rsp), %xmm3
-	andps	%xmm3, %xmm10
-	pandn	%xmm0, %xmm3
-	por	%xmm10, %xmm3
+	por	%xmm7, %xmm15
+	movdqa	%xmm15, 16(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm8
+	pcmpgtd	%xmm8, %xmm15
+	movdqa	%xmm15, %xmm1
+	movdqa	.LCPI1_14(%rip), %xmm4
+	pandn	%xmm4, %xmm1
+	movdqa	.LCPI1_15(%rip), %xmm3
+	pand	%xmm3, %xmm15
+	por	%xmm1, %xmm15
+	movdqa	%xmm0, %xmm11
+	movaps	%xmm5, 96(%rsp)
+	pcmpgtd	%xmm8, %xmm10
+	movdqa	%xmm10, %xmm1
+	pandn	%xmm4, %xmm1
+	pand	%xmm3, %xmm10
+	por	%xmm1, %xmm10
+	movaps	%xmm12, %xmm5
+	movdqa	%xmm0, %xmm6
+	movdqa	.LCPI1_9(%rip), %xmm0
+	pand	%xmm0, %xmm6
+	movdqa	%xmm11, 144(%rsp)
+	psrld	$13, %xmm11
+	pand	%xmm14, %xmm11
+	paddd	%xmm6, %xmm11
+	movdqa	%xmm6, %xmm14
+	por	%xmm7, %xmm6
+	movdqa	%xmm6, %xmm7
+	pcmpgtd	%xmm8, %xmm7
+	movdqa	%xmm7, %xmm1
+	pandn	%xmm4, %xmm1
+	movdqa	%xmm4, %xmm8
+	pand	%xmm3, %xmm7
+	movdqa	%xmm3, %xmm12
+	por	%xmm1, %xmm7
+	movaps	%xmm5, %xmm3
+	andps	%xmm0, %xmm3
+	movaps	%xmm5, 80(%rsp)
+	psrld	$13, %xmm5
+	pand	.LCPI1_4(%rip), %xmm5
+	paddd	%xmm3, %xmm5
+	movaps	%xmm3, 208(%rsp)
+	por	.LCPI1_8(%rip), %xmm3
+	movdqa	%xmm3, %xmm4
+	pcmpgtd	.LCPI1_13(%rip), %xmm4
+	movdqa	%xmm4, %xmm1
+	pandn	%xmm8, %xmm1
+	pand	%xmm12, %xmm4
+	por	%xmm1, %xmm4
 	paddd	.LCPI1_11(%rip), %xmm2
 	psrld	$13, %xmm2
-	addps	.LCPI1_12(%rip), %xmm13
-	movdqa	%xmm9, %xmm10
-	pcmpgtd	96(%rsp), %xmm10
-	andps	%xmm10, %xmm13
-	pandn	%xmm2, %xmm10
-	por	%xmm13, %xmm10
-	paddd	.LCPI1_11(%rip), %xmm12
-	psrld	$13, %xmm12
-	addps	.LCPI1_12(%rip), %xmm15
-	movdqa	%xmm9, %xmm13
-	movdqa	%xmm9, %xmm0
-	pcmpgtd	%xmm11, %xmm13
-	andps	%xmm13, %xmm15
-	pandn	%xmm12, %xmm13
-	por	%xmm15, %xmm13
-	paddd	.LCPI1_11(%rip), %xmm4
-	psrld	$13, %xmm4
-	addps	.LCPI1_12(%rip), %xmm8
-	pcmpgtd	%xmm14, %xmm0
-	andps	%xmm0, %xmm8
-	pandn	%xmm4, %xmm0
-	por	%xmm8, %xmm0
-	movdqa	.LCPI1_16(%rip), %xmm2
-	pcmpgtd	%xmm2, %xmm14
-	pand	%xmm14, %xmm7
-	pandn	%xmm0, %xmm14
-	movdqa	32(%rsp), %xmm4
-	psrld	$16, %xmm4
-	movdqa	.LCPI1_10(%rip), %xmm0
-	pand	%xmm0, %xmm4
-	por	%xmm4, %xmm7
-	por	%xmm14, %xmm7
-	pcmpgtd	%xmm2, %xmm11
-	pand	%xmm11, %xmm1
-	pandn	%xmm13, %xmm11
-	movdqa	112(%rsp), %xmm4
-	psrld	$16, %xmm4
-	movdqa	80(%rsp), %xmm8
-	psrld	$16, %xmm8
-	movdqa	240(%rsp), %xmm9
-	psrld	$16, %xmm9
-	pand	%xmm0, %xmm9
-	movdqa	%xmm9, %xmm12
-	pand	%xmm0, %xmm8
-	pand	%xmm0, %xmm4
-	movdqa	96(%rsp), %xmm0
-	pcmpgtd	%xmm2, %xmm0
-	movdqa	64(%rsp), %xmm9
-	pcmpgtd	%xmm2, %xmm9
-	por	%xmm12, %xmm1
-	por	%xmm11, %xmm1
-	pand	%xmm0, %xmm5
-	pandn	%xmm10, %xmm0
-	por	%xmm8, %xmm5
-	por	%xmm0, %xmm5
-	movdqa	%xmm9, %xmm0
-	pand	%xmm9, %xmm6
-	pandn	%xmm3, %xmm0
-	por	%xmm4, %xmm6
-	por	%xmm0, %xmm6
-	pslld	$16, %xmm7
-	psrad	$16, %xmm7
-	pslld	$16, %xmm1
-	psrad	$16, %xmm1
-	packssdw	%xmm1, %xmm7
-	pslld	$16, %xmm5
-	psrad	$16, %xmm5
-	pslld	$16, %xmm6
-	psrad	$16, %xmm6
-	packssdw	%xmm6, %xmm5
-	movq	184(%rsp), %rdi
-	movdqu	%xmm5, (%rdi,%rsi,2)
-	movdqu	%xmm7, 16(%rdi,%rsi,2)
-	movdqa	160(%rsp), %xmm13
-	movdqa	%xmm13, %xmm9
-	pand	.LCPI1_9(%rip), %xmm9
-	movdqa	48(%rsp), %xmm5
-	movdqa	%xmm5, %xmm6
-	pand	.LCPI1_9(%rip), %xmm6
-	movdqa	144(%rsp), %xmm8
-	movdqa	%xmm8, %xmm7
-	pand	.LCPI1_9(%rip), %xmm7
-	movdqa	%xmm13, 32(%rsp)
-	movdqa	%xmm5, 64(%rsp)
-	movdqa	%xmm8, 96(%rsp)
-	psrld	$13, %xmm8
-	movdqa	.LCPI1_4(%rip), %xmm2
-	pand	%xmm2, %xmm8
-	paddd	%xmm7, %xmm8
-	psrld	$13, %xmm5
-	pand	%xmm2, %xmm5
-	paddd	%xmm6, %xmm5
-	psrld	$13, %xmm13
-	pand	%xmm2, %xmm13
-	paddd	%xmm9, %xmm13
-	movdqa	%xmm7, 48(%rsp)
-	movdqa	%xmm6, %xmm15
-	movdqa	%xmm9, %xmm4
-	movdqa	.LCPI1_8(%rip), %xmm0
-	por	%xmm0, %xmm7
-	por	%xmm0, %xmm6
-	movdqa	%xmm6, %xmm10
-	movdqa	.LCPI1_13(%rip), %xmm1
-	pcmpgtd	%xmm1, %xmm10
-	por	%xmm0, %xmm9
-	movdqa	%xmm0, %xmm12
-	movdqa	%xmm9, %xmm11
-	pcmpgtd	%xmm1, %xmm11
-	movdqa	%xmm1, %xmm3
-	movdqa	%xmm11, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	.LCPI1_15(%rip), %xmm11
-	por	%xmm0, %xmm11
-	movdqa	%xmm10, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	.LCPI1_15(%rip), %xmm10
-	por	%xmm0, %xmm10
-	movdqa	%xmm7, %xmm1
-	pcmpgtd	%xmm3, %xmm1
-	movdqa	%xmm1, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	.LCPI1_15(%rip), %xmm1
-	por	%xmm0, %xmm1
-	movdqa	128(%rsp), %xmm0
-	movdqa	%xmm0, %xmm14
-	pand	.LCPI1_9(%rip), %xmm14
-	movdqa	%xmm0, 112(%rsp)
-	psrld	$13, %xmm0
-	pand	%xmm2, %xmm0
-	paddd	%xmm14, %xmm0
-	movdqa	%xmm0, %xmm2
-	movdqa	%xmm14, %xmm3
-	por	%xmm12, %xmm14
-	movdqa	%xmm14, %xmm12
-	pcmpgtd	.LCPI1_13(%rip), %xmm12
-	movdqa	%xmm12, %xmm0
-	pandn	.LCPI1_14(%rip), %xmm0
-	pand	.LCPI1_15(%rip), %xmm12
+	movaps	.LCPI1_12(%rip), %xmm1
+	movaps	176(%rsp), %xmm0
+	addps	%xmm1, %xmm0
+	movaps	%xmm1, %xmm8
+	movdqa	.LCPI1_17(%rip), %xmm1
+	movdqa	%xmm1, %xmm12
+	pcmpgtd	16(%rsp), %xmm12
+	andps	%xmm12, %xmm0
+	pandn	%xmm2, %xmm12
 	por	%xmm0, %xmm12
+	movdqa	%xmm12, 64(%rsp)
 	paddd	.LCPI1_11(%rip), %xmm13
 	psrld	$13, %xmm13
-	movdqa	%xmm13, 160(%rsp)
-	addps	.LCPI1_12(%rip), %xmm4
-	movdqa	.LCPI1_17(%rip), %xmm13
-	movdqa	%xmm13, %xmm0
-	pcmpgtd	%xmm9, %xmm0
-	andps	%xmm0, %xmm4
-	andnps	160(%rsp), %xmm0
-	orps	%xmm4, %xmm0
-	paddd	.LCPI1_11(%rip), %xmm5
-	psrld	$13, %xmm5
-	addps	.LCPI1_12(%rip), %xmm15
-	movdqa	%xmm13, %xmm4
-	pcmpgtd	%xmm6, %xmm4
-	andps	%xmm4, %xmm15
-	pandn	%xmm5, %xmm4
-	por	%xmm15, %xmm4
-	paddd	.LCPI1_11(%rip), %xmm8
-	psrld	$13, %xmm8
-	movaps	48(%rsp), %xmm5
-	addps	.LCPI1_12(%rip), %xmm5
-	movdqa	%xmm13, %xmm15
-	pcmpgtd	%xmm7, %xmm15
-	andps	%xmm15, %xmm5
-	pandn	%xmm8, %xmm15
-	por	%xmm5, %xmm15
-	paddd	.LCPI1_11(%rip), %xmm2
-	psrld	$13, %xmm2
-	addps	.LCPI1_12(%rip), %xmm3
-	pcmpgtd	%xmm14, %xmm13
-	andps	%xmm13, %xmm3
-	pandn	%xmm2, %xmm13
-	por	%xmm3, %xmm13
-	movdqa	.LCPI1_16(%rip), %xmm3
-	pcmpgtd	%xmm3, %xmm14
-	pand	%xmm14, %xmm12
-	pandn	%xmm13, %xmm14
-	movdqa	112(%rsp), %xmm5
-	psrld	$16, %xmm5
-	movdqa	.LCPI1_10(%rip), %xmm2
-	pand	%xmm2, %xmm5
-	por	%xmm5, %xmm12
-	por	%xmm14, %xmm12
-	pcmpgtd	%xmm3, %xmm7
-	pand	%xmm7, %xmm1
-	pandn	%xmm15, %xmm7
-	movaps	.LCPI1_9(%rip), %xmm15
-	movdqa	96(%rsp), %xmm5
-	psrld	$16, %xmm5
-	pand	%xmm2, %xmm5
-	por	%xmm5, %xmm1
-	por	%xmm7, %xmm1
-	pcmpgtd	%xmm3, %xmm6
-	pand	%xmm6, %xmm10
-	pandn	%xmm4, %xmm6
-	movdqa	64(%rsp), %xmm4
-	psrld	$16, %xmm4
-	pand	%xmm2, %xmm4
-	por	%xmm4, %xmm10
-	por	%xmm6, %xmm10
-	pcmpgtd	%xmm3, %xmm9
-	pand	%xmm9, %xmm11
-	pandn	%xmm0, %xmm9
-	movdqa	32(%rsp), %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm2, %xmm0
-	por	%xmm0, %xmm11
-	por	%xmm9, %xmm11
-	pslld	$16, %xmm12
-	psrad	$16, %xmm12
-	pslld	$16, %xmm1
-	psrad	$16, %xmm1
-	packssdw	%xmm1, %xmm12
-	pslld	$16, %xmm10
-	psrad	$16, %xmm10
-	pslld	$16, %xmm11
-	psrad	$16, %xmm11
-	packssdw	%xmm11, %xmm10
-	addl	%edx, %edx
-	movslq	%edx, %rcx
-	leaq	(%rdi,%rax,2), %rax
-	movdqu	%xmm10, 16(%rax,%rcx,2)
-	movdqa	.LCPI1_14(%rip), %xmm10
-	movdqu	%xmm12, (%rax,%rcx,2)
-	movq	352(%rsp), %rsi
-	jmp	.LBB1_139
-.LBB1_195:
-	movaps	.LCPI1_12(%rip), %xmm5
-	addps	%xmm5, %xmm7
-	addps	%xmm5, %xmm14
-	addps	%xmm5, %xmm11
-	movaps	32(%rsp), %xmm0
-	addps	%xmm5, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	cvttps2dq	%xmm11, %xmm1
-	cvttps2dq	%xmm14, %xmm2
-	cvttps2dq	%xmm7, %xmm3
-	movdqa	.LCPI1_18(%rip), %xmm4
-	pand	%xmm4, %xmm3
-	pand	%xmm4, %xmm2
-	packuswb	%xmm2, %xmm3
-	pand	%xmm4, %xmm1
-	pand	%xmm4, %xmm0
-	packuswb	%xmm0, %xmm1
-	packuswb	%xmm1, %xmm3
-	movq	184(%rsp), %rcx
-	movdqu	%xmm3, (%rcx,%rsi)
-	addps	%xmm5, %xmm9
-	movaps	144(%rsp), %xmm2
-	addps	%xmm5, %xmm2
-	movaps	48(%rsp), %xmm1
-	addps	%xmm5, %xmm1
-	movaps	160(%rsp), %xmm0
-	addps	%xmm5, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	cvttps2dq	%xmm1, %xmm1
-	cvttps2dq	%xmm2, %xmm2
-	cvttps2dq	%xmm9, %xmm3
-	pand	%xmm4, %xmm3
-	pand	%xmm4, %xmm2
-	packuswb	%xmm2, %xmm3
-	pand	%xmm4, %xmm1
-	pand	%xmm4, %xmm0
-	packuswb	%xmm0, %xmm1
-	packuswb	%xmm1, %xmm3
-	addq	%rcx, %rax
-	movdqu	%xmm3, (%rax,%rdx,2)
-	movq	352(%rsp), %rsi
-	jmp	.LBB1_139
-.LBB1_196:
-	movaps	%xmm11, %xmm0
-	psrld	$16, %xmm0
-	movdqa	.LCPI1_4(%rip), %xmm4
-	pand	%xmm4, %xmm0
-	movdqa	32(%rsp), %xmm6
-	movdqa	%xmm6, %xmm1
-	psrld	$16, %xmm1
-	pand	%xmm4, %xmm1
-	movaps	%xmm7, %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm4, %xmm2
-	movaps	%xmm14, %xmm3
-	psrld	$16, %xmm3
-	pand	%xmm4, %xmm3
-	movdqa	.LCPI1_19(%rip), %xmm5
-	paddd	%xmm5, %xmm14
-	paddd	%xmm3, %xmm14
-	paddd	%xmm5, %xmm7
-	paddd	%xmm2, %xmm7
-	paddd	%xmm5, %xmm6
-	paddd	%xmm1, %xmm6
-	paddd	%xmm5, %xmm11
-	paddd	%xmm0, %xmm11
-	psrad	$16, %xmm11
-	psrad	$16, %xmm6
-	packssdw	%xmm6, %xmm11
-	psrad	$16, %xmm7
-	psrad	$16, %xmm14
-	packssdw	%xmm14, %xmm7
-	movq	184(%rsp), %rcx
-	movdqu	%xmm7, (%rcx,%rsi,2)
-	movdqu	%xmm11, 16(%rcx,%rsi,2)
-	leaq	(%rax,%rdx,2), %rax
-	movaps	%xmm9, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm4, %xmm0
-	movdqa	144(%rsp), %xmm6
-	movdqa	%xmm6, %xmm1
-	psrld	$16, %xmm1
-	pand	%xmm4, %xmm1
-	movdqa	48(%rsp), %xmm8
-	movdqa	%xmm8, %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm4, %xmm2
-	movdqa	160(%rsp), %xmm7
-	movdqa	%xmm7, %xmm3
-	psrld	$16, %xmm3
-	pand	%xmm4, %xmm3
-	paddd	%xmm5, %xmm7
-	paddd	%xmm3, %xmm7
-	paddd	%xmm5, %xmm8
-	paddd	%xmm2, %xmm8
-	paddd	%xmm5, %xmm6
-	paddd	%xmm1, %xmm6
-	paddd	%xmm5, %xmm9
-	paddd	%xmm0, %xmm9
-	psrad	$16, %xmm9
-	psrad	$16, %xmm6
-	packssdw	%xmm6, %xmm9
-	psrad	$16, %xmm8
-	psrad	$16, %xmm7
-	packssdw	%xmm7, %xmm8
-	movdqu	%xmm8, 16(%rcx,%rax,2)
-	movdqu	%xmm9, (%rcx,%rax,2)
-	movq	352(%rsp), %rsi
-	jmp	.LBB1_139
-.LBB1_197:
-	movdqa	%xmm11, %xmm12
-	pand	%xmm15, %xmm12
-	movdqa	%xmm10, %xmm0
-	pand	%xmm15, %xmm0
-	movdqa	%xmm9, %xmm13
-	pand	%xmm15, %xmm13
-	movaps	%xmm11, 208(%rsp)
-	movaps	%xmm10, 192(%rsp)
-	movaps	%xmm9, 224(%rsp)
-	psrld	$13, %xmm9
-	movdqa	.LCPI1_4(%rip), %xmm4
-	pand	%xmm4, %xmm9
-	paddd	%xmm13, %xmm9
-	psrld	$13, %xmm10
-	pand	%xmm4, %xmm10
-	paddd	%xmm0, %xmm10
-	psrld	$13, %xmm11
-	pand	%xmm4, %xmm11
-	paddd	%xmm12, %xmm11
-	movdqa	%xmm13, 288(%rsp)
-	movdqa	%xmm0, 272(%rsp)
-	movdqa	%xmm12, 256(%rsp)
-	movdqa	.LCPI1_8(%rip), %xmm5
-	movaps	%xmm14, 96(%rsp)
-	movdqa	%xmm5, %xmm14
-	por	%xmm5, %xmm13
-	movdqa	%xmm0, %xmm15
-	por	%xmm5, %xmm15
-	movdqa	%xmm15, 80(%rsp)
-	movdqa	.LCPI1_13(%rip), %xmm2
-	pcmpgtd	%xmm2, %xmm15
-	por	%xmm5, %xmm12
-	movdqa	%xmm12, %xmm7
-	pcmpgtd	%xmm2, %xmm7
-	movdqa	%xmm7, %xmm0
-	movdqa	.LCPI1_14(%rip), %xmm5
-	pandn	%xmm5, %xmm0
-	movdqa	.LCPI1_15(%rip), %xmm1
-	pand	%xmm1, %xmm7
-	por	%xmm0, %xmm7
-	movdqa	%xmm15, %xmm0
-	pandn	%xmm5, %xmm0
-	pand	%xmm1, %xmm15
-	por	%xmm0, %xmm15
-	movdqa	%xmm13, %xmm6
-	pcmpgtd	%xmm2, %xmm6
-	movdqa	%xmm6, %xmm0
-	pandn	%xmm5, %xmm0
-	pand	%xmm1, %xmm6
-	por	%xmm0, %xmm6
-	movdqa	%xmm8, %xmm1
-	pand	.LCPI1_9(%rip), %xmm1
-	movaps	%xmm8, 304(%rsp)
-	psrld	$13, %xmm8
-	pand	%xmm4, %xmm8
-	paddd	%xmm1, %xmm8
-	movdqa	%xmm1, %xmm4
-	por	%xmm14, %xmm1
-	movdqa	%xmm1, %xmm14
-	pcmpgtd	%xmm2, %xmm14
-	movdqa	%xmm14, %xmm2
-	pandn	%xmm5, %xmm2
-	pand	.LCPI1_15(%rip), %xmm14
-	por	%xmm2, %xmm14
+	movaps	%xmm8, %xmm0
+	movaps	192(%rsp), %xmm2
+	addps	%xmm8, %xmm2
+	movdqa	%xmm1, %xmm12
+	movdqa	%xmm1, %xmm8
+	pcmpgtd	32(%rsp), %xmm8
+	andps	%xmm8, %xmm2
+	pandn	%xmm13, %xmm8
+	por	%xmm2, %xmm8
 	paddd	.LCPI1_11(%rip), %xmm11
 	psrld	$13, %xmm11
-	movaps	.LCPI1_12(%rip), %xmm2
-	movaps	256(%rsp), %xmm0
-	addps	%xmm2, %xmm0
-	movdqa	.LCPI1_17(%rip), %xmm2
-	movdqa	%xmm2, %xmm5
-	pcmpgtd	%xmm12, %xmm5
-	andps	%xmm5, %xmm0
-	pandn	%xmm11, %xmm5
-	por	%xmm0, %xmm5
-	paddd	.LCPI1_11(%rip), %xmm10
-	psrld	$13, %xmm10
-	movaps	272(%rsp), %xmm0
-	addps	.LCPI1_12(%rip), %xmm0
-	movdqa	%xmm2, %xmm11
-	pcmpgtd	80(%rsp), %xmm2
-	andps	%xmm2, %xmm0
-	pandn	%xmm10, %xmm2
-	por	%xmm0, %xmm2
-	paddd	.LCPI1_11(%rip), %xmm9
-	psrld	$13, %xmm9
-	movaps	288(%rsp), %xmm0
-	addps	.LCPI1_12(%rip), %xmm0
-	movdqa	%xmm11, %xmm10
-	pcmpgtd	%xmm13, %xmm10
-	andps	%xmm10, %xmm0
-	pandn	%xmm9, %xmm10
-	por	%xmm0, %xmm10
-	paddd	.LCPI1_11(%rip), %xmm8
-	psrld	$13, %xmm8
-	addps	.LCPI1_12(%rip), %xmm4
-	pcmpgtd	%xmm1, %xmm11
-	andps	%xmm11, %xmm4
-	pandn	%xmm8, %xmm11
-	por	%xmm4, %xmm11
-	movdqa	.LCPI1_16(%rip), %xmm4
-	pcmpgtd	%xmm4, %xmm1
-	pand	%xmm1, %xmm14
+	addps	%xmm0, %xmm14
+	pcmpgtd	%xmm6, %xmm1
+	andps	%xmm1, %xmm14
 	pandn	%xmm11, %xmm1
-	movdqa	304(%rsp), %xmm8
-	psrld	$16, %xmm8
-	movdqa	.LCPI1_10(%rip), %xmm0
-	pand	%xmm0, %xmm8
-	por	%xmm8, %xmm14
-	por	%xmm1, %xmm14
-	pcmpgtd	%xmm4, %xmm13
-	pand	%xmm13, %xmm6
-	pandn	%xmm10, %xmm13
-	movdqa	224(%rsp), %xmm1
+	por	%xmm14, %xmm1
+	paddd	.LCPI1_11(%rip), %xmm5
+	psrld	$13, %xmm5
+	movaps	208(%rsp), %xmm2
+	addps	%xmm0, %xmm2
+	movdqa	%xmm12, %xmm14
+	pcmpgtd	%xmm3, %xmm14
+	andps	%xmm14, %xmm2
+	pandn	%xmm5, %xmm14
+	por	%xmm2, %xmm14
+	movdqa	.LCPI1_16(%rip), %xmm5
+	pcmpgtd	%xmm5, %xmm3
+	pand	%xmm3, %xmm4
+	pandn	%xmm14, %xmm3
+	movdqa	80(%rsp), %xmm0
+	psrld	$16, %xmm0
+	movdqa	.LCPI1_10(%rip), %xmm13
+	pand	%xmm13, %xmm0
+	por	%xmm0, %xmm4
+	por	%xmm3, %xmm4
+	pcmpgtd	%xmm5, %xmm6
+	pand	%xmm6, %xmm7
+	pandn	%xmm1, %xmm6
+	movdqa	112(%rsp), %xmm0
+	psrld	$16, %xmm0
+	movdqa	160(%rsp), %xmm1
 	psrld	$16, %xmm1
-	pand	%xmm0, %xmm1
-	por	%xmm1, %xmm6
-	por	%xmm13, %xmm6
-	movdqa	80(%rsp), %xmm1
-	pcmpgtd	%xmm4, %xmm1
-	pand	%xmm1, %xmm15
-	pandn	%xmm2, %xmm1
-	movdqa	192(%rsp), %xmm2
+	movdqa	144(%rsp), %xmm2
 	psrld	$16, %xmm2
-	pand	%xmm0, %xmm2
-	por	%xmm2, %xmm15
+	pand	%xmm13, %xmm2
+	movdqa	%xmm2, %xmm11
+	pand	%xmm13, %xmm1
+	movdqa	%xmm1, %xmm2
+	pand	%xmm13, %xmm0
+	movdqa	%xmm0, %xmm1
+	movdqa	32(%rsp), %xmm0
+	pcmpgtd	%xmm5, %xmm0
+	movdqa	16(%rsp), %xmm3
+	pcmpgtd	%xmm5, %xmm3
+	por	%xmm11, %xmm7
+	por	%xmm6, %xmm7
+	pand	%xmm0, %xmm10
+	pandn	%xmm8, %xmm0
+	por	%xmm2, %xmm10
+	por	%xmm0, %xmm10
+	movdqa	%xmm3, %xmm0
+	pand	%xmm3, %xmm15
+	pandn	64(%rsp), %xmm0
 	por	%xmm1, %xmm15
-	pcmpgtd	%xmm4, %xmm12
-	pand	%xmm12, %xmm7
-	pandn	%xmm5, %xmm12
-	movdqa	208(%rsp), %xmm1
-	psrld	$16, %xmm1
-	pand	%xmm0, %xmm1
-	por	%xmm1, %xmm7
-	por	%xmm12, %xmm7
-	pslld	$16, %xmm14
-	psrad	$16, %xmm14
-	pslld	$16, %xmm6
-	psrad	$16, %xmm6
-	packssdw	%xmm6, %xmm14
-	pslld	$16, %xmm15
-	psrad	$16, %xmm15
+	por	%xmm0, %xmm15
+	pslld	$16, %xmm4
+	psrad	$16, %xmm4
 	pslld	$16, %xmm7
 	psrad	$16, %xmm7
-	packssdw	%xmm7, %xmm15
-	movq	184(%rsp), %rdx
-	movdqu	%xmm15, (%rdx,%rax,2)
-	movdqa	.LCPI1_9(%rip), %xmm15
-	movdqu	%xmm14, 16(%rdx,%rax,2)
-	movaps	96(%rsp), %xmm14
-	jmp	.LBB1_199
-.LBB1_198:
-	movaps	%xmm8, %xmm0
-	psrld	$16, %xmm0
-	movdqa	.LCPI1_4(%rip), %xmm6
-	pand	%xmm6, %xmm0
-	movaps	%xmm9, %xmm1
-	psrld	$16, %xmm1
-	pand	%xmm6, %xmm1
-	movaps	%xmm10, %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm6, %xmm2
-	movaps	%xmm11, %xmm5
-	psrld	$16, %xmm5
-	pand	%xmm6, %xmm5
-	movdqa	.LCPI1_19(%rip), %xmm6
-	paddd	%xmm6, %xmm11
-	paddd	%xmm5, %xmm11
-	paddd	%xmm6, %xmm10
-	paddd	%xmm2, %xmm10
-	paddd	%xmm6, %xmm9
-	paddd	%xmm1, %xmm9
-	paddd	%xmm6, %xmm8
-	paddd	%xmm0, %xmm8
-	psrad	$16, %xmm8
-	psrad	$16, %xmm9
-	packssdw	%xmm9, %xmm8
+	packssdw	%xmm7, %xmm4
+	pslld	$16, %xmm10
 	psrad	$16, %xmm10
-	psrad	$16, %xmm11
-	packssdw	%xmm11, %xmm10
-	movq	184(%rsp), %rdx
-	movdqu	%xmm10, (%rdx,%rax,2)
-	movdqu	%xmm8, 16(%rdx,%rax,2)
-.LBB1_199:
-	movaps	%xmm3, %xmm4
-	shufps	$17, %xmm14, %xmm4
-	movaps	%xmm14, %xmm0
-	movaps	240(%rsp), %xmm8
-	unpckhpd	%xmm8, %xmm0
-	shufps	$34, %xmm0, %xmm4
-	shufps	$231, %xmm3, %xmm8
-	shufps	$255, %xmm14, %xmm3
-	shufps	$34, %xmm3, %xmm8
-	movaps	112(%rsp), %xmm3
-	movaps	%xmm3, %xmm14
-	movaps	64(%rsp), %xmm2
-	unpcklps	%xmm2, %xmm14
-	movaps	%xmm3, %xmm1
-	movaps	48(%rsp), %xmm6
-	shufps	$197, %xmm6, %xmm1
-	shufps	$36, %xmm1, %xmm14
-	movaps	%xmm6, %xmm7
-	shufps	$85, %xmm2, %xmm7
-	movaps	%xmm2, %xmm1
-	unpckhpd	%xmm3, %xmm1
-	shufps	$34, %xmm1, %xmm7
-	cmpl	$1, %ecx
-	je	.LBB1_202
-	cmpl	$3, %ecx
-	jne	.LBB1_203
-	movq	184(%rsp), %rdx
-	movups	%xmm4, 64(%rdx,%rax,4)
-	movups	%xmm8, 80(%rdx,%rax,4)
-	movups	%xmm14, 96(%rdx,%rax,4)
-	movups	%xmm7, 112(%rdx,%rax,4)
-	jmp	.LBB1_204
-.LBB1_202:
-	movdqa	%xmm15, %xmm1
-	movaps	%xmm8, %xmm0
-	movaps	%xmm8, %xmm15
-	andps	%xmm1, %xmm15
-	movdqa	%xmm4, %xmm12
-	pand	%xmm1, %xmm12
-	movdqa	%xmm7, %xmm10
-	pand	%xmm1, %xmm10
-	movaps	%xmm8, 80(%rsp)
-	movaps	%xmm4, 144(%rsp)
-	movaps	%xmm7, 96(%rsp)
-	psrld	$13, %xmm7
-	movdqa	.LCPI1_4(%rip), %xmm11
-	pand	%xmm11, %xmm7
-	paddd	%xmm10, %xmm7
-	psrld	$13, %xmm4
-	pand	%xmm11, %xmm4
-	paddd	%xmm12, %xmm4
+	pslld	$16, %xmm15
+	psrad	$16, %xmm15
+	packssdw	%xmm15, %xmm10
+	movdqu	%xmm10, (%r15,%rsi,2)
+	movdqu	%xmm4, 16(%r15,%rsi,2)
+	movdqa	128(%rsp), %xmm12
+	movdqa	%xmm12, %xmm0
+	movdqa	.LCPI1_9(%rip), %xmm3
+	pand	%xmm3, %xmm0
+	movdqa	%xmm0, %xmm1
+	movdqa	48(%rsp), %xmm2
+	movdqa	%xmm2, %xmm6
+	pand	%xmm3, %xmm6
+	movdqa	96(%rsp), %xmm0
+	movdqa	%xmm0, %xmm14
+	pand	%xmm3, %xmm14
+	movdqa	%xmm3, %xmm4
+	movdqa	%xmm12, 16(%rsp)
+	movdqa	%xmm2, 80(%rsp)
+	movdqa	%xmm0, 32(%rsp)
 	psrld	$13, %xmm0
-	pand	%xmm11, %xmm0
-	paddd	%xmm15, %xmm0
-	movdqa	%xmm10, 240(%rsp)
-	movdqa	%xmm12, 208(%rsp)
-	movaps	%xmm15, %xmm8
-	movdqa	.LCPI1_8(%rip), %xmm1
-	por	%xmm1, %xmm10
-	por	%xmm1, %xmm12
-	movdqa	%xmm12, %xmm5
-	movdqa	.LCPI1_13(%rip), %xmm6
-	pcmpgtd	%xmm6, %xmm5
-	por	%xmm1, %xmm15
-	movdqa	%xmm15, %xmm9
-	pcmpgtd	%xmm6, %xmm9
-	movdqa	%xmm9, %xmm1
-	movdqa	.LCPI1_14(%rip), %xmm3
-	pandn	%xmm3, %xmm1
-	movdqa	.LCPI1_15(%rip), %xmm13
-	pand	%xmm13, %xmm9
-	por	%xmm1, %xmm9
-	movdqa	%xmm5, %xmm1
-	pandn	%xmm3, %xmm1
-	pand	%xmm13, %xmm5
-	movdqa	%xmm13, %xmm2
-	por	%xmm1, %xmm5
-	movdqa	%xmm10, %xmm13
-	pcmpgtd	%xmm6, %xmm13
-	movdqa	%xmm13, %xmm1
-	pandn	%xmm3, %xmm1
-	pand	%xmm2, %xmm13
-	por	%xmm1, %xmm13
-	movdqa	%xmm14, %xmm1
-	pand	.LCPI1_9(%rip), %xmm1
-	movaps	%xmm14, 192(%rsp)
-	psrld	$13, %xmm14
-	pand	%xmm11, %xmm14
-	paddd	%xmm1, %xmm14
-	movdqa	%xmm1, %xmm11
-	por	.LCPI1_8(%rip), %xmm1
-	movdqa	%xmm1, %xmm3
-	pcmpgtd	%xmm6, %xmm3
-	movdqa	%xmm3, %xmm6
-	pandn	.LCPI1_14(%rip), %xmm6
-	pand	%xmm2, %xmm3
-	por	%xmm6, %xmm3
-	paddd	.LCPI1_11(%rip), %xmm0
-	psrld	$13, %xmm0
-	movaps	.LCPI1_12(%rip), %xmm2
-	addps	%xmm2, %xmm8
-	movaps	%xmm8, 224(%rsp)
-	movdqa	.LCPI1_17(%rip), %xmm8
-	pcmpgtd	%xmm15, %xmm8
-	movdqa	224(%rsp), %xmm6
-	pand	%xmm8, %xmm6
-	pandn	%xmm0, %xmm8
-	por	%xmm6, %xmm8
-	paddd	.LCPI1_11(%rip), %xmm4
-	psrld	$13, %xmm4
-	movaps	208(%rsp), %xmm0
-	addps	%xmm2, %xmm0
-	movdqa	.LCPI1_17(%rip), %xmm6
-	pcmpgtd	%xmm12, %xmm6
-	andps	%xmm6, %xmm0
-	pandn	%xmm4, %xmm6
-	por	%xmm0, %xmm6
-	paddd	.LCPI1_11(%rip), %xmm7
-	psrld	$13, %xmm7
-	movaps	240(%rsp), %xmm0
-	addps	%xmm2, %xmm0
-	movdqa	.LCPI1_17(%rip), %xmm2
-	movdqa	%xmm2, %xmm4
-	pcmpgtd	%xmm10, %xmm4
-	andps	%xmm4, %xmm0
-	pandn	%xmm7, %xmm4
-	por	%xmm0, %xmm4
-	paddd	.LCPI1_11(%rip), %xmm14
-	psrld	$13, %xmm14
-	addps	.LCPI1_12(%rip), %xmm11
-	movdqa	%xmm2, %xmm7
-	pcmpgtd	%xmm1, %xmm7
-	andps	%xmm7, %xmm11
-	pandn	%xmm14, %xmm7
-	por	%xmm11, %xmm7
-	movdqa	.LCPI1_16(%rip), %xmm2
-	pcmpgtd	%xmm2, %xmm1
-	pand	%xmm1, %xmm3
-	pandn	%xmm7, %xmm1
-	movdqa	192(%rsp), %xmm7
-	psrld	$16, %xmm7
-	movdqa	.LCPI1_10(%rip), %xmm0
-	pand	%xmm0, %xmm7
-	por	%xmm7, %xmm3
-	por	%xmm1, %xmm3
-	pcmpgtd	%xmm2, %xmm10
-	pand	%xmm10, %xmm13
-	pandn	%xmm4, %xmm10
-	movdqa	96(%rsp), %xmm4
-	psrld	$16, %xmm4
-	pand	%xmm0, %xmm4
-	por	%xmm4, %xmm13
-	por	%xmm10, %xmm13
-	pcmpgtd	%xmm2, %xmm12
-	pand	%xmm12, %xmm5
-	pandn	%xmm6, %xmm12
-	movdqa	144(%rsp), %xmm1
-	psrld	$16, %xmm1
-	pand	%xmm0, %xmm1
-	por	%xmm1, %xmm5
-	por	%xmm12, %xmm5
-	pcmpgtd	%xmm2, %xmm15
-	pand	%xmm15, %xmm9
-	pandn	%xmm8, %xmm15
-	movdqa	80(%rsp), %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm0, %xmm2
-	por	%xmm2, %xmm9
-	por	%xmm15, %xmm9
-	pslld	$16, %xmm3
-	psrad	$16, %xmm3
-	pslld	$16, %xmm13
-	psrad	$16, %xmm13
-	packssdw	%xmm13, %xmm3
-	pslld	$16, %xmm5
-	psrad	$16, %xmm5
-	pslld	$16, %xmm9
-	psrad	$16, %xmm9
-	packssdw	%xmm9, %xmm5
-	movaps	48(%rsp), %xmm6
-	movq	184(%rsp), %rdx
-	movdqu	%xmm5, 32(%rdx,%rax,2)
-	movdqu	%xmm3, 48(%rdx,%rax,2)
-	jmp	.LBB1_204
-.LBB1_203:
-	movaps	%xmm14, %xmm1
-	psrld	$16, %xmm1
-	movdqa	.LCPI1_4(%rip), %xmm9
-	pand	%xmm9, %xmm1
-	movaps	%xmm7, %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm9, %xmm2
-	movaps	%xmm4, %xmm5
-	psrld	$16, %xmm5
-	pand	%xmm9, %xmm5
-	movaps	%xmm8, %xmm3
-	movaps	%xmm8, %xmm6
-	psrld	$16, %xmm6
-	pand	%xmm9, %xmm6
-	movdqa	.LCPI1_19(%rip), %xmm9
-	paddd	%xmm9, %xmm3
-	paddd	%xmm6, %xmm3
-	paddd	%xmm9, %xmm4
-	paddd	%xmm5, %xmm4
-	paddd	%xmm9, %xmm7
-	paddd	%xmm2, %xmm7
-	paddd	%xmm9, %xmm14
-	movaps	48(%rsp), %xmm6
-	paddd	%xmm1, %xmm14
-	psrad	$16, %xmm14
-	psrad	$16, %xmm7
-	packssdw	%xmm7, %xmm14
-	psrad	$16, %xmm4
-	psrad	$16, %xmm3
-	packssdw	%xmm3, %xmm4
-	movq	184(%rsp), %rdx
-	movdqu	%xmm4, 32(%rdx,%rax,2)
-	movdqu	%xmm14, 48(%rdx,%rax,2)
-.LBB1_204:
-	movaps	32(%rsp), %xmm3
-	movaps	64(%rsp), %xmm0
-	movaps	112(%rsp), %xmm8
-	shufps	$35, %xmm6, %xmm8
-	shufps	$255, %xmm0, %xmm6
-	shufps	$34, %xmm6, %xmm8
-	movaps	128(%rsp), %xmm5
-	movaps	%xmm5, %xmm2
-	unpcklps	%xmm3, %xmm2
-	movaps	%xmm5, %xmm0
-	movaps	160(%rsp), %xmm4
-	shufps	$197, %xmm4, %xmm0
-	shufps	$36, %xmm0, %xmm2
-	movaps	%xmm4, %xmm0
-	shufps	$85, %xmm3, %xmm0
-	movaps	%xmm3, %xmm1
-	unpckhpd	%xmm5, %xmm1
-	shufps	$34, %xmm1, %xmm0
-	shufps	$231, %xmm4, %xmm5
-	shufps	$255, %xmm3, %xmm4
-	shufps	$34, %xmm4, %xmm5
-	movaps	%xmm5, %xmm12
-	testl	%ecx, %ecx
-	je	.LBB1_209
-	cmpl	$1, %ecx
-	movdqa	.LCPI1_14(%rip), %xmm10
-	je	.LBB1_208
-	cmpl	$3, %ecx
-	movaps	.LCPI1_9(%rip), %xmm15
-	jne	.LBB1_210
-	movq	184(%rsp), %rcx
-	movups	%xmm8, 128(%rcx,%rax,4)
-	movups	%xmm2, 144(%rcx,%rax,4)
-	movups	%xmm0, 160(%rcx,%rax,4)
-	movups	%xmm12, 176(%rcx,%rax,4)
-	jmp	.LBB1_139
-.LBB1_208:
-	movaps	%xmm2, %xmm5
-	movaps	.LCPI1_9(%rip), %xmm1
-	andps	%xmm1, %xmm5
-	movaps	%xmm8, %xmm15
-	andps	%xmm1, %xmm15
-	movaps	%xmm12, %xmm6
-	andps	%xmm1, %xmm6
-	movaps	%xmm2, 32(%rsp)
-	movaps	%xmm8, 64(%rsp)
-	movaps	%xmm12, 48(%rsp)
-	psrld	$13, %xmm12
-	movdqa	.LCPI1_4(%rip), %xmm4
-	pand	%xmm4, %xmm12
-	paddd	%xmm6, %xmm12
-	psrld	$13, %xmm8
-	pand	%xmm4, %xmm8
-	paddd	%xmm15, %xmm8
+	pand	.LCPI1_4(%rip), %xmm0
+	paddd	%xmm14, %xmm0
+	movdqa	%xmm0, 96(%rsp)
 	psrld	$13, %xmm2
-	pand	%xmm4, %xmm2
-	paddd	%xmm5, %xmm2
-	movaps	%xmm6, 96(%rsp)
-	movaps	%xmm15, 112(%rsp)
-	movaps	%xmm5, %xmm7
+	pand	.LCPI1_4(%rip), %xmm2
+	paddd	%xmm6, %xmm2
+	psrld	$13, %xmm12
+	pand	.LCPI1_4(%rip), %xmm12
+	movdqa	%xmm1, %xmm0
+	paddd	%xmm1, %xmm12
+	movdqa	%xmm14, 48(%rsp)
+	movdqa	%xmm6, 64(%rsp)
+	movdqa	%xmm1, %xmm8
 	movdqa	.LCPI1_8(%rip), %xmm1
+	por	%xmm1, %xmm14
 	por	%xmm1, %xmm6
-	por	%xmm1, %xmm15
-	movdqa	%xmm15, %xmm9
+	movdqa	%xmm6, %xmm10
 	movdqa	.LCPI1_13(%rip), %xmm3
-	pcmpgtd	%xmm3, %xmm9
-	por	%xmm1, %xmm5
-	movdqa	%xmm5, %xmm10
 	pcmpgtd	%xmm3, %xmm10
-	movdqa	%xmm10, %xmm1
-	pandn	.LCPI1_14(%rip), %xmm1
-	movdqa	.LCPI1_15(%rip), %xmm14
-	pand	%xmm14, %xmm10
-	por	%xmm1, %xmm10
-	movdqa	%xmm9, %xmm1
-	pandn	.LCPI1_14(%rip), %xmm1
-	pand	%xmm14, %xmm9
-	por	%xmm1, %xmm9
-	movdqa	%xmm6, %xmm11
+	por	%xmm1, %xmm0
+	movdqa	%xmm0, %xmm11
+	movdqa	%xmm0, %xmm5
+	movdqa	%xmm0, 112(%rsp)
 	pcmpgtd	%xmm3, %xmm11
 	movdqa	%xmm11, %xmm1
-	pandn	.LCPI1_14(%rip), %xmm1
-	pand	%xmm14, %xmm11
+	movdqa	.LCPI1_14(%rip), %xmm13
+	pandn	%xmm13, %xmm1
+	movdqa	.LCPI1_15(%rip), %xmm15
+	pand	%xmm15, %xmm11
 	por	%xmm1, %xmm11
-	movdqa	%xmm0, %xmm13
-	pand	.LCPI1_9(%rip), %xmm13
-	movaps	%xmm0, 80(%rsp)
-	psrld	$13, %xmm0
-	pand	%xmm4, %xmm0
-	paddd	%xmm13, %xmm0
+	movdqa	%xmm10, %xmm1
+	pandn	%xmm13, %xmm1
+	pand	%xmm15, %xmm10
+	por	%xmm1, %xmm10
+	movdqa	%xmm14, %xmm7
+	pcmpgtd	%xmm3, %xmm7
+	movdqa	%xmm7, %xmm1
+	pandn	%xmm13, %xmm1
+	movdqa	%xmm13, %xmm0
+	pand	%xmm15, %xmm7
+	por	%xmm1, %xmm7
+	movdqa	%xmm9, %xmm13
+	pand	%xmm4, %xmm13
+	movdqa	%xmm9, %xmm15
+	psrld	$13, %xmm9
+	pand	.LCPI1_4(%rip), %xmm9
+	paddd	%xmm13, %xmm9
 	movdqa	%xmm13, %xmm4
 	por	.LCPI1_8(%rip), %xmm13
 	movdqa	%xmm13, %xmm1
 	pcmpgtd	%xmm3, %xmm1
 	movdqa	%xmm1, %xmm3
-	pandn	.LCPI1_14(%rip), %xmm3
-	pand	%xmm14, %xmm1
+	pandn	%xmm0, %xmm3
+	pand	.LCPI1_15(%rip), %xmm1
 	por	%xmm3, %xmm1
-	paddd	.LCPI1_11(%rip), %xmm2
-	psrld	$13, %xmm2
-	movaps	.LCPI1_12(%rip), %xmm3
-	addps	%xmm3, %xmm7
-	movdqa	.LCPI1_17(%rip), %xmm14
-	movdqa	%xmm14, %xmm3
-	pcmpgtd	%xmm5, %xmm3
-	andps	%xmm3, %xmm7
-	pandn	%xmm2, %xmm3
-	por	%xmm7, %xmm3
-	paddd	.LCPI1_11(%rip), %xmm8
-	psrld	$13, %xmm8
-	movaps	112(%rsp), %xmm7
-	movaps	.LCPI1_12(%rip), %xmm2
-	addps	%xmm2, %xmm7
-	movdqa	%xmm14, %xmm2
-	pcmpgtd	%xmm15, %xmm2
-	andps	%xmm2, %xmm7
-	pandn	%xmm8, %xmm2
-	por	%xmm7, %xmm2
 	paddd	.LCPI1_11(%rip), %xmm12
 	psrld	$13, %xmm12
-	movaps	96(%rsp), %xmm8
 	addps	.LCPI1_12(%rip), %xmm8
-	movdqa	%xmm14, %xmm7
-	pcmpgtd	%xmm6, %xmm7
-	andps	%xmm7, %xmm8
-	pandn	%xmm12, %xmm7
-	por	%xmm8, %xmm7
-	paddd	.LCPI1_11(%rip), %xmm0
-	psrld	$13, %xmm0
-	addps	.LCPI1_12(%rip), %xmm4
-	pcmpgtd	%xmm13, %xmm14
-	andps	%xmm14, %xmm4
-	pandn	%xmm0, %xmm14
-	por	%xmm4, %xmm14
+	movdqa	.LCPI1_17(%rip), %xmm0
+	movdqa	%xmm0, %xmm3
+	pcmpgtd	%xmm5, %xmm3
+	andps	%xmm3, %xmm8
+	pandn	%xmm12, %xmm3
+	por	%xmm8, %xmm3
+	paddd	.LCPI1_11(%rip), %xmm2
+	psrld	$13, %xmm2
+	movaps	.LCPI1_12(%rip), %xmm12
+	movaps	64(%rsp), %xmm5
+	addps	%xmm12, %xmm5
+	movdqa	%xmm0, %xmm8
+	pcmpgtd	%xmm6, %xmm8
+	andps	%xmm8, %xmm5
+	pandn	%xmm2, %xmm8
+	por	%xmm5, %xmm8
+	movdqa	96(%rsp), %xmm5
+	paddd	.LCPI1_11(%rip), %xmm5
+	psrld	$13, %xmm5
+	movaps	48(%rsp), %xmm0
+	addps	%xmm12, %xmm0
+	movdqa	.LCPI1_17(%rip), %xmm2
+	pcmpgtd	%xmm14, %xmm2
+	andps	%xmm2, %xmm0
+	pandn	%xmm5, %xmm2
+	por	%xmm0, %xmm2
+	paddd	.LCPI1_11(%rip), %xmm9
+	psrld	$13, %xmm9
+	addps	%xmm12, %xmm4
+	movdqa	.LCPI1_17(%rip), %xmm0
+	pcmpgtd	%xmm13, %xmm0
+	andps	%xmm0, %xmm4
+	pandn	%xmm9, %xmm0
+	por	%xmm4, %xmm0
 	movdqa	.LCPI1_16(%rip), %xmm4
 	pcmpgtd	%xmm4, %xmm13
 	pand	%xmm13, %xmm1
-	pandn	%xmm14, %xmm13
-	movdqa	80(%rsp), %xmm8
-	psrld	$16, %xmm8
+	pandn	%xmm0, %xmm13
+	psrld	$16, %xmm15
 	movdqa	.LCPI1_10(%rip), %xmm0
-	pand	%xmm0, %xmm8
-	por	%xmm8, %xmm1
+	pand	%xmm0, %xmm15
+	por	%xmm15, %xmm1
+	movaps	.LCPI1_5(%rip), %xmm15
 	por	%xmm13, %xmm1
-	pcmpgtd	%xmm4, %xmm6
-	pand	%xmm6, %xmm11
-	pandn	%xmm7, %xmm6
-	movdqa	48(%rsp), %xmm7
-	psrld	$16, %xmm7
-	pand	%xmm0, %xmm7
-	por	%xmm7, %xmm11
-	por	%xmm6, %xmm11
-	pcmpgtd	%xmm4, %xmm15
-	pand	%xmm15, %xmm9
-	pandn	%xmm2, %xmm15
-	movdqa	64(%rsp), %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm0, %xmm2
-	por	%xmm2, %xmm9
-	por	%xmm15, %xmm9
-	movaps	.LCPI1_9(%rip), %xmm15
-	pcmpgtd	%xmm4, %xmm5
-	pand	%xmm5, %xmm10
-	pandn	%xmm3, %xmm5
+	movaps	%xmm15, %xmm13
+	pcmpgtd	%xmm4, %xmm14
+	pand	%xmm14, %xmm7
+	pandn	%xmm2, %xmm14
 	movdqa	32(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm0, %xmm2
+	por	%xmm2, %xmm7
+	por	%xmm14, %xmm7
+	movdqa	.LCPI1_4(%rip), %xmm14
+	pcmpgtd	%xmm4, %xmm6
+	pand	%xmm6, %xmm10
+	pandn	%xmm8, %xmm6
+	movdqa	80(%rsp), %xmm2
+	psrld	$16, %xmm2
+	pand	%xmm0, %xmm2
 	por	%xmm2, %xmm10
-	por	%xmm5, %xmm10
+	por	%xmm6, %xmm10
+	movdqa	112(%rsp), %xmm2
+	pcmpgtd	%xmm4, %xmm2
+	pand	%xmm2, %xmm11
+	pandn	%xmm3, %xmm2
+	movdqa	%xmm2, %xmm3
+	movdqa	16(%rsp), %xmm2
+	psrld	$16, %xmm2
+	pand	%xmm0, %xmm2
+	por	%xmm2, %xmm11
+	por	%xmm3, %xmm11
+	pslld	$16, %xmm1
+	psrad	$16, %xmm1
+	pslld	$16, %xmm7
+	psrad	$16, %xmm7
+	packssdw	%xmm7, %xmm1
+	pslld	$16, %xmm10
+	psrad	$16, %xmm10
+	pslld	$16, %xmm11
+	psrad	$16, %xmm11
+	packssdw	%xmm11, %xmm10
+	movdqa	.LCPI1_11(%rip), %xmm11
+	addl	%edx, %edx
+	movslq	%edx, %rcx
+	leaq	(%r15,%rax,2), %rax
+	movdqu	%xmm10, 16(%rax,%rcx,2)
+	movdqu	%xmm1, (%rax,%rcx,2)
+	jmp	.LBB1_142
+.LBB1_215:
+	movaps	.LCPI1_12(%rip), %xmm6
+	movaps	16(%rsp), %xmm7
+	addps	%xmm6, %xmm7
+	addps	%xmm6, %xmm2
+	addps	%xmm6, %xmm12
+	movaps	80(%rsp), %xmm0
+	addps	%xmm6, %xmm0
+	cvttps2dq	%xmm0, %xmm1
+	cvttps2dq	%xmm12, %xmm3
+	cvttps2dq	%xmm2, %xmm4
+	cvttps2dq	%xmm7, %xmm0
+	movdqa	.LCPI1_18(%rip), %xmm7
+	pand	%xmm7, %xmm0
+	pand	%xmm7, %xmm4
+	packuswb	%xmm4, %xmm0
+	pand	%xmm7, %xmm3
+	pand	%xmm7, %xmm1
+	packuswb	%xmm1, %xmm3
+	packuswb	%xmm3, %xmm0
+	movdqu	%xmm0, (%r15,%rsi)
+	addps	%xmm6, %xmm9
+	addps	%xmm6, %xmm5
+	movaps	48(%rsp), %xmm0
+	addps	%xmm6, %xmm0
+	movaps	128(%rsp), %xmm1
+	addps	%xmm6, %xmm1
+	cvttps2dq	%xmm1, %xmm1
+	cvttps2dq	%xmm0, %xmm2
+	cvttps2dq	%xmm5, %xmm0
+	cvttps2dq	%xmm9, %xmm3
+	pand	%xmm7, %xmm3
+	pand	%xmm7, %xmm0
+	packuswb	%xmm0, %xmm3
+	pand	%xmm7, %xmm2
+	pand	%xmm7, %xmm1
+	packuswb	%xmm1, %xmm2
+	packuswb	%xmm2, %xmm3
+	addq	%r15, %rax
+	movdqu	%xmm3, (%rax,%rdx,2)
+	jmp	.LBB1_142
+.LBB1_216:
+	movaps	%xmm12, %xmm1
+	psrld	$16, %xmm1
+	pand	%xmm14, %xmm1
+	movdqa	%xmm0, %xmm3
+	psrld	$16, %xmm3
+	pand	%xmm14, %xmm3
+	movdqa	%xmm6, %xmm4
+	psrld	$16, %xmm4
+	pand	%xmm14, %xmm4
+	movaps	%xmm12, %xmm7
+	movaps	%xmm2, %xmm10
+	psrld	$16, %xmm2
+	pand	%xmm14, %xmm2
+	movdqa	%xmm6, %xmm8
+	movdqa	.LCPI1_19(%rip), %xmm6
+	paddd	%xmm6, %xmm10
+	paddd	%xmm2, %xmm10
+	paddd	%xmm6, %xmm8
+	paddd	%xmm4, %xmm8
+	paddd	%xmm6, %xmm0
+	paddd	%xmm3, %xmm0
+	paddd	%xmm6, %xmm7
+	paddd	%xmm1, %xmm7
+	psrad	$16, %xmm7
+	psrad	$16, %xmm0
+	packssdw	%xmm0, %xmm7
+	psrad	$16, %xmm8
+	psrad	$16, %xmm10
+	packssdw	%xmm10, %xmm8
+	movdqu	%xmm8, (%r15,%rsi,2)
+	movdqu	%xmm7, 16(%r15,%rsi,2)
+	leaq	(%rax,%rdx,2), %rax
+	movaps	%xmm9, %xmm1
+	psrld	$16, %xmm1
+	pand	%xmm14, %xmm1
+	movaps	%xmm5, %xmm3
+	psrld	$16, %xmm3
+	pand	%xmm14, %xmm3
+	movdqa	48(%rsp), %xmm0
+	movdqa	%xmm0, %xmm4
+	psrld	$16, %xmm4
+	pand	%xmm14, %xmm4
+	movdqa	128(%rsp), %xmm7
+	movdqa	%xmm7, %xmm2
+	psrld	$16, %xmm2
+	pand	%xmm14, %xmm2
+	paddd	%xmm6, %xmm7
+	paddd	%xmm2, %xmm7
+	paddd	%xmm6, %xmm0
+	paddd	%xmm4, %xmm0
+	paddd	%xmm6, %xmm5
+	paddd	%xmm3, %xmm5
+	paddd	%xmm6, %xmm9
+	paddd	%xmm1, %xmm9
+	psrad	$16, %xmm9
+	psrad	$16, %xmm5
+	packssdw	%xmm5, %xmm9
+	psrad	$16, %xmm0
+	psrad	$16, %xmm7
+	packssdw	%xmm7, %xmm0
+	movdqu	%xmm0, 16(%r15,%rax,2)
+	movdqu	%xmm9, (%r15,%rax,2)
+	jmp	.LBB1_142
+.LBB1_217:
+	movdqa	%xmm10, %xmm7
+	movdqa	.LCPI1_9(%rip), %xmm1
+	pand	%xmm1, %xmm7
+	movdqa	%xmm4, %xmm9
+	pand	%xmm1, %xmm9
+	movdqa	%xmm3, %xmm6
+	pand	%xmm1, %xmm6
+	movaps	%xmm10, 192(%rsp)
+	movaps	%xmm4, 176(%rsp)
+	movaps	%xmm3, 208(%rsp)
+	psrld	$13, %xmm3
+	pand	%xmm14, %xmm3
+	paddd	%xmm6, %xmm3
+	psrld	$13, %xmm4
+	pand	%xmm14, %xmm4
+	paddd	%xmm9, %xmm4
+	psrld	$13, %xmm10
+	pand	%xmm14, %xmm10
+	paddd	%xmm7, %xmm10
+	movdqa	%xmm6, 256(%rsp)
+	movdqa	%xmm9, 224(%rsp)
+	movdqa	%xmm7, 304(%rsp)
+	movdqa	.LCPI1_8(%rip), %xmm11
+	por	%xmm11, %xmm6
+	movdqa	%xmm6, 832(%rsp)
+	por	%xmm11, %xmm9
+	movdqa	%xmm9, 16(%rsp)
+	movdqa	.LCPI1_13(%rip), %xmm15
+	pcmpgtd	%xmm15, %xmm9
+	por	%xmm11, %xmm7
+	movdqa	%xmm7, 160(%rsp)
+	pcmpgtd	%xmm15, %xmm7
+	movdqa	%xmm7, %xmm1
+	movdqa	.LCPI1_14(%rip), %xmm12
+	pandn	%xmm12, %xmm1
+	movdqa	.LCPI1_15(%rip), %xmm5
+	pand	%xmm5, %xmm7
+	por	%xmm1, %xmm7
+	movdqa	%xmm9, %xmm1
+	pandn	%xmm12, %xmm1
+	pand	%xmm5, %xmm9
+	por	%xmm1, %xmm9
+	movdqa	%xmm6, %xmm11
+	pcmpgtd	%xmm15, %xmm11
+	movdqa	%xmm11, %xmm1
+	pandn	%xmm12, %xmm1
+	pand	%xmm5, %xmm11
+	movdqa	%xmm5, %xmm6
+	por	%xmm1, %xmm11
+	movdqa	%xmm0, %xmm5
+	pand	.LCPI1_9(%rip), %xmm5
+	movaps	%xmm0, 272(%rsp)
+	psrld	$13, %xmm0
+	pand	%xmm14, %xmm0
+	paddd	%xmm5, %xmm0
+	movdqa	%xmm5, 240(%rsp)
+	por	.LCPI1_8(%rip), %xmm5
+	movdqa	%xmm5, %xmm1
+	pcmpgtd	%xmm15, %xmm1
+	movdqa	%xmm1, %xmm14
+	pandn	%xmm12, %xmm14
+	pand	%xmm6, %xmm1
+	por	%xmm14, %xmm1
+	paddd	.LCPI1_11(%rip), %xmm10
+	psrld	$13, %xmm10
+	movaps	.LCPI1_12(%rip), %xmm14
+	movaps	304(%rsp), %xmm12
+	addps	%xmm14, %xmm12
+	movaps	%xmm14, %xmm15
+	movdqa	.LCPI1_17(%rip), %xmm6
+	movdqa	%xmm6, %xmm14
+	pcmpgtd	160(%rsp), %xmm14
+	andps	%xmm14, %xmm12
+	pandn	%xmm10, %xmm14
+	por	%xmm12, %xmm14
+	paddd	.LCPI1_11(%rip), %xmm4
+	psrld	$13, %xmm4
+	movaps	224(%rsp), %xmm12
+	addps	%xmm15, %xmm12
+	movdqa	%xmm6, %xmm10
+	pcmpgtd	16(%rsp), %xmm10
+	andps	%xmm10, %xmm12
+	pandn	%xmm4, %xmm10
+	por	%xmm12, %xmm10
+	paddd	.LCPI1_11(%rip), %xmm3
+	psrld	$13, %xmm3
+	movaps	256(%rsp), %xmm12
+	addps	%xmm15, %xmm12
+	movdqa	%xmm6, %xmm4
+	movdqa	832(%rsp), %xmm6
+	pcmpgtd	%xmm6, %xmm4
+	andps	%xmm4, %xmm12
+	pandn	%xmm3, %xmm4
+	por	%xmm12, %xmm4
+	paddd	.LCPI1_11(%rip), %xmm0
+	psrld	$13, %xmm0
+	movaps	240(%rsp), %xmm12
+	addps	%xmm15, %xmm12
+	movdqa	.LCPI1_17(%rip), %xmm3
+	pcmpgtd	%xmm5, %xmm3
+	andps	%xmm3, %xmm12
+	pandn	%xmm0, %xmm3
+	por	%xmm12, %xmm3
+	movaps	%xmm8, %xmm0
+	movdqa	.LCPI1_16(%rip), %xmm15
+	pcmpgtd	%xmm15, %xmm5
+	pand	%xmm5, %xmm1
+	pandn	%xmm3, %xmm5
+	movdqa	272(%rsp), %xmm8
+	psrld	$16, %xmm8
+	movdqa	.LCPI1_10(%rip), %xmm3
+	pand	%xmm3, %xmm8
+	por	%xmm8, %xmm1
+	por	%xmm5, %xmm1
+	movaps	64(%rsp), %xmm12
+	pcmpgtd	%xmm15, %xmm6
+	pand	%xmm6, %xmm11
+	pandn	%xmm4, %xmm6
+	movdqa	208(%rsp), %xmm4
+	psrld	$16, %xmm4
+	pand	%xmm3, %xmm4
+	por	%xmm4, %xmm11
+	por	%xmm6, %xmm11
+	movdqa	16(%rsp), %xmm6
+	pcmpgtd	%xmm15, %xmm6
+	pand	%xmm6, %xmm9
+	pandn	%xmm10, %xmm6
+	movdqa	176(%rsp), %xmm4
+	psrld	$16, %xmm4
+	pand	%xmm3, %xmm4
+	por	%xmm4, %xmm9
+	por	%xmm6, %xmm9
+	movdqa	160(%rsp), %xmm6
+	pcmpgtd	%xmm15, %xmm6
+	movaps	%xmm0, %xmm8
+	pand	%xmm6, %xmm7
+	pandn	%xmm14, %xmm6
+	movdqa	.LCPI1_4(%rip), %xmm14
+	movdqa	192(%rsp), %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm3, %xmm0
+	por	%xmm0, %xmm7
+	por	%xmm6, %xmm7
 	pslld	$16, %xmm1
 	psrad	$16, %xmm1
 	pslld	$16, %xmm11
 	psrad	$16, %xmm11
 	packssdw	%xmm11, %xmm1
+	movdqa	.LCPI1_11(%rip), %xmm11
 	pslld	$16, %xmm9
 	psrad	$16, %xmm9
+	pslld	$16, %xmm7
+	psrad	$16, %xmm7
+	packssdw	%xmm7, %xmm9
+	movdqu	%xmm9, (%r15,%rax,2)
+	movdqu	%xmm1, 16(%r15,%rax,2)
+	jmp	.LBB1_219
+.LBB1_218:
+	movaps	%xmm0, %xmm6
+	psrld	$16, %xmm6
+	pand	%xmm14, %xmm6
+	movaps	%xmm3, %xmm5
+	psrld	$16, %xmm5
+	pand	%xmm14, %xmm5
+	movaps	%xmm4, %xmm7
+	psrld	$16, %xmm7
+	pand	%xmm14, %xmm7
+	movaps	%xmm10, %xmm9
+	psrld	$16, %xmm9
+	pand	%xmm14, %xmm9
+	movdqa	.LCPI1_19(%rip), %xmm1
+	paddd	%xmm1, %xmm10
+	paddd	%xmm9, %xmm10
+	paddd	%xmm1, %xmm4
+	paddd	%xmm7, %xmm4
+	paddd	%xmm1, %xmm3
+	paddd	%xmm5, %xmm3
+	movaps	64(%rsp), %xmm12
+	paddd	%xmm1, %xmm0
+	paddd	%xmm6, %xmm0
+	psrad	$16, %xmm0
+	psrad	$16, %xmm3
+	packssdw	%xmm3, %xmm0
+	psrad	$16, %xmm4
+	psrad	$16, %xmm10
+	packssdw	%xmm10, %xmm4
+	movdqu	%xmm4, (%r15,%rax,2)
+	movdqu	%xmm0, 16(%r15,%rax,2)
+.LBB1_219:
+	movaps	96(%rsp), %xmm0
+	movaps	%xmm0, %xmm4
+	shufps	$17, %xmm2, %xmm4
+	movaps	%xmm2, %xmm1
+	unpckhpd	%xmm13, %xmm1
+	shufps	$34, %xmm1, %xmm4
+	shufps	$231, %xmm0, %xmm13
+	shufps	$255, %xmm2, %xmm0
+	shufps	$34, %xmm0, %xmm13
+	movaps	%xmm8, %xmm0
+	unpcklps	%xmm12, %xmm0
+	movaps	%xmm8, %xmm1
+	movaps	48(%rsp), %xmm3
+	shufps	$197, %xmm3, %xmm1
+	shufps	$36, %xmm1, %xmm0
+	shufps	$85, %xmm12, %xmm3
+	movaps	%xmm12, %xmm1
+	unpckhpd	%xmm8, %xmm1
+	shufps	$34, %xmm1, %xmm3
+	cmpl	$1, %ecx
+	movaps	%xmm8, 32(%rsp)
+	je	.LBB1_222
+	cmpl	$3, %ecx
+	jne	.LBB1_223
+	movups	%xmm4, 64(%r15,%rax,4)
+	movups	%xmm13, 80(%r15,%rax,4)
+	movups	%xmm0, 96(%r15,%rax,4)
+	movups	%xmm3, 112(%r15,%rax,4)
+	jmp	.LBB1_224
+.LBB1_222:
+	movdqa	%xmm13, %xmm2
+	movdqa	.LCPI1_9(%rip), %xmm10
+	pand	%xmm10, %xmm2
+	movdqa	%xmm4, %xmm8
+	pand	%xmm10, %xmm8
+	movdqa	%xmm3, %xmm9
+	pand	%xmm10, %xmm9
+	movaps	%xmm13, 208(%rsp)
+	movaps	%xmm4, 16(%rsp)
+	movaps	%xmm3, 96(%rsp)
+	psrld	$13, %xmm3
+	pand	%xmm14, %xmm3
+	paddd	%xmm9, %xmm3
+	psrld	$13, %xmm4
+	pand	%xmm14, %xmm4
+	paddd	%xmm8, %xmm4
+	psrld	$13, %xmm13
+	pand	%xmm14, %xmm13
+	paddd	%xmm2, %xmm13
+	movdqa	%xmm9, 160(%rsp)
+	movdqa	%xmm8, 144(%rsp)
+	movdqa	%xmm2, 176(%rsp)
+	movdqa	.LCPI1_8(%rip), %xmm6
+	por	%xmm6, %xmm9
+	por	%xmm6, %xmm8
+	movdqa	%xmm8, %xmm14
+	movdqa	.LCPI1_13(%rip), %xmm7
+	pcmpgtd	%xmm7, %xmm14
+	por	%xmm6, %xmm2
+	movdqa	%xmm2, %xmm15
+	pcmpgtd	%xmm7, %xmm15
+	movdqa	%xmm15, %xmm1
+	movdqa	.LCPI1_14(%rip), %xmm12
+	pandn	%xmm12, %xmm1
+	movdqa	.LCPI1_15(%rip), %xmm5
+	pand	%xmm5, %xmm15
+	por	%xmm1, %xmm15
+	movdqa	%xmm14, %xmm1
+	pandn	%xmm12, %xmm1
+	pand	%xmm5, %xmm14
+	por	%xmm1, %xmm14
+	movdqa	%xmm9, %xmm11
+	pcmpgtd	%xmm7, %xmm11
+	movdqa	%xmm11, %xmm1
+	pandn	%xmm12, %xmm1
+	pand	%xmm5, %xmm11
+	por	%xmm1, %xmm11
+	movdqa	%xmm0, %xmm5
+	pand	%xmm10, %xmm5
+	movaps	%xmm0, 192(%rsp)
+	psrld	$13, %xmm0
+	pand	.LCPI1_4(%rip), %xmm0
+	paddd	%xmm5, %xmm0
+	movdqa	%xmm5, %xmm10
+	por	%xmm6, %xmm5
+	movdqa	%xmm5, %xmm1
+	pcmpgtd	%xmm7, %xmm1
+	movdqa	%xmm1, %xmm7
+	pandn	%xmm12, %xmm7
+	pand	.LCPI1_15(%rip), %xmm1
+	por	%xmm7, %xmm1
+	paddd	.LCPI1_11(%rip), %xmm13
+	psrld	$13, %xmm13
+	movaps	.LCPI1_12(%rip), %xmm7
+	movaps	176(%rsp), %xmm12
+	addps	%xmm7, %xmm12
+	movdqa	.LCPI1_17(%rip), %xmm7
+	pcmpgtd	%xmm2, %xmm7
+	andps	%xmm7, %xmm12
+	pandn	%xmm13, %xmm7
+	por	%xmm12, %xmm7
+	paddd	.LCPI1_11(%rip), %xmm4
+	psrld	$13, %xmm4
+	movaps	144(%rsp), %xmm12
+	movaps	.LCPI1_12(%rip), %xmm6
+	addps	%xmm6, %xmm12
+	movdqa	.LCPI1_17(%rip), %xmm13
+	pcmpgtd	%xmm8, %xmm13
+	andps	%xmm13, %xmm12
+	pandn	%xmm4, %xmm13
+	por	%xmm12, %xmm13
+	paddd	.LCPI1_11(%rip), %xmm3
+	psrld	$13, %xmm3
+	movaps	160(%rsp), %xmm12
+	addps	%xmm6, %xmm12
+	movdqa	.LCPI1_17(%rip), %xmm6
+	movdqa	%xmm6, %xmm4
+	pcmpgtd	%xmm9, %xmm4
+	andps	%xmm4, %xmm12
+	pandn	%xmm3, %xmm4
+	por	%xmm12, %xmm4
+	paddd	.LCPI1_11(%rip), %xmm0
+	psrld	$13, %xmm0
+	addps	.LCPI1_12(%rip), %xmm10
+	pcmpgtd	%xmm5, %xmm6
+	andps	%xmm6, %xmm10
+	pandn	%xmm0, %xmm6
+	por	%xmm10, %xmm6
+	movdqa	.LCPI1_16(%rip), %xmm10
+	pcmpgtd	%xmm10, %xmm5
+	pand	%xmm5, %xmm1
+	pandn	%xmm6, %xmm5
+	movdqa	192(%rsp), %xmm3
+	psrld	$16, %xmm3
+	movdqa	.LCPI1_10(%rip), %xmm0
+	pand	%xmm0, %xmm3
+	por	%xmm3, %xmm1
+	por	%xmm5, %xmm1
+	movaps	64(%rsp), %xmm12
+	pcmpgtd	%xmm10, %xmm9
+	pand	%xmm9, %xmm11
+	pandn	%xmm4, %xmm9
+	movdqa	96(%rsp), %xmm3
+	psrld	$16, %xmm3
+	pand	%xmm0, %xmm3
+	por	%xmm3, %xmm11
+	por	%xmm9, %xmm11
+	pcmpgtd	%xmm10, %xmm8
+	pand	%xmm8, %xmm14
+	pandn	%xmm13, %xmm8
+	movdqa	16(%rsp), %xmm3
+	psrld	$16, %xmm3
+	pand	%xmm0, %xmm3
+	por	%xmm3, %xmm14
+	por	%xmm8, %xmm14
+	pcmpgtd	%xmm10, %xmm2
+	pand	%xmm2, %xmm15
+	pandn	%xmm7, %xmm2
+	movdqa	208(%rsp), %xmm3
+	psrld	$16, %xmm3
+	pand	%xmm0, %xmm3
+	por	%xmm3, %xmm15
+	por	%xmm2, %xmm15
+	pslld	$16, %xmm1
+	psrad	$16, %xmm1
+	pslld	$16, %xmm11
+	psrad	$16, %xmm11
+	packssdw	%xmm11, %xmm1
+	movdqa	.LCPI1_11(%rip), %xmm11
+	pslld	$16, %xmm14
+	psrad	$16, %xmm14
+	pslld	$16, %xmm15
+	psrad	$16, %xmm15
+	packssdw	%xmm15, %xmm14
+	movdqu	%xmm14, 32(%r15,%rax,2)
+	movdqa	.LCPI1_4(%rip), %xmm14
+	movdqu	%xmm1, 48(%r15,%rax,2)
+	jmp	.LBB1_224
+.LBB1_223:
+	movaps	%xmm0, %xmm1
+	psrld	$16, %xmm1
+	pand	%xmm14, %xmm1
+	movaps	%xmm3, %xmm5
+	psrld	$16, %xmm5
+	pand	%xmm14, %xmm5
+	movaps	%xmm4, %xmm7
+	psrld	$16, %xmm7
+	pand	%xmm14, %xmm7
+	movaps	%xmm13, %xmm9
+	psrld	$16, %xmm9
+	pand	%xmm14, %xmm9
+	movdqa	.LCPI1_19(%rip), %xmm10
+	paddd	%xmm10, %xmm13
+	paddd	%xmm9, %xmm13
+	paddd	%xmm10, %xmm4
+	paddd	%xmm7, %xmm4
+	paddd	%xmm10, %xmm3
+	paddd	%xmm5, %xmm3
+	paddd	%xmm10, %xmm0
+	paddd	%xmm1, %xmm0
+	psrad	$16, %xmm0
+	psrad	$16, %xmm3
+	packssdw	%xmm3, %xmm0
+	psrad	$16, %xmm4
+	psrad	$16, %xmm13
+	packssdw	%xmm13, %xmm4
+	movdqu	%xmm4, 32(%r15,%rax,2)
+	movdqu	%xmm0, 48(%r15,%rax,2)
+.LBB1_224:
+	movaps	.LCPI1_5(%rip), %xmm13
+	movaps	80(%rsp), %xmm3
+	movaps	128(%rsp), %xmm6
+	movaps	32(%rsp), %xmm8
+	movaps	48(%rsp), %xmm0
+	shufps	$35, %xmm0, %xmm8
+	shufps	$255, %xmm12, %xmm0
+	shufps	$34, %xmm0, %xmm8
+	movaps	112(%rsp), %xmm4
+	movaps	%xmm4, %xmm2
+	unpcklps	%xmm3, %xmm2
+	movaps	%xmm4, %xmm0
+	shufps	$197, %xmm6, %xmm0
+	shufps	$36, %xmm0, %xmm2
+	movaps	%xmm6, %xmm15
+	shufps	$85, %xmm3, %xmm15
+	movaps	%xmm3, %xmm1
+	unpckhpd	%xmm4, %xmm1
+	shufps	$34, %xmm1, %xmm15
+	shufps	$231, %xmm6, %xmm4
+	shufps	$255, %xmm3, %xmm6
+	shufps	$34, %xmm6, %xmm4
+	movaps	%xmm4, %xmm6
+	testl	%ecx, %ecx
+	je	.LBB1_229
+	cmpl	$1, %ecx
+	je	.LBB1_228
+	cmpl	$3, %ecx
+	jne	.LBB1_230
+	movups	%xmm8, 128(%r15,%rax,4)
+	movups	%xmm2, 144(%r15,%rax,4)
+	movups	%xmm15, 160(%r15,%rax,4)
+	movups	%xmm6, 176(%r15,%rax,4)
+	jmp	.LBB1_142
+.LBB1_228:
+	movdqa	%xmm2, %xmm9
+	movdqa	.LCPI1_9(%rip), %xmm4
+	pand	%xmm4, %xmm9
+	movdqa	%xmm8, %xmm5
+	pand	%xmm4, %xmm5
+	movdqa	%xmm6, %xmm7
+	pand	%xmm4, %xmm7
+	movaps	%xmm2, 48(%rsp)
+	movaps	%xmm8, 16(%rsp)
+	movaps	%xmm6, 80(%rsp)
+	psrld	$13, %xmm6
+	pand	%xmm14, %xmm6
+	paddd	%xmm7, %xmm6
+	psrld	$13, %xmm8
+	pand	%xmm14, %xmm8
+	paddd	%xmm5, %xmm8
+	psrld	$13, %xmm2
+	pand	%xmm14, %xmm2
+	paddd	%xmm9, %xmm2
+	movdqa	%xmm7, 32(%rsp)
+	movdqa	%xmm5, 96(%rsp)
+	movdqa	%xmm9, %xmm14
+	movdqa	.LCPI1_8(%rip), %xmm0
+	por	%xmm0, %xmm7
+	por	%xmm0, %xmm5
+	movdqa	%xmm5, %xmm10
+	movdqa	.LCPI1_13(%rip), %xmm3
+	pcmpgtd	%xmm3, %xmm10
+	por	%xmm0, %xmm9
+	movdqa	%xmm9, %xmm11
+	pcmpgtd	%xmm3, %xmm11
+	movdqa	%xmm11, %xmm1
+	movdqa	.LCPI1_14(%rip), %xmm0
+	pandn	%xmm0, %xmm1
+	movdqa	.LCPI1_15(%rip), %xmm13
+	pand	%xmm13, %xmm11
+	por	%xmm1, %xmm11
+	movdqa	%xmm10, %xmm1
+	pandn	%xmm0, %xmm1
+	pand	%xmm13, %xmm10
+	por	%xmm1, %xmm10
+	movdqa	%xmm7, %xmm12
+	pcmpgtd	%xmm3, %xmm12
+	movdqa	%xmm12, %xmm1
+	pandn	%xmm0, %xmm1
+	pand	%xmm13, %xmm12
+	por	%xmm1, %xmm12
+	movdqa	%xmm15, %xmm13
+	pand	%xmm4, %xmm13
+	movaps	%xmm15, 64(%rsp)
+	psrld	$13, %xmm15
+	pand	.LCPI1_4(%rip), %xmm15
+	paddd	%xmm13, %xmm15
+	movdqa	%xmm13, %xmm4
+	por	.LCPI1_8(%rip), %xmm13
+	movdqa	%xmm13, %xmm1
+	pcmpgtd	%xmm3, %xmm1
+	movdqa	%xmm1, %xmm3
+	pandn	%xmm0, %xmm3
+	pand	.LCPI1_15(%rip), %xmm1
+	por	%xmm3, %xmm1
+	paddd	.LCPI1_11(%rip), %xmm2
+	psrld	$13, %xmm2
+	movaps	.LCPI1_12(%rip), %xmm3
+	addps	%xmm3, %xmm14
+	movdqa	.LCPI1_17(%rip), %xmm3
+	pcmpgtd	%xmm9, %xmm3
+	andps	%xmm3, %xmm14
+	pandn	%xmm2, %xmm3
+	por	%xmm14, %xmm3
+	movdqa	.LCPI1_4(%rip), %xmm14
+	paddd	.LCPI1_11(%rip), %xmm8
+	psrld	$13, %xmm8
+	movaps	96(%rsp), %xmm0
+	movaps	.LCPI1_12(%rip), %xmm2
+	addps	%xmm2, %xmm0
+	movdqa	.LCPI1_17(%rip), %xmm2
+	pcmpgtd	%xmm5, %xmm2
+	andps	%xmm2, %xmm0
+	pandn	%xmm8, %xmm2
+	por	%xmm0, %xmm2
+	paddd	.LCPI1_11(%rip), %xmm6
+	psrld	$13, %xmm6
+	movaps	32(%rsp), %xmm0
+	addps	.LCPI1_12(%rip), %xmm0
+	movdqa	%xmm6, %xmm8
+	movdqa	.LCPI1_17(%rip), %xmm6
+	pcmpgtd	%xmm7, %xmm6
+	andps	%xmm6, %xmm0
+	pandn	%xmm8, %xmm6
+	por	%xmm0, %xmm6
+	paddd	.LCPI1_11(%rip), %xmm15
+	psrld	$13, %xmm15
+	addps	.LCPI1_12(%rip), %xmm4
+	movdqa	.LCPI1_17(%rip), %xmm8
+	pcmpgtd	%xmm13, %xmm8
+	andps	%xmm8, %xmm4
+	pandn	%xmm15, %xmm8
+	por	%xmm4, %xmm8
+	movdqa	.LCPI1_16(%rip), %xmm4
+	pcmpgtd	%xmm4, %xmm13
+	pand	%xmm13, %xmm1
+	pandn	%xmm8, %xmm13
+	movdqa	64(%rsp), %xmm8
+	psrld	$16, %xmm8
+	movdqa	.LCPI1_10(%rip), %xmm0
+	pand	%xmm0, %xmm8
+	por	%xmm8, %xmm1
+	movaps	.LCPI1_5(%rip), %xmm15
+	por	%xmm13, %xmm1
+	movaps	%xmm15, %xmm13
+	pcmpgtd	%xmm4, %xmm7
+	pand	%xmm7, %xmm12
+	pandn	%xmm6, %xmm7
+	movdqa	80(%rsp), %xmm6
+	psrld	$16, %xmm6
+	pand	%xmm0, %xmm6
+	por	%xmm6, %xmm12
+	por	%xmm7, %xmm12
+	pcmpgtd	%xmm4, %xmm5
+	pand	%xmm5, %xmm10
+	pandn	%xmm2, %xmm5
+	movdqa	16(%rsp), %xmm2
+	psrld	$16, %xmm2
+	pand	%xmm0, %xmm2
+	por	%xmm2, %xmm10
+	por	%xmm5, %xmm10
+	pcmpgtd	%xmm4, %xmm9
+	pand	%xmm9, %xmm11
+	pandn	%xmm3, %xmm9
+	movdqa	48(%rsp), %xmm2
+	psrld	$16, %xmm2
+	pand	%xmm0, %xmm2
+	por	%xmm2, %xmm11
+	por	%xmm9, %xmm11
+	pslld	$16, %xmm1
+	psrad	$16, %xmm1
+	pslld	$16, %xmm12
+	psrad	$16, %xmm12
+	packssdw	%xmm12, %xmm1
 	pslld	$16, %xmm10
 	psrad	$16, %xmm10
-	packssdw	%xmm10, %xmm9
-	movdqa	.LCPI1_14(%rip), %xmm10
-	movq	184(%rsp), %rcx
-	movdqu	%xmm9, 64(%rcx,%rax,2)
-	movdqu	%xmm1, 80(%rcx,%rax,2)
-	jmp	.LBB1_139
-.LBB1_209:
-	movaps	.LCPI1_12(%rip), %xmm11
-	addps	%xmm11, %xmm8
-	addps	%xmm11, %xmm2
-	addps	%xmm11, %xmm0
-	addps	%xmm11, %xmm12
-	cvttps2dq	%xmm12, %xmm1
-	cvttps2dq	%xmm0, %xmm0
+	pslld	$16, %xmm11
+	psrad	$16, %xmm11
+	packssdw	%xmm11, %xmm10
+	movdqa	.LCPI1_11(%rip), %xmm11
+	movdqu	%xmm10, 64(%r15,%rax,2)
+	movdqu	%xmm1, 80(%r15,%rax,2)
+	jmp	.LBB1_142
+.LBB1_229:
+	movaps	.LCPI1_12(%rip), %xmm1
+	addps	%xmm1, %xmm8
+	addps	%xmm1, %xmm2
+	addps	%xmm1, %xmm15
+	addps	%xmm1, %xmm6
+	cvttps2dq	%xmm6, %xmm1
+	cvttps2dq	%xmm15, %xmm0
 	cvttps2dq	%xmm2, %xmm2
 	cvttps2dq	%xmm8, %xmm3
 	movdqa	.LCPI1_18(%rip), %xmm4
@@ -15331,76 +15582,71 @@ run_convert:
 	pand	%xmm4, %xmm1
 	packuswb	%xmm1, %xmm0
 	packuswb	%xmm0, %xmm3
-	movq	184(%rsp), %rcx
-	movdqu	%xmm3, 32(%rcx,%rax)
-	movaps	.LCPI1_9(%rip), %xmm15
-	movdqa	.LCPI1_14(%rip), %xmm10
-	jmp	.LBB1_139
-.LBB1_210:
-	movaps	%xmm0, %xmm1
+	movdqu	%xmm3, 32(%r15,%rax)
+	jmp	.LBB1_142
+.LBB1_230:
+	movaps	%xmm15, %xmm1
 	psrld	$16, %xmm1
-	movdqa	.LCPI1_4(%rip), %xmm6
-	pand	%xmm6, %xmm1
-	movaps	%xmm12, %xmm7
-	movaps	%xmm12, %xmm3
+	pand	%xmm14, %xmm1
+	movaps	%xmm6, %xmm3
 	psrld	$16, %xmm3
-	pand	%xmm6, %xmm3
+	pand	%xmm14, %xmm3
 	movaps	%xmm8, %xmm4
 	psrld	$16, %xmm4
-	pand	%xmm6, %xmm4
+	pand	%xmm14, %xmm4
 	movaps	%xmm2, %xmm5
 	psrld	$16, %xmm5
-	pand	%xmm6, %xmm5
-	movdqa	.LCPI1_19(%rip), %xmm6
-	paddd	%xmm6, %xmm2
+	pand	%xmm14, %xmm5
+	movdqa	.LCPI1_19(%rip), %xmm7
+	paddd	%xmm7, %xmm2
 	paddd	%xmm5, %xmm2
-	paddd	%xmm6, %xmm8
+	paddd	%xmm7, %xmm8
 	paddd	%xmm4, %xmm8
-	paddd	%xmm6, %xmm7
-	paddd	%xmm3, %xmm7
-	paddd	%xmm6, %xmm0
-	paddd	%xmm1, %xmm0
-	psrad	$16, %xmm0
-	psrad	$16, %xmm7
-	packssdw	%xmm7, %xmm0
+	paddd	%xmm7, %xmm6
+	paddd	%xmm3, %xmm6
+	paddd	%xmm7, %xmm15
+	paddd	%xmm1, %xmm15
+	psrad	$16, %xmm15
+	psrad	$16, %xmm6
+	packssdw	%xmm6, %xmm15
 	psrad	$16, %xmm8
 	psrad	$16, %xmm2
 	packssdw	%xmm2, %xmm8
-	movq	184(%rsp), %rcx
-	movdqu	%xmm8, 64(%rcx,%rax,2)
-	movdqu	%xmm0, 80(%rcx,%rax,2)
-	jmp	.LBB1_139
+	movdqu	%xmm8, 64(%r15,%rax,2)
+	movdqu	%xmm15, 80(%r15,%rax,2)
+	jmp	.LBB1_142
 	.p2align	4, 0x90
-.LBB1_211:
-	movl	564(%rsp), %eax
-	cmpl	%eax, 568(%rsp)
-	jg	.LBB1_24
-	incq	%rbx
-	addq	$64, 752(%rsp)
-	cmpq	1592(%rsp), %rbx
-	jb	.LBB1_100
-	jmp	.LBB1_24
+.LBB1_231:
+	movl	460(%rsp), %eax
+	cmpl	%eax, 396(%rsp)
+	movq	528(%rsp), %rcx
+	jg	.LBB1_26
+	incq	%rcx
+	addq	$64, 784(%rsp)
+	cmpq	1584(%rsp), %rcx
+	jb	.LBB1_102
+	jmp	.LBB1_26
 	.p2align	4, 0x90
-.LBB1_213:
-	leaq	16000(%rsp), %rax
+.LBB1_233:
+	leaq	147072(%rsp), %rax
 	xorl	%ecx, %ecx
-	jmp	.LBB1_215
+	jmp	.LBB1_235
 	.p2align	4, 0x90
-.LBB1_214:
+.LBB1_234:
 	leaq	1(%rcx), %rdx
 	addq	$40960, %rax
 	cmpq	$1, %rcx
 	movq	%rdx, %rcx
-	ja	.LBB1_98
-.LBB1_215:
+	ja	.LBB1_100
+.LBB1_235:
 	movslq	1664(%rsp,%rcx,4), %rdx
-	cmpl	856(%rsp), %edx
-	jge	.LBB1_214
+	cmpl	1112(%rsp), %edx
+	jge	.LBB1_234
 	movq	%rdx, %rsi
 	shlq	$6, %rsi
 	addq	%rax, %rsi
 	.p2align	4, 0x90
-.LBB1_217:
+.LBB1_237:
 	movaps	-512(%rsi), %xmm8
 	movaps	-496(%rsi), %xmm0
 	movaps	-480(%rsi), %xmm6
@@ -15411,24 +15657,24 @@ run_convert:
 	movaps	-448(%rsi), %xmm4
 	movaps	%xmm4, %xmm5
 	shufps	$136, %xmm3, %xmm5
-	movaps	%xmm5, 736(%rsp)
+	movaps	%xmm5, 752(%rsp)
 	movaps	%xmm7, %xmm5
 	shufps	$136, %xmm2, %xmm5
-	movaps	%xmm5, 528(%rsp)
+	movaps	%xmm5, 656(%rsp)
 	movaps	%xmm6, %xmm5
 	shufps	$136, %xmm1, %xmm5
-	movaps	%xmm5, 208(%rsp)
+	movaps	%xmm5, 144(%rsp)
 	movaps	%xmm8, %xmm5
 	shufps	$136, %xmm0, %xmm5
-	movaps	%xmm5, 64(%rsp)
+	movaps	%xmm5, 48(%rsp)
 	shufps	$221, %xmm3, %xmm4
-	movaps	%xmm4, 672(%rsp)
+	movaps	%xmm4, 464(%rsp)
 	shufps	$221, %xmm2, %xmm7
-	movaps	%xmm7, 256(%rsp)
+	movaps	%xmm7, 272(%rsp)
 	shufps	$221, %xmm0, %xmm8
-	movaps	%xmm8, 128(%rsp)
+	movaps	%xmm8, 112(%rsp)
 	shufps	$221, %xmm1, %xmm6
-	movaps	%xmm6, 336(%rsp)
+	movaps	%xmm6, 240(%rsp)
 	movaps	-368(%rsi), %xmm0
 	movaps	-384(%rsi), %xmm5
 	movaps	-336(%rsi), %xmm1
@@ -15438,58 +15684,58 @@ run_convert:
 	movaps	-272(%rsi), %xmm3
 	movaps	%xmm5, %xmm7
 	shufps	$136, %xmm0, %xmm7
-	movaps	%xmm7, 240(%rsp)
+	movaps	%xmm7, 160(%rsp)
 	shufps	$221, %xmm0, %xmm5
-	movaps	%xmm5, 160(%rsp)
+	movaps	%xmm5, 128(%rsp)
 	movaps	%xmm6, %xmm0
 	shufps	$136, %xmm1, %xmm0
-	movaps	%xmm0, 288(%rsp)
+	movaps	%xmm0, 208(%rsp)
 	shufps	$221, %xmm1, %xmm6
-	movaps	%xmm6, 464(%rsp)
+	movaps	%xmm6, 416(%rsp)
 	movaps	%xmm4, %xmm0
 	shufps	$136, %xmm2, %xmm0
-	movaps	%xmm0, 496(%rsp)
+	movaps	%xmm0, 480(%rsp)
 	shufps	$221, %xmm2, %xmm4
-	movaps	%xmm4, 864(%rsp)
+	movaps	%xmm4, 560(%rsp)
 	movaps	-288(%rsi), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 272(%rsp)
+	movaps	%xmm1, 256(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 384(%rsp)
+	movaps	%xmm0, 304(%rsp)
 	movaps	-240(%rsi), %xmm1
 	movaps	-256(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 48(%rsp)
+	movaps	%xmm2, 16(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 32(%rsp)
+	movaps	%xmm0, 320(%rsp)
 	movaps	-208(%rsi), %xmm1
 	movaps	-224(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 368(%rsp)
+	movaps	%xmm2, 224(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1088(%rsp)
+	movaps	%xmm0, 896(%rsp)
 	movaps	-176(%rsi), %xmm1
 	movaps	-192(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 624(%rsp)
+	movaps	%xmm2, 528(%rsp)
 	shufps	$221, %xmm1, %xmm0
 	movaps	%xmm0, 832(%rsp)
 	movaps	-144(%rsi), %xmm1
 	movaps	-160(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 656(%rsp)
+	movaps	%xmm2, 688(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 816(%rsp)
+	movaps	%xmm0, 736(%rsp)
 	movaps	-112(%rsi), %xmm1
 	movaps	-128(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 224(%rsp)
+	movaps	%xmm2, 176(%rsp)
 	shufps	$221, %xmm1, %xmm0
 	movaps	%xmm0, 192(%rsp)
 	movaps	-80(%rsi), %xmm1
@@ -15497,78 +15743,78 @@ run_convert:
 	movaps	%xmm0, %xmm11
 	shufps	$136, %xmm1, %xmm11
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 768(%rsp)
+	movaps	%xmm0, 848(%rsp)
 	movaps	-48(%rsi), %xmm1
 	movaps	-64(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 576(%rsp)
+	movaps	%xmm2, 624(%rsp)
 	shufps	$221, %xmm1, %xmm0
 	movaps	%xmm0, 544(%rsp)
 	movaps	-16(%rsi), %xmm1
 	movaps	-32(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 592(%rsp)
+	movaps	%xmm2, 640(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1072(%rsp)
+	movaps	%xmm0, 800(%rsp)
 	movaps	80(%rsi), %xmm1
 	movaps	64(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
 	movaps	%xmm2, 704(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 640(%rsp)
+	movaps	%xmm0, 672(%rsp)
 	movaps	112(%rsi), %xmm1
 	movaps	96(%rsi), %xmm0
 	movaps	%xmm0, %xmm10
 	shufps	$136, %xmm1, %xmm10
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1056(%rsp)
+	movaps	%xmm0, 784(%rsp)
 	movaps	16(%rsi), %xmm1
 	movaps	(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 96(%rsp)
+	movaps	%xmm2, 80(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 80(%rsp)
+	movaps	%xmm0, 64(%rsp)
 	movaps	48(%rsi), %xmm1
 	movaps	32(%rsi), %xmm0
 	movaps	%xmm0, %xmm14
 	shufps	$136, %xmm1, %xmm14
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1040(%rsp)
+	movaps	%xmm0, 1088(%rsp)
 	movaps	144(%rsi), %xmm1
 	movaps	128(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 304(%rsp)
+	movaps	%xmm2, 368(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 416(%rsp)
+	movaps	%xmm0, 400(%rsp)
 	movaps	176(%rsi), %xmm1
 	movaps	160(%rsi), %xmm0
 	movaps	%xmm0, %xmm7
 	shufps	$136, %xmm1, %xmm7
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1024(%rsp)
+	movaps	%xmm0, 1072(%rsp)
 	movaps	208(%rsi), %xmm1
 	movaps	192(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 448(%rsp)
+	movaps	%xmm2, 512(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 800(%rsp)
+	movaps	%xmm0, 880(%rsp)
 	movaps	240(%rsi), %xmm4
 	movaps	224(%rsi), %xmm0
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm4, %xmm6
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 1008(%rsp)
+	movaps	%xmm0, 1056(%rsp)
 	movaps	336(%rsi), %xmm4
 	movaps	320(%rsi), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 608(%rsp)
+	movaps	%xmm1, 496(%rsp)
 	shufps	$221, %xmm4, %xmm0
 	movaps	%xmm0, 720(%rsp)
 	movaps	368(%rsi), %xmm4
@@ -15576,27 +15822,27 @@ run_convert:
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm4, %xmm12
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 992(%rsp)
+	movaps	%xmm0, 1040(%rsp)
 	movaps	272(%rsi), %xmm4
 	movaps	256(%rsi), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 112(%rsp)
+	movaps	%xmm1, 32(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 144(%rsp)
+	movaps	%xmm0, 96(%rsp)
 	movaps	304(%rsi), %xmm4
 	movaps	288(%rsi), %xmm0
 	movaps	%xmm0, %xmm9
 	shufps	$136, %xmm4, %xmm9
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 976(%rsp)
+	movaps	%xmm0, 1024(%rsp)
 	movaps	464(%rsi), %xmm4
 	movaps	448(%rsi), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 784(%rsp)
+	movaps	%xmm1, 864(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 752(%rsp)
+	movaps	%xmm0, 816(%rsp)
 	movaps	496(%rsi), %xmm4
 	movaps	480(%rsi), %xmm15
 	movaps	%xmm15, %xmm13
@@ -15606,192 +15852,192 @@ run_convert:
 	movaps	384(%rsi), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 480(%rsp)
+	movaps	%xmm1, 432(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 688(%rsp)
+	movaps	%xmm0, 576(%rsp)
 	movaps	432(%rsi), %xmm0
 	movaps	416(%rsi), %xmm8
 	movaps	%xmm8, %xmm5
 	shufps	$136, %xmm0, %xmm5
 	shufps	$221, %xmm0, %xmm8
-	movaps	528(%rsp), %xmm1
+	movaps	656(%rsp), %xmm1
 	movaps	%xmm1, -464(%rsi)
-	movaps	736(%rsp), %xmm0
+	movaps	752(%rsp), %xmm0
 	movaps	%xmm0, -480(%rsi)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 896(%rsp)
+	movaps	%xmm2, 944(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 736(%rsp)
-	movaps	64(%rsp), %xmm3
+	movaps	%xmm0, 752(%rsp)
+	movaps	48(%rsp), %xmm3
 	movaps	%xmm3, -512(%rsi)
-	movaps	208(%rsp), %xmm4
+	movaps	144(%rsp), %xmm4
 	movaps	%xmm4, -496(%rsi)
-	movaps	240(%rsp), %xmm1
+	movaps	160(%rsp), %xmm1
 	movaps	%xmm1, -448(%rsi)
-	movaps	288(%rsp), %xmm2
+	movaps	208(%rsp), %xmm2
 	movaps	%xmm2, -432(%rsi)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm2, %xmm0
-	movaps	%xmm0, 528(%rsp)
+	movaps	%xmm0, 656(%rsp)
 	shufps	$221, %xmm2, %xmm1
-	movaps	%xmm1, 240(%rsp)
-	movaps	496(%rsp), %xmm0
+	movaps	%xmm1, 160(%rsp)
+	movaps	480(%rsp), %xmm0
 	movaps	%xmm0, -416(%rsi)
-	movaps	272(%rsp), %xmm1
+	movaps	256(%rsp), %xmm1
 	movaps	%xmm1, -400(%rsi)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 1184(%rsp)
+	movaps	%xmm2, 1200(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 496(%rsp)
+	movaps	%xmm0, 480(%rsp)
 	movaps	%xmm3, %xmm0
 	shufps	$136, %xmm4, %xmm0
-	movaps	%xmm0, 288(%rsp)
+	movaps	%xmm0, 208(%rsp)
 	shufps	$221, %xmm4, %xmm3
-	movaps	%xmm3, 64(%rsp)
-	movaps	48(%rsp), %xmm1
+	movaps	%xmm3, 48(%rsp)
+	movaps	16(%rsp), %xmm1
 	movaps	%xmm1, -384(%rsi)
-	movaps	368(%rsp), %xmm2
+	movaps	224(%rsp), %xmm2
 	movaps	%xmm2, -368(%rsi)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm2, %xmm0
-	movaps	%xmm0, 208(%rsp)
+	movaps	%xmm0, 144(%rsp)
 	shufps	$221, %xmm2, %xmm1
-	movaps	%xmm1, 48(%rsp)
-	movaps	624(%rsp), %xmm0
+	movaps	%xmm1, 16(%rsp)
+	movaps	528(%rsp), %xmm0
 	movaps	%xmm0, -352(%rsi)
-	movaps	656(%rsp), %xmm1
+	movaps	688(%rsp), %xmm1
 	movaps	%xmm1, -336(%rsi)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 880(%rsp)
+	movaps	%xmm2, 928(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 624(%rsp)
-	movaps	224(%rsp), %xmm0
+	movaps	%xmm0, 528(%rsp)
+	movaps	176(%rsp), %xmm0
 	movaps	%xmm0, -320(%rsi)
 	movaps	%xmm11, -304(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm11, %xmm1
-	movaps	%xmm1, 656(%rsp)
+	movaps	%xmm1, 688(%rsp)
 	shufps	$221, %xmm11, %xmm0
-	movaps	%xmm0, 224(%rsp)
-	movaps	576(%rsp), %xmm0
+	movaps	%xmm0, 176(%rsp)
+	movaps	624(%rsp), %xmm0
 	movaps	%xmm0, -288(%rsi)
-	movaps	592(%rsp), %xmm1
+	movaps	640(%rsp), %xmm1
 	movaps	%xmm1, -272(%rsi)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 960(%rsp)
+	movaps	%xmm2, 1008(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 576(%rsp)
-	movaps	96(%rsp), %xmm0
+	movaps	%xmm0, 624(%rsp)
+	movaps	80(%rsp), %xmm0
 	movaps	%xmm0, -256(%rsi)
 	movaps	%xmm14, -240(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm14, %xmm1
-	movaps	%xmm1, 272(%rsp)
+	movaps	%xmm1, 256(%rsp)
 	shufps	$221, %xmm14, %xmm0
-	movaps	%xmm0, 96(%rsp)
+	movaps	%xmm0, 80(%rsp)
 	movaps	704(%rsp), %xmm0
 	movaps	%xmm0, -224(%rsi)
 	movaps	%xmm10, -208(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm10, %xmm1
-	movaps	%xmm1, 944(%rsp)
+	movaps	%xmm1, 992(%rsp)
 	shufps	$221, %xmm10, %xmm0
 	movaps	%xmm0, 704(%rsp)
-	movaps	304(%rsp), %xmm0
+	movaps	368(%rsp), %xmm0
 	movaps	%xmm0, -192(%rsi)
 	movaps	%xmm7, -176(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm7, %xmm1
-	movaps	%xmm1, 400(%rsp)
+	movaps	%xmm1, 608(%rsp)
 	shufps	$221, %xmm7, %xmm0
-	movaps	%xmm0, 304(%rsp)
-	movaps	448(%rsp), %xmm0
+	movaps	%xmm0, 368(%rsp)
+	movaps	512(%rsp), %xmm0
 	movaps	%xmm0, -160(%rsi)
 	movaps	%xmm6, -144(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm6, %xmm1
-	movaps	%xmm1, 928(%rsp)
+	movaps	%xmm1, 976(%rsp)
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 448(%rsp)
-	movaps	112(%rsp), %xmm0
+	movaps	%xmm0, 512(%rsp)
+	movaps	32(%rsp), %xmm0
 	movaps	%xmm0, -128(%rsi)
 	movaps	%xmm9, -112(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm9, %xmm1
-	movaps	%xmm1, 368(%rsp)
+	movaps	%xmm1, 224(%rsp)
 	shufps	$221, %xmm9, %xmm0
-	movaps	%xmm0, 112(%rsp)
-	movaps	608(%rsp), %xmm0
+	movaps	%xmm0, 32(%rsp)
+	movaps	496(%rsp), %xmm0
 	movaps	%xmm0, -96(%rsi)
 	movaps	%xmm12, -80(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm12, %xmm1
-	movaps	%xmm1, 912(%rsp)
+	movaps	%xmm1, 960(%rsp)
 	shufps	$221, %xmm12, %xmm0
-	movaps	%xmm0, 608(%rsp)
-	movaps	480(%rsp), %xmm0
+	movaps	%xmm0, 496(%rsp)
+	movaps	432(%rsp), %xmm0
 	movaps	%xmm0, -64(%rsi)
 	movaps	%xmm5, -48(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm5, %xmm1
-	movaps	%xmm1, 512(%rsp)
+	movaps	%xmm1, 912(%rsp)
 	shufps	$221, %xmm5, %xmm0
-	movaps	%xmm0, 480(%rsp)
-	movaps	784(%rsp), %xmm0
+	movaps	%xmm0, 432(%rsp)
+	movaps	864(%rsp), %xmm0
 	movaps	%xmm0, -32(%rsi)
 	movaps	%xmm13, -16(%rsi)
 	movaps	%xmm0, %xmm9
 	shufps	$136, %xmm13, %xmm9
 	shufps	$221, %xmm13, %xmm0
-	movaps	%xmm0, 784(%rsp)
-	movaps	256(%rsp), %xmm12
+	movaps	%xmm0, 864(%rsp)
+	movaps	272(%rsp), %xmm12
 	movaps	%xmm12, 48(%rsi)
-	movaps	672(%rsp), %xmm5
+	movaps	464(%rsp), %xmm5
 	movaps	%xmm5, 32(%rsi)
-	movaps	336(%rsp), %xmm10
+	movaps	240(%rsp), %xmm10
 	movaps	%xmm10, 16(%rsi)
-	movaps	128(%rsp), %xmm0
+	movaps	112(%rsp), %xmm0
 	movaps	%xmm0, (%rsi)
-	movaps	464(%rsp), %xmm3
+	movaps	416(%rsp), %xmm3
 	movaps	%xmm3, 80(%rsi)
-	movaps	160(%rsp), %xmm1
+	movaps	128(%rsp), %xmm1
 	movaps	%xmm1, 64(%rsi)
 	movaps	%xmm1, %xmm2
 	shufps	$136, %xmm3, %xmm2
-	movaps	%xmm2, 592(%rsp)
+	movaps	%xmm2, 640(%rsp)
 	shufps	$221, %xmm3, %xmm1
-	movaps	%xmm1, 160(%rsp)
-	movaps	384(%rsp), %xmm6
+	movaps	%xmm1, 128(%rsp)
+	movaps	304(%rsp), %xmm6
 	movaps	%xmm6, 112(%rsi)
-	movaps	864(%rsp), %xmm3
+	movaps	560(%rsp), %xmm3
 	movaps	%xmm3, 96(%rsi)
 	movaps	%xmm3, %xmm7
 	shufps	$136, %xmm6, %xmm7
 	shufps	$221, %xmm6, %xmm3
-	movaps	%xmm3, 864(%rsp)
+	movaps	%xmm3, 560(%rsp)
 	movaps	%xmm5, %xmm11
 	shufps	$136, %xmm12, %xmm11
 	shufps	$221, %xmm12, %xmm5
-	movaps	%xmm5, 672(%rsp)
+	movaps	%xmm5, 464(%rsp)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm10, %xmm1
-	movaps	%xmm1, 256(%rsp)
+	movaps	%xmm1, 272(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 128(%rsp)
-	movaps	1088(%rsp), %xmm3
+	movaps	%xmm0, 112(%rsp)
+	movaps	896(%rsp), %xmm3
 	movaps	%xmm3, 144(%rsi)
-	movaps	32(%rsp), %xmm0
+	movaps	320(%rsp), %xmm0
 	movaps	%xmm0, 128(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 336(%rsp)
+	movaps	%xmm1, 240(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	816(%rsp), %xmm3
+	movaps	%xmm0, 320(%rsp)
+	movaps	736(%rsp), %xmm3
 	movaps	%xmm3, 176(%rsi)
 	movaps	832(%rsp), %xmm0
 	movaps	%xmm0, 160(%rsi)
@@ -15799,16 +16045,16 @@ run_convert:
 	shufps	$136, %xmm3, %xmm12
 	shufps	$221, %xmm3, %xmm0
 	movaps	%xmm0, 832(%rsp)
-	movaps	768(%rsp), %xmm3
+	movaps	848(%rsp), %xmm3
 	movaps	%xmm3, 208(%rsi)
 	movaps	192(%rsp), %xmm0
 	movaps	%xmm0, 192(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 1088(%rsp)
+	movaps	%xmm1, 896(%rsp)
 	shufps	$221, %xmm3, %xmm0
 	movaps	%xmm0, 192(%rsp)
-	movaps	1072(%rsp), %xmm3
+	movaps	800(%rsp), %xmm3
 	movaps	%xmm3, 240(%rsi)
 	movaps	544(%rsp), %xmm0
 	movaps	%xmm0, 224(%rsi)
@@ -15816,50 +16062,50 @@ run_convert:
 	shufps	$136, %xmm3, %xmm10
 	shufps	$221, %xmm3, %xmm0
 	movaps	%xmm0, 544(%rsp)
-	movaps	1040(%rsp), %xmm3
+	movaps	1088(%rsp), %xmm3
 	movaps	%xmm3, 272(%rsi)
-	movaps	80(%rsp), %xmm0
+	movaps	64(%rsp), %xmm0
 	movaps	%xmm0, 256(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 384(%rsp)
+	movaps	%xmm1, 304(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 80(%rsp)
-	movaps	1056(%rsp), %xmm3
+	movaps	%xmm0, 64(%rsp)
+	movaps	784(%rsp), %xmm3
 	movaps	%xmm3, 304(%rsi)
-	movaps	640(%rsp), %xmm0
+	movaps	672(%rsp), %xmm0
 	movaps	%xmm0, 288(%rsi)
 	movaps	%xmm0, %xmm14
 	shufps	$136, %xmm3, %xmm14
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 640(%rsp)
-	movaps	1024(%rsp), %xmm3
+	movaps	%xmm0, 672(%rsp)
+	movaps	1072(%rsp), %xmm3
 	movaps	%xmm3, 336(%rsi)
-	movaps	416(%rsp), %xmm0
+	movaps	400(%rsp), %xmm0
 	movaps	%xmm0, 320(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 816(%rsp)
+	movaps	%xmm1, 736(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 416(%rsp)
-	movaps	1008(%rsp), %xmm0
+	movaps	%xmm0, 400(%rsp)
+	movaps	1056(%rsp), %xmm0
 	movaps	%xmm0, 368(%rsi)
-	movaps	800(%rsp), %xmm1
+	movaps	880(%rsp), %xmm1
 	movaps	%xmm1, 352(%rsi)
 	movaps	%xmm1, %xmm6
 	shufps	$136, %xmm0, %xmm6
 	shufps	$221, %xmm0, %xmm1
-	movaps	%xmm1, 800(%rsp)
-	movaps	976(%rsp), %xmm0
+	movaps	%xmm1, 880(%rsp)
+	movaps	1024(%rsp), %xmm0
 	movaps	%xmm0, 400(%rsi)
-	movaps	144(%rsp), %xmm5
+	movaps	96(%rsp), %xmm5
 	movaps	%xmm5, 384(%rsi)
 	movaps	%xmm5, %xmm1
 	shufps	$136, %xmm0, %xmm1
-	movaps	%xmm1, 464(%rsp)
+	movaps	%xmm1, 416(%rsp)
 	shufps	$221, %xmm0, %xmm5
-	movaps	%xmm5, 144(%rsp)
-	movaps	992(%rsp), %xmm0
+	movaps	%xmm5, 96(%rsp)
+	movaps	1040(%rsp), %xmm0
 	movaps	%xmm0, 432(%rsi)
 	movaps	720(%rsp), %xmm1
 	movaps	%xmm1, 416(%rsi)
@@ -15868,234 +16114,234 @@ run_convert:
 	shufps	$221, %xmm0, %xmm1
 	movaps	%xmm1, 720(%rsp)
 	movaps	%xmm8, 464(%rsi)
-	movaps	688(%rsp), %xmm0
+	movaps	576(%rsp), %xmm0
 	movaps	%xmm0, 448(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm8, %xmm1
-	movaps	%xmm1, 768(%rsp)
+	movaps	%xmm1, 848(%rsp)
 	shufps	$221, %xmm8, %xmm0
-	movaps	%xmm0, 688(%rsp)
+	movaps	%xmm0, 576(%rsp)
 	movaps	%xmm15, 496(%rsi)
-	movaps	752(%rsp), %xmm0
+	movaps	816(%rsp), %xmm0
 	movaps	%xmm0, 480(%rsi)
 	movaps	%xmm0, %xmm4
 	shufps	$136, %xmm15, %xmm4
 	shufps	$221, %xmm15, %xmm0
-	movaps	%xmm0, 752(%rsp)
-	movaps	528(%rsp), %xmm15
+	movaps	%xmm0, 816(%rsp)
+	movaps	656(%rsp), %xmm15
 	movaps	%xmm15, -480(%rsi)
-	movaps	1184(%rsp), %xmm8
+	movaps	1200(%rsp), %xmm8
 	movaps	%xmm8, -464(%rsi)
-	movaps	288(%rsp), %xmm2
+	movaps	208(%rsp), %xmm2
 	movaps	%xmm2, -512(%rsi)
-	movaps	896(%rsp), %xmm3
+	movaps	944(%rsp), %xmm3
 	movaps	%xmm3, -496(%rsi)
-	movaps	208(%rsp), %xmm0
+	movaps	144(%rsp), %xmm0
 	movaps	%xmm0, -448(%rsi)
-	movaps	880(%rsp), %xmm1
+	movaps	928(%rsp), %xmm1
 	movaps	%xmm1, -432(%rsi)
 	movaps	%xmm0, %xmm5
 	shufps	$136, %xmm1, %xmm5
-	movaps	%xmm5, 992(%rsp)
+	movaps	%xmm5, 1040(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 208(%rsp)
-	movaps	960(%rsp), %xmm1
+	movaps	%xmm0, 144(%rsp)
+	movaps	1008(%rsp), %xmm1
 	movaps	%xmm1, -400(%rsi)
-	movaps	656(%rsp), %xmm0
+	movaps	688(%rsp), %xmm0
 	movaps	%xmm0, -416(%rsi)
 	movaps	%xmm0, %xmm5
 	shufps	$136, %xmm1, %xmm5
-	movaps	%xmm5, 880(%rsp)
+	movaps	%xmm5, 928(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 656(%rsp)
+	movaps	%xmm0, 688(%rsp)
 	movaps	%xmm15, %xmm1
 	shufps	$136, %xmm8, %xmm1
 	movaps	%xmm1, 1136(%rsp)
 	shufps	$221, %xmm8, %xmm15
-	movaps	%xmm15, 528(%rsp)
+	movaps	%xmm15, 656(%rsp)
 	movaps	%xmm2, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 976(%rsp)
+	movaps	%xmm1, 1024(%rsp)
 	shufps	$221, %xmm3, %xmm2
-	movaps	%xmm2, 288(%rsp)
-	movaps	272(%rsp), %xmm5
+	movaps	%xmm2, 208(%rsp)
+	movaps	256(%rsp), %xmm5
 	movaps	%xmm5, -384(%rsi)
-	movaps	944(%rsp), %xmm1
+	movaps	992(%rsp), %xmm1
 	movaps	%xmm1, -368(%rsi)
 	movaps	%xmm5, %xmm0
 	shufps	$136, %xmm1, %xmm0
-	movaps	%xmm0, 1056(%rsp)
+	movaps	%xmm0, 784(%rsp)
 	shufps	$221, %xmm1, %xmm5
-	movaps	%xmm5, 272(%rsp)
-	movaps	400(%rsp), %xmm0
+	movaps	%xmm5, 256(%rsp)
+	movaps	608(%rsp), %xmm0
 	movaps	%xmm0, -352(%rsi)
-	movaps	928(%rsp), %xmm1
+	movaps	976(%rsp), %xmm1
 	movaps	%xmm1, -336(%rsi)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 896(%rsp)
+	movaps	%xmm2, 944(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 400(%rsp)
-	movaps	912(%rsp), %xmm2
+	movaps	%xmm0, 608(%rsp)
+	movaps	960(%rsp), %xmm2
 	movaps	%xmm2, -304(%rsi)
-	movaps	368(%rsp), %xmm0
+	movaps	224(%rsp), %xmm0
 	movaps	%xmm0, -320(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm2, %xmm1
-	movaps	%xmm1, 1072(%rsp)
+	movaps	%xmm1, 800(%rsp)
 	shufps	$221, %xmm2, %xmm0
-	movaps	%xmm0, 368(%rsp)
+	movaps	%xmm0, 224(%rsp)
 	movaps	%xmm9, -272(%rsi)
-	movaps	512(%rsp), %xmm0
+	movaps	912(%rsp), %xmm0
 	movaps	%xmm0, -288(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm9, %xmm1
-	movaps	%xmm1, 912(%rsp)
+	movaps	%xmm1, 960(%rsp)
 	shufps	$221, %xmm9, %xmm0
-	movaps	%xmm0, 512(%rsp)
+	movaps	%xmm0, 912(%rsp)
 	movaps	%xmm7, -208(%rsi)
-	movaps	592(%rsp), %xmm2
+	movaps	640(%rsp), %xmm2
 	movaps	%xmm2, -224(%rsi)
 	movaps	%xmm2, %xmm0
 	shufps	$136, %xmm7, %xmm0
-	movaps	%xmm0, 928(%rsp)
+	movaps	%xmm0, 976(%rsp)
 	shufps	$221, %xmm7, %xmm2
-	movaps	%xmm2, 592(%rsp)
+	movaps	%xmm2, 640(%rsp)
 	movaps	%xmm11, -240(%rsi)
-	movaps	256(%rsp), %xmm0
+	movaps	272(%rsp), %xmm0
 	movaps	%xmm0, -256(%rsi)
 	movaps	%xmm12, -176(%rsi)
-	movaps	336(%rsp), %xmm1
+	movaps	240(%rsp), %xmm1
 	movaps	%xmm1, -192(%rsi)
 	movaps	%xmm1, %xmm2
 	shufps	$136, %xmm12, %xmm2
-	movaps	%xmm2, 1024(%rsp)
+	movaps	%xmm2, 1072(%rsp)
 	shufps	$221, %xmm12, %xmm1
-	movaps	%xmm1, 336(%rsp)
+	movaps	%xmm1, 240(%rsp)
 	movaps	%xmm10, -144(%rsi)
-	movaps	1088(%rsp), %xmm1
+	movaps	896(%rsp), %xmm1
 	movaps	%xmm1, -160(%rsi)
 	movaps	%xmm1, %xmm9
 	shufps	$136, %xmm10, %xmm9
 	shufps	$221, %xmm10, %xmm1
-	movaps	%xmm1, 1088(%rsp)
+	movaps	%xmm1, 896(%rsp)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm11, %xmm1
-	movaps	%xmm1, 1040(%rsp)
+	movaps	%xmm1, 1088(%rsp)
 	shufps	$221, %xmm11, %xmm0
-	movaps	%xmm0, 256(%rsp)
+	movaps	%xmm0, 272(%rsp)
 	movaps	%xmm14, -112(%rsi)
-	movaps	384(%rsp), %xmm1
+	movaps	304(%rsp), %xmm1
 	movaps	%xmm1, -128(%rsi)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm14, %xmm0
-	movaps	%xmm0, 1008(%rsp)
+	movaps	%xmm0, 1056(%rsp)
 	shufps	$221, %xmm14, %xmm1
-	movaps	%xmm1, 384(%rsp)
+	movaps	%xmm1, 304(%rsp)
 	movaps	%xmm6, -80(%rsi)
-	movaps	816(%rsp), %xmm0
+	movaps	736(%rsp), %xmm0
 	movaps	%xmm0, -96(%rsi)
 	movaps	%xmm0, %xmm7
 	shufps	$136, %xmm6, %xmm7
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 816(%rsp)
+	movaps	%xmm0, 736(%rsp)
 	movaps	%xmm13, -48(%rsi)
-	movaps	464(%rsp), %xmm0
+	movaps	416(%rsp), %xmm0
 	movaps	%xmm0, -64(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm13, %xmm1
-	movaps	%xmm1, 960(%rsp)
+	movaps	%xmm1, 1008(%rsp)
 	shufps	$221, %xmm13, %xmm0
-	movaps	%xmm0, 464(%rsp)
+	movaps	%xmm0, 416(%rsp)
 	movaps	%xmm4, -16(%rsi)
-	movaps	768(%rsp), %xmm0
+	movaps	848(%rsp), %xmm0
 	movaps	%xmm0, -32(%rsi)
 	movaps	%xmm0, %xmm13
 	shufps	$136, %xmm4, %xmm13
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 768(%rsp)
-	movaps	496(%rsp), %xmm4
+	movaps	%xmm0, 848(%rsp)
+	movaps	480(%rsp), %xmm4
 	movaps	%xmm4, 48(%rsi)
-	movaps	240(%rsp), %xmm3
+	movaps	160(%rsp), %xmm3
 	movaps	%xmm3, 32(%rsi)
-	movaps	736(%rsp), %xmm1
+	movaps	752(%rsp), %xmm1
 	movaps	%xmm1, 16(%rsi)
-	movaps	64(%rsp), %xmm2
+	movaps	48(%rsp), %xmm2
 	movaps	%xmm2, (%rsi)
-	movaps	624(%rsp), %xmm5
+	movaps	528(%rsp), %xmm5
 	movaps	%xmm5, 80(%rsi)
-	movaps	48(%rsp), %xmm0
+	movaps	16(%rsp), %xmm0
 	movaps	%xmm0, 64(%rsi)
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm5, %xmm6
-	movaps	%xmm6, 944(%rsp)
+	movaps	%xmm6, 992(%rsp)
 	shufps	$221, %xmm5, %xmm0
-	movaps	%xmm0, 48(%rsp)
-	movaps	576(%rsp), %xmm6
+	movaps	%xmm0, 16(%rsp)
+	movaps	624(%rsp), %xmm6
 	movaps	%xmm6, 112(%rsi)
-	movaps	224(%rsp), %xmm0
+	movaps	176(%rsp), %xmm0
 	movaps	%xmm0, 96(%rsi)
 	movaps	%xmm0, %xmm5
 	shufps	$136, %xmm6, %xmm5
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 224(%rsp)
+	movaps	%xmm0, 176(%rsp)
 	movaps	%xmm3, %xmm0
 	shufps	$136, %xmm4, %xmm3
-	movaps	%xmm3, 624(%rsp)
+	movaps	%xmm3, 528(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 240(%rsp)
+	movaps	%xmm0, 160(%rsp)
 	movaps	%xmm2, %xmm3
 	shufps	$136, %xmm1, %xmm3
-	movaps	%xmm3, 496(%rsp)
+	movaps	%xmm3, 480(%rsp)
 	shufps	$221, %xmm1, %xmm2
-	movaps	%xmm2, 64(%rsp)
-	movaps	448(%rsp), %xmm6
+	movaps	%xmm2, 48(%rsp)
+	movaps	512(%rsp), %xmm6
 	movaps	%xmm6, 176(%rsi)
-	movaps	304(%rsp), %xmm3
+	movaps	368(%rsp), %xmm3
 	movaps	%xmm3, 160(%rsi)
 	movaps	704(%rsp), %xmm2
 	movaps	%xmm2, 144(%rsi)
-	movaps	96(%rsp), %xmm1
+	movaps	80(%rsp), %xmm1
 	movaps	%xmm1, 128(%rsi)
-	movaps	784(%rsp), %xmm10
+	movaps	864(%rsp), %xmm10
 	movaps	%xmm10, 240(%rsi)
-	movaps	480(%rsp), %xmm0
+	movaps	432(%rsp), %xmm0
 	movaps	%xmm0, 224(%rsi)
 	movaps	%xmm0, %xmm15
 	shufps	$136, %xmm10, %xmm15
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 480(%rsp)
-	movaps	608(%rsp), %xmm10
+	movaps	%xmm0, 432(%rsp)
+	movaps	496(%rsp), %xmm10
 	movaps	%xmm10, 208(%rsi)
-	movaps	112(%rsp), %xmm0
+	movaps	32(%rsp), %xmm0
 	movaps	%xmm0, 192(%rsi)
 	movaps	%xmm0, %xmm4
 	shufps	$136, %xmm10, %xmm4
-	movaps	%xmm4, 736(%rsp)
+	movaps	%xmm4, 752(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 112(%rsp)
+	movaps	%xmm0, 32(%rsp)
 	movaps	%xmm3, %xmm0
 	movaps	%xmm3, %xmm14
 	shufps	$136, %xmm6, %xmm14
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 304(%rsp)
+	movaps	%xmm0, 368(%rsp)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm2, %xmm1
-	movaps	%xmm1, 576(%rsp)
+	movaps	%xmm1, 624(%rsp)
 	shufps	$221, %xmm2, %xmm0
-	movaps	%xmm0, 96(%rsp)
-	movaps	864(%rsp), %xmm1
+	movaps	%xmm0, 80(%rsp)
+	movaps	560(%rsp), %xmm1
 	movaps	%xmm1, 304(%rsi)
-	movaps	160(%rsp), %xmm0
+	movaps	128(%rsp), %xmm0
 	movaps	%xmm0, 288(%rsi)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 608(%rsp)
+	movaps	%xmm2, 496(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 160(%rsp)
-	movaps	128(%rsp), %xmm0
+	movaps	%xmm0, 128(%rsp)
+	movaps	112(%rsp), %xmm0
 	movaps	%xmm0, 256(%rsi)
-	movaps	672(%rsp), %xmm10
+	movaps	464(%rsp), %xmm10
 	movaps	%xmm10, 272(%rsi)
 	movaps	544(%rsp), %xmm2
 	movaps	%xmm2, 368(%rsi)
@@ -16107,341 +16353,341 @@ run_convert:
 	movaps	%xmm1, 192(%rsp)
 	movaps	832(%rsp), %xmm4
 	movaps	%xmm4, 336(%rsi)
-	movaps	32(%rsp), %xmm1
+	movaps	320(%rsp), %xmm1
 	movaps	%xmm1, 320(%rsi)
 	movaps	%xmm1, %xmm2
 	shufps	$136, %xmm4, %xmm2
 	movaps	%xmm2, 544(%rsp)
 	shufps	$221, %xmm4, %xmm1
-	movaps	%xmm1, 32(%rsp)
+	movaps	%xmm1, 320(%rsp)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm10, %xmm2
-	movaps	%xmm2, 864(%rsp)
+	movaps	%xmm2, 560(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 128(%rsp)
-	movaps	800(%rsp), %xmm1
+	movaps	%xmm0, 112(%rsp)
+	movaps	880(%rsp), %xmm1
 	movaps	%xmm1, 432(%rsi)
-	movaps	416(%rsp), %xmm10
+	movaps	400(%rsp), %xmm10
 	movaps	%xmm10, 416(%rsi)
-	movaps	640(%rsp), %xmm2
+	movaps	672(%rsp), %xmm2
 	movaps	%xmm2, 400(%rsi)
-	movaps	80(%rsp), %xmm12
+	movaps	64(%rsp), %xmm12
 	movaps	%xmm12, 384(%rsi)
-	movaps	752(%rsp), %xmm4
+	movaps	816(%rsp), %xmm4
 	movaps	%xmm4, 496(%rsi)
-	movaps	688(%rsp), %xmm0
+	movaps	576(%rsp), %xmm0
 	movaps	%xmm0, 480(%rsi)
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm4, %xmm6
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 688(%rsp)
+	movaps	%xmm0, 576(%rsp)
 	movaps	720(%rsp), %xmm4
 	movaps	%xmm4, 464(%rsi)
-	movaps	144(%rsp), %xmm0
+	movaps	96(%rsp), %xmm0
 	movaps	%xmm0, 448(%rsi)
 	movaps	%xmm0, %xmm3
 	shufps	$136, %xmm4, %xmm3
-	movaps	%xmm3, 672(%rsp)
+	movaps	%xmm3, 464(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 144(%rsp)
+	movaps	%xmm0, 96(%rsp)
 	movaps	%xmm10, %xmm4
 	shufps	$136, %xmm1, %xmm4
 	shufps	$221, %xmm1, %xmm10
-	movaps	%xmm10, 416(%rsp)
+	movaps	%xmm10, 400(%rsp)
 	movaps	%xmm12, %xmm0
 	movaps	%xmm12, %xmm1
 	shufps	$136, %xmm2, %xmm1
 	movaps	%xmm1, 832(%rsp)
 	shufps	$221, %xmm2, %xmm0
-	movaps	%xmm0, 80(%rsp)
-	movaps	880(%rsp), %xmm1
+	movaps	%xmm0, 64(%rsp)
+	movaps	928(%rsp), %xmm1
 	movaps	%xmm1, -464(%rsi)
-	movaps	992(%rsp), %xmm10
+	movaps	1040(%rsp), %xmm10
 	movaps	%xmm10, -480(%rsi)
 	movaps	1136(%rsp), %xmm3
 	movaps	%xmm3, -496(%rsi)
-	movaps	976(%rsp), %xmm2
+	movaps	1024(%rsp), %xmm2
 	movaps	%xmm2, -512(%rsi)
-	movaps	1056(%rsp), %xmm0
+	movaps	784(%rsp), %xmm0
 	movaps	%xmm0, -448(%rsi)
-	movaps	896(%rsp), %xmm11
+	movaps	944(%rsp), %xmm11
 	movaps	%xmm11, -432(%rsi)
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm11, %xmm12
-	movaps	%xmm12, 640(%rsp)
+	movaps	%xmm12, 672(%rsp)
 	shufps	$221, %xmm11, %xmm0
-	movaps	%xmm0, 1056(%rsp)
-	movaps	912(%rsp), %xmm11
+	movaps	%xmm0, 784(%rsp)
+	movaps	960(%rsp), %xmm11
 	movaps	%xmm11, -400(%rsi)
-	movaps	1072(%rsp), %xmm12
+	movaps	800(%rsp), %xmm12
 	movaps	%xmm12, -416(%rsi)
 	movaps	%xmm12, %xmm0
 	shufps	$136, %xmm11, %xmm0
 	movaps	%xmm0, 704(%rsp)
 	shufps	$221, %xmm11, %xmm12
-	movaps	%xmm12, 1072(%rsp)
+	movaps	%xmm12, 800(%rsp)
 	movaps	%xmm10, %xmm0
 	shufps	$136, %xmm1, %xmm0
-	movaps	%xmm0, 448(%rsp)
+	movaps	%xmm0, 512(%rsp)
 	shufps	$221, %xmm1, %xmm10
-	movaps	%xmm10, 992(%rsp)
+	movaps	%xmm10, 1040(%rsp)
 	movaps	%xmm2, %xmm0
 	shufps	$136, %xmm3, %xmm2
-	movaps	%xmm2, 800(%rsp)
+	movaps	%xmm2, 880(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 976(%rsp)
-	movaps	1024(%rsp), %xmm11
+	movaps	%xmm0, 1024(%rsp)
+	movaps	1072(%rsp), %xmm11
 	movaps	%xmm11, -352(%rsi)
 	movaps	%xmm9, -336(%rsi)
 	movaps	%xmm11, %xmm0
 	shufps	$136, %xmm9, %xmm0
 	movaps	%xmm0, 720(%rsp)
 	shufps	$221, %xmm9, %xmm11
-	movaps	%xmm11, 1024(%rsp)
-	movaps	928(%rsp), %xmm0
+	movaps	%xmm11, 1072(%rsp)
+	movaps	976(%rsp), %xmm0
 	movaps	%xmm0, -368(%rsi)
-	movaps	1040(%rsp), %xmm2
+	movaps	1088(%rsp), %xmm2
 	movaps	%xmm2, -384(%rsi)
 	movaps	%xmm7, -304(%rsi)
-	movaps	1008(%rsp), %xmm1
+	movaps	1056(%rsp), %xmm1
 	movaps	%xmm1, -320(%rsi)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm7, %xmm3
-	movaps	%xmm3, 784(%rsp)
+	movaps	%xmm3, 864(%rsp)
 	shufps	$221, %xmm7, %xmm1
-	movaps	%xmm1, 1008(%rsp)
+	movaps	%xmm1, 1056(%rsp)
 	movaps	%xmm13, -272(%rsi)
-	movaps	960(%rsp), %xmm1
+	movaps	1008(%rsp), %xmm1
 	movaps	%xmm1, -288(%rsi)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm13, %xmm3
-	movaps	%xmm3, 752(%rsp)
+	movaps	%xmm3, 816(%rsp)
 	shufps	$221, %xmm13, %xmm1
-	movaps	%xmm1, 960(%rsp)
+	movaps	%xmm1, 1008(%rsp)
 	movaps	%xmm2, %xmm1
 	shufps	$136, %xmm0, %xmm1
-	movaps	%xmm1, 912(%rsp)
+	movaps	%xmm1, 960(%rsp)
 	shufps	$221, %xmm0, %xmm2
-	movaps	%xmm2, 1040(%rsp)
+	movaps	%xmm2, 1088(%rsp)
 	movaps	%xmm5, -208(%rsi)
-	movaps	944(%rsp), %xmm13
+	movaps	992(%rsp), %xmm13
 	movaps	%xmm13, -224(%rsi)
 	movaps	%xmm13, %xmm0
 	shufps	$136, %xmm5, %xmm0
-	movaps	%xmm0, 928(%rsp)
+	movaps	%xmm0, 976(%rsp)
 	shufps	$221, %xmm5, %xmm13
-	movaps	%xmm13, 944(%rsp)
-	movaps	624(%rsp), %xmm0
+	movaps	%xmm13, 992(%rsp)
+	movaps	528(%rsp), %xmm0
 	movaps	%xmm0, -240(%rsi)
-	movaps	496(%rsp), %xmm2
+	movaps	480(%rsp), %xmm2
 	movaps	%xmm2, -256(%rsi)
 	movaps	%xmm14, -176(%rsi)
-	movaps	576(%rsp), %xmm1
+	movaps	624(%rsp), %xmm1
 	movaps	%xmm1, -192(%rsi)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm14, %xmm3
-	movaps	%xmm3, 896(%rsp)
+	movaps	%xmm3, 944(%rsp)
 	shufps	$221, %xmm14, %xmm1
-	movaps	%xmm1, 576(%rsp)
+	movaps	%xmm1, 624(%rsp)
 	movaps	%xmm15, -144(%rsi)
-	movaps	736(%rsp), %xmm1
+	movaps	752(%rsp), %xmm1
 	movaps	%xmm1, -160(%rsi)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm15, %xmm3
-	movaps	%xmm3, 880(%rsp)
+	movaps	%xmm3, 928(%rsp)
 	shufps	$221, %xmm15, %xmm1
-	movaps	%xmm1, 736(%rsp)
+	movaps	%xmm1, 752(%rsp)
 	movaps	%xmm2, %xmm1
 	shufps	$136, %xmm0, %xmm1
 	movaps	%xmm1, 1136(%rsp)
 	shufps	$221, %xmm0, %xmm2
-	movaps	%xmm2, 496(%rsp)
+	movaps	%xmm2, 480(%rsp)
 	movaps	%xmm8, -80(%rsi)
 	movaps	544(%rsp), %xmm3
 	movaps	%xmm3, -96(%rsi)
 	movaps	%xmm3, %xmm0
 	shufps	$136, %xmm8, %xmm0
-	movaps	%xmm0, 624(%rsp)
+	movaps	%xmm0, 528(%rsp)
 	shufps	$221, %xmm8, %xmm3
 	movaps	%xmm3, 544(%rsp)
-	movaps	608(%rsp), %xmm1
+	movaps	496(%rsp), %xmm1
 	movaps	%xmm1, -112(%rsi)
-	movaps	864(%rsp), %xmm2
+	movaps	560(%rsp), %xmm2
 	movaps	%xmm2, -128(%rsi)
 	movaps	%xmm4, -48(%rsi)
 	movaps	832(%rsp), %xmm0
 	movaps	%xmm0, -64(%rsi)
 	movaps	%xmm0, %xmm3
 	shufps	$136, %xmm4, %xmm3
-	movaps	%xmm3, 1184(%rsp)
+	movaps	%xmm3, 1200(%rsp)
 	shufps	$221, %xmm4, %xmm0
 	movaps	%xmm0, 832(%rsp)
 	movaps	%xmm6, -16(%rsi)
-	movaps	672(%rsp), %xmm0
+	movaps	464(%rsp), %xmm0
 	movaps	%xmm0, -32(%rsi)
 	movaps	%xmm0, %xmm3
 	shufps	$136, %xmm6, %xmm3
-	movaps	%xmm3, 1248(%rsp)
+	movaps	%xmm3, 1264(%rsp)
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 672(%rsp)
+	movaps	%xmm0, 464(%rsp)
 	movaps	%xmm2, %xmm3
 	shufps	$136, %xmm1, %xmm3
-	movaps	%xmm3, 1232(%rsp)
+	movaps	%xmm3, 1248(%rsp)
 	shufps	$221, %xmm1, %xmm2
-	movaps	%xmm2, 864(%rsp)
-	movaps	528(%rsp), %xmm3
+	movaps	%xmm2, 560(%rsp)
+	movaps	656(%rsp), %xmm3
 	movaps	%xmm3, 16(%rsi)
-	movaps	288(%rsp), %xmm0
+	movaps	208(%rsp), %xmm0
 	movaps	%xmm0, (%rsi)
-	movaps	656(%rsp), %xmm4
+	movaps	688(%rsp), %xmm4
 	movaps	%xmm4, 48(%rsi)
-	movaps	208(%rsp), %xmm1
+	movaps	144(%rsp), %xmm1
 	movaps	%xmm1, 32(%rsi)
-	movaps	400(%rsp), %xmm5
+	movaps	608(%rsp), %xmm5
 	movaps	%xmm5, 80(%rsi)
-	movaps	272(%rsp), %xmm2
+	movaps	256(%rsp), %xmm2
 	movaps	%xmm2, 64(%rsi)
+	movaps	%xmm2, %xmm6
+	shufps	$136, %xmm5, %xmm6
+	movaps	%xmm6, 496(%rsp)
+	shufps	$221, %xmm5, %xmm2
+	movaps	%xmm2, 256(%rsp)
+	movaps	912(%rsp), %xmm5
+	movaps	%xmm5, 112(%rsi)
+	movaps	224(%rsp), %xmm2
+	movaps	%xmm2, 96(%rsi)
 	movaps	%xmm2, %xmm6
 	shufps	$136, %xmm5, %xmm6
 	movaps	%xmm6, 608(%rsp)
 	shufps	$221, %xmm5, %xmm2
-	movaps	%xmm2, 272(%rsp)
-	movaps	512(%rsp), %xmm5
-	movaps	%xmm5, 112(%rsi)
-	movaps	368(%rsp), %xmm2
-	movaps	%xmm2, 96(%rsi)
-	movaps	%xmm2, %xmm6
-	shufps	$136, %xmm5, %xmm6
-	movaps	%xmm6, 400(%rsp)
-	shufps	$221, %xmm5, %xmm2
-	movaps	%xmm2, 368(%rsp)
+	movaps	%xmm2, 224(%rsp)
 	movaps	%xmm1, %xmm15
 	shufps	$136, %xmm4, %xmm15
 	shufps	$221, %xmm4, %xmm1
-	movaps	%xmm1, 208(%rsp)
+	movaps	%xmm1, 144(%rsp)
 	movaps	%xmm0, %xmm14
 	shufps	$136, %xmm3, %xmm14
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 288(%rsp)
-	movaps	1088(%rsp), %xmm1
+	movaps	%xmm0, 208(%rsp)
+	movaps	896(%rsp), %xmm1
 	movaps	%xmm1, 176(%rsi)
-	movaps	336(%rsp), %xmm0
+	movaps	240(%rsp), %xmm0
 	movaps	%xmm0, 160(%rsi)
 	movaps	%xmm0, %xmm13
 	shufps	$136, %xmm1, %xmm13
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 336(%rsp)
-	movaps	592(%rsp), %xmm1
+	movaps	%xmm0, 240(%rsp)
+	movaps	640(%rsp), %xmm1
 	movaps	%xmm1, 144(%rsi)
-	movaps	256(%rsp), %xmm2
+	movaps	272(%rsp), %xmm2
 	movaps	%xmm2, 128(%rsi)
-	movaps	768(%rsp), %xmm3
+	movaps	848(%rsp), %xmm3
 	movaps	%xmm3, 240(%rsi)
-	movaps	464(%rsp), %xmm0
+	movaps	416(%rsp), %xmm0
 	movaps	%xmm0, 224(%rsi)
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm3, %xmm12
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 464(%rsp)
-	movaps	816(%rsp), %xmm3
+	movaps	%xmm0, 416(%rsp)
+	movaps	736(%rsp), %xmm3
 	movaps	%xmm3, 208(%rsi)
-	movaps	384(%rsp), %xmm0
+	movaps	304(%rsp), %xmm0
 	movaps	%xmm0, 192(%rsi)
 	movaps	%xmm0, %xmm11
 	shufps	$136, %xmm3, %xmm11
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 384(%rsp)
+	movaps	%xmm0, 304(%rsp)
 	movaps	%xmm2, %xmm0
 	movaps	%xmm2, %xmm10
 	shufps	$136, %xmm1, %xmm10
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 256(%rsp)
-	movaps	224(%rsp), %xmm1
+	movaps	%xmm0, 272(%rsp)
+	movaps	176(%rsp), %xmm1
 	movaps	%xmm1, 304(%rsi)
-	movaps	48(%rsp), %xmm0
+	movaps	16(%rsp), %xmm0
 	movaps	%xmm0, 288(%rsi)
 	movaps	%xmm0, %xmm9
 	shufps	$136, %xmm1, %xmm9
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 48(%rsp)
-	movaps	112(%rsp), %xmm0
+	movaps	%xmm0, 16(%rsp)
+	movaps	32(%rsp), %xmm0
 	movaps	%xmm0, %xmm8
-	movaps	480(%rsp), %xmm1
+	movaps	432(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm8
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 112(%rsp)
-	movaps	96(%rsp), %xmm0
+	movaps	%xmm0, 32(%rsp)
+	movaps	80(%rsp), %xmm0
 	movaps	%xmm0, %xmm7
-	movaps	304(%rsp), %xmm1
+	movaps	368(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm7
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 96(%rsp)
-	movaps	240(%rsp), %xmm1
+	movaps	%xmm0, 80(%rsp)
+	movaps	160(%rsp), %xmm1
 	movaps	%xmm1, 272(%rsi)
-	movaps	64(%rsp), %xmm0
+	movaps	48(%rsp), %xmm0
 	movaps	%xmm0, 256(%rsi)
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm1, %xmm6
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 64(%rsp)
-	movaps	32(%rsp), %xmm0
+	movaps	%xmm0, 48(%rsp)
+	movaps	320(%rsp), %xmm0
 	movaps	%xmm0, %xmm5
 	movaps	192(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm5
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	144(%rsp), %xmm0
+	movaps	%xmm0, 320(%rsp)
+	movaps	96(%rsp), %xmm0
 	movaps	%xmm0, %xmm4
-	movaps	688(%rsp), %xmm1
+	movaps	576(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm4
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 144(%rsp)
-	movaps	80(%rsp), %xmm0
+	movaps	%xmm0, 96(%rsp)
+	movaps	64(%rsp), %xmm0
 	movaps	%xmm0, %xmm3
-	movaps	416(%rsp), %xmm1
+	movaps	400(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm3
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 80(%rsp)
-	movaps	128(%rsp), %xmm0
+	movaps	%xmm0, 64(%rsp)
+	movaps	112(%rsp), %xmm0
 	movaps	%xmm0, %xmm2
-	movaps	160(%rsp), %xmm1
+	movaps	128(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm2
 	shufps	$221, %xmm1, %xmm0
 	movaps	704(%rsp), %xmm1
 	movaps	%xmm1, -464(%rsi)
-	movaps	640(%rsp), %xmm1
+	movaps	672(%rsp), %xmm1
 	movaps	%xmm1, -480(%rsi)
-	movaps	448(%rsp), %xmm1
+	movaps	512(%rsp), %xmm1
 	movaps	%xmm1, -496(%rsi)
-	movaps	800(%rsp), %xmm1
+	movaps	880(%rsp), %xmm1
 	movaps	%xmm1, -512(%rsi)
-	movaps	752(%rsp), %xmm1
+	movaps	816(%rsp), %xmm1
 	movaps	%xmm1, -400(%rsi)
-	movaps	784(%rsp), %xmm1
+	movaps	864(%rsp), %xmm1
 	movaps	%xmm1, -416(%rsi)
 	movaps	720(%rsp), %xmm1
 	movaps	%xmm1, -432(%rsi)
-	movaps	912(%rsp), %xmm1
+	movaps	960(%rsp), %xmm1
 	movaps	%xmm1, -448(%rsi)
-	movaps	896(%rsp), %xmm1
+	movaps	944(%rsp), %xmm1
 	movaps	%xmm1, -352(%rsi)
-	movaps	880(%rsp), %xmm1
-	movaps	%xmm1, -336(%rsi)
 	movaps	928(%rsp), %xmm1
+	movaps	%xmm1, -336(%rsi)
+	movaps	976(%rsp), %xmm1
 	movaps	%xmm1, -368(%rsi)
 	movaps	1136(%rsp), %xmm1
 	movaps	%xmm1, -384(%rsi)
-	movaps	1248(%rsp), %xmm1
+	movaps	1264(%rsp), %xmm1
 	movaps	%xmm1, -272(%rsi)
-	movaps	1184(%rsp), %xmm1
+	movaps	1200(%rsp), %xmm1
 	movaps	%xmm1, -288(%rsi)
-	movaps	624(%rsp), %xmm1
+	movaps	528(%rsp), %xmm1
 	movaps	%xmm1, -304(%rsi)
-	movaps	1232(%rsp), %xmm1
+	movaps	1248(%rsp), %xmm1
 	movaps	%xmm1, -320(%rsi)
-	movaps	400(%rsp), %xmm1
-	movaps	%xmm1, -208(%rsi)
 	movaps	608(%rsp), %xmm1
+	movaps	%xmm1, -208(%rsi)
+	movaps	496(%rsp), %xmm1
 	movaps	%xmm1, -224(%rsi)
 	movaps	%xmm15, -240(%rsi)
 	movaps	%xmm14, -256(%rsi)
@@ -16457,83 +16703,83 @@ run_convert:
 	movaps	%xmm3, -32(%rsi)
 	movaps	%xmm5, -48(%rsi)
 	movaps	%xmm2, -64(%rsi)
-	movaps	976(%rsp), %xmm1
-	movaps	%xmm1, (%rsi)
-	movaps	992(%rsp), %xmm1
-	movaps	%xmm1, 16(%rsi)
-	movaps	1072(%rsp), %xmm1
-	movaps	%xmm1, 48(%rsi)
-	movaps	1056(%rsp), %xmm1
-	movaps	%xmm1, 32(%rsi)
-	movaps	960(%rsp), %xmm1
-	movaps	%xmm1, 112(%rsi)
-	movaps	1008(%rsp), %xmm1
-	movaps	%xmm1, 96(%rsi)
 	movaps	1024(%rsp), %xmm1
-	movaps	%xmm1, 80(%rsi)
+	movaps	%xmm1, (%rsi)
 	movaps	1040(%rsp), %xmm1
+	movaps	%xmm1, 16(%rsi)
+	movaps	800(%rsp), %xmm1
+	movaps	%xmm1, 48(%rsi)
+	movaps	784(%rsp), %xmm1
+	movaps	%xmm1, 32(%rsi)
+	movaps	1008(%rsp), %xmm1
+	movaps	%xmm1, 112(%rsi)
+	movaps	1056(%rsp), %xmm1
+	movaps	%xmm1, 96(%rsi)
+	movaps	1072(%rsp), %xmm1
+	movaps	%xmm1, 80(%rsi)
+	movaps	1088(%rsp), %xmm1
 	movaps	%xmm1, 64(%rsi)
-	movaps	736(%rsp), %xmm1
+	movaps	752(%rsp), %xmm1
 	movaps	%xmm1, 176(%rsi)
-	movaps	576(%rsp), %xmm1
+	movaps	624(%rsp), %xmm1
 	movaps	%xmm1, 160(%rsi)
-	movaps	944(%rsp), %xmm1
+	movaps	992(%rsp), %xmm1
 	movaps	%xmm1, 144(%rsi)
-	movaps	496(%rsp), %xmm1
+	movaps	480(%rsp), %xmm1
 	movaps	%xmm1, 128(%rsi)
-	movaps	672(%rsp), %xmm1
+	movaps	464(%rsp), %xmm1
 	movaps	%xmm1, 240(%rsi)
 	movaps	832(%rsp), %xmm1
 	movaps	%xmm1, 224(%rsi)
 	movaps	544(%rsp), %xmm1
 	movaps	%xmm1, 208(%rsi)
-	movaps	864(%rsp), %xmm1
+	movaps	560(%rsp), %xmm1
 	movaps	%xmm1, 192(%rsi)
-	movaps	208(%rsp), %xmm1
+	movaps	144(%rsp), %xmm1
 	movaps	%xmm1, 272(%rsi)
-	movaps	368(%rsp), %xmm1
+	movaps	224(%rsp), %xmm1
 	movaps	%xmm1, 304(%rsi)
-	movaps	272(%rsp), %xmm1
-	movaps	%xmm1, 288(%rsi)
-	movaps	288(%rsp), %xmm1
-	movaps	%xmm1, 256(%rsi)
-	movaps	384(%rsp), %xmm1
-	movaps	%xmm1, 352(%rsi)
-	movaps	464(%rsp), %xmm1
-	movaps	%xmm1, 368(%rsi)
 	movaps	256(%rsp), %xmm1
+	movaps	%xmm1, 288(%rsi)
+	movaps	208(%rsp), %xmm1
+	movaps	%xmm1, 256(%rsi)
+	movaps	304(%rsp), %xmm1
+	movaps	%xmm1, 352(%rsi)
+	movaps	416(%rsp), %xmm1
+	movaps	%xmm1, 368(%rsi)
+	movaps	272(%rsp), %xmm1
 	movaps	%xmm1, 320(%rsi)
-	movaps	336(%rsp), %xmm1
+	movaps	240(%rsp), %xmm1
 	movaps	%xmm1, 336(%rsi)
-	movaps	96(%rsp), %xmm1
-	movaps	%xmm1, 416(%rsi)
-	movaps	112(%rsp), %xmm1
-	movaps	%xmm1, 432(%rsi)
-	movaps	64(%rsp), %xmm1
-	movaps	%xmm1, 384(%rsi)
-	movaps	48(%rsp), %xmm1
-	movaps	%xmm1, 400(%rsi)
 	movaps	80(%rsp), %xmm1
+	movaps	%xmm1, 416(%rsi)
+	movaps	32(%rsp), %xmm1
+	movaps	%xmm1, 432(%rsi)
+	movaps	48(%rsp), %xmm1
+	movaps	%xmm1, 384(%rsi)
+	movaps	16(%rsp), %xmm1
+	movaps	%xmm1, 400(%rsi)
+	movaps	64(%rsp), %xmm1
 	movaps	%xmm1, 480(%rsi)
-	movdqa	144(%rsp), %xmm1
+	movdqa	96(%rsp), %xmm1
 	movdqa	%xmm1, 496(%rsi)
 	movaps	%xmm0, 448(%rsi)
-	movdqa	32(%rsp), %xmm0
+	movdqa	320(%rsp), %xmm0
 	movdqa	%xmm0, 464(%rsi)
 	addq	$16, %rdx
 	addq	$1024, %rsi
 	cmpq	%rdi, %rdx
-	jl	.LBB1_217
-	jmp	.LBB1_214
-.LBB1_12:
-	cmpl	$0, 52(%rsi)
+	jl	.LBB1_237
+	jmp	.LBB1_234
+.LBB1_15:
+	cmpl	$0, 24(%rcx)
 	sete	%al
-	movl	%eax, 444(%rsp)
-	movl	16(%rsi), %edx
+	movl	%eax, 392(%rsp)
+	movl	16(%rcx), %edx
 	testl	%edx, %edx
-	jg	.LBB1_14
+	jg	.LBB1_16
 	jmp	.LBB1_2
-.LBB1_218:
+.LBB1_238:
 	leaq	-40(%rbp), %rsp
 	popq	%rbx
 	popq	%r12
@@ -16547,11 +16793,11 @@ run_convert:
 	.section	.rodata,"a",@progbits
 	.p2align	2, 0x0
 .LJTI1_0:
-	.long	.LBB1_143-.LJTI1_0
-	.long	.LBB1_145-.LJTI1_0
-	.long	.LBB1_148-.LJTI1_0
-	.long	.LBB1_144-.LJTI1_0
 	.long	.LBB1_146-.LJTI1_0
+	.long	.LBB1_147-.LJTI1_0
+	.long	.LBB1_149-.LJTI1_0
+	.long	.LBB1_151-.LJTI1_0
+	.long	.LBB1_148-.LJTI1_0
 
 	.section	.rodata.cst16,"aM",@progbits,16
 	.p2align	4, 0x0

@@ -316,22 +316,22 @@ run_convert:
 	pushq	%r12
 	pushq	%rbx
 	andq	$-64, %rsp
-	subq	$255936, %rsp
-	movl	%ecx, 780(%rsp)
+	subq	$255872, %rsp
+	movl	%ecx, 764(%rsp)
 	cmpl	%ecx, %edx
-	jae	.LBB1_393
+	jae	.LBB1_413
 	movl	(%rsi), %eax
-	movl	%eax, 776(%rsp)
+	movl	%eax, 760(%rsp)
 	movl	4(%rsi), %eax
-	movl	%eax, 772(%rsp)
+	movl	%eax, 756(%rsp)
 	movq	(%rdi), %rax
 	movq	8(%rdi), %rcx
 	movq	%rcx, 616(%rsp)
 	movq	32(%rdi), %rcx
-	movq	%rcx, 72(%rsp)
-	movq	%rax, 320(%rsp)
+	movq	%rcx, 16(%rsp)
+	movq	%rax, 264(%rsp)
 	addq	$12, %rax
-	movq	%rax, 1200(%rsp)
+	movq	%rax, 1152(%rsp)
 	vmovss	.LCPI1_2(%rip), %xmm12
 	vmovss	.LCPI1_4(%rip), %xmm13
 	vmovss	.LCPI1_3(%rip), %xmm14
@@ -340,135 +340,141 @@ run_convert:
 	jmp	.LBB1_3
 	.p2align	4, 0x90
 .LBB1_2:
-	movl	784(%rsp), %edx
+	movl	768(%rsp), %edx
 	incl	%edx
-	cmpl	780(%rsp), %edx
-	je	.LBB1_393
+	cmpl	764(%rsp), %edx
+	je	.LBB1_413
 .LBB1_3:
-	movl	%edx, 784(%rsp)
+	movl	%edx, 768(%rsp)
 	movl	%edx, %eax
 	xorl	%edx, %edx
-	divl	776(%rsp)
+	divl	760(%rsp)
 	xorl	%edx, %edx
-	divl	772(%rsp)
+	divl	756(%rsp)
 	shll	$4, %edx
-	imulq	$496, %rax, %r12
-	movq	320(%rsp), %rax
-	movl	20(%rax,%r12), %eax
-	movq	%rdx, 976(%rsp)
+	imulq	$528, %rax, %r13
+	movq	264(%rsp), %rax
+	movl	20(%rax,%r13), %eax
+	movq	%rdx, 928(%rsp)
 	subl	%edx, %eax
 	cmpl	$16, %eax
 	movl	$16, %ecx
 	cmovll	%eax, %ecx
-	movl	%ecx, 476(%rsp)
+	movl	%ecx, 540(%rsp)
 	testl	%eax, %eax
 	jle	.LBB1_2
-	addq	320(%rsp), %r12
-	movl	24(%r12), %eax
-	movl	28(%r12), %ecx
-	movl	%eax, %edx
-	negl	%edx
-	cmovsl	%eax, %edx
-	movl	%ecx, %esi
-	negl	%esi
-	cmovsl	%ecx, %esi
-	movl	%edx, 148(%rsp)
-	movl	%esi, 144(%rsp)
-	cmpl	%esi, %edx
+	addq	264(%rsp), %r13
+	movl	32(%r13), %eax
+	movl	44(%r13), %ecx
+	movl	%eax, %r15d
+	negl	%r15d
+	cmovsl	%eax, %r15d
+	movl	%ecx, %ebx
+	negl	%ebx
+	cmovsl	%ecx, %ebx
+	cmpl	%ebx, %r15d
 	jg	.LBB1_5
 	cmpl	$1, %eax
 	je	.LBB1_9
 	cmpl	$3, %eax
 	jne	.LBB1_5
-	cmpl	$1, 40(%r12)
+	cmpl	$1, 72(%r13)
 	jne	.LBB1_5
 .LBB1_9:
-	cmpl	$1, 44(%r12)
-	jne	.LBB1_12
+	cmpl	$1, 76(%r13)
+	je	.LBB1_5
+	cmpl	$0, 84(%r13)
+	je	.LBB1_15
 	.p2align	4, 0x90
 .LBB1_5:
-	movl	$0, 152(%rsp)
-	movl	16(%r12), %r8d
+	movl	$0, 56(%rsp)
+	movl	16(%r13), %r8d
 	testl	%r8d, %r8d
 	jle	.LBB1_2
-.LBB1_14:
-	movslq	12(%r12), %r13
-	movq	976(%rsp), %rax
-	subl	4(%r12), %eax
-	movq	%rax, 464(%rsp)
-	leaq	208(%r12), %rax
-	movq	%rax, 968(%rsp)
-	leal	-1(%r13), %eax
-	movl	%eax, 156(%rsp)
-	leaq	64(%r12), %rax
-	movq	%rax, 1256(%rsp)
-	vxorps	%xmm0, %xmm0, %xmm0
-	vmovaps	%ymm0, 1568(%rsp)
-	vmovaps	%ymm0, 1632(%rsp)
-	movl	144(%rsp), %eax
-	cmpl	%eax, 148(%rsp)
-	jg	.LBB1_16
-	vmovaps	.LCPI1_0(%rip), %ymm0
-	vmovaps	%ymm0, 1632(%rsp)
 .LBB1_16:
-	movl	476(%rsp), %ecx
+	movslq	12(%r13), %rcx
+	movq	928(%rsp), %rax
+	subl	4(%r13), %eax
+	movq	%rax, 440(%rsp)
+	leaq	240(%r13), %rax
+	movq	%rax, 920(%rsp)
+	movq	%rcx, 32(%rsp)
+	leal	-1(%rcx), %eax
+	movl	%eax, 60(%rsp)
+	leaq	96(%r13), %rax
+	movq	%rax, 1208(%rsp)
+	vxorps	%xmm0, %xmm0, %xmm0
+	vmovaps	%ymm0, 1504(%rsp)
+	vmovaps	%ymm0, 1568(%rsp)
+	cmpl	%ebx, %r15d
 	jg	.LBB1_18
-	vmovaps	.LCPI1_1(%rip), %ymm0
-	vmovaps	%ymm0, 1600(%rsp)
-	vxorps	%xmm0, %xmm0, %xmm0
-	jmp	.LBB1_19
-.LBB1_18:
-	vxorps	%xmm0, %xmm0, %xmm0
-	vmovaps	%ymm0, 1600(%rsp)
 	vmovaps	.LCPI1_0(%rip), %ymm0
 	vmovaps	%ymm0, 1568(%rsp)
+.LBB1_18:
+	jg	.LBB1_20
 	vmovaps	.LCPI1_1(%rip), %ymm0
-.LBB1_19:
 	vmovaps	%ymm0, 1536(%rsp)
-	movslq	8(%r12), %rdx
-	vbroadcastss	192(%r12), %ymm0
-	vmovaps	%ymm0, 1760(%rsp)
-	vbroadcastss	196(%r12), %ymm0
-	vmovaps	%ymm0, 1728(%rsp)
-	vbroadcastss	200(%r12), %ymm0
-	vmovaps	%ymm0, 1696(%rsp)
-	vmovd	%edx, %xmm0
-	vpbroadcastd	%xmm0, %ymm0
-	vmovdqa	%ymm0, 1888(%rsp)
-	vmovd	%r13d, %xmm0
-	vpbroadcastd	%xmm0, %ymm0
-	vmovdqa	%ymm0, 1664(%rsp)
-	movl	$16, %esi
-	movl	$1, %eax
-	cmovgq	%rax, %rsi
-	movq	%rsi, 1336(%rsp)
-	movl	%ecx, %eax
-	movq	%rax, 1320(%rsp)
-	leaq	(,%rdx,4), %rax
-	movq	%rax, 528(%rsp)
-	movq	1200(%rsp), %rax
-	leaq	(%rax,%rdx,4), %rax
-	movq	%rax, 944(%rsp)
-	movq	320(%rsp), %rax
-	movq	%rdx, 728(%rsp)
-	leaq	(%rax,%rdx,4), %rax
-	movq	%rax, 1208(%rsp)
-	movq	$0, 936(%rsp)
-	xorl	%edx, %edx
-	movq	%r12, 608(%rsp)
-	movq	%r13, 56(%rsp)
+	vxorps	%xmm0, %xmm0, %xmm0
 	jmp	.LBB1_21
-	.p2align	4, 0x90
 .LBB1_20:
-	movq	624(%rsp), %rdx
-	addq	$640, %rdx
-	movslq	16(%r12), %r8
-	addq	$-640, 936(%rsp)
-	cmpq	%r8, %rdx
-	jge	.LBB1_2
+	vxorps	%xmm0, %xmm0, %xmm0
+	vmovaps	%ymm0, 1536(%rsp)
+	vmovaps	.LCPI1_0(%rip), %ymm0
+	vmovaps	%ymm0, 1504(%rsp)
+	vmovaps	.LCPI1_1(%rip), %ymm0
 .LBB1_21:
-	movq	464(%rsp), %rcx
-	cmpl	%r13d, %ecx
+	vmovaps	%ymm0, 1472(%rsp)
+	movslq	8(%r13), %rcx
+	vbroadcastss	224(%r13), %ymm0
+	vmovaps	%ymm0, 1696(%rsp)
+	vbroadcastss	228(%r13), %ymm0
+	vmovaps	%ymm0, 1664(%rsp)
+	vbroadcastss	232(%r13), %ymm0
+	vmovaps	%ymm0, 1632(%rsp)
+	vmovd	%ecx, %xmm0
+	vpbroadcastd	%xmm0, %ymm0
+	vmovdqa	%ymm0, 1824(%rsp)
+	vmovss	32(%rsp), %xmm0
+	vbroadcastss	%xmm0, %ymm0
+	vmovaps	%ymm0, 1600(%rsp)
+	movl	$32, %edx
+	movl	$44, %eax
+	cmovgq	%rax, %rdx
+	movq	%rdx, 1288(%rsp)
+	movl	$16, %edx
+	movl	$1, %eax
+	cmovgq	%rax, %rdx
+	movq	%rdx, 1304(%rsp)
+	movl	540(%rsp), %eax
+	movq	%rax, 1256(%rsp)
+	leaq	(,%rcx,4), %rax
+	movq	%rax, 528(%rsp)
+	movq	1152(%rsp), %rax
+	leaq	(%rax,%rcx,4), %rax
+	movq	%rax, 896(%rsp)
+	movq	264(%rsp), %rax
+	movq	%rcx, 712(%rsp)
+	leaq	(%rax,%rcx,4), %rax
+	movq	%rax, 1160(%rsp)
+	movq	$0, 888(%rsp)
+	xorl	%eax, %eax
+	movq	%r13, 496(%rsp)
+	movl	%r15d, 28(%rsp)
+	movl	%ebx, 8(%rsp)
+	jmp	.LBB1_23
+	.p2align	4, 0x90
+.LBB1_22:
+	movq	504(%rsp), %rax
+	addq	$640, %rax
+	movslq	16(%r13), %r8
+	addq	$-640, 888(%rsp)
+	cmpq	%r8, %rax
+	jge	.LBB1_2
+.LBB1_23:
+	movq	32(%rsp), %rbx
+	movq	440(%rsp), %rcx
+	cmpl	%ebx, %ecx
+	movq	%rax, %rdx
 	setl	%al
 	cmpl	$-15, %ecx
 	setge	%sil
@@ -476,275 +482,276 @@ run_convert:
 	cmpl	$640, %r8d
 	movl	$640, %ecx
 	cmovgel	%ecx, %r8d
-	movslq	(%r12), %rbx
-	movq	%rdx, 624(%rsp)
+	movslq	(%r13), %r14
+	movq	%rdx, 504(%rsp)
 	movslq	%edx, %rdx
-	subq	%rbx, %rdx
+	subq	%r14, %rdx
 	movl	%edx, %ecx
 	sarl	$31, %ecx
 	andnl	%edx, %ecx, %edi
 	movq	%rdx, 632(%rsp)
 	addl	$640, %edx
-	movq	728(%rsp), %rcx
+	movq	712(%rsp), %rcx
 	cmpl	%ecx, %edx
 	cmovgel	%ecx, %edx
 	movl	%edx, %r9d
-	movq	%rdi, 592(%rsp)
+	movq	%rdi, 608(%rsp)
 	subl	%edi, %r9d
 	setg	%cl
 	andb	%al, %sil
 	andb	%cl, %sil
-	movslq	%r8d, %rax
-	movq	%rax, 1016(%rsp)
-	movb	%sil, 67(%rsp)
+	movslq	%r8d, %r12
+	movb	%sil, 15(%rsp)
 	cmpb	$1, %sil
-	movq	%r8, 440(%rsp)
+	movq	%r8, 408(%rsp)
+	movq	%r12, 744(%rsp)
 	jne	.LBB1_247
-	movl	%edx, 68(%rsp)
-	movl	60(%r12), %eax
-	movl	%eax, 540(%rsp)
+	movl	%edx, 280(%rsp)
+	movl	92(%r13), %eax
+	movl	%eax, 536(%rsp)
 	leal	15(%r8), %eax
 	andl	$-16, %eax
-	movq	%r9, 752(%rsp)
+	movq	%r9, 736(%rsp)
 	cmpl	%eax, %r9d
-	jge	.LBB1_25
+	jge	.LBB1_27
 	movl	$122880, %edx
-	leaq	132992(%rsp), %rdi
-.LBB1_24:
+	leaq	132928(%rsp), %rdi
+.LBB1_26:
 	xorl	%esi, %esi
 	vzeroupper
 	callq	memset@PLT
-	movl	56(%r12), %eax
+	movl	88(%r13), %eax
 	vmovss	.LCPI1_2(%rip), %xmm12
 	vmovss	.LCPI1_4(%rip), %xmm13
 	vmovss	.LCPI1_3(%rip), %xmm14
 	vbroadcastss	.LCPI1_82(%rip), %ymm15
 	vxorps	%xmm11, %xmm11, %xmm11
-	movq	440(%rsp), %r8
-	jmp	.LBB1_29
+	movq	408(%rsp), %r8
+	jmp	.LBB1_31
 	.p2align	4, 0x90
-.LBB1_25:
-	movl	56(%r12), %eax
+.LBB1_27:
+	movl	88(%r13), %eax
 	cmpl	$1, %eax
-	jne	.LBB1_29
+	jne	.LBB1_31
 	movl	$40960, %edx
-	leaq	132992(%rsp), %rdi
+	leaq	132928(%rsp), %rdi
 	xorl	%esi, %esi
 	vzeroupper
 	callq	memset@PLT
-	movq	440(%rsp), %r8
+	movq	408(%rsp), %r8
 	vxorps	%xmm11, %xmm11, %xmm11
 	vbroadcastss	.LCPI1_82(%rip), %ymm15
 	vmovss	.LCPI1_3(%rip), %xmm14
 	vmovss	.LCPI1_4(%rip), %xmm13
 	vmovss	.LCPI1_2(%rip), %xmm12
-	movl	56(%r12), %eax
+	movl	88(%r13), %eax
 	cmpl	$1, %eax
-	jne	.LBB1_29
+	jne	.LBB1_31
 	movl	$40960, %edx
-	leaq	173952(%rsp), %rdi
+	leaq	173888(%rsp), %rdi
 	xorl	%esi, %esi
 	vzeroupper
 	callq	memset@PLT
-	movq	440(%rsp), %r8
+	movq	408(%rsp), %r8
 	vxorps	%xmm11, %xmm11, %xmm11
 	vbroadcastss	.LCPI1_82(%rip), %ymm15
 	vmovss	.LCPI1_3(%rip), %xmm14
 	vmovss	.LCPI1_4(%rip), %xmm13
 	vmovss	.LCPI1_2(%rip), %xmm12
-	movl	56(%r12), %eax
+	movl	88(%r13), %eax
 	cmpl	$1, %eax
-	jne	.LBB1_29
+	jne	.LBB1_31
 	movl	$40960, %edx
-	leaq	214912(%rsp), %rdi
-	jmp	.LBB1_24
+	leaq	214848(%rsp), %rdi
+	jmp	.LBB1_26
 	.p2align	4, 0x90
-.LBB1_29:
-	movl	$0, 888(%rsp)
-	movq	$0, 880(%rsp)
+.LBB1_31:
+	movl	$0, 792(%rsp)
+	movq	$0, 784(%rsp)
 	testl	%eax, %eax
 	jle	.LBB1_245
-	movq	592(%rsp), %rdx
+	movq	608(%rsp), %rdx
 	movl	%edx, %esi
 	movq	632(%rsp), %rcx
 	movq	%rcx, %rax
 	negq	%rax
-	movq	%rax, 1232(%rsp)
+	movq	%rax, 1184(%rsp)
 	movl	%edx, %edi
 	subl	%ecx, %edi
-	movq	752(%rsp), %rax
+	movq	736(%rsp), %rax
 	addl	$15, %eax
-	movl	%eax, 788(%rsp)
-	movq	%rsi, 984(%rsp)
+	movl	%eax, 772(%rsp)
+	movq	%rsi, 936(%rsp)
 	shlq	$6, %rsi
-	leaq	214912(%rsp), %rax
+	leaq	214848(%rsp), %rax
 	leaq	(%rax,%rsi), %r8
 	movq	%rcx, %rax
 	shlq	$6, %rax
 	subq	%rax, %r8
-	movl	68(%rsp), %eax
-	movq	%rax, 760(%rsp)
+	movl	280(%rsp), %eax
+	movq	%rax, 488(%rsp)
 	leal	4(%rdx), %eax
-	movq	%rax, 960(%rsp)
+	movq	%rax, 912(%rsp)
 	movq	%rsi, %rax
 	negq	%rax
-	movq	%rax, 1216(%rsp)
-	movq	%r8, 1008(%rsp)
-	movq	%rsi, 1224(%rsp)
+	movq	%rax, 1168(%rsp)
+	movq	%r8, 512(%rsp)
+	movq	%rsi, 1176(%rsp)
 	subq	%rsi, %r8
-	movq	%r8, 1328(%rsp)
-	movq	%rbx, %rax
-	addq	936(%rsp), %rax
+	movq	%r8, 1296(%rsp)
+	movq	%r14, %rax
+	addq	888(%rsp), %rax
 	shlq	$6, %rax
-	movq	624(%rsp), %rcx
-	subl	%ebx, %ecx
+	movq	504(%rsp), %rcx
+	subl	%r14d, %ecx
 	movl	%ecx, %edx
 	sarl	$31, %edx
 	andnl	%ecx, %edx, %ecx
-	movq	%rcx, 1240(%rsp)
+	movq	%rcx, 1192(%rsp)
 	shlq	$6, %rcx
 	addq	%rax, %rcx
 	leaq	(%rsp,%rcx), %rax
-	addq	$132992, %rax
-	movq	%rax, 720(%rsp)
-	leaq	136064(%rsp), %rax
+	addq	$132928, %rax
+	movq	%rax, 704(%rsp)
+	leaq	136000(%rsp), %rax
 	addq	%rax, %rcx
-	movq	%rcx, 952(%rsp)
+	movq	%rcx, 904(%rsp)
 	andl	$15, %edi
-	movl	%edi, 792(%rsp)
-	leaq	133504(%rsp), %rax
-	movq	%rax, 1000(%rsp)
+	movl	%edi, 776(%rsp)
+	leaq	133440(%rsp), %rax
+	movq	%rax, 952(%rsp)
 	xorl	%edx, %edx
-	jmp	.LBB1_33
+	jmp	.LBB1_35
 	.p2align	4, 0x90
-.LBB1_31:
-	movq	736(%rsp), %rax
-	movl	%edx, 880(%rsp,%rax,4)
-.LBB1_32:
-	movq	736(%rsp), %rdx
-	incq	%rdx
-	movq	608(%rsp), %rax
-	movslq	56(%rax), %rax
-	addq	$40960, 720(%rsp)
-	addq	$40960, 952(%rsp)
-	addq	$40960, 1000(%rsp)
-	cmpq	%rax, %rdx
-	movq	440(%rsp), %r8
-	jge	.LBB1_245
 .LBB1_33:
+	movq	720(%rsp), %rax
+	movq	272(%rsp), %rcx
+	movl	%ecx, 784(%rsp,%rax,4)
+.LBB1_34:
+	movq	720(%rsp), %rdx
+	incq	%rdx
+	movslq	88(%r13), %rax
+	addq	$40960, 704(%rsp)
+	addq	$40960, 904(%rsp)
+	addq	$40960, 952(%rsp)
+	cmpq	%rax, %rdx
+	movl	28(%rsp), %r15d
+	movq	408(%rsp), %r8
+	movq	744(%rsp), %r12
+	jge	.LBB1_245
+.LBB1_35:
 	leaq	(%rdx,%rdx,2), %rcx
 	shlq	$5, %rcx
-	movq	968(%rsp), %rax
+	movq	920(%rsp), %rax
 	addq	%rcx, %rax
-	movq	%rax, 312(%rsp)
-	movq	%rdx, 736(%rsp)
+	movq	%rax, 248(%rsp)
+	movq	%rdx, 720(%rsp)
 	leaq	(%rdx,%rdx,4), %rax
 	shlq	$13, %rax
 	leaq	(%rsp,%rax), %rsi
-	addq	$132992, %rsi
-	movq	1232(%rsp), %rax
+	addq	$132928, %rsi
+	movq	1184(%rsp), %rax
 	shlq	$6, %rax
-	movq	1224(%rsp), %rdx
+	movq	1176(%rsp), %rdx
 	addq	%rax, %rdx
-	movq	%rsi, 344(%rsp)
+	movq	%rsi, 256(%rsp)
 	addq	%rsi, %rdx
-	movq	%rdx, 672(%rsp)
-	movl	144(%rsp), %edx
-	cmpl	%edx, 148(%rsp)
-	movq	528(%rsp), %r12
-	jg	.LBB1_68
-	movq	968(%rsp), %rdx
+	movq	%rdx, 640(%rsp)
+	cmpl	8(%rsp), %r15d
+	jg	.LBB1_70
+	movq	920(%rsp), %rdx
 	cmpl	$0, 88(%rdx,%rcx)
-	je	.LBB1_68
-	cmpl	$0, 792(%rsp)
-	jne	.LBB1_68
-	movq	736(%rsp), %rax
-	movl	$640, 880(%rsp,%rax,4)
-	movq	312(%rsp), %rsi
+	je	.LBB1_70
+	cmpl	$0, 776(%rsp)
+	jne	.LBB1_70
+	movq	720(%rsp), %rax
+	movl	$640, 784(%rsp,%rax,4)
+	movq	248(%rsp), %rsi
 	movslq	64(%rsi), %rax
-	movslq	592(%rsp), %rcx
+	movslq	608(%rsp), %rcx
 	addq	%rax, %rcx
-	movq	320(%rsp), %rdx
-	movslq	(%rdx,%rcx,4), %r15
+	movq	264(%rsp), %rdx
+	movslq	(%rdx,%rcx,4), %r11
 	movl	12(%rsi), %edi
 	movl	76(%rsi), %ecx
-	subl	%r15d, %edi
-	movl	788(%rsp), %eax
+	subl	%r11d, %edi
+	movl	772(%rsp), %eax
 	cmpl	%edi, %eax
-	movl	%edi, 216(%rsp)
+	movl	%edi, 576(%rsp)
 	cmovll	%eax, %edi
 	leal	15(%rdi), %r10d
 	testl	%edi, %edi
-	movq	%rdi, 160(%rsp)
+	movq	%rdi, 128(%rsp)
 	cmovnsl	%edi, %r10d
 	andl	$-16, %r10d
 	movslq	72(%rsi), %rax
-	leaq	(%rdx,%rax,4), %rax
+	leaq	(%rdx,%rax,4), %rdi
 	movslq	8(%rsi), %r8
 	movslq	%ecx, %r9
-	movq	%rax, 384(%rsp)
-	leaq	(%rax,%r13,4), %rax
-	movq	%rax, 480(%rsp)
-	movl	%r10d, 256(%rsp)
-	movslq	%r10d, %r11
-	cmpl	$1, 540(%rsp)
-	jne	.LBB1_119
+	cmpl	$1, 536(%rsp)
+	movq	%rdi, 160(%rsp)
+	movl	%r10d, 64(%rsp)
+	jne	.LBB1_121
+	leaq	(%rdi,%rbx,4), %rax
+	movq	%rax, 448(%rsp)
 	imulq	%r8, %r9
-	movq	720(%rsp), %rax
-	movq	%rax, 80(%rsp)
-	movq	952(%rsp), %rax
-	movq	%rax, 352(%rsp)
-	xorl	%edx, %edx
-	movq	%r15, 544(%rsp)
-	jmp	.LBB1_39
+	movslq	%r10d, %r15
+	movq	704(%rsp), %rax
+	movq	%rax, 320(%rsp)
+	movq	904(%rsp), %rax
+	movq	%rax, 48(%rsp)
+	xorl	%r10d, %r10d
+	movq	%r11, 544(%rsp)
+	jmp	.LBB1_41
 	.p2align	4, 0x90
-.LBB1_38:
-	movq	96(%rsp), %rdx
-	incq	%rdx
-	addq	$64, 352(%rsp)
-	addq	$64, 80(%rsp)
-	cmpq	$16, %rdx
-	movq	56(%rsp), %r13
-	je	.LBB1_32
-.LBB1_39:
-	movq	464(%rsp), %rax
-	movq	%rdx, 96(%rsp)
-	addl	%edx, %eax
+.LBB1_40:
+	movq	192(%rsp), %r10
+	incq	%r10
+	addq	$64, 48(%rsp)
+	addq	$64, 320(%rsp)
+	cmpq	$16, %r10
+	movq	32(%rsp), %rbx
+	movq	160(%rsp), %rdi
+	je	.LBB1_34
+.LBB1_41:
+	movq	440(%rsp), %rax
+	addl	%r10d, %eax
 	movl	%eax, %edx
 	sarl	$31, %edx
 	andnl	%eax, %edx, %eax
-	movl	156(%rsp), %edx
+	movl	60(%rsp), %edx
 	cmpl	%edx, %eax
 	cmovgel	%edx, %eax
-	movq	312(%rsp), %rdx
-	movq	(%rdx), %rdi
-	addq	616(%rsp), %rdi
-	movslq	%eax, %rsi
-	movq	384(%rsp), %rax
-	movslq	(%rax,%rsi,4), %rax
-	movslq	8(%rdx), %r14
-	imulq	%rax, %r14
-	addq	%r15, %rdi
-	leaq	(%rdi,%r14), %rax
-	xorl	%edx, %edx
-	movq	480(%rsp), %r10
-	leaq	(%r10,%rsi,4), %r12
-	cmpl	$64, 160(%rsp)
-	jl	.LBB1_48
+	movq	248(%rsp), %rsi
+	movq	(%rsi), %rbx
+	addq	616(%rsp), %rbx
+	cltq
+	movslq	(%rdi,%rax,4), %rdx
+	movslq	8(%rsi), %rsi
+	imulq	%rdx, %rsi
+	addq	%r11, %rbx
+	movq	%rsi, 352(%rsp)
+	leaq	(%rbx,%rsi), %r14
+	xorl	%esi, %esi
+	movq	448(%rsp), %rdx
+	leaq	(%rdx,%rax,4), %rdi
+	cmpl	$64, 128(%rsp)
+	movq	%r10, 192(%rsp)
+	jl	.LBB1_50
 	testl	%ecx, %ecx
-	jle	.LBB1_46
-	movq	%r14, 224(%rsp)
-	movq	96(%rsp), %rsi
-	shlq	$6, %rsi
-	addq	672(%rsp), %rsi
-	movl	$64, %r10d
-	xorl	%r13d, %r13d
+	jle	.LBB1_48
+	movq	%rbx, 288(%rsp)
+	movq	%r10, %rax
+	shlq	$6, %rax
+	addq	640(%rsp), %rax
+	movl	$64, %edx
+	xorl	%r12d, %r12d
 	.p2align	4, 0x90
-.LBB1_42:
-	movq	%r10, %rdx
-	leaq	(%rax,%r13), %r14
-	vpxor	%xmm0, %xmm0, %xmm0
-	movl	%ecx, %r15d
+.LBB1_44:
+	movq	%rdx, %rsi
+	leaq	(%r14,%r12), %rdx
+	vxorps	%xmm0, %xmm0, %xmm0
+	movl	%ecx, %r10d
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
@@ -752,331 +759,332 @@ run_convert:
 	vxorps	%xmm5, %xmm5, %xmm5
 	vxorps	%xmm6, %xmm6, %xmm6
 	vxorps	%xmm7, %xmm7, %xmm7
-	movq	%r12, %r10
-	movq	56(%rsp), %rbx
+	movq	%rdi, %rbx
+	movq	32(%rsp), %r11
 	.p2align	4, 0x90
-.LBB1_43:
-	prefetcht0	(%r14,%r9)
-	vpmovzxbd	8(%r14), %ymm9
-	vpmovzxbd	(%r14), %ymm10
-	vbroadcastss	(%r10), %ymm8
+.LBB1_45:
+	prefetcht0	(%rdx,%r9)
+	vpmovzxbd	8(%rdx), %ymm9
+	vpmovzxbd	(%rdx), %ymm10
+	vbroadcastss	(%rbx), %ymm8
 	vcvtdq2ps	%ymm10, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm7
-	vpmovzxbd	24(%r14), %ymm9
-	vpmovzxbd	16(%r14), %ymm11
+	vpmovzxbd	24(%rdx), %ymm9
+	vpmovzxbd	16(%rdx), %ymm11
 	vfmadd231ps	%ymm10, %ymm8, %ymm6
 	vcvtdq2ps	%ymm11, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm5
-	vpmovzxbd	40(%r14), %ymm9
-	vpmovzxbd	32(%r14), %ymm11
+	vpmovzxbd	40(%rdx), %ymm9
+	vpmovzxbd	32(%rdx), %ymm11
 	vfmadd231ps	%ymm10, %ymm8, %ymm4
 	vcvtdq2ps	%ymm11, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm3
-	vpmovzxbd	56(%r14), %ymm9
-	vpmovzxbd	48(%r14), %ymm11
+	vpmovzxbd	56(%rdx), %ymm9
+	vpmovzxbd	48(%rdx), %ymm11
 	vfmadd231ps	%ymm10, %ymm8, %ymm2
 	vcvtdq2ps	%ymm11, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm1
 	vfmadd231ps	%ymm10, %ymm8, %ymm0
-	addq	%r8, %r14
-	leaq	(%r10,%rbx,4), %r10
-	decl	%r15d
-	jne	.LBB1_43
-	movq	%r13, %r10
-	shlq	$6, %r10
-	vmovaps	%ymm7, 32(%rsi,%r10)
-	vmovaps	%ymm6, (%rsi,%r10)
-	vmovaps	%ymm5, 1056(%rsi,%r10)
-	vmovaps	%ymm4, 1024(%rsi,%r10)
-	vmovaps	%ymm3, 2080(%rsi,%r10)
-	vmovaps	%ymm2, 2048(%rsi,%r10)
-	vmovaps	%ymm1, 3104(%rsi,%r10)
-	vmovaps	%ymm0, 3072(%rsi,%r10)
-	leaq	64(%rdx), %r10
-	addq	$64, %r13
-	cmpq	%r11, %r10
-	jle	.LBB1_42
+	addq	%r8, %rdx
+	leaq	(%rbx,%r11,4), %rbx
+	decl	%r10d
+	jne	.LBB1_45
+	movq	%r12, %rdx
+	shlq	$6, %rdx
+	vmovaps	%ymm7, 32(%rax,%rdx)
+	vmovaps	%ymm6, (%rax,%rdx)
+	vmovaps	%ymm5, 1056(%rax,%rdx)
+	vmovaps	%ymm4, 1024(%rax,%rdx)
+	vmovaps	%ymm3, 2080(%rax,%rdx)
+	vmovaps	%ymm2, 2048(%rax,%rdx)
+	vmovaps	%ymm1, 3104(%rax,%rdx)
+	vmovaps	%ymm0, 3072(%rax,%rdx)
+	leaq	64(%rsi), %rdx
+	addq	$64, %r12
+	cmpq	%r15, %rdx
+	jle	.LBB1_44
 	vxorps	%xmm11, %xmm11, %xmm11
-	movq	56(%rsp), %r13
-	movq	544(%rsp), %r15
-	movq	224(%rsp), %r14
-	jmp	.LBB1_48
-.LBB1_46:
-	movq	352(%rsp), %rsi
-	xorl	%edx, %edx
-	.p2align	4, 0x90
-.LBB1_47:
-	movq	%rdx, %r10
-	vmovaps	%ymm11, -3040(%rsi)
-	vmovaps	%ymm11, -3072(%rsi)
-	vmovaps	%ymm11, -2016(%rsi)
-	vmovaps	%ymm11, -2048(%rsi)
-	vmovaps	%ymm11, -992(%rsi)
-	vmovaps	%ymm11, -1024(%rsi)
-	vmovaps	%ymm11, 32(%rsi)
-	vmovaps	%ymm11, (%rsi)
-	addq	$64, %rdx
-	addq	$4096, %rsi
-	subq	$-128, %r10
-	cmpq	%r11, %r10
-	jle	.LBB1_47
-	.p2align	4, 0x90
+	movq	544(%rsp), %r11
+	movq	192(%rsp), %r10
+	movq	288(%rsp), %rbx
+	jmp	.LBB1_50
 .LBB1_48:
-	cmpl	256(%rsp), %edx
-	movq	752(%rsp), %rbx
-	jge	.LBB1_57
-	movl	%edx, %edx
+	movq	48(%rsp), %rax
+	xorl	%esi, %esi
+	.p2align	4, 0x90
+.LBB1_49:
+	movq	%rsi, %rdx
+	vmovaps	%ymm11, -3040(%rax)
+	vmovaps	%ymm11, -3072(%rax)
+	vmovaps	%ymm11, -2016(%rax)
+	vmovaps	%ymm11, -2048(%rax)
+	vmovaps	%ymm11, -992(%rax)
+	vmovaps	%ymm11, -1024(%rax)
+	vmovaps	%ymm11, 32(%rax)
+	vmovaps	%ymm11, (%rax)
+	addq	$64, %rsi
+	addq	$4096, %rax
+	subq	$-128, %rdx
+	cmpq	%r15, %rdx
+	jle	.LBB1_49
+	.p2align	4, 0x90
+.LBB1_50:
+	cmpl	64(%rsp), %esi
+	movq	736(%rsp), %r12
+	jge	.LBB1_59
+	movl	%esi, %esi
 	testl	%ecx, %ecx
-	jle	.LBB1_55
-	movq	%r14, 224(%rsp)
-	movq	96(%rsp), %rsi
-	shlq	$6, %rsi
-	addq	672(%rsp), %rsi
+	jle	.LBB1_57
+	movq	%rbx, 288(%rsp)
+	movq	%r10, %rax
+	shlq	$6, %rax
+	addq	640(%rsp), %rax
 	.p2align	4, 0x90
-.LBB1_51:
-	leaq	(%rax,%rdx), %r10
-	vpxor	%xmm0, %xmm0, %xmm0
-	movl	%ecx, %r14d
-	movq	%r12, %r15
+.LBB1_53:
+	leaq	(%r14,%rsi), %rdx
+	vxorps	%xmm0, %xmm0, %xmm0
+	movl	%ecx, %r10d
+	movq	%rdi, %rbx
 	vxorps	%xmm1, %xmm1, %xmm1
+	movq	32(%rsp), %r11
 	.p2align	4, 0x90
-.LBB1_52:
-	prefetcht0	(%r10,%r9)
-	vpmovzxbd	8(%r10), %ymm2
-	vpmovzxbd	(%r10), %ymm3
-	vbroadcastss	(%r15), %ymm4
+.LBB1_54:
+	prefetcht0	(%rdx,%r9)
+	vpmovzxbd	8(%rdx), %ymm2
+	vpmovzxbd	(%rdx), %ymm3
+	vbroadcastss	(%rbx), %ymm4
 	vcvtdq2ps	%ymm3, %ymm3
 	vcvtdq2ps	%ymm2, %ymm2
 	vfmadd231ps	%ymm2, %ymm4, %ymm1
 	vfmadd231ps	%ymm3, %ymm4, %ymm0
-	addq	%r8, %r10
-	leaq	(%r15,%r13,4), %r15
-	decl	%r14d
-	jne	.LBB1_52
-	movq	%rdx, %r10
-	shlq	$6, %r10
-	vmovaps	%ymm1, 32(%rsi,%r10)
-	vmovaps	%ymm0, (%rsi,%r10)
-	addq	$16, %rdx
-	cmpq	%r11, %rdx
-	jl	.LBB1_51
-	movq	544(%rsp), %r15
-	movq	224(%rsp), %r14
-	jmp	.LBB1_57
-.LBB1_55:
-	movq	%rdx, %rsi
-	shlq	$6, %rsi
-	addq	80(%rsp), %rsi
-	.p2align	4, 0x90
-.LBB1_56:
-	vmovaps	%ymm11, 32(%rsi)
-	vmovaps	%ymm11, (%rsi)
-	addq	$16, %rdx
-	addq	$1024, %rsi
-	cmpq	%r11, %rdx
-	jl	.LBB1_56
-	.p2align	4, 0x90
+	addq	%r8, %rdx
+	leaq	(%rbx,%r11,4), %rbx
+	decl	%r10d
+	jne	.LBB1_54
+	movq	%rsi, %rdx
+	shlq	$6, %rdx
+	vmovaps	%ymm1, 32(%rax,%rdx)
+	vmovaps	%ymm0, (%rax,%rdx)
+	addq	$16, %rsi
+	cmpq	%r15, %rsi
+	jl	.LBB1_53
+	movq	544(%rsp), %r11
+	movq	288(%rsp), %rbx
+	jmp	.LBB1_59
 .LBB1_57:
-	cmpl	%ebx, %edx
-	jge	.LBB1_38
-	movl	%edx, %r13d
-	orl	96(%rsp), %r13d
-	shlq	$6, %r13
-	movq	672(%rsp), %rsi
-	vmovaps	%ymm11, 32(%rsi,%r13)
-	vmovaps	%ymm11, (%rsi,%r13)
-	testl	%ecx, %ecx
-	jle	.LBB1_38
-	addq	672(%rsp), %r13
-	movl	%edx, %r10d
-	addq	%r10, %rax
-	movl	216(%rsp), %esi
-	subl	%edx, %esi
-	movl	%esi, %edx
-	andl	$2147483616, %edx
-	addq	%r10, %r14
-	addq	%r14, %rdi
-	addq	$24, %rdi
-	vxorps	%xmm0, %xmm0, %xmm0
-	xorl	%ebx, %ebx
-	vxorps	%xmm1, %xmm1, %xmm1
-	jmp	.LBB1_62
+	movq	%rsi, %rax
+	shlq	$6, %rax
+	addq	320(%rsp), %rax
 	.p2align	4, 0x90
-.LBB1_60:
+.LBB1_58:
+	vmovaps	%ymm11, 32(%rax)
+	vmovaps	%ymm11, (%rax)
+	addq	$16, %rsi
+	addq	$1024, %rax
+	cmpq	%r15, %rsi
+	jl	.LBB1_58
+	.p2align	4, 0x90
+.LBB1_59:
+	cmpl	%r12d, %esi
+	jge	.LBB1_40
+	movl	%esi, %r12d
+	orl	192(%rsp), %r12d
+	shlq	$6, %r12
+	movq	640(%rsp), %rax
+	vmovaps	%ymm11, 32(%rax,%r12)
+	vmovaps	%ymm11, (%rax,%r12)
+	testl	%ecx, %ecx
+	jle	.LBB1_40
+	addq	640(%rsp), %r12
+	movl	%esi, %edx
+	addq	%rdx, %r14
+	movl	576(%rsp), %eax
+	subl	%esi, %eax
+	movl	%eax, %esi
+	andl	$2147483616, %esi
+	movq	352(%rsp), %r10
+	addq	%rdx, %r10
+	leaq	(%rbx,%r10), %rdx
+	addq	$24, %rdx
+	vxorps	%xmm0, %xmm0, %xmm0
+	xorl	%r10d, %r10d
+	vxorps	%xmm1, %xmm1, %xmm1
+	jmp	.LBB1_64
+	.p2align	4, 0x90
+.LBB1_62:
 	vxorps	%xmm3, %xmm3, %xmm3
 	vxorps	%xmm4, %xmm4, %xmm4
-.LBB1_61:
+.LBB1_63:
 	vfmadd231ps	%ymm4, %ymm2, %ymm1
 	vfmadd231ps	%ymm3, %ymm2, %ymm0
-	vmovaps	%ymm0, (%r13)
-	vmovaps	%ymm1, 32(%r13)
-	incq	%rbx
-	addq	%r8, %rdi
-	addq	%r8, %rax
-	cmpq	%rcx, %rbx
-	je	.LBB1_38
-.LBB1_62:
-	movq	%rbx, %r10
-	imulq	56(%rsp), %r10
-	vbroadcastss	(%r12,%r10,4), %ymm2
-	vmovaps	%ymm11, 1952(%rsp)
-	vmovaps	%ymm11, 1920(%rsp)
-	testl	%esi, %esi
-	jle	.LBB1_60
-	xorl	%r10d, %r10d
-	cmpl	$32, %esi
-	jb	.LBB1_66
-	.p2align	4, 0x90
+	vmovaps	%ymm0, (%r12)
+	vmovaps	%ymm1, 32(%r12)
+	incq	%r10
+	addq	%r8, %rdx
+	addq	%r8, %r14
+	cmpq	%rcx, %r10
+	je	.LBB1_40
 .LBB1_64:
-	vpmovzxbd	-24(%rdi,%r10), %ymm3
-	vpmovzxbd	-16(%rdi,%r10), %ymm4
-	vpmovzxbd	-8(%rdi,%r10), %ymm5
-	vpmovzxbd	(%rdi,%r10), %ymm6
+	movq	%r10, %rbx
+	imulq	32(%rsp), %rbx
+	vbroadcastss	(%rdi,%rbx,4), %ymm2
+	vmovaps	%ymm11, 1888(%rsp)
+	vmovaps	%ymm11, 1856(%rsp)
+	testl	%eax, %eax
+	jle	.LBB1_62
+	xorl	%ebx, %ebx
+	cmpl	$32, %eax
+	jb	.LBB1_68
+	.p2align	4, 0x90
+.LBB1_66:
+	vpmovzxbd	-24(%rdx,%rbx), %ymm3
+	vpmovzxbd	-16(%rdx,%rbx), %ymm4
+	vpmovzxbd	-8(%rdx,%rbx), %ymm5
+	vpmovzxbd	(%rdx,%rbx), %ymm6
 	vcvtdq2ps	%ymm3, %ymm3
 	vcvtdq2ps	%ymm4, %ymm4
 	vcvtdq2ps	%ymm5, %ymm5
 	vcvtdq2ps	%ymm6, %ymm6
-	vmovups	%ymm3, 1920(%rsp,%r10,4)
-	vmovups	%ymm4, 1952(%rsp,%r10,4)
-	vmovups	%ymm5, 1984(%rsp,%r10,4)
-	vmovups	%ymm6, 2016(%rsp,%r10,4)
-	addq	$32, %r10
-	cmpq	%r10, %rdx
-	jne	.LBB1_64
-	movq	%rdx, %r10
-	cmpl	%esi, %edx
-	je	.LBB1_67
-	.p2align	4, 0x90
-.LBB1_66:
-	movzbl	(%rax,%r10), %r14d
-	vcvtsi2ss	%r14d, %xmm12, %xmm3
-	vmovss	%xmm3, 1920(%rsp,%r10,4)
-	incq	%r10
-	cmpq	%r10, %rsi
+	vmovups	%ymm3, 1856(%rsp,%rbx,4)
+	vmovups	%ymm4, 1888(%rsp,%rbx,4)
+	vmovups	%ymm5, 1920(%rsp,%rbx,4)
+	vmovups	%ymm6, 1952(%rsp,%rbx,4)
+	addq	$32, %rbx
+	cmpq	%rbx, %rsi
 	jne	.LBB1_66
-.LBB1_67:
-	vmovaps	1920(%rsp), %ymm3
-	vmovaps	1952(%rsp), %ymm4
-	jmp	.LBB1_61
+	movq	%rsi, %rbx
+	cmpl	%eax, %esi
+	je	.LBB1_69
 	.p2align	4, 0x90
 .LBB1_68:
-	movq	312(%rsp), %rdx
-	movslq	84(%rdx), %r10
-	testq	%r10, %r10
-	jle	.LBB1_148
-	movslq	80(%rdx), %rcx
-	movq	320(%rsp), %rdx
-	leaq	(%rdx,%rcx,4), %r11
-	movq	728(%rsp), %rdx
-	leaq	(%r11,%rdx,4), %rdx
-	movq	%rdx, 448(%rsp)
-	addq	%rax, 344(%rsp)
-	movq	%r10, %rbx
-	shlq	$6, %rbx
-	movq	944(%rsp), %rax
-	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 328(%rsp)
-	xorl	%edx, %edx
-	movq	592(%rsp), %rax
-	movl	%eax, %r15d
-	movl	68(%rsp), %ecx
-	movq	%r10, 208(%rsp)
-	movq	%r11, 336(%rsp)
-	movq	%rbx, 600(%rsp)
-	jmp	.LBB1_72
+	movzbl	(%r14,%rbx), %r13d
+	vcvtsi2ss	%r13d, %xmm12, %xmm3
+	vmovss	%xmm3, 1856(%rsp,%rbx,4)
+	incq	%rbx
+	cmpq	%rbx, %rax
+	jne	.LBB1_68
+.LBB1_69:
+	vmovaps	1856(%rsp), %ymm3
+	vmovaps	1888(%rsp), %ymm4
+	movq	496(%rsp), %r13
+	jmp	.LBB1_63
 	.p2align	4, 0x90
 .LBB1_70:
-	movl	%r15d, %edx
-	movq	208(%rsp), %r10
-	movq	336(%rsp), %r11
-.LBB1_71:
-	movl	%edx, %r15d
-	movl	68(%rsp), %ecx
-	cmpl	%ecx, %edx
-	movq	832(%rsp), %rdx
-	jge	.LBB1_31
-.LBB1_72:
-	movq	%rdx, 832(%rsp)
-	movl	%r15d, %eax
-	movslq	(%r11,%rax,4), %rdx
-	andq	$-32, %rdx
-	movq	760(%rsp), %rax
-	movl	-4(%r11,%rax,4), %esi
-	addl	%r10d, %esi
-	movl	%esi, %eax
-	subl	%edx, %eax
-	movl	%ecx, %r14d
-	cmpl	$1025, %eax
-	jl	.LBB1_75
-	movl	%ecx, %r14d
+	movq	248(%rsp), %rdx
+	movslq	84(%rdx), %r11
+	testq	%r11, %r11
+	jle	.LBB1_150
+	movslq	80(%rdx), %rcx
+	movq	264(%rsp), %rdx
+	leaq	(%rdx,%rcx,4), %r9
+	movq	712(%rsp), %rdx
+	leaq	(%r9,%rdx,4), %rdx
+	movq	%rdx, 416(%rsp)
+	addq	%rax, 256(%rsp)
+	movq	%r11, %r10
+	shlq	$6, %r10
+	movq	896(%rsp), %rax
+	leaq	(%rax,%rcx,4), %rax
+	movq	%rax, 520(%rsp)
+	movq	$0, 272(%rsp)
+	movq	608(%rsp), %rax
+	movl	%eax, %edi
+	movl	280(%rsp), %ecx
+	movq	%r11, 544(%rsp)
+	movq	%r9, 832(%rsp)
+	movq	%r10, 1088(%rsp)
+	jmp	.LBB1_74
 	.p2align	4, 0x90
+.LBB1_72:
+	movl	%r14d, %edx
+	movq	832(%rsp), %r9
+	movq	272(%rsp), %rcx
+.LBB1_73:
+	movq	%rcx, 272(%rsp)
+	movl	%edx, %edi
+	movl	280(%rsp), %ecx
+	cmpl	%ecx, %edx
+	jge	.LBB1_33
 .LBB1_74:
-	subl	%r15d, %r14d
-	movl	%r14d, %eax
+	movl	%edi, %eax
+	movslq	(%r9,%rax,4), %rdx
+	andq	$-32, %rdx
+	movq	488(%rsp), %rax
+	movl	-4(%r9,%rax,4), %r8d
+	addl	%r11d, %r8d
+	movl	%r8d, %eax
+	subl	%edx, %eax
+	movl	%ecx, %esi
+	cmpl	$1025, %eax
+	jl	.LBB1_77
+	movl	%ecx, %esi
+	.p2align	4, 0x90
+.LBB1_76:
+	subl	%edi, %esi
+	movl	%esi, %eax
 	incl	%eax
 	shrl	$31, %eax
-	addl	%eax, %r14d
-	incl	%r14d
-	sarl	%r14d
-	addl	%r15d, %r14d
-	movslq	%r14d, %rax
-	movl	-4(%r11,%rax,4), %esi
-	addl	%r10d, %esi
-	movl	%esi, %eax
+	addl	%eax, %esi
+	incl	%esi
+	sarl	%esi
+	addl	%edi, %esi
+	movslq	%esi, %rax
+	movl	-4(%r9,%rax,4), %r8d
+	addl	%r11d, %r8d
+	movl	%r8d, %eax
 	subl	%edx, %eax
 	cmpl	$1024, %eax
-	jg	.LBB1_74
-.LBB1_75:
-	movq	%rdx, 744(%rsp)
-	leal	(%rdx,%rdx), %r11d
-	addl	%esi, %esi
-	movq	312(%rsp), %rdx
+	jg	.LBB1_76
+.LBB1_77:
+	movq	%rdi, 624(%rsp)
+	movq	%rsi, 672(%rsp)
+	movq	%rdx, 728(%rsp)
+	leal	(%rdx,%rdx), %esi
+	addl	%r8d, %r8d
+	movq	248(%rsp), %rdx
 	movslq	12(%rdx), %rax
-	cmpl	%eax, %esi
-	movq	%rax, 896(%rsp)
-	cmovgel	%eax, %esi
+	cmpl	%eax, %r8d
+	movq	%rax, 960(%rsp)
+	cmovgel	%eax, %r8d
 	movslq	72(%rdx), %rax
-	movq	320(%rsp), %rcx
+	movq	264(%rsp), %rcx
 	leaq	(%rcx,%rax,4), %rax
-	movq	%rax, 800(%rsp)
-	movslq	8(%rdx), %r12
+	movq	%rax, 992(%rsp)
+	movslq	8(%rdx), %r14
 	movl	20(%rdx), %eax
-	movl	%eax, 1152(%rsp)
-	movl	76(%rdx), %ebx
+	movl	%eax, 1120(%rsp)
+	movl	76(%rdx), %r15d
 	movq	(%rdx), %rax
 	addq	616(%rsp), %rax
-	movslq	%ebx, %rcx
-	movslq	%r11d, %rdx
-	movl	%esi, 1056(%rsp)
-	movslq	%esi, %rsi
-	movq	%rsi, 96(%rsp)
-	movq	%rcx, 1376(%rsp)
-	movl	%ecx, %r10d
-	andl	$2147483646, %r10d
-	movq	%rax, 520(%rsp)
-	movq	%rdx, 1344(%rsp)
+	movslq	%r15d, %rcx
+	movl	%esi, 128(%rsp)
+	movslq	%esi, %rdx
+	movl	%r8d, 640(%rsp)
+	movslq	%r8d, %rsi
+	movq	%rsi, 64(%rsp)
+	movq	%rcx, 432(%rsp)
+	andl	$2147483646, %ecx
+	movq	%rcx, 192(%rsp)
+	movq	%rax, 120(%rsp)
+	movq	%rdx, 424(%rsp)
 	addq	%rdx, %rax
-	movq	%rax, 456(%rsp)
+	movq	%rax, 1312(%rsp)
 	xorl	%ecx, %ecx
-	movq	%r14, 1024(%rsp)
-	movq	%r15, 1120(%rsp)
-	movl	%r11d, 544(%rsp)
-	movq	%r10, 672(%rsp)
-	jmp	.LBB1_79
-.LBB1_76:
+	jmp	.LBB1_81
+.LBB1_78:
 	vpxor	%xmm7, %xmm7, %xmm7
 	vpxor	%xmm5, %xmm5, %xmm5
 	vpxor	%xmm8, %xmm8, %xmm8
 	vpxor	%xmm6, %xmm6, %xmm6
-.LBB1_77:
-	shlq	$6, %r13
-	leaq	(%rsp,%r13), %rax
-	addq	$1920, %rax
-	movq	1088(%rsp), %rcx
+.LBB1_79:
+	shlq	$6, %r12
+	leaq	(%rsp,%r12), %rax
+	addq	$1856, %rax
+	movq	1056(%rsp), %rcx
 	addq	%rax, %rcx
 	vinserti128	$1, %xmm7, %ymm8, %ymm0
 	vperm2i128	$49, %ymm7, %ymm8, %ymm1
@@ -1086,46 +1094,47 @@ run_convert:
 	vperm2i128	$49, %ymm5, %ymm6, %ymm1
 	vmovdqa	%ymm1, 1056(%rcx)
 	vmovdqa	%ymm0, 1024(%rcx)
-	movq	1024(%rsp), %r14
-	movq	1120(%rsp), %r15
-.LBB1_78:
-	movq	640(%rsp), %rcx
+	movq	496(%rsp), %r13
+	movq	32(%rsp), %rbx
+.LBB1_80:
+	movq	1024(%rsp), %rcx
 	incq	%rcx
 	cmpq	$16, %rcx
-	movq	56(%rsp), %r13
-	movq	672(%rsp), %r10
-	je	.LBB1_100
-.LBB1_79:
-	movq	464(%rsp), %rax
-	movq	%rcx, 640(%rsp)
+	movq	528(%rsp), %r12
+	movq	1088(%rsp), %r10
+	je	.LBB1_102
+.LBB1_81:
+	movq	440(%rsp), %rax
+	movq	%rcx, 1024(%rsp)
 	addl	%ecx, %eax
 	movl	%eax, %ecx
 	sarl	$31, %ecx
 	andnl	%eax, %ecx, %eax
-	movl	156(%rsp), %ecx
+	movl	60(%rsp), %ecx
 	cmpl	%ecx, %eax
 	cmovgel	%ecx, %eax
 	cltq
-	testl	%ebx, %ebx
-	jle	.LBB1_86
-	movq	800(%rsp), %rcx
+	testl	%r15d, %r15d
+	movl	640(%rsp), %r12d
+	jle	.LBB1_88
+	movq	992(%rsp), %rcx
 	leaq	(%rcx,%rax,4), %rcx
-	cmpl	$1, %ebx
-	jne	.LBB1_82
+	cmpl	$1, %r15d
+	jne	.LBB1_84
 	xorl	%edx, %edx
-	vpxor	%xmm0, %xmm0, %xmm0
+	vxorps	%xmm0, %xmm0, %xmm0
 	xorl	%esi, %esi
-	jmp	.LBB1_84
+	jmp	.LBB1_86
 	.p2align	4, 0x90
-.LBB1_82:
-	vpxor	%xmm0, %xmm0, %xmm0
+.LBB1_84:
+	vxorps	%xmm0, %xmm0, %xmm0
 	xorl	%edi, %edi
 	xorl	%esi, %esi
 	.p2align	4, 0x90
-.LBB1_83:
+.LBB1_85:
 	movq	%rdi, %rdx
 	orq	$1, %rdx
-	imulq	%r13, %rdx
+	imulq	%rbx, %rdx
 	vaddss	(%rcx,%rdx,4), %xmm0, %xmm0
 	vaddss	%xmm0, %xmm12, %xmm1
 	vfmadd213ss	%xmm14, %xmm13, %xmm1
@@ -1136,10 +1145,10 @@ run_convert:
 	movzwl	%dx, %esi
 	shll	$16, %edx
 	orl	%esi, %edx
-	movl	%edx, 1408(%rsp,%rdi,4)
+	movl	%edx, 1344(%rsp,%rdi,4)
 	leaq	2(%rdi), %rdx
 	movq	%rdx, %rsi
-	imulq	%r13, %rsi
+	imulq	%rbx, %rsi
 	vaddss	(%rcx,%rsi,4), %xmm0, %xmm0
 	vaddss	%xmm0, %xmm12, %xmm1
 	vfmadd213ss	%xmm14, %xmm13, %xmm1
@@ -1149,15 +1158,15 @@ run_convert:
 	movzwl	%r9w, %r8d
 	shll	$16, %r9d
 	orl	%r8d, %r9d
-	movl	%r9d, 1412(%rsp,%rdi,4)
+	movl	%r9d, 1348(%rsp,%rdi,4)
 	movq	%rdx, %rdi
-	cmpq	%rdx, %r10
-	jne	.LBB1_83
-.LBB1_84:
-	testb	$1, %bl
-	je	.LBB1_86
+	cmpq	%rdx, 192(%rsp)
+	jne	.LBB1_85
+.LBB1_86:
+	testb	$1, %r15b
+	je	.LBB1_88
 	leaq	1(%rdx), %rdi
-	imulq	%r13, %rdi
+	imulq	%rbx, %rdi
 	vaddss	(%rcx,%rdi,4), %xmm0, %xmm0
 	vaddss	%xmm0, %xmm12, %xmm0
 	vfmadd213ss	%xmm14, %xmm13, %xmm0
@@ -1167,83 +1176,83 @@ run_convert:
 	movzwl	%cx, %esi
 	shll	$16, %ecx
 	orl	%esi, %ecx
-	movl	%ecx, 1408(%rsp,%rdx,4)
-.LBB1_86:
-	cmpl	1056(%rsp), %r11d
-	jge	.LBB1_78
-	movq	800(%rsp), %rcx
+	movl	%ecx, 1344(%rsp,%rdx,4)
+.LBB1_88:
+	cmpl	%r12d, 128(%rsp)
+	jge	.LBB1_80
+	movq	992(%rsp), %rcx
 	movslq	(%rcx,%rax,4), %rax
-	movq	1376(%rsp), %rcx
+	movq	432(%rsp), %rcx
 	leaq	(%rcx,%rax), %rdi
-	leal	(%rbx,%rax), %ecx
+	leal	(%r15,%rax), %ecx
 	movq	%rax, %rsi
-	imulq	%r12, %rsi
-	movl	1152(%rsp), %eax
+	imulq	%r14, %rsi
+	movl	1120(%rsp), %eax
 	subl	%ecx, %eax
 	movslq	%eax, %rcx
-	imulq	%r12, %rcx
-	addq	896(%rsp), %rcx
-	movq	640(%rsp), %rax
+	imulq	%r14, %rcx
+	addq	960(%rsp), %rcx
+	movq	1024(%rsp), %rax
 	shlq	$6, %rax
-	movq	%rax, 1088(%rsp)
+	movq	%rax, 1056(%rsp)
 	leaq	(%rsp,%rax), %rdx
-	addq	$1920, %rdx
-	movq	456(%rsp), %rax
-	movq	%rsi, 352(%rsp)
+	addq	$1856, %rdx
+	movq	1312(%rsp), %rax
+	movq	%rsi, 576(%rsp)
 	addq	%rax, %rsi
-	imulq	%r12, %rdi
-	movq	%rdi, 224(%rsp)
+	imulq	%r14, %rdi
+	movq	%rdi, 48(%rsp)
 	addq	%rax, %rdi
-	movl	%r11d, %eax
-	movq	1344(%rsp), %r8
-	jmp	.LBB1_90
+	movl	128(%rsp), %eax
+	movq	424(%rsp), %r8
+	jmp	.LBB1_92
 	.p2align	4, 0x90
-.LBB1_88:
+.LBB1_90:
 	vpxor	%xmm3, %xmm3, %xmm3
 	vxorps	%xmm1, %xmm1, %xmm1
-	vpxor	%xmm0, %xmm0, %xmm0
+	vxorps	%xmm0, %xmm0, %xmm0
 	vpxor	%xmm2, %xmm2, %xmm2
-.LBB1_89:
-	shlq	$6, %r13
-	addq	%rdx, %r13
+.LBB1_91:
+	shlq	$6, %r12
+	addq	%rdx, %r12
 	vinserti128	$1, %xmm3, %ymm0, %ymm4
 	vperm2i128	$49, %ymm3, %ymm0, %ymm0
-	vmovdqa	%ymm0, 32(%r13)
-	vmovdqa	%ymm4, (%r13)
+	vmovdqa	%ymm0, 32(%r12)
+	vmovdqa	%ymm4, (%r12)
 	vinserti128	$1, %xmm1, %ymm2, %ymm0
 	vperm2i128	$49, %ymm1, %ymm2, %ymm1
-	vmovdqa	%ymm1, 1056(%r13)
-	vmovdqa	%ymm0, 1024(%r13)
+	vmovdqa	%ymm1, 1056(%r12)
+	vmovdqa	%ymm0, 1024(%r12)
 	addq	$64, %rsi
 	addq	$64, %rdi
 	addl	$64, %eax
-	cmpq	96(%rsp), %r8
-	jge	.LBB1_78
-.LBB1_90:
+	cmpq	64(%rsp), %r8
+	jge	.LBB1_80
+.LBB1_92:
 	movq	%r8, %r9
 	addq	$64, %r8
 	movl	%r9d, %r10d
-	subl	%r11d, %r10d
+	subl	128(%rsp), %r10d
 	sarl	%r10d
-	movslq	%r10d, %r13
+	movslq	%r10d, %r12
 	cmpq	%r8, %rcx
-	jl	.LBB1_94
-	testl	%ebx, %ebx
-	jle	.LBB1_88
-	vpxor	%xmm0, %xmm0, %xmm0
+	jl	.LBB1_96
+	testl	%r15d, %r15d
+	jle	.LBB1_90
+	vxorps	%xmm0, %xmm0, %xmm0
 	xorl	%r9d, %r9d
 	xorl	%r10d, %r10d
 	vpxor	%xmm2, %xmm2, %xmm2
 	vpxor	%xmm3, %xmm3, %xmm3
 	vxorps	%xmm1, %xmm1, %xmm1
 	.p2align	4, 0x90
-.LBB1_93:
+.LBB1_95:
 	prefetcht0	(%rdi,%r9)
 	vxorps	(%rsi,%r9), %ymm15, %ymm4
 	vxorps	32(%rsi,%r9), %ymm15, %ymm5
 	vpunpcklbw	%ymm5, %ymm11, %ymm6
 	vpunpcklbw	%ymm4, %ymm11, %ymm7
-	vpbroadcastd	1408(%rsp,%r10,4), %ymm8
+	vpbroadcastd	1344(%rsp,%r10,4), %ymm8
 	vpmulhrsw	%ymm8, %ymm7, %ymm7
 	vpaddw	%ymm7, %ymm0, %ymm0
 	vpmulhrsw	%ymm8, %ymm6, %ymm6
@@ -1255,59 +1264,59 @@ run_convert:
 	vpmulhrsw	%ymm8, %ymm5, %ymm4
 	vpaddw	%ymm4, %ymm1, %ymm1
 	incq	%r10
-	addq	%r12, %r9
-	cmpq	%r10, %rbx
-	jne	.LBB1_93
-	jmp	.LBB1_89
+	addq	%r14, %r9
+	cmpq	%r10, %r15
+	jne	.LBB1_95
+	jmp	.LBB1_91
 	.p2align	4, 0x90
-.LBB1_94:
-	testl	%ebx, %ebx
-	jle	.LBB1_76
-	movq	896(%rsp), %rcx
+.LBB1_96:
+	testl	%r15d, %r15d
+	jle	.LBB1_78
+	movq	960(%rsp), %rcx
 	subl	%r9d, %ecx
 	cmpl	$63, %ecx
 	movl	$63, %edx
-	movl	%ecx, 80(%rsp)
+	movl	%ecx, 448(%rsp)
 	cmovll	%ecx, %edx
-	movq	%rdx, 216(%rsp)
-	movslq	%eax, %r14
-	addq	520(%rsp), %r14
-	xorl	%r15d, %r15d
+	movq	%rdx, 800(%rsp)
+	movslq	%eax, %rbx
+	addq	120(%rsp), %rbx
+	xorl	%r13d, %r13d
 	vpxor	%xmm8, %xmm8, %xmm8
 	vpxor	%xmm6, %xmm6, %xmm6
 	vpxor	%xmm7, %xmm7, %xmm7
 	vpxor	%xmm5, %xmm5, %xmm5
-	jmp	.LBB1_98
+	jmp	.LBB1_100
 	.p2align	4, 0x90
-.LBB1_96:
-	movq	352(%rsp), %rax
-	leaq	(%r14,%rax), %rsi
-	leaq	1792(%rsp), %rdi
-	movq	216(%rsp), %rdx
+.LBB1_98:
+	movq	576(%rsp), %rax
+	leaq	(%rbx,%rax), %rsi
+	leaq	1728(%rsp), %rdi
+	movq	800(%rsp), %rdx
 	vmovdqa	%ymm5, 160(%rsp)
-	vmovdqa	%ymm6, 256(%rsp)
-	vmovdqa	%ymm7, 384(%rsp)
-	vmovdqa	%ymm8, 480(%rsp)
+	vmovdqa	%ymm6, 352(%rsp)
+	vmovdqa	%ymm7, 288(%rsp)
+	vmovdqa	%ymm8, 320(%rsp)
 	vzeroupper
 	callq	memcpy@PLT
-	vmovdqa	480(%rsp), %ymm8
-	vmovdqa	384(%rsp), %ymm7
-	vmovdqa	256(%rsp), %ymm6
+	vmovdqa	320(%rsp), %ymm8
+	vmovdqa	288(%rsp), %ymm7
+	vmovdqa	352(%rsp), %ymm6
 	vmovdqa	160(%rsp), %ymm5
-	movl	544(%rsp), %r11d
+	movq	544(%rsp), %r11
 	vxorps	%xmm11, %xmm11, %xmm11
 	vbroadcastss	.LCPI1_82(%rip), %ymm15
 	vmovss	.LCPI1_3(%rip), %xmm14
 	vmovss	.LCPI1_4(%rip), %xmm13
 	vmovss	.LCPI1_2(%rip), %xmm12
-	vmovdqa	1792(%rsp), %ymm0
-	vmovaps	1824(%rsp), %ymm1
-.LBB1_97:
-	vpxor	%ymm0, %ymm15, %ymm0
+	vmovaps	1728(%rsp), %ymm0
+	vmovaps	1760(%rsp), %ymm1
+.LBB1_99:
+	vxorps	%ymm0, %ymm15, %ymm0
 	vxorps	%ymm1, %ymm15, %ymm1
 	vpunpcklbw	%ymm1, %ymm11, %ymm2
 	vpunpcklbw	%ymm0, %ymm11, %ymm3
-	vpbroadcastd	1408(%rsp,%r15,4), %ymm4
+	vpbroadcastd	1344(%rsp,%r13,4), %ymm4
 	vpmulhrsw	%ymm4, %ymm3, %ymm3
 	vpaddw	%ymm3, %ymm8, %ymm8
 	vpmulhrsw	%ymm4, %ymm2, %ymm2
@@ -1318,70 +1327,70 @@ run_convert:
 	vpaddw	%ymm0, %ymm7, %ymm7
 	vpmulhrsw	%ymm4, %ymm1, %ymm0
 	vpaddw	%ymm0, %ymm5, %ymm5
-	incq	%r15
-	addq	%r12, %r14
-	cmpq	%r15, %rbx
-	je	.LBB1_77
-.LBB1_98:
-	movq	224(%rsp), %rax
-	prefetcht0	(%r14,%rax)
-	vpxor	%xmm0, %xmm0, %xmm0
-	vmovdqa	%ymm0, 1824(%rsp)
-	vmovdqa	%ymm0, 1792(%rsp)
-	cmpl	$0, 80(%rsp)
-	jg	.LBB1_96
-	vxorps	%xmm1, %xmm1, %xmm1
-	jmp	.LBB1_97
-	.p2align	4, 0x90
+	incq	%r13
+	addq	%r14, %rbx
+	cmpq	%r13, %r15
+	je	.LBB1_79
 .LBB1_100:
-	cmpl	%r14d, %r15d
-	movq	528(%rsp), %r12
-	jge	.LBB1_70
-	movq	744(%rsp), %rsi
-	movq	%rsi, %rdx
-	shlq	$6, %rdx
-	leaq	1920(%rsp), %rax
-	subq	%rdx, %rax
-	leaq	2928(%rsp), %rdi
-	movq	%rsi, %rcx
-	subq	%rdx, %rdi
-	movq	%rdi, 160(%rsp)
-	movq	208(%rsp), %r10
-	movq	336(%rsp), %r11
-	movq	600(%rsp), %rbx
-	jmp	.LBB1_105
+	movq	48(%rsp), %rax
+	prefetcht0	(%rbx,%rax)
+	vxorps	%xmm0, %xmm0, %xmm0
+	vmovaps	%ymm0, 1760(%rsp)
+	vmovaps	%ymm0, 1728(%rsp)
+	cmpl	$0, 448(%rsp)
+	jg	.LBB1_98
+	vxorps	%xmm1, %xmm1, %xmm1
+	jmp	.LBB1_99
 	.p2align	4, 0x90
 .LBB1_102:
-	movq	%rsi, %r15
-.LBB1_103:
-	movq	%r15, 832(%rsp)
+	movq	672(%rsp), %r8
+	movq	624(%rsp), %r14
+	cmpl	%r8d, %r14d
+	jge	.LBB1_72
+	movq	728(%rsp), %r15
+	movq	%r15, %rdx
+	shlq	$6, %rdx
+	leaq	1856(%rsp), %rax
+	subq	%rdx, %rax
+	leaq	2864(%rsp), %rcx
+	subq	%rdx, %rcx
+	movq	%rcx, 128(%rsp)
+	movq	832(%rsp), %r9
+	movq	272(%rsp), %rcx
+	jmp	.LBB1_107
+	.p2align	4, 0x90
+.LBB1_104:
+	movq	%rsi, %rcx
+.LBB1_105:
 	vmovss	.LCPI1_2(%rip), %xmm12
 	vmovss	.LCPI1_4(%rip), %xmm13
 	vmovss	.LCPI1_3(%rip), %xmm14
 	vbroadcastss	.LCPI1_82(%rip), %ymm15
 	vpxor	%xmm11, %xmm11, %xmm11
-.LBB1_104:
-	movl	%edx, %r15d
-	cmpl	%r14d, %edx
-	jge	.LBB1_71
-.LBB1_105:
-	leal	4(%r15), %esi
+	movq	832(%rsp), %r9
+.LBB1_106:
+	movq	672(%rsp), %r8
+	movl	%edx, %r14d
+	cmpl	%r8d, %edx
+	jge	.LBB1_73
+.LBB1_107:
+	leal	4(%r14), %esi
 	xorl	%edx, %edx
-	cmpl	%r14d, %esi
+	cmpl	%r8d, %esi
 	setle	%dl
 	leal	(%rdx,%rdx,2), %edx
-	addl	%r15d, %edx
+	addl	%r14d, %edx
 	incl	%edx
-	movl	-4(%r11,%rdx,4), %edi
-	addl	%r10d, %edi
-	cmpl	%edi, %ecx
-	jge	.LBB1_109
-	movslq	%ecx, %rcx
-	movq	%rcx, %rdi
+	movl	-4(%r9,%rdx,4), %edi
+	addl	%r11d, %edi
+	cmpl	%edi, %r15d
+	jge	.LBB1_111
+	movslq	%r15d, %r15
+	movq	%r15, %rdi
 	shlq	$6, %rdi
-	addq	160(%rsp), %rdi
+	addq	128(%rsp), %rdi
 	.p2align	4, 0x90
-.LBB1_107:
+.LBB1_109:
 	vmovaps	-1008(%rdi), %xmm0
 	vmovaps	-944(%rdi), %xmm1
 	vinsertf128	$1, -752(%rdi), %ymm0, %ymm0
@@ -1444,7 +1453,7 @@ run_convert:
 	vinsertf128	$1, -512(%rdi), %ymm0, %ymm5
 	vunpcklps	%ymm1, %ymm2, %ymm9
 	vunpcklpd	%ymm4, %ymm6, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	%ymm0, 192(%rsp)
 	vunpckhps	%ymm1, %ymm2, %ymm10
 	vunpcklps	%ymm5, %ymm8, %ymm11
 	vunpckhps	%ymm5, %ymm8, %ymm8
@@ -1488,7 +1497,7 @@ run_convert:
 	vunpcklpd	%ymm11, %ymm9, %ymm15
 	vunpckhpd	%ymm11, %ymm9, %ymm9
 	vmovdqa	%ymm12, -976(%rdi)
-	vmovaps	96(%rsp), %ymm11
+	vmovaps	192(%rsp), %ymm11
 	vmovaps	%ymm11, -496(%rdi)
 	vmovdqa	%ymm8, -912(%rdi)
 	vmovaps	%ymm1, -432(%rdi)
@@ -1510,68 +1519,69 @@ run_convert:
 	vinserti128	$1, -144(%rdi), %ymm1, %ymm1
 	vmovdqa	-336(%rdi), %xmm2
 	vinserti128	$1, -80(%rdi), %ymm2, %ymm2
-	vmovdqa	-448(%rdi), %xmm3
+	vmovaps	-448(%rdi), %xmm3
 	vmovdqa	-272(%rdi), %xmm4
 	vinserti128	$1, -16(%rdi), %ymm4, %ymm4
-	vmovdqa	-384(%rdi), %xmm5
+	vmovaps	-384(%rdi), %xmm5
 	vpunpckldq	%ymm1, %ymm0, %ymm6
 	vpunpckhdq	%ymm1, %ymm0, %ymm0
 	vpunpckldq	%ymm4, %ymm2, %ymm1
 	vpunpckhdq	%ymm4, %ymm2, %ymm2
-	vinserti128	$1, -192(%rdi), %ymm3, %ymm3
+	vinsertf128	$1, -192(%rdi), %ymm3, %ymm3
 	vpunpcklqdq	%ymm1, %ymm6, %ymm4
-	vinserti128	$1, -128(%rdi), %ymm5, %ymm5
-	vmovdqa	-320(%rdi), %xmm7
+	vinsertf128	$1, -128(%rdi), %ymm5, %ymm5
+	vmovaps	-320(%rdi), %xmm7
 	vpunpckhqdq	%ymm1, %ymm6, %ymm1
-	vinserti128	$1, -64(%rdi), %ymm7, %ymm6
-	vmovdqa	-256(%rdi), %xmm7
+	vinsertf128	$1, -64(%rdi), %ymm7, %ymm6
+	vmovaps	-256(%rdi), %xmm7
 	vpunpcklqdq	%ymm2, %ymm0, %ymm8
-	vinserti128	$1, (%rdi), %ymm7, %ymm7
-	vpunpckldq	%ymm5, %ymm3, %ymm9
+	vinsertf128	$1, (%rdi), %ymm7, %ymm7
+	vunpcklps	%ymm5, %ymm3, %ymm9
 	vpunpckhqdq	%ymm2, %ymm0, %ymm0
-	vpunpckhdq	%ymm5, %ymm3, %ymm2
-	vpunpckldq	%ymm7, %ymm6, %ymm3
-	vpunpcklqdq	%ymm3, %ymm9, %ymm5
-	vpunpckhqdq	%ymm3, %ymm9, %ymm3
+	vunpckhps	%ymm5, %ymm3, %ymm2
+	vunpcklps	%ymm7, %ymm6, %ymm3
+	vunpcklpd	%ymm3, %ymm9, %ymm5
+	vunpckhpd	%ymm3, %ymm9, %ymm3
 	vmovdqa	%ymm4, -464(%rdi)
 	vmovdqa	%ymm1, -400(%rdi)
 	vmovdqa	%ymm8, -336(%rdi)
 	vmovdqa	%ymm0, -272(%rdi)
-	vmovdqa	%ymm5, -208(%rdi)
-	vmovdqa	%ymm3, -144(%rdi)
-	vpunpckhdq	%ymm7, %ymm6, %ymm0
-	vpunpcklqdq	%ymm0, %ymm2, %ymm1
-	vmovdqa	%ymm1, -80(%rdi)
-	vpunpckhqdq	%ymm0, %ymm2, %ymm0
-	vmovdqa	%ymm0, -16(%rdi)
-	addq	$16, %rcx
-	movslq	-4(%r11,%rdx,4), %r8
-	addq	%r10, %r8
+	vmovaps	%ymm5, -208(%rdi)
+	vmovaps	%ymm3, -144(%rdi)
+	vunpckhps	%ymm7, %ymm6, %ymm0
+	vunpcklpd	%ymm0, %ymm2, %ymm1
+	vmovaps	%ymm1, -80(%rdi)
+	vunpckhpd	%ymm0, %ymm2, %ymm0
+	vmovaps	%ymm0, -16(%rdi)
+	addq	$16, %r15
+	movslq	-4(%r9,%rdx,4), %r8
+	addq	%r11, %r8
 	addq	$1024, %rdi
-	cmpq	%r8, %rcx
-	jl	.LBB1_107
+	cmpq	%r8, %r15
+	jl	.LBB1_109
 	vmovss	.LCPI1_2(%rip), %xmm12
 	vmovss	.LCPI1_4(%rip), %xmm13
 	vmovss	.LCPI1_3(%rip), %xmm14
 	vbroadcastss	.LCPI1_82(%rip), %ymm15
 	vxorps	%xmm11, %xmm11, %xmm11
-.LBB1_109:
-	movl	%r15d, %edi
-	cmpl	%r14d, %esi
-	jle	.LBB1_113
+	movq	672(%rsp), %r8
+.LBB1_111:
+	movl	%r14d, %edi
+	cmpl	%r8d, %esi
+	jle	.LBB1_115
 	movq	%rdi, %rsi
 	shlq	$6, %rsi
-	addq	344(%rsp), %rsi
-	movslq	(%r11,%rdi,4), %r8
+	addq	256(%rsp), %rsi
+	movslq	(%r9,%rdi,4), %r8
 	shlq	$6, %r8
 	addq	%rax, %r8
-	movq	448(%rsp), %r9
+	movq	416(%rsp), %r9
 	leaq	(%r9,%rdi,4), %rdi
-	vpxor	%xmm0, %xmm0, %xmm0
+	vxorps	%xmm0, %xmm0, %xmm0
 	xorl	%r9d, %r9d
-	vpxor	%xmm1, %xmm1, %xmm1
+	vxorps	%xmm1, %xmm1, %xmm1
 	.p2align	4, 0x90
-.LBB1_111:
+.LBB1_113:
 	vpbroadcastd	(%rdi), %ymm2
 	vpmaddwd	(%r8,%r9), %ymm2, %ymm3
 	vpaddd	%ymm0, %ymm3, %ymm0
@@ -1579,8 +1589,8 @@ run_convert:
 	vpaddd	%ymm1, %ymm2, %ymm1
 	addq	$64, %r9
 	addq	%r12, %rdi
-	cmpq	%r9, %rbx
-	jne	.LBB1_111
+	cmpq	%r9, %r10
+	jne	.LBB1_113
 	vcvtdq2ps	%ymm0, %ymm0
 	vcvtdq2ps	%ymm1, %ymm1
 	vbroadcastss	.LCPI1_6(%rip), %ymm2
@@ -1589,42 +1599,44 @@ run_convert:
 	vfmadd213ps	%ymm2, %ymm3, %ymm0
 	vmovaps	%ymm0, (%rsi)
 	vmovaps	%ymm1, 32(%rsi)
-	movl	144(%rsp), %esi
-	cmpl	%esi, 148(%rsp)
-	movq	832(%rsp), %rsi
-	jg	.LBB1_104
-	jmp	.LBB1_116
+	movl	28(%rsp), %esi
+	cmpl	8(%rsp), %esi
+	movq	832(%rsp), %r9
+	jg	.LBB1_106
+	jmp	.LBB1_118
 	.p2align	4, 0x90
-.LBB1_113:
+.LBB1_115:
 	movq	%rcx, %r14
-	movslq	(%r11,%rdi,4), %rsi
+	movq	%r15, %rcx
+	movslq	(%r9,%rdi,4), %rsi
 	shlq	$6, %rsi
 	addq	%rax, %rsi
-	movslq	4(%r11,%rdi,4), %r8
+	movslq	4(%r9,%rdi,4), %r8
 	shlq	$6, %r8
 	addq	%rax, %r8
-	movslq	8(%r11,%rdi,4), %r9
+	movq	%r10, %r15
+	movq	%r9, %r10
+	movslq	8(%r9,%rdi,4), %r9
 	shlq	$6, %r9
 	addq	%rax, %r9
-	movslq	12(%r11,%rdi,4), %r10
+	movslq	12(%r10,%rdi,4), %r10
 	shlq	$6, %r10
 	addq	%rax, %r10
-	movq	328(%rsp), %rcx
-	leaq	(%rcx,%rdi,4), %r11
+	movq	520(%rsp), %r11
+	leaq	(%r11,%rdi,4), %r11
 	shlq	$6, %rdi
-	addq	344(%rsp), %rdi
-	vpxor	%xmm0, %xmm0, %xmm0
-	movq	%rbx, %rcx
+	addq	256(%rsp), %rdi
+	vxorps	%xmm0, %xmm0, %xmm0
 	xorl	%ebx, %ebx
-	vpxor	%xmm1, %xmm1, %xmm1
-	vpxor	%xmm2, %xmm2, %xmm2
-	vpxor	%xmm3, %xmm3, %xmm3
+	vxorps	%xmm1, %xmm1, %xmm1
+	vxorps	%xmm2, %xmm2, %xmm2
+	vxorps	%xmm3, %xmm3, %xmm3
 	vpxor	%xmm4, %xmm4, %xmm4
-	vpxor	%xmm5, %xmm5, %xmm5
-	vpxor	%xmm6, %xmm6, %xmm6
-	vpxor	%xmm7, %xmm7, %xmm7
+	vxorps	%xmm5, %xmm5, %xmm5
+	vxorps	%xmm6, %xmm6, %xmm6
+	vxorps	%xmm7, %xmm7, %xmm7
 	.p2align	4, 0x90
-.LBB1_114:
+.LBB1_116:
 	vpbroadcastd	-12(%r11), %ymm8
 	vpmaddwd	(%rsi,%rbx), %ymm8, %ymm9
 	vpaddd	%ymm6, %ymm9, %ymm6
@@ -1647,8 +1659,8 @@ run_convert:
 	vpaddd	%ymm1, %ymm8, %ymm1
 	addq	$64, %rbx
 	addq	%r12, %r11
-	cmpq	%rbx, %rcx
-	jne	.LBB1_114
+	cmpq	%rbx, %r15
+	jne	.LBB1_116
 	vcvtdq2ps	%ymm6, %ymm6
 	vcvtdq2ps	%ymm7, %ymm7
 	vbroadcastss	.LCPI1_6(%rip), %ymm8
@@ -1675,28 +1687,28 @@ run_convert:
 	vfmadd213ps	%ymm8, %ymm9, %ymm0
 	vmovaps	%ymm0, 192(%rdi)
 	vmovaps	%ymm1, 224(%rdi)
-	movq	208(%rsp), %r10
-	movq	336(%rsp), %r11
-	movq	%rcx, %rbx
+	movq	32(%rsp), %rbx
+	movq	544(%rsp), %r11
+	movq	%r15, %r10
+	movq	%rcx, %r15
 	movq	%r14, %rcx
-	movq	1024(%rsp), %r14
-	movl	144(%rsp), %esi
-	cmpl	%esi, 148(%rsp)
-	movq	832(%rsp), %rsi
-	jg	.LBB1_104
-.LBB1_116:
+	movl	28(%rsp), %esi
+	cmpl	8(%rsp), %esi
+	movq	832(%rsp), %r9
+	jg	.LBB1_106
+.LBB1_118:
 	movl	%edx, %edi
 	subl	632(%rsp), %edi
-	movslq	%esi, %rsi
+	movslq	%ecx, %rsi
 	movslq	%edi, %rdi
 	leaq	16(%rsi), %r8
 	cmpq	%rdi, %r8
-	jg	.LBB1_102
+	jg	.LBB1_104
 	movq	%rsi, %r8
 	shlq	$6, %r8
-	movq	1000(%rsp), %r9
+	movq	952(%rsp), %r9
 	.p2align	4, 0x90
-.LBB1_118:
+.LBB1_120:
 	vmovaps	-512(%r9,%r8), %xmm0
 	vmovaps	-496(%r9,%r8), %xmm1
 	vmovaps	-448(%r9,%r8), %xmm2
@@ -1753,7 +1765,7 @@ run_convert:
 	vunpckhps	%ymm5, %ymm4, %ymm4
 	vunpcklpd	%ymm0, %ymm6, %ymm1
 	vunpckhpd	%ymm0, %ymm6, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	%ymm0, 192(%rsp)
 	vinsertf128	$1, -208(%r9,%r8), %ymm2, %ymm5
 	vinsertf128	$1, -144(%r9,%r8), %ymm3, %ymm6
 	vunpcklpd	%ymm4, %ymm7, %ymm2
@@ -1805,7 +1817,7 @@ run_convert:
 	vmovaps	%ymm12, -480(%r9,%r8)
 	vmovaps	%ymm1, (%r9,%r8)
 	vmovaps	%ymm9, -416(%r9,%r8)
-	vmovaps	96(%rsp), %ymm1
+	vmovaps	192(%rsp), %ymm1
 	vmovaps	%ymm1, 64(%r9,%r8)
 	vmovaps	%ymm14, -352(%r9,%r8)
 	vmovaps	%ymm2, 128(%r9,%r8)
@@ -1859,95 +1871,69 @@ run_convert:
 	vmovaps	%ymm3, 352(%r9,%r8)
 	vmovaps	%ymm8, 416(%r9,%r8)
 	vmovaps	%ymm1, 480(%r9,%r8)
-	leaq	16(%rsi), %r15
+	leaq	16(%rsi), %rcx
 	addq	$1024, %r9
 	addq	$32, %rsi
 	cmpq	%rdi, %rsi
-	movq	%r15, %rsi
-	jle	.LBB1_118
-	jmp	.LBB1_103
+	movq	%rcx, %rsi
+	jle	.LBB1_120
+	jmp	.LBB1_105
 	.p2align	4, 0x90
-.LBB1_119:
-	addl	%r15d, %r15d
-	movslq	%r15d, %rax
-	movq	%rax, 352(%rsp)
-	imulq	%r8, %r9
-	movq	720(%rsp), %rax
-	movq	%rax, 80(%rsp)
-	xorl	%edi, %edi
-	jmp	.LBB1_121
-	.p2align	4, 0x90
-.LBB1_120:
-	movq	96(%rsp), %rdi
-	incq	%rdi
-	addq	$64, 80(%rsp)
-	cmpq	$16, %rdi
-	je	.LBB1_32
 .LBB1_121:
-	movq	464(%rsp), %rax
-	addl	%edi, %eax
+	addl	%r11d, %r11d
+	movslq	%r11d, %rax
+	movq	%rax, 320(%rsp)
+	leaq	(%rdi,%rbx,4), %rax
+	movq	%rax, 48(%rsp)
+	imulq	%r8, %r9
+	movslq	%r10d, %r15
+	movq	704(%rsp), %rax
+	movq	%rax, 288(%rsp)
+	xorl	%r10d, %r10d
+	jmp	.LBB1_123
+	.p2align	4, 0x90
+.LBB1_122:
+	movq	192(%rsp), %r10
+	incq	%r10
+	addq	$64, 288(%rsp)
+	cmpq	$16, %r10
+	movq	160(%rsp), %rdi
+	je	.LBB1_34
+.LBB1_123:
+	movq	440(%rsp), %rax
+	addl	%r10d, %eax
 	movl	%eax, %edx
 	sarl	$31, %edx
 	andnl	%eax, %edx, %eax
-	movl	156(%rsp), %edx
+	movl	60(%rsp), %edx
 	cmpl	%edx, %eax
 	cmovgel	%edx, %eax
-	movq	312(%rsp), %rsi
-	movq	(%rsi), %r10
-	addq	616(%rsp), %r10
-	addq	352(%rsp), %r10
+	movq	248(%rsp), %rsi
+	movq	(%rsi), %r11
+	addq	616(%rsp), %r11
+	addq	320(%rsp), %r11
 	cltq
-	movq	384(%rsp), %rdx
-	movslq	(%rdx,%rax,4), %rdx
+	movslq	(%rdi,%rax,4), %rdx
 	movslq	8(%rsi), %rsi
 	imulq	%rdx, %rsi
-	movq	%rsi, 224(%rsp)
-	leaq	(%r10,%rsi), %r12
-	xorl	%ebx, %ebx
-	movq	480(%rsp), %rdx
-	leaq	(%rdx,%rax,4), %r15
-	cmpl	$64, 160(%rsp)
-	movq	%rdi, 96(%rsp)
-	jl	.LBB1_129
-	movq	%rdi, %rdx
-	shlq	$6, %rdx
-	addq	672(%rsp), %rdx
-	movl	$64, %eax
-	xorl	%r13d, %r13d
-	jmp	.LBB1_125
+	movq	%rsi, 352(%rsp)
+	leaq	(%r11,%rsi), %r14
+	xorl	%edx, %edx
+	movq	48(%rsp), %rsi
+	leaq	(%rsi,%rax,4), %r12
+	cmpl	$64, 128(%rsp)
+	movq	%r10, 192(%rsp)
+	jl	.LBB1_131
+	movq	%r11, 448(%rsp)
+	movq	%r10, %rsi
+	shlq	$6, %rsi
+	addq	640(%rsp), %rsi
+	movl	$64, %edi
+	xorl	%eax, %eax
+	jmp	.LBB1_127
 	.p2align	4, 0x90
-.LBB1_123:
-	vpxor	%xmm0, %xmm0, %xmm0
-	vxorps	%xmm1, %xmm1, %xmm1
-	vxorps	%xmm2, %xmm2, %xmm2
-	vxorps	%xmm3, %xmm3, %xmm3
-	vxorps	%xmm4, %xmm4, %xmm4
-	vxorps	%xmm5, %xmm5, %xmm5
-	vxorps	%xmm6, %xmm6, %xmm6
-	vxorps	%xmm7, %xmm7, %xmm7
-.LBB1_124:
-	movq	%r13, %rax
-	shlq	$6, %rax
-	addq	%rdx, %rax
-	vmovaps	%ymm6, (%rax)
-	vmovaps	%ymm7, 32(%rax)
-	vmovaps	%ymm4, 1024(%rax)
-	vmovaps	%ymm5, 1056(%rax)
-	vmovaps	%ymm2, 2048(%rax)
-	vmovaps	%ymm3, 2080(%rax)
-	vmovaps	%ymm0, 3072(%rax)
-	vmovaps	%ymm1, 3104(%rax)
-	leaq	64(%rbx), %rax
-	addq	$64, %r13
-	cmpq	%r11, %rax
-	jg	.LBB1_128
 .LBB1_125:
-	movq	%rax, %rbx
-	testl	%ecx, %ecx
-	jle	.LBB1_123
-	leaq	(%r12,%r13,2), %rsi
-	vpxor	%xmm0, %xmm0, %xmm0
-	movl	%ecx, %r14d
+	vxorps	%xmm0, %xmm0, %xmm0
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
@@ -1955,414 +1941,443 @@ run_convert:
 	vxorps	%xmm5, %xmm5, %xmm5
 	vxorps	%xmm6, %xmm6, %xmm6
 	vxorps	%xmm7, %xmm7, %xmm7
-	movq	%r15, %rax
-	movq	56(%rsp), %rdi
-	.p2align	4, 0x90
+.LBB1_126:
+	movq	%rax, %rdi
+	shlq	$6, %rdi
+	addq	%rsi, %rdi
+	vmovaps	%ymm6, (%rdi)
+	vmovaps	%ymm7, 32(%rdi)
+	vmovaps	%ymm4, 1024(%rdi)
+	vmovaps	%ymm5, 1056(%rdi)
+	vmovaps	%ymm2, 2048(%rdi)
+	vmovaps	%ymm3, 2080(%rdi)
+	vmovaps	%ymm0, 3072(%rdi)
+	vmovaps	%ymm1, 3104(%rdi)
+	leaq	64(%rdx), %rdi
+	addq	$64, %rax
+	cmpq	%r15, %rdi
+	jg	.LBB1_130
 .LBB1_127:
-	prefetcht0	(%rsi,%r9)
-	vpmovzxwd	16(%rsi), %ymm9
-	vpmovzxwd	(%rsi), %ymm10
-	vbroadcastss	(%rax), %ymm8
+	movq	%rdi, %rdx
+	testl	%ecx, %ecx
+	jle	.LBB1_125
+	leaq	(%r14,%rax,2), %r11
+	vxorps	%xmm0, %xmm0, %xmm0
+	movl	%ecx, %edi
+	vxorps	%xmm1, %xmm1, %xmm1
+	vxorps	%xmm2, %xmm2, %xmm2
+	vxorps	%xmm3, %xmm3, %xmm3
+	vxorps	%xmm4, %xmm4, %xmm4
+	vxorps	%xmm5, %xmm5, %xmm5
+	vxorps	%xmm6, %xmm6, %xmm6
+	vxorps	%xmm7, %xmm7, %xmm7
+	movq	%r12, %r10
+	.p2align	4, 0x90
+.LBB1_129:
+	prefetcht0	(%r11,%r9)
+	vpmovzxwd	16(%r11), %ymm9
+	vpmovzxwd	(%r11), %ymm10
+	vbroadcastss	(%r10), %ymm8
 	vcvtdq2ps	%ymm10, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm7
-	vpmovzxwd	48(%rsi), %ymm9
-	vpmovzxwd	32(%rsi), %ymm11
+	vpmovzxwd	48(%r11), %ymm9
+	vpmovzxwd	32(%r11), %ymm11
 	vfmadd231ps	%ymm10, %ymm8, %ymm6
 	vcvtdq2ps	%ymm11, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm5
-	vpmovzxwd	80(%rsi), %ymm9
-	vpmovzxwd	64(%rsi), %ymm11
+	vpmovzxwd	80(%r11), %ymm9
+	vpmovzxwd	64(%r11), %ymm11
 	vfmadd231ps	%ymm10, %ymm8, %ymm4
 	vcvtdq2ps	%ymm11, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm3
-	vpmovzxwd	112(%rsi), %ymm9
-	vpmovzxwd	96(%rsi), %ymm11
+	vpmovzxwd	112(%r11), %ymm9
+	vpmovzxwd	96(%r11), %ymm11
 	vfmadd231ps	%ymm10, %ymm8, %ymm2
 	vcvtdq2ps	%ymm11, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm1
 	vfmadd231ps	%ymm10, %ymm8, %ymm0
-	addq	%r8, %rsi
-	leaq	(%rax,%rdi,4), %rax
-	decl	%r14d
-	jne	.LBB1_127
-	jmp	.LBB1_124
+	addq	%r8, %r11
+	leaq	(%r10,%rbx,4), %r10
+	decl	%edi
+	jne	.LBB1_129
+	jmp	.LBB1_126
 	.p2align	4, 0x90
-.LBB1_128:
+.LBB1_130:
 	vxorps	%xmm11, %xmm11, %xmm11
-	movq	56(%rsp), %r13
-	movq	96(%rsp), %rdi
-.LBB1_129:
-	cmpl	256(%rsp), %ebx
-	jge	.LBB1_137
-	movl	%ebx, %ebx
+	movq	192(%rsp), %r10
+	movq	448(%rsp), %r11
+.LBB1_131:
+	cmpl	64(%rsp), %edx
+	jge	.LBB1_139
+	movl	%edx, %edx
 	testl	%ecx, %ecx
-	jle	.LBB1_135
-	movq	%rdi, %rax
+	jle	.LBB1_137
+	movq	%r10, %rax
 	shlq	$6, %rax
-	addq	672(%rsp), %rax
+	addq	640(%rsp), %rax
 	.p2align	4, 0x90
-.LBB1_132:
-	leaq	(%r12,%rbx,2), %rdx
-	vpxor	%xmm0, %xmm0, %xmm0
-	movl	%ecx, %esi
-	movq	%r15, %r14
+.LBB1_134:
+	leaq	(%r14,%rdx,2), %rsi
+	vxorps	%xmm0, %xmm0, %xmm0
+	movl	%ecx, %edi
+	movq	%r12, %r10
 	vxorps	%xmm1, %xmm1, %xmm1
 	.p2align	4, 0x90
-.LBB1_133:
-	prefetcht0	(%rdx,%r9)
-	vpmovzxwd	16(%rdx), %ymm2
-	vpmovzxwd	(%rdx), %ymm3
-	vbroadcastss	(%r14), %ymm4
+.LBB1_135:
+	prefetcht0	(%rsi,%r9)
+	vpmovzxwd	16(%rsi), %ymm2
+	vpmovzxwd	(%rsi), %ymm3
+	vbroadcastss	(%r10), %ymm4
 	vcvtdq2ps	%ymm3, %ymm3
 	vcvtdq2ps	%ymm2, %ymm2
 	vfmadd231ps	%ymm2, %ymm4, %ymm1
 	vfmadd231ps	%ymm3, %ymm4, %ymm0
-	addq	%r8, %rdx
-	leaq	(%r14,%r13,4), %r14
-	decl	%esi
-	jne	.LBB1_133
-	movq	%rbx, %rdx
-	shlq	$6, %rdx
-	vmovaps	%ymm1, 32(%rax,%rdx)
-	vmovaps	%ymm0, (%rax,%rdx)
-	addq	$16, %rbx
-	cmpq	%r11, %rbx
-	jl	.LBB1_132
-	jmp	.LBB1_137
-.LBB1_135:
-	movq	%rbx, %rax
+	addq	%r8, %rsi
+	leaq	(%r10,%rbx,4), %r10
+	decl	%edi
+	jne	.LBB1_135
+	movq	%rdx, %rsi
+	shlq	$6, %rsi
+	vmovaps	%ymm1, 32(%rax,%rsi)
+	vmovaps	%ymm0, (%rax,%rsi)
+	addq	$16, %rdx
+	cmpq	%r15, %rdx
+	jl	.LBB1_134
+	jmp	.LBB1_139
+.LBB1_137:
+	movq	%rdx, %rax
 	shlq	$6, %rax
-	addq	80(%rsp), %rax
+	addq	288(%rsp), %rax
 	.p2align	4, 0x90
-.LBB1_136:
+.LBB1_138:
 	vmovaps	%ymm11, 32(%rax)
 	vmovaps	%ymm11, (%rax)
-	addq	$16, %rbx
+	addq	$16, %rdx
 	addq	$1024, %rax
-	cmpq	%r11, %rbx
-	jl	.LBB1_136
+	cmpq	%r15, %rdx
+	jl	.LBB1_138
 	.p2align	4, 0x90
-.LBB1_137:
-	cmpl	752(%rsp), %ebx
-	jge	.LBB1_120
-	movl	%ebx, %edx
-	orl	96(%rsp), %edx
-	shlq	$6, %rdx
-	movq	672(%rsp), %rax
-	vmovaps	%ymm11, 32(%rax,%rdx)
-	vmovaps	%ymm11, (%rax,%rdx)
+.LBB1_139:
+	cmpl	736(%rsp), %edx
+	jge	.LBB1_122
+	movl	%edx, %eax
+	orl	192(%rsp), %eax
+	shlq	$6, %rax
+	movq	640(%rsp), %rsi
+	vmovaps	%ymm11, 32(%rsi,%rax)
+	vmovaps	%ymm11, (%rsi,%rax)
 	testl	%ecx, %ecx
-	jle	.LBB1_120
-	addq	672(%rsp), %rdx
-	leal	(%rbx,%rbx), %eax
-	addq	%rax, %r12
-	movl	216(%rsp), %esi
-	subl	%ebx, %esi
-	movl	%esi, %ebx
-	andl	$2147483616, %ebx
-	movq	224(%rsp), %rdi
-	addq	%rax, %rdi
-	addq	%r10, %rdi
+	jle	.LBB1_122
+	addq	640(%rsp), %rax
+	leal	(%rdx,%rdx), %edi
+	addq	%rdi, %r14
+	movl	576(%rsp), %esi
+	subl	%edx, %esi
+	movl	%esi, %edx
+	andl	$2147483616, %edx
+	movq	352(%rsp), %r10
+	addq	%rdi, %r10
+	leaq	(%r11,%r10), %rdi
 	addq	$48, %rdi
-	vpxor	%xmm0, %xmm0, %xmm0
-	xorl	%r10d, %r10d
+	vxorps	%xmm0, %xmm0, %xmm0
+	xorl	%r11d, %r11d
 	vxorps	%xmm1, %xmm1, %xmm1
-	jmp	.LBB1_142
+	jmp	.LBB1_144
 	.p2align	4, 0x90
-.LBB1_140:
+.LBB1_142:
 	vxorps	%xmm3, %xmm3, %xmm3
 	vxorps	%xmm4, %xmm4, %xmm4
-.LBB1_141:
+.LBB1_143:
 	vfmadd231ps	%ymm4, %ymm2, %ymm1
 	vfmadd231ps	%ymm3, %ymm2, %ymm0
-	vmovaps	%ymm0, (%rdx)
-	vmovaps	%ymm1, 32(%rdx)
-	incq	%r10
+	vmovaps	%ymm0, (%rax)
+	vmovaps	%ymm1, 32(%rax)
+	incq	%r11
 	addq	%r8, %rdi
-	addq	%r8, %r12
-	cmpq	%rcx, %r10
-	je	.LBB1_120
-.LBB1_142:
-	movq	%r10, %rax
-	imulq	%r13, %rax
-	vbroadcastss	(%r15,%rax,4), %ymm2
-	vmovaps	%ymm11, 1952(%rsp)
-	vmovaps	%ymm11, 1920(%rsp)
-	testl	%esi, %esi
-	jle	.LBB1_140
-	xorl	%eax, %eax
-	cmpl	$32, %esi
-	jb	.LBB1_146
-	.p2align	4, 0x90
+	addq	%r8, %r14
+	cmpq	%rcx, %r11
+	je	.LBB1_122
 .LBB1_144:
-	vpmovzxwd	-48(%rdi,%rax,2), %ymm3
-	vpmovzxwd	-32(%rdi,%rax,2), %ymm4
-	vpmovzxwd	-16(%rdi,%rax,2), %ymm5
-	vpmovzxwd	(%rdi,%rax,2), %ymm6
+	movq	%r11, %r10
+	imulq	%rbx, %r10
+	vbroadcastss	(%r12,%r10,4), %ymm2
+	vmovaps	%ymm11, 1888(%rsp)
+	vmovaps	%ymm11, 1856(%rsp)
+	testl	%esi, %esi
+	jle	.LBB1_142
+	xorl	%r10d, %r10d
+	cmpl	$32, %esi
+	jb	.LBB1_148
+	.p2align	4, 0x90
+.LBB1_146:
+	vpmovzxwd	-48(%rdi,%r10,2), %ymm3
+	vpmovzxwd	-32(%rdi,%r10,2), %ymm4
+	vpmovzxwd	-16(%rdi,%r10,2), %ymm5
+	vpmovzxwd	(%rdi,%r10,2), %ymm6
 	vcvtdq2ps	%ymm3, %ymm3
 	vcvtdq2ps	%ymm4, %ymm4
 	vcvtdq2ps	%ymm5, %ymm5
 	vcvtdq2ps	%ymm6, %ymm6
-	vmovups	%ymm3, 1920(%rsp,%rax,4)
-	vmovups	%ymm4, 1952(%rsp,%rax,4)
-	vmovups	%ymm5, 1984(%rsp,%rax,4)
-	vmovups	%ymm6, 2016(%rsp,%rax,4)
-	addq	$32, %rax
-	cmpq	%rax, %rbx
-	jne	.LBB1_144
-	movq	%rbx, %rax
-	cmpl	%esi, %ebx
-	je	.LBB1_147
-	.p2align	4, 0x90
-.LBB1_146:
-	movzwl	(%r12,%rax,2), %r14d
-	vcvtsi2ss	%r14d, %xmm12, %xmm3
-	vmovss	%xmm3, 1920(%rsp,%rax,4)
-	incq	%rax
-	cmpq	%rax, %rsi
+	vmovups	%ymm3, 1856(%rsp,%r10,4)
+	vmovups	%ymm4, 1888(%rsp,%r10,4)
+	vmovups	%ymm5, 1920(%rsp,%r10,4)
+	vmovups	%ymm6, 1952(%rsp,%r10,4)
+	addq	$32, %r10
+	cmpq	%r10, %rdx
 	jne	.LBB1_146
-.LBB1_147:
-	vmovaps	1920(%rsp), %ymm3
-	vmovaps	1952(%rsp), %ymm4
-	jmp	.LBB1_141
+	movq	%rdx, %r10
+	cmpl	%esi, %edx
+	je	.LBB1_149
+	.p2align	4, 0x90
 .LBB1_148:
+	movzwl	(%r14,%r10,2), %ebx
+	vcvtsi2ss	%ebx, %xmm12, %xmm3
+	vmovss	%xmm3, 1856(%rsp,%r10,4)
+	incq	%r10
+	cmpq	%r10, %rsi
+	jne	.LBB1_148
+.LBB1_149:
+	vmovaps	1856(%rsp), %ymm3
+	vmovaps	1888(%rsp), %ymm4
+	movq	32(%rsp), %rbx
+	jmp	.LBB1_143
+.LBB1_150:
 	movslq	64(%rdx), %rcx
-	movq	320(%rsp), %rax
+	movq	264(%rsp), %rax
 	leaq	(%rax,%rcx,4), %rsi
-	movslq	68(%rdx), %r11
-	movq	760(%rsp), %rax
+	movslq	68(%rdx), %rdi
+	movq	488(%rsp), %rax
 	movslq	-4(%rsi,%rax,4), %r8
-	addq	%r11, %r8
-	movq	984(%rsp), %rax
-	movq	%rsi, 800(%rsp)
+	movq	%rdi, 256(%rsp)
+	addq	%rdi, %r8
+	movq	936(%rsp), %rax
+	movq	%rsi, 1024(%rsp)
 	movslq	(%rsi,%rax,4), %r9
-	movq	%r9, %r14
-	andq	$-16, %r14
+	movq	%r9, %rax
+	andq	$-16, %rax
 	movl	%r8d, %esi
-	subl	%r14d, %esi
-	jle	.LBB1_32
+	movq	%rax, 416(%rsp)
+	subl	%eax, %esi
+	jle	.LBB1_34
 	movslq	48(%rdx), %r10
-	movslq	60(%rdx), %rbx
-	movq	960(%rsp), %rax
-	cmpl	68(%rsp), %eax
+	movslq	60(%rdx), %r11
+	movq	912(%rsp), %rax
+	cmpl	280(%rsp), %eax
 	setle	%dil
 	movl	$2048, %eax
 	xorl	%edx, %edx
 	idivl	%r10d
-	movl	%eax, %r15d
+	movl	%eax, %r14d
 	movl	%eax, %edx
 	andl	$-16, %edx
 	cmpl	%edx, %esi
 	setle	%sil
-	movq	312(%rsp), %rax
+	movq	248(%rsp), %rax
 	movslq	56(%rax), %rax
 	andb	%dil, %sil
-	movb	%sil, 95(%rsp)
+	movb	%sil, 47(%rsp)
 	movl	%r10d, %esi
-	imull	%r11d, %esi
-	movl	%esi, 1056(%rsp)
-	movslq	%edx, %rdi
+	imull	256(%rsp), %esi
+	movl	%esi, 992(%rsp)
+	movslq	%edx, %r12
 	leaq	(%r10,%r10), %rdx
-	movq	%rdx, %rsi
-	imulq	%r14, %rsi
-	movq	%rsi, 328(%rsp)
-	imulq	%rdi, %rdx
-	movq	%rdx, 1280(%rsp)
+	movq	%rcx, 192(%rsp)
+	movq	%rdx, %rcx
+	movq	416(%rsp), %rdi
+	imulq	%rdi, %rcx
+	imulq	%r12, %rdx
+	movq	%rdx, 1232(%rsp)
 	shrl	$4, %r9d
 	imull	%r10d, %r9d
 	shll	$4, %r9d
 	negl	%r9d
-	shrl	$4, %r15d
-	imull	%r10d, %r15d
-	shll	$4, %r15d
-	movl	%r15d, 796(%rsp)
-	movq	%r10, %r15
-	shlq	$6, %r15
-	movq	%rbx, %rdx
-	movq	%rbx, 480(%rsp)
+	shrl	$4, %r14d
+	imull	%r10d, %r14d
+	shll	$4, %r14d
+	movl	%r14d, 780(%rsp)
+	movq	%r10, %r14
+	shlq	$6, %r14
+	movq	%r11, %rdx
+	movq	%r11, 288(%rsp)
 	shlq	$6, %rdx
-	movq	%r15, %rsi
-	imulq	%r14, %rsi
+	movq	%r14, %rsi
+	imulq	%rdi, %rsi
 	subq	%rsi, %rdx
-	movq	%r10, %rsi
-	imulq	%r14, %rsi
+	movq	%rcx, %rsi
+	movq	%r10, %rcx
+	imulq	%rdi, %rcx
 	shlq	$6, %rax
 	subq	%rax, %rdx
 	movq	%r10, %rax
+	imulq	%r12, %rax
+	movq	%rax, 1224(%rsp)
+	movq	%r14, %r11
+	negq	%r11
+	movq	%r11, %rax
 	imulq	%rdi, %rax
-	movq	%rax, 1272(%rsp)
-	movq	%rcx, %rbx
-	movq	%r15, %rcx
-	negq	%rcx
-	movq	%rcx, %rax
-	imulq	%r14, %rax
-	addq	%rsp, %rax
-	addq	$1920, %rax
-	movq	%rax, 160(%rsp)
-	movq	%rdi, 1288(%rsp)
-	imulq	%rdi, %rcx
-	movq	%rcx, 1264(%rsp)
-	leaq	(%rsp,%rdx), %rdi
-	addq	$1920, %rdi
-	movq	312(%rsp), %rdx
-	movq	944(%rsp), %rax
-	leaq	(%rax,%rbx,4), %rax
-	movq	%rax, 1344(%rsp)
-	movq	1208(%rsp), %rax
-	leaq	(%rax,%rbx,4), %rax
-	movq	%rax, 1248(%rsp)
-	movslq	1056(%rsp), %rax
-	movq	%rax, 456(%rsp)
-	movq	328(%rsp), %rbx
-	movq	1216(%rsp), %rax
-	movq	672(%rsp), %rcx
-	leaq	(%rcx,%rax), %rax
-	movq	%rax, 344(%rsp)
-	movq	%rsi, 600(%rsp)
-	leaq	16(%rsi), %rax
-	movq	%rax, 992(%rsp)
-	movq	%r14, %rax
-	movq	%r11, 1312(%rsp)
-	movq	%r8, 1304(%rsp)
-	movq	%r14, 1296(%rsp)
-	movq	%r10, 1152(%rsp)
-	movq	%r15, 80(%rsp)
-	jmp	.LBB1_151
-	.p2align	4, 0x90
-.LBB1_150:
-	movq	328(%rsp), %rbx
-	addq	1280(%rsp), %rbx
-	movq	520(%rsp), %r9
-	subl	796(%rsp), %r9d
-	movq	1272(%rsp), %rax
-	addq	%rax, 600(%rsp)
-	addq	%rax, 992(%rsp)
-	movq	1264(%rsp), %rax
-	addq	%rax, %r10
-	movq	%r10, 160(%rsp)
-	movq	448(%rsp), %rdi
-	addq	%rax, %rdi
-	movq	1304(%rsp), %r8
-	movq	744(%rsp), %rax
-	cmpq	%r8, %rax
-	movq	312(%rsp), %rdx
-	movq	1152(%rsp), %r10
-	jge	.LBB1_32
-.LBB1_151:
-	movq	%rdi, 448(%rsp)
-	movq	%rax, %rcx
-	movq	1288(%rsp), %rax
+	leaq	(%rsp,%rax), %r15
+	addq	$1856, %r15
+	movq	%r12, 1240(%rsp)
+	imulq	%r12, %r11
+	movq	%r11, 1216(%rsp)
+	movq	%rcx, %r12
+	leaq	(%rsp,%rdx), %r11
+	addq	$1856, %r11
+	movq	248(%rsp), %rdx
+	movq	896(%rsp), %rax
+	movq	192(%rsp), %rcx
+	leaq	(%rax,%rcx,4), %rax
+	movq	%rax, 424(%rsp)
+	movq	1160(%rsp), %rax
+	leaq	(%rax,%rcx,4), %rax
+	movq	%rax, 1200(%rsp)
+	movslq	992(%rsp), %rax
+	movq	%rax, 1312(%rsp)
+	movq	1168(%rsp), %rax
+	movq	640(%rsp), %rcx
 	addq	%rcx, %rax
+	movq	%rax, 520(%rsp)
+	leaq	16(%r12), %rax
+	movq	%rax, 944(%rsp)
+	movq	%r8, 1248(%rsp)
+	movq	%r10, 1120(%rsp)
+	movq	%r14, 48(%rsp)
+	jmp	.LBB1_153
+	.p2align	4, 0x90
+.LBB1_152:
+	movq	1280(%rsp), %rsi
+	addq	1232(%rsp), %rsi
+	movq	728(%rsp), %r9
+	subl	780(%rsp), %r9d
+	movq	1272(%rsp), %r12
+	movq	1224(%rsp), %rax
+	addq	%rax, %r12
+	addq	%rax, 944(%rsp)
+	movq	1216(%rsp), %rax
+	addq	%rax, %r15
+	addq	%rax, %r11
+	movq	1248(%rsp), %r8
+	movq	1264(%rsp), %rdi
+	cmpq	%r8, %rdi
+	movq	248(%rsp), %rdx
+	movq	1120(%rsp), %r10
+	jge	.LBB1_34
+.LBB1_153:
+	movq	%r11, 64(%rsp)
+	movq	1240(%rsp), %rax
+	addq	%rdi, %rax
 	cmpl	%r8d, %eax
-	movl	%r8d, %esi
-	movq	%rax, 744(%rsp)
-	cmovll	%eax, %esi
-	movl	%ecx, %eax
+	movl	%r8d, %ecx
+	movq	%rax, 1264(%rsp)
+	cmovll	%eax, %ecx
+	movl	%edi, %eax
 	imull	%r10d, %eax
-	movl	12(%rdx), %edi
-	movl	76(%rdx), %r8d
-	movl	%esi, 1376(%rsp)
-	movq	%rcx, 384(%rsp)
-	subl	%ecx, %esi
-	imull	%r10d, %esi
-	movl	%edi, %ecx
-	subl	%eax, %ecx
-	movq	%rsi, 224(%rsp)
-	leal	15(%rsi), %eax
-	cmpl	%ecx, %eax
-	movl	%ecx, 336(%rsp)
-	cmovgel	%ecx, %eax
-	leal	15(%rax), %esi
+	movl	12(%rdx), %r8d
+	movl	76(%rdx), %r11d
+	movl	%ecx, 432(%rsp)
+	movq	%rdi, 352(%rsp)
+	subl	%edi, %ecx
+	imull	%r10d, %ecx
+	movl	%r8d, %edi
+	subl	%eax, %edi
+	movq	%rcx, 320(%rsp)
+	leal	15(%rcx), %eax
+	cmpl	%edi, %eax
+	movl	%edi, 624(%rsp)
+	cmovgel	%edi, %eax
+	leal	15(%rax), %edi
 	testl	%eax, %eax
-	movq	%rax, 352(%rsp)
-	cmovnsl	%eax, %esi
-	andl	$-16, %esi
+	movq	%rax, 448(%rsp)
+	cmovnsl	%eax, %edi
+	andl	$-16, %edi
 	movq	(%rdx), %r10
 	addq	616(%rsp), %r10
 	movslq	72(%rdx), %rax
-	movq	320(%rsp), %rcx
+	movq	264(%rsp), %rcx
 	leaq	(%rcx,%rax,4), %rax
 	movslq	8(%rdx), %rdx
-	movq	%r8, 96(%rsp)
-	movslq	%r8d, %rcx
-	movq	%rcx, 1088(%rsp)
+	movq	%r11, 192(%rsp)
+	movslq	%r11d, %rcx
+	movq	%rcx, 832(%rsp)
 	movq	%rax, 544(%rsp)
-	leaq	(%rax,%r13,4), %rax
-	movq	%rax, 640(%rsp)
-	movl	%esi, 216(%rsp)
-	movslq	%esi, %r15
-	cmpl	$1, 540(%rsp)
-	movq	%r9, 520(%rsp)
-	movq	%rbx, 328(%rsp)
-	jne	.LBB1_183
-	movq	600(%rsp), %rax
-	addq	%r10, %rax
-	movq	%rax, 1120(%rsp)
-	addl	%r9d, %edi
-	movl	%edi, 208(%rsp)
-	addq	992(%rsp), %r10
-	movq	%r10, 832(%rsp)
-	leaq	1920(%rsp), %rax
-	movq	%rax, 896(%rsp)
-	leaq	4992(%rsp), %rax
-	movq	%rax, 1024(%rsp)
+	leaq	(%rax,%rbx,4), %rax
+	movq	%rax, 800(%rsp)
+	movl	%edi, 576(%rsp)
+	movslq	%edi, %rax
+	movq	%rax, 128(%rsp)
+	cmpl	$1, 536(%rsp)
+	movq	%r15, 1088(%rsp)
+	movq	%r9, 728(%rsp)
+	movq	%rsi, 1280(%rsp)
+	movq	%r12, 1272(%rsp)
+	jne	.LBB1_184
+	leaq	(%r10,%r12), %rax
+	movq	%rax, 120(%rsp)
+	addl	%r9d, %r8d
+	movl	%r8d, 272(%rsp)
+	addq	944(%rsp), %r10
+	movq	%r10, 672(%rsp)
+	leaq	1856(%rsp), %rax
+	movq	%rax, 1056(%rsp)
+	leaq	4928(%rsp), %rax
+	movq	%rax, 960(%rsp)
 	xorl	%r8d, %r8d
-	jmp	.LBB1_154
+	jmp	.LBB1_156
 	.p2align	4, 0x90
-.LBB1_153:
-	movq	256(%rsp), %r8
+.LBB1_155:
+	movq	160(%rsp), %r8
 	incq	%r8
-	addq	$64, 1024(%rsp)
-	addq	$64, 896(%rsp)
+	addq	$64, 960(%rsp)
+	addq	$64, 1056(%rsp)
 	cmpq	$16, %r8
-	movq	56(%rsp), %r13
-	movq	160(%rsp), %r10
+	movq	528(%rsp), %r12
+	movq	64(%rsp), %r11
 	je	.LBB1_214
-.LBB1_154:
-	movq	464(%rsp), %rax
+.LBB1_156:
+	movq	440(%rsp), %rax
 	addl	%r8d, %eax
 	movl	%eax, %ecx
 	sarl	$31, %ecx
 	andnl	%eax, %ecx, %eax
-	movl	156(%rsp), %ecx
+	movl	60(%rsp), %ecx
 	cmpl	%ecx, %eax
 	cmovgel	%ecx, %eax
-	movslq	%eax, %rcx
-	movq	544(%rsp), %rax
-	movslq	(%rax,%rcx,4), %rdi
-	movq	%rdi, %rax
-	imulq	%rdx, %rax
-	xorl	%r9d, %r9d
-	movq	640(%rsp), %rsi
-	leaq	(%rsi,%rcx,4), %r11
-	cmpl	$64, 352(%rsp)
-	movq	%r8, 256(%rsp)
-	jl	.LBB1_163
-	cmpl	$0, 96(%rsp)
-	jle	.LBB1_161
+	cltq
+	movq	544(%rsp), %rcx
+	movslq	(%rcx,%rax,4), %r9
+	movq	%r9, %rsi
+	imulq	%rdx, %rsi
+	xorl	%r14d, %r14d
+	movq	800(%rsp), %rcx
+	leaq	(%rcx,%rax,4), %rax
+	cmpl	$64, 448(%rsp)
+	movq	128(%rsp), %r12
+	movq	%r8, 160(%rsp)
+	jl	.LBB1_165
+	cmpl	$0, 192(%rsp)
+	jle	.LBB1_163
 	movq	%r8, %rcx
 	shlq	$6, %rcx
-	leaq	(%rsp,%rcx), %r13
-	addq	$1920, %r13
-	movq	1088(%rsp), %rcx
-	leaq	(%rcx,%rdi), %r14
-	imulq	%rdx, %r14
-	movq	1120(%rsp), %rcx
-	addq	%rcx, %r14
-	leaq	(%rcx,%rax), %rbx
-	movl	$64, %ecx
-	xorl	%r10d, %r10d
+	leaq	(%rsp,%rcx), %r12
+	addq	$1856, %r12
+	movq	832(%rsp), %rcx
+	leaq	(%rcx,%r9), %r10
+	imulq	%rdx, %r10
+	movq	120(%rsp), %rcx
+	addq	%rcx, %r10
+	addq	%rsi, %rcx
+	movl	$64, %edi
+	xorl	%r8d, %r8d
 	.p2align	4, 0x90
-.LBB1_157:
-	movq	%rcx, %r9
-	vpxor	%xmm0, %xmm0, %xmm0
-	xorl	%esi, %esi
-	movq	96(%rsp), %rcx
-	movl	%ecx, %r8d
+.LBB1_159:
+	movq	%rdi, %r14
+	vxorps	%xmm0, %xmm0, %xmm0
+	xorl	%r11d, %r11d
+	movq	192(%rsp), %rdi
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
@@ -2370,67 +2385,68 @@ run_convert:
 	vxorps	%xmm5, %xmm5, %xmm5
 	vxorps	%xmm6, %xmm6, %xmm6
 	vxorps	%xmm7, %xmm7, %xmm7
-	movq	%r11, %rcx
-	movq	56(%rsp), %r12
+	movq	%rax, %rbx
+	movq	32(%rsp), %r15
 	.p2align	4, 0x90
-.LBB1_158:
-	prefetcht0	(%r14,%rsi)
-	vpmovzxbd	8(%rbx,%rsi), %ymm9
-	vpmovzxbd	(%rbx,%rsi), %ymm10
-	vbroadcastss	(%rcx), %ymm8
+.LBB1_160:
+	prefetcht0	(%r10,%r11)
+	vpmovzxbd	8(%rcx,%r11), %ymm9
+	vpmovzxbd	(%rcx,%r11), %ymm10
+	vbroadcastss	(%rbx), %ymm8
 	vcvtdq2ps	%ymm10, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm7
-	vpmovzxbd	24(%rbx,%rsi), %ymm9
-	vpmovzxbd	16(%rbx,%rsi), %ymm11
+	vpmovzxbd	24(%rcx,%r11), %ymm9
+	vpmovzxbd	16(%rcx,%r11), %ymm11
 	vfmadd231ps	%ymm10, %ymm8, %ymm6
 	vcvtdq2ps	%ymm11, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm5
-	vpmovzxbd	40(%rbx,%rsi), %ymm9
-	vpmovzxbd	32(%rbx,%rsi), %ymm11
+	vpmovzxbd	40(%rcx,%r11), %ymm9
+	vpmovzxbd	32(%rcx,%r11), %ymm11
 	vfmadd231ps	%ymm10, %ymm8, %ymm4
 	vcvtdq2ps	%ymm11, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm3
-	vpmovzxbd	56(%rbx,%rsi), %ymm9
-	vpmovzxbd	48(%rbx,%rsi), %ymm11
+	vpmovzxbd	56(%rcx,%r11), %ymm9
+	vpmovzxbd	48(%rcx,%r11), %ymm11
 	vfmadd231ps	%ymm10, %ymm8, %ymm2
 	vcvtdq2ps	%ymm11, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm1
 	vfmadd231ps	%ymm10, %ymm8, %ymm0
-	leaq	(%rcx,%r12,4), %rcx
-	addq	%rdx, %rsi
-	decl	%r8d
-	jne	.LBB1_158
-	movq	%r10, %rcx
-	shlq	$6, %rcx
-	vmovaps	%ymm7, 32(%r13,%rcx)
-	vmovaps	%ymm6, (%r13,%rcx)
-	vmovaps	%ymm5, 1056(%r13,%rcx)
-	vmovaps	%ymm4, 1024(%r13,%rcx)
-	vmovaps	%ymm3, 2080(%r13,%rcx)
-	vmovaps	%ymm2, 2048(%r13,%rcx)
-	vmovaps	%ymm1, 3104(%r13,%rcx)
-	vmovaps	%ymm0, 3072(%r13,%rcx)
-	leaq	64(%r9), %rcx
+	leaq	(%rbx,%r15,4), %rbx
+	addq	%rdx, %r11
+	decl	%edi
+	jne	.LBB1_160
+	movq	%r8, %rdi
+	shlq	$6, %rdi
+	vmovaps	%ymm7, 32(%r12,%rdi)
+	vmovaps	%ymm6, (%r12,%rdi)
+	vmovaps	%ymm5, 1056(%r12,%rdi)
+	vmovaps	%ymm4, 1024(%r12,%rdi)
+	vmovaps	%ymm3, 2080(%r12,%rdi)
+	vmovaps	%ymm2, 2048(%r12,%rdi)
+	vmovaps	%ymm1, 3104(%r12,%rdi)
+	vmovaps	%ymm0, 3072(%r12,%rdi)
+	leaq	64(%r14), %rdi
+	addq	$64, %r8
 	addq	$64, %r10
-	addq	$64, %r14
-	addq	$64, %rbx
-	cmpq	%r15, %rcx
-	jle	.LBB1_157
+	addq	$64, %rcx
+	cmpq	128(%rsp), %rdi
+	jle	.LBB1_159
 	vxorps	%xmm11, %xmm11, %xmm11
-	movq	56(%rsp), %r13
-	movq	528(%rsp), %r12
-	movq	256(%rsp), %r8
-	jmp	.LBB1_163
-.LBB1_161:
-	movq	1024(%rsp), %rcx
-	xorl	%r9d, %r9d
+	movq	32(%rsp), %rbx
+	movq	1088(%rsp), %r15
+	movq	128(%rsp), %r12
+	movq	160(%rsp), %r8
+	jmp	.LBB1_165
+.LBB1_163:
+	movq	960(%rsp), %rcx
+	xorl	%r14d, %r14d
 	.p2align	4, 0x90
-.LBB1_162:
-	movq	%r9, %rsi
+.LBB1_164:
+	movq	%r14, %rdi
 	vmovaps	%ymm11, -3040(%rcx)
 	vmovaps	%ymm11, -3072(%rcx)
 	vmovaps	%ymm11, -2016(%rcx)
@@ -2439,224 +2455,224 @@ run_convert:
 	vmovaps	%ymm11, -1024(%rcx)
 	vmovaps	%ymm11, 32(%rcx)
 	vmovaps	%ymm11, (%rcx)
-	addq	$64, %r9
+	addq	$64, %r14
 	addq	$4096, %rcx
-	subq	$-128, %rsi
-	cmpq	%r15, %rsi
-	jle	.LBB1_162
+	subq	$-128, %rdi
+	cmpq	%r12, %rdi
+	jle	.LBB1_164
 	.p2align	4, 0x90
-.LBB1_163:
-	cmpl	216(%rsp), %r9d
-	jge	.LBB1_169
-	movl	%r9d, %r9d
-	cmpl	$0, 96(%rsp)
-	jle	.LBB1_181
+.LBB1_165:
+	cmpl	576(%rsp), %r14d
+	jge	.LBB1_173
+	movl	%r14d, %r14d
+	cmpl	$0, 192(%rsp)
+	jle	.LBB1_171
 	movq	%r8, %rcx
 	shlq	$6, %rcx
-	leaq	(%rsp,%rcx), %rsi
-	addq	$1920, %rsi
-	leaq	(%rax,%r9), %r8
-	movq	1120(%rsp), %rcx
-	addq	%rcx, %r8
-	addq	1088(%rsp), %rdi
-	imulq	%rdx, %rdi
-	addq	%r9, %rcx
-	addq	%rcx, %rdi
+	addq	%rsp, %rcx
+	addq	$1856, %rcx
+	leaq	(%rsi,%r14), %rdi
+	movq	120(%rsp), %r8
+	addq	%r8, %rdi
+	addq	832(%rsp), %r9
+	imulq	%rdx, %r9
+	addq	%r14, %r8
+	addq	%r8, %r9
 	.p2align	4, 0x90
-.LBB1_166:
-	vpxor	%xmm0, %xmm0, %xmm0
-	xorl	%ecx, %ecx
-	movq	96(%rsp), %r10
-	movq	%r11, %rbx
+.LBB1_168:
+	vxorps	%xmm0, %xmm0, %xmm0
+	xorl	%r8d, %r8d
+	movq	192(%rsp), %r10
+	movq	%rax, %r11
 	vxorps	%xmm1, %xmm1, %xmm1
 	.p2align	4, 0x90
-.LBB1_167:
-	prefetcht0	(%rdi,%rcx)
-	vpmovzxbd	8(%r8,%rcx), %ymm2
-	vpmovzxbd	(%r8,%rcx), %ymm3
-	vbroadcastss	(%rbx), %ymm4
+.LBB1_169:
+	prefetcht0	(%r9,%r8)
+	vpmovzxbd	8(%rdi,%r8), %ymm2
+	vpmovzxbd	(%rdi,%r8), %ymm3
+	vbroadcastss	(%r11), %ymm4
 	vcvtdq2ps	%ymm3, %ymm3
 	vcvtdq2ps	%ymm2, %ymm2
 	vfmadd231ps	%ymm2, %ymm4, %ymm1
 	vfmadd231ps	%ymm3, %ymm4, %ymm0
-	leaq	(%rbx,%r13,4), %rbx
-	addq	%rdx, %rcx
+	leaq	(%r11,%rbx,4), %r11
+	addq	%rdx, %r8
 	decl	%r10d
-	jne	.LBB1_167
-	movq	%r9, %rcx
-	shlq	$6, %rcx
-	vmovaps	%ymm1, 32(%rsi,%rcx)
-	vmovaps	%ymm0, (%rsi,%rcx)
-	addq	$16, %r9
-	addq	$16, %r8
+	jne	.LBB1_169
+	movq	%r14, %r8
+	shlq	$6, %r8
+	vmovaps	%ymm1, 32(%rcx,%r8)
+	vmovaps	%ymm0, (%rcx,%r8)
+	addq	$16, %r14
 	addq	$16, %rdi
-	cmpq	%r15, %r9
-	jl	.LBB1_166
-.LBB1_169:
-	movq	224(%rsp), %rsi
-.LBB1_170:
-	cmpl	%esi, %r9d
-	jge	.LBB1_153
-	movl	%r9d, %ecx
-	orl	256(%rsp), %ecx
+	addq	$16, %r9
+	cmpq	%r12, %r14
+	jl	.LBB1_168
+	jmp	.LBB1_173
+.LBB1_171:
+	movq	%r14, %rcx
 	shlq	$6, %rcx
-	vmovaps	%ymm11, 1952(%rsp,%rcx)
-	vmovaps	%ymm11, 1920(%rsp,%rcx)
-	cmpl	$0, 96(%rsp)
-	jle	.LBB1_153
-	leaq	(%rsp,%rcx), %rdi
-	addq	$1920, %rdi
-	movl	%r9d, %ecx
-	movl	336(%rsp), %esi
-	movl	%esi, %r13d
-	subl	%r9d, %r13d
-	movl	%r13d, %r14d
-	andl	$2147483616, %r14d
-	movl	208(%rsp), %esi
-	movl	%esi, %ebx
-	subl	%r9d, %ebx
-	movl	%ebx, %r9d
-	andl	$2147483616, %r9d
-	addq	%rcx, %rax
-	movq	832(%rsp), %rcx
-	leaq	(%rcx,%rax), %r10
-	addq	1120(%rsp), %rax
-	vxorps	%xmm0, %xmm0, %xmm0
-	xorl	%esi, %esi
-	vxorps	%xmm1, %xmm1, %xmm1
-	jmp	.LBB1_175
+	addq	1056(%rsp), %rcx
+	.p2align	4, 0x90
+.LBB1_172:
+	vmovaps	%ymm11, 32(%rcx)
+	vmovaps	%ymm11, (%rcx)
+	addq	$16, %r14
+	addq	$1024, %rcx
+	cmpq	%r12, %r14
+	jl	.LBB1_172
 	.p2align	4, 0x90
 .LBB1_173:
+	cmpl	320(%rsp), %r14d
+	jge	.LBB1_155
+	movl	%r14d, %ecx
+	orl	160(%rsp), %ecx
+	shlq	$6, %rcx
+	vmovaps	%ymm11, 1888(%rsp,%rcx)
+	vmovaps	%ymm11, 1856(%rsp,%rcx)
+	cmpl	$0, 192(%rsp)
+	jle	.LBB1_155
+	leaq	(%rsp,%rcx), %r9
+	addq	$1856, %r9
+	movl	%r14d, %edi
+	movl	624(%rsp), %ecx
+	movl	%ecx, %r12d
+	subl	%r14d, %r12d
+	movl	%r12d, %r10d
+	andl	$2147483616, %r10d
+	movl	272(%rsp), %ecx
+	subl	%r14d, %ecx
+	movl	%ecx, %r14d
+	andl	$2147483616, %r14d
+	addq	%rdi, %rsi
+	movq	672(%rsp), %rdi
+	leaq	(%rdi,%rsi), %r8
+	addq	120(%rsp), %rsi
+	vxorps	%xmm0, %xmm0, %xmm0
+	xorl	%r11d, %r11d
+	vxorps	%xmm1, %xmm1, %xmm1
+	jmp	.LBB1_178
+	.p2align	4, 0x90
+.LBB1_176:
 	vxorps	%xmm3, %xmm3, %xmm3
 	vxorps	%xmm4, %xmm4, %xmm4
-.LBB1_174:
+.LBB1_177:
 	vfmadd231ps	%ymm4, %ymm2, %ymm1
 	vfmadd231ps	%ymm3, %ymm2, %ymm0
-	vmovaps	%ymm0, (%rdi)
-	vmovaps	%ymm1, 32(%rdi)
-	incq	%rsi
-	addq	%rdx, %r10
-	addq	%rdx, %rax
-	cmpq	96(%rsp), %rsi
-	je	.LBB1_153
-.LBB1_175:
-	movq	%rsi, %rcx
-	imulq	56(%rsp), %rcx
-	vbroadcastss	(%r11,%rcx,4), %ymm2
-	vmovaps	%ymm11, 1440(%rsp)
-	vmovaps	%ymm11, 1408(%rsp)
-	testl	%r13d, %r13d
-	jle	.LBB1_173
-	xorl	%ecx, %ecx
-	cmpl	$32, %r13d
-	jb	.LBB1_179
+	vmovaps	%ymm0, (%r9)
+	vmovaps	%ymm1, 32(%r9)
+	incq	%r11
+	addq	%rdx, %r8
+	addq	%rdx, %rsi
+	cmpq	192(%rsp), %r11
+	je	.LBB1_155
+.LBB1_178:
+	movq	%r11, %rdi
+	imulq	%rbx, %rdi
+	vbroadcastss	(%rax,%rdi,4), %ymm2
+	vmovaps	%ymm11, 1376(%rsp)
+	vmovaps	%ymm11, 1344(%rsp)
+	testl	%r12d, %r12d
+	jle	.LBB1_176
+	xorl	%edi, %edi
+	cmpl	$32, %r12d
+	jb	.LBB1_182
 	.p2align	4, 0x90
-.LBB1_177:
-	vpmovzxbd	-16(%r10,%rcx), %ymm3
-	vpmovzxbd	-8(%r10,%rcx), %ymm4
-	vpmovzxbd	(%r10,%rcx), %ymm5
-	vpmovzxbd	8(%r10,%rcx), %ymm6
+.LBB1_180:
+	vpmovzxbd	-16(%r8,%rdi), %ymm3
+	vpmovzxbd	-8(%r8,%rdi), %ymm4
+	vpmovzxbd	(%r8,%rdi), %ymm5
+	vpmovzxbd	8(%r8,%rdi), %ymm6
 	vcvtdq2ps	%ymm3, %ymm3
 	vcvtdq2ps	%ymm4, %ymm4
 	vcvtdq2ps	%ymm5, %ymm5
 	vcvtdq2ps	%ymm6, %ymm6
-	vmovups	%ymm3, 1408(%rsp,%rcx,4)
-	vmovups	%ymm4, 1440(%rsp,%rcx,4)
-	vmovups	%ymm5, 1472(%rsp,%rcx,4)
-	vmovups	%ymm6, 1504(%rsp,%rcx,4)
-	addq	$32, %rcx
-	cmpq	%rcx, %r9
-	jne	.LBB1_177
-	movq	%r14, %rcx
-	cmpl	%r13d, %r14d
-	je	.LBB1_180
-	.p2align	4, 0x90
-.LBB1_179:
-	movzbl	(%rax,%rcx), %r8d
-	vcvtsi2ss	%r8d, %xmm12, %xmm3
-	vmovss	%xmm3, 1408(%rsp,%rcx,4)
-	incq	%rcx
-	cmpq	%rcx, %rbx
-	jne	.LBB1_179
-.LBB1_180:
-	vmovaps	1408(%rsp), %ymm3
-	vmovaps	1440(%rsp), %ymm4
-	jmp	.LBB1_174
-.LBB1_181:
-	movq	%r9, %rcx
-	shlq	$6, %rcx
-	addq	896(%rsp), %rcx
-	movq	224(%rsp), %rsi
+	vmovups	%ymm3, 1344(%rsp,%rdi,4)
+	vmovups	%ymm4, 1376(%rsp,%rdi,4)
+	vmovups	%ymm5, 1408(%rsp,%rdi,4)
+	vmovups	%ymm6, 1440(%rsp,%rdi,4)
+	addq	$32, %rdi
+	cmpq	%rdi, %r14
+	jne	.LBB1_180
+	movq	%r10, %rdi
+	cmpl	%r12d, %r10d
+	je	.LBB1_183
 	.p2align	4, 0x90
 .LBB1_182:
-	vmovaps	%ymm11, 32(%rcx)
-	vmovaps	%ymm11, (%rcx)
-	addq	$16, %r9
-	addq	$1024, %rcx
-	cmpq	%r15, %r9
-	jl	.LBB1_182
-	jmp	.LBB1_170
-	.p2align	4, 0x90
+	movzbl	(%rsi,%rdi), %ebx
+	vcvtsi2ss	%ebx, %xmm12, %xmm3
+	vmovss	%xmm3, 1344(%rsp,%rdi,4)
+	incq	%rdi
+	cmpq	%rdi, %rcx
+	jne	.LBB1_182
 .LBB1_183:
-	addq	%rbx, %r10
-	movq	%r10, 832(%rsp)
-	addl	%r9d, %edi
-	movl	%edi, 208(%rsp)
-	leaq	1920(%rsp), %rax
-	movq	%rax, 256(%rsp)
-	leaq	4992(%rsp), %rax
-	movq	%rax, 896(%rsp)
-	xorl	%ebx, %ebx
-	jmp	.LBB1_185
+	vmovaps	1344(%rsp), %ymm3
+	vmovaps	1376(%rsp), %ymm4
+	movq	32(%rsp), %rbx
+	jmp	.LBB1_177
 	.p2align	4, 0x90
 .LBB1_184:
-	incq	%rbx
-	addq	$64, 896(%rsp)
-	addq	$64, 256(%rsp)
-	cmpq	$16, %rbx
-	movq	56(%rsp), %r13
-	movq	160(%rsp), %r10
-	je	.LBB1_214
+	addq	%rsi, %r10
+	movq	%r10, 672(%rsp)
+	addl	%r9d, %r8d
+	movl	%r8d, 272(%rsp)
+	leaq	1856(%rsp), %rax
+	movq	%rax, 1056(%rsp)
+	leaq	4928(%rsp), %rax
+	movq	%rax, 960(%rsp)
+	xorl	%edi, %edi
+	jmp	.LBB1_186
+	.p2align	4, 0x90
 .LBB1_185:
-	movq	464(%rsp), %rax
-	addl	%ebx, %eax
+	movq	160(%rsp), %rdi
+	incq	%rdi
+	addq	$64, 960(%rsp)
+	addq	$64, 1056(%rsp)
+	cmpq	$16, %rdi
+	movq	528(%rsp), %r12
+	movq	64(%rsp), %r11
+	je	.LBB1_214
+.LBB1_186:
+	movq	440(%rsp), %rax
+	addl	%edi, %eax
 	movl	%eax, %ecx
 	sarl	$31, %ecx
 	andnl	%eax, %ecx, %eax
-	movl	156(%rsp), %ecx
+	movl	60(%rsp), %ecx
 	cmpl	%ecx, %eax
 	cmovgel	%ecx, %eax
-	cltq
-	movq	544(%rsp), %rcx
-	movslq	(%rcx,%rax,4), %rdi
+	movslq	%eax, %rcx
+	movq	544(%rsp), %rax
+	movslq	(%rax,%rcx,4), %r10
+	movq	%r10, %rax
+	imulq	%rdx, %rax
+	xorl	%r14d, %r14d
+	movq	800(%rsp), %rsi
+	leaq	(%rsi,%rcx,4), %r9
+	cmpl	$64, 448(%rsp)
+	movq	%rdi, 160(%rsp)
+	jl	.LBB1_195
+	cmpl	$0, 192(%rsp)
+	movq	%r10, 120(%rsp)
+	jle	.LBB1_192
 	movq	%rdi, %rcx
+	shlq	$6, %rcx
+	leaq	(%rsp,%rcx), %rsi
+	addq	$1856, %rsi
+	movq	832(%rsp), %rcx
+	addq	%r10, %rcx
 	imulq	%rdx, %rcx
-	xorl	%r9d, %r9d
-	movq	640(%rsp), %rsi
-	leaq	(%rsi,%rax,4), %r14
-	cmpl	$64, 352(%rsp)
-	jl	.LBB1_194
-	cmpl	$0, 96(%rsp)
-	movq	%rdi, 1024(%rsp)
-	jle	.LBB1_191
-	movq	%rbx, %rax
-	shlq	$6, %rax
-	leaq	(%rsp,%rax), %r13
-	addq	$1920, %r13
-	movq	1088(%rsp), %rax
-	leaq	(%rax,%rdi), %rsi
-	imulq	%rdx, %rsi
-	movq	832(%rsp), %rax
-	addq	%rax, %rsi
-	leaq	(%rax,%rcx), %rdi
-	movl	$64, %r8d
-	xorl	%eax, %eax
+	movq	672(%rsp), %rdi
+	addq	%rdi, %rcx
+	leaq	(%rdi,%rax), %r10
+	movl	$64, %edi
+	xorl	%r12d, %r12d
 	.p2align	4, 0x90
-.LBB1_188:
-	movq	%r8, %r9
-	vpxor	%xmm0, %xmm0, %xmm0
-	xorl	%r10d, %r10d
-	movq	96(%rsp), %r8
+.LBB1_189:
+	movq	%rdi, %r14
+	vxorps	%xmm0, %xmm0, %xmm0
+	xorl	%r8d, %r8d
+	movq	192(%rsp), %rdi
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
@@ -2664,108 +2680,107 @@ run_convert:
 	vxorps	%xmm5, %xmm5, %xmm5
 	vxorps	%xmm6, %xmm6, %xmm6
 	vxorps	%xmm7, %xmm7, %xmm7
-	movq	%r14, %r11
-	movq	56(%rsp), %r12
+	movq	%r9, %r11
 	.p2align	4, 0x90
-.LBB1_189:
-	prefetcht0	(%rsi,%r10)
-	vpmovzxwd	16(%rdi,%r10), %ymm9
-	vpmovzxwd	(%rdi,%r10), %ymm10
+.LBB1_190:
+	prefetcht0	(%rcx,%r8)
+	vpmovzxwd	16(%r10,%r8), %ymm9
+	vpmovzxwd	(%r10,%r8), %ymm10
 	vbroadcastss	(%r11), %ymm8
 	vcvtdq2ps	%ymm10, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm7
-	vpmovzxwd	48(%rdi,%r10), %ymm9
-	vpmovzxwd	32(%rdi,%r10), %ymm11
+	vpmovzxwd	48(%r10,%r8), %ymm9
+	vpmovzxwd	32(%r10,%r8), %ymm11
 	vfmadd231ps	%ymm10, %ymm8, %ymm6
 	vcvtdq2ps	%ymm11, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm5
-	vpmovzxwd	80(%rdi,%r10), %ymm9
-	vpmovzxwd	64(%rdi,%r10), %ymm11
+	vpmovzxwd	80(%r10,%r8), %ymm9
+	vpmovzxwd	64(%r10,%r8), %ymm11
 	vfmadd231ps	%ymm10, %ymm8, %ymm4
 	vcvtdq2ps	%ymm11, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm3
-	vpmovzxwd	112(%rdi,%r10), %ymm9
-	vpmovzxwd	96(%rdi,%r10), %ymm11
+	vpmovzxwd	112(%r10,%r8), %ymm9
+	vpmovzxwd	96(%r10,%r8), %ymm11
 	vfmadd231ps	%ymm10, %ymm8, %ymm2
 	vcvtdq2ps	%ymm11, %ymm10
 	vcvtdq2ps	%ymm9, %ymm9
 	vfmadd231ps	%ymm9, %ymm8, %ymm1
 	vfmadd231ps	%ymm10, %ymm8, %ymm0
-	leaq	(%r11,%r12,4), %r11
-	addq	%rdx, %r10
-	decl	%r8d
-	jne	.LBB1_189
-	movq	%rax, %r8
-	shlq	$6, %r8
-	vmovaps	%ymm7, 32(%r13,%r8)
-	vmovaps	%ymm6, (%r13,%r8)
-	vmovaps	%ymm5, 1056(%r13,%r8)
-	vmovaps	%ymm4, 1024(%r13,%r8)
-	vmovaps	%ymm3, 2080(%r13,%r8)
-	vmovaps	%ymm2, 2048(%r13,%r8)
-	vmovaps	%ymm1, 3104(%r13,%r8)
-	vmovaps	%ymm0, 3072(%r13,%r8)
-	leaq	64(%r9), %r8
-	addq	$64, %rax
-	subq	$-128, %rsi
-	subq	$-128, %rdi
-	cmpq	%r15, %r8
-	jle	.LBB1_188
-	jmp	.LBB1_193
-.LBB1_191:
-	movq	896(%rsp), %rax
+	leaq	(%r11,%rbx,4), %r11
+	addq	%rdx, %r8
+	decl	%edi
+	jne	.LBB1_190
+	movq	%r12, %rdi
+	shlq	$6, %rdi
+	vmovaps	%ymm7, 32(%rsi,%rdi)
+	vmovaps	%ymm6, (%rsi,%rdi)
+	vmovaps	%ymm5, 1056(%rsi,%rdi)
+	vmovaps	%ymm4, 1024(%rsi,%rdi)
+	vmovaps	%ymm3, 2080(%rsi,%rdi)
+	vmovaps	%ymm2, 2048(%rsi,%rdi)
+	vmovaps	%ymm1, 3104(%rsi,%rdi)
+	vmovaps	%ymm0, 3072(%rsi,%rdi)
+	leaq	64(%r14), %rdi
+	addq	$64, %r12
+	subq	$-128, %rcx
+	subq	$-128, %r10
+	cmpq	128(%rsp), %rdi
+	jle	.LBB1_189
+	jmp	.LBB1_194
+.LBB1_192:
+	movq	960(%rsp), %rcx
 	xorl	%esi, %esi
 	.p2align	4, 0x90
-.LBB1_192:
-	vpxor	%xmm0, %xmm0, %xmm0
-	vmovdqa	%ymm0, -3040(%rax)
-	vmovdqa	%ymm0, -3072(%rax)
-	vmovdqa	%ymm0, -2016(%rax)
-	vmovdqa	%ymm0, -2048(%rax)
-	vmovdqa	%ymm0, -992(%rax)
-	vmovdqa	%ymm0, -1024(%rax)
-	vmovdqa	%ymm0, 32(%rax)
-	vmovdqa	%ymm0, (%rax)
-	leaq	64(%rsi), %r9
-	addq	$4096, %rax
-	subq	$-128, %rsi
-	cmpq	%r15, %rsi
-	movq	%r9, %rsi
-	jle	.LBB1_192
 .LBB1_193:
-	vxorps	%xmm11, %xmm11, %xmm11
-	movq	56(%rsp), %r13
-	movq	528(%rsp), %r12
-	movq	1024(%rsp), %rdi
+	vxorps	%xmm0, %xmm0, %xmm0
+	vmovaps	%ymm0, -3040(%rcx)
+	vmovaps	%ymm0, -3072(%rcx)
+	vmovaps	%ymm0, -2016(%rcx)
+	vmovaps	%ymm0, -2048(%rcx)
+	vmovaps	%ymm0, -992(%rcx)
+	vmovaps	%ymm0, -1024(%rcx)
+	vmovaps	%ymm0, 32(%rcx)
+	vmovaps	%ymm0, (%rcx)
+	leaq	64(%rsi), %r14
+	addq	$4096, %rcx
+	subq	$-128, %rsi
+	cmpq	128(%rsp), %rsi
+	movq	%r14, %rsi
+	jle	.LBB1_193
 .LBB1_194:
-	cmpl	216(%rsp), %r9d
-	jge	.LBB1_200
-	movl	%r9d, %r9d
-	cmpl	$0, 96(%rsp)
-	jle	.LBB1_212
-	movq	%rbx, %rax
-	shlq	$6, %rax
-	addq	%rsp, %rax
-	addq	$1920, %rax
-	leaq	(%rcx,%r9,2), %rsi
-	movq	832(%rsp), %r8
+	vxorps	%xmm11, %xmm11, %xmm11
+	movq	160(%rsp), %rdi
+	movq	120(%rsp), %r10
+.LBB1_195:
+	cmpl	576(%rsp), %r14d
+	movq	128(%rsp), %r12
+	jge	.LBB1_203
+	movl	%r14d, %r14d
+	cmpl	$0, 192(%rsp)
+	jle	.LBB1_201
+	movq	%rdi, %rcx
+	shlq	$6, %rcx
+	addq	%rsp, %rcx
+	addq	$1856, %rcx
+	leaq	(%rax,%r14,2), %rsi
+	movq	672(%rsp), %r8
 	addq	%r8, %rsi
-	addq	1088(%rsp), %rdi
-	imulq	%rdx, %rdi
-	leaq	(%rdi,%r9,2), %rdi
+	addq	832(%rsp), %r10
+	imulq	%rdx, %r10
+	leaq	(%r10,%r14,2), %rdi
 	addq	%r8, %rdi
 	.p2align	4, 0x90
-.LBB1_197:
-	vpxor	%xmm0, %xmm0, %xmm0
+.LBB1_198:
+	vxorps	%xmm0, %xmm0, %xmm0
 	xorl	%r8d, %r8d
-	movq	96(%rsp), %r10
-	movq	%r14, %r11
+	movq	192(%rsp), %r10
+	movq	%r9, %r11
 	vxorps	%xmm1, %xmm1, %xmm1
 	.p2align	4, 0x90
-.LBB1_198:
+.LBB1_199:
 	prefetcht0	(%rdi,%r8)
 	vpmovzxwd	16(%rsi,%r8), %ymm2
 	vpmovzxwd	(%rsi,%r8), %ymm3
@@ -2774,126 +2789,125 @@ run_convert:
 	vcvtdq2ps	%ymm2, %ymm2
 	vfmadd231ps	%ymm2, %ymm4, %ymm1
 	vfmadd231ps	%ymm3, %ymm4, %ymm0
-	leaq	(%r11,%r13,4), %r11
+	leaq	(%r11,%rbx,4), %r11
 	addq	%rdx, %r8
 	decl	%r10d
-	jne	.LBB1_198
-	movq	%r9, %r8
+	jne	.LBB1_199
+	movq	%r14, %r8
 	shlq	$6, %r8
-	vmovaps	%ymm1, 32(%rax,%r8)
-	vmovaps	%ymm0, (%rax,%r8)
-	addq	$16, %r9
+	vmovaps	%ymm1, 32(%rcx,%r8)
+	vmovaps	%ymm0, (%rcx,%r8)
+	addq	$16, %r14
 	addq	$32, %rsi
 	addq	$32, %rdi
-	cmpq	%r15, %r9
-	jl	.LBB1_197
-.LBB1_200:
-	movq	224(%rsp), %rsi
+	cmpq	%r12, %r14
+	jl	.LBB1_198
+	jmp	.LBB1_203
 .LBB1_201:
-	cmpl	%esi, %r9d
-	jge	.LBB1_184
-	movl	%r9d, %eax
-	orl	%ebx, %eax
-	shlq	$6, %rax
-	vmovaps	%ymm11, 1952(%rsp,%rax)
-	vmovaps	%ymm11, 1920(%rsp,%rax)
-	cmpl	$0, 96(%rsp)
-	jle	.LBB1_184
-	addq	%rsp, %rax
-	addq	$1920, %rax
-	leal	(%r9,%r9), %r8d
-	movl	336(%rsp), %esi
-	subl	%r9d, %esi
-	movl	%esi, %edi
-	andl	$2147483616, %edi
-	movl	208(%rsp), %r10d
-	movl	%r10d, %r13d
-	subl	%r9d, %r13d
-	movl	%r13d, %r9d
-	andl	$2147483616, %r9d
-	addq	%r8, %rcx
-	addq	832(%rsp), %rcx
-	vxorps	%xmm0, %xmm0, %xmm0
-	xorl	%r10d, %r10d
-	vxorps	%xmm1, %xmm1, %xmm1
-	jmp	.LBB1_206
+	movq	%r14, %rcx
+	shlq	$6, %rcx
+	addq	1056(%rsp), %rcx
 	.p2align	4, 0x90
-.LBB1_204:
+.LBB1_202:
+	vmovaps	%ymm11, 32(%rcx)
+	vmovaps	%ymm11, (%rcx)
+	addq	$16, %r14
+	addq	$1024, %rcx
+	cmpq	%r12, %r14
+	jl	.LBB1_202
+	.p2align	4, 0x90
+.LBB1_203:
+	cmpl	320(%rsp), %r14d
+	jge	.LBB1_185
+	movl	%r14d, %ecx
+	orl	160(%rsp), %ecx
+	shlq	$6, %rcx
+	vmovaps	%ymm11, 1888(%rsp,%rcx)
+	vmovaps	%ymm11, 1856(%rsp,%rcx)
+	cmpl	$0, 192(%rsp)
+	jle	.LBB1_185
+	addq	%rsp, %rcx
+	addq	$1856, %rcx
+	leal	(%r14,%r14), %edi
+	movl	624(%rsp), %esi
+	subl	%r14d, %esi
+	movl	%esi, %r10d
+	andl	$2147483616, %r10d
+	movl	272(%rsp), %r8d
+	movl	%r8d, %r12d
+	subl	%r14d, %r12d
+	movl	%r12d, %r8d
+	andl	$2147483616, %r8d
+	addq	%rdi, %rax
+	addq	672(%rsp), %rax
+	vxorps	%xmm0, %xmm0, %xmm0
+	xorl	%r11d, %r11d
+	vxorps	%xmm1, %xmm1, %xmm1
+	jmp	.LBB1_208
+	.p2align	4, 0x90
+.LBB1_206:
 	vxorps	%xmm3, %xmm3, %xmm3
 	vxorps	%xmm4, %xmm4, %xmm4
-.LBB1_205:
+.LBB1_207:
 	vfmadd231ps	%ymm4, %ymm2, %ymm1
 	vfmadd231ps	%ymm3, %ymm2, %ymm0
-	vmovaps	%ymm0, (%rax)
-	vmovaps	%ymm1, 32(%rax)
-	incq	%r10
-	addq	%rdx, %rcx
-	cmpq	96(%rsp), %r10
-	je	.LBB1_184
-.LBB1_206:
-	movq	%r10, %r8
-	imulq	56(%rsp), %r8
-	vbroadcastss	(%r14,%r8,4), %ymm2
-	vmovaps	%ymm11, 1440(%rsp)
-	vmovaps	%ymm11, 1408(%rsp)
-	testl	%esi, %esi
-	jle	.LBB1_204
-	xorl	%r8d, %r8d
-	cmpl	$32, %esi
-	jb	.LBB1_210
-	.p2align	4, 0x90
+	vmovaps	%ymm0, (%rcx)
+	vmovaps	%ymm1, 32(%rcx)
+	incq	%r11
+	addq	%rdx, %rax
+	cmpq	192(%rsp), %r11
+	je	.LBB1_185
 .LBB1_208:
-	vpmovzxwd	(%rcx,%r8,2), %ymm3
-	vpmovzxwd	16(%rcx,%r8,2), %ymm4
-	vpmovzxwd	32(%rcx,%r8,2), %ymm5
-	vpmovzxwd	48(%rcx,%r8,2), %ymm6
+	movq	%r11, %rdi
+	imulq	%rbx, %rdi
+	vbroadcastss	(%r9,%rdi,4), %ymm2
+	vmovaps	%ymm11, 1376(%rsp)
+	vmovaps	%ymm11, 1344(%rsp)
+	testl	%esi, %esi
+	jle	.LBB1_206
+	xorl	%edi, %edi
+	cmpl	$32, %esi
+	jb	.LBB1_212
+	.p2align	4, 0x90
+.LBB1_210:
+	vpmovzxwd	(%rax,%rdi,2), %ymm3
+	vpmovzxwd	16(%rax,%rdi,2), %ymm4
+	vpmovzxwd	32(%rax,%rdi,2), %ymm5
+	vpmovzxwd	48(%rax,%rdi,2), %ymm6
 	vcvtdq2ps	%ymm3, %ymm3
 	vcvtdq2ps	%ymm4, %ymm4
 	vcvtdq2ps	%ymm5, %ymm5
 	vcvtdq2ps	%ymm6, %ymm6
-	vmovups	%ymm3, 1408(%rsp,%r8,4)
-	vmovups	%ymm4, 1440(%rsp,%r8,4)
-	vmovups	%ymm5, 1472(%rsp,%r8,4)
-	vmovups	%ymm6, 1504(%rsp,%r8,4)
-	addq	$32, %r8
-	cmpq	%r8, %r9
-	jne	.LBB1_208
-	movq	%rdi, %r8
-	cmpl	%esi, %edi
-	je	.LBB1_211
-	.p2align	4, 0x90
-.LBB1_210:
-	movzwl	(%rcx,%r8,2), %r11d
-	vcvtsi2ss	%r11d, %xmm12, %xmm3
-	vmovss	%xmm3, 1408(%rsp,%r8,4)
-	incq	%r8
-	cmpq	%r8, %r13
+	vmovups	%ymm3, 1344(%rsp,%rdi,4)
+	vmovups	%ymm4, 1376(%rsp,%rdi,4)
+	vmovups	%ymm5, 1408(%rsp,%rdi,4)
+	vmovups	%ymm6, 1440(%rsp,%rdi,4)
+	addq	$32, %rdi
+	cmpq	%rdi, %r8
 	jne	.LBB1_210
-.LBB1_211:
-	vmovaps	1408(%rsp), %ymm3
-	vmovaps	1440(%rsp), %ymm4
-	jmp	.LBB1_205
-.LBB1_212:
-	movq	%r9, %rax
-	shlq	$6, %rax
-	addq	256(%rsp), %rax
-	movq	224(%rsp), %rsi
+	movq	%r10, %rdi
+	cmpl	%esi, %r10d
+	je	.LBB1_213
 	.p2align	4, 0x90
+.LBB1_212:
+	movzwl	(%rax,%rdi,2), %ebx
+	vcvtsi2ss	%ebx, %xmm12, %xmm3
+	vmovss	%xmm3, 1344(%rsp,%rdi,4)
+	incq	%rdi
+	cmpq	%rdi, %r12
+	jne	.LBB1_212
 .LBB1_213:
-	vmovaps	%ymm11, 32(%rax)
-	vmovaps	%ymm11, (%rax)
-	addq	$16, %r9
-	addq	$1024, %rax
-	cmpq	%r15, %r9
-	jl	.LBB1_213
-	jmp	.LBB1_201
+	vmovaps	1344(%rsp), %ymm3
+	vmovaps	1376(%rsp), %ymm4
+	movq	32(%rsp), %rbx
+	jmp	.LBB1_207
 	.p2align	4, 0x90
 .LBB1_214:
-	movq	224(%rsp), %rax
+	movq	320(%rsp), %rax
 	testl	%eax, %eax
 	jle	.LBB1_217
 	movl	%eax, %eax
-	leaq	2928(%rsp), %rcx
+	leaq	2864(%rsp), %rcx
 	xorl	%edx, %edx
 	.p2align	4, 0x90
 .LBB1_216:
@@ -2953,7 +2967,7 @@ run_convert:
 	vunpckhps	%ymm5, %ymm4, %ymm4
 	vunpcklpd	%ymm0, %ymm6, %ymm1
 	vunpckhpd	%ymm0, %ymm6, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	%ymm0, 192(%rsp)
 	vinsertf128	$1, -704(%rcx), %ymm2, %ymm5
 	vinsertf128	$1, -640(%rcx), %ymm3, %ymm6
 	vunpcklpd	%ymm4, %ymm7, %ymm2
@@ -3005,7 +3019,7 @@ run_convert:
 	vmovaps	%ymm12, -976(%rcx)
 	vmovaps	%ymm1, -496(%rcx)
 	vmovaps	%ymm9, -912(%rcx)
-	vmovaps	96(%rsp), %ymm1
+	vmovaps	192(%rsp), %ymm1
 	vmovaps	%ymm1, -432(%rcx)
 	vmovaps	%ymm14, -848(%rcx)
 	vmovaps	%ymm2, -368(%rcx)
@@ -3064,25 +3078,25 @@ run_convert:
 	cmpq	%rax, %rdx
 	jb	.LBB1_216
 .LBB1_217:
-	movq	312(%rsp), %rax
+	movq	248(%rsp), %rax
 	movslq	56(%rax), %rax
-	movq	%rax, 224(%rsp)
-	movq	592(%rsp), %rcx
-	cmpb	$0, 95(%rsp)
+	movq	%rax, 320(%rsp)
+	movq	608(%rsp), %rax
+	cmpb	$0, 47(%rsp)
 	vmovss	.LCPI1_2(%rip), %xmm12
 	vmovss	.LCPI1_4(%rip), %xmm13
 	vmovss	.LCPI1_3(%rip), %xmm14
 	vbroadcastss	.LCPI1_82(%rip), %ymm15
-	movq	80(%rsp), %r15
+	movq	48(%rsp), %r14
 	je	.LBB1_230
-	movq	224(%rsp), %rax
+	movq	320(%rsp), %rax
 	shlq	$6, %rax
-	leaq	(%r10,%rax), %rcx
-	movq	%rcx, 256(%rsp)
-	addq	448(%rsp), %rax
-	movq	%rax, 352(%rsp)
-	movq	1240(%rsp), %rcx
-	movq	960(%rsp), %rbx
+	leaq	(%r15,%rax), %rcx
+	movq	%rcx, 128(%rsp)
+	addq	%r11, %rax
+	movq	%rax, 160(%rsp)
+	movq	1192(%rsp), %rax
+	movq	912(%rsp), %rdi
 	jmp	.LBB1_222
 	.p2align	4, 0x90
 .LBB1_219:
@@ -3096,50 +3110,52 @@ run_convert:
 	vxorps	%xmm7, %xmm7, %xmm7
 	movq	528(%rsp), %rdx
 .LBB1_220:
-	movq	1328(%rsp), %r8
-	vmovaps	%ymm6, (%r8,%rax)
-	vmovaps	%ymm7, 32(%r8,%rax)
-	vmovaps	%ymm4, 64(%r8,%rax)
-	vmovaps	%ymm5, 96(%r8,%rax)
-	vmovaps	%ymm2, 128(%r8,%rax)
-	vmovaps	%ymm3, 160(%r8,%rax)
-	vmovaps	%ymm0, 192(%r8,%rax)
-	vmovaps	%ymm1, 224(%r8,%rax)
+	movq	1296(%rsp), %r8
+	vmovaps	%ymm6, (%r8,%r9)
+	vmovaps	%ymm7, 32(%r8,%r9)
+	vmovaps	%ymm4, 64(%r8,%r9)
+	vmovaps	%ymm5, 96(%r8,%r9)
+	vmovaps	%ymm2, 128(%r8,%r9)
+	vmovaps	%ymm3, 160(%r8,%r9)
+	vmovaps	%ymm0, 192(%r8,%r9)
+	vmovaps	%ymm1, 224(%r8,%r9)
 	movq	%rdx, %r12
-	movq	96(%rsp), %rbx
+	movq	192(%rsp), %rdi
 .LBB1_221:
-	addq	$4, %rbx
-	addl	$4, %ecx
-	cmpl	%ebx, 68(%rsp)
-	movq	80(%rsp), %r15
-	movq	160(%rsp), %r10
+	addq	$4, %rdi
+	addl	$4, %eax
+	cmpl	%edi, 280(%rsp)
+	movq	32(%rsp), %rbx
+	movq	48(%rsp), %r14
+	movq	1088(%rsp), %r15
+	movq	64(%rsp), %r11
 	jl	.LBB1_230
 .LBB1_222:
-	movl	%ecx, %ecx
-	cmpl	$0, 1056(%rsp)
+	movl	%eax, %eax
+	cmpl	$0, 992(%rsp)
 	jle	.LBB1_225
-	movq	800(%rsp), %rax
-	movl	(%rax,%rcx,4), %r8d
-	movq	1152(%rsp), %rsi
-	imull	%esi, %r8d
-	movl	4(%rax,%rcx,4), %r10d
-	imull	%esi, %r10d
-	movl	8(%rax,%rcx,4), %r11d
-	imull	%esi, %r11d
-	movl	12(%rax,%rcx,4), %r15d
-	imull	%esi, %r15d
-	movq	1344(%rsp), %rax
-	leaq	(%rax,%rcx,4), %rax
-	movslq	%r8d, %r9
+	movq	1024(%rsp), %r8
+	movl	(%r8,%rax,4), %r9d
+	movq	1120(%rsp), %rcx
+	imull	%ecx, %r9d
+	movl	4(%r8,%rax,4), %r10d
+	imull	%ecx, %r10d
+	movl	8(%r8,%rax,4), %r11d
+	imull	%ecx, %r11d
+	movl	12(%r8,%rax,4), %ebx
+	imull	%ecx, %ebx
+	movq	424(%rsp), %rsi
+	leaq	(%rsi,%rax,4), %r8
+	movslq	%r9d, %r9
 	movslq	%r10d, %r10
-	movslq	%r11d, %r14
-	movslq	%r15d, %r15
-	shlq	$6, %r15
+	movslq	%r11d, %r11
+	movslq	%ebx, %r14
 	shlq	$6, %r14
+	shlq	$6, %r11
 	shlq	$6, %r10
 	shlq	$6, %r9
 	vxorps	%xmm0, %xmm0, %xmm0
-	movq	256(%rsp), %r8
+	movq	128(%rsp), %rbx
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
@@ -3147,27 +3163,27 @@ run_convert:
 	vxorps	%xmm5, %xmm5, %xmm5
 	vxorps	%xmm6, %xmm6, %xmm6
 	vxorps	%xmm7, %xmm7, %xmm7
-	xorl	%r11d, %r11d
-	movq	80(%rsp), %rdi
-	movq	456(%rsp), %rdx
+	xorl	%r15d, %r15d
+	movq	48(%rsp), %rsi
+	movq	1312(%rsp), %rdx
 	.p2align	4, 0x90
 .LBB1_224:
-	vbroadcastss	-12(%rax), %ymm8
-	vfmadd231ps	32(%r8,%r9), %ymm8, %ymm7
-	vfmadd231ps	(%r8,%r9), %ymm8, %ymm6
-	vbroadcastss	-8(%rax), %ymm8
-	vfmadd231ps	32(%r8,%r10), %ymm8, %ymm5
-	vfmadd231ps	(%r8,%r10), %ymm8, %ymm4
-	vbroadcastss	-4(%rax), %ymm8
-	vfmadd231ps	32(%r8,%r14), %ymm8, %ymm3
-	vfmadd231ps	(%r8,%r14), %ymm8, %ymm2
-	vbroadcastss	(%rax), %ymm8
-	vfmadd231ps	32(%r8,%r15), %ymm8, %ymm1
-	vfmadd231ps	(%r8,%r15), %ymm8, %ymm0
-	addq	%rsi, %r11
-	addq	%rdi, %r8
-	addq	%r12, %rax
-	cmpq	%rdx, %r11
+	vbroadcastss	-12(%r8), %ymm8
+	vfmadd231ps	32(%rbx,%r9), %ymm8, %ymm7
+	vfmadd231ps	(%rbx,%r9), %ymm8, %ymm6
+	vbroadcastss	-8(%r8), %ymm8
+	vfmadd231ps	32(%rbx,%r10), %ymm8, %ymm5
+	vfmadd231ps	(%rbx,%r10), %ymm8, %ymm4
+	vbroadcastss	-4(%r8), %ymm8
+	vfmadd231ps	32(%rbx,%r11), %ymm8, %ymm3
+	vfmadd231ps	(%rbx,%r11), %ymm8, %ymm2
+	vbroadcastss	(%r8), %ymm8
+	vfmadd231ps	32(%rbx,%r14), %ymm8, %ymm1
+	vfmadd231ps	(%rbx,%r14), %ymm8, %ymm0
+	addq	%rcx, %r15
+	addq	%rsi, %rbx
+	addq	%r12, %r8
+	cmpq	%rdx, %r15
 	jl	.LBB1_224
 	jmp	.LBB1_226
 	.p2align	4, 0x90
@@ -3181,44 +3197,44 @@ run_convert:
 	vxorps	%xmm6, %xmm6, %xmm6
 	vxorps	%xmm7, %xmm7, %xmm7
 .LBB1_226:
-	movq	%rcx, %rax
-	shlq	$6, %rax
-	movq	344(%rsp), %rdx
-	vmovaps	%ymm6, (%rdx,%rax)
-	vmovaps	%ymm7, 32(%rdx,%rax)
-	vmovaps	%ymm4, 64(%rdx,%rax)
-	vmovaps	%ymm5, 96(%rdx,%rax)
-	vmovaps	%ymm2, 128(%rdx,%rax)
-	vmovaps	%ymm3, 160(%rdx,%rax)
-	vmovaps	%ymm0, 192(%rdx,%rax)
-	vmovaps	%ymm1, 224(%rdx,%rax)
-	cmpl	$0, 480(%rsp)
+	movq	%rax, %r9
+	shlq	$6, %r9
+	movq	520(%rsp), %rcx
+	vmovaps	%ymm6, (%rcx,%r9)
+	vmovaps	%ymm7, 32(%rcx,%r9)
+	vmovaps	%ymm4, 64(%rcx,%r9)
+	vmovaps	%ymm5, 96(%rcx,%r9)
+	vmovaps	%ymm2, 128(%rcx,%r9)
+	vmovaps	%ymm3, 160(%rcx,%r9)
+	vmovaps	%ymm0, 192(%rcx,%r9)
+	vmovaps	%ymm1, 224(%rcx,%r9)
+	cmpl	$0, 288(%rsp)
 	js	.LBB1_221
-	movq	%rbx, 96(%rsp)
-	cmpl	$0, 1056(%rsp)
+	movq	%rdi, 192(%rsp)
+	cmpl	$0, 992(%rsp)
 	jle	.LBB1_219
-	movq	1344(%rsp), %rdx
-	leaq	(%rdx,%rcx,4), %r9
-	movq	800(%rsp), %rdx
-	movl	(%rdx,%rcx,4), %r8d
-	movq	1152(%rsp), %rsi
-	imull	%esi, %r8d
-	movl	4(%rdx,%rcx,4), %r11d
-	imull	%esi, %r11d
-	movl	8(%rdx,%rcx,4), %r15d
-	imull	%esi, %r15d
-	movl	12(%rdx,%rcx,4), %r12d
-	imull	%esi, %r12d
-	movslq	%r8d, %r10
-	movslq	%r11d, %r14
+	movq	424(%rsp), %rcx
+	leaq	(%rcx,%rax,4), %r8
+	movq	1024(%rsp), %rdx
+	movl	(%rdx,%rax,4), %r10d
+	movq	1120(%rsp), %rcx
+	imull	%ecx, %r10d
+	movl	4(%rdx,%rax,4), %r11d
+	imull	%ecx, %r11d
+	movl	8(%rdx,%rax,4), %ebx
+	imull	%ecx, %ebx
+	movl	12(%rdx,%rax,4), %r15d
+	imull	%ecx, %r15d
+	movslq	%r10d, %r10
+	movslq	%r11d, %r11
+	movslq	%ebx, %r14
 	movslq	%r15d, %r15
-	movslq	%r12d, %r12
-	shlq	$6, %r12
 	shlq	$6, %r15
 	shlq	$6, %r14
+	shlq	$6, %r11
 	shlq	$6, %r10
 	vxorps	%xmm0, %xmm0, %xmm0
-	movq	352(%rsp), %r8
+	movq	160(%rsp), %rbx
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
@@ -3226,75 +3242,73 @@ run_convert:
 	vxorps	%xmm5, %xmm5, %xmm5
 	vxorps	%xmm6, %xmm6, %xmm6
 	vxorps	%xmm7, %xmm7, %xmm7
-	xorl	%r11d, %r11d
+	xorl	%r12d, %r12d
 	movq	528(%rsp), %rdx
-	movq	80(%rsp), %rdi
-	movq	456(%rsp), %rbx
+	movq	48(%rsp), %rsi
+	movq	1312(%rsp), %rdi
 	.p2align	4, 0x90
 .LBB1_229:
-	vbroadcastss	-12(%r9), %ymm8
-	vfmadd231ps	32(%r8,%r10), %ymm8, %ymm7
-	vfmadd231ps	(%r8,%r10), %ymm8, %ymm6
-	vbroadcastss	-8(%r9), %ymm8
-	vfmadd231ps	32(%r8,%r14), %ymm8, %ymm5
-	vfmadd231ps	(%r8,%r14), %ymm8, %ymm4
-	vbroadcastss	-4(%r9), %ymm8
-	vfmadd231ps	32(%r8,%r15), %ymm8, %ymm3
-	vfmadd231ps	(%r8,%r15), %ymm8, %ymm2
-	vbroadcastss	(%r9), %ymm8
-	vfmadd231ps	32(%r8,%r12), %ymm8, %ymm1
-	vfmadd231ps	(%r8,%r12), %ymm8, %ymm0
-	addq	%rsi, %r11
-	addq	%rdi, %r8
-	addq	%rdx, %r9
-	cmpq	%rbx, %r11
+	vbroadcastss	-12(%r8), %ymm8
+	vfmadd231ps	32(%rbx,%r10), %ymm8, %ymm7
+	vfmadd231ps	(%rbx,%r10), %ymm8, %ymm6
+	vbroadcastss	-8(%r8), %ymm8
+	vfmadd231ps	32(%rbx,%r11), %ymm8, %ymm5
+	vfmadd231ps	(%rbx,%r11), %ymm8, %ymm4
+	vbroadcastss	-4(%r8), %ymm8
+	vfmadd231ps	32(%rbx,%r14), %ymm8, %ymm3
+	vfmadd231ps	(%rbx,%r14), %ymm8, %ymm2
+	vbroadcastss	(%r8), %ymm8
+	vfmadd231ps	32(%rbx,%r15), %ymm8, %ymm1
+	vfmadd231ps	(%rbx,%r15), %ymm8, %ymm0
+	addq	%rcx, %r12
+	addq	%rsi, %rbx
+	addq	%rdx, %r8
+	cmpq	%rdi, %r12
 	jl	.LBB1_229
 	jmp	.LBB1_220
 	.p2align	4, 0x90
 .LBB1_230:
-	cmpl	68(%rsp), %ecx
+	cmpl	280(%rsp), %eax
 	vxorps	%xmm11, %xmm11, %xmm11
-	movq	984(%rsp), %rdx
-	movq	1312(%rsp), %r11
-	movq	1296(%rsp), %r14
-	jge	.LBB1_150
-	movslq	%ecx, %rax
-	movq	224(%rsp), %rcx
-	shlq	$6, %rcx
-	movq	%rcx, 224(%rsp)
-	addq	%r10, %rcx
-	movq	%rcx, 96(%rsp)
-	movq	1248(%rsp), %rcx
-	leaq	(%rcx,%rax,4), %rsi
+	movq	936(%rsp), %rdx
+	jge	.LBB1_152
+	cltq
+	movq	320(%rsp), %rsi
+	shlq	$6, %rsi
+	movq	%rsi, %rcx
+	addq	%r15, %rsi
+	movq	%rsi, 192(%rsp)
+	movq	1200(%rsp), %rsi
+	leaq	(%rsi,%rax,4), %rsi
 	jmp	.LBB1_235
 	.p2align	4, 0x90
 .LBB1_232:
 	vmovaps	%ymm1, (%r8)
 	vmovaps	%ymm2, 32(%r8)
-	cmpl	$0, 480(%rsp)
+	cmpl	$0, 288(%rsp)
 	js	.LBB1_234
 .LBB1_233:
-	movq	1008(%rsp), %r8
+	movq	512(%rsp), %r8
 	vmovaps	%ymm3, 32(%r8,%rdi)
 	vmovaps	%ymm0, (%r8,%rdi)
 .LBB1_234:
 	incq	%rax
 	addq	$4, %rsi
-	cmpq	760(%rsp), %rax
-	je	.LBB1_150
+	cmpq	488(%rsp), %rax
+	je	.LBB1_152
 .LBB1_235:
-	movq	800(%rsp), %rdi
+	movq	1024(%rsp), %rdi
 	movslq	(%rdi,%rax,4), %rdi
-	movq	384(%rsp), %rcx
-	movl	%ecx, %r8d
+	movq	352(%rsp), %r8
 	subl	%edi, %r8d
 	movl	%r8d, %r9d
 	sarl	$31, %r9d
 	andnl	%r8d, %r9d, %r9d
-	movl	1376(%rsp), %r8d
+	movl	432(%rsp), %r8d
 	subl	%edi, %r8d
-	cmpl	%r11d, %r8d
-	cmovgel	%r11d, %r8d
+	movq	256(%rsp), %r10
+	cmpl	%r10d, %r8d
+	cmovgel	%r10d, %r8d
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm0, %xmm0, %xmm0
@@ -3302,45 +3316,42 @@ run_convert:
 	cmpl	%r8d, %r9d
 	jge	.LBB1_242
 	movl	%r9d, %r9d
-	movl	%r8d, %ebx
-	cmpl	$0, 480(%rsp)
-	js	.LBB1_239
-	movq	384(%rsp), %rcx
-	movl	%ecx, %r8d
-	subl	%edi, %r8d
 	movl	%r8d, %r10d
-	sarl	$31, %r10d
-	andnl	%r8d, %r10d, %r8d
+	cmpl	$0, 288(%rsp)
+	js	.LBB1_239
+	movq	352(%rsp), %r8
+	subl	%edi, %r8d
+	movl	%r8d, %r11d
+	sarl	$31, %r11d
+	andnl	%r8d, %r11d, %r8d
 	addq	%r8, %rdi
-	imulq	%r15, %rdi
-	addq	224(%rsp), %rdi
+	imulq	%r14, %rdi
+	addq	%rcx, %rdi
 	imulq	%r12, %r8
 	addq	%rsi, %r8
-	movq	160(%rsp), %r10
-	movq	448(%rsp), %rcx
+	movq	64(%rsp), %r11
 	.p2align	4, 0x90
 .LBB1_238:
 	vbroadcastss	(%r8), %ymm4
-	vfmadd231ps	32(%r10,%rdi), %ymm4, %ymm2
-	vfmadd231ps	(%r10,%rdi), %ymm4, %ymm1
-	vfmadd231ps	32(%rcx,%rdi), %ymm4, %ymm3
-	vfmadd231ps	(%rcx,%rdi), %ymm4, %ymm0
+	vfmadd231ps	32(%r15,%rdi), %ymm4, %ymm2
+	vfmadd231ps	(%r15,%rdi), %ymm4, %ymm1
+	vfmadd231ps	32(%r11,%rdi), %ymm4, %ymm3
+	vfmadd231ps	(%r11,%rdi), %ymm4, %ymm0
 	incq	%r9
-	addq	%r15, %rdi
+	addq	%r14, %rdi
 	addq	%r12, %r8
-	cmpq	%rbx, %r9
+	cmpq	%r10, %r9
 	jb	.LBB1_238
 	jmp	.LBB1_242
 .LBB1_239:
-	movq	384(%rsp), %rcx
-	movl	%ecx, %r8d
+	movq	352(%rsp), %r8
 	subl	%edi, %r8d
-	movl	%r8d, %r10d
-	sarl	$31, %r10d
-	andnl	%r8d, %r10d, %r8d
+	movl	%r8d, %r11d
+	sarl	$31, %r11d
+	andnl	%r8d, %r11d, %r8d
 	addq	%r8, %rdi
-	imulq	%r15, %rdi
-	addq	96(%rsp), %rdi
+	imulq	%r14, %rdi
+	addq	192(%rsp), %rdi
 	imulq	%r12, %r8
 	addq	%rsi, %r8
 	.p2align	4, 0x90
@@ -3349,152 +3360,152 @@ run_convert:
 	vfmadd231ps	32(%rdi), %ymm3, %ymm2
 	vfmadd231ps	(%rdi), %ymm3, %ymm1
 	incq	%r9
-	addq	%r15, %rdi
+	addq	%r14, %rdi
 	addq	%r12, %r8
-	cmpq	%rbx, %r9
+	cmpq	%r10, %r9
 	jb	.LBB1_240
 	vxorps	%xmm3, %xmm3, %xmm3
-	movq	160(%rsp), %r10
+	movq	64(%rsp), %r11
 	.p2align	4, 0x90
 .LBB1_242:
 	movq	%rax, %rdi
 	subq	%rdx, %rdi
 	shlq	$6, %rdi
-	movq	672(%rsp), %r8
+	movq	640(%rsp), %r8
 	addq	%rdi, %r8
-	cmpq	%r14, 384(%rsp)
+	movq	352(%rsp), %r9
+	cmpq	416(%rsp), %r9
 	je	.LBB1_232
 	vaddps	32(%r8), %ymm2, %ymm2
 	vaddps	(%r8), %ymm1, %ymm1
 	vmovaps	%ymm1, (%r8)
 	vmovaps	%ymm2, 32(%r8)
-	cmpl	$0, 480(%rsp)
+	cmpl	$0, 288(%rsp)
 	js	.LBB1_234
-	movq	1008(%rsp), %r8
+	movq	512(%rsp), %r8
 	vaddps	32(%r8,%rdi), %ymm3, %ymm3
 	vaddps	(%r8,%rdi), %ymm0, %ymm0
 	jmp	.LBB1_233
 	.p2align	4, 0x90
 .LBB1_245:
-	movl	144(%rsp), %eax
-	cmpl	%eax, 148(%rsp)
-	movq	1016(%rsp), %r9
-	jle	.LBB1_388
+	cmpl	8(%rsp), %r15d
+	jle	.LBB1_408
 .LBB1_246:
 	vbroadcastss	.LCPI1_82(%rip), %ymm15
 	vxorps	%xmm11, %xmm11, %xmm11
 .LBB1_247:
 	movl	%r8d, %ecx
 	andl	$-16, %ecx
-	cmpb	$0, 152(%rsp)
+	cmpb	$0, 56(%rsp)
 	movl	$0, %eax
 	cmovel	%eax, %ecx
-	movl	%ecx, 68(%rsp)
+	movl	%ecx, 488(%rsp)
 	movslq	%ecx, %rax
-	movq	%rax, 80(%rsp)
-	leaq	132992(%rsp), %rax
-	movq	%rax, 520(%rsp)
-	xorl	%r14d, %r14d
+	movq	%rax, 48(%rsp)
+	leaq	132928(%rsp), %rax
+	movq	%rax, 512(%rsp)
+	xorl	%ecx, %ecx
+	movl	8(%rsp), %ebx
 	.p2align	4, 0x90
 .LBB1_248:
-	movq	976(%rsp), %rax
-	addl	%r14d, %eax
-	movl	%eax, 216(%rsp)
-	movq	464(%rsp), %rax
-	movq	%r14, 456(%rsp)
-	addl	%r14d, %eax
-	movl	%eax, 328(%rsp)
-	cmpl	$0, 68(%rsp)
-	jle	.LBB1_298
-	movq	608(%rsp), %rdx
-	movl	24(%rdx), %r9d
-	movl	%r9d, %eax
-	imull	624(%rsp), %eax
-	movl	28(%rdx), %ecx
-	imull	216(%rsp), %ecx
-	addl	%eax, %ecx
-	movslq	%ecx, %r10
-	addq	32(%rdx), %r10
-	cmpl	%r13d, 328(%rsp)
-	movq	728(%rsp), %rax
-	movl	%eax, %r11d
-	cmovbl	632(%rsp), %r11d
-	cmpb	$0, 67(%rsp)
-	cmovel	%eax, %r11d
-	movl	48(%rdx), %ebx
+	movq	928(%rsp), %rax
+	addl	%ecx, %eax
+	movl	%eax, 192(%rsp)
+	movq	440(%rsp), %rax
+	movq	%rcx, 432(%rsp)
+	addl	%ecx, %eax
+	movl	%eax, 120(%rsp)
+	cmpl	$0, 488(%rsp)
+	jle	.LBB1_299
+	movl	32(%r13), %ecx
+	movl	%ecx, %eax
+	imull	504(%rsp), %eax
+	movl	44(%r13), %edx
+	imull	192(%rsp), %edx
+	addl	%eax, %edx
+	movslq	%edx, %rdx
+	addq	64(%r13), %rdx
+	movl	120(%rsp), %eax
+	cmpl	32(%rsp), %eax
+	movq	712(%rsp), %rax
+	movl	%eax, %esi
+	cmovbl	632(%rsp), %esi
+	cmpb	$0, 15(%rsp)
+	cmovel	%eax, %esi
+	movl	80(%r13), %edi
 	xorl	%eax, %eax
-	cmpl	$-3, 44(%rdx)
-	movslq	8(%rdx), %r14
+	cmpl	$-3, 76(%r13)
+	movslq	8(%r13), %r9
 	sete	%al
 	shll	$5, %eax
-	movq	1256(%rsp), %rcx
-	vbroadcastss	(%rcx,%rax), %ymm0
-	vmovaps	%ymm0, 96(%rsp)
-	vbroadcastss	4(%rcx,%rax), %ymm0
+	movq	1208(%rsp), %r8
+	vbroadcastss	(%r8,%rax), %ymm0
+	vmovaps	%ymm0, 128(%rsp)
+	vbroadcastss	4(%r8,%rax), %ymm0
+	vmovaps	%ymm0, 64(%rsp)
+	vbroadcastss	8(%r8,%rax), %ymm0
 	vmovaps	%ymm0, 160(%rsp)
-	vbroadcastss	8(%rcx,%rax), %ymm0
-	vmovaps	%ymm0, 256(%rsp)
-	vbroadcastss	12(%rcx,%rax), %ymm0
-	vmovaps	%ymm0, 384(%rsp)
-	xorl	$32, %eax
-	movslq	40(%rdx), %rsi
-	vbroadcastss	192(%rdx), %ymm14
-	vbroadcastss	196(%rdx), %ymm7
-	vbroadcastss	200(%rdx), %ymm10
-	vbroadcastss	160(%rdx), %ymm0
-	vmovaps	%ymm0, 480(%rsp)
-	vbroadcastss	176(%rdx), %ymm0
-	vmovaps	%ymm0, 224(%rsp)
-	vbroadcastss	80(%rdx), %ymm0
+	vbroadcastss	12(%r8,%rax), %ymm0
 	vmovaps	%ymm0, 352(%rsp)
-	vbroadcastss	84(%rdx), %ymm0
+	xorl	$32, %eax
+	movslq	72(%r13), %r10
+	vbroadcastss	224(%r13), %ymm14
+	vbroadcastss	228(%r13), %ymm7
+	vbroadcastss	232(%r13), %ymm10
+	vbroadcastss	192(%r13), %ymm0
+	vmovaps	%ymm0, 288(%rsp)
+	vbroadcastss	208(%r13), %ymm0
+	vmovaps	%ymm0, 320(%rsp)
+	vbroadcastss	112(%r13), %ymm0
+	vmovaps	%ymm0, 448(%rsp)
+	vbroadcastss	116(%r13), %ymm0
+	vmovaps	%ymm0, 576(%rsp)
+	vbroadcastss	(%r8,%rax), %ymm0
 	vmovaps	%ymm0, 544(%rsp)
-	vbroadcastss	(%rcx,%rax), %ymm0
-	vmovaps	%ymm0, 640(%rsp)
-	vbroadcastss	4(%rcx,%rax), %ymm0
+	vbroadcastss	4(%r8,%rax), %ymm0
 	vmovaps	%ymm0, 800(%rsp)
-	vbroadcastss	8(%rcx,%rax), %ymm0
-	vmovaps	%ymm0, 1056(%rsp)
-	vbroadcastss	12(%rcx,%rax), %ymm0
-	vmovaps	%ymm0, 672(%rsp)
-	vmovd	%r14d, %xmm0
-	vpbroadcastd	%xmm0, %ymm0
-	vmovdqa	%ymm0, 1120(%rsp)
-	movq	72(%rsp), %rax
-	leaq	(%rax,%rsi,2), %r12
-	leaq	(%rsi,%rsi), %rcx
-	movq	%rcx, 208(%rsp)
-	leaq	(%rax,%rsi,4), %rcx
-	movq	%rcx, 336(%rsp)
-	movq	%rsi, 344(%rsp)
-	leaq	(%rax,%rsi), %rcx
-	movq	%rcx, 448(%rsp)
-	leaq	(%rax,%r10), %rdi
-	movslq	%r11d, %rsi
-	movq	%r14, %rcx
-	addq	$-16, %rcx
-	movq	520(%rsp), %r8
-	xorl	%eax, %eax
-	vbroadcastss	88(%rdx), %ymm0
-	vmovaps	%ymm0, 832(%rsp)
-	vbroadcastss	92(%rdx), %ymm0
-	vmovaps	%ymm0, 1088(%rsp)
-	vbroadcastss	164(%rdx), %ymm0
+	vbroadcastss	8(%r8,%rax), %ymm0
 	vmovaps	%ymm0, 1024(%rsp)
-	vbroadcastss	180(%rdx), %ymm0
-	vmovaps	%ymm0, 1152(%rsp)
-	vbroadcastss	168(%rdx), %ymm0
-	vmovaps	%ymm0, 1376(%rsp)
-	vbroadcastss	184(%rdx), %ymm0
-	vmovaps	%ymm0, 1344(%rsp)
-	vmovaps	%ymm10, 896(%rsp)
+	vbroadcastss	12(%r8,%rax), %ymm0
+	vmovaps	%ymm0, 992(%rsp)
+	vmovd	%r9d, %xmm0
+	vpbroadcastd	%xmm0, %ymm0
+	vmovdqa	%ymm0, 1312(%rsp)
+	movq	16(%rsp), %rax
+	leaq	(%rax,%r10,2), %r8
+	movq	%r8, 256(%rsp)
+	leaq	(%r10,%r10), %r8
+	movq	%r8, 416(%rsp)
+	leaq	(%rax,%r10,4), %r8
+	movq	%r8, 520(%rsp)
+	movq	%r10, 424(%rsp)
+	leaq	(%rax,%r10), %r8
+	movq	%r8, 280(%rsp)
+	leaq	(%rax,%rdx), %r8
+	movslq	%esi, %rax
+	movq	%r9, %r11
+	addq	$-16, %r11
+	movq	512(%rsp), %r10
+	xorl	%r12d, %r12d
+	vbroadcastss	120(%r13), %ymm0
+	vmovaps	%ymm0, 640(%rsp)
+	vbroadcastss	124(%r13), %ymm0
+	vmovaps	%ymm0, 1088(%rsp)
+	vbroadcastss	196(%r13), %ymm0
+	vmovaps	%ymm0, 832(%rsp)
+	vbroadcastss	212(%r13), %ymm0
+	vmovaps	%ymm0, 1056(%rsp)
+	vbroadcastss	200(%r13), %ymm0
+	vmovaps	%ymm0, 960(%rsp)
+	vbroadcastss	216(%r13), %ymm0
+	vmovaps	%ymm0, 1120(%rsp)
+	vmovaps	%ymm10, 672(%rsp)
 	jmp	.LBB1_253
 .LBB1_250:
-	leaq	(%rdi,%rdx), %r13
-	movq	608(%rsp), %r15
-	movslq	28(%r15), %r15
-	prefetcht0	(%r15,%r13)
-	movq	56(%rsp), %r13
+	leaq	(%r8,%r14), %rbx
+	movslq	44(%r13), %r15
+	prefetcht0	(%r15,%rbx)
+	movl	28(%rsp), %r15d
 	vbroadcastss	.LCPI1_3(%rip), %ymm1
 	vaddps	%ymm1, %ymm11, %ymm0
 	vaddps	%ymm1, %ymm4, %ymm4
@@ -3521,22 +3532,23 @@ run_convert:
 	vpshufb	.LCPI1_11(%rip), %xmm5, %xmm8
 	vpshufb	.LCPI1_12(%rip), %xmm0, %xmm0
 	vpor	%xmm0, %xmm8, %xmm0
-	vmovdqu	%xmm0, (%rdi,%rdx)
+	vmovdqu	%xmm0, (%r8,%r14)
 	vpshufb	.LCPI1_13(%rip), %xmm5, %xmm0
 	vpshufb	.LCPI1_14(%rip), %xmm4, %xmm5
 	vpunpcklqdq	%xmm5, %xmm0, %xmm0
-	vmovdqu	%xmm0, 16(%rdi,%rdx)
+	vmovdqu	%xmm0, 16(%r8,%r14)
 	vpshufb	.LCPI1_15(%rip), %xmm4, %xmm0
 	vpshufb	.LCPI1_16(%rip), %xmm6, %xmm4
 	vpor	%xmm0, %xmm4, %xmm0
-	vmovdqu	%xmm0, 32(%rdi,%rdx)
+	vmovdqu	%xmm0, 32(%r8,%r14)
 .LBB1_251:
 	vxorps	%xmm11, %xmm11, %xmm11
 .LBB1_252:
-	addq	$16, %rax
-	addq	$1024, %r8
-	cmpq	80(%rsp), %rax
-	jge	.LBB1_298
+	movl	8(%rsp), %ebx
+	addq	$16, %r12
+	addq	$1024, %r10
+	cmpq	48(%rsp), %r12
+	jge	.LBB1_299
 .LBB1_253:
 	vmovaps	%ymm10, %ymm8
 	vmovaps	%ymm10, %ymm6
@@ -3544,30 +3556,30 @@ run_convert:
 	vmovaps	%ymm7, %ymm12
 	vmovaps	%ymm14, %ymm11
 	vmovaps	%ymm14, %ymm4
-	cmpl	%r11d, %r14d
+	cmpl	%esi, %r9d
 	jle	.LBB1_257
 	vmovaps	%ymm7, %ymm10
-	vmovaps	40960(%r8), %ymm9
-	vmovaps	40992(%r8), %ymm11
-	vmovaps	81952(%r8), %ymm5
-	vmovaps	81920(%r8), %ymm8
+	vmovaps	40960(%r10), %ymm9
+	vmovaps	40992(%r10), %ymm11
+	vmovaps	81952(%r10), %ymm5
+	vmovaps	81920(%r10), %ymm8
 	vmovaps	%ymm8, %ymm4
-	vmovaps	256(%rsp), %ymm0
-	vmovaps	384(%rsp), %ymm1
+	vmovaps	160(%rsp), %ymm0
+	vmovaps	352(%rsp), %ymm1
 	vfmadd213ps	%ymm1, %ymm0, %ymm4
 	vmovaps	%ymm5, %ymm12
 	vfmadd213ps	%ymm1, %ymm0, %ymm12
-	vmovaps	160(%rsp), %ymm0
+	vmovaps	64(%rsp), %ymm0
 	vfmadd231ps	%ymm11, %ymm0, %ymm12
 	vfmadd231ps	%ymm9, %ymm0, %ymm4
 	vmovaps	%ymm5, %ymm6
-	vmovaps	832(%rsp), %ymm7
+	vmovaps	640(%rsp), %ymm7
 	vmovaps	1088(%rsp), %ymm13
 	vfmadd213ps	%ymm13, %ymm7, %ymm6
-	vmovaps	544(%rsp), %ymm0
+	vmovaps	576(%rsp), %ymm0
 	vfmadd231ps	%ymm11, %ymm0, %ymm6
-	vmovaps	1056(%rsp), %ymm2
-	vmovaps	672(%rsp), %ymm3
+	vmovaps	1024(%rsp), %ymm2
+	vmovaps	992(%rsp), %ymm3
 	vfmadd213ps	%ymm3, %ymm2, %ymm5
 	vmovaps	800(%rsp), %ymm1
 	vfmadd231ps	%ymm11, %ymm1, %ymm5
@@ -3576,14 +3588,14 @@ run_convert:
 	vfmadd231ps	%ymm9, %ymm0, %ymm15
 	vfmadd213ps	%ymm3, %ymm2, %ymm8
 	vfmadd231ps	%ymm9, %ymm1, %ymm8
-	vmovaps	(%r8), %ymm9
-	vmovaps	96(%rsp), %ymm0
+	vmovaps	(%r10), %ymm9
+	vmovaps	128(%rsp), %ymm0
 	vfmadd231ps	%ymm9, %ymm0, %ymm4
-	vmovaps	352(%rsp), %ymm1
+	vmovaps	448(%rsp), %ymm1
 	vfmadd231ps	%ymm9, %ymm1, %ymm15
-	vmovaps	640(%rsp), %ymm2
+	vmovaps	544(%rsp), %ymm2
 	vfmadd231ps	%ymm9, %ymm2, %ymm8
-	vmovaps	32(%r8), %ymm9
+	vmovaps	32(%r10), %ymm9
 	vfmadd231ps	%ymm9, %ymm0, %ymm12
 	vfmadd231ps	%ymm9, %ymm1, %ymm6
 	vfmadd231ps	%ymm9, %ymm2, %ymm5
@@ -3593,42 +3605,42 @@ run_convert:
 	vbroadcastss	.LCPI1_2(%rip), %ymm1
 	vminps	%ymm1, %ymm4, %ymm11
 	vminps	%ymm1, %ymm9, %ymm4
-	vmovaps	480(%rsp), %ymm2
-	vmovaps	224(%rsp), %ymm9
+	vmovaps	288(%rsp), %ymm2
+	vmovaps	320(%rsp), %ymm9
 	vfmadd213ps	%ymm9, %ymm2, %ymm4
 	vfmadd213ps	%ymm9, %ymm2, %ymm11
 	vmaxps	%ymm0, %ymm6, %ymm6
 	vmaxps	%ymm0, %ymm15, %ymm9
 	vminps	%ymm1, %ymm9, %ymm9
 	vminps	%ymm1, %ymm6, %ymm12
-	vmovaps	1024(%rsp), %ymm2
-	vmovaps	1152(%rsp), %ymm3
+	vmovaps	832(%rsp), %ymm2
+	vmovaps	1056(%rsp), %ymm3
 	vfmadd213ps	%ymm3, %ymm2, %ymm12
 	vfmadd213ps	%ymm3, %ymm2, %ymm9
 	vmaxps	%ymm0, %ymm5, %ymm5
 	vmaxps	%ymm0, %ymm8, %ymm6
 	vminps	%ymm1, %ymm6, %ymm8
 	vminps	%ymm1, %ymm5, %ymm6
-	vmovaps	1376(%rsp), %ymm0
-	vmovaps	1344(%rsp), %ymm1
+	vmovaps	960(%rsp), %ymm0
+	vmovaps	1120(%rsp), %ymm1
 	vfmadd213ps	%ymm1, %ymm0, %ymm6
 	vfmadd213ps	%ymm1, %ymm0, %ymm8
-	movq	%rsi, %rdx
-	addq	%rax, %rdx
+	movq	%rax, %rbx
+	addq	%r12, %rbx
 	js	.LBB1_262
-	cmpq	%rcx, %rdx
+	cmpq	%r11, %rbx
 	jg	.LBB1_262
 	vbroadcastss	.LCPI1_82(%rip), %ymm15
 	vmovaps	%ymm10, %ymm7
-	vmovaps	896(%rsp), %ymm10
+	vmovaps	672(%rsp), %ymm10
 .LBB1_257:
-	cmpl	$3, %r9d
+	cmpl	$3, %ecx
 	jne	.LBB1_263
 .LBB1_258:
-	leaq	(%rax,%rax,2), %rdx
-	testl	%ebx, %ebx
+	leaq	(%r12,%r12,2), %r14
+	testl	%edi, %edi
 	je	.LBB1_250
-	addq	%r10, %rdx
+	addq	%rdx, %r14
 	vunpcklps	%xmm9, %xmm11, %xmm0
 	vmovlhps	%xmm8, %xmm0, %xmm0
 	vinsertps	$112, %xmm11, %xmm0, %xmm0
@@ -3653,23 +3665,23 @@ run_convert:
 	vblendps	$192, %ymm15, %ymm0, %ymm0
 	vmovddup	%ymm11, %ymm15
 	vblendps	$128, %ymm15, %ymm0, %ymm15
-	cmpl	$3, %ebx
+	cmpl	$3, %edi
 	jne	.LBB1_268
-	movq	72(%rsp), %r15
-	leaq	(%r15,%rdx,4), %r13
-	testb	$63, %r13b
+	movq	16(%rsp), %rbx
+	leaq	(%rbx,%r14,4), %rbx
+	testb	$63, %bl
 	je	.LBB1_274
-	vmovups	%ymm5, (%r13)
-	vmovups	%ymm15, 32(%r13)
+	vmovups	%ymm5, (%rbx)
+	vmovups	%ymm15, 32(%rbx)
 	jmp	.LBB1_275
 	.p2align	4, 0x90
 .LBB1_262:
-	leal	(%r11,%rax), %edx
-	vmovd	%edx, %xmm5
+	leal	(%rsi,%r12), %ebx
+	vmovd	%ebx, %xmm5
 	vpbroadcastd	%xmm5, %ymm5
 	vpaddd	.LCPI1_0(%rip), %ymm5, %ymm15
 	vpaddd	.LCPI1_1(%rip), %ymm5, %ymm5
-	vmovdqa	1120(%rsp), %ymm1
+	vmovdqa	1312(%rsp), %ymm1
 	vpmaxud	%ymm1, %ymm5, %ymm0
 	vpcmpeqd	%ymm0, %ymm5, %ymm0
 	vpmaxud	%ymm1, %ymm15, %ymm5
@@ -3679,43 +3691,44 @@ run_convert:
 	vmovaps	%ymm10, %ymm7
 	vblendvps	%ymm5, %ymm10, %ymm12, %ymm12
 	vblendvps	%ymm0, %ymm10, %ymm9, %ymm9
-	vmovaps	896(%rsp), %ymm10
+	vmovaps	672(%rsp), %ymm10
 	vblendvps	%ymm5, %ymm10, %ymm6, %ymm6
 	vblendvps	%ymm0, %ymm10, %ymm8, %ymm8
 	vbroadcastss	.LCPI1_82(%rip), %ymm15
-	cmpl	$3, %r9d
+	cmpl	$3, %ecx
 	je	.LBB1_258
 .LBB1_263:
-	leaq	(%r10,%rax), %rdx
-	testl	%ebx, %ebx
+	leaq	(%rdx,%r12), %r14
+	testl	%edi, %edi
 	je	.LBB1_271
-	cmpl	$1, %ebx
+	cmpl	$1, %edi
 	je	.LBB1_270
-	cmpl	$3, %ebx
+	cmpl	$3, %edi
 	jne	.LBB1_272
-	movq	72(%rsp), %r15
-	leaq	(%r15,%rdx,4), %r13
-	testb	$63, %r13b
-	je	.LBB1_291
-	vmovups	%ymm11, (%r13)
-	vmovups	%ymm4, 32(%r13)
-	jmp	.LBB1_292
+	movq	16(%rsp), %rbx
+	leaq	(%rbx,%r14,4), %rbx
+	testb	$63, %bl
+	je	.LBB1_292
+	vmovups	%ymm11, (%rbx)
+	vmovups	%ymm4, 32(%rbx)
+	jmp	.LBB1_293
 .LBB1_268:
-	cmpl	$1, %ebx
+	cmpl	$1, %edi
 	jne	.LBB1_273
-	movq	72(%rsp), %r15
-	vcvtps2ph	$4, %ymm5, (%r15,%rdx,2)
-	vcvtps2ph	$4, %ymm15, 16(%r15,%rdx,2)
+	movq	16(%rsp), %rbx
+	vcvtps2ph	$4, %ymm5, (%rbx,%r14,2)
+	vcvtps2ph	$4, %ymm15, 16(%rbx,%r14,2)
 	jmp	.LBB1_275
 .LBB1_270:
-	movq	72(%rsp), %r15
-	vcvtps2ph	$4, %ymm11, (%r15,%rdx,2)
-	vcvtps2ph	$4, %ymm4, 16(%r15,%rdx,2)
-	vcvtps2ph	$4, %ymm12, 16(%r12,%rdx,2)
-	vcvtps2ph	$4, %ymm9, (%r12,%rdx,2)
-	movq	336(%rsp), %r15
-	vcvtps2ph	$4, %ymm6, 16(%r15,%rdx,2)
-	vcvtps2ph	$4, %ymm8, (%r15,%rdx,2)
+	movq	16(%rsp), %rbx
+	vcvtps2ph	$4, %ymm11, (%rbx,%r14,2)
+	vcvtps2ph	$4, %ymm4, 16(%rbx,%r14,2)
+	movq	256(%rsp), %rbx
+	vcvtps2ph	$4, %ymm12, 16(%rbx,%r14,2)
+	vcvtps2ph	$4, %ymm9, (%rbx,%r14,2)
+	movq	520(%rsp), %rbx
+	vcvtps2ph	$4, %ymm6, 16(%rbx,%r14,2)
+	vcvtps2ph	$4, %ymm8, (%rbx,%r14,2)
 	jmp	.LBB1_251
 .LBB1_271:
 	vbroadcastss	.LCPI1_3(%rip), %ymm5
@@ -3730,8 +3743,8 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	movq	72(%rsp), %r15
-	vmovdqu	%xmm0, (%r15,%rdx)
+	movq	16(%rsp), %rbx
+	vmovdqu	%xmm0, (%rbx,%r14)
 	vaddps	%ymm5, %ymm9, %ymm0
 	vaddps	%ymm5, %ymm12, %ymm1
 	vcvttps2dq	%ymm1, %ymm1
@@ -3742,8 +3755,8 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	movq	448(%rsp), %r15
-	vmovdqu	%xmm0, (%r15,%rdx)
+	movq	280(%rsp), %rbx
+	vmovdqu	%xmm0, (%rbx,%r14)
 	vaddps	%ymm5, %ymm8, %ymm0
 	vaddps	%ymm5, %ymm6, %ymm1
 	vcvttps2dq	%ymm1, %ymm1
@@ -3754,7 +3767,8 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	vmovdqu	%xmm0, (%r12,%rdx)
+	movq	256(%rsp), %rbx
+	vmovdqu	%xmm0, (%rbx,%r14)
 	jmp	.LBB1_251
 .LBB1_272:
 	vpsrld	$16, %ymm11, %ymm0
@@ -3771,10 +3785,10 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	movq	72(%rsp), %r13
-	vmovdqu	%ymm0, (%r13,%rdx,2)
-	movq	344(%rsp), %r15
-	leaq	(%rdx,%r15), %r15
+	movq	16(%rsp), %r15
+	vmovdqu	%ymm0, (%r15,%r14,2)
+	movq	424(%rsp), %rbx
+	leaq	(%r14,%rbx), %rbx
 	vpsrld	$16, %ymm9, %ymm0
 	vpand	%ymm5, %ymm0, %ymm0
 	vpsrld	$16, %ymm12, %ymm1
@@ -3787,8 +3801,8 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, (%r13,%r15,2)
-	addq	208(%rsp), %rdx
+	vmovdqu	%ymm0, (%r15,%rbx,2)
+	addq	416(%rsp), %r14
 	vpsrld	$16, %ymm8, %ymm0
 	vpand	%ymm5, %ymm0, %ymm0
 	vpsrld	$16, %ymm6, %ymm1
@@ -3801,10 +3815,9 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, (%r13,%rdx,2)
-	vxorps	%xmm11, %xmm11, %xmm11
-	movq	56(%rsp), %r13
-	jmp	.LBB1_252
+	vmovdqu	%ymm0, (%r15,%r14,2)
+	movl	28(%rsp), %r15d
+	jmp	.LBB1_251
 .LBB1_273:
 	vpsrld	$16, %ymm5, %ymm0
 	vpbroadcastd	.LCPI1_9(%rip), %ymm1
@@ -3820,12 +3833,12 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	movq	72(%rsp), %r15
-	vmovdqu	%ymm0, (%r15,%rdx,2)
+	movq	16(%rsp), %rbx
+	vmovdqu	%ymm0, (%rbx,%r14,2)
 	jmp	.LBB1_275
 .LBB1_274:
-	vmovntps	%ymm5, (%r13)
-	vmovntps	%ymm15, 32(%r13)
+	vmovntps	%ymm5, (%rbx)
+	vmovntps	%ymm15, 32(%rbx)
 	.p2align	4, 0x90
 .LBB1_275:
 	vshufps	$17, %ymm9, %ymm8, %ymm0
@@ -3855,26 +3868,26 @@ run_convert:
 	vmovsldup	%xmm12, %xmm1
 	vinsertf128	$1, %xmm1, %ymm0, %ymm1
 	vblendps	$128, %ymm1, %ymm0, %ymm8
-	cmpl	$3, %ebx
+	cmpl	$3, %edi
 	vbroadcastss	.LCPI1_82(%rip), %ymm15
 	jne	.LBB1_278
-	leaq	16(%rdx), %r15
-	movq	72(%rsp), %r13
-	leaq	(%r13,%r15,4), %r13
-	testb	$63, %r13b
+	leaq	16(%r14), %rbx
+	movq	16(%rsp), %r15
+	leaq	(%r15,%rbx,4), %rbx
+	testb	$63, %bl
 	vxorps	%xmm11, %xmm11, %xmm11
 	je	.LBB1_281
-	vmovups	%ymm5, (%r13)
-	vmovups	%ymm8, 32(%r13)
+	vmovups	%ymm5, (%rbx)
+	vmovups	%ymm8, 32(%rbx)
 	jmp	.LBB1_282
 .LBB1_278:
-	cmpl	$1, %ebx
+	cmpl	$1, %edi
 	vxorps	%xmm11, %xmm11, %xmm11
 	jne	.LBB1_280
-	movq	72(%rsp), %r15
-	vcvtps2ph	$4, %ymm5, 32(%r15,%rdx,2)
-	vcvtps2ph	$4, %ymm8, 48(%r15,%rdx,2)
-	jmp	.LBB1_282
+	movq	16(%rsp), %rbx
+	vcvtps2ph	$4, %ymm5, 32(%rbx,%r14,2)
+	vcvtps2ph	$4, %ymm8, 48(%rbx,%r14,2)
+	jmp	.LBB1_283
 .LBB1_280:
 	vpsrld	$16, %ymm5, %ymm0
 	vpbroadcastd	.LCPI1_9(%rip), %ymm1
@@ -3890,15 +3903,16 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	movq	72(%rsp), %r15
-	vmovdqu	%ymm0, 32(%r15,%rdx,2)
-	jmp	.LBB1_282
+	movq	16(%rsp), %rbx
+	vmovdqu	%ymm0, 32(%rbx,%r14,2)
+	jmp	.LBB1_283
 .LBB1_281:
-	vmovntps	%ymm5, (%r13)
-	vmovntps	%ymm8, 32(%r13)
-	.p2align	4, 0x90
+	vmovntps	%ymm5, (%rbx)
+	vmovntps	%ymm8, 32(%rbx)
 .LBB1_282:
-	leaq	32(%rdx), %r13
+	movl	28(%rsp), %r15d
+.LBB1_283:
+	leaq	32(%r14), %rbx
 	vblendps	$8, %xmm4, %xmm6, %xmm0
 	vshufps	$254, %xmm12, %xmm0, %xmm0
 	vblendps	$8, %xmm6, %xmm0, %xmm0
@@ -3922,21 +3936,20 @@ run_convert:
 	vmovshdup	%ymm12, %ymm1
 	vblendps	$192, %ymm1, %ymm0, %ymm0
 	vblendps	$128, %ymm6, %ymm0, %ymm4
-	cmpl	$3, %ebx
-	jne	.LBB1_285
-	movq	72(%rsp), %rdx
-	leaq	(%rdx,%r13,4), %rdx
-	testb	$63, %dl
-	je	.LBB1_288
-	vmovups	%ymm5, (%rdx)
-	vmovups	%ymm4, 32(%rdx)
-	movq	56(%rsp), %r13
-	jmp	.LBB1_252
-.LBB1_285:
-	cmpl	$1, %ebx
+	cmpl	$3, %edi
+	jne	.LBB1_286
+	movq	16(%rsp), %r14
+	leaq	(%r14,%rbx,4), %rbx
+	testb	$63, %bl
 	je	.LBB1_289
-	testl	%ebx, %ebx
-	jne	.LBB1_290
+	vmovups	%ymm5, (%rbx)
+	vmovups	%ymm4, 32(%rbx)
+	jmp	.LBB1_252
+.LBB1_286:
+	cmpl	$1, %edi
+	je	.LBB1_290
+	testl	%edi, %edi
+	jne	.LBB1_291
 	vbroadcastss	.LCPI1_3(%rip), %ymm1
 	vaddps	%ymm1, %ymm5, %ymm0
 	vaddps	%ymm1, %ymm4, %ymm1
@@ -3949,22 +3962,19 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	movq	72(%rsp), %rdx
-	vmovdqu	%xmm0, (%rdx,%r13)
-	movq	56(%rsp), %r13
-	jmp	.LBB1_252
-.LBB1_288:
-	vmovntps	%ymm5, (%rdx)
-	vmovntps	%ymm4, 32(%rdx)
-	movq	56(%rsp), %r13
+	movq	16(%rsp), %r14
+	vmovdqu	%xmm0, (%r14,%rbx)
 	jmp	.LBB1_252
 .LBB1_289:
-	movq	72(%rsp), %r15
-	vcvtps2ph	$4, %ymm5, 64(%r15,%rdx,2)
-	vcvtps2ph	$4, %ymm4, 80(%r15,%rdx,2)
-	movq	56(%rsp), %r13
+	vmovntps	%ymm5, (%rbx)
+	vmovntps	%ymm4, 32(%rbx)
 	jmp	.LBB1_252
 .LBB1_290:
+	movq	16(%rsp), %rbx
+	vcvtps2ph	$4, %ymm5, 64(%rbx,%r14,2)
+	vcvtps2ph	$4, %ymm4, 80(%rbx,%r14,2)
+	jmp	.LBB1_252
+.LBB1_291:
 	vpsrld	$16, %ymm5, %ymm0
 	vpbroadcastd	.LCPI1_9(%rip), %ymm1
 	vpand	%ymm1, %ymm0, %ymm0
@@ -3979,102 +3989,106 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	movq	72(%rsp), %r15
-	vmovdqu	%ymm0, 64(%r15,%rdx,2)
-	movq	56(%rsp), %r13
+	movq	16(%rsp), %rbx
+	vmovdqu	%ymm0, 64(%rbx,%r14,2)
 	jmp	.LBB1_252
-.LBB1_291:
-	vmovntps	%ymm11, (%r13)
-	vmovntps	%ymm4, 32(%r13)
 .LBB1_292:
-	movq	344(%rsp), %r15
-	addq	%rdx, %r15
-	movq	72(%rsp), %r13
-	leaq	(%r13,%r15,4), %r13
-	testb	$63, %r13b
+	vmovntps	%ymm11, (%rbx)
+	vmovntps	%ymm4, 32(%rbx)
+.LBB1_293:
+	movq	424(%rsp), %rbx
+	addq	%r14, %rbx
+	movq	16(%rsp), %r15
+	leaq	(%r15,%rbx,4), %rbx
+	testb	$63, %bl
 	vxorps	%xmm11, %xmm11, %xmm11
-	je	.LBB1_294
-	vmovups	%ymm9, (%r13)
-	vmovups	%ymm12, 32(%r13)
-	jmp	.LBB1_295
-.LBB1_294:
-	vmovntps	%ymm9, (%r13)
-	vmovntps	%ymm12, 32(%r13)
+	je	.LBB1_295
+	vmovups	%ymm9, (%rbx)
+	vmovups	%ymm12, 32(%rbx)
+	jmp	.LBB1_296
 .LBB1_295:
-	addq	208(%rsp), %rdx
-	movq	72(%rsp), %r15
-	leaq	(%r15,%rdx,4), %rdx
-	testb	$63, %dl
-	movq	56(%rsp), %r13
-	je	.LBB1_297
-	vmovups	%ymm8, (%rdx)
-	vmovups	%ymm6, 32(%rdx)
+	vmovntps	%ymm9, (%rbx)
+	vmovntps	%ymm12, 32(%rbx)
+.LBB1_296:
+	movl	28(%rsp), %r15d
+	addq	416(%rsp), %r14
+	movq	16(%rsp), %rbx
+	leaq	(%rbx,%r14,4), %rbx
+	testb	$63, %bl
+	je	.LBB1_298
+	vmovups	%ymm8, (%rbx)
+	vmovups	%ymm6, 32(%rbx)
 	jmp	.LBB1_252
-.LBB1_297:
-	vmovntps	%ymm8, (%rdx)
-	vmovntps	%ymm6, 32(%rdx)
+.LBB1_298:
+	vmovntps	%ymm8, (%rbx)
+	vmovntps	%ymm6, 32(%rbx)
 	jmp	.LBB1_252
 	.p2align	4, 0x90
-.LBB1_298:
-	movq	440(%rsp), %r11
-	cmpl	%r11d, 68(%rsp)
-	movq	72(%rsp), %r15
+.LBB1_299:
+	movq	408(%rsp), %r9
+	cmpl	%r9d, 488(%rsp)
+	movq	16(%rsp), %r11
 	vmovss	.LCPI1_2(%rip), %xmm12
 	vmovss	.LCPI1_4(%rip), %xmm13
 	vmovss	.LCPI1_3(%rip), %xmm14
-	movq	608(%rsp), %r12
-	movl	476(%rsp), %ebx
-	movq	456(%rsp), %r14
-	jge	.LBB1_386
-	vmovd	328(%rsp), %xmm0
+	movq	744(%rsp), %r14
+	jge	.LBB1_406
+	vmovd	120(%rsp), %xmm0
 	vpbroadcastd	%xmm0, %ymm0
-	vpaddd	1568(%rsp), %ymm0, %ymm1
-	vpaddd	1536(%rsp), %ymm0, %ymm0
-	vmovdqa	%ymm0, 1056(%rsp)
-	leaq	640(%r14), %r8
-	leaq	1280(%r14), %r9
-	vpmaxud	1664(%rsp), %ymm1, %ymm2
+	vpaddd	1504(%rsp), %ymm0, %ymm1
+	vpaddd	1472(%rsp), %ymm0, %ymm0
+	vmovdqa	%ymm0, 1024(%rsp)
+	movq	432(%rsp), %rax
+	leaq	640(%rax), %rcx
+	movq	%rcx, 992(%rsp)
+	addq	$1280, %rax
+	movq	%rax, 640(%rsp)
+	vpmaxud	1600(%rsp), %ymm1, %ymm2
 	vpcmpeqd	%ymm2, %ymm1, %ymm0
-	vmovdqa	%ymm0, 672(%rsp)
-	movq	80(%rsp), %r10
-	jmp	.LBB1_302
+	vmovdqa	%ymm0, 1088(%rsp)
+	movq	48(%rsp), %r12
+	jmp	.LBB1_303
 	.p2align	4, 0x90
-.LBB1_300:
-	movl	476(%rsp), %ebx
-	movq	440(%rsp), %r11
-	movq	456(%rsp), %r14
 .LBB1_301:
-	addq	1336(%rsp), %r10
-	cmpq	1016(%rsp), %r10
-	jge	.LBB1_386
+	movl	8(%rsp), %ebx
+	movq	408(%rsp), %r9
+	movq	744(%rsp), %r14
+	movq	64(%rsp), %r12
 .LBB1_302:
-	vmovaps	1696(%rsp), %ymm2
+	addq	1304(%rsp), %r12
+	cmpq	%r14, %r12
+	jge	.LBB1_406
+.LBB1_303:
+	vmovaps	1632(%rsp), %ymm2
 	vmovaps	%ymm2, %ymm3
-	vmovaps	1728(%rsp), %ymm4
+	vmovaps	1664(%rsp), %ymm4
 	vmovaps	%ymm4, %ymm5
-	vmovaps	1760(%rsp), %ymm6
+	vmovaps	1696(%rsp), %ymm6
 	vmovaps	%ymm6, %ymm7
-	cmpb	$0, 67(%rsp)
-	je	.LBB1_318
-	leaq	(%r10,%r14), %rax
+	cmpb	$0, 15(%rsp)
+	je	.LBB1_319
+	movq	432(%rsp), %rax
+	addq	%r12, %rax
 	shlq	$6, %rax
-	vmovaps	132992(%rsp,%rax), %ymm2
-	vmovaps	133024(%rsp,%rax), %ymm3
-	leal	(%r8,%r10), %eax
+	vmovaps	132928(%rsp,%rax), %ymm2
+	vmovaps	132960(%rsp,%rax), %ymm3
+	movq	992(%rsp), %rax
+	addl	%r12d, %eax
 	cltq
 	shlq	$6, %rax
-	vmovaps	132992(%rsp,%rax), %ymm9
-	vmovaps	133024(%rsp,%rax), %ymm8
-	leal	(%r9,%r10), %eax
+	vmovaps	132928(%rsp,%rax), %ymm9
+	vmovaps	132960(%rsp,%rax), %ymm8
+	movq	640(%rsp), %rax
+	addl	%r12d, %eax
 	cltq
 	shlq	$6, %rax
-	vmovaps	132992(%rsp,%rax), %ymm10
+	vmovaps	132928(%rsp,%rax), %ymm10
 	vpxor	%xmm0, %xmm0, %xmm0
-	vmovaps	133024(%rsp,%rax), %ymm11
-	vbroadcastss	64(%r12), %ymm1
-	vbroadcastss	68(%r12), %ymm4
-	vbroadcastss	72(%r12), %ymm5
-	vbroadcastss	76(%r12), %ymm6
+	vmovaps	132960(%rsp,%rax), %ymm11
+	vbroadcastss	96(%r13), %ymm1
+	vbroadcastss	100(%r13), %ymm4
+	vbroadcastss	104(%r13), %ymm5
+	vbroadcastss	108(%r13), %ymm6
 	vmovaps	%ymm11, %ymm7
 	vfmadd213ps	%ymm6, %ymm5, %ymm7
 	vfmadd213ps	%ymm6, %ymm10, %ymm5
@@ -4087,11 +4101,11 @@ run_convert:
 	vbroadcastss	.LCPI1_2(%rip), %ymm6
 	vminps	%ymm6, %ymm4, %ymm7
 	vminps	%ymm6, %ymm1, %ymm1
-	vmovaps	%ymm1, 384(%rsp)
-	vbroadcastss	80(%r12), %ymm1
-	vbroadcastss	84(%r12), %ymm4
-	vbroadcastss	88(%r12), %ymm5
-	vbroadcastss	92(%r12), %ymm12
+	vmovaps	%ymm1, 352(%rsp)
+	vbroadcastss	112(%r13), %ymm1
+	vbroadcastss	116(%r13), %ymm4
+	vbroadcastss	120(%r13), %ymm5
+	vbroadcastss	124(%r13), %ymm12
 	vmovaps	%ymm11, %ymm13
 	vfmadd213ps	%ymm12, %ymm5, %ymm13
 	vfmadd213ps	%ymm12, %ymm10, %ymm5
@@ -4102,13 +4116,13 @@ run_convert:
 	vmaxps	%ymm0, %ymm5, %ymm1
 	vmaxps	%ymm0, %ymm13, %ymm4
 	vminps	%ymm6, %ymm4, %ymm4
-	vmovaps	%ymm4, 160(%rsp)
+	vmovaps	%ymm4, 64(%rsp)
 	vminps	%ymm6, %ymm1, %ymm1
-	vmovaps	%ymm1, 256(%rsp)
-	vbroadcastss	96(%r12), %ymm1
-	vbroadcastss	100(%r12), %ymm12
-	vbroadcastss	104(%r12), %ymm13
-	vbroadcastss	108(%r12), %ymm14
+	vmovaps	%ymm1, 160(%rsp)
+	vbroadcastss	128(%r13), %ymm1
+	vbroadcastss	132(%r13), %ymm12
+	vbroadcastss	136(%r13), %ymm13
+	vbroadcastss	140(%r13), %ymm14
 	vfmadd213ps	%ymm14, %ymm13, %ymm11
 	vfmadd213ps	%ymm14, %ymm13, %ymm10
 	vfmadd231ps	%ymm9, %ymm12, %ymm10
@@ -4119,27 +4133,27 @@ run_convert:
 	vmaxps	%ymm0, %ymm11, %ymm2
 	vxorps	%xmm8, %xmm8, %xmm8
 	vminps	%ymm6, %ymm2, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	%ymm0, 128(%rsp)
 	vminps	%ymm6, %ymm1, %ymm10
-	movl	52(%r12), %eax
+	movl	84(%r13), %eax
 	cmpq	$4, %rax
-	ja	.LBB1_309
+	ja	.LBB1_310
 	leaq	.LJTI1_0(%rip), %rcx
 	movslq	(%rcx,%rax,4), %rax
 	addq	%rcx, %rax
 	jmpq	*%rax
-.LBB1_305:
-	vmovaps	%ymm7, 352(%rsp)
-	jmp	.LBB1_312
 .LBB1_306:
+	vmovaps	%ymm7, 448(%rsp)
+	jmp	.LBB1_313
+.LBB1_307:
 	vbroadcastss	.LCPI1_2(%rip), %ymm15
 	vbroadcastss	.LCPI1_20(%rip), %ymm13
-	vmovaps	%ymm10, 352(%rsp)
-	vmovaps	384(%rsp), %ymm14
-	jmp	.LBB1_311
-.LBB1_307:
+	vmovaps	%ymm10, 448(%rsp)
+	vmovaps	352(%rsp), %ymm14
+	jmp	.LBB1_312
+.LBB1_308:
 	vbroadcastss	.LCPI1_17(%rip), %ymm14
-	vmovaps	384(%rsp), %ymm0
+	vmovaps	352(%rsp), %ymm0
 	vmaxps	%ymm14, %ymm0, %ymm0
 	vmaxps	%ymm14, %ymm7, %ymm2
 	vpbroadcastd	.LCPI1_18(%rip), %ymm14
@@ -4147,7 +4161,7 @@ run_convert:
 	vpaddd	%ymm0, %ymm14, %ymm9
 	vpsrad	$23, %ymm9, %ymm1
 	vpbroadcastd	.LCPI1_19(%rip), %ymm8
-	vmovaps	%ymm10, 352(%rsp)
+	vmovaps	%ymm10, 448(%rsp)
 	vpand	%ymm6, %ymm8, %ymm10
 	vpand	%ymm8, %ymm9, %ymm9
 	vpsubd	%ymm9, %ymm0, %ymm0
@@ -4332,14 +4346,14 @@ run_convert:
 	vfmadd213ps	%ymm15, %ymm1, %ymm11
 	vpslld	$23, %ymm9, %ymm0
 	vmulps	%ymm0, %ymm2, %ymm0
-	vmovaps	%ymm0, 384(%rsp)
+	vmovaps	%ymm0, 352(%rsp)
 	vpslld	$23, %ymm10, %ymm0
 	vmulps	%ymm0, %ymm11, %ymm0
-	vmovaps	%ymm0, 480(%rsp)
-	vmovaps	256(%rsp), %ymm0
+	vmovaps	%ymm0, 288(%rsp)
+	vmovaps	160(%rsp), %ymm0
 	vbroadcastss	.LCPI1_17(%rip), %ymm2
 	vmaxps	%ymm2, %ymm0, %ymm0
-	vmovaps	160(%rsp), %ymm1
+	vmovaps	64(%rsp), %ymm1
 	vmaxps	%ymm2, %ymm1, %ymm1
 	vpaddd	%ymm1, %ymm14, %ymm2
 	vpaddd	%ymm0, %ymm14, %ymm4
@@ -4493,9 +4507,9 @@ run_convert:
 	vaddps	%ymm3, %ymm0, %ymm2
 	vaddps	%ymm3, %ymm1, %ymm4
 	vcvttps2dq	%ymm4, %ymm3
-	vmovdqa	%ymm3, 256(%rsp)
+	vmovdqa	%ymm3, 160(%rsp)
 	vcvttps2dq	%ymm2, %ymm4
-	vmovdqa	%ymm6, 640(%rsp)
+	vmovdqa	%ymm6, 544(%rsp)
 	vpaddd	%ymm6, %ymm4, %ymm2
 	vpaddd	%ymm6, %ymm3, %ymm11
 	vcvtdq2ps	%ymm11, %ymm11
@@ -4528,16 +4542,16 @@ run_convert:
 	vfmadd213ps	%ymm15, %ymm1, %ymm11
 	vpslld	$23, %ymm4, %ymm0
 	vmulps	%ymm0, %ymm2, %ymm0
-	vmovaps	%ymm0, 160(%rsp)
+	vmovaps	%ymm0, 64(%rsp)
 	vbroadcastss	.LCPI1_17(%rip), %ymm14
-	vmovaps	352(%rsp), %ymm0
+	vmovaps	448(%rsp), %ymm0
 	vmaxps	%ymm14, %ymm0, %ymm0
-	vmovaps	96(%rsp), %ymm1
+	vmovaps	128(%rsp), %ymm1
 	vmaxps	%ymm14, %ymm1, %ymm1
-	vmovdqa	%ymm7, 224(%rsp)
+	vmovdqa	%ymm7, 320(%rsp)
 	vpaddd	%ymm7, %ymm1, %ymm2
 	vpaddd	%ymm7, %ymm0, %ymm3
-	vmovdqa	%ymm8, 544(%rsp)
+	vmovdqa	%ymm8, 576(%rsp)
 	vpand	%ymm2, %ymm8, %ymm12
 	vpand	%ymm3, %ymm8, %ymm13
 	vpsubd	%ymm13, %ymm0, %ymm0
@@ -4587,7 +4601,7 @@ run_convert:
 	vaddps	%ymm2, %ymm0, %ymm2
 	vcvttps2dq	%ymm2, %ymm6
 	vcvttps2dq	%ymm3, %ymm5
-	vmovdqa	640(%rsp), %ymm9
+	vmovdqa	544(%rsp), %ymm9
 	vpaddd	%ymm5, %ymm9, %ymm12
 	vcvtdq2ps	%ymm12, %ymm12
 	vsubps	%ymm12, %ymm1, %ymm1
@@ -4631,16 +4645,16 @@ run_convert:
 	vaddps	%ymm3, %ymm0, %ymm2
 	vfmadd213ps	%ymm6, %ymm5, %ymm0
 	vdivps	%ymm0, %ymm2, %ymm0
-	vmovdqa	256(%rsp), %ymm2
+	vmovdqa	160(%rsp), %ymm2
 	vpslld	$23, %ymm2, %ymm2
 	vmulps	%ymm2, %ymm11, %ymm5
 	vmaxps	%ymm14, %ymm1, %ymm1
 	vmaxps	%ymm14, %ymm0, %ymm0
 	vbroadcastss	.LCPI1_20(%rip), %ymm11
-	vmovdqa	224(%rsp), %ymm2
+	vmovdqa	320(%rsp), %ymm2
 	vpaddd	%ymm2, %ymm0, %ymm3
 	vpaddd	%ymm2, %ymm1, %ymm2
-	vmovdqa	544(%rsp), %ymm6
+	vmovdqa	576(%rsp), %ymm6
 	vpand	%ymm6, %ymm3, %ymm7
 	vpand	%ymm6, %ymm2, %ymm8
 	vpsubd	%ymm8, %ymm1, %ymm1
@@ -4725,21 +4739,21 @@ run_convert:
 	vpslld	$23, %ymm3, %ymm2
 	vmulps	%ymm2, %ymm0, %ymm0
 	vbroadcastss	.LCPI1_42(%rip), %ymm7
-	vmulps	384(%rsp), %ymm7, %ymm2
-	vmulps	480(%rsp), %ymm7, %ymm3
+	vmulps	352(%rsp), %ymm7, %ymm2
+	vmulps	288(%rsp), %ymm7, %ymm3
 	vxorps	%xmm8, %xmm8, %xmm8
 	vmaxps	%ymm8, %ymm3, %ymm6
 	vmaxps	%ymm8, %ymm2, %ymm2
 	vminps	%ymm15, %ymm2, %ymm11
 	vminps	%ymm15, %ymm6, %ymm2
-	vmovaps	%ymm2, 96(%rsp)
-	vmulps	160(%rsp), %ymm7, %ymm4
+	vmovaps	%ymm2, 128(%rsp)
+	vmulps	64(%rsp), %ymm7, %ymm4
 	vmulps	%ymm7, %ymm5, %ymm5
 	vmaxps	%ymm8, %ymm5, %ymm6
 	vmaxps	%ymm8, %ymm4, %ymm4
 	vminps	%ymm15, %ymm4, %ymm5
 	vminps	%ymm15, %ymm6, %ymm2
-	vmovaps	%ymm2, 160(%rsp)
+	vmovaps	%ymm2, 64(%rsp)
 	vmulps	%ymm7, %ymm1, %ymm1
 	vmulps	%ymm7, %ymm0, %ymm0
 	vmaxps	%ymm8, %ymm0, %ymm0
@@ -4748,12 +4762,12 @@ run_convert:
 	vminps	%ymm15, %ymm0, %ymm3
 	vbroadcastss	.LCPI1_58(%rip), %ymm1
 	vbroadcastss	.LCPI1_59(%rip), %ymm0
-	jmp	.LBB1_310
-.LBB1_308:
+	jmp	.LBB1_311
+.LBB1_309:
 	vbroadcastss	.LCPI1_45(%rip), %ymm0
 	vmovaps	%ymm7, %ymm3
 	vaddps	%ymm0, %ymm7, %ymm1
-	vmovaps	384(%rsp), %ymm7
+	vmovaps	352(%rsp), %ymm7
 	vaddps	%ymm0, %ymm7, %ymm8
 	vbroadcastss	.LCPI1_46(%rip), %ymm0
 	vmulps	%ymm0, %ymm8, %ymm8
@@ -4762,12 +4776,12 @@ run_convert:
 	vmaxps	%ymm0, %ymm1, %ymm1
 	vmaxps	%ymm0, %ymm8, %ymm11
 	vpbroadcastd	.LCPI1_18(%rip), %ymm0
-	vmovdqa	%ymm0, 480(%rsp)
+	vmovdqa	%ymm0, 288(%rsp)
 	vpaddd	%ymm0, %ymm11, %ymm8
 	vpaddd	%ymm0, %ymm1, %ymm13
-	vmovaps	%ymm10, 352(%rsp)
+	vmovaps	%ymm10, 448(%rsp)
 	vpbroadcastd	.LCPI1_19(%rip), %ymm0
-	vmovdqa	%ymm0, 224(%rsp)
+	vmovdqa	%ymm0, 320(%rsp)
 	vpand	%ymm0, %ymm8, %ymm12
 	vpand	%ymm0, %ymm13, %ymm14
 	vpsubd	%ymm14, %ymm1, %ymm1
@@ -4782,7 +4796,7 @@ run_convert:
 	vdivps	%ymm1, %ymm15, %ymm1
 	vbroadcastss	.LCPI1_43(%rip), %ymm10
 	vcmpleps	%ymm10, %ymm7, %ymm2
-	vmovaps	%ymm2, 640(%rsp)
+	vmovaps	%ymm2, 544(%rsp)
 	vmulps	%ymm14, %ymm14, %ymm12
 	vmulps	%ymm1, %ymm1, %ymm15
 	vbroadcastss	.LCPI1_22(%rip), %ymm2
@@ -4863,23 +4877,23 @@ run_convert:
 	vpslld	$23, %ymm14, %ymm2
 	vmulps	%ymm2, %ymm1, %ymm1
 	vblendvps	%ymm12, %ymm9, %ymm1, %ymm1
-	vmovaps	%ymm1, 384(%rsp)
+	vmovaps	%ymm1, 352(%rsp)
 	vpslld	$23, %ymm13, %ymm1
 	vmulps	%ymm1, %ymm6, %ymm0
-	vmovaps	256(%rsp), %ymm5
+	vmovaps	160(%rsp), %ymm5
 	vbroadcastss	.LCPI1_45(%rip), %ymm2
 	vaddps	%ymm2, %ymm5, %ymm1
-	vaddps	160(%rsp), %ymm2, %ymm2
+	vaddps	64(%rsp), %ymm2, %ymm2
 	vbroadcastss	.LCPI1_46(%rip), %ymm3
 	vmulps	%ymm3, %ymm2, %ymm2
 	vmulps	%ymm3, %ymm1, %ymm1
 	vbroadcastss	.LCPI1_17(%rip), %ymm3
 	vmaxps	%ymm3, %ymm1, %ymm1
 	vmaxps	%ymm3, %ymm2, %ymm2
-	vmovdqa	480(%rsp), %ymm3
+	vmovdqa	288(%rsp), %ymm3
 	vpaddd	%ymm3, %ymm2, %ymm13
 	vpaddd	%ymm3, %ymm1, %ymm14
-	vmovdqa	224(%rsp), %ymm3
+	vmovdqa	320(%rsp), %ymm3
 	vpand	%ymm3, %ymm14, %ymm12
 	vpsubd	%ymm12, %ymm1, %ymm1
 	vpand	%ymm3, %ymm13, %ymm12
@@ -4891,9 +4905,9 @@ run_convert:
 	vaddps	%ymm3, %ymm1, %ymm2
 	vaddps	%ymm1, %ymm10, %ymm1
 	vdivps	%ymm1, %ymm2, %ymm7
-	vmovaps	640(%rsp), %ymm1
+	vmovaps	544(%rsp), %ymm1
 	vblendvps	%ymm1, %ymm11, %ymm0, %ymm0
-	vmovaps	%ymm0, 640(%rsp)
+	vmovaps	%ymm0, 544(%rsp)
 	vmulps	%ymm15, %ymm15, %ymm0
 	vmulps	%ymm7, %ymm7, %ymm2
 	vbroadcastss	.LCPI1_22(%rip), %ymm4
@@ -4939,7 +4953,7 @@ run_convert:
 	vaddps	%ymm3, %ymm0, %ymm5
 	vcvttps2dq	%ymm5, %ymm5
 	vcvttps2dq	%ymm11, %ymm14
-	vmovdqa	%ymm8, 544(%rsp)
+	vmovdqa	%ymm8, 576(%rsp)
 	vpaddd	%ymm8, %ymm14, %ymm11
 	vpaddd	%ymm5, %ymm8, %ymm13
 	vcvtdq2ps	%ymm13, %ymm13
@@ -4974,11 +4988,11 @@ run_convert:
 	vpslld	$23, %ymm14, %ymm0
 	vmulps	%ymm0, %ymm11, %ymm0
 	vblendvps	%ymm2, %ymm12, %ymm0, %ymm0
-	vmovaps	%ymm0, 256(%rsp)
+	vmovaps	%ymm0, 160(%rsp)
 	vbroadcastss	.LCPI1_45(%rip), %ymm1
-	vmovaps	96(%rsp), %ymm10
+	vmovaps	128(%rsp), %ymm10
 	vaddps	%ymm1, %ymm10, %ymm0
-	vmovaps	352(%rsp), %ymm12
+	vmovaps	448(%rsp), %ymm12
 	vaddps	%ymm1, %ymm12, %ymm1
 	vbroadcastss	.LCPI1_46(%rip), %ymm2
 	vmulps	%ymm2, %ymm1, %ymm1
@@ -4986,10 +5000,10 @@ run_convert:
 	vbroadcastss	.LCPI1_17(%rip), %ymm2
 	vmaxps	%ymm2, %ymm0, %ymm0
 	vmaxps	%ymm2, %ymm1, %ymm1
-	vmovdqa	480(%rsp), %ymm2
+	vmovdqa	288(%rsp), %ymm2
 	vpaddd	%ymm2, %ymm1, %ymm11
 	vpaddd	%ymm2, %ymm0, %ymm15
-	vmovdqa	224(%rsp), %ymm3
+	vmovdqa	320(%rsp), %ymm3
 	vpand	%ymm3, %ymm15, %ymm2
 	vpsubd	%ymm2, %ymm0, %ymm0
 	vpand	%ymm3, %ymm11, %ymm2
@@ -5004,7 +5018,7 @@ run_convert:
 	vpslld	$23, %ymm5, %ymm0
 	vmulps	%ymm0, %ymm13, %ymm0
 	vmovaps	%ymm4, %ymm5
-	vmovaps	160(%rsp), %ymm3
+	vmovaps	64(%rsp), %ymm3
 	vcmpleps	%ymm4, %ymm3, %ymm2
 	vmulps	%ymm6, %ymm3, %ymm4
 	vblendvps	%ymm2, %ymm4, %ymm0, %ymm13
@@ -5020,7 +5034,7 @@ run_convert:
 	vbroadcastss	.LCPI1_25(%rip), %ymm3
 	vfmadd213ps	%ymm3, %ymm0, %ymm2
 	vcmpleps	%ymm5, %ymm12, %ymm0
-	vmovaps	%ymm0, 160(%rsp)
+	vmovaps	%ymm0, 64(%rsp)
 	vpsrad	$23, %ymm15, %ymm0
 	vpsrad	$23, %ymm11, %ymm5
 	vcvtdq2ps	%ymm5, %ymm5
@@ -5048,7 +5062,7 @@ run_convert:
 	vaddps	%ymm3, %ymm0, %ymm5
 	vcvttps2dq	%ymm5, %ymm5
 	vcvttps2dq	%ymm2, %ymm11
-	vmovdqa	544(%rsp), %ymm3
+	vmovdqa	576(%rsp), %ymm3
 	vpaddd	%ymm3, %ymm11, %ymm2
 	vcvtdq2ps	%ymm2, %ymm2
 	vsubps	%ymm2, %ymm1, %ymm2
@@ -5091,34 +5105,34 @@ run_convert:
 	vblendvps	%ymm1, %ymm2, %ymm11, %ymm2
 	vpslld	$23, %ymm5, %ymm1
 	vmulps	%ymm1, %ymm0, %ymm0
-	vmovaps	160(%rsp), %ymm1
+	vmovaps	64(%rsp), %ymm1
 	vblendvps	%ymm1, %ymm3, %ymm0, %ymm6
-	vbroadcastss	112(%r12), %ymm0
-	vbroadcastss	116(%r12), %ymm1
-	vbroadcastss	120(%r12), %ymm4
-	vbroadcastss	124(%r12), %ymm5
+	vbroadcastss	144(%r13), %ymm0
+	vbroadcastss	148(%r13), %ymm1
+	vbroadcastss	152(%r13), %ymm4
+	vbroadcastss	156(%r13), %ymm5
 	vmovaps	%ymm6, %ymm11
 	vfmadd213ps	%ymm5, %ymm4, %ymm11
 	vfmadd213ps	%ymm5, %ymm2, %ymm4
 	vfmadd231ps	%ymm13, %ymm1, %ymm4
-	vmovaps	256(%rsp), %ymm8
+	vmovaps	160(%rsp), %ymm8
 	vfmadd231ps	%ymm1, %ymm8, %ymm11
-	vmovaps	640(%rsp), %ymm3
+	vmovaps	544(%rsp), %ymm3
 	vfmadd231ps	%ymm3, %ymm0, %ymm11
-	vmovaps	384(%rsp), %ymm7
+	vmovaps	352(%rsp), %ymm7
 	vfmadd231ps	%ymm0, %ymm7, %ymm4
 	vxorps	%xmm1, %xmm1, %xmm1
 	vmaxps	%ymm1, %ymm4, %ymm0
 	vmaxps	%ymm1, %ymm11, %ymm1
 	vminps	%ymm9, %ymm1, %ymm11
 	vminps	%ymm9, %ymm0, %ymm14
-	vbroadcastss	128(%r12), %ymm0
-	vbroadcastss	136(%r12), %ymm1
-	vbroadcastss	140(%r12), %ymm4
+	vbroadcastss	160(%r13), %ymm0
+	vbroadcastss	168(%r13), %ymm1
+	vbroadcastss	172(%r13), %ymm4
 	vmovaps	%ymm6, %ymm5
 	vfmadd213ps	%ymm4, %ymm1, %ymm5
 	vfmadd213ps	%ymm4, %ymm2, %ymm1
-	vbroadcastss	132(%r12), %ymm4
+	vbroadcastss	164(%r13), %ymm4
 	vfmadd231ps	%ymm13, %ymm4, %ymm1
 	vfmadd231ps	%ymm4, %ymm8, %ymm5
 	vfmadd231ps	%ymm3, %ymm0, %ymm5
@@ -5127,28 +5141,28 @@ run_convert:
 	vmaxps	%ymm4, %ymm1, %ymm0
 	vmaxps	%ymm4, %ymm5, %ymm1
 	vminps	%ymm9, %ymm1, %ymm1
-	vmovaps	%ymm1, 96(%rsp)
+	vmovaps	%ymm1, 128(%rsp)
 	vminps	%ymm9, %ymm0, %ymm0
 	vmovaps	%ymm0, 800(%rsp)
-	vbroadcastss	152(%r12), %ymm0
-	vbroadcastss	156(%r12), %ymm1
+	vbroadcastss	184(%r13), %ymm0
+	vbroadcastss	188(%r13), %ymm1
 	vfmadd213ps	%ymm1, %ymm0, %ymm6
 	vfmadd213ps	%ymm1, %ymm0, %ymm2
-	vbroadcastss	144(%r12), %ymm0
-	vbroadcastss	148(%r12), %ymm1
+	vbroadcastss	176(%r13), %ymm0
+	vbroadcastss	180(%r13), %ymm1
 	vfmadd231ps	%ymm13, %ymm1, %ymm2
 	vfmadd231ps	%ymm8, %ymm1, %ymm6
 	vfmadd231ps	%ymm3, %ymm0, %ymm6
-	vmovaps	%ymm6, 160(%rsp)
+	vmovaps	%ymm6, 64(%rsp)
 	vfmadd231ps	%ymm7, %ymm0, %ymm2
-	vmovaps	%ymm2, 256(%rsp)
+	vmovaps	%ymm2, 160(%rsp)
 	vbroadcastss	.LCPI1_17(%rip), %ymm1
 	vmaxps	%ymm1, %ymm14, %ymm0
 	vmaxps	%ymm1, %ymm11, %ymm1
-	vmovdqa	480(%rsp), %ymm2
+	vmovdqa	288(%rsp), %ymm2
 	vpaddd	%ymm2, %ymm1, %ymm12
 	vpaddd	%ymm2, %ymm0, %ymm13
-	vmovdqa	224(%rsp), %ymm2
+	vmovdqa	320(%rsp), %ymm2
 	vpand	%ymm2, %ymm12, %ymm6
 	vpand	%ymm2, %ymm13, %ymm7
 	vpsubd	%ymm7, %ymm0, %ymm0
@@ -5203,7 +5217,7 @@ run_convert:
 	vaddps	%ymm0, %ymm6, %ymm12
 	vcvttps2dq	%ymm12, %ymm12
 	vcvttps2dq	%ymm13, %ymm13
-	vmovdqa	544(%rsp), %ymm0
+	vmovdqa	576(%rsp), %ymm0
 	vpaddd	%ymm0, %ymm13, %ymm14
 	vcvtdq2ps	%ymm14, %ymm14
 	vsubps	%ymm14, %ymm1, %ymm14
@@ -5246,18 +5260,18 @@ run_convert:
 	vmaxps	%ymm6, %ymm1, %ymm1
 	vminps	%ymm8, %ymm1, %ymm1
 	vblendvps	%ymm10, %ymm7, %ymm1, %ymm0
-	vmovaps	%ymm0, 352(%rsp)
+	vmovaps	%ymm0, 448(%rsp)
 	vmulps	%ymm12, %ymm15, %ymm0
 	vbroadcastss	.LCPI1_82(%rip), %ymm15
 	vmovaps	800(%rsp), %ymm5
 	vbroadcastss	.LCPI1_17(%rip), %ymm3
 	vmaxps	%ymm3, %ymm5, %ymm7
-	vmovaps	96(%rsp), %ymm1
+	vmovaps	128(%rsp), %ymm1
 	vmaxps	%ymm3, %ymm1, %ymm1
-	vmovdqa	480(%rsp), %ymm3
+	vmovdqa	288(%rsp), %ymm3
 	vpaddd	%ymm3, %ymm1, %ymm12
 	vpaddd	%ymm3, %ymm7, %ymm14
-	vmovdqa	224(%rsp), %ymm4
+	vmovdqa	320(%rsp), %ymm4
 	vpand	%ymm4, %ymm12, %ymm13
 	vpsubd	%ymm13, %ymm1, %ymm1
 	vbroadcastss	.LCPI1_20(%rip), %ymm3
@@ -5277,7 +5291,7 @@ run_convert:
 	vmaxps	%ymm6, %ymm0, %ymm0
 	vminps	%ymm8, %ymm0, %ymm0
 	vblendvps	%ymm7, %ymm11, %ymm0, %ymm0
-	vmovaps	%ymm0, 384(%rsp)
+	vmovaps	%ymm0, 352(%rsp)
 	vmulps	%ymm1, %ymm1, %ymm0
 	vbroadcastss	.LCPI1_22(%rip), %ymm9
 	vmovaps	%ymm9, %ymm11
@@ -5318,7 +5332,7 @@ run_convert:
 	vaddps	%ymm2, %ymm0, %ymm11
 	vcvttps2dq	%ymm11, %ymm11
 	vcvttps2dq	%ymm12, %ymm12
-	vmovdqa	544(%rsp), %ymm2
+	vmovdqa	576(%rsp), %ymm2
 	vpaddd	%ymm2, %ymm12, %ymm13
 	vcvtdq2ps	%ymm13, %ymm13
 	vsubps	%ymm13, %ymm1, %ymm13
@@ -5351,9 +5365,9 @@ run_convert:
 	vfmadd213ps	%ymm8, %ymm1, %ymm0
 	vfmadd213ps	%ymm8, %ymm1, %ymm0
 	vxorps	%xmm2, %xmm2, %xmm2
-	vmovaps	256(%rsp), %ymm1
+	vmovaps	160(%rsp), %ymm1
 	vmaxps	%ymm2, %ymm1, %ymm1
-	vmovaps	160(%rsp), %ymm3
+	vmovaps	64(%rsp), %ymm3
 	vmaxps	%ymm2, %ymm3, %ymm2
 	vminps	%ymm8, %ymm2, %ymm14
 	vminps	%ymm8, %ymm1, %ymm2
@@ -5364,7 +5378,7 @@ run_convert:
 	vcmpleps	%ymm3, %ymm5, %ymm12
 	vpslld	$23, %ymm11, %ymm11
 	vmulps	%ymm0, %ymm11, %ymm0
-	vmovaps	96(%rsp), %ymm4
+	vmovaps	128(%rsp), %ymm4
 	vcmpleps	%ymm3, %ymm4, %ymm11
 	vbroadcastss	.LCPI1_49(%rip), %ymm3
 	vmulps	%ymm3, %ymm5, %ymm5
@@ -5378,17 +5392,17 @@ run_convert:
 	vmaxps	%ymm8, %ymm1, %ymm1
 	vminps	%ymm7, %ymm1, %ymm1
 	vblendvps	%ymm12, %ymm5, %ymm1, %ymm1
-	vmovaps	%ymm1, 160(%rsp)
+	vmovaps	%ymm1, 64(%rsp)
 	vminps	%ymm7, %ymm0, %ymm0
 	vblendvps	%ymm11, %ymm13, %ymm0, %ymm0
-	vmovaps	%ymm0, 256(%rsp)
+	vmovaps	%ymm0, 160(%rsp)
 	vbroadcastss	.LCPI1_17(%rip), %ymm1
 	vmaxps	%ymm1, %ymm2, %ymm0
 	vmaxps	%ymm1, %ymm14, %ymm1
-	vmovdqa	480(%rsp), %ymm3
+	vmovdqa	288(%rsp), %ymm3
 	vpaddd	%ymm3, %ymm1, %ymm12
 	vpaddd	%ymm3, %ymm0, %ymm11
-	vmovdqa	224(%rsp), %ymm3
+	vmovdqa	320(%rsp), %ymm3
 	vpand	%ymm3, %ymm12, %ymm9
 	vpand	%ymm3, %ymm11, %ymm10
 	vpsubd	%ymm10, %ymm0, %ymm0
@@ -5436,7 +5450,7 @@ run_convert:
 	vbroadcastss	.LCPI1_30(%rip), %ymm1
 	vaddps	%ymm1, %ymm0, %ymm1
 	vcvttps2dq	%ymm1, %ymm10
-	vmovdqa	544(%rsp), %ymm3
+	vmovdqa	576(%rsp), %ymm3
 	vpaddd	%ymm3, %ymm10, %ymm1
 	vcvtdq2ps	%ymm1, %ymm1
 	vsubps	%ymm1, %ymm0, %ymm0
@@ -5468,7 +5482,7 @@ run_convert:
 	vmaxps	%ymm4, %ymm0, %ymm0
 	vminps	%ymm7, %ymm0, %ymm0
 	vblendvps	%ymm1, %ymm2, %ymm0, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	%ymm0, 128(%rsp)
 	vbroadcastss	.LCPI1_50(%rip), %ymm0
 	vmulps	%ymm0, %ymm9, %ymm0
 	vbroadcastss	.LCPI1_28(%rip), %ymm1
@@ -5502,12 +5516,12 @@ run_convert:
 	vmaxps	%ymm4, %ymm0, %ymm0
 	vminps	%ymm7, %ymm0, %ymm0
 	vblendvps	%ymm1, %ymm2, %ymm0, %ymm10
-	jmp	.LBB1_312
-.LBB1_309:
+	jmp	.LBB1_313
+.LBB1_310:
 	vbroadcastss	.LCPI1_52(%rip), %ymm13
 	vmovaps	%ymm7, %ymm3
 	vaddps	%ymm7, %ymm13, %ymm0
-	vmovaps	384(%rsp), %ymm7
+	vmovaps	352(%rsp), %ymm7
 	vaddps	%ymm7, %ymm13, %ymm1
 	vbroadcastss	.LCPI1_53(%rip), %ymm14
 	vmulps	%ymm1, %ymm14, %ymm1
@@ -5522,7 +5536,7 @@ run_convert:
 	vaddps	%ymm4, %ymm0, %ymm2
 	vaddps	%ymm4, %ymm1, %ymm8
 	vcvttps2dq	%ymm8, %ymm9
-	vmovaps	%ymm10, 352(%rsp)
+	vmovaps	%ymm10, 448(%rsp)
 	vcvttps2dq	%ymm2, %ymm10
 	vpbroadcastd	.LCPI1_31(%rip), %ymm12
 	vpaddd	%ymm12, %ymm10, %ymm2
@@ -5572,14 +5586,14 @@ run_convert:
 	vbroadcastss	.LCPI1_56(%rip), %ymm11
 	vmulps	%ymm7, %ymm11, %ymm7
 	vblendvps	%ymm2, %ymm1, %ymm7, %ymm1
-	vmovaps	%ymm1, 384(%rsp)
+	vmovaps	%ymm1, 352(%rsp)
 	vmulps	%ymm3, %ymm3, %ymm1
 	vmulps	%ymm1, %ymm11, %ymm1
 	vblendvps	%ymm9, %ymm0, %ymm1, %ymm0
-	vmovaps	%ymm0, 224(%rsp)
-	vmovaps	256(%rsp), %ymm11
+	vmovaps	%ymm0, 320(%rsp)
+	vmovaps	160(%rsp), %ymm11
 	vaddps	%ymm13, %ymm11, %ymm0
-	vmovaps	160(%rsp), %ymm4
+	vmovaps	64(%rsp), %ymm4
 	vaddps	%ymm4, %ymm13, %ymm1
 	vbroadcastss	.LCPI1_53(%rip), %ymm2
 	vmulps	%ymm2, %ymm1, %ymm1
@@ -5638,15 +5652,15 @@ run_convert:
 	vbroadcastss	.LCPI1_56(%rip), %ymm3
 	vmulps	%ymm3, %ymm4, %ymm4
 	vblendvps	%ymm2, %ymm1, %ymm4, %ymm9
-	vmovaps	%ymm9, 160(%rsp)
+	vmovaps	%ymm9, 64(%rsp)
 	vmulps	%ymm11, %ymm11, %ymm1
 	vmulps	%ymm3, %ymm1, %ymm1
 	vmovaps	%ymm3, %ymm11
 	vblendvps	%ymm6, %ymm0, %ymm1, %ymm14
 	vmovaps	%ymm14, 800(%rsp)
-	vmovaps	352(%rsp), %ymm8
+	vmovaps	448(%rsp), %ymm8
 	vaddps	%ymm13, %ymm8, %ymm0
-	vmovaps	96(%rsp), %ymm3
+	vmovaps	128(%rsp), %ymm3
 	vaddps	%ymm3, %ymm13, %ymm1
 	vbroadcastss	.LCPI1_53(%rip), %ymm2
 	vmulps	%ymm2, %ymm1, %ymm1
@@ -5708,17 +5722,17 @@ run_convert:
 	vmulps	%ymm3, %ymm3, %ymm6
 	vmulps	%ymm6, %ymm11, %ymm6
 	vblendvps	%ymm2, %ymm1, %ymm6, %ymm3
-	vmovaps	%ymm3, 544(%rsp)
+	vmovaps	%ymm3, 576(%rsp)
 	vmulps	%ymm4, %ymm4, %ymm1
 	vmulps	%ymm1, %ymm11, %ymm1
 	vblendvps	%ymm5, %ymm0, %ymm1, %ymm4
-	vmovaps	%ymm4, 640(%rsp)
+	vmovaps	%ymm4, 544(%rsp)
 	vbroadcastss	.LCPI1_57(%rip), %ymm1
 	vmulps	%ymm1, %ymm9, %ymm0
 	vmulps	%ymm1, %ymm14, %ymm1
 	vbroadcastss	.LCPI1_58(%rip), %ymm2
-	vfmadd231ps	384(%rsp), %ymm2, %ymm1
-	vfmadd231ps	224(%rsp), %ymm2, %ymm0
+	vfmadd231ps	352(%rsp), %ymm2, %ymm1
+	vfmadd231ps	320(%rsp), %ymm2, %ymm0
 	vbroadcastss	.LCPI1_59(%rip), %ymm2
 	vfmadd231ps	%ymm2, %ymm3, %ymm0
 	vfmadd231ps	%ymm2, %ymm4, %ymm1
@@ -5726,7 +5740,7 @@ run_convert:
 	vmaxps	%ymm2, %ymm1, %ymm3
 	vmaxps	%ymm2, %ymm0, %ymm0
 	vpbroadcastd	.LCPI1_18(%rip), %ymm1
-	vmovdqa	%ymm1, 352(%rsp)
+	vmovdqa	%ymm1, 448(%rsp)
 	vpaddd	%ymm1, %ymm0, %ymm13
 	vpaddd	%ymm1, %ymm3, %ymm14
 	vpsrad	$23, %ymm14, %ymm7
@@ -5781,7 +5795,7 @@ run_convert:
 	vaddps	%ymm2, %ymm0, %ymm2
 	vcvttps2dq	%ymm2, %ymm2
 	vcvttps2dq	%ymm3, %ymm3
-	vmovdqa	%ymm12, 480(%rsp)
+	vmovdqa	%ymm12, 288(%rsp)
 	vpaddd	%ymm3, %ymm12, %ymm13
 	vpaddd	%ymm2, %ymm12, %ymm14
 	vcvtdq2ps	%ymm14, %ymm14
@@ -5816,9 +5830,9 @@ run_convert:
 	vmulps	%ymm0, %ymm13, %ymm13
 	vpslld	$23, %ymm2, %ymm0
 	vmulps	%ymm0, %ymm14, %ymm14
-	vmulps	384(%rsp), %ymm13, %ymm0
-	vmovaps	%ymm13, 832(%rsp)
-	vmulps	224(%rsp), %ymm14, %ymm1
+	vmulps	352(%rsp), %ymm13, %ymm0
+	vmovaps	%ymm13, 672(%rsp)
+	vmulps	320(%rsp), %ymm14, %ymm1
 	vpxor	%xmm2, %xmm2, %xmm2
 	vmaxps	%ymm2, %ymm1, %ymm1
 	vmaxps	%ymm2, %ymm0, %ymm0
@@ -5827,7 +5841,7 @@ run_convert:
 	vbroadcastss	.LCPI1_17(%rip), %ymm2
 	vmaxps	%ymm2, %ymm1, %ymm3
 	vmaxps	%ymm2, %ymm0, %ymm0
-	vmovdqa	352(%rsp), %ymm4
+	vmovdqa	448(%rsp), %ymm4
 	vpaddd	%ymm4, %ymm0, %ymm6
 	vpaddd	%ymm4, %ymm3, %ymm5
 	vpand	%ymm6, %ymm9, %ymm11
@@ -5883,7 +5897,7 @@ run_convert:
 	vaddps	%ymm3, %ymm0, %ymm3
 	vcvttps2dq	%ymm3, %ymm4
 	vcvttps2dq	%ymm2, %ymm3
-	vmovdqa	480(%rsp), %ymm2
+	vmovdqa	288(%rsp), %ymm2
 	vpaddd	%ymm2, %ymm3, %ymm11
 	vpaddd	%ymm2, %ymm4, %ymm12
 	vcvtdq2ps	%ymm12, %ymm12
@@ -5916,12 +5930,12 @@ run_convert:
 	vfmadd213ps	%ymm15, %ymm0, %ymm12
 	vpslld	$23, %ymm3, %ymm0
 	vmulps	%ymm0, %ymm11, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	%ymm0, 128(%rsp)
 	vpslld	$23, %ymm4, %ymm0
 	vmulps	%ymm0, %ymm12, %ymm0
-	vmovaps	%ymm0, 256(%rsp)
+	vmovaps	%ymm0, 160(%rsp)
 	vmulps	800(%rsp), %ymm13, %ymm0
-	vmulps	160(%rsp), %ymm14, %ymm1
+	vmulps	64(%rsp), %ymm14, %ymm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vmaxps	%ymm2, %ymm1, %ymm1
 	vmaxps	%ymm2, %ymm0, %ymm0
@@ -5930,7 +5944,7 @@ run_convert:
 	vbroadcastss	.LCPI1_17(%rip), %ymm2
 	vmaxps	%ymm2, %ymm1, %ymm1
 	vmaxps	%ymm2, %ymm0, %ymm0
-	vmovdqa	352(%rsp), %ymm8
+	vmovdqa	448(%rsp), %ymm8
 	vpaddd	%ymm0, %ymm8, %ymm4
 	vpaddd	%ymm1, %ymm8, %ymm10
 	vpand	%ymm7, %ymm4, %ymm11
@@ -5982,7 +5996,7 @@ run_convert:
 	vaddps	%ymm2, %ymm0, %ymm10
 	vcvttps2dq	%ymm10, %ymm10
 	vcvttps2dq	%ymm4, %ymm4
-	vmovdqa	480(%rsp), %ymm2
+	vmovdqa	288(%rsp), %ymm2
 	vpaddd	%ymm2, %ymm4, %ymm11
 	vcvtdq2ps	%ymm11, %ymm11
 	vsubps	%ymm11, %ymm1, %ymm11
@@ -6015,10 +6029,10 @@ run_convert:
 	vfmadd213ps	%ymm15, %ymm1, %ymm11
 	vpslld	$23, %ymm4, %ymm0
 	vmulps	%ymm0, %ymm12, %ymm0
-	vmovaps	%ymm0, 160(%rsp)
-	vmovaps	832(%rsp), %ymm0
-	vmulps	640(%rsp), %ymm0, %ymm0
-	vmulps	544(%rsp), %ymm14, %ymm1
+	vmovaps	%ymm0, 64(%rsp)
+	vmovaps	672(%rsp), %ymm0
+	vmulps	544(%rsp), %ymm0, %ymm0
+	vmulps	576(%rsp), %ymm14, %ymm1
 	vbroadcastss	.LCPI1_20(%rip), %ymm2
 	vxorps	%xmm3, %xmm3, %xmm3
 	vmaxps	%ymm3, %ymm1, %ymm1
@@ -6042,7 +6056,7 @@ run_convert:
 	vdivps	%ymm1, %ymm5, %ymm1
 	vpslld	$23, %ymm10, %ymm5
 	vmulps	%ymm5, %ymm11, %ymm5
-	vmovaps	256(%rsp), %ymm11
+	vmovaps	160(%rsp), %ymm11
 	vmulps	%ymm0, %ymm0, %ymm7
 	vbroadcastss	.LCPI1_22(%rip), %ymm4
 	vmovaps	%ymm4, %ymm10
@@ -6081,7 +6095,7 @@ run_convert:
 	vbroadcastss	.LCPI1_30(%rip), %ymm3
 	vaddps	%ymm3, %ymm1, %ymm6
 	vcvttps2dq	%ymm6, %ymm6
-	vmovdqa	480(%rsp), %ymm4
+	vmovdqa	288(%rsp), %ymm4
 	vpaddd	%ymm4, %ymm6, %ymm7
 	vcvtdq2ps	%ymm7, %ymm7
 	vsubps	%ymm7, %ymm1, %ymm9
@@ -6121,16 +6135,16 @@ run_convert:
 	vmulps	%ymm1, %ymm0, %ymm6
 	vbroadcastss	.LCPI1_59(%rip), %ymm0
 	vbroadcastss	.LCPI1_58(%rip), %ymm1
-.LBB1_310:
-	vmovaps	%ymm5, 224(%rsp)
-	vmovaps	%ymm6, 480(%rsp)
-	vmovaps	%ymm11, 256(%rsp)
-	vmovaps	%ymm3, 384(%rsp)
+.LBB1_311:
+	vmovaps	%ymm5, 320(%rsp)
+	vmovaps	%ymm6, 288(%rsp)
+	vmovaps	%ymm11, 160(%rsp)
+	vmovaps	%ymm3, 352(%rsp)
 	vbroadcastss	.LCPI1_57(%rip), %ymm2
-	vmulps	160(%rsp), %ymm2, %ymm9
+	vmulps	64(%rsp), %ymm2, %ymm9
 	vmulps	%ymm2, %ymm5, %ymm10
 	vfmadd231ps	%ymm1, %ymm11, %ymm10
-	vfmadd231ps	96(%rsp), %ymm1, %ymm9
+	vfmadd231ps	128(%rsp), %ymm1, %ymm9
 	vfmadd231ps	%ymm0, %ymm3, %ymm9
 	vfmadd231ps	%ymm0, %ymm6, %ymm10
 	vbroadcastss	.LCPI1_61(%rip), %ymm11
@@ -6265,7 +6279,7 @@ run_convert:
 	vmulps	%ymm1, %ymm11, %ymm1
 	vbroadcastss	.LCPI1_73(%rip), %ymm5
 	vmulps	%ymm5, %ymm12, %ymm11
-	vmovaps	256(%rsp), %ymm3
+	vmovaps	160(%rsp), %ymm3
 	vsubps	%ymm10, %ymm3, %ymm14
 	vmulps	%ymm11, %ymm14, %ymm3
 	vxorps	%xmm11, %xmm11, %xmm11
@@ -6274,35 +6288,35 @@ run_convert:
 	vmovaps	%ymm6, %ymm13
 	vaddps	%ymm6, %ymm1, %ymm1
 	vmulps	%ymm2, %ymm1, %ymm1
-	vmovaps	224(%rsp), %ymm2
+	vmovaps	320(%rsp), %ymm2
 	vsubps	%ymm10, %ymm2, %ymm2
-	vmovaps	480(%rsp), %ymm3
+	vmovaps	288(%rsp), %ymm3
 	vsubps	%ymm10, %ymm3, %ymm3
 	vmaxps	%ymm4, %ymm9, %ymm6
 	vmulps	%ymm6, %ymm8, %ymm6
 	vdivps	%ymm6, %ymm1, %ymm10
 	vfmadd213ps	%ymm0, %ymm12, %ymm14
 	vfmadd213ps	%ymm0, %ymm12, %ymm2
-	vmovaps	%ymm2, 256(%rsp)
+	vmovaps	%ymm2, 160(%rsp)
 	vfmadd213ps	%ymm0, %ymm12, %ymm3
-	vmovaps	%ymm3, 352(%rsp)
+	vmovaps	%ymm3, 448(%rsp)
 	vmulps	%ymm5, %ymm10, %ymm0
-	vmovaps	96(%rsp), %ymm2
+	vmovaps	128(%rsp), %ymm2
 	vsubps	%ymm9, %ymm2, %ymm7
 	vmulps	%ymm0, %ymm7, %ymm0
 	vmaxps	%ymm11, %ymm0, %ymm0
 	vsubps	%ymm0, %ymm1, %ymm0
-	vmovaps	160(%rsp), %ymm1
+	vmovaps	64(%rsp), %ymm1
 	vsubps	%ymm9, %ymm1, %ymm1
-	vmovaps	384(%rsp), %ymm2
+	vmovaps	352(%rsp), %ymm2
 	vsubps	%ymm9, %ymm2, %ymm2
 	vfmadd213ps	%ymm0, %ymm10, %ymm7
 	vfmadd213ps	%ymm0, %ymm10, %ymm1
-	vmovaps	%ymm1, 160(%rsp)
+	vmovaps	%ymm1, 64(%rsp)
 	vfmadd213ps	%ymm0, %ymm10, %ymm2
-	vmovaps	%ymm2, 96(%rsp)
+	vmovaps	%ymm2, 128(%rsp)
 	vxorps	%xmm8, %xmm8, %xmm8
-.LBB1_311:
+.LBB1_312:
 	vmaxps	%ymm8, %ymm14, %ymm0
 	vmaxps	%ymm8, %ymm7, %ymm1
 	vminps	%ymm15, %ymm1, %ymm7
@@ -6404,16 +6418,16 @@ run_convert:
 	vpslld	$23, %ymm11, %ymm1
 	vmulps	%ymm1, %ymm13, %ymm1
 	vmulps	%ymm0, %ymm7, %ymm0
-	vmovaps	%ymm0, 384(%rsp)
+	vmovaps	%ymm0, 352(%rsp)
 	vmulps	%ymm1, %ymm9, %ymm0
-	vmovaps	%ymm0, 544(%rsp)
-	vmovaps	160(%rsp), %ymm0
+	vmovaps	%ymm0, 576(%rsp)
+	vmovaps	64(%rsp), %ymm0
 	vxorps	%xmm2, %xmm2, %xmm2
 	vmaxps	%ymm2, %ymm0, %ymm0
-	vmovaps	256(%rsp), %ymm1
+	vmovaps	160(%rsp), %ymm1
 	vmaxps	%ymm2, %ymm1, %ymm1
 	vminps	%ymm15, %ymm1, %ymm2
-	vmovaps	%ymm2, 160(%rsp)
+	vmovaps	%ymm2, 64(%rsp)
 	vminps	%ymm15, %ymm0, %ymm8
 	vbroadcastss	.LCPI1_74(%rip), %ymm1
 	vmaxps	%ymm1, %ymm8, %ymm0
@@ -6421,12 +6435,12 @@ run_convert:
 	vbroadcastss	.LCPI1_17(%rip), %ymm3
 	vmaxps	%ymm3, %ymm1, %ymm2
 	vmaxps	%ymm3, %ymm0, %ymm0
-	vmovdqa	%ymm5, 480(%rsp)
+	vmovdqa	%ymm5, 288(%rsp)
 	vpaddd	%ymm5, %ymm0, %ymm12
 	vpaddd	%ymm5, %ymm2, %ymm13
 	vpsrad	$23, %ymm13, %ymm7
 	vpsrad	$23, %ymm12, %ymm11
-	vmovdqa	%ymm6, 224(%rsp)
+	vmovdqa	%ymm6, 320(%rsp)
 	vpand	%ymm6, %ymm12, %ymm12
 	vpand	%ymm6, %ymm13, %ymm13
 	vpsubd	%ymm13, %ymm2, %ymm2
@@ -6512,14 +6526,14 @@ run_convert:
 	vmulps	%ymm0, %ymm2, %ymm0
 	vpslld	$23, %ymm11, %ymm1
 	vmulps	%ymm1, %ymm13, %ymm1
-	vmulps	160(%rsp), %ymm0, %ymm0
-	vmovaps	%ymm0, 160(%rsp)
+	vmulps	64(%rsp), %ymm0, %ymm0
+	vmovaps	%ymm0, 64(%rsp)
 	vmulps	%ymm1, %ymm8, %ymm0
-	vmovaps	%ymm0, 256(%rsp)
-	vmovaps	352(%rsp), %ymm0
+	vmovaps	%ymm0, 160(%rsp)
+	vmovaps	448(%rsp), %ymm0
 	vxorps	%xmm2, %xmm2, %xmm2
 	vmaxps	%ymm2, %ymm0, %ymm0
-	vmovaps	96(%rsp), %ymm1
+	vmovaps	128(%rsp), %ymm1
 	vmaxps	%ymm2, %ymm1, %ymm1
 	vminps	%ymm15, %ymm1, %ymm4
 	vminps	%ymm15, %ymm0, %ymm5
@@ -6529,12 +6543,12 @@ run_convert:
 	vbroadcastss	.LCPI1_17(%rip), %ymm2
 	vmaxps	%ymm2, %ymm1, %ymm12
 	vmaxps	%ymm2, %ymm0, %ymm0
-	vmovdqa	480(%rsp), %ymm1
+	vmovdqa	288(%rsp), %ymm1
 	vpaddd	%ymm1, %ymm0, %ymm13
 	vpaddd	%ymm1, %ymm12, %ymm14
 	vpsrad	$23, %ymm14, %ymm3
 	vpsrad	$23, %ymm13, %ymm11
-	vmovdqa	224(%rsp), %ymm1
+	vmovdqa	320(%rsp), %ymm1
 	vpand	%ymm1, %ymm13, %ymm13
 	vpand	%ymm1, %ymm14, %ymm14
 	vpsubd	%ymm14, %ymm12, %ymm12
@@ -6583,7 +6597,7 @@ run_convert:
 	vaddps	%ymm2, %ymm0, %ymm11
 	vcvttps2dq	%ymm11, %ymm11
 	vcvttps2dq	%ymm12, %ymm12
-	vmovdqa	%ymm7, 640(%rsp)
+	vmovdqa	%ymm7, 544(%rsp)
 	vpaddd	%ymm7, %ymm12, %ymm13
 	vpaddd	%ymm7, %ymm11, %ymm14
 	vcvtdq2ps	%ymm14, %ymm14
@@ -6620,20 +6634,20 @@ run_convert:
 	vmulps	%ymm1, %ymm14, %ymm1
 	vmulps	%ymm0, %ymm4, %ymm2
 	vmulps	%ymm1, %ymm5, %ymm3
-	vbroadcastss	112(%r12), %ymm0
-	vbroadcastss	116(%r12), %ymm1
-	vbroadcastss	120(%r12), %ymm11
-	vbroadcastss	124(%r12), %ymm12
+	vbroadcastss	144(%r13), %ymm0
+	vbroadcastss	148(%r13), %ymm1
+	vbroadcastss	152(%r13), %ymm11
+	vbroadcastss	156(%r13), %ymm12
 	vmovaps	%ymm3, %ymm13
 	vfmadd213ps	%ymm12, %ymm11, %ymm13
 	vfmadd213ps	%ymm12, %ymm2, %ymm11
-	vmovaps	256(%rsp), %ymm5
+	vmovaps	160(%rsp), %ymm5
 	vfmadd231ps	%ymm5, %ymm1, %ymm11
-	vmovaps	160(%rsp), %ymm4
+	vmovaps	64(%rsp), %ymm4
 	vfmadd231ps	%ymm1, %ymm4, %ymm13
-	vmovaps	544(%rsp), %ymm7
+	vmovaps	576(%rsp), %ymm7
 	vfmadd231ps	%ymm7, %ymm0, %ymm13
-	vmovaps	384(%rsp), %ymm6
+	vmovaps	352(%rsp), %ymm6
 	vfmadd231ps	%ymm0, %ymm6, %ymm11
 	vxorps	%xmm1, %xmm1, %xmm1
 	vmaxps	%ymm1, %ymm11, %ymm0
@@ -6642,11 +6656,11 @@ run_convert:
 	vminps	%ymm8, %ymm1, %ymm9
 	vmovaps	%ymm9, 800(%rsp)
 	vminps	%ymm8, %ymm0, %ymm10
-	vmovaps	%ymm10, 352(%rsp)
-	vbroadcastss	128(%r12), %ymm0
-	vbroadcastss	132(%r12), %ymm1
-	vbroadcastss	136(%r12), %ymm11
-	vbroadcastss	140(%r12), %ymm15
+	vmovaps	%ymm10, 448(%rsp)
+	vbroadcastss	160(%r13), %ymm0
+	vbroadcastss	164(%r13), %ymm1
+	vbroadcastss	168(%r13), %ymm11
+	vbroadcastss	172(%r13), %ymm15
 	vmovaps	%ymm3, %ymm14
 	vfmadd213ps	%ymm15, %ymm11, %ymm14
 	vfmadd213ps	%ymm15, %ymm2, %ymm11
@@ -6654,28 +6668,28 @@ run_convert:
 	vfmadd231ps	%ymm1, %ymm4, %ymm14
 	vfmadd231ps	%ymm7, %ymm0, %ymm14
 	vfmadd231ps	%ymm0, %ymm6, %ymm11
-	vbroadcastss	144(%r12), %ymm0
-	vbroadcastss	152(%r12), %ymm1
-	vbroadcastss	156(%r12), %ymm15
+	vbroadcastss	176(%r13), %ymm0
+	vbroadcastss	184(%r13), %ymm1
+	vbroadcastss	188(%r13), %ymm15
 	vfmadd213ps	%ymm15, %ymm1, %ymm3
 	vfmadd213ps	%ymm15, %ymm1, %ymm2
-	vbroadcastss	148(%r12), %ymm1
+	vbroadcastss	180(%r13), %ymm1
 	vfmadd231ps	%ymm5, %ymm1, %ymm2
 	vfmadd231ps	%ymm4, %ymm1, %ymm3
 	vfmadd231ps	%ymm7, %ymm0, %ymm3
-	vmovaps	%ymm3, 96(%rsp)
+	vmovaps	%ymm3, 128(%rsp)
 	vfmadd231ps	%ymm6, %ymm0, %ymm2
-	vmovaps	%ymm2, 160(%rsp)
+	vmovaps	%ymm2, 64(%rsp)
 	vbroadcastss	.LCPI1_76(%rip), %ymm1
 	vmaxps	%ymm1, %ymm10, %ymm0
 	vmaxps	%ymm1, %ymm9, %ymm1
 	vbroadcastss	.LCPI1_17(%rip), %ymm2
 	vmaxps	%ymm2, %ymm1, %ymm1
 	vmaxps	%ymm2, %ymm0, %ymm0
-	vmovdqa	480(%rsp), %ymm2
+	vmovdqa	288(%rsp), %ymm2
 	vpaddd	%ymm2, %ymm0, %ymm10
 	vpaddd	%ymm2, %ymm1, %ymm6
-	vmovdqa	224(%rsp), %ymm2
+	vmovdqa	320(%rsp), %ymm2
 	vpand	%ymm2, %ymm10, %ymm4
 	vpand	%ymm2, %ymm6, %ymm7
 	vpsubd	%ymm7, %ymm1, %ymm1
@@ -6707,7 +6721,7 @@ run_convert:
 	vmaxps	%ymm1, %ymm11, %ymm11
 	vmaxps	%ymm1, %ymm14, %ymm4
 	vminps	%ymm12, %ymm4, %ymm13
-	vmovaps	%ymm13, 256(%rsp)
+	vmovaps	%ymm13, 160(%rsp)
 	vminps	%ymm12, %ymm11, %ymm11
 	vpsrad	$23, %ymm6, %ymm6
 	vpsrad	$23, %ymm10, %ymm5
@@ -6732,7 +6746,7 @@ run_convert:
 	vaddps	%ymm2, %ymm0, %ymm5
 	vcvttps2dq	%ymm5, %ymm5
 	vcvttps2dq	%ymm6, %ymm6
-	vmovdqa	640(%rsp), %ymm10
+	vmovdqa	544(%rsp), %ymm10
 	vpaddd	%ymm6, %ymm10, %ymm7
 	vpaddd	%ymm5, %ymm10, %ymm14
 	vcvtdq2ps	%ymm14, %ymm14
@@ -6769,19 +6783,19 @@ run_convert:
 	vpslld	$23, %ymm5, %ymm1
 	vmulps	%ymm1, %ymm14, %ymm1
 	vmulps	800(%rsp), %ymm0, %ymm0
-	vmovaps	%ymm0, 384(%rsp)
-	vmulps	352(%rsp), %ymm1, %ymm0
 	vmovaps	%ymm0, 352(%rsp)
+	vmulps	448(%rsp), %ymm1, %ymm0
+	vmovaps	%ymm0, 448(%rsp)
 	vbroadcastss	.LCPI1_76(%rip), %ymm1
 	vmaxps	%ymm1, %ymm11, %ymm0
 	vmaxps	%ymm1, %ymm13, %ymm1
 	vbroadcastss	.LCPI1_17(%rip), %ymm2
 	vmaxps	%ymm2, %ymm1, %ymm1
 	vmaxps	%ymm2, %ymm0, %ymm0
-	vmovdqa	480(%rsp), %ymm2
+	vmovdqa	288(%rsp), %ymm2
 	vpaddd	%ymm2, %ymm0, %ymm5
 	vpaddd	%ymm2, %ymm1, %ymm12
-	vmovdqa	224(%rsp), %ymm2
+	vmovdqa	320(%rsp), %ymm2
 	vpand	%ymm2, %ymm5, %ymm13
 	vpand	%ymm2, %ymm12, %ymm14
 	vpsubd	%ymm14, %ymm1, %ymm1
@@ -6864,10 +6878,10 @@ run_convert:
 	vfmadd213ps	%ymm6, %ymm1, %ymm0
 	vfmadd213ps	%ymm4, %ymm1, %ymm0
 	vfmadd213ps	%ymm4, %ymm1, %ymm0
-	vmovaps	160(%rsp), %ymm1
+	vmovaps	64(%rsp), %ymm1
 	vxorps	%xmm3, %xmm3, %xmm3
 	vmaxps	%ymm3, %ymm1, %ymm1
-	vmovaps	96(%rsp), %ymm2
+	vmovaps	128(%rsp), %ymm2
 	vmaxps	%ymm3, %ymm2, %ymm2
 	vminps	%ymm4, %ymm2, %ymm2
 	vminps	%ymm4, %ymm1, %ymm12
@@ -6875,20 +6889,20 @@ run_convert:
 	vmulps	%ymm1, %ymm14, %ymm1
 	vpslld	$23, %ymm5, %ymm3
 	vmulps	%ymm3, %ymm0, %ymm0
-	vmulps	256(%rsp), %ymm1, %ymm1
-	vmovaps	%ymm1, 256(%rsp)
+	vmulps	160(%rsp), %ymm1, %ymm1
+	vmovaps	%ymm1, 160(%rsp)
 	vmulps	%ymm0, %ymm11, %ymm0
-	vmovaps	%ymm0, 160(%rsp)
+	vmovaps	%ymm0, 64(%rsp)
 	vbroadcastss	.LCPI1_76(%rip), %ymm1
 	vmaxps	%ymm1, %ymm12, %ymm0
 	vmaxps	%ymm1, %ymm2, %ymm1
 	vbroadcastss	.LCPI1_17(%rip), %ymm3
 	vmaxps	%ymm3, %ymm1, %ymm1
 	vmaxps	%ymm3, %ymm0, %ymm0
-	vmovdqa	480(%rsp), %ymm3
+	vmovdqa	288(%rsp), %ymm3
 	vpaddd	%ymm3, %ymm0, %ymm11
 	vpaddd	%ymm3, %ymm1, %ymm3
-	vmovdqa	224(%rsp), %ymm5
+	vmovdqa	320(%rsp), %ymm5
 	vpand	%ymm5, %ymm11, %ymm9
 	vpand	%ymm5, %ymm3, %ymm10
 	vpsubd	%ymm10, %ymm1, %ymm1
@@ -6975,105 +6989,258 @@ run_convert:
 	vmulps	%ymm3, %ymm0, %ymm0
 	vmulps	%ymm1, %ymm2, %ymm10
 	vmulps	%ymm0, %ymm12, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	%ymm0, 128(%rsp)
 	vbroadcastss	.LCPI1_82(%rip), %ymm15
-.LBB1_312:
-	movl	44(%r12), %eax
+.LBB1_313:
+	movl	76(%r13), %eax
 	cmpl	$-3, %eax
 	vmovss	.LCPI1_2(%rip), %xmm12
 	vmovss	.LCPI1_4(%rip), %xmm13
 	vmovss	.LCPI1_3(%rip), %xmm14
-	je	.LBB1_315
+	je	.LBB1_316
 	cmpl	$1, %eax
 	vxorps	%xmm11, %xmm11, %xmm11
-	jne	.LBB1_316
+	jne	.LBB1_317
 	vbroadcastss	.LCPI1_78(%rip), %ymm1
-	vmulps	256(%rsp), %ymm1, %ymm0
-	vmulps	160(%rsp), %ymm1, %ymm1
+	vmulps	160(%rsp), %ymm1, %ymm0
+	vmulps	64(%rsp), %ymm1, %ymm1
 	vbroadcastss	.LCPI1_79(%rip), %ymm2
-	vmovaps	352(%rsp), %ymm9
+	vmovaps	448(%rsp), %ymm9
 	vfmadd213ps	%ymm1, %ymm2, %ymm9
-	vmovaps	384(%rsp), %ymm8
+	vmovaps	352(%rsp), %ymm8
 	vfmadd213ps	%ymm0, %ymm2, %ymm8
 	vbroadcastss	.LCPI1_80(%rip), %ymm0
 	vfmadd231ps	%ymm0, %ymm10, %ymm8
-	vfmadd231ps	96(%rsp), %ymm0, %ymm9
-	jmp	.LBB1_317
-.LBB1_315:
-	vmovaps	%ymm10, %ymm8
-	vmovaps	96(%rsp), %ymm9
-	vmovaps	384(%rsp), %ymm10
-	vmovaps	352(%rsp), %ymm0
-	vmovaps	%ymm0, 96(%rsp)
-	vxorps	%xmm11, %xmm11, %xmm11
-	jmp	.LBB1_317
+	vfmadd231ps	128(%rsp), %ymm0, %ymm9
+	jmp	.LBB1_318
 .LBB1_316:
-	vmovaps	384(%rsp), %ymm8
-	vmovaps	352(%rsp), %ymm9
+	vmovaps	%ymm10, %ymm8
+	vmovaps	128(%rsp), %ymm9
+	vmovaps	352(%rsp), %ymm10
+	vmovaps	448(%rsp), %ymm0
+	vmovaps	%ymm0, 128(%rsp)
+	vxorps	%xmm11, %xmm11, %xmm11
+	jmp	.LBB1_318
 .LBB1_317:
-	vbroadcastss	160(%r12), %ymm0
-	vbroadcastss	176(%r12), %ymm1
+	vmovaps	352(%rsp), %ymm8
+	vmovaps	448(%rsp), %ymm9
+.LBB1_318:
+	vbroadcastss	192(%r13), %ymm0
+	vbroadcastss	208(%r13), %ymm1
 	vfmadd213ps	%ymm1, %ymm0, %ymm8
 	vfmadd213ps	%ymm1, %ymm0, %ymm9
-	vbroadcastss	164(%r12), %ymm0
-	vbroadcastss	180(%r12), %ymm1
-	vmovaps	256(%rsp), %ymm5
+	vbroadcastss	196(%r13), %ymm0
+	vbroadcastss	212(%r13), %ymm1
+	vmovaps	160(%rsp), %ymm5
 	vfmadd213ps	%ymm1, %ymm0, %ymm5
-	vmovaps	160(%rsp), %ymm4
+	vmovaps	64(%rsp), %ymm4
 	vfmadd213ps	%ymm1, %ymm0, %ymm4
-	vbroadcastss	168(%r12), %ymm0
-	vbroadcastss	184(%r12), %ymm1
+	vbroadcastss	200(%r13), %ymm0
+	vbroadcastss	216(%r13), %ymm1
 	vfmadd213ps	%ymm1, %ymm0, %ymm10
-	vmovaps	96(%rsp), %ymm3
+	vmovaps	128(%rsp), %ymm3
 	vfmadd213ps	%ymm1, %ymm0, %ymm3
 	movq	632(%rsp), %rax
-	leal	(%rax,%r10), %eax
+	leal	(%rax,%r12), %eax
 	vmovd	%eax, %xmm0
 	vpbroadcastd	%xmm0, %ymm0
-	vpaddd	1600(%rsp), %ymm0, %ymm1
-	vpaddd	1632(%rsp), %ymm0, %ymm0
-	vmovdqa	1888(%rsp), %ymm6
+	vpaddd	1536(%rsp), %ymm0, %ymm1
+	vpaddd	1568(%rsp), %ymm0, %ymm0
+	vmovdqa	1824(%rsp), %ymm6
 	vpmaxud	%ymm6, %ymm0, %ymm2
 	vpcmpeqd	%ymm2, %ymm0, %ymm0
 	vpmaxud	%ymm6, %ymm1, %ymm2
 	vpcmpeqd	%ymm2, %ymm1, %ymm1
-	vmovdqa	1056(%rsp), %ymm6
-	vpmaxud	1664(%rsp), %ymm6, %ymm2
+	vmovdqa	1024(%rsp), %ymm6
+	vpmaxud	1600(%rsp), %ymm6, %ymm2
 	vpcmpeqd	%ymm2, %ymm6, %ymm2
 	vpor	%ymm2, %ymm1, %ymm1
-	vpor	672(%rsp), %ymm0, %ymm0
-	vmovaps	1760(%rsp), %ymm7
+	vpor	1088(%rsp), %ymm0, %ymm0
+	vmovaps	1696(%rsp), %ymm7
 	vblendvps	%ymm0, %ymm7, %ymm9, %ymm6
-	vmovaps	1728(%rsp), %ymm9
+	vmovaps	1664(%rsp), %ymm9
 	vblendvps	%ymm0, %ymm9, %ymm4, %ymm4
 	vmovaps	%ymm3, %ymm2
 	vmovaps	%ymm10, %ymm3
-	vmovaps	1696(%rsp), %ymm10
+	vmovaps	1632(%rsp), %ymm10
 	vblendvps	%ymm0, %ymm10, %ymm2, %ymm2
 	vblendvps	%ymm1, %ymm7, %ymm8, %ymm7
 	vblendvps	%ymm1, %ymm9, %ymm5, %ymm5
 	vblendvps	%ymm1, %ymm10, %ymm3, %ymm3
-.LBB1_318:
-	movq	624(%rsp), %rax
-	addl	%r10d, %eax
-	movl	24(%r12), %edi
-	movl	28(%r12), %ecx
-	imull	%edi, %eax
-	movl	%ecx, %edx
-	imull	216(%rsp), %edx
-	addl	%eax, %edx
-	movslq	%edx, %rax
-	addq	32(%r12), %rax
-	movl	%r11d, %edx
-	subl	%r10d, %edx
-	movl	144(%rsp), %esi
-	cmpl	%esi, 148(%rsp)
-	cmovgl	%ecx, %edi
-	cmovgl	%ebx, %edx
+.LBB1_319:
+	movl	%r9d, %edx
+	subl	%r12d, %edx
+	cmpl	%ebx, %r15d
+	cmovgl	540(%rsp), %edx
+	cmpl	$0, 24(%r13)
+	je	.LBB1_337
+	movq	%r12, 64(%rsp)
+	vmovaps	%ymm7, 1856(%rsp)
+	vmovaps	%ymm6, 1888(%rsp)
+	vmovaps	%ymm5, 1920(%rsp)
+	vmovaps	%ymm4, 1952(%rsp)
+	vmovaps	%ymm3, 1984(%rsp)
+	vmovaps	%ymm2, 2016(%rsp)
 	cmpl	$16, %edx
-	jl	.LBB1_321
+	movl	$16, %r10d
+	cmovll	%edx, %r10d
+	testl	%edx, %edx
+	jle	.LBB1_301
+	movq	504(%rsp), %rax
+	movq	64(%rsp), %rcx
+	addl	%ecx, %eax
+	movl	%eax, 128(%rsp)
+	movq	1288(%rsp), %rax
+	movslq	(%r13,%rax), %r14
+	movl	76(%r13), %edi
+	xorl	%r12d, %r12d
+	jmp	.LBB1_323
+	.p2align	4, 0x90
+.LBB1_322:
+	addl	%r8d, %r12d
+	cmpl	%r10d, %r12d
+	movl	28(%rsp), %r15d
+	jge	.LBB1_301
+.LBB1_323:
+	movl	8(%rsp), %edx
+	cmpl	%edx, %r15d
+	movl	%r12d, %esi
+	movl	$0, %eax
+	cmovgl	%eax, %esi
+	movl	$0, %ecx
+	cmovgl	%r12d, %ecx
+	addl	128(%rsp), %esi
+	addl	192(%rsp), %ecx
+	cmpl	%edx, %r15d
+	movl	%esi, %eax
+	cmovgl	%ecx, %eax
+	movl	24(%r13), %ebx
+	cltd
+	idivl	%ebx
+	movl	%ebx, %eax
+	subl	%edx, %eax
+	movl	%r10d, %r8d
+	subl	%r12d, %r8d
+	cmpl	%r8d, %eax
+	cmovll	%eax, %r8d
+	movl	%edi, %eax
+	negl	%eax
+	cmovsl	%edi, %eax
+	testl	%eax, %eax
+	jle	.LBB1_322
+	testl	%r8d, %r8d
+	jle	.LBB1_322
+	movslq	%r12d, %r9
+	movl	%esi, %eax
+	xorl	%edx, %edx
+	divl	%ebx
+	movl	%eax, %edi
+	leaq	(%rsp,%r9,4), %r9
+	addq	$1856, %r9
+	xorl	%r15d, %r15d
+	imull	36(%r13), %edi
+	movq	496(%rsp), %rax
+	movl	32(%rax), %r13d
+	imull	%esi, %r13d
+	movq	496(%rsp), %rax
+	movl	28(%rax), %r11d
+	movl	%esi, %eax
+	xorl	%edx, %edx
+	divl	%r11d
+	addl	%edi, %r13d
+	movq	496(%rsp), %rdx
+	imull	40(%rdx), %eax
+	addl	%r13d, %eax
+	movq	496(%rsp), %r13
+	movslq	%eax, %rdi
+	addq	64(%r13), %rdi
+	movl	%ecx, %eax
+	xorl	%edx, %edx
+	divl	%ebx
+	movl	%eax, %esi
+	imull	48(%r13), %esi
+	movl	44(%r13), %ebx
+	movl	%ecx, %eax
+	xorl	%edx, %edx
+	divl	%r11d
+	movq	16(%rsp), %r11
+	imull	%ecx, %ebx
+	addl	%esi, %ebx
+	imull	52(%r13), %eax
+	addl	%ebx, %eax
+	cltq
+	addq	%rdi, %rax
+	movl	%r8d, %ecx
+	jmp	.LBB1_327
+	.p2align	4, 0x90
+.LBB1_326:
+	incl	%r15d
+	movslq	72(%r13), %rdx
+	addq	%rdx, %rax
+	addq	$64, %r9
+	movl	76(%r13), %edi
+	movl	%edi, %edx
+	negl	%edx
+	cmovsl	%edi, %edx
+	cmpl	%edx, %r15d
+	jge	.LBB1_322
+.LBB1_327:
+	movq	%rax, %rdx
+	xorl	%esi, %esi
+	jmp	.LBB1_330
+	.p2align	4, 0x90
+.LBB1_328:
+	vmovss	%xmm1, (%r11,%rdx,4)
+.LBB1_329:
+	incq	%rsi
+	addq	%r14, %rdx
+	cmpq	%rsi, %rcx
+	je	.LBB1_326
+.LBB1_330:
+	vmovd	(%r9,%rsi,4), %xmm1
+	movl	80(%r13), %edi
+	cmpl	$3, %edi
+	je	.LBB1_328
+	cmpl	$1, %edi
+	je	.LBB1_334
 	testl	%edi, %edi
-	jns	.LBB1_321
+	jne	.LBB1_335
+	vaddss	%xmm1, %xmm14, %xmm0
+	vcvttss2si	%xmm0, %edi
+	movb	%dil, (%r11,%rdx)
+	jmp	.LBB1_329
+	.p2align	4, 0x90
+.LBB1_334:
+	vcvtps2ph	$4, %xmm1, %xmm0
+	vmovd	%xmm0, %edi
+	jmp	.LBB1_336
+	.p2align	4, 0x90
+.LBB1_335:
+	vmovd	%xmm1, %edi
+	btl	$16, %edi
+	adcl	$32767, %edi
+	shrl	$16, %edi
+.LBB1_336:
+	movw	%di, (%r11,%rdx,2)
+	jmp	.LBB1_329
+	.p2align	4, 0x90
+.LBB1_337:
+	movq	504(%rsp), %rax
+	addl	%r12d, %eax
+	movl	32(%r13), %edi
+	movl	44(%r13), %ecx
+	imull	%edi, %eax
+	movl	%ecx, %esi
+	imull	192(%rsp), %esi
+	addl	%eax, %esi
+	movslq	%esi, %rax
+	addq	64(%r13), %rax
+	cmpl	%ebx, %r15d
+	cmovgl	%ecx, %edi
+	cmpl	$16, %edx
+	jl	.LBB1_340
+	testl	%edi, %edi
+	jns	.LBB1_340
 	vmovaps	.LCPI1_81(%rip), %ymm9
 	vpermps	%ymm7, %ymm9, %ymm0
 	vpermps	%ymm6, %ymm9, %ymm7
@@ -7089,37 +7256,35 @@ run_convert:
 	vmovaps	%ymm0, %ymm6
 	vmovaps	%ymm1, %ymm4
 	vmovaps	%ymm8, %ymm2
-.LBB1_321:
-	movl	48(%r12), %ecx
-	movslq	40(%r12), %rsi
+.LBB1_340:
+	movl	80(%r13), %ecx
+	movslq	72(%r13), %rsi
 	cmpl	$16, %edx
-	jl	.LBB1_326
+	jl	.LBB1_345
 	cmpl	$1, %edi
-	jne	.LBB1_326
+	jne	.LBB1_345
 	cmpl	$3, %ecx
-	jne	.LBB1_348
-	leaq	(%r15,%rax,4), %rdx
+	jne	.LBB1_368
+	leaq	(%r11,%rax,4), %rdx
 	testb	$63, %dl
-	je	.LBB1_352
+	je	.LBB1_372
 	vmovups	%ymm7, (%rdx)
 	vmovups	%ymm6, 32(%rdx)
-	cmpl	$1, 44(%r12)
-	je	.LBB1_301
-	jmp	.LBB1_355
-	.p2align	4, 0x90
-.LBB1_326:
-	movl	44(%r12), %r11d
+	cmpl	$1, 76(%r13)
+	je	.LBB1_302
+	jmp	.LBB1_375
+.LBB1_345:
+	movl	76(%r13), %r8d
 	cmpl	$16, %edx
-	jl	.LBB1_334
+	jl	.LBB1_353
 	cmpl	$3, %edi
-	jne	.LBB1_334
+	jne	.LBB1_353
 	cmpl	$1, %esi
-	jne	.LBB1_334
-	cmpl	$1, %r11d
-	je	.LBB1_334
+	jne	.LBB1_353
+	cmpl	$1, %r8d
+	je	.LBB1_353
 	testl	%ecx, %ecx
-	movq	440(%rsp), %r11
-	je	.LBB1_351
+	je	.LBB1_371
 	vunpcklps	%xmm5, %xmm7, %xmm0
 	vmovlhps	%xmm3, %xmm0, %xmm0
 	vinsertps	$112, %xmm7, %xmm0, %xmm0
@@ -7145,92 +7310,93 @@ run_convert:
 	vmovddup	%ymm7, %ymm1
 	vblendps	$128, %ymm1, %ymm0, %ymm1
 	cmpl	$3, %ecx
-	jne	.LBB1_362
-	leaq	(%r15,%rax,4), %rdx
+	jne	.LBB1_382
+	leaq	(%r11,%rax,4), %rdx
 	testb	$63, %dl
-	je	.LBB1_369
+	je	.LBB1_389
 	vmovups	%ymm8, (%rdx)
 	vmovups	%ymm1, 32(%rdx)
-	jmp	.LBB1_370
-	.p2align	4, 0x90
-.LBB1_334:
-	vmovaps	%ymm7, 1920(%rsp)
-	vmovaps	%ymm6, 1952(%rsp)
-	vmovaps	%ymm5, 1984(%rsp)
-	vmovaps	%ymm4, 2016(%rsp)
-	vmovaps	%ymm3, 2048(%rsp)
-	vmovaps	%ymm2, 2080(%rsp)
-	movl	%r11d, %ecx
+	jmp	.LBB1_390
+.LBB1_353:
+	vmovaps	%ymm7, 1856(%rsp)
+	vmovaps	%ymm6, 1888(%rsp)
+	vmovaps	%ymm5, 1920(%rsp)
+	vmovaps	%ymm4, 1952(%rsp)
+	vmovaps	%ymm3, 1984(%rsp)
+	vmovaps	%ymm2, 2016(%rsp)
+	movl	%r8d, %ecx
 	negl	%ecx
-	cmovsl	%r11d, %ecx
-	testl	%edx, %edx
-	jle	.LBB1_300
+	cmovsl	%r8d, %ecx
 	testl	%ecx, %ecx
-	jle	.LBB1_300
+	jle	.LBB1_367
+	testl	%edx, %edx
+	jle	.LBB1_367
 	cmpl	$16, %edx
 	movl	$16, %ecx
 	cmovael	%ecx, %edx
 	movslq	%edi, %rcx
 	xorl	%esi, %esi
-	leaq	1920(%rsp), %rdi
-	jmp	.LBB1_338
+	leaq	1856(%rsp), %rdi
+	jmp	.LBB1_357
 	.p2align	4, 0x90
-.LBB1_337:
+.LBB1_356:
 	incl	%esi
-	movslq	40(%r12), %r11
-	addq	%r11, %rax
+	movslq	72(%r13), %r8
+	addq	%r8, %rax
 	addq	$64, %rdi
-	movl	44(%r12), %r11d
-	movl	%r11d, %ebx
-	negl	%ebx
-	cmovsl	%r11d, %ebx
-	cmpl	%ebx, %esi
-	jge	.LBB1_300
-.LBB1_338:
-	movq	%rax, %r11
-	xorl	%ebx, %ebx
-	jmp	.LBB1_341
+	movl	76(%r13), %r8d
+	movl	%r8d, %r9d
+	negl	%r9d
+	cmovsl	%r8d, %r9d
+	cmpl	%r9d, %esi
+	jge	.LBB1_367
+.LBB1_357:
+	movq	%rax, %r8
+	xorl	%r9d, %r9d
+	jmp	.LBB1_360
 	.p2align	4, 0x90
-.LBB1_339:
-	vmovss	%xmm1, (%r15,%r11,4)
-.LBB1_340:
-	incq	%rbx
-	addq	%rcx, %r11
-	cmpq	%rbx, %rdx
-	je	.LBB1_337
-.LBB1_341:
-	vmovd	(%rdi,%rbx,4), %xmm1
-	movl	48(%r12), %r14d
-	cmpl	$3, %r14d
-	je	.LBB1_339
-	cmpl	$1, %r14d
-	je	.LBB1_345
-	testl	%r14d, %r14d
-	jne	.LBB1_346
+.LBB1_358:
+	vmovss	%xmm1, (%r11,%r8,4)
+.LBB1_359:
+	incq	%r9
+	addq	%rcx, %r8
+	cmpq	%r9, %rdx
+	je	.LBB1_356
+.LBB1_360:
+	vmovd	(%rdi,%r9,4), %xmm1
+	movl	80(%r13), %r10d
+	cmpl	$3, %r10d
+	je	.LBB1_358
+	cmpl	$1, %r10d
+	je	.LBB1_364
+	testl	%r10d, %r10d
+	jne	.LBB1_365
 	vaddss	%xmm1, %xmm14, %xmm0
-	vcvttss2si	%xmm0, %r14d
-	movb	%r14b, (%r15,%r11)
-	jmp	.LBB1_340
+	vcvttss2si	%xmm0, %r10d
+	movb	%r10b, (%r11,%r8)
+	jmp	.LBB1_359
 	.p2align	4, 0x90
-.LBB1_345:
+.LBB1_364:
 	vcvtps2ph	$4, %xmm1, %xmm0
-	vmovd	%xmm0, %r14d
-	jmp	.LBB1_347
+	vmovd	%xmm0, %r10d
+	jmp	.LBB1_366
 	.p2align	4, 0x90
-.LBB1_346:
-	vmovd	%xmm1, %r14d
-	btl	$16, %r14d
-	adcl	$32767, %r14d
-	shrl	$16, %r14d
-.LBB1_347:
-	movw	%r14w, (%r15,%r11,2)
-	jmp	.LBB1_340
-	.p2align	4, 0x90
-.LBB1_348:
+.LBB1_365:
+	vmovd	%xmm1, %r10d
+	btl	$16, %r10d
+	adcl	$32767, %r10d
+	shrl	$16, %r10d
+.LBB1_366:
+	movw	%r10w, (%r11,%r8,2)
+	jmp	.LBB1_359
+.LBB1_367:
+	movq	408(%rsp), %r9
+	jmp	.LBB1_302
+.LBB1_368:
 	cmpl	$1, %ecx
-	je	.LBB1_353
+	je	.LBB1_373
 	testl	%ecx, %ecx
-	jne	.LBB1_354
+	jne	.LBB1_374
 	vbroadcastss	.LCPI1_3(%rip), %ymm1
 	vaddps	%ymm1, %ymm7, %ymm0
 	vaddps	%ymm1, %ymm6, %ymm1
@@ -7243,11 +7409,11 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	vmovdqu	%xmm0, (%r15,%rax)
-	cmpl	$1, 44(%r12)
-	je	.LBB1_301
-	jmp	.LBB1_355
-.LBB1_351:
+	vmovdqu	%xmm0, (%r11,%rax)
+	cmpl	$1, 76(%r13)
+	je	.LBB1_302
+	jmp	.LBB1_375
+.LBB1_371:
 	vbroadcastss	.LCPI1_3(%rip), %ymm8
 	vaddps	%ymm7, %ymm8, %ymm0
 	vaddps	%ymm6, %ymm8, %ymm1
@@ -7274,29 +7440,29 @@ run_convert:
 	vpshufb	.LCPI1_11(%rip), %xmm2, %xmm4
 	vpshufb	.LCPI1_12(%rip), %xmm0, %xmm0
 	vpor	%xmm4, %xmm0, %xmm0
-	vmovdqu	%xmm0, (%r15,%rax)
+	vmovdqu	%xmm0, (%r11,%rax)
 	vpshufb	.LCPI1_13(%rip), %xmm2, %xmm0
 	vpshufb	.LCPI1_14(%rip), %xmm1, %xmm2
 	vpunpcklqdq	%xmm2, %xmm0, %xmm0
-	vmovdqu	%xmm0, 16(%r15,%rax)
+	vmovdqu	%xmm0, 16(%r11,%rax)
 	vpshufb	.LCPI1_15(%rip), %xmm1, %xmm0
 	vpshufb	.LCPI1_16(%rip), %xmm3, %xmm1
 	vpor	%xmm0, %xmm1, %xmm0
-	vmovdqu	%xmm0, 32(%r15,%rax)
-	jmp	.LBB1_301
-.LBB1_352:
+	vmovdqu	%xmm0, 32(%r11,%rax)
+	jmp	.LBB1_302
+.LBB1_372:
 	vmovntps	%ymm7, (%rdx)
 	vmovntps	%ymm6, 32(%rdx)
-	cmpl	$1, 44(%r12)
-	je	.LBB1_301
-	jmp	.LBB1_355
-.LBB1_353:
-	vcvtps2ph	$4, %ymm7, (%r15,%rax,2)
-	vcvtps2ph	$4, %ymm6, 16(%r15,%rax,2)
-	cmpl	$1, 44(%r12)
-	je	.LBB1_301
-	jmp	.LBB1_355
-.LBB1_354:
+	cmpl	$1, 76(%r13)
+	je	.LBB1_302
+	jmp	.LBB1_375
+.LBB1_373:
+	vcvtps2ph	$4, %ymm7, (%r11,%rax,2)
+	vcvtps2ph	$4, %ymm6, 16(%r11,%rax,2)
+	cmpl	$1, 76(%r13)
+	je	.LBB1_302
+	jmp	.LBB1_375
+.LBB1_374:
 	vpsrld	$16, %ymm7, %ymm0
 	vpbroadcastd	.LCPI1_9(%rip), %ymm1
 	vpand	%ymm1, %ymm0, %ymm0
@@ -7311,32 +7477,31 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, (%r15,%rax,2)
-	cmpl	$1, 44(%r12)
-	je	.LBB1_301
-	.p2align	4, 0x90
-.LBB1_355:
+	vmovdqu	%ymm0, (%r11,%rax,2)
+	cmpl	$1, 76(%r13)
+	je	.LBB1_302
+.LBB1_375:
 	leaq	(%rax,%rsi), %rdx
 	cmpl	$3, %ecx
-	jne	.LBB1_359
-	leaq	(%r15,%rdx,4), %rcx
+	jne	.LBB1_379
+	leaq	(%r11,%rdx,4), %rcx
 	testb	$63, %cl
-	je	.LBB1_364
+	je	.LBB1_384
 	vmovups	%ymm5, (%rcx)
 	vmovups	%ymm4, 32(%rcx)
 	leaq	(%rax,%rsi,2), %rax
-	leaq	(%r15,%rax,4), %rax
+	leaq	(%r11,%rax,4), %rax
 	testb	$63, %al
-	je	.LBB1_365
-.LBB1_358:
+	je	.LBB1_385
+.LBB1_378:
 	vmovups	%ymm3, (%rax)
 	vmovups	%ymm2, 32(%rax)
-	jmp	.LBB1_301
-.LBB1_359:
+	jmp	.LBB1_302
+.LBB1_379:
 	cmpl	$1, %ecx
-	je	.LBB1_366
+	je	.LBB1_386
 	testl	%ecx, %ecx
-	jne	.LBB1_367
+	jne	.LBB1_387
 	vbroadcastss	.LCPI1_3(%rip), %ymm6
 	vaddps	%ymm6, %ymm5, %ymm0
 	vaddps	%ymm6, %ymm4, %ymm1
@@ -7349,7 +7514,7 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	vmovdqu	%xmm0, (%r15,%rdx)
+	vmovdqu	%xmm0, (%r11,%rdx)
 	vaddps	%ymm6, %ymm3, %ymm0
 	vaddps	%ymm6, %ymm2, %ymm1
 	vcvttps2dq	%ymm1, %ymm1
@@ -7360,36 +7525,36 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	addq	%r15, %rax
+	addq	%r11, %rax
 	vmovdqu	%xmm0, (%rax,%rsi,2)
-	jmp	.LBB1_301
-.LBB1_362:
+	jmp	.LBB1_302
+.LBB1_382:
 	cmpl	$1, %ecx
-	jne	.LBB1_368
-	vcvtps2ph	$4, %ymm8, (%r15,%rax,2)
-	vcvtps2ph	$4, %ymm1, 16(%r15,%rax,2)
-	jmp	.LBB1_370
-.LBB1_364:
+	jne	.LBB1_388
+	vcvtps2ph	$4, %ymm8, (%r11,%rax,2)
+	vcvtps2ph	$4, %ymm1, 16(%r11,%rax,2)
+	jmp	.LBB1_390
+.LBB1_384:
 	vmovntps	%ymm5, (%rcx)
 	vmovntps	%ymm4, 32(%rcx)
 	leaq	(%rax,%rsi,2), %rax
-	leaq	(%r15,%rax,4), %rax
+	leaq	(%r11,%rax,4), %rax
 	testb	$63, %al
-	jne	.LBB1_358
-.LBB1_365:
+	jne	.LBB1_378
+.LBB1_385:
 	vmovntps	%ymm3, (%rax)
 	vmovntps	%ymm2, 32(%rax)
-	jmp	.LBB1_301
-.LBB1_366:
-	vcvtps2ph	$4, %ymm5, (%r15,%rdx,2)
-	vcvtps2ph	$4, %ymm4, 16(%r15,%rdx,2)
+	jmp	.LBB1_302
+.LBB1_386:
+	vcvtps2ph	$4, %ymm5, (%r11,%rdx,2)
+	vcvtps2ph	$4, %ymm4, 16(%r11,%rdx,2)
 	addl	%esi, %esi
 	movslq	%esi, %rcx
-	leaq	(%r15,%rax,2), %rax
+	leaq	(%r11,%rax,2), %rax
 	vcvtps2ph	$4, %ymm2, 16(%rax,%rcx,2)
 	vcvtps2ph	$4, %ymm3, (%rax,%rcx,2)
-	jmp	.LBB1_301
-.LBB1_367:
+	jmp	.LBB1_302
+.LBB1_387:
 	vpsrld	$16, %ymm5, %ymm0
 	vpbroadcastd	.LCPI1_9(%rip), %ymm1
 	vpand	%ymm1, %ymm0, %ymm0
@@ -7404,7 +7569,7 @@ run_convert:
 	vpsrld	$16, %ymm4, %ymm4
 	vpackusdw	%ymm4, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, (%r15,%rdx,2)
+	vmovdqu	%ymm0, (%r11,%rdx,2)
 	addl	%esi, %esi
 	movslq	%esi, %rcx
 	addq	%rcx, %rax
@@ -7420,9 +7585,9 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, (%r15,%rax,2)
-	jmp	.LBB1_301
-.LBB1_368:
+	vmovdqu	%ymm0, (%r11,%rax,2)
+	jmp	.LBB1_302
+.LBB1_388:
 	vpsrld	$16, %ymm8, %ymm0
 	vpbroadcastd	.LCPI1_9(%rip), %ymm9
 	vpand	%ymm0, %ymm9, %ymm0
@@ -7437,12 +7602,12 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, (%r15,%rax,2)
-	jmp	.LBB1_370
-.LBB1_369:
+	vmovdqu	%ymm0, (%r11,%rax,2)
+	jmp	.LBB1_390
+.LBB1_389:
 	vmovntps	%ymm8, (%rdx)
 	vmovntps	%ymm1, 32(%rdx)
-.LBB1_370:
+.LBB1_390:
 	vshufps	$17, %ymm5, %ymm3, %ymm0
 	vshufps	$226, %ymm0, %ymm0, %ymm0
 	vextractf128	$1, %ymm0, %xmm0
@@ -7471,21 +7636,21 @@ run_convert:
 	vinsertf128	$1, %xmm1, %ymm0, %ymm1
 	vblendps	$128, %ymm1, %ymm0, %ymm1
 	cmpl	$3, %ecx
-	jne	.LBB1_373
+	jne	.LBB1_393
 	leaq	16(%rax), %rdx
-	leaq	(%r15,%rdx,4), %rdx
+	leaq	(%r11,%rdx,4), %rdx
 	testb	$63, %dl
-	je	.LBB1_376
+	je	.LBB1_396
 	vmovups	%ymm3, (%rdx)
 	vmovups	%ymm1, 32(%rdx)
-	jmp	.LBB1_377
-.LBB1_373:
+	jmp	.LBB1_397
+.LBB1_393:
 	cmpl	$1, %ecx
-	jne	.LBB1_375
-	vcvtps2ph	$4, %ymm3, 32(%r15,%rax,2)
-	vcvtps2ph	$4, %ymm1, 48(%r15,%rax,2)
-	jmp	.LBB1_377
-.LBB1_375:
+	jne	.LBB1_395
+	vcvtps2ph	$4, %ymm3, 32(%r11,%rax,2)
+	vcvtps2ph	$4, %ymm1, 48(%r11,%rax,2)
+	jmp	.LBB1_397
+.LBB1_395:
 	vpsrld	$16, %ymm3, %ymm0
 	vpbroadcastd	.LCPI1_9(%rip), %ymm5
 	vpand	%ymm5, %ymm0, %ymm0
@@ -7500,12 +7665,12 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, 32(%r15,%rax,2)
-	jmp	.LBB1_377
-.LBB1_376:
+	vmovdqu	%ymm0, 32(%r11,%rax,2)
+	jmp	.LBB1_397
+.LBB1_396:
 	vmovntps	%ymm3, (%rdx)
 	vmovntps	%ymm1, 32(%rdx)
-.LBB1_377:
+.LBB1_397:
 	leaq	32(%rax), %rdx
 	vblendps	$8, %xmm6, %xmm2, %xmm0
 	vshufps	$254, %xmm4, %xmm0, %xmm0
@@ -7531,18 +7696,18 @@ run_convert:
 	vblendps	$192, %ymm1, %ymm0, %ymm0
 	vblendps	$128, %ymm2, %ymm0, %ymm1
 	cmpl	$3, %ecx
-	jne	.LBB1_380
-	leaq	(%r15,%rdx,4), %rax
+	jne	.LBB1_400
+	leaq	(%r11,%rdx,4), %rax
 	testb	$63, %al
-	je	.LBB1_383
+	je	.LBB1_403
 	vmovups	%ymm3, (%rax)
 	vmovups	%ymm1, 32(%rax)
-	jmp	.LBB1_301
-.LBB1_380:
+	jmp	.LBB1_302
+.LBB1_400:
 	cmpl	$1, %ecx
-	je	.LBB1_384
+	je	.LBB1_404
 	testl	%ecx, %ecx
-	jne	.LBB1_385
+	jne	.LBB1_405
 	vbroadcastss	.LCPI1_3(%rip), %ymm2
 	vaddps	%ymm2, %ymm3, %ymm0
 	vaddps	%ymm2, %ymm1, %ymm1
@@ -7555,17 +7720,17 @@ run_convert:
 	vextracti128	$1, %ymm0, %xmm1
 	vpackuswb	%xmm1, %xmm0, %xmm0
 	vpshufd	$216, %xmm0, %xmm0
-	vmovdqu	%xmm0, (%r15,%rdx)
-	jmp	.LBB1_301
-.LBB1_383:
+	vmovdqu	%xmm0, (%r11,%rdx)
+	jmp	.LBB1_302
+.LBB1_403:
 	vmovntps	%ymm3, (%rax)
 	vmovntps	%ymm1, 32(%rax)
-	jmp	.LBB1_301
-.LBB1_384:
-	vcvtps2ph	$4, %ymm3, 64(%r15,%rax,2)
-	vcvtps2ph	$4, %ymm1, 80(%r15,%rax,2)
-	jmp	.LBB1_301
-.LBB1_385:
+	jmp	.LBB1_302
+.LBB1_404:
+	vcvtps2ph	$4, %ymm3, 64(%r11,%rax,2)
+	vcvtps2ph	$4, %ymm1, 80(%r11,%rax,2)
+	jmp	.LBB1_302
+.LBB1_405:
 	vpsrld	$16, %ymm3, %ymm0
 	vpbroadcastd	.LCPI1_9(%rip), %ymm2
 	vpand	%ymm2, %ymm0, %ymm0
@@ -7580,39 +7745,39 @@ run_convert:
 	vpsrld	$16, %ymm1, %ymm1
 	vpackusdw	%ymm1, %ymm0, %ymm0
 	vpermq	$216, %ymm0, %ymm0
-	vmovdqu	%ymm0, 64(%r15,%rax,2)
-	jmp	.LBB1_301
+	vmovdqu	%ymm0, 64(%r11,%rax,2)
+	jmp	.LBB1_302
 	.p2align	4, 0x90
-.LBB1_386:
-	movl	144(%rsp), %eax
-	cmpl	%eax, 148(%rsp)
-	jg	.LBB1_20
-	incq	%r14
-	addq	$64, 520(%rsp)
-	cmpq	1320(%rsp), %r14
+.LBB1_406:
+	cmpl	%ebx, %r15d
+	movq	432(%rsp), %rcx
+	jg	.LBB1_22
+	incq	%rcx
+	addq	$64, 512(%rsp)
+	cmpq	1256(%rsp), %rcx
 	jb	.LBB1_248
-	jmp	.LBB1_20
+	jmp	.LBB1_22
 	.p2align	4, 0x90
-.LBB1_388:
-	leaq	133504(%rsp), %rax
+.LBB1_408:
+	leaq	133440(%rsp), %rax
 	xorl	%ecx, %ecx
-	jmp	.LBB1_390
+	jmp	.LBB1_410
 	.p2align	4, 0x90
-.LBB1_389:
+.LBB1_409:
 	leaq	1(%rcx), %rdx
 	addq	$40960, %rax
 	cmpq	$1, %rcx
 	movq	%rdx, %rcx
 	ja	.LBB1_246
-.LBB1_390:
-	movslq	880(%rsp,%rcx,4), %rdx
+.LBB1_410:
+	movslq	784(%rsp,%rcx,4), %rdx
 	cmpl	%r8d, %edx
-	jge	.LBB1_389
+	jge	.LBB1_409
 	movq	%rdx, %rsi
 	shlq	$6, %rsi
 	movq	%rax, %rdi
 	.p2align	4, 0x90
-.LBB1_392:
+.LBB1_412:
 	vmovaps	-512(%rdi,%rsi), %xmm0
 	vmovaps	-496(%rdi,%rsi), %xmm1
 	vmovaps	-448(%rdi,%rsi), %xmm2
@@ -7669,7 +7834,7 @@ run_convert:
 	vunpckhps	%ymm5, %ymm4, %ymm4
 	vunpcklpd	%ymm0, %ymm6, %ymm1
 	vunpckhpd	%ymm0, %ymm6, %ymm0
-	vmovaps	%ymm0, 96(%rsp)
+	vmovaps	%ymm0, 192(%rsp)
 	vinsertf128	$1, -208(%rdi,%rsi), %ymm2, %ymm5
 	vinsertf128	$1, -144(%rdi,%rsi), %ymm3, %ymm6
 	vunpcklpd	%ymm4, %ymm7, %ymm2
@@ -7721,7 +7886,7 @@ run_convert:
 	vmovaps	%ymm12, -480(%rdi,%rsi)
 	vmovaps	%ymm1, (%rdi,%rsi)
 	vmovaps	%ymm9, -416(%rdi,%rsi)
-	vmovaps	96(%rsp), %ymm1
+	vmovaps	192(%rsp), %ymm1
 	vmovaps	%ymm1, 64(%rdi,%rsi)
 	vmovaps	%ymm14, -352(%rdi,%rsi)
 	vmovaps	%ymm2, 128(%rdi,%rsi)
@@ -7735,28 +7900,28 @@ run_convert:
 	vmovaps	%ymm6, 384(%rdi,%rsi)
 	vmovaps	%ymm11, -32(%rdi,%rsi)
 	vmovaps	%ymm7, 448(%rdi,%rsi)
-	vmovdqa	32(%rdi,%rsi), %xmm0
+	vmovaps	32(%rdi,%rsi), %xmm0
 	vmovaps	48(%rdi,%rsi), %xmm1
-	vmovdqa	96(%rdi,%rsi), %xmm2
+	vmovaps	96(%rdi,%rsi), %xmm2
 	vmovaps	112(%rdi,%rsi), %xmm3
-	vinserti128	$1, 288(%rdi,%rsi), %ymm0, %ymm0
-	vinserti128	$1, 352(%rdi,%rsi), %ymm2, %ymm2
-	vmovdqa	160(%rdi,%rsi), %xmm4
-	vinserti128	$1, 416(%rdi,%rsi), %ymm4, %ymm4
-	vmovdqa	224(%rdi,%rsi), %xmm5
-	vinserti128	$1, 480(%rdi,%rsi), %ymm5, %ymm5
-	vpunpckldq	%ymm2, %ymm0, %ymm6
-	vpunpckhdq	%ymm2, %ymm0, %ymm0
-	vpunpckldq	%ymm5, %ymm4, %ymm2
-	vpunpckhdq	%ymm5, %ymm4, %ymm4
-	vpunpcklqdq	%ymm2, %ymm6, %ymm5
-	vpunpckhqdq	%ymm2, %ymm6, %ymm2
+	vinsertf128	$1, 288(%rdi,%rsi), %ymm0, %ymm0
+	vinsertf128	$1, 352(%rdi,%rsi), %ymm2, %ymm2
+	vmovaps	160(%rdi,%rsi), %xmm4
+	vinsertf128	$1, 416(%rdi,%rsi), %ymm4, %ymm4
+	vmovaps	224(%rdi,%rsi), %xmm5
+	vinsertf128	$1, 480(%rdi,%rsi), %ymm5, %ymm5
+	vunpcklps	%ymm2, %ymm0, %ymm6
+	vunpckhps	%ymm2, %ymm0, %ymm0
+	vunpcklps	%ymm5, %ymm4, %ymm2
+	vunpckhps	%ymm5, %ymm4, %ymm4
+	vunpcklpd	%ymm2, %ymm6, %ymm5
+	vunpckhpd	%ymm2, %ymm6, %ymm2
 	vinsertf128	$1, 304(%rdi,%rsi), %ymm1, %ymm1
 	vinsertf128	$1, 368(%rdi,%rsi), %ymm3, %ymm3
-	vpunpcklqdq	%ymm4, %ymm0, %ymm6
+	vunpcklpd	%ymm4, %ymm0, %ymm6
 	vmovaps	176(%rdi,%rsi), %xmm7
 	vinsertf128	$1, 432(%rdi,%rsi), %ymm7, %ymm7
-	vpunpckhqdq	%ymm4, %ymm0, %ymm0
+	vunpckhpd	%ymm4, %ymm0, %ymm0
 	vmovaps	240(%rdi,%rsi), %xmm4
 	vinsertf128	$1, 496(%rdi,%rsi), %ymm4, %ymm4
 	vunpcklps	%ymm3, %ymm1, %ymm8
@@ -7767,28 +7932,28 @@ run_convert:
 	vunpckhpd	%ymm3, %ymm8, %ymm3
 	vunpcklpd	%ymm4, %ymm1, %ymm8
 	vunpckhpd	%ymm4, %ymm1, %ymm1
-	vmovdqa	%ymm5, 32(%rdi,%rsi)
-	vmovdqa	%ymm2, 96(%rdi,%rsi)
-	vmovdqa	%ymm6, 160(%rdi,%rsi)
-	vmovdqa	%ymm0, 224(%rdi,%rsi)
+	vmovaps	%ymm5, 32(%rdi,%rsi)
+	vmovaps	%ymm2, 96(%rdi,%rsi)
+	vmovaps	%ymm6, 160(%rdi,%rsi)
+	vmovaps	%ymm0, 224(%rdi,%rsi)
 	vmovaps	%ymm7, 288(%rdi,%rsi)
 	vmovaps	%ymm3, 352(%rdi,%rsi)
 	vmovaps	%ymm8, 416(%rdi,%rsi)
 	vmovaps	%ymm1, 480(%rdi,%rsi)
 	addq	$16, %rdx
 	addq	$1024, %rdi
-	cmpq	%r9, %rdx
-	jl	.LBB1_392
-	jmp	.LBB1_389
-.LBB1_12:
-	cmpl	$0, 52(%r12)
+	cmpq	%r12, %rdx
+	jl	.LBB1_412
+	jmp	.LBB1_409
+.LBB1_15:
+	cmpl	$0, 24(%r13)
 	sete	%al
-	movl	%eax, 152(%rsp)
-	movl	16(%r12), %r8d
+	movl	%eax, 56(%rsp)
+	movl	16(%r13), %r8d
 	testl	%r8d, %r8d
-	jg	.LBB1_14
+	jg	.LBB1_16
 	jmp	.LBB1_2
-.LBB1_393:
+.LBB1_413:
 	leaq	-40(%rbp), %rsp
 	popq	%rbx
 	popq	%r12
@@ -7803,11 +7968,11 @@ run_convert:
 	.section	.rodata,"a",@progbits
 	.p2align	2, 0x0
 .LJTI1_0:
-	.long	.LBB1_305-.LJTI1_0
-	.long	.LBB1_307-.LJTI1_0
-	.long	.LBB1_309-.LJTI1_0
 	.long	.LBB1_306-.LJTI1_0
 	.long	.LBB1_308-.LJTI1_0
+	.long	.LBB1_310-.LJTI1_0
+	.long	.LBB1_307-.LJTI1_0
+	.long	.LBB1_309-.LJTI1_0
 
 	.hidden	vidinfer_convert_avx2_kernels
 	.type	vidinfer_convert_avx2_kernels,@object

@@ -787,755 +787,755 @@ run_convert:
 	pushq	%r12
 	pushq	%rbx
 	andq	$-64, %rsp
-	subq	$255616, %rsp
-	movl	%ecx, 436(%rsp)
+	subq	$255680, %rsp
+	movl	%ecx, 568(%rsp)
 	cmpl	%ecx, %edx
-	jae	.LBB1_407
+	jae	.LBB1_429
 	movl	(%rsi), %eax
-	movl	%eax, 432(%rsp)
+	movl	%eax, 564(%rsp)
 	movl	4(%rsi), %eax
-	movl	%eax, 428(%rsp)
+	movl	%eax, 560(%rsp)
 	movq	(%rdi), %rax
 	movq	8(%rdi), %rcx
-	movq	%rcx, 360(%rsp)
+	movq	%rcx, 352(%rsp)
 	movq	32(%rdi), %r13
-	movq	%rax, 192(%rsp)
+	movq	%rax, 176(%rsp)
 	addq	$28, %rax
-	movq	%rax, 808(%rsp)
+	movq	%rax, 872(%rsp)
 	vmovss	.LCPI1_3(%rip), %xmm29
 	vmovss	.LCPI1_5(%rip), %xmm30
 	vmovss	.LCPI1_4(%rip), %xmm31
 	vpbroadcastb	.LCPI1_119(%rip), %zmm20
-	vmovaps	.LCPI1_1(%rip), %zmm21
-	vmovaps	.LCPI1_2(%rip), %zmm22
-	vpxord	%xmm23, %xmm23, %xmm23
-	movq	%r13, 56(%rsp)
+	vpxord	%xmm21, %xmm21, %xmm21
+	vmovaps	.LCPI1_1(%rip), %zmm22
+	vmovaps	.LCPI1_2(%rip), %zmm23
+	movq	%r13, 240(%rsp)
 	jmp	.LBB1_3
 	.p2align	4, 0x90
 .LBB1_2:
-	movl	440(%rsp), %edx
+	movl	572(%rsp), %edx
 	incl	%edx
-	cmpl	436(%rsp), %edx
-	je	.LBB1_407
+	cmpl	568(%rsp), %edx
+	je	.LBB1_429
 .LBB1_3:
-	movl	%edx, 440(%rsp)
+	movl	%edx, 572(%rsp)
 	movl	%edx, %eax
 	xorl	%edx, %edx
-	divl	432(%rsp)
+	divl	564(%rsp)
 	xorl	%edx, %edx
-	divl	428(%rsp)
+	divl	560(%rsp)
 	shll	$4, %edx
-	imulq	$496, %rax, %r15
-	movq	192(%rsp), %rax
+	imulq	$528, %rax, %r15
+	movq	176(%rsp), %rax
 	movl	20(%rax,%r15), %eax
-	movq	%rdx, 528(%rsp)
+	movq	%rdx, 664(%rsp)
 	subl	%edx, %eax
 	cmpl	$16, %eax
 	movl	$16, %ecx
 	cmovll	%eax, %ecx
-	movl	%ecx, 188(%rsp)
+	movl	%ecx, 340(%rsp)
 	testl	%eax, %eax
 	jle	.LBB1_2
-	addq	192(%rsp), %r15
-	movl	24(%r15), %eax
-	movl	28(%r15), %ecx
+	addq	176(%rsp), %r15
+	movl	32(%r15), %eax
+	movl	44(%r15), %ecx
 	movl	%eax, %edx
 	negl	%edx
 	cmovsl	%eax, %edx
+	movl	%edx, 60(%rsp)
 	movl	%ecx, %esi
 	negl	%esi
 	cmovsl	%ecx, %esi
-	movl	%edx, 124(%rsp)
-	movl	%esi, 120(%rsp)
+	movl	%esi, 56(%rsp)
 	cmpl	%esi, %edx
 	jg	.LBB1_5
 	cmpl	$1, %eax
 	je	.LBB1_9
 	cmpl	$3, %eax
 	jne	.LBB1_5
-	cmpl	$1, 40(%r15)
+	cmpl	$1, 72(%r15)
 	jne	.LBB1_5
 .LBB1_9:
-	cmpl	$1, 44(%r15)
-	jne	.LBB1_12
+	cmpl	$1, 76(%r15)
+	je	.LBB1_5
+	cmpl	$0, 84(%r15)
+	je	.LBB1_15
 	.p2align	4, 0x90
 .LBB1_5:
-	movl	$0, 160(%rsp)
-	movl	16(%r15), %edi
-	testl	%edi, %edi
+	movl	$0, 128(%rsp)
+	movl	16(%r15), %edx
+	testl	%edx, %edx
 	jle	.LBB1_2
-.LBB1_14:
-	movq	528(%rsp), %rax
-	subl	4(%r15), %eax
-	movq	%rax, 264(%rsp)
-	movslq	12(%r15), %rdx
-	leaq	208(%r15), %rax
-	movq	%rax, 504(%rsp)
-	leal	-1(%rdx), %eax
-	movl	%eax, 164(%rsp)
-	leaq	64(%r15), %rax
-	movq	%rax, 880(%rsp)
-	vxorps	%xmm0, %xmm0, %xmm0
-	vmovaps	%zmm0, 1088(%rsp)
-	movl	120(%rsp), %eax
-	cmpl	%eax, 124(%rsp)
-	jg	.LBB1_16
-	vmovaps	.LCPI1_0(%rip), %zmm0
-	vmovaps	%zmm0, 1152(%rsp)
-	jmp	.LBB1_17
 .LBB1_16:
+	movq	664(%rsp), %rax
+	subl	4(%r15), %eax
+	movq	%rax, 232(%rsp)
+	movslq	12(%r15), %r12
+	leaq	240(%r15), %rax
+	movq	%rax, 640(%rsp)
+	leal	-1(%r12), %eax
+	movl	%eax, 156(%rsp)
+	leaq	96(%r15), %rax
+	movq	%rax, 936(%rsp)
+	vxorps	%xmm0, %xmm0, %xmm0
 	vmovaps	%zmm0, 1152(%rsp)
+	movl	56(%rsp), %eax
+	cmpl	%eax, 60(%rsp)
+	jg	.LBB1_18
 	vmovaps	.LCPI1_0(%rip), %zmm0
-	vmovaps	%zmm0, 1088(%rsp)
-.LBB1_17:
-	movl	188(%rsp), %ecx
-	movslq	8(%r15), %rsi
-	vbroadcastss	192(%r15), %zmm0
-	vmovaps	%zmm0, 1344(%rsp)
-	vbroadcastss	196(%r15), %zmm0
-	vmovaps	%zmm0, 1280(%rsp)
-	vbroadcastss	200(%r15), %zmm0
 	vmovaps	%zmm0, 1216(%rsp)
-	vpbroadcastd	%esi, %zmm0
-	vmovdqa64	%zmm0, 1536(%rsp)
-	vpbroadcastd	%edx, %zmm0
-	vmovdqa64	%zmm0, 1472(%rsp)
-	movl	$16, %r8d
-	movl	$1, %eax
-	cmovgq	%rax, %r8
-	movq	%r8, 952(%rsp)
-	movl	%ecx, %eax
-	movq	%rax, 920(%rsp)
-	leaq	(,%rsi,4), %r11
-	movq	808(%rsp), %rax
-	leaq	(%rax,%rsi,4), %rax
-	movq	%rax, 488(%rsp)
-	movq	192(%rsp), %rax
-	movq	%rsi, 392(%rsp)
-	leaq	(%rax,%rsi,4), %rax
-	movq	%rax, 816(%rsp)
-	movq	$0, 480(%rsp)
-	xorl	%esi, %esi
-	movq	%r15, 128(%rsp)
-	movq	%r11, 152(%rsp)
-	movq	%rdx, 48(%rsp)
 	jmp	.LBB1_19
-	.p2align	4, 0x90
 .LBB1_18:
-	movq	368(%rsp), %rsi
-	addq	$640, %rsi
-	movslq	16(%r15), %rdi
-	addq	$-640, 480(%rsp)
-	cmpq	%rdi, %rsi
-	movq	48(%rsp), %rdx
-	movq	152(%rsp), %r11
-	jge	.LBB1_2
+	vmovaps	%zmm0, 1216(%rsp)
+	vmovaps	.LCPI1_0(%rip), %zmm0
+	vmovaps	%zmm0, 1152(%rsp)
 .LBB1_19:
-	movq	264(%rsp), %rcx
-	cmpl	%edx, %ecx
+	movslq	8(%r15), %rcx
+	vbroadcastss	224(%r15), %zmm0
+	vmovaps	%zmm0, 1408(%rsp)
+	vbroadcastss	228(%r15), %zmm0
+	vmovaps	%zmm0, 1344(%rsp)
+	vbroadcastss	232(%r15), %zmm0
+	vmovaps	%zmm0, 1280(%rsp)
+	vpbroadcastd	%ecx, %zmm0
+	vmovdqa64	%zmm0, 1600(%rsp)
+	vpbroadcastd	%r12d, %zmm0
+	vmovdqa64	%zmm0, 1536(%rsp)
+	movl	$32, %esi
+	movl	$44, %eax
+	cmovgq	%rax, %rsi
+	movq	%rsi, 1000(%rsp)
+	movl	$16, %esi
+	movl	$1, %eax
+	cmovgq	%rax, %rsi
+	movq	%rsi, 1016(%rsp)
+	movl	340(%rsp), %eax
+	movq	%rax, 976(%rsp)
+	leaq	(,%rcx,4), %rbx
+	movq	872(%rsp), %rax
+	leaq	(%rax,%rcx,4), %rax
+	movq	%rax, 624(%rsp)
+	movq	176(%rsp), %rax
+	movq	%rcx, 504(%rsp)
+	leaq	(%rax,%rcx,4), %rax
+	movq	%rax, 880(%rsp)
+	movq	$0, 616(%rsp)
+	xorl	%esi, %esi
+	movq	%r15, 80(%rsp)
+	movq	%r12, 48(%rsp)
+	movq	%rbx, 288(%rsp)
+	jmp	.LBB1_21
+	.p2align	4, 0x90
+.LBB1_20:
+	movq	304(%rsp), %rsi
+	addq	$640, %rsi
+	movslq	16(%r15), %rdx
+	addq	$-640, 616(%rsp)
+	cmpq	%rdx, %rsi
+	jge	.LBB1_2
+.LBB1_21:
+	movq	232(%rsp), %rcx
+	cmpl	%r12d, %ecx
 	setl	%al
 	cmpl	$-15, %ecx
-	setge	%dl
-	subl	%esi, %edi
-	cmpl	$640, %edi
+	setge	%dil
+	subl	%esi, %edx
+	cmpl	$640, %edx
 	movl	$640, %ecx
-	cmovgel	%ecx, %edi
-	movslq	(%r15), %rbx
-	movq	%rsi, 368(%rsp)
+	cmovgel	%ecx, %edx
+	movslq	(%r15), %r14
+	movq	%rsi, 304(%rsp)
 	movslq	%esi, %rsi
-	subq	%rbx, %rsi
+	subq	%r14, %rsi
 	movl	%esi, %ecx
 	sarl	$31, %ecx
 	andnl	%esi, %ecx, %r8d
-	movq	%rsi, 384(%rsp)
+	movq	%rsi, 368(%rsp)
 	addl	$640, %esi
-	movq	392(%rsp), %rcx
+	movq	504(%rsp), %rcx
 	cmpl	%ecx, %esi
 	cmovgel	%ecx, %esi
-	movl	%esi, 116(%rsp)
-	movq	%r8, 352(%rsp)
+	movl	%esi, 132(%rsp)
+	movq	%r8, 344(%rsp)
 	subl	%r8d, %esi
 	setg	%cl
-	andb	%al, %dl
-	andb	%cl, %dl
-	movslq	%edi, %rax
-	movq	%rax, 568(%rsp)
-	movb	%dl, 39(%rsp)
-	cmpb	$1, %dl
-	movq	%rdi, 216(%rsp)
-	jne	.LBB1_264
-	movl	60(%r15), %eax
-	movl	%eax, 344(%rsp)
-	leal	15(%rdi), %eax
+	andb	%al, %dil
+	andb	%cl, %dil
+	movslq	%edx, %r8
+	movb	%dil, 39(%rsp)
+	cmpb	$1, %dil
+	movq	%rdx, 528(%rsp)
+	movq	%r8, 192(%rsp)
+	jne	.LBB1_268
+	movl	92(%r15), %eax
+	movl	%eax, 332(%rsp)
+	leal	15(%rdx), %eax
 	andl	$-16, %eax
+	movq	%rsi, 520(%rsp)
 	cmpl	%eax, %esi
-	movq	%rsi, 304(%rsp)
-	jge	.LBB1_23
+	jge	.LBB1_25
 	movl	$122880, %edx
-	leaq	132672(%rsp), %rdi
-.LBB1_22:
+	leaq	132736(%rsp), %rdi
+.LBB1_24:
 	xorl	%esi, %esi
 	vzeroupper
 	callq	memset@PLT
-	movl	56(%r15), %eax
+	movl	88(%r15), %eax
 	vmovss	.LCPI1_3(%rip), %xmm29
 	vmovss	.LCPI1_5(%rip), %xmm30
 	vmovss	.LCPI1_4(%rip), %xmm31
 	vpbroadcastb	.LCPI1_119(%rip), %zmm20
-	vmovaps	.LCPI1_1(%rip), %zmm21
-	vmovaps	.LCPI1_2(%rip), %zmm22
-	vpxord	%xmm23, %xmm23, %xmm23
-	movq	216(%rsp), %rdi
-	movq	152(%rsp), %r11
-	movq	304(%rsp), %rsi
-	jmp	.LBB1_27
+	vpxord	%xmm21, %xmm21, %xmm21
+	vmovaps	.LCPI1_1(%rip), %zmm22
+	vmovaps	.LCPI1_2(%rip), %zmm23
+	movq	192(%rsp), %r8
+	jmp	.LBB1_29
 	.p2align	4, 0x90
-.LBB1_23:
-	movl	56(%r15), %eax
+.LBB1_25:
+	movl	88(%r15), %eax
 	cmpl	$1, %eax
-	jne	.LBB1_27
+	jne	.LBB1_29
 	movl	$40960, %edx
-	leaq	132672(%rsp), %rdi
+	leaq	132736(%rsp), %rdi
 	xorl	%esi, %esi
 	vzeroupper
 	callq	memset@PLT
-	movq	304(%rsp), %rsi
-	movq	152(%rsp), %r11
-	movq	216(%rsp), %rdi
-	vpxord	%xmm23, %xmm23, %xmm23
-	vmovaps	.LCPI1_2(%rip), %zmm22
-	vmovaps	.LCPI1_1(%rip), %zmm21
+	movq	192(%rsp), %r8
+	vmovaps	.LCPI1_2(%rip), %zmm23
+	vmovaps	.LCPI1_1(%rip), %zmm22
+	vpxord	%xmm21, %xmm21, %xmm21
 	vpbroadcastb	.LCPI1_119(%rip), %zmm20
 	vmovss	.LCPI1_4(%rip), %xmm31
 	vmovss	.LCPI1_5(%rip), %xmm30
 	vmovss	.LCPI1_3(%rip), %xmm29
-	movl	56(%r15), %eax
+	movl	88(%r15), %eax
 	cmpl	$1, %eax
-	jne	.LBB1_27
+	jne	.LBB1_29
 	movl	$40960, %edx
-	leaq	173632(%rsp), %rdi
+	leaq	173696(%rsp), %rdi
 	xorl	%esi, %esi
 	callq	memset@PLT
-	movq	304(%rsp), %rsi
-	movq	152(%rsp), %r11
-	movq	216(%rsp), %rdi
-	vpxord	%xmm23, %xmm23, %xmm23
-	vmovaps	.LCPI1_2(%rip), %zmm22
-	vmovaps	.LCPI1_1(%rip), %zmm21
+	movq	192(%rsp), %r8
+	vmovaps	.LCPI1_2(%rip), %zmm23
+	vmovaps	.LCPI1_1(%rip), %zmm22
+	vpxord	%xmm21, %xmm21, %xmm21
 	vpbroadcastb	.LCPI1_119(%rip), %zmm20
 	vmovss	.LCPI1_4(%rip), %xmm31
 	vmovss	.LCPI1_5(%rip), %xmm30
 	vmovss	.LCPI1_3(%rip), %xmm29
-	movl	56(%r15), %eax
+	movl	88(%r15), %eax
 	cmpl	$1, %eax
-	jne	.LBB1_27
+	jne	.LBB1_29
 	movl	$40960, %edx
-	leaq	214592(%rsp), %rdi
-	jmp	.LBB1_22
+	leaq	214656(%rsp), %rdi
+	jmp	.LBB1_24
 	.p2align	4, 0x90
-.LBB1_27:
-	movl	$0, 472(%rsp)
-	movq	$0, 464(%rsp)
+.LBB1_29:
+	movl	$0, 608(%rsp)
+	movq	$0, 600(%rsp)
 	testl	%eax, %eax
-	jle	.LBB1_263
-	movq	352(%rsp), %rdx
-	movl	%edx, %edi
-	movq	384(%rsp), %rcx
-	movq	%rcx, %rax
-	negq	%rax
-	movq	%rax, 840(%rsp)
-	movl	%edx, %r8d
-	subl	%ecx, %r8d
-	leal	15(%rsi), %eax
-	movl	%eax, 444(%rsp)
-	movq	%rdi, 560(%rsp)
-	shlq	$6, %rdi
-	leaq	214592(%rsp), %rax
-	leaq	(%rax,%rdi), %rsi
-	movq	%rcx, %rax
-	shlq	$6, %rax
-	subq	%rax, %rsi
-	movl	116(%rsp), %eax
-	movq	%rax, 408(%rsp)
-	leal	8(%rdx), %eax
-	movq	%rax, 496(%rsp)
-	movq	%rdi, %rax
-	negq	%rax
-	movq	%rax, 824(%rsp)
-	movq	%rsi, 552(%rsp)
-	movq	%rdi, 832(%rsp)
-	subq	%rdi, %rsi
-	movq	%rsi, 944(%rsp)
-	movq	%rbx, %rax
-	addq	480(%rsp), %rax
-	shlq	$6, %rax
+	jle	.LBB1_266
+	movq	344(%rsp), %rdx
+	movl	%edx, %esi
 	movq	368(%rsp), %rcx
-	subl	%ebx, %ecx
+	movq	%rcx, %rax
+	negq	%rax
+	movq	%rax, 904(%rsp)
+	movl	%edx, %edi
+	subl	%ecx, %edi
+	movq	520(%rsp), %rax
+	addl	$15, %eax
+	movl	%eax, 576(%rsp)
+	movq	%rsi, 696(%rsp)
+	shlq	$6, %rsi
+	leaq	214656(%rsp), %rax
+	leaq	(%rax,%rsi), %r8
+	movq	%rcx, %rax
+	shlq	$6, %rax
+	subq	%rax, %r8
+	movl	132(%rsp), %eax
+	movq	%rax, 536(%rsp)
+	leal	8(%rdx), %eax
+	movq	%rax, 632(%rsp)
+	movq	%rsi, %rax
+	negq	%rax
+	movq	%rax, 888(%rsp)
+	movq	%r8, 688(%rsp)
+	movq	%rsi, 896(%rsp)
+	subq	%rsi, %r8
+	movq	%r8, 1008(%rsp)
+	movq	%r14, %rax
+	addq	616(%rsp), %rax
+	shlq	$6, %rax
+	movq	304(%rsp), %rcx
+	subl	%r14d, %ecx
 	movl	%ecx, %edx
 	sarl	$31, %edx
 	andnl	%ecx, %edx, %ecx
-	movq	%rcx, 848(%rsp)
+	movq	%rcx, 912(%rsp)
 	movq	%rcx, %rsi
 	shlq	$6, %rsi
 	addq	%rax, %rsi
-	leaq	(%rsp,%rsi), %r10
-	addq	$132672, %r10
-	leaq	135744(%rsp), %rax
+	leaq	(%rsp,%rsi), %rax
+	addq	$132736, %rax
+	movq	%rax, 496(%rsp)
+	leaq	135808(%rsp), %rax
 	addq	%rax, %rsi
-	andl	$15, %r8d
-	movl	%r8d, 448(%rsp)
+	andl	$15, %edi
+	movl	%edi, 580(%rsp)
 	xorl	%edx, %edx
-	jmp	.LBB1_31
+	jmp	.LBB1_33
 	.p2align	4, 0x90
-.LBB1_29:
-	movq	512(%rsp), %rax
-	movq	64(%rsp), %rcx
-	movl	%ecx, 464(%rsp,%rax,4)
-.LBB1_30:
-	movq	512(%rsp), %rdx
+.LBB1_31:
+	movq	648(%rsp), %rax
+	movq	136(%rsp), %rcx
+	movl	%ecx, 600(%rsp,%rax,4)
+.LBB1_32:
+	movq	648(%rsp), %rdx
 	incq	%rdx
-	movslq	56(%r15), %rax
-	movq	864(%rsp), %r10
-	addq	$40960, %r10
-	movq	872(%rsp), %rsi
+	movslq	88(%r15), %rax
+	addq	$40960, 496(%rsp)
+	movq	928(%rsp), %rsi
 	addq	$40960, %rsi
 	cmpq	%rax, %rdx
-	movq	56(%rsp), %r13
-	movq	216(%rsp), %rdi
-	movq	152(%rsp), %r11
-	jge	.LBB1_263
-.LBB1_31:
+	movq	48(%rsp), %r12
+	movq	192(%rsp), %r8
+	jge	.LBB1_266
+.LBB1_33:
 	leaq	(%rdx,%rdx,2), %rax
 	shlq	$5, %rax
-	movq	504(%rsp), %rcx
+	movq	640(%rsp), %rcx
 	addq	%rax, %rcx
-	movq	%rcx, 168(%rsp)
+	movq	%rcx, 160(%rsp)
 	leaq	(%rdx,%rdx,4), %rcx
 	shlq	$13, %rcx
-	leaq	(%rsp,%rcx), %r9
-	addq	$132672, %r9
-	movq	840(%rsp), %rdi
+	leaq	(%rsp,%rcx), %r10
+	addq	$132736, %r10
+	movq	904(%rsp), %rdi
 	shlq	$6, %rdi
-	movq	832(%rsp), %rcx
-	movq	%rdi, 176(%rsp)
+	movq	896(%rsp), %rcx
+	movq	%rdi, 272(%rsp)
 	addq	%rdi, %rcx
-	addq	%r9, %rcx
-	movq	%rcx, 64(%rsp)
-	movl	120(%rsp), %ecx
-	cmpl	%ecx, 124(%rsp)
-	movq	%rsi, 872(%rsp)
-	movq	%r10, 864(%rsp)
-	movq	%rdx, 512(%rsp)
-	jg	.LBB1_71
-	movq	504(%rsp), %rcx
+	addq	%r10, %rcx
+	movq	%rcx, 104(%rsp)
+	movl	56(%rsp), %ecx
+	cmpl	%ecx, 60(%rsp)
+	movq	%rsi, 928(%rsp)
+	movq	%rdx, 648(%rsp)
+	jg	.LBB1_74
+	movq	640(%rsp), %rcx
 	cmpl	$0, 88(%rcx,%rax)
-	je	.LBB1_71
-	cmpl	$0, 448(%rsp)
-	jne	.LBB1_71
-	movl	$640, 464(%rsp,%rdx,4)
-	movq	168(%rsp), %rdi
+	je	.LBB1_74
+	cmpl	$0, 580(%rsp)
+	jne	.LBB1_74
+	movl	$640, 600(%rsp,%rdx,4)
+	movq	160(%rsp), %rdi
 	movslq	64(%rdi), %rax
-	movslq	352(%rsp), %rcx
+	movslq	344(%rsp), %rcx
 	addq	%rax, %rcx
-	movq	192(%rsp), %rdx
-	movslq	(%rdx,%rcx,4), %rbx
+	movq	176(%rsp), %rdx
+	movslq	(%rdx,%rcx,4), %r11
 	movl	12(%rdi), %r8d
 	movl	76(%rdi), %ecx
-	subl	%ebx, %r8d
-	movl	444(%rsp), %eax
+	subl	%r11d, %r8d
+	movl	576(%rsp), %eax
 	cmpl	%r8d, %eax
-	movl	%r8d, 96(%rsp)
+	movl	%r8d, 72(%rsp)
 	cmovll	%eax, %r8d
-	leal	15(%r8), %r11d
+	leal	15(%r8), %r10d
 	testl	%r8d, %r8d
-	movq	%r8, 40(%rsp)
-	cmovnsl	%r8d, %r11d
-	andl	$-16, %r11d
+	movq	%r8, 384(%rsp)
+	cmovnsl	%r8d, %r10d
+	andl	$-16, %r10d
 	movslq	72(%rdi), %rax
-	leaq	(%rdx,%rax,4), %rdx
+	leaq	(%rdx,%rax,4), %rax
 	movslq	8(%rdi), %r8
 	movslq	%ecx, %r9
-	movq	48(%rsp), %rax
-	movq	%rdx, 704(%rsp)
-	leaq	(%rdx,%rax,4), %rax
-	movq	%rax, 640(%rsp)
-	movl	%r11d, 576(%rsp)
-	movslq	%r11d, %r11
-	cmpl	$1, 344(%rsp)
-	jne	.LBB1_120
+	cmpl	$1, 332(%rsp)
+	movl	%r10d, 704(%rsp)
+	movq	%rax, 88(%rsp)
+	jne	.LBB1_124
+	leaq	(%rax,%r12,4), %rax
+	movq	%rax, 144(%rsp)
 	imulq	%r8, %r9
-	movq	%r10, 72(%rsp)
-	movq	%rsi, 88(%rsp)
-	xorl	%edi, %edi
-	movq	%rbx, 144(%rsp)
-	jmp	.LBB1_37
+	movslq	%r10d, %r14
+	movq	496(%rsp), %rax
+	movq	%rax, 64(%rsp)
+	movq	%rsi, 768(%rsp)
+	xorl	%r10d, %r10d
+	movq	%r11, 112(%rsp)
+	jmp	.LBB1_39
 	.p2align	4, 0x90
-.LBB1_36:
-	movq	24(%rsp), %rdi
-	incq	%rdi
-	addq	$64, 88(%rsp)
-	addq	$64, 72(%rsp)
-	cmpq	$16, %rdi
-	movq	144(%rsp), %rbx
-	je	.LBB1_30
-.LBB1_37:
-	movq	264(%rsp), %rax
-	addl	%edi, %eax
+.LBB1_38:
+	movq	24(%rsp), %r10
+	incq	%r10
+	addq	$64, 768(%rsp)
+	addq	$64, 64(%rsp)
+	cmpq	$16, %r10
+	movq	80(%rsp), %r15
+	movq	288(%rsp), %rbx
+	movq	112(%rsp), %r11
+	je	.LBB1_32
+.LBB1_39:
+	movq	232(%rsp), %rax
+	addl	%r10d, %eax
 	movl	%eax, %edx
 	sarl	$31, %edx
 	andnl	%eax, %edx, %eax
-	movl	164(%rsp), %edx
+	movl	156(%rsp), %edx
 	cmpl	%edx, %eax
 	cmovgel	%edx, %eax
-	movq	168(%rsp), %rsi
-	movq	(%rsi), %r10
-	addq	360(%rsp), %r10
+	movq	160(%rsp), %rsi
+	movq	(%rsi), %rdi
+	addq	352(%rsp), %rdi
 	cltq
-	movq	704(%rsp), %rdx
+	movq	88(%rsp), %rdx
 	movslq	(%rdx,%rax,4), %rdx
-	movslq	8(%rsi), %rsi
-	imulq	%rdx, %rsi
-	addq	%rbx, %r10
-	movq	%rsi, 104(%rsp)
-	leaq	(%r10,%rsi), %r13
-	xorl	%ebx, %ebx
-	movq	640(%rsp), %rdx
-	leaq	(%rdx,%rax,4), %r12
-	cmpl	$64, 40(%rsp)
-	movq	%rdi, 24(%rsp)
-	jl	.LBB1_46
-	testl	%ecx, %ecx
-	jle	.LBB1_44
-	movq	%rdi, %rdx
-	shlq	$6, %rdx
-	addq	64(%rsp), %rdx
-	movl	$64, %eax
+	movslq	8(%rsi), %rbx
+	imulq	%rdx, %rbx
+	addq	%r11, %rdi
+	movq	%rdi, 120(%rsp)
+	leaq	(%rdi,%rbx), %r11
 	xorl	%esi, %esi
+	movq	144(%rsp), %rdx
+	leaq	(%rdx,%rax,4), %rdi
+	cmpl	$64, 384(%rsp)
+	movq	%r10, 24(%rsp)
+	jl	.LBB1_48
+	testl	%ecx, %ecx
+	jle	.LBB1_46
+	movq	%rbx, 40(%rsp)
+	movq	%r10, %rax
+	shlq	$6, %rax
+	addq	104(%rsp), %rax
+	movl	$64, %ebx
+	xorl	%edx, %edx
 	.p2align	4, 0x90
-.LBB1_40:
-	movq	%rax, %rbx
-	leaq	(%rsi,%r13), %r14
+.LBB1_42:
+	movq	%rbx, %rsi
+	leaq	(%r11,%rdx), %rbx
 	vpxor	%xmm0, %xmm0, %xmm0
 	movl	%ecx, %r15d
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
-	movq	%r12, %rax
-	movq	48(%rsp), %rdi
+	movq	%rdi, %r12
+	movq	48(%rsp), %r10
 	.p2align	4, 0x90
-.LBB1_41:
-	prefetcht0	(%r14,%r9)
-	vbroadcastss	(%rax), %zmm4
-	vpmovzxbd	(%r14), %zmm5
+.LBB1_43:
+	prefetcht0	(%rbx,%r9)
+	vbroadcastss	(%r12), %zmm4
+	vpmovzxbd	(%rbx), %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vfmadd231ps	%zmm5, %zmm4, %zmm3
-	vpmovzxbd	16(%r14), %zmm5
+	vpmovzxbd	16(%rbx), %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vfmadd231ps	%zmm5, %zmm4, %zmm2
-	vpmovzxbd	32(%r14), %zmm5
+	vpmovzxbd	32(%rbx), %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
-	vpmovzxbd	48(%r14), %zmm6
+	vpmovzxbd	48(%rbx), %zmm6
 	vfmadd231ps	%zmm5, %zmm4, %zmm1
 	vcvtdq2ps	%zmm6, %zmm5
 	vfmadd231ps	%zmm5, %zmm4, %zmm0
-	addq	%r8, %r14
-	leaq	(%rax,%rdi,4), %rax
+	addq	%r8, %rbx
+	leaq	(%r12,%r10,4), %r12
 	decl	%r15d
-	jne	.LBB1_41
-	movq	%rsi, %rax
-	shlq	$6, %rax
-	vmovaps	%zmm3, (%rdx,%rax)
-	vmovaps	%zmm2, 1024(%rdx,%rax)
-	vmovaps	%zmm1, 2048(%rdx,%rax)
-	vmovaps	%zmm0, 3072(%rdx,%rax)
-	leaq	64(%rbx), %rax
-	addq	$64, %rsi
-	cmpq	%r11, %rax
-	jle	.LBB1_40
-	movq	128(%rsp), %r15
-	movq	24(%rsp), %rdi
-	jmp	.LBB1_46
-.LBB1_44:
-	movq	88(%rsp), %rax
-	xorl	%ebx, %ebx
+	jne	.LBB1_43
+	movq	%rdx, %rbx
+	shlq	$6, %rbx
+	vmovaps	%zmm3, (%rax,%rbx)
+	vmovaps	%zmm2, 1024(%rax,%rbx)
+	vmovaps	%zmm1, 2048(%rax,%rbx)
+	vmovaps	%zmm0, 3072(%rax,%rbx)
+	leaq	64(%rsi), %rbx
+	addq	$64, %rdx
+	cmpq	%r14, %rbx
+	jle	.LBB1_42
+	movq	24(%rsp), %r10
+	movq	40(%rsp), %rbx
+	jmp	.LBB1_48
+.LBB1_46:
+	movq	768(%rsp), %rax
+	xorl	%esi, %esi
 	.p2align	4, 0x90
-.LBB1_45:
-	movq	%rbx, %rdx
-	vmovdqa64	%zmm23, -3072(%rax)
-	vmovdqa64	%zmm23, -2048(%rax)
-	vmovdqa64	%zmm23, -1024(%rax)
-	vmovdqa64	%zmm23, (%rax)
-	addq	$64, %rbx
+.LBB1_47:
+	movq	%rsi, %rdx
+	vmovdqa64	%zmm21, -3072(%rax)
+	vmovdqa64	%zmm21, -2048(%rax)
+	vmovdqa64	%zmm21, -1024(%rax)
+	vmovdqa64	%zmm21, (%rax)
+	addq	$64, %rsi
 	addq	$4096, %rax
 	subq	$-128, %rdx
-	cmpq	%r11, %rdx
-	jle	.LBB1_45
+	cmpq	%r14, %rdx
+	jle	.LBB1_47
 	.p2align	4, 0x90
-.LBB1_46:
-	cmpl	576(%rsp), %ebx
-	jge	.LBB1_54
-	movl	%ebx, %ebx
+.LBB1_48:
+	cmpl	704(%rsp), %esi
+	movq	520(%rsp), %r12
+	jge	.LBB1_57
+	movl	%esi, %esi
 	testl	%ecx, %ecx
-	jle	.LBB1_52
-	movq	%rdi, %rdx
-	shlq	$6, %rdx
-	addq	64(%rsp), %rdx
-	.p2align	4, 0x90
-.LBB1_49:
-	leaq	(%rbx,%r13), %rax
-	vpxor	%xmm0, %xmm0, %xmm0
-	movl	%ecx, %esi
-	movq	%r12, %r14
-	movq	48(%rsp), %rdi
-	.p2align	4, 0x90
-.LBB1_50:
-	prefetcht0	(%rax,%r9)
-	vpmovzxbd	(%rax), %zmm1
-	vcvtdq2ps	%zmm1, %zmm1
-	vfmadd231ps	(%r14){1to16}, %zmm1, %zmm0
-	addq	%r8, %rax
-	leaq	(%r14,%rdi,4), %r14
-	decl	%esi
-	jne	.LBB1_50
-	movq	%rbx, %rax
+	jle	.LBB1_55
+	movq	%rbx, 40(%rsp)
+	movq	%r10, %rax
 	shlq	$6, %rax
-	vmovaps	%zmm0, (%rdx,%rax)
-	addq	$16, %rbx
-	cmpq	%r11, %rbx
-	jl	.LBB1_49
-	jmp	.LBB1_54
+	addq	104(%rsp), %rax
+	movq	48(%rsp), %r10
+	.p2align	4, 0x90
+.LBB1_51:
+	leaq	(%r11,%rsi), %rdx
+	vpxor	%xmm0, %xmm0, %xmm0
+	movl	%ecx, %ebx
+	movq	%rdi, %r15
+	.p2align	4, 0x90
 .LBB1_52:
-	movq	%rbx, %rax
-	shlq	$6, %rax
-	addq	72(%rsp), %rax
-	.p2align	4, 0x90
-.LBB1_53:
-	vmovdqa64	%zmm23, (%rax)
-	addq	$16, %rbx
-	addq	$1024, %rax
-	cmpq	%r11, %rbx
-	jl	.LBB1_53
-	.p2align	4, 0x90
-.LBB1_54:
-	cmpl	304(%rsp), %ebx
-	jge	.LBB1_36
-	movl	%ebx, %edx
-	orl	24(%rsp), %edx
+	prefetcht0	(%rdx,%r9)
+	vpmovzxbd	(%rdx), %zmm1
+	vcvtdq2ps	%zmm1, %zmm1
+	vfmadd231ps	(%r15){1to16}, %zmm1, %zmm0
+	addq	%r8, %rdx
+	leaq	(%r15,%r10,4), %r15
+	decl	%ebx
+	jne	.LBB1_52
+	movq	%rsi, %rdx
 	shlq	$6, %rdx
-	movq	64(%rsp), %rax
-	vmovdqa64	%zmm23, (%rax,%rdx)
-	testl	%ecx, %ecx
-	jle	.LBB1_36
-	addq	64(%rsp), %rdx
-	movl	%ebx, %eax
-	addq	%rax, %r13
-	movl	96(%rsp), %esi
-	subl	%ebx, %esi
-	movl	%esi, %ebx
-	andl	$2147483584, %ebx
-	movl	%esi, %r14d
-	andl	$2147483640, %r14d
-	movq	104(%rsp), %rdi
-	addq	%rax, %rdi
-	addq	%r10, %rdi
-	addq	$48, %rdi
-	vpxor	%xmm0, %xmm0, %xmm0
-	xorl	%r10d, %r10d
-	jmp	.LBB1_59
+	vmovaps	%zmm0, (%rax,%rdx)
+	addq	$16, %rsi
+	cmpq	%r14, %rsi
+	jl	.LBB1_51
+	movq	40(%rsp), %rbx
+	jmp	.LBB1_57
+.LBB1_55:
+	movq	%rsi, %rax
+	shlq	$6, %rax
+	addq	64(%rsp), %rax
+	.p2align	4, 0x90
+.LBB1_56:
+	vmovdqa64	%zmm21, (%rax)
+	addq	$16, %rsi
+	addq	$1024, %rax
+	cmpq	%r14, %rsi
+	jl	.LBB1_56
 	.p2align	4, 0x90
 .LBB1_57:
-	vmovaps	1600(%rsp), %zmm2
-	movq	128(%rsp), %r15
-.LBB1_58:
-	vfmadd231ps	%zmm2, %zmm1, %zmm0
-	vmovaps	%zmm0, (%rdx)
-	incq	%r10
-	addq	%r8, %rdi
-	addq	%r8, %r13
-	cmpq	%rcx, %r10
-	je	.LBB1_36
-.LBB1_59:
-	movq	%r10, %rax
-	imulq	48(%rsp), %rax
-	vbroadcastss	(%r12,%rax,4), %zmm1
-	vmovdqa64	%zmm23, 1600(%rsp)
-	vxorps	%xmm2, %xmm2, %xmm2
-	testl	%esi, %esi
-	jle	.LBB1_58
-	cmpl	$8, %esi
-	jae	.LBB1_62
+	cmpl	%r12d, %esi
+	jge	.LBB1_38
+	movl	%esi, %r15d
+	orl	24(%rsp), %r15d
+	shlq	$6, %r15
+	movq	104(%rsp), %rax
+	vmovdqa64	%zmm21, (%rax,%r15)
+	testl	%ecx, %ecx
+	jle	.LBB1_38
+	addq	104(%rsp), %r15
+	movl	%esi, %eax
+	addq	%rax, %r11
+	movl	72(%rsp), %edx
+	movl	%edx, %r12d
+	subl	%esi, %r12d
+	movl	%r12d, %esi
+	andl	$2147483584, %esi
+	movl	%r12d, %edx
+	andl	$2147483640, %edx
+	addq	%rax, %rbx
+	movq	120(%rsp), %rax
+	leaq	(%rax,%rbx), %r10
+	addq	$48, %r10
+	vxorps	%xmm0, %xmm0, %xmm0
 	xorl	%eax, %eax
-	jmp	.LBB1_70
+	jmp	.LBB1_62
 	.p2align	4, 0x90
+.LBB1_60:
+	vmovaps	1664(%rsp), %zmm2
+	movq	240(%rsp), %r13
+.LBB1_61:
+	vfmadd231ps	%zmm2, %zmm1, %zmm0
+	vmovaps	%zmm0, (%r15)
+	incq	%rax
+	addq	%r8, %r10
+	addq	%r8, %r11
+	cmpq	%rcx, %rax
+	je	.LBB1_38
 .LBB1_62:
-	cmpl	$64, %esi
-	jae	.LBB1_64
-	xorl	%r15d, %r15d
-	jmp	.LBB1_68
-.LBB1_64:
-	xorl	%eax, %eax
+	movq	%rax, %rbx
+	imulq	48(%rsp), %rbx
+	vbroadcastss	(%rdi,%rbx,4), %zmm1
+	vmovdqa64	%zmm21, 1664(%rsp)
+	vxorps	%xmm2, %xmm2, %xmm2
+	testl	%r12d, %r12d
+	jle	.LBB1_61
+	cmpl	$8, %r12d
+	jae	.LBB1_65
+	xorl	%ebx, %ebx
+	jmp	.LBB1_73
 	.p2align	4, 0x90
 .LBB1_65:
-	vpmovzxbd	-48(%rdi,%rax), %zmm2
-	vpmovzxbd	-32(%rdi,%rax), %zmm3
-	vpmovzxbd	-16(%rdi,%rax), %zmm4
-	vpmovzxbd	(%rdi,%rax), %zmm5
+	cmpl	$64, %r12d
+	jae	.LBB1_67
+	xorl	%r13d, %r13d
+	jmp	.LBB1_71
+.LBB1_67:
+	xorl	%ebx, %ebx
+	.p2align	4, 0x90
+.LBB1_68:
+	vpmovzxbd	-48(%r10,%rbx), %zmm2
+	vpmovzxbd	-32(%r10,%rbx), %zmm3
+	vpmovzxbd	-16(%r10,%rbx), %zmm4
+	vpmovzxbd	(%r10,%rbx), %zmm5
 	vcvtdq2ps	%zmm2, %zmm2
 	vcvtdq2ps	%zmm3, %zmm3
 	vcvtdq2ps	%zmm4, %zmm4
 	vcvtdq2ps	%zmm5, %zmm5
-	vmovups	%zmm2, 1600(%rsp,%rax,4)
-	vmovups	%zmm3, 1664(%rsp,%rax,4)
-	vmovups	%zmm4, 1728(%rsp,%rax,4)
-	vmovups	%zmm5, 1792(%rsp,%rax,4)
-	addq	$64, %rax
-	cmpq	%rax, %rbx
-	jne	.LBB1_65
-	cmpl	%esi, %ebx
-	je	.LBB1_57
-	movq	%rbx, %r15
-	movq	%rbx, %rax
-	testb	$56, %sil
-	je	.LBB1_70
-	.p2align	4, 0x90
-.LBB1_68:
-	vpmovzxbd	(%r13,%r15), %ymm2
-	vcvtdq2ps	%ymm2, %ymm2
-	vmovups	%ymm2, 1600(%rsp,%r15,4)
-	addq	$8, %r15
-	cmpq	%r15, %r14
+	vmovups	%zmm2, 1664(%rsp,%rbx,4)
+	vmovups	%zmm3, 1728(%rsp,%rbx,4)
+	vmovups	%zmm4, 1792(%rsp,%rbx,4)
+	vmovups	%zmm5, 1856(%rsp,%rbx,4)
+	addq	$64, %rbx
+	cmpq	%rbx, %rsi
 	jne	.LBB1_68
-	movq	%r14, %rax
-	cmpl	%esi, %r14d
-	je	.LBB1_57
-	.p2align	4, 0x90
-.LBB1_70:
-	movzbl	(%r13,%rax), %r15d
-	vcvtsi2ss	%r15d, %xmm7, %xmm2
-	vmovss	%xmm2, 1600(%rsp,%rax,4)
-	incq	%rax
-	cmpq	%rax, %rsi
-	jne	.LBB1_70
-	jmp	.LBB1_57
+	cmpl	%r12d, %esi
+	je	.LBB1_60
+	movq	%rsi, %r13
+	movq	%rsi, %rbx
+	testb	$56, %r12b
+	je	.LBB1_73
 	.p2align	4, 0x90
 .LBB1_71:
-	movq	168(%rsp), %rdx
-	movslq	84(%rdx), %r10
-	testq	%r10, %r10
-	movq	48(%rsp), %rbx
-	jle	.LBB1_155
-	movslq	80(%rdx), %rax
-	movq	192(%rsp), %rcx
-	leaq	(%rcx,%rax,4), %r12
-	movq	392(%rsp), %rcx
-	leaq	(%r12,%rcx,4), %rcx
-	movq	%rcx, 376(%rsp)
-	addq	%r9, 176(%rsp)
-	movq	%r10, %r13
-	shlq	$6, %r13
-	movq	488(%rsp), %rcx
-	leaq	(%rcx,%rax,4), %rax
-	movq	%rax, 416(%rsp)
-	movq	$0, 64(%rsp)
-	movq	352(%rsp), %rax
-	movl	%eax, %esi
-	movl	116(%rsp), %ecx
-	movq	%r9, 328(%rsp)
-	movq	%r10, 288(%rsp)
-	movq	%r12, 280(%rsp)
-	movq	%r13, 312(%rsp)
-	jmp	.LBB1_75
+	vpmovzxbd	(%r11,%r13), %ymm2
+	vcvtdq2ps	%ymm2, %ymm2
+	vmovups	%ymm2, 1664(%rsp,%r13,4)
+	addq	$8, %r13
+	cmpq	%r13, %rdx
+	jne	.LBB1_71
+	movq	%rdx, %rbx
+	cmpl	%r12d, %edx
+	je	.LBB1_60
 	.p2align	4, 0x90
 .LBB1_73:
-	movq	128(%rsp), %r15
-	movq	288(%rsp), %r10
-	movq	280(%rsp), %r12
-	movq	64(%rsp), %rax
-.LBB1_74:
-	movq	%rax, 64(%rsp)
-	movq	%rcx, %rsi
-	movl	116(%rsp), %ecx
-	cmpl	%ecx, %esi
-	movq	168(%rsp), %rdx
-	jge	.LBB1_29
-.LBB1_75:
-	movl	%esi, %eax
-	movslq	(%r12,%rax,4), %r14
-	andq	$-32, %r14
-	movq	408(%rsp), %rax
-	movl	-4(%r12,%rax,4), %r8d
-	addl	%r10d, %r8d
-	movl	%r8d, %eax
-	subl	%r14d, %eax
-	movl	%ecx, %edi
-	cmpl	$1025, %eax
-	jl	.LBB1_78
-	movl	%ecx, %edi
+	movzbl	(%r11,%rbx), %r13d
+	vcvtsi2ss	%r13d, %xmm7, %xmm2
+	vmovss	%xmm2, 1664(%rsp,%rbx,4)
+	incq	%rbx
+	cmpq	%rbx, %r12
+	jne	.LBB1_73
+	jmp	.LBB1_60
 	.p2align	4, 0x90
+.LBB1_74:
+	movq	160(%rsp), %rdx
+	movslq	84(%rdx), %r11
+	testq	%r11, %r11
+	jle	.LBB1_159
+	movslq	80(%rdx), %rax
+	movq	176(%rsp), %rcx
+	leaq	(%rcx,%rax,4), %r14
+	movq	504(%rsp), %rcx
+	leaq	(%r14,%rcx,4), %rcx
+	movq	%rcx, 360(%rsp)
+	addq	%r10, 272(%rsp)
+	movq	%r11, %r12
+	shlq	$6, %r12
+	movq	624(%rsp), %rcx
+	leaq	(%rcx,%rax,4), %rax
+	movq	%rax, 544(%rsp)
+	movq	$0, 136(%rsp)
+	movq	344(%rsp), %rax
+	movl	%eax, %esi
+	movl	132(%rsp), %ecx
+	movq	%r10, 320(%rsp)
+	movq	%r11, 264(%rsp)
+	movq	%r14, 256(%rsp)
+	movq	%r12, 216(%rsp)
+	jmp	.LBB1_78
+	.p2align	4, 0x90
+.LBB1_76:
+	movq	80(%rsp), %r15
+	movq	264(%rsp), %r11
+	movq	256(%rsp), %r14
+	movq	136(%rsp), %rax
 .LBB1_77:
-	subl	%esi, %edi
-	movl	%edi, %eax
+	movq	%rax, 136(%rsp)
+	movl	132(%rsp), %ecx
+	cmpl	%ecx, %esi
+	movq	160(%rsp), %rdx
+	jge	.LBB1_31
+.LBB1_78:
+	movl	%esi, %eax
+	movslq	(%r14,%rax,4), %rdi
+	andq	$-32, %rdi
+	movq	536(%rsp), %rax
+	movl	-4(%r14,%rax,4), %r9d
+	addl	%r11d, %r9d
+	movl	%r9d, %eax
+	subl	%edi, %eax
+	movl	%ecx, %r8d
+	cmpl	$1025, %eax
+	jl	.LBB1_81
+	movl	%ecx, %r8d
+	.p2align	4, 0x90
+.LBB1_80:
+	subl	%esi, %r8d
+	movl	%r8d, %eax
 	incl	%eax
 	shrl	$31, %eax
-	addl	%eax, %edi
-	incl	%edi
-	sarl	%edi
-	addl	%esi, %edi
-	movslq	%edi, %rax
-	movl	-4(%r12,%rax,4), %r8d
-	addl	%r10d, %r8d
-	movl	%r8d, %eax
-	subl	%r14d, %eax
+	addl	%eax, %r8d
+	incl	%r8d
+	sarl	%r8d
+	addl	%esi, %r8d
+	movslq	%r8d, %rax
+	movl	-4(%r14,%rax,4), %r9d
+	addl	%r11d, %r9d
+	movl	%r9d, %eax
+	subl	%edi, %eax
 	cmpl	$1024, %eax
-	jg	.LBB1_77
-.LBB1_78:
-	movq	%rdi, 248(%rsp)
-	movq	%rsi, 136(%rsp)
-	leal	(%r14,%r14), %esi
-	addl	%r8d, %r8d
+	jg	.LBB1_80
+.LBB1_81:
+	movq	%r8, 208(%rsp)
+	movq	%rsi, 72(%rsp)
+	movq	%rdi, 168(%rsp)
+	leal	(%rdi,%rdi), %esi
+	addl	%r9d, %r9d
 	movslq	12(%rdx), %rax
-	cmpl	%eax, %r8d
-	movq	%rax, 240(%rsp)
-	cmovgel	%eax, %r8d
+	cmpl	%eax, %r9d
+	movq	%rax, 104(%rsp)
+	cmovgel	%eax, %r9d
 	movslq	72(%rdx), %rax
-	movq	192(%rsp), %rcx
+	movq	176(%rsp), %rcx
 	leaq	(%rcx,%rax,4), %rax
-	movq	%rax, 256(%rsp)
-	movslq	8(%rdx), %r13
+	movq	%rax, 224(%rsp)
+	movslq	8(%rdx), %r14
 	movl	20(%rdx), %eax
-	movl	%eax, 232(%rsp)
+	movl	%eax, 280(%rsp)
 	movl	76(%rdx), %r15d
 	movq	(%rdx), %rax
-	addq	360(%rsp), %rax
+	addq	352(%rsp), %rax
 	movslq	%r15d, %rcx
-	movl	%esi, 640(%rsp)
+	movl	%esi, 88(%rsp)
 	movslq	%esi, %rdx
-	movslq	%r8d, %rsi
-	movq	%rsi, 40(%rsp)
+	movl	%r9d, 296(%rsp)
+	movslq	%r9d, %r11
 	movq	%rcx, 200(%rsp)
-	movl	%ecx, %r10d
-	andl	$2147483646, %r10d
-	movq	%rax, 320(%rsp)
-	movq	%rdx, 224(%rsp)
+	andl	$2147483646, %ecx
+	movq	%rcx, 24(%rsp)
+	movq	%rax, 312(%rsp)
+	movq	%rdx, 184(%rsp)
 	addq	%rdx, %rax
-	movq	%rax, 296(%rsp)
+	movq	%rax, 552(%rsp)
 	xorl	%ecx, %ecx
-	movl	%r8d, %r12d
-	movq	%r10, 24(%rsp)
-	movq	%r14, 208(%rsp)
-	movl	%r8d, 276(%rsp)
-	jmp	.LBB1_82
-.LBB1_79:
+	movq	48(%rsp), %r10
+	movq	%r11, 112(%rsp)
+	jmp	.LBB1_85
+.LBB1_82:
 	vpxor	%xmm3, %xmm3, %xmm3
 	vpxor	%xmm4, %xmm4, %xmm4
-.LBB1_80:
-	subl	640(%rsp), %r14d
-	sarl	%r14d
-	movslq	%r14d, %rax
+.LBB1_83:
+	subl	88(%rsp), %r12d
+	sarl	%r12d
+	movslq	%r12d, %rax
 	shlq	$6, %rax
 	addq	%rsp, %rax
-	addq	$1600, %rax
-	movq	336(%rsp), %rcx
+	addq	$1664, %rax
+	movq	376(%rsp), %rcx
 	addq	%rax, %rcx
 	vmovdqa64	%zmm4, %zmm0
 	vpmovsxbq	.LCPI1_120(%rip), %zmm1
@@ -1544,45 +1544,46 @@ run_convert:
 	vpmovsxbq	.LCPI1_121(%rip), %zmm0
 	vpermt2q	%zmm3, %zmm0, %zmm4
 	vmovdqa64	%zmm4, 1024(%rcx)
-	movq	48(%rsp), %rbx
-	movl	276(%rsp), %r12d
-.LBB1_81:
-	movq	96(%rsp), %rcx
+	movq	240(%rsp), %r13
+	movq	288(%rsp), %rbx
+.LBB1_84:
+	movq	144(%rsp), %rcx
 	incq	%rcx
 	cmpq	$16, %rcx
-	movq	208(%rsp), %r14
-	je	.LBB1_104
-.LBB1_82:
-	movq	264(%rsp), %rax
-	movq	%rcx, 96(%rsp)
+	movq	48(%rsp), %r10
+	movq	216(%rsp), %r12
+	je	.LBB1_107
+.LBB1_85:
+	movq	232(%rsp), %rax
+	movq	%rcx, 144(%rsp)
 	addl	%ecx, %eax
 	movl	%eax, %ecx
 	sarl	$31, %ecx
 	andnl	%eax, %ecx, %eax
-	movl	164(%rsp), %ecx
+	movl	156(%rsp), %ecx
 	cmpl	%ecx, %eax
 	cmovgel	%ecx, %eax
 	cltq
 	testl	%r15d, %r15d
-	jle	.LBB1_89
-	movq	256(%rsp), %rcx
+	jle	.LBB1_92
+	movq	224(%rsp), %rcx
 	leaq	(%rcx,%rax,4), %rcx
 	cmpl	$1, %r15d
-	jne	.LBB1_85
+	jne	.LBB1_88
 	xorl	%edx, %edx
 	vpxor	%xmm0, %xmm0, %xmm0
 	xorl	%esi, %esi
-	jmp	.LBB1_87
+	jmp	.LBB1_90
 	.p2align	4, 0x90
-.LBB1_85:
+.LBB1_88:
 	vpxor	%xmm0, %xmm0, %xmm0
 	xorl	%edi, %edi
 	xorl	%esi, %esi
 	.p2align	4, 0x90
-.LBB1_86:
+.LBB1_89:
 	movq	%rdi, %rdx
 	orq	$1, %rdx
-	imulq	%rbx, %rdx
+	imulq	%r10, %rdx
 	vaddss	(%rcx,%rdx,4), %xmm0, %xmm0
 	vaddss	%xmm29, %xmm0, %xmm1
 	vfmadd213ss	%xmm31, %xmm30, %xmm1
@@ -1593,10 +1594,10 @@ run_convert:
 	movzwl	%dx, %esi
 	shll	$16, %edx
 	orl	%esi, %edx
-	movl	%edx, 960(%rsp,%rdi,4)
+	movl	%edx, 1024(%rsp,%rdi,4)
 	leaq	2(%rdi), %rdx
 	movq	%rdx, %rsi
-	imulq	%rbx, %rsi
+	imulq	%r10, %rsi
 	vaddss	(%rcx,%rsi,4), %xmm0, %xmm0
 	vaddss	%xmm29, %xmm0, %xmm1
 	vfmadd213ss	%xmm31, %xmm30, %xmm1
@@ -1606,15 +1607,15 @@ run_convert:
 	movzwl	%r9w, %r8d
 	shll	$16, %r9d
 	orl	%r8d, %r9d
-	movl	%r9d, 964(%rsp,%rdi,4)
+	movl	%r9d, 1028(%rsp,%rdi,4)
 	movq	%rdx, %rdi
-	cmpq	%rdx, %r10
-	jne	.LBB1_86
-.LBB1_87:
+	cmpq	%rdx, 24(%rsp)
+	jne	.LBB1_89
+.LBB1_90:
 	testb	$1, %r15b
-	je	.LBB1_89
+	je	.LBB1_92
 	leaq	1(%rdx), %rdi
-	imulq	%rbx, %rdi
+	imulq	%r10, %rdi
 	vaddss	(%rcx,%rdi,4), %xmm0, %xmm0
 	vaddss	%xmm29, %xmm0, %xmm0
 	vfmadd213ss	%xmm31, %xmm30, %xmm0
@@ -1624,63 +1625,64 @@ run_convert:
 	movzwl	%cx, %esi
 	shll	$16, %ecx
 	orl	%esi, %ecx
-	movl	%ecx, 960(%rsp,%rdx,4)
-.LBB1_89:
-	cmpl	%r12d, 640(%rsp)
-	jge	.LBB1_81
-	movq	256(%rsp), %rcx
+	movl	%ecx, 1024(%rsp,%rdx,4)
+.LBB1_92:
+	movl	88(%rsp), %ecx
+	cmpl	296(%rsp), %ecx
+	jge	.LBB1_84
+	movq	224(%rsp), %rcx
 	movslq	(%rcx,%rax,4), %r8
 	movq	%r8, %rdx
-	imulq	%r13, %rdx
-	movl	232(%rsp), %ecx
+	imulq	%r14, %rdx
+	movl	280(%rsp), %ecx
 	subl	%r15d, %ecx
 	subl	%r8d, %ecx
 	movslq	%ecx, %rax
-	imulq	%r13, %rax
-	addq	240(%rsp), %rax
-	movq	96(%rsp), %rcx
+	imulq	%r14, %rax
+	addq	104(%rsp), %rax
+	movq	144(%rsp), %rcx
 	shlq	$6, %rcx
-	movq	%rcx, 336(%rsp)
+	movq	%rcx, 376(%rsp)
 	addq	%rsp, %rcx
-	addq	$1600, %rcx
+	addq	$1664, %rcx
 	testl	%r15d, %r15d
-	movq	%r8, 72(%rsp)
-	movq	%rdx, 88(%rsp)
-	jle	.LBB1_96
-	movq	296(%rsp), %rdi
+	movq	%r8, 40(%rsp)
+	movq	%rdx, 64(%rsp)
+	jle	.LBB1_99
+	movq	552(%rsp), %rdi
 	addq	%rdi, %rdx
 	movq	200(%rsp), %rsi
 	addq	%r8, %rsi
-	imulq	%r13, %rsi
+	imulq	%r14, %rsi
 	addq	%rdi, %rsi
-	movq	224(%rsp), %r14
+	movq	184(%rsp), %r12
 	.p2align	4, 0x90
-.LBB1_92:
-	leaq	64(%r14), %rdi
+.LBB1_95:
+	leaq	64(%r12), %rdi
 	cmpq	%rdi, %rax
-	jl	.LBB1_99
-	subl	640(%rsp), %r14d
-	sarl	%r14d
-	movslq	%r14d, %r8
+	jl	.LBB1_102
+	subl	88(%rsp), %r12d
+	sarl	%r12d
+	movslq	%r12d, %r8
 	vpxor	%xmm0, %xmm0, %xmm0
 	xorl	%r9d, %r9d
 	xorl	%r10d, %r10d
 	vxorps	%xmm1, %xmm1, %xmm1
 	.p2align	4, 0x90
-.LBB1_94:
+.LBB1_97:
 	prefetcht0	(%rsi,%r9)
 	vpxorq	(%rdx,%r9), %zmm20, %zmm2
-	vpbroadcastd	960(%rsp,%r10,4), %zmm3
-	vpunpcklbw	%zmm2, %zmm23, %zmm4
+	vpbroadcastd	1024(%rsp,%r10,4), %zmm3
+	vpunpcklbw	%zmm2, %zmm21, %zmm4
 	vpmulhrsw	%zmm3, %zmm4, %zmm4
 	vpaddw	%zmm0, %zmm4, %zmm0
-	vpunpckhbw	%zmm2, %zmm23, %zmm2
+	vpunpckhbw	%zmm2, %zmm21, %zmm2
 	vpmulhrsw	%zmm3, %zmm2, %zmm2
 	vpaddw	%zmm1, %zmm2, %zmm1
 	incq	%r10
-	addq	%r13, %r9
+	addq	%r14, %r9
 	cmpq	%r10, %r15
-	jne	.LBB1_94
+	jne	.LBB1_97
 	shlq	$6, %r8
 	vmovdqa64	%zmm0, %zmm2
 	vpmovsxbq	.LCPI1_120(%rip), %zmm3
@@ -1691,176 +1693,178 @@ run_convert:
 	vmovdqa64	%zmm0, 1024(%rcx,%r8)
 	addq	$64, %rdx
 	addq	$64, %rsi
-	movq	%rdi, %r14
-	cmpq	40(%rsp), %rdi
-	movq	24(%rsp), %r10
-	jl	.LBB1_92
-	jmp	.LBB1_81
-.LBB1_96:
+	movq	%rdi, %r12
+	cmpq	%r11, %rdi
+	jl	.LBB1_95
+	jmp	.LBB1_84
+.LBB1_99:
 	xorl	%edx, %edx
-	movq	224(%rsp), %rsi
+	movq	184(%rsp), %rsi
 	.p2align	4, 0x90
-.LBB1_97:
-	movq	%rsi, %r14
+.LBB1_100:
+	movq	%rsi, %r12
 	addq	$64, %rsi
 	cmpq	%rsi, %rax
-	jl	.LBB1_99
+	jl	.LBB1_102
 	movl	%edx, %edi
 	sarl	%edi
 	movslq	%edi, %rdi
 	shlq	$6, %rdi
-	vmovdqa64	%zmm23, (%rcx,%rdi)
-	vmovdqa64	%zmm23, 1024(%rcx,%rdi)
+	vmovdqa64	%zmm21, (%rcx,%rdi)
+	vmovdqa64	%zmm21, 1024(%rcx,%rdi)
 	addl	$64, %edx
-	cmpq	40(%rsp), %rsi
-	jl	.LBB1_97
-	jmp	.LBB1_81
+	cmpq	%r11, %rsi
+	jl	.LBB1_100
+	jmp	.LBB1_84
 	.p2align	4, 0x90
-.LBB1_99:
+.LBB1_102:
 	testl	%r15d, %r15d
-	jle	.LBB1_79
-	movq	240(%rsp), %rax
-	subl	%r14d, %eax
+	jle	.LBB1_82
+	movq	104(%rsp), %rax
+	subl	%r12d, %eax
 	cmpl	$63, %eax
 	movl	$63, %ecx
-	movl	%eax, 104(%rsp)
+	movl	%eax, 120(%rsp)
 	cmovll	%eax, %ecx
-	movq	%rcx, 144(%rsp)
-	movslq	%r14d, %r12
-	addq	320(%rsp), %r12
-	movq	72(%rsp), %rax
+	movq	%rcx, 768(%rsp)
+	movslq	%r12d, %rbx
+	addq	312(%rsp), %rbx
+	movq	40(%rsp), %rax
 	addq	200(%rsp), %rax
-	imulq	%r13, %rax
-	xorl	%ebx, %ebx
+	imulq	%r14, %rax
+	xorl	%r13d, %r13d
 	vpxor	%xmm4, %xmm4, %xmm4
 	vpxor	%xmm3, %xmm3, %xmm3
-	movq	%rax, 72(%rsp)
-	jmp	.LBB1_102
+	movq	%rax, 40(%rsp)
+	jmp	.LBB1_105
 	.p2align	4, 0x90
-.LBB1_101:
+.LBB1_104:
 	vpxorq	%zmm20, %zmm0, %zmm0
-	vpbroadcastd	960(%rsp,%rbx,4), %zmm1
-	vpunpcklbw	%zmm0, %zmm23, %zmm2
+	vpbroadcastd	1024(%rsp,%r13,4), %zmm1
+	vpunpcklbw	%zmm0, %zmm21, %zmm2
 	vpmulhrsw	%zmm1, %zmm2, %zmm2
 	vpaddw	%zmm4, %zmm2, %zmm4
-	vpunpckhbw	%zmm0, %zmm23, %zmm0
+	vpunpckhbw	%zmm0, %zmm21, %zmm0
 	vpmulhrsw	%zmm1, %zmm0, %zmm0
 	vpaddw	%zmm3, %zmm0, %zmm3
-	incq	%rbx
-	addq	%r13, %r12
-	cmpq	%rbx, %r15
-	je	.LBB1_80
-.LBB1_102:
-	prefetcht0	(%r12,%rax)
+	incq	%r13
+	addq	%r14, %rbx
+	cmpq	%r13, %r15
+	je	.LBB1_83
+.LBB1_105:
+	prefetcht0	(%rbx,%rax)
 	vpxor	%xmm0, %xmm0, %xmm0
-	vmovdqa64	%zmm0, 1408(%rsp)
-	cmpl	$0, 104(%rsp)
-	jle	.LBB1_101
-	movq	88(%rsp), %rcx
-	leaq	(%r12,%rcx), %rsi
-	leaq	1408(%rsp), %rdi
-	movq	144(%rsp), %rdx
-	vmovdqa64	%zmm3, 576(%rsp)
+	vmovdqa64	%zmm0, 1472(%rsp)
+	cmpl	$0, 120(%rsp)
+	jle	.LBB1_104
+	movq	64(%rsp), %rcx
+	leaq	(%rbx,%rcx), %rsi
+	leaq	1472(%rsp), %rdi
+	movq	768(%rsp), %rdx
+	vmovdqa64	%zmm3, 384(%rsp)
 	vmovdqa64	%zmm4, 704(%rsp)
 	vzeroupper
 	callq	memcpy@PLT
 	vmovdqa64	704(%rsp), %zmm4
-	vmovdqa64	576(%rsp), %zmm3
-	movq	72(%rsp), %rax
-	movq	24(%rsp), %r10
-	movq	152(%rsp), %r11
-	vpxord	%xmm23, %xmm23, %xmm23
-	vmovaps	.LCPI1_2(%rip), %zmm22
-	vmovaps	.LCPI1_1(%rip), %zmm21
+	vmovdqa64	384(%rsp), %zmm3
+	movq	40(%rsp), %rax
+	movq	112(%rsp), %r11
+	vmovaps	.LCPI1_2(%rip), %zmm23
+	vmovaps	.LCPI1_1(%rip), %zmm22
+	vpxord	%xmm21, %xmm21, %xmm21
 	vpbroadcastb	.LCPI1_119(%rip), %zmm20
 	vmovss	.LCPI1_4(%rip), %xmm31
 	vmovss	.LCPI1_5(%rip), %xmm30
 	vmovss	.LCPI1_3(%rip), %xmm29
-	vmovdqa64	1408(%rsp), %zmm0
-	jmp	.LBB1_101
+	vmovdqa64	1472(%rsp), %zmm0
+	jmp	.LBB1_104
 	.p2align	4, 0x90
-.LBB1_104:
-	movq	136(%rsp), %rcx
-	movq	248(%rsp), %rdi
-	cmpl	%edi, %ecx
-	jge	.LBB1_73
-	movq	%r14, %rdx
-	shlq	$6, %rdx
-	leaq	1600(%rsp), %rax
-	subq	%rdx, %rax
-	movq	%rax, 24(%rsp)
-	leaq	2560(%rsp), %rax
-	movq	136(%rsp), %rcx
-	subq	%rdx, %rax
-	movq	%rax, 40(%rsp)
-	movq	128(%rsp), %r15
-	movq	328(%rsp), %r9
-	movq	288(%rsp), %r10
-	movq	280(%rsp), %r12
-	movq	312(%rsp), %r13
-	movq	64(%rsp), %rax
-	jmp	.LBB1_107
-	.p2align	4, 0x90
-.LBB1_106:
-	movq	248(%rsp), %rdi
-	cmpl	%edi, %ecx
-	jge	.LBB1_74
 .LBB1_107:
-	movl	%ecx, %edx
+	movq	72(%rsp), %rsi
+	movq	208(%rsp), %rdi
+	cmpl	%edi, %esi
+	jge	.LBB1_76
+	movq	168(%rsp), %r9
+	movq	%r9, %rcx
+	shlq	$6, %rcx
+	leaq	1664(%rsp), %rax
+	subq	%rcx, %rax
+	movq	%rax, 24(%rsp)
+	leaq	2624(%rsp), %rdx
+	subq	%rcx, %rdx
+	movq	%rdx, 384(%rsp)
+	movq	80(%rsp), %r15
+	movl	60(%rsp), %r8d
+	movq	320(%rsp), %r10
+	movq	264(%rsp), %r11
+	movq	256(%rsp), %r14
+	movq	136(%rsp), %rax
+	jmp	.LBB1_110
+	.p2align	4, 0x90
+.LBB1_109:
+	movq	72(%rsp), %rsi
+	movq	208(%rsp), %rdi
+	cmpl	%edi, %esi
+	movq	168(%rsp), %r9
+	jge	.LBB1_77
+.LBB1_110:
+	movl	%esi, %edx
 	leal	8(%rdx), %esi
 	leal	1(%rdx), %ecx
 	cmpl	%edi, %esi
 	cmovlel	%esi, %ecx
-	movl	-4(%r12,%rcx,4), %edi
-	addl	%r10d, %edi
-	cmpl	%edi, %r14d
-	jge	.LBB1_110
-	movslq	%r14d, %r14
-	movq	%r14, %rdi
+	movq	%rcx, 72(%rsp)
+	movl	-4(%r14,%rcx,4), %ecx
+	addl	%r11d, %ecx
+	cmpl	%ecx, %r9d
+	jge	.LBB1_117
+	movslq	%r9d, %r9
+	movq	%r9, %rdi
 	shlq	$6, %rdi
-	addq	40(%rsp), %rdi
+	addq	384(%rsp), %rdi
+	movq	72(%rsp), %r8
 	.p2align	4, 0x90
-.LBB1_109:
+.LBB1_112:
 	vmovaps	-960(%rdi), %zmm0
 	vmovaps	-896(%rdi), %zmm2
 	vmovaps	-832(%rdi), %zmm11
 	vmovaps	-768(%rdi), %zmm3
 	vmovaps	%zmm0, %zmm1
-	vpermt2ps	%zmm2, %zmm21, %zmm1
-	vpermt2ps	%zmm2, %zmm22, %zmm0
+	vpermt2ps	%zmm2, %zmm22, %zmm1
+	vpermt2ps	%zmm2, %zmm23, %zmm0
 	vmovaps	%zmm11, %zmm6
-	vpermt2ps	%zmm3, %zmm21, %zmm6
-	vpermt2ps	%zmm3, %zmm22, %zmm11
+	vpermt2ps	%zmm3, %zmm22, %zmm6
+	vpermt2ps	%zmm3, %zmm23, %zmm11
 	vmovaps	-704(%rdi), %zmm5
 	vmovaps	-640(%rdi), %zmm2
 	vmovaps	%zmm5, %zmm7
-	vpermt2ps	%zmm2, %zmm21, %zmm7
-	vpermt2ps	%zmm2, %zmm22, %zmm5
+	vpermt2ps	%zmm2, %zmm22, %zmm7
+	vpermt2ps	%zmm2, %zmm23, %zmm5
 	vmovaps	-576(%rdi), %zmm12
 	vmovaps	-512(%rdi), %zmm2
 	vmovaps	%zmm12, %zmm9
-	vpermt2ps	%zmm2, %zmm21, %zmm9
-	vpermt2ps	%zmm2, %zmm22, %zmm12
+	vpermt2ps	%zmm2, %zmm22, %zmm9
+	vpermt2ps	%zmm2, %zmm23, %zmm12
 	vmovaps	-448(%rdi), %zmm2
 	vmovaps	-384(%rdi), %zmm4
 	vmovaps	%zmm2, %zmm3
-	vpermt2ps	%zmm4, %zmm21, %zmm3
-	vpermt2ps	%zmm4, %zmm22, %zmm2
+	vpermt2ps	%zmm4, %zmm22, %zmm3
+	vpermt2ps	%zmm4, %zmm23, %zmm2
 	vmovaps	-320(%rdi), %zmm13
 	vmovaps	-256(%rdi), %zmm4
 	vmovaps	%zmm13, %zmm14
-	vpermt2ps	%zmm4, %zmm21, %zmm14
-	vpermt2ps	%zmm4, %zmm22, %zmm13
+	vpermt2ps	%zmm4, %zmm22, %zmm14
+	vpermt2ps	%zmm4, %zmm23, %zmm13
 	vmovaps	-192(%rdi), %zmm8
 	vmovaps	-128(%rdi), %zmm4
 	vmovaps	%zmm8, %zmm10
-	vpermt2ps	%zmm4, %zmm21, %zmm10
-	vpermt2ps	%zmm4, %zmm22, %zmm8
+	vpermt2ps	%zmm4, %zmm22, %zmm10
+	vpermt2ps	%zmm4, %zmm23, %zmm8
 	vmovaps	-64(%rdi), %zmm15
 	vmovaps	(%rdi), %zmm4
 	vmovaps	%zmm15, %zmm16
-	vpermt2ps	%zmm4, %zmm21, %zmm16
-	vpermt2ps	%zmm4, %zmm22, %zmm15
+	vpermt2ps	%zmm4, %zmm22, %zmm16
+	vpermt2ps	%zmm4, %zmm23, %zmm15
 	vmovaps	%zmm1, -960(%rdi)
 	vmovaps	%zmm6, -896(%rdi)
 	vmovaps	%zmm7, -832(%rdi)
@@ -1878,29 +1882,29 @@ run_convert:
 	vmovaps	%zmm8, -64(%rdi)
 	vmovaps	%zmm15, (%rdi)
 	vmovaps	%zmm1, %zmm4
-	vpermt2ps	%zmm6, %zmm21, %zmm4
-	vpermt2ps	%zmm6, %zmm22, %zmm1
+	vpermt2ps	%zmm6, %zmm22, %zmm4
+	vpermt2ps	%zmm6, %zmm23, %zmm1
 	vmovaps	%zmm7, %zmm17
-	vpermt2ps	%zmm9, %zmm21, %zmm17
-	vpermt2ps	%zmm9, %zmm22, %zmm7
+	vpermt2ps	%zmm9, %zmm22, %zmm17
+	vpermt2ps	%zmm9, %zmm23, %zmm7
 	vmovaps	%zmm3, %zmm9
-	vpermt2ps	%zmm14, %zmm21, %zmm9
-	vpermt2ps	%zmm14, %zmm22, %zmm3
+	vpermt2ps	%zmm14, %zmm22, %zmm9
+	vpermt2ps	%zmm14, %zmm23, %zmm3
 	vmovaps	%zmm10, %zmm14
-	vpermt2ps	%zmm16, %zmm21, %zmm14
-	vpermt2ps	%zmm16, %zmm22, %zmm10
+	vpermt2ps	%zmm16, %zmm22, %zmm14
+	vpermt2ps	%zmm16, %zmm23, %zmm10
 	vmovaps	%zmm0, %zmm6
-	vpermt2ps	%zmm11, %zmm21, %zmm6
-	vpermt2ps	%zmm11, %zmm22, %zmm0
+	vpermt2ps	%zmm11, %zmm22, %zmm6
+	vpermt2ps	%zmm11, %zmm23, %zmm0
 	vmovaps	%zmm5, %zmm16
-	vpermt2ps	%zmm12, %zmm21, %zmm16
-	vpermt2ps	%zmm12, %zmm22, %zmm5
+	vpermt2ps	%zmm12, %zmm22, %zmm16
+	vpermt2ps	%zmm12, %zmm23, %zmm5
 	vmovaps	%zmm2, %zmm11
-	vpermt2ps	%zmm13, %zmm21, %zmm11
-	vpermt2ps	%zmm13, %zmm22, %zmm2
+	vpermt2ps	%zmm13, %zmm22, %zmm11
+	vpermt2ps	%zmm13, %zmm23, %zmm2
 	vmovaps	%zmm8, %zmm18
-	vpermt2ps	%zmm15, %zmm21, %zmm18
-	vpermt2ps	%zmm15, %zmm22, %zmm8
+	vpermt2ps	%zmm15, %zmm22, %zmm18
+	vpermt2ps	%zmm15, %zmm23, %zmm8
 	vmovaps	%zmm4, -960(%rdi)
 	vmovaps	%zmm17, -896(%rdi)
 	vmovaps	%zmm9, -832(%rdi)
@@ -1918,29 +1922,29 @@ run_convert:
 	vmovaps	%zmm2, -64(%rdi)
 	vmovaps	%zmm8, (%rdi)
 	vmovaps	%zmm4, %zmm12
-	vpermt2ps	%zmm17, %zmm21, %zmm12
-	vpermt2ps	%zmm17, %zmm22, %zmm4
+	vpermt2ps	%zmm17, %zmm22, %zmm12
+	vpermt2ps	%zmm17, %zmm23, %zmm4
 	vmovaps	%zmm9, %zmm15
-	vpermt2ps	%zmm14, %zmm21, %zmm15
-	vpermt2ps	%zmm14, %zmm22, %zmm9
+	vpermt2ps	%zmm14, %zmm22, %zmm15
+	vpermt2ps	%zmm14, %zmm23, %zmm9
 	vmovaps	%zmm6, %zmm13
-	vpermt2ps	%zmm16, %zmm21, %zmm13
-	vpermt2ps	%zmm16, %zmm22, %zmm6
+	vpermt2ps	%zmm16, %zmm22, %zmm13
+	vpermt2ps	%zmm16, %zmm23, %zmm6
 	vmovaps	%zmm11, %zmm16
-	vpermt2ps	%zmm18, %zmm21, %zmm16
-	vpermt2ps	%zmm18, %zmm22, %zmm11
+	vpermt2ps	%zmm18, %zmm22, %zmm16
+	vpermt2ps	%zmm18, %zmm23, %zmm11
 	vmovaps	%zmm1, %zmm14
-	vpermt2ps	%zmm7, %zmm21, %zmm14
-	vpermt2ps	%zmm7, %zmm22, %zmm1
+	vpermt2ps	%zmm7, %zmm22, %zmm14
+	vpermt2ps	%zmm7, %zmm23, %zmm1
 	vmovaps	%zmm3, %zmm17
-	vpermt2ps	%zmm10, %zmm21, %zmm17
-	vpermt2ps	%zmm10, %zmm22, %zmm3
+	vpermt2ps	%zmm10, %zmm22, %zmm17
+	vpermt2ps	%zmm10, %zmm23, %zmm3
 	vmovaps	%zmm0, %zmm7
-	vpermt2ps	%zmm5, %zmm21, %zmm7
-	vpermt2ps	%zmm5, %zmm22, %zmm0
+	vpermt2ps	%zmm5, %zmm22, %zmm7
+	vpermt2ps	%zmm5, %zmm23, %zmm0
 	vmovaps	%zmm2, %zmm5
-	vpermt2ps	%zmm8, %zmm21, %zmm5
-	vpermt2ps	%zmm8, %zmm22, %zmm2
+	vpermt2ps	%zmm8, %zmm22, %zmm5
+	vpermt2ps	%zmm8, %zmm23, %zmm2
 	vmovaps	%zmm12, -960(%rdi)
 	vmovaps	%zmm15, -896(%rdi)
 	vmovaps	%zmm13, -832(%rdi)
@@ -1957,29 +1961,29 @@ run_convert:
 	vmovaps	%zmm3, -128(%rdi)
 	vmovaps	%zmm0, -64(%rdi)
 	vmovaps	%zmm12, %zmm8
-	vpermt2ps	%zmm15, %zmm21, %zmm8
-	vpermt2ps	%zmm15, %zmm22, %zmm12
+	vpermt2ps	%zmm15, %zmm22, %zmm8
+	vpermt2ps	%zmm15, %zmm23, %zmm12
 	vmovaps	%zmm13, %zmm10
-	vpermt2ps	%zmm16, %zmm21, %zmm10
-	vpermt2ps	%zmm16, %zmm22, %zmm13
+	vpermt2ps	%zmm16, %zmm22, %zmm10
+	vpermt2ps	%zmm16, %zmm23, %zmm13
 	vmovaps	%zmm14, %zmm15
-	vpermt2ps	%zmm17, %zmm21, %zmm15
-	vpermt2ps	%zmm17, %zmm22, %zmm14
+	vpermt2ps	%zmm17, %zmm22, %zmm15
+	vpermt2ps	%zmm17, %zmm23, %zmm14
 	vmovaps	%zmm7, %zmm16
-	vpermt2ps	%zmm5, %zmm21, %zmm16
-	vpermt2ps	%zmm5, %zmm22, %zmm7
+	vpermt2ps	%zmm5, %zmm22, %zmm16
+	vpermt2ps	%zmm5, %zmm23, %zmm7
 	vmovaps	%zmm4, %zmm5
-	vpermt2ps	%zmm9, %zmm21, %zmm5
-	vpermt2ps	%zmm9, %zmm22, %zmm4
+	vpermt2ps	%zmm9, %zmm22, %zmm5
+	vpermt2ps	%zmm9, %zmm23, %zmm4
 	vmovaps	%zmm6, %zmm9
-	vpermt2ps	%zmm11, %zmm21, %zmm9
-	vpermt2ps	%zmm11, %zmm22, %zmm6
+	vpermt2ps	%zmm11, %zmm22, %zmm9
+	vpermt2ps	%zmm11, %zmm23, %zmm6
 	vmovaps	%zmm1, %zmm11
-	vpermt2ps	%zmm3, %zmm21, %zmm11
-	vpermt2ps	%zmm3, %zmm22, %zmm1
+	vpermt2ps	%zmm3, %zmm22, %zmm11
+	vpermt2ps	%zmm3, %zmm23, %zmm1
 	vmovaps	%zmm0, %zmm3
-	vpermt2ps	%zmm2, %zmm21, %zmm3
-	vpermt2ps	%zmm2, %zmm22, %zmm0
+	vpermt2ps	%zmm2, %zmm22, %zmm3
+	vpermt2ps	%zmm2, %zmm23, %zmm0
 	vmovaps	%zmm8, -960(%rdi)
 	vmovaps	%zmm10, -896(%rdi)
 	vmovaps	%zmm15, -832(%rdi)
@@ -1996,82 +2000,53 @@ run_convert:
 	vmovaps	%zmm6, -128(%rdi)
 	vmovaps	%zmm1, -64(%rdi)
 	vmovaps	%zmm0, (%rdi)
-	addq	$16, %r14
-	movslq	-4(%r12,%rcx,4), %r8
-	addq	%r10, %r8
+	addq	$16, %r9
+	movslq	-4(%r14,%r8,4), %rcx
+	addq	%r11, %rcx
 	addq	$1024, %rdi
-	cmpq	%r8, %r14
-	jl	.LBB1_109
-.LBB1_110:
-	movq	%rcx, 136(%rsp)
+	cmpq	%rcx, %r9
+	jl	.LBB1_112
+	movq	%r9, 168(%rsp)
+	movq	208(%rsp), %rdi
+	movl	60(%rsp), %r8d
 	movl	%edx, %edx
-	cmpl	248(%rsp), %esi
-	jle	.LBB1_114
-	movq	%rdx, %rsi
-	shlq	$6, %rsi
-	addq	176(%rsp), %rsi
-	movslq	(%r12,%rdx,4), %rdi
-	shlq	$6, %rdi
-	addq	24(%rsp), %rdi
-	movq	376(%rsp), %rcx
-	leaq	(%rcx,%rdx,4), %rdx
-	vpxor	%xmm0, %xmm0, %xmm0
-	xorl	%r8d, %r8d
-	.p2align	4, 0x90
-.LBB1_112:
-	vpbroadcastd	(%rdx), %zmm1
-	vpmaddwd	(%rdi,%r8), %zmm1, %zmm1
-	vpaddd	%zmm0, %zmm1, %zmm0
-	addq	$64, %r8
-	addq	%r11, %rdx
-	cmpq	%r8, %r13
-	jne	.LBB1_112
-	vcvtdq2ps	%zmm0, %zmm0
-	vbroadcastss	.LCPI1_9(%rip), %zmm1
-	vfmadd132ps	.LCPI1_10(%rip){1to16}, %zmm1, %zmm0
-	vmovaps	%zmm0, (%rsi)
-	movq	136(%rsp), %rcx
-	movl	120(%rsp), %edx
-	cmpl	%edx, 124(%rsp)
-	jg	.LBB1_106
-	jmp	.LBB1_117
-	.p2align	4, 0x90
+	cmpl	%edi, %esi
+	jg	.LBB1_118
 .LBB1_114:
-	movq	%r14, 208(%rsp)
-	movq	%rax, 64(%rsp)
-	movslq	(%r12,%rdx,4), %rsi
+	movq	%rax, 136(%rsp)
+	movslq	(%r14,%rdx,4), %rsi
 	shlq	$6, %rsi
 	movq	24(%rsp), %rax
 	addq	%rax, %rsi
-	movslq	4(%r12,%rdx,4), %rdi
+	movslq	4(%r14,%rdx,4), %rdi
 	shlq	$6, %rdi
 	addq	%rax, %rdi
-	movslq	8(%r12,%rdx,4), %r8
+	movslq	8(%r14,%rdx,4), %r8
 	shlq	$6, %r8
 	addq	%rax, %r8
-	movslq	12(%r12,%rdx,4), %r9
+	movslq	12(%r14,%rdx,4), %r9
 	shlq	$6, %r9
 	addq	%rax, %r9
-	movslq	16(%r12,%rdx,4), %r10
+	movslq	16(%r14,%rdx,4), %r10
 	shlq	$6, %r10
 	addq	%rax, %r10
-	movq	%r11, %rcx
-	movslq	20(%r12,%rdx,4), %r11
+	movslq	20(%r14,%rdx,4), %r11
 	shlq	$6, %r11
 	addq	%rax, %r11
-	movslq	24(%r12,%rdx,4), %r14
+	movq	%r14, %rcx
+	movslq	24(%r14,%rdx,4), %r14
 	shlq	$6, %r14
 	addq	%rax, %r14
-	movslq	28(%r12,%rdx,4), %r15
+	movslq	28(%rcx,%rdx,4), %r15
 	shlq	$6, %r15
 	addq	%rax, %r15
-	movq	%r13, %rax
-	movq	416(%rsp), %r12
-	leaq	(%r12,%rdx,4), %r13
+	movq	%r12, %rax
+	movq	544(%rsp), %rcx
+	leaq	(%rcx,%rdx,4), %r12
 	shlq	$6, %rdx
-	addq	176(%rsp), %rdx
+	addq	272(%rsp), %rdx
 	vpxor	%xmm0, %xmm0, %xmm0
-	xorl	%r12d, %r12d
+	xorl	%ecx, %ecx
 	vpxor	%xmm3, %xmm3, %xmm3
 	vpxor	%xmm4, %xmm4, %xmm4
 	vxorps	%xmm5, %xmm5, %xmm5
@@ -2081,33 +2056,33 @@ run_convert:
 	vxorps	%xmm1, %xmm1, %xmm1
 	.p2align	4, 0x90
 .LBB1_115:
-	vpbroadcastd	-28(%r13), %zmm8
-	vpmaddwd	(%rsi,%r12), %zmm8, %zmm8
+	vpbroadcastd	-28(%r12), %zmm8
+	vpmaddwd	(%rsi,%rcx), %zmm8, %zmm8
 	vpaddd	%zmm7, %zmm8, %zmm7
-	vpbroadcastd	-24(%r13), %zmm8
-	vpmaddwd	(%rdi,%r12), %zmm8, %zmm8
-	vpbroadcastd	-20(%r13), %zmm9
-	vpmaddwd	(%r8,%r12), %zmm9, %zmm9
+	vpbroadcastd	-24(%r12), %zmm8
+	vpmaddwd	(%rdi,%rcx), %zmm8, %zmm8
+	vpbroadcastd	-20(%r12), %zmm9
+	vpmaddwd	(%r8,%rcx), %zmm9, %zmm9
 	vpaddd	%zmm6, %zmm8, %zmm6
 	vpaddd	%zmm5, %zmm9, %zmm5
-	vpbroadcastd	-16(%r13), %zmm8
-	vpmaddwd	(%r9,%r12), %zmm8, %zmm8
+	vpbroadcastd	-16(%r12), %zmm8
+	vpmaddwd	(%r9,%rcx), %zmm8, %zmm8
 	vpaddd	%zmm4, %zmm8, %zmm4
-	vpbroadcastd	-12(%r13), %zmm8
-	vpmaddwd	(%r10,%r12), %zmm8, %zmm8
+	vpbroadcastd	-12(%r12), %zmm8
+	vpmaddwd	(%r10,%rcx), %zmm8, %zmm8
 	vpaddd	%zmm3, %zmm8, %zmm3
-	vpbroadcastd	-8(%r13), %zmm8
-	vpmaddwd	(%r11,%r12), %zmm8, %zmm8
-	vpbroadcastd	-4(%r13), %zmm9
+	vpbroadcastd	-8(%r12), %zmm8
+	vpmaddwd	(%r11,%rcx), %zmm8, %zmm8
+	vpbroadcastd	-4(%r12), %zmm9
 	vpaddd	%zmm0, %zmm8, %zmm0
-	vpmaddwd	(%r14,%r12), %zmm9, %zmm8
+	vpmaddwd	(%r14,%rcx), %zmm9, %zmm8
 	vpaddd	%zmm2, %zmm8, %zmm2
-	vpbroadcastd	(%r13), %zmm8
-	vpmaddwd	(%r15,%r12), %zmm8, %zmm8
+	vpbroadcastd	(%r12), %zmm8
+	vpmaddwd	(%r15,%rcx), %zmm8, %zmm8
 	vpaddd	%zmm1, %zmm8, %zmm1
-	addq	$64, %r12
-	addq	%rcx, %r13
-	cmpq	%r12, %rax
+	addq	$64, %rcx
+	addq	%rbx, %r12
+	cmpq	%rcx, %rax
 	jne	.LBB1_115
 	vcvtdq2ps	%zmm7, %zmm7
 	vbroadcastss	.LCPI1_10(%rip), %zmm8
@@ -2135,247 +2110,285 @@ run_convert:
 	vcvtdq2ps	%zmm1, %zmm0
 	vfmadd213ps	%zmm9, %zmm8, %zmm0
 	vmovaps	%zmm0, 448(%rdx)
-	movq	128(%rsp), %r15
-	movq	%rcx, %r11
-	movq	328(%rsp), %r9
-	movq	288(%rsp), %r10
-	movq	280(%rsp), %r12
-	movq	%rax, %r13
-	movq	64(%rsp), %rax
-	movq	136(%rsp), %rcx
-	movq	208(%rsp), %r14
-	movl	120(%rsp), %edx
-	cmpl	%edx, 124(%rsp)
-	jg	.LBB1_106
+	movq	80(%rsp), %r15
+	movl	60(%rsp), %r8d
+	movl	56(%rsp), %ecx
+	movq	320(%rsp), %r10
+	movq	264(%rsp), %r11
+	movq	256(%rsp), %r14
+	movq	%rax, %r12
+	movq	136(%rsp), %rax
+	cmpl	%ecx, %r8d
+	jg	.LBB1_109
+	jmp	.LBB1_121
+	.p2align	4, 0x90
 .LBB1_117:
-	movl	%ecx, %esi
-	subl	384(%rsp), %esi
-	leal	16(%rax), %edx
-	cmpl	%esi, %edx
-	jg	.LBB1_106
-	movslq	%edx, %rdx
-	movslq	%esi, %rsi
+	movq	%r9, 168(%rsp)
+	movl	%edx, %edx
+	cmpl	%edi, %esi
+	jle	.LBB1_114
+.LBB1_118:
+	movq	%rdx, %rcx
+	shlq	$6, %rcx
+	addq	272(%rsp), %rcx
+	movslq	(%r14,%rdx,4), %rsi
+	shlq	$6, %rsi
+	addq	24(%rsp), %rsi
+	movq	360(%rsp), %rdi
+	leaq	(%rdi,%rdx,4), %rdx
+	vpxor	%xmm0, %xmm0, %xmm0
+	xorl	%edi, %edi
 	.p2align	4, 0x90
 .LBB1_119:
+	vpbroadcastd	(%rdx), %zmm1
+	vpmaddwd	(%rsi,%rdi), %zmm1, %zmm1
+	vpaddd	%zmm0, %zmm1, %zmm0
+	addq	$64, %rdi
+	addq	%rbx, %rdx
+	cmpq	%rdi, %r12
+	jne	.LBB1_119
+	vcvtdq2ps	%zmm0, %zmm0
+	vbroadcastss	.LCPI1_9(%rip), %zmm1
+	vfmadd132ps	.LCPI1_10(%rip){1to16}, %zmm1, %zmm0
+	vmovaps	%zmm0, (%rcx)
+	movl	56(%rsp), %ecx
+	cmpl	%ecx, %r8d
+	jg	.LBB1_109
+.LBB1_121:
+	movq	72(%rsp), %rcx
+	subl	368(%rsp), %ecx
+	leal	16(%rax), %edx
+	cmpl	%ecx, %edx
+	jg	.LBB1_109
+	movslq	%edx, %rdx
+	movslq	%ecx, %rsi
+	.p2align	4, 0x90
+.LBB1_123:
 	cltq
 	movq	%rax, %rdi
 	shlq	$6, %rdi
-	vmovaps	(%r9,%rdi), %zmm0
-	vmovaps	64(%r9,%rdi), %zmm2
-	vmovaps	128(%r9,%rdi), %zmm10
-	vmovaps	192(%r9,%rdi), %zmm3
+	vmovaps	(%r10,%rdi), %zmm0
+	vmovaps	64(%r10,%rdi), %zmm2
+	vmovaps	128(%r10,%rdi), %zmm10
+	vmovaps	192(%r10,%rdi), %zmm3
 	vmovaps	%zmm0, %zmm1
-	vpermt2ps	%zmm2, %zmm21, %zmm1
-	vpermt2ps	%zmm2, %zmm22, %zmm0
+	vpermt2ps	%zmm2, %zmm22, %zmm1
+	vpermt2ps	%zmm2, %zmm23, %zmm0
 	vmovaps	%zmm10, %zmm6
-	vpermt2ps	%zmm3, %zmm21, %zmm6
-	vpermt2ps	%zmm3, %zmm22, %zmm10
-	vmovaps	256(%r9,%rdi), %zmm5
-	vmovaps	320(%r9,%rdi), %zmm2
+	vpermt2ps	%zmm3, %zmm22, %zmm6
+	vpermt2ps	%zmm3, %zmm23, %zmm10
+	vmovaps	256(%r10,%rdi), %zmm5
+	vmovaps	320(%r10,%rdi), %zmm2
 	vmovaps	%zmm5, %zmm7
-	vpermt2ps	%zmm2, %zmm21, %zmm7
-	vpermt2ps	%zmm2, %zmm22, %zmm5
-	vmovaps	384(%r9,%rdi), %zmm12
-	vmovaps	448(%r9,%rdi), %zmm2
+	vpermt2ps	%zmm2, %zmm22, %zmm7
+	vpermt2ps	%zmm2, %zmm23, %zmm5
+	vmovaps	384(%r10,%rdi), %zmm12
+	vmovaps	448(%r10,%rdi), %zmm2
 	vmovaps	%zmm12, %zmm9
-	vpermt2ps	%zmm2, %zmm21, %zmm9
-	vpermt2ps	%zmm2, %zmm22, %zmm12
-	vmovaps	512(%r9,%rdi), %zmm2
-	vmovaps	576(%r9,%rdi), %zmm4
+	vpermt2ps	%zmm2, %zmm22, %zmm9
+	vpermt2ps	%zmm2, %zmm23, %zmm12
+	vmovaps	512(%r10,%rdi), %zmm2
+	vmovaps	576(%r10,%rdi), %zmm4
 	vmovaps	%zmm2, %zmm3
-	vpermt2ps	%zmm4, %zmm21, %zmm3
-	vpermt2ps	%zmm4, %zmm22, %zmm2
-	vmovaps	640(%r9,%rdi), %zmm13
-	vmovaps	704(%r9,%rdi), %zmm4
+	vpermt2ps	%zmm4, %zmm22, %zmm3
+	vpermt2ps	%zmm4, %zmm23, %zmm2
+	vmovaps	640(%r10,%rdi), %zmm13
+	vmovaps	704(%r10,%rdi), %zmm4
 	vmovaps	%zmm13, %zmm14
-	vpermt2ps	%zmm4, %zmm21, %zmm14
-	vpermt2ps	%zmm4, %zmm22, %zmm13
-	vmovaps	768(%r9,%rdi), %zmm8
-	vmovaps	832(%r9,%rdi), %zmm4
+	vpermt2ps	%zmm4, %zmm22, %zmm14
+	vpermt2ps	%zmm4, %zmm23, %zmm13
+	vmovaps	768(%r10,%rdi), %zmm8
+	vmovaps	832(%r10,%rdi), %zmm4
 	vmovaps	%zmm8, %zmm11
-	vpermt2ps	%zmm4, %zmm21, %zmm11
-	vpermt2ps	%zmm4, %zmm22, %zmm8
-	vmovaps	896(%r9,%rdi), %zmm15
-	vmovaps	960(%r9,%rdi), %zmm4
+	vpermt2ps	%zmm4, %zmm22, %zmm11
+	vpermt2ps	%zmm4, %zmm23, %zmm8
+	vmovaps	896(%r10,%rdi), %zmm15
+	vmovaps	960(%r10,%rdi), %zmm4
 	vmovaps	%zmm15, %zmm16
-	vpermt2ps	%zmm4, %zmm21, %zmm16
-	vpermt2ps	%zmm4, %zmm22, %zmm15
+	vpermt2ps	%zmm4, %zmm22, %zmm16
+	vpermt2ps	%zmm4, %zmm23, %zmm15
 	vmovaps	%zmm1, %zmm4
-	vpermt2ps	%zmm6, %zmm21, %zmm4
-	vpermt2ps	%zmm6, %zmm22, %zmm1
+	vpermt2ps	%zmm6, %zmm22, %zmm4
+	vpermt2ps	%zmm6, %zmm23, %zmm1
 	vmovaps	%zmm7, %zmm17
-	vpermt2ps	%zmm9, %zmm21, %zmm17
-	vpermt2ps	%zmm9, %zmm22, %zmm7
+	vpermt2ps	%zmm9, %zmm22, %zmm17
+	vpermt2ps	%zmm9, %zmm23, %zmm7
 	vmovaps	%zmm3, %zmm9
-	vpermt2ps	%zmm14, %zmm21, %zmm9
-	vpermt2ps	%zmm14, %zmm22, %zmm3
-	vmovaps	%zmm11, %zmm14
-	vpermt2ps	%zmm16, %zmm21, %zmm14
-	vpermt2ps	%zmm16, %zmm22, %zmm11
-	vmovaps	%zmm0, %zmm6
-	vpermt2ps	%zmm10, %zmm21, %zmm6
-	vpermt2ps	%zmm10, %zmm22, %zmm0
-	vmovaps	%zmm5, %zmm16
-	vpermt2ps	%zmm12, %zmm21, %zmm16
-	vpermt2ps	%zmm12, %zmm22, %zmm5
-	vmovaps	%zmm2, %zmm18
-	vpermt2ps	%zmm13, %zmm21, %zmm18
-	vpermt2ps	%zmm13, %zmm22, %zmm2
-	vmovaps	%zmm8, %zmm13
-	vpermt2ps	%zmm15, %zmm21, %zmm13
-	vpermt2ps	%zmm15, %zmm22, %zmm8
-	vmovaps	%zmm4, %zmm10
-	vpermt2ps	%zmm17, %zmm21, %zmm10
-	vpermt2ps	%zmm17, %zmm22, %zmm4
-	vmovaps	%zmm9, %zmm15
-	vpermt2ps	%zmm14, %zmm21, %zmm15
 	vpermt2ps	%zmm14, %zmm22, %zmm9
-	vmovaps	%zmm6, %zmm12
-	vpermt2ps	%zmm16, %zmm21, %zmm12
-	vpermt2ps	%zmm16, %zmm22, %zmm6
-	vmovaps	%zmm18, %zmm14
-	vpermt2ps	%zmm13, %zmm21, %zmm14
+	vpermt2ps	%zmm14, %zmm23, %zmm3
+	vmovaps	%zmm11, %zmm14
+	vpermt2ps	%zmm16, %zmm22, %zmm14
+	vpermt2ps	%zmm16, %zmm23, %zmm11
+	vmovaps	%zmm0, %zmm6
+	vpermt2ps	%zmm10, %zmm22, %zmm6
+	vpermt2ps	%zmm10, %zmm23, %zmm0
+	vmovaps	%zmm5, %zmm16
+	vpermt2ps	%zmm12, %zmm22, %zmm16
+	vpermt2ps	%zmm12, %zmm23, %zmm5
+	vmovaps	%zmm2, %zmm18
 	vpermt2ps	%zmm13, %zmm22, %zmm18
+	vpermt2ps	%zmm13, %zmm23, %zmm2
+	vmovaps	%zmm8, %zmm13
+	vpermt2ps	%zmm15, %zmm22, %zmm13
+	vpermt2ps	%zmm15, %zmm23, %zmm8
+	vmovaps	%zmm4, %zmm10
+	vpermt2ps	%zmm17, %zmm22, %zmm10
+	vpermt2ps	%zmm17, %zmm23, %zmm4
+	vmovaps	%zmm9, %zmm15
+	vpermt2ps	%zmm14, %zmm22, %zmm15
+	vpermt2ps	%zmm14, %zmm23, %zmm9
+	vmovaps	%zmm6, %zmm12
+	vpermt2ps	%zmm16, %zmm22, %zmm12
+	vpermt2ps	%zmm16, %zmm23, %zmm6
+	vmovaps	%zmm18, %zmm14
+	vpermt2ps	%zmm13, %zmm22, %zmm14
+	vpermt2ps	%zmm13, %zmm23, %zmm18
 	vmovaps	%zmm1, %zmm13
-	vpermt2ps	%zmm7, %zmm21, %zmm13
-	vpermt2ps	%zmm7, %zmm22, %zmm1
-	vmovaps	%zmm3, %zmm7
-	vpermt2ps	%zmm11, %zmm21, %zmm7
-	vpermt2ps	%zmm11, %zmm22, %zmm3
-	vmovaps	%zmm0, %zmm11
-	vpermt2ps	%zmm5, %zmm21, %zmm11
-	vpermt2ps	%zmm5, %zmm22, %zmm0
-	vmovaps	%zmm2, %zmm5
-	vpermt2ps	%zmm8, %zmm21, %zmm5
-	vpermt2ps	%zmm8, %zmm22, %zmm2
-	vmovaps	%zmm10, %zmm8
-	vpermt2ps	%zmm15, %zmm21, %zmm8
-	vpermt2ps	%zmm15, %zmm22, %zmm10
-	vmovaps	%zmm12, %zmm15
-	vpermt2ps	%zmm14, %zmm21, %zmm15
-	vpermt2ps	%zmm14, %zmm22, %zmm12
-	vmovaps	%zmm13, %zmm14
-	vpermt2ps	%zmm7, %zmm21, %zmm14
 	vpermt2ps	%zmm7, %zmm22, %zmm13
-	vmovaps	%zmm11, %zmm7
-	vpermt2ps	%zmm5, %zmm21, %zmm7
+	vpermt2ps	%zmm7, %zmm23, %zmm1
+	vmovaps	%zmm3, %zmm7
+	vpermt2ps	%zmm11, %zmm22, %zmm7
+	vpermt2ps	%zmm11, %zmm23, %zmm3
+	vmovaps	%zmm0, %zmm11
 	vpermt2ps	%zmm5, %zmm22, %zmm11
+	vpermt2ps	%zmm5, %zmm23, %zmm0
+	vmovaps	%zmm2, %zmm5
+	vpermt2ps	%zmm8, %zmm22, %zmm5
+	vpermt2ps	%zmm8, %zmm23, %zmm2
+	vmovaps	%zmm10, %zmm8
+	vpermt2ps	%zmm15, %zmm22, %zmm8
+	vpermt2ps	%zmm15, %zmm23, %zmm10
+	vmovaps	%zmm12, %zmm15
+	vpermt2ps	%zmm14, %zmm22, %zmm15
+	vpermt2ps	%zmm14, %zmm23, %zmm12
+	vmovaps	%zmm13, %zmm14
+	vpermt2ps	%zmm7, %zmm22, %zmm14
+	vpermt2ps	%zmm7, %zmm23, %zmm13
+	vmovaps	%zmm11, %zmm7
+	vpermt2ps	%zmm5, %zmm22, %zmm7
+	vpermt2ps	%zmm5, %zmm23, %zmm11
 	vmovaps	%zmm4, %zmm5
-	vpermt2ps	%zmm9, %zmm21, %zmm5
-	vpermt2ps	%zmm9, %zmm22, %zmm4
+	vpermt2ps	%zmm9, %zmm22, %zmm5
+	vpermt2ps	%zmm9, %zmm23, %zmm4
 	vmovaps	%zmm6, %zmm9
-	vpermt2ps	%zmm18, %zmm21, %zmm9
-	vpermt2ps	%zmm18, %zmm22, %zmm6
+	vpermt2ps	%zmm18, %zmm22, %zmm9
+	vpermt2ps	%zmm18, %zmm23, %zmm6
 	vmovaps	%zmm1, %zmm16
-	vpermt2ps	%zmm3, %zmm21, %zmm16
-	vpermt2ps	%zmm3, %zmm22, %zmm1
+	vpermt2ps	%zmm3, %zmm22, %zmm16
+	vpermt2ps	%zmm3, %zmm23, %zmm1
 	vmovaps	%zmm0, %zmm3
-	vpermt2ps	%zmm2, %zmm21, %zmm3
-	vmovaps	%zmm8, (%r9,%rdi)
-	vmovaps	%zmm15, 64(%r9,%rdi)
-	vmovaps	%zmm14, 128(%r9,%rdi)
-	vmovaps	%zmm7, 192(%r9,%rdi)
-	vmovaps	%zmm5, 256(%r9,%rdi)
-	vmovaps	%zmm9, 320(%r9,%rdi)
-	vmovaps	%zmm16, 384(%r9,%rdi)
-	vmovaps	%zmm3, 448(%r9,%rdi)
-	vmovaps	%zmm10, 512(%r9,%rdi)
-	vmovaps	%zmm12, 576(%r9,%rdi)
-	vmovaps	%zmm13, 640(%r9,%rdi)
-	vmovaps	%zmm11, 704(%r9,%rdi)
-	vmovaps	%zmm4, 768(%r9,%rdi)
-	vmovaps	%zmm6, 832(%r9,%rdi)
-	vmovaps	%zmm1, 896(%r9,%rdi)
-	vpermt2ps	%zmm2, %zmm22, %zmm0
-	vmovaps	%zmm0, 960(%r9,%rdi)
+	vpermt2ps	%zmm2, %zmm22, %zmm3
+	vmovaps	%zmm8, (%r10,%rdi)
+	vmovaps	%zmm15, 64(%r10,%rdi)
+	vmovaps	%zmm14, 128(%r10,%rdi)
+	vmovaps	%zmm7, 192(%r10,%rdi)
+	vmovaps	%zmm5, 256(%r10,%rdi)
+	vmovaps	%zmm9, 320(%r10,%rdi)
+	vmovaps	%zmm16, 384(%r10,%rdi)
+	vmovaps	%zmm3, 448(%r10,%rdi)
+	vmovaps	%zmm10, 512(%r10,%rdi)
+	vmovaps	%zmm12, 576(%r10,%rdi)
+	vmovaps	%zmm13, 640(%r10,%rdi)
+	vmovaps	%zmm11, 704(%r10,%rdi)
+	vmovaps	%zmm4, 768(%r10,%rdi)
+	vmovaps	%zmm6, 832(%r10,%rdi)
+	vmovaps	%zmm1, 896(%r10,%rdi)
+	vpermt2ps	%zmm2, %zmm23, %zmm0
+	vmovaps	%zmm0, 960(%r10,%rdi)
 	addq	$16, %rdx
 	addl	$16, %eax
 	cmpq	%rsi, %rdx
-	jle	.LBB1_119
-	jmp	.LBB1_106
+	jle	.LBB1_123
+	jmp	.LBB1_109
 	.p2align	4, 0x90
-.LBB1_120:
-	addl	%ebx, %ebx
-	movslq	%ebx, %rax
-	movq	%rax, 72(%rsp)
+.LBB1_124:
+	addl	%r11d, %r11d
+	movslq	%r11d, %rdx
+	movq	%rdx, 64(%rsp)
+	leaq	(%rax,%r12,4), %rax
+	movq	%rax, 768(%rsp)
 	imulq	%r8, %r9
-	movq	%r10, 104(%rsp)
-	xorl	%r10d, %r10d
-	jmp	.LBB1_122
+	movslq	%r10d, %r11
+	movq	496(%rsp), %rax
+	movq	%rax, 40(%rsp)
+	xorl	%r14d, %r14d
+	jmp	.LBB1_126
 	.p2align	4, 0x90
-.LBB1_121:
-	movq	24(%rsp), %r10
-	incq	%r10
-	addq	$64, 104(%rsp)
-	cmpq	$16, %r10
-	movq	128(%rsp), %r15
-	je	.LBB1_30
-.LBB1_122:
-	movq	264(%rsp), %rax
-	addl	%r10d, %eax
+.LBB1_125:
+	movq	24(%rsp), %r14
+	incq	%r14
+	addq	$64, 40(%rsp)
+	cmpq	$16, %r14
+	movq	80(%rsp), %r15
+	movq	288(%rsp), %rbx
+	je	.LBB1_32
+.LBB1_126:
+	movq	232(%rsp), %rax
+	addl	%r14d, %eax
 	movl	%eax, %edx
 	sarl	$31, %edx
 	andnl	%eax, %edx, %eax
-	movl	164(%rsp), %edx
+	movl	156(%rsp), %edx
 	cmpl	%edx, %eax
 	cmovgel	%edx, %eax
-	movq	168(%rsp), %rsi
-	movq	(%rsi), %rdi
-	addq	360(%rsp), %rdi
-	addq	72(%rsp), %rdi
-	movslq	%eax, %rdx
-	movq	704(%rsp), %rax
-	movslq	(%rax,%rdx,4), %rax
-	movslq	8(%rsi), %r12
-	imulq	%rax, %r12
-	leaq	(%rdi,%r12), %rax
-	xorl	%r13d, %r13d
-	movq	640(%rsp), %rsi
-	leaq	(%rsi,%rdx,4), %r15
-	cmpl	$64, 40(%rsp)
-	movq	%r10, 24(%rsp)
-	jl	.LBB1_130
-	movq	%r12, 88(%rsp)
-	movq	%r10, %rdx
-	shlq	$6, %rdx
-	addq	64(%rsp), %rdx
+	movq	160(%rsp), %rdx
+	movq	(%rdx), %r15
+	addq	352(%rsp), %r15
+	addq	64(%rsp), %r15
+	cltq
+	movq	88(%rsp), %rsi
+	movslq	(%rsi,%rax,4), %rsi
+	movslq	8(%rdx), %rdx
+	imulq	%rsi, %rdx
+	movq	%rdx, 120(%rsp)
+	leaq	(%r15,%rdx), %rdi
+	xorl	%r10d, %r10d
+	movq	768(%rsp), %rdx
+	leaq	(%rdx,%rax,4), %r12
+	cmpl	$64, 384(%rsp)
+	movq	%r14, 24(%rsp)
+	jl	.LBB1_134
+	movq	%r15, 112(%rsp)
+	movq	%r14, %rax
+	shlq	$6, %rax
+	addq	104(%rsp), %rax
 	movl	$64, %ebx
 	xorl	%esi, %esi
-	jmp	.LBB1_126
+	jmp	.LBB1_130
 	.p2align	4, 0x90
-.LBB1_124:
+.LBB1_128:
 	vpxor	%xmm0, %xmm0, %xmm0
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
-.LBB1_125:
+.LBB1_129:
 	movq	%rsi, %rbx
 	shlq	$6, %rbx
-	addq	%rdx, %rbx
+	addq	%rax, %rbx
 	vmovaps	%zmm3, (%rbx)
 	vmovaps	%zmm2, 1024(%rbx)
 	vmovaps	%zmm1, 2048(%rbx)
 	vmovaps	%zmm0, 3072(%rbx)
-	leaq	64(%r13), %rbx
+	leaq	64(%r10), %rbx
 	addq	$64, %rsi
 	cmpq	%r11, %rbx
-	jg	.LBB1_129
-.LBB1_126:
-	movq	%rbx, %r13
+	jg	.LBB1_133
+.LBB1_130:
+	movq	%rbx, %r10
 	testl	%ecx, %ecx
-	jle	.LBB1_124
-	leaq	(%rax,%rsi,2), %rbx
+	jle	.LBB1_128
+	leaq	(%rdi,%rsi,2), %rbx
 	vpxor	%xmm0, %xmm0, %xmm0
 	movl	%ecx, %r14d
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
-	movq	%r15, %r12
-	movq	48(%rsp), %r10
+	movq	%r12, %r15
+	movq	48(%rsp), %rdx
 	.p2align	4, 0x90
-.LBB1_128:
+.LBB1_132:
 	prefetcht0	(%rbx,%r9)
-	vbroadcastss	(%r12), %zmm4
+	vbroadcastss	(%r15), %zmm4
 	vpmovzxwd	(%rbx), %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vfmadd231ps	%zmm5, %zmm4, %zmm3
@@ -2389,970 +2402,972 @@ run_convert:
 	vcvtdq2ps	%zmm6, %zmm5
 	vfmadd231ps	%zmm5, %zmm4, %zmm0
 	addq	%r8, %rbx
-	leaq	(%r12,%r10,4), %r12
+	leaq	(%r15,%rdx,4), %r15
 	decl	%r14d
-	jne	.LBB1_128
-	jmp	.LBB1_125
-	.p2align	4, 0x90
-.LBB1_129:
-	movq	24(%rsp), %r10
-	movq	88(%rsp), %r12
-.LBB1_130:
-	cmpl	576(%rsp), %r13d
-	jge	.LBB1_138
-	movl	%r13d, %r13d
-	testl	%ecx, %ecx
-	jle	.LBB1_136
-	movq	%r10, %rdx
-	shlq	$6, %rdx
-	addq	64(%rsp), %rdx
+	jne	.LBB1_132
+	jmp	.LBB1_129
 	.p2align	4, 0x90
 .LBB1_133:
-	leaq	(%rax,%r13,2), %rsi
+	movq	24(%rsp), %r14
+	movq	112(%rsp), %r15
+.LBB1_134:
+	cmpl	704(%rsp), %r10d
+	jge	.LBB1_142
+	movl	%r10d, %r10d
+	testl	%ecx, %ecx
+	jle	.LBB1_140
+	movq	%r14, %rax
+	shlq	$6, %rax
+	addq	104(%rsp), %rax
+	.p2align	4, 0x90
+.LBB1_137:
+	leaq	(%rdi,%r10,2), %rsi
 	vpxor	%xmm0, %xmm0, %xmm0
 	movl	%ecx, %ebx
-	movq	%r15, %r14
-	movq	48(%rsp), %r10
+	movq	%r12, %r14
+	movq	48(%rsp), %rdx
 	.p2align	4, 0x90
-.LBB1_134:
+.LBB1_138:
 	prefetcht0	(%rsi,%r9)
 	vpmovzxwd	(%rsi), %zmm1
 	vcvtdq2ps	%zmm1, %zmm1
 	vfmadd231ps	(%r14){1to16}, %zmm1, %zmm0
 	addq	%r8, %rsi
-	leaq	(%r14,%r10,4), %r14
+	leaq	(%r14,%rdx,4), %r14
 	decl	%ebx
-	jne	.LBB1_134
-	movq	%r13, %rsi
+	jne	.LBB1_138
+	movq	%r10, %rsi
 	shlq	$6, %rsi
-	vmovaps	%zmm0, (%rdx,%rsi)
-	addq	$16, %r13
-	cmpq	%r11, %r13
-	jl	.LBB1_133
-	jmp	.LBB1_138
-.LBB1_136:
-	movq	%r13, %rdx
-	shlq	$6, %rdx
-	addq	104(%rsp), %rdx
-	.p2align	4, 0x90
-.LBB1_137:
-	vmovdqa64	%zmm23, (%rdx)
-	addq	$16, %r13
-	addq	$1024, %rdx
-	cmpq	%r11, %r13
+	vmovaps	%zmm0, (%rax,%rsi)
+	addq	$16, %r10
+	cmpq	%r11, %r10
 	jl	.LBB1_137
-	.p2align	4, 0x90
-.LBB1_138:
-	cmpl	304(%rsp), %r13d
-	jge	.LBB1_121
-	movl	%r13d, %ebx
-	orl	24(%rsp), %ebx
-	shlq	$6, %rbx
-	movq	64(%rsp), %rdx
-	vmovdqa64	%zmm23, (%rdx,%rbx)
-	testl	%ecx, %ecx
-	jle	.LBB1_121
-	addq	64(%rsp), %rbx
-	leal	(,%r13,2), %r14d
-	addq	%r14, %rax
-	movl	96(%rsp), %edx
-	subl	%r13d, %edx
-	movl	%edx, %esi
-	andl	$2147483584, %esi
-	movl	%edx, %r13d
-	andl	$2147483640, %r13d
-	addq	%r14, %r12
-	addq	%r12, %rdi
-	addq	$96, %rdi
-	vpxor	%xmm0, %xmm0, %xmm0
-	xorl	%r10d, %r10d
-	jmp	.LBB1_143
+	jmp	.LBB1_142
+.LBB1_140:
+	movq	%r10, %rax
+	shlq	$6, %rax
+	addq	40(%rsp), %rax
 	.p2align	4, 0x90
 .LBB1_141:
-	vmovaps	1600(%rsp), %zmm2
+	vmovdqa64	%zmm21, (%rax)
+	addq	$16, %r10
+	addq	$1024, %rax
+	cmpq	%r11, %r10
+	jl	.LBB1_141
+	.p2align	4, 0x90
 .LBB1_142:
-	vfmadd231ps	%zmm2, %zmm1, %zmm0
-	vmovaps	%zmm0, (%rbx)
-	incq	%r10
-	addq	%r8, %rdi
-	addq	%r8, %rax
-	cmpq	%rcx, %r10
-	je	.LBB1_121
-.LBB1_143:
-	movq	%r10, %r14
-	imulq	48(%rsp), %r14
-	vbroadcastss	(%r15,%r14,4), %zmm1
-	vmovdqa64	%zmm23, 1600(%rsp)
-	vxorps	%xmm2, %xmm2, %xmm2
-	testl	%edx, %edx
-	jle	.LBB1_142
-	cmpl	$8, %edx
-	jae	.LBB1_146
-	xorl	%r14d, %r14d
-	jmp	.LBB1_154
+	cmpl	520(%rsp), %r10d
+	jge	.LBB1_125
+	movl	%r10d, %esi
+	orl	24(%rsp), %esi
+	shlq	$6, %rsi
+	movq	104(%rsp), %rax
+	vmovdqa64	%zmm21, (%rax,%rsi)
+	testl	%ecx, %ecx
+	jle	.LBB1_125
+	addq	104(%rsp), %rsi
+	leal	(%r10,%r10), %ebx
+	addq	%rbx, %rdi
+	movl	72(%rsp), %eax
+	movl	%eax, %r14d
+	subl	%r10d, %r14d
+	movl	%r14d, %r10d
+	andl	$2147483584, %r10d
+	movl	%r14d, %eax
+	andl	$2147483640, %eax
+	movq	120(%rsp), %rdx
+	addq	%rbx, %rdx
+	addq	%r15, %rdx
+	addq	$96, %rdx
+	vpxor	%xmm0, %xmm0, %xmm0
+	xorl	%r15d, %r15d
+	jmp	.LBB1_147
 	.p2align	4, 0x90
+.LBB1_145:
+	vmovaps	1664(%rsp), %zmm2
+	movq	240(%rsp), %r13
 .LBB1_146:
-	cmpl	$64, %edx
-	jae	.LBB1_148
-	xorl	%r12d, %r12d
-	jmp	.LBB1_152
-.LBB1_148:
-	xorl	%r14d, %r14d
+	vfmadd231ps	%zmm2, %zmm1, %zmm0
+	vmovaps	%zmm0, (%rsi)
+	incq	%r15
+	addq	%r8, %rdx
+	addq	%r8, %rdi
+	cmpq	%rcx, %r15
+	je	.LBB1_125
+.LBB1_147:
+	movq	%r15, %rbx
+	imulq	48(%rsp), %rbx
+	vbroadcastss	(%r12,%rbx,4), %zmm1
+	vmovdqa64	%zmm21, 1664(%rsp)
+	vxorps	%xmm2, %xmm2, %xmm2
+	testl	%r14d, %r14d
+	jle	.LBB1_146
+	cmpl	$8, %r14d
+	jae	.LBB1_150
+	xorl	%ebx, %ebx
+	jmp	.LBB1_158
 	.p2align	4, 0x90
-.LBB1_149:
-	vpmovzxwd	-96(%rdi,%r14,2), %zmm2
-	vpmovzxwd	-64(%rdi,%r14,2), %zmm3
-	vpmovzxwd	-32(%rdi,%r14,2), %zmm4
-	vpmovzxwd	(%rdi,%r14,2), %zmm5
+.LBB1_150:
+	cmpl	$64, %r14d
+	jae	.LBB1_152
+	xorl	%r13d, %r13d
+	jmp	.LBB1_156
+.LBB1_152:
+	xorl	%ebx, %ebx
+	.p2align	4, 0x90
+.LBB1_153:
+	vpmovzxwd	-96(%rdx,%rbx,2), %zmm2
+	vpmovzxwd	-64(%rdx,%rbx,2), %zmm3
+	vpmovzxwd	-32(%rdx,%rbx,2), %zmm4
+	vpmovzxwd	(%rdx,%rbx,2), %zmm5
 	vcvtdq2ps	%zmm2, %zmm2
 	vcvtdq2ps	%zmm3, %zmm3
 	vcvtdq2ps	%zmm4, %zmm4
 	vcvtdq2ps	%zmm5, %zmm5
-	vmovups	%zmm2, 1600(%rsp,%r14,4)
-	vmovups	%zmm3, 1664(%rsp,%r14,4)
-	vmovups	%zmm4, 1728(%rsp,%r14,4)
-	vmovups	%zmm5, 1792(%rsp,%r14,4)
-	addq	$64, %r14
-	cmpq	%r14, %rsi
-	jne	.LBB1_149
-	cmpl	%edx, %esi
-	je	.LBB1_141
-	movq	%rsi, %r12
-	movq	%rsi, %r14
-	testb	$56, %dl
-	je	.LBB1_154
+	vmovups	%zmm2, 1664(%rsp,%rbx,4)
+	vmovups	%zmm3, 1728(%rsp,%rbx,4)
+	vmovups	%zmm4, 1792(%rsp,%rbx,4)
+	vmovups	%zmm5, 1856(%rsp,%rbx,4)
+	addq	$64, %rbx
+	cmpq	%rbx, %r10
+	jne	.LBB1_153
+	cmpl	%r14d, %r10d
+	je	.LBB1_145
+	movq	%r10, %r13
+	movq	%r10, %rbx
+	testb	$56, %r14b
+	je	.LBB1_158
 	.p2align	4, 0x90
-.LBB1_152:
-	vpmovzxwd	(%rax,%r12,2), %ymm2
+.LBB1_156:
+	vpmovzxwd	(%rdi,%r13,2), %ymm2
 	vcvtdq2ps	%ymm2, %ymm2
-	vmovups	%ymm2, 1600(%rsp,%r12,4)
-	addq	$8, %r12
-	cmpq	%r12, %r13
-	jne	.LBB1_152
-	movq	%r13, %r14
-	cmpl	%edx, %r13d
-	je	.LBB1_141
+	vmovups	%ymm2, 1664(%rsp,%r13,4)
+	addq	$8, %r13
+	cmpq	%r13, %rax
+	jne	.LBB1_156
+	movq	%rax, %rbx
+	cmpl	%r14d, %eax
+	je	.LBB1_145
 	.p2align	4, 0x90
-.LBB1_154:
-	movzwl	(%rax,%r14,2), %r12d
-	vcvtsi2ss	%r12d, %xmm7, %xmm2
-	vmovss	%xmm2, 1600(%rsp,%r14,4)
-	incq	%r14
-	cmpq	%r14, %rdx
-	jne	.LBB1_154
-	jmp	.LBB1_141
-.LBB1_155:
+.LBB1_158:
+	movzwl	(%rdi,%rbx,2), %r13d
+	vcvtsi2ss	%r13d, %xmm7, %xmm2
+	vmovss	%xmm2, 1664(%rsp,%rbx,4)
+	incq	%rbx
+	cmpq	%rbx, %r14
+	jne	.LBB1_158
+	jmp	.LBB1_145
+.LBB1_159:
 	movslq	64(%rdx), %rcx
-	movq	192(%rsp), %rax
+	movq	176(%rsp), %rax
 	leaq	(%rax,%rcx,4), %rsi
 	movslq	68(%rdx), %rdi
-	movq	408(%rsp), %rax
+	movq	536(%rsp), %rax
 	movslq	-4(%rsi,%rax,4), %r8
-	movq	%rdi, 328(%rsp)
+	movq	%rdi, 320(%rsp)
 	addq	%rdi, %r8
-	movq	560(%rsp), %rax
-	movq	%rsi, 248(%rsp)
+	movq	696(%rsp), %rax
+	movq	%rsi, 208(%rsp)
 	movslq	(%rsi,%rax,4), %rsi
 	movq	%r8, %rax
 	movq	%rsi, %r8
 	movq	%rsi, %rdi
 	andq	$-16, %rdi
 	movl	%eax, %esi
-	movq	%rdi, 376(%rsp)
+	movq	%rdi, 360(%rsp)
 	subl	%edi, %esi
-	jle	.LBB1_30
-	movslq	48(%rdx), %r10
-	movslq	60(%rdx), %r9
-	movq	%rax, 520(%rsp)
-	movq	496(%rsp), %rax
-	cmpl	116(%rsp), %eax
+	jle	.LBB1_32
+	movslq	48(%rdx), %r9
+	movslq	60(%rdx), %r10
+	movq	%rax, 656(%rsp)
+	movq	632(%rsp), %rax
+	cmpl	132(%rsp), %eax
 	setle	%dil
 	movl	$2048, %eax
 	xorl	%edx, %edx
-	idivl	%r10d
-	movl	%eax, %r14d
+	idivl	%r9d
+	movl	%eax, %r11d
 	movl	%eax, %edx
 	andl	$-16, %edx
 	cmpl	%edx, %esi
 	setle	%sil
-	movq	168(%rsp), %rax
+	movq	160(%rsp), %rax
 	movslq	56(%rax), %rax
 	andb	%dil, %sil
-	movb	%sil, 87(%rsp)
-	movl	%r10d, %r15d
-	imull	328(%rsp), %r15d
-	movl	%edx, 452(%rsp)
-	movslq	%edx, %r12
-	movl	%r8d, %r13d
-	shrl	$4, %r13d
+	movb	%sil, 103(%rsp)
+	movl	%r9d, %ebx
+	imull	320(%rsp), %ebx
+	movl	%edx, 584(%rsp)
+	movslq	%edx, %r14
+	movl	%r8d, %r15d
+	shrl	$4, %r15d
 	andl	$-16, %r8d
 	negl	%r8d
-	movq	%r8, 400(%rsp)
-	vpbroadcastd	%r10d, %ymm0
-	movq	%r10, %r8
+	movq	%r8, 512(%rsp)
+	vpbroadcastd	%r9d, %ymm0
+	movq	%r9, %r8
 	shlq	$6, %r8
-	movq	%r9, %rdx
-	movq	%r9, 88(%rsp)
+	movq	%r10, %rdx
+	movq	%r10, 144(%rsp)
 	shlq	$6, %rdx
 	movq	%r8, %rsi
-	movq	376(%rsp), %rdi
+	movq	360(%rsp), %rdi
 	imulq	%rdi, %rsi
 	subq	%rsi, %rdx
-	leaq	(%r10,%r10), %rsi
+	movl	%r15d, %esi
+	leaq	(%r9,%r9), %r10
 	shlq	$6, %rax
 	subq	%rax, %rdx
-	movq	%rsi, %r9
-	imulq	%rdi, %r9
-	imulq	%r12, %rsi
-	movq	%rsi, 904(%rsp)
-	imull	%r10d, %r13d
-	shll	$4, %r13d
-	negl	%r13d
-	movl	%r13d, 184(%rsp)
-	movq	%r8, %r13
-	shrl	$4, %r14d
-	imull	%r10d, %r14d
-	shll	$4, %r14d
-	movl	%r14d, 456(%rsp)
-	movq	%r10, %rsi
-	imulq	%rdi, %rsi
-	movq	%r10, 296(%rsp)
-	movq	%r10, %rax
-	imulq	%r12, %rax
-	movq	%rax, 896(%rsp)
-	negq	%r8
-	movq	%r8, %rax
+	movq	%r10, %r15
+	imulq	%rdi, %r15
+	imulq	%r14, %r10
+	movq	%r10, 960(%rsp)
+	imull	%r9d, %esi
+	shll	$4, %esi
+	negl	%esi
+	shrl	$4, %r11d
+	imull	%r9d, %r11d
+	shll	$4, %r11d
+	movl	%r11d, 588(%rsp)
+	movq	%r9, %r10
+	imulq	%rdi, %r10
+	movq	%r9, 200(%rsp)
+	imulq	%r14, %r9
+	movq	%r9, 952(%rsp)
+	movq	%r8, %r9
+	negq	%r9
+	movq	%r9, %rax
 	imulq	%rdi, %rax
-	leaq	(%rsp,%rax), %r14
-	addq	$1600, %r14
-	imulq	%r12, %r8
-	movq	%r8, 888(%rsp)
-	leaq	(%rsp,%rdx), %r8
-	addq	$1600, %r8
-	movq	168(%rsp), %rdx
-	movq	488(%rsp), %rax
+	leaq	(%rsp,%rax), %r11
+	addq	$1664, %r11
+	imulq	%r14, %r9
+	movq	%r9, 944(%rsp)
+	leaq	(%rsp,%rdx), %r9
+	addq	$1664, %r9
+	movq	160(%rsp), %rdx
+	movq	624(%rsp), %rax
 	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 288(%rsp)
-	movq	816(%rsp), %rax
+	movq	%rax, 264(%rsp)
+	movq	880(%rsp), %rax
 	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 856(%rsp)
-	movl	%r15d, 336(%rsp)
-	movslq	%r15d, %rax
-	movq	%rax, 280(%rsp)
-	movq	824(%rsp), %rax
-	movq	64(%rsp), %rcx
+	movq	%rax, 920(%rsp)
+	movl	%ebx, 376(%rsp)
+	movslq	%ebx, %rax
+	movq	%rax, 256(%rsp)
+	movq	888(%rsp), %rax
+	movq	104(%rsp), %rcx
 	leaq	(%rcx,%rax), %rax
-	movq	%rax, 416(%rsp)
-	movq	520(%rsp), %rax
-	movq	%rsi, 544(%rsp)
-	leaq	32(%rsi), %rcx
-	movq	%rcx, 536(%rsp)
-	movq	%r12, 912(%rsp)
-	leal	(%rdi,%r12), %ecx
-	movq	%r14, %r12
+	movq	%rax, 544(%rsp)
+	movq	656(%rsp), %rax
+	movq	%r10, 680(%rsp)
+	leaq	32(%r10), %rcx
+	movq	%rcx, 672(%rsp)
+	movq	%r9, %r10
+	movq	%r14, 968(%rsp)
+	leal	(%rdi,%r14), %ecx
 	movq	%r8, %r14
-	movq	%rdi, %r10
-	movq	%r13, 144(%rsp)
-	jmp	.LBB1_158
+	movq	%rdi, %r8
+	movq	%r15, %rdi
+	movq	%r14, 40(%rsp)
+	jmp	.LBB1_162
 	.p2align	4, 0x90
-.LBB1_157:
-	movq	400(%rsp), %rax
-	movl	452(%rsp), %ecx
+.LBB1_161:
+	movq	512(%rsp), %rax
+	movl	584(%rsp), %ecx
 	subl	%ecx, %eax
-	movq	%rax, 400(%rsp)
-	movq	936(%rsp), %r9
-	addq	904(%rsp), %r9
-	movl	184(%rsp), %eax
-	subl	456(%rsp), %eax
-	movl	%eax, 184(%rsp)
-	movq	896(%rsp), %rax
-	addq	%rax, 544(%rsp)
-	addq	%rax, 536(%rsp)
-	movl	460(%rsp), %eax
+	movq	%rax, 512(%rsp)
+	movq	992(%rsp), %rdi
+	addq	960(%rsp), %rdi
+	movl	596(%rsp), %esi
+	subl	588(%rsp), %esi
+	movq	952(%rsp), %rax
+	addq	%rax, 680(%rsp)
+	addq	%rax, 672(%rsp)
+	movl	592(%rsp), %eax
 	addl	%ecx, %eax
 	movl	%eax, %ecx
-	movq	888(%rsp), %rax
-	addq	%rax, %r12
-	addq	%rax, %r14
-	movq	520(%rsp), %rax
-	cmpq	%rax, %r10
-	movq	168(%rsp), %rdx
-	jge	.LBB1_30
-.LBB1_158:
-	movq	%r14, 576(%rsp)
+	movq	944(%rsp), %rax
+	addq	%rax, %r11
+	addq	%rax, %r10
+	movq	656(%rsp), %rax
+	cmpq	%rax, %r8
+	movq	160(%rsp), %rdx
+	jge	.LBB1_32
+.LBB1_162:
+	movq	%r10, 88(%rsp)
+	movq	%r11, 120(%rsp)
 	cmpl	%eax, %ecx
-	movl	%eax, %esi
-	movl	%ecx, 460(%rsp)
-	cmovll	%ecx, %esi
-	movq	%rsi, 928(%rsp)
-	movq	912(%rsp), %rcx
-	addq	%r10, %rcx
+	movl	%eax, %r9d
+	movl	%ecx, 592(%rsp)
+	cmovll	%ecx, %r9d
+	movq	%r9, 984(%rsp)
+	movq	968(%rsp), %rcx
+	addq	%r8, %rcx
 	cmpl	%eax, %ecx
-	movl	%eax, %esi
-	movq	%rcx, 240(%rsp)
-	cmovll	%ecx, %esi
-	movl	%r10d, %eax
-	movq	296(%rsp), %r11
-	imull	%r11d, %eax
-	movl	12(%rdx), %edi
-	movl	76(%rdx), %r8d
-	movl	%esi, 276(%rsp)
-	movl	%esi, %ecx
-	movq	%r10, 72(%rsp)
-	subl	%r10d, %ecx
-	imull	%r11d, %ecx
-	movl	%edi, %esi
-	subl	%eax, %esi
-	movq	%rcx, 640(%rsp)
-	leal	15(%rcx), %eax
-	cmpl	%esi, %eax
-	movl	%esi, 348(%rsp)
-	cmovgel	%esi, %eax
-	leal	15(%rax), %esi
+	movl	%eax, %r9d
+	movq	%rcx, 72(%rsp)
+	cmovll	%ecx, %r9d
+	movl	%r8d, %eax
+	movq	200(%rsp), %rcx
+	imull	%ecx, %eax
+	movl	12(%rdx), %r10d
+	movl	76(%rdx), %r11d
+	movl	%r9d, 552(%rsp)
+	movq	%r8, 112(%rsp)
+	subl	%r8d, %r9d
+	imull	%ecx, %r9d
+	movl	%r10d, %ecx
+	subl	%eax, %ecx
+	movq	%r9, 768(%rsp)
+	leal	15(%r9), %eax
+	cmpl	%ecx, %eax
+	movl	%ecx, 336(%rsp)
+	cmovgel	%ecx, %eax
+	leal	15(%rax), %r8d
 	testl	%eax, %eax
-	movq	%rax, 96(%rsp)
-	cmovnsl	%eax, %esi
-	andl	$-16, %esi
-	movq	(%rdx), %r10
-	addq	360(%rsp), %r10
+	movq	%rax, 224(%rsp)
+	cmovnsl	%eax, %r8d
+	andl	$-16, %r8d
+	movq	(%rdx), %r9
+	addq	352(%rsp), %r9
 	movslq	72(%rdx), %rax
-	movq	192(%rsp), %rcx
+	movq	176(%rsp), %rcx
 	leaq	(%rcx,%rax,4), %rax
 	movslq	8(%rdx), %rdx
-	movq	%r8, 24(%rsp)
-	movslq	%r8d, %rcx
-	movq	%rcx, 224(%rsp)
-	movq	%rax, 256(%rsp)
-	leaq	(%rax,%rbx,4), %rax
-	movq	%rax, 136(%rsp)
-	movl	%esi, 208(%rsp)
-	movslq	%esi, %r15
-	cmpl	$1, 344(%rsp)
-	movq	%r12, 104(%rsp)
-	movq	%r9, 936(%rsp)
-	jne	.LBB1_195
-	movq	544(%rsp), %rax
-	addq	%r10, %rax
-	movq	%rax, 320(%rsp)
-	addl	184(%rsp), %edi
-	movl	%edi, 312(%rsp)
-	addq	536(%rsp), %r10
-	movq	%r10, 232(%rsp)
-	leaq	1600(%rsp), %rax
-	movq	%rax, 176(%rsp)
-	leaq	4672(%rsp), %rax
-	movq	%rax, 200(%rsp)
-	xorl	%esi, %esi
-	jmp	.LBB1_161
-	.p2align	4, 0x90
-.LBB1_160:
-	movq	40(%rsp), %rsi
-	incq	%rsi
-	addq	$64, 200(%rsp)
-	addq	$64, 176(%rsp)
-	cmpq	$16, %rsi
-	movq	152(%rsp), %r11
-	movq	576(%rsp), %r14
-	movq	104(%rsp), %r12
-	je	.LBB1_232
-.LBB1_161:
-	movq	264(%rsp), %rax
-	addl	%esi, %eax
-	movl	%eax, %ecx
-	sarl	$31, %ecx
-	andnl	%eax, %ecx, %eax
-	movl	164(%rsp), %ecx
-	cmpl	%ecx, %eax
-	cmovgel	%ecx, %eax
-	cltq
-	movq	256(%rsp), %rcx
-	movslq	(%rcx,%rax,4), %r10
-	movq	%r10, %r9
-	imulq	%rdx, %r9
-	xorl	%r13d, %r13d
-	movq	136(%rsp), %rcx
-	leaq	(%rcx,%rax,4), %r11
-	cmpl	$64, 96(%rsp)
-	movq	%rsi, 40(%rsp)
-	jl	.LBB1_170
-	cmpl	$0, 24(%rsp)
-	jle	.LBB1_168
-	movq	%rsi, %rax
-	shlq	$6, %rax
-	leaq	(%rsp,%rax), %rcx
-	addq	$1600, %rcx
-	movq	224(%rsp), %rax
-	leaq	(%rax,%r10), %rsi
-	imulq	%rdx, %rsi
-	movq	320(%rsp), %rax
-	addq	%rax, %rsi
-	leaq	(%rax,%r9), %rdi
-	movl	$64, %eax
-	xorl	%r8d, %r8d
+	movq	%r11, 24(%rsp)
+	movslq	%r11d, %rcx
+	movq	%rcx, 280(%rsp)
+	movq	%rax, 296(%rsp)
+	leaq	(%rax,%r12,4), %rax
+	movq	%rax, 216(%rsp)
+	movl	%r8d, 168(%rsp)
+	movslq	%r8d, %r15
+	cmpl	$1, 332(%rsp)
+	movl	%esi, 596(%rsp)
+	movq	%rdi, 992(%rsp)
+	jne	.LBB1_199
+	movq	680(%rsp), %rax
+	addq	%r9, %rax
+	movq	%rax, 312(%rsp)
+	addl	%esi, %r10d
+	movl	%r10d, 252(%rsp)
+	addq	672(%rsp), %r9
+	movq	%r9, 136(%rsp)
+	leaq	1664(%rsp), %rax
+	movq	%rax, 184(%rsp)
+	leaq	4736(%rsp), %rax
+	movq	%rax, 272(%rsp)
+	xorl	%ecx, %ecx
+	jmp	.LBB1_165
 	.p2align	4, 0x90
 .LBB1_164:
-	movq	%rax, %r13
-	vxorps	%xmm1, %xmm1, %xmm1
-	xorl	%ebx, %ebx
-	movq	24(%rsp), %rax
-	movl	%eax, %r14d
-	vxorps	%xmm2, %xmm2, %xmm2
-	vxorps	%xmm3, %xmm3, %xmm3
-	vxorps	%xmm4, %xmm4, %xmm4
-	movq	%r11, %rax
+	movq	384(%rsp), %rcx
+	incq	%rcx
+	addq	$64, 272(%rsp)
+	addq	$64, 184(%rsp)
+	cmpq	$16, %rcx
 	movq	48(%rsp), %r12
-	.p2align	4, 0x90
+	movq	288(%rsp), %rbx
+	movq	120(%rsp), %r11
+	movq	88(%rsp), %r10
+	je	.LBB1_235
 .LBB1_165:
-	prefetcht0	(%rsi,%rbx)
-	vbroadcastss	(%rax), %zmm5
-	vpmovzxbd	(%rdi,%rbx), %zmm6
-	vcvtdq2ps	%zmm6, %zmm6
-	vfmadd231ps	%zmm6, %zmm5, %zmm4
-	vpmovzxbd	16(%rdi,%rbx), %zmm6
-	vcvtdq2ps	%zmm6, %zmm6
-	vfmadd231ps	%zmm6, %zmm5, %zmm3
-	vpmovzxbd	32(%rdi,%rbx), %zmm6
-	vcvtdq2ps	%zmm6, %zmm6
-	vpmovzxbd	48(%rdi,%rbx), %zmm7
-	vfmadd231ps	%zmm6, %zmm5, %zmm2
-	vcvtdq2ps	%zmm7, %zmm6
-	vfmadd231ps	%zmm6, %zmm5, %zmm1
-	leaq	(%rax,%r12,4), %rax
-	addq	%rdx, %rbx
-	decl	%r14d
-	jne	.LBB1_165
-	movq	%r8, %rax
-	shlq	$6, %rax
-	vmovaps	%zmm4, (%rcx,%rax)
-	vmovaps	%zmm3, 1024(%rcx,%rax)
-	vmovaps	%zmm2, 2048(%rcx,%rax)
-	vmovaps	%zmm1, 3072(%rcx,%rax)
-	leaq	64(%r13), %rax
-	addq	$64, %r8
-	addq	$64, %rsi
-	addq	$64, %rdi
-	cmpq	%r15, %rax
-	jle	.LBB1_164
-	movq	48(%rsp), %rbx
-	movq	40(%rsp), %rsi
-	jmp	.LBB1_170
-.LBB1_168:
-	movq	200(%rsp), %rax
-	xorl	%r13d, %r13d
-	.p2align	4, 0x90
-.LBB1_169:
-	movq	%r13, %rcx
-	vmovdqa64	%zmm23, -3072(%rax)
-	vmovdqa64	%zmm23, -2048(%rax)
-	vmovdqa64	%zmm23, -1024(%rax)
-	vmovdqa64	%zmm23, (%rax)
-	addq	$64, %r13
-	addq	$4096, %rax
-	subq	$-128, %rcx
-	cmpq	%r15, %rcx
-	jle	.LBB1_169
-	.p2align	4, 0x90
-.LBB1_170:
-	cmpl	208(%rsp), %r13d
-	jge	.LBB1_178
-	movl	%r13d, %r13d
-	cmpl	$0, 24(%rsp)
-	jle	.LBB1_176
-	movq	%rsi, %rax
-	shlq	$6, %rax
-	leaq	(%rsp,%rax), %rcx
-	addq	$1600, %rcx
-	leaq	(%r9,%r13), %rsi
-	movq	320(%rsp), %rax
-	addq	%rax, %rsi
-	addq	224(%rsp), %r10
-	imulq	%rdx, %r10
-	addq	%r13, %rax
-	addq	%rax, %r10
-	.p2align	4, 0x90
-.LBB1_173:
-	vxorps	%xmm1, %xmm1, %xmm1
-	xorl	%eax, %eax
-	movq	24(%rsp), %rdi
-	movq	%r11, %r8
-	.p2align	4, 0x90
-.LBB1_174:
-	prefetcht0	(%r10,%rax)
-	vpmovzxbd	(%rsi,%rax), %zmm2
-	vcvtdq2ps	%zmm2, %zmm2
-	vfmadd231ps	(%r8){1to16}, %zmm2, %zmm1
-	leaq	(%r8,%rbx,4), %r8
-	addq	%rdx, %rax
-	decl	%edi
-	jne	.LBB1_174
-	movq	%r13, %rax
-	shlq	$6, %rax
-	vmovaps	%zmm1, (%rcx,%rax)
-	addq	$16, %r13
-	addq	$16, %rsi
-	addq	$16, %r10
-	cmpq	%r15, %r13
-	jl	.LBB1_173
-	jmp	.LBB1_178
-.LBB1_176:
-	movq	%r13, %rax
-	shlq	$6, %rax
-	addq	176(%rsp), %rax
-	.p2align	4, 0x90
-.LBB1_177:
-	vmovdqa64	%zmm23, (%rax)
-	addq	$16, %r13
-	addq	$1024, %rax
-	cmpq	%r15, %r13
-	jl	.LBB1_177
-	.p2align	4, 0x90
-.LBB1_178:
-	cmpl	640(%rsp), %r13d
-	jge	.LBB1_160
-	movl	%r13d, %eax
-	orl	40(%rsp), %eax
-	shlq	$6, %rax
-	vmovdqa64	%zmm23, 1600(%rsp,%rax)
-	cmpl	$0, 24(%rsp)
-	jle	.LBB1_160
-	leaq	(%rsp,%rax), %r10
-	addq	$1600, %r10
-	movl	%r13d, %eax
-	movl	348(%rsp), %ecx
-	movl	%ecx, %edi
-	subl	%r13d, %edi
-	movl	%edi, %r12d
-	andl	$2147483584, %r12d
-	movl	%edi, %ecx
-	andl	$2147483640, %ecx
-	movq	%rcx, 704(%rsp)
-	movl	312(%rsp), %ecx
-	movl	%ecx, %r8d
-	subl	%r13d, %r8d
-	movl	%r8d, %r13d
-	andl	$2147483584, %r13d
-	addq	%rax, %r9
 	movq	232(%rsp), %rax
-	leaq	(%rax,%r9), %rcx
-	addq	320(%rsp), %r9
-	movl	%r8d, %esi
-	andl	$2147483640, %esi
-	vxorps	%xmm1, %xmm1, %xmm1
-	xorl	%r14d, %r14d
-	jmp	.LBB1_183
-	.p2align	4, 0x90
-.LBB1_181:
-	vmovaps	960(%rsp), %zmm3
-	movq	48(%rsp), %rbx
-.LBB1_182:
-	vfmadd231ps	%zmm3, %zmm2, %zmm1
-	vmovaps	%zmm1, (%r10)
-	incq	%r14
-	addq	%rdx, %rcx
-	addq	%rdx, %r9
-	cmpq	24(%rsp), %r14
-	je	.LBB1_160
-.LBB1_183:
-	movq	%r14, %rax
-	imulq	%rbx, %rax
-	vbroadcastss	(%r11,%rax,4), %zmm2
-	vmovdqa64	%zmm23, 960(%rsp)
-	vxorps	%xmm3, %xmm3, %xmm3
-	testl	%edi, %edi
-	jle	.LBB1_182
-	cmpl	$8, %edi
-	jae	.LBB1_186
-	xorl	%eax, %eax
-	jmp	.LBB1_194
-	.p2align	4, 0x90
-.LBB1_186:
-	cmpl	$64, %edi
-	jae	.LBB1_188
-	xorl	%ebx, %ebx
-	jmp	.LBB1_192
-.LBB1_188:
-	xorl	%eax, %eax
-	.p2align	4, 0x90
-.LBB1_189:
-	vpmovzxbd	-32(%rcx,%rax), %zmm3
-	vpmovzxbd	-16(%rcx,%rax), %zmm4
-	vpmovzxbd	(%rcx,%rax), %zmm5
-	vpmovzxbd	16(%rcx,%rax), %zmm6
-	vcvtdq2ps	%zmm3, %zmm3
-	vcvtdq2ps	%zmm4, %zmm4
-	vcvtdq2ps	%zmm5, %zmm5
-	vcvtdq2ps	%zmm6, %zmm6
-	vmovups	%zmm3, 960(%rsp,%rax,4)
-	vmovups	%zmm4, 1024(%rsp,%rax,4)
-	vmovups	%zmm5, 1088(%rsp,%rax,4)
-	vmovups	%zmm6, 1152(%rsp,%rax,4)
-	addq	$64, %rax
-	cmpq	%rax, %r13
-	jne	.LBB1_189
-	cmpl	%edi, %r12d
-	je	.LBB1_181
-	movq	%r12, %rax
-	movq	%r12, %rbx
-	testb	$56, %dil
-	je	.LBB1_194
-	.p2align	4, 0x90
-.LBB1_192:
-	vpmovzxbd	(%r9,%rbx), %ymm3
-	vcvtdq2ps	%ymm3, %ymm3
-	vmovups	%ymm3, 960(%rsp,%rbx,4)
-	addq	$8, %rbx
-	cmpq	%rbx, %rsi
-	jne	.LBB1_192
-	movq	704(%rsp), %rbx
-	movq	%rbx, %rax
-	cmpl	%edi, %ebx
-	je	.LBB1_181
-	.p2align	4, 0x90
-.LBB1_194:
-	movzbl	(%r9,%rax), %ebx
-	vcvtsi2ss	%ebx, %xmm0, %xmm3
-	vmovss	%xmm3, 960(%rsp,%rax,4)
-	incq	%rax
-	cmpq	%rax, %r8
-	jne	.LBB1_194
-	jmp	.LBB1_181
-	.p2align	4, 0x90
-.LBB1_195:
-	addq	%r9, %r10
-	movq	%r10, 232(%rsp)
-	addl	184(%rsp), %edi
-	movl	%edi, 312(%rsp)
-	leaq	1600(%rsp), %rax
-	movq	%rax, 176(%rsp)
-	leaq	4672(%rsp), %rax
-	movq	%rax, 200(%rsp)
-	xorl	%edi, %edi
-	movq	152(%rsp), %r11
-	jmp	.LBB1_197
-	.p2align	4, 0x90
-.LBB1_196:
-	movq	40(%rsp), %rdi
-	incq	%rdi
-	addq	$64, 200(%rsp)
-	addq	$64, 176(%rsp)
-	cmpq	$16, %rdi
-	movq	48(%rsp), %rbx
-	movq	576(%rsp), %r14
-	je	.LBB1_232
-.LBB1_197:
-	movq	264(%rsp), %rax
-	addl	%edi, %eax
+	movq	%rcx, 384(%rsp)
+	addl	%ecx, %eax
 	movl	%eax, %ecx
 	sarl	$31, %ecx
 	andnl	%eax, %ecx, %eax
-	movl	164(%rsp), %ecx
+	movl	156(%rsp), %ecx
 	cmpl	%ecx, %eax
 	cmovgel	%ecx, %eax
 	movslq	%eax, %rcx
-	movq	256(%rsp), %rax
-	movslq	(%rax,%rcx,4), %r9
-	movq	%r9, %rax
-	imulq	%rdx, %rax
-	xorl	%r13d, %r13d
-	movq	136(%rsp), %rsi
-	leaq	(%rsi,%rcx,4), %r10
-	cmpl	$64, 96(%rsp)
-	movq	%rdi, 40(%rsp)
-	jl	.LBB1_206
+	movq	296(%rsp), %rax
+	movslq	(%rax,%rcx,4), %rax
+	movq	%rax, %rsi
+	imulq	%rdx, %rsi
+	xorl	%edi, %edi
+	movq	216(%rsp), %r8
+	leaq	(%r8,%rcx,4), %r9
+	cmpl	$64, 224(%rsp)
+	jl	.LBB1_174
 	cmpl	$0, 24(%rsp)
-	jle	.LBB1_203
-	movq	%rdi, %rcx
+	jle	.LBB1_172
+	movq	384(%rsp), %rcx
 	shlq	$6, %rcx
 	addq	%rsp, %rcx
-	addq	$1600, %rcx
-	movq	224(%rsp), %rsi
-	addq	%r9, %rsi
-	imulq	%rdx, %rsi
-	movq	232(%rsp), %rdi
-	addq	%rdi, %rsi
-	addq	%rax, %rdi
-	movl	$64, %r11d
-	xorl	%r8d, %r8d
+	addq	$1664, %rcx
+	movq	280(%rsp), %rdi
+	leaq	(%rdi,%rax), %r8
+	imulq	%rdx, %r8
+	movq	312(%rsp), %rdi
+	addq	%rdi, %r8
+	leaq	(%rdi,%rsi), %r10
+	movl	$64, %ebx
+	xorl	%r11d, %r11d
 	.p2align	4, 0x90
-.LBB1_200:
-	movq	%r11, %r13
+.LBB1_168:
+	movq	%rbx, %rdi
 	vxorps	%xmm1, %xmm1, %xmm1
 	xorl	%ebx, %ebx
-	movq	24(%rsp), %r11
-	movl	%r11d, %r14d
+	movq	24(%rsp), %r14
+	movl	%r14d, %r12d
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
 	vxorps	%xmm4, %xmm4, %xmm4
-	movq	%r10, %r11
-	movq	48(%rsp), %r12
+	movq	%r9, %r13
+	movq	48(%rsp), %r14
 	.p2align	4, 0x90
-.LBB1_201:
-	prefetcht0	(%rsi,%rbx)
-	vbroadcastss	(%r11), %zmm5
-	vpmovzxwd	(%rdi,%rbx), %zmm6
+.LBB1_169:
+	prefetcht0	(%r8,%rbx)
+	vbroadcastss	(%r13), %zmm5
+	vpmovzxbd	(%r10,%rbx), %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vfmadd231ps	%zmm6, %zmm5, %zmm4
-	vpmovzxwd	32(%rdi,%rbx), %zmm6
+	vpmovzxbd	16(%r10,%rbx), %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vfmadd231ps	%zmm6, %zmm5, %zmm3
-	vpmovzxwd	64(%rdi,%rbx), %zmm6
+	vpmovzxbd	32(%r10,%rbx), %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
-	vpmovzxwd	96(%rdi,%rbx), %zmm7
+	vpmovzxbd	48(%r10,%rbx), %zmm7
 	vfmadd231ps	%zmm6, %zmm5, %zmm2
 	vcvtdq2ps	%zmm7, %zmm6
 	vfmadd231ps	%zmm6, %zmm5, %zmm1
-	leaq	(%r11,%r12,4), %r11
+	leaq	(%r13,%r14,4), %r13
 	addq	%rdx, %rbx
-	decl	%r14d
-	jne	.LBB1_201
-	movq	%r8, %r11
-	shlq	$6, %r11
-	vmovaps	%zmm4, (%rcx,%r11)
-	vmovaps	%zmm3, 1024(%rcx,%r11)
-	vmovaps	%zmm2, 2048(%rcx,%r11)
-	vmovaps	%zmm1, 3072(%rcx,%r11)
-	leaq	64(%r13), %r11
+	decl	%r12d
+	jne	.LBB1_169
+	movq	%r11, %rbx
+	shlq	$6, %rbx
+	vmovaps	%zmm4, (%rcx,%rbx)
+	vmovaps	%zmm3, 1024(%rcx,%rbx)
+	vmovaps	%zmm2, 2048(%rcx,%rbx)
+	vmovaps	%zmm1, 3072(%rcx,%rbx)
+	leaq	64(%rdi), %rbx
+	addq	$64, %r11
 	addq	$64, %r8
-	subq	$-128, %rsi
-	subq	$-128, %rdi
-	cmpq	%r15, %r11
-	jle	.LBB1_200
-	jmp	.LBB1_205
-.LBB1_203:
-	movq	200(%rsp), %rcx
-	xorl	%esi, %esi
+	addq	$64, %r10
+	cmpq	%r15, %rbx
+	jle	.LBB1_168
+	movq	240(%rsp), %r13
+	movq	48(%rsp), %r12
+	movq	40(%rsp), %r14
+	jmp	.LBB1_174
+.LBB1_172:
+	movq	272(%rsp), %rcx
+	xorl	%edi, %edi
 	.p2align	4, 0x90
-.LBB1_204:
-	vmovdqa64	%zmm23, -3072(%rcx)
-	vmovdqa64	%zmm23, -2048(%rcx)
-	vmovdqa64	%zmm23, -1024(%rcx)
-	vmovdqa64	%zmm23, (%rcx)
-	leaq	64(%rsi), %r13
+.LBB1_173:
+	movq	%rdi, %r8
+	vmovdqa64	%zmm21, -3072(%rcx)
+	vmovdqa64	%zmm21, -2048(%rcx)
+	vmovdqa64	%zmm21, -1024(%rcx)
+	vmovdqa64	%zmm21, (%rcx)
+	addq	$64, %rdi
 	addq	$4096, %rcx
-	subq	$-128, %rsi
-	cmpq	%r15, %rsi
-	movq	%r13, %rsi
-	jle	.LBB1_204
-.LBB1_205:
-	movq	48(%rsp), %rbx
-	movq	152(%rsp), %r11
-	movq	104(%rsp), %r12
-	movq	40(%rsp), %rdi
-.LBB1_206:
-	cmpl	208(%rsp), %r13d
-	jge	.LBB1_215
-	movl	%r13d, %r13d
+	subq	$-128, %r8
+	cmpq	%r15, %r8
+	jle	.LBB1_173
+	.p2align	4, 0x90
+.LBB1_174:
+	cmpl	168(%rsp), %edi
+	jge	.LBB1_182
+	movl	%edi, %edi
 	cmpl	$0, 24(%rsp)
-	jle	.LBB1_213
-	movq	%rdi, %rcx
+	jle	.LBB1_180
+	movq	384(%rsp), %rcx
 	shlq	$6, %rcx
 	addq	%rsp, %rcx
-	addq	$1600, %rcx
-	leaq	(%rax,%r13,2), %rsi
-	movq	232(%rsp), %r8
-	addq	%r8, %rsi
-	addq	224(%rsp), %r9
-	imulq	%rdx, %r9
-	leaq	(%r9,%r13,2), %rdi
-	addq	%r8, %rdi
+	addq	$1664, %rcx
+	leaq	(%rsi,%rdi), %r8
+	movq	312(%rsp), %r10
+	addq	%r10, %r8
+	addq	280(%rsp), %rax
+	imulq	%rdx, %rax
+	addq	%rdi, %r10
+	addq	%r10, %rax
 	.p2align	4, 0x90
-.LBB1_209:
+.LBB1_177:
 	vxorps	%xmm1, %xmm1, %xmm1
-	xorl	%r8d, %r8d
-	movq	24(%rsp), %r9
-	movq	%r10, %r11
+	xorl	%r10d, %r10d
+	movq	24(%rsp), %r11
+	movq	%r9, %rbx
 	.p2align	4, 0x90
-.LBB1_210:
-	prefetcht0	(%rdi,%r8)
-	vpmovzxwd	(%rsi,%r8), %zmm2
+.LBB1_178:
+	prefetcht0	(%rax,%r10)
+	vpmovzxbd	(%r8,%r10), %zmm2
 	vcvtdq2ps	%zmm2, %zmm2
-	vfmadd231ps	(%r11){1to16}, %zmm2, %zmm1
-	leaq	(%r11,%rbx,4), %r11
-	addq	%rdx, %r8
-	decl	%r9d
-	jne	.LBB1_210
-	movq	%r13, %r8
-	shlq	$6, %r8
-	vmovaps	%zmm1, (%rcx,%r8)
-	addq	$16, %r13
-	addq	$32, %rsi
-	addq	$32, %rdi
-	cmpq	%r15, %r13
-	jl	.LBB1_209
-	movq	152(%rsp), %r11
-	jmp	.LBB1_215
-.LBB1_213:
-	movq	%r13, %rcx
-	shlq	$6, %rcx
-	addq	176(%rsp), %rcx
+	vfmadd231ps	(%rbx){1to16}, %zmm2, %zmm1
+	leaq	(%rbx,%r12,4), %rbx
+	addq	%rdx, %r10
+	decl	%r11d
+	jne	.LBB1_178
+	movq	%rdi, %r10
+	shlq	$6, %r10
+	vmovaps	%zmm1, (%rcx,%r10)
+	addq	$16, %rdi
+	addq	$16, %r8
+	addq	$16, %rax
+	cmpq	%r15, %rdi
+	jl	.LBB1_177
+	jmp	.LBB1_182
+.LBB1_180:
+	movq	%rdi, %rax
+	shlq	$6, %rax
+	addq	184(%rsp), %rax
 	.p2align	4, 0x90
-.LBB1_214:
-	vmovdqa64	%zmm23, (%rcx)
-	addq	$16, %r13
-	addq	$1024, %rcx
-	cmpq	%r15, %r13
-	jl	.LBB1_214
+.LBB1_181:
+	vmovdqa64	%zmm21, (%rax)
+	addq	$16, %rdi
+	addq	$1024, %rax
+	cmpq	%r15, %rdi
+	jl	.LBB1_181
 	.p2align	4, 0x90
-.LBB1_215:
-	cmpl	640(%rsp), %r13d
-	jge	.LBB1_196
-	movl	%r13d, %ecx
-	orl	40(%rsp), %ecx
-	shlq	$6, %rcx
-	vmovdqa64	%zmm23, 1600(%rsp,%rcx)
+.LBB1_182:
+	cmpl	768(%rsp), %edi
+	jge	.LBB1_164
+	movl	%edi, %eax
+	orl	384(%rsp), %eax
+	shlq	$6, %rax
+	vmovdqa64	%zmm21, 1664(%rsp,%rax)
 	cmpl	$0, 24(%rsp)
-	jle	.LBB1_196
-	leaq	(%rsp,%rcx), %rdi
-	addq	$1600, %rdi
-	leal	(,%r13,2), %r8d
-	movl	348(%rsp), %ecx
-	movl	%ecx, %r9d
-	subl	%r13d, %r9d
-	movl	%r9d, %ecx
-	andl	$2147483584, %ecx
-	movq	%rcx, 704(%rsp)
-	movl	%r9d, %esi
-	andl	$2147483640, %esi
-	movl	312(%rsp), %ecx
-	movl	%ecx, %ebx
-	subl	%r13d, %ebx
-	movl	%ebx, %ecx
-	andl	$2147483584, %ecx
-	addq	%r8, %rax
-	addq	232(%rsp), %rax
-	movl	%ebx, %r13d
-	andl	$2147483640, %r13d
+	jle	.LBB1_164
+	addq	%rsp, %rax
+	addq	$1664, %rax
+	movl	%edi, %ecx
+	movl	336(%rsp), %r8d
+	movl	%r8d, %r12d
+	subl	%edi, %r12d
+	movl	%r12d, %r8d
+	andl	$2147483584, %r8d
+	movq	%r8, 704(%rsp)
+	movl	%r12d, %r8d
+	andl	$2147483640, %r8d
+	movq	%r8, 64(%rsp)
+	movl	252(%rsp), %r8d
+	movl	%r8d, %r10d
+	subl	%edi, %r10d
+	movl	%r10d, %edi
+	andl	$2147483584, %edi
+	addq	%rcx, %rsi
+	movq	136(%rsp), %rcx
+	leaq	(%rcx,%rsi), %r8
+	addq	312(%rsp), %rsi
+	movl	%r10d, %r11d
+	andl	$2147483640, %r11d
 	vxorps	%xmm1, %xmm1, %xmm1
-	xorl	%r14d, %r14d
-	jmp	.LBB1_220
+	xorl	%ecx, %ecx
+	jmp	.LBB1_187
 	.p2align	4, 0x90
-.LBB1_218:
-	vmovaps	960(%rsp), %zmm3
-	movq	152(%rsp), %r11
-.LBB1_219:
+.LBB1_185:
+	vmovaps	1024(%rsp), %zmm3
+	movq	240(%rsp), %r13
+.LBB1_186:
 	vfmadd231ps	%zmm3, %zmm2, %zmm1
-	vmovaps	%zmm1, (%rdi)
-	incq	%r14
-	addq	%rdx, %rax
-	cmpq	24(%rsp), %r14
-	je	.LBB1_196
-.LBB1_220:
-	movq	%r14, %r8
-	imulq	48(%rsp), %r8
-	vbroadcastss	(%r10,%r8,4), %zmm2
-	vmovdqa64	%zmm23, 960(%rsp)
+	vmovaps	%zmm1, (%rax)
+	incq	%rcx
+	addq	%rdx, %r8
+	addq	%rdx, %rsi
+	cmpq	24(%rsp), %rcx
+	je	.LBB1_164
+.LBB1_187:
+	movq	%rcx, %rbx
+	imulq	48(%rsp), %rbx
+	vbroadcastss	(%r9,%rbx,4), %zmm2
+	vmovdqa64	%zmm21, 1024(%rsp)
 	vxorps	%xmm3, %xmm3, %xmm3
-	testl	%r9d, %r9d
-	jle	.LBB1_219
-	cmpl	$8, %r9d
-	jae	.LBB1_223
-	xorl	%r11d, %r11d
-	jmp	.LBB1_231
+	testl	%r12d, %r12d
+	jle	.LBB1_186
+	cmpl	$8, %r12d
+	jae	.LBB1_190
+	xorl	%ebx, %ebx
+	jmp	.LBB1_198
 	.p2align	4, 0x90
-.LBB1_223:
-	cmpl	$64, %r9d
-	jae	.LBB1_225
-	xorl	%r8d, %r8d
-	jmp	.LBB1_229
-.LBB1_225:
-	xorl	%r11d, %r11d
+.LBB1_190:
+	cmpl	$64, %r12d
+	jae	.LBB1_192
+	xorl	%r13d, %r13d
+	jmp	.LBB1_196
+.LBB1_192:
+	xorl	%ebx, %ebx
 	.p2align	4, 0x90
-.LBB1_226:
-	vpmovzxwd	(%rax,%r11,2), %zmm3
-	vpmovzxwd	32(%rax,%r11,2), %zmm4
-	vpmovzxwd	64(%rax,%r11,2), %zmm5
-	vpmovzxwd	96(%rax,%r11,2), %zmm6
+.LBB1_193:
+	vpmovzxbd	-32(%r8,%rbx), %zmm3
+	vpmovzxbd	-16(%r8,%rbx), %zmm4
+	vpmovzxbd	(%r8,%rbx), %zmm5
+	vpmovzxbd	16(%r8,%rbx), %zmm6
 	vcvtdq2ps	%zmm3, %zmm3
 	vcvtdq2ps	%zmm4, %zmm4
 	vcvtdq2ps	%zmm5, %zmm5
 	vcvtdq2ps	%zmm6, %zmm6
-	vmovups	%zmm3, 960(%rsp,%r11,4)
-	vmovups	%zmm4, 1024(%rsp,%r11,4)
-	vmovups	%zmm5, 1088(%rsp,%r11,4)
-	vmovups	%zmm6, 1152(%rsp,%r11,4)
+	vmovups	%zmm3, 1024(%rsp,%rbx,4)
+	vmovups	%zmm4, 1088(%rsp,%rbx,4)
+	vmovups	%zmm5, 1152(%rsp,%rbx,4)
+	vmovups	%zmm6, 1216(%rsp,%rbx,4)
+	addq	$64, %rbx
+	cmpq	%rbx, %rdi
+	jne	.LBB1_193
+	cmpl	%r12d, 704(%rsp)
+	je	.LBB1_185
+	movq	704(%rsp), %rbx
+	movq	%rbx, %r13
+	testb	$56, %r12b
+	je	.LBB1_198
+	.p2align	4, 0x90
+.LBB1_196:
+	vpmovzxbd	(%rsi,%r13), %ymm3
+	vcvtdq2ps	%ymm3, %ymm3
+	vmovups	%ymm3, 1024(%rsp,%r13,4)
+	addq	$8, %r13
+	cmpq	%r13, %r11
+	jne	.LBB1_196
+	movq	64(%rsp), %r13
+	movq	%r13, %rbx
+	cmpl	%r12d, %r13d
+	je	.LBB1_185
+	.p2align	4, 0x90
+.LBB1_198:
+	movzbl	(%rsi,%rbx), %r13d
+	vcvtsi2ss	%r13d, %xmm0, %xmm3
+	vmovss	%xmm3, 1024(%rsp,%rbx,4)
+	incq	%rbx
+	cmpq	%rbx, %r10
+	jne	.LBB1_198
+	jmp	.LBB1_185
+	.p2align	4, 0x90
+.LBB1_199:
+	addq	%rdi, %r9
+	movq	%r9, 136(%rsp)
+	addl	%esi, %r10d
+	movl	%r10d, 252(%rsp)
+	leaq	1664(%rsp), %rax
+	movq	%rax, 64(%rsp)
+	leaq	4736(%rsp), %rax
+	movq	%rax, 184(%rsp)
+	xorl	%ecx, %ecx
+	jmp	.LBB1_201
+	.p2align	4, 0x90
+.LBB1_200:
+	movq	384(%rsp), %rcx
+	incq	%rcx
+	addq	$64, 184(%rsp)
+	addq	$64, 64(%rsp)
+	cmpq	$16, %rcx
+	movq	48(%rsp), %r12
+	movq	288(%rsp), %rbx
+	movq	120(%rsp), %r11
+	movq	88(%rsp), %r10
+	je	.LBB1_235
+.LBB1_201:
+	movq	232(%rsp), %rax
+	movq	%rcx, 384(%rsp)
+	addl	%ecx, %eax
+	movl	%eax, %ecx
+	sarl	$31, %ecx
+	andnl	%eax, %ecx, %eax
+	movl	156(%rsp), %ecx
+	cmpl	%ecx, %eax
+	cmovgel	%ecx, %eax
+	movslq	%eax, %rcx
+	movq	296(%rsp), %rax
+	movslq	(%rax,%rcx,4), %rsi
+	movq	%rsi, %rax
+	imulq	%rdx, %rax
+	xorl	%edi, %edi
+	movq	216(%rsp), %r8
+	leaq	(%r8,%rcx,4), %r9
+	cmpl	$64, 224(%rsp)
+	jl	.LBB1_210
+	cmpl	$0, 24(%rsp)
+	jle	.LBB1_207
+	movq	384(%rsp), %rcx
+	shlq	$6, %rcx
+	addq	%rsp, %rcx
+	addq	$1664, %rcx
+	movq	280(%rsp), %rdi
+	leaq	(%rdi,%rsi), %r8
+	imulq	%rdx, %r8
+	movq	136(%rsp), %rdi
+	addq	%rdi, %r8
+	leaq	(%rdi,%rax), %r10
+	movl	$64, %ebx
+	xorl	%r11d, %r11d
+	.p2align	4, 0x90
+.LBB1_204:
+	movq	%rbx, %rdi
+	vxorps	%xmm1, %xmm1, %xmm1
+	xorl	%ebx, %ebx
+	movq	24(%rsp), %r14
+	movl	%r14d, %r12d
+	vxorps	%xmm2, %xmm2, %xmm2
+	vxorps	%xmm3, %xmm3, %xmm3
+	vxorps	%xmm4, %xmm4, %xmm4
+	movq	%r9, %r13
+	movq	48(%rsp), %r14
+	.p2align	4, 0x90
+.LBB1_205:
+	prefetcht0	(%r8,%rbx)
+	vbroadcastss	(%r13), %zmm5
+	vpmovzxwd	(%r10,%rbx), %zmm6
+	vcvtdq2ps	%zmm6, %zmm6
+	vfmadd231ps	%zmm6, %zmm5, %zmm4
+	vpmovzxwd	32(%r10,%rbx), %zmm6
+	vcvtdq2ps	%zmm6, %zmm6
+	vfmadd231ps	%zmm6, %zmm5, %zmm3
+	vpmovzxwd	64(%r10,%rbx), %zmm6
+	vcvtdq2ps	%zmm6, %zmm6
+	vpmovzxwd	96(%r10,%rbx), %zmm7
+	vfmadd231ps	%zmm6, %zmm5, %zmm2
+	vcvtdq2ps	%zmm7, %zmm6
+	vfmadd231ps	%zmm6, %zmm5, %zmm1
+	leaq	(%r13,%r14,4), %r13
+	addq	%rdx, %rbx
+	decl	%r12d
+	jne	.LBB1_205
+	movq	%r11, %rbx
+	shlq	$6, %rbx
+	vmovaps	%zmm4, (%rcx,%rbx)
+	vmovaps	%zmm3, 1024(%rcx,%rbx)
+	vmovaps	%zmm2, 2048(%rcx,%rbx)
+	vmovaps	%zmm1, 3072(%rcx,%rbx)
+	leaq	64(%rdi), %rbx
 	addq	$64, %r11
-	cmpq	%r11, %rcx
-	jne	.LBB1_226
-	cmpl	%r9d, 704(%rsp)
-	je	.LBB1_218
-	movq	704(%rsp), %r11
-	movq	%r11, %r8
-	testb	$56, %r9b
-	je	.LBB1_231
+	subq	$-128, %r8
+	subq	$-128, %r10
+	cmpq	%r15, %rbx
+	jle	.LBB1_204
+	jmp	.LBB1_209
+.LBB1_207:
+	movq	184(%rsp), %rcx
+	xorl	%r8d, %r8d
+	.p2align	4, 0x90
+.LBB1_208:
+	vmovdqa64	%zmm21, -3072(%rcx)
+	vmovdqa64	%zmm21, -2048(%rcx)
+	vmovdqa64	%zmm21, -1024(%rcx)
+	vmovdqa64	%zmm21, (%rcx)
+	leaq	64(%r8), %rdi
+	addq	$4096, %rcx
+	subq	$-128, %r8
+	cmpq	%r15, %r8
+	movq	%rdi, %r8
+	jle	.LBB1_208
+.LBB1_209:
+	movq	240(%rsp), %r13
+	movq	48(%rsp), %r12
+	movq	40(%rsp), %r14
+.LBB1_210:
+	cmpl	168(%rsp), %edi
+	jge	.LBB1_218
+	movl	%edi, %edi
+	cmpl	$0, 24(%rsp)
+	jle	.LBB1_216
+	movq	384(%rsp), %rcx
+	shlq	$6, %rcx
+	addq	%rsp, %rcx
+	addq	$1664, %rcx
+	leaq	(%rax,%rdi,2), %r8
+	movq	136(%rsp), %r10
+	addq	%r10, %r8
+	addq	280(%rsp), %rsi
+	imulq	%rdx, %rsi
+	leaq	(%rsi,%rdi,2), %rsi
+	addq	%r10, %rsi
+	.p2align	4, 0x90
+.LBB1_213:
+	vxorps	%xmm1, %xmm1, %xmm1
+	xorl	%r10d, %r10d
+	movq	24(%rsp), %r11
+	movq	%r9, %rbx
+	.p2align	4, 0x90
+.LBB1_214:
+	prefetcht0	(%rsi,%r10)
+	vpmovzxwd	(%r8,%r10), %zmm2
+	vcvtdq2ps	%zmm2, %zmm2
+	vfmadd231ps	(%rbx){1to16}, %zmm2, %zmm1
+	leaq	(%rbx,%r12,4), %rbx
+	addq	%rdx, %r10
+	decl	%r11d
+	jne	.LBB1_214
+	movq	%rdi, %r10
+	shlq	$6, %r10
+	vmovaps	%zmm1, (%rcx,%r10)
+	addq	$16, %rdi
+	addq	$32, %r8
+	addq	$32, %rsi
+	cmpq	%r15, %rdi
+	jl	.LBB1_213
+	jmp	.LBB1_218
+.LBB1_216:
+	movq	%rdi, %rcx
+	shlq	$6, %rcx
+	addq	64(%rsp), %rcx
+	.p2align	4, 0x90
+.LBB1_217:
+	vmovdqa64	%zmm21, (%rcx)
+	addq	$16, %rdi
+	addq	$1024, %rcx
+	cmpq	%r15, %rdi
+	jl	.LBB1_217
+	.p2align	4, 0x90
+.LBB1_218:
+	cmpl	768(%rsp), %edi
+	jge	.LBB1_200
+	movl	%edi, %ecx
+	orl	384(%rsp), %ecx
+	shlq	$6, %rcx
+	vmovdqa64	%zmm21, 1664(%rsp,%rcx)
+	cmpl	$0, 24(%rsp)
+	jle	.LBB1_200
+	leaq	(%rsp,%rcx), %rsi
+	addq	$1664, %rsi
+	leal	(%rdi,%rdi), %ecx
+	movl	336(%rsp), %r8d
+	subl	%edi, %r8d
+	movl	%r8d, %r10d
+	andl	$2147483584, %r10d
+	movq	%r10, 704(%rsp)
+	movl	%r8d, %r10d
+	andl	$2147483640, %r10d
+	movl	252(%rsp), %r11d
+	movl	%r11d, %r12d
+	subl	%edi, %r12d
+	movl	%r12d, %edi
+	andl	$2147483584, %edi
+	addq	%rcx, %rax
+	addq	136(%rsp), %rax
+	movl	%r12d, %r11d
+	andl	$2147483640, %r11d
+	vxorps	%xmm1, %xmm1, %xmm1
+	xorl	%ecx, %ecx
+	jmp	.LBB1_223
+	.p2align	4, 0x90
+.LBB1_221:
+	vmovaps	1024(%rsp), %zmm3
+	movq	240(%rsp), %r13
+.LBB1_222:
+	vfmadd231ps	%zmm3, %zmm2, %zmm1
+	vmovaps	%zmm1, (%rsi)
+	incq	%rcx
+	addq	%rdx, %rax
+	cmpq	24(%rsp), %rcx
+	je	.LBB1_200
+.LBB1_223:
+	movq	%rcx, %rbx
+	imulq	48(%rsp), %rbx
+	vbroadcastss	(%r9,%rbx,4), %zmm2
+	vmovdqa64	%zmm21, 1024(%rsp)
+	vxorps	%xmm3, %xmm3, %xmm3
+	testl	%r8d, %r8d
+	jle	.LBB1_222
+	cmpl	$8, %r8d
+	jae	.LBB1_226
+	xorl	%ebx, %ebx
+	jmp	.LBB1_234
+	.p2align	4, 0x90
+.LBB1_226:
+	cmpl	$64, %r8d
+	jae	.LBB1_228
+	xorl	%r13d, %r13d
+	jmp	.LBB1_232
+.LBB1_228:
+	xorl	%ebx, %ebx
 	.p2align	4, 0x90
 .LBB1_229:
-	vpmovzxwd	(%rax,%r8,2), %ymm3
-	vcvtdq2ps	%ymm3, %ymm3
-	vmovups	%ymm3, 960(%rsp,%r8,4)
-	addq	$8, %r8
-	cmpq	%r8, %r13
+	vpmovzxwd	(%rax,%rbx,2), %zmm3
+	vpmovzxwd	32(%rax,%rbx,2), %zmm4
+	vpmovzxwd	64(%rax,%rbx,2), %zmm5
+	vpmovzxwd	96(%rax,%rbx,2), %zmm6
+	vcvtdq2ps	%zmm3, %zmm3
+	vcvtdq2ps	%zmm4, %zmm4
+	vcvtdq2ps	%zmm5, %zmm5
+	vcvtdq2ps	%zmm6, %zmm6
+	vmovups	%zmm3, 1024(%rsp,%rbx,4)
+	vmovups	%zmm4, 1088(%rsp,%rbx,4)
+	vmovups	%zmm5, 1152(%rsp,%rbx,4)
+	vmovups	%zmm6, 1216(%rsp,%rbx,4)
+	addq	$64, %rbx
+	cmpq	%rbx, %rdi
 	jne	.LBB1_229
-	movq	%rsi, %r11
-	cmpl	%r9d, %esi
-	je	.LBB1_218
-	.p2align	4, 0x90
-.LBB1_231:
-	movzwl	(%rax,%r11,2), %r8d
-	vcvtsi2ss	%r8d, %xmm0, %xmm3
-	vmovss	%xmm3, 960(%rsp,%r11,4)
-	incq	%r11
-	cmpq	%r11, %rbx
-	jne	.LBB1_231
-	jmp	.LBB1_218
+	cmpl	%r8d, 704(%rsp)
+	je	.LBB1_221
+	movq	704(%rsp), %rbx
+	movq	%rbx, %r13
+	testb	$56, %r8b
+	je	.LBB1_234
 	.p2align	4, 0x90
 .LBB1_232:
-	cmpl	$0, 640(%rsp)
-	movq	296(%rsp), %rdx
-	movq	928(%rsp), %rcx
-	jle	.LBB1_235
-	addl	400(%rsp), %ecx
-	imull	%edx, %ecx
+	vpmovzxwd	(%rax,%r13,2), %ymm3
+	vcvtdq2ps	%ymm3, %ymm3
+	vmovups	%ymm3, 1024(%rsp,%r13,4)
+	addq	$8, %r13
+	cmpq	%r13, %r11
+	jne	.LBB1_232
+	movq	%r10, %rbx
+	cmpl	%r8d, %r10d
+	je	.LBB1_221
+	.p2align	4, 0x90
+.LBB1_234:
+	movzwl	(%rax,%rbx,2), %r13d
+	vcvtsi2ss	%r13d, %xmm0, %xmm3
+	vmovss	%xmm3, 1024(%rsp,%rbx,4)
+	incq	%rbx
+	cmpq	%rbx, %r12
+	jne	.LBB1_234
+	jmp	.LBB1_221
+	.p2align	4, 0x90
+.LBB1_235:
+	cmpl	$0, 768(%rsp)
+	movq	984(%rsp), %rcx
+	jle	.LBB1_238
+	addl	512(%rsp), %ecx
+	imull	200(%rsp), %ecx
 	decq	%rcx
 	shrq	$4, %rcx
 	incq	%rcx
-	leaq	2560(%rsp), %rax
+	leaq	2624(%rsp), %rax
 	.p2align	4, 0x90
-.LBB1_234:
+.LBB1_237:
 	vmovaps	-960(%rax), %zmm1
 	vmovaps	-896(%rax), %zmm3
 	vmovaps	-832(%rax), %zmm12
 	vmovaps	-768(%rax), %zmm4
 	vmovaps	%zmm1, %zmm2
-	vpermt2ps	%zmm3, %zmm21, %zmm2
-	vpermt2ps	%zmm3, %zmm22, %zmm1
+	vpermt2ps	%zmm3, %zmm22, %zmm2
+	vpermt2ps	%zmm3, %zmm23, %zmm1
 	vmovaps	%zmm12, %zmm7
-	vpermt2ps	%zmm4, %zmm21, %zmm7
-	vpermt2ps	%zmm4, %zmm22, %zmm12
+	vpermt2ps	%zmm4, %zmm22, %zmm7
+	vpermt2ps	%zmm4, %zmm23, %zmm12
 	vmovaps	-704(%rax), %zmm6
 	vmovaps	-640(%rax), %zmm3
 	vmovaps	%zmm6, %zmm8
-	vpermt2ps	%zmm3, %zmm21, %zmm8
-	vpermt2ps	%zmm3, %zmm22, %zmm6
+	vpermt2ps	%zmm3, %zmm22, %zmm8
+	vpermt2ps	%zmm3, %zmm23, %zmm6
 	vmovaps	-576(%rax), %zmm13
 	vmovaps	-512(%rax), %zmm3
 	vmovaps	%zmm13, %zmm10
-	vpermt2ps	%zmm3, %zmm21, %zmm10
-	vpermt2ps	%zmm3, %zmm22, %zmm13
+	vpermt2ps	%zmm3, %zmm22, %zmm10
+	vpermt2ps	%zmm3, %zmm23, %zmm13
 	vmovaps	-448(%rax), %zmm3
 	vmovaps	-384(%rax), %zmm5
 	vmovaps	%zmm3, %zmm4
-	vpermt2ps	%zmm5, %zmm21, %zmm4
-	vpermt2ps	%zmm5, %zmm22, %zmm3
+	vpermt2ps	%zmm5, %zmm22, %zmm4
+	vpermt2ps	%zmm5, %zmm23, %zmm3
 	vmovaps	-320(%rax), %zmm14
 	vmovaps	-256(%rax), %zmm5
 	vmovaps	%zmm14, %zmm15
-	vpermt2ps	%zmm5, %zmm21, %zmm15
-	vpermt2ps	%zmm5, %zmm22, %zmm14
+	vpermt2ps	%zmm5, %zmm22, %zmm15
+	vpermt2ps	%zmm5, %zmm23, %zmm14
 	vmovaps	-192(%rax), %zmm9
 	vmovaps	-128(%rax), %zmm5
 	vmovaps	%zmm9, %zmm11
-	vpermt2ps	%zmm5, %zmm21, %zmm11
-	vpermt2ps	%zmm5, %zmm22, %zmm9
+	vpermt2ps	%zmm5, %zmm22, %zmm11
+	vpermt2ps	%zmm5, %zmm23, %zmm9
 	vmovaps	-64(%rax), %zmm16
 	vmovaps	(%rax), %zmm5
 	vmovaps	%zmm16, %zmm17
-	vpermt2ps	%zmm5, %zmm21, %zmm17
-	vpermt2ps	%zmm5, %zmm22, %zmm16
+	vpermt2ps	%zmm5, %zmm22, %zmm17
+	vpermt2ps	%zmm5, %zmm23, %zmm16
 	vmovaps	%zmm2, -960(%rax)
 	vmovaps	%zmm7, -896(%rax)
 	vmovaps	%zmm8, -832(%rax)
@@ -3370,29 +3385,29 @@ run_convert:
 	vmovaps	%zmm9, -64(%rax)
 	vmovaps	%zmm16, (%rax)
 	vmovaps	%zmm2, %zmm5
-	vpermt2ps	%zmm7, %zmm21, %zmm5
-	vpermt2ps	%zmm7, %zmm22, %zmm2
+	vpermt2ps	%zmm7, %zmm22, %zmm5
+	vpermt2ps	%zmm7, %zmm23, %zmm2
 	vmovaps	%zmm8, %zmm18
-	vpermt2ps	%zmm10, %zmm21, %zmm18
-	vpermt2ps	%zmm10, %zmm22, %zmm8
+	vpermt2ps	%zmm10, %zmm22, %zmm18
+	vpermt2ps	%zmm10, %zmm23, %zmm8
 	vmovaps	%zmm4, %zmm10
-	vpermt2ps	%zmm15, %zmm21, %zmm10
-	vpermt2ps	%zmm15, %zmm22, %zmm4
+	vpermt2ps	%zmm15, %zmm22, %zmm10
+	vpermt2ps	%zmm15, %zmm23, %zmm4
 	vmovaps	%zmm11, %zmm15
-	vpermt2ps	%zmm17, %zmm21, %zmm15
-	vpermt2ps	%zmm17, %zmm22, %zmm11
+	vpermt2ps	%zmm17, %zmm22, %zmm15
+	vpermt2ps	%zmm17, %zmm23, %zmm11
 	vmovaps	%zmm1, %zmm7
-	vpermt2ps	%zmm12, %zmm21, %zmm7
-	vpermt2ps	%zmm12, %zmm22, %zmm1
+	vpermt2ps	%zmm12, %zmm22, %zmm7
+	vpermt2ps	%zmm12, %zmm23, %zmm1
 	vmovaps	%zmm6, %zmm17
-	vpermt2ps	%zmm13, %zmm21, %zmm17
-	vpermt2ps	%zmm13, %zmm22, %zmm6
+	vpermt2ps	%zmm13, %zmm22, %zmm17
+	vpermt2ps	%zmm13, %zmm23, %zmm6
 	vmovaps	%zmm3, %zmm12
-	vpermt2ps	%zmm14, %zmm21, %zmm12
-	vpermt2ps	%zmm14, %zmm22, %zmm3
+	vpermt2ps	%zmm14, %zmm22, %zmm12
+	vpermt2ps	%zmm14, %zmm23, %zmm3
 	vmovaps	%zmm9, %zmm19
-	vpermt2ps	%zmm16, %zmm21, %zmm19
-	vpermt2ps	%zmm16, %zmm22, %zmm9
+	vpermt2ps	%zmm16, %zmm22, %zmm19
+	vpermt2ps	%zmm16, %zmm23, %zmm9
 	vmovaps	%zmm5, -960(%rax)
 	vmovaps	%zmm18, -896(%rax)
 	vmovaps	%zmm10, -832(%rax)
@@ -3410,29 +3425,29 @@ run_convert:
 	vmovaps	%zmm3, -64(%rax)
 	vmovaps	%zmm9, (%rax)
 	vmovaps	%zmm5, %zmm13
-	vpermt2ps	%zmm18, %zmm21, %zmm13
-	vpermt2ps	%zmm18, %zmm22, %zmm5
+	vpermt2ps	%zmm18, %zmm22, %zmm13
+	vpermt2ps	%zmm18, %zmm23, %zmm5
 	vmovaps	%zmm10, %zmm16
-	vpermt2ps	%zmm15, %zmm21, %zmm16
-	vpermt2ps	%zmm15, %zmm22, %zmm10
+	vpermt2ps	%zmm15, %zmm22, %zmm16
+	vpermt2ps	%zmm15, %zmm23, %zmm10
 	vmovaps	%zmm7, %zmm14
-	vpermt2ps	%zmm17, %zmm21, %zmm14
-	vpermt2ps	%zmm17, %zmm22, %zmm7
+	vpermt2ps	%zmm17, %zmm22, %zmm14
+	vpermt2ps	%zmm17, %zmm23, %zmm7
 	vmovaps	%zmm12, %zmm17
-	vpermt2ps	%zmm19, %zmm21, %zmm17
-	vpermt2ps	%zmm19, %zmm22, %zmm12
+	vpermt2ps	%zmm19, %zmm22, %zmm17
+	vpermt2ps	%zmm19, %zmm23, %zmm12
 	vmovaps	%zmm2, %zmm15
-	vpermt2ps	%zmm8, %zmm21, %zmm15
-	vpermt2ps	%zmm8, %zmm22, %zmm2
+	vpermt2ps	%zmm8, %zmm22, %zmm15
+	vpermt2ps	%zmm8, %zmm23, %zmm2
 	vmovaps	%zmm4, %zmm18
-	vpermt2ps	%zmm11, %zmm21, %zmm18
-	vpermt2ps	%zmm11, %zmm22, %zmm4
+	vpermt2ps	%zmm11, %zmm22, %zmm18
+	vpermt2ps	%zmm11, %zmm23, %zmm4
 	vmovaps	%zmm1, %zmm8
-	vpermt2ps	%zmm6, %zmm21, %zmm8
-	vpermt2ps	%zmm6, %zmm22, %zmm1
+	vpermt2ps	%zmm6, %zmm22, %zmm8
+	vpermt2ps	%zmm6, %zmm23, %zmm1
 	vmovaps	%zmm3, %zmm6
-	vpermt2ps	%zmm9, %zmm21, %zmm6
-	vpermt2ps	%zmm9, %zmm22, %zmm3
+	vpermt2ps	%zmm9, %zmm22, %zmm6
+	vpermt2ps	%zmm9, %zmm23, %zmm3
 	vmovaps	%zmm13, -960(%rax)
 	vmovaps	%zmm16, -896(%rax)
 	vmovaps	%zmm14, -832(%rax)
@@ -3449,29 +3464,29 @@ run_convert:
 	vmovaps	%zmm4, -128(%rax)
 	vmovaps	%zmm1, -64(%rax)
 	vmovaps	%zmm13, %zmm9
-	vpermt2ps	%zmm16, %zmm21, %zmm9
-	vpermt2ps	%zmm16, %zmm22, %zmm13
+	vpermt2ps	%zmm16, %zmm22, %zmm9
+	vpermt2ps	%zmm16, %zmm23, %zmm13
 	vmovaps	%zmm14, %zmm11
-	vpermt2ps	%zmm17, %zmm21, %zmm11
-	vpermt2ps	%zmm17, %zmm22, %zmm14
+	vpermt2ps	%zmm17, %zmm22, %zmm11
+	vpermt2ps	%zmm17, %zmm23, %zmm14
 	vmovaps	%zmm15, %zmm16
-	vpermt2ps	%zmm18, %zmm21, %zmm16
-	vpermt2ps	%zmm18, %zmm22, %zmm15
+	vpermt2ps	%zmm18, %zmm22, %zmm16
+	vpermt2ps	%zmm18, %zmm23, %zmm15
 	vmovaps	%zmm8, %zmm17
-	vpermt2ps	%zmm6, %zmm21, %zmm17
-	vpermt2ps	%zmm6, %zmm22, %zmm8
+	vpermt2ps	%zmm6, %zmm22, %zmm17
+	vpermt2ps	%zmm6, %zmm23, %zmm8
 	vmovaps	%zmm5, %zmm6
-	vpermt2ps	%zmm10, %zmm21, %zmm6
-	vpermt2ps	%zmm10, %zmm22, %zmm5
+	vpermt2ps	%zmm10, %zmm22, %zmm6
+	vpermt2ps	%zmm10, %zmm23, %zmm5
 	vmovaps	%zmm7, %zmm10
-	vpermt2ps	%zmm12, %zmm21, %zmm10
-	vpermt2ps	%zmm12, %zmm22, %zmm7
+	vpermt2ps	%zmm12, %zmm22, %zmm10
+	vpermt2ps	%zmm12, %zmm23, %zmm7
 	vmovaps	%zmm2, %zmm12
-	vpermt2ps	%zmm4, %zmm21, %zmm12
-	vpermt2ps	%zmm4, %zmm22, %zmm2
+	vpermt2ps	%zmm4, %zmm22, %zmm12
+	vpermt2ps	%zmm4, %zmm23, %zmm2
 	vmovaps	%zmm1, %zmm4
-	vpermt2ps	%zmm3, %zmm21, %zmm4
-	vpermt2ps	%zmm3, %zmm22, %zmm1
+	vpermt2ps	%zmm3, %zmm22, %zmm4
+	vpermt2ps	%zmm3, %zmm23, %zmm1
 	vmovaps	%zmm9, -960(%rax)
 	vmovaps	%zmm11, -896(%rax)
 	vmovaps	%zmm16, -832(%rax)
@@ -3490,107 +3505,105 @@ run_convert:
 	vmovaps	%zmm1, (%rax)
 	addq	$1024, %rax
 	decq	%rcx
-	jne	.LBB1_234
-.LBB1_235:
-	movq	168(%rsp), %rax
-	movslq	56(%rax), %rax
-	movq	%rax, 136(%rsp)
-	movq	352(%rsp), %rax
-	movl	%eax, %edx
-	cmpb	$0, 87(%rsp)
-	movq	128(%rsp), %r15
-	movl	116(%rsp), %ecx
-	movq	144(%rsp), %r13
-	movq	240(%rsp), %r10
-	je	.LBB1_248
-	movq	136(%rsp), %rax
-	shlq	$6, %rax
-	leaq	(%r12,%rax), %rcx
-	movq	%rcx, 208(%rsp)
-	addq	%r14, %rax
-	movq	%rax, 256(%rsp)
-	movq	848(%rsp), %rax
-	movl	%eax, %edx
-	movl	336(%rsp), %esi
-	movq	496(%rsp), %rax
-	jmp	.LBB1_240
-	.p2align	4, 0x90
-.LBB1_237:
-	vxorps	%xmm1, %xmm1, %xmm1
-	vxorps	%xmm2, %xmm2, %xmm2
-	vxorps	%xmm3, %xmm3, %xmm3
-	vxorps	%xmm4, %xmm4, %xmm4
-	vxorps	%xmm5, %xmm5, %xmm5
-	vxorps	%xmm6, %xmm6, %xmm6
-	vxorps	%xmm7, %xmm7, %xmm7
-	vxorps	%xmm8, %xmm8, %xmm8
+	jne	.LBB1_237
 .LBB1_238:
-	movq	944(%rsp), %rcx
-	movq	96(%rsp), %rax
-	vmovaps	%zmm8, (%rcx,%rax)
-	vmovaps	%zmm7, 64(%rcx,%rax)
-	vmovaps	%zmm6, 128(%rcx,%rax)
-	vmovaps	%zmm5, 192(%rcx,%rax)
-	vmovaps	%zmm4, 256(%rcx,%rax)
-	vmovaps	%zmm3, 320(%rcx,%rax)
-	vmovaps	%zmm2, 384(%rcx,%rax)
-	vmovaps	%zmm1, 448(%rcx,%rax)
-	movl	336(%rsp), %esi
-	movq	%r9, %r11
-	movq	704(%rsp), %rdx
-	movq	640(%rsp), %rax
-.LBB1_239:
-	addq	$8, %rax
-	addl	$8, %edx
-	movl	116(%rsp), %ecx
-	cmpl	%eax, %ecx
-	movq	128(%rsp), %r15
-	movq	48(%rsp), %rbx
-	movq	144(%rsp), %r13
-	movq	104(%rsp), %r12
-	movq	576(%rsp), %r14
-	movq	240(%rsp), %r10
-	jl	.LBB1_248
-.LBB1_240:
-	movq	%rax, 640(%rsp)
-	movq	%r11, %r8
-	movl	%edx, %edx
-	testl	%esi, %esi
-	movq	%rdx, 704(%rsp)
-	jle	.LBB1_243
-	movq	248(%rsp), %rcx
-	vpmulld	(%rcx,%rdx,4), %ymm0, %ymm1
-	movq	288(%rsp), %rax
-	leaq	(%rax,%rdx,4), %rcx
-	vmovd	%xmm1, %edx
-	movslq	%edx, %r9
-	vpextrd	$1, %xmm1, %edx
-	movslq	%edx, %rbx
-	vpextrd	$2, %xmm1, %edx
-	movslq	%edx, %r14
-	vpextrd	$3, %xmm1, %edx
-	movslq	%edx, %r15
-	vextracti128	$1, %ymm1, %xmm1
-	vmovd	%xmm1, %edx
-	movslq	%edx, %r12
-	vpextrd	$1, %xmm1, %edx
-	movslq	%edx, %r13
-	vpextrd	$2, %xmm1, %edx
-	movslq	%edx, %rax
-	vpextrd	$3, %xmm1, %edx
-	movslq	%edx, %rdx
-	shlq	$6, %rdx
-	movq	%rdx, 40(%rsp)
+	movq	160(%rsp), %rax
+	movslq	56(%rax), %rax
+	movq	%rax, 216(%rsp)
+	movq	344(%rsp), %rax
+	movl	%eax, %ecx
+	cmpb	$0, 103(%rsp)
+	movq	80(%rsp), %r15
+	movl	132(%rsp), %eax
+	movq	72(%rsp), %r8
+	je	.LBB1_251
+	movq	216(%rsp), %rax
 	shlq	$6, %rax
-	movq	%rax, 24(%rsp)
-	shlq	$6, %r13
+	leaq	(%r11,%rax), %rcx
+	movq	%rcx, 168(%rsp)
+	addq	%r10, %rax
+	movq	%rax, 296(%rsp)
+	movq	912(%rsp), %rax
+	movl	%eax, %ecx
+	movq	632(%rsp), %rdx
+	jmp	.LBB1_243
+	.p2align	4, 0x90
+.LBB1_240:
+	vxorps	%xmm1, %xmm1, %xmm1
+	vxorps	%xmm2, %xmm2, %xmm2
+	vxorps	%xmm3, %xmm3, %xmm3
+	vxorps	%xmm4, %xmm4, %xmm4
+	vxorps	%xmm5, %xmm5, %xmm5
+	vxorps	%xmm6, %xmm6, %xmm6
+	vxorps	%xmm7, %xmm7, %xmm7
+	vxorps	%xmm8, %xmm8, %xmm8
+.LBB1_241:
+	movq	1008(%rsp), %rax
+	movq	224(%rsp), %rcx
+	vmovaps	%zmm8, (%rax,%rcx)
+	vmovaps	%zmm7, 64(%rax,%rcx)
+	vmovaps	%zmm6, 128(%rax,%rcx)
+	vmovaps	%zmm5, 192(%rax,%rcx)
+	vmovaps	%zmm4, 256(%rax,%rcx)
+	vmovaps	%zmm3, 320(%rax,%rcx)
+	vmovaps	%zmm2, 384(%rax,%rcx)
+	vmovaps	%zmm1, 448(%rax,%rcx)
+	movq	%r10, %rbx
+	movq	64(%rsp), %rcx
+	movq	768(%rsp), %rdx
+.LBB1_242:
+	addq	$8, %rdx
+	addl	$8, %ecx
+	movl	132(%rsp), %eax
+	cmpl	%edx, %eax
+	movq	80(%rsp), %r15
+	movq	48(%rsp), %r12
+	movq	40(%rsp), %r14
+	movq	120(%rsp), %r11
+	movq	88(%rsp), %r10
+	movq	72(%rsp), %r8
+	jl	.LBB1_251
+.LBB1_243:
+	movq	%rdx, 768(%rsp)
+	movq	%rbx, %r8
+	movl	%ecx, %ecx
+	cmpl	$0, 376(%rsp)
+	movq	%rcx, 64(%rsp)
+	jle	.LBB1_246
+	movq	208(%rsp), %rax
+	vpmulld	(%rax,%rcx,4), %ymm0, %ymm1
+	movq	264(%rsp), %rax
+	leaq	(%rax,%rcx,4), %rcx
+	vmovd	%xmm1, %eax
+	movslq	%eax, %r11
+	vpextrd	$1, %xmm1, %eax
+	movslq	%eax, %r14
+	vpextrd	$2, %xmm1, %eax
+	movslq	%eax, %r15
+	vpextrd	$3, %xmm1, %eax
+	movslq	%eax, %r12
+	vextracti128	$1, %ymm1, %xmm1
+	vmovd	%xmm1, %eax
+	movslq	%eax, %rdx
+	vpextrd	$1, %xmm1, %eax
+	movslq	%eax, %rsi
+	vpextrd	$2, %xmm1, %eax
+	movslq	%eax, %rdi
+	vpextrd	$3, %xmm1, %eax
+	cltq
+	shlq	$6, %rax
+	movq	%rax, 704(%rsp)
+	shlq	$6, %rdi
+	movq	%rdi, 24(%rsp)
+	shlq	$6, %rsi
+	movq	%rsi, 384(%rsp)
+	shlq	$6, %rdx
 	shlq	$6, %r12
 	shlq	$6, %r15
 	shlq	$6, %r14
-	shlq	$6, %rbx
-	shlq	$6, %r9
+	shlq	$6, %r11
 	vpxor	%xmm1, %xmm1, %xmm1
-	movq	208(%rsp), %rsi
+	movq	168(%rsp), %rdi
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
 	vxorps	%xmm4, %xmm4, %xmm4
@@ -3598,38 +3611,39 @@ run_convert:
 	vxorps	%xmm6, %xmm6, %xmm6
 	vpxor	%xmm7, %xmm7, %xmm7
 	vxorps	%xmm8, %xmm8, %xmm8
-	xorl	%edi, %edi
-	movq	144(%rsp), %rax
-	movq	280(%rsp), %r10
-	movq	296(%rsp), %r11
+	xorl	%r9d, %r9d
+	movq	200(%rsp), %rsi
+	movq	40(%rsp), %rbx
+	movq	256(%rsp), %r10
 	.p2align	4, 0x90
-.LBB1_242:
+.LBB1_245:
 	vbroadcastss	-28(%rcx), %zmm9
-	vfmadd231ps	(%rsi,%r9), %zmm9, %zmm1
+	vfmadd231ps	(%rdi,%r11), %zmm9, %zmm1
 	vbroadcastss	-24(%rcx), %zmm9
-	vfmadd231ps	(%rsi,%rbx), %zmm9, %zmm2
+	vfmadd231ps	(%rdi,%r14), %zmm9, %zmm2
 	vbroadcastss	-20(%rcx), %zmm9
-	vfmadd231ps	(%rsi,%r14), %zmm9, %zmm3
+	vfmadd231ps	(%rdi,%r15), %zmm9, %zmm3
 	vbroadcastss	-16(%rcx), %zmm9
-	vfmadd231ps	(%rsi,%r15), %zmm9, %zmm4
+	vfmadd231ps	(%rdi,%r12), %zmm9, %zmm4
 	vbroadcastss	-12(%rcx), %zmm9
-	vfmadd231ps	(%rsi,%r12), %zmm9, %zmm5
+	vfmadd231ps	(%rdi,%rdx), %zmm9, %zmm5
 	vbroadcastss	-8(%rcx), %zmm9
-	vfmadd231ps	(%rsi,%r13), %zmm9, %zmm6
+	movq	384(%rsp), %rax
+	vfmadd231ps	(%rdi,%rax), %zmm9, %zmm6
 	vbroadcastss	-4(%rcx), %zmm9
-	movq	24(%rsp), %rdx
-	vfmadd231ps	(%rsi,%rdx), %zmm9, %zmm7
+	movq	24(%rsp), %rax
+	vfmadd231ps	(%rdi,%rax), %zmm9, %zmm7
 	vbroadcastss	(%rcx), %zmm9
-	movq	40(%rsp), %rdx
-	vfmadd231ps	(%rsi,%rdx), %zmm9, %zmm8
-	addq	%r11, %rdi
-	addq	%rax, %rsi
+	movq	704(%rsp), %rax
+	vfmadd231ps	(%rdi,%rax), %zmm9, %zmm8
+	addq	%rsi, %r9
+	addq	%rbx, %rdi
 	addq	%r8, %rcx
-	cmpq	%r10, %rdi
-	jl	.LBB1_242
-	jmp	.LBB1_244
+	cmpq	%r10, %r9
+	jl	.LBB1_245
+	jmp	.LBB1_247
 	.p2align	4, 0x90
-.LBB1_243:
+.LBB1_246:
 	vxorps	%xmm1, %xmm1, %xmm1
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
@@ -3638,62 +3652,61 @@ run_convert:
 	vxorps	%xmm6, %xmm6, %xmm6
 	vpxor	%xmm7, %xmm7, %xmm7
 	vxorps	%xmm8, %xmm8, %xmm8
-.LBB1_244:
-	movq	704(%rsp), %rdx
-	movq	%rdx, %rcx
-	shlq	$6, %rcx
-	movq	416(%rsp), %rax
-	vmovaps	%zmm1, (%rax,%rcx)
-	vmovaps	%zmm2, 64(%rax,%rcx)
-	vmovaps	%zmm3, 128(%rax,%rcx)
-	vmovaps	%zmm4, 192(%rax,%rcx)
-	vmovaps	%zmm5, 256(%rax,%rcx)
-	vmovaps	%zmm6, 320(%rax,%rcx)
-	vmovaps	%zmm7, 384(%rax,%rcx)
-	vmovaps	%zmm8, 448(%rax,%rcx)
-	cmpl	$0, 88(%rsp)
-	movq	%r8, %r11
-	movq	640(%rsp), %rax
-	movl	336(%rsp), %esi
-	js	.LBB1_239
-	movq	%rcx, 96(%rsp)
-	movq	%r11, %r9
-	testl	%esi, %esi
-	jle	.LBB1_237
-	movq	248(%rsp), %rcx
-	vpmulld	(%rcx,%rdx,4), %ymm0, %ymm1
-	movq	288(%rsp), %rax
-	leaq	(%rax,%rdx,4), %rcx
-	vmovd	%xmm1, %edx
-	movslq	%edx, %rbx
-	vpextrd	$1, %xmm1, %edx
-	movslq	%edx, %r14
-	vpextrd	$2, %xmm1, %edx
-	movslq	%edx, %r15
-	vpextrd	$3, %xmm1, %edx
-	movslq	%edx, %r12
-	vextracti128	$1, %ymm1, %xmm1
-	vmovd	%xmm1, %edx
-	movslq	%edx, %r13
-	vpextrd	$1, %xmm1, %edx
-	movslq	%edx, %rax
-	vpextrd	$2, %xmm1, %edx
-	movslq	%edx, %rdx
-	vpextrd	$3, %xmm1, %esi
-	movslq	%esi, %rsi
+.LBB1_247:
+	movq	64(%rsp), %rcx
+	movq	%rcx, %rsi
 	shlq	$6, %rsi
-	movq	%rsi, 40(%rsp)
-	shlq	$6, %rdx
-	movq	%rdx, 24(%rsp)
+	movq	544(%rsp), %rax
+	vmovaps	%zmm1, (%rax,%rsi)
+	vmovaps	%zmm2, 64(%rax,%rsi)
+	vmovaps	%zmm3, 128(%rax,%rsi)
+	vmovaps	%zmm4, 192(%rax,%rsi)
+	vmovaps	%zmm5, 256(%rax,%rsi)
+	vmovaps	%zmm6, 320(%rax,%rsi)
+	vmovaps	%zmm7, 384(%rax,%rsi)
+	vmovaps	%zmm8, 448(%rax,%rsi)
+	cmpl	$0, 144(%rsp)
+	movq	%r8, %rbx
+	movq	768(%rsp), %rdx
+	js	.LBB1_242
+	movq	%rsi, 224(%rsp)
+	movq	%rbx, %r10
+	cmpl	$0, 376(%rsp)
+	jle	.LBB1_240
+	movq	208(%rsp), %rax
+	vpmulld	(%rax,%rcx,4), %ymm0, %ymm1
+	movq	264(%rsp), %rax
+	leaq	(%rax,%rcx,4), %rcx
+	vmovd	%xmm1, %eax
+	movslq	%eax, %r14
+	vpextrd	$1, %xmm1, %eax
+	movslq	%eax, %r15
+	vpextrd	$2, %xmm1, %eax
+	movslq	%eax, %r12
+	vpextrd	$3, %xmm1, %eax
+	movslq	%eax, %rdx
+	vextracti128	$1, %ymm1, %xmm1
+	vmovd	%xmm1, %eax
+	movslq	%eax, %rsi
+	vpextrd	$1, %xmm1, %eax
+	movslq	%eax, %rdi
+	vpextrd	$2, %xmm1, %eax
+	movslq	%eax, %r8
+	vpextrd	$3, %xmm1, %eax
+	cltq
 	shlq	$6, %rax
-	movq	%rax, %rdx
-	shlq	$6, %r13
+	movq	%rax, 704(%rsp)
+	shlq	$6, %r8
+	movq	%r8, 24(%rsp)
+	shlq	$6, %rdi
+	movq	%rdi, 384(%rsp)
+	shlq	$6, %rsi
+	shlq	$6, %rdx
 	shlq	$6, %r12
 	shlq	$6, %r15
 	shlq	$6, %r14
-	shlq	$6, %rbx
 	vpxor	%xmm1, %xmm1, %xmm1
-	movq	256(%rsp), %rdi
+	movq	296(%rsp), %r9
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm3, %xmm3, %xmm3
 	vxorps	%xmm4, %xmm4, %xmm4
@@ -3701,239 +3714,245 @@ run_convert:
 	vxorps	%xmm6, %xmm6, %xmm6
 	vxorps	%xmm7, %xmm7, %xmm7
 	vxorps	%xmm8, %xmm8, %xmm8
-	xorl	%r10d, %r10d
-	movq	296(%rsp), %rax
-	movq	144(%rsp), %r11
-	movq	280(%rsp), %r8
-	.p2align	4, 0x90
-.LBB1_247:
-	vbroadcastss	-28(%rcx), %zmm9
-	vfmadd231ps	(%rdi,%rbx), %zmm9, %zmm8
-	vbroadcastss	-24(%rcx), %zmm9
-	vfmadd231ps	(%rdi,%r14), %zmm9, %zmm7
-	vbroadcastss	-20(%rcx), %zmm9
-	vfmadd231ps	(%rdi,%r15), %zmm9, %zmm6
-	vbroadcastss	-16(%rcx), %zmm9
-	vfmadd231ps	(%rdi,%r12), %zmm9, %zmm5
-	vbroadcastss	-12(%rcx), %zmm9
-	vfmadd231ps	(%rdi,%r13), %zmm9, %zmm4
-	vbroadcastss	-8(%rcx), %zmm9
-	vfmadd231ps	(%rdi,%rdx), %zmm9, %zmm3
-	vbroadcastss	-4(%rcx), %zmm9
-	movq	24(%rsp), %rsi
-	vfmadd231ps	(%rdi,%rsi), %zmm9, %zmm2
-	vbroadcastss	(%rcx), %zmm9
-	movq	40(%rsp), %rsi
-	vfmadd231ps	(%rdi,%rsi), %zmm9, %zmm1
-	addq	%rax, %r10
-	addq	%r11, %rdi
-	addq	%r9, %rcx
-	cmpq	%r8, %r10
-	jl	.LBB1_247
-	jmp	.LBB1_238
-	.p2align	4, 0x90
-.LBB1_248:
-	cmpl	%ecx, %edx
-	jge	.LBB1_157
-	movslq	%edx, %rax
-	movq	136(%rsp), %rcx
-	shlq	$6, %rcx
-	movq	%rcx, %rsi
-	addq	%r12, %rcx
-	movq	%rcx, 24(%rsp)
-	movq	856(%rsp), %rcx
-	leaq	(%rcx,%rax,4), %rdi
-	jmp	.LBB1_253
+	xorl	%eax, %eax
+	movq	200(%rsp), %rdi
+	movq	40(%rsp), %r8
+	movq	256(%rsp), %r11
 	.p2align	4, 0x90
 .LBB1_250:
-	vmovaps	%zmm2, (%rdx)
-	cmpl	$0, 88(%rsp)
-	js	.LBB1_252
+	vbroadcastss	-28(%rcx), %zmm9
+	vfmadd231ps	(%r9,%r14), %zmm9, %zmm8
+	vbroadcastss	-24(%rcx), %zmm9
+	vfmadd231ps	(%r9,%r15), %zmm9, %zmm7
+	vbroadcastss	-20(%rcx), %zmm9
+	vfmadd231ps	(%r9,%r12), %zmm9, %zmm6
+	vbroadcastss	-16(%rcx), %zmm9
+	vfmadd231ps	(%r9,%rdx), %zmm9, %zmm5
+	vbroadcastss	-12(%rcx), %zmm9
+	vfmadd231ps	(%r9,%rsi), %zmm9, %zmm4
+	vbroadcastss	-8(%rcx), %zmm9
+	movq	384(%rsp), %rbx
+	vfmadd231ps	(%r9,%rbx), %zmm9, %zmm3
+	vbroadcastss	-4(%rcx), %zmm9
+	movq	24(%rsp), %rbx
+	vfmadd231ps	(%r9,%rbx), %zmm9, %zmm2
+	vbroadcastss	(%rcx), %zmm9
+	movq	704(%rsp), %rbx
+	vfmadd231ps	(%r9,%rbx), %zmm9, %zmm1
+	addq	%rdi, %rax
+	addq	%r8, %r9
+	addq	%r10, %rcx
+	cmpq	%r11, %rax
+	jl	.LBB1_250
+	jmp	.LBB1_241
+	.p2align	4, 0x90
 .LBB1_251:
-	movq	552(%rsp), %rdx
+	cmpl	%eax, %ecx
+	jge	.LBB1_161
+	movslq	%ecx, %rax
+	movq	216(%rsp), %rcx
+	shlq	$6, %rcx
+	movq	%rcx, %rsi
+	addq	%r11, %rcx
+	movq	%rcx, 24(%rsp)
+	movq	920(%rsp), %rcx
+	leaq	(%rcx,%rax,4), %rdi
+	jmp	.LBB1_256
+	.p2align	4, 0x90
+.LBB1_253:
+	vmovaps	%zmm2, (%rdx)
+	cmpl	$0, 144(%rsp)
+	movq	72(%rsp), %r8
+	js	.LBB1_255
+.LBB1_254:
+	movq	688(%rsp), %rdx
 	vmovaps	%zmm1, (%rdx,%rcx)
-.LBB1_252:
+.LBB1_255:
 	incq	%rax
 	addq	$4, %rdi
-	cmpq	408(%rsp), %rax
-	je	.LBB1_157
-.LBB1_253:
-	movq	248(%rsp), %rcx
+	cmpq	536(%rsp), %rax
+	je	.LBB1_161
+.LBB1_256:
+	movq	208(%rsp), %rcx
 	movslq	(%rcx,%rax,4), %rcx
-	movq	72(%rsp), %rdx
+	movq	112(%rsp), %rdx
 	subl	%ecx, %edx
 	movl	%edx, %r8d
 	sarl	$31, %r8d
 	andnl	%edx, %r8d, %r8d
-	movl	276(%rsp), %edx
+	movl	552(%rsp), %edx
 	subl	%ecx, %edx
-	movq	328(%rsp), %r9
+	movq	320(%rsp), %r9
 	cmpl	%r9d, %edx
 	cmovgel	%r9d, %edx
 	vxorps	%xmm2, %xmm2, %xmm2
 	vxorps	%xmm1, %xmm1, %xmm1
 	cmpl	%edx, %r8d
-	jge	.LBB1_260
+	jge	.LBB1_263
 	movl	%r8d, %r8d
 	movl	%edx, %r9d
-	cmpl	$0, 88(%rsp)
-	js	.LBB1_257
-	movq	72(%rsp), %rdx
+	cmpl	$0, 144(%rsp)
+	js	.LBB1_260
+	movq	112(%rsp), %rdx
 	subl	%ecx, %edx
 	movl	%edx, %r10d
 	sarl	$31, %r10d
 	andnl	%edx, %r10d, %edx
 	addq	%rdx, %rcx
-	imulq	%r13, %rcx
+	imulq	%r14, %rcx
 	addq	%rsi, %rcx
-	imulq	%r11, %rdx
+	imulq	%rbx, %rdx
 	addq	%rdi, %rdx
-	movq	240(%rsp), %r10
+	movq	88(%rsp), %r10
 	.p2align	4, 0x90
-.LBB1_256:
+.LBB1_259:
 	vbroadcastss	(%rdx), %zmm3
-	vfmadd231ps	(%r12,%rcx), %zmm3, %zmm2
-	vfmadd231ps	(%r14,%rcx), %zmm3, %zmm1
+	vfmadd231ps	(%r11,%rcx), %zmm3, %zmm2
+	vfmadd231ps	(%r10,%rcx), %zmm3, %zmm1
 	incq	%r8
-	addq	%r13, %rcx
-	addq	%r11, %rdx
+	addq	%r14, %rcx
+	addq	%rbx, %rdx
 	cmpq	%r9, %r8
-	jb	.LBB1_256
-	jmp	.LBB1_260
-.LBB1_257:
-	movq	72(%rsp), %rdx
+	jb	.LBB1_259
+	jmp	.LBB1_263
+.LBB1_260:
+	movq	112(%rsp), %rdx
 	subl	%ecx, %edx
 	movl	%edx, %r10d
 	sarl	$31, %r10d
 	andnl	%edx, %r10d, %edx
 	addq	%rdx, %rcx
-	imulq	%r13, %rcx
+	imulq	%r14, %rcx
 	addq	24(%rsp), %rcx
-	imulq	%r11, %rdx
+	imulq	%rbx, %rdx
 	addq	%rdi, %rdx
 	.p2align	4, 0x90
-.LBB1_258:
+.LBB1_261:
 	vbroadcastss	(%rdx), %zmm3
 	vfmadd231ps	(%rcx), %zmm3, %zmm2
 	incq	%r8
-	addq	%r13, %rcx
-	addq	%r11, %rdx
+	addq	%r14, %rcx
+	addq	%rbx, %rdx
 	cmpq	%r9, %r8
-	jb	.LBB1_258
-	movq	240(%rsp), %r10
-	.p2align	4, 0x90
-.LBB1_260:
-	movq	%rax, %rcx
-	subq	560(%rsp), %rcx
-	shlq	$6, %rcx
-	movq	64(%rsp), %rdx
-	addq	%rcx, %rdx
-	movq	72(%rsp), %r8
-	cmpq	376(%rsp), %r8
-	je	.LBB1_250
-	vaddps	(%rdx), %zmm2, %zmm2
-	vmovaps	%zmm2, (%rdx)
-	cmpl	$0, 88(%rsp)
-	js	.LBB1_252
-	movq	552(%rsp), %rdx
-	vaddps	(%rdx,%rcx), %zmm1, %zmm1
-	jmp	.LBB1_251
+	jb	.LBB1_261
+	movq	88(%rsp), %r10
 	.p2align	4, 0x90
 .LBB1_263:
-	movl	120(%rsp), %eax
-	cmpl	%eax, 124(%rsp)
-	movq	568(%rsp), %r8
-	jle	.LBB1_402
-.LBB1_264:
-	movl	%edi, %ecx
+	movq	%rax, %rcx
+	subq	696(%rsp), %rcx
+	shlq	$6, %rcx
+	movq	104(%rsp), %rdx
+	addq	%rcx, %rdx
+	movq	112(%rsp), %r8
+	cmpq	360(%rsp), %r8
+	je	.LBB1_253
+	vaddps	(%rdx), %zmm2, %zmm2
+	vmovaps	%zmm2, (%rdx)
+	cmpl	$0, 144(%rsp)
+	movq	72(%rsp), %r8
+	js	.LBB1_255
+	movq	688(%rsp), %rdx
+	vaddps	(%rdx,%rcx), %zmm1, %zmm1
+	jmp	.LBB1_254
+	.p2align	4, 0x90
+.LBB1_266:
+	movl	56(%rsp), %eax
+	cmpl	%eax, 60(%rsp)
+	movq	528(%rsp), %rdi
+	jle	.LBB1_424
+.LBB1_267:
+	movq	%rdi, %rdx
+.LBB1_268:
+	movl	%edx, %ecx
 	andl	$-16, %ecx
-	cmpb	$0, 160(%rsp)
+	cmpb	$0, 128(%rsp)
 	movl	$0, %eax
 	cmovel	%eax, %ecx
 	movl	%ecx, 144(%rsp)
 	movslq	%ecx, %rax
-	movq	%rax, 24(%rsp)
-	leaq	132672(%rsp), %rax
-	movq	%rax, 96(%rsp)
-	xorl	%r14d, %r14d
+	movq	%rax, 88(%rsp)
+	leaq	132736(%rsp), %rax
+	movq	%rax, 72(%rsp)
+	xorl	%ecx, %ecx
 	.p2align	4, 0x90
-.LBB1_265:
-	movq	528(%rsp), %rax
-	addl	%r14d, %eax
-	movl	%eax, 40(%rsp)
-	movq	264(%rsp), %rax
-	movq	%r14, 104(%rsp)
-	addl	%r14d, %eax
-	movl	%eax, 88(%rsp)
+.LBB1_269:
+	movq	664(%rsp), %rax
+	addl	%ecx, %eax
+	movl	%eax, 24(%rsp)
+	movq	232(%rsp), %rax
+	movq	%rcx, 120(%rsp)
+	addl	%ecx, %eax
+	movl	%eax, 112(%rsp)
 	cmpl	$0, 144(%rsp)
-	jle	.LBB1_313
-	movq	128(%rsp), %rdx
-	movl	24(%rdx), %r9d
-	movl	48(%rdx), %r10d
-	movl	%r9d, %eax
-	imull	368(%rsp), %eax
-	movl	28(%rdx), %ecx
-	imull	40(%rsp), %ecx
-	addl	%eax, %ecx
-	movslq	%ecx, %r11
-	addq	32(%rdx), %r11
-	movl	88(%rsp), %eax
+	jle	.LBB1_316
+	movl	32(%r15), %ecx
+	movl	80(%r15), %edx
+	movl	%ecx, %eax
+	imull	304(%rsp), %eax
+	movl	44(%r15), %esi
+	imull	24(%rsp), %esi
+	addl	%eax, %esi
+	movslq	%esi, %rsi
+	addq	64(%r15), %rsi
+	movl	112(%rsp), %eax
 	cmpl	48(%rsp), %eax
-	movq	392(%rsp), %rax
-	movl	%eax, %ebx
-	cmovbl	384(%rsp), %ebx
+	movq	504(%rsp), %rax
+	movl	%eax, %edi
+	cmovbl	368(%rsp), %edi
 	cmpb	$0, 39(%rsp)
-	cmovel	%eax, %ebx
+	cmovel	%eax, %edi
 	xorl	%eax, %eax
-	cmpl	$-3, 44(%rdx)
+	cmpl	$-3, 76(%r15)
 	sete	%al
 	shll	$5, %eax
-	movq	880(%rsp), %rcx
-	vbroadcastss	(%rcx,%rax), %zmm26
-	vbroadcastss	4(%rcx,%rax), %zmm27
-	vbroadcastss	8(%rcx,%rax), %zmm28
-	movslq	8(%rdx), %r14
-	vbroadcastss	12(%rcx,%rax), %zmm3
+	movq	936(%rsp), %r8
+	vbroadcastss	(%r8,%rax), %zmm26
+	vbroadcastss	4(%r8,%rax), %zmm27
+	vbroadcastss	8(%r8,%rax), %zmm28
+	movslq	8(%r15), %r9
+	vbroadcastss	12(%r8,%rax), %zmm3
 	xorl	$32, %eax
-	vbroadcastss	192(%rdx), %zmm4
-	vbroadcastss	196(%rdx), %zmm5
-	vbroadcastss	200(%rdx), %zmm22
-	vbroadcastss	160(%rdx), %zmm7
-	vbroadcastss	176(%rdx), %zmm8
-	vbroadcastss	80(%rdx), %zmm9
-	vbroadcastss	84(%rdx), %zmm10
-	vbroadcastss	88(%rdx), %zmm11
-	vbroadcastss	92(%rdx), %zmm12
-	vbroadcastss	164(%rdx), %zmm13
-	vbroadcastss	180(%rdx), %zmm14
-	vbroadcastss	(%rcx,%rax), %zmm15
-	vbroadcastss	4(%rcx,%rax), %zmm16
-	vbroadcastss	8(%rcx,%rax), %zmm17
-	vbroadcastss	12(%rcx,%rax), %zmm18
-	vbroadcastss	168(%rdx), %zmm19
-	movslq	40(%rdx), %r15
-	vbroadcastss	184(%rdx), %zmm20
-	vpbroadcastd	%r14d, %zmm21
-	leaq	(%r13,%r15,2), %rax
-	movq	%rax, 576(%rsp)
-	leaq	(%r15,%r15), %rax
-	movq	%rax, 704(%rsp)
-	leaq	(%r13,%r15,4), %rax
-	movq	%rax, 640(%rsp)
-	leaq	(%r13,%r15), %rax
-	movq	%rax, 72(%rsp)
-	leaq	(%r11,%r13), %rdi
-	movslq	%ebx, %rsi
-	movq	%r14, %rdx
-	addq	$-16, %rdx
-	movq	96(%rsp), %r8
-	xorl	%ecx, %ecx
-	jmp	.LBB1_269
-.LBB1_267:
-	leaq	(%rdi,%r13), %r12
-	movq	128(%rsp), %rax
-	movslq	28(%rax), %rax
-	prefetcht0	(%rax,%r12)
+	vbroadcastss	224(%r15), %zmm4
+	vbroadcastss	228(%r15), %zmm5
+	vbroadcastss	232(%r15), %zmm22
+	vbroadcastss	192(%r15), %zmm7
+	vbroadcastss	208(%r15), %zmm8
+	vbroadcastss	112(%r15), %zmm9
+	vbroadcastss	116(%r15), %zmm10
+	vbroadcastss	120(%r15), %zmm11
+	vbroadcastss	124(%r15), %zmm12
+	vbroadcastss	196(%r15), %zmm13
+	vbroadcastss	212(%r15), %zmm14
+	vbroadcastss	(%r8,%rax), %zmm15
+	vbroadcastss	4(%r8,%rax), %zmm16
+	vbroadcastss	8(%r8,%rax), %zmm17
+	vbroadcastss	12(%r8,%rax), %zmm18
+	vbroadcastss	200(%r15), %zmm19
+	movslq	72(%r15), %rax
+	vbroadcastss	216(%r15), %zmm20
+	vpbroadcastd	%r9d, %zmm21
+	leaq	(%r13,%rax,2), %r8
+	movq	%r8, 704(%rsp)
+	leaq	(%rax,%rax), %r8
+	movq	%r8, 40(%rsp)
+	leaq	(%r13,%rax,4), %r8
+	movq	%r8, 64(%rsp)
+	movq	%rax, 384(%rsp)
+	addq	%r13, %rax
+	movq	%rax, 768(%rsp)
+	leaq	(%rsi,%r13), %rax
+	movslq	%edi, %r11
+	movq	%r9, %r8
+	addq	$-16, %r8
+	movq	72(%rsp), %r14
+	xorl	%r12d, %r12d
+	jmp	.LBB1_273
+.LBB1_271:
+	leaq	(%rax,%r10), %rbx
+	movq	80(%rsp), %r15
+	movslq	44(%r15), %r15
+	prefetcht0	(%r15,%rbx)
+	movq	80(%rsp), %r15
 	vbroadcastss	.LCPI1_4(%rip), %zmm1
 	vaddps	%zmm1, %zmm24, %zmm0
 	vcvttps2dq	%zmm0, %zmm0
@@ -3949,68 +3968,67 @@ run_convert:
 	vpshufb	%xmm2, %xmm6, %xmm1
 	vpshufb	%xmm2, %xmm0, %xmm2
 	vpblendd	$8, %xmm2, %xmm1, %xmm1
-	vmovdqu	%xmm1, (%rdi,%r13)
+	vmovdqu	%xmm1, (%rax,%r10)
 	vextracti32x4	$2, %zmm6, %xmm1
 	vpshufb	.LCPI1_49(%rip), %xmm1, %xmm2
 	vpshufb	.LCPI1_50(%rip), %xmm0, %xmm0
 	vpunpcklqdq	%xmm2, %xmm0, %xmm0
-	vmovdqu	%xmm0, 16(%rdi,%r13)
+	vmovdqu	%xmm0, 16(%rax,%r10)
 	vextracti32x4	$3, %zmm6, %xmm0
 	vpshufb	.LCPI1_51(%rip), %xmm1, %xmm1
 	vpshufb	.LCPI1_52(%rip), %xmm0, %xmm0
 	vpor	%xmm1, %xmm0, %xmm0
-	vmovdqu	%xmm0, 32(%rdi,%r13)
-	movq	56(%rsp), %r13
+	vmovdqu	%xmm0, 32(%rax,%r10)
 	.p2align	4, 0x90
-.LBB1_268:
-	addq	$16, %rcx
-	addq	$1024, %r8
-	cmpq	24(%rsp), %rcx
-	jge	.LBB1_313
-.LBB1_269:
+.LBB1_272:
+	addq	$16, %r12
+	addq	$1024, %r14
+	cmpq	88(%rsp), %r12
+	jge	.LBB1_316
+.LBB1_273:
 	vmovaps	%zmm4, %zmm24
 	vmovaps	%zmm5, %zmm23
 	vmovaps	%zmm22, %zmm6
-	cmpl	%ebx, %r14d
-	jle	.LBB1_272
-	vmovaps	(%r8), %zmm0
-	vmovaps	40960(%r8), %zmm6
-	vmovaps	81920(%r8), %zmm25
+	cmpl	%edi, %r9d
+	jle	.LBB1_276
+	vmovaps	(%r14), %zmm0
+	vmovaps	40960(%r14), %zmm6
+	vmovaps	81920(%r14), %zmm25
 	vmovaps	%zmm25, %zmm23
 	vfmadd213ps	%zmm3, %zmm28, %zmm23
 	vfmadd231ps	%zmm6, %zmm27, %zmm23
 	vfmadd231ps	%zmm0, %zmm26, %zmm23
-	vxorps	%xmm2, %xmm2, %xmm2
-	vmaxps	%zmm2, %zmm23, %zmm23
-	vbroadcastss	.LCPI1_3(%rip), %zmm1
-	vminps	%zmm1, %zmm23, %zmm24
+	vxorps	%xmm1, %xmm1, %xmm1
+	vmaxps	%zmm1, %zmm23, %zmm23
+	vbroadcastss	.LCPI1_3(%rip), %zmm2
+	vminps	%zmm2, %zmm23, %zmm24
 	vfmadd213ps	%zmm8, %zmm7, %zmm24
 	vmovaps	%zmm25, %zmm23
 	vfmadd213ps	%zmm12, %zmm11, %zmm23
 	vfmadd231ps	%zmm6, %zmm10, %zmm23
 	vfmadd231ps	%zmm0, %zmm9, %zmm23
-	vmaxps	%zmm2, %zmm23, %zmm23
-	vminps	%zmm1, %zmm23, %zmm23
+	vmaxps	%zmm1, %zmm23, %zmm23
+	vminps	%zmm2, %zmm23, %zmm23
 	vfmadd213ps	%zmm14, %zmm13, %zmm23
 	vfmadd213ps	%zmm18, %zmm17, %zmm25
 	vfmadd231ps	%zmm6, %zmm16, %zmm25
 	vfmadd231ps	%zmm0, %zmm15, %zmm25
-	vmaxps	%zmm2, %zmm25, %zmm0
-	vminps	%zmm1, %zmm0, %zmm6
+	vmaxps	%zmm1, %zmm25, %zmm0
+	vminps	%zmm2, %zmm0, %zmm6
 	vfmadd213ps	%zmm20, %zmm19, %zmm6
-	movq	%rsi, %r12
-	addq	%rcx, %r12
-	js	.LBB1_277
-	cmpq	%rdx, %r12
-	jg	.LBB1_277
-.LBB1_272:
-	cmpl	$3, %r9d
-	jne	.LBB1_278
-.LBB1_273:
-	leaq	(%rcx,%rcx,2), %r13
-	testl	%r10d, %r10d
-	je	.LBB1_267
-	addq	%r11, %r13
+	movq	%r11, %r10
+	addq	%r12, %r10
+	js	.LBB1_281
+	cmpq	%r8, %r10
+	jg	.LBB1_281
+.LBB1_276:
+	cmpl	$3, %ecx
+	jne	.LBB1_282
+.LBB1_277:
+	leaq	(%r12,%r12,2), %r10
+	testl	%edx, %edx
+	je	.LBB1_271
+	addq	%rsi, %r10
 	vmovaps	%ymm24, %ymm0
 	vmovaps	.LCPI1_13(%rip), %ymm1
 	vpermt2ps	%ymm23, %ymm1, %ymm0
@@ -4039,71 +4057,66 @@ run_convert:
 	vpermt2pd	%zmm6, %zmm1, %zmm0
 	vmovaps	.LCPI1_22(%rip), %zmm1
 	vpermt2ps	%zmm24, %zmm1, %zmm0
-	cmpl	$3, %r10d
-	jne	.LBB1_283
-	movq	56(%rsp), %rax
-	leaq	(%rax,%r13,4), %r12
-	testb	$63, %r12b
-	je	.LBB1_289
-	vmovups	%zmm0, (%r12)
-	jmp	.LBB1_290
+	cmpl	$3, %edx
+	jne	.LBB1_287
+	leaq	(,%r10,4), %rbx
+	addq	%r13, %rbx
+	testb	$63, %bl
+	je	.LBB1_293
+	vmovups	%zmm0, (%rbx)
+	jmp	.LBB1_294
 	.p2align	4, 0x90
-.LBB1_277:
-	leal	(%rbx,%rcx), %r12d
-	vpbroadcastd	%r12d, %zmm0
+.LBB1_281:
+	leal	(%rdi,%r12), %r10d
+	vpbroadcastd	%r10d, %zmm0
 	vpaddd	.LCPI1_0(%rip), %zmm0, %zmm0
 	vpcmpltud	%zmm21, %zmm0, %k1
 	vblendmps	%zmm24, %zmm4, %zmm24 {%k1}
 	vblendmps	%zmm23, %zmm5, %zmm23 {%k1}
 	vblendmps	%zmm6, %zmm22, %zmm6 {%k1}
-	cmpl	$3, %r9d
-	je	.LBB1_273
-.LBB1_278:
-	leaq	(%r11,%rcx), %r13
-	testl	%r10d, %r10d
-	je	.LBB1_286
-	cmpl	$1, %r10d
-	je	.LBB1_285
-	cmpl	$3, %r10d
-	jne	.LBB1_287
-	movq	56(%rsp), %rax
-	leaq	(%rax,%r13,4), %r12
-	testb	$63, %r12b
-	je	.LBB1_306
-	vmovups	%zmm24, (%r12)
-	jmp	.LBB1_307
-.LBB1_283:
-	cmpl	$1, %r10d
-	jne	.LBB1_288
-	movq	56(%rsp), %rax
-	vcvtps2ph	$4, %zmm0, (%rax,%r13,2)
-	jmp	.LBB1_290
-.LBB1_285:
-	movq	56(%rsp), %rax
-	vcvtps2ph	$4, %zmm24, (%rax,%r13,2)
-	movq	576(%rsp), %r12
-	vcvtps2ph	$4, %zmm23, (%r12,%r13,2)
-	movq	640(%rsp), %r12
-	vcvtps2ph	$4, %zmm6, (%r12,%r13,2)
-	movq	%rax, %r13
-	jmp	.LBB1_268
-.LBB1_286:
+	cmpl	$3, %ecx
+	je	.LBB1_277
+.LBB1_282:
+	leaq	(%rsi,%r12), %r10
+	testl	%edx, %edx
+	je	.LBB1_290
+	cmpl	$1, %edx
+	je	.LBB1_289
+	cmpl	$3, %edx
+	jne	.LBB1_291
+	leaq	(,%r10,4), %rbx
+	addq	%r13, %rbx
+	testb	$63, %bl
+	je	.LBB1_310
+	vmovups	%zmm24, (%rbx)
+	jmp	.LBB1_311
+.LBB1_287:
+	cmpl	$1, %edx
+	jne	.LBB1_292
+	vcvtps2ph	$4, %zmm0, (%r13,%r10,2)
+	jmp	.LBB1_294
+.LBB1_289:
+	vcvtps2ph	$4, %zmm24, (%r13,%r10,2)
+	movq	704(%rsp), %rbx
+	vcvtps2ph	$4, %zmm23, (%rbx,%r10,2)
+	movq	64(%rsp), %rbx
+	vcvtps2ph	$4, %zmm6, (%rbx,%r10,2)
+	jmp	.LBB1_272
+.LBB1_290:
 	vbroadcastss	.LCPI1_4(%rip), %zmm1
 	vaddps	%zmm1, %zmm24, %zmm0
 	vcvttps2dq	%zmm0, %zmm0
-	movq	56(%rsp), %rax
-	vpmovdb	%zmm0, (%rax,%r13)
+	vpmovdb	%zmm0, (%r13,%r10)
 	vaddps	%zmm1, %zmm23, %zmm0
 	vcvttps2dq	%zmm0, %zmm0
-	movq	72(%rsp), %r12
-	vpmovdb	%zmm0, (%r12,%r13)
+	movq	768(%rsp), %rbx
+	vpmovdb	%zmm0, (%rbx,%r10)
 	vaddps	%zmm1, %zmm6, %zmm0
 	vcvttps2dq	%zmm0, %zmm0
-	movq	576(%rsp), %r12
-	vpmovdb	%zmm0, (%r12,%r13)
-	movq	%rax, %r13
-	jmp	.LBB1_268
-.LBB1_287:
+	movq	704(%rsp), %rbx
+	vpmovdb	%zmm0, (%rbx,%r10)
+	jmp	.LBB1_272
+.LBB1_291:
 	vpsrld	$16, %zmm24, %zmm0
 	vpbroadcastd	.LCPI1_11(%rip), %zmm2
 	vpandd	%zmm2, %zmm0, %zmm0
@@ -4111,37 +4124,35 @@ run_convert:
 	vpaddd	%zmm25, %zmm24, %zmm1
 	vpaddd	%zmm0, %zmm1, %zmm0
 	vpsrld	$16, %zmm0, %zmm0
-	movq	56(%rsp), %r12
-	vpmovdw	%zmm0, (%r12,%r13,2)
-	leaq	(%r13,%r15), %rax
+	vpmovdw	%zmm0, (%r13,%r10,2)
+	movq	384(%rsp), %rbx
+	addq	%r10, %rbx
 	vpsrld	$16, %zmm23, %zmm0
 	vpandd	%zmm2, %zmm0, %zmm0
 	vpaddd	%zmm25, %zmm23, %zmm1
 	vpaddd	%zmm0, %zmm1, %zmm0
 	vpsrld	$16, %zmm0, %zmm0
-	vpmovdw	%zmm0, (%r12,%rax,2)
-	addq	704(%rsp), %r13
+	vpmovdw	%zmm0, (%r13,%rbx,2)
+	addq	40(%rsp), %r10
 	vpsrld	$16, %zmm6, %zmm0
 	vpandd	%zmm2, %zmm0, %zmm0
 	vpaddd	%zmm25, %zmm6, %zmm1
 	vpaddd	%zmm0, %zmm1, %zmm0
 	vpsrld	$16, %zmm0, %zmm0
-	vpmovdw	%zmm0, (%r12,%r13,2)
-	movq	%r12, %r13
-	jmp	.LBB1_268
-.LBB1_288:
+	vpmovdw	%zmm0, (%r13,%r10,2)
+	jmp	.LBB1_272
+.LBB1_292:
 	vpsrld	$16, %zmm0, %zmm1
 	vpandd	.LCPI1_11(%rip){1to16}, %zmm1, %zmm1
 	vpaddd	%zmm1, %zmm0, %zmm0
 	vpaddd	.LCPI1_12(%rip){1to16}, %zmm0, %zmm0
 	vpsrld	$16, %zmm0, %zmm0
-	movq	56(%rsp), %rax
-	vpmovdw	%zmm0, (%rax,%r13,2)
-	jmp	.LBB1_290
-.LBB1_289:
-	vmovntps	%zmm0, (%r12)
+	vpmovdw	%zmm0, (%r13,%r10,2)
+	jmp	.LBB1_294
+.LBB1_293:
+	vmovntps	%zmm0, (%rbx)
 	.p2align	4, 0x90
-.LBB1_290:
+.LBB1_294:
 	vbroadcasti128	.LCPI1_23(%rip), %ymm0
 	vpermi2ps	%ymm6, %ymm23, %ymm0
 	vextractf128	$1, %ymm0, %xmm0
@@ -4171,35 +4182,33 @@ run_convert:
 	vpermt2pd	%zmm24, %zmm1, %zmm0
 	vmovaps	.LCPI1_33(%rip), %zmm1
 	vpermt2ps	%zmm23, %zmm1, %zmm0
-	cmpl	$3, %r10d
-	jne	.LBB1_293
-	leaq	16(%r13), %rax
-	movq	56(%rsp), %r12
-	leaq	(%r12,%rax,4), %r12
-	testb	$63, %r12b
-	je	.LBB1_296
-	vmovups	%zmm0, (%r12)
-	jmp	.LBB1_297
-.LBB1_293:
-	cmpl	$1, %r10d
-	jne	.LBB1_295
-	movq	56(%rsp), %rax
-	vcvtps2ph	$4, %zmm0, 32(%rax,%r13,2)
-	jmp	.LBB1_297
-.LBB1_295:
+	cmpl	$3, %edx
+	jne	.LBB1_297
+	leaq	16(%r10), %rbx
+	leaq	(,%rbx,4), %rbx
+	addq	%r13, %rbx
+	testb	$63, %bl
+	je	.LBB1_300
+	vmovups	%zmm0, (%rbx)
+	jmp	.LBB1_301
+.LBB1_297:
+	cmpl	$1, %edx
+	jne	.LBB1_299
+	vcvtps2ph	$4, %zmm0, 32(%r13,%r10,2)
+	jmp	.LBB1_301
+.LBB1_299:
 	vpsrld	$16, %zmm0, %zmm1
 	vpandd	.LCPI1_11(%rip){1to16}, %zmm1, %zmm1
 	vpaddd	%zmm1, %zmm0, %zmm0
 	vpaddd	.LCPI1_12(%rip){1to16}, %zmm0, %zmm0
 	vpsrld	$16, %zmm0, %zmm0
-	movq	56(%rsp), %rax
-	vpmovdw	%zmm0, 32(%rax,%r13,2)
-	jmp	.LBB1_297
-.LBB1_296:
-	vmovntps	%zmm0, (%r12)
+	vpmovdw	%zmm0, 32(%r13,%r10,2)
+	jmp	.LBB1_301
+.LBB1_300:
+	vmovntps	%zmm0, (%rbx)
 	.p2align	4, 0x90
-.LBB1_297:
-	leaq	32(%r13), %r12
+.LBB1_301:
+	leaq	32(%r10), %rbx
 	vbroadcasti64x4	.LCPI1_34(%rip), %zmm25
 	vpermi2ps	%zmm24, %zmm6, %zmm25
 	vmovaps	.LCPI1_35(%rip), %xmm0
@@ -4228,1095 +4237,1127 @@ run_convert:
 	vpermt2ps	%zmm24, %zmm0, %zmm25
 	vmovaps	.LCPI1_47(%rip), %zmm0
 	vpermt2ps	%zmm23, %zmm0, %zmm25
-	movw	$-32768, %ax
-	kmovd	%eax, %k1
+	movw	$-32768, %r15w
+	kmovd	%r15d, %k1
 	vmovaps	%zmm6, %zmm25 {%k1}
-	cmpl	$3, %r10d
-	jne	.LBB1_300
-	movq	56(%rsp), %r13
-	leaq	(,%r12,4), %r12
-	addq	%r13, %r12
-	testb	$63, %r12b
-	je	.LBB1_303
-	vmovups	%zmm25, (%r12)
-	jmp	.LBB1_268
-.LBB1_300:
-	cmpl	$1, %r10d
-	je	.LBB1_304
-	testl	%r10d, %r10d
-	jne	.LBB1_305
-	vaddps	.LCPI1_4(%rip){1to16}, %zmm25, %zmm0
-	vcvttps2dq	%zmm0, %zmm0
-	movq	56(%rsp), %r13
-	vpmovdb	%zmm0, (%r13,%r12)
-	jmp	.LBB1_268
-.LBB1_303:
-	vmovntps	%zmm25, (%r12)
-	jmp	.LBB1_268
+	cmpl	$3, %edx
+	jne	.LBB1_304
+	leaq	(,%rbx,4), %r10
+	addq	%r13, %r10
+	testb	$63, %r10b
+	movq	80(%rsp), %r15
+	je	.LBB1_307
+	vmovups	%zmm25, (%r10)
+	jmp	.LBB1_272
 .LBB1_304:
-	movq	56(%rsp), %rax
-	vcvtps2ph	$4, %zmm25, 64(%rax,%r13,2)
-	movq	%rax, %r13
-	jmp	.LBB1_268
-.LBB1_305:
+	cmpl	$1, %edx
+	vbroadcastss	.LCPI1_4(%rip), %zmm0
+	movq	80(%rsp), %r15
+	je	.LBB1_308
+	testl	%edx, %edx
+	jne	.LBB1_309
+	vaddps	%zmm0, %zmm25, %zmm0
+	vcvttps2dq	%zmm0, %zmm0
+	vpmovdb	%zmm0, (%r13,%rbx)
+	jmp	.LBB1_272
+.LBB1_307:
+	vmovntps	%zmm25, (%r10)
+	jmp	.LBB1_272
+.LBB1_308:
+	vcvtps2ph	$4, %zmm25, 64(%r13,%r10,2)
+	jmp	.LBB1_272
+.LBB1_309:
 	vpsrld	$16, %zmm25, %zmm0
 	vpandd	.LCPI1_11(%rip){1to16}, %zmm0, %zmm0
 	vpaddd	%zmm0, %zmm25, %zmm0
 	vpaddd	.LCPI1_12(%rip){1to16}, %zmm0, %zmm0
 	vpsrld	$16, %zmm0, %zmm0
-	movq	56(%rsp), %rax
-	vpmovdw	%zmm0, 64(%rax,%r13,2)
-	movq	%rax, %r13
-	jmp	.LBB1_268
-.LBB1_306:
-	vmovntps	%zmm24, (%r12)
-.LBB1_307:
-	leaq	(%r15,%r13), %rax
-	movq	56(%rsp), %r12
-	leaq	(%r12,%rax,4), %r12
-	testb	$63, %r12b
-	je	.LBB1_309
-	vmovups	%zmm23, (%r12)
-	jmp	.LBB1_310
-.LBB1_309:
-	vmovntps	%zmm23, (%r12)
+	vpmovdw	%zmm0, 64(%r13,%r10,2)
+	jmp	.LBB1_272
 .LBB1_310:
-	addq	704(%rsp), %r13
-	movq	56(%rsp), %rax
-	leaq	(%rax,%r13,4), %r12
-	movq	%rax, %r13
-	testb	$63, %r12b
-	je	.LBB1_312
-	vmovups	%zmm6, (%r12)
-	jmp	.LBB1_268
-.LBB1_312:
-	vmovntps	%zmm6, (%r12)
-	jmp	.LBB1_268
-	.p2align	4, 0x90
+	vmovntps	%zmm24, (%rbx)
+.LBB1_311:
+	movq	384(%rsp), %rbx
+	addq	%r10, %rbx
+	leaq	(,%rbx,4), %rbx
+	addq	%r13, %rbx
+	testb	$63, %bl
+	je	.LBB1_314
+	vmovups	%zmm23, (%rbx)
+	addq	40(%rsp), %r10
+	leaq	(,%r10,4), %r10
+	addq	%r13, %r10
+	testb	$63, %r10b
+	je	.LBB1_315
 .LBB1_313:
-	movq	216(%rsp), %rdi
-	cmpl	%edi, 144(%rsp)
-	vpbroadcastb	.LCPI1_119(%rip), %zmm20
-	vmovaps	.LCPI1_1(%rip), %zmm21
-	vmovaps	.LCPI1_2(%rip), %zmm22
-	vbroadcastss	.LCPI1_3(%rip), %zmm19
-	vpxord	%xmm23, %xmm23, %xmm23
-	vbroadcastss	.LCPI1_71(%rip), %zmm16
-	vbroadcastss	.LCPI1_93(%rip), %zmm28
-	movq	128(%rsp), %r15
-	movl	188(%rsp), %ebx
-	movq	104(%rsp), %r14
-	jge	.LBB1_400
-	movl	88(%rsp), %eax
-	vpbroadcastd	%eax, %zmm0
-	vpaddd	1088(%rsp), %zmm0, %zmm0
-	vmovdqa64	%zmm0, 640(%rsp)
-	leaq	640(%r14), %r8
-	leaq	1280(%r14), %r9
-	movq	24(%rsp), %r10
-	jmp	.LBB1_317
-	.p2align	4, 0x90
+	vmovups	%zmm6, (%r10)
+	jmp	.LBB1_272
+.LBB1_314:
+	vmovntps	%zmm23, (%rbx)
+	addq	40(%rsp), %r10
+	leaq	(,%r10,4), %r10
+	addq	%r13, %r10
+	testb	$63, %r10b
+	jne	.LBB1_313
 .LBB1_315:
-	movl	188(%rsp), %ebx
-	movq	216(%rsp), %rdi
-	movq	104(%rsp), %r14
+	vmovntps	%zmm6, (%r10)
+	jmp	.LBB1_272
+	.p2align	4, 0x90
 .LBB1_316:
-	addq	952(%rsp), %r10
-	cmpq	568(%rsp), %r10
-	jge	.LBB1_400
-.LBB1_317:
-	vmovaps	1216(%rsp), %zmm1
-	vmovaps	1280(%rsp), %zmm2
-	vmovaps	1344(%rsp), %zmm3
+	movq	528(%rsp), %r14
+	cmpl	%r14d, 144(%rsp)
+	vpbroadcastb	.LCPI1_119(%rip), %zmm20
+	vpxord	%xmm21, %xmm21, %xmm21
+	vmovaps	.LCPI1_1(%rip), %zmm22
+	vmovaps	.LCPI1_2(%rip), %zmm23
+	vpbroadcastd	.LCPI1_67(%rip), %zmm14
+	vbroadcastss	.LCPI1_72(%rip), %zmm17
+	vbroadcastss	.LCPI1_73(%rip), %zmm1
+	vbroadcastss	.LCPI1_93(%rip), %zmm12
+	movl	60(%rsp), %r11d
+	movl	56(%rsp), %ebx
+	movq	48(%rsp), %r12
+	movq	192(%rsp), %r9
+	jge	.LBB1_422
+	vmovaps	%zmm1, %zmm26
+	movl	112(%rsp), %eax
+	vpbroadcastd	%eax, %zmm0
+	vpaddd	1152(%rsp), %zmm0, %zmm0
+	vmovdqa64	%zmm0, 768(%rsp)
+	movq	120(%rsp), %rax
+	leaq	640(%rax), %rcx
+	movq	%rcx, 40(%rsp)
+	addq	$1280, %rax
+	movq	%rax, 64(%rsp)
+	movq	88(%rsp), %r10
+	jmp	.LBB1_320
+	.p2align	4, 0x90
+.LBB1_318:
+	movq	80(%rsp), %r15
+	movl	60(%rsp), %r11d
+	movl	56(%rsp), %ebx
+	movq	528(%rsp), %r14
+	movq	48(%rsp), %r12
+	movq	192(%rsp), %r9
+	movq	704(%rsp), %r10
+.LBB1_319:
+	addq	1016(%rsp), %r10
+	cmpq	%r9, %r10
+	jge	.LBB1_422
+.LBB1_320:
+	vmovaps	1280(%rsp), %zmm1
+	vmovaps	1344(%rsp), %zmm2
+	vmovaps	1408(%rsp), %zmm3
 	cmpb	$0, 39(%rsp)
-	je	.LBB1_332
-	leaq	(%r10,%r14), %rax
+	je	.LBB1_335
+	movq	120(%rsp), %rax
+	addq	%r10, %rax
 	shlq	$6, %rax
-	vmovaps	132672(%rsp,%rax), %zmm1
-	leal	(%r8,%r10), %eax
+	vmovaps	132736(%rsp,%rax), %zmm1
+	movq	40(%rsp), %rax
+	addl	%r10d, %eax
 	cltq
 	shlq	$6, %rax
-	vmovaps	132672(%rsp,%rax), %zmm4
-	leal	(%r9,%r10), %eax
+	vmovaps	132736(%rsp,%rax), %zmm4
+	movq	64(%rsp), %rax
+	addl	%r10d, %eax
 	cltq
 	shlq	$6, %rax
-	vmovaps	132672(%rsp,%rax), %zmm5
-	vbroadcastss	72(%r15), %zmm2
-	vfmadd213ps	76(%r15){1to16}, %zmm5, %zmm2
-	vfmadd231ps	68(%r15){1to16}, %zmm4, %zmm2
-	vfmadd231ps	64(%r15){1to16}, %zmm1, %zmm2
-	vmaxps	%zmm23, %zmm2, %zmm2
-	vminps	%zmm19, %zmm2, %zmm3
-	vbroadcastss	88(%r15), %zmm2
-	vfmadd213ps	92(%r15){1to16}, %zmm5, %zmm2
-	vfmadd231ps	84(%r15){1to16}, %zmm4, %zmm2
-	vfmadd231ps	80(%r15){1to16}, %zmm1, %zmm2
-	vmaxps	%zmm23, %zmm2, %zmm2
-	vminps	%zmm19, %zmm2, %zmm2
-	vbroadcastss	104(%r15), %zmm6
-	vfmadd213ps	108(%r15){1to16}, %zmm5, %zmm6
-	vfmadd231ps	100(%r15){1to16}, %zmm4, %zmm6
-	vfmadd231ps	96(%r15){1to16}, %zmm1, %zmm6
-	vmaxps	%zmm23, %zmm6, %zmm1
-	vminps	%zmm19, %zmm1, %zmm1
-	movl	52(%r15), %eax
+	vmovaps	132736(%rsp,%rax), %zmm5
+	vbroadcastss	104(%r15), %zmm2
+	vfmadd213ps	108(%r15){1to16}, %zmm5, %zmm2
+	vfmadd231ps	100(%r15){1to16}, %zmm4, %zmm2
+	vfmadd231ps	96(%r15){1to16}, %zmm1, %zmm2
+	vmaxps	%zmm21, %zmm2, %zmm2
+	vbroadcastss	.LCPI1_3(%rip), %zmm0
+	vminps	%zmm0, %zmm2, %zmm3
+	vbroadcastss	120(%r15), %zmm2
+	vfmadd213ps	124(%r15){1to16}, %zmm5, %zmm2
+	vfmadd231ps	116(%r15){1to16}, %zmm4, %zmm2
+	vfmadd231ps	112(%r15){1to16}, %zmm1, %zmm2
+	vmaxps	%zmm21, %zmm2, %zmm2
+	vminps	%zmm0, %zmm2, %zmm16
+	vbroadcastss	136(%r15), %zmm6
+	vfmadd213ps	140(%r15){1to16}, %zmm5, %zmm6
+	vfmadd231ps	132(%r15){1to16}, %zmm4, %zmm6
+	vfmadd231ps	128(%r15){1to16}, %zmm1, %zmm6
+	vmaxps	%zmm21, %zmm6, %zmm1
+	vminps	%zmm0, %zmm1, %zmm1
+	movl	84(%r15), %eax
 	cmpq	$4, %rax
-	ja	.LBB1_325
+	ja	.LBB1_330
 	leaq	.LJTI1_0(%rip), %rcx
 	movslq	(%rcx,%rax,4), %rax
 	addq	%rcx, %rax
 	jmpq	*%rax
-.LBB1_320:
-	vmovaps	%zmm3, 576(%rsp)
-	movl	44(%r15), %eax
-	cmpl	$-3, %eax
-	jne	.LBB1_328
-.LBB1_324:
-	vmovaps	%zmm1, %zmm4
-	vmovaps	576(%rsp), %zmm1
-	jmp	.LBB1_331
-.LBB1_321:
-	vpbroadcastd	.LCPI1_55(%rip), %zmm17
-	vbroadcastss	.LCPI1_59(%rip), %zmm27
-	vbroadcastss	.LCPI1_60(%rip), %zmm18
-	vbroadcastss	.LCPI1_61(%rip), %zmm24
-	vbroadcastss	.LCPI1_62(%rip), %zmm10
-	vbroadcastss	.LCPI1_69(%rip), %zmm26
-	vmovaps	%zmm16, %zmm25
-	vbroadcastss	.LCPI1_72(%rip), %zmm9
-	vbroadcastss	.LCPI1_73(%rip), %zmm0
-	vpbroadcastd	.LCPI1_54(%rip), %zmm15
-	vmovaps	%zmm1, 576(%rsp)
-	jmp	.LBB1_327
-.LBB1_322:
+.LBB1_323:
 	vbroadcastss	.LCPI1_53(%rip), %zmm8
 	vmaxps	%zmm8, %zmm3, %zmm3
 	vpbroadcastd	.LCPI1_54(%rip), %zmm8
 	vpaddd	%zmm8, %zmm3, %zmm4
 	vpsrad	$23, %zmm4, %zmm5
-	vpbroadcastd	.LCPI1_55(%rip), %zmm7
-	vpandd	%zmm7, %zmm4, %zmm4
+	vpbroadcastd	.LCPI1_55(%rip), %zmm28
+	vpandd	%zmm28, %zmm4, %zmm4
 	vpsubd	%zmm4, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_56(%rip), %zmm25
-	vaddps	%zmm25, %zmm3, %zmm4
-	vaddps	%zmm19, %zmm3, %zmm3
-	vdivps	%zmm3, %zmm4, %zmm3
-	vmulps	%zmm3, %zmm3, %zmm4
-	vbroadcastss	.LCPI1_58(%rip), %zmm6
-	vbroadcastss	.LCPI1_57(%rip), %zmm26
-	vfmadd213ps	%zmm26, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_59(%rip), %zmm11
-	vfmadd213ps	%zmm11, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_60(%rip), %zmm12
-	vfmadd213ps	%zmm12, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_61(%rip), %zmm14
-	vfmadd213ps	%zmm14, %zmm4, %zmm6
-	vcvtdq2ps	%zmm5, %zmm4
-	vbroadcastss	.LCPI1_62(%rip), %zmm15
-	vmulps	%zmm15, %zmm3, %zmm3
-	vfmadd213ps	%zmm4, %zmm6, %zmm3
-	vbroadcastss	.LCPI1_63(%rip), %zmm16
-	vmulps	%zmm16, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_64(%rip), %zmm18
-	vmaxps	%zmm18, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_65(%rip), %zmm14
-	vminps	%zmm14, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_66(%rip), %zmm9
-	vaddps	%zmm9, %zmm3, %zmm4
-	vcvttps2dq	%zmm4, %zmm4
-	vpbroadcastd	.LCPI1_67(%rip), %zmm19
-	vpaddd	%zmm19, %zmm4, %zmm5
-	vcvtdq2ps	%zmm5, %zmm5
-	vsubps	%zmm5, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_68(%rip), %zmm24
-	vmulps	%zmm24, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_70(%rip), %zmm28
-	vmovaps	%zmm28, %zmm5
-	vfmadd213ps	.LCPI1_69(%rip){1to16}, %zmm3, %zmm5
-	vfmadd213ps	.LCPI1_71(%rip){1to16}, %zmm3, %zmm5
-	vbroadcastss	.LCPI1_72(%rip), %zmm0
-	vfmadd213ps	%zmm0, %zmm3, %zmm5
-	vbroadcastss	.LCPI1_73(%rip), %zmm11
-	vfmadd213ps	%zmm11, %zmm3, %zmm5
-	vbroadcastss	.LCPI1_4(%rip), %zmm27
-	vfmadd213ps	%zmm27, %zmm3, %zmm5
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm5
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm5
-	vpslld	$23, %zmm4, %zmm3
-	vmulps	%zmm3, %zmm5, %zmm3
-	vbroadcastss	.LCPI1_74(%rip), %zmm17
-	vaddps	%zmm17, %zmm3, %zmm4
-	vbroadcastss	.LCPI1_75(%rip), %zmm5
-	vbroadcastss	.LCPI1_76(%rip), %zmm16
-	vfmadd213ps	%zmm5, %zmm16, %zmm3
-	vdivps	%zmm3, %zmm4, %zmm3
-	vbroadcastss	.LCPI1_53(%rip), %zmm13
-	vmaxps	%zmm13, %zmm3, %zmm3
-	vpaddd	%zmm8, %zmm3, %zmm4
-	vpsrad	$23, %zmm4, %zmm5
-	vpandd	%zmm7, %zmm4, %zmm4
-	vpsubd	%zmm4, %zmm3, %zmm3
-	vaddps	%zmm25, %zmm3, %zmm4
-	vaddps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm3
+	vbroadcastss	.LCPI1_56(%rip), %zmm24
+	vaddps	%zmm24, %zmm3, %zmm4
+	vbroadcastss	.LCPI1_3(%rip), %zmm9
+	vaddps	%zmm9, %zmm3, %zmm3
 	vdivps	%zmm3, %zmm4, %zmm3
 	vmulps	%zmm3, %zmm3, %zmm4
 	vbroadcastss	.LCPI1_58(%rip), %zmm10
 	vmovaps	%zmm10, %zmm6
+	vbroadcastss	.LCPI1_57(%rip), %zmm26
+	vbroadcastss	.LCPI1_73(%rip), %zmm0
 	vfmadd213ps	%zmm26, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_59(%rip), %zmm17
-	vfmadd213ps	%zmm17, %zmm4, %zmm6
-	vfmadd213ps	%zmm12, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_61(%rip), %zmm0
-	vfmadd213ps	%zmm0, %zmm4, %zmm6
+	vbroadcastss	.LCPI1_59(%rip), %zmm11
+	vfmadd213ps	%zmm11, %zmm4, %zmm6
+	vbroadcastss	.LCPI1_60(%rip), %zmm27
+	vfmadd213ps	%zmm27, %zmm4, %zmm6
+	vbroadcastss	.LCPI1_61(%rip), %zmm13
+	vfmadd213ps	%zmm13, %zmm4, %zmm6
 	vcvtdq2ps	%zmm5, %zmm4
-	vmulps	%zmm15, %zmm3, %zmm3
-	vmovaps	%zmm15, %zmm16
+	vbroadcastss	.LCPI1_62(%rip), %zmm25
+	vmovaps	%zmm10, %zmm15
+	vmulps	%zmm25, %zmm3, %zmm3
 	vfmadd213ps	%zmm4, %zmm6, %zmm3
-	vbroadcastss	.LCPI1_77(%rip), %zmm4
-	vmulps	%zmm4, %zmm3, %zmm3
-	vmaxps	%zmm18, %zmm3, %zmm3
-	vminps	%zmm14, %zmm3, %zmm3
-	vaddps	%zmm9, %zmm3, %zmm4
+	vmovaps	%zmm16, %zmm2
+	vbroadcastss	.LCPI1_63(%rip), %zmm16
+	vmulps	%zmm16, %zmm3, %zmm3
+	vmaxps	.LCPI1_64(%rip){1to16}, %zmm3, %zmm3
+	vminps	.LCPI1_65(%rip){1to16}, %zmm3, %zmm3
+	vaddps	.LCPI1_66(%rip){1to16}, %zmm3, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	%zmm19, %zmm4, %zmm5
+	vpaddd	%zmm14, %zmm4, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vsubps	%zmm5, %zmm3, %zmm3
-	vmulps	%zmm24, %zmm3, %zmm5
-	vmovaps	%zmm28, %zmm3
-	vfmadd213ps	.LCPI1_69(%rip){1to16}, %zmm5, %zmm3
-	vfmadd213ps	.LCPI1_71(%rip){1to16}, %zmm5, %zmm3
-	vbroadcastss	.LCPI1_72(%rip), %zmm15
-	vfmadd213ps	%zmm15, %zmm5, %zmm3
+	vmulps	.LCPI1_68(%rip){1to16}, %zmm3, %zmm3
+	vbroadcastss	.LCPI1_70(%rip), %zmm5
+	vbroadcastss	.LCPI1_69(%rip), %zmm12
+	vfmadd213ps	%zmm12, %zmm3, %zmm5
+	vbroadcastss	.LCPI1_71(%rip), %zmm16
+	vfmadd213ps	%zmm16, %zmm3, %zmm5
+	vfmadd213ps	%zmm17, %zmm3, %zmm5
+	vfmadd213ps	%zmm0, %zmm3, %zmm5
+	vbroadcastss	.LCPI1_4(%rip), %zmm0
+	vfmadd213ps	%zmm0, %zmm3, %zmm5
+	vfmadd213ps	%zmm9, %zmm3, %zmm5
+	vfmadd213ps	%zmm9, %zmm3, %zmm5
+	vpslld	$23, %zmm4, %zmm3
+	vmulps	%zmm3, %zmm5, %zmm3
+	vbroadcastss	.LCPI1_74(%rip), %zmm17
+	vaddps	%zmm17, %zmm3, %zmm4
+	vbroadcastss	.LCPI1_75(%rip), %zmm18
+	vbroadcastss	.LCPI1_76(%rip), %zmm19
+	vfmadd213ps	%zmm18, %zmm19, %zmm3
+	vdivps	%zmm3, %zmm4, %zmm3
+	vbroadcastss	.LCPI1_53(%rip), %zmm10
+	vmaxps	%zmm10, %zmm3, %zmm3
+	vpaddd	%zmm8, %zmm3, %zmm4
+	vpsrad	$23, %zmm4, %zmm5
+	vpbroadcastd	.LCPI1_55(%rip), %zmm18
+	vpandd	%zmm18, %zmm4, %zmm4
+	vpsubd	%zmm4, %zmm3, %zmm3
+	vmovaps	%zmm24, %zmm28
+	vaddps	%zmm24, %zmm3, %zmm4
+	vaddps	%zmm9, %zmm3, %zmm3
+	vdivps	%zmm3, %zmm4, %zmm3
+	vmulps	%zmm3, %zmm3, %zmm4
+	vmovaps	%zmm15, %zmm6
+	vfmadd213ps	%zmm26, %zmm4, %zmm6
+	vmovaps	%zmm11, %zmm17
+	vfmadd213ps	%zmm11, %zmm4, %zmm6
+	vfmadd213ps	%zmm27, %zmm4, %zmm6
+	vmovaps	%zmm13, %zmm19
+	vfmadd213ps	%zmm13, %zmm4, %zmm6
+	vcvtdq2ps	%zmm5, %zmm4
+	vmulps	%zmm25, %zmm3, %zmm3
+	vfmadd213ps	%zmm4, %zmm6, %zmm3
+	vbroadcastss	.LCPI1_77(%rip), %zmm24
+	vmulps	%zmm24, %zmm3, %zmm3
+	vmaxps	.LCPI1_64(%rip){1to16}, %zmm3, %zmm3
+	vminps	.LCPI1_65(%rip){1to16}, %zmm3, %zmm3
+	vaddps	.LCPI1_66(%rip){1to16}, %zmm3, %zmm4
+	vcvttps2dq	%zmm4, %zmm4
+	vpaddd	%zmm14, %zmm4, %zmm5
+	vcvtdq2ps	%zmm5, %zmm5
+	vsubps	%zmm5, %zmm3, %zmm3
+	vmulps	.LCPI1_68(%rip){1to16}, %zmm3, %zmm5
+	vbroadcastss	.LCPI1_70(%rip), %zmm3
+	vfmadd213ps	%zmm12, %zmm5, %zmm3
+	vfmadd213ps	%zmm16, %zmm5, %zmm3
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm5, %zmm3
+	vbroadcastss	.LCPI1_73(%rip), %zmm11
 	vfmadd213ps	%zmm11, %zmm5, %zmm3
-	vfmadd213ps	%zmm27, %zmm5, %zmm3
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm5, %zmm3
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm5, %zmm3
-	vmaxps	%zmm13, %zmm2, %zmm2
+	vfmadd213ps	%zmm0, %zmm5, %zmm3
+	vfmadd213ps	%zmm9, %zmm5, %zmm3
+	vfmadd213ps	%zmm9, %zmm5, %zmm3
+	vmaxps	%zmm10, %zmm2, %zmm2
 	vpaddd	%zmm8, %zmm2, %zmm5
-	vpandd	%zmm7, %zmm5, %zmm6
+	vpandd	%zmm18, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm2, %zmm2
-	vaddps	%zmm25, %zmm2, %zmm6
-	vaddps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm2
+	vaddps	%zmm28, %zmm2, %zmm6
+	vaddps	%zmm9, %zmm2, %zmm2
 	vdivps	%zmm2, %zmm6, %zmm2
 	vmulps	%zmm2, %zmm2, %zmm6
-	vmovaps	%zmm10, %zmm7
+	vmovaps	%zmm15, %zmm7
 	vfmadd213ps	%zmm26, %zmm6, %zmm7
 	vfmadd213ps	%zmm17, %zmm6, %zmm7
-	vfmadd213ps	%zmm12, %zmm6, %zmm7
-	vmovaps	%zmm12, %zmm17
-	vfmadd213ps	%zmm0, %zmm6, %zmm7
+	vfmadd213ps	%zmm27, %zmm6, %zmm7
+	vfmadd213ps	%zmm13, %zmm6, %zmm7
 	vpslld	$23, %zmm4, %zmm4
 	vpsrad	$23, %zmm5, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
-	vmulps	%zmm16, %zmm2, %zmm2
+	vmulps	%zmm25, %zmm2, %zmm2
 	vfmadd213ps	%zmm5, %zmm7, %zmm2
 	vmulps	.LCPI1_63(%rip){1to16}, %zmm2, %zmm2
-	vmaxps	%zmm18, %zmm2, %zmm2
-	vmovaps	%zmm14, %zmm12
-	vminps	%zmm14, %zmm2, %zmm2
-	vaddps	%zmm9, %zmm2, %zmm5
+	vmaxps	.LCPI1_64(%rip){1to16}, %zmm2, %zmm2
+	vminps	.LCPI1_65(%rip){1to16}, %zmm2, %zmm2
+	vaddps	.LCPI1_66(%rip){1to16}, %zmm2, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	%zmm19, %zmm5, %zmm6
+	vpaddd	%zmm14, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm2, %zmm2
-	vmulps	%zmm24, %zmm2, %zmm2
-	vmovaps	%zmm28, %zmm6
-	vfmadd213ps	.LCPI1_69(%rip){1to16}, %zmm2, %zmm6
-	vfmadd213ps	.LCPI1_71(%rip){1to16}, %zmm2, %zmm6
-	vfmadd213ps	%zmm15, %zmm2, %zmm6
-	vmovaps	%zmm15, %zmm7
+	vmulps	.LCPI1_68(%rip){1to16}, %zmm2, %zmm2
+	vbroadcastss	.LCPI1_70(%rip), %zmm6
+	vfmadd213ps	%zmm12, %zmm2, %zmm6
+	vfmadd213ps	%zmm16, %zmm2, %zmm6
+	vmovaps	%zmm16, %zmm13
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm2, %zmm6
+	vmovaps	%zmm11, %zmm16
 	vfmadd213ps	%zmm11, %zmm2, %zmm6
-	vfmadd213ps	%zmm27, %zmm2, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm6
+	vfmadd213ps	%zmm0, %zmm2, %zmm6
+	vfmadd213ps	%zmm9, %zmm2, %zmm6
+	vfmadd213ps	%zmm9, %zmm2, %zmm6
 	vpslld	$23, %zmm5, %zmm2
 	vmulps	%zmm2, %zmm6, %zmm2
 	vaddps	.LCPI1_74(%rip){1to16}, %zmm2, %zmm5
 	vbroadcastss	.LCPI1_76(%rip), %zmm6
 	vfmadd213ps	.LCPI1_75(%rip){1to16}, %zmm6, %zmm2
 	vdivps	%zmm2, %zmm5, %zmm2
-	vmovaps	%zmm13, %zmm15
-	vmaxps	%zmm13, %zmm2, %zmm2
+	vmaxps	%zmm10, %zmm2, %zmm2
 	vpaddd	%zmm8, %zmm2, %zmm5
-	vpbroadcastd	.LCPI1_55(%rip), %zmm10
-	vpandd	%zmm10, %zmm5, %zmm6
+	vmovdqa64	%zmm18, %zmm7
+	vpandd	%zmm18, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm2, %zmm2
-	vaddps	%zmm25, %zmm2, %zmm6
-	vaddps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm2
+	vaddps	%zmm28, %zmm2, %zmm6
+	vaddps	%zmm9, %zmm2, %zmm2
 	vdivps	%zmm2, %zmm6, %zmm6
-	vmulps	%zmm4, %zmm3, %zmm0
-	vmovaps	%zmm0, 576(%rsp)
+	vmulps	%zmm4, %zmm3, %zmm2
+	vmovaps	%zmm2, 384(%rsp)
 	vpsrad	$23, %zmm5, %zmm3
 	vmulps	%zmm6, %zmm6, %zmm4
-	vbroadcastss	.LCPI1_58(%rip), %zmm0
-	vmovaps	%zmm0, %zmm5
+	vmovaps	%zmm15, %zmm5
 	vfmadd213ps	%zmm26, %zmm4, %zmm5
-	vbroadcastss	.LCPI1_59(%rip), %zmm2
-	vfmadd213ps	%zmm2, %zmm4, %zmm5
+	vmovaps	%zmm17, %zmm11
 	vfmadd213ps	%zmm17, %zmm4, %zmm5
-	vbroadcastss	.LCPI1_61(%rip), %zmm13
-	vfmadd213ps	%zmm13, %zmm4, %zmm5
+	vfmadd213ps	%zmm27, %zmm4, %zmm5
+	vfmadd213ps	%zmm19, %zmm4, %zmm5
 	vcvtdq2ps	%zmm3, %zmm3
-	vmovaps	%zmm16, %zmm14
-	vmulps	%zmm16, %zmm6, %zmm4
+	vmulps	%zmm25, %zmm6, %zmm4
 	vfmadd213ps	%zmm3, %zmm5, %zmm4
-	vmulps	.LCPI1_77(%rip){1to16}, %zmm4, %zmm3
-	vmaxps	%zmm18, %zmm3, %zmm3
-	vminps	%zmm12, %zmm3, %zmm3
-	vaddps	%zmm9, %zmm3, %zmm4
+	vmulps	%zmm24, %zmm4, %zmm3
+	vmaxps	.LCPI1_64(%rip){1to16}, %zmm3, %zmm3
+	vminps	.LCPI1_65(%rip){1to16}, %zmm3, %zmm3
+	vaddps	.LCPI1_66(%rip){1to16}, %zmm3, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	%zmm19, %zmm4, %zmm5
+	vpaddd	%zmm14, %zmm4, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vsubps	%zmm5, %zmm3, %zmm3
-	vmulps	%zmm24, %zmm3, %zmm3
-	vmovaps	%zmm28, %zmm5
-	vfmadd213ps	.LCPI1_69(%rip){1to16}, %zmm3, %zmm5
-	vfmadd213ps	.LCPI1_71(%rip){1to16}, %zmm3, %zmm5
-	vfmadd213ps	%zmm7, %zmm3, %zmm5
-	vfmadd213ps	%zmm11, %zmm3, %zmm5
-	vfmadd213ps	%zmm27, %zmm3, %zmm5
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm5
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm5
+	vmulps	.LCPI1_68(%rip){1to16}, %zmm3, %zmm3
+	vbroadcastss	.LCPI1_70(%rip), %zmm5
+	vfmadd213ps	%zmm12, %zmm3, %zmm5
+	vfmadd213ps	%zmm13, %zmm3, %zmm5
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm3, %zmm5
+	vfmadd213ps	%zmm16, %zmm3, %zmm5
+	vmovaps	%zmm16, %zmm17
+	vfmadd213ps	%zmm0, %zmm3, %zmm5
+	vfmadd213ps	%zmm9, %zmm3, %zmm5
+	vfmadd213ps	%zmm9, %zmm3, %zmm5
 	vpslld	$23, %zmm4, %zmm3
-	vmaxps	%zmm15, %zmm1, %zmm1
+	vmaxps	%zmm10, %zmm1, %zmm1
+	vmovaps	%zmm10, %zmm24
 	vpaddd	%zmm8, %zmm1, %zmm4
-	vpandd	%zmm10, %zmm4, %zmm6
+	vpandd	%zmm18, %zmm4, %zmm6
 	vpsubd	%zmm6, %zmm1, %zmm1
-	vaddps	%zmm25, %zmm1, %zmm6
-	vaddps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm1
+	vaddps	%zmm28, %zmm1, %zmm6
+	vaddps	%zmm9, %zmm1, %zmm1
 	vdivps	%zmm1, %zmm6, %zmm1
 	vmulps	%zmm3, %zmm5, %zmm3
 	vpsrad	$23, %zmm4, %zmm4
 	vmulps	%zmm1, %zmm1, %zmm5
-	vmovaps	%zmm0, %zmm6
-	vmovaps	%zmm0, %zmm16
+	vmovaps	%zmm15, %zmm6
 	vfmadd213ps	%zmm26, %zmm5, %zmm6
-	vfmadd213ps	%zmm2, %zmm5, %zmm6
-	vfmadd213ps	%zmm17, %zmm5, %zmm6
-	vfmadd213ps	%zmm13, %zmm5, %zmm6
+	vfmadd213ps	%zmm11, %zmm5, %zmm6
+	vmovaps	%zmm11, %zmm10
+	vfmadd213ps	%zmm27, %zmm5, %zmm6
+	vfmadd213ps	%zmm19, %zmm5, %zmm6
+	vmovaps	%zmm19, %zmm2
 	vcvtdq2ps	%zmm4, %zmm4
-	vmulps	%zmm14, %zmm1, %zmm1
+	vmulps	%zmm25, %zmm1, %zmm1
 	vfmadd213ps	%zmm4, %zmm6, %zmm1
 	vmulps	.LCPI1_63(%rip){1to16}, %zmm1, %zmm1
-	vmaxps	%zmm18, %zmm1, %zmm1
-	vminps	%zmm12, %zmm1, %zmm1
-	vaddps	%zmm9, %zmm1, %zmm4
+	vmaxps	.LCPI1_64(%rip){1to16}, %zmm1, %zmm1
+	vminps	.LCPI1_65(%rip){1to16}, %zmm1, %zmm1
+	vaddps	.LCPI1_66(%rip){1to16}, %zmm1, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	%zmm19, %zmm4, %zmm5
+	vpaddd	%zmm14, %zmm4, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vsubps	%zmm5, %zmm1, %zmm1
-	vmulps	%zmm24, %zmm1, %zmm1
-	vmovaps	%zmm28, %zmm5
-	vfmadd213ps	.LCPI1_69(%rip){1to16}, %zmm1, %zmm5
-	vfmadd213ps	.LCPI1_71(%rip){1to16}, %zmm1, %zmm5
-	vmovaps	%zmm7, %zmm0
-	vfmadd213ps	%zmm7, %zmm1, %zmm5
-	vfmadd213ps	%zmm11, %zmm1, %zmm5
-	vfmadd213ps	%zmm27, %zmm1, %zmm5
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm5
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm5
+	vmulps	.LCPI1_68(%rip){1to16}, %zmm1, %zmm1
+	vbroadcastss	.LCPI1_70(%rip), %zmm5
+	vfmadd213ps	%zmm12, %zmm1, %zmm5
+	vfmadd213ps	%zmm13, %zmm1, %zmm5
+	vmovaps	%zmm13, %zmm16
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm1, %zmm5
+	vfmadd213ps	%zmm17, %zmm1, %zmm5
+	vmovaps	%zmm17, %zmm13
+	vfmadd213ps	%zmm0, %zmm1, %zmm5
+	vfmadd213ps	%zmm9, %zmm1, %zmm5
+	vfmadd213ps	%zmm9, %zmm1, %zmm5
 	vpslld	$23, %zmm4, %zmm1
 	vmulps	%zmm1, %zmm5, %zmm1
 	vaddps	.LCPI1_74(%rip){1to16}, %zmm1, %zmm4
-	vbroadcastss	.LCPI1_69(%rip), %zmm7
+	vbroadcastss	.LCPI1_68(%rip), %zmm17
 	vbroadcastss	.LCPI1_76(%rip), %zmm5
 	vfmadd213ps	.LCPI1_75(%rip){1to16}, %zmm5, %zmm1
-	vmovdqa64	%zmm8, %zmm14
-	vmovaps	%zmm11, %zmm12
-	vmovaps	%zmm0, %zmm11
-	vbroadcastss	.LCPI1_71(%rip), %zmm25
+	vbroadcastss	.LCPI1_65(%rip), %zmm19
+	vbroadcastss	.LCPI1_64(%rip), %zmm18
 	vdivps	%zmm1, %zmm4, %zmm1
-	vmaxps	.LCPI1_53(%rip){1to16}, %zmm1, %zmm1
+	vmaxps	%zmm24, %zmm1, %zmm1
+	vmovdqa64	%zmm14, %zmm11
+	vmovdqa64	%zmm8, %zmm14
 	vpaddd	%zmm8, %zmm1, %zmm4
-	vpandd	%zmm10, %zmm4, %zmm5
+	vpandd	%zmm7, %zmm4, %zmm5
 	vpsubd	%zmm5, %zmm1, %zmm1
-	vaddps	.LCPI1_56(%rip){1to16}, %zmm1, %zmm5
-	vaddps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm1
+	vmovaps	%zmm28, %zmm8
+	vaddps	%zmm28, %zmm1, %zmm5
+	vaddps	%zmm9, %zmm1, %zmm1
 	vdivps	%zmm1, %zmm5, %zmm1
 	vmulps	%zmm1, %zmm1, %zmm5
-	vmovaps	%zmm16, %zmm6
-	vfmadd213ps	.LCPI1_57(%rip){1to16}, %zmm5, %zmm6
-	vmovaps	%zmm2, %zmm0
+	vmovaps	%zmm15, %zmm6
+	vfmadd213ps	%zmm26, %zmm5, %zmm6
+	vfmadd213ps	%zmm10, %zmm5, %zmm6
+	vfmadd213ps	%zmm27, %zmm5, %zmm6
+	vmovaps	%zmm2, %zmm10
 	vfmadd213ps	%zmm2, %zmm5, %zmm6
-	vmovaps	%zmm17, %zmm16
-	vfmadd213ps	%zmm17, %zmm5, %zmm6
-	vfmadd213ps	%zmm13, %zmm5, %zmm6
 	vpsrad	$23, %zmm4, %zmm4
 	vcvtdq2ps	%zmm4, %zmm4
-	vbroadcastss	.LCPI1_62(%rip), %zmm5
-	vmovaps	%zmm5, %zmm15
-	vmulps	%zmm5, %zmm1, %zmm1
+	vmulps	%zmm25, %zmm1, %zmm1
 	vfmadd213ps	%zmm4, %zmm6, %zmm1
 	vmulps	.LCPI1_77(%rip){1to16}, %zmm1, %zmm1
+	vbroadcastss	.LCPI1_66(%rip), %zmm24
 	vmaxps	%zmm18, %zmm1, %zmm1
-	vminps	.LCPI1_65(%rip){1to16}, %zmm1, %zmm1
-	vaddps	%zmm9, %zmm1, %zmm4
+	vbroadcastss	.LCPI1_72(%rip), %zmm28
+	vminps	%zmm19, %zmm1, %zmm1
+	vaddps	%zmm24, %zmm1, %zmm4
+	vbroadcastss	.LCPI1_70(%rip), %zmm24
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	%zmm19, %zmm4, %zmm5
-	vbroadcastss	.LCPI1_3(%rip), %zmm19
+	vpaddd	%zmm11, %zmm4, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vsubps	%zmm5, %zmm1, %zmm1
-	vmulps	%zmm24, %zmm1, %zmm1
-	vmovaps	%zmm28, %zmm5
-	vfmadd213ps	%zmm7, %zmm1, %zmm5
-	vfmadd213ps	%zmm25, %zmm1, %zmm5
-	vfmadd213ps	%zmm11, %zmm1, %zmm5
+	vmulps	%zmm17, %zmm1, %zmm1
+	vmovaps	%zmm24, %zmm5
 	vfmadd213ps	%zmm12, %zmm1, %zmm5
-	vfmadd213ps	%zmm27, %zmm1, %zmm5
-	vfmadd213ps	%zmm19, %zmm1, %zmm5
-	vfmadd213ps	%zmm19, %zmm1, %zmm5
+	vmovaps	%zmm16, %zmm27
+	vfmadd213ps	%zmm16, %zmm1, %zmm5
+	vfmadd213ps	%zmm28, %zmm1, %zmm5
+	vmovaps	%zmm13, %zmm18
+	vfmadd213ps	%zmm13, %zmm1, %zmm5
+	vfmadd213ps	%zmm0, %zmm1, %zmm5
+	vfmadd213ps	%zmm9, %zmm1, %zmm5
+	vfmadd213ps	%zmm9, %zmm1, %zmm5
 	vpslld	$23, %zmm4, %zmm1
 	vmulps	%zmm1, %zmm5, %zmm5
 	vbroadcastss	.LCPI1_78(%rip), %zmm6
-	vmulps	576(%rsp), %zmm6, %zmm1
-	vmaxps	%zmm23, %zmm1, %zmm1
-	vminps	%zmm19, %zmm1, %zmm1
+	vmulps	384(%rsp), %zmm6, %zmm1
+	vmaxps	%zmm21, %zmm1, %zmm1
+	vminps	%zmm9, %zmm1, %zmm1
 	vmulps	%zmm6, %zmm3, %zmm2
-	vmaxps	%zmm23, %zmm2, %zmm2
-	vminps	%zmm19, %zmm2, %zmm4
+	vmaxps	%zmm21, %zmm2, %zmm2
+	vminps	%zmm9, %zmm2, %zmm4
 	vmulps	%zmm6, %zmm5, %zmm2
-	vmaxps	%zmm23, %zmm2, %zmm2
-	vminps	%zmm19, %zmm2, %zmm5
-	jmp	.LBB1_326
-.LBB1_323:
+	vmaxps	%zmm21, %zmm2, %zmm2
+	vminps	%zmm9, %zmm2, %zmm5
+	jmp	.LBB1_331
+.LBB1_324:
+	vpbroadcastd	.LCPI1_55(%rip), %zmm19
+	vbroadcastss	.LCPI1_56(%rip), %zmm24
+	vmovaps	%zmm16, %zmm2
+	vmovaps	%zmm1, 384(%rsp)
+	vmovaps	%zmm26, %zmm1
+	vbroadcastss	.LCPI1_58(%rip), %zmm15
+	vbroadcastss	.LCPI1_61(%rip), %zmm10
+	vbroadcastss	.LCPI1_62(%rip), %zmm9
+	vbroadcastss	.LCPI1_69(%rip), %zmm12
+	vmovaps	%zmm17, %zmm18
+	vmovdqa64	%zmm14, %zmm13
+	vbroadcastss	.LCPI1_68(%rip), %zmm14
+	vbroadcastss	.LCPI1_70(%rip), %zmm28
+	vbroadcastss	.LCPI1_71(%rip), %zmm27
+	vpbroadcastd	.LCPI1_54(%rip), %zmm26
+	jmp	.LBB1_332
+.LBB1_325:
+	vmovaps	%zmm16, 384(%rsp)
 	vbroadcastss	.LCPI1_79(%rip), %zmm16
 	vcmpleps	%zmm16, %zmm3, %k1
-	vbroadcastss	.LCPI1_81(%rip), %zmm0
-	vaddps	%zmm0, %zmm3, %zmm4
-	vbroadcastss	.LCPI1_82(%rip), %zmm18
-	vmulps	%zmm18, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_53(%rip), %zmm8
-	vmaxps	%zmm8, %zmm4, %zmm4
+	vbroadcastss	.LCPI1_81(%rip), %zmm18
+	vaddps	%zmm18, %zmm3, %zmm4
+	vbroadcastss	.LCPI1_82(%rip), %zmm19
+	vmulps	%zmm19, %zmm4, %zmm4
+	vmovaps	%zmm19, %zmm16
+	vbroadcastss	.LCPI1_53(%rip), %zmm10
+	vmaxps	%zmm10, %zmm4, %zmm4
 	vpbroadcastd	.LCPI1_54(%rip), %zmm10
+	vmovdqa64	%zmm14, %zmm19
 	vpaddd	%zmm10, %zmm4, %zmm5
-	vmovdqa64	%zmm10, %zmm16
 	vpsrad	$23, %zmm5, %zmm6
 	vpbroadcastd	.LCPI1_55(%rip), %zmm28
 	vpandd	%zmm28, %zmm5, %zmm5
 	vpsubd	%zmm5, %zmm4, %zmm4
 	vbroadcastss	.LCPI1_56(%rip), %zmm25
 	vaddps	%zmm25, %zmm4, %zmm5
-	vmovaps	%zmm25, %zmm9
-	vaddps	%zmm19, %zmm4, %zmm4
+	vbroadcastss	.LCPI1_3(%rip), %zmm9
+	vaddps	%zmm9, %zmm4, %zmm4
 	vdivps	%zmm4, %zmm5, %zmm4
 	vmulps	%zmm4, %zmm4, %zmm5
-	vbroadcastss	.LCPI1_58(%rip), %zmm7
+	vbroadcastss	.LCPI1_58(%rip), %zmm14
+	vmovaps	%zmm14, %zmm7
 	vbroadcastss	.LCPI1_57(%rip), %zmm26
 	vfmadd213ps	%zmm26, %zmm5, %zmm7
 	vbroadcastss	.LCPI1_59(%rip), %zmm11
 	vfmadd213ps	%zmm11, %zmm5, %zmm7
 	vbroadcastss	.LCPI1_60(%rip), %zmm12
 	vfmadd213ps	%zmm12, %zmm5, %zmm7
-	vbroadcastss	.LCPI1_61(%rip), %zmm14
-	vfmadd213ps	%zmm14, %zmm5, %zmm7
+	vbroadcastss	.LCPI1_61(%rip), %zmm13
+	vfmadd213ps	%zmm13, %zmm5, %zmm7
 	vcvtdq2ps	%zmm6, %zmm5
 	vbroadcastss	.LCPI1_62(%rip), %zmm15
 	vmulps	%zmm15, %zmm4, %zmm4
 	vfmadd213ps	%zmm5, %zmm7, %zmm4
-	vbroadcastss	.LCPI1_66(%rip), %zmm24
-	vbroadcastss	.LCPI1_65(%rip), %zmm25
-	vbroadcastss	.LCPI1_83(%rip), %zmm19
-	vmulps	%zmm19, %zmm4, %zmm4
+	vbroadcastss	.LCPI1_83(%rip), %zmm24
+	vmulps	%zmm24, %zmm4, %zmm4
 	vmaxps	.LCPI1_64(%rip){1to16}, %zmm4, %zmm4
-	vminps	%zmm25, %zmm4, %zmm4
-	vaddps	%zmm24, %zmm4, %zmm5
+	vminps	.LCPI1_65(%rip){1to16}, %zmm4, %zmm4
+	vaddps	.LCPI1_66(%rip){1to16}, %zmm4, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_67(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm19, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm4, %zmm4
 	vmulps	.LCPI1_68(%rip){1to16}, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_70(%rip), %zmm28
-	vmovaps	%zmm28, %zmm6
-	vfmadd213ps	.LCPI1_69(%rip){1to16}, %zmm4, %zmm6
-	vfmadd213ps	.LCPI1_71(%rip){1to16}, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_72(%rip), %zmm26
-	vfmadd213ps	%zmm26, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_73(%rip), %zmm12
-	vfmadd213ps	%zmm12, %zmm4, %zmm6
-	vfmadd213ps	.LCPI1_4(%rip){1to16}, %zmm4, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm4, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm4, %zmm6
+	vbroadcastss	.LCPI1_70(%rip), %zmm6
+	vbroadcastss	.LCPI1_69(%rip), %zmm27
+	vfmadd213ps	%zmm27, %zmm4, %zmm6
+	vbroadcastss	.LCPI1_71(%rip), %zmm0
+	vfmadd213ps	%zmm0, %zmm4, %zmm6
+	vmovaps	%zmm0, %zmm2
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm4, %zmm6
+	vfmadd213ps	.LCPI1_73(%rip){1to16}, %zmm4, %zmm6
+	vbroadcastss	.LCPI1_4(%rip), %zmm8
+	vfmadd213ps	%zmm8, %zmm4, %zmm6
+	vfmadd213ps	%zmm9, %zmm4, %zmm6
+	vfmadd213ps	%zmm9, %zmm4, %zmm6
 	vpslld	$23, %zmm5, %zmm4
 	vmulps	%zmm4, %zmm6, %zmm4
 	vbroadcastss	.LCPI1_80(%rip), %zmm17
 	vmulps	%zmm17, %zmm3, %zmm4 {%k1}
-	vmovaps	%zmm0, %zmm8
-	vaddps	%zmm0, %zmm1, %zmm3
-	vmulps	%zmm18, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_53(%rip), %zmm10
-	vmaxps	%zmm10, %zmm3, %zmm3
-	vmovdqa64	%zmm16, %zmm27
-	vpaddd	%zmm16, %zmm3, %zmm5
-	vpbroadcastd	.LCPI1_55(%rip), %zmm16
-	vpandd	%zmm16, %zmm5, %zmm6
+	vmovaps	%zmm18, %zmm26
+	vaddps	%zmm18, %zmm1, %zmm3
+	vmulps	%zmm16, %zmm3, %zmm3
+	vbroadcastss	.LCPI1_53(%rip), %zmm17
+	vmaxps	%zmm17, %zmm3, %zmm3
+	vmovdqa64	%zmm10, %zmm18
+	vpaddd	%zmm10, %zmm3, %zmm5
+	vmovdqa64	%zmm28, %zmm12
+	vpandd	%zmm28, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm3, %zmm3
-	vmovaps	%zmm9, %zmm17
-	vaddps	%zmm9, %zmm3, %zmm6
-	vaddps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm3
+	vmovaps	%zmm25, %zmm16
+	vaddps	%zmm25, %zmm3, %zmm6
+	vaddps	%zmm9, %zmm3, %zmm3
 	vdivps	%zmm3, %zmm6, %zmm3
-	vbroadcastss	.LCPI1_79(%rip), %zmm18
-	vcmpleps	%zmm18, %zmm1, %k1
+	vbroadcastss	.LCPI1_79(%rip), %zmm25
+	vcmpleps	%zmm25, %zmm1, %k1
 	vpsrad	$23, %zmm5, %zmm5
 	vmulps	%zmm3, %zmm3, %zmm6
-	vbroadcastss	.LCPI1_58(%rip), %zmm0
-	vmovaps	%zmm0, %zmm7
-	vbroadcastss	.LCPI1_57(%rip), %zmm11
+	vmovaps	%zmm14, %zmm7
+	vbroadcastss	.LCPI1_57(%rip), %zmm10
+	vfmadd213ps	%zmm10, %zmm6, %zmm7
 	vfmadd213ps	%zmm11, %zmm6, %zmm7
-	vbroadcastss	.LCPI1_59(%rip), %zmm9
-	vfmadd213ps	%zmm9, %zmm6, %zmm7
 	vbroadcastss	.LCPI1_60(%rip), %zmm13
 	vfmadd213ps	%zmm13, %zmm6, %zmm7
-	vmovaps	%zmm14, %zmm15
-	vfmadd213ps	%zmm14, %zmm6, %zmm7
+	vbroadcastss	.LCPI1_61(%rip), %zmm0
+	vfmadd213ps	%zmm0, %zmm6, %zmm7
 	vcvtdq2ps	%zmm5, %zmm5
-	vbroadcastss	.LCPI1_62(%rip), %zmm12
-	vmulps	%zmm12, %zmm3, %zmm3
+	vmulps	%zmm15, %zmm3, %zmm3
 	vfmadd213ps	%zmm5, %zmm7, %zmm3
-	vmulps	%zmm19, %zmm3, %zmm3
+	vmulps	%zmm24, %zmm3, %zmm3
+	vmovaps	%zmm24, %zmm28
 	vmaxps	.LCPI1_64(%rip){1to16}, %zmm3, %zmm3
-	vminps	%zmm25, %zmm3, %zmm3
-	vaddps	%zmm24, %zmm3, %zmm5
+	vminps	.LCPI1_65(%rip){1to16}, %zmm3, %zmm3
+	vaddps	.LCPI1_66(%rip){1to16}, %zmm3, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_67(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm19, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm3, %zmm3
 	vmulps	.LCPI1_68(%rip){1to16}, %zmm3, %zmm3
-	vmovaps	%zmm28, %zmm6
-	vfmadd213ps	.LCPI1_69(%rip){1to16}, %zmm3, %zmm6
-	vfmadd213ps	.LCPI1_71(%rip){1to16}, %zmm3, %zmm6
-	vfmadd213ps	%zmm26, %zmm3, %zmm6
-	vbroadcastss	.LCPI1_73(%rip), %zmm14
-	vfmadd213ps	%zmm14, %zmm3, %zmm6
-	vfmadd213ps	.LCPI1_4(%rip){1to16}, %zmm3, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm6
+	vbroadcastss	.LCPI1_70(%rip), %zmm6
+	vfmadd213ps	%zmm27, %zmm3, %zmm6
+	vfmadd213ps	%zmm2, %zmm3, %zmm6
+	vmovaps	%zmm2, %zmm24
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_73(%rip){1to16}, %zmm3, %zmm6
+	vfmadd213ps	%zmm8, %zmm3, %zmm6
+	vfmadd213ps	%zmm9, %zmm3, %zmm6
+	vfmadd213ps	%zmm9, %zmm3, %zmm6
 	vpslld	$23, %zmm5, %zmm3
 	vmulps	%zmm3, %zmm6, %zmm3
-	vbroadcastss	.LCPI1_80(%rip), %zmm19
-	vmulps	%zmm19, %zmm1, %zmm3 {%k1}
-	vcmpleps	%zmm18, %zmm2, %k1
-	vaddps	%zmm8, %zmm2, %zmm1
+	vbroadcastss	.LCPI1_80(%rip), %zmm2
+	vmulps	%zmm2, %zmm1, %zmm3 {%k1}
+	vmovaps	384(%rsp), %zmm5
+	vcmpleps	%zmm25, %zmm5, %k1
+	vaddps	%zmm26, %zmm5, %zmm1
+	vmovaps	%zmm5, %zmm25
 	vmulps	.LCPI1_82(%rip){1to16}, %zmm1, %zmm1
-	vmaxps	%zmm10, %zmm1, %zmm1
-	vpaddd	%zmm27, %zmm1, %zmm5
-	vmovdqa64	%zmm27, %zmm18
+	vmaxps	%zmm17, %zmm1, %zmm1
+	vpaddd	%zmm18, %zmm1, %zmm5
 	vpsrad	$23, %zmm5, %zmm6
-	vpandd	%zmm16, %zmm5, %zmm5
+	vpandd	%zmm12, %zmm5, %zmm5
 	vpsubd	%zmm5, %zmm1, %zmm1
-	vaddps	%zmm17, %zmm1, %zmm5
-	vaddps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm1
+	vaddps	%zmm16, %zmm1, %zmm5
+	vaddps	%zmm9, %zmm1, %zmm1
 	vdivps	%zmm1, %zmm5, %zmm1
 	vmulps	%zmm1, %zmm1, %zmm5
-	vmovaps	%zmm0, %zmm7
+	vmovaps	%zmm14, %zmm7
+	vmovaps	%zmm14, %zmm26
+	vfmadd213ps	%zmm10, %zmm5, %zmm7
 	vfmadd213ps	%zmm11, %zmm5, %zmm7
-	vmovaps	%zmm11, %zmm8
-	vfmadd213ps	%zmm9, %zmm5, %zmm7
-	vmovaps	%zmm9, %zmm11
 	vfmadd213ps	%zmm13, %zmm5, %zmm7
-	vfmadd213ps	%zmm15, %zmm5, %zmm7
+	vfmadd213ps	%zmm0, %zmm5, %zmm7
+	vmovaps	%zmm0, %zmm13
 	vcvtdq2ps	%zmm6, %zmm5
-	vmulps	%zmm12, %zmm1, %zmm1
-	vmovaps	%zmm12, %zmm15
+	vmulps	%zmm15, %zmm1, %zmm1
 	vfmadd213ps	%zmm5, %zmm7, %zmm1
-	vmulps	.LCPI1_83(%rip){1to16}, %zmm1, %zmm1
+	vmulps	%zmm28, %zmm1, %zmm1
 	vmaxps	.LCPI1_64(%rip){1to16}, %zmm1, %zmm1
-	vminps	%zmm25, %zmm1, %zmm1
-	vaddps	%zmm24, %zmm1, %zmm5
+	vminps	.LCPI1_65(%rip){1to16}, %zmm1, %zmm1
+	vaddps	.LCPI1_66(%rip){1to16}, %zmm1, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_67(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm19, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm1, %zmm1
 	vmulps	.LCPI1_68(%rip){1to16}, %zmm1, %zmm1
-	vmovaps	%zmm28, %zmm6
-	vfmadd213ps	.LCPI1_69(%rip){1to16}, %zmm1, %zmm6
-	vfmadd213ps	.LCPI1_71(%rip){1to16}, %zmm1, %zmm6
-	vfmadd213ps	%zmm26, %zmm1, %zmm6
-	vmovaps	%zmm26, %zmm12
-	vfmadd213ps	%zmm14, %zmm1, %zmm6
-	vfmadd213ps	.LCPI1_4(%rip){1to16}, %zmm1, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm6
+	vbroadcastss	.LCPI1_70(%rip), %zmm6
+	vfmadd213ps	%zmm27, %zmm1, %zmm6
+	vmovaps	%zmm27, %zmm14
+	vmovaps	%zmm24, %zmm10
+	vfmadd213ps	%zmm24, %zmm1, %zmm6
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm1, %zmm6
+	vfmadd213ps	.LCPI1_73(%rip){1to16}, %zmm1, %zmm6
+	vfmadd213ps	%zmm8, %zmm1, %zmm6
+	vmovaps	%zmm8, %zmm24
+	vfmadd213ps	%zmm9, %zmm1, %zmm6
+	vfmadd213ps	%zmm9, %zmm1, %zmm6
 	vpslld	$23, %zmm5, %zmm1
 	vmulps	%zmm1, %zmm6, %zmm1
-	vbroadcastss	120(%r15), %zmm5
-	vfmadd213ps	124(%r15){1to16}, %zmm3, %zmm5
-	vmulps	%zmm19, %zmm2, %zmm1 {%k1}
-	vfmadd231ps	116(%r15){1to16}, %zmm1, %zmm5
-	vfmadd231ps	112(%r15){1to16}, %zmm4, %zmm5
-	vmaxps	%zmm23, %zmm5, %zmm2
-	vbroadcastss	136(%r15), %zmm5
-	vfmadd213ps	140(%r15){1to16}, %zmm3, %zmm5
-	vfmadd231ps	132(%r15){1to16}, %zmm1, %zmm5
-	vminps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm2
-	vfmadd231ps	128(%r15){1to16}, %zmm4, %zmm5
-	vmaxps	%zmm23, %zmm5, %zmm5
-	vbroadcastss	152(%r15), %zmm6
-	vfmadd213ps	156(%r15){1to16}, %zmm3, %zmm6
-	vfmadd231ps	148(%r15){1to16}, %zmm1, %zmm6
-	vfmadd231ps	144(%r15){1to16}, %zmm4, %zmm6
-	vminps	.LCPI1_3(%rip){1to16}, %zmm5, %zmm1
-	vmaxps	%zmm23, %zmm6, %zmm3
-	vminps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm27
-	vmovaps	%zmm10, %zmm14
-	vmaxps	%zmm10, %zmm2, %zmm3
+	vbroadcastss	152(%r15), %zmm5
+	vfmadd213ps	156(%r15){1to16}, %zmm3, %zmm5
+	vmulps	%zmm2, %zmm25, %zmm1 {%k1}
+	vfmadd231ps	148(%r15){1to16}, %zmm1, %zmm5
+	vfmadd231ps	144(%r15){1to16}, %zmm4, %zmm5
+	vmaxps	%zmm21, %zmm5, %zmm2
+	vbroadcastss	168(%r15), %zmm5
+	vfmadd213ps	172(%r15){1to16}, %zmm3, %zmm5
+	vfmadd231ps	164(%r15){1to16}, %zmm1, %zmm5
+	vminps	%zmm9, %zmm2, %zmm2
+	vfmadd231ps	160(%r15){1to16}, %zmm4, %zmm5
+	vmaxps	%zmm21, %zmm5, %zmm5
+	vbroadcastss	184(%r15), %zmm6
+	vfmadd213ps	188(%r15){1to16}, %zmm3, %zmm6
+	vfmadd231ps	180(%r15){1to16}, %zmm1, %zmm6
+	vfmadd231ps	176(%r15){1to16}, %zmm4, %zmm6
+	vminps	%zmm9, %zmm5, %zmm1
+	vmaxps	%zmm21, %zmm6, %zmm3
+	vminps	%zmm9, %zmm3, %zmm0
+	vmovaps	%zmm0, 384(%rsp)
+	vmovaps	%zmm17, %zmm25
+	vmaxps	%zmm17, %zmm2, %zmm3
 	vpaddd	%zmm18, %zmm3, %zmm5
-	vpandd	%zmm16, %zmm5, %zmm6
+	vmovdqa64	%zmm12, %zmm18
+	vpandd	%zmm12, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm3, %zmm3
-	vmovaps	%zmm17, %zmm13
-	vaddps	%zmm17, %zmm3, %zmm6
-	vaddps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm3
+	vmovaps	%zmm16, %zmm4
+	vaddps	%zmm16, %zmm3, %zmm6
+	vaddps	%zmm9, %zmm3, %zmm3
 	vdivps	%zmm3, %zmm6, %zmm3
-	vbroadcastss	.LCPI1_84(%rip), %zmm17
-	vcmpleps	%zmm17, %zmm2, %k1
+	vbroadcastss	.LCPI1_84(%rip), %zmm27
+	vcmpleps	%zmm27, %zmm2, %k1
 	vpsrad	$23, %zmm5, %zmm5
 	vmulps	%zmm3, %zmm3, %zmm6
-	vmovaps	%zmm0, %zmm4
-	vmovaps	%zmm0, %zmm7
-	vmovaps	%zmm8, %zmm9
-	vfmadd213ps	%zmm8, %zmm6, %zmm7
+	vmovaps	%zmm26, %zmm17
+	vmovaps	%zmm26, %zmm7
+	vbroadcastss	.LCPI1_57(%rip), %zmm12
+	vfmadd213ps	%zmm12, %zmm6, %zmm7
 	vmovaps	%zmm11, %zmm8
 	vfmadd213ps	%zmm11, %zmm6, %zmm7
-	vbroadcastss	.LCPI1_60(%rip), %zmm26
-	vfmadd213ps	%zmm26, %zmm6, %zmm7
-	vbroadcastss	.LCPI1_61(%rip), %zmm11
+	vbroadcastss	.LCPI1_60(%rip), %zmm11
 	vfmadd213ps	%zmm11, %zmm6, %zmm7
+	vmovaps	%zmm13, %zmm28
+	vfmadd213ps	%zmm13, %zmm6, %zmm7
 	vcvtdq2ps	%zmm5, %zmm5
+	vmovaps	%zmm15, %zmm26
 	vmulps	%zmm15, %zmm3, %zmm3
 	vfmadd213ps	%zmm5, %zmm7, %zmm3
 	vbroadcastss	.LCPI1_86(%rip), %zmm16
 	vmulps	%zmm16, %zmm3, %zmm3
 	vmaxps	.LCPI1_64(%rip){1to16}, %zmm3, %zmm3
-	vminps	%zmm25, %zmm3, %zmm3
-	vaddps	%zmm24, %zmm3, %zmm5
+	vminps	.LCPI1_65(%rip){1to16}, %zmm3, %zmm3
+	vaddps	.LCPI1_66(%rip){1to16}, %zmm3, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_67(%rip){1to16}, %zmm5, %zmm6
+	vmovdqa64	%zmm19, %zmm0
+	vpaddd	%zmm19, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm3, %zmm3
 	vmulps	.LCPI1_68(%rip){1to16}, %zmm3, %zmm3
-	vmovaps	%zmm28, %zmm6
-	vfmadd213ps	.LCPI1_69(%rip){1to16}, %zmm3, %zmm6
-	vfmadd213ps	.LCPI1_71(%rip){1to16}, %zmm3, %zmm6
-	vmovaps	%zmm12, %zmm10
-	vfmadd213ps	%zmm12, %zmm3, %zmm6
-	vbroadcastss	.LCPI1_73(%rip), %zmm12
-	vfmadd213ps	%zmm12, %zmm3, %zmm6
-	vfmadd213ps	.LCPI1_4(%rip){1to16}, %zmm3, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm6
+	vbroadcastss	.LCPI1_70(%rip), %zmm6
+	vfmadd213ps	%zmm14, %zmm3, %zmm6
+	vmovaps	%zmm10, %zmm13
+	vfmadd213ps	%zmm10, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_73(%rip){1to16}, %zmm3, %zmm6
+	vmovaps	%zmm24, %zmm15
+	vfmadd213ps	%zmm24, %zmm3, %zmm6
+	vfmadd213ps	%zmm9, %zmm3, %zmm6
+	vfmadd213ps	%zmm9, %zmm3, %zmm6
 	vpslld	$23, %zmm5, %zmm3
 	vmulps	%zmm3, %zmm6, %zmm3
-	vbroadcastss	.LCPI1_87(%rip), %zmm19
-	vbroadcastss	.LCPI1_81(%rip), %zmm0
-	vfmsub213ps	%zmm0, %zmm19, %zmm3
-	vmaxps	%zmm23, %zmm3, %zmm3
-	vminps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_85(%rip), %zmm18
-	vmulps	%zmm18, %zmm2, %zmm3 {%k1}
-	vmovaps	%zmm3, 576(%rsp)
-	vcmpleps	%zmm17, %zmm1, %k1
-	vmaxps	%zmm14, %zmm1, %zmm2
-	vpbroadcastd	.LCPI1_54(%rip), %zmm14
-	vpaddd	%zmm14, %zmm2, %zmm5
-	vpbroadcastd	.LCPI1_55(%rip), %zmm16
-	vpandd	%zmm16, %zmm5, %zmm6
+	vbroadcastss	.LCPI1_87(%rip), %zmm24
+	vbroadcastss	.LCPI1_81(%rip), %zmm10
+	vfmsub213ps	%zmm10, %zmm24, %zmm3
+	vmaxps	%zmm21, %zmm3, %zmm3
+	vminps	%zmm9, %zmm3, %zmm3
+	vbroadcastss	.LCPI1_85(%rip), %zmm19
+	vmulps	%zmm19, %zmm2, %zmm3 {%k1}
+	vcmpleps	%zmm27, %zmm1, %k1
+	vmaxps	%zmm25, %zmm1, %zmm2
+	vpbroadcastd	.LCPI1_54(%rip), %zmm16
+	vpaddd	%zmm16, %zmm2, %zmm5
+	vpandd	%zmm18, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm2, %zmm2
-	vaddps	%zmm13, %zmm2, %zmm6
-	vaddps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm2
+	vaddps	%zmm4, %zmm2, %zmm6
+	vmovaps	%zmm4, %zmm27
+	vaddps	%zmm9, %zmm2, %zmm2
 	vdivps	%zmm2, %zmm6, %zmm2
 	vpsrad	$23, %zmm5, %zmm5
 	vmulps	%zmm2, %zmm2, %zmm6
-	vmovaps	%zmm4, %zmm7
-	vfmadd213ps	%zmm9, %zmm6, %zmm7
+	vmovaps	%zmm17, %zmm7
+	vfmadd213ps	%zmm12, %zmm6, %zmm7
 	vfmadd213ps	%zmm8, %zmm6, %zmm7
-	vfmadd213ps	%zmm26, %zmm6, %zmm7
+	vmovaps	%zmm8, %zmm25
 	vfmadd213ps	%zmm11, %zmm6, %zmm7
+	vfmadd213ps	%zmm28, %zmm6, %zmm7
 	vcvtdq2ps	%zmm5, %zmm5
-	vmulps	%zmm15, %zmm2, %zmm2
+	vmulps	%zmm26, %zmm2, %zmm2
 	vfmadd213ps	%zmm5, %zmm7, %zmm2
-	vbroadcastss	.LCPI1_86(%rip), %zmm3
-	vmulps	%zmm3, %zmm2, %zmm2
+	vbroadcastss	.LCPI1_86(%rip), %zmm8
+	vmulps	%zmm8, %zmm2, %zmm2
 	vmaxps	.LCPI1_64(%rip){1to16}, %zmm2, %zmm2
-	vminps	%zmm25, %zmm2, %zmm2
-	vaddps	%zmm24, %zmm2, %zmm5
+	vminps	.LCPI1_65(%rip){1to16}, %zmm2, %zmm2
+	vaddps	.LCPI1_66(%rip){1to16}, %zmm2, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_67(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm0, %zmm5, %zmm6
+	vmovdqa64	%zmm0, %zmm4
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm2, %zmm2
 	vmulps	.LCPI1_68(%rip){1to16}, %zmm2, %zmm2
-	vmovaps	%zmm28, %zmm6
-	vfmadd213ps	.LCPI1_69(%rip){1to16}, %zmm2, %zmm6
-	vfmadd213ps	.LCPI1_71(%rip){1to16}, %zmm2, %zmm6
-	vfmadd213ps	%zmm10, %zmm2, %zmm6
-	vfmadd213ps	%zmm12, %zmm2, %zmm6
-	vfmadd213ps	.LCPI1_4(%rip){1to16}, %zmm2, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm6
+	vbroadcastss	.LCPI1_70(%rip), %zmm6
+	vfmadd213ps	%zmm14, %zmm2, %zmm6
+	vfmadd213ps	%zmm13, %zmm2, %zmm6
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm2, %zmm6
+	vfmadd213ps	.LCPI1_73(%rip){1to16}, %zmm2, %zmm6
+	vfmadd213ps	%zmm15, %zmm2, %zmm6
+	vfmadd213ps	%zmm9, %zmm2, %zmm6
+	vfmadd213ps	%zmm9, %zmm2, %zmm6
 	vpslld	$23, %zmm5, %zmm2
 	vmulps	%zmm2, %zmm6, %zmm2
-	vfmsub213ps	%zmm0, %zmm19, %zmm2
-	vmaxps	%zmm23, %zmm2, %zmm2
-	vminps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm2
-	vmulps	%zmm18, %zmm1, %zmm2 {%k1}
-	vmaxps	.LCPI1_53(%rip){1to16}, %zmm27, %zmm1
-	vpaddd	%zmm14, %zmm1, %zmm5
-	vpandd	%zmm16, %zmm5, %zmm6
+	vfmsub213ps	%zmm10, %zmm24, %zmm2
+	vmaxps	%zmm21, %zmm2, %zmm2
+	vminps	%zmm9, %zmm2, %zmm2
+	vmulps	%zmm19, %zmm1, %zmm2 {%k1}
+	vmovaps	384(%rsp), %zmm0
+	vmaxps	.LCPI1_53(%rip){1to16}, %zmm0, %zmm1
+	vpaddd	%zmm16, %zmm1, %zmm5
+	vpandd	%zmm18, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm1, %zmm1
-	vaddps	%zmm13, %zmm1, %zmm6
-	vaddps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm1
+	vaddps	%zmm27, %zmm1, %zmm6
+	vaddps	%zmm9, %zmm1, %zmm1
 	vdivps	%zmm1, %zmm6, %zmm1
 	vmulps	%zmm1, %zmm1, %zmm6
-	vfmadd213ps	%zmm9, %zmm6, %zmm4
-	vfmadd213ps	%zmm8, %zmm6, %zmm4
-	vfmadd213ps	%zmm26, %zmm6, %zmm4
-	vfmadd213ps	%zmm11, %zmm6, %zmm4
+	vbroadcastss	.LCPI1_72(%rip), %zmm18
+	vfmadd213ps	%zmm12, %zmm6, %zmm17
+	vbroadcastss	.LCPI1_73(%rip), %zmm26
+	vfmadd213ps	%zmm25, %zmm6, %zmm17
+	vfmadd213ps	%zmm11, %zmm6, %zmm17
+	vbroadcastss	.LCPI1_93(%rip), %zmm12
+	vfmadd213ps	%zmm28, %zmm6, %zmm17
 	vpsrad	$23, %zmm5, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
-	vmulps	%zmm15, %zmm1, %zmm1
-	vfmadd213ps	%zmm5, %zmm4, %zmm1
-	vmulps	%zmm3, %zmm1, %zmm1
-	vbroadcastss	.LCPI1_71(%rip), %zmm16
+	vmulps	.LCPI1_62(%rip){1to16}, %zmm1, %zmm1
+	vfmadd213ps	%zmm5, %zmm17, %zmm1
+	vmulps	%zmm8, %zmm1, %zmm1
+	vmovaps	%zmm2, %zmm16
 	vmaxps	.LCPI1_64(%rip){1to16}, %zmm1, %zmm1
-	vminps	%zmm25, %zmm1, %zmm1
-	vaddps	%zmm24, %zmm1, %zmm5
+	vminps	.LCPI1_65(%rip){1to16}, %zmm1, %zmm1
+	vaddps	.LCPI1_66(%rip){1to16}, %zmm1, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_67(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm4, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm1, %zmm1
 	vmulps	.LCPI1_68(%rip){1to16}, %zmm1, %zmm1
-	vmovaps	%zmm28, %zmm6
-	vfmadd213ps	.LCPI1_69(%rip){1to16}, %zmm1, %zmm6
-	vfmadd213ps	%zmm16, %zmm1, %zmm6
-	vfmadd213ps	%zmm10, %zmm1, %zmm6
-	vfmadd213ps	%zmm12, %zmm1, %zmm6
-	vbroadcastss	.LCPI1_93(%rip), %zmm28
-	vfmadd213ps	.LCPI1_4(%rip){1to16}, %zmm1, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm6
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm6
+	vbroadcastss	.LCPI1_70(%rip), %zmm6
+	vfmadd213ps	%zmm14, %zmm1, %zmm6
+	vfmadd213ps	%zmm13, %zmm1, %zmm6
+	vfmadd213ps	%zmm18, %zmm1, %zmm6
+	vfmadd213ps	%zmm26, %zmm1, %zmm6
+	vfmadd213ps	%zmm15, %zmm1, %zmm6
+	vfmadd213ps	%zmm9, %zmm1, %zmm6
+	vfmadd213ps	%zmm9, %zmm1, %zmm6
 	vpslld	$23, %zmm5, %zmm1
 	vmulps	%zmm1, %zmm6, %zmm1
-	vcmpleps	%zmm17, %zmm27, %k1
-	vfmsub213ps	%zmm0, %zmm19, %zmm1
-	vbroadcastss	.LCPI1_3(%rip), %zmm19
-	vmaxps	%zmm23, %zmm1, %zmm1
-	vminps	%zmm19, %zmm1, %zmm1
-	vmulps	%zmm18, %zmm27, %zmm1 {%k1}
-	movl	44(%r15), %eax
+	vcmpleps	.LCPI1_84(%rip){1to16}, %zmm0, %k1
+	vmovaps	%zmm18, %zmm17
+	vfmsub213ps	%zmm10, %zmm24, %zmm1
+	vmaxps	%zmm21, %zmm1, %zmm1
+	vminps	%zmm9, %zmm1, %zmm1
+	vmulps	%zmm19, %zmm0, %zmm1 {%k1}
+	.p2align	4, 0x90
+.LBB1_326:
+	movl	76(%r15), %eax
 	cmpl	$-3, %eax
-	jne	.LBB1_328
-	jmp	.LBB1_324
-.LBB1_325:
+	je	.LBB1_333
+.LBB1_327:
+	cmpl	$1, %eax
+	vpbroadcastd	.LCPI1_67(%rip), %zmm14
+	jne	.LBB1_329
+	vmulps	.LCPI1_114(%rip){1to16}, %zmm16, %zmm4
+	vfmadd231ps	.LCPI1_115(%rip){1to16}, %zmm3, %zmm4
+	vfmadd231ps	.LCPI1_116(%rip){1to16}, %zmm1, %zmm4
+	jmp	.LBB1_334
+.LBB1_329:
+	vmovaps	%zmm3, %zmm4
+	jmp	.LBB1_334
+.LBB1_330:
 	vbroadcastss	.LCPI1_88(%rip), %zmm7
 	vaddps	%zmm7, %zmm3, %zmm4
 	vbroadcastss	.LCPI1_89(%rip), %zmm8
 	vmulps	%zmm8, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_64(%rip), %zmm18
-	vmaxps	%zmm18, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_65(%rip), %zmm13
-	vminps	%zmm13, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_66(%rip), %zmm10
-	vaddps	%zmm10, %zmm4, %zmm5
+	vbroadcastss	.LCPI1_64(%rip), %zmm9
+	vmaxps	%zmm9, %zmm4, %zmm4
+	vbroadcastss	.LCPI1_65(%rip), %zmm18
+	vminps	%zmm18, %zmm4, %zmm4
+	vbroadcastss	.LCPI1_66(%rip), %zmm19
+	vaddps	%zmm19, %zmm4, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpbroadcastd	.LCPI1_67(%rip), %zmm19
-	vpaddd	%zmm19, %zmm5, %zmm6
+	vpaddd	%zmm14, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm4, %zmm4
-	vmulps	.LCPI1_68(%rip){1to16}, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_70(%rip), %zmm0
-	vmovaps	%zmm0, %zmm6
-	vbroadcastss	.LCPI1_69(%rip), %zmm9
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
-	vfmadd213ps	%zmm16, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_72(%rip), %zmm11
+	vmovdqa64	%zmm14, %zmm24
+	vbroadcastss	.LCPI1_68(%rip), %zmm14
+	vmulps	%zmm14, %zmm4, %zmm4
+	vbroadcastss	.LCPI1_70(%rip), %zmm17
+	vmovaps	%zmm17, %zmm6
+	vbroadcastss	.LCPI1_69(%rip), %zmm0
+	vfmadd213ps	%zmm0, %zmm4, %zmm6
+	vbroadcastss	.LCPI1_71(%rip), %zmm11
 	vfmadd213ps	%zmm11, %zmm4, %zmm6
-	vmovaps	%zmm11, %zmm12
-	vbroadcastss	.LCPI1_73(%rip), %zmm11
-	vfmadd213ps	%zmm11, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_4(%rip), %zmm24
-	vfmadd213ps	%zmm24, %zmm4, %zmm6
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm4, %zmm6
+	vfmadd213ps	%zmm26, %zmm4, %zmm6
+	vbroadcastss	.LCPI1_4(%rip), %zmm10
+	vfmadd213ps	%zmm10, %zmm4, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm4, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm4, %zmm6
 	vpslld	$23, %zmm5, %zmm4
 	vmulps	%zmm4, %zmm6, %zmm4
 	vbroadcastss	.LCPI1_90(%rip), %zmm25
 	vaddps	%zmm25, %zmm4, %zmm5
-	vcmpltps	%zmm3, %zmm24, %k1
+	vcmpltps	%zmm3, %zmm10, %k1
 	vmulps	%zmm3, %zmm3, %zmm3
 	vbroadcastss	.LCPI1_92(%rip), %zmm27
 	vmulps	%zmm27, %zmm3, %zmm4
 	vbroadcastss	.LCPI1_91(%rip), %zmm26
 	vmulps	%zmm26, %zmm5, %zmm4 {%k1}
-	vaddps	%zmm7, %zmm2, %zmm3
+	vaddps	%zmm7, %zmm16, %zmm3
 	vmulps	%zmm8, %zmm3, %zmm3
-	vmaxps	%zmm18, %zmm3, %zmm3
-	vminps	%zmm13, %zmm3, %zmm3
-	vaddps	%zmm10, %zmm3, %zmm5
+	vmaxps	%zmm9, %zmm3, %zmm3
+	vminps	%zmm18, %zmm3, %zmm3
+	vaddps	%zmm19, %zmm3, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	%zmm19, %zmm5, %zmm6
+	vpaddd	%zmm24, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm3, %zmm3
-	vmulps	.LCPI1_68(%rip){1to16}, %zmm3, %zmm3
-	vmovaps	%zmm0, %zmm6
-	vfmadd213ps	%zmm9, %zmm3, %zmm6
-	vfmadd213ps	%zmm16, %zmm3, %zmm6
-	vfmadd213ps	%zmm12, %zmm3, %zmm6
+	vmulps	%zmm14, %zmm3, %zmm3
+	vmovaps	%zmm17, %zmm6
+	vfmadd213ps	%zmm0, %zmm3, %zmm6
 	vfmadd213ps	%zmm11, %zmm3, %zmm6
-	vfmadd213ps	%zmm24, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_73(%rip){1to16}, %zmm3, %zmm6
+	vfmadd213ps	%zmm10, %zmm3, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm6
 	vpslld	$23, %zmm5, %zmm3
 	vmulps	%zmm3, %zmm6, %zmm3
 	vaddps	%zmm25, %zmm3, %zmm5
-	vcmpltps	%zmm2, %zmm24, %k1
-	vmulps	%zmm2, %zmm2, %zmm2
+	vcmpltps	%zmm16, %zmm10, %k1
+	vmulps	%zmm16, %zmm16, %zmm2
 	vmulps	%zmm27, %zmm2, %zmm3
 	vmulps	%zmm26, %zmm5, %zmm3 {%k1}
 	vaddps	%zmm7, %zmm1, %zmm2
 	vmulps	%zmm8, %zmm2, %zmm2
-	vmaxps	%zmm18, %zmm2, %zmm2
-	vminps	%zmm13, %zmm2, %zmm2
-	vaddps	%zmm10, %zmm2, %zmm5
+	vmaxps	%zmm9, %zmm2, %zmm2
+	vminps	%zmm18, %zmm2, %zmm2
+	vaddps	%zmm19, %zmm2, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	%zmm19, %zmm5, %zmm6
+	vpaddd	%zmm24, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm2, %zmm2
-	vmulps	.LCPI1_68(%rip){1to16}, %zmm2, %zmm2
-	vmovaps	%zmm0, %zmm6
-	vfmadd213ps	%zmm9, %zmm2, %zmm6
-	vfmadd213ps	%zmm16, %zmm2, %zmm6
-	vfmadd213ps	%zmm12, %zmm2, %zmm6
+	vmulps	%zmm14, %zmm2, %zmm2
+	vmovaps	%zmm17, %zmm6
+	vfmadd213ps	%zmm0, %zmm2, %zmm6
 	vfmadd213ps	%zmm11, %zmm2, %zmm6
-	vfmadd213ps	%zmm24, %zmm2, %zmm6
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm2, %zmm6
+	vfmadd213ps	.LCPI1_73(%rip){1to16}, %zmm2, %zmm6
+	vfmadd213ps	%zmm10, %zmm2, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm6
 	vpslld	$23, %zmm5, %zmm2
 	vmulps	%zmm2, %zmm6, %zmm2
 	vaddps	%zmm25, %zmm2, %zmm5
-	vcmpltps	%zmm1, %zmm24, %k1
+	vcmpltps	%zmm1, %zmm10, %k1
 	vmulps	%zmm1, %zmm1, %zmm1
 	vmulps	%zmm27, %zmm1, %zmm2
-	vpbroadcastd	.LCPI1_54(%rip), %zmm9
-	vbroadcastss	.LCPI1_68(%rip), %zmm27
+	vpbroadcastd	.LCPI1_54(%rip), %zmm6
+	vmovaps	%zmm0, %zmm27
 	vmulps	%zmm26, %zmm5, %zmm2 {%k1}
 	vbroadcastss	.LCPI1_95(%rip), %zmm26
 	vbroadcastss	.LCPI1_94(%rip), %zmm25
-	vmulps	%zmm28, %zmm3, %zmm1
+	vmulps	%zmm12, %zmm3, %zmm1
 	vfmadd231ps	%zmm25, %zmm4, %zmm1
 	vfmadd231ps	%zmm26, %zmm2, %zmm1
 	vbroadcastss	.LCPI1_53(%rip), %zmm8
 	vmaxps	%zmm8, %zmm1, %zmm1
-	vpaddd	%zmm9, %zmm1, %zmm5
-	vpbroadcastd	.LCPI1_55(%rip), %zmm8
-	vmovaps	%zmm0, %zmm28
-	vpandd	%zmm8, %zmm5, %zmm6
+	vpaddd	%zmm6, %zmm1, %zmm5
+	vpbroadcastd	.LCPI1_55(%rip), %zmm28
+	vmovaps	%zmm11, %zmm8
+	vpandd	%zmm28, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm1, %zmm1
 	vbroadcastss	.LCPI1_56(%rip), %zmm25
 	vaddps	%zmm25, %zmm1, %zmm6
+	vmovaps	%zmm25, %zmm28
 	vaddps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm1
 	vdivps	%zmm1, %zmm6, %zmm1
 	vpsrad	$23, %zmm5, %zmm5
 	vmulps	%zmm1, %zmm1, %zmm6
-	vbroadcastss	.LCPI1_58(%rip), %zmm0
-	vmovaps	%zmm0, %zmm7
-	vbroadcastss	.LCPI1_57(%rip), %zmm26
-	vfmadd213ps	%zmm26, %zmm6, %zmm7
+	vbroadcastss	.LCPI1_58(%rip), %zmm16
+	vmovaps	%zmm16, %zmm7
+	vbroadcastss	.LCPI1_57(%rip), %zmm11
+	vbroadcastss	.LCPI1_73(%rip), %zmm26
+	vfmadd213ps	%zmm11, %zmm6, %zmm7
 	vbroadcastss	.LCPI1_59(%rip), %zmm11
 	vfmadd213ps	%zmm11, %zmm6, %zmm7
 	vbroadcastss	.LCPI1_60(%rip), %zmm12
 	vfmadd213ps	%zmm12, %zmm6, %zmm7
-	vbroadcastss	.LCPI1_61(%rip), %zmm14
-	vfmadd213ps	%zmm14, %zmm6, %zmm7
+	vbroadcastss	.LCPI1_61(%rip), %zmm13
+	vmovaps	%zmm10, %zmm0
+	vfmadd213ps	%zmm13, %zmm6, %zmm7
 	vcvtdq2ps	%zmm5, %zmm5
-	vbroadcastss	.LCPI1_62(%rip), %zmm15
-	vmulps	%zmm15, %zmm1, %zmm1
+	vbroadcastss	.LCPI1_62(%rip), %zmm25
+	vmovaps	%zmm16, %zmm15
+	vmulps	%zmm25, %zmm1, %zmm1
 	vfmadd213ps	%zmm5, %zmm7, %zmm1
 	vmulps	.LCPI1_96(%rip){1to16}, %zmm1, %zmm1
-	vmaxps	%zmm18, %zmm1, %zmm1
-	vminps	%zmm13, %zmm1, %zmm1
-	vaddps	%zmm10, %zmm1, %zmm5
+	vmaxps	%zmm9, %zmm1, %zmm1
+	vminps	%zmm18, %zmm1, %zmm1
+	vaddps	%zmm19, %zmm1, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	%zmm19, %zmm5, %zmm6
+	vpaddd	%zmm24, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm1, %zmm1
-	vmulps	%zmm27, %zmm1, %zmm1
-	vmovaps	%zmm28, %zmm6
-	vbroadcastss	.LCPI1_69(%rip), %zmm17
-	vfmadd213ps	%zmm17, %zmm1, %zmm6
-	vfmadd213ps	%zmm16, %zmm1, %zmm6
+	vmulps	%zmm14, %zmm1, %zmm1
+	vmovaps	%zmm17, %zmm6
+	vfmadd213ps	%zmm27, %zmm1, %zmm6
+	vfmadd213ps	%zmm8, %zmm1, %zmm6
 	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm1, %zmm6
-	vbroadcastss	.LCPI1_73(%rip), %zmm26
 	vfmadd213ps	%zmm26, %zmm1, %zmm6
-	vfmadd213ps	%zmm24, %zmm1, %zmm6
+	vfmadd213ps	%zmm10, %zmm1, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm6
 	vpslld	$23, %zmm5, %zmm1
 	vmulps	%zmm1, %zmm6, %zmm5
 	vmulps	%zmm5, %zmm4, %zmm1
-	vmaxps	%zmm23, %zmm1, %zmm1
+	vmaxps	%zmm21, %zmm1, %zmm1
 	vminps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm1
-	vbroadcastss	.LCPI1_53(%rip), %zmm14
-	vmaxps	%zmm14, %zmm1, %zmm1
-	vpaddd	%zmm9, %zmm1, %zmm4
+	vbroadcastss	.LCPI1_53(%rip), %zmm10
+	vmaxps	%zmm10, %zmm1, %zmm1
+	vpaddd	.LCPI1_54(%rip){1to16}, %zmm1, %zmm4
 	vpsrad	$23, %zmm4, %zmm6
-	vpandd	%zmm8, %zmm4, %zmm4
+	vpbroadcastd	.LCPI1_55(%rip), %zmm11
+	vpandd	%zmm11, %zmm4, %zmm4
 	vpsubd	%zmm4, %zmm1, %zmm1
-	vaddps	%zmm25, %zmm1, %zmm4
+	vmovaps	%zmm28, %zmm26
+	vaddps	%zmm28, %zmm1, %zmm4
 	vaddps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm1
 	vdivps	%zmm1, %zmm4, %zmm1
 	vmulps	%zmm1, %zmm1, %zmm4
-	vmovaps	%zmm0, %zmm7
-	vbroadcastss	.LCPI1_57(%rip), %zmm9
-	vfmadd213ps	%zmm9, %zmm4, %zmm7
-	vmovaps	%zmm11, %zmm8
-	vfmadd213ps	%zmm11, %zmm4, %zmm7
-	vmovaps	%zmm12, %zmm11
+	vmovaps	%zmm16, %zmm7
+	vbroadcastss	.LCPI1_57(%rip), %zmm13
+	vfmadd213ps	%zmm13, %zmm4, %zmm7
+	vbroadcastss	.LCPI1_59(%rip), %zmm28
+	vfmadd213ps	%zmm28, %zmm4, %zmm7
 	vfmadd213ps	%zmm12, %zmm4, %zmm7
-	vbroadcastss	.LCPI1_61(%rip), %zmm12
-	vfmadd213ps	%zmm12, %zmm4, %zmm7
+	vfmadd213ps	.LCPI1_61(%rip){1to16}, %zmm4, %zmm7
 	vcvtdq2ps	%zmm6, %zmm4
-	vmulps	%zmm15, %zmm1, %zmm1
+	vmulps	%zmm25, %zmm1, %zmm1
 	vfmadd213ps	%zmm4, %zmm7, %zmm1
 	vbroadcastss	.LCPI1_86(%rip), %zmm16
 	vmulps	%zmm16, %zmm1, %zmm1
-	vmaxps	%zmm18, %zmm1, %zmm1
-	vminps	%zmm13, %zmm1, %zmm1
-	vaddps	%zmm10, %zmm1, %zmm4
+	vmaxps	%zmm9, %zmm1, %zmm1
+	vminps	%zmm18, %zmm1, %zmm1
+	vaddps	%zmm19, %zmm1, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	%zmm19, %zmm4, %zmm6
+	vpaddd	%zmm24, %zmm4, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm1, %zmm1
-	vmulps	%zmm27, %zmm1, %zmm1
-	vmovaps	%zmm28, %zmm6
-	vfmadd213ps	%zmm17, %zmm1, %zmm6
-	vfmadd213ps	.LCPI1_71(%rip){1to16}, %zmm1, %zmm6
-	vbroadcastss	.LCPI1_72(%rip), %zmm25
-	vfmadd213ps	%zmm25, %zmm1, %zmm6
-	vmovaps	%zmm26, %zmm15
-	vfmadd213ps	%zmm26, %zmm1, %zmm6
-	vfmadd213ps	%zmm24, %zmm1, %zmm6
+	vmulps	%zmm14, %zmm1, %zmm1
+	vmovaps	%zmm17, %zmm6
+	vfmadd213ps	%zmm27, %zmm1, %zmm6
+	vfmadd213ps	%zmm8, %zmm1, %zmm6
+	vmovaps	%zmm8, %zmm16
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm1, %zmm6
+	vbroadcastss	.LCPI1_73(%rip), %zmm8
+	vfmadd213ps	%zmm8, %zmm1, %zmm6
+	vfmadd213ps	%zmm0, %zmm1, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm6
 	vpslld	$23, %zmm4, %zmm1
 	vmulps	%zmm1, %zmm6, %zmm1
 	vmulps	%zmm5, %zmm3, %zmm3
-	vmaxps	%zmm23, %zmm3, %zmm3
+	vmaxps	%zmm21, %zmm3, %zmm3
 	vminps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm3
-	vmaxps	%zmm14, %zmm3, %zmm3
-	vpbroadcastd	.LCPI1_54(%rip), %zmm14
-	vpaddd	%zmm14, %zmm3, %zmm4
-	vpbroadcastd	.LCPI1_55(%rip), %zmm26
-	vpandd	%zmm26, %zmm4, %zmm6
+	vmaxps	%zmm10, %zmm3, %zmm3
+	vpbroadcastd	.LCPI1_54(%rip), %zmm10
+	vpaddd	%zmm10, %zmm3, %zmm4
+	vpandd	%zmm11, %zmm4, %zmm6
 	vpsubd	%zmm6, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_56(%rip), %zmm16
-	vaddps	%zmm16, %zmm3, %zmm6
+	vaddps	%zmm26, %zmm3, %zmm6
 	vaddps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm3
 	vdivps	%zmm3, %zmm6, %zmm3
 	vmulps	%zmm3, %zmm3, %zmm6
-	vmovaps	%zmm0, %zmm7
-	vfmadd213ps	%zmm9, %zmm6, %zmm7
-	vfmadd213ps	%zmm8, %zmm6, %zmm7
-	vfmadd213ps	%zmm11, %zmm6, %zmm7
+	vmovaps	%zmm15, %zmm7
+	vfmadd213ps	%zmm13, %zmm6, %zmm7
+	vmovaps	%zmm13, %zmm26
+	vfmadd213ps	%zmm28, %zmm6, %zmm7
+	vfmadd213ps	%zmm12, %zmm6, %zmm7
+	vmovaps	%zmm12, %zmm13
+	vbroadcastss	.LCPI1_61(%rip), %zmm12
 	vfmadd213ps	%zmm12, %zmm6, %zmm7
 	vpsrad	$23, %zmm4, %zmm4
 	vcvtdq2ps	%zmm4, %zmm4
-	vmulps	.LCPI1_62(%rip){1to16}, %zmm3, %zmm3
+	vmulps	%zmm25, %zmm3, %zmm3
 	vfmadd213ps	%zmm4, %zmm7, %zmm3
 	vmulps	.LCPI1_86(%rip){1to16}, %zmm3, %zmm3
-	vmaxps	%zmm18, %zmm3, %zmm3
-	vminps	%zmm13, %zmm3, %zmm3
-	vaddps	%zmm10, %zmm3, %zmm4
+	vmaxps	%zmm9, %zmm3, %zmm3
+	vminps	%zmm18, %zmm3, %zmm3
+	vaddps	%zmm19, %zmm3, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpaddd	%zmm19, %zmm4, %zmm6
+	vpaddd	%zmm24, %zmm4, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm3, %zmm3
-	vmulps	%zmm27, %zmm3, %zmm3
-	vmovaps	%zmm28, %zmm6
-	vfmadd213ps	%zmm17, %zmm3, %zmm6
-	vfmadd213ps	.LCPI1_71(%rip){1to16}, %zmm3, %zmm6
-	vfmadd213ps	%zmm25, %zmm3, %zmm6
-	vmovaps	%zmm25, %zmm27
-	vfmadd213ps	%zmm15, %zmm3, %zmm6
-	vmovaps	%zmm15, %zmm25
-	vfmadd213ps	%zmm24, %zmm3, %zmm6
+	vmulps	%zmm14, %zmm3, %zmm3
+	vmovaps	%zmm17, %zmm6
+	vfmadd213ps	%zmm27, %zmm3, %zmm6
+	vfmadd213ps	%zmm16, %zmm3, %zmm6
+	vfmadd213ps	.LCPI1_72(%rip){1to16}, %zmm3, %zmm6
+	vfmadd213ps	%zmm8, %zmm3, %zmm6
+	vfmadd213ps	%zmm0, %zmm3, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm6
 	vpslld	$23, %zmm4, %zmm3
 	vmulps	%zmm3, %zmm6, %zmm4
 	vmulps	%zmm5, %zmm2, %zmm2
-	vmaxps	%zmm23, %zmm2, %zmm2
+	vmaxps	%zmm21, %zmm2, %zmm2
 	vminps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm2
 	vmaxps	.LCPI1_53(%rip){1to16}, %zmm2, %zmm2
-	vmovaps	%zmm0, %zmm6
-	vpaddd	%zmm14, %zmm2, %zmm3
-	vmovdqa64	%zmm26, %zmm10
-	vpandd	%zmm26, %zmm3, %zmm5
+	vpaddd	%zmm10, %zmm2, %zmm3
+	vmovdqa64	%zmm10, %zmm11
+	vpbroadcastd	.LCPI1_55(%rip), %zmm5
+	vmovdqa64	%zmm5, %zmm7
+	vpandd	%zmm5, %zmm3, %zmm5
 	vpsubd	%zmm5, %zmm2, %zmm2
-	vaddps	%zmm16, %zmm2, %zmm5
+	vbroadcastss	.LCPI1_56(%rip), %zmm5
+	vmovaps	%zmm5, %zmm8
+	vaddps	%zmm5, %zmm2, %zmm5
 	vaddps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm2
 	vdivps	%zmm2, %zmm5, %zmm2
 	vmulps	%zmm2, %zmm2, %zmm5
-	vfmadd213ps	%zmm9, %zmm5, %zmm6
-	vmovaps	%zmm8, %zmm0
-	vfmadd213ps	%zmm8, %zmm5, %zmm6
-	vmovaps	%zmm11, %zmm16
-	vfmadd213ps	%zmm11, %zmm5, %zmm6
-	vmovaps	%zmm12, %zmm13
+	vmovaps	%zmm15, %zmm6
+	vfmadd213ps	%zmm26, %zmm5, %zmm6
+	vfmadd213ps	%zmm28, %zmm5, %zmm6
+	vfmadd213ps	%zmm13, %zmm5, %zmm6
+	vmovaps	%zmm12, %zmm10
 	vfmadd213ps	%zmm12, %zmm5, %zmm6
 	vpsrad	$23, %zmm3, %zmm3
 	vcvtdq2ps	%zmm3, %zmm3
-	vbroadcastss	.LCPI1_62(%rip), %zmm5
-	vmovaps	%zmm5, %zmm15
-	vmulps	%zmm5, %zmm2, %zmm2
+	vmulps	%zmm25, %zmm2, %zmm2
 	vfmadd213ps	%zmm3, %zmm6, %zmm2
 	vmulps	.LCPI1_86(%rip){1to16}, %zmm2, %zmm2
-	vmovaps	%zmm25, %zmm12
-	vmovaps	%zmm27, %zmm11
-	vbroadcastss	.LCPI1_71(%rip), %zmm25
-	vmaxps	%zmm18, %zmm2, %zmm2
-	vminps	.LCPI1_65(%rip){1to16}, %zmm2, %zmm2
-	vaddps	.LCPI1_66(%rip){1to16}, %zmm2, %zmm3
+	vmaxps	%zmm9, %zmm2, %zmm2
+	vbroadcastss	.LCPI1_3(%rip), %zmm9
+	vminps	%zmm18, %zmm2, %zmm2
+	vbroadcastss	.LCPI1_72(%rip), %zmm28
+	vaddps	%zmm19, %zmm2, %zmm3
 	vcvttps2dq	%zmm3, %zmm3
-	vpaddd	%zmm19, %zmm3, %zmm5
-	vbroadcastss	.LCPI1_3(%rip), %zmm19
+	vpaddd	%zmm24, %zmm3, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
 	vsubps	%zmm5, %zmm2, %zmm2
-	vmulps	.LCPI1_68(%rip){1to16}, %zmm2, %zmm2
-	vmovaps	%zmm28, %zmm5
-	vfmadd213ps	%zmm17, %zmm2, %zmm5
-	vfmadd213ps	%zmm25, %zmm2, %zmm5
-	vfmadd213ps	%zmm27, %zmm2, %zmm5
-	vfmadd213ps	%zmm12, %zmm2, %zmm5
-	vfmadd213ps	%zmm24, %zmm2, %zmm5
-	vfmadd213ps	%zmm19, %zmm2, %zmm5
-	vfmadd213ps	%zmm19, %zmm2, %zmm5
+	vmulps	%zmm14, %zmm2, %zmm2
+	vmovdqa64	%zmm11, %zmm14
+	vmovdqa64	%zmm24, %zmm11
+	vfmadd213ps	%zmm27, %zmm2, %zmm17
+	vmovaps	%zmm16, %zmm27
+	vfmadd213ps	%zmm16, %zmm2, %zmm17
+	vfmadd213ps	%zmm28, %zmm2, %zmm17
+	vbroadcastss	.LCPI1_73(%rip), %zmm6
+	vmovaps	%zmm6, %zmm18
+	vfmadd213ps	%zmm6, %zmm2, %zmm17
+	vfmadd213ps	%zmm0, %zmm2, %zmm17
+	vfmadd213ps	%zmm9, %zmm2, %zmm17
+	vfmadd213ps	%zmm9, %zmm2, %zmm17
 	vpslld	$23, %zmm3, %zmm2
-	vmulps	%zmm2, %zmm5, %zmm5
-.LBB1_326:
+	vmulps	%zmm2, %zmm17, %zmm5
+.LBB1_331:
 	vmulps	.LCPI1_93(%rip){1to16}, %zmm4, %zmm6
 	vfmadd231ps	.LCPI1_94(%rip){1to16}, %zmm1, %zmm6
 	vfmadd231ps	.LCPI1_95(%rip){1to16}, %zmm5, %zmm6
-	vmovaps	%zmm19, %zmm2
+	vbroadcastss	.LCPI1_3(%rip), %zmm13
+	vmovaps	%zmm13, %zmm2
 	vfmadd231ps	.LCPI1_97(%rip){1to16}, %zmm6, %zmm2
 	vpaddd	%zmm14, %zmm2, %zmm3
-	vmovdqa64	%zmm10, %zmm17
-	vpandd	%zmm10, %zmm3, %zmm7
+	vmovdqa64	%zmm7, %zmm19
+	vpandd	%zmm7, %zmm3, %zmm7
 	vpsubd	%zmm7, %zmm2, %zmm2
-	vbroadcastss	.LCPI1_56(%rip), %zmm9
-	vaddps	%zmm9, %zmm2, %zmm7
-	vaddps	%zmm19, %zmm2, %zmm2
+	vmovaps	%zmm8, %zmm24
+	vaddps	%zmm8, %zmm2, %zmm7
+	vaddps	%zmm13, %zmm2, %zmm2
 	vdivps	%zmm2, %zmm7, %zmm2
 	vmulps	%zmm2, %zmm2, %zmm7
-	vbroadcastss	.LCPI1_58(%rip), %zmm8
-	vfmadd213ps	.LCPI1_57(%rip){1to16}, %zmm7, %zmm8
-	vmovaps	%zmm0, %zmm27
-	vfmadd213ps	%zmm0, %zmm7, %zmm8
-	vmovaps	%zmm16, %zmm18
-	vfmadd213ps	%zmm16, %zmm7, %zmm8
-	vmovaps	%zmm13, %zmm24
-	vfmadd213ps	%zmm13, %zmm7, %zmm8
+	vmovaps	%zmm15, %zmm8
+	vfmadd213ps	%zmm26, %zmm7, %zmm8
+	vfmadd213ps	.LCPI1_59(%rip){1to16}, %zmm7, %zmm8
+	vfmadd213ps	.LCPI1_60(%rip){1to16}, %zmm7, %zmm8
+	vfmadd213ps	%zmm10, %zmm7, %zmm8
 	vpsrad	$23, %zmm3, %zmm3
 	vcvtdq2ps	%zmm3, %zmm3
-	vmovaps	%zmm15, %zmm10
-	vmulps	%zmm15, %zmm2, %zmm2
+	vmovaps	%zmm25, %zmm9
+	vmulps	%zmm25, %zmm2, %zmm2
 	vfmadd213ps	%zmm3, %zmm8, %zmm2
 	vmulps	.LCPI1_98(%rip){1to16}, %zmm2, %zmm2
 	vcmpleps	.LCPI1_99(%rip){1to16}, %zmm2, %k1
@@ -5324,9 +5365,8 @@ run_convert:
 	vbroadcastss	.LCPI1_101(%rip), %zmm3
 	vfmadd213ps	.LCPI1_102(%rip){1to16}, %zmm2, %zmm3
 	vfmadd213ps	.LCPI1_103(%rip){1to16}, %zmm2, %zmm3
-	vbroadcastss	.LCPI1_4(%rip), %zmm8
-	vmovaps	%zmm8, %zmm7
-	vfmadd213ps	%zmm8, %zmm2, %zmm7
+	vmovaps	%zmm0, %zmm7
+	vfmadd213ps	%zmm0, %zmm2, %zmm7
 	vmovaps	%zmm3, %zmm7 {%k2}
 	vmulps	.LCPI1_104(%rip){1to16}, %zmm2, %zmm7 {%k1}
 	vmulps	.LCPI1_105(%rip){1to16}, %zmm7, %zmm2
@@ -5334,22 +5374,25 @@ run_convert:
 	vminps	.LCPI1_65(%rip){1to16}, %zmm2, %zmm2
 	vaddps	.LCPI1_66(%rip){1to16}, %zmm2, %zmm3
 	vcvttps2dq	%zmm3, %zmm3
-	vpaddd	.LCPI1_67(%rip){1to16}, %zmm3, %zmm7
+	vpaddd	%zmm11, %zmm3, %zmm7
 	vcvtdq2ps	%zmm7, %zmm7
 	vsubps	%zmm7, %zmm2, %zmm2
-	vmulps	.LCPI1_68(%rip){1to16}, %zmm2, %zmm2
-	vmovaps	%zmm28, %zmm7
-	vbroadcastss	.LCPI1_69(%rip), %zmm26
-	vfmadd213ps	%zmm26, %zmm2, %zmm7
-	vfmadd213ps	%zmm25, %zmm2, %zmm7
-	vfmadd213ps	%zmm11, %zmm2, %zmm7
+	vbroadcastss	.LCPI1_68(%rip), %zmm16
+	vmulps	%zmm16, %zmm2, %zmm2
+	vbroadcastss	.LCPI1_70(%rip), %zmm17
+	vmovaps	%zmm17, %zmm7
+	vbroadcastss	.LCPI1_69(%rip), %zmm12
 	vfmadd213ps	%zmm12, %zmm2, %zmm7
-	vfmadd213ps	%zmm8, %zmm2, %zmm7
-	vfmadd213ps	%zmm19, %zmm2, %zmm7
-	vfmadd213ps	%zmm19, %zmm2, %zmm7
+	vfmadd213ps	%zmm27, %zmm2, %zmm7
+	vfmadd213ps	%zmm28, %zmm2, %zmm7
+	vmovaps	%zmm18, %zmm26
+	vfmadd213ps	%zmm18, %zmm2, %zmm7
+	vfmadd213ps	%zmm0, %zmm2, %zmm7
+	vfmadd213ps	%zmm13, %zmm2, %zmm7
+	vfmadd213ps	%zmm13, %zmm2, %zmm7
 	vpslld	$23, %zmm3, %zmm2
 	vmulps	%zmm2, %zmm7, %zmm2
-	vaddps	%zmm9, %zmm2, %zmm2
+	vaddps	%zmm24, %zmm2, %zmm2
 	vmulps	.LCPI1_106(%rip){1to16}, %zmm2, %zmm7
 	vmaxps	.LCPI1_107(%rip){1to16}, %zmm6, %zmm2
 	vmulps	.LCPI1_108(%rip){1to16}, %zmm2, %zmm2
@@ -5357,421 +5400,566 @@ run_convert:
 	vmulps	.LCPI1_109(%rip){1to16}, %zmm8, %zmm2
 	vsubps	%zmm6, %zmm1, %zmm3
 	vmulps	%zmm2, %zmm3, %zmm1
-	vcmpltps	%zmm1, %zmm23, %k1
+	vcmpltps	%zmm1, %zmm21, %k1
 	vsubps	%zmm1, %zmm7, %zmm7 {%k1}
 	vsubps	%zmm6, %zmm4, %zmm2
 	vsubps	%zmm6, %zmm5, %zmm0
 	vfmadd213ps	%zmm7, %zmm8, %zmm3
 	vfmadd213ps	%zmm7, %zmm8, %zmm2
 	vfmadd213ps	%zmm7, %zmm8, %zmm0
-	vmovaps	%zmm0, 576(%rsp)
-	vmovaps	%zmm11, %zmm9
-	vmovaps	%zmm12, %zmm0
-	vmovdqa64	%zmm14, %zmm15
-.LBB1_327:
-	vmaxps	%zmm23, %zmm3, %zmm3
-	vminps	%zmm19, %zmm3, %zmm3
+	vmovaps	%zmm0, 384(%rsp)
+	vmovaps	%zmm28, %zmm18
+	vmovaps	%zmm26, %zmm1
+	vmovdqa64	%zmm14, %zmm26
+	vmovdqa64	%zmm11, %zmm13
+	vmovaps	%zmm16, %zmm14
+	vmovaps	%zmm17, %zmm28
+.LBB1_332:
+	vmaxps	%zmm21, %zmm3, %zmm3
+	vbroadcastss	.LCPI1_3(%rip), %zmm0
+	vminps	%zmm0, %zmm3, %zmm3
 	vbroadcastss	.LCPI1_110(%rip), %zmm16
 	vmaxps	%zmm16, %zmm3, %zmm4
-	vbroadcastss	.LCPI1_53(%rip), %zmm8
-	vmaxps	%zmm8, %zmm4, %zmm4
-	vpaddd	%zmm15, %zmm4, %zmm5
-	vmovdqa64	%zmm17, %zmm13
-	vpandd	%zmm17, %zmm5, %zmm6
+	vbroadcastss	.LCPI1_53(%rip), %zmm25
+	vmaxps	%zmm25, %zmm4, %zmm4
+	vmovdqa64	%zmm26, %zmm8
+	vpaddd	%zmm26, %zmm4, %zmm5
+	vpandd	%zmm19, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_56(%rip), %zmm11
-	vaddps	%zmm11, %zmm4, %zmm6
-	vaddps	%zmm19, %zmm4, %zmm4
+	vaddps	%zmm24, %zmm4, %zmm6
+	vaddps	%zmm0, %zmm4, %zmm4
 	vdivps	%zmm4, %zmm6, %zmm4
 	vpsrad	$23, %zmm5, %zmm5
 	vmulps	%zmm4, %zmm4, %zmm6
-	vbroadcastss	.LCPI1_58(%rip), %zmm12
-	vmovaps	%zmm12, %zmm7
-	vbroadcastss	.LCPI1_57(%rip), %zmm16
-	vfmadd213ps	%zmm16, %zmm6, %zmm7
-	vfmadd213ps	%zmm27, %zmm6, %zmm7
-	vfmadd213ps	%zmm18, %zmm6, %zmm7
-	vfmadd213ps	%zmm24, %zmm6, %zmm7
+	vmovaps	%zmm15, %zmm7
+	vmovaps	%zmm15, %zmm26
+	vbroadcastss	.LCPI1_57(%rip), %zmm15
+	vfmadd213ps	%zmm15, %zmm6, %zmm7
+	vbroadcastss	.LCPI1_59(%rip), %zmm0
+	vfmadd213ps	%zmm0, %zmm6, %zmm7
+	vmovaps	%zmm0, %zmm16
+	vbroadcastss	.LCPI1_60(%rip), %zmm15
+	vfmadd213ps	%zmm15, %zmm6, %zmm7
+	vfmadd213ps	%zmm10, %zmm6, %zmm7
 	vcvtdq2ps	%zmm5, %zmm5
-	vmulps	%zmm10, %zmm4, %zmm4
+	vmovaps	%zmm9, %zmm0
+	vmulps	%zmm9, %zmm4, %zmm4
 	vfmadd213ps	%zmm5, %zmm7, %zmm4
 	vbroadcastss	.LCPI1_111(%rip), %zmm17
 	vmulps	%zmm17, %zmm4, %zmm4
-	vmovaps	%zmm24, %zmm14
-	vbroadcastss	.LCPI1_64(%rip), %zmm24
-	vmaxps	%zmm24, %zmm4, %zmm4
-	vmovaps	%zmm18, %zmm8
-	vbroadcastss	.LCPI1_65(%rip), %zmm18
-	vminps	%zmm18, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_66(%rip), %zmm19
-	vaddps	%zmm19, %zmm4, %zmm5
+	vmovdqa64	%zmm19, %zmm17
+	vbroadcastss	.LCPI1_64(%rip), %zmm19
+	vmaxps	%zmm19, %zmm4, %zmm4
+	vmovaps	%zmm24, %zmm7
+	vbroadcastss	.LCPI1_65(%rip), %zmm11
+	vminps	%zmm11, %zmm4, %zmm4
+	vbroadcastss	.LCPI1_66(%rip), %zmm9
+	vaddps	%zmm9, %zmm4, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vmovaps	%zmm27, %zmm1
-	vmovaps	%zmm11, %zmm7
-	vpbroadcastd	.LCPI1_67(%rip), %zmm27
-	vpaddd	%zmm27, %zmm5, %zmm6
+	vpaddd	%zmm13, %zmm5, %zmm6
+	vmovdqa64	%zmm13, %zmm24
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm4, %zmm4
-	vmovaps	%zmm10, %zmm11
-	vbroadcastss	.LCPI1_68(%rip), %zmm24
-	vmulps	%zmm24, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_70(%rip), %zmm10
-	vmovaps	%zmm10, %zmm6
-	vfmadd213ps	%zmm26, %zmm4, %zmm6
-	vfmadd213ps	%zmm25, %zmm4, %zmm6
-	vmovaps	%zmm9, %zmm27
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
-	vmovaps	%zmm0, %zmm9
-	vfmadd213ps	%zmm0, %zmm4, %zmm6
-	vmovaps	%zmm10, %zmm0
-	vbroadcastss	.LCPI1_4(%rip), %zmm28
-	vfmadd213ps	%zmm28, %zmm4, %zmm6
+	vmulps	%zmm14, %zmm4, %zmm4
+	vmovaps	%zmm28, %zmm6
+	vfmadd213ps	%zmm12, %zmm4, %zmm6
+	vmovaps	%zmm12, %zmm13
+	vfmadd213ps	%zmm27, %zmm4, %zmm6
+	vfmadd213ps	%zmm18, %zmm4, %zmm6
+	vfmadd213ps	%zmm1, %zmm4, %zmm6
+	vmovaps	%zmm1, %zmm19
+	vbroadcastss	.LCPI1_4(%rip), %zmm12
+	vfmadd213ps	%zmm12, %zmm4, %zmm6
+	vmovaps	%zmm12, %zmm1
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm4, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm4, %zmm6
 	vpslld	$23, %zmm5, %zmm4
 	vmulps	%zmm4, %zmm6, %zmm4
-	vmulps	%zmm4, %zmm3, %zmm10
-	vmaxps	%zmm23, %zmm2, %zmm2
+	vmulps	%zmm4, %zmm3, %zmm3
+	vmaxps	%zmm21, %zmm2, %zmm2
 	vminps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm2
 	vmaxps	.LCPI1_110(%rip){1to16}, %zmm2, %zmm4
-	vbroadcastss	.LCPI1_53(%rip), %zmm17
-	vmaxps	%zmm17, %zmm4, %zmm4
-	vpaddd	%zmm15, %zmm4, %zmm5
+	vmaxps	%zmm25, %zmm4, %zmm4
+	vpaddd	%zmm8, %zmm4, %zmm5
 	vpsrad	$23, %zmm5, %zmm6
-	vpandd	%zmm13, %zmm5, %zmm5
-	vmovdqa64	%zmm13, %zmm18
+	vpandd	%zmm17, %zmm5, %zmm5
 	vpsubd	%zmm5, %zmm4, %zmm4
 	vaddps	%zmm7, %zmm4, %zmm5
+	vmovaps	%zmm7, %zmm25
 	vaddps	.LCPI1_3(%rip){1to16}, %zmm4, %zmm4
 	vdivps	%zmm4, %zmm5, %zmm4
 	vmulps	%zmm4, %zmm4, %zmm5
-	vmovaps	%zmm12, %zmm7
-	vmovaps	%zmm12, %zmm3
+	vmovaps	%zmm26, %zmm7
+	vbroadcastss	.LCPI1_57(%rip), %zmm12
+	vfmadd213ps	%zmm12, %zmm5, %zmm7
 	vfmadd213ps	%zmm16, %zmm5, %zmm7
-	vfmadd213ps	%zmm1, %zmm5, %zmm7
-	vmovaps	%zmm1, %zmm13
-	vmovaps	%zmm8, %zmm12
-	vfmadd213ps	%zmm8, %zmm5, %zmm7
-	vfmadd213ps	%zmm14, %zmm5, %zmm7
+	vfmadd213ps	%zmm15, %zmm5, %zmm7
+	vfmadd213ps	%zmm10, %zmm5, %zmm7
 	vcvtdq2ps	%zmm6, %zmm5
-	vmulps	%zmm11, %zmm4, %zmm4
+	vmulps	%zmm0, %zmm4, %zmm4
 	vfmadd213ps	%zmm5, %zmm7, %zmm4
 	vmulps	.LCPI1_111(%rip){1to16}, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_64(%rip), %zmm16
-	vmaxps	%zmm16, %zmm4, %zmm4
-	vbroadcastss	.LCPI1_65(%rip), %zmm19
-	vminps	%zmm19, %zmm4, %zmm4
-	vaddps	.LCPI1_66(%rip){1to16}, %zmm4, %zmm5
+	vbroadcastss	.LCPI1_64(%rip), %zmm15
+	vmaxps	%zmm15, %zmm4, %zmm4
+	vminps	%zmm11, %zmm4, %zmm4
+	vaddps	%zmm9, %zmm4, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_67(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm24, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm4, %zmm4
-	vmulps	%zmm24, %zmm4, %zmm4
-	vmovaps	%zmm0, %zmm6
-	vfmadd213ps	%zmm26, %zmm4, %zmm6
-	vfmadd213ps	%zmm25, %zmm4, %zmm6
+	vmulps	%zmm14, %zmm4, %zmm4
+	vmovaps	%zmm28, %zmm6
+	vfmadd213ps	%zmm13, %zmm4, %zmm6
 	vfmadd213ps	%zmm27, %zmm4, %zmm6
-	vmovaps	%zmm9, %zmm8
-	vfmadd213ps	%zmm9, %zmm4, %zmm6
-	vfmadd213ps	%zmm28, %zmm4, %zmm6
+	vfmadd213ps	%zmm18, %zmm4, %zmm6
+	vfmadd213ps	%zmm19, %zmm4, %zmm6
+	vfmadd213ps	%zmm1, %zmm4, %zmm6
+	vmovaps	%zmm1, %zmm16
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm4, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm4, %zmm6
 	vpslld	$23, %zmm5, %zmm4
 	vmulps	%zmm4, %zmm6, %zmm4
 	vmulps	%zmm4, %zmm2, %zmm4
-	vmovaps	576(%rsp), %zmm1
-	vmaxps	%zmm23, %zmm1, %zmm1
+	vmovaps	384(%rsp), %zmm1
+	vmaxps	%zmm21, %zmm1, %zmm1
 	vminps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm1
 	vmaxps	.LCPI1_110(%rip){1to16}, %zmm1, %zmm2
-	vmaxps	%zmm17, %zmm2, %zmm2
-	vpaddd	%zmm15, %zmm2, %zmm5
+	vbroadcastss	.LCPI1_53(%rip), %zmm9
+	vmaxps	%zmm9, %zmm2, %zmm2
+	vpaddd	%zmm8, %zmm2, %zmm5
 	vpsrad	$23, %zmm5, %zmm6
-	vpandd	%zmm18, %zmm5, %zmm5
+	vpandd	%zmm17, %zmm5, %zmm5
+	vmovdqa64	%zmm17, %zmm11
 	vpsubd	%zmm5, %zmm2, %zmm2
-	vaddps	.LCPI1_56(%rip){1to16}, %zmm2, %zmm5
+	vaddps	%zmm25, %zmm2, %zmm5
 	vaddps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm2
 	vdivps	%zmm2, %zmm5, %zmm2
 	vmulps	%zmm2, %zmm2, %zmm5
-	vmovaps	%zmm3, %zmm7
-	vmovaps	%zmm3, %zmm9
-	vfmadd213ps	.LCPI1_57(%rip){1to16}, %zmm5, %zmm7
-	vfmadd213ps	%zmm13, %zmm5, %zmm7
+	vmovaps	%zmm26, %zmm17
+	vmovaps	%zmm26, %zmm7
 	vfmadd213ps	%zmm12, %zmm5, %zmm7
-	vfmadd213ps	%zmm14, %zmm5, %zmm7
+	vfmadd213ps	.LCPI1_59(%rip){1to16}, %zmm5, %zmm7
+	vfmadd213ps	.LCPI1_60(%rip){1to16}, %zmm5, %zmm7
+	vfmadd213ps	%zmm10, %zmm5, %zmm7
 	vcvtdq2ps	%zmm6, %zmm5
-	vmulps	%zmm11, %zmm2, %zmm2
-	vmovaps	%zmm11, %zmm17
+	vmulps	%zmm0, %zmm2, %zmm2
+	vmovaps	%zmm0, %zmm26
 	vfmadd213ps	%zmm5, %zmm7, %zmm2
 	vmulps	.LCPI1_111(%rip){1to16}, %zmm2, %zmm2
-	vmaxps	%zmm16, %zmm2, %zmm2
-	vminps	%zmm19, %zmm2, %zmm2
+	vmaxps	%zmm15, %zmm2, %zmm2
+	vminps	.LCPI1_65(%rip){1to16}, %zmm2, %zmm2
 	vaddps	.LCPI1_66(%rip){1to16}, %zmm2, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	.LCPI1_67(%rip){1to16}, %zmm5, %zmm6
+	vpaddd	%zmm24, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm2, %zmm2
-	vmulps	%zmm24, %zmm2, %zmm2
-	vfmadd213ps	%zmm26, %zmm2, %zmm0
-	vfmadd213ps	%zmm25, %zmm2, %zmm0
-	vfmadd213ps	%zmm27, %zmm2, %zmm0
-	vfmadd213ps	%zmm8, %zmm2, %zmm0
-	vfmadd213ps	%zmm28, %zmm2, %zmm0
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm0
-	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm0
+	vmulps	%zmm14, %zmm2, %zmm2
+	vfmadd213ps	%zmm13, %zmm2, %zmm28
+	vmovaps	%zmm13, %zmm12
+	vfmadd213ps	%zmm27, %zmm2, %zmm28
+	vmovaps	%zmm27, %zmm14
+	vfmadd213ps	%zmm18, %zmm2, %zmm28
+	vfmadd213ps	%zmm19, %zmm2, %zmm28
+	vfmadd213ps	%zmm16, %zmm2, %zmm28
+	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm28
+	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm28
 	vpslld	$23, %zmm5, %zmm2
-	vmulps	%zmm2, %zmm0, %zmm2
+	vmulps	%zmm2, %zmm28, %zmm2
 	vmulps	%zmm2, %zmm1, %zmm1
-	vbroadcastss	120(%r15), %zmm2
-	vfmadd213ps	124(%r15){1to16}, %zmm1, %zmm2
-	vfmadd231ps	116(%r15){1to16}, %zmm4, %zmm2
-	vfmadd231ps	112(%r15){1to16}, %zmm10, %zmm2
-	vmaxps	%zmm23, %zmm2, %zmm2
+	vbroadcastss	152(%r15), %zmm2
+	vfmadd213ps	156(%r15){1to16}, %zmm1, %zmm2
+	vfmadd231ps	148(%r15){1to16}, %zmm4, %zmm2
+	vfmadd231ps	144(%r15){1to16}, %zmm3, %zmm2
+	vmaxps	%zmm21, %zmm2, %zmm2
+	vminps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm28
+	vbroadcastss	168(%r15), %zmm2
+	vfmadd213ps	172(%r15){1to16}, %zmm1, %zmm2
+	vfmadd231ps	164(%r15){1to16}, %zmm4, %zmm2
+	vfmadd231ps	160(%r15){1to16}, %zmm3, %zmm2
+	vmaxps	%zmm21, %zmm2, %zmm2
 	vminps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm5
-	vbroadcastss	136(%r15), %zmm2
-	vfmadd213ps	140(%r15){1to16}, %zmm1, %zmm2
-	vfmadd231ps	132(%r15){1to16}, %zmm4, %zmm2
-	vfmadd231ps	128(%r15){1to16}, %zmm10, %zmm2
-	vmaxps	%zmm23, %zmm2, %zmm2
-	vminps	.LCPI1_3(%rip){1to16}, %zmm2, %zmm19
-	vbroadcastss	152(%r15), %zmm6
-	vfmadd213ps	156(%r15){1to16}, %zmm1, %zmm6
-	vfmadd231ps	148(%r15){1to16}, %zmm4, %zmm6
-	vfmadd231ps	144(%r15){1to16}, %zmm10, %zmm6
-	vmaxps	%zmm23, %zmm6, %zmm1
+	vbroadcastss	184(%r15), %zmm6
+	vfmadd213ps	188(%r15){1to16}, %zmm1, %zmm6
+	vfmadd231ps	180(%r15){1to16}, %zmm4, %zmm6
+	vfmadd231ps	176(%r15){1to16}, %zmm3, %zmm6
+	vmaxps	%zmm21, %zmm6, %zmm1
 	vminps	.LCPI1_3(%rip){1to16}, %zmm1, %zmm0
-	vmovaps	%zmm0, 704(%rsp)
+	vmovaps	%zmm0, 384(%rsp)
 	vbroadcastss	.LCPI1_112(%rip), %zmm16
-	vmaxps	%zmm16, %zmm5, %zmm3
-	vmaxps	.LCPI1_53(%rip){1to16}, %zmm3, %zmm3
-	vpaddd	%zmm15, %zmm3, %zmm4
+	vmaxps	%zmm16, %zmm28, %zmm3
+	vmaxps	%zmm9, %zmm3, %zmm3
+	vpaddd	%zmm8, %zmm3, %zmm4
 	vpsrad	$23, %zmm4, %zmm6
-	vpandd	%zmm18, %zmm4, %zmm4
+	vmovdqa64	%zmm11, %zmm0
+	vpandd	%zmm11, %zmm4, %zmm4
 	vpsubd	%zmm4, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_56(%rip), %zmm1
-	vaddps	%zmm1, %zmm3, %zmm4
+	vaddps	%zmm25, %zmm3, %zmm4
 	vaddps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm3
 	vdivps	%zmm3, %zmm4, %zmm3
 	vmulps	%zmm3, %zmm3, %zmm4
-	vmovaps	%zmm9, %zmm7
-	vmovaps	%zmm9, %zmm28
-	vbroadcastss	.LCPI1_57(%rip), %zmm11
-	vfmadd213ps	%zmm11, %zmm4, %zmm7
+	vmovaps	%zmm17, %zmm1
+	vmovaps	%zmm17, %zmm7
+	vbroadcastss	.LCPI1_57(%rip), %zmm18
+	vfmadd213ps	%zmm18, %zmm4, %zmm7
+	vbroadcastss	.LCPI1_59(%rip), %zmm13
 	vfmadd213ps	%zmm13, %zmm4, %zmm7
-	vmovaps	%zmm13, %zmm24
-	vmovaps	%zmm12, %zmm13
-	vfmadd213ps	%zmm12, %zmm4, %zmm7
-	vmovaps	%zmm14, %zmm8
-	vfmadd213ps	%zmm14, %zmm4, %zmm7
+	vbroadcastss	.LCPI1_60(%rip), %zmm27
+	vfmadd213ps	%zmm27, %zmm4, %zmm7
+	vfmadd213ps	%zmm10, %zmm4, %zmm7
+	vmovaps	%zmm10, %zmm13
 	vcvtdq2ps	%zmm6, %zmm4
-	vmovdqa64	%zmm15, %zmm0
-	vmovaps	%zmm17, %zmm14
-	vmulps	%zmm17, %zmm3, %zmm3
+	vmovaps	%zmm26, %zmm2
+	vmulps	%zmm26, %zmm3, %zmm3
 	vfmadd213ps	%zmm4, %zmm7, %zmm3
 	vbroadcastss	.LCPI1_113(%rip), %zmm17
 	vmulps	%zmm17, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_64(%rip), %zmm10
-	vmaxps	%zmm10, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_65(%rip), %zmm9
-	vminps	%zmm9, %zmm3, %zmm3
+	vmaxps	%zmm15, %zmm3, %zmm3
+	vbroadcastss	.LCPI1_65(%rip), %zmm16
+	vminps	%zmm16, %zmm3, %zmm3
 	vbroadcastss	.LCPI1_66(%rip), %zmm17
 	vaddps	%zmm17, %zmm3, %zmm4
 	vcvttps2dq	%zmm4, %zmm4
-	vpbroadcastd	.LCPI1_67(%rip), %zmm12
-	vpaddd	%zmm12, %zmm4, %zmm6
+	vmovdqa64	%zmm24, %zmm9
+	vpaddd	%zmm24, %zmm4, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm3, %zmm3
-	vbroadcastss	.LCPI1_68(%rip), %zmm2
-	vmulps	%zmm2, %zmm3, %zmm3
-	vmovaps	%zmm25, %zmm16
-	vbroadcastss	.LCPI1_70(%rip), %zmm25
-	vmovaps	%zmm25, %zmm6
-	vfmadd213ps	%zmm26, %zmm3, %zmm6
-	vfmadd213ps	%zmm16, %zmm3, %zmm6
-	vfmadd213ps	%zmm27, %zmm3, %zmm6
-	vbroadcastss	.LCPI1_73(%rip), %zmm15
-	vfmadd213ps	%zmm15, %zmm3, %zmm6
-	vfmadd213ps	.LCPI1_4(%rip){1to16}, %zmm3, %zmm6
+	vbroadcastss	.LCPI1_68(%rip), %zmm26
+	vmulps	%zmm26, %zmm3, %zmm3
+	vbroadcastss	.LCPI1_70(%rip), %zmm11
+	vmovaps	%zmm11, %zmm6
+	vfmadd213ps	%zmm12, %zmm3, %zmm6
+	vmovaps	%zmm14, %zmm10
+	vfmadd213ps	%zmm14, %zmm3, %zmm6
+	vbroadcastss	.LCPI1_72(%rip), %zmm19
+	vfmadd213ps	%zmm19, %zmm3, %zmm6
+	vbroadcastss	.LCPI1_73(%rip), %zmm24
+	vfmadd213ps	%zmm24, %zmm3, %zmm6
+	vbroadcastss	.LCPI1_4(%rip), %zmm14
+	vfmadd213ps	%zmm14, %zmm3, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm3, %zmm6
 	vpslld	$23, %zmm4, %zmm3
 	vmulps	%zmm3, %zmm6, %zmm3
-	vmulps	%zmm3, %zmm5, %zmm3
-	vmovaps	%zmm3, 576(%rsp)
-	vmovaps	%zmm19, %zmm3
-	vbroadcastss	.LCPI1_112(%rip), %zmm19
-	vmaxps	%zmm19, %zmm3, %zmm4
+	vmulps	%zmm3, %zmm28, %zmm3
+	vmaxps	.LCPI1_112(%rip){1to16}, %zmm5, %zmm4
+	vmovaps	%zmm5, %zmm28
 	vmaxps	.LCPI1_53(%rip){1to16}, %zmm4, %zmm4
-	vpaddd	%zmm0, %zmm4, %zmm5
-	vpandd	%zmm18, %zmm5, %zmm6
+	vpaddd	%zmm8, %zmm4, %zmm5
+	vpandd	%zmm0, %zmm5, %zmm6
 	vpsubd	%zmm6, %zmm4, %zmm4
-	vaddps	%zmm1, %zmm4, %zmm6
+	vaddps	%zmm25, %zmm4, %zmm6
 	vaddps	.LCPI1_3(%rip){1to16}, %zmm4, %zmm4
 	vdivps	%zmm4, %zmm6, %zmm4
 	vpsrad	$23, %zmm5, %zmm5
 	vmulps	%zmm4, %zmm4, %zmm6
-	vmovaps	%zmm28, %zmm7
-	vfmadd213ps	%zmm11, %zmm6, %zmm7
-	vfmadd213ps	%zmm24, %zmm6, %zmm7
+	vmovaps	%zmm1, %zmm7
+	vfmadd213ps	%zmm18, %zmm6, %zmm7
+	vfmadd213ps	.LCPI1_59(%rip){1to16}, %zmm6, %zmm7
+	vfmadd213ps	%zmm27, %zmm6, %zmm7
 	vfmadd213ps	%zmm13, %zmm6, %zmm7
-	vmovaps	%zmm13, %zmm1
-	vfmadd213ps	%zmm8, %zmm6, %zmm7
-	vmovaps	%zmm8, %zmm13
+	vmovaps	%zmm13, %zmm27
 	vcvtdq2ps	%zmm5, %zmm5
-	vmulps	%zmm14, %zmm4, %zmm4
+	vmulps	%zmm2, %zmm4, %zmm4
 	vfmadd213ps	%zmm5, %zmm7, %zmm4
 	vmulps	.LCPI1_113(%rip){1to16}, %zmm4, %zmm4
-	vmaxps	%zmm10, %zmm4, %zmm4
-	vminps	%zmm9, %zmm4, %zmm4
+	vmaxps	%zmm15, %zmm4, %zmm4
+	vminps	%zmm16, %zmm4, %zmm4
 	vaddps	%zmm17, %zmm4, %zmm5
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	%zmm12, %zmm5, %zmm6
+	vpaddd	%zmm9, %zmm5, %zmm6
+	vmovdqa64	%zmm9, %zmm13
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm4, %zmm4
-	vmulps	%zmm2, %zmm4, %zmm4
-	vmovaps	%zmm25, %zmm6
-	vfmadd213ps	%zmm26, %zmm4, %zmm6
-	vfmadd213ps	%zmm16, %zmm4, %zmm6
-	vfmadd213ps	%zmm27, %zmm4, %zmm6
-	vfmadd213ps	%zmm15, %zmm4, %zmm6
-	vfmadd213ps	.LCPI1_4(%rip){1to16}, %zmm4, %zmm6
+	vmulps	%zmm26, %zmm4, %zmm4
+	vmovaps	%zmm11, %zmm6
+	vfmadd213ps	%zmm12, %zmm4, %zmm6
+	vfmadd213ps	%zmm10, %zmm4, %zmm6
+	vfmadd213ps	%zmm19, %zmm4, %zmm6
+	vfmadd213ps	%zmm24, %zmm4, %zmm6
+	vfmadd213ps	%zmm14, %zmm4, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm4, %zmm6
 	vfmadd213ps	.LCPI1_3(%rip){1to16}, %zmm4, %zmm6
-	vmovaps	704(%rsp), %zmm11
-	vmaxps	%zmm19, %zmm11, %zmm4
+	vmovaps	384(%rsp), %zmm17
+	vmaxps	.LCPI1_112(%rip){1to16}, %zmm17, %zmm4
 	vmaxps	.LCPI1_53(%rip){1to16}, %zmm4, %zmm4
-	vpaddd	%zmm0, %zmm4, %zmm7
-	vpandd	%zmm18, %zmm7, %zmm8
+	vpaddd	%zmm8, %zmm4, %zmm7
+	vpandd	%zmm0, %zmm7, %zmm8
 	vpsubd	%zmm8, %zmm4, %zmm4
-	vaddps	.LCPI1_56(%rip){1to16}, %zmm4, %zmm8
+	vaddps	%zmm25, %zmm4, %zmm8
 	vaddps	.LCPI1_3(%rip){1to16}, %zmm4, %zmm4
 	vdivps	%zmm4, %zmm8, %zmm4
 	vpslld	$23, %zmm5, %zmm5
 	vmulps	%zmm5, %zmm6, %zmm5
-	vmulps	%zmm5, %zmm3, %zmm2
+	vmulps	%zmm5, %zmm28, %zmm16
 	vmulps	%zmm4, %zmm4, %zmm5
-	vfmadd213ps	.LCPI1_57(%rip){1to16}, %zmm5, %zmm28
-	vfmadd213ps	%zmm24, %zmm5, %zmm28
-	vfmadd213ps	%zmm1, %zmm5, %zmm28
-	vfmadd213ps	%zmm13, %zmm5, %zmm28
+	vfmadd213ps	%zmm18, %zmm5, %zmm1
+	vfmadd213ps	.LCPI1_59(%rip){1to16}, %zmm5, %zmm1
+	vfmadd213ps	.LCPI1_60(%rip){1to16}, %zmm5, %zmm1
+	vfmadd213ps	%zmm27, %zmm5, %zmm1
 	vpsrad	$23, %zmm7, %zmm5
 	vcvtdq2ps	%zmm5, %zmm5
-	vmulps	%zmm14, %zmm4, %zmm4
-	vfmadd213ps	%zmm5, %zmm28, %zmm4
+	vmulps	%zmm2, %zmm4, %zmm4
+	vfmadd213ps	%zmm5, %zmm1, %zmm4
 	vmulps	.LCPI1_113(%rip){1to16}, %zmm4, %zmm4
-	vmaxps	%zmm10, %zmm4, %zmm4
-	vminps	%zmm9, %zmm4, %zmm4
-	vaddps	%zmm17, %zmm4, %zmm5
-	vbroadcastss	.LCPI1_3(%rip), %zmm19
+	vmaxps	%zmm15, %zmm4, %zmm4
+	vminps	.LCPI1_65(%rip){1to16}, %zmm4, %zmm4
+	vaddps	.LCPI1_66(%rip){1to16}, %zmm4, %zmm5
+	vbroadcastss	.LCPI1_3(%rip), %zmm9
 	vcvttps2dq	%zmm5, %zmm5
-	vpaddd	%zmm12, %zmm5, %zmm6
+	vpaddd	%zmm13, %zmm5, %zmm6
 	vcvtdq2ps	%zmm6, %zmm6
 	vsubps	%zmm6, %zmm4, %zmm4
-	vmulps	.LCPI1_68(%rip){1to16}, %zmm4, %zmm4
-	vfmadd213ps	%zmm26, %zmm4, %zmm25
-	vfmadd213ps	%zmm16, %zmm4, %zmm25
-	vfmadd213ps	%zmm27, %zmm4, %zmm25
-	vfmadd213ps	%zmm15, %zmm4, %zmm25
-	vfmadd213ps	.LCPI1_4(%rip){1to16}, %zmm4, %zmm25
-	vfmadd213ps	%zmm19, %zmm4, %zmm25
-	vfmadd213ps	%zmm19, %zmm4, %zmm25
+	vmulps	%zmm26, %zmm4, %zmm4
+	vfmadd213ps	%zmm12, %zmm4, %zmm11
+	vfmadd213ps	%zmm10, %zmm4, %zmm11
+	vfmadd213ps	%zmm19, %zmm4, %zmm11
+	vfmadd213ps	%zmm24, %zmm4, %zmm11
+	vfmadd213ps	%zmm14, %zmm4, %zmm11
+	vfmadd213ps	%zmm9, %zmm4, %zmm11
+	vfmadd213ps	%zmm9, %zmm4, %zmm11
 	vpslld	$23, %zmm5, %zmm4
-	vmulps	%zmm4, %zmm25, %zmm4
-	vmulps	%zmm4, %zmm11, %zmm1
-	vbroadcastss	.LCPI1_93(%rip), %zmm28
-	movl	44(%r15), %eax
+	vmulps	%zmm4, %zmm11, %zmm4
+	vmulps	%zmm4, %zmm17, %zmm1
+	vmovaps	%zmm19, %zmm17
+	vmovaps	%zmm24, %zmm26
+	vbroadcastss	.LCPI1_93(%rip), %zmm12
+	movl	76(%r15), %eax
 	cmpl	$-3, %eax
-	je	.LBB1_324
-.LBB1_328:
-	cmpl	$1, %eax
-	vmovaps	576(%rsp), %zmm0
-	jne	.LBB1_330
-	vmulps	.LCPI1_114(%rip){1to16}, %zmm2, %zmm4
-	vfmadd231ps	.LCPI1_115(%rip){1to16}, %zmm0, %zmm4
-	vfmadd231ps	.LCPI1_116(%rip){1to16}, %zmm1, %zmm4
-	jmp	.LBB1_331
-.LBB1_330:
-	vmovaps	%zmm0, %zmm4
-.LBB1_331:
-	vbroadcastss	160(%r15), %zmm3
-	vfmadd213ps	176(%r15){1to16}, %zmm4, %zmm3
-	vbroadcastss	164(%r15), %zmm4
-	vfmadd213ps	180(%r15){1to16}, %zmm2, %zmm4
-	vbroadcastss	168(%r15), %zmm5
-	vfmadd213ps	184(%r15){1to16}, %zmm1, %zmm5
-	movq	384(%rsp), %rax
-	addl	%r10d, %eax
-	vpbroadcastd	%eax, %zmm1
-	vpaddd	1152(%rsp), %zmm1, %zmm1
-	vpcmpltud	1536(%rsp), %zmm1, %k1
-	vmovdqa64	640(%rsp), %zmm0
-	vpcmpltud	1472(%rsp), %zmm0, %k1 {%k1}
-	vmovaps	1344(%rsp), %zmm0
-	vblendmps	%zmm3, %zmm0, %zmm3 {%k1}
-	vmovaps	1280(%rsp), %zmm0
-	vblendmps	%zmm4, %zmm0, %zmm2 {%k1}
-	vmovaps	1216(%rsp), %zmm0
-	vblendmps	%zmm5, %zmm0, %zmm1 {%k1}
-.LBB1_332:
+	jne	.LBB1_327
+.LBB1_333:
+	vmovaps	%zmm1, %zmm4
+	vmovaps	%zmm3, %zmm1
+	vpbroadcastd	.LCPI1_67(%rip), %zmm14
+.LBB1_334:
+	vbroadcastss	192(%r15), %zmm3
+	vfmadd213ps	208(%r15){1to16}, %zmm4, %zmm3
+	vbroadcastss	196(%r15), %zmm4
+	vfmadd213ps	212(%r15){1to16}, %zmm16, %zmm4
+	vbroadcastss	200(%r15), %zmm5
+	vfmadd213ps	216(%r15){1to16}, %zmm1, %zmm5
 	movq	368(%rsp), %rax
 	addl	%r10d, %eax
-	movl	24(%r15), %esi
-	movl	28(%r15), %edx
-	imull	%esi, %eax
-	movl	%edx, %ecx
-	imull	40(%rsp), %ecx
-	addl	%eax, %ecx
-	movslq	%ecx, %r11
-	addq	32(%r15), %r11
-	movl	%edi, %ecx
-	subl	%r10d, %ecx
-	movl	120(%rsp), %eax
-	cmpl	%eax, 124(%rsp)
-	cmovgl	%edx, %esi
-	cmovgl	%ebx, %ecx
-	cmpl	$16, %ecx
-	jl	.LBB1_335
-	testl	%esi, %esi
-	jns	.LBB1_335
+	vpbroadcastd	%eax, %zmm1
+	vpaddd	1216(%rsp), %zmm1, %zmm1
+	vpcmpltud	1600(%rsp), %zmm1, %k1
+	vmovdqa64	768(%rsp), %zmm0
+	vpcmpltud	1536(%rsp), %zmm0, %k1 {%k1}
+	vmovaps	1408(%rsp), %zmm0
+	vblendmps	%zmm3, %zmm0, %zmm3 {%k1}
+	vmovaps	1344(%rsp), %zmm0
+	vblendmps	%zmm4, %zmm0, %zmm2 {%k1}
+	vmovaps	1280(%rsp), %zmm0
+	vblendmps	%zmm5, %zmm0, %zmm1 {%k1}
+.LBB1_335:
+	movl	%r14d, %edx
+	subl	%r10d, %edx
+	cmpl	%ebx, %r11d
+	cmovgl	340(%rsp), %edx
+	cmpl	$0, 24(%r15)
+	je	.LBB1_353
+	movq	%r10, 704(%rsp)
+	vmovaps	%zmm3, 1664(%rsp)
+	vmovaps	%zmm2, 1728(%rsp)
+	vmovaps	%zmm1, 1792(%rsp)
+	cmpl	$16, %edx
+	movl	$16, %r10d
+	cmovll	%edx, %r10d
+	testl	%edx, %edx
+	jle	.LBB1_318
+	movq	304(%rsp), %rax
+	movq	704(%rsp), %rcx
+	leal	(%rcx,%rax), %r11d
+	movq	80(%rsp), %rax
+	movq	1000(%rsp), %rcx
+	movslq	(%rax,%rcx), %r14
+	movl	76(%rax), %r15d
+	xorl	%r12d, %r12d
+	movl	%r10d, 384(%rsp)
+	jmp	.LBB1_339
+	.p2align	4, 0x90
+.LBB1_338:
+	addl	%r8d, %r12d
+	cmpl	%r10d, %r12d
+	jge	.LBB1_318
+.LBB1_339:
+	movl	60(%rsp), %edx
+	movl	56(%rsp), %edi
+	cmpl	%edi, %edx
+	movl	%r12d, %esi
+	movl	$0, %eax
+	cmovgl	%eax, %esi
+	movl	$0, %ecx
+	cmovgl	%r12d, %ecx
+	addl	%r11d, %esi
+	addl	24(%rsp), %ecx
+	cmpl	%edi, %edx
+	movq	80(%rsp), %rax
+	movl	24(%rax), %r9d
+	movl	%esi, %eax
+	cmovgl	%ecx, %eax
+	cltd
+	idivl	%r9d
+	movl	%r9d, %eax
+	subl	%edx, %eax
+	movl	%r10d, %r8d
+	subl	%r12d, %r8d
+	cmpl	%r8d, %eax
+	cmovll	%eax, %r8d
+	movl	%r15d, %eax
+	negl	%eax
+	cmovsl	%r15d, %eax
+	testl	%eax, %eax
+	jle	.LBB1_338
+	testl	%r8d, %r8d
+	jle	.LBB1_338
+	movl	%esi, %eax
+	xorl	%edx, %edx
+	divl	%r9d
+	movl	%eax, %edi
+	movl	%r11d, %r10d
+	movq	80(%rsp), %r11
+	imull	36(%r11), %edi
+	movl	32(%r11), %r15d
+	movl	28(%r11), %ebx
+	movl	%esi, %eax
+	xorl	%edx, %edx
+	divl	%ebx
+	imull	%esi, %r15d
+	addl	%edi, %r15d
+	imull	40(%r11), %eax
+	addl	%r15d, %eax
+	movslq	%eax, %r15
+	addq	64(%r11), %r15
+	movl	%ecx, %eax
+	xorl	%edx, %edx
+	divl	%r9d
+	movslq	%r12d, %rdx
+	leaq	(%rsp,%rdx,4), %rsi
+	addq	$1664, %rsi
+	xorl	%edi, %edi
+	imull	48(%r11), %eax
+	movl	44(%r11), %r9d
+	imull	%ecx, %r9d
+	addl	%eax, %r9d
+	movl	%ecx, %eax
+	xorl	%edx, %edx
+	divl	%ebx
+	imull	52(%r11), %eax
+	movl	%r10d, %r11d
+	movl	384(%rsp), %r10d
+	addl	%r9d, %eax
+	cltq
+	addq	%r15, %rax
+	movl	%r8d, %ecx
+	jmp	.LBB1_343
+	.p2align	4, 0x90
+.LBB1_342:
+	incl	%edi
+	movslq	72(%r15), %rdx
+	addq	%rdx, %rax
+	addq	$64, %rsi
+	movl	76(%r15), %r15d
+	movl	%r15d, %edx
+	negl	%edx
+	cmovsl	%r15d, %edx
+	cmpl	%edx, %edi
+	jge	.LBB1_338
+.LBB1_343:
+	movq	%rax, %rdx
+	xorl	%r9d, %r9d
+	movq	80(%rsp), %r15
+	jmp	.LBB1_346
+	.p2align	4, 0x90
+.LBB1_344:
+	vmovss	%xmm1, (%r13,%rdx,4)
+.LBB1_345:
+	incq	%r9
+	addq	%r14, %rdx
+	cmpq	%r9, %rcx
+	je	.LBB1_342
+.LBB1_346:
+	vmovd	(%rsi,%r9,4), %xmm1
+	movl	80(%r15), %ebx
+	cmpl	$3, %ebx
+	je	.LBB1_344
+	cmpl	$1, %ebx
+	je	.LBB1_350
+	testl	%ebx, %ebx
+	jne	.LBB1_351
+	vaddss	%xmm31, %xmm1, %xmm1
+	vcvttss2si	%xmm1, %ebx
+	movb	%bl, (%r13,%rdx)
+	jmp	.LBB1_345
+	.p2align	4, 0x90
+.LBB1_350:
+	vcvtps2ph	$4, %xmm1, %xmm1
+	vmovd	%xmm1, %ebx
+	jmp	.LBB1_352
+	.p2align	4, 0x90
+.LBB1_351:
+	vmovd	%xmm1, %ebx
+	btl	$16, %ebx
+	adcl	$32767, %ebx
+	shrl	$16, %ebx
+.LBB1_352:
+	movw	%bx, (%r13,%rdx,2)
+	jmp	.LBB1_345
+	.p2align	4, 0x90
+.LBB1_353:
+	movq	304(%rsp), %rax
+	addl	%r10d, %eax
+	movl	32(%r15), %edi
+	movl	44(%r15), %ecx
+	imull	%edi, %eax
+	movl	%ecx, %esi
+	imull	24(%rsp), %esi
+	addl	%eax, %esi
+	movslq	%esi, %rax
+	addq	64(%r15), %rax
+	cmpl	%ebx, %r11d
+	cmovgl	%ecx, %edi
+	cmpl	$16, %edx
+	jl	.LBB1_356
+	testl	%edi, %edi
+	jns	.LBB1_356
 	vmovaps	.LCPI1_117(%rip), %zmm0
 	vpermps	%zmm3, %zmm0, %zmm3
 	vpermps	%zmm2, %zmm0, %zmm2
 	vpermps	%zmm1, %zmm0, %zmm1
-	leal	(%rsi,%rsi,4), %eax
-	leal	(%rax,%rax,2), %eax
-	cltq
-	addq	%rax, %r11
-	negl	%esi
-.LBB1_335:
-	movl	48(%r15), %eax
-	movslq	40(%r15), %rdx
-	cmpl	$16, %ecx
-	jl	.LBB1_340
-	cmpl	$1, %esi
-	jne	.LBB1_340
-	cmpl	$3, %eax
-	jne	.LBB1_362
-	leaq	(,%r11,4), %rcx
-	addq	%r13, %rcx
-	testb	$63, %cl
-	je	.LBB1_366
-	vmovups	%zmm3, (%rcx)
-	cmpl	$1, 44(%r15)
-	je	.LBB1_316
-	jmp	.LBB1_369
-	.p2align	4, 0x90
-.LBB1_340:
-	movl	44(%r15), %edi
-	cmpl	$16, %ecx
-	jl	.LBB1_348
-	cmpl	$3, %esi
-	jne	.LBB1_348
-	cmpl	$1, %edx
-	jne	.LBB1_348
+	leal	(%rdi,%rdi,4), %ecx
+	leal	(%rcx,%rcx,2), %ecx
+	movslq	%ecx, %rcx
+	addq	%rcx, %rax
+	negl	%edi
+.LBB1_356:
+	movl	80(%r15), %ecx
+	movslq	72(%r15), %rsi
+	cmpl	$16, %edx
+	jl	.LBB1_361
 	cmpl	$1, %edi
-	je	.LBB1_348
-	testl	%eax, %eax
-	movq	216(%rsp), %rdi
-	je	.LBB1_365
+	jne	.LBB1_361
+	cmpl	$3, %ecx
+	jne	.LBB1_384
+	leaq	(,%rax,4), %rdx
+	addq	%r13, %rdx
+	testb	$63, %dl
+	je	.LBB1_388
+	vmovups	%zmm3, (%rdx)
+	cmpl	$1, 76(%r15)
+	je	.LBB1_319
+	jmp	.LBB1_391
+.LBB1_361:
+	movl	76(%r15), %r8d
+	cmpl	$16, %edx
+	jl	.LBB1_369
+	cmpl	$3, %edi
+	jne	.LBB1_369
+	cmpl	$1, %esi
+	jne	.LBB1_369
+	cmpl	$1, %r8d
+	je	.LBB1_369
+	testl	%ecx, %ecx
+	je	.LBB1_387
 	vmovaps	%ymm3, %ymm4
 	vmovaps	.LCPI1_13(%rip), %ymm5
 	vpermt2ps	%ymm2, %ymm5, %ymm4
@@ -5800,104 +5988,112 @@ run_convert:
 	vpermt2pd	%zmm1, %zmm5, %zmm4
 	vmovaps	.LCPI1_22(%rip), %zmm5
 	vpermt2ps	%zmm3, %zmm5, %zmm4
-	cmpl	$3, %eax
-	jne	.LBB1_376
-	leaq	(,%r11,4), %rcx
-	addq	%r13, %rcx
-	testb	$63, %cl
-	je	.LBB1_383
-	vmovups	%zmm4, (%rcx)
-	jmp	.LBB1_384
-	.p2align	4, 0x90
-.LBB1_348:
-	vmovaps	%zmm3, 1600(%rsp)
-	vmovaps	%zmm2, 1664(%rsp)
-	vmovaps	%zmm1, 1728(%rsp)
-	movl	%edi, %eax
-	negl	%eax
-	cmovsl	%edi, %eax
+	cmpl	$3, %ecx
+	jne	.LBB1_398
+	leaq	(,%rax,4), %rdx
+	addq	%r13, %rdx
+	testb	$63, %dl
+	je	.LBB1_405
+	vmovups	%zmm4, (%rdx)
+	jmp	.LBB1_406
+.LBB1_369:
+	movl	%r11d, %ebx
+	movq	%r14, %r11
+	movq	%r10, %r14
+	vmovaps	%zmm3, 1664(%rsp)
+	vmovaps	%zmm2, 1728(%rsp)
+	vmovaps	%zmm1, 1792(%rsp)
+	movl	%r8d, %ecx
+	negl	%ecx
+	cmovsl	%r8d, %ecx
 	testl	%ecx, %ecx
-	jle	.LBB1_315
-	testl	%eax, %eax
-	jle	.LBB1_315
-	cmpl	$16, %ecx
-	movl	$16, %eax
-	cmovael	%eax, %ecx
-	movslq	%esi, %rax
-	xorl	%edx, %edx
-	leaq	1600(%rsp), %rsi
-	jmp	.LBB1_352
+	jle	.LBB1_383
+	testl	%edx, %edx
+	jle	.LBB1_383
+	cmpl	$16, %edx
+	movl	$16, %ecx
+	cmovael	%ecx, %edx
+	movslq	%edi, %rcx
+	xorl	%esi, %esi
+	leaq	1664(%rsp), %rdi
+	jmp	.LBB1_373
 	.p2align	4, 0x90
-.LBB1_351:
-	incl	%edx
-	movslq	40(%r15), %rdi
-	addq	%rdi, %r11
-	addq	$64, %rsi
-	movl	44(%r15), %edi
-	movl	%edi, %ebx
-	negl	%ebx
-	cmovsl	%edi, %ebx
-	cmpl	%ebx, %edx
-	jge	.LBB1_315
-.LBB1_352:
-	movq	%r11, %rdi
-	xorl	%ebx, %ebx
-	jmp	.LBB1_355
+.LBB1_372:
+	incl	%esi
+	movslq	72(%r15), %r8
+	addq	%r8, %rax
+	addq	$64, %rdi
+	movl	76(%r15), %r8d
+	movl	%r8d, %r9d
+	negl	%r9d
+	cmovsl	%r8d, %r9d
+	cmpl	%r9d, %esi
+	jge	.LBB1_383
+.LBB1_373:
+	movq	%rax, %r8
+	xorl	%r9d, %r9d
+	jmp	.LBB1_376
 	.p2align	4, 0x90
-.LBB1_353:
-	vmovss	%xmm1, (%r13,%rdi,4)
-.LBB1_354:
-	incq	%rbx
-	addq	%rax, %rdi
-	cmpq	%rbx, %rcx
-	je	.LBB1_351
-.LBB1_355:
-	vmovd	(%rsi,%rbx,4), %xmm1
-	movl	48(%r15), %r14d
-	cmpl	$3, %r14d
-	je	.LBB1_353
-	cmpl	$1, %r14d
-	je	.LBB1_359
-	testl	%r14d, %r14d
-	jne	.LBB1_360
+.LBB1_374:
+	vmovss	%xmm1, (%r13,%r8,4)
+.LBB1_375:
+	incq	%r9
+	addq	%rcx, %r8
+	cmpq	%r9, %rdx
+	je	.LBB1_372
+.LBB1_376:
+	vmovd	(%rdi,%r9,4), %xmm1
+	movl	80(%r15), %r10d
+	cmpl	$3, %r10d
+	je	.LBB1_374
+	cmpl	$1, %r10d
+	je	.LBB1_380
+	testl	%r10d, %r10d
+	jne	.LBB1_381
 	vaddss	%xmm31, %xmm1, %xmm1
-	vcvttss2si	%xmm1, %r14d
-	movb	%r14b, (%r13,%rdi)
-	jmp	.LBB1_354
+	vcvttss2si	%xmm1, %r10d
+	movb	%r10b, (%r13,%r8)
+	jmp	.LBB1_375
 	.p2align	4, 0x90
-.LBB1_359:
+.LBB1_380:
 	vcvtps2ph	$4, %xmm1, %xmm1
-	vmovd	%xmm1, %r14d
-	jmp	.LBB1_361
+	vmovd	%xmm1, %r10d
+	jmp	.LBB1_382
 	.p2align	4, 0x90
-.LBB1_360:
-	vmovd	%xmm1, %r14d
-	btl	$16, %r14d
-	adcl	$32767, %r14d
-	shrl	$16, %r14d
-.LBB1_361:
-	movw	%r14w, (%r13,%rdi,2)
-	jmp	.LBB1_354
-	.p2align	4, 0x90
-.LBB1_362:
-	cmpl	$1, %eax
-	je	.LBB1_367
-	testl	%eax, %eax
-	jne	.LBB1_368
+.LBB1_381:
+	vmovd	%xmm1, %r10d
+	btl	$16, %r10d
+	adcl	$32767, %r10d
+	shrl	$16, %r10d
+.LBB1_382:
+	movw	%r10w, (%r13,%r8,2)
+	jmp	.LBB1_375
+.LBB1_383:
+	movq	192(%rsp), %r9
+	movq	%r14, %r10
+	movq	%r11, %r14
+	movl	%ebx, %r11d
+	movl	56(%rsp), %ebx
+	jmp	.LBB1_319
+.LBB1_384:
+	cmpl	$1, %ecx
+	je	.LBB1_389
+	testl	%ecx, %ecx
+	jne	.LBB1_390
 	vaddps	.LCPI1_4(%rip){1to16}, %zmm3, %zmm3
 	vcvttps2dq	%zmm3, %zmm3
-	vpmovdb	%zmm3, (%r13,%r11)
-	cmpl	$1, 44(%r15)
-	je	.LBB1_316
-	jmp	.LBB1_369
-.LBB1_365:
-	vbroadcastss	.LCPI1_4(%rip), %zmm0
-	vaddps	%zmm0, %zmm3, %zmm3
+	vpmovdb	%zmm3, (%r13,%rax)
+	cmpl	$1, 76(%r15)
+	je	.LBB1_319
+	jmp	.LBB1_391
+.LBB1_387:
+	vbroadcastss	.LCPI1_4(%rip), %zmm4
+	vaddps	%zmm4, %zmm3, %zmm3
 	vcvttps2dq	%zmm3, %zmm3
-	vaddps	%zmm0, %zmm2, %zmm2
+	vaddps	%zmm4, %zmm2, %zmm2
 	vcvttps2dq	%zmm2, %zmm2
 	vpslld	$8, %zmm2, %zmm2
-	vaddps	%zmm0, %zmm1, %zmm1
+	vaddps	%zmm4, %zmm1, %zmm1
 	vcvttps2dq	%zmm1, %zmm1
 	vpslld	$16, %zmm1, %zmm1
 	vpternlogd	$254, %zmm3, %zmm2, %zmm1
@@ -5906,93 +6102,92 @@ run_convert:
 	vpshufb	%xmm4, %xmm1, %xmm3
 	vpshufb	%xmm4, %xmm2, %xmm4
 	vpblendd	$8, %xmm4, %xmm3, %xmm3
-	vmovdqu	%xmm3, (%r13,%r11)
+	vmovdqu	%xmm3, (%r13,%rax)
 	vextracti32x4	$2, %zmm1, %xmm3
 	vpshufb	.LCPI1_49(%rip), %xmm3, %xmm4
 	vpshufb	.LCPI1_50(%rip), %xmm2, %xmm2
 	vpunpcklqdq	%xmm4, %xmm2, %xmm2
-	vmovdqu	%xmm2, 16(%r13,%r11)
+	vmovdqu	%xmm2, 16(%r13,%rax)
 	vextracti32x4	$3, %zmm1, %xmm1
 	vpshufb	.LCPI1_51(%rip), %xmm3, %xmm2
 	vpshufb	.LCPI1_52(%rip), %xmm1, %xmm1
 	vpor	%xmm2, %xmm1, %xmm1
-	vmovdqu	%xmm1, 32(%r13,%r11)
-	jmp	.LBB1_316
-.LBB1_366:
-	vmovntps	%zmm3, (%rcx)
-	cmpl	$1, 44(%r15)
-	je	.LBB1_316
-	jmp	.LBB1_369
-.LBB1_367:
-	vcvtps2ph	$4, %zmm3, (%r13,%r11,2)
-	cmpl	$1, 44(%r15)
-	je	.LBB1_316
-	jmp	.LBB1_369
-.LBB1_368:
+	vmovdqu	%xmm1, 32(%r13,%rax)
+	jmp	.LBB1_319
+.LBB1_388:
+	vmovntps	%zmm3, (%rdx)
+	cmpl	$1, 76(%r15)
+	je	.LBB1_319
+	jmp	.LBB1_391
+.LBB1_389:
+	vcvtps2ph	$4, %zmm3, (%r13,%rax,2)
+	cmpl	$1, 76(%r15)
+	je	.LBB1_319
+	jmp	.LBB1_391
+.LBB1_390:
 	vpsrld	$16, %zmm3, %zmm4
 	vpandd	.LCPI1_11(%rip){1to16}, %zmm4, %zmm4
 	vpaddd	%zmm4, %zmm3, %zmm3
 	vpaddd	.LCPI1_12(%rip){1to16}, %zmm3, %zmm3
 	vpsrld	$16, %zmm3, %zmm3
-	vpmovdw	%zmm3, (%r13,%r11,2)
-	cmpl	$1, 44(%r15)
-	je	.LBB1_316
-	.p2align	4, 0x90
-.LBB1_369:
-	leaq	(%r11,%rdx), %rcx
-	cmpl	$3, %eax
-	jne	.LBB1_373
-	leaq	(,%rcx,4), %rax
-	addq	%r13, %rax
-	testb	$63, %al
-	je	.LBB1_378
-	vmovups	%zmm2, (%rax)
-	leaq	(%r11,%rdx,2), %rax
-	leaq	(,%rax,4), %rax
-	addq	%r13, %rax
-	testb	$63, %al
-	je	.LBB1_379
-.LBB1_372:
-	vmovups	%zmm1, (%rax)
-	jmp	.LBB1_316
-.LBB1_373:
-	cmpl	$1, %eax
-	je	.LBB1_380
-	testl	%eax, %eax
-	jne	.LBB1_381
-	vbroadcastss	.LCPI1_4(%rip), %zmm0
-	vaddps	%zmm0, %zmm2, %zmm2
-	vcvttps2dq	%zmm2, %zmm2
-	vpmovdb	%zmm2, (%r13,%rcx)
-	vaddps	%zmm0, %zmm1, %zmm1
-	vcvttps2dq	%zmm1, %zmm1
-	addq	%r13, %r11
-	vpmovdb	%zmm1, (%r11,%rdx,2)
-	jmp	.LBB1_316
-.LBB1_376:
-	cmpl	$1, %eax
-	jne	.LBB1_382
-	vcvtps2ph	$4, %zmm4, (%r13,%r11,2)
-	jmp	.LBB1_384
-.LBB1_378:
-	vmovntps	%zmm2, (%rax)
-	leaq	(%r11,%rdx,2), %rax
-	leaq	(,%rax,4), %rax
-	addq	%r13, %rax
-	testb	$63, %al
-	jne	.LBB1_372
-.LBB1_379:
-	vmovntps	%zmm1, (%rax)
-	jmp	.LBB1_316
-.LBB1_380:
-	vcvtps2ph	$4, %zmm2, (%r13,%rcx,2)
-	addl	%edx, %edx
-	movslq	%edx, %rax
-	leaq	(,%r11,2), %rcx
+	vpmovdw	%zmm3, (%r13,%rax,2)
+	cmpl	$1, 76(%r15)
+	je	.LBB1_319
+.LBB1_391:
+	leaq	(%rax,%rsi), %rdx
+	cmpl	$3, %ecx
+	jne	.LBB1_395
+	leaq	(,%rdx,4), %rcx
 	addq	%r13, %rcx
-	vcvtps2ph	$4, %zmm1, (%rcx,%rax,2)
-	jmp	.LBB1_316
-.LBB1_381:
+	testb	$63, %cl
+	je	.LBB1_400
+	vmovups	%zmm2, (%rcx)
+	leaq	(%rax,%rsi,2), %rax
+	leaq	(,%rax,4), %rax
+	addq	%r13, %rax
+	testb	$63, %al
+	je	.LBB1_401
+.LBB1_394:
+	vmovups	%zmm1, (%rax)
+	jmp	.LBB1_319
+.LBB1_395:
+	cmpl	$1, %ecx
+	je	.LBB1_402
+	testl	%ecx, %ecx
+	jne	.LBB1_403
+	vbroadcastss	.LCPI1_4(%rip), %zmm3
+	vaddps	%zmm3, %zmm2, %zmm2
+	vcvttps2dq	%zmm2, %zmm2
+	vpmovdb	%zmm2, (%r13,%rdx)
+	vaddps	%zmm3, %zmm1, %zmm1
+	vcvttps2dq	%zmm1, %zmm1
+	addq	%r13, %rax
+	vpmovdb	%zmm1, (%rax,%rsi,2)
+	jmp	.LBB1_319
+.LBB1_398:
+	cmpl	$1, %ecx
+	jne	.LBB1_404
+	vcvtps2ph	$4, %zmm4, (%r13,%rax,2)
+	jmp	.LBB1_406
+.LBB1_400:
+	vmovntps	%zmm2, (%rcx)
+	leaq	(%rax,%rsi,2), %rax
+	leaq	(,%rax,4), %rax
+	addq	%r13, %rax
+	testb	$63, %al
+	jne	.LBB1_394
+.LBB1_401:
+	vmovntps	%zmm1, (%rax)
+	jmp	.LBB1_319
+.LBB1_402:
+	vcvtps2ph	$4, %zmm2, (%r13,%rdx,2)
+	addl	%esi, %esi
+	movslq	%esi, %rcx
+	leaq	(,%rax,2), %rax
+	addq	%r13, %rax
+	vcvtps2ph	$4, %zmm1, (%rax,%rcx,2)
+	jmp	.LBB1_319
+.LBB1_403:
 	vpsrld	$16, %zmm2, %zmm3
 	vpbroadcastd	.LCPI1_11(%rip), %zmm4
 	vpandd	%zmm4, %zmm3, %zmm3
@@ -6000,28 +6195,28 @@ run_convert:
 	vpaddd	%zmm5, %zmm2, %zmm2
 	vpaddd	%zmm3, %zmm2, %zmm2
 	vpsrld	$16, %zmm2, %zmm2
-	vpmovdw	%zmm2, (%r13,%rcx,2)
-	addl	%edx, %edx
-	movslq	%edx, %rax
-	addq	%rax, %r11
+	vpmovdw	%zmm2, (%r13,%rdx,2)
+	addl	%esi, %esi
+	movslq	%esi, %rcx
+	addq	%rcx, %rax
 	vpsrld	$16, %zmm1, %zmm2
 	vpandd	%zmm4, %zmm2, %zmm2
 	vpaddd	%zmm5, %zmm1, %zmm1
 	vpaddd	%zmm2, %zmm1, %zmm1
 	vpsrld	$16, %zmm1, %zmm1
-	vpmovdw	%zmm1, (%r13,%r11,2)
-	jmp	.LBB1_316
-.LBB1_382:
+	vpmovdw	%zmm1, (%r13,%rax,2)
+	jmp	.LBB1_319
+.LBB1_404:
 	vpsrld	$16, %zmm4, %zmm5
 	vpandd	.LCPI1_11(%rip){1to16}, %zmm5, %zmm5
 	vpaddd	%zmm5, %zmm4, %zmm4
 	vpaddd	.LCPI1_12(%rip){1to16}, %zmm4, %zmm4
 	vpsrld	$16, %zmm4, %zmm4
-	vpmovdw	%zmm4, (%r13,%r11,2)
-	jmp	.LBB1_384
-.LBB1_383:
-	vmovntps	%zmm4, (%rcx)
-.LBB1_384:
+	vpmovdw	%zmm4, (%r13,%rax,2)
+	jmp	.LBB1_406
+.LBB1_405:
+	vmovntps	%zmm4, (%rdx)
+.LBB1_406:
 	vbroadcasti128	.LCPI1_23(%rip), %ymm4
 	vpermi2ps	%ymm1, %ymm2, %ymm4
 	vextractf128	$1, %ymm4, %xmm4
@@ -6051,32 +6246,32 @@ run_convert:
 	vpermt2pd	%zmm3, %zmm5, %zmm4
 	vmovaps	.LCPI1_33(%rip), %zmm5
 	vpermt2ps	%zmm2, %zmm5, %zmm4
-	cmpl	$3, %eax
-	jne	.LBB1_387
-	leaq	16(%r11), %rcx
-	leaq	(,%rcx,4), %rcx
-	addq	%r13, %rcx
-	testb	$63, %cl
-	je	.LBB1_390
-	vmovups	%zmm4, (%rcx)
-	jmp	.LBB1_391
-.LBB1_387:
-	cmpl	$1, %eax
-	jne	.LBB1_389
-	vcvtps2ph	$4, %zmm4, 32(%r13,%r11,2)
-	jmp	.LBB1_391
-.LBB1_389:
+	cmpl	$3, %ecx
+	jne	.LBB1_409
+	leaq	16(%rax), %rdx
+	leaq	(,%rdx,4), %rdx
+	addq	%r13, %rdx
+	testb	$63, %dl
+	je	.LBB1_412
+	vmovups	%zmm4, (%rdx)
+	jmp	.LBB1_413
+.LBB1_409:
+	cmpl	$1, %ecx
+	jne	.LBB1_411
+	vcvtps2ph	$4, %zmm4, 32(%r13,%rax,2)
+	jmp	.LBB1_413
+.LBB1_411:
 	vpsrld	$16, %zmm4, %zmm5
 	vpandd	.LCPI1_11(%rip){1to16}, %zmm5, %zmm5
 	vpaddd	%zmm5, %zmm4, %zmm4
 	vpaddd	.LCPI1_12(%rip){1to16}, %zmm4, %zmm4
 	vpsrld	$16, %zmm4, %zmm4
-	vpmovdw	%zmm4, 32(%r13,%r11,2)
-	jmp	.LBB1_391
-.LBB1_390:
-	vmovntps	%zmm4, (%rcx)
-.LBB1_391:
-	leaq	32(%r11), %rcx
+	vpmovdw	%zmm4, 32(%r13,%rax,2)
+	jmp	.LBB1_413
+.LBB1_412:
+	vmovntps	%zmm4, (%rdx)
+.LBB1_413:
+	leaq	32(%rax), %rdx
 	vbroadcasti64x4	.LCPI1_34(%rip), %zmm4
 	vpermi2ps	%zmm3, %zmm1, %zmm4
 	vmovaps	.LCPI1_35(%rip), %xmm5
@@ -6105,109 +6300,110 @@ run_convert:
 	vpermt2ps	%zmm3, %zmm5, %zmm4
 	vmovaps	.LCPI1_47(%rip), %zmm3
 	vpermt2ps	%zmm2, %zmm3, %zmm4
-	movw	$-32768, %dx
-	kmovd	%edx, %k1
+	movw	$-32768, %si
+	kmovd	%esi, %k1
 	vmovaps	%zmm1, %zmm4 {%k1}
-	cmpl	$3, %eax
-	jne	.LBB1_394
-	leaq	(,%rcx,4), %rax
+	cmpl	$3, %ecx
+	jne	.LBB1_416
+	leaq	(,%rdx,4), %rax
 	addq	%r13, %rax
 	testb	$63, %al
-	je	.LBB1_397
+	je	.LBB1_419
 	vmovups	%zmm4, (%rax)
-	jmp	.LBB1_316
-.LBB1_394:
-	cmpl	$1, %eax
-	je	.LBB1_398
-	testl	%eax, %eax
-	jne	.LBB1_399
+	jmp	.LBB1_319
+.LBB1_416:
+	cmpl	$1, %ecx
+	je	.LBB1_420
+	testl	%ecx, %ecx
+	jne	.LBB1_421
 	vaddps	.LCPI1_4(%rip){1to16}, %zmm4, %zmm1
 	vcvttps2dq	%zmm1, %zmm1
-	vpmovdb	%zmm1, (%r13,%rcx)
-	jmp	.LBB1_316
-.LBB1_397:
+	vpmovdb	%zmm1, (%r13,%rdx)
+	jmp	.LBB1_319
+.LBB1_419:
 	vmovntps	%zmm4, (%rax)
-	jmp	.LBB1_316
-.LBB1_398:
-	vcvtps2ph	$4, %zmm4, 64(%r13,%r11,2)
-	jmp	.LBB1_316
-.LBB1_399:
+	jmp	.LBB1_319
+.LBB1_420:
+	vcvtps2ph	$4, %zmm4, 64(%r13,%rax,2)
+	jmp	.LBB1_319
+.LBB1_421:
 	vpsrld	$16, %zmm4, %zmm1
 	vpandd	.LCPI1_11(%rip){1to16}, %zmm1, %zmm1
 	vpaddd	%zmm1, %zmm4, %zmm1
 	vpaddd	.LCPI1_12(%rip){1to16}, %zmm1, %zmm1
 	vpsrld	$16, %zmm1, %zmm1
-	vpmovdw	%zmm1, 64(%r13,%r11,2)
-	jmp	.LBB1_316
+	vpmovdw	%zmm1, 64(%r13,%rax,2)
+	jmp	.LBB1_319
 	.p2align	4, 0x90
-.LBB1_400:
-	movl	120(%rsp), %eax
-	cmpl	%eax, 124(%rsp)
-	jg	.LBB1_18
-	incq	%r14
-	addq	$64, 96(%rsp)
-	cmpq	920(%rsp), %r14
-	jb	.LBB1_265
-	jmp	.LBB1_18
+.LBB1_422:
+	cmpl	%ebx, %r11d
+	movq	288(%rsp), %rbx
+	movq	120(%rsp), %rcx
+	jg	.LBB1_20
+	incq	%rcx
+	addq	$64, 72(%rsp)
+	cmpq	976(%rsp), %rcx
+	jb	.LBB1_269
+	jmp	.LBB1_20
 	.p2align	4, 0x90
-.LBB1_402:
-	leaq	133184(%rsp), %rax
+.LBB1_424:
+	leaq	133248(%rsp), %rax
 	xorl	%ecx, %ecx
-	jmp	.LBB1_404
+	jmp	.LBB1_426
 	.p2align	4, 0x90
-.LBB1_403:
+.LBB1_425:
 	incq	%rcx
 	addq	$40960, %rax
 	cmpq	$3, %rcx
-	je	.LBB1_264
-.LBB1_404:
-	movslq	464(%rsp,%rcx,4), %rdx
+	je	.LBB1_267
+.LBB1_426:
+	movslq	600(%rsp,%rcx,4), %rdx
 	cmpl	%edi, %edx
-	jge	.LBB1_403
+	jge	.LBB1_425
 	movq	%rdx, %rsi
 	shlq	$6, %rsi
 	addq	%rax, %rsi
 	.p2align	4, 0x90
-.LBB1_406:
+.LBB1_428:
 	vmovaps	-512(%rsi), %zmm0
 	vmovaps	-448(%rsi), %zmm2
 	vmovaps	-384(%rsi), %zmm11
 	vmovaps	-320(%rsi), %zmm3
 	vmovaps	%zmm0, %zmm1
-	vpermt2ps	%zmm2, %zmm21, %zmm1
-	vpermt2ps	%zmm2, %zmm22, %zmm0
+	vpermt2ps	%zmm2, %zmm22, %zmm1
+	vpermt2ps	%zmm2, %zmm23, %zmm0
 	vmovaps	%zmm11, %zmm7
-	vpermt2ps	%zmm3, %zmm21, %zmm7
+	vpermt2ps	%zmm3, %zmm22, %zmm7
 	vmovaps	-256(%rsi), %zmm5
 	vmovaps	-192(%rsi), %zmm2
-	vpermt2ps	%zmm3, %zmm22, %zmm11
+	vpermt2ps	%zmm3, %zmm23, %zmm11
 	vmovaps	%zmm5, %zmm8
-	vpermt2ps	%zmm2, %zmm21, %zmm8
+	vpermt2ps	%zmm2, %zmm22, %zmm8
 	vmovaps	-128(%rsi), %zmm12
 	vmovaps	-64(%rsi), %zmm3
-	vpermt2ps	%zmm2, %zmm22, %zmm5
+	vpermt2ps	%zmm2, %zmm23, %zmm5
 	vmovaps	%zmm12, %zmm9
-	vpermt2ps	%zmm3, %zmm21, %zmm9
+	vpermt2ps	%zmm3, %zmm22, %zmm9
 	vmovaps	(%rsi), %zmm2
 	vmovaps	64(%rsi), %zmm4
-	vpermt2ps	%zmm3, %zmm22, %zmm12
+	vpermt2ps	%zmm3, %zmm23, %zmm12
 	vmovaps	%zmm2, %zmm3
-	vpermt2ps	%zmm4, %zmm21, %zmm3
+	vpermt2ps	%zmm4, %zmm22, %zmm3
 	vmovaps	128(%rsi), %zmm14
 	vmovaps	192(%rsi), %zmm10
-	vpermt2ps	%zmm4, %zmm22, %zmm2
+	vpermt2ps	%zmm4, %zmm23, %zmm2
 	vmovaps	%zmm14, %zmm15
-	vpermt2ps	%zmm10, %zmm21, %zmm15
+	vpermt2ps	%zmm10, %zmm22, %zmm15
 	vmovaps	256(%rsi), %zmm6
 	vmovaps	320(%rsi), %zmm4
-	vpermt2ps	%zmm10, %zmm22, %zmm14
+	vpermt2ps	%zmm10, %zmm23, %zmm14
 	vmovaps	%zmm6, %zmm10
-	vpermt2ps	%zmm4, %zmm21, %zmm10
+	vpermt2ps	%zmm4, %zmm22, %zmm10
 	vmovaps	384(%rsi), %zmm13
 	vmovaps	448(%rsi), %zmm16
-	vpermt2ps	%zmm4, %zmm22, %zmm6
+	vpermt2ps	%zmm4, %zmm23, %zmm6
 	vmovaps	%zmm13, %zmm17
-	vpermt2ps	%zmm16, %zmm21, %zmm17
+	vpermt2ps	%zmm16, %zmm22, %zmm17
 	vmovaps	%zmm1, -512(%rsi)
 	vmovaps	%zmm7, -448(%rsi)
 	vmovaps	%zmm8, -384(%rsi)
@@ -6222,32 +6418,32 @@ run_convert:
 	vmovaps	%zmm12, 192(%rsi)
 	vmovaps	%zmm2, 256(%rsi)
 	vmovaps	%zmm14, 320(%rsi)
-	vpermt2ps	%zmm16, %zmm22, %zmm13
+	vpermt2ps	%zmm16, %zmm23, %zmm13
 	vmovaps	%zmm6, 384(%rsi)
 	vmovaps	%zmm13, 448(%rsi)
 	vmovaps	%zmm1, %zmm4
-	vpermt2ps	%zmm7, %zmm21, %zmm4
-	vpermt2ps	%zmm7, %zmm22, %zmm1
+	vpermt2ps	%zmm7, %zmm22, %zmm4
+	vpermt2ps	%zmm7, %zmm23, %zmm1
 	vmovaps	%zmm8, %zmm16
-	vpermt2ps	%zmm9, %zmm21, %zmm16
-	vpermt2ps	%zmm9, %zmm22, %zmm8
+	vpermt2ps	%zmm9, %zmm22, %zmm16
+	vpermt2ps	%zmm9, %zmm23, %zmm8
 	vmovaps	%zmm3, %zmm9
-	vpermt2ps	%zmm15, %zmm21, %zmm9
-	vpermt2ps	%zmm15, %zmm22, %zmm3
+	vpermt2ps	%zmm15, %zmm22, %zmm9
+	vpermt2ps	%zmm15, %zmm23, %zmm3
 	vmovaps	%zmm10, %zmm15
-	vpermt2ps	%zmm17, %zmm21, %zmm15
-	vpermt2ps	%zmm17, %zmm22, %zmm10
+	vpermt2ps	%zmm17, %zmm22, %zmm15
+	vpermt2ps	%zmm17, %zmm23, %zmm10
 	vmovaps	%zmm0, %zmm7
-	vpermt2ps	%zmm11, %zmm21, %zmm7
-	vpermt2ps	%zmm11, %zmm22, %zmm0
+	vpermt2ps	%zmm11, %zmm22, %zmm7
+	vpermt2ps	%zmm11, %zmm23, %zmm0
 	vmovaps	%zmm5, %zmm17
-	vpermt2ps	%zmm12, %zmm21, %zmm17
-	vpermt2ps	%zmm12, %zmm22, %zmm5
+	vpermt2ps	%zmm12, %zmm22, %zmm17
+	vpermt2ps	%zmm12, %zmm23, %zmm5
 	vmovaps	%zmm2, %zmm11
-	vpermt2ps	%zmm14, %zmm21, %zmm11
-	vpermt2ps	%zmm14, %zmm22, %zmm2
+	vpermt2ps	%zmm14, %zmm22, %zmm11
+	vpermt2ps	%zmm14, %zmm23, %zmm2
 	vmovaps	%zmm6, %zmm14
-	vpermt2ps	%zmm13, %zmm21, %zmm14
+	vpermt2ps	%zmm13, %zmm22, %zmm14
 	vmovaps	%zmm4, -512(%rsi)
 	vmovaps	%zmm16, -448(%rsi)
 	vmovaps	%zmm9, -384(%rsi)
@@ -6262,32 +6458,32 @@ run_convert:
 	vmovaps	%zmm10, 192(%rsi)
 	vmovaps	%zmm0, 256(%rsi)
 	vmovaps	%zmm5, 320(%rsi)
-	vpermt2ps	%zmm13, %zmm22, %zmm6
+	vpermt2ps	%zmm13, %zmm23, %zmm6
 	vmovaps	%zmm2, 384(%rsi)
 	vmovaps	%zmm6, 448(%rsi)
 	vmovaps	%zmm4, %zmm12
-	vpermt2ps	%zmm16, %zmm21, %zmm12
-	vpermt2ps	%zmm16, %zmm22, %zmm4
+	vpermt2ps	%zmm16, %zmm22, %zmm12
+	vpermt2ps	%zmm16, %zmm23, %zmm4
 	vmovaps	%zmm9, %zmm16
-	vpermt2ps	%zmm15, %zmm21, %zmm16
-	vpermt2ps	%zmm15, %zmm22, %zmm9
+	vpermt2ps	%zmm15, %zmm22, %zmm16
+	vpermt2ps	%zmm15, %zmm23, %zmm9
 	vmovaps	%zmm7, %zmm13
-	vpermt2ps	%zmm17, %zmm21, %zmm13
-	vpermt2ps	%zmm17, %zmm22, %zmm7
+	vpermt2ps	%zmm17, %zmm22, %zmm13
+	vpermt2ps	%zmm17, %zmm23, %zmm7
 	vmovaps	%zmm11, %zmm15
-	vpermt2ps	%zmm14, %zmm21, %zmm15
-	vpermt2ps	%zmm14, %zmm22, %zmm11
+	vpermt2ps	%zmm14, %zmm22, %zmm15
+	vpermt2ps	%zmm14, %zmm23, %zmm11
 	vmovaps	%zmm1, %zmm14
-	vpermt2ps	%zmm8, %zmm21, %zmm14
-	vpermt2ps	%zmm8, %zmm22, %zmm1
+	vpermt2ps	%zmm8, %zmm22, %zmm14
+	vpermt2ps	%zmm8, %zmm23, %zmm1
 	vmovaps	%zmm3, %zmm17
-	vpermt2ps	%zmm10, %zmm21, %zmm17
-	vpermt2ps	%zmm10, %zmm22, %zmm3
+	vpermt2ps	%zmm10, %zmm22, %zmm17
+	vpermt2ps	%zmm10, %zmm23, %zmm3
 	vmovaps	%zmm0, %zmm8
-	vpermt2ps	%zmm5, %zmm21, %zmm8
-	vpermt2ps	%zmm5, %zmm22, %zmm0
+	vpermt2ps	%zmm5, %zmm22, %zmm8
+	vpermt2ps	%zmm5, %zmm23, %zmm0
 	vmovaps	%zmm2, %zmm5
-	vpermt2ps	%zmm6, %zmm21, %zmm5
+	vpermt2ps	%zmm6, %zmm22, %zmm5
 	vmovaps	%zmm12, -512(%rsi)
 	vmovaps	%zmm16, -448(%rsi)
 	vmovaps	%zmm13, -384(%rsi)
@@ -6302,31 +6498,31 @@ run_convert:
 	vmovaps	%zmm11, 192(%rsi)
 	vmovaps	%zmm1, 256(%rsi)
 	vmovaps	%zmm3, 320(%rsi)
-	vpermt2ps	%zmm6, %zmm22, %zmm2
+	vpermt2ps	%zmm6, %zmm23, %zmm2
 	vmovaps	%zmm0, 384(%rsi)
 	vmovaps	%zmm12, %zmm6
-	vpermt2ps	%zmm16, %zmm21, %zmm6
-	vpermt2ps	%zmm16, %zmm22, %zmm12
+	vpermt2ps	%zmm16, %zmm22, %zmm6
+	vpermt2ps	%zmm16, %zmm23, %zmm12
 	vmovaps	%zmm13, %zmm10
-	vpermt2ps	%zmm15, %zmm21, %zmm10
-	vpermt2ps	%zmm15, %zmm22, %zmm13
+	vpermt2ps	%zmm15, %zmm22, %zmm10
+	vpermt2ps	%zmm15, %zmm23, %zmm13
 	vmovaps	%zmm14, %zmm15
-	vpermt2ps	%zmm17, %zmm21, %zmm15
-	vpermt2ps	%zmm17, %zmm22, %zmm14
+	vpermt2ps	%zmm17, %zmm22, %zmm15
+	vpermt2ps	%zmm17, %zmm23, %zmm14
 	vmovaps	%zmm8, %zmm16
-	vpermt2ps	%zmm5, %zmm21, %zmm16
-	vpermt2ps	%zmm5, %zmm22, %zmm8
+	vpermt2ps	%zmm5, %zmm22, %zmm16
+	vpermt2ps	%zmm5, %zmm23, %zmm8
 	vmovaps	%zmm4, %zmm5
-	vpermt2ps	%zmm9, %zmm21, %zmm5
-	vpermt2ps	%zmm9, %zmm22, %zmm4
+	vpermt2ps	%zmm9, %zmm22, %zmm5
+	vpermt2ps	%zmm9, %zmm23, %zmm4
 	vmovaps	%zmm7, %zmm9
-	vpermt2ps	%zmm11, %zmm21, %zmm9
-	vpermt2ps	%zmm11, %zmm22, %zmm7
+	vpermt2ps	%zmm11, %zmm22, %zmm9
+	vpermt2ps	%zmm11, %zmm23, %zmm7
 	vmovaps	%zmm1, %zmm11
-	vpermt2ps	%zmm3, %zmm21, %zmm11
-	vpermt2ps	%zmm3, %zmm22, %zmm1
+	vpermt2ps	%zmm3, %zmm22, %zmm11
+	vpermt2ps	%zmm3, %zmm23, %zmm1
 	vmovaps	%zmm0, %zmm3
-	vpermt2ps	%zmm2, %zmm21, %zmm3
+	vpermt2ps	%zmm2, %zmm22, %zmm3
 	vmovaps	%zmm6, -512(%rsi)
 	vmovaps	%zmm10, -448(%rsi)
 	vmovaps	%zmm15, -384(%rsi)
@@ -6342,22 +6538,22 @@ run_convert:
 	vmovaps	%zmm4, 256(%rsi)
 	vmovaps	%zmm7, 320(%rsi)
 	vmovaps	%zmm1, 384(%rsi)
-	vpermt2ps	%zmm2, %zmm22, %zmm0
+	vpermt2ps	%zmm2, %zmm23, %zmm0
 	vmovaps	%zmm0, 448(%rsi)
 	addq	$16, %rdx
 	addq	$1024, %rsi
 	cmpq	%r8, %rdx
-	jl	.LBB1_406
-	jmp	.LBB1_403
-.LBB1_12:
-	cmpl	$0, 52(%r15)
+	jl	.LBB1_428
+	jmp	.LBB1_425
+.LBB1_15:
+	cmpl	$0, 24(%r15)
 	sete	%al
-	movl	%eax, 160(%rsp)
-	movl	16(%r15), %edi
-	testl	%edi, %edi
-	jg	.LBB1_14
+	movl	%eax, 128(%rsp)
+	movl	16(%r15), %edx
+	testl	%edx, %edx
+	jg	.LBB1_16
 	jmp	.LBB1_2
-.LBB1_407:
+.LBB1_429:
 	leaq	-40(%rbp), %rsp
 	popq	%rbx
 	popq	%r12
@@ -6372,11 +6568,11 @@ run_convert:
 	.section	.rodata,"a",@progbits
 	.p2align	2, 0x0
 .LJTI1_0:
-	.long	.LBB1_320-.LJTI1_0
-	.long	.LBB1_322-.LJTI1_0
-	.long	.LBB1_325-.LJTI1_0
-	.long	.LBB1_321-.LJTI1_0
+	.long	.LBB1_326-.LJTI1_0
 	.long	.LBB1_323-.LJTI1_0
+	.long	.LBB1_330-.LJTI1_0
+	.long	.LBB1_324-.LJTI1_0
+	.long	.LBB1_325-.LJTI1_0
 
 	.hidden	vidinfer_convert_avx512_kernels
 	.type	vidinfer_convert_avx512_kernels,@object

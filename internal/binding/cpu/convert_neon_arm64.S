@@ -208,224 +208,232 @@ run_convert:
 	stp	x22, x21, [sp, #128]
 	stp	x20, x19, [sp, #144]
 	sub	sp, sp, #62, lsl #12
-	sub	sp, sp, #1984
+	sub	sp, sp, #2032
 	cmp	w2, w3
 	str	w3, [sp, #24]
-	b.hs	.LBB1_323
+	b.hs	.LBB1_341
 	ldp	w9, w8, [x1]
 	add	x30, sp, #30, lsl #12
 	sub	x21, x29, #144
 	movi	v14.2d, #0000000000000000
-	add	x30, x30, #1904
-	fmov	s13, #0.50000000
-	ldr	x22, [x0, #32]
+	add	x30, x30, #1952
+	adrp	x10, .LCPI1_3
+	fmov	s15, #0.50000000
 	stp	w8, w9, [sp, #16]
 	ldp	x8, x9, [x0]
-	adrp	x20, .LCPI1_4
-	adrp	x26, .LCPI1_5
-	adrp	x25, .LCPI1_6
+	ldr	x23, [x0, #32]
+	adrp	x26, .LCPI1_4
+	adrp	x25, .LCPI1_5
+	adrp	x20, .LCPI1_6
 	adrp	x24, .LCPI1_7
-	str	x22, [sp, #792]
-	str	x8, [sp, #328]
+	mov	w27, #32767
+	stp	x9, x8, [sp, #312]
 	add	x8, x8, #16
+	add	x9, sp, #1936
 	str	x8, [sp, #8]
 	adrp	x8, .LCPI1_0
-	ldr	q0, [x8, :lo12:.LCPI1_0]
-	str	x9, [sp, #312]
-	add	x9, sp, #1888
-	adrp	x8, .LCPI1_1
 	add	x9, x9, #20, lsl #12
-	str	q0, [sp, #416]
-	ldr	q0, [x8, :lo12:.LCPI1_1]
-	adrp	x8, .LCPI1_2
+	ldr	q0, [x8, :lo12:.LCPI1_0]
 	str	x9, [sp, #32]
 	add	x9, x30, #32
-	str	x9, [sp, #440]
+	adrp	x8, .LCPI1_1
+	str	x9, [sp, #456]
 	add	x9, x21, #32
+	str	q0, [sp, #416]
+	ldr	q0, [x8, :lo12:.LCPI1_1]
+	str	x9, [sp, #1672]
+	adrp	x9, .LCPI1_2
 	str	q0, [sp, #400]
-	ldr	q0, [x8, :lo12:.LCPI1_2]
-	str	x9, [sp, #1648]
-	adrp	x9, .LCPI1_3
+	ldr	q0, [x9, :lo12:.LCPI1_2]
 	str	q0, [sp, #384]
-	ldr	q0, [x9, :lo12:.LCPI1_3]
-	mov	w9, w2
+	ldr	q0, [x10, :lo12:.LCPI1_3]
 	str	q0, [sp, #368]
 	b	.LBB1_3
 .LBB1_2:
-	ldp	w8, w9, [sp, #24]
-	add	w9, w9, #1
-	cmp	w9, w8
-	b.eq	.LBB1_323
+	ldp	w8, w2, [sp, #24]
+	add	w2, w2, #1
+	cmp	w2, w8
+	b.eq	.LBB1_341
 .LBB1_3:
 	ldp	w10, w8, [sp, #16]
-	str	w9, [sp, #28]
-	mov	w11, #496
-	udiv	w8, w9, w8
+	mov	w11, #528
+	str	w2, [sp, #28]
+	udiv	w8, w2, w8
 	udiv	w9, w8, w10
 	msub	w8, w9, w10, w8
-	ldr	x10, [sp, #328]
-	umaddl	x14, w9, w11, x10
+	ldr	x10, [sp, #320]
+	umaddl	x19, w9, w11, x10
 	lsl	w9, w8, #4
-	ldr	w8, [x14, #20]
-	str	w9, [sp, #204]
+	ldr	w8, [x19, #20]
+	str	w9, [sp, #212]
 	sub	w8, w8, w9
 	mov	w9, #16
 	cmp	w8, #16
 	csel	w9, w8, w9, lt
 	cmp	w8, #1
-	str	x9, [sp, #696]
 	b.lt	.LBB1_2
-	ldr	d0, [x14, #24]
-	abs	v1.2s, v0.2s
-	dup	v2.2s, v1.s[1]
-	cmgt	v1.2s, v1.2s, v2.2s
-	fmov	w8, s1
-	str	w8, [sp, #708]
-	tbnz	w8, #0, .LBB1_9
-	fmov	w8, s0
+	ldr	w8, [x19, #32]
+	str	x9, [sp, #232]
+	ldr	w9, [x19, #44]
+	cmp	w8, #0
+	cneg	w14, w8, mi
+	cmp	w9, #0
+	cneg	w9, w9, mi
+	cmp	w14, w9
+	str	w9, [sp, #452]
+	b.gt	.LBB1_10
 	cmp	w8, #1
 	b.eq	.LBB1_8
 	cmp	w8, #3
-	b.ne	.LBB1_9
-	ldr	w8, [x14, #40]
+	b.ne	.LBB1_10
+	ldr	w8, [x19, #72]
 	cmp	w8, #1
-	b.ne	.LBB1_9
+	b.ne	.LBB1_10
 .LBB1_8:
-	ldr	w8, [x14, #44]
+	ldr	w8, [x19, #76]
 	cmp	w8, #1
-	b.ne	.LBB1_322
-.LBB1_9:
+	b.eq	.LBB1_10
+	ldr	w8, [x19, #84]
+	cbz	w8, .LBB1_340
+.LBB1_10:
 	str	wzr, [sp, #44]
-	ldr	w8, [x14, #16]
+	ldr	w8, [x19, #16]
 	cmp	w8, #1
 	b.lt	.LBB1_2
-.LBB1_10:
-	ldr	w9, [sp, #708]
-	ldr	q0, [x14, #192]
-	mov	x11, xzr
-	ldp	w10, w12, [x14, #4]
-	tst	w9, #0x1
-	dup	v3.4s, v0.s[0]
-	dup	v2.4s, v0.s[1]
-	dup	v0.4s, v0.s[2]
-	csetm	w9, ne
-	ldrsw	x13, [x14, #12]
-	dup	v1.4s, w9
-	ldr	w9, [sp, #204]
-	str	x14, [sp, #616]
-	stp	q2, q3, [sp, #736]
-	sxtw	x12, w12
-	str	q0, [sp, #720]
-	ldp	q2, q0, [sp, #400]
-	sub	w9, w9, w10
-	bic	v3.16b, v2.16b, v1.16b
-	str	w9, [sp, #988]
-	add	x9, x14, #208
-	bic	v4.16b, v0.16b, v1.16b
-	str	x9, [sp, #80]
-	sub	w9, w13, #1
-	str	w9, [sp, #984]
-	add	x9, x14, #64
-	lsl	x10, x12, #2
-	stp	x9, x12, [sp, #184]
-	mov	w9, #16
-	stp	q3, q4, [sp, #496]
-	ldp	q4, q3, [sp, #368]
-	csinc	x9, x9, xzr, eq
-	str	x13, [sp, #1656]
-	bic	v6.16b, v3.16b, v1.16b
-	bic	v5.16b, v4.16b, v1.16b
-	str	x9, [sp, #672]
-	ldr	x9, [sp, #8]
-	str	x10, [sp, #872]
-	stp	q5, q6, [sp, #464]
-	and	v5.16b, v1.16b, v0.16b
-	and	v0.16b, v1.16b, v2.16b
-	and	v2.16b, v1.16b, v3.16b
-	add	x9, x9, x10
-	str	x9, [sp, #56]
-	ldr	x9, [sp, #328]
-	stp	q0, q5, [sp, #144]
-	and	v0.16b, v1.16b, v4.16b
-	add	x9, x9, x10
-	str	x9, [sp, #48]
-	stp	q0, q2, [sp, #112]
-	dup	v0.4s, w12
-	str	q0, [sp, #448]
-	dup	v0.4s, w13
-	str	q0, [sp, #96]
-	b	.LBB1_12
 .LBB1_11:
-	ldr	x11, [sp, #688]
-	ldrsw	x8, [x14, #16]
-	add	x11, x11, #640
-	cmp	x11, x8
-	b.ge	.LBB1_2
+	ldr	w11, [sp, #452]
+	fmov	s1, w14
+	add	x10, x19, #240
+	ldp	w9, w13, [x19, #4]
+	fmov	s0, w11
+	str	x10, [sp, #80]
+	ldr	w10, [sp, #212]
+	sxtw	x13, w13
+	ldrsw	x15, [x19, #12]
+	cmp	w14, w11
+	sub	w9, w10, w9
+	mov	w10, #44
+	mov	x12, xzr
+	cmgt	v0.4s, v1.4s, v0.4s
+	ldr	q1, [x19, #224]
+	str	w9, [sp, #1020]
+	sub	w9, w15, #1
+	lsl	x11, x13, #2
+	str	x15, [sp, #1704]
+	dup	v3.4s, v1.s[0]
+	dup	v2.4s, v1.s[1]
+	dup	v1.4s, v1.s[2]
+	dup	v0.4s, v0.s[0]
+	str	w9, [sp, #1016]
+	add	x9, x19, #96
+	stp	x9, x13, [sp, #192]
+	mov	w9, #32
+	str	q1, [sp, #784]
+	ldr	q1, [sp, #416]
+	csel	x9, x10, x9, gt
+	stp	q2, q3, [sp, #800]
+	dup	v3.4s, w13
+	bic	v2.16b, v1.16b, v0.16b
+	str	x9, [sp, #440]
+	mov	w9, #16
+	csinc	x9, x9, xzr, le
+	str	x11, [sp, #920]
+	str	x9, [sp, #744]
+	ldr	x9, [sp, #8]
+	stp	q2, q3, [sp, #512]
+	ldp	q3, q2, [sp, #384]
+	add	x9, x9, x11
+	str	w14, [sp, #364]
+	bic	v5.16b, v2.16b, v0.16b
+	bic	v4.16b, v3.16b, v0.16b
+	str	x9, [sp, #56]
+	ldr	x9, [sp, #320]
+	stp	q4, q5, [sp, #480]
+	ldr	q4, [sp, #368]
+	add	x9, x9, x11
+	str	x9, [sp, #48]
+	bic	v5.16b, v4.16b, v0.16b
+	str	q5, [sp, #464]
+	and	v5.16b, v0.16b, v1.16b
+	and	v1.16b, v0.16b, v2.16b
+	stp	q1, q5, [sp, #144]
+	and	v1.16b, v0.16b, v3.16b
+	and	v0.16b, v0.16b, v4.16b
+	stp	q0, q1, [sp, #112]
+	dup	v0.4s, w15
+	str	q0, [sp, #96]
+	b	.LBB1_13
 .LBB1_12:
-	sub	w8, w8, w11
-	ldr	w9, [x14]
+	ldr	x12, [sp, #736]
+	ldrsw	x8, [x19, #16]
+	add	x12, x12, #640
+	cmp	x12, x8
+	b.ge	.LBB1_2
+.LBB1_13:
+	sub	w8, w8, w12
+	ldr	w9, [x19]
 	mov	w10, #640
 	cmp	w8, #640
-	str	x11, [sp, #688]
+	str	x12, [sp, #736]
 	csel	w8, w8, w10, lt
-	sub	w11, w11, w9
-	str	x8, [sp, #712]
-	ldr	x8, [sp, #192]
+	sub	w11, w12, w9
+	str	x8, [sp, #760]
+	ldr	x8, [sp, #200]
 	add	w9, w11, #640
 	bic	w15, w11, w11, asr #31
-	str	x11, [sp, #608]
+	str	x11, [sp, #632]
 	cmp	w9, w8
 	csel	w8, w9, w8, lt
-	ldr	w9, [sp, #988]
-	str	x8, [sp, #960]
+	ldr	w9, [sp, #1020]
+	str	x8, [sp, #992]
 	subs	w8, w8, w15
-	str	w8, [sp, #560]
-	ldr	x8, [sp, #1656]
+	str	w8, [sp, #656]
+	ldr	x8, [sp, #1704]
 	ccmn	w9, #16, #4, gt
 	ccmp	w9, w8, #0, gt
 	cset	w8, lt
 	cmp	w8, #1
-	str	w8, [sp, #684]
-	b.ne	.LBB1_193
-	ldp	w8, w9, [x14, #56]
-	str	x15, [sp, #624]
+	str	w8, [sp, #756]
+	b.ne	.LBB1_194
+	ldp	w8, w9, [x19, #88]
+	str	x15, [sp, #688]
 	cmp	w8, #1
-	str	w9, [sp, #320]
-	b.eq	.LBB1_15
-	ldr	x9, [sp, #712]
-	ldr	w10, [sp, #560]
+	str	w9, [sp, #552]
+	b.eq	.LBB1_16
+	ldr	x9, [sp, #760]
+	ldr	w10, [sp, #656]
 	add	w9, w9, #15
 	and	w9, w9, #0xfffffff0
 	cmp	w10, w9
-	b.ge	.LBB1_16
-.LBB1_15:
-	add	x0, sp, #1888
+	b.ge	.LBB1_17
+.LBB1_16:
+	add	x0, sp, #1936
 	mov	w1, wzr
 	mov	w2, #122880
 	bl	memset
 	movi	v14.2d, #0000000000000000
-	ldr	x8, [sp, #616]
-	ldr	x15, [sp, #624]
+	ldr	x15, [sp, #688]
+	ldr	w14, [sp, #364]
 	add	x30, sp, #30, lsl #12
-	ldr	w8, [x8, #56]
-	add	x30, x30, #1904
-.LBB1_16:
+	ldr	w8, [x19, #88]
+	add	x30, x30, #1952
+.LBB1_17:
 	add	x9, sp, #30, lsl #12
 	cmp	w8, #1
-	add	x9, x9, #1888
+	add	x9, x9, #1936
 	str	wzr, [x9, #8]
 	str	xzr, [x9]
-	b.lt	.LBB1_191
-	ldr	w11, [sp, #560]
-	ldr	x10, [sp, #608]
+	b.lt	.LBB1_192
+	ldr	w11, [sp, #656]
+	ldr	x10, [sp, #632]
 	ubfiz	x8, x15, #6, #32
 	ldr	x13, [sp, #32]
-	mov	x2, xzr
+	mov	x0, xzr
 	add	w11, w11, #15
 	sbfiz	x9, x10, #6, #32
 	sub	w10, w15, w10
 	str	w11, [sp, #72]
-	add	x11, sp, #1888
+	add	x11, sp, #1936
 	and	w10, w10, #0xf
 	add	x11, x11, x8
 	add	x12, x13, x8
@@ -434,138 +442,141 @@ run_convert:
 	neg	x8, x8
 	str	x10, [sp, #88]
 	sub	x10, x12, x9
-	str	x10, [sp, #224]
+	str	x10, [sp, #240]
 	add	w10, w15, #8
 	str	x8, [sp, #64]
 	sub	x8, x13, x9
-	str	x10, [sp, #216]
-	str	x8, [sp, #768]
-	b	.LBB1_19
-.LBB1_18:
-	ldr	x8, [sp, #616]
-	ldr	x2, [sp, #176]
-	ldr	x15, [sp, #624]
-	ldrsw	x8, [x8, #56]
-	add	x2, x2, #1
-	cmp	x2, x8
-	b.ge	.LBB1_191
+	str	x10, [sp, #224]
+	str	x8, [sp, #832]
+	b	.LBB1_20
 .LBB1_19:
+	ldr	x0, [sp, #184]
+	ldrsw	x8, [x19, #88]
+	ldr	w14, [sp, #364]
+	ldr	x15, [sp, #688]
+	add	x0, x0, #1
+	cmp	x0, x8
+	b.ge	.LBB1_192
+.LBB1_20:
 	mov	w8, #96
-	ldp	x9, x10, [sp, #80]
-	madd	x8, x2, x8, x9
-	mov	w9, #40960
-	str	x2, [sp, #176]
-	madd	x7, x2, x9, x10
-	ldr	w9, [sp, #708]
-	str	x8, [sp, #576]
-	ldr	w8, [x8, #88]
+	ldp	x10, x9, [sp, #80]
+	madd	x2, x0, x8, x10
+	mov	w8, #40960
+	str	x0, [sp, #184]
+	madd	x1, x0, x8, x9
+	ldr	w8, [sp, #452]
+	cmp	w14, w8
+	ldr	x8, [sp, #1704]
+	lsl	x17, x8, #2
+	str	x1, [sp, #720]
+	b.gt	.LBB1_60
+	ldr	w8, [x2, #88]
 	cmp	w8, #0
-	str	x7, [sp, #656]
-	cset	w8, eq
-	orr	w8, w9, w8
-	ldr	x9, [sp, #1656]
-	lsl	x17, x9, #2
-	tbnz	w8, #0, .LBB1_59
 	ldr	w8, [sp, #76]
-	cbnz	w8, .LBB1_59
-	ldr	x16, [sp, #576]
-	ldr	x12, [sp, #328]
-	add	x0, sp, #30, lsl #12
+	ccmp	w8, #0, #0, ne
+	b.ne	.LBB1_60
+	ldr	w8, [x2, #64]
+	ldr	x12, [sp, #320]
+	mov	w18, #640
+	ldr	w10, [x2, #12]
 	ldr	w13, [sp, #72]
-	add	x0, x0, #1888
-	mov	w1, #640
-	ldr	w8, [x16, #64]
-	str	w1, [x0, x2, lsl #2]
-	ldr	x0, [sp, #312]
-	ldp	w10, w9, [x16, #8]
+	ldr	x16, [x2]
 	add	w8, w8, w15
-	ldrsw	x18, [x12, w8, sxtw #2]
-	sxtw	x10, w10
-	ldp	w11, w8, [x16, #72]
-	sub	w9, w9, w18
-	ldr	x16, [x16]
-	cmp	w13, w9
+	add	x15, sp, #30, lsl #12
+	ldrsw	x9, [x12, w8, sxtw #2]
+	add	x15, x15, #1936
+	ldp	w11, w8, [x2, #72]
+	sub	w14, w10, w9
+	str	w18, [x15, x0, lsl #2]
+	ldrsw	x10, [x2, #8]
 	sxtw	x11, w11
-	csel	w13, w13, w9, lt
-	add	x0, x16, x0
-	mov	x16, xzr
-	add	w14, w13, #15
-	cmp	w13, #0
+	cmp	w13, w14
+	str	w14, [sp, #1872]
+	csel	w13, w13, w14, lt
+	ldr	w14, [sp, #552]
 	add	x11, x12, x11, lsl #2
-	csel	w15, w14, w13, lt
-	ldr	w14, [sp, #320]
 	sxtw	x12, w8
-	and	w15, w15, #0xfffffff0
+	cmp	w13, #0
+	str	x12, [sp, #1904]
+	add	w12, w13, #15
+	csel	w12, w12, w13, lt
 	cmp	w14, #1
-	ldr	x14, [sp, #1656]
+	ldr	x14, [sp, #1704]
+	and	w15, w12, #0xfffffff0
+	ldr	x12, [sp, #312]
 	add	x14, x11, x14, lsl #2
-	b.ne	.LBB1_159
-	add	x18, x0, x18
+	add	x12, x16, x12
+	mov	x16, xzr
+	b.ne	.LBB1_160
+	add	x18, x12, x9
 	sxtw	x0, w15
-	add	x1, x18, #32
-	b	.LBB1_25
-.LBB1_23:
-	ldr	x7, [sp, #656]
+	add	x9, x18, #32
+	str	x9, [sp, #1840]
+	b	.LBB1_26
+.LBB1_24:
 	stp	q0, q3, [x4]
 	stp	q1, q2, [x4, #32]
-.LBB1_24:
+.LBB1_25:
 	add	x16, x16, #1
 	cmp	x16, #16
-	b.eq	.LBB1_18
-.LBB1_25:
-	ldr	w2, [sp, #988]
-	ldr	w3, [sp, #984]
-	add	x4, x7, x16, lsl #6
-	add	w2, w2, w16
-	bic	w2, w2, w2, asr #31
-	cmp	w2, w3
-	csel	w2, w2, w3, lt
+	b.eq	.LBB1_19
+.LBB1_26:
+	ldr	w9, [sp, #1020]
+	ldr	w12, [sp, #1016]
+	add	w9, w9, w16
+	bic	w9, w9, w9, asr #31
+	cmp	w9, w12
+	csel	w9, w9, w12, lt
+	ldr	x12, [sp, #720]
 	cmp	w13, #64
-	sbfiz	x2, x2, #2, #32
-	ldrsw	x3, [x11, x2]
-	add	x2, x14, x2
+	sbfiz	x9, x9, #2, #32
+	add	x4, x12, x16, lsl #6
+	ldrsw	x3, [x11, x9]
+	add	x1, x14, x9
 	smull	x6, w3, w10
-	b.ge	.LBB1_27
+	b.ge	.LBB1_28
 	mov	w5, wzr
 	cmp	w5, w15
-	b.lt	.LBB1_33
-	b	.LBB1_40
-.LBB1_27:
-	add	x5, x12, x3
-	mov	x7, xzr
-	add	x22, x1, x6
-	madd	x19, x10, x5, x18
-	mov	w23, #64
-	b	.LBB1_29
+	b.lt	.LBB1_34
+	b	.LBB1_41
 .LBB1_28:
-	add	x27, x4, x7, lsl #6
-	add	x23, x5, #64
-	add	x7, x7, #64
-	cmp	x23, x0
-	add	x19, x19, #64
-	add	x22, x22, #64
-	stp	q20, q21, [x27]
-	stp	q22, q23, [x27, #32]
-	str	q16, [x27, #1024]
-	str	q17, [x27, #1040]
-	str	q18, [x27, #1056]
-	str	q19, [x27, #1072]
-	str	q4, [x27, #2048]
-	str	q5, [x27, #2064]
-	str	q6, [x27, #2080]
-	str	q7, [x27, #2096]
-	str	q0, [x27, #3072]
-	str	q3, [x27, #3088]
-	str	q1, [x27, #3104]
-	str	q2, [x27, #3120]
-	b.gt	.LBB1_32
+	ldr	x9, [sp, #1904]
+	mov	x7, xzr
+	add	x9, x9, x3
+	madd	x22, x10, x9, x18
+	ldr	x9, [sp, #1840]
+	add	x28, x9, x6
+	mov	w9, #64
+	b	.LBB1_30
 .LBB1_29:
+	add	x12, x4, x7, lsl #6
+	add	x9, x5, #64
+	add	x7, x7, #64
+	cmp	x9, x0
+	add	x22, x22, #64
+	add	x28, x28, #64
+	stp	q20, q21, [x12]
+	stp	q22, q23, [x12, #32]
+	str	q16, [x12, #1024]
+	str	q17, [x12, #1040]
+	str	q18, [x12, #1056]
+	str	q19, [x12, #1072]
+	str	q4, [x12, #2048]
+	str	q5, [x12, #2064]
+	str	q6, [x12, #2080]
+	str	q7, [x12, #2096]
+	str	q0, [x12, #3072]
+	str	q3, [x12, #3088]
+	str	q1, [x12, #3104]
+	str	q2, [x12, #3120]
+	b.gt	.LBB1_33
+.LBB1_30:
 	movi	v0.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
 	cmp	w8, #1
 	movi	v1.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
-	mov	x5, x23
+	mov	x5, x9
 	movi	v4.2d, #0000000000000000
 	movi	v5.2d, #0000000000000000
 	movi	v6.2d, #0000000000000000
@@ -578,20 +589,20 @@ run_convert:
 	movi	v21.2d, #0000000000000000
 	movi	v22.2d, #0000000000000000
 	movi	v23.2d, #0000000000000000
-	b.lt	.LBB1_28
-	mov	x23, x22
-	mov	x27, x19
-	mov	w28, w8
-	mov	x30, x2
-.LBB1_31:
-	prfm	pldl1keep, [x27]
-	ld1r	{ v24.4s }, [x30], x17
-	ldp	q28, q29, [x23, #-32]
-	subs	w28, w28, #1
-	ldr	q25, [x20, :lo12:.LCPI1_4]
-	ldr	q26, [x26, :lo12:.LCPI1_5]
-	add	x27, x27, x10
-	ldr	q27, [x25, :lo12:.LCPI1_6]
+	b.lt	.LBB1_29
+	mov	x9, x28
+	mov	x12, x22
+	mov	w30, w8
+	mov	x2, x1
+.LBB1_32:
+	prfm	pldl1keep, [x12]
+	ld1r	{ v24.4s }, [x2], x17
+	ldp	q28, q29, [x9, #-32]
+	subs	w30, w30, #1
+	ldr	q25, [x26, :lo12:.LCPI1_4]
+	ldr	q26, [x25, :lo12:.LCPI1_5]
+	add	x12, x12, x10
+	ldr	q27, [x20, :lo12:.LCPI1_6]
 	ldr	q31, [x24, :lo12:.LCPI1_7]
 	tbl	v30.16b, { v28.16b }, v25.16b
 	tbl	v8.16b, { v28.16b }, v26.16b
@@ -599,8 +610,8 @@ run_convert:
 	tbl	v9.16b, { v28.16b }, v27.16b
 	tbl	v28.16b, { v28.16b }, v31.16b
 	tbl	v13.16b, { v29.16b }, v26.16b
-	ldp	q11, q12, [x23]
-	add	x23, x23, x10
+	ldp	q11, q12, [x9]
+	add	x9, x9, x10
 	ucvtf	v30.4s, v30.4s
 	ucvtf	v8.4s, v8.4s
 	ucvtf	v10.4s, v10.4s
@@ -643,57 +654,57 @@ run_convert:
 	fmla	v1.4s, v26.4s, v24.4s
 	fmla	v3.4s, v27.4s, v24.4s
 	fmla	v0.4s, v29.4s, v24.4s
-	b.ne	.LBB1_31
-	b	.LBB1_28
-.LBB1_32:
-	add	x30, sp, #30, lsl #12
-	ldr	x7, [sp, #656]
-	add	x30, x30, #1904
-	cmp	w5, w15
-	b.ge	.LBB1_40
+	b.ne	.LBB1_32
+	b	.LBB1_29
 .LBB1_33:
-	add	x7, x12, x3
-	mov	w5, w5
-	madd	x7, x10, x7, x5
-	add	x19, x18, x5
-	add	x6, x19, x6
-	add	x7, x18, x7
-	b	.LBB1_36
+	add	x30, sp, #30, lsl #12
+	add	x30, x30, #1952
+	cmp	w5, w15
+	b.ge	.LBB1_41
 .LBB1_34:
-	movi	v0.2d, #0000000000000000
-	movi	v2.2d, #0000000000000000
-	movi	v3.2d, #0000000000000000
-	movi	v1.2d, #0000000000000000
+	ldr	x9, [sp, #1904]
+	mov	w5, w5
+	add	x12, x18, x5
+	add	x9, x9, x3
+	add	x12, x12, x6
+	madd	x9, x10, x9, x5
+	add	x9, x18, x9
+	b	.LBB1_37
 .LBB1_35:
-	add	x19, x4, x5, lsl #6
-	add	x5, x5, #16
-	add	x7, x7, #16
-	cmp	x5, x0
-	add	x6, x6, #16
-	stp	q0, q2, [x19]
-	stp	q3, q1, [x19, #32]
-	b.ge	.LBB1_39
-.LBB1_36:
-	cmp	w8, #1
-	b.lt	.LBB1_34
 	movi	v0.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
-	mov	x19, xzr
 	movi	v3.2d, #0000000000000000
 	movi	v1.2d, #0000000000000000
-	mov	w22, w8
-	mov	x23, x2
-.LBB1_38:
-	add	x27, x7, x19
-	ldr	q5, [x20, :lo12:.LCPI1_4]
-	ldr	q7, [x26, :lo12:.LCPI1_5]
-	prfm	pldl1keep, [x27]
-	ld1r	{ v4.4s }, [x23], x17
-	ldr	q6, [x6, x19]
-	ldr	q16, [x25, :lo12:.LCPI1_6]
-	subs	w22, w22, #1
+.LBB1_36:
+	add	x2, x4, x5, lsl #6
+	add	x5, x5, #16
+	add	x9, x9, #16
+	cmp	x5, x0
+	add	x12, x12, #16
+	stp	q0, q2, [x2]
+	stp	q3, q1, [x2, #32]
+	b.ge	.LBB1_40
+.LBB1_37:
+	cmp	w8, #1
+	b.lt	.LBB1_35
+	movi	v0.2d, #0000000000000000
+	movi	v2.2d, #0000000000000000
+	mov	x2, xzr
+	movi	v3.2d, #0000000000000000
+	movi	v1.2d, #0000000000000000
+	mov	w6, w8
+	mov	x7, x1
+.LBB1_39:
+	add	x22, x9, x2
+	ldr	q5, [x26, :lo12:.LCPI1_4]
+	ldr	q7, [x25, :lo12:.LCPI1_5]
+	prfm	pldl1keep, [x22]
+	ld1r	{ v4.4s }, [x7], x17
+	ldr	q6, [x12, x2]
+	ldr	q16, [x20, :lo12:.LCPI1_6]
+	subs	w6, w6, #1
 	ldr	q17, [x24, :lo12:.LCPI1_7]
-	add	x19, x19, x10
+	add	x2, x2, x10
 	tbl	v5.16b, { v6.16b }, v5.16b
 	tbl	v7.16b, { v6.16b }, v7.16b
 	tbl	v16.16b, { v6.16b }, v16.16b
@@ -706,37 +717,38 @@ run_convert:
 	fmla	v3.4s, v7.4s, v4.4s
 	fmla	v2.4s, v16.4s, v4.4s
 	fmla	v0.4s, v6.4s, v4.4s
-	b.ne	.LBB1_38
-	b	.LBB1_35
-.LBB1_39:
-	ldr	x7, [sp, #656]
+	b.ne	.LBB1_39
+	b	.LBB1_36
 .LBB1_40:
-	ldr	w4, [sp, #560]
-	cmp	w5, w4
-	b.ge	.LBB1_24
-	orr	w4, w5, w16
+.LBB1_41:
+	ldr	w9, [sp, #656]
+	cmp	w5, w9
+	b.ge	.LBB1_25
+	ldr	x12, [sp, #720]
+	orr	w9, w5, w16
 	cmp	w8, #1
-	add	x4, x7, x4, lsl #6
+	add	x4, x12, x9, lsl #6
 	stp	q14, q14, [x4]
 	stp	q14, q14, [x4, #32]
-	b.lt	.LBB1_24
-	smaddl	x3, w3, w10, x18
+	b.lt	.LBB1_25
+	smaddl	x9, w3, w10, x18
 	movi	v0.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
 	movi	v1.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
 	mov	x6, xzr
-	add	x3, x3, w5, uxtw
-	sub	w5, w9, w5
-	and	x7, x5, #0x7ffffff0
-	and	x19, x5, #0x7ffffff8
-	b	.LBB1_45
-.LBB1_43:
+	add	x3, x9, w5, uxtw
+	ldr	w9, [sp, #1872]
+	sub	w9, w9, w5
+	and	x5, x9, #0x7ffffff0
+	and	x12, x9, #0x7ffffff8
+	b	.LBB1_46
+.LBB1_44:
 	movi	v16.2d, #0000000000000000
 	movi	v7.2d, #0000000000000000
 	movi	v6.2d, #0000000000000000
 	movi	v5.2d, #0000000000000000
-.LBB1_44:
+.LBB1_45:
 	fmla	v0.4s, v16.4s, v4.4s
 	fmla	v3.4s, v7.4s, v4.4s
 	add	x6, x6, #1
@@ -744,55 +756,55 @@ run_convert:
 	fmla	v2.4s, v5.4s, v4.4s
 	cmp	x6, x8
 	add	x3, x3, x10
-	b.eq	.LBB1_23
-.LBB1_45:
-	ldr	x22, [sp, #1656]
-	cmp	w5, #1
-	mul	x22, x6, x22
-	add	x22, x2, x22, lsl #2
-	ld1r	{ v4.4s }, [x22]
-	add	x22, sp, #30, lsl #12
-	add	x22, x22, #1888
-	stp	q14, q14, [x22, #16]
-	stp	q14, q14, [x22, #48]
-	b.lt	.LBB1_43
-	cmp	w5, #8
-	b.hs	.LBB1_48
-	mov	x23, xzr
-	b	.LBB1_57
-.LBB1_48:
-	cmp	w5, #16
-	b.hs	.LBB1_53
-	mov	x22, xzr
-.LBB1_50:
-	add	x23, x30, x22, lsl #2
+	b.eq	.LBB1_24
+.LBB1_46:
+	ldr	x2, [sp, #1704]
+	cmp	w9, #1
+	mul	x2, x6, x2
+	add	x2, x1, x2, lsl #2
+	ld1r	{ v4.4s }, [x2]
+	add	x2, sp, #30, lsl #12
+	add	x2, x2, #1936
+	stp	q14, q14, [x2, #16]
+	stp	q14, q14, [x2, #48]
+	b.lt	.LBB1_44
+	cmp	w9, #8
+	b.hs	.LBB1_49
+	mov	x7, xzr
+	b	.LBB1_58
+.LBB1_49:
+	cmp	w9, #16
+	b.hs	.LBB1_54
+	mov	x2, xzr
 .LBB1_51:
-	ldr	d5, [x3, x22]
-	ldr	q6, [x25, :lo12:.LCPI1_6]
-	add	x22, x22, #8
+	add	x7, x30, x2, lsl #2
+.LBB1_52:
+	ldr	d5, [x3, x2]
+	ldr	q6, [x20, :lo12:.LCPI1_6]
+	add	x2, x2, #8
 	ldr	q7, [x24, :lo12:.LCPI1_7]
-	cmp	x19, x22
+	cmp	x12, x2
 	tbl	v6.16b, { v5.16b }, v6.16b
 	tbl	v5.16b, { v5.16b }, v7.16b
 	ucvtf	v6.4s, v6.4s
 	ucvtf	v5.4s, v5.4s
-	stp	q5, q6, [x23], #32
-	b.ne	.LBB1_51
-	cmp	x19, x5
-	mov	x23, x19
-	b.ne	.LBB1_57
-	b	.LBB1_58
-.LBB1_53:
-	add	x22, sp, #30, lsl #12
-	mov	x23, x7
-	mov	x27, x3
-	add	x22, x22, #1904
+	stp	q5, q6, [x7], #32
+	b.ne	.LBB1_52
+	cmp	x12, x9
+	mov	x7, x12
+	b.ne	.LBB1_58
+	b	.LBB1_59
 .LBB1_54:
-	ldr	q5, [x27], #16
-	ldr	q6, [x20, :lo12:.LCPI1_4]
-	ldr	q7, [x26, :lo12:.LCPI1_5]
-	ldr	q16, [x25, :lo12:.LCPI1_6]
-	subs	x23, x23, #16
+	add	x2, sp, #30, lsl #12
+	mov	x7, x5
+	mov	x22, x3
+	add	x2, x2, #1952
+.LBB1_55:
+	ldr	q5, [x22], #16
+	ldr	q6, [x26, :lo12:.LCPI1_4]
+	ldr	q7, [x25, :lo12:.LCPI1_5]
+	ldr	q16, [x20, :lo12:.LCPI1_6]
+	subs	x7, x7, #16
 	ldr	q17, [x24, :lo12:.LCPI1_7]
 	tbl	v6.16b, { v5.16b }, v6.16b
 	tbl	v7.16b, { v5.16b }, v7.16b
@@ -802,246 +814,260 @@ run_convert:
 	ucvtf	v7.4s, v7.4s
 	ucvtf	v16.4s, v16.4s
 	ucvtf	v5.4s, v5.4s
-	stp	q7, q6, [x22, #32]
-	stp	q5, q16, [x22], #64
-	b.ne	.LBB1_54
-	cmp	x7, x5
-	b.eq	.LBB1_58
-	mov	x22, x7
-	mov	x23, x7
-	tbnz	w5, #3, .LBB1_50
-.LBB1_57:
-	ldr	b5, [x3, x23]
-	ucvtf	s5, s5
-	str	s5, [x30, x23, lsl #2]
-	add	x23, x23, #1
-	cmp	x5, x23
-	b.ne	.LBB1_57
+	stp	q7, q6, [x2, #32]
+	stp	q5, q16, [x2], #64
+	b.ne	.LBB1_55
+	cmp	x5, x9
+	b.eq	.LBB1_59
+	mov	x2, x5
+	mov	x7, x5
+	tbnz	w9, #3, .LBB1_51
 .LBB1_58:
-	add	x22, sp, #30, lsl #12
-	add	x22, x22, #1888
-	ldp	q6, q5, [x22, #48]
-	ldp	q16, q7, [x22, #16]
-	b	.LBB1_44
+	ldr	b5, [x3, x7]
+	ucvtf	s5, s5
+	str	s5, [x30, x7, lsl #2]
+	add	x7, x7, #1
+	cmp	x9, x7
+	b.ne	.LBB1_58
 .LBB1_59:
-	ldr	x9, [sp, #576]
-	ldpsw	x8, x1, [x9, #64]
-	ldr	x9, [sp, #328]
+	add	x2, sp, #30, lsl #12
+	add	x2, x2, #1936
+	ldp	q6, q5, [x2, #48]
+	ldp	q16, q7, [x2, #16]
+	b	.LBB1_45
+.LBB1_60:
+	ldpsw	x8, x3, [x2, #64]
+	ldr	x9, [sp, #320]
 	add	x10, x9, x8, lsl #2
-	ldr	x9, [sp, #960]
+	ldr	x9, [sp, #992]
 	add	x9, x10, x9, lsl #2
-	str	x10, [sp, #944]
+	str	x10, [sp, #976]
 	ldrsw	x10, [x10, x15, lsl #2]
 	ldursw	x9, [x9, #-4]
-	add	x5, x9, x1
-	and	x9, x10, #0xfffffffffffffff0
-	str	x9, [sp, #336]
-	subs	w9, w5, w9
-	b.le	.LBB1_18
-	ldr	x14, [sp, #576]
+	and	x5, x10, #0xfffffffffffffff0
+	add	x4, x9, x3
+	subs	w9, w4, w5
+	b.le	.LBB1_19
+	ldrsw	x6, [x2, #48]
 	mov	w11, #2048
-	ldr	x2, [sp, #336]
-	ldr	x18, [sp, #960]
-	ldr	x0, [sp, #216]
+	ldr	x18, [sp, #992]
+	ldr	x0, [sp, #224]
+	lsr	w10, w10, #4
 	lsl	x8, x8, #2
-	ldrsw	x19, [x14, #48]
-	stp	x5, x1, [sp, #296]
+	sdiv	w11, w11, w6
+	lsl	x12, x6, #1
+	lsl	x7, x6, #6
 	cmp	w0, w18
-	sdiv	w11, w11, w19
-	lsl	x12, x19, #1
-	lsl	x3, x19, #6
-	ldpsw	x14, x27, [x14, #56]
-	mul	x6, x12, x2
-	dup	v0.4s, w19
-	str	x19, [sp, #896]
-	lsl	x16, x27, #6
-	mneg	x13, x3, x2
-	str	x27, [sp, #880]
-	str	q0, [sp, #816]
-	msub	x16, x3, x2, x16
+	str	x2, [sp, #672]
+	mul	x22, x12, x5
+	str	x7, [sp, #304]
+	ldpsw	x14, x16, [x2, #56]
+	mneg	x13, x7, x5
+	str	x3, [sp, #544]
+	stp	x5, x4, [sp, #328]
+	str	x16, [sp, #1632]
+	lsl	x16, x16, #6
+	mov	x0, x22
+	mov	x22, x6
+	msub	x16, x7, x5, x16
 	and	w15, w11, #0xfffffff0
 	lsr	w11, w11, #4
-	sxtw	x4, w15
+	dup	v0.4s, w22
+	sxtw	x28, w15
 	ccmp	w9, w15, #0, le
-	add	x23, x30, x13
-	mul	w11, w19, w11
-	mul	x12, x12, x4
-	stp	x4, x3, [sp, #280]
-	lsl	w11, w11, #4
-	str	w11, [sp, #252]
-	smull	x11, w19, w15
-	str	x12, [sp, #272]
-	lsr	w12, w10, #4
-	mul	w10, w19, w1
-	str	x11, [sp, #240]
-	sub	x11, x16, x14, lsl #6
-	mul	w18, w19, w12
-	sxtw	x9, w10
-	add	w14, w2, w15
-	add	x28, x30, x11
-	str	x9, [sp, #232]
+	mul	w18, w22, w10
+	mul	w11, w22, w11
+	add	x13, x30, x13
+	str	x6, [sp, #928]
+	mul	x12, x12, x28
+	str	q0, [sp, #864]
+	neg	w18, w18, lsl #4
+	stp	x12, x28, [sp, #288]
+	mul	w12, w6, w3
+	sxtw	x9, w12
+	mov	x12, x28
+	str	x9, [sp, #248]
 	cset	w9, le
-	neg	w22, w18, lsl #4
-	str	w9, [sp, #268]
-	mneg	x9, x3, x4
-	str	x9, [sp, #256]
+	str	w9, [sp, #284]
+	mneg	x9, x7, x28
+	str	x9, [sp, #272]
 	ldr	x9, [sp, #64]
-	add	x9, x7, x9
-	str	x9, [sp, #832]
-	neg	w9, w12, lsl #4
-	ldp	x11, x12, [sp, #48]
-	add	x12, x12, x8
-	add	x8, x11, x8
-	str	w9, [sp, #640]
-	smull	x9, w19, w2
-	str	x12, [sp, #800]
-	mov	x11, x2
-	str	x8, [sp, #208]
-	b	.LBB1_62
-.LBB1_61:
-	ldr	x4, [sp, #280]
-	ldr	w8, [sp, #640]
-	sub	x21, x29, #144
-	ldr	x6, [sp, #544]
-	ldr	w22, [sp, #536]
-	ldr	w14, [sp, #528]
-	sub	w8, w8, w4
-	ldr	x11, [sp, #432]
-	str	w8, [sp, #640]
-	ldr	x8, [sp, #272]
-	add	w14, w14, w4
-	cmp	x11, x5
-	add	x6, x6, x8
-	ldr	w8, [sp, #252]
-	sub	w22, w22, w8
-	ldr	x8, [sp, #240]
-	add	x9, x9, x8
-	ldr	x8, [sp, #256]
-	add	x23, x23, x8
-	add	x28, x28, x8
-	b.ge	.LBB1_18
+	add	x9, x1, x9
+	str	x9, [sp, #880]
+	neg	w9, w10, lsl #4
+	lsl	w10, w11, #4
+	ldr	x11, [sp, #56]
+	str	w10, [sp, #268]
+	smull	x10, w22, w15
+	add	x11, x11, x8
+	str	w9, [sp, #704]
+	smull	x9, w22, w5
+	str	x11, [sp, #848]
+	str	x10, [sp, #256]
+	sub	x10, x16, x14, lsl #6
+	add	w14, w5, w15
+	mov	w16, w18
+	mov	x18, x13
+	add	x11, x30, x10
+	ldr	x10, [sp, #48]
+	add	x8, x10, x8
+	str	x8, [sp, #216]
+	mov	x8, x5
+	b	.LBB1_63
 .LBB1_62:
-	cmp	w14, w5
-	add	x8, x11, x4
-	mul	x13, x11, x19
-	csel	w12, w14, w5, lt
-	cmp	w8, w5
-	str	x8, [sp, #432]
-	csel	w8, w8, w5, lt
-	ldr	x18, [sp, #576]
-	str	w14, [sp, #528]
-	str	w8, [sp, #848]
-	sub	w8, w8, w11
-	ldr	x16, [sp, #328]
-	str	w12, [sp, #1616]
-	mul	w4, w8, w19
-	str	x11, [sp, #912]
-	ldp	w11, w14, [x18, #8]
-	ldp	w15, w12, [x18, #72]
-	add	w8, w4, #15
-	str	x28, [sp, #928]
-	sxtw	x15, w15
-	sub	w0, w14, w13
+	ldr	x12, [sp, #296]
+	ldr	w8, [sp, #704]
+	sub	x21, x29, #144
+	ldr	x0, [sp, #640]
+	ldr	w16, [sp, #608]
+	ldr	w14, [sp, #592]
+	sub	w8, w8, w12
+	ldr	x10, [sp, #576]
+	ldr	x11, [sp, #768]
+	str	w8, [sp, #704]
+	add	w14, w14, w12
+	ldr	x8, [sp, #288]
+	ldr	x2, [sp, #672]
+	cmp	x10, x4
+	add	x0, x0, x8
+	ldr	w8, [sp, #268]
+	sub	w16, w16, w8
+	ldr	x8, [sp, #256]
+	add	x9, x9, x8
+	ldr	x8, [sp, #272]
+	add	x18, x18, x8
+	add	x11, x11, x8
+	mov	x8, x10
+	b.ge	.LBB1_19
+.LBB1_63:
+	str	x18, [sp, #1680]
+	cmp	w14, w4
+	add	x18, x8, x12
+	csel	w10, w14, w4, lt
+	cmp	w18, w4
+	str	x11, [sp, #768]
+	str	w10, [sp, #1536]
+	csel	w11, w18, w4, lt
+	mul	x10, x8, x22
+	str	x8, [sp, #960]
+	sub	w8, w11, w8
+	ldr	x15, [sp, #320]
+	str	w11, [sp, #896]
+	mul	w8, w8, w22
+	ldp	w11, w13, [x2, #8]
+	str	w14, [sp, #592]
+	ldp	w14, w12, [x2, #72]
+	sub	w1, w13, w10
+	str	w8, [sp, #1904]
+	add	w8, w8, #15
+	sxtw	x14, w14
+	cmp	w8, w1
 	sxtw	x11, w11
-	cmp	w8, w0
-	str	w0, [sp, #1728]
-	add	x1, x16, x15, lsl #2
-	sxtw	x16, w12
-	csel	w2, w8, w0, lt
-	add	w8, w2, #15
-	cmp	w2, #0
-	ldr	x15, [x18]
-	str	x16, [sp, #1792]
-	ldr	w16, [sp, #320]
-	csel	w8, w8, w2, lt
-	str	x1, [sp, #1856]
-	cmp	w16, #1
-	and	w16, w8, #0xfffffff0
+	str	w1, [sp, #1712]
+	add	x28, x15, x14, lsl #2
+	csel	w15, w8, w1, lt
+	ldr	x14, [x2]
+	add	w8, w15, #15
+	cmp	w15, #0
+	str	w15, [sp, #1872]
+	csel	w8, w8, w15, lt
+	ldr	w15, [sp, #552]
+	sxtw	x1, w12
+	str	x28, [sp, #1776]
+	cmp	w15, #1
+	and	w15, w8, #0xfffffff0
 	ldr	x8, [sp, #312]
-	str	x16, [sp, #1824]
-	add	x10, x15, x8
-	str	x6, [sp, #544]
-	str	w22, [sp, #536]
-	str	x23, [sp, #592]
-	b.ne	.LBB1_98
-	add	x8, x10, x13
-	sxtw	x15, w16
-	add	x7, sp, #30, lsl #12
-	str	x8, [sp, #1696]
-	ldr	x8, [sp, #1656]
-	mov	x28, xzr
-	add	w13, w14, w22
-	add	x7, x7, #1904
-	add	x8, x1, x8, lsl #2
-	str	w13, [sp, #1664]
-	str	x8, [sp, #1760]
-	add	x8, x10, x9
-	b	.LBB1_65
-.LBB1_64:
-	add	x28, x28, #1
-	add	x30, sp, #30, lsl #12
-	add	x7, x7, #64
-	cmp	x28, #16
-	add	x30, x30, #1904
-	b.eq	.LBB1_127
+	str	x1, [sp, #1808]
+	add	x14, x14, x8
+	str	x15, [sp, #1840]
+	str	x0, [sp, #640]
+	str	w16, [sp, #608]
+	str	x18, [sp, #576]
+	b.ne	.LBB1_99
+	add	x8, x14, x10
+	add	x1, sp, #30, lsl #12
+	mov	x0, xzr
+	str	x8, [sp, #1600]
+	ldr	x8, [sp, #1704]
+	add	x22, x14, x9
+	add	w10, w13, w16
+	add	x1, x1, #1952
+	str	x14, [sp, #1568]
+	add	x8, x28, x8, lsl #2
+	str	w10, [sp, #1552]
+	str	x8, [sp, #1744]
+	sxtw	x8, w15
+	b	.LBB1_66
 .LBB1_65:
-	ldr	w13, [sp, #988]
-	ldr	w14, [sp, #984]
-	ldr	x16, [sp, #1760]
-	add	w13, w13, w28
-	bic	w13, w13, w13, asr #31
-	cmp	w13, w14
-	csel	w13, w13, w14, lt
-	cmp	w2, #64
-	sbfiz	x14, x13, #2, #32
-	ldr	x13, [sp, #1856]
-	ldrsw	x13, [x13, x14]
-	add	x0, x16, x14
-	b.ge	.LBB1_67
-	mov	w22, wzr
-	smull	x18, w13, w11
-	ldr	x14, [sp, #1824]
-	cmp	w22, w14
-	b.lt	.LBB1_73
-	b	.LBB1_79
-.LBB1_67:
-	ldr	x14, [sp, #1792]
-	add	x19, x30, x28, lsl #6
-	mov	x3, xzr
-	add	x14, x14, x13
-	madd	x5, x11, x14, x8
-	ldr	x14, [sp, #1696]
-	smaddl	x6, w13, w11, x14
-	mov	w14, #64
-	b	.LBB1_69
+	add	x0, x0, #1
+	add	x30, sp, #30, lsl #12
+	ldr	x28, [sp, #1776]
+	cmp	x0, #16
+	add	x1, x1, #64
+	add	x30, x30, #1952
+	b.eq	.LBB1_128
+.LBB1_66:
+	ldr	w10, [sp, #1020]
+	ldr	w13, [sp, #1016]
+	add	w10, w10, w0
+	bic	w10, w10, w10, asr #31
+	cmp	w10, w13
+	csel	w10, w10, w13, lt
+	ldr	w13, [sp, #1872]
+	sbfiz	x10, x10, #2, #32
+	cmp	w13, #64
+	ldr	x13, [sp, #1744]
+	ldrsw	x15, [x28, x10]
+	add	x3, x13, x10
+	b.ge	.LBB1_68
+	add	x2, sp, #30, lsl #12
+	mov	w30, wzr
+	add	x2, x2, #1952
+	smull	x13, w15, w11
+	ldr	x10, [sp, #1840]
+	cmp	wzr, w10
+	b.lt	.LBB1_74
+	b	.LBB1_80
 .LBB1_68:
-	add	x16, x19, x3, lsl #6
-	add	x14, x22, #64
-	add	x3, x3, #64
-	cmp	x14, x15
-	add	x5, x5, #64
-	stp	q20, q21, [x16]
-	stp	q22, q23, [x16, #32]
-	str	q16, [x16, #1024]
-	str	q17, [x16, #1040]
-	str	q18, [x16, #1056]
-	str	q19, [x16, #1072]
-	str	q4, [x16, #2048]
-	str	q5, [x16, #2064]
-	str	q6, [x16, #2080]
-	str	q7, [x16, #2096]
-	str	q0, [x16, #3072]
-	str	q3, [x16, #3088]
-	str	q1, [x16, #3104]
-	str	q2, [x16, #3120]
-	b.gt	.LBB1_72
+	ldr	x10, [sp, #1808]
+	add	x2, sp, #30, lsl #12
+	add	x28, x30, x0, lsl #6
+	mov	x5, xzr
+	add	x2, x2, #1952
+	add	x10, x10, x15
+	madd	x6, x11, x10, x22
+	ldr	x10, [sp, #1600]
+	smaddl	x7, w15, w11, x10
+	mov	w10, #64
+	b	.LBB1_70
 .LBB1_69:
+	add	x13, x28, x5, lsl #6
+	add	x10, x30, #64
+	add	x5, x5, #64
+	cmp	x10, x8
+	add	x6, x6, #64
+	stp	q20, q21, [x13]
+	stp	q22, q23, [x13, #32]
+	str	q16, [x13, #1024]
+	str	q17, [x13, #1040]
+	str	q18, [x13, #1056]
+	str	q19, [x13, #1072]
+	str	q4, [x13, #2048]
+	str	q5, [x13, #2064]
+	str	q6, [x13, #2080]
+	str	q7, [x13, #2096]
+	str	q0, [x13, #3072]
+	str	q3, [x13, #3088]
+	str	q1, [x13, #3104]
+	str	q2, [x13, #3120]
+	b.gt	.LBB1_73
+.LBB1_70:
 	movi	v0.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
 	cmp	w12, #1
 	movi	v1.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
-	mov	x22, x14
+	mov	x30, x10
 	movi	v4.2d, #0000000000000000
 	movi	v5.2d, #0000000000000000
 	movi	v6.2d, #0000000000000000
@@ -1054,20 +1080,20 @@ run_convert:
 	movi	v21.2d, #0000000000000000
 	movi	v22.2d, #0000000000000000
 	movi	v23.2d, #0000000000000000
-	b.lt	.LBB1_68
-	add	x18, x6, x3
-	mov	x23, x5
-	mov	w27, w12
-	mov	x30, x0
-.LBB1_71:
-	prfm	pldl1keep, [x23]
-	ld1r	{ v24.4s }, [x30], x17
-	ldp	q28, q29, [x18]
-	subs	w27, w27, #1
-	ldr	q25, [x20, :lo12:.LCPI1_4]
-	ldr	q26, [x26, :lo12:.LCPI1_5]
-	add	x23, x23, x11
-	ldr	q27, [x25, :lo12:.LCPI1_6]
+	b.lt	.LBB1_69
+	add	x13, x7, x5
+	mov	x14, x6
+	mov	w16, w12
+	mov	x18, x3
+.LBB1_72:
+	prfm	pldl1keep, [x14]
+	ld1r	{ v24.4s }, [x18], x17
+	ldp	q28, q29, [x13]
+	subs	w16, w16, #1
+	ldr	q25, [x26, :lo12:.LCPI1_4]
+	ldr	q26, [x25, :lo12:.LCPI1_5]
+	add	x14, x14, x11
+	ldr	q27, [x20, :lo12:.LCPI1_6]
 	ldr	q31, [x24, :lo12:.LCPI1_7]
 	tbl	v30.16b, { v28.16b }, v25.16b
 	tbl	v8.16b, { v28.16b }, v26.16b
@@ -1075,8 +1101,8 @@ run_convert:
 	tbl	v9.16b, { v28.16b }, v27.16b
 	tbl	v28.16b, { v28.16b }, v31.16b
 	tbl	v13.16b, { v29.16b }, v26.16b
-	ldp	q11, q12, [x18, #32]
-	add	x18, x18, x11
+	ldp	q11, q12, [x13, #32]
+	add	x13, x13, x11
 	ucvtf	v30.4s, v30.4s
 	ucvtf	v8.4s, v8.4s
 	ucvtf	v10.4s, v10.4s
@@ -1119,45 +1145,43 @@ run_convert:
 	fmla	v1.4s, v26.4s, v24.4s
 	fmla	v3.4s, v27.4s, v24.4s
 	fmla	v0.4s, v29.4s, v24.4s
-	b.ne	.LBB1_71
-	b	.LBB1_68
-.LBB1_72:
-	add	x30, sp, #30, lsl #12
-	add	x30, x30, #1904
-	smull	x18, w13, w11
-	ldr	x14, [sp, #1824]
-	cmp	w22, w14
-	b.ge	.LBB1_79
+	b.ne	.LBB1_72
+	b	.LBB1_69
 .LBB1_73:
+	smull	x13, w15, w11
+	ldr	x10, [sp, #1840]
+	cmp	w30, w10
+	b.ge	.LBB1_80
+.LBB1_74:
 	cmp	w12, #0
-	mov	w22, w22
-	b.le	.LBB1_78
-	ldr	x14, [sp, #1792]
-	add	x16, x18, x22
-	add	x3, x8, x16
-	add	x13, x14, x13
-	madd	x14, x11, x13, x22
-	add	x13, x30, x28, lsl #6
-	add	x5, x8, x14
-.LBB1_75:
+	mov	w30, w30
+	b.le	.LBB1_79
+	ldr	x10, [sp, #1808]
+	add	x14, x2, x0, lsl #6
+	add	x10, x10, x15
+	add	x15, x13, x30
+	madd	x10, x11, x10, x30
+	add	x15, x22, x15
+	add	x16, x22, x10
+.LBB1_76:
 	movi	v1.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
-	mov	x6, xzr
+	mov	x18, xzr
 	movi	v2.2d, #0000000000000000
 	movi	v0.2d, #0000000000000000
-	mov	w19, w12
-	mov	x23, x0
-.LBB1_76:
-	add	x14, x5, x6
-	ldr	q5, [x20, :lo12:.LCPI1_4]
-	ldr	q7, [x26, :lo12:.LCPI1_5]
-	prfm	pldl1keep, [x14]
-	ld1r	{ v4.4s }, [x23], x17
-	ldr	q6, [x3, x6]
-	ldr	q16, [x25, :lo12:.LCPI1_6]
-	subs	w19, w19, #1
+	mov	w5, w12
+	mov	x6, x3
+.LBB1_77:
+	add	x10, x16, x18
+	ldr	q5, [x26, :lo12:.LCPI1_4]
+	ldr	q7, [x25, :lo12:.LCPI1_5]
+	prfm	pldl1keep, [x10]
+	ld1r	{ v4.4s }, [x6], x17
+	ldr	q6, [x15, x18]
+	ldr	q16, [x20, :lo12:.LCPI1_6]
+	subs	w5, w5, #1
 	ldr	q17, [x24, :lo12:.LCPI1_7]
-	add	x6, x6, x11
+	add	x18, x18, x11
 	tbl	v5.16b, { v6.16b }, v5.16b
 	tbl	v7.16b, { v6.16b }, v7.16b
 	tbl	v16.16b, { v6.16b }, v16.16b
@@ -1170,116 +1194,116 @@ run_convert:
 	fmla	v2.4s, v7.4s, v4.4s
 	fmla	v3.4s, v16.4s, v4.4s
 	fmla	v1.4s, v6.4s, v4.4s
-	b.ne	.LBB1_76
-	add	x14, x13, x22, lsl #6
-	add	x22, x22, #16
-	add	x3, x3, #16
-	cmp	x22, x15
-	add	x5, x5, #16
-	stp	q1, q3, [x14]
-	stp	q2, q0, [x14, #32]
-	b.lt	.LBB1_75
-	b	.LBB1_79
-.LBB1_78:
-	add	x13, x7, x22, lsl #6
-	add	x22, x22, #16
-	cmp	x22, x15
-	stp	q14, q14, [x13]
-	stp	q14, q14, [x13, #32]
-	b.lt	.LBB1_78
+	b.ne	.LBB1_77
+	add	x10, x14, x30, lsl #6
+	add	x30, x30, #16
+	add	x15, x15, #16
+	cmp	x30, x8
+	add	x16, x16, #16
+	stp	q1, q3, [x10]
+	stp	q2, q0, [x10, #32]
+	b.lt	.LBB1_76
+	b	.LBB1_80
 .LBB1_79:
-	add	x14, sp, #30, lsl #12
-	cmp	w22, w4
-	add	x14, x14, #1904
-	b.ge	.LBB1_64
-	orr	w13, w22, w28
+	add	x10, x1, x30, lsl #6
+	add	x30, x30, #16
+	cmp	x30, x8
+	stp	q14, q14, [x10]
+	stp	q14, q14, [x10, #32]
+	b.lt	.LBB1_79
+.LBB1_80:
+	ldr	w10, [sp, #1904]
+	cmp	w30, w10
+	b.ge	.LBB1_65
+	orr	w10, w30, w0
 	cmp	w12, #1
-	add	x13, x14, x13, lsl #6
-	stp	q14, q14, [x13]
-	stp	q14, q14, [x13, #32]
-	b.lt	.LBB1_64
-	ldr	w14, [sp, #1728]
+	add	x15, x2, x10, lsl #6
+	stp	q14, q14, [x15]
+	stp	q14, q14, [x15, #32]
+	b.lt	.LBB1_65
+	ldr	w10, [sp, #1712]
 	movi	v0.2d, #0000000000000000
 	movi	v1.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
-	add	x18, x18, w22, uxtw
-	sub	w5, w14, w22
-	ldr	w14, [sp, #1664]
-	mov	x3, xzr
-	and	x6, x5, #0x7ffffff0
-	add	x16, x10, x18
-	add	x30, x8, x18
-	sub	w19, w14, w22
-	and	x22, x5, #0x7ffffff8
-	and	x1, x19, #0x7ffffff8
-	and	x14, x19, #0x7ffffff0
-	neg	x18, x1
-	b	.LBB1_84
-.LBB1_82:
+	add	x13, x13, w30, uxtw
+	sub	w6, w10, w30
+	ldr	w10, [sp, #1552]
+	mov	x5, xzr
+	and	x7, x6, #0x7ffffff0
+	add	x14, x22, x13
+	sub	w28, w10, w30
+	ldr	x10, [sp, #1568]
+	and	x30, x6, #0x7ffffff8
+	and	x16, x28, #0x7ffffff8
+	and	x2, x28, #0x7ffffff0
+	add	x10, x10, x13
+	neg	x16, x16
+	b	.LBB1_85
+.LBB1_83:
 	movi	v16.2d, #0000000000000000
 	movi	v7.2d, #0000000000000000
 	movi	v6.2d, #0000000000000000
 	movi	v5.2d, #0000000000000000
-.LBB1_83:
+.LBB1_84:
 	fmla	v0.4s, v16.4s, v4.4s
 	fmla	v1.4s, v7.4s, v4.4s
-	add	x3, x3, #1
+	add	x5, x5, #1
 	fmla	v2.4s, v6.4s, v4.4s
 	fmla	v3.4s, v5.4s, v4.4s
-	cmp	x3, x12
-	add	x16, x16, x11
-	add	x30, x30, x11
-	stp	q0, q1, [x13]
-	stp	q2, q3, [x13, #32]
-	b.eq	.LBB1_64
-.LBB1_84:
-	ldr	x1, [sp, #1656]
-	cmp	w5, #1
+	cmp	x5, x12
+	add	x10, x10, x11
+	add	x14, x14, x11
+	stp	q0, q1, [x15]
+	stp	q2, q3, [x15, #32]
+	b.eq	.LBB1_65
+.LBB1_85:
+	ldr	x13, [sp, #1704]
+	cmp	w6, #1
 	stp	q14, q14, [x21]
 	stp	q14, q14, [x21, #32]
-	mul	x1, x3, x1
-	add	x1, x0, x1, lsl #2
-	ld1r	{ v4.4s }, [x1]
-	b.lt	.LBB1_82
-	cmp	w5, #8
-	b.hs	.LBB1_87
-	mov	x1, xzr
-	b	.LBB1_96
-.LBB1_87:
-	cmp	w5, #16
-	b.hs	.LBB1_92
-	mov	x27, xzr
-.LBB1_89:
-	add	x1, x21, x27, lsl #2
-	add	x23, x30, x27
-	add	x27, x18, x27
+	mul	x13, x5, x13
+	add	x13, x3, x13, lsl #2
+	ld1r	{ v4.4s }, [x13]
+	b.lt	.LBB1_83
+	cmp	w6, #8
+	b.hs	.LBB1_88
+	mov	x13, xzr
+	b	.LBB1_97
+.LBB1_88:
+	cmp	w6, #16
+	b.hs	.LBB1_93
+	mov	x4, xzr
 .LBB1_90:
-	ldr	d5, [x23], #8
-	ldr	q6, [x25, :lo12:.LCPI1_6]
+	add	x13, x21, x4, lsl #2
+	add	x18, x14, x4
+	add	x4, x16, x4
+.LBB1_91:
+	ldr	d5, [x18], #8
+	ldr	q6, [x20, :lo12:.LCPI1_6]
 	ldr	q7, [x24, :lo12:.LCPI1_7]
-	adds	x27, x27, #8
+	adds	x4, x4, #8
 	tbl	v6.16b, { v5.16b }, v6.16b
 	tbl	v5.16b, { v5.16b }, v7.16b
 	ucvtf	v6.4s, v6.4s
 	ucvtf	v5.4s, v5.4s
-	stp	q5, q6, [x1], #32
-	b.ne	.LBB1_90
-	cmp	x22, x5
-	mov	x1, x22
-	b.ne	.LBB1_96
-	b	.LBB1_97
-.LBB1_92:
-	sub	x1, x29, #144
-	mov	x27, x14
-	mov	x23, x16
+	stp	q5, q6, [x13], #32
+	b.ne	.LBB1_91
+	cmp	x30, x6
+	mov	x13, x30
+	b.ne	.LBB1_97
+	b	.LBB1_98
 .LBB1_93:
-	ldr	q5, [x23, x9]
-	ldr	q6, [x20, :lo12:.LCPI1_4]
-	subs	x27, x27, #16
-	ldr	q7, [x26, :lo12:.LCPI1_5]
-	ldr	q16, [x25, :lo12:.LCPI1_6]
-	add	x23, x23, #16
+	sub	x4, x29, #144
+	mov	x13, x2
+	mov	x18, x10
+.LBB1_94:
+	ldr	q5, [x18, x9]
+	ldr	q6, [x26, :lo12:.LCPI1_4]
+	subs	x13, x13, #16
+	ldr	q7, [x25, :lo12:.LCPI1_5]
+	ldr	q16, [x20, :lo12:.LCPI1_6]
+	add	x18, x18, #16
 	ldr	q17, [x24, :lo12:.LCPI1_7]
 	tbl	v6.16b, { v5.16b }, v6.16b
 	tbl	v7.16b, { v5.16b }, v7.16b
@@ -1289,99 +1313,103 @@ run_convert:
 	ucvtf	v7.4s, v7.4s
 	ucvtf	v16.4s, v16.4s
 	ucvtf	v5.4s, v5.4s
-	stp	q7, q6, [x1, #32]
-	stp	q5, q16, [x1], #64
-	b.ne	.LBB1_93
-	cmp	x6, x5
-	b.eq	.LBB1_97
-	mov	x27, x6
-	mov	x1, x6
-	tbnz	w5, #3, .LBB1_89
-.LBB1_96:
-	ldr	b5, [x30, x1]
-	ucvtf	s5, s5
-	str	s5, [x21, x1, lsl #2]
-	add	x1, x1, #1
-	cmp	x19, x1
-	b.ne	.LBB1_96
+	stp	q7, q6, [x4, #32]
+	stp	q5, q16, [x4], #64
+	b.ne	.LBB1_94
+	cmp	x7, x6
+	b.eq	.LBB1_98
+	mov	x4, x7
+	mov	x13, x7
+	tbnz	w6, #3, .LBB1_90
 .LBB1_97:
+	ldr	b5, [x14, x13]
+	ucvtf	s5, s5
+	str	s5, [x21, x13, lsl #2]
+	add	x13, x13, #1
+	cmp	x28, x13
+	b.ne	.LBB1_97
+.LBB1_98:
 	ldp	q6, q5, [x21, #32]
 	ldp	q16, q7, [x21]
-	b	.LBB1_83
-.LBB1_98:
-	add	x15, x10, x13, lsl #1
-	ldr	x13, [sp, #1656]
-	add	x5, sp, #30, lsl #12
-	mov	x8, xzr
-	add	x3, x10, x6
-	add	x5, x5, #1904
-	add	x0, x1, x13, lsl #2
-	sxtw	x1, w16
-	mov	x10, x15
-	add	w13, w14, w22
-	str	w13, [sp, #1760]
-	b	.LBB1_100
+	b	.LBB1_84
 .LBB1_99:
-	add	x8, x8, #1
-	add	x5, x5, #64
-	cmp	x8, #16
-	b.eq	.LBB1_127
+	add	x22, x14, x10, lsl #1
+	ldr	x10, [sp, #1704]
+	sxtw	x1, w15
+	add	x6, sp, #30, lsl #12
+	mov	x8, xzr
+	add	x3, x14, x0
+	add	x10, x28, x10, lsl #2
+	add	x6, x6, #1952
+	str	x10, [sp, #1744]
+	add	w10, w13, w16
+	str	w10, [sp, #1600]
+	b	.LBB1_101
 .LBB1_100:
-	ldr	w13, [sp, #988]
-	ldr	w14, [sp, #984]
-	add	w13, w13, w8
-	bic	w13, w13, w13, asr #31
-	cmp	w13, w14
-	csel	w13, w13, w14, lt
-	cmp	w2, #64
-	sbfiz	x14, x13, #2, #32
-	ldr	x13, [sp, #1856]
-	ldrsw	x13, [x13, x14]
-	add	x15, x0, x14
-	b.ge	.LBB1_102
-	mov	w28, wzr
-	smull	x18, w13, w11
-	ldr	x14, [sp, #1824]
-	cmp	w28, w14
-	b.lt	.LBB1_108
-	b	.LBB1_114
-.LBB1_102:
-	ldr	x14, [sp, #1792]
-	smaddl	x23, w13, w11, x10
-	add	x27, x30, x8, lsl #6
-	mov	x19, xzr
-	add	x14, x14, x13
-	madd	x22, x11, x14, x3
-	mov	w14, #64
-	b	.LBB1_104
+	add	x8, x8, #1
+	add	x6, x6, #64
+	cmp	x8, #16
+	b.eq	.LBB1_128
+.LBB1_101:
+	ldr	w10, [sp, #1020]
+	ldr	w13, [sp, #1016]
+	ldr	x14, [sp, #1744]
+	add	w10, w10, w8
+	bic	w10, w10, w10, asr #31
+	cmp	w10, w13
+	csel	w10, w10, w13, lt
+	ldr	w13, [sp, #1872]
+	cmp	w13, #64
+	sbfiz	x13, x10, #2, #32
+	ldrsw	x10, [x28, x13]
+	add	x0, x14, x13
+	b.ge	.LBB1_103
+	ldr	x2, [sp, #1840]
+	mov	w13, wzr
+	smull	x14, w10, w11
+	cmp	w13, w2
+	b.lt	.LBB1_109
+	b	.LBB1_115
 .LBB1_103:
-	add	x16, x27, x19, lsl #6
-	add	x14, x28, #64
-	add	x19, x19, #64
-	cmp	x14, x1
-	add	x22, x22, #128
-	stp	q20, q21, [x16]
-	stp	q22, q23, [x16, #32]
-	str	q16, [x16, #1024]
-	str	q17, [x16, #1040]
-	str	q18, [x16, #1056]
-	str	q19, [x16, #1072]
-	str	q4, [x16, #2048]
-	str	q5, [x16, #2064]
-	str	q6, [x16, #2080]
-	str	q7, [x16, #2096]
-	str	q0, [x16, #3072]
-	str	q3, [x16, #3088]
-	str	q1, [x16, #3104]
-	str	q2, [x16, #3120]
-	b.gt	.LBB1_107
+	ldr	x13, [sp, #1808]
+	smaddl	x30, w10, w11, x22
+	ldr	x2, [sp, #1840]
+	mov	x7, xzr
+	mov	w14, #64
+	add	x13, x13, x10
+	madd	x28, x11, x13, x3
+	add	x13, sp, #30, lsl #12
+	add	x13, x13, #1952
+	add	x5, x13, x8, lsl #6
+	b	.LBB1_105
 .LBB1_104:
+	add	x15, x5, x7, lsl #6
+	add	x14, x13, #64
+	add	x7, x7, #64
+	cmp	x14, x1
+	add	x28, x28, #128
+	stp	q20, q21, [x15]
+	stp	q22, q23, [x15, #32]
+	str	q16, [x15, #1024]
+	str	q17, [x15, #1040]
+	str	q18, [x15, #1056]
+	str	q19, [x15, #1072]
+	str	q4, [x15, #2048]
+	str	q5, [x15, #2064]
+	str	q6, [x15, #2080]
+	str	q7, [x15, #2096]
+	str	q0, [x15, #3072]
+	str	q3, [x15, #3088]
+	str	q1, [x15, #3104]
+	str	q2, [x15, #3120]
+	b.gt	.LBB1_108
+.LBB1_105:
 	movi	v0.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
 	cmp	w12, #1
 	movi	v1.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
-	mov	x28, x14
+	mov	x13, x14
 	movi	v4.2d, #0000000000000000
 	movi	v5.2d, #0000000000000000
 	movi	v6.2d, #0000000000000000
@@ -1394,19 +1422,19 @@ run_convert:
 	movi	v21.2d, #0000000000000000
 	movi	v22.2d, #0000000000000000
 	movi	v23.2d, #0000000000000000
-	b.lt	.LBB1_103
-	add	x18, x23, x19, lsl #1
-	mov	x30, x22
-	mov	w6, w12
-	mov	x7, x15
-.LBB1_106:
-	prfm	pldl1keep, [x30]
-	ld1r	{ v24.4s }, [x7], x17
-	ldp	q26, q25, [x18]
-	subs	w6, w6, #1
-	ldp	q27, q30, [x18, #32]
-	add	x30, x30, x11
-	ldp	q31, q10, [x18, #64]
+	b.lt	.LBB1_104
+	add	x14, x30, x7, lsl #1
+	mov	x16, x28
+	mov	w18, w12
+	mov	x15, x0
+.LBB1_107:
+	prfm	pldl1keep, [x16]
+	ld1r	{ v24.4s }, [x15], x17
+	ldp	q26, q25, [x14]
+	subs	w18, w18, #1
+	ldp	q27, q30, [x14, #32]
+	add	x16, x16, x11
+	ldp	q31, q10, [x14, #64]
 	ushll2	v28.4s, v26.8h, #0
 	ushll	v26.4s, v26.4h, #0
 	ushll2	v29.4s, v25.8h, #0
@@ -1426,7 +1454,7 @@ run_convert:
 	ucvtf	v27.4s, v27.4s
 	fmla	v21.4s, v28.4s, v24.4s
 	fmla	v20.4s, v26.4s, v24.4s
-	ldp	q28, q26, [x18, #96]
+	ldp	q28, q26, [x14, #96]
 	fmla	v23.4s, v29.4s, v24.4s
 	fmla	v22.4s, v25.4s, v24.4s
 	ushll2	v25.4s, v10.8h, #0
@@ -1450,50 +1478,50 @@ run_convert:
 	fmla	v16.4s, v8.4s, v24.4s
 	fmla	v5.4s, v9.4s, v24.4s
 	fmla	v7.4s, v25.4s, v24.4s
-	add	x18, x18, x11
+	add	x14, x14, x11
 	fmla	v6.4s, v29.4s, v24.4s
 	fmla	v4.4s, v27.4s, v24.4s
 	fmla	v2.4s, v31.4s, v24.4s
 	fmla	v3.4s, v30.4s, v24.4s
 	fmla	v1.4s, v26.4s, v24.4s
 	fmla	v0.4s, v28.4s, v24.4s
-	b.ne	.LBB1_106
-	b	.LBB1_103
-.LBB1_107:
-	add	x30, sp, #30, lsl #12
-	add	x30, x30, #1904
-	smull	x18, w13, w11
-	ldr	x14, [sp, #1824]
-	cmp	w28, w14
-	b.ge	.LBB1_114
+	b.ne	.LBB1_107
+	b	.LBB1_104
 .LBB1_108:
+	add	x30, sp, #30, lsl #12
+	ldr	x28, [sp, #1776]
+	add	x30, x30, #1952
+	smull	x14, w10, w11
+	cmp	w13, w2
+	b.ge	.LBB1_115
+.LBB1_109:
 	cmp	w12, #0
-	mov	w28, w28
-	b.le	.LBB1_113
-	ldr	x14, [sp, #1792]
-	add	x13, x14, x13
-	lsl	x14, x28, #1
-	madd	x16, x11, x13, x14
-	add	x13, x30, x8, lsl #6
-	add	x14, x3, x14
-	add	x6, x14, x18
-	add	x7, x3, x16
-.LBB1_110:
+	mov	w13, w13
+	b.le	.LBB1_114
+	ldr	x15, [sp, #1808]
+	add	x10, x15, x10
+	lsl	x15, x13, #1
+	madd	x16, x11, x10, x15
+	add	x10, x30, x8, lsl #6
+	add	x15, x3, x15
+	add	x15, x15, x14
+	add	x16, x3, x16
+.LBB1_111:
 	movi	v1.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
-	mov	x19, xzr
+	mov	x18, xzr
 	movi	v2.2d, #0000000000000000
 	movi	v0.2d, #0000000000000000
-	mov	w22, w12
-	mov	x23, x15
-.LBB1_111:
-	add	x14, x6, x19
-	add	x16, x7, x19
-	subs	w22, w22, #1
-	prfm	pldl1keep, [x16]
-	ld1r	{ v4.4s }, [x23], x17
-	ldp	q6, q5, [x14]
-	add	x19, x19, x11
+	mov	w5, w12
+	mov	x7, x0
+.LBB1_112:
+	add	x2, x15, x18
+	add	x4, x16, x18
+	subs	w5, w5, #1
+	prfm	pldl1keep, [x4]
+	ld1r	{ v4.4s }, [x7], x17
+	ldp	q6, q5, [x2]
+	add	x18, x18, x11
 	ushll2	v7.4s, v6.8h, #0
 	ushll2	v16.4s, v5.8h, #0
 	ushll	v6.4s, v6.4h, #0
@@ -1506,83 +1534,84 @@ run_convert:
 	fmla	v3.4s, v7.4s, v4.4s
 	fmla	v2.4s, v5.4s, v4.4s
 	fmla	v1.4s, v6.4s, v4.4s
-	b.ne	.LBB1_111
-	add	x14, x13, x28, lsl #6
-	add	x28, x28, #16
-	add	x6, x6, #32
-	cmp	x28, x1
-	add	x7, x7, #32
-	stp	q1, q3, [x14]
-	stp	q2, q0, [x14, #32]
-	b.lt	.LBB1_110
-	b	.LBB1_114
-.LBB1_113:
-	add	x13, x5, x28, lsl #6
-	add	x28, x28, #16
-	cmp	x28, x1
-	stp	q14, q14, [x13]
-	stp	q14, q14, [x13, #32]
-	b.lt	.LBB1_113
+	b.ne	.LBB1_112
+	add	x18, x10, x13, lsl #6
+	add	x13, x13, #16
+	add	x15, x15, #32
+	cmp	x13, x1
+	add	x16, x16, #32
+	stp	q1, q3, [x18]
+	stp	q2, q0, [x18, #32]
+	b.lt	.LBB1_111
+	b	.LBB1_115
 .LBB1_114:
-	cmp	w28, w4
-	b.ge	.LBB1_99
-	orr	w13, w28, w8
+	add	x10, x6, x13, lsl #6
+	add	x13, x13, #16
+	cmp	x13, x1
+	stp	q14, q14, [x10]
+	stp	q14, q14, [x10, #32]
+	b.lt	.LBB1_114
+.LBB1_115:
+	ldr	w10, [sp, #1904]
+	cmp	w13, w10
+	b.ge	.LBB1_100
+	orr	w10, w13, w8
 	cmp	w12, #1
-	add	x13, x30, x13, lsl #6
-	stp	q14, q14, [x13]
-	stp	q14, q14, [x13, #32]
-	b.lt	.LBB1_99
-	ldr	w16, [sp, #1728]
-	lsl	w14, w28, #1
+	add	x10, x30, x10, lsl #6
+	stp	q14, q14, [x10]
+	stp	q14, q14, [x10, #32]
+	b.lt	.LBB1_100
+	lsl	w18, w13, #1
 	movi	v0.2d, #0000000000000000
 	movi	v1.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
-	sub	w7, w16, w28
-	ldr	w16, [sp, #1760]
-	add	x14, x18, x14
-	mov	x6, xzr
-	and	x18, x7, #0x7ffffff0
-	add	x23, x3, x14
-	sub	w19, w16, w28
-	and	x22, x19, #0x7ffffff0
-	b	.LBB1_119
-.LBB1_117:
+	ldr	w16, [sp, #1712]
+	ldr	w2, [sp, #1600]
+	mov	x15, xzr
+	sub	w16, w16, w13
+	sub	w13, w2, w13
+	add	x2, x14, x18
+	and	x14, x16, #0x7ffffff0
+	and	x18, x13, #0x7ffffff0
+	add	x5, x3, x2
+	b	.LBB1_120
+.LBB1_118:
 	movi	v16.2d, #0000000000000000
 	movi	v7.2d, #0000000000000000
 	movi	v6.2d, #0000000000000000
 	movi	v5.2d, #0000000000000000
-.LBB1_118:
+.LBB1_119:
 	fmla	v0.4s, v16.4s, v4.4s
 	fmla	v1.4s, v7.4s, v4.4s
-	add	x6, x6, #1
+	add	x15, x15, #1
 	fmla	v2.4s, v6.4s, v4.4s
 	fmla	v3.4s, v5.4s, v4.4s
-	cmp	x6, x12
-	add	x23, x23, x11
-	stp	q0, q1, [x13]
-	stp	q2, q3, [x13, #32]
-	b.eq	.LBB1_99
-.LBB1_119:
-	ldr	x14, [sp, #1656]
-	cmp	w7, #1
+	cmp	x15, x12
+	add	x5, x5, x11
+	stp	q0, q1, [x10]
+	stp	q2, q3, [x10, #32]
+	b.eq	.LBB1_100
+.LBB1_120:
+	ldr	x2, [sp, #1704]
+	cmp	w16, #1
 	stp	q14, q14, [x21]
 	stp	q14, q14, [x21, #32]
-	mul	x14, x6, x14
-	add	x14, x15, x14, lsl #2
-	ld1r	{ v4.4s }, [x14]
-	b.lt	.LBB1_117
-	cmp	w7, #16
-	b.hs	.LBB1_122
-	mov	x14, xzr
-	b	.LBB1_125
-.LBB1_122:
-	ldr	x14, [sp, #1648]
-	mov	x16, x23
-	mov	x27, x22
+	mul	x2, x15, x2
+	add	x2, x0, x2, lsl #2
+	ld1r	{ v4.4s }, [x2]
+	b.lt	.LBB1_118
+	cmp	w16, #16
+	b.hs	.LBB1_123
+	mov	x2, xzr
+	b	.LBB1_126
 .LBB1_123:
-	ldp	q5, q6, [x16], #32
-	subs	x27, x27, #16
+	ldr	x2, [sp, #1672]
+	mov	x4, x5
+	mov	x7, x18
+.LBB1_124:
+	ldp	q5, q6, [x4], #32
+	subs	x7, x7, #16
 	ushll2	v7.4s, v5.8h, #0
 	ushll	v5.4s, v5.4h, #0
 	ushll2	v16.4s, v6.8h, #0
@@ -1591,416 +1620,418 @@ run_convert:
 	ucvtf	v5.4s, v5.4s
 	ucvtf	v16.4s, v16.4s
 	ucvtf	v6.4s, v6.4s
-	stp	q5, q7, [x14, #-32]
-	stp	q6, q16, [x14], #64
-	b.ne	.LBB1_123
-	cmp	x18, x7
-	mov	x14, x18
-	b.eq	.LBB1_126
-.LBB1_125:
-	ldr	h5, [x23, x14, lsl #1]
-	ucvtf	s5, s5
-	str	s5, [x21, x14, lsl #2]
-	add	x14, x14, #1
-	cmp	x19, x14
-	b.ne	.LBB1_125
+	stp	q5, q7, [x2, #-32]
+	stp	q6, q16, [x2], #64
+	b.ne	.LBB1_124
+	cmp	x14, x16
+	mov	x2, x14
+	b.eq	.LBB1_127
 .LBB1_126:
+	ldr	h5, [x5, x2, lsl #1]
+	ucvtf	s5, s5
+	str	s5, [x21, x2, lsl #2]
+	add	x2, x2, #1
+	cmp	x13, x2
+	b.ne	.LBB1_126
+.LBB1_127:
 	ldp	q6, q5, [x21, #32]
 	ldp	q16, q7, [x21]
-	b	.LBB1_118
-.LBB1_127:
-	cmp	w4, #1
-	str	x9, [sp, #352]
-	b.lt	.LBB1_130
-	ldr	w8, [sp, #640]
-	ldr	w11, [sp, #1616]
+	b	.LBB1_119
+.LBB1_128:
+	ldr	w8, [sp, #1904]
+	str	x9, [sp, #560]
+	cmp	w8, #1
+	b.lt	.LBB1_131
+	ldr	w8, [sp, #704]
+	ldr	w10, [sp, #1536]
 	add	x12, sp, #30, lsl #12
-	add	x12, x12, #1904
-	add	w8, w11, w8
-	ldr	x11, [sp, #896]
-	mul	w8, w11, w8
+	add	x12, x12, #1952
+	add	w8, w10, w8
+	ldr	x10, [sp, #928]
+	mul	w8, w10, w8
 	sub	x8, x8, #1
 	lsr	x8, x8, #4
 	add	x8, x8, #1
-.LBB1_129:
-	add	x5, x12, #128
-	add	x9, sp, #1824
-	add	x13, x12, #160
-	ld2	{ v0.4s, v1.4s }, [x5]
-	add	x30, x12, #224
-	add	x14, x12, #352
-	add	x18, x12, #320
-	ld2	{ v16.4s, v17.4s }, [x30]
+.LBB1_130:
+	add	x25, x12, #128
+	add	x9, sp, #1872
+	add	x16, x12, #160
+	ld2	{ v0.4s, v1.4s }, [x25]
+	add	x10, x12, #288
+	add	x5, x12, #224
+	ld2	{ v20.4s, v21.4s }, [x10]
+	mov	x22, x10
 	add	x10, x12, #448
-	add	x0, x12, #384
-	add	x11, x12, #288
-	add	x3, x12, #576
-	ld2	{ v24.4s, v25.4s }, [x14]
-	add	x1, x12, #640
-	mov	x23, x3
-	add	x16, x12, #480
-	add	x7, x12, #800
-	add	x4, x12, #608
-	ld2	{ v22.4s, v23.4s }, [x18]
-	add	x6, x12, #544
-	add	x2, x12, #512
-	add	x15, x12, #736
-	add	x19, x12, #832
-	add	x27, x12, #896
-	st1	{ v0.2d, v1.2d }, [x9]
-	ld2	{ v0.4s, v1.4s }, [x13]
-	add	x9, sp, #1792
-	mov	x22, x15
-	add	x21, x12, #992
-	str	x10, [sp, #1424]
-	str	x8, [sp, #1616]
+	add	x14, x12, #480
+	mov	x21, x16
+	add	x13, x12, #704
+	str	x8, [sp, #1600]
 	add	x8, x12, #256
 	ld2	{ v26.4s, v27.4s }, [x10]
-	add	x10, x12, #416
-	str	x3, [sp, #1136]
-	ld2	{ v4.4s, v5.4s }, [x0]
-	stp	q22, q24, [x12, #160]
-	ld2	{ v30.4s, v31.4s }, [x10]
-	ld2	{ v20.4s, v21.4s }, [x11]
-	str	x8, [sp, #1472]
+	add	x11, x12, #352
+	add	x15, x12, #320
+	add	x18, x12, #640
+	str	x10, [sp, #1456]
+	add	x10, sp, #1776
+	mov	x30, x13
+	st1	{ v0.2d, v1.2d }, [x9]
+	ld2	{ v0.4s, v1.4s }, [x16]
+	add	x9, sp, #1840
+	add	x16, x12, #384
+	add	x6, x12, #768
+	add	x3, x12, #832
+	ld2	{ v16.4s, v17.4s }, [x5]
+	add	x7, x12, #608
+	add	x4, x12, #576
+	add	x0, x12, #672
+	add	x2, x12, #544
+	add	x1, x12, #512
 	ld2	{ v18.4s, v19.4s }, [x8]
-	ld2	{ v28.4s, v29.4s }, [x16]
+	add	x28, x12, #928
+	str	x3, [sp, #1312]
+	str	x11, [sp, #1536]
+	ld2	{ v28.4s, v29.4s }, [x14]
+	ld2	{ v4.4s, v5.4s }, [x16]
 	st1	{ v0.2d, v1.2d }, [x9]
 	add	x9, x12, #192
-	ld2	{ v0.4s, v1.4s }, [x1]
-	str	x9, [sp, #1504]
+	ld2	{ v8.4s, v9.4s }, [x13]
+	mov	x26, x9
+	add	x13, x12, #864
+	str	x9, [sp, #1248]
+	str	x13, [sp, #1344]
 	ld2	{ v14.4s, v15.4s }, [x9]
-	add	x9, sp, #1728
-	str	x21, [sp, #1344]
-	ld2	{ v6.4s, v7.4s }, [x4]
-	ld2	{ v12.4s, v13.4s }, [x27]
-	str	x14, [sp, #1536]
-	stp	q4, q30, [x12, #192]
-	stp	q18, q20, [x12, #128]
-	stp	q26, q28, [x12, #224]
-	st1	{ v14.2d, v15.2d }, [x9]
-	add	x9, sp, #1584
+	add	x9, sp, #1568
 	st1	{ v16.2d, v17.2d }, [x9]
-	add	x9, x12, #672
+	add	x9, x12, #736
+	ld2	{ v24.4s, v25.4s }, [x11]
+	mov	x27, x9
+	stp	q18, q20, [x12, #128]
+	ld2	{ v22.4s, v23.4s }, [x15]
+	stp	q26, q28, [x12, #224]
+	ld2	{ v0.4s, v1.4s }, [x18]
+	ld2	{ v6.4s, v7.4s }, [x7]
 	stp	q19, q21, [x12, #640]
-	ld2	{ v2.4s, v3.4s }, [x9]
-	ld2	{ v20.4s, v21.4s }, [x2]
-	stp	q23, q25, [x12, #672]
-	ld2	{ v24.4s, v25.4s }, [x3]
-	add	x3, x12, #704
-	mov	x28, x3
-	str	x3, [sp, #1056]
-	ld2	{ v8.4s, v9.4s }, [x3]
-	add	x3, x12, #768
-	stp	q5, q31, [x12, #704]
-	ld2	{ v30.4s, v31.4s }, [x7]
-	str	x18, [sp, #1568]
-	ld2	{ v4.4s, v5.4s }, [x3]
-	ld2	{ v22.4s, v23.4s }, [x6]
-	str	x9, [sp, #1440]
-	ld2	{ v18.4s, v19.4s }, [x15]
-	add	x15, x12, #864
-	stp	q0, q2, [x12, #320]
-	stp	q24, q6, [x12, #288]
+	ld2	{ v18.4s, v19.4s }, [x9]
+	add	x9, x12, #992
 	stp	q27, q29, [x12, #736]
-	ld2	{ v26.4s, v27.4s }, [x15]
-	ld2	{ v28.4s, v29.4s }, [x19]
-	str	x15, [sp, #1312]
-	add	x15, x12, #960
-	stp	q20, q22, [x12, #256]
-	ld2	{ v10.4s, v11.4s }, [x15]
-	stp	q8, q18, [x12, #352]
-	stp	q4, q30, [x12, #384]
-	stp	q21, q23, [x12, #768]
-	ld2	{ v22.4s, v23.4s }, [x14]
-	str	x15, [sp, #1328]
-	mov	x15, x14
-	mov	x14, x18
-	stp	q28, q26, [x12, #416]
-	stp	q25, q7, [x12, #800]
-	ld2	{ v6.4s, v7.4s }, [x21]
-	add	x21, x12, #928
-	stp	q1, q3, [x12, #832]
-	ld2	{ v2.4s, v3.4s }, [x8]
-	add	x8, sp, #1760
-	stp	q5, q31, [x12, #896]
-	ld2	{ v4.4s, v5.4s }, [x5]
-	ld2	{ v20.4s, v21.4s }, [x21]
-	stp	q9, q19, [x12, #864]
-	ld2	{ v24.4s, v25.4s }, [x18]
-	mov	x18, x5
-	mov	x5, x9
-	stp	q29, q27, [x12, #928]
-	ld2	{ v28.4s, v29.4s }, [x9]
-	ldr	x9, [sp, #1504]
-	str	q17, [x12, #624]
-	ld2	{ v0.4s, v1.4s }, [x11]
-	str	x21, [sp, #1216]
-	add	x21, sp, #1392
-	ld2	{ v26.4s, v27.4s }, [x1]
-	stp	q10, q6, [x12, #480]
-	ld2	{ v16.4s, v17.4s }, [x9]
+	ld2	{ v26.4s, v27.4s }, [x13]
+	add	x13, x12, #800
+	st1	{ v14.2d, v15.2d }, [x10]
+	add	x10, x12, #416
+	ld2	{ v28.4s, v29.4s }, [x3]
+	mov	x3, x13
+	str	x9, [sp, #1376]
 	ld2	{ v30.4s, v31.4s }, [x10]
-	st1	{ v4.2d, v5.2d }, [x8]
-	add	x8, sp, #1856
-	ld2	{ v4.4s, v5.4s }, [x13]
-	stp	q24, q22, [x12, #160]
-	ld2	{ v18.4s, v19.4s }, [x28]
-	mov	x28, x3
+	stp	q22, q24, [x12, #160]
+	ld2	{ v2.4s, v3.4s }, [x0]
+	ld2	{ v20.4s, v21.4s }, [x1]
+	stp	q23, q25, [x12, #672]
+	ld2	{ v24.4s, v25.4s }, [x4]
+	ld2	{ v22.4s, v23.4s }, [x2]
+	str	q17, [x12, #624]
+	stp	q8, q18, [x12, #352]
+	str	x15, [sp, #1552]
+	stp	q4, q30, [x12, #192]
+	stp	q0, q2, [x12, #320]
+	ld2	{ v16.4s, v17.4s }, [x26]
+	mov	x26, x30
+	stp	q20, q22, [x12, #256]
+	stp	q24, q6, [x12, #288]
+	stp	q28, q26, [x12, #416]
+	stp	q5, q31, [x12, #704]
+	ld2	{ v4.4s, v5.4s }, [x6]
+	ld2	{ v30.4s, v31.4s }, [x13]
+	add	x13, x12, #960
+	stp	q21, q23, [x12, #768]
+	ld2	{ v20.4s, v21.4s }, [x28]
+	str	x13, [sp, #1368]
+	ld2	{ v10.4s, v11.4s }, [x13]
+	add	x13, x12, #896
+	stp	q25, q7, [x12, #800]
+	ld2	{ v12.4s, v13.4s }, [x13]
+	ld2	{ v6.4s, v7.4s }, [x9]
+	add	x9, sp, #1808
+	stp	q1, q3, [x12, #832]
+	ld2	{ v0.4s, v1.4s }, [x22]
+	str	x13, [sp, #1168]
+	mov	x13, x11
+	ld2	{ v2.4s, v3.4s }, [x8]
+	stp	q4, q30, [x12, #384]
+	ld2	{ v22.4s, v23.4s }, [x11]
+	mov	x11, x15
+	stp	q9, q19, [x12, #864]
+	ld2	{ v24.4s, v25.4s }, [x15]
+	mov	x15, x25
+	stp	q5, q31, [x12, #896]
+	ld2	{ v4.4s, v5.4s }, [x25]
+	mov	x25, x21
 	stp	q12, q20, [x12, #448]
+	ld2	{ v30.4s, v31.4s }, [x10]
+	ld2	{ v18.4s, v19.4s }, [x30]
+	mov	x30, x6
+	stp	q10, q6, [x12, #480]
 	stp	q2, q0, [x12, #128]
+	stp	q29, q27, [x12, #928]
+	ld2	{ v26.4s, v27.4s }, [x18]
+	ld2	{ v28.4s, v29.4s }, [x0]
 	stp	q3, q1, [x12, #640]
 	ldp	q1, q0, [x12, #96]
-	stp	q13, q21, [x12, #960]
-	ldp	q3, q2, [x12, #32]
-	st1	{ v4.2d, v5.2d }, [x8]
-	ldr	x8, [sp, #1424]
-	ld2	{ v4.4s, v5.4s }, [x16]
-	stp	q11, q7, [x12, #992]
-	ld2	{ v11.4s, v12.4s }, [x0]
-	st1	{ v16.2d, v17.2d }, [x21]
-	add	x21, sp, #1360
-	ld2	{ v6.4s, v7.4s }, [x8]
+	st1	{ v4.2d, v5.2d }, [x9]
+	add	x9, sp, #1904
+	ld2	{ v4.4s, v5.4s }, [x21]
+	mov	x21, x14
+	stp	q24, q22, [x12, #160]
 	stp	q25, q23, [x12, #672]
-	ld2	{ v16.4s, v17.4s }, [x30]
+	ldp	q3, q2, [x12, #32]
+	stp	q11, q7, [x12, #992]
+	ld2	{ v11.4s, v12.4s }, [x16]
 	str	q0, [sp, #1200]
 	str	q15, [x12, #608]
-	str	q1, [sp, #1280]
+	st1	{ v4.2d, v5.2d }, [x9]
+	add	x9, sp, #1424
+	ld2	{ v4.4s, v5.4s }, [x14]
+	ldr	x14, [sp, #1456]
+	st1	{ v16.2d, v17.2d }, [x9]
+	add	x9, sp, #1392
+	str	q2, [sp, #1024]
+	ld2	{ v16.4s, v17.4s }, [x5]
 	stp	q11, q30, [x12, #192]
-	ld2	{ v10.4s, v11.4s }, [x1]
+	ld2	{ v6.4s, v7.4s }, [x14]
+	ld2	{ v10.4s, v11.4s }, [x18]
+	str	x7, [sp, #1152]
+	stp	q26, q28, [x12, #320]
+	stp	q12, q31, [x12, #704]
+	ld2	{ v30.4s, v31.4s }, [x7]
+	mov	x7, x4
+	stp	q13, q21, [x12, #960]
+	st1	{ v16.2d, v17.2d }, [x9]
+	add	x9, sp, #1840
+	ld2	{ v16.4s, v17.4s }, [x27]
 	stp	q6, q4, [x12, #224]
 	uzp2	v4.4s, v1.4s, v0.4s
-	st1	{ v16.2d, v17.2d }, [x21]
-	add	x21, sp, #1792
-	ld2	{ v16.4s, v17.4s }, [x22]
-	str	x30, [sp, #1232]
-	mov	x30, x22
-	mov	x22, x7
-	str	x4, [sp, #1168]
-	ld1	{ v14.2d, v15.2d }, [x21]
-	add	x21, sp, #1824
-	stp	q26, q28, [x12, #320]
-	ldp	q0, q24, [x12]
-	stp	q12, q31, [x12, #704]
-	ld1	{ v12.2d, v13.2d }, [x21]
-	mov	x21, x19
+	ld1	{ v14.2d, v15.2d }, [x9]
+	add	x9, sp, #1872
 	stp	q7, q5, [x12, #736]
 	uzp2	v7.4s, v3.4s, v2.4s
-	ld2	{ v30.4s, v31.4s }, [x4]
-	uzp2	v8.4s, v0.4s, v24.4s
-	mov	x4, x27
-	str	q0, [sp, #1184]
-	stp	q13, q15, [x12, #576]
+	ld1	{ v12.2d, v13.2d }, [x9]
+	str	q1, [sp, #1328]
+	ldr	x9, [sp, #1312]
+	str	q3, [sp, #1056]
 	ldp	q25, q5, [x12, #64]
-	str	q2, [sp, #992]
-	ld2	{ v22.4s, v23.4s }, [x9]
-	str	q3, [sp, #1024]
-	ld2	{ v2.4s, v3.4s }, [x23]
-	mov	x23, x2
-	str	q5, [sp, #1264]
+	str	x5, [sp, #1216]
+	mov	x5, x27
+	ldr	x27, [sp, #1368]
+	stp	q13, q15, [x12, #576]
+	ldp	q0, q24, [x12]
+	str	q5, [sp, #1280]
 	uzp2	v5.4s, v25.4s, v5.4s
+	ld2	{ v2.4s, v3.4s }, [x4]
+	ldr	x4, [sp, #1344]
+	str	x1, [sp, #1136]
+	uzp2	v8.4s, v0.4s, v24.4s
+	str	q0, [sp, #1184]
 	stp	q18, q16, [x12, #352]
-	stp	q8, q7, [x12, #512]
-	ld2	{ v8.4s, v9.4s }, [x3]
-	ldr	x3, [sp, #1216]
-	str	x11, [sp, #1552]
-	ld2	{ v6.4s, v7.4s }, [x7]
-	ldr	x7, [sp, #1328]
 	stp	q5, q4, [x12, #544]
+	str	x22, [sp, #1520]
+	ld2	{ v4.4s, v5.4s }, [x2]
 	stp	q2, q30, [x12, #288]
-	ld2	{ v4.4s, v5.4s }, [x6]
-	ld2	{ v0.4s, v1.4s }, [x2]
-	add	x2, sp, #1760
+	stp	q8, q7, [x12, #512]
+	ld2	{ v8.4s, v9.4s }, [x6]
+	ldr	x6, [sp, #1168]
+	str	x0, [sp, #1472]
+	ld2	{ v0.4s, v1.4s }, [x1]
+	mov	x1, x28
+	str	x18, [sp, #1504]
+	mov	x18, x16
+	ld2	{ v6.4s, v7.4s }, [x3]
 	stp	q3, q31, [x12, #800]
-	ld2	{ v30.4s, v31.4s }, [x14]
-	ldr	x14, [sp, #1472]
-	str	x1, [sp, #1456]
-	mov	x1, x13
-	stp	q8, q6, [x12, #384]
+	ld2	{ v2.4s, v3.4s }, [x4]
+	ld2	{ v30.4s, v31.4s }, [x11]
+	mov	x11, x25
 	stp	q0, q4, [x12, #256]
+	stp	q8, q6, [x12, #384]
 	stp	q1, q5, [x12, #768]
-	ld2	{ v0.4s, v1.4s }, [x19]
-	ldr	x19, [sp, #1312]
+	ld2	{ v0.4s, v1.4s }, [x9]
+	ld2	{ v4.4s, v5.4s }, [x6]
 	stp	q27, q29, [x12, #832]
-	ld2	{ v4.4s, v5.4s }, [x27]
-	ldr	x27, [sp, #1344]
-	stp	q9, q7, [x12, #896]
-	ld2	{ v2.4s, v3.4s }, [x19]
-	ld2	{ v7.4s, v8.4s }, [x11]
-	add	x11, sp, #1696
+	ld2	{ v28.4s, v29.4s }, [x0]
+	mov	x0, x10
 	stp	q19, q17, [x12, #864]
-	ld2	{ v16.4s, v17.4s }, [x3]
-	ld2	{ v18.4s, v19.4s }, [x7]
-	ld2	{ v28.4s, v29.4s }, [x5]
-	add	x5, sp, #1104
+	ld2	{ v16.4s, v17.4s }, [x28]
+	ldr	x28, [sp, #1376]
+	stp	q9, q7, [x12, #896]
+	ld2	{ v18.4s, v19.4s }, [x27]
+	ld2	{ v7.4s, v8.4s }, [x22]
+	mov	x22, x8
 	stp	q0, q2, [x12, #416]
-	stp	q4, q16, [x12, #448]
 	stp	q10, q28, [x12, #320]
+	stp	q4, q16, [x12, #448]
 	stp	q1, q3, [x12, #928]
-	ld2	{ v2.4s, v3.4s }, [x27]
-	ld2	{ v0.4s, v1.4s }, [x15]
-	mov	x15, x10
+	ld2	{ v2.4s, v3.4s }, [x28]
+	ld2	{ v0.4s, v1.4s }, [x13]
+	add	x13, sp, #1392
 	stp	q5, q17, [x12, #960]
-	ld2	{ v16.4s, v17.4s }, [x14]
+	ld2	{ v16.4s, v17.4s }, [x8]
+	add	x8, sp, #1744
 	stp	q18, q2, [x12, #480]
 	stp	q17, q8, [x12, #640]
-	ld2	{ v4.4s, v5.4s }, [x16]
+	ld1	{ v8.2d, v9.2d }, [x13]
+	add	x13, sp, #1776
 	stp	q31, q1, [x12, #672]
+	ld2	{ v4.4s, v5.4s }, [x21]
 	stp	q19, q3, [x12, #992]
-	ld2	{ v2.4s, v3.4s }, [x18]
-	ld2	{ v18.4s, v19.4s }, [x8]
+	ld2	{ v2.4s, v3.4s }, [x15]
+	ld2	{ v18.4s, v19.4s }, [x14]
 	stp	q16, q7, [x12, #128]
-	ld2	{ v6.4s, v7.4s }, [x30]
-	st1	{ v2.2d, v3.2d }, [x11]
-	add	x11, sp, #1664
-	ld2	{ v2.4s, v3.4s }, [x13]
-	mov	x13, x16
-	mov	x16, x8
-	mov	x8, x9
+	ld2	{ v16.4s, v17.4s }, [x26]
+	ld2	{ v6.4s, v7.4s }, [x5]
+	st1	{ v2.2d, v3.2d }, [x8]
+	add	x8, sp, #1712
+	ld2	{ v2.4s, v3.4s }, [x25]
 	stp	q30, q0, [x12, #160]
-	ldr	x9, [sp, #1232]
-	ld2	{ v0.4s, v1.4s }, [x0]
-	ld2	{ v20.4s, v21.4s }, [x9]
-	stp	q18, q4, [x12, #224]
-	st1	{ v2.2d, v3.2d }, [x11]
-	ldr	x11, [sp, #1056]
-	ld2	{ v2.4s, v3.4s }, [x10]
-	add	x10, sp, #1360
-	ld1	{ v8.2d, v9.2d }, [x10]
-	add	x10, sp, #1728
-	ld2	{ v16.4s, v17.4s }, [x11]
+	ldr	x25, [sp, #1152]
+	ld2	{ v0.4s, v1.4s }, [x16]
+	stp	q16, q6, [x12, #352]
+	ldr	x16, [sp, #1136]
 	stp	q19, q5, [x12, #736]
-	st1	{ v20.2d, v21.2d }, [x5]
-	add	x5, sp, #1072
-	st1	{ v22.2d, v23.2d }, [x5]
+	st1	{ v2.2d, v3.2d }, [x8]
+	ldr	x8, [sp, #1216]
+	ld2	{ v2.4s, v3.4s }, [x10]
+	mov	x10, x26
+	ldr	x26, [sp, #1248]
+	ld2	{ v20.4s, v21.4s }, [x8]
+	ld2	{ v22.4s, v23.4s }, [x26]
+	stp	q18, q4, [x12, #224]
 	stp	q0, q2, [x12, #192]
-	ldr	q2, [sp, #1264]
+	ldr	q2, [sp, #1280]
 	ldr	q0, [sp, #1184]
 	stp	q1, q3, [x12, #704]
 	ldr	q3, [sp, #1200]
-	ldr	q1, [sp, #992]
+	ldr	q1, [sp, #1024]
 	uzp1	v4.4s, v25.4s, v2.4s
 	uzp1	v18.4s, v0.4s, v24.4s
-	ldr	q2, [sp, #1280]
-	ldr	q0, [sp, #1024]
-	ld1	{ v24.2d, v25.2d }, [x10]
-	add	x10, sp, #1584
+	ldr	q2, [sp, #1328]
+	ldr	q0, [sp, #1056]
+	ld1	{ v24.2d, v25.2d }, [x13]
+	add	x13, sp, #1568
 	uzp1	v5.4s, v2.4s, v3.4s
-	ld1	{ v26.2d, v27.2d }, [x10]
-	add	x10, sp, #1392
+	ld1	{ v26.2d, v27.2d }, [x13]
+	add	x13, sp, #1424
 	uzp1	v19.4s, v0.4s, v1.4s
 	uzp2	v1.4s, v12.4s, v14.4s
-	ld1	{ v30.2d, v31.2d }, [x10]
-	add	x10, sp, #1856
-	str	q4, [sp, #1264]
+	ld1	{ v30.2d, v31.2d }, [x13]
+	add	x13, sp, #1904
+	str	q4, [sp, #1280]
 	uzp2	v0.4s, v24.4s, v26.4s
 	mov	v10.16b, v26.16b
-	ld1	{ v2.2d, v3.2d }, [x10]
-	str	q5, [sp, #1280]
-	ldr	x10, [sp, #1168]
+	ld1	{ v2.2d, v3.2d }, [x13]
+	add	x13, sp, #1808
+	str	q5, [sp, #1328]
 	stp	q24, q26, [x12, #96]
 	str	q3, [x12, #592]
 	uzp2	v2.4s, v4.4s, v5.4s
 	uzp2	v5.4s, v18.4s, v19.4s
-	ld1	{ v3.2d, v4.2d }, [x2]
-	ldr	x2, [sp, #1136]
+	ld1	{ v3.2d, v4.2d }, [x13]
+	add	x13, sp, #1104
 	str	q18, [sp, #1184]
-	str	q19, [sp, #1200]
-	ld2	{ v18.4s, v19.4s }, [x22]
-	stp	q30, q8, [x12, #96]
+	st1	{ v20.2d, v21.2d }, [x13]
+	add	x13, sp, #1072
+	st1	{ v22.2d, v23.2d }, [x13]
+	add	x13, sp, #1712
 	stp	q2, q1, [x12, #528]
 	stp	q0, q4, [x12, #560]
 	str	q5, [x12, #512]
-	ld2	{ v2.4s, v3.4s }, [x6]
-	ld2	{ v4.4s, v5.4s }, [x28]
+	ld2	{ v2.4s, v3.4s }, [x2]
+	ld2	{ v4.4s, v5.4s }, [x30]
+	str	q19, [sp, #1200]
+	ld2	{ v0.4s, v1.4s }, [x16]
+	ld2	{ v18.4s, v19.4s }, [x3]
+	stp	q30, q8, [x12, #96]
 	stp	q22, q20, [x12, #96]
-	ld2	{ v0.4s, v1.4s }, [x23]
-	stp	q16, q6, [x12, #352]
 	stp	q31, q9, [x12, #608]
-	ld2	{ v14.4s, v15.4s }, [x10]
-	ld2	{ v12.4s, v13.4s }, [x2]
+	ld2	{ v14.4s, v15.4s }, [x25]
+	ld2	{ v12.4s, v13.4s }, [x7]
 	stp	q23, q21, [x12, #608]
-	stp	q4, q18, [x12, #384]
 	stp	q0, q2, [x12, #256]
+	stp	q4, q18, [x12, #384]
 	stp	q1, q3, [x12, #768]
-	ld2	{ v0.4s, v1.4s }, [x21]
-	ld2	{ v2.4s, v3.4s }, [x19]
+	ld2	{ v0.4s, v1.4s }, [x9]
+	ld2	{ v2.4s, v3.4s }, [x4]
 	stp	q11, q29, [x12, #832]
 	mov	v11.16b, v27.16b
 	stp	q12, q14, [x12, #288]
 	stp	q13, q15, [x12, #800]
-	ld2	{ v12.4s, v13.4s }, [x8]
-	add	x8, sp, #1664
+	ld2	{ v22.4s, v23.4s }, [x22]
+	ld2	{ v14.4s, v15.4s }, [x8]
 	stp	q17, q7, [x12, #864]
-	ld2	{ v6.4s, v7.4s }, [x4]
-	ld2	{ v16.4s, v17.4s }, [x3]
+	ldr	x8, [sp, #1600]
+	ld2	{ v6.4s, v7.4s }, [x6]
 	stp	q5, q19, [x12, #896]
-	ld2	{ v14.4s, v15.4s }, [x9]
-	add	x9, sp, #1232
-	stp	q0, q2, [x12, #416]
-	ld2	{ v4.4s, v5.4s }, [x1]
-	ld2	{ v22.4s, v23.4s }, [x14]
-	stp	q1, q3, [x12, #928]
-	ld2	{ v2.4s, v3.4s }, [x27]
-	ld2	{ v0.4s, v1.4s }, [x7]
-	stp	q6, q16, [x12, #448]
-	stp	q12, q14, [x12, #96]
-	stp	q7, q17, [x12, #960]
-	ld1	{ v16.2d, v17.2d }, [x8]
-	add	x8, sp, #1696
-	stp	q0, q2, [x12, #480]
-	ld2	{ v6.4s, v7.4s }, [x18]
-	stp	q1, q3, [x12, #992]
-	ld1	{ v0.2d, v1.2d }, [x8]
-	add	x8, sp, #1504
-	stp	q1, q17, [x12, #576]
-	ld2	{ v2.4s, v3.4s }, [x2]
-	stp	q7, q5, [x12, #576]
-	st1	{ v2.2d, v3.2d }, [x8]
-	ldr	x8, [sp, #1616]
-	ld2	{ v2.4s, v3.4s }, [x10]
-	stp	q13, q15, [x12, #608]
-	ld2	{ v14.4s, v15.4s }, [x30]
-	ld2	{ v12.4s, v13.4s }, [x15]
+	ld2	{ v16.4s, v17.4s }, [x1]
+	ld2	{ v4.4s, v5.4s }, [x11]
+	add	x11, sp, #1872
 	subs	x8, x8, #1
-	st1	{ v2.2d, v3.2d }, [x9]
-	add	x9, sp, #1792
-	ld1	{ v26.2d, v27.2d }, [x9]
-	add	x9, sp, #1824
-	ld1	{ v24.2d, v25.2d }, [x9]
-	add	x9, sp, #1856
-	ld1	{ v20.2d, v21.2d }, [x9]
-	add	x9, sp, #1760
-	ld1	{ v2.2d, v3.2d }, [x9]
-	ldr	x9, [sp, #1536]
+	stp	q0, q2, [x12, #416]
+	stp	q1, q3, [x12, #928]
+	ld1	{ v24.2d, v25.2d }, [x11]
+	add	x11, sp, #1904
+	ld1	{ v20.2d, v21.2d }, [x11]
+	add	x11, sp, #1808
+	ld2	{ v2.4s, v3.4s }, [x28]
+	ld2	{ v0.4s, v1.4s }, [x27]
+	ld2	{ v12.4s, v13.4s }, [x26]
+	stp	q6, q16, [x12, #448]
+	stp	q7, q17, [x12, #960]
+	ld1	{ v16.2d, v17.2d }, [x13]
+	add	x13, sp, #1744
+	ld2	{ v6.4s, v7.4s }, [x15]
+	stp	q12, q14, [x12, #96]
+	stp	q0, q2, [x12, #480]
+	stp	q1, q3, [x12, #992]
+	ld1	{ v0.2d, v1.2d }, [x13]
+	add	x13, sp, #1248
+	stp	q1, q17, [x12, #576]
+	ld2	{ v2.4s, v3.4s }, [x7]
+	stp	q7, q5, [x12, #576]
+	st1	{ v2.2d, v3.2d }, [x13]
+	add	x13, sp, #1216
+	ld2	{ v2.4s, v3.4s }, [x25]
+	stp	q13, q15, [x12, #608]
+	ld2	{ v14.4s, v15.4s }, [x5]
+	ld2	{ v12.4s, v13.4s }, [x0]
+	st1	{ v2.2d, v3.2d }, [x13]
+	add	x13, sp, #1840
+	ld1	{ v2.2d, v3.2d }, [x11]
+	ld1	{ v26.2d, v27.2d }, [x13]
+	ldr	x11, [sp, #1536]
 	stp	q24, q26, [x12, #64]
 	stp	q2, q20, [x12, #64]
 	stp	q0, q16, [x12, #64]
-	ld2	{ v16.4s, v17.4s }, [x9]
-	ldr	x9, [sp, #1568]
+	ld2	{ v16.4s, v17.4s }, [x11]
+	ldr	x11, [sp, #1552]
 	stp	q6, q4, [x12, #64]
-	ld2	{ v0.4s, v1.4s }, [x0]
-	ld2	{ v18.4s, v19.4s }, [x9]
-	ldr	x9, [sp, #1552]
-	ld2	{ v4.4s, v5.4s }, [x9]
-	ldr	x9, [sp, #1456]
-	ld2	{ v28.4s, v29.4s }, [x9]
-	ldr	x9, [sp, #1440]
+	ld2	{ v0.4s, v1.4s }, [x18]
+	ld2	{ v18.4s, v19.4s }, [x11]
+	ldr	x11, [sp, #1520]
+	ld2	{ v4.4s, v5.4s }, [x11]
+	ldr	x11, [sp, #1504]
+	ld2	{ v28.4s, v29.4s }, [x11]
+	ldr	x11, [sp, #1472]
 	stp	q0, q12, [x12, #192]
 	stp	q18, q16, [x12, #160]
-	ld2	{ v6.4s, v7.4s }, [x9]
-	add	x9, sp, #1728
+	ld2	{ v6.4s, v7.4s }, [x11]
 	stp	q19, q17, [x12, #672]
-	ld2	{ v16.4s, v17.4s }, [x13]
-	ld2	{ v18.4s, v19.4s }, [x16]
+	ld2	{ v16.4s, v17.4s }, [x21]
+	ld2	{ v18.4s, v19.4s }, [x14]
 	stp	q22, q4, [x12, #128]
 	stp	q23, q5, [x12, #640]
 	uzp1	v5.4s, v24.4s, v26.4s
 	ldr	q27, [sp, #1184]
 	ldr	q26, [sp, #1200]
-	ldr	q25, [sp, #1264]
-	ldr	q24, [sp, #1280]
-	ld2	{ v22.4s, v23.4s }, [x11]
+	ldr	q25, [sp, #1280]
+	ldr	q24, [sp, #1328]
+	ld2	{ v22.4s, v23.4s }, [x10]
+	add	x10, sp, #1776
 	stp	q1, q13, [x12, #704]
 	uzp1	v4.4s, v27.4s, v26.4s
 	str	q6, [x12, #336]
@@ -2010,11 +2041,11 @@ run_convert:
 	uzp2	v18.4s, v30.4s, v8.4s
 	stp	q19, q17, [x12, #736]
 	uzp2	v19.4s, v2.4s, v20.4s
-	ld1	{ v16.2d, v17.2d }, [x9]
-	add	x9, sp, #1232
+	ld1	{ v16.2d, v17.2d }, [x10]
+	add	x10, sp, #1216
 	stp	q22, q14, [x12, #352]
-	ld1	{ v20.2d, v21.2d }, [x9]
-	add	x9, sp, #1504
+	ld1	{ v20.2d, v21.2d }, [x10]
+	add	x10, sp, #1248
 	uzp1	v16.4s, v16.4s, v10.4s
 	uzp1	v17.4s, v25.4s, v24.4s
 	mov	v10.16b, v30.16b
@@ -2022,36 +2053,36 @@ run_convert:
 	mov	v30.16b, v2.16b
 	mov	v31.16b, v3.16b
 	stp	q20, q28, [x12, #304]
-	ld2	{ v2.4s, v3.4s }, [x28]
+	ld2	{ v2.4s, v3.4s }, [x30]
 	stp	q19, q18, [x12, #544]
 	uzp2	v12.4s, v5.4s, v16.4s
 	uzp2	v0.4s, v4.4s, v17.4s
 	stp	q4, q17, [x12]
 	stp	q5, q16, [x12, #32]
-	ld2	{ v18.4s, v19.4s }, [x6]
+	ld2	{ v18.4s, v19.4s }, [x2]
 	stp	q0, q12, [x12, #512]
-	ld2	{ v12.4s, v13.4s }, [x22]
+	ld2	{ v12.4s, v13.4s }, [x3]
 	str	q21, [x12, #816]
-	ld1	{ v20.2d, v21.2d }, [x9]
-	add	x9, sp, #1856
-	ld2	{ v0.4s, v1.4s }, [x23]
+	ld1	{ v20.2d, v21.2d }, [x10]
+	ld2	{ v0.4s, v1.4s }, [x16]
 	stp	q18, q20, [x12, #272]
 	stp	q19, q21, [x12, #784]
-	ld2	{ v18.4s, v19.4s }, [x19]
-	ld2	{ v20.4s, v21.4s }, [x3]
+	ld2	{ v18.4s, v19.4s }, [x4]
+	ld2	{ v20.4s, v21.4s }, [x1]
 	stp	q2, q12, [x12, #384]
 	str	q0, [x12, #256]
 	str	q1, [x12, #768]
-	ld2	{ v0.4s, v1.4s }, [x21]
+	ld2	{ v0.4s, v1.4s }, [x9]
+	add	x9, sp, #1904
 	stp	q29, q7, [x12, #832]
-	ld2	{ v6.4s, v7.4s }, [x4]
+	ld2	{ v6.4s, v7.4s }, [x6]
 	stp	q23, q15, [x12, #864]
 	stp	q3, q13, [x12, #896]
 	stp	q0, q18, [x12, #416]
 	stp	q6, q20, [x12, #448]
 	stp	q1, q19, [x12, #928]
-	ld2	{ v18.4s, v19.4s }, [x27]
-	ld2	{ v0.4s, v1.4s }, [x7]
+	ld2	{ v18.4s, v19.4s }, [x28]
+	ld2	{ v0.4s, v1.4s }, [x27]
 	stp	q7, q21, [x12, #960]
 	stp	q0, q18, [x12, #480]
 	uzp1	v0.4s, v10.4s, v8.4s
@@ -2061,12 +2092,12 @@ run_convert:
 	ld1	{ v6.2d, v7.2d }, [x9]
 	add	x9, sp, #1104
 	ld1	{ v20.2d, v21.2d }, [x9]
-	add	x9, sp, #1696
+	add	x9, sp, #1744
 	uzp1	v1.4s, v30.4s, v1.4s
 	uzp1	v2.4s, v5.4s, v16.4s
 	uzp1	v5.4s, v4.4s, v17.4s
 	ld1	{ v16.2d, v17.2d }, [x9]
-	add	x9, sp, #1664
+	add	x9, sp, #1712
 	uzp1	v3.4s, v6.4s, v20.4s
 	uzp2	v6.4s, v6.4s, v20.4s
 	ld1	{ v18.2d, v19.2d }, [x9]
@@ -2083,31 +2114,31 @@ run_convert:
 	stp	q4, q3, [x12]
 	stp	q1, q0, [x12, #512]
 	add	x12, x12, #1024
-	b.ne	.LBB1_129
-.LBB1_130:
-	ldr	x8, [sp, #576]
+	b.ne	.LBB1_130
+.LBB1_131:
+	ldr	x8, [sp, #672]
 	add	x30, sp, #30, lsl #12
-	ldr	x22, [sp, #872]
-	ldr	x27, [sp, #880]
-	ldr	x28, [sp, #928]
-	add	x30, x30, #1904
+	ldr	x28, [sp, #920]
+	ldr	x18, [sp, #1680]
+	ldr	x22, [sp, #248]
+	add	x30, x30, #1952
 	ldrsw	x8, [x8, #56]
-	ldr	x10, [sp, #232]
-	ldr	x9, [sp, #352]
-	ldr	x12, [sp, #624]
-	str	x8, [sp, #1504]
-	ldr	w8, [sp, #268]
-	cbz	w8, .LBB1_143
-	ldr	x8, [sp, #1504]
-	ldr	x11, [sp, #592]
-	ldr	x15, [sp, #216]
-	ldr	x12, [sp, #624]
+	ldr	x9, [sp, #560]
+	mov	w27, #32767
+	ldr	x12, [sp, #688]
+	str	x8, [sp, #1472]
+	ldr	w8, [sp, #284]
+	cbz	w8, .LBB1_144
+	ldr	x8, [sp, #1472]
+	ldr	x10, [sp, #768]
+	ldr	x13, [sp, #224]
+	ldr	x12, [sp, #688]
 	lsl	x8, x8, #6
-	add	x16, x11, x8
-	add	x8, x28, x8
-	str	x8, [sp, #1536]
-	b	.LBB1_135
-.LBB1_132:
+	add	x16, x18, x8
+	add	x8, x10, x8
+	str	x8, [sp, #1504]
+	b	.LBB1_136
+.LBB1_133:
 	movi	v7.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
 	movi	v4.2d, #0000000000000000
@@ -2123,13 +2154,13 @@ run_convert:
 	movi	v23.2d, #0000000000000000
 	movi	v24.2d, #0000000000000000
 	movi	v25.2d, #0000000000000000
-	str	q0, [sp, #1856]
+	str	q0, [sp, #1904]
 	movi	v26.2d, #0000000000000000
 	movi	v27.2d, #0000000000000000
-	str	q0, [sp, #1824]
+	str	q0, [sp, #1872]
 	movi	v28.2d, #0000000000000000
 	movi	v29.2d, #0000000000000000
-	str	q0, [sp, #1792]
+	str	q0, [sp, #1840]
 	movi	v30.2d, #0000000000000000
 	movi	v31.2d, #0000000000000000
 	movi	v8.2d, #0000000000000000
@@ -2140,16 +2171,18 @@ run_convert:
 	movi	v13.2d, #0000000000000000
 	movi	v14.2d, #0000000000000000
 	movi	v15.2d, #0000000000000000
-.LBB1_133:
-	ldr	x8, [sp, #768]
-	ldr	q1, [sp, #1856]
-	add	x8, x8, x6
+.LBB1_134:
+	ldr	x8, [sp, #832]
+	ldr	q1, [sp, #1904]
+	add	x30, sp, #30, lsl #12
+	add	x30, x30, #1952
+	add	x8, x8, x5
 	stp	q12, q13, [x8]
 	stp	q14, q15, [x8, #32]
 	stp	q8, q9, [x8, #64]
 	stp	q10, q11, [x8, #96]
 	stp	q0, q29, [x8, #128]
-	ldr	q0, [sp, #1824]
+	ldr	q0, [sp, #1872]
 	stp	q30, q31, [x8, #160]
 	stp	q25, q26, [x8, #192]
 	stp	q27, q28, [x8, #224]
@@ -2158,107 +2191,109 @@ run_convert:
 	stp	q17, q18, [x8, #320]
 	stp	q19, q20, [x8, #352]
 	stp	q1, q0, [x8, #384]
-	ldr	q0, [sp, #1792]
+	ldr	q0, [sp, #1840]
 	stp	q7, q3, [x8, #448]
 	stp	q0, q16, [x8, #416]
 	stp	q4, q6, [x8, #480]
-.LBB1_134:
-	ldr	x8, [sp, #960]
-	add	x15, x15, #8
-	add	w12, w12, #8
-	cmp	w8, w15
-	b.lt	.LBB1_143
 .LBB1_135:
+	ldr	x8, [sp, #992]
+	add	x13, x13, #8
+	ldr	x18, [sp, #1680]
+	add	w12, w12, #8
+	cmp	w8, w13
+	b.lt	.LBB1_144
+.LBB1_136:
 	ubfiz	x8, x12, #2, #32
-	ldr	x11, [sp, #944]
-	ldr	q2, [sp, #816]
-	cmp	w10, #1
-	add	x11, x11, x8
-	ldp	q0, q1, [x11]
-	ldr	x11, [sp, #800]
-	add	x8, x11, x8
+	ldr	x10, [sp, #976]
+	ldr	q2, [sp, #864]
+	cmp	w22, #1
+	add	x10, x10, x8
+	ldp	q0, q1, [x10]
+	ldr	x10, [sp, #848]
+	add	x8, x10, x8
 	mul	v0.4s, v0.4s, v2.4s
 	mul	v1.4s, v1.4s, v2.4s
 	smov	x21, v0.s[0]
-	smov	x13, v0.s[1]
-	smov	x14, v0.s[2]
-	smov	x18, v0.s[3]
-	smov	x0, v1.s[0]
-	smov	x3, v1.s[1]
-	smov	x4, v1.s[2]
-	smov	x5, v1.s[3]
-	str	x13, [sp, #1616]
-	str	x14, [sp, #1584]
-	str	x18, [sp, #1568]
-	str	x0, [sp, #1552]
-	b.lt	.LBB1_138
+	smov	x25, v0.s[1]
+	smov	x26, v0.s[2]
+	smov	x11, v0.s[3]
+	smov	x14, v1.s[0]
+	smov	x15, v1.s[1]
+	smov	x18, v1.s[2]
+	smov	x0, v1.s[3]
+	str	x11, [sp, #1600]
+	str	x14, [sp, #1568]
+	str	x15, [sp, #1552]
+	str	x18, [sp, #1536]
+	str	x0, [sp, #1520]
+	b.lt	.LBB1_139
 	movi	v0.2d, #0000000000000000
 	movi	v7.2d, #0000000000000000
-	add	x7, x16, x5, lsl #6
+	add	x6, x16, x0, lsl #6
 	movi	v16.2d, #0000000000000000
 	movi	v17.2d, #0000000000000000
-	add	x19, x16, x4, lsl #6
+	add	x7, x16, x18, lsl #6
 	movi	v18.2d, #0000000000000000
 	movi	v19.2d, #0000000000000000
-	add	x22, x16, x3, lsl #6
+	add	x28, x16, x15, lsl #6
 	movi	v20.2d, #0000000000000000
 	movi	v21.2d, #0000000000000000
-	add	x23, x16, x0, lsl #6
+	add	x30, x16, x14, lsl #6
 	movi	v22.2d, #0000000000000000
 	movi	v23.2d, #0000000000000000
-	add	x27, x16, x18, lsl #6
+	add	x11, x16, x11, lsl #6
 	movi	v24.2d, #0000000000000000
 	movi	v25.2d, #0000000000000000
-	add	x28, x16, x14, lsl #6
+	add	x14, x16, x26, lsl #6
 	movi	v26.2d, #0000000000000000
 	movi	v27.2d, #0000000000000000
-	add	x30, x16, x13, lsl #6
+	add	x10, x16, x25, lsl #6
 	movi	v28.2d, #0000000000000000
 	movi	v29.2d, #0000000000000000
-	add	x11, x16, x21, lsl #6
+	add	x15, x16, x21, lsl #6
 	movi	v30.2d, #0000000000000000
 	movi	v31.2d, #0000000000000000
-	ldr	x1, [sp, #872]
-	movi	v8.2d, #0000000000000000
+	ldr	x3, [sp, #920]
 	movi	v9.2d, #0000000000000000
-	ldr	x2, [sp, #896]
 	movi	v10.2d, #0000000000000000
+	ldr	x4, [sp, #928]
 	movi	v11.2d, #0000000000000000
-	mov	x6, xzr
 	movi	v12.2d, #0000000000000000
+	mov	x5, xzr
 	movi	v13.2d, #0000000000000000
-	mov	x14, x8
-	movi	v15.2d, #0000000000000000
-	movi	v2.2d, #0000000000000000
-	mov	x13, x8
-	movi	v4.2d, #0000000000000000
 	movi	v14.2d, #0000000000000000
-	str	q0, [sp, #1824]
+	mov	x18, x8
+	movi	v8.2d, #0000000000000000
+	movi	v2.2d, #0000000000000000
+	mov	x0, x8
+	movi	v4.2d, #0000000000000000
+	movi	v15.2d, #0000000000000000
+	str	q0, [sp, #1872]
 	movi	v1.2d, #0000000000000000
-	str	q0, [sp, #1792]
-	str	q0, [sp, #1760]
-	str	q1, [sp, #1728]
-.LBB1_137:
-	lsl	x18, x6, #6
-	str	q4, [sp, #1696]
-	add	x6, x6, x2
-	str	q2, [sp, #1856]
-	ldp	s3, s4, [x14, #-16]
-	add	x0, x11, x18
-	str	q14, [sp, #1664]
-	mov	v14.16b, v0.16b
-	ldp	q1, q2, [x0, #32]
-	mov	v0.16b, v15.16b
-	ldp	q5, q6, [x0]
-	mov	v15.16b, v13.16b
+	str	q0, [sp, #1840]
+	str	q0, [sp, #1808]
+	str	q1, [sp, #1776]
+.LBB1_138:
+	lsl	x1, x5, #6
+	str	q4, [sp, #1744]
+	add	x5, x5, x4
+	str	q2, [sp, #1904]
+	ldp	s3, s4, [x18, #-16]
+	add	x2, x15, x1
+	str	q15, [sp, #1712]
+	mov	v15.16b, v8.16b
+	ldp	q1, q2, [x2, #32]
+	mov	v8.16b, v0.16b
+	ldp	q5, q6, [x2]
+	mov	v0.16b, v14.16b
+	mov	v14.16b, v13.16b
 	mov	v13.16b, v12.16b
 	mov	v12.16b, v11.16b
-	mov	v11.16b, v10.16b
 	fmla	v16.4s, v2.4s, v3.s[0]
 	fmla	v7.4s, v1.4s, v3.s[0]
+	mov	v11.16b, v10.16b
 	mov	v10.16b, v9.16b
-	mov	v9.16b, v8.16b
-	mov	v8.16b, v31.16b
+	mov	v9.16b, v31.16b
 	mov	v31.16b, v30.16b
 	mov	v30.16b, v29.16b
 	mov	v29.16b, v28.16b
@@ -2275,16 +2310,16 @@ run_convert:
 	mov	v18.16b, v17.16b
 	mov	v17.16b, v16.16b
 	mov	v16.16b, v7.16b
-	ldr	q7, [sp, #1792]
-	add	x0, x30, x18
-	cmp	x6, x10
-	ldp	q1, q2, [x0, #32]
+	ldr	q7, [sp, #1840]
+	add	x2, x10, x1
+	cmp	x5, x22
+	ldp	q1, q2, [x2, #32]
 	fmla	v7.4s, v6.4s, v3.s[0]
-	ldr	q6, [sp, #1824]
+	ldr	q6, [sp, #1872]
 	fmla	v6.4s, v5.4s, v3.s[0]
-	ldp	q3, q5, [x0]
-	add	x0, x28, x18
-	str	q7, [sp, #1792]
+	ldp	q3, q5, [x2]
+	add	x2, x14, x1
+	str	q7, [sp, #1840]
 	mov	v7.16b, v16.16b
 	mov	v16.16b, v17.16b
 	mov	v17.16b, v18.16b
@@ -2295,88 +2330,87 @@ run_convert:
 	mov	v22.16b, v23.16b
 	mov	v23.16b, v24.16b
 	mov	v24.16b, v25.16b
-	str	q6, [sp, #1824]
+	str	q6, [sp, #1872]
 	fmla	v19.4s, v1.4s, v4.s[0]
 	fmla	v18.4s, v5.4s, v4.s[0]
 	mov	v25.16b, v26.16b
 	fmla	v20.4s, v2.4s, v4.s[0]
 	fmla	v17.4s, v3.4s, v4.s[0]
 	mov	v26.16b, v27.16b
-	ldp	s1, s6, [x14, #-8]
+	ldp	s1, s6, [x18, #-8]
 	mov	v27.16b, v28.16b
-	ldp	q2, q3, [x0, #32]
+	ldp	q2, q3, [x2, #32]
 	mov	v28.16b, v29.16b
-	ldp	q4, q5, [x0]
-	add	x0, x27, x18
+	ldp	q4, q5, [x2]
+	add	x2, x11, x1
 	mov	v29.16b, v30.16b
 	mov	v30.16b, v31.16b
-	mov	v31.16b, v8.16b
+	mov	v31.16b, v9.16b
 	fmla	v24.4s, v3.4s, v1.s[0]
 	fmla	v23.4s, v2.4s, v1.s[0]
-	mov	v8.16b, v9.16b
+	mov	v9.16b, v10.16b
 	fmla	v22.4s, v5.4s, v1.s[0]
 	fmla	v21.4s, v4.4s, v1.s[0]
-	mov	v9.16b, v10.16b
-	ldp	q1, q2, [x0]
 	mov	v10.16b, v11.16b
-	ldp	q3, q4, [x0, #32]
-	add	x0, x23, x18
+	ldp	q1, q2, [x2]
 	mov	v11.16b, v12.16b
+	ldp	q3, q4, [x2, #32]
+	add	x2, x30, x1
 	mov	v12.16b, v13.16b
-	mov	v13.16b, v15.16b
-	mov	v15.16b, v0.16b
-	mov	v0.16b, v14.16b
-	ldr	q14, [sp, #1664]
-	ld1r	{ v5.4s }, [x13], x1
+	mov	v13.16b, v14.16b
+	mov	v14.16b, v0.16b
+	mov	v0.16b, v8.16b
+	mov	v8.16b, v15.16b
+	ldr	q15, [sp, #1712]
+	ld1r	{ v5.4s }, [x0], x3
 	fmla	v28.4s, v4.4s, v6.s[0]
 	fmla	v27.4s, v3.4s, v6.s[0]
-	ldp	q4, q3, [x0, #32]
+	ldp	q4, q3, [x2, #32]
 	fmla	v26.4s, v2.4s, v6.s[0]
 	fmla	v25.4s, v1.4s, v6.s[0]
-	ldp	q1, q2, [x0]
-	add	x0, x22, x18
-	fmla	v8.4s, v3.4s, v5.4s
+	ldp	q1, q2, [x2]
+	add	x2, x28, x1
+	fmla	v9.4s, v3.4s, v5.4s
 	fmla	v31.4s, v4.4s, v5.4s
 	fmla	v30.4s, v2.4s, v5.4s
 	fmla	v29.4s, v1.4s, v5.4s
-	ldp	s1, s6, [x14, #4]
-	ldp	q2, q3, [x0, #32]
-	ldp	q4, q5, [x0]
-	add	x0, x19, x18
-	add	x18, x7, x18
-	fmla	v12.4s, v3.4s, v1.s[0]
-	fmla	v11.4s, v2.4s, v1.s[0]
-	fmla	v10.4s, v5.4s, v1.s[0]
-	fmla	v9.4s, v4.4s, v1.s[0]
-	ldp	q1, q5, [x0]
-	ldp	q3, q2, [x0, #32]
-	fmla	v13.4s, v5.4s, v6.s[0]
-	ldr	q5, [sp, #1760]
-	fmla	v15.4s, v3.4s, v6.s[0]
-	ldp	q3, q4, [x18, #32]
+	ldp	s1, s6, [x18, #4]
+	ldp	q2, q3, [x2, #32]
+	ldp	q4, q5, [x2]
+	add	x2, x7, x1
+	add	x1, x6, x1
+	fmla	v13.4s, v3.4s, v1.s[0]
+	fmla	v12.4s, v2.4s, v1.s[0]
+	fmla	v11.4s, v5.4s, v1.s[0]
+	fmla	v10.4s, v4.4s, v1.s[0]
+	ldp	q1, q5, [x2]
+	ldp	q3, q2, [x2, #32]
+	fmla	v14.4s, v5.4s, v6.s[0]
+	ldr	q5, [sp, #1808]
+	fmla	v0.4s, v3.4s, v6.s[0]
+	ldp	q3, q4, [x1, #32]
 	fmla	v5.4s, v1.4s, v6.s[0]
-	fmla	v0.4s, v2.4s, v6.s[0]
-	ldr	s2, [x14, #12]
-	ldr	q6, [sp, #1728]
-	mov	x14, x13
-	fmla	v14.4s, v3.4s, v2.s[0]
-	ldr	q3, [sp, #1856]
+	fmla	v8.4s, v2.4s, v6.s[0]
+	ldr	s2, [x18, #12]
+	ldr	q6, [sp, #1776]
+	mov	x18, x0
+	fmla	v15.4s, v3.4s, v2.s[0]
+	ldr	q3, [sp, #1904]
 	fmla	v6.4s, v4.4s, v2.s[0]
-	ldr	q4, [sp, #1696]
-	str	q5, [sp, #1760]
-	ldp	q1, q5, [x18]
+	ldr	q4, [sp, #1744]
+	str	q5, [sp, #1808]
+	ldp	q1, q5, [x1]
 	fmla	v3.4s, v1.4s, v2.s[0]
 	fmla	v4.4s, v5.4s, v2.s[0]
-	str	q6, [sp, #1728]
-	str	q3, [sp, #1856]
-	ldr	q2, [sp, #1856]
-	b.lt	.LBB1_137
-	b	.LBB1_139
-.LBB1_138:
+	str	q6, [sp, #1776]
+	str	q3, [sp, #1904]
+	ldr	q2, [sp, #1904]
+	b.lt	.LBB1_138
+	b	.LBB1_140
+.LBB1_139:
 	movi	v0.2d, #0000000000000000
 	movi	v1.2d, #0000000000000000
-	ldr	x1, [sp, #872]
-	ldr	x2, [sp, #896]
+	ldr	x3, [sp, #920]
 	movi	v7.2d, #0000000000000000
 	movi	v16.2d, #0000000000000000
 	movi	v17.2d, #0000000000000000
@@ -2385,403 +2419,414 @@ run_convert:
 	movi	v20.2d, #0000000000000000
 	movi	v21.2d, #0000000000000000
 	movi	v22.2d, #0000000000000000
-	str	q0, [sp, #1824]
 	movi	v23.2d, #0000000000000000
+	str	q0, [sp, #1872]
 	movi	v24.2d, #0000000000000000
-	str	q0, [sp, #1792]
 	movi	v25.2d, #0000000000000000
+	str	q0, [sp, #1840]
 	movi	v26.2d, #0000000000000000
-	str	q0, [sp, #1760]
 	movi	v27.2d, #0000000000000000
+	str	q0, [sp, #1808]
 	movi	v28.2d, #0000000000000000
-	str	q1, [sp, #1728]
 	movi	v29.2d, #0000000000000000
+	str	q1, [sp, #1776]
 	movi	v30.2d, #0000000000000000
 	movi	v31.2d, #0000000000000000
-	movi	v8.2d, #0000000000000000
 	movi	v9.2d, #0000000000000000
 	movi	v10.2d, #0000000000000000
 	movi	v11.2d, #0000000000000000
 	movi	v12.2d, #0000000000000000
 	movi	v13.2d, #0000000000000000
-	movi	v15.2d, #0000000000000000
+	movi	v14.2d, #0000000000000000
+	movi	v8.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
 	movi	v4.2d, #0000000000000000
-	movi	v14.2d, #0000000000000000
-.LBB1_139:
-	ubfiz	x6, x12, #6, #32
-	ldr	x11, [sp, #832]
-	ldr	q3, [sp, #1824]
-	ldr	q1, [sp, #1792]
+	movi	v15.2d, #0000000000000000
+.LBB1_140:
+	ubfiz	x5, x12, #6, #32
+	ldr	x10, [sp, #880]
+	ldr	q3, [sp, #1872]
+	ldr	q1, [sp, #1840]
 	add	x30, sp, #30, lsl #12
-	ldr	x27, [sp, #880]
-	add	x11, x11, x6
-	ldr	x28, [sp, #928]
-	add	x30, x30, #1904
-	stp	q3, q1, [x11]
-	ldr	q1, [sp, #1760]
-	mov	x22, x1
-	stp	q7, q16, [x11, #32]
-	stp	q17, q18, [x11, #64]
-	stp	q19, q20, [x11, #96]
-	stp	q21, q22, [x11, #128]
-	stp	q23, q24, [x11, #160]
-	stp	q25, q26, [x11, #192]
-	stp	q27, q28, [x11, #224]
-	stp	q29, q30, [x11, #256]
-	stp	q31, q8, [x11, #288]
-	stp	q9, q10, [x11, #320]
-	stp	q11, q12, [x11, #352]
-	stp	q1, q13, [x11, #384]
-	stp	q15, q0, [x11, #416]
-	ldr	q0, [sp, #1728]
-	stp	q2, q4, [x11, #448]
-	stp	q14, q0, [x11, #480]
-	tbnz	w27, #31, .LBB1_134
-	cmp	w10, #1
-	b.lt	.LBB1_132
-	ldr	x13, [sp, #1536]
-	ldr	x11, [sp, #1552]
-	mov	x23, x2
+	mov	x28, x3
+	add	x10, x10, x5
+	add	x30, x30, #1952
+	stp	q3, q1, [x10]
+	ldr	q1, [sp, #1808]
+	stp	q7, q16, [x10, #32]
+	stp	q17, q18, [x10, #64]
+	stp	q19, q20, [x10, #96]
+	stp	q21, q22, [x10, #128]
+	stp	q23, q24, [x10, #160]
+	stp	q25, q26, [x10, #192]
+	stp	q27, q28, [x10, #224]
+	stp	q29, q30, [x10, #256]
+	stp	q31, q9, [x10, #288]
+	stp	q10, q11, [x10, #320]
+	stp	q12, q13, [x10, #352]
+	stp	q1, q14, [x10, #384]
+	stp	q0, q8, [x10, #416]
+	ldr	q0, [sp, #1776]
+	stp	q2, q4, [x10, #448]
+	stp	q15, q0, [x10, #480]
+	ldr	x10, [sp, #1632]
+	tbnz	w10, #31, .LBB1_135
+	cmp	w22, #1
+	b.lt	.LBB1_133
+	ldr	x18, [sp, #1504]
+	ldr	x10, [sp, #1520]
 	movi	v7.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
 	movi	v4.2d, #0000000000000000
-	add	x2, x13, x11, lsl #6
-	ldr	x11, [sp, #1568]
 	movi	v6.2d, #0000000000000000
+	add	x4, x18, x10, lsl #6
+	ldr	x10, [sp, #1536]
 	movi	v0.2d, #0000000000000000
 	movi	v16.2d, #0000000000000000
 	movi	v17.2d, #0000000000000000
-	add	x1, x13, x11, lsl #6
-	ldr	x11, [sp, #1584]
 	movi	v18.2d, #0000000000000000
+	add	x3, x18, x10, lsl #6
+	ldr	x10, [sp, #1552]
 	movi	v19.2d, #0000000000000000
 	movi	v20.2d, #0000000000000000
 	movi	v21.2d, #0000000000000000
 	movi	v22.2d, #0000000000000000
+	add	x2, x18, x10, lsl #6
+	ldr	x10, [sp, #1568]
 	movi	v23.2d, #0000000000000000
 	movi	v24.2d, #0000000000000000
 	movi	v25.2d, #0000000000000000
 	movi	v26.2d, #0000000000000000
-	add	x0, x13, x11, lsl #6
 	movi	v27.2d, #0000000000000000
 	movi	v28.2d, #0000000000000000
-	ldr	x11, [sp, #1616]
+	add	x11, x18, x10, lsl #6
 	movi	v29.2d, #0000000000000000
 	movi	v30.2d, #0000000000000000
-	add	x5, x13, x5, lsl #6
+	ldr	x10, [sp, #1600]
 	movi	v31.2d, #0000000000000000
 	movi	v8.2d, #0000000000000000
-	add	x4, x13, x4, lsl #6
+	add	x15, x18, x25, lsl #6
 	movi	v9.2d, #0000000000000000
 	movi	v10.2d, #0000000000000000
-	add	x3, x13, x3, lsl #6
+	add	x14, x18, x10, lsl #6
 	movi	v11.2d, #0000000000000000
 	movi	v12.2d, #0000000000000000
-	add	x11, x13, x11, lsl #6
+	add	x10, x18, x26, lsl #6
 	movi	v13.2d, #0000000000000000
 	movi	v14.2d, #0000000000000000
-	add	x13, x13, x21, lsl #6
+	add	x18, x18, x21, lsl #6
 	movi	v15.2d, #0000000000000000
-	mov	x7, xzr
-	mov	x14, x8
-	str	q0, [sp, #1856]
-	str	q0, [sp, #1824]
-	str	q0, [sp, #1792]
-.LBB1_142:
-	lsl	x18, x7, #6
-	str	q6, [sp, #1696]
-	add	x7, x7, x23
-	str	q4, [sp, #1728]
-	cmp	x7, x10
-	add	x19, x13, x18
-	str	q3, [sp, #1760]
-	ldp	q1, q2, [x19, #32]
+	ldr	x30, [sp, #928]
+	mov	x6, xzr
+	mov	x0, x8
+	str	q0, [sp, #1904]
+	str	q0, [sp, #1872]
+	str	q0, [sp, #1840]
+.LBB1_143:
+	lsl	x1, x6, #6
+	str	q6, [sp, #1744]
+	add	x6, x6, x30
+	str	q4, [sp, #1776]
+	cmp	x6, x22
+	add	x7, x18, x1
+	str	q3, [sp, #1808]
+	ldp	q1, q2, [x7, #32]
 	ldp	s3, s4, [x8, #-16]
-	ldp	q5, q6, [x19]
-	add	x19, x11, x18
+	ldp	q5, q6, [x7]
+	add	x7, x15, x1
 	fmla	v15.4s, v2.4s, v3.s[0]
 	fmla	v14.4s, v1.4s, v3.s[0]
-	ldp	q1, q2, [x19, #32]
+	ldp	q1, q2, [x7, #32]
 	fmla	v13.4s, v6.4s, v3.s[0]
 	fmla	v12.4s, v5.4s, v3.s[0]
-	ldp	q3, q5, [x19]
-	add	x19, x0, x18
+	ldp	q3, q5, [x7]
+	add	x7, x10, x1
 	fmla	v11.4s, v2.4s, v4.s[0]
 	fmla	v10.4s, v1.4s, v4.s[0]
 	fmla	v9.4s, v5.4s, v4.s[0]
 	fmla	v8.4s, v3.4s, v4.s[0]
 	ldp	s1, s6, [x8, #-8]
-	ldp	q2, q3, [x19, #32]
-	ldp	q4, q5, [x19]
-	add	x19, x1, x18
+	ldp	q2, q3, [x7, #32]
+	ldp	q4, q5, [x7]
+	add	x7, x14, x1
 	fmla	v31.4s, v3.4s, v1.s[0]
 	fmla	v30.4s, v2.4s, v1.s[0]
 	fmla	v29.4s, v5.4s, v1.s[0]
 	fmla	v0.4s, v4.4s, v1.s[0]
-	ldp	q1, q2, [x19]
-	ldp	q3, q4, [x19, #32]
-	add	x19, x2, x18
-	ld1r	{ v5.4s }, [x14], x22
+	ldp	q1, q2, [x7]
+	ldp	q3, q4, [x7, #32]
+	add	x7, x11, x1
+	ld1r	{ v5.4s }, [x0], x28
 	fmla	v26.4s, v2.4s, v6.s[0]
 	fmla	v25.4s, v1.4s, v6.s[0]
 	fmla	v28.4s, v4.4s, v6.s[0]
 	fmla	v27.4s, v3.4s, v6.s[0]
-	ldp	q4, q3, [x19, #32]
-	ldp	q1, q2, [x19]
-	add	x19, x3, x18
+	ldp	q4, q3, [x7, #32]
+	ldp	q1, q2, [x7]
+	add	x7, x2, x1
 	fmla	v24.4s, v3.4s, v5.4s
 	fmla	v23.4s, v4.4s, v5.4s
 	fmla	v22.4s, v2.4s, v5.4s
 	fmla	v21.4s, v1.4s, v5.4s
 	ldp	s1, s6, [x8, #4]
-	ldp	q2, q3, [x19, #32]
-	ldp	q4, q5, [x19]
-	add	x19, x4, x18
-	add	x18, x5, x18
+	ldp	q2, q3, [x7, #32]
+	ldp	q4, q5, [x7]
+	add	x7, x3, x1
+	add	x1, x4, x1
 	fmla	v20.4s, v3.4s, v1.s[0]
 	fmla	v19.4s, v2.4s, v1.s[0]
-	ldp	q3, q2, [x19, #32]
+	ldp	q3, q2, [x7, #32]
 	fmla	v18.4s, v5.4s, v1.s[0]
 	fmla	v17.4s, v4.4s, v1.s[0]
-	ldp	q1, q5, [x19]
+	ldp	q1, q5, [x7]
 	fmla	v16.4s, v2.4s, v6.s[0]
-	ldr	q2, [sp, #1792]
+	ldr	q2, [sp, #1840]
 	fmla	v2.4s, v3.4s, v6.s[0]
-	ldp	q3, q4, [x18, #32]
-	str	q2, [sp, #1792]
-	ldr	q2, [sp, #1824]
+	ldp	q3, q4, [x1, #32]
+	str	q2, [sp, #1840]
+	ldr	q2, [sp, #1872]
 	fmla	v2.4s, v5.4s, v6.s[0]
-	ldr	q5, [sp, #1856]
+	ldr	q5, [sp, #1904]
 	fmla	v5.4s, v1.4s, v6.s[0]
-	ldr	q6, [sp, #1696]
-	str	q2, [sp, #1824]
+	ldr	q6, [sp, #1744]
+	str	q2, [sp, #1872]
 	ldr	s2, [x8, #12]
-	mov	x8, x14
+	mov	x8, x0
 	fmla	v6.4s, v4.4s, v2.s[0]
-	ldr	q4, [sp, #1728]
-	str	q5, [sp, #1856]
-	ldp	q1, q5, [x18]
+	ldr	q4, [sp, #1776]
+	str	q5, [sp, #1904]
+	ldp	q1, q5, [x1]
 	fmla	v4.4s, v3.4s, v2.s[0]
-	ldr	q3, [sp, #1760]
+	ldr	q3, [sp, #1808]
 	fmla	v3.4s, v5.4s, v2.s[0]
 	fmla	v7.4s, v1.4s, v2.s[0]
-	b.lt	.LBB1_142
-	b	.LBB1_133
-.LBB1_143:
+	b.lt	.LBB1_143
+	b	.LBB1_134
+.LBB1_144:
 	movi	v14.2d, #0000000000000000
-	ldr	x8, [sp, #960]
-	ldr	x1, [sp, #624]
-	ldp	x5, x4, [sp, #296]
-	ldr	x2, [sp, #224]
-	ldr	x3, [sp, #656]
+	ldr	x8, [sp, #992]
+	ldr	x0, [sp, #688]
+	ldp	x5, x4, [sp, #328]
+	adrp	x26, .LCPI1_4
+	ldr	x1, [sp, #240]
+	ldr	x2, [sp, #720]
 	cmp	w12, w8
-	ldr	x6, [sp, #336]
-	ldr	x19, [sp, #896]
-	ldr	x7, [sp, #288]
-	ldr	x23, [sp, #592]
-	ldr	x15, [sp, #912]
-	b.ge	.LBB1_61
-	ldr	x11, [sp, #1504]
-	ldr	x13, [sp, #208]
+	ldr	x3, [sp, #544]
+	ldr	x22, [sp, #928]
+	adrp	x25, .LCPI1_5
+	ldr	x7, [sp, #304]
+	ldr	x16, [sp, #960]
+	b.ge	.LBB1_62
+	ldr	x10, [sp, #1472]
+	ldr	x11, [sp, #216]
 	mov	w8, w12
 	sxtw	x8, w8
-	lsl	x11, x11, #6
-	add	x12, x13, w12, sxtw #2
-	b	.LBB1_148
-.LBB1_145:
-	stp	q1, q2, [x14]
-	stp	q3, q4, [x14, #32]
-	tbnz	w27, #31, .LBB1_147
+	lsl	x10, x10, #6
+	add	x11, x11, w12, sxtw #2
+	b	.LBB1_149
 .LBB1_146:
-	add	x13, x2, x13, lsl #6
-	stp	q0, q5, [x13]
-	stp	q6, q7, [x13, #32]
+	stp	q1, q2, [x13]
+	stp	q3, q4, [x13, #32]
+	ldr	x13, [sp, #1632]
+	tbnz	w13, #31, .LBB1_148
 .LBB1_147:
-	ldr	x13, [sp, #960]
-	add	x8, x8, #1
-	add	x12, x12, #4
-	cmp	x8, x13
-	b.eq	.LBB1_61
+	add	x12, x1, x12, lsl #6
+	stp	q0, q5, [x12]
+	stp	q6, q7, [x12, #32]
 .LBB1_148:
-	ldr	x13, [sp, #944]
-	ldr	w14, [sp, #848]
-	ldrsw	x16, [x13, x8, lsl #2]
-	sub	w13, w15, w16
-	sub	w14, w14, w16
-	bic	w13, w13, w13, asr #31
-	cmp	w14, w4
-	csel	w14, w14, w4, lt
-	cmp	w13, w14
-	b.ge	.LBB1_153
-	sub	w15, w15, w16
-	bic	w18, w15, w15, asr #31
-	tbnz	w27, #31, .LBB1_154
-	add	x16, x16, x18
-	madd	x15, x22, x18, x12
+	ldr	x12, [sp, #992]
+	add	x8, x8, #1
+	add	x11, x11, #4
+	cmp	x8, x12
+	b.eq	.LBB1_62
+.LBB1_149:
+	ldr	x12, [sp, #976]
+	ldr	w13, [sp, #896]
+	ldrsw	x15, [x12, x8, lsl #2]
+	sub	w12, w16, w15
+	sub	w13, w13, w15
+	bic	w12, w12, w12, asr #31
+	cmp	w13, w3
+	csel	w13, w13, w3, lt
+	cmp	w12, w13
+	b.ge	.LBB1_154
+	ldr	x14, [sp, #1632]
+	tbnz	w14, #31, .LBB1_155
+	sub	w14, w16, w15
 	movi	v0.2d, #0000000000000000
 	movi	v5.2d, #0000000000000000
+	bic	w16, w14, w14, asr #31
 	movi	v6.2d, #0000000000000000
 	movi	v7.2d, #0000000000000000
-	madd	x16, x7, x16, x11
 	movi	v1.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
+	ldr	x6, [sp, #768]
+	add	x15, x15, x16
+	madd	x14, x28, x16, x11
 	movi	v3.2d, #0000000000000000
 	movi	v4.2d, #0000000000000000
-.LBB1_151:
-	add	x18, x23, x16
-	ld1r	{ v16.4s }, [x15], x22
-	ldp	q20, q19, [x18]
-	add	x0, x28, x16
-	ldp	q17, q18, [x18, #32]
-	ldr	q22, [x0]
-	add	x13, x13, #1
-	add	x16, x16, x7
+	madd	x15, x7, x15, x10
+.LBB1_152:
+	add	x16, x18, x15
+	ld1r	{ v16.4s }, [x14], x28
+	ldp	q20, q19, [x16]
+	add	x18, x6, x15
+	ldp	q17, q18, [x16, #32]
+	ldr	q22, [x18]
+	add	x12, x12, #1
+	add	x15, x15, x7
 	fmla	v2.4s, v19.4s, v16.4s
-	ldp	q21, q19, [x0, #16]
+	ldp	q21, q19, [x18, #16]
 	fmla	v3.4s, v17.4s, v16.4s
-	ldr	q17, [x0, #48]
+	ldr	q17, [x18, #48]
 	fmla	v1.4s, v20.4s, v16.4s
 	fmla	v4.4s, v18.4s, v16.4s
 	fmla	v0.4s, v22.4s, v16.4s
-	cmp	x13, x14
+	ldr	x18, [sp, #1680]
 	fmla	v6.4s, v19.4s, v16.4s
 	fmla	v5.4s, v21.4s, v16.4s
+	cmp	x12, x13
 	fmla	v7.4s, v17.4s, v16.4s
-	b.lo	.LBB1_151
-	ldr	x15, [sp, #912]
-	sub	x13, x8, x1
-	add	x14, x3, x13, lsl #6
-	cmp	x15, x6
-	b.eq	.LBB1_145
-	b	.LBB1_157
-.LBB1_153:
-	movi	v1.2d, #0000000000000000
-	movi	v2.2d, #0000000000000000
-	movi	v3.2d, #0000000000000000
-	movi	v4.2d, #0000000000000000
-	movi	v0.2d, #0000000000000000
-	b	.LBB1_156
+	b.lo	.LBB1_152
+	ldr	x16, [sp, #960]
+	sub	x12, x8, x0
+	add	x13, x2, x12, lsl #6
+	cmp	x16, x5
+	b.eq	.LBB1_146
+	b	.LBB1_158
 .LBB1_154:
-	add	x15, x16, x18
-	madd	x16, x22, x18, x12
-	movi	v0.2d, #0000000000000000
 	movi	v1.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
-	madd	x15, x7, x15, x11
 	movi	v4.2d, #0000000000000000
+	movi	v0.2d, #0000000000000000
+	b	.LBB1_157
 .LBB1_155:
-	add	x18, x23, x15
-	ld1r	{ v5.4s }, [x16], x22
-	ldp	q6, q7, [x18, #16]
-	ldr	q16, [x18, #48]
-	ldr	q17, [x18]
-	add	x13, x13, #1
-	add	x15, x15, x7
+	sub	w14, w16, w15
+	movi	v0.2d, #0000000000000000
+	movi	v1.2d, #0000000000000000
+	bic	w16, w14, w14, asr #31
+	movi	v2.2d, #0000000000000000
+	movi	v3.2d, #0000000000000000
+	movi	v4.2d, #0000000000000000
+	add	x14, x15, x16
+	madd	x15, x28, x16, x11
+	madd	x14, x7, x14, x10
+.LBB1_156:
+	add	x16, x18, x14
+	ld1r	{ v5.4s }, [x15], x28
+	ldp	q6, q7, [x16, #16]
+	ldr	q16, [x16, #48]
+	ldr	q17, [x16]
+	add	x12, x12, #1
+	add	x14, x14, x7
 	fmla	v4.4s, v16.4s, v5.4s
-	cmp	x13, x14
+	cmp	x12, x13
 	fmla	v3.4s, v7.4s, v5.4s
 	fmla	v2.4s, v6.4s, v5.4s
 	fmla	v1.4s, v17.4s, v5.4s
-	b.lo	.LBB1_155
-.LBB1_156:
+	b.lo	.LBB1_156
+.LBB1_157:
 	movi	v5.2d, #0000000000000000
 	movi	v6.2d, #0000000000000000
 	movi	v7.2d, #0000000000000000
-	ldr	x15, [sp, #912]
-	sub	x13, x8, x1
-	add	x14, x3, x13, lsl #6
-	cmp	x15, x6
-	b.eq	.LBB1_145
-.LBB1_157:
-	ldp	q16, q17, [x14]
+	ldr	x16, [sp, #960]
+	sub	x12, x8, x0
+	add	x13, x2, x12, lsl #6
+	cmp	x16, x5
+	b.eq	.LBB1_146
+.LBB1_158:
+	ldp	q16, q17, [x13]
 	fadd	v1.4s, v1.4s, v16.4s
-	ldp	q16, q18, [x14, #32]
+	ldp	q16, q18, [x13, #32]
 	fadd	v2.4s, v2.4s, v17.4s
 	fadd	v3.4s, v3.4s, v16.4s
 	fadd	v4.4s, v4.4s, v18.4s
-	stp	q1, q2, [x14]
-	stp	q3, q4, [x14, #32]
-	tbnz	w27, #31, .LBB1_147
-	add	x14, x2, x13, lsl #6
-	ldp	q1, q2, [x14, #32]
-	ldp	q3, q4, [x14]
+	stp	q1, q2, [x13]
+	stp	q3, q4, [x13, #32]
+	ldr	x13, [sp, #1632]
+	tbnz	w13, #31, .LBB1_148
+	add	x13, x1, x12, lsl #6
+	ldp	q1, q2, [x13, #32]
+	ldp	q3, q4, [x13]
 	fadd	v6.4s, v6.4s, v1.4s
 	fadd	v7.4s, v7.4s, v2.4s
 	fadd	v5.4s, v5.4s, v4.4s
 	fadd	v0.4s, v0.4s, v3.4s
-	b	.LBB1_146
-.LBB1_159:
-	lsl	w18, w18, #1
-	add	x18, x0, w18, sxtw
-	sxtw	x0, w15
-	add	x1, x18, #64
-	add	x2, x18, #16
-	str	x2, [sp, #1856]
-	b	.LBB1_162
+	b	.LBB1_147
 .LBB1_160:
+	lsl	w9, w9, #1
+	sxtw	x0, w15
+	add	x18, x12, w9, sxtw
+	add	x9, x18, #64
+	str	x9, [sp, #1840]
+	add	x9, x18, #16
+	str	x9, [sp, #1808]
+	b	.LBB1_163
+.LBB1_161:
 	stp	q0, q3, [x6]
 	stp	q1, q2, [x6, #32]
-.LBB1_161:
-	add	x16, x16, #1
-	ldr	x7, [sp, #656]
-	cmp	x16, #16
-	b.eq	.LBB1_18
 .LBB1_162:
-	ldr	w2, [sp, #988]
-	ldr	w3, [sp, #984]
-	add	x6, x7, x16, lsl #6
-	add	w2, w2, w16
-	bic	w2, w2, w2, asr #31
-	cmp	w2, w3
-	csel	w2, w2, w3, lt
+	add	x16, x16, #1
+	cmp	x16, #16
+	b.eq	.LBB1_19
+.LBB1_163:
+	ldr	w9, [sp, #1020]
+	ldr	w12, [sp, #1016]
+	add	w9, w9, w16
+	bic	w9, w9, w9, asr #31
+	cmp	w9, w12
+	csel	w9, w9, w12, lt
+	ldr	x12, [sp, #720]
 	cmp	w13, #64
-	sbfiz	x2, x2, #2, #32
-	ldrsw	x5, [x11, x2]
-	add	x2, x14, x2
+	sbfiz	x9, x9, #2, #32
+	add	x6, x12, x16, lsl #6
+	ldrsw	x5, [x11, x9]
+	add	x12, x14, x9
 	smull	x4, w5, w10
-	b.ge	.LBB1_164
+	b.ge	.LBB1_165
 	mov	w7, wzr
 	cmp	w7, w15
-	b.lt	.LBB1_170
-	b	.LBB1_177
-.LBB1_164:
-	add	x3, x12, x5
-	mov	x19, xzr
-	add	x23, x1, x4
-	madd	x22, x10, x3, x18
-	mov	w3, #64
-	b	.LBB1_166
+	b.lt	.LBB1_171
+	b	.LBB1_178
 .LBB1_165:
-	add	x27, x6, x19, lsl #6
-	add	x3, x7, #64
-	add	x19, x19, #64
-	cmp	x3, x0
-	add	x22, x22, #128
-	add	x23, x23, #128
-	stp	q20, q21, [x27]
-	stp	q22, q23, [x27, #32]
-	str	q16, [x27, #1024]
-	str	q17, [x27, #1040]
-	str	q18, [x27, #1056]
-	str	q19, [x27, #1072]
-	str	q4, [x27, #2048]
-	str	q5, [x27, #2064]
-	str	q6, [x27, #2080]
-	str	q7, [x27, #2096]
-	str	q0, [x27, #3072]
-	str	q3, [x27, #3088]
-	str	q1, [x27, #3104]
-	str	q2, [x27, #3120]
-	b.gt	.LBB1_169
+	ldr	x9, [sp, #1904]
+	ldr	x1, [sp, #1840]
+	mov	x22, xzr
+	add	x9, x9, x5
+	add	x2, x1, x4
+	mov	w1, #64
+	madd	x9, x10, x9, x18
+	b	.LBB1_167
 .LBB1_166:
+	add	x3, x6, x22, lsl #6
+	add	x1, x7, #64
+	add	x22, x22, #64
+	cmp	x1, x0
+	add	x9, x9, #128
+	add	x2, x2, #128
+	stp	q20, q21, [x3]
+	stp	q22, q23, [x3, #32]
+	str	q16, [x3, #1024]
+	str	q17, [x3, #1040]
+	str	q18, [x3, #1056]
+	str	q19, [x3, #1072]
+	str	q4, [x3, #2048]
+	str	q5, [x3, #2064]
+	str	q6, [x3, #2080]
+	str	q7, [x3, #2096]
+	str	q0, [x3, #3072]
+	str	q3, [x3, #3088]
+	str	q1, [x3, #3104]
+	str	q2, [x3, #3120]
+	b.gt	.LBB1_170
+.LBB1_167:
 	movi	v0.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
 	cmp	w8, #1
 	movi	v1.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
-	mov	x7, x3
+	mov	x7, x1
 	movi	v4.2d, #0000000000000000
 	movi	v5.2d, #0000000000000000
 	movi	v6.2d, #0000000000000000
@@ -2794,19 +2839,19 @@ run_convert:
 	movi	v21.2d, #0000000000000000
 	movi	v22.2d, #0000000000000000
 	movi	v23.2d, #0000000000000000
-	b.lt	.LBB1_165
-	mov	x27, x23
-	mov	x28, x22
-	mov	w30, w8
-	mov	x3, x2
-.LBB1_168:
+	b.lt	.LBB1_166
+	mov	x30, x2
+	mov	x28, x9
+	mov	w1, w8
+	mov	x3, x12
+.LBB1_169:
 	prfm	pldl1keep, [x28]
 	ld1r	{ v24.4s }, [x3], x17
-	ldp	q26, q25, [x27, #-64]
-	subs	w30, w30, #1
-	ldp	q27, q30, [x27, #-32]
+	ldp	q26, q25, [x30, #-64]
+	subs	w1, w1, #1
+	ldp	q27, q30, [x30, #-32]
 	add	x28, x28, x10
-	ldp	q31, q10, [x27]
+	ldp	q31, q10, [x30]
 	ushll2	v28.4s, v26.8h, #0
 	ushll	v26.4s, v26.4h, #0
 	ushll2	v29.4s, v25.8h, #0
@@ -2826,7 +2871,7 @@ run_convert:
 	ucvtf	v27.4s, v27.4s
 	fmla	v21.4s, v28.4s, v24.4s
 	fmla	v20.4s, v26.4s, v24.4s
-	ldp	q28, q26, [x27, #32]
+	ldp	q28, q26, [x30, #32]
 	fmla	v23.4s, v29.4s, v24.4s
 	fmla	v22.4s, v25.4s, v24.4s
 	ushll2	v25.4s, v10.8h, #0
@@ -2850,62 +2895,63 @@ run_convert:
 	fmla	v16.4s, v8.4s, v24.4s
 	fmla	v5.4s, v9.4s, v24.4s
 	fmla	v7.4s, v25.4s, v24.4s
-	add	x27, x27, x10
+	add	x30, x30, x10
 	fmla	v6.4s, v29.4s, v24.4s
 	fmla	v4.4s, v27.4s, v24.4s
 	fmla	v2.4s, v31.4s, v24.4s
 	fmla	v3.4s, v30.4s, v24.4s
 	fmla	v1.4s, v26.4s, v24.4s
 	fmla	v0.4s, v28.4s, v24.4s
-	b.ne	.LBB1_168
-	b	.LBB1_165
-.LBB1_169:
-	add	x30, sp, #30, lsl #12
-	add	x30, x30, #1904
-	cmp	w7, w15
-	b.ge	.LBB1_177
+	b.ne	.LBB1_169
+	b	.LBB1_166
 .LBB1_170:
-	add	x3, x12, x5
-	mov	w19, w7
-	mov	w7, w7
-	ubfiz	x19, x19, #1, #32
-	madd	x3, x10, x3, x19
-	add	x19, x18, x19
-	add	x19, x19, x4
-	add	x3, x18, x3
-	b	.LBB1_173
+	add	x30, sp, #30, lsl #12
+	add	x30, x30, #1952
+	cmp	w7, w15
+	b.ge	.LBB1_178
 .LBB1_171:
-	movi	v0.2d, #0000000000000000
-	movi	v2.2d, #0000000000000000
-	movi	v3.2d, #0000000000000000
-	movi	v1.2d, #0000000000000000
+	ldr	x9, [sp, #1904]
+	mov	w1, w7
+	mov	w7, w7
+	ubfiz	x1, x1, #1, #32
+	add	x9, x9, x5
+	madd	x9, x10, x9, x1
+	add	x1, x18, x1
+	add	x1, x1, x4
+	add	x9, x18, x9
+	b	.LBB1_174
 .LBB1_172:
-	add	x22, x6, x7, lsl #6
-	add	x7, x7, #16
-	add	x3, x3, #32
-	cmp	x7, x0
-	add	x19, x19, #32
-	stp	q0, q2, [x22]
-	stp	q3, q1, [x22, #32]
-	b.ge	.LBB1_176
-.LBB1_173:
-	cmp	w8, #1
-	b.lt	.LBB1_171
 	movi	v0.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
-	mov	x22, xzr
 	movi	v3.2d, #0000000000000000
 	movi	v1.2d, #0000000000000000
-	mov	w23, w8
-	mov	x27, x2
-.LBB1_175:
-	add	x28, x19, x22
-	add	x30, x3, x22
-	subs	w23, w23, #1
+.LBB1_173:
+	add	x2, x6, x7, lsl #6
+	add	x7, x7, #16
+	add	x9, x9, #32
+	cmp	x7, x0
+	add	x1, x1, #32
+	stp	q0, q2, [x2]
+	stp	q3, q1, [x2, #32]
+	b.ge	.LBB1_177
+.LBB1_174:
+	cmp	w8, #1
+	b.lt	.LBB1_172
+	movi	v0.2d, #0000000000000000
+	movi	v2.2d, #0000000000000000
+	mov	x2, xzr
+	movi	v3.2d, #0000000000000000
+	movi	v1.2d, #0000000000000000
+	mov	w3, w8
+	mov	x22, x12
+.LBB1_176:
+	add	x28, x1, x2
+	add	x30, x9, x2
+	subs	w3, w3, #1
 	prfm	pldl1keep, [x30]
-	ld1r	{ v4.4s }, [x27], x17
+	ld1r	{ v4.4s }, [x22], x17
 	ldp	q6, q5, [x28]
-	add	x22, x22, x10
+	add	x2, x2, x10
 	ushll2	v7.4s, v6.8h, #0
 	ushll2	v16.4s, v5.8h, #0
 	ushll	v6.4s, v6.4h, #0
@@ -2918,74 +2964,75 @@ run_convert:
 	fmla	v2.4s, v7.4s, v4.4s
 	fmla	v3.4s, v5.4s, v4.4s
 	fmla	v0.4s, v6.4s, v4.4s
-	b.ne	.LBB1_175
-	b	.LBB1_172
-.LBB1_176:
-	add	x30, sp, #30, lsl #12
-	add	x30, x30, #1904
+	b.ne	.LBB1_176
+	b	.LBB1_173
 .LBB1_177:
-	ldr	w3, [sp, #560]
-	cmp	w7, w3
-	b.ge	.LBB1_161
-	ldr	x6, [sp, #656]
-	orr	w3, w7, w16
+	add	x30, sp, #30, lsl #12
+	add	x30, x30, #1952
+.LBB1_178:
+	ldr	w9, [sp, #656]
+	cmp	w7, w9
+	b.ge	.LBB1_162
+	ldr	x1, [sp, #720]
+	orr	w9, w7, w16
 	cmp	w8, #1
-	add	x6, x6, x3, lsl #6
+	add	x6, x1, x9, lsl #6
 	stp	q14, q14, [x6]
 	stp	q14, q14, [x6, #32]
-	b.lt	.LBB1_161
-	smaddl	x19, w5, w10, x18
-	lsl	w22, w7, #1
+	b.lt	.LBB1_162
+	smaddl	x2, w5, w10, x18
+	lsl	w3, w7, #1
 	movi	v0.2d, #0000000000000000
 	movi	v3.2d, #0000000000000000
 	movi	v1.2d, #0000000000000000
 	movi	v2.2d, #0000000000000000
-	sub	w5, w9, w7
-	ldr	x7, [sp, #1856]
-	mov	x3, xzr
-	add	x23, x7, x22
-	add	x7, x19, x22
-	and	x19, x5, #0x7ffffff0
-	add	x4, x23, x4
-	b	.LBB1_182
-.LBB1_180:
+	ldr	w1, [sp, #1872]
+	ldr	x5, [sp, #1808]
+	mov	x9, xzr
+	add	x2, x2, x3
+	sub	w1, w1, w7
+	add	x5, x5, x3
+	and	x3, x1, #0x7ffffff0
+	add	x4, x5, x4
+	b	.LBB1_183
+.LBB1_181:
 	movi	v16.2d, #0000000000000000
 	movi	v7.2d, #0000000000000000
 	movi	v6.2d, #0000000000000000
 	movi	v5.2d, #0000000000000000
-.LBB1_181:
+.LBB1_182:
 	fmla	v0.4s, v16.4s, v4.4s
 	fmla	v3.4s, v7.4s, v4.4s
-	add	x3, x3, #1
+	add	x9, x9, #1
 	fmla	v1.4s, v6.4s, v4.4s
 	fmla	v2.4s, v5.4s, v4.4s
-	cmp	x3, x8
+	cmp	x9, x8
 	add	x4, x4, x10
-	add	x7, x7, x10
-	b.eq	.LBB1_160
-.LBB1_182:
-	ldr	x22, [sp, #1656]
-	cmp	w5, #1
-	mul	x22, x3, x22
-	add	x22, x2, x22, lsl #2
-	ld1r	{ v4.4s }, [x22]
-	add	x22, sp, #30, lsl #12
-	add	x22, x22, #1888
-	stp	q14, q14, [x22, #16]
-	stp	q14, q14, [x22, #48]
-	b.lt	.LBB1_180
-	cmp	w5, #16
-	b.hs	.LBB1_185
-	mov	x27, xzr
-	b	.LBB1_188
-.LBB1_185:
-	ldr	x22, [sp, #440]
-	mov	x23, x4
-	mov	x27, x19
+	add	x2, x2, x10
+	b.eq	.LBB1_161
+.LBB1_183:
+	ldr	x5, [sp, #1704]
+	cmp	w1, #1
+	mul	x5, x9, x5
+	add	x5, x12, x5, lsl #2
+	ld1r	{ v4.4s }, [x5]
+	add	x5, sp, #30, lsl #12
+	add	x5, x5, #1936
+	stp	q14, q14, [x5, #16]
+	stp	q14, q14, [x5, #48]
+	b.lt	.LBB1_181
+	cmp	w1, #16
+	b.hs	.LBB1_186
+	mov	x22, xzr
+	b	.LBB1_189
 .LBB1_186:
-	ldp	q5, q6, [x23, #-16]
-	subs	x27, x27, #16
-	add	x23, x23, #32
+	ldr	x5, [sp, #456]
+	mov	x7, x4
+	mov	x22, x3
+.LBB1_187:
+	ldp	q5, q6, [x7, #-16]
+	subs	x22, x22, #16
+	add	x7, x7, #32
 	ushll2	v7.4s, v5.8h, #0
 	ushll	v5.4s, v5.4h, #0
 	ushll2	v16.4s, v6.8h, #0
@@ -2994,395 +3041,384 @@ run_convert:
 	ucvtf	v5.4s, v5.4s
 	ucvtf	v16.4s, v16.4s
 	ucvtf	v6.4s, v6.4s
-	stp	q5, q7, [x22, #-32]
-	stp	q6, q16, [x22], #64
-	b.ne	.LBB1_186
-	cmp	x19, x5
-	mov	x27, x19
-	b.eq	.LBB1_190
-.LBB1_188:
-	add	x22, x30, x27, lsl #2
-	add	x23, x7, x27, lsl #1
-	sub	x27, x5, x27
+	stp	q5, q7, [x5, #-32]
+	stp	q6, q16, [x5], #64
+	b.ne	.LBB1_187
+	cmp	x3, x1
+	mov	x22, x3
+	b.eq	.LBB1_191
 .LBB1_189:
-	ldrh	w28, [x23], #2
-	subs	x27, x27, #1
-	ucvtf	s5, w28
-	str	s5, [x22], #4
-	b.ne	.LBB1_189
+	add	x5, x30, x22, lsl #2
+	add	x7, x2, x22, lsl #1
+	sub	x22, x1, x22
 .LBB1_190:
-	add	x22, sp, #30, lsl #12
-	add	x22, x22, #1888
-	ldp	q6, q5, [x22, #48]
-	ldp	q16, q7, [x22, #16]
-	b	.LBB1_181
+	ldrh	w28, [x7], #2
+	subs	x22, x22, #1
+	ucvtf	s5, w28
+	str	s5, [x5], #4
+	b.ne	.LBB1_190
 .LBB1_191:
-	ldr	w8, [sp, #708]
-	tbnz	w8, #0, .LBB1_192
-	b	.LBB1_317
+	add	x5, sp, #30, lsl #12
+	add	x5, x5, #1936
+	ldp	q6, q5, [x5, #48]
+	ldp	q16, q7, [x5, #16]
+	b	.LBB1_182
 .LBB1_192:
-	movi	v14.2d, #0000000000000000
-	fmov	s13, #0.50000000
-	ldr	x22, [sp, #792]
+	ldr	w8, [sp, #452]
+	cmp	w14, w8
+	b.le	.LBB1_335
 .LBB1_193:
-	ldr	x11, [sp, #712]
-	ldr	w10, [sp, #44]
-	mov	x8, xzr
-	and	w9, w11, #0xfffffff0
-	cmp	w10, #0
-	sxtw	x19, w11
-	csel	w9, w9, wzr, ne
-	add	x10, sp, #1888
-	sxtw	x9, w9
-	str	x10, [sp, #320]
-	mov	w10, #32767
-	str	x19, [sp, #432]
-	b	.LBB1_195
+	movi	v14.2d, #0000000000000000
+	fmov	s15, #0.50000000
 .LBB1_194:
-	ldr	x11, [sp, #696]
-	add	x8, x8, #1
-	cmp	x8, x11
-	ldr	w11, [sp, #708]
-	cset	w12, hs
-	orr	w12, w11, w12
-	ldr	x11, [sp, #320]
-	add	x11, x11, #64
-	str	x11, [sp, #320]
-	tbnz	w12, #0, .LBB1_11
+	ldr	x10, [sp, #760]
+	ldr	w8, [sp, #44]
+	mov	x11, xzr
+	and	w9, w10, #0xfffffff0
+	cmp	w8, #0
+	csel	w9, w9, wzr, ne
+	sxtw	x8, w9
+	sxtw	x9, w10
+	str	x9, [sp, #1712]
+	add	x9, sp, #1936
+	str	x9, [sp, #304]
+	ldr	x9, [sp, #232]
+	str	x8, [sp, #328]
 .LBB1_195:
-	ldr	w11, [sp, #204]
+	cmp	w8, #1
+	ldr	w8, [sp, #212]
 	fmov	v0.4s, #1.00000000
-	cmp	w9, #1
-	add	w12, w11, w8
-	ldr	w11, [sp, #988]
-	add	w13, w11, w8
-	str	q0, [sp, #1856]
-	b.lt	.LBB1_234
-	ldr	x11, [sp, #1656]
-	ldr	w18, [sp, #684]
+	str	x11, [sp, #1368]
+	add	w12, w8, w11
+	ldr	w8, [sp, #1020]
+	add	w13, w8, w11
+	ldr	x8, [sp, #328]
+	str	q0, [sp, #1904]
+	b.lt	.LBB1_233
+	ldr	x8, [sp, #1704]
+	ldr	x10, [sp, #632]
 	mov	x14, xzr
-	ldr	x4, [sp, #688]
-	ldr	x30, [sp, #320]
-	cmp	w13, w11
-	ldr	x11, [sp, #616]
-	cset	w16, lo
-	ldp	w15, w17, [x11, #40]
-	tst	w18, w16
-	ldr	x16, [sp, #192]
-	ldr	x18, [sp, #608]
-	ldr	x1, [x11, #32]
-	ldrsw	x0, [x11, #8]
-	ldr	q2, [x11, #160]
-	csel	w16, w18, w16, ne
-	cmn	w17, #3
-	ldr	w18, [x11, #48]
-	cset	w3, eq
-	ldp	q1, q0, [x11, #176]
-	ldp	w17, w2, [x11, #24]
-	lsl	w3, w3, #1
-	ldr	q3, [x11, #80]
-	ldr	x11, [sp, #184]
+	ldp	w16, w18, [x19, #72]
+	cmp	w13, w8
+	ldr	w8, [sp, #756]
+	ldr	w15, [x19, #32]
+	cset	w11, lo
+	ldp	q1, q0, [x19, #208]
+	tst	w8, w11
+	ldr	x8, [sp, #200]
+	ldr	q3, [x19, #192]
+	ldr	q6, [x19, #112]
+	ldr	w11, [x19, #44]
+	ldr	x1, [x19, #64]
+	csel	w17, w10, w8, ne
+	cmn	w18, #3
+	ldr	x8, [sp, #736]
+	cset	w2, eq
 	dup	v5.4s, v0.s[0]
-	dup	v4.4s, v0.s[1]
-	dup	v30.4s, v0.s[2]
-	ldr	q6, [x11, w3, uxtw #4]
-	mul	w4, w17, w4
-	dup	v25.4s, v3.s[3]
-	madd	w2, w2, w12, w4
+	dup	v2.4s, v0.s[1]
+	mul	w3, w15, w8
+	lsl	w2, w2, #1
+	ldr	x8, [sp, #192]
+	dup	v4.4s, v0.s[2]
+	madd	w11, w11, w12, w3
+	dup	v25.4s, v6.s[3]
+	ldr	q7, [x8, w2, uxtw #4]
+	sxtw	x16, w16
+	ldrsw	x0, [x19, #8]
 	dup	v27.4s, v1.s[1]
-	dup	v29.4s, v2.s[2]
-	dup	v7.4s, v6.s[1]
-	dup	v0.4s, v6.s[0]
-	sxtw	x15, w15
+	dup	v29.4s, v3.s[2]
 	dup	v11.4s, v1.s[2]
-	sxtw	x6, w16
-	sub	x28, x0, #16
-	add	x1, x1, w2, sxtw
-	eor	w2, w3, #0x2
-	add	x4, x22, x15, lsl #2
-	str	q7, [sp, #1792]
+	dup	v16.4s, v7.s[1]
+	dup	v0.4s, v7.s[0]
+	add	x1, x1, w11, sxtw
+	eor	w11, w2, #0x2
+	lsl	x2, x16, #1
+	ldr	w18, [x19, #80]
+	add	x4, x23, x16, lsl #2
+	sxtw	x6, w17
+	add	x5, x23, x16
+	str	q16, [sp, #1840]
+	dup	v16.4s, v7.s[2]
+	dup	v7.4s, v7.s[3]
+	str	q0, [sp, #1872]
+	ldr	q0, [x8, w11, uxtw #4]
+	ldr	x8, [sp, #328]
+	ldr	x11, [sp, #304]
+	add	x3, x23, x2
+	add	x7, x23, x1
+	str	q7, [sp, #1776]
+	dup	v7.4s, v3.s[0]
+	dup	v23.4s, v0.s[2]
+	dup	v24.4s, v0.s[3]
+	sub	x30, x0, #16
+	str	q16, [sp, #1808]
+	str	q7, [sp, #1744]
+	dup	v7.4s, v1.s[0]
+	str	q7, [sp, #1520]
+	dup	v7.4s, v6.s[0]
+	str	q7, [sp, #1680]
+	dup	v7.4s, v6.s[1]
+	str	q7, [sp, #1632]
 	dup	v7.4s, v6.s[2]
-	dup	v6.4s, v6.s[3]
-	str	q0, [sp, #1824]
-	ldr	q0, [x11, w2, uxtw #4]
-	lsl	x2, x15, #1
-	add	x5, x22, x15
-	add	x7, x22, x1
-	str	q6, [sp, #1728]
-	dup	v6.4s, v2.s[0]
-	dup	v24.4s, v0.s[2]
-	dup	v23.4s, v0.s[3]
-	add	x3, x22, x2
-	str	q7, [sp, #1760]
-	str	q6, [sp, #1696]
-	dup	v6.4s, v1.s[0]
-	str	q6, [sp, #1504]
-	dup	v6.4s, v3.s[0]
-	str	q6, [sp, #1664]
 	dup	v6.4s, v3.s[1]
-	str	q6, [sp, #1616]
-	dup	v6.4s, v3.s[2]
-	dup	v3.4s, v2.s[1]
-	str	q3, [sp, #1568]
-	dup	v3.4s, v0.s[0]
-	str	q6, [sp, #1584]
-	str	q3, [sp, #1552]
-	dup	v3.4s, v0.s[1]
+	str	q6, [sp, #1568]
+	dup	v6.4s, v0.s[0]
+	str	q7, [sp, #1600]
+	str	q6, [sp, #1552]
+	dup	v6.4s, v0.s[1]
 	dup	v0.4s, w0
-	str	q3, [sp, #1536]
-	str	q0, [sp, #1472]
+	str	q6, [sp, #1536]
+	str	q0, [sp, #1504]
 	b	.LBB1_200
 .LBB1_197:
-	movi	v28.4s, #63, lsl #24
-	adrp	x22, .LCPI1_8
-	ldr	x11, [sp, #616]
-	add	x19, x7, x19
-	fadd	v6.4s, v14.4s, v28.4s
-	fadd	v16.4s, v10.4s, v28.4s
-	fadd	v18.4s, v9.4s, v28.4s
-	fadd	v2.4s, v2.4s, v28.4s
-	fadd	v19.4s, v15.4s, v28.4s
-	fadd	v20.4s, v13.4s, v28.4s
-	fadd	v21.4s, v12.4s, v28.4s
-	fadd	v22.4s, v8.4s, v28.4s
-	fadd	v0.4s, v0.4s, v28.4s
-	fadd	v26.4s, v31.4s, v28.4s
-	fadd	v1.4s, v1.4s, v28.4s
-	fadd	v3.4s, v3.4s, v28.4s
+	movi	v7.4s, #63, lsl #24
+	adrp	x10, .LCPI1_8
+	ldrsw	x28, [x19, #44]
+	add	x22, x7, x22
+	add	x28, x22, x28
+	prfm	pldl1keep, [x28]
+	fadd	v6.4s, v15.4s, v7.4s
+	fadd	v16.4s, v12.4s, v7.4s
+	fadd	v18.4s, v10.4s, v7.4s
+	fadd	v19.4s, v8.4s, v7.4s
+	fadd	v1.4s, v1.4s, v7.4s
+	fadd	v20.4s, v14.4s, v7.4s
+	fadd	v21.4s, v13.4s, v7.4s
+	fadd	v22.4s, v9.4s, v7.4s
+	fadd	v0.4s, v0.4s, v7.4s
+	fadd	v26.4s, v31.4s, v7.4s
+	fadd	v28.4s, v30.4s, v7.4s
+	fadd	v3.4s, v3.4s, v7.4s
 	fcvtzs	v6.4s, v6.4s
 	fcvtzs	v16.4s, v16.4s
 	fcvtzs	v18.4s, v18.4s
-	fcvtzs	v2.4s, v2.4s
 	fcvtzs	v19.4s, v19.4s
+	fcvtzs	v1.4s, v1.4s
 	fcvtzs	v20.4s, v20.4s
 	fcvtzs	v21.4s, v21.4s
 	fcvtzs	v22.4s, v22.4s
 	fcvtzs	v0.4s, v0.4s
 	fcvtzs	v26.4s, v26.4s
-	fcvtzs	v1.4s, v1.4s
+	fcvtzs	v28.4s, v28.4s
 	fcvtzs	v3.4s, v3.4s
 	shl	v6.4s, v6.4s, #8
 	shl	v16.4s, v16.4s, #8
 	shl	v18.4s, v18.4s, #8
-	shl	v2.4s, v2.4s, #8
+	shl	v19.4s, v19.4s, #8
 	shl	v20.4s, v20.4s, #16
-	orr	v6.16b, v6.16b, v19.16b
+	orr	v6.16b, v6.16b, v1.16b
 	orr	v16.16b, v16.16b, v21.16b
 	shl	v21.4s, v22.4s, #16
 	orr	v0.16b, v18.16b, v0.16b
 	shl	v18.4s, v26.4s, #16
-	orr	v1.16b, v2.16b, v1.16b
-	shl	v2.4s, v3.4s, #16
+	orr	v19.16b, v19.16b, v28.16b
+	shl	v3.4s, v3.4s, #16
 	orr	v8.16b, v6.16b, v20.16b
 	orr	v9.16b, v16.16b, v21.16b
 	orr	v10.16b, v0.16b, v18.16b
-	orr	v0.16b, v1.16b, v2.16b
-	ldr	q1, [x22, :lo12:.LCPI1_8]
-	adrp	x22, .LCPI1_9
-	mov	v16.16b, v8.16b
-	ldr	q2, [x22, :lo12:.LCPI1_9]
-	adrp	x22, .LCPI1_10
-	ldr	q3, [x22, :lo12:.LCPI1_10]
-	adrp	x22, .LCPI1_11
-	tbl	v0.16b, { v0.16b }, v1.16b
-	ldr	q6, [x22, :lo12:.LCPI1_11]
-	adrp	x22, .LCPI1_12
-	mov	v16.b[3], v19.b[4]
-	ldr	q18, [x22, :lo12:.LCPI1_12]
-	tbl	v1.16b, { v8.16b, v9.16b }, v2.16b
-	tbl	v2.16b, { v9.16b }, v3.16b
-	tbl	v3.16b, { v9.16b, v10.16b }, v6.16b
-	ldrsw	x22, [x11, #28]
-	tbl	v6.16b, { v10.16b }, v18.16b
-	mov	v0.s[3], v16.s[0]
-	add	x22, x19, x22
-	mov	v1.s[3], v2.s[0]
-	prfm	pldl1keep, [x22]
-	ldr	x22, [sp, #792]
-	mov	v3.s[3], v6.s[0]
-	stp	q0, q1, [x19]
-	str	q3, [x19, #32]
+	orr	v0.16b, v19.16b, v3.16b
+	ldr	q3, [x10, :lo12:.LCPI1_8]
+	adrp	x10, .LCPI1_9
+	mov	v19.16b, v8.16b
+	ldr	q6, [x10, :lo12:.LCPI1_9]
+	adrp	x10, .LCPI1_10
+	ldr	q16, [x10, :lo12:.LCPI1_10]
+	adrp	x10, .LCPI1_11
+	tbl	v0.16b, { v0.16b }, v3.16b
+	ldr	q18, [x10, :lo12:.LCPI1_11]
+	adrp	x10, .LCPI1_12
+	mov	v19.b[3], v1.b[4]
+	ldr	q20, [x10, :lo12:.LCPI1_12]
+	tbl	v1.16b, { v8.16b, v9.16b }, v6.16b
+	tbl	v3.16b, { v9.16b }, v16.16b
+	tbl	v6.16b, { v9.16b, v10.16b }, v18.16b
+	tbl	v16.16b, { v10.16b }, v20.16b
+	mov	v0.s[3], v19.s[0]
+	mov	v1.s[3], v3.s[0]
+	mov	v6.s[3], v16.s[0]
+	stp	q0, q1, [x22]
+	str	q6, [x22, #32]
 .LBB1_198:
 	movi	v14.2d, #0000000000000000
-	fmov	s13, #0.50000000
+	fmov	s15, #0.50000000
 .LBB1_199:
 	add	x14, x14, #16
-	add	x30, x30, #1024
-	cmp	x14, x9
-	b.ge	.LBB1_234
+	add	x11, x11, #1024
+	cmp	x14, x8
+	b.ge	.LBB1_233
 .LBB1_200:
+	mov	v30.16b, v5.16b
 	mov	v1.16b, v5.16b
-	mov	v15.16b, v5.16b
 	cmp	w0, w6
-	mov	v12.16b, v5.16b
+	mov	v13.16b, v5.16b
 	mov	v0.16b, v5.16b
-	mov	v2.16b, v4.16b
+	mov	v8.16b, v2.16b
+	mov	v15.16b, v2.16b
+	mov	v12.16b, v2.16b
+	mov	v10.16b, v2.16b
+	mov	v3.16b, v4.16b
 	mov	v14.16b, v4.16b
-	mov	v10.16b, v4.16b
 	mov	v9.16b, v4.16b
-	mov	v3.16b, v30.16b
-	mov	v13.16b, v30.16b
-	mov	v8.16b, v30.16b
-	mov	v31.16b, v30.16b
+	mov	v31.16b, v4.16b
 	b.le	.LBB1_203
-	ldr	q8, [sp, #1728]
-	add	x19, x30, #20, lsl #12
-	ldr	q0, [sp, #1760]
-	ldp	q6, q14, [x19, #16]
+	ldr	q8, [sp, #1776]
+	add	x22, x11, #20, lsl #12
+	ldr	q0, [sp, #1808]
+	ldp	q6, q14, [x22, #16]
 	mov	v21.16b, v25.16b
 	mov	v1.16b, v8.16b
-	mov	v2.16b, v8.16b
+	mov	v3.16b, v8.16b
 	mov	v31.16b, v8.16b
-	ldr	q19, [x19]
-	ldr	q20, [x19, #48]
-	ldr	q13, [x30, #40976]
-	ldr	q10, [x30, #40992]
-	ldr	q15, [x30, #41008]
-	ldr	q12, [x30, #40960]
-	fmla	v2.4s, v6.4s, v0.4s
+	ldr	q19, [x22]
+	ldr	q20, [x22, #48]
+	ldr	q13, [x11, #40976]
+	ldr	q10, [x11, #40992]
+	ldr	q15, [x11, #41008]
+	ldr	q12, [x11, #40960]
+	fmla	v3.4s, v6.4s, v0.4s
 	fmla	v31.4s, v14.4s, v0.4s
-	ldr	q7, [sp, #1792]
+	ldr	q7, [sp, #1840]
 	fmla	v1.4s, v20.4s, v0.4s
 	fmla	v8.4s, v19.4s, v0.4s
-	mov	v28.16b, v23.16b
+	mov	v28.16b, v24.16b
 	mov	v16.16b, v25.16b
 	mov	v18.16b, v25.16b
 	mov	v22.16b, v25.16b
-	ldp	q0, q3, [x30]
+	ldp	q0, q26, [x11]
 	ldr	q17, [sp, #1536]
 	fmla	v31.4s, v10.4s, v7.4s
-	fmla	v2.4s, v13.4s, v7.4s
-	adds	x19, x6, x14
+	fmla	v3.4s, v13.4s, v7.4s
+	adds	x22, x6, x14
 	fmla	v8.4s, v12.4s, v7.4s
 	fmla	v1.4s, v15.4s, v7.4s
-	ldr	q7, [sp, #1584]
-	fmla	v28.4s, v20.4s, v24.4s
-	ldp	q26, q9, [x30, #32]
+	ldr	q7, [sp, #1600]
+	fmla	v28.4s, v20.4s, v23.4s
+	ldp	q30, q9, [x11, #32]
 	fmla	v21.4s, v20.4s, v7.4s
-	mov	v20.16b, v23.16b
+	mov	v20.16b, v24.16b
 	fmla	v16.4s, v19.4s, v7.4s
 	fmla	v18.4s, v6.4s, v7.4s
 	fmla	v22.4s, v14.4s, v7.4s
-	ldr	q7, [sp, #1824]
-	fmla	v20.4s, v19.4s, v24.4s
-	mov	v19.16b, v23.16b
-	fmla	v31.4s, v26.4s, v7.4s
+	ldr	q7, [sp, #1872]
+	fmla	v20.4s, v19.4s, v23.4s
+	mov	v19.16b, v24.16b
+	fmla	v3.4s, v26.4s, v7.4s
+	fmla	v31.4s, v30.4s, v7.4s
 	fmla	v8.4s, v0.4s, v7.4s
 	fmla	v1.4s, v9.4s, v7.4s
-	fmla	v2.4s, v3.4s, v7.4s
-	ldr	q7, [sp, #1616]
+	ldr	q7, [sp, #1632]
 	fmla	v28.4s, v15.4s, v17.4s
-	fmla	v19.4s, v6.4s, v24.4s
-	mov	v6.16b, v23.16b
-	fmla	v18.4s, v13.4s, v7.4s
+	fmla	v19.4s, v6.4s, v23.4s
+	mov	v6.16b, v24.16b
 	fmla	v22.4s, v10.4s, v7.4s
+	fmla	v18.4s, v13.4s, v7.4s
 	fmla	v21.4s, v15.4s, v7.4s
 	fmla	v16.4s, v12.4s, v7.4s
-	ldr	q7, [sp, #1856]
-	fmla	v6.4s, v14.4s, v24.4s
+	ldr	q7, [sp, #1904]
+	fmla	v6.4s, v14.4s, v23.4s
 	movi	v14.2d, #0000000000000000
 	fmla	v20.4s, v12.4s, v17.4s
 	fmla	v19.4s, v13.4s, v17.4s
-	ldr	q13, [sp, #1552]
-	fmla	v28.4s, v9.4s, v13.4s
+	ldr	q12, [sp, #1552]
+	mov	v15.16b, v27.16b
+	fmla	v28.4s, v9.4s, v12.4s
 	fmla	v6.4s, v10.4s, v17.4s
-	ldr	q10, [sp, #1664]
+	fmaxnm	v3.4s, v3.4s, v14.4s
 	fmaxnm	v8.4s, v8.4s, v14.4s
-	fmaxnm	v2.4s, v2.4s, v14.4s
 	fmaxnm	v1.4s, v1.4s, v14.4s
-	ldr	q17, [sp, #1504]
-	fmla	v18.4s, v3.4s, v10.4s
-	fmla	v22.4s, v26.4s, v10.4s
+	ldr	q10, [sp, #1680]
+	ldr	q17, [sp, #1520]
 	fmaxnm	v31.4s, v31.4s, v14.4s
-	fmla	v19.4s, v3.4s, v13.4s
-	fmla	v21.4s, v9.4s, v10.4s
-	mov	v15.16b, v17.16b
-	fminnm	v3.4s, v8.4s, v7.4s
-	fmla	v16.4s, v0.4s, v10.4s
-	fmla	v6.4s, v26.4s, v13.4s
-	fminnm	v2.4s, v2.4s, v7.4s
-	fminnm	v26.4s, v1.4s, v7.4s
-	fmla	v20.4s, v0.4s, v13.4s
-	fmaxnm	v18.4s, v18.4s, v14.4s
+	fmla	v19.4s, v26.4s, v12.4s
+	fmla	v20.4s, v0.4s, v12.4s
+	fmla	v18.4s, v26.4s, v10.4s
+	fmla	v22.4s, v30.4s, v10.4s
+	mov	v13.16b, v17.16b
+	fminnm	v3.4s, v3.4s, v7.4s
+	fmla	v6.4s, v30.4s, v12.4s
+	fminnm	v26.4s, v8.4s, v7.4s
+	fminnm	v8.4s, v1.4s, v7.4s
 	mov	v1.16b, v17.16b
-	ldr	q8, [sp, #1696]
+	fmla	v21.4s, v9.4s, v10.4s
+	ldr	q9, [sp, #1744]
+	fmla	v16.4s, v0.4s, v10.4s
+	fminnm	v31.4s, v31.4s, v7.4s
 	fmaxnm	v22.4s, v22.4s, v14.4s
+	fmaxnm	v18.4s, v18.4s, v14.4s
+	mov	v30.16b, v17.16b
+	fmla	v1.4s, v9.4s, v3.4s
+	fmaxnm	v3.4s, v6.4s, v14.4s
 	mov	v0.16b, v17.16b
 	fmaxnm	v21.4s, v21.4s, v14.4s
+	fmaxnm	v19.4s, v19.4s, v14.4s
+	fmaxnm	v20.4s, v20.4s, v14.4s
 	fmaxnm	v16.4s, v16.4s, v14.4s
-	fminnm	v31.4s, v31.4s, v7.4s
-	mov	v10.16b, v27.16b
-	fmla	v1.4s, v8.4s, v3.4s
-	fmla	v15.4s, v8.4s, v2.4s
-	fmaxnm	v2.4s, v6.4s, v14.4s
-	fminnm	v3.4s, v18.4s, v7.4s
-	fmaxnm	v18.4s, v19.4s, v14.4s
-	fmaxnm	v19.4s, v20.4s, v14.4s
-	fmaxnm	v20.4s, v28.4s, v14.4s
-	mov	v14.16b, v27.16b
-	fmla	v0.4s, v8.4s, v26.4s
+	mov	v12.16b, v27.16b
+	fmla	v13.4s, v9.4s, v31.4s
+	fminnm	v6.4s, v18.4s, v7.4s
+	fminnm	v18.4s, v22.4s, v7.4s
+	fmaxnm	v22.4s, v28.4s, v14.4s
+	fminnm	v3.4s, v3.4s, v7.4s
+	fmla	v30.4s, v9.4s, v26.4s
+	fmla	v0.4s, v9.4s, v8.4s
 	ldr	q26, [sp, #1568]
-	fminnm	v6.4s, v22.4s, v7.4s
-	mov	v12.16b, v17.16b
-	mov	v13.16b, v11.16b
+	mov	v9.16b, v11.16b
 	fminnm	v21.4s, v21.4s, v7.4s
 	fminnm	v16.4s, v16.4s, v7.4s
-	fmla	v14.4s, v26.4s, v3.4s
-	fminnm	v3.4s, v18.4s, v7.4s
-	fminnm	v22.4s, v2.4s, v7.4s
-	fminnm	v18.4s, v19.4s, v7.4s
-	fmla	v12.4s, v8.4s, v31.4s
-	mov	v2.16b, v27.16b
-	fmla	v10.4s, v26.4s, v6.4s
-	fminnm	v6.4s, v20.4s, v7.4s
-	mov	v9.16b, v27.16b
-	mov	v8.16b, v11.16b
-	mov	v31.16b, v11.16b
-	fmla	v13.4s, v29.4s, v3.4s
+	mov	v8.16b, v27.16b
+	mov	v10.16b, v27.16b
+	fmla	v12.4s, v26.4s, v18.4s
+	fmla	v15.4s, v26.4s, v6.4s
+	fminnm	v6.4s, v19.4s, v7.4s
+	fminnm	v18.4s, v22.4s, v7.4s
+	fminnm	v19.4s, v20.4s, v7.4s
+	fmla	v9.4s, v29.4s, v3.4s
+	mov	v14.16b, v11.16b
 	mov	v3.16b, v11.16b
-	fmla	v2.4s, v26.4s, v16.4s
-	fmla	v9.4s, v26.4s, v21.4s
-	fmla	v8.4s, v29.4s, v22.4s
-	fmla	v31.4s, v29.4s, v6.4s
-	fmla	v3.4s, v29.4s, v18.4s
+	mov	v31.16b, v11.16b
+	fmla	v8.4s, v26.4s, v16.4s
+	fmla	v10.4s, v26.4s, v21.4s
+	fmla	v14.4s, v29.4s, v6.4s
+	fmla	v3.4s, v29.4s, v19.4s
+	fmla	v31.4s, v29.4s, v18.4s
 	b.mi	.LBB1_208
-	cmp	x19, x28
+	cmp	x22, x30
 	b.gt	.LBB1_208
 .LBB1_203:
-	cmp	w17, #3
+	cmp	w15, #3
 	b.ne	.LBB1_209
 .LBB1_204:
-	add	x19, x14, x14, lsl #1
+	add	x22, x14, x14, lsl #1
 	cbz	w18, .LBB1_197
-	dup	v6.4s, v2.s[1]
+	dup	v6.4s, v8.s[1]
 	dup	v18.4s, v3.s[2]
 	cmp	w18, #1
-	zip1	v19.4s, v1.4s, v2.4s
-	zip1	v16.4s, v15.4s, v14.4s
-	add	x19, x1, x19
+	zip1	v19.4s, v30.4s, v8.4s
+	zip1	v16.4s, v1.4s, v15.4s
+	add	x22, x1, x22
 	mov	v6.s[1], v3.s[1]
-	mov	v18.s[1], v1.s[3]
+	mov	v18.s[1], v30.s[3]
 	mov	v19.s[2], v3.s[0]
-	mov	v16.s[2], v13.s[0]
-	mov	v6.s[2], v1.s[2]
-	mov	v18.s[2], v2.s[3]
-	mov	v19.s[3], v1.s[1]
-	mov	v16.s[3], v15.s[1]
-	mov	v6.s[3], v2.s[2]
+	mov	v16.s[2], v14.s[0]
+	mov	v6.s[2], v30.s[2]
+	mov	v18.s[2], v8.s[3]
+	mov	v19.s[3], v30.s[1]
+	mov	v16.s[3], v1.s[1]
+	mov	v6.s[3], v8.s[2]
 	mov	v18.s[3], v3.s[3]
-	b.eq	.LBB1_217
+	b.eq	.LBB1_216
 	cmp	w18, #3
-	b.ne	.LBB1_218
-	add	x22, x22, x19, lsl #2
-	stp	q19, q6, [x22]
-	stp	q18, q16, [x22, #32]
-	b	.LBB1_220
+	b.ne	.LBB1_217
+	add	x28, x23, x22, lsl #2
+	stp	q19, q6, [x28]
+	stp	q18, q16, [x28, #32]
+	b	.LBB1_219
 .LBB1_208:
-	add	w19, w16, w14
+	add	w22, w17, w14
 	ldp	q18, q16, [sp, #400]
-	dup	v6.4s, w19
+	dup	v6.4s, w22
 	ldp	q20, q19, [sp, #368]
-	ldr	q7, [sp, #1472]
+	ldr	q7, [sp, #1504]
 	add	v16.4s, v6.4s, v16.4s
 	add	v18.4s, v6.4s, v18.4s
 	add	v19.4s, v6.4s, v19.4s
@@ -3392,7738 +3428,348 @@ run_convert:
 	cmhi	v16.4s, v7.4s, v16.4s
 	cmhi	v6.4s, v7.4s, v6.4s
 	bif	v0.16b, v5.16b, v16.16b
-	bif	v12.16b, v5.16b, v18.16b
-	bif	v15.16b, v5.16b, v19.16b
-	bif	v1.16b, v5.16b, v6.16b
-	bif	v9.16b, v4.16b, v16.16b
-	bif	v10.16b, v4.16b, v18.16b
+	bif	v13.16b, v5.16b, v18.16b
+	bif	v1.16b, v5.16b, v19.16b
+	bif	v30.16b, v5.16b, v6.16b
+	bif	v10.16b, v2.16b, v16.16b
+	bif	v12.16b, v2.16b, v18.16b
+	bif	v15.16b, v2.16b, v19.16b
+	bif	v8.16b, v2.16b, v6.16b
+	bif	v31.16b, v4.16b, v16.16b
+	bif	v9.16b, v4.16b, v18.16b
 	bif	v14.16b, v4.16b, v19.16b
-	bif	v2.16b, v4.16b, v6.16b
-	bif	v31.16b, v30.16b, v16.16b
-	bif	v8.16b, v30.16b, v18.16b
-	bif	v13.16b, v30.16b, v19.16b
-	bif	v3.16b, v30.16b, v6.16b
-	cmp	w17, #3
+	bif	v3.16b, v4.16b, v6.16b
+	cmp	w15, #3
 	b.eq	.LBB1_204
 .LBB1_209:
-	add	x19, x1, x14
+	add	x22, x1, x14
 	cbz	w18, .LBB1_214
 	cmp	w18, #1
 	b.eq	.LBB1_213
 	cmp	w18, #3
 	b.ne	.LBB1_215
-	ldr	x22, [sp, #792]
-	ldr	x27, [sp, #792]
-	add	x23, x19, x15
-	add	x22, x22, x19, lsl #2
-	add	x19, x19, x2
-	add	x23, x27, x23, lsl #2
-	stp	q1, q15, [x22]
-	stp	q12, q0, [x22, #32]
-	ldr	x22, [sp, #792]
-	stp	q2, q14, [x23]
-	add	x19, x22, x19, lsl #2
-	stp	q10, q9, [x23, #32]
-	stp	q3, q13, [x19]
-	stp	q8, q31, [x19, #32]
+	add	x28, x23, x22, lsl #2
+	add	x10, x22, x16
+	add	x22, x22, x2
+	add	x10, x23, x10, lsl #2
+	add	x22, x23, x22, lsl #2
+	stp	q30, q1, [x28]
+	stp	q13, q0, [x28, #32]
+	stp	q8, q15, [x10]
+	stp	q12, q10, [x10, #32]
+	stp	q3, q14, [x22]
+	stp	q9, q31, [x22, #32]
 	b	.LBB1_198
 .LBB1_213:
-	fcvtn	v1.4h, v1.4s
-	fcvtn	v6.4h, v12.4s
-	lsl	x19, x19, #1
-	fcvtn	v16.4h, v10.4s
-	fcvtn	v2.4h, v2.4s
-	ldr	x22, [sp, #792]
-	fcvtn	v18.4h, v8.4s
-	fcvtn	v3.4h, v3.4s
-	add	x22, x22, x19
-	fcvtn2	v1.8h, v15.4s
-	fcvtn2	v6.8h, v0.4s
-	fcvtn2	v16.8h, v9.4s
-	fcvtn2	v2.8h, v14.4s
-	fcvtn2	v18.8h, v31.4s
-	fcvtn2	v3.8h, v13.4s
-	stp	q1, q6, [x22]
-	add	x22, x3, x19
-	add	x19, x4, x19
-	stp	q2, q16, [x22]
-	ldr	x22, [sp, #792]
-	str	q18, [x19, #16]
-	b	.LBB1_216
+	fcvtn	v6.4h, v30.4s
+	fcvtn	v16.4h, v13.4s
+	lsl	x10, x22, #1
+	fcvtn	v18.4h, v12.4s
+	fcvtn	v19.4h, v8.4s
+	fcvtn	v20.4h, v9.4s
+	add	x22, x23, x10
+	fcvtn2	v6.8h, v1.4s
+	fcvtn	v1.4h, v3.4s
+	fcvtn2	v16.8h, v0.4s
+	fcvtn2	v18.8h, v10.4s
+	fcvtn2	v19.8h, v15.4s
+	fcvtn2	v20.8h, v31.4s
+	fcvtn2	v1.8h, v14.4s
+	stp	q6, q16, [x22]
+	add	x22, x3, x10
+	add	x10, x4, x10
+	stp	q19, q18, [x22]
+	stp	q1, q20, [x10]
+	b	.LBB1_198
 .LBB1_214:
-	movi	v26.4s, #63, lsl #24
-	fadd	v1.4s, v1.4s, v26.4s
-	fadd	v0.4s, v0.4s, v26.4s
-	fadd	v6.4s, v12.4s, v26.4s
-	fadd	v16.4s, v15.4s, v26.4s
-	fadd	v18.4s, v9.4s, v26.4s
-	fadd	v19.4s, v10.4s, v26.4s
-	fadd	v20.4s, v14.4s, v26.4s
-	fadd	v2.4s, v2.4s, v26.4s
-	fadd	v21.4s, v8.4s, v26.4s
-	fadd	v22.4s, v13.4s, v26.4s
-	fadd	v3.4s, v3.4s, v26.4s
-	fadd	v26.4s, v31.4s, v26.4s
-	fcvtzs	v6.4s, v6.4s
-	fcvtzs	v0.4s, v0.4s
-	fcvtzs	v1.4s, v1.4s
+	movi	v7.4s, #63, lsl #24
+	fadd	v6.4s, v30.4s, v7.4s
+	fadd	v0.4s, v0.4s, v7.4s
+	fadd	v16.4s, v13.4s, v7.4s
+	fadd	v1.4s, v1.4s, v7.4s
+	fadd	v18.4s, v10.4s, v7.4s
+	fadd	v19.4s, v12.4s, v7.4s
+	fadd	v20.4s, v15.4s, v7.4s
+	fadd	v21.4s, v8.4s, v7.4s
+	fadd	v22.4s, v9.4s, v7.4s
+	fadd	v26.4s, v14.4s, v7.4s
+	fadd	v3.4s, v3.4s, v7.4s
+	fadd	v28.4s, v31.4s, v7.4s
 	fcvtzs	v16.4s, v16.4s
+	fcvtzs	v0.4s, v0.4s
+	fcvtzs	v6.4s, v6.4s
+	fcvtzs	v1.4s, v1.4s
 	fcvtzs	v19.4s, v19.4s
 	fcvtzs	v18.4s, v18.4s
-	fcvtzs	v2.4s, v2.4s
-	fcvtzs	v20.4s, v20.4s
 	fcvtzs	v21.4s, v21.4s
-	fcvtzs	v26.4s, v26.4s
-	fcvtzs	v3.4s, v3.4s
+	fcvtzs	v20.4s, v20.4s
 	fcvtzs	v22.4s, v22.4s
-	uzp1	v0.8h, v6.8h, v0.8h
-	uzp1	v1.8h, v1.8h, v16.8h
-	uzp1	v6.8h, v19.8h, v18.8h
-	uzp1	v2.8h, v2.8h, v20.8h
-	uzp1	v3.8h, v3.8h, v22.8h
-	uzp1	v16.8h, v21.8h, v26.8h
+	fcvtzs	v28.4s, v28.4s
+	fcvtzs	v3.4s, v3.4s
+	fcvtzs	v26.4s, v26.4s
+	uzp1	v0.8h, v16.8h, v0.8h
+	uzp1	v1.8h, v6.8h, v1.8h
+	uzp1	v16.8h, v19.8h, v18.8h
+	uzp1	v6.8h, v21.8h, v20.8h
+	uzp1	v3.8h, v3.8h, v26.8h
+	uzp1	v18.8h, v22.8h, v28.8h
 	uzp1	v0.16b, v1.16b, v0.16b
-	uzp1	v1.16b, v2.16b, v6.16b
-	uzp1	v2.16b, v3.16b, v16.16b
-	str	q0, [x22, x19]
-	str	q1, [x5, x19]
-	str	q2, [x3, x19]
+	uzp1	v1.16b, v6.16b, v16.16b
+	uzp1	v3.16b, v3.16b, v18.16b
+	str	q0, [x23, x22]
+	str	q1, [x5, x22]
+	str	q3, [x3, x22]
 	b	.LBB1_198
 .LBB1_215:
 	movi	v7.4s, #1
-	ushr	v16.4s, v1.4s, #16
-	ldr	x22, [sp, #792]
+	ushr	v6.4s, v1.4s, #16
+	add	x10, x23, x22, lsl #1
 	ushr	v18.4s, v0.4s, #16
-	ushr	v19.4s, v12.4s, #16
-	ldr	x27, [sp, #792]
-	ushr	v20.4s, v10.4s, #16
-	ushr	v21.4s, v2.4s, #16
-	add	x22, x22, x19, lsl #1
-	ushr	v6.4s, v15.4s, #16
-	ushr	v22.4s, v8.4s, #16
-	add	x23, x19, x15
-	and	v16.16b, v16.16b, v7.16b
-	and	v18.16b, v18.16b, v7.16b
-	add	x19, x19, x2
-	and	v19.16b, v19.16b, v7.16b
-	and	v20.16b, v20.16b, v7.16b
-	add	x23, x27, x23, lsl #1
-	and	v21.16b, v21.16b, v7.16b
+	ushr	v19.4s, v13.4s, #16
+	add	x28, x22, x16
+	ushr	v16.4s, v30.4s, #16
+	ushr	v20.4s, v12.4s, #16
+	add	x28, x23, x28, lsl #1
+	ushr	v21.4s, v8.4s, #16
+	ushr	v22.4s, v3.4s, #16
+	ushr	v26.4s, v15.4s, #16
 	and	v6.16b, v6.16b, v7.16b
-	and	v22.16b, v22.16b, v7.16b
-	add	v1.4s, v1.4s, v16.4s
-	ushr	v16.4s, v3.4s, #16
-	add	v0.4s, v0.4s, v18.4s
-	ushr	v18.4s, v9.4s, #16
-	add	v19.4s, v12.4s, v19.4s
-	movi	v12.4s, #127, msl #8
-	add	v20.4s, v10.4s, v20.4s
-	ushr	v26.4s, v14.4s, #16
+	and	v18.16b, v18.16b, v7.16b
+	and	v19.16b, v19.16b, v7.16b
+	and	v16.16b, v16.16b, v7.16b
+	and	v20.16b, v20.16b, v7.16b
 	ushr	v28.4s, v31.4s, #16
-	and	v16.16b, v16.16b, v7.16b
-	add	v2.4s, v2.4s, v21.4s
-	ushr	v21.4s, v13.4s, #16
-	and	v18.16b, v18.16b, v7.16b
-	add	v6.4s, v15.4s, v6.4s
-	add	v22.4s, v8.4s, v22.4s
-	addhn	v1.4h, v1.4s, v12.4s
-	addhn	v19.4h, v19.4s, v12.4s
-	and	v26.16b, v26.16b, v7.16b
-	add	v3.4s, v3.4s, v16.4s
-	addhn	v16.4h, v20.4s, v12.4s
-	and	v20.16b, v28.16b, v7.16b
-	add	v18.4s, v9.4s, v18.4s
 	and	v21.16b, v21.16b, v7.16b
-	addhn	v2.4h, v2.4s, v12.4s
-	addhn	v22.4h, v22.4s, v12.4s
-	addhn2	v1.8h, v6.4s, v12.4s
-	addhn2	v19.8h, v0.4s, v12.4s
-	addhn	v3.4h, v3.4s, v12.4s
-	add	v6.4s, v14.4s, v26.4s
-	add	v0.4s, v31.4s, v20.4s
-	addhn2	v16.8h, v18.4s, v12.4s
-	add	v18.4s, v13.4s, v21.4s
-	stp	q1, q19, [x22]
-	ldr	x22, [sp, #792]
-	addhn2	v2.8h, v6.4s, v12.4s
-	addhn2	v22.8h, v0.4s, v12.4s
-	addhn2	v3.8h, v18.4s, v12.4s
-	add	x19, x22, x19, lsl #1
-	stp	q2, q16, [x23]
-	str	q22, [x19, #16]
-.LBB1_216:
-	str	q3, [x19]
-	b	.LBB1_198
-.LBB1_217:
-	fcvtn	v1.4h, v19.4s
-	fcvtn	v2.4h, v18.4s
-	fcvtn2	v1.8h, v6.4s
-	fcvtn2	v2.8h, v16.4s
-	b	.LBB1_219
-.LBB1_218:
-	movi	v7.4s, #1
-	ushr	v2.4s, v18.4s, #16
-	ushr	v1.4s, v19.4s, #16
-	ushr	v3.4s, v6.4s, #16
-	ushr	v20.4s, v16.4s, #16
-	and	v2.16b, v2.16b, v7.16b
-	and	v1.16b, v1.16b, v7.16b
-	and	v3.16b, v3.16b, v7.16b
-	add	v2.4s, v18.4s, v2.4s
-	and	v18.16b, v20.16b, v7.16b
-	movi	v7.4s, #127, msl #8
-	add	v1.4s, v19.4s, v1.4s
-	add	v3.4s, v6.4s, v3.4s
-	add	v6.4s, v16.4s, v18.4s
-	addhn	v1.4h, v1.4s, v7.4s
-	addhn	v2.4h, v2.4s, v7.4s
-	addhn2	v1.8h, v3.4s, v7.4s
-	addhn2	v2.8h, v6.4s, v7.4s
-.LBB1_219:
-	add	x22, x22, x19, lsl #1
-	stp	q1, q2, [x22]
-.LBB1_220:
-	dup	v1.4s, v13.s[2]
-	dup	v2.4s, v10.s[1]
-	cmp	w18, #1
-	trn2	v6.4s, v14.4s, v13.4s
-	zip1	v3.4s, v12.4s, v10.4s
-	add	x22, x19, #16
-	mov	v1.s[1], v15.s[3]
-	mov	v2.s[1], v8.s[1]
-	mov	v6.s[2], v15.s[2]
-	mov	v3.s[2], v8.s[0]
-	mov	v1.s[2], v14.s[3]
-	mov	v2.s[2], v12.s[2]
-	mov	v6.s[3], v14.s[2]
-	mov	v3.s[3], v12.s[1]
-	mov	v1.s[3], v13.s[3]
-	mov	v2.s[3], v10.s[2]
-	b.eq	.LBB1_223
-	movi	v14.2d, #0000000000000000
-	fmov	s13, #0.50000000
-	cmp	w18, #3
-	b.ne	.LBB1_224
-	ldr	x23, [sp, #792]
-	add	x22, x23, x22, lsl #2
-	stp	q6, q1, [x22]
-	stp	q3, q2, [x22, #32]
-	b	.LBB1_226
-.LBB1_223:
-	fcvtn	v6.4h, v6.4s
-	fcvtn	v3.4h, v3.4s
-	ldr	x23, [sp, #792]
-	movi	v14.2d, #0000000000000000
-	fmov	s13, #0.50000000
-	add	x22, x23, x22, lsl #1
-	fcvtn2	v6.8h, v1.4s
-	fcvtn2	v3.8h, v2.4s
-	b	.LBB1_225
-.LBB1_224:
-	movi	v7.4s, #1
-	ushr	v16.4s, v6.4s, #16
-	ldr	x23, [sp, #792]
-	ushr	v18.4s, v3.4s, #16
-	ushr	v19.4s, v1.4s, #16
-	ushr	v20.4s, v2.4s, #16
-	add	x22, x23, x22, lsl #1
-	and	v16.16b, v16.16b, v7.16b
+	and	v22.16b, v22.16b, v7.16b
+	and	v26.16b, v26.16b, v7.16b
+	add	v1.4s, v1.4s, v6.4s
+	ushr	v6.4s, v9.4s, #16
+	add	v0.4s, v0.4s, v18.4s
+	ushr	v18.4s, v10.4s, #16
+	add	v19.4s, v13.4s, v19.4s
+	movi	v13.4s, #127, msl #8
+	add	v16.4s, v30.4s, v16.4s
+	add	v20.4s, v12.4s, v20.4s
+	ushr	v30.4s, v14.4s, #16
+	and	v6.16b, v6.16b, v7.16b
+	add	v21.4s, v8.4s, v21.4s
+	add	v3.4s, v3.4s, v22.4s
 	and	v18.16b, v18.16b, v7.16b
-	add	v6.4s, v6.4s, v16.4s
+	and	v22.16b, v28.16b, v7.16b
+	addhn	v16.4h, v16.4s, v13.4s
+	addhn	v19.4h, v19.4s, v13.4s
+	addhn	v20.4h, v20.4s, v13.4s
+	add	v6.4s, v9.4s, v6.4s
+	and	v28.16b, v30.16b, v7.16b
+	addhn	v21.4h, v21.4s, v13.4s
+	add	v18.4s, v10.4s, v18.4s
+	addhn	v3.4h, v3.4s, v13.4s
+	addhn	v6.4h, v6.4s, v13.4s
+	addhn2	v16.8h, v1.4s, v13.4s
+	add	v1.4s, v15.4s, v26.4s
+	addhn2	v19.8h, v0.4s, v13.4s
+	add	v0.4s, v31.4s, v22.4s
+	addhn2	v20.8h, v18.4s, v13.4s
+	add	v18.4s, v14.4s, v28.4s
+	addhn2	v21.8h, v1.4s, v13.4s
+	addhn2	v6.8h, v0.4s, v13.4s
+	stp	q16, q19, [x10]
+	add	x10, x22, x2
+	addhn2	v3.8h, v18.4s, v13.4s
+	add	x10, x23, x10, lsl #1
+	stp	q21, q20, [x28]
+	stp	q3, q6, [x10]
+	b	.LBB1_198
+.LBB1_216:
+	fcvtn	v3.4h, v19.4s
+	fcvtn	v18.4h, v18.4s
+	fcvtn2	v3.8h, v6.4s
+	fcvtn2	v18.8h, v16.4s
+	b	.LBB1_218
+.LBB1_217:
+	movi	v7.4s, #1
+	ushr	v3.4s, v19.4s, #16
+	ushr	v20.4s, v18.4s, #16
+	ushr	v21.4s, v6.4s, #16
+	ushr	v22.4s, v16.4s, #16
+	and	v3.16b, v3.16b, v7.16b
+	and	v20.16b, v20.16b, v7.16b
+	add	v3.4s, v19.4s, v3.4s
+	add	v18.4s, v18.4s, v20.4s
+	and	v19.16b, v21.16b, v7.16b
+	and	v20.16b, v22.16b, v7.16b
+	movi	v7.4s, #127, msl #8
+	add	v6.4s, v6.4s, v19.4s
+	add	v16.4s, v16.4s, v20.4s
+	addhn	v3.4h, v3.4s, v7.4s
+	addhn	v18.4h, v18.4s, v7.4s
+	addhn2	v3.8h, v6.4s, v7.4s
+	addhn2	v18.8h, v16.4s, v7.4s
+.LBB1_218:
+	add	x28, x23, x22, lsl #1
+	stp	q3, q18, [x28]
+.LBB1_219:
+	dup	v3.4s, v14.s[2]
+	dup	v6.4s, v12.s[1]
+	cmp	w18, #1
+	trn2	v18.4s, v15.4s, v14.4s
+	zip1	v16.4s, v13.4s, v12.4s
+	add	x28, x22, #16
+	mov	v3.s[1], v1.s[3]
+	mov	v6.s[1], v9.s[1]
+	mov	v18.s[2], v1.s[2]
+	mov	v16.s[2], v9.s[0]
+	mov	v3.s[2], v15.s[3]
+	mov	v6.s[2], v13.s[2]
+	mov	v18.s[3], v15.s[2]
+	mov	v16.s[3], v13.s[1]
+	mov	v3.s[3], v14.s[3]
+	mov	v6.s[3], v12.s[2]
+	b.eq	.LBB1_222
+	movi	v14.2d, #0000000000000000
+	fmov	s15, #0.50000000
+	cmp	w18, #3
+	b.ne	.LBB1_223
+	add	x28, x23, x28, lsl #2
+	stp	q18, q3, [x28]
+	stp	q16, q6, [x28, #32]
+	b	.LBB1_225
+.LBB1_222:
+	fcvtn	v1.4h, v18.4s
+	fcvtn	v16.4h, v16.4s
+	add	x28, x23, x28, lsl #1
+	movi	v14.2d, #0000000000000000
+	fmov	s15, #0.50000000
+	fcvtn2	v1.8h, v3.4s
+	fcvtn2	v16.8h, v6.4s
+	b	.LBB1_224
+.LBB1_223:
+	movi	v7.4s, #1
+	ushr	v1.4s, v18.4s, #16
+	add	x28, x23, x28, lsl #1
+	ushr	v19.4s, v16.4s, #16
+	ushr	v20.4s, v3.4s, #16
+	ushr	v21.4s, v6.4s, #16
+	and	v1.16b, v1.16b, v7.16b
+	and	v19.16b, v19.16b, v7.16b
+	add	v1.4s, v18.4s, v1.4s
+	add	v16.4s, v16.4s, v19.4s
+	and	v18.16b, v20.16b, v7.16b
+	and	v19.16b, v21.16b, v7.16b
+	movi	v7.4s, #127, msl #8
 	add	v3.4s, v3.4s, v18.4s
+	add	v6.4s, v6.4s, v19.4s
+	addhn	v1.4h, v1.4s, v7.4s
+	addhn	v16.4h, v16.4s, v7.4s
+	addhn2	v1.8h, v3.4s, v7.4s
+	addhn2	v16.8h, v6.4s, v7.4s
+.LBB1_224:
+	stp	q1, q16, [x28]
+.LBB1_225:
+	zip2	v3.4s, v13.4s, v9.4s
+	dup	v6.4s, v10.s[1]
+	add	x22, x22, #32
+	dup	v1.4s, v31.s[2]
+	mov	v6.s[1], v31.s[1]
+	ext	v16.16b, v3.16b, v9.16b, #4
+	zip1	v3.4s, v0.4s, v10.4s
+	mov	v1.s[1], v0.s[3]
+	mov	v6.s[2], v0.s[2]
+	mov	v16.s[2], v12.s[3]
+	mov	v3.s[2], v31.s[0]
+	mov	v1.s[2], v10.s[3]
+	mov	v6.s[3], v10.s[2]
+	mov	v16.s[3], v9.s[3]
+	mov	v3.s[3], v0.s[1]
+	mov	v1.s[3], v31.s[3]
+	cbz	w18, .LBB1_230
+	cmp	w18, #1
+	b.eq	.LBB1_229
+	cmp	w18, #3
+	b.ne	.LBB1_231
+	add	x22, x23, x22, lsl #2
+	stp	q16, q3, [x22]
+	stp	q6, q1, [x22, #32]
+	b	.LBB1_199
+.LBB1_229:
+	fcvtn	v0.4h, v16.4s
+	fcvtn	v6.4h, v6.4s
+	fcvtn2	v0.8h, v3.4s
+	fcvtn2	v6.8h, v1.4s
+	b	.LBB1_232
+.LBB1_230:
+	movi	v7.4s, #63, lsl #24
+	fadd	v0.4s, v6.4s, v7.4s
+	fadd	v3.4s, v3.4s, v7.4s
+	fadd	v6.4s, v16.4s, v7.4s
+	fadd	v1.4s, v1.4s, v7.4s
+	fcvtzs	v0.4s, v0.4s
+	fcvtzs	v6.4s, v6.4s
+	fcvtzs	v3.4s, v3.4s
+	fcvtzs	v1.4s, v1.4s
+	uzp1	v3.8h, v6.8h, v3.8h
+	uzp1	v0.8h, v0.8h, v1.8h
+	uzp1	v0.16b, v3.16b, v0.16b
+	str	q0, [x23, x22]
+	b	.LBB1_199
+.LBB1_231:
+	movi	v7.4s, #1
+	ushr	v0.4s, v16.4s, #16
+	ushr	v18.4s, v6.4s, #16
+	ushr	v19.4s, v3.4s, #16
+	ushr	v20.4s, v1.4s, #16
+	and	v0.16b, v0.16b, v7.16b
+	and	v18.16b, v18.16b, v7.16b
+	add	v0.4s, v16.4s, v0.4s
+	add	v6.4s, v6.4s, v18.4s
 	and	v16.16b, v19.16b, v7.16b
 	and	v18.16b, v20.16b, v7.16b
 	movi	v7.4s, #127, msl #8
-	add	v1.4s, v1.4s, v16.4s
-	add	v2.4s, v2.4s, v18.4s
-	addhn	v6.4h, v6.4s, v7.4s
-	addhn	v3.4h, v3.4s, v7.4s
-	addhn2	v6.8h, v1.4s, v7.4s
-	addhn2	v3.8h, v2.4s, v7.4s
-.LBB1_225:
-	stp	q6, q3, [x22]
-.LBB1_226:
-	zip2	v2.4s, v12.4s, v8.4s
-	dup	v3.4s, v9.s[1]
-	add	x19, x19, #32
-	dup	v1.4s, v31.s[2]
-	mov	v3.s[1], v31.s[1]
-	ext	v6.16b, v2.16b, v8.16b, #4
-	zip1	v2.4s, v0.4s, v9.4s
-	mov	v1.s[1], v0.s[3]
-	mov	v3.s[2], v0.s[2]
-	mov	v6.s[2], v10.s[3]
-	mov	v2.s[2], v31.s[0]
-	mov	v1.s[2], v9.s[3]
-	mov	v3.s[3], v9.s[2]
-	mov	v6.s[3], v8.s[3]
-	mov	v2.s[3], v0.s[1]
-	mov	v1.s[3], v31.s[3]
-	cbz	w18, .LBB1_231
-	ldr	x22, [sp, #792]
-	cmp	w18, #1
-	b.eq	.LBB1_230
-	cmp	w18, #3
-	b.ne	.LBB1_232
-	add	x19, x22, x19, lsl #2
-	stp	q6, q2, [x19]
-	stp	q3, q1, [x19, #32]
-	b	.LBB1_199
-.LBB1_230:
-	fcvtn	v0.4h, v6.4s
-	fcvtn	v3.4h, v3.4s
-	fcvtn2	v0.8h, v2.4s
-	fcvtn2	v3.8h, v1.4s
-	b	.LBB1_233
-.LBB1_231:
-	movi	v16.4s, #63, lsl #24
-	ldr	x22, [sp, #792]
-	fadd	v0.4s, v3.4s, v16.4s
-	fadd	v2.4s, v2.4s, v16.4s
-	fadd	v3.4s, v6.4s, v16.4s
-	fadd	v1.4s, v1.4s, v16.4s
-	fcvtzs	v0.4s, v0.4s
-	fcvtzs	v3.4s, v3.4s
-	fcvtzs	v2.4s, v2.4s
-	fcvtzs	v1.4s, v1.4s
-	uzp1	v2.8h, v3.8h, v2.8h
-	uzp1	v0.8h, v0.8h, v1.8h
-	uzp1	v0.16b, v2.16b, v0.16b
-	str	q0, [x22, x19]
-	b	.LBB1_199
-.LBB1_232:
-	movi	v7.4s, #1
-	ushr	v0.4s, v6.4s, #16
-	ushr	v16.4s, v3.4s, #16
-	ushr	v18.4s, v2.4s, #16
-	ushr	v19.4s, v1.4s, #16
-	and	v0.16b, v0.16b, v7.16b
-	and	v16.16b, v16.16b, v7.16b
-	add	v0.4s, v6.4s, v0.4s
 	add	v3.4s, v3.4s, v16.4s
-	and	v6.16b, v18.16b, v7.16b
-	and	v16.16b, v19.16b, v7.16b
-	movi	v7.4s, #127, msl #8
-	add	v2.4s, v2.4s, v6.4s
-	add	v1.4s, v1.4s, v16.4s
+	add	v1.4s, v1.4s, v18.4s
 	addhn	v0.4h, v0.4s, v7.4s
-	addhn	v3.4h, v3.4s, v7.4s
-	addhn2	v0.8h, v2.4s, v7.4s
-	addhn2	v3.8h, v1.4s, v7.4s
-.LBB1_233:
-	add	x19, x22, x19, lsl #1
-	stp	q0, q3, [x19]
+	addhn	v6.4h, v6.4s, v7.4s
+	addhn2	v0.8h, v3.4s, v7.4s
+	addhn2	v6.8h, v1.4s, v7.4s
+.LBB1_232:
+	add	x22, x23, x22, lsl #1
+	stp	q0, q6, [x22]
 	b	.LBB1_199
-.LBB1_234:
-	ldr	x11, [sp, #712]
+.LBB1_233:
+	mov	x10, x8
+	ldr	x8, [sp, #760]
 	add	x30, sp, #30, lsl #12
-	mov	w3, #64269
-	mov	w4, #36409
-	mov	w5, #18725
-	mov	w2, #43579
-	ldr	x14, [sp, #616]
-	ldr	x19, [sp, #432]
-	ldr	q11, [sp, #1856]
-	cmp	w9, w11
-	add	x30, x30, #1904
-	movk	w3, #49354, lsl #16
-	movk	w4, #15971, lsl #16
-	movk	w5, #16018, lsl #16
-	movk	w2, #16312, lsl #16
-	b.ge	.LBB1_194
+	ldr	w14, [sp, #364]
+	ldr	q11, [sp, #1904]
+	add	x30, x30, #1952
+	cmp	w10, w8
+	ldr	w8, [sp, #452]
+	b.ge	.LBB1_333
 	dup	v0.4s, w13
 	ldp	q2, q1, [sp, #128]
 	ldr	q3, [sp, #112]
 	ldr	q4, [sp, #160]
-	add	x11, x8, #640
-	str	x11, [sp, #536]
-	add	x11, x8, #1280
-	mov	x15, x9
+	ldr	x10, [sp, #1368]
+	ldr	x15, [sp, #328]
 	add	v1.4s, v0.4s, v1.4s
 	add	v2.4s, v0.4s, v2.4s
 	add	v3.4s, v0.4s, v3.4s
 	add	v0.4s, v0.4s, v4.4s
 	ldr	q4, [sp, #96]
-	str	x11, [sp, #528]
+	add	x11, x10, #640
+	add	x10, x10, #1280
+	str	x11, [sp, #552]
 	cmhi	v5.4s, v4.4s, v1.4s
 	cmhi	v1.4s, v4.4s, v2.4s
+	str	x10, [sp, #544]
 	cmhi	v0.4s, v4.4s, v0.4s
-	stp	q1, q5, [sp, #576]
+	stp	q1, q5, [sp, #592]
 	cmhi	v1.4s, v4.4s, v3.4s
-	stp	q0, q1, [sp, #544]
-	b	.LBB1_238
-.LBB1_236:
-	mov	w3, #64269
-	mov	w4, #36409
-	mov	w5, #18725
-	mov	w2, #43579
-	movk	w3, #49354, lsl #16
-	movk	w4, #15971, lsl #16
-	movk	w5, #16018, lsl #16
-	movk	w2, #16312, lsl #16
-.LBB1_237:
-	ldr	x11, [sp, #672]
-	add	x15, x15, x11
-	cmp	x15, x19
-	b.ge	.LBB1_194
-.LBB1_238:
-	ldp	q3, q0, [sp, #736]
-	ldr	q1, [sp, #720]
-	ldr	w11, [sp, #684]
-	mov	v7.16b, v1.16b
-	mov	v5.16b, v1.16b
-	mov	v2.16b, v1.16b
-	mov	v19.16b, v0.16b
-	mov	v18.16b, v0.16b
-	mov	v17.16b, v0.16b
-	mov	v16.16b, v3.16b
-	mov	v6.16b, v3.16b
-	mov	v4.16b, v3.16b
-	cbz	w11, .LBB1_256
-	ldr	x11, [sp, #528]
-	ldp	q0, q2, [x14, #64]
-	add	x0, sp, #1888
-	ldr	q16, [x14, #96]
-	add	w16, w11, w15
-	ldr	x11, [sp, #536]
-	sxtw	x17, w16
-	dup	v1.4s, v0.s[3]
-	add	x16, x15, x8
-	add	w18, w11, w15
-	add	x16, x0, x16, lsl #6
-	dup	v18.4s, v16.s[3]
-	add	x17, x0, x17, lsl #6
-	sxtw	x18, w18
-	dup	v5.4s, v2.s[3]
-	mov	v20.16b, v1.16b
-	mov	v17.16b, v1.16b
-	mov	v19.16b, v1.16b
-	ldp	q3, q4, [x17]
-	mov	v8.16b, v18.16b
-	ldp	q6, q7, [x17, #32]
-	add	x17, x0, x18, lsl #6
-	ldp	q25, q26, [x16, #32]
-	mov	v28.16b, v5.16b
-	fmla	v19.4s, v4.4s, v0.s[2]
-	fmla	v1.4s, v3.4s, v0.s[2]
-	mov	v27.16b, v5.16b
-	fmla	v20.4s, v7.4s, v0.s[2]
-	fmla	v17.4s, v6.4s, v0.s[2]
-	mov	v29.16b, v5.16b
-	ldp	q22, q21, [x17, #32]
-	fmla	v8.4s, v6.4s, v16.s[2]
-	ldp	q24, q23, [x17]
-	fmla	v28.4s, v6.4s, v2.s[2]
-	ldp	q31, q30, [x16]
-	mov	v6.16b, v18.16b
-	fmla	v20.4s, v21.4s, v0.s[1]
-	fmla	v17.4s, v22.4s, v0.s[1]
-	ldr	w16, [x14, #52]
-	fmla	v19.4s, v23.4s, v0.s[1]
-	fmla	v1.4s, v24.4s, v0.s[1]
-	fmla	v6.4s, v4.4s, v16.s[2]
-	fmla	v8.4s, v22.4s, v16.s[1]
-	cmp	w16, #2
-	fmla	v27.4s, v7.4s, v2.s[2]
-	fmla	v29.4s, v4.4s, v2.s[2]
-	fmla	v20.4s, v26.4s, v0.s[0]
-	fmla	v17.4s, v25.4s, v0.s[0]
-	fmla	v19.4s, v30.4s, v0.s[0]
-	fmla	v1.4s, v31.4s, v0.s[0]
-	mov	v0.16b, v18.16b
-	fmla	v5.4s, v3.4s, v2.s[2]
-	fmla	v18.4s, v3.4s, v16.s[2]
-	fmla	v28.4s, v22.4s, v2.s[1]
-	fmla	v6.4s, v23.4s, v16.s[1]
-	fmla	v0.4s, v7.4s, v16.s[2]
-	fmla	v8.4s, v25.4s, v16.s[0]
-	fmaxnm	v4.4s, v17.4s, v14.4s
-	fmla	v27.4s, v21.4s, v2.s[1]
-	fmla	v29.4s, v23.4s, v2.s[1]
-	fmaxnm	v3.4s, v19.4s, v14.4s
-	fmla	v5.4s, v24.4s, v2.s[1]
-	fmla	v18.4s, v24.4s, v16.s[1]
-	fmaxnm	v1.4s, v1.4s, v14.4s
-	fmla	v28.4s, v25.4s, v2.s[0]
-	fmla	v6.4s, v30.4s, v16.s[0]
-	fmla	v0.4s, v21.4s, v16.s[1]
-	fmaxnm	v19.4s, v8.4s, v14.4s
-	fminnm	v12.4s, v4.4s, v11.4s
-	fmla	v27.4s, v26.4s, v2.s[0]
-	fmla	v29.4s, v30.4s, v2.s[0]
-	fminnm	v10.4s, v3.4s, v11.4s
-	fmla	v5.4s, v31.4s, v2.s[0]
-	fmaxnm	v2.4s, v20.4s, v14.4s
-	fmla	v18.4s, v31.4s, v16.s[0]
-	fmaxnm	v6.4s, v6.4s, v14.4s
-	fminnm	v20.4s, v1.4s, v11.4s
-	fmla	v0.4s, v26.4s, v16.s[0]
-	fmaxnm	v16.4s, v28.4s, v14.4s
-	fmaxnm	v7.4s, v29.4s, v14.4s
-	fmaxnm	v17.4s, v27.4s, v14.4s
-	fmaxnm	v5.4s, v5.4s, v14.4s
-	fminnm	v21.4s, v2.4s, v11.4s
-	fmaxnm	v2.4s, v18.4s, v14.4s
-	fmaxnm	v0.4s, v0.4s, v14.4s
-	fminnm	v1.4s, v16.4s, v11.4s
-	fminnm	v30.4s, v17.4s, v11.4s
-	fminnm	v26.4s, v5.4s, v11.4s
-	fminnm	v0.4s, v0.4s, v11.4s
-	str	q1, [sp, #1696]
-	fminnm	v1.4s, v7.4s, v11.4s
-	str	q0, [sp, #1760]
-	fminnm	v0.4s, v19.4s, v11.4s
-	str	q1, [sp, #1664]
-	str	q0, [sp, #1728]
-	fminnm	v0.4s, v6.4s, v11.4s
-	str	q0, [sp, #1824]
-	fminnm	v0.4s, v2.4s, v11.4s
-	str	q0, [sp, #1792]
-	b.gt	.LBB1_243
-	mvni	v22.4s, #127, msl #16
-	mvni	v15.4s, #126
-	mov	w17, #52429
-	mov	w18, #43691
-	movk	w17, #16076, lsl #16
-	movk	w18, #16170, lsl #16
-	cbz	w16, .LBB1_246
-	cmp	w16, #1
-	b.ne	.LBB1_250
-	mov	w16, #16992
-	mov	v14.16b, v30.16b
-	fmov	v30.4s, #-1.00000000
-	movk	w16, #3490, lsl #16
-	ldr	q3, [sp, #1856]
-	dup	v27.4s, w5
-	dup	v1.4s, w16
-	dup	v29.4s, w4
-	dup	v28.4s, w17
-	dup	v24.4s, w18
-	movi	v23.4s, #64, lsl #24
-	mov	w16, #52652
-	dup	v25.4s, w2
-	movk	w16, #15439, lsl #16
-	mov	w1, #1123942400
-	fmaxnm	v0.4s, v12.4s, v1.4s
-	mov	v17.16b, v1.16b
-	dup	v1.4s, w3
-	dup	v9.4s, w16
-	mov	w16, #-1023672320
-	mov	w6, #1124007936
-	mov	v31.16b, v25.16b
-	str	q27, [sp, #1456]
-	mov	w7, #29208
-	mov	v16.16b, v1.16b
-	fmaxnm	v4.4s, v10.4s, v17.4s
-	mov	v11.16b, v17.16b
-	add	v2.4s, v0.4s, v1.4s
-	movk	w7, #16177, lsl #16
-	str	q24, [sp, #1472]
-	mov	v12.16b, v31.16b
-	mov	w23, #2913
-	mov	w19, #3329
-	mov	v18.16b, v16.16b
-	movk	w23, #15030, lsl #16
-	movk	w19, #14672, lsl #16
-	and	v1.16b, v2.16b, v22.16b
-	sshr	v2.4s, v2.4s, #23
-	mov	w27, #34953
-	str	q12, [sp, #1424]
-	movk	w27, #15368, lsl #16
-	mov	w28, #43691
-	mov	v10.16b, v18.16b
-	str	q28, [sp, #1568]
-	movk	w28, #15658, lsl #16
-	sub	v0.4s, v0.4s, v1.4s
-	scvtf	v2.4s, v2.4s
-	mov	w11, #43691
-	movk	w11, #15914, lsl #16
-	str	q9, [sp, #1280]
-	mov	w0, #53248
-	movk	w0, #16790, lsl #16
-	str	q29, [sp, #1328]
-	mov	w13, #32925
-	fadd	v1.4s, v0.4s, v30.4s
-	fadd	v0.4s, v0.4s, v3.4s
-	add	v3.4s, v4.4s, v16.4s
-	str	q30, [sp, #928]
-	mov	w14, #58511
-	movk	w13, #16006, lsl #16
-	movk	w14, #15730, lsl #16
-	and	v5.16b, v3.16b, v22.16b
-	sshr	v3.4s, v3.4s, #23
-	fdiv	v7.4s, v1.4s, v0.4s
-	fmaxnm	v0.4s, v20.4s, v17.4s
-	ldr	q20, [sp, #1856]
-	sub	v1.4s, v4.4s, v5.4s
-	ldr	q5, [sp, #1856]
-	fadd	v4.4s, v1.4s, v30.4s
-	fadd	v5.4s, v1.4s, v5.4s
-	add	v1.4s, v0.4s, v16.4s
-	fmaxnm	v16.4s, v21.4s, v17.4s
-	mov	v21.16b, v24.16b
-	and	v6.16b, v1.16b, v22.16b
-	fdiv	v4.4s, v4.4s, v5.4s
-	sub	v0.4s, v0.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	fmul	v17.4s, v7.4s, v7.4s
-	fmul	v7.4s, v7.4s, v25.4s
-	dup	v25.4s, w16
-	fadd	v5.4s, v0.4s, v30.4s
-	fadd	v0.4s, v0.4s, v6.4s
-	add	v6.4s, v16.4s, v18.4s
-	and	v18.16b, v6.16b, v22.16b
-	fdiv	v5.4s, v5.4s, v0.4s
-	mov	v0.16b, v27.16b
-	sub	v16.4s, v16.4s, v18.4s
-	mov	v18.16b, v28.16b
-	fmla	v0.4s, v29.4s, v17.4s
-	fadd	v19.4s, v16.4s, v30.4s
-	fadd	v16.4s, v16.4s, v20.4s
-	fmul	v20.4s, v4.4s, v4.4s
-	fmla	v18.4s, v0.4s, v17.4s
-	fdiv	v0.4s, v19.4s, v16.4s
-	mov	v16.16b, v27.16b
-	fmla	v21.4s, v18.4s, v17.4s
-	movi	v18.4s, #64, lsl #24
-	fmla	v16.4s, v29.4s, v20.4s
-	fmul	v8.4s, v5.4s, v12.4s
-	fmla	v23.4s, v21.4s, v17.4s
-	mov	v17.16b, v28.16b
-	scvtf	v21.4s, v3.4s
-	fmul	v3.4s, v4.4s, v31.4s
-	mov	v4.16b, v28.16b
-	mov	v31.16b, v24.16b
-	fmla	v17.4s, v16.4s, v20.4s
-	fmul	v16.4s, v5.4s, v5.4s
-	movi	v5.4s, #64, lsl #24
-	fmla	v2.4s, v23.4s, v7.4s
-	mov	v7.16b, v24.16b
-	dup	v23.4s, w1
-	fmla	v7.4s, v17.4s, v20.4s
-	mov	v17.16b, v27.16b
-	str	q23, [sp, #1584]
-	fmul	v19.4s, v2.4s, v9.4s
-	fmul	v2.4s, v0.4s, v0.4s
-	fmla	v17.4s, v29.4s, v16.4s
-	fmla	v18.4s, v7.4s, v20.4s
-	mov	v7.16b, v27.16b
-	sshr	v20.4s, v1.4s, #23
-	dup	v27.4s, w6
-	fmla	v7.4s, v29.4s, v2.4s
-	fmla	v4.4s, v17.4s, v16.4s
-	fmaxnm	v17.4s, v19.4s, v25.4s
-	fmla	v21.4s, v18.4s, v3.4s
-	mov	v18.16b, v28.16b
-	mov	v19.16b, v24.16b
-	movi	v3.4s, #64, lsl #24
-	mov	v24.16b, v11.16b
-	mov	v28.16b, v10.16b
-	str	q27, [sp, #1504]
-	fmla	v18.4s, v7.4s, v2.4s
-	fmla	v19.4s, v4.4s, v16.4s
-	fminnm	v1.4s, v17.4s, v23.4s
-	fmul	v7.4s, v21.4s, v9.4s
-	sshr	v17.4s, v6.4s, #23
-	ldr	q6, [sp, #1664]
-	scvtf	v4.4s, v20.4s
-	mov	v20.16b, v12.16b
-	fmaxnm	v6.4s, v6.4s, v11.4s
-	fmla	v31.4s, v18.4s, v2.4s
-	fmla	v3.4s, v19.4s, v16.4s
-	fadd	v13.4s, v1.4s, v27.4s
-	fmaxnm	v12.4s, v7.4s, v25.4s
-	scvtf	v7.4s, v17.4s
-	fmul	v0.4s, v0.4s, v20.4s
-	fmaxnm	v17.4s, v14.4s, v11.4s
-	mvni	v20.4s, #126
-	fmla	v5.4s, v31.4s, v2.4s
-	fmla	v4.4s, v3.4s, v8.4s
-	add	v3.4s, v6.4s, v10.4s
-	fminnm	v2.4s, v12.4s, v23.4s
-	fcvtzs	v18.4s, v13.4s
-	dup	v31.4s, w27
-	add	v11.4s, v17.4s, v10.4s
-	mov	v10.16b, v25.16b
-	str	q3, [sp, #1232]
-	fmla	v7.4s, v5.4s, v0.4s
-	and	v0.16b, v3.16b, v22.16b
-	ldr	q3, [sp, #1856]
-	fadd	v5.4s, v2.4s, v27.4s
-	fmul	v4.4s, v4.4s, v9.4s
-	add	v16.4s, v18.4s, v15.4s
-	dup	v22.4s, w7
-	fmaxnm	v15.4s, v26.4s, v24.4s
-	str	q31, [sp, #1616]
-	sub	v0.4s, v6.4s, v0.4s
-	scvtf	v19.4s, v16.4s
-	fmul	v6.4s, v7.4s, v9.4s
-	mvni	v16.4s, #127, msl #16
-	fcvtzs	v14.4s, v5.4s
-	fmaxnm	v4.4s, v4.4s, v25.4s
-	str	q22, [sp, #1392]
-	fadd	v5.4s, v0.4s, v30.4s
-	fadd	v0.4s, v0.4s, v3.4s
-	dup	v3.4s, w19
-	fsub	v1.4s, v1.4s, v19.4s
-	fmaxnm	v6.4s, v6.4s, v25.4s
-	fminnm	v7.4s, v4.4s, v23.4s
-	add	v19.4s, v14.4s, v20.4s
-	dup	v20.4s, w23
-	fdiv	v0.4s, v5.4s, v0.4s
-	mvni	v5.4s, #126
-	mov	v21.16b, v3.16b
-	fmul	v4.4s, v1.4s, v22.4s
-	and	v1.16b, v11.16b, v16.16b
-	fminnm	v6.4s, v6.4s, v23.4s
-	scvtf	v19.4s, v19.4s
-	mov	v23.16b, v20.16b
-	mov	v9.16b, v20.16b
-	str	q20, [sp, #1552]
-	sub	v1.4s, v17.4s, v1.4s
-	mov	v17.16b, v31.16b
-	fmla	v23.4s, v3.4s, v4.4s
-	fadd	v26.4s, v6.4s, v27.4s
-	dup	v3.4s, w11
-	fsub	v13.4s, v2.4s, v19.4s
-	dup	v2.4s, w28
-	fadd	v19.4s, v1.4s, v30.4s
-	fmla	v17.4s, v23.4s, v4.4s
-	fcvtzs	v26.4s, v26.4s
-	mov	v25.16b, v2.16b
-	fmul	v13.4s, v13.4s, v22.4s
-	str	q0, [sp, #1200]
-	fadd	v0.4s, v7.4s, v27.4s
-	mov	v27.16b, v21.16b
-	str	q25, [sp, #1312]
-	str	q27, [sp, #1664]
-	fcvtzs	v8.4s, v0.4s
-	ldr	q0, [sp, #1856]
-	fadd	v1.4s, v1.4s, v0.4s
-	add	v0.4s, v15.4s, v28.4s
-	add	v23.4s, v8.4s, v5.4s
-	str	q0, [sp, #1216]
-	and	v0.16b, v0.16b, v16.16b
-	fdiv	v12.4s, v19.4s, v1.4s
-	mov	v1.16b, v2.16b
-	ldr	q2, [sp, #1696]
-	sub	v0.4s, v15.4s, v0.4s
-	fmaxnm	v19.4s, v2.4s, v24.4s
-	add	v2.4s, v26.4s, v5.4s
-	fmla	v1.4s, v17.4s, v4.4s
-	scvtf	v17.4s, v23.4s
-	mov	v23.16b, v3.16b
-	mov	v5.16b, v3.16b
-	ldr	q3, [sp, #1856]
-	mov	v15.16b, v20.16b
-	scvtf	v2.4s, v2.4s
-	fmla	v23.4s, v1.4s, v4.4s
-	fadd	v1.4s, v0.4s, v30.4s
-	fadd	v0.4s, v0.4s, v3.4s
-	fmla	v15.4s, v21.4s, v13.4s
-	mov	v21.16b, v31.16b
-	add	v3.4s, v19.4s, v28.4s
-	fsub	v7.4s, v7.4s, v17.4s
-	fsub	v2.4s, v6.4s, v2.4s
-	mov	v6.16b, v25.16b
-	movi	v17.4s, #63, lsl #24
-	str	q5, [sp, #1440]
-	fdiv	v0.4s, v1.4s, v0.4s
-	and	v1.16b, v3.16b, v16.16b
-	str	q3, [sp, #1104]
-	fmla	v21.4s, v15.4s, v13.4s
-	sshr	v16.4s, v11.4s, #23
-	mov	v11.16b, v24.16b
-	fmul	v15.4s, v7.4s, v22.4s
-	fmul	v3.4s, v2.4s, v22.4s
-	mov	v2.16b, v5.16b
-	sub	v7.4s, v19.4s, v1.4s
-	fmla	v17.4s, v23.4s, v4.4s
-	mov	v19.16b, v20.16b
-	mov	v23.16b, v31.16b
-	dup	v22.4s, w0
-	mov	w0, #-1084882944
-	fmla	v6.4s, v21.4s, v13.4s
-	ldr	q21, [sp, #1856]
-	movi	v1.4s, #63, lsl #24
-	fmla	v19.4s, v27.4s, v15.4s
-	fmla	v9.4s, v27.4s, v3.4s
-	ldr	q27, [sp, #1424]
-	fmla	v21.4s, v17.4s, v4.4s
-	movi	v17.4s, #63, lsl #24
-	str	q22, [sp, #1696]
-	fmla	v2.4s, v6.4s, v13.4s
-	fadd	v6.4s, v7.4s, v30.4s
-	fmla	v23.4s, v19.4s, v15.4s
-	ldr	q19, [sp, #1856]
-	fmla	v19.4s, v21.4s, v4.4s
-	shl	v4.4s, v18.4s, #23
-	ldr	q18, [sp, #1456]
-	str	q0, [sp, #1168]
-	ldr	q0, [sp, #1856]
-	fmla	v17.4s, v2.4s, v13.4s
-	mov	v2.16b, v25.16b
-	fadd	v7.4s, v7.4s, v0.4s
-	fmul	v21.4s, v19.4s, v4.4s
-	dup	v4.4s, w0
-	mov	w0, #32768
-	fmla	v2.4s, v23.4s, v15.4s
-	ldr	q23, [sp, #1856]
-	movk	w0, #49557, lsl #16
-	dup	v19.4s, w0
-	mov	w0, #26029
-	fdiv	v0.4s, v6.4s, v7.4s
-	mov	v6.16b, v31.16b
-	fmla	v23.4s, v17.4s, v13.4s
-	mov	v17.16b, v5.16b
-	fmul	v7.4s, v12.4s, v12.4s
-	ldr	q31, [sp, #1568]
-	str	q4, [sp, #1360]
-	movk	w0, #16423, lsl #16
-	fmla	v6.4s, v9.4s, v3.4s
-	mov	v9.16b, v18.16b
-	str	q19, [sp, #1344]
-	fmla	v17.4s, v2.4s, v15.4s
-	mov	v2.16b, v22.16b
-	fmla	v9.4s, v29.4s, v7.4s
-	fmla	v2.4s, v19.4s, v21.4s
-	fadd	v21.4s, v21.4s, v4.4s
-	fmla	v1.4s, v17.4s, v15.4s
-	str	q0, [sp, #1056]
-	ldr	q0, [sp, #1856]
-	fmla	v0.4s, v23.4s, v13.4s
-	mov	v23.16b, v31.16b
-	mov	v13.16b, v25.16b
-	ldr	q25, [sp, #1472]
-	fmla	v23.4s, v9.4s, v7.4s
-	shl	v9.4s, v14.4s, #23
-	fdiv	v14.4s, v21.4s, v2.4s
-	mov	v2.16b, v25.16b
-	fmla	v13.4s, v6.4s, v3.4s
-	ldr	q6, [sp, #1856]
-	movi	v21.4s, #64, lsl #24
-	fmul	v0.4s, v0.4s, v9.4s
-	fmla	v6.4s, v1.4s, v15.4s
-	movi	v1.4s, #63, lsl #24
-	fmla	v2.4s, v23.4s, v7.4s
-	mov	v23.16b, v22.16b
-	ldr	q9, [sp, #1856]
-	fmla	v5.4s, v13.4s, v3.4s
-	ldr	q13, [sp, #1504]
-	fmla	v23.4s, v19.4s, v0.4s
-	fadd	v0.4s, v0.4s, v4.4s
-	fmla	v9.4s, v6.4s, v15.4s
-	fmla	v21.4s, v2.4s, v7.4s
-	shl	v2.4s, v8.4s, #23
-	scvtf	v6.4s, v16.4s
-	fmla	v1.4s, v5.4s, v3.4s
-	fmul	v7.4s, v12.4s, v27.4s
-	ldr	q16, [sp, #1856]
-	ldr	q12, [sp, #1280]
-	mvni	v5.4s, #127, msl #16
-	ldr	q8, [sp, #1584]
-	fdiv	v0.4s, v0.4s, v23.4s
-	fmul	v2.4s, v9.4s, v2.4s
-	ldr	q15, [sp, #1200]
-	mov	v9.16b, v10.16b
-	fmla	v16.4s, v1.4s, v3.4s
-	fmla	v6.4s, v21.4s, v7.4s
-	mov	v1.16b, v22.16b
-	ldr	q7, [sp, #1856]
-	mov	v21.16b, v31.16b
-	fmla	v1.4s, v19.4s, v2.4s
-	fadd	v2.4s, v2.4s, v4.4s
-	fmla	v7.4s, v16.4s, v3.4s
-	fmul	v3.4s, v6.4s, v12.4s
-	shl	v6.4s, v26.4s, #23
-	fmul	v16.4s, v15.4s, v15.4s
-	fdiv	v1.4s, v2.4s, v1.4s
-	fmul	v2.4s, v7.4s, v6.4s
-	mov	v6.16b, v22.16b
-	fmaxnm	v3.4s, v3.4s, v10.4s
-	mov	v22.16b, v31.16b
-	ldr	q31, [sp, #1392]
-	mov	v10.16b, v28.16b
-	fmaxnm	v0.4s, v0.4s, v24.4s
-	fmla	v6.4s, v19.4s, v2.4s
-	fadd	v2.4s, v2.4s, v4.4s
-	mov	v19.16b, v18.16b
-	fminnm	v3.4s, v3.4s, v8.4s
-	stp	q10, q11, [sp, #944]
-	add	v4.4s, v0.4s, v28.4s
-	mov	v23.16b, v19.16b
-	and	v7.16b, v4.16b, v5.16b
-	str	q4, [sp, #1184]
-	ldr	q4, [sp, #1856]
-	fdiv	v2.4s, v2.4s, v6.4s
-	fadd	v6.4s, v3.4s, v13.4s
-	sub	v0.4s, v0.4s, v7.4s
-	fmaxnm	v1.4s, v1.4s, v24.4s
-	fcvtzs	v17.4s, v6.4s
-	mov	v6.16b, v18.16b
-	mvni	v18.4s, #126
-	fadd	v7.4s, v0.4s, v30.4s
-	fadd	v0.4s, v0.4s, v4.4s
-	add	v4.4s, v1.4s, v28.4s
-	fmla	v6.4s, v29.4s, v16.4s
-	str	q17, [sp, #1072]
-	add	v17.4s, v17.4s, v18.4s
-	mov	v18.16b, v19.16b
-	str	q4, [sp, #1264]
-	mov	v19.16b, v27.16b
-	fdiv	v0.4s, v7.4s, v0.4s
-	fmla	v21.4s, v6.4s, v16.4s
-	scvtf	v6.4s, v17.4s
-	fmaxnm	v17.4s, v14.4s, v24.4s
-	mov	v24.16b, v25.16b
-	fmaxnm	v2.4s, v2.4s, v11.4s
-	fsub	v3.4s, v3.4s, v6.4s
-	str	q0, [sp, #1136]
-	and	v0.16b, v4.16b, v5.16b
-	ldr	q4, [sp, #1232]
-	ldr	q5, [sp, #1168]
-	sshr	v6.4s, v4.4s, #23
-	ldr	q4, [sp, #1856]
-	sub	v0.4s, v1.4s, v0.4s
-	mov	v1.16b, v25.16b
-	fmul	v7.4s, v5.4s, v5.4s
-	fmul	v25.4s, v3.4s, v31.4s
-	mov	v3.16b, v22.16b
-	fadd	v26.4s, v0.4s, v30.4s
-	fadd	v0.4s, v0.4s, v4.4s
-	fmla	v1.4s, v21.4s, v16.4s
-	movi	v21.4s, #64, lsl #24
-	add	v4.4s, v17.4s, v28.4s
-	fmla	v23.4s, v29.4s, v7.4s
-	fdiv	v0.4s, v26.4s, v0.4s
-	str	q4, [sp, #1232]
-	ldr	q26, [sp, #1616]
-	fmla	v21.4s, v1.4s, v16.4s
-	scvtf	v1.4s, v6.4s
-	fmul	v6.4s, v15.4s, v27.4s
-	mvni	v15.4s, #127, msl #16
-	fmla	v3.4s, v23.4s, v7.4s
-	ldr	q27, [sp, #1056]
-	fmul	v14.4s, v27.4s, v27.4s
-	and	v16.16b, v4.16b, v15.16b
-	ldr	q4, [sp, #1664]
-	fmla	v1.4s, v21.4s, v6.4s
-	mov	v6.16b, v24.16b
-	fmla	v6.4s, v3.4s, v7.4s
-	movi	v3.4s, #64, lsl #24
-	fmul	v1.4s, v1.4s, v12.4s
-	str	q0, [sp, #1200]
-	sub	v0.4s, v17.4s, v16.4s
-	mov	v16.16b, v20.16b
-	mov	v17.16b, v18.16b
-	fmla	v3.4s, v6.4s, v7.4s
-	mov	v7.16b, v22.16b
-	mov	v20.16b, v24.16b
-	fmul	v6.4s, v5.4s, v19.4s
-	mov	v22.16b, v9.16b
-	fmla	v16.4s, v4.4s, v25.4s
-	ldr	q4, [sp, #1216]
-	fadd	v23.4s, v0.4s, v30.4s
-	fmla	v17.4s, v29.4s, v14.4s
-	ldr	q29, [sp, #1312]
-	mvni	v18.4s, #126
-	sshr	v21.4s, v4.4s, #23
-	ldr	q4, [sp, #1856]
-	str	q22, [sp, #1536]
-	fadd	v0.4s, v0.4s, v4.4s
-	add	v4.4s, v2.4s, v28.4s
-	fmla	v26.4s, v16.4s, v25.4s
-	fmla	v7.4s, v17.4s, v14.4s
-	mov	v28.16b, v12.16b
-	fmaxnm	v12.4s, v1.4s, v9.4s
-	scvtf	v24.4s, v21.4s
-	movi	v17.4s, #63, lsl #24
-	and	v16.16b, v4.16b, v15.16b
-	str	q4, [sp, #1216]
-	ldr	q4, [sp, #1856]
-	fdiv	v0.4s, v23.4s, v0.4s
-	ldr	q15, [sp, #1440]
-	sub	v1.4s, v2.4s, v16.4s
-	mov	v2.16b, v20.16b
-	fmla	v24.4s, v3.4s, v6.4s
-	ldr	q3, [sp, #1792]
-	mov	v6.16b, v15.16b
-	movi	v16.4s, #64, lsl #24
-	mov	v20.16b, v8.16b
-	fmla	v2.4s, v7.4s, v14.4s
-	fadd	v7.4s, v1.4s, v30.4s
-	fadd	v1.4s, v1.4s, v4.4s
-	fmaxnm	v3.4s, v3.4s, v11.4s
-	ldr	q4, [sp, #1104]
-	fmul	v23.4s, v24.4s, v28.4s
-	sshr	v21.4s, v4.4s, #23
-	mvni	v4.4s, #127, msl #16
-	fmla	v16.4s, v2.4s, v14.4s
-	fmul	v2.4s, v27.4s, v19.4s
-	fdiv	v1.4s, v7.4s, v1.4s
-	fmaxnm	v7.4s, v23.4s, v22.4s
-	mvni	v23.4s, #126
-	str	q0, [sp, #1168]
-	mov	v0.16b, v29.16b
-	fminnm	v7.4s, v7.4s, v20.4s
-	fmla	v0.4s, v26.4s, v25.4s
-	add	v26.4s, v3.4s, v10.4s
-	fmla	v6.4s, v0.4s, v25.4s
-	fminnm	v0.4s, v12.4s, v8.4s
-	ldr	q12, [sp, #1328]
-	str	q1, [sp, #1104]
-	scvtf	v1.4s, v21.4s
-	fadd	v9.4s, v0.4s, v13.4s
-	fmla	v17.4s, v6.4s, v25.4s
-	and	v6.16b, v26.16b, v4.16b
-	ldr	q4, [sp, #1856]
-	sub	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	fmla	v1.4s, v16.4s, v2.4s
-	fcvtzs	v8.4s, v9.4s
-	mov	v9.16b, v29.16b
-	fmla	v6.4s, v17.4s, v25.4s
-	ldr	q17, [sp, #1856]
-	fadd	v2.4s, v3.4s, v30.4s
-	fadd	v3.4s, v3.4s, v4.4s
-	ldr	q4, [sp, #1072]
-	fmul	v1.4s, v1.4s, v28.4s
-	ldr	q28, [sp, #1360]
-	add	v16.4s, v8.4s, v18.4s
-	fmla	v17.4s, v6.4s, v25.4s
-	shl	v6.4s, v4.4s, #23
-	mov	v4.16b, v31.16b
-	fdiv	v25.4s, v2.4s, v3.4s
-	fadd	v3.4s, v7.4s, v13.4s
-	ldr	q2, [sp, #1824]
-	scvtf	v5.4s, v16.4s
-	fmaxnm	v1.4s, v1.4s, v22.4s
-	mov	v16.16b, v13.16b
-	ldr	q13, [sp, #1344]
-	mvni	v22.4s, #127, msl #16
-	fmul	v6.4s, v17.4s, v6.4s
-	fcvtzs	v19.4s, v3.4s
-	fmaxnm	v3.4s, v2.4s, v11.4s
-	fsub	v0.4s, v0.4s, v5.4s
-	ldr	q5, [sp, #1696]
-	fminnm	v17.4s, v1.4s, v20.4s
-	ldr	q20, [sp, #1664]
-	fmla	v5.4s, v13.4s, v6.4s
-	fadd	v1.4s, v6.4s, v28.4s
-	add	v2.4s, v3.4s, v10.4s
-	add	v6.4s, v19.4s, v18.4s
-	str	q19, [sp, #1072]
-	fmul	v0.4s, v0.4s, v31.4s
-	ldr	q31, [sp, #1552]
-	fdiv	v1.4s, v1.4s, v5.4s
-	and	v18.16b, v2.16b, v22.16b
-	mov	v5.16b, v31.16b
-	scvtf	v6.4s, v6.4s
-	str	q2, [sp, #1024]
-	ldr	q2, [sp, #1728]
-	mov	v24.16b, v31.16b
-	fmul	v14.4s, v25.4s, v25.4s
-	sub	v3.4s, v3.4s, v18.4s
-	ldr	q18, [sp, #1616]
-	fmla	v5.4s, v20.4s, v0.4s
-	fsub	v6.4s, v7.4s, v6.4s
-	fmaxnm	v7.4s, v2.4s, v11.4s
-	ldr	q2, [sp, #1856]
-	fadd	v21.4s, v3.4s, v30.4s
-	fadd	v3.4s, v3.4s, v2.4s
-	add	v19.4s, v7.4s, v10.4s
-	fdiv	v27.4s, v21.4s, v3.4s
-	mov	v21.16b, v15.16b
-	ldr	q3, [sp, #1760]
-	str	q19, [sp, #1792]
-	str	q1, [sp, #1056]
-	fadd	v1.4s, v17.4s, v16.4s
-	fmaxnm	v3.4s, v3.4s, v11.4s
-	fcvtzs	v16.4s, v1.4s
-	mov	v1.16b, v18.16b
-	fmla	v1.4s, v5.4s, v0.4s
-	mov	v5.16b, v29.16b
-	ldr	q29, [sp, #1456]
-	add	v23.4s, v16.4s, v23.4s
-	str	q16, [sp, #1824]
-	mov	v16.16b, v15.16b
-	fmla	v9.4s, v1.4s, v0.4s
-	fmul	v1.4s, v6.4s, v4.4s
-	mov	v6.16b, v31.16b
-	scvtf	v2.4s, v23.4s
-	and	v23.16b, v19.16b, v22.16b
-	mov	v31.16b, v18.16b
-	ldr	q19, [sp, #1568]
-	fmla	v6.4s, v20.4s, v1.4s
-	sub	v7.4s, v7.4s, v23.4s
-	fmla	v21.4s, v9.4s, v0.4s
-	movi	v9.4s, #63, lsl #24
-	mov	v23.16b, v29.16b
-	fsub	v17.4s, v17.4s, v2.4s
-	ldr	q2, [sp, #1856]
-	fmla	v31.4s, v6.4s, v1.4s
-	fadd	v6.4s, v7.4s, v30.4s
-	fadd	v7.4s, v7.4s, v2.4s
-	fmla	v23.4s, v12.4s, v14.4s
-	add	v2.4s, v3.4s, v10.4s
-	fmla	v9.4s, v21.4s, v0.4s
-	mov	v21.16b, v19.16b
-	fmul	v15.4s, v17.4s, v4.4s
-	mov	v17.16b, v5.16b
-	and	v4.16b, v2.16b, v22.16b
-	fdiv	v6.4s, v6.4s, v7.4s
-	mov	v7.16b, v24.16b
-	ldr	q24, [sp, #1472]
-	fmla	v21.4s, v23.4s, v14.4s
-	ldr	q23, [sp, #1856]
-	fmla	v17.4s, v31.4s, v1.4s
-	str	q2, [sp, #1760]
-	mov	v31.16b, v24.16b
-	fmla	v23.4s, v9.4s, v0.4s
-	sub	v2.4s, v3.4s, v4.4s
-	mov	v3.16b, v16.16b
-	fmla	v7.4s, v20.4s, v15.4s
-	movi	v9.4s, #64, lsl #24
-	sshr	v4.4s, v26.4s, #23
-	mov	v20.16b, v16.16b
-	fmla	v31.4s, v21.4s, v14.4s
-	ldr	q21, [sp, #1856]
-	fmla	v3.4s, v17.4s, v1.4s
-	movi	v17.4s, #63, lsl #24
-	fmla	v21.4s, v23.4s, v0.4s
-	ldr	q0, [sp, #1856]
-	fmla	v18.4s, v7.4s, v15.4s
-	shl	v7.4s, v8.4s, #23
-	ldr	q8, [sp, #1424]
-	fadd	v23.4s, v2.4s, v30.4s
-	fadd	v2.4s, v2.4s, v0.4s
-	fmul	v0.4s, v27.4s, v27.4s
-	fmla	v9.4s, v31.4s, v14.4s
-	scvtf	v4.4s, v4.4s
-	fmul	v16.4s, v25.4s, v8.4s
-	fmla	v17.4s, v3.4s, v1.4s
-	mov	v3.16b, v29.16b
-	fmul	v7.4s, v21.4s, v7.4s
-	mov	v21.16b, v19.16b
-	mov	v25.16b, v5.16b
-	mov	v31.16b, v29.16b
-	mov	v14.16b, v29.16b
-	fdiv	v22.4s, v23.4s, v2.4s
-	mov	v23.16b, v5.16b
-	ldr	q5, [sp, #1696]
-	fmla	v3.4s, v12.4s, v0.4s
-	fmla	v4.4s, v9.4s, v16.4s
-	ldr	q16, [sp, #1856]
-	mov	v26.16b, v5.16b
-	mov	v29.16b, v12.16b
-	ldr	q9, [sp, #1856]
-	fmla	v23.4s, v18.4s, v15.4s
-	fmla	v16.4s, v17.4s, v1.4s
-	fmul	v17.4s, v6.4s, v6.4s
-	mov	v30.16b, v19.16b
-	ldr	q18, [sp, #1024]
-	fmul	v6.4s, v6.4s, v8.4s
-	fmla	v21.4s, v3.4s, v0.4s
-	mov	v3.16b, v20.16b
-	fmla	v26.4s, v13.4s, v7.4s
-	fadd	v7.4s, v7.4s, v28.4s
-	mov	v20.16b, v28.16b
-	ldr	q28, [sp, #1280]
-	fmla	v31.4s, v12.4s, v17.4s
-	mov	v12.16b, v24.16b
-	fmla	v9.4s, v16.4s, v1.4s
-	fmla	v3.4s, v23.4s, v15.4s
-	movi	v23.4s, #63, lsl #24
-	ldr	q16, [sp, #1072]
-	movi	v1.4s, #64, lsl #24
-	sshr	v19.4s, v18.4s, #23
-	fmul	v4.4s, v4.4s, v28.4s
-	fmla	v12.4s, v21.4s, v0.4s
-	shl	v16.4s, v16.4s, #23
-	ldr	q21, [sp, #1856]
-	mov	v18.16b, v5.16b
-	ldr	q2, [sp, #1760]
-	fmla	v23.4s, v3.4s, v15.4s
-	fdiv	v3.4s, v7.4s, v26.4s
-	mov	v7.16b, v30.16b
-	fmul	v26.4s, v22.4s, v22.4s
-	fmla	v1.4s, v12.4s, v0.4s
-	fmul	v0.4s, v9.4s, v16.4s
-	scvtf	v16.4s, v19.4s
-	fmla	v7.4s, v31.4s, v17.4s
-	fmul	v19.4s, v27.4s, v8.4s
-	ldr	q27, [sp, #1536]
-	fmla	v21.4s, v23.4s, v15.4s
-	mov	v23.16b, v24.16b
-	ldr	q12, [sp, #1584]
-	fmaxnm	v4.4s, v4.4s, v27.4s
-	movi	v31.4s, #64, lsl #24
-	ldr	q9, [sp, #1504]
-	fmla	v23.4s, v7.4s, v17.4s
-	mov	v7.16b, v5.16b
-	fmla	v16.4s, v1.4s, v19.4s
-	ldr	q19, [sp, #1856]
-	ldr	q5, [sp, #1792]
-	fminnm	v1.4s, v4.4s, v12.4s
-	mov	v4.16b, v14.16b
-	fmla	v7.4s, v13.4s, v0.4s
-	fadd	v0.4s, v0.4s, v20.4s
-	fmla	v19.4s, v21.4s, v15.4s
-	mov	v21.16b, v30.16b
-	sshr	v5.4s, v5.4s, #23
-	fmla	v31.4s, v23.4s, v17.4s
-	fmla	v4.4s, v29.4s, v26.4s
-	fmul	v16.4s, v16.4s, v28.4s
-	ldr	q30, [sp, #1616]
-	fadd	v17.4s, v1.4s, v9.4s
-	fmaxnm	v3.4s, v3.4s, v11.4s
-	mvni	v29.4s, #127, msl #16
-	fdiv	v7.4s, v0.4s, v7.4s
-	ldr	q0, [sp, #1824]
-	scvtf	v5.4s, v5.4s
-	shl	v0.4s, v0.4s, #23
-	fmla	v21.4s, v4.4s, v26.4s
-	fmaxnm	v16.4s, v16.4s, v27.4s
-	fcvtzs	v15.4s, v17.4s
-	mov	v17.16b, v18.16b
-	sshr	v18.4s, v2.4s, #23
-	mvni	v2.4s, #126
-	fmla	v5.4s, v31.4s, v6.4s
-	add	v23.4s, v3.4s, v10.4s
-	fmul	v4.4s, v19.4s, v0.4s
-	movi	v19.4s, #64, lsl #24
-	ldr	q31, [sp, #1552]
-	fmla	v24.4s, v21.4s, v26.4s
-	scvtf	v6.4s, v18.4s
-	fminnm	v16.4s, v16.4s, v12.4s
-	add	v21.4s, v15.4s, v2.4s
-	fmul	v2.4s, v22.4s, v8.4s
-	mvni	v22.4s, #127, msl #16
-	fmul	v5.4s, v5.4s, v28.4s
-	str	q23, [sp, #1072]
-	mvni	v8.4s, #126
-	fmla	v17.4s, v13.4s, v4.4s
-	fadd	v4.4s, v4.4s, v20.4s
-	ldr	q20, [sp, #1392]
-	fmla	v19.4s, v24.4s, v26.4s
-	and	v18.16b, v23.16b, v22.16b
-	mov	v23.16b, v27.16b
-	ldr	q24, [sp, #1344]
-	fmaxnm	v5.4s, v5.4s, v27.4s
-	ldr	q27, [sp, #928]
-	fdiv	v4.4s, v4.4s, v17.4s
-	scvtf	v17.4s, v21.4s
-	fadd	v21.4s, v16.4s, v9.4s
-	fmla	v6.4s, v19.4s, v2.4s
-	sub	v2.4s, v3.4s, v18.4s
-	ldr	q18, [sp, #1856]
-	fmaxnm	v7.4s, v7.4s, v11.4s
-	mvni	v19.4s, #126
-	fsub	v1.4s, v1.4s, v17.4s
-	fadd	v17.4s, v2.4s, v27.4s
-	fadd	v2.4s, v2.4s, v18.4s
-	fminnm	v18.4s, v5.4s, v12.4s
-	fmul	v5.4s, v6.4s, v28.4s
-	fcvtzs	v14.4s, v21.4s
-	add	v3.4s, v7.4s, v10.4s
-	mov	v21.16b, v9.16b
-	fmul	v26.4s, v1.4s, v20.4s
-	fmaxnm	v6.4s, v5.4s, v23.4s
-	ldr	q23, [sp, #1664]
-	add	v1.4s, v14.4s, v19.4s
-	fdiv	v0.4s, v17.4s, v2.4s
-	fadd	v2.4s, v18.4s, v9.4s
-	mov	v17.16b, v31.16b
-	and	v5.16b, v3.16b, v22.16b
-	mov	v22.16b, v25.16b
-	str	q3, [sp, #1280]
-	scvtf	v1.4s, v1.4s
-	mov	v3.16b, v20.16b
-	fmla	v17.4s, v23.4s, v26.4s
-	fmaxnm	v4.4s, v4.4s, v11.4s
-	fminnm	v6.4s, v6.4s, v12.4s
-	fcvtzs	v9.4s, v2.4s
-	mov	v2.16b, v30.16b
-	sub	v7.4s, v7.4s, v5.4s
-	mov	v5.16b, v10.16b
-	mov	v12.16b, v25.16b
-	fsub	v1.4s, v16.4s, v1.4s
-	fmla	v2.4s, v17.4s, v26.4s
-	ldr	q17, [sp, #1856]
-	fadd	v16.4s, v7.4s, v27.4s
-	fadd	v7.4s, v7.4s, v17.4s
-	add	v17.4s, v9.4s, v19.4s
-	fadd	v19.4s, v6.4s, v21.4s
-	fmul	v1.4s, v1.4s, v20.4s
-	ldr	q20, [sp, #1856]
-	fmla	v22.4s, v2.4s, v26.4s
-	str	q0, [sp, #1824]
-	add	v0.4s, v4.4s, v10.4s
-	mov	v10.16b, v21.16b
-	fcvtzs	v28.4s, v19.4s
-	str	q0, [sp, #1024]
-	and	v21.16b, v0.16b, v29.16b
-	fdiv	v0.4s, v16.4s, v7.4s
-	scvtf	v7.4s, v17.4s
-	mov	v17.16b, v31.16b
-	sub	v4.4s, v4.4s, v21.4s
-	add	v21.4s, v28.4s, v8.4s
-	ldr	q8, [sp, #1472]
-	fmla	v17.4s, v23.4s, v1.4s
-	fsub	v7.4s, v18.4s, v7.4s
-	fadd	v18.4s, v4.4s, v27.4s
-	fadd	v4.4s, v4.4s, v20.4s
-	ldr	q20, [sp, #1856]
-	fmul	v13.4s, v7.4s, v3.4s
-	str	q0, [sp, #1792]
-	ldr	q0, [sp, #1056]
-	fmaxnm	v16.4s, v0.4s, v11.4s
-	ldr	q11, [sp, #1440]
-	mov	v0.16b, v23.16b
-	movi	v23.4s, #63, lsl #24
-	mov	v19.16b, v11.16b
-	mov	v2.16b, v0.16b
-	add	v5.4s, v16.4s, v5.4s
-	fmla	v19.4s, v22.4s, v26.4s
-	mov	v22.16b, v30.16b
-	and	v7.16b, v5.16b, v29.16b
-	str	q5, [sp, #1056]
-	ldr	q5, [sp, #1136]
-	fmla	v22.4s, v17.4s, v1.4s
-	scvtf	v17.4s, v21.4s
-	mov	v21.16b, v3.16b
-	fmla	v23.4s, v19.4s, v26.4s
-	fdiv	v3.4s, v18.4s, v4.4s
-	mov	v4.16b, v25.16b
-	sub	v7.4s, v16.4s, v7.4s
-	mov	v16.16b, v31.16b
-	mov	v19.16b, v11.16b
-	fmul	v18.4s, v5.4s, v5.4s
-	ldr	q29, [sp, #1328]
-	fsub	v6.4s, v6.4s, v17.4s
-	ldr	q17, [sp, #1856]
-	fmla	v4.4s, v22.4s, v1.4s
-	fmla	v16.4s, v0.4s, v13.4s
-	mov	v22.16b, v30.16b
-	shl	v0.4s, v15.4s, #23
-	fmla	v17.4s, v23.4s, v26.4s
-	fadd	v23.4s, v7.4s, v27.4s
-	fadd	v7.4s, v7.4s, v20.4s
-	ldr	q15, [sp, #1424]
-	fmla	v19.4s, v4.4s, v1.4s
-	movi	v4.4s, #63, lsl #24
-	fmla	v22.4s, v16.4s, v13.4s
-	fmul	v16.4s, v6.4s, v21.4s
-	ldr	q6, [sp, #1856]
-	fdiv	v7.4s, v23.4s, v7.4s
-	fmla	v6.4s, v17.4s, v26.4s
-	ldr	q26, [sp, #1456]
-	fmla	v4.4s, v19.4s, v1.4s
-	mov	v19.16b, v25.16b
-	ldr	q23, [sp, #1856]
-	mov	v17.16b, v26.16b
-	mov	v20.16b, v26.16b
-	str	q3, [sp, #1760]
-	mov	v3.16b, v30.16b
-	mov	v30.16b, v21.16b
-	fmul	v0.4s, v6.4s, v0.4s
-	ldr	q6, [sp, #1568]
-	fmla	v19.4s, v22.4s, v13.4s
-	fmla	v17.4s, v29.4s, v18.4s
-	mov	v21.16b, v11.16b
-	mov	v22.16b, v8.16b
-	fmla	v21.4s, v19.4s, v13.4s
-	movi	v19.4s, #63, lsl #24
-	fmla	v6.4s, v17.4s, v18.4s
-	ldr	q17, [sp, #1856]
-	fmla	v17.4s, v4.4s, v1.4s
-	mov	v4.16b, v3.16b
-	movi	v3.4s, #64, lsl #24
-	fmla	v19.4s, v21.4s, v13.4s
-	ldr	q21, [sp, #1856]
-	str	q7, [sp, #1728]
-	mov	v7.16b, v31.16b
-	ldr	q31, [sp, #1360]
-	fmla	v22.4s, v6.4s, v18.4s
-	mov	v6.16b, v25.16b
-	mvni	v25.4s, #127, msl #16
-	fmla	v23.4s, v17.4s, v1.4s
-	shl	v1.4s, v14.4s, #23
-	ldr	q17, [sp, #1856]
-	fmla	v7.4s, v2.4s, v16.4s
-	ldr	q2, [sp, #1696]
-	mov	v14.16b, v29.16b
-	fmla	v17.4s, v19.4s, v13.4s
-	movi	v19.4s, #63, lsl #24
-	fmla	v3.4s, v22.4s, v18.4s
-	mov	v18.16b, v2.16b
-	fmul	v1.4s, v23.4s, v1.4s
-	fmla	v4.4s, v7.4s, v16.4s
-	mov	v7.16b, v2.16b
-	fmla	v21.4s, v17.4s, v13.4s
-	dup	v13.4s, w0
-	mov	v17.16b, v2.16b
-	mov	w0, #3281
-	fmla	v7.4s, v24.4s, v0.4s
-	fadd	v0.4s, v0.4s, v31.4s
-	fmla	v18.4s, v24.4s, v1.4s
-	fmla	v6.4s, v4.4s, v16.4s
-	ldr	q4, [sp, #1184]
-	fadd	v1.4s, v1.4s, v31.4s
-	movk	w0, #16423, lsl #16
-	sshr	v4.4s, v4.4s, #23
-	fdiv	v0.4s, v0.4s, v7.4s
-	mov	v7.16b, v11.16b
-	scvtf	v4.4s, v4.4s
-	fmla	v7.4s, v6.4s, v16.4s
-	fmul	v6.4s, v5.4s, v15.4s
-	shl	v5.4s, v9.4s, #23
-	fmla	v4.4s, v3.4s, v6.4s
-	fmla	v19.4s, v7.4s, v16.4s
-	fmul	v3.4s, v21.4s, v5.4s
-	ldr	q5, [sp, #1856]
-	mov	v6.16b, v2.16b
-	ldr	q2, [sp, #1536]
-	ldr	q7, [sp, #1856]
-	ldr	q21, [sp, #1664]
-	fdiv	v1.4s, v1.4s, v18.4s
-	ldr	q18, [sp, #960]
-	fmul	v4.4s, v4.4s, v13.4s
-	fmla	v5.4s, v19.4s, v16.4s
-	fmla	v6.4s, v24.4s, v3.4s
-	fadd	v3.4s, v3.4s, v31.4s
-	fmaxnm	v0.4s, v0.4s, v18.4s
-	fmaxnm	v4.4s, v4.4s, v2.4s
-	fmla	v7.4s, v5.4s, v16.4s
-	ldr	q5, [sp, #1584]
-	shl	v2.4s, v28.4s, #23
-	mvni	v16.4s, #127, msl #16
-	ldr	q28, [sp, #1104]
-	fminnm	v4.4s, v4.4s, v5.4s
-	fmul	v2.4s, v7.4s, v2.4s
-	fdiv	v3.4s, v3.4s, v6.4s
-	fmaxnm	v1.4s, v1.4s, v18.4s
-	fadd	v5.4s, v4.4s, v10.4s
-	ldr	q10, [sp, #944]
-	fmla	v17.4s, v24.4s, v2.4s
-	fadd	v2.4s, v2.4s, v31.4s
-	ldr	q31, [sp, #1168]
-	mov	v23.16b, v10.16b
-	add	v7.4s, v1.4s, v10.4s
-	fcvtzs	v6.4s, v5.4s
-	and	v5.16b, v7.16b, v16.16b
-	str	q7, [sp, #1184]
-	ldr	q7, [sp, #1856]
-	str	q6, [sp, #1696]
-	fdiv	v24.4s, v2.4s, v17.4s
-	mov	v2.16b, v18.16b
-	mov	v18.16b, v27.16b
-	mov	v17.16b, v26.16b
-	sub	v1.4s, v1.4s, v5.4s
-	mvni	v5.4s, #126
-	fmaxnm	v3.4s, v3.4s, v2.4s
-	add	v5.4s, v6.4s, v5.4s
-	fadd	v6.4s, v1.4s, v27.4s
-	fadd	v1.4s, v1.4s, v7.4s
-	add	v7.4s, v0.4s, v10.4s
-	ldr	q27, [sp, #1200]
-	add	v22.4s, v3.4s, v10.4s
-	scvtf	v5.4s, v5.4s
-	str	q7, [sp, #992]
-	and	v7.16b, v7.16b, v16.16b
-	mov	v16.16b, v26.16b
-	fdiv	v9.4s, v6.4s, v1.4s
-	fmul	v1.4s, v31.4s, v31.4s
-	str	q22, [sp, #1136]
-	and	v22.16b, v22.16b, v25.16b
-	fsub	v4.4s, v4.4s, v5.4s
-	fmul	v5.4s, v28.4s, v28.4s
-	sub	v6.4s, v0.4s, v7.4s
-	fmul	v7.4s, v27.4s, v27.4s
-	fmaxnm	v2.4s, v24.4s, v2.4s
-	mov	v24.16b, v8.16b
-	fmla	v16.4s, v29.4s, v1.4s
-	sub	v3.4s, v3.4s, v22.4s
-	fmla	v17.4s, v29.4s, v5.4s
-	fmul	v0.4s, v4.4s, v30.4s
-	fadd	v4.4s, v6.4s, v18.4s
-	mov	v29.16b, v18.16b
-	ldr	q18, [sp, #1856]
-	ldr	q30, [sp, #1568]
-	fadd	v6.4s, v6.4s, v18.4s
-	mov	v18.16b, v26.16b
-	mov	v19.16b, v30.16b
-	fadd	v22.4s, v3.4s, v29.4s
-	movi	v26.4s, #63, lsl #24
-	fmla	v18.4s, v14.4s, v7.4s
-	fmla	v19.4s, v16.4s, v1.4s
-	ldr	q16, [sp, #1552]
-	fdiv	v10.4s, v4.4s, v6.4s
-	mov	v4.16b, v30.16b
-	mov	v6.16b, v8.16b
-	fmla	v16.4s, v21.4s, v0.4s
-	mov	v21.16b, v30.16b
-	str	q9, [sp, #896]
-	fmla	v4.4s, v18.4s, v7.4s
-	ldr	q18, [sp, #1616]
-	fmla	v6.4s, v19.4s, v1.4s
-	fmla	v21.4s, v17.4s, v5.4s
-	ldr	q17, [sp, #1856]
-	movi	v19.4s, #64, lsl #24
-	fmla	v18.4s, v16.4s, v0.4s
-	mov	v16.16b, v8.16b
-	add	v8.4s, v2.4s, v23.4s
-	fadd	v3.4s, v3.4s, v17.4s
-	mov	v23.16b, v24.16b
-	ldr	q17, [sp, #1856]
-	fmla	v16.4s, v21.4s, v5.4s
-	movi	v21.4s, #64, lsl #24
-	str	q8, [sp, #960]
-	fmla	v23.4s, v4.4s, v7.4s
-	movi	v4.4s, #64, lsl #24
-	fmla	v12.4s, v18.4s, v0.4s
-	fmla	v19.4s, v16.4s, v5.4s
-	fmla	v21.4s, v6.4s, v1.4s
-	ldr	q5, [sp, #1216]
-	and	v6.16b, v8.16b, v25.16b
-	fdiv	v25.4s, v22.4s, v3.4s
-	ldr	q3, [sp, #1264]
-	ldr	q1, [sp, #1232]
-	sshr	v5.4s, v5.4s, #23
-	fmla	v4.4s, v23.4s, v7.4s
-	sshr	v16.4s, v3.4s, #23
-	ldr	q3, [sp, #1728]
-	fmul	v23.4s, v28.4s, v15.4s
-	sshr	v1.4s, v1.4s, #23
-	sub	v2.4s, v2.4s, v6.4s
-	fmul	v6.4s, v31.4s, v15.4s
-	fmul	v7.4s, v3.4s, v3.4s
-	scvtf	v18.4s, v5.4s
-	ldr	q3, [sp, #1760]
-	scvtf	v5.4s, v16.4s
-	fmul	v16.4s, v27.4s, v15.4s
-	mov	v27.16b, v20.16b
-	scvtf	v1.4s, v1.4s
-	fmul	v31.4s, v3.4s, v3.4s
-	ldr	q3, [sp, #1824]
-	fmla	v11.4s, v12.4s, v0.4s
-	mov	v22.16b, v20.16b
-	fadd	v29.4s, v2.4s, v29.4s
-	fmla	v27.4s, v14.4s, v7.4s
-	fmla	v18.4s, v19.4s, v23.4s
-	mov	v19.16b, v30.16b
-	fmla	v5.4s, v4.4s, v16.4s
-	mov	v4.16b, v20.16b
-	fadd	v2.4s, v2.4s, v17.4s
-	fmla	v1.4s, v21.4s, v6.4s
-	fmul	v6.4s, v3.4s, v3.4s
-	ldr	q3, [sp, #1792]
-	mov	v23.16b, v20.16b
-	fmla	v26.4s, v11.4s, v0.4s
-	movi	v16.4s, #64, lsl #24
-	fmla	v4.4s, v14.4s, v31.4s
-	fmla	v19.4s, v27.4s, v7.4s
-	mov	v27.16b, v30.16b
-	fmul	v21.4s, v3.4s, v3.4s
-	fdiv	v28.4s, v29.4s, v2.4s
-	fmul	v2.4s, v5.4s, v13.4s
-	fmla	v22.4s, v14.4s, v6.4s
-	ldr	q5, [sp, #1856]
-	mov	v29.16b, v24.16b
-	ldr	q3, [sp, #1856]
-	mov	v8.16b, v15.16b
-	ldr	q15, [sp, #1536]
-	fmla	v27.4s, v4.4s, v31.4s
-	mov	v4.16b, v30.16b
-	fmla	v5.4s, v26.4s, v0.4s
-	fmla	v23.4s, v14.4s, v21.4s
-	fmla	v29.4s, v19.4s, v7.4s
-	movi	v19.4s, #64, lsl #24
-	fmul	v1.4s, v1.4s, v13.4s
-	fmaxnm	v2.4s, v2.4s, v15.4s
-	mov	v17.16b, v14.16b
-	fmla	v4.4s, v22.4s, v6.4s
-	mov	v22.16b, v30.16b
-	movi	v26.4s, #64, lsl #24
-	fmla	v3.4s, v5.4s, v0.4s
-	mov	v0.16b, v24.16b
-	mov	v11.16b, v15.16b
-	fmla	v16.4s, v29.4s, v7.4s
-	mov	v29.16b, v20.16b
-	str	q10, [sp, #912]
-	fmla	v22.4s, v23.4s, v21.4s
-	mov	v23.16b, v24.16b
-	fmaxnm	v5.4s, v1.4s, v15.4s
-	fmla	v0.4s, v27.4s, v31.4s
-	mov	v27.16b, v24.16b
-	ldr	q15, [sp, #1504]
-	str	q3, [sp, #1360]
-	fmul	v3.4s, v9.4s, v9.4s
-	mov	v1.16b, v30.16b
-	fmla	v23.4s, v4.4s, v6.4s
-	str	q16, [sp, #1216]
-	ldr	q16, [sp, #1584]
-	fmul	v4.4s, v10.4s, v10.4s
-	fmla	v27.4s, v22.4s, v21.4s
-	fmul	v10.4s, v25.4s, v25.4s
-	fminnm	v14.4s, v2.4s, v16.4s
-	mov	v2.16b, v24.16b
-	movi	v24.4s, #64, lsl #24
-	fminnm	v12.4s, v5.4s, v16.4s
-	fmla	v26.4s, v0.4s, v31.4s
-	fmul	v0.4s, v18.4s, v13.4s
-	fmla	v19.4s, v23.4s, v6.4s
-	mov	v6.16b, v20.16b
-	fmul	v18.4s, v28.4s, v28.4s
-	fmla	v29.4s, v17.4s, v4.4s
-	mov	v23.16b, v20.16b
-	str	q28, [sp, #1264]
-	fadd	v22.4s, v14.4s, v15.4s
-	fmla	v24.4s, v27.4s, v21.4s
-	ldr	q5, [sp, #1280]
-	fmla	v6.4s, v17.4s, v3.4s
-	fadd	v21.4s, v12.4s, v15.4s
-	fmaxnm	v0.4s, v0.4s, v11.4s
-	fmla	v23.4s, v17.4s, v10.4s
-	fmla	v20.4s, v17.4s, v18.4s
-	str	q25, [sp, #1232]
-	sshr	v27.4s, v5.4s, #23
-	mov	v25.16b, v2.16b
-	mov	v31.16b, v30.16b
-	fcvtzs	v7.4s, v22.4s
-	mov	v22.16b, v30.16b
-	fmla	v1.4s, v6.4s, v3.4s
-	fcvtzs	v17.4s, v21.4s
-	fminnm	v11.4s, v0.4s, v16.4s
-	ldr	q0, [sp, #1792]
-	fmla	v30.4s, v20.4s, v18.4s
-	fmla	v31.4s, v23.4s, v10.4s
-	fmla	v22.4s, v29.4s, v4.4s
-	mvni	v20.4s, #126
-	ldr	q16, [sp, #992]
-	str	q7, [sp, #1344]
-	movi	v23.4s, #64, lsl #24
-	mov	v28.16b, v1.16b
-	ldr	q1, [sp, #1072]
-	str	q17, [sp, #1568]
-	sshr	v16.4s, v16.4s, #23
-	sshr	v21.4s, v1.4s, #23
-	ldr	q1, [sp, #1024]
-	fmla	v25.4s, v22.4s, v4.4s
-	scvtf	v22.4s, v27.4s
-	fmul	v27.4s, v0.4s, v8.4s
-	ldr	q0, [sp, #1824]
-	sshr	v9.4s, v1.4s, #23
-	mvni	v1.4s, #126
-	scvtf	v16.4s, v16.4s
-	fmul	v5.4s, v0.4s, v8.4s
-	ldr	q0, [sp, #1760]
-	scvtf	v21.4s, v21.4s
-	add	v29.4s, v7.4s, v1.4s
-	movi	v7.4s, #64, lsl #24
-	fmla	v22.4s, v24.4s, v27.4s
-	ldr	q27, [sp, #1552]
-	fmla	v21.4s, v19.4s, v5.4s
-	scvtf	v6.4s, v29.4s
-	scvtf	v29.4s, v9.4s
-	add	v9.4s, v17.4s, v1.4s
-	fmul	v17.4s, v0.4s, v8.4s
-	mov	v0.16b, v2.16b
-	movi	v1.4s, #64, lsl #24
-	fmla	v7.4s, v25.4s, v4.4s
-	ldp	q24, q25, [sp, #896]
-	scvtf	v5.4s, v9.4s
-	fmul	v4.4s, v21.4s, v13.4s
-	mov	v21.16b, v27.16b
-	fmla	v0.4s, v28.4s, v3.4s
-	fadd	v28.4s, v11.4s, v15.4s
-	fsub	v6.4s, v14.4s, v6.4s
-	fmla	v29.4s, v26.4s, v17.4s
-	ldr	q15, [sp, #1392]
-	ldr	q26, [sp, #1664]
-	ldr	q14, [sp, #1616]
-	fmul	v25.4s, v25.4s, v8.4s
-	fmul	v24.4s, v24.4s, v8.4s
-	fsub	v19.4s, v12.4s, v5.4s
-	mov	v5.16b, v2.16b
-	ldr	q12, [sp, #1536]
-	fmla	v1.4s, v0.4s, v3.4s
-	ldr	q0, [sp, #1056]
-	fcvtzs	v17.4s, v28.4s
-	fmul	v28.4s, v6.4s, v15.4s
-	fmla	v2.4s, v30.4s, v18.4s
-	fmaxnm	v4.4s, v4.4s, v12.4s
-	sshr	v0.4s, v0.4s, #23
-	fmla	v5.4s, v31.4s, v10.4s
-	ldr	q30, [sp, #1216]
-	fmla	v16.4s, v7.4s, v25.4s
-	fmul	v7.4s, v22.4s, v13.4s
-	ldr	q31, [sp, #1504]
-	str	q17, [sp, #1824]
-	add	v17.4s, v17.4s, v20.4s
-	movi	v20.4s, #64, lsl #24
-	scvtf	v6.4s, v0.4s
-	ldr	q0, [sp, #1728]
-	fmla	v21.4s, v26.4s, v28.4s
-	fmla	v23.4s, v5.4s, v10.4s
-	mov	v5.16b, v14.16b
-	ldr	q22, [sp, #1232]
-	fmul	v3.4s, v0.4s, v8.4s
-	ldr	q0, [sp, #1184]
-	scvtf	v17.4s, v17.4s
-	fmla	v20.4s, v2.4s, v18.4s
-	fmul	v22.4s, v22.4s, v8.4s
-	mov	v9.16b, v27.16b
-	sshr	v0.4s, v0.4s, #23
-	fmla	v5.4s, v21.4s, v28.4s
-	mov	v21.16b, v27.16b
-	mov	v27.16b, v26.16b
-	fmul	v16.4s, v16.4s, v13.4s
-	fmla	v6.4s, v30.4s, v3.4s
-	ldr	q30, [sp, #1584]
-	fsub	v3.4s, v11.4s, v17.4s
-	scvtf	v0.4s, v0.4s
-	ldr	q17, [sp, #1136]
-	ldr	q11, [sp, #1312]
-	fminnm	v4.4s, v4.4s, v30.4s
-	sshr	v17.4s, v17.4s, #23
-	mov	v18.16b, v11.16b
-	fmul	v2.4s, v6.4s, v13.4s
-	fmul	v6.4s, v29.4s, v13.4s
-	mov	v29.16b, v12.16b
-	fmla	v0.4s, v1.4s, v24.4s
-	fmul	v1.4s, v19.4s, v15.4s
-	ldr	q24, [sp, #960]
-	fadd	v19.4s, v4.4s, v31.4s
-	fmla	v18.4s, v5.4s, v28.4s
-	ldr	q5, [sp, #1264]
-	sshr	v25.4s, v24.4s, #23
-	fmul	v24.4s, v3.4s, v15.4s
-	fmaxnm	v3.4s, v7.4s, v12.4s
-	scvtf	v7.4s, v17.4s
-	fmaxnm	v6.4s, v6.4s, v12.4s
-	fmaxnm	v17.4s, v2.4s, v12.4s
-	ldr	q12, [sp, #1440]
-	fmla	v21.4s, v26.4s, v1.4s
-	fmul	v5.4s, v5.4s, v8.4s
-	fcvtzs	v2.4s, v19.4s
-	scvtf	v19.4s, v25.4s
-	mov	v25.16b, v14.16b
-	mov	v26.16b, v12.16b
-	fminnm	v10.4s, v3.4s, v30.4s
-	mov	v3.16b, v27.16b
-	fmla	v7.4s, v23.4s, v22.4s
-	fminnm	v22.4s, v6.4s, v30.4s
-	mvni	v6.4s, #126
-	fmla	v25.4s, v21.4s, v1.4s
-	mov	v21.16b, v9.16b
-	fmaxnm	v16.4s, v16.4s, v29.4s
-	fmla	v26.4s, v18.4s, v28.4s
-	movi	v18.4s, #63, lsl #24
-	fmla	v19.4s, v20.4s, v5.4s
-	fminnm	v5.4s, v17.4s, v30.4s
-	mov	v17.16b, v11.16b
-	add	v6.4s, v2.4s, v6.4s
-	fmla	v21.4s, v27.4s, v24.4s
-	mov	v20.16b, v14.16b
-	fadd	v23.4s, v10.4s, v31.4s
-	fmul	v7.4s, v7.4s, v13.4s
-	str	q2, [sp, #1792]
-	mov	v8.16b, v31.16b
-	fmla	v17.4s, v25.4s, v1.4s
-	fmla	v18.4s, v26.4s, v28.4s
-	mov	v25.16b, v12.16b
-	scvtf	v6.4s, v6.4s
-	ldr	q26, [sp, #1856]
-	fadd	v27.4s, v5.4s, v31.4s
-	fmla	v20.4s, v21.4s, v24.4s
-	fadd	v21.4s, v22.4s, v31.4s
-	fmla	v25.4s, v17.4s, v1.4s
-	fmla	v26.4s, v18.4s, v28.4s
-	fmul	v17.4s, v0.4s, v13.4s
-	fsub	v4.4s, v4.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	fcvtzs	v18.4s, v23.4s
-	fmul	v23.4s, v19.4s, v13.4s
-	fcvtzs	v19.4s, v21.4s
-	movi	v21.4s, #63, lsl #24
-	mvni	v0.4s, #126
-	fcvtzs	v2.4s, v27.4s
-	fmla	v6.4s, v26.4s, v28.4s
-	fmaxnm	v17.4s, v17.4s, v29.4s
-	mov	v26.16b, v11.16b
-	fmul	v28.4s, v4.4s, v15.4s
-	fminnm	v4.4s, v16.4s, v30.4s
-	fmla	v21.4s, v25.4s, v1.4s
-	fmaxnm	v25.4s, v7.4s, v29.4s
-	add	v27.4s, v19.4s, v0.4s
-	fmla	v26.4s, v20.4s, v24.4s
-	fmaxnm	v20.4s, v23.4s, v29.4s
-	add	v23.4s, v18.4s, v0.4s
-	fminnm	v7.4s, v17.4s, v30.4s
-	mov	v17.16b, v12.16b
-	add	v29.4s, v2.4s, v0.4s
-	fadd	v0.4s, v4.4s, v31.4s
-	str	q2, [sp, #1760]
-	shl	v18.4s, v18.4s, #23
-	scvtf	v23.4s, v23.4s
-	fminnm	v16.4s, v25.4s, v30.4s
-	shl	v19.4s, v19.4s, #23
-	fmla	v17.4s, v26.4s, v24.4s
-	scvtf	v26.4s, v27.4s
-	fminnm	v20.4s, v20.4s, v30.4s
-	scvtf	v25.4s, v29.4s
-	mov	v27.16b, v9.16b
-	ldr	q29, [sp, #1856]
-	mov	v30.16b, v9.16b
-	fcvtzs	v2.4s, v0.4s
-	mov	v0.16b, v15.16b
-	fsub	v13.4s, v10.4s, v23.4s
-	fmla	v29.4s, v21.4s, v1.4s
-	fadd	v21.4s, v7.4s, v31.4s
-	fsub	v23.4s, v22.4s, v26.4s
-	mov	v22.16b, v8.16b
-	fmla	v27.4s, v3.4s, v28.4s
-	movi	v31.4s, #63, lsl #24
-	fadd	v26.4s, v20.4s, v8.4s
-	fsub	v8.4s, v5.4s, v25.4s
-	mov	v10.16b, v14.16b
-	str	q2, [sp, #1728]
-	fadd	v9.4s, v16.4s, v22.4s
-	ldr	q22, [sp, #1856]
-	fcvtzs	v5.4s, v21.4s
-	fmul	v25.4s, v23.4s, v15.4s
-	mov	v21.16b, v30.16b
-	fmla	v10.4s, v27.4s, v28.4s
-	fmla	v22.4s, v29.4s, v1.4s
-	fmul	v27.4s, v13.4s, v15.4s
-	fmla	v31.4s, v17.4s, v24.4s
-	fcvtzs	v13.4s, v26.4s
-	fmul	v26.4s, v8.4s, v15.4s
-	fcvtzs	v15.4s, v9.4s
-	mov	v17.16b, v11.16b
-	mov	v1.16b, v30.16b
-	mvni	v9.4s, #126
-	mov	v29.16b, v30.16b
-	fmla	v21.4s, v3.4s, v27.4s
-	fmla	v17.4s, v10.4s, v28.4s
-	mov	v8.16b, v1.16b
-	mvni	v10.4s, #126
-	add	v23.4s, v2.4s, v9.4s
-	mov	v2.16b, v3.16b
-	add	v30.4s, v5.4s, v9.4s
-	fmla	v29.4s, v3.4s, v25.4s
-	mov	v3.16b, v1.16b
-	str	q13, [sp, #1584]
-	add	v10.4s, v15.4s, v10.4s
-	add	v9.4s, v13.4s, v9.4s
-	ldr	q13, [sp, #1856]
-	fmla	v8.4s, v2.4s, v26.4s
-	mov	v1.16b, v2.16b
-	mov	v2.16b, v14.16b
-	scvtf	v30.4s, v30.4s
-	fmla	v13.4s, v31.4s, v24.4s
-	scvtf	v23.4s, v23.4s
-	scvtf	v31.4s, v10.4s
-	fmla	v14.4s, v21.4s, v27.4s
-	scvtf	v21.4s, v9.4s
-	mov	v10.16b, v2.16b
-	mov	v9.16b, v2.16b
-	str	q15, [sp, #1536]
-	movi	v15.4s, #63, lsl #24
-	fsub	v7.4s, v7.4s, v30.4s
-	fsub	v4.4s, v4.4s, v23.4s
-	movi	v23.4s, #63, lsl #24
-	fmla	v10.4s, v29.4s, v25.4s
-	mov	v29.16b, v12.16b
-	fsub	v16.4s, v16.4s, v31.4s
-	mov	v31.16b, v11.16b
-	ldr	q30, [sp, #1856]
-	fmla	v9.4s, v8.4s, v26.4s
-	fmla	v29.4s, v17.4s, v28.4s
-	fsub	v17.4s, v20.4s, v21.4s
-	mov	v21.16b, v11.16b
-	fmla	v31.4s, v10.4s, v25.4s
-	fmul	v10.4s, v7.4s, v0.4s
-	fmul	v20.4s, v16.4s, v0.4s
-	mov	v16.16b, v3.16b
-	mov	v7.16b, v12.16b
-	fmla	v30.4s, v13.4s, v24.4s
-	fmla	v21.4s, v14.4s, v27.4s
-	fmul	v8.4s, v4.4s, v0.4s
-	mov	v4.16b, v12.16b
-	fmla	v23.4s, v29.4s, v28.4s
-	fmul	v24.4s, v17.4s, v0.4s
-	mov	v0.16b, v1.16b
-	fmla	v16.4s, v1.4s, v10.4s
-	ldr	q1, [sp, #1856]
-	mov	v13.16b, v2.16b
-	mov	v14.16b, v11.16b
-	movi	v29.4s, #63, lsl #24
-	fmla	v4.4s, v31.4s, v25.4s
-	fmla	v7.4s, v21.4s, v27.4s
-	mov	v21.16b, v3.16b
-	mov	v31.16b, v2.16b
-	fmla	v1.4s, v23.4s, v28.4s
-	mov	v23.16b, v3.16b
-	fmla	v3.4s, v0.4s, v24.4s
-	fmla	v13.4s, v16.4s, v10.4s
-	ldr	q16, [sp, #1856]
-	fmla	v14.4s, v9.4s, v26.4s
-	fmla	v21.4s, v0.4s, v8.4s
-	mov	v9.16b, v2.16b
-	fmla	v15.4s, v4.4s, v25.4s
-	fmla	v23.4s, v0.4s, v20.4s
-	mov	v0.16b, v2.16b
-	fmla	v29.4s, v7.4s, v27.4s
-	fmla	v16.4s, v1.4s, v28.4s
-	mov	v1.16b, v12.16b
-	mov	v7.16b, v11.16b
-	mov	v4.16b, v11.16b
-	fmla	v31.4s, v3.4s, v24.4s
-	mov	v28.16b, v12.16b
-	fmla	v0.4s, v21.4s, v8.4s
-	movi	v21.4s, #63, lsl #24
-	ldr	q17, [sp, #1856]
-	fmla	v9.4s, v23.4s, v20.4s
-	fmla	v1.4s, v14.4s, v26.4s
-	mov	v23.16b, v11.16b
-	fmla	v7.4s, v13.4s, v10.4s
-	movi	v13.4s, #63, lsl #24
-	ldr	q14, [sp, #1856]
-	fmla	v11.4s, v31.4s, v24.4s
-	mov	v31.16b, v12.16b
-	ldr	q3, [sp, #1728]
-	fmla	v4.4s, v0.4s, v8.4s
-	movi	v0.4s, #63, lsl #24
-	fmla	v14.4s, v15.4s, v25.4s
-	fmla	v23.4s, v9.4s, v20.4s
-	mov	v9.16b, v12.16b
-	fmla	v21.4s, v1.4s, v26.4s
-	fmla	v12.4s, v7.4s, v10.4s
-	ldr	q7, [sp, #1856]
-	shl	v1.4s, v5.4s, #23
-	fmla	v28.4s, v11.4s, v24.4s
-	shl	v5.4s, v3.4s, #23
-	ldr	q3, [sp, #1536]
-	fmla	v7.4s, v29.4s, v27.4s
-	fmla	v9.4s, v4.4s, v8.4s
-	movi	v4.4s, #63, lsl #24
-	ldr	q29, [sp, #1856]
-	fmla	v31.4s, v23.4s, v20.4s
-	movi	v23.4s, #63, lsl #24
-	fmla	v13.4s, v12.4s, v10.4s
-	shl	v3.4s, v3.4s, #23
-	fmla	v29.4s, v21.4s, v26.4s
-	ldr	q21, [sp, #1856]
-	fmla	v4.4s, v9.4s, v8.4s
-	fmla	v21.4s, v7.4s, v27.4s
-	ldr	q27, [sp, #1856]
-	fmla	v0.4s, v31.4s, v20.4s
-	ldr	q7, [sp, #1856]
-	fmla	v23.4s, v28.4s, v24.4s
-	ldr	q28, [sp, #1856]
-	fmla	v27.4s, v14.4s, v25.4s
-	ldr	q25, [sp, #1856]
-	fmla	v7.4s, v13.4s, v10.4s
-	fmla	v28.4s, v29.4s, v26.4s
-	ldr	q26, [sp, #1856]
-	fmla	v25.4s, v4.4s, v8.4s
-	ldr	q4, [sp, #1856]
-	fmul	v18.4s, v21.4s, v18.4s
-	fmla	v26.4s, v23.4s, v24.4s
-	fmla	v4.4s, v0.4s, v20.4s
-	ldr	q0, [sp, #1696]
-	fmul	v19.4s, v27.4s, v19.4s
-	fmla	v17.4s, v7.4s, v10.4s
-	ldr	q10, [sp, #1856]
-	shl	v7.4s, v0.4s, #23
-	ldr	q0, [sp, #1344]
-	mov	v9.16b, v10.16b
-	shl	v23.4s, v0.4s, #23
-	ldr	q0, [sp, #1568]
-	fmul	v1.4s, v17.4s, v1.4s
-	shl	v29.4s, v0.4s, #23
-	ldr	q0, [sp, #1824]
-	fmla	v9.4s, v25.4s, v8.4s
-	mov	v25.16b, v10.16b
-	mov	v8.16b, v10.16b
-	fmul	v6.4s, v6.4s, v23.4s
-	shl	v31.4s, v0.4s, #23
-	ldr	q0, [sp, #1360]
-	fmul	v7.4s, v0.4s, v7.4s
-	ldr	q0, [sp, #1792]
-	fmla	v25.4s, v4.4s, v20.4s
-	fmul	v20.4s, v22.4s, v29.4s
-	ldr	q22, [sp, #1584]
-	fmla	v8.4s, v26.4s, v24.4s
-	shl	v2.4s, v0.4s, #23
-	ldr	q0, [sp, #1760]
-	fmul	v4.4s, v30.4s, v31.4s
-	shl	v22.4s, v22.4s, #23
-	fmul	v5.4s, v9.4s, v5.4s
-	shl	v0.4s, v0.4s, #23
-	fmul	v3.4s, v25.4s, v3.4s
-	fmul	v2.4s, v16.4s, v2.4s
-	dup	v16.4s, w0
-	mov	w0, #37224
-	fmul	v17.4s, v8.4s, v22.4s
-	movk	w0, #16173, lsl #16
-	fmul	v0.4s, v28.4s, v0.4s
-	fmul	v7.4s, v7.4s, v16.4s
-	fmul	v6.4s, v6.4s, v16.4s
-	fmul	v20.4s, v20.4s, v16.4s
-	fmul	v4.4s, v4.4s, v16.4s
-	fmul	v2.4s, v2.4s, v16.4s
-	fmul	v18.4s, v18.4s, v16.4s
-	fmul	v19.4s, v19.4s, v16.4s
-	fmul	v1.4s, v1.4s, v16.4s
-	fmul	v5.4s, v5.4s, v16.4s
-	fmul	v0.4s, v0.4s, v16.4s
-	fmul	v3.4s, v3.4s, v16.4s
-	fmul	v16.4s, v17.4s, v16.4s
-	movi	v17.2d, #0000000000000000
-	fmaxnm	v20.4s, v20.4s, v17.4s
-	fmaxnm	v6.4s, v6.4s, v17.4s
-	fmaxnm	v7.4s, v7.4s, v17.4s
-	fmaxnm	v4.4s, v4.4s, v17.4s
-	fmaxnm	v21.4s, v18.4s, v17.4s
-	fmaxnm	v2.4s, v2.4s, v17.4s
-	fmaxnm	v0.4s, v0.4s, v17.4s
-	fmaxnm	v22.4s, v19.4s, v17.4s
-	fmaxnm	v1.4s, v1.4s, v17.4s
-	fmaxnm	v23.4s, v16.4s, v17.4s
-	fmaxnm	v3.4s, v3.4s, v17.4s
-	fmaxnm	v24.4s, v5.4s, v17.4s
-	fminnm	v19.4s, v7.4s, v10.4s
-	fminnm	v18.4s, v6.4s, v10.4s
-	fminnm	v12.4s, v20.4s, v10.4s
-	fminnm	v20.4s, v4.4s, v10.4s
-	fminnm	v17.4s, v2.4s, v10.4s
-	fminnm	v5.4s, v21.4s, v10.4s
-	fminnm	v6.4s, v22.4s, v10.4s
-	fminnm	v0.4s, v0.4s, v10.4s
-	fminnm	v16.4s, v1.4s, v10.4s
-	fminnm	v4.4s, v24.4s, v10.4s
-	fminnm	v7.4s, v3.4s, v10.4s
-	fminnm	v2.4s, v23.4s, v10.4s
-	b	.LBB1_251
-.LBB1_243:
-	mov	w17, #52429
-	mov	w18, #43691
-	cmp	w16, #3
-	movk	w17, #16076, lsl #16
-	movk	w18, #16170, lsl #16
-	b.eq	.LBB1_252
-	mvni	v27.4s, #127, msl #16
-	mvni	v15.4s, #126
-	cmp	w16, #4
-	b.ne	.LBB1_250
-	mov	w10, #18350
-	mov	w16, #16992
-	fmov	v14.4s, #-1.00000000
-	movk	w10, #15713, lsl #16
-	movk	w16, #3490, lsl #16
-	mov	v19.16b, v30.16b
-	dup	v1.4s, w10
-	mov	w10, #42863
-	dup	v9.4s, w16
-	movk	w10, #16242, lsl #16
-	str	q30, [sp, #1360]
-	dup	v13.4s, w4
-	str	q10, [sp, #1568]
-	dup	v31.4s, w18
-	movi	v24.4s, #64, lsl #24
-	fadd	v0.4s, v21.4s, v1.4s
-	mov	v2.16b, v1.16b
-	dup	v1.4s, w10
-	str	q21, [sp, #1344]
-	mov	w10, #39322
-	mov	w16, #-1023672320
-	str	q12, [sp, #1424]
-	movk	w10, #16409, lsl #16
-	mov	w11, #43691
-	mov	v22.16b, v1.16b
-	fadd	v3.4s, v12.4s, v2.4s
-	mov	v23.16b, v2.16b
-	fmul	v0.4s, v0.4s, v1.4s
-	dup	v1.4s, w3
-	dup	v12.4s, w17
-	str	q20, [sp, #1392]
-	movk	w11, #15914, lsl #16
-	mov	v28.16b, v23.16b
-	mov	v8.16b, v22.16b
-	str	q26, [sp, #1328]
-	fmul	v3.4s, v3.4s, v22.4s
-	mov	v16.16b, v1.16b
-	str	q14, [sp, #1104]
-	fmaxnm	v0.4s, v0.4s, v9.4s
-	fmaxnm	v3.4s, v3.4s, v9.4s
-	add	v4.4s, v0.4s, v1.4s
-	str	q4, [sp, #1584]
-	and	v4.16b, v4.16b, v27.16b
-	add	v17.4s, v3.4s, v1.4s
-	sub	v0.4s, v0.4s, v4.4s
-	fadd	v4.4s, v20.4s, v2.4s
-	and	v6.16b, v17.16b, v27.16b
-	mov	v20.16b, v12.16b
-	fadd	v5.4s, v0.4s, v14.4s
-	fadd	v0.4s, v0.4s, v11.4s
-	fmul	v4.4s, v4.4s, v22.4s
-	fdiv	v0.4s, v5.4s, v0.4s
-	fmaxnm	v4.4s, v4.4s, v9.4s
-	add	v5.4s, v4.4s, v1.4s
-	ldr	q1, [sp, #1664]
-	and	v7.16b, v5.16b, v27.16b
-	str	q5, [sp, #1504]
-	str	q0, [sp, #1616]
-	sub	v0.4s, v3.4s, v6.4s
-	fadd	v3.4s, v10.4s, v2.4s
-	dup	v10.4s, w5
-	fadd	v6.4s, v0.4s, v14.4s
-	fadd	v0.4s, v0.4s, v11.4s
-	fmul	v3.4s, v3.4s, v22.4s
-	mov	v25.16b, v10.16b
-	mov	v5.16b, v10.16b
-	fdiv	v2.4s, v6.4s, v0.4s
-	fmaxnm	v0.4s, v3.4s, v9.4s
-	sub	v3.4s, v4.4s, v7.4s
-	fadd	v4.4s, v1.4s, v23.4s
-	fadd	v6.4s, v3.4s, v14.4s
-	fadd	v3.4s, v3.4s, v11.4s
-	fmul	v4.4s, v4.4s, v22.4s
-	add	v1.4s, v0.4s, v16.4s
-	and	v7.16b, v1.16b, v27.16b
-	str	q1, [sp, #1456]
-	fmaxnm	v4.4s, v4.4s, v9.4s
-	fdiv	v30.4s, v6.4s, v3.4s
-	fadd	v3.4s, v26.4s, v23.4s
-	mov	v23.16b, v16.16b
-	sub	v0.4s, v0.4s, v7.4s
-	mov	v26.16b, v12.16b
-	add	v1.4s, v4.4s, v16.4s
-	str	q2, [sp, #1312]
-	fadd	v6.4s, v0.4s, v14.4s
-	fadd	v0.4s, v0.4s, v11.4s
-	fmul	v7.4s, v3.4s, v22.4s
-	mov	v3.16b, v23.16b
-	and	v16.16b, v1.16b, v27.16b
-	str	q1, [sp, #1056]
-	ldr	q1, [sp, #1696]
-	str	q3, [sp, #1168]
-	sub	v4.4s, v4.4s, v16.4s
-	fmul	v16.4s, v2.4s, v2.4s
-	fdiv	v15.4s, v6.4s, v0.4s
-	fmaxnm	v0.4s, v7.4s, v9.4s
-	fadd	v6.4s, v1.4s, v28.4s
-	fadd	v7.4s, v4.4s, v14.4s
-	fadd	v4.4s, v4.4s, v11.4s
-	str	q30, [sp, #1440]
-	add	v1.4s, v0.4s, v23.4s
-	fmul	v6.4s, v6.4s, v22.4s
-	str	q1, [sp, #1472]
-	and	v18.16b, v1.16b, v27.16b
-	fdiv	v1.4s, v7.4s, v4.4s
-	fmaxnm	v7.4s, v6.4s, v9.4s
-	sub	v0.4s, v0.4s, v18.4s
-	fadd	v6.4s, v19.4s, v28.4s
-	mov	v4.16b, v10.16b
-	fadd	v18.4s, v0.4s, v14.4s
-	fadd	v0.4s, v0.4s, v11.4s
-	fmla	v4.4s, v13.4s, v16.4s
-	fmul	v19.4s, v6.4s, v22.4s
-	fmul	v6.4s, v30.4s, v30.4s
-	mov	v30.16b, v10.16b
-	fmla	v20.4s, v4.4s, v16.4s
-	mov	v4.16b, v28.16b
-	fmla	v30.4s, v13.4s, v6.4s
-	fdiv	v22.4s, v18.4s, v0.4s
-	fmaxnm	v18.4s, v19.4s, v9.4s
-	mov	v19.16b, v31.16b
-	str	q4, [sp, #1072]
-	str	q1, [sp, #1264]
-	add	v1.4s, v7.4s, v23.4s
-	fmla	v19.4s, v20.4s, v16.4s
-	add	v2.4s, v18.4s, v3.4s
-	fmla	v26.4s, v30.4s, v6.4s
-	mov	v20.16b, v8.16b
-	movi	v30.4s, #64, lsl #24
-	and	v21.16b, v1.16b, v27.16b
-	str	q1, [sp, #1536]
-	ldr	q1, [sp, #1616]
-	fmla	v24.4s, v19.4s, v16.4s
-	and	v19.16b, v2.16b, v27.16b
-	fmul	v16.4s, v15.4s, v15.4s
-	mov	v27.16b, v31.16b
-	str	q2, [sp, #1024]
-	dup	v2.4s, w2
-	sub	v0.4s, v7.4s, v21.4s
-	fmul	v7.4s, v1.4s, v1.4s
-	ldr	q1, [sp, #1792]
-	sub	v18.4s, v18.4s, v19.4s
-	str	q20, [sp, #992]
-	fadd	v21.4s, v1.4s, v28.4s
-	fmla	v27.4s, v26.4s, v6.4s
-	mov	v26.16b, v31.16b
-	fadd	v23.4s, v0.4s, v14.4s
-	fadd	v0.4s, v0.4s, v11.4s
-	mvni	v28.4s, #127, msl #16
-	fmla	v25.4s, v13.4s, v7.4s
-	str	q22, [sp, #848]
-	mov	v1.16b, v13.16b
-	str	q2, [sp, #1280]
-	fmul	v21.4s, v21.4s, v8.4s
-	mov	v8.16b, v31.16b
-	mov	v31.16b, v12.16b
-	fdiv	v0.4s, v23.4s, v0.4s
-	mov	v23.16b, v12.16b
-	fmaxnm	v19.4s, v21.4s, v9.4s
-	mov	v21.16b, v10.16b
-	fmla	v23.4s, v25.4s, v7.4s
-	sshr	v25.4s, v17.4s, #23
-	movi	v17.4s, #64, lsl #24
-	fmla	v21.4s, v13.4s, v16.4s
-	fmla	v26.4s, v23.4s, v7.4s
-	fadd	v23.4s, v18.4s, v14.4s
-	fadd	v18.4s, v18.4s, v11.4s
-	add	v11.4s, v19.4s, v3.4s
-	fmla	v17.4s, v27.4s, v6.4s
-	scvtf	v25.4s, v25.4s
-	mov	v6.16b, v9.16b
-	fmla	v31.4s, v21.4s, v16.4s
-	fmla	v30.4s, v26.4s, v7.4s
-	and	v26.16b, v11.16b, v28.16b
-	fdiv	v28.4s, v23.4s, v18.4s
-	str	q11, [sp, #960]
-	str	q0, [sp, #1552]
-	ldr	q0, [sp, #1760]
-	sub	v19.4s, v19.4s, v26.4s
-	str	q6, [sp, #1136]
-	fadd	v29.4s, v0.4s, v4.4s
-	ldr	q0, [sp, #1312]
-	fmul	v21.4s, v0.4s, v2.4s
-	ldr	q0, [sp, #1504]
-	fadd	v11.4s, v19.4s, v14.4s
-	sshr	v7.4s, v0.4s, #23
-	ldr	q0, [sp, #1584]
-	fmul	v27.4s, v29.4s, v20.4s
-	mov	v29.16b, v8.16b
-	sshr	v18.4s, v0.4s, #23
-	ldr	q0, [sp, #1728]
-	fmla	v25.4s, v24.4s, v21.4s
-	scvtf	v26.4s, v7.4s
-	fmul	v21.4s, v22.4s, v22.4s
-	fmla	v29.4s, v31.4s, v16.4s
-	fadd	v31.4s, v0.4s, v4.4s
-	ldr	q0, [sp, #1616]
-	fmaxnm	v7.4s, v27.4s, v9.4s
-	movi	v27.4s, #64, lsl #24
-	scvtf	v24.4s, v18.4s
-	fmul	v9.4s, v0.4s, v2.4s
-	ldr	q0, [sp, #1264]
-	mov	v4.16b, v2.16b
-	fmla	v10.4s, v13.4s, v21.4s
-	mov	v13.16b, v5.16b
-	mov	v18.16b, v3.16b
-	fmul	v23.4s, v0.4s, v0.4s
-	ldr	q0, [sp, #1440]
-	fmla	v27.4s, v29.4s, v16.4s
-	mov	v29.16b, v5.16b
-	mov	v5.16b, v12.16b
-	fmul	v22.4s, v0.4s, v2.4s
-	dup	v2.4s, w10
-	ldr	q0, [sp, #1856]
-	fmla	v24.4s, v30.4s, v9.4s
-	fmul	v16.4s, v31.4s, v20.4s
-	mov	v31.16b, v12.16b
-	fadd	v19.4s, v19.4s, v0.4s
-	add	v0.4s, v7.4s, v3.4s
-	fmla	v29.4s, v1.4s, v23.4s
-	fmul	v30.4s, v25.4s, v2.4s
-	mvni	v25.4s, #127, msl #16
-	mov	v20.16b, v2.16b
-	stp	q2, q28, [sp, #816]
-	dup	v2.4s, w16
-	fmla	v26.4s, v17.4s, v22.4s
-	mov	v22.16b, v5.16b
-	str	q0, [sp, #912]
-	fmaxnm	v16.4s, v16.4s, v6.4s
-	and	v12.16b, v0.16b, v25.16b
-	ldr	q0, [sp, #1456]
-	fmla	v31.4s, v10.4s, v21.4s
-	str	q2, [sp, #1584]
-	fdiv	v19.4s, v11.4s, v19.4s
-	mov	v10.16b, v8.16b
-	sshr	v17.4s, v0.4s, #23
-	fmla	v22.4s, v29.4s, v23.4s
-	fmaxnm	v29.4s, v30.4s, v2.4s
-	fmul	v30.4s, v24.4s, v20.4s
-	ldr	q0, [sp, #1552]
-	sub	v7.4s, v7.4s, v12.4s
-	str	q26, [sp, #1504]
-	fmul	v11.4s, v28.4s, v28.4s
-	mov	v28.16b, v13.16b
-	fmul	v12.4s, v0.4s, v0.4s
-	ldr	q0, [sp, #1856]
-	scvtf	v26.4s, v17.4s
-	fmul	v17.4s, v15.4s, v4.4s
-	add	v15.4s, v16.4s, v3.4s
-	fadd	v3.4s, v7.4s, v14.4s
-	fadd	v7.4s, v7.4s, v0.4s
-	fmaxnm	v30.4s, v30.4s, v2.4s
-	ldr	q0, [sp, #1824]
-	ldr	q2, [sp, #1072]
-	mov	w16, #1123942400
-	fmla	v10.4s, v31.4s, v21.4s
-	dup	v9.4s, w16
-	mov	w16, #1124007936
-	mov	v31.16b, v13.16b
-	fadd	v2.4s, v0.4s, v2.4s
-	mov	v0.16b, v13.16b
-	and	v13.16b, v15.16b, v25.16b
-	dup	v4.4s, w16
-	fmla	v28.4s, v1.4s, v11.4s
-	mov	v25.16b, v1.16b
-	fminnm	v24.4s, v29.4s, v9.4s
-	fdiv	v20.4s, v3.4s, v7.4s
-	movi	v3.4s, #64, lsl #24
-	fmla	v0.4s, v1.4s, v12.4s
-	ldr	q1, [sp, #992]
-	fmla	v26.4s, v27.4s, v17.4s
-	sub	v17.4s, v16.4s, v13.4s
-	fminnm	v16.4s, v30.4s, v9.4s
-	stp	q26, q15, [sp, #928]
-	fmul	v2.4s, v2.4s, v1.4s
-	mov	v15.16b, v4.16b
-	mov	v27.16b, v5.16b
-	mov	v30.16b, v5.16b
-	fadd	v7.4s, v24.4s, v4.4s
-	fmla	v3.4s, v10.4s, v21.4s
-	ldr	q1, [sp, #1856]
-	mov	v10.16b, v8.16b
-	str	q4, [sp, #1616]
-	fmla	v27.4s, v28.4s, v11.4s
-	fadd	v21.4s, v16.4s, v15.4s
-	fmaxnm	v28.4s, v2.4s, v6.4s
-	fmla	v30.4s, v0.4s, v12.4s
-	mov	v0.16b, v8.16b
-	fadd	v2.4s, v17.4s, v14.4s
-	fadd	v17.4s, v17.4s, v1.4s
-	ldr	q1, [sp, #1472]
-	fcvtzs	v4.4s, v7.4s
-	mvni	v7.4s, #126
-	mov	v26.16b, v5.16b
-	fmla	v0.4s, v22.4s, v23.4s
-	sshr	v13.4s, v1.4s, #23
-	fcvtzs	v6.4s, v21.4s
-	add	v1.4s, v28.4s, v18.4s
-	movi	v18.4s, #64, lsl #24
-	mvni	v21.4s, #127, msl #16
-	fmla	v10.4s, v27.4s, v11.4s
-	fmul	v27.4s, v19.4s, v19.4s
-	mov	v29.16b, v14.16b
-	mov	v5.16b, v8.16b
-	fmla	v8.4s, v30.4s, v12.4s
-	movi	v30.4s, #64, lsl #24
-	str	q1, [sp, #896]
-	fdiv	v22.4s, v2.4s, v17.4s
-	scvtf	v17.4s, v13.4s
-	mov	v13.16b, v31.16b
-	ldr	q2, [sp, #848]
-	ldr	q14, [sp, #1280]
-	and	v1.16b, v1.16b, v21.16b
-	add	v15.4s, v4.4s, v7.4s
-	fmla	v18.4s, v0.4s, v23.4s
-	ldr	q0, [sp, #1536]
-	str	q4, [sp, #1072]
-	movi	v4.4s, #64, lsl #24
-	fmul	v2.4s, v2.4s, v14.4s
-	fmla	v13.4s, v25.4s, v27.4s
-	add	v23.4s, v6.4s, v7.4s
-	sshr	v0.4s, v0.4s, #23
-	sub	v28.4s, v28.4s, v1.4s
-	str	q6, [sp, #992]
-	scvtf	v15.4s, v15.4s
-	fmla	v30.4s, v10.4s, v11.4s
-	mov	v10.16b, v26.16b
-	ldr	q1, [sp, #1024]
-	ldr	q6, [sp, #1856]
-	fmla	v4.4s, v8.4s, v12.4s
-	fmul	v8.4s, v20.4s, v20.4s
-	fmla	v17.4s, v3.4s, v2.4s
-	scvtf	v3.4s, v23.4s
-	sshr	v23.4s, v1.4s, #23
-	scvtf	v1.4s, v0.4s
-	fadd	v0.4s, v28.4s, v29.4s
-	fadd	v28.4s, v28.4s, v6.4s
-	ldr	q6, [sp, #1552]
-	fmla	v10.4s, v13.4s, v27.4s
-	mov	v11.16b, v31.16b
-	mov	v7.16b, v26.16b
-	fsub	v2.4s, v24.4s, v15.4s
-	mov	v29.16b, v31.16b
-	fmul	v13.4s, v6.4s, v14.4s
-	mov	v6.16b, v5.16b
-	mov	v15.16b, v5.16b
-	ldr	q31, [sp, #816]
-	ldr	q5, [sp, #1504]
-	fmla	v11.4s, v25.4s, v8.4s
-	mov	w16, #29208
-	movi	v24.4s, #64, lsl #24
-	fmul	v26.4s, v5.4s, v31.4s
-	ldr	q5, [sp, #832]
-	movk	w16, #16177, lsl #16
-	fmla	v15.4s, v10.4s, v27.4s
-	fsub	v3.4s, v16.4s, v3.4s
-	mov	v16.16b, v7.16b
-	fmul	v10.4s, v5.4s, v14.4s
-	dup	v5.4s, w16
-	mov	w16, #2913
-	scvtf	v23.4s, v23.4s
-	movk	w16, #15030, lsl #16
-	str	q18, [sp, #848]
-	fmla	v16.4s, v11.4s, v8.4s
-	fmla	v1.4s, v4.4s, v13.4s
-	ldr	q13, [sp, #1584]
-	dup	v18.4s, w16
-	fmla	v24.4s, v15.4s, v27.4s
-	mov	w16, #3329
-	fmul	v27.4s, v3.4s, v5.4s
-	mov	v3.16b, v6.16b
-	movk	w16, #14672, lsl #16
-	str	q19, [sp, #880]
-	fdiv	v21.4s, v0.4s, v28.4s
-	fmaxnm	v4.4s, v26.4s, v13.4s
-	fmul	v19.4s, v2.4s, v5.4s
-	dup	v0.4s, w16
-	mov	w16, #34953
-	fmla	v23.4s, v30.4s, v10.4s
-	fmla	v3.4s, v16.4s, v8.4s
-	mov	v16.16b, v18.16b
-	movi	v26.4s, #64, lsl #24
-	movk	w16, #15368, lsl #16
-	str	q5, [sp, #1472]
-	mov	v5.16b, v18.16b
-	str	q18, [sp, #1536]
-	dup	v18.4s, w16
-	fmul	v2.4s, v22.4s, v22.4s
-	fminnm	v28.4s, v4.4s, v9.4s
-	fmla	v16.4s, v0.4s, v19.4s
-	fmul	v4.4s, v17.4s, v31.4s
-	mov	v30.16b, v29.16b
-	mov	w16, #43691
-	fmla	v26.4s, v3.4s, v8.4s
-	fmul	v3.4s, v23.4s, v31.4s
-	mov	v23.16b, v18.16b
-	movk	w16, #15658, lsl #16
-	mov	v17.16b, v5.16b
-	mov	v11.16b, v6.16b
-	dup	v5.4s, w16
-	fmla	v30.4s, v25.4s, v2.4s
-	mov	v6.16b, v29.16b
-	str	q29, [sp, #1200]
-	fmla	v23.4s, v16.4s, v19.4s
-	mov	v29.16b, v13.16b
-	fmaxnm	v4.4s, v4.4s, v13.4s
-	mov	v13.16b, v7.16b
-	ldr	q12, [sp, #1616]
-	mov	v10.16b, v5.16b
-	str	q0, [sp, #1504]
-	fmla	v17.4s, v0.4s, v27.4s
-	mov	v0.16b, v25.16b
-	fadd	v16.4s, v28.4s, v12.4s
-	str	q20, [sp, #1456]
-	fmla	v13.4s, v30.4s, v2.4s
-	fmul	v30.4s, v21.4s, v21.4s
-	mov	v20.16b, v14.16b
-	fmla	v10.4s, v23.4s, v19.4s
-	mov	v23.16b, v11.16b
-	mov	v8.16b, v18.16b
-	mov	v14.16b, v31.16b
-	str	q25, [sp, #1232]
-	mov	v31.16b, v5.16b
-	fcvtzs	v25.4s, v16.4s
-	str	q18, [sp, #1552]
-	fmaxnm	v3.4s, v3.4s, v29.4s
-	fmla	v23.4s, v13.4s, v2.4s
-	mov	v13.16b, v6.16b
-	str	q5, [sp, #1440]
-	ldr	q5, [sp, #912]
-	str	q21, [sp, #832]
-	fmla	v8.4s, v17.4s, v27.4s
-	fminnm	v21.4s, v4.4s, v9.4s
-	movi	v17.4s, #64, lsl #24
-	dup	v6.4s, w11
-	fmla	v13.4s, v0.4s, v30.4s
-	ldr	q0, [sp, #1456]
-	sshr	v16.4s, v5.4s, #23
-	fmul	v5.4s, v1.4s, v14.4s
-	mov	v15.16b, v9.16b
-	mov	v4.16b, v11.16b
-	fmul	v18.4s, v0.4s, v20.4s
-	mvni	v0.4s, #126
-	str	q11, [sp, #1216]
-	fadd	v1.4s, v21.4s, v12.4s
-	fmla	v17.4s, v23.4s, v2.4s
-	mov	v23.16b, v7.16b
-	fminnm	v9.4s, v3.4s, v9.4s
-	scvtf	v3.4s, v16.4s
-	mov	v11.16b, v31.16b
-	add	v0.4s, v25.4s, v0.4s
-	fmaxnm	v5.4s, v5.4s, v29.4s
-	str	q7, [sp, #1184]
-	mov	v7.16b, v6.16b
-	fmla	v23.4s, v13.4s, v30.4s
-	str	q6, [sp, #1456]
-	fmla	v11.4s, v8.4s, v27.4s
-	mov	v8.16b, v6.16b
-	ldr	q2, [sp, #1056]
-	scvtf	v0.4s, v0.4s
-	fcvtzs	v6.4s, v1.4s
-	ldr	q1, [sp, #944]
-	mov	v31.16b, v4.16b
-	mov	v16.16b, v12.16b
-	fmla	v3.4s, v26.4s, v18.4s
-	fadd	v18.4s, v9.4s, v12.4s
-	fminnm	v12.4s, v5.4s, v15.4s
-	mov	v5.16b, v7.16b
-	sshr	v26.4s, v2.4s, #23
-	sshr	v1.4s, v1.4s, #23
-	mvni	v2.4s, #126
-	fsub	v7.4s, v28.4s, v0.4s
-	ldr	q0, [sp, #960]
-	fmla	v31.4s, v23.4s, v30.4s
-	fmla	v8.4s, v10.4s, v19.4s
-	fmul	v22.4s, v22.4s, v20.4s
-	fmul	v4.4s, v3.4s, v14.4s
-	sshr	v23.4s, v0.4s, #23
-	ldr	q0, [sp, #1264]
-	scvtf	v26.4s, v26.4s
-	scvtf	v1.4s, v1.4s
-	fadd	v10.4s, v12.4s, v16.4s
-	fmla	v5.4s, v11.4s, v27.4s
-	fmul	v28.4s, v0.4s, v20.4s
-	ldr	q0, [sp, #880]
-	fcvtzs	v18.4s, v18.4s
-	add	v11.4s, v6.4s, v2.4s
-	str	q25, [sp, #1024]
-	ldr	q25, [sp, #848]
-	fmul	v3.4s, v0.4s, v20.4s
-	movi	v0.4s, #63, lsl #24
-	scvtf	v13.4s, v23.4s
-	movi	v23.4s, #63, lsl #24
-	fmla	v1.4s, v17.4s, v22.4s
-	fcvtzs	v22.4s, v10.4s
-	fmla	v26.4s, v25.4s, v28.4s
-	scvtf	v28.4s, v11.4s
-	fmaxnm	v4.4s, v4.4s, v29.4s
-	str	q18, [sp, #912]
-	add	v2.4s, v18.4s, v2.4s
-	mvni	v18.4s, #126
-	fmla	v0.4s, v8.4s, v19.4s
-	ldr	q17, [sp, #896]
-	str	q9, [sp, #800]
-	str	q6, [sp, #1056]
-	movi	v6.4s, #64, lsl #24
-	ldr	q9, [sp, #1472]
-	str	q22, [sp, #944]
-	fmla	v23.4s, v5.4s, v27.4s
-	fsub	v5.4s, v21.4s, v28.4s
-	sshr	v21.4s, v17.4s, #23
-	fminnm	v17.4s, v4.4s, v15.4s
-	add	v4.4s, v22.4s, v18.4s
-	ldr	q22, [sp, #1856]
-	ldr	q8, [sp, #1536]
-	fmul	v7.4s, v7.4s, v9.4s
-	fmla	v13.4s, v24.4s, v3.4s
-	fmla	v6.4s, v31.4s, v30.4s
-	ldr	q30, [sp, #1504]
-	fmla	v22.4s, v0.4s, v19.4s
-	mov	v3.16b, v8.16b
-	fmul	v24.4s, v5.4s, v9.4s
-	ldr	q5, [sp, #1856]
-	ldr	q31, [sp, #1552]
-	ldr	q25, [sp, #1856]
-	scvtf	v2.4s, v2.4s
-	fmul	v1.4s, v1.4s, v14.4s
-	ldr	q18, [sp, #800]
-	fmla	v3.4s, v30.4s, v7.4s
-	mov	v0.16b, v31.16b
-	fmla	v25.4s, v23.4s, v27.4s
-	fmla	v5.4s, v22.4s, v19.4s
-	mov	v10.16b, v16.16b
-	fadd	v28.4s, v17.4s, v16.4s
-	ldr	q16, [sp, #1856]
-	scvtf	v23.4s, v21.4s
-	str	q26, [sp, #1264]
-	fsub	v2.4s, v18.4s, v2.4s
-	fmaxnm	v1.4s, v1.4s, v29.4s
-	mvni	v26.4s, #126
-	fmla	v0.4s, v3.4s, v7.4s
-	scvtf	v3.4s, v4.4s
-	ldr	q4, [sp, #832]
-	str	q5, [sp, #960]
-	ldr	q5, [sp, #1440]
-	fmla	v16.4s, v25.4s, v27.4s
-	fmul	v4.4s, v4.4s, v20.4s
-	mov	v20.16b, v29.16b
-	mov	v11.16b, v9.16b
-	mov	v19.16b, v5.16b
-	fmul	v22.4s, v2.4s, v9.4s
-	fminnm	v18.4s, v1.4s, v15.4s
-	mov	v1.16b, v8.16b
-	fmul	v2.4s, v13.4s, v14.4s
-	mov	v13.16b, v30.16b
-	str	q16, [sp, #832]
-	fsub	v16.4s, v12.4s, v3.4s
-	fcvtzs	v3.4s, v28.4s
-	fmla	v19.4s, v0.4s, v7.4s
-	ldr	q0, [sp, #1456]
-	fmla	v23.4s, v6.4s, v4.4s
-	mov	v6.16b, v8.16b
-	fmla	v1.4s, v30.4s, v24.4s
-	mov	v12.16b, v8.16b
-	mov	v4.16b, v0.16b
-	fmaxnm	v2.4s, v2.4s, v29.4s
-	mov	v29.16b, v8.16b
-	add	v25.4s, v3.4s, v26.4s
-	fmul	v21.4s, v16.4s, v9.4s
-	mov	v16.16b, v31.16b
-	fmla	v6.4s, v30.4s, v22.4s
-	mov	v30.16b, v31.16b
-	fmul	v23.4s, v23.4s, v14.4s
-	fmla	v4.4s, v19.4s, v7.4s
-	fadd	v19.4s, v18.4s, v10.4s
-	str	q3, [sp, #848]
-	fmla	v16.4s, v1.4s, v24.4s
-	fminnm	v3.4s, v2.4s, v15.4s
-	mov	v2.16b, v31.16b
-	fmla	v29.4s, v13.4s, v21.4s
-	ldr	q1, [sp, #928]
-	movi	v28.4s, #63, lsl #24
-	fmla	v30.4s, v6.4s, v22.4s
-	scvtf	v6.4s, v25.4s
-	mov	v9.16b, v20.16b
-	fcvtzs	v8.4s, v19.4s
-	mov	v19.16b, v5.16b
-	fmul	v27.4s, v1.4s, v14.4s
-	mov	v1.16b, v5.16b
-	str	q15, [sp, #1312]
-	mov	w10, #44774
-	fmla	v2.4s, v29.4s, v21.4s
-	fmla	v28.4s, v4.4s, v7.4s
-	movi	v29.4s, #63, lsl #24
-	fsub	v6.4s, v17.4s, v6.4s
-	fmla	v19.4s, v16.4s, v24.4s
-	mov	v16.16b, v5.16b
-	add	v25.4s, v8.4s, v26.4s
-	fmaxnm	v17.4s, v23.4s, v20.4s
-	mov	v23.16b, v0.16b
-	fmaxnm	v4.4s, v27.4s, v20.4s
-	ldr	q27, [sp, #1856]
-	str	q8, [sp, #880]
-	fmla	v16.4s, v30.4s, v22.4s
-	movk	w10, #15653, lsl #16
-	scvtf	v30.4s, v25.4s
-	fmul	v25.4s, v6.4s, v11.4s
-	mov	v6.16b, v5.16b
-	fmla	v23.4s, v19.4s, v24.4s
-	fminnm	v19.4s, v17.4s, v15.4s
-	mov	v17.16b, v0.16b
-	fmla	v27.4s, v28.4s, v7.4s
-	fminnm	v4.4s, v4.4s, v15.4s
-	fadd	v28.4s, v3.4s, v10.4s
-	fmla	v6.4s, v2.4s, v21.4s
-	mov	v2.16b, v0.16b
-	ldr	q0, [sp, #1264]
-	fsub	v5.4s, v18.4s, v30.4s
-	ldr	q18, [sp, #1856]
-	fmla	v17.4s, v16.4s, v22.4s
-	fmul	v20.4s, v0.4s, v14.4s
-	fmla	v29.4s, v23.4s, v24.4s
-	mov	v23.16b, v12.16b
-	mov	v26.16b, v2.16b
-	fmla	v18.4s, v27.4s, v7.4s
-	ldr	q7, [sp, #1856]
-	fcvtzs	v14.4s, v28.4s
-	fadd	v16.4s, v4.4s, v10.4s
-	movi	v28.4s, #63, lsl #24
-	fmla	v23.4s, v13.4s, v25.4s
-	fadd	v30.4s, v19.4s, v10.4s
-	fmul	v27.4s, v5.4s, v11.4s
-	fmla	v26.4s, v6.4s, v21.4s
-	fmaxnm	v6.4s, v20.4s, v9.4s
-	fmla	v7.4s, v29.4s, v24.4s
-	mov	v20.16b, v31.16b
-	str	q18, [sp, #928]
-	mvni	v18.4s, #126
-	fcvtzs	v8.4s, v16.4s
-	fmla	v28.4s, v17.4s, v22.4s
-	ldr	q0, [sp, #832]
-	fcvtzs	v29.4s, v30.4s
-	str	q14, [sp, #896]
-	movi	v9.4s, #63, lsl #24
-	fminnm	v5.4s, v6.4s, v15.4s
-	ldr	q15, [sp, #1856]
-	fmla	v20.4s, v23.4s, v25.4s
-	mov	v23.16b, v12.16b
-	add	v16.4s, v14.4s, v18.4s
-	fmla	v15.4s, v7.4s, v24.4s
-	mov	v7.16b, v1.16b
-	add	v17.4s, v8.4s, v18.4s
-	add	v24.4s, v29.4s, v18.4s
-	str	q29, [sp, #816]
-	movi	v29.4s, #63, lsl #24
-	fmla	v23.4s, v13.4s, v27.4s
-	scvtf	v6.4s, v16.4s
-	movi	v16.4s, #63, lsl #24
-	fmla	v7.4s, v20.4s, v25.4s
-	ldr	q20, [sp, #1856]
-	scvtf	v17.4s, v17.4s
-	str	q8, [sp, #1264]
-	mov	v8.16b, v31.16b
-	fmla	v20.4s, v28.4s, v22.4s
-	mov	v28.16b, v31.16b
-	fmla	v16.4s, v26.4s, v21.4s
-	fsub	v6.4s, v3.4s, v6.4s
-	fadd	v26.4s, v5.4s, v10.4s
-	fsub	v4.4s, v4.4s, v17.4s
-	ldr	q17, [sp, #992]
-	ldr	q10, [sp, #1856]
-	fmla	v28.4s, v23.4s, v27.4s
-	scvtf	v23.4s, v24.4s
-	mov	v24.16b, v2.16b
-	shl	v17.4s, v17.4s, #23
-	ldr	q3, [sp, #848]
-	fmla	v24.4s, v7.4s, v25.4s
-	ldr	q7, [sp, #1856]
-	shl	v3.4s, v3.4s, #23
-	fmul	v0.4s, v0.4s, v17.4s
-	dup	v17.4s, w10
-	mov	w10, #33681
-	fmla	v7.4s, v20.4s, v22.4s
-	fsub	v20.4s, v19.4s, v23.4s
-	ldr	q23, [sp, #1856]
-	fcvtzs	v22.4s, v26.4s
-	fmul	v26.4s, v6.4s, v11.4s
-	mov	v6.16b, v1.16b
-	fmla	v23.4s, v16.4s, v21.4s
-	mov	v16.16b, v12.16b
-	fmla	v29.4s, v24.4s, v25.4s
-	movk	w10, #15774, lsl #16
-	fmla	v6.4s, v28.4s, v27.4s
-	mov	v28.16b, v2.16b
-	dup	v19.4s, w10
-	fmla	v16.4s, v13.4s, v26.4s
-	add	v24.4s, v22.4s, v18.4s
-	ldr	q18, [sp, #1344]
-	str	q22, [sp, #992]
-	fmul	v22.4s, v20.4s, v11.4s
-	mov	w10, #21845
-	fcmge	v20.4s, v17.4s, v18.4s
-	movk	w10, #16085, lsl #16
-	fmla	v28.4s, v6.4s, v27.4s
-	ldr	q6, [sp, #1856]
-	scvtf	v30.4s, v24.4s
-	fmla	v31.4s, v16.4s, v26.4s
-	ldr	q16, [sp, #912]
-	ldr	q24, [sp, #1856]
-	fmla	v6.4s, v29.4s, v25.4s
-	fmul	v29.4s, v18.4s, v19.4s
-	mov	v18.16b, v12.16b
-	shl	v16.4s, v16.4s, #23
-	mov	v14.16b, v20.16b
-	ldr	q20, [sp, #1760]
-	fmla	v24.4s, v23.4s, v21.4s
-	fmla	v9.4s, v28.4s, v27.4s
-	fmul	v21.4s, v4.4s, v11.4s
-	fmla	v18.4s, v13.4s, v22.4s
-	movi	v28.4s, #63, lsl #24
-	bsl	v14.16b, v29.16b, v0.16b
-	fsub	v0.4s, v5.4s, v30.4s
-	fmul	v5.4s, v7.4s, v16.4s
-	mov	v7.16b, v1.16b
-	ldr	q16, [sp, #1360]
-	fmla	v10.4s, v6.4s, v25.4s
-	mov	v6.16b, v8.16b
-	mov	v25.16b, v2.16b
-	mov	v30.16b, v1.16b
-	fcmge	v4.4s, v17.4s, v16.4s
-	fmul	v16.4s, v16.4s, v19.4s
-	fmla	v7.4s, v31.4s, v26.4s
-	fmul	v23.4s, v0.4s, v11.4s
-	fcmge	v0.4s, v17.4s, v20.4s
-	fmla	v6.4s, v18.4s, v22.4s
-	ldr	q18, [sp, #1856]
-	fmul	v3.4s, v10.4s, v3.4s
-	fmul	v20.4s, v20.4s, v19.4s
-	str	q14, [sp, #832]
-	fmla	v18.4s, v9.4s, v27.4s
-	mov	v10.16b, v4.16b
-	ldr	q4, [sp, #1856]
-	fmla	v25.4s, v7.4s, v26.4s
-	mov	v7.16b, v12.16b
-	mov	v29.16b, v0.16b
-	movi	v9.4s, #63, lsl #24
-	bsl	v10.16b, v16.16b, v5.16b
-	mov	v5.16b, v12.16b
-	mov	v16.16b, v1.16b
-	fmla	v7.4s, v13.4s, v21.4s
-	ldr	q1, [sp, #880]
-	fmla	v4.4s, v18.4s, v27.4s
-	bsl	v29.16b, v20.16b, v3.16b
-	mov	v3.16b, v8.16b
-	fmla	v28.4s, v25.4s, v26.4s
-	shl	v1.4s, v1.4s, #23
-	fmla	v16.4s, v6.4s, v22.4s
-	fmla	v5.4s, v13.4s, v23.4s
-	ldp	q0, q18, [x14, #112]
-	str	q10, [sp, #848]
-	fmla	v3.4s, v7.4s, v21.4s
-	mov	v7.16b, v2.16b
-	fmul	v4.4s, v4.4s, v1.4s
-	ldr	q1, [sp, #944]
-	mov	v13.16b, v29.16b
-	dup	v25.4s, v0.s[3]
-	fmla	v8.4s, v5.4s, v23.4s
-	ldr	q5, [sp, #1856]
-	fmla	v7.4s, v16.4s, v22.4s
-	shl	v16.4s, v1.4s, #23
-	ldr	q1, [sp, #1728]
-	fmla	v5.4s, v28.4s, v26.4s
-	str	q29, [sp, #1344]
-	fcmge	v27.4s, v17.4s, v1.4s
-	fmul	v28.4s, v1.4s, v19.4s
-	mov	v20.16b, v25.16b
-	mov	v1.16b, v25.16b
-	mov	v31.16b, v25.16b
-	fmla	v25.4s, v29.4s, v0.s[2]
-	mov	v29.16b, v30.16b
-	fmla	v9.4s, v7.4s, v22.4s
-	mov	v7.16b, v2.16b
-	fmla	v30.4s, v8.4s, v23.4s
-	mov	v12.16b, v27.16b
-	ldr	q27, [sp, #1424]
-	fmla	v29.4s, v3.4s, v21.4s
-	fmul	v3.4s, v24.4s, v16.4s
-	ldr	q16, [sp, #1696]
-	ldr	q24, [sp, #1856]
-	fmla	v25.4s, v10.4s, v0.s[1]
-	fcmge	v6.4s, v17.4s, v16.4s
-	fmul	v16.4s, v16.4s, v19.4s
-	bsl	v12.16b, v28.16b, v4.16b
-	fmla	v24.4s, v5.4s, v26.4s
-	mov	v5.16b, v2.16b
-	ldr	q2, [sp, #896]
-	ldr	q4, [sp, #1072]
-	movi	v26.4s, #63, lsl #24
-	fmla	v7.4s, v29.4s, v21.4s
-	fmla	v25.4s, v14.4s, v0.s[0]
-	mov	v11.16b, v6.16b
-	shl	v4.4s, v4.4s, #23
-	fmla	v5.4s, v30.4s, v23.4s
-	ldr	q6, [sp, #1856]
-	fmla	v31.4s, v12.4s, v0.s[2]
-	str	q12, [sp, #944]
-	bsl	v11.16b, v16.16b, v3.16b
-	shl	v3.4s, v2.4s, #23
-	ldr	q2, [sp, #960]
-	fcmge	v16.4s, v17.4s, v27.4s
-	fmul	v27.4s, v27.4s, v19.4s
-	fmla	v6.4s, v9.4s, v22.4s
-	fmul	v4.4s, v2.4s, v4.4s
-	fmla	v26.4s, v5.4s, v23.4s
-	ldr	q2, [sp, #1056]
-	fmul	v3.4s, v24.4s, v3.4s
-	ldr	q24, [sp, #1792]
-	shl	v5.4s, v2.4s, #23
-	ldr	q2, [sp, #928]
-	fmla	v31.4s, v11.4s, v0.s[1]
-	fcmge	v28.4s, v17.4s, v24.4s
-	fmul	v29.4s, v24.4s, v19.4s
-	movi	v24.2d, #0000000000000000
-	bif	v27.16b, v4.16b, v16.16b
-	ldr	q4, [sp, #1024]
-	str	q11, [sp, #656]
-	fmul	v16.4s, v15.4s, v5.4s
-	ldr	q5, [sp, #1328]
-	shl	v4.4s, v4.4s, #23
-	fmaxnm	v30.4s, v25.4s, v24.4s
-	ldr	q25, [sp, #1856]
-	movi	v24.4s, #63, lsl #24
-	fcmge	v9.4s, v17.4s, v5.4s
-	fmul	v10.4s, v5.4s, v19.4s
-	fmla	v31.4s, v27.4s, v0.s[0]
-	fmla	v25.4s, v6.4s, v22.4s
-	ldr	q6, [sp, #1856]
-	fmul	v8.4s, v2.4s, v4.4s
-	ldr	q2, [sp, #1392]
-	ldr	q22, [sp, #1856]
-	fmla	v6.4s, v26.4s, v23.4s
-	mov	v26.16b, v28.16b
-	fmla	v24.4s, v7.4s, v21.4s
-	fcmge	v5.4s, v17.4s, v2.4s
-	mov	v15.16b, v9.16b
-	ldr	q9, [sp, #1136]
-	ldr	q28, [sp, #1856]
-	bsl	v26.16b, v29.16b, v3.16b
-	ldr	q3, [sp, #1856]
-	mov	v29.16b, v27.16b
-	fmla	v22.4s, v6.4s, v23.4s
-	bsl	v15.16b, v10.16b, v16.16b
-	ldr	q10, [sp, #1168]
-	fminnm	v7.4s, v30.4s, v3.4s
-	fmul	v3.4s, v2.4s, v19.4s
-	ldr	q2, [sp, #816]
-	mov	v27.16b, v5.16b
-	ldr	q5, [sp, #1824]
-	shl	v4.4s, v2.4s, #23
-	ldr	q2, [sp, #992]
-	fmla	v1.4s, v26.4s, v0.s[2]
-	mov	v30.16b, v26.16b
-	str	q15, [sp, #960]
-	str	q7, [sp, #1728]
-	fmaxnm	v6.4s, v7.4s, v9.4s
-	bsl	v27.16b, v3.16b, v8.16b
-	fmul	v3.4s, v25.4s, v4.4s
-	fcmge	v4.4s, v17.4s, v5.4s
-	fmul	v7.4s, v5.4s, v19.4s
-	movi	v5.2d, #0000000000000000
-	shl	v23.4s, v2.4s, #23
-	ldr	q2, [sp, #1856]
-	fmla	v1.4s, v15.4s, v0.s[1]
-	fmla	v2.4s, v24.4s, v21.4s
-	str	q27, [sp, #992]
-	fmul	v23.4s, v22.4s, v23.4s
-	mvni	v22.4s, #127, msl #16
-	fmaxnm	v16.4s, v31.4s, v5.4s
-	ldr	q5, [sp, #1664]
-	add	v31.4s, v6.4s, v10.4s
-	fmla	v1.4s, v27.4s, v0.s[0]
-	fcmge	v24.4s, v17.4s, v5.4s
-	fmul	v25.4s, v5.4s, v19.4s
-	mov	v5.16b, v4.16b
-	fmla	v28.4s, v2.4s, v21.4s
-	ldr	q2, [sp, #1264]
-	bsl	v5.16b, v7.16b, v3.16b
-	ldr	q3, [sp, #1856]
-	ldr	q7, [sp, #1568]
-	shl	v2.4s, v2.4s, #23
-	bit	v23.16b, v25.16b, v24.16b
-	movi	v24.2d, #0000000000000000
-	fminnm	v16.4s, v16.4s, v3.4s
-	and	v3.16b, v31.16b, v22.16b
-	fcmge	v4.4s, v17.4s, v7.4s
-	fmul	v7.4s, v7.4s, v19.4s
-	ldr	q19, [sp, #1104]
-	ldr	q17, [sp, #1856]
-	fmul	v2.4s, v28.4s, v2.4s
-	fmla	v20.4s, v5.4s, v0.s[2]
-	mov	v28.16b, v5.16b
-	sub	v3.4s, v6.4s, v3.4s
-	fmaxnm	v1.4s, v1.4s, v24.4s
-	ldr	q25, [sp, #1232]
-	fmaxnm	v6.4s, v16.4s, v9.4s
-	mov	v5.16b, v4.16b
-	str	q16, [sp, #1664]
-	fadd	v16.4s, v3.4s, v19.4s
-	fadd	v3.4s, v3.4s, v17.4s
-	fmla	v20.4s, v23.4s, v0.s[1]
-	bsl	v5.16b, v7.16b, v2.16b
-	ldr	q2, [sp, #1856]
-	add	v7.4s, v6.4s, v10.4s
-	fminnm	v4.4s, v1.4s, v2.4s
-	dup	v2.4s, v18.s[3]
-	fdiv	v8.4s, v16.4s, v3.4s
-	ldr	q16, [sp, #1856]
-	and	v1.16b, v7.16b, v22.16b
-	str	q7, [sp, #1072]
-	fmla	v20.4s, v5.4s, v0.s[0]
-	mov	v21.16b, v2.16b
-	mov	v0.16b, v2.16b
-	mov	v22.16b, v23.16b
-	str	q4, [sp, #1696]
-	fmaxnm	v4.4s, v4.4s, v9.4s
-	sub	v3.4s, v6.4s, v1.4s
-	mov	v1.16b, v2.16b
-	fmla	v2.4s, v13.4s, v18.s[2]
-	fmaxnm	v6.4s, v20.4s, v24.4s
-	ldr	q20, [sp, #848]
-	movi	v13.2d, #0000000000000000
-	fmla	v0.4s, v26.4s, v18.s[2]
-	fmla	v21.4s, v28.4s, v18.s[2]
-	mov	v26.16b, v28.16b
-	fadd	v7.4s, v3.4s, v19.4s
-	fadd	v3.4s, v3.4s, v16.4s
-	ldr	q16, [sp, #1856]
-	add	v17.4s, v4.4s, v10.4s
-	fmla	v2.4s, v20.4s, v18.s[1]
-	fmla	v1.4s, v12.4s, v18.s[2]
-	fminnm	v6.4s, v6.4s, v16.4s
-	mvni	v16.4s, #127, msl #16
-	ldr	q28, [sp, #1184]
-	fmla	v0.4s, v15.4s, v18.s[1]
-	mov	v12.16b, v19.16b
-	fmla	v21.4s, v23.4s, v18.s[1]
-	fdiv	v3.4s, v7.4s, v3.4s
-	ldr	q7, [sp, #1856]
-	str	q17, [sp, #1024]
-	fmla	v2.4s, v14.4s, v18.s[0]
-	fmla	v1.4s, v11.4s, v18.s[1]
-	mvni	v14.4s, #127, msl #16
-	str	q6, [sp, #1568]
-	ldr	q11, [sp, #1280]
-	fmla	v0.4s, v27.4s, v18.s[0]
-	ldr	q27, [sp, #1216]
-	str	q5, [sp, #1760]
-	fmla	v21.4s, v5.4s, v18.s[0]
-	ldr	q5, [sp, #1344]
-	fmaxnm	v2.4s, v2.4s, v24.4s
-	fmla	v1.4s, v29.4s, v18.s[0]
-	ldr	q24, [sp, #1200]
-	fmaxnm	v1.4s, v1.4s, v13.4s
-	str	q3, [sp, #912]
-	and	v3.16b, v17.16b, v16.16b
-	ldr	q17, [sp, #1856]
-	sub	v3.4s, v4.4s, v3.4s
-	fmaxnm	v4.4s, v6.4s, v9.4s
-	fadd	v6.4s, v3.4s, v19.4s
-	fadd	v3.4s, v3.4s, v7.4s
-	add	v7.4s, v4.4s, v10.4s
-	fdiv	v3.4s, v6.4s, v3.4s
-	ldr	q6, [sp, #1856]
-	str	q7, [sp, #1056]
-	str	q3, [sp, #928]
-	ldr	q3, [sp, #1856]
-	fminnm	v3.4s, v2.4s, v3.4s
-	and	v2.16b, v7.16b, v16.16b
-	sub	v2.4s, v4.4s, v2.4s
-	str	q3, [sp, #1424]
-	fmaxnm	v3.4s, v3.4s, v9.4s
-	fadd	v4.4s, v2.4s, v19.4s
-	fadd	v2.4s, v2.4s, v6.4s
-	fmul	v6.4s, v8.4s, v8.4s
-	add	v7.4s, v3.4s, v10.4s
-	fdiv	v2.4s, v4.4s, v2.4s
-	str	q7, [sp, #880]
-	str	q2, [sp, #800]
-	ldr	q2, [sp, #1856]
-	ldr	q15, [sp, #800]
-	fminnm	v4.4s, v1.4s, v2.4s
-	mov	v1.16b, v24.16b
-	and	v2.16b, v7.16b, v14.16b
-	fmla	v1.4s, v25.4s, v6.4s
-	sub	v2.4s, v3.4s, v2.4s
-	str	q4, [sp, #1392]
-	fmaxnm	v3.4s, v4.4s, v9.4s
-	mov	v4.16b, v28.16b
-	fadd	v7.4s, v2.4s, v19.4s
-	fmla	v4.4s, v1.4s, v6.4s
-	fmaxnm	v1.4s, v0.4s, v13.4s
-	ldr	q0, [sp, #1856]
-	add	v23.4s, v3.4s, v10.4s
-	fadd	v2.4s, v2.4s, v0.4s
-	ldr	q0, [x14, #144]
-	fminnm	v19.4s, v1.4s, v17.4s
-	dup	v16.4s, v0.s[3]
-	mov	v17.16b, v27.16b
-	str	q23, [sp, #896]
-	fdiv	v1.4s, v7.4s, v2.4s
-	movi	v7.4s, #64, lsl #24
-	fmla	v17.4s, v4.4s, v6.4s
-	and	v4.16b, v23.16b, v14.16b
-	mov	v2.16b, v16.16b
-	mov	v18.16b, v16.16b
-	str	q19, [sp, #1360]
-	sub	v3.4s, v3.4s, v4.4s
-	fmaxnm	v4.4s, v19.4s, v9.4s
-	fmaxnm	v19.4s, v21.4s, v13.4s
-	fmla	v7.4s, v17.4s, v6.4s
-	fmul	v6.4s, v8.4s, v11.4s
-	fmla	v18.4s, v30.4s, v0.s[2]
-	fmla	v2.4s, v26.4s, v0.s[2]
-	movi	v26.2d, #0000000000000000
-	fadd	v17.4s, v3.4s, v12.4s
-	add	v21.4s, v4.4s, v10.4s
-	fmla	v2.4s, v22.4s, v0.s[1]
-	mov	v22.16b, v24.16b
-	str	q21, [sp, #848]
-	str	q1, [sp, #768]
-	mov	v1.16b, v16.16b
-	fmla	v16.4s, v5.4s, v0.s[2]
-	sshr	v5.4s, v31.4s, #23
-	fmla	v16.4s, v20.4s, v0.s[1]
-	ldr	q20, [sp, #1856]
-	scvtf	v5.4s, v5.4s
-	fadd	v3.4s, v3.4s, v20.4s
-	ldr	q20, [sp, #1856]
-	fmla	v5.4s, v7.4s, v6.4s
-	ldr	q6, [sp, #832]
-	dup	v7.4s, w10
-	fminnm	v19.4s, v19.4s, v20.4s
-	mov	w10, #18350
-	fdiv	v3.4s, v17.4s, v3.4s
-	fmla	v16.4s, v6.4s, v0.s[0]
-	ldr	q6, [sp, #944]
-	str	q7, [sp, #1792]
-	movk	w10, #48481, lsl #16
-	fmla	v1.4s, v6.4s, v0.s[2]
-	fmul	v5.4s, v5.4s, v7.4s
-	ldr	q7, [sp, #656]
-	fmaxnm	v6.4s, v19.4s, v9.4s
-	str	q19, [sp, #1344]
-	mov	v19.16b, v25.16b
-	fmla	v1.4s, v7.4s, v0.s[1]
-	add	v17.4s, v6.4s, v10.4s
-	fmla	v1.4s, v29.4s, v0.s[0]
-	stp	q3, q17, [sp, #816]
-	and	v3.16b, v21.16b, v14.16b
-	sub	v3.4s, v4.4s, v3.4s
-	fmaxnm	v4.4s, v16.4s, v13.4s
-	ldr	q16, [sp, #1856]
-	ldp	q30, q13, [sp, #912]
-	fadd	v7.4s, v3.4s, v12.4s
-	fadd	v3.4s, v3.4s, v16.4s
-	ldr	q16, [sp, #1856]
-	fminnm	v16.4s, v4.4s, v16.4s
-	ldr	q4, [sp, #1584]
-	fdiv	v3.4s, v7.4s, v3.4s
-	fmaxnm	v4.4s, v5.4s, v4.4s
-	and	v5.16b, v17.16b, v14.16b
-	ldr	q7, [sp, #1856]
-	str	q16, [sp, #1328]
-	str	q3, [sp, #1824]
-	sub	v3.4s, v6.4s, v5.4s
-	ldr	q5, [sp, #1312]
-	ldr	q6, [sp, #1856]
-	fminnm	v23.4s, v4.4s, v5.4s
-	fmaxnm	v4.4s, v16.4s, v9.4s
-	movi	v16.2d, #0000000000000000
-	ldr	q5, [sp, #960]
-	fmla	v18.4s, v5.4s, v0.s[1]
-	fadd	v5.4s, v3.4s, v12.4s
-	fadd	v3.4s, v3.4s, v6.4s
-	fmaxnm	v1.4s, v1.4s, v16.4s
-	add	v17.4s, v4.4s, v10.4s
-	ldr	q6, [sp, #1616]
-	fadd	v6.4s, v23.4s, v6.4s
-	str	q17, [sp, #656]
-	fdiv	v31.4s, v5.4s, v3.4s
-	mvni	v5.4s, #126
-	fminnm	v7.4s, v1.4s, v7.4s
-	and	v1.16b, v17.16b, v14.16b
-	ldr	q17, [sp, #992]
-	fmla	v18.4s, v17.4s, v0.s[0]
-	fcvtzs	v6.4s, v6.4s
-	ldr	q17, [sp, #1760]
-	sub	v1.4s, v4.4s, v1.4s
-	str	q7, [sp, #1264]
-	fmaxnm	v3.4s, v7.4s, v9.4s
-	fmla	v2.4s, v17.4s, v0.s[0]
-	ldr	q0, [sp, #1856]
-	fmaxnm	v4.4s, v18.4s, v16.4s
-	ldr	q16, [sp, #1856]
-	fadd	v7.4s, v1.4s, v12.4s
-	str	q6, [sp, #944]
-	add	v5.4s, v6.4s, v5.4s
-	fmul	v6.4s, v30.4s, v30.4s
-	fadd	v1.4s, v1.4s, v16.4s
-	fmul	v16.4s, v13.4s, v13.4s
-	add	v20.4s, v3.4s, v10.4s
-	fmul	v30.4s, v30.4s, v11.4s
-	fminnm	v21.4s, v4.4s, v0.4s
-	mov	v0.16b, v24.16b
-	mov	v4.16b, v24.16b
-	scvtf	v5.4s, v5.4s
-	and	v17.16b, v20.16b, v14.16b
-	str	q20, [sp, #624]
-	fdiv	v1.4s, v7.4s, v1.4s
-	mov	v7.16b, v28.16b
-	mov	v20.16b, v28.16b
-	fmla	v0.4s, v25.4s, v6.4s
-	fmla	v4.4s, v25.4s, v16.4s
-	str	q31, [sp, #352]
-	sub	v3.4s, v3.4s, v17.4s
-	ldr	q17, [sp, #1472]
-	str	q21, [sp, #992]
-	fmaxnm	v24.4s, v21.4s, v9.4s
-	mov	v21.16b, v27.16b
-	fmla	v7.4s, v0.4s, v6.4s
-	fmaxnm	v0.4s, v2.4s, v26.4s
-	mov	v2.16b, v28.16b
-	mov	v26.16b, v28.16b
-	ldr	q28, [sp, #1536]
-	fmla	v2.4s, v4.4s, v16.4s
-	mov	v4.16b, v22.16b
-	str	q1, [sp, #1760]
-	fsub	v1.4s, v23.4s, v5.4s
-	fmul	v5.4s, v15.4s, v15.4s
-	fmla	v4.4s, v25.4s, v5.4s
-	mov	v25.16b, v27.16b
-	fmul	v23.4s, v1.4s, v17.4s
-	ldr	q17, [sp, #1856]
-	fadd	v1.4s, v3.4s, v12.4s
-	add	v27.4s, v24.4s, v10.4s
-	fmla	v25.4s, v7.4s, v6.4s
-	ldr	q7, [sp, #1856]
-	fadd	v3.4s, v3.4s, v17.4s
-	and	v29.16b, v27.16b, v14.16b
-	str	q27, [sp, #640]
-	fmla	v26.4s, v4.4s, v5.4s
-	fminnm	v17.4s, v0.4s, v7.4s
-	mov	v0.16b, v21.16b
-	movi	v7.4s, #64, lsl #24
-	ldr	q4, [sp, #1552]
-	ldr	q27, [sp, #768]
-	fdiv	v8.4s, v1.4s, v3.4s
-	ldr	q1, [sp, #1504]
-	mov	v3.16b, v21.16b
-	fmla	v0.4s, v2.4s, v16.4s
-	movi	v2.4s, #64, lsl #24
-	str	q17, [sp, #960]
-	fmla	v28.4s, v1.4s, v23.4s
-	fmaxnm	v18.4s, v17.4s, v9.4s
-	ldr	q17, [sp, #1024]
-	fmla	v7.4s, v25.4s, v6.4s
-	fmul	v6.4s, v27.4s, v27.4s
-	fmla	v3.4s, v26.4s, v5.4s
-	movi	v26.4s, #64, lsl #24
-	mov	v25.16b, v11.16b
-	fmla	v2.4s, v0.4s, v16.4s
-	sub	v0.4s, v24.4s, v29.4s
-	sshr	v24.4s, v17.4s, #23
-	ldr	q17, [sp, #1856]
-	fmla	v4.4s, v28.4s, v23.4s
-	ldr	q16, [sp, #1072]
-	mov	v29.16b, v22.16b
-	add	v1.4s, v18.4s, v10.4s
-	fmul	v10.4s, v13.4s, v11.4s
-	fadd	v28.4s, v0.4s, v12.4s
-	fadd	v0.4s, v0.4s, v17.4s
-	sshr	v16.4s, v16.4s, #23
-	ldr	q11, [sp, #1440]
-	scvtf	v9.4s, v24.4s
-	fmla	v26.4s, v3.4s, v5.4s
-	fmla	v29.4s, v19.4s, v6.4s
-	and	v3.16b, v1.16b, v14.16b
-	ldr	q5, [sp, #1824]
-	scvtf	v16.4s, v16.4s
-	fmla	v11.4s, v4.4s, v23.4s
-	mov	v4.16b, v20.16b
-	fdiv	v24.4s, v28.4s, v0.4s
-	ldr	q0, [sp, #1056]
-	str	q1, [sp, #1072]
-	sub	v1.4s, v18.4s, v3.4s
-	fmul	v3.4s, v15.4s, v25.4s
-	fmla	v9.4s, v2.4s, v10.4s
-	sshr	v0.4s, v0.4s, #23
-	fmla	v4.4s, v29.4s, v6.4s
-	ldr	q2, [sp, #1456]
-	fmla	v16.4s, v7.4s, v30.4s
-	fmul	v30.4s, v5.4s, v5.4s
-	mov	v5.16b, v21.16b
-	ldr	q7, [sp, #1856]
-	fmul	v29.4s, v31.4s, v31.4s
-	mov	v28.16b, v22.16b
-	scvtf	v0.4s, v0.4s
-	fmla	v2.4s, v11.4s, v23.4s
-	movi	v31.4s, #64, lsl #24
-	fmla	v5.4s, v4.4s, v6.4s
-	fadd	v4.4s, v1.4s, v12.4s
-	fadd	v1.4s, v1.4s, v7.4s
-	movi	v7.4s, #63, lsl #24
-	ldr	q12, [sp, #816]
-	mov	v17.16b, v22.16b
-	fmla	v28.4s, v19.4s, v29.4s
-	ldr	q14, [sp, #1792]
-	mov	v13.16b, v21.16b
-	fmla	v0.4s, v26.4s, v3.4s
-	mov	v3.16b, v22.16b
-	fmul	v10.4s, v12.4s, v12.4s
-	fdiv	v26.4s, v4.4s, v1.4s
-	mov	v1.16b, v20.16b
-	mov	v22.16b, v19.16b
-	fmla	v31.4s, v5.4s, v6.4s
-	fmul	v5.4s, v16.4s, v14.4s
-	mov	v6.16b, v17.16b
-	fmla	v3.4s, v19.4s, v30.4s
-	fmla	v7.4s, v2.4s, v23.4s
-	mov	v2.16b, v20.16b
-	fmul	v0.4s, v0.4s, v14.4s
-	mov	v15.16b, v14.16b
-	fmla	v1.4s, v28.4s, v29.4s
-	ldr	q14, [sp, #1584]
-	fmla	v6.4s, v22.4s, v10.4s
-	mov	v16.16b, v20.16b
-	mov	v11.16b, v21.16b
-	mov	v19.16b, v17.16b
-	mov	v17.16b, v21.16b
-	fmla	v2.4s, v3.4s, v30.4s
-	fmaxnm	v3.4s, v5.4s, v14.4s
-	ldr	q4, [sp, #1856]
-	fmla	v13.4s, v1.4s, v29.4s
-	ldr	q1, [sp, #1312]
-	fmaxnm	v0.4s, v0.4s, v14.4s
-	fmla	v16.4s, v6.4s, v10.4s
-	fmla	v4.4s, v7.4s, v23.4s
-	fmul	v9.4s, v9.4s, v15.4s
-	mov	v7.16b, v1.16b
-	movi	v5.4s, #64, lsl #24
-	mov	v18.16b, v20.16b
-	fmla	v11.4s, v2.4s, v30.4s
-	ldr	q2, [sp, #880]
-	fminnm	v21.4s, v3.4s, v1.4s
-	mov	v3.16b, v17.16b
-	fminnm	v15.4s, v0.4s, v1.4s
-	ldr	q1, [sp, #1856]
-	sshr	v2.4s, v2.4s, #23
-	fmul	v0.4s, v27.4s, v25.4s
-	movi	v20.4s, #64, lsl #24
-	fmla	v1.4s, v4.4s, v23.4s
-	movi	v28.4s, #64, lsl #24
-	fmul	v4.4s, v8.4s, v8.4s
-	fmla	v3.4s, v16.4s, v10.4s
-	fmaxnm	v16.4s, v9.4s, v14.4s
-	ldr	q14, [sp, #1616]
-	scvtf	v6.4s, v2.4s
-	str	q21, [sp, #1056]
-	mov	v9.16b, v19.16b
-	fadd	v23.4s, v21.4s, v14.4s
-	fmla	v20.4s, v13.4s, v29.4s
-	fmul	v21.4s, v24.4s, v24.4s
-	str	q1, [sp, #1168]
-	ldr	q1, [sp, #1760]
-	ldr	q2, [sp, #896]
-	fmla	v5.4s, v3.4s, v10.4s
-	fmul	v3.4s, v26.4s, v26.4s
-	fminnm	v27.4s, v16.4s, v7.4s
-	fmla	v6.4s, v31.4s, v0.4s
-	mov	v0.16b, v19.16b
-	fmul	v29.4s, v1.4s, v1.4s
-	mov	v16.16b, v19.16b
-	mov	v10.16b, v19.16b
-	fmla	v28.4s, v11.4s, v30.4s
-	fadd	v30.4s, v15.4s, v14.4s
-	fcvtzs	v7.4s, v23.4s
-	sshr	v23.4s, v2.4s, #23
-	fmla	v0.4s, v22.4s, v3.4s
-	fmla	v9.4s, v22.4s, v4.4s
-	str	q24, [sp, #1024]
-	fmla	v16.4s, v22.4s, v29.4s
-	fmla	v10.4s, v22.4s, v21.4s
-	mov	v24.16b, v14.16b
-	str	q26, [sp, #1104]
-	scvtf	v26.4s, v23.4s
-	mov	v13.16b, v18.16b
-	fcvtzs	v14.4s, v30.4s
-	str	q7, [sp, #1136]
-	fmul	v19.4s, v12.4s, v25.4s
-	mov	v22.16b, v0.16b
-	ldp	q0, q2, [sp, #832]
-	str	q8, [sp, #336]
-	mov	v8.16b, v18.16b
-	mov	v12.16b, v27.16b
-	ldr	q31, [sp, #1792]
-	sshr	v30.4s, v0.4s, #23
-	mov	v0.16b, v18.16b
-	sshr	v11.4s, v2.4s, #23
-	mov	v2.16b, v18.16b
-	fadd	v18.4s, v27.4s, v24.4s
-	fmla	v26.4s, v5.4s, v19.4s
-	fmul	v5.4s, v6.4s, v31.4s
-	mvni	v24.4s, #126
-	movi	v19.4s, #64, lsl #24
-	fmla	v0.4s, v16.4s, v29.4s
-	scvtf	v23.4s, v11.4s
-	scvtf	v30.4s, v30.4s
-	fmla	v2.4s, v9.4s, v4.4s
-	ldr	q9, [sp, #1584]
-	fmla	v8.4s, v10.4s, v21.4s
-	fcvtzs	v18.4s, v18.4s
-	fmla	v13.4s, v22.4s, v3.4s
-	str	q14, [sp, #1232]
-	ldr	q10, [sp, #1616]
-	mov	v16.16b, v0.16b
-	mvni	v0.4s, #126
-	add	v1.4s, v7.4s, v0.4s
-	ldr	q7, [sp, #1824]
-	str	q18, [sp, #1824]
-	fmul	v11.4s, v7.4s, v25.4s
-	ldr	q7, [sp, #352]
-	fmul	v27.4s, v7.4s, v25.4s
-	add	v7.4s, v14.4s, v0.4s
-	mov	v0.16b, v17.16b
-	ldr	q14, [sp, #1536]
-	fmla	v23.4s, v28.4s, v11.4s
-	fmla	v0.4s, v16.4s, v29.4s
-	scvtf	v16.4s, v1.4s
-	movi	v1.4s, #64, lsl #24
-	scvtf	v6.4s, v7.4s
-	fmaxnm	v7.4s, v5.4s, v9.4s
-	add	v5.4s, v18.4s, v24.4s
-	fmla	v30.4s, v20.4s, v27.4s
-	mov	v18.16b, v17.16b
-	ldr	q24, [sp, #1760]
-	fmla	v1.4s, v0.4s, v29.4s
-	ldr	q0, [sp, #1056]
-	scvtf	v20.4s, v5.4s
-	ldr	q5, [sp, #624]
-	fsub	v6.4s, v15.4s, v6.4s
-	fmla	v18.4s, v8.4s, v21.4s
-	fsub	v0.4s, v0.4s, v16.4s
-	mov	v16.16b, v17.16b
-	ldr	q15, [sp, #1472]
-	sshr	v22.4s, v5.4s, #23
-	ldr	q8, [sp, #1312]
-	fmla	v17.4s, v13.4s, v3.4s
-	fmul	v24.4s, v24.4s, v25.4s
-	fsub	v20.4s, v12.4s, v20.4s
-	movi	v29.4s, #64, lsl #24
-	fmla	v16.4s, v2.4s, v4.4s
-	ldr	q2, [sp, #656]
-	fmul	v27.4s, v6.4s, v15.4s
-	fmul	v5.4s, v0.4s, v15.4s
-	fminnm	v0.4s, v7.4s, v8.4s
-	movi	v7.4s, #64, lsl #24
-	sshr	v2.4s, v2.4s, #23
-	mov	v6.16b, v14.16b
-	ldr	q12, [sp, #1552]
-	fmul	v28.4s, v20.4s, v15.4s
-	ldr	q20, [sp, #1104]
-	fmla	v29.4s, v18.4s, v21.4s
-	fmla	v19.4s, v16.4s, v4.4s
-	ldr	q16, [sp, #336]
-	scvtf	v4.4s, v22.4s
-	scvtf	v2.4s, v2.4s
-	fmla	v7.4s, v17.4s, v3.4s
-	ldr	q17, [sp, #1504]
-	fmul	v16.4s, v16.4s, v25.4s
-	fadd	v3.4s, v0.4s, v10.4s
-	mov	v22.16b, v12.16b
-	fmla	v6.4s, v17.4s, v5.4s
-	mov	v21.16b, v14.16b
-	fmul	v20.4s, v20.4s, v25.4s
-	ldr	q13, [sp, #1440]
-	fmul	v18.4s, v26.4s, v31.4s
-	fmla	v2.4s, v1.4s, v24.4s
-	ldr	q1, [sp, #1072]
-	mov	v24.16b, v17.16b
-	fmla	v4.4s, v19.4s, v16.4s
-	mov	v16.16b, v14.16b
-	ldr	q19, [sp, #640]
-	sshr	v1.4s, v1.4s, #23
-	fcvtzs	v3.4s, v3.4s
-	sshr	v19.4s, v19.4s, #23
-	fmla	v21.4s, v24.4s, v28.4s
-	mov	v11.16b, v24.16b
-	fmla	v16.4s, v17.4s, v27.4s
-	mov	v17.16b, v12.16b
-	mvni	v24.4s, #126
-	scvtf	v1.4s, v1.4s
-	fmaxnm	v18.4s, v18.4s, v9.4s
-	fmul	v2.4s, v2.4s, v31.4s
-	scvtf	v19.4s, v19.4s
-	str	q3, [sp, #1760]
-	fmul	v4.4s, v4.4s, v31.4s
-	fmla	v17.4s, v6.4s, v5.4s
-	fmul	v6.4s, v23.4s, v31.4s
-	mov	v23.16b, v13.16b
-	fmla	v22.4s, v16.4s, v27.4s
-	ldr	q16, [sp, #1024]
-	add	v24.4s, v3.4s, v24.4s
-	fmla	v1.4s, v7.4s, v20.4s
-	mov	v7.16b, v12.16b
-	ldr	q3, [sp, #1456]
-	fmul	v16.4s, v16.4s, v25.4s
-	fmaxnm	v26.4s, v4.4s, v9.4s
-	fmla	v23.4s, v17.4s, v5.4s
-	fmaxnm	v6.4s, v6.4s, v9.4s
-	scvtf	v20.4s, v24.4s
-	fmla	v7.4s, v21.4s, v28.4s
-	mov	v21.16b, v13.16b
-	fmul	v17.4s, v30.4s, v31.4s
-	movi	v24.4s, #63, lsl #24
-	fmul	v1.4s, v1.4s, v31.4s
-	mov	v25.16b, v3.16b
-	fmla	v19.4s, v29.4s, v16.4s
-	mov	v16.16b, v3.16b
-	mov	v29.16b, v8.16b
-	fmla	v21.4s, v22.4s, v27.4s
-	fminnm	v22.4s, v18.4s, v8.4s
-	fminnm	v18.4s, v6.4s, v8.4s
-	fsub	v0.4s, v0.4s, v20.4s
-	fmaxnm	v17.4s, v17.4s, v9.4s
-	mvni	v30.4s, #126
-	fmla	v16.4s, v23.4s, v5.4s
-	mov	v23.16b, v13.16b
-	fadd	v20.4s, v22.4s, v10.4s
-	fmla	v23.4s, v7.4s, v28.4s
-	fmul	v7.4s, v19.4s, v31.4s
-	mov	v19.16b, v3.16b
-	fmla	v24.4s, v16.4s, v5.4s
-	fadd	v16.4s, v18.4s, v10.4s
-	fmul	v31.4s, v0.4s, v15.4s
-	fminnm	v6.4s, v17.4s, v8.4s
-	fmaxnm	v0.4s, v1.4s, v9.4s
-	fmla	v19.4s, v21.4s, v27.4s
-	fmaxnm	v21.4s, v2.4s, v9.4s
-	fcvtzs	v1.4s, v20.4s
-	fmaxnm	v7.4s, v7.4s, v9.4s
-	ldr	q20, [sp, #1856]
-	fmla	v25.4s, v23.4s, v28.4s
-	fcvtzs	v8.4s, v16.4s
-	mov	v16.16b, v14.16b
-	mvni	v9.4s, #126
-	fmla	v20.4s, v24.4s, v5.4s
-	fminnm	v4.4s, v0.4s, v29.4s
-	movi	v24.4s, #63, lsl #24
-	fminnm	v23.4s, v21.4s, v29.4s
-	fminnm	v21.4s, v26.4s, v29.4s
-	fadd	v0.4s, v6.4s, v10.4s
-	fmla	v16.4s, v11.4s, v31.4s
-	fminnm	v17.4s, v7.4s, v29.4s
-	add	v29.4s, v1.4s, v30.4s
-	str	q8, [sp, #1584]
-	add	v30.4s, v8.4s, v30.4s
-	mov	v8.16b, v12.16b
-	ldr	q7, [sp, #1856]
-	fmla	v24.4s, v25.4s, v28.4s
-	movi	v26.4s, #63, lsl #24
-	fadd	v25.4s, v21.4s, v10.4s
-	mov	v2.16b, v11.16b
-	str	q1, [sp, #1792]
-	fmla	v8.4s, v16.4s, v31.4s
-	fmla	v7.4s, v20.4s, v5.4s
-	scvtf	v20.4s, v30.4s
-	mov	v30.16b, v13.16b
-	fcvtzs	v5.4s, v0.4s
-	scvtf	v0.4s, v29.4s
-	fadd	v16.4s, v23.4s, v10.4s
-	fadd	v29.4s, v4.4s, v10.4s
-	fmla	v26.4s, v19.4s, v27.4s
-	fadd	v19.4s, v17.4s, v10.4s
-	fmla	v30.4s, v8.4s, v31.4s
-	ldr	q8, [sp, #1856]
-	fsub	v10.4s, v22.4s, v0.4s
-	add	v9.4s, v5.4s, v9.4s
-	fmla	v8.4s, v24.4s, v28.4s
-	fcvtzs	v0.4s, v16.4s
-	fsub	v16.4s, v18.4s, v20.4s
-	fcvtzs	v20.4s, v25.4s
-	ldr	q25, [sp, #1856]
-	fcvtzs	v24.4s, v29.4s
-	fcvtzs	v22.4s, v19.4s
-	mov	v19.16b, v3.16b
-	ldr	q29, [sp, #1856]
-	scvtf	v18.4s, v9.4s
-	movi	v9.4s, #63, lsl #24
-	fmla	v25.4s, v8.4s, v28.4s
-	mvni	v28.4s, #126
-	fmla	v29.4s, v26.4s, v27.4s
-	fmla	v19.4s, v30.4s, v31.4s
-	fmul	v30.4s, v10.4s, v15.4s
-	str	q0, [sp, #1616]
-	add	v8.4s, v0.4s, v28.4s
-	add	v26.4s, v20.4s, v28.4s
-	add	v11.4s, v24.4s, v28.4s
-	fsub	v6.4s, v6.4s, v18.4s
-	add	v18.4s, v22.4s, v28.4s
-	fmul	v28.4s, v16.4s, v15.4s
-	fmla	v9.4s, v19.4s, v31.4s
-	shl	v20.4s, v20.4s, #23
-	scvtf	v16.4s, v8.4s
-	scvtf	v8.4s, v26.4s
-	ldr	q26, [sp, #1856]
-	scvtf	v19.4s, v11.4s
-	scvtf	v18.4s, v18.4s
-	mov	v11.16b, v12.16b
-	fmla	v26.4s, v29.4s, v27.4s
-	mov	v27.16b, v14.16b
-	fmul	v29.4s, v6.4s, v15.4s
-	ldr	q6, [sp, #1856]
-	fsub	v16.4s, v23.4s, v16.4s
-	mov	v23.16b, v14.16b
-	fsub	v21.4s, v21.4s, v8.4s
-	fmla	v27.4s, v2.4s, v30.4s
-	fsub	v4.4s, v4.4s, v19.4s
-	mov	v19.16b, v12.16b
-	fmla	v6.4s, v9.4s, v31.4s
-	fsub	v17.4s, v17.4s, v18.4s
-	mov	v18.16b, v14.16b
-	fmla	v23.4s, v2.4s, v28.4s
-	mov	v0.16b, v11.16b
-	mov	v10.16b, v11.16b
-	fmul	v8.4s, v16.4s, v15.4s
-	mov	v16.16b, v12.16b
-	fmul	v9.4s, v21.4s, v15.4s
-	fmla	v19.4s, v27.4s, v30.4s
-	ldr	q27, [sp, #1856]
-	fmla	v18.4s, v2.4s, v29.4s
-	fmla	v27.4s, v6.4s, v31.4s
-	fmul	v31.4s, v4.4s, v15.4s
-	mov	v4.16b, v12.16b
-	fmla	v16.4s, v23.4s, v28.4s
-	fmul	v6.4s, v17.4s, v15.4s
-	mov	v17.16b, v13.16b
-	mov	v23.16b, v14.16b
-	movi	v15.4s, #63, lsl #24
-	fmla	v4.4s, v18.4s, v29.4s
-	mov	v18.16b, v14.16b
-	mov	v14.16b, v13.16b
-	fmla	v17.4s, v19.4s, v30.4s
-	mov	v19.16b, v13.16b
-	mov	v21.16b, v23.16b
-	mov	v13.16b, v23.16b
-	fmla	v23.4s, v2.4s, v31.4s
-	fmla	v18.4s, v2.4s, v8.4s
-	fmla	v19.4s, v16.4s, v28.4s
-	movi	v16.4s, #63, lsl #24
-	fmla	v21.4s, v2.4s, v9.4s
-	fmla	v13.4s, v2.4s, v6.4s
-	dup	v2.4s, w10
-	mov	v12.16b, v23.16b
-	mov	v23.16b, v14.16b
-	mov	w10, #11804
-	fmla	v0.4s, v18.4s, v8.4s
-	mov	v18.16b, v3.16b
-	movk	w10, #15181, lsl #16
-	fmla	v23.4s, v4.4s, v29.4s
-	mov	v4.16b, v11.16b
-	fmla	v11.4s, v21.4s, v9.4s
-	mov	v21.16b, v3.16b
-	fmla	v18.4s, v17.4s, v30.4s
-	movi	v17.4s, #63, lsl #24
-	mov	v1.16b, v0.16b
-	mov	v0.16b, v3.16b
-	fmla	v10.4s, v13.4s, v6.4s
-	fmla	v4.4s, v12.4s, v31.4s
-	mov	v13.16b, v3.16b
-	mov	v12.16b, v3.16b
-	fmla	v21.4s, v19.4s, v28.4s
-	mov	v19.16b, v14.16b
-	fmla	v0.4s, v23.4s, v29.4s
-	mov	v23.16b, v14.16b
-	fmla	v17.4s, v18.4s, v30.4s
-	mov	v18.16b, v14.16b
-	fmla	v19.4s, v11.4s, v9.4s
-	fmla	v14.4s, v4.4s, v31.4s
-	movi	v4.4s, #63, lsl #24
-	fmla	v23.4s, v1.4s, v8.4s
-	mov	v11.16b, v3.16b
-	fmla	v18.4s, v10.4s, v6.4s
-	movi	v10.4s, #63, lsl #24
-	fmla	v13.4s, v19.4s, v9.4s
-	ldr	q19, [sp, #1856]
-	fmla	v4.4s, v21.4s, v28.4s
-	fmla	v3.4s, v23.4s, v8.4s
-	movi	v23.4s, #63, lsl #24
-	ldr	q21, [sp, #1856]
-	fmla	v19.4s, v17.4s, v30.4s
-	fmla	v10.4s, v0.4s, v29.4s
-	movi	v17.4s, #63, lsl #24
-	fmla	v12.4s, v18.4s, v6.4s
-	ldr	q18, [sp, #1856]
-	fmla	v11.4s, v14.4s, v31.4s
-	fmla	v15.4s, v13.4s, v9.4s
-	ldr	q0, [sp, #1136]
-	fmla	v23.4s, v3.4s, v8.4s
-	fmla	v18.4s, v4.4s, v28.4s
-	ldr	q4, [sp, #1856]
-	fmla	v21.4s, v19.4s, v30.4s
-	ldr	q30, [sp, #1856]
-	ldr	q19, [sp, #1856]
-	fmla	v4.4s, v10.4s, v29.4s
-	fmla	v17.4s, v11.4s, v31.4s
-	fmla	v19.4s, v15.4s, v9.4s
-	fmla	v16.4s, v12.4s, v6.4s
-	fmla	v30.4s, v23.4s, v8.4s
-	ldr	q23, [sp, #1856]
-	fmla	v23.4s, v18.4s, v28.4s
-	ldr	q18, [sp, #1856]
-	ldr	q28, [sp, #1856]
-	fmla	v18.4s, v4.4s, v29.4s
-	ldr	q4, [sp, #1856]
-	fmla	v28.4s, v16.4s, v6.4s
-	ldr	q16, [sp, #1856]
-	fmla	v4.4s, v17.4s, v31.4s
-	ldr	q17, [sp, #1856]
-	fmla	v16.4s, v30.4s, v8.4s
-	ldr	q8, [sp, #1856]
-	fmla	v17.4s, v19.4s, v9.4s
-	shl	v19.4s, v0.4s, #23
-	ldr	q0, [sp, #1824]
-	fmla	v8.4s, v28.4s, v6.4s
-	ldr	q28, [sp, #1856]
-	shl	v29.4s, v0.4s, #23
-	ldr	q0, [sp, #1232]
-	fmla	v28.4s, v4.4s, v31.4s
-	shl	v4.4s, v5.4s, #23
-	fmul	v7.4s, v7.4s, v19.4s
-	shl	v30.4s, v0.4s, #23
-	ldr	q0, [sp, #944]
-	fmul	v17.4s, v17.4s, v20.4s
-	mov	v20.16b, v2.16b
-	fmul	v25.4s, v25.4s, v29.4s
-	shl	v6.4s, v0.4s, #23
-	ldr	q0, [sp, #1584]
-	fmul	v4.4s, v18.4s, v4.4s
-	fmul	v5.4s, v26.4s, v30.4s
-	mov	v26.16b, v2.16b
-	shl	v1.4s, v0.4s, #23
-	ldr	q0, [sp, #1168]
-	fmul	v6.4s, v0.4s, v6.4s
-	ldr	q0, [sp, #1760]
-	fmul	v18.4s, v23.4s, v1.4s
-	dup	v23.4s, w10
-	mov	w10, #2621
-	shl	v3.4s, v0.4s, #23
-	ldr	q0, [sp, #1792]
-	movk	w10, #16263, lsl #16
-	shl	v1.4s, v24.4s, #23
-	dup	v24.4s, w10
-	mov	w10, #47186
-	shl	v19.4s, v0.4s, #23
-	ldr	q0, [sp, #1616]
-	movk	w10, #16718, lsl #16
-	fmul	v3.4s, v27.4s, v3.4s
-	dup	v27.4s, w10
-	mov	w10, #32767
-	fmla	v20.4s, v24.4s, v7.4s
-	mov	v7.16b, v2.16b
-	fmla	v26.4s, v24.4s, v6.4s
-	fmul	v19.4s, v21.4s, v19.4s
-	shl	v21.4s, v22.4s, #23
-	shl	v22.4s, v0.4s, #23
-	ldr	q0, [sp, #1728]
-	fmul	v28.4s, v28.4s, v1.4s
-	ldr	q1, [sp, #1664]
-	fmla	v7.4s, v24.4s, v25.4s
-	mov	v25.16b, v2.16b
-	fcmge	v6.4s, v23.4s, v0.4s
-	fmul	v16.4s, v16.4s, v22.4s
-	mov	v22.16b, v2.16b
-	fmul	v0.4s, v0.4s, v27.4s
-	fmul	v21.4s, v8.4s, v21.4s
-	fmul	v29.4s, v1.4s, v27.4s
-	fmla	v25.4s, v24.4s, v18.4s
-	mov	v18.16b, v2.16b
-	fmla	v22.4s, v24.4s, v5.4s
-	mov	v5.16b, v2.16b
-	str	q6, [sp, #1824]
-	fcmge	v6.4s, v23.4s, v1.4s
-	fmla	v18.4s, v24.4s, v4.4s
-	mov	v4.16b, v2.16b
-	str	q0, [sp, #1728]
-	fmla	v5.4s, v24.4s, v19.4s
-	mov	v19.16b, v2.16b
-	ldr	q0, [sp, #1424]
-	str	q6, [sp, #1792]
-	mov	v6.16b, v2.16b
-	fmla	v4.4s, v24.4s, v16.4s
-	fmla	v19.4s, v24.4s, v17.4s
-	ldr	q17, [sp, #1696]
-	mov	v16.16b, v2.16b
-	fcmge	v1.4s, v23.4s, v0.4s
-	fmul	v8.4s, v0.4s, v27.4s
-	ldr	q0, [sp, #1360]
-	fmla	v6.4s, v24.4s, v3.4s
-	fcmge	v3.4s, v23.4s, v17.4s
-	fmul	v30.4s, v17.4s, v27.4s
-	fmla	v16.4s, v24.4s, v21.4s
-	ldr	q21, [sp, #1568]
-	fcmge	v10.4s, v23.4s, v0.4s
-	fmul	v11.4s, v0.4s, v27.4s
-	ldr	q0, [sp, #1344]
-	fmla	v2.4s, v24.4s, v28.4s
-	fmul	v31.4s, v21.4s, v27.4s
-	str	q1, [sp, #1584]
-	ldr	q1, [sp, #1392]
-	str	q3, [sp, #1760]
-	fcmge	v3.4s, v23.4s, v21.4s
-	fcmge	v12.4s, v23.4s, v0.4s
-	fmul	v13.4s, v0.4s, v27.4s
-	ldr	q0, [sp, #1328]
-	ldr	q21, [sp, #992]
-	fcmge	v28.4s, v23.4s, v1.4s
-	fmul	v9.4s, v1.4s, v27.4s
-	ldr	q1, [sp, #1264]
-	fcmge	v14.4s, v23.4s, v0.4s
-	fcmge	v24.4s, v23.4s, v21.4s
-	fmul	v17.4s, v0.4s, v27.4s
-	fmul	v0.4s, v21.4s, v27.4s
-	movi	v21.2d, #0000000000000000
-	str	q3, [sp, #1616]
-	ldr	q3, [sp, #960]
-	fcmge	v15.4s, v23.4s, v1.4s
-	fmul	v1.4s, v1.4s, v27.4s
-	fcmge	v23.4s, v23.4s, v3.4s
-	fmul	v27.4s, v3.4s, v27.4s
-	fmaxnm	v20.4s, v20.4s, v21.4s
-	fmaxnm	v22.4s, v22.4s, v21.4s
-	fmaxnm	v7.4s, v7.4s, v21.4s
-	fmaxnm	v26.4s, v26.4s, v21.4s
-	fmaxnm	v18.4s, v18.4s, v21.4s
-	fmaxnm	v25.4s, v25.4s, v21.4s
-	fmaxnm	v3.4s, v5.4s, v21.4s
-	fmaxnm	v5.4s, v6.4s, v21.4s
-	fmaxnm	v2.4s, v2.4s, v21.4s
-	fmaxnm	v16.4s, v16.4s, v21.4s
-	fmaxnm	v19.4s, v19.4s, v21.4s
-	fmaxnm	v4.4s, v4.4s, v21.4s
-	ldr	q21, [sp, #1856]
-	ldr	q6, [sp, #1616]
-	fminnm	v20.4s, v20.4s, v21.4s
-	ldr	q21, [sp, #1856]
-	fminnm	v7.4s, v7.4s, v21.4s
-	ldr	q21, [sp, #1856]
-	fminnm	v22.4s, v22.4s, v21.4s
-	ldr	q21, [sp, #1856]
-	fminnm	v26.4s, v26.4s, v21.4s
-	ldr	q21, [sp, #1856]
-	fminnm	v25.4s, v25.4s, v21.4s
-	ldr	q21, [sp, #1856]
-	fminnm	v18.4s, v18.4s, v21.4s
-	ldr	q21, [sp, #1856]
-	fminnm	v5.4s, v5.4s, v21.4s
-	ldr	q21, [sp, #1856]
-	fminnm	v3.4s, v3.4s, v21.4s
-	ldr	q21, [sp, #1856]
-	fminnm	v2.4s, v2.4s, v21.4s
-	ldr	q21, [sp, #1856]
-	fminnm	v4.4s, v4.4s, v21.4s
-	ldr	q21, [sp, #1856]
-	bit	v3.16b, v9.16b, v28.16b
-	fminnm	v19.4s, v19.4s, v21.4s
-	ldr	q21, [sp, #1856]
-	bit	v2.16b, v27.16b, v23.16b
-	fminnm	v16.4s, v16.4s, v21.4s
-	mov	v21.16b, v6.16b
-	ldr	q6, [sp, #1760]
-	str	q3, [sp, #1696]
-	ldr	q3, [sp, #1584]
-	bit	v7.16b, v30.16b, v6.16b
-	ldr	q6, [sp, #1792]
-	bsl	v21.16b, v31.16b, v22.16b
-	mov	v30.16b, v3.16b
-	bif	v0.16b, v16.16b, v24.16b
-	mov	v22.16b, v6.16b
-	ldr	q6, [sp, #1824]
-	str	q2, [sp, #1824]
-	bsl	v30.16b, v8.16b, v5.16b
-	bsl	v22.16b, v29.16b, v20.16b
-	mov	v29.16b, v6.16b
-	mov	v20.16b, v7.16b
-	str	q0, [sp, #1792]
-	mov	v0.16b, v15.16b
-	ldr	q7, [sp, #1728]
-	bsl	v29.16b, v7.16b, v26.16b
-	mov	v7.16b, v12.16b
-	mov	v26.16b, v10.16b
-	bsl	v0.16b, v1.16b, v19.16b
-	mov	v12.16b, v22.16b
-	mov	v10.16b, v21.16b
-	bsl	v7.16b, v13.16b, v18.16b
-	bsl	v26.16b, v11.16b, v25.16b
-	ldr	q11, [sp, #1856]
-	mov	v21.16b, v29.16b
-	fmov	s13, #0.50000000
-	str	q0, [sp, #1728]
-	mov	v0.16b, v14.16b
-	str	q7, [sp, #1664]
-	bsl	v0.16b, v17.16b, v4.16b
-	str	q0, [sp, #1760]
-.LBB1_246:
-	ldr	w16, [x14, #44]
-	cmn	w16, #3
-	b.eq	.LBB1_254
-.LBB1_247:
-	movi	v14.2d, #0000000000000000
-	cmp	w16, #1
-	b.ne	.LBB1_249
-	mov	w11, #17826
-	ldr	q1, [sp, #1664]
-	ldr	q2, [sp, #1696]
-	movk	w11, #16150, lsl #16
-	ldr	q3, [sp, #1728]
-	ldr	q16, [sp, #1760]
-	dup	v0.4s, w11
-	mov	w11, #5767
-	movk	w11, #16025, lsl #16
-	fmul	v4.4s, v1.4s, v0.4s
-	fmul	v5.4s, v26.4s, v0.4s
-	fmul	v6.4s, v2.4s, v0.4s
-	fmul	v7.4s, v30.4s, v0.4s
-	dup	v1.4s, w11
-	mov	w11, #30933
-	movk	w11, #15849, lsl #16
-	ldr	q2, [sp, #1792]
-	dup	v0.4s, w11
-	fmla	v5.4s, v1.4s, v20.4s
-	fmla	v4.4s, v1.4s, v10.4s
-	fmla	v7.4s, v1.4s, v21.4s
-	fmla	v6.4s, v1.4s, v12.4s
-	ldr	q1, [sp, #1824]
-	fmla	v4.4s, v0.4s, v1.4s
-	fmla	v5.4s, v0.4s, v2.4s
-	fmla	v6.4s, v0.4s, v3.4s
-	fmla	v7.4s, v0.4s, v16.4s
-	mov	v0.16b, v2.16b
-	mov	v2.16b, v3.16b
-	mov	v3.16b, v16.16b
-	str	q5, [sp, #1792]
-	str	q4, [sp, #1824]
-	str	q6, [sp, #1728]
-	str	q7, [sp, #1760]
-	b	.LBB1_255
-.LBB1_249:
-	ldr	q0, [sp, #1792]
-	ldr	q1, [sp, #1824]
-	ldr	q2, [sp, #1728]
-	ldr	q3, [sp, #1760]
-	str	q20, [sp, #1792]
-	str	q10, [sp, #1824]
-	str	q12, [sp, #1728]
-	str	q21, [sp, #1760]
-	b	.LBB1_255
-.LBB1_250:
-	mov	w11, #22095
-	mov	w16, #-1023672320
-	mov	w1, #1123942400
-	movk	w11, #48911, lsl #16
-	dup	v5.4s, w16
-	dup	v7.4s, w1
-	dup	v4.4s, w11
-	mov	w11, #5018
-	mov	w6, #1124007936
-	movk	w11, #16641, lsl #16
-	dup	v25.4s, w6
-	mov	w7, #29208
-	dup	v3.4s, w11
-	mov	v23.16b, v5.16b
-	mov	v14.16b, v7.16b
-	fadd	v0.4s, v21.4s, v4.4s
-	fadd	v1.4s, v12.4s, v4.4s
-	fadd	v2.4s, v20.4s, v4.4s
-	movk	w7, #16177, lsl #16
-	mov	w23, #2913
-	str	q20, [sp, #1392]
-	dup	v31.4s, w7
-	movk	w23, #15030, lsl #16
-	fadd	v20.4s, v30.4s, v4.4s
-	dup	v24.4s, w23
-	mov	w19, #3329
-	mov	w27, #34953
-	fmul	v0.4s, v0.4s, v3.4s
-	fmul	v1.4s, v1.4s, v3.4s
-	fmul	v2.4s, v2.4s, v3.4s
-	movk	w19, #14672, lsl #16
-	movk	w27, #15368, lsl #16
-	mov	w28, #43691
-	dup	v13.4s, w19
-	dup	v29.4s, w27
-	movk	w28, #15658, lsl #16
-	mov	w11, #43691
-	str	q24, [sp, #1616]
-	mov	w13, #49184
-	fmaxnm	v0.4s, v0.4s, v5.4s
-	movk	w11, #15914, lsl #16
-	str	q26, [sp, #1328]
-	dup	v9.4s, w11
-	str	q30, [sp, #1360]
-	mov	v30.16b, v13.16b
-	str	q21, [sp, #1344]
-	mov	v21.16b, v3.16b
-	movk	w13, #16017, lsl #16
-	str	q12, [sp, #1424]
-	mov	w0, #37224
-	mov	w14, #58511
-	fminnm	v6.4s, v0.4s, v7.4s
-	fmaxnm	v0.4s, v1.4s, v5.4s
-	fmaxnm	v1.4s, v2.4s, v5.4s
-	str	q10, [sp, #1568]
-	movk	w0, #16173, lsl #16
-	movk	w14, #15730, lsl #16
-	str	q29, [sp, #1536]
-	mov	w16, #16992
-	mov	w10, #52429
-	str	q30, [sp, #1552]
-	movk	w16, #3490, lsl #16
-	movk	w10, #15948, lsl #16
-	fadd	v2.4s, v6.4s, v25.4s
-	fminnm	v5.4s, v0.4s, v7.4s
-	fminnm	v0.4s, v1.4s, v7.4s
-	str	q31, [sp, #1504]
-	fcvtzs	v2.4s, v2.4s
-	fadd	v1.4s, v5.4s, v25.4s
-	fadd	v7.4s, v0.4s, v25.4s
-	add	v16.4s, v2.4s, v15.4s
-	str	q2, [sp, #1232]
-	fcvtzs	v2.4s, v1.4s
-	fcvtzs	v17.4s, v7.4s
-	scvtf	v1.4s, v16.4s
-	fadd	v16.4s, v10.4s, v4.4s
-	mvni	v10.4s, #126
-	add	v7.4s, v2.4s, v15.4s
-	str	q2, [sp, #1264]
-	dup	v2.4s, w28
-	str	q17, [sp, #1280]
-	fsub	v1.4s, v6.4s, v1.4s
-	fmul	v6.4s, v16.4s, v3.4s
-	add	v16.4s, v17.4s, v15.4s
-	scvtf	v7.4s, v7.4s
-	fadd	v17.4s, v26.4s, v4.4s
-	mov	v26.16b, v9.16b
-	str	q2, [sp, #1584]
-	mov	v15.16b, v14.16b
-	scvtf	v19.4s, v16.4s
-	fmaxnm	v22.4s, v6.4s, v23.4s
-	fmul	v16.4s, v1.4s, v31.4s
-	mov	v6.16b, v24.16b
-	fsub	v18.4s, v5.4s, v7.4s
-	fmul	v1.4s, v17.4s, v3.4s
-	fmul	v5.4s, v20.4s, v3.4s
-	ldr	q7, [sp, #1760]
-	mov	v20.16b, v29.16b
-	fsub	v0.4s, v0.4s, v19.4s
-	fminnm	v22.4s, v22.4s, v14.4s
-	fmla	v6.4s, v13.4s, v16.4s
-	fadd	v17.4s, v7.4s, v4.4s
-	fmul	v18.4s, v18.4s, v31.4s
-	fmaxnm	v19.4s, v1.4s, v23.4s
-	mov	v7.16b, v23.16b
-	fmul	v1.4s, v0.4s, v31.4s
-	fmaxnm	v0.4s, v5.4s, v23.4s
-	mov	v23.16b, v24.16b
-	str	q22, [sp, #1200]
-	fadd	v5.4s, v22.4s, v25.4s
-	mov	v22.16b, v24.16b
-	fmla	v20.4s, v6.4s, v16.4s
-	mov	v24.16b, v2.16b
-	fmul	v6.4s, v17.4s, v3.4s
-	fminnm	v19.4s, v19.4s, v14.4s
-	str	q7, [sp, #1440]
-	fmla	v22.4s, v13.4s, v18.4s
-	fmla	v23.4s, v13.4s, v1.4s
-	fminnm	v17.4s, v0.4s, v14.4s
-	fcvtzs	v8.4s, v5.4s
-	mov	v5.16b, v29.16b
-	mvni	v13.4s, #126
-	fmla	v24.4s, v20.4s, v16.4s
-	fmaxnm	v0.4s, v6.4s, v7.4s
-	ldr	q6, [sp, #1696]
-	fadd	v20.4s, v19.4s, v25.4s
-	fmla	v5.4s, v22.4s, v18.4s
-	mov	v22.16b, v29.16b
-	fadd	v27.4s, v17.4s, v25.4s
-	str	q8, [sp, #1216]
-	add	v28.4s, v8.4s, v13.4s
-	mov	v13.16b, v11.16b
-	fmla	v26.4s, v24.4s, v16.4s
-	fadd	v24.4s, v6.4s, v4.4s
-	fminnm	v6.4s, v0.4s, v14.4s
-	fmla	v22.4s, v23.4s, v1.4s
-	movi	v23.4s, #63, lsl #24
-	mov	v0.16b, v2.16b
-	fcvtzs	v8.4s, v20.4s
-	fcvtzs	v12.4s, v27.4s
-	scvtf	v20.4s, v28.4s
-	fmla	v0.4s, v5.4s, v18.4s
-	fadd	v27.4s, v6.4s, v25.4s
-	fmla	v23.4s, v26.4s, v16.4s
-	mov	v26.16b, v2.16b
-	ldr	q2, [sp, #1664]
-	str	q8, [sp, #1184]
-	str	q12, [sp, #1104]
-	fmla	v26.4s, v22.4s, v1.4s
-	fmul	v22.4s, v24.4s, v3.4s
-	mov	v24.16b, v9.16b
-	mvni	v3.4s, #126
-	fcvtzs	v5.4s, v27.4s
-	mov	v27.16b, v9.16b
-	fmla	v13.4s, v23.4s, v16.4s
-	fmla	v24.4s, v0.4s, v18.4s
-	ldr	q0, [sp, #1200]
-	add	v28.4s, v8.4s, v3.4s
-	movi	v8.4s, #63, lsl #24
-	fmla	v27.4s, v26.4s, v1.4s
-	fsub	v0.4s, v0.4s, v20.4s
-	add	v20.4s, v12.4s, v3.4s
-	fmaxnm	v22.4s, v22.4s, v7.4s
-	str	q5, [sp, #1072]
-	scvtf	v23.4s, v28.4s
-	fadd	v28.4s, v2.4s, v4.4s
-	fmla	v8.4s, v24.4s, v18.4s
-	movi	v24.4s, #63, lsl #24
-	scvtf	v26.4s, v20.4s
-	mov	v20.16b, v11.16b
-	fminnm	v22.4s, v22.4s, v14.4s
-	mov	v14.16b, v11.16b
-	fmul	v2.4s, v0.4s, v31.4s
-	ldr	q0, [sp, #1728]
-	fmla	v24.4s, v27.4s, v1.4s
-	fmla	v20.4s, v13.4s, v16.4s
-	fsub	v16.4s, v19.4s, v23.4s
-	fmul	v19.4s, v28.4s, v21.4s
-	add	v28.4s, v5.4s, v3.4s
-	ldr	q5, [sp, #1616]
-	mov	v23.16b, v11.16b
-	fsub	v17.4s, v17.4s, v26.4s
-	fadd	v26.4s, v0.4s, v4.4s
-	mov	v13.16b, v5.16b
-	ldr	q0, [sp, #1856]
-	mov	v3.16b, v21.16b
-	scvtf	v28.4s, v28.4s
-	fmla	v14.4s, v24.4s, v1.4s
-	fmul	v27.4s, v16.4s, v31.4s
-	fmla	v23.4s, v8.4s, v18.4s
-	mov	v8.16b, v11.16b
-	mov	v11.16b, v29.16b
-	fmla	v13.4s, v30.4s, v2.4s
-	fmaxnm	v19.4s, v19.4s, v7.4s
-	fmul	v26.4s, v26.4s, v21.4s
-	fadd	v16.4s, v22.4s, v25.4s
-	ldr	q21, [sp, #1584]
-	fmul	v24.4s, v17.4s, v31.4s
-	fsub	v6.4s, v6.4s, v28.4s
-	fmla	v0.4s, v14.4s, v1.4s
-	mov	v28.16b, v29.16b
-	mov	v1.16b, v21.16b
-	fmla	v8.4s, v23.4s, v18.4s
-	mov	v14.16b, v9.16b
-	fmla	v11.4s, v13.4s, v2.4s
-	mov	v13.16b, v5.16b
-	fminnm	v18.4s, v19.4s, v15.4s
-	fmaxnm	v19.4s, v26.4s, v7.4s
-	fcvtzs	v16.4s, v16.4s
-	mov	v23.16b, v25.16b
-	str	q0, [sp, #1200]
-	ldr	q0, [sp, #1792]
-	fmul	v26.4s, v6.4s, v31.4s
-	mov	v6.16b, v5.16b
-	fmla	v13.4s, v30.4s, v27.4s
-	fadd	v17.4s, v0.4s, v4.4s
-	fmla	v1.4s, v11.4s, v2.4s
-	fadd	v11.4s, v18.4s, v25.4s
-	ldr	q0, [sp, #1824]
-	mov	v25.16b, v29.16b
-	str	q16, [sp, #1024]
-	fmla	v6.4s, v30.4s, v24.4s
-	fmla	v28.4s, v13.4s, v27.4s
-	add	v13.4s, v16.4s, v10.4s
-	fadd	v4.4s, v0.4s, v4.4s
-	fmul	v17.4s, v17.4s, v3.4s
-	fmla	v14.4s, v1.4s, v2.4s
-	fminnm	v1.4s, v19.4s, v15.4s
-	movi	v19.4s, #63, lsl #24
-	mov	v10.16b, v15.16b
-	mov	v15.16b, v5.16b
-	fmla	v25.4s, v6.4s, v24.4s
-	mov	v6.16b, v21.16b
-	scvtf	v13.4s, v13.4s
-	fcvtzs	v12.4s, v11.4s
-	fmul	v3.4s, v4.4s, v3.4s
-	mvni	v0.4s, #126
-	fmaxnm	v4.4s, v17.4s, v7.4s
-	fmla	v15.4s, v30.4s, v26.4s
-	fadd	v17.4s, v1.4s, v23.4s
-	fmla	v6.4s, v28.4s, v27.4s
-	fmla	v19.4s, v14.4s, v2.4s
-	mov	v28.16b, v21.16b
-	fsub	v22.4s, v22.4s, v13.4s
-	mov	v13.16b, v29.16b
-	ldr	q14, [sp, #1856]
-	mov	v16.16b, v21.16b
-	mov	v11.16b, v23.16b
-	mov	v21.16b, v10.16b
-	fmla	v28.4s, v25.4s, v24.4s
-	add	v25.4s, v12.4s, v0.4s
-	fminnm	v4.4s, v4.4s, v10.4s
-	fmla	v14.4s, v19.4s, v2.4s
-	fmla	v13.4s, v15.4s, v26.4s
-	str	q10, [sp, #1312]
-	mov	v15.16b, v9.16b
-	fcvtzs	v0.4s, v17.4s
-	mov	v10.16b, v9.16b
-	str	q12, [sp, #1168]
-	mvni	v12.4s, #126
-	mov	v23.16b, v9.16b
-	fmaxnm	v17.4s, v3.4s, v7.4s
-	scvtf	v19.4s, v25.4s
-	mov	v9.16b, v16.16b
-	ldr	q3, [sp, #1856]
-	fmla	v15.4s, v6.4s, v27.4s
-	fmul	v22.4s, v22.4s, v31.4s
-	movi	v25.4s, #63, lsl #24
-	fmla	v10.4s, v28.4s, v24.4s
-	fadd	v28.4s, v4.4s, v11.4s
-	fmla	v3.4s, v14.4s, v2.4s
-	str	q0, [sp, #960]
-	fmla	v9.4s, v13.4s, v26.4s
-	add	v0.4s, v0.4s, v12.4s
-	mov	v2.16b, v5.16b
-	movi	v13.4s, #63, lsl #24
-	fsub	v18.4s, v18.4s, v19.4s
-	mov	v19.16b, v23.16b
-	fminnm	v17.4s, v17.4s, v21.4s
-	fmla	v25.4s, v15.4s, v27.4s
-	mvni	v6.4s, #126
-	str	q11, [sp, #1472]
-	str	q3, [sp, #1136]
-	fmla	v2.4s, v30.4s, v22.4s
-	fcvtzs	v3.4s, v28.4s
-	scvtf	v0.4s, v0.4s
-	fmla	v19.4s, v9.4s, v26.4s
-	mov	v9.16b, v29.16b
-	fmla	v13.4s, v10.4s, v24.4s
-	ldr	q10, [sp, #1856]
-	movi	v28.4s, #63, lsl #24
-	fadd	v15.4s, v17.4s, v11.4s
-	fmul	v11.4s, v18.4s, v31.4s
-	movi	v14.4s, #63, lsl #24
-	fmla	v9.4s, v2.4s, v22.4s
-	fmla	v10.4s, v25.4s, v27.4s
-	ldr	q25, [sp, #1856]
-	fsub	v2.4s, v1.4s, v0.4s
-	add	v1.4s, v3.4s, v6.4s
-	str	q3, [sp, #992]
-	fmla	v25.4s, v13.4s, v24.4s
-	mov	v13.16b, v16.16b
-	fmla	v28.4s, v19.4s, v26.4s
-	ldr	q3, [sp, #1856]
-	fcvtzs	v0.4s, v15.4s
-	ldr	q15, [sp, #1856]
-	scvtf	v1.4s, v1.4s
-	mov	v7.16b, v5.16b
-	ldr	q18, [sp, #1344]
-	fmla	v3.4s, v10.4s, v27.4s
-	fmla	v13.4s, v9.4s, v22.4s
-	fmul	v27.4s, v2.4s, v31.4s
-	ldr	q9, [sp, #1856]
-	ldr	q2, [sp, #1856]
-	movi	v10.4s, #63, lsl #24
-	str	q0, [sp, #1056]
-	ldr	q12, [sp, #1760]
-	fmla	v9.4s, v25.4s, v24.4s
-	fmla	v2.4s, v28.4s, v26.4s
-	mov	v25.16b, v23.16b
-	fsub	v1.4s, v4.4s, v1.4s
-	mov	v4.16b, v5.16b
-	add	v28.4s, v0.4s, v6.4s
-	mov	v24.16b, v5.16b
-	ldr	q0, [sp, #1232]
-	str	q3, [sp, #944]
-	fmla	v25.4s, v13.4s, v22.4s
-	mov	v13.16b, v29.16b
-	mov	v3.16b, v29.16b
-	fmla	v4.4s, v30.4s, v27.4s
-	shl	v21.4s, v0.4s, #23
-	scvtf	v28.4s, v28.4s
-	fmla	v15.4s, v2.4s, v26.4s
-	fmul	v26.4s, v1.4s, v31.4s
-	mov	v1.16b, v29.16b
-	fmla	v24.4s, v30.4s, v11.4s
-	ldr	q0, [sp, #1264]
-	fmul	v20.4s, v20.4s, v21.4s
-	fmla	v10.4s, v25.4s, v22.4s
-	mov	v25.16b, v5.16b
-	fmla	v1.4s, v4.4s, v27.4s
-	fsub	v4.4s, v17.4s, v28.4s
-	dup	v21.4s, w13
-	mov	v28.16b, v16.16b
-	shl	v2.4s, v0.4s, #23
-	mov	v17.16b, v16.16b
-	fmla	v13.4s, v24.4s, v11.4s
-	fmla	v25.4s, v30.4s, v26.4s
-	mov	w13, #43691
-	movk	w13, #15786, lsl #16
-	ldr	q5, [sp, #1104]
-	mov	v0.16b, v29.16b
-	fmla	v28.4s, v1.4s, v27.4s
-	fadd	v1.4s, v20.4s, v21.4s
-	dup	v6.4s, w13
-	fmul	v24.4s, v8.4s, v2.4s
-	mov	w13, #43691
-	fmul	v20.4s, v4.4s, v31.4s
-	fmla	v17.4s, v13.4s, v11.4s
-	ldr	q13, [sp, #1856]
-	fmul	v4.4s, v18.4s, v18.4s
-	movk	w13, #16042, lsl #16
-	fmla	v3.4s, v25.4s, v26.4s
-	shl	v5.4s, v5.4s, #23
-	fmla	v13.4s, v10.4s, v22.4s
-	dup	v8.4s, w13
-	ldr	q10, [sp, #1424]
-	fmul	v19.4s, v1.4s, v6.4s
-	fcmgt	v18.4s, v18.4s, v14.4s
-	mov	v1.16b, v7.16b
-	mov	v2.16b, v16.16b
-	mov	v29.16b, v23.16b
-	fadd	v24.4s, v24.4s, v21.4s
-	fmul	v25.4s, v10.4s, v10.4s
-	fmul	v7.4s, v4.4s, v8.4s
-	ldr	q4, [sp, #1072]
-	fmla	v1.4s, v30.4s, v20.4s
-	fmul	v30.4s, v9.4s, v5.4s
-	fcmgt	v9.4s, v10.4s, v14.4s
-	fmla	v2.4s, v3.4s, v26.4s
-	mov	v3.16b, v23.16b
-	fmla	v29.4s, v28.4s, v27.4s
-	mov	v28.16b, v18.16b
-	shl	v5.4s, v4.4s, #23
-	movi	v4.4s, #63, lsl #24
-	fmul	v24.4s, v24.4s, v6.4s
-	fmul	v25.4s, v25.4s, v8.4s
-	mov	w13, #32925
-	fmla	v3.4s, v17.4s, v11.4s
-	mov	v17.16b, v23.16b
-	mov	v10.16b, v9.16b
-	bsl	v28.16b, v19.16b, v7.16b
-	ldr	q7, [sp, #1856]
-	fmla	v0.4s, v1.4s, v20.4s
-	fmul	v1.4s, v15.4s, v5.4s
-	mov	v19.16b, v16.16b
-	mov	v15.16b, v16.16b
-	ldr	q16, [sp, #1024]
-	fmla	v7.4s, v13.4s, v22.4s
-	fmla	v4.4s, v29.4s, v27.4s
-	fmla	v17.4s, v2.4s, v26.4s
-	movi	v2.4s, #63, lsl #24
-	bsl	v10.16b, v24.16b, v25.16b
-	ldr	q25, [sp, #1360]
-	shl	v18.4s, v16.4s, #23
-	ldr	q22, [sp, #1856]
-	fmul	v24.4s, v12.4s, v12.4s
-	fadd	v5.4s, v30.4s, v21.4s
-	fmla	v19.4s, v0.4s, v20.4s
-	fmul	v0.4s, v25.4s, v25.4s
-	fadd	v1.4s, v1.4s, v21.4s
-	fmla	v22.4s, v4.4s, v27.4s
-	ldr	q4, [sp, #1184]
-	fcmgt	v25.4s, v25.4s, v14.4s
-	fmla	v2.4s, v3.4s, v11.4s
-	fmul	v3.4s, v7.4s, v18.4s
-	fcmgt	v7.4s, v12.4s, v14.4s
-	movi	v29.4s, #63, lsl #24
-	shl	v4.4s, v4.4s, #23
-	fmul	v18.4s, v24.4s, v8.4s
-	ldr	q24, [sp, #1856]
-	fmul	v5.4s, v5.4s, v6.4s
-	fmul	v0.4s, v0.4s, v8.4s
-	fmul	v1.4s, v1.4s, v6.4s
-	ldr	q16, [sp, #944]
-	mov	v13.16b, v23.16b
-	fmla	v24.4s, v22.4s, v27.4s
-	mov	v22.16b, v23.16b
-	mov	v23.16b, v25.16b
-	mov	v30.16b, v7.16b
-	fmul	v4.4s, v16.4s, v4.4s
-	fmla	v29.4s, v17.4s, v26.4s
-	ldr	q27, [sp, #1328]
-	movi	v16.4s, #63, lsl #24
-	ldr	q25, [sp, #1696]
-	ldr	q9, [sp, #1856]
-	bsl	v23.16b, v5.16b, v0.16b
-	ldr	q0, [sp, #1856]
-	bsl	v30.16b, v1.16b, v18.16b
-	ldr	q1, [sp, #960]
-	ldr	q18, [sp, #1856]
-	fmla	v22.4s, v19.4s, v20.4s
-	fmla	v0.4s, v2.4s, v11.4s
-	fadd	v2.4s, v3.4s, v21.4s
-	fadd	v3.4s, v4.4s, v21.4s
-	shl	v4.4s, v1.4s, #23
-	fmla	v18.4s, v29.4s, v26.4s
-	dup	v5.4s, w0
-	fmul	v7.4s, v27.4s, v27.4s
-	fcmgt	v27.4s, v27.4s, v14.4s
-	fmul	v17.4s, v25.4s, v25.4s
-	ldr	q19, [sp, #1280]
-	str	q23, [sp, #1424]
-	movk	w13, #16006, lsl #16
-	fmul	v4.4s, v24.4s, v4.4s
-	fmul	v23.4s, v23.4s, v5.4s
-	ldr	q29, [sp, #1856]
-	fmla	v9.4s, v18.4s, v26.4s
-	ldr	q18, [sp, #992]
-	fmla	v16.4s, v22.4s, v20.4s
-	dup	v1.4s, w13
-	shl	v22.4s, v19.4s, #23
-	fmul	v3.4s, v3.4s, v6.4s
-	fmul	v7.4s, v7.4s, v8.4s
-	ldr	q31, [sp, #1728]
-	fmla	v29.4s, v0.4s, v11.4s
-	fadd	v19.4s, v4.4s, v21.4s
-	ldr	q0, [sp, #1200]
-	shl	v18.4s, v18.4s, #23
-	mov	v12.16b, v27.16b
-	fmul	v24.4s, v2.4s, v6.4s
-	fcmgt	v25.4s, v25.4s, v14.4s
-	fmul	v17.4s, v17.4s, v8.4s
-	fmla	v23.4s, v1.4s, v28.4s
-	fmul	v0.4s, v0.4s, v22.4s
-	fmul	v22.4s, v31.4s, v31.4s
-	dup	v2.4s, w14
-	str	q30, [sp, #1760]
-	bsl	v12.16b, v3.16b, v7.16b
-	fmul	v3.4s, v9.4s, v18.4s
-	fmul	v18.4s, v19.4s, v6.4s
-	fcmgt	v19.4s, v31.4s, v14.4s
-	dup	v4.4s, w16
-	ldr	q7, [sp, #1216]
-	bsl	v25.16b, v24.16b, v17.16b
-	ldr	q17, [sp, #1856]
-	fmla	v23.4s, v2.4s, v30.4s
-	fmul	v22.4s, v22.4s, v8.4s
-	ldr	q31, [sp, #1392]
-	shl	v7.4s, v7.4s, #23
-	fmla	v17.4s, v16.4s, v20.4s
-	ldr	q16, [sp, #1168]
-	str	q28, [sp, #1264]
-	mov	v30.16b, v19.16b
-	fmul	v26.4s, v31.4s, v31.4s
-	ldr	q27, [sp, #1856]
-	shl	v24.4s, v16.4s, #23
-	str	q25, [sp, #1344]
-	fmaxnm	v23.4s, v23.4s, v4.4s
-	fmul	v25.4s, v25.4s, v5.4s
-	dup	v16.4s, w3
-	ldr	q28, [sp, #1792]
-	bsl	v30.16b, v18.16b, v22.16b
-	ldr	q18, [sp, #1136]
-	fadd	v0.4s, v0.4s, v21.4s
-	fmla	v27.4s, v17.4s, v20.4s
-	fadd	v3.4s, v3.4s, v21.4s
-	fmul	v17.4s, v28.4s, v28.4s
-	fmul	v7.4s, v18.4s, v7.4s
-	fmul	v18.4s, v29.4s, v24.4s
-	ldr	q24, [sp, #1056]
-	fcmgt	v20.4s, v31.4s, v14.4s
-	fmla	v25.4s, v1.4s, v10.4s
-	add	v19.4s, v23.4s, v16.4s
-	fmul	v22.4s, v26.4s, v8.4s
-	shl	v24.4s, v24.4s, #23
-	fcmgt	v26.4s, v28.4s, v14.4s
-	mvni	v28.4s, #127, msl #16
-	ldr	q9, [sp, #1664]
-	fmul	v0.4s, v0.4s, v6.4s
-	fmul	v3.4s, v3.4s, v6.4s
-	fmul	v17.4s, v17.4s, v8.4s
-	fadd	v18.4s, v18.4s, v21.4s
-	fmul	v29.4s, v9.4s, v9.4s
-	fmul	v27.4s, v27.4s, v24.4s
-	mov	v24.16b, v20.16b
-	and	v31.16b, v19.16b, v28.16b
-	ldr	q28, [sp, #1568]
-	str	q30, [sp, #1696]
-	fmla	v25.4s, v2.4s, v30.4s
-	mov	v30.16b, v26.16b
-	fadd	v7.4s, v7.4s, v21.4s
-	fmul	v20.4s, v28.4s, v28.4s
-	bsl	v24.16b, v0.16b, v22.16b
-	fmul	v22.4s, v12.4s, v5.4s
-	fmov	v0.4s, #-1.00000000
-	fadd	v21.4s, v27.4s, v21.4s
-	str	q12, [sp, #1360]
-	bsl	v30.16b, v3.16b, v17.16b
-	sub	v3.4s, v23.4s, v31.4s
-	fmul	v17.4s, v18.4s, v6.4s
-	fcmgt	v18.4s, v9.4s, v14.4s
-	fmul	v23.4s, v29.4s, v8.4s
-	fmaxnm	v26.4s, v25.4s, v4.4s
-	fcmgt	v25.4s, v28.4s, v14.4s
-	fmul	v27.4s, v20.4s, v8.4s
-	ldr	q20, [sp, #1856]
-	ldr	q28, [sp, #1824]
-	fmla	v22.4s, v1.4s, v24.4s
-	fmul	v7.4s, v7.4s, v6.4s
-	fadd	v29.4s, v3.4s, v0.4s
-	fadd	v3.4s, v3.4s, v20.4s
-	fmul	v6.4s, v21.4s, v6.4s
-	fmul	v31.4s, v28.4s, v28.4s
-	bsl	v18.16b, v17.16b, v23.16b
-	add	v20.4s, v26.4s, v16.4s
-	mvni	v23.4s, #127, msl #16
-	dup	v12.4s, w4
-	dup	v11.4s, w18
-	fmla	v22.4s, v2.4s, v30.4s
-	bsl	v25.16b, v7.16b, v27.16b
-	sshr	v19.4s, v19.4s, #23
-	fdiv	v17.4s, v29.4s, v3.4s
-	fcmgt	v3.4s, v28.4s, v14.4s
-	dup	v14.4s, w5
-	str	q18, [sp, #1568]
-	fmul	v7.4s, v31.4s, v8.4s
-	fmul	v5.4s, v18.4s, v5.4s
-	and	v18.16b, v20.16b, v23.16b
-	movi	v8.4s, #64, lsl #24
-	sshr	v20.4s, v20.4s, #23
-	fmaxnm	v21.4s, v22.4s, v4.4s
-	mov	v9.16b, v14.16b
-	ldr	q22, [sp, #1440]
-	ldr	q28, [sp, #1472]
-	str	q10, [sp, #1232]
-	mov	w16, #-1023672320
-	sub	v18.4s, v26.4s, v18.4s
-	bif	v6.16b, v7.16b, v3.16b
-	ldr	q3, [sp, #1856]
-	fmla	v5.4s, v1.4s, v25.4s
-	mov	v7.16b, v14.16b
-	str	q13, [sp, #1456]
-	add	v26.4s, v21.4s, v16.4s
-	str	q30, [sp, #1728]
-	fadd	v1.4s, v18.4s, v0.4s
-	fadd	v3.4s, v18.4s, v3.4s
-	mvni	v18.4s, #127, msl #16
-	str	q6, [sp, #1664]
-	fmla	v5.4s, v2.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	fdiv	v27.4s, v1.4s, v3.4s
-	and	v1.16b, v26.16b, v23.16b
-	sshr	v26.4s, v26.4s, #23
-	fmul	v3.4s, v17.4s, v17.4s
-	fmaxnm	v2.4s, v5.4s, v4.4s
-	sub	v1.4s, v21.4s, v1.4s
-	dup	v21.4s, w17
-	fmla	v7.4s, v12.4s, v3.4s
-	fadd	v5.4s, v1.4s, v0.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	add	v23.4s, v2.4s, v16.4s
-	ldr	q6, [sp, #1856]
-	fdiv	v31.4s, v5.4s, v1.4s
-	mov	v5.16b, v21.16b
-	and	v1.16b, v23.16b, v18.16b
-	ldr	q18, [sp, #1312]
-	sshr	v23.4s, v23.4s, #23
-	fmla	v5.4s, v7.4s, v3.4s
-	sub	v1.4s, v2.4s, v1.4s
-	mov	v2.16b, v11.16b
-	fmul	v29.4s, v27.4s, v27.4s
-	mvni	v7.4s, #126
-	fmla	v2.4s, v5.4s, v3.4s
-	fadd	v5.4s, v1.4s, v0.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	fmla	v9.4s, v12.4s, v29.4s
-	dup	v6.4s, w2
-	fdiv	v1.4s, v5.4s, v1.4s
-	mov	v5.16b, v21.16b
-	fmla	v8.4s, v2.4s, v3.4s
-	scvtf	v3.4s, v19.4s
-	fmul	v2.4s, v17.4s, v6.4s
-	mov	v19.16b, v11.16b
-	fmul	v17.4s, v31.4s, v31.4s
-	str	q6, [sp, #1824]
-	fmla	v5.4s, v9.4s, v29.4s
-	fmla	v3.4s, v8.4s, v2.4s
-	mov	v8.16b, v14.16b
-	dup	v2.4s, w10
-	mov	w10, #21845
-	fmla	v19.4s, v5.4s, v29.4s
-	movi	v5.4s, #64, lsl #24
-	movk	w10, #16085, lsl #16
-	fmla	v8.4s, v12.4s, v17.4s
-	fmul	v3.4s, v3.4s, v2.4s
-	fmla	v5.4s, v19.4s, v29.4s
-	scvtf	v19.4s, v20.4s
-	fmul	v20.4s, v27.4s, v6.4s
-	mov	v27.16b, v21.16b
-	fmaxnm	v3.4s, v3.4s, v22.4s
-	fmul	v29.4s, v1.4s, v1.4s
-	fmul	v1.4s, v1.4s, v6.4s
-	fmla	v27.4s, v8.4s, v17.4s
-	fmla	v19.4s, v5.4s, v20.4s
-	mov	v5.16b, v11.16b
-	movi	v20.4s, #64, lsl #24
-	mov	v8.16b, v28.16b
-	fminnm	v3.4s, v3.4s, v18.4s
-	fmla	v5.4s, v27.4s, v17.4s
-	mov	v27.16b, v14.16b
-	fmul	v19.4s, v19.4s, v2.4s
-	fmla	v27.4s, v12.4s, v29.4s
-	fmla	v20.4s, v5.4s, v17.4s
-	scvtf	v5.4s, v26.4s
-	fmul	v17.4s, v31.4s, v6.4s
-	mov	v26.16b, v21.16b
-	fadd	v31.4s, v3.4s, v28.4s
-	ldr	q6, [sp, #1552]
-	fmla	v26.4s, v27.4s, v29.4s
-	fmaxnm	v27.4s, v19.4s, v22.4s
-	fmla	v5.4s, v20.4s, v17.4s
-	mov	v17.16b, v11.16b
-	fcvtzs	v19.4s, v31.4s
-	movi	v20.4s, #64, lsl #24
-	fmla	v17.4s, v26.4s, v29.4s
-	fminnm	v27.4s, v27.4s, v18.4s
-	fmul	v5.4s, v5.4s, v2.4s
-	add	v26.4s, v19.4s, v7.4s
-	shl	v19.4s, v19.4s, #23
-	fmla	v20.4s, v17.4s, v29.4s
-	scvtf	v17.4s, v23.4s
-	fadd	v23.4s, v27.4s, v28.4s
-	scvtf	v26.4s, v26.4s
-	fmaxnm	v5.4s, v5.4s, v22.4s
-	ldr	q29, [sp, #1616]
-	fmla	v17.4s, v20.4s, v1.4s
-	fcvtzs	v20.4s, v23.4s
-	mvni	v23.4s, #126
-	fsub	v1.4s, v3.4s, v26.4s
-	fminnm	v3.4s, v5.4s, v18.4s
-	add	v5.4s, v20.4s, v7.4s
-	ldr	q7, [sp, #1504]
-	fmul	v2.4s, v17.4s, v2.4s
-	mov	v17.16b, v29.16b
-	fmul	v31.4s, v1.4s, v7.4s
-	fadd	v1.4s, v3.4s, v28.4s
-	ldr	q28, [sp, #1536]
-	scvtf	v5.4s, v5.4s
-	fmaxnm	v2.4s, v2.4s, v22.4s
-	mov	v22.16b, v29.16b
-	mov	v9.16b, v28.16b
-	mov	v10.16b, v28.16b
-	fmla	v17.4s, v6.4s, v31.4s
-	fcvtzs	v26.4s, v1.4s
-	fsub	v1.4s, v27.4s, v5.4s
-	mov	v5.16b, v28.16b
-	fminnm	v2.4s, v2.4s, v18.4s
-	mvni	v18.4s, #126
-	fmla	v5.4s, v17.4s, v31.4s
-	add	v17.4s, v26.4s, v23.4s
-	fmul	v27.4s, v1.4s, v7.4s
-	mov	v1.16b, v15.16b
-	fadd	v23.4s, v2.4s, v8.4s
-	mov	v8.16b, v28.16b
-	movi	v28.4s, #63, lsl #24
-	fmla	v1.4s, v5.4s, v31.4s
-	scvtf	v5.4s, v17.4s
-	mov	v17.16b, v29.16b
-	mov	v29.16b, v13.16b
-	fcvtzs	v23.4s, v23.4s
-	fmla	v17.4s, v6.4s, v27.4s
-	fsub	v3.4s, v3.4s, v5.4s
-	fmla	v29.4s, v1.4s, v31.4s
-	movi	v5.4s, #63, lsl #24
-	fmla	v8.4s, v17.4s, v27.4s
-	add	v17.4s, v23.4s, v18.4s
-	mvni	v18.4s, #127, msl #16
-	fmla	v5.4s, v29.4s, v31.4s
-	fmul	v1.4s, v3.4s, v7.4s
-	mov	v3.16b, v15.16b
-	ldr	q29, [sp, #1856]
-	scvtf	v17.4s, v17.4s
-	fmla	v3.4s, v8.4s, v27.4s
-	mov	v8.16b, v22.16b
-	fmla	v29.4s, v5.4s, v31.4s
-	mov	v5.16b, v13.16b
-	fmla	v8.4s, v6.4s, v1.4s
-	fsub	v2.4s, v2.4s, v17.4s
-	ldr	q17, [sp, #1856]
-	fmla	v5.4s, v3.4s, v27.4s
-	movi	v3.4s, #63, lsl #24
-	fmla	v17.4s, v29.4s, v31.4s
-	mov	v29.16b, v22.16b
-	ldr	q31, [sp, #1856]
-	fmla	v9.4s, v8.4s, v1.4s
-	fmul	v2.4s, v2.4s, v7.4s
-	mov	v8.16b, v10.16b
-	fmla	v3.4s, v5.4s, v27.4s
-	mov	v5.16b, v15.16b
-	mov	v10.16b, v11.16b
-	fmul	v19.4s, v17.4s, v19.4s
-	ldr	q17, [sp, #1856]
-	fmla	v5.4s, v9.4s, v1.4s
-	fmla	v29.4s, v6.4s, v2.4s
-	movi	v9.2d, #0000000000000000
-	fmla	v17.4s, v3.4s, v27.4s
-	mov	v3.16b, v13.16b
-	ldr	q6, [sp, #1856]
-	fmla	v3.4s, v5.4s, v1.4s
-	ldr	q5, [sp, #1264]
-	fmla	v8.4s, v29.4s, v2.4s
-	fmla	v31.4s, v17.4s, v27.4s
-	shl	v17.4s, v20.4s, #23
-	mov	v27.16b, v13.16b
-	fmul	v5.4s, v5.4s, v19.4s
-	ldr	q29, [sp, #1856]
-	fmla	v28.4s, v3.4s, v1.4s
-	fmul	v20.4s, v31.4s, v17.4s
-	ldr	q17, [sp, #1856]
-	fmaxnm	v3.4s, v5.4s, v9.4s
-	mov	v5.16b, v15.16b
-	fmla	v17.4s, v28.4s, v1.4s
-	movi	v28.4s, #63, lsl #24
-	fmla	v5.4s, v8.4s, v2.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	fmla	v29.4s, v17.4s, v1.4s
-	fmla	v27.4s, v5.4s, v2.4s
-	ldr	q5, [sp, #1232]
-	fmaxnm	v1.4s, v3.4s, v4.4s
-	shl	v3.4s, v26.4s, #23
-	fmul	v5.4s, v5.4s, v20.4s
-	fmla	v28.4s, v27.4s, v2.4s
-	fmul	v17.4s, v29.4s, v3.4s
-	ldr	q3, [sp, #1856]
-	add	v22.4s, v1.4s, v16.4s
-	ldr	q27, [sp, #1856]
-	fmaxnm	v5.4s, v5.4s, v9.4s
-	fmla	v3.4s, v28.4s, v2.4s
-	fmul	v24.4s, v24.4s, v17.4s
-	fminnm	v5.4s, v5.4s, v6.4s
-	mvni	v6.4s, #127, msl #16
-	fmla	v27.4s, v3.4s, v2.4s
-	shl	v3.4s, v23.4s, #23
-	fmaxnm	v23.4s, v24.4s, v9.4s
-	and	v26.16b, v22.16b, v6.16b
-	ldr	q6, [sp, #1856]
-	fmaxnm	v2.4s, v5.4s, v4.4s
-	ldr	q5, [sp, #1856]
-	sub	v1.4s, v1.4s, v26.4s
-	fadd	v24.4s, v1.4s, v0.4s
-	fadd	v1.4s, v1.4s, v5.4s
-	fmul	v5.4s, v27.4s, v3.4s
-	add	v27.4s, v2.4s, v16.4s
-	ldr	q3, [sp, #1856]
-	fminnm	v3.4s, v23.4s, v3.4s
-	fdiv	v29.4s, v24.4s, v1.4s
-	and	v1.16b, v27.16b, v18.16b
-	fmul	v23.4s, v25.4s, v5.4s
-	sub	v2.4s, v2.4s, v1.4s
-	fmaxnm	v1.4s, v3.4s, v4.4s
-	fmaxnm	v3.4s, v23.4s, v9.4s
-	fadd	v24.4s, v2.4s, v0.4s
-	fadd	v2.4s, v2.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	add	v25.4s, v1.4s, v16.4s
-	fminnm	v23.4s, v3.4s, v6.4s
-	ldr	q3, [sp, #1424]
-	ldr	q6, [sp, #1856]
-	fdiv	v13.4s, v24.4s, v2.4s
-	and	v2.16b, v25.16b, v18.16b
-	fmul	v3.4s, v3.4s, v19.4s
-	str	q25, [sp, #1392]
-	sub	v1.4s, v1.4s, v2.4s
-	fmaxnm	v2.4s, v23.4s, v4.4s
-	fmaxnm	v3.4s, v3.4s, v9.4s
-	fadd	v23.4s, v1.4s, v0.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	add	v7.4s, v2.4s, v16.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1344]
-	fdiv	v31.4s, v23.4s, v1.4s
-	and	v1.16b, v7.16b, v18.16b
-	fmul	v24.4s, v6.4s, v20.4s
-	ldr	q6, [sp, #1856]
-	str	q7, [sp, #1328]
-	sub	v1.4s, v2.4s, v1.4s
-	fmaxnm	v2.4s, v3.4s, v4.4s
-	fmaxnm	v3.4s, v24.4s, v9.4s
-	fadd	v24.4s, v1.4s, v0.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	add	v23.4s, v2.4s, v16.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1360]
-	fdiv	v8.4s, v24.4s, v1.4s
-	and	v1.16b, v23.16b, v18.16b
-	fmul	v24.4s, v6.4s, v17.4s
-	ldr	q6, [sp, #1856]
-	str	q23, [sp, #1344]
-	sub	v1.4s, v2.4s, v1.4s
-	fmaxnm	v2.4s, v3.4s, v4.4s
-	fmaxnm	v3.4s, v24.4s, v9.4s
-	fadd	v24.4s, v1.4s, v0.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	add	v23.4s, v2.4s, v16.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1568]
-	fdiv	v1.4s, v24.4s, v1.4s
-	fmul	v24.4s, v6.4s, v5.4s
-	ldr	q6, [sp, #1856]
-	str	q23, [sp, #1424]
-	str	q1, [sp, #1792]
-	and	v1.16b, v23.16b, v18.16b
-	sub	v2.4s, v2.4s, v1.4s
-	fmaxnm	v1.4s, v3.4s, v4.4s
-	fmaxnm	v3.4s, v24.4s, v9.4s
-	fadd	v24.4s, v2.4s, v0.4s
-	fadd	v2.4s, v2.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	add	v25.4s, v1.4s, v16.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1760]
-	fdiv	v23.4s, v24.4s, v2.4s
-	and	v2.16b, v25.16b, v18.16b
-	fmul	v19.4s, v6.4s, v19.4s
-	ldr	q6, [sp, #1856]
-	str	q25, [sp, #1568]
-	mov	v25.16b, v14.16b
-	sub	v1.4s, v1.4s, v2.4s
-	fmaxnm	v2.4s, v3.4s, v4.4s
-	fmaxnm	v3.4s, v19.4s, v9.4s
-	fadd	v19.4s, v1.4s, v0.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	add	v24.4s, v2.4s, v16.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1696]
-	fdiv	v15.4s, v19.4s, v1.4s
-	and	v1.16b, v24.16b, v18.16b
-	fmul	v19.4s, v6.4s, v20.4s
-	ldr	q6, [sp, #1856]
-	str	q24, [sp, #1360]
-	sub	v1.4s, v2.4s, v1.4s
-	fmaxnm	v2.4s, v3.4s, v4.4s
-	str	q23, [sp, #1104]
-	fmaxnm	v3.4s, v19.4s, v9.4s
-	fadd	v19.4s, v1.4s, v0.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	add	v20.4s, v2.4s, v16.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1664]
-	fdiv	v26.4s, v19.4s, v1.4s
-	and	v1.16b, v20.16b, v18.16b
-	fmul	v5.4s, v6.4s, v5.4s
-	ldr	q6, [sp, #1856]
-	str	q20, [sp, #1696]
-	mov	v20.16b, v29.16b
-	sub	v1.4s, v2.4s, v1.4s
-	fmaxnm	v2.4s, v3.4s, v4.4s
-	str	q15, [sp, #1232]
-	fmaxnm	v3.4s, v5.4s, v9.4s
-	fadd	v5.4s, v1.4s, v0.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	add	v19.4s, v2.4s, v16.4s
-	fminnm	v3.4s, v3.4s, v6.4s
-	ldr	q6, [sp, #1728]
-	fdiv	v30.4s, v5.4s, v1.4s
-	and	v1.16b, v19.16b, v18.16b
-	fmul	v17.4s, v6.4s, v17.4s
-	fmul	v5.4s, v13.4s, v13.4s
-	str	q19, [sp, #1664]
-	mov	v19.16b, v14.16b
-	ldr	q6, [sp, #1856]
-	sub	v1.4s, v2.4s, v1.4s
-	fmaxnm	v2.4s, v3.4s, v4.4s
-	fmul	v3.4s, v29.4s, v29.4s
-	fmaxnm	v17.4s, v17.4s, v9.4s
-	mov	v29.16b, v21.16b
-	str	q26, [sp, #1216]
-	fmla	v19.4s, v12.4s, v5.4s
-	fadd	v24.4s, v1.4s, v0.4s
-	fadd	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	add	v9.4s, v2.4s, v16.4s
-	fmla	v25.4s, v12.4s, v3.4s
-	fminnm	v17.4s, v17.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	fmla	v29.4s, v19.4s, v5.4s
-	fdiv	v28.4s, v24.4s, v1.4s
-	mov	v1.16b, v21.16b
-	and	v19.16b, v9.16b, v18.16b
-	str	q9, [sp, #1280]
-	mov	v9.16b, v14.16b
-	sshr	v24.4s, v27.4s, #23
-	fmaxnm	v4.4s, v17.4s, v4.4s
-	mov	v17.16b, v11.16b
-	ldr	q27, [sp, #1824]
-	fmla	v1.4s, v25.4s, v3.4s
-	sub	v2.4s, v2.4s, v19.4s
-	fmul	v25.4s, v31.4s, v31.4s
-	mov	v19.16b, v11.16b
-	movi	v11.4s, #64, lsl #24
-	str	q30, [sp, #1136]
-	fmla	v17.4s, v29.4s, v5.4s
-	movi	v29.4s, #64, lsl #24
-	fmla	v10.4s, v1.4s, v3.4s
-	fadd	v1.4s, v2.4s, v0.4s
-	fadd	v2.4s, v2.4s, v6.4s
-	fmla	v9.4s, v12.4s, v25.4s
-	add	v6.4s, v4.4s, v16.4s
-	fmul	v16.4s, v13.4s, v27.4s
-	fmla	v29.4s, v17.4s, v5.4s
-	scvtf	v5.4s, v24.4s
-	mov	v17.16b, v21.16b
-	fmul	v13.4s, v8.4s, v8.4s
-	ldr	q24, [sp, #1440]
-	fdiv	v7.4s, v1.4s, v2.4s
-	mov	v2.16b, v14.16b
-	and	v1.16b, v6.16b, v18.16b
-	fmla	v17.4s, v9.4s, v25.4s
-	mov	v18.16b, v21.16b
-	fmul	v9.4s, v15.4s, v15.4s
-	fmla	v5.4s, v29.4s, v16.4s
-	mov	v29.16b, v19.16b
-	fmla	v11.4s, v10.4s, v3.4s
-	fmla	v2.4s, v12.4s, v13.4s
-	sub	v1.4s, v4.4s, v1.4s
-	movi	v10.4s, #64, lsl #24
-	fmul	v3.4s, v26.4s, v26.4s
-	mov	v15.16b, v14.16b
-	dup	v16.4s, w10
-	fmla	v29.4s, v17.4s, v25.4s
-	mov	v17.16b, v14.16b
-	sshr	v4.4s, v22.4s, #23
-	fadd	v0.4s, v1.4s, v0.4s
-	str	q6, [sp, #1264]
-	ldr	q6, [sp, #1328]
-	fmla	v18.4s, v2.4s, v13.4s
-	ldr	q2, [sp, #1856]
-	mov	v22.16b, v19.16b
-	fmla	v17.4s, v12.4s, v9.4s
-	fmla	v15.4s, v12.4s, v3.4s
-	str	q28, [sp, #1184]
-	fadd	v1.4s, v1.4s, v2.4s
-	fmla	v10.4s, v29.4s, v25.4s
-	mov	v29.16b, v21.16b
-	mov	v25.16b, v21.16b
-	scvtf	v2.4s, v4.4s
-	fmul	v4.4s, v20.4s, v27.4s
-	mov	w10, #32767
-	fmla	v29.4s, v17.4s, v9.4s
-	fdiv	v17.4s, v0.4s, v1.4s
-	mov	v1.16b, v19.16b
-	fmla	v25.4s, v15.4s, v3.4s
-	fmul	v0.4s, v5.4s, v16.4s
-	mov	v5.16b, v19.16b
-	fmla	v2.4s, v11.4s, v4.4s
-	ldr	q4, [sp, #1392]
-	fmul	v15.4s, v31.4s, v27.4s
-	movi	v31.4s, #64, lsl #24
-	fmla	v1.4s, v18.4s, v13.4s
-	mov	v18.16b, v19.16b
-	str	q7, [sp, #1200]
-	fmla	v5.4s, v29.4s, v9.4s
-	sshr	v29.4s, v6.4s, #23
-	movi	v6.4s, #64, lsl #24
-	fmaxnm	v0.4s, v0.4s, v24.4s
-	sshr	v4.4s, v4.4s, #23
-	fmul	v2.4s, v2.4s, v16.4s
-	fmla	v18.4s, v25.4s, v3.4s
-	movi	v25.4s, #64, lsl #24
-	scvtf	v19.4s, v29.4s
-	fmul	v29.4s, v7.4s, v7.4s
-	fmul	v7.4s, v28.4s, v28.4s
-	scvtf	v11.4s, v4.4s
-	fmla	v31.4s, v5.4s, v9.4s
-	mov	v5.16b, v22.16b
-	fmla	v6.4s, v18.4s, v3.4s
-	ldr	q3, [sp, #1312]
-	fmla	v25.4s, v1.4s, v13.4s
-	fmul	v1.4s, v8.4s, v27.4s
-	ldr	q27, [sp, #1472]
-	fmul	v18.4s, v23.4s, v23.4s
-	fminnm	v8.4s, v0.4s, v3.4s
-	ldr	q0, [sp, #1792]
-	fmla	v11.4s, v10.4s, v15.4s
-	mov	v10.16b, v14.16b
-	mov	v13.16b, v14.16b
-	fmul	v4.4s, v17.4s, v17.4s
-	fmul	v20.4s, v0.4s, v0.4s
-	fmaxnm	v0.4s, v2.4s, v24.4s
-	str	q6, [sp, #1392]
-	fmla	v19.4s, v25.4s, v1.4s
-	mov	v25.16b, v14.16b
-	mov	v15.16b, v14.16b
-	fadd	v9.4s, v8.4s, v27.4s
-	mov	v6.16b, v14.16b
-	fmla	v14.4s, v12.4s, v29.4s
-	fmul	v23.4s, v30.4s, v30.4s
-	mov	v30.16b, v21.16b
-	fmla	v10.4s, v12.4s, v18.4s
-	fmla	v25.4s, v12.4s, v20.4s
-	fminnm	v28.4s, v0.4s, v3.4s
-	str	q17, [sp, #1168]
-	fmla	v6.4s, v12.4s, v4.4s
-	fmla	v15.4s, v12.4s, v7.4s
-	mvni	v17.4s, #126
-	fcvtzs	v1.4s, v9.4s
-	mov	v9.16b, v21.16b
-	fmla	v30.4s, v14.4s, v29.4s
-	fmla	v13.4s, v12.4s, v23.4s
-	mov	v12.16b, v21.16b
-	mov	v14.16b, v21.16b
-	fadd	v0.4s, v28.4s, v27.4s
-	mov	v2.16b, v22.16b
-	mov	v26.16b, v3.16b
-	fmla	v9.4s, v25.4s, v20.4s
-	mov	v25.16b, v21.16b
-	str	q1, [sp, #1760]
-	add	v21.4s, v1.4s, v17.4s
-	fmla	v12.4s, v6.4s, v4.4s
-	mov	v1.16b, v22.16b
-	mov	v6.16b, v22.16b
-	fmla	v25.4s, v10.4s, v18.4s
-	mov	v10.16b, v22.16b
-	fmla	v22.4s, v30.4s, v29.4s
-	movi	v30.4s, #64, lsl #24
-	fcvtzs	v3.4s, v0.4s
-	mov	v0.16b, v14.16b
-	fmla	v6.4s, v12.4s, v4.4s
-	fmla	v14.4s, v13.4s, v23.4s
-	mov	v13.16b, v26.16b
-	fmla	v10.4s, v9.4s, v20.4s
-	fmul	v9.4s, v11.4s, v16.4s
-	movi	v11.4s, #64, lsl #24
-	fmla	v1.4s, v25.4s, v18.4s
-	scvtf	v25.4s, v21.4s
-	movi	v21.4s, #64, lsl #24
-	fmla	v30.4s, v22.4s, v29.4s
-	movi	v22.4s, #64, lsl #24
-	str	q3, [sp, #1728]
-	add	v3.4s, v3.4s, v17.4s
-	fmla	v0.4s, v15.4s, v7.4s
-	fmul	v17.4s, v19.4s, v16.4s
-	fmaxnm	v9.4s, v9.4s, v24.4s
-	fmla	v11.4s, v10.4s, v20.4s
-	movi	v20.4s, #64, lsl #24
-	fmla	v21.4s, v1.4s, v18.4s
-	fsub	v1.4s, v8.4s, v25.4s
-	ldr	q18, [sp, #1344]
-	scvtf	v29.4s, v3.4s
-	fmla	v22.4s, v6.4s, v4.4s
-	str	q30, [sp, #1328]
-	fmla	v2.4s, v0.4s, v7.4s
-	ldr	q30, [sp, #1504]
-	fmla	v5.4s, v14.4s, v23.4s
-	fminnm	v25.4s, v9.4s, v26.4s
-	ldr	q26, [sp, #1552]
-	sshr	v18.4s, v18.4s, #23
-	fmul	v8.4s, v1.4s, v30.4s
-	fmaxnm	v1.4s, v17.4s, v24.4s
-	movi	v17.4s, #64, lsl #24
-	fsub	v0.4s, v28.4s, v29.4s
-	str	q22, [sp, #1344]
-	ldr	q22, [sp, #1616]
-	fmla	v20.4s, v2.4s, v7.4s
-	ldr	q2, [sp, #1424]
-	ldr	q12, [sp, #1824]
-	mov	v4.16b, v22.16b
-	fadd	v6.4s, v25.4s, v27.4s
-	ldr	q3, [sp, #1792]
-	fmla	v17.4s, v5.4s, v23.4s
-	sshr	v5.4s, v2.4s, #23
-	ldr	q2, [sp, #1568]
-	fmul	v14.4s, v0.4s, v30.4s
-	ldr	q0, [sp, #1360]
-	ldr	q23, [sp, #1536]
-	fmla	v4.4s, v26.4s, v8.4s
-	sshr	v7.4s, v2.4s, #23
-	scvtf	v18.4s, v18.4s
-	sshr	v2.4s, v0.4s, #23
-	fcvtzs	v0.4s, v6.4s
-	mov	v6.16b, v23.16b
-	fmul	v19.4s, v3.4s, v12.4s
-	ldr	q3, [sp, #1104]
-	fminnm	v1.4s, v1.4s, v13.4s
-	fmla	v22.4s, v26.4s, v14.4s
-	mvni	v26.4s, #126
-	scvtf	v9.4s, v7.4s
-	fmla	v6.4s, v4.4s, v8.4s
-	scvtf	v4.4s, v5.4s
-	fmul	v5.4s, v3.4s, v12.4s
-	ldr	q3, [sp, #1696]
-	ldr	q7, [sp, #1584]
-	str	q0, [sp, #1792]
-	fmla	v18.4s, v11.4s, v19.4s
-	add	v0.4s, v0.4s, v26.4s
-	scvtf	v2.4s, v2.4s
-	sshr	v19.4s, v3.4s, #23
-	ldr	q3, [sp, #1216]
-	fadd	v29.4s, v1.4s, v27.4s
-	fmla	v4.4s, v21.4s, v5.4s
-	mov	v21.16b, v7.16b
-	ldr	q27, [sp, #1456]
-	fmul	v10.4s, v3.4s, v12.4s
-	ldr	q3, [sp, #1232]
-	ldr	q15, [sp, #1504]
-	scvtf	v30.4s, v19.4s
-	mov	v19.16b, v23.16b
-	mov	v23.16b, v27.16b
-	fmul	v11.4s, v3.4s, v12.4s
-	ldr	q3, [sp, #1136]
-	fmla	v21.4s, v6.4s, v8.4s
-	scvtf	v6.4s, v0.4s
-	ldr	q0, [sp, #1392]
-	fmul	v18.4s, v18.4s, v16.4s
-	fmul	v5.4s, v3.4s, v12.4s
-	fcvtzs	v3.4s, v29.4s
-	fmla	v19.4s, v22.4s, v14.4s
-	fmla	v2.4s, v0.4s, v10.4s
-	ldr	q0, [sp, #1664]
-	mov	v22.16b, v7.16b
-	fmla	v23.4s, v21.4s, v8.4s
-	fmla	v9.4s, v31.4s, v11.4s
-	mov	v7.16b, v24.16b
-	fsub	v6.4s, v25.4s, v6.4s
-	fmaxnm	v18.4s, v18.4s, v24.4s
-	movi	v29.4s, #63, lsl #24
-	fmla	v30.4s, v17.4s, v5.4s
-	sshr	v5.4s, v0.4s, #23
-	ldr	q0, [sp, #1264]
-	add	v26.4s, v3.4s, v26.4s
-	fmla	v22.4s, v19.4s, v14.4s
-	str	q3, [sp, #1696]
-	sshr	v17.4s, v0.4s, #23
-	ldr	q0, [sp, #1280]
-	fmul	v2.4s, v2.4s, v16.4s
-	scvtf	v21.4s, v5.4s
-	fmla	v29.4s, v23.4s, v8.4s
-	ldr	q23, [sp, #1856]
-	sshr	v19.4s, v0.4s, #23
-	ldr	q0, [sp, #1184]
-	scvtf	v25.4s, v26.4s
-	scvtf	v17.4s, v17.4s
-	fmla	v27.4s, v22.4s, v14.4s
-	movi	v22.4s, #63, lsl #24
-	fmul	v5.4s, v0.4s, v12.4s
-	ldr	q0, [sp, #1168]
-	fmul	v26.4s, v9.4s, v16.4s
-	scvtf	v31.4s, v19.4s
-	fminnm	v9.4s, v18.4s, v13.4s
-	fmul	v18.4s, v6.4s, v15.4s
-	fmul	v24.4s, v0.4s, v12.4s
-	ldr	q0, [sp, #1200]
-	ldr	q6, [sp, #1856]
-	fmla	v22.4s, v27.4s, v14.4s
-	mov	v11.16b, v13.16b
-	ldr	q10, [sp, #1472]
-	fmul	v28.4s, v0.4s, v12.4s
-	fsub	v0.4s, v1.4s, v25.4s
-	ldr	q1, [sp, #1344]
-	ldr	q12, [sp, #1616]
-	fmaxnm	v3.4s, v26.4s, v7.4s
-	fmla	v21.4s, v20.4s, v5.4s
-	fmla	v17.4s, v1.4s, v24.4s
-	fmul	v1.4s, v4.4s, v16.4s
-	ldr	q5, [sp, #1328]
-	mov	v4.16b, v12.16b
-	fmla	v23.4s, v22.4s, v14.4s
-	mov	v22.16b, v12.16b
-	fmul	v19.4s, v0.4s, v15.4s
-	ldr	q25, [sp, #1552]
-	fmla	v6.4s, v29.4s, v8.4s
-	fmla	v31.4s, v5.4s, v28.4s
-	fadd	v5.4s, v9.4s, v10.4s
-	fminnm	v3.4s, v3.4s, v13.4s
-	fmaxnm	v0.4s, v1.4s, v7.4s
-	fmla	v4.4s, v25.4s, v18.4s
-	fmaxnm	v2.4s, v2.4s, v7.4s
-	mov	v13.16b, v7.16b
-	mov	v7.16b, v25.16b
-	ldr	q1, [sp, #1536]
-	fmla	v22.4s, v25.4s, v19.4s
-	fmul	v21.4s, v21.4s, v16.4s
-	fmul	v17.4s, v17.4s, v16.4s
-	mov	v24.16b, v1.16b
-	fcvtzs	v20.4s, v5.4s
-	ldr	q5, [sp, #1856]
-	fminnm	v25.4s, v0.4s, v11.4s
-	ldr	q0, [sp, #1856]
-	fmla	v5.4s, v23.4s, v14.4s
-	fminnm	v23.4s, v2.4s, v11.4s
-	mov	v2.16b, v1.16b
-	fmla	v0.4s, v6.4s, v8.4s
-	fmla	v24.4s, v4.4s, v18.4s
-	fadd	v4.4s, v3.4s, v10.4s
-	str	q20, [sp, #1664]
-	fmaxnm	v17.4s, v17.4s, v13.4s
-	fmla	v2.4s, v22.4s, v19.4s
-	fmul	v22.4s, v31.4s, v16.4s
-	ldr	q31, [sp, #1456]
-	str	q5, [sp, #1824]
-	mov	v5.16b, v1.16b
-	mvni	v1.4s, #126
-	str	q0, [sp, #1568]
-	ldr	q0, [sp, #1584]
-	fcvtzs	v4.4s, v4.4s
-	mov	v29.16b, v31.16b
-	fadd	v27.4s, v23.4s, v10.4s
-	mov	v6.16b, v0.16b
-	add	v26.4s, v20.4s, v1.4s
-	mov	v28.16b, v0.16b
-	fmul	v20.4s, v30.4s, v16.4s
-	mov	v30.16b, v31.16b
-	fmaxnm	v22.4s, v22.4s, v13.4s
-	str	q4, [sp, #1424]
-	mov	v14.16b, v0.16b
-	fmla	v6.4s, v24.4s, v18.4s
-	fadd	v24.4s, v25.4s, v10.4s
-	scvtf	v26.4s, v26.4s
-	fmla	v28.4s, v2.4s, v19.4s
-	fmaxnm	v2.4s, v21.4s, v13.4s
-	add	v21.4s, v4.4s, v1.4s
-	fcvtzs	v4.4s, v27.4s
-	fminnm	v27.4s, v17.4s, v11.4s
-	ldr	q17, [sp, #1856]
-	fmla	v29.4s, v6.4s, v18.4s
-	movi	v6.4s, #63, lsl #24
-	fcvtzs	v16.4s, v24.4s
-	scvtf	v21.4s, v21.4s
-	fsub	v24.4s, v9.4s, v26.4s
-	fmaxnm	v26.4s, v20.4s, v13.4s
-	mov	v20.16b, v31.16b
-	fmla	v30.4s, v28.4s, v19.4s
-	fminnm	v28.4s, v22.4s, v11.4s
-	mov	v22.16b, v12.16b
-	fminnm	v2.4s, v2.4s, v11.4s
-	fadd	v9.4s, v27.4s, v10.4s
-	fmla	v6.4s, v29.4s, v18.4s
-	add	v31.4s, v16.4s, v1.4s
-	movi	v29.4s, #63, lsl #24
-	fsub	v3.4s, v3.4s, v21.4s
-	fminnm	v8.4s, v26.4s, v11.4s
-	fmul	v26.4s, v24.4s, v15.4s
-	add	v24.4s, v4.4s, v1.4s
-	str	q16, [sp, #1392]
-	ldr	q16, [sp, #1856]
-	scvtf	v21.4s, v31.4s
-	fadd	v31.4s, v2.4s, v10.4s
-	str	q4, [sp, #1360]
-	fmla	v17.4s, v6.4s, v18.4s
-	fmla	v29.4s, v30.4s, v19.4s
-	mov	v4.16b, v15.16b
-	scvtf	v24.4s, v24.4s
-	fmla	v22.4s, v7.4s, v26.4s
-	fadd	v30.4s, v8.4s, v10.4s
-	fadd	v10.4s, v28.4s, v10.4s
-	fcvtzs	v6.4s, v9.4s
-	mov	v13.16b, v5.16b
-	ldr	q1, [sp, #1792]
-	fmla	v16.4s, v17.4s, v18.4s
-	fsub	v17.4s, v25.4s, v21.4s
-	ldr	q25, [sp, #1856]
-	fmul	v18.4s, v3.4s, v15.4s
-	fsub	v11.4s, v23.4s, v24.4s
-	fcvtzs	v21.4s, v31.4s
-	fmla	v25.4s, v29.4s, v19.4s
-	mov	v29.16b, v5.16b
-	mov	v3.16b, v12.16b
-	mov	v31.16b, v12.16b
-	fcvtzs	v24.4s, v10.4s
-	str	q6, [sp, #1472]
-	fmul	v23.4s, v17.4s, v15.4s
-	ldr	q17, [sp, #1856]
-	mov	v15.16b, v0.16b
-	fmla	v29.4s, v22.4s, v26.4s
-	fcvtzs	v22.4s, v30.4s
-	mov	v30.16b, v12.16b
-	fmla	v17.4s, v25.4s, v19.4s
-	mov	v25.16b, v14.16b
-	mvni	v0.4s, #126
-	fmul	v19.4s, v11.4s, v4.4s
-	mov	v11.16b, v5.16b
-	mov	v14.16b, v20.16b
-	fmla	v30.4s, v7.4s, v18.4s
-	fmla	v31.4s, v7.4s, v23.4s
-	fmla	v25.4s, v29.4s, v26.4s
-	add	v29.4s, v22.4s, v0.4s
-	add	v9.4s, v6.4s, v0.4s
-	add	v12.4s, v21.4s, v0.4s
-	add	v10.4s, v24.4s, v0.4s
-	mov	v6.16b, v7.16b
-	movi	v0.4s, #63, lsl #24
-	shl	v22.4s, v22.4s, #23
-	fmla	v11.4s, v30.4s, v18.4s
-	scvtf	v29.4s, v29.4s
-	mov	v30.16b, v3.16b
-	scvtf	v9.4s, v9.4s
-	scvtf	v12.4s, v12.4s
-	fmla	v13.4s, v31.4s, v23.4s
-	mov	v31.16b, v5.16b
-	fmla	v14.4s, v25.4s, v26.4s
-	movi	v25.4s, #63, lsl #24
-	fmla	v30.4s, v7.4s, v19.4s
-	mov	v7.16b, v15.16b
-	scvtf	v10.4s, v10.4s
-	fsub	v29.4s, v8.4s, v29.4s
-	fmla	v15.4s, v11.4s, v18.4s
-	movi	v11.4s, #63, lsl #24
-	fsub	v2.4s, v2.4s, v12.4s
-	fmla	v25.4s, v14.4s, v26.4s
-	mov	v14.16b, v5.16b
-	fmla	v31.4s, v30.4s, v19.4s
-	fsub	v30.4s, v27.4s, v9.4s
-	mov	v9.16b, v7.16b
-	fmul	v8.4s, v29.4s, v4.4s
-	mov	v29.16b, v7.16b
-	fsub	v28.4s, v28.4s, v10.4s
-	fmul	v12.4s, v2.4s, v4.4s
-	mov	v2.16b, v20.16b
-	mov	v10.16b, v20.16b
-	fmla	v9.4s, v13.4s, v23.4s
-	mov	v13.16b, v5.16b
-	fmla	v29.4s, v31.4s, v19.4s
-	ldr	q31, [sp, #1856]
-	fmul	v27.4s, v28.4s, v4.4s
-	fmul	v28.4s, v30.4s, v4.4s
-	mov	v30.16b, v3.16b
-	fmla	v31.4s, v25.4s, v26.4s
-	mov	v25.16b, v3.16b
-	fmla	v10.4s, v15.4s, v18.4s
-	fmla	v2.4s, v9.4s, v23.4s
-	mov	v9.16b, v3.16b
-	mov	v15.16b, v5.16b
-	fmla	v30.4s, v6.4s, v8.4s
-	fmla	v25.4s, v6.4s, v12.4s
-	fmla	v3.4s, v6.4s, v27.4s
-	fmla	v9.4s, v6.4s, v28.4s
-	fmla	v0.4s, v10.4s, v18.4s
-	mov	v10.16b, v20.16b
-	fmla	v11.4s, v2.4s, v23.4s
-	mov	v2.16b, v7.16b
-	fmla	v5.4s, v30.4s, v8.4s
-	ldr	q30, [sp, #1856]
-	fmla	v15.4s, v25.4s, v12.4s
-	mov	v25.16b, v20.16b
-	fmla	v13.4s, v3.4s, v27.4s
-	fmla	v14.4s, v9.4s, v28.4s
-	fmla	v30.4s, v31.4s, v26.4s
-	mov	v26.16b, v7.16b
-	movi	v31.4s, #63, lsl #24
-	mov	v9.16b, v20.16b
-	ldr	q3, [sp, #1664]
-	fmla	v25.4s, v29.4s, v19.4s
-	mov	v29.16b, v7.16b
-	fmla	v2.4s, v5.4s, v8.4s
-	fmla	v26.4s, v15.4s, v12.4s
-	fmla	v7.4s, v13.4s, v27.4s
-	mov	v13.16b, v20.16b
-	ldr	q15, [sp, #1856]
-	shl	v4.4s, v3.4s, #23
-	ldr	q3, [sp, #1392]
-	fmla	v29.4s, v14.4s, v28.4s
-	movi	v14.4s, #63, lsl #24
-	ldr	q5, [sp, #1472]
-	fmla	v20.4s, v2.4s, v8.4s
-	ldr	q2, [sp, #1856]
-	fmla	v31.4s, v25.4s, v19.4s
-	movi	v25.4s, #63, lsl #24
-	fmla	v13.4s, v26.4s, v12.4s
-	movi	v26.4s, #63, lsl #24
-	fmla	v2.4s, v11.4s, v23.4s
-	fmla	v9.4s, v7.4s, v27.4s
-	movi	v11.4s, #63, lsl #24
-	fmla	v10.4s, v29.4s, v28.4s
-	ldr	q29, [sp, #1856]
-	shl	v6.4s, v3.4s, #23
-	fmla	v14.4s, v20.4s, v8.4s
-	shl	v7.4s, v24.4s, #23
-	shl	v3.4s, v21.4s, #23
-	fmla	v29.4s, v0.4s, v18.4s
-	ldr	q0, [sp, #1856]
-	fmla	v26.4s, v13.4s, v12.4s
-	fmla	v15.4s, v2.4s, v23.4s
-	ldr	q23, [sp, #1856]
-	ldr	q2, [sp, #1856]
-	fmla	v25.4s, v10.4s, v28.4s
-	ldr	q10, [sp, #1856]
-	fmla	v0.4s, v31.4s, v19.4s
-	fmla	v2.4s, v14.4s, v8.4s
-	fmla	v11.4s, v9.4s, v27.4s
-	shl	v21.4s, v5.4s, #23
-	mov	v31.16b, v10.16b
-	fmla	v23.4s, v29.4s, v18.4s
-	ldr	q29, [sp, #1856]
-	ldr	q18, [sp, #1856]
-	mov	v9.16b, v10.16b
-	ldr	q5, [sp, #1824]
-	fmla	v29.4s, v26.4s, v12.4s
-	mov	v26.16b, v10.16b
-	fmul	v6.4s, v15.4s, v6.4s
-	fmla	v31.4s, v25.4s, v28.4s
-	mov	v25.16b, v10.16b
-	fmla	v18.4s, v11.4s, v27.4s
-	fmla	v26.4s, v0.4s, v19.4s
-	ldr	q0, [sp, #1760]
-	fmla	v25.4s, v2.4s, v8.4s
-	mov	v8.16b, v10.16b
-	shl	v2.4s, v1.4s, #23
-	ldr	q1, [sp, #1696]
-	shl	v0.4s, v0.4s, #23
-	fmla	v9.4s, v18.4s, v27.4s
-	shl	v19.4s, v1.4s, #23
-	fmla	v8.4s, v29.4s, v12.4s
-	mov	v29.16b, v10.16b
-	ldr	q1, [sp, #1568]
-	fmul	v18.4s, v16.4s, v2.4s
-	ldr	q2, [sp, #1360]
-	fmul	v16.4s, v9.4s, v7.4s
-	fmul	v12.4s, v1.4s, v0.4s
-	ldr	q0, [sp, #1728]
-	ldr	q1, [sp, #1424]
-	fmla	v29.4s, v31.4s, v28.4s
-	shl	v2.4s, v2.4s, #23
-	fmul	v19.4s, v17.4s, v19.4s
-	shl	v0.4s, v0.4s, #23
-	shl	v1.4s, v1.4s, #23
-	fmul	v7.4s, v8.4s, v3.4s
-	fmul	v17.4s, v26.4s, v2.4s
-	fmul	v2.4s, v25.4s, v22.4s
-	fmul	v20.4s, v5.4s, v0.4s
-	fmul	v5.4s, v23.4s, v1.4s
-	fmul	v0.4s, v30.4s, v4.4s
-	fmul	v4.4s, v29.4s, v21.4s
-.LBB1_251:
-	dup	v24.4s, w0
-	dup	v26.4s, w13
-	mov	w13, #10274
-	dup	v1.4s, w14
-	movk	w13, #16708, lsl #16
-	str	q2, [sp, #1824]
-	mov	v3.16b, v10.16b
-	dup	v28.4s, w3
-	str	q5, [sp, #1792]
-	fmul	v21.4s, v0.4s, v24.4s
-	fmul	v22.4s, v5.4s, v24.4s
-	mvni	v5.4s, #127, msl #16
-	str	q0, [sp, #1760]
-	fmul	v0.4s, v17.4s, v24.4s
-	fmov	v23.4s, #-1.00000000
-	mov	v27.16b, v10.16b
-	str	q4, [sp, #1728]
-	ldr	x14, [sp, #616]
-	str	q6, [sp, #1696]
-	mov	w0, #-1023672320
-	fmla	v21.4s, v26.4s, v20.4s
-	fmla	v22.4s, v26.4s, v18.4s
-	str	q7, [sp, #1664]
-	fmla	v0.4s, v26.4s, v19.4s
-	str	q12, [sp, #1584]
-	str	q16, [sp, #1616]
-	str	q17, [sp, #1568]
-	fmla	v21.4s, v1.4s, v2.4s
-	dup	v2.4s, w13
-	fmla	v22.4s, v1.4s, v4.4s
-	fmla	v0.4s, v1.4s, v16.4s
-	ldr	q4, [sp, #1856]
-	movi	v16.4s, #64, lsl #24
-	mov	w13, #19838
-	str	q20, [sp, #1536]
-	mov	v20.16b, v19.16b
-	movk	w13, #16009, lsl #16
-	str	q18, [sp, #1552]
-	movi	v19.4s, #63, lsl #24
-	fmla	v3.4s, v2.4s, v21.4s
-	fmla	v27.4s, v2.4s, v22.4s
-	add	v31.4s, v3.4s, v28.4s
-	add	v11.4s, v27.4s, v28.4s
-	and	v25.16b, v31.16b, v5.16b
-	and	v29.16b, v11.16b, v5.16b
-	sub	v3.4s, v3.4s, v25.4s
-	sub	v27.4s, v27.4s, v29.4s
-	dup	v29.4s, w4
-	fadd	v25.4s, v3.4s, v23.4s
-	fadd	v3.4s, v3.4s, v10.4s
-	fdiv	v14.4s, v25.4s, v3.4s
-	ldr	q3, [sp, #1856]
-	fmul	v25.4s, v6.4s, v24.4s
-	fadd	v24.4s, v27.4s, v23.4s
-	fadd	v27.4s, v27.4s, v4.4s
-	ldr	q4, [sp, #1856]
-	fmla	v3.4s, v2.4s, v0.4s
-	fmla	v25.4s, v26.4s, v12.4s
-	add	v9.4s, v3.4s, v28.4s
-	fmla	v25.4s, v1.4s, v7.4s
-	ldr	q7, [sp, #1856]
-	and	v26.16b, v9.16b, v5.16b
-	fdiv	v8.4s, v24.4s, v27.4s
-	sub	v1.4s, v3.4s, v26.4s
-	ldr	q3, [sp, #1856]
-	fmul	v15.4s, v14.4s, v14.4s
-	fmla	v3.4s, v2.4s, v25.4s
-	dup	v2.4s, w5
-	fadd	v24.4s, v1.4s, v23.4s
-	fadd	v1.4s, v1.4s, v4.4s
-	mov	v4.16b, v2.16b
-	mov	v6.16b, v2.16b
-	mov	v30.16b, v2.16b
-	fmla	v2.4s, v29.4s, v15.4s
-	fdiv	v27.4s, v24.4s, v1.4s
-	add	v24.4s, v3.4s, v28.4s
-	dup	v1.4s, w17
-	and	v26.16b, v24.16b, v5.16b
-	mov	v28.16b, v1.16b
-	fmul	v5.4s, v8.4s, v8.4s
-	sub	v3.4s, v3.4s, v26.4s
-	fmla	v28.4s, v2.4s, v15.4s
-	dup	v2.4s, w18
-	fmla	v6.4s, v29.4s, v5.4s
-	fadd	v10.4s, v3.4s, v23.4s
-	fadd	v3.4s, v3.4s, v7.4s
-	mov	v12.16b, v2.16b
-	mov	v7.16b, v2.16b
-	mov	v26.16b, v2.16b
-	fmla	v2.4s, v28.4s, v15.4s
-	fdiv	v28.4s, v10.4s, v3.4s
-	sshr	v3.4s, v31.4s, #23
-	mov	v31.16b, v1.16b
-	dup	v10.4s, w2
-	fmul	v13.4s, v27.4s, v27.4s
-	fmla	v16.4s, v2.4s, v15.4s
-	fmla	v31.4s, v6.4s, v5.4s
-	scvtf	v2.4s, v3.4s
-	movi	v3.4s, #64, lsl #24
-	fmul	v6.4s, v14.4s, v10.4s
-	mov	v14.16b, v1.16b
-	fmla	v4.4s, v29.4s, v13.4s
-	fmla	v7.4s, v31.4s, v5.4s
-	dup	v31.4s, w13
-	mov	w13, #64907
-	fmla	v2.4s, v16.4s, v6.4s
-	movk	w13, #16433, lsl #16
-	sshr	v6.4s, v9.4s, #23
-	fmla	v1.4s, v4.4s, v13.4s
-	sshr	v4.4s, v11.4s, #23
-	fmul	v16.4s, v8.4s, v10.4s
-	fmla	v3.4s, v7.4s, v5.4s
-	dup	v5.4s, w13
-	mov	w13, #21496
-	movk	w13, #49043, lsl #16
-	fmul	v2.4s, v2.4s, v31.4s
-	scvtf	v4.4s, v4.4s
-	dup	v9.4s, w13
-	mov	w13, #21706
-	fmul	v17.4s, v28.4s, v28.4s
-	movk	w13, #48929, lsl #16
-	fmla	v12.4s, v1.4s, v13.4s
-	movi	v7.4s, #64, lsl #24
-	dup	v15.4s, w13
-	mov	w13, #43935
-	mov	v1.16b, v5.16b
-	mov	v18.16b, v5.16b
-	mov	v8.16b, v5.16b
-	fmla	v5.4s, v9.4s, v2.4s
-	movk	w13, #16253, lsl #16
-	fmla	v4.4s, v3.4s, v16.4s
-	fmla	v30.4s, v29.4s, v17.4s
-	dup	v11.4s, w13
-	mov	v16.16b, v15.16b
-	mov	w13, #27158
-	movk	w13, #16189, lsl #16
-	fmla	v7.4s, v12.4s, v13.4s
-	scvtf	v3.4s, v6.4s
-	dup	v29.4s, w13
-	mov	w13, #56099
-	fmul	v6.4s, v27.4s, v10.4s
-	fmla	v16.4s, v2.4s, v5.4s
-	fmla	v19.4s, v19.4s, v2.4s
-	fcmgt	v5.4s, v11.4s, v2.4s
-	movk	w13, #16265, lsl #16
-	fmul	v4.4s, v4.4s, v31.4s
-	fmla	v14.4s, v30.4s, v17.4s
-	dup	v12.4s, w13
-	mov	w13, #42747
-	dup	v30.4s, w1
-	fmla	v3.4s, v7.4s, v6.4s
-	fcmge	v6.4s, v29.4s, v2.4s
-	movi	v7.4s, #63, lsl #24
-	bsl	v5.16b, v16.16b, v19.16b
-	movi	v16.4s, #64, lsl #24
-	movk	w13, #16416, lsl #16
-	fmul	v2.4s, v2.4s, v12.4s
-	fmla	v18.4s, v9.4s, v4.4s
-	fmla	v26.4s, v14.4s, v17.4s
-	dup	v13.4s, w13
-	movi	v19.4s, #63, lsl #24
-	dup	v14.4s, w23
-	fmul	v3.4s, v3.4s, v31.4s
-	fmla	v7.4s, v7.4s, v4.4s
-	mov	w13, #14269
-	movk	w13, #13702, lsl #16
-	bif	v2.16b, v5.16b, v6.16b
-	mov	v6.16b, v15.16b
-	sshr	v5.4s, v24.4s, #23
-	fmla	v16.4s, v26.4s, v17.4s
-	fmul	v17.4s, v28.4s, v10.4s
-	dup	v26.4s, w16
-	fmla	v1.4s, v9.4s, v3.4s
-	fmla	v19.4s, v19.4s, v3.4s
-	dup	v28.4s, w6
-	fmla	v6.4s, v4.4s, v18.4s
-	fcmgt	v18.4s, v11.4s, v4.4s
-	scvtf	v5.4s, v5.4s
-	fmul	v2.4s, v2.4s, v13.4s
-	bif	v6.16b, v7.16b, v18.16b
-	fcmge	v7.4s, v29.4s, v4.4s
-	fmul	v4.4s, v4.4s, v12.4s
-	fmla	v5.4s, v16.4s, v17.4s
-	mov	v16.16b, v15.16b
-	fmla	v15.4s, v3.4s, v1.4s
-	fmaxnm	v1.4s, v2.4s, v26.4s
-	fcmgt	v2.4s, v11.4s, v3.4s
-	movi	v17.4s, #63, lsl #24
-	mvni	v18.4s, #126
-	bif	v4.16b, v6.16b, v7.16b
-	fcmge	v6.4s, v29.4s, v3.4s
-	fmul	v3.4s, v3.4s, v12.4s
-	fmul	v5.4s, v5.4s, v31.4s
-	dup	v31.4s, w7
-	fminnm	v1.4s, v1.4s, v30.4s
-	bsl	v2.16b, v15.16b, v19.16b
-	fmul	v4.4s, v4.4s, v13.4s
-	fmla	v8.4s, v9.4s, v5.4s
-	fmla	v17.4s, v17.4s, v5.4s
-	fadd	v7.4s, v1.4s, v28.4s
-	bit	v2.16b, v3.16b, v6.16b
-	fmaxnm	v3.4s, v4.4s, v26.4s
-	fcmgt	v4.4s, v11.4s, v5.4s
-	dup	v11.4s, w28
-	fmla	v16.4s, v5.4s, v8.4s
-	fcvtzs	v27.4s, v7.4s
-	fmul	v2.4s, v2.4s, v13.4s
-	fcmge	v7.4s, v29.4s, v5.4s
-	fmul	v5.4s, v5.4s, v12.4s
-	dup	v29.4s, w19
-	fminnm	v3.4s, v3.4s, v30.4s
-	bsl	v4.16b, v16.16b, v17.16b
-	mov	v17.16b, v14.16b
-	add	v6.4s, v27.4s, v18.4s
-	fmaxnm	v2.4s, v2.4s, v26.4s
-	fadd	v16.4s, v3.4s, v28.4s
-	scvtf	v6.4s, v6.4s
-	bit	v4.16b, v5.16b, v7.16b
-	dup	v7.4s, w27
-	fminnm	v2.4s, v2.4s, v30.4s
-	fcvtzs	v24.4s, v16.4s
-	fsub	v1.4s, v1.4s, v6.4s
-	fmul	v4.4s, v4.4s, v13.4s
-	fadd	v5.4s, v2.4s, v28.4s
-	add	v6.4s, v24.4s, v18.4s
-	fmul	v13.4s, v1.4s, v31.4s
-	fmaxnm	v4.4s, v4.4s, v26.4s
-	fcvtzs	v26.4s, v5.4s
-	mov	v5.16b, v7.16b
-	scvtf	v1.4s, v6.4s
-	mov	v6.16b, v14.16b
-	fminnm	v4.4s, v4.4s, v30.4s
-	mov	v30.16b, v7.16b
-	fmla	v6.4s, v29.4s, v13.4s
-	add	v16.4s, v26.4s, v18.4s
-	fsub	v3.4s, v3.4s, v1.4s
-	mov	v1.16b, v7.16b
-	fmla	v7.4s, v6.4s, v13.4s
-	scvtf	v6.4s, v16.4s
-	mov	v16.16b, v11.16b
-	fmul	v9.4s, v3.4s, v31.4s
-	fadd	v3.4s, v4.4s, v28.4s
-	fmla	v16.4s, v7.4s, v13.4s
-	dup	v7.4s, w11
-	fsub	v2.4s, v2.4s, v6.4s
-	fmla	v17.4s, v29.4s, v9.4s
-	fcvtzs	v28.4s, v3.4s
-	movi	v6.4s, #63, lsl #24
-	mov	v12.16b, v7.16b
-	mov	v3.16b, v7.16b
-	mov	v8.16b, v7.16b
-	fmla	v7.4s, v16.4s, v13.4s
-	fmul	v10.4s, v2.4s, v31.4s
-	ldr	q16, [sp, #1856]
-	fmla	v5.4s, v17.4s, v9.4s
-	add	v2.4s, v28.4s, v18.4s
-	fmla	v6.4s, v7.4s, v13.4s
-	mov	v7.16b, v11.16b
-	scvtf	v2.4s, v2.4s
-	fmla	v7.4s, v5.4s, v9.4s
-	mov	v5.16b, v14.16b
-	fmla	v14.4s, v29.4s, v10.4s
-	fmla	v16.4s, v6.4s, v13.4s
-	fsub	v2.4s, v4.4s, v2.4s
-	movi	v4.4s, #63, lsl #24
-	ldr	q6, [sp, #1856]
-	fmla	v3.4s, v7.4s, v9.4s
-	fmla	v1.4s, v14.4s, v10.4s
-	shl	v7.4s, v27.4s, #23
-	fmla	v6.4s, v16.4s, v13.4s
-	fmul	v2.4s, v2.4s, v31.4s
-	movi	v14.2d, #0000000000000000
-	fmla	v4.4s, v3.4s, v9.4s
-	mov	v3.16b, v11.16b
-	fmla	v11.4s, v1.4s, v10.4s
-	fmul	v1.4s, v6.4s, v7.4s
-	ldr	q6, [sp, #1856]
-	fmla	v5.4s, v29.4s, v2.4s
-	dup	v7.4s, w13
-	mov	w13, #882
-	ldr	q29, [sp, #1616]
-	movk	w13, #15962, lsl #16
-	fmla	v12.4s, v11.4s, v10.4s
-	ldr	q11, [sp, #1856]
-	fmla	v6.4s, v4.4s, v9.4s
-	movi	v4.4s, #63, lsl #24
-	fadd	v1.4s, v1.4s, v23.4s
-	fmla	v30.4s, v5.4s, v2.4s
-	mov	v17.16b, v11.16b
-	dup	v18.4s, w13
-	shl	v5.4s, v24.4s, #23
-	mov	w13, #52429
-	fmaxnm	v16.4s, v21.4s, v7.4s
-	movk	w13, #16268, lsl #16
-	fmla	v17.4s, v6.4s, v9.4s
-	fmla	v4.4s, v12.4s, v10.4s
-	dup	v19.4s, w13
-	fmul	v27.4s, v1.4s, v18.4s
-	fmla	v3.4s, v30.4s, v2.4s
-	mov	w13, #58008
-	movk	w13, #15754, lsl #16
-	fmul	v6.4s, v16.4s, v19.4s
-	fmul	v1.4s, v17.4s, v5.4s
-	mov	v5.16b, v11.16b
-	fmla	v8.4s, v3.4s, v2.4s
-	mov	v3.16b, v11.16b
-	fmla	v5.4s, v4.4s, v10.4s
-	movi	v4.4s, #63, lsl #24
-	fdiv	v24.4s, v27.4s, v6.4s
-	fmaxnm	v6.4s, v22.4s, v7.4s
-	fadd	v1.4s, v1.4s, v23.4s
-	fmla	v3.4s, v5.4s, v10.4s
-	shl	v5.4s, v26.4s, #23
-	fmla	v4.4s, v8.4s, v2.4s
-	fmul	v6.4s, v6.4s, v19.4s
-	fmul	v1.4s, v1.4s, v18.4s
-	fmul	v3.4s, v3.4s, v5.4s
-	mov	v5.16b, v11.16b
-	fdiv	v26.4s, v1.4s, v6.4s
-	mov	v6.16b, v11.16b
-	fmla	v5.4s, v4.4s, v2.4s
-	fmaxnm	v4.4s, v0.4s, v7.4s
-	fadd	v3.4s, v3.4s, v23.4s
-	fmla	v6.4s, v5.4s, v2.4s
-	shl	v2.4s, v28.4s, #23
-	fmul	v4.4s, v4.4s, v19.4s
-	fmul	v5.4s, v3.4s, v18.4s
-	fmaxnm	v3.4s, v25.4s, v7.4s
-	fsub	v7.4s, v20.4s, v0.4s
-	movi	v20.2d, #0000000000000000
-	fmul	v2.4s, v6.4s, v2.4s
-	dup	v6.4s, w13
-	fdiv	v28.4s, v5.4s, v4.4s
-	fmul	v3.4s, v3.4s, v19.4s
-	fadd	v2.4s, v2.4s, v23.4s
-	fmul	v4.4s, v2.4s, v18.4s
-	ldr	q2, [sp, #1552]
-	fmul	v18.4s, v26.4s, v6.4s
-	fdiv	v23.4s, v4.4s, v3.4s
-	fsub	v3.4s, v2.4s, v22.4s
-	ldr	q2, [sp, #1584]
-	fmul	v16.4s, v28.4s, v6.4s
-	fsub	v17.4s, v2.4s, v25.4s
-	ldr	q2, [sp, #1536]
-	fsub	v2.4s, v2.4s, v21.4s
-	fmul	v18.4s, v3.4s, v18.4s
-	fmul	v16.4s, v7.4s, v16.4s
-	fmaxnm	v18.4s, v18.4s, v20.4s
-	fmaxnm	v16.4s, v16.4s, v20.4s
-	fsub	v31.4s, v1.4s, v18.4s
-	ldr	q1, [sp, #1792]
-	ldr	q18, [sp, #1728]
-	fmul	v19.4s, v23.4s, v6.4s
-	fmul	v6.4s, v24.4s, v6.4s
-	fsub	v30.4s, v5.4s, v16.4s
-	ldr	q5, [sp, #1760]
-	ldr	q16, [sp, #1824]
-	fsub	v1.4s, v1.4s, v22.4s
-	fsub	v18.4s, v18.4s, v22.4s
-	ldr	q22, [sp, #1664]
-	fsub	v5.4s, v5.4s, v21.4s
-	fsub	v16.4s, v16.4s, v21.4s
-	ldr	q21, [sp, #1696]
-	fmul	v6.4s, v2.4s, v6.4s
-	fmul	v19.4s, v17.4s, v19.4s
-	fsub	v22.4s, v22.4s, v25.4s
-	fsub	v21.4s, v21.4s, v25.4s
-	mov	v10.16b, v30.16b
-	fmaxnm	v19.4s, v19.4s, v20.4s
-	fmaxnm	v6.4s, v6.4s, v20.4s
-	ldr	q20, [sp, #1568]
-	fmla	v10.4s, v7.4s, v28.4s
-	fsub	v20.4s, v20.4s, v0.4s
-	fsub	v0.4s, v29.4s, v0.4s
-	fsub	v25.4s, v27.4s, v6.4s
-	mov	v6.16b, v30.16b
-	fsub	v4.4s, v4.4s, v19.4s
-	fmla	v30.4s, v0.4s, v28.4s
-	mov	v0.16b, v31.16b
-	fmla	v6.4s, v20.4s, v28.4s
-	mov	v20.16b, v31.16b
-	fmla	v31.4s, v18.4s, v26.4s
-	mov	v12.16b, v4.16b
-	fmla	v0.4s, v1.4s, v26.4s
-	mov	v1.16b, v4.16b
-	fmla	v4.4s, v22.4s, v23.4s
-	fmla	v20.4s, v3.4s, v26.4s
-	str	q30, [sp, #1824]
-	fmla	v12.4s, v17.4s, v23.4s
-	str	q6, [sp, #1664]
-	fmla	v1.4s, v21.4s, v23.4s
-	mov	v21.16b, v25.16b
-	str	q31, [sp, #1792]
-	mov	v26.16b, v0.16b
-	mov	v0.16b, v25.16b
-	fmla	v25.4s, v16.4s, v24.4s
-	str	q4, [sp, #1728]
-	fmla	v21.4s, v2.4s, v24.4s
-	fmla	v0.4s, v5.4s, v24.4s
-	str	q1, [sp, #1696]
-	str	q25, [sp, #1760]
-	mov	v30.16b, v0.16b
-	b	.LBB1_253
-.LBB1_252:
-	mov	w7, #29208
-	mov	w19, #3329
-	mov	w23, #2913
-	mov	w27, #34953
-	mov	w28, #43691
-	mov	w11, #43691
-	mov	w0, #-1023672320
-	mov	w1, #1123942400
-	mov	w6, #1124007936
-	movk	w7, #16177, lsl #16
-	movk	w19, #14672, lsl #16
-	movk	w23, #15030, lsl #16
-	movk	w27, #15368, lsl #16
-	movk	w28, #15658, lsl #16
-	movk	w11, #15914, lsl #16
-.LBB1_253:
-	fmaxnm	v0.4s, v21.4s, v14.4s
-	mov	w13, #49807
-	mov	w16, #16992
-	movk	w13, #15733, lsl #16
-	movk	w16, #3490, lsl #16
-	fmaxnm	v2.4s, v12.4s, v14.4s
-	dup	v1.4s, w13
-	dup	v6.4s, w3
-	fmaxnm	v4.4s, v10.4s, v14.4s
-	fmov	v29.4s, #-1.00000000
-	fmaxnm	v17.4s, v30.4s, v14.4s
-	mvni	v27.4s, #127, msl #16
-	fminnm	v0.4s, v0.4s, v11.4s
-	dup	v12.4s, w5
-	mov	w13, #13107
-	mov	v18.16b, v1.16b
-	mov	v16.16b, v6.16b
-	movk	w13, #16307, lsl #16
-	dup	v25.4s, w17
-	dup	v15.4s, w18
-	mov	v9.16b, v12.16b
-	mov	v13.16b, v12.16b
-	str	q29, [sp, #1472]
-	str	q0, [sp, #1440]
-	fmaxnm	v0.4s, v0.4s, v1.4s
-	dup	v1.4s, w16
-	mov	v30.16b, v15.16b
-	str	q25, [sp, #1536]
-	mov	v7.16b, v1.16b
-	fmaxnm	v0.4s, v0.4s, v1.4s
-	fminnm	v1.4s, v2.4s, v11.4s
-	str	q1, [sp, #1424]
-	add	v3.4s, v0.4s, v6.4s
-	fmaxnm	v2.4s, v1.4s, v18.4s
-	mvni	v1.4s, #127, msl #16
-	str	q3, [sp, #1584]
-	and	v3.16b, v3.16b, v1.16b
-	fmaxnm	v5.4s, v2.4s, v7.4s
-	sub	v0.4s, v0.4s, v3.4s
-	fminnm	v3.4s, v4.4s, v11.4s
-	add	v4.4s, v5.4s, v6.4s
-	fadd	v2.4s, v0.4s, v29.4s
-	fadd	v0.4s, v0.4s, v11.4s
-	str	q3, [sp, #1392]
-	fmaxnm	v3.4s, v3.4s, v18.4s
-	str	q4, [sp, #1456]
-	and	v4.16b, v4.16b, v1.16b
-	fdiv	v21.4s, v2.4s, v0.4s
-	fmaxnm	v0.4s, v20.4s, v14.4s
-	mov	v20.16b, v16.16b
-	fmaxnm	v2.4s, v3.4s, v7.4s
-	sub	v3.4s, v5.4s, v4.4s
-	fminnm	v0.4s, v0.4s, v11.4s
-	fadd	v5.4s, v3.4s, v29.4s
-	fadd	v6.4s, v3.4s, v11.4s
-	add	v4.4s, v2.4s, v16.4s
-	mov	v16.16b, v18.16b
-	fmaxnm	v3.4s, v0.4s, v18.4s
-	str	q4, [sp, #1232]
-	and	v4.16b, v4.16b, v1.16b
-	str	q0, [sp, #1360]
-	fdiv	v8.4s, v5.4s, v6.4s
-	fmaxnm	v5.4s, v26.4s, v14.4s
-	sub	v2.4s, v2.4s, v4.4s
-	fmaxnm	v3.4s, v3.4s, v7.4s
-	fminnm	v0.4s, v5.4s, v11.4s
-	fadd	v4.4s, v2.4s, v29.4s
-	fadd	v2.4s, v2.4s, v11.4s
-	add	v6.4s, v3.4s, v20.4s
-	fmaxnm	v5.4s, v0.4s, v18.4s
-	str	q0, [sp, #1280]
-	ldr	q0, [sp, #1664]
-	str	q6, [sp, #1024]
-	and	v6.16b, v6.16b, v1.16b
-	fdiv	v23.4s, v4.4s, v2.4s
-	fmaxnm	v2.4s, v0.4s, v14.4s
-	mov	v4.16b, v7.16b
-	fmaxnm	v5.4s, v5.4s, v7.4s
-	sub	v3.4s, v3.4s, v6.4s
-	fminnm	v0.4s, v2.4s, v11.4s
-	fadd	v2.4s, v3.4s, v29.4s
-	fadd	v3.4s, v3.4s, v11.4s
-	add	v7.4s, v5.4s, v20.4s
-	str	q0, [sp, #1312]
-	fmaxnm	v6.4s, v0.4s, v18.4s
-	ldr	q0, [sp, #1696]
-	str	q7, [sp, #1664]
-	and	v7.16b, v7.16b, v1.16b
-	fdiv	v10.4s, v2.4s, v3.4s
-	fmaxnm	v2.4s, v0.4s, v14.4s
-	sub	v5.4s, v5.4s, v7.4s
-	fmaxnm	v3.4s, v6.4s, v4.4s
-	fmul	v31.4s, v23.4s, v23.4s
-	fminnm	v0.4s, v2.4s, v11.4s
-	fadd	v2.4s, v5.4s, v29.4s
-	fadd	v5.4s, v5.4s, v11.4s
-	add	v7.4s, v3.4s, v20.4s
-	str	q0, [sp, #1344]
-	fmaxnm	v6.4s, v0.4s, v18.4s
-	mvni	v0.4s, #127, msl #16
-	str	q7, [sp, #1104]
-	fdiv	v2.4s, v2.4s, v5.4s
-	and	v18.16b, v7.16b, v0.16b
-	fminnm	v7.4s, v17.4s, v11.4s
-	sub	v3.4s, v3.4s, v18.4s
-	mov	v18.16b, v20.16b
-	str	q7, [sp, #1328]
-	fadd	v5.4s, v3.4s, v29.4s
-	str	q2, [sp, #1056]
-	fmaxnm	v2.4s, v6.4s, v4.4s
-	fadd	v6.4s, v3.4s, v11.4s
-	fmaxnm	v3.4s, v7.4s, v16.4s
-	mov	v7.16b, v4.16b
-	fdiv	v5.4s, v5.4s, v6.4s
-	add	v1.4s, v2.4s, v20.4s
-	mov	v26.16b, v7.16b
-	fmaxnm	v3.4s, v3.4s, v4.4s
-	fmul	v4.4s, v8.4s, v8.4s
-	str	q1, [sp, #1696]
-	str	q26, [sp, #1184]
-	str	q5, [sp, #1072]
-	and	v5.16b, v1.16b, v0.16b
-	ldr	q0, [sp, #1728]
-	add	v1.4s, v3.4s, v20.4s
-	dup	v20.4s, w4
-	fmaxnm	v6.4s, v0.4s, v14.4s
-	sub	v2.4s, v2.4s, v5.4s
-	ldr	q5, [sp, #1824]
-	and	v22.16b, v1.16b, v27.16b
-	str	q1, [sp, #992]
-	fmla	v9.4s, v20.4s, v31.4s
-	fminnm	v0.4s, v6.4s, v11.4s
-	fadd	v6.4s, v2.4s, v29.4s
-	fadd	v2.4s, v2.4s, v11.4s
-	sub	v3.4s, v3.4s, v22.4s
-	mov	v22.16b, v12.16b
-	str	q0, [sp, #1264]
-	fmaxnm	v17.4s, v0.4s, v16.4s
-	fdiv	v0.4s, v6.4s, v2.4s
-	fmla	v22.4s, v20.4s, v4.4s
-	fmaxnm	v24.4s, v17.4s, v7.4s
-	movi	v7.2d, #0000000000000000
-	fmul	v17.4s, v21.4s, v21.4s
-	add	v2.4s, v24.4s, v18.4s
-	fmla	v13.4s, v20.4s, v17.4s
-	stp	q2, q16, [sp, #944]
-	str	q0, [sp, #1728]
-	ldr	q0, [sp, #1792]
-	fmaxnm	v6.4s, v0.4s, v14.4s
-	mov	v14.16b, v25.16b
-	fmla	v14.4s, v22.4s, v4.4s
-	mov	v22.16b, v15.16b
-	fminnm	v1.4s, v6.4s, v11.4s
-	fadd	v6.4s, v3.4s, v29.4s
-	fadd	v3.4s, v3.4s, v11.4s
-	fdiv	v28.4s, v6.4s, v3.4s
-	mov	v3.16b, v25.16b
-	str	q1, [sp, #1136]
-	fmaxnm	v0.4s, v1.4s, v16.4s
-	and	v1.16b, v2.16b, v27.16b
-	fmaxnm	v27.4s, v5.4s, v7.4s
-	fmul	v2.4s, v10.4s, v10.4s
-	movi	v5.4s, #64, lsl #24
-	fmla	v3.4s, v9.4s, v31.4s
-	mov	v9.16b, v25.16b
-	sub	v1.4s, v24.4s, v1.4s
-	movi	v24.4s, #64, lsl #24
-	fmaxnm	v6.4s, v0.4s, v26.4s
-	fminnm	v19.4s, v27.4s, v11.4s
-	mov	v0.16b, v25.16b
-	fmla	v9.4s, v13.4s, v17.4s
-	mov	v13.16b, v15.16b
-	fmla	v22.4s, v3.4s, v31.4s
-	fadd	v7.4s, v1.4s, v29.4s
-	fadd	v3.4s, v1.4s, v11.4s
-	mov	v11.16b, v18.16b
-	movi	v1.4s, #64, lsl #24
-	fmla	v13.4s, v14.4s, v4.4s
-	mov	v14.16b, v12.16b
-	add	v18.4s, v6.4s, v18.4s
-	fmla	v30.4s, v9.4s, v17.4s
-	str	q19, [sp, #1216]
-	mov	v9.16b, v26.16b
-	fdiv	v3.4s, v7.4s, v3.4s
-	fmla	v5.4s, v22.4s, v31.4s
-	mov	v22.16b, v15.16b
-	fmla	v14.4s, v20.4s, v2.4s
-	stp	q28, q18, [sp, #880]
-	fmaxnm	v7.4s, v19.4s, v16.4s
-	fmla	v24.4s, v13.4s, v4.4s
-	mvni	v13.4s, #127, msl #16
-	ldr	q4, [sp, #1584]
-	fmla	v1.4s, v30.4s, v17.4s
-	ldr	q17, [sp, #1232]
-	ldr	q19, [sp, #1024]
-	sshr	v4.4s, v4.4s, #23
-	mov	v30.16b, v20.16b
-	fmla	v0.4s, v14.4s, v2.4s
-	sshr	v17.4s, v17.4s, #23
-	fmaxnm	v7.4s, v7.4s, v26.4s
-	fmul	v14.4s, v28.4s, v28.4s
-	mov	v28.16b, v29.16b
-	str	q11, [sp, #1168]
-	scvtf	v27.4s, v4.4s
-	str	q30, [sp, #1552]
-	scvtf	v17.4s, v17.4s
-	fmla	v22.4s, v0.4s, v2.4s
-	str	q3, [sp, #1616]
-	and	v3.16b, v18.16b, v13.16b
-	dup	v18.4s, w2
-	fmul	v4.4s, v21.4s, v18.4s
-	sub	v0.4s, v6.4s, v3.4s
-	movi	v6.4s, #64, lsl #24
-	fmul	v23.4s, v23.4s, v18.4s
-	fmul	v31.4s, v8.4s, v18.4s
-	mov	v26.16b, v18.16b
-	ldr	q18, [sp, #1856]
-	ldr	q3, [sp, #1456]
-	sshr	v21.4s, v19.4s, #23
-	fadd	v16.4s, v0.4s, v29.4s
-	ldr	q29, [sp, #1072]
-	fmla	v27.4s, v1.4s, v4.4s
-	fadd	v0.4s, v0.4s, v18.4s
-	fmla	v6.4s, v22.4s, v2.4s
-	mov	v2.16b, v12.16b
-	sshr	v3.4s, v3.4s, #23
-	add	v18.4s, v7.4s, v11.4s
-	scvtf	v22.4s, v21.4s
-	fmul	v21.4s, v10.4s, v26.4s
-	fmla	v17.4s, v5.4s, v23.4s
-	mov	v5.16b, v12.16b
-	mov	v10.16b, v12.16b
-	str	q27, [sp, #1024]
-	ldr	q27, [sp, #1056]
-	fmla	v2.4s, v20.4s, v14.4s
-	fdiv	v19.4s, v16.4s, v0.4s
-	ldr	q0, [sp, #1728]
-	mov	v16.16b, v25.16b
-	fmul	v4.4s, v27.4s, v27.4s
-	scvtf	v3.4s, v3.4s
-	and	v23.16b, v18.16b, v13.16b
-	fmul	v1.4s, v0.4s, v0.4s
-	fmla	v22.4s, v6.4s, v21.4s
-	mov	v21.16b, v12.16b
-	fmla	v16.4s, v2.4s, v14.4s
-	movi	v2.2d, #0000000000000000
-	str	q18, [sp, #912]
-	dup	v18.4s, w13
-	sub	v6.4s, v7.4s, v23.4s
-	mov	v7.16b, v25.16b
-	fmla	v5.4s, v20.4s, v4.4s
-	fmla	v3.4s, v24.4s, v31.4s
-	fmul	v24.4s, v29.4s, v29.4s
-	ldr	q0, [sp, #1760]
-	fmla	v21.4s, v20.4s, v1.4s
-	mov	v23.16b, v12.16b
-	mov	v12.16b, v15.16b
-	movi	v13.4s, #64, lsl #24
-	fmul	v22.4s, v22.4s, v18.4s
-	fmaxnm	v31.4s, v0.4s, v2.4s
-	ldr	q2, [sp, #1856]
-	fadd	v0.4s, v6.4s, v28.4s
-	fmla	v7.4s, v5.4s, v4.4s
-	fmul	v5.4s, v17.4s, v18.4s
-	mov	v17.16b, v25.16b
-	fmla	v23.4s, v20.4s, v24.4s
-	fadd	v6.4s, v6.4s, v2.4s
-	ldr	q2, [sp, #1856]
-	fmul	v3.4s, v3.4s, v18.4s
-	fmla	v17.4s, v21.4s, v1.4s
-	mov	v21.16b, v25.16b
-	fminnm	v20.4s, v31.4s, v2.4s
-	dup	v31.4s, w0
-	fmla	v12.4s, v7.4s, v4.4s
-	movi	v2.4s, #64, lsl #24
-	fmul	v8.4s, v19.4s, v19.4s
-	str	q19, [sp, #1584]
-	fmla	v21.4s, v23.4s, v24.4s
-	fdiv	v23.4s, v0.4s, v6.4s
-	ldr	q0, [sp, #960]
-	fmaxnm	v6.4s, v3.4s, v31.4s
-	fmaxnm	v5.4s, v5.4s, v31.4s
-	dup	v3.4s, w1
-	fmaxnm	v7.4s, v20.4s, v0.4s
-	mov	v0.16b, v15.16b
-	str	q20, [sp, #1232]
-	fmla	v2.4s, v12.4s, v4.4s
-	str	q3, [sp, #1824]
-	fmla	v0.4s, v16.4s, v14.4s
-	mov	v16.16b, v15.16b
-	fminnm	v20.4s, v5.4s, v3.4s
-	fminnm	v5.4s, v6.4s, v3.4s
-	ldr	q3, [sp, #1664]
-	fmla	v16.4s, v17.4s, v1.4s
-	movi	v17.4s, #64, lsl #24
-	sshr	v6.4s, v3.4s, #23
-	fmaxnm	v3.4s, v7.4s, v9.4s
-	mov	v7.16b, v15.16b
-	dup	v9.4s, w6
-	fmla	v13.4s, v0.4s, v14.4s
-	movi	v0.4s, #64, lsl #24
-	scvtf	v28.4s, v6.4s
-	fmla	v7.4s, v21.4s, v24.4s
-	fmla	v17.4s, v16.4s, v1.4s
-	ldr	q1, [sp, #1104]
-	fmul	v16.4s, v27.4s, v26.4s
-	fadd	v21.4s, v20.4s, v9.4s
-	fadd	v6.4s, v5.4s, v9.4s
-	sshr	v4.4s, v1.4s, #23
-	ldr	q1, [sp, #1616]
-	mov	v27.16b, v10.16b
-	add	v11.4s, v3.4s, v11.4s
-	str	q23, [sp, #816]
-	fmla	v0.4s, v7.4s, v24.4s
-	mov	v24.16b, v10.16b
-	fmul	v7.4s, v1.4s, v1.4s
-	mvni	v1.4s, #127, msl #16
-	scvtf	v4.4s, v4.4s
-	fmul	v10.4s, v29.4s, v26.4s
-	fmla	v28.4s, v2.4s, v16.4s
-	fcvtzs	v14.4s, v21.4s
-	mov	v2.16b, v27.16b
-	fmla	v24.4s, v30.4s, v8.4s
-	fcvtzs	v19.4s, v6.4s
-	mov	v21.16b, v25.16b
-	and	v6.16b, v11.16b, v1.16b
-	mvni	v1.4s, #126
-	fmul	v16.4s, v23.4s, v23.4s
-	fmla	v2.4s, v30.4s, v7.4s
-	fmla	v4.4s, v0.4s, v10.4s
-	ldr	q0, [sp, #1696]
-	str	q14, [sp, #1072]
-	mov	v12.16b, v27.16b
-	dup	v10.4s, w23
-	fmla	v21.4s, v24.4s, v8.4s
-	add	v24.4s, v14.4s, v1.4s
-	mov	v14.16b, v25.16b
-	sshr	v0.4s, v0.4s, #23
-	str	q19, [sp, #1104]
-	sub	v3.4s, v3.4s, v6.4s
-	fmaxnm	v6.4s, v22.4s, v31.4s
-	add	v22.4s, v19.4s, v1.4s
-	str	q11, [sp, #928]
-	fmla	v14.4s, v2.4s, v7.4s
-	mov	v2.16b, v15.16b
-	mov	v11.16b, v25.16b
-	scvtf	v19.4s, v0.4s
-	ldr	q0, [sp, #1728]
-	ldr	q25, [sp, #1824]
-	fmla	v12.4s, v30.4s, v16.4s
-	scvtf	v29.4s, v22.4s
-	movi	v1.4s, #64, lsl #24
-	fmla	v2.4s, v21.4s, v8.4s
-	fmul	v21.4s, v0.4s, v26.4s
-	fminnm	v22.4s, v6.4s, v25.4s
-	mov	v6.16b, v11.16b
-	mov	v0.16b, v15.16b
-	scvtf	v24.4s, v24.4s
-	mov	v11.16b, v15.16b
-	dup	v15.4s, w7
-	str	q27, [sp, #1568]
-	movi	v27.4s, #64, lsl #24
-	movi	v30.4s, #63, lsl #24
-	str	q10, [sp, #1696]
-	fmla	v19.4s, v17.4s, v21.4s
-	ldr	q17, [sp, #1472]
-	ldr	q21, [sp, #1856]
-	fmla	v6.4s, v12.4s, v16.4s
-	fmla	v0.4s, v14.4s, v7.4s
-	movi	v12.4s, #64, lsl #24
-	fadd	v17.4s, v3.4s, v17.4s
-	fadd	v3.4s, v3.4s, v21.4s
-	fmla	v1.4s, v2.4s, v8.4s
-	fsub	v2.4s, v5.4s, v29.4s
-	fsub	v5.4s, v20.4s, v24.4s
-	mov	v24.16b, v11.16b
-	str	q19, [sp, #848]
-	fadd	v19.4s, v22.4s, v9.4s
-	dup	v21.4s, w19
-	fmla	v12.4s, v0.4s, v7.4s
-	ldr	q0, [sp, #992]
-	mov	v7.16b, v10.16b
-	fdiv	v23.4s, v17.4s, v3.4s
-	fmul	v3.4s, v28.4s, v18.4s
-	fmla	v24.4s, v6.4s, v16.4s
-	sshr	v0.4s, v0.4s, #23
-	fmul	v29.4s, v2.4s, v15.4s
-	fmul	v2.4s, v4.4s, v18.4s
-	ldp	q6, q4, [sp, #880]
-	fcvtzs	v17.4s, v19.4s
-	fmul	v5.4s, v5.4s, v15.4s
-	ldr	q19, [sp, #1616]
-	mov	v8.16b, v31.16b
-	scvtf	v20.4s, v0.4s
-	fmaxnm	v3.4s, v3.4s, v31.4s
-	ldr	q0, [sp, #944]
-	sshr	v4.4s, v4.4s, #23
-	fmul	v6.4s, v6.4s, v26.4s
-	fmaxnm	v2.4s, v2.4s, v31.4s
-	sshr	v0.4s, v0.4s, #23
-	dup	v31.4s, w27
-	mov	v28.16b, v26.16b
-	fmul	v19.4s, v19.4s, v26.4s
-	fmla	v7.4s, v21.4s, v29.4s
-	str	q17, [sp, #960]
-	scvtf	v14.4s, v4.4s
-	ldr	q4, [sp, #1584]
-	fmla	v27.4s, v24.4s, v16.4s
-	fmla	v20.4s, v13.4s, v6.4s
-	mov	v6.16b, v25.16b
-	fminnm	v25.4s, v3.4s, v25.4s
-	mov	v3.16b, v10.16b
-	fmul	v4.4s, v4.4s, v26.4s
-	mvni	v26.4s, #126
-	scvtf	v0.4s, v0.4s
-	mov	v16.16b, v31.16b
-	dup	v13.4s, w28
-	str	q11, [sp, #1200]
-	ldr	x19, [sp, #432]
-	fmla	v3.4s, v21.4s, v5.4s
-	add	v26.4s, v17.4s, v26.4s
-	fminnm	v17.4s, v2.4s, v6.4s
-	mov	v2.16b, v31.16b
-	fadd	v24.4s, v25.4s, v9.4s
-	fmla	v14.4s, v1.4s, v4.4s
-	ldr	q1, [sp, #912]
-	fmla	v16.4s, v7.4s, v29.4s
-	fmla	v0.4s, v12.4s, v19.4s
-	mov	v7.16b, v6.16b
-	fmul	v4.4s, v23.4s, v23.4s
-	ldr	q6, [sp, #816]
-	fmla	v2.4s, v3.4s, v5.4s
-	sshr	v1.4s, v1.4s, #23
-	mov	v3.16b, v13.16b
-	fcvtzs	v12.4s, v24.4s
-	mov	v24.16b, v13.16b
-	dup	v19.4s, w11
-	str	q20, [sp, #832]
-	scvtf	v20.4s, v26.4s
-	ldr	q26, [sp, #1568]
-	fmla	v3.4s, v16.4s, v29.4s
-	scvtf	v1.4s, v1.4s
-	fmul	v16.4s, v6.4s, v28.4s
-	fmla	v24.4s, v2.4s, v5.4s
-	ldr	q2, [sp, #1552]
-	str	q23, [sp, #800]
-	fadd	v23.4s, v17.4s, v9.4s
-	fmul	v0.4s, v0.4s, v18.4s
-	mvni	v6.4s, #126
-	fmla	v26.4s, v2.4s, v4.4s
-	mov	v2.16b, v19.16b
-	fsub	v22.4s, v22.4s, v20.4s
-	fmla	v1.4s, v27.4s, v16.4s
-	mov	v16.16b, v19.16b
-	str	q12, [sp, #896]
-	str	q28, [sp, #1504]
-	mov	w11, #8698
-	fmla	v2.4s, v3.4s, v29.4s
-	fcvtzs	v20.4s, v23.4s
-	ldr	q23, [sp, #1536]
-	fmla	v16.4s, v24.4s, v5.4s
-	movi	v24.4s, #63, lsl #24
-	fmul	v3.4s, v22.4s, v15.4s
-	fmla	v23.4s, v26.4s, v4.4s
-	mov	v26.16b, v10.16b
-	fmul	v1.4s, v1.4s, v18.4s
-	add	v22.4s, v12.4s, v6.4s
-	fmaxnm	v0.4s, v0.4s, v8.4s
-	str	q21, [sp, #1728]
-	fmla	v30.4s, v2.4s, v29.4s
-	fmul	v2.4s, v14.4s, v18.4s
-	add	v12.4s, v20.4s, v6.4s
-	fmla	v24.4s, v16.4s, v5.4s
-	ldr	q16, [sp, #1856]
-	fmla	v26.4s, v21.4s, v3.4s
-	ldr	q6, [sp, #1856]
-	scvtf	v22.4s, v22.4s
-	fmaxnm	v1.4s, v1.4s, v8.4s
-	fmla	v11.4s, v23.4s, v4.4s
-	fminnm	v0.4s, v0.4s, v7.4s
-	scvtf	v23.4s, v12.4s
-	fmla	v16.4s, v30.4s, v29.4s
-	mov	v30.16b, v31.16b
-	fmaxnm	v2.4s, v2.4s, v8.4s
-	movi	v12.4s, #64, lsl #24
-	str	q20, [sp, #992]
-	ldr	q20, [sp, #848]
-	fsub	v22.4s, v25.4s, v22.4s
-	mov	v14.16b, v8.16b
-	mov	v8.16b, v9.16b
-	fmla	v30.4s, v26.4s, v3.4s
-	ldr	q26, [sp, #1856]
-	str	q31, [sp, #1456]
-	fmla	v6.4s, v16.4s, v29.4s
-	mov	v16.16b, v7.16b
-	fmul	v29.4s, v20.4s, v18.4s
-	fmla	v26.4s, v24.4s, v5.4s
-	fmla	v12.4s, v11.4s, v4.4s
-	ldr	q4, [sp, #928]
-	fsub	v24.4s, v17.4s, v23.4s
-	fmul	v23.4s, v22.4s, v15.4s
-	mov	v22.16b, v19.16b
-	mov	v25.16b, v16.16b
-	ldr	q16, [sp, #1856]
-	mvni	v20.4s, #126
-	str	q6, [sp, #1056]
-	fminnm	v6.4s, v2.4s, v7.4s
-	fminnm	v7.4s, v1.4s, v7.4s
-	mov	v1.16b, v13.16b
-	fadd	v2.4s, v0.4s, v9.4s
-	fmla	v16.4s, v26.4s, v5.4s
-	sshr	v5.4s, v4.4s, #23
-	fmul	v4.4s, v24.4s, v15.4s
-	mov	v26.16b, v10.16b
-	movi	v17.4s, #63, lsl #24
-	str	q14, [sp, #1760]
-	movk	w11, #15001, lsl #16
-	fmla	v1.4s, v30.4s, v3.4s
-	fadd	v27.4s, v7.4s, v9.4s
-	mov	v30.16b, v31.16b
-	str	q16, [sp, #944]
-	fcvtzs	v16.4s, v2.4s
-	fadd	v2.4s, v6.4s, v9.4s
-	fmla	v26.4s, v21.4s, v23.4s
-	str	q8, [sp, #1792]
-	str	q13, [sp, #1584]
-	fmla	v22.4s, v1.4s, v3.4s
-	scvtf	v1.4s, v5.4s
-	ldr	q5, [sp, #800]
-	str	q16, [sp, #928]
-	fcvtzs	v24.4s, v2.4s
-	add	v2.4s, v16.4s, v20.4s
-	fmul	v5.4s, v5.4s, v28.4s
-	fcvtzs	v16.4s, v27.4s
-	mov	v27.16b, v10.16b
-	mov	v28.16b, v31.16b
-	fmla	v30.4s, v26.4s, v23.4s
-	str	q19, [sp, #1616]
-	fmla	v17.4s, v22.4s, v3.4s
-	fmaxnm	v22.4s, v29.4s, v14.4s
-	scvtf	v2.4s, v2.4s
-	fmla	v27.4s, v21.4s, v4.4s
-	mov	v29.16b, v13.16b
-	add	v26.4s, v24.4s, v20.4s
-	fmla	v1.4s, v12.4s, v5.4s
-	ldr	q5, [sp, #832]
-	add	v11.4s, v16.4s, v20.4s
-	str	q16, [sp, #880]
-	fmul	v5.4s, v5.4s, v18.4s
-	fmla	v29.4s, v30.4s, v23.4s
-	fsub	v0.4s, v0.4s, v2.4s
-	fmla	v28.4s, v27.4s, v4.4s
-	ldr	q27, [sp, #1856]
-	scvtf	v2.4s, v26.4s
-	scvtf	v26.4s, v11.4s
-	fmla	v27.4s, v17.4s, v3.4s
-	fmaxnm	v17.4s, v5.4s, v14.4s
-	ldr	q5, [sp, #1024]
-	fmul	v30.4s, v5.4s, v18.4s
-	fminnm	v5.4s, v22.4s, v25.4s
-	mov	v22.16b, v13.16b
-	fmul	v18.4s, v1.4s, v18.4s
-	fsub	v11.4s, v7.4s, v26.4s
-	ldr	q26, [sp, #1856]
-	fmla	v22.4s, v28.4s, v4.4s
-	mov	v28.16b, v19.16b
-	fmla	v26.4s, v27.4s, v3.4s
-	fmaxnm	v7.4s, v30.4s, v14.4s
-	mov	v30.16b, v19.16b
-	fmaxnm	v3.4s, v18.4s, v14.4s
-	mov	v18.16b, v10.16b
-	fmul	v27.4s, v11.4s, v15.4s
-	fmla	v28.4s, v29.4s, v23.4s
-	fsub	v29.4s, v6.4s, v2.4s
-	fmul	v2.4s, v0.4s, v15.4s
-	fminnm	v6.4s, v17.4s, v25.4s
-	movi	v0.4s, #63, lsl #24
-	fadd	v17.4s, v5.4s, v9.4s
-	fmla	v30.4s, v22.4s, v4.4s
-	fminnm	v16.4s, v7.4s, v25.4s
-	fminnm	v7.4s, v3.4s, v25.4s
-	ldr	q25, [sp, #1472]
-	fmul	v1.4s, v29.4s, v15.4s
-	fmla	v18.4s, v21.4s, v2.4s
-	fadd	v22.4s, v6.4s, v9.4s
-	fmla	v0.4s, v28.4s, v23.4s
-	fcvtzs	v29.4s, v17.4s
-	mov	v17.16b, v10.16b
-	mov	v28.16b, v31.16b
-	fadd	v11.4s, v16.4s, v8.4s
-	fadd	v14.4s, v7.4s, v8.4s
-	mov	v8.16b, v31.16b
-	mov	v9.16b, v15.16b
-	mov	v15.16b, v13.16b
-	fmla	v28.4s, v18.4s, v2.4s
-	fmla	v17.4s, v21.4s, v1.4s
-	fcvtzs	v3.4s, v22.4s
-	movi	v18.4s, #63, lsl #24
-	mov	v22.16b, v10.16b
-	add	v12.4s, v29.4s, v20.4s
-	str	q9, [sp, #1664]
-	fmla	v22.4s, v21.4s, v27.4s
-	fmla	v8.4s, v17.4s, v1.4s
-	str	q3, [sp, #1024]
-	fmla	v18.4s, v30.4s, v4.4s
-	mov	v30.16b, v31.16b
-	add	v17.4s, v3.4s, v20.4s
-	fcvtzs	v3.4s, v11.4s
-	mov	v11.16b, v13.16b
-	fcvtzs	v20.4s, v14.4s
-	mov	v14.16b, v13.16b
-	fmla	v15.4s, v28.4s, v2.4s
-	fmla	v30.4s, v22.4s, v27.4s
-	scvtf	v22.4s, v12.4s
-	mov	v12.16b, v19.16b
-	fmla	v11.4s, v8.4s, v1.4s
-	ldr	q8, [sp, #1856]
-	scvtf	v17.4s, v17.4s
-	str	q3, [sp, #912]
-	fmla	v8.4s, v0.4s, v23.4s
-	mvni	v0.4s, #126
-	fmla	v12.4s, v15.4s, v2.4s
-	fmla	v14.4s, v30.4s, v27.4s
-	mov	v30.16b, v19.16b
-	movi	v15.4s, #63, lsl #24
-	fsub	v5.4s, v5.4s, v22.4s
-	fsub	v6.4s, v6.4s, v17.4s
-	str	q20, [sp, #848]
-	add	v3.4s, v3.4s, v0.4s
-	add	v22.4s, v20.4s, v0.4s
-	movi	v0.4s, #63, lsl #24
-	fmla	v30.4s, v11.4s, v1.4s
-	ldr	q11, [sp, #1856]
-	fmla	v15.4s, v12.4s, v2.4s
-	ldr	q12, [sp, #1856]
-	fmla	v11.4s, v18.4s, v4.4s
-	scvtf	v3.4s, v3.4s
-	scvtf	v18.4s, v22.4s
-	mov	v22.16b, v19.16b
-	fmla	v12.4s, v8.4s, v23.4s
-	ldr	q23, [sp, #1856]
-	fmla	v0.4s, v30.4s, v1.4s
-	fmul	v17.4s, v5.4s, v9.4s
-	ldr	q5, [sp, #1856]
-	fmla	v23.4s, v15.4s, v2.4s
-	mov	v30.16b, v13.16b
-	mov	v8.16b, v31.16b
-	fmla	v22.4s, v14.4s, v27.4s
-	movi	v14.4s, #63, lsl #24
-	fsub	v16.4s, v16.4s, v3.4s
-	fsub	v7.4s, v7.4s, v18.4s
-	mov	v18.16b, v10.16b
-	fmul	v3.4s, v6.4s, v9.4s
-	ldr	q6, [sp, #1856]
-	fmla	v5.4s, v11.4s, v4.4s
-	ldr	q4, [sp, #1856]
-	mov	v11.16b, v19.16b
-	fmla	v14.4s, v22.4s, v27.4s
-	fmla	v6.4s, v0.4s, v1.4s
-	fmul	v0.4s, v16.4s, v9.4s
-	fmla	v18.4s, v21.4s, v17.4s
-	mov	v16.16b, v31.16b
-	fmla	v4.4s, v23.4s, v2.4s
-	fmul	v23.4s, v7.4s, v9.4s
-	ldr	q7, [sp, #1856]
-	ldr	q22, [sp, #1856]
-	mov	v2.16b, v10.16b
-	fmla	v7.4s, v14.4s, v27.4s
-	fmla	v22.4s, v6.4s, v1.4s
-	ldr	q1, [sp, #1856]
-	fmla	v16.4s, v18.4s, v17.4s
-	shl	v18.4s, v24.4s, #23
-	mov	v24.16b, v10.16b
-	fmla	v2.4s, v21.4s, v3.4s
-	fmla	v10.4s, v21.4s, v0.4s
-	mov	v6.16b, v31.16b
-	fmla	v24.4s, v21.4s, v23.4s
-	ldr	q21, [sp, #960]
-	fmla	v1.4s, v7.4s, v27.4s
-	fmul	v7.4s, v22.4s, v18.4s
-	ldr	q18, [sp, #896]
-	fmla	v30.4s, v16.4s, v17.4s
-	shl	v22.4s, v21.4s, #23
-	fmla	v6.4s, v2.4s, v3.4s
-	ldr	q21, [sp, #1136]
-	shl	v18.4s, v18.4s, #23
-	fmla	v31.4s, v10.4s, v0.4s
-	fmla	v8.4s, v24.4s, v23.4s
-	fmul	v2.4s, v26.4s, v22.4s
-	mov	v22.16b, v13.16b
-	fmul	v14.4s, v21.4s, v7.4s
-	fmul	v16.4s, v12.4s, v18.4s
-	mov	v7.16b, v13.16b
-	ldr	q21, [sp, #1360]
-	ldp	q27, q26, [x14, #112]
-	fmla	v13.4s, v31.4s, v0.4s
-	fmla	v22.4s, v6.4s, v3.4s
-	ldr	q6, [sp, #1280]
-	mov	v18.16b, v19.16b
-	fmla	v7.4s, v8.4s, v23.4s
-	mov	v8.16b, v19.16b
-	fmul	v31.4s, v21.4s, v2.4s
-	fmul	v9.4s, v6.4s, v16.4s
-	ldr	q6, [sp, #880]
-	movi	v16.4s, #63, lsl #24
-	ldr	q2, [sp, #1072]
-	dup	v24.4s, v27.s[3]
-	str	q14, [sp, #832]
-	shl	v6.4s, v6.4s, #23
-	fmla	v8.4s, v30.4s, v17.4s
-	fmla	v18.4s, v22.4s, v3.4s
-	shl	v2.4s, v2.4s, #23
-	fmla	v11.4s, v7.4s, v23.4s
-	movi	v7.4s, #63, lsl #24
-	mov	v30.16b, v24.16b
-	movi	v22.4s, #63, lsl #24
-	stp	q9, q31, [sp, #800]
-	fmul	v1.4s, v1.4s, v6.4s
-	ldr	q6, [sp, #992]
-	fmla	v16.4s, v8.4s, v17.4s
-	ldr	q8, [sp, #1856]
-	shl	v6.4s, v6.4s, #23
-	fmla	v30.4s, v14.4s, v27.s[2]
-	fmla	v7.4s, v11.4s, v23.4s
-	fmla	v22.4s, v18.4s, v3.4s
-	ldr	q18, [sp, #1856]
-	dup	v11.4s, v26.s[3]
-	fmul	v5.4s, v5.4s, v6.4s
-	mov	v6.16b, v19.16b
-	ldr	q19, [sp, #1216]
-	fmla	v8.4s, v16.4s, v17.4s
-	fmla	v30.4s, v9.4s, v27.s[1]
-	fmul	v28.4s, v19.4s, v1.4s
-	ldr	q1, [sp, #944]
-	fmla	v18.4s, v7.4s, v23.4s
-	fmla	v6.4s, v13.4s, v0.4s
-	ldr	q7, [sp, #1856]
-	fmul	v2.4s, v1.4s, v2.4s
-	ldr	q1, [sp, #928]
-	fmla	v7.4s, v8.4s, v17.4s
-	shl	v17.4s, v29.4s, #23
-	fmla	v30.4s, v31.4s, v27.s[0]
-	shl	v16.4s, v1.4s, #23
-	ldr	q1, [sp, #1312]
-	dup	v8.4s, w11
-	str	q28, [sp, #1136]
-	mov	w11, #21846
-	fmul	v21.4s, v1.4s, v5.4s
-	movi	v5.4s, #63, lsl #24
-	mov	v1.16b, v24.16b
-	fmul	v16.4s, v4.4s, v16.4s
-	movi	v4.2d, #0000000000000000
-	movk	w11, #48917, lsl #16
-	fmla	v1.4s, v28.4s, v27.s[2]
-	fmla	v5.4s, v6.4s, v0.4s
-	ldr	q6, [sp, #1392]
-	str	q21, [sp, #880]
-	fmaxnm	v20.4s, v30.4s, v4.4s
-	ldr	q30, [sp, #1856]
-	ldr	q4, [sp, #1856]
-	fmul	v10.4s, v6.4s, v2.4s
-	ldr	q2, [sp, #1264]
-	fmul	v6.4s, v7.4s, v17.4s
-	fmla	v4.4s, v18.4s, v23.4s
-	fmla	v30.4s, v22.4s, v3.4s
-	ldr	q7, [sp, #1344]
-	fmul	v17.4s, v2.4s, v16.4s
-	ldr	q2, [sp, #1104]
-	fmla	v1.4s, v21.4s, v27.s[1]
-	movi	v18.2d, #0000000000000000
-	mov	v22.16b, v21.16b
-	ldr	q21, [sp, #1168]
-	shl	v29.4s, v2.4s, #23
-	ldr	q2, [sp, #848]
-	fmul	v15.4s, v7.4s, v6.4s
-	mov	v6.16b, v24.16b
-	ldr	q7, [sp, #1024]
-	shl	v23.4s, v2.4s, #23
-	ldr	q2, [sp, #1856]
-	fmla	v1.4s, v10.4s, v27.s[0]
-	str	q17, [sp, #960]
-	shl	v7.4s, v7.4s, #23
-	fminnm	v16.4s, v20.4s, v2.4s
-	ldr	q2, [sp, #1856]
-	fmla	v6.4s, v17.4s, v27.s[2]
-	fmul	v4.4s, v4.4s, v23.4s
-	mov	v23.16b, v11.16b
-	str	q15, [sp, #1392]
-	fmla	v2.4s, v30.4s, v3.4s
-	ldr	q3, [sp, #1856]
-	fmla	v3.4s, v5.4s, v0.4s
-	ldr	q5, [sp, #1056]
-	str	q16, [sp, #1360]
-	fmaxnm	v16.4s, v16.4s, v8.4s
-	fmla	v6.4s, v15.4s, v27.s[1]
-	fmul	v5.4s, v5.4s, v29.4s
-	mov	v29.16b, v17.16b
-	ldr	q17, [sp, #1856]
-	fmla	v17.4s, v3.4s, v0.4s
-	fmaxnm	v0.4s, v1.4s, v18.4s
-	ldr	q1, [sp, #1424]
-	fmla	v23.4s, v29.4s, v26.s[2]
-	ldr	q29, [x14, #144]
-	fmul	v5.4s, v1.4s, v5.4s
-	fmul	v1.4s, v2.4s, v7.4s
-	ldr	q2, [sp, #1232]
-	ldr	q7, [sp, #1184]
-	fmul	v19.4s, v2.4s, v4.4s
-	ldr	q4, [sp, #1856]
-	ldr	q2, [sp, #912]
-	fmaxnm	v3.4s, v16.4s, v7.4s
-	fmla	v23.4s, v15.4s, v26.s[1]
-	movi	v15.2d, #0000000000000000
-	fminnm	v4.4s, v0.4s, v4.4s
-	shl	v2.4s, v2.4s, #23
-	ldr	q0, [sp, #1328]
-	fmla	v6.4s, v5.4s, v27.s[0]
-	str	q5, [sp, #1056]
-	fmul	v16.4s, v0.4s, v1.4s
-	mov	v0.16b, v5.16b
-	ldr	q5, [sp, #1440]
-	fmul	v2.4s, v17.4s, v2.4s
-	add	v30.4s, v3.4s, v21.4s
-	fmla	v24.4s, v19.4s, v27.s[2]
-	str	q4, [sp, #1344]
-	fmaxnm	v1.4s, v4.4s, v8.4s
-	mvni	v4.4s, #127, msl #16
-	mvni	v17.4s, #127, msl #16
-	mov	v12.16b, v19.16b
-	mov	v19.16b, v25.16b
-	str	q16, [sp, #1104]
-	fmla	v23.4s, v0.4s, v26.s[0]
-	and	v4.16b, v30.16b, v4.16b
-	fmul	v5.4s, v5.4s, v2.4s
-	fmaxnm	v2.4s, v6.4s, v18.4s
-	fmla	v24.4s, v16.4s, v27.s[1]
-	fmaxnm	v1.4s, v1.4s, v7.4s
-	movi	v16.2d, #0000000000000000
-	sub	v3.4s, v3.4s, v4.4s
-	ldr	q4, [sp, #1856]
-	mov	v13.16b, v5.16b
-	fminnm	v6.4s, v2.4s, v4.4s
-	ldr	q4, [sp, #1856]
-	fmla	v24.4s, v5.4s, v27.s[0]
-	fadd	v2.4s, v3.4s, v25.4s
-	add	v18.4s, v1.4s, v21.4s
-	mov	v5.16b, v11.16b
-	fadd	v3.4s, v3.4s, v4.4s
-	mov	v27.16b, v11.16b
-	fmla	v11.4s, v12.4s, v26.s[2]
-	str	q6, [sp, #1328]
-	fmaxnm	v6.4s, v6.4s, v8.4s
-	fmla	v5.4s, v14.4s, v26.s[2]
-	str	q18, [sp, #1072]
-	fmla	v27.4s, v28.4s, v26.s[2]
-	fdiv	v4.4s, v2.4s, v3.4s
-	and	v3.16b, v18.16b, v17.16b
-	fmaxnm	v2.4s, v24.4s, v16.4s
-	fmla	v5.4s, v9.4s, v26.s[1]
-	ldr	q9, [sp, #1568]
-	sub	v1.4s, v1.4s, v3.4s
-	fmaxnm	v3.4s, v6.4s, v7.4s
-	ldr	q6, [sp, #1856]
-	fmla	v27.4s, v22.4s, v26.s[1]
-	mvni	v22.4s, #127, msl #16
-	fminnm	v18.4s, v2.4s, v6.4s
-	ldr	q6, [sp, #1856]
-	fadd	v2.4s, v1.4s, v25.4s
-	fmla	v5.4s, v31.4s, v26.s[0]
-	mov	v25.16b, v7.16b
-	fadd	v1.4s, v1.4s, v6.4s
-	add	v20.4s, v3.4s, v21.4s
-	ldr	q31, [sp, #1552]
-	fmla	v27.4s, v10.4s, v26.s[0]
-	fmaxnm	v6.4s, v18.4s, v8.4s
-	str	q18, [sp, #1312]
-	movi	v18.2d, #0000000000000000
-	str	q20, [sp, #992]
-	fdiv	v1.4s, v2.4s, v1.4s
-	and	v2.16b, v20.16b, v17.16b
-	mvni	v20.4s, #127, msl #16
-	fmaxnm	v28.4s, v6.4s, v7.4s
-	sub	v2.4s, v3.4s, v2.4s
-	ldr	q3, [sp, #1856]
-	fadd	v24.4s, v2.4s, v19.4s
-	add	v6.4s, v28.4s, v21.4s
-	str	q6, [sp, #848]
-	str	q1, [sp, #944]
-	fmaxnm	v1.4s, v5.4s, v16.4s
-	mov	v16.16b, v9.16b
-	fminnm	v3.4s, v1.4s, v3.4s
-	ldr	q1, [sp, #1856]
-	fadd	v5.4s, v2.4s, v1.4s
-	mov	v2.16b, v21.16b
-	fmaxnm	v1.4s, v3.4s, v8.4s
-	str	q3, [sp, #1280]
-	and	v3.16b, v6.16b, v20.16b
-	fdiv	v21.4s, v24.4s, v5.4s
-	fmaxnm	v5.4s, v27.4s, v18.4s
-	mov	v24.16b, v12.16b
-	sub	v3.4s, v28.4s, v3.4s
-	ldr	q12, [sp, #1536]
-	dup	v28.4s, v29.s[3]
-	fmaxnm	v6.4s, v1.4s, v7.4s
-	ldr	q1, [sp, #1856]
-	fminnm	v7.4s, v5.4s, v1.4s
-	ldr	q5, [sp, #1856]
-	fadd	v1.4s, v3.4s, v19.4s
-	add	v17.4s, v6.4s, v2.4s
-	fadd	v3.4s, v3.4s, v5.4s
-	fmul	v5.4s, v4.4s, v4.4s
-	str	q7, [sp, #1264]
-	fmaxnm	v7.4s, v7.4s, v8.4s
-	str	q17, [sp, #928]
-	and	v17.16b, v17.16b, v20.16b
-	mov	v20.16b, v28.16b
-	fmla	v16.4s, v31.4s, v5.4s
-	fdiv	v14.4s, v1.4s, v3.4s
-	fmaxnm	v3.4s, v23.4s, v18.4s
-	ldr	q23, [sp, #1104]
-	ldr	q1, [sp, #1504]
-	sub	v6.4s, v6.4s, v17.4s
-	mov	v17.16b, v12.16b
-	fmaxnm	v7.4s, v7.4s, v25.4s
-	fmla	v11.4s, v23.4s, v26.s[1]
-	fmul	v4.4s, v4.4s, v1.4s
-	ldr	q1, [sp, #800]
-	fmla	v17.4s, v16.4s, v5.4s
-	ldr	q16, [sp, #1856]
-	add	v0.4s, v7.4s, v2.4s
-	fminnm	v18.4s, v3.4s, v16.4s
-	ldr	q16, [sp, #1856]
-	fadd	v3.4s, v6.4s, v19.4s
-	fmla	v11.4s, v13.4s, v26.s[0]
-	mov	v26.16b, v13.16b
-	ldr	q13, [sp, #1200]
-	fadd	v6.4s, v6.4s, v16.4s
-	str	q0, [sp, #896]
-	and	v22.16b, v0.16b, v22.16b
-	mov	v16.16b, v13.16b
-	ldr	q0, [sp, #832]
-	str	q18, [sp, #1232]
-	fmaxnm	v18.4s, v18.4s, v8.4s
-	fmla	v20.4s, v0.4s, v29.s[2]
-	fdiv	v0.4s, v3.4s, v6.4s
-	fmla	v16.4s, v17.4s, v5.4s
-	movi	v17.4s, #64, lsl #24
-	fmaxnm	v3.4s, v11.4s, v15.4s
-	mvni	v11.4s, #127, msl #16
-	fmaxnm	v6.4s, v18.4s, v25.4s
-	dup	v18.4s, w11
-	fmla	v20.4s, v1.4s, v29.s[1]
-	fmla	v17.4s, v16.4s, v5.4s
-	sub	v5.4s, v7.4s, v22.4s
-	ldr	q7, [sp, #1856]
-	str	q18, [sp, #1440]
-	mov	v22.16b, v9.16b
-	fminnm	v16.4s, v3.4s, v7.4s
-	ldr	q7, [sp, #1856]
-	add	v1.4s, v6.4s, v2.4s
-	fadd	v3.4s, v5.4s, v19.4s
-	fadd	v5.4s, v5.4s, v7.4s
-	str	q1, [sp, #912]
-	str	q16, [sp, #1216]
-	fmaxnm	v7.4s, v16.4s, v8.4s
-	fdiv	v3.4s, v3.4s, v5.4s
-	ldr	q5, [sp, #1760]
-	str	q0, [sp, #832]
-	sshr	v0.4s, v30.4s, #23
-	mov	v30.16b, v12.16b
-	fmaxnm	v27.4s, v7.4s, v25.4s
-	scvtf	v0.4s, v0.4s
-	fmla	v0.4s, v17.4s, v4.4s
-	ldr	q4, [sp, #816]
-	mvni	v17.4s, #127, msl #16
-	fmla	v20.4s, v4.4s, v29.s[0]
-	mov	v4.16b, v28.16b
-	fmul	v0.4s, v0.4s, v18.4s
-	str	q3, [sp, #816]
-	and	v3.16b, v1.16b, v17.16b
-	ldr	q1, [sp, #1136]
-	fmaxnm	v16.4s, v20.4s, v15.4s
-	fmla	v4.4s, v1.4s, v29.s[2]
-	ldr	q1, [sp, #880]
-	fmaxnm	v0.4s, v0.4s, v5.4s
-	ldr	q5, [sp, #1856]
-	sub	v3.4s, v6.4s, v3.4s
-	fminnm	v7.4s, v16.4s, v5.4s
-	ldr	q5, [sp, #1856]
-	fadd	v6.4s, v3.4s, v19.4s
-	fmla	v4.4s, v1.4s, v29.s[1]
-	add	v1.4s, v27.4s, v2.4s
-	fadd	v3.4s, v3.4s, v5.4s
-	ldr	q5, [sp, #1824]
-	fminnm	v20.4s, v0.4s, v5.4s
-	ldr	q5, [sp, #1856]
-	str	q1, [sp, #880]
-	fmla	v4.4s, v10.4s, v29.s[0]
-	str	q7, [sp, #1136]
-	fdiv	v0.4s, v6.4s, v3.4s
-	and	v3.16b, v1.16b, v17.16b
-	mov	v6.16b, v28.16b
-	fmla	v28.4s, v24.4s, v29.s[2]
-	ldr	q1, [sp, #1792]
-	sub	v3.4s, v27.4s, v3.4s
-	fmaxnm	v4.4s, v4.4s, v15.4s
-	mvni	v27.4s, #127, msl #16
-	fmla	v28.4s, v23.4s, v29.s[1]
-	fadd	v16.4s, v3.4s, v19.4s
-	fadd	v3.4s, v3.4s, v5.4s
-	ldr	q5, [sp, #1856]
-	fminnm	v4.4s, v4.4s, v5.4s
-	ldr	q5, [sp, #960]
-	fmla	v28.4s, v26.4s, v29.s[0]
-	mov	v26.16b, v9.16b
-	fmla	v6.4s, v5.4s, v29.s[2]
-	fdiv	v18.4s, v16.4s, v3.4s
-	mvni	v3.4s, #126
-	str	q4, [sp, #1104]
-	fmaxnm	v4.4s, v4.4s, v8.4s
-	str	q0, [sp, #1424]
-	fmaxnm	v0.4s, v7.4s, v8.4s
-	fadd	v7.4s, v20.4s, v1.4s
-	fmaxnm	v16.4s, v28.4s, v15.4s
-	ldr	q28, [sp, #1504]
-	fmaxnm	v4.4s, v4.4s, v25.4s
-	fmaxnm	v0.4s, v0.4s, v25.4s
-	fcvtzs	v1.4s, v7.4s
-	add	v23.4s, v4.4s, v2.4s
-	add	v5.4s, v0.4s, v2.4s
-	str	q1, [sp, #1024]
-	add	v3.4s, v1.4s, v3.4s
-	ldr	q1, [sp, #1392]
-	str	q18, [sp, #624]
-	and	v7.16b, v5.16b, v27.16b
-	str	q5, [sp, #800]
-	ldr	q5, [sp, #1856]
-	fmla	v6.4s, v1.4s, v29.s[1]
-	scvtf	v3.4s, v3.4s
-	ldr	q1, [sp, #1056]
-	fminnm	v24.4s, v16.4s, v5.4s
-	ldr	q5, [sp, #1856]
-	sub	v0.4s, v0.4s, v7.4s
-	fmul	v7.4s, v21.4s, v21.4s
-	fmla	v6.4s, v1.4s, v29.s[0]
-	fsub	v3.4s, v20.4s, v3.4s
-	ldr	q1, [sp, #944]
-	fadd	v16.4s, v0.4s, v19.4s
-	fadd	v0.4s, v0.4s, v5.4s
-	ldr	q5, [sp, #1664]
-	fmul	v17.4s, v1.4s, v1.4s
-	fmul	v20.4s, v14.4s, v14.4s
-	str	q24, [sp, #1056]
-	fmla	v26.4s, v31.4s, v7.4s
-	fdiv	v0.4s, v16.4s, v0.4s
-	and	v16.16b, v23.16b, v27.16b
-	mov	v27.16b, v12.16b
-	fmla	v22.4s, v31.4s, v17.4s
-	sub	v4.4s, v4.4s, v16.4s
-	ldr	q16, [sp, #1696]
-	fmla	v27.4s, v26.4s, v7.4s
-	mov	v26.16b, v13.16b
-	fmla	v30.4s, v22.4s, v17.4s
-	fadd	v22.4s, v4.4s, v19.4s
-	fmla	v26.4s, v27.4s, v7.4s
-	mov	v27.16b, v13.16b
-	stp	q0, q23, [sp, #640]
-	fmaxnm	v0.4s, v6.4s, v15.4s
-	fmaxnm	v6.4s, v24.4s, v8.4s
-	fmul	v24.4s, v3.4s, v5.4s
-	mov	v3.16b, v9.16b
-	ldr	q5, [sp, #1856]
-	mov	v23.16b, v12.16b
-	ldr	q15, [sp, #1584]
-	fminnm	v10.4s, v0.4s, v5.4s
-	ldr	q0, [sp, #1728]
-	fmla	v3.4s, v31.4s, v20.4s
-	ldr	q5, [sp, #1856]
-	fmaxnm	v6.4s, v6.4s, v25.4s
-	fmla	v16.4s, v0.4s, v24.4s
-	mov	v0.16b, v12.16b
-	movi	v12.4s, #64, lsl #24
-	fadd	v4.4s, v4.4s, v5.4s
-	str	q10, [sp, #960]
-	fmla	v0.4s, v3.4s, v20.4s
-	mov	v3.16b, v13.16b
-	add	v5.4s, v6.4s, v2.4s
-	fmla	v3.4s, v30.4s, v17.4s
-	ldr	q30, [sp, #1456]
-	str	q5, [sp, #768]
-	fmla	v27.4s, v0.4s, v20.4s
-	fdiv	v0.4s, v22.4s, v4.4s
-	ldr	q4, [sp, #1072]
-	fmla	v30.4s, v16.4s, v24.4s
-	fmaxnm	v16.4s, v10.4s, v8.4s
-	movi	v8.4s, #64, lsl #24
-	sshr	v4.4s, v4.4s, #23
-	fmla	v12.4s, v3.4s, v17.4s
-	ldp	q29, q3, [sp, #832]
-	ldr	q17, [sp, #1616]
-	fmaxnm	v16.4s, v16.4s, v25.4s
-	fmla	v15.4s, v30.4s, v24.4s
-	movi	v30.4s, #64, lsl #24
-	sshr	v3.4s, v3.4s, #23
-	fmla	v8.4s, v26.4s, v7.4s
-	scvtf	v4.4s, v4.4s
-	fmul	v7.4s, v1.4s, v28.4s
-	movi	v26.4s, #63, lsl #24
-	fmul	v1.4s, v14.4s, v28.4s
-	ldr	q25, [sp, #816]
-	fmla	v30.4s, v27.4s, v20.4s
-	fmla	v17.4s, v15.4s, v24.4s
-	fmul	v15.4s, v29.4s, v29.4s
-	movi	v27.4s, #64, lsl #24
-	fmla	v4.4s, v12.4s, v7.4s
-	mov	v12.16b, v23.16b
-	str	q0, [sp, #1392]
-	and	v0.16b, v5.16b, v11.16b
-	ldr	q5, [sp, #992]
-	fmla	v26.4s, v17.4s, v24.4s
-	mov	v17.16b, v9.16b
-	sshr	v22.4s, v5.4s, #23
-	fmul	v5.4s, v21.4s, v28.4s
-	add	v21.4s, v16.4s, v2.4s
-	sub	v0.4s, v6.4s, v0.4s
-	ldr	q2, [sp, #1856]
-	scvtf	v6.4s, v22.4s
-	and	v7.16b, v21.16b, v11.16b
-	ldr	q22, [sp, #1440]
-	fadd	v20.4s, v0.4s, v19.4s
-	fadd	v0.4s, v0.4s, v2.4s
-	scvtf	v2.4s, v3.4s
-	ldr	q3, [sp, #1424]
-	fmul	v4.4s, v4.4s, v22.4s
-	str	q21, [sp, #1168]
-	sub	v7.4s, v16.4s, v7.4s
-	mov	v16.16b, v9.16b
-	mov	v21.16b, v31.16b
-	fmul	v3.4s, v3.4s, v3.4s
-	fmla	v6.4s, v8.4s, v5.4s
-	fmul	v8.4s, v25.4s, v25.4s
-	fdiv	v14.4s, v20.4s, v0.4s
-	mov	v0.16b, v9.16b
-	fmla	v2.4s, v30.4s, v1.4s
-	mov	v30.16b, v23.16b
-	ldr	q20, [sp, #1856]
-	fmul	v1.4s, v18.4s, v18.4s
-	fadd	v5.4s, v7.4s, v19.4s
-	ldr	q18, [sp, #1856]
-	fmla	v0.4s, v31.4s, v15.4s
-	fmla	v17.4s, v31.4s, v3.4s
-	fmul	v6.4s, v6.4s, v22.4s
-	fmla	v16.4s, v31.4s, v8.4s
-	fmla	v20.4s, v26.4s, v24.4s
-	mov	v26.16b, v9.16b
-	fmul	v2.4s, v2.4s, v22.4s
-	fmla	v30.4s, v0.4s, v15.4s
-	ldr	q0, [sp, #1856]
-	fmla	v12.4s, v17.4s, v3.4s
-	mov	v17.16b, v13.16b
-	fmla	v26.4s, v31.4s, v1.4s
-	fmla	v18.4s, v20.4s, v24.4s
-	fadd	v19.4s, v7.4s, v0.4s
-	mov	v0.16b, v23.16b
-	mov	v7.16b, v23.16b
-	ldr	q31, [sp, #1760]
-	ldr	q20, [sp, #1824]
-	fmla	v17.4s, v30.4s, v15.4s
-	mov	v30.16b, v13.16b
-	fmla	v0.4s, v16.4s, v8.4s
-	mov	v16.16b, v23.16b
-	str	q18, [sp, #1472]
-	fdiv	v23.4s, v5.4s, v19.4s
-	mov	v5.16b, v13.16b
-	fmaxnm	v19.4s, v4.4s, v31.4s
-	fmla	v30.4s, v12.4s, v3.4s
-	mov	v12.16b, v13.16b
-	ldr	q18, [sp, #896]
-	fmla	v16.4s, v26.4s, v1.4s
-	movi	v26.4s, #64, lsl #24
-	fmaxnm	v6.4s, v6.4s, v31.4s
-	fmla	v5.4s, v0.4s, v8.4s
-	movi	v0.4s, #64, lsl #24
-	sshr	v18.4s, v18.4s, #23
-	fminnm	v10.4s, v19.4s, v20.4s
-	mov	v4.16b, v13.16b
-	ldr	q19, [sp, #1792]
-	str	q14, [sp, #1072]
-	fmla	v12.4s, v16.4s, v1.4s
-	fmaxnm	v16.4s, v2.4s, v31.4s
-	movi	v2.4s, #64, lsl #24
-	fmla	v26.4s, v30.4s, v3.4s
-	ldr	q3, [sp, #1392]
-	fmul	v30.4s, v14.4s, v14.4s
-	fmla	v0.4s, v17.4s, v15.4s
-	scvtf	v15.4s, v18.4s
-	fminnm	v13.4s, v6.4s, v20.4s
-	fmul	v22.4s, v3.4s, v3.4s
-	mov	v3.16b, v9.16b
-	fadd	v6.4s, v10.4s, v19.4s
-	fmla	v27.4s, v12.4s, v1.4s
-	ldr	q1, [sp, #928]
-	fmla	v2.4s, v5.4s, v8.4s
-	fminnm	v11.4s, v16.4s, v20.4s
-	fmul	v5.4s, v29.4s, v28.4s
-	ldr	q14, [sp, #640]
-	sshr	v1.4s, v1.4s, #23
-	fmla	v3.4s, v21.4s, v30.4s
-	mov	v12.16b, v9.16b
-	fmul	v16.4s, v14.4s, v14.4s
-	fmul	v8.4s, v23.4s, v23.4s
-	mov	v20.16b, v9.16b
-	fcvtzs	v18.4s, v6.4s
-	mov	v6.16b, v7.16b
-	str	q23, [sp, #992]
-	scvtf	v24.4s, v1.4s
-	fmul	v1.4s, v25.4s, v28.4s
-	mov	v25.16b, v9.16b
-	mov	v17.16b, v3.16b
-	fadd	v3.4s, v13.4s, v19.4s
-	fmla	v12.4s, v21.4s, v22.4s
-	mov	v29.16b, v11.16b
-	fmla	v20.4s, v21.4s, v16.4s
-	fmla	v25.4s, v21.4s, v8.4s
-	str	q18, [sp, #1568]
-	fmla	v15.4s, v2.4s, v1.4s
-	ldr	q1, [sp, #912]
-	fmla	v24.4s, v0.4s, v5.4s
-	fadd	v0.4s, v11.4s, v19.4s
-	fcvtzs	v11.4s, v3.4s
-	mov	v3.16b, v7.16b
-	sshr	v2.4s, v1.4s, #23
-	ldr	q1, [sp, #880]
-	fmla	v6.4s, v17.4s, v30.4s
-	sshr	v5.4s, v1.4s, #23
-	mvni	v1.4s, #126
-	fmla	v3.4s, v12.4s, v22.4s
-	fcvtzs	v21.4s, v0.4s
-	scvtf	v19.4s, v2.4s
-	ldr	q2, [sp, #624]
-	mov	v12.16b, v7.16b
-	fmla	v7.4s, v20.4s, v16.4s
-	str	q11, [sp, #1184]
-	add	v0.4s, v18.4s, v1.4s
-	fmul	v18.4s, v2.4s, v28.4s
-	ldr	q2, [sp, #1424]
-	scvtf	v9.4s, v5.4s
-	add	v20.4s, v11.4s, v1.4s
-	ldr	q11, [sp, #1456]
-	fmul	v23.4s, v2.4s, v28.4s
-	add	v5.4s, v21.4s, v1.4s
-	mov	v1.16b, v4.16b
-	scvtf	v17.4s, v0.4s
-	mov	v0.16b, v4.16b
-	fmla	v12.4s, v25.4s, v8.4s
-	ldr	q25, [sp, #1440]
-	mov	v2.16b, v4.16b
-	str	q21, [sp, #1552]
-	fmla	v9.4s, v27.4s, v18.4s
-	scvtf	v5.4s, v5.4s
-	scvtf	v18.4s, v20.4s
-	fmla	v1.4s, v3.4s, v22.4s
-	ldr	q3, [sp, #800]
-	fmla	v4.4s, v6.4s, v30.4s
-	movi	v6.4s, #64, lsl #24
-	fmla	v19.4s, v26.4s, v23.4s
-	fmla	v0.4s, v7.4s, v16.4s
-	movi	v20.4s, #64, lsl #24
-	fmul	v23.4s, v24.4s, v25.4s
-	movi	v21.4s, #64, lsl #24
-	fsub	v17.4s, v10.4s, v17.4s
-	sshr	v3.4s, v3.4s, #23
-	fmla	v2.4s, v12.4s, v8.4s
-	movi	v7.4s, #64, lsl #24
-	fsub	v18.4s, v13.4s, v18.4s
-	fsub	v5.4s, v29.4s, v5.4s
-	ldr	q29, [sp, #1664]
-	fmla	v6.4s, v4.4s, v30.4s
-	fmul	v4.4s, v14.4s, v28.4s
-	fmla	v20.4s, v0.4s, v16.4s
-	scvtf	v3.4s, v3.4s
-	fmla	v21.4s, v1.4s, v22.4s
-	fmaxnm	v1.4s, v23.4s, v31.4s
-	ldr	q22, [sp, #1696]
-	fmul	v24.4s, v17.4s, v29.4s
-	ldr	q0, [sp, #656]
-	fmla	v7.4s, v2.4s, v8.4s
-	ldr	q8, [sp, #1824]
-	mov	v17.16b, v22.16b
-	fmul	v23.4s, v18.4s, v29.4s
-	ldr	q14, [sp, #1728]
-	sshr	v0.4s, v0.4s, #23
-	ldr	q16, [sp, #1392]
-	fmla	v3.4s, v20.4s, v4.4s
-	fminnm	v4.4s, v1.4s, v8.4s
-	mov	v1.16b, v22.16b
-	mov	v18.16b, v11.16b
-	fmla	v17.4s, v14.4s, v24.4s
-	fmul	v16.4s, v16.4s, v28.4s
-	fmul	v10.4s, v5.4s, v29.4s
-	scvtf	v0.4s, v0.4s
-	fmul	v5.4s, v19.4s, v25.4s
-	mov	v20.16b, v11.16b
-	fmla	v1.4s, v14.4s, v23.4s
-	ldr	q13, [sp, #1584]
-	fmul	v2.4s, v15.4s, v25.4s
-	ldr	q19, [sp, #768]
-	mov	v12.16b, v25.16b
-	ldr	q30, [sp, #1792]
-	fmla	v18.4s, v17.4s, v24.4s
-	mov	v17.16b, v22.16b
-	mov	v15.16b, v22.16b
-	fmla	v0.4s, v21.4s, v16.4s
-	mov	v21.16b, v13.16b
-	fmaxnm	v5.4s, v5.4s, v31.4s
-	fmla	v20.4s, v1.4s, v23.4s
-	ldr	q1, [sp, #1072]
-	sshr	v19.4s, v19.4s, #23
-	fmla	v17.4s, v14.4s, v10.4s
-	fmaxnm	v2.4s, v2.4s, v31.4s
-	ldr	q16, [sp, #1168]
-	fmla	v21.4s, v18.4s, v24.4s
-	fmul	v18.4s, v9.4s, v25.4s
-	fmul	v25.4s, v1.4s, v28.4s
-	ldr	q1, [sp, #992]
-	sshr	v16.4s, v16.4s, #23
-	fadd	v22.4s, v4.4s, v30.4s
-	mov	v9.16b, v30.16b
-	fmul	v3.4s, v3.4s, v12.4s
-	fmul	v26.4s, v1.4s, v28.4s
-	fminnm	v1.4s, v5.4s, v8.4s
-	scvtf	v5.4s, v19.4s
-	mov	v19.16b, v11.16b
-	scvtf	v16.4s, v16.4s
-	fmaxnm	v18.4s, v18.4s, v31.4s
-	fcvtzs	v28.4s, v22.4s
-	mov	v22.16b, v13.16b
-	fmaxnm	v3.4s, v3.4s, v31.4s
-	fmla	v19.4s, v17.4s, v10.4s
-	fminnm	v17.4s, v2.4s, v8.4s
-	ldr	q2, [sp, #1616]
-	fmla	v16.4s, v7.4s, v26.4s
-	fmla	v5.4s, v6.4s, v25.4s
-	mvni	v7.4s, #126
-	mov	v27.16b, v2.16b
-	fadd	v6.4s, v1.4s, v30.4s
-	fmla	v22.4s, v20.4s, v23.4s
-	movi	v20.4s, #63, lsl #24
-	fminnm	v18.4s, v18.4s, v8.4s
-	str	q28, [sp, #1536]
-	fadd	v25.4s, v17.4s, v30.4s
-	add	v26.4s, v28.4s, v7.4s
-	ldr	q28, [sp, #1856]
-	fmla	v27.4s, v21.4s, v24.4s
-	mov	v21.16b, v13.16b
-	fmul	v16.4s, v16.4s, v12.4s
-	fcvtzs	v30.4s, v6.4s
-	fmul	v5.4s, v5.4s, v12.4s
-	scvtf	v6.4s, v26.4s
-	movi	v26.4s, #63, lsl #24
-	fmla	v21.4s, v19.4s, v10.4s
-	mov	v19.16b, v2.16b
-	fcvtzs	v7.4s, v25.4s
-	mov	v25.16b, v2.16b
-	fmla	v20.4s, v27.4s, v24.4s
-	fadd	v27.4s, v18.4s, v9.4s
-	fmaxnm	v16.4s, v16.4s, v31.4s
-	str	q30, [sp, #1504]
-	fmaxnm	v5.4s, v5.4s, v31.4s
-	fmla	v19.4s, v22.4s, v23.4s
-	fsub	v4.4s, v4.4s, v6.4s
-	fmla	v25.4s, v21.4s, v10.4s
-	fmul	v21.4s, v0.4s, v12.4s
-	mvni	v0.4s, #126
-	fmla	v28.4s, v20.4s, v24.4s
-	fcvtzs	v22.4s, v27.4s
-	fminnm	v5.4s, v5.4s, v8.4s
-	fmla	v26.4s, v19.4s, v23.4s
-	add	v6.4s, v7.4s, v0.4s
-	add	v20.4s, v30.4s, v0.4s
-	fmaxnm	v19.4s, v21.4s, v31.4s
-	movi	v21.4s, #63, lsl #24
-	mvni	v30.4s, #126
-	ldr	q0, [sp, #1856]
-	fmul	v12.4s, v4.4s, v29.4s
-	ldr	q31, [sp, #1856]
-	scvtf	v20.4s, v20.4s
-	fadd	v27.4s, v5.4s, v9.4s
-	fmla	v0.4s, v28.4s, v24.4s
-	scvtf	v24.4s, v6.4s
-	fminnm	v28.4s, v3.4s, v8.4s
-	fminnm	v6.4s, v16.4s, v8.4s
-	ldr	q3, [sp, #1856]
-	fmla	v21.4s, v25.4s, v10.4s
-	fminnm	v16.4s, v19.4s, v8.4s
-	mov	v19.16b, v15.16b
-	add	v4.4s, v22.4s, v30.4s
-	fmla	v3.4s, v26.4s, v23.4s
-	fsub	v1.4s, v1.4s, v20.4s
-	fcvtzs	v27.4s, v27.4s
-	fsub	v17.4s, v17.4s, v24.4s
-	fadd	v24.4s, v28.4s, v9.4s
-	fmla	v19.4s, v14.4s, v12.4s
-	scvtf	v20.4s, v4.4s
-	ldr	q4, [sp, #1856]
-	fmla	v31.4s, v21.4s, v10.4s
-	mov	v21.16b, v11.16b
-	fadd	v25.4s, v6.4s, v9.4s
-	fmla	v4.4s, v3.4s, v23.4s
-	fadd	v23.4s, v16.4s, v9.4s
-	fmul	v26.4s, v1.4s, v29.4s
-	fcvtzs	v3.4s, v24.4s
-	fmul	v30.4s, v17.4s, v29.4s
-	mov	v17.16b, v15.16b
-	fmla	v21.4s, v19.4s, v12.4s
-	ldr	q19, [sp, #1856]
-	fsub	v18.4s, v18.4s, v20.4s
-	fcvtzs	v24.4s, v25.4s
-	mov	v20.16b, v15.16b
-	mov	v25.16b, v11.16b
-	fmla	v19.4s, v31.4s, v10.4s
-	fcvtzs	v1.4s, v23.4s
-	mvni	v23.4s, #126
-	fmla	v17.4s, v14.4s, v26.4s
-	mov	v9.16b, v11.16b
-	mov	v10.16b, v2.16b
-	fmul	v31.4s, v18.4s, v29.4s
-	fmla	v20.4s, v14.4s, v30.4s
-	str	q27, [sp, #1792]
-	add	v18.4s, v3.4s, v23.4s
-	str	q24, [sp, #1760]
-	shl	v3.4s, v3.4s, #23
-	str	q19, [sp, #1824]
-	mov	v19.16b, v13.16b
-	add	v8.4s, v1.4s, v23.4s
-	fmla	v25.4s, v17.4s, v26.4s
-	scvtf	v17.4s, v18.4s
-	mov	v18.16b, v15.16b
-	fmla	v9.4s, v20.4s, v30.4s
-	fmla	v19.4s, v21.4s, v12.4s
-	add	v21.4s, v24.4s, v23.4s
-	add	v24.4s, v27.4s, v23.4s
-	mov	v20.16b, v11.16b
-	scvtf	v8.4s, v8.4s
-	ldr	q27, [sp, #1856]
-	fmla	v18.4s, v14.4s, v31.4s
-	mov	v23.16b, v11.16b
-	scvtf	v24.4s, v24.4s
-	scvtf	v21.4s, v21.4s
-	fsub	v17.4s, v28.4s, v17.4s
-	fmla	v10.4s, v19.4s, v12.4s
-	movi	v19.4s, #63, lsl #24
-	mov	v28.16b, v13.16b
-	fsub	v16.4s, v16.4s, v8.4s
-	mov	v8.16b, v11.16b
-	fmla	v20.4s, v18.4s, v31.4s
-	mov	v18.16b, v13.16b
-	fsub	v5.4s, v5.4s, v24.4s
-	fsub	v6.4s, v6.4s, v21.4s
-	mov	v21.16b, v15.16b
-	fmla	v19.4s, v10.4s, v12.4s
-	fmul	v10.4s, v17.4s, v29.4s
-	mov	v17.16b, v13.16b
-	fmla	v18.4s, v9.4s, v30.4s
-	fmla	v28.4s, v25.4s, v26.4s
-	mov	v25.16b, v2.16b
-	fmul	v9.4s, v5.4s, v29.4s
-	mov	v5.16b, v2.16b
-	fmul	v24.4s, v6.4s, v29.4s
-	ldr	q6, [sp, #1856]
-	fmla	v17.4s, v20.4s, v31.4s
-	fmul	v20.4s, v16.4s, v29.4s
-	mov	v16.16b, v15.16b
-	fmla	v25.4s, v28.4s, v26.4s
-	movi	v28.4s, #63, lsl #24
-	fmla	v5.4s, v18.4s, v30.4s
-	fmla	v6.4s, v19.4s, v12.4s
-	mov	v18.16b, v15.16b
-	mov	v19.16b, v15.16b
-	fmla	v21.4s, v14.4s, v9.4s
-	mov	v15.16b, v11.16b
-	fmla	v16.4s, v14.4s, v10.4s
-	fmla	v18.4s, v14.4s, v20.4s
-	fmla	v19.4s, v14.4s, v24.4s
-	fmla	v27.4s, v6.4s, v12.4s
-	mov	v6.16b, v2.16b
-	fmla	v8.4s, v21.4s, v9.4s
-	fmla	v28.4s, v5.4s, v30.4s
-	mov	v5.16b, v13.16b
-	fmla	v23.4s, v16.4s, v10.4s
-	movi	v16.4s, #63, lsl #24
-	movi	v12.4s, #63, lsl #24
-	fmla	v15.4s, v18.4s, v20.4s
-	fmla	v6.4s, v17.4s, v31.4s
-	mov	v17.16b, v13.16b
-	fmla	v11.4s, v19.4s, v24.4s
-	mov	v19.16b, v13.16b
-	mov	v18.16b, v13.16b
-	ldr	q13, [sp, #1856]
-	fmla	v5.4s, v23.4s, v10.4s
-	fmla	v16.4s, v25.4s, v26.4s
-	mov	v25.16b, v2.16b
-	fmla	v19.4s, v8.4s, v9.4s
-	fmla	v17.4s, v15.4s, v20.4s
-	mov	v8.16b, v2.16b
-	fmla	v18.4s, v11.4s, v24.4s
-	mov	v11.16b, v2.16b
-	fmla	v2.4s, v5.4s, v10.4s
-	ldr	q5, [sp, #1856]
-	mov	v21.16b, v19.16b
-	movi	v19.4s, #63, lsl #24
-	fmla	v11.4s, v17.4s, v20.4s
-	movi	v17.4s, #63, lsl #24
-	fmla	v5.4s, v28.4s, v30.4s
-	movi	v28.4s, #63, lsl #24
-	fmla	v8.4s, v18.4s, v24.4s
-	ldr	q18, [sp, #1856]
-	fmla	v25.4s, v21.4s, v9.4s
-	fmla	v12.4s, v2.4s, v10.4s
-	ldr	q2, [sp, #1024]
-	fmla	v19.4s, v6.4s, v31.4s
-	movi	v6.4s, #63, lsl #24
-	fmla	v18.4s, v16.4s, v26.4s
-	fmla	v17.4s, v11.4s, v20.4s
-	ldr	q11, [sp, #1856]
-	fmla	v13.4s, v5.4s, v30.4s
-	ldr	q21, [sp, #1824]
-	fmla	v28.4s, v25.4s, v9.4s
-	mov	v25.16b, v11.16b
-	mov	v5.16b, v11.16b
-	fmla	v6.4s, v8.4s, v24.4s
-	mov	v16.16b, v11.16b
-	mov	v30.16b, v11.16b
-	fmla	v25.4s, v17.4s, v20.4s
-	mov	v17.16b, v11.16b
-	fmla	v5.4s, v19.4s, v31.4s
-	mov	v19.16b, v11.16b
-	fmla	v16.4s, v12.4s, v10.4s
-	fmla	v17.4s, v6.4s, v24.4s
-	mov	v6.16b, v11.16b
-	fmla	v19.4s, v18.4s, v26.4s
-	mov	v26.16b, v11.16b
-	mov	v18.16b, v11.16b
-	fmla	v30.4s, v25.4s, v20.4s
-	mov	v20.16b, v11.16b
-	mov	v25.16b, v11.16b
-	fmla	v6.4s, v5.4s, v31.4s
-	shl	v5.4s, v2.4s, #23
-	ldr	q2, [sp, #1568]
-	fmla	v26.4s, v16.4s, v10.4s
-	fmla	v18.4s, v28.4s, v9.4s
-	shl	v16.4s, v2.4s, #23
-	ldr	q2, [sp, #1184]
-	fmla	v20.4s, v17.4s, v24.4s
-	shl	v28.4s, v2.4s, #23
-	fmul	v16.4s, v0.4s, v16.4s
-	ldr	q0, [sp, #1472]
-	fmla	v25.4s, v18.4s, v9.4s
-	shl	v18.4s, v7.4s, #23
-	fmul	v3.4s, v26.4s, v3.4s
-	fmul	v5.4s, v0.4s, v5.4s
-	ldr	q0, [sp, #1552]
-	fmul	v4.4s, v4.4s, v28.4s
-	shl	v17.4s, v0.4s, #23
-	ldr	q0, [sp, #1536]
-	fmul	v18.4s, v13.4s, v18.4s
-	fmov	s13, #0.50000000
-	shl	v2.4s, v0.4s, #23
-	ldr	q0, [sp, #1504]
-	fmul	v17.4s, v21.4s, v17.4s
-	shl	v7.4s, v0.4s, #23
-	shl	v0.4s, v22.4s, #23
-	shl	v22.4s, v1.4s, #23
-	ldr	q1, [sp, #1760]
-	fmul	v2.4s, v27.4s, v2.4s
-	shl	v24.4s, v1.4s, #23
-	fmul	v0.4s, v6.4s, v0.4s
-	fmul	v6.4s, v19.4s, v7.4s
-	fmul	v19.4s, v30.4s, v22.4s
-	ldr	q1, [sp, #1792]
-	fmul	v7.4s, v20.4s, v24.4s
-	ldr	q20, [sp, #1360]
-	shl	v1.4s, v1.4s, #23
-	fmul	v20.4s, v20.4s, v5.4s
-	ldr	q5, [sp, #1344]
-	fmul	v1.4s, v25.4s, v1.4s
-	fmul	v10.4s, v5.4s, v16.4s
-	ldr	q5, [sp, #1328]
-	fmul	v12.4s, v5.4s, v4.4s
-	ldr	q4, [sp, #1312]
-	fmul	v21.4s, v4.4s, v17.4s
-	ldr	q4, [sp, #1280]
-	fmul	v26.4s, v4.4s, v2.4s
-	ldr	q2, [sp, #1264]
-	fmul	v2.4s, v2.4s, v18.4s
-	str	q2, [sp, #1664]
-	ldr	q2, [sp, #1232]
-	fmul	v2.4s, v2.4s, v6.4s
-	str	q2, [sp, #1696]
-	ldr	q2, [sp, #1216]
-	fmul	v30.4s, v2.4s, v0.4s
-	ldr	q0, [sp, #1136]
-	fmul	v0.4s, v0.4s, v3.4s
-	str	q0, [sp, #1792]
-	ldr	q0, [sp, #1104]
-	fmul	v0.4s, v0.4s, v19.4s
-	str	q0, [sp, #1824]
-	ldr	q0, [sp, #960]
-	fmul	v0.4s, v0.4s, v7.4s
-	str	q0, [sp, #1728]
-	ldr	q0, [sp, #1056]
-	fmul	v0.4s, v0.4s, v1.4s
-	str	q0, [sp, #1760]
-	ldr	w16, [x14, #44]
-	cmn	w16, #3
-	b.ne	.LBB1_247
-.LBB1_254:
-	movi	v14.2d, #0000000000000000
-	mov	v0.16b, v20.16b
-	mov	v1.16b, v10.16b
-	mov	v2.16b, v12.16b
-	mov	v3.16b, v21.16b
-.LBB1_255:
-	ldp	q7, q4, [x14, #160]
-	ldr	x11, [sp, #608]
-	ldr	q17, [sp, #1728]
-	ldr	q22, [sp, #1760]
-	ldr	q24, [sp, #1824]
-	add	w16, w11, w15
-	ldr	q27, [sp, #1696]
-	dup	v6.4s, v4.s[0]
-	dup	v16.4s, v4.s[1]
-	dup	v5.4s, w16
-	dup	v20.4s, v4.s[2]
-	ldp	q23, q4, [sp, #496]
-	mov	v21.16b, v6.16b
-	mov	v18.16b, v6.16b
-	mov	v19.16b, v6.16b
-	fmla	v6.4s, v17.4s, v7.s[0]
-	add	v4.4s, v5.4s, v4.4s
-	mov	v25.16b, v16.16b
-	mov	v29.16b, v20.16b
-	fmla	v21.4s, v22.4s, v7.s[0]
-	ldp	q17, q22, [sp, #464]
-	fmla	v18.4s, v24.4s, v7.s[0]
-	mov	v24.16b, v16.16b
-	add	v17.4s, v5.4s, v17.4s
-	add	v22.4s, v5.4s, v22.4s
-	add	v5.4s, v5.4s, v23.4s
-	ldr	q23, [sp, #1792]
-	fmla	v29.4s, v1.4s, v7.s[2]
-	fmla	v19.4s, v23.4s, v7.s[0]
-	mov	v23.16b, v16.16b
-	fmla	v16.4s, v27.4s, v7.s[1]
-	ldr	q27, [sp, #448]
-	fmla	v24.4s, v26.4s, v7.s[1]
-	mov	v26.16b, v20.16b
-	cmhi	v17.4s, v27.4s, v17.4s
-	cmhi	v22.4s, v27.4s, v22.4s
-	cmhi	v5.4s, v27.4s, v5.4s
-	fmla	v26.4s, v3.4s, v7.s[2]
-	ldp	q1, q3, [sp, #560]
-	cmhi	v4.4s, v27.4s, v4.4s
-	ldr	q27, [sp, #1664]
-	fmla	v23.4s, v30.4s, v7.s[1]
-	and	v28.16b, v17.16b, v1.16b
-	fmla	v25.4s, v27.4s, v7.s[1]
-	mov	v27.16b, v20.16b
-	fmla	v20.4s, v2.4s, v7.s[2]
-	and	v22.16b, v22.16b, v3.16b
-	ldr	q3, [sp, #592]
-	ldr	q2, [sp, #544]
-	and	v5.16b, v5.16b, v3.16b
-	and	v30.16b, v4.16b, v2.16b
-	fmla	v27.4s, v0.4s, v7.s[2]
-	ldp	q1, q0, [sp, #736]
-	mov	v7.16b, v28.16b
-	mov	v17.16b, v5.16b
-	mov	v4.16b, v5.16b
-	mov	v3.16b, v30.16b
-	mov	v2.16b, v5.16b
-	mov	v5.16b, v22.16b
-	bif	v18.16b, v0.16b, v22.16b
-	bif	v19.16b, v0.16b, v28.16b
-	bsl	v17.16b, v6.16b, v0.16b
-	bsl	v4.16b, v16.16b, v1.16b
-	mov	v6.16b, v22.16b
-	mov	v16.16b, v28.16b
-	bsl	v3.16b, v23.16b, v1.16b
-	bit	v0.16b, v21.16b, v30.16b
-	bsl	v6.16b, v25.16b, v1.16b
-	bsl	v16.16b, v24.16b, v1.16b
-	ldr	q1, [sp, #720]
-	bsl	v2.16b, v20.16b, v1.16b
-	bsl	v5.16b, v29.16b, v1.16b
-	bsl	v7.16b, v27.16b, v1.16b
-	bit	v1.16b, v26.16b, v30.16b
-.LBB1_256:
-	ldr	x11, [sp, #688]
-	ldr	x0, [x14, #32]
-	ldp	w17, w18, [x14, #24]
-	add	w16, w15, w11
-	ldr	x11, [sp, #712]
-	mul	w16, w17, w16
-	sub	w1, w11, w15
-	ldr	w11, [sp, #708]
-	madd	w16, w18, w12, w16
-	tst	w11, #0x1
-	ldr	x11, [sp, #696]
-	csel	w1, w11, w1, ne
-	add	x16, x0, w16, sxtw
-	csel	w0, w18, w17, ne
-	cmp	w1, #16
-	b.lt	.LBB1_259
-	tbz	w0, #31, .LBB1_259
-	rev64	v19.4s, v19.4s
-	rev64	v18.4s, v18.4s
-	lsl	w17, w0, #4
-	rev64	v17.4s, v17.4s
-	rev64	v0.4s, v0.4s
-	rev64	v6.4s, v6.4s
-	rev64	v7.4s, v7.4s
-	sub	w17, w17, w0
-	neg	w0, w0
-	rev64	v5.4s, v5.4s
-	rev64	v16.4s, v16.4s
-	add	x16, x16, w17, sxtw
-	rev64	v4.4s, v4.4s
-	rev64	v3.4s, v3.4s
-	rev64	v2.4s, v2.4s
-	rev64	v1.4s, v1.4s
-	ext	v20.16b, v19.16b, v19.16b, #8
-	ext	v21.16b, v18.16b, v18.16b, #8
-	ext	v18.16b, v17.16b, v17.16b, #8
-	ext	v17.16b, v6.16b, v6.16b, #8
-	ext	v22.16b, v7.16b, v7.16b, #8
-	ext	v23.16b, v5.16b, v5.16b, #8
-	ext	v19.16b, v0.16b, v0.16b, #8
-	ext	v0.16b, v16.16b, v16.16b, #8
-	ext	v6.16b, v4.16b, v4.16b, #8
-	ext	v16.16b, v3.16b, v3.16b, #8
-	ext	v5.16b, v2.16b, v2.16b, #8
-	ext	v7.16b, v1.16b, v1.16b, #8
-	mov	v1.16b, v22.16b
-	mov	v4.16b, v17.16b
-	mov	v17.16b, v21.16b
-	mov	v2.16b, v23.16b
-	mov	v3.16b, v0.16b
-	mov	v0.16b, v20.16b
-.LBB1_259:
-	ldr	w17, [x14, #48]
-	ldrsw	x18, [x14, #40]
-	cmp	w1, #16
-	b.lt	.LBB1_265
-	cmp	w0, #1
-	b.ne	.LBB1_265
-	cbz	w17, .LBB1_287
-	cmp	w17, #1
-	b.eq	.LBB1_286
-	cmp	w17, #3
-	b.ne	.LBB1_288
-	add	x0, x22, x16, lsl #2
-	stp	q19, q18, [x0]
-	stp	q17, q0, [x0, #32]
-	b	.LBB1_290
-.LBB1_265:
-	ldr	w2, [x14, #44]
-	cmp	w1, #16
-	b.lt	.LBB1_273
-	cmp	w0, #3
-	b.ne	.LBB1_273
-	cmp	w18, #1
-	b.ne	.LBB1_273
-	cmp	w2, #1
-	b.eq	.LBB1_273
-	mov	w2, #43579
-	movk	w2, #16312, lsl #16
-	cbz	w17, .LBB1_295
-	dup	v20.4s, v16.s[1]
-	dup	v22.4s, v7.s[2]
-	cmp	w17, #1
-	zip1	v23.4s, v19.4s, v16.4s
-	zip1	v21.4s, v18.4s, v6.4s
-	mov	v20.s[1], v7.s[1]
-	mov	v22.s[1], v19.s[3]
-	mov	v23.s[2], v7.s[0]
-	mov	v21.s[2], v5.s[0]
-	mov	v20.s[2], v19.s[2]
-	mov	v22.s[2], v16.s[3]
-	mov	v23.s[3], v19.s[1]
-	mov	v21.s[3], v18.s[1]
-	mov	v20.s[3], v16.s[2]
-	mov	v22.s[3], v7.s[3]
-	b.eq	.LBB1_300
-	cmp	w17, #3
-	b.ne	.LBB1_301
-	add	x18, x22, x16, lsl #2
-	stp	q23, q20, [x18]
-	stp	q22, q21, [x18, #32]
-	b	.LBB1_303
-.LBB1_273:
-	add	x18, sp, #30, lsl #12
-	cmp	w2, #0
-	add	x18, x18, #1888
-	cneg	w17, w2, mi
-	cmp	w1, #1
-	stp	q19, q18, [x18, #16]
-	stp	q17, q0, [x18, #48]
-	stp	q16, q6, [x18, #80]
-	stp	q4, q3, [x18, #112]
-	stp	q7, q5, [x18, #144]
-	stp	q2, q1, [x18, #176]
-	b.lt	.LBB1_236
-	cmp	w17, #1
-	b.lt	.LBB1_236
-	cmp	w1, #16
-	mov	w18, #16
-	add	x2, sp, #30, lsl #12
-	csel	w1, w1, w18, lo
-	sxtw	x18, w0
-	sbfiz	x0, x0, #1, #32
-	ubfiz	x1, x1, #2, #32
-	mov	w17, wzr
-	add	x2, x2, #1904
-	b	.LBB1_277
-.LBB1_276:
-	ldp	w4, w3, [x14, #40]
-	add	w17, w17, #1
-	add	x2, x2, #64
-	sxtw	x4, w4
-	cmp	w3, #0
-	cneg	w3, w3, mi
-	add	x16, x16, x4
-	cmp	w17, w3
-	b.ge	.LBB1_236
-.LBB1_277:
-	lsl	x4, x16, #1
-	mov	x3, xzr
-	mov	x5, x16
-	b	.LBB1_280
-.LBB1_278:
-	fcvt	h0, s0
-	str	h0, [x22, x4]
-.LBB1_279:
-	add	x3, x3, #4
-	add	x4, x4, x0
-	add	x5, x5, x18
-	cmp	x1, x3
-	b.eq	.LBB1_276
-.LBB1_280:
-	ldr	w6, [x14, #48]
-	ldr	s0, [x2, x3]
-	cmp	w6, #3
-	b.eq	.LBB1_284
-	cmp	w6, #1
-	b.eq	.LBB1_278
-	cbnz	w6, .LBB1_285
-	fadd	s0, s0, s13
-	fcvtzs	w6, s0
-	strb	w6, [x22, x5]
-	b	.LBB1_279
-.LBB1_284:
-	str	s0, [x22, x5, lsl #2]
-	b	.LBB1_279
-.LBB1_285:
-	fmov	w6, s0
-	ubfx	w7, w6, #16, #1
-	add	w6, w6, w10
-	add	w6, w6, w7
-	lsr	w6, w6, #16
-	strh	w6, [x22, x4]
-	b	.LBB1_279
-.LBB1_286:
-	fcvtn	v19.4h, v19.4s
-	fcvtn	v17.4h, v17.4s
-	fcvtn2	v19.8h, v18.4s
-	fcvtn2	v17.8h, v0.4s
-	b	.LBB1_289
-.LBB1_287:
-	movi	v20.4s, #63, lsl #24
-	fadd	v17.4s, v17.4s, v20.4s
-	fadd	v18.4s, v18.4s, v20.4s
-	fadd	v19.4s, v19.4s, v20.4s
-	fadd	v0.4s, v0.4s, v20.4s
-	fcvtzs	v17.4s, v17.4s
-	fcvtzs	v19.4s, v19.4s
-	fcvtzs	v18.4s, v18.4s
-	fcvtzs	v0.4s, v0.4s
-	uzp1	v18.8h, v19.8h, v18.8h
-	uzp1	v0.8h, v17.8h, v0.8h
-	uzp1	v0.16b, v18.16b, v0.16b
-	str	q0, [x22, x16]
-	b	.LBB1_290
-.LBB1_288:
-	movi	v24.4s, #1
-	ushr	v20.4s, v19.4s, #16
-	ushr	v21.4s, v17.4s, #16
-	ushr	v22.4s, v18.4s, #16
-	ushr	v23.4s, v0.4s, #16
-	and	v20.16b, v20.16b, v24.16b
-	and	v21.16b, v21.16b, v24.16b
-	add	v19.4s, v19.4s, v20.4s
-	and	v20.16b, v22.16b, v24.16b
-	movi	v22.4s, #127, msl #8
-	add	v17.4s, v17.4s, v21.4s
-	and	v21.16b, v23.16b, v24.16b
-	add	v18.4s, v18.4s, v20.4s
-	addhn	v19.4h, v19.4s, v22.4s
-	addhn	v17.4h, v17.4s, v22.4s
-	add	v0.4s, v0.4s, v21.4s
-	addhn2	v19.8h, v18.4s, v22.4s
-	addhn2	v17.8h, v0.4s, v22.4s
-.LBB1_289:
-	add	x0, x22, x16, lsl #1
-	stp	q19, q17, [x0]
-.LBB1_290:
-	ldr	w0, [x14, #44]
-	cmp	w0, #1
-	b.eq	.LBB1_237
-	add	x0, x16, x18
-	cbz	w17, .LBB1_297
-	cmp	w17, #1
-	b.eq	.LBB1_296
-	cmp	w17, #3
-	b.ne	.LBB1_298
-	add	x16, x16, x18, lsl #1
-	add	x17, x22, x0, lsl #2
-	add	x16, x22, x16, lsl #2
-	stp	q16, q6, [x17]
-	stp	q4, q3, [x17, #32]
-	stp	q7, q5, [x16]
-	stp	q2, q1, [x16, #32]
+	stp	q0, q1, [sp, #560]
 	b	.LBB1_237
-.LBB1_295:
+.LBB1_235:
 	movi	v20.4s, #63, lsl #24
-	adrp	x17, .LCPI1_8
-	add	x16, x22, x16
+	adrp	x10, .LCPI1_8
 	fadd	v5.4s, v5.4s, v20.4s
 	fadd	v2.4s, v2.4s, v20.4s
 	fadd	v1.4s, v1.4s, v20.4s
@@ -11164,46 +3810,7511 @@ run_convert:
 	orr	v20.16b, v2.16b, v4.16b
 	orr	v21.16b, v0.16b, v3.16b
 	orr	v0.16b, v7.16b, v1.16b
-	ldr	q1, [x17, :lo12:.LCPI1_8]
-	adrp	x17, .LCPI1_9
+	ldr	q1, [x10, :lo12:.LCPI1_8]
+	adrp	x10, .LCPI1_9
 	mov	v5.16b, v19.16b
-	ldr	q2, [x17, :lo12:.LCPI1_9]
-	adrp	x17, .LCPI1_10
-	ldr	q3, [x17, :lo12:.LCPI1_10]
-	adrp	x17, .LCPI1_11
+	ldr	q2, [x10, :lo12:.LCPI1_9]
+	adrp	x10, .LCPI1_10
+	ldr	q3, [x10, :lo12:.LCPI1_10]
+	adrp	x10, .LCPI1_11
 	tbl	v0.16b, { v0.16b }, v1.16b
-	ldr	q4, [x17, :lo12:.LCPI1_11]
-	adrp	x17, .LCPI1_12
+	ldr	q4, [x10, :lo12:.LCPI1_11]
+	adrp	x10, .LCPI1_12
 	mov	v5.b[3], v18.b[4]
-	ldr	q6, [x17, :lo12:.LCPI1_12]
+	ldr	q6, [x10, :lo12:.LCPI1_12]
 	tbl	v1.16b, { v19.16b, v20.16b }, v2.16b
 	tbl	v2.16b, { v20.16b }, v3.16b
 	tbl	v3.16b, { v20.16b, v21.16b }, v4.16b
+	add	x10, x23, x11
 	tbl	v4.16b, { v21.16b }, v6.16b
 	mov	v0.s[3], v5.s[0]
 	mov	v1.s[3], v2.s[0]
 	mov	v3.s[3], v4.s[0]
-	stp	q0, q1, [x16]
-	str	q3, [x16, #32]
-	b	.LBB1_237
+	stp	q0, q1, [x10]
+	str	q3, [x10, #32]
+.LBB1_236:
+	ldr	x10, [sp, #744]
+	add	x15, x15, x10
+	ldr	x10, [sp, #1712]
+	cmp	x15, x10
+	b.ge	.LBB1_333
+.LBB1_237:
+	ldp	q3, q0, [sp, #800]
+	ldr	q1, [sp, #784]
+	ldr	w10, [sp, #756]
+	mov	v7.16b, v1.16b
+	mov	v5.16b, v1.16b
+	mov	v2.16b, v1.16b
+	mov	v19.16b, v0.16b
+	mov	v18.16b, v0.16b
+	mov	v17.16b, v0.16b
+	mov	v16.16b, v3.16b
+	mov	v6.16b, v3.16b
+	mov	v4.16b, v3.16b
+	cbz	w10, .LBB1_256
+	ldr	x10, [sp, #544]
+	ldp	q0, q2, [x19, #96]
+	ldr	x13, [sp, #552]
+	add	x17, sp, #1936
+	ldr	x11, [sp, #1368]
+	add	w10, w10, w15
+	ldr	q16, [x19, #128]
+	sxtw	x10, w10
+	dup	v1.4s, v0.s[3]
+	add	w16, w13, w15
+	sxtw	x16, w16
+	add	x11, x15, x11
+	dup	v18.4s, v16.s[3]
+	add	x10, x17, x10, lsl #6
+	dup	v5.4s, v2.s[3]
+	mov	v20.16b, v1.16b
+	mov	v17.16b, v1.16b
+	mov	v19.16b, v1.16b
+	ldp	q3, q4, [x10]
+	mov	v8.16b, v18.16b
+	ldp	q6, q7, [x10, #32]
+	add	x10, x17, x11, lsl #6
+	add	x11, x17, x16, lsl #6
+	mov	v28.16b, v5.16b
+	mov	v27.16b, v5.16b
+	fmla	v19.4s, v4.4s, v0.s[2]
+	fmla	v1.4s, v3.4s, v0.s[2]
+	mov	v29.16b, v5.16b
+	fmla	v20.4s, v7.4s, v0.s[2]
+	fmla	v17.4s, v6.4s, v0.s[2]
+	ldp	q22, q21, [x11, #32]
+	fmla	v28.4s, v6.4s, v2.s[2]
+	ldp	q24, q23, [x11]
+	fmla	v8.4s, v6.4s, v16.s[2]
+	ldp	q25, q26, [x10, #32]
+	mov	v6.16b, v18.16b
+	fmla	v20.4s, v21.4s, v0.s[1]
+	fmla	v17.4s, v22.4s, v0.s[1]
+	ldr	w11, [x19, #84]
+	fmla	v19.4s, v23.4s, v0.s[1]
+	fmla	v1.4s, v24.4s, v0.s[1]
+	ldp	q31, q30, [x10]
+	fmla	v27.4s, v7.4s, v2.s[2]
+	fmla	v29.4s, v4.4s, v2.s[2]
+	fmla	v5.4s, v3.4s, v2.s[2]
+	cmp	w11, #2
+	fmla	v20.4s, v26.4s, v0.s[0]
+	fmla	v17.4s, v25.4s, v0.s[0]
+	fmla	v19.4s, v30.4s, v0.s[0]
+	fmla	v1.4s, v31.4s, v0.s[0]
+	mov	v0.16b, v18.16b
+	fmla	v6.4s, v4.4s, v16.s[2]
+	fmla	v18.4s, v3.4s, v16.s[2]
+	fmla	v28.4s, v22.4s, v2.s[1]
+	fmla	v8.4s, v22.4s, v16.s[1]
+	fmla	v0.4s, v7.4s, v16.s[2]
+	fmla	v27.4s, v21.4s, v2.s[1]
+	fmaxnm	v4.4s, v17.4s, v14.4s
+	fmla	v5.4s, v24.4s, v2.s[1]
+	fmla	v29.4s, v23.4s, v2.s[1]
+	fmaxnm	v1.4s, v1.4s, v14.4s
+	fmla	v18.4s, v24.4s, v16.s[1]
+	fmla	v6.4s, v23.4s, v16.s[1]
+	fmaxnm	v3.4s, v19.4s, v14.4s
+	fmla	v28.4s, v25.4s, v2.s[0]
+	fmla	v8.4s, v25.4s, v16.s[0]
+	fmla	v0.4s, v21.4s, v16.s[1]
+	fmla	v27.4s, v26.4s, v2.s[0]
+	fminnm	v23.4s, v4.4s, v11.4s
+	fmla	v29.4s, v30.4s, v2.s[0]
+	fmla	v5.4s, v31.4s, v2.s[0]
+	fmaxnm	v2.4s, v20.4s, v14.4s
+	fmla	v6.4s, v30.4s, v16.s[0]
+	fmla	v18.4s, v31.4s, v16.s[0]
+	fminnm	v20.4s, v1.4s, v11.4s
+	fmaxnm	v19.4s, v8.4s, v14.4s
+	fminnm	v31.4s, v3.4s, v11.4s
+	fmla	v0.4s, v26.4s, v16.s[0]
+	fmaxnm	v16.4s, v28.4s, v14.4s
+	fmaxnm	v17.4s, v27.4s, v14.4s
+	fmaxnm	v7.4s, v29.4s, v14.4s
+	fmaxnm	v5.4s, v5.4s, v14.4s
+	fminnm	v21.4s, v2.4s, v11.4s
+	fmaxnm	v2.4s, v18.4s, v14.4s
+	fmaxnm	v6.4s, v6.4s, v14.4s
+	fmaxnm	v0.4s, v0.4s, v14.4s
+	fminnm	v1.4s, v16.4s, v11.4s
+	fminnm	v13.4s, v17.4s, v11.4s
+	fminnm	v12.4s, v5.4s, v11.4s
+	fminnm	v29.4s, v6.4s, v11.4s
+	fminnm	v0.4s, v0.4s, v11.4s
+	str	q1, [sp, #1744]
+	fminnm	v1.4s, v7.4s, v11.4s
+	str	q0, [sp, #1808]
+	fminnm	v0.4s, v19.4s, v11.4s
+	str	q1, [sp, #1776]
+	str	q0, [sp, #1840]
+	fminnm	v0.4s, v2.4s, v11.4s
+	str	q0, [sp, #1872]
+	b.gt	.LBB1_242
+	mvni	v14.4s, #127, msl #16
+	mvni	v27.4s, #126
+	cbz	w11, .LBB1_250
+	cmp	w11, #1
+	str	q29, [sp, #1680]
+	b.ne	.LBB1_245
+	mov	w10, #16992
+	mov	w11, #64269
+	fmov	v17.4s, #-1.00000000
+	movk	w10, #3490, lsl #16
+	movk	w11, #49354, lsl #16
+	mov	w17, #18725
+	dup	v9.4s, w10
+	dup	v25.4s, w11
+	movk	w17, #16018, lsl #16
+	dup	v19.4s, w17
+	mov	w10, #36409
+	mov	w18, #52429
+	movk	w10, #15971, lsl #16
+	movk	w18, #16076, lsl #16
+	mov	w0, #43691
+	fmaxnm	v0.4s, v23.4s, v9.4s
+	fmaxnm	v4.4s, v31.4s, v9.4s
+	fmaxnm	v16.4s, v21.4s, v9.4s
+	mov	v31.16b, v17.16b
+	dup	v24.4s, w18
+	movk	w0, #16170, lsl #16
+	dup	v26.4s, w0
+	mov	v29.16b, v19.16b
+	mov	w1, #43579
+	movi	v23.4s, #64, lsl #24
+	movk	w1, #16312, lsl #16
+	mov	w16, #52652
+	add	v2.4s, v0.4s, v25.4s
+	add	v3.4s, v4.4s, v25.4s
+	movk	w16, #15439, lsl #16
+	mov	v21.16b, v26.16b
+	mov	v28.16b, v29.16b
+	mov	w2, #-1023672320
+	str	q29, [sp, #1456]
+	mov	w3, #1123942400
+	mov	w4, #1124007936
+	and	v1.16b, v2.16b, v14.16b
+	and	v5.16b, v3.16b, v14.16b
+	sshr	v2.4s, v2.4s, #23
+	sshr	v3.4s, v3.4s, #23
+	str	q24, [sp, #1424]
+	dup	v10.4s, w4
+	mov	w5, #29208
+	mov	w7, #2913
+	mov	w6, #3329
+	sub	v0.4s, v0.4s, v1.4s
+	scvtf	v2.4s, v2.4s
+	movk	w5, #16177, lsl #16
+	movk	w7, #15030, lsl #16
+	movk	w6, #14672, lsl #16
+	mov	w22, #34953
+	movk	w22, #15368, lsl #16
+	mov	w28, #43691
+	str	q10, [sp, #1568]
+	fadd	v1.4s, v0.4s, v17.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	movk	w28, #15658, lsl #16
+	mov	w13, #43691
+	str	q26, [sp, #1536]
+	mov	w14, #32925
+	movk	w13, #15914, lsl #16
+	mov	w8, #58511
+	movk	w14, #16006, lsl #16
+	movk	w8, #15730, lsl #16
+	fdiv	v6.4s, v1.4s, v0.4s
+	fmaxnm	v0.4s, v20.4s, v9.4s
+	sub	v1.4s, v4.4s, v5.4s
+	dup	v20.4s, w10
+	fadd	v4.4s, v1.4s, v17.4s
+	fadd	v5.4s, v1.4s, v11.4s
+	add	v1.4s, v0.4s, v25.4s
+	mov	v22.16b, v20.16b
+	and	v7.16b, v1.16b, v14.16b
+	str	q22, [sp, #1392]
+	sub	v0.4s, v0.4s, v7.4s
+	fdiv	v4.4s, v4.4s, v5.4s
+	add	v7.4s, v16.4s, v25.4s
+	fadd	v5.4s, v0.4s, v17.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	fmul	v17.4s, v6.4s, v6.4s
+	and	v18.16b, v7.16b, v14.16b
+	sub	v16.4s, v16.4s, v18.4s
+	mov	v18.16b, v24.16b
+	fdiv	v5.4s, v5.4s, v0.4s
+	mov	v0.16b, v19.16b
+	fadd	v19.4s, v16.4s, v31.4s
+	fadd	v16.4s, v16.4s, v11.4s
+	fmla	v0.4s, v20.4s, v17.4s
+	fmul	v20.4s, v4.4s, v4.4s
+	fmla	v18.4s, v0.4s, v17.4s
+	fdiv	v0.4s, v19.4s, v16.4s
+	mov	v16.16b, v29.16b
+	fmla	v21.4s, v18.4s, v17.4s
+	dup	v18.4s, w1
+	fmla	v16.4s, v22.4s, v20.4s
+	fmul	v6.4s, v6.4s, v18.4s
+	mov	v30.16b, v18.16b
+	movi	v18.4s, #64, lsl #24
+	fmla	v23.4s, v21.4s, v17.4s
+	mov	v17.16b, v24.16b
+	scvtf	v21.4s, v3.4s
+	fmul	v3.4s, v4.4s, v30.4s
+	mov	v4.16b, v24.16b
+	str	q30, [sp, #1520]
+	fmla	v17.4s, v16.4s, v20.4s
+	fmul	v16.4s, v5.4s, v5.4s
+	fmla	v2.4s, v23.4s, v6.4s
+	mov	v6.16b, v26.16b
+	dup	v23.4s, w16
+	mov	w16, #53248
+	movk	w16, #16790, lsl #16
+	fmla	v6.4s, v17.4s, v20.4s
+	mov	v17.16b, v29.16b
+	mov	v29.16b, v22.16b
+	fmul	v19.4s, v2.4s, v23.4s
+	fmul	v2.4s, v0.4s, v0.4s
+	fmul	v0.4s, v0.4s, v30.4s
+	str	q23, [sp, #1280]
+	fmla	v17.4s, v22.4s, v16.4s
+	dup	v22.4s, w2
+	fmla	v18.4s, v6.4s, v20.4s
+	mov	v6.16b, v28.16b
+	mov	v20.16b, v24.16b
+	dup	v24.4s, w3
+	mov	v28.16b, v9.16b
+	str	q22, [sp, #1472]
+	fmla	v4.4s, v17.4s, v16.4s
+	fmaxnm	v17.4s, v19.4s, v22.4s
+	fmla	v6.4s, v29.4s, v2.4s
+	mov	v19.16b, v26.16b
+	fmla	v21.4s, v18.4s, v3.4s
+	mov	v18.16b, v20.16b
+	movi	v3.4s, #64, lsl #24
+	sshr	v20.4s, v1.4s, #23
+	dup	v29.4s, w7
+	str	q24, [sp, #1632]
+	fmla	v19.4s, v4.4s, v16.4s
+	fminnm	v1.4s, v17.4s, v24.4s
+	fmla	v18.4s, v6.4s, v2.4s
+	mov	v6.16b, v26.16b
+	scvtf	v4.4s, v20.4s
+	fmul	v17.4s, v5.4s, v30.4s
+	movi	v5.4s, #64, lsl #24
+	fmul	v21.4s, v21.4s, v23.4s
+	mvni	v26.4s, #127, msl #16
+	str	q29, [sp, #1504]
+	fmla	v3.4s, v19.4s, v16.4s
+	fadd	v8.4s, v1.4s, v10.4s
+	sshr	v19.4s, v7.4s, #23
+	ldr	q7, [sp, #1776]
+	fmla	v6.4s, v18.4s, v2.4s
+	fmaxnm	v16.4s, v21.4s, v22.4s
+	fmaxnm	v7.4s, v7.4s, v9.4s
+	fmla	v4.4s, v3.4s, v17.4s
+	fcvtzs	v18.4s, v8.4s
+	scvtf	v3.4s, v19.4s
+	fmla	v5.4s, v6.4s, v2.4s
+	fmaxnm	v17.4s, v13.4s, v9.4s
+	mov	v8.16b, v10.16b
+	fminnm	v16.4s, v16.4s, v24.4s
+	add	v6.4s, v7.4s, v25.4s
+	fmul	v2.4s, v4.4s, v23.4s
+	add	v4.4s, v18.4s, v27.4s
+	fmla	v3.4s, v5.4s, v0.4s
+	add	v30.4s, v17.4s, v25.4s
+	and	v0.16b, v6.16b, v14.16b
+	fadd	v5.4s, v16.4s, v10.4s
+	str	q6, [sp, #1184]
+	scvtf	v4.4s, v4.4s
+	fmaxnm	v2.4s, v2.4s, v22.4s
+	sub	v0.4s, v7.4s, v0.4s
+	fmul	v3.4s, v3.4s, v23.4s
+	fcvtzs	v15.4s, v5.4s
+	dup	v5.4s, w5
+	fsub	v1.4s, v1.4s, v4.4s
+	fadd	v4.4s, v0.4s, v31.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	fminnm	v7.4s, v2.4s, v24.4s
+	fmaxnm	v19.4s, v3.4s, v22.4s
+	dup	v2.4s, w6
+	mov	v20.16b, v5.16b
+	add	v21.4s, v15.4s, v27.4s
+	str	q5, [sp, #1600]
+	fmul	v3.4s, v1.4s, v5.4s
+	and	v1.16b, v30.16b, v14.16b
+	fdiv	v0.4s, v4.4s, v0.4s
+	mov	v6.16b, v2.16b
+	fminnm	v4.4s, v19.4s, v24.4s
+	mov	v24.16b, v29.16b
+	scvtf	v19.4s, v21.4s
+	sub	v1.4s, v17.4s, v1.4s
+	fmaxnm	v17.4s, v12.4s, v9.4s
+	mov	v9.16b, v31.16b
+	mvni	v21.4s, #126
+	fmla	v24.4s, v2.4s, v3.4s
+	dup	v2.4s, w22
+	add	v5.4s, v17.4s, v25.4s
+	mov	v22.16b, v2.16b
+	str	q5, [sp, #1168]
+	str	q22, [sp, #1776]
+	str	q0, [sp, #1152]
+	fadd	v0.4s, v7.4s, v10.4s
+	fcvtzs	v23.4s, v0.4s
+	fsub	v0.4s, v16.4s, v19.4s
+	fadd	v19.4s, v4.4s, v10.4s
+	mov	v10.16b, v2.16b
+	dup	v2.4s, w28
+	fadd	v16.4s, v1.4s, v31.4s
+	fadd	v1.4s, v1.4s, v11.4s
+	mov	v31.16b, v6.16b
+	fmla	v10.4s, v24.4s, v3.4s
+	add	v24.4s, v23.4s, v27.4s
+	fmul	v12.4s, v0.4s, v20.4s
+	mov	v0.16b, v2.16b
+	fcvtzs	v13.4s, v19.4s
+	and	v19.16b, v5.16b, v14.16b
+	dup	v5.4s, w13
+	fdiv	v14.4s, v16.4s, v1.4s
+	mov	v27.16b, v2.16b
+	scvtf	v1.4s, v24.4s
+	ldr	q2, [sp, #1744]
+	str	q31, [sp, #1552]
+	fmla	v0.4s, v10.4s, v3.4s
+	sub	v16.4s, v17.4s, v19.4s
+	mov	v19.16b, v29.16b
+	mov	v24.16b, v5.16b
+	fmaxnm	v17.4s, v2.4s, v28.4s
+	add	v10.4s, v13.4s, v21.4s
+	mov	v21.16b, v22.16b
+	fsub	v1.4s, v7.4s, v1.4s
+	fadd	v7.4s, v16.4s, v11.4s
+	fmla	v19.4s, v6.4s, v12.4s
+	fmla	v24.4s, v0.4s, v3.4s
+	fadd	v0.4s, v16.4s, v9.4s
+	mov	v6.16b, v5.16b
+	add	v5.4s, v17.4s, v25.4s
+	scvtf	v10.4s, v10.4s
+	movi	v16.4s, #63, lsl #24
+	fmla	v21.4s, v19.4s, v12.4s
+	mov	v19.16b, v27.16b
+	fmul	v2.4s, v1.4s, v20.4s
+	fdiv	v0.4s, v0.4s, v7.4s
+	str	q5, [sp, #1056]
+	movi	v1.4s, #63, lsl #24
+	fsub	v4.4s, v4.4s, v10.4s
+	fmla	v16.4s, v24.4s, v3.4s
+	mov	v24.16b, v11.16b
+	movi	v10.4s, #63, lsl #24
+	ldr	q7, [sp, #1536]
+	str	q6, [sp, #1344]
+	fmla	v19.4s, v21.4s, v12.4s
+	mov	v21.16b, v29.16b
+	fmla	v24.4s, v16.4s, v3.4s
+	fmla	v21.4s, v31.4s, v2.4s
+	str	q0, [sp, #1104]
+	and	v0.16b, v5.16b, v26.16b
+	fmul	v5.4s, v4.4s, v20.4s
+	mov	v4.16b, v6.16b
+	ldr	q20, [sp, #1392]
+	ldr	q26, [sp, #1424]
+	sub	v17.4s, v17.4s, v0.4s
+	fmla	v4.4s, v19.4s, v12.4s
+	mov	v19.16b, v22.16b
+	fmla	v29.4s, v31.4s, v5.4s
+	mov	v31.16b, v27.16b
+	fadd	v16.4s, v17.4s, v9.4s
+	fadd	v17.4s, v17.4s, v11.4s
+	fmla	v19.4s, v21.4s, v2.4s
+	mov	v21.16b, v11.16b
+	fmla	v10.4s, v4.4s, v12.4s
+	str	q31, [sp, #1328]
+	fdiv	v0.4s, v16.4s, v17.4s
+	fmla	v21.4s, v24.4s, v3.4s
+	shl	v3.4s, v18.4s, #23
+	mov	v16.16b, v27.16b
+	mov	v17.16b, v22.16b
+	ldr	q22, [sp, #1456]
+	fmul	v24.4s, v14.4s, v14.4s
+	dup	v27.4s, w16
+	mov	w16, #-1084882944
+	dup	v4.4s, w16
+	mov	w16, #32768
+	ldr	q18, [sp, #1280]
+	fmul	v3.4s, v21.4s, v3.4s
+	mov	v21.16b, v11.16b
+	fmla	v16.4s, v19.4s, v2.4s
+	fmla	v17.4s, v29.4s, v5.4s
+	mov	v29.16b, v6.16b
+	movk	w16, #49557, lsl #16
+	dup	v19.4s, w16
+	str	q27, [sp, #1376]
+	mov	w16, #26029
+	fmla	v21.4s, v10.4s, v12.4s
+	mov	v10.16b, v22.16b
+	str	q4, [sp, #1744]
+	fmla	v29.4s, v16.4s, v2.4s
+	mov	v16.16b, v27.16b
+	movk	w16, #16423, lsl #16
+	str	q19, [sp, #1312]
+	fmla	v10.4s, v20.4s, v24.4s
+	fmla	v16.4s, v19.4s, v3.4s
+	fadd	v3.4s, v3.4s, v4.4s
+	fmla	v1.4s, v29.4s, v2.4s
+	mov	v29.16b, v27.16b
+	str	q0, [sp, #992]
+	mov	v0.16b, v11.16b
+	fmla	v0.4s, v21.4s, v12.4s
+	mov	v21.16b, v26.16b
+	mov	v12.16b, v31.16b
+	fmla	v21.4s, v10.4s, v24.4s
+	shl	v10.4s, v15.4s, #23
+	fmla	v12.4s, v17.4s, v5.4s
+	fdiv	v15.4s, v3.4s, v16.4s
+	mov	v16.16b, v11.16b
+	mov	v17.16b, v6.16b
+	mov	v3.16b, v7.16b
+	sshr	v6.4s, v30.4s, #23
+	mov	v30.16b, v28.16b
+	fmul	v0.4s, v0.4s, v10.4s
+	mov	v10.16b, v11.16b
+	fmla	v17.4s, v12.4s, v5.4s
+	fmla	v16.4s, v1.4s, v2.4s
+	movi	v1.4s, #63, lsl #24
+	fmla	v3.4s, v21.4s, v24.4s
+	movi	v21.4s, #64, lsl #24
+	ldr	q12, [sp, #1520]
+	fmla	v29.4s, v19.4s, v0.4s
+	fadd	v0.4s, v0.4s, v4.4s
+	fmla	v10.4s, v16.4s, v2.4s
+	fmla	v1.4s, v17.4s, v5.4s
+	shl	v2.4s, v23.4s, #23
+	fmla	v21.4s, v3.4s, v24.4s
+	scvtf	v3.4s, v6.4s
+	fmul	v6.4s, v14.4s, v12.4s
+	mov	v16.16b, v11.16b
+	ldr	q23, [sp, #1472]
+	mov	v24.16b, v26.16b
+	fdiv	v0.4s, v0.4s, v29.4s
+	mov	v14.16b, v25.16b
+	fmul	v2.4s, v10.4s, v2.4s
+	mov	v10.16b, v9.16b
+	fmla	v16.4s, v1.4s, v5.4s
+	fmla	v3.4s, v21.4s, v6.4s
+	mov	v1.16b, v27.16b
+	mov	v6.16b, v11.16b
+	str	q14, [sp, #1248]
+	fmla	v1.4s, v19.4s, v2.4s
+	fadd	v2.4s, v2.4s, v4.4s
+	fmla	v6.4s, v16.4s, v5.4s
+	shl	v5.4s, v13.4s, #23
+	fmul	v3.4s, v3.4s, v18.4s
+	fdiv	v1.4s, v2.4s, v1.4s
+	fmul	v2.4s, v6.4s, v5.4s
+	mov	v5.16b, v27.16b
+	fmaxnm	v3.4s, v3.4s, v23.4s
+	mvni	v27.4s, #127, msl #16
+	ldr	q6, [sp, #1632]
+	fmaxnm	v0.4s, v0.4s, v28.4s
+	fmla	v5.4s, v19.4s, v2.4s
+	fadd	v2.4s, v2.4s, v4.4s
+	mvni	v19.4s, #126
+	fminnm	v3.4s, v3.4s, v6.4s
+	add	v4.4s, v0.4s, v25.4s
+	and	v6.16b, v4.16b, v27.16b
+	fdiv	v2.4s, v2.4s, v5.4s
+	fadd	v5.4s, v3.4s, v8.4s
+	ldr	q8, [sp, #1152]
+	str	q4, [sp, #1136]
+	mov	v4.16b, v20.16b
+	sub	v0.4s, v0.4s, v6.4s
+	fmul	v16.4s, v8.4s, v8.4s
+	fmaxnm	v1.4s, v1.4s, v28.4s
+	mov	v6.16b, v22.16b
+	fcvtzs	v5.4s, v5.4s
+	fadd	v17.4s, v0.4s, v9.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	mvni	v9.4s, #127, msl #16
+	fmla	v6.4s, v20.4s, v16.4s
+	add	v20.4s, v1.4s, v25.4s
+	mov	v25.16b, v7.16b
+	add	v21.4s, v5.4s, v19.4s
+	str	q5, [sp, #1024]
+	ldr	q5, [sp, #1104]
+	mov	v19.16b, v26.16b
+	mov	v26.16b, v22.16b
+	fdiv	v0.4s, v17.4s, v0.4s
+	str	q20, [sp, #1200]
+	fmul	v17.4s, v5.4s, v5.4s
+	fmla	v24.4s, v6.4s, v16.4s
+	scvtf	v6.4s, v21.4s
+	fmaxnm	v21.4s, v15.4s, v28.4s
+	mov	v28.16b, v22.16b
+	ldr	q22, [sp, #1504]
+	mov	v15.16b, v4.16b
+	fmaxnm	v2.4s, v2.4s, v30.4s
+	fmla	v26.4s, v4.4s, v17.4s
+	mov	v4.16b, v12.16b
+	fsub	v3.4s, v3.4s, v6.4s
+	ldr	q6, [sp, #1184]
+	sshr	v6.4s, v6.4s, #23
+	str	q0, [sp, #1072]
+	and	v0.16b, v20.16b, v27.16b
+	add	v20.4s, v21.4s, v14.4s
+	mov	v27.16b, v19.16b
+	sub	v0.4s, v1.4s, v0.4s
+	mov	v1.16b, v7.16b
+	ldr	q7, [sp, #1552]
+	str	q20, [sp, #1184]
+	fadd	v29.4s, v0.4s, v10.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	fmla	v1.4s, v24.4s, v16.4s
+	movi	v24.4s, #64, lsl #24
+	fdiv	v0.4s, v29.4s, v0.4s
+	fmla	v24.4s, v1.4s, v16.4s
+	fmul	v16.4s, v8.4s, v12.4s
+	and	v8.16b, v20.16b, v9.16b
+	scvtf	v1.4s, v6.4s
+	ldr	q6, [sp, #1600]
+	ldr	q12, [sp, #992]
+	add	v20.4s, v2.4s, v14.4s
+	fmul	v6.4s, v3.4s, v6.4s
+	mov	v3.16b, v19.16b
+	fmul	v13.4s, v12.4s, v12.4s
+	mov	v19.16b, v25.16b
+	fmla	v1.4s, v24.4s, v16.4s
+	mov	v16.16b, v25.16b
+	mov	v24.16b, v28.16b
+	fmla	v3.4s, v26.4s, v17.4s
+	mov	v28.16b, v18.16b
+	fmla	v24.4s, v15.4s, v13.4s
+	ldr	q15, [sp, #1344]
+	fmul	v1.4s, v1.4s, v18.4s
+	mov	v18.16b, v4.16b
+	fmla	v16.4s, v3.4s, v17.4s
+	movi	v3.4s, #64, lsl #24
+	str	q0, [sp, #1152]
+	sub	v0.4s, v21.4s, v8.4s
+	mov	v21.16b, v22.16b
+	ldr	q8, [sp, #1776]
+	fmla	v3.4s, v16.4s, v17.4s
+	mov	v17.16b, v27.16b
+	ldr	q27, [sp, #1328]
+	fadd	v29.4s, v0.4s, v10.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	fmla	v21.4s, v7.4s, v6.4s
+	ldr	q7, [sp, #1168]
+	str	q20, [sp, #1168]
+	fmla	v17.4s, v24.4s, v13.4s
+	sshr	v26.4s, v7.4s, #23
+	fmul	v7.4s, v5.4s, v4.4s
+	ldr	q4, [sp, #1632]
+	fdiv	v0.4s, v29.4s, v0.4s
+	fmla	v8.4s, v21.4s, v6.4s
+	and	v21.16b, v20.16b, v9.16b
+	mov	v5.16b, v28.16b
+	scvtf	v25.4s, v26.4s
+	sub	v20.4s, v2.4s, v21.4s
+	ldr	q2, [sp, #1872]
+	movi	v21.4s, #63, lsl #24
+	fmla	v31.4s, v8.4s, v6.4s
+	fmaxnm	v2.4s, v2.4s, v30.4s
+	fmla	v25.4s, v3.4s, v7.4s
+	fadd	v7.4s, v20.4s, v10.4s
+	fadd	v16.4s, v20.4s, v11.4s
+	mov	v3.16b, v15.16b
+	mov	v20.16b, v4.16b
+	add	v26.4s, v2.4s, v14.4s
+	fmla	v3.4s, v31.4s, v6.4s
+	fmul	v29.4s, v25.4s, v28.4s
+	ldr	q28, [sp, #1568]
+	mov	v31.16b, v30.16b
+	mov	v25.16b, v10.16b
+	str	q0, [sp, #1104]
+	fmaxnm	v0.4s, v1.4s, v23.4s
+	mov	v1.16b, v19.16b
+	ldr	q19, [sp, #1056]
+	fmla	v21.4s, v3.4s, v6.4s
+	fmul	v3.4s, v12.4s, v18.4s
+	mov	v18.16b, v11.16b
+	str	q31, [sp, #1216]
+	mvni	v12.4s, #127, msl #16
+	fmla	v1.4s, v17.4s, v13.4s
+	movi	v17.4s, #64, lsl #24
+	sshr	v24.4s, v19.4s, #23
+	fminnm	v0.4s, v0.4s, v4.4s
+	mov	v19.16b, v31.16b
+	str	q25, [sp, #928]
+	fmla	v17.4s, v1.4s, v13.4s
+	fdiv	v1.4s, v7.4s, v16.4s
+	and	v7.16b, v26.16b, v9.16b
+	fmaxnm	v16.4s, v29.4s, v23.4s
+	fadd	v8.4s, v0.4s, v28.4s
+	ldr	q13, [sp, #1312]
+	mov	v29.16b, v27.16b
+	sub	v2.4s, v2.4s, v7.4s
+	mov	v7.16b, v11.16b
+	fcvtzs	v8.4s, v8.4s
+	fmla	v7.4s, v21.4s, v6.4s
+	fmla	v18.4s, v7.4s, v6.4s
+	str	q1, [sp, #1056]
+	scvtf	v1.4s, v24.4s
+	mvni	v24.4s, #126
+	fmla	v1.4s, v17.4s, v3.4s
+	fminnm	v3.4s, v16.4s, v4.4s
+	mvni	v4.4s, #126
+	fadd	v16.4s, v2.4s, v10.4s
+	fadd	v2.4s, v2.4s, v11.4s
+	add	v17.4s, v8.4s, v4.4s
+	fmul	v1.4s, v1.4s, v5.4s
+	ldr	q5, [sp, #1024]
+	fadd	v7.4s, v3.4s, v28.4s
+	fdiv	v9.4s, v16.4s, v2.4s
+	ldr	q2, [sp, #1680]
+	shl	v5.4s, v5.4s, #23
+	scvtf	v6.4s, v17.4s
+	fmaxnm	v1.4s, v1.4s, v23.4s
+	ldr	q23, [sp, #1776]
+	fmul	v5.4s, v18.4s, v5.4s
+	fcvtzs	v18.4s, v7.4s
+	ldr	q7, [sp, #1376]
+	fsub	v0.4s, v0.4s, v6.4s
+	fmaxnm	v6.4s, v2.4s, v30.4s
+	ldr	q30, [sp, #1552]
+	fminnm	v17.4s, v1.4s, v20.4s
+	ldr	q1, [sp, #1744]
+	ldr	q20, [sp, #1600]
+	fmla	v7.4s, v13.4s, v5.4s
+	str	q18, [sp, #1024]
+	fadd	v1.4s, v5.4s, v1.4s
+	fmul	v0.4s, v0.4s, v20.4s
+	add	v5.4s, v18.4s, v4.4s
+	add	v2.4s, v6.4s, v14.4s
+	mov	v4.16b, v22.16b
+	scvtf	v5.4s, v5.4s
+	fdiv	v1.4s, v1.4s, v7.4s
+	mov	v7.16b, v22.16b
+	mvni	v22.4s, #127, msl #16
+	str	q2, [sp, #992]
+	fmla	v7.4s, v30.4s, v0.4s
+	and	v18.16b, v2.16b, v22.16b
+	ldr	q2, [sp, #1840]
+	fsub	v3.4s, v3.4s, v5.4s
+	sub	v6.4s, v6.4s, v18.4s
+	mov	v18.16b, v15.16b
+	fadd	v21.4s, v6.4s, v10.4s
+	fadd	v6.4s, v6.4s, v11.4s
+	fmul	v10.4s, v9.4s, v9.4s
+	str	q1, [sp, #1680]
+	fadd	v1.4s, v17.4s, v28.4s
+	fcvtzs	v16.4s, v1.4s
+	mov	v1.16b, v23.16b
+	fmla	v1.4s, v7.4s, v0.4s
+	fmaxnm	v7.4s, v2.4s, v31.4s
+	fdiv	v31.4s, v21.4s, v6.4s
+	add	v24.4s, v16.4s, v24.4s
+	mov	v6.16b, v4.16b
+	mov	v21.16b, v15.16b
+	str	q16, [sp, #1872]
+	mov	v16.16b, v4.16b
+	sshr	v4.4s, v26.4s, #23
+	mov	v26.16b, v18.16b
+	add	v2.4s, v7.4s, v14.4s
+	fmla	v29.4s, v1.4s, v0.4s
+	fmul	v1.4s, v3.4s, v20.4s
+	scvtf	v5.4s, v24.4s
+	mov	v3.16b, v20.16b
+	mov	v20.16b, v14.16b
+	and	v24.16b, v2.16b, v22.16b
+	str	q2, [sp, #1840]
+	ldr	q2, [sp, #1808]
+	fmla	v21.4s, v29.4s, v0.4s
+	fmla	v6.4s, v30.4s, v1.4s
+	movi	v29.4s, #63, lsl #24
+	ldr	q22, [sp, #1456]
+	fmaxnm	v14.4s, v2.4s, v19.4s
+	fsub	v2.4s, v17.4s, v5.4s
+	sub	v7.4s, v7.4s, v24.4s
+	mov	v17.16b, v23.16b
+	ldr	q19, [sp, #1392]
+	mov	v24.16b, v22.16b
+	mov	v5.16b, v27.16b
+	fmla	v29.4s, v21.4s, v0.4s
+	fmla	v17.4s, v6.4s, v1.4s
+	fadd	v21.4s, v7.4s, v25.4s
+	mov	v6.16b, v25.16b
+	ldr	q25, [sp, #1424]
+	fmla	v24.4s, v19.4s, v10.4s
+	add	v20.4s, v14.4s, v20.4s
+	fadd	v7.4s, v7.4s, v11.4s
+	fmul	v15.4s, v2.4s, v3.4s
+	mov	v3.16b, v11.16b
+	mov	v28.16b, v25.16b
+	and	v2.16b, v20.16b, v12.16b
+	ldr	q12, [sp, #1536]
+	str	q20, [sp, #1808]
+	fmla	v3.4s, v29.4s, v0.4s
+	mov	v29.16b, v11.16b
+	mov	v20.16b, v19.16b
+	fmla	v28.4s, v24.4s, v10.4s
+	mov	v24.16b, v27.16b
+	fdiv	v7.4s, v21.4s, v7.4s
+	mov	v21.16b, v12.16b
+	sub	v2.4s, v14.4s, v2.4s
+	fmla	v16.4s, v30.4s, v15.4s
+	movi	v14.4s, #64, lsl #24
+	mov	v30.16b, v12.16b
+	fmla	v24.4s, v17.4s, v1.4s
+	fmla	v29.4s, v3.4s, v0.4s
+	movi	v3.4s, #63, lsl #24
+	fmla	v21.4s, v28.4s, v10.4s
+	mov	v28.16b, v18.16b
+	fmul	v0.4s, v31.4s, v31.4s
+	shl	v17.4s, v8.4s, #23
+	ldr	q8, [sp, #1520]
+	fmla	v23.4s, v16.4s, v15.4s
+	ldr	q18, [sp, #1280]
+	fmla	v28.4s, v24.4s, v1.4s
+	fadd	v24.4s, v2.4s, v6.4s
+	fadd	v2.4s, v2.4s, v11.4s
+	fmla	v14.4s, v21.4s, v10.4s
+	scvtf	v21.4s, v4.4s
+	fmul	v16.4s, v9.4s, v8.4s
+	fmul	v17.4s, v29.4s, v17.4s
+	mov	v29.16b, v22.16b
+	mov	v9.16b, v30.16b
+	fmla	v3.4s, v28.4s, v1.4s
+	mov	v28.16b, v22.16b
+	fdiv	v27.4s, v24.4s, v2.4s
+	mov	v2.16b, v5.16b
+	mov	v24.16b, v25.16b
+	fmla	v21.4s, v14.4s, v16.4s
+	mov	v16.16b, v11.16b
+	mov	v14.16b, v25.16b
+	mov	v25.16b, v11.16b
+	fmla	v28.4s, v19.4s, v0.4s
+	ldr	q11, [sp, #1744]
+	ldr	q5, [sp, #1024]
+	fmla	v2.4s, v23.4s, v15.4s
+	ldr	q23, [sp, #1376]
+	fmla	v16.4s, v3.4s, v1.4s
+	fmul	v3.4s, v7.4s, v7.4s
+	mov	v10.16b, v25.16b
+	fadd	v4.4s, v17.4s, v11.4s
+	fmul	v21.4s, v21.4s, v18.4s
+	fmul	v7.4s, v7.4s, v8.4s
+	fmla	v24.4s, v28.4s, v0.4s
+	mov	v28.16b, v23.16b
+	fmla	v26.4s, v2.4s, v15.4s
+	ldr	q2, [sp, #1840]
+	fmla	v10.4s, v16.4s, v1.4s
+	shl	v16.4s, v5.4s, #23
+	ldr	q5, [sp, #992]
+	fmla	v28.4s, v13.4s, v17.4s
+	movi	v17.4s, #63, lsl #24
+	fmla	v29.4s, v19.4s, v3.4s
+	fmla	v12.4s, v24.4s, v0.4s
+	movi	v1.4s, #64, lsl #24
+	sshr	v19.4s, v5.4s, #23
+	mov	v24.16b, v14.16b
+	sshr	v5.4s, v2.4s, #23
+	ldr	q2, [sp, #1872]
+	fmla	v17.4s, v26.4s, v15.4s
+	mov	v26.16b, v25.16b
+	fdiv	v6.4s, v4.4s, v28.4s
+	ldr	q4, [sp, #1472]
+	fmla	v24.4s, v29.4s, v3.4s
+	fmla	v1.4s, v12.4s, v0.4s
+	fmul	v0.4s, v10.4s, v16.4s
+	scvtf	v16.4s, v19.4s
+	fmul	v19.4s, v31.4s, v8.4s
+	fmaxnm	v21.4s, v21.4s, v4.4s
+	fmul	v28.4s, v27.4s, v27.4s
+	movi	v29.4s, #64, lsl #24
+	fmla	v26.4s, v17.4s, v15.4s
+	mov	v17.16b, v30.16b
+	ldr	q30, [sp, #1632]
+	mov	v31.16b, v23.16b
+	mov	v10.16b, v22.16b
+	scvtf	v5.4s, v5.4s
+	fmla	v16.4s, v1.4s, v19.4s
+	mov	v19.16b, v22.16b
+	mov	v22.16b, v18.16b
+	fmla	v17.4s, v24.4s, v3.4s
+	mov	v24.16b, v23.16b
+	fminnm	v1.4s, v21.4s, v30.4s
+	mov	v23.16b, v11.16b
+	mov	v21.16b, v25.16b
+	mov	v12.16b, v13.16b
+	fmla	v19.4s, v20.4s, v28.4s
+	fmla	v24.4s, v13.4s, v0.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	ldr	q11, [sp, #1568]
+	fmla	v29.4s, v17.4s, v3.4s
+	fmul	v16.4s, v16.4s, v18.4s
+	mov	v18.16b, v14.16b
+	fadd	v17.4s, v1.4s, v11.4s
+	fmla	v21.4s, v26.4s, v15.4s
+	shl	v3.4s, v2.4s, #23
+	ldr	q14, [sp, #1216]
+	mov	v15.16b, v4.16b
+	mov	v2.16b, v8.16b
+	fmla	v18.4s, v19.4s, v28.4s
+	mov	v13.16b, v20.16b
+	fdiv	v0.4s, v0.4s, v24.4s
+	fmaxnm	v16.4s, v16.4s, v4.4s
+	fmla	v5.4s, v29.4s, v7.4s
+	mov	v7.16b, v9.16b
+	ldr	q4, [sp, #1808]
+	fmaxnm	v19.4s, v6.4s, v14.4s
+	fcvtzs	v8.4s, v17.4s
+	fmul	v3.4s, v21.4s, v3.4s
+	mov	v17.16b, v31.16b
+	ldr	q29, [sp, #1248]
+	sshr	v6.4s, v4.4s, #23
+	mvni	v4.4s, #126
+	fmla	v7.4s, v18.4s, v28.4s
+	movi	v18.4s, #64, lsl #24
+	fminnm	v21.4s, v16.4s, v30.4s
+	mvni	v24.4s, #127, msl #16
+	add	v20.4s, v19.4s, v29.4s
+	fmul	v5.4s, v5.4s, v22.4s
+	ldr	q26, [sp, #1504]
+	add	v16.4s, v8.4s, v4.4s
+	fmla	v17.4s, v12.4s, v3.4s
+	fadd	v3.4s, v3.4s, v23.4s
+	fmul	v4.4s, v27.4s, v2.4s
+	ldr	q23, [sp, #1552]
+	ldr	q27, [sp, #1776]
+	fmla	v18.4s, v7.4s, v28.4s
+	scvtf	v7.4s, v6.4s
+	str	q20, [sp, #1024]
+	scvtf	v6.4s, v16.4s
+	and	v16.16b, v20.16b, v24.16b
+	fmaxnm	v5.4s, v5.4s, v15.4s
+	fdiv	v3.4s, v3.4s, v17.4s
+	fadd	v17.4s, v21.4s, v11.4s
+	mov	v20.16b, v30.16b
+	mov	v31.16b, v14.16b
+	mvni	v28.4s, #126
+	fmla	v7.4s, v18.4s, v4.4s
+	sub	v4.4s, v19.4s, v16.4s
+	fmaxnm	v0.4s, v0.4s, v14.4s
+	fsub	v1.4s, v1.4s, v6.4s
+	ldr	q6, [sp, #928]
+	fminnm	v5.4s, v5.4s, v30.4s
+	fcvtzs	v9.4s, v17.4s
+	ldr	q30, [sp, #1600]
+	mvni	v19.4s, #126
+	fadd	v17.4s, v4.4s, v6.4s
+	fadd	v4.4s, v4.4s, v25.4s
+	mov	v18.16b, v26.16b
+	add	v2.4s, v0.4s, v29.4s
+	fmul	v7.4s, v7.4s, v22.4s
+	fmul	v16.4s, v1.4s, v30.4s
+	add	v1.4s, v9.4s, v19.4s
+	str	q2, [sp, #1280]
+	fdiv	v4.4s, v17.4s, v4.4s
+	and	v17.16b, v2.16b, v24.16b
+	fmaxnm	v7.4s, v7.4s, v15.4s
+	fmla	v18.4s, v23.4s, v16.4s
+	scvtf	v1.4s, v1.4s
+	mvni	v15.4s, #127, msl #16
+	sub	v0.4s, v0.4s, v17.4s
+	fmaxnm	v3.4s, v3.4s, v14.4s
+	ldr	q14, [sp, #1328]
+	mov	v24.16b, v14.16b
+	fsub	v1.4s, v21.4s, v1.4s
+	fadd	v17.4s, v0.4s, v6.4s
+	fadd	v0.4s, v0.4s, v25.4s
+	add	v2.4s, v3.4s, v29.4s
+	fmul	v1.4s, v1.4s, v30.4s
+	fdiv	v0.4s, v17.4s, v0.4s
+	and	v21.16b, v2.16b, v15.16b
+	str	q2, [sp, #976]
+	mov	v2.16b, v23.16b
+	str	q4, [sp, #1872]
+	fadd	v4.4s, v5.4s, v11.4s
+	sub	v3.4s, v3.4s, v21.4s
+	fcvtzs	v12.4s, v4.4s
+	fminnm	v4.4s, v7.4s, v20.4s
+	mov	v7.16b, v27.16b
+	mov	v20.16b, v6.16b
+	mov	v6.16b, v29.16b
+	fmla	v7.4s, v18.4s, v16.4s
+	add	v18.4s, v12.4s, v19.4s
+	fadd	v19.4s, v4.4s, v11.4s
+	ldr	q11, [sp, #1744]
+	str	q0, [sp, #1840]
+	ldr	q0, [sp, #1680]
+	fmla	v24.4s, v7.4s, v16.4s
+	scvtf	v7.4s, v18.4s
+	mov	v18.16b, v26.16b
+	fcvtzs	v29.4s, v19.4s
+	fmaxnm	v17.4s, v0.4s, v31.4s
+	mov	v0.16b, v26.16b
+	mov	v31.16b, v20.16b
+	fmla	v18.4s, v23.4s, v1.4s
+	ldr	q23, [sp, #1344]
+	fsub	v5.4s, v5.4s, v7.4s
+	fadd	v7.4s, v3.4s, v20.4s
+	fadd	v3.4s, v3.4s, v25.4s
+	mov	v19.16b, v23.16b
+	add	v21.4s, v29.4s, v28.4s
+	add	v6.4s, v17.4s, v6.4s
+	movi	v28.4s, #63, lsl #24
+	mov	v22.16b, v23.16b
+	fdiv	v3.4s, v7.4s, v3.4s
+	fmla	v19.4s, v24.4s, v16.4s
+	mov	v24.16b, v27.16b
+	fmul	v26.4s, v5.4s, v30.4s
+	and	v5.16b, v6.16b, v15.16b
+	mov	v7.16b, v0.16b
+	ldr	q15, [sp, #1312]
+	str	q6, [sp, #992]
+	mov	v6.16b, v14.16b
+	fmla	v24.4s, v18.4s, v1.4s
+	scvtf	v18.4s, v21.4s
+	fmla	v28.4s, v19.4s, v16.4s
+	sub	v5.4s, v17.4s, v5.4s
+	mov	v17.16b, v25.16b
+	fmla	v7.4s, v2.4s, v26.4s
+	movi	v19.4s, #63, lsl #24
+	fsub	v4.4s, v4.4s, v18.4s
+	mov	v18.16b, v23.16b
+	fadd	v21.4s, v5.4s, v31.4s
+	fmla	v17.4s, v28.4s, v16.4s
+	ldr	q23, [sp, #1072]
+	mov	v28.16b, v27.16b
+	fmul	v20.4s, v23.4s, v23.4s
+	fmla	v28.4s, v7.4s, v26.4s
+	mov	v7.16b, v10.16b
+	mov	v10.16b, v22.16b
+	str	q3, [sp, #1808]
+	mov	v3.16b, v14.16b
+	fmla	v7.4s, v13.4s, v20.4s
+	mvni	v13.4s, #127, msl #16
+	fmla	v3.4s, v24.4s, v1.4s
+	fadd	v24.4s, v5.4s, v25.4s
+	fmul	v5.4s, v4.4s, v30.4s
+	mov	v4.16b, v25.16b
+	ldr	q30, [sp, #1424]
+	fmla	v18.4s, v3.4s, v1.4s
+	fmla	v4.4s, v17.4s, v16.4s
+	fdiv	v16.4s, v21.4s, v24.4s
+	fmla	v0.4s, v2.4s, v5.4s
+	mov	v17.16b, v14.16b
+	mov	v3.16b, v27.16b
+	mov	v24.16b, v25.16b
+	ldr	q21, [sp, #1536]
+	ldr	q27, [sp, #1392]
+	fmla	v19.4s, v18.4s, v1.4s
+	shl	v18.4s, v8.4s, #23
+	mov	v8.16b, v2.16b
+	fmla	v17.4s, v28.4s, v26.4s
+	ldr	q28, [sp, #1376]
+	fmla	v3.4s, v0.4s, v5.4s
+	ldr	q0, [sp, #1520]
+	fmul	v2.4s, v4.4s, v18.4s
+	mov	v4.16b, v30.16b
+	movi	v18.4s, #63, lsl #24
+	fmla	v6.4s, v3.4s, v5.4s
+	mov	v3.16b, v22.16b
+	fmla	v4.4s, v7.4s, v20.4s
+	mov	v7.16b, v25.16b
+	fmla	v7.4s, v19.4s, v1.4s
+	mov	v19.16b, v22.16b
+	str	q16, [sp, #1680]
+	mov	v16.16b, v28.16b
+	fmla	v21.4s, v4.4s, v20.4s
+	movi	v4.4s, #64, lsl #24
+	fmla	v3.4s, v6.4s, v5.4s
+	fmla	v19.4s, v17.4s, v26.4s
+	movi	v17.4s, #63, lsl #24
+	fmla	v16.4s, v15.4s, v2.4s
+	fadd	v2.4s, v2.4s, v11.4s
+	fmla	v24.4s, v7.4s, v1.4s
+	shl	v1.4s, v9.4s, #23
+	ldr	q7, [sp, #1136]
+	fmla	v4.4s, v21.4s, v20.4s
+	fmla	v18.4s, v3.4s, v5.4s
+	ldr	q20, [sp, #1456]
+	ldr	q9, [sp, #1056]
+	fmla	v17.4s, v19.4s, v26.4s
+	sshr	v7.4s, v7.4s, #23
+	mov	v19.16b, v25.16b
+	fdiv	v2.4s, v2.4s, v16.4s
+	mov	v16.16b, v25.16b
+	fmul	v1.4s, v24.4s, v1.4s
+	mov	v21.16b, v30.16b
+	scvtf	v6.4s, v7.4s
+	fmul	v7.4s, v23.4s, v0.4s
+	ldr	q0, [sp, #1472]
+	fmla	v16.4s, v17.4s, v26.4s
+	mov	v17.16b, v28.16b
+	mov	v23.16b, v31.16b
+	fmla	v17.4s, v15.4s, v1.4s
+	fadd	v1.4s, v1.4s, v11.4s
+	fmla	v6.4s, v4.4s, v7.4s
+	fmla	v19.4s, v16.4s, v26.4s
+	mov	v4.16b, v25.16b
+	shl	v16.4s, v12.4s, #23
+	dup	v12.4s, w16
+	mov	v7.16b, v28.16b
+	mov	w16, #3281
+	movk	w16, #16423, lsl #16
+	fdiv	v1.4s, v1.4s, v17.4s
+	fmla	v4.4s, v18.4s, v5.4s
+	ldr	q18, [sp, #1216]
+	fmul	v3.4s, v19.4s, v16.4s
+	fmul	v6.4s, v6.4s, v12.4s
+	mov	v16.16b, v25.16b
+	mov	v17.16b, v28.16b
+	mov	v28.16b, v18.16b
+	fmaxnm	v2.4s, v2.4s, v18.4s
+	fmla	v16.4s, v4.4s, v5.4s
+	ldr	q5, [sp, #1632]
+	fmaxnm	v4.4s, v6.4s, v0.4s
+	shl	v0.4s, v29.4s, #23
+	fmla	v7.4s, v15.4s, v3.4s
+	fadd	v3.4s, v3.4s, v11.4s
+	ldr	q29, [sp, #1104]
+	fmul	v0.4s, v16.4s, v0.4s
+	ldr	q16, [sp, #1248]
+	fminnm	v4.4s, v4.4s, v5.4s
+	ldr	q5, [sp, #1568]
+	fdiv	v3.4s, v3.4s, v7.4s
+	mvni	v7.4s, #127, msl #16
+	mov	v26.16b, v16.16b
+	fmla	v17.4s, v15.4s, v0.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	ldr	q11, [sp, #1536]
+	fmaxnm	v1.4s, v1.4s, v18.4s
+	fadd	v5.4s, v4.4s, v5.4s
+	add	v19.4s, v1.4s, v16.4s
+	fcvtzs	v5.4s, v5.4s
+	fdiv	v6.4s, v0.4s, v17.4s
+	and	v0.16b, v19.16b, v7.16b
+	add	v17.4s, v2.4s, v16.4s
+	str	q5, [sp, #1376]
+	mov	v16.16b, v20.16b
+	str	q19, [sp, #1136]
+	mov	v19.16b, v30.16b
+	sub	v0.4s, v1.4s, v0.4s
+	mvni	v1.4s, #126
+	and	v7.16b, v17.16b, v7.16b
+	str	q17, [sp, #960]
+	fmaxnm	v3.4s, v3.4s, v18.4s
+	ldr	q17, [sp, #1600]
+	mov	v18.16b, v20.16b
+	add	v1.4s, v5.4s, v1.4s
+	fadd	v5.4s, v0.4s, v31.4s
+	fadd	v0.4s, v0.4s, v25.4s
+	sub	v2.4s, v2.4s, v7.4s
+	mov	v7.16b, v20.16b
+	ldr	q31, [sp, #1152]
+	add	v22.4s, v3.4s, v26.4s
+	scvtf	v1.4s, v1.4s
+	fdiv	v0.4s, v5.4s, v0.4s
+	fmul	v5.4s, v29.4s, v29.4s
+	and	v24.16b, v22.16b, v13.16b
+	str	q22, [sp, #1072]
+	ldr	q22, [sp, #1808]
+	fmaxnm	v6.4s, v6.4s, v28.4s
+	mov	v28.16b, v20.16b
+	fmla	v7.4s, v27.4s, v5.4s
+	sub	v3.4s, v3.4s, v24.4s
+	fmla	v19.4s, v7.4s, v5.4s
+	ldr	q7, [sp, #1504]
+	str	q0, [sp, #1744]
+	fsub	v0.4s, v4.4s, v1.4s
+	fmul	v1.4s, v9.4s, v9.4s
+	fmul	v4.4s, v31.4s, v31.4s
+	fmul	v0.4s, v0.4s, v17.4s
+	fadd	v17.4s, v2.4s, v23.4s
+	fadd	v2.4s, v2.4s, v25.4s
+	fmla	v16.4s, v27.4s, v1.4s
+	fmla	v18.4s, v27.4s, v4.4s
+	fmla	v7.4s, v8.4s, v0.4s
+	fdiv	v15.4s, v17.4s, v2.4s
+	ldr	q17, [sp, #1776]
+	fmla	v21.4s, v16.4s, v1.4s
+	mov	v2.16b, v30.16b
+	mov	v16.16b, v11.16b
+	mov	v8.16b, v30.16b
+	add	v30.4s, v6.4s, v26.4s
+	mov	v26.16b, v11.16b
+	fmla	v17.4s, v7.4s, v0.4s
+	mov	v7.16b, v11.16b
+	fmla	v2.4s, v18.4s, v4.4s
+	fmla	v16.4s, v19.4s, v5.4s
+	movi	v18.4s, #64, lsl #24
+	movi	v19.4s, #64, lsl #24
+	str	q30, [sp, #1216]
+	fmla	v7.4s, v21.4s, v1.4s
+	fadd	v21.4s, v3.4s, v23.4s
+	fadd	v3.4s, v3.4s, v25.4s
+	fmla	v26.4s, v2.4s, v4.4s
+	movi	v2.4s, #64, lsl #24
+	fmla	v14.4s, v17.4s, v0.4s
+	fmla	v19.4s, v16.4s, v5.4s
+	ldr	q5, [sp, #1168]
+	mov	v17.16b, v10.16b
+	fmul	v10.4s, v22.4s, v22.4s
+	mov	v22.16b, v27.16b
+	fmla	v18.4s, v7.4s, v1.4s
+	and	v7.16b, v30.16b, v13.16b
+	fdiv	v13.4s, v21.4s, v3.4s
+	ldr	q3, [sp, #1200]
+	ldr	q1, [sp, #1184]
+	sshr	v5.4s, v5.4s, #23
+	ldr	q30, [sp, #1520]
+	fmla	v2.4s, v26.4s, v4.4s
+	fmla	v17.4s, v14.4s, v0.4s
+	sshr	v16.4s, v3.4s, #23
+	ldr	q3, [sp, #1680]
+	sshr	v1.4s, v1.4s, #23
+	sub	v6.4s, v6.4s, v7.4s
+	fmul	v7.4s, v29.4s, v30.4s
+	fmul	v21.4s, v9.4s, v30.4s
+	fmul	v4.4s, v3.4s, v3.4s
+	scvtf	v3.4s, v5.4s
+	movi	v26.4s, #63, lsl #24
+	scvtf	v5.4s, v16.4s
+	fmul	v16.4s, v31.4s, v30.4s
+	scvtf	v1.4s, v1.4s
+	fadd	v29.4s, v6.4s, v23.4s
+	ldr	q23, [sp, #1472]
+	fadd	v6.4s, v6.4s, v25.4s
+	mov	v31.16b, v11.16b
+	str	q15, [sp, #896]
+	fmla	v28.4s, v27.4s, v4.4s
+	fmla	v3.4s, v18.4s, v21.4s
+	movi	v18.4s, #64, lsl #24
+	fmla	v5.4s, v2.4s, v16.4s
+	ldr	q2, [sp, #1872]
+	fmla	v1.4s, v19.4s, v7.4s
+	mov	v16.16b, v8.16b
+	fmla	v26.4s, v17.4s, v0.4s
+	mov	v17.16b, v20.16b
+	fmul	v7.4s, v2.4s, v2.4s
+	ldr	q2, [sp, #1840]
+	mov	v19.16b, v20.16b
+	fdiv	v24.4s, v29.4s, v6.4s
+	mov	v9.16b, v23.16b
+	fmul	v3.4s, v3.4s, v12.4s
+	fmul	v21.4s, v2.4s, v2.4s
+	mov	v2.16b, v20.16b
+	fmul	v5.4s, v5.4s, v12.4s
+	fmla	v16.4s, v28.4s, v4.4s
+	mov	v28.16b, v8.16b
+	fmla	v25.4s, v26.4s, v0.4s
+	fmla	v17.4s, v27.4s, v7.4s
+	fmul	v1.4s, v1.4s, v12.4s
+	movi	v26.4s, #64, lsl #24
+	fmla	v2.4s, v27.4s, v10.4s
+	fmaxnm	v3.4s, v3.4s, v9.4s
+	str	q13, [sp, #1184]
+	fmla	v19.4s, v27.4s, v21.4s
+	mov	v27.16b, v11.16b
+	fmaxnm	v6.4s, v1.4s, v23.4s
+	ldr	q1, [sp, #1632]
+	fmla	v28.4s, v2.4s, v10.4s
+	fmaxnm	v2.4s, v5.4s, v23.4s
+	mov	v5.16b, v8.16b
+	fmla	v27.4s, v16.4s, v4.4s
+	mov	v16.16b, v8.16b
+	ldr	q23, [sp, #1568]
+	fmla	v5.4s, v17.4s, v7.4s
+	ldr	q17, [sp, #1904]
+	fminnm	v14.4s, v6.4s, v1.4s
+	fmla	v16.4s, v19.4s, v21.4s
+	movi	v19.4s, #64, lsl #24
+	fminnm	v2.4s, v2.4s, v1.4s
+	fmla	v17.4s, v25.4s, v0.4s
+	mov	v0.16b, v11.16b
+	movi	v11.4s, #64, lsl #24
+	fmla	v18.4s, v27.4s, v4.4s
+	mov	v27.16b, v31.16b
+	fmul	v29.4s, v24.4s, v24.4s
+	mov	v25.16b, v20.16b
+	mvni	v4.4s, #126
+	str	q24, [sp, #1168]
+	fmla	v0.4s, v28.4s, v10.4s
+	mov	v28.16b, v31.16b
+	fadd	v6.4s, v2.4s, v23.4s
+	fmla	v27.4s, v5.4s, v7.4s
+	str	q17, [sp, #1312]
+	fmul	v17.4s, v15.4s, v15.4s
+	str	q18, [sp, #1200]
+	mov	v18.16b, v31.16b
+	mov	v31.16b, v1.16b
+	fmla	v28.4s, v16.4s, v21.4s
+	ldr	q1, [sp, #1280]
+	str	q2, [sp, #1152]
+	fmla	v11.4s, v0.4s, v10.4s
+	ldr	q0, [sp, #1744]
+	fmul	v10.4s, v13.4s, v13.4s
+	fmla	v19.4s, v27.4s, v7.4s
+	mov	v7.16b, v20.16b
+	mov	v27.16b, v20.16b
+	fmul	v5.4s, v0.4s, v0.4s
+	mov	v0.16b, v8.16b
+	fmla	v25.4s, v22.4s, v17.4s
+	fmla	v26.4s, v28.4s, v21.4s
+	fmla	v20.4s, v22.4s, v29.4s
+	fadd	v21.4s, v14.4s, v23.4s
+	fmla	v27.4s, v22.4s, v10.4s
+	fcvtzs	v16.4s, v6.4s
+	mov	v6.16b, v8.16b
+	mov	v28.16b, v0.16b
+	mov	v8.16b, v9.16b
+	mov	v2.16b, v23.16b
+	fmla	v7.4s, v22.4s, v5.4s
+	mov	v22.16b, v0.16b
+	fminnm	v15.4s, v3.4s, v31.4s
+	fmla	v6.4s, v25.4s, v17.4s
+	sshr	v25.4s, v1.4s, #23
+	fcvtzs	v24.4s, v21.4s
+	mov	v1.16b, v18.16b
+	str	q16, [sp, #1248]
+	mov	v13.16b, v31.16b
+	fmla	v28.4s, v20.4s, v29.4s
+	fmla	v22.4s, v27.4s, v10.4s
+	ldr	q27, [sp, #1600]
+	fmla	v0.4s, v7.4s, v5.4s
+	scvtf	v31.4s, v25.4s
+	movi	v20.4s, #64, lsl #24
+	fmla	v1.4s, v6.4s, v17.4s
+	ldr	q6, [sp, #1840]
+	str	q24, [sp, #1456]
+	mov	v9.16b, v0.16b
+	ldr	q0, [sp, #1024]
+	sshr	v21.4s, v0.4s, #23
+	ldr	q0, [sp, #976]
+	sshr	v7.4s, v0.4s, #23
+	add	v0.4s, v16.4s, v4.4s
+	scvtf	v3.4s, v21.4s
+	fmul	v21.4s, v6.4s, v30.4s
+	ldr	q6, [sp, #1872]
+	scvtf	v23.4s, v0.4s
+	ldr	q0, [sp, #1808]
+	fmul	v16.4s, v6.4s, v30.4s
+	scvtf	v25.4s, v7.4s
+	add	v7.4s, v24.4s, v4.4s
+	fadd	v4.4s, v15.4s, v2.4s
+	fmul	v24.4s, v0.4s, v30.4s
+	mov	v0.16b, v18.16b
+	movi	v2.4s, #64, lsl #24
+	movi	v6.4s, #64, lsl #24
+	fmla	v31.4s, v26.4s, v21.4s
+	ldr	q21, [sp, #1504]
+	fmla	v3.4s, v19.4s, v16.4s
+	ldr	q16, [sp, #1152]
+	scvtf	v7.4s, v7.4s
+	fmla	v0.4s, v9.4s, v5.4s
+	mvni	v19.4s, #126
+	movi	v9.4s, #64, lsl #24
+	fsub	v16.4s, v16.4s, v23.4s
+	fmla	v25.4s, v11.4s, v24.4s
+	ldr	q24, [sp, #1200]
+	fmla	v6.4s, v1.4s, v17.4s
+	fcvtzs	v17.4s, v4.4s
+	mov	v4.16b, v18.16b
+	fmla	v18.4s, v28.4s, v29.4s
+	fmul	v3.4s, v3.4s, v12.4s
+	fsub	v1.4s, v14.4s, v7.4s
+	fmla	v2.4s, v0.4s, v5.4s
+	ldr	q0, [sp, #992]
+	ldr	q14, [sp, #1552]
+	fmul	v28.4s, v16.4s, v27.4s
+	ldr	q16, [sp, #960]
+	fmla	v4.4s, v22.4s, v10.4s
+	sshr	v0.4s, v0.4s, #23
+	str	q17, [sp, #1872]
+	add	v17.4s, v17.4s, v19.4s
+	sshr	v16.4s, v16.4s, #23
+	fmaxnm	v3.4s, v3.4s, v8.4s
+	ldr	q22, [sp, #1744]
+	mov	v19.16b, v21.16b
+	fmla	v9.4s, v18.4s, v29.4s
+	mov	v18.16b, v13.16b
+	scvtf	v5.4s, v0.4s
+	ldr	q0, [sp, #1680]
+	fmul	v22.4s, v22.4s, v30.4s
+	scvtf	v23.4s, v16.4s
+	ldr	q16, [sp, #896]
+	scvtf	v17.4s, v17.4s
+	fmul	v7.4s, v0.4s, v30.4s
+	ldr	q0, [sp, #1136]
+	fminnm	v3.4s, v3.4s, v13.4s
+	fmul	v16.4s, v16.4s, v30.4s
+	ldr	q13, [sp, #1776]
+	fmla	v19.4s, v14.4s, v28.4s
+	sshr	v0.4s, v0.4s, #23
+	fmla	v20.4s, v4.4s, v10.4s
+	ldr	q29, [sp, #1568]
+	mov	v4.16b, v13.16b
+	mov	v10.16b, v21.16b
+	mov	v11.16b, v27.16b
+	fmla	v5.4s, v24.4s, v7.4s
+	fmul	v7.4s, v31.4s, v12.4s
+	mov	v24.16b, v21.16b
+	scvtf	v0.4s, v0.4s
+	fmla	v23.4s, v6.4s, v16.4s
+	ldr	q16, [sp, #1072]
+	fmul	v6.4s, v1.4s, v27.4s
+	fmla	v4.4s, v19.4s, v28.4s
+	ldr	q21, [sp, #1344]
+	movi	v31.4s, #63, lsl #24
+	fmul	v1.4s, v5.4s, v12.4s
+	fmul	v5.4s, v25.4s, v12.4s
+	fmla	v0.4s, v2.4s, v22.4s
+	fsub	v2.4s, v15.4s, v17.4s
+	sshr	v17.4s, v16.4s, #23
+	ldr	q16, [sp, #1184]
+	ldr	q15, [sp, #1328]
+	fadd	v22.4s, v3.4s, v29.4s
+	fmla	v24.4s, v14.4s, v6.4s
+	fmul	v25.4s, v16.4s, v30.4s
+	ldr	q16, [sp, #1216]
+	mov	v19.16b, v15.16b
+	fmaxnm	v5.4s, v5.4s, v8.4s
+	sshr	v26.4s, v16.4s, #23
+	fmul	v16.4s, v2.4s, v27.4s
+	fmaxnm	v2.4s, v7.4s, v8.4s
+	scvtf	v7.4s, v17.4s
+	fmla	v19.4s, v4.4s, v28.4s
+	ldr	q4, [sp, #1168]
+	fmaxnm	v17.4s, v1.4s, v8.4s
+	fcvtzs	v1.4s, v22.4s
+	mov	v27.16b, v21.16b
+	fmul	v4.4s, v4.4s, v30.4s
+	scvtf	v22.4s, v26.4s
+	mov	v26.16b, v13.16b
+	fminnm	v2.4s, v2.4s, v18.4s
+	fminnm	v5.4s, v5.4s, v18.4s
+	mov	v30.16b, v18.16b
+	fmla	v7.4s, v20.4s, v25.4s
+	mov	v20.16b, v10.16b
+	mvni	v18.4s, #126
+	fmla	v26.4s, v24.4s, v6.4s
+	fmla	v27.4s, v19.4s, v28.4s
+	movi	v19.4s, #63, lsl #24
+	fminnm	v17.4s, v17.4s, v30.4s
+	fmla	v22.4s, v9.4s, v4.4s
+	mov	v4.16b, v15.16b
+	fmla	v20.4s, v14.4s, v16.4s
+	add	v24.4s, v1.4s, v18.4s
+	mov	v25.16b, v13.16b
+	mov	v9.16b, v29.16b
+	str	q1, [sp, #1840]
+	fmla	v4.4s, v26.4s, v6.4s
+	fmla	v19.4s, v27.4s, v28.4s
+	mov	v26.16b, v21.16b
+	scvtf	v18.4s, v24.4s
+	fadd	v24.4s, v2.4s, v29.4s
+	ldr	q27, [sp, #1904]
+	fmla	v25.4s, v20.4s, v16.4s
+	fmul	v20.4s, v23.4s, v12.4s
+	fadd	v23.4s, v5.4s, v29.4s
+	fadd	v29.4s, v17.4s, v29.4s
+	fmul	v22.4s, v22.4s, v12.4s
+	fmla	v26.4s, v4.4s, v6.4s
+	fmul	v4.4s, v0.4s, v12.4s
+	mvni	v0.4s, #126
+	fcvtzs	v1.4s, v24.4s
+	fmul	v24.4s, v7.4s, v12.4s
+	fmla	v27.4s, v19.4s, v28.4s
+	fsub	v3.4s, v3.4s, v18.4s
+	fcvtzs	v19.4s, v23.4s
+	movi	v23.4s, #63, lsl #24
+	fcvtzs	v7.4s, v29.4s
+	mov	v29.16b, v15.16b
+	fmaxnm	v20.4s, v20.4s, v8.4s
+	ldr	q18, [sp, #1904]
+	fmaxnm	v22.4s, v22.4s, v8.4s
+	fmaxnm	v24.4s, v24.4s, v8.4s
+	str	q1, [sp, #1808]
+	fmla	v29.4s, v25.4s, v16.4s
+	add	v25.4s, v1.4s, v0.4s
+	fmla	v18.4s, v27.4s, v28.4s
+	fmaxnm	v27.4s, v4.4s, v8.4s
+	fmla	v23.4s, v26.4s, v6.4s
+	add	v26.4s, v19.4s, v0.4s
+	fmul	v28.4s, v3.4s, v11.4s
+	fminnm	v4.4s, v20.4s, v30.4s
+	add	v3.4s, v7.4s, v0.4s
+	scvtf	v20.4s, v25.4s
+	mov	v25.16b, v21.16b
+	str	q7, [sp, #1744]
+	scvtf	v26.4s, v26.4s
+	ldr	q7, [sp, #1904]
+	mov	v1.16b, v14.16b
+	fminnm	v8.4s, v27.4s, v30.4s
+	scvtf	v3.4s, v3.4s
+	shl	v19.4s, v19.4s, #23
+	fmla	v25.4s, v29.4s, v16.4s
+	fminnm	v29.4s, v22.4s, v30.4s
+	fminnm	v30.4s, v24.4s, v30.4s
+	mov	v22.16b, v10.16b
+	ldr	q24, [sp, #1904]
+	fadd	v27.4s, v4.4s, v9.4s
+	fsub	v2.4s, v2.4s, v20.4s
+	fmla	v24.4s, v23.4s, v6.4s
+	fadd	v20.4s, v8.4s, v9.4s
+	fsub	v23.4s, v5.4s, v26.4s
+	fmla	v22.4s, v14.4s, v28.4s
+	fadd	v26.4s, v29.4s, v9.4s
+	fsub	v3.4s, v17.4s, v3.4s
+	fadd	v17.4s, v30.4s, v9.4s
+	mov	v9.16b, v13.16b
+	mov	v5.16b, v11.16b
+	fmla	v31.4s, v25.4s, v16.4s
+	fmla	v7.4s, v24.4s, v6.4s
+	mov	v24.16b, v10.16b
+	fmla	v9.4s, v22.4s, v28.4s
+	fcvtzs	v22.4s, v27.4s
+	fmul	v27.4s, v2.4s, v11.4s
+	fcvtzs	v11.4s, v20.4s
+	fcvtzs	v12.4s, v26.4s
+	fcvtzs	v6.4s, v17.4s
+	mov	v17.16b, v15.16b
+	mvni	v2.4s, #126
+	fmul	v25.4s, v23.4s, v5.4s
+	fmul	v26.4s, v3.4s, v5.4s
+	mov	v20.16b, v10.16b
+	mov	v3.16b, v10.16b
+	str	q22, [sp, #1680]
+	str	q11, [sp, #1632]
+	fmla	v17.4s, v9.4s, v28.4s
+	add	v9.4s, v11.4s, v2.4s
+	str	q12, [sp, #1568]
+	add	v11.4s, v12.4s, v2.4s
+	add	v12.4s, v6.4s, v0.4s
+	add	v23.4s, v22.4s, v2.4s
+	ldr	q22, [sp, #1904]
+	fmla	v24.4s, v14.4s, v25.4s
+	fmla	v20.4s, v14.4s, v27.4s
+	fmla	v10.4s, v14.4s, v26.4s
+	scvtf	v9.4s, v9.4s
+	fmla	v22.4s, v31.4s, v16.4s
+	scvtf	v31.4s, v12.4s
+	mov	v12.16b, v13.16b
+	scvtf	v23.4s, v23.4s
+	mov	v14.16b, v13.16b
+	ldr	q0, [sp, #1904]
+	mov	v2.16b, v15.16b
+	fmla	v12.4s, v24.4s, v25.4s
+	mov	v24.16b, v21.16b
+	fmla	v14.4s, v20.4s, v27.4s
+	scvtf	v20.4s, v11.4s
+	mov	v11.16b, v13.16b
+	fsub	v4.4s, v4.4s, v23.4s
+	mov	v23.16b, v15.16b
+	fsub	v31.4s, v30.4s, v31.4s
+	fmla	v24.4s, v17.4s, v28.4s
+	fsub	v17.4s, v8.4s, v9.4s
+	mov	v9.16b, v15.16b
+	fmla	v11.4s, v10.4s, v26.4s
+	ldr	q30, [sp, #1904]
+	fsub	v20.4s, v29.4s, v20.4s
+	movi	v29.4s, #63, lsl #24
+	fmla	v23.4s, v14.4s, v27.4s
+	fmla	v9.4s, v12.4s, v25.4s
+	mov	v12.16b, v15.16b
+	fmul	v8.4s, v4.4s, v5.4s
+	fmul	v10.4s, v17.4s, v5.4s
+	mov	v17.16b, v21.16b
+	mov	v4.16b, v21.16b
+	fmla	v30.4s, v22.4s, v16.4s
+	ldr	q22, [sp, #1904]
+	mov	v14.16b, v13.16b
+	fmla	v29.4s, v24.4s, v28.4s
+	fmul	v16.4s, v20.4s, v5.4s
+	fmul	v20.4s, v31.4s, v5.4s
+	fmla	v17.4s, v23.4s, v27.4s
+	mov	v23.16b, v3.16b
+	fmla	v12.4s, v11.4s, v26.4s
+	fmla	v4.4s, v9.4s, v25.4s
+	mov	v9.16b, v3.16b
+	movi	v11.4s, #63, lsl #24
+	mov	v15.16b, v13.16b
+	fmla	v23.4s, v1.4s, v10.4s
+	fmla	v0.4s, v29.4s, v28.4s
+	mov	v29.16b, v3.16b
+	fmla	v9.4s, v1.4s, v8.4s
+	fmla	v3.4s, v1.4s, v16.4s
+	fmla	v11.4s, v17.4s, v27.4s
+	mov	v17.16b, v2.16b
+	fmla	v29.4s, v1.4s, v20.4s
+	mov	v1.16b, v13.16b
+	fmla	v13.4s, v23.4s, v10.4s
+	fmla	v22.4s, v0.4s, v28.4s
+	mov	v0.16b, v21.16b
+	movi	v23.4s, #63, lsl #24
+	movi	v28.4s, #63, lsl #24
+	fmla	v15.4s, v9.4s, v8.4s
+	mov	v9.16b, v21.16b
+	fmla	v1.4s, v3.4s, v16.4s
+	ldr	q3, [sp, #1680]
+	fmla	v0.4s, v12.4s, v26.4s
+	fmla	v14.4s, v29.4s, v20.4s
+	mov	v12.16b, v21.16b
+	fmla	v17.4s, v13.4s, v10.4s
+	mov	v13.16b, v21.16b
+	mov	v29.16b, v2.16b
+	fmla	v23.4s, v4.4s, v25.4s
+	mov	v4.16b, v2.16b
+	shl	v5.4s, v3.4s, #23
+	fmla	v2.4s, v1.4s, v16.4s
+	ldr	q1, [sp, #1312]
+	shl	v3.4s, v6.4s, #23
+	fmla	v28.4s, v0.4s, v26.4s
+	fmla	v29.4s, v14.4s, v20.4s
+	movi	v14.4s, #63, lsl #24
+	fmla	v21.4s, v17.4s, v10.4s
+	ldr	q17, [sp, #1904]
+	fmla	v4.4s, v15.4s, v8.4s
+	ldr	q15, [sp, #1904]
+	movi	v0.4s, #63, lsl #24
+	ldr	q6, [sp, #1568]
+	fmla	v17.4s, v11.4s, v27.4s
+	ldr	q11, [sp, #1904]
+	fmla	v9.4s, v2.4s, v16.4s
+	fmla	v15.4s, v23.4s, v25.4s
+	ldr	q23, [sp, #1904]
+	fmla	v12.4s, v29.4s, v20.4s
+	fmla	v11.4s, v28.4s, v26.4s
+	fmla	v13.4s, v4.4s, v8.4s
+	movi	v4.4s, #63, lsl #24
+	ldr	q28, [sp, #1904]
+	fmla	v14.4s, v21.4s, v10.4s
+	movi	v29.4s, #63, lsl #24
+	fmla	v23.4s, v17.4s, v27.4s
+	ldr	q27, [sp, #1904]
+	ldr	q17, [sp, #1904]
+	fmla	v0.4s, v12.4s, v20.4s
+	ldr	q2, [sp, #1808]
+	shl	v6.4s, v6.4s, #23
+	fmla	v28.4s, v11.4s, v26.4s
+	ldr	q11, [sp, #1904]
+	fmla	v4.4s, v13.4s, v8.4s
+	fmla	v27.4s, v15.4s, v25.4s
+	fmla	v17.4s, v14.4s, v10.4s
+	mov	v25.16b, v11.16b
+	mov	v24.16b, v11.16b
+	fmla	v29.4s, v9.4s, v16.4s
+	mov	v26.16b, v11.16b
+	fmla	v25.4s, v4.4s, v8.4s
+	mov	v4.16b, v11.16b
+	fmla	v24.4s, v17.4s, v10.4s
+	fmla	v26.4s, v29.4s, v16.4s
+	mov	v10.16b, v11.16b
+	fmul	v19.4s, v27.4s, v19.4s
+	fmla	v4.4s, v0.4s, v20.4s
+	ldr	q0, [sp, #1376]
+	fmla	v10.4s, v25.4s, v8.4s
+	mov	v8.16b, v11.16b
+	mov	v25.16b, v11.16b
+	shl	v17.4s, v0.4s, #23
+	ldr	q0, [sp, #1248]
+	shl	v29.4s, v0.4s, #23
+	ldr	q0, [sp, #1456]
+	fmla	v8.4s, v26.4s, v16.4s
+	fmul	v17.4s, v1.4s, v17.4s
+	ldr	q1, [sp, #1840]
+	fmla	v25.4s, v4.4s, v20.4s
+	shl	v9.4s, v0.4s, #23
+	ldr	q0, [sp, #1872]
+	fmul	v5.4s, v10.4s, v5.4s
+	shl	v1.4s, v1.4s, #23
+	dup	v20.4s, w16
+	mov	w16, #37224
+	shl	v21.4s, v0.4s, #23
+	fmul	v0.4s, v18.4s, v29.4s
+	shl	v18.4s, v2.4s, #23
+	ldr	q2, [sp, #1744]
+	fmul	v16.4s, v7.4s, v9.4s
+	fmul	v6.4s, v8.4s, v6.4s
+	fmul	v1.4s, v22.4s, v1.4s
+	fmul	v3.4s, v25.4s, v3.4s
+	fmul	v17.4s, v17.4s, v20.4s
+	shl	v7.4s, v2.4s, #23
+	ldr	q2, [sp, #1632]
+	fmul	v4.4s, v30.4s, v21.4s
+	fmul	v18.4s, v23.4s, v18.4s
+	fmul	v0.4s, v0.4s, v20.4s
+	fmul	v19.4s, v19.4s, v20.4s
+	shl	v2.4s, v2.4s, #23
+	fmul	v16.4s, v16.4s, v20.4s
+	fmul	v5.4s, v5.4s, v20.4s
+	fmul	v7.4s, v28.4s, v7.4s
+	fmul	v1.4s, v1.4s, v20.4s
+	fmul	v3.4s, v3.4s, v20.4s
+	fmul	v4.4s, v4.4s, v20.4s
+	fmul	v6.4s, v6.4s, v20.4s
+	movk	w16, #16173, lsl #16
+	fmul	v2.4s, v24.4s, v2.4s
+	fmul	v18.4s, v18.4s, v20.4s
+	fmul	v7.4s, v7.4s, v20.4s
+	fmul	v2.4s, v2.4s, v20.4s
+	movi	v20.2d, #0000000000000000
+	fmaxnm	v16.4s, v16.4s, v20.4s
+	fmaxnm	v0.4s, v0.4s, v20.4s
+	fmaxnm	v17.4s, v17.4s, v20.4s
+	fmaxnm	v4.4s, v4.4s, v20.4s
+	fmaxnm	v21.4s, v18.4s, v20.4s
+	fmaxnm	v1.4s, v1.4s, v20.4s
+	fmaxnm	v7.4s, v7.4s, v20.4s
+	fmaxnm	v22.4s, v19.4s, v20.4s
+	fmaxnm	v2.4s, v2.4s, v20.4s
+	fmaxnm	v23.4s, v6.4s, v20.4s
+	fmaxnm	v3.4s, v3.4s, v20.4s
+	fmaxnm	v6.4s, v5.4s, v20.4s
+	fminnm	v19.4s, v17.4s, v11.4s
+	fminnm	v18.4s, v0.4s, v11.4s
+	fminnm	v30.4s, v16.4s, v11.4s
+	fminnm	v20.4s, v4.4s, v11.4s
+	fminnm	v17.4s, v1.4s, v11.4s
+	fminnm	v0.4s, v21.4s, v11.4s
+	fminnm	v4.4s, v22.4s, v11.4s
+	fminnm	v1.4s, v7.4s, v11.4s
+	fminnm	v7.4s, v2.4s, v11.4s
+	fminnm	v5.4s, v6.4s, v11.4s
+	fminnm	v6.4s, v3.4s, v11.4s
+	fminnm	v2.4s, v23.4s, v11.4s
+	b	.LBB1_246
+.LBB1_242:
+	cmp	w11, #3
+	b.eq	.LBB1_247
+	mvni	v2.4s, #127, msl #16
+	mvni	v27.4s, #126
+	cmp	w11, #4
+	str	q29, [sp, #1680]
+	b.ne	.LBB1_245
+	mov	w8, #18350
+	mov	w10, #16992
+	fmov	v10.4s, #-1.00000000
+	movk	w8, #15713, lsl #16
+	movk	w10, #3490, lsl #16
+	str	q23, [sp, #1536]
+	dup	v1.4s, w8
+	mov	w8, #42863
+	dup	v3.4s, w10
+	movk	w8, #16242, lsl #16
+	mov	w10, #64269
+	str	q21, [sp, #1344]
+	movk	w10, #49354, lsl #16
+	str	q20, [sp, #1424]
+	fadd	v0.4s, v21.4s, v1.4s
+	mov	v19.16b, v1.16b
+	dup	v1.4s, w8
+	dup	v4.4s, w10
+	mov	w10, #18725
+	str	q12, [sp, #1376]
+	movk	w10, #16018, lsl #16
+	str	q31, [sp, #1392]
+	mov	w8, #39322
+	mov	v17.16b, v1.16b
+	dup	v14.4s, w10
+	mov	w10, #36409
+	fmul	v0.4s, v0.4s, v1.4s
+	mov	v1.16b, v3.16b
+	mov	v22.16b, v4.16b
+	movk	w10, #15971, lsl #16
+	mov	v15.16b, v19.16b
+	str	q13, [sp, #1328]
+	mov	v29.16b, v14.16b
+	movk	w8, #16409, lsl #16
+	mov	v21.16b, v22.16b
+	fmaxnm	v0.4s, v0.4s, v3.4s
+	fadd	v3.4s, v23.4s, v19.4s
+	str	q15, [sp, #992]
+	add	v5.4s, v0.4s, v4.4s
+	fmul	v3.4s, v3.4s, v17.4s
+	and	v4.16b, v5.16b, v2.16b
+	str	q5, [sp, #1632]
+	fmaxnm	v3.4s, v3.4s, v1.4s
+	sub	v0.4s, v0.4s, v4.4s
+	fadd	v4.4s, v20.4s, v19.4s
+	add	v23.4s, v3.4s, v22.4s
+	fadd	v5.4s, v0.4s, v10.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	fmul	v4.4s, v4.4s, v17.4s
+	and	v6.16b, v23.16b, v2.16b
+	sshr	v23.4s, v23.4s, #23
+	fdiv	v28.4s, v5.4s, v0.4s
+	fadd	v5.4s, v31.4s, v19.4s
+	mvni	v31.4s, #127, msl #16
+	fmaxnm	v4.4s, v4.4s, v1.4s
+	sub	v3.4s, v3.4s, v6.4s
+	scvtf	v23.4s, v23.4s
+	fadd	v6.4s, v3.4s, v10.4s
+	fadd	v3.4s, v3.4s, v11.4s
+	fmul	v5.4s, v5.4s, v17.4s
+	add	v0.4s, v4.4s, v22.4s
+	str	q0, [sp, #1600]
+	and	v7.16b, v0.16b, v2.16b
+	ldr	q0, [sp, #1776]
+	fdiv	v18.4s, v6.4s, v3.4s
+	fmaxnm	v3.4s, v5.4s, v1.4s
+	fadd	v5.4s, v0.4s, v19.4s
+	sub	v4.4s, v4.4s, v7.4s
+	str	q28, [sp, #1312]
+	fadd	v6.4s, v4.4s, v10.4s
+	fadd	v7.4s, v4.4s, v11.4s
+	fmul	v16.4s, v5.4s, v17.4s
+	add	v0.4s, v3.4s, v22.4s
+	mov	v4.16b, v17.16b
+	and	v17.16b, v0.16b, v2.16b
+	str	q0, [sp, #1456]
+	fdiv	v26.4s, v6.4s, v7.4s
+	fmaxnm	v6.4s, v16.4s, v1.4s
+	fadd	v7.4s, v12.4s, v19.4s
+	sub	v3.4s, v3.4s, v17.4s
+	add	v0.4s, v6.4s, v22.4s
+	fmul	v7.4s, v7.4s, v4.4s
+	fadd	v16.4s, v3.4s, v10.4s
+	fadd	v3.4s, v3.4s, v11.4s
+	mov	v22.16b, v4.16b
+	mov	v4.16b, v21.16b
+	and	v17.16b, v0.16b, v2.16b
+	str	q0, [sp, #1056]
+	mov	v0.16b, v1.16b
+	fmaxnm	v7.4s, v7.4s, v1.4s
+	ldr	q1, [sp, #1744]
+	mov	v12.16b, v22.16b
+	fdiv	v9.4s, v16.4s, v3.4s
+	sub	v3.4s, v6.4s, v17.4s
+	fadd	v6.4s, v1.4s, v19.4s
+	mov	v27.16b, v0.16b
+	str	q12, [sp, #880]
+	add	v1.4s, v7.4s, v21.4s
+	fadd	v16.4s, v3.4s, v10.4s
+	fadd	v3.4s, v3.4s, v11.4s
+	str	q26, [sp, #1552]
+	fmul	v6.4s, v6.4s, v22.4s
+	and	v17.16b, v1.16b, v2.16b
+	str	q1, [sp, #1472]
+	sub	v7.4s, v7.4s, v17.4s
+	fmaxnm	v6.4s, v6.4s, v0.4s
+	dup	v0.4s, w10
+	mov	w10, #52429
+	fadd	v17.4s, v13.4s, v19.4s
+	mov	v13.16b, v11.16b
+	fdiv	v1.4s, v16.4s, v3.4s
+	fmul	v3.4s, v18.4s, v18.4s
+	mov	v16.16b, v14.16b
+	fadd	v20.4s, v7.4s, v10.4s
+	fadd	v21.4s, v7.4s, v11.4s
+	mov	v5.16b, v0.16b
+	add	v7.4s, v6.4s, v4.4s
+	movk	w10, #16076, lsl #16
+	dup	v25.4s, w10
+	mov	w10, #43691
+	fmul	v17.4s, v17.4s, v22.4s
+	fmla	v16.4s, v0.4s, v3.4s
+	fmul	v0.4s, v26.4s, v26.4s
+	movk	w10, #16170, lsl #16
+	and	v26.16b, v7.16b, v2.16b
+	dup	v19.4s, w10
+	mov	v22.16b, v27.16b
+	mov	v24.16b, v25.16b
+	mov	v30.16b, v25.16b
+	mov	w10, #43579
+	fmaxnm	v17.4s, v17.4s, v27.4s
+	movk	w10, #16312, lsl #16
+	str	q9, [sp, #1072]
+	sub	v6.4s, v6.4s, v26.4s
+	str	q7, [sp, #1504]
+	mvni	v7.4s, #127, msl #16
+	fmla	v24.4s, v16.4s, v3.4s
+	fmul	v16.4s, v28.4s, v28.4s
+	movi	v28.4s, #64, lsl #24
+	fdiv	v2.4s, v20.4s, v21.4s
+	mov	v21.16b, v14.16b
+	mov	v20.16b, v19.16b
+	fadd	v26.4s, v6.4s, v10.4s
+	fadd	v27.4s, v6.4s, v11.4s
+	movi	v11.4s, #64, lsl #24
+	str	q5, [sp, #1280]
+	fmla	v21.4s, v5.4s, v0.4s
+	fmla	v20.4s, v24.4s, v3.4s
+	str	q1, [sp, #1184]
+	add	v1.4s, v17.4s, v4.4s
+	fmla	v29.4s, v5.4s, v16.4s
+	str	q22, [sp, #1136]
+	fmla	v30.4s, v21.4s, v0.4s
+	str	q1, [sp, #1024]
+	fmla	v28.4s, v20.4s, v3.4s
+	and	v3.16b, v1.16b, v31.16b
+	fmul	v20.4s, v9.4s, v9.4s
+	dup	v31.4s, w10
+	mov	v9.16b, v25.16b
+	mov	w10, #-1023672320
+	fdiv	v1.4s, v26.4s, v27.4s
+	mov	v26.16b, v19.16b
+	mov	v27.16b, v14.16b
+	sub	v3.4s, v17.4s, v3.4s
+	movi	v17.4s, #64, lsl #24
+	str	q31, [sp, #1200]
+	str	q2, [sp, #1568]
+	ldr	q2, [sp, #1872]
+	fmla	v26.4s, v30.4s, v0.4s
+	fmla	v27.4s, v5.4s, v20.4s
+	mov	v5.16b, v15.16b
+	fadd	v24.4s, v2.4s, v15.4s
+	ldr	q2, [sp, #1808]
+	fmla	v17.4s, v26.4s, v0.4s
+	ldr	q0, [sp, #1600]
+	fadd	v30.4s, v2.4s, v15.4s
+	fadd	v15.4s, v3.4s, v13.4s
+	fmla	v9.4s, v27.4s, v20.4s
+	fmul	v27.4s, v18.4s, v31.4s
+	fmul	v21.4s, v24.4s, v12.4s
+	mov	v24.16b, v25.16b
+	sshr	v26.4s, v0.4s, #23
+	ldr	q0, [sp, #1632]
+	mov	v2.16b, v12.16b
+	fmul	v30.4s, v30.4s, v12.4s
+	mov	v12.16b, v19.16b
+	fmla	v24.4s, v29.4s, v16.4s
+	mov	v29.16b, v19.16b
+	sshr	v18.4s, v0.4s, #23
+	fmaxnm	v21.4s, v21.4s, v22.4s
+	ldr	q0, [sp, #1568]
+	fmla	v23.4s, v28.4s, v27.4s
+	fmla	v12.4s, v9.4s, v20.4s
+	str	q1, [sp, #1520]
+	scvtf	v1.4s, v26.4s
+	fmaxnm	v27.4s, v30.4s, v22.4s
+	movi	v30.4s, #64, lsl #24
+	scvtf	v18.4s, v18.4s
+	fmla	v29.4s, v24.4s, v16.4s
+	fadd	v24.4s, v3.4s, v10.4s
+	mov	v9.16b, v14.16b
+	add	v3.4s, v21.4s, v4.4s
+	ldr	q26, [sp, #1280]
+	fmla	v30.4s, v12.4s, v20.4s
+	mov	v20.16b, v14.16b
+	fmla	v11.4s, v29.4s, v16.4s
+	fmul	v16.4s, v0.4s, v0.4s
+	ldr	q0, [sp, #1840]
+	and	v29.16b, v3.16b, v7.16b
+	fdiv	v6.4s, v24.4s, v15.4s
+	mov	v24.16b, v19.16b
+	fadd	v28.4s, v0.4s, v5.4s
+	ldr	q0, [sp, #1312]
+	mov	v5.16b, v31.16b
+	add	v19.4s, v27.4s, v4.4s
+	str	q3, [sp, #976]
+	mov	v3.16b, v4.16b
+	sub	v21.4s, v21.4s, v29.4s
+	fmul	v29.4s, v0.4s, v31.4s
+	ldr	q0, [sp, #1184]
+	fmla	v9.4s, v26.4s, v16.4s
+	fmul	v8.4s, v0.4s, v0.4s
+	ldr	q0, [sp, #1552]
+	fmul	v12.4s, v28.4s, v2.4s
+	mov	v28.16b, v26.16b
+	fadd	v15.4s, v21.4s, v10.4s
+	fadd	v21.4s, v21.4s, v13.4s
+	fmul	v0.4s, v0.4s, v31.4s
+	dup	v31.4s, w8
+	fmla	v18.4s, v11.4s, v29.4s
+	mov	v29.16b, v25.16b
+	and	v11.16b, v19.16b, v7.16b
+	str	q19, [sp, #896]
+	fmla	v20.4s, v26.4s, v8.4s
+	dup	v26.4s, w10
+	mov	w10, #1123942400
+	fmul	v23.4s, v23.4s, v31.4s
+	mov	v2.16b, v31.16b
+	str	q31, [sp, #720]
+	mov	v31.16b, v25.16b
+	fmla	v1.4s, v17.4s, v0.4s
+	ldr	q0, [sp, #1456]
+	fmaxnm	v17.4s, v12.4s, v22.4s
+	fmla	v29.4s, v9.4s, v16.4s
+	str	q26, [sp, #1552]
+	sshr	v4.4s, v0.4s, #23
+	fmul	v18.4s, v18.4s, v2.4s
+	ldr	q0, [sp, #1072]
+	mov	v12.16b, v31.16b
+	fmaxnm	v23.4s, v23.4s, v26.4s
+	fdiv	v25.4s, v15.4s, v21.4s
+	str	q1, [sp, #1312]
+	mov	v1.16b, v26.16b
+	dup	v26.4s, w10
+	scvtf	v2.4s, v4.4s
+	fmul	v4.4s, v0.4s, v5.4s
+	ldr	q0, [sp, #1520]
+	fmla	v12.4s, v20.4s, v8.4s
+	sub	v20.4s, v27.4s, v11.4s
+	mov	v21.16b, v22.16b
+	mov	v11.16b, v24.16b
+	fmul	v22.4s, v0.4s, v0.4s
+	fmaxnm	v18.4s, v18.4s, v1.4s
+	ldr	q0, [sp, #1680]
+	ldr	q1, [sp, #992]
+	str	q6, [sp, #832]
+	mov	v19.16b, v31.16b
+	mov	v7.16b, v24.16b
+	fmul	v31.4s, v6.4s, v6.4s
+	add	v9.4s, v17.4s, v3.4s
+	mov	v24.16b, v3.16b
+	str	q3, [sp, #1152]
+	fminnm	v27.4s, v23.4s, v26.4s
+	mov	v6.16b, v10.16b
+	fadd	v3.4s, v20.4s, v10.4s
+	fadd	v20.4s, v20.4s, v13.4s
+	fadd	v10.4s, v0.4s, v1.4s
+	mov	w10, #1124007936
+	mvni	v1.4s, #127, msl #16
+	fmla	v2.4s, v30.4s, v4.4s
+	fmla	v11.4s, v29.4s, v16.4s
+	dup	v29.4s, w10
+	mov	v0.16b, v14.16b
+	mov	v15.16b, v14.16b
+	str	q9, [sp, #960]
+	movi	v5.4s, #64, lsl #24
+	mov	w10, #29208
+	and	v1.16b, v9.16b, v1.16b
+	fdiv	v23.4s, v3.4s, v20.4s
+	mov	v9.16b, v28.16b
+	fmla	v0.4s, v28.4s, v22.4s
+	fadd	v20.4s, v27.4s, v29.4s
+	str	q2, [sp, #928]
+	ldr	q2, [sp, #880]
+	fmla	v15.4s, v28.4s, v31.4s
+	fminnm	v28.4s, v18.4s, v26.4s
+	mov	v18.16b, v19.16b
+	movi	v3.4s, #64, lsl #24
+	sub	v1.4s, v17.4s, v1.4s
+	fmul	v2.4s, v10.4s, v2.4s
+	mov	v17.16b, v19.16b
+	mov	v10.16b, v19.16b
+	mov	v19.16b, v7.16b
+	fcvtzs	v30.4s, v20.4s
+	str	q7, [sp, #1248]
+	fmla	v18.4s, v0.4s, v22.4s
+	mov	v0.16b, v7.16b
+	fadd	v20.4s, v1.4s, v6.4s
+	fmla	v17.4s, v15.4s, v31.4s
+	fmla	v3.4s, v11.4s, v16.4s
+	fadd	v11.4s, v28.4s, v29.4s
+	fmla	v19.4s, v12.4s, v8.4s
+	mov	v12.16b, v7.16b
+	mvni	v7.4s, #126
+	fmaxnm	v4.4s, v2.4s, v21.4s
+	fadd	v2.4s, v1.4s, v13.4s
+	ldr	q1, [sp, #1472]
+	str	q25, [sp, #864]
+	movi	v15.4s, #64, lsl #24
+	movk	w10, #16177, lsl #16
+	str	q30, [sp, #1072]
+	fmla	v12.4s, v18.4s, v22.4s
+	sshr	v16.4s, v1.4s, #23
+	add	v1.4s, v30.4s, v7.4s
+	fmul	v30.4s, v25.4s, v25.4s
+	ldr	q18, [sp, #1568]
+	ldr	q25, [sp, #1200]
+	fmla	v0.4s, v17.4s, v31.4s
+	add	v21.4s, v4.4s, v24.4s
+	fcvtzs	v17.4s, v11.4s
+	str	q26, [sp, #1632]
+	fdiv	v26.4s, v20.4s, v2.4s
+	fmul	v11.4s, v18.4s, v25.4s
+	mvni	v18.4s, #127, msl #16
+	movi	v20.4s, #64, lsl #24
+	mov	v2.16b, v14.16b
+	str	q29, [sp, #1600]
+	mov	v29.16b, v14.16b
+	fmla	v15.4s, v0.4s, v31.4s
+	ldr	q0, [sp, #1504]
+	mov	v24.16b, v10.16b
+	and	v14.16b, v21.16b, v18.16b
+	scvtf	v16.4s, v16.4s
+	fmla	v5.4s, v12.4s, v22.4s
+	fmla	v2.4s, v9.4s, v30.4s
+	fmla	v20.4s, v19.4s, v8.4s
+	sshr	v0.4s, v0.4s, #23
+	add	v19.4s, v17.4s, v7.4s
+	fmul	v22.4s, v23.4s, v23.4s
+	ldr	q8, [sp, #1248]
+	sub	v4.4s, v4.4s, v14.4s
+	str	q6, [sp, #1104]
+	scvtf	v1.4s, v1.4s
+	str	q17, [sp, #992]
+	scvtf	v17.4s, v0.4s
+	mov	v18.16b, v10.16b
+	fmla	v24.4s, v2.4s, v30.4s
+	scvtf	v2.4s, v19.4s
+	mov	v19.16b, v29.16b
+	fadd	v0.4s, v4.4s, v6.4s
+	fadd	v4.4s, v4.4s, v13.4s
+	ldr	q6, [sp, #1520]
+	mov	v31.16b, v8.16b
+	str	q23, [sp, #704]
+	fmla	v16.4s, v3.4s, v11.4s
+	ldr	q3, [sp, #1024]
+	fmul	v23.4s, v6.4s, v25.4s
+	ldr	q12, [sp, #720]
+	ldr	q6, [sp, #1312]
+	fmla	v19.4s, v9.4s, v22.4s
+	fsub	v1.4s, v27.4s, v1.4s
+	sshr	v3.4s, v3.4s, #23
+	fmla	v31.4s, v24.4s, v30.4s
+	fsub	v2.4s, v28.4s, v2.4s
+	fmul	v24.4s, v6.4s, v12.4s
+	ldr	q6, [sp, #832]
+	fdiv	v27.4s, v0.4s, v4.4s
+	mov	v0.16b, v18.16b
+	dup	v14.4s, w10
+	mov	w10, #2913
+	fmul	v10.4s, v6.4s, v25.4s
+	movi	v6.4s, #64, lsl #24
+	scvtf	v3.4s, v3.4s
+	movk	w10, #15030, lsl #16
+	mov	v11.16b, v29.16b
+	fmla	v17.4s, v5.4s, v23.4s
+	fmla	v0.4s, v19.4s, v22.4s
+	ldr	q29, [sp, #1552]
+	dup	v23.4s, w10
+	mov	w10, #3329
+	fmul	v7.4s, v2.4s, v14.4s
+	mov	v2.16b, v8.16b
+	movk	w10, #14672, lsl #16
+	str	q20, [sp, #848]
+	mov	v20.16b, v25.16b
+	fmaxnm	v5.4s, v24.4s, v29.4s
+	fmul	v19.4s, v1.4s, v14.4s
+	fmla	v6.4s, v31.4s, v30.4s
+	dup	v25.4s, w10
+	mov	w10, #34953
+	str	q21, [sp, #880]
+	fmla	v3.4s, v15.4s, v10.4s
+	fmla	v2.4s, v0.4s, v22.4s
+	mov	v0.16b, v23.16b
+	movi	v21.4s, #64, lsl #24
+	movk	w10, #15368, lsl #16
+	str	q26, [sp, #688]
+	fmul	v1.4s, v26.4s, v26.4s
+	ldr	q26, [sp, #1632]
+	dup	v15.4s, w10
+	str	q6, [sp, #832]
+	fmla	v0.4s, v25.4s, v19.4s
+	ldr	q28, [sp, #1600]
+	fminnm	v6.4s, v5.4s, v26.4s
+	fmul	v16.4s, v16.4s, v12.4s
+	mov	v24.16b, v11.16b
+	fmla	v21.4s, v2.4s, v22.4s
+	fmul	v2.4s, v3.4s, v12.4s
+	mov	v3.16b, v15.16b
+	str	q23, [sp, #1568]
+	fmla	v23.4s, v25.4s, v7.4s
+	mov	w10, #43691
+	fmla	v24.4s, v9.4s, v1.4s
+	mov	v22.16b, v15.16b
+	movk	w10, #15658, lsl #16
+	fmla	v3.4s, v0.4s, v19.4s
+	fadd	v0.4s, v6.4s, v28.4s
+	fmaxnm	v16.4s, v16.4s, v29.4s
+	mov	v30.16b, v18.16b
+	dup	v10.4s, w10
+	mov	v5.16b, v18.16b
+	str	q18, [sp, #1168]
+	fmla	v22.4s, v23.4s, v7.4s
+	fmul	v23.4s, v27.4s, v27.4s
+	mov	v31.16b, v11.16b
+	mov	v4.16b, v26.16b
+	str	q27, [sp, #768]
+	fcvtzs	v18.4s, v0.4s
+	ldr	q0, [sp, #896]
+	fmla	v30.4s, v24.4s, v1.4s
+	mov	v24.16b, v10.16b
+	fminnm	v26.4s, v16.4s, v26.4s
+	mov	v16.16b, v8.16b
+	sshr	v0.4s, v0.4s, #23
+	fmla	v31.4s, v9.4s, v23.4s
+	fmaxnm	v2.4s, v2.4s, v29.4s
+	mov	w10, #43691
+	str	q10, [sp, #1456]
+	fmla	v10.4s, v22.4s, v7.4s
+	fmla	v24.4s, v3.4s, v19.4s
+	fmul	v3.4s, v17.4s, v12.4s
+	mov	v17.16b, v8.16b
+	scvtf	v9.4s, v0.4s
+	ldr	q0, [sp, #704]
+	fmla	v16.4s, v30.4s, v1.4s
+	movi	v8.4s, #64, lsl #24
+	movk	w10, #15914, lsl #16
+	str	q18, [sp, #1024]
+	fmul	v27.4s, v0.4s, v20.4s
+	mvni	v0.4s, #126
+	fminnm	v2.4s, v2.4s, v4.4s
+	mov	v30.16b, v4.16b
+	fmaxnm	v4.4s, v3.4s, v29.4s
+	str	q25, [sp, #1520]
+	fadd	v3.4s, v26.4s, v28.4s
+	str	q11, [sp, #1216]
+	mov	v11.16b, v29.16b
+	add	v0.4s, v18.4s, v0.4s
+	fmla	v8.4s, v16.4s, v1.4s
+	mov	v1.16b, v5.16b
+	dup	v18.4s, w10
+	fadd	v25.4s, v2.4s, v28.4s
+	ldr	q5, [sp, #1056]
+	fminnm	v29.4s, v4.4s, v30.4s
+	str	q2, [sp, #672]
+	fmla	v9.4s, v21.4s, v27.4s
+	fmla	v1.4s, v31.4s, v23.4s
+	scvtf	v0.4s, v0.4s
+	mov	v31.16b, v17.16b
+	mov	v22.16b, v18.16b
+	str	q18, [sp, #1472]
+	mov	v4.16b, v18.16b
+	mvni	v17.4s, #126
+	mov	v27.16b, v28.16b
+	fadd	v28.4s, v29.4s, v28.4s
+	movi	v16.4s, #64, lsl #24
+	mov	w8, #44774
+	fsub	v18.4s, v6.4s, v0.4s
+	fmla	v31.4s, v1.4s, v23.4s
+	ldp	q2, q0, [sp, #960]
+	ldr	q1, [sp, #1184]
+	fmla	v22.4s, v24.4s, v19.4s
+	sshr	v24.4s, v5.4s, #23
+	mov	v6.16b, v20.16b
+	sshr	v0.4s, v0.4s, #23
+	fcvtzs	v5.4s, v3.4s
+	fmul	v20.4s, v1.4s, v20.4s
+	ldr	q1, [sp, #688]
+	sshr	v3.4s, v2.4s, #23
+	fcvtzs	v2.4s, v25.4s
+	scvtf	v21.4s, v24.4s
+	fmla	v4.4s, v10.4s, v7.4s
+	fmul	v24.4s, v1.4s, v6.4s
+	mov	v1.16b, v6.16b
+	fmul	v6.4s, v9.4s, v12.4s
+	scvtf	v25.4s, v0.4s
+	ldr	q0, [sp, #864]
+	str	q5, [sp, #1056]
+	add	v10.4s, v5.4s, v17.4s
+	scvtf	v3.4s, v3.4s
+	fmla	v16.4s, v31.4s, v23.4s
+	str	q2, [sp, #896]
+	fmul	v5.4s, v0.4s, v1.4s
+	add	v17.4s, v2.4s, v17.4s
+	ldr	q2, [sp, #848]
+	fmaxnm	v6.4s, v6.4s, v11.4s
+	mov	v9.16b, v1.16b
+	movi	v1.4s, #63, lsl #24
+	movi	v0.4s, #63, lsl #24
+	ldr	q31, [sp, #1568]
+	fmla	v21.4s, v2.4s, v20.4s
+	ldr	q2, [sp, #832]
+	fmla	v3.4s, v8.4s, v24.4s
+	fcvtzs	v24.4s, v28.4s
+	fmul	v20.4s, v18.4s, v14.4s
+	scvtf	v18.4s, v10.4s
+	fmla	v25.4s, v2.4s, v5.4s
+	ldr	q5, [sp, #880]
+	mov	v23.16b, v13.16b
+	fmla	v1.4s, v4.4s, v7.4s
+	fmla	v0.4s, v22.4s, v19.4s
+	mov	v4.16b, v31.16b
+	str	q21, [sp, #1184]
+	sshr	v21.4s, v5.4s, #23
+	fminnm	v5.4s, v6.4s, v30.4s
+	mvni	v6.4s, #126
+	ldr	q22, [sp, #1520]
+	str	q24, [sp, #960]
+	scvtf	v2.4s, v17.4s
+	ldr	q17, [sp, #672]
+	fsub	v18.4s, v26.4s, v18.4s
+	fmla	v4.4s, v22.4s, v20.4s
+	fmla	v23.4s, v0.4s, v19.4s
+	mov	v0.16b, v15.16b
+	add	v6.4s, v24.4s, v6.4s
+	mov	v24.16b, v13.16b
+	ldr	q8, [sp, #1456]
+	fmul	v3.4s, v3.4s, v12.4s
+	ldr	q10, [sp, #1472]
+	movk	w8, #15653, lsl #16
+	fsub	v2.4s, v17.4s, v2.4s
+	mov	v17.16b, v13.16b
+	fmul	v26.4s, v18.4s, v14.4s
+	fmla	v24.4s, v1.4s, v7.4s
+	fmla	v0.4s, v4.4s, v20.4s
+	scvtf	v4.4s, v6.4s
+	ldr	q6, [sp, #768]
+	scvtf	v1.4s, v21.4s
+	mov	v18.16b, v13.16b
+	fmaxnm	v3.4s, v3.4s, v11.4s
+	fadd	v21.4s, v5.4s, v27.4s
+	mov	v28.16b, v8.16b
+	fmul	v6.4s, v6.4s, v9.4s
+	str	q14, [sp, #1504]
+	fmla	v17.4s, v24.4s, v7.4s
+	mov	v7.16b, v8.16b
+	fmla	v18.4s, v23.4s, v19.4s
+	mov	v24.16b, v31.16b
+	movi	v23.4s, #63, lsl #24
+	str	q15, [sp, #1312]
+	fmla	v7.4s, v0.4s, v20.4s
+	mov	v0.16b, v31.16b
+	fmla	v1.4s, v16.4s, v6.4s
+	mov	v16.16b, v10.16b
+	str	q18, [sp, #976]
+	fsub	v18.4s, v29.4s, v4.4s
+	fmul	v4.4s, v2.4s, v14.4s
+	fminnm	v2.4s, v3.4s, v30.4s
+	fcvtzs	v3.4s, v21.4s
+	fmla	v0.4s, v22.4s, v26.4s
+	fmul	v6.4s, v25.4s, v12.4s
+	mvni	v21.4s, #126
+	fmla	v16.4s, v7.4s, v20.4s
+	mov	v7.16b, v15.16b
+	str	q17, [sp, #768]
+	mov	v17.16b, v31.16b
+	fmul	v19.4s, v18.4s, v14.4s
+	mov	v25.16b, v15.16b
+	add	v21.4s, v3.4s, v21.4s
+	fadd	v18.4s, v2.4s, v27.4s
+	fmul	v1.4s, v1.4s, v12.4s
+	fmla	v7.4s, v0.4s, v26.4s
+	ldr	q0, [sp, #928]
+	fmaxnm	v6.4s, v6.4s, v11.4s
+	fmla	v17.4s, v22.4s, v4.4s
+	str	q3, [sp, #832]
+	mvni	v3.4s, #126
+	fmul	v0.4s, v0.4s, v12.4s
+	scvtf	v21.4s, v21.4s
+	fmla	v24.4s, v22.4s, v19.4s
+	fcvtzs	v29.4s, v18.4s
+	fmla	v23.4s, v16.4s, v20.4s
+	fmaxnm	v1.4s, v1.4s, v11.4s
+	fminnm	v18.4s, v6.4s, v30.4s
+	fmla	v28.4s, v7.4s, v26.4s
+	mov	v6.16b, v15.16b
+	fmla	v25.4s, v17.4s, v4.4s
+	mov	v7.16b, v8.16b
+	mov	v17.16b, v8.16b
+	fmaxnm	v0.4s, v0.4s, v11.4s
+	fsub	v5.4s, v5.4s, v21.4s
+	mov	v21.16b, v10.16b
+	fmla	v6.4s, v24.4s, v19.4s
+	add	v24.4s, v29.4s, v3.4s
+	mov	v3.16b, v27.16b
+	str	q29, [sp, #848]
+	movi	v29.4s, #63, lsl #24
+	fmla	v21.4s, v28.4s, v26.4s
+	mov	v28.16b, v13.16b
+	fmla	v7.4s, v25.4s, v4.4s
+	fminnm	v16.4s, v0.4s, v30.4s
+	fadd	v0.4s, v18.4s, v27.4s
+	fmul	v25.4s, v5.4s, v14.4s
+	mov	v5.16b, v8.16b
+	ldr	q27, [sp, #1184]
+	mov	v8.16b, v30.16b
+	fmla	v28.4s, v23.4s, v20.4s
+	scvtf	v23.4s, v24.4s
+	mov	v24.16b, v10.16b
+	fmul	v27.4s, v27.4s, v12.4s
+	fmla	v29.4s, v21.4s, v26.4s
+	mov	v9.16b, v3.16b
+	fcvtzs	v12.4s, v0.4s
+	fadd	v0.4s, v16.4s, v3.4s
+	fmla	v5.4s, v6.4s, v19.4s
+	fminnm	v6.4s, v1.4s, v30.4s
+	mov	v1.16b, v10.16b
+	mov	v10.16b, v13.16b
+	mov	v21.16b, v24.16b
+	fsub	v2.4s, v2.4s, v23.4s
+	movi	v23.4s, #63, lsl #24
+	fmla	v10.4s, v28.4s, v20.4s
+	fcvtzs	v28.4s, v0.4s
+	mvni	v0.4s, #126
+	fmla	v1.4s, v7.4s, v4.4s
+	mov	v7.16b, v31.16b
+	fmla	v21.4s, v5.4s, v19.4s
+	fmaxnm	v5.4s, v27.4s, v11.4s
+	mov	v27.16b, v13.16b
+	fadd	v30.4s, v6.4s, v3.4s
+	add	v20.4s, v12.4s, v0.4s
+	fmul	v3.4s, v2.4s, v14.4s
+	mov	v2.16b, v15.16b
+	fmla	v7.4s, v22.4s, v25.4s
+	str	q28, [sp, #1184]
+	add	v28.4s, v28.4s, v0.4s
+	fmla	v27.4s, v29.4s, v26.4s
+	fmla	v23.4s, v1.4s, v4.4s
+	mov	v29.16b, v31.16b
+	scvtf	v1.4s, v20.4s
+	mov	v20.16b, v13.16b
+	fcvtzs	v30.4s, v30.4s
+	fminnm	v5.4s, v5.4s, v8.4s
+	stp	q12, q30, [sp, #864]
+	mov	v12.16b, v22.16b
+	fmla	v2.4s, v7.4s, v25.4s
+	fmla	v29.4s, v22.4s, v3.4s
+	movi	v7.4s, #63, lsl #24
+	fmla	v20.4s, v27.4s, v26.4s
+	mov	v26.16b, v17.16b
+	mov	v8.16b, v15.16b
+	fsub	v1.4s, v18.4s, v1.4s
+	add	v27.4s, v30.4s, v0.4s
+	fadd	v18.4s, v5.4s, v9.4s
+	movi	v30.4s, #63, lsl #24
+	movi	v9.4s, #63, lsl #24
+	fmla	v26.4s, v2.4s, v25.4s
+	mov	v2.16b, v13.16b
+	fmla	v7.4s, v21.4s, v19.4s
+	scvtf	v21.4s, v28.4s
+	scvtf	v28.4s, v27.4s
+	str	q10, [sp, #928]
+	fmul	v27.4s, v1.4s, v14.4s
+	mov	v1.16b, v17.16b
+	mov	v10.16b, v31.16b
+	fmla	v2.4s, v23.4s, v4.4s
+	mov	v23.16b, v15.16b
+	fsub	v6.4s, v6.4s, v28.4s
+	fmla	v23.4s, v29.4s, v3.4s
+	mov	v29.16b, v24.16b
+	fmla	v29.4s, v26.4s, v25.4s
+	mov	v26.16b, v13.16b
+	fmla	v1.4s, v23.4s, v3.4s
+	mov	v23.16b, v13.16b
+	fmla	v26.4s, v2.4s, v4.4s
+	ldr	q4, [sp, #992]
+	fsub	v2.4s, v16.4s, v21.4s
+	fmla	v30.4s, v29.4s, v25.4s
+	mov	v29.16b, v24.16b
+	fmla	v23.4s, v7.4s, v19.4s
+	shl	v16.4s, v4.4s, #23
+	fcvtzs	v4.4s, v18.4s
+	ldr	q18, [sp, #768]
+	mov	v7.16b, v31.16b
+	fmla	v29.4s, v1.4s, v3.4s
+	mov	v1.16b, v13.16b
+	fmul	v16.4s, v18.4s, v16.4s
+	dup	v18.4s, w8
+	mov	w8, #33681
+	movk	w8, #15774, lsl #16
+	add	v28.4s, v4.4s, v0.4s
+	ldr	q0, [sp, #1344]
+	dup	v21.4s, w8
+	fmla	v7.4s, v22.4s, v27.4s
+	fmul	v22.4s, v6.4s, v14.4s
+	fcmge	v6.4s, v18.4s, v0.4s
+	str	q4, [sp, #992]
+	fmla	v1.4s, v30.4s, v25.4s
+	mov	v4.16b, v13.16b
+	scvtf	v28.4s, v28.4s
+	fmla	v9.4s, v29.4s, v3.4s
+	fmul	v30.4s, v0.4s, v21.4s
+	ldr	q0, [sp, #896]
+	movi	v29.4s, #63, lsl #24
+	fmla	v8.4s, v7.4s, v27.4s
+	fmla	v10.4s, v12.4s, v22.4s
+	mov	w8, #21845
+	shl	v7.4s, v0.4s, #23
+	mov	v0.16b, v13.16b
+	mov	v11.16b, v6.16b
+	fmla	v4.4s, v23.4s, v19.4s
+	ldr	q23, [sp, #1328]
+	ldr	q6, [sp, #832]
+	mov	v19.16b, v17.16b
+	movk	w8, #16085, lsl #16
+	bsl	v11.16b, v30.16b, v16.16b
+	fmla	v0.4s, v1.4s, v25.4s
+	fsub	v1.4s, v5.4s, v28.4s
+	fmul	v16.4s, v2.4s, v14.4s
+	fcmge	v2.4s, v18.4s, v23.4s
+	shl	v6.4s, v6.4s, #23
+	fmul	v5.4s, v26.4s, v7.4s
+	fmul	v23.4s, v23.4s, v21.4s
+	mov	v26.16b, v13.16b
+	fmla	v19.4s, v8.4s, v27.4s
+	mov	v28.16b, v24.16b
+	mov	v7.16b, v15.16b
+	fmul	v0.4s, v0.4s, v6.4s
+	fmul	v25.4s, v1.4s, v14.4s
+	ldr	q6, [sp, #1808]
+	mov	v14.16b, v2.16b
+	fmla	v26.4s, v9.4s, v3.4s
+	mov	v9.16b, v17.16b
+	fcmge	v1.4s, v18.4s, v6.4s
+	fmul	v6.4s, v6.4s, v21.4s
+	fmla	v7.4s, v10.4s, v22.4s
+	fmla	v28.4s, v19.4s, v27.4s
+	mov	v19.16b, v31.16b
+	movi	v10.4s, #63, lsl #24
+	bsl	v14.16b, v23.16b, v5.16b
+	mov	v5.16b, v13.16b
+	mov	v23.16b, v17.16b
+	mov	v8.16b, v9.16b
+	fmla	v19.4s, v12.4s, v16.4s
+	fmla	v5.4s, v26.4s, v3.4s
+	mov	v3.16b, v31.16b
+	mov	v31.16b, v1.16b
+	fmla	v23.4s, v7.4s, v22.4s
+	mov	v1.16b, v15.16b
+	mov	v7.16b, v24.16b
+	fmla	v29.4s, v28.4s, v27.4s
+	str	q14, [sp, #1344]
+	bsl	v31.16b, v6.16b, v0.16b
+	ldr	q0, [sp, #848]
+	fmla	v3.4s, v12.4s, v25.4s
+	mov	v6.16b, v15.16b
+	fmla	v1.4s, v19.4s, v16.4s
+	shl	v0.4s, v0.4s, #23
+	fmla	v7.4s, v23.4s, v22.4s
+	ldp	q2, q15, [x19, #144]
+	fmla	v6.4s, v3.4s, v25.4s
+	mov	v3.16b, v13.16b
+	str	q31, [sp, #1808]
+	fmul	v5.4s, v5.4s, v0.4s
+	ldr	q0, [sp, #960]
+	fmla	v8.4s, v1.4s, v16.4s
+	dup	v28.4s, v2.s[3]
+	fmla	v10.4s, v7.4s, v22.4s
+	shl	v23.4s, v0.4s, #23
+	ldr	q0, [sp, #1840]
+	fmla	v3.4s, v29.4s, v27.4s
+	fmla	v9.4s, v6.4s, v25.4s
+	fcmge	v29.4s, v18.4s, v0.4s
+	fmul	v30.4s, v0.4s, v21.4s
+	mov	v19.16b, v28.16b
+	fmul	v1.4s, v4.4s, v23.4s
+	ldr	q4, [sp, #1744]
+	mov	v17.16b, v28.16b
+	mov	v26.16b, v28.16b
+	fmla	v28.4s, v31.4s, v2.s[2]
+	mov	v31.16b, v13.16b
+	fcmge	v6.4s, v18.4s, v4.4s
+	fmul	v23.4s, v4.4s, v21.4s
+	ldr	q0, [sp, #864]
+	mov	v12.16b, v29.16b
+	ldr	q4, [sp, #1536]
+	fmla	v31.4s, v3.4s, v27.4s
+	ldr	q3, [sp, #1072]
+	fmla	v28.4s, v14.4s, v2.s[1]
+	fcmge	v27.4s, v18.4s, v4.4s
+	mov	v14.16b, v11.16b
+	bsl	v12.16b, v30.16b, v5.16b
+	mov	v5.16b, v24.16b
+	mov	v29.16b, v6.16b
+	movi	v30.4s, #63, lsl #24
+	mov	v6.16b, v13.16b
+	shl	v3.4s, v3.4s, #23
+	fmla	v24.4s, v8.4s, v16.4s
+	fmul	v8.4s, v4.4s, v21.4s
+	ldr	q4, [sp, #1024]
+	fmla	v5.4s, v9.4s, v25.4s
+	bsl	v29.16b, v23.16b, v1.16b
+	shl	v1.4s, v0.4s, #23
+	ldr	q0, [sp, #976]
+	fmla	v28.4s, v11.4s, v2.s[0]
+	fmla	v6.4s, v10.4s, v22.4s
+	movi	v11.4s, #63, lsl #24
+	fmla	v26.4s, v12.4s, v2.s[2]
+	fmul	v3.4s, v0.4s, v3.4s
+	ldr	q0, [sp, #1056]
+	fmla	v30.4s, v5.4s, v25.4s
+	fmul	v5.4s, v31.4s, v1.4s
+	ldr	q1, [sp, #1872]
+	shl	v31.4s, v0.4s, #23
+	ldr	q0, [sp, #992]
+	fcmge	v9.4s, v18.4s, v1.4s
+	fmul	v10.4s, v1.4s, v21.4s
+	movi	v1.2d, #0000000000000000
+	bsl	v27.16b, v8.16b, v3.16b
+	mov	v3.16b, v13.16b
+	fmla	v11.4s, v24.4s, v16.4s
+	fmla	v26.4s, v29.4s, v2.s[1]
+	fmaxnm	v28.4s, v28.4s, v1.4s
+	mov	v1.16b, v13.16b
+	fmla	v3.4s, v30.4s, v25.4s
+	fmul	v30.4s, v20.4s, v31.4s
+	bsl	v9.16b, v10.16b, v5.16b
+	fmla	v26.4s, v27.4s, v2.s[0]
+	fmla	v1.4s, v6.4s, v22.4s
+	shl	v6.4s, v4.4s, #23
+	ldr	q4, [sp, #1376]
+	fminnm	v20.4s, v28.4s, v13.4s
+	mov	v22.16b, v13.16b
+	fcmge	v31.4s, v18.4s, v4.4s
+	fmul	v8.4s, v4.4s, v21.4s
+	ldr	q4, [sp, #928]
+	fmla	v17.4s, v9.4s, v2.s[2]
+	fmul	v24.4s, v4.4s, v6.4s
+	ldr	q4, [sp, #1424]
+	fmla	v22.4s, v3.4s, v25.4s
+	shl	v25.4s, v0.4s, #23
+	str	q20, [sp, #1744]
+	ldr	q0, [sp, #1184]
+	fcmge	v7.4s, v18.4s, v4.4s
+	fmul	v5.4s, v4.4s, v21.4s
+	ldr	q4, [sp, #880]
+	mov	v28.16b, v31.16b
+	shl	v6.4s, v4.4s, #23
+	mov	v4.16b, v13.16b
+	fmul	v23.4s, v22.4s, v25.4s
+	mov	v31.16b, v7.16b
+	bsl	v28.16b, v8.16b, v30.16b
+	ldr	q30, [sp, #1136]
+	fmul	v1.4s, v1.4s, v6.4s
+	ldr	q6, [sp, #1680]
+	fmla	v4.4s, v11.4s, v16.4s
+	movi	v11.2d, #0000000000000000
+	fmaxnm	v3.4s, v20.4s, v30.4s
+	ldr	q20, [sp, #1776]
+	bsl	v31.16b, v5.16b, v24.16b
+	fcmge	v5.4s, v18.4s, v6.4s
+	fmul	v6.4s, v6.4s, v21.4s
+	fmla	v17.4s, v28.4s, v2.s[1]
+	mov	v10.16b, v28.16b
+	str	q28, [sp, #1072]
+	mov	v28.16b, v13.16b
+	ldr	q8, [sp, #1152]
+	fcmge	v24.4s, v18.4s, v20.4s
+	fmaxnm	v7.4s, v26.4s, v11.4s
+	fmul	v26.4s, v20.4s, v21.4s
+	mov	v20.16b, v30.16b
+	mov	v25.16b, v5.16b
+	add	v22.4s, v3.4s, v8.4s
+	fmla	v28.4s, v4.4s, v16.4s
+	mvni	v4.4s, #127, msl #16
+	fmla	v17.4s, v31.4s, v2.s[0]
+	mov	v16.16b, v24.16b
+	movi	v24.2d, #0000000000000000
+	bsl	v25.16b, v6.16b, v1.16b
+	fminnm	v7.4s, v7.4s, v13.4s
+	shl	v1.4s, v0.4s, #23
+	and	v4.16b, v22.16b, v4.16b
+	ldr	q6, [sp, #1392]
+	sshr	v22.4s, v22.4s, #23
+	bsl	v16.16b, v26.16b, v23.16b
+	fmaxnm	v0.4s, v17.4s, v11.4s
+	ldr	q11, [sp, #1104]
+	fcmge	v5.4s, v18.4s, v6.4s
+	fmul	v6.4s, v6.4s, v21.4s
+	fmul	v1.4s, v28.4s, v1.4s
+	sub	v3.4s, v3.4s, v4.4s
+	fmla	v19.4s, v25.4s, v2.s[2]
+	fmaxnm	v4.4s, v7.4s, v30.4s
+	str	q7, [sp, #1536]
+	mvni	v23.4s, #127, msl #16
+	mov	v26.16b, v31.16b
+	stp	q16, q31, [sp, #960]
+	mov	v18.16b, v16.16b
+	ldr	q28, [sp, #1168]
+	bif	v6.16b, v1.16b, v5.16b
+	fminnm	v1.4s, v0.4s, v13.4s
+	fadd	v7.4s, v3.4s, v11.4s
+	fmla	v19.4s, v16.4s, v2.s[1]
+	add	v5.4s, v4.4s, v8.4s
+	mvni	v16.4s, #127, msl #16
+	fadd	v3.4s, v3.4s, v13.4s
+	mov	v31.16b, v14.16b
+	and	v0.16b, v5.16b, v16.16b
+	str	q5, [sp, #1056]
+	fmaxnm	v5.4s, v1.4s, v20.4s
+	fmla	v19.4s, v6.4s, v2.s[0]
+	mov	v30.16b, v6.16b
+	str	q6, [sp, #1776]
+	fdiv	v21.4s, v7.4s, v3.4s
+	dup	v3.4s, v15.s[3]
+	ldr	q6, [sp, #1808]
+	sub	v2.4s, v4.4s, v0.4s
+	str	q1, [sp, #1680]
+	add	v17.4s, v5.4s, v8.4s
+	mov	v4.16b, v3.16b
+	mov	v0.16b, v3.16b
+	mov	v1.16b, v3.16b
+	fadd	v7.4s, v2.4s, v11.4s
+	fadd	v2.4s, v2.4s, v13.4s
+	fmla	v3.4s, v6.4s, v15.s[2]
+	fmaxnm	v6.4s, v19.4s, v24.4s
+	ldr	q19, [sp, #1344]
+	str	q17, [sp, #992]
+	fmla	v1.4s, v12.4s, v15.s[2]
+	fmla	v0.4s, v9.4s, v15.s[2]
+	fmla	v4.4s, v25.4s, v15.s[2]
+	fmla	v3.4s, v19.4s, v15.s[1]
+	fminnm	v6.4s, v6.4s, v13.4s
+	fdiv	v2.4s, v7.4s, v2.4s
+	fmla	v1.4s, v29.4s, v15.s[1]
+	fmla	v0.4s, v10.4s, v15.s[1]
+	fmla	v4.4s, v18.4s, v15.s[1]
+	ldr	q10, [sp, #1200]
+	fmla	v3.4s, v14.4s, v15.s[0]
+	ldr	q14, [sp, #1248]
+	str	q6, [sp, #1424]
+	fmla	v1.4s, v27.4s, v15.s[0]
+	fmla	v0.4s, v26.4s, v15.s[0]
+	ldr	q26, [sp, #1280]
+	fmla	v4.4s, v30.4s, v15.s[0]
+	fmaxnm	v3.4s, v3.4s, v24.4s
+	ldr	q24, [sp, #1216]
+	fminnm	v3.4s, v3.4s, v13.4s
+	str	q2, [sp, #880]
+	and	v2.16b, v17.16b, v16.16b
+	movi	v16.2d, #0000000000000000
+	str	q3, [sp, #1392]
+	fmaxnm	v3.4s, v3.4s, v20.4s
+	sub	v2.4s, v5.4s, v2.4s
+	fmaxnm	v5.4s, v6.4s, v20.4s
+	fmaxnm	v1.4s, v1.4s, v16.4s
+	fadd	v6.4s, v2.4s, v11.4s
+	fadd	v2.4s, v2.4s, v13.4s
+	add	v7.4s, v5.4s, v8.4s
+	fdiv	v2.4s, v6.4s, v2.4s
+	str	q7, [sp, #1024]
+	fmul	v6.4s, v21.4s, v21.4s
+	str	q2, [sp, #896]
+	and	v2.16b, v7.16b, v23.16b
+	add	v7.4s, v3.4s, v8.4s
+	sub	v2.4s, v5.4s, v2.4s
+	fadd	v5.4s, v2.4s, v11.4s
+	fadd	v2.4s, v2.4s, v13.4s
+	fdiv	v2.4s, v5.4s, v2.4s
+	fminnm	v5.4s, v1.4s, v13.4s
+	mov	v1.16b, v24.16b
+	fmla	v1.4s, v26.4s, v6.4s
+	str	q5, [sp, #1376]
+	fmaxnm	v5.4s, v5.4s, v20.4s
+	add	v18.4s, v5.4s, v8.4s
+	and	v19.16b, v18.16b, v23.16b
+	stp	q7, q18, [sp, #848]
+	str	q2, [sp, #704]
+	and	v2.16b, v7.16b, v23.16b
+	movi	v23.4s, #64, lsl #24
+	sub	v5.4s, v5.4s, v19.4s
+	sub	v2.4s, v3.4s, v2.4s
+	mov	v3.16b, v28.16b
+	fadd	v18.4s, v5.4s, v11.4s
+	fadd	v5.4s, v5.4s, v13.4s
+	fmla	v3.4s, v1.4s, v6.4s
+	fmaxnm	v1.4s, v0.4s, v16.4s
+	fadd	v7.4s, v2.4s, v11.4s
+	fadd	v2.4s, v2.4s, v13.4s
+	ldr	q0, [x19, #176]
+	mov	v16.16b, v14.16b
+	dup	v17.4s, v0.s[3]
+	fminnm	v30.4s, v1.4s, v13.4s
+	fmla	v16.4s, v3.4s, v6.4s
+	fdiv	v1.4s, v7.4s, v2.4s
+	ldr	q7, [sp, #1808]
+	mov	v3.16b, v17.16b
+	mov	v2.16b, v17.16b
+	str	q30, [sp, #1328]
+	fmaxnm	v19.4s, v30.4s, v20.4s
+	movi	v30.2d, #0000000000000000
+	fmla	v23.4s, v16.4s, v6.4s
+	scvtf	v6.4s, v22.4s
+	fmul	v16.4s, v21.4s, v10.4s
+	fmla	v2.4s, v9.4s, v0.s[2]
+	fmla	v3.4s, v25.4s, v0.s[2]
+	ldr	q22, [sp, #1504]
+	fmaxnm	v4.4s, v4.4s, v30.4s
+	add	v21.4s, v19.4s, v8.4s
+	fmla	v6.4s, v23.4s, v16.4s
+	mvni	v16.4s, #127, msl #16
+	str	q21, [sp, #832]
+	str	q1, [sp, #688]
+	mov	v1.16b, v17.16b
+	fmla	v17.4s, v7.4s, v0.s[2]
+	ldr	q7, [sp, #1344]
+	fmla	v1.4s, v12.4s, v0.s[2]
+	ldp	q9, q12, [sp, #880]
+	fmla	v17.4s, v7.4s, v0.s[1]
+	fminnm	v7.4s, v4.4s, v13.4s
+	fdiv	v4.4s, v18.4s, v5.4s
+	dup	v18.4s, w8
+	mov	w8, #18350
+	fmul	v23.4s, v12.4s, v12.4s
+	movk	w8, #48481, lsl #16
+	fmla	v1.4s, v29.4s, v0.s[1]
+	ldr	q29, [sp, #1568]
+	str	q18, [sp, #1840]
+	fmul	v6.4s, v6.4s, v18.4s
+	fmla	v17.4s, v31.4s, v0.s[0]
+	fmaxnm	v5.4s, v7.4s, v20.4s
+	str	q7, [sp, #1344]
+	ldr	q31, [sp, #688]
+	fmla	v1.4s, v27.4s, v0.s[0]
+	fmaxnm	v17.4s, v17.4s, v30.4s
+	fmaxnm	v1.4s, v1.4s, v30.4s
+	fminnm	v7.4s, v17.4s, v13.4s
+	ldr	q17, [sp, #1552]
+	str	q4, [sp, #720]
+	and	v4.16b, v21.16b, v16.16b
+	mvni	v21.4s, #127, msl #16
+	fmaxnm	v6.4s, v6.4s, v17.4s
+	sub	v4.4s, v19.4s, v4.4s
+	add	v19.4s, v5.4s, v8.4s
+	str	q7, [sp, #1184]
+	fadd	v18.4s, v4.4s, v11.4s
+	fadd	v4.4s, v4.4s, v13.4s
+	and	v17.16b, v19.16b, v16.16b
+	str	q19, [sp, #768]
+	fminnm	v19.4s, v1.4s, v13.4s
+	ldr	q16, [sp, #1776]
+	sub	v27.4s, v5.4s, v17.4s
+	fmaxnm	v5.4s, v7.4s, v20.4s
+	ldr	q7, [sp, #1600]
+	fdiv	v4.4s, v18.4s, v4.4s
+	fadd	v17.4s, v27.4s, v13.4s
+	str	q4, [sp, #1872]
+	ldr	q4, [sp, #1632]
+	fminnm	v4.4s, v6.4s, v4.4s
+	ldr	q6, [sp, #1072]
+	str	q19, [sp, #1072]
+	fmla	v2.4s, v6.4s, v0.s[1]
+	fadd	v6.4s, v27.4s, v11.4s
+	fadd	v18.4s, v4.4s, v7.4s
+	add	v7.4s, v5.4s, v8.4s
+	fdiv	v15.4s, v6.4s, v17.4s
+	and	v1.16b, v7.16b, v21.16b
+	str	q7, [sp, #672]
+	ldp	q6, q7, [sp, #960]
+	fmla	v3.4s, v6.4s, v0.s[1]
+	mvni	v6.4s, #126
+	fmla	v2.4s, v7.4s, v0.s[0]
+	fcvtzs	v7.4s, v18.4s
+	fmul	v18.4s, v9.4s, v9.4s
+	sub	v1.4s, v5.4s, v1.4s
+	fmaxnm	v5.4s, v19.4s, v20.4s
+	mov	v19.16b, v24.16b
+	fmul	v9.4s, v9.4s, v10.4s
+	fmla	v3.4s, v16.4s, v0.s[0]
+	mov	v0.16b, v24.16b
+	ldr	q16, [sp, #704]
+	fadd	v17.4s, v1.4s, v11.4s
+	fadd	v1.4s, v1.4s, v13.4s
+	add	v6.4s, v7.4s, v6.4s
+	fmaxnm	v2.4s, v2.4s, v30.4s
+	add	v27.4s, v5.4s, v8.4s
+	str	q7, [sp, #928]
+	fmla	v0.4s, v26.4s, v18.4s
+	mov	v7.16b, v11.16b
+	scvtf	v6.4s, v6.4s
+	fdiv	v1.4s, v17.4s, v1.4s
+	mov	v17.16b, v26.16b
+	str	q27, [sp, #640]
+	fminnm	v25.4s, v2.4s, v13.4s
+	mov	v2.16b, v24.16b
+	and	v24.16b, v27.16b, v21.16b
+	mov	v27.16b, v28.16b
+	str	q15, [sp, #336]
+	sub	v5.4s, v5.4s, v24.4s
+	fmla	v2.4s, v26.4s, v23.4s
+	str	q25, [sp, #976]
+	fmaxnm	v25.4s, v25.4s, v20.4s
+	str	q1, [sp, #1808]
+	fsub	v1.4s, v4.4s, v6.4s
+	mov	v6.16b, v28.16b
+	fmul	v4.4s, v16.4s, v16.4s
+	fmla	v6.4s, v0.4s, v18.4s
+	fmaxnm	v0.4s, v3.4s, v30.4s
+	mov	v3.16b, v28.16b
+	fmul	v24.4s, v1.4s, v22.4s
+	fadd	v1.4s, v5.4s, v11.4s
+	fadd	v5.4s, v5.4s, v13.4s
+	add	v30.4s, v25.4s, v8.4s
+	fmla	v3.4s, v2.4s, v23.4s
+	mov	v2.16b, v19.16b
+	fminnm	v22.4s, v0.4s, v13.4s
+	mov	v0.16b, v14.16b
+	fdiv	v1.4s, v1.4s, v5.4s
+	str	q30, [sp, #656]
+	and	v30.16b, v30.16b, v21.16b
+	fmla	v2.4s, v26.4s, v4.4s
+	mov	v26.16b, v14.16b
+	ldr	q5, [sp, #1312]
+	fmla	v0.4s, v3.4s, v23.4s
+	movi	v3.4s, #64, lsl #24
+	str	q22, [sp, #960]
+	fmla	v26.4s, v6.4s, v18.4s
+	movi	v6.4s, #64, lsl #24
+	fmla	v28.4s, v2.4s, v4.4s
+	mov	v2.16b, v14.16b
+	fmla	v3.4s, v0.4s, v23.4s
+	sub	v0.4s, v25.4s, v30.4s
+	mov	v30.16b, v19.16b
+	mov	v25.16b, v17.16b
+	fmla	v6.4s, v26.4s, v18.4s
+	fmul	v18.4s, v31.4s, v31.4s
+	fmla	v2.4s, v28.4s, v4.4s
+	movi	v28.4s, #64, lsl #24
+	fmla	v30.4s, v17.4s, v18.4s
+	str	q1, [sp, #1776]
+	ldr	q1, [sp, #1520]
+	fmla	v28.4s, v2.4s, v4.4s
+	mov	v4.16b, v27.16b
+	fmla	v29.4s, v1.4s, v24.4s
+	fmaxnm	v1.4s, v22.4s, v20.4s
+	ldr	q20, [sp, #1056]
+	sshr	v23.4s, v20.4s, #23
+	ldr	q20, [sp, #992]
+	fmla	v4.4s, v30.4s, v18.4s
+	movi	v30.4s, #64, lsl #24
+	fmla	v5.4s, v29.4s, v24.4s
+	fadd	v29.4s, v0.4s, v11.4s
+	fadd	v0.4s, v0.4s, v13.4s
+	sshr	v26.4s, v20.4s, #23
+	add	v20.4s, v1.4s, v8.4s
+	mov	v11.16b, v10.16b
+	fmul	v10.4s, v12.4s, v10.4s
+	ldr	q12, [sp, #1456]
+	scvtf	v8.4s, v23.4s
+	movi	v23.4s, #64, lsl #24
+	fdiv	v22.4s, v29.4s, v0.4s
+	ldr	q0, [sp, #1024]
+	scvtf	v26.4s, v26.4s
+	fmla	v12.4s, v5.4s, v24.4s
+	ldr	q5, [sp, #1872]
+	and	v2.16b, v20.16b, v21.16b
+	sshr	v0.4s, v0.4s, #23
+	fmla	v8.4s, v6.4s, v9.4s
+	fmul	v21.4s, v15.4s, v15.4s
+	fmul	v29.4s, v5.4s, v5.4s
+	mov	v5.16b, v14.16b
+	movi	v6.4s, #63, lsl #24
+	fmla	v26.4s, v3.4s, v10.4s
+	fmul	v3.4s, v16.4s, v11.4s
+	sub	v1.4s, v1.4s, v2.4s
+	scvtf	v0.4s, v0.4s
+	ldr	q2, [sp, #1472]
+	ldr	q15, [sp, #720]
+	fmla	v5.4s, v4.4s, v18.4s
+	mov	v10.16b, v14.16b
+	mov	v16.16b, v27.16b
+	fmla	v2.4s, v12.4s, v24.4s
+	fadd	v4.4s, v1.4s, v7.4s
+	ldr	q7, [sp, #1840]
+	fmul	v9.4s, v15.4s, v15.4s
+	fadd	v1.4s, v1.4s, v13.4s
+	str	q20, [sp, #1056]
+	fmla	v0.4s, v28.4s, v3.4s
+	mov	v3.16b, v19.16b
+	mov	v28.16b, v19.16b
+	fmla	v30.4s, v5.4s, v18.4s
+	fmul	v5.4s, v8.4s, v7.4s
+	mov	v18.16b, v19.16b
+	fmla	v6.4s, v2.4s, v24.4s
+	mov	v2.16b, v27.16b
+	ldr	q19, [sp, #1552]
+	fmla	v3.4s, v17.4s, v29.4s
+	fmla	v28.4s, v17.4s, v21.4s
+	fdiv	v17.4s, v4.4s, v1.4s
+	fmla	v18.4s, v25.4s, v9.4s
+	fmul	v0.4s, v0.4s, v7.4s
+	mov	v1.16b, v27.16b
+	mov	v4.16b, v13.16b
+	fmul	v26.4s, v26.4s, v7.4s
+	str	q22, [sp, #992]
+	mov	v8.16b, v25.16b
+	fmul	v25.4s, v22.4s, v22.4s
+	fmul	v12.4s, v31.4s, v11.4s
+	fmla	v2.4s, v3.4s, v29.4s
+	fmaxnm	v3.4s, v5.4s, v19.4s
+	mov	v5.16b, v27.16b
+	fmaxnm	v0.4s, v0.4s, v19.4s
+	fmla	v1.4s, v28.4s, v21.4s
+	fmla	v4.4s, v6.4s, v24.4s
+	mov	v6.16b, v19.16b
+	mov	v19.16b, v14.16b
+	mov	v28.16b, v14.16b
+	fmla	v5.4s, v18.4s, v9.4s
+	mov	v18.16b, v14.16b
+	movi	v27.4s, #64, lsl #24
+	fmla	v28.4s, v1.4s, v21.4s
+	ldr	q1, [sp, #848]
+	fmla	v18.4s, v2.4s, v29.4s
+	ldr	q2, [sp, #1632]
+	sshr	v1.4s, v1.4s, #23
+	fmla	v10.4s, v5.4s, v9.4s
+	movi	v5.4s, #64, lsl #24
+	fminnm	v14.4s, v0.4s, v2.4s
+	mov	v0.16b, v13.16b
+	fminnm	v3.4s, v3.4s, v2.4s
+	fmla	v27.4s, v28.4s, v21.4s
+	str	q17, [sp, #1104]
+	fmul	v21.4s, v17.4s, v17.4s
+	scvtf	v20.4s, v1.4s
+	ldr	q1, [sp, #1808]
+	fmla	v23.4s, v18.4s, v29.4s
+	fmla	v0.4s, v4.4s, v24.4s
+	fmaxnm	v4.4s, v26.4s, v6.4s
+	ldr	q26, [sp, #1216]
+	fmul	v28.4s, v1.4s, v1.4s
+	str	q3, [sp, #1024]
+	ldr	q1, [sp, #1776]
+	fmla	v5.4s, v10.4s, v9.4s
+	mov	v9.16b, v26.16b
+	mov	v18.16b, v11.16b
+	fmul	v7.4s, v1.4s, v1.4s
+	fmla	v20.4s, v30.4s, v12.4s
+	mov	v30.16b, v26.16b
+	str	q0, [sp, #1152]
+	ldr	q0, [sp, #1600]
+	mov	v10.16b, v16.16b
+	fmla	v9.4s, v8.4s, v25.4s
+	mov	v12.16b, v16.16b
+	mov	v1.16b, v16.16b
+	fadd	v29.4s, v14.4s, v0.4s
+	fadd	v24.4s, v3.4s, v0.4s
+	mov	v22.16b, v0.16b
+	fminnm	v3.4s, v4.4s, v2.4s
+	mov	v4.16b, v26.16b
+	ldr	q0, [sp, #832]
+	ldr	q2, [sp, #864]
+	fmla	v30.4s, v8.4s, v7.4s
+	fmla	v26.4s, v8.4s, v21.4s
+	fmla	v12.4s, v9.4s, v25.4s
+	ldr	q9, [sp, #1632]
+	fcvtzs	v17.4s, v29.4s
+	sshr	v29.4s, v0.4s, #23
+	ldr	q0, [sp, #768]
+	fmla	v4.4s, v8.4s, v28.4s
+	fcvtzs	v6.4s, v24.4s
+	sshr	v24.4s, v2.4s, #23
+	sshr	v31.4s, v0.4s, #23
+	mov	v0.16b, v16.16b
+	fmul	v16.4s, v15.4s, v11.4s
+	fadd	v11.4s, v3.4s, v22.4s
+	scvtf	v29.4s, v29.4s
+	fmla	v1.4s, v30.4s, v7.4s
+	scvtf	v8.4s, v24.4s
+	str	q17, [sp, #1280]
+	mov	v15.16b, v3.16b
+	fmla	v0.4s, v4.4s, v28.4s
+	ldr	q4, [sp, #1872]
+	str	q6, [sp, #1136]
+	scvtf	v31.4s, v31.4s
+	fmla	v10.4s, v26.4s, v21.4s
+	ldr	q30, [sp, #1456]
+	fmla	v8.4s, v5.4s, v16.4s
+	fcvtzs	v16.4s, v11.4s
+	ldr	q11, [sp, #1840]
+	mov	v2.16b, v0.16b
+	mvni	v0.4s, #126
+	fmul	v3.4s, v20.4s, v11.4s
+	ldr	q20, [sp, #640]
+	add	v24.4s, v6.4s, v0.4s
+	fmul	v6.4s, v4.4s, v18.4s
+	ldr	q4, [sp, #336]
+	str	q16, [sp, #1872]
+	fmul	v22.4s, v4.4s, v18.4s
+	add	v4.4s, v17.4s, v0.4s
+	mov	v0.16b, v19.16b
+	mvni	v17.4s, #126
+	scvtf	v24.4s, v24.4s
+	fmla	v29.4s, v23.4s, v6.4s
+	mov	v6.16b, v19.16b
+	sshr	v23.4s, v20.4s, #23
+	fmla	v0.4s, v2.4s, v28.4s
+	movi	v2.4s, #64, lsl #24
+	scvtf	v4.4s, v4.4s
+	add	v5.4s, v16.4s, v17.4s
+	movi	v17.4s, #64, lsl #24
+	fmla	v31.4s, v27.4s, v22.4s
+	fmla	v6.4s, v1.4s, v7.4s
+	ldr	q1, [sp, #672]
+	mov	v16.16b, v19.16b
+	fmla	v19.4s, v10.4s, v21.4s
+	ldr	q10, [sp, #1504]
+	ldr	q20, [sp, #1808]
+	fmla	v2.4s, v0.4s, v28.4s
+	ldr	q0, [sp, #1024]
+	ldr	q28, [sp, #1552]
+	scvtf	v5.4s, v5.4s
+	fsub	v4.4s, v14.4s, v4.4s
+	sshr	v1.4s, v1.4s, #23
+	fsub	v0.4s, v0.4s, v24.4s
+	fmaxnm	v3.4s, v3.4s, v28.4s
+	fmla	v17.4s, v6.4s, v7.4s
+	ldr	q7, [sp, #1776]
+	scvtf	v6.4s, v23.4s
+	fmul	v20.4s, v20.4s, v18.4s
+	scvtf	v1.4s, v1.4s
+	str	q31, [sp, #1216]
+	ldr	q31, [sp, #1600]
+	fmul	v7.4s, v7.4s, v18.4s
+	fsub	v5.4s, v15.4s, v5.4s
+	ldr	q15, [sp, #1568]
+	fmul	v22.4s, v0.4s, v10.4s
+	fminnm	v0.4s, v3.4s, v9.4s
+	movi	v3.4s, #64, lsl #24
+	fmul	v26.4s, v4.4s, v10.4s
+	mov	v4.16b, v15.16b
+	fmla	v16.4s, v12.4s, v25.4s
+	movi	v24.4s, #64, lsl #24
+	ldr	q12, [sp, #1520]
+	fmla	v1.4s, v2.4s, v20.4s
+	fmla	v6.4s, v17.4s, v7.4s
+	mov	v7.16b, v15.16b
+	ldr	q2, [sp, #1056]
+	fmla	v3.4s, v19.4s, v21.4s
+	fadd	v19.4s, v0.4s, v31.4s
+	ldr	q14, [sp, #1312]
+	fmla	v4.4s, v12.4s, v22.4s
+	ldr	q17, [sp, #656]
+	sshr	v2.4s, v2.4s, #23
+	fmla	v7.4s, v12.4s, v26.4s
+	fmul	v27.4s, v5.4s, v10.4s
+	mov	v5.16b, v14.16b
+	mov	v21.16b, v14.16b
+	fmla	v24.4s, v16.4s, v25.4s
+	sshr	v17.4s, v17.4s, #23
+	fcvtzs	v25.4s, v19.4s
+	ldr	q19, [sp, #1104]
+	scvtf	v2.4s, v2.4s
+	fmla	v5.4s, v4.4s, v22.4s
+	fmul	v4.4s, v29.4s, v11.4s
+	mov	v20.16b, v15.16b
+	fmul	v19.4s, v19.4s, v18.4s
+	fmla	v21.4s, v7.4s, v26.4s
+	ldr	q7, [sp, #992]
+	scvtf	v23.4s, v17.4s
+	mov	v17.16b, v30.16b
+	fmul	v16.4s, v8.4s, v11.4s
+	fmul	v7.4s, v7.4s, v18.4s
+	mvni	v18.4s, #126
+	fmla	v20.4s, v12.4s, v27.4s
+	str	q25, [sp, #1808]
+	fmul	v1.4s, v1.4s, v11.4s
+	fmul	v6.4s, v6.4s, v11.4s
+	fmla	v17.4s, v5.4s, v22.4s
+	ldr	q5, [sp, #1216]
+	fmla	v2.4s, v3.4s, v19.4s
+	fmaxnm	v3.4s, v4.4s, v28.4s
+	mov	v4.16b, v14.16b
+	add	v25.4s, v25.4s, v18.4s
+	ldr	q18, [sp, #1472]
+	fmul	v5.4s, v5.4s, v11.4s
+	fmaxnm	v16.4s, v16.4s, v28.4s
+	fmla	v23.4s, v24.4s, v7.4s
+	mov	v29.16b, v9.16b
+	fmaxnm	v24.4s, v6.4s, v28.4s
+	fmla	v4.4s, v20.4s, v27.4s
+	mov	v20.16b, v30.16b
+	mov	v7.16b, v18.16b
+	scvtf	v19.4s, v25.4s
+	fminnm	v25.4s, v3.4s, v9.4s
+	mov	v3.16b, v30.16b
+	fmaxnm	v5.4s, v5.4s, v28.4s
+	fmul	v2.4s, v2.4s, v11.4s
+	mov	v8.16b, v14.16b
+	fmla	v20.4s, v21.4s, v26.4s
+	fmla	v7.4s, v17.4s, v22.4s
+	fminnm	v21.4s, v16.4s, v9.4s
+	movi	v16.4s, #63, lsl #24
+	fmla	v3.4s, v4.4s, v27.4s
+	fmul	v4.4s, v23.4s, v11.4s
+	fsub	v0.4s, v0.4s, v19.4s
+	mov	v23.16b, v18.16b
+	str	q25, [sp, #1248]
+	mov	v17.16b, v30.16b
+	mvni	v30.4s, #126
+	fadd	v19.4s, v21.4s, v31.4s
+	fmla	v16.4s, v7.4s, v22.4s
+	fminnm	v7.4s, v5.4s, v9.4s
+	fadd	v5.4s, v25.4s, v31.4s
+	fmla	v23.4s, v20.4s, v26.4s
+	mov	v20.16b, v18.16b
+	mov	v9.16b, v31.16b
+	fmul	v31.4s, v0.4s, v10.4s
+	fmaxnm	v0.4s, v2.4s, v28.4s
+	fmaxnm	v2.4s, v1.4s, v28.4s
+	fmaxnm	v4.4s, v4.4s, v28.4s
+	mov	v28.16b, v15.16b
+	mov	v25.16b, v13.16b
+	fmla	v20.4s, v3.4s, v27.4s
+	fcvtzs	v3.4s, v19.4s
+	fcvtzs	v1.4s, v5.4s
+	mov	v15.16b, v12.16b
+	fmla	v28.4s, v12.4s, v31.4s
+	fmla	v25.4s, v16.4s, v22.4s
+	fminnm	v5.4s, v0.4s, v29.4s
+	fminnm	v6.4s, v4.4s, v29.4s
+	fminnm	v19.4s, v2.4s, v29.4s
+	fminnm	v16.4s, v24.4s, v29.4s
+	add	v29.4s, v3.4s, v30.4s
+	mov	v2.16b, v13.16b
+	add	v30.4s, v1.4s, v30.4s
+	movi	v4.4s, #63, lsl #24
+	movi	v24.4s, #63, lsl #24
+	fadd	v0.4s, v7.4s, v9.4s
+	fmla	v8.4s, v28.4s, v31.4s
+	str	q1, [sp, #1776]
+	ldr	q1, [sp, #1248]
+	fmla	v2.4s, v25.4s, v22.4s
+	scvtf	v25.4s, v30.4s
+	mov	v30.16b, v17.16b
+	str	q3, [sp, #1840]
+	mvni	v12.4s, #126
+	fadd	v28.4s, v16.4s, v9.4s
+	fmla	v4.4s, v20.4s, v27.4s
+	fmla	v24.4s, v23.4s, v26.4s
+	fadd	v23.4s, v6.4s, v9.4s
+	fmla	v30.4s, v8.4s, v31.4s
+	mov	v8.16b, v13.16b
+	fcvtzs	v3.4s, v0.4s
+	mov	v0.16b, v17.16b
+	fsub	v10.4s, v1.4s, v25.4s
+	mov	v25.16b, v13.16b
+	scvtf	v20.4s, v29.4s
+	fadd	v22.4s, v19.4s, v9.4s
+	fadd	v29.4s, v5.4s, v9.4s
+	fmla	v8.4s, v4.4s, v27.4s
+	fcvtzs	v17.4s, v23.4s
+	mov	v23.16b, v18.16b
+	add	v9.4s, v3.4s, v12.4s
+	mov	v1.16b, v18.16b
+	ldr	q18, [sp, #1504]
+	fmla	v23.4s, v30.4s, v31.4s
+	movi	v30.4s, #63, lsl #24
+	fsub	v20.4s, v21.4s, v20.4s
+	fmla	v25.4s, v8.4s, v27.4s
+	mov	v8.16b, v13.16b
+	fcvtzs	v21.4s, v28.4s
+	fcvtzs	v4.4s, v22.4s
+	scvtf	v28.4s, v9.4s
+	fcvtzs	v22.4s, v29.4s
+	fmul	v27.4s, v10.4s, v18.4s
+	fmla	v8.4s, v24.4s, v26.4s
+	fmla	v30.4s, v23.4s, v31.4s
+	mov	v23.16b, v13.16b
+	add	v24.4s, v21.4s, v12.4s
+	fmul	v29.4s, v20.4s, v18.4s
+	add	v20.4s, v17.4s, v12.4s
+	add	v9.4s, v4.4s, v12.4s
+	fsub	v7.4s, v7.4s, v28.4s
+	add	v11.4s, v22.4s, v12.4s
+	shl	v21.4s, v21.4s, #23
+	shl	v17.4s, v17.4s, #23
+	shl	v4.4s, v4.4s, #23
+	fmla	v23.4s, v8.4s, v26.4s
+	ldr	q8, [sp, #1568]
+	scvtf	v24.4s, v24.4s
+	scvtf	v9.4s, v9.4s
+	scvtf	v10.4s, v11.4s
+	scvtf	v20.4s, v20.4s
+	mov	v26.16b, v8.16b
+	fmul	v28.4s, v7.4s, v18.4s
+	mov	v7.16b, v13.16b
+	mov	v11.16b, v14.16b
+	fsub	v16.4s, v16.4s, v24.4s
+	mov	v24.16b, v14.16b
+	fmla	v26.4s, v15.4s, v29.4s
+	fmla	v7.4s, v30.4s, v31.4s
+	fsub	v19.4s, v19.4s, v9.4s
+	mov	v30.16b, v8.16b
+	fsub	v5.4s, v5.4s, v10.4s
+	fsub	v6.4s, v6.4s, v20.4s
+	mov	v20.16b, v8.16b
+	mov	v10.16b, v8.16b
+	fmul	v9.4s, v16.4s, v18.4s
+	fmla	v24.4s, v26.4s, v29.4s
+	mov	v26.16b, v13.16b
+	fmla	v30.4s, v15.4s, v27.4s
+	fmla	v20.4s, v15.4s, v28.4s
+	fmul	v8.4s, v19.4s, v18.4s
+	mov	v19.16b, v14.16b
+	mov	v16.16b, v10.16b
+	fmla	v26.4s, v7.4s, v31.4s
+	fmul	v31.4s, v5.4s, v18.4s
+	mov	v5.16b, v14.16b
+	fmla	v19.4s, v30.4s, v27.4s
+	fmul	v7.4s, v6.4s, v18.4s
+	mov	v6.16b, v0.16b
+	mov	v30.16b, v10.16b
+	fmla	v16.4s, v15.4s, v8.4s
+	mov	v18.16b, v0.16b
+	fmla	v5.4s, v20.4s, v28.4s
+	mov	v20.16b, v0.16b
+	fmla	v6.4s, v24.4s, v29.4s
+	mov	v24.16b, v10.16b
+	fmla	v30.4s, v15.4s, v31.4s
+	fmla	v20.4s, v19.4s, v27.4s
+	mov	v19.16b, v10.16b
+	mov	v10.16b, v14.16b
+	fmla	v24.4s, v15.4s, v9.4s
+	fmla	v19.4s, v15.4s, v7.4s
+	mov	v12.16b, v30.16b
+	mov	v30.16b, v0.16b
+	movi	v15.4s, #63, lsl #24
+	fmla	v11.4s, v24.4s, v9.4s
+	mov	v24.16b, v1.16b
+	fmla	v30.4s, v5.4s, v28.4s
+	mov	v5.16b, v14.16b
+	fmla	v14.4s, v16.4s, v8.4s
+	fmla	v10.4s, v19.4s, v7.4s
+	mov	v19.16b, v1.16b
+	mov	v16.16b, v1.16b
+	fmla	v24.4s, v20.4s, v27.4s
+	mov	v20.16b, v0.16b
+	fmla	v5.4s, v12.4s, v31.4s
+	mov	v12.16b, v1.16b
+	fmla	v19.4s, v30.4s, v28.4s
+	mov	v30.16b, v0.16b
+	fmla	v16.4s, v6.4s, v29.4s
+	movi	v6.4s, #63, lsl #24
+	fmla	v20.4s, v11.4s, v9.4s
+	mov	v11.16b, v1.16b
+	fmla	v30.4s, v14.4s, v8.4s
+	mov	v14.16b, v1.16b
+	fmla	v18.4s, v5.4s, v31.4s
+	movi	v5.4s, #63, lsl #24
+	fmla	v6.4s, v16.4s, v29.4s
+	mov	v16.16b, v0.16b
+	ldr	q0, [sp, #1136]
+	fmla	v14.4s, v20.4s, v9.4s
+	mov	v20.16b, v13.16b
+	fmla	v1.4s, v30.4s, v8.4s
+	movi	v30.4s, #63, lsl #24
+	fmla	v11.4s, v18.4s, v31.4s
+	fmla	v16.4s, v10.4s, v7.4s
+	movi	v10.4s, #63, lsl #24
+	fmla	v5.4s, v24.4s, v27.4s
+	fmla	v20.4s, v6.4s, v29.4s
+	mov	v24.16b, v13.16b
+	movi	v6.4s, #63, lsl #24
+	fmla	v15.4s, v14.4s, v9.4s
+	fmla	v30.4s, v1.4s, v8.4s
+	fmla	v10.4s, v19.4s, v28.4s
+	mov	v19.16b, v13.16b
+	fmla	v12.4s, v16.4s, v7.4s
+	fmla	v24.4s, v20.4s, v29.4s
+	mov	v29.16b, v13.16b
+	movi	v16.4s, #63, lsl #24
+	mov	v20.16b, v13.16b
+	fmla	v19.4s, v5.4s, v27.4s
+	mov	v5.16b, v13.16b
+	fmla	v29.4s, v30.4s, v8.4s
+	mov	v30.16b, v13.16b
+	fmla	v6.4s, v12.4s, v7.4s
+	fmla	v16.4s, v11.4s, v31.4s
+	fmla	v20.4s, v15.4s, v9.4s
+	fmla	v5.4s, v10.4s, v28.4s
+	fmla	v30.4s, v19.4s, v27.4s
+	mov	v19.16b, v13.16b
+	mov	v27.16b, v13.16b
+	fmla	v19.4s, v5.4s, v28.4s
+	mov	v5.16b, v13.16b
+	fmla	v27.4s, v6.4s, v7.4s
+	mov	v6.16b, v13.16b
+	fmla	v5.4s, v16.4s, v31.4s
+	mov	v16.16b, v13.16b
+	fmla	v6.4s, v29.4s, v8.4s
+	mov	v8.16b, v13.16b
+	fmla	v16.4s, v20.4s, v9.4s
+	shl	v20.4s, v0.4s, #23
+	ldr	q0, [sp, #1872]
+	fmla	v8.4s, v27.4s, v7.4s
+	mov	v27.16b, v13.16b
+	shl	v28.4s, v0.4s, #23
+	ldr	q0, [sp, #1280]
+	fmul	v4.4s, v6.4s, v4.4s
+	fmul	v20.4s, v2.4s, v20.4s
+	ldr	q2, [sp, #1152]
+	shl	v29.4s, v0.4s, #23
+	ldr	q0, [sp, #928]
+	fmla	v27.4s, v5.4s, v31.4s
+	fmul	v16.4s, v16.4s, v21.4s
+	fmul	v17.4s, v8.4s, v17.4s
+	shl	v7.4s, v0.4s, #23
+	ldr	q0, [sp, #1776]
+	fmul	v5.4s, v23.4s, v29.4s
+	fmul	v23.4s, v25.4s, v28.4s
+	shl	v1.4s, v0.4s, #23
+	shl	v0.4s, v3.4s, #23
+	fmul	v7.4s, v2.4s, v7.4s
+	ldr	q2, [sp, #1808]
+	shl	v18.4s, v2.4s, #23
+	ldr	q2, [sp, #1840]
+	fmul	v25.4s, v30.4s, v1.4s
+	shl	v1.4s, v22.4s, #23
+	fmul	v19.4s, v19.4s, v0.4s
+	ldr	q0, [sp, #1744]
+	shl	v3.4s, v2.4s, #23
+	dup	v2.4s, w8
+	mov	w8, #11804
+	movk	w8, #15181, lsl #16
+	fmul	v18.4s, v26.4s, v18.4s
+	dup	v28.4s, w8
+	mov	w8, #2621
+	fmul	v27.4s, v27.4s, v1.4s
+	movk	w8, #16263, lsl #16
+	mov	v29.16b, v2.16b
+	ldr	q1, [sp, #1536]
+	dup	v22.4s, w8
+	mov	w8, #47186
+	mov	v21.16b, v2.16b
+	movk	w8, #16718, lsl #16
+	fmul	v3.4s, v24.4s, v3.4s
+	mov	v24.16b, v2.16b
+	dup	v26.4s, w8
+	mov	v6.16b, v2.16b
+	fmla	v29.4s, v22.4s, v7.4s
+	fcmge	v7.4s, v28.4s, v0.4s
+	fmla	v21.4s, v22.4s, v20.4s
+	mov	v20.16b, v2.16b
+	fmla	v24.4s, v22.4s, v18.4s
+	mov	v18.16b, v2.16b
+	fmul	v0.4s, v0.4s, v26.4s
+	fmla	v6.4s, v22.4s, v19.4s
+	mov	v19.16b, v2.16b
+	str	q7, [sp, #1872]
+	fcmge	v7.4s, v28.4s, v1.4s
+	fmla	v20.4s, v22.4s, v5.4s
+	mov	v5.16b, v2.16b
+	fmla	v18.4s, v22.4s, v3.4s
+	fmla	v19.4s, v22.4s, v4.4s
+	str	q0, [sp, #1776]
+	fmul	v0.4s, v1.4s, v26.4s
+	str	q7, [sp, #1840]
+	mov	v7.16b, v2.16b
+	fmla	v5.4s, v22.4s, v17.4s
+	ldr	q17, [sp, #1424]
+	str	q0, [sp, #1744]
+	fmla	v7.4s, v22.4s, v23.4s
+	mov	v23.16b, v2.16b
+	fmul	v31.4s, v17.4s, v26.4s
+	fmla	v23.4s, v22.4s, v25.4s
+	mov	v25.16b, v2.16b
+	fmla	v2.4s, v22.4s, v27.4s
+	fmla	v25.4s, v22.4s, v16.4s
+	ldr	q16, [sp, #1680]
+	fmul	v0.4s, v16.4s, v26.4s
+	fcmge	v3.4s, v28.4s, v16.4s
+	str	q0, [sp, #1600]
+	ldr	q0, [sp, #1392]
+	str	q3, [sp, #1808]
+	fcmge	v3.4s, v28.4s, v17.4s
+	fcmge	v1.4s, v28.4s, v0.4s
+	fmul	v8.4s, v0.4s, v26.4s
+	ldr	q0, [sp, #1328]
+	fcmge	v10.4s, v28.4s, v0.4s
+	fmul	v11.4s, v0.4s, v26.4s
+	ldr	q0, [sp, #1344]
+	str	q3, [sp, #1632]
+	fcmge	v12.4s, v28.4s, v0.4s
+	fmul	v17.4s, v0.4s, v26.4s
+	ldr	q0, [sp, #1184]
+	str	q1, [sp, #1680]
+	ldr	q1, [sp, #1376]
+	fcmge	v14.4s, v28.4s, v0.4s
+	fmul	v30.4s, v0.4s, v26.4s
+	movi	v0.2d, #0000000000000000
+	fcmge	v3.4s, v28.4s, v1.4s
+	fmul	v9.4s, v1.4s, v26.4s
+	ldr	q1, [sp, #1072]
+	fcmge	v15.4s, v28.4s, v1.4s
+	fmul	v22.4s, v1.4s, v26.4s
+	fmaxnm	v20.4s, v20.4s, v0.4s
+	fmaxnm	v7.4s, v7.4s, v0.4s
+	fmaxnm	v21.4s, v21.4s, v0.4s
+	str	q3, [sp, #1568]
+	ldp	q4, q3, [sp, #960]
+	fmaxnm	v29.4s, v29.4s, v0.4s
+	fmaxnm	v23.4s, v23.4s, v0.4s
+	fmaxnm	v18.4s, v18.4s, v0.4s
+	fmaxnm	v1.4s, v24.4s, v0.4s
+	fmaxnm	v2.4s, v2.4s, v0.4s
+	fmaxnm	v25.4s, v25.4s, v0.4s
+	fminnm	v20.4s, v20.4s, v13.4s
+	fcmge	v27.4s, v28.4s, v3.4s
+	fcmge	v28.4s, v28.4s, v4.4s
+	fmul	v16.4s, v3.4s, v26.4s
+	fmul	v26.4s, v4.4s, v26.4s
+	fmaxnm	v3.4s, v6.4s, v0.4s
+	fmaxnm	v4.4s, v5.4s, v0.4s
+	fmaxnm	v19.4s, v19.4s, v0.4s
+	ldr	q0, [sp, #1632]
+	fminnm	v6.4s, v7.4s, v13.4s
+	fminnm	v5.4s, v1.4s, v13.4s
+	ldr	q1, [sp, #1600]
+	bif	v31.16b, v20.16b, v0.16b
+	ldr	q0, [sp, #1808]
+	fminnm	v21.4s, v21.4s, v13.4s
+	fminnm	v3.4s, v3.4s, v13.4s
+	fminnm	v24.4s, v29.4s, v13.4s
+	fminnm	v23.4s, v23.4s, v13.4s
+	mov	v20.16b, v0.16b
+	ldr	q0, [sp, #1840]
+	fminnm	v4.4s, v4.4s, v13.4s
+	fminnm	v18.4s, v18.4s, v13.4s
+	fminnm	v2.4s, v2.4s, v13.4s
+	fminnm	v19.4s, v19.4s, v13.4s
+	fminnm	v25.4s, v25.4s, v13.4s
+	mov	v29.16b, v28.16b
+	bsl	v20.16b, v1.16b, v6.16b
+	mov	v6.16b, v0.16b
+	ldr	q1, [sp, #1744]
+	ldr	q0, [sp, #1872]
+	bit	v3.16b, v17.16b, v12.16b
+	mov	v12.16b, v10.16b
+	bsl	v29.16b, v26.16b, v2.16b
+	bsl	v6.16b, v1.16b, v21.16b
+	mov	v21.16b, v0.16b
+	ldr	q0, [sp, #1568]
+	ldr	q1, [sp, #1776]
+	bsl	v12.16b, v11.16b, v23.16b
+	str	q3, [sp, #1776]
+	mov	v3.16b, v0.16b
+	ldr	q0, [sp, #1680]
+	bsl	v21.16b, v1.16b, v24.16b
+	mov	v13.16b, v0.16b
+	mov	v0.16b, v27.16b
+	mov	v23.16b, v6.16b
+	bsl	v3.16b, v9.16b, v18.16b
+	bsl	v0.16b, v16.16b, v4.16b
+	bsl	v13.16b, v8.16b, v5.16b
+	str	q3, [sp, #1744]
+	str	q0, [sp, #1872]
+	mov	v0.16b, v15.16b
+	bsl	v0.16b, v22.16b, v25.16b
+	str	q0, [sp, #1840]
+	mov	v0.16b, v14.16b
+	bsl	v0.16b, v30.16b, v19.16b
+	b	.LBB1_249
+.LBB1_245:
+	mov	w8, #22095
+	mov	w2, #-1023672320
+	mov	w3, #1123942400
+	movk	w8, #48911, lsl #16
+	dup	v5.4s, w2
+	dup	v16.4s, w3
+	dup	v9.4s, w8
+	mov	w8, #5018
+	mov	w4, #1124007936
+	movk	w8, #16641, lsl #16
+	dup	v17.4s, w4
+	str	q21, [sp, #1344]
+	dup	v10.4s, w8
+	mov	v22.16b, v5.16b
+	mov	w5, #29208
+	fadd	v0.4s, v21.4s, v9.4s
+	fadd	v1.4s, v23.4s, v9.4s
+	fadd	v2.4s, v20.4s, v9.4s
+	mov	v21.16b, v16.16b
+	mov	v24.16b, v17.16b
+	movk	w5, #16177, lsl #16
+	mov	w7, #2913
+	dup	v28.4s, w5
+	mov	w6, #3329
+	movk	w7, #15030, lsl #16
+	movk	w6, #14672, lsl #16
+	mov	w22, #34953
+	fmul	v0.4s, v0.4s, v10.4s
+	fmul	v1.4s, v1.4s, v10.4s
+	fmul	v2.4s, v2.4s, v10.4s
+	dup	v4.4s, w7
+	dup	v14.4s, w6
+	str	q20, [sp, #1424]
+	fadd	v20.4s, v13.4s, v9.4s
+	movk	w22, #15368, lsl #16
+	mov	w28, #43691
+	dup	v30.4s, w22
+	movk	w28, #15658, lsl #16
+	mov	w13, #43691
+	fmaxnm	v0.4s, v0.4s, v5.4s
+	fmaxnm	v1.4s, v1.4s, v5.4s
+	fmaxnm	v2.4s, v2.4s, v5.4s
+	dup	v29.4s, w28
+	str	q23, [sp, #1536]
+	movk	w13, #15914, lsl #16
+	dup	v8.4s, w13
+	mvni	v11.4s, #126
+	str	q13, [sp, #1328]
+	mov	v13.16b, v4.16b
+	str	q31, [sp, #1392]
+	mov	w8, #49184
+	fminnm	v0.4s, v0.4s, v16.4s
+	fminnm	v6.4s, v1.4s, v16.4s
+	fminnm	v5.4s, v2.4s, v16.4s
+	mov	v23.16b, v29.16b
+	str	q12, [sp, #1376]
+	movk	w8, #16017, lsl #16
+	str	q29, [sp, #1632]
+	mov	w16, #37224
+	mov	w14, #32925
+	str	q28, [sp, #1552]
+	movk	w16, #16173, lsl #16
+	movk	w14, #16006, lsl #16
+	fadd	v7.4s, v0.4s, v17.4s
+	fadd	v1.4s, v6.4s, v17.4s
+	str	q14, [sp, #1600]
+	mov	w10, #16992
+	mov	w11, #64269
+	str	q30, [sp, #1504]
+	movk	w10, #3490, lsl #16
+	movk	w11, #49354, lsl #16
+	mov	w17, #18725
+	movk	w17, #16018, lsl #16
+	mov	w18, #52429
+	mov	w0, #43691
+	fcvtzs	v2.4s, v7.4s
+	fadd	v7.4s, v5.4s, v17.4s
+	fadd	v17.4s, v12.4s, v9.4s
+	ldr	q12, [sp, #1904]
+	movk	w18, #16076, lsl #16
+	movk	w0, #16170, lsl #16
+	mov	w1, #43579
+	mov	w9, #52429
+	movk	w1, #16312, lsl #16
+	movk	w9, #15948, lsl #16
+	add	v16.4s, v2.4s, v27.4s
+	str	q2, [sp, #1216]
+	fcvtzs	v2.4s, v1.4s
+	fcvtzs	v3.4s, v7.4s
+	fmul	v17.4s, v17.4s, v10.4s
+	scvtf	v1.4s, v16.4s
+	fadd	v16.4s, v31.4s, v9.4s
+	add	v7.4s, v2.4s, v27.4s
+	str	q2, [sp, #1248]
+	mvni	v2.4s, #126
+	fmaxnm	v17.4s, v17.4s, v22.4s
+	str	q3, [sp, #1280]
+	fsub	v0.4s, v0.4s, v1.4s
+	fmul	v1.4s, v16.4s, v10.4s
+	add	v16.4s, v3.4s, v27.4s
+	scvtf	v19.4s, v7.4s
+	mov	v7.16b, v4.16b
+	mov	v3.16b, v22.16b
+	scvtf	v16.4s, v16.4s
+	fmul	v18.4s, v0.4s, v28.4s
+	fmaxnm	v1.4s, v1.4s, v22.4s
+	fsub	v0.4s, v6.4s, v19.4s
+	fmul	v6.4s, v20.4s, v10.4s
+	fsub	v5.4s, v5.4s, v16.4s
+	mov	v16.16b, v24.16b
+	fmla	v7.4s, v14.4s, v18.4s
+	fminnm	v15.4s, v1.4s, v21.4s
+	ldr	q1, [sp, #1808]
+	fmul	v20.4s, v0.4s, v28.4s
+	mov	v0.16b, v30.16b
+	fmaxnm	v6.4s, v6.4s, v22.4s
+	fadd	v19.4s, v1.4s, v9.4s
+	mov	v22.16b, v4.16b
+	fmul	v1.4s, v5.4s, v28.4s
+	mov	v5.16b, v21.16b
+	fminnm	v21.4s, v17.4s, v21.4s
+	fmla	v0.4s, v7.4s, v18.4s
+	fadd	v7.4s, v15.4s, v24.4s
+	mov	v17.16b, v4.16b
+	ldr	q4, [sp, #1744]
+	fmul	v19.4s, v19.4s, v10.4s
+	fminnm	v27.4s, v6.4s, v5.4s
+	fmla	v17.4s, v14.4s, v20.4s
+	fmla	v22.4s, v14.4s, v1.4s
+	fadd	v6.4s, v21.4s, v24.4s
+	fcvtzs	v26.4s, v7.4s
+	mov	v7.16b, v30.16b
+	fmla	v23.4s, v0.4s, v18.4s
+	mov	v24.16b, v8.16b
+	fmaxnm	v0.4s, v19.4s, v3.4s
+	fadd	v25.4s, v27.4s, v16.4s
+	fmla	v7.4s, v17.4s, v20.4s
+	mov	v17.16b, v30.16b
+	fmla	v24.4s, v23.4s, v18.4s
+	str	q26, [sp, #1200]
+	add	v26.4s, v26.4s, v11.4s
+	fadd	v23.4s, v4.4s, v9.4s
+	fcvtzs	v4.4s, v6.4s
+	movi	v11.4s, #63, lsl #24
+	fmla	v17.4s, v22.4s, v1.4s
+	movi	v22.4s, #63, lsl #24
+	fminnm	v19.4s, v0.4s, v5.4s
+	mov	v0.16b, v29.16b
+	ldr	q6, [sp, #1776]
+	str	q4, [sp, #1168]
+	add	v31.4s, v4.4s, v2.4s
+	fmla	v22.4s, v24.4s, v18.4s
+	scvtf	v24.4s, v26.4s
+	mov	v26.16b, v29.16b
+	fmla	v0.4s, v7.4s, v20.4s
+	fcvtzs	v7.4s, v25.4s
+	fadd	v25.4s, v19.4s, v16.4s
+	mov	v29.16b, v13.16b
+	fmla	v26.4s, v17.4s, v1.4s
+	fmul	v17.4s, v23.4s, v10.4s
+	mov	v23.16b, v8.16b
+	fmla	v12.4s, v22.4s, v18.4s
+	scvtf	v22.4s, v31.4s
+	fcvtzs	v4.4s, v25.4s
+	mov	v25.16b, v8.16b
+	add	v31.4s, v7.4s, v2.4s
+	fmla	v23.4s, v0.4s, v20.4s
+	fsub	v0.4s, v15.4s, v24.4s
+	fadd	v24.4s, v6.4s, v9.4s
+	fmaxnm	v15.4s, v17.4s, v3.4s
+	mvni	v6.4s, #126
+	str	q7, [sp, #1104]
+	fmla	v25.4s, v26.4s, v1.4s
+	scvtf	v26.4s, v31.4s
+	ldr	q7, [sp, #1632]
+	str	q4, [sp, #1072]
+	fmla	v11.4s, v23.4s, v20.4s
+	movi	v23.4s, #63, lsl #24
+	fmul	v2.4s, v0.4s, v28.4s
+	ldr	q0, [sp, #1904]
+	fminnm	v17.4s, v15.4s, v5.4s
+	ldr	q15, [sp, #1904]
+	add	v31.4s, v4.4s, v6.4s
+	ldr	q4, [sp, #1904]
+	fsub	v26.4s, v27.4s, v26.4s
+	fmla	v0.4s, v12.4s, v18.4s
+	fsub	v18.4s, v21.4s, v22.4s
+	fmul	v22.4s, v24.4s, v10.4s
+	fmla	v23.4s, v25.4s, v1.4s
+	mov	v25.16b, v13.16b
+	ldr	q24, [sp, #1904]
+	scvtf	v31.4s, v31.4s
+	ldr	q12, [sp, #1904]
+	mvni	v27.4s, #126
+	fmla	v24.4s, v11.4s, v20.4s
+	str	q0, [sp, #992]
+	ldr	q0, [sp, #1840]
+	fmla	v25.4s, v14.4s, v2.4s
+	fmla	v15.4s, v23.4s, v1.4s
+	mov	v23.16b, v30.16b
+	fmaxnm	v22.4s, v22.4s, v3.4s
+	fadd	v21.4s, v0.4s, v9.4s
+	fmul	v11.4s, v18.4s, v28.4s
+	fadd	v18.4s, v17.4s, v16.4s
+	mov	v0.16b, v3.16b
+	fsub	v19.4s, v19.4s, v31.4s
+	mov	v3.16b, v5.16b
+	fmla	v23.4s, v25.4s, v2.4s
+	fmla	v12.4s, v24.4s, v20.4s
+	fmul	v24.4s, v26.4s, v28.4s
+	fmla	v4.4s, v15.4s, v1.4s
+	mov	v1.16b, v7.16b
+	mov	v20.16b, v10.16b
+	fmul	v25.4s, v21.4s, v10.4s
+	fminnm	v21.4s, v22.4s, v5.4s
+	fcvtzs	v6.4s, v18.4s
+	mov	v5.16b, v0.16b
+	fmul	v26.4s, v19.4s, v28.4s
+	mov	v19.16b, v13.16b
+	fmla	v1.4s, v23.4s, v2.4s
+	fmla	v29.4s, v14.4s, v11.4s
+	mov	v18.16b, v3.16b
+	str	q4, [sp, #1184]
+	ldr	q4, [sp, #1872]
+	fmaxnm	v23.4s, v25.4s, v0.4s
+	mvni	v0.4s, #126
+	mov	v25.16b, v30.16b
+	fadd	v22.4s, v4.4s, v9.4s
+	fmla	v19.4s, v14.4s, v24.4s
+	str	q6, [sp, #1024]
+	mov	v4.16b, v16.16b
+	str	q5, [sp, #1472]
+	add	v31.4s, v6.4s, v0.4s
+	ldr	q0, [sp, #1680]
+	fmla	v25.4s, v29.4s, v11.4s
+	fadd	v29.4s, v21.4s, v16.4s
+	fminnm	v6.4s, v23.4s, v3.4s
+	movi	v23.4s, #63, lsl #24
+	fmul	v22.4s, v22.4s, v10.4s
+	mov	v10.16b, v8.16b
+	fadd	v15.4s, v0.4s, v9.4s
+	mov	v0.16b, v13.16b
+	mov	v9.16b, v7.16b
+	str	q18, [sp, #1312]
+	fmla	v10.4s, v1.4s, v2.4s
+	scvtf	v1.4s, v31.4s
+	mov	v31.16b, v30.16b
+	fcvtzs	v16.4s, v29.4s
+	fmla	v0.4s, v14.4s, v26.4s
+	fmul	v3.4s, v15.4s, v20.4s
+	mov	v15.16b, v30.16b
+	mov	v20.16b, v5.16b
+	fmla	v31.4s, v19.4s, v24.4s
+	fmaxnm	v19.4s, v22.4s, v5.4s
+	mov	v22.16b, v7.16b
+	fmla	v23.4s, v10.4s, v2.4s
+	mov	v10.16b, v7.16b
+	mov	v5.16b, v4.16b
+	fsub	v29.4s, v17.4s, v1.4s
+	str	q16, [sp, #1152]
+	fmla	v15.4s, v0.4s, v26.4s
+	fmla	v22.4s, v25.4s, v11.4s
+	fadd	v25.4s, v6.4s, v4.4s
+	add	v0.4s, v16.4s, v27.4s
+	fminnm	v4.4s, v19.4s, v18.4s
+	ldr	q19, [sp, #1904]
+	fmla	v10.4s, v31.4s, v24.4s
+	mov	v31.16b, v8.16b
+	mvni	v17.4s, #126
+	str	q5, [sp, #1456]
+	fmla	v19.4s, v23.4s, v2.4s
+	fmaxnm	v23.4s, v3.4s, v20.4s
+	ldr	q3, [sp, #1904]
+	fcvtzs	v16.4s, v25.4s
+	movi	v25.4s, #63, lsl #24
+	scvtf	v1.4s, v0.4s
+	fmla	v31.4s, v22.4s, v11.4s
+	fmul	v22.4s, v29.4s, v28.4s
+	mov	v29.16b, v8.16b
+	fmla	v9.4s, v15.4s, v26.4s
+	movi	v15.4s, #63, lsl #24
+	mov	v27.16b, v13.16b
+	fmla	v3.4s, v19.4s, v2.4s
+	mov	v2.16b, v13.16b
+	mov	v19.16b, v8.16b
+	add	v0.4s, v16.4s, v17.4s
+	fmla	v29.4s, v10.4s, v24.4s
+	fadd	v10.4s, v4.4s, v5.4s
+	fmla	v25.4s, v31.4s, v11.4s
+	mov	v31.16b, v30.16b
+	fminnm	v23.4s, v23.4s, v18.4s
+	fmla	v2.4s, v14.4s, v22.4s
+	fsub	v1.4s, v21.4s, v1.4s
+	fmla	v19.4s, v9.4s, v26.4s
+	scvtf	v0.4s, v0.4s
+	ldr	q9, [sp, #1904]
+	ldr	q18, [sp, #1904]
+	fcvtzs	v21.4s, v10.4s
+	fmla	v15.4s, v29.4s, v24.4s
+	movi	v29.4s, #63, lsl #24
+	fmla	v9.4s, v25.4s, v11.4s
+	fadd	v10.4s, v23.4s, v5.4s
+	str	q3, [sp, #1136]
+	fmla	v31.4s, v2.4s, v22.4s
+	mvni	v3.4s, #126
+	ldr	q5, [sp, #1904]
+	fsub	v2.4s, v6.4s, v0.4s
+	ldr	q6, [sp, #1904]
+	str	q27, [sp, #1568]
+	add	v25.4s, v21.4s, v17.4s
+	fmla	v29.4s, v19.4s, v26.4s
+	str	q16, [sp, #976]
+	fmla	v6.4s, v15.4s, v24.4s
+	fmul	v15.4s, v1.4s, v28.4s
+	mov	v1.16b, v7.16b
+	fmla	v18.4s, v9.4s, v11.4s
+	ldr	q9, [sp, #1904]
+	fcvtzs	v0.4s, v10.4s
+	movi	v10.4s, #63, lsl #24
+	dup	v11.4s, w8
+	mov	w8, #43691
+	fmla	v1.4s, v31.4s, v22.4s
+	scvtf	v31.4s, v25.4s
+	fmul	v25.4s, v2.4s, v28.4s
+	fmla	v9.4s, v6.4s, v24.4s
+	mov	v24.16b, v8.16b
+	ldr	q2, [sp, #1904]
+	mov	v6.16b, v13.16b
+	str	q0, [sp, #1056]
+	movk	w8, #15786, lsl #16
+	fmla	v2.4s, v29.4s, v26.4s
+	add	v29.4s, v0.4s, v3.4s
+	ldr	q0, [sp, #1216]
+	fmla	v24.4s, v1.4s, v22.4s
+	fsub	v1.4s, v4.4s, v31.4s
+	mov	v4.16b, v13.16b
+	fmla	v6.4s, v14.4s, v15.4s
+	shl	v31.4s, v0.4s, #23
+	ldr	q0, [sp, #1248]
+	scvtf	v29.4s, v29.4s
+	mov	v13.16b, v30.16b
+	dup	v3.4s, w8
+	fmla	v4.4s, v14.4s, v25.4s
+	fmla	v5.4s, v2.4s, v26.4s
+	shl	v2.4s, v0.4s, #23
+	fmul	v26.4s, v1.4s, v28.4s
+	mov	v1.16b, v30.16b
+	ldr	q0, [sp, #992]
+	fmla	v13.4s, v6.4s, v15.4s
+	fmla	v10.4s, v24.4s, v22.4s
+	mov	w8, #43691
+	fmul	v6.4s, v0.4s, v31.4s
+	fmul	v24.4s, v12.4s, v2.4s
+	mov	v12.16b, v7.16b
+	fmla	v1.4s, v4.4s, v25.4s
+	fsub	v4.4s, v23.4s, v29.4s
+	mov	v29.16b, v27.16b
+	ldr	q31, [sp, #1904]
+	mov	v23.16b, v7.16b
+	ldr	q2, [sp, #1344]
+	mov	v0.16b, v27.16b
+	movi	v27.4s, #63, lsl #24
+	movk	w8, #16042, lsl #16
+	fmla	v29.4s, v14.4s, v26.4s
+	fmla	v31.4s, v10.4s, v22.4s
+	mov	v10.16b, v30.16b
+	fmla	v12.4s, v1.4s, v25.4s
+	fadd	v1.4s, v6.4s, v11.4s
+	fmul	v17.4s, v4.4s, v28.4s
+	fmul	v4.4s, v2.4s, v2.4s
+	ldr	q16, [sp, #1104]
+	ldr	q20, [sp, #1536]
+	fmla	v23.4s, v13.4s, v15.4s
+	dup	v13.4s, w8
+	fadd	v6.4s, v24.4s, v11.4s
+	fmla	v10.4s, v29.4s, v26.4s
+	shl	v24.4s, v16.4s, #23
+	fmul	v29.4s, v20.4s, v20.4s
+	fmul	v16.4s, v1.4s, v3.4s
+	mov	v1.16b, v0.16b
+	mov	v28.16b, v8.16b
+	fmla	v8.4s, v12.4s, v25.4s
+	fcmgt	v12.4s, v20.4s, v27.4s
+	fcmgt	v19.4s, v2.4s, v27.4s
+	fmul	v4.4s, v4.4s, v13.4s
+	ldr	q0, [sp, #1072]
+	fmul	v9.4s, v9.4s, v24.4s
+	fmla	v1.4s, v14.4s, v17.4s
+	fmul	v6.4s, v6.4s, v3.4s
+	fmul	v29.4s, v29.4s, v13.4s
+	shl	v24.4s, v0.4s, #23
+	mov	v0.16b, v30.16b
+	movi	v2.4s, #63, lsl #24
+	mov	v20.16b, v12.16b
+	mov	v14.16b, v7.16b
+	mov	v12.16b, v28.16b
+	bsl	v19.16b, v16.16b, v4.16b
+	mov	v4.16b, v28.16b
+	mov	v16.16b, v28.16b
+	fmla	v0.4s, v1.4s, v17.4s
+	fmul	v1.4s, v5.4s, v24.4s
+	ldr	q5, [sp, #1904]
+	bsl	v20.16b, v6.16b, v29.16b
+	fmla	v2.4s, v8.4s, v25.4s
+	fadd	v6.4s, v9.4s, v11.4s
+	mov	v9.16b, v7.16b
+	ldr	q7, [sp, #1024]
+	fmla	v5.4s, v31.4s, v22.4s
+	fmla	v4.4s, v23.4s, v15.4s
+	ldr	q31, [sp, #1328]
+	movi	v22.4s, #63, lsl #24
+	shl	v23.4s, v7.4s, #23
+	ldr	q24, [sp, #1904]
+	ldr	q7, [sp, #1808]
+	fmla	v9.4s, v0.4s, v17.4s
+	fmul	v0.4s, v31.4s, v31.4s
+	fmla	v14.4s, v10.4s, v26.4s
+	fadd	v1.4s, v1.4s, v11.4s
+	fmul	v29.4s, v7.4s, v7.4s
+	fmla	v24.4s, v2.4s, v25.4s
+	ldr	q2, [sp, #1168]
+	fmla	v22.4s, v4.4s, v15.4s
+	fmul	v4.4s, v5.4s, v23.4s
+	fcmgt	v5.4s, v7.4s, v27.4s
+	fmul	v6.4s, v6.4s, v3.4s
+	fcmgt	v31.4s, v31.4s, v27.4s
+	shl	v2.4s, v2.4s, #23
+	fmul	v0.4s, v0.4s, v13.4s
+	fmla	v16.4s, v14.4s, v26.4s
+	movi	v8.4s, #63, lsl #24
+	fmul	v1.4s, v1.4s, v3.4s
+	fmul	v23.4s, v29.4s, v13.4s
+	ldr	q29, [sp, #1904]
+	dup	v7.4s, w16
+	mov	w8, #58511
+	fmul	v2.4s, v18.4s, v2.4s
+	mov	v18.16b, v28.16b
+	mov	v28.16b, v5.16b
+	bit	v0.16b, v6.16b, v31.16b
+	fmla	v29.4s, v24.4s, v25.4s
+	ldr	q6, [sp, #1904]
+	fmla	v8.4s, v16.4s, v26.4s
+	movi	v16.4s, #63, lsl #24
+	ldr	q31, [sp, #1744]
+	fmla	v18.4s, v9.4s, v17.4s
+	bsl	v28.16b, v1.16b, v23.16b
+	fadd	v1.4s, v4.4s, v11.4s
+	ldr	q4, [sp, #976]
+	fmla	v6.4s, v22.4s, v15.4s
+	ldr	q24, [sp, #1904]
+	fmul	v25.4s, v0.4s, v7.4s
+	str	q0, [sp, #1536]
+	ldr	q23, [sp, #1376]
+	shl	v4.4s, v4.4s, #23
+	fmul	v22.4s, v31.4s, v31.4s
+	dup	v0.4s, w14
+	fmla	v16.4s, v18.4s, v17.4s
+	ldr	q18, [sp, #1280]
+	fmla	v24.4s, v8.4s, v26.4s
+	ldr	q8, [sp, #1904]
+	fadd	v2.4s, v2.4s, v11.4s
+	fmul	v5.4s, v23.4s, v23.4s
+	fmul	v4.4s, v29.4s, v4.4s
+	fcmgt	v29.4s, v31.4s, v27.4s
+	shl	v18.4s, v18.4s, #23
+	fcmgt	v31.4s, v23.4s, v27.4s
+	fmla	v25.4s, v0.4s, v19.4s
+	movk	w8, #15730, lsl #16
+	fmla	v8.4s, v6.4s, v15.4s
+	ldr	q6, [sp, #1184]
+	fmul	v1.4s, v1.4s, v3.4s
+	fmul	v22.4s, v22.4s, v13.4s
+	ldr	q9, [sp, #1904]
+	dup	v23.4s, w8
+	str	q19, [sp, #1344]
+	fmul	v6.4s, v6.4s, v18.4s
+	shl	v18.4s, v21.4s, #23
+	ldr	q19, [sp, #1840]
+	mov	v21.16b, v29.16b
+	fmul	v2.4s, v2.4s, v3.4s
+	fmul	v5.4s, v5.4s, v13.4s
+	fmla	v9.4s, v24.4s, v26.4s
+	str	q28, [sp, #1808]
+	fadd	v24.4s, v4.4s, v11.4s
+	fmul	v26.4s, v19.4s, v19.4s
+	fmla	v25.4s, v23.4s, v28.4s
+	mov	v28.16b, v31.16b
+	bsl	v21.16b, v1.16b, v22.16b
+	ldr	q1, [sp, #1904]
+	fcmgt	v22.4s, v19.4s, v27.4s
+	dup	v4.4s, w10
+	ldr	q14, [sp, #1872]
+	fmla	v1.4s, v16.4s, v17.4s
+	ldr	q16, [sp, #1152]
+	ldr	q10, [sp, #1424]
+	bsl	v28.16b, v2.16b, v5.16b
+	fmul	v2.4s, v9.4s, v18.4s
+	ldr	q5, [sp, #1200]
+	fmul	v18.4s, v24.4s, v3.4s
+	fmul	v24.4s, v26.4s, v13.4s
+	str	q21, [sp, #1744]
+	fmaxnm	v25.4s, v25.4s, v4.4s
+	fmul	v31.4s, v21.4s, v7.4s
+	ldr	q9, [sp, #1904]
+	mov	v21.16b, v22.16b
+	shl	v5.4s, v5.4s, #23
+	shl	v26.4s, v16.4s, #23
+	dup	v16.4s, w11
+	fmla	v9.4s, v1.4s, v17.4s
+	fadd	v2.4s, v2.4s, v11.4s
+	fmul	v17.4s, v14.4s, v14.4s
+	ldr	q1, [sp, #1136]
+	fadd	v6.4s, v6.4s, v11.4s
+	fmul	v29.4s, v10.4s, v10.4s
+	bsl	v21.16b, v18.16b, v24.16b
+	fcmgt	v24.4s, v14.4s, v27.4s
+	mvni	v30.4s, #127, msl #16
+	str	q20, [sp, #1248]
+	fmul	v5.4s, v1.4s, v5.4s
+	fmul	v18.4s, v8.4s, v26.4s
+	fmla	v31.4s, v0.4s, v20.4s
+	add	v1.4s, v25.4s, v16.4s
+	fcmgt	v20.4s, v10.4s, v27.4s
+	ldr	q19, [sp, #1056]
+	fmul	v2.4s, v2.4s, v3.4s
+	fmul	v17.4s, v17.4s, v13.4s
+	ldr	q10, [sp, #1776]
+	fmul	v6.4s, v6.4s, v3.4s
+	shl	v19.4s, v19.4s, #23
+	fmul	v22.4s, v29.4s, v13.4s
+	and	v29.16b, v1.16b, v30.16b
+	mov	v30.16b, v24.16b
+	str	q21, [sp, #1840]
+	fadd	v18.4s, v18.4s, v11.4s
+	fmul	v26.4s, v10.4s, v10.4s
+	fmla	v31.4s, v23.4s, v21.4s
+	mov	v21.16b, v20.16b
+	fmul	v19.4s, v9.4s, v19.4s
+	ldr	q8, [sp, #1392]
+	fmul	v20.4s, v28.4s, v7.4s
+	bsl	v30.16b, v2.16b, v17.16b
+	sub	v2.4s, v25.4s, v29.4s
+	fmov	v29.4s, #-1.00000000
+	bsl	v21.16b, v6.16b, v22.16b
+	str	q28, [sp, #1376]
+	fadd	v5.4s, v5.4s, v11.4s
+	fmul	v6.4s, v8.4s, v8.4s
+	fmul	v17.4s, v18.4s, v3.4s
+	fcmgt	v18.4s, v10.4s, v27.4s
+	fmul	v22.4s, v26.4s, v13.4s
+	ldr	q28, [sp, #1904]
+	fadd	v19.4s, v19.4s, v11.4s
+	fmaxnm	v24.4s, v31.4s, v4.4s
+	fcmgt	v25.4s, v8.4s, v27.4s
+	fadd	v26.4s, v2.4s, v29.4s
+	fadd	v2.4s, v2.4s, v28.4s
+	ldr	q28, [sp, #1680]
+	fmla	v20.4s, v0.4s, v21.4s
+	fmul	v5.4s, v5.4s, v3.4s
+	fmul	v6.4s, v6.4s, v13.4s
+	dup	v15.4s, w17
+	fmul	v31.4s, v28.4s, v28.4s
+	bsl	v18.16b, v17.16b, v22.16b
+	fmul	v3.4s, v19.4s, v3.4s
+	add	v17.4s, v24.4s, v16.4s
+	mov	v14.16b, v25.16b
+	mvni	v19.4s, #127, msl #16
+	fmla	v20.4s, v23.4s, v30.4s
+	mov	w10, #36409
+	str	q30, [sp, #1872]
+	movk	w10, #15971, lsl #16
+	dup	v11.4s, w18
+	mvni	v22.4s, #127, msl #16
+	bsl	v14.16b, v5.16b, v6.16b
+	fmul	v5.4s, v31.4s, v13.4s
+	fdiv	v31.4s, v26.4s, v2.4s
+	fcmgt	v2.4s, v28.4s, v27.4s
+	fmul	v6.4s, v18.4s, v7.4s
+	and	v7.16b, v17.16b, v19.16b
+	str	q18, [sp, #1424]
+	fmaxnm	v18.4s, v20.4s, v4.4s
+	dup	v30.4s, w10
+	mov	v20.16b, v15.16b
+	dup	v27.4s, w0
+	mov	v10.16b, v15.16b
+	sub	v7.4s, v24.4s, v7.4s
+	mov	v24.16b, v11.16b
+	movi	v9.4s, #64, lsl #24
+	bif	v3.16b, v5.16b, v2.16b
+	ldr	q2, [sp, #1904]
+	fmla	v6.4s, v0.4s, v14.4s
+	add	v25.4s, v18.4s, v16.4s
+	mov	v8.16b, v27.16b
+	sshr	v13.4s, v1.4s, #23
+	fadd	v0.4s, v7.4s, v29.4s
+	fadd	v2.4s, v7.4s, v2.4s
+	sshr	v17.4s, v17.4s, #23
+	ldr	q28, [sp, #1568]
+	str	q12, [sp, #1520]
+	fmla	v6.4s, v23.4s, v3.4s
+	str	q3, [sp, #1776]
+	fdiv	v23.4s, v0.4s, v2.4s
+	and	v0.16b, v25.16b, v19.16b
+	ldr	q19, [sp, #1472]
+	fmaxnm	v2.4s, v6.4s, v4.4s
+	fmul	v3.4s, v31.4s, v31.4s
+	ldr	q6, [sp, #1904]
+	sub	v0.4s, v18.4s, v0.4s
+	mvni	v18.4s, #126
+	fadd	v5.4s, v0.4s, v29.4s
+	fadd	v7.4s, v0.4s, v6.4s
+	add	v0.4s, v2.4s, v16.4s
+	fmla	v20.4s, v30.4s, v3.4s
+	ldr	q6, [sp, #1904]
+	fdiv	v26.4s, v5.4s, v7.4s
+	and	v5.16b, v0.16b, v22.16b
+	ldr	q7, [sp, #1312]
+	fmla	v24.4s, v20.4s, v3.4s
+	sshr	v0.4s, v0.4s, #23
+	ldr	q20, [sp, #1552]
+	sub	v2.4s, v2.4s, v5.4s
+	fmul	v5.4s, v23.4s, v23.4s
+	fmla	v8.4s, v24.4s, v3.4s
+	fadd	v24.4s, v2.4s, v29.4s
+	fadd	v2.4s, v2.4s, v6.4s
+	dup	v6.4s, w1
+	fmla	v10.4s, v30.4s, v5.4s
+	fmla	v9.4s, v8.4s, v3.4s
+	scvtf	v3.4s, v13.4s
+	mov	v8.16b, v27.16b
+	fdiv	v1.4s, v24.4s, v2.4s
+	mov	v24.16b, v11.16b
+	fmul	v2.4s, v31.4s, v6.4s
+	mov	v13.16b, v6.16b
+	fmla	v24.4s, v10.4s, v5.4s
+	fmul	v31.4s, v26.4s, v26.4s
+	ldr	q10, [sp, #1504]
+	fmla	v3.4s, v9.4s, v2.4s
+	mov	v9.16b, v15.16b
+	dup	v2.4s, w9
+	mov	w9, #21845
+	str	q13, [sp, #1072]
+	movk	w9, #16085, lsl #16
+	fmla	v8.4s, v24.4s, v5.4s
+	movi	v24.4s, #64, lsl #24
+	fmla	v9.4s, v30.4s, v31.4s
+	fmul	v3.4s, v3.4s, v2.4s
+	fmla	v24.4s, v8.4s, v5.4s
+	scvtf	v5.4s, v17.4s
+	fmul	v17.4s, v23.4s, v6.4s
+	mov	v23.16b, v11.16b
+	fmaxnm	v3.4s, v3.4s, v19.4s
+	fmul	v8.4s, v1.4s, v1.4s
+	fmla	v23.4s, v9.4s, v31.4s
+	fmla	v5.4s, v24.4s, v17.4s
+	mov	v17.16b, v27.16b
+	sshr	v24.4s, v25.4s, #23
+	mov	v25.16b, v15.16b
+	fminnm	v3.4s, v3.4s, v7.4s
+	mov	v9.16b, v10.16b
+	fmla	v17.4s, v23.4s, v31.4s
+	movi	v23.4s, #64, lsl #24
+	fmla	v25.4s, v30.4s, v8.4s
+	fmul	v5.4s, v5.4s, v2.4s
+	scvtf	v24.4s, v24.4s
+	fmla	v23.4s, v17.4s, v31.4s
+	fmul	v17.4s, v26.4s, v6.4s
+	mov	v26.16b, v11.16b
+	ldr	q6, [sp, #1456]
+	fmaxnm	v5.4s, v5.4s, v19.4s
+	fadd	v31.4s, v3.4s, v6.4s
+	fmla	v26.4s, v25.4s, v8.4s
+	movi	v25.4s, #64, lsl #24
+	fmla	v24.4s, v23.4s, v17.4s
+	mov	v23.16b, v27.16b
+	fminnm	v5.4s, v5.4s, v7.4s
+	fcvtzs	v17.4s, v31.4s
+	fmla	v23.4s, v26.4s, v8.4s
+	mvni	v31.4s, #126
+	fmul	v24.4s, v24.4s, v2.4s
+	add	v26.4s, v17.4s, v18.4s
+	fmla	v25.4s, v23.4s, v8.4s
+	scvtf	v23.4s, v0.4s
+	fmul	v0.4s, v1.4s, v13.4s
+	fadd	v1.4s, v5.4s, v6.4s
+	fmaxnm	v24.4s, v24.4s, v19.4s
+	mov	v8.16b, v6.16b
+	shl	v17.4s, v17.4s, #23
+	scvtf	v26.4s, v26.4s
+	fmla	v23.4s, v25.4s, v0.4s
+	fcvtzs	v0.4s, v1.4s
+	mov	v25.16b, v28.16b
+	fsub	v1.4s, v3.4s, v26.4s
+	fminnm	v3.4s, v24.4s, v7.4s
+	add	v24.4s, v0.4s, v18.4s
+	fmul	v2.4s, v23.4s, v2.4s
+	ldr	q18, [sp, #1600]
+	shl	v0.4s, v0.4s, #23
+	fmul	v23.4s, v1.4s, v20.4s
+	fadd	v1.4s, v3.4s, v6.4s
+	ldr	q6, [sp, #1632]
+	scvtf	v24.4s, v24.4s
+	fmaxnm	v2.4s, v2.4s, v19.4s
+	fmla	v25.4s, v18.4s, v23.4s
+	fcvtzs	v26.4s, v1.4s
+	fsub	v1.4s, v5.4s, v24.4s
+	mov	v5.16b, v10.16b
+	fminnm	v2.4s, v2.4s, v7.4s
+	mvni	v7.4s, #126
+	fmla	v5.4s, v25.4s, v23.4s
+	add	v24.4s, v26.4s, v31.4s
+	fmul	v31.4s, v1.4s, v20.4s
+	mov	v1.16b, v6.16b
+	fadd	v25.4s, v2.4s, v8.4s
+	mov	v8.16b, v12.16b
+	fmla	v1.4s, v5.4s, v23.4s
+	scvtf	v5.4s, v24.4s
+	mov	v24.16b, v28.16b
+	fcvtzs	v25.4s, v25.4s
+	fmla	v24.4s, v18.4s, v31.4s
+	fsub	v3.4s, v3.4s, v5.4s
+	fmla	v8.4s, v1.4s, v23.4s
+	movi	v5.4s, #63, lsl #24
+	fmla	v9.4s, v24.4s, v31.4s
+	add	v24.4s, v25.4s, v7.4s
+	mov	v7.16b, v20.16b
+	fmla	v5.4s, v8.4s, v23.4s
+	fmul	v1.4s, v3.4s, v20.4s
+	mov	v3.16b, v6.16b
+	ldr	q8, [sp, #1904]
+	mov	v20.16b, v6.16b
+	mov	v6.16b, v10.16b
+	scvtf	v24.4s, v24.4s
+	fmla	v3.4s, v9.4s, v31.4s
+	mov	v9.16b, v28.16b
+	fmla	v8.4s, v5.4s, v23.4s
+	mov	v5.16b, v12.16b
+	fmla	v9.4s, v18.4s, v1.4s
+	fsub	v2.4s, v2.4s, v24.4s
+	ldr	q24, [sp, #1904]
+	fmla	v5.4s, v3.4s, v31.4s
+	movi	v3.4s, #63, lsl #24
+	fmla	v24.4s, v8.4s, v23.4s
+	movi	v8.4s, #63, lsl #24
+	movi	v23.2d, #0000000000000000
+	fmla	v10.4s, v9.4s, v1.4s
+	fmul	v2.4s, v2.4s, v7.4s
+	ldr	q9, [sp, #1904]
+	fmla	v3.4s, v5.4s, v31.4s
+	mov	v5.16b, v20.16b
+	fmul	v7.4s, v24.4s, v17.4s
+	ldr	q17, [sp, #1904]
+	mov	v24.16b, v28.16b
+	fmla	v5.4s, v10.4s, v1.4s
+	mov	v10.16b, v6.16b
+	ldr	q6, [sp, #1904]
+	fmla	v17.4s, v3.4s, v31.4s
+	mov	v3.16b, v12.16b
+	fmla	v24.4s, v18.4s, v2.4s
+	fmla	v3.4s, v5.4s, v1.4s
+	ldr	q5, [sp, #1344]
+	fmla	v10.4s, v24.4s, v2.4s
+	fmla	v9.4s, v17.4s, v31.4s
+	movi	v31.4s, #63, lsl #24
+	fmul	v5.4s, v5.4s, v7.4s
+	fmla	v8.4s, v3.4s, v1.4s
+	fmul	v17.4s, v9.4s, v0.4s
+	ldr	q0, [sp, #1904]
+	fmaxnm	v3.4s, v5.4s, v23.4s
+	mov	v5.16b, v20.16b
+	fmla	v0.4s, v8.4s, v1.4s
+	ldr	q8, [sp, #1904]
+	fmla	v5.4s, v10.4s, v2.4s
+	fminnm	v3.4s, v3.4s, v6.4s
+	fmla	v8.4s, v0.4s, v1.4s
+	shl	v1.4s, v26.4s, #23
+	fmla	v12.4s, v5.4s, v2.4s
+	ldr	q5, [sp, #1248]
+	fmaxnm	v0.4s, v3.4s, v4.4s
+	fmul	v5.4s, v5.4s, v17.4s
+	fmul	v24.4s, v8.4s, v1.4s
+	ldr	q1, [sp, #1904]
+	fmla	v31.4s, v12.4s, v2.4s
+	add	v6.4s, v0.4s, v16.4s
+	fmaxnm	v3.4s, v5.4s, v23.4s
+	ldr	q5, [sp, #1904]
+	fmul	v26.4s, v21.4s, v24.4s
+	fmla	v1.4s, v31.4s, v2.4s
+	ldr	q31, [sp, #1904]
+	str	q6, [sp, #1392]
+	fminnm	v3.4s, v3.4s, v5.4s
+	and	v5.16b, v6.16b, v22.16b
+	ldr	q6, [sp, #1904]
+	fmla	v31.4s, v1.4s, v2.4s
+	shl	v2.4s, v25.4s, #23
+	sub	v0.4s, v0.4s, v5.4s
+	fmaxnm	v1.4s, v3.4s, v4.4s
+	fmaxnm	v3.4s, v26.4s, v23.4s
+	fadd	v5.4s, v0.4s, v29.4s
+	fadd	v25.4s, v0.4s, v6.4s
+	fmul	v0.4s, v31.4s, v2.4s
+	ldr	q2, [sp, #1904]
+	ldr	q6, [sp, #1904]
+	add	v10.4s, v1.4s, v16.4s
+	fminnm	v2.4s, v3.4s, v2.4s
+	fdiv	v31.4s, v5.4s, v25.4s
+	fmul	v5.4s, v14.4s, v0.4s
+	movi	v14.4s, #64, lsl #24
+	and	v3.16b, v10.16b, v22.16b
+	sub	v3.4s, v1.4s, v3.4s
+	fmaxnm	v1.4s, v2.4s, v4.4s
+	fmaxnm	v2.4s, v5.4s, v23.4s
+	fadd	v5.4s, v3.4s, v29.4s
+	fadd	v3.4s, v3.4s, v6.4s
+	ldr	q6, [sp, #1904]
+	add	v19.4s, v1.4s, v16.4s
+	fminnm	v6.4s, v2.4s, v6.4s
+	ldr	q2, [sp, #1536]
+	and	v25.16b, v19.16b, v22.16b
+	fmul	v2.4s, v2.4s, v7.4s
+	fdiv	v8.4s, v5.4s, v3.4s
+	fmaxnm	v3.4s, v6.4s, v4.4s
+	ldr	q6, [sp, #1904]
+	sub	v1.4s, v1.4s, v25.4s
+	fmaxnm	v2.4s, v2.4s, v23.4s
+	fadd	v5.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v6.4s
+	add	v26.4s, v3.4s, v16.4s
+	ldr	q6, [sp, #1904]
+	fminnm	v2.4s, v2.4s, v6.4s
+	ldr	q6, [sp, #1904]
+	fdiv	v12.4s, v5.4s, v1.4s
+	and	v1.16b, v26.16b, v22.16b
+	ldr	q5, [sp, #1744]
+	fmul	v5.4s, v5.4s, v17.4s
+	sub	v1.4s, v3.4s, v1.4s
+	fmaxnm	v2.4s, v2.4s, v4.4s
+	fmaxnm	v3.4s, v5.4s, v23.4s
+	fadd	v5.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v6.4s
+	add	v20.4s, v2.4s, v16.4s
+	ldr	q6, [sp, #1904]
+	fdiv	v25.4s, v5.4s, v1.4s
+	and	v1.16b, v20.16b, v22.16b
+	ldr	q5, [sp, #1376]
+	fminnm	v3.4s, v3.4s, v6.4s
+	ldr	q6, [sp, #1904]
+	str	q20, [sp, #1680]
+	fmul	v5.4s, v5.4s, v24.4s
+	sub	v1.4s, v2.4s, v1.4s
+	fmaxnm	v2.4s, v3.4s, v4.4s
+	fmaxnm	v3.4s, v5.4s, v23.4s
+	fadd	v5.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v6.4s
+	ldr	q6, [sp, #1904]
+	add	v20.4s, v2.4s, v16.4s
+	fdiv	v1.4s, v5.4s, v1.4s
+	fminnm	v3.4s, v3.4s, v6.4s
+	ldr	q5, [sp, #1424]
+	ldr	q6, [sp, #1904]
+	fmul	v5.4s, v5.4s, v0.4s
+	str	q20, [sp, #1744]
+	str	q1, [sp, #1328]
+	and	v1.16b, v20.16b, v22.16b
+	sub	v2.4s, v2.4s, v1.4s
+	fmaxnm	v1.4s, v3.4s, v4.4s
+	fmaxnm	v3.4s, v5.4s, v23.4s
+	fadd	v5.4s, v2.4s, v29.4s
+	fadd	v21.4s, v2.4s, v6.4s
+	ldr	q2, [sp, #1904]
+	add	v6.4s, v1.4s, v16.4s
+	fminnm	v2.4s, v3.4s, v2.4s
+	ldr	q3, [sp, #1808]
+	fdiv	v28.4s, v5.4s, v21.4s
+	and	v21.16b, v6.16b, v22.16b
+	fmul	v3.4s, v3.4s, v7.4s
+	str	q6, [sp, #1536]
+	ldr	q6, [sp, #1904]
+	fmaxnm	v2.4s, v2.4s, v4.4s
+	sub	v1.4s, v1.4s, v21.4s
+	fmaxnm	v3.4s, v3.4s, v23.4s
+	fadd	v5.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v6.4s
+	add	v21.4s, v2.4s, v16.4s
+	ldr	q6, [sp, #1904]
+	fminnm	v3.4s, v3.4s, v6.4s
+	ldr	q6, [sp, #1904]
+	str	q21, [sp, #1808]
+	fdiv	v18.4s, v5.4s, v1.4s
+	and	v1.16b, v21.16b, v22.16b
+	ldr	q5, [sp, #1840]
+	fmul	v5.4s, v5.4s, v17.4s
+	sub	v1.4s, v2.4s, v1.4s
+	fmaxnm	v2.4s, v3.4s, v4.4s
+	str	q28, [sp, #1136]
+	fmaxnm	v3.4s, v5.4s, v23.4s
+	fadd	v5.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v6.4s
+	add	v17.4s, v2.4s, v16.4s
+	ldr	q6, [sp, #1904]
+	fdiv	v7.4s, v5.4s, v1.4s
+	ldr	q5, [sp, #1776]
+	fminnm	v3.4s, v3.4s, v6.4s
+	and	v1.16b, v17.16b, v22.16b
+	str	q17, [sp, #1376]
+	mov	v17.16b, v15.16b
+	fmul	v0.4s, v5.4s, v0.4s
+	ldr	q5, [sp, #1904]
+	str	q18, [sp, #1248]
+	sub	v1.4s, v2.4s, v1.4s
+	fmaxnm	v2.4s, v3.4s, v4.4s
+	fmaxnm	v0.4s, v0.4s, v23.4s
+	fadd	v3.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v5.4s
+	ldr	q5, [sp, #1904]
+	add	v6.4s, v2.4s, v16.4s
+	fminnm	v0.4s, v0.4s, v5.4s
+	ldr	q5, [sp, #1872]
+	fdiv	v20.4s, v3.4s, v1.4s
+	and	v1.16b, v6.16b, v22.16b
+	fmul	v3.4s, v8.4s, v8.4s
+	fmul	v5.4s, v5.4s, v24.4s
+	str	q6, [sp, #1424]
+	ldr	q6, [sp, #1904]
+	mov	v24.16b, v8.16b
+	mov	v8.16b, v11.16b
+	str	q7, [sp, #1216]
+	sub	v1.4s, v2.4s, v1.4s
+	fmaxnm	v0.4s, v0.4s, v4.4s
+	fmul	v2.4s, v31.4s, v31.4s
+	fmla	v17.4s, v30.4s, v3.4s
+	fmaxnm	v5.4s, v5.4s, v23.4s
+	mov	v23.16b, v15.16b
+	fadd	v21.4s, v1.4s, v29.4s
+	fadd	v1.4s, v1.4s, v6.4s
+	ldr	q6, [sp, #1904]
+	add	v9.4s, v0.4s, v16.4s
+	fmla	v23.4s, v30.4s, v2.4s
+	fmla	v8.4s, v17.4s, v3.4s
+	fminnm	v5.4s, v5.4s, v6.4s
+	ldr	q6, [sp, #1904]
+	fdiv	v21.4s, v21.4s, v1.4s
+	mov	v1.16b, v11.16b
+	and	v17.16b, v9.16b, v22.16b
+	str	q9, [sp, #1344]
+	fmul	v9.4s, v12.4s, v12.4s
+	fmaxnm	v4.4s, v5.4s, v4.4s
+	mov	v5.16b, v27.16b
+	fmla	v1.4s, v23.4s, v2.4s
+	sub	v0.4s, v0.4s, v17.4s
+	sshr	v23.4s, v10.4s, #23
+	mov	v10.16b, v27.16b
+	movi	v17.4s, #64, lsl #24
+	str	q20, [sp, #1776]
+	fmla	v5.4s, v8.4s, v3.4s
+	mov	v8.16b, v15.16b
+	fmla	v10.4s, v1.4s, v2.4s
+	fadd	v1.4s, v0.4s, v29.4s
+	fadd	v0.4s, v0.4s, v6.4s
+	add	v6.4s, v4.4s, v16.4s
+	mov	v16.16b, v11.16b
+	fmla	v8.4s, v30.4s, v9.4s
+	fmla	v17.4s, v5.4s, v3.4s
+	scvtf	v3.4s, v23.4s
+	fmul	v5.4s, v24.4s, v13.4s
+	fmul	v23.4s, v25.4s, v25.4s
+	fmla	v14.4s, v10.4s, v2.4s
+	fmul	v2.4s, v7.4s, v7.4s
+	ldr	q7, [sp, #1904]
+	fmul	v10.4s, v18.4s, v18.4s
+	mov	v18.16b, v15.16b
+	fmla	v16.4s, v8.4s, v9.4s
+	fdiv	v8.4s, v1.4s, v0.4s
+	mov	v1.16b, v15.16b
+	and	v0.16b, v6.16b, v22.16b
+	fmla	v3.4s, v17.4s, v5.4s
+	mov	v5.16b, v27.16b
+	mov	v22.16b, v11.16b
+	movi	v17.4s, #64, lsl #24
+	str	q6, [sp, #1280]
+	fmla	v1.4s, v30.4s, v23.4s
+	mov	v6.16b, v15.16b
+	fmla	v18.4s, v30.4s, v2.4s
+	sub	v0.4s, v4.4s, v0.4s
+	fmla	v5.4s, v16.4s, v9.4s
+	ldr	q4, [sp, #1392]
+	dup	v16.4s, w9
+	ldr	q24, [sp, #1472]
+	str	q21, [sp, #1184]
+	sshr	v4.4s, v4.4s, #23
+	fmla	v6.4s, v30.4s, v10.4s
+	ldr	x9, [sp, #232]
+	fmla	v22.4s, v1.4s, v23.4s
+	fadd	v1.4s, v0.4s, v29.4s
+	fadd	v0.4s, v0.4s, v7.4s
+	fmla	v17.4s, v5.4s, v9.4s
+	mov	v5.16b, v11.16b
+	fmul	v29.4s, v31.4s, v13.4s
+	scvtf	v4.4s, v4.4s
+	mov	v9.16b, v11.16b
+	movi	v7.4s, #64, lsl #24
+	fdiv	v31.4s, v1.4s, v0.4s
+	mov	v1.16b, v27.16b
+	fmla	v5.4s, v18.4s, v2.4s
+	fmul	v0.4s, v3.4s, v16.4s
+	fmla	v9.4s, v6.4s, v10.4s
+	mov	v6.16b, v27.16b
+	fmla	v4.4s, v14.4s, v29.4s
+	sshr	v3.4s, v19.4s, #23
+	ldr	q19, [sp, #1312]
+	fmla	v1.4s, v22.4s, v23.4s
+	mov	v22.16b, v27.16b
+	sshr	v29.4s, v26.4s, #23
+	movi	v26.4s, #64, lsl #24
+	str	q8, [sp, #1200]
+	fmaxnm	v0.4s, v0.4s, v24.4s
+	fmla	v6.4s, v9.4s, v10.4s
+	scvtf	v9.4s, v3.4s
+	fmla	v22.4s, v5.4s, v2.4s
+	movi	v5.4s, #64, lsl #24
+	fmul	v14.4s, v4.4s, v16.4s
+	fmul	v3.4s, v12.4s, v13.4s
+	ldr	q12, [sp, #1328]
+	scvtf	v18.4s, v29.4s
+	fmul	v4.4s, v12.4s, v12.4s
+	fmla	v26.4s, v6.4s, v10.4s
+	mov	v10.16b, v15.16b
+	fmla	v5.4s, v1.4s, v23.4s
+	fmul	v1.4s, v25.4s, v13.4s
+	fminnm	v25.4s, v0.4s, v19.4s
+	fmul	v23.4s, v8.4s, v8.4s
+	ldr	q8, [sp, #1456]
+	fmla	v7.4s, v22.4s, v2.4s
+	fmaxnm	v6.4s, v14.4s, v24.4s
+	mov	v22.16b, v15.16b
+	fmla	v9.4s, v17.4s, v3.4s
+	fmul	v17.4s, v28.4s, v28.4s
+	str	q26, [sp, #1152]
+	fmul	v26.4s, v20.4s, v20.4s
+	fadd	v29.4s, v25.4s, v8.4s
+	fmul	v3.4s, v31.4s, v31.4s
+	str	q31, [sp, #1168]
+	str	q7, [sp, #1392]
+	fmla	v22.4s, v30.4s, v4.4s
+	fmul	v7.4s, v21.4s, v21.4s
+	fminnm	v21.4s, v6.4s, v19.4s
+	mov	v14.16b, v15.16b
+	mov	v31.16b, v19.16b
+	mov	v19.16b, v15.16b
+	mov	v6.16b, v15.16b
+	fmla	v10.4s, v30.4s, v17.4s
+	fcvtzs	v0.4s, v29.4s
+	mov	v29.16b, v11.16b
+	fmla	v18.4s, v5.4s, v1.4s
+	fmla	v15.4s, v30.4s, v23.4s
+	mov	v13.16b, v24.16b
+	fmla	v14.4s, v30.4s, v26.4s
+	fadd	v1.4s, v21.4s, v8.4s
+	fmla	v19.4s, v30.4s, v7.4s
+	fmla	v6.4s, v30.4s, v3.4s
+	fmla	v29.4s, v22.4s, v4.4s
+	mov	v22.16b, v11.16b
+	mov	v30.16b, v11.16b
+	mvni	v24.4s, #126
+	mov	v5.16b, v27.16b
+	mov	v20.16b, v27.16b
+	str	q0, [sp, #1872]
+	fmla	v22.4s, v10.4s, v17.4s
+	fmla	v30.4s, v15.4s, v23.4s
+	mov	v10.16b, v11.16b
+	add	v28.4s, v0.4s, v24.4s
+	fcvtzs	v2.4s, v1.4s
+	mov	v1.16b, v27.16b
+	fmla	v5.4s, v29.4s, v4.4s
+	fmul	v29.4s, v9.4s, v16.4s
+	movi	v9.4s, #64, lsl #24
+	fmla	v10.4s, v6.4s, v3.4s
+	mov	v15.16b, v27.16b
+	movi	v0.4s, #64, lsl #24
+	fmla	v1.4s, v22.4s, v17.4s
+	scvtf	v6.4s, v28.4s
+	movi	v22.4s, #64, lsl #24
+	mov	v28.16b, v27.16b
+	fmla	v27.4s, v30.4s, v23.4s
+	mov	v30.16b, v11.16b
+	add	v24.4s, v2.4s, v24.4s
+	fmla	v9.4s, v5.4s, v4.4s
+	fmla	v11.4s, v14.4s, v26.4s
+	fmul	v5.4s, v18.4s, v16.4s
+	fmla	v15.4s, v10.4s, v3.4s
+	fmaxnm	v29.4s, v29.4s, v13.4s
+	fmla	v22.4s, v1.4s, v17.4s
+	fmla	v30.4s, v19.4s, v7.4s
+	fsub	v1.4s, v25.4s, v6.4s
+	movi	v6.4s, #64, lsl #24
+	scvtf	v17.4s, v24.4s
+	ldr	q24, [sp, #1552]
+	fmla	v0.4s, v27.4s, v23.4s
+	ldr	q27, [sp, #1568]
+	fmla	v20.4s, v11.4s, v26.4s
+	mov	v10.16b, v31.16b
+	fminnm	v19.4s, v29.4s, v31.4s
+	str	q2, [sp, #1840]
+	fmla	v28.4s, v30.4s, v7.4s
+	fmul	v25.4s, v1.4s, v24.4s
+	ldr	q30, [sp, #1072]
+	fmaxnm	v1.4s, v5.4s, v13.4s
+	movi	v5.4s, #64, lsl #24
+	fmla	v6.4s, v15.4s, v3.4s
+	mov	v3.16b, v27.16b
+	fsub	v17.4s, v21.4s, v17.4s
+	fmul	v21.4s, v12.4s, v30.4s
+	ldr	q12, [sp, #1600]
+	str	q0, [sp, #1104]
+	ldr	q0, [sp, #1680]
+	ldr	q15, [sp, #1504]
+	movi	v2.4s, #64, lsl #24
+	ldr	q4, [sp, #1744]
+	fmla	v3.4s, v12.4s, v25.4s
+	sshr	v18.4s, v0.4s, #23
+	fmla	v5.4s, v20.4s, v26.4s
+	mov	v20.16b, v15.16b
+	fminnm	v11.4s, v1.4s, v10.4s
+	ldr	q1, [sp, #1536]
+	fadd	v23.4s, v19.4s, v8.4s
+	sshr	v4.4s, v4.4s, #23
+	mov	v0.16b, v8.16b
+	scvtf	v18.4s, v18.4s
+	fmla	v2.4s, v28.4s, v7.4s
+	sshr	v7.4s, v1.4s, #23
+	ldr	q1, [sp, #1808]
+	fmla	v20.4s, v3.4s, v25.4s
+	ldr	q3, [sp, #1136]
+	mov	v31.16b, v13.16b
+	fmul	v13.4s, v17.4s, v24.4s
+	mov	v8.16b, v10.16b
+	sshr	v17.4s, v1.4s, #23
+	scvtf	v1.4s, v4.4s
+	fmul	v4.4s, v3.4s, v30.4s
+	ldr	q3, [sp, #1376]
+	fcvtzs	v24.4s, v23.4s
+	mov	v23.16b, v27.16b
+	fmla	v18.4s, v9.4s, v21.4s
+	fadd	v27.4s, v11.4s, v0.4s
+	mov	v10.16b, v0.16b
+	sshr	v21.4s, v3.4s, #23
+	ldr	q0, [sp, #1216]
+	scvtf	v28.4s, v7.4s
+	fmla	v23.4s, v12.4s, v13.4s
+	fmla	v1.4s, v22.4s, v4.4s
+	scvtf	v17.4s, v17.4s
+	fmul	v29.4s, v0.4s, v30.4s
+	ldr	q0, [sp, #1248]
+	mvni	v3.4s, #126
+	scvtf	v22.4s, v21.4s
+	mov	v21.16b, v15.16b
+	ldr	q4, [sp, #1776]
+	fmul	v0.4s, v0.4s, v30.4s
+	ldr	q14, [sp, #1632]
+	str	q24, [sp, #1808]
+	fmul	v4.4s, v4.4s, v30.4s
+	add	v9.4s, v24.4s, v3.4s
+	fcvtzs	v24.4s, v27.4s
+	fmla	v21.4s, v23.4s, v13.4s
+	ldr	q23, [sp, #1152]
+	mov	v27.16b, v14.16b
+	ldr	q7, [sp, #1520]
+	fmul	v18.4s, v18.4s, v16.4s
+	ldr	q12, [sp, #1552]
+	fmla	v28.4s, v23.4s, v0.4s
+	ldr	q0, [sp, #1392]
+	mov	v23.16b, v14.16b
+	fmla	v27.4s, v20.4s, v25.4s
+	scvtf	v20.4s, v9.4s
+	fmla	v22.4s, v5.4s, v4.4s
+	fmla	v17.4s, v0.4s, v29.4s
+	ldr	q0, [sp, #1424]
+	mov	v26.16b, v7.16b
+	add	v29.4s, v24.4s, v3.4s
+	fmla	v23.4s, v21.4s, v13.4s
+	str	q24, [sp, #1776]
+	sshr	v4.4s, v0.4s, #23
+	ldr	q0, [sp, #1280]
+	movi	v3.4s, #63, lsl #24
+	fsub	v19.4s, v19.4s, v20.4s
+	fmla	v26.4s, v27.4s, v25.4s
+	mov	v9.16b, v31.16b
+	sshr	v5.4s, v0.4s, #23
+	ldr	q0, [sp, #1344]
+	scvtf	v27.4s, v29.4s
+	mov	v29.16b, v7.16b
+	scvtf	v4.4s, v4.4s
+	fmul	v28.4s, v28.4s, v16.4s
+	sshr	v20.4s, v0.4s, #23
+	ldr	q0, [sp, #1184]
+	fmul	v1.4s, v1.4s, v16.4s
+	scvtf	v21.4s, v5.4s
+	fmaxnm	v5.4s, v18.4s, v31.4s
+	movi	v31.4s, #63, lsl #24
+	fmul	v18.4s, v0.4s, v30.4s
+	ldr	q0, [sp, #1168]
+	fmla	v29.4s, v23.4s, v13.4s
+	scvtf	v20.4s, v20.4s
+	fmul	v24.4s, v0.4s, v30.4s
+	ldr	q0, [sp, #1200]
+	fmla	v31.4s, v26.4s, v25.4s
+	mov	v26.16b, v15.16b
+	fmul	v23.4s, v0.4s, v30.4s
+	mov	v30.16b, v8.16b
+	fminnm	v8.4s, v5.4s, v8.4s
+	fsub	v0.4s, v11.4s, v27.4s
+	fmla	v3.4s, v29.4s, v13.4s
+	ldr	q11, [sp, #1568]
+	ldr	q5, [sp, #1104]
+	fmla	v4.4s, v2.4s, v18.4s
+	fmul	v18.4s, v19.4s, v12.4s
+	fmaxnm	v2.4s, v28.4s, v9.4s
+	fmul	v28.4s, v17.4s, v16.4s
+	mov	v17.16b, v11.16b
+	fmla	v20.4s, v5.4s, v23.4s
+	fadd	v5.4s, v8.4s, v10.4s
+	fmla	v21.4s, v6.4s, v24.4s
+	fmul	v23.4s, v0.4s, v12.4s
+	ldr	q0, [sp, #1904]
+	ldr	q19, [sp, #1904]
+	ldr	q27, [sp, #1600]
+	fmaxnm	v6.4s, v1.4s, v9.4s
+	mov	v1.16b, v30.16b
+	fmla	v0.4s, v3.4s, v13.4s
+	mov	v3.16b, v11.16b
+	fminnm	v24.4s, v2.4s, v30.4s
+	fmla	v17.4s, v27.4s, v18.4s
+	fmaxnm	v2.4s, v28.4s, v9.4s
+	fmla	v19.4s, v31.4s, v25.4s
+	fcvtzs	v30.4s, v5.4s
+	mov	v5.16b, v27.16b
+	mvni	v31.4s, #126
+	fmla	v3.4s, v27.4s, v23.4s
+	fminnm	v27.4s, v6.4s, v1.4s
+	ldr	q6, [sp, #1904]
+	ldr	q28, [sp, #1904]
+	fmul	v4.4s, v4.4s, v16.4s
+	fmul	v21.4s, v21.4s, v16.4s
+	fmla	v26.4s, v17.4s, v18.4s
+	fadd	v17.4s, v24.4s, v10.4s
+	fminnm	v29.4s, v2.4s, v1.4s
+	fmla	v6.4s, v19.4s, v25.4s
+	mov	v2.16b, v15.16b
+	mov	v19.16b, v14.16b
+	add	v25.4s, v30.4s, v31.4s
+	fmla	v28.4s, v0.4s, v13.4s
+	str	q30, [sp, #1680]
+	fmaxnm	v21.4s, v21.4s, v9.4s
+	movi	v30.4s, #63, lsl #24
+	mvni	v0.4s, #126
+	fmla	v2.4s, v3.4s, v23.4s
+	fmul	v3.4s, v20.4s, v16.4s
+	fmla	v19.4s, v26.4s, v18.4s
+	str	q6, [sp, #1536]
+	fadd	v20.4s, v27.4s, v10.4s
+	fcvtzs	v6.4s, v17.4s
+	fmul	v17.4s, v22.4s, v16.4s
+	scvtf	v22.4s, v25.4s
+	fadd	v25.4s, v29.4s, v10.4s
+	mov	v26.16b, v14.16b
+	str	q28, [sp, #1744]
+	mov	v28.16b, v7.16b
+	fmaxnm	v3.4s, v3.4s, v9.4s
+	mov	v16.16b, v11.16b
+	mov	v13.16b, v15.16b
+	str	q6, [sp, #1424]
+	fmla	v26.4s, v2.4s, v23.4s
+	fmaxnm	v2.4s, v4.4s, v9.4s
+	fcvtzs	v4.4s, v20.4s
+	add	v20.4s, v6.4s, v31.4s
+	fcvtzs	v6.4s, v25.4s
+	mov	v25.16b, v7.16b
+	fmla	v28.4s, v19.4s, v18.4s
+	movi	v19.4s, #63, lsl #24
+	fmaxnm	v17.4s, v17.4s, v9.4s
+	fsub	v22.4s, v8.4s, v22.4s
+	mov	v7.16b, v5.16b
+	fmla	v25.4s, v26.4s, v23.4s
+	mov	v26.16b, v1.16b
+	fminnm	v2.4s, v2.4s, v1.4s
+	mvni	v1.4s, #126
+	scvtf	v20.4s, v20.4s
+	str	q4, [sp, #1392]
+	fmla	v19.4s, v28.4s, v18.4s
+	str	q6, [sp, #1376]
+	mov	v9.16b, v26.16b
+	fminnm	v8.4s, v17.4s, v26.4s
+	fmul	v26.4s, v22.4s, v12.4s
+	add	v31.4s, v4.4s, v1.4s
+	add	v17.4s, v6.4s, v1.4s
+	fmla	v30.4s, v25.4s, v23.4s
+	fsub	v20.4s, v24.4s, v20.4s
+	mov	v22.16b, v11.16b
+	mvni	v4.4s, #126
+	fminnm	v28.4s, v3.4s, v9.4s
+	fminnm	v3.4s, v21.4s, v9.4s
+	ldr	q21, [sp, #1904]
+	scvtf	v24.4s, v17.4s
+	ldr	q17, [sp, #1904]
+	fadd	v25.4s, v8.4s, v10.4s
+	fmla	v21.4s, v19.4s, v18.4s
+	scvtf	v19.4s, v31.4s
+	fmla	v22.4s, v5.4s, v26.4s
+	fadd	v31.4s, v2.4s, v10.4s
+	mov	v6.16b, v12.16b
+	mov	v1.16b, v14.16b
+	fadd	v9.4s, v3.4s, v10.4s
+	fadd	v10.4s, v28.4s, v10.4s
+	fsub	v29.4s, v29.4s, v24.4s
+	fmla	v17.4s, v21.4s, v18.4s
+	fsub	v18.4s, v27.4s, v19.4s
+	ldr	q27, [sp, #1904]
+	fmul	v19.4s, v20.4s, v12.4s
+	fcvtzs	v21.4s, v25.4s
+	fcvtzs	v25.4s, v31.4s
+	fmla	v27.4s, v30.4s, v23.4s
+	mov	v30.16b, v15.16b
+	mov	v31.16b, v11.16b
+	fcvtzs	v20.4s, v9.4s
+	fmul	v24.4s, v18.4s, v12.4s
+	ldr	q18, [sp, #1904]
+	fmla	v30.4s, v22.4s, v26.4s
+	fcvtzs	v22.4s, v10.4s
+	fmla	v31.4s, v5.4s, v19.4s
+	fmla	v18.4s, v27.4s, v23.4s
+	mov	v27.16b, v14.16b
+	fmul	v23.4s, v29.4s, v12.4s
+	add	v29.4s, v21.4s, v4.4s
+	add	v9.4s, v20.4s, v4.4s
+	add	v12.4s, v25.4s, v0.4s
+	mov	v0.16b, v15.16b
+	shl	v21.4s, v21.4s, #23
+	fmla	v27.4s, v30.4s, v26.4s
+	mov	v30.16b, v11.16b
+	mov	v11.16b, v15.16b
+	add	v10.4s, v22.4s, v4.4s
+	ldr	q4, [sp, #1520]
+	scvtf	v29.4s, v29.4s
+	scvtf	v12.4s, v12.4s
+	scvtf	v9.4s, v9.4s
+	shl	v22.4s, v22.4s, #23
+	fmla	v11.4s, v31.4s, v19.4s
+	mov	v31.16b, v16.16b
+	mov	v14.16b, v4.16b
+	fmla	v30.4s, v5.4s, v24.4s
+	scvtf	v10.4s, v10.4s
+	fmla	v31.4s, v5.4s, v23.4s
+	fmla	v14.4s, v27.4s, v26.4s
+	fsub	v27.4s, v8.4s, v29.4s
+	mov	v29.16b, v15.16b
+	fsub	v2.4s, v2.4s, v12.4s
+	mov	v8.16b, v1.16b
+	fmla	v13.4s, v30.4s, v24.4s
+	movi	v30.4s, #63, lsl #24
+	fsub	v3.4s, v3.4s, v9.4s
+	mov	v9.16b, v1.16b
+	fsub	v28.4s, v28.4s, v10.4s
+	mov	v10.16b, v4.16b
+	fmla	v29.4s, v31.4s, v23.4s
+	mov	v31.16b, v1.16b
+	fmla	v8.4s, v11.4s, v19.4s
+	fmul	v11.4s, v27.4s, v6.4s
+	fmul	v12.4s, v2.4s, v6.4s
+	mov	v2.16b, v4.16b
+	fmla	v30.4s, v14.4s, v26.4s
+	mov	v5.16b, v1.16b
+	mov	v1.16b, v16.16b
+	fmla	v31.4s, v13.4s, v24.4s
+	fmul	v27.4s, v28.4s, v6.4s
+	fmul	v28.4s, v3.4s, v6.4s
+	fmla	v9.4s, v29.4s, v23.4s
+	mov	v29.16b, v16.16b
+	ldr	q3, [sp, #1904]
+	movi	v13.4s, #63, lsl #24
+	fmla	v10.4s, v8.4s, v19.4s
+	mov	v8.16b, v16.16b
+	fmla	v3.4s, v30.4s, v26.4s
+	mov	v30.16b, v15.16b
+	mov	v14.16b, v15.16b
+	fmla	v2.4s, v31.4s, v24.4s
+	mov	v31.16b, v16.16b
+	fmla	v29.4s, v7.4s, v11.4s
+	ldr	q16, [sp, #1904]
+	fmla	v8.4s, v7.4s, v28.4s
+	fmla	v1.4s, v7.4s, v27.4s
+	fmla	v31.4s, v7.4s, v12.4s
+	fmla	v16.4s, v3.4s, v26.4s
+	mov	v26.16b, v5.16b
+	fmla	v30.4s, v29.4s, v11.4s
+	fmla	v13.4s, v2.4s, v24.4s
+	mov	v2.16b, v5.16b
+	movi	v29.4s, #63, lsl #24
+	mov	v3.16b, v4.16b
+	fmla	v15.4s, v8.4s, v28.4s
+	fmla	v14.4s, v1.4s, v27.4s
+	mov	v8.16b, v4.16b
+	ldr	q1, [sp, #1872]
+	fmla	v0.4s, v31.4s, v12.4s
+	mov	v31.16b, v5.16b
+	fmla	v2.4s, v30.4s, v11.4s
+	fmla	v3.4s, v9.4s, v23.4s
+	mov	v9.16b, v4.16b
+	fmla	v29.4s, v10.4s, v19.4s
+	mov	v10.16b, v4.16b
+	fmla	v31.4s, v15.4s, v28.4s
+	fmla	v5.4s, v14.4s, v27.4s
+	movi	v14.4s, #63, lsl #24
+	fmla	v26.4s, v0.4s, v12.4s
+	movi	v0.4s, #63, lsl #24
+	ldr	q15, [sp, #1904]
+	fmla	v4.4s, v2.4s, v11.4s
+	ldr	q2, [sp, #1904]
+	fmla	v2.4s, v13.4s, v24.4s
+	fmla	v9.4s, v31.4s, v28.4s
+	ldr	q31, [sp, #1904]
+	fmla	v10.4s, v26.4s, v12.4s
+	movi	v26.4s, #63, lsl #24
+	fmla	v0.4s, v3.4s, v23.4s
+	movi	v3.4s, #63, lsl #24
+	fmla	v14.4s, v4.4s, v11.4s
+	fmla	v31.4s, v29.4s, v19.4s
+	ldr	q29, [sp, #1904]
+	fmla	v8.4s, v5.4s, v27.4s
+	movi	v13.4s, #63, lsl #24
+	fmla	v15.4s, v2.4s, v24.4s
+	ldr	q2, [sp, #1904]
+	ldr	q24, [sp, #1904]
+	fmla	v26.4s, v10.4s, v12.4s
+	fmla	v2.4s, v0.4s, v23.4s
+	fmla	v3.4s, v9.4s, v28.4s
+	ldr	q0, [sp, #1904]
+	fmla	v24.4s, v14.4s, v11.4s
+	fmla	v13.4s, v8.4s, v27.4s
+	fmla	v0.4s, v31.4s, v19.4s
+	ldr	q31, [sp, #1904]
+	ldr	q19, [sp, #1904]
+	fmla	v29.4s, v26.4s, v12.4s
+	ldr	q26, [sp, #1904]
+	fmla	v31.4s, v3.4s, v28.4s
+	ldr	q3, [sp, #1904]
+	fmla	v26.4s, v2.4s, v23.4s
+	shl	v2.4s, v1.4s, #23
+	ldr	q1, [sp, #1808]
+	fmla	v3.4s, v24.4s, v11.4s
+	ldr	q11, [sp, #1904]
+	fmla	v19.4s, v13.4s, v27.4s
+	shl	v23.4s, v1.4s, #23
+	ldr	q1, [sp, #1776]
+	mov	v8.16b, v11.16b
+	mov	v9.16b, v11.16b
+	shl	v24.4s, v1.4s, #23
+	ldr	q1, [sp, #1536]
+	fmul	v30.4s, v1.4s, v2.4s
+	ldr	q1, [sp, #1840]
+	fmla	v8.4s, v29.4s, v12.4s
+	mov	v29.16b, v11.16b
+	fmla	v9.4s, v19.4s, v27.4s
+	fmul	v19.4s, v18.4s, v24.4s
+	shl	v2.4s, v1.4s, #23
+	ldr	q1, [sp, #1424]
+	fmul	v18.4s, v17.4s, v23.4s
+	shl	v23.4s, v25.4s, #23
+	shl	v24.4s, v20.4s, #23
+	shl	v5.4s, v1.4s, #23
+	ldr	q1, [sp, #1376]
+	fmla	v29.4s, v31.4s, v28.4s
+	shl	v6.4s, v1.4s, #23
+	ldr	q1, [sp, #1680]
+	fmul	v0.4s, v0.4s, v5.4s
+	shl	v7.4s, v1.4s, #23
+	ldr	q1, [sp, #1392]
+	fmul	v5.4s, v29.4s, v24.4s
+	fmul	v17.4s, v26.4s, v6.4s
+	fmul	v6.4s, v8.4s, v23.4s
+	shl	v4.4s, v1.4s, #23
+	ldr	q1, [sp, #1744]
+	fmul	v20.4s, v1.4s, v2.4s
+	fmul	v1.4s, v16.4s, v7.4s
+	fmul	v7.4s, v9.4s, v22.4s
+	fmul	v4.4s, v15.4s, v4.4s
+	fmul	v2.4s, v3.4s, v21.4s
+.LBB1_246:
+	dup	v23.4s, w16
+	dup	v26.4s, w14
+	str	q1, [sp, #1872]
+	str	q2, [sp, #1840]
+	mov	v3.16b, v11.16b
+	dup	v28.4s, w11
+	str	q5, [sp, #1808]
+	fmov	v24.4s, #-1.00000000
+	mov	v27.16b, v11.16b
+	fmul	v21.4s, v1.4s, v23.4s
+	dup	v1.4s, w8
+	mov	w8, #10274
+	movk	w8, #16708, lsl #16
+	fmul	v22.4s, v0.4s, v23.4s
+	str	q0, [sp, #1776]
+	fmul	v0.4s, v17.4s, v23.4s
+	str	q4, [sp, #1744]
+	movi	v16.4s, #64, lsl #24
+	str	q30, [sp, #1600]
+	mov	w16, #36409
+	ldr	w14, [sp, #364]
+	fmla	v21.4s, v26.4s, v20.4s
+	str	q6, [sp, #1680]
+	movk	w16, #15971, lsl #16
+	fmla	v22.4s, v26.4s, v18.4s
+	str	q7, [sp, #1632]
+	fmla	v0.4s, v26.4s, v19.4s
+	str	q17, [sp, #1568]
+	str	q20, [sp, #1536]
+	mov	v20.16b, v19.16b
+	movi	v19.4s, #63, lsl #24
+	fmla	v21.4s, v1.4s, v2.4s
+	dup	v2.4s, w8
+	mov	w8, #19838
+	fmla	v22.4s, v1.4s, v5.4s
+	mvni	v5.4s, #127, msl #16
+	movk	w8, #16009, lsl #16
+	fmla	v0.4s, v1.4s, v7.4s
+	ldr	q7, [sp, #1904]
+	str	q18, [sp, #1552]
+	fmla	v3.4s, v2.4s, v21.4s
+	fmla	v27.4s, v2.4s, v22.4s
+	add	v31.4s, v3.4s, v28.4s
+	and	v25.16b, v31.16b, v5.16b
+	sub	v3.4s, v3.4s, v25.4s
+	fadd	v25.4s, v3.4s, v24.4s
+	fadd	v3.4s, v3.4s, v11.4s
+	add	v11.4s, v27.4s, v28.4s
+	and	v29.16b, v11.16b, v5.16b
+	fdiv	v14.4s, v25.4s, v3.4s
+	ldr	q3, [sp, #1904]
+	fmul	v25.4s, v4.4s, v23.4s
+	ldr	q4, [sp, #1904]
+	fmla	v3.4s, v2.4s, v0.4s
+	sub	v27.4s, v27.4s, v29.4s
+	dup	v29.4s, w10
+	fmla	v25.4s, v26.4s, v30.4s
+	fadd	v23.4s, v27.4s, v24.4s
+	fadd	v27.4s, v27.4s, v4.4s
+	ldr	q4, [sp, #1904]
+	add	v9.4s, v3.4s, v28.4s
+	fmla	v25.4s, v1.4s, v6.4s
+	and	v26.16b, v9.16b, v5.16b
+	fdiv	v8.4s, v23.4s, v27.4s
+	sub	v1.4s, v3.4s, v26.4s
+	ldr	q3, [sp, #1904]
+	fmul	v15.4s, v14.4s, v14.4s
+	fmla	v3.4s, v2.4s, v25.4s
+	dup	v2.4s, w17
+	fadd	v23.4s, v1.4s, v24.4s
+	fadd	v1.4s, v1.4s, v4.4s
+	mov	v4.16b, v2.16b
+	mov	v6.16b, v2.16b
+	mov	v30.16b, v2.16b
+	fmla	v2.4s, v29.4s, v15.4s
+	fdiv	v27.4s, v23.4s, v1.4s
+	add	v23.4s, v3.4s, v28.4s
+	dup	v1.4s, w18
+	and	v26.16b, v23.16b, v5.16b
+	mov	v28.16b, v1.16b
+	fmul	v5.4s, v8.4s, v8.4s
+	sub	v3.4s, v3.4s, v26.4s
+	fmla	v28.4s, v2.4s, v15.4s
+	dup	v2.4s, w0
+	fmla	v6.4s, v29.4s, v5.4s
+	fadd	v10.4s, v3.4s, v24.4s
+	fadd	v3.4s, v3.4s, v7.4s
+	mov	v12.16b, v2.16b
+	mov	v7.16b, v2.16b
+	mov	v26.16b, v2.16b
+	fmla	v2.4s, v28.4s, v15.4s
+	fdiv	v28.4s, v10.4s, v3.4s
+	sshr	v3.4s, v31.4s, #23
+	mov	v31.16b, v1.16b
+	dup	v10.4s, w1
+	fmul	v13.4s, v27.4s, v27.4s
+	fmla	v16.4s, v2.4s, v15.4s
+	fmla	v31.4s, v6.4s, v5.4s
+	scvtf	v2.4s, v3.4s
+	movi	v3.4s, #64, lsl #24
+	fmul	v6.4s, v14.4s, v10.4s
+	mov	v14.16b, v1.16b
+	fmla	v4.4s, v29.4s, v13.4s
+	fmla	v7.4s, v31.4s, v5.4s
+	dup	v31.4s, w8
+	mov	w8, #64907
+	fmla	v2.4s, v16.4s, v6.4s
+	movk	w8, #16433, lsl #16
+	sshr	v6.4s, v9.4s, #23
+	fmla	v1.4s, v4.4s, v13.4s
+	sshr	v4.4s, v11.4s, #23
+	fmul	v16.4s, v8.4s, v10.4s
+	fmla	v3.4s, v7.4s, v5.4s
+	dup	v5.4s, w8
+	mov	w8, #21496
+	movk	w8, #49043, lsl #16
+	fmul	v2.4s, v2.4s, v31.4s
+	scvtf	v4.4s, v4.4s
+	dup	v9.4s, w8
+	mov	w8, #21706
+	fmul	v17.4s, v28.4s, v28.4s
+	movk	w8, #48929, lsl #16
+	fmla	v12.4s, v1.4s, v13.4s
+	movi	v7.4s, #64, lsl #24
+	dup	v15.4s, w8
+	mov	w8, #43935
+	mov	v1.16b, v5.16b
+	mov	v18.16b, v5.16b
+	mov	v8.16b, v5.16b
+	fmla	v5.4s, v9.4s, v2.4s
+	movk	w8, #16253, lsl #16
+	fmla	v4.4s, v3.4s, v16.4s
+	fmla	v30.4s, v29.4s, v17.4s
+	dup	v11.4s, w8
+	mov	v16.16b, v15.16b
+	mov	w8, #27158
+	movk	w8, #16189, lsl #16
+	fmla	v7.4s, v12.4s, v13.4s
+	scvtf	v3.4s, v6.4s
+	dup	v29.4s, w8
+	mov	w8, #56099
+	fmul	v6.4s, v27.4s, v10.4s
+	fmla	v16.4s, v2.4s, v5.4s
+	fmla	v19.4s, v19.4s, v2.4s
+	fcmgt	v5.4s, v11.4s, v2.4s
+	movk	w8, #16265, lsl #16
+	fmul	v4.4s, v4.4s, v31.4s
+	fmla	v14.4s, v30.4s, v17.4s
+	dup	v12.4s, w8
+	mov	w8, #42747
+	dup	v30.4s, w3
+	fmla	v3.4s, v7.4s, v6.4s
+	fcmge	v6.4s, v29.4s, v2.4s
+	movi	v7.4s, #63, lsl #24
+	bsl	v5.16b, v16.16b, v19.16b
+	movi	v16.4s, #64, lsl #24
+	movk	w8, #16416, lsl #16
+	fmul	v2.4s, v2.4s, v12.4s
+	fmla	v18.4s, v9.4s, v4.4s
+	fmla	v26.4s, v14.4s, v17.4s
+	dup	v13.4s, w8
+	movi	v19.4s, #63, lsl #24
+	dup	v14.4s, w7
+	fmul	v3.4s, v3.4s, v31.4s
+	fmla	v7.4s, v7.4s, v4.4s
+	mov	w8, #14269
+	movk	w8, #13702, lsl #16
+	bif	v2.16b, v5.16b, v6.16b
+	mov	v6.16b, v15.16b
+	sshr	v5.4s, v23.4s, #23
+	fmla	v16.4s, v26.4s, v17.4s
+	fmul	v17.4s, v28.4s, v10.4s
+	dup	v26.4s, w2
+	fmla	v1.4s, v9.4s, v3.4s
+	fmla	v19.4s, v19.4s, v3.4s
+	dup	v28.4s, w4
+	fmla	v6.4s, v4.4s, v18.4s
+	fcmgt	v18.4s, v11.4s, v4.4s
+	scvtf	v5.4s, v5.4s
+	fmul	v2.4s, v2.4s, v13.4s
+	bif	v6.16b, v7.16b, v18.16b
+	fcmge	v7.4s, v29.4s, v4.4s
+	fmul	v4.4s, v4.4s, v12.4s
+	fmla	v5.4s, v16.4s, v17.4s
+	mov	v16.16b, v15.16b
+	fmla	v15.4s, v3.4s, v1.4s
+	fmaxnm	v1.4s, v2.4s, v26.4s
+	fcmgt	v2.4s, v11.4s, v3.4s
+	movi	v17.4s, #63, lsl #24
+	mvni	v18.4s, #126
+	bif	v4.16b, v6.16b, v7.16b
+	fcmge	v6.4s, v29.4s, v3.4s
+	fmul	v3.4s, v3.4s, v12.4s
+	fmul	v5.4s, v5.4s, v31.4s
+	dup	v31.4s, w5
+	fminnm	v1.4s, v1.4s, v30.4s
+	bsl	v2.16b, v15.16b, v19.16b
+	fmul	v4.4s, v4.4s, v13.4s
+	fmla	v8.4s, v9.4s, v5.4s
+	fmla	v17.4s, v17.4s, v5.4s
+	fadd	v7.4s, v1.4s, v28.4s
+	bit	v2.16b, v3.16b, v6.16b
+	fmaxnm	v3.4s, v4.4s, v26.4s
+	fcmgt	v4.4s, v11.4s, v5.4s
+	dup	v11.4s, w28
+	fmla	v16.4s, v5.4s, v8.4s
+	fcvtzs	v27.4s, v7.4s
+	fmul	v2.4s, v2.4s, v13.4s
+	fcmge	v7.4s, v29.4s, v5.4s
+	fmul	v5.4s, v5.4s, v12.4s
+	dup	v29.4s, w6
+	fminnm	v3.4s, v3.4s, v30.4s
+	bsl	v4.16b, v16.16b, v17.16b
+	mov	v17.16b, v14.16b
+	add	v6.4s, v27.4s, v18.4s
+	fmaxnm	v2.4s, v2.4s, v26.4s
+	fadd	v16.4s, v3.4s, v28.4s
+	scvtf	v6.4s, v6.4s
+	bit	v4.16b, v5.16b, v7.16b
+	dup	v7.4s, w22
+	fminnm	v2.4s, v2.4s, v30.4s
+	fcvtzs	v23.4s, v16.4s
+	fsub	v1.4s, v1.4s, v6.4s
+	fmul	v4.4s, v4.4s, v13.4s
+	fadd	v5.4s, v2.4s, v28.4s
+	add	v6.4s, v23.4s, v18.4s
+	fmul	v13.4s, v1.4s, v31.4s
+	fmaxnm	v4.4s, v4.4s, v26.4s
+	fcvtzs	v26.4s, v5.4s
+	mov	v5.16b, v7.16b
+	scvtf	v1.4s, v6.4s
+	mov	v6.16b, v14.16b
+	fminnm	v4.4s, v4.4s, v30.4s
+	mov	v30.16b, v7.16b
+	fmla	v6.4s, v29.4s, v13.4s
+	add	v16.4s, v26.4s, v18.4s
+	fsub	v3.4s, v3.4s, v1.4s
+	mov	v1.16b, v7.16b
+	fmla	v7.4s, v6.4s, v13.4s
+	scvtf	v6.4s, v16.4s
+	mov	v16.16b, v11.16b
+	fmul	v9.4s, v3.4s, v31.4s
+	fadd	v3.4s, v4.4s, v28.4s
+	fmla	v16.4s, v7.4s, v13.4s
+	dup	v7.4s, w13
+	fsub	v2.4s, v2.4s, v6.4s
+	fmla	v17.4s, v29.4s, v9.4s
+	fcvtzs	v28.4s, v3.4s
+	movi	v6.4s, #63, lsl #24
+	mov	v12.16b, v7.16b
+	mov	v3.16b, v7.16b
+	mov	v8.16b, v7.16b
+	fmla	v7.4s, v16.4s, v13.4s
+	fmul	v10.4s, v2.4s, v31.4s
+	ldr	q16, [sp, #1904]
+	fmla	v5.4s, v17.4s, v9.4s
+	add	v2.4s, v28.4s, v18.4s
+	fmla	v6.4s, v7.4s, v13.4s
+	mov	v7.16b, v11.16b
+	scvtf	v2.4s, v2.4s
+	fmla	v7.4s, v5.4s, v9.4s
+	mov	v5.16b, v14.16b
+	fmla	v14.4s, v29.4s, v10.4s
+	fmla	v16.4s, v6.4s, v13.4s
+	fsub	v2.4s, v4.4s, v2.4s
+	movi	v4.4s, #63, lsl #24
+	ldr	q6, [sp, #1904]
+	fmla	v3.4s, v7.4s, v9.4s
+	fmla	v1.4s, v14.4s, v10.4s
+	shl	v7.4s, v27.4s, #23
+	fmla	v6.4s, v16.4s, v13.4s
+	fmul	v2.4s, v2.4s, v31.4s
+	movi	v14.2d, #0000000000000000
+	fmla	v4.4s, v3.4s, v9.4s
+	mov	v3.16b, v11.16b
+	fmla	v11.4s, v1.4s, v10.4s
+	fmul	v1.4s, v6.4s, v7.4s
+	ldr	q6, [sp, #1904]
+	fmla	v5.4s, v29.4s, v2.4s
+	dup	v7.4s, w8
+	mov	w8, #882
+	ldr	q29, [sp, #1632]
+	movk	w8, #15962, lsl #16
+	fmla	v12.4s, v11.4s, v10.4s
+	ldr	q11, [sp, #1904]
+	fmla	v6.4s, v4.4s, v9.4s
+	movi	v4.4s, #63, lsl #24
+	fadd	v1.4s, v1.4s, v24.4s
+	fmla	v30.4s, v5.4s, v2.4s
+	mov	v17.16b, v11.16b
+	dup	v18.4s, w8
+	shl	v5.4s, v23.4s, #23
+	mov	w8, #52429
+	fmaxnm	v16.4s, v21.4s, v7.4s
+	movk	w8, #16268, lsl #16
+	fmla	v17.4s, v6.4s, v9.4s
+	fmla	v4.4s, v12.4s, v10.4s
+	dup	v19.4s, w8
+	fmul	v23.4s, v1.4s, v18.4s
+	fmla	v3.4s, v30.4s, v2.4s
+	mov	w8, #58008
+	movk	w8, #15754, lsl #16
+	fmul	v6.4s, v16.4s, v19.4s
+	fmul	v1.4s, v17.4s, v5.4s
+	mov	v5.16b, v11.16b
+	fmla	v8.4s, v3.4s, v2.4s
+	mov	v3.16b, v11.16b
+	fmla	v5.4s, v4.4s, v10.4s
+	movi	v4.4s, #63, lsl #24
+	fdiv	v27.4s, v23.4s, v6.4s
+	fmaxnm	v6.4s, v22.4s, v7.4s
+	fadd	v1.4s, v1.4s, v24.4s
+	fmla	v3.4s, v5.4s, v10.4s
+	shl	v5.4s, v26.4s, #23
+	fmla	v4.4s, v8.4s, v2.4s
+	fmul	v6.4s, v6.4s, v19.4s
+	fmul	v1.4s, v1.4s, v18.4s
+	fmul	v3.4s, v3.4s, v5.4s
+	mov	v5.16b, v11.16b
+	fdiv	v26.4s, v1.4s, v6.4s
+	mov	v6.16b, v11.16b
+	fmla	v5.4s, v4.4s, v2.4s
+	fmaxnm	v4.4s, v0.4s, v7.4s
+	fadd	v3.4s, v3.4s, v24.4s
+	fmla	v6.4s, v5.4s, v2.4s
+	shl	v2.4s, v28.4s, #23
+	fmul	v4.4s, v4.4s, v19.4s
+	fmul	v5.4s, v3.4s, v18.4s
+	fmaxnm	v3.4s, v25.4s, v7.4s
+	fsub	v7.4s, v20.4s, v0.4s
+	movi	v20.2d, #0000000000000000
+	fmul	v2.4s, v6.4s, v2.4s
+	dup	v6.4s, w8
+	fdiv	v28.4s, v5.4s, v4.4s
+	fmul	v3.4s, v3.4s, v19.4s
+	fadd	v2.4s, v2.4s, v24.4s
+	fmul	v4.4s, v2.4s, v18.4s
+	ldr	q2, [sp, #1552]
+	fmul	v18.4s, v26.4s, v6.4s
+	fdiv	v24.4s, v4.4s, v3.4s
+	fsub	v3.4s, v2.4s, v22.4s
+	ldr	q2, [sp, #1600]
+	fmul	v16.4s, v28.4s, v6.4s
+	fsub	v17.4s, v2.4s, v25.4s
+	ldr	q2, [sp, #1536]
+	fsub	v2.4s, v2.4s, v21.4s
+	fmul	v18.4s, v3.4s, v18.4s
+	fmul	v16.4s, v7.4s, v16.4s
+	fmaxnm	v18.4s, v18.4s, v20.4s
+	fmaxnm	v16.4s, v16.4s, v20.4s
+	fsub	v30.4s, v1.4s, v18.4s
+	ldr	q1, [sp, #1776]
+	ldr	q18, [sp, #1808]
+	fmul	v19.4s, v24.4s, v6.4s
+	fmul	v6.4s, v27.4s, v6.4s
+	fsub	v1.4s, v1.4s, v22.4s
+	fsub	v18.4s, v18.4s, v22.4s
+	ldr	q22, [sp, #1680]
+	fsub	v22.4s, v22.4s, v25.4s
+	mov	v12.16b, v30.16b
+	fmul	v6.4s, v2.4s, v6.4s
+	fmul	v19.4s, v17.4s, v19.4s
+	fmla	v12.4s, v1.4s, v26.4s
+	fmaxnm	v19.4s, v19.4s, v20.4s
+	fmaxnm	v6.4s, v6.4s, v20.4s
+	ldr	q20, [sp, #1568]
+	fsub	v20.4s, v20.4s, v0.4s
+	fsub	v0.4s, v29.4s, v0.4s
+	fsub	v29.4s, v5.4s, v16.4s
+	ldr	q5, [sp, #1872]
+	ldr	q16, [sp, #1840]
+	fsub	v5.4s, v5.4s, v21.4s
+	fsub	v16.4s, v16.4s, v21.4s
+	ldr	q21, [sp, #1744]
+	fsub	v21.4s, v21.4s, v25.4s
+	fsub	v25.4s, v23.4s, v6.4s
+	fsub	v6.4s, v4.4s, v19.4s
+	mov	v19.16b, v29.16b
+	mov	v4.16b, v29.16b
+	fmla	v29.4s, v0.4s, v28.4s
+	mov	v1.16b, v25.16b
+	fmla	v19.4s, v7.4s, v28.4s
+	fmla	v4.4s, v20.4s, v28.4s
+	mov	v20.16b, v30.16b
+	mov	v23.16b, v6.16b
+	mov	v0.16b, v6.16b
+	mov	v13.16b, v25.16b
+	fmla	v30.4s, v18.4s, v26.4s
+	fmla	v6.4s, v22.4s, v24.4s
+	fmla	v1.4s, v2.4s, v27.4s
+	fmla	v25.4s, v16.4s, v27.4s
+	fmla	v20.4s, v3.4s, v26.4s
+	fmla	v23.4s, v17.4s, v24.4s
+	mov	v31.16b, v19.16b
+	fmla	v0.4s, v21.4s, v24.4s
+	fmla	v13.4s, v5.4s, v27.4s
+	str	q4, [sp, #1776]
+	str	q30, [sp, #1872]
+	mov	v21.16b, v1.16b
+	str	q6, [sp, #1840]
+	str	q25, [sp, #1808]
+	str	q0, [sp, #1744]
+	b	.LBB1_248
+.LBB1_247:
+	mov	w11, #64269
+	mov	w16, #36409
+	mov	w17, #18725
+	mov	w18, #52429
+	mov	w0, #43691
+	mov	w1, #43579
+	mov	w5, #29208
+	mov	w6, #3329
+	mov	w7, #2913
+	mov	w22, #34953
+	mov	w28, #43691
+	mov	w13, #43691
+	movk	w11, #49354, lsl #16
+	movk	w16, #15971, lsl #16
+	movk	w17, #16018, lsl #16
+	movk	w18, #16076, lsl #16
+	movk	w0, #16170, lsl #16
+	movk	w1, #16312, lsl #16
+	mov	w2, #-1023672320
+	mov	w3, #1123942400
+	mov	w4, #1124007936
+	movk	w5, #16177, lsl #16
+	movk	w6, #14672, lsl #16
+	movk	w7, #15030, lsl #16
+	movk	w22, #15368, lsl #16
+	movk	w28, #15658, lsl #16
+	movk	w13, #15914, lsl #16
+.LBB1_248:
+	fmaxnm	v0.4s, v21.4s, v14.4s
+	mov	w8, #49807
+	mov	w10, #16992
+	movk	w8, #15733, lsl #16
+	movk	w10, #3490, lsl #16
+	fmaxnm	v2.4s, v23.4s, v14.4s
+	dup	v1.4s, w8
+	dup	v3.4s, w11
+	fmaxnm	v5.4s, v31.4s, v14.4s
+	dup	v28.4s, w17
+	mov	w8, #13107
+	fminnm	v0.4s, v0.4s, v11.4s
+	movk	w8, #16307, lsl #16
+	mov	v24.16b, v1.16b
+	mov	v16.16b, v3.16b
+	mov	v9.16b, v28.16b
+	mov	v10.16b, v28.16b
+	str	q0, [sp, #1424]
+	fmaxnm	v0.4s, v0.4s, v1.4s
+	dup	v1.4s, w10
+	mov	v25.16b, v24.16b
+	mov	v7.16b, v1.16b
+	fmaxnm	v0.4s, v0.4s, v1.4s
+	fminnm	v1.4s, v2.4s, v11.4s
+	str	q25, [sp, #928]
+	str	q1, [sp, #1392]
+	add	v4.4s, v0.4s, v3.4s
+	fmaxnm	v2.4s, v1.4s, v24.4s
+	mvni	v1.4s, #127, msl #16
+	str	q4, [sp, #1632]
+	and	v4.16b, v4.16b, v1.16b
+	fmov	v1.4s, #-1.00000000
+	fmaxnm	v6.4s, v2.4s, v7.4s
+	sub	v0.4s, v0.4s, v4.4s
+	fminnm	v4.4s, v5.4s, v11.4s
+	mov	v18.16b, v1.16b
+	add	v5.4s, v6.4s, v3.4s
+	fadd	v2.4s, v0.4s, v1.4s
+	mvni	v1.4s, #127, msl #16
+	fadd	v0.4s, v0.4s, v11.4s
+	str	q4, [sp, #1376]
+	fmaxnm	v4.4s, v4.4s, v24.4s
+	str	q5, [sp, #1568]
+	and	v5.16b, v5.16b, v1.16b
+	fdiv	v27.4s, v2.4s, v0.4s
+	fmaxnm	v0.4s, v20.4s, v14.4s
+	fmaxnm	v2.4s, v4.4s, v7.4s
+	sub	v4.4s, v6.4s, v5.4s
+	fminnm	v5.4s, v0.4s, v11.4s
+	fadd	v0.4s, v4.4s, v18.4s
+	fadd	v6.4s, v4.4s, v11.4s
+	add	v19.4s, v2.4s, v3.4s
+	mvni	v3.4s, #127, msl #16
+	fmaxnm	v4.4s, v5.4s, v24.4s
+	str	q5, [sp, #1344]
+	and	v5.16b, v19.16b, v1.16b
+	str	q19, [sp, #1552]
+	mov	v19.16b, v18.16b
+	fdiv	v8.4s, v0.4s, v6.4s
+	fmaxnm	v6.4s, v12.4s, v14.4s
+	mov	v12.16b, v7.16b
+	sub	v2.4s, v2.4s, v5.4s
+	fmaxnm	v4.4s, v4.4s, v7.4s
+	mov	v21.16b, v19.16b
+	str	q12, [sp, #1168]
+	fminnm	v0.4s, v6.4s, v11.4s
+	fadd	v5.4s, v2.4s, v18.4s
+	fadd	v2.4s, v2.4s, v11.4s
+	mov	v18.16b, v16.16b
+	mov	v26.16b, v21.16b
+	add	v6.4s, v4.4s, v16.4s
+	fmaxnm	v7.4s, v0.4s, v24.4s
+	str	q0, [sp, #1248]
+	ldr	q0, [sp, #1776]
+	and	v16.16b, v6.16b, v3.16b
+	str	q6, [sp, #1472]
+	fdiv	v23.4s, v5.4s, v2.4s
+	fmaxnm	v2.4s, v0.4s, v14.4s
+	mov	v5.16b, v18.16b
+	str	q26, [sp, #1456]
+	fmaxnm	v7.4s, v7.4s, v12.4s
+	sub	v4.4s, v4.4s, v16.4s
+	fminnm	v0.4s, v2.4s, v11.4s
+	fadd	v2.4s, v4.4s, v19.4s
+	fadd	v4.4s, v4.4s, v11.4s
+	add	v6.4s, v7.4s, v18.4s
+	str	q0, [sp, #1280]
+	fmaxnm	v16.4s, v0.4s, v24.4s
+	ldr	q0, [sp, #1744]
+	and	v18.16b, v6.16b, v3.16b
+	str	q6, [sp, #1104]
+	mov	v6.16b, v5.16b
+	fdiv	v30.4s, v2.4s, v4.4s
+	fmaxnm	v2.4s, v0.4s, v14.4s
+	sub	v7.4s, v7.4s, v18.4s
+	fmaxnm	v4.4s, v16.4s, v12.4s
+	fmaxnm	v18.4s, v13.4s, v14.4s
+	fmul	v31.4s, v23.4s, v23.4s
+	mov	v13.16b, v28.16b
+	str	q23, [sp, #1200]
+	fminnm	v0.4s, v2.4s, v11.4s
+	mov	v23.16b, v25.16b
+	fadd	v2.4s, v7.4s, v19.4s
+	fadd	v7.4s, v7.4s, v11.4s
+	add	v3.4s, v4.4s, v5.4s
+	str	q0, [sp, #1328]
+	fmaxnm	v16.4s, v0.4s, v24.4s
+	mvni	v0.4s, #127, msl #16
+	str	q3, [sp, #1072]
+	fdiv	v2.4s, v2.4s, v7.4s
+	and	v19.16b, v3.16b, v0.16b
+	fminnm	v3.4s, v18.4s, v11.4s
+	sub	v4.4s, v4.4s, v19.4s
+	dup	v19.4s, w18
+	str	q3, [sp, #1312]
+	fadd	v7.4s, v4.4s, v21.4s
+	str	q2, [sp, #1744]
+	fmaxnm	v2.4s, v16.4s, v12.4s
+	fadd	v16.4s, v4.4s, v11.4s
+	fmaxnm	v4.4s, v3.4s, v24.4s
+	add	v18.4s, v2.4s, v5.4s
+	fdiv	v3.4s, v7.4s, v16.4s
+	fmaxnm	v20.4s, v4.4s, v12.4s
+	and	v7.16b, v18.16b, v0.16b
+	ldr	q0, [sp, #1840]
+	str	q18, [sp, #1056]
+	mvni	v18.4s, #127, msl #16
+	fmaxnm	v16.4s, v0.4s, v14.4s
+	add	v1.4s, v20.4s, v5.4s
+	sub	v2.4s, v2.4s, v7.4s
+	fminnm	v0.4s, v16.4s, v11.4s
+	fadd	v4.4s, v2.4s, v21.4s
+	fadd	v2.4s, v2.4s, v11.4s
+	and	v16.16b, v1.16b, v18.16b
+	str	q0, [sp, #1216]
+	fmaxnm	v7.4s, v0.4s, v24.4s
+	fdiv	v0.4s, v4.4s, v2.4s
+	fmul	v2.4s, v8.4s, v8.4s
+	dup	v4.4s, w16
+	stp	q1, q3, [sp, #976]
+	sub	v16.4s, v20.4s, v16.4s
+	mov	v20.16b, v19.16b
+	fmaxnm	v24.4s, v7.4s, v12.4s
+	fmul	v7.4s, v27.4s, v27.4s
+	fmla	v10.4s, v4.4s, v31.4s
+	fmla	v9.4s, v4.4s, v2.4s
+	str	q4, [sp, #1776]
+	add	v5.4s, v24.4s, v5.4s
+	fmla	v13.4s, v4.4s, v7.4s
+	and	v15.16b, v5.16b, v18.16b
+	dup	v18.4s, w0
+	str	q5, [sp, #960]
+	fmla	v20.4s, v13.4s, v7.4s
+	str	q0, [sp, #1680]
+	ldr	q0, [sp, #1872]
+	sub	v24.4s, v24.4s, v15.4s
+	mov	v15.16b, v18.16b
+	fmaxnm	v22.4s, v0.4s, v14.4s
+	mov	v14.16b, v19.16b
+	movi	v0.2d, #0000000000000000
+	fadd	v3.4s, v24.4s, v21.4s
+	fadd	v24.4s, v24.4s, v11.4s
+	fmla	v14.4s, v9.4s, v2.4s
+	fminnm	v1.4s, v22.4s, v11.4s
+	fadd	v22.4s, v16.4s, v21.4s
+	fadd	v16.4s, v16.4s, v11.4s
+	fmaxnm	v13.4s, v29.4s, v0.4s
+	mov	v21.16b, v18.16b
+	mov	v0.16b, v19.16b
+	mov	v29.16b, v6.16b
+	fmla	v15.4s, v14.4s, v2.4s
+	str	q1, [sp, #1136]
+	fmaxnm	v9.4s, v1.4s, v25.4s
+	movi	v1.4s, #64, lsl #24
+	fdiv	v5.4s, v22.4s, v16.4s
+	mov	v16.16b, v19.16b
+	mov	v25.16b, v28.16b
+	mov	v22.16b, v18.16b
+	fminnm	v17.4s, v13.4s, v11.4s
+	fmla	v21.4s, v20.4s, v7.4s
+	movi	v13.4s, #64, lsl #24
+	str	q29, [sp, #1152]
+	fmla	v1.4s, v15.4s, v2.4s
+	fmla	v16.4s, v10.4s, v31.4s
+	fmul	v10.4s, v30.4s, v30.4s
+	fmaxnm	v9.4s, v9.4s, v12.4s
+	str	q17, [sp, #1184]
+	fmla	v13.4s, v21.4s, v7.4s
+	mov	v21.16b, v18.16b
+	fmla	v25.4s, v4.4s, v10.4s
+	fmla	v22.4s, v16.4s, v31.4s
+	movi	v16.4s, #64, lsl #24
+	add	v6.4s, v9.4s, v6.4s
+	fdiv	v2.4s, v3.4s, v24.4s
+	ldr	q3, [sp, #1632]
+	fmaxnm	v24.4s, v17.4s, v23.4s
+	fmla	v0.4s, v25.4s, v10.4s
+	fmla	v16.4s, v22.4s, v31.4s
+	dup	v25.4s, w1
+	sshr	v22.4s, v3.4s, #23
+	ldr	q3, [sp, #1552]
+	stp	q5, q6, [sp, #880]
+	movi	v31.4s, #64, lsl #24
+	mov	v17.16b, v12.16b
+	sshr	v7.4s, v3.4s, #23
+	ldr	q3, [sp, #1472]
+	fmaxnm	v24.4s, v24.4s, v12.4s
+	fmla	v21.4s, v0.4s, v10.4s
+	scvtf	v20.4s, v22.4s
+	fmul	v22.4s, v27.4s, v25.4s
+	fmul	v15.4s, v8.4s, v25.4s
+	mov	v12.16b, v26.16b
+	fmul	v8.4s, v30.4s, v25.4s
+	scvtf	v7.4s, v7.4s
+	mov	v14.16b, v25.16b
+	fmla	v20.4s, v13.4s, v22.4s
+	fmla	v31.4s, v21.4s, v10.4s
+	mov	v10.16b, v28.16b
+	str	q2, [sp, #1600]
+	mvni	v2.4s, #127, msl #16
+	str	q20, [sp, #1024]
+	mov	v20.16b, v28.16b
+	mov	v28.16b, v29.16b
+	and	v2.16b, v6.16b, v2.16b
+	sshr	v6.4s, v3.4s, #23
+	sub	v0.4s, v9.4s, v2.4s
+	ldr	q2, [sp, #1568]
+	fmul	v9.4s, v5.4s, v5.4s
+	sshr	v2.4s, v2.4s, #23
+	fadd	v3.4s, v0.4s, v26.4s
+	fadd	v0.4s, v0.4s, v11.4s
+	add	v26.4s, v24.4s, v29.4s
+	scvtf	v29.4s, v6.4s
+	fmla	v10.4s, v4.4s, v9.4s
+	movi	v6.2d, #0000000000000000
+	scvtf	v23.4s, v2.4s
+	ldr	q2, [sp, #1200]
+	str	q26, [sp, #1568]
+	fmul	v27.4s, v2.4s, v25.4s
+	ldr	q2, [sp, #1744]
+	fdiv	v5.4s, v3.4s, v0.4s
+	ldr	q0, [sp, #1680]
+	ldr	q25, [sp, #992]
+	fmla	v29.4s, v31.4s, v8.4s
+	fmul	v21.4s, v2.4s, v2.4s
+	fmla	v23.4s, v1.4s, v15.4s
+	mov	v1.16b, v20.16b
+	fmul	v2.4s, v0.4s, v0.4s
+	mvni	v0.4s, #127, msl #16
+	dup	v8.4s, w8
+	fmla	v7.4s, v16.4s, v27.4s
+	mov	v16.16b, v19.16b
+	mov	v27.16b, v20.16b
+	fmul	v13.4s, v25.4s, v25.4s
+	mov	v31.16b, v20.16b
+	mov	v15.16b, v19.16b
+	and	v3.16b, v26.16b, v0.16b
+	fmla	v1.4s, v4.4s, v21.4s
+	ldr	q0, [sp, #1808]
+	fmla	v16.4s, v10.4s, v9.4s
+	mov	v10.16b, v19.16b
+	fmla	v27.4s, v4.4s, v2.4s
+	mov	v26.16b, v20.16b
+	mov	w8, #8698
+	sub	v3.4s, v24.4s, v3.4s
+	fmaxnm	v24.4s, v0.4s, v6.4s
+	fmla	v31.4s, v4.4s, v13.4s
+	fmla	v10.4s, v1.4s, v21.4s
+	fmul	v1.4s, v7.4s, v8.4s
+	fmul	v7.4s, v23.4s, v8.4s
+	dup	v23.4s, w2
+	fmla	v15.4s, v27.4s, v2.4s
+	mov	v27.16b, v19.16b
+	fadd	v0.4s, v3.4s, v12.4s
+	fadd	v3.4s, v3.4s, v11.4s
+	mov	v12.16b, v18.16b
+	fminnm	v6.4s, v24.4s, v11.4s
+	dup	v4.4s, w3
+	mov	v24.16b, v19.16b
+	fmaxnm	v7.4s, v7.4s, v23.4s
+	fmla	v27.4s, v31.4s, v13.4s
+	mov	v31.16b, v18.16b
+	fmla	v12.4s, v10.4s, v21.4s
+	str	q5, [sp, #768]
+	movk	w8, #15001, lsl #16
+	fdiv	v22.4s, v0.4s, v3.4s
+	fmaxnm	v3.4s, v1.4s, v23.4s
+	ldr	q0, [sp, #928]
+	mov	v1.16b, v18.16b
+	str	q6, [sp, #1200]
+	fmaxnm	v10.4s, v6.4s, v0.4s
+	mov	v0.16b, v18.16b
+	movi	v18.4s, #64, lsl #24
+	movi	v6.4s, #64, lsl #24
+	fminnm	v19.4s, v7.4s, v4.4s
+	mov	v7.16b, v31.16b
+	fmla	v1.4s, v15.4s, v2.4s
+	fminnm	v20.4s, v3.4s, v4.4s
+	ldr	q3, [sp, #1104]
+	fmla	v0.4s, v16.4s, v9.4s
+	str	q4, [sp, #1872]
+	movi	v15.4s, #64, lsl #24
+	sshr	v3.4s, v3.4s, #23
+	fmaxnm	v4.4s, v10.4s, v17.4s
+	dup	v16.4s, w4
+	fmla	v7.4s, v27.4s, v13.4s
+	str	q26, [sp, #1840]
+	fmla	v18.4s, v1.4s, v2.4s
+	ldr	q1, [sp, #1072]
+	str	q24, [sp, #1520]
+	fmla	v6.4s, v0.4s, v9.4s
+	movi	v0.4s, #64, lsl #24
+	scvtf	v17.4s, v3.4s
+	sshr	v27.4s, v1.4s, #23
+	ldr	q1, [sp, #1744]
+	fadd	v3.4s, v19.4s, v16.4s
+	fmla	v15.4s, v12.4s, v21.4s
+	fadd	v9.4s, v20.4s, v16.4s
+	mov	v10.16b, v16.16b
+	fmul	v30.4s, v1.4s, v14.4s
+	ldr	q1, [sp, #1600]
+	add	v16.4s, v4.4s, v28.4s
+	fmla	v0.4s, v7.4s, v13.4s
+	scvtf	v27.4s, v27.4s
+	fmul	v12.4s, v25.4s, v14.4s
+	fmul	v2.4s, v1.4s, v1.4s
+	mvni	v1.4s, #127, msl #16
+	str	q6, [sp, #848]
+	fmul	v6.4s, v5.4s, v5.4s
+	mov	v7.16b, v26.16b
+	ldr	q28, [sp, #1776]
+	fcvtzs	v21.4s, v3.4s
+	fmul	v13.4s, v29.4s, v8.4s
+	fmla	v17.4s, v15.4s, v30.4s
+	and	v3.16b, v16.16b, v1.16b
+	fmla	v27.4s, v0.4s, v12.4s
+	ldr	q0, [sp, #1056]
+	fcvtzs	v1.4s, v9.4s
+	mov	v30.16b, v26.16b
+	mov	v9.16b, v24.16b
+	fmla	v7.4s, v28.4s, v6.4s
+	str	q16, [sp, #928]
+	fmul	v16.4s, v22.4s, v22.4s
+	sub	v3.4s, v4.4s, v3.4s
+	sshr	v4.4s, v0.4s, #23
+	mvni	v0.4s, #126
+	fmla	v30.4s, v28.4s, v2.4s
+	fmaxnm	v5.4s, v13.4s, v23.4s
+	mov	v13.16b, v26.16b
+	mov	v15.16b, v24.16b
+	str	q22, [sp, #832]
+	mov	v25.16b, v14.16b
+	fmla	v9.4s, v7.4s, v6.4s
+	add	v7.4s, v21.4s, v0.4s
+	add	v12.4s, v1.4s, v0.4s
+	ldr	q0, [sp, #1680]
+	scvtf	v22.4s, v4.4s
+	str	q1, [sp, #1072]
+	mov	v1.16b, v31.16b
+	fmla	v15.4s, v30.4s, v2.4s
+	fmla	v13.4s, v28.4s, v16.4s
+	fmul	v4.4s, v0.4s, v14.4s
+	ldr	q14, [sp, #1872]
+	mov	v0.16b, v31.16b
+	str	q21, [sp, #1104]
+	mov	v21.16b, v31.16b
+	mvni	v29.4s, #126
+	fminnm	v26.4s, v5.4s, v14.4s
+	mov	v5.16b, v24.16b
+	fmla	v1.4s, v9.4s, v6.4s
+	scvtf	v9.4s, v12.4s
+	scvtf	v12.4s, v7.4s
+	movi	v7.4s, #64, lsl #24
+	fmla	v22.4s, v18.4s, v4.4s
+	ldr	q4, [sp, #1456]
+	fmla	v0.4s, v15.4s, v2.4s
+	fmla	v5.4s, v13.4s, v16.4s
+	movi	v13.4s, #64, lsl #24
+	dup	v24.4s, w7
+	fadd	v4.4s, v3.4s, v4.4s
+	fadd	v3.4s, v3.4s, v11.4s
+	str	q31, [sp, #1536]
+	fmla	v7.4s, v1.4s, v6.4s
+	fsub	v6.4s, v19.4s, v12.4s
+	fsub	v18.4s, v20.4s, v9.4s
+	dup	v9.4s, w5
+	mov	v20.16b, v31.16b
+	fadd	v19.4s, v26.4s, v10.4s
+	fmla	v13.4s, v0.4s, v2.4s
+	ldr	q0, [sp, #976]
+	fmul	v2.4s, v17.4s, v8.4s
+	fdiv	v1.4s, v4.4s, v3.4s
+	fmul	v3.4s, v27.4s, v8.4s
+	mov	v27.16b, v23.16b
+	fmla	v20.4s, v5.4s, v16.4s
+	sshr	v0.4s, v0.4s, #23
+	fmul	v5.4s, v6.4s, v9.4s
+	fmul	v4.4s, v18.4s, v9.4s
+	ldp	q18, q6, [sp, #880]
+	fmaxnm	v2.4s, v2.4s, v23.4s
+	fcvtzs	v17.4s, v19.4s
+	dup	v31.4s, w6
+	fmaxnm	v28.4s, v3.4s, v23.4s
+	mov	v3.16b, v25.16b
+	scvtf	v30.4s, v0.4s
+	fmul	v18.4s, v18.4s, v25.4s
+	ldr	q0, [sp, #960]
+	sshr	v6.4s, v6.4s, #23
+	mov	v19.16b, v24.16b
+	movi	v11.4s, #64, lsl #24
+	dup	v15.4s, w22
+	mov	v23.16b, v3.16b
+	ldr	q3, [sp, #848]
+	sshr	v0.4s, v0.4s, #23
+	str	q22, [sp, #864]
+	scvtf	v12.4s, v6.4s
+	ldr	q6, [sp, #768]
+	fmla	v30.4s, v3.4s, v18.4s
+	fminnm	v3.4s, v2.4s, v14.4s
+	mov	v2.16b, v24.16b
+	fmla	v19.4s, v31.4s, v5.4s
+	ldr	q22, [sp, #1600]
+	add	v29.4s, v17.4s, v29.4s
+	fmla	v11.4s, v20.4s, v16.4s
+	mov	v16.16b, v15.16b
+	scvtf	v0.4s, v0.4s
+	fmla	v2.4s, v31.4s, v4.4s
+	fmul	v6.4s, v6.4s, v25.4s
+	fmul	v25.4s, v22.4s, v25.4s
+	str	q30, [sp, #848]
+	dup	v30.4s, w28
+	mov	v20.16b, v15.16b
+	fadd	v22.4s, v3.4s, v10.4s
+	fmla	v16.4s, v19.4s, v5.4s
+	scvtf	v18.4s, v29.4s
+	str	q1, [sp, #720]
+	fmla	v20.4s, v2.4s, v4.4s
+	mov	v2.16b, v30.16b
+	fmla	v0.4s, v13.4s, v25.4s
+	fmla	v12.4s, v7.4s, v6.4s
+	fminnm	v7.4s, v28.4s, v14.4s
+	dup	v13.4s, w13
+	fcvtzs	v28.4s, v22.4s
+	mov	v22.16b, v30.16b
+	ldr	q6, [sp, #1568]
+	fsub	v18.4s, v26.4s, v18.4s
+	fmla	v2.4s, v16.4s, v5.4s
+	ldr	q25, [sp, #1840]
+	sshr	v19.4s, v6.4s, #23
+	fmul	v6.4s, v1.4s, v1.4s
+	ldr	q1, [sp, #832]
+	fmla	v22.4s, v20.4s, v4.4s
+	mov	v20.16b, v13.16b
+	movi	v26.4s, #63, lsl #24
+	str	q17, [sp, #976]
+	mov	v17.16b, v23.16b
+	scvtf	v16.4s, v19.4s
+	fmul	v19.4s, v1.4s, v23.4s
+	ldr	q1, [sp, #1776]
+	fmla	v20.4s, v2.4s, v5.4s
+	fmul	v2.4s, v0.4s, v8.4s
+	fmul	v0.4s, v18.4s, v9.4s
+	mov	v18.16b, v13.16b
+	str	q23, [sp, #1504]
+	fadd	v23.4s, v7.4s, v10.4s
+	fmla	v25.4s, v1.4s, v6.4s
+	mvni	v1.4s, #126
+	str	q28, [sp, #896]
+	fmla	v16.4s, v11.4s, v19.4s
+	ldr	q11, [sp, #1904]
+	str	q27, [sp, #1472]
+	fmla	v18.4s, v22.4s, v4.4s
+	movi	v22.4s, #63, lsl #24
+	fmla	v26.4s, v20.4s, v5.4s
+	fcvtzs	v29.4s, v23.4s
+	add	v19.4s, v28.4s, v1.4s
+	ldr	q23, [sp, #1520]
+	fmul	v20.4s, v12.4s, v8.4s
+	fmaxnm	v2.4s, v2.4s, v27.4s
+	str	q31, [sp, #1744]
+	fmla	v23.4s, v25.4s, v6.4s
+	fmul	v16.4s, v16.4s, v8.4s
+	mov	v25.16b, v24.16b
+	fmla	v22.4s, v18.4s, v4.4s
+	mov	v18.16b, v11.16b
+	scvtf	v19.4s, v19.4s
+	str	q29, [sp, #992]
+	add	v29.4s, v29.4s, v1.4s
+	mov	v1.16b, v11.16b
+	fmla	v25.4s, v31.4s, v0.4s
+	fmaxnm	v20.4s, v20.4s, v27.4s
+	fminnm	v2.4s, v2.4s, v14.4s
+	fmla	v18.4s, v26.4s, v5.4s
+	fmla	v21.4s, v23.4s, v6.4s
+	fmaxnm	v16.4s, v16.4s, v27.4s
+	fsub	v3.4s, v3.4s, v19.4s
+	mov	v19.16b, v11.16b
+	scvtf	v23.4s, v29.4s
+	mov	v26.16b, v15.16b
+	str	q24, [sp, #1680]
+	fminnm	v12.4s, v20.4s, v14.4s
+	str	q13, [sp, #1568]
+	fmla	v1.4s, v18.4s, v5.4s
+	fmla	v19.4s, v22.4s, v4.4s
+	fadd	v18.4s, v2.4s, v10.4s
+	fmla	v26.4s, v25.4s, v0.4s
+	fsub	v20.4s, v7.4s, v23.4s
+	fminnm	v7.4s, v16.4s, v14.4s
+	mov	v16.16b, v30.16b
+	movi	v22.4s, #64, lsl #24
+	fmul	v5.4s, v3.4s, v9.4s
+	mov	v3.16b, v10.16b
+	str	q9, [sp, #1632]
+	str	q1, [sp, #1056]
+	mov	v1.16b, v11.16b
+	fcvtzs	v25.4s, v18.4s
+	fmla	v16.4s, v26.4s, v0.4s
+	mov	v18.16b, v13.16b
+	fmul	v28.4s, v20.4s, v9.4s
+	fmla	v22.4s, v21.4s, v6.4s
+	fadd	v21.4s, v7.4s, v10.4s
+	fadd	v6.4s, v12.4s, v10.4s
+	fmla	v1.4s, v19.4s, v4.4s
+	mov	v19.16b, v24.16b
+	mvni	v10.4s, #126
+	str	q3, [sp, #1552]
+	fmla	v18.4s, v16.4s, v0.4s
+	ldr	q16, [sp, #864]
+	str	q15, [sp, #1808]
+	fmla	v19.4s, v31.4s, v5.4s
+	fcvtzs	v26.4s, v21.4s
+	mov	v21.16b, v24.16b
+	str	q1, [sp, #960]
+	ldr	q1, [sp, #928]
+	fmul	v23.4s, v16.4s, v8.4s
+	mvni	v16.4s, #126
+	str	q25, [sp, #928]
+	fcvtzs	v29.4s, v6.4s
+	sshr	v4.4s, v1.4s, #23
+	ldr	q1, [sp, #720]
+	fmla	v21.4s, v31.4s, v28.4s
+	fmul	v1.4s, v1.4s, v17.4s
+	add	v6.4s, v25.4s, v16.4s
+	mov	v25.16b, v15.16b
+	scvtf	v20.4s, v4.4s
+	movi	v4.4s, #63, lsl #24
+	fmaxnm	v17.4s, v23.4s, v27.4s
+	add	v23.4s, v26.4s, v16.4s
+	stp	q29, q26, [sp, #864]
+	fmla	v25.4s, v19.4s, v5.4s
+	mov	v19.16b, v15.16b
+	fmla	v20.4s, v22.4s, v1.4s
+	scvtf	v1.4s, v6.4s
+	fmla	v4.4s, v18.4s, v0.4s
+	add	v18.4s, v29.4s, v16.4s
+	ldr	q6, [sp, #848]
+	mov	v22.16b, v30.16b
+	fmla	v19.4s, v21.4s, v28.4s
+	fminnm	v16.4s, v17.4s, v14.4s
+	mov	v17.16b, v30.16b
+	fmul	v6.4s, v6.4s, v8.4s
+	scvtf	v21.4s, v23.4s
+	mov	v29.16b, v30.16b
+	fsub	v1.4s, v2.4s, v1.4s
+	scvtf	v2.4s, v18.4s
+	mov	v18.16b, v11.16b
+	fmla	v22.4s, v25.4s, v5.4s
+	fmla	v17.4s, v19.4s, v28.4s
+	fmul	v19.4s, v20.4s, v8.4s
+	mov	v20.16b, v13.16b
+	fmla	v18.4s, v4.4s, v0.4s
+	ldr	q4, [sp, #1024]
+	fmaxnm	v6.4s, v6.4s, v27.4s
+	fmul	v23.4s, v1.4s, v9.4s
+	fmul	v25.4s, v4.4s, v8.4s
+	mov	v8.16b, v11.16b
+	fmla	v20.4s, v22.4s, v5.4s
+	fsub	v22.4s, v12.4s, v2.4s
+	fsub	v4.4s, v7.4s, v21.4s
+	movi	v7.4s, #63, lsl #24
+	fadd	v21.4s, v16.4s, v3.4s
+	fminnm	v26.4s, v6.4s, v14.4s
+	mov	v12.16b, v15.16b
+	fmla	v8.4s, v18.4s, v0.4s
+	fmaxnm	v18.4s, v19.4s, v27.4s
+	mov	v19.16b, v24.16b
+	fmaxnm	v6.4s, v25.4s, v27.4s
+	fmul	v2.4s, v22.4s, v9.4s
+	mov	v22.16b, v13.16b
+	fmla	v7.4s, v20.4s, v5.4s
+	fmla	v19.4s, v31.4s, v23.4s
+	fcvtzs	v0.4s, v21.4s
+	mov	v20.16b, v15.16b
+	fmul	v4.4s, v4.4s, v9.4s
+	fminnm	v27.4s, v18.4s, v14.4s
+	mov	v18.16b, v24.16b
+	fmla	v22.4s, v17.4s, v28.4s
+	fadd	v17.4s, v26.4s, v3.4s
+	fminnm	v6.4s, v6.4s, v14.4s
+	fmla	v20.4s, v19.4s, v23.4s
+	mov	v19.16b, v24.16b
+	str	q0, [sp, #848]
+	add	v25.4s, v0.4s, v10.4s
+	mov	v0.16b, v29.16b
+	fmla	v18.4s, v31.4s, v2.4s
+	fcvtzs	v1.4s, v17.4s
+	movi	v17.4s, #63, lsl #24
+	fadd	v21.4s, v6.4s, v3.4s
+	fmla	v19.4s, v31.4s, v4.4s
+	fadd	v30.4s, v27.4s, v3.4s
+	fmla	v0.4s, v20.4s, v23.4s
+	mov	v20.16b, v15.16b
+	fmla	v12.4s, v18.4s, v2.4s
+	fmla	v17.4s, v22.4s, v28.4s
+	mov	v22.16b, v13.16b
+	str	q1, [sp, #1024]
+	add	v18.4s, v1.4s, v10.4s
+	fmla	v20.4s, v19.4s, v4.4s
+	mov	v1.16b, v29.16b
+	fcvtzs	v14.4s, v21.4s
+	scvtf	v19.4s, v25.4s
+	mov	v25.16b, v29.16b
+	fmla	v22.4s, v0.4s, v23.4s
+	mvni	v0.4s, #126
+	fcvtzs	v10.4s, v30.4s
+	fmla	v1.4s, v12.4s, v2.4s
+	scvtf	v3.4s, v18.4s
+	movi	v12.4s, #63, lsl #24
+	fmla	v25.4s, v20.4s, v4.4s
+	mov	v20.16b, v13.16b
+	mov	v18.16b, v11.16b
+	add	v30.4s, v14.4s, v0.4s
+	fsub	v16.4s, v16.4s, v19.4s
+	mov	v21.16b, v11.16b
+	add	v19.4s, v10.4s, v0.4s
+	movi	v0.4s, #63, lsl #24
+	mov	v11.16b, v14.16b
+	fmla	v20.4s, v1.4s, v2.4s
+	fmla	v18.4s, v7.4s, v5.4s
+	fsub	v7.4s, v26.4s, v3.4s
+	fmla	v12.4s, v22.4s, v23.4s
+	scvtf	v26.4s, v30.4s
+	mov	v22.16b, v13.16b
+	mov	v1.16b, v21.16b
+	movi	v3.4s, #63, lsl #24
+	scvtf	v19.4s, v19.4s
+	mov	v30.16b, v21.16b
+	fmla	v22.4s, v25.4s, v4.4s
+	mov	v25.16b, v21.16b
+	fmla	v0.4s, v20.4s, v2.4s
+	fsub	v6.4s, v6.4s, v26.4s
+	fmul	v26.4s, v7.4s, v9.4s
+	mov	v7.16b, v21.16b
+	fmla	v1.4s, v17.4s, v28.4s
+	fmul	v17.4s, v16.4s, v9.4s
+	mov	v16.16b, v21.16b
+	fmla	v25.4s, v18.4s, v5.4s
+	mov	v5.16b, v21.16b
+	fsub	v18.4s, v27.4s, v19.4s
+	fmla	v3.4s, v22.4s, v4.4s
+	fmla	v7.4s, v0.4s, v2.4s
+	mov	v0.16b, v24.16b
+	mov	v19.16b, v21.16b
+	mov	v20.16b, v15.16b
+	fmla	v5.4s, v12.4s, v23.4s
+	fmla	v16.4s, v1.4s, v28.4s
+	mov	v1.16b, v15.16b
+	fmla	v0.4s, v31.4s, v17.4s
+	fmul	v28.4s, v6.4s, v9.4s
+	mov	v6.16b, v15.16b
+	fmla	v19.4s, v3.4s, v4.4s
+	mov	v3.16b, v21.16b
+	mov	v12.16b, v21.16b
+	fmla	v30.4s, v5.4s, v23.4s
+	fmul	v23.4s, v18.4s, v9.4s
+	mov	v18.16b, v24.16b
+	fmla	v3.4s, v7.4s, v2.4s
+	fmla	v1.4s, v0.4s, v17.4s
+	ldr	q0, [sp, #864]
+	mov	v7.16b, v24.16b
+	mov	v5.16b, v21.16b
+	mov	v21.16b, v29.16b
+	shl	v0.4s, v0.4s, #23
+	fmla	v18.4s, v31.4s, v26.4s
+	fmla	v24.4s, v31.4s, v28.4s
+	mov	v9.16b, v12.16b
+	fmla	v7.4s, v31.4s, v23.4s
+	fmla	v5.4s, v19.4s, v4.4s
+	ldr	q4, [sp, #976]
+	fmul	v0.4s, v3.4s, v0.4s
+	ldr	q3, [sp, #896]
+	mov	v19.16b, v29.16b
+	fmla	v6.4s, v18.4s, v26.4s
+	shl	v18.4s, v4.4s, #23
+	str	q21, [sp, #1600]
+	shl	v3.4s, v3.4s, #23
+	fmla	v20.4s, v7.4s, v23.4s
+	ldr	q7, [sp, #1136]
+	fmla	v19.4s, v1.4s, v17.4s
+	fmul	v2.4s, v8.4s, v18.4s
+	mov	v18.16b, v21.16b
+	fmul	v22.4s, v7.4s, v0.4s
+	mov	v7.16b, v21.16b
+	fmul	v1.4s, v25.4s, v3.4s
+	ldp	q29, q0, [x19, #144]
+	mov	v3.16b, v15.16b
+	fmla	v18.4s, v6.4s, v26.4s
+	ldr	q6, [sp, #1248]
+	ldr	q15, [sp, #1456]
+	fmla	v7.4s, v20.4s, v23.4s
+	mov	v20.16b, v13.16b
+	dup	v27.4s, v29.s[3]
+	fmul	v31.4s, v6.4s, v1.4s
+	ldr	q1, [sp, #880]
+	mov	v14.16b, v22.16b
+	str	q22, [sp, #832]
+	fmla	v3.4s, v24.4s, v28.4s
+	fmla	v20.4s, v19.4s, v17.4s
+	shl	v1.4s, v1.4s, #23
+	movi	v6.4s, #63, lsl #24
+	mov	v19.16b, v27.16b
+	mov	v24.16b, v13.16b
+	str	q31, [sp, #896]
+	fmul	v1.4s, v5.4s, v1.4s
+	ldr	q5, [sp, #992]
+	fmla	v21.4s, v3.4s, v28.4s
+	fmla	v19.4s, v22.4s, v29.s[2]
+	mov	v22.16b, v13.16b
+	movi	v3.4s, #63, lsl #24
+	shl	v5.4s, v5.4s, #23
+	fmla	v6.4s, v20.4s, v17.4s
+	mov	v20.16b, v12.16b
+	fmla	v24.4s, v18.4s, v26.4s
+	movi	v18.4s, #63, lsl #24
+	fmla	v22.4s, v7.4s, v23.4s
+	ldr	q7, [sp, #1344]
+	fmul	v5.4s, v16.4s, v5.4s
+	mov	v16.16b, v13.16b
+	fmla	v19.4s, v31.4s, v29.s[1]
+	fmul	v25.4s, v7.4s, v2.4s
+	ldr	q2, [sp, #1072]
+	ldr	q7, [sp, #1184]
+	fmla	v20.4s, v6.4s, v17.4s
+	fmla	v18.4s, v24.4s, v26.4s
+	dup	v24.4s, w8
+	shl	v2.4s, v2.4s, #23
+	fmul	v4.4s, v7.4s, v1.4s
+	ldr	q1, [sp, #960]
+	fmla	v3.4s, v22.4s, v23.4s
+	fmla	v16.4s, v21.4s, v28.4s
+	mov	v21.16b, v12.16b
+	fmla	v19.4s, v25.4s, v29.s[0]
+	mov	v13.16b, v25.16b
+	str	q25, [sp, #864]
+	fmul	v2.4s, v1.4s, v2.4s
+	ldr	q1, [sp, #928]
+	movi	v22.2d, #0000000000000000
+	mov	v25.16b, v4.16b
+	str	q4, [sp, #1136]
+	mov	w8, #21846
+	shl	v6.4s, v1.4s, #23
+	ldr	q1, [sp, #1280]
+	fmla	v21.4s, v3.4s, v23.4s
+	movi	v3.4s, #63, lsl #24
+	movk	w8, #48917, lsl #16
+	fmul	v7.4s, v1.4s, v5.4s
+	mov	v1.16b, v27.16b
+	mov	v5.16b, v12.16b
+	fmaxnm	v19.4s, v19.4s, v22.4s
+	fmla	v1.4s, v4.4s, v29.s[2]
+	ldr	q4, [sp, #848]
+	fmla	v5.4s, v20.4s, v17.4s
+	fmul	v17.4s, v30.4s, v6.4s
+	fmla	v3.4s, v16.4s, v28.4s
+	ldr	q16, [sp, #1376]
+	shl	v6.4s, v4.4s, #23
+	mov	v4.16b, v12.16b
+	mov	v20.16b, v12.16b
+	fmul	v16.4s, v16.4s, v2.4s
+	ldr	q2, [sp, #1216]
+	shl	v30.4s, v10.4s, #23
+	fmla	v1.4s, v7.4s, v29.s[1]
+	fmla	v4.4s, v21.4s, v23.4s
+	fmul	v6.4s, v5.4s, v6.4s
+	fmul	v23.4s, v2.4s, v17.4s
+	ldr	q2, [sp, #1104]
+	mov	v5.16b, v12.16b
+	fmla	v20.4s, v18.4s, v26.4s
+	mov	v18.16b, v9.16b
+	fminnm	v17.4s, v19.4s, v12.4s
+	str	q16, [sp, #704]
+	shl	v8.4s, v2.4s, #23
+	fmla	v1.4s, v16.4s, v29.s[0]
+	mov	v2.16b, v12.16b
+	fmla	v5.4s, v3.4s, v28.4s
+	ldr	q3, [sp, #1056]
+	mov	v12.16b, v16.16b
+	ldr	q16, [sp, #1328]
+	fmul	v4.4s, v4.4s, v30.4s
+	str	q23, [sp, #976]
+	fmul	v3.4s, v3.4s, v8.4s
+	fmla	v2.4s, v20.4s, v26.4s
+	str	q17, [sp, #1344]
+	fmul	v19.4s, v16.4s, v6.4s
+	mov	v6.16b, v27.16b
+	ldr	q16, [sp, #1024]
+	fmla	v18.4s, v5.4s, v28.4s
+	ldr	q5, [sp, #1392]
+	fmaxnm	v1.4s, v1.4s, v22.4s
+	shl	v16.4s, v16.4s, #23
+	fmaxnm	v17.4s, v17.4s, v24.4s
+	ldr	q22, [sp, #1168]
+	fmul	v20.4s, v5.4s, v3.4s
+	ldr	q3, [sp, #1200]
+	fmla	v6.4s, v23.4s, v29.s[2]
+	ldr	q26, [sp, #1152]
+	mov	v21.16b, v19.16b
+	str	q19, [sp, #1376]
+	fmul	v4.4s, v3.4s, v4.4s
+	shl	v3.4s, v11.4s, #23
+	fmul	v2.4s, v2.4s, v16.4s
+	fminnm	v16.4s, v1.4s, v9.4s
+	fmaxnm	v5.4s, v17.4s, v22.4s
+	dup	v11.4s, v0.s[3]
+	fmla	v6.4s, v19.4s, v29.s[1]
+	mov	v19.16b, v20.16b
+	str	q20, [sp, #1056]
+	fmul	v1.4s, v18.4s, v3.4s
+	ldr	q3, [sp, #1312]
+	movi	v18.2d, #0000000000000000
+	fmla	v27.4s, v4.4s, v29.s[2]
+	mov	v10.16b, v4.16b
+	str	q16, [sp, #1328]
+	fmul	v17.4s, v3.4s, v2.4s
+	fmaxnm	v2.4s, v16.4s, v24.4s
+	ldr	q16, [sp, #1424]
+	add	v8.4s, v5.4s, v26.4s
+	mvni	v3.4s, #127, msl #16
+	fmla	v6.4s, v20.4s, v29.s[0]
+	movi	v20.2d, #0000000000000000
+	fmul	v28.4s, v16.4s, v1.4s
+	movi	v16.2d, #0000000000000000
+	and	v3.16b, v8.16b, v3.16b
+	fmla	v27.4s, v17.4s, v29.s[1]
+	fmaxnm	v2.4s, v2.4s, v22.4s
+	mov	v4.16b, v17.16b
+	str	q17, [sp, #1104]
+	fmaxnm	v1.4s, v6.4s, v16.4s
+	sub	v3.4s, v5.4s, v3.4s
+	mov	v5.16b, v11.16b
+	fmla	v27.4s, v28.4s, v29.s[0]
+	add	v17.4s, v2.4s, v26.4s
+	mov	v29.16b, v11.16b
+	fmla	v5.4s, v14.4s, v0.s[2]
+	fminnm	v6.4s, v1.4s, v9.4s
+	fadd	v1.4s, v3.4s, v15.4s
+	fadd	v3.4s, v3.4s, v9.4s
+	str	q17, [sp, #1072]
+	fmla	v29.4s, v25.4s, v0.s[2]
+	ldr	q25, [sp, #1536]
+	fmla	v5.4s, v31.4s, v0.s[1]
+	ldr	q31, [sp, #1840]
+	fdiv	v14.4s, v1.4s, v3.4s
+	fmaxnm	v1.4s, v27.4s, v16.4s
+	mvni	v16.4s, #127, msl #16
+	str	q6, [sp, #1312]
+	fmaxnm	v6.4s, v6.4s, v24.4s
+	fmla	v29.4s, v7.4s, v0.s[1]
+	mov	v27.16b, v11.16b
+	fmla	v11.4s, v10.4s, v0.s[2]
+	and	v3.16b, v17.16b, v16.16b
+	fmla	v5.4s, v13.4s, v0.s[0]
+	fmla	v29.4s, v12.4s, v0.s[0]
+	fmla	v27.4s, v23.4s, v0.s[2]
+	mov	v12.16b, v26.16b
+	sub	v2.4s, v2.4s, v3.4s
+	fmaxnm	v3.4s, v6.4s, v22.4s
+	fminnm	v6.4s, v1.4s, v9.4s
+	fmla	v11.4s, v4.4s, v0.s[1]
+	fadd	v1.4s, v2.4s, v15.4s
+	fadd	v2.4s, v2.4s, v9.4s
+	fmla	v27.4s, v21.4s, v0.s[1]
+	add	v17.4s, v3.4s, v26.4s
+	str	q6, [sp, #1280]
+	fmaxnm	v6.4s, v6.4s, v24.4s
+	ldr	q21, [sp, #1520]
+	fmla	v11.4s, v28.4s, v0.s[0]
+	fdiv	v1.4s, v1.4s, v2.4s
+	and	v2.16b, v17.16b, v16.16b
+	str	q17, [sp, #992]
+	fmaxnm	v30.4s, v6.4s, v22.4s
+	fmla	v27.4s, v19.4s, v0.s[0]
+	mov	v16.16b, v31.16b
+	mov	v0.16b, v25.16b
+	mov	v19.16b, v10.16b
+	mov	v10.16b, v22.16b
+	sub	v2.4s, v3.4s, v2.4s
+	fadd	v13.4s, v2.4s, v9.4s
+	str	q1, [sp, #960]
+	fmaxnm	v1.4s, v5.4s, v18.4s
+	fadd	v5.4s, v2.4s, v15.4s
+	mvni	v18.4s, #127, msl #16
+	add	v2.4s, v30.4s, v26.4s
+	fdiv	v3.4s, v5.4s, v13.4s
+	fminnm	v1.4s, v1.4s, v9.4s
+	str	q2, [sp, #848]
+	and	v2.16b, v2.16b, v18.16b
+	fmul	v5.4s, v14.4s, v14.4s
+	ldr	q13, [sp, #1776]
+	str	q1, [sp, #1248]
+	fmaxnm	v1.4s, v1.4s, v24.4s
+	sub	v2.4s, v30.4s, v2.4s
+	fmla	v16.4s, v13.4s, v5.4s
+	fmaxnm	v1.4s, v1.4s, v22.4s
+	add	v17.4s, v1.4s, v26.4s
+	str	q3, [sp, #720]
+	fmaxnm	v3.4s, v29.4s, v20.4s
+	ldr	q29, [x19, #176]
+	str	q17, [sp, #928]
+	and	v17.16b, v17.16b, v18.16b
+	dup	v30.4s, v29.s[3]
+	fminnm	v6.4s, v3.4s, v9.4s
+	fadd	v3.4s, v2.4s, v15.4s
+	fadd	v2.4s, v2.4s, v9.4s
+	sub	v1.4s, v1.4s, v17.4s
+	str	q6, [sp, #1216]
+	fmaxnm	v6.4s, v6.4s, v24.4s
+	fdiv	v26.4s, v3.4s, v2.4s
+	fmaxnm	v2.4s, v27.4s, v20.4s
+	mov	v27.16b, v31.16b
+	fmaxnm	v3.4s, v6.4s, v22.4s
+	mov	v6.16b, v21.16b
+	fminnm	v17.4s, v2.4s, v9.4s
+	fadd	v2.4s, v1.4s, v15.4s
+	fadd	v1.4s, v1.4s, v9.4s
+	fmla	v6.4s, v16.4s, v5.4s
+	mov	v16.16b, v30.16b
+	add	v4.4s, v3.4s, v12.4s
+	str	q17, [sp, #1200]
+	fmaxnm	v17.4s, v17.4s, v24.4s
+	fdiv	v1.4s, v2.4s, v1.4s
+	fmaxnm	v2.4s, v11.4s, v20.4s
+	fmla	v0.4s, v6.4s, v5.4s
+	movi	v6.4s, #64, lsl #24
+	str	q4, [sp, #880]
+	and	v18.16b, v4.16b, v18.16b
+	ldr	q4, [sp, #832]
+	fmla	v16.4s, v4.4s, v29.s[2]
+	ldr	q4, [sp, #896]
+	fmla	v6.4s, v0.4s, v5.4s
+	sub	v0.4s, v3.4s, v18.4s
+	ldr	q3, [sp, #1504]
+	fmaxnm	v5.4s, v17.4s, v22.4s
+	dup	v18.4s, w8
+	fmul	v3.4s, v14.4s, v3.4s
+	fmla	v16.4s, v4.4s, v29.s[1]
+	fminnm	v4.4s, v2.4s, v9.4s
+	fadd	v2.4s, v0.4s, v15.4s
+	fadd	v0.4s, v0.4s, v9.4s
+	str	q18, [sp, #1424]
+	add	v17.4s, v5.4s, v12.4s
+	str	q4, [sp, #1184]
+	fdiv	v0.4s, v2.4s, v0.4s
+	str	q1, [sp, #832]
+	sshr	v1.4s, v8.4s, #23
+	ldr	q2, [sp, #1136]
+	str	q17, [sp, #896]
+	mov	v8.16b, v13.16b
+	scvtf	v1.4s, v1.4s
+	fmla	v1.4s, v6.4s, v3.4s
+	ldr	q3, [sp, #864]
+	mvni	v6.4s, #127, msl #16
+	fmla	v16.4s, v3.4s, v29.s[0]
+	fmaxnm	v3.4s, v4.4s, v24.4s
+	mov	v4.16b, v30.16b
+	fmul	v1.4s, v1.4s, v18.4s
+	ldr	q18, [sp, #960]
+	fmla	v4.4s, v2.4s, v29.s[2]
+	str	q0, [sp, #768]
+	and	v0.16b, v17.16b, v6.16b
+	fmaxnm	v2.4s, v16.4s, v20.4s
+	sub	v5.4s, v5.4s, v0.4s
+	fmaxnm	v0.4s, v3.4s, v22.4s
+	fmla	v4.4s, v7.4s, v29.s[1]
+	ldr	q3, [sp, #1472]
+	fminnm	v7.4s, v2.4s, v9.4s
+	fmaxnm	v1.4s, v1.4s, v3.4s
+	fadd	v2.4s, v5.4s, v15.4s
+	fadd	v3.4s, v5.4s, v9.4s
+	ldp	q5, q20, [sp, #704]
+	add	v17.4s, v0.4s, v12.4s
+	str	q7, [sp, #1136]
+	fmla	v4.4s, v5.4s, v29.s[0]
+	ldr	q5, [sp, #1872]
+	and	v23.16b, v17.16b, v6.16b
+	movi	v6.2d, #0000000000000000
+	str	q17, [sp, #864]
+	fminnm	v16.4s, v1.4s, v5.4s
+	fdiv	v1.4s, v2.4s, v3.4s
+	mov	v2.16b, v30.16b
+	fmla	v30.4s, v19.4s, v29.s[2]
+	ldr	q5, [sp, #1104]
+	mvni	v17.4s, #127, msl #16
+	sub	v0.4s, v0.4s, v23.4s
+	movi	v19.2d, #0000000000000000
+	fmaxnm	v3.4s, v4.4s, v6.4s
+	ldr	q4, [sp, #1552]
+	fadd	v4.4s, v16.4s, v4.4s
+	fmla	v30.4s, v5.4s, v29.s[1]
+	fadd	v5.4s, v0.4s, v15.4s
+	fadd	v0.4s, v0.4s, v9.4s
+	fminnm	v3.4s, v3.4s, v9.4s
+	fcvtzs	v4.4s, v4.4s
+	fmla	v30.4s, v28.4s, v29.s[0]
+	fdiv	v14.4s, v5.4s, v0.4s
+	mvni	v0.4s, #126
+	ldr	q5, [sp, #1376]
+	str	q3, [sp, #1104]
+	fmaxnm	v3.4s, v3.4s, v24.4s
+	str	q1, [sp, #1392]
+	fmaxnm	v1.4s, v7.4s, v24.4s
+	ldr	q7, [sp, #976]
+	str	q4, [sp, #1024]
+	add	v0.4s, v4.4s, v0.4s
+	fmla	v2.4s, v7.4s, v29.s[2]
+	fmaxnm	v1.4s, v1.4s, v22.4s
+	scvtf	v0.4s, v0.4s
+	fmla	v2.4s, v5.4s, v29.s[1]
+	fmaxnm	v5.4s, v30.4s, v6.4s
+	fmul	v6.4s, v20.4s, v20.4s
+	add	v7.4s, v1.4s, v12.4s
+	fsub	v0.4s, v16.4s, v0.4s
+	mov	v16.16b, v31.16b
+	str	q14, [sp, #640]
+	and	v4.16b, v7.16b, v17.16b
+	str	q7, [sp, #704]
+	fmul	v7.4s, v18.4s, v18.4s
+	mov	v17.16b, v31.16b
+	sub	v1.4s, v1.4s, v4.4s
+	fmaxnm	v4.4s, v3.4s, v22.4s
+	ldr	q3, [sp, #1056]
+	fminnm	v22.4s, v5.4s, v9.4s
+	fmla	v16.4s, v13.4s, v7.4s
+	fmul	v5.4s, v26.4s, v26.4s
+	fmla	v2.4s, v3.4s, v29.s[0]
+	fmla	v17.4s, v13.4s, v6.4s
+	mov	v29.16b, v21.16b
+	fadd	v3.4s, v1.4s, v15.4s
+	fadd	v1.4s, v1.4s, v9.4s
+	add	v23.4s, v4.4s, v12.4s
+	str	q22, [sp, #1056]
+	fdiv	v1.4s, v3.4s, v1.4s
+	ldr	q3, [sp, #1632]
+	fmul	v3.4s, v0.4s, v3.4s
+	mov	v0.16b, v31.16b
+	mvni	v31.4s, #127, msl #16
+	fmla	v0.4s, v13.4s, v5.4s
+	mov	v13.16b, v25.16b
+	stp	q1, q23, [sp, #656]
+	fmaxnm	v1.4s, v2.4s, v19.4s
+	fmaxnm	v2.4s, v22.4s, v24.4s
+	mov	v22.16b, v21.16b
+	and	v19.16b, v23.16b, v31.16b
+	fmla	v21.4s, v17.4s, v6.4s
+	ldr	q23, [sp, #1600]
+	fmla	v22.4s, v16.4s, v7.4s
+	ldr	q16, [sp, #1680]
+	fminnm	v30.4s, v1.4s, v9.4s
+	ldr	q1, [sp, #1744]
+	sub	v4.4s, v4.4s, v19.4s
+	mov	v19.16b, v25.16b
+	fmaxnm	v2.4s, v2.4s, v10.4s
+	fmla	v16.4s, v1.4s, v3.4s
+	mov	v1.16b, v29.16b
+	fadd	v17.4s, v4.4s, v15.4s
+	fadd	v4.4s, v4.4s, v9.4s
+	fmla	v19.4s, v21.4s, v6.4s
+	mov	v21.16b, v25.16b
+	str	q30, [sp, #976]
+	fmla	v1.4s, v0.4s, v5.4s
+	mov	v0.16b, v25.16b
+	add	v28.4s, v2.4s, v12.4s
+	movi	v25.4s, #64, lsl #24
+	fmla	v0.4s, v22.4s, v7.4s
+	ldr	q22, [sp, #1808]
+	str	q28, [sp, #688]
+	fmla	v21.4s, v1.4s, v5.4s
+	fdiv	v1.4s, v17.4s, v4.4s
+	ldr	q4, [sp, #1072]
+	fmla	v22.4s, v16.4s, v3.4s
+	fmaxnm	v16.4s, v30.4s, v24.4s
+	ldr	q17, [sp, #992]
+	sshr	v4.4s, v4.4s, #23
+	movi	v24.4s, #64, lsl #24
+	ldr	q30, [sp, #1504]
+	sshr	v17.4s, v17.4s, #23
+	fmla	v25.4s, v0.4s, v7.4s
+	fmul	v7.4s, v18.4s, v30.4s
+	fmaxnm	v16.4s, v16.4s, v10.4s
+	fmla	v23.4s, v22.4s, v3.4s
+	movi	v22.4s, #64, lsl #24
+	scvtf	v10.4s, v17.4s
+	scvtf	v4.4s, v4.4s
+	ldr	q17, [sp, #1568]
+	fmla	v24.4s, v19.4s, v6.4s
+	fmul	v6.4s, v20.4s, v30.4s
+	movi	v19.4s, #63, lsl #24
+	add	v18.4s, v16.4s, v12.4s
+	fmla	v17.4s, v23.4s, v3.4s
+	fmla	v22.4s, v21.4s, v5.4s
+	fmul	v21.4s, v26.4s, v30.4s
+	fmla	v4.4s, v25.4s, v7.4s
+	mov	v25.16b, v29.16b
+	fmla	v10.4s, v24.4s, v6.4s
+	ldr	q23, [sp, #1424]
+	movi	v26.4s, #64, lsl #24
+	str	q18, [sp, #1152]
+	str	q1, [sp, #1376]
+	and	v1.16b, v28.16b, v31.16b
+	mvni	v28.4s, #127, msl #16
+	ldr	q31, [sp, #768]
+	fmla	v19.4s, v17.4s, v3.4s
+	fmul	v17.4s, v14.4s, v14.4s
+	sub	v0.4s, v2.4s, v1.4s
+	ldp	q11, q1, [sp, #832]
+	and	v7.16b, v18.16b, v28.16b
+	ldr	q2, [sp, #1392]
+	fmul	v24.4s, v31.4s, v31.4s
+	fmul	v18.4s, v4.4s, v23.4s
+	sshr	v1.4s, v1.4s, #23
+	fadd	v5.4s, v0.4s, v15.4s
+	fadd	v0.4s, v0.4s, v9.4s
+	fmul	v12.4s, v11.4s, v11.4s
+	fmul	v6.4s, v2.4s, v2.4s
+	mov	v2.16b, v29.16b
+	scvtf	v1.4s, v1.4s
+	fdiv	v28.4s, v5.4s, v0.4s
+	mov	v0.16b, v27.16b
+	sub	v5.4s, v16.4s, v7.4s
+	mov	v7.16b, v27.16b
+	mov	v16.16b, v27.16b
+	mov	v4.16b, v2.16b
+	fmla	v1.4s, v22.4s, v21.4s
+	mov	v21.16b, v9.16b
+	fmla	v0.4s, v8.4s, v12.4s
+	fmla	v7.4s, v8.4s, v24.4s
+	fmla	v16.4s, v8.4s, v6.4s
+	mov	v22.16b, v29.16b
+	fmla	v21.4s, v19.4s, v3.4s
+	mov	v19.16b, v27.16b
+	mov	v27.16b, v8.16b
+	fmla	v22.4s, v0.4s, v12.4s
+	fadd	v0.4s, v5.4s, v15.4s
+	fadd	v5.4s, v5.4s, v9.4s
+	fmla	v29.4s, v7.4s, v24.4s
+	mov	v7.16b, v2.16b
+	fmla	v25.4s, v16.4s, v6.4s
+	fmla	v19.4s, v8.4s, v17.4s
+	mov	v16.16b, v13.16b
+	fdiv	v20.4s, v0.4s, v5.4s
+	fmul	v0.4s, v1.4s, v23.4s
+	mov	v1.16b, v13.16b
+	fmla	v16.4s, v22.4s, v12.4s
+	mov	v22.16b, v13.16b
+	fmul	v23.4s, v10.4s, v23.4s
+	fmla	v7.4s, v19.4s, v17.4s
+	mov	v19.16b, v13.16b
+	movi	v13.4s, #64, lsl #24
+	fmla	v1.4s, v29.4s, v24.4s
+	ldr	q29, [sp, #1472]
+	ldr	q10, [sp, #1552]
+	str	q28, [sp, #1072]
+	fmaxnm	v5.4s, v18.4s, v29.4s
+	fmla	v19.4s, v25.4s, v6.4s
+	movi	v18.4s, #64, lsl #24
+	fmla	v22.4s, v7.4s, v17.4s
+	mov	v7.16b, v9.16b
+	fmaxnm	v0.4s, v0.4s, v29.4s
+	movi	v25.4s, #64, lsl #24
+	fmaxnm	v2.4s, v23.4s, v29.4s
+	fmla	v13.4s, v16.4s, v12.4s
+	fmla	v7.4s, v21.4s, v3.4s
+	ldr	q3, [sp, #880]
+	fmla	v18.4s, v19.4s, v6.4s
+	fmla	v26.4s, v22.4s, v17.4s
+	fmul	v22.4s, v31.4s, v30.4s
+	ldr	q31, [sp, #656]
+	sshr	v3.4s, v3.4s, #23
+	fmla	v25.4s, v1.4s, v24.4s
+	str	q7, [sp, #1456]
+	ldr	q7, [sp, #1872]
+	fmul	v21.4s, v20.4s, v20.4s
+	str	q20, [sp, #992]
+	fminnm	v23.4s, v5.4s, v7.4s
+	ldr	q5, [sp, #928]
+	fminnm	v15.4s, v0.4s, v7.4s
+	ldr	q0, [sp, #1376]
+	fminnm	v14.4s, v2.4s, v7.4s
+	scvtf	v2.4s, v3.4s
+	sshr	v6.4s, v5.4s, #23
+	fmul	v5.4s, v28.4s, v28.4s
+	fmul	v7.4s, v31.4s, v31.4s
+	fadd	v19.4s, v23.4s, v10.4s
+	scvtf	v8.4s, v6.4s
+	fmul	v6.4s, v11.4s, v30.4s
+	fmul	v11.4s, v0.4s, v0.4s
+	ldr	q0, [sp, #1840]
+	fmla	v2.4s, v25.4s, v22.4s
+	mov	v25.16b, v4.16b
+	mov	v24.16b, v0.16b
+	mov	v12.16b, v0.16b
+	mov	v3.16b, v0.16b
+	fmla	v0.4s, v27.4s, v5.4s
+	fmla	v8.4s, v13.4s, v6.4s
+	fadd	v6.4s, v15.4s, v10.4s
+	str	q2, [sp, #960]
+	ldr	q2, [sp, #896]
+	fcvtzs	v16.4s, v19.4s
+	fmla	v12.4s, v27.4s, v11.4s
+	fmla	v24.4s, v27.4s, v7.4s
+	mov	v13.16b, v4.16b
+	sshr	v19.4s, v2.4s, #23
+	ldr	q2, [sp, #864]
+	fmla	v3.4s, v27.4s, v21.4s
+	mov	v1.16b, v0.16b
+	fadd	v0.4s, v14.4s, v10.4s
+	sshr	v22.4s, v2.4s, #23
+	fcvtzs	v2.4s, v6.4s
+	ldr	q6, [sp, #640]
+	fmla	v13.4s, v12.4s, v11.4s
+	str	q16, [sp, #1840]
+	fmla	v25.4s, v1.4s, v5.4s
+	mvni	v1.4s, #126
+	fmul	v28.4s, v6.4s, v30.4s
+	fcvtzs	v17.4s, v0.4s
+	ldr	q6, [sp, #1392]
+	scvtf	v27.4s, v22.4s
+	scvtf	v22.4s, v19.4s
+	mov	v19.16b, v4.16b
+	fmla	v4.4s, v24.4s, v7.4s
+	add	v0.4s, v16.4s, v1.4s
+	fmul	v12.4s, v6.4s, v30.4s
+	add	v16.4s, v2.4s, v1.4s
+	str	q2, [sp, #1776]
+	str	q17, [sp, #1168]
+	add	v17.4s, v17.4s, v1.4s
+	fmla	v27.4s, v26.4s, v28.4s
+	scvtf	v24.4s, v0.4s
+	ldr	q0, [sp, #1536]
+	ldr	q28, [sp, #1424]
+	fmla	v22.4s, v18.4s, v12.4s
+	fmla	v19.4s, v3.4s, v21.4s
+	movi	v3.4s, #64, lsl #24
+	mov	v1.16b, v0.16b
+	mov	v2.16b, v0.16b
+	mov	v6.16b, v0.16b
+	fmla	v0.4s, v25.4s, v5.4s
+	movi	v25.4s, #64, lsl #24
+	fsub	v18.4s, v23.4s, v24.4s
+	scvtf	v24.4s, v16.4s
+	scvtf	v16.4s, v17.4s
+	fmla	v1.4s, v4.4s, v7.4s
+	fmla	v2.4s, v13.4s, v11.4s
+	fmul	v17.4s, v8.4s, v28.4s
+	movi	v23.4s, #64, lsl #24
+	fmla	v6.4s, v19.4s, v21.4s
+	fmul	v19.4s, v31.4s, v30.4s
+	fmla	v25.4s, v0.4s, v5.4s
+	ldr	q0, [sp, #704]
+	ldr	q8, [sp, #1744]
+	fsub	v5.4s, v14.4s, v16.4s
+	fsub	v16.4s, v15.4s, v24.4s
+	ldr	q15, [sp, #1632]
+	sshr	v20.4s, v0.4s, #23
+	ldr	q0, [sp, #672]
+	ldr	q14, [sp, #1680]
+	fmul	v4.4s, v18.4s, v15.4s
+	fmla	v3.4s, v1.4s, v7.4s
+	fmla	v23.4s, v2.4s, v11.4s
+	sshr	v18.4s, v0.4s, #23
+	fmaxnm	v17.4s, v17.4s, v29.4s
+	ldr	q2, [sp, #1376]
+	scvtf	v0.4s, v20.4s
+	mov	v20.16b, v14.16b
+	fmul	v11.4s, v16.4s, v15.4s
+	fmul	v5.4s, v5.4s, v15.4s
+	fmul	v7.4s, v2.4s, v30.4s
+	ldr	q31, [sp, #1872]
+	scvtf	v1.4s, v18.4s
+	ldr	q13, [sp, #1808]
+	movi	v24.4s, #64, lsl #24
+	fmla	v20.4s, v8.4s, v4.4s
+	fmul	v22.4s, v22.4s, v28.4s
+	mov	v16.16b, v14.16b
+	mov	v18.16b, v14.16b
+	fmla	v0.4s, v3.4s, v19.4s
+	ldr	q2, [sp, #960]
+	fminnm	v3.4s, v17.4s, v31.4s
+	mov	v17.16b, v13.16b
+	mov	v12.16b, v14.16b
+	fmul	v2.4s, v2.4s, v28.4s
+	fmla	v16.4s, v8.4s, v5.4s
+	fmla	v1.4s, v23.4s, v7.4s
+	fmla	v18.4s, v8.4s, v11.4s
+	mov	v14.16b, v8.16b
+	ldr	q7, [sp, #1152]
+	ldr	q19, [sp, #688]
+	ldr	q8, [sp, #1600]
+	fmla	v24.4s, v6.4s, v21.4s
+	fmla	v17.4s, v20.4s, v4.4s
+	fmaxnm	v6.4s, v22.4s, v29.4s
+	mov	v22.16b, v13.16b
+	sshr	v7.4s, v7.4s, #23
+	sshr	v19.4s, v19.4s, #23
+	mov	v23.16b, v8.16b
+	ldr	q20, [sp, #992]
+	fmaxnm	v2.4s, v2.4s, v29.4s
+	fadd	v26.4s, v3.4s, v10.4s
+	fmla	v22.4s, v16.4s, v5.4s
+	fmul	v16.4s, v27.4s, v28.4s
+	fmul	v0.4s, v0.4s, v28.4s
+	fmla	v23.4s, v17.4s, v4.4s
+	ldr	q17, [sp, #1072]
+	fmul	v21.4s, v20.4s, v30.4s
+	fminnm	v20.4s, v6.4s, v31.4s
+	scvtf	v6.4s, v19.4s
+	scvtf	v7.4s, v7.4s
+	mov	v19.16b, v13.16b
+	fmul	v17.4s, v17.4s, v30.4s
+	fcvtzs	v27.4s, v26.4s
+	ldr	q30, [sp, #1568]
+	fmul	v1.4s, v1.4s, v28.4s
+	fmla	v19.4s, v18.4s, v11.4s
+	fminnm	v18.4s, v2.4s, v31.4s
+	fmaxnm	v2.4s, v16.4s, v29.4s
+	mov	v16.16b, v8.16b
+	fmla	v7.4s, v24.4s, v21.4s
+	mvni	v24.4s, #126
+	mov	v26.16b, v30.16b
+	fmla	v6.4s, v25.4s, v17.4s
+	fadd	v17.4s, v20.4s, v10.4s
+	mov	v21.16b, v8.16b
+	str	q27, [sp, #1536]
+	fmaxnm	v1.4s, v1.4s, v29.4s
+	fmla	v16.4s, v22.4s, v5.4s
+	add	v24.4s, v27.4s, v24.4s
+	fminnm	v25.4s, v2.4s, v31.4s
+	mov	v2.16b, v30.16b
+	fmla	v26.4s, v23.4s, v4.4s
+	movi	v23.4s, #63, lsl #24
+	fadd	v22.4s, v18.4s, v10.4s
+	fmla	v21.4s, v19.4s, v11.4s
+	fcvtzs	v27.4s, v17.4s
+	mov	v17.16b, v30.16b
+	fmul	v7.4s, v7.4s, v28.4s
+	fmul	v6.4s, v6.4s, v28.4s
+	fmla	v2.4s, v16.4s, v5.4s
+	scvtf	v16.4s, v24.4s
+	movi	v24.4s, #63, lsl #24
+	fmla	v23.4s, v26.4s, v4.4s
+	movi	v28.4s, #63, lsl #24
+	fadd	v19.4s, v25.4s, v10.4s
+	fcvtzs	v22.4s, v22.4s
+	fmla	v17.4s, v21.4s, v11.4s
+	mov	v21.16b, v9.16b
+	str	q27, [sp, #1520]
+	fmaxnm	v6.4s, v6.4s, v29.4s
+	fsub	v3.4s, v3.4s, v16.4s
+	fmaxnm	v16.4s, v0.4s, v29.4s
+	mvni	v0.4s, #126
+	fmla	v21.4s, v23.4s, v4.4s
+	fmla	v24.4s, v2.4s, v5.4s
+	fmla	v28.4s, v17.4s, v11.4s
+	str	q22, [sp, #1392]
+	add	v23.4s, v22.4s, v0.4s
+	add	v26.4s, v27.4s, v0.4s
+	fmaxnm	v27.4s, v7.4s, v29.4s
+	mov	v7.16b, v9.16b
+	fminnm	v2.4s, v6.4s, v31.4s
+	fminnm	v6.4s, v1.4s, v31.4s
+	fcvtzs	v0.4s, v19.4s
+	mvni	v22.4s, #126
+	mov	v29.16b, v9.16b
+	fmul	v19.4s, v3.4s, v15.4s
+	fminnm	v16.4s, v16.4s, v31.4s
+	fmla	v7.4s, v21.4s, v4.4s
+	scvtf	v4.4s, v26.4s
+	scvtf	v21.4s, v23.4s
+	mov	v23.16b, v9.16b
+	fmla	v29.4s, v28.4s, v11.4s
+	fminnm	v3.4s, v27.4s, v31.4s
+	add	v26.4s, v0.4s, v22.4s
+	fadd	v27.4s, v2.4s, v10.4s
+	ldr	q22, [sp, #1520]
+	shl	v0.4s, v0.4s, #23
+	fmla	v23.4s, v24.4s, v5.4s
+	fsub	v17.4s, v20.4s, v4.4s
+	mov	v4.16b, v9.16b
+	fsub	v1.4s, v18.4s, v21.4s
+	mov	v18.16b, v12.16b
+	scvtf	v20.4s, v26.4s
+	fadd	v24.4s, v16.4s, v10.4s
+	fadd	v26.4s, v3.4s, v10.4s
+	fcvtzs	v27.4s, v27.4s
+	shl	v22.4s, v22.4s, #23
+	fmla	v4.4s, v23.4s, v5.4s
+	fadd	v23.4s, v6.4s, v10.4s
+	fmla	v18.4s, v14.4s, v19.4s
+	fmul	v31.4s, v1.4s, v15.4s
+	fmul	v21.4s, v17.4s, v15.4s
+	mov	v17.16b, v13.16b
+	fsub	v20.4s, v25.4s, v20.4s
+	fcvtzs	v5.4s, v24.4s
+	mvni	v24.4s, #126
+	fcvtzs	v25.4s, v26.4s
+	str	q27, [sp, #1552]
+	fcvtzs	v1.4s, v23.4s
+	mov	v23.16b, v9.16b
+	fmla	v17.4s, v18.4s, v19.4s
+	mov	v18.16b, v12.16b
+	add	v28.4s, v27.4s, v24.4s
+	mov	v27.16b, v12.16b
+	fmul	v26.4s, v20.4s, v15.4s
+	mov	v20.16b, v12.16b
+	fmla	v23.4s, v29.4s, v11.4s
+	mov	v29.16b, v13.16b
+	str	q25, [sp, #1504]
+	fmla	v18.4s, v14.4s, v21.4s
+	add	v10.4s, v1.4s, v24.4s
+	add	v25.4s, v25.4s, v24.4s
+	fmla	v20.4s, v14.4s, v31.4s
+	mov	v11.16b, v13.16b
+	scvtf	v28.4s, v28.4s
+	str	q23, [sp, #1872]
+	mov	v23.16b, v8.16b
+	scvtf	v10.4s, v10.4s
+	fmla	v29.4s, v18.4s, v21.4s
+	mov	v18.16b, v12.16b
+	mov	v12.16b, v30.16b
+	scvtf	v25.4s, v25.4s
+	fmla	v11.4s, v20.4s, v31.4s
+	mov	v20.16b, v8.16b
+	fmla	v23.4s, v17.4s, v19.4s
+	add	v17.4s, v5.4s, v24.4s
+	fsub	v2.4s, v2.4s, v28.4s
+	fmla	v18.4s, v14.4s, v26.4s
+	fsub	v6.4s, v6.4s, v10.4s
+	mov	v24.16b, v15.16b
+	fmla	v20.4s, v29.4s, v21.4s
+	mov	v28.16b, v13.16b
+	mov	v29.16b, v13.16b
+	scvtf	v17.4s, v17.4s
+	fsub	v3.4s, v3.4s, v25.4s
+	mov	v25.16b, v30.16b
+	fmla	v12.4s, v23.4s, v19.4s
+	movi	v23.4s, #63, lsl #24
+	fmul	v10.4s, v2.4s, v24.4s
+	mov	v2.16b, v30.16b
+	shl	v5.4s, v5.4s, #23
+	fmla	v25.4s, v20.4s, v21.4s
+	fmul	v20.4s, v6.4s, v24.4s
+	mov	v6.16b, v27.16b
+	fsub	v16.4s, v16.4s, v17.4s
+	mov	v17.16b, v13.16b
+	fmla	v23.4s, v12.4s, v19.4s
+	fmla	v17.4s, v18.4s, v26.4s
+	mov	v18.16b, v8.16b
+	fmul	v12.4s, v16.4s, v15.4s
+	mov	v16.16b, v8.16b
+	mov	v15.16b, v30.16b
+	mov	v30.16b, v9.16b
+	fmla	v18.4s, v11.4s, v31.4s
+	fmul	v11.4s, v3.4s, v24.4s
+	mov	v3.16b, v9.16b
+	fmla	v16.4s, v17.4s, v26.4s
+	mov	v24.16b, v27.16b
+	mov	v17.16b, v27.16b
+	fmla	v6.4s, v14.4s, v12.4s
+	fmla	v3.4s, v23.4s, v19.4s
+	movi	v23.4s, #63, lsl #24
+	fmla	v2.4s, v18.4s, v31.4s
+	mov	v18.16b, v27.16b
+	fmla	v24.4s, v14.4s, v10.4s
+	fmla	v17.4s, v14.4s, v20.4s
+	fmla	v18.4s, v14.4s, v11.4s
+	mov	v14.16b, v13.16b
+	fmla	v13.4s, v6.4s, v12.4s
+	fmla	v23.4s, v2.4s, v31.4s
+	mov	v2.16b, v8.16b
+	fmla	v30.4s, v3.4s, v19.4s
+	mov	v3.16b, v15.16b
+	movi	v6.4s, #63, lsl #24
+	fmla	v28.4s, v24.4s, v10.4s
+	fmla	v14.4s, v17.4s, v20.4s
+	mov	v17.16b, v8.16b
+	mov	v19.16b, v15.16b
+	fmla	v2.4s, v13.4s, v12.4s
+	fmla	v29.4s, v18.4s, v11.4s
+	movi	v18.4s, #63, lsl #24
+	fmla	v3.4s, v16.4s, v26.4s
+	mov	v16.16b, v8.16b
+	ldr	q24, [sp, #1872]
+	fmla	v6.4s, v25.4s, v21.4s
+	fmla	v8.4s, v28.4s, v10.4s
+	mov	v25.16b, v15.16b
+	mov	v28.16b, v15.16b
+	fmla	v16.4s, v14.4s, v20.4s
+	fmla	v15.4s, v2.4s, v12.4s
+	mov	v2.16b, v9.16b
+	fmla	v17.4s, v29.4s, v11.4s
+	movi	v29.4s, #63, lsl #24
+	mov	v14.16b, v9.16b
+	fmla	v19.4s, v8.4s, v10.4s
+	fmla	v18.4s, v3.4s, v26.4s
+	movi	v3.4s, #63, lsl #24
+	fmla	v2.4s, v23.4s, v31.4s
+	movi	v23.4s, #63, lsl #24
+	fmla	v28.4s, v16.4s, v20.4s
+	movi	v16.4s, #63, lsl #24
+	fmla	v25.4s, v17.4s, v11.4s
+	mov	v17.16b, v9.16b
+	fmla	v29.4s, v15.4s, v12.4s
+	fmla	v14.4s, v2.4s, v31.4s
+	mov	v2.16b, v9.16b
+	fmla	v23.4s, v19.4s, v10.4s
+	fmla	v16.4s, v28.4s, v20.4s
+	fmla	v17.4s, v6.4s, v21.4s
+	mov	v6.16b, v9.16b
+	mov	v19.16b, v9.16b
+	fmla	v3.4s, v25.4s, v11.4s
+	mov	v25.16b, v9.16b
+	fmla	v2.4s, v18.4s, v26.4s
+	mov	v18.16b, v9.16b
+	fmla	v6.4s, v29.4s, v12.4s
+	fmla	v19.4s, v16.4s, v20.4s
+	mov	v16.16b, v9.16b
+	fmla	v18.4s, v17.4s, v21.4s
+	mov	v21.16b, v9.16b
+	mov	v17.16b, v9.16b
+	fmla	v16.4s, v3.4s, v11.4s
+	mov	v3.16b, v9.16b
+	fmla	v21.4s, v6.4s, v12.4s
+	ldr	q6, [sp, #1840]
+	fmla	v17.4s, v23.4s, v10.4s
+	ldr	q23, [sp, #1168]
+	fmla	v25.4s, v19.4s, v20.4s
+	mov	v19.16b, v9.16b
+	fmla	v3.4s, v2.4s, v26.4s
+	ldr	q2, [sp, #1024]
+	shl	v6.4s, v6.4s, #23
+	shl	v23.4s, v23.4s, #23
+	ldr	q20, [sp, #1344]
+	shl	v2.4s, v2.4s, #23
+	fmla	v19.4s, v16.4s, v11.4s
+	ldr	q16, [sp, #1536]
+	fmul	v6.4s, v7.4s, v6.4s
+	ldr	q7, [sp, #1456]
+	fmla	v9.4s, v17.4s, v10.4s
+	fmul	v4.4s, v4.4s, v23.4s
+	shl	v23.4s, v1.4s, #23
+	ldr	q1, [sp, #1504]
+	fmul	v2.4s, v7.4s, v2.4s
+	ldr	q7, [sp, #1776]
+	shl	v16.4s, v16.4s, #23
+	ldr	q17, [sp, #1392]
+	shl	v26.4s, v1.4s, #23
+	fmul	v0.4s, v3.4s, v0.4s
+	shl	v7.4s, v7.4s, #23
+	fmul	v3.4s, v18.4s, v22.4s
+	fmul	v5.4s, v21.4s, v5.4s
+	shl	v17.4s, v17.4s, #23
+	fmul	v16.4s, v30.4s, v16.4s
+	ldr	q1, [sp, #1552]
+	fmul	v20.4s, v20.4s, v2.4s
+	ldr	q2, [sp, #1328]
+	fmul	v18.4s, v19.4s, v26.4s
+	fmul	v7.4s, v24.4s, v7.4s
+	fmul	v19.4s, v25.4s, v23.4s
+	shl	v1.4s, v1.4s, #23
+	fmul	v31.4s, v2.4s, v6.4s
+	ldr	q2, [sp, #1312]
+	fmul	v17.4s, v14.4s, v17.4s
+	fmul	v23.4s, v2.4s, v4.4s
+	ldr	q2, [sp, #1280]
+	fmul	v1.4s, v9.4s, v1.4s
+	fmul	v21.4s, v2.4s, v7.4s
+	ldr	q2, [sp, #1248]
+	fmul	v12.4s, v2.4s, v16.4s
+	ldr	q2, [sp, #1216]
+	fmul	v2.4s, v2.4s, v17.4s
+	str	q2, [sp, #1776]
+	ldr	q2, [sp, #1200]
+	fmul	v2.4s, v2.4s, v3.4s
+	str	q2, [sp, #1744]
+	ldr	q2, [sp, #1184]
+	fmul	v13.4s, v2.4s, v0.4s
+	ldr	q0, [sp, #1136]
+	fmul	v0.4s, v0.4s, v5.4s
+	str	q0, [sp, #1872]
+	ldr	q0, [sp, #1104]
+	fmul	v29.4s, v0.4s, v19.4s
+	ldr	q0, [sp, #976]
+	fmul	v0.4s, v0.4s, v18.4s
+	str	q0, [sp, #1840]
+	ldr	q0, [sp, #1056]
+	fmul	v0.4s, v0.4s, v1.4s
+.LBB1_249:
+	fmov	s15, #0.50000000
+	ldr	w8, [sp, #452]
+	str	q0, [sp, #1808]
+.LBB1_250:
+	ldr	w11, [x19, #76]
+	cmn	w11, #3
+	b.eq	.LBB1_253
+	movi	v14.2d, #0000000000000000
+	ldr	q11, [sp, #1904]
+	cmp	w11, #1
+	b.ne	.LBB1_254
+	mov	w10, #17826
+	ldr	q1, [sp, #1776]
+	ldr	q2, [sp, #1744]
+	movk	w10, #16150, lsl #16
+	ldr	q3, [sp, #1808]
+	dup	v0.4s, w10
+	mov	w10, #5767
+	movk	w10, #16025, lsl #16
+	fmul	v4.4s, v1.4s, v0.4s
+	fmul	v5.4s, v12.4s, v0.4s
+	fmul	v6.4s, v2.4s, v0.4s
+	fmul	v7.4s, v13.4s, v0.4s
+	dup	v1.4s, w10
+	mov	w10, #30933
+	movk	w10, #15849, lsl #16
+	ldr	q2, [sp, #1840]
+	dup	v0.4s, w10
+	fmla	v5.4s, v1.4s, v20.4s
+	fmla	v4.4s, v1.4s, v31.4s
+	fmla	v7.4s, v1.4s, v21.4s
+	fmla	v6.4s, v1.4s, v23.4s
+	ldr	q1, [sp, #1872]
+	fmla	v4.4s, v0.4s, v29.4s
+	fmla	v5.4s, v0.4s, v1.4s
+	fmla	v6.4s, v0.4s, v2.4s
+	fmla	v7.4s, v0.4s, v3.4s
+	mov	v0.16b, v1.16b
+	mov	v1.16b, v29.16b
+	str	q5, [sp, #1872]
+	mov	v29.16b, v4.16b
+	str	q6, [sp, #1840]
+	str	q7, [sp, #1808]
+	b	.LBB1_255
+.LBB1_253:
+	movi	v14.2d, #0000000000000000
+	mov	v0.16b, v20.16b
+	ldr	q11, [sp, #1904]
+	mov	v1.16b, v31.16b
+	mov	v2.16b, v23.16b
+	mov	v3.16b, v21.16b
+	b	.LBB1_255
+.LBB1_254:
+	ldr	q0, [sp, #1872]
+	ldr	q2, [sp, #1840]
+	mov	v1.16b, v29.16b
+	ldr	q3, [sp, #1808]
+	str	q20, [sp, #1872]
+	mov	v29.16b, v31.16b
+	str	q23, [sp, #1840]
+	str	q21, [sp, #1808]
+.LBB1_255:
+	ldp	q7, q4, [x19, #192]
+	ldr	x10, [sp, #632]
+	ldr	q17, [sp, #1840]
+	ldr	q22, [sp, #1808]
+	ldr	q26, [sp, #1744]
+	add	w10, w10, w15
+	ldr	q27, [sp, #528]
+	dup	v6.4s, v4.s[0]
+	dup	v5.4s, w10
+	dup	v16.4s, v4.s[1]
+	dup	v20.4s, v4.s[2]
+	ldp	q23, q4, [sp, #496]
+	mov	v21.16b, v6.16b
+	mov	v19.16b, v6.16b
+	mov	v18.16b, v6.16b
+	fmla	v6.4s, v17.4s, v7.s[0]
+	add	v4.4s, v5.4s, v4.4s
+	mov	v24.16b, v16.16b
+	mov	v25.16b, v16.16b
+	fmla	v21.4s, v22.4s, v7.s[0]
+	ldp	q17, q22, [sp, #464]
+	add	v17.4s, v5.4s, v17.4s
+	cmhi	v4.4s, v27.4s, v4.4s
+	fmla	v18.4s, v29.4s, v7.s[0]
+	mov	v29.16b, v20.16b
+	add	v22.4s, v5.4s, v22.4s
+	add	v5.4s, v5.4s, v23.4s
+	ldr	q23, [sp, #1872]
+	cmhi	v17.4s, v27.4s, v17.4s
+	fmla	v24.4s, v12.4s, v7.s[1]
+	fmla	v19.4s, v23.4s, v7.s[0]
+	mov	v23.16b, v16.16b
+	fmla	v16.4s, v26.4s, v7.s[1]
+	mov	v26.16b, v20.16b
+	cmhi	v22.4s, v27.4s, v22.4s
+	cmhi	v5.4s, v27.4s, v5.4s
+	ldr	q27, [sp, #1776]
+	fmla	v29.4s, v1.4s, v7.s[2]
+	fmla	v23.4s, v13.4s, v7.s[1]
+	fmla	v26.4s, v3.4s, v7.s[2]
+	fmla	v25.4s, v27.4s, v7.s[1]
+	mov	v27.16b, v20.16b
+	fmla	v20.4s, v2.4s, v7.s[2]
+	ldp	q2, q3, [sp, #560]
+	and	v28.16b, v17.16b, v3.16b
+	ldp	q1, q3, [sp, #592]
+	and	v30.16b, v4.16b, v2.16b
+	and	v22.16b, v22.16b, v1.16b
+	fmla	v27.4s, v0.4s, v7.s[2]
+	ldp	q1, q0, [sp, #800]
+	mov	v7.16b, v28.16b
+	and	v5.16b, v5.16b, v3.16b
+	mov	v3.16b, v30.16b
+	bif	v18.16b, v0.16b, v22.16b
+	bif	v19.16b, v0.16b, v28.16b
+	mov	v17.16b, v5.16b
+	mov	v4.16b, v5.16b
+	mov	v2.16b, v5.16b
+	mov	v5.16b, v22.16b
+	bsl	v3.16b, v23.16b, v1.16b
+	bsl	v17.16b, v6.16b, v0.16b
+	bsl	v4.16b, v16.16b, v1.16b
+	mov	v6.16b, v22.16b
+	mov	v16.16b, v28.16b
+	bit	v0.16b, v21.16b, v30.16b
+	bsl	v6.16b, v25.16b, v1.16b
+	bsl	v16.16b, v24.16b, v1.16b
+	ldr	q1, [sp, #784]
+	bsl	v2.16b, v20.16b, v1.16b
+	bsl	v5.16b, v29.16b, v1.16b
+	bsl	v7.16b, v27.16b, v1.16b
+	bit	v1.16b, v26.16b, v30.16b
+.LBB1_256:
+	ldr	x11, [sp, #760]
+	ldr	w10, [x19, #24]
+	cmp	w14, w8
+	sub	w11, w11, w15
+	csel	w18, w9, w11, gt
+	cbz	w10, .LBB1_273
+	add	x10, sp, #30, lsl #12
+	cmp	w18, #16
+	mov	w11, #16
+	add	x10, x10, #1936
+	csel	w11, w18, w11, lt
+	cmp	w18, #1
+	stp	q19, q18, [x10, #16]
+	stp	q17, q0, [x10, #48]
+	stp	q16, q6, [x10, #80]
+	stp	q4, q3, [x10, #112]
+	stp	q7, q5, [x10, #144]
+	stp	q2, q1, [x10, #176]
+	b.lt	.LBB1_236
+	ldr	x10, [sp, #440]
+	ldr	w6, [x19, #76]
+	mov	w16, wzr
+	ldrsw	x17, [x19, x10]
+	ldr	x10, [sp, #736]
+	lsl	x18, x17, #1
+	add	w0, w15, w10
+	b	.LBB1_260
+.LBB1_259:
+	add	w16, w1, w16
+	cmp	w16, w11
+	b.ge	.LBB1_236
+.LBB1_260:
+	cmp	w14, w8
+	ldr	w4, [x19, #24]
+	csel	w10, wzr, w16, gt
+	csel	w1, w16, wzr, gt
+	add	w3, w10, w0
+	add	w2, w1, w12
+	csel	w10, w2, w3, gt
+	sdiv	w1, w10, w4
+	neg	w10, w10
+	madd	w10, w1, w4, w10
+	sub	w1, w11, w16
+	add	w10, w4, w10
+	cmp	w10, w1
+	csel	w1, w10, w1, lt
+	cmp	w6, #0
+	cneg	w10, w6, mi
+	cmp	w10, #1
+	b.lt	.LBB1_259
+	cmp	w1, #1
+	b.lt	.LBB1_259
+	ldp	w5, w22, [x19, #28]
+	udiv	w10, w3, w4
+	ldp	w7, w28, [x19, #36]
+	udiv	w6, w3, w5
+	mul	w10, w10, w7
+	ldr	x7, [x19, #64]
+	madd	w10, w22, w3, w10
+	udiv	w4, w2, w4
+	madd	w10, w6, w28, w10
+	ldp	w6, w3, [x19, #44]
+	add	x10, x7, w10, sxtw
+	udiv	w5, w2, w5
+	mul	w3, w4, w3
+	ldr	w4, [x19, #52]
+	madd	w2, w6, w2, w3
+	madd	w3, w5, w4, w2
+	add	x2, x30, w16, sxtw #2
+	ubfiz	x4, x1, #2, #32
+	mov	w5, wzr
+	add	x3, x10, w3, sxtw
+	b	.LBB1_264
+.LBB1_263:
+	ldp	w10, w6, [x19, #72]
+	add	w5, w5, #1
+	add	x2, x2, #64
+	sxtw	x10, w10
+	cmp	w6, #0
+	cneg	w7, w6, mi
+	add	x3, x3, x10
+	cmp	w5, w7
+	b.ge	.LBB1_259
+.LBB1_264:
+	lsl	x7, x3, #1
+	mov	x6, xzr
+	mov	x22, x3
+	b	.LBB1_267
+.LBB1_265:
+	fcvt	h0, s0
+	str	h0, [x23, x7]
+.LBB1_266:
+	add	x6, x6, #4
+	add	x7, x7, x18
+	add	x22, x22, x17
+	cmp	x4, x6
+	b.eq	.LBB1_263
+.LBB1_267:
+	ldr	w28, [x19, #80]
+	ldr	s0, [x2, x6]
+	cmp	w28, #3
+	b.eq	.LBB1_271
+	cmp	w28, #1
+	b.eq	.LBB1_265
+	cbnz	w28, .LBB1_272
+	fadd	s0, s0, s15
+	fcvtzs	w10, s0
+	strb	w10, [x23, x22]
+	b	.LBB1_266
+.LBB1_271:
+	str	s0, [x23, x22, lsl #2]
+	b	.LBB1_266
+.LBB1_272:
+	fmov	w10, s0
+	ubfx	w28, w10, #16, #1
+	add	w10, w10, w27
+	add	w10, w10, w28
+	lsr	w10, w10, #16
+	strh	w10, [x23, x7]
+	b	.LBB1_266
+.LBB1_273:
+	ldr	x11, [sp, #736]
+	ldr	w10, [x19, #32]
+	cmp	w14, w8
+	ldr	w16, [x19, #44]
+	ldr	x17, [x19, #64]
+	add	w11, w15, w11
+	mul	w11, w10, w11
+	csel	w0, w16, w10, gt
+	cmp	w18, #16
+	madd	w11, w16, w12, w11
+	add	x11, x17, w11, sxtw
+	b.lt	.LBB1_276
+	tbz	w0, #31, .LBB1_276
+	rev64	v19.4s, v19.4s
+	rev64	v18.4s, v18.4s
+	lsl	w10, w0, #4
+	rev64	v17.4s, v17.4s
+	rev64	v0.4s, v0.4s
+	rev64	v6.4s, v6.4s
+	rev64	v7.4s, v7.4s
+	sub	w10, w10, w0
+	neg	w0, w0
+	rev64	v5.4s, v5.4s
+	rev64	v16.4s, v16.4s
+	add	x11, x11, w10, sxtw
+	rev64	v4.4s, v4.4s
+	rev64	v3.4s, v3.4s
+	rev64	v2.4s, v2.4s
+	rev64	v1.4s, v1.4s
+	ext	v20.16b, v19.16b, v19.16b, #8
+	ext	v21.16b, v18.16b, v18.16b, #8
+	ext	v18.16b, v17.16b, v17.16b, #8
+	ext	v17.16b, v6.16b, v6.16b, #8
+	ext	v22.16b, v7.16b, v7.16b, #8
+	ext	v23.16b, v5.16b, v5.16b, #8
+	ext	v19.16b, v0.16b, v0.16b, #8
+	ext	v0.16b, v16.16b, v16.16b, #8
+	ext	v6.16b, v4.16b, v4.16b, #8
+	ext	v16.16b, v3.16b, v3.16b, #8
+	ext	v5.16b, v2.16b, v2.16b, #8
+	ext	v7.16b, v1.16b, v1.16b, #8
+	mov	v1.16b, v22.16b
+	mov	v4.16b, v17.16b
+	mov	v17.16b, v21.16b
+	mov	v2.16b, v23.16b
+	mov	v3.16b, v0.16b
+	mov	v0.16b, v20.16b
+.LBB1_276:
+	ldr	w16, [x19, #80]
+	ldrsw	x17, [x19, #72]
+	cmp	w18, #16
+	b.lt	.LBB1_282
+	cmp	w0, #1
+	b.ne	.LBB1_282
+	cbz	w16, .LBB1_304
+	cmp	w16, #1
+	b.eq	.LBB1_303
+	cmp	w16, #3
+	b.ne	.LBB1_305
+	add	x10, x23, x11, lsl #2
+	stp	q19, q18, [x10]
+	stp	q17, q0, [x10, #32]
+	b	.LBB1_307
+.LBB1_282:
+	ldr	w1, [x19, #76]
+	cmp	w18, #16
+	b.lt	.LBB1_290
+	cmp	w0, #3
+	b.ne	.LBB1_290
+	cmp	w17, #1
+	b.ne	.LBB1_290
+	cmp	w1, #1
+	b.eq	.LBB1_290
+	cbz	w16, .LBB1_235
+	dup	v20.4s, v16.s[1]
+	dup	v22.4s, v7.s[2]
+	cmp	w16, #1
+	zip1	v23.4s, v19.4s, v16.4s
+	zip1	v21.4s, v18.4s, v6.4s
+	mov	v20.s[1], v7.s[1]
+	mov	v22.s[1], v19.s[3]
+	mov	v23.s[2], v7.s[0]
+	mov	v21.s[2], v5.s[0]
+	mov	v20.s[2], v19.s[2]
+	mov	v22.s[2], v16.s[3]
+	mov	v23.s[3], v19.s[1]
+	mov	v21.s[3], v18.s[1]
+	mov	v20.s[3], v16.s[2]
+	mov	v22.s[3], v7.s[3]
+	b.eq	.LBB1_316
+	cmp	w16, #3
+	b.ne	.LBB1_317
+	add	x10, x23, x11, lsl #2
+	stp	q23, q20, [x10]
+	stp	q22, q21, [x10, #32]
+	b	.LBB1_319
+.LBB1_290:
+	cmp	w1, #0
+	add	x16, sp, #30, lsl #12
+	cneg	w10, w1, mi
+	add	x16, x16, #1936
+	cmp	w10, #1
+	stp	q19, q18, [x16, #16]
+	stp	q17, q0, [x16, #48]
+	stp	q16, q6, [x16, #80]
+	stp	q4, q3, [x16, #112]
+	stp	q7, q5, [x16, #144]
+	stp	q2, q1, [x16, #176]
+	b.lt	.LBB1_236
+	cmp	w18, #1
+	b.lt	.LBB1_236
+	cmp	w18, #16
+	mov	w10, #16
+	sxtw	x17, w0
+	csel	w10, w18, w10, lo
+	sbfiz	x0, x0, #1, #32
+	add	x1, sp, #30, lsl #12
+	ubfiz	x18, x10, #2, #32
+	mov	w16, wzr
+	add	x1, x1, #1952
+	b	.LBB1_294
+.LBB1_293:
+	ldp	w2, w10, [x19, #72]
+	add	w16, w16, #1
+	add	x1, x1, #64
+	sxtw	x2, w2
+	cmp	w10, #0
+	cneg	w10, w10, mi
+	add	x11, x11, x2
+	cmp	w16, w10
+	b.ge	.LBB1_236
+.LBB1_294:
+	lsl	x3, x11, #1
+	mov	x2, xzr
+	mov	x4, x11
+	b	.LBB1_297
+.LBB1_295:
+	fcvt	h0, s0
+	str	h0, [x23, x3]
 .LBB1_296:
+	add	x2, x2, #4
+	add	x3, x3, x0
+	add	x4, x4, x17
+	cmp	x18, x2
+	b.eq	.LBB1_293
+.LBB1_297:
+	ldr	w5, [x19, #80]
+	ldr	s0, [x1, x2]
+	cmp	w5, #3
+	b.eq	.LBB1_301
+	cmp	w5, #1
+	b.eq	.LBB1_295
+	cbnz	w5, .LBB1_302
+	fadd	s0, s0, s15
+	fcvtzs	w10, s0
+	strb	w10, [x23, x4]
+	b	.LBB1_296
+.LBB1_301:
+	str	s0, [x23, x4, lsl #2]
+	b	.LBB1_296
+.LBB1_302:
+	fmov	w10, s0
+	ubfx	w5, w10, #16, #1
+	add	w10, w10, w27
+	add	w10, w10, w5
+	lsr	w10, w10, #16
+	strh	w10, [x23, x3]
+	b	.LBB1_296
+.LBB1_303:
+	fcvtn	v19.4h, v19.4s
+	fcvtn	v17.4h, v17.4s
+	fcvtn2	v19.8h, v18.4s
+	fcvtn2	v17.8h, v0.4s
+	b	.LBB1_306
+.LBB1_304:
+	movi	v20.4s, #63, lsl #24
+	fadd	v17.4s, v17.4s, v20.4s
+	fadd	v18.4s, v18.4s, v20.4s
+	fadd	v19.4s, v19.4s, v20.4s
+	fadd	v0.4s, v0.4s, v20.4s
+	fcvtzs	v17.4s, v17.4s
+	fcvtzs	v19.4s, v19.4s
+	fcvtzs	v18.4s, v18.4s
+	fcvtzs	v0.4s, v0.4s
+	uzp1	v18.8h, v19.8h, v18.8h
+	uzp1	v0.8h, v17.8h, v0.8h
+	uzp1	v0.16b, v18.16b, v0.16b
+	str	q0, [x23, x11]
+	b	.LBB1_307
+.LBB1_305:
+	movi	v24.4s, #1
+	ushr	v20.4s, v19.4s, #16
+	ushr	v21.4s, v17.4s, #16
+	ushr	v22.4s, v18.4s, #16
+	ushr	v23.4s, v0.4s, #16
+	and	v20.16b, v20.16b, v24.16b
+	and	v21.16b, v21.16b, v24.16b
+	add	v19.4s, v19.4s, v20.4s
+	and	v20.16b, v22.16b, v24.16b
+	movi	v22.4s, #127, msl #8
+	add	v17.4s, v17.4s, v21.4s
+	and	v21.16b, v23.16b, v24.16b
+	add	v18.4s, v18.4s, v20.4s
+	addhn	v19.4h, v19.4s, v22.4s
+	addhn	v17.4h, v17.4s, v22.4s
+	add	v0.4s, v0.4s, v21.4s
+	addhn2	v19.8h, v18.4s, v22.4s
+	addhn2	v17.8h, v0.4s, v22.4s
+.LBB1_306:
+	add	x10, x23, x11, lsl #1
+	stp	q19, q17, [x10]
+.LBB1_307:
+	ldr	w10, [x19, #76]
+	cmp	w10, #1
+	b.eq	.LBB1_236
+	add	x18, x11, x17
+	cbz	w16, .LBB1_313
+	cmp	w16, #1
+	b.eq	.LBB1_312
+	cmp	w16, #3
+	b.ne	.LBB1_314
+	add	x11, x11, x17, lsl #1
+	add	x10, x23, x18, lsl #2
+	add	x11, x23, x11, lsl #2
+	stp	q16, q6, [x10]
+	stp	q4, q3, [x10, #32]
+	stp	q7, q5, [x11]
+	stp	q2, q1, [x11, #32]
+	b	.LBB1_236
+.LBB1_312:
 	fcvtn	v0.4h, v16.4s
 	fcvtn	v4.4h, v4.4s
-	lsl	w18, w18, #1
+	lsl	w16, w17, #1
 	fcvtn	v2.4h, v2.4s
 	fcvtn	v7.4h, v7.4s
-	add	x16, x22, x16, lsl #1
-	add	x17, x22, x0, lsl #1
-	add	x16, x16, w18, sxtw #1
+	add	x11, x23, x11, lsl #1
+	add	x10, x23, x18, lsl #1
+	add	x11, x11, w16, sxtw #1
 	fcvtn2	v0.8h, v6.4s
 	fcvtn2	v4.8h, v3.4s
 	fcvtn2	v2.8h, v1.4s
 	fcvtn2	v7.8h, v5.4s
-	b	.LBB1_299
-.LBB1_297:
+	b	.LBB1_315
+.LBB1_313:
 	movi	v17.4s, #63, lsl #24
-	lsl	x17, x18, #1
-	add	x16, x22, x16
+	lsl	x10, x17, #1
+	add	x11, x23, x11
 	fadd	v0.4s, v3.4s, v17.4s
 	fadd	v3.4s, v4.4s, v17.4s
 	fadd	v4.4s, v6.4s, v17.4s
@@ -11226,19 +11337,19 @@ run_convert:
 	uzp1	v1.8h, v2.8h, v1.8h
 	uzp1	v0.16b, v4.16b, v0.16b
 	uzp1	v1.16b, v3.16b, v1.16b
-	str	q0, [x22, x0]
-	str	q1, [x16, x17]
-	b	.LBB1_237
-.LBB1_298:
+	str	q0, [x23, x18]
+	str	q1, [x11, x10]
+	b	.LBB1_236
+.LBB1_314:
 	movi	v22.4s, #1
 	ushr	v0.4s, v16.4s, #16
-	add	x16, x16, x18, lsl #1
+	add	x11, x11, x17, lsl #1
 	ushr	v17.4s, v4.4s, #16
 	ushr	v19.4s, v7.4s, #16
-	add	x17, x22, x0, lsl #1
+	add	x10, x23, x18, lsl #1
 	ushr	v18.4s, v2.4s, #16
 	ushr	v20.4s, v6.4s, #16
-	add	x16, x22, x16, lsl #1
+	add	x11, x23, x11, lsl #1
 	ushr	v21.4s, v3.4s, #16
 	and	v0.16b, v0.16b, v22.16b
 	and	v17.16b, v17.16b, v22.16b
@@ -11267,17 +11378,17 @@ run_convert:
 	addhn2	v4.8h, v3.4s, v19.4s
 	addhn2	v2.8h, v1.4s, v19.4s
 	addhn2	v7.8h, v5.4s, v19.4s
-.LBB1_299:
-	stp	q0, q4, [x17]
-	stp	q7, q2, [x16]
-	b	.LBB1_237
-.LBB1_300:
+.LBB1_315:
+	stp	q0, q4, [x10]
+	stp	q7, q2, [x11]
+	b	.LBB1_236
+.LBB1_316:
 	fcvtn	v7.4h, v23.4s
 	fcvtn	v16.4h, v22.4s
 	fcvtn2	v7.8h, v20.4s
 	fcvtn2	v16.8h, v21.4s
-	b	.LBB1_302
-.LBB1_301:
+	b	.LBB1_318
+.LBB1_317:
 	movi	v25.4s, #1
 	ushr	v7.4s, v23.4s, #16
 	ushr	v16.4s, v22.4s, #16
@@ -11296,16 +11407,16 @@ run_convert:
 	add	v20.4s, v21.4s, v22.4s
 	addhn2	v7.8h, v19.4s, v23.4s
 	addhn2	v16.8h, v20.4s, v23.4s
-.LBB1_302:
-	add	x18, x22, x16, lsl #1
-	stp	q7, q16, [x18]
-.LBB1_303:
+.LBB1_318:
+	add	x10, x23, x11, lsl #1
+	stp	q7, q16, [x10]
+.LBB1_319:
 	dup	v7.4s, v5.s[2]
 	dup	v16.4s, v4.s[1]
-	cmp	w17, #1
+	cmp	w16, #1
 	trn2	v20.4s, v6.4s, v5.4s
 	zip1	v19.4s, v17.4s, v4.4s
-	add	x18, x16, #16
+	add	x17, x11, #16
 	mov	v7.s[1], v18.s[3]
 	mov	v16.s[1], v2.s[1]
 	mov	v20.s[2], v18.s[2]
@@ -11316,20 +11427,20 @@ run_convert:
 	mov	v19.s[3], v17.s[1]
 	mov	v7.s[3], v5.s[3]
 	mov	v16.s[3], v4.s[2]
-	b.eq	.LBB1_306
-	cmp	w17, #3
-	b.ne	.LBB1_307
-	add	x18, x22, x18, lsl #2
-	stp	q20, q7, [x18]
-	stp	q19, q16, [x18, #32]
-	b	.LBB1_309
-.LBB1_306:
+	b.eq	.LBB1_322
+	cmp	w16, #3
+	b.ne	.LBB1_323
+	add	x10, x23, x17, lsl #2
+	stp	q20, q7, [x10]
+	stp	q19, q16, [x10, #32]
+	b	.LBB1_325
+.LBB1_322:
 	fcvtn	v5.4h, v20.4s
 	fcvtn	v6.4h, v19.4s
 	fcvtn2	v5.8h, v7.4s
 	fcvtn2	v6.8h, v16.4s
-	b	.LBB1_308
-.LBB1_307:
+	b	.LBB1_324
+.LBB1_323:
 	movi	v22.4s, #1
 	ushr	v5.4s, v20.4s, #16
 	ushr	v6.4s, v19.4s, #16
@@ -11348,13 +11459,13 @@ run_convert:
 	add	v16.4s, v16.4s, v19.4s
 	addhn2	v5.8h, v7.4s, v20.4s
 	addhn2	v6.8h, v16.4s, v20.4s
-.LBB1_308:
-	add	x18, x22, x18, lsl #1
-	stp	q5, q6, [x18]
-.LBB1_309:
+.LBB1_324:
+	add	x10, x23, x17, lsl #1
+	stp	q5, q6, [x10]
+.LBB1_325:
 	zip2	v6.4s, v17.4s, v2.4s
 	dup	v7.4s, v3.s[1]
-	add	x16, x16, #32
+	add	x11, x11, #32
 	dup	v5.4s, v1.s[2]
 	mov	v7.s[1], v1.s[1]
 	ext	v16.16b, v6.16b, v2.16b, #4
@@ -11368,22 +11479,22 @@ run_convert:
 	mov	v16.s[3], v2.s[3]
 	mov	v6.s[3], v0.s[1]
 	mov	v5.s[3], v1.s[3]
-	cbz	w17, .LBB1_314
-	cmp	w17, #1
-	b.eq	.LBB1_313
-	cmp	w17, #3
-	b.ne	.LBB1_315
-	add	x16, x22, x16, lsl #2
-	stp	q16, q6, [x16]
-	stp	q7, q5, [x16, #32]
-	b	.LBB1_237
-.LBB1_313:
+	cbz	w16, .LBB1_330
+	cmp	w16, #1
+	b.eq	.LBB1_329
+	cmp	w16, #3
+	b.ne	.LBB1_331
+	add	x10, x23, x11, lsl #2
+	stp	q16, q6, [x10]
+	stp	q7, q5, [x10, #32]
+	b	.LBB1_236
+.LBB1_329:
 	fcvtn	v0.4h, v16.4s
 	fcvtn	v1.4h, v7.4s
 	fcvtn2	v0.8h, v6.4s
 	fcvtn2	v1.8h, v5.4s
-	b	.LBB1_316
-.LBB1_314:
+	b	.LBB1_332
+.LBB1_330:
 	movi	v3.4s, #63, lsl #24
 	fadd	v0.4s, v7.4s, v3.4s
 	fadd	v1.4s, v6.4s, v3.4s
@@ -11396,9 +11507,9 @@ run_convert:
 	uzp1	v1.8h, v2.8h, v1.8h
 	uzp1	v0.8h, v0.8h, v3.8h
 	uzp1	v0.16b, v1.16b, v0.16b
-	str	q0, [x22, x16]
-	b	.LBB1_237
-.LBB1_315:
+	str	q0, [x23, x11]
+	b	.LBB1_236
+.LBB1_331:
 	movi	v4.4s, #1
 	ushr	v0.4s, v16.4s, #16
 	ushr	v1.4s, v7.4s, #16
@@ -11417,424 +11528,437 @@ run_convert:
 	addhn	v1.4h, v1.4s, v4.4s
 	addhn2	v0.8h, v2.4s, v4.4s
 	addhn2	v1.8h, v3.4s, v4.4s
-.LBB1_316:
-	add	x16, x22, x16, lsl #1
-	stp	q0, q1, [x16]
-	b	.LBB1_237
-.LBB1_317:
-	ldr	x8, [sp, #712]
+.LBB1_332:
+	add	x10, x23, x11, lsl #1
+	stp	q0, q1, [x10]
+	b	.LBB1_236
+.LBB1_333:
+	cmp	w14, w8
+	ldr	x11, [sp, #1368]
+	ldr	x8, [sp, #328]
+	b.gt	.LBB1_12
+	ldr	x10, [sp, #304]
+	add	x11, x11, #1
+	cmp	x11, x9
+	add	x10, x10, #64
+	str	x10, [sp, #304]
+	b.lo	.LBB1_195
+	b	.LBB1_12
+.LBB1_335:
+	ldr	x8, [sp, #760]
 	mov	x10, xzr
 	sxtw	x9, w8
-	add	x8, sp, #1888
-	str	x8, [sp, #912]
-	str	x9, [sp, #928]
-	b	.LBB1_319
-.LBB1_318:
-	ldr	x8, [sp, #896]
-	ldr	x10, [sp, #912]
+	add	x8, sp, #1936
+	str	x8, [sp, #848]
+	str	x9, [sp, #864]
+	b	.LBB1_337
+.LBB1_336:
+	ldr	x8, [sp, #832]
+	ldr	x10, [sp, #848]
 	cmp	x8, #1
 	add	x8, x8, #1
 	add	x10, x10, #10, lsl #12
-	str	x10, [sp, #912]
+	str	x10, [sp, #848]
 	mov	x10, x8
-	b.hi	.LBB1_192
-.LBB1_319:
+	b.hi	.LBB1_193
+.LBB1_337:
 	add	x8, sp, #30, lsl #12
-	str	x10, [sp, #896]
-	add	x8, x8, #1888
+	str	x10, [sp, #832]
+	add	x8, x8, #1936
 	ldrsw	x10, [x8, x10, lsl #2]
-	ldr	x8, [sp, #712]
+	ldr	x8, [sp, #760]
 	cmp	w10, w8
-	b.ge	.LBB1_318
-	ldr	x8, [sp, #912]
+	b.ge	.LBB1_336
+	ldr	x8, [sp, #848]
 	add	x12, x8, x10, lsl #6
-.LBB1_321:
-	add	x3, x12, #128
-	add	x8, sp, #1824
+.LBB1_339:
+	add	x5, x12, #128
+	add	x8, sp, #1872
 	add	x13, x12, #160
-	ld2	{ v0.4s, v1.4s }, [x3]
-	add	x15, x12, #416
-	add	x1, x12, #352
-	str	x10, [sp, #1568]
+	ld2	{ v0.4s, v1.4s }, [x5]
+	add	x6, x12, #224
+	add	x15, x12, #288
+	ld2	{ v6.4s, v7.4s }, [x6]
+	add	x22, x12, #256
+	add	x28, x12, #448
+	add	x4, x12, #352
+	add	x2, x12, #320
+	mov	x18, x13
+	str	x10, [sp, #1552]
 	add	x10, x12, #384
-	ld2	{ v30.4s, v31.4s }, [x15]
-	add	x27, x12, #320
-	add	x14, x12, #288
-	add	x16, x12, #256
-	ld2	{ v4.4s, v5.4s }, [x10]
-	add	x5, x12, #224
+	ld2	{ v18.4s, v19.4s }, [x15]
+	mov	x7, x10
 	add	x17, x12, #704
-	add	x19, x12, #768
-	add	x4, x12, #800
-	add	x7, x12, #448
-	ld2	{ v22.4s, v23.4s }, [x1]
-	add	x6, x12, #608
-	add	x2, x12, #576
-	add	x22, x12, #640
-	add	x23, x12, #672
-	add	x11, x12, #544
+	add	x9, x12, #864
+	ld2	{ v16.4s, v17.4s }, [x22]
+	add	x11, x12, #832
+	add	x16, x12, #576
+	add	x30, x12, #672
+	add	x14, x12, #544
+	add	x3, x12, #992
 	st1	{ v0.2d, v1.2d }, [x8]
 	add	x8, x12, #480
-	add	x0, x12, #896
+	add	x1, x12, #960
 	ld2	{ v0.4s, v1.4s }, [x13]
-	add	x18, x12, #736
-	add	x9, x12, #864
-	add	x30, x12, #960
-	add	x28, x12, #928
-	str	x8, [sp, #1264]
-	ld2	{ v26.4s, v27.4s }, [x8]
-	add	x8, sp, #1728
-	str	x11, [sp, #1312]
-	str	x16, [sp, #1456]
+	add	x0, x12, #928
+	str	x8, [sp, #1248]
+	str	x10, [sp, #1376]
 	ldp	q15, q14, [x12]
 	str	x13, [sp, #1424]
-	ld2	{ v20.4s, v21.4s }, [x27]
-	ld2	{ v18.4s, v19.4s }, [x14]
-	str	x14, [sp, #1504]
-	ld2	{ v16.4s, v17.4s }, [x16]
-	ld2	{ v6.4s, v7.4s }, [x5]
+	add	x13, x12, #736
+	ld2	{ v26.4s, v27.4s }, [x8]
+	add	x8, sp, #1744
+	stp	q16, q18, [x12, #128]
+	ld2	{ v24.4s, v25.4s }, [x28]
+	str	x9, [sp, #1216]
+	ld2	{ v4.4s, v5.4s }, [x10]
+	add	x10, x12, #416
+	str	x11, [sp, #1184]
+	ld2	{ v30.4s, v31.4s }, [x10]
+	ld2	{ v22.4s, v23.4s }, [x4]
 	st1	{ v0.2d, v1.2d }, [x8]
 	add	x8, x12, #192
-	ld2	{ v8.4s, v9.4s }, [x17]
-	stp	q5, q31, [x12, #704]
-	ld2	{ v0.4s, v1.4s }, [x8]
-	ld2	{ v24.4s, v25.4s }, [x7]
-	stp	q4, q30, [x12, #192]
-	ld2	{ v4.4s, v5.4s }, [x19]
-	ld2	{ v30.4s, v31.4s }, [x4]
+	ld2	{ v20.4s, v21.4s }, [x2]
 	str	x8, [sp, #1472]
-	add	x8, sp, #1792
-	ld2	{ v28.4s, v29.4s }, [x6]
-	stp	q20, q22, [x12, #160]
-	ld2	{ v2.4s, v3.4s }, [x23]
-	ld2	{ v12.4s, v13.4s }, [x0]
-	stp	q16, q18, [x12, #128]
-	ld2	{ v10.4s, v11.4s }, [x30]
-	str	x9, [sp, #1216]
-	st1	{ v0.2d, v1.2d }, [x8]
-	add	x8, sp, #1760
-	ld2	{ v0.4s, v1.4s }, [x22]
-	st1	{ v6.2d, v7.2d }, [x8]
-	add	x8, x12, #512
+	ld2	{ v0.4s, v1.4s }, [x8]
+	add	x8, sp, #1840
+	str	x5, [sp, #1456]
+	ld2	{ v8.4s, v9.4s }, [x17]
+	ld2	{ v2.4s, v3.4s }, [x30]
 	stp	q24, q26, [x12, #224]
-	stp	q4, q30, [x12, #384]
+	ld2	{ v10.4s, v11.4s }, [x1]
+	str	x13, [sp, #1312]
+	stp	q4, q30, [x12, #192]
+	stp	q20, q22, [x12, #160]
+	st1	{ v0.2d, v1.2d }, [x8]
+	add	x8, sp, #1776
+	st1	{ v6.2d, v7.2d }, [x8]
+	add	x8, x12, #608
+	str	x8, [sp, #1808]
+	ld2	{ v28.4s, v29.4s }, [x8]
+	add	x8, x12, #640
+	str	x8, [sp, #1680]
+	ld2	{ v0.4s, v1.4s }, [x8]
+	add	x8, x12, #512
+	str	x8, [sp, #1344]
 	stp	q17, q19, [x12, #640]
 	ld2	{ v18.4s, v19.4s }, [x8]
-	ld2	{ v16.4s, v17.4s }, [x18]
+	add	x8, x12, #768
 	stp	q21, q23, [x12, #672]
-	ld2	{ v22.4s, v23.4s }, [x2]
-	ld2	{ v20.4s, v21.4s }, [x11]
-	add	x11, x12, #832
-	stp	q5, q31, [x12, #896]
-	ld2	{ v4.4s, v5.4s }, [x3]
-	str	x8, [sp, #1328]
-	add	x8, x12, #992
+	ld2	{ v16.4s, v17.4s }, [x13]
+	ld2	{ v22.4s, v23.4s }, [x16]
+	stp	q5, q31, [x12, #704]
+	ld2	{ v4.4s, v5.4s }, [x8]
+	ld2	{ v20.4s, v21.4s }, [x14]
 	stp	q25, q27, [x12, #736]
 	ld2	{ v24.4s, v25.4s }, [x9]
-	mov	x9, x27
-	str	x8, [sp, #1232]
-	ld2	{ v26.4s, v27.4s }, [x11]
+	add	x9, x12, #800
+	str	x9, [sp, #976]
+	ld2	{ v30.4s, v31.4s }, [x9]
+	add	x9, sp, #1712
 	str	q7, [x12, #624]
-	stp	q18, q20, [x12, #256]
-	stp	q22, q28, [x12, #288]
+	ld2	{ v26.4s, v27.4s }, [x11]
+	add	x11, x12, #896
 	stp	q0, q2, [x12, #320]
+	ld2	{ v12.4s, v13.4s }, [x11]
+	stp	q22, q28, [x12, #288]
+	stp	q18, q20, [x12, #256]
 	stp	q8, q16, [x12, #352]
+	stp	q4, q30, [x12, #384]
 	stp	q26, q24, [x12, #416]
 	stp	q19, q21, [x12, #768]
-	ld2	{ v18.4s, v19.4s }, [x28]
-	ld2	{ v20.4s, v21.4s }, [x1]
+	ld2	{ v18.4s, v19.4s }, [x0]
+	ld2	{ v20.4s, v21.4s }, [x4]
 	stp	q23, q29, [x12, #800]
-	ld2	{ v28.4s, v29.4s }, [x8]
-	add	x8, sp, #1696
-	st1	{ v4.2d, v5.2d }, [x8]
-	add	x8, sp, #1856
-	ld2	{ v4.4s, v5.4s }, [x13]
-	add	x13, sp, #1664
+	ld2	{ v28.4s, v29.4s }, [x3]
+	ld2	{ v22.4s, v23.4s }, [x2]
 	stp	q1, q3, [x12, #832]
-	ld2	{ v0.4s, v1.4s }, [x14]
-	str	x27, [sp, #1552]
-	ld2	{ v2.4s, v3.4s }, [x16]
-	ldr	x16, [sp, #1264]
-	str	x11, [sp, #1184]
-	mov	x11, x14
-	add	x14, sp, #1792
-	stp	q12, q18, [x12, #448]
-	ld2	{ v22.4s, v23.4s }, [x27]
-	mov	x27, x17
-	stp	q10, q28, [x12, #480]
-	ld2	{ v30.4s, v31.4s }, [x15]
-	stp	q11, q29, [x12, #992]
-	ld2	{ v11.4s, v12.4s }, [x10]
-	ld2	{ v28.4s, v29.4s }, [x7]
-	st1	{ v4.2d, v5.2d }, [x8]
-	mov	x8, x10
-	ldr	x10, [sp, #1472]
-	stp	q2, q0, [x12, #128]
-	ld2	{ v4.4s, v5.4s }, [x16]
-	str	x3, [sp, #1440]
-	mov	x3, x19
-	ld2	{ v6.4s, v7.4s }, [x10]
-	stp	q22, q20, [x12, #160]
+	ld2	{ v0.4s, v1.4s }, [x15]
+	ld2	{ v2.4s, v3.4s }, [x22]
 	stp	q9, q17, [x12, #864]
-	ld2	{ v16.4s, v17.4s }, [x19]
-	ldr	x19, [sp, #1184]
-	stp	q11, q30, [x12, #192]
+	stp	q5, q31, [x12, #896]
+	ld2	{ v4.4s, v5.4s }, [x5]
+	ldr	x5, [sp, #1248]
 	stp	q27, q25, [x12, #928]
-	ld2	{ v24.4s, v25.4s }, [x22]
-	ld2	{ v26.4s, v27.4s }, [x23]
+	ld2	{ v30.4s, v31.4s }, [x10]
+	ld2	{ v26.4s, v27.4s }, [x30]
+	stp	q12, q18, [x12, #448]
+	stp	q10, q28, [x12, #480]
+	stp	q2, q0, [x12, #128]
+	stp	q13, q19, [x12, #960]
+	ld2	{ v18.4s, v19.4s }, [x13]
+	st1	{ v4.2d, v5.2d }, [x9]
+	add	x9, sp, #1904
+	ld2	{ v4.4s, v5.4s }, [x18]
+	ldr	x18, [sp, #1472]
+	stp	q22, q20, [x12, #160]
+	stp	q11, q29, [x12, #992]
+	ld2	{ v28.4s, v29.4s }, [x28]
+	ld2	{ v11.4s, v12.4s }, [x7]
+	ldr	x7, [sp, #1680]
+	str	x8, [sp, #992]
+	mov	x8, x15
+	str	x6, [sp, #1152]
+	ld2	{ v6.4s, v7.4s }, [x18]
+	str	x16, [sp, #1072]
+	ld2	{ v24.4s, v25.4s }, [x7]
+	st1	{ v4.2d, v5.2d }, [x9]
+	add	x9, sp, #1632
+	ld2	{ v4.4s, v5.4s }, [x5]
 	stp	q3, q1, [x12, #640]
 	ldp	q1, q0, [x12, #96]
-	st1	{ v6.2d, v7.2d }, [x13]
-	add	x13, sp, #1280
-	ld2	{ v6.4s, v7.4s }, [x5]
-	stp	q28, q4, [x12, #224]
+	stp	q11, q30, [x12, #192]
 	ldp	q3, q2, [x12, #32]
-	uzp2	v4.4s, v1.4s, v0.4s
 	stp	q23, q21, [x12, #672]
 	ld2	{ v20.4s, v21.4s }, [x17]
+	st1	{ v6.2d, v7.2d }, [x9]
+	add	x9, sp, #1280
+	ld2	{ v6.4s, v7.4s }, [x6]
 	str	q0, [sp, #1200]
-	ldr	x17, [sp, #1328]
-	ld2	{ v10.4s, v11.4s }, [x22]
+	ldr	x6, [sp, #1184]
+	ld2	{ v10.4s, v11.4s }, [x7]
+	stp	q28, q4, [x12, #224]
+	uzp2	v4.4s, v1.4s, v0.4s
 	uzp2	v28.4s, v3.4s, v2.4s
+	str	q1, [sp, #1136]
+	ldr	x7, [sp, #1424]
 	stp	q24, q26, [x12, #320]
-	ld2	{ v8.4s, v9.4s }, [x23]
 	stp	q12, q31, [x12, #704]
 	uzp2	v31.4s, v15.4s, v14.4s
 	uzp1	v14.4s, v15.4s, v14.4s
-	stp	q13, q19, [x12, #960]
-	ld2	{ v18.4s, v19.4s }, [x18]
-	st1	{ v6.2d, v7.2d }, [x13]
-	mov	x13, x18
-	ldr	x18, [sp, #1312]
+	st1	{ v6.2d, v7.2d }, [x9]
+	mov	x9, x13
+	add	x13, sp, #1840
+	ld1	{ v0.2d, v1.2d }, [x13]
+	add	x13, sp, #1744
 	stp	q29, q5, [x12, #736]
-	ldp	q6, q5, [x12, #64]
-	str	q1, [sp, #1104]
-	ld1	{ v0.2d, v1.2d }, [x14]
-	add	x14, sp, #1728
-	ld1	{ v12.2d, v13.2d }, [x14]
-	add	x14, sp, #1824
+	ld1	{ v12.2d, v13.2d }, [x13]
+	ldr	x13, [sp, #1808]
+	stp	q3, q2, [sp, #880]
 	str	q31, [x12, #512]
-	str	q5, [sp, #1168]
-	uzp2	v5.4s, v6.4s, v5.4s
-	stp	q2, q3, [sp, #944]
+	ldp	q6, q5, [x12, #64]
+	str	x17, [sp, #960]
+	ldr	x17, [sp, #976]
 	stp	q20, q18, [x12, #352]
 	stp	q13, q1, [x12, #592]
-	ld1	{ v0.2d, v1.2d }, [x14]
-	mov	x14, x4
+	str	q5, [sp, #1168]
+	uzp2	v5.4s, v6.4s, v5.4s
+	ld2	{ v29.4s, v30.4s }, [x13]
+	add	x13, sp, #1872
+	str	x15, [sp, #1504]
+	mov	x15, x30
+	ld1	{ v0.2d, v1.2d }, [x13]
+	ldr	x13, [sp, #1344]
+	str	x30, [sp, #1392]
+	ldr	x30, [sp, #992]
+	str	q6, [sp, #1104]
+	ld2	{ v6.4s, v7.4s }, [x17]
 	stp	q28, q5, [x12, #528]
-	ld2	{ v29.4s, v30.4s }, [x6]
-	str	q6, [sp, #1072]
-	ld2	{ v6.4s, v7.4s }, [x4]
-	ldr	x4, [sp, #1216]
+	ld2	{ v8.4s, v9.4s }, [x15]
+	ldr	x15, [sp, #960]
 	stp	q4, q1, [x12, #560]
-	str	x5, [sp, #1136]
-	mov	x5, x6
-	mov	x6, x28
-	str	x7, [sp, #1344]
-	mov	x7, x2
-	ld2	{ v2.4s, v3.4s }, [x2]
-	ldr	x2, [sp, #1440]
+	ld2	{ v16.4s, v17.4s }, [x30]
+	str	x28, [sp, #1368]
+	ldr	x28, [sp, #1456]
+	ld2	{ v2.4s, v3.4s }, [x16]
+	ldr	x16, [sp, #1216]
+	str	x2, [sp, #1536]
+	ld2	{ v4.4s, v5.4s }, [x14]
+	str	x4, [sp, #1520]
+	ld2	{ v0.4s, v1.4s }, [x13]
 	str	x0, [sp, #1056]
-	ld2	{ v4.4s, v5.4s }, [x18]
-	str	x22, [sp, #1392]
-	mov	x22, x16
-	ld2	{ v0.4s, v1.4s }, [x17]
+	str	x22, [sp, #1328]
 	stp	q16, q6, [x12, #384]
-	str	x1, [sp, #1536]
-	str	x23, [sp, #1360]
-	mov	x23, x13
 	stp	q2, q29, [x12, #288]
-	ld2	{ v28.4s, v29.4s }, [x9]
-	add	x9, sp, #1616
+	ld2	{ v28.4s, v29.4s }, [x2]
+	ldr	x2, [sp, #1368]
 	stp	q10, q8, [x12, #320]
 	stp	q0, q4, [x12, #256]
 	stp	q1, q5, [x12, #768]
-	ld2	{ v0.4s, v1.4s }, [x19]
-	ld2	{ v4.4s, v5.4s }, [x0]
+	ld2	{ v0.4s, v1.4s }, [x6]
+	ld2	{ v4.4s, v5.4s }, [x11]
 	stp	q3, q30, [x12, #800]
-	ldr	x0, [sp, #1456]
-	ld2	{ v2.4s, v3.4s }, [x4]
+	ld2	{ v2.4s, v3.4s }, [x16]
+	ld2	{ v30.4s, v31.4s }, [x8]
+	add	x8, sp, #1600
 	stp	q25, q27, [x12, #832]
-	ld2	{ v30.4s, v31.4s }, [x11]
-	ldr	x11, [sp, #1424]
 	stp	q21, q19, [x12, #864]
-	ld2	{ v18.4s, v19.4s }, [x28]
-	ldr	x28, [sp, #1232]
+	ld2	{ v18.4s, v19.4s }, [x0]
+	ldr	x0, [sp, #1808]
 	stp	q17, q7, [x12, #896]
-	ld2	{ v20.4s, v21.4s }, [x30]
-	ld2	{ v6.4s, v7.4s }, [x0]
+	ld2	{ v20.4s, v21.4s }, [x1]
+	ld2	{ v6.4s, v7.4s }, [x22]
+	ldr	x22, [sp, #1072]
 	stp	q0, q2, [x12, #416]
 	stp	q1, q3, [x12, #928]
-	ld2	{ v2.4s, v3.4s }, [x28]
-	ld2	{ v0.4s, v1.4s }, [x1]
-	mov	x1, x8
+	ld2	{ v2.4s, v3.4s }, [x3]
+	ld2	{ v0.4s, v1.4s }, [x4]
 	stp	q4, q18, [x12, #448]
+	ldr	x4, [sp, #1376]
 	stp	q7, q31, [x12, #640]
 	stp	q5, q19, [x12, #960]
-	ld2	{ v18.4s, v19.4s }, [x15]
+	ld2	{ v18.4s, v19.4s }, [x10]
 	stp	q20, q2, [x12, #480]
 	stp	q29, q1, [x12, #672]
+	ld2	{ v16.4s, v17.4s }, [x2]
 	stp	q21, q3, [x12, #992]
-	ld2	{ v2.4s, v3.4s }, [x2]
-	ld2	{ v20.4s, v21.4s }, [x13]
-	add	x13, sp, #1696
+	ld2	{ v2.4s, v3.4s }, [x28]
+	ld2	{ v20.4s, v21.4s }, [x9]
+	mov	x9, x18
 	stp	q6, q30, [x12, #128]
-	ld2	{ v6.4s, v7.4s }, [x27]
-	st1	{ v2.2d, v3.2d }, [x9]
-	add	x9, sp, #1584
-	ld2	{ v2.4s, v3.4s }, [x11]
+	ld2	{ v6.4s, v7.4s }, [x15]
+	st1	{ v2.2d, v3.2d }, [x8]
+	add	x8, sp, #1568
+	ld2	{ v2.4s, v3.4s }, [x7]
 	stp	q28, q0, [x12, #160]
-	ld2	{ v0.4s, v1.4s }, [x8]
-	ldr	x8, [sp, #1136]
+	ld2	{ v0.4s, v1.4s }, [x4]
+	ld2	{ v28.4s, v29.4s }, [x18]
+	add	x18, sp, #1280
 	stp	q6, q20, [x12, #352]
-	ld2	{ v28.4s, v29.4s }, [x10]
-	ld2	{ v22.4s, v23.4s }, [x8]
-	st1	{ v2.2d, v3.2d }, [x9]
-	mov	x9, x10
-	add	x10, sp, #1280
-	ld1	{ v4.2d, v5.2d }, [x10]
-	add	x10, sp, #1792
-	stp	q0, q18, [x12, #192]
-	stp	q1, q19, [x12, #704]
-	ld1	{ v24.2d, v25.2d }, [x10]
-	add	x10, sp, #1760
-	ld1	{ v26.2d, v27.2d }, [x10]
-	add	x10, sp, #1664
-	ld1	{ v18.2d, v19.2d }, [x13]
-	mov	x13, x3
+	ld1	{ v4.2d, v5.2d }, [x18]
+	add	x18, sp, #1840
+	ld1	{ v24.2d, v25.2d }, [x18]
+	add	x18, sp, #1776
+	ld1	{ v26.2d, v27.2d }, [x18]
+	add	x18, sp, #1632
 	mov	v8.16b, v4.16b
-	ld1	{ v30.2d, v31.2d }, [x10]
-	add	x10, sp, #1824
-	ldp	q1, q0, [sp, #944]
+	st1	{ v2.2d, v3.2d }, [x8]
+	ldr	x8, [sp, #1152]
+	stp	q0, q18, [x12, #192]
+	ld1	{ v30.2d, v31.2d }, [x18]
+	add	x18, sp, #1872
 	stp	q24, q26, [x12, #96]
-	ld2	{ v2.4s, v3.4s }, [x16]
-	ldr	x16, [sp, #1344]
+	ld2	{ v2.4s, v3.4s }, [x5]
+	ld2	{ v22.4s, v23.4s }, [x8]
+	stp	q1, q19, [x12, #704]
+	ldp	q1, q0, [sp, #880]
 	mov	v10.16b, v30.16b
 	stp	q30, q4, [x12, #96]
-	uzp1	v15.4s, v0.4s, v1.4s
-	uzp2	v0.4s, v24.4s, v26.4s
-	stp	q28, q22, [x12, #96]
 	stp	q31, q5, [x12, #608]
-	ld2	{ v16.4s, v17.4s }, [x16]
+	uzp1	v15.4s, v1.4s, v0.4s
+	uzp2	v0.4s, v24.4s, v26.4s
 	stp	q16, q2, [x12, #224]
 	ldr	q2, [sp, #1168]
 	stp	q17, q3, [x12, #736]
-	ldr	q3, [sp, #1072]
-	str	q14, [sp, #1072]
+	ldr	q3, [sp, #1104]
+	str	q14, [sp, #1104]
 	uzp1	v16.4s, v3.4s, v2.4s
 	ldr	q2, [sp, #1200]
-	ldr	q3, [sp, #1104]
-	str	q15, [sp, #1104]
+	ldr	q3, [sp, #1136]
+	str	q15, [sp, #1136]
 	uzp1	v17.4s, v3.4s, v2.4s
-	ld1	{ v1.2d, v2.2d }, [x10]
-	add	x10, sp, #1856
-	ldr	q30, [sp, #1104]
+	ld1	{ v1.2d, v2.2d }, [x18]
+	add	x18, sp, #1904
 	str	q16, [sp, #1168]
 	uzp2	v1.4s, v1.4s, v12.4s
-	ld1	{ v2.2d, v3.2d }, [x10]
-	mov	x10, x5
+	ld1	{ v2.2d, v3.2d }, [x18]
+	add	x18, sp, #1712
 	uzp2	v2.4s, v16.4s, v17.4s
+	ld1	{ v18.2d, v19.2d }, [x18]
+	mov	x18, x17
 	str	q17, [sp, #1200]
-	ldr	q27, [sp, #1168]
-	ldr	q24, [sp, #1200]
-	ld2	{ v16.4s, v17.4s }, [x5]
-	ldr	x5, [sp, #1056]
+	ld2	{ v16.4s, v17.4s }, [x0]
+	ld2	{ v12.4s, v13.4s }, [x17]
+	mov	x17, x6
+	stp	q1, q0, [x12, #544]
 	stp	q19, q3, [x12, #576]
 	uzp2	v3.4s, v14.4s, v15.4s
-	ld2	{ v12.4s, v13.4s }, [x14]
-	stp	q27, q24, [x12, #32]
-	ld2	{ v18.4s, v19.4s }, [x7]
-	stp	q1, q0, [x12, #544]
-	stp	q29, q23, [x12, #608]
-	ld2	{ v0.4s, v1.4s }, [x18]
+	ld2	{ v0.4s, v1.4s }, [x14]
+	ld2	{ v18.4s, v19.4s }, [x22]
 	stp	q3, q2, [x12, #512]
-	ld2	{ v2.4s, v3.4s }, [x3]
-	mov	x3, x14
-	add	x14, sp, #1024
-	ld2	{ v14.4s, v15.4s }, [x17]
-	st1	{ v22.2d, v23.2d }, [x14]
-	add	x14, sp, #992
+	ld2	{ v2.4s, v3.4s }, [x30]
+	ld2	{ v14.4s, v15.4s }, [x13]
 	stp	q18, q16, [x12, #288]
 	stp	q19, q17, [x12, #800]
-	ld2	{ v16.4s, v17.4s }, [x4]
-	ld2	{ v18.4s, v19.4s }, [x5]
-	st1	{ v28.2d, v29.2d }, [x14]
+	ld2	{ v16.4s, v17.4s }, [x16]
+	ld2	{ v18.4s, v19.4s }, [x11]
 	stp	q2, q12, [x12, #384]
 	stp	q14, q0, [x12, #256]
 	stp	q15, q1, [x12, #768]
-	ld2	{ v0.4s, v1.4s }, [x19]
-	ld2	{ v14.4s, v15.4s }, [x8]
-	add	x8, sp, #1584
+	ld2	{ v0.4s, v1.4s }, [x6]
+	ldr	x6, [sp, #1056]
 	stp	q11, q9, [x12, #832]
 	mov	v9.16b, v5.16b
 	mov	v11.16b, v31.16b
 	stp	q7, q21, [x12, #864]
-	ldr	q31, [sp, #1072]
-	stp	q3, q13, [x12, #896]
 	ld2	{ v6.4s, v7.4s }, [x6]
-	ld2	{ v4.4s, v5.4s }, [x11]
-	stp	q31, q30, [x12]
-	ld2	{ v12.4s, v13.4s }, [x9]
-	ldr	x9, [sp, #928]
+	stp	q3, q13, [x12, #896]
 	stp	q0, q16, [x12, #416]
 	stp	q1, q17, [x12, #928]
-	ld2	{ v16.4s, v17.4s }, [x28]
-	ld2	{ v0.4s, v1.4s }, [x30]
-	stp	q18, q6, [x12, #448]
-	stp	q12, q14, [x12, #96]
-	stp	q19, q7, [x12, #960]
-	ld2	{ v6.4s, v7.4s }, [x2]
+	ld2	{ v16.4s, v17.4s }, [x3]
+	ld2	{ v0.4s, v1.4s }, [x1]
 	stp	q0, q16, [x12, #480]
 	stp	q1, q17, [x12, #992]
+	stur	x8, [x29, #-72]
+	add	x8, sp, #1024
+	st1	{ v22.2d, v23.2d }, [x8]
+	add	x8, sp, #928
+	ldr	q31, [sp, #1104]
+	str	q22, [x12, #112]
+	ldr	q30, [sp, #1136]
+	ldr	q27, [sp, #1168]
+	st1	{ v28.2d, v29.2d }, [x8]
+	ldr	q24, [sp, #1200]
+	ld2	{ v4.4s, v5.4s }, [x7]
+	ldur	x8, [x29, #-72]
+	str	q28, [x12, #96]
+	ld2	{ v12.4s, v13.4s }, [x9]
+	stp	q31, q30, [x12]
+	ldr	x9, [sp, #864]
+	stp	q27, q24, [x12, #32]
+	ld2	{ v14.4s, v15.4s }, [x8]
+	add	x8, sp, #1568
 	ld1	{ v16.2d, v17.2d }, [x8]
-	add	x8, sp, #1616
+	add	x8, sp, #1600
+	stp	q18, q6, [x12, #448]
+	stp	q29, q23, [x12, #608]
+	stp	q19, q7, [x12, #960]
 	ld1	{ v18.2d, v19.2d }, [x8]
 	add	x8, sp, #1472
+	ld2	{ v6.4s, v7.4s }, [x28]
+	stp	q12, q14, [x12, #96]
 	stp	q19, q17, [x12, #576]
-	ld2	{ v0.4s, v1.4s }, [x7]
+	ld2	{ v0.4s, v1.4s }, [x22]
 	stp	q7, q5, [x12, #576]
 	st1	{ v0.2d, v1.2d }, [x8]
-	add	x8, sp, #1136
-	ld2	{ v0.4s, v1.4s }, [x10]
+	add	x8, sp, #1808
+	ld2	{ v0.4s, v1.4s }, [x0]
 	stp	q13, q15, [x12, #608]
-	ldr	x10, [sp, #1568]
-	ld2	{ v14.4s, v15.4s }, [x27]
-	ld2	{ v12.4s, v13.4s }, [x15]
+	ld2	{ v14.4s, v15.4s }, [x15]
+	ld2	{ v12.4s, v13.4s }, [x10]
+	ldr	x10, [sp, #1552]
 	add	x10, x10, #16
 	cmp	x10, x9
 	st1	{ v0.2d, v1.2d }, [x8]
-	add	x8, sp, #1728
+	add	x8, sp, #1744
 	ld1	{ v22.2d, v23.2d }, [x8]
-	add	x8, sp, #1824
+	add	x8, sp, #1872
 	ld1	{ v20.2d, v21.2d }, [x8]
-	add	x8, sp, #1856
+	add	x8, sp, #1904
 	ld1	{ v2.2d, v3.2d }, [x8]
-	add	x8, sp, #1696
+	add	x8, sp, #1712
 	ld1	{ v0.2d, v1.2d }, [x8]
-	ldr	x8, [sp, #1536]
+	ldr	x8, [sp, #1520]
 	stp	q20, q22, [x12, #64]
 	stp	q0, q2, [x12, #64]
 	stp	q18, q16, [x12, #64]
 	ld2	{ v16.4s, v17.4s }, [x8]
-	ldr	x8, [sp, #1552]
+	ldr	x8, [sp, #1536]
 	stp	q6, q4, [x12, #64]
-	ld2	{ v6.4s, v7.4s }, [x0]
 	ld2	{ v18.4s, v19.4s }, [x8]
 	ldr	x8, [sp, #1504]
 	ld2	{ v4.4s, v5.4s }, [x8]
-	ldr	x8, [sp, #1392]
+	ldr	x8, [sp, #1680]
 	ld2	{ v28.4s, v29.4s }, [x8]
-	ldr	x8, [sp, #1360]
+	ldr	x8, [sp, #1392]
 	stp	q18, q16, [x12, #160]
 	ld2	{ v25.4s, v26.4s }, [x8]
-	add	x8, sp, #1760
+	ldr	x8, [sp, #1328]
 	stp	q19, q17, [x12, #672]
-	ld2	{ v16.4s, v17.4s }, [x22]
-	ld2	{ v18.4s, v19.4s }, [x16]
-	stp	q6, q4, [x12, #128]
-	stp	q7, q5, [x12, #640]
-	ld2	{ v6.4s, v7.4s }, [x23]
-	ld2	{ v4.4s, v5.4s }, [x1]
+	ld2	{ v16.4s, v17.4s }, [x5]
+	ld2	{ v18.4s, v19.4s }, [x2]
+	ld2	{ v6.4s, v7.4s }, [x8]
+	ldr	x8, [sp, #1312]
 	str	q25, [x12, #336]
 	stp	q18, q16, [x12, #224]
 	uzp2	v18.4s, v10.4s, v8.4s
@@ -11842,16 +11966,18 @@ run_convert:
 	mov	v11.16b, v9.16b
 	mov	v8.16b, v0.16b
 	mov	v9.16b, v1.16b
-	stp	q4, q12, [x12, #192]
-	stp	q14, q6, [x12, #352]
-	stp	q5, q13, [x12, #704]
+	stp	q6, q4, [x12, #128]
+	stp	q7, q5, [x12, #640]
+	ld2	{ v6.4s, v7.4s }, [x8]
+	add	x8, sp, #1776
 	stp	q19, q17, [x12, #736]
 	uzp1	v17.4s, v20.4s, v22.4s
 	uzp2	v19.4s, v0.4s, v2.4s
 	ld1	{ v20.2d, v21.2d }, [x8]
-	add	x8, sp, #1792
+	add	x8, sp, #1840
+	ld2	{ v4.4s, v5.4s }, [x4]
 	ld1	{ v22.2d, v23.2d }, [x8]
-	add	x8, sp, #1136
+	add	x8, sp, #1808
 	ld1	{ v2.2d, v3.2d }, [x8]
 	add	x8, sp, #1472
 	stp	q19, q18, [x12, #544]
@@ -11859,52 +11985,55 @@ run_convert:
 	uzp1	v22.4s, v31.4s, v30.4s
 	uzp1	v23.4s, v27.4s, v24.4s
 	stp	q2, q28, [x12, #304]
-	ld2	{ v18.4s, v19.4s }, [x18]
+	ld2	{ v18.4s, v19.4s }, [x14]
 	ld2	{ v20.4s, v21.4s }, [x6]
+	stp	q4, q12, [x12, #192]
+	stp	q14, q6, [x12, #352]
 	uzp2	v12.4s, v17.4s, v16.4s
 	uzp2	v4.4s, v22.4s, v23.4s
 	stp	q22, q23, [x12]
 	stp	q17, q16, [x12, #32]
+	stp	q5, q13, [x12, #704]
 	stp	q4, q12, [x12, #512]
-	ld2	{ v4.4s, v5.4s }, [x13]
-	ld2	{ v12.4s, v13.4s }, [x3]
+	ld2	{ v4.4s, v5.4s }, [x30]
+	ld2	{ v12.4s, v13.4s }, [x18]
 	str	q3, [x12, #816]
 	ld1	{ v2.2d, v3.2d }, [x8]
-	add	x8, sp, #1664
-	ld2	{ v0.4s, v1.4s }, [x17]
+	add	x8, sp, #1632
+	ld2	{ v0.4s, v1.4s }, [x13]
 	stp	q18, q2, [x12, #272]
 	stp	q19, q3, [x12, #784]
-	ld2	{ v18.4s, v19.4s }, [x4]
-	ld2	{ v2.4s, v3.4s }, [x5]
+	ld2	{ v18.4s, v19.4s }, [x16]
+	ld2	{ v2.4s, v3.4s }, [x11]
 	stp	q4, q12, [x12, #384]
 	uzp1	v4.4s, v22.4s, v23.4s
 	stp	q5, q13, [x12, #896]
 	str	q0, [x12, #256]
 	str	q1, [x12, #768]
-	ld2	{ v0.4s, v1.4s }, [x19]
+	ld2	{ v0.4s, v1.4s }, [x17]
 	stp	q29, q26, [x12, #832]
 	stp	q2, q20, [x12, #448]
 	stp	q15, q7, [x12, #864]
 	stp	q0, q18, [x12, #416]
 	stp	q1, q19, [x12, #928]
-	ld2	{ v18.4s, v19.4s }, [x28]
-	ld2	{ v0.4s, v1.4s }, [x30]
+	ld2	{ v18.4s, v19.4s }, [x3]
+	ld2	{ v0.4s, v1.4s }, [x1]
 	stp	q3, q21, [x12, #960]
 	stp	q0, q18, [x12, #480]
 	stp	q1, q19, [x12, #992]
 	ld1	{ v0.2d, v1.2d }, [x8]
-	add	x8, sp, #1856
+	add	x8, sp, #1904
 	uzp1	v0.4s, v0.4s, v10.4s
 	ld1	{ v1.2d, v2.2d }, [x8]
-	add	x8, sp, #992
+	add	x8, sp, #928
 	ld1	{ v6.2d, v7.2d }, [x8]
 	add	x8, sp, #1024
 	ld1	{ v20.2d, v21.2d }, [x8]
-	add	x8, sp, #1616
+	add	x8, sp, #1600
 	uzp1	v1.4s, v8.4s, v1.4s
 	uzp1	v2.4s, v17.4s, v16.4s
 	ld1	{ v16.2d, v17.2d }, [x8]
-	add	x8, sp, #1584
+	add	x8, sp, #1568
 	uzp1	v3.4s, v6.4s, v20.4s
 	uzp2	v6.4s, v6.4s, v20.4s
 	ld1	{ v18.2d, v19.2d }, [x8]
@@ -11921,20 +12050,20 @@ run_convert:
 	stp	q5, q3, [x12]
 	stp	q1, q0, [x12, #512]
 	add	x12, x12, #1024
-	b.lt	.LBB1_321
-	b	.LBB1_318
-.LBB1_322:
-	ldr	w8, [x14, #52]
+	b.lt	.LBB1_339
+	b	.LBB1_336
+.LBB1_340:
+	ldr	w8, [x19, #24]
 	cmp	w8, #0
 	cset	w8, eq
 	str	w8, [sp, #44]
-	ldr	w8, [x14, #16]
+	ldr	w8, [x19, #16]
 	cmp	w8, #1
-	b.ge	.LBB1_10
+	b.ge	.LBB1_11
 	b	.LBB1_2
-.LBB1_323:
+.LBB1_341:
 	add	sp, sp, #62, lsl #12
-	add	sp, sp, #1984
+	add	sp, sp, #2032
 	ldp	x20, x19, [sp, #144]
 	ldp	x22, x21, [sp, #128]
 	ldp	x24, x23, [sp, #112]

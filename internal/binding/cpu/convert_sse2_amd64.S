@@ -475,192 +475,195 @@ run_convert:
 	pushq	%r12
 	pushq	%rbx
 	andq	$-64, %rsp
-	subq	$256000, %rsp
-	movl	%ecx, 1292(%rsp)
+	subq	$256064, %rsp
+	movl	%ecx, 1308(%rsp)
 	cmpl	%ecx, %edx
-	jae	.LBB1_317
+	jae	.LBB1_334
 	movl	(%rsi), %eax
-	movl	%eax, 1288(%rsp)
+	movl	%eax, 1304(%rsp)
 	movl	4(%rsi), %eax
-	movl	%eax, 1284(%rsp)
+	movl	%eax, 1300(%rsp)
 	movq	(%rdi), %rax
 	movq	8(%rdi), %rcx
-	movq	%rcx, 1224(%rsp)
-	movq	32(%rdi), %r13
-	movq	%rax, 864(%rsp)
+	movq	%rcx, 1272(%rsp)
+	movq	32(%rdi), %r15
+	movq	%rax, 976(%rsp)
 	addq	$28, %rax
-	movq	%rax, 1560(%rsp)
+	movq	%rax, 1616(%rsp)
 	xorps	%xmm14, %xmm14
-	movaps	.LCPI1_6(%rip), %xmm15
-	movaps	.LCPI1_8(%rip), %xmm13
-	movq	%r13, 1592(%rsp)
+	movq	%r15, 1776(%rsp)
 	jmp	.LBB1_3
 	.p2align	4, 0x90
 .LBB1_2:
-	movl	1296(%rsp), %edx
+	movl	1312(%rsp), %edx
 	incl	%edx
-	cmpl	1292(%rsp), %edx
-	je	.LBB1_317
+	cmpl	1308(%rsp), %edx
+	je	.LBB1_334
 .LBB1_3:
-	movl	%edx, 1296(%rsp)
+	movl	%edx, 1312(%rsp)
 	movl	%edx, %eax
 	xorl	%edx, %edx
-	divl	1288(%rsp)
+	divl	1304(%rsp)
 	xorl	%edx, %edx
-	divl	1284(%rsp)
+	divl	1300(%rsp)
 	shll	$4, %edx
-	imulq	$496, %rax, %r15
-	movq	864(%rsp), %rax
-	movl	20(%rax,%r15), %eax
-	movq	%rdx, 1368(%rsp)
+	imulq	$528, %rax, %r13
+	movq	976(%rsp), %rax
+	movl	20(%rax,%r13), %eax
+	movq	%rdx, 1408(%rsp)
 	subl	%edx, %eax
 	cmpl	$16, %eax
 	movl	$16, %ecx
 	cmovll	%eax, %ecx
-	movl	%ecx, 1116(%rsp)
+	movl	%ecx, 1180(%rsp)
 	testl	%eax, %eax
 	jle	.LBB1_2
-	addq	864(%rsp), %r15
-	movl	24(%r15), %eax
-	movl	28(%r15), %ecx
+	addq	976(%rsp), %r13
+	movl	32(%r13), %eax
+	movl	44(%r13), %ecx
 	movl	%eax, %edx
 	negl	%edx
 	cmovsl	%eax, %edx
+	movl	%edx, 408(%rsp)
 	movl	%ecx, %esi
 	negl	%esi
 	cmovsl	%ecx, %esi
-	movl	%edx, 364(%rsp)
-	movl	%esi, 360(%rsp)
+	movl	%esi, 412(%rsp)
 	cmpl	%esi, %edx
 	jg	.LBB1_5
 	cmpl	$1, %eax
 	je	.LBB1_9
 	cmpl	$3, %eax
 	jne	.LBB1_5
-	cmpl	$1, 40(%r15)
+	cmpl	$1, 72(%r13)
 	jne	.LBB1_5
 .LBB1_9:
-	cmpl	$1, 44(%r15)
-	jne	.LBB1_12
+	cmpl	$1, 76(%r13)
+	je	.LBB1_5
+	cmpl	$0, 84(%r13)
+	je	.LBB1_15
 	.p2align	4, 0x90
 .LBB1_5:
-	movl	$0, 356(%rsp)
-	movl	16(%r15), %edx
+	movl	$0, 404(%rsp)
+	movl	16(%r13), %edx
 	testl	%edx, %edx
 	jle	.LBB1_2
-.LBB1_14:
-	movslq	12(%r15), %rcx
-	movq	1368(%rsp), %rax
-	subl	4(%r15), %eax
-	movq	%rax, 872(%rsp)
-	leaq	208(%r15), %rax
-	movq	%rax, 1352(%rsp)
-	movq	%rcx, 280(%rsp)
-	leal	-1(%rcx), %eax
-	movl	%eax, 508(%rsp)
-	leaq	64(%r15), %rax
-	movq	%rax, 1624(%rsp)
-	xorps	%xmm0, %xmm0
-	movaps	%xmm0, 1792(%rsp)
-	movaps	%xmm0, 1856(%rsp)
-	movl	360(%rsp), %eax
-	cmpl	%eax, 364(%rsp)
-	jg	.LBB1_15
-	movaps	.LCPI1_0(%rip), %xmm0
-	movaps	%xmm0, 1856(%rsp)
-	xorps	%xmm0, %xmm0
-	movaps	%xmm0, 1840(%rsp)
-	jle	.LBB1_20
 .LBB1_16:
+	movslq	12(%r13), %r12
+	movq	1408(%rsp), %rax
+	subl	4(%r13), %eax
+	movq	%rax, 984(%rsp)
+	leaq	240(%r13), %rax
+	movq	%rax, 1392(%rsp)
+	leal	-1(%r12), %eax
+	movl	%eax, 572(%rsp)
+	leaq	96(%r13), %rax
+	movq	%rax, 1664(%rsp)
 	xorps	%xmm0, %xmm0
-	movaps	%xmm0, 1824(%rsp)
+	movaps	%xmm0, 1856(%rsp)
+	movaps	%xmm0, 1920(%rsp)
+	movl	412(%rsp), %eax
+	cmpl	%eax, 408(%rsp)
 	jg	.LBB1_17
-.LBB1_21:
-	movaps	.LCPI1_2(%rip), %xmm0
-	movaps	%xmm0, 1824(%rsp)
-	jle	.LBB1_18
-.LBB1_22:
-	xorps	%xmm0, %xmm0
-	movaps	%xmm0, 1808(%rsp)
 	movaps	.LCPI1_0(%rip), %xmm0
-	movaps	%xmm0, 1792(%rsp)
-	movaps	.LCPI1_1(%rip), %xmm0
-	movaps	%xmm0, 1776(%rsp)
-	movaps	.LCPI1_2(%rip), %xmm0
-	movaps	%xmm0, 1760(%rsp)
-	movaps	.LCPI1_3(%rip), %xmm0
-	jmp	.LBB1_23
-	.p2align	4, 0x90
-.LBB1_15:
+	movaps	%xmm0, 1920(%rsp)
 	xorps	%xmm0, %xmm0
-	movaps	%xmm0, 1840(%rsp)
-	jg	.LBB1_16
-.LBB1_20:
-	movaps	.LCPI1_1(%rip), %xmm0
-	movaps	%xmm0, 1840(%rsp)
-	xorps	%xmm0, %xmm0
-	movaps	%xmm0, 1824(%rsp)
-	jle	.LBB1_21
-.LBB1_17:
-	jg	.LBB1_22
+	movaps	%xmm0, 1904(%rsp)
+	jle	.LBB1_22
 .LBB1_18:
-	movaps	.LCPI1_3(%rip), %xmm0
-	movaps	%xmm0, 1808(%rsp)
 	xorps	%xmm0, %xmm0
-	movaps	%xmm0, 1776(%rsp)
-	movaps	%xmm0, 1760(%rsp)
+	movaps	%xmm0, 1888(%rsp)
+	jg	.LBB1_19
 .LBB1_23:
-	movaps	%xmm0, 1744(%rsp)
-	movslq	8(%r15), %rcx
-	movaps	192(%r15), %xmm0
+	movaps	.LCPI1_2(%rip), %xmm0
+	movaps	%xmm0, 1888(%rsp)
+	jle	.LBB1_20
+.LBB1_24:
+	xorps	%xmm0, %xmm0
+	movaps	%xmm0, 1872(%rsp)
+	movaps	.LCPI1_0(%rip), %xmm0
+	movaps	%xmm0, 1856(%rsp)
+	movaps	.LCPI1_1(%rip), %xmm0
+	movaps	%xmm0, 1840(%rsp)
+	movaps	.LCPI1_2(%rip), %xmm0
+	movaps	%xmm0, 1824(%rsp)
+	movaps	.LCPI1_3(%rip), %xmm0
+	jmp	.LBB1_25
+	.p2align	4, 0x90
+.LBB1_17:
+	xorps	%xmm0, %xmm0
+	movaps	%xmm0, 1904(%rsp)
+	jg	.LBB1_18
+.LBB1_22:
+	movaps	.LCPI1_1(%rip), %xmm0
+	movaps	%xmm0, 1904(%rsp)
+	xorps	%xmm0, %xmm0
+	movaps	%xmm0, 1888(%rsp)
+	jle	.LBB1_23
+.LBB1_19:
+	jg	.LBB1_24
+.LBB1_20:
+	movaps	.LCPI1_3(%rip), %xmm0
+	movaps	%xmm0, 1872(%rsp)
+	xorps	%xmm0, %xmm0
+	movaps	%xmm0, 1840(%rsp)
+	movaps	%xmm0, 1824(%rsp)
+.LBB1_25:
+	movaps	%xmm0, 1808(%rsp)
+	movslq	8(%r13), %rcx
+	movaps	224(%r13), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$0, %xmm0, %xmm1
-	movaps	%xmm1, 1904(%rsp)
+	movaps	%xmm1, 1968(%rsp)
 	movaps	%xmm0, %xmm1
 	shufps	$85, %xmm0, %xmm1
-	movaps	%xmm1, 1888(%rsp)
+	movaps	%xmm1, 1952(%rsp)
 	shufps	$170, %xmm0, %xmm0
-	movaps	%xmm0, 1920(%rsp)
+	movaps	%xmm0, 1984(%rsp)
 	movd	%ecx, %xmm0
 	pshufd	$0, %xmm0, %xmm1
-	movd	280(%rsp), %xmm0
+	movd	%r12d, %xmm0
+	movl	$32, %esi
+	movl	$44, %eax
+	cmovgq	%rax, %rsi
+	movq	%rsi, 1760(%rsp)
 	pshufd	$0, %xmm0, %xmm2
 	movl	$16, %esi
 	movl	$1, %eax
 	cmovgq	%rax, %rsi
-	movq	%rsi, 1720(%rsp)
-	movl	1116(%rsp), %eax
-	movq	%rax, 1632(%rsp)
+	movq	%rsi, 1768(%rsp)
+	movl	1180(%rsp), %eax
+	movq	%rax, 1672(%rsp)
 	leaq	(,%rcx,4), %rax
-	movq	%rax, 1272(%rsp)
-	movq	1560(%rsp), %rax
+	movq	%rax, 1168(%rsp)
+	movq	1616(%rsp), %rax
 	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 1576(%rsp)
-	movq	864(%rsp), %rax
-	movq	%rcx, 1360(%rsp)
+	movq	%rax, 1632(%rsp)
+	movq	976(%rsp), %rax
+	movq	%rcx, 1400(%rsp)
 	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 1568(%rsp)
+	movq	%rax, 1624(%rsp)
 	movdqa	.LCPI1_5(%rip), %xmm0
 	pxor	%xmm0, %xmm2
-	movdqa	%xmm2, 1872(%rsp)
+	movdqa	%xmm2, 1936(%rsp)
 	pxor	%xmm0, %xmm1
-	movdqa	%xmm1, 1936(%rsp)
-	movq	$0, 1344(%rsp)
-	xorl	%eax, %eax
-	movq	%r15, 344(%rsp)
-	jmp	.LBB1_25
+	movdqa	%xmm1, 2000(%rsp)
+	movq	$0, 1376(%rsp)
+	xorl	%esi, %esi
+	movq	%r12, 392(%rsp)
+	movq	%r13, 1784(%rsp)
+	jmp	.LBB1_27
 	.p2align	4, 0x90
-.LBB1_24:
-	movq	1168(%rsp), %rax
-	addq	$640, %rax
-	movslq	16(%r15), %rdx
-	addq	$-640, 1344(%rsp)
-	cmpq	%rdx, %rax
+.LBB1_26:
+	movq	1152(%rsp), %rsi
+	addq	$640, %rsi
+	movslq	16(%r13), %rdx
+	addq	$-640, 1376(%rsp)
+	cmpq	%rdx, %rsi
 	jge	.LBB1_2
-.LBB1_25:
-	movq	872(%rsp), %rcx
-	cmpl	280(%rsp), %ecx
-	movq	%rax, %rsi
+.LBB1_27:
+	movq	984(%rsp), %rcx
+	cmpl	%r12d, %ecx
 	setl	%al
 	cmpl	$-15, %ecx
 	setge	%dil
@@ -668,990 +671,330 @@ run_convert:
 	cmpl	$640, %edx
 	movl	$640, %ecx
 	cmovgel	%ecx, %edx
-	movslq	(%r15), %rbx
-	movq	%rsi, 1168(%rsp)
+	movslq	(%r13), %rbx
+	movq	%rsi, 1152(%rsp)
 	movslq	%esi, %rcx
 	subq	%rbx, %rcx
 	testl	%ecx, %ecx
 	movl	$0, %esi
 	cmovgl	%ecx, %esi
-	movq	%rcx, 1240(%rsp)
+	movq	%rcx, 1288(%rsp)
 	leal	640(%rcx), %r8d
-	movq	1360(%rsp), %rcx
+	movq	1400(%rsp), %rcx
 	cmpl	%ecx, %r8d
 	cmovgel	%ecx, %r8d
-	movl	%r8d, 504(%rsp)
+	movl	%r8d, 568(%rsp)
 	movl	%r8d, %ecx
-	movq	%rsi, 1216(%rsp)
+	movq	%rsi, 1264(%rsp)
 	subl	%esi, %ecx
-	movq	%rcx, 1096(%rsp)
+	movq	%rcx, 1200(%rsp)
 	setg	%cl
 	andb	%al, %dil
 	andb	%cl, %dil
-	movslq	%edx, %r8
-	movb	%dil, 279(%rsp)
+	movq	%rdx, 1160(%rsp)
+	movslq	%edx, %rax
+	movq	%rax, 1440(%rsp)
+	movb	%dil, 351(%rsp)
 	cmpb	$1, %dil
-	movq	%r8, 1248(%rsp)
-	movq	%rdx, 1176(%rsp)
 	jne	.LBB1_198
-	movl	56(%r15), %eax
-	movl	60(%r15), %ecx
-	movl	%ecx, 1112(%rsp)
+	movl	88(%r13), %eax
+	movl	92(%r13), %ecx
+	movl	%ecx, 1176(%rsp)
 	cmpl	$1, %eax
-	je	.LBB1_28
-	leal	15(%rdx), %ecx
+	je	.LBB1_30
+	movq	1160(%rsp), %rcx
+	addl	$15, %ecx
 	andl	$-16, %ecx
-	cmpl	%ecx, 1096(%rsp)
-	jge	.LBB1_29
-.LBB1_28:
+	cmpl	%ecx, 1200(%rsp)
+	jge	.LBB1_31
+.LBB1_30:
 	movl	$122880, %edx
-	leaq	133056(%rsp), %rdi
+	leaq	133120(%rsp), %rdi
 	xorl	%esi, %esi
 	callq	memset@PLT
-	movq	1248(%rsp), %r8
 	xorps	%xmm14, %xmm14
-	movl	56(%r15), %eax
-.LBB1_29:
-	movl	$0, 1528(%rsp)
-	movq	$0, 1520(%rsp)
+	movl	88(%r13), %eax
+.LBB1_31:
+	movl	$0, 1576(%rsp)
+	movq	$0, 1568(%rsp)
 	testl	%eax, %eax
 	jle	.LBB1_196
-	movq	1216(%rsp), %rdx
+	movq	1264(%rsp), %rdx
 	movl	%edx, %ecx
-	movq	%rcx, 1408(%rsp)
+	movq	%rcx, 1456(%rsp)
 	movq	%rcx, %rsi
 	shlq	$6, %rsi
 	leaq	(%rsp,%rsi), %rdi
-	addq	$133056, %rdi
-	movq	1240(%rsp), %rcx
+	addq	$133120, %rdi
+	movq	1288(%rsp), %rcx
 	movq	%rcx, %rax
 	shlq	$6, %rax
 	subq	%rax, %rdi
-	movq	%rdi, 1600(%rsp)
+	movq	%rdi, 1648(%rsp)
 	movl	%edx, %edi
 	subl	%ecx, %edi
-	movq	1096(%rsp), %rcx
+	movq	1200(%rsp), %rcx
 	addl	$15, %ecx
-	movl	%ecx, 1300(%rsp)
-	leaq	214976(%rsp), %rcx
+	movl	%ecx, 1316(%rsp)
+	leaq	215040(%rsp), %rcx
 	addq	%rsi, %rcx
 	subq	%rax, %rcx
-	movl	504(%rsp), %eax
-	movq	%rax, 1400(%rsp)
-	movq	%rcx, 1392(%rsp)
+	movl	568(%rsp), %eax
+	movq	%rax, 1448(%rsp)
+	movq	%rcx, 1696(%rsp)
 	subq	%rsi, %rcx
-	movq	%rcx, 1728(%rsp)
+	movq	%rcx, 1792(%rsp)
 	negq	%rsi
-	movq	%rsi, 1584(%rsp)
+	movq	%rsi, 1640(%rsp)
 	movq	%rbx, %rax
-	addq	1344(%rsp), %rax
+	addq	1376(%rsp), %rax
 	shlq	$6, %rax
-	movq	1168(%rsp), %rcx
+	movq	1152(%rsp), %rcx
 	movl	%ecx, %esi
 	subl	%ebx, %esi
 	testl	%esi, %esi
 	movl	$0, %ecx
 	cmovlel	%ecx, %esi
 	leal	8(%rdx), %ecx
-	movq	%rcx, 1376(%rsp)
-	movq	%rsi, 1640(%rsp)
+	movq	%rcx, 1416(%rsp)
+	movq	%rsi, 1680(%rsp)
 	shlq	$6, %rsi
 	addq	%rax, %rsi
 	leaq	(%rsp,%rsi), %rax
-	addq	$133056, %rax
-	movq	%rax, 1208(%rsp)
-	leaq	136128(%rsp), %rax
+	addq	$133120, %rax
+	movq	%rax, 1256(%rsp)
+	leaq	136192(%rsp), %rax
 	addq	%rax, %rsi
+	movq	%rsi, 1384(%rsp)
 	andl	$15, %edi
-	movl	%edi, 1304(%rsp)
-	movq	%rsi, %rdi
+	movl	%edi, 1320(%rsp)
 	xorl	%edx, %edx
-	jmp	.LBB1_32
+	jmp	.LBB1_34
 	.p2align	4, 0x90
-.LBB1_31:
-	movq	1608(%rsp), %rdx
+.LBB1_33:
+	movq	1656(%rsp), %rdx
 	incq	%rdx
-	movslq	56(%r15), %rax
-	addq	$40960, 1208(%rsp)
-	movq	1616(%rsp), %rdi
-	addq	$40960, %rdi
+	movslq	88(%r13), %rax
+	addq	$40960, 1256(%rsp)
+	addq	$40960, 1384(%rsp)
 	cmpq	%rax, %rdx
-	movq	1592(%rsp), %r13
-	movq	1248(%rsp), %r8
 	jge	.LBB1_196
-.LBB1_32:
+.LBB1_34:
 	leaq	(%rdx,%rdx,2), %rax
 	shlq	$5, %rax
-	movq	1352(%rsp), %rcx
+	movq	1392(%rsp), %rcx
 	leaq	(%rcx,%rax), %r9
 	leaq	(%rdx,%rdx,4), %rcx
 	shlq	$13, %rcx
-	addq	1600(%rsp), %rcx
-	movq	%rcx, 408(%rsp)
-	movl	360(%rsp), %ecx
-	cmpl	%ecx, 364(%rsp)
-	movq	%rdi, 1616(%rsp)
-	movq	%rdx, 1608(%rsp)
-	jg	.LBB1_68
-	movq	1352(%rsp), %rcx
+	addq	1648(%rsp), %rcx
+	movq	%rcx, 472(%rsp)
+	movl	412(%rsp), %ecx
+	cmpl	%ecx, 408(%rsp)
+	movq	%r9, 1208(%rsp)
+	movq	%rdx, 1656(%rsp)
+	jg	.LBB1_69
+	movq	1392(%rsp), %rcx
 	cmpl	$0, 88(%rcx,%rax)
-	je	.LBB1_68
-	cmpl	$0, 1304(%rsp)
-	jne	.LBB1_68
-	movl	$640, 1520(%rsp,%rdx,4)
+	je	.LBB1_69
+	cmpl	$0, 1320(%rsp)
+	jne	.LBB1_69
+	movl	$640, 1568(%rsp,%rdx,4)
 	movslq	64(%r9), %rax
-	movslq	1216(%rsp), %rcx
+	movslq	1264(%rsp), %rcx
 	addq	%rax, %rcx
-	movq	864(%rsp), %rdx
-	movslq	(%rdx,%rcx,4), %r11
-	movl	12(%r9), %esi
-	movl	76(%r9), %ecx
-	subl	%r11d, %esi
-	movl	1300(%rsp), %eax
+	movq	976(%rsp), %rdx
+	movq	%r9, %r11
+	movslq	(%rdx,%rcx,4), %r9
+	movl	12(%r11), %esi
+	movl	76(%r11), %ecx
+	subl	%r9d, %esi
+	movl	1316(%rsp), %eax
 	cmpl	%esi, %eax
-	movl	%esi, 240(%rsp)
+	movl	%esi, 288(%rsp)
 	cmovll	%eax, %esi
-	leal	15(%rsi), %r12d
+	leal	15(%rsi), %edi
 	testl	%esi, %esi
-	movq	%rsi, 96(%rsp)
-	cmovnsl	%esi, %r12d
-	andl	$-16, %r12d
-	movslq	72(%r9), %rax
-	leaq	(%rdx,%rax,4), %r10
-	movslq	8(%r9), %r8
-	movslq	%ecx, %rax
-	movq	%rax, 160(%rsp)
-	cmpl	$1, 1112(%rsp)
-	movq	280(%rsp), %rsi
-	movl	%r12d, 128(%rsp)
-	movq	%r10, 144(%rsp)
-	jne	.LBB1_164
-	movq	%r11, 192(%rsp)
-	movq	%r9, 1160(%rsp)
-	leaq	(%r10,%rsi,4), %rax
-	movq	%rax, 288(%rsp)
-	movslq	%r12d, %r14
-	movq	1208(%rsp), %rax
-	movq	%rax, 208(%rsp)
-	movq	%rdi, 224(%rsp)
-	xorl	%esi, %esi
-	jmp	.LBB1_38
-	.p2align	4, 0x90
-.LBB1_37:
-	movq	%r13, %rsi
-	incq	%rsi
-	addq	$64, 224(%rsp)
-	addq	$64, 208(%rsp)
-	cmpq	$16, %rsi
-	je	.LBB1_31
-.LBB1_38:
-	movq	872(%rsp), %rax
-	addl	%esi, %eax
-	xorl	%edi, %edi
-	testl	%eax, %eax
-	cmovlel	%edi, %eax
-	movl	508(%rsp), %edx
-	cmpl	%edx, %eax
-	cmovgel	%edx, %eax
-	movq	1160(%rsp), %rdx
-	movq	(%rdx), %r10
-	addq	1224(%rsp), %r10
-	cltq
-	movq	144(%rsp), %rdx
-	movslq	(%rdx,%rax,4), %r11
-	movq	%r11, %rbx
-	imulq	%r8, %rbx
-	addq	192(%rsp), %r10
-	movq	288(%rsp), %rdx
-	leaq	(%rdx,%rax,4), %r9
-	cmpl	$64, 96(%rsp)
-	jl	.LBB1_47
-	testl	%ecx, %ecx
-	jle	.LBB1_45
-	movq	%rsi, 320(%rsp)
-	movq	%rsi, %rdx
-	shlq	$6, %rdx
-	addq	408(%rsp), %rdx
-	movq	%rbx, 176(%rsp)
-	leaq	(%rbx,%r10), %rsi
-	addq	$48, %rsi
-	movq	160(%rsp), %rax
-	leaq	(%rax,%r11), %rbx
-	imulq	%r8, %rbx
-	movq	%r10, 80(%rsp)
-	addq	%r10, %rbx
-	movl	$64, %eax
-	xorl	%r15d, %r15d
-	.p2align	4, 0x90
-.LBB1_41:
-	movq	%rax, %rdi
-	pxor	%xmm0, %xmm0
-	xorl	%r12d, %r12d
-	movl	%ecx, %r10d
-	pxor	%xmm2, %xmm2
-	xorps	%xmm3, %xmm3
-	pxor	%xmm1, %xmm1
-	movdqa	%xmm1, 48(%rsp)
-	xorps	%xmm5, %xmm5
-	xorps	%xmm8, %xmm8
-	xorps	%xmm7, %xmm7
-	xorps	%xmm6, %xmm6
-	xorps	%xmm9, %xmm9
-	xorps	%xmm12, %xmm12
-	xorps	%xmm10, %xmm10
-	xorps	%xmm11, %xmm11
-	xorps	%xmm13, %xmm13
-	movdqa	%xmm1, 16(%rsp)
-	xorps	%xmm14, %xmm14
-	xorps	%xmm15, %xmm15
-	movq	%r9, %rax
-	pxor	%xmm4, %xmm4
-	movq	280(%rsp), %r13
-	.p2align	4, 0x90
-.LBB1_42:
-	movdqa	%xmm2, (%rsp)
-	movaps	%xmm3, 64(%rsp)
-	movdqa	%xmm0, 32(%rsp)
-	prefetcht0	(%rbx,%r12)
-	movss	(%rax), %xmm0
-	shufps	$0, %xmm0, %xmm0
-	movdqu	-48(%rsi,%r12), %xmm1
-	movdqa	%xmm1, %xmm2
-	punpckhbw	%xmm4, %xmm1
-	movdqa	%xmm1, %xmm3
-	punpckhwd	%xmm4, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm15
-	movaps	%xmm15, 112(%rsp)
-	movdqu	-32(%rsi,%r12), %xmm1
-	punpcklbw	%xmm4, %xmm2
-	punpcklwd	%xmm4, %xmm3
-	cvtdq2ps	%xmm3, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm3, %xmm14
-	movdqa	%xmm2, %xmm3
-	punpcklwd	%xmm4, %xmm3
-	cvtdq2ps	%xmm3, %xmm3
-	punpckhwd	%xmm4, %xmm2
-	cvtdq2ps	%xmm2, %xmm2
-	mulps	%xmm0, %xmm2
-	movaps	16(%rsp), %xmm15
-	addps	%xmm2, %xmm15
-	movaps	%xmm15, 16(%rsp)
-	mulps	%xmm0, %xmm3
-	addps	%xmm3, %xmm13
-	movdqa	%xmm1, %xmm2
-	punpckhbw	%xmm4, %xmm1
-	movdqa	%xmm1, %xmm3
-	punpckhwd	%xmm4, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm11
-	movdqu	-16(%rsi,%r12), %xmm1
-	punpcklbw	%xmm4, %xmm2
-	punpcklwd	%xmm4, %xmm3
-	cvtdq2ps	%xmm3, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm3, %xmm10
-	movdqa	%xmm2, %xmm3
-	punpcklwd	%xmm4, %xmm3
-	cvtdq2ps	%xmm3, %xmm3
-	punpckhwd	%xmm4, %xmm2
-	cvtdq2ps	%xmm2, %xmm2
-	mulps	%xmm0, %xmm2
-	addps	%xmm2, %xmm12
-	mulps	%xmm0, %xmm3
-	addps	%xmm3, %xmm9
-	movdqa	%xmm1, %xmm2
-	punpckhbw	%xmm4, %xmm1
-	movdqa	%xmm1, %xmm3
-	punpckhwd	%xmm4, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm6
-	movdqu	(%rsi,%r12), %xmm1
-	punpcklbw	%xmm4, %xmm2
-	punpcklwd	%xmm4, %xmm3
-	cvtdq2ps	%xmm3, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm3, %xmm7
-	movdqa	%xmm2, %xmm3
-	punpcklwd	%xmm4, %xmm3
-	cvtdq2ps	%xmm3, %xmm3
-	punpckhwd	%xmm4, %xmm2
-	cvtdq2ps	%xmm2, %xmm2
-	mulps	%xmm0, %xmm2
-	addps	%xmm2, %xmm8
-	mulps	%xmm0, %xmm3
-	addps	%xmm3, %xmm5
-	movdqa	%xmm1, %xmm2
-	punpckhbw	%xmm4, %xmm1
-	movdqa	%xmm1, %xmm3
-	punpckhwd	%xmm4, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	mulps	%xmm0, %xmm1
-	movaps	%xmm14, %xmm15
-	movaps	%xmm13, %xmm14
-	movaps	%xmm12, %xmm13
-	movaps	%xmm11, %xmm12
-	movaps	%xmm10, %xmm11
-	movaps	%xmm9, %xmm10
-	movaps	%xmm8, %xmm9
-	movaps	%xmm7, %xmm8
-	movaps	%xmm6, %xmm7
-	movaps	%xmm5, %xmm6
-	movaps	48(%rsp), %xmm5
-	addps	%xmm1, %xmm5
-	movaps	%xmm5, 48(%rsp)
-	punpcklbw	%xmm4, %xmm2
-	punpcklwd	%xmm4, %xmm3
-	cvtdq2ps	%xmm3, %xmm1
-	movaps	64(%rsp), %xmm3
-	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm3
-	movdqa	%xmm2, %xmm1
-	punpckhwd	%xmm4, %xmm2
-	cvtdq2ps	%xmm2, %xmm2
-	mulps	%xmm0, %xmm2
-	movaps	(%rsp), %xmm5
-	addps	%xmm2, %xmm5
-	movaps	%xmm5, (%rsp)
-	movaps	%xmm6, %xmm5
-	movaps	%xmm7, %xmm6
-	movaps	%xmm8, %xmm7
-	movaps	%xmm9, %xmm8
-	movaps	%xmm10, %xmm9
-	movaps	%xmm11, %xmm10
-	movaps	%xmm12, %xmm11
-	movaps	%xmm13, %xmm12
-	movaps	%xmm14, %xmm13
-	movaps	%xmm15, %xmm14
-	movaps	112(%rsp), %xmm15
-	movdqa	(%rsp), %xmm2
-	punpcklwd	%xmm4, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	mulps	%xmm0, %xmm1
-	movaps	32(%rsp), %xmm0
-	addps	%xmm1, %xmm0
-	leaq	(%rax,%r13,4), %rax
-	addq	%r8, %r12
-	decl	%r10d
-	jne	.LBB1_42
-	movq	%r15, %rax
-	shlq	$6, %rax
-	movdqa	16(%rsp), %xmm1
-	movdqa	%xmm1, 16(%rdx,%rax)
-	movaps	%xmm13, (%rdx,%rax)
-	movaps	%xmm14, 32(%rdx,%rax)
-	movaps	%xmm15, 48(%rdx,%rax)
-	movaps	%xmm12, 1040(%rdx,%rax)
-	movaps	%xmm9, 1024(%rdx,%rax)
-	movaps	%xmm10, 1056(%rdx,%rax)
-	movaps	%xmm11, 1072(%rdx,%rax)
-	movaps	%xmm8, 2064(%rdx,%rax)
-	movaps	%xmm5, 2048(%rdx,%rax)
-	movaps	%xmm7, 2080(%rdx,%rax)
-	movaps	%xmm6, 2096(%rdx,%rax)
-	movdqa	%xmm2, 3088(%rdx,%rax)
-	movaps	%xmm0, 3072(%rdx,%rax)
-	movaps	%xmm3, 3104(%rdx,%rax)
-	movdqa	48(%rsp), %xmm0
-	movdqa	%xmm0, 3120(%rdx,%rax)
-	leaq	64(%rdi), %rax
-	addq	$64, %r15
-	addq	$64, %rsi
-	addq	$64, %rbx
-	cmpq	%r14, %rax
-	jle	.LBB1_41
-	xorps	%xmm14, %xmm14
-	movq	344(%rsp), %r15
-	movl	128(%rsp), %r12d
-	movq	320(%rsp), %rsi
-	movq	80(%rsp), %r10
-	movq	176(%rsp), %rbx
-	jmp	.LBB1_47
-.LBB1_45:
-	movq	224(%rsp), %rax
-	xorl	%edi, %edi
-	.p2align	4, 0x90
-.LBB1_46:
-	movq	%rdi, %rdx
-	movaps	%xmm14, -3024(%rax)
-	movaps	%xmm14, -3040(%rax)
-	movaps	%xmm14, -3056(%rax)
-	movaps	%xmm14, -3072(%rax)
-	movaps	%xmm14, -2000(%rax)
-	movaps	%xmm14, -2016(%rax)
-	movaps	%xmm14, -2032(%rax)
-	movaps	%xmm14, -2048(%rax)
-	movaps	%xmm14, -976(%rax)
-	movaps	%xmm14, -992(%rax)
-	movaps	%xmm14, -1008(%rax)
-	movaps	%xmm14, -1024(%rax)
-	movaps	%xmm14, 48(%rax)
-	movaps	%xmm14, 32(%rax)
-	movaps	%xmm14, 16(%rax)
-	movaps	%xmm14, (%rax)
-	addq	$64, %rdi
-	addq	$4096, %rax
-	subq	$-128, %rdx
-	cmpq	%r14, %rdx
-	jle	.LBB1_46
-	.p2align	4, 0x90
-.LBB1_47:
-	cmpl	%r12d, %edi
-	jge	.LBB1_54
-	movl	%edi, %edi
-	testl	%ecx, %ecx
-	jle	.LBB1_55
-	movq	%rsi, %r13
-	movq	%rsi, %rax
-	shlq	$6, %rax
-	addq	408(%rsp), %rax
-	movq	%rbx, 176(%rsp)
-	leaq	(%rbx,%rdi), %rdx
-	addq	%r10, %rdx
-	addq	160(%rsp), %r11
-	imulq	%r8, %r11
-	addq	%rdi, %r11
-	movq	%r10, 80(%rsp)
-	addq	%r10, %r11
-	.p2align	4, 0x90
-.LBB1_50:
-	pxor	%xmm0, %xmm0
-	xorl	%esi, %esi
-	movl	%ecx, %r10d
-	movq	%r9, %rbx
-	xorps	%xmm3, %xmm3
-	pxor	%xmm1, %xmm1
-	pxor	%xmm2, %xmm2
-	movq	280(%rsp), %r12
-	.p2align	4, 0x90
-.LBB1_51:
-	prefetcht0	(%r11,%rsi)
-	movss	(%rbx), %xmm4
-	shufps	$0, %xmm4, %xmm4
-	movdqu	(%rdx,%rsi), %xmm5
-	movdqa	%xmm5, %xmm6
-	punpcklbw	%xmm14, %xmm6
-	movdqa	%xmm6, %xmm7
-	punpcklwd	%xmm14, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	punpckhwd	%xmm14, %xmm6
-	cvtdq2ps	%xmm6, %xmm6
-	punpckhbw	%xmm14, %xmm5
-	movdqa	%xmm5, %xmm8
-	punpcklwd	%xmm14, %xmm8
-	cvtdq2ps	%xmm8, %xmm8
-	punpckhwd	%xmm14, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	mulps	%xmm4, %xmm5
-	addps	%xmm5, %xmm2
-	mulps	%xmm4, %xmm8
-	addps	%xmm8, %xmm1
-	mulps	%xmm4, %xmm6
-	addps	%xmm6, %xmm3
-	mulps	%xmm4, %xmm7
-	addps	%xmm7, %xmm0
-	leaq	(%rbx,%r12,4), %rbx
-	addq	%r8, %rsi
-	decl	%r10d
-	jne	.LBB1_51
-	movq	%rdi, %rsi
-	shlq	$6, %rsi
-	movaps	%xmm3, 16(%rax,%rsi)
-	movaps	%xmm0, (%rax,%rsi)
-	movaps	%xmm1, 32(%rax,%rsi)
-	movaps	%xmm2, 48(%rax,%rsi)
-	addq	$16, %rdi
-	addq	$16, %rdx
-	addq	$16, %r11
-	cmpq	%r14, %rdi
-	jl	.LBB1_50
-	movl	128(%rsp), %r12d
-	movq	80(%rsp), %r10
-	movq	176(%rsp), %rbx
-	jmp	.LBB1_57
-	.p2align	4, 0x90
-.LBB1_54:
-	movq	%rsi, %r13
-	jmp	.LBB1_57
-.LBB1_55:
-	movq	%rsi, %r13
-	movq	%rdi, %rax
-	shlq	$6, %rax
-	addq	208(%rsp), %rax
-	.p2align	4, 0x90
-.LBB1_56:
-	movaps	%xmm14, 48(%rax)
-	movaps	%xmm14, 32(%rax)
-	movaps	%xmm14, 16(%rax)
-	movaps	%xmm14, (%rax)
-	addq	$16, %rdi
-	addq	$1024, %rax
-	cmpq	%r14, %rdi
-	jl	.LBB1_56
-	.p2align	4, 0x90
-.LBB1_57:
-	cmpl	1096(%rsp), %edi
-	jge	.LBB1_37
-	movl	%edi, %eax
-	orl	%r13d, %eax
-	shlq	$6, %rax
-	movq	408(%rsp), %rdx
-	movaps	%xmm14, 48(%rdx,%rax)
-	movaps	%xmm14, 32(%rdx,%rax)
-	movaps	%xmm14, 16(%rdx,%rax)
-	movaps	%xmm14, (%rdx,%rax)
-	testl	%ecx, %ecx
-	jle	.LBB1_37
-	leaq	(%r10,%rbx), %rdx
-	addq	408(%rsp), %rax
-	movq	%r10, %r11
-	movl	%edi, %r10d
-	addq	%r10, %rdx
-	movl	240(%rsp), %esi
-	subl	%edi, %esi
-	movl	%esi, %edi
-	andl	$2147483640, %edi
-	addq	%r10, %rbx
-	leaq	(%r11,%rbx), %r10
-	addq	$4, %r10
-	xorps	%xmm0, %xmm0
-	xorl	%r11d, %r11d
-	xorps	%xmm1, %xmm1
-	xorps	%xmm2, %xmm2
-	xorps	%xmm3, %xmm3
-	jmp	.LBB1_62
-	.p2align	4, 0x90
-.LBB1_60:
-	xorps	%xmm5, %xmm5
-	xorps	%xmm6, %xmm6
-	xorps	%xmm7, %xmm7
-	xorps	%xmm8, %xmm8
-.LBB1_61:
-	shufps	$0, %xmm4, %xmm4
-	mulps	%xmm4, %xmm8
-	addps	%xmm8, %xmm3
-	mulps	%xmm4, %xmm7
-	addps	%xmm7, %xmm2
-	mulps	%xmm4, %xmm6
-	addps	%xmm6, %xmm1
-	mulps	%xmm5, %xmm4
-	addps	%xmm4, %xmm0
-	movaps	%xmm0, (%rax)
-	movaps	%xmm1, 16(%rax)
-	movaps	%xmm2, 32(%rax)
-	movaps	%xmm3, 48(%rax)
-	incq	%r11
-	addq	%r8, %r10
-	addq	%r8, %rdx
-	cmpq	%rcx, %r11
-	je	.LBB1_37
-.LBB1_62:
-	movq	%r11, %rbx
-	imulq	280(%rsp), %rbx
-	movss	(%r9,%rbx,4), %xmm4
-	movaps	%xmm14, 2032(%rsp)
-	movaps	%xmm14, 2016(%rsp)
-	movaps	%xmm14, 2000(%rsp)
-	movaps	%xmm14, 1984(%rsp)
-	testl	%esi, %esi
-	jle	.LBB1_60
-	xorl	%ebx, %ebx
-	cmpl	$8, %esi
-	jb	.LBB1_66
-	.p2align	4, 0x90
-.LBB1_64:
-	movd	-4(%r10,%rbx), %xmm5
-	movd	(%r10,%rbx), %xmm6
-	punpcklbw	%xmm14, %xmm5
-	punpcklwd	%xmm14, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	punpcklbw	%xmm14, %xmm6
-	punpcklwd	%xmm14, %xmm6
-	cvtdq2ps	%xmm6, %xmm6
-	movaps	%xmm5, 1984(%rsp,%rbx,4)
-	movaps	%xmm6, 2000(%rsp,%rbx,4)
-	addq	$8, %rbx
-	cmpq	%rbx, %rdi
-	jne	.LBB1_64
-	movq	%rdi, %rbx
-	cmpl	%esi, %edi
-	je	.LBB1_67
-	.p2align	4, 0x90
-.LBB1_66:
-	movzbl	(%rdx,%rbx), %r15d
-	xorps	%xmm5, %xmm5
-	cvtsi2ss	%r15d, %xmm5
-	movss	%xmm5, 1984(%rsp,%rbx,4)
-	incq	%rbx
-	cmpq	%rbx, %rsi
-	jne	.LBB1_66
-.LBB1_67:
-	movaps	1984(%rsp), %xmm5
-	movaps	2000(%rsp), %xmm6
-	movaps	2016(%rsp), %xmm7
-	movaps	2032(%rsp), %xmm8
-	movq	344(%rsp), %r15
-	jmp	.LBB1_61
-	.p2align	4, 0x90
-.LBB1_68:
-	movslq	64(%r9), %rcx
-	movq	864(%rsp), %rax
-	leaq	(%rax,%rcx,4), %rdx
-	movslq	68(%r9), %rsi
-	movq	1400(%rsp), %rax
-	movslq	-4(%rdx,%rax,4), %r8
-	movq	%rsi, 1424(%rsp)
-	addq	%rsi, %r8
-	movq	1408(%rsp), %rax
-	movq	%rdx, 1448(%rsp)
-	movslq	(%rdx,%rax,4), %rax
-	movq	%rax, %r10
-	andq	$-16, %rax
-	movl	%r8d, %esi
-	movq	%rax, 1416(%rsp)
-	subl	%eax, %esi
-	jle	.LBB1_31
-	movslq	48(%r9), %r12
-	movslq	60(%r9), %rbx
-	movq	1376(%rsp), %rax
-	cmpl	504(%rsp), %eax
-	setle	%dil
-	movl	$2048, %eax
-	xorl	%edx, %edx
-	idivl	%r12d
-	movl	%eax, %edx
-	andl	$-16, %edx
-	cmpl	%edx, %esi
-	setle	%sil
-	movslq	56(%r9), %r14
-	andb	%dil, %sil
-	movb	%sil, 343(%rsp)
-	movq	%rcx, (%rsp)
-	movl	%r12d, %ecx
-	imull	1424(%rsp), %ecx
-	movl	%ecx, 716(%rsp)
-	movl	%edx, 1308(%rsp)
-	movslq	%edx, %r13
-	movl	%r10d, %r11d
-	shrl	$4, %r11d
-	andl	$-16, %r10d
-	negl	%r10d
-	movq	%r10, 1232(%rsp)
-	movq	%r12, %r10
-	shlq	$6, %r10
-	movq	%rbx, %rdx
-	shlq	$6, %rdx
-	movq	%r10, %rsi
-	movq	1416(%rsp), %rdi
-	imulq	%rdi, %rsi
-	subq	%rsi, %rdx
-	leaq	(%r12,%r12), %rsi
-	shlq	$6, %r14
-	subq	%r14, %rdx
-	movq	%rsi, %r14
-	imulq	%rdi, %r14
-	imulq	%r13, %rsi
-	movq	%rsi, 1672(%rsp)
-	imull	%r12d, %r11d
-	shll	$4, %r11d
-	negl	%r11d
-	shrl	$4, %eax
-	imull	%r12d, %eax
-	shll	$4, %eax
-	movl	%eax, 1312(%rsp)
-	movq	%r12, %rsi
-	imulq	%rdi, %rsi
-	movq	%r12, %rax
-	imulq	%r13, %rax
-	movq	%rax, 1664(%rsp)
-	movq	%r10, %rcx
-	negq	%rcx
-	movq	%rcx, %rax
-	imulq	%rdi, %rax
-	addq	%rsp, %rax
-	addq	$1984, %rax
-	movq	%rax, 1256(%rsp)
-	imulq	%r13, %rcx
-	movq	%rcx, 1656(%rsp)
-	leaq	(%rsp,%rdx), %rax
-	addq	$1984, %rax
-	movq	%rax, 1104(%rsp)
-	movl	%r11d, %edx
-	movq	1576(%rsp), %rax
-	movq	(%rsp), %rcx
-	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 1432(%rsp)
-	movq	1568(%rsp), %rax
-	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 1648(%rsp)
-	movslq	716(%rsp), %rax
-	movq	%rax, 880(%rsp)
-	movq	1584(%rsp), %rax
-	movq	408(%rsp), %rcx
-	leaq	(%rcx,%rax), %rax
-	movq	%rax, 1736(%rsp)
-	leaq	4(%rsi), %rax
-	movq	%rax, 1384(%rsp)
-	movq	%r13, 1680(%rsp)
-	leal	(%rdi,%r13), %eax
-	movq	1104(%rsp), %rcx
-	movq	%r14, %r11
-	movl	%eax, %r14d
-	movq	%r9, 1160(%rsp)
-	movq	%r8, 1688(%rsp)
-	movq	%r12, 688(%rsp)
-	movq	%rbx, 1264(%rsp)
-	movq	%r10, 800(%rsp)
-	jmp	.LBB1_71
-	.p2align	4, 0x90
-.LBB1_70:
-	movq	1232(%rsp), %rax
-	movl	1308(%rsp), %ecx
-	subl	%ecx, %eax
-	movq	%rax, 1232(%rsp)
-	movq	%r11, %rdi
-	movq	1712(%rsp), %r11
-	addq	1672(%rsp), %r11
-	movl	1320(%rsp), %edx
-	subl	1312(%rsp), %edx
-	movq	1704(%rsp), %rsi
-	movq	1664(%rsp), %rax
-	addq	%rax, %rsi
-	addq	%rax, 1384(%rsp)
-	movl	1316(%rsp), %r14d
-	addl	%ecx, %r14d
-	movq	1656(%rsp), %rax
-	addq	%rax, %rdi
-	movq	%rdi, 1256(%rsp)
-	movq	1104(%rsp), %rcx
-	addq	%rax, %rcx
-	movq	1688(%rsp), %r8
-	movq	1696(%rsp), %rdi
-	cmpq	%r8, %rdi
-	movq	1160(%rsp), %r9
-	jge	.LBB1_31
-.LBB1_71:
-	movq	%rcx, 1104(%rsp)
-	cmpl	%r8d, %r14d
-	movl	%r8d, %eax
-	movl	%r14d, 1316(%rsp)
-	cmovll	%r14d, %eax
-	movq	%rax, 384(%rsp)
-	movq	1680(%rsp), %rax
-	addq	%rdi, %rax
-	cmpl	%r8d, %eax
-	movl	%r8d, %ecx
-	movq	%rax, 1696(%rsp)
-	cmovll	%eax, %ecx
-	movl	%edi, %eax
-	imull	%r12d, %eax
-	movl	12(%r9), %r8d
-	movl	76(%r9), %r10d
-	movl	%ecx, 1324(%rsp)
-	movq	%rdi, 1440(%rsp)
-	subl	%edi, %ecx
-	imull	%r12d, %ecx
-	movq	%r10, %r12
-	movl	%r8d, %edi
-	subl	%eax, %edi
-	movq	%rcx, 144(%rsp)
-	leal	15(%rcx), %eax
-	cmpl	%edi, %eax
-	movl	%edi, 304(%rsp)
-	cmovgel	%edi, %eax
-	leal	15(%rax), %edi
-	testl	%eax, %eax
-	movq	%rax, 128(%rsp)
-	cmovnsl	%eax, %edi
+	movq	%rsi, 176(%rsp)
+	cmovnsl	%esi, %edi
 	andl	$-16, %edi
-	movq	(%r9), %r10
-	addq	1224(%rsp), %r10
-	movslq	72(%r9), %rax
-	movq	864(%rsp), %rcx
-	leaq	(%rcx,%rax,4), %rax
-	movslq	8(%r9), %r14
-	movslq	%r12d, %rcx
-	movq	%rcx, 224(%rsp)
-	cmpl	$1, 1112(%rsp)
-	movq	%r12, 80(%rsp)
-	movl	%edi, 160(%rsp)
-	movl	%edx, 1320(%rsp)
-	movq	%r11, 1712(%rsp)
-	movq	%rsi, 1704(%rsp)
-	movq	%rax, 176(%rsp)
-	jne	.LBB1_102
-	movq	280(%rsp), %rcx
-	leaq	(%rax,%rcx,4), %rax
+	movslq	72(%r11), %rax
+	leaq	(%rdx,%rax,4), %r10
+	movslq	8(%r11), %r8
+	movslq	%ecx, %rax
 	movq	%rax, 240(%rsp)
-	movslq	%edi, %r9
-	leaq	(%r10,%rsi), %rax
-	movq	%rax, 320(%rsp)
-	addl	%edx, %r8d
-	movl	%r8d, 256(%rsp)
-	addq	1384(%rsp), %r10
-	movq	%r10, 208(%rsp)
-	leaq	1984(%rsp), %rax
-	movq	%rax, 192(%rsp)
-	leaq	5056(%rsp), %rax
-	movq	%rax, 288(%rsp)
-	xorl	%esi, %esi
-	jmp	.LBB1_74
+	cmpl	$1, 1176(%rsp)
+	movl	%edi, 208(%rsp)
+	movq	%r10, 224(%rsp)
+	jne	.LBB1_165
+	leaq	(%r10,%r12,4), %rax
+	movq	%rax, 304(%rsp)
+	movslq	%edi, %r14
+	movq	1256(%rsp), %rax
+	movq	%rax, 256(%rsp)
+	movq	1384(%rsp), %rax
+	movq	%rax, 272(%rsp)
+	xorl	%edi, %edi
+	movq	%r9, 368(%rsp)
+	movq	%r14, 144(%rsp)
+	jmp	.LBB1_40
 	.p2align	4, 0x90
-.LBB1_73:
-	movq	96(%rsp), %rsi
-	incq	%rsi
-	addq	$64, 288(%rsp)
-	addq	$64, 192(%rsp)
-	cmpq	$16, %rsi
-	movq	344(%rsp), %r15
-	je	.LBB1_132
-.LBB1_74:
-	movq	872(%rsp), %rax
-	addl	%esi, %eax
+.LBB1_39:
+	movq	160(%rsp), %rdi
+	incq	%rdi
+	addq	$64, 272(%rsp)
+	addq	$64, 256(%rsp)
+	cmpq	$16, %rdi
+	movq	224(%rsp), %r10
+	movq	368(%rsp), %r9
+	je	.LBB1_33
+.LBB1_40:
+	movq	984(%rsp), %rax
+	addl	%edi, %eax
 	xorl	%edx, %edx
 	testl	%eax, %eax
 	cmovlel	%edx, %eax
-	movl	508(%rsp), %ecx
-	cmpl	%ecx, %eax
-	cmovgel	%ecx, %eax
+	movl	572(%rsp), %esi
+	cmpl	%esi, %eax
+	cmovgel	%esi, %eax
+	movq	1208(%rsp), %rsi
+	movq	(%rsi), %rbx
+	addq	1272(%rsp), %rbx
 	cltq
-	movq	176(%rsp), %rcx
-	movslq	(%rcx,%rax,4), %r11
-	movq	%r11, %r10
-	imulq	%r14, %r10
-	movq	240(%rsp), %rcx
-	leaq	(%rcx,%rax,4), %rdi
-	cmpl	$64, 128(%rsp)
-	movq	280(%rsp), %r13
-	movq	%rsi, 96(%rsp)
-	jl	.LBB1_83
-	testl	%r12d, %r12d
-	jle	.LBB1_81
-	movq	%rsi, %rax
-	shlq	$6, %rax
-	addq	%rsp, %rax
-	addq	$1984, %rax
-	movq	224(%rsp), %rcx
-	addq	%r11, %rcx
-	imulq	%r14, %rcx
-	movq	320(%rsp), %rdx
-	addq	%rdx, %rcx
-	leaq	(%rdx,%r10), %r8
-	movl	$64, %esi
-	xorl	%ebx, %ebx
+	movslq	(%r10,%rax,4), %r10
+	movq	%r10, %r11
+	imulq	%r8, %r11
+	addq	%r9, %rbx
+	movq	304(%rsp), %rsi
+	leaq	(%rsi,%rax,4), %rax
+	movq	%rax, 64(%rsp)
+	cmpl	$64, 176(%rsp)
+	movq	%rdi, 160(%rsp)
+	jl	.LBB1_49
+	testl	%ecx, %ecx
+	jle	.LBB1_47
+	movq	%rdi, %r12
+	shlq	$6, %r12
+	addq	472(%rsp), %r12
+	movq	%r11, 192(%rsp)
+	leaq	(%r11,%rbx), %r14
+	addq	$48, %r14
+	movq	240(%rsp), %rax
+	addq	%r10, %rax
+	imulq	%r8, %rax
+	movq	%rbx, 352(%rsp)
+	addq	%rbx, %rax
+	movl	$64, %edi
+	xorl	%esi, %esi
 	.p2align	4, 0x90
-.LBB1_77:
-	movq	%rsi, %rdx
+.LBB1_43:
+	movq	%rdi, %rdx
 	pxor	%xmm0, %xmm0
-	xorl	%r15d, %r15d
-	movl	%r12d, %r13d
+	xorl	%edi, %edi
+	movl	%ecx, %r9d
 	pxor	%xmm2, %xmm2
 	xorps	%xmm3, %xmm3
 	pxor	%xmm1, %xmm1
-	movdqa	%xmm1, 48(%rsp)
+	movdqa	%xmm1, 80(%rsp)
 	xorps	%xmm5, %xmm5
+	xorps	%xmm9, %xmm9
 	xorps	%xmm8, %xmm8
 	xorps	%xmm7, %xmm7
-	xorps	%xmm6, %xmm6
-	xorps	%xmm9, %xmm9
-	xorps	%xmm12, %xmm12
-	xorps	%xmm10, %xmm10
 	xorps	%xmm11, %xmm11
 	xorps	%xmm13, %xmm13
-	movdqa	%xmm1, 16(%rsp)
-	xorps	%xmm14, %xmm14
+	xorps	%xmm12, %xmm12
+	xorps	%xmm10, %xmm10
 	xorps	%xmm15, %xmm15
-	movq	%rdi, %rsi
-	pxor	%xmm4, %xmm4
-	movq	280(%rsp), %r12
+	movdqa	%xmm1, 48(%rsp)
+	xorps	%xmm4, %xmm4
+	xorps	%xmm14, %xmm14
+	movq	64(%rsp), %r11
+	pxor	%xmm6, %xmm6
+	movq	392(%rsp), %rbx
 	.p2align	4, 0x90
-.LBB1_78:
-	movdqa	%xmm2, (%rsp)
-	movaps	%xmm3, 64(%rsp)
-	movdqa	%xmm0, 32(%rsp)
-	prefetcht0	(%rcx,%r15)
-	movss	(%rsi), %xmm0
+.LBB1_44:
+	movdqa	%xmm2, 320(%rsp)
+	movaps	%xmm3, 128(%rsp)
+	movdqa	%xmm0, 96(%rsp)
+	prefetcht0	(%rax,%rdi)
+	movss	(%r11), %xmm0
 	shufps	$0, %xmm0, %xmm0
-	movdqu	(%r8,%r15), %xmm1
+	movdqu	-48(%r14,%rdi), %xmm1
 	movdqa	%xmm1, %xmm2
-	punpckhbw	%xmm4, %xmm1
+	punpckhbw	%xmm6, %xmm1
 	movdqa	%xmm1, %xmm3
-	punpckhwd	%xmm4, %xmm1
+	punpckhwd	%xmm6, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm15
-	movaps	%xmm15, 112(%rsp)
-	movdqu	16(%r8,%r15), %xmm1
-	punpcklbw	%xmm4, %xmm2
-	punpcklwd	%xmm4, %xmm3
+	addps	%xmm1, %xmm14
+	movdqu	-32(%r14,%rdi), %xmm1
+	punpcklbw	%xmm6, %xmm2
+	punpcklwd	%xmm6, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	mulps	%xmm0, %xmm3
-	addps	%xmm3, %xmm14
+	addps	%xmm3, %xmm4
+	movaps	%xmm4, 112(%rsp)
 	movdqa	%xmm2, %xmm3
-	punpcklwd	%xmm4, %xmm3
+	punpcklwd	%xmm6, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
-	punpckhwd	%xmm4, %xmm2
+	punpckhwd	%xmm6, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	mulps	%xmm0, %xmm2
-	movaps	16(%rsp), %xmm15
-	addps	%xmm2, %xmm15
-	movaps	%xmm15, 16(%rsp)
+	movaps	48(%rsp), %xmm4
+	addps	%xmm2, %xmm4
+	movaps	%xmm4, 48(%rsp)
 	mulps	%xmm0, %xmm3
-	addps	%xmm3, %xmm13
+	addps	%xmm3, %xmm15
 	movdqa	%xmm1, %xmm2
-	punpckhbw	%xmm4, %xmm1
+	punpckhbw	%xmm6, %xmm1
 	movdqa	%xmm1, %xmm3
-	punpckhwd	%xmm4, %xmm1
+	punpckhwd	%xmm6, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm11
-	movdqu	32(%r8,%r15), %xmm1
-	punpcklbw	%xmm4, %xmm2
-	punpcklwd	%xmm4, %xmm3
+	addps	%xmm1, %xmm10
+	movdqu	-16(%r14,%rdi), %xmm1
+	punpcklbw	%xmm6, %xmm2
+	punpcklwd	%xmm6, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	mulps	%xmm0, %xmm3
-	addps	%xmm3, %xmm10
+	addps	%xmm3, %xmm12
 	movdqa	%xmm2, %xmm3
-	punpcklwd	%xmm4, %xmm3
+	punpcklwd	%xmm6, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
-	punpckhwd	%xmm4, %xmm2
+	punpckhwd	%xmm6, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	mulps	%xmm0, %xmm2
-	addps	%xmm2, %xmm12
+	addps	%xmm2, %xmm13
 	mulps	%xmm0, %xmm3
-	addps	%xmm3, %xmm9
+	addps	%xmm3, %xmm11
 	movdqa	%xmm1, %xmm2
-	punpckhbw	%xmm4, %xmm1
+	punpckhbw	%xmm6, %xmm1
 	movdqa	%xmm1, %xmm3
-	punpckhwd	%xmm4, %xmm1
+	punpckhwd	%xmm6, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm6
-	movdqu	48(%r8,%r15), %xmm1
-	punpcklbw	%xmm4, %xmm2
-	punpcklwd	%xmm4, %xmm3
+	addps	%xmm1, %xmm7
+	movdqu	(%r14,%rdi), %xmm1
+	punpcklbw	%xmm6, %xmm2
+	punpcklwd	%xmm6, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	mulps	%xmm0, %xmm3
-	addps	%xmm3, %xmm7
+	addps	%xmm3, %xmm8
 	movdqa	%xmm2, %xmm3
-	punpcklwd	%xmm4, %xmm3
+	punpcklwd	%xmm6, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
-	punpckhwd	%xmm4, %xmm2
+	punpckhwd	%xmm6, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	mulps	%xmm0, %xmm2
-	addps	%xmm2, %xmm8
+	addps	%xmm2, %xmm9
 	mulps	%xmm0, %xmm3
 	addps	%xmm3, %xmm5
 	movdqa	%xmm1, %xmm2
-	punpckhbw	%xmm4, %xmm1
+	punpckhbw	%xmm6, %xmm1
 	movdqa	%xmm1, %xmm3
-	punpckhwd	%xmm4, %xmm1
+	punpckhwd	%xmm6, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
+	movaps	%xmm15, %xmm4
 	movaps	%xmm14, %xmm15
 	movaps	%xmm13, %xmm14
 	movaps	%xmm12, %xmm13
@@ -1660,26 +1003,11 @@ run_convert:
 	movaps	%xmm9, %xmm10
 	movaps	%xmm8, %xmm9
 	movaps	%xmm7, %xmm8
-	movaps	%xmm6, %xmm7
-	movaps	%xmm5, %xmm6
-	movaps	48(%rsp), %xmm5
+	movaps	%xmm5, %xmm7
+	movaps	80(%rsp), %xmm5
 	addps	%xmm1, %xmm5
-	movaps	%xmm5, 48(%rsp)
-	punpcklbw	%xmm4, %xmm2
-	punpcklwd	%xmm4, %xmm3
-	cvtdq2ps	%xmm3, %xmm1
-	movaps	64(%rsp), %xmm3
-	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm3
-	movdqa	%xmm2, %xmm1
-	punpckhwd	%xmm4, %xmm2
-	cvtdq2ps	%xmm2, %xmm2
-	mulps	%xmm0, %xmm2
-	movaps	(%rsp), %xmm5
-	addps	%xmm2, %xmm5
-	movaps	%xmm5, (%rsp)
-	movaps	%xmm6, %xmm5
-	movaps	%xmm7, %xmm6
+	movaps	%xmm5, 80(%rsp)
+	movaps	%xmm7, %xmm5
 	movaps	%xmm8, %xmm7
 	movaps	%xmm9, %xmm8
 	movaps	%xmm10, %xmm9
@@ -1688,54 +1016,70 @@ run_convert:
 	movaps	%xmm13, %xmm12
 	movaps	%xmm14, %xmm13
 	movaps	%xmm15, %xmm14
-	movaps	112(%rsp), %xmm15
-	movdqa	(%rsp), %xmm2
-	punpcklwd	%xmm4, %xmm1
+	movaps	%xmm4, %xmm15
+	punpcklbw	%xmm6, %xmm2
+	punpcklwd	%xmm6, %xmm3
+	cvtdq2ps	%xmm3, %xmm1
+	movaps	128(%rsp), %xmm3
+	mulps	%xmm0, %xmm1
+	addps	%xmm1, %xmm3
+	movdqa	%xmm2, %xmm1
+	punpckhwd	%xmm6, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	mulps	%xmm0, %xmm2
+	movaps	320(%rsp), %xmm4
+	addps	%xmm2, %xmm4
+	movaps	%xmm4, 320(%rsp)
+	movaps	112(%rsp), %xmm4
+	movdqa	320(%rsp), %xmm2
+	punpcklwd	%xmm6, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	32(%rsp), %xmm0
+	movaps	96(%rsp), %xmm0
 	addps	%xmm1, %xmm0
-	leaq	(%rsi,%r12,4), %rsi
-	addq	%r14, %r15
-	decl	%r13d
-	jne	.LBB1_78
-	movq	%rbx, %rsi
-	shlq	$6, %rsi
-	movdqa	16(%rsp), %xmm1
-	movdqa	%xmm1, 16(%rax,%rsi)
-	movaps	%xmm13, (%rax,%rsi)
-	movaps	%xmm14, 32(%rax,%rsi)
-	movaps	%xmm15, 48(%rax,%rsi)
-	movaps	%xmm12, 1040(%rax,%rsi)
-	movaps	%xmm9, 1024(%rax,%rsi)
-	movaps	%xmm10, 1056(%rax,%rsi)
-	movaps	%xmm11, 1072(%rax,%rsi)
-	movaps	%xmm8, 2064(%rax,%rsi)
-	movaps	%xmm5, 2048(%rax,%rsi)
-	movaps	%xmm7, 2080(%rax,%rsi)
-	movaps	%xmm6, 2096(%rax,%rsi)
-	movdqa	%xmm2, 3088(%rax,%rsi)
-	movaps	%xmm0, 3072(%rax,%rsi)
-	movaps	%xmm3, 3104(%rax,%rsi)
-	movdqa	48(%rsp), %xmm0
-	movdqa	%xmm0, 3120(%rax,%rsi)
-	leaq	64(%rdx), %rsi
-	addq	$64, %rbx
-	addq	$64, %rcx
-	addq	$64, %r8
-	cmpq	%r9, %rsi
-	movq	80(%rsp), %r12
-	jle	.LBB1_77
+	leaq	(%r11,%rbx,4), %r11
+	addq	%r8, %rdi
+	decl	%r9d
+	jne	.LBB1_44
+	movq	%rsi, %rdi
+	shlq	$6, %rdi
+	movdqa	48(%rsp), %xmm1
+	movdqa	%xmm1, 16(%r12,%rdi)
+	movaps	%xmm15, (%r12,%rdi)
+	movaps	%xmm4, 32(%r12,%rdi)
+	movaps	%xmm14, 48(%r12,%rdi)
+	movaps	%xmm13, 1040(%r12,%rdi)
+	movaps	%xmm11, 1024(%r12,%rdi)
+	movaps	%xmm12, 1056(%r12,%rdi)
+	movaps	%xmm10, 1072(%r12,%rdi)
+	movaps	%xmm9, 2064(%r12,%rdi)
+	movaps	%xmm5, 2048(%r12,%rdi)
+	movaps	%xmm8, 2080(%r12,%rdi)
+	movaps	%xmm7, 2096(%r12,%rdi)
+	movdqa	%xmm2, 3088(%r12,%rdi)
+	movaps	%xmm0, 3072(%r12,%rdi)
+	movaps	%xmm3, 3104(%r12,%rdi)
+	movdqa	80(%rsp), %xmm0
+	movdqa	%xmm0, 3120(%r12,%rdi)
+	leaq	64(%rdx), %rdi
+	addq	$64, %rsi
+	addq	$64, %r14
+	addq	$64, %rax
+	cmpq	144(%rsp), %rdi
+	jle	.LBB1_43
 	xorps	%xmm14, %xmm14
-	movq	280(%rsp), %r13
-	movq	96(%rsp), %rsi
-	jmp	.LBB1_83
-.LBB1_81:
-	movq	288(%rsp), %rax
+	movq	392(%rsp), %r12
+	movq	144(%rsp), %r14
+	movq	160(%rsp), %rdi
+	movq	352(%rsp), %rbx
+	movq	192(%rsp), %r11
+	jmp	.LBB1_49
+.LBB1_47:
+	movq	272(%rsp), %rax
 	xorl	%edx, %edx
 	.p2align	4, 0x90
-.LBB1_82:
-	movq	%rdx, %rcx
+.LBB1_48:
+	movq	%rdx, %rsi
 	movaps	%xmm14, -3024(%rax)
 	movaps	%xmm14, -3040(%rax)
 	movaps	%xmm14, -3056(%rax)
@@ -1754,42 +1098,41 @@ run_convert:
 	movaps	%xmm14, (%rax)
 	addq	$64, %rdx
 	addq	$4096, %rax
-	subq	$-128, %rcx
-	cmpq	%r9, %rcx
-	jle	.LBB1_82
+	subq	$-128, %rsi
+	cmpq	%r14, %rsi
+	jle	.LBB1_48
 	.p2align	4, 0x90
-.LBB1_83:
-	cmpl	160(%rsp), %edx
-	jge	.LBB1_91
+.LBB1_49:
+	cmpl	208(%rsp), %edx
+	jge	.LBB1_58
 	movl	%edx, %edx
-	testl	%r12d, %r12d
-	jle	.LBB1_89
-	movq	%rsi, %rax
+	testl	%ecx, %ecx
+	jle	.LBB1_56
+	movq	%rdi, %rax
 	shlq	$6, %rax
-	addq	%rsp, %rax
-	addq	$1984, %rax
-	leaq	(%r10,%rdx), %rcx
-	movq	320(%rsp), %rsi
-	addq	%rsi, %rcx
-	addq	224(%rsp), %r11
-	imulq	%r14, %r11
-	addq	%rdx, %rsi
-	addq	%rsi, %r11
+	addq	472(%rsp), %rax
+	movq	%r11, 192(%rsp)
+	leaq	(%r11,%rdx), %rsi
+	addq	%rbx, %rsi
+	addq	240(%rsp), %r10
+	imulq	%r8, %r10
+	addq	%rdx, %r10
+	addq	%rbx, %r10
 	.p2align	4, 0x90
-.LBB1_86:
+.LBB1_52:
 	pxor	%xmm0, %xmm0
-	xorl	%esi, %esi
-	movl	%r12d, %r8d
-	movq	%rdi, %rbx
+	xorl	%edi, %edi
+	movl	%ecx, %r9d
+	movq	64(%rsp), %r11
 	xorps	%xmm3, %xmm3
 	pxor	%xmm1, %xmm1
 	pxor	%xmm2, %xmm2
 	.p2align	4, 0x90
-.LBB1_87:
-	prefetcht0	(%r11,%rsi)
-	movss	(%rbx), %xmm4
+.LBB1_53:
+	prefetcht0	(%r10,%rdi)
+	movss	(%r11), %xmm4
 	shufps	$0, %xmm4, %xmm4
-	movdqu	(%rcx,%rsi), %xmm5
+	movdqu	(%rsi,%rdi), %xmm5
 	movdqa	%xmm5, %xmm6
 	punpcklbw	%xmm14, %xmm6
 	movdqa	%xmm6, %xmm7
@@ -1811,77 +1154,75 @@ run_convert:
 	addps	%xmm6, %xmm3
 	mulps	%xmm4, %xmm7
 	addps	%xmm7, %xmm0
-	leaq	(%rbx,%r13,4), %rbx
-	addq	%r14, %rsi
-	decl	%r8d
-	jne	.LBB1_87
-	movq	%rdx, %rsi
-	shlq	$6, %rsi
-	movaps	%xmm3, 16(%rax,%rsi)
-	movaps	%xmm0, (%rax,%rsi)
-	movaps	%xmm1, 32(%rax,%rsi)
-	movaps	%xmm2, 48(%rax,%rsi)
+	leaq	(%r11,%r12,4), %r11
+	addq	%r8, %rdi
+	decl	%r9d
+	jne	.LBB1_53
+	movq	%rdx, %rdi
+	shlq	$6, %rdi
+	movaps	%xmm3, 16(%rax,%rdi)
+	movaps	%xmm0, (%rax,%rdi)
+	movaps	%xmm1, 32(%rax,%rdi)
+	movaps	%xmm2, 48(%rax,%rdi)
 	addq	$16, %rdx
-	addq	$16, %rcx
-	addq	$16, %r11
-	cmpq	%r9, %rdx
-	jl	.LBB1_86
-	jmp	.LBB1_91
-.LBB1_89:
+	addq	$16, %rsi
+	addq	$16, %r10
+	cmpq	%r14, %rdx
+	jl	.LBB1_52
+	movq	192(%rsp), %r11
+	jmp	.LBB1_58
+.LBB1_56:
 	movq	%rdx, %rax
 	shlq	$6, %rax
-	addq	192(%rsp), %rax
+	addq	256(%rsp), %rax
 	.p2align	4, 0x90
-.LBB1_90:
+.LBB1_57:
 	movaps	%xmm14, 48(%rax)
 	movaps	%xmm14, 32(%rax)
 	movaps	%xmm14, 16(%rax)
 	movaps	%xmm14, (%rax)
 	addq	$16, %rdx
 	addq	$1024, %rax
-	cmpq	%r9, %rdx
-	jl	.LBB1_90
+	cmpq	%r14, %rdx
+	jl	.LBB1_57
 	.p2align	4, 0x90
-.LBB1_91:
-	cmpl	144(%rsp), %edx
-	jge	.LBB1_73
+.LBB1_58:
+	cmpl	1200(%rsp), %edx
+	jge	.LBB1_39
 	movl	%edx, %eax
-	orl	96(%rsp), %eax
+	orl	160(%rsp), %eax
 	shlq	$6, %rax
-	movaps	%xmm14, 2032(%rsp,%rax)
-	movaps	%xmm14, 2016(%rsp,%rax)
-	movaps	%xmm14, 2000(%rsp,%rax)
-	movaps	%xmm14, 1984(%rsp,%rax)
-	testl	%r12d, %r12d
-	jle	.LBB1_73
-	addq	%rsp, %rax
-	addq	$1984, %rax
-	movl	%edx, %r11d
-	movl	304(%rsp), %ecx
-	subl	%edx, %ecx
-	movl	%ecx, %esi
-	andl	$2147483640, %esi
-	movl	256(%rsp), %r8d
-	subl	%edx, %r8d
-	movl	%r8d, %edx
+	movq	472(%rsp), %rsi
+	movaps	%xmm14, 48(%rsi,%rax)
+	movaps	%xmm14, 32(%rsi,%rax)
+	movaps	%xmm14, 16(%rsi,%rax)
+	movaps	%xmm14, (%rsi,%rax)
+	testl	%ecx, %ecx
+	jle	.LBB1_39
+	leaq	(%rbx,%r11), %rsi
+	addq	472(%rsp), %rax
+	movl	%edx, %r9d
+	addq	%r9, %rsi
+	movl	288(%rsp), %edi
+	subl	%edx, %edi
+	movl	%edi, %edx
 	andl	$2147483640, %edx
-	addq	%r11, %r10
-	movq	208(%rsp), %r11
-	addq	%r10, %r11
-	addq	320(%rsp), %r10
-	pxor	%xmm0, %xmm0
-	xorl	%ebx, %ebx
-	pxor	%xmm1, %xmm1
-	pxor	%xmm2, %xmm2
+	addq	%r9, %r11
+	leaq	(%rbx,%r11), %r9
+	addq	$4, %r9
+	xorps	%xmm0, %xmm0
+	xorl	%r10d, %r10d
+	xorps	%xmm1, %xmm1
+	xorps	%xmm2, %xmm2
 	xorps	%xmm3, %xmm3
-	jmp	.LBB1_96
+	jmp	.LBB1_63
 	.p2align	4, 0x90
-.LBB1_94:
+.LBB1_61:
 	xorps	%xmm5, %xmm5
 	xorps	%xmm6, %xmm6
 	xorps	%xmm7, %xmm7
 	xorps	%xmm8, %xmm8
-.LBB1_95:
+.LBB1_62:
 	shufps	$0, %xmm4, %xmm4
 	mulps	%xmm4, %xmm8
 	addps	%xmm8, %xmm3
@@ -1895,124 +1236,779 @@ run_convert:
 	movaps	%xmm1, 16(%rax)
 	movaps	%xmm2, 32(%rax)
 	movaps	%xmm3, 48(%rax)
-	incq	%rbx
-	addq	%r14, %r11
-	addq	%r14, %r10
-	cmpq	%r12, %rbx
-	je	.LBB1_73
-.LBB1_96:
-	movq	%rbx, %r15
-	imulq	%r13, %r15
-	movss	(%rdi,%r15,4), %xmm4
-	movaps	%xmm14, 1504(%rsp)
-	movaps	%xmm14, 1488(%rsp)
-	movaps	%xmm14, 1472(%rsp)
-	movaps	%xmm14, 1456(%rsp)
-	testl	%ecx, %ecx
-	jle	.LBB1_94
-	xorl	%r15d, %r15d
-	cmpl	$8, %ecx
-	jb	.LBB1_100
+	incq	%r10
+	addq	%r8, %r9
+	addq	%r8, %rsi
+	cmpq	%rcx, %r10
+	je	.LBB1_39
+.LBB1_63:
+	movq	%r10, %r11
+	imulq	%r12, %r11
+	movq	64(%rsp), %rbx
+	movss	(%rbx,%r11,4), %xmm4
+	movaps	%xmm14, 2096(%rsp)
+	movaps	%xmm14, 2080(%rsp)
+	movaps	%xmm14, 2064(%rsp)
+	movaps	%xmm14, 2048(%rsp)
+	testl	%edi, %edi
+	jle	.LBB1_61
+	xorl	%r11d, %r11d
+	cmpl	$8, %edi
+	jb	.LBB1_67
 	.p2align	4, 0x90
-.LBB1_98:
-	movd	-4(%r11,%r15), %xmm5
-	movd	(%r11,%r15), %xmm6
+.LBB1_65:
+	movd	-4(%r9,%r11), %xmm5
+	movd	(%r9,%r11), %xmm6
 	punpcklbw	%xmm14, %xmm5
 	punpcklwd	%xmm14, %xmm5
 	cvtdq2ps	%xmm5, %xmm5
 	punpcklbw	%xmm14, %xmm6
 	punpcklwd	%xmm14, %xmm6
 	cvtdq2ps	%xmm6, %xmm6
-	movaps	%xmm5, 1456(%rsp,%r15,4)
-	movaps	%xmm6, 1472(%rsp,%r15,4)
-	addq	$8, %r15
-	cmpq	%r15, %rdx
-	jne	.LBB1_98
-	movq	%rsi, %r15
-	cmpl	%ecx, %esi
-	je	.LBB1_101
+	movaps	%xmm5, 2048(%rsp,%r11,4)
+	movaps	%xmm6, 2064(%rsp,%r11,4)
+	addq	$8, %r11
+	cmpq	%r11, %rdx
+	jne	.LBB1_65
+	movq	%rdx, %r11
+	cmpl	%edi, %edx
+	je	.LBB1_68
 	.p2align	4, 0x90
-.LBB1_100:
-	movzbl	(%r10,%r15), %r13d
+.LBB1_67:
+	movzbl	(%rsi,%r11), %r14d
 	xorps	%xmm5, %xmm5
-	cvtsi2ss	%r13d, %xmm5
-	movss	%xmm5, 1456(%rsp,%r15,4)
-	incq	%r15
-	cmpq	%r15, %r8
-	jne	.LBB1_100
-.LBB1_101:
-	movaps	1456(%rsp), %xmm5
-	movaps	1472(%rsp), %xmm6
-	movaps	1488(%rsp), %xmm7
-	movaps	1504(%rsp), %xmm8
-	movq	280(%rsp), %r13
-	jmp	.LBB1_95
+	cvtsi2ss	%r14d, %xmm5
+	movss	%xmm5, 2048(%rsp,%r11,4)
+	incq	%r11
+	cmpq	%r11, %rdi
+	jne	.LBB1_67
+.LBB1_68:
+	movaps	2048(%rsp), %xmm5
+	movaps	2064(%rsp), %xmm6
+	movaps	2080(%rsp), %xmm7
+	movaps	2096(%rsp), %xmm8
+	movq	144(%rsp), %r14
+	jmp	.LBB1_62
 	.p2align	4, 0x90
-.LBB1_102:
-	movq	280(%rsp), %rcx
-	leaq	(%rax,%rcx,4), %rax
-	movq	%rax, 192(%rsp)
-	movslq	%edi, %r9
-	addq	%r11, %r10
-	movq	%r10, 208(%rsp)
-	addl	%edx, %r8d
-	movl	%r8d, 256(%rsp)
-	leaq	1984(%rsp), %rax
-	movq	%rax, 112(%rsp)
-	leaq	5056(%rsp), %rax
-	movq	%rax, 96(%rsp)
-	xorl	%r13d, %r13d
-	jmp	.LBB1_104
-	.p2align	4, 0x90
-.LBB1_103:
-	incq	%r13
-	addq	$64, 96(%rsp)
-	addq	$64, 112(%rsp)
-	cmpq	$16, %r13
-	je	.LBB1_132
-.LBB1_104:
-	movq	872(%rsp), %rax
-	addl	%r13d, %eax
+.LBB1_69:
+	movslq	64(%r9), %rbx
+	movq	976(%rsp), %rax
+	leaq	(%rax,%rbx,4), %rdx
+	movslq	68(%r9), %rsi
+	movq	1448(%rsp), %rax
+	movslq	-4(%rdx,%rax,4), %rdi
+	movq	%rsi, 1472(%rsp)
+	addq	%rsi, %rdi
+	movq	1456(%rsp), %rax
+	movq	%rdx, 1496(%rsp)
+	movslq	(%rdx,%rax,4), %rdx
+	movq	%rdi, %rax
+	movq	%rdx, %r8
+	andq	$-16, %rdx
+	movl	%eax, %esi
+	movq	%rdx, 1464(%rsp)
+	subl	%edx, %esi
+	jle	.LBB1_33
+	movslq	48(%r9), %r14
+	movslq	60(%r9), %rcx
+	movq	%rcx, 1184(%rsp)
+	movq	%rax, 1424(%rsp)
+	movq	1416(%rsp), %rax
+	cmpl	568(%rsp), %eax
+	setle	%dil
+	movl	$2048, %eax
 	xorl	%edx, %edx
-	testl	%eax, %eax
-	cmovlel	%edx, %eax
-	movl	508(%rsp), %ecx
-	cmpl	%ecx, %eax
-	cmovgel	%ecx, %eax
-	cltq
-	movq	176(%rsp), %rcx
-	movslq	(%rcx,%rax,4), %r8
+	idivl	%r14d
+	movl	%eax, %edx
+	andl	$-16, %edx
+	cmpl	%edx, %esi
+	setle	%sil
+	movslq	56(%r9), %r10
+	andb	%dil, %sil
+	movb	%sil, 391(%rsp)
+	movl	%r14d, %ecx
+	imull	1472(%rsp), %ecx
+	movl	%ecx, 828(%rsp)
+	movl	%edx, 1324(%rsp)
+	movslq	%edx, %r11
+	movl	%r8d, %ecx
+	shrl	$4, %ecx
+	andl	$-16, %r8d
+	negl	%r8d
+	movq	%r8, 1280(%rsp)
+	movq	%r14, %r8
+	shlq	$6, %r8
+	movq	1184(%rsp), %rdx
+	shlq	$6, %rdx
 	movq	%r8, %rsi
-	imulq	%r14, %rsi
-	movq	192(%rsp), %rcx
-	leaq	(%rcx,%rax,4), %rax
-	cmpl	$64, 128(%rsp)
-	jl	.LBB1_113
-	testl	%r12d, %r12d
-	movq	%r8, 288(%rsp)
-	jle	.LBB1_110
-	movq	%r13, %rcx
-	shlq	$6, %rcx
-	addq	%rsp, %rcx
-	addq	$1984, %rcx
-	movq	224(%rsp), %rdx
-	addq	%rdx, %r8
-	imulq	%r14, %r8
-	movq	208(%rsp), %rdx
-	addq	%rdx, %r8
-	leaq	(%rdx,%rsi), %r11
-	movl	$64, %edi
-	xorl	%ebx, %ebx
-	.p2align	4, 0x90
-.LBB1_107:
+	movq	1464(%rsp), %r9
+	imulq	%r9, %rsi
+	subq	%rsi, %rdx
+	movl	%ecx, %esi
+	leaq	(%r14,%r14), %rcx
+	shlq	$6, %r10
+	subq	%r10, %rdx
+	movq	%r8, %r10
+	movq	%rcx, %r8
+	imulq	%r9, %r8
+	imulq	%r11, %rcx
+	movq	%rcx, 1720(%rsp)
+	imull	%r14d, %esi
+	shll	$4, %esi
+	negl	%esi
+	shrl	$4, %eax
+	imull	%r14d, %eax
+	shll	$4, %eax
+	movl	%eax, 1328(%rsp)
+	movq	%r14, %rdi
+	imulq	%r9, %rdi
+	movq	%r14, %rax
+	imulq	%r11, %rax
+	movq	%rax, 1712(%rsp)
+	movq	%r10, %rcx
+	negq	%rcx
+	movq	%rcx, %rax
+	imulq	%r9, %rax
+	addq	%rsp, %rax
+	addq	$2048, %rax
+	movq	%rax, 832(%rsp)
+	imulq	%r11, %rcx
+	movq	%rcx, 1704(%rsp)
+	leaq	(%rsp,%rdx), %rax
+	addq	$2048, %rax
+	movq	%rax, 992(%rsp)
 	movq	%rdi, %rdx
+	movq	1632(%rsp), %rax
+	leaq	(%rax,%rbx,4), %rax
+	movq	%rax, 1480(%rsp)
+	movq	1624(%rsp), %rax
+	leaq	(%rax,%rbx,4), %rax
+	movq	%rax, 1688(%rsp)
+	movslq	828(%rsp), %rax
+	movq	%rax, 896(%rsp)
+	movq	1640(%rsp), %rax
+	movq	472(%rsp), %rcx
+	leaq	(%rcx,%rax), %rax
+	movq	%rax, 1800(%rsp)
+	movq	1424(%rsp), %rax
+	leaq	4(%rdi), %rcx
+	movq	%rcx, 1432(%rsp)
+	movq	%r11, 1728(%rsp)
+	leal	(%r9,%r11), %ecx
+	movq	%r9, %r11
+	movq	1208(%rsp), %rbx
+	movq	992(%rsp), %r9
+	movq	832(%rsp), %rdi
+	movq	%r14, 800(%rsp)
+	movq	%r10, 736(%rsp)
+	jmp	.LBB1_72
+	.p2align	4, 0x90
+.LBB1_71:
+	movq	1280(%rsp), %rax
+	movl	1324(%rsp), %ecx
+	subl	%ecx, %eax
+	movq	%rax, 1280(%rsp)
+	movq	1752(%rsp), %r8
+	addq	1720(%rsp), %r8
+	movl	1336(%rsp), %esi
+	subl	1328(%rsp), %esi
+	movq	1744(%rsp), %rdx
+	movq	1712(%rsp), %rax
+	addq	%rax, %rdx
+	addq	%rax, 1432(%rsp)
+	movl	1332(%rsp), %eax
+	addl	%ecx, %eax
+	movl	%eax, %ecx
+	movq	1704(%rsp), %rax
+	addq	%rax, %rdi
+	addq	%rax, %r9
+	movq	1424(%rsp), %rax
+	movq	1736(%rsp), %r11
+	cmpq	%rax, %r11
+	movq	1208(%rsp), %rbx
+	jge	.LBB1_33
+.LBB1_72:
+	movq	%r9, 992(%rsp)
+	movq	%rdi, 832(%rsp)
+	cmpl	%eax, %ecx
+	movl	%eax, %edi
+	movl	%ecx, 1332(%rsp)
+	cmovll	%ecx, %edi
+	movq	%rdi, 416(%rsp)
+	movq	1728(%rsp), %rcx
+	addq	%r11, %rcx
+	cmpl	%eax, %ecx
+	movl	%eax, %edi
+	movq	%rcx, 1736(%rsp)
+	cmovll	%ecx, %edi
+	movl	%r11d, %eax
+	imull	%r14d, %eax
+	movl	12(%rbx), %r9d
+	movl	76(%rbx), %r10d
+	movl	%edi, 1340(%rsp)
+	movl	%edi, %ecx
+	movq	%r11, 1488(%rsp)
+	subl	%r11d, %ecx
+	imull	%r14d, %ecx
+	movl	%r9d, %edi
+	subl	%eax, %edi
+	movq	%rcx, 224(%rsp)
+	leal	15(%rcx), %eax
+	cmpl	%edi, %eax
+	movl	%edi, 448(%rsp)
+	cmovgel	%edi, %eax
+	leal	15(%rax), %edi
+	testl	%eax, %eax
+	movq	%rax, 240(%rsp)
+	cmovnsl	%eax, %edi
+	andl	$-16, %edi
+	movq	(%rbx), %r11
+	addq	1272(%rsp), %r11
+	movslq	72(%rbx), %rax
+	movq	976(%rsp), %rcx
+	leaq	(%rcx,%rax,4), %rax
+	movslq	8(%rbx), %r14
+	movq	%r10, 64(%rsp)
+	movslq	%r10d, %rcx
+	movq	%rcx, 368(%rsp)
+	movq	%rax, 256(%rsp)
+	leaq	(%rax,%r12,4), %rax
+	movq	%rax, 272(%rsp)
+	movl	%edi, 192(%rsp)
+	movslq	%edi, %rax
+	movq	%rax, 144(%rsp)
+	cmpl	$1, 1176(%rsp)
+	movl	%esi, 1336(%rsp)
+	movq	%r8, 1752(%rsp)
+	movq	%rdx, 1744(%rsp)
+	jne	.LBB1_103
+	leaq	(%r11,%rdx), %rax
+	movq	%rax, 352(%rsp)
+	addl	%esi, %r9d
+	movl	%r9d, 432(%rsp)
+	addq	1432(%rsp), %r11
+	movq	%r11, 208(%rsp)
+	leaq	2048(%rsp), %rax
+	movq	%rax, 304(%rsp)
+	leaq	5120(%rsp), %rax
+	movq	%rax, 288(%rsp)
+	xorl	%edi, %edi
+	jmp	.LBB1_75
+	.p2align	4, 0x90
+.LBB1_74:
+	movq	176(%rsp), %rdi
+	incq	%rdi
+	addq	$64, 288(%rsp)
+	addq	$64, 304(%rsp)
+	cmpq	$16, %rdi
+	je	.LBB1_133
+.LBB1_75:
+	movq	984(%rsp), %rax
+	leal	(%rax,%rdi), %ecx
+	xorl	%eax, %eax
+	testl	%ecx, %ecx
+	cmovlel	%eax, %ecx
+	movl	572(%rsp), %edx
+	cmpl	%edx, %ecx
+	cmovgel	%edx, %ecx
+	movslq	%ecx, %rcx
+	movq	256(%rsp), %rdx
+	movslq	(%rdx,%rcx,4), %rbx
+	movq	%rbx, %rdx
+	imulq	%r14, %rdx
+	movq	272(%rsp), %rsi
+	leaq	(%rsi,%rcx,4), %rcx
+	movq	%rcx, 160(%rsp)
+	cmpl	$64, 240(%rsp)
+	movq	144(%rsp), %r11
+	movq	%rdi, 176(%rsp)
+	jl	.LBB1_84
+	cmpl	$0, 64(%rsp)
+	jle	.LBB1_82
+	movq	%rdi, %rax
+	shlq	$6, %rax
+	leaq	(%rsp,%rax), %rcx
+	addq	$2048, %rcx
+	movq	368(%rsp), %rax
+	leaq	(%rax,%rbx), %r12
+	imulq	%r14, %r12
+	movq	352(%rsp), %rax
+	addq	%rax, %r12
+	leaq	(%rax,%rdx), %rdi
+	movl	$64, %esi
+	xorl	%r8d, %r8d
+	.p2align	4, 0x90
+.LBB1_78:
+	movq	%rsi, %rax
 	pxor	%xmm0, %xmm0
 	xorl	%r10d, %r10d
-	movl	%r12d, %r15d
+	movq	64(%rsp), %rsi
+	movl	%esi, %r11d
+	pxor	%xmm2, %xmm2
+	xorps	%xmm3, %xmm3
+	pxor	%xmm1, %xmm1
+	movdqa	%xmm1, 80(%rsp)
+	xorps	%xmm5, %xmm5
+	xorps	%xmm8, %xmm8
+	xorps	%xmm7, %xmm7
+	xorps	%xmm6, %xmm6
+	xorps	%xmm9, %xmm9
+	xorps	%xmm12, %xmm12
+	xorps	%xmm11, %xmm11
+	xorps	%xmm10, %xmm10
+	xorps	%xmm13, %xmm13
+	movdqa	%xmm1, 48(%rsp)
+	xorps	%xmm15, %xmm15
+	xorps	%xmm14, %xmm14
+	movq	160(%rsp), %rsi
+	pxor	%xmm4, %xmm4
+	movq	392(%rsp), %r9
+	.p2align	4, 0x90
+.LBB1_79:
+	movdqa	%xmm2, 320(%rsp)
+	movaps	%xmm3, 128(%rsp)
+	movdqa	%xmm0, 96(%rsp)
+	prefetcht0	(%r12,%r10)
+	movss	(%rsi), %xmm0
+	shufps	$0, %xmm0, %xmm0
+	movdqu	(%rdi,%r10), %xmm1
+	movdqa	%xmm1, %xmm2
+	punpckhbw	%xmm4, %xmm1
+	movdqa	%xmm1, %xmm3
+	punpckhwd	%xmm4, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm1, %xmm14
+	movdqu	16(%rdi,%r10), %xmm1
+	punpcklbw	%xmm4, %xmm2
+	punpcklwd	%xmm4, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	mulps	%xmm0, %xmm3
+	addps	%xmm3, %xmm15
+	movaps	%xmm15, 112(%rsp)
+	movdqa	%xmm2, %xmm3
+	punpcklwd	%xmm4, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	punpckhwd	%xmm4, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	mulps	%xmm0, %xmm2
+	movaps	48(%rsp), %xmm15
+	addps	%xmm2, %xmm15
+	movaps	%xmm15, 48(%rsp)
+	mulps	%xmm0, %xmm3
+	addps	%xmm3, %xmm13
+	movdqa	%xmm1, %xmm2
+	punpckhbw	%xmm4, %xmm1
+	movdqa	%xmm1, %xmm3
+	punpckhwd	%xmm4, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm1, %xmm10
+	movdqu	32(%rdi,%r10), %xmm1
+	punpcklbw	%xmm4, %xmm2
+	punpcklwd	%xmm4, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	mulps	%xmm0, %xmm3
+	addps	%xmm3, %xmm11
+	movdqa	%xmm2, %xmm3
+	punpcklwd	%xmm4, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	punpckhwd	%xmm4, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm2, %xmm12
+	mulps	%xmm0, %xmm3
+	addps	%xmm3, %xmm9
+	movdqa	%xmm1, %xmm2
+	punpckhbw	%xmm4, %xmm1
+	movdqa	%xmm1, %xmm3
+	punpckhwd	%xmm4, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm1, %xmm6
+	movdqu	48(%rdi,%r10), %xmm1
+	punpcklbw	%xmm4, %xmm2
+	punpcklwd	%xmm4, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	mulps	%xmm0, %xmm3
+	addps	%xmm3, %xmm7
+	movdqa	%xmm2, %xmm3
+	punpcklwd	%xmm4, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	punpckhwd	%xmm4, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm2, %xmm8
+	mulps	%xmm0, %xmm3
+	addps	%xmm3, %xmm5
+	movdqa	%xmm1, %xmm2
+	punpckhbw	%xmm4, %xmm1
+	movdqa	%xmm1, %xmm3
+	punpckhwd	%xmm4, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	%xmm14, %xmm15
+	movaps	%xmm13, %xmm14
+	movaps	%xmm12, %xmm13
+	movaps	%xmm11, %xmm12
+	movaps	%xmm10, %xmm11
+	movaps	%xmm9, %xmm10
+	movaps	%xmm8, %xmm9
+	movaps	%xmm7, %xmm8
+	movaps	%xmm6, %xmm7
+	movaps	%xmm5, %xmm6
+	movaps	80(%rsp), %xmm5
+	addps	%xmm1, %xmm5
+	movaps	%xmm5, 80(%rsp)
+	punpcklbw	%xmm4, %xmm2
+	punpcklwd	%xmm4, %xmm3
+	cvtdq2ps	%xmm3, %xmm1
+	movaps	128(%rsp), %xmm3
+	mulps	%xmm0, %xmm1
+	addps	%xmm1, %xmm3
+	movdqa	%xmm2, %xmm1
+	punpckhwd	%xmm4, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	mulps	%xmm0, %xmm2
+	movaps	320(%rsp), %xmm5
+	addps	%xmm2, %xmm5
+	movaps	%xmm5, 320(%rsp)
+	movaps	%xmm6, %xmm5
+	movaps	%xmm7, %xmm6
+	movaps	%xmm8, %xmm7
+	movaps	%xmm9, %xmm8
+	movaps	%xmm10, %xmm9
+	movaps	%xmm11, %xmm10
+	movaps	%xmm12, %xmm11
+	movaps	%xmm13, %xmm12
+	movaps	%xmm14, %xmm13
+	movaps	%xmm15, %xmm14
+	movaps	112(%rsp), %xmm15
+	movdqa	320(%rsp), %xmm2
+	punpcklwd	%xmm4, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	96(%rsp), %xmm0
+	addps	%xmm1, %xmm0
+	leaq	(%rsi,%r9,4), %rsi
+	addq	%r14, %r10
+	decl	%r11d
+	jne	.LBB1_79
+	movq	%r8, %rsi
+	shlq	$6, %rsi
+	movdqa	48(%rsp), %xmm1
+	movdqa	%xmm1, 16(%rcx,%rsi)
+	movaps	%xmm13, (%rcx,%rsi)
+	movaps	%xmm15, 32(%rcx,%rsi)
+	movaps	%xmm14, 48(%rcx,%rsi)
+	movaps	%xmm12, 1040(%rcx,%rsi)
+	movaps	%xmm9, 1024(%rcx,%rsi)
+	movaps	%xmm11, 1056(%rcx,%rsi)
+	movaps	%xmm10, 1072(%rcx,%rsi)
+	movaps	%xmm8, 2064(%rcx,%rsi)
+	movaps	%xmm5, 2048(%rcx,%rsi)
+	movaps	%xmm7, 2080(%rcx,%rsi)
+	movaps	%xmm6, 2096(%rcx,%rsi)
+	movdqa	%xmm2, 3088(%rcx,%rsi)
+	movaps	%xmm0, 3072(%rcx,%rsi)
+	movaps	%xmm3, 3104(%rcx,%rsi)
+	movdqa	80(%rsp), %xmm0
+	movdqa	%xmm0, 3120(%rcx,%rsi)
+	leaq	64(%rax), %rsi
+	addq	$64, %r8
+	addq	$64, %r12
+	addq	$64, %rdi
+	movq	144(%rsp), %r11
+	cmpq	%r11, %rsi
+	jle	.LBB1_78
+	xorps	%xmm14, %xmm14
+	movq	392(%rsp), %r12
+	movq	176(%rsp), %rdi
+	jmp	.LBB1_84
+.LBB1_82:
+	movq	288(%rsp), %rcx
+	xorl	%eax, %eax
+	.p2align	4, 0x90
+.LBB1_83:
+	movq	%rax, %rsi
+	movaps	%xmm14, -3024(%rcx)
+	movaps	%xmm14, -3040(%rcx)
+	movaps	%xmm14, -3056(%rcx)
+	movaps	%xmm14, -3072(%rcx)
+	movaps	%xmm14, -2000(%rcx)
+	movaps	%xmm14, -2016(%rcx)
+	movaps	%xmm14, -2032(%rcx)
+	movaps	%xmm14, -2048(%rcx)
+	movaps	%xmm14, -976(%rcx)
+	movaps	%xmm14, -992(%rcx)
+	movaps	%xmm14, -1008(%rcx)
+	movaps	%xmm14, -1024(%rcx)
+	movaps	%xmm14, 48(%rcx)
+	movaps	%xmm14, 32(%rcx)
+	movaps	%xmm14, 16(%rcx)
+	movaps	%xmm14, (%rcx)
+	addq	$64, %rax
+	addq	$4096, %rcx
+	subq	$-128, %rsi
+	cmpq	%r11, %rsi
+	jle	.LBB1_83
+	.p2align	4, 0x90
+.LBB1_84:
+	cmpl	192(%rsp), %eax
+	jge	.LBB1_92
+	movl	%eax, %eax
+	cmpl	$0, 64(%rsp)
+	jle	.LBB1_90
+	movq	%rdi, %rcx
+	shlq	$6, %rcx
+	addq	%rsp, %rcx
+	addq	$2048, %rcx
+	leaq	(%rdx,%rax), %rsi
+	movq	352(%rsp), %rdi
+	addq	%rdi, %rsi
+	addq	368(%rsp), %rbx
+	imulq	%r14, %rbx
+	addq	%rax, %rdi
+	addq	%rdi, %rbx
+	.p2align	4, 0x90
+.LBB1_87:
+	pxor	%xmm0, %xmm0
+	xorl	%edi, %edi
+	movq	64(%rsp), %r8
+	movq	160(%rsp), %r10
+	xorps	%xmm3, %xmm3
+	pxor	%xmm1, %xmm1
+	pxor	%xmm2, %xmm2
+	.p2align	4, 0x90
+.LBB1_88:
+	prefetcht0	(%rbx,%rdi)
+	movss	(%r10), %xmm4
+	shufps	$0, %xmm4, %xmm4
+	movdqu	(%rsi,%rdi), %xmm5
+	movdqa	%xmm5, %xmm6
+	punpcklbw	%xmm14, %xmm6
+	movdqa	%xmm6, %xmm7
+	punpcklwd	%xmm14, %xmm7
+	cvtdq2ps	%xmm7, %xmm7
+	punpckhwd	%xmm14, %xmm6
+	cvtdq2ps	%xmm6, %xmm6
+	punpckhbw	%xmm14, %xmm5
+	movdqa	%xmm5, %xmm8
+	punpcklwd	%xmm14, %xmm8
+	cvtdq2ps	%xmm8, %xmm8
+	punpckhwd	%xmm14, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm5, %xmm2
+	mulps	%xmm4, %xmm8
+	addps	%xmm8, %xmm1
+	mulps	%xmm4, %xmm6
+	addps	%xmm6, %xmm3
+	mulps	%xmm4, %xmm7
+	addps	%xmm7, %xmm0
+	leaq	(%r10,%r12,4), %r10
+	addq	%r14, %rdi
+	decl	%r8d
+	jne	.LBB1_88
+	movq	%rax, %rdi
+	shlq	$6, %rdi
+	movaps	%xmm3, 16(%rcx,%rdi)
+	movaps	%xmm0, (%rcx,%rdi)
+	movaps	%xmm1, 32(%rcx,%rdi)
+	movaps	%xmm2, 48(%rcx,%rdi)
+	addq	$16, %rax
+	addq	$16, %rsi
+	addq	$16, %rbx
+	cmpq	%r11, %rax
+	jl	.LBB1_87
+	jmp	.LBB1_92
+.LBB1_90:
+	movq	%rax, %rcx
+	shlq	$6, %rcx
+	addq	304(%rsp), %rcx
+	.p2align	4, 0x90
+.LBB1_91:
+	movaps	%xmm14, 48(%rcx)
+	movaps	%xmm14, 32(%rcx)
+	movaps	%xmm14, 16(%rcx)
+	movaps	%xmm14, (%rcx)
+	addq	$16, %rax
+	addq	$1024, %rcx
+	cmpq	%r11, %rax
+	jl	.LBB1_91
+	.p2align	4, 0x90
+.LBB1_92:
+	cmpl	224(%rsp), %eax
+	jge	.LBB1_74
+	movl	%eax, %ecx
+	orl	176(%rsp), %ecx
+	shlq	$6, %rcx
+	movaps	%xmm14, 2096(%rsp,%rcx)
+	movaps	%xmm14, 2080(%rsp,%rcx)
+	movaps	%xmm14, 2064(%rsp,%rcx)
+	movaps	%xmm14, 2048(%rsp,%rcx)
+	cmpl	$0, 64(%rsp)
+	jle	.LBB1_74
+	addq	%rsp, %rcx
+	addq	$2048, %rcx
+	movl	%eax, %r10d
+	movl	448(%rsp), %esi
+	subl	%eax, %esi
+	movl	%esi, %edi
+	andl	$2147483640, %edi
+	movl	432(%rsp), %r8d
+	subl	%eax, %r8d
+	movl	%r8d, %eax
+	andl	$2147483640, %eax
+	addq	%r10, %rdx
+	movq	208(%rsp), %r9
+	leaq	(%r9,%rdx), %r10
+	addq	352(%rsp), %rdx
+	pxor	%xmm0, %xmm0
+	xorl	%r11d, %r11d
+	pxor	%xmm1, %xmm1
+	pxor	%xmm2, %xmm2
+	xorps	%xmm3, %xmm3
+	jmp	.LBB1_97
+	.p2align	4, 0x90
+.LBB1_95:
+	xorps	%xmm5, %xmm5
+	xorps	%xmm6, %xmm6
+	xorps	%xmm7, %xmm7
+	xorps	%xmm8, %xmm8
+.LBB1_96:
+	shufps	$0, %xmm4, %xmm4
+	mulps	%xmm4, %xmm8
+	addps	%xmm8, %xmm3
+	mulps	%xmm4, %xmm7
+	addps	%xmm7, %xmm2
+	mulps	%xmm4, %xmm6
+	addps	%xmm6, %xmm1
+	mulps	%xmm5, %xmm4
+	addps	%xmm4, %xmm0
+	movaps	%xmm0, (%rcx)
+	movaps	%xmm1, 16(%rcx)
+	movaps	%xmm2, 32(%rcx)
+	movaps	%xmm3, 48(%rcx)
+	incq	%r11
+	addq	%r14, %r10
+	addq	%r14, %rdx
+	cmpq	64(%rsp), %r11
+	je	.LBB1_74
+.LBB1_97:
+	movq	%r11, %rbx
+	imulq	%r12, %rbx
+	movq	160(%rsp), %r9
+	movss	(%r9,%rbx,4), %xmm4
+	movaps	%xmm14, 1552(%rsp)
+	movaps	%xmm14, 1536(%rsp)
+	movaps	%xmm14, 1520(%rsp)
+	movaps	%xmm14, 1504(%rsp)
+	testl	%esi, %esi
+	jle	.LBB1_95
+	xorl	%ebx, %ebx
+	cmpl	$8, %esi
+	jb	.LBB1_101
+	.p2align	4, 0x90
+.LBB1_99:
+	movd	-4(%r10,%rbx), %xmm5
+	movd	(%r10,%rbx), %xmm6
+	punpcklbw	%xmm14, %xmm5
+	punpcklwd	%xmm14, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	punpcklbw	%xmm14, %xmm6
+	punpcklwd	%xmm14, %xmm6
+	cvtdq2ps	%xmm6, %xmm6
+	movaps	%xmm5, 1504(%rsp,%rbx,4)
+	movaps	%xmm6, 1520(%rsp,%rbx,4)
+	addq	$8, %rbx
+	cmpq	%rbx, %rax
+	jne	.LBB1_99
+	movq	%rdi, %rbx
+	cmpl	%esi, %edi
+	je	.LBB1_102
+	.p2align	4, 0x90
+.LBB1_101:
+	movzbl	(%rdx,%rbx), %r12d
+	xorps	%xmm5, %xmm5
+	cvtsi2ss	%r12d, %xmm5
+	movss	%xmm5, 1504(%rsp,%rbx,4)
+	incq	%rbx
+	cmpq	%rbx, %r8
+	jne	.LBB1_101
+.LBB1_102:
+	movaps	1504(%rsp), %xmm5
+	movaps	1520(%rsp), %xmm6
+	movaps	1536(%rsp), %xmm7
+	movaps	1552(%rsp), %xmm8
+	movq	392(%rsp), %r12
+	jmp	.LBB1_96
+	.p2align	4, 0x90
+.LBB1_103:
+	addq	%r8, %r11
+	addl	%esi, %r9d
+	movl	%r9d, 432(%rsp)
+	leaq	2048(%rsp), %rax
+	movq	%rax, 160(%rsp)
+	leaq	5120(%rsp), %rax
+	movq	%rax, 176(%rsp)
+	xorl	%edi, %edi
+	movq	%r11, %r8
+	movq	%r11, 208(%rsp)
+	jmp	.LBB1_105
+	.p2align	4, 0x90
+.LBB1_104:
+	movq	112(%rsp), %rdi
+	incq	%rdi
+	addq	$64, 176(%rsp)
+	addq	$64, 160(%rsp)
+	cmpq	$16, %rdi
+	movq	208(%rsp), %r8
+	je	.LBB1_133
+.LBB1_105:
+	movq	984(%rsp), %rax
+	leal	(%rax,%rdi), %ecx
+	xorl	%eax, %eax
+	testl	%ecx, %ecx
+	cmovlel	%eax, %ecx
+	movl	572(%rsp), %edx
+	cmpl	%edx, %ecx
+	cmovgel	%edx, %ecx
+	movslq	%ecx, %rcx
+	movq	256(%rsp), %rdx
+	movslq	(%rdx,%rcx,4), %r11
+	movq	%r11, %rsi
+	imulq	%r14, %rsi
+	movq	272(%rsp), %rdx
+	leaq	(%rdx,%rcx,4), %r10
+	cmpl	$64, 240(%rsp)
+	movq	144(%rsp), %r9
+	movq	%rdi, 112(%rsp)
+	jl	.LBB1_114
+	cmpl	$0, 64(%rsp)
+	movq	%r11, 304(%rsp)
+	jle	.LBB1_111
+	movq	%rdi, %rax
+	shlq	$6, %rax
+	leaq	(%rsp,%rax), %rbx
+	addq	$2048, %rbx
+	movq	368(%rsp), %rax
+	leaq	(%rax,%r11), %r12
+	imulq	%r14, %r12
+	addq	%r8, %r12
+	leaq	(%r8,%rsi), %rdx
+	movl	$64, %ecx
+	xorl	%edi, %edi
+	.p2align	4, 0x90
+.LBB1_108:
+	movq	%rcx, %rax
+	pxor	%xmm0, %xmm0
+	xorl	%r11d, %r11d
+	movq	64(%rsp), %rcx
 	xorps	%xmm5, %xmm5
 	pxor	%xmm1, %xmm1
-	movdqa	%xmm1, (%rsp)
-	movdqa	%xmm1, 16(%rsp)
+	movdqa	%xmm1, 320(%rsp)
+	movdqa	%xmm1, 48(%rsp)
 	xorps	%xmm6, %xmm6
 	xorps	%xmm9, %xmm9
 	xorps	%xmm7, %xmm7
@@ -2022,26 +2018,26 @@ run_convert:
 	xorps	%xmm11, %xmm11
 	xorps	%xmm12, %xmm12
 	xorps	%xmm14, %xmm14
-	movdqa	%xmm1, 48(%rsp)
+	movdqa	%xmm1, 80(%rsp)
 	xorps	%xmm15, %xmm15
 	xorps	%xmm3, %xmm3
-	movq	%rax, %rdi
-	movq	280(%rsp), %r12
+	movq	%r10, %r9
+	movq	392(%rsp), %r8
 	.p2align	4, 0x90
-.LBB1_108:
-	movdqa	%xmm0, 32(%rsp)
-	prefetcht0	(%r8,%r10)
-	movss	(%rdi), %xmm0
+.LBB1_109:
+	movdqa	%xmm0, 96(%rsp)
+	prefetcht0	(%r12,%r11)
+	movss	(%r9), %xmm0
 	shufps	$0, %xmm0, %xmm0
-	movdqu	16(%r11,%r10), %xmm1
+	movdqu	16(%rdx,%r11), %xmm1
 	movdqa	%xmm1, %xmm2
 	pxor	%xmm4, %xmm4
 	punpckhwd	%xmm4, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm3
-	movaps	%xmm3, 64(%rsp)
-	movdqu	(%r11,%r10), %xmm1
+	movaps	%xmm3, 128(%rsp)
+	movdqu	(%rdx,%r11), %xmm1
 	punpcklwd	%xmm4, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	mulps	%xmm0, %xmm2
@@ -2050,10 +2046,10 @@ run_convert:
 	punpckhwd	%xmm4, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	48(%rsp), %xmm3
+	movaps	80(%rsp), %xmm3
 	addps	%xmm1, %xmm3
-	movaps	%xmm3, 48(%rsp)
-	movdqu	48(%r11,%r10), %xmm1
+	movaps	%xmm3, 80(%rsp)
+	movdqu	48(%rdx,%r11), %xmm1
 	xorps	%xmm3, %xmm3
 	punpcklwd	%xmm3, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
@@ -2064,7 +2060,7 @@ run_convert:
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm12
-	movdqu	32(%r11,%r10), %xmm1
+	movdqu	32(%rdx,%r11), %xmm1
 	punpcklwd	%xmm3, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	mulps	%xmm0, %xmm2
@@ -2078,13 +2074,13 @@ run_convert:
 	addps	%xmm1, %xmm13
 	mulps	%xmm0, %xmm2
 	addps	%xmm2, %xmm10
-	movdqu	80(%r11,%r10), %xmm1
+	movdqu	80(%rdx,%r11), %xmm1
 	movdqa	%xmm1, %xmm2
 	punpckhwd	%xmm4, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm8
-	movdqu	64(%r11,%r10), %xmm1
+	movdqu	64(%rdx,%r11), %xmm1
 	punpcklwd	%xmm4, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	mulps	%xmm0, %xmm2
@@ -2098,15 +2094,15 @@ run_convert:
 	addps	%xmm1, %xmm9
 	mulps	%xmm0, %xmm2
 	addps	%xmm2, %xmm6
-	movdqu	112(%r11,%r10), %xmm1
+	movdqu	112(%rdx,%r11), %xmm1
 	movdqa	%xmm1, %xmm2
 	punpckhwd	%xmm4, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	16(%rsp), %xmm3
+	movaps	48(%rsp), %xmm3
 	addps	%xmm1, %xmm3
-	movaps	%xmm3, 16(%rsp)
-	movdqu	96(%r11,%r10), %xmm1
+	movaps	%xmm3, 48(%rsp)
+	movdqu	96(%rdx,%r11), %xmm1
 	punpcklwd	%xmm4, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	mulps	%xmm0, %xmm2
@@ -2119,9 +2115,9 @@ run_convert:
 	movaps	%xmm9, %xmm10
 	movaps	%xmm8, %xmm9
 	movaps	%xmm7, %xmm8
-	movaps	(%rsp), %xmm4
+	movaps	320(%rsp), %xmm4
 	addps	%xmm2, %xmm4
-	movaps	%xmm4, (%rsp)
+	movaps	%xmm4, 320(%rsp)
 	movaps	%xmm8, %xmm7
 	movaps	%xmm9, %xmm8
 	movaps	%xmm10, %xmm9
@@ -2131,7 +2127,7 @@ run_convert:
 	movaps	%xmm14, %xmm13
 	movaps	%xmm15, %xmm14
 	movaps	%xmm3, %xmm15
-	movaps	64(%rsp), %xmm3
+	movaps	128(%rsp), %xmm3
 	movdqa	%xmm1, %xmm2
 	xorps	%xmm4, %xmm4
 	punpckhwd	%xmm4, %xmm1
@@ -2141,46 +2137,46 @@ run_convert:
 	punpcklwd	%xmm4, %xmm2
 	cvtdq2ps	%xmm2, %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	32(%rsp), %xmm0
+	movaps	96(%rsp), %xmm0
 	addps	%xmm1, %xmm0
-	leaq	(%rdi,%r12,4), %rdi
-	addq	%r14, %r10
-	decl	%r15d
-	jne	.LBB1_108
-	movq	%rbx, %rdi
-	shlq	$6, %rdi
-	movdqa	48(%rsp), %xmm1
-	movdqa	%xmm1, 16(%rcx,%rdi)
-	movaps	%xmm14, (%rcx,%rdi)
-	movaps	%xmm15, 32(%rcx,%rdi)
-	movaps	%xmm3, 48(%rcx,%rdi)
-	movaps	%xmm13, 1040(%rcx,%rdi)
-	movaps	%xmm10, 1024(%rcx,%rdi)
-	movaps	%xmm11, 1056(%rcx,%rdi)
-	movaps	%xmm12, 1072(%rcx,%rdi)
-	movaps	%xmm9, 2064(%rcx,%rdi)
-	movaps	%xmm6, 2048(%rcx,%rdi)
-	movaps	%xmm7, 2080(%rcx,%rdi)
-	movaps	%xmm8, 2096(%rcx,%rdi)
-	movaps	%xmm5, 3088(%rcx,%rdi)
-	movaps	%xmm0, 3072(%rcx,%rdi)
-	movaps	(%rsp), %xmm0
-	movaps	%xmm0, 3104(%rcx,%rdi)
-	movdqa	16(%rsp), %xmm0
-	movdqa	%xmm0, 3120(%rcx,%rdi)
-	leaq	64(%rdx), %rdi
-	addq	$64, %rbx
-	subq	$-128, %r8
-	subq	$-128, %r11
-	cmpq	%r9, %rdi
-	movq	80(%rsp), %r12
-	jle	.LBB1_107
-	jmp	.LBB1_112
-.LBB1_110:
-	movq	96(%rsp), %rcx
-	xorl	%edi, %edi
-	.p2align	4, 0x90
+	leaq	(%r9,%r8,4), %r9
+	addq	%r14, %r11
+	decl	%ecx
+	jne	.LBB1_109
+	movq	%rdi, %rcx
+	shlq	$6, %rcx
+	movdqa	80(%rsp), %xmm1
+	movdqa	%xmm1, 16(%rbx,%rcx)
+	movaps	%xmm14, (%rbx,%rcx)
+	movaps	%xmm15, 32(%rbx,%rcx)
+	movaps	%xmm3, 48(%rbx,%rcx)
+	movaps	%xmm13, 1040(%rbx,%rcx)
+	movaps	%xmm10, 1024(%rbx,%rcx)
+	movaps	%xmm11, 1056(%rbx,%rcx)
+	movaps	%xmm12, 1072(%rbx,%rcx)
+	movaps	%xmm9, 2064(%rbx,%rcx)
+	movaps	%xmm6, 2048(%rbx,%rcx)
+	movaps	%xmm7, 2080(%rbx,%rcx)
+	movaps	%xmm8, 2096(%rbx,%rcx)
+	movaps	%xmm5, 3088(%rbx,%rcx)
+	movaps	%xmm0, 3072(%rbx,%rcx)
+	movaps	320(%rsp), %xmm0
+	movaps	%xmm0, 3104(%rbx,%rcx)
+	movdqa	48(%rsp), %xmm0
+	movdqa	%xmm0, 3120(%rbx,%rcx)
+	leaq	64(%rax), %rcx
+	addq	$64, %rdi
+	subq	$-128, %r12
+	subq	$-128, %rdx
+	movq	144(%rsp), %r9
+	cmpq	%r9, %rcx
+	jle	.LBB1_108
+	jmp	.LBB1_113
 .LBB1_111:
+	movq	176(%rsp), %rcx
+	xorl	%edx, %edx
+	.p2align	4, 0x90
+.LBB1_112:
 	pxor	%xmm0, %xmm0
 	movdqa	%xmm0, -3024(%rcx)
 	movdqa	%xmm0, -3040(%rcx)
@@ -2198,50 +2194,51 @@ run_convert:
 	movdqa	%xmm0, 32(%rcx)
 	movdqa	%xmm0, 16(%rcx)
 	movdqa	%xmm0, (%rcx)
-	leaq	64(%rdi), %rdx
+	leaq	64(%rdx), %rax
 	addq	$4096, %rcx
-	subq	$-128, %rdi
-	cmpq	%r9, %rdi
-	movq	%rdx, %rdi
-	jle	.LBB1_111
-.LBB1_112:
-	xorps	%xmm14, %xmm14
-	movq	344(%rsp), %r15
-	movq	288(%rsp), %r8
+	subq	$-128, %rdx
+	cmpq	%r9, %rdx
+	movq	%rax, %rdx
+	jle	.LBB1_112
 .LBB1_113:
-	cmpl	160(%rsp), %edx
-	jge	.LBB1_121
-	movl	%edx, %edx
-	testl	%r12d, %r12d
-	jle	.LBB1_119
-	movq	%r13, %rcx
+	xorps	%xmm14, %xmm14
+	movq	392(%rsp), %r12
+	movq	208(%rsp), %r8
+	movq	112(%rsp), %rdi
+	movq	304(%rsp), %r11
+.LBB1_114:
+	cmpl	192(%rsp), %eax
+	jge	.LBB1_122
+	movl	%eax, %eax
+	cmpl	$0, 64(%rsp)
+	jle	.LBB1_120
+	movq	%rdi, %rcx
 	shlq	$6, %rcx
 	addq	%rsp, %rcx
-	addq	$1984, %rcx
-	leaq	(%rsi,%rdx,2), %rdi
-	movq	208(%rsp), %r10
-	addq	%r10, %rdi
-	addq	224(%rsp), %r8
-	imulq	%r14, %r8
-	leaq	(%r8,%rdx,2), %r8
-	addq	%r10, %r8
+	addq	$2048, %rcx
+	leaq	(%rsi,%rax,2), %rdx
+	addq	%r8, %rdx
+	addq	368(%rsp), %r11
+	imulq	%r14, %r11
+	leaq	(%r11,%rax,2), %rdi
+	addq	%r8, %rdi
 	.p2align	4, 0x90
-.LBB1_116:
+.LBB1_117:
 	pxor	%xmm0, %xmm0
-	xorl	%r10d, %r10d
-	movl	%r12d, %r11d
-	movq	%rax, %rbx
+	xorl	%r9d, %r9d
+	movq	64(%rsp), %r8
+	movl	%r8d, %r11d
+	movq	%r10, %rbx
 	xorps	%xmm3, %xmm3
 	pxor	%xmm1, %xmm1
 	pxor	%xmm2, %xmm2
-	movq	280(%rsp), %r12
 	.p2align	4, 0x90
-.LBB1_117:
-	prefetcht0	(%r8,%r10)
+.LBB1_118:
+	prefetcht0	(%rdi,%r9)
 	movss	(%rbx), %xmm4
 	shufps	$0, %xmm4, %xmm4
-	movdqu	(%rdi,%r10), %xmm5
-	movdqu	16(%rdi,%r10), %xmm6
+	movdqu	(%rdx,%r9), %xmm5
+	movdqu	16(%rdx,%r9), %xmm6
 	movdqa	%xmm5, %xmm7
 	punpcklwd	%xmm14, %xmm7
 	cvtdq2ps	%xmm7, %xmm7
@@ -2261,60 +2258,60 @@ run_convert:
 	mulps	%xmm4, %xmm7
 	addps	%xmm7, %xmm0
 	leaq	(%rbx,%r12,4), %rbx
-	addq	%r14, %r10
+	addq	%r14, %r9
 	decl	%r11d
-	jne	.LBB1_117
-	movq	%rdx, %r10
-	shlq	$6, %r10
-	movaps	%xmm3, 16(%rcx,%r10)
-	movaps	%xmm0, (%rcx,%r10)
-	movaps	%xmm1, 32(%rcx,%r10)
-	movaps	%xmm2, 48(%rcx,%r10)
-	addq	$16, %rdx
+	jne	.LBB1_118
+	movq	%rax, %r9
+	shlq	$6, %r9
+	movaps	%xmm3, 16(%rcx,%r9)
+	movaps	%xmm0, (%rcx,%r9)
+	movaps	%xmm1, 32(%rcx,%r9)
+	movaps	%xmm2, 48(%rcx,%r9)
+	addq	$16, %rax
+	addq	$32, %rdx
 	addq	$32, %rdi
-	addq	$32, %r8
-	cmpq	%r9, %rdx
-	movq	80(%rsp), %r12
-	jl	.LBB1_116
-	jmp	.LBB1_121
-.LBB1_119:
-	movq	%rdx, %rcx
-	shlq	$6, %rcx
-	addq	112(%rsp), %rcx
-	.p2align	4, 0x90
+	cmpq	144(%rsp), %rax
+	jl	.LBB1_117
+	jmp	.LBB1_122
 .LBB1_120:
+	movq	%rax, %rcx
+	shlq	$6, %rcx
+	addq	160(%rsp), %rcx
+	.p2align	4, 0x90
+.LBB1_121:
 	movaps	%xmm14, 48(%rcx)
 	movaps	%xmm14, 32(%rcx)
 	movaps	%xmm14, 16(%rcx)
 	movaps	%xmm14, (%rcx)
-	addq	$16, %rdx
+	addq	$16, %rax
 	addq	$1024, %rcx
-	cmpq	%r9, %rdx
-	jl	.LBB1_120
+	cmpq	%r9, %rax
+	jl	.LBB1_121
 	.p2align	4, 0x90
-.LBB1_121:
-	cmpl	144(%rsp), %edx
-	jge	.LBB1_103
-	movl	%edx, %ecx
-	orl	%r13d, %ecx
+.LBB1_122:
+	cmpl	224(%rsp), %eax
+	jge	.LBB1_104
+	movl	%eax, %ecx
+	orl	112(%rsp), %ecx
 	shlq	$6, %rcx
-	movaps	%xmm14, 2032(%rsp,%rcx)
-	movaps	%xmm14, 2016(%rsp,%rcx)
-	movaps	%xmm14, 2000(%rsp,%rcx)
-	movaps	%xmm14, 1984(%rsp,%rcx)
-	testl	%r12d, %r12d
-	jle	.LBB1_103
+	movaps	%xmm14, 2096(%rsp,%rcx)
+	movaps	%xmm14, 2080(%rsp,%rcx)
+	movaps	%xmm14, 2064(%rsp,%rcx)
+	movaps	%xmm14, 2048(%rsp,%rcx)
+	cmpl	$0, 64(%rsp)
+	jle	.LBB1_104
 	addq	%rsp, %rcx
-	addq	$1984, %rcx
-	leal	(%rdx,%rdx), %r11d
-	movl	304(%rsp), %edi
-	subl	%edx, %edi
-	movl	%edi, %r8d
-	andl	$2147483640, %r8d
-	movl	256(%rsp), %r10d
-	subl	%edx, %r10d
-	movl	%r10d, %edx
-	andl	$2147483640, %edx
+	addq	$2048, %rcx
+	leal	(%rax,%rax), %r11d
+	movl	448(%rsp), %edx
+	subl	%eax, %edx
+	movl	%edx, %edi
+	andl	$2147483640, %edi
+	movl	432(%rsp), %r8d
+	movl	%r8d, %r9d
+	subl	%eax, %r9d
+	movl	%r9d, %eax
+	andl	$2147483640, %eax
 	addq	%r11, %rsi
 	addq	208(%rsp), %rsi
 	pxor	%xmm0, %xmm0
@@ -2322,14 +2319,14 @@ run_convert:
 	pxor	%xmm1, %xmm1
 	pxor	%xmm2, %xmm2
 	xorps	%xmm3, %xmm3
-	jmp	.LBB1_126
+	jmp	.LBB1_127
 	.p2align	4, 0x90
-.LBB1_124:
+.LBB1_125:
 	xorps	%xmm5, %xmm5
 	xorps	%xmm6, %xmm6
 	xorps	%xmm7, %xmm7
 	xorps	%xmm8, %xmm8
-.LBB1_125:
+.LBB1_126:
 	shufps	$0, %xmm4, %xmm4
 	mulps	%xmm4, %xmm8
 	addps	%xmm8, %xmm3
@@ -2345,1230 +2342,1230 @@ run_convert:
 	movaps	%xmm3, 48(%rcx)
 	incq	%r11
 	addq	%r14, %rsi
-	cmpq	%r12, %r11
-	je	.LBB1_103
-.LBB1_126:
+	cmpq	64(%rsp), %r11
+	je	.LBB1_104
+.LBB1_127:
 	movq	%r11, %rbx
-	imulq	280(%rsp), %rbx
-	movss	(%rax,%rbx,4), %xmm4
+	imulq	%r12, %rbx
+	movss	(%r10,%rbx,4), %xmm4
+	movaps	%xmm14, 1552(%rsp)
+	movaps	%xmm14, 1536(%rsp)
+	movaps	%xmm14, 1520(%rsp)
 	movaps	%xmm14, 1504(%rsp)
-	movaps	%xmm14, 1488(%rsp)
-	movaps	%xmm14, 1472(%rsp)
-	movaps	%xmm14, 1456(%rsp)
-	testl	%edi, %edi
-	jle	.LBB1_124
+	testl	%edx, %edx
+	jle	.LBB1_125
 	xorl	%ebx, %ebx
-	cmpl	$8, %edi
-	jb	.LBB1_130
+	cmpl	$8, %edx
+	jb	.LBB1_131
 	.p2align	4, 0x90
-.LBB1_128:
+.LBB1_129:
 	movq	(%rsi,%rbx,2), %xmm5
 	movq	8(%rsi,%rbx,2), %xmm6
 	punpcklwd	%xmm14, %xmm5
 	cvtdq2ps	%xmm5, %xmm5
 	punpcklwd	%xmm14, %xmm6
 	cvtdq2ps	%xmm6, %xmm6
-	movaps	%xmm5, 1456(%rsp,%rbx,4)
-	movaps	%xmm6, 1472(%rsp,%rbx,4)
+	movaps	%xmm5, 1504(%rsp,%rbx,4)
+	movaps	%xmm6, 1520(%rsp,%rbx,4)
 	addq	$8, %rbx
-	cmpq	%rbx, %rdx
-	jne	.LBB1_128
-	movq	%r8, %rbx
-	cmpl	%edi, %r8d
-	je	.LBB1_131
+	cmpq	%rbx, %rax
+	jne	.LBB1_129
+	movq	%rdi, %rbx
+	cmpl	%edx, %edi
+	je	.LBB1_132
 	.p2align	4, 0x90
-.LBB1_130:
-	movzwl	(%rsi,%rbx,2), %r15d
-	xorps	%xmm5, %xmm5
-	cvtsi2ss	%r15d, %xmm5
-	movss	%xmm5, 1456(%rsp,%rbx,4)
-	incq	%rbx
-	cmpq	%rbx, %r10
-	jne	.LBB1_130
 .LBB1_131:
-	movaps	1456(%rsp), %xmm5
-	movaps	1472(%rsp), %xmm6
-	movaps	1488(%rsp), %xmm7
-	movaps	1504(%rsp), %xmm8
-	movq	344(%rsp), %r15
-	jmp	.LBB1_125
-	.p2align	4, 0x90
+	movzwl	(%rsi,%rbx,2), %r12d
+	xorps	%xmm5, %xmm5
+	cvtsi2ss	%r12d, %xmm5
+	movss	%xmm5, 1504(%rsp,%rbx,4)
+	incq	%rbx
+	cmpq	%rbx, %r9
+	jne	.LBB1_131
 .LBB1_132:
-	cmpl	$0, 144(%rsp)
-	movq	688(%rsp), %r12
-	movq	1256(%rsp), %r11
-	movq	384(%rsp), %rax
-	jle	.LBB1_135
-	addl	1232(%rsp), %eax
-	imull	%r12d, %eax
+	movaps	1504(%rsp), %xmm5
+	movaps	1520(%rsp), %xmm6
+	movaps	1536(%rsp), %xmm7
+	movaps	1552(%rsp), %xmm8
+	movq	392(%rsp), %r12
+	jmp	.LBB1_126
+	.p2align	4, 0x90
+.LBB1_133:
+	cmpl	$0, 224(%rsp)
+	movq	800(%rsp), %r14
+	movq	416(%rsp), %rax
+	jle	.LBB1_136
+	addl	1280(%rsp), %eax
+	imull	%r14d, %eax
 	decq	%rax
 	shrq	$4, %rax
 	incq	%rax
-	leaq	2944(%rsp), %r14
+	leaq	3008(%rsp), %r9
 	.p2align	4, 0x90
-.LBB1_134:
-	movaps	-960(%r14), %xmm8
-	movaps	-944(%r14), %xmm0
-	movaps	-928(%r14), %xmm6
-	movaps	-912(%r14), %xmm1
-	movaps	-848(%r14), %xmm2
-	movaps	-864(%r14), %xmm7
-	movaps	-880(%r14), %xmm3
-	movaps	-896(%r14), %xmm4
+.LBB1_135:
+	movaps	-960(%r9), %xmm8
+	movaps	-944(%r9), %xmm0
+	movaps	-928(%r9), %xmm6
+	movaps	-912(%r9), %xmm1
+	movaps	-848(%r9), %xmm2
+	movaps	-864(%r9), %xmm7
+	movaps	-880(%r9), %xmm3
+	movaps	-896(%r9), %xmm4
 	movaps	%xmm4, %xmm5
 	shufps	$136, %xmm3, %xmm5
-	movaps	%xmm5, 576(%rsp)
+	movaps	%xmm5, 672(%rsp)
 	movaps	%xmm7, %xmm5
 	shufps	$136, %xmm2, %xmm5
 	movaps	%xmm5, 512(%rsp)
 	movaps	%xmm6, %xmm5
 	shufps	$136, %xmm1, %xmm5
-	movaps	%xmm5, 160(%rsp)
+	movaps	%xmm5, 208(%rsp)
 	movaps	%xmm8, %xmm5
 	shufps	$136, %xmm0, %xmm5
-	movaps	%xmm5, 48(%rsp)
+	movaps	%xmm5, 80(%rsp)
 	shufps	$221, %xmm3, %xmm4
-	movaps	%xmm4, 432(%rsp)
+	movaps	%xmm4, 480(%rsp)
 	shufps	$221, %xmm2, %xmm7
-	movaps	%xmm7, 320(%rsp)
+	movaps	%xmm7, 304(%rsp)
 	shufps	$221, %xmm0, %xmm8
-	movaps	%xmm8, 96(%rsp)
+	movaps	%xmm8, 144(%rsp)
 	shufps	$221, %xmm1, %xmm6
-	movaps	%xmm6, 256(%rsp)
-	movaps	-816(%r14), %xmm0
-	movaps	-832(%r14), %xmm5
-	movaps	-784(%r14), %xmm1
-	movaps	-800(%r14), %xmm6
-	movaps	-752(%r14), %xmm2
-	movaps	-768(%r14), %xmm4
-	movaps	-720(%r14), %xmm3
+	movaps	%xmm6, 288(%rsp)
+	movaps	-816(%r9), %xmm0
+	movaps	-832(%r9), %xmm5
+	movaps	-784(%r9), %xmm1
+	movaps	-800(%r9), %xmm6
+	movaps	-752(%r9), %xmm2
+	movaps	-768(%r9), %xmm4
+	movaps	-720(%r9), %xmm3
 	movaps	%xmm5, %xmm7
 	shufps	$136, %xmm0, %xmm7
-	movaps	%xmm7, 128(%rsp)
+	movaps	%xmm7, 176(%rsp)
 	shufps	$221, %xmm0, %xmm5
-	movaps	%xmm5, 144(%rsp)
+	movaps	%xmm5, 160(%rsp)
 	movaps	%xmm6, %xmm0
 	shufps	$136, %xmm1, %xmm0
-	movaps	%xmm0, 224(%rsp)
+	movaps	%xmm0, 192(%rsp)
 	shufps	$221, %xmm1, %xmm6
-	movaps	%xmm6, 368(%rsp)
+	movaps	%xmm6, 416(%rsp)
 	movaps	%xmm4, %xmm0
 	shufps	$136, %xmm2, %xmm0
-	movaps	%xmm0, 560(%rsp)
+	movaps	%xmm0, 656(%rsp)
 	shufps	$221, %xmm2, %xmm4
-	movaps	%xmm4, 464(%rsp)
-	movaps	-736(%r14), %xmm0
+	movaps	%xmm4, 544(%rsp)
+	movaps	-736(%r9), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 192(%rsp)
+	movaps	%xmm1, 256(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 304(%rsp)
-	movaps	-688(%r14), %xmm1
-	movaps	-704(%r14), %xmm0
+	movaps	%xmm0, 352(%rsp)
+	movaps	-688(%r9), %xmm1
+	movaps	-704(%r9), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 16(%rsp)
+	movaps	%xmm2, 48(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, (%rsp)
-	movaps	-656(%r14), %xmm1
-	movaps	-672(%r14), %xmm0
+	movaps	%xmm0, 320(%rsp)
+	movaps	-656(%r9), %xmm1
+	movaps	-672(%r9), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 288(%rsp)
+	movaps	%xmm2, 272(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 832(%rsp)
-	movaps	-624(%r14), %xmm1
-	movaps	-640(%r14), %xmm0
-	movaps	%xmm0, %xmm2
-	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 656(%rsp)
-	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 448(%rsp)
-	movaps	-592(%r14), %xmm1
-	movaps	-608(%r14), %xmm0
-	movaps	%xmm0, %xmm2
-	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 672(%rsp)
-	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 816(%rsp)
-	movaps	-560(%r14), %xmm1
-	movaps	-576(%r14), %xmm0
-	movaps	%xmm0, %xmm2
-	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 208(%rsp)
-	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 176(%rsp)
-	movaps	-528(%r14), %xmm1
-	movaps	-544(%r14), %xmm0
-	movaps	%xmm0, %xmm11
-	shufps	$136, %xmm1, %xmm11
-	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1072(%rsp)
-	movaps	-496(%r14), %xmm1
-	movaps	-512(%r14), %xmm0
+	movaps	%xmm0, 960(%rsp)
+	movaps	-624(%r9), %xmm1
+	movaps	-640(%r9), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
 	movaps	%xmm2, 608(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 544(%rsp)
-	movaps	-464(%r14), %xmm1
-	movaps	-480(%r14), %xmm0
-	movaps	%xmm0, %xmm2
-	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 416(%rsp)
-	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1040(%rsp)
-	movaps	-368(%r14), %xmm1
-	movaps	-384(%r14), %xmm0
+	movaps	%xmm0, 528(%rsp)
+	movaps	-592(%r9), %xmm1
+	movaps	-608(%r9), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
 	movaps	%xmm2, 784(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 528(%rsp)
-	movaps	-336(%r14), %xmm1
-	movaps	-352(%r14), %xmm0
-	movaps	%xmm0, %xmm10
-	shufps	$136, %xmm1, %xmm10
-	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1024(%rsp)
-	movaps	-432(%r14), %xmm1
-	movaps	-448(%r14), %xmm0
-	movaps	%xmm0, %xmm2
-	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 32(%rsp)
-	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 112(%rsp)
-	movaps	-400(%r14), %xmm1
-	movaps	-416(%r14), %xmm0
-	movaps	%xmm0, %xmm14
-	shufps	$136, %xmm1, %xmm14
-	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1008(%rsp)
-	movaps	-304(%r14), %xmm1
-	movaps	-320(%r14), %xmm0
+	movaps	%xmm0, 944(%rsp)
+	movaps	-560(%r9), %xmm1
+	movaps	-576(%r9), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
 	movaps	%xmm2, 240(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 384(%rsp)
-	movaps	-272(%r14), %xmm1
-	movaps	-288(%r14), %xmm0
+	movaps	%xmm0, 224(%rsp)
+	movaps	-528(%r9), %xmm1
+	movaps	-544(%r9), %xmm0
+	movaps	%xmm0, %xmm11
+	shufps	$136, %xmm1, %xmm11
+	shufps	$221, %xmm1, %xmm0
+	movaps	%xmm0, 864(%rsp)
+	movaps	-496(%r9), %xmm1
+	movaps	-512(%r9), %xmm0
+	movaps	%xmm0, %xmm2
+	shufps	$136, %xmm1, %xmm2
+	movaps	%xmm2, 720(%rsp)
+	shufps	$221, %xmm1, %xmm0
+	movaps	%xmm0, 640(%rsp)
+	movaps	-464(%r9), %xmm1
+	movaps	-480(%r9), %xmm0
+	movaps	%xmm0, %xmm2
+	shufps	$136, %xmm1, %xmm2
+	movaps	%xmm2, 768(%rsp)
+	shufps	$221, %xmm1, %xmm0
+	movaps	%xmm0, 1136(%rsp)
+	movaps	-368(%r9), %xmm1
+	movaps	-384(%r9), %xmm0
+	movaps	%xmm0, %xmm2
+	shufps	$136, %xmm1, %xmm2
+	movaps	%xmm2, 496(%rsp)
+	shufps	$221, %xmm1, %xmm0
+	movaps	%xmm0, 624(%rsp)
+	movaps	-336(%r9), %xmm1
+	movaps	-352(%r9), %xmm0
+	movaps	%xmm0, %xmm10
+	shufps	$136, %xmm1, %xmm10
+	shufps	$221, %xmm1, %xmm0
+	movaps	%xmm0, 1120(%rsp)
+	movaps	-432(%r9), %xmm1
+	movaps	-448(%r9), %xmm0
+	movaps	%xmm0, %xmm2
+	shufps	$136, %xmm1, %xmm2
+	movaps	%xmm2, 96(%rsp)
+	shufps	$221, %xmm1, %xmm0
+	movaps	%xmm0, 112(%rsp)
+	movaps	-400(%r9), %xmm1
+	movaps	-416(%r9), %xmm0
+	movaps	%xmm0, %xmm14
+	shufps	$136, %xmm1, %xmm14
+	shufps	$221, %xmm1, %xmm0
+	movaps	%xmm0, 1104(%rsp)
+	movaps	-304(%r9), %xmm1
+	movaps	-320(%r9), %xmm0
+	movaps	%xmm0, %xmm2
+	shufps	$136, %xmm1, %xmm2
+	movaps	%xmm2, 368(%rsp)
+	shufps	$221, %xmm1, %xmm0
+	movaps	%xmm0, 432(%rsp)
+	movaps	-272(%r9), %xmm1
+	movaps	-288(%r9), %xmm0
 	movaps	%xmm0, %xmm7
 	shufps	$136, %xmm1, %xmm7
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 992(%rsp)
-	movaps	-240(%r14), %xmm1
-	movaps	-256(%r14), %xmm0
+	movaps	%xmm0, 1088(%rsp)
+	movaps	-240(%r9), %xmm1
+	movaps	-256(%r9), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 848(%rsp)
+	movaps	%xmm2, 752(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 752(%rsp)
-	movaps	-208(%r14), %xmm4
-	movaps	-224(%r14), %xmm0
+	movaps	%xmm0, 928(%rsp)
+	movaps	-208(%r9), %xmm4
+	movaps	-224(%r9), %xmm0
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm4, %xmm6
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 976(%rsp)
-	movaps	-112(%r14), %xmm4
-	movaps	-128(%r14), %xmm0
+	movaps	%xmm0, 1072(%rsp)
+	movaps	-112(%r9), %xmm4
+	movaps	-128(%r9), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 624(%rsp)
+	movaps	%xmm1, 576(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 736(%rsp)
-	movaps	-80(%r14), %xmm4
-	movaps	-96(%r14), %xmm0
+	movaps	%xmm0, 912(%rsp)
+	movaps	-80(%r9), %xmm4
+	movaps	-96(%r9), %xmm0
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm4, %xmm12
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 960(%rsp)
-	movaps	-176(%r14), %xmm4
-	movaps	-192(%r14), %xmm0
+	movaps	%xmm0, 1056(%rsp)
+	movaps	-176(%r9), %xmm4
+	movaps	-192(%r9), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 64(%rsp)
+	movaps	%xmm1, 128(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 80(%rsp)
-	movaps	-144(%r14), %xmm4
-	movaps	-160(%r14), %xmm0
+	movaps	%xmm0, 64(%rsp)
+	movaps	-144(%r9), %xmm4
+	movaps	-160(%r9), %xmm0
 	movaps	%xmm0, %xmm9
 	shufps	$136, %xmm4, %xmm9
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 944(%rsp)
-	movaps	16(%r14), %xmm4
-	movaps	(%r14), %xmm0
+	movaps	%xmm0, 1040(%rsp)
+	movaps	16(%r9), %xmm4
+	movaps	(%r9), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 720(%rsp)
+	movaps	%xmm1, 880(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 1056(%rsp)
-	movaps	48(%r14), %xmm4
-	movaps	32(%r14), %xmm15
+	movaps	%xmm0, 848(%rsp)
+	movaps	48(%r9), %xmm4
+	movaps	32(%r9), %xmm15
 	movaps	%xmm15, %xmm13
 	shufps	$136, %xmm4, %xmm13
 	shufps	$221, %xmm4, %xmm15
-	movaps	-48(%r14), %xmm4
-	movaps	-64(%r14), %xmm0
+	movaps	-48(%r9), %xmm4
+	movaps	-64(%r9), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 480(%rsp)
+	movaps	%xmm1, 448(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 592(%rsp)
-	movaps	-16(%r14), %xmm0
-	movaps	-32(%r14), %xmm8
+	movaps	%xmm0, 688(%rsp)
+	movaps	-16(%r9), %xmm0
+	movaps	-32(%r9), %xmm8
 	movaps	%xmm8, %xmm5
 	shufps	$136, %xmm0, %xmm5
 	shufps	$221, %xmm0, %xmm8
 	movaps	512(%rsp), %xmm1
-	movaps	%xmm1, -912(%r14)
-	movaps	576(%rsp), %xmm0
-	movaps	%xmm0, -928(%r14)
+	movaps	%xmm1, -912(%r9)
+	movaps	672(%rsp), %xmm0
+	movaps	%xmm0, -928(%r9)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 1120(%rsp)
+	movaps	%xmm2, 1360(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 576(%rsp)
-	movaps	48(%rsp), %xmm3
-	movaps	%xmm3, -960(%r14)
-	movaps	160(%rsp), %xmm4
-	movaps	%xmm4, -944(%r14)
-	movaps	128(%rsp), %xmm1
-	movaps	%xmm1, -896(%r14)
-	movaps	224(%rsp), %xmm2
-	movaps	%xmm2, -880(%r14)
+	movaps	%xmm0, 672(%rsp)
+	movaps	80(%rsp), %xmm3
+	movaps	%xmm3, -960(%r9)
+	movaps	208(%rsp), %xmm4
+	movaps	%xmm4, -944(%r9)
+	movaps	176(%rsp), %xmm1
+	movaps	%xmm1, -896(%r9)
+	movaps	192(%rsp), %xmm2
+	movaps	%xmm2, -880(%r9)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm2, %xmm0
 	movaps	%xmm0, 512(%rsp)
 	shufps	$221, %xmm2, %xmm1
-	movaps	%xmm1, 128(%rsp)
-	movaps	560(%rsp), %xmm0
-	movaps	%xmm0, -864(%r14)
-	movaps	192(%rsp), %xmm1
-	movaps	%xmm1, -848(%r14)
-	movaps	%xmm0, %xmm2
-	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 1536(%rsp)
-	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 560(%rsp)
-	movaps	%xmm3, %xmm0
-	shufps	$136, %xmm4, %xmm0
-	movaps	%xmm0, 224(%rsp)
-	shufps	$221, %xmm4, %xmm3
-	movaps	%xmm3, 48(%rsp)
-	movaps	16(%rsp), %xmm1
-	movaps	%xmm1, -832(%r14)
-	movaps	288(%rsp), %xmm2
-	movaps	%xmm2, -816(%r14)
-	movaps	%xmm1, %xmm0
-	shufps	$136, %xmm2, %xmm0
-	movaps	%xmm0, 160(%rsp)
-	shufps	$221, %xmm2, %xmm1
-	movaps	%xmm1, 16(%rsp)
+	movaps	%xmm1, 176(%rsp)
 	movaps	656(%rsp), %xmm0
-	movaps	%xmm0, -800(%r14)
-	movaps	672(%rsp), %xmm1
-	movaps	%xmm1, -784(%r14)
+	movaps	%xmm0, -864(%r9)
+	movaps	256(%rsp), %xmm1
+	movaps	%xmm1, -848(%r9)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 1184(%rsp)
+	movaps	%xmm2, 1584(%rsp)
 	shufps	$221, %xmm1, %xmm0
 	movaps	%xmm0, 656(%rsp)
-	movaps	208(%rsp), %xmm0
-	movaps	%xmm0, -768(%r14)
-	movaps	%xmm11, -752(%r14)
-	movaps	%xmm0, %xmm1
-	shufps	$136, %xmm11, %xmm1
-	movaps	%xmm1, 672(%rsp)
-	shufps	$221, %xmm11, %xmm0
+	movaps	%xmm3, %xmm0
+	shufps	$136, %xmm4, %xmm0
+	movaps	%xmm0, 192(%rsp)
+	shufps	$221, %xmm4, %xmm3
+	movaps	%xmm3, 80(%rsp)
+	movaps	48(%rsp), %xmm1
+	movaps	%xmm1, -832(%r9)
+	movaps	272(%rsp), %xmm2
+	movaps	%xmm2, -816(%r9)
+	movaps	%xmm1, %xmm0
+	shufps	$136, %xmm2, %xmm0
 	movaps	%xmm0, 208(%rsp)
+	shufps	$221, %xmm2, %xmm1
+	movaps	%xmm1, 48(%rsp)
 	movaps	608(%rsp), %xmm0
-	movaps	%xmm0, -736(%r14)
-	movaps	416(%rsp), %xmm1
-	movaps	%xmm1, -720(%r14)
+	movaps	%xmm0, -800(%r9)
+	movaps	784(%rsp), %xmm1
+	movaps	%xmm1, -784(%r9)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 928(%rsp)
+	movaps	%xmm2, 1344(%rsp)
 	shufps	$221, %xmm1, %xmm0
 	movaps	%xmm0, 608(%rsp)
-	movaps	32(%rsp), %xmm0
-	movaps	%xmm0, -704(%r14)
-	movaps	%xmm14, -688(%r14)
+	movaps	240(%rsp), %xmm0
+	movaps	%xmm0, -768(%r9)
+	movaps	%xmm11, -752(%r9)
+	movaps	%xmm0, %xmm1
+	shufps	$136, %xmm11, %xmm1
+	movaps	%xmm1, 784(%rsp)
+	shufps	$221, %xmm11, %xmm0
+	movaps	%xmm0, 240(%rsp)
+	movaps	720(%rsp), %xmm0
+	movaps	%xmm0, -736(%r9)
+	movaps	768(%rsp), %xmm1
+	movaps	%xmm1, -720(%r9)
+	movaps	%xmm0, %xmm2
+	shufps	$136, %xmm1, %xmm2
+	movaps	%xmm2, 1024(%rsp)
+	shufps	$221, %xmm1, %xmm0
+	movaps	%xmm0, 720(%rsp)
+	movaps	96(%rsp), %xmm0
+	movaps	%xmm0, -704(%r9)
+	movaps	%xmm14, -688(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm14, %xmm1
-	movaps	%xmm1, 192(%rsp)
+	movaps	%xmm1, 256(%rsp)
 	shufps	$221, %xmm14, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	784(%rsp), %xmm0
-	movaps	%xmm0, -672(%r14)
-	movaps	%xmm10, -656(%r14)
+	movaps	%xmm0, 96(%rsp)
+	movaps	496(%rsp), %xmm0
+	movaps	%xmm0, -672(%r9)
+	movaps	%xmm10, -656(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm10, %xmm1
-	movaps	%xmm1, 912(%rsp)
+	movaps	%xmm1, 1008(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 784(%rsp)
-	movaps	240(%rsp), %xmm0
-	movaps	%xmm0, -640(%r14)
-	movaps	%xmm7, -624(%r14)
+	movaps	%xmm0, 496(%rsp)
+	movaps	368(%rsp), %xmm0
+	movaps	%xmm0, -640(%r9)
+	movaps	%xmm7, -624(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm7, %xmm1
-	movaps	%xmm1, 640(%rsp)
+	movaps	%xmm1, 592(%rsp)
 	shufps	$221, %xmm7, %xmm0
-	movaps	%xmm0, 240(%rsp)
-	movaps	848(%rsp), %xmm0
-	movaps	%xmm0, -608(%r14)
-	movaps	%xmm6, -592(%r14)
+	movaps	%xmm0, 368(%rsp)
+	movaps	752(%rsp), %xmm0
+	movaps	%xmm0, -608(%r9)
+	movaps	%xmm6, -592(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm6, %xmm1
-	movaps	%xmm1, 896(%rsp)
+	movaps	%xmm1, 1232(%rsp)
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 848(%rsp)
-	movaps	64(%rsp), %xmm0
-	movaps	%xmm0, -576(%r14)
-	movaps	%xmm9, -560(%r14)
+	movaps	%xmm0, 752(%rsp)
+	movaps	128(%rsp), %xmm0
+	movaps	%xmm0, -576(%r9)
+	movaps	%xmm9, -560(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm9, %xmm1
-	movaps	%xmm1, 288(%rsp)
+	movaps	%xmm1, 272(%rsp)
 	shufps	$221, %xmm9, %xmm0
-	movaps	%xmm0, 64(%rsp)
-	movaps	624(%rsp), %xmm0
-	movaps	%xmm0, -544(%r14)
-	movaps	%xmm12, -528(%r14)
+	movaps	%xmm0, 128(%rsp)
+	movaps	576(%rsp), %xmm0
+	movaps	%xmm0, -544(%r9)
+	movaps	%xmm12, -528(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm12, %xmm1
-	movaps	%xmm1, 1136(%rsp)
+	movaps	%xmm1, 1216(%rsp)
 	shufps	$221, %xmm12, %xmm0
-	movaps	%xmm0, 624(%rsp)
-	movaps	480(%rsp), %xmm0
-	movaps	%xmm0, -512(%r14)
-	movaps	%xmm5, -496(%r14)
+	movaps	%xmm0, 576(%rsp)
+	movaps	448(%rsp), %xmm0
+	movaps	%xmm0, -512(%r9)
+	movaps	%xmm5, -496(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm5, %xmm1
-	movaps	%xmm1, 768(%rsp)
+	movaps	%xmm1, 704(%rsp)
 	shufps	$221, %xmm5, %xmm0
-	movaps	%xmm0, 480(%rsp)
-	movaps	720(%rsp), %xmm0
-	movaps	%xmm0, -480(%r14)
-	movaps	%xmm13, -464(%r14)
+	movaps	%xmm0, 448(%rsp)
+	movaps	880(%rsp), %xmm0
+	movaps	%xmm0, -480(%r9)
+	movaps	%xmm13, -464(%r9)
 	movaps	%xmm0, %xmm9
 	shufps	$136, %xmm13, %xmm9
 	shufps	$221, %xmm13, %xmm0
-	movaps	%xmm0, 720(%rsp)
-	movaps	320(%rsp), %xmm12
-	movaps	%xmm12, -400(%r14)
-	movaps	432(%rsp), %xmm5
-	movaps	%xmm5, -416(%r14)
-	movaps	256(%rsp), %xmm10
-	movaps	%xmm10, -432(%r14)
-	movaps	96(%rsp), %xmm0
-	movaps	%xmm0, -448(%r14)
-	movaps	368(%rsp), %xmm3
-	movaps	%xmm3, -368(%r14)
-	movaps	144(%rsp), %xmm1
-	movaps	%xmm1, -384(%r14)
+	movaps	%xmm0, 880(%rsp)
+	movaps	304(%rsp), %xmm12
+	movaps	%xmm12, -400(%r9)
+	movaps	480(%rsp), %xmm5
+	movaps	%xmm5, -416(%r9)
+	movaps	288(%rsp), %xmm10
+	movaps	%xmm10, -432(%r9)
+	movaps	144(%rsp), %xmm0
+	movaps	%xmm0, -448(%r9)
+	movaps	416(%rsp), %xmm3
+	movaps	%xmm3, -368(%r9)
+	movaps	160(%rsp), %xmm1
+	movaps	%xmm1, -384(%r9)
 	movaps	%xmm1, %xmm2
 	shufps	$136, %xmm3, %xmm2
-	movaps	%xmm2, 416(%rsp)
+	movaps	%xmm2, 768(%rsp)
 	shufps	$221, %xmm3, %xmm1
-	movaps	%xmm1, 144(%rsp)
-	movaps	304(%rsp), %xmm6
-	movaps	%xmm6, -336(%r14)
-	movaps	464(%rsp), %xmm3
-	movaps	%xmm3, -352(%r14)
+	movaps	%xmm1, 160(%rsp)
+	movaps	352(%rsp), %xmm6
+	movaps	%xmm6, -336(%r9)
+	movaps	544(%rsp), %xmm3
+	movaps	%xmm3, -352(%r9)
 	movaps	%xmm3, %xmm7
 	shufps	$136, %xmm6, %xmm7
 	shufps	$221, %xmm6, %xmm3
-	movaps	%xmm3, 464(%rsp)
+	movaps	%xmm3, 544(%rsp)
 	movaps	%xmm5, %xmm11
 	shufps	$136, %xmm12, %xmm11
 	shufps	$221, %xmm12, %xmm5
-	movaps	%xmm5, 432(%rsp)
+	movaps	%xmm5, 480(%rsp)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm10, %xmm1
-	movaps	%xmm1, 320(%rsp)
+	movaps	%xmm1, 304(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 96(%rsp)
-	movaps	832(%rsp), %xmm3
-	movaps	%xmm3, -304(%r14)
-	movaps	(%rsp), %xmm0
-	movaps	%xmm0, -320(%r14)
+	movaps	%xmm0, 144(%rsp)
+	movaps	960(%rsp), %xmm3
+	movaps	%xmm3, -304(%r9)
+	movaps	320(%rsp), %xmm0
+	movaps	%xmm0, -320(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 256(%rsp)
+	movaps	%xmm1, 288(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, (%rsp)
-	movaps	816(%rsp), %xmm3
-	movaps	%xmm3, -272(%r14)
-	movaps	448(%rsp), %xmm0
-	movaps	%xmm0, -288(%r14)
+	movaps	%xmm0, 320(%rsp)
+	movaps	944(%rsp), %xmm3
+	movaps	%xmm3, -272(%r9)
+	movaps	528(%rsp), %xmm0
+	movaps	%xmm0, -288(%r9)
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm3, %xmm12
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 448(%rsp)
-	movaps	1072(%rsp), %xmm3
-	movaps	%xmm3, -240(%r14)
-	movaps	176(%rsp), %xmm0
-	movaps	%xmm0, -256(%r14)
+	movaps	%xmm0, 528(%rsp)
+	movaps	864(%rsp), %xmm3
+	movaps	%xmm3, -240(%r9)
+	movaps	224(%rsp), %xmm0
+	movaps	%xmm0, -256(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 832(%rsp)
+	movaps	%xmm1, 960(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 176(%rsp)
-	movaps	1040(%rsp), %xmm3
-	movaps	%xmm3, -208(%r14)
-	movaps	544(%rsp), %xmm0
-	movaps	%xmm0, -224(%r14)
+	movaps	%xmm0, 224(%rsp)
+	movaps	1136(%rsp), %xmm3
+	movaps	%xmm3, -208(%r9)
+	movaps	640(%rsp), %xmm0
+	movaps	%xmm0, -224(%r9)
 	movaps	%xmm0, %xmm10
 	shufps	$136, %xmm3, %xmm10
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 544(%rsp)
-	movaps	1008(%rsp), %xmm3
-	movaps	%xmm3, -176(%r14)
+	movaps	%xmm0, 640(%rsp)
+	movaps	1104(%rsp), %xmm3
+	movaps	%xmm3, -176(%r9)
 	movaps	112(%rsp), %xmm0
-	movaps	%xmm0, -192(%r14)
+	movaps	%xmm0, -192(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 304(%rsp)
+	movaps	%xmm1, 352(%rsp)
 	shufps	$221, %xmm3, %xmm0
 	movaps	%xmm0, 112(%rsp)
-	movaps	1024(%rsp), %xmm3
-	movaps	%xmm3, -144(%r14)
-	movaps	528(%rsp), %xmm0
-	movaps	%xmm0, -160(%r14)
+	movaps	1120(%rsp), %xmm3
+	movaps	%xmm3, -144(%r9)
+	movaps	624(%rsp), %xmm0
+	movaps	%xmm0, -160(%r9)
 	movaps	%xmm0, %xmm14
 	shufps	$136, %xmm3, %xmm14
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 528(%rsp)
-	movaps	992(%rsp), %xmm3
-	movaps	%xmm3, -112(%r14)
-	movaps	384(%rsp), %xmm0
-	movaps	%xmm0, -128(%r14)
+	movaps	%xmm0, 624(%rsp)
+	movaps	1088(%rsp), %xmm3
+	movaps	%xmm3, -112(%r9)
+	movaps	432(%rsp), %xmm0
+	movaps	%xmm0, -128(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 816(%rsp)
+	movaps	%xmm1, 944(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 384(%rsp)
-	movaps	976(%rsp), %xmm0
-	movaps	%xmm0, -80(%r14)
-	movaps	752(%rsp), %xmm1
-	movaps	%xmm1, -96(%r14)
+	movaps	%xmm0, 432(%rsp)
+	movaps	1072(%rsp), %xmm0
+	movaps	%xmm0, -80(%r9)
+	movaps	928(%rsp), %xmm1
+	movaps	%xmm1, -96(%r9)
 	movaps	%xmm1, %xmm6
 	shufps	$136, %xmm0, %xmm6
 	shufps	$221, %xmm0, %xmm1
-	movaps	%xmm1, 752(%rsp)
-	movaps	944(%rsp), %xmm0
-	movaps	%xmm0, -48(%r14)
-	movaps	80(%rsp), %xmm5
-	movaps	%xmm5, -64(%r14)
+	movaps	%xmm1, 928(%rsp)
+	movaps	1040(%rsp), %xmm0
+	movaps	%xmm0, -48(%r9)
+	movaps	64(%rsp), %xmm5
+	movaps	%xmm5, -64(%r9)
 	movaps	%xmm5, %xmm1
 	shufps	$136, %xmm0, %xmm1
-	movaps	%xmm1, 368(%rsp)
+	movaps	%xmm1, 416(%rsp)
 	shufps	$221, %xmm0, %xmm5
-	movaps	%xmm5, 80(%rsp)
-	movaps	960(%rsp), %xmm0
-	movaps	%xmm0, -16(%r14)
-	movaps	736(%rsp), %xmm1
-	movaps	%xmm1, -32(%r14)
+	movaps	%xmm5, 64(%rsp)
+	movaps	1056(%rsp), %xmm0
+	movaps	%xmm0, -16(%r9)
+	movaps	912(%rsp), %xmm1
+	movaps	%xmm1, -32(%r9)
 	movaps	%xmm1, %xmm13
 	shufps	$136, %xmm0, %xmm13
 	shufps	$221, %xmm0, %xmm1
-	movaps	%xmm1, 736(%rsp)
-	movaps	%xmm8, 16(%r14)
-	movaps	592(%rsp), %xmm0
-	movaps	%xmm0, (%r14)
+	movaps	%xmm1, 912(%rsp)
+	movaps	%xmm8, 16(%r9)
+	movaps	688(%rsp), %xmm0
+	movaps	%xmm0, (%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm8, %xmm1
-	movaps	%xmm1, 1072(%rsp)
+	movaps	%xmm1, 864(%rsp)
 	shufps	$221, %xmm8, %xmm0
-	movaps	%xmm0, 592(%rsp)
-	movaps	%xmm15, 48(%r14)
-	movaps	1056(%rsp), %xmm0
-	movaps	%xmm0, 32(%r14)
+	movaps	%xmm0, 688(%rsp)
+	movaps	%xmm15, 48(%r9)
+	movaps	848(%rsp), %xmm0
+	movaps	%xmm0, 32(%r9)
 	movaps	%xmm0, %xmm4
 	shufps	$136, %xmm15, %xmm4
 	shufps	$221, %xmm15, %xmm0
-	movaps	%xmm0, 1056(%rsp)
+	movaps	%xmm0, 848(%rsp)
 	movaps	512(%rsp), %xmm15
-	movaps	%xmm15, -928(%r14)
-	movaps	1536(%rsp), %xmm8
-	movaps	%xmm8, -912(%r14)
-	movaps	224(%rsp), %xmm2
-	movaps	%xmm2, -960(%r14)
-	movaps	1120(%rsp), %xmm3
-	movaps	%xmm3, -944(%r14)
-	movaps	160(%rsp), %xmm0
-	movaps	%xmm0, -896(%r14)
-	movaps	1184(%rsp), %xmm1
-	movaps	%xmm1, -880(%r14)
+	movaps	%xmm15, -928(%r9)
+	movaps	1584(%rsp), %xmm8
+	movaps	%xmm8, -912(%r9)
+	movaps	192(%rsp), %xmm2
+	movaps	%xmm2, -960(%r9)
+	movaps	1360(%rsp), %xmm3
+	movaps	%xmm3, -944(%r9)
+	movaps	208(%rsp), %xmm0
+	movaps	%xmm0, -896(%r9)
+	movaps	1344(%rsp), %xmm1
+	movaps	%xmm1, -880(%r9)
 	movaps	%xmm0, %xmm5
 	shufps	$136, %xmm1, %xmm5
-	movaps	%xmm5, 960(%rsp)
+	movaps	%xmm5, 1056(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 160(%rsp)
-	movaps	928(%rsp), %xmm1
-	movaps	%xmm1, -848(%r14)
-	movaps	672(%rsp), %xmm0
-	movaps	%xmm0, -864(%r14)
+	movaps	%xmm0, 208(%rsp)
+	movaps	1024(%rsp), %xmm1
+	movaps	%xmm1, -848(%r9)
+	movaps	784(%rsp), %xmm0
+	movaps	%xmm0, -864(%r9)
 	movaps	%xmm0, %xmm5
 	shufps	$136, %xmm1, %xmm5
-	movaps	%xmm5, 1184(%rsp)
+	movaps	%xmm5, 1344(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 672(%rsp)
+	movaps	%xmm0, 784(%rsp)
 	movaps	%xmm15, %xmm1
 	shufps	$136, %xmm8, %xmm1
-	movaps	%xmm1, 1328(%rsp)
+	movaps	%xmm1, 1600(%rsp)
 	shufps	$221, %xmm8, %xmm15
 	movaps	%xmm15, 512(%rsp)
 	movaps	%xmm2, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 944(%rsp)
+	movaps	%xmm1, 1040(%rsp)
 	shufps	$221, %xmm3, %xmm2
-	movaps	%xmm2, 224(%rsp)
-	movaps	192(%rsp), %xmm5
-	movaps	%xmm5, -832(%r14)
-	movaps	912(%rsp), %xmm1
-	movaps	%xmm1, -816(%r14)
+	movaps	%xmm2, 192(%rsp)
+	movaps	256(%rsp), %xmm5
+	movaps	%xmm5, -832(%r9)
+	movaps	1008(%rsp), %xmm1
+	movaps	%xmm1, -816(%r9)
 	movaps	%xmm5, %xmm0
 	shufps	$136, %xmm1, %xmm0
-	movaps	%xmm0, 1024(%rsp)
+	movaps	%xmm0, 1120(%rsp)
 	shufps	$221, %xmm1, %xmm5
-	movaps	%xmm5, 192(%rsp)
-	movaps	640(%rsp), %xmm0
-	movaps	%xmm0, -800(%r14)
-	movaps	896(%rsp), %xmm1
-	movaps	%xmm1, -784(%r14)
+	movaps	%xmm5, 256(%rsp)
+	movaps	592(%rsp), %xmm0
+	movaps	%xmm0, -800(%r9)
+	movaps	1232(%rsp), %xmm1
+	movaps	%xmm1, -784(%r9)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 1120(%rsp)
+	movaps	%xmm2, 1360(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 640(%rsp)
-	movaps	1136(%rsp), %xmm2
-	movaps	%xmm2, -752(%r14)
-	movaps	288(%rsp), %xmm0
-	movaps	%xmm0, -768(%r14)
+	movaps	%xmm0, 592(%rsp)
+	movaps	1216(%rsp), %xmm2
+	movaps	%xmm2, -752(%r9)
+	movaps	272(%rsp), %xmm0
+	movaps	%xmm0, -768(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm2, %xmm1
-	movaps	%xmm1, 1040(%rsp)
+	movaps	%xmm1, 1136(%rsp)
 	shufps	$221, %xmm2, %xmm0
-	movaps	%xmm0, 288(%rsp)
-	movaps	%xmm9, -720(%r14)
-	movaps	768(%rsp), %xmm0
-	movaps	%xmm0, -736(%r14)
+	movaps	%xmm0, 272(%rsp)
+	movaps	%xmm9, -720(%r9)
+	movaps	704(%rsp), %xmm0
+	movaps	%xmm0, -736(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm9, %xmm1
-	movaps	%xmm1, 1136(%rsp)
+	movaps	%xmm1, 1216(%rsp)
 	shufps	$221, %xmm9, %xmm0
-	movaps	%xmm0, 768(%rsp)
-	movaps	%xmm7, -656(%r14)
-	movaps	416(%rsp), %xmm2
-	movaps	%xmm2, -672(%r14)
+	movaps	%xmm0, 704(%rsp)
+	movaps	%xmm7, -656(%r9)
+	movaps	768(%rsp), %xmm2
+	movaps	%xmm2, -672(%r9)
 	movaps	%xmm2, %xmm0
 	shufps	$136, %xmm7, %xmm0
-	movaps	%xmm0, 896(%rsp)
+	movaps	%xmm0, 1232(%rsp)
 	shufps	$221, %xmm7, %xmm2
-	movaps	%xmm2, 416(%rsp)
-	movaps	%xmm11, -688(%r14)
-	movaps	320(%rsp), %xmm0
-	movaps	%xmm0, -704(%r14)
-	movaps	%xmm12, -624(%r14)
-	movaps	256(%rsp), %xmm1
-	movaps	%xmm1, -640(%r14)
+	movaps	%xmm2, 768(%rsp)
+	movaps	%xmm11, -688(%r9)
+	movaps	304(%rsp), %xmm0
+	movaps	%xmm0, -704(%r9)
+	movaps	%xmm12, -624(%r9)
+	movaps	288(%rsp), %xmm1
+	movaps	%xmm1, -640(%r9)
 	movaps	%xmm1, %xmm2
 	shufps	$136, %xmm12, %xmm2
-	movaps	%xmm2, 992(%rsp)
+	movaps	%xmm2, 1088(%rsp)
 	shufps	$221, %xmm12, %xmm1
-	movaps	%xmm1, 256(%rsp)
-	movaps	%xmm10, -592(%r14)
-	movaps	832(%rsp), %xmm1
-	movaps	%xmm1, -608(%r14)
+	movaps	%xmm1, 288(%rsp)
+	movaps	%xmm10, -592(%r9)
+	movaps	960(%rsp), %xmm1
+	movaps	%xmm1, -608(%r9)
 	movaps	%xmm1, %xmm9
 	shufps	$136, %xmm10, %xmm9
 	shufps	$221, %xmm10, %xmm1
-	movaps	%xmm1, 832(%rsp)
+	movaps	%xmm1, 960(%rsp)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm11, %xmm1
-	movaps	%xmm1, 1008(%rsp)
+	movaps	%xmm1, 1104(%rsp)
 	shufps	$221, %xmm11, %xmm0
-	movaps	%xmm0, 320(%rsp)
-	movaps	%xmm14, -560(%r14)
-	movaps	304(%rsp), %xmm1
-	movaps	%xmm1, -576(%r14)
+	movaps	%xmm0, 304(%rsp)
+	movaps	%xmm14, -560(%r9)
+	movaps	352(%rsp), %xmm1
+	movaps	%xmm1, -576(%r9)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm14, %xmm0
-	movaps	%xmm0, 976(%rsp)
+	movaps	%xmm0, 1072(%rsp)
 	shufps	$221, %xmm14, %xmm1
-	movaps	%xmm1, 304(%rsp)
-	movaps	%xmm6, -528(%r14)
-	movaps	816(%rsp), %xmm0
-	movaps	%xmm0, -544(%r14)
+	movaps	%xmm1, 352(%rsp)
+	movaps	%xmm6, -528(%r9)
+	movaps	944(%rsp), %xmm0
+	movaps	%xmm0, -544(%r9)
 	movaps	%xmm0, %xmm7
 	shufps	$136, %xmm6, %xmm7
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 816(%rsp)
-	movaps	%xmm13, -496(%r14)
-	movaps	368(%rsp), %xmm0
-	movaps	%xmm0, -512(%r14)
+	movaps	%xmm0, 944(%rsp)
+	movaps	%xmm13, -496(%r9)
+	movaps	416(%rsp), %xmm0
+	movaps	%xmm0, -512(%r9)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm13, %xmm1
-	movaps	%xmm1, 928(%rsp)
+	movaps	%xmm1, 1024(%rsp)
 	shufps	$221, %xmm13, %xmm0
-	movaps	%xmm0, 368(%rsp)
-	movaps	%xmm4, -464(%r14)
-	movaps	1072(%rsp), %xmm0
-	movaps	%xmm0, -480(%r14)
+	movaps	%xmm0, 416(%rsp)
+	movaps	%xmm4, -464(%r9)
+	movaps	864(%rsp), %xmm0
+	movaps	%xmm0, -480(%r9)
 	movaps	%xmm0, %xmm13
 	shufps	$136, %xmm4, %xmm13
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 1072(%rsp)
-	movaps	560(%rsp), %xmm4
-	movaps	%xmm4, -400(%r14)
-	movaps	128(%rsp), %xmm3
-	movaps	%xmm3, -416(%r14)
-	movaps	576(%rsp), %xmm1
-	movaps	%xmm1, -432(%r14)
-	movaps	48(%rsp), %xmm2
-	movaps	%xmm2, -448(%r14)
-	movaps	656(%rsp), %xmm5
-	movaps	%xmm5, -368(%r14)
-	movaps	16(%rsp), %xmm0
-	movaps	%xmm0, -384(%r14)
+	movaps	%xmm0, 864(%rsp)
+	movaps	656(%rsp), %xmm4
+	movaps	%xmm4, -400(%r9)
+	movaps	176(%rsp), %xmm3
+	movaps	%xmm3, -416(%r9)
+	movaps	672(%rsp), %xmm1
+	movaps	%xmm1, -432(%r9)
+	movaps	80(%rsp), %xmm2
+	movaps	%xmm2, -448(%r9)
+	movaps	608(%rsp), %xmm5
+	movaps	%xmm5, -368(%r9)
+	movaps	48(%rsp), %xmm0
+	movaps	%xmm0, -384(%r9)
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm5, %xmm6
-	movaps	%xmm6, 912(%rsp)
+	movaps	%xmm6, 1008(%rsp)
 	shufps	$221, %xmm5, %xmm0
-	movaps	%xmm0, 16(%rsp)
-	movaps	608(%rsp), %xmm6
-	movaps	%xmm6, -336(%r14)
-	movaps	208(%rsp), %xmm0
-	movaps	%xmm0, -352(%r14)
+	movaps	%xmm0, 48(%rsp)
+	movaps	720(%rsp), %xmm6
+	movaps	%xmm6, -336(%r9)
+	movaps	240(%rsp), %xmm0
+	movaps	%xmm0, -352(%r9)
 	movaps	%xmm0, %xmm5
 	shufps	$136, %xmm6, %xmm5
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 208(%rsp)
+	movaps	%xmm0, 240(%rsp)
 	movaps	%xmm3, %xmm0
 	shufps	$136, %xmm4, %xmm3
-	movaps	%xmm3, 656(%rsp)
+	movaps	%xmm3, 608(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 128(%rsp)
+	movaps	%xmm0, 176(%rsp)
 	movaps	%xmm2, %xmm3
 	shufps	$136, %xmm1, %xmm3
-	movaps	%xmm3, 560(%rsp)
+	movaps	%xmm3, 656(%rsp)
 	shufps	$221, %xmm1, %xmm2
-	movaps	%xmm2, 48(%rsp)
-	movaps	848(%rsp), %xmm6
-	movaps	%xmm6, -272(%r14)
-	movaps	240(%rsp), %xmm3
-	movaps	%xmm3, -288(%r14)
-	movaps	784(%rsp), %xmm2
-	movaps	%xmm2, -304(%r14)
-	movaps	32(%rsp), %xmm1
-	movaps	%xmm1, -320(%r14)
-	movaps	720(%rsp), %xmm10
-	movaps	%xmm10, -208(%r14)
-	movaps	480(%rsp), %xmm0
-	movaps	%xmm0, -224(%r14)
+	movaps	%xmm2, 80(%rsp)
+	movaps	752(%rsp), %xmm6
+	movaps	%xmm6, -272(%r9)
+	movaps	368(%rsp), %xmm3
+	movaps	%xmm3, -288(%r9)
+	movaps	496(%rsp), %xmm2
+	movaps	%xmm2, -304(%r9)
+	movaps	96(%rsp), %xmm1
+	movaps	%xmm1, -320(%r9)
+	movaps	880(%rsp), %xmm10
+	movaps	%xmm10, -208(%r9)
+	movaps	448(%rsp), %xmm0
+	movaps	%xmm0, -224(%r9)
 	movaps	%xmm0, %xmm15
 	shufps	$136, %xmm10, %xmm15
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 480(%rsp)
-	movaps	624(%rsp), %xmm10
-	movaps	%xmm10, -240(%r14)
-	movaps	64(%rsp), %xmm0
-	movaps	%xmm0, -256(%r14)
+	movaps	%xmm0, 448(%rsp)
+	movaps	576(%rsp), %xmm10
+	movaps	%xmm10, -240(%r9)
+	movaps	128(%rsp), %xmm0
+	movaps	%xmm0, -256(%r9)
 	movaps	%xmm0, %xmm4
 	shufps	$136, %xmm10, %xmm4
-	movaps	%xmm4, 576(%rsp)
+	movaps	%xmm4, 672(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 64(%rsp)
+	movaps	%xmm0, 128(%rsp)
 	movaps	%xmm3, %xmm0
 	movaps	%xmm3, %xmm14
 	shufps	$136, %xmm6, %xmm14
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 240(%rsp)
+	movaps	%xmm0, 368(%rsp)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm2, %xmm1
-	movaps	%xmm1, 608(%rsp)
+	movaps	%xmm1, 720(%rsp)
 	shufps	$221, %xmm2, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	464(%rsp), %xmm1
-	movaps	%xmm1, -144(%r14)
-	movaps	144(%rsp), %xmm0
-	movaps	%xmm0, -160(%r14)
+	movaps	%xmm0, 96(%rsp)
+	movaps	544(%rsp), %xmm1
+	movaps	%xmm1, -144(%r9)
+	movaps	160(%rsp), %xmm0
+	movaps	%xmm0, -160(%r9)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 624(%rsp)
+	movaps	%xmm2, 576(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 144(%rsp)
-	movaps	96(%rsp), %xmm0
-	movaps	%xmm0, -192(%r14)
-	movaps	432(%rsp), %xmm10
-	movaps	%xmm10, -176(%r14)
-	movaps	544(%rsp), %xmm2
-	movaps	%xmm2, -80(%r14)
-	movaps	176(%rsp), %xmm1
-	movaps	%xmm1, -96(%r14)
+	movaps	%xmm0, 160(%rsp)
+	movaps	144(%rsp), %xmm0
+	movaps	%xmm0, -192(%r9)
+	movaps	480(%rsp), %xmm10
+	movaps	%xmm10, -176(%r9)
+	movaps	640(%rsp), %xmm2
+	movaps	%xmm2, -80(%r9)
+	movaps	224(%rsp), %xmm1
+	movaps	%xmm1, -96(%r9)
 	movaps	%xmm1, %xmm8
 	shufps	$136, %xmm2, %xmm8
 	shufps	$221, %xmm2, %xmm1
-	movaps	%xmm1, 176(%rsp)
-	movaps	448(%rsp), %xmm4
-	movaps	%xmm4, -112(%r14)
-	movaps	(%rsp), %xmm1
-	movaps	%xmm1, -128(%r14)
+	movaps	%xmm1, 224(%rsp)
+	movaps	528(%rsp), %xmm4
+	movaps	%xmm4, -112(%r9)
+	movaps	320(%rsp), %xmm1
+	movaps	%xmm1, -128(%r9)
 	movaps	%xmm1, %xmm2
 	shufps	$136, %xmm4, %xmm2
-	movaps	%xmm2, 544(%rsp)
+	movaps	%xmm2, 640(%rsp)
 	shufps	$221, %xmm4, %xmm1
-	movaps	%xmm1, (%rsp)
+	movaps	%xmm1, 320(%rsp)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm10, %xmm2
-	movaps	%xmm2, 464(%rsp)
+	movaps	%xmm2, 544(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 96(%rsp)
-	movaps	752(%rsp), %xmm1
-	movaps	%xmm1, -16(%r14)
-	movaps	384(%rsp), %xmm10
-	movaps	%xmm10, -32(%r14)
-	movaps	528(%rsp), %xmm2
-	movaps	%xmm2, -48(%r14)
+	movaps	%xmm0, 144(%rsp)
+	movaps	928(%rsp), %xmm1
+	movaps	%xmm1, -16(%r9)
+	movaps	432(%rsp), %xmm10
+	movaps	%xmm10, -32(%r9)
+	movaps	624(%rsp), %xmm2
+	movaps	%xmm2, -48(%r9)
 	movaps	112(%rsp), %xmm12
-	movaps	%xmm12, -64(%r14)
-	movaps	1056(%rsp), %xmm4
-	movaps	%xmm4, 48(%r14)
-	movaps	592(%rsp), %xmm0
-	movaps	%xmm0, 32(%r14)
+	movaps	%xmm12, -64(%r9)
+	movaps	848(%rsp), %xmm4
+	movaps	%xmm4, 48(%r9)
+	movaps	688(%rsp), %xmm0
+	movaps	%xmm0, 32(%r9)
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm4, %xmm6
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 592(%rsp)
-	movaps	736(%rsp), %xmm4
-	movaps	%xmm4, 16(%r14)
-	movaps	80(%rsp), %xmm0
-	movaps	%xmm0, (%r14)
+	movaps	%xmm0, 688(%rsp)
+	movaps	912(%rsp), %xmm4
+	movaps	%xmm4, 16(%r9)
+	movaps	64(%rsp), %xmm0
+	movaps	%xmm0, (%r9)
 	movaps	%xmm0, %xmm3
 	shufps	$136, %xmm4, %xmm3
-	movaps	%xmm3, 432(%rsp)
+	movaps	%xmm3, 480(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 80(%rsp)
+	movaps	%xmm0, 64(%rsp)
 	movaps	%xmm10, %xmm4
 	shufps	$136, %xmm1, %xmm4
 	shufps	$221, %xmm1, %xmm10
-	movaps	%xmm10, 384(%rsp)
+	movaps	%xmm10, 432(%rsp)
 	movaps	%xmm12, %xmm0
 	movaps	%xmm12, %xmm1
 	shufps	$136, %xmm2, %xmm1
-	movaps	%xmm1, 448(%rsp)
+	movaps	%xmm1, 528(%rsp)
 	shufps	$221, %xmm2, %xmm0
 	movaps	%xmm0, 112(%rsp)
-	movaps	1184(%rsp), %xmm1
-	movaps	%xmm1, -912(%r14)
-	movaps	960(%rsp), %xmm10
-	movaps	%xmm10, -928(%r14)
-	movaps	1328(%rsp), %xmm3
-	movaps	%xmm3, -944(%r14)
-	movaps	944(%rsp), %xmm2
-	movaps	%xmm2, -960(%r14)
-	movaps	1024(%rsp), %xmm0
-	movaps	%xmm0, -896(%r14)
-	movaps	1120(%rsp), %xmm11
-	movaps	%xmm11, -880(%r14)
+	movaps	1344(%rsp), %xmm1
+	movaps	%xmm1, -912(%r9)
+	movaps	1056(%rsp), %xmm10
+	movaps	%xmm10, -928(%r9)
+	movaps	1600(%rsp), %xmm3
+	movaps	%xmm3, -944(%r9)
+	movaps	1040(%rsp), %xmm2
+	movaps	%xmm2, -960(%r9)
+	movaps	1120(%rsp), %xmm0
+	movaps	%xmm0, -896(%r9)
+	movaps	1360(%rsp), %xmm11
+	movaps	%xmm11, -880(%r9)
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm11, %xmm12
-	movaps	%xmm12, 528(%rsp)
+	movaps	%xmm12, 624(%rsp)
 	shufps	$221, %xmm11, %xmm0
-	movaps	%xmm0, 1024(%rsp)
-	movaps	1136(%rsp), %xmm11
-	movaps	%xmm11, -848(%r14)
-	movaps	1040(%rsp), %xmm12
-	movaps	%xmm12, -864(%r14)
+	movaps	%xmm0, 1120(%rsp)
+	movaps	1216(%rsp), %xmm11
+	movaps	%xmm11, -848(%r9)
+	movaps	1136(%rsp), %xmm12
+	movaps	%xmm12, -864(%r9)
 	movaps	%xmm12, %xmm0
 	shufps	$136, %xmm11, %xmm0
-	movaps	%xmm0, 784(%rsp)
+	movaps	%xmm0, 496(%rsp)
 	shufps	$221, %xmm11, %xmm12
-	movaps	%xmm12, 1040(%rsp)
+	movaps	%xmm12, 1136(%rsp)
 	movaps	%xmm10, %xmm0
 	shufps	$136, %xmm1, %xmm0
-	movaps	%xmm0, 848(%rsp)
+	movaps	%xmm0, 752(%rsp)
 	shufps	$221, %xmm1, %xmm10
-	movaps	%xmm10, 960(%rsp)
+	movaps	%xmm10, 1056(%rsp)
 	movaps	%xmm2, %xmm0
 	shufps	$136, %xmm3, %xmm2
-	movaps	%xmm2, 752(%rsp)
+	movaps	%xmm2, 928(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 944(%rsp)
-	movaps	992(%rsp), %xmm11
-	movaps	%xmm11, -800(%r14)
-	movaps	%xmm9, -784(%r14)
+	movaps	%xmm0, 1040(%rsp)
+	movaps	1088(%rsp), %xmm11
+	movaps	%xmm11, -800(%r9)
+	movaps	%xmm9, -784(%r9)
 	movaps	%xmm11, %xmm0
 	shufps	$136, %xmm9, %xmm0
-	movaps	%xmm0, 736(%rsp)
+	movaps	%xmm0, 912(%rsp)
 	shufps	$221, %xmm9, %xmm11
-	movaps	%xmm11, 992(%rsp)
-	movaps	896(%rsp), %xmm0
-	movaps	%xmm0, -816(%r14)
-	movaps	1008(%rsp), %xmm2
-	movaps	%xmm2, -832(%r14)
-	movaps	%xmm7, -752(%r14)
-	movaps	976(%rsp), %xmm1
-	movaps	%xmm1, -768(%r14)
+	movaps	%xmm11, 1088(%rsp)
+	movaps	1232(%rsp), %xmm0
+	movaps	%xmm0, -816(%r9)
+	movaps	1104(%rsp), %xmm2
+	movaps	%xmm2, -832(%r9)
+	movaps	%xmm7, -752(%r9)
+	movaps	1072(%rsp), %xmm1
+	movaps	%xmm1, -768(%r9)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm7, %xmm3
-	movaps	%xmm3, 720(%rsp)
+	movaps	%xmm3, 880(%rsp)
 	shufps	$221, %xmm7, %xmm1
-	movaps	%xmm1, 976(%rsp)
-	movaps	%xmm13, -720(%r14)
-	movaps	928(%rsp), %xmm1
-	movaps	%xmm1, -736(%r14)
+	movaps	%xmm1, 1072(%rsp)
+	movaps	%xmm13, -720(%r9)
+	movaps	1024(%rsp), %xmm1
+	movaps	%xmm1, -736(%r9)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm13, %xmm3
-	movaps	%xmm3, 1056(%rsp)
+	movaps	%xmm3, 848(%rsp)
 	shufps	$221, %xmm13, %xmm1
-	movaps	%xmm1, 928(%rsp)
+	movaps	%xmm1, 1024(%rsp)
 	movaps	%xmm2, %xmm1
 	shufps	$136, %xmm0, %xmm1
-	movaps	%xmm1, 1136(%rsp)
+	movaps	%xmm1, 1216(%rsp)
 	shufps	$221, %xmm0, %xmm2
-	movaps	%xmm2, 1008(%rsp)
-	movaps	%xmm5, -656(%r14)
-	movaps	912(%rsp), %xmm13
-	movaps	%xmm13, -672(%r14)
+	movaps	%xmm2, 1104(%rsp)
+	movaps	%xmm5, -656(%r9)
+	movaps	1008(%rsp), %xmm13
+	movaps	%xmm13, -672(%r9)
 	movaps	%xmm13, %xmm0
 	shufps	$136, %xmm5, %xmm0
-	movaps	%xmm0, 896(%rsp)
+	movaps	%xmm0, 1232(%rsp)
 	shufps	$221, %xmm5, %xmm13
-	movaps	%xmm13, 912(%rsp)
-	movaps	656(%rsp), %xmm0
-	movaps	%xmm0, -688(%r14)
-	movaps	560(%rsp), %xmm2
-	movaps	%xmm2, -704(%r14)
-	movaps	%xmm14, -624(%r14)
-	movaps	608(%rsp), %xmm1
-	movaps	%xmm1, -640(%r14)
+	movaps	%xmm13, 1008(%rsp)
+	movaps	608(%rsp), %xmm0
+	movaps	%xmm0, -688(%r9)
+	movaps	656(%rsp), %xmm2
+	movaps	%xmm2, -704(%r9)
+	movaps	%xmm14, -624(%r9)
+	movaps	720(%rsp), %xmm1
+	movaps	%xmm1, -640(%r9)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm14, %xmm3
-	movaps	%xmm3, 1120(%rsp)
+	movaps	%xmm3, 1360(%rsp)
 	shufps	$221, %xmm14, %xmm1
-	movaps	%xmm1, 608(%rsp)
-	movaps	%xmm15, -592(%r14)
-	movaps	576(%rsp), %xmm1
-	movaps	%xmm1, -608(%r14)
+	movaps	%xmm1, 720(%rsp)
+	movaps	%xmm15, -592(%r9)
+	movaps	672(%rsp), %xmm1
+	movaps	%xmm1, -608(%r9)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm15, %xmm3
-	movaps	%xmm3, 1184(%rsp)
+	movaps	%xmm3, 1344(%rsp)
 	shufps	$221, %xmm15, %xmm1
-	movaps	%xmm1, 576(%rsp)
+	movaps	%xmm1, 672(%rsp)
 	movaps	%xmm2, %xmm1
 	shufps	$136, %xmm0, %xmm1
-	movaps	%xmm1, 1328(%rsp)
+	movaps	%xmm1, 1600(%rsp)
 	shufps	$221, %xmm0, %xmm2
-	movaps	%xmm2, 560(%rsp)
-	movaps	%xmm8, -528(%r14)
-	movaps	544(%rsp), %xmm3
-	movaps	%xmm3, -544(%r14)
+	movaps	%xmm2, 656(%rsp)
+	movaps	%xmm8, -528(%r9)
+	movaps	640(%rsp), %xmm3
+	movaps	%xmm3, -544(%r9)
 	movaps	%xmm3, %xmm0
 	shufps	$136, %xmm8, %xmm0
-	movaps	%xmm0, 656(%rsp)
+	movaps	%xmm0, 608(%rsp)
 	shufps	$221, %xmm8, %xmm3
-	movaps	%xmm3, 544(%rsp)
-	movaps	624(%rsp), %xmm1
-	movaps	%xmm1, -560(%r14)
-	movaps	464(%rsp), %xmm2
-	movaps	%xmm2, -576(%r14)
-	movaps	%xmm4, -496(%r14)
-	movaps	448(%rsp), %xmm0
-	movaps	%xmm0, -512(%r14)
+	movaps	%xmm3, 640(%rsp)
+	movaps	576(%rsp), %xmm1
+	movaps	%xmm1, -560(%r9)
+	movaps	544(%rsp), %xmm2
+	movaps	%xmm2, -576(%r9)
+	movaps	%xmm4, -496(%r9)
+	movaps	528(%rsp), %xmm0
+	movaps	%xmm0, -512(%r9)
 	movaps	%xmm0, %xmm3
 	shufps	$136, %xmm4, %xmm3
-	movaps	%xmm3, 1536(%rsp)
+	movaps	%xmm3, 1584(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 448(%rsp)
-	movaps	%xmm6, -464(%r14)
-	movaps	432(%rsp), %xmm0
-	movaps	%xmm0, -480(%r14)
+	movaps	%xmm0, 528(%rsp)
+	movaps	%xmm6, -464(%r9)
+	movaps	480(%rsp), %xmm0
+	movaps	%xmm0, -480(%r9)
 	movaps	%xmm0, %xmm3
 	shufps	$136, %xmm6, %xmm3
-	movaps	%xmm3, 1968(%rsp)
+	movaps	%xmm3, 2032(%rsp)
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 432(%rsp)
+	movaps	%xmm0, 480(%rsp)
 	movaps	%xmm2, %xmm3
 	shufps	$136, %xmm1, %xmm3
-	movaps	%xmm3, 1952(%rsp)
+	movaps	%xmm3, 2016(%rsp)
 	shufps	$221, %xmm1, %xmm2
-	movaps	%xmm2, 464(%rsp)
+	movaps	%xmm2, 544(%rsp)
 	movaps	512(%rsp), %xmm3
-	movaps	%xmm3, -432(%r14)
-	movaps	224(%rsp), %xmm0
-	movaps	%xmm0, -448(%r14)
-	movaps	672(%rsp), %xmm4
-	movaps	%xmm4, -400(%r14)
-	movaps	160(%rsp), %xmm1
-	movaps	%xmm1, -416(%r14)
-	movaps	640(%rsp), %xmm5
-	movaps	%xmm5, -368(%r14)
-	movaps	192(%rsp), %xmm2
-	movaps	%xmm2, -384(%r14)
+	movaps	%xmm3, -432(%r9)
+	movaps	192(%rsp), %xmm0
+	movaps	%xmm0, -448(%r9)
+	movaps	784(%rsp), %xmm4
+	movaps	%xmm4, -400(%r9)
+	movaps	208(%rsp), %xmm1
+	movaps	%xmm1, -416(%r9)
+	movaps	592(%rsp), %xmm5
+	movaps	%xmm5, -368(%r9)
+	movaps	256(%rsp), %xmm2
+	movaps	%xmm2, -384(%r9)
 	movaps	%xmm2, %xmm6
 	shufps	$136, %xmm5, %xmm6
-	movaps	%xmm6, 624(%rsp)
+	movaps	%xmm6, 576(%rsp)
 	shufps	$221, %xmm5, %xmm2
-	movaps	%xmm2, 192(%rsp)
-	movaps	768(%rsp), %xmm5
-	movaps	%xmm5, -336(%r14)
-	movaps	288(%rsp), %xmm2
-	movaps	%xmm2, -352(%r14)
+	movaps	%xmm2, 256(%rsp)
+	movaps	704(%rsp), %xmm5
+	movaps	%xmm5, -336(%r9)
+	movaps	272(%rsp), %xmm2
+	movaps	%xmm2, -352(%r9)
 	movaps	%xmm2, %xmm6
 	shufps	$136, %xmm5, %xmm6
-	movaps	%xmm6, 640(%rsp)
+	movaps	%xmm6, 592(%rsp)
 	shufps	$221, %xmm5, %xmm2
-	movaps	%xmm2, 288(%rsp)
+	movaps	%xmm2, 272(%rsp)
 	movaps	%xmm1, %xmm15
 	shufps	$136, %xmm4, %xmm15
 	shufps	$221, %xmm4, %xmm1
-	movaps	%xmm1, 160(%rsp)
+	movaps	%xmm1, 208(%rsp)
 	movaps	%xmm0, %xmm14
 	shufps	$136, %xmm3, %xmm14
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 224(%rsp)
-	movaps	832(%rsp), %xmm1
-	movaps	%xmm1, -272(%r14)
-	movaps	256(%rsp), %xmm0
-	movaps	%xmm0, -288(%r14)
+	movaps	%xmm0, 192(%rsp)
+	movaps	960(%rsp), %xmm1
+	movaps	%xmm1, -272(%r9)
+	movaps	288(%rsp), %xmm0
+	movaps	%xmm0, -288(%r9)
 	movaps	%xmm0, %xmm13
 	shufps	$136, %xmm1, %xmm13
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 256(%rsp)
-	movaps	416(%rsp), %xmm1
-	movaps	%xmm1, -304(%r14)
-	movaps	320(%rsp), %xmm2
-	movaps	%xmm2, -320(%r14)
-	movaps	1072(%rsp), %xmm3
-	movaps	%xmm3, -208(%r14)
-	movaps	368(%rsp), %xmm0
-	movaps	%xmm0, -224(%r14)
+	movaps	%xmm0, 288(%rsp)
+	movaps	768(%rsp), %xmm1
+	movaps	%xmm1, -304(%r9)
+	movaps	304(%rsp), %xmm2
+	movaps	%xmm2, -320(%r9)
+	movaps	864(%rsp), %xmm3
+	movaps	%xmm3, -208(%r9)
+	movaps	416(%rsp), %xmm0
+	movaps	%xmm0, -224(%r9)
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm3, %xmm12
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 368(%rsp)
-	movaps	816(%rsp), %xmm3
-	movaps	%xmm3, -240(%r14)
-	movaps	304(%rsp), %xmm0
-	movaps	%xmm0, -256(%r14)
+	movaps	%xmm0, 416(%rsp)
+	movaps	944(%rsp), %xmm3
+	movaps	%xmm3, -240(%r9)
+	movaps	352(%rsp), %xmm0
+	movaps	%xmm0, -256(%r9)
 	movaps	%xmm0, %xmm11
 	shufps	$136, %xmm3, %xmm11
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 304(%rsp)
+	movaps	%xmm0, 352(%rsp)
 	movaps	%xmm2, %xmm0
 	movaps	%xmm2, %xmm10
 	shufps	$136, %xmm1, %xmm10
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 320(%rsp)
-	movaps	208(%rsp), %xmm1
-	movaps	%xmm1, -144(%r14)
-	movaps	16(%rsp), %xmm0
-	movaps	%xmm0, -160(%r14)
+	movaps	%xmm0, 304(%rsp)
+	movaps	240(%rsp), %xmm1
+	movaps	%xmm1, -144(%r9)
+	movaps	48(%rsp), %xmm0
+	movaps	%xmm0, -160(%r9)
 	movaps	%xmm0, %xmm9
 	shufps	$136, %xmm1, %xmm9
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 16(%rsp)
-	movaps	64(%rsp), %xmm0
+	movaps	%xmm0, 48(%rsp)
+	movaps	128(%rsp), %xmm0
 	movaps	%xmm0, %xmm8
-	movaps	480(%rsp), %xmm1
+	movaps	448(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm8
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 64(%rsp)
-	movaps	32(%rsp), %xmm0
+	movaps	%xmm0, 128(%rsp)
+	movaps	96(%rsp), %xmm0
 	movaps	%xmm0, %xmm7
-	movaps	240(%rsp), %xmm1
+	movaps	368(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm7
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	128(%rsp), %xmm1
-	movaps	%xmm1, -176(%r14)
-	movaps	48(%rsp), %xmm0
-	movaps	%xmm0, -192(%r14)
+	movaps	%xmm0, 96(%rsp)
+	movaps	176(%rsp), %xmm1
+	movaps	%xmm1, -176(%r9)
+	movaps	80(%rsp), %xmm0
+	movaps	%xmm0, -192(%r9)
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm1, %xmm6
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 48(%rsp)
-	movaps	(%rsp), %xmm0
+	movaps	%xmm0, 80(%rsp)
+	movaps	320(%rsp), %xmm0
 	movaps	%xmm0, %xmm5
-	movaps	176(%rsp), %xmm1
+	movaps	224(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm5
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, (%rsp)
-	movaps	80(%rsp), %xmm0
+	movaps	%xmm0, 320(%rsp)
+	movaps	64(%rsp), %xmm0
 	movaps	%xmm0, %xmm4
-	movaps	592(%rsp), %xmm1
+	movaps	688(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm4
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 80(%rsp)
+	movaps	%xmm0, 64(%rsp)
 	movaps	112(%rsp), %xmm0
 	movaps	%xmm0, %xmm3
-	movaps	384(%rsp), %xmm1
+	movaps	432(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm3
 	shufps	$221, %xmm1, %xmm0
 	movaps	%xmm0, 112(%rsp)
-	movaps	96(%rsp), %xmm0
+	movaps	144(%rsp), %xmm0
 	movaps	%xmm0, %xmm2
-	movaps	144(%rsp), %xmm1
+	movaps	160(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm2
 	shufps	$221, %xmm1, %xmm0
-	movaps	784(%rsp), %xmm1
-	movaps	%xmm1, -912(%r14)
-	movaps	528(%rsp), %xmm1
-	movaps	%xmm1, -928(%r14)
-	movaps	848(%rsp), %xmm1
-	movaps	%xmm1, -944(%r14)
-	movaps	752(%rsp), %xmm1
-	movaps	%xmm1, -960(%r14)
-	movaps	1056(%rsp), %xmm1
-	movaps	%xmm1, -848(%r14)
-	movaps	720(%rsp), %xmm1
-	movaps	%xmm1, -864(%r14)
-	movaps	736(%rsp), %xmm1
-	movaps	%xmm1, -880(%r14)
-	movaps	1136(%rsp), %xmm1
-	movaps	%xmm1, -896(%r14)
-	movaps	1120(%rsp), %xmm1
-	movaps	%xmm1, -800(%r14)
-	movaps	1184(%rsp), %xmm1
-	movaps	%xmm1, -784(%r14)
-	movaps	896(%rsp), %xmm1
-	movaps	%xmm1, -816(%r14)
-	movaps	1328(%rsp), %xmm1
-	movaps	%xmm1, -832(%r14)
-	movaps	1968(%rsp), %xmm1
-	movaps	%xmm1, -720(%r14)
-	movaps	1536(%rsp), %xmm1
-	movaps	%xmm1, -736(%r14)
-	movaps	656(%rsp), %xmm1
-	movaps	%xmm1, -752(%r14)
-	movaps	1952(%rsp), %xmm1
-	movaps	%xmm1, -768(%r14)
-	movaps	640(%rsp), %xmm1
-	movaps	%xmm1, -656(%r14)
+	movaps	496(%rsp), %xmm1
+	movaps	%xmm1, -912(%r9)
 	movaps	624(%rsp), %xmm1
-	movaps	%xmm1, -672(%r14)
-	movaps	%xmm15, -688(%r14)
-	movaps	%xmm14, -704(%r14)
-	movaps	%xmm12, -592(%r14)
-	movaps	%xmm11, -608(%r14)
-	movaps	%xmm13, -624(%r14)
-	movaps	%xmm10, -640(%r14)
-	movaps	%xmm8, -528(%r14)
-	movaps	%xmm7, -544(%r14)
-	movaps	%xmm9, -560(%r14)
-	movaps	%xmm6, -576(%r14)
-	movaps	%xmm4, -464(%r14)
-	movaps	%xmm3, -480(%r14)
-	movaps	%xmm5, -496(%r14)
-	movaps	%xmm2, -512(%r14)
-	movaps	944(%rsp), %xmm1
-	movaps	%xmm1, -448(%r14)
-	movaps	960(%rsp), %xmm1
-	movaps	%xmm1, -432(%r14)
-	movaps	1040(%rsp), %xmm1
-	movaps	%xmm1, -400(%r14)
-	movaps	1024(%rsp), %xmm1
-	movaps	%xmm1, -416(%r14)
+	movaps	%xmm1, -928(%r9)
+	movaps	752(%rsp), %xmm1
+	movaps	%xmm1, -944(%r9)
 	movaps	928(%rsp), %xmm1
-	movaps	%xmm1, -336(%r14)
-	movaps	976(%rsp), %xmm1
-	movaps	%xmm1, -352(%r14)
-	movaps	992(%rsp), %xmm1
-	movaps	%xmm1, -368(%r14)
-	movaps	1008(%rsp), %xmm1
-	movaps	%xmm1, -384(%r14)
-	movaps	576(%rsp), %xmm1
-	movaps	%xmm1, -272(%r14)
-	movaps	608(%rsp), %xmm1
-	movaps	%xmm1, -288(%r14)
+	movaps	%xmm1, -960(%r9)
+	movaps	848(%rsp), %xmm1
+	movaps	%xmm1, -848(%r9)
+	movaps	880(%rsp), %xmm1
+	movaps	%xmm1, -864(%r9)
 	movaps	912(%rsp), %xmm1
-	movaps	%xmm1, -304(%r14)
-	movaps	560(%rsp), %xmm1
-	movaps	%xmm1, -320(%r14)
-	movaps	432(%rsp), %xmm1
-	movaps	%xmm1, -208(%r14)
-	movaps	448(%rsp), %xmm1
-	movaps	%xmm1, -224(%r14)
+	movaps	%xmm1, -880(%r9)
+	movaps	1216(%rsp), %xmm1
+	movaps	%xmm1, -896(%r9)
+	movaps	1360(%rsp), %xmm1
+	movaps	%xmm1, -800(%r9)
+	movaps	1344(%rsp), %xmm1
+	movaps	%xmm1, -784(%r9)
+	movaps	1232(%rsp), %xmm1
+	movaps	%xmm1, -816(%r9)
+	movaps	1600(%rsp), %xmm1
+	movaps	%xmm1, -832(%r9)
+	movaps	2032(%rsp), %xmm1
+	movaps	%xmm1, -720(%r9)
+	movaps	1584(%rsp), %xmm1
+	movaps	%xmm1, -736(%r9)
+	movaps	608(%rsp), %xmm1
+	movaps	%xmm1, -752(%r9)
+	movaps	2016(%rsp), %xmm1
+	movaps	%xmm1, -768(%r9)
+	movaps	592(%rsp), %xmm1
+	movaps	%xmm1, -656(%r9)
+	movaps	576(%rsp), %xmm1
+	movaps	%xmm1, -672(%r9)
+	movaps	%xmm15, -688(%r9)
+	movaps	%xmm14, -704(%r9)
+	movaps	%xmm12, -592(%r9)
+	movaps	%xmm11, -608(%r9)
+	movaps	%xmm13, -624(%r9)
+	movaps	%xmm10, -640(%r9)
+	movaps	%xmm8, -528(%r9)
+	movaps	%xmm7, -544(%r9)
+	movaps	%xmm9, -560(%r9)
+	movaps	%xmm6, -576(%r9)
+	movaps	%xmm4, -464(%r9)
+	movaps	%xmm3, -480(%r9)
+	movaps	%xmm5, -496(%r9)
+	movaps	%xmm2, -512(%r9)
+	movaps	1040(%rsp), %xmm1
+	movaps	%xmm1, -448(%r9)
+	movaps	1056(%rsp), %xmm1
+	movaps	%xmm1, -432(%r9)
+	movaps	1136(%rsp), %xmm1
+	movaps	%xmm1, -400(%r9)
+	movaps	1120(%rsp), %xmm1
+	movaps	%xmm1, -416(%r9)
+	movaps	1024(%rsp), %xmm1
+	movaps	%xmm1, -336(%r9)
+	movaps	1072(%rsp), %xmm1
+	movaps	%xmm1, -352(%r9)
+	movaps	1088(%rsp), %xmm1
+	movaps	%xmm1, -368(%r9)
+	movaps	1104(%rsp), %xmm1
+	movaps	%xmm1, -384(%r9)
+	movaps	672(%rsp), %xmm1
+	movaps	%xmm1, -272(%r9)
+	movaps	720(%rsp), %xmm1
+	movaps	%xmm1, -288(%r9)
+	movaps	1008(%rsp), %xmm1
+	movaps	%xmm1, -304(%r9)
+	movaps	656(%rsp), %xmm1
+	movaps	%xmm1, -320(%r9)
+	movaps	480(%rsp), %xmm1
+	movaps	%xmm1, -208(%r9)
+	movaps	528(%rsp), %xmm1
+	movaps	%xmm1, -224(%r9)
+	movaps	640(%rsp), %xmm1
+	movaps	%xmm1, -240(%r9)
 	movaps	544(%rsp), %xmm1
-	movaps	%xmm1, -240(%r14)
-	movaps	464(%rsp), %xmm1
-	movaps	%xmm1, -256(%r14)
-	movaps	160(%rsp), %xmm1
-	movaps	%xmm1, -176(%r14)
-	movaps	288(%rsp), %xmm1
-	movaps	%xmm1, -144(%r14)
-	movaps	192(%rsp), %xmm1
-	movaps	%xmm1, -160(%r14)
-	movaps	224(%rsp), %xmm1
-	movaps	%xmm1, -192(%r14)
-	movaps	304(%rsp), %xmm1
-	movaps	%xmm1, -96(%r14)
-	movaps	368(%rsp), %xmm1
-	movaps	%xmm1, -80(%r14)
-	movaps	320(%rsp), %xmm1
-	movaps	%xmm1, -128(%r14)
+	movaps	%xmm1, -256(%r9)
+	movaps	208(%rsp), %xmm1
+	movaps	%xmm1, -176(%r9)
+	movaps	272(%rsp), %xmm1
+	movaps	%xmm1, -144(%r9)
 	movaps	256(%rsp), %xmm1
-	movaps	%xmm1, -112(%r14)
-	movaps	32(%rsp), %xmm1
-	movaps	%xmm1, -32(%r14)
-	movaps	64(%rsp), %xmm1
-	movaps	%xmm1, -16(%r14)
+	movaps	%xmm1, -160(%r9)
+	movaps	192(%rsp), %xmm1
+	movaps	%xmm1, -192(%r9)
+	movaps	352(%rsp), %xmm1
+	movaps	%xmm1, -96(%r9)
+	movaps	416(%rsp), %xmm1
+	movaps	%xmm1, -80(%r9)
+	movaps	304(%rsp), %xmm1
+	movaps	%xmm1, -128(%r9)
+	movaps	288(%rsp), %xmm1
+	movaps	%xmm1, -112(%r9)
+	movaps	96(%rsp), %xmm1
+	movaps	%xmm1, -32(%r9)
+	movaps	128(%rsp), %xmm1
+	movaps	%xmm1, -16(%r9)
+	movaps	80(%rsp), %xmm1
+	movaps	%xmm1, -64(%r9)
 	movaps	48(%rsp), %xmm1
-	movaps	%xmm1, -64(%r14)
-	movaps	16(%rsp), %xmm1
-	movaps	%xmm1, -48(%r14)
+	movaps	%xmm1, -48(%r9)
 	movaps	112(%rsp), %xmm1
-	movaps	%xmm1, 32(%r14)
-	movdqa	80(%rsp), %xmm1
-	movdqa	%xmm1, 48(%r14)
-	movaps	%xmm0, (%r14)
-	movdqa	(%rsp), %xmm0
-	movdqa	%xmm0, 16(%r14)
-	addq	$1024, %r14
+	movaps	%xmm1, 32(%r9)
+	movdqa	64(%rsp), %xmm1
+	movdqa	%xmm1, 48(%r9)
+	movaps	%xmm0, (%r9)
+	movdqa	320(%rsp), %xmm0
+	movdqa	%xmm0, 16(%r9)
+	addq	$1024, %r9
 	decq	%rax
-	jne	.LBB1_134
-.LBB1_135:
-	movq	1160(%rsp), %rax
+	jne	.LBB1_135
+.LBB1_136:
+	movq	1208(%rsp), %rax
 	movslq	56(%rax), %rax
-	movq	%rax, 416(%rsp)
-	movq	1216(%rsp), %rax
-	cmpb	$0, 343(%rsp)
-	movq	1272(%rsp), %r14
-	movq	1264(%rsp), %rbx
-	je	.LBB1_148
-	movq	416(%rsp), %rax
+	movq	%rax, 496(%rsp)
+	movq	1264(%rsp), %rax
+	cmpb	$0, 391(%rsp)
+	movq	1168(%rsp), %r11
+	movq	832(%rsp), %rdi
+	movq	992(%rsp), %r9
+	je	.LBB1_149
+	movq	496(%rsp), %rax
 	shlq	$6, %rax
-	leaq	(%r11,%rax), %rcx
-	movq	%rcx, 512(%rsp)
-	addq	1104(%rsp), %rax
-	movq	%rax, 608(%rsp)
-	movq	1640(%rsp), %rax
-	movq	1376(%rsp), %rsi
-	jmp	.LBB1_140
+	leaq	(%rdi,%rax), %rcx
+	movq	%rcx, 608(%rsp)
+	addq	%r9, %rax
+	movq	%rax, 704(%rsp)
+	movq	1680(%rsp), %rax
+	movq	1416(%rsp), %rdx
+	jmp	.LBB1_141
 	.p2align	4, 0x90
-.LBB1_137:
+.LBB1_138:
 	pxor	%xmm0, %xmm0
 	xorps	%xmm1, %xmm1
 	xorps	%xmm2, %xmm2
-	movaps	%xmm2, 16(%rsp)
-	movaps	%xmm2, 64(%rsp)
-	movaps	%xmm2, 80(%rsp)
-	movaps	%xmm2, 96(%rsp)
-	movaps	%xmm2, 144(%rsp)
+	movaps	%xmm2, 48(%rsp)
 	movaps	%xmm2, 128(%rsp)
+	movaps	%xmm2, 64(%rsp)
+	movaps	%xmm2, 144(%rsp)
 	movaps	%xmm2, 160(%rsp)
 	movaps	%xmm2, 176(%rsp)
 	movaps	%xmm2, 208(%rsp)
 	movaps	%xmm2, 224(%rsp)
-	movaps	%xmm2, 288(%rsp)
+	movaps	%xmm2, 240(%rsp)
+	movaps	%xmm2, 192(%rsp)
+	movaps	%xmm2, 272(%rsp)
 	xorps	%xmm13, %xmm13
 	xorps	%xmm14, %xmm14
 	xorps	%xmm15, %xmm15
 	xorps	%xmm3, %xmm3
 	xorps	%xmm4, %xmm4
-	movaps	%xmm4, 32(%rsp)
+	movaps	%xmm4, 96(%rsp)
 	xorps	%xmm5, %xmm5
 	movaps	%xmm5, 112(%rsp)
 	xorps	%xmm6, %xmm6
@@ -3578,469 +3575,477 @@ run_convert:
 	xorps	%xmm10, %xmm10
 	xorps	%xmm11, %xmm11
 	xorps	%xmm12, %xmm12
-	movaps	%xmm12, 192(%rsp)
-	movaps	%xmm12, 240(%rsp)
-	movaps	%xmm12, 320(%rsp)
 	movaps	%xmm12, 256(%rsp)
-.LBB1_138:
-	movq	1728(%rsp), %rax
-	movaps	192(%rsp), %xmm12
-	movaps	%xmm12, (%rax,%rdx)
-	movaps	240(%rsp), %xmm12
-	movaps	%xmm12, 16(%rax,%rdx)
-	movaps	320(%rsp), %xmm12
-	movaps	%xmm12, 32(%rax,%rdx)
-	movaps	256(%rsp), %xmm12
-	movaps	%xmm12, 48(%rax,%rdx)
-	movaps	%xmm9, 64(%rax,%rdx)
-	movaps	%xmm10, 80(%rax,%rdx)
-	movaps	%xmm11, 96(%rax,%rdx)
-	movaps	%xmm2, 112(%rax,%rdx)
-	movaps	%xmm5, 128(%rax,%rdx)
-	movaps	%xmm6, 144(%rax,%rdx)
-	movaps	%xmm7, 160(%rax,%rdx)
-	movaps	%xmm8, 176(%rax,%rdx)
-	movaps	%xmm3, 192(%rax,%rdx)
-	movaps	32(%rsp), %xmm3
-	movaps	%xmm3, 208(%rax,%rdx)
-	movaps	%xmm4, 224(%rax,%rdx)
-	movaps	112(%rsp), %xmm3
-	movaps	%xmm3, 240(%rax,%rdx)
-	movaps	288(%rsp), %xmm2
-	movaps	%xmm2, 256(%rax,%rdx)
-	movaps	%xmm13, 272(%rax,%rdx)
-	movaps	%xmm14, 288(%rax,%rdx)
-	movaps	%xmm15, 304(%rax,%rdx)
-	movaps	160(%rsp), %xmm3
-	movaps	%xmm3, 320(%rax,%rdx)
-	movaps	176(%rsp), %xmm3
-	movaps	%xmm3, 336(%rax,%rdx)
-	movaps	208(%rsp), %xmm3
-	movaps	%xmm3, 352(%rax,%rdx)
-	movaps	224(%rsp), %xmm2
-	movaps	%xmm2, 368(%rax,%rdx)
-	movaps	80(%rsp), %xmm2
-	movaps	%xmm2, 384(%rax,%rdx)
-	movaps	96(%rsp), %xmm2
-	movaps	%xmm2, 400(%rax,%rdx)
-	movaps	144(%rsp), %xmm2
-	movaps	%xmm2, 416(%rax,%rdx)
-	movaps	128(%rsp), %xmm2
-	movaps	%xmm2, 432(%rax,%rdx)
-	movdqa	%xmm0, 448(%rax,%rdx)
-	movaps	%xmm1, 464(%rax,%rdx)
-	movaps	16(%rsp), %xmm0
-	movaps	%xmm0, 480(%rax,%rdx)
-	movdqa	64(%rsp), %xmm0
-	movdqa	%xmm0, 496(%rax,%rdx)
-	movq	432(%rsp), %rsi
-	movq	344(%rsp), %r15
-	movq	1264(%rsp), %rbx
-	movq	688(%rsp), %r12
-	movq	%r9, %r14
+	movaps	%xmm12, 368(%rsp)
+	movaps	%xmm12, 304(%rsp)
+	movaps	%xmm12, 288(%rsp)
+	movq	1168(%rsp), %r11
 .LBB1_139:
-	addq	$8, %rsi
-	movl	464(%rsp), %eax
-	addl	$8, %eax
-	cmpl	%esi, 504(%rsp)
-	movq	1256(%rsp), %r11
-	jl	.LBB1_148
+	movq	1792(%rsp), %rax
+	movaps	256(%rsp), %xmm12
+	movaps	%xmm12, (%rax,%rbx)
+	movaps	368(%rsp), %xmm12
+	movaps	%xmm12, 16(%rax,%rbx)
+	movaps	304(%rsp), %xmm12
+	movaps	%xmm12, 32(%rax,%rbx)
+	movaps	288(%rsp), %xmm12
+	movaps	%xmm12, 48(%rax,%rbx)
+	movaps	%xmm9, 64(%rax,%rbx)
+	movaps	%xmm10, 80(%rax,%rbx)
+	movaps	%xmm11, 96(%rax,%rbx)
+	movaps	%xmm2, 112(%rax,%rbx)
+	movaps	%xmm5, 128(%rax,%rbx)
+	movaps	%xmm6, 144(%rax,%rbx)
+	movaps	%xmm7, 160(%rax,%rbx)
+	movaps	%xmm8, 176(%rax,%rbx)
+	movaps	%xmm3, 192(%rax,%rbx)
+	movaps	96(%rsp), %xmm3
+	movaps	%xmm3, 208(%rax,%rbx)
+	movaps	%xmm4, 224(%rax,%rbx)
+	movaps	112(%rsp), %xmm3
+	movaps	%xmm3, 240(%rax,%rbx)
+	movaps	272(%rsp), %xmm2
+	movaps	%xmm2, 256(%rax,%rbx)
+	movaps	%xmm13, 272(%rax,%rbx)
+	movaps	%xmm14, 288(%rax,%rbx)
+	movaps	%xmm15, 304(%rax,%rbx)
+	movaps	208(%rsp), %xmm3
+	movaps	%xmm3, 320(%rax,%rbx)
+	movaps	224(%rsp), %xmm3
+	movaps	%xmm3, 336(%rax,%rbx)
+	movaps	240(%rsp), %xmm3
+	movaps	%xmm3, 352(%rax,%rbx)
+	movaps	192(%rsp), %xmm2
+	movaps	%xmm2, 368(%rax,%rbx)
+	movaps	64(%rsp), %xmm2
+	movaps	%xmm2, 384(%rax,%rbx)
+	movaps	144(%rsp), %xmm2
+	movaps	%xmm2, 400(%rax,%rbx)
+	movaps	160(%rsp), %xmm2
+	movaps	%xmm2, 416(%rax,%rbx)
+	movaps	176(%rsp), %xmm2
+	movaps	%xmm2, 432(%rax,%rbx)
+	movdqa	%xmm0, 448(%rax,%rbx)
+	movaps	%xmm1, 464(%rax,%rbx)
+	movaps	48(%rsp), %xmm0
+	movaps	%xmm0, 480(%rax,%rbx)
+	movdqa	128(%rsp), %xmm0
+	movdqa	%xmm0, 496(%rax,%rbx)
+	movq	480(%rsp), %rdx
+	movq	%r12, %r14
+	movq	392(%rsp), %r12
+	movq	1776(%rsp), %r15
+	movq	1784(%rsp), %r13
+	movq	832(%rsp), %rdi
+	movq	992(%rsp), %r9
 .LBB1_140:
-	movq	%rsi, 432(%rsp)
-	movl	%eax, 464(%rsp)
-	movl	%eax, %r14d
-	movq	1448(%rsp), %r10
-	movl	(%r10,%r14,4), %eax
-	imull	%r12d, %eax
-	movl	4(%r10,%r14,4), %ecx
-	imull	%r12d, %ecx
-	movl	8(%r10,%r14,4), %edx
-	imull	%r12d, %edx
-	movl	12(%r10,%r14,4), %esi
-	imull	%r12d, %esi
-	movl	16(%r10,%r14,4), %edi
-	imull	%r12d, %edi
-	movl	20(%r10,%r14,4), %r8d
-	imull	%r12d, %r8d
-	movl	24(%r10,%r14,4), %r9d
-	imull	%r12d, %r9d
-	movl	28(%r10,%r14,4), %r10d
-	imull	%r12d, %r10d
-	movslq	%eax, %r15
+	addq	$8, %rdx
+	movl	544(%rsp), %eax
+	addl	$8, %eax
+	cmpl	%edx, 568(%rsp)
+	jl	.LBB1_149
+.LBB1_141:
+	movq	%rdx, 480(%rsp)
+	movl	%eax, 544(%rsp)
+	movl	%eax, %ebx
+	movq	1496(%rsp), %r10
+	movl	(%r10,%rbx,4), %eax
+	imull	%r14d, %eax
+	movl	4(%r10,%rbx,4), %ecx
+	imull	%r14d, %ecx
+	movl	8(%r10,%rbx,4), %edx
+	imull	%r14d, %edx
+	movl	12(%r10,%rbx,4), %esi
+	imull	%r14d, %esi
+	movl	16(%r10,%rbx,4), %edi
+	imull	%r14d, %edi
+	movl	20(%r10,%rbx,4), %r8d
+	imull	%r14d, %r8d
+	movl	24(%r10,%rbx,4), %r9d
+	imull	%r14d, %r9d
+	movl	28(%r10,%rbx,4), %r10d
+	imull	%r14d, %r10d
+	cltq
 	movslq	%ecx, %r11
-	movslq	%edx, %rbx
-	movslq	%esi, %r13
-	movslq	%edi, %rsi
-	movslq	%r8d, %rcx
-	movslq	%r9d, %rax
+	movslq	%edx, %r12
+	movslq	%esi, %rsi
+	movslq	%edi, %r14
+	movslq	%r8d, %rdi
+	movslq	%r9d, %rdx
 	movslq	%r10d, %r8
-	cmpl	$0, 716(%rsp)
-	movq	%r15, 576(%rsp)
-	movq	%r11, 560(%rsp)
-	movq	%rbx, 544(%rsp)
-	movq	%r13, 672(%rsp)
-	movq	%rsi, 528(%rsp)
-	movq	%r14, 448(%rsp)
-	jle	.LBB1_143
-	movq	1432(%rsp), %rdx
-	leaq	(%rdx,%r14,4), %rdx
-	movq	%r8, %rdi
+	cmpl	$0, 828(%rsp)
+	movq	%rax, 672(%rsp)
+	movq	%r11, 656(%rsp)
+	movq	%r12, 640(%rsp)
+	movq	%rsi, 784(%rsp)
+	movq	%r14, 624(%rsp)
+	movq	%rdi, 512(%rsp)
+	movq	%r8, 768(%rsp)
+	movq	%rbx, 528(%rsp)
+	movq	%rdx, 720(%rsp)
+	jle	.LBB1_144
+	movq	%rax, %rcx
+	movq	1480(%rsp), %rax
+	leaq	(%rax,%rbx,4), %rbx
+	shlq	$6, %r8
+	shlq	$6, %rdx
 	shlq	$6, %rdi
-	movq	%rax, %r14
-	shlq	$6, %r14
-	movq	%rcx, %r12
-	shlq	$6, %r12
-	movq	%rsi, %r10
-	shlq	$6, %r10
-	shlq	$6, %r13
-	movq	%rbx, %r9
+	movq	%r14, %r9
 	shlq	$6, %r9
-	shlq	$6, %r11
-	shlq	$6, %r15
+	shlq	$6, %rsi
+	movq	%r12, %rax
+	shlq	$6, %rax
+	movq	%r11, %r10
+	shlq	$6, %r10
+	shlq	$6, %rcx
 	pxor	%xmm0, %xmm0
-	movdqa	%xmm0, (%rsp)
-	movq	512(%rsp), %rsi
-	movdqa	%xmm0, 16(%rsp)
-	movdqa	%xmm0, 32(%rsp)
-	movdqa	%xmm0, 112(%rsp)
-	movdqa	%xmm0, 80(%rsp)
+	movdqa	%xmm0, 320(%rsp)
+	movq	608(%rsp), %r11
+	movdqa	%xmm0, 48(%rsp)
 	movdqa	%xmm0, 96(%rsp)
-	movdqa	%xmm0, 128(%rsp)
-	movdqa	%xmm0, 208(%rsp)
+	movdqa	%xmm0, 112(%rsp)
+	movdqa	%xmm0, 64(%rsp)
+	movdqa	%xmm0, 144(%rsp)
+	movdqa	%xmm0, 176(%rsp)
 	movdqa	%xmm0, 240(%rsp)
+	movdqa	%xmm0, 368(%rsp)
 	xorps	%xmm10, %xmm10
 	xorps	%xmm11, %xmm11
 	xorps	%xmm12, %xmm12
 	xorps	%xmm13, %xmm13
 	xorps	%xmm14, %xmm14
 	xorps	%xmm15, %xmm15
-	movdqa	%xmm0, 48(%rsp)
-	xorl	%ebx, %ebx
+	movdqa	%xmm0, 80(%rsp)
+	xorl	%r12d, %r12d
 	pxor	%xmm2, %xmm2
 	xorps	%xmm3, %xmm3
-	movdqa	%xmm0, 64(%rsp)
+	movdqa	%xmm0, 128(%rsp)
 	xorps	%xmm4, %xmm4
 	xorps	%xmm5, %xmm5
 	xorps	%xmm6, %xmm6
-	movdqa	%xmm0, 144(%rsp)
 	movdqa	%xmm0, 160(%rsp)
+	movdqa	%xmm0, 208(%rsp)
 	xorps	%xmm7, %xmm7
-	movdqa	%xmm0, 176(%rsp)
 	movdqa	%xmm0, 224(%rsp)
 	movdqa	%xmm0, 192(%rsp)
+	movdqa	%xmm0, 256(%rsp)
 	pxor	%xmm1, %xmm1
 	xorps	%xmm8, %xmm8
-	movdqa	%xmm0, 288(%rsp)
-	movdqa	%xmm0, 320(%rsp)
+	movdqa	%xmm0, 272(%rsp)
+	movdqa	%xmm0, 304(%rsp)
 	.p2align	4, 0x90
-.LBB1_142:
-	movaps	%xmm8, 592(%rsp)
-	movdqa	%xmm1, 368(%rsp)
-	movaps	%xmm7, 480(%rsp)
-	movaps	%xmm6, 384(%rsp)
-	movaps	%xmm3, 304(%rsp)
-	movaps	%xmm15, 256(%rsp)
-	movss	-28(%rdx), %xmm0
+.LBB1_143:
+	movaps	%xmm8, 688(%rsp)
+	movdqa	%xmm1, 416(%rsp)
+	movaps	%xmm7, 448(%rsp)
+	movaps	%xmm6, 432(%rsp)
+	movaps	%xmm3, 352(%rsp)
+	movaps	%xmm15, 288(%rsp)
+	movss	-28(%rbx), %xmm0
 	shufps	$0, %xmm0, %xmm0
-	movaps	48(%rsi,%r15), %xmm1
+	movaps	48(%r11,%rcx), %xmm1
 	mulps	%xmm0, %xmm1
 	movaps	112(%rsp), %xmm3
 	addps	%xmm1, %xmm3
 	movaps	%xmm3, 112(%rsp)
-	movaps	32(%rsi,%r15), %xmm1
+	movaps	32(%r11,%rcx), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	32(%rsp), %xmm3
+	movaps	96(%rsp), %xmm3
 	addps	%xmm1, %xmm3
-	movaps	%xmm3, 32(%rsp)
-	movaps	16(%rsi,%r15), %xmm1
+	movaps	%xmm3, 96(%rsp)
+	movaps	16(%r11,%rcx), %xmm1
 	mulps	%xmm0, %xmm1
 	movdqa	%xmm2, %xmm3
-	movaps	16(%rsp), %xmm2
+	movaps	48(%rsp), %xmm2
 	addps	%xmm1, %xmm2
-	movaps	%xmm2, 16(%rsp)
-	movss	-24(%rdx), %xmm1
-	mulps	(%rsi,%r15), %xmm0
+	movaps	%xmm2, 48(%rsp)
+	movss	-24(%rbx), %xmm1
+	mulps	(%r11,%rcx), %xmm0
 	movaps	%xmm14, %xmm15
 	movaps	%xmm13, %xmm14
 	movaps	%xmm12, %xmm13
-	movaps	(%rsp), %xmm2
+	movaps	320(%rsp), %xmm2
 	addps	%xmm0, %xmm2
-	movaps	%xmm2, (%rsp)
-	movaps	80(%rsp), %xmm2
-	movaps	96(%rsp), %xmm6
-	movaps	128(%rsp), %xmm7
-	movaps	208(%rsp), %xmm8
-	movaps	240(%rsp), %xmm9
+	movaps	%xmm2, 320(%rsp)
+	movaps	64(%rsp), %xmm2
+	movaps	144(%rsp), %xmm6
+	movaps	176(%rsp), %xmm7
+	movaps	240(%rsp), %xmm8
+	movaps	368(%rsp), %xmm9
 	movaps	%xmm13, %xmm12
 	movaps	%xmm14, %xmm13
 	movaps	%xmm15, %xmm14
-	movaps	256(%rsp), %xmm15
+	movaps	288(%rsp), %xmm15
 	shufps	$0, %xmm1, %xmm1
-	movaps	48(%rsi,%r11), %xmm0
+	movaps	48(%r11,%r10), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm8
-	movaps	%xmm8, 208(%rsp)
-	movaps	32(%rsi,%r11), %xmm0
+	movaps	%xmm8, 240(%rsp)
+	movaps	32(%r11,%r10), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm7
-	movaps	%xmm7, 128(%rsp)
-	movaps	16(%rsi,%r11), %xmm0
+	movaps	%xmm7, 176(%rsp)
+	movaps	16(%r11,%r10), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm6
-	movaps	%xmm6, 96(%rsp)
-	movss	-20(%rdx), %xmm0
-	mulps	(%rsi,%r11), %xmm1
+	movaps	%xmm6, 144(%rsp)
+	movss	-20(%rbx), %xmm0
+	mulps	(%r11,%r10), %xmm1
 	addps	%xmm1, %xmm2
-	movaps	%xmm2, 80(%rsp)
+	movaps	%xmm2, 64(%rsp)
 	shufps	$0, %xmm0, %xmm0
-	movaps	48(%rsi,%r9), %xmm1
+	movaps	48(%r11,%rax), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm12
-	movaps	32(%rsi,%r9), %xmm1
+	movaps	32(%r11,%rax), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm11
-	movaps	16(%rsi,%r9), %xmm1
+	movaps	16(%r11,%rax), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm10
-	movss	-16(%rdx), %xmm1
-	mulps	(%rsi,%r9), %xmm0
+	movss	-16(%rbx), %xmm1
+	mulps	(%r11,%rax), %xmm0
 	addps	%xmm0, %xmm9
-	movaps	%xmm9, 240(%rsp)
+	movaps	%xmm9, 368(%rsp)
 	shufps	$0, %xmm1, %xmm1
-	movaps	48(%rsi,%r13), %xmm0
+	movaps	48(%r11,%rsi), %xmm0
 	mulps	%xmm1, %xmm0
-	movaps	48(%rsp), %xmm2
+	movaps	80(%rsp), %xmm2
 	addps	%xmm0, %xmm2
-	movaps	%xmm2, 48(%rsp)
+	movaps	%xmm2, 80(%rsp)
 	movdqa	%xmm3, %xmm2
-	movaps	304(%rsp), %xmm3
-	movaps	32(%rsi,%r13), %xmm0
+	movaps	352(%rsp), %xmm3
+	movaps	32(%r11,%rsi), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm15
-	movaps	16(%rsi,%r13), %xmm0
+	movaps	16(%r11,%rsi), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm14
-	mulps	(%rsi,%r13), %xmm1
+	mulps	(%r11,%rsi), %xmm1
 	addps	%xmm1, %xmm13
-	movss	-12(%rdx), %xmm0
+	movss	-12(%rbx), %xmm0
 	shufps	$0, %xmm0, %xmm0
-	movaps	48(%rsi,%r10), %xmm1
+	movaps	48(%r11,%r9), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm4
-	movaps	32(%rsi,%r10), %xmm1
+	movaps	32(%r11,%r9), %xmm1
 	mulps	%xmm0, %xmm1
 	movaps	%xmm5, %xmm6
 	movaps	%xmm4, %xmm5
-	movaps	64(%rsp), %xmm4
+	movaps	128(%rsp), %xmm4
 	addps	%xmm1, %xmm4
-	movaps	%xmm4, 64(%rsp)
+	movaps	%xmm4, 128(%rsp)
 	movaps	%xmm5, %xmm4
 	movaps	%xmm6, %xmm5
-	movaps	384(%rsp), %xmm6
-	movaps	16(%rsi,%r10), %xmm1
+	movaps	432(%rsp), %xmm6
+	movaps	16(%r11,%r9), %xmm1
 	mulps	%xmm0, %xmm1
-	mulps	(%rsi,%r10), %xmm0
+	mulps	(%r11,%r9), %xmm0
 	addps	%xmm1, %xmm3
 	addps	%xmm0, %xmm2
-	movss	-8(%rdx), %xmm0
+	movss	-8(%rbx), %xmm0
 	shufps	$0, %xmm0, %xmm0
-	movaps	48(%rsi,%r12), %xmm1
+	movaps	48(%r11,%rdi), %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	208(%rsp), %xmm7
+	addps	%xmm1, %xmm7
+	movaps	%xmm7, 208(%rsp)
+	movaps	32(%r11,%rdi), %xmm1
 	mulps	%xmm0, %xmm1
 	movaps	160(%rsp), %xmm7
 	addps	%xmm1, %xmm7
 	movaps	%xmm7, 160(%rsp)
-	movaps	32(%rsi,%r12), %xmm1
-	mulps	%xmm0, %xmm1
-	movaps	144(%rsp), %xmm7
-	addps	%xmm1, %xmm7
-	movaps	%xmm7, 144(%rsp)
-	movaps	480(%rsp), %xmm7
-	movaps	16(%rsi,%r12), %xmm1
+	movaps	448(%rsp), %xmm7
+	movaps	16(%r11,%rdi), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm6
-	mulps	(%rsi,%r12), %xmm0
+	mulps	(%r11,%rdi), %xmm0
 	addps	%xmm0, %xmm5
-	movss	-4(%rdx), %xmm0
+	movss	-4(%rbx), %xmm0
 	shufps	$0, %xmm0, %xmm0
-	movaps	48(%rsi,%r14), %xmm1
+	movaps	48(%r11,%rdx), %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	256(%rsp), %xmm8
+	addps	%xmm1, %xmm8
+	movaps	%xmm8, 256(%rsp)
+	movaps	32(%r11,%rdx), %xmm1
 	mulps	%xmm0, %xmm1
 	movaps	192(%rsp), %xmm8
 	addps	%xmm1, %xmm8
 	movaps	%xmm8, 192(%rsp)
-	movaps	32(%rsi,%r14), %xmm1
+	movaps	16(%r11,%rdx), %xmm1
 	mulps	%xmm0, %xmm1
+	mulps	(%r11,%rdx), %xmm0
 	movaps	224(%rsp), %xmm8
 	addps	%xmm1, %xmm8
 	movaps	%xmm8, 224(%rsp)
-	movaps	16(%rsi,%r14), %xmm1
-	mulps	%xmm0, %xmm1
-	mulps	(%rsi,%r14), %xmm0
-	movaps	176(%rsp), %xmm8
-	addps	%xmm1, %xmm8
-	movaps	%xmm8, 176(%rsp)
-	movaps	592(%rsp), %xmm8
+	movaps	688(%rsp), %xmm8
 	addps	%xmm0, %xmm7
-	movss	(%rdx), %xmm0
+	movss	(%rbx), %xmm0
 	shufps	$0, %xmm0, %xmm0
-	movaps	48(%rsi,%rdi), %xmm1
+	movaps	48(%r11,%r8), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	320(%rsp), %xmm9
+	movaps	304(%rsp), %xmm9
 	addps	%xmm1, %xmm9
-	movaps	%xmm9, 320(%rsp)
-	movaps	32(%rsi,%rdi), %xmm1
+	movaps	%xmm9, 304(%rsp)
+	movaps	32(%r11,%r8), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	288(%rsp), %xmm9
+	movaps	272(%rsp), %xmm9
 	addps	%xmm1, %xmm9
-	movaps	%xmm9, 288(%rsp)
-	movaps	16(%rsi,%rdi), %xmm1
+	movaps	%xmm9, 272(%rsp)
+	movaps	16(%r11,%r8), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm8
-	movaps	368(%rsp), %xmm1
-	mulps	(%rsi,%rdi), %xmm0
+	movaps	416(%rsp), %xmm1
+	mulps	(%r11,%r8), %xmm0
 	addps	%xmm0, %xmm1
-	addq	688(%rsp), %rbx
-	addq	800(%rsp), %rsi
-	addq	1272(%rsp), %rdx
-	cmpq	880(%rsp), %rbx
-	jl	.LBB1_142
-	jmp	.LBB1_144
+	addq	800(%rsp), %r12
+	addq	736(%rsp), %r11
+	addq	1168(%rsp), %rbx
+	cmpq	896(%rsp), %r12
+	jl	.LBB1_143
+	jmp	.LBB1_145
 	.p2align	4, 0x90
-.LBB1_143:
+.LBB1_144:
 	pxor	%xmm0, %xmm0
-	movdqa	%xmm0, (%rsp)
-	movdqa	%xmm0, 16(%rsp)
-	movdqa	%xmm0, 32(%rsp)
-	movdqa	%xmm0, 112(%rsp)
-	movdqa	%xmm0, 80(%rsp)
+	movdqa	%xmm0, 320(%rsp)
+	movdqa	%xmm0, 48(%rsp)
 	movdqa	%xmm0, 96(%rsp)
-	movdqa	%xmm0, 128(%rsp)
-	movdqa	%xmm0, 208(%rsp)
+	movdqa	%xmm0, 112(%rsp)
+	movdqa	%xmm0, 64(%rsp)
+	movdqa	%xmm0, 144(%rsp)
+	movdqa	%xmm0, 176(%rsp)
 	movdqa	%xmm0, 240(%rsp)
+	movdqa	%xmm0, 368(%rsp)
 	xorps	%xmm10, %xmm10
 	xorps	%xmm11, %xmm11
 	xorps	%xmm12, %xmm12
 	xorps	%xmm13, %xmm13
 	xorps	%xmm14, %xmm14
 	xorps	%xmm15, %xmm15
-	movdqa	%xmm0, 48(%rsp)
+	movdqa	%xmm0, 80(%rsp)
 	pxor	%xmm2, %xmm2
 	xorps	%xmm3, %xmm3
-	movdqa	%xmm0, 64(%rsp)
+	movdqa	%xmm0, 128(%rsp)
 	xorps	%xmm4, %xmm4
 	xorps	%xmm5, %xmm5
 	xorps	%xmm6, %xmm6
-	movdqa	%xmm0, 144(%rsp)
 	movdqa	%xmm0, 160(%rsp)
+	movdqa	%xmm0, 208(%rsp)
 	xorps	%xmm7, %xmm7
-	movdqa	%xmm0, 176(%rsp)
 	movdqa	%xmm0, 224(%rsp)
 	movdqa	%xmm0, 192(%rsp)
+	movdqa	%xmm0, 256(%rsp)
 	pxor	%xmm1, %xmm1
 	xorps	%xmm8, %xmm8
-	movdqa	%xmm0, 288(%rsp)
-	movdqa	%xmm0, 320(%rsp)
-.LBB1_144:
-	movq	448(%rsp), %rdi
-	movq	%rdi, %rdx
-	shlq	$6, %rdx
-	movq	1736(%rsp), %rsi
-	movaps	(%rsp), %xmm0
-	movaps	%xmm0, (%rsi,%rdx)
-	movaps	16(%rsp), %xmm0
-	movaps	%xmm0, 16(%rsi,%rdx)
-	movaps	32(%rsp), %xmm0
-	movaps	%xmm0, 32(%rsi,%rdx)
-	movaps	112(%rsp), %xmm0
-	movaps	%xmm0, 48(%rsi,%rdx)
-	movaps	80(%rsp), %xmm0
-	movaps	%xmm0, 64(%rsi,%rdx)
-	movaps	96(%rsp), %xmm0
-	movaps	%xmm0, 80(%rsi,%rdx)
-	movaps	128(%rsp), %xmm0
-	movaps	%xmm0, 96(%rsi,%rdx)
-	movaps	208(%rsp), %xmm0
-	movaps	%xmm0, 112(%rsi,%rdx)
-	movaps	240(%rsp), %xmm0
-	movaps	%xmm0, 128(%rsi,%rdx)
-	movaps	%xmm10, 144(%rsi,%rdx)
-	movaps	%xmm11, 160(%rsi,%rdx)
-	movaps	%xmm12, 176(%rsi,%rdx)
-	movaps	%xmm13, 192(%rsi,%rdx)
-	movaps	%xmm14, 208(%rsi,%rdx)
-	movaps	%xmm15, 224(%rsi,%rdx)
-	movaps	48(%rsp), %xmm0
-	movaps	%xmm0, 240(%rsi,%rdx)
-	movaps	%xmm2, 256(%rsi,%rdx)
-	movaps	%xmm3, 272(%rsi,%rdx)
-	movaps	64(%rsp), %xmm0
-	movaps	%xmm0, 288(%rsi,%rdx)
-	movaps	%xmm4, 304(%rsi,%rdx)
-	movaps	%xmm5, 320(%rsi,%rdx)
-	movaps	%xmm6, 336(%rsi,%rdx)
-	movaps	144(%rsp), %xmm0
-	movaps	%xmm0, 352(%rsi,%rdx)
-	movaps	160(%rsp), %xmm0
-	movaps	%xmm0, 368(%rsi,%rdx)
-	movaps	%xmm7, 384(%rsi,%rdx)
-	movaps	176(%rsp), %xmm0
-	movaps	%xmm0, 400(%rsi,%rdx)
-	movaps	224(%rsp), %xmm0
-	movaps	%xmm0, 416(%rsi,%rdx)
-	movaps	192(%rsp), %xmm0
-	movaps	%xmm0, 432(%rsi,%rdx)
-	movaps	%xmm1, 448(%rsi,%rdx)
-	movaps	%xmm8, 464(%rsi,%rdx)
-	movaps	288(%rsp), %xmm0
-	movaps	%xmm0, 480(%rsi,%rdx)
-	movdqa	320(%rsp), %xmm0
-	movdqa	%xmm0, 496(%rsi,%rdx)
-	movq	1264(%rsp), %rbx
-	testl	%ebx, %ebx
-	movq	344(%rsp), %r15
-	movq	1272(%rsp), %r14
-	movq	688(%rsp), %r12
-	movq	432(%rsp), %rsi
-	js	.LBB1_139
-	movq	%r14, %r9
-	cmpl	$0, 716(%rsp)
-	jle	.LBB1_137
-	movq	1432(%rsp), %rsi
-	leaq	(%rsi,%rdi,4), %r11
-	shlq	$6, %r8
-	shlq	$6, %rax
-	shlq	$6, %rcx
-	movq	528(%rsp), %r14
-	shlq	$6, %r14
-	movq	672(%rsp), %r12
-	shlq	$6, %r12
-	movq	544(%rsp), %r13
-	shlq	$6, %r13
-	movq	560(%rsp), %r15
-	shlq	$6, %r15
-	movq	576(%rsp), %rbx
+	movdqa	%xmm0, 272(%rsp)
+	movdqa	%xmm0, 304(%rsp)
+.LBB1_145:
+	movq	528(%rsp), %rsi
+	movq	%rsi, %rbx
 	shlq	$6, %rbx
+	movq	1800(%rsp), %rax
+	movaps	320(%rsp), %xmm0
+	movaps	%xmm0, (%rax,%rbx)
+	movaps	48(%rsp), %xmm0
+	movaps	%xmm0, 16(%rax,%rbx)
+	movaps	96(%rsp), %xmm0
+	movaps	%xmm0, 32(%rax,%rbx)
+	movaps	112(%rsp), %xmm0
+	movaps	%xmm0, 48(%rax,%rbx)
+	movaps	64(%rsp), %xmm0
+	movaps	%xmm0, 64(%rax,%rbx)
+	movaps	144(%rsp), %xmm0
+	movaps	%xmm0, 80(%rax,%rbx)
+	movaps	176(%rsp), %xmm0
+	movaps	%xmm0, 96(%rax,%rbx)
+	movaps	240(%rsp), %xmm0
+	movaps	%xmm0, 112(%rax,%rbx)
+	movaps	368(%rsp), %xmm0
+	movaps	%xmm0, 128(%rax,%rbx)
+	movaps	%xmm10, 144(%rax,%rbx)
+	movaps	%xmm11, 160(%rax,%rbx)
+	movaps	%xmm12, 176(%rax,%rbx)
+	movaps	%xmm13, 192(%rax,%rbx)
+	movaps	%xmm14, 208(%rax,%rbx)
+	movaps	%xmm15, 224(%rax,%rbx)
+	movaps	80(%rsp), %xmm0
+	movaps	%xmm0, 240(%rax,%rbx)
+	movaps	%xmm2, 256(%rax,%rbx)
+	movaps	%xmm3, 272(%rax,%rbx)
+	movaps	128(%rsp), %xmm0
+	movaps	%xmm0, 288(%rax,%rbx)
+	movaps	%xmm4, 304(%rax,%rbx)
+	movaps	%xmm5, 320(%rax,%rbx)
+	movaps	%xmm6, 336(%rax,%rbx)
+	movaps	160(%rsp), %xmm0
+	movaps	%xmm0, 352(%rax,%rbx)
+	movaps	208(%rsp), %xmm0
+	movaps	%xmm0, 368(%rax,%rbx)
+	movaps	%xmm7, 384(%rax,%rbx)
+	movaps	224(%rsp), %xmm0
+	movaps	%xmm0, 400(%rax,%rbx)
+	movaps	192(%rsp), %xmm0
+	movaps	%xmm0, 416(%rax,%rbx)
+	movaps	256(%rsp), %xmm0
+	movaps	%xmm0, 432(%rax,%rbx)
+	movaps	%xmm1, 448(%rax,%rbx)
+	movaps	%xmm8, 464(%rax,%rbx)
+	movaps	272(%rsp), %xmm0
+	movaps	%xmm0, 480(%rax,%rbx)
+	movdqa	304(%rsp), %xmm0
+	movdqa	%xmm0, 496(%rax,%rbx)
+	cmpl	$0, 1184(%rsp)
+	movq	392(%rsp), %r12
+	movq	1168(%rsp), %r11
+	movq	800(%rsp), %r14
+	movq	832(%rsp), %rdi
+	movq	992(%rsp), %r9
+	movq	480(%rsp), %rdx
+	js	.LBB1_140
+	movq	%r14, %r12
+	cmpl	$0, 828(%rsp)
+	jle	.LBB1_138
+	movq	1480(%rsp), %rax
+	leaq	(%rax,%rsi,4), %rax
+	movq	768(%rsp), %r13
+	shlq	$6, %r13
+	movq	720(%rsp), %r15
+	shlq	$6, %r15
+	movq	512(%rsp), %rcx
+	shlq	$6, %rcx
+	movq	624(%rsp), %r10
+	shlq	$6, %r10
+	movq	784(%rsp), %r8
+	shlq	$6, %r8
+	movq	640(%rsp), %r14
+	shlq	$6, %r14
+	movq	656(%rsp), %rdi
+	shlq	$6, %rdi
+	movq	672(%rsp), %r9
+	shlq	$6, %r9
 	pxor	%xmm0, %xmm0
-	movq	608(%rsp), %rsi
+	movq	704(%rsp), %rdx
 	xorps	%xmm1, %xmm1
 	xorps	%xmm2, %xmm2
-	movaps	%xmm2, 16(%rsp)
-	movaps	%xmm2, 64(%rsp)
-	movaps	%xmm2, 80(%rsp)
-	movaps	%xmm2, 96(%rsp)
-	movaps	%xmm2, 144(%rsp)
+	movaps	%xmm2, 48(%rsp)
 	movaps	%xmm2, 128(%rsp)
+	movaps	%xmm2, 64(%rsp)
+	movaps	%xmm2, 144(%rsp)
 	movaps	%xmm2, 160(%rsp)
 	movaps	%xmm2, 176(%rsp)
 	movaps	%xmm2, 208(%rsp)
 	movaps	%xmm2, 224(%rsp)
-	movaps	%xmm2, 288(%rsp)
+	movaps	%xmm2, 240(%rsp)
+	movaps	%xmm2, 192(%rsp)
+	movaps	%xmm2, 272(%rsp)
 	xorps	%xmm13, %xmm13
 	xorps	%xmm14, %xmm14
 	xorps	%xmm15, %xmm15
-	xorl	%edi, %edi
+	xorl	%esi, %esi
 	xorps	%xmm3, %xmm3
 	xorps	%xmm4, %xmm4
-	movaps	%xmm4, 32(%rsp)
+	movaps	%xmm4, 96(%rsp)
 	xorps	%xmm5, %xmm5
 	movaps	%xmm5, 112(%rsp)
 	xorps	%xmm6, %xmm6
@@ -4050,66 +4055,66 @@ run_convert:
 	xorps	%xmm10, %xmm10
 	xorps	%xmm11, %xmm11
 	xorps	%xmm12, %xmm12
-	movaps	%xmm12, 192(%rsp)
-	movaps	%xmm12, 240(%rsp)
-	movaps	%xmm12, 320(%rsp)
 	movaps	%xmm12, 256(%rsp)
-	movq	800(%rsp), %r10
+	movaps	%xmm12, 368(%rsp)
+	movaps	%xmm12, 304(%rsp)
+	movaps	%xmm12, 288(%rsp)
+	movq	1168(%rsp), %r11
 	.p2align	4, 0x90
-.LBB1_147:
-	movaps	%xmm1, 48(%rsp)
-	movdqa	%xmm0, (%rsp)
-	movss	-28(%r11), %xmm0
+.LBB1_148:
+	movaps	%xmm1, 80(%rsp)
+	movdqa	%xmm0, 320(%rsp)
+	movss	-28(%rax), %xmm0
 	shufps	$0, %xmm0, %xmm0
-	movaps	48(%rsi,%rbx), %xmm1
+	movaps	48(%rdx,%r9), %xmm1
 	mulps	%xmm0, %xmm1
+	movaps	288(%rsp), %xmm12
+	addps	%xmm1, %xmm12
+	movaps	%xmm12, 288(%rsp)
+	movaps	32(%rdx,%r9), %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	304(%rsp), %xmm12
+	addps	%xmm1, %xmm12
+	movaps	%xmm12, 304(%rsp)
+	movaps	16(%rdx,%r9), %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	368(%rsp), %xmm12
+	addps	%xmm1, %xmm12
+	movaps	%xmm12, 368(%rsp)
+	movss	-24(%rax), %xmm1
+	mulps	(%rdx,%r9), %xmm0
 	movaps	256(%rsp), %xmm12
-	addps	%xmm1, %xmm12
-	movaps	%xmm12, 256(%rsp)
-	movaps	32(%rsi,%rbx), %xmm1
-	mulps	%xmm0, %xmm1
-	movaps	320(%rsp), %xmm12
-	addps	%xmm1, %xmm12
-	movaps	%xmm12, 320(%rsp)
-	movaps	16(%rsi,%rbx), %xmm1
-	mulps	%xmm0, %xmm1
-	movaps	240(%rsp), %xmm12
-	addps	%xmm1, %xmm12
-	movaps	%xmm12, 240(%rsp)
-	movss	-24(%r11), %xmm1
-	mulps	(%rsi,%rbx), %xmm0
-	movaps	192(%rsp), %xmm12
 	addps	%xmm0, %xmm12
-	movaps	%xmm12, 192(%rsp)
+	movaps	%xmm12, 256(%rsp)
 	shufps	$0, %xmm1, %xmm1
-	movaps	48(%rsi,%r15), %xmm0
+	movaps	48(%rdx,%rdi), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm2
-	movaps	%xmm2, 480(%rsp)
-	movaps	32(%rsi,%r15), %xmm0
+	movaps	%xmm2, 448(%rsp)
+	movaps	32(%rdx,%rdi), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm11
-	movaps	16(%rsi,%r15), %xmm0
+	movaps	16(%rdx,%rdi), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm10
-	movss	-20(%r11), %xmm0
-	mulps	(%rsi,%r15), %xmm1
+	movss	-20(%rax), %xmm0
+	mulps	(%rdx,%rdi), %xmm1
 	addps	%xmm1, %xmm9
 	shufps	$0, %xmm0, %xmm0
-	movaps	48(%rsi,%r13), %xmm1
+	movaps	48(%rdx,%r14), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm8
-	movaps	32(%rsi,%r13), %xmm1
+	movaps	32(%rdx,%r14), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm7
-	movaps	16(%rsi,%r13), %xmm1
+	movaps	16(%rdx,%r14), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm6
-	movss	-16(%r11), %xmm1
-	mulps	(%rsi,%r13), %xmm0
+	movss	-16(%rax), %xmm1
+	mulps	(%rdx,%r14), %xmm0
 	addps	%xmm0, %xmm5
 	shufps	$0, %xmm1, %xmm1
-	movaps	48(%rsi,%r12), %xmm0
+	movaps	48(%rdx,%r8), %xmm0
 	mulps	%xmm1, %xmm0
 	movaps	%xmm11, %xmm2
 	movaps	%xmm10, %xmm11
@@ -4128,171 +4133,175 @@ run_convert:
 	movaps	%xmm10, %xmm9
 	movaps	%xmm11, %xmm10
 	movaps	%xmm2, %xmm11
-	movaps	32(%rsi,%r12), %xmm0
+	movaps	32(%rdx,%r8), %xmm0
 	mulps	%xmm1, %xmm0
 	addps	%xmm0, %xmm4
-	movaps	%xmm4, 384(%rsp)
-	movaps	16(%rsi,%r12), %xmm0
+	movaps	%xmm4, 432(%rsp)
+	movaps	16(%rdx,%r8), %xmm0
 	mulps	%xmm1, %xmm0
-	movaps	32(%rsp), %xmm4
+	movaps	96(%rsp), %xmm4
 	addps	%xmm0, %xmm4
-	movaps	%xmm4, 32(%rsp)
-	mulps	(%rsi,%r12), %xmm1
+	movaps	%xmm4, 96(%rsp)
+	mulps	(%rdx,%r8), %xmm1
 	addps	%xmm1, %xmm3
-	movaps	%xmm3, 304(%rsp)
-	movss	-12(%r11), %xmm0
+	movaps	%xmm3, 352(%rsp)
+	movss	-12(%rax), %xmm0
 	shufps	$0, %xmm0, %xmm0
-	movaps	48(%rsi,%r14), %xmm1
+	movaps	48(%rdx,%r10), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm15
-	movaps	32(%rsi,%r14), %xmm1
+	movaps	32(%rdx,%r10), %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm1, %xmm14
-	movaps	16(%rsi,%r14), %xmm1
+	movaps	16(%rdx,%r10), %xmm1
 	mulps	%xmm0, %xmm1
-	mulps	(%rsi,%r14), %xmm0
+	mulps	(%rdx,%r10), %xmm0
 	addps	%xmm1, %xmm13
-	movaps	288(%rsp), %xmm1
+	movaps	272(%rsp), %xmm1
 	addps	%xmm0, %xmm1
-	movaps	%xmm1, 288(%rsp)
-	movss	-8(%r11), %xmm0
+	movaps	%xmm1, 272(%rsp)
+	movss	-8(%rax), %xmm0
 	shufps	$0, %xmm0, %xmm0
-	movaps	48(%rsi,%rcx), %xmm1
+	movaps	48(%rdx,%rcx), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	224(%rsp), %xmm2
+	movaps	192(%rsp), %xmm2
 	addps	%xmm1, %xmm2
-	movaps	%xmm2, 224(%rsp)
-	movaps	32(%rsi,%rcx), %xmm1
+	movaps	%xmm2, 192(%rsp)
+	movaps	32(%rdx,%rcx), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	208(%rsp), %xmm3
+	movaps	240(%rsp), %xmm3
 	addps	%xmm1, %xmm3
-	movaps	%xmm3, 208(%rsp)
-	movaps	16(%rsi,%rcx), %xmm1
+	movaps	%xmm3, 240(%rsp)
+	movaps	16(%rdx,%rcx), %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	224(%rsp), %xmm3
+	addps	%xmm1, %xmm3
+	movaps	%xmm3, 224(%rsp)
+	mulps	(%rdx,%rcx), %xmm0
+	movaps	208(%rsp), %xmm1
+	addps	%xmm0, %xmm1
+	movaps	%xmm1, 208(%rsp)
+	movss	-4(%rax), %xmm0
+	shufps	$0, %xmm0, %xmm0
+	movaps	48(%rdx,%r15), %xmm1
 	mulps	%xmm0, %xmm1
 	movaps	176(%rsp), %xmm3
 	addps	%xmm1, %xmm3
 	movaps	%xmm3, 176(%rsp)
-	mulps	(%rsi,%rcx), %xmm0
-	movaps	160(%rsp), %xmm1
+	movaps	32(%rdx,%r15), %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	160(%rsp), %xmm3
+	addps	%xmm1, %xmm3
+	movaps	%xmm3, 160(%rsp)
+	movaps	16(%rdx,%r15), %xmm1
+	mulps	%xmm0, %xmm1
+	mulps	(%rdx,%r15), %xmm0
+	movaps	144(%rsp), %xmm3
+	addps	%xmm1, %xmm3
+	movaps	%xmm3, 144(%rsp)
+	movaps	64(%rsp), %xmm1
 	addps	%xmm0, %xmm1
-	movaps	%xmm1, 160(%rsp)
-	movss	-4(%r11), %xmm0
+	movaps	%xmm1, 64(%rsp)
+	movss	(%rax), %xmm0
 	shufps	$0, %xmm0, %xmm0
-	movaps	48(%rsi,%rax), %xmm1
+	movaps	48(%rdx,%r13), %xmm1
 	mulps	%xmm0, %xmm1
 	movaps	128(%rsp), %xmm3
 	addps	%xmm1, %xmm3
 	movaps	%xmm3, 128(%rsp)
-	movaps	32(%rsi,%rax), %xmm1
-	mulps	%xmm0, %xmm1
-	movaps	144(%rsp), %xmm3
-	addps	%xmm1, %xmm3
-	movaps	%xmm3, 144(%rsp)
-	movaps	16(%rsi,%rax), %xmm1
-	mulps	%xmm0, %xmm1
-	mulps	(%rsi,%rax), %xmm0
-	movaps	96(%rsp), %xmm3
-	addps	%xmm1, %xmm3
-	movaps	%xmm3, 96(%rsp)
-	movaps	80(%rsp), %xmm1
-	addps	%xmm0, %xmm1
-	movaps	%xmm1, 80(%rsp)
-	movss	(%r11), %xmm0
-	shufps	$0, %xmm0, %xmm0
-	movaps	48(%rsi,%r8), %xmm1
-	mulps	%xmm0, %xmm1
-	movaps	64(%rsp), %xmm3
-	addps	%xmm1, %xmm3
-	movaps	%xmm3, 64(%rsp)
-	movaps	32(%rsi,%r8), %xmm1
+	movaps	32(%rdx,%r13), %xmm1
 	mulps	%xmm0, %xmm1
 	movaps	%xmm15, %xmm3
-	movaps	16(%rsp), %xmm4
+	movaps	48(%rsp), %xmm4
 	addps	%xmm1, %xmm4
-	movaps	%xmm4, 16(%rsp)
-	movaps	384(%rsp), %xmm4
-	movaps	16(%rsi,%r8), %xmm1
+	movaps	%xmm4, 48(%rsp)
+	movaps	432(%rsp), %xmm4
+	movaps	16(%rdx,%r13), %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	48(%rsp), %xmm2
+	movaps	80(%rsp), %xmm2
 	addps	%xmm1, %xmm2
-	movaps	%xmm2, 48(%rsp)
-	movaps	48(%rsp), %xmm1
-	mulps	(%rsi,%r8), %xmm0
-	movaps	(%rsp), %xmm2
+	movaps	%xmm2, 80(%rsp)
+	movaps	80(%rsp), %xmm1
+	mulps	(%rdx,%r13), %xmm0
+	movaps	320(%rsp), %xmm2
 	addps	%xmm0, %xmm2
-	movaps	%xmm2, (%rsp)
-	movaps	480(%rsp), %xmm2
+	movaps	%xmm2, 320(%rsp)
+	movaps	448(%rsp), %xmm2
 	movaps	%xmm3, %xmm15
-	movaps	304(%rsp), %xmm3
-	movdqa	(%rsp), %xmm0
-	addq	688(%rsp), %rdi
-	addq	%r10, %rsi
-	addq	%r9, %r11
-	cmpq	880(%rsp), %rdi
-	jl	.LBB1_147
-	jmp	.LBB1_138
+	movaps	352(%rsp), %xmm3
+	movdqa	320(%rsp), %xmm0
+	addq	%r12, %rsi
+	addq	736(%rsp), %rdx
+	addq	%r11, %rax
+	cmpq	896(%rsp), %rsi
+	jl	.LBB1_148
+	jmp	.LBB1_139
 	.p2align	4, 0x90
-.LBB1_148:
-	cmpl	504(%rsp), %eax
+.LBB1_149:
+	cmpl	568(%rsp), %eax
 	xorps	%xmm14, %xmm14
-	jge	.LBB1_70
+	movq	1696(%rsp), %rbx
+	jge	.LBB1_71
 	cltq
-	movq	416(%rsp), %rcx
+	movq	496(%rsp), %rcx
 	shlq	$6, %rcx
-	movq	%rcx, 416(%rsp)
-	leaq	(%r11,%rcx), %r13
-	movq	1648(%rsp), %rcx
+	movq	%rcx, 496(%rsp)
+	addq	%rdi, %rcx
+	movq	%rcx, 320(%rsp)
+	movq	1688(%rsp), %rcx
 	leaq	(%rcx,%rax,4), %rdx
-	movq	1440(%rsp), %rcx
-	jmp	.LBB1_153
+	movq	1488(%rsp), %rcx
+	jmp	.LBB1_154
 	.p2align	4, 0x90
-.LBB1_150:
+.LBB1_151:
 	movaps	%xmm1, (%rdi)
 	movaps	%xmm2, 16(%rdi)
 	movaps	%xmm3, 32(%rdi)
 	movaps	%xmm4, 48(%rdi)
-	testl	%ebx, %ebx
-	js	.LBB1_152
-.LBB1_151:
-	movq	1392(%rsp), %rdi
-	movaps	%xmm5, 16(%rdi,%rsi)
-	movaps	%xmm0, (%rdi,%rsi)
-	movaps	%xmm6, 32(%rdi,%rsi)
-	movaps	%xmm7, 48(%rdi,%rsi)
+	cmpl	$0, 1184(%rsp)
+	movq	832(%rsp), %rdi
+	movq	992(%rsp), %r9
+	movq	800(%rsp), %r14
+	js	.LBB1_153
 .LBB1_152:
+	movaps	%xmm5, 16(%rbx,%rsi)
+	movaps	%xmm0, (%rbx,%rsi)
+	movaps	%xmm6, 32(%rbx,%rsi)
+	movaps	%xmm7, 48(%rbx,%rsi)
+.LBB1_153:
 	incq	%rax
 	addq	$4, %rdx
-	cmpq	1400(%rsp), %rax
-	je	.LBB1_70
-.LBB1_153:
-	movq	1448(%rsp), %rsi
+	cmpq	1448(%rsp), %rax
+	je	.LBB1_71
+.LBB1_154:
+	movq	1496(%rsp), %rsi
 	movslq	(%rsi,%rax,4), %rsi
 	movl	%ecx, %edi
 	subl	%esi, %edi
 	testl	%edi, %edi
 	movl	$0, %r8d
 	cmovlel	%r8d, %edi
-	movl	1324(%rsp), %r8d
+	movl	1340(%rsp), %r8d
 	subl	%esi, %r8d
-	movq	1424(%rsp), %r9
+	movq	1472(%rsp), %r9
 	cmpl	%r9d, %r8d
 	cmovgel	%r9d, %r8d
 	cmpl	%r8d, %edi
-	jge	.LBB1_157
+	jge	.LBB1_158
 	movl	%edi, %edi
 	movl	%r8d, %r8d
+	cmpl	$0, 1184(%rsp)
+	js	.LBB1_159
 	movl	%ecx, %r9d
 	subl	%esi, %r9d
-	testl	%ebx, %ebx
-	js	.LBB1_158
 	testl	%r9d, %r9d
 	movl	$0, %r10d
 	cmovlel	%r10d, %r9d
 	addq	%r9, %rsi
-	movq	800(%rsp), %r10
+	movq	736(%rsp), %r10
 	imulq	%r10, %rsi
-	addq	416(%rsp), %rsi
-	imulq	%r14, %r9
+	addq	496(%rsp), %rsi
+	imulq	%r11, %r9
 	addq	%rdx, %r9
 	pxor	%xmm0, %xmm0
 	xorps	%xmm5, %xmm5
@@ -4302,57 +4311,60 @@ run_convert:
 	pxor	%xmm2, %xmm2
 	xorps	%xmm3, %xmm3
 	xorps	%xmm4, %xmm4
-	movq	1104(%rsp), %rcx
+	movq	832(%rsp), %rcx
+	movq	992(%rsp), %r14
 	.p2align	4, 0x90
-.LBB1_156:
+.LBB1_157:
 	movss	(%r9), %xmm8
 	shufps	$0, %xmm8, %xmm8
-	movaps	48(%r11,%rsi), %xmm9
-	mulps	%xmm8, %xmm9
-	addps	%xmm9, %xmm4
-	movaps	32(%r11,%rsi), %xmm9
-	mulps	%xmm8, %xmm9
-	addps	%xmm9, %xmm3
-	movaps	16(%r11,%rsi), %xmm9
-	mulps	%xmm8, %xmm9
-	addps	%xmm9, %xmm2
-	movaps	(%r11,%rsi), %xmm9
-	mulps	%xmm8, %xmm9
-	addps	%xmm9, %xmm1
 	movaps	48(%rcx,%rsi), %xmm9
 	mulps	%xmm8, %xmm9
-	addps	%xmm9, %xmm7
+	addps	%xmm9, %xmm4
 	movaps	32(%rcx,%rsi), %xmm9
 	mulps	%xmm8, %xmm9
-	addps	%xmm9, %xmm6
+	addps	%xmm9, %xmm3
 	movaps	16(%rcx,%rsi), %xmm9
 	mulps	%xmm8, %xmm9
+	addps	%xmm9, %xmm2
+	movaps	(%rcx,%rsi), %xmm9
+	mulps	%xmm8, %xmm9
+	addps	%xmm9, %xmm1
+	movaps	48(%r14,%rsi), %xmm9
+	mulps	%xmm8, %xmm9
+	addps	%xmm9, %xmm7
+	movaps	32(%r14,%rsi), %xmm9
+	mulps	%xmm8, %xmm9
+	addps	%xmm9, %xmm6
+	movaps	16(%r14,%rsi), %xmm9
+	mulps	%xmm8, %xmm9
 	addps	%xmm9, %xmm5
-	mulps	(%rcx,%rsi), %xmm8
+	mulps	(%r14,%rsi), %xmm8
 	addps	%xmm8, %xmm0
 	incq	%rdi
 	addq	%r10, %rsi
-	addq	%r14, %r9
+	addq	%r11, %r9
 	cmpq	%r8, %rdi
-	jb	.LBB1_156
-	jmp	.LBB1_161
+	jb	.LBB1_157
+	jmp	.LBB1_162
 	.p2align	4, 0x90
-.LBB1_157:
+.LBB1_158:
 	pxor	%xmm1, %xmm1
 	pxor	%xmm2, %xmm2
 	xorps	%xmm3, %xmm3
 	xorps	%xmm4, %xmm4
 	pxor	%xmm0, %xmm0
-	jmp	.LBB1_160
-.LBB1_158:
+	jmp	.LBB1_161
+.LBB1_159:
+	movl	%ecx, %r9d
+	subl	%esi, %r9d
 	testl	%r9d, %r9d
 	movl	$0, %r10d
 	cmovlel	%r10d, %r9d
 	addq	%r9, %rsi
-	movq	800(%rsp), %r10
+	movq	736(%rsp), %r10
 	imulq	%r10, %rsi
-	addq	%r13, %rsi
-	imulq	%r14, %r9
+	addq	320(%rsp), %rsi
+	imulq	%r11, %r9
 	addq	%rdx, %r9
 	pxor	%xmm0, %xmm0
 	pxor	%xmm1, %xmm1
@@ -4360,7 +4372,7 @@ run_convert:
 	xorps	%xmm3, %xmm3
 	xorps	%xmm4, %xmm4
 	.p2align	4, 0x90
-.LBB1_159:
+.LBB1_160:
 	movss	(%r9), %xmm5
 	shufps	$0, %xmm5, %xmm5
 	movaps	48(%rsi), %xmm6
@@ -4376,22 +4388,22 @@ run_convert:
 	addps	%xmm5, %xmm1
 	incq	%rdi
 	addq	%r10, %rsi
-	addq	%r14, %r9
+	addq	%r11, %r9
 	cmpq	%r8, %rdi
-	jb	.LBB1_159
-.LBB1_160:
+	jb	.LBB1_160
+.LBB1_161:
 	xorps	%xmm5, %xmm5
 	xorps	%xmm6, %xmm6
 	xorps	%xmm7, %xmm7
-.LBB1_161:
+.LBB1_162:
 	movq	%rax, %rsi
-	subq	1408(%rsp), %rsi
+	subq	1456(%rsp), %rsi
 	shlq	$6, %rsi
-	movq	408(%rsp), %rdi
+	movq	472(%rsp), %rdi
 	addq	%rsi, %rdi
-	movq	1440(%rsp), %rcx
-	cmpq	1416(%rsp), %rcx
-	je	.LBB1_150
+	movq	1488(%rsp), %rcx
+	cmpq	1464(%rsp), %rcx
+	je	.LBB1_151
 	addps	48(%rdi), %xmm4
 	addps	32(%rdi), %xmm3
 	addps	16(%rdi), %xmm2
@@ -4400,99 +4412,310 @@ run_convert:
 	movaps	%xmm2, 16(%rdi)
 	movaps	%xmm3, 32(%rdi)
 	movaps	%xmm4, 48(%rdi)
-	testl	%ebx, %ebx
-	js	.LBB1_152
-	movq	1392(%rsp), %rdi
-	addps	16(%rdi,%rsi), %xmm5
-	addps	(%rdi,%rsi), %xmm0
-	addps	32(%rdi,%rsi), %xmm6
-	addps	48(%rdi,%rsi), %xmm7
-	jmp	.LBB1_151
-	.p2align	4, 0x90
-.LBB1_164:
-	movq	(%r9), %rax
-	addq	1224(%rsp), %rax
-	addl	%r11d, %r11d
-	movslq	%r11d, %rdx
-	leaq	(%rax,%rdx), %rdi
-	movq	%rdi, 208(%rsp)
-	leaq	(%r10,%rsi,4), %rsi
-	movq	%rsi, 224(%rsp)
-	movslq	%r12d, %r14
-	leaq	96(%rdx,%rax), %rsi
-	movq	%rsi, 288(%rsp)
-	leaq	8(%rdx,%rax), %rax
-	movq	%rax, 320(%rsp)
-	movq	1208(%rsp), %rax
-	movq	%rax, 176(%rsp)
-	xorl	%ebx, %ebx
-	movq	1096(%rsp), %r13
-	jmp	.LBB1_167
+	cmpl	$0, 1184(%rsp)
+	movq	832(%rsp), %rdi
+	movq	992(%rsp), %r9
+	movq	800(%rsp), %r14
+	js	.LBB1_153
+	addps	16(%rbx,%rsi), %xmm5
+	addps	(%rbx,%rsi), %xmm0
+	addps	32(%rbx,%rsi), %xmm6
+	addps	48(%rbx,%rsi), %xmm7
+	jmp	.LBB1_152
 	.p2align	4, 0x90
 .LBB1_165:
-	movaps	%xmm0, (%rdx)
-	movaps	%xmm1, 16(%rdx)
-	movaps	%xmm2, 32(%rdx)
-	movaps	%xmm3, 48(%rdx)
-	movl	128(%rsp), %r12d
-	movq	80(%rsp), %rbx
+	movq	(%r11), %rax
+	addq	1272(%rsp), %rax
+	addl	%r9d, %r9d
+	movslq	%r9d, %rdx
+	leaq	(%rax,%rdx), %rsi
+	movq	%rsi, 256(%rsp)
+	leaq	(%r10,%r12,4), %rsi
+	movq	%rsi, 272(%rsp)
+	movslq	%edi, %rsi
+	movq	%rsi, 144(%rsp)
+	leaq	96(%rdx,%rax), %rsi
+	movq	%rsi, 304(%rsp)
+	leaq	8(%rdx,%rax), %rax
+	movq	%rax, 352(%rsp)
+	movq	1256(%rsp), %rax
+	movq	%rax, 192(%rsp)
+	xorl	%esi, %esi
+	jmp	.LBB1_168
+	.p2align	4, 0x90
 .LBB1_166:
-	incq	%rbx
-	addq	$64, 176(%rsp)
-	cmpq	$16, %rbx
-	je	.LBB1_31
+	movaps	%xmm0, (%rax)
+	movaps	%xmm1, 16(%rax)
+	movaps	%xmm2, 32(%rax)
+	movaps	%xmm3, 48(%rax)
+	movq	160(%rsp), %rsi
 .LBB1_167:
-	movq	872(%rsp), %rax
-	addl	%ebx, %eax
-	xorl	%r9d, %r9d
+	incq	%rsi
+	addq	$64, 192(%rsp)
+	cmpq	$16, %rsi
+	je	.LBB1_33
+.LBB1_168:
+	movq	984(%rsp), %rax
+	addl	%esi, %eax
+	xorl	%edi, %edi
 	testl	%eax, %eax
-	cmovlel	%r9d, %eax
-	movl	508(%rsp), %edx
+	cmovlel	%edi, %eax
+	movl	572(%rsp), %edx
 	cmpl	%edx, %eax
 	cmovgel	%edx, %eax
-	movslq	%eax, %rdx
-	movq	144(%rsp), %rax
-	movslq	(%rax,%rdx,4), %r10
-	movq	%r10, %rax
+	cltq
+	movslq	(%r10,%rax,4), %rbx
+	movq	%rbx, %r11
+	imulq	%r8, %r11
+	movq	272(%rsp), %rdx
+	leaq	(%rdx,%rax,4), %rax
+	movq	%rax, 64(%rsp)
+	cmpl	$64, 176(%rsp)
+	movq	%rsi, 160(%rsp)
+	jl	.LBB1_176
+	shlq	$6, %rsi
+	addq	472(%rsp), %rsi
+	movq	304(%rsp), %rax
+	leaq	(%rax,%r11), %r12
+	movq	240(%rsp), %rax
+	movq	%rbx, 368(%rsp)
+	addq	%rbx, %rax
 	imulq	%r8, %rax
-	movq	224(%rsp), %rsi
-	leaq	(%rsi,%rdx,4), %rdi
-	cmpl	$64, 96(%rsp)
-	movq	%rbx, 80(%rsp)
-	jge	.LBB1_170
-	cmpl	%r12d, %r9d
-	jge	.LBB1_169
-.LBB1_177:
-	movl	%r9d, %r9d
-	testl	%ecx, %ecx
-	movq	280(%rsp), %r12
-	jle	.LBB1_183
-	movq	%rbx, %rdx
+	addq	256(%rsp), %rax
+	movl	$64, %edx
+	xorl	%r14d, %r14d
+	jmp	.LBB1_172
+	.p2align	4, 0x90
+.LBB1_170:
+	pxor	%xmm1, %xmm1
+	movdqa	%xmm1, 320(%rsp)
+	movdqa	%xmm1, 48(%rsp)
+	movdqa	%xmm1, 96(%rsp)
+	xorps	%xmm6, %xmm6
+	xorps	%xmm7, %xmm7
+	xorps	%xmm8, %xmm8
+	xorps	%xmm9, %xmm9
+	xorps	%xmm10, %xmm10
+	xorps	%xmm11, %xmm11
+	xorps	%xmm12, %xmm12
+	xorps	%xmm13, %xmm13
+	xorps	%xmm14, %xmm14
+	xorps	%xmm15, %xmm15
+	xorps	%xmm3, %xmm3
+	movdqa	%xmm1, 80(%rsp)
+.LBB1_171:
+	movq	%r14, %rdx
 	shlq	$6, %rdx
-	addq	408(%rsp), %rdx
-	leaq	(%rax,%r9,2), %rsi
-	movq	208(%rsp), %r11
-	addq	%r11, %rsi
-	addq	160(%rsp), %r10
-	imulq	%r8, %r10
-	leaq	(%r10,%r9,2), %r10
-	addq	%r11, %r10
+	addq	%rsi, %rdx
+	movaps	%xmm14, (%rdx)
+	movaps	%xmm15, 16(%rdx)
+	movaps	%xmm3, 32(%rdx)
+	movdqa	80(%rsp), %xmm1
+	movdqa	%xmm1, 48(%rdx)
+	movaps	%xmm10, 1024(%rdx)
+	movaps	%xmm11, 1040(%rdx)
+	movaps	%xmm12, 1056(%rdx)
+	movaps	%xmm13, 1072(%rdx)
+	movaps	%xmm6, 2048(%rdx)
+	movaps	%xmm7, 2064(%rdx)
+	movaps	%xmm8, 2080(%rdx)
+	movaps	%xmm9, 2096(%rdx)
+	movaps	%xmm0, 3072(%rdx)
+	movaps	320(%rsp), %xmm0
+	movaps	%xmm0, 3088(%rdx)
+	movaps	48(%rsp), %xmm0
+	movaps	%xmm0, 3104(%rdx)
+	movdqa	96(%rsp), %xmm0
+	movdqa	%xmm0, 3120(%rdx)
+	leaq	64(%rdi), %rdx
+	addq	$64, %r14
+	subq	$-128, %r12
+	subq	$-128, %rax
+	cmpq	144(%rsp), %rdx
+	jg	.LBB1_175
+.LBB1_172:
+	movq	%rdx, %rdi
+	pxor	%xmm0, %xmm0
+	testl	%ecx, %ecx
+	jle	.LBB1_170
+	xorl	%edx, %edx
+	movl	%ecx, %ebx
+	pxor	%xmm1, %xmm1
+	movdqa	%xmm1, 320(%rsp)
+	movdqa	%xmm1, 48(%rsp)
+	movdqa	%xmm1, 96(%rsp)
+	xorps	%xmm6, %xmm6
+	xorps	%xmm7, %xmm7
+	xorps	%xmm8, %xmm8
+	xorps	%xmm9, %xmm9
+	xorps	%xmm10, %xmm10
+	xorps	%xmm11, %xmm11
+	xorps	%xmm12, %xmm12
+	xorps	%xmm13, %xmm13
+	xorps	%xmm14, %xmm14
+	xorps	%xmm15, %xmm15
+	xorps	%xmm3, %xmm3
+	movdqa	%xmm1, 80(%rsp)
+	movq	64(%rsp), %r9
+	movq	392(%rsp), %r10
+	.p2align	4, 0x90
+.LBB1_174:
+	movdqa	%xmm0, 128(%rsp)
+	prefetcht0	(%rax,%rdx)
+	movss	(%r9), %xmm0
+	shufps	$0, %xmm0, %xmm0
+	movdqu	-80(%r12,%rdx), %xmm1
+	movdqa	%xmm1, %xmm2
+	pxor	%xmm5, %xmm5
+	punpckhwd	%xmm5, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	80(%rsp), %xmm4
+	addps	%xmm1, %xmm4
+	movaps	%xmm4, 80(%rsp)
+	movdqu	-96(%r12,%rdx), %xmm1
+	punpcklwd	%xmm5, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm2, %xmm3
+	movaps	%xmm3, 112(%rsp)
+	movdqa	%xmm1, %xmm2
+	punpckhwd	%xmm5, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm1, %xmm15
+	movdqu	-48(%r12,%rdx), %xmm1
+	punpcklwd	%xmm5, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm2, %xmm14
+	movdqa	%xmm1, %xmm2
+	punpckhwd	%xmm5, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm1, %xmm13
+	movdqu	-64(%r12,%rdx), %xmm1
+	punpcklwd	%xmm5, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm2, %xmm12
+	movdqa	%xmm1, %xmm2
+	punpcklwd	%xmm5, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	punpckhwd	%xmm5, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm1, %xmm11
+	mulps	%xmm0, %xmm2
+	addps	%xmm2, %xmm10
+	movdqu	-16(%r12,%rdx), %xmm1
+	movdqa	%xmm1, %xmm2
+	punpckhwd	%xmm5, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm1, %xmm9
+	movdqu	-32(%r12,%rdx), %xmm1
+	punpcklwd	%xmm5, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm2, %xmm8
+	movdqa	%xmm1, %xmm2
+	punpcklwd	%xmm5, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	punpckhwd	%xmm5, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm1, %xmm7
+	mulps	%xmm0, %xmm2
+	addps	%xmm2, %xmm6
+	movdqu	16(%r12,%rdx), %xmm1
+	movdqa	%xmm1, %xmm2
+	punpckhwd	%xmm5, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	96(%rsp), %xmm3
+	addps	%xmm1, %xmm3
+	movaps	%xmm3, 96(%rsp)
+	movdqu	(%r12,%rdx), %xmm1
+	punpcklwd	%xmm5, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	mulps	%xmm0, %xmm2
+	movaps	48(%rsp), %xmm3
+	addps	%xmm2, %xmm3
+	movaps	%xmm3, 48(%rsp)
+	movdqa	%xmm1, %xmm2
+	punpckhwd	%xmm5, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	%xmm15, %xmm3
+	movaps	%xmm14, %xmm15
+	movaps	%xmm13, %xmm14
+	movaps	%xmm12, %xmm13
+	movaps	%xmm11, %xmm12
+	movaps	%xmm10, %xmm11
+	movaps	%xmm9, %xmm10
+	movaps	%xmm8, %xmm9
+	movaps	320(%rsp), %xmm4
+	addps	%xmm1, %xmm4
+	movaps	%xmm4, 320(%rsp)
+	movaps	%xmm9, %xmm8
+	movaps	%xmm10, %xmm9
+	movaps	%xmm11, %xmm10
+	movaps	%xmm12, %xmm11
+	movaps	%xmm13, %xmm12
+	movaps	%xmm14, %xmm13
+	movaps	%xmm15, %xmm14
+	movaps	%xmm3, %xmm15
+	movaps	112(%rsp), %xmm3
+	punpcklwd	%xmm5, %xmm2
+	cvtdq2ps	%xmm2, %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	128(%rsp), %xmm0
+	addps	%xmm1, %xmm0
+	leaq	(%r9,%r10,4), %r9
+	addq	%r8, %rdx
+	decl	%ebx
+	jne	.LBB1_174
+	jmp	.LBB1_171
+	.p2align	4, 0x90
+.LBB1_175:
+	xorps	%xmm14, %xmm14
+	movq	392(%rsp), %r12
+	movq	224(%rsp), %r10
+	movq	160(%rsp), %rsi
+	movq	368(%rsp), %rbx
+.LBB1_176:
+	cmpl	208(%rsp), %edi
+	jge	.LBB1_185
+	movl	%edi, %edi
+	testl	%ecx, %ecx
+	jle	.LBB1_183
+	movq	%rsi, %rax
+	shlq	$6, %rax
+	addq	472(%rsp), %rax
+	leaq	(%r11,%rdi,2), %rdx
+	movq	256(%rsp), %r9
+	addq	%r9, %rdx
+	addq	240(%rsp), %rbx
+	imulq	%r8, %rbx
+	leaq	(%rbx,%rdi,2), %rsi
+	addq	%r9, %rsi
 	.p2align	4, 0x90
 .LBB1_179:
 	pxor	%xmm0, %xmm0
-	xorl	%r11d, %r11d
+	xorl	%r9d, %r9d
 	movl	%ecx, %ebx
-	movq	%rdi, %r15
+	movq	64(%rsp), %r14
 	xorps	%xmm3, %xmm3
 	pxor	%xmm1, %xmm1
 	pxor	%xmm2, %xmm2
 	.p2align	4, 0x90
 .LBB1_180:
-	prefetcht0	(%r10,%r11)
-	movss	(%r15), %xmm4
+	prefetcht0	(%rsi,%r9)
+	movss	(%r14), %xmm4
 	shufps	$0, %xmm4, %xmm4
-	movdqu	(%rsi,%r11), %xmm5
-	movdqu	16(%rsi,%r11), %xmm6
+	movdqu	(%rdx,%r9), %xmm5
+	movdqu	16(%rdx,%r9), %xmm6
 	movdqa	%xmm5, %xmm7
 	punpcklwd	%xmm14, %xmm7
 	cvtdq2ps	%xmm7, %xmm7
@@ -4511,280 +4734,74 @@ run_convert:
 	addps	%xmm5, %xmm3
 	mulps	%xmm4, %xmm7
 	addps	%xmm7, %xmm0
-	leaq	(%r15,%r12,4), %r15
-	addq	%r8, %r11
+	leaq	(%r14,%r12,4), %r14
+	addq	%r8, %r9
 	decl	%ebx
 	jne	.LBB1_180
-	movq	%r9, %r11
-	shlq	$6, %r11
-	movaps	%xmm3, 16(%rdx,%r11)
-	movaps	%xmm0, (%rdx,%r11)
-	movaps	%xmm1, 32(%rdx,%r11)
-	movaps	%xmm2, 48(%rdx,%r11)
-	addq	$16, %r9
+	movq	%rdi, %r9
+	shlq	$6, %r9
+	movaps	%xmm3, 16(%rax,%r9)
+	movaps	%xmm0, (%rax,%r9)
+	movaps	%xmm1, 32(%rax,%r9)
+	movaps	%xmm2, 48(%rax,%r9)
+	addq	$16, %rdi
+	addq	$32, %rdx
 	addq	$32, %rsi
-	addq	$32, %r10
-	cmpq	%r14, %r9
+	cmpq	144(%rsp), %rdi
 	jl	.LBB1_179
-	movq	344(%rsp), %r15
-	movl	128(%rsp), %r12d
-	movq	80(%rsp), %rbx
-	cmpl	%r13d, %r9d
-	jge	.LBB1_166
-	jmp	.LBB1_186
+	movq	160(%rsp), %rsi
+	jmp	.LBB1_185
+.LBB1_183:
+	movq	%rdi, %rax
+	shlq	$6, %rax
+	addq	192(%rsp), %rax
+	movq	144(%rsp), %rdx
 	.p2align	4, 0x90
-.LBB1_170:
-	shlq	$6, %rbx
-	addq	408(%rsp), %rbx
-	movq	288(%rsp), %rdx
-	leaq	(%rdx,%rax), %r11
-	movq	160(%rsp), %rdx
-	movq	%r10, 192(%rsp)
-	addq	%r10, %rdx
-	imulq	%r8, %rdx
-	addq	208(%rsp), %rdx
-	movl	$64, %r10d
-	xorl	%esi, %esi
-	jmp	.LBB1_173
+.LBB1_184:
+	movaps	%xmm14, 48(%rax)
+	movaps	%xmm14, 32(%rax)
+	movaps	%xmm14, 16(%rax)
+	movaps	%xmm14, (%rax)
+	addq	$16, %rdi
+	addq	$1024, %rax
+	cmpq	%rdx, %rdi
+	jl	.LBB1_184
 	.p2align	4, 0x90
-.LBB1_171:
-	pxor	%xmm1, %xmm1
-	movdqa	%xmm1, (%rsp)
-	movdqa	%xmm1, 16(%rsp)
-	movdqa	%xmm1, 32(%rsp)
-	xorps	%xmm6, %xmm6
-	xorps	%xmm7, %xmm7
-	xorps	%xmm8, %xmm8
-	xorps	%xmm9, %xmm9
-	xorps	%xmm10, %xmm10
-	xorps	%xmm11, %xmm11
-	xorps	%xmm12, %xmm12
-	xorps	%xmm13, %xmm13
-	xorps	%xmm14, %xmm14
-	xorps	%xmm15, %xmm15
-	xorps	%xmm3, %xmm3
-	movdqa	%xmm1, 48(%rsp)
-.LBB1_172:
-	movq	%rsi, %r10
-	shlq	$6, %r10
-	addq	%rbx, %r10
-	movaps	%xmm14, (%r10)
-	movaps	%xmm15, 16(%r10)
-	movaps	%xmm3, 32(%r10)
-	movdqa	48(%rsp), %xmm1
-	movdqa	%xmm1, 48(%r10)
-	movaps	%xmm10, 1024(%r10)
-	movaps	%xmm11, 1040(%r10)
-	movaps	%xmm12, 1056(%r10)
-	movaps	%xmm13, 1072(%r10)
-	movaps	%xmm6, 2048(%r10)
-	movaps	%xmm7, 2064(%r10)
-	movaps	%xmm8, 2080(%r10)
-	movaps	%xmm9, 2096(%r10)
-	movaps	%xmm0, 3072(%r10)
-	movaps	(%rsp), %xmm0
-	movaps	%xmm0, 3088(%r10)
-	movaps	16(%rsp), %xmm0
-	movaps	%xmm0, 3104(%r10)
-	movdqa	32(%rsp), %xmm0
-	movdqa	%xmm0, 3120(%r10)
-	leaq	64(%r9), %r10
-	addq	$64, %rsi
-	subq	$-128, %r11
-	subq	$-128, %rdx
-	cmpq	%r14, %r10
-	jg	.LBB1_176
-.LBB1_173:
-	movq	%r10, %r9
-	pxor	%xmm0, %xmm0
+.LBB1_185:
+	cmpl	1200(%rsp), %edi
+	jge	.LBB1_167
+	movl	%edi, %eax
+	orl	%esi, %eax
+	shlq	$6, %rax
+	movq	472(%rsp), %rdx
+	movaps	%xmm14, 48(%rdx,%rax)
+	movaps	%xmm14, 32(%rdx,%rax)
+	movaps	%xmm14, 16(%rdx,%rax)
+	movaps	%xmm14, (%rdx,%rax)
 	testl	%ecx, %ecx
-	jle	.LBB1_171
-	xorl	%r10d, %r10d
-	movl	%ecx, %r13d
-	pxor	%xmm1, %xmm1
-	movdqa	%xmm1, (%rsp)
-	movdqa	%xmm1, 16(%rsp)
-	movdqa	%xmm1, 32(%rsp)
-	xorps	%xmm6, %xmm6
-	xorps	%xmm7, %xmm7
-	xorps	%xmm8, %xmm8
-	xorps	%xmm9, %xmm9
-	xorps	%xmm10, %xmm10
-	xorps	%xmm11, %xmm11
-	xorps	%xmm12, %xmm12
-	xorps	%xmm13, %xmm13
-	xorps	%xmm14, %xmm14
-	xorps	%xmm15, %xmm15
+	jle	.LBB1_167
+	movq	256(%rsp), %rdx
+	addq	%r11, %rdx
+	addq	472(%rsp), %rax
+	leal	(%rdi,%rdi), %r9d
+	addq	%r9, %rdx
+	movl	288(%rsp), %esi
+	subl	%edi, %esi
+	movl	%esi, %edi
+	andl	$2147483640, %edi
+	addq	%r9, %r11
+	addq	352(%rsp), %r11
+	xorps	%xmm0, %xmm0
+	xorl	%r9d, %r9d
+	xorps	%xmm1, %xmm1
+	xorps	%xmm2, %xmm2
 	xorps	%xmm3, %xmm3
-	movdqa	%xmm1, 48(%rsp)
-	movq	%rdi, %r15
-	movq	280(%rsp), %r12
-	.p2align	4, 0x90
-.LBB1_175:
-	movdqa	%xmm0, 64(%rsp)
-	prefetcht0	(%rdx,%r10)
-	movss	(%r15), %xmm0
-	shufps	$0, %xmm0, %xmm0
-	movdqu	-80(%r11,%r10), %xmm1
-	movdqa	%xmm1, %xmm2
-	pxor	%xmm5, %xmm5
-	punpckhwd	%xmm5, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	mulps	%xmm0, %xmm1
-	movaps	48(%rsp), %xmm4
-	addps	%xmm1, %xmm4
-	movaps	%xmm4, 48(%rsp)
-	movdqu	-96(%r11,%r10), %xmm1
-	punpcklwd	%xmm5, %xmm2
-	cvtdq2ps	%xmm2, %xmm2
-	mulps	%xmm0, %xmm2
-	addps	%xmm2, %xmm3
-	movaps	%xmm3, 112(%rsp)
-	movdqa	%xmm1, %xmm2
-	punpckhwd	%xmm5, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm15
-	movdqu	-48(%r11,%r10), %xmm1
-	punpcklwd	%xmm5, %xmm2
-	cvtdq2ps	%xmm2, %xmm2
-	mulps	%xmm0, %xmm2
-	addps	%xmm2, %xmm14
-	movdqa	%xmm1, %xmm2
-	punpckhwd	%xmm5, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm13
-	movdqu	-64(%r11,%r10), %xmm1
-	punpcklwd	%xmm5, %xmm2
-	cvtdq2ps	%xmm2, %xmm2
-	mulps	%xmm0, %xmm2
-	addps	%xmm2, %xmm12
-	movdqa	%xmm1, %xmm2
-	punpcklwd	%xmm5, %xmm2
-	cvtdq2ps	%xmm2, %xmm2
-	punpckhwd	%xmm5, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm11
-	mulps	%xmm0, %xmm2
-	addps	%xmm2, %xmm10
-	movdqu	-16(%r11,%r10), %xmm1
-	movdqa	%xmm1, %xmm2
-	punpckhwd	%xmm5, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm9
-	movdqu	-32(%r11,%r10), %xmm1
-	punpcklwd	%xmm5, %xmm2
-	cvtdq2ps	%xmm2, %xmm2
-	mulps	%xmm0, %xmm2
-	addps	%xmm2, %xmm8
-	movdqa	%xmm1, %xmm2
-	punpcklwd	%xmm5, %xmm2
-	cvtdq2ps	%xmm2, %xmm2
-	punpckhwd	%xmm5, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm1, %xmm7
-	mulps	%xmm0, %xmm2
-	addps	%xmm2, %xmm6
-	movdqu	16(%r11,%r10), %xmm1
-	movdqa	%xmm1, %xmm2
-	punpckhwd	%xmm5, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	mulps	%xmm0, %xmm1
-	movaps	32(%rsp), %xmm3
-	addps	%xmm1, %xmm3
-	movaps	%xmm3, 32(%rsp)
-	movdqu	(%r11,%r10), %xmm1
-	punpcklwd	%xmm5, %xmm2
-	cvtdq2ps	%xmm2, %xmm2
-	mulps	%xmm0, %xmm2
-	movaps	16(%rsp), %xmm3
-	addps	%xmm2, %xmm3
-	movaps	%xmm3, 16(%rsp)
-	movdqa	%xmm1, %xmm2
-	punpckhwd	%xmm5, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	mulps	%xmm0, %xmm1
-	movaps	%xmm15, %xmm3
-	movaps	%xmm14, %xmm15
-	movaps	%xmm13, %xmm14
-	movaps	%xmm12, %xmm13
-	movaps	%xmm11, %xmm12
-	movaps	%xmm10, %xmm11
-	movaps	%xmm9, %xmm10
-	movaps	%xmm8, %xmm9
-	movaps	(%rsp), %xmm4
-	addps	%xmm1, %xmm4
-	movaps	%xmm4, (%rsp)
-	movaps	%xmm9, %xmm8
-	movaps	%xmm10, %xmm9
-	movaps	%xmm11, %xmm10
-	movaps	%xmm12, %xmm11
-	movaps	%xmm13, %xmm12
-	movaps	%xmm14, %xmm13
-	movaps	%xmm15, %xmm14
-	movaps	%xmm3, %xmm15
-	movaps	112(%rsp), %xmm3
-	punpcklwd	%xmm5, %xmm2
-	cvtdq2ps	%xmm2, %xmm1
-	mulps	%xmm0, %xmm1
-	movaps	64(%rsp), %xmm0
-	addps	%xmm1, %xmm0
-	leaq	(%r15,%r12,4), %r15
-	addq	%r8, %r10
-	decl	%r13d
-	jne	.LBB1_175
-	jmp	.LBB1_172
-	.p2align	4, 0x90
-.LBB1_176:
-	xorps	%xmm14, %xmm14
-	movq	344(%rsp), %r15
-	movq	1096(%rsp), %r13
-	movl	128(%rsp), %r12d
-	movq	80(%rsp), %rbx
-	movq	192(%rsp), %r10
-	cmpl	%r12d, %r9d
-	jl	.LBB1_177
-.LBB1_169:
-	cmpl	%r13d, %r9d
-	jge	.LBB1_166
-.LBB1_186:
-	movl	%r9d, %edx
-	orl	%ebx, %edx
-	shlq	$6, %rdx
-	movq	408(%rsp), %rsi
-	movaps	%xmm14, 48(%rsi,%rdx)
-	movaps	%xmm14, 32(%rsi,%rdx)
-	movaps	%xmm14, 16(%rsi,%rdx)
-	movaps	%xmm14, (%rsi,%rdx)
-	testl	%ecx, %ecx
-	jle	.LBB1_166
-	movq	208(%rsp), %rsi
-	addq	%rax, %rsi
-	addq	408(%rsp), %rdx
-	leal	(%r9,%r9), %r11d
-	addq	%r11, %rsi
-	movl	240(%rsp), %r10d
-	subl	%r9d, %r10d
-	movl	%r10d, %r9d
-	andl	$2147483640, %r9d
-	addq	%r11, %rax
-	addq	320(%rsp), %rax
-	pxor	%xmm0, %xmm0
-	xorl	%r11d, %r11d
-	pxor	%xmm1, %xmm1
-	pxor	%xmm2, %xmm2
-	xorps	%xmm3, %xmm3
-	movq	280(%rsp), %r12
 	jmp	.LBB1_190
 	.p2align	4, 0x90
 .LBB1_188:
 	xorps	%xmm8, %xmm8
 	xorps	%xmm7, %xmm7
-	pxor	%xmm5, %xmm5
+	xorps	%xmm5, %xmm5
 	xorps	%xmm6, %xmm6
 .LBB1_189:
 	shufps	$0, %xmm4, %xmm4
@@ -4796,271 +4813,249 @@ run_convert:
 	addps	%xmm5, %xmm2
 	mulps	%xmm6, %xmm4
 	addps	%xmm4, %xmm3
-	incq	%r11
-	addq	%r8, %rax
-	addq	%r8, %rsi
-	cmpq	%rcx, %r11
-	je	.LBB1_165
+	incq	%r9
+	addq	%r8, %r11
+	addq	%r8, %rdx
+	cmpq	%rcx, %r9
+	je	.LBB1_166
 .LBB1_190:
-	movq	%r11, %rbx
+	movq	%r9, %rbx
 	imulq	%r12, %rbx
-	movss	(%rdi,%rbx,4), %xmm4
-	movaps	%xmm14, 2032(%rsp)
-	movaps	%xmm14, 2016(%rsp)
-	movaps	%xmm14, 2000(%rsp)
-	movaps	%xmm14, 1984(%rsp)
-	testl	%r10d, %r10d
+	movq	64(%rsp), %r14
+	movss	(%r14,%rbx,4), %xmm4
+	movaps	%xmm14, 2096(%rsp)
+	movaps	%xmm14, 2080(%rsp)
+	movaps	%xmm14, 2064(%rsp)
+	movaps	%xmm14, 2048(%rsp)
+	testl	%esi, %esi
 	jle	.LBB1_188
 	xorl	%ebx, %ebx
-	cmpl	$8, %r10d
+	cmpl	$8, %esi
 	jb	.LBB1_194
 	.p2align	4, 0x90
 .LBB1_192:
-	movq	-8(%rax,%rbx,2), %xmm5
-	movq	(%rax,%rbx,2), %xmm6
+	movq	-8(%r11,%rbx,2), %xmm5
+	movq	(%r11,%rbx,2), %xmm6
 	punpcklwd	%xmm14, %xmm5
 	cvtdq2ps	%xmm5, %xmm5
 	punpcklwd	%xmm14, %xmm6
 	cvtdq2ps	%xmm6, %xmm6
-	movaps	%xmm5, 1984(%rsp,%rbx,4)
-	movaps	%xmm6, 2000(%rsp,%rbx,4)
+	movaps	%xmm5, 2048(%rsp,%rbx,4)
+	movaps	%xmm6, 2064(%rsp,%rbx,4)
 	addq	$8, %rbx
-	cmpq	%rbx, %r9
+	cmpq	%rbx, %rdi
 	jne	.LBB1_192
-	movq	%r9, %rbx
-	cmpl	%r10d, %r9d
+	movq	%rdi, %rbx
+	cmpl	%esi, %edi
 	je	.LBB1_195
 	.p2align	4, 0x90
 .LBB1_194:
-	movzwl	(%rsi,%rbx,2), %r15d
+	movzwl	(%rdx,%rbx,2), %r14d
 	xorps	%xmm5, %xmm5
-	cvtsi2ss	%r15d, %xmm5
-	movss	%xmm5, 1984(%rsp,%rbx,4)
+	cvtsi2ss	%r14d, %xmm5
+	movss	%xmm5, 2048(%rsp,%rbx,4)
 	incq	%rbx
-	cmpq	%rbx, %r10
+	cmpq	%rbx, %rsi
 	jne	.LBB1_194
 .LBB1_195:
-	movaps	1984(%rsp), %xmm8
-	movaps	2000(%rsp), %xmm7
-	movdqa	2016(%rsp), %xmm5
-	movaps	2032(%rsp), %xmm6
-	movq	344(%rsp), %r15
+	movaps	2048(%rsp), %xmm8
+	movaps	2064(%rsp), %xmm7
+	movaps	2080(%rsp), %xmm5
+	movaps	2096(%rsp), %xmm6
 	jmp	.LBB1_189
-.LBB1_183:
-	movq	%r9, %rdx
-	shlq	$6, %rdx
-	addq	176(%rsp), %rdx
-	.p2align	4, 0x90
-.LBB1_184:
-	movaps	%xmm14, 48(%rdx)
-	movaps	%xmm14, 32(%rdx)
-	movaps	%xmm14, 16(%rdx)
-	movaps	%xmm14, (%rdx)
-	addq	$16, %r9
-	addq	$1024, %rdx
-	cmpq	%r14, %r9
-	jl	.LBB1_184
-	movl	128(%rsp), %r12d
-	cmpl	%r13d, %r9d
-	jge	.LBB1_166
-	jmp	.LBB1_186
 	.p2align	4, 0x90
 .LBB1_196:
-	movl	360(%rsp), %eax
-	cmpl	%eax, 364(%rsp)
-	jle	.LBB1_312
+	movl	412(%rsp), %eax
+	cmpl	%eax, 408(%rsp)
+	movq	1160(%rsp), %rdi
+	movq	1440(%rsp), %r8
+	jle	.LBB1_329
 .LBB1_197:
 	xorps	%xmm14, %xmm14
-	movaps	.LCPI1_6(%rip), %xmm15
-	movaps	.LCPI1_8(%rip), %xmm13
-	movq	1176(%rsp), %rdx
 .LBB1_198:
-	movl	%edx, %ecx
+	movq	1160(%rsp), %rax
+	movl	%eax, %ecx
 	andl	$-16, %ecx
-	cmpb	$0, 356(%rsp)
+	cmpb	$0, 404(%rsp)
 	movl	$0, %eax
 	cmovel	%eax, %ecx
-	movl	%ecx, 736(%rsp)
+	movl	%ecx, 864(%rsp)
 	movslq	%ecx, %rax
-	movq	%rax, 288(%rsp)
-	leaq	133056(%rsp), %rax
-	movq	%rax, 720(%rsp)
-	xorl	%r11d, %r11d
+	movq	%rax, 368(%rsp)
+	leaq	133120(%rsp), %rax
+	movq	%rax, 848(%rsp)
+	xorl	%ecx, %ecx
 	.p2align	4, 0x90
 .LBB1_199:
-	movq	1368(%rsp), %rax
-	addl	%r11d, %eax
+	movq	1408(%rsp), %rax
+	addl	%ecx, %eax
 	movl	%eax, 320(%rsp)
-	movq	872(%rsp), %rax
-	movq	%r11, 416(%rsp)
-	addl	%r11d, %eax
-	movl	%eax, 752(%rsp)
-	cmpl	$0, 736(%rsp)
+	movq	984(%rsp), %rax
+	movq	%rcx, 512(%rsp)
+	addl	%ecx, %eax
+	movl	%eax, 880(%rsp)
+	cmpl	$0, 864(%rsp)
 	jle	.LBB1_235
-	movl	24(%r15), %r9d
-	movl	%r9d, %eax
-	imull	1168(%rsp), %eax
-	movl	28(%r15), %ecx
-	imull	320(%rsp), %ecx
-	addl	%eax, %ecx
-	movslq	%ecx, %r10
-	addq	32(%r15), %r10
-	movl	752(%rsp), %eax
-	cmpl	280(%rsp), %eax
-	movq	1360(%rsp), %rax
-	movl	%eax, %r11d
-	cmovbl	1240(%rsp), %r11d
-	movl	48(%r15), %r12d
-	cmpb	$0, 279(%rsp)
-	cmovel	%eax, %r11d
-	movslq	8(%r15), %rax
-	movaps	192(%r15), %xmm0
-	movaps	176(%r15), %xmm1
-	movaps	160(%r15), %xmm2
-	xorl	%ecx, %ecx
-	cmpl	$-3, 44(%r15)
-	sete	%cl
-	shll	$5, %ecx
-	movq	1624(%rsp), %rdx
-	movaps	(%rdx,%rcx), %xmm3
-	xorl	$32, %ecx
-	movaps	80(%r15), %xmm4
-	movslq	40(%r15), %rsi
+	movl	32(%r13), %ecx
+	movl	%ecx, %eax
+	imull	1152(%rsp), %eax
+	movl	44(%r13), %edx
+	imull	320(%rsp), %edx
+	addl	%eax, %edx
+	movslq	%edx, %rdx
+	addq	64(%r13), %rdx
+	cmpl	%r12d, 880(%rsp)
+	movq	1400(%rsp), %rax
+	movl	%eax, %esi
+	cmovbl	1288(%rsp), %esi
+	movl	80(%r13), %r8d
+	cmpb	$0, 351(%rsp)
+	cmovel	%eax, %esi
+	movslq	8(%r13), %r9
+	movaps	224(%r13), %xmm0
+	movaps	208(%r13), %xmm1
+	movaps	192(%r13), %xmm2
+	xorl	%eax, %eax
+	cmpl	$-3, 76(%r13)
+	sete	%al
+	shll	$5, %eax
+	movq	1664(%rsp), %rdi
+	movaps	(%rdi,%rax), %xmm3
+	xorl	$32, %eax
+	movaps	112(%r13), %xmm4
+	movslq	72(%r13), %r10
 	movaps	%xmm0, %xmm5
 	shufps	$0, %xmm0, %xmm5
-	movaps	%xmm5, 208(%rsp)
+	movaps	%xmm5, 224(%rsp)
 	movaps	%xmm0, %xmm5
 	shufps	$85, %xmm0, %xmm5
-	movaps	%xmm5, 224(%rsp)
+	movaps	%xmm5, 240(%rsp)
 	shufps	$170, %xmm0, %xmm0
-	movaps	%xmm0, 176(%rsp)
+	movaps	%xmm0, 208(%rsp)
 	movaps	%xmm3, %xmm0
 	shufps	$0, %xmm3, %xmm0
-	movaps	%xmm0, 368(%rsp)
+	movaps	%xmm0, 448(%rsp)
 	movaps	%xmm3, %xmm0
 	shufps	$85, %xmm3, %xmm0
-	movaps	%xmm0, 592(%rsp)
+	movaps	%xmm0, 416(%rsp)
 	movaps	%xmm3, %xmm0
 	shufps	$170, %xmm3, %xmm0
 	movaps	%xmm0, 688(%rsp)
 	shufps	$255, %xmm3, %xmm3
-	movaps	%xmm3, 384(%rsp)
+	movaps	%xmm3, 352(%rsp)
 	movaps	%xmm2, %xmm0
 	shufps	$0, %xmm2, %xmm0
-	movaps	%xmm0, 880(%rsp)
+	movaps	%xmm0, 736(%rsp)
 	movaps	%xmm1, %xmm0
 	shufps	$0, %xmm1, %xmm0
-	movaps	%xmm0, 800(%rsp)
+	movaps	%xmm0, 896(%rsp)
 	movaps	%xmm4, %xmm0
 	shufps	$0, %xmm4, %xmm0
-	movaps	%xmm0, 432(%rsp)
+	movaps	%xmm0, 800(%rsp)
 	movaps	%xmm4, %xmm0
 	shufps	$85, %xmm4, %xmm0
-	movaps	%xmm0, 464(%rsp)
+	movaps	%xmm0, 480(%rsp)
 	movaps	%xmm4, %xmm0
 	shufps	$170, %xmm4, %xmm0
-	movaps	%xmm0, 448(%rsp)
+	movaps	%xmm0, 544(%rsp)
 	shufps	$255, %xmm4, %xmm4
-	movaps	%xmm4, 480(%rsp)
+	movaps	%xmm4, 432(%rsp)
 	movaps	%xmm2, %xmm0
 	shufps	$85, %xmm2, %xmm0
-	movaps	%xmm0, 576(%rsp)
+	movaps	%xmm0, 528(%rsp)
 	movaps	%xmm1, %xmm0
 	shufps	$85, %xmm1, %xmm0
-	movaps	%xmm0, 560(%rsp)
-	movaps	(%rdx,%rcx), %xmm0
+	movaps	%xmm0, 672(%rsp)
+	movaps	(%rdi,%rax), %xmm0
 	movaps	%xmm0, %xmm3
 	shufps	$0, %xmm0, %xmm3
-	movaps	%xmm3, 672(%rsp)
+	movaps	%xmm3, 640(%rsp)
 	movaps	%xmm0, %xmm3
 	shufps	$85, %xmm0, %xmm3
-	movaps	%xmm3, 528(%rsp)
+	movaps	%xmm3, 784(%rsp)
 	movaps	%xmm0, %xmm3
 	shufps	$170, %xmm0, %xmm3
-	movaps	%xmm3, 512(%rsp)
+	movaps	%xmm3, 624(%rsp)
 	shufps	$255, %xmm0, %xmm0
-	movaps	%xmm0, 544(%rsp)
+	movaps	%xmm0, 656(%rsp)
 	shufps	$170, %xmm2, %xmm2
-	movaps	%xmm2, 304(%rsp)
+	movaps	%xmm2, 288(%rsp)
 	shufps	$170, %xmm1, %xmm1
-	movaps	%xmm1, 256(%rsp)
-	movd	%eax, %xmm0
+	movaps	%xmm1, 304(%rsp)
+	movd	%r9d, %xmm0
 	pshufd	$0, %xmm0, %xmm0
-	leaq	(%r13,%rsi,2), %rcx
-	movq	%rcx, 784(%rsp)
-	leaq	(%rsi,%rsi), %rcx
-	movq	%rcx, 768(%rsp)
-	leaq	(%r13,%rsi,4), %rcx
-	movq	%rcx, 832(%rsp)
-	movq	%rsi, 608(%rsp)
-	leaq	(%r13,%rsi), %rcx
-	movq	%rcx, 816(%rsp)
-	leaq	(%r10,%r13), %rcx
-	movslq	%r11d, %rdi
-	movq	%rax, %rsi
-	addq	$-16, %rsi
+	leaq	(%r15,%r10,2), %rax
+	movq	%rax, 496(%rsp)
+	leaq	(%r10,%r10), %rax
+	movq	%rax, 704(%rsp)
+	leaq	(%r15,%r10,4), %rax
+	movq	%rax, 928(%rsp)
+	movq	%r10, 720(%rsp)
+	leaq	(%r15,%r10), %rax
+	movq	%rax, 912(%rsp)
+	leaq	(%r15,%rdx), %r10
+	movslq	%esi, %rdi
+	movq	%r9, %rax
+	addq	$-16, %rax
+	movq	%rax, 768(%rsp)
 	pxor	.LCPI1_5(%rip), %xmm0
-	movdqa	%xmm0, 656(%rsp)
-	movq	720(%rsp), %rdx
-	xorl	%r8d, %r8d
+	movdqa	%xmm0, 608(%rsp)
+	movq	848(%rsp), %rax
+	xorl	%ebx, %ebx
 	jmp	.LBB1_203
 .LBB1_201:
-	leaq	(%rcx,%r14), %rbx
-	movq	344(%rsp), %r15
-	movslq	28(%r15), %r15
-	prefetcht0	(%r15,%rbx)
-	movq	344(%rsp), %r15
+	leaq	(%r10,%r14), %r11
+	movslq	44(%r13), %r12
+	prefetcht0	(%r12,%r11)
+	movq	392(%rsp), %r12
 	movaps	.LCPI1_10(%rip), %xmm0
-	addps	%xmm0, %xmm4
-	addps	%xmm0, %xmm7
+	addps	%xmm0, %xmm11
 	addps	%xmm0, %xmm5
+	addps	%xmm0, %xmm8
+	addps	%xmm0, %xmm7
+	movaps	%xmm8, %xmm2
+	cvttps2dq	%xmm7, %xmm8
+	movaps	%xmm5, %xmm1
+	cvttps2dq	%xmm2, %xmm5
+	cvttps2dq	%xmm1, %xmm4
+	cvttps2dq	%xmm11, %xmm3
+	addps	%xmm0, %xmm12
+	movaps	48(%rsp), %xmm7
+	addps	%xmm0, %xmm7
+	addps	%xmm0, %xmm13
 	addps	%xmm0, %xmm9
-	cvttps2dq	%xmm9, %xmm8
-	cvttps2dq	%xmm5, %xmm5
-	movaps	%xmm4, %xmm3
-	cvttps2dq	%xmm7, %xmm4
-	cvttps2dq	%xmm3, %xmm3
-	movaps	%xmm3, 64(%rsp)
-	addps	%xmm0, %xmm2
-	addps	%xmm0, %xmm1
-	movaps	32(%rsp), %xmm3
-	addps	%xmm0, %xmm3
-	movaps	%xmm1, %xmm7
-	movaps	96(%rsp), %xmm1
-	addps	%xmm0, %xmm1
-	movaps	%xmm2, %xmm12
-	movaps	%xmm11, %xmm2
-	cvttps2dq	%xmm1, %xmm11
-	movaps	48(%rsp), %xmm10
-	cvttps2dq	%xmm3, %xmm3
-	movaps	(%rsp), %xmm1
+	cvttps2dq	%xmm9, %xmm11
+	movaps	%xmm10, %xmm1
+	cvttps2dq	%xmm13, %xmm10
 	cvttps2dq	%xmm7, %xmm9
-	cvttps2dq	%xmm12, %xmm12
-	pslld	$8, %xmm12
+	movaps	%xmm6, %xmm2
+	cvttps2dq	%xmm12, %xmm6
+	pslld	$8, %xmm6
 	pslld	$8, %xmm9
-	pslld	$8, %xmm3
+	pslld	$8, %xmm10
 	pslld	$8, %xmm11
-	addps	%xmm0, %xmm10
+	movaps	96(%rsp), %xmm12
+	addps	%xmm0, %xmm12
+	movaps	80(%rsp), %xmm13
+	addps	%xmm0, %xmm13
 	addps	%xmm0, %xmm1
 	addps	%xmm0, %xmm2
-	movaps	16(%rsp), %xmm6
-	addps	%xmm0, %xmm6
-	cvttps2dq	%xmm6, %xmm7
-	cvttps2dq	%xmm2, %xmm2
-	cvttps2dq	%xmm1, %xmm1
-	cvttps2dq	%xmm10, %xmm0
+	cvttps2dq	%xmm2, %xmm7
+	cvttps2dq	%xmm1, %xmm2
+	cvttps2dq	%xmm13, %xmm1
+	cvttps2dq	%xmm12, %xmm0
 	pslld	$16, %xmm0
 	por	%xmm8, %xmm0
 	por	%xmm11, %xmm0
 	pslld	$16, %xmm1
 	por	%xmm5, %xmm1
-	por	%xmm3, %xmm1
+	por	%xmm10, %xmm1
 	pslld	$16, %xmm2
 	por	%xmm4, %xmm2
 	por	%xmm9, %xmm2
 	pslld	$16, %xmm7
-	por	64(%rsp), %xmm7
-	por	%xmm12, %xmm7
+	por	%xmm3, %xmm7
+	por	%xmm6, %xmm7
 	movdqa	%xmm7, %xmm3
 	punpckhbw	%xmm14, %xmm3
 	pshufd	$39, %xmm3, %xmm4
@@ -5084,7 +5079,7 @@ run_convert:
 	packuswb	%xmm4, %xmm4
 	shufps	$100, %xmm6, %xmm4
 	punpckhbw	%xmm14, %xmm2
-	movups	%xmm4, (%rcx,%r14)
+	movups	%xmm4, (%r10,%r14)
 	psrldq	$10, %xmm5
 	pshufd	$39, %xmm2, %xmm2
 	pshuflw	$232, %xmm2, %xmm2
@@ -5101,7 +5096,7 @@ run_convert:
 	movsd	%xmm2, %xmm4
 	shufps	$44, %xmm4, %xmm1
 	packuswb	%xmm1, %xmm3
-	movdqu	%xmm3, 16(%rcx,%r14)
+	movdqu	%xmm3, 16(%r10,%r14)
 	movdqa	%xmm0, %xmm1
 	punpcklbw	%xmm14, %xmm1
 	pshufd	$108, %xmm1, %xmm3
@@ -5122,298 +5117,298 @@ run_convert:
 	pshuflw	$57, %xmm0, %xmm0
 	packuswb	%xmm0, %xmm0
 	movss	%xmm0, %xmm1
-	movups	%xmm1, 32(%rcx,%r14)
+	movups	%xmm1, 32(%r10,%r14)
 	.p2align	4, 0x90
 .LBB1_202:
-	addq	$16, %r8
-	addq	$1024, %rdx
-	cmpq	288(%rsp), %r8
+	addq	$16, %rbx
+	addq	$1024, %rax
+	cmpq	368(%rsp), %rbx
 	jge	.LBB1_235
 .LBB1_203:
-	movaps	176(%rsp), %xmm0
-	movaps	%xmm0, 16(%rsp)
-	movaps	%xmm0, %xmm11
-	movaps	%xmm0, (%rsp)
+	movaps	208(%rsp), %xmm0
+	movaps	%xmm0, %xmm6
+	movaps	%xmm0, %xmm10
+	movaps	%xmm0, 80(%rsp)
+	movaps	%xmm0, 96(%rsp)
+	movaps	240(%rsp), %xmm0
+	movaps	%xmm0, %xmm12
 	movaps	%xmm0, 48(%rsp)
-	movaps	224(%rsp), %xmm10
-	movaps	%xmm10, %xmm2
-	movaps	%xmm10, %xmm1
-	movaps	%xmm10, 32(%rsp)
-	movaps	208(%rsp), %xmm9
-	movaps	%xmm9, %xmm4
-	movaps	%xmm9, %xmm7
-	movaps	%xmm9, %xmm5
-	cmpl	%r11d, %eax
+	movaps	%xmm0, %xmm13
+	movaps	%xmm0, %xmm9
+	movaps	224(%rsp), %xmm7
+	movaps	%xmm7, %xmm11
+	movaps	%xmm7, %xmm5
+	movaps	%xmm7, %xmm8
+	cmpl	%esi, %r9d
 	jle	.LBB1_207
-	movaps	(%rdx), %xmm6
-	movaps	%xmm6, 16(%rsp)
-	movaps	32(%rdx), %xmm4
-	movaps	48(%rdx), %xmm3
-	movaps	%xmm3, 48(%rsp)
-	movaps	41008(%rdx), %xmm5
-	movaps	%xmm5, 144(%rsp)
-	movaps	40992(%rdx), %xmm8
-	movaps	%xmm8, 128(%rsp)
-	movaps	40960(%rdx), %xmm13
-	movaps	40976(%rdx), %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	81936(%rdx), %xmm15
-	movaps	81920(%rdx), %xmm10
-	movaps	%xmm10, 240(%rsp)
-	movaps	81952(%rdx), %xmm7
-	movaps	%xmm7, 192(%rsp)
-	movaps	81968(%rdx), %xmm2
-	movaps	%xmm2, 96(%rsp)
+	movaps	(%rax), %xmm13
+	movaps	%xmm13, 64(%rsp)
+	movaps	32(%rax), %xmm8
+	movaps	48(%rax), %xmm10
+	movaps	41008(%rax), %xmm6
+	movaps	%xmm6, 160(%rsp)
+	movaps	40992(%rax), %xmm5
+	movaps	%xmm5, 176(%rsp)
+	movaps	40960(%rax), %xmm3
+	movaps	40976(%rax), %xmm0
+	movaps	%xmm0, 48(%rsp)
+	movaps	81936(%rax), %xmm15
+	movaps	81920(%rax), %xmm12
+	movaps	%xmm12, 272(%rsp)
+	movaps	81952(%rax), %xmm4
+	movaps	%xmm4, 256(%rsp)
+	movaps	81968(%rax), %xmm2
+	movaps	%xmm2, 112(%rsp)
 	movaps	688(%rsp), %xmm9
 	movaps	%xmm9, %xmm1
 	mulps	%xmm2, %xmm1
-	movaps	384(%rsp), %xmm11
+	movaps	352(%rsp), %xmm11
 	addps	%xmm11, %xmm1
 	movaps	%xmm9, %xmm2
-	mulps	%xmm7, %xmm2
+	mulps	%xmm4, %xmm2
 	addps	%xmm11, %xmm2
 	movaps	%xmm9, %xmm7
-	mulps	%xmm10, %xmm7
+	mulps	%xmm12, %xmm7
 	addps	%xmm11, %xmm7
 	mulps	%xmm15, %xmm9
 	addps	%xmm11, %xmm9
-	movaps	592(%rsp), %xmm11
+	movaps	416(%rsp), %xmm11
 	movaps	%xmm11, %xmm12
 	mulps	%xmm0, %xmm12
 	addps	%xmm9, %xmm12
 	movaps	%xmm11, %xmm9
-	mulps	%xmm13, %xmm9
-	movaps	%xmm13, %xmm10
-	movaps	%xmm13, 64(%rsp)
+	mulps	%xmm3, %xmm9
+	movaps	%xmm3, 96(%rsp)
 	addps	%xmm7, %xmm9
 	movaps	%xmm11, %xmm7
-	mulps	%xmm8, %xmm7
+	mulps	%xmm5, %xmm7
 	addps	%xmm2, %xmm7
 	movaps	%xmm11, %xmm2
-	mulps	%xmm5, %xmm2
+	mulps	%xmm6, %xmm2
 	addps	%xmm1, %xmm2
-	movaps	368(%rsp), %xmm5
-	movaps	%xmm5, %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm2, %xmm0
-	movaps	%xmm0, 112(%rsp)
-	movaps	%xmm5, %xmm0
-	mulps	%xmm4, %xmm0
-	movaps	%xmm4, %xmm2
-	movaps	%xmm4, (%rsp)
+	movaps	448(%rsp), %xmm11
+	movaps	%xmm11, %xmm4
+	movaps	%xmm10, %xmm6
+	mulps	%xmm10, %xmm4
+	addps	%xmm2, %xmm4
+	movaps	%xmm11, %xmm0
+	mulps	%xmm8, %xmm0
+	movaps	%xmm8, %xmm2
+	movaps	%xmm8, 80(%rsp)
 	addps	%xmm7, %xmm0
-	movaps	%xmm0, 160(%rsp)
-	movaps	%xmm5, %xmm8
-	mulps	%xmm6, %xmm8
-	addps	%xmm9, %xmm8
-	movaps	16(%rdx), %xmm0
-	movaps	%xmm0, 80(%rsp)
-	mulps	%xmm0, %xmm5
-	addps	%xmm12, %xmm5
-	movaps	448(%rsp), %xmm0
+	movaps	%xmm0, 144(%rsp)
+	movaps	%xmm11, %xmm5
+	mulps	%xmm13, %xmm5
+	addps	%xmm9, %xmm5
+	movaps	16(%rax), %xmm0
+	movaps	%xmm0, 128(%rsp)
+	mulps	%xmm0, %xmm11
+	addps	%xmm12, %xmm11
+	movaps	%xmm11, 192(%rsp)
+	movaps	544(%rsp), %xmm0
 	movaps	%xmm0, %xmm7
 	mulps	%xmm15, %xmm7
-	movaps	480(%rsp), %xmm13
+	movaps	432(%rsp), %xmm13
 	addps	%xmm13, %xmm7
-	movaps	464(%rsp), %xmm1
+	movaps	480(%rsp), %xmm1
 	movaps	%xmm1, %xmm11
-	mulps	32(%rsp), %xmm11
+	mulps	48(%rsp), %xmm11
 	addps	%xmm7, %xmm11
 	movaps	%xmm0, %xmm7
-	movaps	240(%rsp), %xmm6
-	mulps	%xmm6, %xmm7
+	movaps	272(%rsp), %xmm10
+	mulps	%xmm10, %xmm7
 	addps	%xmm13, %xmm7
 	movaps	%xmm1, %xmm9
-	mulps	%xmm10, %xmm9
+	mulps	%xmm3, %xmm9
 	addps	%xmm7, %xmm9
 	movaps	%xmm0, %xmm7
-	movaps	192(%rsp), %xmm4
-	mulps	%xmm4, %xmm7
+	movaps	256(%rsp), %xmm8
+	mulps	%xmm8, %xmm7
 	addps	%xmm13, %xmm7
 	movaps	%xmm1, %xmm12
-	mulps	128(%rsp), %xmm12
+	mulps	176(%rsp), %xmm12
 	addps	%xmm7, %xmm12
-	mulps	96(%rsp), %xmm0
+	mulps	112(%rsp), %xmm0
 	addps	%xmm13, %xmm0
-	mulps	144(%rsp), %xmm1
+	mulps	160(%rsp), %xmm1
 	addps	%xmm0, %xmm1
-	movaps	432(%rsp), %xmm7
+	movaps	800(%rsp), %xmm7
 	movaps	%xmm7, %xmm3
-	mulps	48(%rsp), %xmm3
+	mulps	%xmm6, %xmm3
 	addps	%xmm1, %xmm3
-	movaps	%xmm7, %xmm13
-	mulps	%xmm2, %xmm13
-	addps	%xmm12, %xmm13
+	movaps	%xmm6, %xmm13
+	movaps	%xmm7, %xmm0
+	mulps	%xmm2, %xmm0
+	addps	%xmm12, %xmm0
+	movaps	%xmm7, %xmm2
+	movaps	64(%rsp), %xmm6
+	mulps	%xmm6, %xmm2
+	addps	%xmm9, %xmm2
 	movaps	%xmm7, %xmm12
-	movaps	16(%rsp), %xmm2
-	mulps	%xmm2, %xmm12
-	addps	%xmm9, %xmm12
-	movaps	80(%rsp), %xmm0
-	mulps	%xmm0, %xmm7
-	addps	%xmm11, %xmm7
-	movaps	%xmm0, %xmm11
-	movaps	512(%rsp), %xmm9
+	mulps	128(%rsp), %xmm12
+	addps	%xmm11, %xmm12
+	movaps	%xmm5, %xmm11
+	movaps	%xmm0, %xmm7
+	movaps	624(%rsp), %xmm9
 	mulps	%xmm9, %xmm15
-	movaps	544(%rsp), %xmm0
+	movaps	656(%rsp), %xmm0
 	addps	%xmm0, %xmm15
-	movaps	528(%rsp), %xmm1
-	movaps	32(%rsp), %xmm10
-	mulps	%xmm1, %xmm10
-	addps	%xmm15, %xmm10
-	movaps	%xmm10, 32(%rsp)
-	mulps	%xmm9, %xmm6
-	addps	%xmm0, %xmm6
-	movaps	64(%rsp), %xmm10
-	mulps	%xmm1, %xmm10
-	addps	%xmm6, %xmm10
-	movaps	%xmm10, 64(%rsp)
-	mulps	%xmm9, %xmm4
-	addps	%xmm0, %xmm4
-	movaps	128(%rsp), %xmm10
-	mulps	%xmm1, %xmm10
-	addps	%xmm4, %xmm10
-	movaps	160(%rsp), %xmm15
-	movaps	96(%rsp), %xmm4
-	mulps	%xmm9, %xmm4
-	movaps	(%rsp), %xmm6
-	addps	%xmm0, %xmm4
-	movaps	144(%rsp), %xmm0
-	mulps	%xmm1, %xmm0
-	addps	%xmm4, %xmm0
-	movaps	%xmm0, %xmm1
-	movaps	672(%rsp), %xmm0
-	movaps	48(%rsp), %xmm4
-	mulps	%xmm0, %xmm4
-	addps	%xmm1, %xmm4
-	movaps	112(%rsp), %xmm9
-	mulps	%xmm0, %xmm6
-	addps	%xmm10, %xmm6
-	movaps	%xmm3, %xmm10
-	mulps	%xmm0, %xmm2
-	addps	64(%rsp), %xmm2
-	mulps	%xmm0, %xmm11
-	addps	32(%rsp), %xmm11
-	maxps	%xmm14, %xmm5
-	maxps	%xmm14, %xmm8
-	maxps	%xmm14, %xmm15
-	maxps	%xmm14, %xmm9
-	movaps	.LCPI1_4(%rip), %xmm0
-	minps	%xmm0, %xmm9
-	minps	%xmm0, %xmm15
-	minps	%xmm0, %xmm8
-	minps	%xmm0, %xmm5
-	movaps	880(%rsp), %xmm1
+	movaps	784(%rsp), %xmm1
+	movaps	48(%rsp), %xmm5
 	mulps	%xmm1, %xmm5
-	movaps	800(%rsp), %xmm3
+	addps	%xmm15, %xmm5
+	movaps	%xmm5, 48(%rsp)
+	movaps	80(%rsp), %xmm15
+	movaps	%xmm10, %xmm5
+	mulps	%xmm9, %xmm5
+	addps	%xmm0, %xmm5
+	movaps	96(%rsp), %xmm10
+	mulps	%xmm1, %xmm10
+	addps	%xmm5, %xmm10
+	movaps	%xmm10, 96(%rsp)
+	mulps	%xmm9, %xmm8
+	addps	%xmm0, %xmm8
+	movaps	176(%rsp), %xmm5
+	mulps	%xmm1, %xmm5
+	addps	%xmm8, %xmm5
+	movaps	%xmm5, %xmm8
+	movaps	192(%rsp), %xmm5
+	movaps	112(%rsp), %xmm10
+	mulps	%xmm9, %xmm10
+	movaps	%xmm3, %xmm9
+	addps	%xmm0, %xmm10
+	movaps	160(%rsp), %xmm0
+	mulps	%xmm1, %xmm0
+	addps	%xmm10, %xmm0
+	movaps	%xmm0, %xmm1
+	movaps	640(%rsp), %xmm0
+	mulps	%xmm0, %xmm13
+	addps	%xmm1, %xmm13
+	movaps	128(%rsp), %xmm10
+	mulps	%xmm0, %xmm15
+	addps	%xmm8, %xmm15
+	mulps	%xmm0, %xmm6
+	addps	96(%rsp), %xmm6
+	movaps	144(%rsp), %xmm8
+	mulps	%xmm0, %xmm10
+	addps	48(%rsp), %xmm10
+	maxps	%xmm14, %xmm5
+	maxps	%xmm14, %xmm11
+	maxps	%xmm14, %xmm8
+	maxps	%xmm14, %xmm4
+	movaps	.LCPI1_4(%rip), %xmm0
+	minps	%xmm0, %xmm4
+	minps	%xmm0, %xmm8
+	minps	%xmm0, %xmm11
+	minps	%xmm0, %xmm5
+	movaps	736(%rsp), %xmm1
+	mulps	%xmm1, %xmm5
+	movaps	896(%rsp), %xmm3
 	addps	%xmm3, %xmm5
-	movaps	%xmm5, 128(%rsp)
+	mulps	%xmm1, %xmm11
+	addps	%xmm3, %xmm11
 	mulps	%xmm1, %xmm8
 	addps	%xmm3, %xmm8
-	movaps	%xmm8, 112(%rsp)
-	mulps	%xmm1, %xmm15
-	addps	%xmm3, %xmm15
-	movaps	%xmm15, %xmm5
+	mulps	%xmm1, %xmm4
+	addps	%xmm3, %xmm4
+	movaps	%xmm4, 112(%rsp)
+	maxps	%xmm14, %xmm12
+	maxps	%xmm14, %xmm2
+	maxps	%xmm14, %xmm7
+	maxps	%xmm14, %xmm9
+	minps	%xmm0, %xmm9
+	minps	%xmm0, %xmm7
+	minps	%xmm0, %xmm2
+	minps	%xmm0, %xmm12
+	movaps	528(%rsp), %xmm1
+	mulps	%xmm1, %xmm12
+	movaps	672(%rsp), %xmm3
+	addps	%xmm3, %xmm12
+	movaps	%xmm12, 48(%rsp)
+	mulps	%xmm1, %xmm2
+	addps	%xmm3, %xmm2
+	movaps	%xmm2, 144(%rsp)
+	mulps	%xmm1, %xmm7
+	addps	%xmm3, %xmm7
+	movaps	%xmm7, %xmm12
 	mulps	%xmm1, %xmm9
 	addps	%xmm3, %xmm9
-	maxps	%xmm14, %xmm7
-	maxps	%xmm14, %xmm12
-	maxps	%xmm14, %xmm13
 	maxps	%xmm14, %xmm10
-	minps	%xmm0, %xmm10
-	minps	%xmm0, %xmm13
-	minps	%xmm0, %xmm12
-	minps	%xmm0, %xmm7
-	movaps	576(%rsp), %xmm1
-	mulps	%xmm1, %xmm7
-	movaps	560(%rsp), %xmm3
-	addps	%xmm3, %xmm7
-	movaps	%xmm7, 144(%rsp)
-	mulps	%xmm1, %xmm12
-	addps	%xmm3, %xmm12
-	movaps	%xmm12, 64(%rsp)
-	mulps	%xmm1, %xmm13
-	addps	%xmm3, %xmm13
-	movaps	%xmm13, 32(%rsp)
-	mulps	%xmm1, %xmm10
-	addps	%xmm3, %xmm10
-	maxps	%xmm14, %xmm11
-	maxps	%xmm14, %xmm2
 	maxps	%xmm14, %xmm6
-	maxps	%xmm14, %xmm4
-	minps	%xmm0, %xmm4
+	maxps	%xmm14, %xmm15
+	maxps	%xmm14, %xmm13
+	minps	%xmm0, %xmm13
+	minps	%xmm0, %xmm15
 	minps	%xmm0, %xmm6
-	minps	%xmm0, %xmm2
-	minps	%xmm0, %xmm11
-	movaps	304(%rsp), %xmm1
-	mulps	%xmm1, %xmm11
-	movaps	256(%rsp), %xmm0
-	addps	%xmm0, %xmm11
-	mulps	%xmm1, %xmm2
-	addps	%xmm0, %xmm2
-	movaps	%xmm2, 16(%rsp)
+	minps	%xmm0, %xmm10
+	movaps	288(%rsp), %xmm1
+	mulps	%xmm1, %xmm10
+	movaps	304(%rsp), %xmm0
+	addps	%xmm0, %xmm10
 	mulps	%xmm1, %xmm6
 	addps	%xmm0, %xmm6
-	movaps	%xmm6, (%rsp)
-	mulps	%xmm1, %xmm4
-	addps	%xmm0, %xmm4
-	movaps	%xmm4, 48(%rsp)
-	movq	%rdi, %rbx
-	addq	%r8, %rbx
+	mulps	%xmm1, %xmm15
+	addps	%xmm0, %xmm15
+	movaps	%xmm15, 80(%rsp)
+	mulps	%xmm1, %xmm13
+	addps	%xmm0, %xmm13
+	movaps	%xmm13, 96(%rsp)
+	movq	%rdi, %r11
+	addq	%rbx, %r11
 	js	.LBB1_212
-	cmpq	%rsi, %rbx
+	cmpq	768(%rsp), %r11
 	jg	.LBB1_212
-	movaps	.LCPI1_6(%rip), %xmm15
-	movaps	.LCPI1_8(%rip), %xmm13
-	movaps	144(%rsp), %xmm1
-	movaps	128(%rsp), %xmm7
-	movaps	64(%rsp), %xmm2
-	movaps	112(%rsp), %xmm4
+	movaps	112(%rsp), %xmm7
+	movaps	%xmm12, %xmm13
+	movaps	144(%rsp), %xmm12
 .LBB1_207:
-	cmpl	$3, %r9d
+	cmpl	$3, %ecx
 	jne	.LBB1_213
 .LBB1_208:
-	movaps	%xmm10, 96(%rsp)
-	leaq	(%r8,%r8,2), %r14
-	testl	%r12d, %r12d
+	leaq	(%rbx,%rbx,2), %r14
+	testl	%r8d, %r8d
 	je	.LBB1_201
-	addq	%r10, %r14
-	movaps	%xmm4, %xmm8
-	unpcklps	%xmm2, %xmm8
-	movaps	%xmm4, %xmm0
-	movaps	16(%rsp), %xmm6
+	movaps	%xmm8, 144(%rsp)
+	addq	%rdx, %r14
+	movaps	%xmm11, %xmm8
+	unpcklps	%xmm12, %xmm8
+	movaps	%xmm11, %xmm0
 	shufps	$197, %xmm6, %xmm0
 	shufps	$36, %xmm0, %xmm8
 	movaps	%xmm6, %xmm3
-	shufps	$85, %xmm2, %xmm3
-	movaps	%xmm2, %xmm0
-	unpckhpd	%xmm4, %xmm0
+	shufps	$85, %xmm12, %xmm3
+	movaps	%xmm12, %xmm0
+	unpckhpd	%xmm11, %xmm0
 	shufps	$34, %xmm0, %xmm3
-	shufps	$231, %xmm6, %xmm4
-	shufps	$255, %xmm2, %xmm6
-	shufps	$34, %xmm6, %xmm4
-	movaps	%xmm4, %xmm2
-	movaps	%xmm7, %xmm4
-	unpcklps	%xmm1, %xmm4
-	movaps	%xmm7, %xmm0
-	shufps	$197, %xmm11, %xmm0
+	shufps	$231, %xmm6, %xmm11
+	shufps	$255, %xmm12, %xmm6
+	shufps	$34, %xmm6, %xmm11
+	movaps	%xmm5, %xmm0
+	movaps	%xmm5, %xmm4
+	unpcklps	48(%rsp), %xmm4
+	shufps	$197, %xmm10, %xmm0
 	shufps	$36, %xmm0, %xmm4
-	cmpl	$1, %r12d
-	movaps	%xmm9, 112(%rsp)
+	cmpl	$1, %r8d
+	movaps	%xmm9, 176(%rsp)
+	movaps	%xmm13, 160(%rsp)
+	movaps	%xmm7, 112(%rsp)
 	je	.LBB1_220
-	cmpl	$3, %r12d
+	cmpl	$3, %r8d
+	movdqa	.LCPI1_8(%rip), %xmm12
 	jne	.LBB1_221
-	movups	%xmm8, (%r13,%r14,4)
-	movups	%xmm3, 16(%r13,%r14,4)
-	movups	%xmm2, 32(%r13,%r14,4)
-	movups	%xmm4, 48(%r13,%r14,4)
+	movups	%xmm8, (%r15,%r14,4)
+	movups	%xmm3, 16(%r15,%r14,4)
+	movups	%xmm11, 32(%r15,%r14,4)
+	movups	%xmm4, 48(%r15,%r14,4)
 	jmp	.LBB1_222
 	.p2align	4, 0x90
 .LBB1_212:
-	leal	(%r11,%r8), %ebx
-	movd	%ebx, %xmm0
+	leal	(%rsi,%rbx), %r11d
+	movd	%r11d, %xmm0
 	pshufd	$0, %xmm0, %xmm1
-	movaps	%xmm9, %xmm7
-	movaps	%xmm5, %xmm9
+	movaps	%xmm11, %xmm13
+	movdqa	48(%rsp), %xmm11
+	movaps	%xmm5, %xmm15
 	movdqa	%xmm1, %xmm5
 	paddd	.LCPI1_0(%rip), %xmm5
 	movdqa	%xmm1, %xmm4
@@ -5421,10 +5416,12 @@ run_convert:
 	movdqa	%xmm1, %xmm3
 	paddd	.LCPI1_2(%rip), %xmm3
 	paddd	.LCPI1_3(%rip), %xmm1
-	movdqa	.LCPI1_5(%rip), %xmm6
-	movaps	32(%rsp), %xmm12
-	pxor	%xmm6, %xmm1
-	movdqa	656(%rsp), %xmm8
+	movdqa	.LCPI1_5(%rip), %xmm0
+	movaps	%xmm6, 64(%rsp)
+	movdqa	%xmm0, %xmm6
+	pxor	%xmm0, %xmm1
+	movaps	%xmm8, %xmm2
+	movdqa	608(%rsp), %xmm8
 	movdqa	%xmm8, %xmm0
 	pcmpgtd	%xmm1, %xmm0
 	pxor	%xmm6, %xmm3
@@ -5435,252 +5432,250 @@ run_convert:
 	pcmpgtd	%xmm4, %xmm3
 	pxor	%xmm6, %xmm5
 	movdqa	%xmm8, %xmm4
+	movaps	%xmm2, %xmm8
 	pcmpgtd	%xmm5, %xmm4
 	movdqa	%xmm4, %xmm5
-	movdqa	208(%rsp), %xmm6
+	movdqa	224(%rsp), %xmm6
 	pandn	%xmm6, %xmm5
-	andps	%xmm4, %xmm7
-	orps	%xmm5, %xmm7
+	movdqa	112(%rsp), %xmm7
+	pand	%xmm4, %xmm7
+	por	%xmm5, %xmm7
 	movdqa	%xmm3, %xmm5
 	pandn	%xmm6, %xmm5
-	andps	%xmm3, %xmm9
-	orps	%xmm5, %xmm9
+	andps	%xmm3, %xmm8
+	orps	%xmm5, %xmm8
 	movdqa	%xmm1, %xmm5
 	pandn	%xmm6, %xmm5
-	movdqa	128(%rsp), %xmm2
-	pand	%xmm1, %xmm2
-	por	%xmm5, %xmm2
+	andps	%xmm1, %xmm15
+	orps	%xmm5, %xmm15
 	movdqa	%xmm0, %xmm5
 	pandn	%xmm6, %xmm5
-	movdqa	112(%rsp), %xmm15
-	pand	%xmm0, %xmm15
-	por	%xmm5, %xmm15
-	movaps	%xmm4, %xmm5
-	movaps	224(%rsp), %xmm6
-	andnps	%xmm6, %xmm5
-	andps	%xmm4, %xmm10
-	orps	%xmm5, %xmm10
-	movaps	%xmm3, %xmm5
-	andnps	%xmm6, %xmm5
+	andps	%xmm0, %xmm13
+	orps	%xmm5, %xmm13
+	movdqa	%xmm4, %xmm5
+	movdqa	240(%rsp), %xmm6
+	pandn	%xmm6, %xmm5
+	andps	%xmm4, %xmm9
+	orps	%xmm5, %xmm9
+	movdqa	%xmm3, %xmm5
+	pandn	%xmm6, %xmm5
 	andps	%xmm3, %xmm12
 	orps	%xmm5, %xmm12
-	movaps	%xmm12, 32(%rsp)
 	movdqa	%xmm1, %xmm5
 	pandn	%xmm6, %xmm5
-	movdqa	144(%rsp), %xmm12
-	pand	%xmm1, %xmm12
-	por	%xmm5, %xmm12
+	pand	%xmm1, %xmm11
+	por	%xmm5, %xmm11
+	movdqa	%xmm11, 48(%rsp)
 	movdqa	%xmm0, %xmm5
 	pandn	%xmm6, %xmm5
-	movdqa	64(%rsp), %xmm6
-	pand	%xmm0, %xmm6
-	por	%xmm5, %xmm6
-	movaps	48(%rsp), %xmm13
-	andps	%xmm4, %xmm13
-	movaps	176(%rsp), %xmm5
+	movdqa	144(%rsp), %xmm2
+	pand	%xmm0, %xmm2
+	por	%xmm5, %xmm2
+	movaps	96(%rsp), %xmm6
+	andps	%xmm4, %xmm6
+	movaps	208(%rsp), %xmm5
 	andnps	%xmm5, %xmm4
-	orps	%xmm4, %xmm13
-	movdqa	%xmm15, %xmm4
-	movaps	%xmm13, 48(%rsp)
-	movaps	(%rsp), %xmm8
-	andps	%xmm3, %xmm8
+	orps	%xmm4, %xmm6
+	movaps	%xmm6, 96(%rsp)
+	movaps	64(%rsp), %xmm6
+	movaps	80(%rsp), %xmm4
+	andps	%xmm3, %xmm4
 	andnps	%xmm5, %xmm3
-	orps	%xmm3, %xmm8
-	movaps	%xmm8, (%rsp)
-	andps	%xmm1, %xmm11
+	orps	%xmm3, %xmm4
+	movaps	%xmm4, 80(%rsp)
+	andps	%xmm1, %xmm10
 	andnps	%xmm5, %xmm1
-	orps	%xmm1, %xmm11
-	movdqa	16(%rsp), %xmm1
-	pand	%xmm0, %xmm1
-	movdqa	%xmm1, 16(%rsp)
-	movdqa	%xmm12, %xmm1
-	pandn	%xmm5, %xmm0
-	movaps	%xmm9, %xmm5
-	movaps	%xmm7, %xmm9
-	movdqa	%xmm2, %xmm7
-	movdqa	%xmm6, %xmm2
-	movdqa	16(%rsp), %xmm3
-	por	%xmm0, %xmm3
-	movdqa	%xmm3, 16(%rsp)
-	movaps	.LCPI1_6(%rip), %xmm15
-	movaps	.LCPI1_8(%rip), %xmm13
-	cmpl	$3, %r9d
+	orps	%xmm1, %xmm10
+	andps	%xmm0, %xmm6
+	andnps	%xmm5, %xmm0
+	movaps	%xmm15, %xmm5
+	movaps	%xmm13, %xmm11
+	movaps	%xmm12, %xmm13
+	movdqa	%xmm2, %xmm12
+	orps	%xmm0, %xmm6
+	cmpl	$3, %ecx
 	je	.LBB1_208
 .LBB1_213:
-	movaps	%xmm2, 64(%rsp)
-	leaq	(%r10,%r8), %r14
-	testl	%r12d, %r12d
+	leaq	(%rdx,%rbx), %r14
+	testl	%r8d, %r8d
 	je	.LBB1_218
-	cmpl	$1, %r12d
+	cmpl	$1, %r8d
 	je	.LBB1_217
-	cmpl	$3, %r12d
+	cmpl	$3, %r8d
 	jne	.LBB1_219
-	movups	%xmm4, (%r13,%r14,4)
-	movups	%xmm7, 16(%r13,%r14,4)
-	movups	%xmm5, 32(%r13,%r14,4)
-	movups	%xmm9, 48(%r13,%r14,4)
-	movq	608(%rsp), %rbx
-	addq	%r14, %rbx
-	movups	%xmm10, 48(%r13,%rbx,4)
-	movaps	64(%rsp), %xmm0
-	movups	%xmm0, (%r13,%rbx,4)
-	movups	%xmm1, 16(%r13,%rbx,4)
-	movaps	32(%rsp), %xmm0
-	movups	%xmm0, 32(%r13,%rbx,4)
-	addq	768(%rsp), %r14
-	movaps	(%rsp), %xmm0
-	movups	%xmm0, 32(%r13,%r14,4)
+	movups	%xmm11, (%r15,%r14,4)
+	movups	%xmm5, 16(%r15,%r14,4)
+	movups	%xmm8, 32(%r15,%r14,4)
+	movups	%xmm7, 48(%r15,%r14,4)
+	movq	720(%rsp), %r11
+	addq	%r14, %r11
+	movups	%xmm9, 48(%r15,%r11,4)
+	movups	%xmm12, (%r15,%r11,4)
 	movaps	48(%rsp), %xmm0
-	movups	%xmm0, 48(%r13,%r14,4)
-	movdqa	16(%rsp), %xmm0
-	movdqu	%xmm0, (%r13,%r14,4)
-	movups	%xmm11, 16(%r13,%r14,4)
+	movups	%xmm0, 16(%r15,%r11,4)
+	movups	%xmm13, 32(%r15,%r11,4)
+	addq	704(%rsp), %r14
+	movaps	80(%rsp), %xmm0
+	movups	%xmm0, 32(%r15,%r14,4)
+	movdqa	96(%rsp), %xmm0
+	movdqu	%xmm0, 48(%r15,%r14,4)
+	movups	%xmm6, (%r15,%r14,4)
+	movups	%xmm10, 16(%r15,%r14,4)
 	jmp	.LBB1_202
 .LBB1_217:
-	movaps	%xmm7, %xmm0
-	andps	%xmm15, %xmm0
-	movaps	%xmm0, %xmm2
-	movaps	%xmm7, 160(%rsp)
-	psrld	$13, %xmm7
-	pand	%xmm13, %xmm7
-	paddd	%xmm0, %xmm7
-	movaps	%xmm0, 80(%rsp)
-	movaps	.LCPI1_5(%rip), %xmm0
-	orps	%xmm0, %xmm2
-	movaps	%xmm2, 128(%rsp)
-	movaps	%xmm0, %xmm6
-	movaps	%xmm2, %xmm0
-	movaps	%xmm1, 144(%rsp)
+	movdqa	%xmm5, %xmm14
+	movdqa	.LCPI1_6(%rip), %xmm4
+	pand	%xmm4, %xmm5
+	movdqa	%xmm14, 256(%rsp)
+	psrld	$13, %xmm14
+	movdqa	.LCPI1_8(%rip), %xmm0
+	pand	%xmm0, %xmm14
+	paddd	%xmm5, %xmm14
+	movdqa	%xmm5, 752(%rsp)
+	movdqa	.LCPI1_5(%rip), %xmm0
+	por	%xmm0, %xmm5
+	movdqa	%xmm5, 192(%rsp)
 	movdqa	.LCPI1_11(%rip), %xmm1
-	pcmpgtd	%xmm1, %xmm0
-	movdqa	%xmm0, %xmm1
-	movdqa	.LCPI1_12(%rip), %xmm3
-	pandn	%xmm3, %xmm1
-	movdqa	%xmm3, %xmm12
+	pcmpgtd	%xmm1, %xmm5
+	movdqa	%xmm5, %xmm1
+	movdqa	.LCPI1_12(%rip), %xmm15
+	pandn	%xmm15, %xmm1
 	movdqa	.LCPI1_13(%rip), %xmm3
-	pand	%xmm3, %xmm0
-	movdqa	%xmm3, %xmm14
-	por	%xmm1, %xmm0
+	pand	%xmm3, %xmm5
+	por	%xmm1, %xmm5
 	movdqa	%xmm7, %xmm2
-	movdqa	%xmm9, %xmm7
-	movdqa	%xmm13, %xmm8
-	movaps	%xmm4, %xmm13
-	andps	%xmm15, %xmm13
-	movaps	%xmm4, 192(%rsp)
-	psrld	$13, %xmm4
-	pand	%xmm8, %xmm4
-	paddd	%xmm13, %xmm4
-	movaps	%xmm13, 640(%rsp)
-	orps	%xmm6, %xmm13
-	movaps	%xmm13, %xmm3
+	movdqa	%xmm14, %xmm0
+	movdqa	%xmm11, %xmm7
+	pand	%xmm4, %xmm7
+	movaps	%xmm11, 272(%rsp)
+	psrld	$13, %xmm11
+	movdqa	.LCPI1_8(%rip), %xmm14
+	pand	%xmm14, %xmm11
+	paddd	%xmm7, %xmm11
+	movaps	%xmm10, 128(%rsp)
+	movdqa	%xmm7, 576(%rsp)
+	por	.LCPI1_5(%rip), %xmm7
+	movdqa	%xmm7, %xmm3
 	pcmpgtd	.LCPI1_11(%rip), %xmm3
 	movdqa	%xmm3, %xmm1
-	pandn	%xmm12, %xmm1
-	pand	%xmm14, %xmm3
+	pandn	%xmm15, %xmm1
+	pand	.LCPI1_13(%rip), %xmm3
 	por	%xmm1, %xmm3
-	andps	%xmm15, %xmm9
-	movdqa	%xmm7, 240(%rsp)
-	psrld	$13, %xmm7
-	pand	%xmm8, %xmm7
-	paddd	%xmm9, %xmm7
-	movaps	%xmm10, 96(%rsp)
-	movaps	%xmm9, %xmm10
-	orps	%xmm6, %xmm9
-	movaps	%xmm9, %xmm6
+	movaps	%xmm9, 176(%rsp)
+	movdqa	%xmm2, %xmm9
+	pand	%xmm4, %xmm9
+	movdqa	%xmm2, 592(%rsp)
+	psrld	$13, %xmm2
+	pand	%xmm14, %xmm2
+	movdqa	%xmm14, %xmm4
+	paddd	%xmm9, %xmm2
+	movdqa	%xmm2, %xmm10
+	movaps	%xmm12, 144(%rsp)
+	movaps	%xmm13, 160(%rsp)
+	movdqa	%xmm8, %xmm13
+	movdqa	%xmm9, %xmm8
+	movdqa	.LCPI1_5(%rip), %xmm15
+	por	%xmm15, %xmm9
+	movaps	%xmm6, 64(%rsp)
+	movdqa	%xmm9, %xmm6
 	pcmpgtd	.LCPI1_11(%rip), %xmm6
 	movdqa	%xmm6, %xmm1
+	movdqa	.LCPI1_12(%rip), %xmm12
 	pandn	%xmm12, %xmm1
-	pand	%xmm14, %xmm6
+	movdqa	.LCPI1_13(%rip), %xmm2
+	pand	%xmm2, %xmm6
 	por	%xmm1, %xmm6
-	movaps	%xmm5, %xmm14
-	andps	%xmm15, %xmm14
-	movaps	%xmm5, 112(%rsp)
-	psrld	$13, %xmm5
-	pand	%xmm8, %xmm5
-	paddd	%xmm14, %xmm5
-	movaps	%xmm14, %xmm12
-	por	.LCPI1_5(%rip), %xmm14
+	movdqa	%xmm13, %xmm14
+	pand	.LCPI1_6(%rip), %xmm14
+	movdqa	%xmm13, 112(%rsp)
+	psrld	$13, %xmm13
+	pand	%xmm4, %xmm13
+	paddd	%xmm14, %xmm13
+	movdqa	%xmm14, %xmm4
+	por	%xmm15, %xmm14
 	movdqa	%xmm14, %xmm15
 	pcmpgtd	.LCPI1_11(%rip), %xmm15
 	movdqa	%xmm15, %xmm1
-	pandn	.LCPI1_12(%rip), %xmm1
-	pand	.LCPI1_13(%rip), %xmm15
+	pandn	%xmm12, %xmm1
+	pand	%xmm2, %xmm15
 	por	%xmm1, %xmm15
-	paddd	.LCPI1_9(%rip), %xmm2
-	psrld	$13, %xmm2
+	movdqa	.LCPI1_9(%rip), %xmm1
+	paddd	%xmm1, %xmm0
+	psrld	$13, %xmm0
 	movaps	.LCPI1_10(%rip), %xmm1
-	movaps	80(%rsp), %xmm8
-	addps	%xmm1, %xmm8
+	movaps	752(%rsp), %xmm2
+	addps	%xmm1, %xmm2
 	movdqa	.LCPI1_15(%rip), %xmm1
-	pcmpgtd	128(%rsp), %xmm1
-	andps	%xmm1, %xmm8
-	pandn	%xmm2, %xmm1
-	por	%xmm8, %xmm1
-	paddd	.LCPI1_9(%rip), %xmm4
-	psrld	$13, %xmm4
+	pcmpgtd	192(%rsp), %xmm1
+	andps	%xmm1, %xmm2
+	pandn	%xmm0, %xmm1
+	por	%xmm2, %xmm1
+	movdqa	.LCPI1_9(%rip), %xmm12
+	paddd	%xmm12, %xmm11
+	psrld	$13, %xmm11
 	movaps	.LCPI1_10(%rip), %xmm2
-	movaps	640(%rsp), %xmm8
-	addps	%xmm2, %xmm8
-	movaps	%xmm11, 80(%rsp)
-	movdqa	.LCPI1_15(%rip), %xmm2
-	movdqa	%xmm2, %xmm11
-	pcmpgtd	%xmm13, %xmm11
-	andps	%xmm11, %xmm8
-	pandn	%xmm4, %xmm11
-	por	%xmm8, %xmm11
-	paddd	.LCPI1_9(%rip), %xmm7
-	psrld	$13, %xmm7
-	movaps	.LCPI1_10(%rip), %xmm4
-	addps	%xmm4, %xmm10
+	movaps	576(%rsp), %xmm0
+	addps	%xmm2, %xmm0
+	movdqa	%xmm11, %xmm2
+	movdqa	.LCPI1_15(%rip), %xmm11
+	pcmpgtd	%xmm7, %xmm11
+	andps	%xmm11, %xmm0
+	pandn	%xmm2, %xmm11
+	por	%xmm0, %xmm11
+	paddd	%xmm12, %xmm10
+	psrld	$13, %xmm10
+	addps	.LCPI1_10(%rip), %xmm8
+	movdqa	.LCPI1_15(%rip), %xmm0
+	movdqa	%xmm0, %xmm2
 	pcmpgtd	%xmm9, %xmm2
-	andps	%xmm2, %xmm10
-	pandn	%xmm7, %xmm2
-	por	%xmm10, %xmm2
-	paddd	.LCPI1_9(%rip), %xmm5
-	psrld	$13, %xmm5
-	addps	%xmm4, %xmm12
-	movdqa	.LCPI1_15(%rip), %xmm8
+	andps	%xmm2, %xmm8
+	pandn	%xmm10, %xmm2
+	por	%xmm8, %xmm2
+	paddd	%xmm12, %xmm13
+	psrld	$13, %xmm13
+	addps	.LCPI1_10(%rip), %xmm4
+	movdqa	%xmm0, %xmm8
 	pcmpgtd	%xmm14, %xmm8
-	andps	%xmm8, %xmm12
-	pandn	%xmm5, %xmm8
-	por	%xmm12, %xmm8
+	andps	%xmm8, %xmm4
+	pandn	%xmm13, %xmm8
+	por	%xmm4, %xmm8
 	movdqa	.LCPI1_14(%rip), %xmm4
 	pcmpgtd	%xmm4, %xmm14
-	movdqa	%xmm4, %xmm5
+	movdqa	%xmm4, %xmm0
 	pand	%xmm14, %xmm15
 	pandn	%xmm8, %xmm14
-	movdqa	112(%rsp), %xmm7
-	psrld	$16, %xmm7
+	movdqa	112(%rsp), %xmm8
+	psrld	$16, %xmm8
 	movdqa	.LCPI1_7(%rip), %xmm4
-	pand	%xmm4, %xmm7
-	por	%xmm7, %xmm15
+	pand	%xmm4, %xmm8
+	por	%xmm8, %xmm15
 	por	%xmm14, %xmm15
-	pcmpgtd	%xmm5, %xmm9
+	pcmpgtd	%xmm0, %xmm9
 	pand	%xmm9, %xmm6
 	pandn	%xmm2, %xmm9
-	movdqa	240(%rsp), %xmm2
+	movdqa	592(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm4, %xmm2
 	por	%xmm2, %xmm6
 	por	%xmm9, %xmm6
-	pcmpgtd	%xmm5, %xmm13
-	pand	%xmm13, %xmm3
-	pandn	%xmm11, %xmm13
-	movdqa	192(%rsp), %xmm2
+	pcmpgtd	%xmm0, %xmm7
+	pand	%xmm7, %xmm3
+	pandn	%xmm11, %xmm7
+	movdqa	272(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm4, %xmm2
 	por	%xmm2, %xmm3
-	movdqa	160(%rsp), %xmm2
+	movdqa	256(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm4, %xmm2
-	movdqa	%xmm2, %xmm7
-	movdqa	128(%rsp), %xmm2
-	pcmpgtd	%xmm5, %xmm2
-	por	%xmm13, %xmm3
-	pand	%xmm2, %xmm0
+	movdqa	%xmm2, %xmm8
+	movdqa	192(%rsp), %xmm2
+	pcmpgtd	%xmm0, %xmm2
+	por	%xmm7, %xmm3
+	pand	%xmm2, %xmm5
 	pandn	%xmm1, %xmm2
-	por	%xmm7, %xmm0
-	por	%xmm2, %xmm0
+	por	%xmm8, %xmm5
+	por	%xmm2, %xmm5
 	pslld	$16, %xmm15
 	psrad	$16, %xmm15
 	pslld	$16, %xmm6
@@ -5688,36 +5683,39 @@ run_convert:
 	packssdw	%xmm6, %xmm15
 	pslld	$16, %xmm3
 	psrad	$16, %xmm3
-	pslld	$16, %xmm0
-	psrad	$16, %xmm0
-	packssdw	%xmm0, %xmm3
-	movdqu	%xmm3, (%r13,%r14,2)
-	movdqu	%xmm15, 16(%r13,%r14,2)
-	movdqa	96(%rsp), %xmm1
-	movdqa	%xmm1, %xmm15
-	pand	.LCPI1_6(%rip), %xmm15
-	movdqa	32(%rsp), %xmm0
-	movdqa	%xmm0, %xmm12
-	pand	.LCPI1_6(%rip), %xmm12
-	movdqa	%xmm1, 128(%rsp)
-	movdqa	%xmm0, 160(%rsp)
-	psrld	$13, %xmm0
-	movdqa	.LCPI1_8(%rip), %xmm13
-	pand	%xmm13, %xmm0
-	paddd	%xmm12, %xmm0
-	movdqa	%xmm0, 32(%rsp)
-	movdqa	%xmm1, %xmm0
-	psrld	$13, %xmm0
-	pand	%xmm13, %xmm0
-	paddd	%xmm15, %xmm0
-	movdqa	%xmm0, 96(%rsp)
-	movdqa	%xmm12, 240(%rsp)
-	movdqa	%xmm15, %xmm14
+	pslld	$16, %xmm5
+	psrad	$16, %xmm5
+	packssdw	%xmm5, %xmm3
+	movdqu	%xmm3, (%r15,%r14,2)
+	movdqu	%xmm15, 16(%r15,%r14,2)
+	movdqa	176(%rsp), %xmm13
+	movdqa	%xmm13, %xmm1
+	movdqa	.LCPI1_6(%rip), %xmm0
+	pand	%xmm0, %xmm1
+	movdqa	%xmm1, %xmm2
+	movdqa	160(%rsp), %xmm1
+	movdqa	%xmm1, %xmm12
+	pand	%xmm0, %xmm12
+	movdqa	%xmm0, %xmm6
+	movdqa	%xmm13, 112(%rsp)
+	movdqa	%xmm1, 192(%rsp)
+	psrld	$13, %xmm1
+	movdqa	.LCPI1_8(%rip), %xmm7
+	pand	%xmm7, %xmm1
+	paddd	%xmm12, %xmm1
+	movdqa	%xmm1, 160(%rsp)
+	psrld	$13, %xmm13
+	pand	%xmm7, %xmm13
+	paddd	%xmm2, %xmm13
+	movdqa	%xmm12, 272(%rsp)
+	movdqa	%xmm2, %xmm14
 	movdqa	.LCPI1_5(%rip), %xmm0
 	por	%xmm0, %xmm12
-	por	%xmm0, %xmm15
-	movdqa	%xmm15, 112(%rsp)
-	movdqa	%xmm0, %xmm6
+	por	%xmm0, %xmm2
+	movdqa	%xmm0, %xmm9
+	movdqa	%xmm2, %xmm15
+	movdqa	%xmm2, %xmm0
+	movdqa	%xmm2, 592(%rsp)
 	movdqa	.LCPI1_11(%rip), %xmm4
 	pcmpgtd	%xmm4, %xmm15
 	movdqa	%xmm15, %xmm1
@@ -5730,84 +5728,90 @@ run_convert:
 	pcmpgtd	%xmm4, %xmm5
 	movdqa	%xmm5, %xmm1
 	pandn	%xmm2, %xmm1
-	movdqa	%xmm2, %xmm0
 	pand	%xmm3, %xmm5
+	movdqa	%xmm3, %xmm2
 	por	%xmm1, %xmm5
-	movdqa	144(%rsp), %xmm8
-	movdqa	%xmm8, %xmm10
-	pand	.LCPI1_6(%rip), %xmm10
-	movdqa	%xmm8, 192(%rsp)
-	psrld	$13, %xmm8
-	pand	%xmm13, %xmm8
-	paddd	%xmm10, %xmm8
+	movdqa	48(%rsp), %xmm4
+	movdqa	%xmm4, %xmm10
+	movdqa	%xmm6, %xmm3
+	pand	%xmm6, %xmm10
+	movdqa	%xmm4, 256(%rsp)
+	psrld	$13, %xmm4
+	pand	%xmm7, %xmm4
+	paddd	%xmm10, %xmm4
+	movdqa	%xmm4, %xmm8
 	movdqa	%xmm10, %xmm11
-	movdqa	%xmm6, %xmm9
-	por	%xmm6, %xmm10
+	por	%xmm9, %xmm10
 	movdqa	%xmm10, %xmm6
-	pcmpgtd	%xmm4, %xmm6
+	pcmpgtd	.LCPI1_11(%rip), %xmm6
 	movdqa	%xmm6, %xmm1
-	pandn	%xmm0, %xmm1
-	pand	%xmm3, %xmm6
+	movdqa	.LCPI1_12(%rip), %xmm4
+	pandn	%xmm4, %xmm1
+	pand	%xmm2, %xmm6
 	por	%xmm1, %xmm6
-	movdqa	64(%rsp), %xmm7
-	movdqa	%xmm7, %xmm1
-	pand	.LCPI1_6(%rip), %xmm1
-	movdqa	%xmm7, 144(%rsp)
-	psrld	$13, %xmm7
-	pand	%xmm13, %xmm7
-	paddd	%xmm1, %xmm7
-	movdqa	%xmm1, %xmm3
+	movdqa	144(%rsp), %xmm2
+	movdqa	%xmm2, %xmm1
+	pand	%xmm3, %xmm1
+	movdqa	%xmm2, 48(%rsp)
+	psrld	$13, %xmm2
+	pand	%xmm7, %xmm2
+	paddd	%xmm1, %xmm2
+	movdqa	%xmm2, %xmm3
+	movdqa	%xmm1, %xmm7
 	por	%xmm9, %xmm1
 	movdqa	%xmm1, %xmm9
-	pcmpgtd	%xmm4, %xmm9
+	pcmpgtd	.LCPI1_11(%rip), %xmm9
 	movdqa	%xmm9, %xmm2
-	pandn	%xmm0, %xmm2
+	pandn	%xmm4, %xmm2
 	pand	.LCPI1_13(%rip), %xmm9
 	por	%xmm2, %xmm9
-	movdqa	96(%rsp), %xmm2
-	paddd	.LCPI1_9(%rip), %xmm2
+	movdqa	.LCPI1_9(%rip), %xmm4
+	movdqa	%xmm13, %xmm2
+	paddd	%xmm4, %xmm2
 	psrld	$13, %xmm2
-	movdqa	%xmm2, %xmm4
-	movaps	.LCPI1_10(%rip), %xmm13
-	addps	%xmm13, %xmm14
-	movdqa	.LCPI1_15(%rip), %xmm2
-	pcmpgtd	112(%rsp), %xmm2
+	movdqa	%xmm2, 176(%rsp)
+	movaps	.LCPI1_10(%rip), %xmm2
+	addps	%xmm2, %xmm14
+	movdqa	.LCPI1_15(%rip), %xmm13
+	movdqa	%xmm13, %xmm2
+	pcmpgtd	%xmm0, %xmm2
 	andps	%xmm2, %xmm14
-	pandn	%xmm4, %xmm2
-	por	%xmm14, %xmm2
-	movdqa	32(%rsp), %xmm4
-	paddd	.LCPI1_9(%rip), %xmm4
-	psrld	$13, %xmm4
-	movaps	240(%rsp), %xmm0
-	addps	%xmm13, %xmm0
-	movdqa	.LCPI1_15(%rip), %xmm14
+	andnps	176(%rsp), %xmm2
+	orps	%xmm14, %xmm2
+	movdqa	160(%rsp), %xmm14
+	paddd	%xmm4, %xmm14
+	psrld	$13, %xmm14
+	movdqa	%xmm14, %xmm4
+	movaps	272(%rsp), %xmm0
+	addps	.LCPI1_10(%rip), %xmm0
+	movdqa	%xmm13, %xmm14
 	pcmpgtd	%xmm12, %xmm14
 	andps	%xmm14, %xmm0
 	pandn	%xmm4, %xmm14
 	por	%xmm0, %xmm14
-	paddd	.LCPI1_9(%rip), %xmm8
+	movdqa	.LCPI1_9(%rip), %xmm4
+	paddd	%xmm4, %xmm8
 	psrld	$13, %xmm8
-	addps	%xmm13, %xmm11
-	movaps	%xmm13, %xmm4
-	movdqa	.LCPI1_15(%rip), %xmm0
-	movdqa	%xmm0, %xmm13
+	movaps	.LCPI1_10(%rip), %xmm0
+	addps	%xmm0, %xmm11
+	movdqa	%xmm13, %xmm0
 	pcmpgtd	%xmm10, %xmm13
 	andps	%xmm13, %xmm11
 	pandn	%xmm8, %xmm13
 	por	%xmm11, %xmm13
-	paddd	.LCPI1_9(%rip), %xmm7
-	psrld	$13, %xmm7
-	addps	%xmm4, %xmm3
+	paddd	%xmm4, %xmm3
+	psrld	$13, %xmm3
+	addps	.LCPI1_10(%rip), %xmm7
 	movdqa	%xmm0, %xmm4
 	pcmpgtd	%xmm1, %xmm4
-	andps	%xmm4, %xmm3
-	pandn	%xmm7, %xmm4
-	por	%xmm3, %xmm4
+	andps	%xmm4, %xmm7
+	pandn	%xmm3, %xmm4
+	por	%xmm7, %xmm4
 	movdqa	.LCPI1_14(%rip), %xmm3
 	pcmpgtd	%xmm3, %xmm1
 	pand	%xmm1, %xmm9
 	pandn	%xmm4, %xmm1
-	movdqa	144(%rsp), %xmm0
+	movdqa	48(%rsp), %xmm0
 	psrld	$16, %xmm0
 	movdqa	.LCPI1_7(%rip), %xmm4
 	pand	%xmm4, %xmm0
@@ -5816,17 +5820,17 @@ run_convert:
 	pcmpgtd	%xmm3, %xmm10
 	pand	%xmm10, %xmm6
 	pandn	%xmm13, %xmm10
-	movdqa	128(%rsp), %xmm7
+	movdqa	112(%rsp), %xmm7
 	psrld	$16, %xmm7
-	movdqa	160(%rsp), %xmm8
+	movdqa	192(%rsp), %xmm8
 	psrld	$16, %xmm8
-	movdqa	192(%rsp), %xmm11
+	movdqa	256(%rsp), %xmm11
 	psrld	$16, %xmm11
 	pand	%xmm4, %xmm11
 	pand	%xmm4, %xmm8
 	pand	%xmm4, %xmm7
 	pcmpgtd	%xmm3, %xmm12
-	movdqa	112(%rsp), %xmm0
+	movdqa	592(%rsp), %xmm0
 	pcmpgtd	%xmm3, %xmm0
 	por	%xmm11, %xmm6
 	por	%xmm10, %xmm6
@@ -5848,120 +5852,123 @@ run_convert:
 	pslld	$16, %xmm15
 	psrad	$16, %xmm15
 	packssdw	%xmm15, %xmm5
-	movq	784(%rsp), %rbx
-	movdqu	%xmm5, 16(%rbx,%r14,2)
-	movdqu	%xmm9, (%rbx,%r14,2)
-	movdqa	48(%rsp), %xmm3
-	movdqa	%xmm3, %xmm0
-	pand	.LCPI1_6(%rip), %xmm0
-	movdqa	%xmm0, %xmm1
-	movdqa	(%rsp), %xmm10
-	movdqa	%xmm10, %xmm2
-	pand	.LCPI1_6(%rip), %xmm2
-	movdqa	80(%rsp), %xmm0
+	movq	496(%rsp), %r11
+	movdqu	%xmm5, 16(%r11,%r14,2)
+	movdqu	%xmm9, (%r11,%r14,2)
+	movdqa	96(%rsp), %xmm2
+	movdqa	%xmm2, %xmm0
+	movdqa	.LCPI1_6(%rip), %xmm9
+	pand	%xmm9, %xmm0
+	movdqa	%xmm0, %xmm3
+	movdqa	80(%rsp), %xmm1
+	movdqa	%xmm1, %xmm5
+	pand	%xmm9, %xmm5
+	movdqa	128(%rsp), %xmm0
 	movdqa	%xmm0, %xmm4
-	pand	.LCPI1_6(%rip), %xmm4
-	movdqa	%xmm3, 64(%rsp)
-	movdqa	%xmm10, 112(%rsp)
-	movdqa	%xmm0, 96(%rsp)
+	pand	%xmm9, %xmm4
+	movdqa	%xmm9, %xmm14
+	movdqa	%xmm2, 112(%rsp)
+	movdqa	%xmm1, 144(%rsp)
+	movdqa	%xmm0, 160(%rsp)
 	psrld	$13, %xmm0
-	pand	.LCPI1_8(%rip), %xmm0
+	movdqa	.LCPI1_8(%rip), %xmm6
+	pand	%xmm6, %xmm0
 	paddd	%xmm4, %xmm0
+	movdqa	%xmm0, 128(%rsp)
+	movdqa	%xmm1, %xmm0
+	psrld	$13, %xmm0
+	pand	%xmm6, %xmm0
+	paddd	%xmm5, %xmm0
 	movdqa	%xmm0, 80(%rsp)
-	psrld	$13, %xmm10
-	pand	.LCPI1_8(%rip), %xmm10
-	paddd	%xmm2, %xmm10
-	movdqa	%xmm10, (%rsp)
-	psrld	$13, %xmm3
-	pand	.LCPI1_8(%rip), %xmm3
-	movdqa	%xmm1, %xmm7
-	paddd	%xmm1, %xmm3
-	movdqa	%xmm4, 144(%rsp)
-	movdqa	%xmm2, %xmm6
-	movdqa	%xmm2, %xmm11
-	movdqa	%xmm1, %xmm2
-	movdqa	.LCPI1_5(%rip), %xmm0
-	por	%xmm0, %xmm4
-	por	%xmm0, %xmm6
-	movdqa	%xmm6, 32(%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm1
-	pcmpgtd	%xmm1, %xmm6
-	por	%xmm0, %xmm7
+	movdqa	%xmm2, %xmm0
+	psrld	$13, %xmm0
+	pand	%xmm6, %xmm0
+	movdqa	%xmm3, %xmm7
+	paddd	%xmm3, %xmm0
+	movdqa	%xmm0, %xmm10
+	movdqa	%xmm4, 96(%rsp)
+	movdqa	%xmm5, %xmm11
+	movdqa	%xmm3, %xmm2
+	movdqa	.LCPI1_5(%rip), %xmm9
+	por	%xmm9, %xmm4
+	por	%xmm9, %xmm5
+	movdqa	%xmm5, %xmm6
+	movdqa	.LCPI1_11(%rip), %xmm13
+	pcmpgtd	%xmm13, %xmm6
+	por	%xmm9, %xmm7
 	movdqa	%xmm7, 48(%rsp)
-	movdqa	%xmm0, %xmm9
-	pcmpgtd	%xmm1, %xmm7
-	movdqa	%xmm1, %xmm13
+	pcmpgtd	%xmm13, %xmm7
 	movdqa	%xmm7, %xmm0
-	movdqa	.LCPI1_12(%rip), %xmm1
-	pandn	%xmm1, %xmm0
+	movdqa	.LCPI1_12(%rip), %xmm3
+	pandn	%xmm3, %xmm0
 	movdqa	.LCPI1_13(%rip), %xmm15
 	pand	%xmm15, %xmm7
 	por	%xmm0, %xmm7
 	movdqa	%xmm6, %xmm0
-	pandn	%xmm1, %xmm0
+	pandn	%xmm3, %xmm0
 	pand	%xmm15, %xmm6
 	por	%xmm0, %xmm6
 	movdqa	%xmm4, %xmm8
 	pcmpgtd	%xmm13, %xmm8
 	movdqa	%xmm8, %xmm0
-	pandn	%xmm1, %xmm0
-	movdqa	%xmm1, %xmm10
+	pandn	%xmm3, %xmm0
 	pand	%xmm15, %xmm8
 	por	%xmm0, %xmm8
-	movdqa	16(%rsp), %xmm1
-	movdqa	%xmm1, %xmm12
-	pand	.LCPI1_6(%rip), %xmm12
-	movdqa	%xmm1, %xmm14
-	psrld	$13, %xmm1
-	pand	.LCPI1_8(%rip), %xmm1
-	paddd	%xmm12, %xmm1
-	movdqa	%xmm12, %xmm5
+	movdqa	64(%rsp), %xmm0
+	movdqa	%xmm0, %xmm12
+	pand	%xmm14, %xmm12
+	movdqa	%xmm0, %xmm14
+	psrld	$13, %xmm0
+	pand	.LCPI1_8(%rip), %xmm0
+	paddd	%xmm12, %xmm0
+	movdqa	%xmm12, %xmm1
 	por	%xmm9, %xmm12
 	movdqa	%xmm12, %xmm9
 	pcmpgtd	%xmm13, %xmm9
 	movdqa	%xmm9, %xmm13
-	pandn	%xmm10, %xmm13
+	pandn	%xmm3, %xmm13
 	pand	%xmm15, %xmm9
 	por	%xmm13, %xmm9
-	movaps	.LCPI1_8(%rip), %xmm13
-	paddd	.LCPI1_9(%rip), %xmm3
+	movdqa	.LCPI1_9(%rip), %xmm13
+	movdqa	%xmm10, %xmm3
+	paddd	%xmm13, %xmm3
 	psrld	$13, %xmm3
 	movaps	.LCPI1_10(%rip), %xmm10
 	addps	%xmm10, %xmm2
-	movaps	%xmm10, %xmm0
 	movdqa	.LCPI1_15(%rip), %xmm10
 	movdqa	%xmm10, %xmm15
 	pcmpgtd	48(%rsp), %xmm15
 	andps	%xmm15, %xmm2
 	pandn	%xmm3, %xmm15
 	por	%xmm2, %xmm15
-	movdqa	(%rsp), %xmm3
-	paddd	.LCPI1_9(%rip), %xmm3
+	movdqa	80(%rsp), %xmm3
+	paddd	%xmm13, %xmm3
 	psrld	$13, %xmm3
-	addps	%xmm0, %xmm11
+	movaps	.LCPI1_10(%rip), %xmm2
+	addps	%xmm2, %xmm11
 	movdqa	%xmm10, %xmm2
-	pcmpgtd	32(%rsp), %xmm2
+	pcmpgtd	%xmm5, %xmm2
 	andps	%xmm2, %xmm11
 	pandn	%xmm3, %xmm2
 	por	%xmm11, %xmm2
-	movdqa	80(%rsp), %xmm3
-	paddd	.LCPI1_9(%rip), %xmm3
-	psrld	$13, %xmm3
-	movaps	144(%rsp), %xmm0
-	movaps	.LCPI1_10(%rip), %xmm11
-	addps	%xmm11, %xmm0
+	movdqa	128(%rsp), %xmm11
+	paddd	%xmm13, %xmm11
+	psrld	$13, %xmm11
+	movdqa	%xmm11, %xmm13
+	movaps	96(%rsp), %xmm3
+	addps	.LCPI1_10(%rip), %xmm3
 	movdqa	%xmm10, %xmm11
 	pcmpgtd	%xmm4, %xmm11
-	andps	%xmm11, %xmm0
-	pandn	%xmm3, %xmm11
-	por	%xmm0, %xmm11
-	paddd	.LCPI1_9(%rip), %xmm1
-	psrld	$13, %xmm1
-	addps	.LCPI1_10(%rip), %xmm5
+	andps	%xmm11, %xmm3
+	pandn	%xmm13, %xmm11
+	por	%xmm3, %xmm11
+	paddd	.LCPI1_9(%rip), %xmm0
+	psrld	$13, %xmm0
+	addps	.LCPI1_10(%rip), %xmm1
 	pcmpgtd	%xmm12, %xmm10
-	andps	%xmm10, %xmm5
-	pandn	%xmm1, %xmm10
-	por	%xmm5, %xmm10
+	andps	%xmm10, %xmm1
+	pandn	%xmm0, %xmm10
+	por	%xmm1, %xmm10
 	movdqa	.LCPI1_14(%rip), %xmm1
 	pcmpgtd	%xmm1, %xmm12
 	pand	%xmm12, %xmm9
@@ -5975,26 +5982,24 @@ run_convert:
 	pcmpgtd	%xmm1, %xmm4
 	pand	%xmm4, %xmm8
 	pandn	%xmm11, %xmm4
-	movdqa	96(%rsp), %xmm3
-	psrld	$16, %xmm3
-	pand	%xmm0, %xmm3
-	por	%xmm3, %xmm8
+	movdqa	160(%rsp), %xmm10
+	psrld	$16, %xmm10
+	pand	%xmm0, %xmm10
+	por	%xmm10, %xmm8
 	por	%xmm4, %xmm8
-	movdqa	32(%rsp), %xmm3
-	pcmpgtd	%xmm1, %xmm3
-	pand	%xmm3, %xmm6
-	pandn	%xmm2, %xmm3
-	movdqa	112(%rsp), %xmm2
+	pcmpgtd	%xmm1, %xmm5
+	pand	%xmm5, %xmm6
+	pandn	%xmm2, %xmm5
+	movdqa	144(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm0, %xmm2
 	por	%xmm2, %xmm6
-	por	%xmm3, %xmm6
+	por	%xmm5, %xmm6
 	movdqa	48(%rsp), %xmm2
 	pcmpgtd	%xmm1, %xmm2
 	pand	%xmm2, %xmm7
 	pandn	%xmm15, %xmm2
-	movaps	.LCPI1_6(%rip), %xmm15
-	movdqa	64(%rsp), %xmm1
+	movdqa	112(%rsp), %xmm1
 	psrld	$16, %xmm1
 	pand	%xmm0, %xmm1
 	por	%xmm1, %xmm7
@@ -6009,23 +6014,20 @@ run_convert:
 	pslld	$16, %xmm7
 	psrad	$16, %xmm7
 	packssdw	%xmm7, %xmm6
-	movq	832(%rsp), %rbx
-	movdqu	%xmm6, 16(%rbx,%r14,2)
-	movdqu	%xmm9, (%rbx,%r14,2)
+	movq	928(%rsp), %r11
+	movdqu	%xmm6, 16(%r11,%r14,2)
+	movdqu	%xmm9, (%r11,%r14,2)
 	jmp	.LBB1_202
 .LBB1_218:
-	movaps	%xmm4, %xmm12
 	movaps	.LCPI1_10(%rip), %xmm4
-	addps	%xmm4, %xmm12
-	addps	%xmm4, %xmm7
+	addps	%xmm4, %xmm11
 	addps	%xmm4, %xmm5
-	addps	%xmm4, %xmm9
-	cvttps2dq	%xmm9, %xmm0
-	movaps	%xmm7, %xmm2
-	movaps	%xmm1, %xmm7
-	cvttps2dq	%xmm5, %xmm1
-	cvttps2dq	%xmm2, %xmm3
-	cvttps2dq	%xmm12, %xmm2
+	addps	%xmm4, %xmm8
+	addps	%xmm4, %xmm7
+	cvttps2dq	%xmm7, %xmm0
+	cvttps2dq	%xmm8, %xmm1
+	cvttps2dq	%xmm5, %xmm3
+	cvttps2dq	%xmm11, %xmm2
 	movdqa	.LCPI1_16(%rip), %xmm5
 	pand	%xmm5, %xmm2
 	pand	%xmm5, %xmm3
@@ -6034,16 +6036,15 @@ run_convert:
 	pand	%xmm5, %xmm0
 	packuswb	%xmm0, %xmm1
 	packuswb	%xmm1, %xmm2
-	movdqu	%xmm2, (%r13,%r14)
-	movaps	64(%rsp), %xmm12
+	movdqu	%xmm2, (%r15,%r14)
 	addps	%xmm4, %xmm12
-	addps	%xmm4, %xmm7
-	movaps	32(%rsp), %xmm1
-	addps	%xmm4, %xmm1
-	addps	%xmm4, %xmm10
-	cvttps2dq	%xmm10, %xmm0
-	cvttps2dq	%xmm1, %xmm1
-	cvttps2dq	%xmm7, %xmm2
+	movaps	48(%rsp), %xmm2
+	addps	%xmm4, %xmm2
+	addps	%xmm4, %xmm13
+	addps	%xmm4, %xmm9
+	cvttps2dq	%xmm9, %xmm0
+	cvttps2dq	%xmm13, %xmm1
+	cvttps2dq	%xmm2, %xmm2
 	cvttps2dq	%xmm12, %xmm3
 	pand	%xmm5, %xmm3
 	pand	%xmm5, %xmm2
@@ -6052,19 +6053,18 @@ run_convert:
 	pand	%xmm5, %xmm0
 	packuswb	%xmm0, %xmm1
 	packuswb	%xmm1, %xmm3
-	movq	816(%rsp), %rbx
-	movdqu	%xmm3, (%rbx,%r14)
-	movaps	16(%rsp), %xmm3
-	addps	%xmm4, %xmm3
-	addps	%xmm4, %xmm11
-	movaps	(%rsp), %xmm1
+	movq	912(%rsp), %r11
+	movdqu	%xmm3, (%r11,%r14)
+	addps	%xmm4, %xmm6
+	addps	%xmm4, %xmm10
+	movaps	80(%rsp), %xmm1
 	addps	%xmm4, %xmm1
-	movaps	48(%rsp), %xmm0
+	movaps	96(%rsp), %xmm0
 	addps	%xmm4, %xmm0
 	cvttps2dq	%xmm0, %xmm0
 	cvttps2dq	%xmm1, %xmm1
-	cvttps2dq	%xmm11, %xmm2
-	cvttps2dq	%xmm3, %xmm3
+	cvttps2dq	%xmm10, %xmm2
+	cvttps2dq	%xmm6, %xmm3
 	pand	%xmm5, %xmm3
 	pand	%xmm5, %xmm2
 	packuswb	%xmm2, %xmm3
@@ -6072,222 +6072,222 @@ run_convert:
 	pand	%xmm5, %xmm0
 	packuswb	%xmm0, %xmm1
 	packuswb	%xmm1, %xmm3
-	movq	784(%rsp), %rbx
-	movdqu	%xmm3, (%rbx,%r14)
+	movq	496(%rsp), %r11
+	movdqu	%xmm3, (%r11,%r14)
 	jmp	.LBB1_202
 .LBB1_219:
-	movaps	%xmm7, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	movaps	%xmm1, %xmm3
-	movdqa	.LCPI1_17(%rip), %xmm1
-	paddd	%xmm1, %xmm7
-	paddd	%xmm0, %xmm7
-	movaps	%xmm4, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	paddd	%xmm1, %xmm4
-	paddd	%xmm0, %xmm4
-	movaps	%xmm9, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	paddd	%xmm1, %xmm9
-	paddd	%xmm0, %xmm9
 	movaps	%xmm5, %xmm0
 	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	paddd	%xmm1, %xmm5
+	movdqa	.LCPI1_8(%rip), %xmm1
+	pand	%xmm1, %xmm0
+	movdqa	.LCPI1_17(%rip), %xmm3
+	paddd	%xmm3, %xmm5
 	paddd	%xmm0, %xmm5
-	psrad	$16, %xmm5
-	psrad	$16, %xmm9
-	packssdw	%xmm9, %xmm5
-	psrad	$16, %xmm4
+	movaps	%xmm11, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm1, %xmm0
+	paddd	%xmm3, %xmm11
+	paddd	%xmm0, %xmm11
+	movaps	%xmm7, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm1, %xmm0
+	paddd	%xmm3, %xmm7
+	paddd	%xmm0, %xmm7
+	movaps	%xmm8, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm1, %xmm0
+	paddd	%xmm3, %xmm8
+	paddd	%xmm0, %xmm8
+	psrad	$16, %xmm8
 	psrad	$16, %xmm7
-	packssdw	%xmm7, %xmm4
-	movdqu	%xmm4, (%r13,%r14,2)
-	movdqu	%xmm5, 16(%r13,%r14,2)
-	movaps	%xmm10, %xmm0
+	packssdw	%xmm7, %xmm8
+	psrad	$16, %xmm11
+	psrad	$16, %xmm5
+	packssdw	%xmm5, %xmm11
+	movdqu	%xmm11, (%r15,%r14,2)
+	movdqu	%xmm8, 16(%r15,%r14,2)
+	movaps	%xmm9, %xmm0
 	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	paddd	%xmm1, %xmm10
-	paddd	%xmm0, %xmm10
-	movdqa	32(%rsp), %xmm2
-	movdqa	%xmm2, %xmm0
+	pand	%xmm1, %xmm0
+	paddd	%xmm3, %xmm9
+	paddd	%xmm0, %xmm9
+	movaps	%xmm13, %xmm0
 	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	paddd	%xmm1, %xmm2
-	paddd	%xmm0, %xmm2
-	movaps	%xmm3, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	paddd	%xmm1, %xmm3
-	paddd	%xmm0, %xmm3
-	movdqa	64(%rsp), %xmm4
-	movdqa	%xmm4, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	paddd	%xmm1, %xmm4
-	paddd	%xmm0, %xmm4
-	psrad	$16, %xmm4
-	psrad	$16, %xmm3
-	packssdw	%xmm3, %xmm4
-	psrad	$16, %xmm2
-	psrad	$16, %xmm10
-	packssdw	%xmm10, %xmm2
-	movq	608(%rsp), %rbx
-	leaq	(%r14,%rbx), %rbx
-	movdqu	%xmm2, 16(%r13,%rbx,2)
-	movdqu	%xmm4, (%r13,%rbx,2)
+	pand	%xmm1, %xmm0
+	paddd	%xmm3, %xmm13
+	paddd	%xmm0, %xmm13
 	movdqa	48(%rsp), %xmm2
 	movdqa	%xmm2, %xmm0
 	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	paddd	%xmm1, %xmm2
+	pand	%xmm1, %xmm0
+	paddd	%xmm3, %xmm2
 	paddd	%xmm0, %xmm2
-	movdqa	(%rsp), %xmm3
-	movdqa	%xmm3, %xmm0
+	movaps	%xmm12, %xmm0
 	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	paddd	%xmm1, %xmm3
-	paddd	%xmm0, %xmm3
-	movaps	%xmm11, %xmm0
+	pand	%xmm1, %xmm0
+	paddd	%xmm3, %xmm12
+	paddd	%xmm0, %xmm12
+	psrad	$16, %xmm12
+	psrad	$16, %xmm2
+	packssdw	%xmm2, %xmm12
+	psrad	$16, %xmm13
+	psrad	$16, %xmm9
+	packssdw	%xmm9, %xmm13
+	movq	720(%rsp), %r11
+	leaq	(%r14,%r11), %r11
+	movdqu	%xmm13, 16(%r15,%r11,2)
+	movdqu	%xmm12, (%r15,%r11,2)
+	movdqa	96(%rsp), %xmm2
+	movdqa	%xmm2, %xmm0
 	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	paddd	%xmm1, %xmm11
-	paddd	%xmm0, %xmm11
-	movdqa	16(%rsp), %xmm4
+	pand	%xmm1, %xmm0
+	paddd	%xmm3, %xmm2
+	paddd	%xmm0, %xmm2
+	movdqa	80(%rsp), %xmm4
 	movdqa	%xmm4, %xmm0
 	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	paddd	%xmm1, %xmm4
+	pand	%xmm1, %xmm0
+	paddd	%xmm3, %xmm4
 	paddd	%xmm0, %xmm4
+	movaps	%xmm10, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm1, %xmm0
+	paddd	%xmm3, %xmm10
+	paddd	%xmm0, %xmm10
+	movaps	%xmm6, %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm1, %xmm0
+	paddd	%xmm3, %xmm6
+	paddd	%xmm0, %xmm6
+	psrad	$16, %xmm6
+	psrad	$16, %xmm10
+	packssdw	%xmm10, %xmm6
 	psrad	$16, %xmm4
-	psrad	$16, %xmm11
-	packssdw	%xmm11, %xmm4
-	psrad	$16, %xmm3
 	psrad	$16, %xmm2
-	packssdw	%xmm2, %xmm3
-	addq	768(%rsp), %r14
-	movdqu	%xmm3, 16(%r13,%r14,2)
-	movdqu	%xmm4, (%r13,%r14,2)
+	packssdw	%xmm2, %xmm4
+	addq	704(%rsp), %r14
+	movdqu	%xmm4, 16(%r15,%r14,2)
+	movdqu	%xmm6, (%r15,%r14,2)
 	jmp	.LBB1_202
 .LBB1_220:
-	movaps	%xmm3, %xmm14
-	andps	%xmm15, %xmm14
-	movaps	%xmm8, %xmm13
-	andps	%xmm15, %xmm13
-	movaps	%xmm4, %xmm9
-	andps	%xmm15, %xmm9
-	movaps	%xmm3, 16(%rsp)
-	movaps	%xmm8, 64(%rsp)
-	movaps	%xmm4, 192(%rsp)
+	movdqa	%xmm3, %xmm14
+	movaps	%xmm10, 128(%rsp)
+	movdqa	.LCPI1_6(%rip), %xmm10
+	pand	%xmm10, %xmm14
+	movdqa	%xmm8, %xmm13
+	pand	%xmm10, %xmm13
+	movdqa	%xmm4, %xmm9
+	pand	%xmm10, %xmm9
+	movaps	%xmm3, 592(%rsp)
+	movaps	%xmm8, 256(%rsp)
+	movaps	%xmm4, 272(%rsp)
 	psrld	$13, %xmm4
-	pand	.LCPI1_8(%rip), %xmm4
+	movdqa	.LCPI1_8(%rip), %xmm0
+	pand	%xmm0, %xmm4
 	paddd	%xmm9, %xmm4
 	psrld	$13, %xmm8
-	pand	.LCPI1_8(%rip), %xmm8
+	pand	%xmm0, %xmm8
 	paddd	%xmm13, %xmm8
 	psrld	$13, %xmm3
-	pand	.LCPI1_8(%rip), %xmm3
+	pand	%xmm0, %xmm3
 	paddd	%xmm14, %xmm3
-	movaps	%xmm9, 240(%rsp)
-	movaps	%xmm13, 640(%rsp)
-	movaps	%xmm14, 848(%rsp)
-	movdqa	.LCPI1_5(%rip), %xmm0
-	por	%xmm0, %xmm9
-	por	%xmm0, %xmm13
+	movdqa	%xmm9, 752(%rsp)
+	movdqa	%xmm13, 576(%rsp)
+	movdqa	%xmm14, 960(%rsp)
+	movdqa	.LCPI1_5(%rip), %xmm7
+	por	%xmm7, %xmm9
+	por	%xmm7, %xmm13
 	movdqa	%xmm13, %xmm15
 	movdqa	.LCPI1_11(%rip), %xmm6
 	pcmpgtd	%xmm6, %xmm15
+	por	%xmm7, %xmm14
+	movdqa	%xmm14, 64(%rsp)
+	pcmpgtd	%xmm6, %xmm14
+	movdqa	%xmm14, %xmm0
+	movdqa	%xmm11, %xmm2
+	movaps	%xmm5, 192(%rsp)
+	movdqa	.LCPI1_12(%rip), %xmm11
+	pandn	%xmm11, %xmm0
+	movdqa	.LCPI1_13(%rip), %xmm1
+	pand	%xmm1, %xmm14
 	por	%xmm0, %xmm14
-	movaps	%xmm7, 128(%rsp)
-	movaps	%xmm1, 144(%rsp)
-	movdqa	%xmm14, %xmm1
-	pcmpgtd	%xmm6, %xmm1
-	movdqa	%xmm1, %xmm0
-	movaps	%xmm5, 160(%rsp)
-	movdqa	.LCPI1_12(%rip), %xmm7
-	pandn	%xmm7, %xmm0
-	movdqa	.LCPI1_13(%rip), %xmm10
-	pand	%xmm10, %xmm1
-	por	%xmm0, %xmm1
 	movdqa	%xmm15, %xmm0
-	pandn	%xmm7, %xmm0
-	pand	%xmm10, %xmm15
+	pandn	%xmm11, %xmm0
+	pand	%xmm1, %xmm15
 	por	%xmm0, %xmm15
 	movdqa	%xmm9, %xmm5
 	pcmpgtd	%xmm6, %xmm5
 	movdqa	%xmm5, %xmm0
-	pandn	%xmm7, %xmm0
-	pand	%xmm10, %xmm5
+	pandn	%xmm11, %xmm0
+	pand	%xmm1, %xmm5
 	por	%xmm0, %xmm5
-	movaps	%xmm2, %xmm12
-	andps	.LCPI1_6(%rip), %xmm12
-	movaps	%xmm2, 624(%rsp)
+	movdqa	%xmm2, %xmm12
+	pand	%xmm10, %xmm12
+	movdqa	%xmm2, 944(%rsp)
 	psrld	$13, %xmm2
 	pand	.LCPI1_8(%rip), %xmm2
 	paddd	%xmm12, %xmm2
-	movaps	%xmm11, 80(%rsp)
-	movaps	%xmm12, %xmm10
-	por	.LCPI1_5(%rip), %xmm12
-	movdqa	%xmm12, %xmm0
-	pcmpgtd	%xmm6, %xmm0
-	movdqa	%xmm0, %xmm6
-	pandn	%xmm7, %xmm6
-	pand	.LCPI1_13(%rip), %xmm0
-	por	%xmm6, %xmm0
-	paddd	.LCPI1_9(%rip), %xmm3
+	movdqa	%xmm12, %xmm10
+	por	%xmm7, %xmm12
+	movdqa	%xmm12, %xmm1
+	pcmpgtd	%xmm6, %xmm1
+	movdqa	%xmm1, %xmm6
+	pandn	%xmm11, %xmm6
+	pand	.LCPI1_13(%rip), %xmm1
+	por	%xmm6, %xmm1
+	movdqa	.LCPI1_9(%rip), %xmm11
+	paddd	%xmm11, %xmm3
 	psrld	$13, %xmm3
 	movaps	.LCPI1_10(%rip), %xmm6
-	movaps	848(%rsp), %xmm11
-	addps	%xmm6, %xmm11
+	movaps	960(%rsp), %xmm0
+	addps	%xmm6, %xmm0
 	movdqa	.LCPI1_15(%rip), %xmm6
-	pcmpgtd	%xmm14, %xmm6
-	andps	%xmm6, %xmm11
+	pcmpgtd	64(%rsp), %xmm6
+	andps	%xmm6, %xmm0
 	pandn	%xmm3, %xmm6
-	por	%xmm11, %xmm6
-	paddd	.LCPI1_9(%rip), %xmm8
+	por	%xmm0, %xmm6
+	paddd	%xmm11, %xmm8
 	psrld	$13, %xmm8
-	movaps	640(%rsp), %xmm11
+	movaps	576(%rsp), %xmm0
 	movaps	.LCPI1_10(%rip), %xmm7
-	addps	%xmm7, %xmm11
+	addps	%xmm7, %xmm0
 	movdqa	.LCPI1_15(%rip), %xmm3
 	pcmpgtd	%xmm13, %xmm3
-	andps	%xmm3, %xmm11
+	andps	%xmm3, %xmm0
 	pandn	%xmm8, %xmm3
-	por	%xmm11, %xmm3
-	paddd	.LCPI1_9(%rip), %xmm4
+	por	%xmm0, %xmm3
+	paddd	%xmm11, %xmm4
 	psrld	$13, %xmm4
-	movaps	240(%rsp), %xmm11
-	addps	%xmm7, %xmm11
+	movaps	752(%rsp), %xmm0
+	addps	%xmm7, %xmm0
 	movdqa	.LCPI1_15(%rip), %xmm7
 	movdqa	%xmm7, %xmm8
 	pcmpgtd	%xmm9, %xmm8
-	andps	%xmm8, %xmm11
+	andps	%xmm8, %xmm0
 	pandn	%xmm4, %xmm8
-	por	%xmm11, %xmm8
-	paddd	.LCPI1_9(%rip), %xmm2
+	por	%xmm0, %xmm8
+	paddd	%xmm11, %xmm2
 	psrld	$13, %xmm2
 	addps	.LCPI1_10(%rip), %xmm10
 	pcmpgtd	%xmm12, %xmm7
 	andps	%xmm7, %xmm10
 	pandn	%xmm2, %xmm7
 	por	%xmm10, %xmm7
-	movaps	80(%rsp), %xmm11
 	movdqa	.LCPI1_14(%rip), %xmm10
 	pcmpgtd	%xmm10, %xmm12
-	pand	%xmm12, %xmm0
+	pand	%xmm12, %xmm1
 	pandn	%xmm7, %xmm12
-	movdqa	624(%rsp), %xmm7
-	psrld	$16, %xmm7
+	movdqa	944(%rsp), %xmm11
+	psrld	$16, %xmm11
 	movdqa	.LCPI1_7(%rip), %xmm2
-	pand	%xmm2, %xmm7
-	por	%xmm7, %xmm0
-	por	%xmm12, %xmm0
+	pand	%xmm2, %xmm11
+	por	%xmm11, %xmm1
+	por	%xmm12, %xmm1
+	movdqa	.LCPI1_8(%rip), %xmm12
 	pcmpgtd	%xmm10, %xmm9
 	pand	%xmm9, %xmm5
 	pandn	%xmm8, %xmm9
-	movdqa	192(%rsp), %xmm4
+	movdqa	272(%rsp), %xmm4
 	psrld	$16, %xmm4
 	pand	%xmm2, %xmm4
 	por	%xmm4, %xmm5
@@ -6295,156 +6295,150 @@ run_convert:
 	pcmpgtd	%xmm10, %xmm13
 	pand	%xmm13, %xmm15
 	pandn	%xmm3, %xmm13
-	movdqa	64(%rsp), %xmm3
+	movdqa	256(%rsp), %xmm3
 	psrld	$16, %xmm3
 	pand	%xmm2, %xmm3
 	por	%xmm3, %xmm15
 	por	%xmm13, %xmm15
-	movaps	.LCPI1_8(%rip), %xmm13
-	pcmpgtd	%xmm10, %xmm14
-	pand	%xmm14, %xmm1
-	pandn	%xmm6, %xmm14
-	movdqa	16(%rsp), %xmm3
+	movdqa	64(%rsp), %xmm0
+	pcmpgtd	%xmm10, %xmm0
+	movaps	128(%rsp), %xmm10
+	pand	%xmm0, %xmm14
+	pandn	%xmm6, %xmm0
+	movdqa	592(%rsp), %xmm3
 	psrld	$16, %xmm3
 	pand	%xmm2, %xmm3
-	por	%xmm3, %xmm1
-	por	%xmm14, %xmm1
-	pslld	$16, %xmm0
-	psrad	$16, %xmm0
-	pslld	$16, %xmm5
-	psrad	$16, %xmm5
-	packssdw	%xmm5, %xmm0
-	movaps	160(%rsp), %xmm5
-	pslld	$16, %xmm15
-	psrad	$16, %xmm15
+	por	%xmm3, %xmm14
+	por	%xmm0, %xmm14
 	pslld	$16, %xmm1
 	psrad	$16, %xmm1
-	packssdw	%xmm1, %xmm15
-	movaps	144(%rsp), %xmm1
-	movaps	128(%rsp), %xmm7
-	movdqu	%xmm15, (%r13,%r14,2)
-	movaps	.LCPI1_6(%rip), %xmm15
-	movdqu	%xmm0, 16(%r13,%r14,2)
+	pslld	$16, %xmm5
+	psrad	$16, %xmm5
+	packssdw	%xmm5, %xmm1
+	movaps	192(%rsp), %xmm5
+	pslld	$16, %xmm15
+	psrad	$16, %xmm15
+	pslld	$16, %xmm14
+	psrad	$16, %xmm14
+	packssdw	%xmm14, %xmm15
+	movdqu	%xmm15, (%r15,%r14,2)
+	movaps	160(%rsp), %xmm13
+	movdqu	%xmm1, 16(%r15,%r14,2)
 	jmp	.LBB1_222
 .LBB1_221:
-	movaps	%xmm2, %xmm14
-	movaps	%xmm2, %xmm0
+	movaps	%xmm11, %xmm0
 	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	movdqa	%xmm7, %xmm2
-	movaps	%xmm1, %xmm7
+	pand	%xmm12, %xmm0
 	movaps	%xmm4, %xmm1
 	psrld	$16, %xmm1
-	pand	%xmm13, %xmm1
-	movaps	%xmm5, %xmm10
+	pand	%xmm12, %xmm1
+	movdqa	%xmm5, %xmm2
 	movaps	%xmm8, %xmm5
 	psrld	$16, %xmm5
-	pand	%xmm13, %xmm5
+	pand	%xmm12, %xmm5
 	movaps	%xmm3, %xmm6
 	psrld	$16, %xmm6
-	pand	%xmm13, %xmm6
+	pand	%xmm12, %xmm6
 	movdqa	.LCPI1_17(%rip), %xmm9
 	paddd	%xmm9, %xmm3
 	paddd	%xmm6, %xmm3
 	paddd	%xmm9, %xmm8
 	paddd	%xmm5, %xmm8
-	movaps	%xmm10, %xmm5
+	movdqa	%xmm2, %xmm5
 	paddd	%xmm9, %xmm4
 	paddd	%xmm1, %xmm4
-	movaps	%xmm7, %xmm1
-	movdqa	%xmm2, %xmm7
-	paddd	%xmm9, %xmm14
-	paddd	%xmm0, %xmm14
-	psrad	$16, %xmm14
+	paddd	%xmm9, %xmm11
+	paddd	%xmm0, %xmm11
+	psrad	$16, %xmm11
 	psrad	$16, %xmm4
-	packssdw	%xmm4, %xmm14
+	packssdw	%xmm4, %xmm11
 	psrad	$16, %xmm8
 	psrad	$16, %xmm3
 	packssdw	%xmm3, %xmm8
-	movdqu	%xmm8, (%r13,%r14,2)
-	movdqu	%xmm14, 16(%r13,%r14,2)
+	movdqu	%xmm8, (%r15,%r14,2)
+	movdqu	%xmm11, 16(%r15,%r14,2)
 .LBB1_222:
-	movaps	%xmm11, %xmm2
+	movaps	%xmm10, %xmm2
+	movaps	48(%rsp), %xmm1
 	shufps	$17, %xmm1, %xmm2
 	movaps	%xmm1, %xmm0
-	unpckhpd	%xmm7, %xmm0
+	unpckhpd	%xmm5, %xmm0
 	shufps	$34, %xmm0, %xmm2
-	shufps	$231, %xmm11, %xmm7
-	shufps	$255, %xmm1, %xmm11
-	shufps	$34, %xmm11, %xmm7
-	movaps	%xmm7, %xmm11
-	movaps	%xmm5, %xmm1
-	movaps	32(%rsp), %xmm3
-	unpcklps	%xmm3, %xmm1
-	movaps	%xmm5, %xmm0
-	movaps	(%rsp), %xmm7
+	shufps	$231, %xmm10, %xmm5
+	shufps	$255, %xmm1, %xmm10
+	shufps	$34, %xmm10, %xmm5
+	movaps	144(%rsp), %xmm8
+	movaps	%xmm8, %xmm1
+	unpcklps	%xmm13, %xmm1
+	movaps	%xmm8, %xmm0
+	movaps	80(%rsp), %xmm7
 	shufps	$197, %xmm7, %xmm0
 	shufps	$36, %xmm0, %xmm1
-	shufps	$85, %xmm3, %xmm7
-	movaps	%xmm3, %xmm0
-	unpckhpd	%xmm5, %xmm0
+	shufps	$85, %xmm13, %xmm7
+	movaps	%xmm13, %xmm0
+	unpckhpd	%xmm8, %xmm0
 	shufps	$34, %xmm0, %xmm7
-	cmpl	$1, %r12d
+	cmpl	$1, %r8d
 	je	.LBB1_225
-	cmpl	$3, %r12d
+	cmpl	$3, %r8d
 	jne	.LBB1_226
-	movups	%xmm2, 64(%r13,%r14,4)
-	movups	%xmm11, 80(%r13,%r14,4)
-	movups	%xmm1, 96(%r13,%r14,4)
-	movups	%xmm7, 112(%r13,%r14,4)
+	movups	%xmm2, 64(%r15,%r14,4)
+	movups	%xmm5, 80(%r15,%r14,4)
+	movups	%xmm1, 96(%r15,%r14,4)
+	movups	%xmm7, 112(%r15,%r14,4)
 	jmp	.LBB1_227
 .LBB1_225:
-	movaps	%xmm11, %xmm4
-	andps	%xmm15, %xmm4
-	movaps	%xmm2, %xmm8
-	andps	%xmm15, %xmm8
-	movaps	%xmm5, 160(%rsp)
-	movaps	%xmm7, %xmm5
-	andps	%xmm15, %xmm5
-	movaps	%xmm11, 16(%rsp)
-	movaps	%xmm2, 64(%rsp)
-	movaps	%xmm7, 80(%rsp)
+	movdqa	%xmm5, %xmm4
+	movdqa	.LCPI1_6(%rip), %xmm3
+	pand	%xmm3, %xmm4
+	movdqa	%xmm2, %xmm8
+	pand	%xmm3, %xmm8
+	movdqa	%xmm5, %xmm11
+	movdqa	%xmm7, %xmm5
+	pand	%xmm3, %xmm5
+	movdqa	%xmm11, 48(%rsp)
+	movaps	%xmm2, 128(%rsp)
+	movaps	%xmm7, 64(%rsp)
 	psrld	$13, %xmm7
-	pand	%xmm13, %xmm7
+	pand	%xmm12, %xmm7
 	paddd	%xmm5, %xmm7
 	psrld	$13, %xmm2
-	pand	%xmm13, %xmm2
+	pand	%xmm12, %xmm2
 	paddd	%xmm8, %xmm2
 	psrld	$13, %xmm11
-	pand	%xmm13, %xmm11
+	pand	%xmm12, %xmm11
 	paddd	%xmm4, %xmm11
-	movaps	%xmm5, 144(%rsp)
-	movaps	%xmm8, 128(%rsp)
-	movaps	%xmm4, %xmm6
+	movdqa	%xmm5, 192(%rsp)
+	movdqa	%xmm8, 256(%rsp)
+	movdqa	%xmm4, %xmm6
 	movdqa	.LCPI1_5(%rip), %xmm15
 	por	%xmm15, %xmm5
 	por	%xmm15, %xmm8
 	movdqa	%xmm8, %xmm10
-	movdqa	.LCPI1_11(%rip), %xmm0
-	pcmpgtd	%xmm0, %xmm10
+	movdqa	.LCPI1_11(%rip), %xmm3
+	pcmpgtd	%xmm3, %xmm10
 	por	%xmm15, %xmm4
 	movdqa	%xmm4, %xmm12
-	pcmpgtd	%xmm0, %xmm12
-	movdqa	%xmm0, %xmm14
+	pcmpgtd	%xmm3, %xmm12
 	movdqa	%xmm12, %xmm0
-	movdqa	.LCPI1_12(%rip), %xmm3
-	pandn	%xmm3, %xmm0
+	movdqa	.LCPI1_12(%rip), %xmm14
+	pandn	%xmm14, %xmm0
 	movdqa	.LCPI1_13(%rip), %xmm9
 	pand	%xmm9, %xmm12
 	por	%xmm0, %xmm12
 	movdqa	%xmm10, %xmm0
-	pandn	%xmm3, %xmm0
+	pandn	%xmm14, %xmm0
 	pand	%xmm9, %xmm10
 	por	%xmm0, %xmm10
 	movdqa	%xmm5, %xmm13
-	pcmpgtd	%xmm14, %xmm13
+	pcmpgtd	%xmm3, %xmm13
 	movdqa	%xmm13, %xmm0
-	pandn	%xmm3, %xmm0
+	pandn	%xmm14, %xmm0
 	pand	%xmm9, %xmm13
 	por	%xmm0, %xmm13
 	movdqa	%xmm1, %xmm14
 	pand	.LCPI1_6(%rip), %xmm14
-	movaps	%xmm1, 192(%rsp)
+	movaps	%xmm1, 272(%rsp)
 	psrld	$13, %xmm1
 	pand	.LCPI1_8(%rip), %xmm1
 	paddd	%xmm14, %xmm1
@@ -6456,38 +6450,41 @@ run_convert:
 	pandn	.LCPI1_12(%rip), %xmm0
 	pand	%xmm9, %xmm15
 	por	%xmm0, %xmm15
-	paddd	.LCPI1_9(%rip), %xmm11
+	movdqa	.LCPI1_9(%rip), %xmm0
+	paddd	%xmm0, %xmm11
 	psrld	$13, %xmm11
-	movaps	.LCPI1_10(%rip), %xmm9
-	addps	%xmm9, %xmm6
+	movaps	.LCPI1_10(%rip), %xmm0
+	addps	%xmm0, %xmm6
 	movdqa	.LCPI1_15(%rip), %xmm0
 	pcmpgtd	%xmm4, %xmm0
 	andps	%xmm0, %xmm6
 	pandn	%xmm11, %xmm0
+	movdqa	.LCPI1_9(%rip), %xmm9
 	por	%xmm6, %xmm0
-	paddd	.LCPI1_9(%rip), %xmm2
+	paddd	%xmm9, %xmm2
 	psrld	$13, %xmm2
-	movaps	128(%rsp), %xmm11
-	addps	%xmm9, %xmm11
+	movaps	256(%rsp), %xmm11
+	movaps	.LCPI1_10(%rip), %xmm6
+	addps	%xmm6, %xmm11
 	movdqa	.LCPI1_15(%rip), %xmm6
 	pcmpgtd	%xmm8, %xmm6
 	andps	%xmm6, %xmm11
 	pandn	%xmm2, %xmm6
 	por	%xmm11, %xmm6
-	paddd	.LCPI1_9(%rip), %xmm7
+	paddd	%xmm9, %xmm7
 	psrld	$13, %xmm7
-	movaps	144(%rsp), %xmm11
-	addps	%xmm9, %xmm11
+	movaps	192(%rsp), %xmm11
+	addps	.LCPI1_10(%rip), %xmm11
 	movdqa	.LCPI1_15(%rip), %xmm9
 	movdqa	%xmm9, %xmm2
 	pcmpgtd	%xmm5, %xmm2
 	andps	%xmm2, %xmm11
 	pandn	%xmm7, %xmm2
 	por	%xmm11, %xmm2
-	movaps	.LCPI1_10(%rip), %xmm11
-	paddd	.LCPI1_9(%rip), %xmm1
+	movdqa	.LCPI1_9(%rip), %xmm11
+	paddd	%xmm11, %xmm1
 	psrld	$13, %xmm1
-	addps	%xmm11, %xmm3
+	addps	.LCPI1_10(%rip), %xmm3
 	pcmpgtd	%xmm14, %xmm9
 	andps	%xmm9, %xmm3
 	pandn	%xmm1, %xmm9
@@ -6496,7 +6493,7 @@ run_convert:
 	pcmpgtd	%xmm3, %xmm14
 	pand	%xmm14, %xmm15
 	pandn	%xmm9, %xmm14
-	movdqa	192(%rsp), %xmm7
+	movdqa	272(%rsp), %xmm7
 	psrld	$16, %xmm7
 	movdqa	.LCPI1_7(%rip), %xmm1
 	pand	%xmm1, %xmm7
@@ -6505,24 +6502,24 @@ run_convert:
 	pcmpgtd	%xmm3, %xmm5
 	pand	%xmm5, %xmm13
 	pandn	%xmm2, %xmm5
-	movdqa	80(%rsp), %xmm2
+	movdqa	64(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm1, %xmm2
 	por	%xmm2, %xmm13
 	por	%xmm5, %xmm13
-	movaps	160(%rsp), %xmm5
 	pcmpgtd	%xmm3, %xmm8
 	pand	%xmm8, %xmm10
 	pandn	%xmm6, %xmm8
-	movdqa	64(%rsp), %xmm2
+	movdqa	128(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm1, %xmm2
 	por	%xmm2, %xmm10
 	por	%xmm8, %xmm10
+	movaps	144(%rsp), %xmm8
 	pcmpgtd	%xmm3, %xmm4
 	pand	%xmm4, %xmm12
 	pandn	%xmm0, %xmm4
-	movdqa	16(%rsp), %xmm0
+	movdqa	48(%rsp), %xmm0
 	psrld	$16, %xmm0
 	pand	%xmm1, %xmm0
 	por	%xmm0, %xmm12
@@ -6532,35 +6529,34 @@ run_convert:
 	pslld	$16, %xmm13
 	psrad	$16, %xmm13
 	packssdw	%xmm13, %xmm15
-	movaps	.LCPI1_8(%rip), %xmm13
+	movaps	112(%rsp), %xmm7
 	pslld	$16, %xmm10
 	psrad	$16, %xmm10
 	pslld	$16, %xmm12
 	psrad	$16, %xmm12
 	packssdw	%xmm12, %xmm10
-	movdqu	%xmm10, 32(%r13,%r14,2)
-	movdqu	%xmm15, 48(%r13,%r14,2)
-	movdqa	.LCPI1_11(%rip), %xmm3
+	movdqa	.LCPI1_8(%rip), %xmm12
+	movdqu	%xmm10, 32(%r15,%r14,2)
+	movdqu	%xmm15, 48(%r15,%r14,2)
 	pxor	%xmm14, %xmm14
+	movaps	176(%rsp), %xmm3
 	jmp	.LBB1_228
 .LBB1_226:
 	movaps	%xmm1, %xmm0
 	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
+	pand	%xmm12, %xmm0
 	movaps	%xmm7, %xmm3
 	psrld	$16, %xmm3
-	pand	%xmm13, %xmm3
+	pand	%xmm12, %xmm3
 	movaps	%xmm2, %xmm4
 	psrld	$16, %xmm4
-	pand	%xmm13, %xmm4
-	movaps	%xmm5, %xmm10
-	movaps	%xmm11, %xmm5
+	pand	%xmm12, %xmm4
+	movaps	%xmm5, %xmm9
 	psrld	$16, %xmm5
-	pand	%xmm13, %xmm5
+	pand	%xmm12, %xmm5
 	movdqa	.LCPI1_17(%rip), %xmm6
-	paddd	%xmm6, %xmm11
-	paddd	%xmm5, %xmm11
-	movaps	%xmm10, %xmm5
+	paddd	%xmm6, %xmm9
+	paddd	%xmm5, %xmm9
 	paddd	%xmm6, %xmm2
 	paddd	%xmm4, %xmm2
 	paddd	%xmm6, %xmm7
@@ -6571,188 +6567,182 @@ run_convert:
 	psrad	$16, %xmm7
 	packssdw	%xmm7, %xmm1
 	psrad	$16, %xmm2
-	psrad	$16, %xmm11
-	packssdw	%xmm11, %xmm2
-	movdqu	%xmm2, 32(%r13,%r14,2)
-	movdqu	%xmm1, 48(%r13,%r14,2)
+	psrad	$16, %xmm9
+	packssdw	%xmm9, %xmm2
+	movdqu	%xmm2, 32(%r15,%r14,2)
+	movdqu	%xmm1, 48(%r15,%r14,2)
 .LBB1_227:
 	pxor	%xmm14, %xmm14
-	movaps	.LCPI1_10(%rip), %xmm11
-	movdqa	.LCPI1_11(%rip), %xmm3
+	movdqa	.LCPI1_9(%rip), %xmm11
+	movaps	176(%rsp), %xmm3
+	movaps	112(%rsp), %xmm7
 .LBB1_228:
+	movaps	80(%rsp), %xmm0
+	shufps	$35, %xmm0, %xmm8
+	shufps	$255, 160(%rsp), %xmm0
+	shufps	$34, %xmm0, %xmm8
+	movaps	%xmm7, %xmm2
+	unpcklps	%xmm3, %xmm2
+	movaps	%xmm7, %xmm0
 	movaps	96(%rsp), %xmm4
-	movaps	112(%rsp), %xmm8
-	movaps	(%rsp), %xmm0
-	shufps	$35, %xmm0, %xmm5
-	shufps	$255, 32(%rsp), %xmm0
-	shufps	$34, %xmm0, %xmm5
-	movaps	%xmm8, %xmm2
-	unpcklps	%xmm4, %xmm2
-	movaps	%xmm8, %xmm0
-	movaps	48(%rsp), %xmm6
-	shufps	$197, %xmm6, %xmm0
+	shufps	$197, %xmm4, %xmm0
 	shufps	$36, %xmm0, %xmm2
-	movaps	%xmm6, %xmm1
-	shufps	$85, %xmm4, %xmm1
-	movaps	%xmm4, %xmm0
-	unpckhpd	%xmm8, %xmm0
+	movaps	%xmm4, %xmm1
+	shufps	$85, %xmm3, %xmm1
+	movaps	%xmm3, %xmm0
+	unpckhpd	%xmm7, %xmm0
 	shufps	$34, %xmm0, %xmm1
-	shufps	$231, %xmm6, %xmm8
-	shufps	$255, %xmm4, %xmm6
-	shufps	$34, %xmm6, %xmm8
-	testl	%r12d, %r12d
+	shufps	$231, %xmm4, %xmm7
+	shufps	$255, %xmm3, %xmm4
+	shufps	$34, %xmm4, %xmm7
+	testl	%r8d, %r8d
 	je	.LBB1_233
-	cmpl	$1, %r12d
+	cmpl	$1, %r8d
 	je	.LBB1_232
-	cmpl	$3, %r12d
+	cmpl	$3, %r8d
 	jne	.LBB1_234
-	movups	%xmm5, 128(%r13,%r14,4)
-	movups	%xmm2, 144(%r13,%r14,4)
-	movups	%xmm1, 160(%r13,%r14,4)
-	movups	%xmm8, 176(%r13,%r14,4)
-	movaps	.LCPI1_6(%rip), %xmm15
+	movups	%xmm8, 128(%r15,%r14,4)
+	movups	%xmm2, 144(%r15,%r14,4)
+	movups	%xmm1, 160(%r15,%r14,4)
+	movups	%xmm7, 176(%r15,%r14,4)
 	jmp	.LBB1_202
 .LBB1_232:
-	movaps	%xmm5, %xmm4
-	movaps	%xmm2, %xmm5
-	movaps	.LCPI1_6(%rip), %xmm7
-	andps	%xmm7, %xmm5
-	movaps	%xmm5, %xmm0
-	movaps	%xmm4, %xmm5
-	andps	%xmm7, %xmm5
-	movaps	%xmm8, %xmm6
-	andps	%xmm7, %xmm6
-	movaps	%xmm7, %xmm15
-	movaps	%xmm2, 16(%rsp)
-	movaps	%xmm4, 32(%rsp)
-	movaps	%xmm8, 64(%rsp)
+	movdqa	%xmm2, %xmm15
+	movdqa	.LCPI1_6(%rip), %xmm3
+	pand	%xmm3, %xmm15
+	movdqa	%xmm8, %xmm4
+	pand	%xmm3, %xmm4
+	movdqa	%xmm7, %xmm6
+	pand	%xmm3, %xmm6
+	movaps	%xmm2, 80(%rsp)
+	movaps	%xmm8, 48(%rsp)
+	movaps	%xmm7, 96(%rsp)
+	psrld	$13, %xmm7
+	pand	%xmm12, %xmm7
+	paddd	%xmm6, %xmm7
+	movdqa	%xmm7, 112(%rsp)
 	psrld	$13, %xmm8
-	pand	%xmm13, %xmm8
-	paddd	%xmm6, %xmm8
-	movdqa	%xmm8, 112(%rsp)
-	psrld	$13, %xmm4
-	pand	%xmm13, %xmm4
-	paddd	%xmm5, %xmm4
+	pand	%xmm12, %xmm8
+	paddd	%xmm4, %xmm8
 	psrld	$13, %xmm2
-	pand	%xmm13, %xmm2
-	paddd	%xmm0, %xmm2
-	movaps	%xmm6, 80(%rsp)
-	movaps	%xmm5, %xmm13
-	movaps	%xmm0, %xmm7
+	pand	%xmm12, %xmm2
+	paddd	%xmm15, %xmm2
+	movdqa	%xmm6, 128(%rsp)
+	movdqa	%xmm4, 64(%rsp)
+	movdqa	%xmm15, %xmm13
 	movdqa	.LCPI1_5(%rip), %xmm12
 	por	%xmm12, %xmm6
-	movdqa	%xmm5, %xmm8
-	por	%xmm12, %xmm8
-	movdqa	%xmm8, 48(%rsp)
+	por	%xmm12, %xmm4
+	movdqa	%xmm8, %xmm7
+	movdqa	%xmm4, %xmm8
+	movdqa	.LCPI1_11(%rip), %xmm3
 	pcmpgtd	%xmm3, %xmm8
-	por	%xmm12, %xmm0
-	movdqa	%xmm0, (%rsp)
-	movdqa	%xmm0, %xmm10
+	por	%xmm12, %xmm15
+	movdqa	%xmm15, %xmm10
 	pcmpgtd	%xmm3, %xmm10
 	movdqa	%xmm10, %xmm0
-	pandn	.LCPI1_12(%rip), %xmm0
-	pand	.LCPI1_13(%rip), %xmm10
+	movdqa	.LCPI1_12(%rip), %xmm14
+	pandn	%xmm14, %xmm0
+	movdqa	.LCPI1_13(%rip), %xmm5
+	pand	%xmm5, %xmm10
 	por	%xmm0, %xmm10
 	movdqa	%xmm8, %xmm0
-	pandn	.LCPI1_12(%rip), %xmm0
-	pand	.LCPI1_13(%rip), %xmm8
+	pandn	%xmm14, %xmm0
+	pand	%xmm5, %xmm8
 	por	%xmm0, %xmm8
-	movaps	%xmm11, %xmm9
+	movdqa	%xmm11, %xmm9
 	movdqa	%xmm6, %xmm11
 	pcmpgtd	%xmm3, %xmm11
 	movdqa	%xmm11, %xmm0
-	pandn	.LCPI1_12(%rip), %xmm0
-	pand	.LCPI1_13(%rip), %xmm11
+	pandn	%xmm14, %xmm0
+	pand	%xmm5, %xmm11
 	por	%xmm0, %xmm11
-	movaps	%xmm1, %xmm14
-	andps	%xmm15, %xmm14
-	movdqa	%xmm1, %xmm15
+	movdqa	%xmm1, %xmm14
+	pand	.LCPI1_6(%rip), %xmm14
+	movaps	%xmm1, 144(%rsp)
 	psrld	$13, %xmm1
 	pand	.LCPI1_8(%rip), %xmm1
 	paddd	%xmm14, %xmm1
-	movaps	%xmm14, %xmm5
+	movdqa	%xmm14, %xmm3
 	por	%xmm12, %xmm14
 	movdqa	%xmm14, %xmm12
-	pcmpgtd	%xmm3, %xmm12
+	pcmpgtd	.LCPI1_11(%rip), %xmm12
 	movdqa	%xmm12, %xmm0
 	pandn	.LCPI1_12(%rip), %xmm0
-	pand	.LCPI1_13(%rip), %xmm12
+	pand	%xmm5, %xmm12
 	por	%xmm0, %xmm12
-	paddd	.LCPI1_9(%rip), %xmm2
+	paddd	%xmm9, %xmm2
 	psrld	$13, %xmm2
-	movaps	%xmm9, %xmm3
-	addps	%xmm9, %xmm7
-	movdqa	.LCPI1_15(%rip), %xmm9
-	movdqa	%xmm9, %xmm0
-	pcmpgtd	(%rsp), %xmm0
-	andps	%xmm0, %xmm7
+	movaps	.LCPI1_10(%rip), %xmm0
+	addps	%xmm0, %xmm13
+	movdqa	.LCPI1_15(%rip), %xmm0
+	pcmpgtd	%xmm15, %xmm0
+	andps	%xmm0, %xmm13
 	pandn	%xmm2, %xmm0
-	por	%xmm7, %xmm0
-	paddd	.LCPI1_9(%rip), %xmm4
-	psrld	$13, %xmm4
-	addps	%xmm3, %xmm13
-	movdqa	%xmm9, %xmm2
-	pcmpgtd	48(%rsp), %xmm2
-	andps	%xmm2, %xmm13
-	pandn	%xmm4, %xmm2
-	por	%xmm13, %xmm2
-	movaps	.LCPI1_8(%rip), %xmm13
-	movdqa	112(%rsp), %xmm4
-	paddd	.LCPI1_9(%rip), %xmm4
-	psrld	$13, %xmm4
-	movdqa	%xmm4, %xmm9
-	movaps	80(%rsp), %xmm4
-	addps	%xmm3, %xmm4
-	movdqa	.LCPI1_15(%rip), %xmm7
+	por	%xmm13, %xmm0
+	paddd	%xmm9, %xmm7
+	psrld	$13, %xmm7
+	movaps	64(%rsp), %xmm5
+	movaps	.LCPI1_10(%rip), %xmm2
+	addps	%xmm2, %xmm5
+	movdqa	.LCPI1_15(%rip), %xmm2
+	pcmpgtd	%xmm4, %xmm2
+	andps	%xmm2, %xmm5
+	pandn	%xmm7, %xmm2
+	por	%xmm5, %xmm2
+	movdqa	112(%rsp), %xmm5
+	paddd	%xmm9, %xmm5
+	psrld	$13, %xmm5
+	movaps	128(%rsp), %xmm13
+	addps	.LCPI1_10(%rip), %xmm13
+	movdqa	.LCPI1_15(%rip), %xmm9
+	movdqa	%xmm9, %xmm7
 	pcmpgtd	%xmm6, %xmm7
-	andps	%xmm7, %xmm4
-	pandn	%xmm9, %xmm7
-	por	%xmm4, %xmm7
+	andps	%xmm7, %xmm13
+	pandn	%xmm5, %xmm7
+	por	%xmm13, %xmm7
 	paddd	.LCPI1_9(%rip), %xmm1
 	psrld	$13, %xmm1
-	addps	%xmm3, %xmm5
-	movdqa	.LCPI1_15(%rip), %xmm9
+	addps	.LCPI1_10(%rip), %xmm3
 	pcmpgtd	%xmm14, %xmm9
-	andps	%xmm9, %xmm5
+	andps	%xmm9, %xmm3
 	pandn	%xmm1, %xmm9
-	por	%xmm5, %xmm9
+	por	%xmm3, %xmm9
 	movdqa	.LCPI1_14(%rip), %xmm3
 	pcmpgtd	%xmm3, %xmm14
 	pand	%xmm14, %xmm12
 	pandn	%xmm9, %xmm14
-	psrld	$16, %xmm15
+	movdqa	144(%rsp), %xmm5
+	psrld	$16, %xmm5
 	movdqa	.LCPI1_7(%rip), %xmm1
-	pand	%xmm1, %xmm15
-	por	%xmm15, %xmm12
-	movaps	.LCPI1_6(%rip), %xmm15
+	pand	%xmm1, %xmm5
+	por	%xmm5, %xmm12
 	por	%xmm14, %xmm12
 	pxor	%xmm14, %xmm14
 	pcmpgtd	%xmm3, %xmm6
 	pand	%xmm6, %xmm11
 	pandn	%xmm7, %xmm6
-	movdqa	64(%rsp), %xmm4
-	psrld	$16, %xmm4
-	pand	%xmm1, %xmm4
-	por	%xmm4, %xmm11
+	movdqa	96(%rsp), %xmm7
+	psrld	$16, %xmm7
+	pand	%xmm1, %xmm7
+	por	%xmm7, %xmm11
 	por	%xmm6, %xmm11
-	movdqa	48(%rsp), %xmm4
 	pcmpgtd	%xmm3, %xmm4
 	pand	%xmm4, %xmm8
 	pandn	%xmm2, %xmm4
-	movdqa	32(%rsp), %xmm2
+	movdqa	48(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm1, %xmm2
 	por	%xmm2, %xmm8
 	por	%xmm4, %xmm8
-	movdqa	(%rsp), %xmm2
-	pcmpgtd	%xmm3, %xmm2
-	pand	%xmm2, %xmm10
-	pandn	%xmm0, %xmm2
-	movdqa	16(%rsp), %xmm0
+	pcmpgtd	%xmm3, %xmm15
+	pand	%xmm15, %xmm10
+	pandn	%xmm0, %xmm15
+	movdqa	80(%rsp), %xmm0
 	psrld	$16, %xmm0
 	pand	%xmm1, %xmm0
 	por	%xmm0, %xmm10
-	por	%xmm2, %xmm10
+	por	%xmm15, %xmm10
 	pslld	$16, %xmm12
 	psrad	$16, %xmm12
 	pslld	$16, %xmm11
@@ -6763,18 +6753,19 @@ run_convert:
 	pslld	$16, %xmm10
 	psrad	$16, %xmm10
 	packssdw	%xmm10, %xmm8
-	movdqu	%xmm8, 64(%r13,%r14,2)
-	movdqu	%xmm12, 80(%r13,%r14,2)
+	movdqu	%xmm8, 64(%r15,%r14,2)
+	movdqu	%xmm12, 80(%r15,%r14,2)
 	jmp	.LBB1_202
 .LBB1_233:
-	addps	%xmm11, %xmm5
-	addps	%xmm11, %xmm2
-	addps	%xmm11, %xmm1
-	addps	%xmm11, %xmm8
-	cvttps2dq	%xmm8, %xmm0
+	movaps	.LCPI1_10(%rip), %xmm0
+	addps	%xmm0, %xmm8
+	addps	%xmm0, %xmm2
+	addps	%xmm0, %xmm1
+	addps	%xmm0, %xmm7
+	cvttps2dq	%xmm7, %xmm0
 	cvttps2dq	%xmm1, %xmm1
 	cvttps2dq	%xmm2, %xmm2
-	cvttps2dq	%xmm5, %xmm3
+	cvttps2dq	%xmm8, %xmm3
 	movdqa	.LCPI1_16(%rip), %xmm4
 	pand	%xmm4, %xmm3
 	pand	%xmm4, %xmm2
@@ -6783,126 +6774,129 @@ run_convert:
 	pand	%xmm4, %xmm0
 	packuswb	%xmm0, %xmm1
 	packuswb	%xmm1, %xmm3
-	movdqu	%xmm3, 32(%r13,%r14)
-	movaps	.LCPI1_6(%rip), %xmm15
+	movdqu	%xmm3, 32(%r15,%r14)
 	jmp	.LBB1_202
 .LBB1_234:
 	movaps	%xmm1, %xmm0
 	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	movaps	%xmm8, %xmm3
+	pand	%xmm12, %xmm0
+	movaps	%xmm7, %xmm3
 	psrld	$16, %xmm3
-	pand	%xmm13, %xmm3
-	movaps	%xmm5, %xmm4
+	pand	%xmm12, %xmm3
+	movaps	%xmm8, %xmm4
 	psrld	$16, %xmm4
-	pand	%xmm13, %xmm4
-	movaps	%xmm5, %xmm7
+	pand	%xmm12, %xmm4
 	movaps	%xmm2, %xmm5
 	psrld	$16, %xmm5
-	pand	%xmm13, %xmm5
+	pand	%xmm12, %xmm5
 	movdqa	.LCPI1_17(%rip), %xmm6
 	paddd	%xmm6, %xmm2
 	paddd	%xmm5, %xmm2
-	paddd	%xmm6, %xmm7
-	paddd	%xmm4, %xmm7
 	paddd	%xmm6, %xmm8
-	paddd	%xmm3, %xmm8
+	paddd	%xmm4, %xmm8
+	paddd	%xmm6, %xmm7
+	paddd	%xmm3, %xmm7
 	paddd	%xmm6, %xmm1
 	paddd	%xmm0, %xmm1
 	psrad	$16, %xmm1
-	psrad	$16, %xmm8
-	packssdw	%xmm8, %xmm1
 	psrad	$16, %xmm7
+	packssdw	%xmm7, %xmm1
+	psrad	$16, %xmm8
 	psrad	$16, %xmm2
-	packssdw	%xmm2, %xmm7
-	movdqu	%xmm7, 64(%r13,%r14,2)
-	movdqu	%xmm1, 80(%r13,%r14,2)
-	movaps	.LCPI1_6(%rip), %xmm15
+	packssdw	%xmm2, %xmm8
+	movdqu	%xmm8, 64(%r15,%r14,2)
+	movdqu	%xmm1, 80(%r15,%r14,2)
 	jmp	.LBB1_202
 	.p2align	4, 0x90
 .LBB1_235:
-	movl	736(%rsp), %eax
-	cmpl	1176(%rsp), %eax
-	leaq	.LJTI1_0(%rip), %r12
-	movq	416(%rsp), %r11
-	jge	.LBB1_310
-	movd	752(%rsp), %xmm0
+	movl	864(%rsp), %eax
+	cmpl	1160(%rsp), %eax
+	movdqa	.LCPI1_9(%rip), %xmm11
+	movl	408(%rsp), %ebx
+	jge	.LBB1_327
+	movd	880(%rsp), %xmm0
 	pshufd	$0, %xmm0, %xmm0
 	movdqa	%xmm0, %xmm1
-	paddd	1776(%rsp), %xmm1
+	paddd	1840(%rsp), %xmm1
 	movdqa	%xmm0, %xmm2
-	paddd	1760(%rsp), %xmm2
+	paddd	1824(%rsp), %xmm2
 	movdqa	%xmm0, %xmm5
-	paddd	1744(%rsp), %xmm5
-	paddd	1792(%rsp), %xmm0
-	leaq	640(%r11), %r8
-	leaq	1280(%r11), %r9
+	paddd	1808(%rsp), %xmm5
+	paddd	1856(%rsp), %xmm0
+	movq	512(%rsp), %rax
+	leaq	640(%rax), %rcx
+	movq	%rcx, 448(%rsp)
+	leaq	1280(%rax), %rax
+	movq	%rax, 416(%rsp)
 	movdqa	.LCPI1_5(%rip), %xmm3
 	pxor	%xmm3, %xmm0
-	movdqa	1872(%rsp), %xmm4
+	movdqa	1936(%rsp), %xmm4
 	movdqa	%xmm4, %xmm6
 	pcmpgtd	%xmm0, %xmm6
-	movdqa	%xmm6, 480(%rsp)
+	movdqa	%xmm6, 688(%rsp)
 	pxor	%xmm3, %xmm1
 	movdqa	%xmm4, %xmm0
 	pcmpgtd	%xmm1, %xmm0
-	movdqa	%xmm0, 368(%rsp)
+	movdqa	%xmm0, 736(%rsp)
 	pxor	%xmm3, %xmm2
 	pcmpgtd	%xmm2, %xmm4
-	movdqa	%xmm4, 592(%rsp)
+	movdqa	%xmm4, 896(%rsp)
 	pxor	%xmm3, %xmm5
-	movdqa	%xmm5, 384(%rsp)
-	movq	288(%rsp), %r10
+	movdqa	%xmm5, 432(%rsp)
+	movq	368(%rsp), %r14
 	jmp	.LBB1_239
 	.p2align	4, 0x90
 .LBB1_237:
-	movq	416(%rsp), %r11
+	movl	408(%rsp), %ebx
+	movq	392(%rsp), %r12
+	movq	48(%rsp), %r14
 .LBB1_238:
-	addq	1720(%rsp), %r10
-	cmpq	1248(%rsp), %r10
-	jge	.LBB1_310
+	addq	1768(%rsp), %r14
+	cmpq	1440(%rsp), %r14
+	jge	.LBB1_327
 .LBB1_239:
-	movaps	1920(%rsp), %xmm0
-	movaps	%xmm0, %xmm7
-	movaps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm9
-	movaps	%xmm0, %xmm4
-	movaps	1888(%rsp), %xmm0
-	movaps	%xmm0, %xmm6
-	movaps	%xmm0, %xmm12
-	movaps	%xmm0, %xmm11
-	movaps	%xmm0, (%rsp)
-	movaps	1904(%rsp), %xmm8
-	movaps	%xmm8, %xmm10
-	movaps	%xmm8, %xmm1
-	movaps	%xmm8, %xmm2
-	movaps	%xmm8, 80(%rsp)
-	cmpb	$0, 279(%rsp)
+	movaps	1984(%rsp), %xmm12
+	movaps	%xmm12, 96(%rsp)
+	movaps	%xmm12, %xmm0
+	movaps	%xmm12, 80(%rsp)
+	movaps	%xmm12, %xmm4
+	movaps	1952(%rsp), %xmm1
+	movaps	%xmm1, %xmm13
+	movaps	%xmm1, %xmm9
+	movaps	%xmm1, %xmm12
+	movaps	%xmm1, %xmm10
+	movdqa	1968(%rsp), %xmm8
+	movdqa	%xmm8, %xmm7
+	movdqa	%xmm8, %xmm15
+	movdqa	%xmm8, 112(%rsp)
+	movdqa	%xmm8, 64(%rsp)
+	cmpb	$0, 351(%rsp)
 	je	.LBB1_254
-	leal	(%r8,%r10), %eax
+	movq	448(%rsp), %rax
+	addl	%r14d, %eax
 	cltq
 	shlq	$6, %rax
-	movaps	133056(%rsp,%rax), %xmm6
-	movaps	%xmm6, (%rsp)
-	movaps	133072(%rsp,%rax), %xmm4
-	movaps	%xmm4, 80(%rsp)
-	movaps	133088(%rsp,%rax), %xmm1
-	movaps	%xmm1, 112(%rsp)
-	movaps	133104(%rsp,%rax), %xmm3
-	movaps	%xmm3, 32(%rsp)
-	leal	(%r9,%r10), %eax
+	movaps	133120(%rsp,%rax), %xmm15
+	movaps	%xmm15, 48(%rsp)
+	movaps	133136(%rsp,%rax), %xmm14
+	movaps	%xmm14, 80(%rsp)
+	movaps	133152(%rsp,%rax), %xmm8
+	movaps	%xmm8, 64(%rsp)
+	movaps	133168(%rsp,%rax), %xmm1
+	movaps	%xmm1, 128(%rsp)
+	movq	416(%rsp), %rax
+	addl	%r14d, %eax
 	cltq
 	shlq	$6, %rax
-	movaps	133056(%rsp,%rax), %xmm2
-	movaps	%xmm2, 128(%rsp)
-	movaps	133072(%rsp,%rax), %xmm8
-	movaps	133088(%rsp,%rax), %xmm13
-	movaps	%xmm13, 160(%rsp)
-	movaps	133104(%rsp,%rax), %xmm9
-	leaq	(%r10,%r11), %rax
+	movaps	133120(%rsp,%rax), %xmm9
+	movaps	133136(%rsp,%rax), %xmm3
+	movaps	133152(%rsp,%rax), %xmm6
+	movaps	133168(%rsp,%rax), %xmm4
+	movq	512(%rsp), %rax
+	addq	%r14, %rax
 	shlq	$6, %rax
-	movaps	133088(%rsp,%rax), %xmm15
-	movaps	64(%r15), %xmm7
+	movaps	133152(%rsp,%rax), %xmm2
+	movaps	96(%r13), %xmm7
 	movaps	%xmm7, %xmm0
 	movaps	%xmm7, %xmm5
 	shufps	$85, %xmm7, %xmm5
@@ -6910,1384 +6904,329 @@ run_convert:
 	shufps	$170, %xmm7, %xmm11
 	shufps	$255, %xmm7, %xmm7
 	movaps	%xmm11, %xmm10
-	mulps	%xmm9, %xmm10
-	movaps	%xmm9, %xmm14
-	movaps	%xmm9, 176(%rsp)
+	mulps	%xmm4, %xmm10
 	addps	%xmm7, %xmm10
 	movaps	%xmm11, %xmm12
-	mulps	%xmm13, %xmm12
+	mulps	%xmm6, %xmm12
 	addps	%xmm7, %xmm12
 	movaps	%xmm11, %xmm13
-	mulps	%xmm8, %xmm13
+	mulps	%xmm3, %xmm13
 	addps	%xmm7, %xmm13
-	mulps	%xmm2, %xmm11
+	mulps	%xmm9, %xmm11
 	addps	%xmm7, %xmm11
 	movaps	%xmm5, %xmm7
-	mulps	%xmm6, %xmm7
+	mulps	%xmm15, %xmm7
 	addps	%xmm11, %xmm7
 	movaps	%xmm5, %xmm11
-	mulps	%xmm4, %xmm11
+	mulps	%xmm14, %xmm11
 	addps	%xmm13, %xmm11
 	movaps	%xmm5, %xmm13
-	mulps	%xmm1, %xmm13
+	mulps	%xmm8, %xmm13
 	addps	%xmm12, %xmm13
-	movaps	133104(%rsp,%rax), %xmm2
+	movaps	133168(%rsp,%rax), %xmm8
+	movaps	%xmm8, 112(%rsp)
 	shufps	$0, %xmm0, %xmm0
-	mulps	%xmm3, %xmm5
+	mulps	%xmm1, %xmm5
 	addps	%xmm10, %xmm5
 	movaps	%xmm0, %xmm1
-	mulps	%xmm2, %xmm1
+	mulps	%xmm8, %xmm1
 	addps	%xmm5, %xmm1
+	movaps	%xmm1, 176(%rsp)
+	movaps	%xmm0, %xmm1
+	mulps	%xmm2, %xmm1
+	addps	%xmm13, %xmm1
+	movaps	%xmm1, 224(%rsp)
+	movaps	133136(%rsp,%rax), %xmm1
 	movaps	%xmm1, 96(%rsp)
-	movaps	%xmm0, %xmm3
-	mulps	%xmm15, %xmm3
-	movaps	%xmm15, %xmm6
-	movaps	%xmm15, 64(%rsp)
-	addps	%xmm13, %xmm3
-	movaps	133072(%rsp,%rax), %xmm1
-	movaps	%xmm1, 16(%rsp)
-	movaps	%xmm0, %xmm9
-	mulps	%xmm1, %xmm9
-	addps	%xmm11, %xmm9
-	movaps	133056(%rsp,%rax), %xmm5
-	mulps	%xmm5, %xmm0
-	movaps	%xmm5, 144(%rsp)
+	movaps	%xmm0, %xmm8
+	mulps	%xmm1, %xmm8
+	addps	%xmm11, %xmm8
+	movaps	133120(%rsp,%rax), %xmm1
+	mulps	%xmm1, %xmm0
+	movaps	%xmm1, %xmm10
+	movaps	%xmm1, 144(%rsp)
 	addps	%xmm7, %xmm0
-	movaps	80(%r15), %xmm10
-	movaps	%xmm10, %xmm11
-	shufps	$170, %xmm10, %xmm11
-	movaps	%xmm10, %xmm15
-	movaps	%xmm10, %xmm7
-	shufps	$255, %xmm10, %xmm10
-	movaps	%xmm11, %xmm12
-	mulps	%xmm14, %xmm12
-	addps	%xmm10, %xmm12
-	movaps	%xmm11, %xmm13
-	movaps	160(%rsp), %xmm1
-	mulps	%xmm1, %xmm13
-	addps	%xmm10, %xmm13
-	movaps	%xmm11, %xmm14
-	mulps	%xmm8, %xmm14
-	addps	%xmm10, %xmm14
-	movaps	128(%rsp), %xmm4
-	mulps	%xmm4, %xmm11
-	addps	%xmm10, %xmm11
-	shufps	$85, %xmm7, %xmm7
-	movaps	%xmm7, %xmm10
-	mulps	(%rsp), %xmm10
-	addps	%xmm11, %xmm10
+	movaps	112(%r13), %xmm7
 	movaps	%xmm7, %xmm11
+	shufps	$170, %xmm7, %xmm11
+	movaps	%xmm7, %xmm15
+	movaps	%xmm7, %xmm5
+	shufps	$255, %xmm7, %xmm7
+	movaps	%xmm11, %xmm12
+	mulps	%xmm4, %xmm12
+	addps	%xmm7, %xmm12
+	movaps	%xmm11, %xmm13
+	mulps	%xmm6, %xmm13
+	addps	%xmm7, %xmm13
+	movaps	%xmm11, %xmm14
+	mulps	%xmm3, %xmm14
+	addps	%xmm7, %xmm14
+	mulps	%xmm9, %xmm11
+	addps	%xmm7, %xmm11
+	shufps	$85, %xmm5, %xmm5
+	movaps	%xmm5, %xmm7
+	mulps	48(%rsp), %xmm7
+	addps	%xmm11, %xmm7
+	movaps	%xmm5, %xmm11
 	mulps	80(%rsp), %xmm11
 	addps	%xmm14, %xmm11
-	movaps	%xmm7, %xmm14
-	mulps	112(%rsp), %xmm14
+	movaps	%xmm5, %xmm14
+	mulps	64(%rsp), %xmm14
 	addps	%xmm13, %xmm14
-	mulps	32(%rsp), %xmm7
-	addps	%xmm12, %xmm7
+	mulps	128(%rsp), %xmm5
+	addps	%xmm12, %xmm5
 	shufps	$0, %xmm15, %xmm15
 	movaps	%xmm15, %xmm12
-	mulps	%xmm2, %xmm12
-	addps	%xmm7, %xmm12
-	movaps	%xmm15, %xmm7
-	mulps	%xmm6, %xmm7
-	addps	%xmm14, %xmm7
-	movaps	%xmm7, 48(%rsp)
-	xorps	%xmm14, %xmm14
+	mulps	112(%rsp), %xmm12
+	addps	%xmm5, %xmm12
 	movaps	%xmm15, %xmm13
-	mulps	16(%rsp), %xmm13
-	addps	%xmm11, %xmm13
-	mulps	%xmm5, %xmm15
-	addps	%xmm10, %xmm15
-	movaps	96(%r15), %xmm7
-	movaps	%xmm7, %xmm10
-	shufps	$170, %xmm7, %xmm10
-	movaps	176(%rsp), %xmm5
-	mulps	%xmm10, %xmm5
-	mulps	%xmm10, %xmm1
-	mulps	%xmm10, %xmm8
-	mulps	%xmm4, %xmm10
-	movaps	%xmm7, %xmm11
-	movaps	%xmm7, %xmm6
-	shufps	$255, %xmm7, %xmm7
-	addps	%xmm7, %xmm5
-	addps	%xmm7, %xmm1
-	movaps	%xmm1, %xmm4
-	addps	%xmm7, %xmm8
-	addps	%xmm7, %xmm10
-	shufps	$85, %xmm6, %xmm6
-	movaps	(%rsp), %xmm7
-	mulps	%xmm6, %xmm7
-	addps	%xmm10, %xmm7
-	movaps	%xmm0, %xmm1
-	movaps	80(%rsp), %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm8, %xmm0
-	movaps	112(%rsp), %xmm8
-	mulps	%xmm6, %xmm8
-	addps	%xmm4, %xmm8
-	mulps	32(%rsp), %xmm6
+	mulps	%xmm2, %xmm13
+	addps	%xmm14, %xmm13
+	xorps	%xmm14, %xmm14
+	movaps	%xmm15, %xmm1
+	mulps	96(%rsp), %xmm1
+	addps	%xmm11, %xmm1
+	mulps	%xmm10, %xmm15
+	addps	%xmm7, %xmm15
+	movaps	128(%r13), %xmm5
+	movaps	%xmm5, %xmm7
+	shufps	$170, %xmm5, %xmm7
+	mulps	%xmm7, %xmm4
+	mulps	%xmm7, %xmm6
+	mulps	%xmm7, %xmm3
+	mulps	%xmm9, %xmm7
+	movaps	%xmm5, %xmm11
+	movaps	%xmm5, %xmm9
+	shufps	$255, %xmm5, %xmm5
+	addps	%xmm5, %xmm4
 	addps	%xmm5, %xmm6
-	shufps	$0, %xmm11, %xmm11
-	mulps	%xmm11, %xmm2
-	addps	%xmm6, %xmm2
-	movaps	%xmm15, %xmm6
-	movaps	64(%rsp), %xmm15
-	mulps	%xmm11, %xmm15
-	addps	%xmm8, %xmm15
-	movaps	96(%rsp), %xmm8
-	movaps	16(%rsp), %xmm4
-	mulps	%xmm11, %xmm4
-	addps	%xmm0, %xmm4
-	mulps	144(%rsp), %xmm11
-	addps	%xmm7, %xmm11
-	maxps	%xmm14, %xmm1
-	maxps	%xmm14, %xmm9
-	maxps	%xmm14, %xmm3
-	maxps	%xmm14, %xmm8
-	movaps	.LCPI1_4(%rip), %xmm0
-	minps	%xmm0, %xmm8
-	minps	%xmm0, %xmm3
-	movaps	%xmm3, 128(%rsp)
+	addps	%xmm5, %xmm3
+	addps	%xmm5, %xmm7
+	movaps	%xmm13, %xmm10
+	shufps	$85, %xmm9, %xmm9
 	movaps	48(%rsp), %xmm5
+	mulps	%xmm9, %xmm5
+	addps	%xmm7, %xmm5
+	movaps	%xmm0, %xmm7
+	movaps	80(%rsp), %xmm0
+	mulps	%xmm9, %xmm0
+	addps	%xmm3, %xmm0
+	movaps	64(%rsp), %xmm3
+	mulps	%xmm9, %xmm3
+	addps	%xmm6, %xmm3
+	movaps	%xmm15, %xmm6
+	movaps	112(%rsp), %xmm15
+	mulps	128(%rsp), %xmm9
+	addps	%xmm4, %xmm9
+	movaps	224(%rsp), %xmm4
+	shufps	$0, %xmm11, %xmm11
+	mulps	%xmm11, %xmm15
+	addps	%xmm9, %xmm15
+	movaps	96(%rsp), %xmm13
+	mulps	%xmm11, %xmm2
+	addps	%xmm3, %xmm2
+	mulps	%xmm11, %xmm13
+	addps	%xmm0, %xmm13
+	mulps	144(%rsp), %xmm11
+	movaps	176(%rsp), %xmm9
+	addps	%xmm5, %xmm11
+	movaps	%xmm10, %xmm5
+	maxps	%xmm14, %xmm7
+	maxps	%xmm14, %xmm8
+	maxps	%xmm14, %xmm4
+	maxps	%xmm14, %xmm9
+	movaps	.LCPI1_4(%rip), %xmm0
 	minps	%xmm0, %xmm9
-	minps	%xmm0, %xmm1
-	movaps	%xmm1, %xmm10
+	minps	%xmm0, %xmm4
+	minps	%xmm0, %xmm8
+	minps	%xmm0, %xmm7
+	movaps	%xmm7, 64(%rsp)
 	maxps	%xmm14, %xmm6
-	maxps	%xmm14, %xmm13
+	maxps	%xmm14, %xmm1
 	maxps	%xmm14, %xmm5
 	maxps	%xmm14, %xmm12
 	minps	%xmm0, %xmm12
-	movaps	%xmm12, (%rsp)
 	minps	%xmm0, %xmm5
-	minps	%xmm0, %xmm13
-	movaps	%xmm13, 32(%rsp)
+	minps	%xmm0, %xmm1
+	movaps	%xmm1, 128(%rsp)
 	minps	%xmm0, %xmm6
 	maxps	%xmm14, %xmm11
-	maxps	%xmm14, %xmm4
-	maxps	%xmm14, %xmm15
+	maxps	%xmm14, %xmm13
 	maxps	%xmm14, %xmm2
-	minps	%xmm0, %xmm2
-	movaps	%xmm2, 160(%rsp)
+	maxps	%xmm14, %xmm15
 	minps	%xmm0, %xmm15
-	movaps	%xmm15, 64(%rsp)
-	minps	%xmm0, %xmm4
-	movaps	%xmm4, 16(%rsp)
+	minps	%xmm0, %xmm2
+	movaps	%xmm2, 80(%rsp)
+	minps	%xmm0, %xmm13
 	minps	%xmm0, %xmm11
-	movaps	%xmm11, 112(%rsp)
-	movl	52(%r15), %eax
+	movaps	%xmm11, 208(%rsp)
+	movl	84(%r13), %eax
 	cmpq	$4, %rax
-	movaps	%xmm5, 48(%rsp)
-	movaps	%xmm6, 80(%rsp)
+	movaps	%xmm12, 144(%rsp)
+	movaps	%xmm6, 48(%rsp)
 	ja	.LBB1_247
-	movslq	(%r12,%rax,4), %rax
-	addq	%r12, %rax
+	leaq	.LJTI1_0(%rip), %rcx
+	movslq	(%rcx,%rax,4), %rax
+	addq	%rcx, %rax
 	jmpq	*%rax
 .LBB1_242:
-	movaps	%xmm9, 144(%rsp)
-	movaps	%xmm8, 96(%rsp)
-	movaps	%xmm10, 176(%rsp)
-	movaps	64(%rsp), %xmm9
-	movaps	160(%rsp), %xmm10
-	movl	44(%r15), %eax
+	movaps	%xmm8, 240(%rsp)
+	movaps	%xmm4, 224(%rsp)
+	movaps	%xmm9, 176(%rsp)
+	movaps	%xmm5, 160(%rsp)
+	movaps	%xmm13, %xmm9
+	movl	76(%r13), %eax
 	cmpl	$-3, %eax
+	movdqa	.LCPI1_9(%rip), %xmm11
 	jne	.LBB1_250
 .LBB1_246:
-	movaps	112(%rsp), %xmm15
-	movaps	16(%rsp), %xmm12
-	movaps	%xmm9, %xmm3
-	movaps	%xmm10, %xmm1
-	movaps	176(%rsp), %xmm10
-	movaps	144(%rsp), %xmm13
-	movaps	128(%rsp), %xmm9
-	movaps	96(%rsp), %xmm7
-	movaps	48(%rsp), %xmm6
-	movaps	32(%rsp), %xmm8
+	movaps	208(%rsp), %xmm3
+	movaps	%xmm9, %xmm8
+	movaps	80(%rsp), %xmm13
+	movaps	%xmm15, %xmm1
+	movaps	64(%rsp), %xmm0
+	movaps	%xmm0, 208(%rsp)
+	movaps	240(%rsp), %xmm9
+	movaps	224(%rsp), %xmm0
+	movaps	%xmm0, 80(%rsp)
+	movaps	176(%rsp), %xmm15
+	movaps	144(%rsp), %xmm6
+	movaps	160(%rsp), %xmm5
+	movaps	128(%rsp), %xmm7
+	movaps	48(%rsp), %xmm12
 	jmp	.LBB1_253
 .LBB1_243:
-	movaps	%xmm10, %xmm7
-	movaps	.LCPI1_20(%rip), %xmm10
-	movaps	128(%rsp), %xmm6
+	movaps	.LCPI1_20(%rip), %xmm11
+	movaps	%xmm5, 160(%rsp)
+	movaps	%xmm13, 96(%rsp)
+	movaps	%xmm15, 112(%rsp)
 	jmp	.LBB1_249
 .LBB1_244:
-	movaps	.LCPI1_18(%rip), %xmm0
-	maxps	%xmm0, %xmm10
-	maxps	%xmm0, %xmm9
-	movaps	128(%rsp), %xmm3
-	maxps	%xmm0, %xmm3
-	maxps	%xmm0, %xmm8
-	movaps	%xmm3, %xmm0
-	movdqa	.LCPI1_19(%rip), %xmm4
-	paddd	%xmm4, %xmm0
-	movaps	%xmm9, %xmm1
-	paddd	%xmm4, %xmm1
-	movaps	%xmm10, %xmm2
-	paddd	%xmm4, %xmm2
-	movdqa	%xmm2, 96(%rsp)
+	movaps	%xmm15, 112(%rsp)
+	movaps	.LCPI1_18(%rip), %xmm15
+	movaps	64(%rsp), %xmm7
+	maxps	%xmm15, %xmm7
+	maxps	%xmm15, %xmm8
+	maxps	%xmm15, %xmm4
+	maxps	%xmm15, %xmm9
+	movaps	%xmm4, %xmm0
+	movdqa	.LCPI1_19(%rip), %xmm10
+	paddd	%xmm10, %xmm0
+	movaps	%xmm8, %xmm1
+	paddd	%xmm10, %xmm1
+	movaps	%xmm7, %xmm2
+	paddd	%xmm10, %xmm2
+	movaps	%xmm4, %xmm11
+	movdqa	%xmm2, 64(%rsp)
 	movdqa	.LCPI1_11(%rip), %xmm15
 	pand	%xmm15, %xmm2
-	psubd	%xmm2, %xmm10
-	movdqa	%xmm1, 144(%rsp)
+	psubd	%xmm2, %xmm7
+	movdqa	%xmm1, 176(%rsp)
 	pand	%xmm15, %xmm1
-	psubd	%xmm1, %xmm9
-	movdqa	%xmm0, 128(%rsp)
-	pand	%xmm15, %xmm0
-	psubd	%xmm0, %xmm3
-	movaps	%xmm8, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm15, %xmm0
-	psubd	%xmm0, %xmm8
-	movdqa	%xmm8, %xmm0
-	movaps	.LCPI1_20(%rip), %xmm2
-	addps	%xmm2, %xmm0
-	movaps	.LCPI1_4(%rip), %xmm13
-	addps	%xmm13, %xmm8
-	divps	%xmm8, %xmm0
-	movdqa	%xmm3, %xmm1
-	movaps	%xmm2, %xmm4
-	addps	%xmm2, %xmm1
-	addps	%xmm13, %xmm3
-	divps	%xmm3, %xmm1
-	movdqa	%xmm9, %xmm2
-	addps	%xmm4, %xmm2
-	addps	%xmm13, %xmm9
-	divps	%xmm9, %xmm2
-	movdqa	%xmm10, %xmm3
-	addps	%xmm4, %xmm3
-	addps	%xmm13, %xmm10
-	divps	%xmm10, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_21(%rip), %xmm5
-	mulps	%xmm5, %xmm8
-	movaps	.LCPI1_22(%rip), %xmm10
-	addps	%xmm10, %xmm8
-	movaps	%xmm10, %xmm15
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm6
-	addps	%xmm6, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm1, %xmm9
-	mulps	%xmm1, %xmm9
-	movaps	%xmm9, %xmm10
-	mulps	%xmm5, %xmm10
-	addps	%xmm15, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm6, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm4, %xmm10
-	mulps	%xmm9, %xmm10
-	movaps	%xmm2, %xmm11
-	mulps	%xmm2, %xmm11
-	movaps	%xmm11, %xmm9
-	mulps	%xmm5, %xmm9
-	addps	%xmm15, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm6, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm4, %xmm9
-	mulps	%xmm11, %xmm9
-	movaps	%xmm3, %xmm12
-	mulps	%xmm3, %xmm12
-	movaps	%xmm12, %xmm11
-	mulps	%xmm5, %xmm11
-	addps	%xmm15, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm6, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm4, %xmm11
-	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_25(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm12
-	mulps	%xmm12, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm4, %xmm10
-	mulps	%xmm12, %xmm1
-	mulps	%xmm10, %xmm1
-	movdqa	128(%rsp), %xmm5
-	psrad	$23, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	addps	%xmm5, %xmm1
-	movdqa	96(%rsp), %xmm6
-	psrad	$23, %xmm6
-	movdqa	144(%rsp), %xmm5
-	psrad	$23, %xmm5
-	addps	%xmm4, %xmm9
-	addps	%xmm4, %xmm11
-	cvtdq2ps	%xmm5, %xmm5
-	cvtdq2ps	%xmm6, %xmm4
-	mulps	%xmm12, %xmm2
-	mulps	%xmm9, %xmm2
-	addps	%xmm5, %xmm2
-	mulps	%xmm12, %xmm3
-	mulps	%xmm11, %xmm3
-	addps	%xmm4, %xmm3
-	movaps	.LCPI1_27(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm4, %xmm1
-	mulps	%xmm4, %xmm2
-	mulps	%xmm4, %xmm3
-	movaps	.LCPI1_28(%rip), %xmm4
-	maxps	%xmm4, %xmm3
-	maxps	%xmm4, %xmm2
-	maxps	%xmm4, %xmm1
-	maxps	%xmm4, %xmm0
-	movaps	.LCPI1_29(%rip), %xmm4
-	minps	%xmm4, %xmm0
-	minps	%xmm4, %xmm1
-	minps	%xmm4, %xmm2
-	minps	%xmm4, %xmm3
-	movaps	%xmm3, %xmm5
-	movaps	.LCPI1_30(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	movaps	%xmm2, %xmm6
-	addps	%xmm7, %xmm6
-	movaps	%xmm1, %xmm4
-	addps	%xmm7, %xmm4
-	cvttps2dq	%xmm4, %xmm15
-	cvttps2dq	%xmm6, %xmm8
-	cvttps2dq	%xmm5, %xmm9
-	movdqa	%xmm9, %xmm5
-	movdqa	.LCPI1_31(%rip), %xmm6
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm3
-	movdqa	%xmm8, %xmm5
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm2
-	movdqa	%xmm15, %xmm5
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm1
-	movaps	%xmm0, %xmm5
-	addps	%xmm7, %xmm5
-	cvttps2dq	%xmm5, %xmm10
-	movdqa	%xmm10, %xmm5
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm5
-	mulps	%xmm5, %xmm3
-	movaps	%xmm5, %xmm11
-	movaps	%xmm3, %xmm5
-	movaps	.LCPI1_33(%rip), %xmm6
-	mulps	%xmm6, %xmm5
-	movaps	%xmm6, %xmm7
-	movaps	.LCPI1_34(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	movaps	%xmm6, %xmm4
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_10(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	%xmm13, %xmm12
-	addps	%xmm13, %xmm5
-	mulps	%xmm3, %xmm5
-	mulps	%xmm11, %xmm2
-	movaps	%xmm2, %xmm3
-	mulps	%xmm7, %xmm3
-	movaps	%xmm4, %xmm13
-	addps	%xmm4, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	.LCPI1_35(%rip), %xmm6
-	addps	%xmm6, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	.LCPI1_36(%rip), %xmm4
-	addps	%xmm4, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	.LCPI1_37(%rip), %xmm3
-	mulps	%xmm2, %xmm3
-	addps	.LCPI1_10(%rip), %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm2, %xmm3
-	mulps	%xmm11, %xmm1
-	movaps	%xmm1, %xmm2
-	mulps	%xmm7, %xmm2
-	addps	%xmm13, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm6, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm4, %xmm2
-	mulps	%xmm1, %xmm2
-	movaps	.LCPI1_37(%rip), %xmm4
-	addps	%xmm4, %xmm2
-	mulps	%xmm1, %xmm2
-	movaps	.LCPI1_10(%rip), %xmm6
-	addps	%xmm6, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm12, %xmm2
-	mulps	%xmm1, %xmm2
-	mulps	%xmm11, %xmm0
-	movaps	%xmm0, %xmm1
-	mulps	%xmm7, %xmm1
-	addps	%xmm13, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	.LCPI1_35(%rip), %xmm1
-	mulps	%xmm0, %xmm1
-	addps	.LCPI1_36(%rip), %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm4, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm6, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm5
-	addps	%xmm12, %xmm3
-	addps	%xmm12, %xmm2
-	addps	%xmm12, %xmm1
-	pslld	$23, %xmm9
-	mulps	%xmm5, %xmm9
-	pslld	$23, %xmm8
-	mulps	%xmm3, %xmm8
-	pslld	$23, %xmm15
-	mulps	%xmm2, %xmm15
-	pslld	$23, %xmm10
-	mulps	%xmm1, %xmm10
-	movaps	%xmm9, %xmm11
-	movaps	.LCPI1_38(%rip), %xmm0
-	addps	%xmm0, %xmm11
-	movaps	%xmm8, %xmm3
-	addps	%xmm0, %xmm3
-	movaps	%xmm15, %xmm2
-	addps	%xmm0, %xmm2
-	movaps	%xmm10, %xmm1
-	addps	%xmm0, %xmm1
-	movaps	.LCPI1_39(%rip), %xmm5
-	mulps	%xmm5, %xmm9
-	movaps	.LCPI1_40(%rip), %xmm0
-	addps	%xmm0, %xmm9
-	divps	%xmm9, %xmm11
-	mulps	%xmm5, %xmm8
-	addps	%xmm0, %xmm8
-	divps	%xmm8, %xmm3
-	mulps	%xmm5, %xmm15
-	addps	%xmm0, %xmm15
-	divps	%xmm15, %xmm2
-	mulps	%xmm5, %xmm10
-	addps	%xmm0, %xmm10
-	divps	%xmm10, %xmm1
-	movaps	.LCPI1_18(%rip), %xmm0
-	maxps	%xmm0, %xmm11
-	maxps	%xmm0, %xmm3
-	maxps	%xmm0, %xmm2
-	maxps	%xmm0, %xmm1
-	movaps	%xmm2, %xmm0
-	movdqa	.LCPI1_19(%rip), %xmm4
-	paddd	%xmm4, %xmm0
-	movaps	%xmm3, %xmm5
-	paddd	%xmm4, %xmm5
-	movaps	%xmm11, %xmm6
-	paddd	%xmm4, %xmm6
-	movdqa	%xmm4, %xmm7
-	movdqa	%xmm6, 96(%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm4
-	pand	%xmm4, %xmm6
-	psubd	%xmm6, %xmm11
-	movdqa	%xmm5, 144(%rsp)
-	pand	%xmm4, %xmm5
-	psubd	%xmm5, %xmm3
-	movdqa	%xmm0, %xmm6
-	pand	%xmm4, %xmm0
-	psubd	%xmm0, %xmm2
-	movaps	%xmm1, %xmm0
-	paddd	%xmm7, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm4, %xmm0
-	psubd	%xmm0, %xmm1
-	movdqa	%xmm1, %xmm0
-	movaps	.LCPI1_20(%rip), %xmm4
-	addps	%xmm4, %xmm0
-	addps	%xmm12, %xmm1
-	divps	%xmm1, %xmm0
-	movdqa	%xmm2, %xmm1
-	addps	%xmm4, %xmm1
-	addps	%xmm12, %xmm2
-	divps	%xmm2, %xmm1
-	movdqa	%xmm3, %xmm2
-	addps	%xmm4, %xmm2
-	addps	%xmm12, %xmm3
-	divps	%xmm3, %xmm2
-	movdqa	%xmm11, %xmm3
-	addps	%xmm4, %xmm3
-	addps	%xmm12, %xmm11
-	divps	%xmm11, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_21(%rip), %xmm13
-	mulps	%xmm13, %xmm8
-	movaps	.LCPI1_22(%rip), %xmm15
-	addps	%xmm15, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm5
-	addps	%xmm5, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm1, %xmm9
-	mulps	%xmm1, %xmm9
-	movaps	%xmm9, %xmm10
-	mulps	%xmm13, %xmm10
-	addps	%xmm15, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm4, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm5, %xmm10
-	mulps	%xmm9, %xmm10
-	movaps	%xmm2, %xmm11
-	mulps	%xmm2, %xmm11
-	movaps	%xmm11, %xmm9
-	mulps	%xmm13, %xmm9
-	addps	%xmm15, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm4, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm5, %xmm9
-	mulps	%xmm11, %xmm9
-	movaps	%xmm3, %xmm12
-	mulps	%xmm3, %xmm12
-	movaps	%xmm12, %xmm11
-	mulps	%xmm13, %xmm11
-	addps	%xmm15, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm4, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm5, %xmm11
-	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_25(%rip), %xmm12
-	addps	%xmm12, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm13
-	mulps	%xmm13, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm12, %xmm10
-	mulps	%xmm13, %xmm1
-	mulps	%xmm10, %xmm1
-	psrad	$23, %xmm6
-	cvtdq2ps	%xmm6, %xmm5
-	addps	%xmm5, %xmm1
-	movdqa	96(%rsp), %xmm6
-	psrad	$23, %xmm6
-	movdqa	144(%rsp), %xmm5
-	psrad	$23, %xmm5
-	addps	%xmm12, %xmm9
-	addps	%xmm12, %xmm11
-	cvtdq2ps	%xmm5, %xmm5
-	cvtdq2ps	%xmm6, %xmm4
-	mulps	%xmm13, %xmm2
-	mulps	%xmm9, %xmm2
-	addps	%xmm5, %xmm2
-	mulps	%xmm13, %xmm3
-	mulps	%xmm11, %xmm3
-	addps	%xmm4, %xmm3
-	movaps	.LCPI1_41(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm4, %xmm1
-	mulps	%xmm4, %xmm2
-	mulps	%xmm4, %xmm3
-	movaps	.LCPI1_28(%rip), %xmm4
-	maxps	%xmm4, %xmm3
-	maxps	%xmm4, %xmm2
-	maxps	%xmm4, %xmm1
-	maxps	%xmm4, %xmm0
-	movaps	.LCPI1_29(%rip), %xmm4
-	minps	%xmm4, %xmm0
-	minps	%xmm4, %xmm1
-	minps	%xmm4, %xmm2
-	minps	%xmm4, %xmm3
-	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_30(%rip), %xmm7
-	addps	%xmm7, %xmm4
-	movaps	%xmm2, %xmm5
-	addps	%xmm7, %xmm5
-	movaps	%xmm1, %xmm6
-	addps	%xmm7, %xmm6
-	cvttps2dq	%xmm6, %xmm6
-	movdqa	%xmm6, 128(%rsp)
-	cvttps2dq	%xmm5, %xmm10
-	movdqa	%xmm10, 144(%rsp)
-	cvttps2dq	%xmm4, %xmm8
-	movdqa	%xmm8, %xmm4
-	movdqa	.LCPI1_31(%rip), %xmm5
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm3
-	movdqa	%xmm10, %xmm4
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm2
-	movdqa	%xmm6, %xmm4
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm1
-	movaps	%xmm0, %xmm4
-	addps	%xmm7, %xmm4
-	cvttps2dq	%xmm4, %xmm15
-	movdqa	%xmm15, %xmm4
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm7
-	mulps	%xmm7, %xmm3
-	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_33(%rip), %xmm13
-	mulps	%xmm13, %xmm4
-	movaps	.LCPI1_34(%rip), %xmm6
-	addps	%xmm6, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_35(%rip), %xmm11
-	addps	%xmm11, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_36(%rip), %xmm12
-	addps	%xmm12, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_37(%rip), %xmm5
-	addps	%xmm5, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_10(%rip), %xmm10
-	addps	%xmm10, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_4(%rip), %xmm9
-	addps	%xmm9, %xmm4
-	mulps	%xmm3, %xmm4
-	mulps	%xmm7, %xmm2
-	movaps	%xmm2, %xmm3
-	mulps	%xmm13, %xmm3
-	addps	%xmm6, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm11, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm5, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm10, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm9, %xmm3
-	mulps	%xmm2, %xmm3
-	mulps	%xmm7, %xmm1
-	movaps	%xmm1, %xmm2
-	mulps	%xmm13, %xmm2
-	addps	%xmm6, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm11, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm12, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm5, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm10, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm9, %xmm2
-	mulps	%xmm1, %xmm2
-	mulps	%xmm7, %xmm0
-	movaps	%xmm0, %xmm1
-	mulps	%xmm13, %xmm1
-	addps	%xmm6, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm11, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm5, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm10, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm9, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm9, %xmm4
-	addps	%xmm9, %xmm3
-	addps	%xmm9, %xmm2
-	addps	%xmm9, %xmm1
-	pslld	$23, %xmm8
-	mulps	%xmm4, %xmm8
-	movaps	%xmm8, 176(%rsp)
-	movdqa	144(%rsp), %xmm7
-	pslld	$23, %xmm7
-	mulps	%xmm3, %xmm7
-	movaps	%xmm7, 144(%rsp)
-	movdqa	128(%rsp), %xmm6
-	pslld	$23, %xmm6
-	mulps	%xmm2, %xmm6
-	movaps	%xmm6, 128(%rsp)
-	pslld	$23, %xmm15
-	mulps	%xmm1, %xmm15
-	movaps	%xmm15, 96(%rsp)
-	movaps	.LCPI1_18(%rip), %xmm0
-	movaps	80(%rsp), %xmm10
-	maxps	%xmm0, %xmm10
-	movaps	32(%rsp), %xmm8
-	maxps	%xmm0, %xmm8
-	movaps	48(%rsp), %xmm11
-	maxps	%xmm0, %xmm11
-	movaps	(%rsp), %xmm3
-	maxps	%xmm0, %xmm3
-	movaps	%xmm11, %xmm0
-	movdqa	.LCPI1_19(%rip), %xmm4
-	paddd	%xmm4, %xmm0
-	movaps	%xmm8, %xmm1
-	paddd	%xmm4, %xmm1
-	movaps	%xmm10, %xmm2
-	paddd	%xmm4, %xmm2
-	movdqa	%xmm2, (%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm5
-	pand	%xmm5, %xmm2
-	psubd	%xmm2, %xmm10
-	movdqa	%xmm1, 48(%rsp)
-	pand	%xmm5, %xmm1
 	psubd	%xmm1, %xmm8
-	movdqa	%xmm0, %xmm13
-	pand	%xmm5, %xmm0
+	movdqa	%xmm8, %xmm3
+	movdqa	%xmm0, 224(%rsp)
+	pand	%xmm15, %xmm0
 	psubd	%xmm0, %xmm11
-	movaps	%xmm3, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm5, %xmm0
-	psubd	%xmm0, %xmm3
-	movdqa	%xmm3, %xmm0
+	movaps	%xmm9, %xmm0
+	paddd	%xmm10, %xmm0
+	movaps	%xmm13, 96(%rsp)
+	movdqa	%xmm0, %xmm8
+	pand	%xmm15, %xmm0
+	psubd	%xmm0, %xmm9
+	movdqa	%xmm9, %xmm0
 	movaps	.LCPI1_20(%rip), %xmm2
 	addps	%xmm2, %xmm0
-	addps	%xmm9, %xmm3
-	divps	%xmm3, %xmm0
+	movaps	.LCPI1_4(%rip), %xmm13
+	addps	%xmm13, %xmm9
+	divps	%xmm9, %xmm0
 	movdqa	%xmm11, %xmm1
-	movaps	%xmm2, %xmm3
+	movaps	%xmm2, %xmm10
 	addps	%xmm2, %xmm1
-	addps	%xmm9, %xmm11
+	addps	%xmm13, %xmm11
 	divps	%xmm11, %xmm1
-	movdqa	%xmm8, %xmm2
-	addps	%xmm3, %xmm2
-	movaps	%xmm3, %xmm5
-	addps	%xmm9, %xmm8
-	divps	%xmm8, %xmm2
-	movdqa	%xmm10, %xmm8
-	movdqa	%xmm10, %xmm3
-	addps	%xmm5, %xmm3
-	addps	%xmm9, %xmm8
-	divps	%xmm8, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_21(%rip), %xmm6
-	mulps	%xmm6, %xmm8
-	movaps	.LCPI1_22(%rip), %xmm12
-	addps	%xmm12, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm15
-	addps	%xmm15, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm5
-	addps	%xmm5, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm1, %xmm9
-	mulps	%xmm1, %xmm9
-	movaps	%xmm9, %xmm10
-	mulps	%xmm6, %xmm10
-	addps	%xmm12, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm15, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm5, %xmm10
-	mulps	%xmm9, %xmm10
-	movaps	%xmm2, %xmm11
-	mulps	%xmm2, %xmm11
-	movaps	%xmm11, %xmm9
-	mulps	%xmm6, %xmm9
-	addps	%xmm12, %xmm9
-	movaps	%xmm12, %xmm4
-	mulps	%xmm11, %xmm9
-	addps	%xmm15, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm5, %xmm9
-	mulps	%xmm11, %xmm9
-	movaps	%xmm3, %xmm12
-	mulps	%xmm3, %xmm12
-	movaps	%xmm12, %xmm11
-	mulps	%xmm6, %xmm11
-	addps	%xmm4, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm15, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm5, %xmm11
-	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_25(%rip), %xmm15
-	addps	%xmm15, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm15, %xmm10
-	mulps	%xmm4, %xmm1
-	movaps	%xmm4, %xmm7
-	mulps	%xmm10, %xmm1
-	psrad	$23, %xmm13
-	cvtdq2ps	%xmm13, %xmm5
-	addps	%xmm5, %xmm1
-	movdqa	(%rsp), %xmm6
-	psrad	$23, %xmm6
-	movdqa	48(%rsp), %xmm5
-	psrad	$23, %xmm5
-	addps	%xmm15, %xmm9
-	addps	%xmm15, %xmm11
-	cvtdq2ps	%xmm5, %xmm5
-	cvtdq2ps	%xmm6, %xmm4
-	mulps	%xmm7, %xmm2
-	mulps	%xmm9, %xmm2
-	addps	%xmm5, %xmm2
-	mulps	%xmm7, %xmm3
-	mulps	%xmm11, %xmm3
-	addps	%xmm4, %xmm3
-	movaps	.LCPI1_27(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm4, %xmm1
-	mulps	%xmm4, %xmm2
-	mulps	%xmm4, %xmm3
-	movaps	.LCPI1_28(%rip), %xmm4
-	maxps	%xmm4, %xmm3
-	maxps	%xmm4, %xmm2
-	maxps	%xmm4, %xmm1
-	maxps	%xmm4, %xmm0
-	movaps	.LCPI1_29(%rip), %xmm4
-	minps	%xmm4, %xmm0
-	minps	%xmm4, %xmm1
-	minps	%xmm4, %xmm2
-	minps	%xmm4, %xmm3
-	movaps	%xmm3, %xmm6
-	movaps	.LCPI1_30(%rip), %xmm7
-	addps	%xmm7, %xmm6
-	movaps	%xmm2, %xmm5
-	addps	%xmm7, %xmm5
-	movaps	%xmm1, %xmm4
-	addps	%xmm7, %xmm4
-	movaps	%xmm7, %xmm8
-	cvttps2dq	%xmm4, %xmm9
-	movdqa	%xmm9, (%rsp)
-	cvttps2dq	%xmm5, %xmm5
-	cvttps2dq	%xmm6, %xmm6
-	movdqa	%xmm6, %xmm7
-	movdqa	.LCPI1_31(%rip), %xmm4
-	paddd	%xmm4, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	subps	%xmm7, %xmm3
-	movdqa	%xmm5, %xmm7
-	paddd	%xmm4, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	subps	%xmm7, %xmm2
-	movdqa	%xmm9, %xmm7
-	paddd	%xmm4, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	subps	%xmm7, %xmm1
-	movaps	%xmm0, %xmm7
-	addps	%xmm8, %xmm7
-	cvttps2dq	%xmm7, %xmm7
-	movdqa	%xmm7, %xmm8
-	paddd	%xmm4, %xmm8
-	cvtdq2ps	%xmm8, %xmm8
-	subps	%xmm8, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm12
-	mulps	%xmm12, %xmm3
-	movaps	%xmm3, %xmm8
-	movaps	.LCPI1_33(%rip), %xmm9
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_34(%rip), %xmm11
-	addps	%xmm11, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	.LCPI1_35(%rip), %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_36(%rip), %xmm13
-	addps	%xmm13, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_37(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_10(%rip), %xmm15
-	addps	%xmm15, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_4(%rip), %xmm10
-	addps	%xmm10, %xmm8
-	mulps	%xmm3, %xmm8
-	mulps	%xmm12, %xmm2
-	movaps	%xmm2, %xmm3
-	mulps	%xmm9, %xmm3
-	addps	%xmm11, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	.LCPI1_35(%rip), %xmm4
-	addps	%xmm4, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm13, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	.LCPI1_37(%rip), %xmm15
-	addps	%xmm15, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	.LCPI1_10(%rip), %xmm4
-	addps	%xmm4, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm10, %xmm3
-	mulps	%xmm2, %xmm3
-	mulps	%xmm12, %xmm1
-	movaps	%xmm1, %xmm2
-	mulps	%xmm9, %xmm2
-	addps	%xmm11, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	.LCPI1_35(%rip), %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm13, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm15, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm4, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm10, %xmm2
-	mulps	%xmm1, %xmm2
-	mulps	%xmm12, %xmm0
-	movaps	%xmm0, %xmm1
-	mulps	%xmm9, %xmm1
-	addps	%xmm11, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	.LCPI1_35(%rip), %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm13, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm15, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm4, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm10, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm10, %xmm8
-	addps	%xmm10, %xmm3
-	addps	%xmm10, %xmm2
-	addps	%xmm10, %xmm1
-	pslld	$23, %xmm6
-	mulps	%xmm8, %xmm6
-	pslld	$23, %xmm5
-	mulps	%xmm3, %xmm5
-	movdqa	(%rsp), %xmm4
-	pslld	$23, %xmm4
-	mulps	%xmm2, %xmm4
-	pslld	$23, %xmm7
-	mulps	%xmm1, %xmm7
-	movaps	%xmm6, %xmm8
-	movaps	.LCPI1_38(%rip), %xmm0
-	addps	%xmm0, %xmm8
-	movaps	%xmm5, %xmm3
-	addps	%xmm0, %xmm3
-	movaps	%xmm4, %xmm2
-	addps	%xmm0, %xmm2
-	movaps	%xmm7, %xmm1
-	addps	%xmm0, %xmm1
-	movaps	.LCPI1_39(%rip), %xmm0
-	mulps	%xmm0, %xmm6
-	movaps	.LCPI1_40(%rip), %xmm9
-	addps	%xmm9, %xmm6
-	divps	%xmm6, %xmm8
-	mulps	%xmm0, %xmm5
-	addps	%xmm9, %xmm5
-	divps	%xmm5, %xmm3
-	mulps	%xmm0, %xmm4
-	addps	%xmm9, %xmm4
-	divps	%xmm4, %xmm2
-	mulps	%xmm0, %xmm7
-	addps	%xmm9, %xmm7
-	divps	%xmm7, %xmm1
-	movaps	.LCPI1_18(%rip), %xmm0
-	maxps	%xmm0, %xmm8
-	maxps	%xmm0, %xmm3
-	maxps	%xmm0, %xmm2
-	maxps	%xmm0, %xmm1
-	movaps	%xmm2, %xmm0
-	movdqa	.LCPI1_19(%rip), %xmm4
-	paddd	%xmm4, %xmm0
-	movaps	%xmm3, %xmm6
-	paddd	%xmm4, %xmm6
-	movaps	%xmm8, %xmm5
-	paddd	%xmm4, %xmm5
-	movdqa	%xmm5, (%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm9
-	pand	%xmm9, %xmm5
-	psubd	%xmm5, %xmm8
-	movdqa	%xmm6, 48(%rsp)
-	pand	%xmm9, %xmm6
-	psubd	%xmm6, %xmm3
-	movdqa	%xmm0, %xmm13
-	pand	%xmm9, %xmm0
-	psubd	%xmm0, %xmm2
-	movaps	%xmm1, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm9, %xmm0
-	psubd	%xmm0, %xmm1
-	movdqa	%xmm1, %xmm0
-	movaps	.LCPI1_20(%rip), %xmm5
-	addps	%xmm5, %xmm0
-	addps	%xmm10, %xmm1
-	divps	%xmm1, %xmm0
-	movdqa	%xmm2, %xmm1
-	addps	%xmm5, %xmm1
-	addps	%xmm10, %xmm2
-	divps	%xmm2, %xmm1
 	movdqa	%xmm3, %xmm2
-	addps	%xmm5, %xmm2
-	addps	%xmm10, %xmm3
+	addps	%xmm10, %xmm2
+	addps	%xmm13, %xmm3
 	divps	%xmm3, %xmm2
-	movdqa	%xmm8, %xmm3
-	addps	%xmm5, %xmm3
-	addps	%xmm10, %xmm8
-	divps	%xmm8, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_21(%rip), %xmm12
-	mulps	%xmm12, %xmm8
+	movdqa	%xmm7, %xmm3
+	addps	%xmm10, %xmm3
+	addps	%xmm13, %xmm7
+	divps	%xmm7, %xmm3
+	movaps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm5, 160(%rsp)
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_21(%rip), %xmm4
+	mulps	%xmm4, %xmm5
 	movaps	.LCPI1_22(%rip), %xmm6
-	addps	%xmm6, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm5
-	addps	%xmm5, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm11
-	addps	%xmm11, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm1, %xmm9
-	mulps	%xmm1, %xmm9
-	movaps	%xmm9, %xmm10
-	mulps	%xmm12, %xmm10
+	addps	%xmm6, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm10
+	addps	%xmm10, %xmm5
+	movaps	%xmm10, %xmm15
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm10
+	addps	%xmm10, %xmm5
+	movaps	%xmm10, %xmm13
+	mulps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm7
+	mulps	%xmm1, %xmm7
+	movaps	%xmm7, %xmm10
+	mulps	%xmm4, %xmm10
 	addps	%xmm6, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm5, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm11, %xmm10
-	movaps	%xmm11, %xmm15
-	mulps	%xmm9, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm15, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm13, %xmm10
+	mulps	%xmm7, %xmm10
 	movaps	%xmm2, %xmm11
 	mulps	%xmm2, %xmm11
-	movaps	%xmm11, %xmm9
-	mulps	%xmm12, %xmm9
-	movaps	%xmm12, %xmm4
-	addps	%xmm6, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm5, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm15, %xmm9
-	mulps	%xmm11, %xmm9
+	movaps	%xmm11, %xmm7
+	mulps	%xmm4, %xmm7
+	addps	%xmm6, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm15, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm13, %xmm7
+	mulps	%xmm11, %xmm7
 	movaps	%xmm3, %xmm12
 	mulps	%xmm3, %xmm12
 	movaps	%xmm12, %xmm11
 	mulps	%xmm4, %xmm11
 	addps	%xmm6, %xmm11
 	mulps	%xmm12, %xmm11
-	addps	%xmm5, %xmm11
-	mulps	%xmm12, %xmm11
 	addps	%xmm15, %xmm11
 	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_25(%rip), %xmm15
-	addps	%xmm15, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm15, %xmm10
-	mulps	%xmm4, %xmm1
-	movaps	%xmm4, %xmm7
-	mulps	%xmm10, %xmm1
-	psrad	$23, %xmm13
-	cvtdq2ps	%xmm13, %xmm6
-	addps	%xmm6, %xmm1
-	movdqa	(%rsp), %xmm6
-	psrad	$23, %xmm6
-	movdqa	48(%rsp), %xmm5
-	psrad	$23, %xmm5
-	addps	%xmm15, %xmm9
-	addps	%xmm15, %xmm11
-	cvtdq2ps	%xmm5, %xmm5
-	cvtdq2ps	%xmm6, %xmm4
-	mulps	%xmm7, %xmm2
-	mulps	%xmm9, %xmm2
-	addps	%xmm5, %xmm2
-	mulps	%xmm7, %xmm3
-	mulps	%xmm11, %xmm3
-	addps	%xmm4, %xmm3
-	movaps	.LCPI1_41(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm4, %xmm1
-	mulps	%xmm4, %xmm2
-	mulps	%xmm4, %xmm3
-	movaps	.LCPI1_28(%rip), %xmm4
-	maxps	%xmm4, %xmm3
-	maxps	%xmm4, %xmm2
-	maxps	%xmm4, %xmm1
-	maxps	%xmm4, %xmm0
-	movaps	.LCPI1_29(%rip), %xmm4
-	minps	%xmm4, %xmm0
-	minps	%xmm4, %xmm1
-	minps	%xmm4, %xmm2
-	minps	%xmm4, %xmm3
-	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_30(%rip), %xmm7
-	addps	%xmm7, %xmm4
-	movaps	%xmm2, %xmm5
-	addps	%xmm7, %xmm5
-	movaps	%xmm1, %xmm6
-	addps	%xmm7, %xmm6
-	cvttps2dq	%xmm6, %xmm6
-	movdqa	%xmm6, 48(%rsp)
-	cvttps2dq	%xmm5, %xmm8
-	movdqa	%xmm8, 32(%rsp)
-	cvttps2dq	%xmm4, %xmm11
-	movdqa	%xmm11, %xmm4
-	movdqa	.LCPI1_31(%rip), %xmm5
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm3
-	movdqa	%xmm8, %xmm4
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm2
-	movdqa	%xmm6, %xmm4
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm1
-	movaps	%xmm0, %xmm4
-	addps	%xmm7, %xmm4
-	cvttps2dq	%xmm4, %xmm15
-	movdqa	%xmm15, %xmm4
-	paddd	%xmm5, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm10
-	mulps	%xmm10, %xmm3
-	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_33(%rip), %xmm12
-	mulps	%xmm12, %xmm4
-	movaps	.LCPI1_34(%rip), %xmm5
-	addps	%xmm5, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_35(%rip), %xmm9
-	addps	%xmm9, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_36(%rip), %xmm6
-	addps	%xmm6, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_37(%rip), %xmm7
-	addps	%xmm7, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_10(%rip), %xmm8
-	addps	%xmm8, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_4(%rip), %xmm13
-	addps	%xmm13, %xmm4
-	mulps	%xmm3, %xmm4
-	mulps	%xmm10, %xmm2
-	movaps	%xmm2, %xmm3
-	mulps	%xmm12, %xmm3
-	addps	%xmm5, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm9, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm6, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm7, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm8, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm13, %xmm3
-	mulps	%xmm2, %xmm3
-	mulps	%xmm10, %xmm1
-	movaps	%xmm1, %xmm2
-	mulps	%xmm12, %xmm2
-	addps	%xmm5, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm9, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm6, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm7, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm8, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm13, %xmm2
-	mulps	%xmm1, %xmm2
-	mulps	%xmm10, %xmm0
-	movaps	%xmm0, %xmm1
-	mulps	%xmm12, %xmm1
-	addps	%xmm5, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm9, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm6, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm7, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm8, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm13, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm13, %xmm4
-	addps	%xmm13, %xmm3
-	addps	%xmm13, %xmm2
-	addps	%xmm13, %xmm1
-	pslld	$23, %xmm11
-	mulps	%xmm4, %xmm11
-	movaps	%xmm11, 80(%rsp)
-	movdqa	32(%rsp), %xmm0
-	pslld	$23, %xmm0
-	mulps	%xmm3, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movdqa	48(%rsp), %xmm0
-	pslld	$23, %xmm0
-	mulps	%xmm2, %xmm0
-	movaps	%xmm0, 48(%rsp)
-	pslld	$23, %xmm15
-	mulps	%xmm1, %xmm15
-	movaps	%xmm15, (%rsp)
-	movaps	112(%rsp), %xmm9
-	movaps	.LCPI1_18(%rip), %xmm0
-	maxps	%xmm0, %xmm9
-	movaps	16(%rsp), %xmm11
-	maxps	%xmm0, %xmm11
-	movaps	64(%rsp), %xmm3
-	maxps	%xmm0, %xmm3
-	movaps	160(%rsp), %xmm8
-	maxps	%xmm0, %xmm8
-	movaps	%xmm3, %xmm0
-	movdqa	.LCPI1_19(%rip), %xmm4
-	paddd	%xmm4, %xmm0
-	movaps	%xmm11, %xmm1
-	paddd	%xmm4, %xmm1
-	movaps	%xmm9, %xmm2
-	paddd	%xmm4, %xmm2
-	movdqa	%xmm4, %xmm7
-	movdqa	%xmm2, 16(%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm4
-	pand	%xmm4, %xmm2
-	psubd	%xmm2, %xmm9
-	movdqa	%xmm1, 64(%rsp)
-	pand	%xmm4, %xmm1
-	psubd	%xmm1, %xmm11
-	movdqa	%xmm0, %xmm6
-	pand	%xmm4, %xmm0
-	psubd	%xmm0, %xmm3
-	movaps	%xmm8, %xmm0
-	paddd	%xmm7, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm4, %xmm0
-	psubd	%xmm0, %xmm8
-	movdqa	%xmm8, %xmm0
-	movaps	.LCPI1_20(%rip), %xmm2
-	addps	%xmm2, %xmm0
-	addps	%xmm13, %xmm8
-	divps	%xmm8, %xmm0
-	movdqa	%xmm3, %xmm1
-	movaps	%xmm2, %xmm4
-	addps	%xmm2, %xmm1
-	addps	%xmm13, %xmm3
-	divps	%xmm3, %xmm1
-	movdqa	%xmm11, %xmm3
-	movdqa	%xmm11, %xmm2
-	addps	%xmm4, %xmm2
-	addps	%xmm13, %xmm3
-	divps	%xmm3, %xmm2
-	movdqa	%xmm9, %xmm3
-	addps	%xmm4, %xmm3
-	addps	%xmm13, %xmm9
-	divps	%xmm9, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_21(%rip), %xmm15
-	mulps	%xmm15, %xmm8
-	movaps	.LCPI1_22(%rip), %xmm13
-	addps	%xmm13, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm5
-	addps	%xmm5, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm1, %xmm9
-	mulps	%xmm1, %xmm9
-	movaps	%xmm9, %xmm10
-	mulps	%xmm15, %xmm10
-	addps	%xmm13, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm4, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm5, %xmm10
-	mulps	%xmm9, %xmm10
-	movaps	%xmm2, %xmm11
-	mulps	%xmm2, %xmm11
-	movaps	%xmm11, %xmm9
-	mulps	%xmm15, %xmm9
-	addps	%xmm13, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm4, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm5, %xmm9
-	mulps	%xmm11, %xmm9
-	movaps	%xmm3, %xmm12
-	mulps	%xmm3, %xmm12
-	movaps	%xmm12, %xmm11
-	mulps	%xmm15, %xmm11
 	addps	%xmm13, %xmm11
 	mulps	%xmm12, %xmm11
-	addps	%xmm4, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm5, %xmm11
-	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_25(%rip), %xmm12
-	addps	%xmm12, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm12, %xmm10
-	mulps	%xmm4, %xmm1
-	movaps	%xmm4, %xmm8
+	movaps	.LCPI1_25(%rip), %xmm15
+	addps	%xmm15, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm12
+	mulps	%xmm12, %xmm0
+	mulps	%xmm5, %xmm0
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm15, %xmm10
+	mulps	%xmm12, %xmm1
 	mulps	%xmm10, %xmm1
-	psrad	$23, %xmm6
-	cvtdq2ps	%xmm6, %xmm5
+	movdqa	224(%rsp), %xmm4
+	psrad	$23, %xmm4
+	cvtdq2ps	%xmm4, %xmm5
 	addps	%xmm5, %xmm1
-	movdqa	16(%rsp), %xmm6
-	psrad	$23, %xmm6
-	movdqa	64(%rsp), %xmm5
+	movdqa	64(%rsp), %xmm4
+	psrad	$23, %xmm4
+	movdqa	176(%rsp), %xmm5
 	psrad	$23, %xmm5
-	addps	%xmm12, %xmm9
-	addps	%xmm12, %xmm11
+	addps	%xmm15, %xmm7
+	addps	%xmm15, %xmm11
 	cvtdq2ps	%xmm5, %xmm5
-	cvtdq2ps	%xmm6, %xmm4
-	mulps	%xmm8, %xmm2
-	mulps	%xmm9, %xmm2
+	cvtdq2ps	%xmm4, %xmm4
+	mulps	%xmm12, %xmm2
+	mulps	%xmm7, %xmm2
 	addps	%xmm5, %xmm2
-	mulps	%xmm8, %xmm3
+	mulps	%xmm12, %xmm3
 	mulps	%xmm11, %xmm3
 	addps	%xmm4, %xmm3
 	movaps	.LCPI1_27(%rip), %xmm4
@@ -8313,7 +7252,7 @@ run_convert:
 	movaps	%xmm1, %xmm4
 	addps	%xmm7, %xmm4
 	cvttps2dq	%xmm4, %xmm10
-	movdqa	%xmm10, 16(%rsp)
+	movdqa	%xmm10, 64(%rsp)
 	cvttps2dq	%xmm6, %xmm8
 	cvttps2dq	%xmm5, %xmm9
 	movdqa	%xmm9, %xmm5
@@ -8331,239 +7270,236 @@ run_convert:
 	subps	%xmm5, %xmm1
 	movaps	%xmm0, %xmm5
 	addps	%xmm7, %xmm5
-	cvttps2dq	%xmm5, %xmm10
-	movdqa	%xmm10, %xmm5
+	cvttps2dq	%xmm5, %xmm6
+	movdqa	%xmm6, %xmm5
 	paddd	%xmm4, %xmm5
 	cvtdq2ps	%xmm5, %xmm5
 	subps	%xmm5, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm13
-	mulps	%xmm13, %xmm3
-	movaps	%xmm3, %xmm5
-	movaps	.LCPI1_33(%rip), %xmm7
-	mulps	%xmm7, %xmm5
-	movaps	.LCPI1_34(%rip), %xmm4
-	addps	%xmm4, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm11
-	addps	%xmm11, %xmm5
-	movaps	%xmm11, %xmm15
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm11
-	addps	%xmm11, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_10(%rip), %xmm11
-	addps	%xmm11, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_4(%rip), %xmm12
-	addps	%xmm12, %xmm5
-	mulps	%xmm3, %xmm5
-	mulps	%xmm13, %xmm2
+	movaps	.LCPI1_32(%rip), %xmm5
+	mulps	%xmm5, %xmm3
+	movaps	%xmm5, %xmm11
+	movaps	%xmm3, %xmm10
+	movaps	.LCPI1_33(%rip), %xmm5
+	mulps	%xmm5, %xmm10
+	movaps	%xmm5, %xmm7
+	movaps	.LCPI1_34(%rip), %xmm5
+	addps	%xmm5, %xmm10
+	movaps	%xmm5, %xmm12
+	mulps	%xmm3, %xmm10
+	movaps	.LCPI1_35(%rip), %xmm15
+	addps	%xmm15, %xmm10
+	mulps	%xmm3, %xmm10
+	movaps	.LCPI1_36(%rip), %xmm5
+	addps	%xmm5, %xmm10
+	mulps	%xmm3, %xmm10
+	movaps	.LCPI1_37(%rip), %xmm4
+	addps	%xmm4, %xmm10
+	mulps	%xmm3, %xmm10
+	movaps	.LCPI1_10(%rip), %xmm5
+	addps	%xmm5, %xmm10
+	mulps	%xmm3, %xmm10
+	movaps	.LCPI1_4(%rip), %xmm13
+	addps	%xmm13, %xmm10
+	mulps	%xmm3, %xmm10
+	mulps	%xmm11, %xmm2
 	movaps	%xmm2, %xmm3
 	mulps	%xmm7, %xmm3
+	addps	%xmm12, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm15, %xmm3
+	mulps	%xmm2, %xmm3
+	movaps	.LCPI1_36(%rip), %xmm5
+	addps	%xmm5, %xmm3
+	mulps	%xmm2, %xmm3
 	addps	%xmm4, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm6, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	%xmm15, %xmm11
-	addps	%xmm15, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	.LCPI1_37(%rip), %xmm15
-	addps	%xmm15, %xmm3
 	mulps	%xmm2, %xmm3
 	movaps	.LCPI1_10(%rip), %xmm4
 	addps	%xmm4, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm12, %xmm3
+	addps	%xmm13, %xmm3
 	mulps	%xmm2, %xmm3
-	mulps	%xmm13, %xmm1
+	mulps	%xmm11, %xmm1
 	movaps	%xmm1, %xmm2
 	mulps	%xmm7, %xmm2
-	addps	.LCPI1_34(%rip), %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm6, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm11, %xmm2
+	addps	%xmm12, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm15, %xmm2
 	mulps	%xmm1, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	.LCPI1_37(%rip), %xmm2
+	mulps	%xmm1, %xmm2
 	addps	%xmm4, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm12, %xmm2
+	addps	%xmm13, %xmm2
 	mulps	%xmm1, %xmm2
-	mulps	%xmm13, %xmm0
+	mulps	%xmm11, %xmm0
 	movaps	%xmm0, %xmm1
 	mulps	%xmm7, %xmm1
-	addps	.LCPI1_34(%rip), %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm6, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm11, %xmm1
+	addps	%xmm12, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm15, %xmm1
 	mulps	%xmm0, %xmm1
+	addps	%xmm5, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	.LCPI1_37(%rip), %xmm1
+	mulps	%xmm0, %xmm1
 	addps	%xmm4, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm1
+	addps	%xmm13, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm5
-	addps	%xmm12, %xmm3
-	addps	%xmm12, %xmm2
-	addps	%xmm12, %xmm1
+	addps	%xmm13, %xmm10
+	addps	%xmm13, %xmm3
+	addps	%xmm13, %xmm2
+	addps	%xmm13, %xmm1
 	pslld	$23, %xmm9
-	mulps	%xmm5, %xmm9
+	mulps	%xmm10, %xmm9
 	pslld	$23, %xmm8
 	mulps	%xmm3, %xmm8
-	movdqa	16(%rsp), %xmm5
-	pslld	$23, %xmm5
-	mulps	%xmm2, %xmm5
-	pslld	$23, %xmm10
-	mulps	%xmm1, %xmm10
-	movaps	%xmm9, %xmm11
+	movdqa	64(%rsp), %xmm4
+	pslld	$23, %xmm4
+	mulps	%xmm2, %xmm4
+	pslld	$23, %xmm6
+	mulps	%xmm1, %xmm6
+	movaps	%xmm9, %xmm5
 	movaps	.LCPI1_38(%rip), %xmm0
-	addps	%xmm0, %xmm11
+	addps	%xmm0, %xmm5
 	movaps	%xmm8, %xmm3
 	addps	%xmm0, %xmm3
-	movaps	%xmm5, %xmm2
+	movaps	%xmm4, %xmm2
 	addps	%xmm0, %xmm2
-	movaps	%xmm10, %xmm1
+	movaps	%xmm6, %xmm1
 	addps	%xmm0, %xmm1
-	movaps	.LCPI1_39(%rip), %xmm0
-	mulps	%xmm0, %xmm9
-	movaps	.LCPI1_40(%rip), %xmm4
-	addps	%xmm4, %xmm9
-	divps	%xmm9, %xmm11
-	mulps	%xmm0, %xmm8
-	addps	%xmm4, %xmm8
+	movaps	.LCPI1_39(%rip), %xmm7
+	mulps	%xmm7, %xmm9
+	movaps	.LCPI1_40(%rip), %xmm0
+	addps	%xmm0, %xmm9
+	divps	%xmm9, %xmm5
+	mulps	%xmm7, %xmm8
+	addps	%xmm0, %xmm8
 	divps	%xmm8, %xmm3
-	mulps	%xmm0, %xmm5
-	addps	%xmm4, %xmm5
-	divps	%xmm5, %xmm2
-	mulps	%xmm0, %xmm10
-	addps	%xmm4, %xmm10
-	divps	%xmm10, %xmm1
+	mulps	%xmm7, %xmm4
+	addps	%xmm0, %xmm4
+	divps	%xmm4, %xmm2
+	mulps	%xmm7, %xmm6
+	addps	%xmm0, %xmm6
+	divps	%xmm6, %xmm1
 	movaps	.LCPI1_18(%rip), %xmm0
-	maxps	%xmm0, %xmm11
+	maxps	%xmm0, %xmm5
 	maxps	%xmm0, %xmm3
 	maxps	%xmm0, %xmm2
 	maxps	%xmm0, %xmm1
 	movaps	%xmm2, %xmm0
 	movdqa	.LCPI1_19(%rip), %xmm4
 	paddd	%xmm4, %xmm0
-	movaps	%xmm3, %xmm5
-	paddd	%xmm4, %xmm5
-	movaps	%xmm11, %xmm6
+	movaps	%xmm3, %xmm7
+	paddd	%xmm4, %xmm7
+	movaps	%xmm5, %xmm6
 	paddd	%xmm4, %xmm6
-	movdqa	%xmm6, 16(%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm7
-	pand	%xmm7, %xmm6
-	psubd	%xmm6, %xmm11
-	movdqa	%xmm5, 64(%rsp)
-	pand	%xmm7, %xmm5
-	psubd	%xmm5, %xmm3
-	movdqa	%xmm0, %xmm13
-	pand	%xmm7, %xmm0
-	movdqa	%xmm7, %xmm5
+	movdqa	%xmm4, %xmm9
+	movdqa	%xmm6, 64(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm4
+	pand	%xmm4, %xmm6
+	psubd	%xmm6, %xmm5
+	movdqa	%xmm7, 176(%rsp)
+	pand	%xmm4, %xmm7
+	psubd	%xmm7, %xmm3
+	movdqa	%xmm0, %xmm8
+	pand	%xmm4, %xmm0
 	psubd	%xmm0, %xmm2
 	movaps	%xmm1, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm5, %xmm0
+	paddd	%xmm9, %xmm0
+	movdqa	%xmm0, %xmm9
+	pand	%xmm4, %xmm0
 	psubd	%xmm0, %xmm1
 	movdqa	%xmm1, %xmm0
-	movaps	.LCPI1_20(%rip), %xmm5
-	addps	%xmm5, %xmm0
-	addps	%xmm12, %xmm1
+	movaps	.LCPI1_20(%rip), %xmm4
+	addps	%xmm4, %xmm0
+	addps	%xmm13, %xmm1
 	divps	%xmm1, %xmm0
 	movdqa	%xmm2, %xmm1
-	addps	%xmm5, %xmm1
-	addps	%xmm12, %xmm2
+	addps	%xmm4, %xmm1
+	addps	%xmm13, %xmm2
 	divps	%xmm2, %xmm1
 	movdqa	%xmm3, %xmm2
-	addps	%xmm5, %xmm2
-	addps	%xmm12, %xmm3
+	addps	%xmm4, %xmm2
+	addps	%xmm13, %xmm3
 	divps	%xmm3, %xmm2
-	movdqa	%xmm11, %xmm3
-	addps	%xmm5, %xmm3
-	addps	%xmm12, %xmm11
-	divps	%xmm11, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_21(%rip), %xmm12
-	mulps	%xmm12, %xmm8
-	movaps	.LCPI1_22(%rip), %xmm6
-	addps	%xmm6, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm11
-	addps	%xmm11, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm1, %xmm9
-	mulps	%xmm1, %xmm9
-	movaps	%xmm9, %xmm10
-	mulps	%xmm12, %xmm10
-	addps	%xmm6, %xmm10
-	mulps	%xmm9, %xmm10
-	addps	%xmm11, %xmm10
-	movaps	%xmm11, %xmm5
-	mulps	%xmm9, %xmm10
+	movdqa	%xmm5, %xmm3
+	addps	%xmm4, %xmm3
+	addps	%xmm13, %xmm5
+	divps	%xmm5, %xmm3
+	movaps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_21(%rip), %xmm15
+	mulps	%xmm15, %xmm5
+	movaps	.LCPI1_22(%rip), %xmm4
+	addps	%xmm4, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm13
+	addps	%xmm13, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm6
+	addps	%xmm6, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm7
+	mulps	%xmm1, %xmm7
+	movaps	%xmm7, %xmm10
+	mulps	%xmm15, %xmm10
 	addps	%xmm4, %xmm10
-	movaps	%xmm4, %xmm15
-	mulps	%xmm9, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm13, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm6, %xmm10
+	mulps	%xmm7, %xmm10
 	movaps	%xmm2, %xmm11
 	mulps	%xmm2, %xmm11
-	movaps	%xmm11, %xmm9
-	mulps	%xmm12, %xmm9
-	movaps	%xmm12, %xmm4
-	addps	%xmm6, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm5, %xmm9
-	mulps	%xmm11, %xmm9
-	addps	%xmm15, %xmm9
-	mulps	%xmm11, %xmm9
+	movaps	%xmm11, %xmm7
+	mulps	%xmm15, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm13, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm6, %xmm7
+	mulps	%xmm11, %xmm7
 	movaps	%xmm3, %xmm12
 	mulps	%xmm3, %xmm12
 	movaps	%xmm12, %xmm11
-	mulps	%xmm4, %xmm11
+	mulps	%xmm15, %xmm11
+	addps	%xmm4, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm13, %xmm11
+	mulps	%xmm12, %xmm11
 	addps	%xmm6, %xmm11
 	mulps	%xmm12, %xmm11
-	addps	%xmm5, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm15, %xmm11
-	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_25(%rip), %xmm5
-	addps	%xmm5, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm5, %xmm10
-	movaps	%xmm5, %xmm7
-	mulps	%xmm4, %xmm1
-	movaps	%xmm4, %xmm6
+	movaps	.LCPI1_25(%rip), %xmm12
+	addps	%xmm12, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm13
+	mulps	%xmm13, %xmm0
+	mulps	%xmm5, %xmm0
+	psrad	$23, %xmm9
+	cvtdq2ps	%xmm9, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm12, %xmm10
+	movaps	%xmm12, %xmm9
+	mulps	%xmm13, %xmm1
 	mulps	%xmm10, %xmm1
-	psrad	$23, %xmm13
-	cvtdq2ps	%xmm13, %xmm5
-	addps	%xmm5, %xmm1
-	movdqa	16(%rsp), %xmm8
 	psrad	$23, %xmm8
-	movdqa	64(%rsp), %xmm5
+	cvtdq2ps	%xmm8, %xmm5
+	addps	%xmm5, %xmm1
+	movdqa	64(%rsp), %xmm6
+	psrad	$23, %xmm6
+	movdqa	176(%rsp), %xmm5
 	psrad	$23, %xmm5
-	addps	%xmm7, %xmm9
-	addps	%xmm7, %xmm11
+	addps	%xmm9, %xmm7
+	addps	%xmm9, %xmm11
 	cvtdq2ps	%xmm5, %xmm5
-	cvtdq2ps	%xmm8, %xmm4
-	mulps	%xmm6, %xmm2
-	mulps	%xmm9, %xmm2
+	cvtdq2ps	%xmm6, %xmm4
+	mulps	%xmm13, %xmm2
+	mulps	%xmm7, %xmm2
 	addps	%xmm5, %xmm2
-	mulps	%xmm6, %xmm3
+	mulps	%xmm13, %xmm3
 	mulps	%xmm11, %xmm3
 	addps	%xmm4, %xmm3
 	movaps	.LCPI1_41(%rip), %xmm4
@@ -8582,17 +7518,1074 @@ run_convert:
 	minps	%xmm4, %xmm2
 	minps	%xmm4, %xmm3
 	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_30(%rip), %xmm10
-	addps	%xmm10, %xmm4
+	movaps	.LCPI1_30(%rip), %xmm7
+	addps	%xmm7, %xmm4
 	movaps	%xmm2, %xmm5
-	addps	%xmm10, %xmm5
+	addps	%xmm7, %xmm5
 	movaps	%xmm1, %xmm6
-	addps	%xmm10, %xmm6
+	addps	%xmm7, %xmm6
+	cvttps2dq	%xmm6, %xmm6
+	movdqa	%xmm6, 224(%rsp)
+	cvttps2dq	%xmm5, %xmm8
+	movdqa	%xmm8, 240(%rsp)
+	cvttps2dq	%xmm4, %xmm15
+	movdqa	%xmm15, %xmm4
+	movdqa	.LCPI1_31(%rip), %xmm5
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm3
+	movdqa	%xmm8, %xmm4
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm2
+	movdqa	%xmm6, %xmm4
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm1
+	movaps	%xmm0, %xmm4
+	addps	%xmm7, %xmm4
+	cvttps2dq	%xmm4, %xmm10
+	movdqa	%xmm10, %xmm4
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm9
+	mulps	%xmm9, %xmm3
+	movaps	%xmm3, %xmm4
+	movaps	.LCPI1_33(%rip), %xmm13
+	mulps	%xmm13, %xmm4
+	movaps	.LCPI1_34(%rip), %xmm8
+	addps	%xmm8, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_35(%rip), %xmm7
+	addps	%xmm7, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_36(%rip), %xmm6
+	addps	%xmm6, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_37(%rip), %xmm11
+	addps	%xmm11, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_10(%rip), %xmm12
+	addps	%xmm12, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_4(%rip), %xmm5
+	addps	%xmm5, %xmm4
+	mulps	%xmm3, %xmm4
+	mulps	%xmm9, %xmm2
+	movaps	%xmm2, %xmm3
+	mulps	%xmm13, %xmm3
+	addps	%xmm8, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm7, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm6, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm12, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm5, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm9, %xmm1
+	movaps	%xmm1, %xmm2
+	mulps	%xmm13, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm6, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm12, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm9, %xmm0
+	movaps	%xmm0, %xmm1
+	mulps	%xmm13, %xmm1
+	addps	%xmm8, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm7, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm6, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm11, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm12, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm5, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm5, %xmm4
+	addps	%xmm5, %xmm3
+	addps	%xmm5, %xmm2
+	addps	%xmm5, %xmm1
+	pslld	$23, %xmm15
+	mulps	%xmm4, %xmm15
+	movaps	%xmm15, 64(%rsp)
+	movdqa	240(%rsp), %xmm9
+	pslld	$23, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	%xmm9, 240(%rsp)
+	movdqa	224(%rsp), %xmm7
+	pslld	$23, %xmm7
+	mulps	%xmm2, %xmm7
+	movaps	%xmm7, 224(%rsp)
+	pslld	$23, %xmm10
+	mulps	%xmm1, %xmm10
+	movaps	%xmm10, 176(%rsp)
+	movaps	.LCPI1_18(%rip), %xmm0
+	movaps	48(%rsp), %xmm7
+	maxps	%xmm0, %xmm7
+	movaps	128(%rsp), %xmm3
+	maxps	%xmm0, %xmm3
+	movaps	160(%rsp), %xmm11
+	maxps	%xmm0, %xmm11
+	movaps	144(%rsp), %xmm9
+	maxps	%xmm0, %xmm9
+	movaps	%xmm11, %xmm0
+	movdqa	.LCPI1_19(%rip), %xmm4
+	paddd	%xmm4, %xmm0
+	movaps	%xmm3, %xmm1
+	paddd	%xmm4, %xmm1
+	movaps	%xmm7, %xmm2
+	paddd	%xmm4, %xmm2
+	movdqa	%xmm4, %xmm10
+	movdqa	%xmm2, 48(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm4
+	pand	%xmm4, %xmm2
+	psubd	%xmm2, %xmm7
+	movdqa	%xmm1, 128(%rsp)
+	pand	%xmm4, %xmm1
+	psubd	%xmm1, %xmm3
+	movdqa	%xmm0, %xmm8
+	pand	%xmm4, %xmm0
+	psubd	%xmm0, %xmm11
+	movaps	%xmm9, %xmm1
+	movaps	%xmm9, %xmm0
+	paddd	%xmm10, %xmm0
+	movdqa	%xmm0, %xmm9
+	pand	%xmm4, %xmm0
+	psubd	%xmm0, %xmm1
+	movdqa	%xmm1, %xmm0
+	movaps	.LCPI1_20(%rip), %xmm4
+	addps	%xmm4, %xmm0
+	addps	%xmm5, %xmm1
+	divps	%xmm1, %xmm0
+	movdqa	%xmm11, %xmm1
+	addps	%xmm4, %xmm1
+	addps	%xmm5, %xmm11
+	divps	%xmm11, %xmm1
+	movdqa	%xmm3, %xmm2
+	addps	%xmm4, %xmm2
+	addps	%xmm5, %xmm3
+	divps	%xmm3, %xmm2
+	movdqa	%xmm7, %xmm3
+	addps	%xmm4, %xmm3
+	addps	%xmm5, %xmm7
+	divps	%xmm7, %xmm3
+	movaps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_21(%rip), %xmm15
+	mulps	%xmm15, %xmm5
+	movaps	.LCPI1_22(%rip), %xmm4
+	addps	%xmm4, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm13
+	addps	%xmm13, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm6
+	addps	%xmm6, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm7
+	mulps	%xmm1, %xmm7
+	movaps	%xmm7, %xmm10
+	mulps	%xmm15, %xmm10
+	addps	%xmm4, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm13, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm6, %xmm10
+	mulps	%xmm7, %xmm10
+	movaps	%xmm2, %xmm11
+	mulps	%xmm2, %xmm11
+	movaps	%xmm11, %xmm7
+	mulps	%xmm15, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm13, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm6, %xmm7
+	mulps	%xmm11, %xmm7
+	movaps	%xmm3, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	%xmm12, %xmm11
+	mulps	%xmm15, %xmm11
+	addps	%xmm4, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm13, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm6, %xmm11
+	mulps	%xmm12, %xmm11
+	movaps	.LCPI1_25(%rip), %xmm12
+	addps	%xmm12, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm4
+	mulps	%xmm4, %xmm0
+	mulps	%xmm5, %xmm0
+	psrad	$23, %xmm9
+	cvtdq2ps	%xmm9, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm12, %xmm10
+	movaps	%xmm12, %xmm9
+	mulps	%xmm4, %xmm1
+	movaps	%xmm4, %xmm12
+	mulps	%xmm10, %xmm1
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm5
+	addps	%xmm5, %xmm1
+	movdqa	48(%rsp), %xmm6
+	psrad	$23, %xmm6
+	movdqa	128(%rsp), %xmm5
+	psrad	$23, %xmm5
+	addps	%xmm9, %xmm7
+	addps	%xmm9, %xmm11
+	cvtdq2ps	%xmm5, %xmm5
+	cvtdq2ps	%xmm6, %xmm4
+	mulps	%xmm12, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm12, %xmm3
+	mulps	%xmm11, %xmm3
+	addps	%xmm4, %xmm3
+	movaps	.LCPI1_27(%rip), %xmm4
+	mulps	%xmm4, %xmm0
+	mulps	%xmm4, %xmm1
+	mulps	%xmm4, %xmm2
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_28(%rip), %xmm4
+	maxps	%xmm4, %xmm3
+	maxps	%xmm4, %xmm2
+	maxps	%xmm4, %xmm1
+	maxps	%xmm4, %xmm0
+	movaps	.LCPI1_29(%rip), %xmm4
+	minps	%xmm4, %xmm0
+	minps	%xmm4, %xmm1
+	minps	%xmm4, %xmm2
+	minps	%xmm4, %xmm3
+	movaps	%xmm3, %xmm5
+	movaps	.LCPI1_30(%rip), %xmm7
+	addps	%xmm7, %xmm5
+	movaps	%xmm2, %xmm6
+	addps	%xmm7, %xmm6
+	movaps	%xmm1, %xmm4
+	addps	%xmm7, %xmm4
+	movaps	%xmm7, %xmm8
+	cvttps2dq	%xmm4, %xmm9
+	movdqa	%xmm9, 48(%rsp)
+	cvttps2dq	%xmm6, %xmm6
+	cvttps2dq	%xmm5, %xmm7
+	movdqa	%xmm7, %xmm5
+	movdqa	.LCPI1_31(%rip), %xmm4
+	paddd	%xmm4, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	subps	%xmm5, %xmm3
+	movdqa	%xmm6, %xmm5
+	paddd	%xmm4, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	subps	%xmm5, %xmm2
+	movdqa	%xmm9, %xmm5
+	paddd	%xmm4, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	subps	%xmm5, %xmm1
+	movaps	%xmm0, %xmm5
+	addps	%xmm8, %xmm5
+	cvttps2dq	%xmm5, %xmm8
+	movdqa	%xmm8, %xmm5
+	paddd	%xmm4, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	subps	%xmm5, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm5
+	mulps	%xmm5, %xmm3
+	movaps	%xmm3, %xmm9
+	movaps	.LCPI1_33(%rip), %xmm13
+	mulps	%xmm13, %xmm9
+	movaps	.LCPI1_34(%rip), %xmm4
+	addps	%xmm4, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_35(%rip), %xmm10
+	addps	%xmm10, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_36(%rip), %xmm11
+	addps	%xmm11, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_37(%rip), %xmm11
+	addps	%xmm11, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_10(%rip), %xmm12
+	addps	%xmm12, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_4(%rip), %xmm15
+	addps	%xmm15, %xmm9
+	mulps	%xmm3, %xmm9
+	mulps	%xmm5, %xmm2
+	movaps	%xmm2, %xmm3
+	mulps	%xmm13, %xmm3
+	addps	%xmm4, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm10, %xmm3
+	mulps	%xmm2, %xmm3
+	movaps	.LCPI1_36(%rip), %xmm11
+	addps	%xmm11, %xmm3
+	mulps	%xmm2, %xmm3
+	movaps	.LCPI1_37(%rip), %xmm12
+	addps	%xmm12, %xmm3
+	mulps	%xmm2, %xmm3
+	movaps	.LCPI1_10(%rip), %xmm4
+	addps	%xmm4, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm15, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm5, %xmm1
+	movaps	%xmm1, %xmm2
+	mulps	%xmm13, %xmm2
+	addps	.LCPI1_34(%rip), %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm10, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm12, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm4, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm15, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm5, %xmm0
+	movaps	%xmm0, %xmm1
+	mulps	%xmm13, %xmm1
+	addps	.LCPI1_34(%rip), %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm10, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm11, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm12, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm4, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm15, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm15, %xmm9
+	addps	%xmm15, %xmm3
+	addps	%xmm15, %xmm2
+	addps	%xmm15, %xmm1
+	pslld	$23, %xmm7
+	mulps	%xmm9, %xmm7
+	pslld	$23, %xmm6
+	mulps	%xmm3, %xmm6
+	movdqa	48(%rsp), %xmm10
+	pslld	$23, %xmm10
+	mulps	%xmm2, %xmm10
+	pslld	$23, %xmm8
+	mulps	%xmm1, %xmm8
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_38(%rip), %xmm0
+	addps	%xmm0, %xmm5
+	movaps	%xmm6, %xmm3
+	addps	%xmm0, %xmm3
+	movaps	%xmm10, %xmm2
+	addps	%xmm0, %xmm2
+	movaps	%xmm8, %xmm1
+	addps	%xmm0, %xmm1
+	movaps	.LCPI1_39(%rip), %xmm0
+	mulps	%xmm0, %xmm7
+	movaps	.LCPI1_40(%rip), %xmm4
+	addps	%xmm4, %xmm7
+	divps	%xmm7, %xmm5
+	mulps	%xmm0, %xmm6
+	addps	%xmm4, %xmm6
+	divps	%xmm6, %xmm3
+	mulps	%xmm0, %xmm10
+	addps	%xmm4, %xmm10
+	divps	%xmm10, %xmm2
+	mulps	%xmm0, %xmm8
+	addps	%xmm4, %xmm8
+	divps	%xmm8, %xmm1
+	movaps	.LCPI1_18(%rip), %xmm0
+	maxps	%xmm0, %xmm5
+	maxps	%xmm0, %xmm3
+	maxps	%xmm0, %xmm2
+	maxps	%xmm0, %xmm1
+	movaps	%xmm2, %xmm0
+	movdqa	.LCPI1_19(%rip), %xmm4
+	paddd	%xmm4, %xmm0
+	movaps	%xmm3, %xmm7
+	paddd	%xmm4, %xmm7
+	movaps	%xmm5, %xmm6
+	paddd	%xmm4, %xmm6
+	movdqa	%xmm6, 48(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm9
+	pand	%xmm9, %xmm6
+	psubd	%xmm6, %xmm5
+	movdqa	%xmm7, 128(%rsp)
+	pand	%xmm9, %xmm7
+	psubd	%xmm7, %xmm3
+	movdqa	%xmm0, %xmm7
+	pand	%xmm9, %xmm0
+	psubd	%xmm0, %xmm2
+	movaps	%xmm1, %xmm0
+	paddd	%xmm4, %xmm0
+	movdqa	%xmm0, %xmm8
+	pand	%xmm9, %xmm0
+	psubd	%xmm0, %xmm1
+	movdqa	%xmm1, %xmm0
+	movaps	.LCPI1_20(%rip), %xmm4
+	addps	%xmm4, %xmm0
+	addps	%xmm15, %xmm1
+	divps	%xmm1, %xmm0
+	movdqa	%xmm2, %xmm1
+	addps	%xmm4, %xmm1
+	addps	%xmm15, %xmm2
+	divps	%xmm2, %xmm1
+	movdqa	%xmm3, %xmm2
+	addps	%xmm4, %xmm2
+	addps	%xmm15, %xmm3
+	divps	%xmm3, %xmm2
+	movdqa	%xmm5, %xmm3
+	addps	%xmm4, %xmm3
+	addps	%xmm15, %xmm5
+	divps	%xmm5, %xmm3
+	movaps	%xmm0, %xmm9
+	mulps	%xmm0, %xmm9
+	movaps	%xmm9, %xmm5
+	movaps	.LCPI1_21(%rip), %xmm12
+	mulps	%xmm12, %xmm5
+	movaps	.LCPI1_22(%rip), %xmm13
+	addps	%xmm13, %xmm5
+	mulps	%xmm9, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm6
+	addps	%xmm6, %xmm5
+	mulps	%xmm9, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm11
+	addps	%xmm11, %xmm5
+	mulps	%xmm9, %xmm5
+	movaps	%xmm1, %xmm9
+	mulps	%xmm1, %xmm9
+	movaps	%xmm9, %xmm10
+	mulps	%xmm12, %xmm10
+	addps	%xmm13, %xmm10
+	mulps	%xmm9, %xmm10
+	addps	%xmm6, %xmm10
+	mulps	%xmm9, %xmm10
+	addps	%xmm11, %xmm10
+	movaps	%xmm11, %xmm15
+	mulps	%xmm9, %xmm10
+	movaps	%xmm2, %xmm11
+	mulps	%xmm2, %xmm11
+	movaps	%xmm11, %xmm9
+	mulps	%xmm12, %xmm9
+	movaps	%xmm12, %xmm4
+	addps	%xmm13, %xmm9
+	mulps	%xmm11, %xmm9
+	addps	%xmm6, %xmm9
+	mulps	%xmm11, %xmm9
+	addps	%xmm15, %xmm9
+	mulps	%xmm11, %xmm9
+	movaps	%xmm3, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	%xmm12, %xmm11
+	mulps	%xmm4, %xmm11
+	addps	%xmm13, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm6, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm15, %xmm11
+	mulps	%xmm12, %xmm11
+	movaps	.LCPI1_25(%rip), %xmm13
+	addps	%xmm13, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm4
+	mulps	%xmm4, %xmm0
+	mulps	%xmm5, %xmm0
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm13, %xmm10
+	mulps	%xmm4, %xmm1
+	movaps	%xmm4, %xmm8
+	mulps	%xmm10, %xmm1
+	psrad	$23, %xmm7
+	cvtdq2ps	%xmm7, %xmm5
+	addps	%xmm5, %xmm1
+	movdqa	48(%rsp), %xmm6
+	psrad	$23, %xmm6
+	movdqa	128(%rsp), %xmm5
+	psrad	$23, %xmm5
+	addps	%xmm13, %xmm9
+	addps	%xmm13, %xmm11
+	cvtdq2ps	%xmm5, %xmm5
+	cvtdq2ps	%xmm6, %xmm4
+	mulps	%xmm8, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm8, %xmm3
+	mulps	%xmm11, %xmm3
+	addps	%xmm4, %xmm3
+	movaps	.LCPI1_41(%rip), %xmm4
+	mulps	%xmm4, %xmm0
+	mulps	%xmm4, %xmm1
+	mulps	%xmm4, %xmm2
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_28(%rip), %xmm4
+	maxps	%xmm4, %xmm3
+	maxps	%xmm4, %xmm2
+	maxps	%xmm4, %xmm1
+	maxps	%xmm4, %xmm0
+	movaps	.LCPI1_29(%rip), %xmm4
+	minps	%xmm4, %xmm0
+	minps	%xmm4, %xmm1
+	minps	%xmm4, %xmm2
+	minps	%xmm4, %xmm3
+	movaps	%xmm3, %xmm4
+	movaps	.LCPI1_30(%rip), %xmm7
+	addps	%xmm7, %xmm4
+	movaps	%xmm2, %xmm5
+	addps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm6
+	addps	%xmm7, %xmm6
+	cvttps2dq	%xmm6, %xmm6
+	movdqa	%xmm6, 160(%rsp)
+	cvttps2dq	%xmm5, %xmm8
+	movdqa	%xmm8, 128(%rsp)
+	cvttps2dq	%xmm4, %xmm12
+	movdqa	%xmm12, %xmm4
+	movdqa	.LCPI1_31(%rip), %xmm5
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm3
+	movdqa	%xmm8, %xmm4
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm2
+	movdqa	%xmm6, %xmm4
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm1
+	movaps	%xmm0, %xmm4
+	addps	%xmm7, %xmm4
+	cvttps2dq	%xmm4, %xmm15
+	movdqa	%xmm15, %xmm4
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm10
+	mulps	%xmm10, %xmm3
+	movaps	%xmm3, %xmm4
+	movaps	.LCPI1_33(%rip), %xmm9
+	mulps	%xmm9, %xmm4
+	movaps	.LCPI1_34(%rip), %xmm11
+	addps	%xmm11, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_35(%rip), %xmm8
+	addps	%xmm8, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_36(%rip), %xmm7
+	addps	%xmm7, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_37(%rip), %xmm5
+	addps	%xmm5, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_10(%rip), %xmm13
+	addps	%xmm13, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_4(%rip), %xmm6
+	addps	%xmm6, %xmm4
+	mulps	%xmm3, %xmm4
+	mulps	%xmm10, %xmm2
+	movaps	%xmm2, %xmm3
+	mulps	%xmm9, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm8, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm7, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm5, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm13, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm6, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm10, %xmm1
+	movaps	%xmm1, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm13, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm6, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm10, %xmm0
+	movaps	%xmm0, %xmm1
+	mulps	%xmm9, %xmm1
+	addps	%xmm11, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm8, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm7, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm5, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm13, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm6, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm6, %xmm4
+	addps	%xmm6, %xmm3
+	addps	%xmm6, %xmm2
+	addps	%xmm6, %xmm1
+	pslld	$23, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	%xmm12, 48(%rsp)
+	movdqa	128(%rsp), %xmm12
+	pslld	$23, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	%xmm12, 128(%rsp)
+	movdqa	160(%rsp), %xmm0
+	pslld	$23, %xmm0
+	mulps	%xmm2, %xmm0
+	movaps	%xmm0, 160(%rsp)
+	pslld	$23, %xmm15
+	mulps	%xmm1, %xmm15
+	movaps	%xmm15, 144(%rsp)
+	movaps	208(%rsp), %xmm5
+	movaps	.LCPI1_18(%rip), %xmm0
+	maxps	%xmm0, %xmm5
+	movaps	96(%rsp), %xmm7
+	maxps	%xmm0, %xmm7
+	movaps	80(%rsp), %xmm3
+	maxps	%xmm0, %xmm3
+	movaps	112(%rsp), %xmm9
+	maxps	%xmm0, %xmm9
+	movaps	%xmm3, %xmm0
+	movdqa	.LCPI1_19(%rip), %xmm4
+	paddd	%xmm4, %xmm0
+	movaps	%xmm7, %xmm1
+	paddd	%xmm4, %xmm1
+	movaps	%xmm5, %xmm2
+	paddd	%xmm4, %xmm2
+	movdqa	%xmm4, %xmm10
+	movdqa	%xmm2, 80(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm4
+	pand	%xmm4, %xmm2
+	psubd	%xmm2, %xmm5
+	movdqa	%xmm1, 96(%rsp)
+	pand	%xmm4, %xmm1
+	psubd	%xmm1, %xmm7
+	movdqa	%xmm0, %xmm13
+	pand	%xmm4, %xmm0
+	psubd	%xmm0, %xmm3
+	movaps	%xmm9, %xmm1
+	movaps	%xmm9, %xmm0
+	paddd	%xmm10, %xmm0
+	movdqa	%xmm0, %xmm9
+	pand	%xmm4, %xmm0
+	psubd	%xmm0, %xmm1
+	movdqa	%xmm1, %xmm0
+	movaps	.LCPI1_20(%rip), %xmm4
+	addps	%xmm4, %xmm0
+	addps	%xmm6, %xmm1
+	divps	%xmm1, %xmm0
+	movdqa	%xmm3, %xmm1
+	addps	%xmm4, %xmm1
+	addps	%xmm6, %xmm3
+	divps	%xmm3, %xmm1
+	movdqa	%xmm7, %xmm3
+	movdqa	%xmm7, %xmm2
+	addps	%xmm4, %xmm2
+	addps	%xmm6, %xmm3
+	divps	%xmm3, %xmm2
+	movdqa	%xmm5, %xmm3
+	addps	%xmm4, %xmm3
+	addps	%xmm6, %xmm5
+	divps	%xmm5, %xmm3
+	movaps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_21(%rip), %xmm15
+	mulps	%xmm15, %xmm5
+	movaps	.LCPI1_22(%rip), %xmm4
+	addps	%xmm4, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm8
+	addps	%xmm8, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm6
+	addps	%xmm6, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm7
+	mulps	%xmm1, %xmm7
+	movaps	%xmm7, %xmm10
+	mulps	%xmm15, %xmm10
+	addps	%xmm4, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm8, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm6, %xmm10
+	mulps	%xmm7, %xmm10
+	movaps	%xmm2, %xmm11
+	mulps	%xmm2, %xmm11
+	movaps	%xmm11, %xmm7
+	mulps	%xmm15, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm8, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm6, %xmm7
+	mulps	%xmm11, %xmm7
+	movaps	%xmm3, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	%xmm12, %xmm11
+	mulps	%xmm15, %xmm11
+	addps	%xmm4, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm8, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm6, %xmm11
+	mulps	%xmm12, %xmm11
+	movaps	.LCPI1_25(%rip), %xmm4
+	addps	%xmm4, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm6
+	mulps	%xmm6, %xmm0
+	mulps	%xmm5, %xmm0
+	psrad	$23, %xmm9
+	cvtdq2ps	%xmm9, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm4, %xmm10
+	mulps	%xmm6, %xmm1
+	mulps	%xmm10, %xmm1
+	psrad	$23, %xmm13
+	cvtdq2ps	%xmm13, %xmm5
+	addps	%xmm5, %xmm1
+	movdqa	80(%rsp), %xmm8
+	psrad	$23, %xmm8
+	movdqa	96(%rsp), %xmm5
+	psrad	$23, %xmm5
+	addps	%xmm4, %xmm7
+	addps	%xmm4, %xmm11
+	cvtdq2ps	%xmm5, %xmm5
+	cvtdq2ps	%xmm8, %xmm4
+	mulps	%xmm6, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm6, %xmm3
+	mulps	%xmm11, %xmm3
+	addps	%xmm4, %xmm3
+	movaps	.LCPI1_27(%rip), %xmm4
+	mulps	%xmm4, %xmm0
+	mulps	%xmm4, %xmm1
+	mulps	%xmm4, %xmm2
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_28(%rip), %xmm4
+	maxps	%xmm4, %xmm3
+	maxps	%xmm4, %xmm2
+	maxps	%xmm4, %xmm1
+	maxps	%xmm4, %xmm0
+	movaps	.LCPI1_29(%rip), %xmm4
+	minps	%xmm4, %xmm0
+	minps	%xmm4, %xmm1
+	minps	%xmm4, %xmm2
+	minps	%xmm4, %xmm3
+	movaps	%xmm3, %xmm6
+	movaps	.LCPI1_30(%rip), %xmm7
+	addps	%xmm7, %xmm6
+	movaps	%xmm2, %xmm5
+	addps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm4
+	addps	%xmm7, %xmm4
+	cvttps2dq	%xmm4, %xmm9
+	movdqa	%xmm9, 80(%rsp)
+	cvttps2dq	%xmm5, %xmm5
+	cvttps2dq	%xmm6, %xmm8
+	movdqa	%xmm8, %xmm6
+	movdqa	.LCPI1_31(%rip), %xmm4
+	paddd	%xmm4, %xmm6
+	cvtdq2ps	%xmm6, %xmm6
+	subps	%xmm6, %xmm3
+	movdqa	%xmm5, %xmm6
+	paddd	%xmm4, %xmm6
+	cvtdq2ps	%xmm6, %xmm6
+	subps	%xmm6, %xmm2
+	movdqa	%xmm9, %xmm6
+	paddd	%xmm4, %xmm6
+	cvtdq2ps	%xmm6, %xmm6
+	subps	%xmm6, %xmm1
+	movaps	%xmm0, %xmm6
+	addps	%xmm7, %xmm6
+	cvttps2dq	%xmm6, %xmm6
+	movdqa	%xmm6, %xmm7
+	paddd	%xmm4, %xmm7
+	cvtdq2ps	%xmm7, %xmm7
+	subps	%xmm7, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm12
+	mulps	%xmm12, %xmm3
+	movaps	%xmm3, %xmm9
+	movaps	.LCPI1_33(%rip), %xmm11
+	mulps	%xmm11, %xmm9
+	movaps	.LCPI1_34(%rip), %xmm4
+	addps	%xmm4, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_35(%rip), %xmm7
+	addps	%xmm7, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_36(%rip), %xmm13
+	addps	%xmm13, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_37(%rip), %xmm15
+	addps	%xmm15, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_10(%rip), %xmm10
+	addps	%xmm10, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_4(%rip), %xmm10
+	addps	%xmm10, %xmm9
+	mulps	%xmm3, %xmm9
+	mulps	%xmm12, %xmm2
+	movaps	%xmm2, %xmm3
+	mulps	%xmm11, %xmm3
+	addps	%xmm4, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm7, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm13, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm15, %xmm3
+	mulps	%xmm2, %xmm3
+	movaps	.LCPI1_10(%rip), %xmm4
+	addps	%xmm4, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm10, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm12, %xmm1
+	movaps	%xmm1, %xmm2
+	mulps	%xmm11, %xmm2
+	addps	.LCPI1_34(%rip), %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm13, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm15, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm4, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm10, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm12, %xmm0
+	movaps	%xmm0, %xmm1
+	mulps	%xmm11, %xmm1
+	addps	.LCPI1_34(%rip), %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm7, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm13, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm15, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm4, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm10, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm10, %xmm9
+	addps	%xmm10, %xmm3
+	addps	%xmm10, %xmm2
+	addps	%xmm10, %xmm1
+	pslld	$23, %xmm8
+	mulps	%xmm9, %xmm8
+	pslld	$23, %xmm5
+	mulps	%xmm3, %xmm5
+	movdqa	80(%rsp), %xmm9
+	pslld	$23, %xmm9
+	mulps	%xmm2, %xmm9
+	pslld	$23, %xmm6
+	mulps	%xmm1, %xmm6
+	movaps	%xmm8, %xmm7
+	movaps	.LCPI1_38(%rip), %xmm0
+	addps	%xmm0, %xmm7
+	movaps	%xmm5, %xmm3
+	addps	%xmm0, %xmm3
+	movaps	%xmm9, %xmm2
+	addps	%xmm0, %xmm2
+	movaps	%xmm6, %xmm1
+	addps	%xmm0, %xmm1
+	movaps	.LCPI1_39(%rip), %xmm0
+	mulps	%xmm0, %xmm8
+	movaps	.LCPI1_40(%rip), %xmm4
+	addps	%xmm4, %xmm8
+	divps	%xmm8, %xmm7
+	mulps	%xmm0, %xmm5
+	addps	%xmm4, %xmm5
+	divps	%xmm5, %xmm3
+	mulps	%xmm0, %xmm9
+	addps	%xmm4, %xmm9
+	divps	%xmm9, %xmm2
+	mulps	%xmm0, %xmm6
+	addps	%xmm4, %xmm6
+	divps	%xmm6, %xmm1
+	movaps	.LCPI1_18(%rip), %xmm0
+	maxps	%xmm0, %xmm7
+	maxps	%xmm0, %xmm3
+	maxps	%xmm0, %xmm2
+	maxps	%xmm0, %xmm1
+	movaps	%xmm2, %xmm0
+	movdqa	.LCPI1_19(%rip), %xmm4
+	paddd	%xmm4, %xmm0
+	movaps	%xmm3, %xmm6
+	paddd	%xmm4, %xmm6
+	movaps	%xmm7, %xmm5
+	paddd	%xmm4, %xmm5
+	movdqa	%xmm5, 80(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm8
+	pand	%xmm8, %xmm5
+	psubd	%xmm5, %xmm7
+	movdqa	%xmm6, 96(%rsp)
+	pand	%xmm8, %xmm6
+	psubd	%xmm6, %xmm3
+	movdqa	%xmm0, %xmm13
+	pand	%xmm8, %xmm0
+	movdqa	%xmm8, %xmm5
+	psubd	%xmm0, %xmm2
+	movaps	%xmm1, %xmm0
+	paddd	%xmm4, %xmm0
+	movdqa	%xmm0, %xmm8
+	pand	%xmm5, %xmm0
+	psubd	%xmm0, %xmm1
+	movdqa	%xmm1, %xmm0
+	movaps	.LCPI1_20(%rip), %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm10, %xmm1
+	divps	%xmm1, %xmm0
+	movdqa	%xmm2, %xmm1
+	addps	%xmm5, %xmm1
+	addps	%xmm10, %xmm2
+	divps	%xmm2, %xmm1
+	movdqa	%xmm3, %xmm2
+	addps	%xmm5, %xmm2
+	addps	%xmm10, %xmm3
+	divps	%xmm3, %xmm2
+	movdqa	%xmm7, %xmm3
+	addps	%xmm5, %xmm3
+	addps	%xmm10, %xmm7
+	divps	%xmm7, %xmm3
+	movaps	%xmm0, %xmm9
+	mulps	%xmm0, %xmm9
+	movaps	%xmm9, %xmm7
+	movaps	.LCPI1_21(%rip), %xmm5
+	mulps	%xmm5, %xmm7
+	movaps	.LCPI1_22(%rip), %xmm6
+	addps	%xmm6, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	.LCPI1_23(%rip), %xmm4
+	addps	%xmm4, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	.LCPI1_24(%rip), %xmm11
+	addps	%xmm11, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	%xmm1, %xmm9
+	mulps	%xmm1, %xmm9
+	movaps	%xmm9, %xmm10
+	mulps	%xmm5, %xmm10
+	addps	%xmm6, %xmm10
+	mulps	%xmm9, %xmm10
+	addps	%xmm4, %xmm10
+	movaps	%xmm4, %xmm15
+	mulps	%xmm9, %xmm10
+	addps	%xmm11, %xmm10
+	movaps	%xmm11, %xmm4
+	mulps	%xmm9, %xmm10
+	movaps	%xmm2, %xmm11
+	mulps	%xmm2, %xmm11
+	movaps	%xmm11, %xmm9
+	mulps	%xmm5, %xmm9
+	addps	%xmm6, %xmm9
+	mulps	%xmm11, %xmm9
+	addps	%xmm15, %xmm9
+	mulps	%xmm11, %xmm9
+	addps	%xmm4, %xmm9
+	mulps	%xmm11, %xmm9
+	movaps	%xmm3, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	%xmm12, %xmm11
+	mulps	%xmm5, %xmm11
+	addps	%xmm6, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm15, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm4, %xmm11
+	mulps	%xmm12, %xmm11
+	movaps	.LCPI1_25(%rip), %xmm5
+	addps	%xmm5, %xmm7
+	movaps	.LCPI1_26(%rip), %xmm4
+	mulps	%xmm4, %xmm0
+	mulps	%xmm7, %xmm0
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm7
+	addps	%xmm7, %xmm0
+	addps	%xmm5, %xmm10
+	mulps	%xmm4, %xmm1
+	movaps	%xmm4, %xmm7
+	mulps	%xmm10, %xmm1
+	psrad	$23, %xmm13
+	cvtdq2ps	%xmm13, %xmm6
+	addps	%xmm6, %xmm1
+	movdqa	80(%rsp), %xmm6
+	psrad	$23, %xmm6
+	movdqa	96(%rsp), %xmm8
+	psrad	$23, %xmm8
+	addps	%xmm5, %xmm9
+	addps	%xmm5, %xmm11
+	cvtdq2ps	%xmm8, %xmm5
+	cvtdq2ps	%xmm6, %xmm4
+	mulps	%xmm7, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm7, %xmm3
+	mulps	%xmm11, %xmm3
+	addps	%xmm4, %xmm3
+	movaps	.LCPI1_41(%rip), %xmm4
+	mulps	%xmm4, %xmm0
+	mulps	%xmm4, %xmm1
+	mulps	%xmm4, %xmm2
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_28(%rip), %xmm4
+	maxps	%xmm4, %xmm3
+	maxps	%xmm4, %xmm2
+	maxps	%xmm4, %xmm1
+	maxps	%xmm4, %xmm0
+	movaps	.LCPI1_29(%rip), %xmm4
+	minps	%xmm4, %xmm0
+	minps	%xmm4, %xmm1
+	minps	%xmm4, %xmm2
+	minps	%xmm4, %xmm3
+	movaps	%xmm3, %xmm4
+	movaps	.LCPI1_30(%rip), %xmm7
+	addps	%xmm7, %xmm4
+	movaps	%xmm2, %xmm5
+	addps	%xmm7, %xmm5
+	movaps	%xmm1, %xmm6
+	addps	%xmm7, %xmm6
 	cvttps2dq	%xmm6, %xmm11
 	cvttps2dq	%xmm5, %xmm6
-	movdqa	%xmm6, 16(%rsp)
+	movdqa	%xmm6, 96(%rsp)
 	cvttps2dq	%xmm4, %xmm4
-	movdqa	%xmm4, 112(%rsp)
+	movdqa	%xmm4, 208(%rsp)
 	movdqa	.LCPI1_31(%rip), %xmm5
 	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
@@ -8603,803 +8596,805 @@ run_convert:
 	subps	%xmm4, %xmm2
 	movdqa	%xmm11, %xmm4
 	paddd	%xmm5, %xmm4
-	movdqa	%xmm5, %xmm6
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm1
 	movaps	%xmm0, %xmm4
-	addps	%xmm10, %xmm4
-	cvttps2dq	%xmm4, %xmm5
-	movdqa	%xmm5, %xmm4
-	paddd	%xmm6, %xmm4
+	addps	%xmm7, %xmm4
+	cvttps2dq	%xmm4, %xmm12
+	movdqa	%xmm12, %xmm4
+	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm15
-	mulps	%xmm15, %xmm3
+	movaps	.LCPI1_32(%rip), %xmm7
+	mulps	%xmm7, %xmm3
 	movaps	%xmm3, %xmm4
 	movaps	.LCPI1_33(%rip), %xmm13
 	mulps	%xmm13, %xmm4
-	movaps	.LCPI1_34(%rip), %xmm8
-	addps	%xmm8, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_35(%rip), %xmm9
-	addps	%xmm9, %xmm4
-	mulps	%xmm3, %xmm4
-	addps	.LCPI1_36(%rip), %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_37(%rip), %xmm12
-	addps	%xmm12, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_10(%rip), %xmm10
+	movaps	.LCPI1_34(%rip), %xmm10
 	addps	%xmm10, %xmm4
 	mulps	%xmm3, %xmm4
-	movaps	.LCPI1_4(%rip), %xmm7
-	addps	%xmm7, %xmm4
+	addps	.LCPI1_35(%rip), %xmm4
 	mulps	%xmm3, %xmm4
-	mulps	%xmm15, %xmm2
+	movaps	.LCPI1_36(%rip), %xmm6
+	addps	%xmm6, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_37(%rip), %xmm9
+	addps	%xmm9, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_10(%rip), %xmm8
+	addps	%xmm8, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_4(%rip), %xmm15
+	addps	%xmm15, %xmm4
+	mulps	%xmm3, %xmm4
+	mulps	%xmm7, %xmm2
 	movaps	%xmm2, %xmm3
 	mulps	%xmm13, %xmm3
-	addps	%xmm8, %xmm3
+	addps	%xmm10, %xmm3
+	mulps	%xmm2, %xmm3
+	movaps	.LCPI1_35(%rip), %xmm5
+	addps	%xmm5, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm6, %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm9, %xmm3
 	mulps	%xmm2, %xmm3
-	movaps	.LCPI1_36(%rip), %xmm6
-	addps	%xmm6, %xmm3
+	addps	%xmm8, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm12, %xmm3
+	addps	%xmm15, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm10, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm7, %xmm3
-	mulps	%xmm2, %xmm3
-	mulps	%xmm15, %xmm1
+	mulps	%xmm7, %xmm1
 	movaps	%xmm1, %xmm2
 	mulps	%xmm13, %xmm2
-	addps	%xmm8, %xmm2
+	addps	%xmm10, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm9, %xmm2
+	addps	%xmm5, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm6, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm12, %xmm2
-	movdqa	16(%rsp), %xmm12
+	addps	%xmm9, %xmm2
+	movdqa	96(%rsp), %xmm9
 	mulps	%xmm1, %xmm2
-	addps	%xmm10, %xmm2
-	movdqa	112(%rsp), %xmm10
+	addps	%xmm8, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm7, %xmm2
+	addps	%xmm15, %xmm2
 	mulps	%xmm1, %xmm2
-	mulps	%xmm15, %xmm0
-	movaps	176(%rsp), %xmm15
+	mulps	%xmm7, %xmm0
 	movaps	%xmm0, %xmm1
 	mulps	%xmm13, %xmm1
-	addps	%xmm8, %xmm1
+	addps	%xmm10, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm9, %xmm1
+	addps	%xmm5, %xmm1
+	movaps	64(%rsp), %xmm5
 	mulps	%xmm0, %xmm1
 	addps	%xmm6, %xmm1
-	movaps	80(%rsp), %xmm6
+	movaps	176(%rsp), %xmm6
 	mulps	%xmm0, %xmm1
 	addps	.LCPI1_37(%rip), %xmm1
 	mulps	%xmm0, %xmm1
-	addps	.LCPI1_10(%rip), %xmm1
+	addps	%xmm8, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm7, %xmm1
+	addps	%xmm15, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm7, %xmm4
-	pslld	$23, %xmm10
-	mulps	%xmm4, %xmm10
-	addps	%xmm7, %xmm3
-	pslld	$23, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm7, %xmm2
+	addps	%xmm15, %xmm4
+	movdqa	208(%rsp), %xmm13
+	pslld	$23, %xmm13
+	mulps	%xmm4, %xmm13
+	addps	%xmm15, %xmm3
+	pslld	$23, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	48(%rsp), %xmm3
+	addps	%xmm15, %xmm2
 	pslld	$23, %xmm11
 	mulps	%xmm2, %xmm11
-	addps	%xmm7, %xmm1
-	movaps	%xmm7, %xmm2
-	pslld	$23, %xmm5
-	mulps	%xmm1, %xmm5
+	addps	%xmm15, %xmm1
+	pslld	$23, %xmm12
+	mulps	%xmm1, %xmm12
 	movaps	.LCPI1_42(%rip), %xmm0
-	mulps	%xmm0, %xmm15
-	movaps	144(%rsp), %xmm7
+	mulps	%xmm0, %xmm5
+	movaps	240(%rsp), %xmm7
 	mulps	%xmm0, %xmm7
-	movaps	128(%rsp), %xmm3
-	mulps	%xmm0, %xmm3
-	movaps	96(%rsp), %xmm4
-	mulps	%xmm0, %xmm4
-	maxps	%xmm14, %xmm4
-	maxps	%xmm14, %xmm3
-	maxps	%xmm14, %xmm7
-	maxps	%xmm14, %xmm15
-	movaps	%xmm2, %xmm1
-	minps	%xmm2, %xmm15
-	minps	%xmm2, %xmm7
-	movaps	%xmm7, 144(%rsp)
-	minps	%xmm2, %xmm3
-	movaps	%xmm3, 128(%rsp)
-	movaps	48(%rsp), %xmm3
-	minps	%xmm2, %xmm4
-	movaps	%xmm4, 96(%rsp)
+	movaps	224(%rsp), %xmm2
+	mulps	%xmm0, %xmm2
 	mulps	%xmm0, %xmm6
-	movaps	32(%rsp), %xmm7
-	mulps	%xmm0, %xmm7
+	maxps	%xmm14, %xmm6
+	maxps	%xmm14, %xmm2
+	maxps	%xmm14, %xmm7
+	maxps	%xmm14, %xmm5
+	minps	%xmm15, %xmm5
+	minps	%xmm15, %xmm7
+	movaps	%xmm7, 240(%rsp)
+	minps	%xmm15, %xmm2
+	movaps	%xmm2, 224(%rsp)
+	movaps	144(%rsp), %xmm2
+	minps	%xmm15, %xmm6
 	mulps	%xmm0, %xmm3
-	movaps	(%rsp), %xmm2
+	movaps	128(%rsp), %xmm10
+	mulps	%xmm0, %xmm10
+	movaps	160(%rsp), %xmm4
+	mulps	%xmm0, %xmm4
 	mulps	%xmm0, %xmm2
 	maxps	%xmm14, %xmm2
-	maxps	%xmm14, %xmm3
-	maxps	%xmm14, %xmm7
-	maxps	%xmm14, %xmm6
-	minps	%xmm1, %xmm6
-	movaps	%xmm6, 80(%rsp)
-	minps	%xmm1, %xmm7
-	minps	%xmm1, %xmm3
-	minps	%xmm1, %xmm2
-	movaps	%xmm2, (%rsp)
-	mulps	%xmm0, %xmm10
-	mulps	%xmm0, %xmm12
-	mulps	%xmm0, %xmm11
-	mulps	%xmm0, %xmm5
-	maxps	%xmm14, %xmm5
-	maxps	%xmm14, %xmm11
-	maxps	%xmm14, %xmm12
+	maxps	%xmm14, %xmm4
 	maxps	%xmm14, %xmm10
-	movaps	%xmm1, %xmm14
-	movaps	%xmm5, %xmm13
-	minps	%xmm1, %xmm10
-	minps	%xmm1, %xmm12
-	minps	%xmm1, %xmm11
-	minps	%xmm1, %xmm13
+	maxps	%xmm14, %xmm3
+	minps	%xmm15, %xmm3
+	minps	%xmm15, %xmm10
+	minps	%xmm15, %xmm4
+	movaps	%xmm4, 160(%rsp)
+	minps	%xmm15, %xmm2
+	mulps	%xmm0, %xmm13
+	mulps	%xmm0, %xmm9
+	mulps	%xmm0, %xmm11
+	mulps	%xmm0, %xmm12
+	maxps	%xmm14, %xmm12
+	maxps	%xmm14, %xmm11
+	maxps	%xmm14, %xmm9
+	maxps	%xmm14, %xmm13
+	movaps	%xmm15, %xmm14
+	movaps	%xmm12, %xmm15
+	minps	%xmm14, %xmm13
+	minps	%xmm14, %xmm9
+	minps	%xmm14, %xmm11
+	movaps	%xmm11, %xmm8
+	minps	%xmm14, %xmm15
 	movaps	.LCPI1_58(%rip), %xmm4
 	jmp	.LBB1_248
 .LBB1_245:
-	movaps	%xmm8, 240(%rsp)
-	movaps	%xmm8, 96(%rsp)
+	movaps	%xmm9, 160(%rsp)
+	movaps	%xmm9, 176(%rsp)
 	movaps	.LCPI1_45(%rip), %xmm0
-	addps	%xmm0, %xmm8
-	movaps	%xmm0, %xmm3
-	movaps	.LCPI1_46(%rip), %xmm0
-	mulps	%xmm0, %xmm8
-	movaps	%xmm0, %xmm4
-	movaps	.LCPI1_18(%rip), %xmm0
-	maxps	%xmm0, %xmm8
-	movaps	%xmm0, %xmm7
-	movaps	%xmm8, %xmm1
-	movdqa	.LCPI1_19(%rip), %xmm0
-	paddd	%xmm0, %xmm1
-	movdqa	%xmm0, %xmm13
-	movdqa	%xmm1, 304(%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm0
-	pand	%xmm0, %xmm1
-	movdqa	%xmm0, %xmm14
-	psubd	%xmm1, %xmm8
-	movaps	128(%rsp), %xmm12
-	movaps	%xmm12, 224(%rsp)
-	movaps	%xmm12, 256(%rsp)
-	addps	%xmm3, %xmm12
-	mulps	%xmm4, %xmm12
-	maxps	%xmm7, %xmm12
-	movaps	%xmm12, %xmm2
-	paddd	%xmm13, %xmm2
-	movdqa	%xmm2, %xmm11
-	pand	%xmm0, %xmm2
-	psubd	%xmm2, %xmm12
-	movaps	%xmm9, %xmm5
-	movaps	%xmm9, 208(%rsp)
-	movaps	%xmm9, 128(%rsp)
-	movaps	%xmm3, %xmm0
-	addps	%xmm3, %xmm5
-	mulps	%xmm4, %xmm5
-	maxps	%xmm7, %xmm5
-	movaps	%xmm5, %xmm3
-	paddd	%xmm13, %xmm3
-	movdqa	%xmm3, %xmm6
-	pand	%xmm14, %xmm3
-	psubd	%xmm3, %xmm5
-	movaps	%xmm10, %xmm9
-	movaps	%xmm10, 192(%rsp)
-	movaps	%xmm10, 144(%rsp)
 	addps	%xmm0, %xmm9
-	mulps	%xmm4, %xmm9
-	maxps	%xmm7, %xmm9
-	movaps	%xmm9, %xmm3
-	paddd	%xmm13, %xmm3
-	movdqa	%xmm3, %xmm7
-	pand	%xmm14, %xmm3
-	psubd	%xmm3, %xmm9
+	movaps	%xmm0, %xmm11
+	movaps	.LCPI1_46(%rip), %xmm0
+	mulps	%xmm0, %xmm9
+	movaps	%xmm0, %xmm14
+	movaps	.LCPI1_18(%rip), %xmm0
+	maxps	%xmm0, %xmm9
+	movaps	%xmm0, %xmm2
+	movaps	%xmm9, %xmm0
+	movdqa	.LCPI1_19(%rip), %xmm1
+	paddd	%xmm1, %xmm0
+	movdqa	%xmm0, 288(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm6
+	pand	%xmm6, %xmm0
+	psubd	%xmm0, %xmm9
+	movaps	%xmm4, 272(%rsp)
+	movaps	%xmm4, 224(%rsp)
+	addps	%xmm11, %xmm4
+	mulps	%xmm14, %xmm4
+	maxps	%xmm2, %xmm4
+	movaps	%xmm4, %xmm0
+	paddd	%xmm1, %xmm0
+	movaps	%xmm15, 112(%rsp)
 	movdqa	%xmm9, %xmm3
-	movaps	.LCPI1_20(%rip), %xmm2
-	addps	%xmm2, %xmm3
-	movaps	.LCPI1_4(%rip), %xmm1
+	movdqa	%xmm0, 352(%rsp)
+	pand	%xmm6, %xmm0
+	psubd	%xmm0, %xmm4
+	movaps	%xmm8, 192(%rsp)
+	movaps	%xmm8, 240(%rsp)
+	addps	%xmm11, %xmm8
+	movaps	%xmm11, %xmm10
+	mulps	%xmm14, %xmm8
+	maxps	%xmm2, %xmm8
+	movaps	%xmm8, %xmm0
+	paddd	%xmm1, %xmm0
+	movdqa	%xmm0, %xmm11
+	pand	%xmm6, %xmm0
+	psubd	%xmm0, %xmm8
+	movaps	64(%rsp), %xmm7
+	movaps	%xmm7, 256(%rsp)
+	movaps	%xmm7, 304(%rsp)
+	addps	%xmm10, %xmm7
+	mulps	%xmm14, %xmm7
+	maxps	%xmm2, %xmm7
+	movaps	%xmm7, %xmm0
+	paddd	%xmm1, %xmm0
+	movdqa	%xmm0, %xmm12
+	pand	%xmm6, %xmm0
+	psubd	%xmm0, %xmm7
+	movaps	%xmm13, 96(%rsp)
+	movdqa	%xmm7, %xmm9
+	movaps	.LCPI1_20(%rip), %xmm1
 	addps	%xmm1, %xmm9
-	divps	%xmm9, %xmm3
-	movdqa	%xmm8, %xmm10
-	movdqa	%xmm5, %xmm8
-	addps	%xmm2, %xmm8
-	addps	%xmm1, %xmm5
-	divps	%xmm5, %xmm8
-	movdqa	%xmm12, %xmm9
-	addps	%xmm2, %xmm9
-	addps	%xmm1, %xmm12
-	divps	%xmm12, %xmm9
-	movdqa	%xmm10, %xmm0
-	addps	%xmm2, %xmm0
-	addps	%xmm1, %xmm10
-	divps	%xmm10, %xmm0
-	movaps	%xmm3, %xmm13
-	mulps	%xmm3, %xmm13
-	movaps	%xmm13, %xmm12
+	movaps	.LCPI1_4(%rip), %xmm0
+	addps	%xmm0, %xmm7
+	divps	%xmm7, %xmm9
+	movdqa	%xmm8, %xmm2
+	addps	%xmm1, %xmm2
+	addps	%xmm0, %xmm8
+	divps	%xmm8, %xmm2
+	movdqa	%xmm4, %xmm8
+	addps	%xmm1, %xmm8
+	addps	%xmm0, %xmm4
+	divps	%xmm4, %xmm8
+	movdqa	%xmm3, %xmm4
+	addps	%xmm1, %xmm4
+	addps	%xmm0, %xmm3
+	divps	%xmm3, %xmm4
+	movaps	%xmm9, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	%xmm5, %xmm13
+	movaps	%xmm7, %xmm5
 	movaps	.LCPI1_21(%rip), %xmm10
-	mulps	%xmm10, %xmm12
-	movaps	%xmm10, %xmm1
-	movaps	.LCPI1_22(%rip), %xmm10
-	addps	%xmm10, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	.LCPI1_23(%rip), %xmm4
-	addps	%xmm4, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	.LCPI1_24(%rip), %xmm2
-	addps	%xmm2, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	%xmm8, %xmm14
-	mulps	%xmm8, %xmm14
-	movaps	%xmm14, %xmm13
-	mulps	%xmm1, %xmm13
-	addps	%xmm10, %xmm13
-	mulps	%xmm14, %xmm13
-	addps	%xmm4, %xmm13
-	mulps	%xmm14, %xmm13
-	addps	%xmm2, %xmm13
-	movaps	%xmm2, %xmm5
-	mulps	%xmm14, %xmm13
-	movaps	%xmm9, %xmm15
-	mulps	%xmm9, %xmm15
-	movaps	%xmm15, %xmm14
-	mulps	%xmm1, %xmm14
-	addps	%xmm10, %xmm14
-	movaps	%xmm10, %xmm2
-	mulps	%xmm15, %xmm14
-	addps	%xmm4, %xmm14
-	mulps	%xmm15, %xmm14
-	addps	%xmm5, %xmm14
-	mulps	%xmm15, %xmm14
-	movaps	%xmm0, %xmm10
-	mulps	%xmm0, %xmm10
-	movaps	%xmm10, %xmm15
-	mulps	%xmm1, %xmm15
-	addps	%xmm2, %xmm15
+	mulps	%xmm10, %xmm5
+	movaps	.LCPI1_22(%rip), %xmm1
+	addps	%xmm1, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm0
+	addps	%xmm0, %xmm5
+	movaps	%xmm0, %xmm15
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm0
+	addps	%xmm0, %xmm5
+	movaps	%xmm0, %xmm3
+	mulps	%xmm7, %xmm5
+	movaps	%xmm2, %xmm0
+	mulps	%xmm2, %xmm0
+	movaps	%xmm0, %xmm7
+	mulps	%xmm10, %xmm7
+	addps	%xmm1, %xmm7
+	mulps	%xmm0, %xmm7
+	addps	%xmm15, %xmm7
+	movaps	%xmm15, %xmm6
+	mulps	%xmm0, %xmm7
+	addps	%xmm3, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm8, %xmm0
+	mulps	%xmm8, %xmm0
+	movaps	%xmm0, %xmm15
 	mulps	%xmm10, %xmm15
-	addps	%xmm4, %xmm15
-	mulps	%xmm10, %xmm15
-	addps	%xmm5, %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	.LCPI1_25(%rip), %xmm1
-	addps	%xmm1, %xmm12
-	movaps	.LCPI1_26(%rip), %xmm10
-	mulps	%xmm10, %xmm3
-	mulps	%xmm12, %xmm3
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm3
-	addps	%xmm1, %xmm13
-	mulps	%xmm10, %xmm8
-	mulps	%xmm13, %xmm8
-	psrad	$23, %xmm6
-	cvtdq2ps	%xmm6, %xmm5
-	addps	%xmm5, %xmm8
-	addps	%xmm1, %xmm14
-	mulps	%xmm10, %xmm9
+	addps	%xmm1, %xmm15
+	mulps	%xmm0, %xmm15
+	addps	%xmm6, %xmm15
+	mulps	%xmm0, %xmm15
+	addps	%xmm3, %xmm15
+	mulps	%xmm0, %xmm15
+	movaps	%xmm4, %xmm14
+	mulps	%xmm4, %xmm14
+	movaps	%xmm14, %xmm0
+	mulps	%xmm10, %xmm0
+	addps	%xmm1, %xmm0
+	mulps	%xmm14, %xmm0
+	addps	%xmm6, %xmm0
+	mulps	%xmm14, %xmm0
+	addps	%xmm3, %xmm0
+	mulps	%xmm14, %xmm0
+	movaps	.LCPI1_25(%rip), %xmm14
+	addps	%xmm14, %xmm5
+	movaps	%xmm14, %xmm1
+	movaps	.LCPI1_26(%rip), %xmm14
 	mulps	%xmm14, %xmm9
+	mulps	%xmm5, %xmm9
+	psrad	$23, %xmm12
+	cvtdq2ps	%xmm12, %xmm5
+	addps	%xmm5, %xmm9
+	addps	%xmm1, %xmm7
+	mulps	%xmm14, %xmm2
+	mulps	%xmm7, %xmm2
 	psrad	$23, %xmm11
 	cvtdq2ps	%xmm11, %xmm5
-	addps	%xmm5, %xmm9
+	addps	%xmm5, %xmm2
 	addps	%xmm1, %xmm15
-	mulps	%xmm10, %xmm0
-	mulps	%xmm15, %xmm0
-	movdqa	304(%rsp), %xmm1
-	psrad	$23, %xmm1
-	cvtdq2ps	%xmm1, %xmm5
-	addps	%xmm5, %xmm0
-	movaps	.LCPI1_47(%rip), %xmm5
-	mulps	%xmm5, %xmm0
-	movaps	%xmm5, %xmm2
-	movaps	.LCPI1_28(%rip), %xmm5
-	maxps	%xmm5, %xmm0
-	movaps	%xmm5, %xmm1
-	movaps	.LCPI1_29(%rip), %xmm5
-	minps	%xmm5, %xmm0
-	movaps	%xmm5, %xmm7
-	movaps	%xmm0, %xmm5
-	movaps	.LCPI1_30(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	movaps	%xmm6, %xmm10
-	cvttps2dq	%xmm5, %xmm5
-	movdqa	%xmm5, 176(%rsp)
-	movdqa	.LCPI1_31(%rip), %xmm6
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm0
-	mulps	%xmm2, %xmm9
-	maxps	%xmm1, %xmm9
-	minps	%xmm7, %xmm9
-	movaps	%xmm9, %xmm5
-	addps	%xmm10, %xmm5
-	cvttps2dq	%xmm5, %xmm12
-	movdqa	%xmm12, %xmm5
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm9
-	mulps	%xmm2, %xmm8
-	maxps	%xmm1, %xmm8
-	minps	%xmm7, %xmm8
-	movaps	%xmm8, %xmm5
-	addps	%xmm10, %xmm5
-	cvttps2dq	%xmm5, %xmm13
-	movdqa	%xmm13, %xmm5
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm8
-	mulps	%xmm2, %xmm3
-	maxps	%xmm1, %xmm3
-	minps	%xmm7, %xmm3
-	movaps	%xmm3, %xmm5
-	addps	%xmm10, %xmm5
-	cvttps2dq	%xmm5, %xmm15
-	movdqa	%xmm15, %xmm5
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm3
-	movaps	.LCPI1_32(%rip), %xmm2
-	mulps	%xmm2, %xmm0
-	movaps	%xmm0, %xmm5
-	movaps	.LCPI1_33(%rip), %xmm6
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_34(%rip), %xmm1
-	addps	%xmm1, %xmm5
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	movaps	%xmm6, %xmm10
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	movaps	%xmm6, %xmm14
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm4
-	addps	%xmm4, %xmm5
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_10(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	movaps	%xmm6, %xmm7
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_4(%rip), %xmm11
-	addps	%xmm11, %xmm5
-	mulps	%xmm0, %xmm5
-	mulps	%xmm2, %xmm9
-	movaps	%xmm9, %xmm6
-	movaps	.LCPI1_33(%rip), %xmm0
-	mulps	%xmm0, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm9, %xmm6
-	addps	%xmm10, %xmm6
-	mulps	%xmm9, %xmm6
-	addps	%xmm14, %xmm6
-	mulps	%xmm9, %xmm6
-	addps	%xmm4, %xmm6
-	mulps	%xmm9, %xmm6
-	addps	%xmm7, %xmm6
-	movaps	%xmm7, %xmm4
-	mulps	%xmm9, %xmm6
-	addps	%xmm11, %xmm6
-	mulps	%xmm9, %xmm6
-	mulps	%xmm2, %xmm8
-	movaps	%xmm8, %xmm7
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm7
-	movaps	%xmm1, %xmm0
-	addps	%xmm1, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm10, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm14, %xmm7
-	mulps	%xmm8, %xmm7
-	movaps	.LCPI1_37(%rip), %xmm1
-	addps	%xmm1, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm4, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm11, %xmm7
-	mulps	%xmm8, %xmm7
-	mulps	%xmm2, %xmm3
-	movaps	%xmm3, %xmm8
-	mulps	%xmm9, %xmm8
-	addps	%xmm0, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm10, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm14, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm1, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm4, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm11, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm11, %xmm5
-	movdqa	176(%rsp), %xmm0
-	pslld	$23, %xmm0
-	mulps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm4
-	addps	%xmm11, %xmm6
-	pslld	$23, %xmm12
-	mulps	%xmm6, %xmm12
-	addps	%xmm11, %xmm7
-	pslld	$23, %xmm13
-	mulps	%xmm7, %xmm13
-	addps	%xmm11, %xmm8
-	movaps	%xmm11, %xmm14
-	pslld	$23, %xmm15
-	mulps	%xmm8, %xmm15
-	movaps	.LCPI1_43(%rip), %xmm2
-	movaps	240(%rsp), %xmm1
-	cmpleps	%xmm2, %xmm1
-	movaps	.LCPI1_44(%rip), %xmm3
-	movaps	96(%rsp), %xmm0
-	mulps	%xmm3, %xmm0
-	andps	%xmm1, %xmm0
-	andnps	%xmm4, %xmm1
-	orps	%xmm0, %xmm1
-	movaps	%xmm1, 240(%rsp)
-	movaps	224(%rsp), %xmm0
-	cmpleps	%xmm2, %xmm0
-	movaps	256(%rsp), %xmm1
-	mulps	%xmm3, %xmm1
-	andps	%xmm0, %xmm1
-	andnps	%xmm12, %xmm0
-	orps	%xmm1, %xmm0
-	movaps	%xmm0, 224(%rsp)
-	movaps	192(%rsp), %xmm4
-	cmpleps	%xmm2, %xmm4
-	movaps	208(%rsp), %xmm0
-	cmpleps	%xmm2, %xmm0
-	movaps	144(%rsp), %xmm2
-	mulps	%xmm3, %xmm2
-	movaps	128(%rsp), %xmm1
-	mulps	%xmm3, %xmm1
-	andps	%xmm0, %xmm1
-	andnps	%xmm13, %xmm0
-	orps	%xmm1, %xmm0
-	movaps	%xmm0, 208(%rsp)
+	mulps	%xmm14, %xmm8
+	mulps	%xmm15, %xmm8
+	movdqa	352(%rsp), %xmm3
+	psrad	$23, %xmm3
+	cvtdq2ps	%xmm3, %xmm5
+	addps	%xmm5, %xmm8
+	addps	%xmm1, %xmm0
+	mulps	%xmm14, %xmm4
+	mulps	%xmm0, %xmm4
+	movdqa	288(%rsp), %xmm0
+	psrad	$23, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	addps	%xmm0, %xmm4
+	movaps	.LCPI1_47(%rip), %xmm0
+	mulps	%xmm0, %xmm4
+	movaps	%xmm0, %xmm7
+	movaps	.LCPI1_28(%rip), %xmm0
+	maxps	%xmm0, %xmm4
+	movaps	%xmm0, %xmm1
+	movaps	.LCPI1_29(%rip), %xmm0
+	minps	%xmm0, %xmm4
+	movaps	%xmm0, %xmm6
 	movaps	%xmm4, %xmm0
-	andps	%xmm4, %xmm2
+	movaps	.LCPI1_30(%rip), %xmm5
+	addps	%xmm5, %xmm0
+	movaps	%xmm5, %xmm3
+	cvttps2dq	%xmm0, %xmm0
+	movdqa	%xmm0, 64(%rsp)
+	movdqa	.LCPI1_31(%rip), %xmm5
+	paddd	%xmm5, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm4
+	mulps	%xmm7, %xmm8
+	maxps	%xmm1, %xmm8
+	minps	%xmm6, %xmm8
+	movaps	%xmm8, %xmm0
+	addps	%xmm3, %xmm0
+	cvttps2dq	%xmm0, %xmm0
+	movdqa	%xmm0, 288(%rsp)
+	paddd	%xmm5, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm8
+	mulps	%xmm7, %xmm2
+	maxps	%xmm1, %xmm2
+	minps	%xmm6, %xmm2
+	movaps	%xmm2, %xmm0
+	addps	%xmm3, %xmm0
+	cvttps2dq	%xmm0, %xmm11
+	movdqa	%xmm11, %xmm0
+	paddd	%xmm5, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm2
+	mulps	%xmm7, %xmm9
+	maxps	%xmm1, %xmm9
+	minps	%xmm6, %xmm9
+	movaps	%xmm9, %xmm0
+	addps	%xmm3, %xmm0
+	cvttps2dq	%xmm0, %xmm15
+	movdqa	%xmm15, %xmm0
+	paddd	%xmm5, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm9
+	movaps	.LCPI1_32(%rip), %xmm0
+	mulps	%xmm0, %xmm4
+	movaps	%xmm0, %xmm7
+	movaps	%xmm4, %xmm12
+	movaps	.LCPI1_33(%rip), %xmm0
+	mulps	%xmm0, %xmm12
+	movaps	%xmm0, %xmm14
+	movaps	.LCPI1_34(%rip), %xmm1
+	addps	%xmm1, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	.LCPI1_35(%rip), %xmm0
+	addps	%xmm0, %xmm12
+	movaps	%xmm0, %xmm6
+	mulps	%xmm4, %xmm12
+	movaps	.LCPI1_36(%rip), %xmm0
+	addps	%xmm0, %xmm12
+	movaps	%xmm0, %xmm3
+	mulps	%xmm4, %xmm12
+	movaps	.LCPI1_37(%rip), %xmm0
+	addps	%xmm0, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	.LCPI1_10(%rip), %xmm5
+	addps	%xmm5, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	.LCPI1_4(%rip), %xmm10
+	addps	%xmm10, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	%xmm7, %xmm0
+	mulps	%xmm7, %xmm8
+	movaps	%xmm8, %xmm4
+	movaps	%xmm14, %xmm7
+	mulps	%xmm14, %xmm4
+	movaps	%xmm1, %xmm14
+	addps	%xmm1, %xmm4
+	mulps	%xmm8, %xmm4
+	addps	%xmm6, %xmm4
+	movaps	%xmm6, %xmm1
+	mulps	%xmm8, %xmm4
+	addps	%xmm3, %xmm4
+	movaps	%xmm3, %xmm6
+	mulps	%xmm8, %xmm4
+	movaps	.LCPI1_37(%rip), %xmm3
+	addps	%xmm3, %xmm4
+	mulps	%xmm8, %xmm4
+	addps	%xmm5, %xmm4
+	mulps	%xmm8, %xmm4
+	addps	%xmm10, %xmm4
+	mulps	%xmm8, %xmm4
+	mulps	%xmm0, %xmm2
+	movaps	%xmm2, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm14, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm2, %xmm5
+	movaps	%xmm6, %xmm8
+	addps	%xmm6, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm3, %xmm5
+	movaps	%xmm3, %xmm6
+	mulps	%xmm2, %xmm5
+	movaps	.LCPI1_10(%rip), %xmm3
+	addps	%xmm3, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm10, %xmm5
+	mulps	%xmm2, %xmm5
+	mulps	%xmm0, %xmm9
+	movaps	%xmm9, %xmm0
+	mulps	%xmm7, %xmm0
+	addps	%xmm14, %xmm0
+	mulps	%xmm9, %xmm0
+	addps	%xmm1, %xmm0
+	mulps	%xmm9, %xmm0
+	addps	%xmm8, %xmm0
+	mulps	%xmm9, %xmm0
+	addps	%xmm6, %xmm0
+	mulps	%xmm9, %xmm0
+	addps	%xmm3, %xmm0
+	mulps	%xmm9, %xmm0
+	addps	%xmm10, %xmm0
+	mulps	%xmm9, %xmm0
+	addps	%xmm10, %xmm12
+	movdqa	64(%rsp), %xmm1
+	pslld	$23, %xmm1
+	mulps	%xmm12, %xmm1
+	movaps	%xmm1, %xmm6
+	addps	%xmm10, %xmm4
+	movdqa	288(%rsp), %xmm2
+	pslld	$23, %xmm2
+	mulps	%xmm4, %xmm2
+	movaps	%xmm2, %xmm7
+	addps	%xmm10, %xmm5
+	pslld	$23, %xmm11
+	mulps	%xmm5, %xmm11
+	addps	%xmm10, %xmm0
+	movaps	%xmm10, %xmm3
+	pslld	$23, %xmm15
+	mulps	%xmm0, %xmm15
+	movaps	.LCPI1_43(%rip), %xmm2
+	movaps	160(%rsp), %xmm1
+	cmpleps	%xmm2, %xmm1
+	movaps	.LCPI1_44(%rip), %xmm4
+	movaps	176(%rsp), %xmm0
+	mulps	%xmm4, %xmm0
+	andps	%xmm1, %xmm0
+	andnps	%xmm6, %xmm1
+	orps	%xmm0, %xmm1
+	movaps	%xmm1, 160(%rsp)
+	movaps	272(%rsp), %xmm0
+	cmpleps	%xmm2, %xmm0
+	movaps	224(%rsp), %xmm1
+	mulps	%xmm4, %xmm1
+	andps	%xmm0, %xmm1
+	andnps	%xmm7, %xmm0
+	orps	%xmm1, %xmm0
+	movaps	%xmm0, 272(%rsp)
+	movaps	256(%rsp), %xmm5
+	cmpleps	%xmm2, %xmm5
+	movaps	192(%rsp), %xmm0
+	cmpleps	%xmm2, %xmm0
+	movaps	304(%rsp), %xmm2
+	mulps	%xmm4, %xmm2
+	movaps	240(%rsp), %xmm1
+	mulps	%xmm4, %xmm1
+	andps	%xmm0, %xmm1
+	andnps	%xmm11, %xmm0
+	orps	%xmm1, %xmm0
+	movaps	%xmm0, 192(%rsp)
+	movaps	%xmm5, %xmm0
+	andps	%xmm5, %xmm2
 	andnps	%xmm15, %xmm0
 	orps	%xmm2, %xmm0
-	movaps	%xmm0, 192(%rsp)
-	movaps	80(%rsp), %xmm4
-	movaps	%xmm4, 144(%rsp)
-	movaps	%xmm4, 96(%rsp)
-	movaps	.LCPI1_45(%rip), %xmm7
-	addps	%xmm7, %xmm4
-	movaps	.LCPI1_46(%rip), %xmm11
-	mulps	%xmm11, %xmm4
-	movaps	.LCPI1_18(%rip), %xmm0
-	maxps	%xmm0, %xmm4
-	movaps	%xmm4, %xmm1
-	movdqa	.LCPI1_19(%rip), %xmm5
-	paddd	%xmm5, %xmm1
-	movdqa	%xmm1, 304(%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm3
-	pand	%xmm3, %xmm1
-	psubd	%xmm1, %xmm4
-	movaps	32(%rsp), %xmm6
-	movaps	%xmm6, 80(%rsp)
-	movaps	%xmm6, 128(%rsp)
-	addps	%xmm7, %xmm6
-	mulps	%xmm11, %xmm6
-	maxps	%xmm0, %xmm6
-	movaps	%xmm6, %xmm2
-	movdqa	%xmm5, %xmm1
-	paddd	%xmm5, %xmm2
-	movdqa	%xmm2, %xmm9
-	pand	%xmm3, %xmm2
-	movdqa	%xmm3, %xmm12
-	psubd	%xmm2, %xmm6
-	movaps	48(%rsp), %xmm2
-	movaps	%xmm2, 32(%rsp)
-	movaps	%xmm2, 176(%rsp)
-	addps	%xmm7, %xmm2
-	mulps	%xmm11, %xmm2
-	maxps	%xmm0, %xmm2
-	movaps	%xmm0, %xmm5
-	movaps	%xmm2, %xmm3
-	paddd	%xmm1, %xmm3
-	movdqa	%xmm3, %xmm10
-	pand	%xmm12, %xmm3
-	psubd	%xmm3, %xmm2
-	movaps	(%rsp), %xmm0
-	movaps	%xmm0, 48(%rsp)
 	movaps	%xmm0, 256(%rsp)
-	addps	%xmm7, %xmm0
-	mulps	%xmm11, %xmm0
-	maxps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm3
-	paddd	%xmm1, %xmm3
-	movdqa	%xmm3, %xmm8
-	pand	%xmm12, %xmm3
-	psubd	%xmm3, %xmm0
-	movdqa	%xmm0, %xmm3
-	movaps	.LCPI1_20(%rip), %xmm5
-	addps	%xmm5, %xmm3
-	addps	%xmm14, %xmm0
-	divps	%xmm0, %xmm3
-	movdqa	%xmm2, %xmm15
-	movaps	%xmm5, %xmm0
-	addps	%xmm5, %xmm15
-	addps	%xmm14, %xmm2
-	divps	%xmm2, %xmm15
-	movdqa	%xmm6, %xmm5
-	addps	%xmm0, %xmm5
-	movaps	%xmm0, %xmm2
-	addps	%xmm14, %xmm6
-	divps	%xmm6, %xmm5
-	movdqa	%xmm4, %xmm0
-	addps	%xmm2, %xmm0
-	addps	%xmm14, %xmm4
-	divps	%xmm4, %xmm0
-	movaps	%xmm3, %xmm12
-	mulps	%xmm3, %xmm12
-	movaps	%xmm12, %xmm11
-	movaps	.LCPI1_21(%rip), %xmm6
-	mulps	%xmm6, %xmm11
-	movaps	.LCPI1_22(%rip), %xmm4
-	addps	%xmm4, %xmm11
-	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_23(%rip), %xmm7
-	addps	%xmm7, %xmm11
-	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_24(%rip), %xmm14
-	addps	%xmm14, %xmm11
-	mulps	%xmm12, %xmm11
-	movaps	%xmm15, %xmm13
-	mulps	%xmm15, %xmm13
-	movaps	%xmm13, %xmm12
+	movaps	48(%rsp), %xmm12
+	movaps	%xmm12, 176(%rsp)
+	movaps	%xmm12, 224(%rsp)
+	movaps	.LCPI1_45(%rip), %xmm4
+	addps	%xmm4, %xmm12
+	movaps	.LCPI1_46(%rip), %xmm6
 	mulps	%xmm6, %xmm12
-	addps	%xmm4, %xmm12
-	mulps	%xmm13, %xmm12
-	addps	%xmm7, %xmm12
-	mulps	%xmm13, %xmm12
-	addps	%xmm14, %xmm12
-	movaps	%xmm14, %xmm2
-	mulps	%xmm13, %xmm12
-	movaps	%xmm5, %xmm14
-	mulps	%xmm5, %xmm14
-	movaps	%xmm14, %xmm13
-	mulps	%xmm6, %xmm13
-	movaps	%xmm6, %xmm1
-	addps	%xmm4, %xmm13
-	mulps	%xmm14, %xmm13
-	addps	%xmm7, %xmm13
-	mulps	%xmm14, %xmm13
-	addps	%xmm2, %xmm13
-	mulps	%xmm14, %xmm13
-	movaps	%xmm0, %xmm6
-	mulps	%xmm0, %xmm6
-	movaps	%xmm6, %xmm14
-	mulps	%xmm1, %xmm14
-	addps	%xmm4, %xmm14
-	mulps	%xmm6, %xmm14
-	addps	%xmm7, %xmm14
-	mulps	%xmm6, %xmm14
-	addps	%xmm2, %xmm14
-	mulps	%xmm6, %xmm14
-	movaps	.LCPI1_25(%rip), %xmm1
-	addps	%xmm1, %xmm11
-	movaps	.LCPI1_26(%rip), %xmm4
-	mulps	%xmm4, %xmm3
-	mulps	%xmm11, %xmm3
-	psrad	$23, %xmm8
-	cvtdq2ps	%xmm8, %xmm6
-	addps	%xmm6, %xmm3
-	addps	%xmm1, %xmm12
-	mulps	%xmm4, %xmm15
-	mulps	%xmm12, %xmm15
-	psrad	$23, %xmm10
-	cvtdq2ps	%xmm10, %xmm6
-	addps	%xmm6, %xmm15
-	addps	%xmm1, %xmm13
-	mulps	%xmm4, %xmm5
-	mulps	%xmm13, %xmm5
-	psrad	$23, %xmm9
-	cvtdq2ps	%xmm9, %xmm6
-	addps	%xmm6, %xmm5
-	addps	%xmm1, %xmm14
-	mulps	%xmm4, %xmm0
-	mulps	%xmm14, %xmm0
-	movdqa	304(%rsp), %xmm1
-	psrad	$23, %xmm1
-	cvtdq2ps	%xmm1, %xmm6
-	addps	%xmm6, %xmm0
-	movaps	.LCPI1_47(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	movaps	.LCPI1_28(%rip), %xmm11
-	maxps	%xmm11, %xmm0
-	movaps	.LCPI1_29(%rip), %xmm9
-	minps	%xmm9, %xmm0
-	movaps	%xmm0, %xmm6
-	movaps	.LCPI1_30(%rip), %xmm1
-	addps	%xmm1, %xmm6
-	cvttps2dq	%xmm6, %xmm6
-	movdqa	%xmm6, (%rsp)
-	movdqa	.LCPI1_31(%rip), %xmm2
-	paddd	%xmm2, %xmm6
-	cvtdq2ps	%xmm6, %xmm6
-	subps	%xmm6, %xmm0
-	mulps	%xmm4, %xmm5
-	maxps	%xmm11, %xmm5
-	minps	%xmm9, %xmm5
-	movaps	%xmm5, %xmm6
-	addps	%xmm1, %xmm6
-	cvttps2dq	%xmm6, %xmm8
-	movdqa	%xmm8, %xmm6
-	paddd	%xmm2, %xmm6
-	cvtdq2ps	%xmm6, %xmm6
-	subps	%xmm6, %xmm5
-	mulps	%xmm4, %xmm15
-	maxps	%xmm11, %xmm15
-	minps	%xmm9, %xmm15
-	movaps	%xmm15, %xmm6
-	addps	%xmm1, %xmm6
-	cvttps2dq	%xmm6, %xmm10
-	movdqa	%xmm10, %xmm6
-	paddd	%xmm2, %xmm6
-	cvtdq2ps	%xmm6, %xmm6
-	subps	%xmm6, %xmm15
-	mulps	%xmm4, %xmm3
-	maxps	%xmm11, %xmm3
-	minps	%xmm9, %xmm3
-	movaps	%xmm3, %xmm6
-	addps	%xmm1, %xmm6
-	cvttps2dq	%xmm6, %xmm9
-	movdqa	%xmm9, %xmm6
-	paddd	%xmm2, %xmm6
-	cvtdq2ps	%xmm6, %xmm6
-	subps	%xmm6, %xmm3
-	movaps	.LCPI1_32(%rip), %xmm12
-	mulps	%xmm12, %xmm0
-	movaps	%xmm0, %xmm11
-	movaps	.LCPI1_33(%rip), %xmm14
-	mulps	%xmm14, %xmm11
-	movaps	.LCPI1_34(%rip), %xmm13
-	addps	%xmm13, %xmm11
-	mulps	%xmm0, %xmm11
-	addps	.LCPI1_35(%rip), %xmm11
-	mulps	%xmm0, %xmm11
-	movaps	.LCPI1_36(%rip), %xmm2
-	addps	%xmm2, %xmm11
-	mulps	%xmm0, %xmm11
-	movaps	.LCPI1_37(%rip), %xmm7
-	addps	%xmm7, %xmm11
-	mulps	%xmm0, %xmm11
-	movaps	.LCPI1_10(%rip), %xmm4
-	addps	%xmm4, %xmm11
-	mulps	%xmm0, %xmm11
-	movaps	.LCPI1_4(%rip), %xmm1
-	addps	%xmm1, %xmm11
-	mulps	%xmm0, %xmm11
-	mulps	%xmm12, %xmm5
-	movaps	%xmm5, %xmm6
-	mulps	%xmm14, %xmm6
-	addps	%xmm13, %xmm6
-	mulps	%xmm5, %xmm6
-	movaps	.LCPI1_35(%rip), %xmm0
-	addps	%xmm0, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm2, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm7, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm4, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm5, %xmm6
-	mulps	%xmm12, %xmm15
-	movaps	%xmm15, %xmm5
-	mulps	%xmm14, %xmm5
-	addps	%xmm13, %xmm5
-	mulps	%xmm15, %xmm5
-	addps	%xmm0, %xmm5
-	mulps	%xmm15, %xmm5
-	addps	%xmm2, %xmm5
-	mulps	%xmm15, %xmm5
-	addps	%xmm7, %xmm5
-	mulps	%xmm15, %xmm5
+	movaps	.LCPI1_18(%rip), %xmm2
+	maxps	%xmm2, %xmm12
+	movaps	%xmm12, %xmm0
+	movdqa	.LCPI1_19(%rip), %xmm7
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, 352(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm1
+	pand	%xmm1, %xmm0
+	psubd	%xmm0, %xmm12
+	movaps	128(%rsp), %xmm5
+	movaps	%xmm5, 64(%rsp)
+	movaps	%xmm5, 240(%rsp)
 	addps	%xmm4, %xmm5
-	mulps	%xmm15, %xmm5
+	mulps	%xmm6, %xmm5
+	maxps	%xmm2, %xmm5
+	movaps	%xmm5, %xmm0
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, %xmm8
+	pand	%xmm1, %xmm0
+	movdqa	%xmm1, %xmm11
+	psubd	%xmm0, %xmm5
+	movaps	%xmm13, 48(%rsp)
+	movaps	%xmm13, 304(%rsp)
+	addps	%xmm4, %xmm13
+	mulps	%xmm6, %xmm13
+	maxps	%xmm2, %xmm13
+	movaps	%xmm13, %xmm0
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, %xmm9
+	pand	%xmm1, %xmm0
+	psubd	%xmm0, %xmm13
+	movaps	144(%rsp), %xmm1
+	movaps	%xmm1, 128(%rsp)
+	movaps	%xmm1, 288(%rsp)
+	addps	%xmm4, %xmm1
+	mulps	%xmm6, %xmm1
+	maxps	%xmm2, %xmm1
+	movaps	%xmm1, %xmm0
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, %xmm10
+	pand	%xmm11, %xmm0
+	psubd	%xmm0, %xmm1
+	movdqa	%xmm1, %xmm15
+	movaps	.LCPI1_20(%rip), %xmm0
+	addps	%xmm0, %xmm15
+	addps	%xmm3, %xmm1
+	divps	%xmm1, %xmm15
+	movdqa	%xmm13, %xmm11
+	addps	%xmm0, %xmm11
+	addps	%xmm3, %xmm13
+	divps	%xmm13, %xmm11
+	movdqa	%xmm5, %xmm4
+	addps	%xmm0, %xmm4
+	addps	%xmm3, %xmm5
+	divps	%xmm5, %xmm4
+	movdqa	%xmm12, %xmm6
+	addps	%xmm0, %xmm6
+	addps	%xmm3, %xmm12
+	divps	%xmm12, %xmm6
+	movaps	%xmm15, %xmm7
+	mulps	%xmm15, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_21(%rip), %xmm3
+	mulps	%xmm3, %xmm5
+	movaps	.LCPI1_22(%rip), %xmm13
+	addps	%xmm13, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm1
 	addps	%xmm1, %xmm5
-	mulps	%xmm15, %xmm5
-	mulps	%xmm12, %xmm3
-	movaps	%xmm3, %xmm12
-	mulps	%xmm14, %xmm12
-	addps	%xmm13, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm0, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm2, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm7, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm4, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm1, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm1, %xmm11
-	movdqa	(%rsp), %xmm0
-	pslld	$23, %xmm0
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm2
+	addps	%xmm2, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	%xmm11, %xmm0
 	mulps	%xmm11, %xmm0
-	movaps	%xmm0, %xmm4
-	addps	%xmm1, %xmm6
-	pslld	$23, %xmm8
-	mulps	%xmm6, %xmm8
-	addps	%xmm1, %xmm5
-	pslld	$23, %xmm10
-	mulps	%xmm5, %xmm10
+	movaps	%xmm0, %xmm7
+	mulps	%xmm3, %xmm7
+	addps	%xmm13, %xmm7
+	mulps	%xmm0, %xmm7
+	addps	%xmm1, %xmm7
+	mulps	%xmm0, %xmm7
+	addps	%xmm2, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm4, %xmm0
+	mulps	%xmm4, %xmm0
+	movaps	%xmm0, %xmm12
+	mulps	%xmm3, %xmm12
+	addps	%xmm13, %xmm12
+	mulps	%xmm0, %xmm12
 	addps	%xmm1, %xmm12
-	movaps	%xmm1, %xmm13
+	mulps	%xmm0, %xmm12
+	addps	%xmm2, %xmm12
+	mulps	%xmm0, %xmm12
+	movaps	%xmm6, %xmm14
+	mulps	%xmm6, %xmm14
+	movaps	%xmm14, %xmm0
+	mulps	%xmm3, %xmm0
+	addps	%xmm13, %xmm0
+	mulps	%xmm14, %xmm0
+	addps	%xmm1, %xmm0
+	mulps	%xmm14, %xmm0
+	addps	%xmm2, %xmm0
+	mulps	%xmm14, %xmm0
+	movaps	.LCPI1_25(%rip), %xmm1
+	addps	%xmm1, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm3
+	mulps	%xmm3, %xmm15
+	mulps	%xmm5, %xmm15
+	psrad	$23, %xmm10
+	cvtdq2ps	%xmm10, %xmm5
+	addps	%xmm5, %xmm15
+	addps	%xmm1, %xmm7
+	mulps	%xmm3, %xmm11
+	mulps	%xmm7, %xmm11
+	psrad	$23, %xmm9
+	cvtdq2ps	%xmm9, %xmm5
+	addps	%xmm5, %xmm11
+	addps	%xmm1, %xmm12
+	mulps	%xmm3, %xmm4
+	mulps	%xmm12, %xmm4
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm5
+	addps	%xmm5, %xmm4
+	addps	%xmm1, %xmm0
+	mulps	%xmm3, %xmm6
+	mulps	%xmm0, %xmm6
+	movdqa	352(%rsp), %xmm0
+	psrad	$23, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	addps	%xmm0, %xmm6
+	movaps	.LCPI1_47(%rip), %xmm3
+	mulps	%xmm3, %xmm6
+	movaps	.LCPI1_28(%rip), %xmm9
+	maxps	%xmm9, %xmm6
+	movaps	.LCPI1_29(%rip), %xmm1
+	minps	%xmm1, %xmm6
+	movaps	%xmm6, %xmm0
+	movaps	.LCPI1_30(%rip), %xmm5
+	addps	%xmm5, %xmm0
+	cvttps2dq	%xmm0, %xmm0
+	movdqa	%xmm0, 144(%rsp)
+	movdqa	.LCPI1_31(%rip), %xmm2
+	paddd	%xmm2, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm6
+	mulps	%xmm3, %xmm4
+	maxps	%xmm9, %xmm4
+	minps	%xmm1, %xmm4
+	movaps	%xmm4, %xmm0
+	addps	%xmm5, %xmm0
+	cvttps2dq	%xmm0, %xmm0
+	movdqa	%xmm0, 352(%rsp)
+	paddd	%xmm2, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm4
+	mulps	%xmm3, %xmm11
+	maxps	%xmm9, %xmm11
+	minps	%xmm1, %xmm11
+	movaps	%xmm11, %xmm0
+	addps	%xmm5, %xmm0
+	cvttps2dq	%xmm0, %xmm14
+	movdqa	%xmm14, %xmm0
+	paddd	%xmm2, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm11
+	mulps	%xmm3, %xmm15
+	maxps	%xmm9, %xmm15
+	minps	%xmm1, %xmm15
+	movaps	%xmm15, %xmm0
+	addps	%xmm5, %xmm0
+	cvttps2dq	%xmm0, %xmm9
+	movdqa	%xmm9, %xmm0
+	paddd	%xmm2, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm15
+	movaps	.LCPI1_32(%rip), %xmm3
+	mulps	%xmm3, %xmm6
+	movaps	%xmm6, %xmm10
+	movaps	.LCPI1_33(%rip), %xmm0
+	mulps	%xmm0, %xmm10
+	addps	.LCPI1_34(%rip), %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_35(%rip), %xmm2
+	addps	%xmm2, %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_36(%rip), %xmm1
+	addps	%xmm1, %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_37(%rip), %xmm12
+	addps	%xmm12, %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_10(%rip), %xmm13
+	addps	%xmm13, %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_4(%rip), %xmm7
+	addps	%xmm7, %xmm10
+	mulps	%xmm6, %xmm10
+	mulps	%xmm3, %xmm4
+	movaps	%xmm4, %xmm5
+	mulps	%xmm0, %xmm5
+	movaps	.LCPI1_34(%rip), %xmm6
+	addps	%xmm6, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm2, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm12, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm13, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm7, %xmm5
+	movaps	%xmm7, %xmm8
+	mulps	%xmm4, %xmm5
+	mulps	%xmm3, %xmm11
+	movaps	%xmm3, %xmm7
+	movaps	%xmm11, %xmm4
+	mulps	%xmm0, %xmm4
+	movaps	%xmm0, %xmm3
+	addps	%xmm6, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm2, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm1, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm12, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm13, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm8, %xmm4
+	mulps	%xmm11, %xmm4
+	mulps	%xmm7, %xmm15
+	movaps	%xmm15, %xmm0
+	mulps	%xmm3, %xmm0
+	addps	%xmm6, %xmm0
+	mulps	%xmm15, %xmm0
+	addps	%xmm2, %xmm0
+	mulps	%xmm15, %xmm0
+	addps	%xmm1, %xmm0
+	mulps	%xmm15, %xmm0
+	addps	%xmm12, %xmm0
+	mulps	%xmm15, %xmm0
+	addps	%xmm13, %xmm0
+	mulps	%xmm15, %xmm0
+	addps	%xmm8, %xmm0
+	mulps	%xmm15, %xmm0
+	addps	%xmm8, %xmm10
+	movdqa	144(%rsp), %xmm1
+	pslld	$23, %xmm1
+	mulps	%xmm10, %xmm1
+	movaps	%xmm1, %xmm6
+	addps	%xmm8, %xmm5
+	movdqa	352(%rsp), %xmm1
+	pslld	$23, %xmm1
+	mulps	%xmm5, %xmm1
+	movaps	%xmm1, %xmm5
+	addps	%xmm8, %xmm4
+	pslld	$23, %xmm14
+	mulps	%xmm4, %xmm14
+	addps	%xmm8, %xmm0
+	movaps	%xmm8, %xmm12
 	pslld	$23, %xmm9
-	mulps	%xmm12, %xmm9
-	movaps	144(%rsp), %xmm0
-	movaps	.LCPI1_43(%rip), %xmm2
-	cmpleps	%xmm2, %xmm0
-	movaps	.LCPI1_44(%rip), %xmm1
-	movaps	96(%rsp), %xmm3
-	mulps	%xmm1, %xmm3
+	mulps	%xmm0, %xmm9
+	movaps	176(%rsp), %xmm0
+	movaps	.LCPI1_43(%rip), %xmm1
+	cmpleps	%xmm1, %xmm0
+	movaps	.LCPI1_44(%rip), %xmm2
+	movaps	224(%rsp), %xmm3
+	mulps	%xmm2, %xmm3
 	andps	%xmm0, %xmm3
-	andnps	%xmm4, %xmm0
+	andnps	%xmm6, %xmm0
 	orps	%xmm3, %xmm0
-	movaps	%xmm0, 144(%rsp)
-	movaps	80(%rsp), %xmm0
-	cmpleps	%xmm2, %xmm0
-	movaps	128(%rsp), %xmm3
-	mulps	%xmm1, %xmm3
+	movaps	%xmm0, 176(%rsp)
+	movaps	64(%rsp), %xmm0
+	cmpleps	%xmm1, %xmm0
+	movaps	240(%rsp), %xmm3
+	mulps	%xmm2, %xmm3
 	andps	%xmm0, %xmm3
-	andnps	%xmm8, %xmm0
+	andnps	%xmm5, %xmm0
 	orps	%xmm3, %xmm0
-	movaps	%xmm0, 80(%rsp)
-	movaps	48(%rsp), %xmm4
-	cmpleps	%xmm2, %xmm4
-	movaps	32(%rsp), %xmm0
-	cmpleps	%xmm2, %xmm0
-	movaps	256(%rsp), %xmm3
-	mulps	%xmm1, %xmm3
-	movaps	176(%rsp), %xmm2
-	mulps	%xmm1, %xmm2
-	andps	%xmm0, %xmm2
-	andnps	%xmm10, %xmm0
-	orps	%xmm2, %xmm0
-	movaps	%xmm0, 32(%rsp)
+	movaps	%xmm0, 64(%rsp)
+	movaps	128(%rsp), %xmm4
+	cmpleps	%xmm1, %xmm4
+	movaps	48(%rsp), %xmm0
+	cmpleps	%xmm1, %xmm0
+	movaps	288(%rsp), %xmm3
+	mulps	%xmm2, %xmm3
+	movaps	304(%rsp), %xmm1
+	mulps	%xmm2, %xmm1
+	andps	%xmm0, %xmm1
+	andnps	%xmm14, %xmm0
+	orps	%xmm1, %xmm0
+	movaps	%xmm0, 48(%rsp)
 	movaps	%xmm4, %xmm0
 	andps	%xmm4, %xmm3
 	andnps	%xmm9, %xmm0
 	orps	%xmm3, %xmm0
-	movaps	%xmm0, 48(%rsp)
-	movaps	160(%rsp), %xmm10
-	movaps	%xmm10, (%rsp)
-	movaps	%xmm10, 176(%rsp)
+	movaps	%xmm0, 128(%rsp)
+	movaps	112(%rsp), %xmm8
+	movaps	%xmm8, 144(%rsp)
+	movaps	%xmm8, 240(%rsp)
 	movaps	.LCPI1_45(%rip), %xmm6
-	addps	%xmm6, %xmm10
+	addps	%xmm6, %xmm8
 	movaps	.LCPI1_46(%rip), %xmm7
-	mulps	%xmm7, %xmm10
+	mulps	%xmm7, %xmm8
 	movaps	.LCPI1_18(%rip), %xmm4
-	maxps	%xmm4, %xmm10
-	movaps	%xmm10, %xmm0
+	maxps	%xmm4, %xmm8
+	movaps	%xmm8, %xmm0
 	movdqa	.LCPI1_19(%rip), %xmm3
 	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, 304(%rsp)
+	movdqa	%xmm0, 352(%rsp)
 	movdqa	.LCPI1_11(%rip), %xmm2
 	pand	%xmm2, %xmm0
-	psubd	%xmm0, %xmm10
-	movaps	64(%rsp), %xmm1
-	movaps	%xmm1, 96(%rsp)
-	movaps	%xmm1, 160(%rsp)
+	psubd	%xmm0, %xmm8
+	movaps	80(%rsp), %xmm1
+	movaps	%xmm1, 112(%rsp)
+	movaps	%xmm1, 304(%rsp)
 	addps	%xmm6, %xmm1
 	mulps	%xmm7, %xmm1
 	maxps	%xmm4, %xmm1
@@ -9407,59 +9402,57 @@ run_convert:
 	paddd	%xmm3, %xmm0
 	movdqa	%xmm0, %xmm11
 	pand	%xmm2, %xmm0
-	movdqa	%xmm2, %xmm8
+	movdqa	%xmm2, %xmm9
 	psubd	%xmm0, %xmm1
-	movaps	16(%rsp), %xmm5
-	movaps	%xmm5, 64(%rsp)
-	movaps	%xmm5, 256(%rsp)
+	movaps	96(%rsp), %xmm5
+	movaps	%xmm5, 224(%rsp)
+	movaps	%xmm5, 288(%rsp)
 	addps	%xmm6, %xmm5
 	mulps	%xmm7, %xmm5
-	movaps	%xmm7, %xmm9
 	maxps	%xmm4, %xmm5
 	movaps	%xmm5, %xmm0
 	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, %xmm7
+	movdqa	%xmm0, %xmm10
 	pand	%xmm2, %xmm0
 	psubd	%xmm0, %xmm5
-	movaps	112(%rsp), %xmm2
-	movaps	%xmm2, 128(%rsp)
-	movaps	%xmm2, 16(%rsp)
+	movaps	208(%rsp), %xmm2
+	movaps	%xmm2, 80(%rsp)
+	movaps	%xmm2, 96(%rsp)
 	addps	%xmm6, %xmm2
-	mulps	%xmm9, %xmm2
+	mulps	%xmm7, %xmm2
 	maxps	%xmm4, %xmm2
 	movaps	%xmm2, %xmm0
 	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, %xmm6
-	pand	%xmm8, %xmm0
+	movdqa	%xmm0, %xmm7
+	pand	%xmm9, %xmm0
 	psubd	%xmm0, %xmm2
-	movdqa	%xmm2, %xmm3
+	movdqa	%xmm2, %xmm4
 	movaps	.LCPI1_20(%rip), %xmm0
-	addps	%xmm0, %xmm3
-	movaps	%xmm13, %xmm4
-	addps	%xmm13, %xmm2
-	divps	%xmm2, %xmm3
+	addps	%xmm0, %xmm4
+	addps	%xmm12, %xmm2
+	divps	%xmm2, %xmm4
 	movdqa	%xmm5, %xmm14
 	addps	%xmm0, %xmm14
-	addps	%xmm13, %xmm5
+	addps	%xmm12, %xmm5
 	divps	%xmm5, %xmm14
-	movdqa	%xmm1, %xmm13
-	addps	%xmm0, %xmm13
-	addps	%xmm4, %xmm1
-	divps	%xmm1, %xmm13
-	movdqa	%xmm10, %xmm2
-	addps	%xmm0, %xmm2
-	addps	%xmm4, %xmm10
-	divps	%xmm10, %xmm2
-	movaps	%xmm3, %xmm15
-	mulps	%xmm3, %xmm15
+	movdqa	%xmm1, %xmm5
+	addps	%xmm0, %xmm5
+	addps	%xmm12, %xmm1
+	divps	%xmm1, %xmm5
+	movdqa	%xmm8, %xmm3
+	addps	%xmm0, %xmm3
+	addps	%xmm12, %xmm8
+	divps	%xmm8, %xmm3
+	movaps	%xmm4, %xmm15
+	mulps	%xmm4, %xmm15
 	movaps	%xmm15, %xmm12
-	movaps	.LCPI1_21(%rip), %xmm5
-	mulps	%xmm5, %xmm12
-	movaps	.LCPI1_22(%rip), %xmm4
-	addps	%xmm4, %xmm12
+	movaps	.LCPI1_21(%rip), %xmm2
+	mulps	%xmm2, %xmm12
+	movaps	.LCPI1_22(%rip), %xmm6
+	addps	%xmm6, %xmm12
 	mulps	%xmm15, %xmm12
-	movaps	.LCPI1_23(%rip), %xmm8
-	addps	%xmm8, %xmm12
+	movaps	.LCPI1_23(%rip), %xmm9
+	addps	%xmm9, %xmm12
 	mulps	%xmm15, %xmm12
 	movaps	.LCPI1_24(%rip), %xmm1
 	addps	%xmm1, %xmm12
@@ -9467,3685 +9460,3687 @@ run_convert:
 	movaps	%xmm14, %xmm0
 	mulps	%xmm14, %xmm0
 	movaps	%xmm0, %xmm15
-	mulps	%xmm5, %xmm15
-	addps	%xmm4, %xmm15
+	mulps	%xmm2, %xmm15
+	addps	%xmm6, %xmm15
 	mulps	%xmm0, %xmm15
-	addps	%xmm8, %xmm15
+	addps	%xmm9, %xmm15
 	mulps	%xmm0, %xmm15
 	addps	%xmm1, %xmm15
-	movaps	%xmm1, %xmm9
+	movaps	%xmm1, %xmm13
 	mulps	%xmm0, %xmm15
-	movaps	%xmm13, %xmm0
-	mulps	%xmm13, %xmm0
+	movaps	%xmm5, %xmm0
+	mulps	%xmm5, %xmm0
 	movaps	%xmm0, %xmm1
-	mulps	%xmm5, %xmm1
-	addps	%xmm4, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm8, %xmm1
+	mulps	%xmm2, %xmm1
+	movaps	%xmm2, %xmm8
+	addps	%xmm6, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm9, %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	%xmm2, %xmm10
-	mulps	%xmm2, %xmm10
-	movaps	%xmm10, %xmm0
-	mulps	%xmm5, %xmm0
-	addps	%xmm4, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm8, %xmm0
-	mulps	%xmm10, %xmm0
+	addps	%xmm13, %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	%xmm3, %xmm2
+	mulps	%xmm3, %xmm2
+	movaps	%xmm2, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm6, %xmm0
+	mulps	%xmm2, %xmm0
 	addps	%xmm9, %xmm0
-	mulps	%xmm10, %xmm0
-	movaps	.LCPI1_25(%rip), %xmm5
-	addps	%xmm5, %xmm12
+	mulps	%xmm2, %xmm0
+	addps	%xmm13, %xmm0
+	mulps	%xmm2, %xmm0
+	movaps	.LCPI1_25(%rip), %xmm6
+	addps	%xmm6, %xmm12
 	movaps	.LCPI1_26(%rip), %xmm8
-	mulps	%xmm8, %xmm3
-	mulps	%xmm12, %xmm3
-	psrad	$23, %xmm6
-	cvtdq2ps	%xmm6, %xmm4
-	addps	%xmm4, %xmm3
-	addps	%xmm5, %xmm15
+	mulps	%xmm8, %xmm4
+	mulps	%xmm12, %xmm4
+	psrad	$23, %xmm7
+	cvtdq2ps	%xmm7, %xmm2
+	addps	%xmm2, %xmm4
+	addps	%xmm6, %xmm15
+	movaps	%xmm6, %xmm7
 	mulps	%xmm8, %xmm14
 	mulps	%xmm15, %xmm14
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm4
-	addps	%xmm4, %xmm14
-	addps	%xmm5, %xmm1
-	mulps	%xmm8, %xmm13
-	mulps	%xmm1, %xmm13
+	psrad	$23, %xmm10
+	cvtdq2ps	%xmm10, %xmm2
+	addps	%xmm2, %xmm14
+	addps	%xmm7, %xmm1
+	mulps	%xmm8, %xmm5
+	mulps	%xmm1, %xmm5
 	psrad	$23, %xmm11
 	cvtdq2ps	%xmm11, %xmm1
-	addps	%xmm1, %xmm13
-	addps	%xmm5, %xmm0
-	mulps	%xmm8, %xmm2
-	mulps	%xmm0, %xmm2
-	movdqa	304(%rsp), %xmm0
+	addps	%xmm1, %xmm5
+	addps	%xmm7, %xmm0
+	mulps	%xmm8, %xmm3
+	mulps	%xmm0, %xmm3
+	movdqa	352(%rsp), %xmm0
 	psrad	$23, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	addps	%xmm0, %xmm2
-	movaps	.LCPI1_47(%rip), %xmm4
-	mulps	%xmm4, %xmm2
-	movaps	.LCPI1_28(%rip), %xmm1
-	maxps	%xmm1, %xmm2
+	addps	%xmm0, %xmm3
+	movaps	.LCPI1_47(%rip), %xmm8
+	mulps	%xmm8, %xmm3
+	movaps	.LCPI1_28(%rip), %xmm7
+	maxps	%xmm7, %xmm3
 	movaps	.LCPI1_29(%rip), %xmm6
-	minps	%xmm6, %xmm2
-	movaps	%xmm2, %xmm0
-	movaps	.LCPI1_30(%rip), %xmm8
-	addps	%xmm8, %xmm0
+	minps	%xmm6, %xmm3
+	movaps	%xmm3, %xmm0
+	movaps	.LCPI1_30(%rip), %xmm1
+	addps	%xmm1, %xmm0
 	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 112(%rsp)
-	movdqa	.LCPI1_31(%rip), %xmm7
-	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, 208(%rsp)
+	movdqa	.LCPI1_31(%rip), %xmm2
+	paddd	%xmm2, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm2
-	mulps	%xmm4, %xmm13
-	maxps	%xmm1, %xmm13
-	minps	%xmm6, %xmm13
-	movaps	%xmm13, %xmm0
-	addps	%xmm8, %xmm0
+	subps	%xmm0, %xmm3
+	mulps	%xmm8, %xmm5
+	maxps	%xmm7, %xmm5
+	minps	%xmm6, %xmm5
+	movaps	%xmm5, %xmm0
+	addps	%xmm1, %xmm0
 	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 304(%rsp)
-	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, 352(%rsp)
+	paddd	%xmm2, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm13
-	mulps	%xmm4, %xmm14
-	movaps	%xmm4, %xmm10
-	maxps	%xmm1, %xmm14
+	subps	%xmm0, %xmm5
+	mulps	%xmm8, %xmm14
+	maxps	%xmm7, %xmm14
 	minps	%xmm6, %xmm14
 	movaps	%xmm14, %xmm0
-	addps	%xmm8, %xmm0
-	cvttps2dq	%xmm0, %xmm9
-	movdqa	%xmm9, %xmm4
-	paddd	%xmm7, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm14
-	mulps	%xmm10, %xmm3
-	maxps	%xmm1, %xmm3
-	minps	%xmm6, %xmm3
-	movaps	%xmm3, %xmm4
-	addps	%xmm8, %xmm4
-	cvttps2dq	%xmm4, %xmm11
-	movdqa	%xmm11, %xmm6
-	paddd	%xmm7, %xmm6
-	cvtdq2ps	%xmm6, %xmm6
-	subps	%xmm6, %xmm3
-	movaps	.LCPI1_32(%rip), %xmm7
-	mulps	%xmm7, %xmm2
-	movaps	%xmm2, %xmm12
-	movaps	.LCPI1_33(%rip), %xmm5
-	mulps	%xmm5, %xmm12
-	movaps	.LCPI1_34(%rip), %xmm15
-	addps	%xmm15, %xmm12
+	addps	%xmm1, %xmm0
+	cvttps2dq	%xmm0, %xmm13
+	movdqa	%xmm13, %xmm0
+	paddd	%xmm2, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm14
+	mulps	%xmm8, %xmm4
+	maxps	%xmm7, %xmm4
+	minps	%xmm6, %xmm4
+	movaps	%xmm4, %xmm0
+	addps	%xmm1, %xmm0
+	cvttps2dq	%xmm0, %xmm15
+	movdqa	%xmm15, %xmm0
+	paddd	%xmm2, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm4
+	movaps	.LCPI1_32(%rip), %xmm1
+	mulps	%xmm1, %xmm3
+	movaps	%xmm3, %xmm12
+	movaps	.LCPI1_33(%rip), %xmm2
 	mulps	%xmm2, %xmm12
-	movaps	.LCPI1_35(%rip), %xmm0
-	addps	%xmm0, %xmm12
-	mulps	%xmm2, %xmm12
-	movaps	.LCPI1_36(%rip), %xmm0
-	addps	%xmm0, %xmm12
-	mulps	%xmm2, %xmm12
+	movaps	.LCPI1_34(%rip), %xmm11
+	addps	%xmm11, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	.LCPI1_35(%rip), %xmm9
+	addps	%xmm9, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	.LCPI1_36(%rip), %xmm8
+	addps	%xmm8, %xmm12
+	mulps	%xmm3, %xmm12
 	movaps	.LCPI1_37(%rip), %xmm6
 	addps	%xmm6, %xmm12
-	mulps	%xmm2, %xmm12
-	movaps	.LCPI1_10(%rip), %xmm8
-	addps	%xmm8, %xmm12
-	mulps	%xmm2, %xmm12
-	movaps	.LCPI1_4(%rip), %xmm4
-	addps	%xmm4, %xmm12
-	mulps	%xmm2, %xmm12
-	mulps	%xmm7, %xmm13
-	movaps	%xmm13, %xmm10
-	mulps	%xmm5, %xmm10
-	addps	%xmm15, %xmm10
-	mulps	%xmm13, %xmm10
-	movaps	.LCPI1_35(%rip), %xmm1
-	addps	%xmm1, %xmm10
-	mulps	%xmm13, %xmm10
-	addps	%xmm0, %xmm10
-	mulps	%xmm13, %xmm10
-	movaps	%xmm6, %xmm2
-	addps	%xmm6, %xmm10
-	mulps	%xmm13, %xmm10
-	addps	%xmm8, %xmm10
-	mulps	%xmm13, %xmm10
-	addps	%xmm4, %xmm10
-	mulps	%xmm13, %xmm10
-	mulps	%xmm7, %xmm14
-	movaps	%xmm14, %xmm6
-	movaps	%xmm5, %xmm13
-	mulps	%xmm5, %xmm6
-	addps	%xmm15, %xmm6
-	mulps	%xmm14, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm14, %xmm6
-	addps	%xmm0, %xmm6
-	mulps	%xmm14, %xmm6
-	addps	%xmm2, %xmm6
-	mulps	%xmm14, %xmm6
-	addps	%xmm8, %xmm6
-	mulps	%xmm14, %xmm6
-	addps	%xmm4, %xmm6
-	mulps	%xmm14, %xmm6
-	mulps	%xmm7, %xmm3
+	mulps	%xmm3, %xmm12
+	movaps	.LCPI1_10(%rip), %xmm7
+	addps	%xmm7, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	.LCPI1_4(%rip), %xmm10
+	addps	%xmm10, %xmm12
+	mulps	%xmm3, %xmm12
+	mulps	%xmm1, %xmm5
+	movaps	%xmm5, %xmm0
+	mulps	%xmm2, %xmm0
+	movaps	%xmm11, %xmm3
+	addps	%xmm11, %xmm0
+	mulps	%xmm5, %xmm0
+	addps	%xmm9, %xmm0
+	mulps	%xmm5, %xmm0
+	addps	%xmm8, %xmm0
+	mulps	%xmm5, %xmm0
+	addps	%xmm6, %xmm0
+	movaps	%xmm6, %xmm8
+	mulps	%xmm5, %xmm0
+	addps	%xmm7, %xmm0
+	mulps	%xmm5, %xmm0
+	addps	%xmm10, %xmm0
+	mulps	%xmm5, %xmm0
+	mulps	%xmm1, %xmm14
+	movaps	%xmm1, %xmm6
+	movaps	%xmm14, %xmm1
+	mulps	%xmm2, %xmm1
+	movaps	%xmm2, %xmm11
+	addps	%xmm3, %xmm1
 	movaps	%xmm3, %xmm7
-	mulps	%xmm13, %xmm7
-	addps	%xmm15, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm1, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm0, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm2, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm8, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm4, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm4, %xmm12
-	movdqa	112(%rsp), %xmm0
-	pslld	$23, %xmm0
-	mulps	%xmm12, %xmm0
-	movaps	%xmm0, %xmm8
-	movaps	%xmm4, %xmm0
-	addps	%xmm4, %xmm10
-	movdqa	304(%rsp), %xmm1
-	pslld	$23, %xmm1
-	mulps	%xmm10, %xmm1
-	movaps	%xmm1, %xmm4
-	addps	%xmm0, %xmm6
-	pslld	$23, %xmm9
-	mulps	%xmm6, %xmm9
-	addps	%xmm0, %xmm7
-	pslld	$23, %xmm11
-	mulps	%xmm7, %xmm11
-	movaps	(%rsp), %xmm0
+	mulps	%xmm14, %xmm1
+	movaps	%xmm9, %xmm3
+	addps	%xmm9, %xmm1
+	mulps	%xmm14, %xmm1
+	movaps	.LCPI1_36(%rip), %xmm5
+	addps	%xmm5, %xmm1
+	mulps	%xmm14, %xmm1
+	addps	%xmm8, %xmm1
+	movaps	%xmm8, %xmm9
+	mulps	%xmm14, %xmm1
+	movaps	.LCPI1_10(%rip), %xmm8
+	addps	%xmm8, %xmm1
+	mulps	%xmm14, %xmm1
+	addps	%xmm10, %xmm1
+	mulps	%xmm14, %xmm1
+	mulps	%xmm6, %xmm4
+	movaps	%xmm4, %xmm2
+	mulps	%xmm11, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm3, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm9, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm10, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm10, %xmm12
+	movdqa	208(%rsp), %xmm3
+	pslld	$23, %xmm3
+	mulps	%xmm12, %xmm3
+	movaps	%xmm3, %xmm4
+	addps	%xmm10, %xmm0
+	movdqa	352(%rsp), %xmm5
+	pslld	$23, %xmm5
+	mulps	%xmm0, %xmm5
+	addps	%xmm10, %xmm1
+	pslld	$23, %xmm13
+	mulps	%xmm1, %xmm13
+	addps	%xmm10, %xmm2
+	pslld	$23, %xmm15
+	mulps	%xmm2, %xmm15
+	movaps	144(%rsp), %xmm0
 	movaps	.LCPI1_43(%rip), %xmm2
 	cmpleps	%xmm2, %xmm0
 	movaps	.LCPI1_44(%rip), %xmm1
-	movaps	176(%rsp), %xmm3
-	mulps	%xmm1, %xmm3
-	andps	%xmm0, %xmm3
-	andnps	%xmm8, %xmm0
-	orps	%xmm3, %xmm0
-	movaps	%xmm0, %xmm7
-	movaps	%xmm0, (%rsp)
-	movaps	96(%rsp), %xmm0
-	cmpleps	%xmm2, %xmm0
-	movaps	160(%rsp), %xmm3
+	movaps	240(%rsp), %xmm3
 	mulps	%xmm1, %xmm3
 	andps	%xmm0, %xmm3
 	andnps	%xmm4, %xmm0
 	orps	%xmm3, %xmm0
-	movaps	%xmm0, %xmm8
-	movaps	%xmm0, 96(%rsp)
-	movaps	128(%rsp), %xmm6
-	cmpleps	%xmm2, %xmm6
-	movaps	64(%rsp), %xmm0
+	movaps	%xmm0, %xmm6
+	movaps	%xmm0, 144(%rsp)
+	movaps	112(%rsp), %xmm0
 	cmpleps	%xmm2, %xmm0
-	movaps	16(%rsp), %xmm3
+	movaps	304(%rsp), %xmm3
 	mulps	%xmm1, %xmm3
-	movaps	256(%rsp), %xmm2
+	andps	%xmm0, %xmm3
+	andnps	%xmm5, %xmm0
+	orps	%xmm3, %xmm0
+	movaps	%xmm0, %xmm7
+	movaps	%xmm0, 112(%rsp)
+	movaps	80(%rsp), %xmm4
+	cmpleps	%xmm2, %xmm4
+	movaps	224(%rsp), %xmm0
+	cmpleps	%xmm2, %xmm0
+	movaps	96(%rsp), %xmm3
+	mulps	%xmm1, %xmm3
+	movaps	288(%rsp), %xmm2
 	mulps	%xmm1, %xmm2
 	andps	%xmm0, %xmm2
-	andnps	%xmm9, %xmm0
+	andnps	%xmm13, %xmm0
 	orps	%xmm2, %xmm0
-	movaps	%xmm0, %xmm9
-	movaps	%xmm6, %xmm0
-	andps	%xmm6, %xmm3
-	andnps	%xmm11, %xmm0
+	movaps	%xmm0, %xmm5
+	movaps	%xmm4, %xmm0
+	andps	%xmm4, %xmm3
+	andnps	%xmm15, %xmm0
 	orps	%xmm3, %xmm0
 	movaps	%xmm0, %xmm4
-	movaps	112(%r15), %xmm1
-	movaps	%xmm1, %xmm15
+	movaps	%xmm0, 80(%rsp)
+	movaps	144(%r13), %xmm1
+	movaps	%xmm1, %xmm13
 	movaps	%xmm1, %xmm0
 	movaps	%xmm1, %xmm2
 	shufps	$170, %xmm1, %xmm2
 	shufps	$255, %xmm1, %xmm1
 	movaps	%xmm2, %xmm3
 	mulps	%xmm4, %xmm3
-	movaps	%xmm4, %xmm11
-	movaps	%xmm4, 128(%rsp)
 	addps	%xmm1, %xmm3
 	movaps	%xmm2, %xmm4
-	mulps	%xmm9, %xmm4
-	movaps	%xmm9, %xmm12
-	movaps	%xmm9, 64(%rsp)
+	mulps	%xmm5, %xmm4
+	movaps	%xmm5, %xmm10
+	movaps	%xmm5, 224(%rsp)
 	addps	%xmm1, %xmm4
-	movaps	%xmm2, %xmm6
-	mulps	%xmm8, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm7, %xmm2
+	movaps	%xmm2, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm6, %xmm2
 	addps	%xmm1, %xmm2
 	shufps	$85, %xmm0, %xmm0
-	movaps	%xmm0, %xmm10
-	mulps	48(%rsp), %xmm10
-	addps	%xmm2, %xmm10
-	movaps	%xmm0, %xmm2
-	movaps	32(%rsp), %xmm9
-	mulps	%xmm9, %xmm2
-	addps	%xmm6, %xmm2
 	movaps	%xmm0, %xmm6
-	movaps	80(%rsp), %xmm8
-	mulps	%xmm8, %xmm6
-	addps	%xmm4, %xmm6
-	movaps	144(%rsp), %xmm14
+	mulps	128(%rsp), %xmm6
+	addps	%xmm2, %xmm6
+	movaps	%xmm0, %xmm2
+	mulps	48(%rsp), %xmm2
+	addps	%xmm5, %xmm2
+	movaps	%xmm0, %xmm1
+	movaps	64(%rsp), %xmm15
+	mulps	%xmm15, %xmm1
+	addps	%xmm4, %xmm1
+	movaps	176(%rsp), %xmm14
 	mulps	%xmm14, %xmm0
 	addps	%xmm3, %xmm0
-	shufps	$0, %xmm15, %xmm15
-	movaps	%xmm15, %xmm1
-	movaps	192(%rsp), %xmm13
-	mulps	%xmm13, %xmm1
-	addps	%xmm0, %xmm1
-	movaps	%xmm15, %xmm7
-	movaps	208(%rsp), %xmm5
-	mulps	%xmm5, %xmm7
-	addps	%xmm6, %xmm7
-	movaps	%xmm15, %xmm6
-	mulps	224(%rsp), %xmm6
-	addps	%xmm2, %xmm6
-	movaps	240(%rsp), %xmm4
-	mulps	%xmm4, %xmm15
-	addps	%xmm10, %xmm15
-	movaps	128(%r15), %xmm0
+	shufps	$0, %xmm13, %xmm13
+	movaps	%xmm13, %xmm5
+	movaps	256(%rsp), %xmm11
+	mulps	%xmm11, %xmm5
+	addps	%xmm0, %xmm5
+	movaps	%xmm13, %xmm7
+	movaps	192(%rsp), %xmm12
+	mulps	%xmm12, %xmm7
+	addps	%xmm1, %xmm7
+	movaps	%xmm13, %xmm1
+	movaps	272(%rsp), %xmm9
+	mulps	%xmm9, %xmm1
+	addps	%xmm2, %xmm1
+	movaps	160(%rsp), %xmm8
+	mulps	%xmm8, %xmm13
+	addps	%xmm6, %xmm13
+	movaps	160(%r13), %xmm0
 	movaps	%xmm0, %xmm3
 	shufps	$170, %xmm0, %xmm3
-	movaps	%xmm0, 16(%rsp)
+	movaps	%xmm0, 96(%rsp)
 	movaps	%xmm0, %xmm2
 	shufps	$255, %xmm0, %xmm0
+	movaps	%xmm3, %xmm4
+	mulps	80(%rsp), %xmm4
+	addps	%xmm0, %xmm4
+	movaps	%xmm3, %xmm6
+	mulps	%xmm10, %xmm6
+	addps	%xmm0, %xmm6
 	movaps	%xmm3, %xmm10
-	mulps	%xmm11, %xmm10
+	mulps	112(%rsp), %xmm10
 	addps	%xmm0, %xmm10
-	movaps	%xmm3, %xmm11
-	mulps	%xmm12, %xmm11
-	addps	%xmm0, %xmm11
-	movaps	%xmm3, %xmm12
-	mulps	96(%rsp), %xmm12
-	addps	%xmm0, %xmm12
-	mulps	(%rsp), %xmm3
+	mulps	144(%rsp), %xmm3
 	addps	%xmm0, %xmm3
 	shufps	$85, %xmm2, %xmm2
 	movaps	%xmm2, %xmm0
-	mulps	48(%rsp), %xmm0
+	mulps	128(%rsp), %xmm0
 	addps	%xmm3, %xmm0
 	movaps	%xmm2, %xmm3
-	mulps	%xmm9, %xmm3
-	addps	%xmm12, %xmm3
-	movaps	%xmm2, %xmm12
-	mulps	%xmm8, %xmm12
-	addps	%xmm11, %xmm12
+	mulps	48(%rsp), %xmm3
+	addps	%xmm10, %xmm3
+	movaps	%xmm2, %xmm10
+	mulps	%xmm15, %xmm10
+	addps	%xmm6, %xmm10
 	mulps	%xmm14, %xmm2
+	addps	%xmm4, %xmm2
+	movaps	96(%rsp), %xmm6
+	shufps	$0, %xmm6, %xmm6
+	movaps	%xmm6, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm2, %xmm4
+	movaps	%xmm4, 208(%rsp)
+	movaps	%xmm6, %xmm2
+	mulps	%xmm12, %xmm2
 	addps	%xmm10, %xmm2
-	movaps	16(%rsp), %xmm8
-	shufps	$0, %xmm8, %xmm8
-	movaps	%xmm8, %xmm10
-	mulps	%xmm13, %xmm10
-	addps	%xmm2, %xmm10
-	movaps	%xmm10, 112(%rsp)
-	movaps	%xmm8, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm12, %xmm2
-	movaps	%xmm2, 160(%rsp)
-	movaps	%xmm8, %xmm2
-	movaps	224(%rsp), %xmm11
-	mulps	%xmm11, %xmm2
+	movaps	%xmm2, 304(%rsp)
+	movaps	%xmm6, %xmm2
+	mulps	%xmm9, %xmm2
 	addps	%xmm3, %xmm2
-	movaps	%xmm2, 256(%rsp)
-	mulps	%xmm4, %xmm8
-	addps	%xmm0, %xmm8
-	movaps	%xmm8, 16(%rsp)
-	movaps	144(%r15), %xmm0
+	movaps	%xmm2, 288(%rsp)
+	mulps	%xmm8, %xmm6
+	addps	%xmm0, %xmm6
+	movaps	%xmm6, 96(%rsp)
+	movaps	176(%r13), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$170, %xmm0, %xmm2
-	movaps	128(%rsp), %xmm9
-	mulps	%xmm2, %xmm9
-	movaps	64(%rsp), %xmm8
-	mulps	%xmm2, %xmm8
-	movaps	96(%rsp), %xmm5
-	mulps	%xmm2, %xmm5
-	mulps	(%rsp), %xmm2
-	movaps	%xmm0, %xmm10
+	movaps	80(%rsp), %xmm4
+	mulps	%xmm2, %xmm4
+	movaps	224(%rsp), %xmm12
+	mulps	%xmm2, %xmm12
+	movaps	112(%rsp), %xmm10
+	mulps	%xmm2, %xmm10
+	mulps	144(%rsp), %xmm2
+	movaps	%xmm0, %xmm6
 	movaps	%xmm0, %xmm3
 	shufps	$255, %xmm0, %xmm0
-	addps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm12
-	addps	%xmm0, %xmm8
-	movaps	%xmm8, %xmm9
-	addps	%xmm0, %xmm5
+	addps	%xmm0, %xmm4
+	addps	%xmm0, %xmm12
+	movaps	%xmm12, %xmm15
+	addps	%xmm0, %xmm10
 	addps	%xmm0, %xmm2
 	shufps	$85, %xmm3, %xmm3
+	movaps	128(%rsp), %xmm0
+	mulps	%xmm3, %xmm0
+	addps	%xmm2, %xmm0
+	movaps	%xmm0, %xmm12
 	movaps	48(%rsp), %xmm0
 	mulps	%xmm3, %xmm0
-	addps	%xmm2, %xmm0
-	movaps	%xmm0, %xmm8
-	movaps	32(%rsp), %xmm0
+	addps	%xmm10, %xmm0
+	movaps	%xmm0, %xmm10
+	movaps	64(%rsp), %xmm0
 	mulps	%xmm3, %xmm0
-	addps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm5
-	movaps	80(%rsp), %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm9, %xmm0
+	addps	%xmm15, %xmm0
 	movaps	%xmm0, %xmm2
 	mulps	%xmm14, %xmm3
-	addps	%xmm12, %xmm3
-	shufps	$0, %xmm10, %xmm10
-	movaps	%xmm13, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm3, %xmm0
-	movaps	%xmm0, 192(%rsp)
-	maxps	.LCPI1_86(%rip), %xmm15
-	maxps	.LCPI1_86(%rip), %xmm6
-	movaps	.LCPI1_4(%rip), %xmm0
-	minps	%xmm0, %xmm6
-	minps	%xmm0, %xmm15
-	movaps	%xmm0, %xmm12
-	movaps	208(%rsp), %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm2, %xmm0
-	movaps	%xmm0, 208(%rsp)
+	addps	%xmm4, %xmm3
+	shufps	$0, %xmm6, %xmm6
 	movaps	%xmm11, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm5, %xmm0
-	movaps	%xmm0, 224(%rsp)
-	mulps	%xmm4, %xmm10
-	addps	%xmm8, %xmm10
-	movaps	%xmm10, 64(%rsp)
-	movaps	%xmm15, 96(%rsp)
-	movaps	%xmm15, (%rsp)
+	mulps	%xmm6, %xmm0
+	addps	%xmm3, %xmm0
+	movaps	%xmm0, 256(%rsp)
+	maxps	.LCPI1_86(%rip), %xmm13
+	maxps	.LCPI1_86(%rip), %xmm1
+	movaps	.LCPI1_4(%rip), %xmm0
+	minps	%xmm0, %xmm1
+	minps	%xmm0, %xmm13
+	movaps	%xmm0, %xmm11
+	movaps	192(%rsp), %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm2, %xmm0
+	movaps	%xmm0, 192(%rsp)
+	movaps	%xmm9, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm10, %xmm0
+	movaps	%xmm0, 272(%rsp)
+	mulps	%xmm8, %xmm6
+	addps	%xmm12, %xmm6
+	movaps	%xmm6, 80(%rsp)
+	movaps	%xmm13, 176(%rsp)
+	movaps	%xmm13, 48(%rsp)
 	movaps	.LCPI1_18(%rip), %xmm3
-	maxps	%xmm3, %xmm15
-	movaps	%xmm15, %xmm0
+	maxps	%xmm3, %xmm13
+	movaps	%xmm13, %xmm0
 	movdqa	.LCPI1_19(%rip), %xmm4
 	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, 240(%rsp)
+	movdqa	%xmm0, %xmm15
 	movdqa	.LCPI1_11(%rip), %xmm2
 	pand	%xmm2, %xmm0
-	psubd	%xmm0, %xmm15
-	movaps	%xmm6, 128(%rsp)
-	movaps	%xmm6, 48(%rsp)
-	maxps	%xmm3, %xmm6
-	movaps	%xmm6, %xmm0
+	psubd	%xmm0, %xmm13
+	movaps	%xmm1, 224(%rsp)
+	movaps	%xmm1, 128(%rsp)
+	maxps	%xmm3, %xmm1
+	movaps	%xmm1, %xmm0
 	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm11
+	movdqa	%xmm0, 160(%rsp)
 	pand	%xmm2, %xmm0
-	movdqa	%xmm2, %xmm8
-	psubd	%xmm0, %xmm6
+	psubd	%xmm0, %xmm1
 	maxps	.LCPI1_86(%rip), %xmm7
-	minps	%xmm12, %xmm7
-	movaps	%xmm7, 144(%rsp)
-	movaps	%xmm7, 32(%rsp)
+	minps	%xmm11, %xmm7
+	movaps	%xmm7, 240(%rsp)
+	movaps	%xmm7, 112(%rsp)
 	maxps	%xmm3, %xmm7
 	movaps	%xmm7, %xmm0
 	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm5
+	movdqa	%xmm0, %xmm10
 	pand	%xmm2, %xmm0
 	psubd	%xmm0, %xmm7
-	maxps	.LCPI1_86(%rip), %xmm1
-	minps	%xmm12, %xmm1
-	movaps	%xmm1, 176(%rsp)
-	movaps	%xmm1, 80(%rsp)
-	maxps	%xmm3, %xmm1
-	movaps	%xmm1, %xmm2
-	paddd	%xmm4, %xmm2
-	movdqa	%xmm2, %xmm0
-	pand	%xmm8, %xmm2
-	psubd	%xmm2, %xmm1
-	movdqa	%xmm1, %xmm4
-	movaps	.LCPI1_20(%rip), %xmm9
-	addps	%xmm9, %xmm4
-	addps	%xmm12, %xmm1
-	divps	%xmm1, %xmm4
-	movdqa	%xmm7, %xmm3
-	addps	%xmm9, %xmm3
-	addps	%xmm12, %xmm7
-	divps	%xmm7, %xmm3
-	movdqa	%xmm6, %xmm8
-	addps	%xmm9, %xmm8
-	addps	%xmm12, %xmm6
-	divps	%xmm6, %xmm8
-	movdqa	%xmm15, %xmm2
-	addps	%xmm9, %xmm2
-	addps	%xmm12, %xmm15
-	divps	%xmm15, %xmm2
-	movaps	%xmm4, %xmm6
-	mulps	%xmm4, %xmm6
-	movaps	%xmm6, %xmm1
-	movaps	.LCPI1_21(%rip), %xmm12
-	mulps	%xmm12, %xmm1
-	movaps	.LCPI1_22(%rip), %xmm10
-	addps	%xmm10, %xmm1
-	mulps	%xmm6, %xmm1
-	movaps	.LCPI1_23(%rip), %xmm15
-	addps	%xmm15, %xmm1
-	mulps	%xmm6, %xmm1
-	movaps	.LCPI1_24(%rip), %xmm9
-	addps	%xmm9, %xmm1
-	mulps	%xmm6, %xmm1
-	movaps	%xmm3, %xmm7
-	mulps	%xmm3, %xmm7
-	movaps	%xmm7, %xmm6
-	mulps	%xmm12, %xmm6
-	addps	%xmm10, %xmm6
-	mulps	%xmm7, %xmm6
-	addps	%xmm15, %xmm6
-	movaps	%xmm15, %xmm13
-	mulps	%xmm7, %xmm6
-	addps	%xmm9, %xmm6
-	movaps	%xmm9, %xmm14
-	mulps	%xmm7, %xmm6
-	movaps	%xmm8, %xmm15
-	mulps	%xmm8, %xmm15
-	movaps	%xmm15, %xmm7
-	mulps	%xmm12, %xmm7
-	addps	%xmm10, %xmm7
-	mulps	%xmm15, %xmm7
-	addps	%xmm13, %xmm7
-	mulps	%xmm15, %xmm7
-	addps	%xmm9, %xmm7
-	mulps	%xmm15, %xmm7
-	movaps	%xmm2, %xmm9
-	mulps	%xmm2, %xmm9
-	movaps	%xmm9, %xmm15
-	mulps	%xmm12, %xmm15
-	addps	%xmm10, %xmm15
-	mulps	%xmm9, %xmm15
-	addps	%xmm13, %xmm15
-	mulps	%xmm9, %xmm15
-	addps	%xmm14, %xmm15
-	mulps	%xmm9, %xmm15
-	movaps	.LCPI1_25(%rip), %xmm10
-	addps	%xmm10, %xmm1
-	movaps	.LCPI1_26(%rip), %xmm9
-	mulps	%xmm9, %xmm4
-	mulps	%xmm1, %xmm4
-	psrad	$23, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	addps	%xmm0, %xmm4
-	addps	%xmm10, %xmm6
-	mulps	%xmm9, %xmm3
-	mulps	%xmm6, %xmm3
-	psrad	$23, %xmm5
-	cvtdq2ps	%xmm5, %xmm0
-	addps	%xmm0, %xmm3
-	addps	%xmm10, %xmm7
-	mulps	%xmm9, %xmm8
-	mulps	%xmm7, %xmm8
-	psrad	$23, %xmm11
-	cvtdq2ps	%xmm11, %xmm0
-	addps	%xmm0, %xmm8
-	addps	%xmm10, %xmm15
-	mulps	%xmm9, %xmm2
-	mulps	%xmm15, %xmm2
-	movdqa	240(%rsp), %xmm0
-	psrad	$23, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
+	maxps	.LCPI1_86(%rip), %xmm5
+	minps	%xmm11, %xmm5
+	movaps	%xmm5, 64(%rsp)
+	movaps	%xmm5, 144(%rsp)
+	maxps	%xmm3, %xmm5
+	movaps	%xmm5, %xmm0
+	paddd	%xmm4, %xmm0
+	movdqa	%xmm0, %xmm4
+	pand	%xmm2, %xmm0
+	psubd	%xmm0, %xmm5
+	movdqa	%xmm5, %xmm9
+	movaps	.LCPI1_20(%rip), %xmm0
+	addps	%xmm0, %xmm9
+	addps	%xmm11, %xmm5
+	divps	%xmm5, %xmm9
+	movdqa	%xmm7, %xmm6
+	addps	%xmm0, %xmm6
+	addps	%xmm11, %xmm7
+	divps	%xmm7, %xmm6
+	movdqa	%xmm1, %xmm7
+	addps	%xmm0, %xmm7
+	addps	%xmm11, %xmm1
+	divps	%xmm1, %xmm7
+	movdqa	%xmm13, %xmm2
+	addps	%xmm0, %xmm2
+	addps	%xmm11, %xmm13
+	divps	%xmm13, %xmm2
+	movaps	%xmm9, %xmm5
+	mulps	%xmm9, %xmm5
+	movaps	%xmm5, %xmm1
+	movaps	.LCPI1_21(%rip), %xmm3
+	mulps	%xmm3, %xmm1
+	movaps	.LCPI1_22(%rip), %xmm8
+	addps	%xmm8, %xmm1
+	mulps	%xmm5, %xmm1
+	movaps	.LCPI1_23(%rip), %xmm11
+	addps	%xmm11, %xmm1
+	mulps	%xmm5, %xmm1
+	movaps	.LCPI1_24(%rip), %xmm13
+	addps	%xmm13, %xmm1
+	mulps	%xmm5, %xmm1
+	movaps	%xmm6, %xmm0
+	mulps	%xmm6, %xmm0
+	movaps	%xmm0, %xmm5
+	mulps	%xmm3, %xmm5
+	addps	%xmm8, %xmm5
+	mulps	%xmm0, %xmm5
+	addps	%xmm11, %xmm5
+	mulps	%xmm0, %xmm5
+	addps	%xmm13, %xmm5
+	movaps	%xmm13, %xmm14
+	mulps	%xmm0, %xmm5
+	movaps	%xmm7, %xmm0
+	mulps	%xmm7, %xmm0
+	movaps	%xmm0, %xmm13
+	mulps	%xmm3, %xmm13
+	addps	%xmm8, %xmm13
+	movaps	%xmm8, %xmm12
+	mulps	%xmm0, %xmm13
+	addps	%xmm11, %xmm13
+	mulps	%xmm0, %xmm13
+	addps	%xmm14, %xmm13
+	mulps	%xmm0, %xmm13
+	movaps	%xmm2, %xmm8
+	mulps	%xmm2, %xmm8
+	movaps	%xmm8, %xmm0
+	mulps	%xmm3, %xmm0
+	addps	%xmm12, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm11, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm14, %xmm0
+	mulps	%xmm8, %xmm0
+	movaps	.LCPI1_25(%rip), %xmm3
+	addps	%xmm3, %xmm1
+	movaps	.LCPI1_26(%rip), %xmm8
+	mulps	%xmm8, %xmm9
+	mulps	%xmm1, %xmm9
+	psrad	$23, %xmm4
+	cvtdq2ps	%xmm4, %xmm1
+	addps	%xmm1, %xmm9
+	addps	%xmm3, %xmm5
+	mulps	%xmm8, %xmm6
+	mulps	%xmm5, %xmm6
+	psrad	$23, %xmm10
+	cvtdq2ps	%xmm10, %xmm1
+	addps	%xmm1, %xmm6
+	addps	%xmm3, %xmm13
+	mulps	%xmm8, %xmm7
+	mulps	%xmm13, %xmm7
+	movdqa	160(%rsp), %xmm1
+	psrad	$23, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	addps	%xmm1, %xmm7
+	addps	%xmm3, %xmm0
+	mulps	%xmm8, %xmm2
+	mulps	%xmm0, %xmm2
+	psrad	$23, %xmm15
+	cvtdq2ps	%xmm15, %xmm0
 	addps	%xmm0, %xmm2
 	movaps	.LCPI1_50(%rip), %xmm0
 	mulps	%xmm0, %xmm2
 	movaps	%xmm0, %xmm1
-	movaps	.LCPI1_28(%rip), %xmm7
-	maxps	%xmm7, %xmm2
-	movaps	.LCPI1_29(%rip), %xmm9
-	minps	%xmm9, %xmm2
+	movaps	.LCPI1_28(%rip), %xmm10
+	maxps	%xmm10, %xmm2
+	movaps	.LCPI1_29(%rip), %xmm8
+	minps	%xmm8, %xmm2
 	movaps	%xmm2, %xmm0
-	movaps	.LCPI1_30(%rip), %xmm10
-	addps	%xmm10, %xmm0
+	movaps	.LCPI1_30(%rip), %xmm4
+	addps	%xmm4, %xmm0
 	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 240(%rsp)
-	movdqa	.LCPI1_31(%rip), %xmm5
-	paddd	%xmm5, %xmm0
+	movdqa	%xmm0, 160(%rsp)
+	movdqa	.LCPI1_31(%rip), %xmm3
+	paddd	%xmm3, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	subps	%xmm0, %xmm2
-	movaps	%xmm1, %xmm6
-	mulps	%xmm1, %xmm8
-	maxps	%xmm7, %xmm8
-	minps	%xmm9, %xmm8
-	movaps	%xmm8, %xmm0
-	addps	%xmm10, %xmm0
+	movaps	%xmm1, %xmm5
+	mulps	%xmm1, %xmm7
+	maxps	%xmm10, %xmm7
+	minps	%xmm8, %xmm7
+	movaps	%xmm7, %xmm0
+	addps	%xmm4, %xmm0
 	cvttps2dq	%xmm0, %xmm1
 	movdqa	%xmm1, %xmm0
-	paddd	%xmm5, %xmm0
+	paddd	%xmm3, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm8
-	mulps	%xmm6, %xmm3
-	movaps	%xmm6, %xmm11
-	maxps	%xmm7, %xmm3
-	minps	%xmm9, %xmm3
-	movaps	%xmm3, %xmm0
-	addps	%xmm10, %xmm0
-	cvttps2dq	%xmm0, %xmm6
-	movdqa	%xmm6, %xmm0
-	paddd	%xmm5, %xmm0
+	subps	%xmm0, %xmm7
+	mulps	%xmm5, %xmm6
+	movaps	%xmm5, %xmm11
+	maxps	%xmm10, %xmm6
+	minps	%xmm8, %xmm6
+	movaps	%xmm6, %xmm0
+	addps	%xmm4, %xmm0
+	cvttps2dq	%xmm0, %xmm5
+	movdqa	%xmm5, %xmm0
+	paddd	%xmm3, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm3
-	mulps	%xmm11, %xmm4
-	maxps	%xmm7, %xmm4
-	minps	%xmm9, %xmm4
-	movaps	%xmm4, %xmm0
-	addps	%xmm10, %xmm0
-	cvttps2dq	%xmm0, %xmm7
-	movdqa	%xmm7, %xmm0
-	paddd	%xmm5, %xmm0
+	subps	%xmm0, %xmm6
+	mulps	%xmm11, %xmm9
+	maxps	%xmm10, %xmm9
+	minps	%xmm8, %xmm9
+	movaps	%xmm9, %xmm0
+	addps	%xmm4, %xmm0
+	cvttps2dq	%xmm0, %xmm13
+	movdqa	%xmm13, %xmm0
+	paddd	%xmm3, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm4
-	movaps	.LCPI1_32(%rip), %xmm10
-	mulps	%xmm10, %xmm2
+	subps	%xmm0, %xmm9
+	movaps	.LCPI1_32(%rip), %xmm14
+	mulps	%xmm14, %xmm2
 	movaps	%xmm2, %xmm0
-	movaps	.LCPI1_33(%rip), %xmm15
-	mulps	%xmm15, %xmm0
-	movaps	.LCPI1_34(%rip), %xmm11
-	addps	%xmm11, %xmm0
+	movaps	.LCPI1_33(%rip), %xmm8
+	mulps	%xmm8, %xmm0
+	movaps	.LCPI1_34(%rip), %xmm10
+	addps	%xmm10, %xmm0
 	mulps	%xmm2, %xmm0
-	movaps	.LCPI1_35(%rip), %xmm9
-	addps	%xmm9, %xmm0
-	mulps	%xmm2, %xmm0
-	addps	.LCPI1_36(%rip), %xmm0
-	mulps	%xmm2, %xmm0
-	movaps	.LCPI1_37(%rip), %xmm13
-	addps	%xmm13, %xmm0
-	mulps	%xmm2, %xmm0
-	movaps	.LCPI1_10(%rip), %xmm12
+	movaps	.LCPI1_35(%rip), %xmm12
 	addps	%xmm12, %xmm0
 	mulps	%xmm2, %xmm0
-	movaps	.LCPI1_4(%rip), %xmm14
-	addps	%xmm14, %xmm0
+	movaps	.LCPI1_36(%rip), %xmm11
+	addps	%xmm11, %xmm0
 	mulps	%xmm2, %xmm0
-	mulps	%xmm10, %xmm8
-	movaps	%xmm8, %xmm5
-	mulps	%xmm15, %xmm5
-	addps	%xmm11, %xmm5
-	mulps	%xmm8, %xmm5
-	addps	%xmm9, %xmm5
-	mulps	%xmm8, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm2
-	addps	%xmm2, %xmm5
-	mulps	%xmm8, %xmm5
-	addps	%xmm13, %xmm5
-	mulps	%xmm8, %xmm5
-	addps	%xmm12, %xmm5
-	mulps	%xmm8, %xmm5
-	addps	%xmm14, %xmm5
-	mulps	%xmm8, %xmm5
-	mulps	%xmm10, %xmm3
-	movaps	%xmm3, %xmm8
-	mulps	%xmm15, %xmm8
-	addps	%xmm11, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm9, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm2, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm13, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm12, %xmm8
-	mulps	%xmm3, %xmm8
-	addps	%xmm14, %xmm8
-	mulps	%xmm3, %xmm8
-	mulps	%xmm10, %xmm4
-	movaps	%xmm4, %xmm3
-	mulps	%xmm15, %xmm3
-	addps	%xmm11, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm9, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm2, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm13, %xmm3
-	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_37(%rip), %xmm15
+	addps	%xmm15, %xmm0
+	mulps	%xmm2, %xmm0
+	addps	.LCPI1_10(%rip), %xmm0
+	mulps	%xmm2, %xmm0
+	movaps	.LCPI1_4(%rip), %xmm4
+	addps	%xmm4, %xmm0
+	mulps	%xmm2, %xmm0
+	mulps	%xmm14, %xmm7
+	movaps	%xmm7, %xmm3
+	mulps	%xmm8, %xmm3
+	addps	%xmm10, %xmm3
+	mulps	%xmm7, %xmm3
 	addps	%xmm12, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm4, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm15, %xmm3
+	mulps	%xmm7, %xmm3
+	movaps	.LCPI1_10(%rip), %xmm2
+	addps	%xmm2, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm4, %xmm3
+	mulps	%xmm7, %xmm3
+	mulps	%xmm14, %xmm6
+	movaps	%xmm14, %xmm15
+	movaps	%xmm6, %xmm4
+	mulps	%xmm8, %xmm4
+	addps	%xmm10, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm12, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm11, %xmm4
+	mulps	%xmm6, %xmm4
+	movaps	.LCPI1_37(%rip), %xmm7
+	addps	%xmm7, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm2, %xmm4
+	movaps	%xmm2, %xmm8
+	mulps	%xmm6, %xmm4
+	movaps	.LCPI1_4(%rip), %xmm14
+	addps	%xmm14, %xmm4
+	mulps	%xmm6, %xmm4
+	mulps	%xmm15, %xmm9
+	movaps	%xmm9, %xmm2
+	mulps	.LCPI1_33(%rip), %xmm2
+	addps	%xmm10, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm12, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm14, %xmm2
+	mulps	%xmm9, %xmm2
 	addps	%xmm14, %xmm0
-	movdqa	240(%rsp), %xmm9
-	pslld	$23, %xmm9
-	mulps	%xmm0, %xmm9
-	addps	%xmm14, %xmm5
-	pslld	$23, %xmm1
-	mulps	%xmm5, %xmm1
-	addps	%xmm14, %xmm8
-	pslld	$23, %xmm6
-	mulps	%xmm8, %xmm6
+	movdqa	160(%rsp), %xmm11
+	pslld	$23, %xmm11
+	mulps	%xmm0, %xmm11
 	addps	%xmm14, %xmm3
-	pslld	$23, %xmm7
-	mulps	%xmm3, %xmm7
-	movaps	.LCPI1_48(%rip), %xmm4
-	movaps	176(%rsp), %xmm2
-	cmpleps	%xmm4, %xmm2
-	movaps	.LCPI1_49(%rip), %xmm3
-	movaps	80(%rsp), %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_51(%rip), %xmm5
-	mulps	%xmm5, %xmm7
+	pslld	$23, %xmm1
+	mulps	%xmm3, %xmm1
+	addps	%xmm14, %xmm4
+	pslld	$23, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm14, %xmm2
+	pslld	$23, %xmm13
+	mulps	%xmm2, %xmm13
+	movaps	.LCPI1_48(%rip), %xmm3
+	movaps	64(%rsp), %xmm6
+	cmpleps	%xmm3, %xmm6
+	movaps	.LCPI1_49(%rip), %xmm2
+	movaps	144(%rsp), %xmm7
+	mulps	%xmm2, %xmm7
+	movaps	.LCPI1_51(%rip), %xmm4
+	mulps	%xmm4, %xmm13
 	movaps	.LCPI1_52(%rip), %xmm0
-	addps	%xmm0, %xmm7
+	addps	%xmm0, %xmm13
+	maxps	.LCPI1_86(%rip), %xmm13
+	minps	%xmm14, %xmm13
+	andps	%xmm6, %xmm7
+	andnps	%xmm13, %xmm6
+	orps	%xmm7, %xmm6
+	movaps	%xmm6, 64(%rsp)
+	movaps	240(%rsp), %xmm6
+	cmpleps	%xmm3, %xmm6
+	movaps	112(%rsp), %xmm7
+	mulps	%xmm2, %xmm7
+	mulps	%xmm4, %xmm5
+	addps	%xmm0, %xmm5
+	maxps	.LCPI1_86(%rip), %xmm5
+	minps	%xmm14, %xmm5
+	andps	%xmm6, %xmm7
+	andnps	%xmm5, %xmm6
+	orps	%xmm7, %xmm6
+	movaps	%xmm6, 240(%rsp)
+	movaps	96(%rsp), %xmm7
 	maxps	.LCPI1_86(%rip), %xmm7
-	minps	%xmm14, %xmm7
-	andps	%xmm2, %xmm8
-	andnps	%xmm7, %xmm2
-	orps	%xmm8, %xmm2
-	movaps	%xmm2, 176(%rsp)
-	movaps	144(%rsp), %xmm2
-	cmpleps	%xmm4, %xmm2
-	movaps	32(%rsp), %xmm7
-	mulps	%xmm3, %xmm7
-	mulps	%xmm5, %xmm6
-	addps	%xmm0, %xmm6
+	movaps	288(%rsp), %xmm6
 	maxps	.LCPI1_86(%rip), %xmm6
 	minps	%xmm14, %xmm6
-	andps	%xmm2, %xmm7
-	andnps	%xmm6, %xmm2
-	orps	%xmm7, %xmm2
-	movaps	%xmm2, 144(%rsp)
-	movaps	16(%rsp), %xmm12
-	maxps	.LCPI1_86(%rip), %xmm12
-	movaps	256(%rsp), %xmm2
-	maxps	.LCPI1_86(%rip), %xmm2
-	minps	%xmm14, %xmm2
-	minps	%xmm14, %xmm12
-	movaps	96(%rsp), %xmm6
-	cmpleps	%xmm4, %xmm6
-	movaps	128(%rsp), %xmm7
-	cmpleps	%xmm4, %xmm7
-	movaps	(%rsp), %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	48(%rsp), %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	%xmm9, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm0, %xmm3
-	mulps	%xmm5, %xmm1
+	minps	%xmm14, %xmm7
+	movaps	176(%rsp), %xmm5
+	cmpleps	%xmm3, %xmm5
+	movaps	224(%rsp), %xmm9
+	cmpleps	%xmm3, %xmm9
+	movaps	48(%rsp), %xmm3
+	mulps	%xmm2, %xmm3
+	movaps	128(%rsp), %xmm10
+	mulps	%xmm2, %xmm10
+	movaps	%xmm11, %xmm2
+	mulps	%xmm4, %xmm2
+	addps	%xmm0, %xmm2
+	mulps	%xmm4, %xmm1
 	addps	%xmm0, %xmm1
 	maxps	.LCPI1_86(%rip), %xmm1
-	maxps	.LCPI1_86(%rip), %xmm3
-	minps	%xmm14, %xmm3
+	maxps	.LCPI1_86(%rip), %xmm2
+	minps	%xmm14, %xmm2
 	minps	%xmm14, %xmm1
-	andps	%xmm7, %xmm8
-	andnps	%xmm1, %xmm7
-	orps	%xmm8, %xmm7
-	movaps	%xmm7, 128(%rsp)
-	andps	%xmm6, %xmm4
-	andnps	%xmm3, %xmm6
-	orps	%xmm4, %xmm6
-	movaps	%xmm6, 96(%rsp)
-	movaps	%xmm12, (%rsp)
-	movaps	%xmm12, 16(%rsp)
-	movaps	.LCPI1_18(%rip), %xmm3
-	maxps	%xmm3, %xmm12
-	movaps	%xmm12, %xmm0
+	andps	%xmm9, %xmm10
+	andnps	%xmm1, %xmm9
+	orps	%xmm10, %xmm9
+	movaps	%xmm9, 224(%rsp)
+	andps	%xmm5, %xmm3
+	andnps	%xmm2, %xmm5
+	orps	%xmm3, %xmm5
+	movaps	%xmm5, 176(%rsp)
+	movaps	%xmm7, 144(%rsp)
+	movaps	%xmm7, 96(%rsp)
+	movaps	.LCPI1_18(%rip), %xmm2
+	maxps	%xmm2, %xmm7
+	movaps	%xmm7, %xmm0
 	movdqa	.LCPI1_19(%rip), %xmm4
 	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, 256(%rsp)
+	movdqa	%xmm0, 288(%rsp)
 	movdqa	.LCPI1_11(%rip), %xmm1
 	pand	%xmm1, %xmm0
-	psubd	%xmm0, %xmm12
-	movaps	%xmm2, 48(%rsp)
-	movaps	%xmm2, 240(%rsp)
-	maxps	%xmm3, %xmm2
-	movaps	%xmm2, %xmm0
+	psubd	%xmm0, %xmm7
+	movaps	%xmm6, 160(%rsp)
+	movaps	%xmm6, 112(%rsp)
+	maxps	%xmm2, %xmm6
+	movaps	%xmm6, %xmm0
 	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm15
+	movdqa	%xmm0, %xmm13
 	pand	%xmm1, %xmm0
-	movdqa	%xmm1, %xmm5
-	psubd	%xmm0, %xmm2
-	movaps	160(%rsp), %xmm1
-	maxps	.LCPI1_86(%rip), %xmm1
-	minps	%xmm14, %xmm1
-	movaps	%xmm1, 32(%rsp)
-	movaps	%xmm1, 160(%rsp)
-	maxps	%xmm3, %xmm1
-	movaps	%xmm1, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm11
-	pand	%xmm5, %xmm0
-	psubd	%xmm0, %xmm1
-	movaps	112(%rsp), %xmm8
-	maxps	.LCPI1_86(%rip), %xmm8
-	minps	%xmm14, %xmm8
-	movaps	%xmm8, 80(%rsp)
-	movaps	%xmm8, 112(%rsp)
-	maxps	%xmm3, %xmm8
-	movaps	%xmm8, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm5, %xmm0
-	psubd	%xmm0, %xmm8
-	movdqa	%xmm8, %xmm3
+	movdqa	%xmm1, %xmm3
+	psubd	%xmm0, %xmm6
+	movaps	304(%rsp), %xmm5
+	maxps	.LCPI1_86(%rip), %xmm5
+	minps	%xmm14, %xmm5
+	movaps	%xmm5, 128(%rsp)
+	movaps	%xmm5, 304(%rsp)
+	maxps	%xmm2, %xmm5
+	movaps	%xmm5, %xmm1
+	paddd	%xmm4, %xmm1
+	movdqa	%xmm1, %xmm8
+	pand	%xmm3, %xmm1
+	psubd	%xmm1, %xmm5
+	movaps	208(%rsp), %xmm0
+	maxps	.LCPI1_86(%rip), %xmm0
+	minps	%xmm14, %xmm0
+	movaps	%xmm0, 48(%rsp)
+	movaps	%xmm0, 208(%rsp)
+	maxps	%xmm2, %xmm0
+	movaps	%xmm0, %xmm2
+	paddd	%xmm4, %xmm2
+	movdqa	%xmm2, %xmm10
+	pand	%xmm3, %xmm2
+	psubd	%xmm2, %xmm0
+	movdqa	%xmm0, %xmm9
+	movdqa	%xmm0, %xmm1
 	movaps	.LCPI1_20(%rip), %xmm0
-	addps	%xmm0, %xmm3
-	addps	%xmm14, %xmm8
-	divps	%xmm8, %xmm3
-	movdqa	%xmm1, %xmm9
 	addps	%xmm0, %xmm9
 	addps	%xmm14, %xmm1
 	divps	%xmm1, %xmm9
-	movdqa	%xmm2, %xmm8
-	addps	%xmm0, %xmm8
-	addps	%xmm14, %xmm2
-	divps	%xmm2, %xmm8
-	movdqa	%xmm12, %xmm10
-	addps	%xmm0, %xmm10
-	addps	%xmm14, %xmm12
-	divps	%xmm12, %xmm10
-	movaps	%xmm3, %xmm13
-	mulps	%xmm3, %xmm13
-	movaps	%xmm13, %xmm4
-	movaps	.LCPI1_21(%rip), %xmm12
-	mulps	%xmm12, %xmm4
-	movaps	.LCPI1_22(%rip), %xmm6
-	addps	%xmm6, %xmm4
-	mulps	%xmm13, %xmm4
-	movaps	.LCPI1_23(%rip), %xmm5
-	addps	%xmm5, %xmm4
-	mulps	%xmm13, %xmm4
-	movaps	.LCPI1_24(%rip), %xmm2
-	addps	%xmm2, %xmm4
-	mulps	%xmm13, %xmm4
-	movaps	%xmm9, %xmm0
-	mulps	%xmm9, %xmm0
-	movaps	%xmm0, %xmm13
-	mulps	%xmm12, %xmm13
-	addps	%xmm6, %xmm13
-	mulps	%xmm0, %xmm13
-	addps	%xmm5, %xmm13
-	mulps	%xmm0, %xmm13
-	addps	%xmm2, %xmm13
-	mulps	%xmm0, %xmm13
-	movaps	%xmm8, %xmm0
-	mulps	%xmm8, %xmm0
-	movaps	%xmm0, %xmm14
-	mulps	%xmm12, %xmm14
-	movaps	%xmm12, %xmm1
-	addps	%xmm6, %xmm14
-	mulps	%xmm0, %xmm14
-	addps	%xmm5, %xmm14
-	mulps	%xmm0, %xmm14
-	addps	%xmm2, %xmm14
-	mulps	%xmm0, %xmm14
-	movaps	%xmm10, %xmm12
-	mulps	%xmm10, %xmm12
-	movaps	%xmm12, %xmm0
-	mulps	%xmm1, %xmm0
-	addps	%xmm6, %xmm0
-	mulps	%xmm12, %xmm0
-	addps	%xmm5, %xmm0
-	mulps	%xmm12, %xmm0
-	addps	%xmm2, %xmm0
-	mulps	%xmm12, %xmm0
-	movaps	.LCPI1_25(%rip), %xmm1
-	addps	%xmm1, %xmm4
-	movaps	.LCPI1_26(%rip), %xmm12
-	mulps	%xmm12, %xmm3
-	mulps	%xmm4, %xmm3
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm4
-	addps	%xmm4, %xmm3
-	addps	%xmm1, %xmm13
-	mulps	%xmm12, %xmm9
-	mulps	%xmm13, %xmm9
-	psrad	$23, %xmm11
-	cvtdq2ps	%xmm11, %xmm4
-	addps	%xmm4, %xmm9
+	movdqa	%xmm5, %xmm2
+	addps	%xmm0, %xmm2
+	addps	%xmm14, %xmm5
+	divps	%xmm5, %xmm2
+	movdqa	%xmm6, %xmm5
+	addps	%xmm0, %xmm5
+	addps	%xmm14, %xmm6
+	divps	%xmm6, %xmm5
+	movdqa	%xmm7, %xmm4
+	addps	%xmm0, %xmm4
+	addps	%xmm14, %xmm7
+	divps	%xmm7, %xmm4
+	movaps	%xmm9, %xmm11
+	mulps	%xmm9, %xmm11
+	movaps	%xmm11, %xmm7
+	movaps	.LCPI1_21(%rip), %xmm3
+	mulps	%xmm3, %xmm7
+	movaps	.LCPI1_22(%rip), %xmm1
+	addps	%xmm1, %xmm7
+	mulps	%xmm11, %xmm7
+	movaps	.LCPI1_23(%rip), %xmm15
+	addps	%xmm15, %xmm7
+	mulps	%xmm11, %xmm7
+	movaps	.LCPI1_24(%rip), %xmm0
+	addps	%xmm0, %xmm7
+	mulps	%xmm11, %xmm7
+	movaps	%xmm2, %xmm12
+	mulps	%xmm2, %xmm12
+	movaps	%xmm12, %xmm11
+	mulps	%xmm3, %xmm11
+	addps	%xmm1, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm15, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm0, %xmm11
+	mulps	%xmm12, %xmm11
+	movaps	%xmm5, %xmm14
+	mulps	%xmm5, %xmm14
+	movaps	%xmm14, %xmm12
+	mulps	%xmm3, %xmm12
+	addps	%xmm1, %xmm12
+	mulps	%xmm14, %xmm12
+	addps	%xmm15, %xmm12
+	movaps	%xmm15, %xmm6
+	mulps	%xmm14, %xmm12
+	addps	%xmm0, %xmm12
+	mulps	%xmm14, %xmm12
+	movaps	%xmm4, %xmm15
+	mulps	%xmm4, %xmm15
+	movaps	%xmm15, %xmm14
+	mulps	%xmm3, %xmm14
 	addps	%xmm1, %xmm14
-	mulps	%xmm12, %xmm8
-	mulps	%xmm14, %xmm8
-	psrad	$23, %xmm15
-	cvtdq2ps	%xmm15, %xmm4
-	addps	%xmm4, %xmm8
-	addps	%xmm1, %xmm0
-	mulps	%xmm12, %xmm10
-	mulps	%xmm0, %xmm10
-	movdqa	256(%rsp), %xmm0
-	psrad	$23, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	addps	%xmm0, %xmm10
-	movaps	.LCPI1_50(%rip), %xmm5
-	mulps	%xmm5, %xmm10
-	movaps	.LCPI1_28(%rip), %xmm6
-	maxps	%xmm6, %xmm10
-	movaps	.LCPI1_29(%rip), %xmm2
-	minps	%xmm2, %xmm10
-	movaps	%xmm10, %xmm0
-	movaps	.LCPI1_30(%rip), %xmm7
-	addps	%xmm7, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 256(%rsp)
-	movdqa	.LCPI1_31(%rip), %xmm1
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm10
-	mulps	%xmm5, %xmm8
-	maxps	%xmm6, %xmm8
-	minps	%xmm2, %xmm8
-	movaps	%xmm8, %xmm0
-	addps	%xmm7, %xmm0
-	cvttps2dq	%xmm0, %xmm11
-	movdqa	%xmm11, %xmm0
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm8
-	mulps	%xmm5, %xmm9
-	maxps	%xmm6, %xmm9
-	minps	%xmm2, %xmm9
-	movaps	%xmm9, %xmm0
-	addps	%xmm7, %xmm0
-	cvttps2dq	%xmm0, %xmm13
-	movdqa	%xmm13, %xmm0
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm9
-	mulps	%xmm5, %xmm3
-	maxps	%xmm6, %xmm3
-	minps	%xmm2, %xmm3
-	movaps	%xmm3, %xmm0
-	addps	%xmm7, %xmm0
-	cvttps2dq	%xmm0, %xmm14
-	movdqa	%xmm14, %xmm0
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm3
-	movaps	.LCPI1_32(%rip), %xmm0
-	mulps	%xmm0, %xmm10
-	movaps	%xmm10, %xmm5
-	movaps	.LCPI1_33(%rip), %xmm1
+	mulps	%xmm15, %xmm14
+	addps	%xmm6, %xmm14
+	mulps	%xmm15, %xmm14
+	addps	%xmm0, %xmm14
+	mulps	%xmm15, %xmm14
+	movaps	.LCPI1_25(%rip), %xmm0
+	addps	%xmm0, %xmm7
+	movaps	.LCPI1_26(%rip), %xmm1
+	mulps	%xmm1, %xmm9
+	mulps	%xmm7, %xmm9
+	psrad	$23, %xmm10
+	cvtdq2ps	%xmm10, %xmm7
+	addps	%xmm7, %xmm9
+	addps	%xmm0, %xmm11
+	mulps	%xmm1, %xmm2
+	mulps	%xmm11, %xmm2
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm3
+	addps	%xmm3, %xmm2
+	addps	%xmm0, %xmm12
 	mulps	%xmm1, %xmm5
-	addps	.LCPI1_34(%rip), %xmm5
-	mulps	%xmm10, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm12
-	addps	%xmm12, %xmm5
-	mulps	%xmm10, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm2
-	addps	%xmm2, %xmm5
-	mulps	%xmm10, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	mulps	%xmm10, %xmm5
-	movaps	.LCPI1_10(%rip), %xmm4
-	addps	%xmm4, %xmm5
-	mulps	%xmm10, %xmm5
-	movaps	.LCPI1_4(%rip), %xmm15
-	addps	%xmm15, %xmm5
-	mulps	%xmm10, %xmm5
-	mulps	%xmm0, %xmm8
-	movaps	%xmm8, %xmm6
-	mulps	%xmm1, %xmm6
-	movaps	.LCPI1_34(%rip), %xmm10
-	addps	%xmm10, %xmm6
-	mulps	%xmm8, %xmm6
-	addps	%xmm12, %xmm6
-	mulps	%xmm8, %xmm6
-	addps	%xmm2, %xmm6
-	mulps	%xmm8, %xmm6
-	addps	%xmm7, %xmm6
-	movaps	%xmm7, %xmm12
-	mulps	%xmm8, %xmm6
-	addps	%xmm4, %xmm6
-	mulps	%xmm8, %xmm6
-	addps	%xmm15, %xmm6
-	mulps	%xmm8, %xmm6
+	mulps	%xmm12, %xmm5
+	psrad	$23, %xmm13
+	cvtdq2ps	%xmm13, %xmm3
+	addps	%xmm3, %xmm5
+	addps	%xmm0, %xmm14
+	mulps	%xmm1, %xmm4
+	mulps	%xmm14, %xmm4
+	movdqa	288(%rsp), %xmm0
+	psrad	$23, %xmm0
+	cvtdq2ps	%xmm0, %xmm3
+	addps	%xmm3, %xmm4
+	movaps	.LCPI1_50(%rip), %xmm0
+	mulps	%xmm0, %xmm4
+	movaps	.LCPI1_28(%rip), %xmm12
+	maxps	%xmm12, %xmm4
+	movaps	.LCPI1_29(%rip), %xmm14
+	minps	%xmm14, %xmm4
+	movaps	%xmm4, %xmm3
+	movaps	.LCPI1_30(%rip), %xmm6
+	addps	%xmm6, %xmm3
+	cvttps2dq	%xmm3, %xmm3
+	movdqa	%xmm3, 288(%rsp)
+	movdqa	.LCPI1_31(%rip), %xmm1
+	paddd	%xmm1, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm4
+	mulps	%xmm0, %xmm5
+	maxps	%xmm12, %xmm5
+	minps	%xmm14, %xmm5
+	movaps	%xmm5, %xmm3
+	addps	%xmm6, %xmm3
+	cvttps2dq	%xmm3, %xmm10
+	movdqa	%xmm10, %xmm3
+	paddd	%xmm1, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm5
+	mulps	%xmm0, %xmm2
+	maxps	%xmm12, %xmm2
+	minps	%xmm14, %xmm2
+	movaps	%xmm2, %xmm3
+	addps	%xmm6, %xmm3
+	cvttps2dq	%xmm3, %xmm11
+	movdqa	%xmm11, %xmm3
+	paddd	%xmm1, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm2
 	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm7
-	mulps	%xmm1, %xmm7
-	addps	%xmm10, %xmm7
-	mulps	%xmm9, %xmm7
-	movaps	.LCPI1_35(%rip), %xmm8
-	addps	%xmm8, %xmm7
-	mulps	%xmm9, %xmm7
-	addps	%xmm2, %xmm7
-	mulps	%xmm9, %xmm7
-	addps	%xmm12, %xmm7
-	mulps	%xmm9, %xmm7
-	addps	%xmm4, %xmm7
-	mulps	%xmm9, %xmm7
-	addps	%xmm15, %xmm7
-	mulps	%xmm9, %xmm7
+	maxps	%xmm12, %xmm9
+	minps	%xmm14, %xmm9
+	movaps	%xmm9, %xmm3
+	addps	%xmm6, %xmm3
+	cvttps2dq	%xmm3, %xmm12
+	movdqa	%xmm12, %xmm3
+	paddd	%xmm1, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm9
+	movaps	.LCPI1_32(%rip), %xmm14
+	mulps	%xmm14, %xmm4
+	movaps	%xmm4, %xmm3
+	movaps	.LCPI1_33(%rip), %xmm0
 	mulps	%xmm0, %xmm3
-	movaps	%xmm3, %xmm0
-	mulps	%xmm1, %xmm0
-	addps	%xmm10, %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm8, %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm2, %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm12, %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm4, %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm15, %xmm0
-	mulps	%xmm3, %xmm0
-	addps	%xmm15, %xmm5
-	movdqa	256(%rsp), %xmm4
-	pslld	$23, %xmm4
+	movaps	.LCPI1_34(%rip), %xmm15
+	addps	%xmm15, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_35(%rip), %xmm7
+	addps	%xmm7, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_36(%rip), %xmm13
+	addps	%xmm13, %xmm3
+	movaps	%xmm13, %xmm8
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_37(%rip), %xmm6
+	addps	%xmm6, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_10(%rip), %xmm13
+	addps	%xmm13, %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_4(%rip), %xmm1
+	addps	%xmm1, %xmm3
+	mulps	%xmm4, %xmm3
+	mulps	%xmm14, %xmm5
+	movaps	%xmm5, %xmm4
+	mulps	%xmm0, %xmm4
+	addps	%xmm15, %xmm4
 	mulps	%xmm5, %xmm4
-	addps	%xmm15, %xmm6
+	movaps	%xmm7, %xmm6
+	addps	%xmm7, %xmm4
+	mulps	%xmm5, %xmm4
+	movaps	%xmm8, %xmm7
+	addps	%xmm8, %xmm4
+	mulps	%xmm5, %xmm4
+	movaps	.LCPI1_37(%rip), %xmm8
+	addps	%xmm8, %xmm4
+	mulps	%xmm5, %xmm4
+	addps	%xmm13, %xmm4
+	mulps	%xmm5, %xmm4
+	addps	%xmm1, %xmm4
+	mulps	%xmm5, %xmm4
+	mulps	%xmm14, %xmm2
+	movaps	%xmm2, %xmm5
+	mulps	%xmm0, %xmm5
+	addps	%xmm15, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm6, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm7, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm8, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm13, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm2, %xmm5
+	mulps	%xmm14, %xmm9
+	movaps	%xmm9, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm15, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm6, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm13, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm1, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm1, %xmm3
+	movdqa	288(%rsp), %xmm8
+	pslld	$23, %xmm8
+	mulps	%xmm3, %xmm8
+	addps	%xmm1, %xmm4
+	pslld	$23, %xmm10
+	mulps	%xmm4, %xmm10
+	addps	%xmm1, %xmm5
 	pslld	$23, %xmm11
-	mulps	%xmm6, %xmm11
-	addps	%xmm15, %xmm7
-	pslld	$23, %xmm13
-	mulps	%xmm7, %xmm13
-	addps	%xmm15, %xmm0
-	pslld	$23, %xmm14
-	mulps	%xmm0, %xmm14
+	mulps	%xmm5, %xmm11
+	addps	%xmm1, %xmm2
+	movaps	%xmm1, %xmm14
+	pslld	$23, %xmm12
+	mulps	%xmm2, %xmm12
 	movaps	.LCPI1_48(%rip), %xmm0
-	movaps	80(%rsp), %xmm1
+	movaps	48(%rsp), %xmm1
 	cmpleps	%xmm0, %xmm1
 	movaps	.LCPI1_49(%rip), %xmm2
-	movaps	112(%rsp), %xmm3
+	movaps	208(%rsp), %xmm3
 	mulps	%xmm2, %xmm3
 	movaps	.LCPI1_51(%rip), %xmm5
-	mulps	%xmm5, %xmm14
+	mulps	%xmm5, %xmm12
 	movaps	.LCPI1_52(%rip), %xmm6
-	addps	%xmm6, %xmm14
-	maxps	.LCPI1_86(%rip), %xmm14
-	minps	%xmm15, %xmm14
+	addps	%xmm6, %xmm12
+	maxps	.LCPI1_86(%rip), %xmm12
+	minps	%xmm14, %xmm12
 	andps	%xmm1, %xmm3
-	andnps	%xmm14, %xmm1
+	andnps	%xmm12, %xmm1
 	orps	%xmm3, %xmm1
-	movaps	%xmm1, 80(%rsp)
-	movaps	32(%rsp), %xmm1
+	movaps	%xmm1, 48(%rsp)
+	movaps	128(%rsp), %xmm1
 	cmpleps	%xmm0, %xmm1
-	movaps	160(%rsp), %xmm3
+	movaps	304(%rsp), %xmm3
 	mulps	%xmm2, %xmm3
-	mulps	%xmm5, %xmm13
-	addps	%xmm6, %xmm13
-	maxps	.LCPI1_86(%rip), %xmm13
-	minps	%xmm15, %xmm13
-	andps	%xmm1, %xmm3
-	andnps	%xmm13, %xmm1
-	orps	%xmm3, %xmm1
-	movaps	%xmm1, 32(%rsp)
-	movaps	64(%rsp), %xmm10
-	maxps	.LCPI1_86(%rip), %xmm10
-	movaps	224(%rsp), %xmm1
-	maxps	.LCPI1_86(%rip), %xmm1
-	minps	%xmm15, %xmm1
-	minps	%xmm15, %xmm10
-	movaps	(%rsp), %xmm3
-	cmpleps	%xmm0, %xmm3
-	movaps	48(%rsp), %xmm8
-	cmpleps	%xmm0, %xmm8
-	movaps	16(%rsp), %xmm7
-	mulps	%xmm2, %xmm7
-	movaps	240(%rsp), %xmm9
-	mulps	%xmm2, %xmm9
-	mulps	%xmm5, %xmm4
-	addps	%xmm6, %xmm4
 	mulps	%xmm5, %xmm11
 	addps	%xmm6, %xmm11
 	maxps	.LCPI1_86(%rip), %xmm11
-	maxps	.LCPI1_86(%rip), %xmm4
-	minps	%xmm15, %xmm4
-	minps	%xmm15, %xmm11
-	andps	%xmm8, %xmm9
-	andnps	%xmm11, %xmm8
-	orps	%xmm9, %xmm8
-	movaps	%xmm8, 48(%rsp)
-	andps	%xmm3, %xmm7
-	andnps	%xmm4, %xmm3
-	orps	%xmm7, %xmm3
-	movaps	%xmm3, (%rsp)
-	movaps	%xmm10, 160(%rsp)
-	movaps	%xmm10, 224(%rsp)
-	movaps	.LCPI1_18(%rip), %xmm4
-	maxps	%xmm4, %xmm10
-	movaps	%xmm10, %xmm0
-	movdqa	.LCPI1_19(%rip), %xmm3
-	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, 256(%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm2
-	pand	%xmm2, %xmm0
-	psubd	%xmm0, %xmm10
-	movaps	%xmm1, %xmm0
-	movaps	%xmm1, 64(%rsp)
-	movaps	%xmm1, 240(%rsp)
-	maxps	%xmm4, %xmm0
-	movaps	%xmm0, %xmm1
-	paddd	%xmm3, %xmm1
-	movdqa	%xmm1, %xmm11
-	pand	%xmm2, %xmm1
-	movdqa	%xmm2, %xmm9
-	psubd	%xmm1, %xmm0
-	movaps	208(%rsp), %xmm8
-	maxps	.LCPI1_86(%rip), %xmm8
-	minps	%xmm15, %xmm8
-	movaps	%xmm8, 16(%rsp)
-	movaps	%xmm8, 208(%rsp)
-	maxps	%xmm4, %xmm8
-	movaps	%xmm8, %xmm2
-	paddd	%xmm3, %xmm2
-	movdqa	%xmm3, %xmm7
-	movdqa	%xmm2, %xmm6
-	pand	%xmm9, %xmm2
-	psubd	%xmm2, %xmm8
-	movaps	192(%rsp), %xmm1
+	minps	%xmm14, %xmm11
+	andps	%xmm1, %xmm3
+	andnps	%xmm11, %xmm1
+	orps	%xmm3, %xmm1
+	movaps	%xmm1, 128(%rsp)
+	movaps	80(%rsp), %xmm1
 	maxps	.LCPI1_86(%rip), %xmm1
-	minps	%xmm15, %xmm1
-	movaps	%xmm1, 112(%rsp)
-	movaps	%xmm1, 192(%rsp)
-	maxps	%xmm4, %xmm1
-	movaps	%xmm1, %xmm3
-	paddd	%xmm7, %xmm3
-	movdqa	%xmm3, %xmm7
-	pand	%xmm9, %xmm3
-	psubd	%xmm3, %xmm1
-	movdqa	%xmm1, %xmm3
-	movaps	.LCPI1_20(%rip), %xmm2
-	addps	%xmm2, %xmm3
-	addps	%xmm15, %xmm1
-	divps	%xmm1, %xmm3
-	movdqa	%xmm8, %xmm9
-	addps	%xmm2, %xmm9
-	addps	%xmm15, %xmm8
-	divps	%xmm8, %xmm9
-	movdqa	%xmm0, %xmm8
-	addps	%xmm2, %xmm8
-	addps	%xmm15, %xmm0
-	divps	%xmm0, %xmm8
-	movdqa	%xmm10, %xmm0
-	addps	%xmm2, %xmm0
-	addps	%xmm15, %xmm10
-	divps	%xmm10, %xmm0
-	movaps	%xmm3, %xmm13
-	mulps	%xmm3, %xmm13
-	movaps	%xmm13, %xmm12
-	movaps	.LCPI1_21(%rip), %xmm5
-	mulps	%xmm5, %xmm12
-	movaps	.LCPI1_22(%rip), %xmm2
-	addps	%xmm2, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	.LCPI1_23(%rip), %xmm1
-	addps	%xmm1, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	.LCPI1_24(%rip), %xmm10
-	addps	%xmm10, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	%xmm9, %xmm14
-	mulps	%xmm9, %xmm14
-	movaps	%xmm14, %xmm13
-	mulps	%xmm5, %xmm13
-	addps	%xmm2, %xmm13
-	movaps	%xmm2, %xmm4
-	mulps	%xmm14, %xmm13
-	addps	%xmm1, %xmm13
-	movaps	%xmm1, %xmm2
-	mulps	%xmm14, %xmm13
-	addps	%xmm10, %xmm13
-	movaps	%xmm10, %xmm1
-	mulps	%xmm14, %xmm13
-	movaps	%xmm8, %xmm15
-	mulps	%xmm8, %xmm15
-	movaps	%xmm15, %xmm14
-	mulps	%xmm5, %xmm14
-	addps	%xmm4, %xmm14
-	mulps	%xmm15, %xmm14
-	addps	%xmm2, %xmm14
-	mulps	%xmm15, %xmm14
-	addps	%xmm10, %xmm14
-	mulps	%xmm15, %xmm14
-	movaps	%xmm0, %xmm10
-	mulps	%xmm0, %xmm10
-	movaps	%xmm10, %xmm15
-	mulps	%xmm5, %xmm15
-	addps	%xmm4, %xmm15
-	mulps	%xmm10, %xmm15
-	addps	%xmm2, %xmm15
-	mulps	%xmm10, %xmm15
-	addps	%xmm1, %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	.LCPI1_25(%rip), %xmm1
-	addps	%xmm1, %xmm12
-	movaps	.LCPI1_26(%rip), %xmm2
-	mulps	%xmm2, %xmm3
-	mulps	%xmm12, %xmm3
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm3
-	addps	%xmm1, %xmm13
-	mulps	%xmm2, %xmm9
-	mulps	%xmm13, %xmm9
-	psrad	$23, %xmm6
-	cvtdq2ps	%xmm6, %xmm5
-	addps	%xmm5, %xmm9
-	addps	%xmm1, %xmm14
-	mulps	%xmm2, %xmm8
-	mulps	%xmm14, %xmm8
-	xorps	%xmm14, %xmm14
-	psrad	$23, %xmm11
-	cvtdq2ps	%xmm11, %xmm4
-	addps	%xmm4, %xmm8
-	addps	%xmm1, %xmm15
-	mulps	%xmm2, %xmm0
-	mulps	%xmm15, %xmm0
-	movdqa	256(%rsp), %xmm1
-	psrad	$23, %xmm1
-	cvtdq2ps	%xmm1, %xmm4
-	addps	%xmm4, %xmm0
-	movaps	.LCPI1_50(%rip), %xmm2
-	mulps	%xmm2, %xmm0
-	movaps	.LCPI1_28(%rip), %xmm6
-	maxps	%xmm6, %xmm0
-	movaps	.LCPI1_29(%rip), %xmm7
-	minps	%xmm7, %xmm0
-	movaps	%xmm0, %xmm4
-	movaps	.LCPI1_30(%rip), %xmm10
-	addps	%xmm10, %xmm4
-	cvttps2dq	%xmm4, %xmm4
-	movdqa	%xmm4, %xmm5
-	movdqa	.LCPI1_31(%rip), %xmm1
-	paddd	%xmm1, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm0
-	mulps	%xmm2, %xmm8
-	maxps	%xmm6, %xmm8
-	minps	%xmm7, %xmm8
-	movaps	%xmm8, %xmm5
-	addps	%xmm10, %xmm5
-	cvttps2dq	%xmm5, %xmm11
-	movdqa	%xmm11, %xmm5
-	paddd	%xmm1, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm8
-	mulps	%xmm2, %xmm9
-	maxps	%xmm6, %xmm9
-	minps	%xmm7, %xmm9
-	movaps	%xmm9, %xmm5
-	addps	%xmm10, %xmm5
-	cvttps2dq	%xmm5, %xmm15
-	movdqa	%xmm15, %xmm5
-	paddd	%xmm1, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm9
-	mulps	%xmm2, %xmm3
-	maxps	%xmm6, %xmm3
-	minps	%xmm7, %xmm3
-	movaps	%xmm3, %xmm5
-	addps	%xmm10, %xmm5
-	cvttps2dq	%xmm5, %xmm12
-	movdqa	%xmm12, %xmm5
-	paddd	%xmm1, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm3
-	movaps	.LCPI1_32(%rip), %xmm10
-	mulps	%xmm10, %xmm0
-	movaps	%xmm0, %xmm5
-	movaps	.LCPI1_33(%rip), %xmm2
-	mulps	%xmm2, %xmm5
-	addps	.LCPI1_34(%rip), %xmm5
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm1
-	addps	%xmm1, %xmm5
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm1
-	addps	%xmm1, %xmm5
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm0, %xmm5
-	addps	.LCPI1_10(%rip), %xmm5
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_4(%rip), %xmm13
-	addps	%xmm13, %xmm5
-	mulps	%xmm0, %xmm5
-	mulps	%xmm10, %xmm8
-	movaps	%xmm8, %xmm7
-	mulps	%xmm2, %xmm7
-	movaps	.LCPI1_34(%rip), %xmm1
-	addps	%xmm1, %xmm7
-	mulps	%xmm8, %xmm7
-	movaps	.LCPI1_35(%rip), %xmm6
-	addps	%xmm6, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	.LCPI1_36(%rip), %xmm7
-	mulps	%xmm8, %xmm7
-	addps	.LCPI1_37(%rip), %xmm7
-	mulps	%xmm8, %xmm7
-	movaps	.LCPI1_10(%rip), %xmm0
-	addps	%xmm0, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm13, %xmm7
-	mulps	%xmm8, %xmm7
-	mulps	%xmm10, %xmm9
-	movaps	%xmm9, %xmm8
-	mulps	%xmm2, %xmm8
-	addps	%xmm1, %xmm8
-	mulps	%xmm9, %xmm8
-	addps	%xmm6, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_36(%rip), %xmm1
-	addps	%xmm1, %xmm8
-	movaps	%xmm1, %xmm6
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_37(%rip), %xmm1
-	addps	%xmm1, %xmm8
-	mulps	%xmm9, %xmm8
-	addps	%xmm0, %xmm8
-	mulps	%xmm9, %xmm8
-	addps	%xmm13, %xmm8
-	mulps	%xmm9, %xmm8
-	mulps	%xmm10, %xmm3
-	movaps	%xmm3, %xmm9
-	mulps	%xmm2, %xmm9
-	addps	.LCPI1_34(%rip), %xmm9
-	mulps	%xmm3, %xmm9
-	addps	.LCPI1_35(%rip), %xmm9
-	mulps	%xmm3, %xmm9
-	addps	%xmm6, %xmm9
-	mulps	%xmm3, %xmm9
-	addps	%xmm1, %xmm9
-	mulps	%xmm3, %xmm9
-	addps	%xmm0, %xmm9
-	mulps	%xmm3, %xmm9
-	addps	%xmm13, %xmm9
-	mulps	%xmm3, %xmm9
-	addps	%xmm13, %xmm5
-	pslld	$23, %xmm4
-	mulps	%xmm5, %xmm4
-	addps	%xmm13, %xmm7
-	pslld	$23, %xmm11
-	mulps	%xmm7, %xmm11
-	addps	%xmm13, %xmm8
-	pslld	$23, %xmm15
-	mulps	%xmm8, %xmm15
-	movaps	160(%rsp), %xmm10
-	addps	%xmm13, %xmm9
-	pslld	$23, %xmm12
-	mulps	%xmm9, %xmm12
-	movaps	64(%rsp), %xmm9
-	movaps	.LCPI1_48(%rip), %xmm0
-	movaps	112(%rsp), %xmm6
-	cmpleps	%xmm0, %xmm6
-	movaps	.LCPI1_49(%rip), %xmm2
-	movaps	192(%rsp), %xmm7
-	mulps	%xmm2, %xmm7
-	movaps	.LCPI1_51(%rip), %xmm3
-	mulps	%xmm3, %xmm12
-	movaps	.LCPI1_52(%rip), %xmm5
-	addps	%xmm5, %xmm12
-	maxps	%xmm14, %xmm12
-	minps	%xmm13, %xmm12
-	andps	%xmm6, %xmm7
-	andnps	%xmm12, %xmm6
-	orps	%xmm7, %xmm6
-	movaps	%xmm6, 112(%rsp)
-	movaps	16(%rsp), %xmm7
-	cmpleps	%xmm0, %xmm7
-	movaps	208(%rsp), %xmm6
-	mulps	%xmm2, %xmm6
-	mulps	%xmm3, %xmm15
-	addps	%xmm5, %xmm15
-	maxps	%xmm14, %xmm15
-	minps	%xmm13, %xmm15
-	andps	%xmm7, %xmm6
-	andnps	%xmm15, %xmm7
-	orps	%xmm6, %xmm7
-	movaps	%xmm7, 16(%rsp)
+	movaps	272(%rsp), %xmm4
+	maxps	.LCPI1_86(%rip), %xmm4
+	minps	%xmm14, %xmm4
+	minps	%xmm14, %xmm1
+	movaps	144(%rsp), %xmm3
+	cmpleps	%xmm0, %xmm3
+	movaps	160(%rsp), %xmm9
 	cmpleps	%xmm0, %xmm9
-	movaps	240(%rsp), %xmm7
+	movaps	96(%rsp), %xmm7
 	mulps	%xmm2, %xmm7
-	mulps	%xmm3, %xmm11
+	movaps	112(%rsp), %xmm11
+	mulps	%xmm2, %xmm11
+	movaps	%xmm5, %xmm0
+	movaps	%xmm8, %xmm5
+	mulps	%xmm0, %xmm5
+	addps	%xmm6, %xmm5
+	mulps	%xmm0, %xmm10
+	addps	%xmm6, %xmm10
+	maxps	.LCPI1_86(%rip), %xmm10
+	maxps	.LCPI1_86(%rip), %xmm5
+	minps	%xmm14, %xmm5
+	minps	%xmm14, %xmm10
+	andps	%xmm9, %xmm11
+	andnps	%xmm10, %xmm9
+	orps	%xmm11, %xmm9
+	movaps	%xmm9, 160(%rsp)
+	andps	%xmm3, %xmm7
+	andnps	%xmm5, %xmm3
+	orps	%xmm7, %xmm3
+	movaps	%xmm3, 144(%rsp)
+	movaps	%xmm1, 112(%rsp)
+	movaps	%xmm1, 272(%rsp)
+	movaps	.LCPI1_18(%rip), %xmm6
+	maxps	%xmm6, %xmm1
+	movaps	%xmm1, %xmm0
+	movdqa	.LCPI1_19(%rip), %xmm7
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, 288(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm3
+	pand	%xmm3, %xmm0
+	psubd	%xmm0, %xmm1
+	movaps	%xmm4, 80(%rsp)
+	movaps	%xmm4, 304(%rsp)
+	maxps	%xmm6, %xmm4
+	movaps	%xmm4, %xmm2
+	paddd	%xmm7, %xmm2
+	movdqa	%xmm2, %xmm15
+	pand	%xmm3, %xmm2
+	psubd	%xmm2, %xmm4
+	movaps	192(%rsp), %xmm5
+	maxps	.LCPI1_86(%rip), %xmm5
+	minps	%xmm14, %xmm5
+	movaps	%xmm5, 96(%rsp)
+	movaps	%xmm5, 192(%rsp)
+	maxps	%xmm6, %xmm5
+	movaps	%xmm5, %xmm2
+	paddd	%xmm7, %xmm2
+	movdqa	%xmm7, %xmm8
+	movdqa	%xmm2, %xmm13
+	pand	%xmm3, %xmm2
+	psubd	%xmm2, %xmm5
+	movaps	256(%rsp), %xmm7
+	maxps	.LCPI1_86(%rip), %xmm7
+	minps	%xmm14, %xmm7
+	movaps	%xmm7, 208(%rsp)
+	movaps	%xmm7, 256(%rsp)
+	maxps	%xmm6, %xmm7
+	movaps	%xmm7, %xmm2
+	paddd	%xmm8, %xmm2
+	movdqa	%xmm2, %xmm10
+	pand	%xmm3, %xmm2
+	psubd	%xmm2, %xmm7
+	movdqa	%xmm7, %xmm9
+	movaps	.LCPI1_20(%rip), %xmm0
+	addps	%xmm0, %xmm9
+	addps	%xmm14, %xmm7
+	divps	%xmm7, %xmm9
+	movdqa	%xmm5, %xmm2
+	addps	%xmm0, %xmm2
+	addps	%xmm14, %xmm5
+	divps	%xmm5, %xmm2
+	movdqa	%xmm4, %xmm8
+	addps	%xmm0, %xmm8
+	addps	%xmm14, %xmm4
+	divps	%xmm4, %xmm8
+	movdqa	%xmm1, %xmm4
+	addps	%xmm0, %xmm4
+	addps	%xmm14, %xmm1
+	divps	%xmm1, %xmm4
+	movaps	%xmm9, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_21(%rip), %xmm6
+	mulps	%xmm6, %xmm5
+	movaps	.LCPI1_22(%rip), %xmm1
+	addps	%xmm1, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm3
+	addps	%xmm3, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm12
+	addps	%xmm12, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	%xmm2, %xmm11
+	mulps	%xmm2, %xmm11
+	movaps	%xmm11, %xmm7
+	mulps	%xmm6, %xmm7
+	addps	%xmm1, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm3, %xmm7
+	mulps	%xmm11, %xmm7
+	addps	%xmm12, %xmm7
+	movaps	%xmm12, %xmm0
+	mulps	%xmm11, %xmm7
+	movaps	%xmm8, %xmm12
+	mulps	%xmm8, %xmm12
+	movaps	%xmm12, %xmm11
+	mulps	%xmm6, %xmm11
+	addps	%xmm1, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm3, %xmm11
+	mulps	%xmm12, %xmm11
+	addps	%xmm0, %xmm11
+	mulps	%xmm12, %xmm11
+	movaps	%xmm4, %xmm14
+	mulps	%xmm4, %xmm14
+	movaps	%xmm14, %xmm12
+	mulps	%xmm6, %xmm12
+	addps	%xmm1, %xmm12
+	mulps	%xmm14, %xmm12
+	addps	%xmm3, %xmm12
+	mulps	%xmm14, %xmm12
+	addps	%xmm0, %xmm12
+	mulps	%xmm14, %xmm12
+	xorps	%xmm14, %xmm14
+	movaps	.LCPI1_25(%rip), %xmm1
+	addps	%xmm1, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm0
+	mulps	%xmm0, %xmm9
+	mulps	%xmm5, %xmm9
+	psrad	$23, %xmm10
+	cvtdq2ps	%xmm10, %xmm5
+	addps	%xmm5, %xmm9
+	addps	%xmm1, %xmm7
+	mulps	%xmm0, %xmm2
+	mulps	%xmm7, %xmm2
+	psrad	$23, %xmm13
+	cvtdq2ps	%xmm13, %xmm3
+	addps	%xmm3, %xmm2
+	addps	%xmm1, %xmm11
+	movaps	%xmm1, %xmm3
+	mulps	%xmm0, %xmm8
+	movaps	%xmm0, %xmm1
+	mulps	%xmm11, %xmm8
+	psrad	$23, %xmm15
+	cvtdq2ps	%xmm15, %xmm0
+	addps	%xmm0, %xmm8
+	addps	%xmm3, %xmm12
+	mulps	%xmm1, %xmm4
+	mulps	%xmm12, %xmm4
+	movdqa	288(%rsp), %xmm0
+	psrad	$23, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	addps	%xmm0, %xmm4
+	movaps	.LCPI1_50(%rip), %xmm11
+	mulps	%xmm11, %xmm4
+	movaps	.LCPI1_28(%rip), %xmm6
+	maxps	%xmm6, %xmm4
+	movaps	.LCPI1_29(%rip), %xmm15
+	minps	%xmm15, %xmm4
+	movaps	%xmm4, %xmm0
+	movaps	.LCPI1_30(%rip), %xmm1
+	addps	%xmm1, %xmm0
+	cvttps2dq	%xmm0, %xmm7
+	movdqa	%xmm7, %xmm3
+	movdqa	.LCPI1_31(%rip), %xmm5
+	paddd	%xmm5, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm4
+	mulps	%xmm11, %xmm8
+	maxps	%xmm6, %xmm8
+	minps	%xmm15, %xmm8
+	movaps	%xmm8, %xmm3
+	addps	%xmm1, %xmm3
+	cvttps2dq	%xmm3, %xmm10
+	movdqa	%xmm10, %xmm3
+	paddd	%xmm5, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm8
+	mulps	%xmm11, %xmm2
+	movaps	%xmm11, %xmm13
+	maxps	%xmm6, %xmm2
+	minps	%xmm15, %xmm2
+	movaps	%xmm2, %xmm3
+	addps	%xmm1, %xmm3
+	cvttps2dq	%xmm3, %xmm11
+	movdqa	%xmm11, %xmm3
+	paddd	%xmm5, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm2
+	mulps	%xmm13, %xmm9
+	maxps	%xmm6, %xmm9
+	minps	%xmm15, %xmm9
+	movaps	%xmm9, %xmm3
+	addps	%xmm1, %xmm3
+	cvttps2dq	%xmm3, %xmm6
+	movdqa	%xmm6, %xmm3
+	paddd	%xmm5, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm9
+	movaps	.LCPI1_32(%rip), %xmm5
+	mulps	%xmm5, %xmm4
+	movaps	%xmm4, %xmm3
+	movaps	.LCPI1_33(%rip), %xmm15
+	mulps	%xmm15, %xmm3
+	addps	.LCPI1_34(%rip), %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_35(%rip), %xmm13
+	addps	%xmm13, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	.LCPI1_36(%rip), %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_37(%rip), %xmm12
+	addps	%xmm12, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	.LCPI1_10(%rip), %xmm3
+	mulps	%xmm4, %xmm3
+	movaps	.LCPI1_4(%rip), %xmm1
+	addps	%xmm1, %xmm3
+	mulps	%xmm4, %xmm3
+	mulps	%xmm5, %xmm8
+	movaps	%xmm8, %xmm4
+	mulps	%xmm15, %xmm4
+	movaps	.LCPI1_34(%rip), %xmm0
+	addps	%xmm0, %xmm4
+	mulps	%xmm8, %xmm4
+	addps	%xmm13, %xmm4
+	mulps	%xmm8, %xmm4
+	movaps	.LCPI1_36(%rip), %xmm0
+	addps	%xmm0, %xmm4
+	mulps	%xmm8, %xmm4
+	addps	%xmm12, %xmm4
+	mulps	%xmm8, %xmm4
+	movaps	.LCPI1_10(%rip), %xmm12
+	addps	%xmm12, %xmm4
+	mulps	%xmm8, %xmm4
+	addps	%xmm1, %xmm4
+	mulps	%xmm8, %xmm4
+	mulps	%xmm5, %xmm2
+	movaps	%xmm2, %xmm5
+	mulps	%xmm15, %xmm5
+	movaps	.LCPI1_34(%rip), %xmm8
+	addps	%xmm8, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm13, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm0, %xmm5
+	mulps	%xmm2, %xmm5
+	movaps	.LCPI1_37(%rip), %xmm1
+	addps	%xmm1, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm12, %xmm5
+	mulps	%xmm2, %xmm5
+	movaps	.LCPI1_4(%rip), %xmm0
+	addps	%xmm0, %xmm5
+	mulps	%xmm2, %xmm5
+	mulps	.LCPI1_32(%rip), %xmm9
+	movaps	%xmm9, %xmm2
+	mulps	.LCPI1_33(%rip), %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm13, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	.LCPI1_36(%rip), %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm1, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm12, %xmm2
+	mulps	%xmm9, %xmm2
+	addps	%xmm0, %xmm2
+	mulps	%xmm9, %xmm2
+	movaps	96(%rsp), %xmm9
+	addps	%xmm0, %xmm3
+	movaps	%xmm0, %xmm1
+	pslld	$23, %xmm7
+	mulps	%xmm3, %xmm7
+	addps	%xmm0, %xmm4
+	pslld	$23, %xmm10
+	mulps	%xmm4, %xmm10
+	addps	%xmm0, %xmm5
+	pslld	$23, %xmm11
+	mulps	%xmm5, %xmm11
+	addps	%xmm0, %xmm2
+	pslld	$23, %xmm6
+	mulps	%xmm2, %xmm6
+	movaps	.LCPI1_48(%rip), %xmm2
+	movaps	208(%rsp), %xmm0
+	cmpleps	%xmm2, %xmm0
+	movaps	.LCPI1_49(%rip), %xmm3
+	movaps	256(%rsp), %xmm8
+	mulps	%xmm3, %xmm8
+	movaps	.LCPI1_51(%rip), %xmm4
+	mulps	%xmm4, %xmm6
+	movaps	.LCPI1_52(%rip), %xmm5
+	addps	%xmm5, %xmm6
+	maxps	%xmm14, %xmm6
+	minps	%xmm1, %xmm6
+	andps	%xmm0, %xmm8
+	andnps	%xmm6, %xmm0
+	orps	%xmm8, %xmm0
+	movaps	%xmm0, 208(%rsp)
+	cmpleps	%xmm2, %xmm9
+	movaps	192(%rsp), %xmm0
+	mulps	%xmm3, %xmm0
+	mulps	%xmm4, %xmm11
 	addps	%xmm5, %xmm11
 	maxps	%xmm14, %xmm11
-	minps	%xmm13, %xmm11
-	andps	%xmm9, %xmm7
+	minps	%xmm1, %xmm11
+	andps	%xmm9, %xmm0
 	andnps	%xmm11, %xmm9
-	orps	%xmm7, %xmm9
-	cmpleps	%xmm0, %xmm10
-	movaps	224(%rsp), %xmm0
-	mulps	%xmm2, %xmm0
-	mulps	%xmm3, %xmm4
-	addps	%xmm5, %xmm4
-	maxps	%xmm14, %xmm4
-	minps	%xmm13, %xmm4
-	andps	%xmm10, %xmm0
-	andnps	%xmm4, %xmm10
-	orps	%xmm0, %xmm10
-	movl	44(%r15), %eax
+	orps	%xmm0, %xmm9
+	movaps	112(%rsp), %xmm15
+	movaps	80(%rsp), %xmm0
+	cmpleps	%xmm2, %xmm0
+	movaps	304(%rsp), %xmm6
+	mulps	%xmm3, %xmm6
+	mulps	%xmm4, %xmm10
+	addps	%xmm5, %xmm10
+	maxps	%xmm14, %xmm10
+	minps	%xmm1, %xmm10
+	andps	%xmm0, %xmm6
+	andnps	%xmm10, %xmm0
+	orps	%xmm6, %xmm0
+	movaps	%xmm0, 80(%rsp)
+	cmpleps	%xmm2, %xmm15
+	movaps	272(%rsp), %xmm2
+	mulps	%xmm3, %xmm2
+	mulps	%xmm4, %xmm7
+	addps	%xmm5, %xmm7
+	maxps	%xmm14, %xmm7
+	minps	%xmm1, %xmm7
+	andps	%xmm15, %xmm2
+	andnps	%xmm7, %xmm15
+	orps	%xmm2, %xmm15
+	movl	76(%r13), %eax
 	cmpl	$-3, %eax
+	movdqa	.LCPI1_9(%rip), %xmm11
 	jne	.LBB1_250
 	jmp	.LBB1_246
 .LBB1_247:
-	movaps	%xmm8, %xmm6
-	movaps	.LCPI1_53(%rip), %xmm14
-	addps	%xmm14, %xmm6
-	movaps	128(%rsp), %xmm3
-	addps	%xmm14, %xmm3
-	movaps	.LCPI1_54(%rip), %xmm15
-	mulps	%xmm15, %xmm3
-	mulps	%xmm15, %xmm6
+	movaps	%xmm9, %xmm6
+	movaps	.LCPI1_53(%rip), %xmm10
+	addps	%xmm10, %xmm6
+	movaps	%xmm4, %xmm3
+	addps	%xmm10, %xmm3
+	movaps	.LCPI1_54(%rip), %xmm14
+	mulps	%xmm14, %xmm3
+	mulps	%xmm14, %xmm6
 	movaps	.LCPI1_28(%rip), %xmm0
 	maxps	%xmm0, %xmm6
 	maxps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm12
+	movaps	%xmm0, %xmm11
 	movaps	.LCPI1_29(%rip), %xmm0
 	minps	%xmm0, %xmm3
 	minps	%xmm0, %xmm6
-	movaps	%xmm0, %xmm7
 	movaps	%xmm6, %xmm0
 	movaps	.LCPI1_30(%rip), %xmm1
 	addps	%xmm1, %xmm0
-	movaps	%xmm1, %xmm4
+	movaps	%xmm1, %xmm7
 	cvttps2dq	%xmm0, %xmm1
-	movdqa	%xmm1, 208(%rsp)
+	movdqa	%xmm1, 176(%rsp)
 	movdqa	.LCPI1_31(%rip), %xmm2
 	paddd	%xmm2, %xmm1
 	movdqa	%xmm2, %xmm0
 	cvtdq2ps	%xmm1, %xmm1
 	subps	%xmm1, %xmm6
 	movaps	%xmm3, %xmm1
-	addps	%xmm4, %xmm1
-	cvttps2dq	%xmm1, %xmm13
-	movdqa	%xmm13, %xmm2
+	addps	%xmm7, %xmm1
+	cvttps2dq	%xmm1, %xmm2
+	movdqa	%xmm2, 192(%rsp)
 	paddd	%xmm0, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	subps	%xmm2, %xmm3
-	movaps	%xmm10, %xmm5
-	movaps	%xmm10, 176(%rsp)
-	movaps	%xmm9, 144(%rsp)
-	movaps	%xmm9, %xmm10
-	addps	%xmm14, %xmm10
-	mulps	%xmm15, %xmm10
-	movaps	%xmm12, %xmm1
-	maxps	%xmm12, %xmm10
-	minps	%xmm7, %xmm10
-	movaps	%xmm10, %xmm2
-	addps	%xmm4, %xmm2
-	cvttps2dq	%xmm2, %xmm12
-	movdqa	%xmm12, %xmm4
+	movaps	%xmm13, 96(%rsp)
+	movaps	%xmm8, %xmm7
+	addps	%xmm10, %xmm7
+	mulps	%xmm14, %xmm7
+	maxps	%xmm11, %xmm7
+	movaps	.LCPI1_29(%rip), %xmm13
+	minps	%xmm13, %xmm7
+	movaps	%xmm7, %xmm2
+	movaps	.LCPI1_30(%rip), %xmm1
+	addps	%xmm1, %xmm2
+	cvttps2dq	%xmm2, %xmm2
+	movdqa	%xmm2, 256(%rsp)
+	movaps	%xmm15, 112(%rsp)
+	movaps	%xmm4, 224(%rsp)
+	movdqa	%xmm2, %xmm4
 	paddd	%xmm0, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm10
-	movaps	%xmm8, 96(%rsp)
-	movaps	%xmm5, %xmm8
-	addps	%xmm14, %xmm8
-	mulps	%xmm15, %xmm8
-	maxps	%xmm1, %xmm8
-	minps	%xmm7, %xmm8
+	subps	%xmm4, %xmm7
+	movaps	%xmm8, 240(%rsp)
+	movaps	64(%rsp), %xmm8
+	addps	%xmm10, %xmm8
+	mulps	%xmm14, %xmm8
+	maxps	%xmm11, %xmm8
+	minps	%xmm13, %xmm8
 	movaps	%xmm8, %xmm4
-	addps	.LCPI1_30(%rip), %xmm4
+	addps	%xmm1, %xmm4
 	cvttps2dq	%xmm4, %xmm11
+	movaps	%xmm5, 160(%rsp)
 	movdqa	%xmm11, %xmm5
 	paddd	%xmm0, %xmm5
 	cvtdq2ps	%xmm5, %xmm5
 	subps	%xmm5, %xmm8
-	movaps	.LCPI1_32(%rip), %xmm2
-	mulps	%xmm2, %xmm6
-	movaps	%xmm6, %xmm5
-	movaps	.LCPI1_33(%rip), %xmm7
-	mulps	%xmm7, %xmm5
-	movaps	%xmm7, %xmm1
-	movaps	.LCPI1_34(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	movaps	%xmm7, %xmm14
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm15
-	addps	%xmm15, %xmm5
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	movaps	%xmm7, %xmm4
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_10(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	movaps	%xmm7, %xmm9
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_4(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	mulps	%xmm6, %xmm5
-	mulps	%xmm2, %xmm3
-	movaps	%xmm3, %xmm6
-	movaps	%xmm1, %xmm0
-	mulps	%xmm1, %xmm6
-	movaps	.LCPI1_34(%rip), %xmm1
-	addps	%xmm1, %xmm6
-	mulps	%xmm3, %xmm6
-	addps	%xmm14, %xmm6
-	mulps	%xmm3, %xmm6
-	addps	%xmm15, %xmm6
-	mulps	%xmm3, %xmm6
-	movaps	%xmm4, %xmm7
-	addps	%xmm4, %xmm6
-	mulps	%xmm3, %xmm6
-	movaps	%xmm9, %xmm4
-	addps	%xmm9, %xmm6
-	mulps	%xmm3, %xmm6
-	movaps	.LCPI1_4(%rip), %xmm9
-	addps	%xmm9, %xmm6
-	mulps	%xmm3, %xmm6
-	mulps	%xmm2, %xmm10
-	movaps	%xmm10, %xmm3
+	movaps	.LCPI1_32(%rip), %xmm0
+	mulps	%xmm0, %xmm6
+	movaps	%xmm9, %xmm15
+	movaps	%xmm6, %xmm10
+	movaps	.LCPI1_33(%rip), %xmm1
+	mulps	%xmm1, %xmm10
+	movaps	.LCPI1_34(%rip), %xmm2
+	addps	%xmm2, %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_35(%rip), %xmm4
+	addps	%xmm4, %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_36(%rip), %xmm5
+	addps	%xmm5, %xmm10
+	movaps	%xmm5, %xmm14
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_37(%rip), %xmm5
+	addps	%xmm5, %xmm10
+	movaps	%xmm5, %xmm9
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_10(%rip), %xmm13
+	addps	%xmm13, %xmm10
+	mulps	%xmm6, %xmm10
+	movaps	.LCPI1_4(%rip), %xmm12
+	addps	%xmm12, %xmm10
+	mulps	%xmm6, %xmm10
 	mulps	%xmm0, %xmm3
-	addps	%xmm1, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm15, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm7, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm4, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm9, %xmm3
-	mulps	%xmm10, %xmm3
-	mulps	%xmm2, %xmm8
-	movaps	%xmm8, %xmm7
-	mulps	%xmm0, %xmm7
-	addps	%xmm1, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm14, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm15, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	.LCPI1_37(%rip), %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm4, %xmm7
-	movaps	%xmm4, %xmm2
-	mulps	%xmm8, %xmm7
-	addps	%xmm9, %xmm7
-	mulps	%xmm8, %xmm7
+	movaps	%xmm3, %xmm5
+	mulps	%xmm1, %xmm5
+	addps	%xmm2, %xmm5
+	mulps	%xmm3, %xmm5
+	addps	%xmm4, %xmm5
+	mulps	%xmm3, %xmm5
+	addps	%xmm14, %xmm5
+	mulps	%xmm3, %xmm5
 	addps	%xmm9, %xmm5
-	movdqa	208(%rsp), %xmm4
+	mulps	%xmm3, %xmm5
+	addps	%xmm13, %xmm5
+	mulps	%xmm3, %xmm5
+	addps	%xmm12, %xmm5
+	mulps	%xmm3, %xmm5
+	mulps	%xmm0, %xmm7
+	movaps	%xmm7, %xmm3
+	mulps	%xmm1, %xmm3
+	addps	%xmm2, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm4, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm14, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm9, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm13, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm12, %xmm3
+	mulps	%xmm7, %xmm3
+	mulps	%xmm0, %xmm8
+	movaps	%xmm8, %xmm6
+	mulps	%xmm1, %xmm6
+	addps	%xmm2, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm4, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm14, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm9, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm13, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm12, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm12, %xmm10
+	movdqa	176(%rsp), %xmm2
+	pslld	$23, %xmm2
+	mulps	%xmm10, %xmm2
+	addps	%xmm12, %xmm5
+	movdqa	192(%rsp), %xmm4
 	pslld	$23, %xmm4
 	mulps	%xmm5, %xmm4
-	addps	%xmm9, %xmm6
-	pslld	$23, %xmm13
-	mulps	%xmm6, %xmm13
-	addps	%xmm9, %xmm3
-	pslld	$23, %xmm12
-	mulps	%xmm3, %xmm12
-	addps	%xmm9, %xmm7
+	addps	%xmm12, %xmm3
+	movdqa	256(%rsp), %xmm5
+	pslld	$23, %xmm5
+	mulps	%xmm3, %xmm5
+	addps	%xmm12, %xmm6
 	pslld	$23, %xmm11
-	mulps	%xmm7, %xmm11
+	mulps	%xmm6, %xmm11
 	movaps	.LCPI1_55(%rip), %xmm0
-	addps	%xmm0, %xmm4
-	movaps	.LCPI1_56(%rip), %xmm5
-	mulps	%xmm5, %xmm4
-	movaps	%xmm2, %xmm3
-	movaps	96(%rsp), %xmm1
-	cmpltps	%xmm1, %xmm3
-	mulps	%xmm1, %xmm1
+	addps	%xmm0, %xmm2
+	movaps	.LCPI1_56(%rip), %xmm1
+	mulps	%xmm1, %xmm2
+	movaps	%xmm13, %xmm3
+	cmpltps	%xmm15, %xmm3
+	mulps	%xmm15, %xmm15
 	movaps	.LCPI1_57(%rip), %xmm14
-	mulps	%xmm14, %xmm1
-	andps	%xmm3, %xmm4
-	andnps	%xmm1, %xmm3
-	addps	%xmm0, %xmm13
-	addps	%xmm0, %xmm12
+	mulps	%xmm14, %xmm15
+	andps	%xmm3, %xmm2
+	andnps	%xmm15, %xmm3
+	addps	%xmm0, %xmm4
+	addps	%xmm0, %xmm5
 	addps	%xmm0, %xmm11
-	mulps	%xmm5, %xmm11
+	mulps	%xmm1, %xmm11
+	mulps	%xmm1, %xmm5
+	mulps	%xmm1, %xmm4
+	orps	%xmm2, %xmm3
+	movaps	%xmm3, 192(%rsp)
+	movaps	%xmm13, %xmm0
+	movaps	224(%rsp), %xmm1
+	cmpltps	%xmm1, %xmm0
+	mulps	%xmm1, %xmm1
+	mulps	%xmm14, %xmm1
+	andps	%xmm0, %xmm4
+	andnps	%xmm1, %xmm0
+	movaps	%xmm13, %xmm3
+	movaps	64(%rsp), %xmm1
+	cmpltps	%xmm1, %xmm3
+	orps	%xmm4, %xmm0
+	movaps	%xmm0, 176(%rsp)
+	movaps	240(%rsp), %xmm2
+	cmpltps	%xmm2, %xmm13
+	mulps	%xmm2, %xmm2
+	mulps	%xmm1, %xmm1
+	mulps	%xmm14, %xmm1
+	mulps	%xmm14, %xmm2
+	andps	%xmm13, %xmm5
+	andnps	%xmm2, %xmm13
+	orps	%xmm5, %xmm13
+	movaps	%xmm13, 64(%rsp)
+	andps	%xmm3, %xmm11
+	andnps	%xmm1, %xmm3
+	orps	%xmm11, %xmm3
+	movaps	%xmm3, 224(%rsp)
+	movaps	48(%rsp), %xmm11
+	movaps	.LCPI1_53(%rip), %xmm1
+	addps	%xmm1, %xmm11
+	movaps	128(%rsp), %xmm6
+	addps	%xmm1, %xmm6
+	movaps	%xmm1, %xmm5
+	movaps	.LCPI1_54(%rip), %xmm1
+	mulps	%xmm1, %xmm6
+	mulps	%xmm1, %xmm11
+	movaps	%xmm1, %xmm10
+	movaps	.LCPI1_28(%rip), %xmm1
+	maxps	%xmm1, %xmm11
+	maxps	%xmm1, %xmm6
+	movaps	%xmm1, %xmm7
+	movaps	.LCPI1_29(%rip), %xmm1
+	minps	%xmm1, %xmm6
+	minps	%xmm1, %xmm11
+	movaps	%xmm1, %xmm8
+	movaps	%xmm11, %xmm1
+	movaps	.LCPI1_30(%rip), %xmm3
+	addps	%xmm3, %xmm1
+	cvttps2dq	%xmm1, %xmm2
+	movdqa	%xmm2, 240(%rsp)
+	movdqa	.LCPI1_31(%rip), %xmm4
+	paddd	%xmm4, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	subps	%xmm2, %xmm11
+	movaps	%xmm6, %xmm2
+	addps	%xmm3, %xmm2
+	movaps	%xmm3, %xmm0
+	cvttps2dq	%xmm2, %xmm12
+	movdqa	%xmm12, %xmm3
+	paddd	%xmm4, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm6
+	movaps	160(%rsp), %xmm15
+	addps	%xmm5, %xmm15
+	mulps	%xmm10, %xmm15
+	maxps	%xmm7, %xmm15
+	minps	%xmm8, %xmm15
+	movaps	%xmm15, %xmm3
+	addps	%xmm0, %xmm3
+	cvttps2dq	%xmm3, %xmm9
+	movdqa	%xmm9, %xmm3
+	paddd	%xmm4, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm15
+	movaps	144(%rsp), %xmm13
+	addps	%xmm5, %xmm13
+	mulps	%xmm10, %xmm13
+	maxps	%xmm7, %xmm13
+	minps	%xmm8, %xmm13
+	movaps	%xmm13, %xmm3
+	addps	%xmm0, %xmm3
+	cvttps2dq	%xmm3, %xmm8
+	movdqa	%xmm8, %xmm3
+	paddd	%xmm4, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm13
+	movaps	.LCPI1_32(%rip), %xmm14
+	mulps	%xmm14, %xmm11
+	movaps	%xmm11, %xmm3
+	movaps	.LCPI1_33(%rip), %xmm1
+	mulps	%xmm1, %xmm3
+	movaps	.LCPI1_34(%rip), %xmm7
+	addps	%xmm7, %xmm3
+	mulps	%xmm11, %xmm3
+	addps	.LCPI1_35(%rip), %xmm3
+	mulps	%xmm11, %xmm3
+	movaps	.LCPI1_36(%rip), %xmm0
+	addps	%xmm0, %xmm3
+	mulps	%xmm11, %xmm3
+	movaps	.LCPI1_37(%rip), %xmm4
+	addps	%xmm4, %xmm3
+	mulps	%xmm11, %xmm3
+	movaps	.LCPI1_10(%rip), %xmm2
+	addps	%xmm2, %xmm3
+	mulps	%xmm11, %xmm3
+	movaps	.LCPI1_4(%rip), %xmm10
+	addps	%xmm10, %xmm3
+	mulps	%xmm11, %xmm3
+	mulps	%xmm14, %xmm6
+	movaps	%xmm6, %xmm5
+	mulps	%xmm1, %xmm5
+	addps	%xmm7, %xmm5
+	mulps	%xmm6, %xmm5
+	movaps	.LCPI1_35(%rip), %xmm11
+	addps	%xmm11, %xmm5
+	mulps	%xmm6, %xmm5
+	addps	%xmm0, %xmm5
+	mulps	%xmm6, %xmm5
+	addps	%xmm4, %xmm5
+	mulps	%xmm6, %xmm5
+	addps	%xmm2, %xmm5
+	mulps	%xmm6, %xmm5
+	addps	%xmm10, %xmm5
+	mulps	%xmm6, %xmm5
+	mulps	%xmm14, %xmm15
+	movaps	%xmm14, %xmm10
+	movaps	%xmm15, %xmm6
+	mulps	%xmm1, %xmm6
+	addps	%xmm7, %xmm6
+	movaps	%xmm7, %xmm14
+	mulps	%xmm15, %xmm6
+	addps	%xmm11, %xmm6
+	mulps	%xmm15, %xmm6
+	addps	%xmm0, %xmm6
+	mulps	%xmm15, %xmm6
+	addps	%xmm4, %xmm6
+	mulps	%xmm15, %xmm6
+	addps	%xmm2, %xmm6
+	mulps	%xmm15, %xmm6
+	addps	.LCPI1_4(%rip), %xmm6
+	mulps	%xmm15, %xmm6
+	mulps	%xmm10, %xmm13
+	movaps	%xmm13, %xmm7
+	mulps	%xmm1, %xmm7
+	addps	%xmm14, %xmm7
+	mulps	%xmm13, %xmm7
+	addps	%xmm11, %xmm7
+	mulps	%xmm13, %xmm7
+	addps	%xmm0, %xmm7
+	mulps	%xmm13, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm13, %xmm7
+	addps	%xmm2, %xmm7
+	movaps	%xmm2, %xmm10
+	mulps	%xmm13, %xmm7
+	movaps	.LCPI1_4(%rip), %xmm0
+	addps	%xmm0, %xmm7
+	mulps	%xmm13, %xmm7
+	addps	%xmm0, %xmm3
+	movdqa	240(%rsp), %xmm4
+	pslld	$23, %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm0, %xmm5
+	pslld	$23, %xmm12
 	mulps	%xmm5, %xmm12
-	mulps	%xmm5, %xmm13
-	orps	%xmm4, %xmm3
-	movaps	%xmm3, 208(%rsp)
-	movaps	%xmm2, %xmm1
-	movaps	%xmm2, %xmm3
-	movaps	128(%rsp), %xmm0
+	addps	%xmm0, %xmm6
+	pslld	$23, %xmm9
+	mulps	%xmm6, %xmm9
+	addps	%xmm0, %xmm7
+	pslld	$23, %xmm8
+	mulps	%xmm7, %xmm8
+	movaps	.LCPI1_55(%rip), %xmm2
+	addps	%xmm2, %xmm4
+	movaps	.LCPI1_56(%rip), %xmm1
+	mulps	%xmm1, %xmm4
+	movaps	%xmm10, %xmm3
+	movaps	48(%rsp), %xmm0
 	cmpltps	%xmm0, %xmm3
 	mulps	%xmm0, %xmm0
-	mulps	%xmm14, %xmm0
-	andps	%xmm3, %xmm13
+	movaps	.LCPI1_57(%rip), %xmm7
+	mulps	%xmm7, %xmm0
+	andps	%xmm3, %xmm4
 	andnps	%xmm0, %xmm3
-	movaps	%xmm2, %xmm0
-	movaps	176(%rsp), %xmm5
-	cmpltps	%xmm5, %xmm0
-	orps	%xmm13, %xmm3
-	movaps	%xmm3, 128(%rsp)
-	movaps	144(%rsp), %xmm2
-	cmpltps	%xmm2, %xmm1
-	mulps	%xmm2, %xmm2
-	mulps	%xmm5, %xmm5
-	mulps	%xmm14, %xmm5
-	mulps	%xmm14, %xmm2
-	andps	%xmm1, %xmm12
-	andnps	%xmm2, %xmm1
-	orps	%xmm12, %xmm1
-	movaps	%xmm1, 144(%rsp)
-	andps	%xmm0, %xmm11
-	andnps	%xmm5, %xmm0
-	orps	%xmm11, %xmm0
-	movaps	%xmm0, 96(%rsp)
-	movaps	80(%rsp), %xmm6
-	movaps	.LCPI1_53(%rip), %xmm0
-	addps	%xmm0, %xmm6
-	movaps	32(%rsp), %xmm10
-	addps	%xmm0, %xmm10
-	movaps	%xmm0, %xmm5
-	movaps	.LCPI1_54(%rip), %xmm0
-	mulps	%xmm0, %xmm10
-	mulps	%xmm0, %xmm6
-	movaps	%xmm0, %xmm8
-	movaps	.LCPI1_28(%rip), %xmm0
-	maxps	%xmm0, %xmm6
-	maxps	%xmm0, %xmm10
-	movaps	%xmm0, %xmm7
-	movaps	.LCPI1_29(%rip), %xmm0
-	minps	%xmm0, %xmm10
-	minps	%xmm0, %xmm6
-	movaps	%xmm0, %xmm9
-	movaps	%xmm6, %xmm0
-	movaps	.LCPI1_30(%rip), %xmm3
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 176(%rsp)
-	movdqa	.LCPI1_31(%rip), %xmm4
-	paddd	%xmm4, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm6
-	movaps	%xmm10, %xmm0
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm2
-	movdqa	%xmm2, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm4, %xmm11
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm10
-	movaps	48(%rsp), %xmm13
-	addps	%xmm5, %xmm13
-	mulps	%xmm8, %xmm13
-	maxps	%xmm7, %xmm13
-	minps	%xmm9, %xmm13
-	movaps	%xmm13, %xmm0
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm4
-	movdqa	%xmm4, %xmm0
-	paddd	%xmm11, %xmm0
-	movdqa	%xmm11, %xmm12
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm13
-	movaps	(%rsp), %xmm11
-	addps	%xmm5, %xmm11
-	mulps	%xmm8, %xmm11
-	maxps	%xmm7, %xmm11
-	minps	%xmm9, %xmm11
-	movaps	%xmm11, %xmm0
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm8
-	movdqa	%xmm8, %xmm0
-	paddd	%xmm12, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm11
-	movaps	.LCPI1_32(%rip), %xmm3
-	mulps	%xmm3, %xmm6
-	movaps	%xmm6, %xmm5
-	movaps	.LCPI1_33(%rip), %xmm0
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_34(%rip), %xmm12
-	addps	%xmm12, %xmm5
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm1
-	addps	%xmm1, %xmm5
-	mulps	%xmm6, %xmm5
-	movaps	%xmm15, %xmm7
-	addps	%xmm15, %xmm5
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm15
-	addps	%xmm15, %xmm5
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_10(%rip), %xmm14
-	addps	%xmm14, %xmm5
-	mulps	%xmm6, %xmm5
-	movaps	.LCPI1_4(%rip), %xmm9
-	addps	%xmm9, %xmm5
-	mulps	%xmm6, %xmm5
-	movaps	%xmm3, %xmm6
-	mulps	%xmm3, %xmm10
-	movaps	%xmm10, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm1, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm7, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm15, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm10, %xmm3
-	addps	%xmm9, %xmm3
-	movaps	%xmm9, %xmm15
-	mulps	%xmm10, %xmm3
-	mulps	%xmm6, %xmm13
-	movaps	%xmm6, %xmm14
-	movaps	%xmm13, %xmm6
-	mulps	%xmm0, %xmm6
-	movaps	%xmm12, %xmm10
-	addps	%xmm12, %xmm6
-	mulps	%xmm13, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm13, %xmm6
-	addps	%xmm7, %xmm6
-	movaps	%xmm7, %xmm12
-	mulps	%xmm13, %xmm6
-	movaps	.LCPI1_37(%rip), %xmm7
-	addps	%xmm7, %xmm6
-	mulps	%xmm13, %xmm6
-	movaps	.LCPI1_10(%rip), %xmm9
-	addps	%xmm9, %xmm6
-	mulps	%xmm13, %xmm6
-	addps	%xmm15, %xmm6
-	mulps	%xmm13, %xmm6
-	mulps	%xmm14, %xmm11
-	movaps	%xmm11, %xmm0
-	mulps	.LCPI1_33(%rip), %xmm0
-	addps	%xmm10, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm1, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm12, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm7, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm9, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm15, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm15, %xmm5
-	movdqa	176(%rsp), %xmm1
-	pslld	$23, %xmm1
-	mulps	%xmm5, %xmm1
-	addps	%xmm15, %xmm3
-	pslld	$23, %xmm2
-	mulps	%xmm3, %xmm2
-	addps	%xmm15, %xmm6
-	pslld	$23, %xmm4
-	mulps	%xmm6, %xmm4
-	addps	%xmm15, %xmm0
-	pslld	$23, %xmm8
-	mulps	%xmm0, %xmm8
-	movaps	.LCPI1_55(%rip), %xmm3
-	addps	%xmm3, %xmm1
-	movaps	.LCPI1_56(%rip), %xmm5
-	mulps	%xmm5, %xmm1
-	movaps	%xmm9, %xmm0
-	movaps	80(%rsp), %xmm6
-	cmpltps	%xmm6, %xmm0
-	mulps	%xmm6, %xmm6
-	movaps	%xmm6, %xmm7
-	movaps	.LCPI1_57(%rip), %xmm6
-	mulps	%xmm6, %xmm7
-	andps	%xmm0, %xmm1
-	andnps	%xmm7, %xmm0
-	addps	%xmm3, %xmm2
-	addps	%xmm3, %xmm4
-	addps	%xmm3, %xmm8
-	mulps	%xmm5, %xmm8
-	mulps	%xmm5, %xmm4
-	mulps	%xmm5, %xmm2
-	orps	%xmm1, %xmm0
-	movaps	%xmm0, 80(%rsp)
-	movaps	%xmm9, %xmm0
-	movaps	32(%rsp), %xmm1
-	cmpltps	%xmm1, %xmm0
-	mulps	%xmm1, %xmm1
-	mulps	%xmm6, %xmm1
-	andps	%xmm0, %xmm2
-	andnps	%xmm1, %xmm0
-	movaps	%xmm9, %xmm1
-	movaps	(%rsp), %xmm5
-	cmpltps	%xmm5, %xmm1
-	orps	%xmm2, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	48(%rsp), %xmm2
-	cmpltps	%xmm2, %xmm9
-	mulps	%xmm2, %xmm2
-	mulps	%xmm5, %xmm5
-	mulps	%xmm6, %xmm5
-	mulps	%xmm6, %xmm2
-	andps	%xmm9, %xmm4
-	andnps	%xmm2, %xmm9
-	orps	%xmm4, %xmm9
-	movaps	%xmm9, 48(%rsp)
-	andps	%xmm1, %xmm8
-	andnps	%xmm5, %xmm1
-	orps	%xmm8, %xmm1
-	movaps	%xmm1, (%rsp)
-	movaps	112(%rsp), %xmm10
-	movaps	.LCPI1_53(%rip), %xmm2
-	addps	%xmm2, %xmm10
-	movaps	16(%rsp), %xmm8
-	addps	%xmm2, %xmm8
-	movaps	.LCPI1_54(%rip), %xmm5
-	mulps	%xmm5, %xmm8
-	mulps	%xmm5, %xmm10
-	movaps	.LCPI1_28(%rip), %xmm0
-	maxps	%xmm0, %xmm10
-	maxps	%xmm0, %xmm8
-	movaps	%xmm0, %xmm4
-	movaps	.LCPI1_29(%rip), %xmm0
-	minps	%xmm0, %xmm8
-	minps	%xmm0, %xmm10
-	movaps	%xmm0, %xmm14
-	movaps	%xmm10, %xmm0
-	movaps	.LCPI1_30(%rip), %xmm1
-	addps	%xmm1, %xmm0
-	cvttps2dq	%xmm0, %xmm9
-	movdqa	%xmm9, %xmm0
-	movdqa	.LCPI1_31(%rip), %xmm3
-	paddd	%xmm3, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm10
-	movaps	%xmm8, %xmm0
-	addps	%xmm1, %xmm0
-	cvttps2dq	%xmm0, %xmm7
-	movdqa	%xmm7, %xmm0
-	paddd	%xmm3, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm8
-	movaps	64(%rsp), %xmm13
-	addps	%xmm2, %xmm13
-	mulps	%xmm5, %xmm13
-	maxps	%xmm4, %xmm13
-	minps	%xmm14, %xmm13
-	movaps	%xmm13, %xmm0
-	addps	%xmm1, %xmm0
-	cvttps2dq	%xmm0, %xmm6
-	movdqa	%xmm6, %xmm0
-	paddd	%xmm3, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm13
-	movaps	160(%rsp), %xmm11
-	addps	%xmm2, %xmm11
-	mulps	%xmm5, %xmm11
-	maxps	%xmm4, %xmm11
-	minps	%xmm14, %xmm11
-	movaps	%xmm11, %xmm0
-	addps	%xmm1, %xmm0
-	cvttps2dq	%xmm0, %xmm5
-	movdqa	%xmm5, %xmm0
-	paddd	%xmm3, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm11
-	movaps	.LCPI1_32(%rip), %xmm3
-	mulps	%xmm3, %xmm10
-	movaps	%xmm10, %xmm15
-	movaps	.LCPI1_33(%rip), %xmm0
-	mulps	%xmm0, %xmm15
-	movaps	.LCPI1_34(%rip), %xmm2
-	addps	%xmm2, %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	.LCPI1_35(%rip), %xmm4
-	addps	%xmm4, %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	.LCPI1_36(%rip), %xmm1
-	addps	%xmm1, %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	.LCPI1_37(%rip), %xmm14
-	addps	%xmm14, %xmm15
-	mulps	%xmm10, %xmm15
-	addps	.LCPI1_10(%rip), %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	.LCPI1_4(%rip), %xmm12
-	addps	%xmm12, %xmm15
-	mulps	%xmm10, %xmm15
-	movaps	%xmm3, %xmm10
-	mulps	%xmm3, %xmm8
-	movaps	%xmm8, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm2, %xmm3
-	mulps	%xmm8, %xmm3
-	addps	%xmm4, %xmm3
-	mulps	%xmm8, %xmm3
-	addps	%xmm1, %xmm3
-	mulps	%xmm8, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm8, %xmm3
-	movaps	.LCPI1_10(%rip), %xmm14
-	addps	%xmm14, %xmm3
-	mulps	%xmm8, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm8, %xmm3
-	mulps	%xmm10, %xmm13
-	movaps	%xmm10, %xmm12
-	movaps	%xmm13, %xmm8
-	mulps	%xmm0, %xmm8
-	movaps	%xmm0, %xmm10
-	addps	%xmm2, %xmm8
-	mulps	%xmm13, %xmm8
-	addps	%xmm4, %xmm8
-	mulps	%xmm13, %xmm8
-	addps	%xmm1, %xmm8
-	movaps	%xmm1, %xmm2
-	mulps	%xmm13, %xmm8
-	movaps	.LCPI1_37(%rip), %xmm1
-	addps	%xmm1, %xmm8
-	mulps	%xmm13, %xmm8
-	addps	%xmm14, %xmm8
-	mulps	%xmm13, %xmm8
-	addps	.LCPI1_4(%rip), %xmm8
-	mulps	%xmm13, %xmm8
-	mulps	%xmm12, %xmm11
-	movaps	%xmm11, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	.LCPI1_34(%rip), %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm4, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm2, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm1, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm14, %xmm0
-	mulps	%xmm11, %xmm0
-	movaps	.LCPI1_4(%rip), %xmm10
-	addps	%xmm10, %xmm0
-	mulps	%xmm11, %xmm0
-	addps	%xmm10, %xmm15
-	pslld	$23, %xmm9
-	mulps	%xmm15, %xmm9
-	addps	%xmm10, %xmm3
-	pslld	$23, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm10, %xmm8
-	pslld	$23, %xmm6
-	mulps	%xmm8, %xmm6
-	addps	%xmm10, %xmm0
-	movaps	%xmm10, %xmm15
-	pslld	$23, %xmm5
-	mulps	%xmm0, %xmm5
-	movaps	.LCPI1_55(%rip), %xmm1
-	addps	%xmm1, %xmm9
-	movaps	.LCPI1_56(%rip), %xmm2
-	mulps	%xmm2, %xmm9
-	movaps	%xmm14, %xmm0
-	movaps	112(%rsp), %xmm3
-	cmpltps	%xmm3, %xmm0
-	mulps	%xmm3, %xmm3
-	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_57(%rip), %xmm3
-	mulps	%xmm3, %xmm4
-	andps	%xmm0, %xmm9
-	andnps	%xmm4, %xmm0
-	addps	%xmm1, %xmm7
-	addps	%xmm1, %xmm6
-	addps	%xmm1, %xmm5
-	mulps	%xmm2, %xmm5
-	mulps	%xmm2, %xmm6
-	mulps	%xmm2, %xmm7
-	orps	%xmm9, %xmm0
-	movaps	%xmm0, %xmm9
-	movaps	%xmm0, 256(%rsp)
-	movaps	%xmm14, %xmm0
-	movaps	16(%rsp), %xmm1
-	cmpltps	%xmm1, %xmm0
-	mulps	%xmm1, %xmm1
-	mulps	%xmm3, %xmm1
-	andps	%xmm0, %xmm7
-	andnps	%xmm1, %xmm0
-	movaps	%xmm14, %xmm1
-	movaps	160(%rsp), %xmm4
-	cmpltps	%xmm4, %xmm1
-	orps	%xmm7, %xmm0
-	movaps	%xmm0, %xmm11
-	movaps	%xmm0, 240(%rsp)
-	movaps	64(%rsp), %xmm2
-	cmpltps	%xmm2, %xmm14
-	mulps	%xmm2, %xmm2
-	mulps	%xmm4, %xmm4
-	mulps	%xmm3, %xmm4
-	mulps	%xmm3, %xmm2
-	andps	%xmm14, %xmm6
-	andnps	%xmm2, %xmm14
-	orps	%xmm6, %xmm14
-	movaps	%xmm14, 192(%rsp)
-	andps	%xmm1, %xmm5
-	andnps	%xmm4, %xmm1
-	orps	%xmm5, %xmm1
-	movaps	%xmm1, %xmm7
-	movaps	%xmm1, 224(%rsp)
-	movaps	48(%rsp), %xmm1
-	movaps	.LCPI1_58(%rip), %xmm0
-	mulps	%xmm0, %xmm1
-	movaps	32(%rsp), %xmm2
-	mulps	%xmm0, %xmm2
-	movaps	80(%rsp), %xmm3
-	mulps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm5
-	movaps	96(%rsp), %xmm0
-	movaps	.LCPI1_59(%rip), %xmm6
-	mulps	%xmm6, %xmm0
-	addps	%xmm3, %xmm0
-	movaps	144(%rsp), %xmm3
-	mulps	%xmm6, %xmm3
-	addps	%xmm2, %xmm3
-	movaps	128(%rsp), %xmm2
-	mulps	%xmm6, %xmm2
-	addps	%xmm1, %xmm2
-	movaps	(%rsp), %xmm1
-	mulps	%xmm5, %xmm1
-	movaps	208(%rsp), %xmm4
-	mulps	%xmm6, %xmm4
-	addps	%xmm1, %xmm4
-	movaps	%xmm7, %xmm5
-	movaps	.LCPI1_60(%rip), %xmm1
-	mulps	%xmm1, %xmm5
-	addps	%xmm4, %xmm5
-	mulps	%xmm1, %xmm14
-	addps	%xmm2, %xmm14
-	mulps	%xmm1, %xmm11
-	addps	%xmm3, %xmm11
-	movaps	%xmm9, %xmm3
-	mulps	%xmm1, %xmm3
-	addps	%xmm0, %xmm3
-	movaps	.LCPI1_18(%rip), %xmm0
-	maxps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm6
-	movaps	%xmm3, %xmm0
-	movdqa	.LCPI1_19(%rip), %xmm1
-	paddd	%xmm1, %xmm0
-	movdqa	%xmm0, 16(%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm2
-	pand	%xmm2, %xmm0
-	psubd	%xmm0, %xmm3
-	maxps	%xmm6, %xmm11
-	movaps	%xmm11, %xmm0
-	paddd	%xmm1, %xmm0
-	movdqa	%xmm0, %xmm12
-	pand	%xmm2, %xmm0
-	psubd	%xmm0, %xmm11
-	maxps	%xmm6, %xmm14
-	movaps	%xmm14, %xmm0
-	paddd	%xmm1, %xmm0
-	movdqa	%xmm0, %xmm10
-	pand	%xmm2, %xmm0
-	psubd	%xmm0, %xmm14
-	maxps	%xmm6, %xmm5
-	movaps	%xmm5, %xmm0
-	paddd	%xmm1, %xmm0
-	movdqa	%xmm0, %xmm13
-	pand	%xmm2, %xmm0
-	psubd	%xmm0, %xmm5
-	movdqa	%xmm5, %xmm4
-	movaps	.LCPI1_20(%rip), %xmm0
-	addps	%xmm0, %xmm4
-	addps	%xmm15, %xmm5
-	divps	%xmm5, %xmm4
-	movdqa	%xmm14, %xmm5
-	addps	%xmm0, %xmm5
-	addps	%xmm15, %xmm14
-	divps	%xmm14, %xmm5
-	movdqa	%xmm11, %xmm8
-	addps	%xmm0, %xmm8
-	addps	%xmm15, %xmm11
-	divps	%xmm11, %xmm8
-	movdqa	%xmm3, %xmm11
-	addps	%xmm0, %xmm11
-	addps	%xmm15, %xmm3
-	divps	%xmm3, %xmm11
-	movaps	%xmm4, %xmm14
-	mulps	%xmm4, %xmm14
-	movaps	%xmm14, %xmm3
-	movaps	.LCPI1_21(%rip), %xmm0
-	mulps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm9
-	movaps	.LCPI1_22(%rip), %xmm2
-	addps	%xmm2, %xmm3
-	mulps	%xmm14, %xmm3
-	movaps	.LCPI1_23(%rip), %xmm0
-	addps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm7
-	mulps	%xmm14, %xmm3
-	movaps	.LCPI1_24(%rip), %xmm1
-	addps	%xmm1, %xmm3
-	mulps	%xmm14, %xmm3
-	movaps	%xmm5, %xmm0
-	mulps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm14
-	mulps	%xmm9, %xmm14
-	addps	%xmm2, %xmm14
-	mulps	%xmm0, %xmm14
-	addps	%xmm7, %xmm14
-	mulps	%xmm0, %xmm14
-	addps	%xmm1, %xmm14
-	mulps	%xmm0, %xmm14
-	movaps	%xmm8, %xmm0
-	mulps	%xmm8, %xmm0
-	movaps	%xmm0, %xmm15
-	mulps	%xmm9, %xmm15
-	addps	%xmm2, %xmm15
-	mulps	%xmm0, %xmm15
-	addps	%xmm7, %xmm15
-	mulps	%xmm0, %xmm15
-	addps	%xmm1, %xmm15
-	mulps	%xmm0, %xmm15
-	movaps	%xmm11, %xmm6
-	mulps	%xmm11, %xmm6
-	movaps	%xmm6, %xmm0
-	mulps	%xmm9, %xmm0
-	addps	%xmm2, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm7, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm1, %xmm0
-	mulps	%xmm6, %xmm0
-	movaps	.LCPI1_25(%rip), %xmm7
-	addps	%xmm7, %xmm3
-	movaps	.LCPI1_26(%rip), %xmm6
-	mulps	%xmm6, %xmm4
-	mulps	%xmm3, %xmm4
-	psrad	$23, %xmm13
-	cvtdq2ps	%xmm13, %xmm3
-	addps	%xmm3, %xmm4
-	addps	%xmm7, %xmm14
-	mulps	%xmm6, %xmm5
-	mulps	%xmm14, %xmm5
-	psrad	$23, %xmm10
-	cvtdq2ps	%xmm10, %xmm3
-	addps	%xmm3, %xmm5
-	addps	%xmm7, %xmm15
-	mulps	%xmm6, %xmm8
-	mulps	%xmm15, %xmm8
-	psrad	$23, %xmm12
-	cvtdq2ps	%xmm12, %xmm2
-	addps	%xmm2, %xmm8
-	addps	%xmm7, %xmm0
-	mulps	%xmm6, %xmm11
-	mulps	%xmm0, %xmm11
-	movdqa	16(%rsp), %xmm0
-	psrad	$23, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	addps	%xmm0, %xmm11
-	movaps	.LCPI1_61(%rip), %xmm1
-	mulps	%xmm1, %xmm11
-	movaps	.LCPI1_28(%rip), %xmm7
-	maxps	%xmm7, %xmm11
-	movaps	.LCPI1_29(%rip), %xmm3
-	minps	%xmm3, %xmm11
-	movaps	%xmm11, %xmm0
-	movaps	.LCPI1_30(%rip), %xmm2
-	addps	%xmm2, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 64(%rsp)
-	movdqa	.LCPI1_31(%rip), %xmm6
-	paddd	%xmm6, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm11
-	mulps	%xmm1, %xmm8
-	maxps	%xmm7, %xmm8
-	minps	%xmm3, %xmm8
-	movaps	%xmm8, %xmm0
-	addps	%xmm2, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 16(%rsp)
-	paddd	%xmm6, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm8
-	mulps	%xmm1, %xmm5
-	maxps	%xmm7, %xmm5
-	minps	%xmm3, %xmm5
-	movaps	%xmm5, %xmm0
-	addps	%xmm2, %xmm0
-	cvttps2dq	%xmm0, %xmm14
-	movdqa	%xmm14, %xmm0
-	paddd	%xmm6, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm5
-	mulps	%xmm1, %xmm4
-	maxps	%xmm7, %xmm4
-	minps	%xmm3, %xmm4
-	movaps	%xmm4, %xmm0
-	addps	%xmm2, %xmm0
-	cvttps2dq	%xmm0, %xmm15
-	movdqa	%xmm15, %xmm0
-	paddd	%xmm6, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm4
-	movaps	.LCPI1_32(%rip), %xmm3
-	mulps	%xmm3, %xmm11
-	movaps	%xmm11, %xmm1
-	movaps	.LCPI1_33(%rip), %xmm0
-	mulps	%xmm0, %xmm1
-	movaps	.LCPI1_34(%rip), %xmm6
-	addps	%xmm6, %xmm1
-	mulps	%xmm11, %xmm1
-	movaps	.LCPI1_35(%rip), %xmm7
-	addps	%xmm7, %xmm1
-	mulps	%xmm11, %xmm1
-	movaps	.LCPI1_36(%rip), %xmm9
-	addps	%xmm9, %xmm1
-	mulps	%xmm11, %xmm1
-	movaps	.LCPI1_37(%rip), %xmm10
-	addps	%xmm10, %xmm1
-	mulps	%xmm11, %xmm1
-	movaps	.LCPI1_10(%rip), %xmm12
-	addps	%xmm12, %xmm1
-	mulps	%xmm11, %xmm1
-	movaps	.LCPI1_4(%rip), %xmm13
-	addps	%xmm13, %xmm1
-	mulps	%xmm11, %xmm1
-	mulps	%xmm3, %xmm8
-	movaps	%xmm8, %xmm2
-	mulps	%xmm0, %xmm2
-	addps	%xmm6, %xmm2
-	mulps	%xmm8, %xmm2
-	addps	%xmm7, %xmm2
-	mulps	%xmm8, %xmm2
-	addps	%xmm9, %xmm2
-	mulps	%xmm8, %xmm2
-	addps	%xmm10, %xmm2
-	mulps	%xmm8, %xmm2
-	addps	%xmm12, %xmm2
-	mulps	%xmm8, %xmm2
-	addps	%xmm13, %xmm2
-	mulps	%xmm8, %xmm2
-	mulps	%xmm3, %xmm5
-	movaps	%xmm3, %xmm11
-	movaps	%xmm5, %xmm3
-	mulps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm8
-	addps	%xmm6, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm7, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm9, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm10, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm13, %xmm3
-	mulps	%xmm5, %xmm3
-	mulps	%xmm11, %xmm4
-	movaps	%xmm4, %xmm0
-	mulps	%xmm8, %xmm0
-	addps	%xmm6, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm7, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm9, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm10, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm12, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm13, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm13, %xmm1
-	movdqa	64(%rsp), %xmm4
-	pslld	$23, %xmm4
-	mulps	%xmm1, %xmm4
-	movaps	%xmm4, %xmm6
-	movaps	%xmm4, 64(%rsp)
-	movaps	%xmm13, %xmm1
-	addps	%xmm13, %xmm2
-	movdqa	16(%rsp), %xmm13
-	pslld	$23, %xmm13
-	mulps	%xmm2, %xmm13
-	movaps	%xmm13, 16(%rsp)
-	addps	%xmm1, %xmm3
-	pslld	$23, %xmm14
-	mulps	%xmm3, %xmm14
-	movaps	%xmm14, 112(%rsp)
-	addps	%xmm1, %xmm0
-	movaps	%xmm1, %xmm11
-	pslld	$23, %xmm15
-	mulps	%xmm0, %xmm15
-	movaps	%xmm15, 160(%rsp)
-	movaps	208(%rsp), %xmm7
-	mulps	%xmm15, %xmm7
-	xorps	%xmm3, %xmm3
-	maxps	%xmm3, %xmm7
-	minps	%xmm1, %xmm7
-	movaps	.LCPI1_18(%rip), %xmm10
-	maxps	%xmm10, %xmm7
-	movaps	%xmm7, %xmm0
-	movdqa	.LCPI1_19(%rip), %xmm9
-	paddd	%xmm9, %xmm0
-	movdqa	%xmm0, 176(%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm8
-	pand	%xmm8, %xmm0
-	psubd	%xmm0, %xmm7
-	movaps	128(%rsp), %xmm2
-	mulps	%xmm14, %xmm2
-	maxps	%xmm3, %xmm2
-	minps	%xmm1, %xmm2
-	maxps	%xmm10, %xmm2
-	movaps	%xmm2, %xmm0
-	paddd	%xmm9, %xmm0
-	movdqa	%xmm0, %xmm15
-	pand	%xmm8, %xmm0
-	psubd	%xmm0, %xmm2
-	movaps	144(%rsp), %xmm1
-	mulps	%xmm13, %xmm1
-	maxps	%xmm3, %xmm1
-	minps	%xmm11, %xmm1
-	maxps	%xmm10, %xmm1
-	movaps	%xmm1, %xmm0
-	paddd	%xmm9, %xmm0
-	movdqa	%xmm0, %xmm14
-	pand	%xmm8, %xmm0
-	psubd	%xmm0, %xmm1
-	movdqa	%xmm1, %xmm5
-	movaps	96(%rsp), %xmm4
-	mulps	%xmm6, %xmm4
-	maxps	%xmm3, %xmm4
-	minps	%xmm11, %xmm4
-	maxps	%xmm10, %xmm4
-	movaps	%xmm4, %xmm0
-	paddd	%xmm9, %xmm0
-	movdqa	%xmm0, %xmm13
-	pand	%xmm8, %xmm0
-	psubd	%xmm0, %xmm4
-	movdqa	%xmm4, %xmm6
-	movaps	.LCPI1_20(%rip), %xmm0
-	addps	%xmm0, %xmm6
-	addps	%xmm11, %xmm4
-	divps	%xmm4, %xmm6
-	movdqa	%xmm1, %xmm4
-	addps	%xmm0, %xmm4
-	addps	%xmm11, %xmm5
-	divps	%xmm5, %xmm4
-	movdqa	%xmm2, %xmm5
-	addps	%xmm0, %xmm5
-	addps	%xmm11, %xmm2
-	divps	%xmm2, %xmm5
-	movdqa	%xmm7, %xmm2
-	addps	%xmm0, %xmm2
-	addps	%xmm11, %xmm7
-	divps	%xmm7, %xmm2
-	movaps	%xmm6, %xmm9
-	mulps	%xmm6, %xmm9
-	movaps	%xmm9, %xmm7
-	movaps	.LCPI1_21(%rip), %xmm8
-	mulps	%xmm8, %xmm7
-	movaps	.LCPI1_22(%rip), %xmm3
-	addps	%xmm3, %xmm7
-	mulps	%xmm9, %xmm7
-	movaps	.LCPI1_23(%rip), %xmm11
-	addps	%xmm11, %xmm7
-	mulps	%xmm9, %xmm7
-	movaps	.LCPI1_24(%rip), %xmm10
-	addps	%xmm10, %xmm7
-	mulps	%xmm9, %xmm7
-	movaps	%xmm4, %xmm0
-	mulps	%xmm4, %xmm0
-	movaps	%xmm0, %xmm9
-	mulps	%xmm8, %xmm9
-	addps	%xmm3, %xmm9
-	mulps	%xmm0, %xmm9
-	addps	%xmm11, %xmm9
-	mulps	%xmm0, %xmm9
-	addps	%xmm10, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm5, %xmm0
-	mulps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm12
-	mulps	%xmm8, %xmm12
-	movaps	%xmm8, %xmm1
-	addps	%xmm3, %xmm12
-	mulps	%xmm0, %xmm12
-	addps	%xmm11, %xmm12
-	mulps	%xmm0, %xmm12
-	addps	%xmm10, %xmm12
-	mulps	%xmm0, %xmm12
-	movaps	%xmm2, %xmm8
-	mulps	%xmm2, %xmm8
-	movaps	%xmm8, %xmm0
-	mulps	%xmm1, %xmm0
-	addps	%xmm3, %xmm0
-	mulps	%xmm8, %xmm0
-	addps	%xmm11, %xmm0
-	mulps	%xmm8, %xmm0
-	addps	%xmm10, %xmm0
-	mulps	%xmm8, %xmm0
-	movaps	.LCPI1_25(%rip), %xmm3
-	addps	%xmm3, %xmm7
-	movaps	.LCPI1_26(%rip), %xmm8
-	mulps	%xmm8, %xmm6
-	mulps	%xmm7, %xmm6
-	psrad	$23, %xmm13
-	cvtdq2ps	%xmm13, %xmm1
-	addps	%xmm1, %xmm6
-	addps	%xmm3, %xmm9
-	mulps	%xmm8, %xmm4
-	mulps	%xmm9, %xmm4
-	psrad	$23, %xmm14
-	cvtdq2ps	%xmm14, %xmm1
-	addps	%xmm1, %xmm4
-	addps	%xmm3, %xmm12
-	mulps	%xmm8, %xmm5
-	mulps	%xmm12, %xmm5
-	psrad	$23, %xmm15
-	cvtdq2ps	%xmm15, %xmm1
-	addps	%xmm1, %xmm5
-	addps	%xmm3, %xmm0
-	mulps	%xmm8, %xmm2
-	mulps	%xmm0, %xmm2
-	movdqa	176(%rsp), %xmm0
-	psrad	$23, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	addps	%xmm0, %xmm2
-	movaps	.LCPI1_50(%rip), %xmm0
-	mulps	%xmm0, %xmm2
-	movaps	%xmm0, %xmm7
-	movaps	.LCPI1_28(%rip), %xmm12
-	maxps	%xmm12, %xmm2
-	movaps	.LCPI1_29(%rip), %xmm9
-	minps	%xmm9, %xmm2
-	movaps	%xmm2, %xmm0
-	movaps	.LCPI1_30(%rip), %xmm3
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 96(%rsp)
-	movdqa	.LCPI1_31(%rip), %xmm1
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm2
-	mulps	%xmm7, %xmm5
-	maxps	%xmm12, %xmm5
-	minps	%xmm9, %xmm5
-	movaps	%xmm5, %xmm0
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm11
-	movdqa	%xmm11, %xmm0
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm5
-	mulps	%xmm7, %xmm4
-	maxps	%xmm12, %xmm4
-	minps	%xmm9, %xmm4
-	movaps	%xmm4, %xmm0
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 144(%rsp)
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm4
-	mulps	%xmm7, %xmm6
-	maxps	%xmm12, %xmm6
-	minps	%xmm9, %xmm6
-	movaps	%xmm6, %xmm0
-	addps	%xmm3, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 176(%rsp)
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm6
-	movaps	.LCPI1_32(%rip), %xmm7
-	mulps	%xmm7, %xmm2
-	movaps	%xmm2, %xmm1
-	movaps	.LCPI1_33(%rip), %xmm0
-	mulps	%xmm0, %xmm1
-	movaps	.LCPI1_34(%rip), %xmm9
-	addps	%xmm9, %xmm1
-	mulps	%xmm2, %xmm1
-	movaps	.LCPI1_35(%rip), %xmm13
-	addps	%xmm13, %xmm1
-	mulps	%xmm2, %xmm1
-	movaps	.LCPI1_36(%rip), %xmm14
-	addps	%xmm14, %xmm1
-	mulps	%xmm2, %xmm1
-	movaps	.LCPI1_37(%rip), %xmm12
-	addps	%xmm12, %xmm1
-	mulps	%xmm2, %xmm1
-	movaps	.LCPI1_10(%rip), %xmm10
-	addps	%xmm10, %xmm1
-	mulps	%xmm2, %xmm1
-	movaps	.LCPI1_4(%rip), %xmm8
-	addps	%xmm8, %xmm1
-	mulps	%xmm2, %xmm1
-	mulps	%xmm7, %xmm5
-	movaps	%xmm5, %xmm2
-	mulps	%xmm0, %xmm2
-	addps	%xmm9, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm13, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm14, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm12, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm10, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm8, %xmm2
-	mulps	%xmm5, %xmm2
-	mulps	%xmm7, %xmm4
-	movaps	%xmm4, %xmm3
-	mulps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm15
-	addps	%xmm9, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm13, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm10, %xmm3
-	mulps	%xmm4, %xmm3
-	addps	%xmm8, %xmm3
-	mulps	%xmm4, %xmm3
-	mulps	%xmm7, %xmm6
-	movaps	%xmm6, %xmm0
-	mulps	%xmm15, %xmm0
-	addps	%xmm9, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm13, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm14, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm12, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm10, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm8, %xmm0
-	mulps	%xmm6, %xmm0
-	addps	%xmm8, %xmm1
-	movdqa	96(%rsp), %xmm4
-	pslld	$23, %xmm4
-	mulps	%xmm1, %xmm4
-	movaps	%xmm4, 96(%rsp)
-	addps	%xmm8, %xmm2
-	pslld	$23, %xmm11
-	mulps	%xmm2, %xmm11
-	movaps	%xmm11, 128(%rsp)
-	addps	%xmm8, %xmm3
-	movdqa	144(%rsp), %xmm12
-	pslld	$23, %xmm12
-	mulps	%xmm3, %xmm12
-	movaps	%xmm12, 144(%rsp)
-	addps	%xmm8, %xmm0
-	movaps	%xmm8, %xmm10
-	movdqa	176(%rsp), %xmm14
-	pslld	$23, %xmm14
-	mulps	%xmm0, %xmm14
-	movaps	%xmm14, 176(%rsp)
-	movaps	(%rsp), %xmm9
-	mulps	160(%rsp), %xmm9
-	xorps	%xmm1, %xmm1
-	maxps	%xmm1, %xmm9
-	minps	%xmm8, %xmm9
-	movaps	.LCPI1_18(%rip), %xmm6
-	maxps	%xmm6, %xmm9
-	movaps	%xmm9, %xmm0
-	movdqa	.LCPI1_19(%rip), %xmm5
-	paddd	%xmm5, %xmm0
-	movdqa	%xmm0, (%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm2
-	pand	%xmm2, %xmm0
-	psubd	%xmm0, %xmm9
-	movaps	48(%rsp), %xmm8
-	mulps	112(%rsp), %xmm8
-	maxps	%xmm1, %xmm8
-	minps	%xmm10, %xmm8
-	maxps	%xmm6, %xmm8
-	movaps	%xmm8, %xmm0
-	paddd	%xmm5, %xmm0
-	movdqa	%xmm0, %xmm15
-	pand	%xmm2, %xmm0
-	psubd	%xmm0, %xmm8
-	movaps	32(%rsp), %xmm3
-	mulps	16(%rsp), %xmm3
-	maxps	%xmm1, %xmm3
-	minps	%xmm10, %xmm3
-	maxps	%xmm6, %xmm3
-	movaps	%xmm3, %xmm0
-	paddd	%xmm5, %xmm0
-	movdqa	%xmm0, %xmm14
-	pand	%xmm2, %xmm0
-	psubd	%xmm0, %xmm3
-	movdqa	%xmm3, %xmm4
-	movaps	80(%rsp), %xmm3
-	mulps	64(%rsp), %xmm3
-	maxps	%xmm1, %xmm3
-	minps	%xmm10, %xmm3
-	maxps	%xmm6, %xmm3
-	movaps	%xmm3, %xmm0
-	paddd	%xmm5, %xmm0
-	movdqa	%xmm0, %xmm13
-	pand	%xmm2, %xmm0
-	psubd	%xmm0, %xmm3
-	movdqa	%xmm3, %xmm0
-	movaps	.LCPI1_20(%rip), %xmm1
-	addps	%xmm1, %xmm0
-	addps	%xmm10, %xmm3
-	divps	%xmm3, %xmm0
-	movdqa	%xmm4, %xmm3
-	addps	%xmm1, %xmm3
-	addps	%xmm10, %xmm4
-	divps	%xmm4, %xmm3
-	movdqa	%xmm8, %xmm4
-	addps	%xmm1, %xmm4
-	addps	%xmm10, %xmm8
-	divps	%xmm8, %xmm4
-	movdqa	%xmm9, %xmm8
-	addps	%xmm1, %xmm8
-	addps	%xmm10, %xmm9
-	divps	%xmm9, %xmm8
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm6
-	movaps	.LCPI1_21(%rip), %xmm7
-	mulps	%xmm7, %xmm6
-	movaps	.LCPI1_22(%rip), %xmm5
-	addps	%xmm5, %xmm6
-	mulps	%xmm9, %xmm6
-	movaps	.LCPI1_23(%rip), %xmm1
-	addps	%xmm1, %xmm6
-	mulps	%xmm9, %xmm6
-	movaps	.LCPI1_24(%rip), %xmm2
-	addps	%xmm2, %xmm6
-	mulps	%xmm9, %xmm6
-	movaps	%xmm3, %xmm10
-	mulps	%xmm3, %xmm10
-	movaps	%xmm10, %xmm9
-	mulps	%xmm7, %xmm9
-	addps	%xmm5, %xmm9
-	mulps	%xmm10, %xmm9
-	addps	%xmm1, %xmm9
-	mulps	%xmm10, %xmm9
+	addps	%xmm2, %xmm12
 	addps	%xmm2, %xmm9
-	mulps	%xmm10, %xmm9
-	movaps	%xmm4, %xmm10
-	mulps	%xmm4, %xmm10
-	movaps	%xmm10, %xmm11
-	mulps	%xmm7, %xmm11
-	addps	%xmm5, %xmm11
-	mulps	%xmm10, %xmm11
-	addps	%xmm1, %xmm11
-	mulps	%xmm10, %xmm11
-	addps	%xmm2, %xmm11
-	mulps	%xmm10, %xmm11
-	movaps	%xmm8, %xmm10
-	mulps	%xmm8, %xmm10
-	movaps	%xmm10, %xmm12
-	mulps	%xmm7, %xmm12
-	addps	%xmm5, %xmm12
-	mulps	%xmm10, %xmm12
-	addps	%xmm1, %xmm12
-	mulps	%xmm10, %xmm12
-	addps	%xmm2, %xmm12
-	mulps	%xmm10, %xmm12
-	movaps	.LCPI1_25(%rip), %xmm1
-	addps	%xmm1, %xmm6
-	movaps	.LCPI1_26(%rip), %xmm5
-	mulps	%xmm5, %xmm0
-	mulps	%xmm6, %xmm0
-	psrad	$23, %xmm13
-	cvtdq2ps	%xmm13, %xmm6
-	addps	%xmm6, %xmm0
-	addps	%xmm1, %xmm9
-	mulps	%xmm5, %xmm3
-	mulps	%xmm9, %xmm3
-	psrad	$23, %xmm14
-	cvtdq2ps	%xmm14, %xmm2
+	addps	%xmm2, %xmm8
+	mulps	%xmm1, %xmm8
+	mulps	%xmm1, %xmm9
+	mulps	%xmm1, %xmm12
+	orps	%xmm4, %xmm3
+	movaps	%xmm3, 48(%rsp)
+	movaps	%xmm10, %xmm1
+	movaps	128(%rsp), %xmm0
+	cmpltps	%xmm0, %xmm1
+	mulps	%xmm0, %xmm0
+	mulps	%xmm7, %xmm0
+	andps	%xmm1, %xmm12
+	andnps	%xmm0, %xmm1
+	movaps	%xmm10, %xmm3
+	movaps	144(%rsp), %xmm5
+	cmpltps	%xmm5, %xmm3
+	orps	%xmm12, %xmm1
+	movaps	%xmm1, 128(%rsp)
+	movaps	%xmm10, %xmm0
+	movaps	160(%rsp), %xmm2
+	cmpltps	%xmm2, %xmm0
+	mulps	%xmm2, %xmm2
+	mulps	%xmm5, %xmm5
+	mulps	%xmm7, %xmm5
+	mulps	%xmm7, %xmm2
+	andps	%xmm0, %xmm9
+	andnps	%xmm2, %xmm0
+	orps	%xmm9, %xmm0
+	movaps	%xmm0, 144(%rsp)
+	andps	%xmm3, %xmm8
+	andnps	%xmm5, %xmm3
+	orps	%xmm8, %xmm3
+	movaps	%xmm3, 160(%rsp)
+	movaps	208(%rsp), %xmm13
+	movaps	.LCPI1_53(%rip), %xmm7
+	addps	%xmm7, %xmm13
+	movaps	96(%rsp), %xmm11
+	addps	%xmm7, %xmm11
+	movaps	.LCPI1_54(%rip), %xmm8
+	mulps	%xmm8, %xmm11
+	mulps	%xmm8, %xmm13
+	movaps	.LCPI1_28(%rip), %xmm12
+	maxps	%xmm12, %xmm13
+	maxps	%xmm12, %xmm11
+	movaps	%xmm12, %xmm4
+	movaps	.LCPI1_29(%rip), %xmm0
+	minps	%xmm0, %xmm11
+	minps	%xmm0, %xmm13
+	movaps	%xmm0, %xmm6
+	movaps	%xmm13, %xmm1
+	movaps	.LCPI1_30(%rip), %xmm3
+	addps	%xmm3, %xmm1
+	cvttps2dq	%xmm1, %xmm2
+	movdqa	%xmm2, 240(%rsp)
+	movdqa	.LCPI1_31(%rip), %xmm0
+	paddd	%xmm0, %xmm2
+	cvtdq2ps	%xmm2, %xmm2
+	subps	%xmm2, %xmm13
+	movaps	%xmm11, %xmm2
+	movaps	%xmm3, %xmm1
+	addps	%xmm3, %xmm2
+	cvttps2dq	%xmm2, %xmm15
+	movdqa	%xmm15, %xmm3
+	paddd	%xmm0, %xmm3
+	movdqa	%xmm0, %xmm2
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm11
+	movaps	80(%rsp), %xmm12
+	addps	%xmm7, %xmm12
+	mulps	%xmm8, %xmm12
+	maxps	%xmm4, %xmm12
+	movaps	%xmm6, %xmm0
+	minps	%xmm6, %xmm12
+	movaps	%xmm12, %xmm3
+	addps	%xmm1, %xmm3
+	cvttps2dq	%xmm3, %xmm14
+	movdqa	%xmm14, %xmm3
+	paddd	%xmm2, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm12
+	movaps	112(%rsp), %xmm6
+	addps	%xmm7, %xmm6
+	mulps	%xmm8, %xmm6
+	maxps	%xmm4, %xmm6
+	minps	%xmm0, %xmm6
+	movaps	%xmm6, %xmm3
+	addps	%xmm1, %xmm3
+	cvttps2dq	%xmm3, %xmm10
+	movdqa	%xmm10, %xmm3
+	paddd	%xmm2, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm6
+	movaps	.LCPI1_32(%rip), %xmm7
+	mulps	%xmm7, %xmm13
+	movaps	%xmm13, %xmm3
+	mulps	.LCPI1_33(%rip), %xmm3
+	movaps	.LCPI1_34(%rip), %xmm2
 	addps	%xmm2, %xmm3
-	movaps	%xmm1, %xmm2
+	mulps	%xmm13, %xmm3
+	movaps	.LCPI1_35(%rip), %xmm4
+	addps	%xmm4, %xmm3
+	mulps	%xmm13, %xmm3
+	movaps	.LCPI1_36(%rip), %xmm1
+	addps	%xmm1, %xmm3
+	mulps	%xmm13, %xmm3
+	movaps	.LCPI1_37(%rip), %xmm9
+	addps	%xmm9, %xmm3
+	mulps	%xmm13, %xmm3
+	movaps	.LCPI1_10(%rip), %xmm8
+	addps	%xmm8, %xmm3
+	mulps	%xmm13, %xmm3
+	movaps	.LCPI1_4(%rip), %xmm0
+	addps	%xmm0, %xmm3
+	mulps	%xmm13, %xmm3
+	mulps	%xmm7, %xmm11
+	movaps	%xmm11, %xmm5
+	movaps	.LCPI1_33(%rip), %xmm13
+	mulps	%xmm13, %xmm5
+	addps	%xmm2, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm4, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm9, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm8, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm0, %xmm5
+	mulps	%xmm11, %xmm5
+	mulps	%xmm7, %xmm12
+	movaps	%xmm7, %xmm11
+	movaps	%xmm12, %xmm7
+	mulps	%xmm13, %xmm7
+	addps	%xmm2, %xmm7
+	mulps	%xmm12, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm12, %xmm7
+	addps	%xmm1, %xmm7
+	mulps	%xmm12, %xmm7
+	addps	%xmm9, %xmm7
+	mulps	%xmm12, %xmm7
+	addps	%xmm8, %xmm7
+	mulps	%xmm12, %xmm7
+	addps	.LCPI1_4(%rip), %xmm7
+	mulps	%xmm12, %xmm7
+	mulps	%xmm11, %xmm6
+	movaps	%xmm6, %xmm11
+	mulps	%xmm13, %xmm11
+	addps	%xmm2, %xmm11
+	mulps	%xmm6, %xmm11
+	addps	%xmm4, %xmm11
+	mulps	%xmm6, %xmm11
 	addps	%xmm1, %xmm11
+	mulps	%xmm6, %xmm11
+	addps	%xmm9, %xmm11
+	mulps	%xmm6, %xmm11
+	addps	%xmm8, %xmm11
+	mulps	%xmm6, %xmm11
+	movaps	.LCPI1_4(%rip), %xmm12
+	addps	%xmm12, %xmm11
+	mulps	%xmm6, %xmm11
+	addps	%xmm12, %xmm3
+	movdqa	240(%rsp), %xmm6
+	pslld	$23, %xmm6
+	mulps	%xmm3, %xmm6
+	addps	%xmm12, %xmm5
+	pslld	$23, %xmm15
+	mulps	%xmm5, %xmm15
+	addps	%xmm12, %xmm7
+	pslld	$23, %xmm14
+	mulps	%xmm7, %xmm14
+	addps	%xmm12, %xmm11
+	movaps	%xmm12, %xmm13
+	pslld	$23, %xmm10
+	mulps	%xmm11, %xmm10
+	movaps	.LCPI1_55(%rip), %xmm0
+	addps	%xmm0, %xmm6
+	movaps	.LCPI1_56(%rip), %xmm1
+	mulps	%xmm1, %xmm6
+	movaps	%xmm8, %xmm3
+	movaps	208(%rsp), %xmm4
+	cmpltps	%xmm4, %xmm3
+	mulps	%xmm4, %xmm4
+	movaps	.LCPI1_57(%rip), %xmm5
 	mulps	%xmm5, %xmm4
-	mulps	%xmm11, %xmm4
-	psrad	$23, %xmm15
-	cvtdq2ps	%xmm15, %xmm1
-	addps	%xmm1, %xmm4
-	addps	%xmm2, %xmm12
-	mulps	%xmm5, %xmm8
-	mulps	%xmm12, %xmm8
-	movdqa	(%rsp), %xmm1
-	psrad	$23, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
+	andps	%xmm3, %xmm6
+	andnps	%xmm4, %xmm3
+	addps	%xmm0, %xmm15
+	addps	%xmm0, %xmm14
+	addps	%xmm0, %xmm10
+	mulps	%xmm1, %xmm10
+	mulps	%xmm1, %xmm14
+	mulps	%xmm1, %xmm15
+	orps	%xmm6, %xmm3
+	movaps	%xmm3, %xmm11
+	movaps	%xmm3, 288(%rsp)
+	movaps	%xmm8, %xmm1
+	movaps	96(%rsp), %xmm0
+	cmpltps	%xmm0, %xmm1
+	mulps	%xmm0, %xmm0
+	mulps	%xmm5, %xmm0
+	andps	%xmm1, %xmm15
+	andnps	%xmm0, %xmm1
+	movaps	%xmm8, %xmm3
+	movaps	112(%rsp), %xmm0
+	cmpltps	%xmm0, %xmm3
+	orps	%xmm15, %xmm1
+	movaps	%xmm1, %xmm12
+	movaps	%xmm1, 304(%rsp)
+	movaps	80(%rsp), %xmm2
+	cmpltps	%xmm2, %xmm8
+	mulps	%xmm2, %xmm2
+	mulps	%xmm0, %xmm0
+	mulps	%xmm5, %xmm0
+	mulps	%xmm5, %xmm2
+	andps	%xmm8, %xmm14
+	andnps	%xmm2, %xmm8
+	orps	%xmm14, %xmm8
+	movaps	%xmm8, %xmm14
+	movaps	%xmm8, 272(%rsp)
+	andps	%xmm3, %xmm10
+	andnps	%xmm0, %xmm3
+	orps	%xmm10, %xmm3
+	movaps	%xmm3, %xmm8
+	movaps	%xmm3, 256(%rsp)
+	movaps	144(%rsp), %xmm2
+	movaps	.LCPI1_58(%rip), %xmm1
+	mulps	%xmm1, %xmm2
+	movaps	128(%rsp), %xmm3
+	mulps	%xmm1, %xmm3
+	movaps	48(%rsp), %xmm4
+	mulps	%xmm1, %xmm4
+	movaps	%xmm1, %xmm0
+	movaps	224(%rsp), %xmm1
+	movaps	.LCPI1_59(%rip), %xmm7
+	mulps	%xmm7, %xmm1
+	addps	%xmm4, %xmm1
+	movaps	64(%rsp), %xmm6
+	mulps	%xmm7, %xmm6
+	addps	%xmm3, %xmm6
+	movaps	176(%rsp), %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm2, %xmm3
+	movaps	160(%rsp), %xmm2
+	mulps	%xmm0, %xmm2
+	movaps	192(%rsp), %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm2, %xmm5
+	movaps	%xmm8, %xmm4
+	movaps	.LCPI1_60(%rip), %xmm2
+	mulps	%xmm2, %xmm4
+	addps	%xmm5, %xmm4
+	movaps	%xmm14, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm3, %xmm5
+	movaps	%xmm12, %xmm8
+	mulps	%xmm2, %xmm8
+	addps	%xmm6, %xmm8
+	movaps	%xmm11, %xmm12
+	mulps	%xmm2, %xmm12
+	addps	%xmm1, %xmm12
+	movaps	.LCPI1_18(%rip), %xmm6
+	maxps	%xmm6, %xmm12
+	movaps	%xmm12, %xmm2
+	movdqa	.LCPI1_19(%rip), %xmm1
+	paddd	%xmm1, %xmm2
+	movdqa	%xmm2, 80(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm0
+	pand	%xmm0, %xmm2
+	psubd	%xmm2, %xmm12
+	movaps	%xmm6, %xmm3
+	maxps	%xmm6, %xmm8
+	movaps	%xmm8, %xmm2
+	paddd	%xmm1, %xmm2
+	movdqa	%xmm2, %xmm6
+	pand	%xmm0, %xmm2
+	psubd	%xmm2, %xmm8
+	maxps	%xmm3, %xmm5
+	movaps	%xmm3, %xmm7
+	movaps	%xmm5, %xmm2
+	paddd	%xmm1, %xmm2
+	movdqa	%xmm2, %xmm3
+	pand	%xmm0, %xmm2
+	psubd	%xmm2, %xmm5
+	maxps	%xmm7, %xmm4
+	movaps	%xmm4, %xmm2
+	paddd	%xmm1, %xmm2
+	movdqa	%xmm2, %xmm11
+	pand	%xmm0, %xmm2
+	psubd	%xmm2, %xmm4
+	movdqa	%xmm4, %xmm2
+	movaps	.LCPI1_20(%rip), %xmm7
+	addps	%xmm7, %xmm2
+	addps	%xmm13, %xmm4
+	divps	%xmm4, %xmm2
+	movdqa	%xmm5, %xmm4
+	addps	%xmm7, %xmm4
+	addps	%xmm13, %xmm5
+	divps	%xmm5, %xmm4
+	movdqa	%xmm8, %xmm5
+	addps	%xmm7, %xmm5
+	addps	%xmm13, %xmm8
+	divps	%xmm8, %xmm5
+	movdqa	%xmm12, %xmm8
+	addps	%xmm7, %xmm8
+	addps	%xmm13, %xmm12
+	divps	%xmm12, %xmm8
+	movaps	%xmm2, %xmm13
+	mulps	%xmm2, %xmm13
+	movaps	%xmm13, %xmm12
+	movaps	.LCPI1_21(%rip), %xmm1
+	mulps	%xmm1, %xmm12
+	movaps	.LCPI1_22(%rip), %xmm7
+	addps	%xmm7, %xmm12
+	movaps	%xmm7, %xmm9
+	mulps	%xmm13, %xmm12
+	movaps	.LCPI1_23(%rip), %xmm7
+	addps	%xmm7, %xmm12
+	movaps	%xmm7, %xmm10
+	mulps	%xmm13, %xmm12
+	movaps	.LCPI1_24(%rip), %xmm0
+	addps	%xmm0, %xmm12
+	mulps	%xmm13, %xmm12
+	movaps	%xmm4, %xmm7
+	mulps	%xmm4, %xmm7
+	movaps	%xmm7, %xmm13
+	mulps	%xmm1, %xmm13
+	addps	%xmm9, %xmm13
+	mulps	%xmm7, %xmm13
+	addps	%xmm10, %xmm13
+	mulps	%xmm7, %xmm13
+	addps	%xmm0, %xmm13
+	mulps	%xmm7, %xmm13
+	movaps	%xmm5, %xmm7
+	mulps	%xmm5, %xmm7
+	movaps	%xmm7, %xmm14
+	mulps	%xmm1, %xmm14
+	addps	%xmm9, %xmm14
+	mulps	%xmm7, %xmm14
+	addps	%xmm10, %xmm14
+	mulps	%xmm7, %xmm14
+	addps	%xmm0, %xmm14
+	mulps	%xmm7, %xmm14
+	movaps	%xmm8, %xmm15
+	mulps	%xmm8, %xmm15
+	movaps	%xmm15, %xmm7
+	mulps	%xmm1, %xmm7
+	addps	%xmm9, %xmm7
+	mulps	%xmm15, %xmm7
+	addps	%xmm10, %xmm7
+	mulps	%xmm15, %xmm7
+	addps	%xmm0, %xmm7
+	mulps	%xmm15, %xmm7
+	movaps	.LCPI1_25(%rip), %xmm0
+	addps	%xmm0, %xmm12
+	movaps	.LCPI1_26(%rip), %xmm15
+	mulps	%xmm15, %xmm2
+	mulps	%xmm12, %xmm2
+	psrad	$23, %xmm11
+	cvtdq2ps	%xmm11, %xmm11
+	addps	%xmm11, %xmm2
+	addps	%xmm0, %xmm13
+	mulps	%xmm15, %xmm4
+	mulps	%xmm13, %xmm4
+	psrad	$23, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	addps	%xmm3, %xmm4
+	addps	%xmm0, %xmm14
+	mulps	%xmm15, %xmm5
+	mulps	%xmm14, %xmm5
+	psrad	$23, %xmm6
+	cvtdq2ps	%xmm6, %xmm3
+	addps	%xmm3, %xmm5
+	addps	%xmm0, %xmm7
+	mulps	%xmm15, %xmm8
+	mulps	%xmm7, %xmm8
+	movdqa	80(%rsp), %xmm0
+	psrad	$23, %xmm0
+	cvtdq2ps	%xmm0, %xmm1
 	addps	%xmm1, %xmm8
-	movaps	.LCPI1_50(%rip), %xmm10
-	mulps	%xmm10, %xmm8
+	movaps	.LCPI1_61(%rip), %xmm3
+	mulps	%xmm3, %xmm8
 	movaps	.LCPI1_28(%rip), %xmm9
 	maxps	%xmm9, %xmm8
 	movaps	.LCPI1_29(%rip), %xmm7
 	minps	%xmm7, %xmm8
 	movaps	%xmm8, %xmm1
-	movaps	.LCPI1_30(%rip), %xmm6
-	addps	%xmm6, %xmm1
-	cvttps2dq	%xmm1, %xmm5
-	movdqa	%xmm5, %xmm1
-	movdqa	.LCPI1_31(%rip), %xmm2
-	paddd	%xmm2, %xmm1
+	movaps	.LCPI1_30(%rip), %xmm0
+	addps	%xmm0, %xmm1
+	cvttps2dq	%xmm1, %xmm1
+	movdqa	%xmm1, 80(%rsp)
+	movdqa	.LCPI1_31(%rip), %xmm6
+	paddd	%xmm6, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	subps	%xmm1, %xmm8
-	mulps	%xmm10, %xmm4
+	mulps	%xmm3, %xmm5
+	maxps	%xmm9, %xmm5
+	minps	%xmm7, %xmm5
+	movaps	%xmm5, %xmm1
+	addps	%xmm0, %xmm1
+	cvttps2dq	%xmm1, %xmm12
+	movdqa	%xmm12, %xmm1
+	paddd	%xmm6, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm5
+	mulps	%xmm3, %xmm4
 	maxps	%xmm9, %xmm4
 	minps	%xmm7, %xmm4
 	movaps	%xmm4, %xmm1
-	addps	%xmm6, %xmm1
+	addps	%xmm0, %xmm1
 	cvttps2dq	%xmm1, %xmm14
 	movdqa	%xmm14, %xmm1
-	paddd	%xmm2, %xmm1
+	paddd	%xmm6, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	subps	%xmm1, %xmm4
-	mulps	%xmm10, %xmm3
-	maxps	%xmm9, %xmm3
-	minps	%xmm7, %xmm3
-	movaps	%xmm3, %xmm1
-	addps	%xmm6, %xmm1
-	cvttps2dq	%xmm1, %xmm1
-	movdqa	%xmm1, 32(%rsp)
-	paddd	%xmm2, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	subps	%xmm1, %xmm3
-	mulps	%xmm10, %xmm0
-	maxps	%xmm9, %xmm0
-	minps	%xmm7, %xmm0
-	movaps	%xmm0, %xmm1
-	addps	%xmm6, %xmm1
+	mulps	%xmm3, %xmm2
+	maxps	%xmm9, %xmm2
+	minps	%xmm7, %xmm2
+	movaps	%xmm2, %xmm1
+	addps	%xmm0, %xmm1
 	cvttps2dq	%xmm1, %xmm15
 	movdqa	%xmm15, %xmm1
-	paddd	%xmm2, %xmm1
+	paddd	%xmm6, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
-	subps	%xmm1, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm7
-	mulps	%xmm7, %xmm8
+	subps	%xmm1, %xmm2
+	movaps	.LCPI1_32(%rip), %xmm13
+	mulps	%xmm13, %xmm8
 	movaps	%xmm8, %xmm1
-	movaps	.LCPI1_33(%rip), %xmm6
-	mulps	%xmm6, %xmm1
+	movaps	.LCPI1_33(%rip), %xmm9
+	mulps	%xmm9, %xmm1
 	addps	.LCPI1_34(%rip), %xmm1
 	mulps	%xmm8, %xmm1
-	movaps	.LCPI1_35(%rip), %xmm12
-	addps	%xmm12, %xmm1
-	mulps	%xmm8, %xmm1
-	movaps	.LCPI1_36(%rip), %xmm9
-	addps	%xmm9, %xmm1
-	mulps	%xmm8, %xmm1
-	movaps	.LCPI1_37(%rip), %xmm11
+	movaps	.LCPI1_35(%rip), %xmm11
 	addps	%xmm11, %xmm1
 	mulps	%xmm8, %xmm1
-	movaps	.LCPI1_10(%rip), %xmm10
+	movaps	.LCPI1_36(%rip), %xmm0
+	addps	%xmm0, %xmm1
+	mulps	%xmm8, %xmm1
+	movaps	.LCPI1_37(%rip), %xmm6
+	addps	%xmm6, %xmm1
+	mulps	%xmm8, %xmm1
+	movaps	.LCPI1_10(%rip), %xmm7
+	addps	%xmm7, %xmm1
+	mulps	%xmm8, %xmm1
+	movaps	.LCPI1_4(%rip), %xmm10
 	addps	%xmm10, %xmm1
 	mulps	%xmm8, %xmm1
-	movaps	.LCPI1_4(%rip), %xmm13
-	addps	%xmm13, %xmm1
-	mulps	%xmm8, %xmm1
-	mulps	%xmm7, %xmm4
-	movaps	%xmm4, %xmm2
-	mulps	%xmm6, %xmm2
+	mulps	%xmm13, %xmm5
+	movaps	%xmm5, %xmm3
+	mulps	%xmm9, %xmm3
 	movaps	.LCPI1_34(%rip), %xmm8
-	addps	%xmm8, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm12, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm9, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm11, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm10, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm13, %xmm2
-	mulps	%xmm4, %xmm2
-	mulps	%xmm7, %xmm3
-	movaps	%xmm3, %xmm4
-	mulps	%xmm6, %xmm4
-	addps	%xmm8, %xmm4
-	mulps	%xmm3, %xmm4
-	addps	%xmm12, %xmm4
-	mulps	%xmm3, %xmm4
-	addps	%xmm9, %xmm4
-	mulps	%xmm3, %xmm4
-	addps	%xmm11, %xmm4
-	mulps	%xmm3, %xmm4
-	addps	%xmm10, %xmm4
-	mulps	%xmm3, %xmm4
-	addps	%xmm13, %xmm4
-	mulps	%xmm3, %xmm4
-	mulps	%xmm7, %xmm0
-	movaps	%xmm0, %xmm3
-	mulps	%xmm6, %xmm3
 	addps	%xmm8, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm9, %xmm3
-	mulps	%xmm0, %xmm3
+	mulps	%xmm5, %xmm3
 	addps	%xmm11, %xmm3
-	mulps	%xmm0, %xmm3
+	mulps	%xmm5, %xmm3
+	addps	%xmm0, %xmm3
+	mulps	%xmm5, %xmm3
+	addps	%xmm6, %xmm3
+	mulps	%xmm5, %xmm3
+	addps	%xmm7, %xmm3
+	mulps	%xmm5, %xmm3
 	addps	%xmm10, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm13, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm13, %xmm1
-	pslld	$23, %xmm5
-	mulps	%xmm1, %xmm5
-	movaps	%xmm5, (%rsp)
-	addps	%xmm13, %xmm2
+	mulps	%xmm5, %xmm3
+	mulps	%xmm13, %xmm4
+	movaps	%xmm4, %xmm5
+	mulps	%xmm9, %xmm5
+	addps	%xmm8, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm11, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm0, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm6, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm7, %xmm5
+	mulps	%xmm4, %xmm5
+	addps	%xmm10, %xmm5
+	mulps	%xmm4, %xmm5
+	mulps	%xmm13, %xmm2
+	movaps	%xmm2, %xmm4
+	mulps	%xmm9, %xmm4
+	addps	%xmm8, %xmm4
+	mulps	%xmm2, %xmm4
+	addps	%xmm11, %xmm4
+	mulps	%xmm2, %xmm4
+	addps	%xmm0, %xmm4
+	mulps	%xmm2, %xmm4
+	addps	%xmm6, %xmm4
+	mulps	%xmm2, %xmm4
+	addps	%xmm7, %xmm4
+	mulps	%xmm2, %xmm4
+	addps	%xmm10, %xmm4
+	mulps	%xmm2, %xmm4
+	addps	%xmm10, %xmm1
+	movdqa	80(%rsp), %xmm9
+	pslld	$23, %xmm9
+	mulps	%xmm1, %xmm9
+	movaps	%xmm9, 80(%rsp)
+	addps	%xmm10, %xmm3
+	pslld	$23, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	%xmm12, 112(%rsp)
+	addps	%xmm10, %xmm5
 	pslld	$23, %xmm14
-	mulps	%xmm2, %xmm14
-	movaps	%xmm14, 48(%rsp)
-	addps	%xmm13, %xmm4
-	movdqa	32(%rsp), %xmm0
-	pslld	$23, %xmm0
-	mulps	%xmm4, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	addps	%xmm13, %xmm3
+	mulps	%xmm5, %xmm14
+	movaps	%xmm14, 96(%rsp)
+	addps	%xmm10, %xmm4
 	pslld	$23, %xmm15
-	mulps	%xmm3, %xmm15
-	movaps	%xmm15, 80(%rsp)
-	movaps	64(%rsp), %xmm7
-	mulps	256(%rsp), %xmm7
-	movaps	16(%rsp), %xmm9
-	mulps	240(%rsp), %xmm9
-	movaps	112(%rsp), %xmm10
-	mulps	192(%rsp), %xmm10
-	movaps	160(%rsp), %xmm5
-	mulps	224(%rsp), %xmm5
-	xorps	%xmm0, %xmm0
-	maxps	%xmm0, %xmm5
-	maxps	%xmm0, %xmm10
-	maxps	%xmm0, %xmm9
-	maxps	%xmm0, %xmm7
-	minps	%xmm13, %xmm7
-	minps	%xmm13, %xmm9
-	minps	%xmm13, %xmm10
-	minps	%xmm13, %xmm5
-	movaps	.LCPI1_18(%rip), %xmm0
-	maxps	%xmm0, %xmm5
-	maxps	%xmm0, %xmm10
-	maxps	%xmm0, %xmm9
-	maxps	%xmm0, %xmm7
+	mulps	%xmm4, %xmm15
+	movaps	%xmm15, 208(%rsp)
+	movaps	192(%rsp), %xmm0
+	mulps	%xmm15, %xmm0
+	xorps	%xmm8, %xmm8
+	maxps	%xmm8, %xmm0
+	minps	%xmm10, %xmm0
+	movaps	.LCPI1_18(%rip), %xmm7
+	maxps	%xmm7, %xmm0
+	movaps	%xmm0, %xmm1
+	movdqa	.LCPI1_19(%rip), %xmm5
+	paddd	%xmm5, %xmm1
+	movdqa	%xmm1, 240(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm6
+	pand	%xmm6, %xmm1
+	psubd	%xmm1, %xmm0
+	movaps	176(%rsp), %xmm2
+	mulps	%xmm14, %xmm2
+	maxps	%xmm8, %xmm2
+	minps	%xmm10, %xmm2
+	maxps	%xmm7, %xmm2
+	movaps	%xmm2, %xmm1
+	paddd	%xmm5, %xmm1
+	movdqa	%xmm1, %xmm15
+	pand	%xmm6, %xmm1
+	psubd	%xmm1, %xmm2
+	movaps	64(%rsp), %xmm3
+	mulps	%xmm12, %xmm3
+	maxps	%xmm8, %xmm3
+	minps	%xmm10, %xmm3
+	maxps	%xmm7, %xmm3
+	movaps	%xmm3, %xmm1
+	movaps	%xmm3, %xmm4
+	movdqa	%xmm5, %xmm3
+	paddd	%xmm5, %xmm1
+	movdqa	%xmm1, %xmm14
+	pand	%xmm6, %xmm1
+	psubd	%xmm1, %xmm4
+	movaps	224(%rsp), %xmm5
+	mulps	%xmm9, %xmm5
+	maxps	%xmm8, %xmm5
+	minps	%xmm10, %xmm5
+	maxps	%xmm7, %xmm5
+	movaps	%xmm5, %xmm1
+	paddd	%xmm3, %xmm1
+	movdqa	%xmm1, %xmm13
+	pand	%xmm6, %xmm1
+	psubd	%xmm1, %xmm5
+	movdqa	%xmm5, %xmm7
+	movaps	.LCPI1_20(%rip), %xmm1
+	addps	%xmm1, %xmm7
+	addps	%xmm10, %xmm5
+	divps	%xmm5, %xmm7
+	movdqa	%xmm4, %xmm6
+	addps	%xmm1, %xmm6
+	addps	%xmm10, %xmm4
+	divps	%xmm4, %xmm6
+	movdqa	%xmm2, %xmm4
+	addps	%xmm1, %xmm4
+	addps	%xmm10, %xmm2
+	divps	%xmm2, %xmm4
+	movdqa	%xmm0, %xmm2
+	addps	%xmm1, %xmm2
+	addps	%xmm10, %xmm0
+	divps	%xmm0, %xmm2
+	movaps	%xmm7, %xmm10
+	mulps	%xmm7, %xmm10
+	movaps	%xmm10, %xmm9
+	movaps	.LCPI1_21(%rip), %xmm12
+	mulps	%xmm12, %xmm9
+	movaps	.LCPI1_22(%rip), %xmm11
+	addps	%xmm11, %xmm9
+	mulps	%xmm10, %xmm9
+	movaps	.LCPI1_23(%rip), %xmm3
+	addps	%xmm3, %xmm9
+	mulps	%xmm10, %xmm9
+	movaps	.LCPI1_24(%rip), %xmm8
+	addps	%xmm8, %xmm9
+	mulps	%xmm10, %xmm9
+	movaps	%xmm6, %xmm0
+	mulps	%xmm6, %xmm0
+	movaps	%xmm0, %xmm10
+	mulps	%xmm12, %xmm10
+	addps	%xmm11, %xmm10
+	mulps	%xmm0, %xmm10
+	addps	%xmm3, %xmm10
+	mulps	%xmm0, %xmm10
+	addps	%xmm8, %xmm10
+	mulps	%xmm0, %xmm10
+	movaps	%xmm4, %xmm0
+	mulps	%xmm4, %xmm0
+	movaps	%xmm0, %xmm1
+	mulps	%xmm12, %xmm1
+	addps	%xmm11, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm3, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm8, %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	%xmm2, %xmm5
+	mulps	%xmm2, %xmm5
+	movaps	%xmm5, %xmm0
+	mulps	%xmm12, %xmm0
+	addps	%xmm11, %xmm0
+	mulps	%xmm5, %xmm0
+	addps	%xmm3, %xmm0
+	mulps	%xmm5, %xmm0
+	addps	%xmm8, %xmm0
+	mulps	%xmm5, %xmm0
+	movaps	.LCPI1_25(%rip), %xmm5
+	addps	%xmm5, %xmm9
+	movaps	.LCPI1_26(%rip), %xmm8
+	mulps	%xmm8, %xmm7
+	mulps	%xmm9, %xmm7
+	psrad	$23, %xmm13
+	cvtdq2ps	%xmm13, %xmm3
+	addps	%xmm3, %xmm7
+	addps	%xmm5, %xmm10
+	mulps	%xmm8, %xmm6
+	mulps	%xmm10, %xmm6
+	psrad	$23, %xmm14
+	cvtdq2ps	%xmm14, %xmm3
+	addps	%xmm3, %xmm6
+	addps	%xmm5, %xmm1
+	mulps	%xmm8, %xmm4
+	mulps	%xmm1, %xmm4
+	psrad	$23, %xmm15
+	cvtdq2ps	%xmm15, %xmm1
+	addps	%xmm1, %xmm4
+	addps	%xmm5, %xmm0
+	mulps	%xmm8, %xmm2
+	mulps	%xmm0, %xmm2
+	movdqa	240(%rsp), %xmm0
+	psrad	$23, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	addps	%xmm0, %xmm2
+	movaps	.LCPI1_50(%rip), %xmm0
+	mulps	%xmm0, %xmm2
+	movaps	%xmm0, %xmm5
+	movaps	.LCPI1_28(%rip), %xmm9
+	maxps	%xmm9, %xmm2
+	movaps	.LCPI1_29(%rip), %xmm3
+	minps	%xmm3, %xmm2
+	movaps	%xmm2, %xmm0
+	movaps	.LCPI1_30(%rip), %xmm1
+	addps	%xmm1, %xmm0
+	cvttps2dq	%xmm0, %xmm0
+	movdqa	%xmm0, 176(%rsp)
+	movdqa	.LCPI1_31(%rip), %xmm8
+	paddd	%xmm8, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm2
+	mulps	%xmm5, %xmm4
+	maxps	%xmm9, %xmm4
+	minps	%xmm3, %xmm4
+	movaps	%xmm4, %xmm0
+	addps	%xmm1, %xmm0
+	cvttps2dq	%xmm0, %xmm12
+	movdqa	%xmm12, %xmm0
+	paddd	%xmm8, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm4
+	mulps	%xmm5, %xmm6
+	maxps	%xmm9, %xmm6
+	minps	%xmm3, %xmm6
+	movaps	%xmm6, %xmm0
+	addps	%xmm1, %xmm0
+	cvttps2dq	%xmm0, %xmm0
+	movdqa	%xmm0, 240(%rsp)
+	paddd	%xmm8, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm6
+	mulps	%xmm5, %xmm7
+	maxps	%xmm9, %xmm7
+	minps	%xmm3, %xmm7
+	movaps	%xmm7, %xmm0
+	addps	%xmm1, %xmm0
+	cvttps2dq	%xmm0, %xmm0
+	movdqa	%xmm0, 64(%rsp)
+	paddd	%xmm8, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm7
+	movaps	.LCPI1_32(%rip), %xmm0
+	mulps	%xmm0, %xmm2
+	movaps	%xmm2, %xmm1
+	movaps	.LCPI1_33(%rip), %xmm9
+	mulps	%xmm9, %xmm1
+	movaps	.LCPI1_34(%rip), %xmm8
+	addps	%xmm8, %xmm1
+	mulps	%xmm2, %xmm1
+	movaps	.LCPI1_35(%rip), %xmm15
+	addps	%xmm15, %xmm1
+	mulps	%xmm2, %xmm1
+	movaps	.LCPI1_36(%rip), %xmm5
+	addps	%xmm5, %xmm1
+	mulps	%xmm2, %xmm1
+	movaps	.LCPI1_37(%rip), %xmm14
+	addps	%xmm14, %xmm1
+	mulps	%xmm2, %xmm1
+	movaps	.LCPI1_10(%rip), %xmm13
+	addps	%xmm13, %xmm1
+	mulps	%xmm2, %xmm1
+	movaps	.LCPI1_4(%rip), %xmm11
+	addps	%xmm11, %xmm1
+	mulps	%xmm2, %xmm1
+	mulps	%xmm0, %xmm4
+	movaps	%xmm4, %xmm3
+	movaps	%xmm9, %xmm2
+	mulps	%xmm9, %xmm3
+	addps	%xmm8, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm15, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm5, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm14, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm13, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm4, %xmm3
+	mulps	%xmm0, %xmm6
+	movaps	%xmm0, %xmm9
+	movaps	%xmm6, %xmm0
+	mulps	%xmm2, %xmm0
+	movaps	%xmm2, %xmm10
+	addps	%xmm8, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm15, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm5, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm14, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm13, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm11, %xmm0
+	mulps	%xmm6, %xmm0
+	mulps	%xmm9, %xmm7
+	movaps	%xmm7, %xmm2
+	mulps	%xmm10, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm15, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm14, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm13, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm11, %xmm1
+	movdqa	176(%rsp), %xmm4
+	pslld	$23, %xmm4
+	mulps	%xmm1, %xmm4
+	movaps	%xmm4, 176(%rsp)
+	addps	%xmm11, %xmm3
+	pslld	$23, %xmm12
+	mulps	%xmm3, %xmm12
+	movaps	%xmm12, 224(%rsp)
+	addps	%xmm11, %xmm0
+	movdqa	240(%rsp), %xmm14
+	pslld	$23, %xmm14
+	mulps	%xmm0, %xmm14
+	movaps	%xmm14, 240(%rsp)
+	addps	%xmm11, %xmm2
+	movdqa	64(%rsp), %xmm0
+	pslld	$23, %xmm0
+	mulps	%xmm2, %xmm0
+	movaps	%xmm0, 64(%rsp)
+	movaps	160(%rsp), %xmm9
+	mulps	208(%rsp), %xmm9
+	xorps	%xmm1, %xmm1
+	maxps	%xmm1, %xmm9
+	minps	%xmm11, %xmm9
+	movaps	.LCPI1_18(%rip), %xmm6
+	maxps	%xmm6, %xmm9
 	movaps	%xmm9, %xmm0
 	movdqa	.LCPI1_19(%rip), %xmm3
 	paddd	%xmm3, %xmm0
-	movaps	%xmm10, %xmm2
-	paddd	%xmm3, %xmm2
-	movaps	%xmm5, %xmm1
-	paddd	%xmm3, %xmm1
-	movdqa	%xmm3, %xmm4
-	movdqa	%xmm1, 16(%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm3
-	pand	%xmm3, %xmm1
-	psubd	%xmm1, %xmm5
-	movdqa	%xmm2, 64(%rsp)
-	pand	%xmm3, %xmm2
-	psubd	%xmm2, %xmm10
-	movdqa	%xmm0, %xmm6
-	pand	%xmm3, %xmm0
+	movdqa	%xmm0, 160(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm5
+	pand	%xmm5, %xmm0
 	psubd	%xmm0, %xmm9
-	movaps	%xmm7, %xmm1
-	movaps	%xmm7, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm3, %xmm0
-	psubd	%xmm0, %xmm1
-	movdqa	%xmm1, %xmm0
-	movaps	.LCPI1_20(%rip), %xmm2
-	addps	%xmm2, %xmm0
-	addps	%xmm13, %xmm1
-	divps	%xmm1, %xmm0
-	movdqa	%xmm9, %xmm1
-	movdqa	%xmm9, %xmm3
-	addps	%xmm2, %xmm3
-	addps	%xmm13, %xmm1
-	divps	%xmm1, %xmm3
-	movdqa	%xmm10, %xmm1
-	movdqa	%xmm10, %xmm4
-	addps	%xmm2, %xmm4
-	movaps	%xmm2, %xmm9
-	addps	%xmm13, %xmm1
-	divps	%xmm1, %xmm4
-	movaps	%xmm13, %xmm14
-	movdqa	%xmm5, %xmm2
-	addps	%xmm9, %xmm2
-	addps	%xmm13, %xmm5
-	divps	%xmm5, %xmm2
+	movaps	144(%rsp), %xmm10
+	mulps	96(%rsp), %xmm10
+	maxps	%xmm1, %xmm10
+	minps	%xmm11, %xmm10
+	maxps	%xmm6, %xmm10
+	movaps	%xmm10, %xmm0
+	paddd	%xmm3, %xmm0
+	movdqa	%xmm0, %xmm15
+	pand	%xmm5, %xmm0
+	psubd	%xmm0, %xmm10
+	movaps	128(%rsp), %xmm2
+	mulps	112(%rsp), %xmm2
+	maxps	%xmm1, %xmm2
+	minps	%xmm11, %xmm2
+	maxps	%xmm6, %xmm2
+	movaps	%xmm2, %xmm0
+	paddd	%xmm3, %xmm0
+	movdqa	%xmm0, %xmm14
+	pand	%xmm5, %xmm0
+	psubd	%xmm0, %xmm2
+	movdqa	%xmm2, %xmm4
+	movaps	48(%rsp), %xmm2
+	mulps	80(%rsp), %xmm2
+	maxps	%xmm1, %xmm2
+	minps	%xmm11, %xmm2
+	maxps	%xmm6, %xmm2
+	movaps	%xmm2, %xmm0
+	paddd	%xmm3, %xmm0
+	movdqa	%xmm0, %xmm12
+	pand	%xmm5, %xmm0
+	psubd	%xmm0, %xmm2
+	movdqa	%xmm2, %xmm0
+	movaps	.LCPI1_20(%rip), %xmm1
+	addps	%xmm1, %xmm0
+	addps	%xmm11, %xmm2
+	divps	%xmm2, %xmm0
+	movdqa	%xmm4, %xmm2
+	addps	%xmm1, %xmm2
+	addps	%xmm11, %xmm4
+	divps	%xmm4, %xmm2
+	movdqa	%xmm10, %xmm3
+	addps	%xmm1, %xmm3
+	addps	%xmm11, %xmm10
+	divps	%xmm10, %xmm3
+	movdqa	%xmm9, %xmm4
+	addps	%xmm1, %xmm4
+	addps	%xmm11, %xmm9
+	divps	%xmm9, %xmm4
 	movaps	%xmm0, %xmm9
 	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
+	movaps	%xmm9, %xmm7
+	movaps	.LCPI1_21(%rip), %xmm6
+	mulps	%xmm6, %xmm7
+	movaps	.LCPI1_22(%rip), %xmm13
+	addps	%xmm13, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	.LCPI1_23(%rip), %xmm8
+	addps	%xmm8, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	.LCPI1_24(%rip), %xmm5
+	addps	%xmm5, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	%xmm2, %xmm10
+	mulps	%xmm2, %xmm10
+	movaps	%xmm10, %xmm9
+	mulps	%xmm6, %xmm9
+	addps	%xmm13, %xmm9
+	mulps	%xmm10, %xmm9
+	addps	%xmm8, %xmm9
+	mulps	%xmm10, %xmm9
+	addps	%xmm5, %xmm9
+	mulps	%xmm10, %xmm9
+	movaps	%xmm3, %xmm11
+	mulps	%xmm3, %xmm11
+	movaps	%xmm11, %xmm10
+	mulps	%xmm6, %xmm10
+	addps	%xmm13, %xmm10
+	movaps	%xmm13, %xmm1
+	mulps	%xmm11, %xmm10
+	addps	%xmm8, %xmm10
+	mulps	%xmm11, %xmm10
+	addps	%xmm5, %xmm10
+	mulps	%xmm11, %xmm10
+	movaps	%xmm4, %xmm11
+	mulps	%xmm4, %xmm11
+	movaps	%xmm11, %xmm13
+	mulps	%xmm6, %xmm13
+	addps	%xmm1, %xmm13
+	mulps	%xmm11, %xmm13
+	addps	%xmm8, %xmm13
+	mulps	%xmm11, %xmm13
+	addps	%xmm5, %xmm13
+	mulps	%xmm11, %xmm13
+	movaps	.LCPI1_25(%rip), %xmm1
+	addps	%xmm1, %xmm7
+	movaps	.LCPI1_26(%rip), %xmm5
+	mulps	%xmm5, %xmm0
+	mulps	%xmm7, %xmm0
+	psrad	$23, %xmm12
+	cvtdq2ps	%xmm12, %xmm6
+	addps	%xmm6, %xmm0
+	addps	%xmm1, %xmm9
+	mulps	%xmm5, %xmm2
+	mulps	%xmm9, %xmm2
+	psrad	$23, %xmm14
+	cvtdq2ps	%xmm14, %xmm6
+	addps	%xmm6, %xmm2
+	movaps	%xmm1, %xmm6
+	addps	%xmm1, %xmm10
+	mulps	%xmm5, %xmm3
+	mulps	%xmm10, %xmm3
+	psrad	$23, %xmm15
+	cvtdq2ps	%xmm15, %xmm1
+	addps	%xmm1, %xmm3
+	addps	%xmm6, %xmm13
+	mulps	%xmm5, %xmm4
+	mulps	%xmm13, %xmm4
+	movdqa	160(%rsp), %xmm1
+	psrad	$23, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	addps	%xmm1, %xmm4
+	movaps	.LCPI1_50(%rip), %xmm5
+	mulps	%xmm5, %xmm4
+	movaps	.LCPI1_28(%rip), %xmm9
+	maxps	%xmm9, %xmm4
+	movaps	.LCPI1_29(%rip), %xmm8
+	minps	%xmm8, %xmm4
+	movaps	%xmm4, %xmm1
+	movaps	.LCPI1_30(%rip), %xmm7
+	addps	%xmm7, %xmm1
+	cvttps2dq	%xmm1, %xmm1
+	movdqa	%xmm1, 144(%rsp)
+	movdqa	.LCPI1_31(%rip), %xmm6
+	paddd	%xmm6, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm4
+	mulps	%xmm5, %xmm3
+	maxps	%xmm9, %xmm3
+	minps	%xmm8, %xmm3
+	movaps	%xmm3, %xmm1
+	addps	%xmm7, %xmm1
+	cvttps2dq	%xmm1, %xmm1
+	movdqa	%xmm1, 160(%rsp)
+	paddd	%xmm6, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm3
+	mulps	%xmm5, %xmm2
+	maxps	%xmm9, %xmm2
+	minps	%xmm8, %xmm2
+	movaps	%xmm2, %xmm1
+	addps	%xmm7, %xmm1
+	cvttps2dq	%xmm1, %xmm13
+	movdqa	%xmm13, %xmm1
+	paddd	%xmm6, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm2
+	mulps	%xmm5, %xmm0
+	maxps	%xmm9, %xmm0
+	minps	%xmm8, %xmm0
+	movaps	%xmm0, %xmm1
+	addps	%xmm7, %xmm1
+	cvttps2dq	%xmm1, %xmm15
+	movdqa	%xmm15, %xmm1
+	paddd	%xmm6, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm9
+	mulps	%xmm9, %xmm4
+	movaps	%xmm4, %xmm1
+	movaps	.LCPI1_33(%rip), %xmm10
+	mulps	%xmm10, %xmm1
+	movaps	.LCPI1_34(%rip), %xmm11
+	addps	%xmm11, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_35(%rip), %xmm8
+	addps	%xmm8, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_36(%rip), %xmm5
+	addps	%xmm5, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_37(%rip), %xmm6
+	addps	%xmm6, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_10(%rip), %xmm7
+	addps	%xmm7, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_4(%rip), %xmm14
+	addps	%xmm14, %xmm1
+	mulps	%xmm4, %xmm1
+	mulps	%xmm9, %xmm3
+	movaps	%xmm3, %xmm4
+	mulps	%xmm10, %xmm4
+	addps	%xmm11, %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm8, %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm5, %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm6, %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm7, %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm14, %xmm4
+	mulps	%xmm3, %xmm4
+	mulps	%xmm9, %xmm2
+	movaps	%xmm2, %xmm3
+	mulps	%xmm10, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm8, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm5, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm6, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm7, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm14, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm9, %xmm0
+	movaps	%xmm0, %xmm2
+	mulps	%xmm10, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm6, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm7, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm14, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm14, %xmm1
+	movdqa	144(%rsp), %xmm0
+	pslld	$23, %xmm0
+	mulps	%xmm1, %xmm0
+	movaps	%xmm0, 144(%rsp)
+	addps	%xmm14, %xmm4
+	movdqa	160(%rsp), %xmm1
+	pslld	$23, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	%xmm1, 160(%rsp)
+	addps	%xmm14, %xmm3
+	pslld	$23, %xmm13
+	mulps	%xmm3, %xmm13
+	movaps	%xmm13, 128(%rsp)
+	addps	%xmm14, %xmm2
+	pslld	$23, %xmm15
+	mulps	%xmm2, %xmm15
+	movaps	%xmm15, 48(%rsp)
+	movaps	80(%rsp), %xmm7
+	mulps	288(%rsp), %xmm7
+	movaps	112(%rsp), %xmm5
+	mulps	304(%rsp), %xmm5
+	movaps	96(%rsp), %xmm9
+	mulps	272(%rsp), %xmm9
+	movaps	208(%rsp), %xmm10
+	mulps	256(%rsp), %xmm10
+	xorps	%xmm0, %xmm0
+	maxps	%xmm0, %xmm10
+	maxps	%xmm0, %xmm9
+	maxps	%xmm0, %xmm5
+	maxps	%xmm0, %xmm7
+	minps	%xmm14, %xmm7
+	minps	%xmm14, %xmm5
+	minps	%xmm14, %xmm9
+	minps	%xmm14, %xmm10
+	movaps	.LCPI1_18(%rip), %xmm0
+	maxps	%xmm0, %xmm10
+	maxps	%xmm0, %xmm9
+	maxps	%xmm0, %xmm5
+	maxps	%xmm0, %xmm7
+	movaps	%xmm5, %xmm0
+	movdqa	.LCPI1_19(%rip), %xmm3
+	paddd	%xmm3, %xmm0
+	movaps	%xmm9, %xmm2
+	paddd	%xmm3, %xmm2
+	movaps	%xmm10, %xmm1
+	paddd	%xmm3, %xmm1
+	movdqa	%xmm1, 80(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm6
+	pand	%xmm6, %xmm1
+	psubd	%xmm1, %xmm10
+	movdqa	%xmm2, 96(%rsp)
+	pand	%xmm6, %xmm2
+	psubd	%xmm2, %xmm9
+	movdqa	%xmm0, %xmm13
+	pand	%xmm6, %xmm0
+	psubd	%xmm0, %xmm5
+	movaps	%xmm7, %xmm2
+	movaps	%xmm7, %xmm0
+	paddd	%xmm3, %xmm0
+	movdqa	%xmm0, %xmm8
+	pand	%xmm6, %xmm0
+	psubd	%xmm0, %xmm2
+	movdqa	%xmm2, %xmm0
+	movaps	.LCPI1_20(%rip), %xmm7
+	addps	%xmm7, %xmm0
+	addps	%xmm14, %xmm2
+	divps	%xmm2, %xmm0
+	movdqa	%xmm5, %xmm2
+	addps	%xmm7, %xmm2
+	addps	%xmm14, %xmm5
+	divps	%xmm5, %xmm2
+	movdqa	%xmm9, %xmm1
+	movdqa	%xmm9, %xmm3
+	addps	%xmm7, %xmm3
+	addps	%xmm14, %xmm1
+	divps	%xmm1, %xmm3
+	movdqa	%xmm10, %xmm4
+	addps	%xmm7, %xmm4
+	addps	%xmm14, %xmm10
+	divps	%xmm10, %xmm4
+	movaps	%xmm0, %xmm9
+	mulps	%xmm0, %xmm9
+	movaps	%xmm9, %xmm7
 	movaps	.LCPI1_21(%rip), %xmm12
-	mulps	%xmm12, %xmm8
-	movaps	.LCPI1_22(%rip), %xmm15
-	addps	%xmm15, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm5
-	addps	%xmm5, %xmm8
-	mulps	%xmm9, %xmm8
+	mulps	%xmm12, %xmm7
+	movaps	.LCPI1_22(%rip), %xmm6
+	addps	%xmm6, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	.LCPI1_23(%rip), %xmm1
+	addps	%xmm1, %xmm7
+	mulps	%xmm9, %xmm7
 	movaps	.LCPI1_24(%rip), %xmm11
-	addps	%xmm11, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	%xmm3, %xmm9
-	mulps	%xmm3, %xmm9
+	addps	%xmm11, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	%xmm2, %xmm9
+	mulps	%xmm2, %xmm9
 	movaps	%xmm9, %xmm10
 	mulps	%xmm12, %xmm10
-	addps	%xmm15, %xmm10
+	addps	%xmm6, %xmm10
 	mulps	%xmm9, %xmm10
-	addps	%xmm5, %xmm10
+	addps	%xmm1, %xmm10
+	movaps	%xmm1, %xmm5
 	mulps	%xmm9, %xmm10
 	addps	%xmm11, %xmm10
 	movaps	%xmm11, %xmm1
 	mulps	%xmm9, %xmm10
-	movaps	%xmm4, %xmm11
-	mulps	%xmm4, %xmm11
+	movaps	%xmm3, %xmm11
+	mulps	%xmm3, %xmm11
 	movaps	%xmm11, %xmm9
 	mulps	%xmm12, %xmm9
-	movaps	%xmm12, %xmm13
-	addps	%xmm15, %xmm9
+	movaps	%xmm12, %xmm15
+	addps	%xmm6, %xmm9
 	mulps	%xmm11, %xmm9
 	addps	%xmm5, %xmm9
 	mulps	%xmm11, %xmm9
 	addps	%xmm1, %xmm9
 	mulps	%xmm11, %xmm9
-	movaps	%xmm2, %xmm12
-	mulps	%xmm2, %xmm12
+	movaps	%xmm4, %xmm12
+	mulps	%xmm4, %xmm12
 	movaps	%xmm12, %xmm11
-	mulps	%xmm13, %xmm11
-	addps	%xmm15, %xmm11
+	mulps	%xmm15, %xmm11
+	addps	%xmm6, %xmm11
 	mulps	%xmm12, %xmm11
 	addps	%xmm5, %xmm11
 	mulps	%xmm12, %xmm11
 	addps	%xmm1, %xmm11
 	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_25(%rip), %xmm12
-	addps	%xmm12, %xmm8
+	movaps	.LCPI1_25(%rip), %xmm5
+	addps	%xmm5, %xmm7
 	movaps	.LCPI1_26(%rip), %xmm1
 	mulps	%xmm1, %xmm0
-	mulps	%xmm8, %xmm0
+	mulps	%xmm7, %xmm0
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm6
+	addps	%xmm6, %xmm0
+	addps	%xmm5, %xmm10
+	mulps	%xmm1, %xmm2
+	movaps	%xmm1, %xmm12
+	mulps	%xmm10, %xmm2
+	psrad	$23, %xmm13
+	cvtdq2ps	%xmm13, %xmm6
+	addps	%xmm6, %xmm2
+	movdqa	80(%rsp), %xmm6
+	psrad	$23, %xmm6
+	movdqa	96(%rsp), %xmm7
 	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm12, %xmm10
-	mulps	%xmm1, %xmm3
-	movaps	%xmm1, %xmm7
-	mulps	%xmm10, %xmm3
-	psrad	$23, %xmm6
+	addps	%xmm5, %xmm9
+	addps	%xmm5, %xmm11
+	cvtdq2ps	%xmm7, %xmm1
 	cvtdq2ps	%xmm6, %xmm5
-	addps	%xmm5, %xmm3
-	movdqa	16(%rsp), %xmm5
-	psrad	$23, %xmm5
-	movdqa	64(%rsp), %xmm6
-	psrad	$23, %xmm6
-	addps	%xmm12, %xmm9
-	addps	%xmm12, %xmm11
-	cvtdq2ps	%xmm6, %xmm1
-	cvtdq2ps	%xmm5, %xmm5
-	mulps	%xmm7, %xmm4
-	mulps	%xmm9, %xmm4
-	addps	%xmm1, %xmm4
-	mulps	%xmm7, %xmm2
-	mulps	%xmm11, %xmm2
-	addps	%xmm5, %xmm2
+	mulps	%xmm12, %xmm3
+	mulps	%xmm9, %xmm3
+	addps	%xmm1, %xmm3
+	mulps	%xmm12, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm5, %xmm4
 	movaps	.LCPI1_50(%rip), %xmm1
 	mulps	%xmm1, %xmm0
+	mulps	%xmm1, %xmm2
 	mulps	%xmm1, %xmm3
 	mulps	%xmm1, %xmm4
-	mulps	%xmm1, %xmm2
 	movaps	.LCPI1_28(%rip), %xmm1
-	maxps	%xmm1, %xmm2
 	maxps	%xmm1, %xmm4
 	maxps	%xmm1, %xmm3
+	maxps	%xmm1, %xmm2
 	maxps	%xmm1, %xmm0
 	movaps	.LCPI1_29(%rip), %xmm1
 	minps	%xmm1, %xmm0
+	minps	%xmm1, %xmm2
 	minps	%xmm1, %xmm3
 	minps	%xmm1, %xmm4
-	minps	%xmm1, %xmm2
-	movaps	%xmm2, %xmm1
-	movaps	.LCPI1_30(%rip), %xmm10
-	addps	%xmm10, %xmm1
-	movaps	%xmm4, %xmm5
-	addps	%xmm10, %xmm5
-	movaps	%xmm3, %xmm6
-	addps	%xmm10, %xmm6
-	cvttps2dq	%xmm6, %xmm12
-	cvttps2dq	%xmm5, %xmm6
-	movdqa	%xmm6, 64(%rsp)
-	cvttps2dq	%xmm1, %xmm13
-	movdqa	%xmm13, %xmm1
-	movdqa	.LCPI1_31(%rip), %xmm5
-	paddd	%xmm5, %xmm1
-	cvtdq2ps	%xmm1, %xmm1
-	subps	%xmm1, %xmm2
-	movdqa	%xmm6, %xmm1
-	paddd	%xmm5, %xmm1
+	movaps	%xmm4, %xmm1
+	movaps	.LCPI1_30(%rip), %xmm8
+	addps	%xmm8, %xmm1
+	movaps	%xmm3, %xmm5
+	addps	%xmm8, %xmm5
+	movaps	%xmm2, %xmm6
+	addps	%xmm8, %xmm6
+	movaps	%xmm8, %xmm11
+	cvttps2dq	%xmm6, %xmm9
+	cvttps2dq	%xmm5, %xmm8
+	cvttps2dq	%xmm1, %xmm1
+	movdqa	%xmm1, 112(%rsp)
+	movdqa	.LCPI1_31(%rip), %xmm12
+	paddd	%xmm12, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	subps	%xmm1, %xmm4
-	movdqa	%xmm12, %xmm1
-	paddd	%xmm5, %xmm1
+	movdqa	%xmm8, %xmm1
+	paddd	%xmm12, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	subps	%xmm1, %xmm3
+	movdqa	%xmm9, %xmm1
+	paddd	%xmm12, %xmm1
+	cvtdq2ps	%xmm1, %xmm1
+	subps	%xmm1, %xmm2
 	movaps	%xmm0, %xmm1
-	addps	%xmm10, %xmm1
-	cvttps2dq	%xmm1, %xmm10
-	movdqa	%xmm10, %xmm1
-	paddd	%xmm5, %xmm1
+	addps	%xmm11, %xmm1
+	cvttps2dq	%xmm1, %xmm13
+	movdqa	%xmm13, %xmm1
+	paddd	%xmm12, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	subps	%xmm1, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm9
-	mulps	%xmm9, %xmm2
-	movaps	%xmm2, %xmm1
-	movaps	.LCPI1_33(%rip), %xmm5
-	mulps	%xmm5, %xmm1
-	movaps	.LCPI1_34(%rip), %xmm6
-	addps	%xmm6, %xmm1
-	mulps	%xmm2, %xmm1
-	movaps	.LCPI1_35(%rip), %xmm7
+	movaps	.LCPI1_32(%rip), %xmm15
+	mulps	%xmm15, %xmm4
+	movaps	%xmm4, %xmm1
+	movaps	.LCPI1_33(%rip), %xmm6
+	mulps	%xmm6, %xmm1
+	addps	.LCPI1_34(%rip), %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_35(%rip), %xmm12
+	addps	%xmm12, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_36(%rip), %xmm10
+	addps	%xmm10, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_37(%rip), %xmm5
+	addps	%xmm5, %xmm1
+	mulps	%xmm4, %xmm1
+	movaps	.LCPI1_10(%rip), %xmm7
 	addps	%xmm7, %xmm1
-	mulps	%xmm2, %xmm1
-	movaps	.LCPI1_36(%rip), %xmm8
-	addps	%xmm8, %xmm1
-	mulps	%xmm2, %xmm1
-	movaps	.LCPI1_37(%rip), %xmm11
-	addps	%xmm11, %xmm1
-	mulps	%xmm2, %xmm1
-	movaps	.LCPI1_10(%rip), %xmm15
-	addps	%xmm15, %xmm1
-	mulps	%xmm2, %xmm1
+	movaps	%xmm7, %xmm11
+	mulps	%xmm4, %xmm1
 	addps	%xmm14, %xmm1
-	mulps	%xmm2, %xmm1
-	mulps	%xmm9, %xmm4
-	movaps	%xmm4, %xmm2
-	mulps	%xmm5, %xmm2
-	addps	%xmm6, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm7, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm8, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm11, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm15, %xmm2
-	mulps	%xmm4, %xmm2
-	addps	%xmm14, %xmm2
-	mulps	%xmm4, %xmm2
-	mulps	%xmm9, %xmm3
+	mulps	%xmm4, %xmm1
+	mulps	%xmm15, %xmm3
 	movaps	%xmm3, %xmm4
-	mulps	%xmm5, %xmm4
-	addps	%xmm6, %xmm4
+	mulps	%xmm6, %xmm4
+	movaps	.LCPI1_34(%rip), %xmm5
+	addps	%xmm5, %xmm4
 	mulps	%xmm3, %xmm4
+	addps	%xmm12, %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm10, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_37(%rip), %xmm7
 	addps	%xmm7, %xmm4
 	mulps	%xmm3, %xmm4
-	addps	%xmm8, %xmm4
-	mulps	%xmm3, %xmm4
 	addps	%xmm11, %xmm4
-	movaps	%xmm11, %xmm5
-	movdqa	64(%rsp), %xmm11
-	mulps	%xmm3, %xmm4
-	addps	%xmm15, %xmm4
 	mulps	%xmm3, %xmm4
 	addps	%xmm14, %xmm4
 	mulps	%xmm3, %xmm4
-	mulps	%xmm9, %xmm0
-	movaps	%xmm0, %xmm3
-	mulps	.LCPI1_33(%rip), %xmm3
-	addps	%xmm6, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm7, %xmm3
-	movaps	32(%rsp), %xmm7
-	mulps	%xmm0, %xmm3
-	addps	%xmm8, %xmm3
-	mulps	%xmm0, %xmm3
+	mulps	%xmm15, %xmm2
+	movaps	%xmm2, %xmm3
+	mulps	%xmm6, %xmm3
 	addps	%xmm5, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm15, %xmm3
-	movaps	176(%rsp), %xmm15
-	mulps	%xmm0, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm12, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm10, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm7, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm2, %xmm3
 	addps	%xmm14, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm14, %xmm1
-	pslld	$23, %xmm13
-	mulps	%xmm1, %xmm13
+	mulps	%xmm2, %xmm3
+	mulps	%xmm15, %xmm0
+	movdqa	112(%rsp), %xmm15
+	movaps	128(%rsp), %xmm10
+	movaps	%xmm0, %xmm2
+	mulps	%xmm6, %xmm2
+	movaps	176(%rsp), %xmm6
+	addps	%xmm5, %xmm2
+	movaps	64(%rsp), %xmm5
+	mulps	%xmm0, %xmm2
+	addps	%xmm12, %xmm2
+	mulps	%xmm0, %xmm2
+	addps	.LCPI1_36(%rip), %xmm2
+	mulps	%xmm0, %xmm2
+	addps	.LCPI1_37(%rip), %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm11, %xmm2
+	mulps	%xmm0, %xmm2
 	addps	%xmm14, %xmm2
-	pslld	$23, %xmm11
-	mulps	%xmm2, %xmm11
+	mulps	%xmm0, %xmm2
+	addps	%xmm14, %xmm1
+	pslld	$23, %xmm15
+	mulps	%xmm1, %xmm15
 	addps	%xmm14, %xmm4
-	pslld	$23, %xmm12
-	mulps	%xmm4, %xmm12
+	pslld	$23, %xmm8
+	mulps	%xmm4, %xmm8
 	movaps	.LCPI1_58(%rip), %xmm4
 	addps	%xmm14, %xmm3
-	pslld	$23, %xmm10
-	mulps	%xmm3, %xmm10
+	pslld	$23, %xmm9
+	mulps	%xmm3, %xmm9
 	movaps	48(%rsp), %xmm3
+	addps	%xmm14, %xmm2
+	pslld	$23, %xmm13
+	mulps	%xmm2, %xmm13
+	movaps	144(%rsp), %xmm2
 .LBB1_248:
-	movaps	%xmm7, %xmm2
-	movaps	%xmm7, 32(%rsp)
-	movaps	%xmm12, 16(%rsp)
-	movaps	%xmm15, 176(%rsp)
-	movaps	%xmm10, 112(%rsp)
+	movaps	%xmm13, 208(%rsp)
 	movaps	%xmm3, 48(%rsp)
-	movaps	%xmm11, 64(%rsp)
-	movaps	%xmm13, 160(%rsp)
-	movaps	(%rsp), %xmm0
+	movaps	%xmm15, 112(%rsp)
+	movaps	%xmm9, 96(%rsp)
+	movaps	%xmm10, 128(%rsp)
+	movaps	%xmm2, 144(%rsp)
+	movaps	%xmm6, 176(%rsp)
+	movaps	%xmm5, 64(%rsp)
+	movaps	%xmm2, %xmm0
 	mulps	%xmm4, %xmm0
-	movaps	%xmm3, %xmm1
+	movaps	160(%rsp), %xmm1
 	mulps	%xmm4, %xmm1
-	mulps	%xmm4, %xmm2
-	movaps	80(%rsp), %xmm3
+	mulps	%xmm4, %xmm10
 	mulps	%xmm4, %xmm3
-	movaps	%xmm15, %xmm4
+	movaps	%xmm5, %xmm4
 	movaps	.LCPI1_59(%rip), %xmm7
 	mulps	%xmm7, %xmm4
 	addps	%xmm3, %xmm4
-	movaps	144(%rsp), %xmm5
+	movaps	240(%rsp), %xmm5
 	mulps	%xmm7, %xmm5
-	addps	%xmm2, %xmm5
-	movaps	128(%rsp), %xmm6
-	mulps	%xmm7, %xmm6
-	addps	%xmm1, %xmm6
-	movaps	96(%rsp), %xmm1
+	addps	%xmm10, %xmm5
+	movaps	224(%rsp), %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm1, %xmm2
+	movaps	%xmm6, %xmm1
 	mulps	%xmm7, %xmm1
 	addps	%xmm0, %xmm1
-	movaps	.LCPI1_60(%rip), %xmm2
-	mulps	%xmm2, %xmm13
-	addps	%xmm1, %xmm13
-	movaps	%xmm13, 240(%rsp)
-	mulps	%xmm2, %xmm11
-	addps	%xmm6, %xmm11
-	movaps	%xmm11, 192(%rsp)
-	movaps	%xmm12, %xmm0
-	mulps	%xmm2, %xmm0
-	addps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm3
-	movaps	%xmm0, 224(%rsp)
-	movaps	%xmm10, %xmm0
-	mulps	%xmm2, %xmm0
-	addps	%xmm4, %xmm0
-	movaps	%xmm0, 208(%rsp)
+	movaps	%xmm15, %xmm0
+	movaps	.LCPI1_60(%rip), %xmm3
+	mulps	%xmm3, %xmm0
+	addps	%xmm1, %xmm0
+	movaps	%xmm0, %xmm12
+	movaps	%xmm0, 304(%rsp)
+	movaps	%xmm8, 80(%rsp)
+	mulps	%xmm3, %xmm8
+	addps	%xmm2, %xmm8
+	movaps	%xmm8, %xmm7
+	movaps	%xmm8, 272(%rsp)
+	mulps	%xmm3, %xmm9
+	addps	%xmm5, %xmm9
+	movaps	%xmm9, %xmm5
+	movaps	%xmm9, 256(%rsp)
+	mulps	%xmm3, %xmm13
+	addps	%xmm4, %xmm13
+	movaps	%xmm13, 192(%rsp)
 	movaps	.LCPI1_62(%rip), %xmm1
-	mulps	%xmm1, %xmm0
-	addps	%xmm14, %xmm0
-	movaps	%xmm3, %xmm10
-	mulps	%xmm1, %xmm10
-	addps	%xmm14, %xmm10
-	mulps	%xmm1, %xmm11
-	addps	%xmm14, %xmm11
 	mulps	%xmm1, %xmm13
 	addps	%xmm14, %xmm13
-	movaps	%xmm13, %xmm4
+	mulps	%xmm1, %xmm5
+	addps	%xmm14, %xmm5
+	mulps	%xmm1, %xmm7
+	addps	%xmm14, %xmm7
+	mulps	%xmm1, %xmm12
+	addps	%xmm14, %xmm12
+	movaps	%xmm12, %xmm2
 	movdqa	.LCPI1_19(%rip), %xmm1
-	paddd	%xmm1, %xmm4
-	movaps	%xmm11, %xmm9
+	paddd	%xmm1, %xmm2
+	movaps	%xmm7, %xmm9
 	paddd	%xmm1, %xmm9
-	movaps	%xmm10, %xmm12
-	paddd	%xmm1, %xmm12
-	movaps	%xmm14, %xmm2
-	movaps	%xmm0, %xmm14
+	movaps	%xmm5, %xmm10
+	paddd	%xmm1, %xmm10
+	movaps	%xmm14, %xmm3
+	movaps	%xmm13, %xmm14
 	paddd	%xmm1, %xmm14
-	movdqa	%xmm14, 256(%rsp)
-	movdqa	%xmm12, %xmm6
-	movdqa	%xmm9, %xmm7
-	movdqa	%xmm4, %xmm8
+	movdqa	%xmm14, 288(%rsp)
+	movdqa	%xmm10, %xmm6
+	movdqa	%xmm9, %xmm8
+	movdqa	%xmm2, %xmm11
 	movdqa	.LCPI1_11(%rip), %xmm1
-	pand	%xmm1, %xmm4
+	pand	%xmm1, %xmm2
 	pand	%xmm1, %xmm9
-	pand	%xmm1, %xmm12
+	pand	%xmm1, %xmm10
 	pand	%xmm1, %xmm14
-	psubd	%xmm14, %xmm0
-	psubd	%xmm12, %xmm10
-	psubd	%xmm9, %xmm11
-	psubd	%xmm4, %xmm13
-	movdqa	%xmm13, %xmm5
+	psubd	%xmm14, %xmm13
+	psubd	%xmm10, %xmm5
+	psubd	%xmm9, %xmm7
+	psubd	%xmm2, %xmm12
+	movdqa	%xmm12, %xmm4
 	movaps	.LCPI1_20(%rip), %xmm1
-	addps	%xmm1, %xmm5
-	movdqa	%xmm11, %xmm9
+	addps	%xmm1, %xmm4
+	movdqa	%xmm7, %xmm9
 	addps	%xmm1, %xmm9
-	movdqa	%xmm10, %xmm12
-	addps	%xmm1, %xmm12
-	movdqa	%xmm0, %xmm15
+	movdqa	%xmm5, %xmm10
+	addps	%xmm1, %xmm10
+	movdqa	%xmm13, %xmm15
 	addps	%xmm1, %xmm15
-	addps	%xmm2, %xmm13
-	divps	%xmm13, %xmm5
-	addps	%xmm2, %xmm11
-	divps	%xmm11, %xmm9
-	addps	%xmm2, %xmm10
-	divps	%xmm10, %xmm12
-	addps	%xmm2, %xmm0
-	divps	%xmm0, %xmm15
-	movaps	%xmm5, %xmm13
-	mulps	%xmm5, %xmm13
-	movaps	%xmm9, %xmm11
-	mulps	%xmm9, %xmm11
-	movaps	%xmm12, %xmm10
-	mulps	%xmm12, %xmm10
-	movaps	%xmm13, %xmm0
+	addps	%xmm3, %xmm12
+	divps	%xmm12, %xmm4
+	addps	%xmm3, %xmm7
+	divps	%xmm7, %xmm9
+	addps	%xmm3, %xmm5
+	divps	%xmm5, %xmm10
+	addps	%xmm3, %xmm13
+	divps	%xmm13, %xmm15
+	movaps	%xmm4, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	%xmm9, %xmm7
+	mulps	%xmm9, %xmm7
+	movaps	%xmm10, %xmm5
+	mulps	%xmm10, %xmm5
+	movaps	%xmm12, %xmm0
 	movaps	.LCPI1_21(%rip), %xmm2
 	mulps	%xmm2, %xmm0
 	movaps	.LCPI1_22(%rip), %xmm3
 	addps	%xmm3, %xmm0
-	mulps	%xmm13, %xmm0
-	movaps	.LCPI1_23(%rip), %xmm4
-	addps	%xmm4, %xmm0
-	mulps	%xmm13, %xmm0
+	mulps	%xmm12, %xmm0
+	movaps	.LCPI1_23(%rip), %xmm13
+	addps	%xmm13, %xmm0
+	mulps	%xmm12, %xmm0
 	movaps	.LCPI1_24(%rip), %xmm1
 	addps	%xmm1, %xmm0
-	mulps	%xmm13, %xmm0
-	movaps	%xmm11, %xmm13
-	mulps	%xmm2, %xmm13
-	addps	%xmm3, %xmm13
-	mulps	%xmm11, %xmm13
-	addps	%xmm4, %xmm13
-	mulps	%xmm11, %xmm13
-	addps	%xmm1, %xmm13
-	mulps	%xmm11, %xmm13
-	movaps	%xmm10, %xmm11
-	mulps	%xmm2, %xmm11
-	addps	%xmm3, %xmm11
-	mulps	%xmm10, %xmm11
-	addps	%xmm4, %xmm11
-	mulps	%xmm10, %xmm11
-	addps	%xmm1, %xmm11
-	mulps	%xmm10, %xmm11
+	mulps	%xmm12, %xmm0
+	movaps	%xmm7, %xmm12
+	mulps	%xmm2, %xmm12
+	addps	%xmm3, %xmm12
+	mulps	%xmm7, %xmm12
+	addps	%xmm13, %xmm12
+	mulps	%xmm7, %xmm12
+	addps	%xmm1, %xmm12
+	mulps	%xmm7, %xmm12
+	movaps	%xmm5, %xmm7
+	mulps	%xmm2, %xmm7
+	addps	%xmm3, %xmm7
+	mulps	%xmm5, %xmm7
+	addps	%xmm13, %xmm7
+	mulps	%xmm5, %xmm7
+	addps	%xmm1, %xmm7
+	mulps	%xmm5, %xmm7
 	movaps	%xmm15, %xmm14
 	mulps	%xmm15, %xmm14
-	movaps	%xmm14, %xmm10
-	mulps	%xmm2, %xmm10
-	addps	%xmm3, %xmm10
-	mulps	%xmm14, %xmm10
-	addps	%xmm4, %xmm10
-	mulps	%xmm14, %xmm10
-	addps	%xmm1, %xmm10
-	mulps	%xmm14, %xmm10
-	movdqa	256(%rsp), %xmm2
+	movaps	%xmm14, %xmm5
+	mulps	%xmm2, %xmm5
+	addps	%xmm3, %xmm5
+	mulps	%xmm14, %xmm5
+	addps	%xmm13, %xmm5
+	mulps	%xmm14, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm14, %xmm5
+	movdqa	288(%rsp), %xmm2
 	psrad	$23, %xmm2
 	psrad	$23, %xmm6
-	psrad	$23, %xmm7
 	psrad	$23, %xmm8
+	psrad	$23, %xmm11
 	movaps	.LCPI1_25(%rip), %xmm1
 	addps	%xmm1, %xmm0
-	addps	%xmm1, %xmm13
-	addps	%xmm1, %xmm11
-	addps	%xmm1, %xmm10
+	addps	%xmm1, %xmm12
+	addps	%xmm1, %xmm7
+	addps	%xmm1, %xmm5
+	cvtdq2ps	%xmm11, %xmm11
 	cvtdq2ps	%xmm8, %xmm8
-	cvtdq2ps	%xmm7, %xmm7
 	cvtdq2ps	%xmm6, %xmm6
 	cvtdq2ps	%xmm2, %xmm1
 	movaps	.LCPI1_26(%rip), %xmm2
-	mulps	%xmm2, %xmm5
-	mulps	%xmm0, %xmm5
-	addps	%xmm8, %xmm5
+	mulps	%xmm2, %xmm4
+	mulps	%xmm0, %xmm4
+	addps	%xmm11, %xmm4
 	mulps	%xmm2, %xmm9
-	mulps	%xmm13, %xmm9
-	addps	%xmm7, %xmm9
-	mulps	%xmm2, %xmm12
-	mulps	%xmm11, %xmm12
-	addps	%xmm6, %xmm12
+	mulps	%xmm12, %xmm9
+	addps	%xmm8, %xmm9
+	mulps	%xmm2, %xmm10
+	mulps	%xmm7, %xmm10
+	addps	%xmm6, %xmm10
 	mulps	%xmm2, %xmm15
-	mulps	%xmm10, %xmm15
+	mulps	%xmm5, %xmm15
 	addps	%xmm1, %xmm15
 	movaps	.LCPI1_63(%rip), %xmm0
-	mulps	%xmm0, %xmm5
+	mulps	%xmm0, %xmm4
 	mulps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm12
+	mulps	%xmm0, %xmm10
 	mulps	%xmm0, %xmm15
-	movaps	%xmm15, %xmm11
-	movaps	%xmm12, %xmm8
-	movaps	%xmm9, %xmm10
-	movaps	%xmm15, 256(%rsp)
-	movaps	%xmm12, %xmm6
-	movaps	%xmm9, %xmm3
+	movaps	%xmm15, 288(%rsp)
+	movaps	%xmm10, %xmm11
+	movaps	%xmm9, %xmm8
+	movaps	%xmm15, %xmm12
+	movaps	%xmm10, %xmm5
+	movaps	%xmm9, %xmm0
 	movaps	%xmm15, %xmm7
-	movaps	.LCPI1_66(%rip), %xmm0
-	cmpltps	%xmm0, %xmm7
-	movaps	%xmm15, %xmm13
-	movaps	.LCPI1_67(%rip), %xmm2
-	mulps	%xmm2, %xmm13
-	movaps	.LCPI1_68(%rip), %xmm2
-	addps	%xmm2, %xmm13
-	mulps	%xmm15, %xmm13
-	movaps	.LCPI1_69(%rip), %xmm2
-	addps	%xmm2, %xmm13
-	movaps	.LCPI1_10(%rip), %xmm1
-	mulps	%xmm1, %xmm15
-	addps	%xmm1, %xmm15
-	andps	%xmm7, %xmm13
-	andnps	%xmm15, %xmm7
-	movaps	%xmm12, %xmm14
-	cmpltps	%xmm0, %xmm14
-	orps	%xmm13, %xmm7
-	movaps	%xmm12, %xmm13
-	movaps	.LCPI1_67(%rip), %xmm15
-	mulps	%xmm15, %xmm13
-	movaps	.LCPI1_68(%rip), %xmm4
-	addps	%xmm4, %xmm13
-	mulps	%xmm12, %xmm13
-	addps	%xmm2, %xmm13
-	mulps	%xmm1, %xmm12
-	addps	%xmm1, %xmm12
-	andps	%xmm14, %xmm13
-	andnps	%xmm12, %xmm14
-	movaps	%xmm9, %xmm12
-	cmpltps	%xmm0, %xmm12
-	orps	%xmm13, %xmm14
-	movaps	%xmm9, %xmm13
-	mulps	%xmm15, %xmm13
-	addps	%xmm4, %xmm13
-	mulps	%xmm9, %xmm13
-	addps	%xmm2, %xmm13
-	mulps	%xmm1, %xmm9
-	addps	%xmm1, %xmm9
-	andps	%xmm12, %xmm13
-	andnps	%xmm9, %xmm12
-	movaps	%xmm5, %xmm9
-	cmpltps	%xmm0, %xmm9
-	orps	%xmm13, %xmm12
-	movaps	%xmm5, %xmm15
-	mulps	.LCPI1_67(%rip), %xmm15
-	addps	%xmm4, %xmm15
-	mulps	%xmm5, %xmm15
-	addps	%xmm2, %xmm15
-	movaps	%xmm5, %xmm13
-	movaps	%xmm5, %xmm4
-	mulps	%xmm1, %xmm5
-	addps	%xmm1, %xmm5
-	andps	%xmm9, %xmm15
-	andnps	%xmm5, %xmm9
-	orps	%xmm15, %xmm9
-	movaps	.LCPI1_64(%rip), %xmm1
-	cmpleps	%xmm1, %xmm13
-	movaps	.LCPI1_65(%rip), %xmm15
-	mulps	%xmm15, %xmm4
-	andps	%xmm13, %xmm4
-	andnps	%xmm9, %xmm13
-	orps	%xmm4, %xmm13
-	cmpleps	%xmm1, %xmm10
-	mulps	%xmm15, %xmm3
-	andps	%xmm10, %xmm3
-	andnps	%xmm12, %xmm10
-	cmpleps	%xmm1, %xmm11
-	cmpleps	%xmm1, %xmm8
-	movaps	256(%rsp), %xmm0
-	mulps	%xmm15, %xmm0
+	movaps	.LCPI1_66(%rip), %xmm14
+	cmpltps	%xmm14, %xmm7
+	movaps	%xmm15, %xmm6
+	movaps	.LCPI1_67(%rip), %xmm1
+	mulps	%xmm1, %xmm6
+	movaps	.LCPI1_68(%rip), %xmm3
+	addps	%xmm3, %xmm6
 	mulps	%xmm15, %xmm6
-	orps	%xmm3, %xmm10
-	andps	%xmm8, %xmm6
-	andnps	%xmm14, %xmm8
-	orps	%xmm6, %xmm8
-	andps	%xmm11, %xmm0
-	andnps	%xmm7, %xmm11
-	orps	%xmm0, %xmm11
+	movaps	.LCPI1_69(%rip), %xmm2
+	addps	%xmm2, %xmm6
+	movaps	.LCPI1_10(%rip), %xmm13
+	mulps	%xmm13, %xmm15
+	addps	%xmm13, %xmm15
+	andps	%xmm7, %xmm6
+	andnps	%xmm15, %xmm7
+	movaps	%xmm10, %xmm15
+	cmpltps	%xmm14, %xmm15
+	orps	%xmm6, %xmm7
+	movaps	%xmm10, %xmm6
+	mulps	%xmm1, %xmm6
+	addps	%xmm3, %xmm6
+	mulps	%xmm10, %xmm6
+	addps	%xmm2, %xmm6
+	mulps	%xmm13, %xmm10
+	addps	%xmm13, %xmm10
+	andps	%xmm15, %xmm6
+	andnps	%xmm10, %xmm15
+	movaps	%xmm9, %xmm10
+	cmpltps	%xmm14, %xmm10
+	orps	%xmm6, %xmm15
+	movaps	%xmm9, %xmm6
+	mulps	%xmm1, %xmm6
+	addps	%xmm3, %xmm6
+	mulps	%xmm9, %xmm6
+	addps	%xmm2, %xmm6
+	mulps	%xmm13, %xmm9
+	addps	%xmm13, %xmm9
+	andps	%xmm10, %xmm6
+	andnps	%xmm9, %xmm10
+	movaps	%xmm4, %xmm9
+	cmpltps	%xmm14, %xmm9
+	orps	%xmm6, %xmm10
+	movaps	%xmm4, %xmm14
+	mulps	%xmm1, %xmm14
+	addps	%xmm3, %xmm14
+	mulps	%xmm4, %xmm14
+	addps	%xmm2, %xmm14
+	movaps	%xmm4, %xmm6
+	movaps	%xmm4, %xmm2
+	mulps	%xmm13, %xmm4
+	addps	%xmm13, %xmm4
+	andps	%xmm9, %xmm14
+	andnps	%xmm4, %xmm9
+	orps	%xmm14, %xmm9
+	movaps	.LCPI1_64(%rip), %xmm1
+	cmpleps	%xmm1, %xmm6
+	movaps	.LCPI1_65(%rip), %xmm14
+	mulps	%xmm14, %xmm2
+	andps	%xmm6, %xmm2
+	andnps	%xmm9, %xmm6
+	orps	%xmm2, %xmm6
+	cmpleps	%xmm1, %xmm8
+	mulps	%xmm14, %xmm0
+	andps	%xmm8, %xmm0
+	andnps	%xmm10, %xmm8
+	movaps	288(%rsp), %xmm4
+	cmpleps	%xmm1, %xmm4
+	cmpleps	%xmm1, %xmm11
+	mulps	%xmm14, %xmm12
+	mulps	%xmm14, %xmm5
+	orps	%xmm0, %xmm8
+	andps	%xmm11, %xmm5
+	andnps	%xmm15, %xmm11
+	orps	%xmm5, %xmm11
+	andps	%xmm4, %xmm12
+	andnps	%xmm7, %xmm4
+	orps	%xmm12, %xmm4
 	movaps	.LCPI1_70(%rip), %xmm0
+	mulps	%xmm0, %xmm4
 	mulps	%xmm0, %xmm11
 	mulps	%xmm0, %xmm8
-	mulps	%xmm0, %xmm10
-	mulps	%xmm0, %xmm13
+	mulps	%xmm0, %xmm6
 	movaps	.LCPI1_28(%rip), %xmm0
-	maxps	%xmm0, %xmm13
-	maxps	%xmm0, %xmm10
+	maxps	%xmm0, %xmm6
 	maxps	%xmm0, %xmm8
 	maxps	%xmm0, %xmm11
+	maxps	%xmm0, %xmm4
 	movaps	.LCPI1_29(%rip), %xmm0
+	minps	%xmm0, %xmm4
 	minps	%xmm0, %xmm11
 	minps	%xmm0, %xmm8
-	minps	%xmm0, %xmm10
-	minps	%xmm0, %xmm13
-	movaps	%xmm13, %xmm0
-	movaps	.LCPI1_30(%rip), %xmm2
-	addps	%xmm2, %xmm0
-	movaps	%xmm10, %xmm1
-	addps	%xmm2, %xmm1
-	movaps	%xmm8, %xmm4
-	addps	%xmm2, %xmm4
+	minps	%xmm0, %xmm6
+	movaps	%xmm6, %xmm0
+	movaps	.LCPI1_30(%rip), %xmm3
+	addps	%xmm3, %xmm0
+	movaps	%xmm8, %xmm1
+	addps	%xmm3, %xmm1
 	movaps	%xmm11, %xmm5
-	addps	%xmm2, %xmm5
-	cvttps2dq	%xmm5, %xmm2
-	movdqa	%xmm2, 256(%rsp)
-	cvttps2dq	%xmm4, %xmm15
-	cvttps2dq	%xmm1, %xmm9
-	cvttps2dq	%xmm0, %xmm12
-	movdqa	%xmm12, %xmm0
+	addps	%xmm3, %xmm5
+	movaps	%xmm4, %xmm2
+	addps	%xmm3, %xmm2
+	cvttps2dq	%xmm2, %xmm2
+	movdqa	%xmm2, 288(%rsp)
+	cvttps2dq	%xmm5, %xmm3
+	movdqa	%xmm3, 352(%rsp)
+	cvttps2dq	%xmm1, %xmm15
+	cvttps2dq	%xmm0, %xmm9
+	movdqa	%xmm9, %xmm0
 	movdqa	.LCPI1_31(%rip), %xmm1
 	paddd	%xmm1, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm13
-	movdqa	%xmm9, %xmm0
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm10
+	subps	%xmm0, %xmm6
 	movdqa	%xmm15, %xmm0
 	paddd	%xmm1, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	subps	%xmm0, %xmm8
-	movdqa	%xmm2, %xmm0
+	movdqa	%xmm3, %xmm0
 	paddd	%xmm1, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	subps	%xmm0, %xmm11
+	movdqa	%xmm2, %xmm0
+	paddd	%xmm1, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm4
 	movaps	.LCPI1_32(%rip), %xmm0
-	mulps	%xmm0, %xmm11
-	mulps	%xmm0, %xmm8
-	mulps	%xmm0, %xmm10
-	mulps	%xmm0, %xmm13
-	movaps	%xmm13, %xmm5
-	movaps	.LCPI1_33(%rip), %xmm0
-	mulps	%xmm0, %xmm5
-	movaps	%xmm0, %xmm7
-	movaps	.LCPI1_34(%rip), %xmm1
-	addps	%xmm1, %xmm5
-	mulps	%xmm13, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm2
-	addps	%xmm2, %xmm5
-	mulps	%xmm13, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm3
-	addps	%xmm3, %xmm5
-	mulps	%xmm13, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm14
-	addps	%xmm14, %xmm5
-	mulps	%xmm13, %xmm5
-	movaps	.LCPI1_10(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm13, %xmm5
-	movaps	.LCPI1_4(%rip), %xmm4
-	addps	%xmm4, %xmm5
-	mulps	%xmm13, %xmm5
-	movaps	%xmm10, %xmm0
-	movaps	%xmm7, %xmm13
-	mulps	%xmm7, %xmm0
-	addps	%xmm1, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm2, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm3, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm14, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm6, %xmm0
-	mulps	%xmm10, %xmm0
-	addps	%xmm4, %xmm0
-	mulps	%xmm10, %xmm0
-	movaps	%xmm8, %xmm7
-	mulps	%xmm13, %xmm7
-	addps	%xmm1, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm2, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm3, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm14, %xmm7
-	mulps	%xmm8, %xmm7
-	addps	%xmm6, %xmm7
-	movaps	%xmm6, %xmm10
-	mulps	%xmm8, %xmm7
-	addps	%xmm4, %xmm7
-	mulps	%xmm8, %xmm7
-	movaps	%xmm11, %xmm6
-	mulps	%xmm13, %xmm6
-	addps	%xmm1, %xmm6
-	mulps	%xmm11, %xmm6
-	addps	%xmm2, %xmm6
-	mulps	%xmm11, %xmm6
-	addps	%xmm3, %xmm6
-	mulps	%xmm11, %xmm6
-	addps	%xmm14, %xmm6
-	mulps	%xmm11, %xmm6
-	addps	%xmm10, %xmm6
-	mulps	%xmm11, %xmm6
-	addps	%xmm4, %xmm6
-	mulps	%xmm11, %xmm6
-	addps	%xmm4, %xmm5
-	pslld	$23, %xmm12
-	mulps	%xmm5, %xmm12
-	movaps	%xmm12, %xmm8
-	addps	%xmm4, %xmm0
-	movdqa	%xmm9, %xmm10
-	pslld	$23, %xmm10
-	mulps	%xmm0, %xmm10
-	movaps	%xmm10, %xmm11
-	addps	%xmm4, %xmm7
-	pslld	$23, %xmm15
-	mulps	%xmm7, %xmm15
-	movaps	%xmm15, 304(%rsp)
-	movaps	240(%rsp), %xmm3
-	movaps	96(%rsp), %xmm0
-	subps	%xmm3, %xmm0
-	movaps	%xmm0, 96(%rsp)
-	movaps	(%rsp), %xmm0
-	subps	%xmm3, %xmm0
-	movaps	%xmm0, (%rsp)
-	movaps	160(%rsp), %xmm0
-	subps	%xmm3, %xmm0
-	movaps	%xmm0, 160(%rsp)
-	movaps	128(%rsp), %xmm14
-	movaps	192(%rsp), %xmm2
-	subps	%xmm2, %xmm14
-	movaps	48(%rsp), %xmm0
-	subps	%xmm2, %xmm0
-	movaps	%xmm0, 48(%rsp)
-	movaps	64(%rsp), %xmm0
-	subps	%xmm2, %xmm0
-	movaps	%xmm0, 64(%rsp)
-	movaps	144(%rsp), %xmm0
-	movaps	224(%rsp), %xmm5
-	subps	%xmm5, %xmm0
-	movaps	%xmm0, 144(%rsp)
-	movaps	32(%rsp), %xmm0
-	subps	%xmm5, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	16(%rsp), %xmm15
-	subps	%xmm5, %xmm15
-	movaps	176(%rsp), %xmm9
-	movaps	208(%rsp), %xmm7
-	subps	%xmm7, %xmm9
-	movaps	80(%rsp), %xmm13
-	subps	%xmm7, %xmm13
-	movaps	112(%rsp), %xmm12
-	subps	%xmm7, %xmm12
-	addps	%xmm4, %xmm6
-	movdqa	256(%rsp), %xmm4
-	pslld	$23, %xmm4
-	mulps	%xmm6, %xmm4
-	movaps	.LCPI1_20(%rip), %xmm0
-	movaps	%xmm8, %xmm10
-	addps	%xmm0, %xmm10
-	movaps	%xmm11, %xmm8
-	addps	%xmm0, %xmm8
-	movaps	304(%rsp), %xmm11
-	addps	%xmm0, %xmm11
-	addps	%xmm0, %xmm4
-	movaps	.LCPI1_71(%rip), %xmm0
 	mulps	%xmm0, %xmm4
 	mulps	%xmm0, %xmm11
 	mulps	%xmm0, %xmm8
+	mulps	%xmm0, %xmm6
+	movaps	%xmm6, %xmm12
+	movaps	.LCPI1_33(%rip), %xmm1
+	mulps	%xmm1, %xmm12
+	movaps	.LCPI1_34(%rip), %xmm3
+	addps	%xmm3, %xmm12
+	mulps	%xmm6, %xmm12
+	movaps	.LCPI1_35(%rip), %xmm7
+	addps	%xmm7, %xmm12
+	mulps	%xmm6, %xmm12
+	movaps	.LCPI1_36(%rip), %xmm13
+	addps	%xmm13, %xmm12
+	mulps	%xmm6, %xmm12
+	movaps	.LCPI1_37(%rip), %xmm14
+	addps	%xmm14, %xmm12
+	mulps	%xmm6, %xmm12
+	movaps	.LCPI1_10(%rip), %xmm5
+	addps	%xmm5, %xmm12
+	mulps	%xmm6, %xmm12
+	movaps	.LCPI1_4(%rip), %xmm2
+	addps	%xmm2, %xmm12
+	mulps	%xmm6, %xmm12
+	movaps	%xmm8, %xmm0
+	mulps	%xmm1, %xmm0
+	addps	%xmm3, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm7, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm13, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm14, %xmm0
+	mulps	%xmm8, %xmm0
+	movaps	%xmm5, %xmm6
+	addps	%xmm5, %xmm0
+	mulps	%xmm8, %xmm0
+	addps	%xmm2, %xmm0
+	mulps	%xmm8, %xmm0
+	movaps	%xmm11, %xmm5
+	mulps	%xmm1, %xmm5
+	addps	%xmm3, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm7, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm13, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm14, %xmm5
+	mulps	%xmm11, %xmm5
+	addps	%xmm6, %xmm5
+	movaps	%xmm6, %xmm10
+	mulps	%xmm11, %xmm5
+	addps	%xmm2, %xmm5
+	mulps	%xmm11, %xmm5
+	movaps	240(%rsp), %xmm8
+	movaps	%xmm4, %xmm6
+	mulps	%xmm1, %xmm4
+	addps	%xmm3, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm7, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm13, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm14, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm10, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm2, %xmm4
+	mulps	%xmm6, %xmm4
+	addps	%xmm2, %xmm12
+	pslld	$23, %xmm9
+	mulps	%xmm12, %xmm9
+	movaps	%xmm9, %xmm11
+	movaps	%xmm2, %xmm1
+	addps	%xmm2, %xmm0
+	movdqa	%xmm15, %xmm10
+	pslld	$23, %xmm10
 	mulps	%xmm0, %xmm10
-	movaps	.LCPI1_72(%rip), %xmm0
-	maxps	%xmm0, %xmm3
-	maxps	%xmm0, %xmm2
-	maxps	%xmm0, %xmm5
-	maxps	%xmm0, %xmm7
-	movaps	.LCPI1_73(%rip), %xmm0
+	addps	%xmm2, %xmm5
+	movdqa	352(%rsp), %xmm15
+	pslld	$23, %xmm15
+	mulps	%xmm5, %xmm15
+	movaps	176(%rsp), %xmm0
+	movaps	304(%rsp), %xmm13
+	subps	%xmm13, %xmm0
+	movaps	%xmm0, 176(%rsp)
+	movaps	144(%rsp), %xmm0
+	subps	%xmm13, %xmm0
+	movaps	%xmm0, 144(%rsp)
+	movaps	112(%rsp), %xmm0
+	subps	%xmm13, %xmm0
+	movaps	%xmm0, 112(%rsp)
+	movaps	224(%rsp), %xmm2
+	movaps	272(%rsp), %xmm3
+	subps	%xmm3, %xmm2
+	movaps	160(%rsp), %xmm0
+	subps	%xmm3, %xmm0
+	movaps	%xmm0, 160(%rsp)
+	movaps	80(%rsp), %xmm0
+	subps	%xmm3, %xmm0
+	movaps	%xmm0, 80(%rsp)
+	movaps	256(%rsp), %xmm5
+	subps	%xmm5, %xmm8
+	movaps	128(%rsp), %xmm0
+	subps	%xmm5, %xmm0
+	movaps	%xmm0, 128(%rsp)
+	movaps	96(%rsp), %xmm0
+	subps	%xmm5, %xmm0
+	movaps	%xmm0, 96(%rsp)
+	movaps	192(%rsp), %xmm6
+	movaps	64(%rsp), %xmm0
+	subps	%xmm6, %xmm0
+	movaps	%xmm0, 64(%rsp)
+	movaps	48(%rsp), %xmm12
+	subps	%xmm6, %xmm12
+	movaps	208(%rsp), %xmm9
+	subps	%xmm6, %xmm9
+	addps	%xmm1, %xmm4
+	movdqa	288(%rsp), %xmm7
+	pslld	$23, %xmm7
+	mulps	%xmm4, %xmm7
+	movaps	.LCPI1_20(%rip), %xmm0
+	addps	%xmm0, %xmm11
+	addps	%xmm0, %xmm10
+	addps	%xmm0, %xmm15
+	addps	%xmm0, %xmm7
+	movaps	.LCPI1_71(%rip), %xmm0
 	mulps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm15
+	mulps	%xmm0, %xmm10
+	mulps	%xmm0, %xmm11
+	movaps	.LCPI1_72(%rip), %xmm0
+	maxps	%xmm0, %xmm13
+	maxps	%xmm0, %xmm3
+	maxps	%xmm0, %xmm5
+	maxps	%xmm0, %xmm6
+	movaps	.LCPI1_73(%rip), %xmm0
+	mulps	%xmm0, %xmm6
 	mulps	%xmm0, %xmm5
-	mulps	%xmm0, %xmm2
 	mulps	%xmm0, %xmm3
-	movaps	%xmm10, %xmm0
-	divps	%xmm3, %xmm0
-	movaps	%xmm8, %xmm1
-	divps	%xmm2, %xmm1
-	movaps	%xmm11, %xmm2
-	divps	%xmm5, %xmm2
-	movaps	%xmm4, %xmm3
-	divps	%xmm7, %xmm3
+	mulps	%xmm0, %xmm13
+	movaps	%xmm11, %xmm0
+	movaps	%xmm11, %xmm14
+	divps	%xmm13, %xmm0
+	movaps	%xmm10, %xmm1
+	divps	%xmm3, %xmm1
+	movaps	%xmm15, %xmm3
+	divps	%xmm5, %xmm3
+	movaps	%xmm7, %xmm4
+	divps	%xmm6, %xmm4
 	movaps	%xmm0, %xmm5
 	movaps	.LCPI1_74(%rip), %xmm6
 	mulps	%xmm6, %xmm5
-	mulps	96(%rsp), %xmm5
-	xorps	%xmm7, %xmm7
-	maxps	%xmm7, %xmm5
-	subps	%xmm5, %xmm10
+	mulps	176(%rsp), %xmm5
+	xorps	%xmm11, %xmm11
+	maxps	%xmm11, %xmm5
+	subps	%xmm5, %xmm14
 	movaps	%xmm1, %xmm5
 	mulps	%xmm6, %xmm5
-	mulps	%xmm14, %xmm5
-	maxps	%xmm7, %xmm5
-	subps	%xmm5, %xmm8
-	movaps	%xmm2, %xmm5
-	mulps	%xmm6, %xmm5
-	mulps	144(%rsp), %xmm5
-	maxps	%xmm7, %xmm5
-	subps	%xmm5, %xmm11
+	movaps	%xmm2, %xmm13
+	mulps	%xmm2, %xmm5
+	maxps	%xmm11, %xmm5
+	subps	%xmm5, %xmm10
 	movaps	%xmm3, %xmm5
 	mulps	%xmm6, %xmm5
-	movaps	%xmm14, %xmm6
-	mulps	%xmm9, %xmm5
-	maxps	%xmm7, %xmm5
-	movaps	%xmm9, %xmm7
-	subps	%xmm5, %xmm4
-	mulps	%xmm3, %xmm7
-	movaps	%xmm13, %xmm5
-	mulps	%xmm3, %xmm5
-	mulps	%xmm3, %xmm12
-	addps	%xmm4, %xmm7
-	addps	%xmm4, %xmm5
-	movaps	%xmm5, 80(%rsp)
-	addps	%xmm4, %xmm12
-	movaps	%xmm12, 112(%rsp)
-	movaps	144(%rsp), %xmm9
-	mulps	%xmm2, %xmm9
-	movaps	32(%rsp), %xmm4
-	mulps	%xmm2, %xmm4
-	mulps	%xmm2, %xmm15
-	addps	%xmm11, %xmm9
-	addps	%xmm11, %xmm4
-	movaps	%xmm4, 32(%rsp)
-	addps	%xmm11, %xmm15
-	movaps	%xmm15, 16(%rsp)
-	mulps	%xmm1, %xmm6
-	movaps	48(%rsp), %xmm3
-	mulps	%xmm1, %xmm3
-	movaps	64(%rsp), %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm8, %xmm6
-	addps	%xmm8, %xmm3
-	movaps	%xmm3, 48(%rsp)
-	addps	%xmm8, %xmm2
-	movaps	%xmm2, 64(%rsp)
-	movaps	96(%rsp), %xmm8
-	mulps	%xmm0, %xmm8
-	movaps	(%rsp), %xmm1
-	mulps	%xmm0, %xmm1
+	mulps	%xmm8, %xmm5
+	maxps	%xmm11, %xmm5
+	subps	%xmm5, %xmm15
+	movaps	%xmm4, %xmm5
+	mulps	%xmm6, %xmm5
+	movaps	64(%rsp), %xmm6
+	mulps	%xmm6, %xmm5
+	maxps	%xmm11, %xmm5
+	subps	%xmm5, %xmm7
+	mulps	%xmm4, %xmm6
+	mulps	%xmm4, %xmm12
+	mulps	%xmm4, %xmm9
+	addps	%xmm7, %xmm6
+	movaps	%xmm6, 64(%rsp)
+	addps	%xmm7, %xmm12
+	movaps	%xmm12, 48(%rsp)
+	addps	%xmm7, %xmm9
+	movaps	%xmm9, 208(%rsp)
+	mulps	%xmm3, %xmm8
+	movaps	128(%rsp), %xmm2
+	mulps	%xmm3, %xmm2
+	movaps	96(%rsp), %xmm4
+	mulps	%xmm3, %xmm4
+	addps	%xmm15, %xmm8
+	addps	%xmm15, %xmm2
+	movaps	%xmm2, 128(%rsp)
+	addps	%xmm15, %xmm4
+	movaps	%xmm4, 96(%rsp)
+	movaps	176(%rsp), %xmm9
+	movaps	%xmm13, %xmm4
+	mulps	%xmm1, %xmm4
 	movaps	160(%rsp), %xmm2
-	mulps	%xmm0, %xmm2
-	addps	%xmm10, %xmm8
-	addps	%xmm10, %xmm1
-	movaps	%xmm1, (%rsp)
+	mulps	%xmm1, %xmm2
+	movaps	80(%rsp), %xmm3
+	mulps	%xmm1, %xmm3
+	addps	%xmm10, %xmm4
 	addps	%xmm10, %xmm2
 	movaps	%xmm2, 160(%rsp)
+	addps	%xmm10, %xmm3
+	movaps	%xmm3, 80(%rsp)
+	mulps	%xmm0, %xmm9
+	movaps	144(%rsp), %xmm1
+	mulps	%xmm0, %xmm1
+	movaps	112(%rsp), %xmm2
+	mulps	%xmm0, %xmm2
+	addps	%xmm14, %xmm9
+	addps	%xmm14, %xmm1
+	movaps	%xmm1, 144(%rsp)
+	addps	%xmm14, %xmm2
+	movaps	%xmm2, 112(%rsp)
 	xorps	%xmm14, %xmm14
-	movaps	.LCPI1_20(%rip), %xmm10
+	movaps	.LCPI1_20(%rip), %xmm11
 .LBB1_249:
-	maxps	%xmm14, %xmm6
-	maxps	%xmm14, %xmm8
-	movaps	.LCPI1_4(%rip), %xmm13
-	minps	%xmm13, %xmm8
-	minps	%xmm13, %xmm6
-	movaps	%xmm6, 128(%rsp)
-	movaps	%xmm6, %xmm3
-	movaps	.LCPI1_75(%rip), %xmm15
-	maxps	%xmm15, %xmm3
-	movaps	%xmm8, 96(%rsp)
-	maxps	%xmm15, %xmm8
+	maxps	%xmm14, %xmm4
+	maxps	%xmm14, %xmm9
+	movaps	.LCPI1_4(%rip), %xmm0
+	minps	%xmm0, %xmm9
+	movaps	%xmm9, 176(%rsp)
+	minps	%xmm0, %xmm4
+	movaps	%xmm4, 224(%rsp)
+	movaps	%xmm0, %xmm12
+	movaps	%xmm4, %xmm3
+	movaps	.LCPI1_75(%rip), %xmm13
+	maxps	%xmm13, %xmm3
+	movaps	%xmm9, %xmm5
+	maxps	%xmm13, %xmm5
 	movaps	.LCPI1_18(%rip), %xmm0
-	maxps	%xmm0, %xmm8
+	maxps	%xmm0, %xmm5
 	maxps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm4
-	movaps	%xmm8, %xmm0
+	movaps	%xmm0, %xmm6
+	movaps	%xmm5, %xmm0
 	movdqa	.LCPI1_19(%rip), %xmm1
 	paddd	%xmm1, %xmm0
-	movdqa	%xmm0, 208(%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm5
-	pand	%xmm5, %xmm0
-	psubd	%xmm0, %xmm8
+	movdqa	%xmm0, 192(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm9
+	pand	%xmm9, %xmm0
+	psubd	%xmm0, %xmm5
 	movaps	%xmm3, %xmm0
 	paddd	%xmm1, %xmm0
-	movdqa	%xmm0, 224(%rsp)
-	pand	%xmm5, %xmm0
+	movdqa	%xmm0, 256(%rsp)
+	pand	%xmm9, %xmm0
+	movdqa	%xmm9, %xmm4
 	psubd	%xmm0, %xmm3
-	maxps	%xmm14, %xmm9
-	minps	%xmm13, %xmm9
-	movaps	%xmm9, 144(%rsp)
-	maxps	%xmm15, %xmm9
-	maxps	%xmm4, %xmm9
-	movaps	%xmm9, %xmm0
+	maxps	%xmm14, %xmm8
+	minps	%xmm12, %xmm8
+	movaps	%xmm8, 240(%rsp)
+	maxps	%xmm13, %xmm8
+	maxps	%xmm6, %xmm8
+	movaps	%xmm8, %xmm0
 	paddd	%xmm1, %xmm0
-	movdqa	%xmm1, %xmm6
-	movdqa	%xmm0, 192(%rsp)
-	pand	%xmm5, %xmm0
-	psubd	%xmm0, %xmm9
-	maxps	%xmm14, %xmm7
-	minps	%xmm13, %xmm7
-	movaps	%xmm7, 176(%rsp)
-	movaps	%xmm7, %xmm1
-	maxps	%xmm15, %xmm1
-	maxps	%xmm4, %xmm1
+	movdqa	%xmm1, %xmm9
+	movdqa	%xmm0, %xmm15
+	pand	%xmm4, %xmm0
+	psubd	%xmm0, %xmm8
+	movaps	64(%rsp), %xmm1
+	maxps	%xmm14, %xmm1
+	minps	%xmm12, %xmm1
+	movaps	%xmm1, 64(%rsp)
+	maxps	%xmm13, %xmm1
+	maxps	%xmm6, %xmm1
 	movaps	%xmm1, %xmm0
-	paddd	%xmm6, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm5, %xmm0
+	paddd	%xmm9, %xmm0
+	movdqa	%xmm0, %xmm9
+	pand	%xmm4, %xmm0
 	psubd	%xmm0, %xmm1
 	movdqa	%xmm1, %xmm0
-	addps	%xmm10, %xmm0
-	addps	%xmm13, %xmm1
+	addps	%xmm11, %xmm0
+	addps	%xmm12, %xmm1
 	divps	%xmm1, %xmm0
-	movdqa	%xmm9, %xmm1
-	addps	%xmm10, %xmm1
-	addps	%xmm13, %xmm9
-	divps	%xmm9, %xmm1
+	movdqa	%xmm8, %xmm1
+	addps	%xmm11, %xmm1
+	addps	%xmm12, %xmm8
+	divps	%xmm8, %xmm1
 	movdqa	%xmm3, %xmm2
-	addps	%xmm10, %xmm2
-	addps	%xmm13, %xmm3
+	addps	%xmm11, %xmm2
+	addps	%xmm12, %xmm3
 	divps	%xmm3, %xmm2
-	movdqa	%xmm8, %xmm3
-	addps	%xmm10, %xmm3
-	addps	%xmm13, %xmm8
-	divps	%xmm8, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_21(%rip), %xmm6
-	mulps	%xmm6, %xmm8
-	movaps	.LCPI1_22(%rip), %xmm11
-	addps	%xmm11, %xmm8
-	movaps	%xmm11, %xmm15
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm5
-	addps	%xmm5, %xmm8
-	mulps	%xmm9, %xmm8
+	movdqa	%xmm5, %xmm3
+	addps	%xmm11, %xmm3
+	addps	%xmm12, %xmm5
+	divps	%xmm5, %xmm3
+	movaps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_21(%rip), %xmm10
+	mulps	%xmm10, %xmm5
+	movaps	%xmm10, %xmm13
+	movaps	.LCPI1_22(%rip), %xmm8
+	addps	%xmm8, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm6
+	addps	%xmm6, %xmm5
+	mulps	%xmm7, %xmm5
 	movaps	.LCPI1_24(%rip), %xmm4
-	addps	%xmm4, %xmm8
-	mulps	%xmm9, %xmm8
+	addps	%xmm4, %xmm5
+	mulps	%xmm7, %xmm5
 	movaps	%xmm1, %xmm10
 	mulps	%xmm1, %xmm10
-	movaps	%xmm10, %xmm9
-	mulps	%xmm6, %xmm9
-	addps	%xmm11, %xmm9
-	mulps	%xmm10, %xmm9
-	addps	%xmm5, %xmm9
-	mulps	%xmm10, %xmm9
-	addps	%xmm4, %xmm9
-	mulps	%xmm10, %xmm9
+	movaps	%xmm10, %xmm7
+	mulps	%xmm13, %xmm7
+	addps	%xmm8, %xmm7
+	mulps	%xmm10, %xmm7
+	addps	%xmm6, %xmm7
+	mulps	%xmm10, %xmm7
+	addps	%xmm4, %xmm7
+	mulps	%xmm10, %xmm7
 	movaps	%xmm2, %xmm11
 	mulps	%xmm2, %xmm11
 	movaps	%xmm11, %xmm10
-	mulps	%xmm6, %xmm10
-	addps	%xmm15, %xmm10
+	mulps	%xmm13, %xmm10
+	addps	%xmm8, %xmm10
 	mulps	%xmm11, %xmm10
-	addps	%xmm5, %xmm10
+	addps	%xmm6, %xmm10
 	mulps	%xmm11, %xmm10
 	addps	%xmm4, %xmm10
 	mulps	%xmm11, %xmm10
 	movaps	%xmm3, %xmm12
 	mulps	%xmm3, %xmm12
 	movaps	%xmm12, %xmm11
-	mulps	%xmm6, %xmm11
-	addps	%xmm15, %xmm11
+	mulps	%xmm13, %xmm11
+	addps	%xmm8, %xmm11
 	mulps	%xmm12, %xmm11
-	addps	%xmm5, %xmm11
+	addps	%xmm6, %xmm11
 	mulps	%xmm12, %xmm11
 	addps	%xmm4, %xmm11
 	mulps	%xmm12, %xmm11
 	movaps	.LCPI1_25(%rip), %xmm12
-	addps	%xmm12, %xmm8
-	movaps	%xmm12, %xmm15
+	addps	%xmm12, %xmm5
+	movaps	%xmm12, %xmm13
 	movaps	.LCPI1_26(%rip), %xmm12
 	mulps	%xmm12, %xmm0
-	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm15, %xmm9
+	mulps	%xmm5, %xmm0
+	psrad	$23, %xmm9
+	cvtdq2ps	%xmm9, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm13, %xmm7
 	mulps	%xmm12, %xmm1
-	mulps	%xmm9, %xmm1
-	movdqa	192(%rsp), %xmm4
-	psrad	$23, %xmm4
-	cvtdq2ps	%xmm4, %xmm5
+	mulps	%xmm7, %xmm1
+	psrad	$23, %xmm15
+	cvtdq2ps	%xmm15, %xmm5
 	addps	%xmm5, %xmm1
-	addps	%xmm15, %xmm10
+	addps	%xmm13, %xmm10
 	mulps	%xmm12, %xmm2
 	mulps	%xmm10, %xmm2
-	movdqa	224(%rsp), %xmm4
+	movdqa	256(%rsp), %xmm4
 	psrad	$23, %xmm4
 	cvtdq2ps	%xmm4, %xmm5
 	addps	%xmm5, %xmm2
-	addps	%xmm15, %xmm11
+	addps	%xmm13, %xmm11
 	mulps	%xmm12, %xmm3
 	mulps	%xmm11, %xmm3
-	movdqa	208(%rsp), %xmm4
+	movdqa	192(%rsp), %xmm4
 	psrad	$23, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	addps	%xmm4, %xmm3
@@ -13173,8 +13168,8 @@ run_convert:
 	minps	%xmm7, %xmm2
 	movaps	%xmm2, %xmm4
 	addps	%xmm8, %xmm4
-	cvttps2dq	%xmm4, %xmm4
-	movdqa	%xmm4, 208(%rsp)
+	cvttps2dq	%xmm4, %xmm13
+	movdqa	%xmm13, %xmm4
 	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm2
@@ -13183,8 +13178,8 @@ run_convert:
 	minps	%xmm7, %xmm1
 	movaps	%xmm1, %xmm4
 	addps	%xmm8, %xmm4
-	cvttps2dq	%xmm4, %xmm15
-	movdqa	%xmm15, %xmm4
+	cvttps2dq	%xmm4, %xmm4
+	movdqa	%xmm4, 192(%rsp)
 	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm1
@@ -13194,529 +13189,537 @@ run_convert:
 	movaps	%xmm0, %xmm4
 	addps	%xmm8, %xmm4
 	cvttps2dq	%xmm4, %xmm4
-	movdqa	%xmm4, 224(%rsp)
+	movdqa	%xmm4, 256(%rsp)
 	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm0
 	movaps	.LCPI1_32(%rip), %xmm4
 	mulps	%xmm4, %xmm3
-	movaps	%xmm4, %xmm10
+	movaps	%xmm4, %xmm6
 	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_33(%rip), %xmm8
-	mulps	%xmm8, %xmm4
+	movaps	.LCPI1_33(%rip), %xmm5
+	mulps	%xmm5, %xmm4
+	movaps	%xmm5, %xmm7
 	movaps	.LCPI1_34(%rip), %xmm5
 	addps	%xmm5, %xmm4
-	movaps	%xmm5, %xmm6
+	movaps	%xmm5, %xmm10
 	mulps	%xmm3, %xmm4
 	movaps	.LCPI1_35(%rip), %xmm5
 	addps	%xmm5, %xmm4
+	movaps	%xmm5, %xmm11
 	mulps	%xmm3, %xmm4
 	movaps	.LCPI1_36(%rip), %xmm5
 	addps	%xmm5, %xmm4
-	movaps	%xmm5, %xmm11
 	mulps	%xmm3, %xmm4
 	movaps	.LCPI1_37(%rip), %xmm5
 	addps	%xmm5, %xmm4
-	movaps	%xmm5, %xmm7
+	movaps	%xmm5, %xmm8
 	mulps	%xmm3, %xmm4
 	movaps	.LCPI1_10(%rip), %xmm9
 	addps	%xmm9, %xmm4
 	mulps	%xmm3, %xmm4
-	addps	%xmm13, %xmm4
+	movaps	.LCPI1_4(%rip), %xmm15
+	addps	%xmm15, %xmm4
 	mulps	%xmm3, %xmm4
-	mulps	%xmm10, %xmm2
+	mulps	%xmm6, %xmm2
 	movaps	%xmm2, %xmm3
-	mulps	%xmm8, %xmm3
-	addps	%xmm6, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	.LCPI1_35(%rip), %xmm5
-	addps	%xmm5, %xmm3
+	mulps	%xmm7, %xmm3
+	addps	%xmm10, %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm11, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm7, %xmm3
+	movaps	.LCPI1_36(%rip), %xmm5
+	addps	%xmm5, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm8, %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm9, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm13, %xmm3
+	addps	%xmm15, %xmm3
 	mulps	%xmm2, %xmm3
-	mulps	%xmm10, %xmm1
+	mulps	%xmm6, %xmm1
 	movaps	%xmm1, %xmm2
-	mulps	%xmm8, %xmm2
-	addps	%xmm6, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm5, %xmm2
+	mulps	%xmm7, %xmm2
+	addps	%xmm10, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm11, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm7, %xmm2
+	addps	%xmm5, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm8, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm9, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm13, %xmm2
+	addps	%xmm15, %xmm2
 	mulps	%xmm1, %xmm2
-	mulps	%xmm10, %xmm0
+	mulps	%xmm6, %xmm0
 	movaps	%xmm0, %xmm1
-	mulps	%xmm8, %xmm1
-	addps	%xmm6, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm5, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm10, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm11, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm7, %xmm1
+	addps	%xmm5, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm8, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm9, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm13, %xmm1
+	addps	%xmm15, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm13, %xmm4
+	addps	%xmm15, %xmm4
 	pslld	$23, %xmm12
 	mulps	%xmm4, %xmm12
-	addps	%xmm13, %xmm3
-	movdqa	208(%rsp), %xmm9
+	addps	%xmm15, %xmm3
+	pslld	$23, %xmm13
+	mulps	%xmm3, %xmm13
+	addps	%xmm15, %xmm2
+	movdqa	192(%rsp), %xmm0
+	pslld	$23, %xmm0
+	mulps	%xmm2, %xmm0
+	addps	%xmm15, %xmm1
+	movdqa	256(%rsp), %xmm9
 	pslld	$23, %xmm9
-	mulps	%xmm3, %xmm9
-	addps	%xmm13, %xmm2
-	pslld	$23, %xmm15
-	mulps	%xmm2, %xmm15
-	addps	%xmm13, %xmm1
-	movdqa	224(%rsp), %xmm8
-	pslld	$23, %xmm8
-	mulps	%xmm1, %xmm8
-	mulps	96(%rsp), %xmm12
-	movaps	%xmm12, 240(%rsp)
-	mulps	128(%rsp), %xmm9
-	movaps	%xmm9, 208(%rsp)
-	mulps	144(%rsp), %xmm15
-	movaps	%xmm15, 192(%rsp)
-	mulps	176(%rsp), %xmm8
-	movaps	%xmm8, 224(%rsp)
-	movaps	32(%rsp), %xmm0
+	mulps	%xmm1, %xmm9
+	mulps	176(%rsp), %xmm12
+	movaps	%xmm12, 352(%rsp)
+	mulps	224(%rsp), %xmm13
+	movaps	%xmm13, 272(%rsp)
+	mulps	240(%rsp), %xmm0
+	movaps	%xmm0, 192(%rsp)
+	mulps	64(%rsp), %xmm9
+	movaps	%xmm9, 256(%rsp)
+	movaps	128(%rsp), %xmm0
 	maxps	%xmm14, %xmm0
-	movaps	80(%rsp), %xmm1
+	movaps	48(%rsp), %xmm1
 	maxps	%xmm14, %xmm1
-	minps	%xmm13, %xmm1
-	movaps	%xmm1, %xmm8
-	movaps	%xmm1, 80(%rsp)
-	minps	%xmm13, %xmm0
+	minps	%xmm15, %xmm1
+	movaps	%xmm1, %xmm5
+	movaps	%xmm1, 48(%rsp)
+	minps	%xmm15, %xmm0
 	movaps	%xmm0, %xmm3
-	movaps	%xmm0, 32(%rsp)
+	movaps	%xmm0, 128(%rsp)
 	movaps	.LCPI1_75(%rip), %xmm0
 	maxps	%xmm0, %xmm3
-	maxps	%xmm0, %xmm8
-	movaps	%xmm0, %xmm6
+	maxps	%xmm0, %xmm5
+	movaps	%xmm0, %xmm4
 	movaps	.LCPI1_18(%rip), %xmm0
-	maxps	%xmm0, %xmm8
+	maxps	%xmm0, %xmm5
 	maxps	%xmm0, %xmm3
-	movaps	%xmm0, %xmm5
-	movaps	%xmm8, %xmm0
-	movdqa	.LCPI1_19(%rip), %xmm4
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, 96(%rsp)
+	movaps	%xmm0, %xmm6
+	movaps	%xmm5, %xmm0
+	movdqa	.LCPI1_19(%rip), %xmm7
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, 64(%rsp)
 	movdqa	.LCPI1_11(%rip), %xmm1
 	pand	%xmm1, %xmm0
-	psubd	%xmm0, %xmm8
+	psubd	%xmm0, %xmm5
 	movaps	%xmm3, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, 144(%rsp)
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, 176(%rsp)
 	pand	%xmm1, %xmm0
-	movdqa	%xmm1, %xmm9
+	movdqa	%xmm1, %xmm8
 	psubd	%xmm0, %xmm3
-	movaps	48(%rsp), %xmm2
-	maxps	%xmm14, %xmm2
-	minps	%xmm13, %xmm2
-	movaps	%xmm2, 48(%rsp)
+	movaps	160(%rsp), %xmm0
+	maxps	%xmm14, %xmm0
+	movaps	%xmm15, %xmm1
+	minps	%xmm15, %xmm0
+	movaps	%xmm0, 160(%rsp)
+	movaps	%xmm0, %xmm2
+	maxps	%xmm4, %xmm2
 	maxps	%xmm6, %xmm2
-	maxps	%xmm5, %xmm2
 	movaps	%xmm2, %xmm0
-	paddd	%xmm4, %xmm0
-	movdqa	%xmm0, 128(%rsp)
-	pand	%xmm1, %xmm0
-	psubd	%xmm0, %xmm2
-	movaps	(%rsp), %xmm1
-	maxps	%xmm14, %xmm1
-	minps	%xmm13, %xmm1
-	movaps	%xmm1, (%rsp)
-	maxps	%xmm6, %xmm1
-	maxps	%xmm5, %xmm1
-	movaps	%xmm1, %xmm0
-	paddd	%xmm4, %xmm0
+	paddd	%xmm7, %xmm0
 	movdqa	%xmm0, %xmm15
-	pand	%xmm9, %xmm0
+	pand	%xmm8, %xmm0
+	psubd	%xmm0, %xmm2
+	movaps	144(%rsp), %xmm0
+	maxps	%xmm14, %xmm0
+	minps	%xmm1, %xmm0
+	movaps	%xmm0, 144(%rsp)
+	movaps	%xmm1, %xmm9
+	movaps	%xmm0, %xmm1
+	maxps	%xmm4, %xmm1
+	maxps	%xmm6, %xmm1
+	movaps	%xmm1, %xmm0
+	paddd	%xmm7, %xmm0
+	movdqa	%xmm0, %xmm13
+	pand	%xmm8, %xmm0
 	psubd	%xmm0, %xmm1
 	movdqa	%xmm1, %xmm0
 	movaps	.LCPI1_20(%rip), %xmm4
 	addps	%xmm4, %xmm0
-	addps	%xmm13, %xmm1
+	addps	%xmm9, %xmm1
 	divps	%xmm1, %xmm0
 	movdqa	%xmm2, %xmm1
 	addps	%xmm4, %xmm1
-	addps	%xmm13, %xmm2
+	addps	%xmm9, %xmm2
 	divps	%xmm2, %xmm1
 	movdqa	%xmm3, %xmm2
 	addps	%xmm4, %xmm2
-	addps	%xmm13, %xmm3
+	addps	%xmm9, %xmm3
 	divps	%xmm3, %xmm2
-	movdqa	%xmm8, %xmm3
+	movdqa	%xmm5, %xmm3
 	addps	%xmm4, %xmm3
-	addps	%xmm13, %xmm8
-	divps	%xmm8, %xmm3
-	movaps	%xmm0, %xmm9
-	mulps	%xmm0, %xmm9
-	movaps	%xmm9, %xmm8
-	movaps	.LCPI1_21(%rip), %xmm12
-	mulps	%xmm12, %xmm8
-	movaps	.LCPI1_22(%rip), %xmm7
-	addps	%xmm7, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm6
-	addps	%xmm6, %xmm8
-	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_24(%rip), %xmm5
-	addps	%xmm5, %xmm8
-	mulps	%xmm9, %xmm8
+	addps	%xmm9, %xmm5
+	divps	%xmm5, %xmm3
+	movaps	%xmm0, %xmm7
+	mulps	%xmm0, %xmm7
+	movaps	%xmm7, %xmm5
+	movaps	.LCPI1_21(%rip), %xmm9
+	mulps	%xmm9, %xmm5
+	movaps	.LCPI1_22(%rip), %xmm6
+	addps	%xmm6, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm12
+	addps	%xmm12, %xmm5
+	mulps	%xmm7, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm8
+	addps	%xmm8, %xmm5
+	mulps	%xmm7, %xmm5
 	movaps	%xmm1, %xmm10
 	mulps	%xmm1, %xmm10
-	movaps	%xmm10, %xmm9
-	mulps	%xmm12, %xmm9
-	addps	%xmm7, %xmm9
-	mulps	%xmm10, %xmm9
-	addps	%xmm6, %xmm9
-	mulps	%xmm10, %xmm9
-	addps	%xmm5, %xmm9
-	mulps	%xmm10, %xmm9
+	movaps	%xmm10, %xmm7
+	mulps	%xmm9, %xmm7
+	addps	%xmm6, %xmm7
+	mulps	%xmm10, %xmm7
+	addps	%xmm12, %xmm7
+	mulps	%xmm10, %xmm7
+	addps	%xmm8, %xmm7
+	mulps	%xmm10, %xmm7
 	movaps	%xmm2, %xmm11
 	mulps	%xmm2, %xmm11
 	movaps	%xmm11, %xmm10
-	mulps	%xmm12, %xmm10
-	movaps	%xmm12, %xmm4
-	addps	%xmm7, %xmm10
-	mulps	%xmm11, %xmm10
+	mulps	%xmm9, %xmm10
 	addps	%xmm6, %xmm10
 	mulps	%xmm11, %xmm10
-	addps	%xmm5, %xmm10
+	addps	%xmm12, %xmm10
+	movaps	%xmm12, %xmm4
+	mulps	%xmm11, %xmm10
+	addps	%xmm8, %xmm10
 	mulps	%xmm11, %xmm10
 	movaps	%xmm3, %xmm12
 	mulps	%xmm3, %xmm12
 	movaps	%xmm12, %xmm11
-	mulps	%xmm4, %xmm11
-	addps	%xmm7, %xmm11
-	mulps	%xmm12, %xmm11
+	mulps	%xmm9, %xmm11
 	addps	%xmm6, %xmm11
 	mulps	%xmm12, %xmm11
-	addps	%xmm5, %xmm11
+	addps	%xmm4, %xmm11
 	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_25(%rip), %xmm5
-	addps	%xmm5, %xmm8
-	movaps	.LCPI1_26(%rip), %xmm4
-	mulps	%xmm4, %xmm0
-	mulps	%xmm8, %xmm0
+	addps	%xmm8, %xmm11
+	mulps	%xmm12, %xmm11
+	movaps	.LCPI1_25(%rip), %xmm4
+	addps	%xmm4, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm6
+	mulps	%xmm6, %xmm0
+	mulps	%xmm5, %xmm0
+	psrad	$23, %xmm13
+	cvtdq2ps	%xmm13, %xmm5
+	addps	%xmm5, %xmm0
+	addps	%xmm4, %xmm7
+	mulps	%xmm6, %xmm1
+	mulps	%xmm7, %xmm1
 	psrad	$23, %xmm15
-	cvtdq2ps	%xmm15, %xmm7
-	addps	%xmm7, %xmm0
-	addps	%xmm5, %xmm9
-	movaps	%xmm5, %xmm8
-	mulps	%xmm4, %xmm1
-	movaps	%xmm4, %xmm7
-	mulps	%xmm9, %xmm1
-	movdqa	128(%rsp), %xmm4
-	psrad	$23, %xmm4
-	cvtdq2ps	%xmm4, %xmm5
+	cvtdq2ps	%xmm15, %xmm5
 	addps	%xmm5, %xmm1
-	addps	%xmm8, %xmm10
-	mulps	%xmm7, %xmm2
+	addps	%xmm4, %xmm10
+	mulps	%xmm6, %xmm2
 	mulps	%xmm10, %xmm2
-	movdqa	144(%rsp), %xmm5
+	movdqa	176(%rsp), %xmm5
 	psrad	$23, %xmm5
 	cvtdq2ps	%xmm5, %xmm5
 	addps	%xmm5, %xmm2
-	addps	%xmm8, %xmm11
-	mulps	%xmm7, %xmm3
+	addps	%xmm4, %xmm11
+	mulps	%xmm6, %xmm3
 	mulps	%xmm11, %xmm3
-	movdqa	96(%rsp), %xmm4
+	movdqa	64(%rsp), %xmm4
 	psrad	$23, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	addps	%xmm4, %xmm3
-	movaps	.LCPI1_76(%rip), %xmm5
-	mulps	%xmm5, %xmm3
-	movaps	.LCPI1_28(%rip), %xmm8
-	maxps	%xmm8, %xmm3
-	movaps	.LCPI1_29(%rip), %xmm9
-	minps	%xmm9, %xmm3
+	movaps	.LCPI1_76(%rip), %xmm6
+	mulps	%xmm6, %xmm3
+	movaps	.LCPI1_28(%rip), %xmm9
+	maxps	%xmm9, %xmm3
+	movaps	.LCPI1_29(%rip), %xmm7
+	minps	%xmm7, %xmm3
 	movaps	%xmm3, %xmm4
-	movaps	.LCPI1_30(%rip), %xmm7
-	addps	%xmm7, %xmm4
-	cvttps2dq	%xmm4, %xmm12
-	movdqa	%xmm12, %xmm4
-	movdqa	.LCPI1_31(%rip), %xmm6
-	paddd	%xmm6, %xmm4
+	movaps	.LCPI1_30(%rip), %xmm8
+	addps	%xmm8, %xmm4
+	cvttps2dq	%xmm4, %xmm4
+	movdqa	%xmm4, 176(%rsp)
+	movdqa	.LCPI1_31(%rip), %xmm5
+	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm3
-	mulps	%xmm5, %xmm2
-	maxps	%xmm8, %xmm2
-	minps	%xmm9, %xmm2
+	mulps	%xmm6, %xmm2
+	maxps	%xmm9, %xmm2
+	minps	%xmm7, %xmm2
 	movaps	%xmm2, %xmm4
-	addps	%xmm7, %xmm4
-	cvttps2dq	%xmm4, %xmm15
-	movdqa	%xmm15, %xmm4
-	paddd	%xmm6, %xmm4
+	addps	%xmm8, %xmm4
+	cvttps2dq	%xmm4, %xmm13
+	movdqa	%xmm13, %xmm4
+	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm2
-	mulps	%xmm5, %xmm1
-	maxps	%xmm8, %xmm1
-	minps	%xmm9, %xmm1
+	mulps	%xmm6, %xmm1
+	maxps	%xmm9, %xmm1
+	minps	%xmm7, %xmm1
 	movaps	%xmm1, %xmm4
-	addps	%xmm7, %xmm4
-	cvttps2dq	%xmm4, %xmm4
-	movdqa	%xmm4, 96(%rsp)
-	paddd	%xmm6, %xmm4
+	addps	%xmm8, %xmm4
+	cvttps2dq	%xmm4, %xmm15
+	movdqa	%xmm15, %xmm4
+	paddd	%xmm5, %xmm4
 	cvtdq2ps	%xmm4, %xmm4
 	subps	%xmm4, %xmm1
-	mulps	%xmm5, %xmm0
-	maxps	%xmm8, %xmm0
-	minps	%xmm9, %xmm0
+	mulps	%xmm6, %xmm0
+	maxps	%xmm9, %xmm0
+	minps	%xmm7, %xmm0
 	movaps	%xmm0, %xmm4
+	addps	%xmm8, %xmm4
+	cvttps2dq	%xmm4, %xmm4
+	movdqa	%xmm4, 64(%rsp)
+	paddd	%xmm5, %xmm4
+	cvtdq2ps	%xmm4, %xmm4
+	subps	%xmm4, %xmm0
+	movaps	.LCPI1_32(%rip), %xmm12
+	mulps	%xmm12, %xmm3
+	movaps	%xmm3, %xmm4
+	movaps	.LCPI1_33(%rip), %xmm9
+	mulps	%xmm9, %xmm4
+	movaps	.LCPI1_34(%rip), %xmm10
+	addps	%xmm10, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_35(%rip), %xmm8
+	addps	%xmm8, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_36(%rip), %xmm11
+	addps	%xmm11, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_37(%rip), %xmm6
+	addps	%xmm6, %xmm4
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_10(%rip), %xmm7
 	addps	%xmm7, %xmm4
-	cvttps2dq	%xmm4, %xmm5
-	movdqa	%xmm5, 144(%rsp)
-	paddd	%xmm6, %xmm5
-	cvtdq2ps	%xmm5, %xmm5
-	subps	%xmm5, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm8
-	mulps	%xmm8, %xmm3
-	movaps	%xmm3, %xmm5
-	movaps	.LCPI1_33(%rip), %xmm11
-	mulps	%xmm11, %xmm5
-	movaps	.LCPI1_34(%rip), %xmm7
-	addps	%xmm7, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm9
-	addps	%xmm9, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm4
-	addps	%xmm4, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm10
-	addps	%xmm10, %xmm5
-	mulps	%xmm3, %xmm5
-	movaps	.LCPI1_10(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm3, %xmm5
-	addps	%xmm13, %xmm5
-	mulps	%xmm3, %xmm5
-	mulps	%xmm8, %xmm2
+	mulps	%xmm3, %xmm4
+	movaps	.LCPI1_4(%rip), %xmm5
+	addps	%xmm5, %xmm4
+	mulps	%xmm3, %xmm4
+	mulps	%xmm12, %xmm2
 	movaps	%xmm2, %xmm3
-	mulps	%xmm11, %xmm3
-	addps	%xmm7, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm9, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm4, %xmm3
-	mulps	%xmm2, %xmm3
+	mulps	%xmm9, %xmm3
 	addps	%xmm10, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm8, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm11, %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm6, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm13, %xmm3
+	addps	%xmm7, %xmm3
 	mulps	%xmm2, %xmm3
-	mulps	%xmm8, %xmm1
+	addps	%xmm5, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm12, %xmm1
 	movaps	%xmm1, %xmm2
-	mulps	%xmm11, %xmm2
-	addps	%xmm7, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm9, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm4, %xmm2
-	mulps	%xmm1, %xmm2
+	mulps	%xmm9, %xmm2
 	addps	%xmm10, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm8, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm11, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm6, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm13, %xmm2
+	addps	%xmm7, %xmm2
 	mulps	%xmm1, %xmm2
-	mulps	%xmm8, %xmm0
+	addps	%xmm5, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm12, %xmm0
 	movaps	%xmm0, %xmm1
-	mulps	%xmm11, %xmm1
-	addps	%xmm7, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm9, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm4, %xmm1
-	mulps	%xmm0, %xmm1
+	mulps	%xmm9, %xmm1
 	addps	%xmm10, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm8, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm11, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm6, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm13, %xmm1
+	addps	%xmm7, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm13, %xmm5
+	addps	%xmm5, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm5, %xmm4
+	movdqa	176(%rsp), %xmm12
 	pslld	$23, %xmm12
-	mulps	%xmm5, %xmm12
-	addps	%xmm13, %xmm3
+	mulps	%xmm4, %xmm12
+	addps	%xmm5, %xmm3
+	pslld	$23, %xmm13
+	mulps	%xmm3, %xmm13
+	addps	%xmm5, %xmm2
 	pslld	$23, %xmm15
-	mulps	%xmm3, %xmm15
-	addps	%xmm13, %xmm2
-	movdqa	96(%rsp), %xmm0
+	mulps	%xmm2, %xmm15
+	addps	%xmm5, %xmm1
+	movdqa	64(%rsp), %xmm0
 	pslld	$23, %xmm0
-	mulps	%xmm2, %xmm0
-	addps	%xmm13, %xmm1
-	movdqa	144(%rsp), %xmm11
-	pslld	$23, %xmm11
-	mulps	%xmm1, %xmm11
-	mulps	80(%rsp), %xmm12
-	movaps	%xmm12, 304(%rsp)
-	mulps	32(%rsp), %xmm15
-	movaps	%xmm15, 176(%rsp)
-	mulps	48(%rsp), %xmm0
-	movaps	%xmm0, 96(%rsp)
-	mulps	(%rsp), %xmm11
-	movaps	%xmm11, 144(%rsp)
-	movaps	64(%rsp), %xmm0
-	maxps	%xmm14, %xmm0
-	movaps	160(%rsp), %xmm1
-	maxps	%xmm14, %xmm1
-	minps	%xmm13, %xmm1
-	movaps	%xmm1, %xmm12
-	movaps	%xmm1, 160(%rsp)
-	minps	%xmm13, %xmm0
-	movaps	%xmm0, %xmm10
+	mulps	%xmm1, %xmm0
+	mulps	48(%rsp), %xmm12
+	movaps	%xmm12, 176(%rsp)
+	mulps	128(%rsp), %xmm13
+	movaps	%xmm13, 224(%rsp)
+	mulps	160(%rsp), %xmm15
+	movaps	%xmm15, 240(%rsp)
+	mulps	144(%rsp), %xmm0
 	movaps	%xmm0, 64(%rsp)
-	movaps	.LCPI1_75(%rip), %xmm5
-	maxps	%xmm5, %xmm10
-	maxps	%xmm5, %xmm12
+	movaps	80(%rsp), %xmm1
+	maxps	%xmm14, %xmm1
+	movaps	112(%rsp), %xmm3
+	maxps	%xmm14, %xmm3
+	movaps	%xmm5, %xmm0
+	minps	%xmm5, %xmm3
+	movaps	%xmm3, %xmm5
+	movaps	%xmm3, 112(%rsp)
+	minps	%xmm0, %xmm1
+	movaps	%xmm1, %xmm12
+	movaps	%xmm1, 80(%rsp)
+	movaps	%xmm0, %xmm6
+	movaps	.LCPI1_75(%rip), %xmm4
+	maxps	%xmm4, %xmm12
+	maxps	%xmm4, %xmm5
 	movaps	.LCPI1_18(%rip), %xmm0
+	maxps	%xmm0, %xmm5
 	maxps	%xmm0, %xmm12
-	maxps	%xmm0, %xmm10
 	movaps	%xmm0, %xmm3
-	movaps	%xmm12, %xmm1
-	movdqa	.LCPI1_19(%rip), %xmm8
-	paddd	%xmm8, %xmm1
-	movdqa	%xmm1, (%rsp)
+	movaps	%xmm5, %xmm1
+	movdqa	.LCPI1_19(%rip), %xmm9
+	paddd	%xmm9, %xmm1
+	movdqa	%xmm1, 48(%rsp)
 	movdqa	.LCPI1_11(%rip), %xmm0
 	pand	%xmm0, %xmm1
-	psubd	%xmm1, %xmm12
-	movaps	%xmm10, %xmm2
-	paddd	%xmm8, %xmm2
-	movdqa	%xmm2, %xmm4
+	psubd	%xmm1, %xmm5
+	movaps	%xmm12, %xmm2
+	paddd	%xmm9, %xmm2
+	movdqa	%xmm2, %xmm8
 	pand	%xmm0, %xmm2
-	movdqa	%xmm0, %xmm9
-	psubd	%xmm2, %xmm10
-	movaps	16(%rsp), %xmm7
+	movdqa	%xmm0, %xmm10
+	psubd	%xmm2, %xmm12
+	movaps	96(%rsp), %xmm7
 	maxps	%xmm14, %xmm7
-	minps	%xmm13, %xmm7
-	movaps	%xmm7, 16(%rsp)
-	maxps	%xmm5, %xmm7
+	minps	%xmm6, %xmm7
+	movaps	%xmm7, 96(%rsp)
+	maxps	%xmm4, %xmm7
 	movaps	%xmm3, %xmm0
 	maxps	%xmm3, %xmm7
 	movaps	%xmm7, %xmm3
-	paddd	%xmm8, %xmm3
+	paddd	%xmm9, %xmm3
 	movdqa	%xmm3, %xmm2
-	pand	%xmm9, %xmm3
+	pand	%xmm10, %xmm3
 	psubd	%xmm3, %xmm7
-	movaps	112(%rsp), %xmm6
-	maxps	%xmm14, %xmm6
-	minps	%xmm13, %xmm6
-	movaps	%xmm6, 112(%rsp)
-	maxps	%xmm5, %xmm6
+	movaps	208(%rsp), %xmm3
+	maxps	%xmm14, %xmm3
+	movaps	%xmm6, %xmm1
+	minps	%xmm6, %xmm3
+	movaps	%xmm3, 208(%rsp)
+	movaps	%xmm3, %xmm6
+	maxps	%xmm4, %xmm6
 	maxps	%xmm0, %xmm6
-	movaps	%xmm6, %xmm5
-	paddd	%xmm8, %xmm5
-	movdqa	%xmm5, %xmm3
-	pand	%xmm9, %xmm5
-	psubd	%xmm5, %xmm6
-	movdqa	%xmm6, %xmm5
-	movaps	.LCPI1_20(%rip), %xmm8
-	addps	%xmm8, %xmm5
-	addps	%xmm13, %xmm6
-	divps	%xmm6, %xmm5
+	movaps	%xmm6, %xmm4
+	paddd	%xmm9, %xmm4
+	movdqa	%xmm4, %xmm3
+	pand	%xmm10, %xmm4
+	psubd	%xmm4, %xmm6
+	movdqa	%xmm6, %xmm4
+	movaps	.LCPI1_20(%rip), %xmm9
+	addps	%xmm9, %xmm4
+	addps	%xmm1, %xmm6
+	divps	%xmm6, %xmm4
 	movdqa	%xmm7, %xmm6
-	addps	%xmm8, %xmm6
-	addps	%xmm13, %xmm7
+	addps	%xmm9, %xmm6
+	addps	%xmm1, %xmm7
 	divps	%xmm7, %xmm6
-	movdqa	%xmm10, %xmm7
-	addps	%xmm8, %xmm7
-	addps	%xmm13, %xmm10
-	divps	%xmm10, %xmm7
-	movdqa	%xmm12, %xmm0
-	addps	%xmm8, %xmm0
-	addps	%xmm13, %xmm12
-	divps	%xmm12, %xmm0
-	movaps	%xmm5, %xmm13
-	mulps	%xmm5, %xmm13
-	movaps	%xmm13, %xmm12
-	movaps	.LCPI1_21(%rip), %xmm9
-	mulps	%xmm9, %xmm12
-	movaps	.LCPI1_22(%rip), %xmm8
-	addps	%xmm8, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	.LCPI1_23(%rip), %xmm1
+	movdqa	%xmm12, %xmm7
+	addps	%xmm9, %xmm7
 	addps	%xmm1, %xmm12
-	mulps	%xmm13, %xmm12
-	movaps	.LCPI1_24(%rip), %xmm10
-	addps	%xmm10, %xmm12
-	mulps	%xmm13, %xmm12
+	divps	%xmm12, %xmm7
+	movdqa	%xmm5, %xmm0
+	addps	%xmm9, %xmm0
+	addps	%xmm1, %xmm5
+	divps	%xmm5, %xmm0
+	movaps	%xmm4, %xmm12
+	mulps	%xmm4, %xmm12
+	movaps	%xmm12, %xmm5
+	movaps	.LCPI1_21(%rip), %xmm1
+	mulps	%xmm1, %xmm5
+	movaps	.LCPI1_22(%rip), %xmm9
+	addps	%xmm9, %xmm5
+	mulps	%xmm12, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm10
+	addps	%xmm10, %xmm5
+	mulps	%xmm12, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm15
+	addps	%xmm15, %xmm5
+	mulps	%xmm12, %xmm5
 	movaps	%xmm6, %xmm14
 	mulps	%xmm6, %xmm14
-	movaps	%xmm14, %xmm13
-	mulps	%xmm9, %xmm13
-	addps	%xmm8, %xmm13
-	mulps	%xmm14, %xmm13
-	addps	%xmm1, %xmm13
-	mulps	%xmm14, %xmm13
-	addps	%xmm10, %xmm13
-	movaps	%xmm10, %xmm11
-	mulps	%xmm14, %xmm13
-	movaps	%xmm7, %xmm15
-	mulps	%xmm7, %xmm15
-	movaps	%xmm15, %xmm14
-	mulps	%xmm9, %xmm14
-	addps	%xmm8, %xmm14
-	mulps	%xmm15, %xmm14
-	addps	%xmm1, %xmm14
-	mulps	%xmm15, %xmm14
-	addps	%xmm10, %xmm14
-	mulps	%xmm15, %xmm14
-	movaps	%xmm0, %xmm10
-	mulps	%xmm0, %xmm10
-	movaps	%xmm10, %xmm15
-	mulps	%xmm9, %xmm15
-	addps	%xmm8, %xmm15
-	mulps	%xmm10, %xmm15
-	addps	%xmm1, %xmm15
-	mulps	%xmm10, %xmm15
+	movaps	%xmm14, %xmm12
+	mulps	%xmm1, %xmm12
+	addps	%xmm9, %xmm12
+	mulps	%xmm14, %xmm12
+	addps	%xmm10, %xmm12
+	mulps	%xmm14, %xmm12
+	addps	%xmm15, %xmm12
+	movaps	%xmm15, %xmm11
+	mulps	%xmm14, %xmm12
+	movaps	%xmm7, %xmm14
+	mulps	%xmm7, %xmm14
+	movaps	%xmm14, %xmm15
+	mulps	%xmm1, %xmm15
+	addps	%xmm9, %xmm15
+	mulps	%xmm14, %xmm15
+	addps	%xmm10, %xmm15
+	mulps	%xmm14, %xmm15
 	addps	%xmm11, %xmm15
-	mulps	%xmm10, %xmm15
+	mulps	%xmm14, %xmm15
+	movaps	%xmm0, %xmm13
+	mulps	%xmm0, %xmm13
+	movaps	%xmm13, %xmm14
+	mulps	%xmm1, %xmm14
+	addps	%xmm9, %xmm14
+	mulps	%xmm13, %xmm14
+	addps	%xmm10, %xmm14
+	mulps	%xmm13, %xmm14
+	addps	%xmm11, %xmm14
+	mulps	%xmm13, %xmm14
 	movaps	.LCPI1_25(%rip), %xmm1
-	addps	%xmm1, %xmm12
-	movaps	.LCPI1_26(%rip), %xmm8
-	mulps	%xmm8, %xmm5
-	mulps	%xmm12, %xmm5
+	addps	%xmm1, %xmm5
+	movaps	.LCPI1_26(%rip), %xmm9
+	mulps	%xmm9, %xmm4
+	mulps	%xmm5, %xmm4
 	psrad	$23, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
-	addps	%xmm3, %xmm5
-	addps	%xmm1, %xmm13
-	mulps	%xmm8, %xmm6
-	mulps	%xmm13, %xmm6
+	addps	%xmm3, %xmm4
+	addps	%xmm1, %xmm12
+	mulps	%xmm9, %xmm6
+	mulps	%xmm12, %xmm6
 	psrad	$23, %xmm2
 	cvtdq2ps	%xmm2, %xmm2
 	addps	%xmm2, %xmm6
 	movaps	%xmm1, %xmm2
-	addps	%xmm1, %xmm14
-	mulps	%xmm8, %xmm7
-	mulps	%xmm14, %xmm7
-	psrad	$23, %xmm4
-	cvtdq2ps	%xmm4, %xmm1
+	addps	%xmm1, %xmm15
+	mulps	%xmm9, %xmm7
+	mulps	%xmm15, %xmm7
+	psrad	$23, %xmm8
+	cvtdq2ps	%xmm8, %xmm1
 	addps	%xmm1, %xmm7
-	addps	%xmm2, %xmm15
-	mulps	%xmm8, %xmm0
-	mulps	%xmm15, %xmm0
-	movdqa	(%rsp), %xmm1
+	addps	%xmm2, %xmm14
+	mulps	%xmm9, %xmm0
+	mulps	%xmm14, %xmm0
+	movdqa	48(%rsp), %xmm1
 	psrad	$23, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	addps	%xmm1, %xmm0
-	movaps	.LCPI1_76(%rip), %xmm4
-	mulps	%xmm4, %xmm0
+	movaps	.LCPI1_76(%rip), %xmm5
+	mulps	%xmm5, %xmm0
 	movaps	.LCPI1_28(%rip), %xmm8
 	maxps	%xmm8, %xmm0
 	movaps	.LCPI1_29(%rip), %xmm2
@@ -13724,630 +13727,639 @@ run_convert:
 	movaps	%xmm0, %xmm1
 	movaps	.LCPI1_30(%rip), %xmm3
 	addps	%xmm3, %xmm1
-	cvttps2dq	%xmm1, %xmm14
-	movdqa	%xmm14, %xmm1
+	cvttps2dq	%xmm1, %xmm11
+	movdqa	%xmm11, %xmm1
 	movdqa	.LCPI1_31(%rip), %xmm10
 	paddd	%xmm10, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	subps	%xmm1, %xmm0
-	mulps	%xmm4, %xmm7
+	mulps	%xmm5, %xmm7
 	maxps	%xmm8, %xmm7
 	minps	%xmm2, %xmm7
 	movaps	%xmm7, %xmm1
 	addps	%xmm3, %xmm1
 	cvttps2dq	%xmm1, %xmm1
-	movdqa	%xmm1, (%rsp)
+	movdqa	%xmm1, 48(%rsp)
 	paddd	%xmm10, %xmm1
 	cvtdq2ps	%xmm1, %xmm1
 	subps	%xmm1, %xmm7
-	mulps	%xmm4, %xmm6
-	movaps	%xmm4, %xmm9
+	mulps	%xmm5, %xmm6
+	movaps	%xmm5, %xmm9
 	maxps	%xmm8, %xmm6
 	minps	%xmm2, %xmm6
 	movaps	%xmm6, %xmm1
 	addps	%xmm3, %xmm1
-	cvttps2dq	%xmm1, %xmm11
-	movdqa	%xmm11, %xmm4
+	cvttps2dq	%xmm1, %xmm5
+	movdqa	%xmm5, 128(%rsp)
 	movdqa	%xmm10, %xmm1
-	paddd	%xmm10, %xmm4
-	cvtdq2ps	%xmm4, %xmm4
-	subps	%xmm4, %xmm6
-	mulps	%xmm9, %xmm5
-	maxps	%xmm8, %xmm5
-	minps	%xmm2, %xmm5
-	movaps	%xmm5, %xmm4
-	addps	%xmm3, %xmm4
-	cvttps2dq	%xmm4, %xmm10
-	movdqa	%xmm10, 48(%rsp)
-	paddd	%xmm1, %xmm10
-	cvtdq2ps	%xmm10, %xmm10
-	subps	%xmm10, %xmm5
-	movaps	.LCPI1_32(%rip), %xmm15
-	mulps	%xmm15, %xmm0
+	paddd	%xmm10, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	subps	%xmm5, %xmm6
+	mulps	%xmm9, %xmm4
+	maxps	%xmm8, %xmm4
+	minps	%xmm2, %xmm4
+	movaps	%xmm4, %xmm5
+	addps	%xmm3, %xmm5
+	cvttps2dq	%xmm5, %xmm10
+	movdqa	%xmm10, %xmm5
+	paddd	%xmm1, %xmm5
+	cvtdq2ps	%xmm5, %xmm5
+	subps	%xmm5, %xmm4
+	movaps	.LCPI1_32(%rip), %xmm13
+	mulps	%xmm13, %xmm0
 	movaps	%xmm0, %xmm12
-	movaps	.LCPI1_33(%rip), %xmm2
-	mulps	%xmm2, %xmm12
-	movaps	.LCPI1_34(%rip), %xmm13
-	addps	%xmm13, %xmm12
+	movaps	.LCPI1_33(%rip), %xmm14
+	mulps	%xmm14, %xmm12
+	movaps	.LCPI1_34(%rip), %xmm15
+	addps	%xmm15, %xmm12
 	mulps	%xmm0, %xmm12
 	movaps	.LCPI1_35(%rip), %xmm1
 	addps	%xmm1, %xmm12
 	mulps	%xmm0, %xmm12
-	movaps	.LCPI1_36(%rip), %xmm9
-	addps	%xmm9, %xmm12
-	mulps	%xmm0, %xmm12
-	movaps	.LCPI1_37(%rip), %xmm8
+	movaps	.LCPI1_36(%rip), %xmm8
 	addps	%xmm8, %xmm12
 	mulps	%xmm0, %xmm12
-	movaps	.LCPI1_10(%rip), %xmm4
-	addps	%xmm4, %xmm12
+	movaps	.LCPI1_37(%rip), %xmm2
+	addps	%xmm2, %xmm12
 	mulps	%xmm0, %xmm12
-	movaps	.LCPI1_4(%rip), %xmm3
+	movaps	.LCPI1_10(%rip), %xmm3
 	addps	%xmm3, %xmm12
 	mulps	%xmm0, %xmm12
-	mulps	%xmm15, %xmm7
-	movaps	%xmm7, %xmm10
-	mulps	%xmm2, %xmm10
-	addps	%xmm13, %xmm10
-	mulps	%xmm7, %xmm10
-	addps	%xmm1, %xmm10
-	mulps	%xmm7, %xmm10
-	addps	%xmm9, %xmm10
-	mulps	%xmm7, %xmm10
-	addps	%xmm8, %xmm10
-	mulps	%xmm7, %xmm10
-	addps	%xmm4, %xmm10
-	mulps	%xmm7, %xmm10
-	addps	%xmm3, %xmm10
-	mulps	%xmm7, %xmm10
-	mulps	%xmm15, %xmm6
+	movaps	.LCPI1_4(%rip), %xmm9
+	addps	%xmm9, %xmm12
+	mulps	%xmm0, %xmm12
+	mulps	%xmm13, %xmm7
+	movaps	%xmm7, %xmm5
+	mulps	%xmm14, %xmm5
+	addps	%xmm15, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm1, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm8, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm2, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm3, %xmm5
+	mulps	%xmm7, %xmm5
+	addps	%xmm9, %xmm5
+	mulps	%xmm7, %xmm5
+	mulps	%xmm13, %xmm6
 	movaps	%xmm6, %xmm7
-	mulps	%xmm2, %xmm7
-	addps	%xmm13, %xmm7
+	mulps	%xmm14, %xmm7
+	addps	%xmm15, %xmm7
 	mulps	%xmm6, %xmm7
 	addps	%xmm1, %xmm7
-	mulps	%xmm6, %xmm7
-	addps	%xmm9, %xmm7
 	mulps	%xmm6, %xmm7
 	addps	%xmm8, %xmm7
 	mulps	%xmm6, %xmm7
-	addps	%xmm4, %xmm7
+	addps	%xmm2, %xmm7
 	mulps	%xmm6, %xmm7
 	addps	%xmm3, %xmm7
 	mulps	%xmm6, %xmm7
-	mulps	%xmm15, %xmm5
-	movaps	%xmm5, %xmm6
-	mulps	%xmm2, %xmm6
-	addps	%xmm13, %xmm6
-	mulps	%xmm5, %xmm6
+	addps	%xmm9, %xmm7
+	mulps	%xmm6, %xmm7
+	mulps	%xmm13, %xmm4
+	movaps	%xmm4, %xmm6
+	mulps	%xmm14, %xmm6
+	addps	%xmm15, %xmm6
+	mulps	%xmm4, %xmm6
 	addps	%xmm1, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm9, %xmm6
-	mulps	%xmm5, %xmm6
+	mulps	%xmm4, %xmm6
 	addps	%xmm8, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm4, %xmm6
-	mulps	%xmm5, %xmm6
+	mulps	%xmm4, %xmm6
+	addps	%xmm2, %xmm6
+	mulps	%xmm4, %xmm6
 	addps	%xmm3, %xmm6
-	mulps	%xmm5, %xmm6
-	addps	%xmm3, %xmm12
-	pslld	$23, %xmm14
-	mulps	%xmm12, %xmm14
-	addps	%xmm3, %xmm10
-	movdqa	(%rsp), %xmm8
-	pslld	$23, %xmm8
-	mulps	%xmm10, %xmm8
-	addps	%xmm3, %xmm7
-	pslld	$23, %xmm11
-	mulps	%xmm7, %xmm11
-	addps	%xmm3, %xmm6
-	movdqa	48(%rsp), %xmm4
-	pslld	$23, %xmm4
-	mulps	%xmm6, %xmm4
-	mulps	160(%rsp), %xmm14
-	movaps	%xmm14, 256(%rsp)
-	mulps	64(%rsp), %xmm8
-	mulps	16(%rsp), %xmm11
-	mulps	112(%rsp), %xmm4
-	movaps	112(%r15), %xmm0
+	mulps	%xmm4, %xmm6
+	addps	%xmm9, %xmm6
+	mulps	%xmm4, %xmm6
+	addps	%xmm9, %xmm12
+	movdqa	%xmm11, %xmm0
+	pslld	$23, %xmm0
+	mulps	%xmm12, %xmm0
 	movaps	%xmm0, %xmm1
-	movaps	%xmm0, %xmm5
-	movaps	%xmm0, %xmm6
-	shufps	$170, %xmm0, %xmm6
-	shufps	$255, %xmm0, %xmm0
-	movaps	%xmm6, %xmm7
-	mulps	%xmm4, %xmm7
+	movaps	%xmm9, %xmm0
+	addps	%xmm9, %xmm5
+	movdqa	48(%rsp), %xmm9
+	pslld	$23, %xmm9
+	mulps	%xmm5, %xmm9
 	addps	%xmm0, %xmm7
-	movaps	%xmm6, %xmm12
-	mulps	%xmm11, %xmm12
-	addps	%xmm0, %xmm12
-	movaps	%xmm6, %xmm13
-	mulps	%xmm8, %xmm13
-	addps	%xmm0, %xmm13
-	mulps	%xmm14, %xmm6
+	movdqa	128(%rsp), %xmm3
+	pslld	$23, %xmm3
+	mulps	%xmm7, %xmm3
 	addps	%xmm0, %xmm6
-	shufps	$85, %xmm5, %xmm5
-	movaps	%xmm5, %xmm0
-	movaps	144(%rsp), %xmm9
-	mulps	%xmm9, %xmm0
-	addps	%xmm6, %xmm0
-	movaps	%xmm5, %xmm6
-	movaps	96(%rsp), %xmm2
-	mulps	%xmm2, %xmm6
-	addps	%xmm13, %xmm6
-	movaps	%xmm5, %xmm15
-	movaps	176(%rsp), %xmm3
-	mulps	%xmm3, %xmm15
-	addps	%xmm12, %xmm15
-	movaps	304(%rsp), %xmm14
-	mulps	%xmm14, %xmm5
-	addps	%xmm7, %xmm5
-	shufps	$0, %xmm1, %xmm1
-	movaps	%xmm1, %xmm7
-	movaps	224(%rsp), %xmm2
-	mulps	%xmm2, %xmm7
-	addps	%xmm5, %xmm7
-	movaps	%xmm7, 80(%rsp)
-	movaps	%xmm1, %xmm5
-	movaps	192(%rsp), %xmm13
-	mulps	%xmm13, %xmm5
-	addps	%xmm15, %xmm5
-	movaps	%xmm5, 32(%rsp)
-	movaps	%xmm1, %xmm5
-	movaps	208(%rsp), %xmm10
-	mulps	%xmm10, %xmm5
-	addps	%xmm6, %xmm5
-	movaps	%xmm5, 128(%rsp)
-	mulps	240(%rsp), %xmm1
-	addps	%xmm0, %xmm1
-	movaps	%xmm1, 160(%rsp)
-	movaps	128(%r15), %xmm5
-	movaps	%xmm5, %xmm0
-	shufps	$170, %xmm5, %xmm0
-	movaps	%xmm5, %xmm15
-	movaps	%xmm5, %xmm6
-	shufps	$255, %xmm5, %xmm5
-	movaps	%xmm0, %xmm7
-	mulps	%xmm4, %xmm7
-	addps	%xmm5, %xmm7
-	movaps	%xmm0, %xmm12
-	mulps	%xmm11, %xmm12
-	addps	%xmm5, %xmm12
+	movdqa	%xmm10, %xmm8
+	pslld	$23, %xmm8
+	mulps	%xmm6, %xmm8
+	mulps	112(%rsp), %xmm1
+	movaps	%xmm1, %xmm2
+	movaps	%xmm1, 288(%rsp)
+	mulps	80(%rsp), %xmm9
+	mulps	96(%rsp), %xmm3
+	mulps	208(%rsp), %xmm8
+	movaps	144(%r13), %xmm0
 	movaps	%xmm0, %xmm1
-	mulps	%xmm8, %xmm1
-	addps	%xmm5, %xmm1
-	mulps	256(%rsp), %xmm0
-	addps	%xmm5, %xmm0
-	shufps	$85, %xmm6, %xmm6
-	movaps	%xmm6, %xmm5
-	mulps	%xmm9, %xmm5
-	addps	%xmm0, %xmm5
-	movaps	%xmm6, %xmm0
-	mulps	96(%rsp), %xmm0
-	addps	%xmm1, %xmm0
-	movaps	%xmm6, %xmm1
-	mulps	%xmm3, %xmm1
-	addps	%xmm12, %xmm1
-	mulps	%xmm14, %xmm6
-	addps	%xmm7, %xmm6
-	shufps	$0, %xmm15, %xmm15
-	movaps	%xmm15, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	%xmm2, %xmm7
-	addps	%xmm6, %xmm3
-	movaps	%xmm3, 16(%rsp)
-	movaps	%xmm15, %xmm2
-	mulps	%xmm13, %xmm2
-	movaps	%xmm13, %xmm12
-	addps	%xmm1, %xmm2
-	movaps	%xmm2, 112(%rsp)
-	movaps	%xmm15, %xmm1
-	mulps	%xmm10, %xmm1
-	movaps	%xmm10, %xmm13
-	addps	%xmm0, %xmm1
-	movaps	%xmm1, 48(%rsp)
-	movaps	240(%rsp), %xmm6
-	mulps	%xmm6, %xmm15
-	addps	%xmm5, %xmm15
-	movaps	%xmm15, (%rsp)
-	movaps	144(%r15), %xmm5
-	movaps	%xmm5, %xmm0
-	shufps	$170, %xmm5, %xmm0
-	mulps	%xmm0, %xmm4
-	mulps	%xmm0, %xmm11
-	mulps	%xmm0, %xmm8
-	mulps	256(%rsp), %xmm0
-	movaps	%xmm5, %xmm2
-	movaps	%xmm5, %xmm1
-	shufps	$255, %xmm5, %xmm5
-	addps	%xmm5, %xmm4
-	addps	%xmm5, %xmm11
-	addps	%xmm5, %xmm8
-	addps	%xmm5, %xmm0
-	shufps	$85, %xmm1, %xmm1
-	mulps	%xmm1, %xmm9
-	addps	%xmm0, %xmm9
-	movaps	96(%rsp), %xmm0
-	mulps	%xmm1, %xmm0
-	addps	%xmm8, %xmm0
+	movaps	%xmm0, %xmm4
 	movaps	%xmm0, %xmm5
-	movaps	176(%rsp), %xmm0
+	shufps	$170, %xmm0, %xmm5
+	shufps	$255, %xmm0, %xmm0
+	movaps	%xmm5, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm0, %xmm6
+	movaps	%xmm5, %xmm7
+	mulps	%xmm3, %xmm7
+	addps	%xmm0, %xmm7
+	movaps	%xmm5, %xmm13
+	mulps	%xmm9, %xmm13
+	addps	%xmm0, %xmm13
+	mulps	%xmm2, %xmm5
+	addps	%xmm0, %xmm5
+	shufps	$85, %xmm4, %xmm4
+	movaps	%xmm4, %xmm0
+	movaps	64(%rsp), %xmm11
+	mulps	%xmm11, %xmm0
+	addps	%xmm5, %xmm0
+	movaps	%xmm4, %xmm5
+	movaps	240(%rsp), %xmm10
+	mulps	%xmm10, %xmm5
+	addps	%xmm13, %xmm5
+	movaps	%xmm4, %xmm13
+	movaps	224(%rsp), %xmm2
+	mulps	%xmm2, %xmm13
+	addps	%xmm7, %xmm13
+	movaps	176(%rsp), %xmm14
+	mulps	%xmm14, %xmm4
+	addps	%xmm6, %xmm4
+	shufps	$0, %xmm1, %xmm1
+	movaps	%xmm1, %xmm6
+	movaps	256(%rsp), %xmm12
+	mulps	%xmm12, %xmm6
+	addps	%xmm4, %xmm6
+	movaps	%xmm6, 128(%rsp)
+	movaps	%xmm1, %xmm4
+	mulps	192(%rsp), %xmm4
+	addps	%xmm13, %xmm4
+	movaps	%xmm4, 48(%rsp)
+	movaps	%xmm1, %xmm4
+	mulps	272(%rsp), %xmm4
+	addps	%xmm5, %xmm4
+	movaps	%xmm4, 208(%rsp)
+	movaps	352(%rsp), %xmm13
+	mulps	%xmm13, %xmm1
+	addps	%xmm0, %xmm1
+	movaps	%xmm1, 304(%rsp)
+	movaps	160(%r13), %xmm4
+	movaps	%xmm4, %xmm0
+	shufps	$170, %xmm4, %xmm0
+	movaps	%xmm4, %xmm15
+	movaps	%xmm4, %xmm5
+	shufps	$255, %xmm4, %xmm4
+	movaps	%xmm0, %xmm6
+	mulps	%xmm8, %xmm6
+	addps	%xmm4, %xmm6
+	movaps	%xmm0, %xmm7
+	mulps	%xmm3, %xmm7
+	addps	%xmm4, %xmm7
+	movaps	%xmm0, %xmm1
+	mulps	%xmm9, %xmm1
+	addps	%xmm4, %xmm1
+	mulps	288(%rsp), %xmm0
+	addps	%xmm4, %xmm0
+	shufps	$85, %xmm5, %xmm5
+	movaps	%xmm5, %xmm4
+	mulps	%xmm11, %xmm4
+	addps	%xmm0, %xmm4
+	movaps	%xmm5, %xmm0
+	mulps	%xmm10, %xmm0
+	addps	%xmm1, %xmm0
+	movaps	%xmm5, %xmm1
+	mulps	%xmm2, %xmm1
+	addps	%xmm7, %xmm1
+	mulps	%xmm14, %xmm5
+	addps	%xmm6, %xmm5
+	shufps	$0, %xmm15, %xmm15
+	movaps	%xmm15, %xmm2
+	mulps	%xmm12, %xmm2
+	addps	%xmm5, %xmm2
+	movaps	%xmm2, 144(%rsp)
+	movaps	%xmm15, %xmm2
+	movaps	192(%rsp), %xmm7
+	mulps	%xmm7, %xmm2
+	addps	%xmm1, %xmm2
+	movaps	%xmm2, 160(%rsp)
+	movaps	%xmm15, %xmm1
+	movaps	272(%rsp), %xmm6
+	mulps	%xmm6, %xmm1
+	addps	%xmm0, %xmm1
+	movaps	%xmm1, 112(%rsp)
+	mulps	%xmm13, %xmm15
+	addps	%xmm4, %xmm15
+	movaps	%xmm15, 80(%rsp)
+	movaps	176(%r13), %xmm4
+	movaps	%xmm4, %xmm0
+	shufps	$170, %xmm4, %xmm0
+	mulps	%xmm0, %xmm8
+	mulps	%xmm0, %xmm3
+	mulps	%xmm0, %xmm9
+	mulps	288(%rsp), %xmm0
+	movaps	%xmm4, %xmm2
+	movaps	%xmm4, %xmm1
+	shufps	$255, %xmm4, %xmm4
+	addps	%xmm4, %xmm8
+	addps	%xmm4, %xmm3
+	addps	%xmm4, %xmm9
+	addps	%xmm4, %xmm0
+	shufps	$85, %xmm1, %xmm1
+	movaps	64(%rsp), %xmm4
+	mulps	%xmm1, %xmm4
+	addps	%xmm0, %xmm4
+	movaps	%xmm4, %xmm10
+	movaps	240(%rsp), %xmm0
 	mulps	%xmm1, %xmm0
-	addps	%xmm11, %xmm0
+	addps	%xmm9, %xmm0
+	movaps	%xmm0, %xmm4
+	movaps	224(%rsp), %xmm0
+	mulps	%xmm1, %xmm0
+	addps	%xmm3, %xmm0
 	movaps	%xmm0, %xmm3
 	mulps	%xmm14, %xmm1
-	addps	%xmm4, %xmm1
+	addps	%xmm8, %xmm1
 	shufps	$0, %xmm2, %xmm2
-	mulps	%xmm2, %xmm7
-	addps	%xmm1, %xmm7
-	movaps	%xmm7, 224(%rsp)
-	movaps	32(%rsp), %xmm1
+	mulps	%xmm2, %xmm12
+	addps	%xmm1, %xmm12
+	movaps	%xmm12, 256(%rsp)
+	movaps	48(%rsp), %xmm1
 	maxps	.LCPI1_86(%rip), %xmm1
-	movaps	80(%rsp), %xmm0
-	maxps	.LCPI1_86(%rip), %xmm0
-	movaps	.LCPI1_4(%rip), %xmm10
-	minps	%xmm10, %xmm0
-	movaps	%xmm0, %xmm7
-	movaps	%xmm0, 80(%rsp)
-	minps	%xmm10, %xmm1
-	movaps	%xmm1, %xmm4
-	movaps	%xmm1, 32(%rsp)
-	movaps	%xmm12, %xmm0
+	movaps	128(%rsp), %xmm12
+	maxps	.LCPI1_86(%rip), %xmm12
+	movaps	.LCPI1_4(%rip), %xmm0
+	minps	%xmm0, %xmm12
+	movaps	%xmm12, 128(%rsp)
+	minps	%xmm0, %xmm1
+	movaps	%xmm1, 48(%rsp)
+	movaps	%xmm0, %xmm9
+	movaps	%xmm7, %xmm0
 	mulps	%xmm2, %xmm0
 	addps	%xmm3, %xmm0
 	movaps	%xmm0, 192(%rsp)
-	movaps	%xmm13, %xmm0
+	movaps	%xmm6, %xmm0
 	mulps	%xmm2, %xmm0
-	addps	%xmm5, %xmm0
-	movaps	%xmm0, 208(%rsp)
-	mulps	%xmm6, %xmm2
-	addps	%xmm9, %xmm2
-	movaps	%xmm2, 64(%rsp)
+	addps	%xmm4, %xmm0
+	movaps	%xmm0, 272(%rsp)
+	mulps	%xmm13, %xmm2
+	addps	%xmm10, %xmm2
+	movaps	%xmm2, 96(%rsp)
+	movaps	%xmm1, %xmm8
 	movaps	.LCPI1_77(%rip), %xmm0
-	maxps	%xmm0, %xmm4
-	movaps	%xmm7, %xmm6
-	maxps	%xmm0, %xmm6
+	maxps	%xmm0, %xmm8
+	movaps	%xmm12, %xmm5
+	maxps	%xmm0, %xmm5
 	movaps	%xmm0, %xmm3
 	movaps	.LCPI1_18(%rip), %xmm0
-	maxps	%xmm0, %xmm6
-	maxps	%xmm0, %xmm4
-	movaps	%xmm0, %xmm5
-	movaps	%xmm6, %xmm0
+	maxps	%xmm0, %xmm5
+	maxps	%xmm0, %xmm8
+	movaps	%xmm0, %xmm4
+	movaps	%xmm5, %xmm0
 	movdqa	.LCPI1_19(%rip), %xmm2
 	paddd	%xmm2, %xmm0
-	movdqa	%xmm0, 96(%rsp)
+	movdqa	%xmm0, 64(%rsp)
 	movdqa	.LCPI1_11(%rip), %xmm1
 	pand	%xmm1, %xmm0
-	psubd	%xmm0, %xmm6
-	movaps	%xmm4, %xmm0
+	psubd	%xmm0, %xmm5
+	movaps	%xmm8, %xmm0
 	paddd	%xmm2, %xmm0
-	movdqa	%xmm2, %xmm8
+	movdqa	%xmm2, %xmm7
 	movdqa	%xmm0, %xmm14
 	pand	%xmm1, %xmm0
-	movdqa	%xmm1, %xmm7
-	psubd	%xmm0, %xmm4
-	movaps	128(%rsp), %xmm0
+	movdqa	%xmm1, %xmm6
+	psubd	%xmm0, %xmm8
+	movaps	208(%rsp), %xmm0
 	maxps	.LCPI1_86(%rip), %xmm0
-	minps	%xmm10, %xmm0
-	movaps	%xmm0, 128(%rsp)
+	minps	%xmm9, %xmm0
+	movaps	%xmm0, 208(%rsp)
 	maxps	%xmm3, %xmm0
-	maxps	%xmm5, %xmm0
+	maxps	%xmm4, %xmm0
 	movaps	%xmm0, %xmm1
 	paddd	%xmm2, %xmm1
 	movdqa	%xmm1, %xmm13
-	pand	%xmm7, %xmm1
+	pand	%xmm6, %xmm1
 	psubd	%xmm1, %xmm0
-	movaps	160(%rsp), %xmm1
+	movaps	304(%rsp), %xmm1
 	maxps	.LCPI1_86(%rip), %xmm1
-	minps	%xmm10, %xmm1
-	movaps	%xmm1, 160(%rsp)
+	minps	%xmm9, %xmm1
+	movaps	%xmm1, 304(%rsp)
 	maxps	%xmm3, %xmm1
-	maxps	%xmm5, %xmm1
+	maxps	%xmm4, %xmm1
 	movaps	%xmm1, %xmm2
-	paddd	%xmm8, %xmm2
+	paddd	%xmm7, %xmm2
 	movdqa	%xmm2, %xmm12
-	pand	%xmm7, %xmm2
+	pand	%xmm6, %xmm2
 	psubd	%xmm2, %xmm1
-	movdqa	%xmm1, %xmm9
+	movdqa	%xmm1, %xmm7
 	movaps	.LCPI1_20(%rip), %xmm2
-	addps	%xmm2, %xmm9
-	addps	%xmm10, %xmm1
-	divps	%xmm1, %xmm9
-	movdqa	%xmm0, %xmm7
 	addps	%xmm2, %xmm7
-	addps	%xmm10, %xmm0
-	divps	%xmm0, %xmm7
-	movdqa	%xmm4, %xmm5
-	addps	%xmm2, %xmm5
-	addps	%xmm10, %xmm4
-	divps	%xmm4, %xmm5
-	movdqa	%xmm6, %xmm3
+	addps	%xmm9, %xmm1
+	divps	%xmm1, %xmm7
+	movdqa	%xmm0, %xmm6
+	addps	%xmm2, %xmm6
+	addps	%xmm9, %xmm0
+	divps	%xmm0, %xmm6
+	movdqa	%xmm8, %xmm4
+	addps	%xmm2, %xmm4
+	addps	%xmm9, %xmm8
+	divps	%xmm8, %xmm4
+	movdqa	%xmm5, %xmm3
 	addps	%xmm2, %xmm3
-	addps	%xmm10, %xmm6
-	divps	%xmm6, %xmm3
-	movaps	%xmm9, %xmm0
-	mulps	%xmm9, %xmm0
-	movaps	%xmm0, %xmm6
-	movaps	.LCPI1_21(%rip), %xmm8
-	mulps	%xmm8, %xmm6
-	movaps	.LCPI1_22(%rip), %xmm11
-	addps	%xmm11, %xmm6
-	mulps	%xmm0, %xmm6
-	movaps	.LCPI1_23(%rip), %xmm4
-	addps	%xmm4, %xmm6
-	mulps	%xmm0, %xmm6
-	movaps	.LCPI1_24(%rip), %xmm10
-	addps	%xmm10, %xmm6
-	mulps	%xmm0, %xmm6
+	addps	%xmm9, %xmm5
+	divps	%xmm5, %xmm3
 	movaps	%xmm7, %xmm0
 	mulps	%xmm7, %xmm0
+	movaps	%xmm0, %xmm5
+	movaps	.LCPI1_21(%rip), %xmm9
+	mulps	%xmm9, %xmm5
+	movaps	.LCPI1_22(%rip), %xmm11
+	addps	%xmm11, %xmm5
+	mulps	%xmm0, %xmm5
+	movaps	.LCPI1_23(%rip), %xmm8
+	addps	%xmm8, %xmm5
+	mulps	%xmm0, %xmm5
+	movaps	.LCPI1_24(%rip), %xmm1
+	addps	%xmm1, %xmm5
+	mulps	%xmm0, %xmm5
+	movaps	%xmm6, %xmm0
+	mulps	%xmm6, %xmm0
 	movaps	%xmm0, %xmm2
-	mulps	%xmm8, %xmm2
+	mulps	%xmm9, %xmm2
 	addps	%xmm11, %xmm2
 	mulps	%xmm0, %xmm2
-	addps	%xmm4, %xmm2
+	addps	%xmm8, %xmm2
 	mulps	%xmm0, %xmm2
-	addps	%xmm10, %xmm2
+	addps	%xmm1, %xmm2
+	movaps	%xmm1, %xmm15
 	mulps	%xmm0, %xmm2
-	movaps	%xmm5, %xmm0
-	mulps	%xmm5, %xmm0
+	movaps	%xmm4, %xmm0
+	mulps	%xmm4, %xmm0
 	movaps	%xmm0, %xmm1
-	mulps	%xmm8, %xmm1
-	movaps	%xmm8, %xmm15
+	mulps	%xmm9, %xmm1
 	addps	%xmm11, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm4, %xmm1
-	movaps	%xmm4, %xmm8
+	addps	%xmm8, %xmm1
+	movaps	%xmm8, %xmm10
 	mulps	%xmm0, %xmm1
-	addps	%xmm10, %xmm1
+	addps	%xmm15, %xmm1
 	mulps	%xmm0, %xmm1
-	movaps	%xmm3, %xmm4
-	mulps	%xmm3, %xmm4
-	movaps	%xmm4, %xmm0
-	mulps	%xmm15, %xmm0
+	movaps	%xmm3, %xmm8
+	mulps	%xmm3, %xmm8
+	movaps	%xmm8, %xmm0
+	mulps	%xmm9, %xmm0
 	addps	%xmm11, %xmm0
-	mulps	%xmm4, %xmm0
-	addps	%xmm8, %xmm0
-	mulps	%xmm4, %xmm0
+	mulps	%xmm8, %xmm0
 	addps	%xmm10, %xmm0
-	mulps	%xmm4, %xmm0
-	movaps	.LCPI1_25(%rip), %xmm10
-	addps	%xmm10, %xmm6
+	mulps	%xmm8, %xmm0
+	addps	%xmm15, %xmm0
+	mulps	%xmm8, %xmm0
+	movaps	.LCPI1_25(%rip), %xmm9
+	addps	%xmm9, %xmm5
 	movaps	.LCPI1_26(%rip), %xmm8
-	mulps	%xmm8, %xmm9
-	mulps	%xmm6, %xmm9
-	psrad	$23, %xmm12
-	cvtdq2ps	%xmm12, %xmm4
-	addps	%xmm4, %xmm9
-	addps	%xmm10, %xmm2
 	mulps	%xmm8, %xmm7
-	mulps	%xmm2, %xmm7
+	mulps	%xmm5, %xmm7
+	psrad	$23, %xmm12
+	cvtdq2ps	%xmm12, %xmm5
+	addps	%xmm5, %xmm7
+	addps	%xmm9, %xmm2
+	mulps	%xmm8, %xmm6
+	mulps	%xmm2, %xmm6
 	psrad	$23, %xmm13
 	cvtdq2ps	%xmm13, %xmm2
-	addps	%xmm2, %xmm7
-	addps	%xmm10, %xmm1
-	mulps	%xmm8, %xmm5
-	mulps	%xmm1, %xmm5
+	addps	%xmm2, %xmm6
+	addps	%xmm9, %xmm1
+	mulps	%xmm8, %xmm4
+	mulps	%xmm1, %xmm4
 	psrad	$23, %xmm14
 	cvtdq2ps	%xmm14, %xmm1
-	addps	%xmm1, %xmm5
-	addps	%xmm10, %xmm0
+	addps	%xmm1, %xmm4
+	addps	%xmm9, %xmm0
 	mulps	%xmm8, %xmm3
 	mulps	%xmm0, %xmm3
-	movdqa	96(%rsp), %xmm0
+	movdqa	64(%rsp), %xmm0
 	psrad	$23, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	addps	%xmm0, %xmm3
 	movaps	.LCPI1_78(%rip), %xmm13
 	mulps	%xmm13, %xmm3
-	movaps	.LCPI1_28(%rip), %xmm6
-	maxps	%xmm6, %xmm3
+	movaps	.LCPI1_28(%rip), %xmm11
+	maxps	%xmm11, %xmm3
 	movaps	.LCPI1_29(%rip), %xmm2
 	minps	%xmm2, %xmm3
 	movaps	%xmm3, %xmm0
-	movaps	.LCPI1_30(%rip), %xmm4
-	addps	%xmm4, %xmm0
+	movaps	.LCPI1_30(%rip), %xmm5
+	addps	%xmm5, %xmm0
 	cvttps2dq	%xmm0, %xmm0
-	movdqa	%xmm0, 176(%rsp)
+	movdqa	%xmm0, 64(%rsp)
 	movdqa	.LCPI1_31(%rip), %xmm1
 	paddd	%xmm1, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
 	subps	%xmm0, %xmm3
-	mulps	%xmm13, %xmm5
-	maxps	%xmm6, %xmm5
-	minps	%xmm2, %xmm5
-	movaps	%xmm5, %xmm0
-	addps	%xmm4, %xmm0
-	cvttps2dq	%xmm0, %xmm11
-	movdqa	%xmm11, %xmm0
-	paddd	%xmm1, %xmm0
-	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm5
-	mulps	%xmm13, %xmm7
-	maxps	%xmm6, %xmm7
-	minps	%xmm2, %xmm7
-	movaps	%xmm7, %xmm0
-	addps	%xmm4, %xmm0
+	mulps	%xmm13, %xmm4
+	maxps	%xmm11, %xmm4
+	minps	%xmm2, %xmm4
+	movaps	%xmm4, %xmm0
+	addps	%xmm5, %xmm0
 	cvttps2dq	%xmm0, %xmm10
 	movdqa	%xmm10, %xmm0
 	paddd	%xmm1, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm7
-	mulps	%xmm13, %xmm9
-	maxps	%xmm6, %xmm9
-	minps	%xmm2, %xmm9
-	movaps	%xmm9, %xmm0
-	addps	%xmm4, %xmm0
-	cvttps2dq	%xmm0, %xmm6
-	movdqa	%xmm6, %xmm0
+	subps	%xmm0, %xmm4
+	mulps	%xmm13, %xmm6
+	maxps	%xmm11, %xmm6
+	minps	%xmm2, %xmm6
+	movaps	%xmm6, %xmm0
+	addps	%xmm5, %xmm0
+	cvttps2dq	%xmm0, %xmm8
+	movdqa	%xmm8, %xmm0
 	paddd	%xmm1, %xmm0
 	cvtdq2ps	%xmm0, %xmm0
-	subps	%xmm0, %xmm9
-	movaps	.LCPI1_32(%rip), %xmm2
-	mulps	%xmm2, %xmm3
-	movaps	%xmm3, %xmm8
-	movaps	.LCPI1_33(%rip), %xmm1
-	mulps	%xmm1, %xmm8
-	movaps	.LCPI1_34(%rip), %xmm14
-	addps	%xmm14, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_35(%rip), %xmm12
-	addps	%xmm12, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_36(%rip), %xmm0
-	addps	%xmm0, %xmm8
-	movaps	%xmm0, %xmm4
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_37(%rip), %xmm0
-	addps	%xmm0, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_10(%rip), %xmm13
-	addps	%xmm13, %xmm8
-	mulps	%xmm3, %xmm8
-	movaps	.LCPI1_4(%rip), %xmm15
-	addps	%xmm15, %xmm8
-	mulps	%xmm3, %xmm8
-	mulps	%xmm2, %xmm5
-	movaps	%xmm5, %xmm3
-	mulps	%xmm1, %xmm3
-	addps	%xmm14, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm12, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm4, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm0, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm13, %xmm3
-	mulps	%xmm5, %xmm3
-	addps	%xmm15, %xmm3
-	mulps	%xmm5, %xmm3
-	mulps	%xmm2, %xmm7
+	subps	%xmm0, %xmm6
+	mulps	%xmm13, %xmm7
+	maxps	%xmm11, %xmm7
+	minps	%xmm2, %xmm7
 	movaps	%xmm7, %xmm0
-	mulps	%xmm1, %xmm0
-	movaps	%xmm1, %xmm13
-	addps	%xmm14, %xmm0
-	mulps	%xmm7, %xmm0
-	addps	%xmm12, %xmm0
-	mulps	%xmm7, %xmm0
-	movaps	%xmm4, %xmm5
-	addps	%xmm4, %xmm0
-	mulps	%xmm7, %xmm0
-	movaps	.LCPI1_37(%rip), %xmm4
-	addps	%xmm4, %xmm0
-	mulps	%xmm7, %xmm0
-	addps	.LCPI1_10(%rip), %xmm0
-	mulps	%xmm7, %xmm0
-	addps	%xmm15, %xmm0
-	mulps	%xmm7, %xmm0
-	mulps	%xmm2, %xmm9
-	movaps	%xmm9, %xmm1
-	mulps	%xmm13, %xmm1
-	addps	%xmm14, %xmm1
-	mulps	%xmm9, %xmm1
-	addps	%xmm12, %xmm1
-	mulps	%xmm9, %xmm1
-	addps	%xmm5, %xmm1
-	mulps	%xmm9, %xmm1
-	addps	%xmm4, %xmm1
-	mulps	%xmm9, %xmm1
-	addps	.LCPI1_10(%rip), %xmm1
-	mulps	%xmm9, %xmm1
-	addps	%xmm15, %xmm1
-	mulps	%xmm9, %xmm1
-	addps	%xmm15, %xmm8
-	movdqa	176(%rsp), %xmm2
-	pslld	$23, %xmm2
-	mulps	%xmm8, %xmm2
-	movaps	%xmm2, %xmm4
+	addps	%xmm5, %xmm0
+	cvttps2dq	%xmm0, %xmm5
+	movdqa	%xmm5, %xmm0
+	paddd	%xmm1, %xmm0
+	cvtdq2ps	%xmm0, %xmm0
+	subps	%xmm0, %xmm7
+	movaps	.LCPI1_32(%rip), %xmm0
+	mulps	%xmm0, %xmm3
+	movaps	%xmm3, %xmm9
+	movaps	.LCPI1_33(%rip), %xmm13
+	mulps	%xmm13, %xmm9
+	movaps	.LCPI1_34(%rip), %xmm14
+	addps	%xmm14, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_35(%rip), %xmm2
+	addps	%xmm2, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_36(%rip), %xmm1
+	addps	%xmm1, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_37(%rip), %xmm11
+	addps	%xmm11, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_10(%rip), %xmm15
+	addps	%xmm15, %xmm9
+	mulps	%xmm3, %xmm9
+	movaps	.LCPI1_4(%rip), %xmm12
+	addps	%xmm12, %xmm9
+	mulps	%xmm3, %xmm9
+	mulps	%xmm0, %xmm4
+	movaps	%xmm4, %xmm3
+	mulps	%xmm13, %xmm3
+	addps	%xmm14, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm2, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm1, %xmm3
+	mulps	%xmm4, %xmm3
+	addps	%xmm11, %xmm3
+	mulps	%xmm4, %xmm3
 	addps	%xmm15, %xmm3
-	pslld	$23, %xmm11
-	mulps	%xmm3, %xmm11
+	mulps	%xmm4, %xmm3
+	addps	%xmm12, %xmm3
+	mulps	%xmm4, %xmm3
+	mulps	%xmm0, %xmm6
+	movaps	%xmm6, %xmm0
+	mulps	%xmm13, %xmm0
+	movaps	%xmm13, %xmm12
+	addps	%xmm14, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm2, %xmm0
+	mulps	%xmm6, %xmm0
+	addps	%xmm1, %xmm0
+	movaps	%xmm1, %xmm13
+	mulps	%xmm6, %xmm0
+	addps	%xmm11, %xmm0
+	mulps	%xmm6, %xmm0
 	addps	%xmm15, %xmm0
-	pslld	$23, %xmm10
-	mulps	%xmm0, %xmm10
+	mulps	%xmm6, %xmm0
+	movaps	.LCPI1_4(%rip), %xmm4
+	addps	%xmm4, %xmm0
+	mulps	%xmm6, %xmm0
+	mulps	.LCPI1_32(%rip), %xmm7
+	movaps	%xmm7, %xmm1
+	mulps	%xmm12, %xmm1
+	addps	%xmm14, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm2, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm13, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm11, %xmm1
+	mulps	%xmm7, %xmm1
 	addps	%xmm15, %xmm1
-	pslld	$23, %xmm6
-	mulps	%xmm1, %xmm6
-	movaps	112(%rsp), %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm4, %xmm1
+	mulps	%xmm7, %xmm1
+	addps	%xmm4, %xmm9
+	movdqa	64(%rsp), %xmm2
+	pslld	$23, %xmm2
+	mulps	%xmm9, %xmm2
+	movaps	%xmm2, %xmm6
+	addps	%xmm4, %xmm3
+	pslld	$23, %xmm10
+	mulps	%xmm3, %xmm10
+	addps	%xmm4, %xmm0
+	pslld	$23, %xmm8
+	mulps	%xmm0, %xmm8
+	addps	%xmm4, %xmm1
+	pslld	$23, %xmm5
+	mulps	%xmm1, %xmm5
+	movaps	160(%rsp), %xmm1
 	maxps	.LCPI1_86(%rip), %xmm1
-	movaps	16(%rsp), %xmm0
+	movaps	144(%rsp), %xmm0
 	maxps	.LCPI1_86(%rip), %xmm0
-	minps	%xmm15, %xmm0
-	movaps	%xmm0, %xmm8
-	movaps	%xmm0, 16(%rsp)
-	minps	%xmm15, %xmm1
-	movaps	%xmm1, 112(%rsp)
-	mulps	80(%rsp), %xmm4
-	movaps	%xmm4, 176(%rsp)
-	mulps	32(%rsp), %xmm11
-	movaps	%xmm11, 144(%rsp)
+	minps	%xmm4, %xmm0
+	movaps	%xmm0, %xmm3
+	movaps	%xmm0, 144(%rsp)
+	minps	%xmm4, %xmm1
+	movaps	%xmm1, 160(%rsp)
+	movaps	%xmm4, %xmm2
+	mulps	128(%rsp), %xmm6
+	movaps	%xmm6, 64(%rsp)
+	mulps	48(%rsp), %xmm10
+	movaps	%xmm10, 240(%rsp)
+	mulps	208(%rsp), %xmm8
+	movaps	%xmm8, 224(%rsp)
 	xorps	%xmm14, %xmm14
-	mulps	128(%rsp), %xmm10
-	movaps	%xmm10, 128(%rsp)
-	mulps	160(%rsp), %xmm6
-	movaps	%xmm6, 96(%rsp)
+	mulps	304(%rsp), %xmm5
+	movaps	%xmm5, 176(%rsp)
 	movaps	%xmm1, %xmm4
 	movaps	.LCPI1_77(%rip), %xmm0
 	maxps	%xmm0, %xmm4
+	movaps	%xmm3, %xmm8
 	maxps	%xmm0, %xmm8
 	movaps	%xmm0, %xmm7
 	movaps	.LCPI1_18(%rip), %xmm0
 	maxps	%xmm0, %xmm8
 	maxps	%xmm0, %xmm4
-	movaps	%xmm0, %xmm5
+	movaps	%xmm0, %xmm10
 	movaps	%xmm8, %xmm0
 	movdqa	.LCPI1_19(%rip), %xmm3
 	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, 32(%rsp)
+	movdqa	%xmm0, 48(%rsp)
 	movdqa	.LCPI1_11(%rip), %xmm1
 	pand	%xmm1, %xmm0
 	psubd	%xmm0, %xmm8
 	movaps	%xmm4, %xmm0
 	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, 80(%rsp)
+	movdqa	%xmm0, 128(%rsp)
 	pand	%xmm1, %xmm0
-	movdqa	%xmm1, %xmm10
+	movdqa	%xmm1, %xmm11
 	psubd	%xmm0, %xmm4
-	movaps	48(%rsp), %xmm0
+	movaps	112(%rsp), %xmm0
 	maxps	%xmm14, %xmm0
-	minps	%xmm15, %xmm0
-	movaps	%xmm0, 48(%rsp)
+	movaps	%xmm2, %xmm1
+	minps	%xmm2, %xmm0
+	movaps	%xmm0, 112(%rsp)
 	movaps	%xmm0, %xmm2
+	movaps	%xmm7, %xmm5
 	maxps	%xmm7, %xmm2
-	maxps	%xmm5, %xmm2
+	maxps	%xmm10, %xmm2
 	movaps	%xmm2, %xmm0
 	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, %xmm13
-	pand	%xmm1, %xmm0
+	movdqa	%xmm0, %xmm7
+	pand	%xmm11, %xmm0
 	psubd	%xmm0, %xmm2
-	movaps	(%rsp), %xmm1
-	maxps	%xmm14, %xmm1
-	minps	%xmm15, %xmm1
-	movaps	%xmm1, (%rsp)
-	maxps	%xmm7, %xmm1
+	movaps	80(%rsp), %xmm0
+	maxps	%xmm14, %xmm0
+	minps	%xmm1, %xmm0
+	movaps	%xmm0, 80(%rsp)
+	movaps	%xmm1, %xmm12
+	movaps	%xmm0, %xmm1
 	maxps	%xmm5, %xmm1
+	maxps	%xmm10, %xmm1
 	movaps	%xmm1, %xmm0
 	paddd	%xmm3, %xmm0
-	movdqa	%xmm0, %xmm7
-	pand	%xmm10, %xmm0
+	movdqa	%xmm0, %xmm6
+	pand	%xmm11, %xmm0
 	psubd	%xmm0, %xmm1
 	movdqa	%xmm1, %xmm0
 	movaps	.LCPI1_20(%rip), %xmm3
 	addps	%xmm3, %xmm0
-	addps	%xmm15, %xmm1
+	addps	%xmm12, %xmm1
 	divps	%xmm1, %xmm0
 	movdqa	%xmm2, %xmm1
 	addps	%xmm3, %xmm1
-	addps	%xmm15, %xmm2
+	addps	%xmm12, %xmm2
 	divps	%xmm2, %xmm1
 	movdqa	%xmm4, %xmm2
 	addps	%xmm3, %xmm2
-	addps	%xmm15, %xmm4
+	addps	%xmm12, %xmm4
 	divps	%xmm4, %xmm2
 	movdqa	%xmm8, %xmm4
 	addps	%xmm3, %xmm4
-	addps	%xmm15, %xmm8
+	addps	%xmm12, %xmm8
 	divps	%xmm8, %xmm4
 	movaps	%xmm0, %xmm9
 	mulps	%xmm0, %xmm9
@@ -14357,8 +14369,8 @@ run_convert:
 	movaps	.LCPI1_22(%rip), %xmm3
 	addps	%xmm3, %xmm8
 	mulps	%xmm9, %xmm8
-	movaps	.LCPI1_23(%rip), %xmm6
-	addps	%xmm6, %xmm8
+	movaps	.LCPI1_23(%rip), %xmm13
+	addps	%xmm13, %xmm8
 	mulps	%xmm9, %xmm8
 	movaps	.LCPI1_24(%rip), %xmm5
 	addps	%xmm5, %xmm8
@@ -14369,7 +14381,7 @@ run_convert:
 	mulps	%xmm15, %xmm9
 	addps	%xmm3, %xmm9
 	mulps	%xmm10, %xmm9
-	addps	%xmm6, %xmm9
+	addps	%xmm13, %xmm9
 	mulps	%xmm10, %xmm9
 	addps	%xmm5, %xmm9
 	mulps	%xmm10, %xmm9
@@ -14379,7 +14391,7 @@ run_convert:
 	mulps	%xmm15, %xmm10
 	addps	%xmm3, %xmm10
 	mulps	%xmm11, %xmm10
-	addps	%xmm6, %xmm10
+	addps	%xmm13, %xmm10
 	mulps	%xmm11, %xmm10
 	addps	%xmm5, %xmm10
 	mulps	%xmm11, %xmm10
@@ -14389,40 +14401,40 @@ run_convert:
 	mulps	%xmm15, %xmm11
 	addps	%xmm3, %xmm11
 	mulps	%xmm12, %xmm11
-	addps	%xmm6, %xmm11
+	addps	%xmm13, %xmm11
 	mulps	%xmm12, %xmm11
 	addps	%xmm5, %xmm11
 	mulps	%xmm12, %xmm11
-	movaps	.LCPI1_25(%rip), %xmm15
-	addps	%xmm15, %xmm8
+	movaps	.LCPI1_25(%rip), %xmm13
+	addps	%xmm13, %xmm8
 	movaps	.LCPI1_26(%rip), %xmm12
 	mulps	%xmm12, %xmm0
 	mulps	%xmm8, %xmm0
-	psrad	$23, %xmm7
-	cvtdq2ps	%xmm7, %xmm3
+	psrad	$23, %xmm6
+	cvtdq2ps	%xmm6, %xmm3
 	addps	%xmm3, %xmm0
-	addps	%xmm15, %xmm9
+	addps	%xmm13, %xmm9
 	mulps	%xmm12, %xmm1
 	mulps	%xmm9, %xmm1
-	psrad	$23, %xmm13
-	cvtdq2ps	%xmm13, %xmm3
+	psrad	$23, %xmm7
+	cvtdq2ps	%xmm7, %xmm3
 	addps	%xmm3, %xmm1
-	addps	%xmm15, %xmm10
+	addps	%xmm13, %xmm10
 	mulps	%xmm12, %xmm2
 	mulps	%xmm10, %xmm2
-	movdqa	80(%rsp), %xmm3
+	movdqa	128(%rsp), %xmm3
 	psrad	$23, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	addps	%xmm3, %xmm2
-	addps	%xmm15, %xmm11
+	addps	%xmm13, %xmm11
 	mulps	%xmm12, %xmm4
 	mulps	%xmm11, %xmm4
-	movdqa	32(%rsp), %xmm3
+	movdqa	48(%rsp), %xmm3
 	psrad	$23, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	addps	%xmm3, %xmm4
-	movaps	.LCPI1_78(%rip), %xmm11
-	mulps	%xmm11, %xmm4
+	movaps	.LCPI1_78(%rip), %xmm7
+	mulps	%xmm7, %xmm4
 	movaps	.LCPI1_28(%rip), %xmm5
 	maxps	%xmm5, %xmm4
 	movaps	.LCPI1_29(%rip), %xmm6
@@ -14431,161 +14443,153 @@ run_convert:
 	movaps	.LCPI1_30(%rip), %xmm10
 	addps	%xmm10, %xmm3
 	cvttps2dq	%xmm3, %xmm3
-	movdqa	%xmm3, 80(%rsp)
-	movdqa	.LCPI1_31(%rip), %xmm9
-	paddd	%xmm9, %xmm3
+	movdqa	%xmm3, 48(%rsp)
+	movdqa	.LCPI1_31(%rip), %xmm11
+	paddd	%xmm11, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm4
-	mulps	%xmm11, %xmm2
+	mulps	%xmm7, %xmm2
 	maxps	%xmm5, %xmm2
 	minps	%xmm6, %xmm2
 	movaps	%xmm2, %xmm3
 	addps	%xmm10, %xmm3
 	cvttps2dq	%xmm3, %xmm3
-	movdqa	%xmm3, 32(%rsp)
-	paddd	%xmm9, %xmm3
+	movdqa	%xmm3, 128(%rsp)
+	paddd	%xmm11, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm2
-	mulps	%xmm11, %xmm1
+	mulps	%xmm7, %xmm1
 	maxps	%xmm5, %xmm1
 	minps	%xmm6, %xmm1
 	movaps	%xmm1, %xmm3
 	addps	%xmm10, %xmm3
-	cvttps2dq	%xmm3, %xmm8
-	movdqa	%xmm8, %xmm3
-	paddd	%xmm9, %xmm3
+	cvttps2dq	%xmm3, %xmm12
+	movdqa	%xmm12, %xmm3
+	paddd	%xmm11, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm1
-	mulps	%xmm11, %xmm0
+	mulps	%xmm7, %xmm0
 	maxps	%xmm5, %xmm0
 	minps	%xmm6, %xmm0
 	movaps	%xmm0, %xmm3
 	addps	%xmm10, %xmm3
-	cvttps2dq	%xmm3, %xmm7
-	movdqa	%xmm7, %xmm3
-	paddd	%xmm9, %xmm3
+	cvttps2dq	%xmm3, %xmm9
+	movdqa	%xmm9, %xmm3
+	paddd	%xmm11, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm15
-	mulps	%xmm15, %xmm4
+	movaps	.LCPI1_32(%rip), %xmm11
+	mulps	%xmm11, %xmm4
 	movaps	%xmm4, %xmm5
-	movaps	.LCPI1_33(%rip), %xmm12
-	mulps	%xmm12, %xmm5
-	movaps	.LCPI1_34(%rip), %xmm10
+	movaps	.LCPI1_33(%rip), %xmm13
+	mulps	%xmm13, %xmm5
+	addps	.LCPI1_34(%rip), %xmm5
+	mulps	%xmm4, %xmm5
+	movaps	.LCPI1_35(%rip), %xmm6
+	addps	%xmm6, %xmm5
+	mulps	%xmm4, %xmm5
+	movaps	.LCPI1_36(%rip), %xmm15
+	addps	%xmm15, %xmm5
+	mulps	%xmm4, %xmm5
+	movaps	.LCPI1_37(%rip), %xmm7
+	addps	%xmm7, %xmm5
+	mulps	%xmm4, %xmm5
+	movaps	.LCPI1_10(%rip), %xmm8
+	addps	%xmm8, %xmm5
+	mulps	%xmm4, %xmm5
+	movaps	.LCPI1_4(%rip), %xmm10
 	addps	%xmm10, %xmm5
 	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm3
-	addps	%xmm3, %xmm5
-	movaps	%xmm3, %xmm6
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_36(%rip), %xmm13
-	addps	%xmm13, %xmm5
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm11
-	addps	%xmm11, %xmm5
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_10(%rip), %xmm9
-	addps	%xmm9, %xmm5
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_4(%rip), %xmm11
-	addps	%xmm11, %xmm5
-	mulps	%xmm4, %xmm5
-	mulps	%xmm15, %xmm2
+	mulps	%xmm11, %xmm2
 	movaps	%xmm2, %xmm3
-	mulps	%xmm12, %xmm3
+	mulps	%xmm13, %xmm3
+	movaps	.LCPI1_34(%rip), %xmm4
+	addps	%xmm4, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm6, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm15, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm7, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm8, %xmm3
+	mulps	%xmm2, %xmm3
 	addps	%xmm10, %xmm3
 	mulps	%xmm2, %xmm3
-	addps	%xmm6, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm13, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	.LCPI1_37(%rip), %xmm6
-	addps	%xmm6, %xmm3
-	mulps	%xmm2, %xmm3
-	movaps	%xmm9, %xmm4
-	addps	%xmm9, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm11, %xmm3
-	mulps	%xmm2, %xmm3
-	mulps	%xmm15, %xmm1
-	movaps	%xmm15, %xmm9
+	mulps	%xmm11, %xmm1
 	movaps	%xmm1, %xmm2
-	mulps	%xmm12, %xmm2
-	movaps	%xmm12, %xmm15
-	addps	%xmm10, %xmm2
-	movaps	%xmm10, %xmm13
-	mulps	%xmm1, %xmm2
-	movaps	.LCPI1_35(%rip), %xmm10
-	addps	%xmm10, %xmm2
-	mulps	%xmm1, %xmm2
-	movaps	.LCPI1_36(%rip), %xmm12
-	addps	%xmm12, %xmm2
+	mulps	%xmm13, %xmm2
+	addps	%xmm4, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm6, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm4, %xmm2
+	addps	%xmm15, %xmm2
 	mulps	%xmm1, %xmm2
-	addps	%xmm11, %xmm2
+	addps	%xmm7, %xmm2
 	mulps	%xmm1, %xmm2
-	mulps	%xmm9, %xmm0
+	addps	%xmm8, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm10, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm11, %xmm0
 	movaps	%xmm0, %xmm1
-	mulps	%xmm15, %xmm1
-	addps	%xmm13, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm10, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm1
+	mulps	%xmm13, %xmm1
+	addps	%xmm4, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm6, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm4, %xmm1
+	addps	%xmm15, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm11, %xmm1
+	addps	%xmm7, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm11, %xmm5
-	movdqa	80(%rsp), %xmm0
+	addps	%xmm8, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm10, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm10, %xmm5
+	movdqa	48(%rsp), %xmm0
 	pslld	$23, %xmm0
 	mulps	%xmm5, %xmm0
 	movaps	%xmm0, %xmm5
-	addps	%xmm11, %xmm3
-	movdqa	32(%rsp), %xmm0
+	addps	%xmm10, %xmm3
+	movdqa	128(%rsp), %xmm0
 	pslld	$23, %xmm0
 	mulps	%xmm3, %xmm0
 	movaps	%xmm0, %xmm3
-	addps	%xmm11, %xmm2
-	pslld	$23, %xmm8
-	mulps	%xmm2, %xmm8
-	addps	%xmm11, %xmm1
-	pslld	$23, %xmm7
-	mulps	%xmm1, %xmm7
+	addps	%xmm10, %xmm2
+	pslld	$23, %xmm12
+	mulps	%xmm2, %xmm12
+	addps	%xmm10, %xmm1
+	pslld	$23, %xmm9
+	mulps	%xmm1, %xmm9
 	movaps	192(%rsp), %xmm0
 	maxps	%xmm14, %xmm0
-	movaps	224(%rsp), %xmm15
+	movaps	256(%rsp), %xmm15
 	maxps	%xmm14, %xmm15
-	minps	%xmm11, %xmm15
-	movaps	%xmm15, 224(%rsp)
-	minps	%xmm11, %xmm0
+	minps	%xmm10, %xmm15
+	movaps	%xmm15, 256(%rsp)
+	minps	%xmm10, %xmm0
 	movaps	%xmm0, %xmm4
 	movaps	%xmm0, 192(%rsp)
-	mulps	16(%rsp), %xmm5
-	movaps	%xmm5, 80(%rsp)
-	mulps	112(%rsp), %xmm3
-	movaps	%xmm3, 32(%rsp)
-	mulps	48(%rsp), %xmm8
-	movaps	%xmm8, 48(%rsp)
-	mulps	(%rsp), %xmm7
-	movaps	%xmm7, (%rsp)
-	movaps	.LCPI1_77(%rip), %xmm5
-	maxps	%xmm5, %xmm4
-	movaps	%xmm15, %xmm7
-	maxps	%xmm5, %xmm7
-	movaps	.LCPI1_18(%rip), %xmm3
-	maxps	%xmm3, %xmm7
+	mulps	144(%rsp), %xmm5
+	movaps	%xmm5, 48(%rsp)
+	mulps	160(%rsp), %xmm3
+	movaps	%xmm3, 128(%rsp)
+	mulps	112(%rsp), %xmm12
+	movaps	%xmm12, 160(%rsp)
+	mulps	80(%rsp), %xmm9
+	movaps	%xmm9, 144(%rsp)
+	movaps	.LCPI1_77(%rip), %xmm3
 	maxps	%xmm3, %xmm4
+	movaps	%xmm15, %xmm7
+	maxps	%xmm3, %xmm7
+	movaps	.LCPI1_18(%rip), %xmm5
+	maxps	%xmm5, %xmm7
+	maxps	%xmm5, %xmm4
 	movaps	%xmm7, %xmm0
 	movdqa	.LCPI1_19(%rip), %xmm6
 	paddd	%xmm6, %xmm0
-	movdqa	%xmm0, 16(%rsp)
+	movdqa	%xmm0, 80(%rsp)
 	movdqa	.LCPI1_11(%rip), %xmm1
 	pand	%xmm1, %xmm0
 	psubd	%xmm0, %xmm7
@@ -14595,44 +14599,45 @@ run_convert:
 	pand	%xmm1, %xmm0
 	movdqa	%xmm1, %xmm9
 	psubd	%xmm0, %xmm4
-	movaps	208(%rsp), %xmm2
-	maxps	%xmm14, %xmm2
-	minps	%xmm11, %xmm2
-	movaps	%xmm2, 208(%rsp)
-	maxps	%xmm5, %xmm2
+	movaps	272(%rsp), %xmm0
+	maxps	%xmm14, %xmm0
+	minps	%xmm10, %xmm0
+	movaps	%xmm0, 272(%rsp)
+	movaps	%xmm0, %xmm2
 	maxps	%xmm3, %xmm2
+	maxps	%xmm5, %xmm2
 	movaps	%xmm2, %xmm0
 	paddd	%xmm6, %xmm0
-	movdqa	%xmm0, 160(%rsp)
+	movdqa	%xmm0, %xmm15
 	pand	%xmm1, %xmm0
 	psubd	%xmm0, %xmm2
-	movaps	64(%rsp), %xmm1
+	movaps	96(%rsp), %xmm1
 	maxps	%xmm14, %xmm1
-	minps	%xmm11, %xmm1
-	movaps	%xmm1, 64(%rsp)
-	maxps	%xmm5, %xmm1
+	minps	%xmm10, %xmm1
+	movaps	%xmm1, 96(%rsp)
 	maxps	%xmm3, %xmm1
+	maxps	%xmm5, %xmm1
 	movaps	%xmm1, %xmm0
 	paddd	%xmm6, %xmm0
-	movdqa	%xmm0, %xmm15
+	movdqa	%xmm0, %xmm13
 	pand	%xmm9, %xmm0
 	psubd	%xmm0, %xmm1
 	movdqa	%xmm1, %xmm0
 	movaps	.LCPI1_20(%rip), %xmm3
 	addps	%xmm3, %xmm0
-	addps	%xmm11, %xmm1
+	addps	%xmm10, %xmm1
 	divps	%xmm1, %xmm0
 	movdqa	%xmm2, %xmm1
 	addps	%xmm3, %xmm1
-	addps	%xmm11, %xmm2
+	addps	%xmm10, %xmm2
 	divps	%xmm2, %xmm1
 	movdqa	%xmm4, %xmm2
 	addps	%xmm3, %xmm2
-	addps	%xmm11, %xmm4
+	addps	%xmm10, %xmm4
 	divps	%xmm4, %xmm2
 	movdqa	%xmm7, %xmm4
 	addps	%xmm3, %xmm4
-	addps	%xmm11, %xmm7
+	addps	%xmm10, %xmm7
 	divps	%xmm7, %xmm4
 	movaps	%xmm0, %xmm9
 	mulps	%xmm0, %xmm9
@@ -14685,15 +14690,14 @@ run_convert:
 	movaps	.LCPI1_26(%rip), %xmm5
 	mulps	%xmm5, %xmm0
 	mulps	%xmm7, %xmm0
-	psrad	$23, %xmm15
-	cvtdq2ps	%xmm15, %xmm3
+	psrad	$23, %xmm13
+	cvtdq2ps	%xmm13, %xmm3
 	addps	%xmm3, %xmm0
 	addps	%xmm6, %xmm9
 	mulps	%xmm5, %xmm1
 	mulps	%xmm9, %xmm1
-	movdqa	160(%rsp), %xmm3
-	psrad	$23, %xmm3
-	cvtdq2ps	%xmm3, %xmm3
+	psrad	$23, %xmm15
+	cvtdq2ps	%xmm15, %xmm3
 	addps	%xmm3, %xmm1
 	addps	%xmm6, %xmm10
 	mulps	%xmm5, %xmm2
@@ -14705,555 +14709,493 @@ run_convert:
 	addps	%xmm6, %xmm11
 	mulps	%xmm5, %xmm4
 	mulps	%xmm11, %xmm4
-	movdqa	16(%rsp), %xmm3
+	movdqa	80(%rsp), %xmm3
 	psrad	$23, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	addps	%xmm3, %xmm4
-	movaps	.LCPI1_78(%rip), %xmm10
-	mulps	%xmm10, %xmm4
-	movaps	.LCPI1_28(%rip), %xmm12
-	maxps	%xmm12, %xmm4
-	movaps	.LCPI1_29(%rip), %xmm8
-	minps	%xmm8, %xmm4
+	movaps	.LCPI1_78(%rip), %xmm11
+	mulps	%xmm11, %xmm4
+	movaps	.LCPI1_28(%rip), %xmm6
+	maxps	%xmm6, %xmm4
+	movaps	.LCPI1_29(%rip), %xmm7
+	minps	%xmm7, %xmm4
 	movaps	%xmm4, %xmm3
-	movaps	.LCPI1_30(%rip), %xmm9
-	addps	%xmm9, %xmm3
-	cvttps2dq	%xmm3, %xmm3
-	movdqa	%xmm3, 112(%rsp)
-	movdqa	.LCPI1_31(%rip), %xmm5
-	paddd	%xmm5, %xmm3
+	movaps	.LCPI1_30(%rip), %xmm8
+	addps	%xmm8, %xmm3
+	cvttps2dq	%xmm3, %xmm5
+	movdqa	%xmm5, %xmm3
+	movdqa	.LCPI1_31(%rip), %xmm10
+	paddd	%xmm10, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm4
-	mulps	%xmm10, %xmm2
-	maxps	%xmm12, %xmm2
-	minps	%xmm8, %xmm2
+	mulps	%xmm11, %xmm2
+	maxps	%xmm6, %xmm2
+	minps	%xmm7, %xmm2
 	movaps	%xmm2, %xmm3
-	addps	%xmm9, %xmm3
-	cvttps2dq	%xmm3, %xmm7
-	movdqa	%xmm7, %xmm3
-	paddd	%xmm5, %xmm3
-	cvtdq2ps	%xmm3, %xmm3
-	subps	%xmm3, %xmm2
-	mulps	%xmm10, %xmm1
-	movaps	%xmm10, %xmm11
-	maxps	%xmm12, %xmm1
-	minps	%xmm8, %xmm1
-	movaps	%xmm1, %xmm3
-	addps	%xmm9, %xmm3
-	movaps	%xmm9, %xmm10
+	addps	%xmm8, %xmm3
 	cvttps2dq	%xmm3, %xmm9
 	movdqa	%xmm9, %xmm3
-	paddd	%xmm5, %xmm3
+	paddd	%xmm10, %xmm3
+	cvtdq2ps	%xmm3, %xmm3
+	subps	%xmm3, %xmm2
+	mulps	%xmm11, %xmm1
+	maxps	%xmm6, %xmm1
+	minps	%xmm7, %xmm1
+	movaps	%xmm1, %xmm3
+	addps	%xmm8, %xmm3
+	cvttps2dq	%xmm3, %xmm3
+	movdqa	%xmm3, 80(%rsp)
+	paddd	%xmm10, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm1
 	mulps	%xmm11, %xmm0
-	maxps	%xmm12, %xmm0
-	minps	%xmm8, %xmm0
+	maxps	%xmm6, %xmm0
+	minps	%xmm7, %xmm0
 	movaps	%xmm0, %xmm3
-	addps	%xmm10, %xmm3
+	addps	%xmm8, %xmm3
 	cvttps2dq	%xmm3, %xmm3
-	movdqa	%xmm3, 160(%rsp)
-	paddd	%xmm5, %xmm3
+	movdqa	%xmm3, 112(%rsp)
+	paddd	%xmm10, %xmm3
 	cvtdq2ps	%xmm3, %xmm3
 	subps	%xmm3, %xmm0
-	movaps	.LCPI1_32(%rip), %xmm10
-	mulps	%xmm10, %xmm4
-	movaps	%xmm4, %xmm5
-	movaps	.LCPI1_33(%rip), %xmm13
-	mulps	%xmm13, %xmm5
-	addps	.LCPI1_34(%rip), %xmm5
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_35(%rip), %xmm11
-	addps	%xmm11, %xmm5
-	mulps	%xmm4, %xmm5
+	movaps	.LCPI1_32(%rip), %xmm13
+	mulps	%xmm13, %xmm4
+	movaps	%xmm4, %xmm6
+	mulps	.LCPI1_33(%rip), %xmm6
+	movaps	.LCPI1_34(%rip), %xmm11
+	addps	%xmm11, %xmm6
+	mulps	%xmm4, %xmm6
+	movaps	.LCPI1_35(%rip), %xmm12
+	addps	%xmm12, %xmm6
+	mulps	%xmm4, %xmm6
 	movaps	.LCPI1_36(%rip), %xmm15
-	addps	%xmm15, %xmm5
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_37(%rip), %xmm6
-	addps	%xmm6, %xmm5
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_10(%rip), %xmm12
-	addps	%xmm12, %xmm5
-	mulps	%xmm4, %xmm5
-	movaps	.LCPI1_4(%rip), %xmm8
-	addps	%xmm8, %xmm5
-	mulps	%xmm4, %xmm5
-	mulps	%xmm10, %xmm2
+	addps	%xmm15, %xmm6
+	mulps	%xmm4, %xmm6
+	movaps	.LCPI1_37(%rip), %xmm10
+	addps	%xmm10, %xmm6
+	mulps	%xmm4, %xmm6
+	movaps	.LCPI1_10(%rip), %xmm8
+	addps	%xmm8, %xmm6
+	mulps	%xmm4, %xmm6
+	movaps	.LCPI1_4(%rip), %xmm7
+	addps	%xmm7, %xmm6
+	mulps	%xmm4, %xmm6
+	mulps	%xmm13, %xmm2
 	movaps	%xmm2, %xmm3
-	mulps	%xmm13, %xmm3
-	movaps	.LCPI1_34(%rip), %xmm4
-	addps	%xmm4, %xmm3
-	mulps	%xmm2, %xmm3
+	movaps	.LCPI1_33(%rip), %xmm4
+	mulps	%xmm4, %xmm3
 	addps	%xmm11, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm15, %xmm3
-	mulps	%xmm2, %xmm3
-	addps	%xmm6, %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm12, %xmm3
 	mulps	%xmm2, %xmm3
+	addps	%xmm15, %xmm3
+	mulps	%xmm2, %xmm3
+	addps	%xmm10, %xmm3
+	mulps	%xmm2, %xmm3
 	addps	%xmm8, %xmm3
 	mulps	%xmm2, %xmm3
-	mulps	%xmm10, %xmm1
+	addps	%xmm7, %xmm3
+	mulps	%xmm2, %xmm3
+	mulps	%xmm13, %xmm1
 	movaps	%xmm1, %xmm2
-	mulps	%xmm13, %xmm2
-	addps	%xmm4, %xmm2
-	mulps	%xmm1, %xmm2
+	mulps	%xmm4, %xmm2
 	addps	%xmm11, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm15, %xmm2
-	mulps	%xmm1, %xmm2
-	addps	%xmm6, %xmm2
 	mulps	%xmm1, %xmm2
 	addps	%xmm12, %xmm2
 	mulps	%xmm1, %xmm2
+	addps	%xmm15, %xmm2
+	mulps	%xmm1, %xmm2
+	addps	%xmm10, %xmm2
+	mulps	%xmm1, %xmm2
 	addps	%xmm8, %xmm2
 	mulps	%xmm1, %xmm2
-	mulps	%xmm10, %xmm0
-	movdqa	160(%rsp), %xmm10
+	addps	%xmm7, %xmm2
+	mulps	%xmm1, %xmm2
+	mulps	%xmm13, %xmm0
 	movaps	%xmm0, %xmm1
-	mulps	%xmm13, %xmm1
-	addps	%xmm4, %xmm1
-	mulps	%xmm0, %xmm1
+	mulps	%xmm4, %xmm1
 	addps	%xmm11, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm12, %xmm1
+	movdqa	80(%rsp), %xmm4
 	mulps	%xmm0, %xmm1
 	addps	%xmm15, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm6, %xmm1
-	mulps	%xmm0, %xmm1
-	addps	%xmm12, %xmm1
+	addps	%xmm10, %xmm1
 	mulps	%xmm0, %xmm1
 	addps	%xmm8, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm8, %xmm5
-	movdqa	112(%rsp), %xmm0
-	pslld	$23, %xmm0
-	mulps	%xmm5, %xmm0
-	movaps	%xmm0, %xmm4
-	addps	%xmm8, %xmm3
-	pslld	$23, %xmm7
-	mulps	%xmm3, %xmm7
-	addps	%xmm8, %xmm2
+	addps	%xmm7, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm7, %xmm6
+	pslld	$23, %xmm5
+	mulps	%xmm6, %xmm5
+	addps	%xmm7, %xmm3
 	pslld	$23, %xmm9
-	mulps	%xmm2, %xmm9
-	addps	%xmm8, %xmm1
-	pslld	$23, %xmm10
-	mulps	%xmm1, %xmm10
-	mulps	224(%rsp), %xmm4
-	movaps	%xmm4, 112(%rsp)
-	mulps	192(%rsp), %xmm7
-	movaps	%xmm7, 16(%rsp)
-	mulps	208(%rsp), %xmm9
-	mulps	64(%rsp), %xmm10
-	movl	44(%r15), %eax
+	mulps	%xmm3, %xmm9
+	addps	%xmm7, %xmm2
+	pslld	$23, %xmm4
+	mulps	%xmm2, %xmm4
+	addps	%xmm7, %xmm1
+	movdqa	112(%rsp), %xmm15
+	pslld	$23, %xmm15
+	mulps	%xmm1, %xmm15
+	mulps	256(%rsp), %xmm5
+	movaps	%xmm5, 208(%rsp)
+	mulps	192(%rsp), %xmm9
+	mulps	272(%rsp), %xmm4
+	movaps	%xmm4, 80(%rsp)
+	mulps	96(%rsp), %xmm15
+	movl	76(%r13), %eax
 	cmpl	$-3, %eax
+	movdqa	.LCPI1_9(%rip), %xmm11
 	je	.LBB1_246
 .LBB1_250:
-	movaps	%xmm10, %xmm11
 	cmpl	$1, %eax
-	movaps	48(%rsp), %xmm6
-	movaps	32(%rsp), %xmm8
-	movaps	96(%rsp), %xmm5
+	movaps	144(%rsp), %xmm6
+	movaps	160(%rsp), %xmm5
 	movaps	128(%rsp), %xmm7
-	movaps	144(%rsp), %xmm3
+	movaps	48(%rsp), %xmm12
+	movaps	224(%rsp), %xmm4
+	movaps	240(%rsp), %xmm8
 	jne	.LBB1_252
-	movaps	(%rsp), %xmm0
+	movaps	%xmm6, %xmm0
 	movaps	.LCPI1_79(%rip), %xmm1
 	mulps	%xmm1, %xmm0
 	movaps	.LCPI1_80(%rip), %xmm2
-	mulps	%xmm2, %xmm5
-	addps	%xmm0, %xmm5
-	movaps	%xmm6, %xmm0
-	mulps	%xmm1, %xmm0
-	mulps	%xmm2, %xmm7
-	addps	%xmm0, %xmm7
-	movaps	%xmm8, %xmm0
-	mulps	%xmm1, %xmm0
+	movaps	176(%rsp), %xmm3
 	mulps	%xmm2, %xmm3
 	addps	%xmm0, %xmm3
-	movaps	80(%rsp), %xmm0
+	movaps	%xmm5, %xmm0
 	mulps	%xmm1, %xmm0
-	movaps	176(%rsp), %xmm1
+	mulps	%xmm2, %xmm4
+	addps	%xmm0, %xmm4
+	movaps	%xmm7, %xmm0
+	mulps	%xmm1, %xmm0
+	mulps	%xmm2, %xmm8
+	addps	%xmm0, %xmm8
+	movaps	%xmm12, %xmm0
+	mulps	%xmm1, %xmm0
+	movaps	64(%rsp), %xmm1
 	mulps	%xmm2, %xmm1
 	addps	%xmm0, %xmm1
-	movaps	112(%rsp), %xmm10
-	movaps	%xmm10, %xmm15
+	movaps	208(%rsp), %xmm2
 	movaps	.LCPI1_81(%rip), %xmm0
-	mulps	%xmm0, %xmm15
-	addps	%xmm1, %xmm15
-	movaps	16(%rsp), %xmm13
-	movaps	%xmm13, %xmm12
-	mulps	%xmm0, %xmm12
-	addps	%xmm3, %xmm12
-	movaps	%xmm9, %xmm3
-	mulps	%xmm0, %xmm3
-	addps	%xmm7, %xmm3
-	movaps	%xmm11, %xmm7
-	movaps	%xmm11, %xmm1
+	mulps	%xmm0, %xmm2
+	addps	%xmm1, %xmm2
+	movaps	%xmm9, %xmm1
 	mulps	%xmm0, %xmm1
-	addps	%xmm5, %xmm1
+	addps	%xmm8, %xmm1
+	movaps	%xmm1, %xmm8
+	movaps	80(%rsp), %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm4, %xmm1
+	movaps	%xmm1, %xmm13
+	movaps	%xmm15, %xmm1
+	mulps	%xmm0, %xmm1
+	addps	%xmm3, %xmm1
+	movaps	%xmm2, %xmm3
 	jmp	.LBB1_253
 .LBB1_252:
-	movaps	176(%rsp), %xmm15
-	movaps	16(%rsp), %xmm13
-	movaps	%xmm3, %xmm12
-	movaps	%xmm7, %xmm3
-	movaps	%xmm5, %xmm1
-	movaps	%xmm11, %xmm7
-	movaps	112(%rsp), %xmm10
+	movaps	64(%rsp), %xmm3
+	movaps	%xmm4, %xmm13
+	movaps	176(%rsp), %xmm1
 .LBB1_253:
-	movaps	160(%r15), %xmm4
-	movaps	176(%r15), %xmm0
-	movaps	%xmm4, %xmm5
-	shufps	$0, %xmm4, %xmm5
+	movaps	192(%r13), %xmm4
+	movaps	208(%r13), %xmm0
+	movaps	%xmm4, %xmm10
+	shufps	$0, %xmm4, %xmm10
 	movaps	%xmm0, %xmm2
 	shufps	$0, %xmm0, %xmm2
-	mulps	%xmm5, %xmm15
-	addps	%xmm2, %xmm15
-	movaps	%xmm15, 32(%rsp)
-	mulps	%xmm5, %xmm12
-	addps	%xmm2, %xmm12
-	mulps	%xmm5, %xmm3
+	mulps	%xmm10, %xmm3
 	addps	%xmm2, %xmm3
-	mulps	%xmm1, %xmm5
-	addps	%xmm2, %xmm5
+	movaps	%xmm3, 128(%rsp)
+	mulps	%xmm10, %xmm8
+	addps	%xmm2, %xmm8
+	movaps	%xmm8, 176(%rsp)
+	mulps	%xmm10, %xmm13
+	addps	%xmm2, %xmm13
+	movaps	%xmm13, 112(%rsp)
+	mulps	%xmm1, %xmm10
+	addps	%xmm2, %xmm10
 	movaps	%xmm4, %xmm1
 	shufps	$85, %xmm4, %xmm1
 	movaps	%xmm0, %xmm2
 	shufps	$85, %xmm0, %xmm2
-	movaps	80(%rsp), %xmm15
-	mulps	%xmm1, %xmm15
-	addps	%xmm2, %xmm15
-	mulps	%xmm1, %xmm8
-	addps	%xmm2, %xmm8
+	mulps	%xmm1, %xmm12
+	addps	%xmm2, %xmm12
+	movaps	%xmm12, 48(%rsp)
+	mulps	%xmm1, %xmm7
+	addps	%xmm2, %xmm7
+	mulps	%xmm1, %xmm5
+	addps	%xmm2, %xmm5
 	mulps	%xmm1, %xmm6
 	addps	%xmm2, %xmm6
-	movaps	%xmm6, 48(%rsp)
-	movaps	(%rsp), %xmm11
-	mulps	%xmm1, %xmm11
-	addps	%xmm2, %xmm11
 	shufps	$170, %xmm4, %xmm4
 	shufps	$170, %xmm0, %xmm0
-	mulps	%xmm4, %xmm10
-	addps	%xmm0, %xmm10
-	movaps	%xmm10, 112(%rsp)
+	movaps	208(%rsp), %xmm13
 	mulps	%xmm4, %xmm13
 	addps	%xmm0, %xmm13
-	movaps	%xmm13, 16(%rsp)
 	mulps	%xmm4, %xmm9
 	addps	%xmm0, %xmm9
-	movaps	%xmm9, 64(%rsp)
-	mulps	%xmm7, %xmm4
+	movaps	%xmm9, 96(%rsp)
+	movaps	80(%rsp), %xmm1
+	mulps	%xmm4, %xmm1
+	addps	%xmm0, %xmm1
+	movaps	%xmm1, 80(%rsp)
+	mulps	%xmm15, %xmm4
 	addps	%xmm0, %xmm4
-	movq	1240(%rsp), %rax
-	leal	(%rax,%r10), %eax
+	movq	1288(%rsp), %rax
+	leal	(%rax,%r14), %eax
 	movd	%eax, %xmm0
 	pshufd	$0, %xmm0, %xmm0
 	movdqa	%xmm0, %xmm1
-	paddd	1808(%rsp), %xmm1
-	movdqa	%xmm0, %xmm2
-	paddd	1824(%rsp), %xmm2
-	movdqa	%xmm0, %xmm6
-	paddd	1840(%rsp), %xmm6
-	paddd	1856(%rsp), %xmm0
+	paddd	1872(%rsp), %xmm1
+	movdqa	%xmm0, %xmm3
+	paddd	1888(%rsp), %xmm3
+	movaps	%xmm7, %xmm8
+	movaps	%xmm5, %xmm12
+	movdqa	%xmm0, %xmm5
+	paddd	1904(%rsp), %xmm5
+	paddd	1920(%rsp), %xmm0
 	movdqa	.LCPI1_5(%rip), %xmm7
 	pxor	%xmm7, %xmm0
-	movaps	%xmm3, %xmm10
-	movdqa	1936(%rsp), %xmm3
-	movdqa	%xmm3, %xmm9
+	movdqa	2000(%rsp), %xmm2
+	movdqa	%xmm2, %xmm9
 	pcmpgtd	%xmm0, %xmm9
-	pxor	%xmm7, %xmm6
-	movdqa	%xmm3, %xmm13
-	pcmpgtd	%xmm6, %xmm13
-	movaps	%xmm15, %xmm6
-	pxor	%xmm7, %xmm2
-	movdqa	%xmm3, %xmm0
-	pcmpgtd	%xmm2, %xmm0
-	pxor	%xmm7, %xmm1
-	movdqa	%xmm3, %xmm7
-	movdqa	%xmm0, %xmm3
-	pcmpgtd	%xmm1, %xmm7
-	movdqa	1872(%rsp), %xmm0
-	pcmpgtd	384(%rsp), %xmm0
-	pand	480(%rsp), %xmm9
-	pand	368(%rsp), %xmm13
-	pand	592(%rsp), %xmm3
-	pand	%xmm0, %xmm7
-	movdqa	%xmm9, %xmm0
-	movdqa	1904(%rsp), %xmm1
-	pandn	%xmm1, %xmm0
-	andps	%xmm9, %xmm5
-	orps	%xmm0, %xmm5
-	movaps	%xmm5, 80(%rsp)
-	movdqa	%xmm13, %xmm0
-	pandn	%xmm1, %xmm0
-	andps	%xmm13, %xmm10
-	orps	%xmm0, %xmm10
-	movaps	%xmm10, %xmm2
-	movdqa	%xmm3, %xmm0
-	pandn	%xmm1, %xmm0
-	andps	%xmm3, %xmm12
-	orps	%xmm0, %xmm12
-	movdqa	%xmm7, %xmm0
-	pandn	%xmm1, %xmm0
-	movdqa	32(%rsp), %xmm10
-	pand	%xmm7, %xmm10
-	por	%xmm0, %xmm10
-	movaps	%xmm9, %xmm0
-	movaps	1888(%rsp), %xmm1
-	andnps	%xmm1, %xmm0
-	andps	%xmm9, %xmm11
-	orps	%xmm0, %xmm11
-	movaps	%xmm11, (%rsp)
-	movaps	48(%rsp), %xmm11
-	movaps	%xmm13, %xmm0
-	andnps	%xmm1, %xmm0
-	andps	%xmm13, %xmm11
-	orps	%xmm0, %xmm11
-	movaps	%xmm3, %xmm0
-	andnps	%xmm1, %xmm0
-	andps	%xmm3, %xmm8
-	orps	%xmm0, %xmm8
-	movdqa	%xmm7, %xmm0
-	pandn	%xmm1, %xmm0
-	andps	%xmm7, %xmm6
-	orps	%xmm0, %xmm6
-	andps	%xmm9, %xmm4
-	movaps	1920(%rsp), %xmm0
-	andnps	%xmm0, %xmm9
-	orps	%xmm4, %xmm9
-	movaps	64(%rsp), %xmm1
-	andps	%xmm13, %xmm1
-	andnps	%xmm0, %xmm13
-	orps	%xmm1, %xmm13
-	movaps	16(%rsp), %xmm1
-	andps	%xmm3, %xmm1
-	andnps	%xmm0, %xmm3
-	orps	%xmm1, %xmm3
-	movaps	112(%rsp), %xmm1
-	andps	%xmm7, %xmm1
-	andnps	%xmm0, %xmm7
-	orps	%xmm1, %xmm7
-	movaps	%xmm9, %xmm4
-	movaps	%xmm13, %xmm9
-	movaps	.LCPI1_6(%rip), %xmm15
-	movaps	.LCPI1_8(%rip), %xmm13
-	movaps	%xmm12, %xmm1
-	movaps	%xmm8, %xmm12
-.LBB1_254:
-	movq	1168(%rsp), %rax
-	addl	%r10d, %eax
-	movl	24(%r15), %edi
-	movl	28(%r15), %ecx
-	imull	%edi, %eax
-	movl	%ecx, %edx
-	imull	320(%rsp), %edx
-	addl	%eax, %edx
-	movslq	%edx, %rax
-	addq	32(%r15), %rax
-	movq	1176(%rsp), %rsi
-	subl	%r10d, %esi
-	movl	360(%rsp), %edx
-	cmpl	%edx, 364(%rsp)
-	cmovgl	%ecx, %edi
-	cmovgl	1116(%rsp), %esi
-	cmpl	$16, %esi
-	movaps	%xmm2, 16(%rsp)
-	jl	.LBB1_258
-	testl	%edi, %edi
-	jns	.LBB1_258
-	movaps	%xmm10, %xmm0
-	shufps	$27, %xmm10, %xmm0
-	shufps	$27, %xmm1, %xmm1
-	movaps	16(%rsp), %xmm8
-	shufps	$27, %xmm8, %xmm8
-	movaps	80(%rsp), %xmm10
-	shufps	$27, %xmm10, %xmm10
-	movaps	%xmm6, %xmm2
-	shufps	$27, %xmm6, %xmm2
+	pxor	%xmm7, %xmm5
+	movdqa	%xmm2, %xmm0
+	pcmpgtd	%xmm5, %xmm0
 	movaps	%xmm12, %xmm5
-	shufps	$27, %xmm12, %xmm5
-	shufps	$27, %xmm11, %xmm11
-	movaps	%xmm11, %xmm12
-	movaps	(%rsp), %xmm11
-	shufps	$27, %xmm11, %xmm11
-	movaps	%xmm7, %xmm6
-	shufps	$27, %xmm7, %xmm6
-	movaps	%xmm3, %xmm7
-	shufps	$27, %xmm3, %xmm7
-	shufps	$27, %xmm9, %xmm9
-	shufps	$27, %xmm4, %xmm4
-	leal	(%rdi,%rdi,4), %ecx
-	leal	(%rcx,%rcx,2), %ecx
-	movslq	%ecx, %rcx
-	addq	%rcx, %rax
-	negl	%edi
-	movaps	%xmm8, 64(%rsp)
-	movaps	%xmm1, 16(%rsp)
+	movaps	%xmm8, %xmm12
+	pxor	%xmm7, %xmm3
+	movdqa	%xmm2, %xmm8
+	pcmpgtd	%xmm3, %xmm8
+	pxor	%xmm7, %xmm1
+	pcmpgtd	%xmm1, %xmm2
+	movdqa	1936(%rsp), %xmm1
+	pcmpgtd	432(%rsp), %xmm1
+	pand	688(%rsp), %xmm9
+	pand	736(%rsp), %xmm0
+	pand	896(%rsp), %xmm8
+	pand	%xmm1, %xmm2
+	movdqa	%xmm9, %xmm1
+	movdqa	1968(%rsp), %xmm3
+	pandn	%xmm3, %xmm1
+	andps	%xmm9, %xmm10
+	orps	%xmm1, %xmm10
+	movaps	%xmm10, 64(%rsp)
+	movdqa	%xmm0, %xmm1
+	pandn	%xmm3, %xmm1
+	movdqa	112(%rsp), %xmm7
+	pand	%xmm0, %xmm7
+	por	%xmm1, %xmm7
+	movdqa	%xmm7, 112(%rsp)
+	movdqa	%xmm8, %xmm1
+	pandn	%xmm3, %xmm1
+	movdqa	176(%rsp), %xmm15
+	pand	%xmm8, %xmm15
+	por	%xmm1, %xmm15
+	movdqa	%xmm2, %xmm1
+	pandn	%xmm3, %xmm1
+	movdqa	128(%rsp), %xmm10
+	pand	%xmm2, %xmm10
+	por	%xmm1, %xmm10
+	movaps	%xmm9, %xmm1
+	movaps	1952(%rsp), %xmm3
+	andnps	%xmm3, %xmm1
+	andps	%xmm9, %xmm6
+	orps	%xmm1, %xmm6
+	movdqa	%xmm0, %xmm1
+	pandn	%xmm3, %xmm1
+	andps	%xmm0, %xmm5
+	orps	%xmm1, %xmm5
+	movdqa	%xmm8, %xmm1
+	pandn	%xmm3, %xmm1
+	andps	%xmm8, %xmm12
+	orps	%xmm1, %xmm12
+	movdqa	%xmm2, %xmm1
+	pandn	%xmm3, %xmm1
+	movdqa	48(%rsp), %xmm3
+	pand	%xmm2, %xmm3
+	por	%xmm1, %xmm3
+	andps	%xmm9, %xmm4
+	movaps	1984(%rsp), %xmm1
+	andnps	%xmm1, %xmm9
+	orps	%xmm4, %xmm9
+	movaps	80(%rsp), %xmm4
+	andps	%xmm0, %xmm4
+	andnps	%xmm1, %xmm0
+	orps	%xmm4, %xmm0
 	movaps	%xmm0, 80(%rsp)
-	movaps	%xmm11, %xmm0
-	movaps	%xmm5, %xmm11
-	movaps	%xmm2, (%rsp)
-	movaps	%xmm9, %xmm3
-	movaps	%xmm7, %xmm9
-	movaps	%xmm4, %xmm7
-	movaps	%xmm6, %xmm4
-	movaps	%xmm0, %xmm6
-	movl	48(%r15), %ecx
-	movslq	40(%r15), %rdx
-	cmpl	$16, %esi
-	jge	.LBB1_259
-	jmp	.LBB1_264
-	.p2align	4, 0x90
-.LBB1_258:
-	movaps	%xmm1, 64(%rsp)
-	movl	48(%r15), %ecx
-	movslq	40(%r15), %rdx
-	cmpl	$16, %esi
-	jl	.LBB1_264
-.LBB1_259:
-	cmpl	$1, %edi
-	jne	.LBB1_264
-	testl	%ecx, %ecx
-	movdqa	64(%rsp), %xmm5
-	movaps	%xmm11, 48(%rsp)
-	movaps	%xmm9, 96(%rsp)
-	movaps	%xmm3, 144(%rsp)
-	movaps	%xmm4, 112(%rsp)
-	je	.LBB1_286
-	cmpl	$1, %ecx
-	je	.LBB1_285
-	cmpl	$3, %ecx
-	jne	.LBB1_287
-	movups	%xmm10, (%r13,%rax,4)
-	movdqu	%xmm5, 16(%r13,%rax,4)
-	movaps	16(%rsp), %xmm0
-	movups	%xmm0, 32(%r13,%rax,4)
-	movdqa	80(%rsp), %xmm0
-	movdqu	%xmm0, 48(%r13,%rax,4)
-	cmpl	$1, 44(%r15)
-	movdqa	.LCPI1_12(%rip), %xmm1
-	movdqa	.LCPI1_13(%rip), %xmm2
-	je	.LBB1_238
-	jmp	.LBB1_288
-	.p2align	4, 0x90
-.LBB1_264:
-	movl	44(%r15), %r11d
-	cmpl	$16, %esi
-	movaps	64(%rsp), %xmm5
-	jl	.LBB1_272
-	cmpl	$3, %edi
-	jne	.LBB1_272
-	cmpl	$1, %edx
-	jne	.LBB1_272
-	cmpl	$1, %r11d
-	je	.LBB1_272
-	movaps	%xmm4, 112(%rsp)
-	testl	%ecx, %ecx
-	movq	416(%rsp), %r11
-	je	.LBB1_292
-	movaps	%xmm9, 96(%rsp)
-	movaps	%xmm11, 48(%rsp)
-	movaps	%xmm10, %xmm4
-	unpcklps	%xmm6, %xmm4
-	movaps	%xmm10, %xmm0
-	shufps	$197, %xmm7, %xmm0
-	shufps	$36, %xmm0, %xmm4
-	movaps	%xmm7, %xmm11
-	shufps	$85, %xmm6, %xmm11
-	movaps	%xmm6, %xmm0
-	unpckhpd	%xmm10, %xmm0
-	shufps	$34, %xmm0, %xmm11
-	shufps	$231, %xmm7, %xmm10
-	shufps	$255, %xmm6, %xmm7
-	shufps	$34, %xmm7, %xmm10
-	movaps	%xmm5, %xmm9
-	unpcklps	%xmm12, %xmm9
-	movaps	%xmm5, %xmm0
-	shufps	$197, %xmm3, %xmm0
-	shufps	$36, %xmm0, %xmm9
-	cmpl	$1, %ecx
-	je	.LBB1_296
-	cmpl	$3, %ecx
-	jne	.LBB1_297
-	movups	%xmm4, (%r13,%rax,4)
-	movups	%xmm11, 16(%r13,%rax,4)
-	movups	%xmm10, 32(%r13,%rax,4)
-	movups	%xmm9, 48(%r13,%rax,4)
-	jmp	.LBB1_298
-	.p2align	4, 0x90
-.LBB1_272:
-	movaps	%xmm10, 1984(%rsp)
-	movaps	%xmm5, 2000(%rsp)
-	movaps	16(%rsp), %xmm0
-	movaps	%xmm0, 2016(%rsp)
+	movaps	%xmm8, %xmm0
+	movaps	96(%rsp), %xmm4
+	andps	%xmm8, %xmm4
+	andnps	%xmm1, %xmm0
+	orps	%xmm4, %xmm0
+	movaps	%xmm9, %xmm4
+	movaps	%xmm12, %xmm9
+	movaps	%xmm5, %xmm12
+	andps	%xmm2, %xmm13
+	andnps	%xmm1, %xmm2
+	orps	%xmm13, %xmm2
+	movaps	%xmm2, 96(%rsp)
+	movdqa	%xmm3, %xmm13
+	movdqa	%xmm10, %xmm7
+	movaps	%xmm6, %xmm10
+.LBB1_254:
+	movq	1160(%rsp), %rsi
+	subl	%r14d, %esi
+	movl	412(%rsp), %r8d
+	cmpl	%r8d, %ebx
+	cmovgl	1180(%rsp), %esi
+	cmpl	$0, 24(%r13)
+	je	.LBB1_271
+	movq	%r14, 48(%rsp)
+	movdqa	%xmm7, 2048(%rsp)
+	movdqa	%xmm15, 2064(%rsp)
+	movaps	112(%rsp), %xmm1
+	movaps	%xmm1, 2080(%rsp)
+	movaps	64(%rsp), %xmm1
+	movaps	%xmm1, 2096(%rsp)
+	movaps	%xmm13, 2112(%rsp)
+	movaps	%xmm9, 2128(%rsp)
+	movaps	%xmm12, 2144(%rsp)
+	movaps	%xmm10, 2160(%rsp)
+	movdqa	96(%rsp), %xmm1
+	movdqa	%xmm1, 2176(%rsp)
+	movaps	%xmm0, 2192(%rsp)
 	movaps	80(%rsp), %xmm0
-	movaps	%xmm0, 2032(%rsp)
-	movaps	%xmm6, 2048(%rsp)
-	movaps	%xmm12, 2064(%rsp)
-	movaps	%xmm11, 2080(%rsp)
-	movaps	(%rsp), %xmm0
-	movaps	%xmm0, 2096(%rsp)
-	movaps	%xmm7, 2112(%rsp)
-	movaps	%xmm3, 2128(%rsp)
-	movaps	%xmm9, 2144(%rsp)
-	movaps	%xmm4, 2160(%rsp)
-	movl	%r11d, %ecx
-	negl	%ecx
-	cmovsl	%r11d, %ecx
-	testl	%esi, %esi
-	movdqa	.LCPI1_12(%rip), %xmm7
-	movdqa	.LCPI1_13(%rip), %xmm8
-	movss	.LCPI1_82(%rip), %xmm9
-	movdqa	.LCPI1_83(%rip), %xmm12
-	movdqa	.LCPI1_9(%rip), %xmm10
-	jle	.LBB1_237
-	testl	%ecx, %ecx
-	jle	.LBB1_237
+	movaps	%xmm0, 2208(%rsp)
+	movaps	%xmm4, 2224(%rsp)
 	cmpl	$16, %esi
-	movl	$16, %ecx
-	cmovael	%ecx, %esi
-	movslq	%edi, %rcx
-	xorl	%edx, %edx
-	leaq	1984(%rsp), %rdi
-	jmp	.LBB1_276
+	movl	$16, %edi
+	cmovll	%esi, %edi
+	testl	%esi, %esi
+	movaps	.LCPI1_6(%rip), %xmm7
+	movdqa	.LCPI1_8(%rip), %xmm8
+	movdqa	.LCPI1_12(%rip), %xmm9
+	movdqa	.LCPI1_13(%rip), %xmm10
+	movss	.LCPI1_82(%rip), %xmm12
+	movdqa	.LCPI1_83(%rip), %xmm13
+	movdqa	.LCPI1_84(%rip), %xmm15
+	jle	.LBB1_237
+	movq	1152(%rsp), %rax
+	movq	48(%rsp), %rcx
+	addl	%ecx, %eax
+	movl	%eax, 80(%rsp)
+	movq	1760(%rsp), %rax
+	movslq	(%r13,%rax), %rbx
+	movl	76(%r13), %r8d
+	xorl	%r14d, %r14d
+	jmp	.LBB1_258
 	.p2align	4, 0x90
-.LBB1_275:
-	incl	%edx
-	movslq	40(%r15), %r11
-	addq	%r11, %rax
-	addq	$64, %rdi
-	movl	44(%r15), %r11d
-	movl	%r11d, %ebx
-	negl	%ebx
-	cmovsl	%r11d, %ebx
-	cmpl	%ebx, %edx
+.LBB1_257:
+	addl	%r12d, %r14d
+	cmpl	%edi, %r14d
 	jge	.LBB1_237
-.LBB1_276:
-	movq	%rax, %r11
-	xorl	%ebx, %ebx
-	jmp	.LBB1_279
+.LBB1_258:
+	movl	408(%rsp), %edx
+	movl	412(%rsp), %r9d
+	cmpl	%r9d, %edx
+	movl	%r14d, %esi
+	movl	$0, %eax
+	cmovgl	%eax, %esi
+	movl	$0, %ecx
+	cmovgl	%r14d, %ecx
+	addl	80(%rsp), %esi
+	addl	320(%rsp), %ecx
+	cmpl	%r9d, %edx
+	movl	24(%r13), %r11d
+	movl	%esi, %eax
+	cmovgl	%ecx, %eax
+	cltd
+	idivl	%r11d
+	movl	%r11d, %eax
+	subl	%edx, %eax
+	movl	%edi, %r12d
+	subl	%r14d, %r12d
+	cmpl	%r12d, %eax
+	cmovll	%eax, %r12d
+	movl	%r8d, %eax
+	negl	%eax
+	cmovsl	%r8d, %eax
+	testl	%eax, %eax
+	jle	.LBB1_257
+	testl	%r12d, %r12d
+	jle	.LBB1_257
+	movslq	%r14d, %rax
+	leaq	(%rsp,%rax,4), %r9
+	addq	$2048, %r9
+	movl	%esi, %eax
+	xorl	%edx, %edx
+	divl	%r11d
+	imull	36(%r13), %eax
+	movl	32(%r13), %r8d
+	imull	%esi, %r8d
+	addl	%eax, %r8d
+	movl	28(%r13), %r10d
+	movl	%esi, %eax
+	xorl	%edx, %edx
+	divl	%r10d
+	imull	40(%r13), %eax
+	addl	%r8d, %eax
+	movslq	%eax, %r8
+	addq	64(%r13), %r8
+	xorl	%esi, %esi
+	movl	%ecx, %eax
+	xorl	%edx, %edx
+	divl	%r11d
+	imull	48(%r13), %eax
+	movl	44(%r13), %r11d
+	imull	%ecx, %r11d
+	addl	%eax, %r11d
+	movl	%ecx, %eax
+	xorl	%edx, %edx
+	divl	%r10d
+	imull	52(%r13), %eax
+	addl	%r11d, %eax
+	cltq
+	addq	%r8, %rax
+	movl	%r12d, %ecx
+	jmp	.LBB1_262
 	.p2align	4, 0x90
-.LBB1_277:
+.LBB1_261:
+	incl	%esi
+	movslq	72(%r13), %rdx
+	addq	%rdx, %rax
+	addq	$64, %r9
+	movl	76(%r13), %r8d
+	movl	%r8d, %edx
+	negl	%edx
+	cmovsl	%r8d, %edx
+	cmpl	%edx, %esi
+	jge	.LBB1_257
+.LBB1_262:
+	movq	%rax, %rdx
+	xorl	%r8d, %r8d
+	jmp	.LBB1_265
+	.p2align	4, 0x90
+.LBB1_263:
 	movaps	%xmm0, %xmm2
 	shufps	$0, %xmm0, %xmm2
 	movaps	%xmm2, %xmm1
-	andps	%xmm15, %xmm1
+	andps	%xmm7, %xmm1
 	psrld	$13, %xmm2
-	pand	%xmm13, %xmm2
+	pand	%xmm8, %xmm2
 	paddd	%xmm1, %xmm2
-	paddd	%xmm10, %xmm2
+	paddd	%xmm11, %xmm2
 	psrld	$13, %xmm2
 	movaps	%xmm1, %xmm3
-	addps	%xmm9, %xmm3
+	addps	%xmm12, %xmm3
 	movdqa	%xmm1, %xmm4
-	pcmpgtd	%xmm12, %xmm4
+	pcmpgtd	%xmm13, %xmm4
 	movdqa	%xmm4, %xmm5
-	pandn	%xmm7, %xmm5
-	pand	%xmm8, %xmm4
+	pandn	%xmm9, %xmm5
+	pand	%xmm10, %xmm4
 	por	%xmm5, %xmm4
 	movdqa	%xmm1, %xmm5
-	pcmpgtd	.LCPI1_84(%rip), %xmm5
+	pcmpgtd	%xmm15, %xmm5
 	pcmpgtd	.LCPI1_85(%rip), %xmm1
 	movdqa	%xmm1, %xmm6
 	pandn	%xmm3, %xmm6
@@ -15262,341 +15204,605 @@ run_convert:
 	pand	%xmm5, %xmm4
 	pandn	%xmm1, %xmm5
 	por	%xmm4, %xmm5
-	movmskps	%xmm0, %r14d
-	shll	$15, %r14d
-	movd	%xmm5, %r15d
-	orl	%r14d, %r15d
-	movw	%r15w, (%r13,%r11,2)
-	movq	344(%rsp), %r15
-.LBB1_278:
-	incq	%rbx
-	addq	%rcx, %r11
-	cmpq	%rbx, %rsi
-	je	.LBB1_275
-.LBB1_279:
-	movd	(%rdi,%rbx,4), %xmm0
-	movl	48(%r15), %r14d
-	cmpl	$3, %r14d
-	je	.LBB1_283
-	cmpl	$1, %r14d
-	je	.LBB1_277
-	testl	%r14d, %r14d
-	jne	.LBB1_284
+	movmskps	%xmm0, %r10d
+	shll	$15, %r10d
+	movd	%xmm5, %r11d
+	orl	%r10d, %r11d
+	movw	%r11w, (%r15,%rdx,2)
+.LBB1_264:
+	incq	%r8
+	addq	%rbx, %rdx
+	cmpq	%r8, %rcx
+	je	.LBB1_261
+.LBB1_265:
+	movd	(%r9,%r8,4), %xmm0
+	movl	80(%r13), %r11d
+	cmpl	$3, %r11d
+	je	.LBB1_269
+	cmpl	$1, %r11d
+	je	.LBB1_263
+	testl	%r11d, %r11d
+	jne	.LBB1_270
 	addss	.LCPI1_82(%rip), %xmm0
-	cvttss2si	%xmm0, %r14d
-	movb	%r14b, (%r13,%r11)
-	jmp	.LBB1_278
+	cvttss2si	%xmm0, %r10d
+	movb	%r10b, (%r15,%rdx)
+	jmp	.LBB1_264
 	.p2align	4, 0x90
-.LBB1_283:
-	movss	%xmm0, (%r13,%r11,4)
-	jmp	.LBB1_278
+.LBB1_269:
+	movss	%xmm0, (%r15,%rdx,4)
+	jmp	.LBB1_264
 	.p2align	4, 0x90
-.LBB1_284:
-	movd	%xmm0, %r14d
-	btl	$16, %r14d
-	adcl	$32767, %r14d
-	shrl	$16, %r14d
-	movw	%r14w, (%r13,%r11,2)
-	jmp	.LBB1_278
-.LBB1_285:
-	movdqa	%xmm5, %xmm2
-	pand	%xmm15, %xmm2
-	movdqa	%xmm10, %xmm4
-	movdqa	%xmm10, %xmm13
-	pand	%xmm15, %xmm13
-	movdqa	80(%rsp), %xmm10
-	movdqa	%xmm10, %xmm1
-	pand	%xmm15, %xmm1
-	movdqa	%xmm5, 160(%rsp)
-	movdqa	%xmm4, 176(%rsp)
-	movdqa	%xmm10, 208(%rsp)
-	psrld	$13, %xmm10
-	pand	.LCPI1_8(%rip), %xmm10
-	paddd	%xmm1, %xmm10
-	psrld	$13, %xmm4
-	pand	.LCPI1_8(%rip), %xmm4
-	paddd	%xmm13, %xmm4
-	psrld	$13, %xmm5
-	pand	.LCPI1_8(%rip), %xmm5
-	paddd	%xmm2, %xmm5
-	movdqa	%xmm1, 224(%rsp)
-	movdqa	%xmm13, 192(%rsp)
-	movdqa	%xmm2, %xmm11
-	movdqa	.LCPI1_5(%rip), %xmm3
-	por	%xmm3, %xmm1
-	por	%xmm3, %xmm13
-	movdqa	%xmm5, %xmm8
-	movdqa	%xmm13, %xmm5
-	movdqa	.LCPI1_11(%rip), %xmm9
-	pcmpgtd	%xmm9, %xmm5
-	por	%xmm3, %xmm2
-	movdqa	%xmm2, 64(%rsp)
-	movaps	%xmm7, 128(%rsp)
-	movdqa	%xmm2, %xmm7
-	pcmpgtd	%xmm9, %xmm7
-	movdqa	%xmm7, %xmm0
-	movdqa	.LCPI1_12(%rip), %xmm14
-	pandn	%xmm14, %xmm0
-	movdqa	.LCPI1_13(%rip), %xmm2
-	pand	%xmm2, %xmm7
-	por	%xmm0, %xmm7
-	movdqa	%xmm5, %xmm0
-	pandn	%xmm14, %xmm0
-	pand	%xmm2, %xmm5
-	por	%xmm0, %xmm5
-	movaps	%xmm6, 80(%rsp)
+.LBB1_270:
+	movd	%xmm0, %r10d
+	btl	$16, %r10d
+	adcl	$32767, %r10d
+	shrl	$16, %r10d
+	movw	%r10w, (%r15,%rdx,2)
+	jmp	.LBB1_264
+	.p2align	4, 0x90
+.LBB1_271:
+	movq	1152(%rsp), %rax
+	addl	%r14d, %eax
+	movl	32(%r13), %edi
+	movl	44(%r13), %ecx
+	imull	%edi, %eax
+	movl	%ecx, %edx
+	imull	320(%rsp), %edx
+	addl	%eax, %edx
+	movslq	%edx, %rax
+	addq	64(%r13), %rax
+	cmpl	%r8d, %ebx
+	cmovgl	%ecx, %edi
+	cmpl	$16, %esi
+	jl	.LBB1_275
+	testl	%edi, %edi
+	jns	.LBB1_275
+	movdqa	%xmm7, %xmm1
+	shufps	$27, %xmm7, %xmm1
+	shufps	$27, %xmm15, %xmm15
+	movaps	112(%rsp), %xmm2
+	shufps	$27, %xmm2, %xmm2
+	movaps	64(%rsp), %xmm8
+	shufps	$27, %xmm8, %xmm8
+	movaps	%xmm4, %xmm5
+	movaps	%xmm13, %xmm4
+	shufps	$27, %xmm13, %xmm4
+	movaps	%xmm9, %xmm6
+	shufps	$27, %xmm9, %xmm6
+	shufps	$27, %xmm12, %xmm12
+	shufps	$27, %xmm10, %xmm10
+	movaps	96(%rsp), %xmm7
+	shufps	$27, %xmm7, %xmm7
+	movaps	%xmm10, %xmm9
+	movaps	%xmm0, %xmm10
+	shufps	$27, %xmm0, %xmm10
+	movaps	80(%rsp), %xmm0
+	shufps	$27, %xmm0, %xmm0
+	shufps	$27, %xmm5, %xmm5
+	leal	(%rdi,%rdi,4), %ecx
+	leal	(%rcx,%rcx,2), %ecx
+	movslq	%ecx, %rcx
+	addq	%rcx, %rax
+	negl	%edi
+	movaps	%xmm2, 176(%rsp)
+	movaps	%xmm15, 112(%rsp)
+	movaps	%xmm1, 64(%rsp)
+	movaps	%xmm9, %xmm13
+	movaps	%xmm12, %xmm9
+	movaps	%xmm6, %xmm12
+	movaps	%xmm5, 96(%rsp)
+	movaps	%xmm10, 80(%rsp)
+	movaps	%xmm4, %xmm10
+	movaps	%xmm7, %xmm4
+	movaps	%xmm8, %xmm7
+	movl	80(%r13), %ecx
+	movslq	72(%r13), %rdx
+	cmpl	$16, %esi
+	jge	.LBB1_276
+	jmp	.LBB1_281
+.LBB1_275:
+	movdqa	%xmm15, 176(%rsp)
+	movl	80(%r13), %ecx
+	movslq	72(%r13), %rdx
+	cmpl	$16, %esi
+	jl	.LBB1_281
+.LBB1_276:
+	cmpl	$1, %edi
+	jne	.LBB1_281
+	movaps	%xmm12, %xmm5
+	movaps	%xmm9, 128(%rsp)
+	testl	%ecx, %ecx
+	movdqa	176(%rsp), %xmm9
+	movaps	%xmm13, 48(%rsp)
+	movaps	%xmm4, 208(%rsp)
+	je	.LBB1_303
+	cmpl	$1, %ecx
+	je	.LBB1_302
+	cmpl	$3, %ecx
+	jne	.LBB1_304
+	movups	%xmm7, (%r15,%rax,4)
+	movdqu	%xmm9, 16(%r15,%rax,4)
+	movaps	112(%rsp), %xmm1
+	movups	%xmm1, 32(%r15,%rax,4)
+	movdqa	64(%rsp), %xmm1
+	movdqu	%xmm1, 48(%r15,%rax,4)
+	cmpl	$1, 76(%r13)
+	je	.LBB1_238
+	jmp	.LBB1_305
+.LBB1_281:
+	movaps	%xmm7, %xmm3
+	movl	76(%r13), %r8d
+	cmpl	$16, %esi
+	movaps	176(%rsp), %xmm7
+	jl	.LBB1_289
+	cmpl	$3, %edi
+	jne	.LBB1_289
+	cmpl	$1, %edx
+	jne	.LBB1_289
+	cmpl	$1, %r8d
+	je	.LBB1_289
+	movaps	%xmm4, 208(%rsp)
+	movaps	%xmm10, 144(%rsp)
+	testl	%ecx, %ecx
+	je	.LBB1_309
+	movaps	%xmm3, %xmm4
+	unpcklps	%xmm13, %xmm4
+	movaps	%xmm3, %xmm1
+	movaps	96(%rsp), %xmm2
+	shufps	$197, %xmm2, %xmm1
+	shufps	$36, %xmm1, %xmm4
+	movaps	%xmm2, %xmm10
+	shufps	$85, %xmm13, %xmm10
+	movaps	%xmm13, %xmm1
+	unpckhpd	%xmm3, %xmm1
+	shufps	$34, %xmm1, %xmm10
+	shufps	$231, %xmm2, %xmm3
+	shufps	$255, %xmm13, %xmm2
+	shufps	$34, %xmm2, %xmm3
+	movaps	%xmm3, %xmm6
+	movaps	%xmm7, %xmm3
+	unpcklps	%xmm9, %xmm3
+	movaps	%xmm7, %xmm1
+	shufps	$197, %xmm0, %xmm1
+	shufps	$36, %xmm1, %xmm3
+	cmpl	$1, %ecx
+	movaps	%xmm12, 160(%rsp)
+	je	.LBB1_313
+	cmpl	$3, %ecx
+	jne	.LBB1_314
+	movups	%xmm4, (%r15,%rax,4)
+	movups	%xmm10, 16(%r15,%rax,4)
+	movups	%xmm6, 32(%r15,%rax,4)
+	movups	%xmm3, 48(%r15,%rax,4)
+	jmp	.LBB1_315
+.LBB1_289:
+	movaps	%xmm3, 2048(%rsp)
+	movaps	%xmm7, 2064(%rsp)
+	movaps	112(%rsp), %xmm1
+	movaps	%xmm1, 2080(%rsp)
+	movaps	64(%rsp), %xmm1
+	movaps	%xmm1, 2096(%rsp)
+	movaps	%xmm13, 2112(%rsp)
+	movaps	%xmm9, 2128(%rsp)
+	movaps	%xmm12, 2144(%rsp)
+	movaps	%xmm10, 2160(%rsp)
+	movdqa	96(%rsp), %xmm1
+	movdqa	%xmm1, 2176(%rsp)
+	movaps	%xmm0, 2192(%rsp)
+	movaps	80(%rsp), %xmm0
+	movaps	%xmm0, 2208(%rsp)
+	movaps	%xmm4, 2224(%rsp)
+	movl	%r8d, %ecx
+	negl	%ecx
+	cmovsl	%r8d, %ecx
+	testl	%ecx, %ecx
+	movaps	.LCPI1_6(%rip), %xmm7
+	movdqa	.LCPI1_8(%rip), %xmm8
+	movdqa	.LCPI1_12(%rip), %xmm9
+	movdqa	.LCPI1_13(%rip), %xmm10
+	movss	.LCPI1_82(%rip), %xmm12
+	movdqa	.LCPI1_83(%rip), %xmm13
+	movdqa	.LCPI1_84(%rip), %xmm15
+	jle	.LBB1_238
+	testl	%esi, %esi
+	jle	.LBB1_238
+	cmpl	$16, %esi
+	movl	$16, %ecx
+	cmovael	%ecx, %esi
+	movslq	%edi, %rcx
+	xorl	%edx, %edx
+	leaq	2048(%rsp), %rdi
+	jmp	.LBB1_293
+	.p2align	4, 0x90
+.LBB1_292:
+	incl	%edx
+	movslq	72(%r13), %r8
+	addq	%r8, %rax
+	addq	$64, %rdi
+	movl	76(%r13), %r8d
+	movl	%r8d, %r9d
+	negl	%r9d
+	cmovsl	%r8d, %r9d
+	cmpl	%r9d, %edx
+	jge	.LBB1_238
+.LBB1_293:
+	movq	%rax, %r9
+	xorl	%r8d, %r8d
+	jmp	.LBB1_296
+	.p2align	4, 0x90
+.LBB1_294:
+	movaps	%xmm0, %xmm2
+	shufps	$0, %xmm0, %xmm2
+	movaps	%xmm2, %xmm1
+	andps	%xmm7, %xmm1
+	psrld	$13, %xmm2
+	pand	%xmm8, %xmm2
+	paddd	%xmm1, %xmm2
+	paddd	%xmm11, %xmm2
+	psrld	$13, %xmm2
+	movaps	%xmm1, %xmm3
+	addps	%xmm12, %xmm3
+	movdqa	%xmm1, %xmm4
+	pcmpgtd	%xmm13, %xmm4
+	movdqa	%xmm4, %xmm5
+	pandn	%xmm9, %xmm5
+	pand	%xmm10, %xmm4
+	por	%xmm5, %xmm4
+	movdqa	%xmm1, %xmm5
+	pcmpgtd	%xmm15, %xmm5
+	pcmpgtd	.LCPI1_85(%rip), %xmm1
 	movdqa	%xmm1, %xmm6
-	pcmpgtd	%xmm9, %xmm6
-	movdqa	%xmm6, %xmm0
-	pandn	%xmm14, %xmm0
-	pand	%xmm2, %xmm6
-	por	%xmm0, %xmm6
-	movdqa	16(%rsp), %xmm14
-	movdqa	%xmm14, %xmm15
-	pand	.LCPI1_6(%rip), %xmm15
-	movdqa	%xmm14, 240(%rsp)
-	psrld	$13, %xmm14
-	pand	.LCPI1_8(%rip), %xmm14
-	paddd	%xmm15, %xmm14
-	movdqa	%xmm15, %xmm2
-	por	%xmm3, %xmm15
-	movdqa	%xmm15, %xmm3
-	pcmpgtd	%xmm9, %xmm3
-	movdqa	%xmm3, %xmm0
-	pandn	.LCPI1_12(%rip), %xmm0
-	pand	.LCPI1_13(%rip), %xmm3
-	por	%xmm0, %xmm3
+	pandn	%xmm3, %xmm6
+	pand	%xmm2, %xmm1
+	por	%xmm6, %xmm1
+	pand	%xmm5, %xmm4
+	pandn	%xmm1, %xmm5
+	por	%xmm4, %xmm5
+	movmskps	%xmm0, %r10d
+	shll	$15, %r10d
+	movd	%xmm5, %r11d
+	orl	%r10d, %r11d
+	movw	%r11w, (%r15,%r9,2)
+.LBB1_295:
+	incq	%r8
+	addq	%rcx, %r9
+	cmpq	%r8, %rsi
+	je	.LBB1_292
+.LBB1_296:
+	movd	(%rdi,%r8,4), %xmm0
+	movl	80(%r13), %r10d
+	cmpl	$3, %r10d
+	je	.LBB1_300
+	cmpl	$1, %r10d
+	je	.LBB1_294
+	testl	%r10d, %r10d
+	jne	.LBB1_301
+	addss	.LCPI1_82(%rip), %xmm0
+	cvttss2si	%xmm0, %r10d
+	movb	%r10b, (%r15,%r9)
+	jmp	.LBB1_295
+	.p2align	4, 0x90
+.LBB1_300:
+	movss	%xmm0, (%r15,%r9,4)
+	jmp	.LBB1_295
+	.p2align	4, 0x90
+.LBB1_301:
+	movd	%xmm0, %r10d
+	btl	$16, %r10d
+	adcl	$32767, %r10d
+	shrl	$16, %r10d
+	movw	%r10w, (%r15,%r9,2)
+	jmp	.LBB1_295
+.LBB1_302:
+	movdqa	%xmm9, %xmm12
+	movaps	%xmm10, 144(%rsp)
+	movdqa	.LCPI1_6(%rip), %xmm10
+	pand	%xmm10, %xmm12
+	movdqa	%xmm12, %xmm1
+	movaps	%xmm7, %xmm3
+	andps	%xmm10, %xmm3
+	movdqa	%xmm9, %xmm6
+	movaps	%xmm7, %xmm9
+	movdqa	64(%rsp), %xmm8
+	movdqa	%xmm8, %xmm7
+	pand	%xmm10, %xmm7
+	movdqa	%xmm6, 224(%rsp)
+	movaps	%xmm9, 240(%rsp)
+	movdqa	%xmm8, 192(%rsp)
+	psrld	$13, %xmm8
+	movdqa	.LCPI1_8(%rip), %xmm10
+	pand	%xmm10, %xmm8
+	paddd	%xmm7, %xmm8
+	psrld	$13, %xmm9
+	pand	%xmm10, %xmm9
+	paddd	%xmm3, %xmm9
+	psrld	$13, %xmm6
+	pand	%xmm10, %xmm6
+	paddd	%xmm12, %xmm6
+	movdqa	%xmm7, 176(%rsp)
+	movaps	%xmm3, 256(%rsp)
+	movdqa	%xmm12, 288(%rsp)
+	movaps	%xmm5, 160(%rsp)
+	movdqa	.LCPI1_5(%rip), %xmm2
+	por	%xmm2, %xmm7
+	movdqa	%xmm3, %xmm14
+	por	%xmm2, %xmm14
+	movdqa	%xmm14, 64(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm5
+	pcmpgtd	%xmm5, %xmm14
+	por	%xmm2, %xmm1
+	movdqa	%xmm1, %xmm4
+	movdqa	%xmm1, %xmm13
+	movdqa	%xmm1, 304(%rsp)
+	pcmpgtd	%xmm5, %xmm4
+	movdqa	%xmm4, %xmm1
+	movdqa	.LCPI1_12(%rip), %xmm12
+	pandn	%xmm12, %xmm1
+	movdqa	.LCPI1_13(%rip), %xmm15
+	pand	%xmm15, %xmm4
+	por	%xmm1, %xmm4
+	movdqa	%xmm14, %xmm1
+	pandn	%xmm12, %xmm1
+	pand	%xmm15, %xmm14
+	por	%xmm1, %xmm14
+	movdqa	%xmm7, %xmm11
+	pcmpgtd	%xmm5, %xmm11
+	movdqa	%xmm11, %xmm1
+	pandn	%xmm12, %xmm1
+	pand	%xmm15, %xmm11
+	por	%xmm1, %xmm11
+	movdqa	112(%rsp), %xmm2
+	movdqa	%xmm2, %xmm3
+	pand	.LCPI1_6(%rip), %xmm3
+	movdqa	%xmm2, 272(%rsp)
+	psrld	$13, %xmm2
+	pand	%xmm10, %xmm2
+	paddd	%xmm3, %xmm2
+	movdqa	%xmm3, %xmm10
+	por	.LCPI1_5(%rip), %xmm3
+	movdqa	%xmm3, %xmm1
+	pcmpgtd	%xmm5, %xmm1
+	movdqa	%xmm1, %xmm5
+	pandn	%xmm12, %xmm5
+	pand	%xmm15, %xmm1
+	por	%xmm5, %xmm1
+	paddd	.LCPI1_9(%rip), %xmm6
+	psrld	$13, %xmm6
+	movaps	.LCPI1_10(%rip), %xmm5
+	movaps	288(%rsp), %xmm15
+	addps	%xmm5, %xmm15
+	movdqa	.LCPI1_15(%rip), %xmm12
+	movdqa	%xmm12, %xmm5
+	pcmpgtd	%xmm13, %xmm5
+	andps	%xmm5, %xmm15
+	pandn	%xmm6, %xmm5
+	por	%xmm15, %xmm5
+	paddd	.LCPI1_9(%rip), %xmm9
+	psrld	$13, %xmm9
+	movaps	256(%rsp), %xmm15
+	addps	.LCPI1_10(%rip), %xmm15
+	movdqa	%xmm2, %xmm6
+	movdqa	%xmm12, %xmm13
+	pcmpgtd	64(%rsp), %xmm13
+	andps	%xmm13, %xmm15
+	pandn	%xmm9, %xmm13
+	por	%xmm15, %xmm13
 	paddd	.LCPI1_9(%rip), %xmm8
 	psrld	$13, %xmm8
-	addps	.LCPI1_10(%rip), %xmm11
-	movdqa	.LCPI1_15(%rip), %xmm9
-	movdqa	%xmm9, %xmm0
-	pcmpgtd	64(%rsp), %xmm0
-	andps	%xmm0, %xmm11
+	movaps	176(%rsp), %xmm2
+	movaps	.LCPI1_10(%rip), %xmm15
+	addps	%xmm15, %xmm2
+	movaps	%xmm0, %xmm9
+	movdqa	%xmm12, %xmm0
+	pcmpgtd	%xmm7, %xmm0
+	andps	%xmm0, %xmm2
 	pandn	%xmm8, %xmm0
-	por	%xmm11, %xmm0
-	movaps	.LCPI1_10(%rip), %xmm11
-	movaps	%xmm12, 32(%rsp)
-	movaps	%xmm11, %xmm12
-	paddd	.LCPI1_9(%rip), %xmm4
-	psrld	$13, %xmm4
-	movaps	192(%rsp), %xmm8
-	addps	%xmm11, %xmm8
-	movdqa	%xmm9, %xmm11
-	pcmpgtd	%xmm13, %xmm11
-	andps	%xmm11, %xmm8
-	pandn	%xmm4, %xmm11
-	por	%xmm8, %xmm11
-	paddd	.LCPI1_9(%rip), %xmm10
-	psrld	$13, %xmm10
-	movaps	224(%rsp), %xmm8
-	addps	%xmm12, %xmm8
-	movdqa	%xmm9, %xmm4
-	pcmpgtd	%xmm1, %xmm4
-	andps	%xmm4, %xmm8
-	pandn	%xmm10, %xmm4
-	por	%xmm8, %xmm4
-	paddd	.LCPI1_9(%rip), %xmm14
-	psrld	$13, %xmm14
-	addps	%xmm12, %xmm2
-	pcmpgtd	%xmm15, %xmm9
-	andps	%xmm9, %xmm2
-	pandn	%xmm14, %xmm9
-	por	%xmm2, %xmm9
-	movdqa	.LCPI1_14(%rip), %xmm12
-	pcmpgtd	%xmm12, %xmm15
-	pand	%xmm15, %xmm3
-	pandn	%xmm9, %xmm15
-	movdqa	240(%rsp), %xmm8
-	psrld	$16, %xmm8
-	movdqa	.LCPI1_7(%rip), %xmm2
-	pand	%xmm2, %xmm8
-	por	%xmm8, %xmm3
-	por	%xmm15, %xmm3
-	pxor	%xmm14, %xmm14
-	pcmpgtd	%xmm12, %xmm1
-	pand	%xmm1, %xmm6
-	pandn	%xmm4, %xmm1
-	movdqa	208(%rsp), %xmm4
-	psrld	$16, %xmm4
-	pand	%xmm2, %xmm4
-	por	%xmm4, %xmm6
-	por	%xmm1, %xmm6
-	pcmpgtd	%xmm12, %xmm13
-	pand	%xmm13, %xmm5
-	pandn	%xmm11, %xmm13
-	movdqa	176(%rsp), %xmm1
-	psrld	$16, %xmm1
-	pand	%xmm2, %xmm1
-	por	%xmm1, %xmm5
-	por	%xmm13, %xmm5
-	movaps	.LCPI1_8(%rip), %xmm13
-	movdqa	64(%rsp), %xmm9
-	pcmpgtd	%xmm12, %xmm9
-	movaps	32(%rsp), %xmm12
-	pand	%xmm9, %xmm7
-	pandn	%xmm0, %xmm9
-	movdqa	160(%rsp), %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm2, %xmm0
-	por	%xmm0, %xmm7
-	por	%xmm9, %xmm7
-	pslld	$16, %xmm3
-	psrad	$16, %xmm3
-	pslld	$16, %xmm6
-	psrad	$16, %xmm6
-	packssdw	%xmm6, %xmm3
-	movaps	80(%rsp), %xmm6
-	pslld	$16, %xmm5
-	psrad	$16, %xmm5
-	pslld	$16, %xmm7
-	psrad	$16, %xmm7
-	packssdw	%xmm7, %xmm5
-	movaps	128(%rsp), %xmm7
-	movdqu	%xmm5, (%r13,%rax,2)
-	movdqu	%xmm3, 16(%r13,%rax,2)
-	movaps	.LCPI1_6(%rip), %xmm15
-	cmpl	$1, 44(%r15)
-	movdqa	.LCPI1_12(%rip), %xmm1
-	movdqa	.LCPI1_13(%rip), %xmm2
-	je	.LBB1_238
-	jmp	.LBB1_288
-.LBB1_286:
-	movaps	.LCPI1_10(%rip), %xmm0
-	addps	%xmm0, %xmm10
-	addps	%xmm0, %xmm5
-	movaps	16(%rsp), %xmm2
-	addps	%xmm0, %xmm2
-	movaps	80(%rsp), %xmm1
-	addps	%xmm0, %xmm1
-	cvttps2dq	%xmm1, %xmm0
-	cvttps2dq	%xmm2, %xmm1
-	cvttps2dq	%xmm5, %xmm2
-	cvttps2dq	%xmm10, %xmm3
-	movdqa	.LCPI1_16(%rip), %xmm4
-	pand	%xmm4, %xmm3
-	pand	%xmm4, %xmm2
-	packuswb	%xmm2, %xmm3
-	pand	%xmm4, %xmm1
-	pand	%xmm4, %xmm0
-	packuswb	%xmm0, %xmm1
-	packuswb	%xmm1, %xmm3
-	movdqu	%xmm3, (%r13,%rax)
-	cmpl	$1, 44(%r15)
-	movdqa	.LCPI1_12(%rip), %xmm1
-	movdqa	.LCPI1_13(%rip), %xmm2
-	je	.LBB1_238
-	jmp	.LBB1_288
-.LBB1_287:
-	movdqa	16(%rsp), %xmm8
-	movdqa	%xmm8, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	movdqa	80(%rsp), %xmm9
-	movdqa	%xmm9, %xmm1
-	psrld	$16, %xmm1
-	pand	%xmm13, %xmm1
-	movaps	%xmm10, %xmm2
+	por	%xmm2, %xmm0
+	paddd	.LCPI1_9(%rip), %xmm6
+	psrld	$13, %xmm6
+	addps	%xmm15, %xmm10
+	pcmpgtd	%xmm3, %xmm12
+	andps	%xmm12, %xmm10
+	pandn	%xmm6, %xmm12
+	por	%xmm10, %xmm12
+	movdqa	.LCPI1_14(%rip), %xmm10
+	pcmpgtd	%xmm10, %xmm3
+	pand	%xmm3, %xmm1
+	pandn	%xmm12, %xmm3
+	movdqa	272(%rsp), %xmm2
 	psrld	$16, %xmm2
-	pand	%xmm13, %xmm2
-	movdqa	%xmm5, %xmm4
-	psrld	$16, %xmm5
-	pand	%xmm13, %xmm5
-	movaps	%xmm7, %xmm3
-	movaps	%xmm6, %xmm7
-	movdqa	.LCPI1_17(%rip), %xmm6
-	paddd	%xmm6, %xmm4
-	paddd	%xmm5, %xmm4
-	paddd	%xmm6, %xmm10
-	paddd	%xmm2, %xmm10
-	paddd	%xmm6, %xmm9
-	paddd	%xmm1, %xmm9
-	paddd	%xmm6, %xmm8
-	movaps	%xmm7, %xmm6
-	movaps	%xmm3, %xmm7
-	paddd	%xmm0, %xmm8
-	psrad	$16, %xmm8
-	psrad	$16, %xmm9
-	packssdw	%xmm9, %xmm8
-	psrad	$16, %xmm10
+	movdqa	.LCPI1_7(%rip), %xmm6
+	pand	%xmm6, %xmm2
+	por	%xmm2, %xmm1
+	por	%xmm3, %xmm1
+	pcmpgtd	%xmm10, %xmm7
+	pand	%xmm7, %xmm11
+	pandn	%xmm0, %xmm7
+	movaps	%xmm9, %xmm0
+	movdqa	192(%rsp), %xmm2
+	psrld	$16, %xmm2
+	pand	%xmm6, %xmm2
+	por	%xmm2, %xmm11
+	por	%xmm7, %xmm11
+	movdqa	64(%rsp), %xmm12
+	pcmpgtd	%xmm10, %xmm12
+	pand	%xmm12, %xmm14
+	pandn	%xmm13, %xmm12
+	movdqa	240(%rsp), %xmm2
+	psrld	$16, %xmm2
+	pand	%xmm6, %xmm2
+	por	%xmm2, %xmm14
+	por	%xmm12, %xmm14
+	movdqa	304(%rsp), %xmm3
+	pcmpgtd	%xmm10, %xmm3
+	movaps	144(%rsp), %xmm10
+	pand	%xmm3, %xmm4
+	pandn	%xmm5, %xmm3
+	movaps	160(%rsp), %xmm5
+	movdqa	224(%rsp), %xmm2
+	psrld	$16, %xmm2
+	pand	%xmm6, %xmm2
+	por	%xmm2, %xmm4
+	por	%xmm3, %xmm4
+	pslld	$16, %xmm1
+	psrad	$16, %xmm1
+	pslld	$16, %xmm11
+	psrad	$16, %xmm11
+	packssdw	%xmm11, %xmm1
+	movdqa	.LCPI1_9(%rip), %xmm11
+	pslld	$16, %xmm14
+	psrad	$16, %xmm14
+	pslld	$16, %xmm4
 	psrad	$16, %xmm4
-	packssdw	%xmm4, %xmm10
-	movdqu	%xmm10, (%r13,%rax,2)
-	movdqu	%xmm8, 16(%r13,%rax,2)
-	cmpl	$1, 44(%r15)
-	movdqa	.LCPI1_12(%rip), %xmm1
-	movdqa	.LCPI1_13(%rip), %xmm2
+	packssdw	%xmm4, %xmm14
+	movdqu	%xmm14, (%r15,%rax,2)
+	pxor	%xmm14, %xmm14
+	movdqu	%xmm1, 16(%r15,%rax,2)
+	cmpl	$1, 76(%r13)
 	je	.LBB1_238
-.LBB1_288:
+	jmp	.LBB1_305
+.LBB1_303:
+	movaps	.LCPI1_10(%rip), %xmm1
+	addps	%xmm1, %xmm7
+	addps	%xmm1, %xmm9
+	movaps	112(%rsp), %xmm2
+	addps	%xmm1, %xmm2
+	movaps	64(%rsp), %xmm3
+	addps	%xmm1, %xmm3
+	cvttps2dq	%xmm3, %xmm1
+	cvttps2dq	%xmm2, %xmm3
+	cvttps2dq	%xmm9, %xmm4
+	movaps	%xmm7, %xmm6
+	movaps	%xmm5, %xmm7
+	cvttps2dq	%xmm6, %xmm5
+	movdqa	.LCPI1_16(%rip), %xmm6
+	pand	%xmm6, %xmm5
+	pand	%xmm6, %xmm4
+	packuswb	%xmm4, %xmm5
+	pand	%xmm6, %xmm3
+	pand	%xmm6, %xmm1
+	packuswb	%xmm1, %xmm3
+	packuswb	%xmm3, %xmm5
+	movdqu	%xmm5, (%r15,%rax)
+	movaps	%xmm7, %xmm5
+	cmpl	$1, 76(%r13)
+	je	.LBB1_238
+	jmp	.LBB1_305
+.LBB1_304:
+	movdqa	112(%rsp), %xmm2
+	movdqa	%xmm2, %xmm1
+	psrld	$16, %xmm1
+	movdqa	.LCPI1_8(%rip), %xmm3
+	movaps	%xmm10, 144(%rsp)
+	movaps	%xmm7, %xmm10
+	movdqa	%xmm3, %xmm7
+	pand	%xmm3, %xmm1
+	movdqa	64(%rsp), %xmm8
+	movdqa	%xmm8, %xmm3
+	psrld	$16, %xmm3
+	pand	%xmm7, %xmm3
+	movaps	%xmm10, %xmm4
+	psrld	$16, %xmm4
+	pand	%xmm7, %xmm4
+	movaps	%xmm5, %xmm12
+	movdqa	%xmm9, %xmm5
+	psrld	$16, %xmm5
+	pand	%xmm7, %xmm5
+	movdqa	.LCPI1_17(%rip), %xmm7
+	paddd	%xmm7, %xmm9
+	paddd	%xmm5, %xmm9
+	movaps	%xmm12, %xmm5
+	paddd	%xmm7, %xmm10
+	paddd	%xmm4, %xmm10
+	paddd	%xmm7, %xmm8
+	paddd	%xmm3, %xmm8
+	paddd	%xmm7, %xmm2
+	paddd	%xmm1, %xmm2
+	psrad	$16, %xmm2
+	psrad	$16, %xmm8
+	packssdw	%xmm8, %xmm2
+	psrad	$16, %xmm10
+	psrad	$16, %xmm9
+	packssdw	%xmm9, %xmm10
+	movdqu	%xmm10, (%r15,%rax,2)
+	movaps	144(%rsp), %xmm10
+	movdqu	%xmm2, 16(%r15,%rax,2)
+	cmpl	$1, 76(%r13)
+	je	.LBB1_238
+.LBB1_305:
 	leaq	(%rax,%rdx), %rsi
 	testl	%ecx, %ecx
-	je	.LBB1_294
+	je	.LBB1_311
 	cmpl	$1, %ecx
-	movdqa	48(%rsp), %xmm8
-	je	.LBB1_293
+	movdqa	128(%rsp), %xmm9
+	je	.LBB1_310
 	cmpl	$3, %ecx
-	jne	.LBB1_295
-	movups	%xmm6, (%r13,%rsi,4)
-	movups	%xmm12, 16(%r13,%rsi,4)
-	movdqu	%xmm8, 32(%r13,%rsi,4)
-	movaps	(%rsp), %xmm0
-	movups	%xmm0, 48(%r13,%rsi,4)
+	jne	.LBB1_312
+	movaps	48(%rsp), %xmm1
+	movups	%xmm1, (%r15,%rsi,4)
+	movdqu	%xmm9, 16(%r15,%rsi,4)
+	movups	%xmm5, 32(%r15,%rsi,4)
+	movups	%xmm10, 48(%r15,%rsi,4)
 	leaq	(%rax,%rdx,2), %rax
-	movaps	96(%rsp), %xmm0
-	movups	%xmm0, 32(%r13,%rax,4)
-	movaps	112(%rsp), %xmm0
-	movups	%xmm0, 48(%r13,%rax,4)
-	movups	%xmm7, (%r13,%rax,4)
-	movdqa	144(%rsp), %xmm0
-	movdqu	%xmm0, 16(%r13,%rax,4)
-	jmp	.LBB1_238
-.LBB1_292:
-	movaps	%xmm7, 128(%rsp)
-	movaps	.LCPI1_10(%rip), %xmm7
-	addps	%xmm7, %xmm10
-	addps	%xmm7, %xmm5
-	movaps	16(%rsp), %xmm1
-	addps	%xmm7, %xmm1
+	movdqa	%xmm0, %xmm1
 	movaps	80(%rsp), %xmm0
-	addps	%xmm7, %xmm0
-	cvttps2dq	%xmm0, %xmm0
+	movups	%xmm0, 32(%r15,%rax,4)
+	movaps	208(%rsp), %xmm0
+	movups	%xmm0, 48(%r15,%rax,4)
+	movaps	96(%rsp), %xmm0
+	movups	%xmm0, (%r15,%rax,4)
+	movdqu	%xmm1, 16(%r15,%rax,4)
+	jmp	.LBB1_238
+.LBB1_309:
+	movaps	.LCPI1_10(%rip), %xmm11
+	movaps	%xmm3, %xmm4
+	addps	%xmm11, %xmm4
+	addps	%xmm11, %xmm7
+	movaps	112(%rsp), %xmm2
+	addps	%xmm11, %xmm2
+	movaps	64(%rsp), %xmm1
+	addps	%xmm11, %xmm1
 	cvttps2dq	%xmm1, %xmm1
-	cvttps2dq	%xmm5, %xmm2
-	cvttps2dq	%xmm10, %xmm10
-	movaps	%xmm3, %xmm8
-	movaps	(%rsp), %xmm3
-	addps	%xmm7, %xmm3
-	addps	%xmm7, %xmm11
-	addps	%xmm7, %xmm12
-	addps	%xmm7, %xmm6
-	cvttps2dq	%xmm6, %xmm6
-	cvttps2dq	%xmm12, %xmm5
-	cvttps2dq	%xmm11, %xmm4
+	movaps	%xmm7, %xmm3
+	cvttps2dq	%xmm2, %xmm7
+	cvttps2dq	%xmm3, %xmm8
+	cvttps2dq	%xmm4, %xmm10
+	movaps	144(%rsp), %xmm3
+	addps	%xmm11, %xmm3
+	addps	%xmm11, %xmm12
+	addps	%xmm11, %xmm9
+	addps	%xmm11, %xmm13
+	cvttps2dq	%xmm13, %xmm6
+	cvttps2dq	%xmm9, %xmm5
+	cvttps2dq	%xmm12, %xmm4
 	cvttps2dq	%xmm3, %xmm3
 	pslld	$8, %xmm3
-	por	%xmm0, %xmm3
+	por	%xmm1, %xmm3
 	pslld	$8, %xmm4
-	por	%xmm1, %xmm4
+	por	%xmm7, %xmm4
 	pslld	$8, %xmm5
-	por	%xmm2, %xmm5
+	por	%xmm8, %xmm5
 	pslld	$8, %xmm6
 	por	%xmm10, %xmm6
-	movaps	128(%rsp), %xmm10
-	addps	%xmm7, %xmm10
-	addps	%xmm7, %xmm8
-	addps	%xmm7, %xmm9
-	movaps	112(%rsp), %xmm12
-	addps	%xmm7, %xmm12
-	cvttps2dq	%xmm12, %xmm1
-	cvttps2dq	%xmm9, %xmm0
-	cvttps2dq	%xmm8, %xmm2
-	cvttps2dq	%xmm10, %xmm7
+	movaps	96(%rsp), %xmm9
+	addps	%xmm11, %xmm9
+	addps	%xmm11, %xmm0
+	movaps	%xmm0, %xmm7
+	movaps	80(%rsp), %xmm0
+	addps	%xmm11, %xmm0
+	movaps	208(%rsp), %xmm1
+	addps	%xmm11, %xmm1
+	movdqa	.LCPI1_9(%rip), %xmm11
+	cvttps2dq	%xmm1, %xmm1
+	cvttps2dq	%xmm0, %xmm2
+	cvttps2dq	%xmm7, %xmm8
+	cvttps2dq	%xmm9, %xmm7
 	pslld	$16, %xmm7
 	por	%xmm6, %xmm7
+	pslld	$16, %xmm8
+	por	%xmm5, %xmm8
 	pslld	$16, %xmm2
-	por	%xmm5, %xmm2
-	pslld	$16, %xmm0
-	por	%xmm4, %xmm0
+	por	%xmm4, %xmm2
 	pslld	$16, %xmm1
 	por	%xmm3, %xmm1
 	movdqa	%xmm7, %xmm3
@@ -15605,7 +15811,7 @@ run_convert:
 	pshuflw	$232, %xmm4, %xmm4
 	pshufd	$232, %xmm4, %xmm4
 	pshuflw	$57, %xmm4, %xmm4
-	movdqa	%xmm2, %xmm5
+	movdqa	%xmm8, %xmm5
 	punpcklbw	%xmm14, %xmm5
 	pshufd	$108, %xmm5, %xmm6
 	pshufhw	$232, %xmm6, %xmm6
@@ -15621,871 +15827,903 @@ run_convert:
 	shufps	$44, %xmm7, %xmm4
 	packuswb	%xmm4, %xmm4
 	shufps	$100, %xmm6, %xmm4
-	punpckhbw	%xmm14, %xmm2
-	movups	%xmm4, (%r13,%rax)
+	punpckhbw	%xmm14, %xmm8
+	movups	%xmm4, (%r15,%rax)
 	psrldq	$10, %xmm5
-	pshufd	$39, %xmm2, %xmm2
-	pshuflw	$232, %xmm2, %xmm2
-	pshufd	$44, %xmm2, %xmm2
-	pshufhw	$147, %xmm2, %xmm3
+	pshufd	$39, %xmm8, %xmm0
+	pshuflw	$232, %xmm0, %xmm0
+	pshufd	$44, %xmm0, %xmm0
+	pshufhw	$147, %xmm0, %xmm3
 	movss	%xmm5, %xmm3
-	movdqa	%xmm0, %xmm2
-	punpckhbw	%xmm14, %xmm2
-	punpcklbw	%xmm14, %xmm0
-	pshufd	$108, %xmm0, %xmm0
-	pshufhw	$36, %xmm0, %xmm0
-	pshufd	$108, %xmm0, %xmm4
+	movdqa	%xmm2, %xmm0
+	punpckhbw	%xmm14, %xmm0
+	punpcklbw	%xmm14, %xmm2
+	pshufd	$108, %xmm2, %xmm2
+	pshufhw	$36, %xmm2, %xmm2
+	pshufd	$108, %xmm2, %xmm4
 	pshufhw	$233, %xmm4, %xmm4
-	movsd	%xmm2, %xmm4
-	shufps	$44, %xmm4, %xmm0
-	packuswb	%xmm0, %xmm3
-	movdqu	%xmm3, 16(%r13,%rax)
-	movdqa	%xmm1, %xmm0
-	punpcklbw	%xmm14, %xmm0
-	pshufd	$108, %xmm0, %xmm3
-	psrldq	$10, %xmm0
+	movsd	%xmm0, %xmm4
+	shufps	$44, %xmm4, %xmm2
+	packuswb	%xmm2, %xmm3
+	movdqu	%xmm3, 16(%r15,%rax)
+	movdqa	%xmm1, %xmm2
+	punpcklbw	%xmm14, %xmm2
+	pshufd	$108, %xmm2, %xmm3
+	psrldq	$10, %xmm2
 	punpckhbw	%xmm14, %xmm1
 	pshufd	$39, %xmm1, %xmm1
 	pshuflw	$232, %xmm1, %xmm1
 	pshufd	$44, %xmm1, %xmm1
 	pshufhw	$147, %xmm1, %xmm1
-	movss	%xmm0, %xmm1
-	pshufhw	$232, %xmm3, %xmm0
-	pshufd	$36, %xmm0, %xmm0
-	pshufhw	$30, %xmm0, %xmm0
-	packuswb	%xmm1, %xmm0
-	pshufd	$39, %xmm2, %xmm1
-	pshuflw	$232, %xmm1, %xmm1
-	pshufd	$232, %xmm1, %xmm1
-	pshuflw	$57, %xmm1, %xmm1
-	packuswb	%xmm1, %xmm1
-	movss	%xmm1, %xmm0
-	movups	%xmm0, 32(%r13,%rax)
+	movss	%xmm2, %xmm1
+	pshufhw	$232, %xmm3, %xmm2
+	pshufd	$36, %xmm2, %xmm2
+	pshufhw	$30, %xmm2, %xmm2
+	packuswb	%xmm1, %xmm2
+	pshufd	$39, %xmm0, %xmm0
+	pshuflw	$232, %xmm0, %xmm0
+	pshufd	$232, %xmm0, %xmm0
+	pshuflw	$57, %xmm0, %xmm0
+	packuswb	%xmm0, %xmm0
+	movss	%xmm0, %xmm2
+	movups	%xmm2, 32(%r15,%rax)
 	jmp	.LBB1_238
-.LBB1_293:
-	movdqa	%xmm12, %xmm0
-	pand	.LCPI1_6(%rip), %xmm0
-	movdqa	%xmm6, %xmm15
-	pand	.LCPI1_6(%rip), %xmm15
-	movaps	%xmm12, 32(%rsp)
-	movaps	%xmm6, 64(%rsp)
-	psrld	$13, %xmm6
-	pand	%xmm13, %xmm6
-	paddd	%xmm15, %xmm6
-	psrld	$13, %xmm12
-	pand	%xmm13, %xmm12
-	paddd	%xmm0, %xmm12
-	movdqa	%xmm15, 160(%rsp)
-	movdqa	%xmm0, %xmm10
-	movdqa	%xmm0, %xmm3
-	movdqa	.LCPI1_5(%rip), %xmm0
-	por	%xmm0, %xmm15
-	por	%xmm0, %xmm3
-	movdqa	%xmm3, 16(%rsp)
-	movdqa	%xmm0, %xmm9
-	movdqa	%xmm6, %xmm13
-	movdqa	%xmm3, %xmm6
-	movdqa	.LCPI1_11(%rip), %xmm3
-	pcmpgtd	%xmm3, %xmm6
-	movdqa	%xmm6, %xmm0
-	pandn	%xmm1, %xmm0
-	pand	%xmm2, %xmm6
-	por	%xmm0, %xmm6
-	movdqa	%xmm15, %xmm5
-	pcmpgtd	%xmm3, %xmm5
-	movdqa	%xmm5, %xmm0
-	pandn	%xmm1, %xmm0
-	pand	%xmm2, %xmm5
-	por	%xmm0, %xmm5
-	movdqa	%xmm12, %xmm0
-	movdqa	(%rsp), %xmm12
-	movdqa	%xmm8, %xmm4
-	movdqa	%xmm12, %xmm11
-	pand	.LCPI1_6(%rip), %xmm11
-	movdqa	%xmm12, 80(%rsp)
-	psrld	$13, %xmm12
-	pand	.LCPI1_8(%rip), %xmm12
-	paddd	%xmm11, %xmm12
-	movdqa	%xmm11, %xmm8
-	por	%xmm9, %xmm11
-	movdqa	%xmm11, %xmm1
-	pcmpgtd	%xmm3, %xmm1
-	movdqa	%xmm1, %xmm2
-	pandn	.LCPI1_12(%rip), %xmm2
-	pand	.LCPI1_13(%rip), %xmm1
-	por	%xmm2, %xmm1
-	movdqa	%xmm4, %xmm14
-	pand	.LCPI1_6(%rip), %xmm14
-	movdqa	%xmm4, (%rsp)
-	psrld	$13, %xmm4
-	pand	.LCPI1_8(%rip), %xmm4
-	paddd	%xmm14, %xmm4
-	movdqa	%xmm14, %xmm2
-	por	%xmm9, %xmm14
-	movaps	%xmm7, 128(%rsp)
-	movdqa	%xmm14, %xmm7
-	pcmpgtd	%xmm3, %xmm7
-	movdqa	%xmm7, %xmm3
-	pandn	.LCPI1_12(%rip), %xmm3
-	pand	.LCPI1_13(%rip), %xmm7
-	por	%xmm3, %xmm7
-	paddd	.LCPI1_9(%rip), %xmm0
-	psrld	$13, %xmm0
-	addps	.LCPI1_10(%rip), %xmm10
-	movdqa	.LCPI1_15(%rip), %xmm9
-	movdqa	%xmm9, %xmm3
-	pcmpgtd	16(%rsp), %xmm3
-	andps	%xmm3, %xmm10
-	pandn	%xmm0, %xmm3
-	por	%xmm10, %xmm3
-	paddd	.LCPI1_9(%rip), %xmm13
+.LBB1_310:
+	movdqa	%xmm9, %xmm2
+	movdqa	.LCPI1_6(%rip), %xmm1
+	pand	%xmm1, %xmm2
+	movdqa	48(%rsp), %xmm13
+	movdqa	%xmm13, %xmm3
+	pand	%xmm1, %xmm3
+	movdqa	%xmm3, %xmm8
+	movdqa	%xmm1, %xmm7
+	movdqa	%xmm9, 112(%rsp)
+	movdqa	%xmm13, 64(%rsp)
 	psrld	$13, %xmm13
-	movaps	160(%rsp), %xmm0
-	addps	.LCPI1_10(%rip), %xmm0
-	movdqa	%xmm9, %xmm10
-	pcmpgtd	%xmm15, %xmm10
-	andps	%xmm10, %xmm0
-	pandn	%xmm13, %xmm10
-	por	%xmm0, %xmm10
-	paddd	.LCPI1_9(%rip), %xmm12
-	psrld	$13, %xmm12
-	addps	.LCPI1_10(%rip), %xmm8
-	movdqa	%xmm9, %xmm13
-	movdqa	%xmm9, %xmm0
-	pcmpgtd	%xmm11, %xmm13
-	andps	%xmm13, %xmm8
-	pandn	%xmm12, %xmm13
-	por	%xmm8, %xmm13
-	paddd	.LCPI1_9(%rip), %xmm4
-	psrld	$13, %xmm4
-	addps	.LCPI1_10(%rip), %xmm2
-	pcmpgtd	%xmm14, %xmm0
-	andps	%xmm0, %xmm2
-	pandn	%xmm4, %xmm0
-	por	%xmm2, %xmm0
-	movdqa	.LCPI1_14(%rip), %xmm2
-	pcmpgtd	%xmm2, %xmm14
-	pand	%xmm14, %xmm7
-	pandn	%xmm0, %xmm14
-	movdqa	(%rsp), %xmm4
-	psrld	$16, %xmm4
-	movdqa	.LCPI1_7(%rip), %xmm0
-	pand	%xmm0, %xmm4
-	por	%xmm4, %xmm7
-	por	%xmm14, %xmm7
-	pcmpgtd	%xmm2, %xmm11
-	pand	%xmm11, %xmm1
-	pandn	%xmm13, %xmm11
-	movdqa	32(%rsp), %xmm4
-	psrld	$16, %xmm4
-	movdqa	64(%rsp), %xmm8
-	psrld	$16, %xmm8
-	movdqa	80(%rsp), %xmm9
-	psrld	$16, %xmm9
-	pand	%xmm0, %xmm9
-	pand	%xmm0, %xmm8
-	pand	%xmm0, %xmm4
-	pcmpgtd	%xmm2, %xmm15
-	movdqa	16(%rsp), %xmm0
-	pcmpgtd	%xmm2, %xmm0
-	por	%xmm9, %xmm1
-	por	%xmm11, %xmm1
-	pand	%xmm15, %xmm5
-	pandn	%xmm10, %xmm15
-	por	%xmm8, %xmm5
-	por	%xmm15, %xmm5
-	pand	%xmm0, %xmm6
-	pandn	%xmm3, %xmm0
-	por	%xmm4, %xmm6
-	por	%xmm0, %xmm6
-	pslld	$16, %xmm7
-	psrad	$16, %xmm7
-	pslld	$16, %xmm1
-	psrad	$16, %xmm1
-	packssdw	%xmm1, %xmm7
-	pslld	$16, %xmm5
-	psrad	$16, %xmm5
-	pslld	$16, %xmm6
-	psrad	$16, %xmm6
-	packssdw	%xmm6, %xmm5
-	movdqu	%xmm5, (%r13,%rsi,2)
-	movdqu	%xmm7, 16(%r13,%rsi,2)
-	movdqa	112(%rsp), %xmm9
-	movdqa	%xmm9, %xmm0
-	pand	.LCPI1_6(%rip), %xmm0
-	movdqa	%xmm0, %xmm3
-	movdqa	96(%rsp), %xmm5
-	movdqa	%xmm5, %xmm8
-	pand	.LCPI1_6(%rip), %xmm8
-	movdqa	144(%rsp), %xmm7
-	movdqa	%xmm7, %xmm2
-	pand	.LCPI1_6(%rip), %xmm2
-	movdqa	%xmm9, 48(%rsp)
-	movdqa	%xmm5, 16(%rsp)
-	movdqa	%xmm7, 32(%rsp)
-	psrld	$13, %xmm7
-	pand	.LCPI1_8(%rip), %xmm7
-	paddd	%xmm2, %xmm7
-	psrld	$13, %xmm5
-	pand	.LCPI1_8(%rip), %xmm5
-	paddd	%xmm8, %xmm5
+	movdqa	.LCPI1_8(%rip), %xmm1
+	pand	%xmm1, %xmm13
+	paddd	%xmm3, %xmm13
 	psrld	$13, %xmm9
-	pand	.LCPI1_8(%rip), %xmm9
-	paddd	%xmm0, %xmm9
-	movdqa	%xmm2, %xmm13
-	movdqa	%xmm8, %xmm15
-	movdqa	%xmm0, %xmm4
-	movdqa	.LCPI1_5(%rip), %xmm0
-	por	%xmm0, %xmm2
-	por	%xmm0, %xmm8
+	pand	%xmm1, %xmm9
+	movdqa	%xmm1, %xmm14
+	paddd	%xmm2, %xmm9
+	movdqa	%xmm3, 176(%rsp)
+	movdqa	%xmm2, %xmm12
+	movdqa	.LCPI1_5(%rip), %xmm1
+	por	%xmm1, %xmm8
+	movdqa	%xmm8, 128(%rsp)
+	por	%xmm1, %xmm2
+	movdqa	%xmm1, %xmm15
+	movaps	%xmm0, 48(%rsp)
+	movdqa	%xmm2, %xmm0
+	movdqa	.LCPI1_11(%rip), %xmm6
+	pcmpgtd	%xmm6, %xmm0
+	movdqa	%xmm0, %xmm1
+	movdqa	.LCPI1_12(%rip), %xmm4
+	pandn	%xmm4, %xmm1
+	movdqa	.LCPI1_13(%rip), %xmm3
+	pand	%xmm3, %xmm0
+	por	%xmm1, %xmm0
+	movdqa	%xmm10, %xmm11
 	movdqa	%xmm8, %xmm10
-	movdqa	.LCPI1_11(%rip), %xmm1
-	pcmpgtd	%xmm1, %xmm10
-	movdqa	%xmm3, %xmm11
-	por	%xmm0, %xmm11
-	movdqa	%xmm11, (%rsp)
-	movdqa	%xmm0, %xmm12
-	pcmpgtd	%xmm1, %xmm11
-	movdqa	%xmm1, %xmm3
-	movdqa	%xmm11, %xmm0
-	pandn	.LCPI1_12(%rip), %xmm0
-	pand	.LCPI1_13(%rip), %xmm11
-	por	%xmm0, %xmm11
-	movdqa	%xmm10, %xmm0
-	pandn	.LCPI1_12(%rip), %xmm0
-	pand	.LCPI1_13(%rip), %xmm10
-	por	%xmm0, %xmm10
-	movdqa	%xmm2, %xmm1
-	pcmpgtd	%xmm3, %xmm1
-	movdqa	%xmm1, %xmm0
-	pandn	.LCPI1_12(%rip), %xmm0
-	pand	.LCPI1_13(%rip), %xmm1
-	por	%xmm0, %xmm1
-	movdqa	128(%rsp), %xmm3
-	movdqa	%xmm3, %xmm14
-	pand	.LCPI1_6(%rip), %xmm14
-	movdqa	%xmm3, 64(%rsp)
-	psrld	$13, %xmm3
-	pand	.LCPI1_8(%rip), %xmm3
-	paddd	%xmm14, %xmm3
-	movdqa	%xmm14, %xmm6
-	por	%xmm12, %xmm14
-	movdqa	%xmm14, %xmm12
-	pcmpgtd	.LCPI1_11(%rip), %xmm12
-	movdqa	%xmm12, %xmm0
-	pandn	.LCPI1_12(%rip), %xmm0
-	pand	.LCPI1_13(%rip), %xmm12
-	por	%xmm0, %xmm12
+	pcmpgtd	%xmm6, %xmm10
+	movdqa	%xmm10, %xmm1
+	pandn	%xmm4, %xmm1
+	pand	%xmm3, %xmm10
+	por	%xmm1, %xmm10
+	movdqa	%xmm11, %xmm6
+	movdqa	%xmm7, %xmm4
+	pand	%xmm7, %xmm6
+	movdqa	%xmm11, 144(%rsp)
+	psrld	$13, %xmm11
+	movdqa	%xmm14, %xmm8
+	pand	%xmm14, %xmm11
+	paddd	%xmm6, %xmm11
+	movdqa	%xmm6, %xmm14
+	por	%xmm15, %xmm6
+	movdqa	%xmm6, %xmm7
+	pcmpgtd	.LCPI1_11(%rip), %xmm7
+	movdqa	%xmm7, %xmm1
+	pandn	.LCPI1_12(%rip), %xmm1
+	pand	%xmm3, %xmm7
+	por	%xmm1, %xmm7
+	movaps	%xmm5, %xmm3
+	andps	%xmm4, %xmm3
+	movaps	%xmm5, 224(%rsp)
+	psrld	$13, %xmm5
+	pand	%xmm8, %xmm5
+	paddd	%xmm3, %xmm5
+	movaps	%xmm3, 160(%rsp)
+	por	%xmm15, %xmm3
+	movdqa	%xmm3, %xmm4
+	pcmpgtd	.LCPI1_11(%rip), %xmm4
+	movdqa	%xmm4, %xmm1
+	pandn	.LCPI1_12(%rip), %xmm1
+	pand	.LCPI1_13(%rip), %xmm4
+	por	%xmm1, %xmm4
 	paddd	.LCPI1_9(%rip), %xmm9
 	psrld	$13, %xmm9
-	addps	.LCPI1_10(%rip), %xmm4
-	movdqa	.LCPI1_15(%rip), %xmm0
-	pcmpgtd	(%rsp), %xmm0
-	andps	%xmm0, %xmm4
-	pandn	%xmm9, %xmm0
-	por	%xmm4, %xmm0
+	movaps	.LCPI1_10(%rip), %xmm1
+	addps	%xmm1, %xmm12
+	movdqa	.LCPI1_15(%rip), %xmm8
+	movdqa	%xmm8, %xmm15
+	pcmpgtd	%xmm2, %xmm15
+	andps	%xmm15, %xmm12
+	pandn	%xmm9, %xmm15
+	por	%xmm12, %xmm15
+	paddd	.LCPI1_9(%rip), %xmm13
+	psrld	$13, %xmm13
+	movaps	.LCPI1_10(%rip), %xmm1
+	movaps	176(%rsp), %xmm9
+	addps	%xmm1, %xmm9
+	movdqa	%xmm8, %xmm12
+	pcmpgtd	128(%rsp), %xmm8
+	andps	%xmm8, %xmm9
+	pandn	%xmm13, %xmm8
+	por	%xmm9, %xmm8
+	paddd	.LCPI1_9(%rip), %xmm11
+	psrld	$13, %xmm11
+	addps	%xmm1, %xmm14
+	movaps	%xmm1, %xmm9
+	movdqa	%xmm12, %xmm1
+	pcmpgtd	%xmm6, %xmm1
+	andps	%xmm1, %xmm14
+	pandn	%xmm11, %xmm1
+	por	%xmm14, %xmm1
 	paddd	.LCPI1_9(%rip), %xmm5
 	psrld	$13, %xmm5
-	addps	.LCPI1_10(%rip), %xmm15
-	movdqa	.LCPI1_15(%rip), %xmm9
-	movdqa	%xmm9, %xmm4
-	pcmpgtd	%xmm8, %xmm4
-	andps	%xmm4, %xmm15
-	pandn	%xmm5, %xmm4
-	por	%xmm15, %xmm4
-	paddd	.LCPI1_9(%rip), %xmm7
-	psrld	$13, %xmm7
-	addps	.LCPI1_10(%rip), %xmm13
-	movdqa	%xmm9, %xmm15
-	pcmpgtd	%xmm2, %xmm15
-	andps	%xmm15, %xmm13
-	pandn	%xmm7, %xmm15
-	por	%xmm13, %xmm15
-	paddd	.LCPI1_9(%rip), %xmm3
-	psrld	$13, %xmm3
-	addps	.LCPI1_10(%rip), %xmm6
-	movdqa	%xmm9, %xmm13
-	pcmpgtd	%xmm14, %xmm13
-	andps	%xmm13, %xmm6
-	pandn	%xmm3, %xmm13
-	por	%xmm6, %xmm13
+	movaps	160(%rsp), %xmm11
+	addps	%xmm9, %xmm11
+	movdqa	%xmm12, %xmm14
+	pcmpgtd	%xmm3, %xmm14
+	andps	%xmm14, %xmm11
+	pandn	%xmm5, %xmm14
+	por	%xmm11, %xmm14
 	movdqa	.LCPI1_14(%rip), %xmm5
-	pcmpgtd	%xmm5, %xmm14
-	pand	%xmm14, %xmm12
-	pandn	%xmm13, %xmm14
-	movaps	.LCPI1_8(%rip), %xmm13
-	movdqa	64(%rsp), %xmm6
-	psrld	$16, %xmm6
-	movdqa	.LCPI1_7(%rip), %xmm3
-	pand	%xmm3, %xmm6
-	por	%xmm6, %xmm12
-	por	%xmm14, %xmm12
-	pxor	%xmm14, %xmm14
+	pcmpgtd	%xmm5, %xmm3
+	pand	%xmm3, %xmm4
+	pandn	%xmm14, %xmm3
+	movdqa	224(%rsp), %xmm9
+	psrld	$16, %xmm9
+	movdqa	.LCPI1_7(%rip), %xmm13
+	pand	%xmm13, %xmm9
+	por	%xmm9, %xmm4
+	por	%xmm3, %xmm4
+	pcmpgtd	%xmm5, %xmm6
+	pand	%xmm6, %xmm7
+	pandn	%xmm1, %xmm6
+	movdqa	112(%rsp), %xmm1
+	psrld	$16, %xmm1
+	movdqa	64(%rsp), %xmm3
+	psrld	$16, %xmm3
+	movdqa	144(%rsp), %xmm9
+	psrld	$16, %xmm9
+	pand	%xmm13, %xmm9
+	movdqa	%xmm9, %xmm11
+	pand	%xmm13, %xmm3
+	movdqa	%xmm3, %xmm9
+	pand	%xmm13, %xmm1
+	movdqa	128(%rsp), %xmm3
+	pcmpgtd	%xmm5, %xmm3
 	pcmpgtd	%xmm5, %xmm2
-	pand	%xmm2, %xmm1
+	por	%xmm11, %xmm7
+	por	%xmm6, %xmm7
+	pand	%xmm3, %xmm10
+	pandn	%xmm8, %xmm3
+	por	%xmm9, %xmm10
+	por	%xmm3, %xmm10
+	pand	%xmm2, %xmm0
 	pandn	%xmm15, %xmm2
-	movaps	.LCPI1_6(%rip), %xmm15
-	movdqa	32(%rsp), %xmm6
-	psrld	$16, %xmm6
-	pand	%xmm3, %xmm6
-	por	%xmm6, %xmm1
-	por	%xmm2, %xmm1
-	pcmpgtd	%xmm5, %xmm8
-	pand	%xmm8, %xmm10
-	pandn	%xmm4, %xmm8
-	movdqa	16(%rsp), %xmm2
-	psrld	$16, %xmm2
+	por	%xmm1, %xmm0
+	por	%xmm2, %xmm0
+	pslld	$16, %xmm4
+	psrad	$16, %xmm4
+	pslld	$16, %xmm7
+	psrad	$16, %xmm7
+	packssdw	%xmm7, %xmm4
+	pslld	$16, %xmm10
+	psrad	$16, %xmm10
+	pslld	$16, %xmm0
+	psrad	$16, %xmm0
+	packssdw	%xmm0, %xmm10
+	movdqu	%xmm10, (%r15,%rsi,2)
+	movdqu	%xmm4, 16(%r15,%rsi,2)
+	movdqa	208(%rsp), %xmm2
+	movdqa	%xmm2, %xmm6
+	movdqa	.LCPI1_6(%rip), %xmm0
+	pand	%xmm0, %xmm6
+	movdqa	80(%rsp), %xmm12
+	movdqa	%xmm12, %xmm5
+	pand	%xmm0, %xmm5
+	movdqa	48(%rsp), %xmm1
+	movdqa	%xmm1, %xmm14
+	pand	%xmm0, %xmm14
+	movdqa	%xmm0, %xmm9
+	movdqa	%xmm2, 128(%rsp)
+	movdqa	%xmm12, 112(%rsp)
+	movdqa	%xmm1, 64(%rsp)
+	psrld	$13, %xmm1
+	movdqa	.LCPI1_8(%rip), %xmm3
+	pand	%xmm3, %xmm1
+	paddd	%xmm14, %xmm1
+	movdqa	%xmm1, 48(%rsp)
+	psrld	$13, %xmm12
+	pand	%xmm3, %xmm12
+	paddd	%xmm5, %xmm12
+	psrld	$13, %xmm2
 	pand	%xmm3, %xmm2
-	por	%xmm2, %xmm10
-	por	%xmm8, %xmm10
-	movdqa	(%rsp), %xmm2
-	pcmpgtd	%xmm5, %xmm2
-	pand	%xmm2, %xmm11
-	pandn	%xmm0, %xmm2
-	movdqa	48(%rsp), %xmm0
+	movdqa	%xmm3, %xmm4
+	paddd	%xmm6, %xmm2
+	movdqa	%xmm14, 80(%rsp)
+	movdqa	%xmm5, 160(%rsp)
+	movdqa	%xmm6, %xmm8
+	movdqa	.LCPI1_5(%rip), %xmm1
+	por	%xmm1, %xmm14
+	por	%xmm1, %xmm5
+	movdqa	%xmm5, %xmm10
+	movdqa	.LCPI1_11(%rip), %xmm3
+	pcmpgtd	%xmm3, %xmm10
+	por	%xmm1, %xmm6
+	movdqa	%xmm6, %xmm11
+	pcmpgtd	%xmm3, %xmm11
+	movdqa	%xmm11, %xmm1
+	movdqa	.LCPI1_12(%rip), %xmm0
+	pandn	%xmm0, %xmm1
+	movdqa	.LCPI1_13(%rip), %xmm7
+	pand	%xmm7, %xmm11
+	por	%xmm1, %xmm11
+	movdqa	%xmm10, %xmm1
+	pandn	%xmm0, %xmm1
+	pand	%xmm7, %xmm10
+	movdqa	%xmm7, %xmm15
+	por	%xmm1, %xmm10
+	movdqa	%xmm14, %xmm7
+	pcmpgtd	%xmm3, %xmm7
+	movdqa	%xmm7, %xmm1
+	pandn	%xmm0, %xmm1
+	pand	%xmm15, %xmm7
+	movdqa	%xmm15, %xmm0
+	por	%xmm1, %xmm7
+	movdqa	96(%rsp), %xmm15
+	movdqa	%xmm15, %xmm13
+	pand	%xmm9, %xmm13
+	movdqa	%xmm15, 144(%rsp)
+	psrld	$13, %xmm15
+	pand	%xmm4, %xmm15
+	paddd	%xmm13, %xmm15
+	movdqa	%xmm13, %xmm4
+	por	.LCPI1_5(%rip), %xmm13
+	movdqa	%xmm13, %xmm1
+	pcmpgtd	%xmm3, %xmm1
+	movdqa	%xmm1, %xmm3
+	pandn	.LCPI1_12(%rip), %xmm3
+	pand	%xmm0, %xmm1
+	por	%xmm3, %xmm1
+	paddd	.LCPI1_9(%rip), %xmm2
+	psrld	$13, %xmm2
+	movaps	.LCPI1_10(%rip), %xmm3
+	addps	%xmm3, %xmm8
+	movdqa	.LCPI1_15(%rip), %xmm9
+	movdqa	%xmm9, %xmm3
+	pcmpgtd	%xmm6, %xmm3
+	andps	%xmm3, %xmm8
+	pandn	%xmm2, %xmm3
+	por	%xmm8, %xmm3
+	movdqa	%xmm12, %xmm2
+	paddd	.LCPI1_9(%rip), %xmm2
+	psrld	$13, %xmm2
+	movaps	160(%rsp), %xmm0
+	addps	.LCPI1_10(%rip), %xmm0
+	movdqa	%xmm9, %xmm8
+	pcmpgtd	%xmm5, %xmm8
+	andps	%xmm8, %xmm0
+	pandn	%xmm2, %xmm8
+	por	%xmm0, %xmm8
+	movdqa	48(%rsp), %xmm2
+	paddd	.LCPI1_9(%rip), %xmm2
+	psrld	$13, %xmm2
+	movdqa	%xmm2, %xmm12
+	movaps	80(%rsp), %xmm0
+	movaps	.LCPI1_10(%rip), %xmm2
+	addps	%xmm2, %xmm0
+	movdqa	%xmm9, %xmm2
+	pcmpgtd	%xmm14, %xmm2
+	andps	%xmm2, %xmm0
+	pandn	%xmm12, %xmm2
+	por	%xmm0, %xmm2
+	paddd	.LCPI1_9(%rip), %xmm15
+	psrld	$13, %xmm15
+	addps	.LCPI1_10(%rip), %xmm4
+	pcmpgtd	%xmm13, %xmm9
+	andps	%xmm9, %xmm4
+	pandn	%xmm15, %xmm9
+	por	%xmm4, %xmm9
+	movdqa	.LCPI1_14(%rip), %xmm12
+	pcmpgtd	%xmm12, %xmm13
+	pand	%xmm13, %xmm1
+	pandn	%xmm9, %xmm13
+	movdqa	144(%rsp), %xmm0
 	psrld	$16, %xmm0
-	pand	%xmm3, %xmm0
+	movdqa	.LCPI1_7(%rip), %xmm4
+	pand	%xmm4, %xmm0
+	por	%xmm0, %xmm1
+	por	%xmm13, %xmm1
+	pcmpgtd	%xmm12, %xmm14
+	pand	%xmm14, %xmm7
+	pandn	%xmm2, %xmm14
+	movdqa	64(%rsp), %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm4, %xmm0
+	por	%xmm0, %xmm7
+	por	%xmm14, %xmm7
+	pxor	%xmm14, %xmm14
+	pcmpgtd	%xmm12, %xmm5
+	pand	%xmm5, %xmm10
+	pandn	%xmm8, %xmm5
+	movdqa	112(%rsp), %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm4, %xmm0
+	por	%xmm0, %xmm10
+	por	%xmm5, %xmm10
+	pcmpgtd	%xmm12, %xmm6
+	pand	%xmm6, %xmm11
+	pandn	%xmm3, %xmm6
+	movdqa	128(%rsp), %xmm0
+	psrld	$16, %xmm0
+	pand	%xmm4, %xmm0
 	por	%xmm0, %xmm11
-	por	%xmm2, %xmm11
-	pslld	$16, %xmm12
-	psrad	$16, %xmm12
+	por	%xmm6, %xmm11
 	pslld	$16, %xmm1
 	psrad	$16, %xmm1
-	packssdw	%xmm1, %xmm12
+	pslld	$16, %xmm7
+	psrad	$16, %xmm7
+	packssdw	%xmm7, %xmm1
 	pslld	$16, %xmm10
 	psrad	$16, %xmm10
 	pslld	$16, %xmm11
 	psrad	$16, %xmm11
 	packssdw	%xmm11, %xmm10
+	movdqa	.LCPI1_9(%rip), %xmm11
 	addl	%edx, %edx
 	movslq	%edx, %rcx
-	leaq	(,%rax,2), %rax
-	addq	%r13, %rax
+	leaq	(%r15,%rax,2), %rax
 	movdqu	%xmm10, 16(%rax,%rcx,2)
-	movdqu	%xmm12, (%rax,%rcx,2)
+	movdqu	%xmm1, (%rax,%rcx,2)
 	jmp	.LBB1_238
-.LBB1_294:
-	movaps	.LCPI1_10(%rip), %xmm5
-	addps	%xmm5, %xmm6
-	addps	%xmm5, %xmm12
-	movaps	48(%rsp), %xmm1
-	addps	%xmm5, %xmm1
-	movaps	(%rsp), %xmm0
-	addps	%xmm5, %xmm0
-	cvttps2dq	%xmm0, %xmm0
-	cvttps2dq	%xmm1, %xmm1
-	cvttps2dq	%xmm12, %xmm2
-	cvttps2dq	%xmm6, %xmm3
-	movdqa	.LCPI1_16(%rip), %xmm4
-	pand	%xmm4, %xmm3
-	pand	%xmm4, %xmm2
-	packuswb	%xmm2, %xmm3
-	pand	%xmm4, %xmm1
-	pand	%xmm4, %xmm0
-	packuswb	%xmm0, %xmm1
+.LBB1_311:
+	movaps	.LCPI1_10(%rip), %xmm6
+	movaps	48(%rsp), %xmm7
+	addps	%xmm6, %xmm7
+	movaps	128(%rsp), %xmm12
+	addps	%xmm6, %xmm12
+	addps	%xmm6, %xmm5
+	addps	%xmm6, %xmm10
+	cvttps2dq	%xmm10, %xmm1
+	cvttps2dq	%xmm5, %xmm3
+	cvttps2dq	%xmm12, %xmm4
+	cvttps2dq	%xmm7, %xmm5
+	movdqa	.LCPI1_16(%rip), %xmm7
+	pand	%xmm7, %xmm5
+	pand	%xmm7, %xmm4
+	packuswb	%xmm4, %xmm5
+	pand	%xmm7, %xmm3
+	pand	%xmm7, %xmm1
 	packuswb	%xmm1, %xmm3
-	movdqu	%xmm3, (%r13,%rsi)
-	addps	%xmm5, %xmm7
-	movaps	144(%rsp), %xmm2
-	addps	%xmm5, %xmm2
-	movaps	96(%rsp), %xmm1
-	addps	%xmm5, %xmm1
-	movaps	112(%rsp), %xmm9
-	addps	%xmm5, %xmm9
-	cvttps2dq	%xmm9, %xmm0
+	packuswb	%xmm3, %xmm5
+	movdqu	%xmm5, (%r15,%rsi)
+	movaps	96(%rsp), %xmm5
+	addps	%xmm6, %xmm5
+	addps	%xmm6, %xmm0
+	movaps	%xmm0, %xmm3
+	movaps	80(%rsp), %xmm0
+	addps	%xmm6, %xmm0
+	movaps	208(%rsp), %xmm1
+	addps	%xmm6, %xmm1
 	cvttps2dq	%xmm1, %xmm1
-	cvttps2dq	%xmm2, %xmm2
-	cvttps2dq	%xmm7, %xmm3
-	pand	%xmm4, %xmm3
-	pand	%xmm4, %xmm2
+	cvttps2dq	%xmm0, %xmm2
+	cvttps2dq	%xmm3, %xmm4
+	cvttps2dq	%xmm5, %xmm3
+	pand	%xmm7, %xmm3
+	pand	%xmm7, %xmm4
+	packuswb	%xmm4, %xmm3
+	pand	%xmm7, %xmm2
+	pand	%xmm7, %xmm1
+	packuswb	%xmm1, %xmm2
 	packuswb	%xmm2, %xmm3
-	pand	%xmm4, %xmm1
-	pand	%xmm4, %xmm0
-	packuswb	%xmm0, %xmm1
-	packuswb	%xmm1, %xmm3
-	addq	%r13, %rax
+	addq	%r15, %rax
 	movdqu	%xmm3, (%rax,%rdx,2)
 	jmp	.LBB1_238
-.LBB1_295:
-	movdqa	%xmm8, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	movdqa	(%rsp), %xmm5
-	movdqa	%xmm5, %xmm1
+.LBB1_312:
+	movaps	%xmm5, %xmm1
 	psrld	$16, %xmm1
-	pand	%xmm13, %xmm1
-	movaps	%xmm6, %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm13, %xmm2
-	movaps	%xmm12, %xmm3
+	movdqa	.LCPI1_8(%rip), %xmm6
+	pand	%xmm6, %xmm1
+	movaps	%xmm10, %xmm3
 	psrld	$16, %xmm3
-	pand	%xmm13, %xmm3
-	movdqa	.LCPI1_17(%rip), %xmm4
-	paddd	%xmm4, %xmm12
-	paddd	%xmm3, %xmm12
-	paddd	%xmm4, %xmm6
-	paddd	%xmm2, %xmm6
-	paddd	%xmm4, %xmm5
-	paddd	%xmm1, %xmm5
-	paddd	%xmm4, %xmm8
-	paddd	%xmm0, %xmm8
-	psrad	$16, %xmm8
-	psrad	$16, %xmm5
-	packssdw	%xmm5, %xmm8
-	psrad	$16, %xmm6
-	psrad	$16, %xmm12
-	packssdw	%xmm12, %xmm6
-	movdqu	%xmm6, (%r13,%rsi,2)
-	movdqu	%xmm8, 16(%r13,%rsi,2)
-	leaq	(%rax,%rdx,2), %rax
-	movaps	%xmm7, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	movaps	%xmm7, %xmm8
-	movdqa	144(%rsp), %xmm7
-	movdqa	%xmm7, %xmm1
-	psrld	$16, %xmm1
-	pand	%xmm13, %xmm1
-	movdqa	96(%rsp), %xmm6
-	movdqa	%xmm6, %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm13, %xmm2
-	movdqa	112(%rsp), %xmm5
-	movdqa	%xmm5, %xmm3
-	psrld	$16, %xmm3
-	pand	%xmm13, %xmm3
-	paddd	%xmm4, %xmm5
-	paddd	%xmm3, %xmm5
-	paddd	%xmm4, %xmm6
-	paddd	%xmm2, %xmm6
-	paddd	%xmm4, %xmm7
-	paddd	%xmm1, %xmm7
-	paddd	%xmm4, %xmm8
-	paddd	%xmm0, %xmm8
-	psrad	$16, %xmm8
-	psrad	$16, %xmm7
-	packssdw	%xmm7, %xmm8
-	psrad	$16, %xmm6
-	psrad	$16, %xmm5
-	packssdw	%xmm5, %xmm6
-	movdqu	%xmm6, 16(%r13,%rax,2)
-	movdqu	%xmm8, (%r13,%rax,2)
-	jmp	.LBB1_238
-.LBB1_296:
-	movaps	%xmm11, %xmm7
-	andps	%xmm15, %xmm7
-	movaps	%xmm4, %xmm1
-	andps	%xmm15, %xmm1
-	movaps	%xmm9, %xmm13
-	andps	%xmm15, %xmm13
-	movaps	%xmm11, 176(%rsp)
-	movaps	%xmm4, 208(%rsp)
-	movaps	%xmm9, 224(%rsp)
-	psrld	$13, %xmm9
-	pand	.LCPI1_8(%rip), %xmm9
-	paddd	%xmm13, %xmm9
-	psrld	$13, %xmm4
-	pand	.LCPI1_8(%rip), %xmm4
-	paddd	%xmm1, %xmm4
-	psrld	$13, %xmm11
-	pand	.LCPI1_8(%rip), %xmm11
-	paddd	%xmm7, %xmm11
-	movaps	%xmm13, 32(%rsp)
-	movaps	%xmm1, 192(%rsp)
-	movaps	%xmm7, %xmm8
-	movdqa	.LCPI1_5(%rip), %xmm6
-	por	%xmm6, %xmm13
-	movdqa	%xmm1, %xmm15
-	por	%xmm6, %xmm15
-	movdqa	%xmm15, 160(%rsp)
-	movdqa	.LCPI1_11(%rip), %xmm2
-	pcmpgtd	%xmm2, %xmm15
-	por	%xmm6, %xmm7
-	movdqa	%xmm7, 128(%rsp)
-	pcmpgtd	%xmm2, %xmm7
-	movdqa	%xmm7, %xmm0
-	movdqa	.LCPI1_12(%rip), %xmm5
-	pandn	%xmm5, %xmm0
-	movdqa	.LCPI1_13(%rip), %xmm1
-	pand	%xmm1, %xmm7
-	por	%xmm0, %xmm7
-	movdqa	%xmm15, %xmm0
-	pandn	%xmm5, %xmm0
-	pand	%xmm1, %xmm15
-	por	%xmm0, %xmm15
-	movdqa	%xmm13, %xmm6
-	pcmpgtd	%xmm2, %xmm6
-	movdqa	%xmm6, %xmm0
-	pandn	%xmm5, %xmm0
-	pand	%xmm1, %xmm6
-	por	%xmm0, %xmm6
-	movdqa	%xmm10, %xmm1
-	movdqa	%xmm10, %xmm14
-	pand	.LCPI1_6(%rip), %xmm14
-	movaps	%xmm10, 240(%rsp)
-	psrld	$13, %xmm1
-	pand	.LCPI1_8(%rip), %xmm1
-	paddd	%xmm14, %xmm1
-	movdqa	%xmm14, %xmm0
-	por	.LCPI1_5(%rip), %xmm14
-	movdqa	%xmm14, %xmm10
-	pcmpgtd	%xmm2, %xmm10
-	movdqa	%xmm10, %xmm2
-	pandn	%xmm5, %xmm2
-	pand	.LCPI1_13(%rip), %xmm10
-	por	%xmm2, %xmm10
-	movdqa	.LCPI1_9(%rip), %xmm2
-	paddd	%xmm2, %xmm11
-	psrld	$13, %xmm11
-	movaps	.LCPI1_10(%rip), %xmm2
-	addps	%xmm2, %xmm8
-	movdqa	.LCPI1_15(%rip), %xmm5
-	pcmpgtd	128(%rsp), %xmm5
-	andps	%xmm5, %xmm8
-	pandn	%xmm11, %xmm5
-	por	%xmm8, %xmm5
-	movdqa	.LCPI1_9(%rip), %xmm11
-	paddd	%xmm11, %xmm4
-	psrld	$13, %xmm4
-	movaps	192(%rsp), %xmm8
-	addps	%xmm2, %xmm8
-	movdqa	.LCPI1_15(%rip), %xmm2
-	pcmpgtd	160(%rsp), %xmm2
-	andps	%xmm2, %xmm8
-	pandn	%xmm4, %xmm2
-	por	%xmm8, %xmm2
-	paddd	%xmm11, %xmm9
-	psrld	$13, %xmm9
-	movaps	32(%rsp), %xmm4
-	addps	.LCPI1_10(%rip), %xmm4
-	movaps	%xmm12, 32(%rsp)
-	movdqa	.LCPI1_15(%rip), %xmm12
-	movdqa	%xmm12, %xmm8
-	pcmpgtd	%xmm13, %xmm8
-	andps	%xmm8, %xmm4
-	pandn	%xmm9, %xmm8
-	por	%xmm4, %xmm8
-	paddd	%xmm11, %xmm1
-	psrld	$13, %xmm1
-	addps	.LCPI1_10(%rip), %xmm0
-	movdqa	%xmm12, %xmm9
-	pcmpgtd	%xmm14, %xmm9
-	andps	%xmm9, %xmm0
-	pandn	%xmm1, %xmm9
-	por	%xmm0, %xmm9
-	movdqa	.LCPI1_14(%rip), %xmm4
-	pcmpgtd	%xmm4, %xmm14
-	pand	%xmm14, %xmm10
-	pandn	%xmm9, %xmm14
-	movdqa	240(%rsp), %xmm1
-	psrld	$16, %xmm1
-	movdqa	.LCPI1_7(%rip), %xmm0
-	pand	%xmm0, %xmm1
-	por	%xmm1, %xmm10
-	por	%xmm14, %xmm10
-	pcmpgtd	%xmm4, %xmm13
-	pand	%xmm13, %xmm6
-	pandn	%xmm8, %xmm13
-	movaps	32(%rsp), %xmm12
-	movdqa	224(%rsp), %xmm1
-	psrld	$16, %xmm1
-	pand	%xmm0, %xmm1
-	por	%xmm1, %xmm6
-	por	%xmm13, %xmm6
-	movaps	.LCPI1_8(%rip), %xmm13
-	movdqa	160(%rsp), %xmm1
-	pcmpgtd	%xmm4, %xmm1
-	pand	%xmm1, %xmm15
-	pandn	%xmm2, %xmm1
-	movdqa	208(%rsp), %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm0, %xmm2
-	por	%xmm2, %xmm15
-	por	%xmm1, %xmm15
-	movdqa	128(%rsp), %xmm1
-	pcmpgtd	%xmm4, %xmm1
-	pand	%xmm1, %xmm7
-	pandn	%xmm5, %xmm1
-	movaps	64(%rsp), %xmm5
-	movdqa	176(%rsp), %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm0, %xmm2
-	por	%xmm2, %xmm7
-	por	%xmm1, %xmm7
-	pslld	$16, %xmm10
-	psrad	$16, %xmm10
-	pslld	$16, %xmm6
-	psrad	$16, %xmm6
-	packssdw	%xmm6, %xmm10
-	pslld	$16, %xmm15
-	psrad	$16, %xmm15
-	pslld	$16, %xmm7
-	psrad	$16, %xmm7
-	packssdw	%xmm7, %xmm15
-	movdqu	%xmm15, (%r13,%rax,2)
-	movaps	.LCPI1_6(%rip), %xmm15
-	movdqu	%xmm10, 16(%r13,%rax,2)
-	pxor	%xmm14, %xmm14
-	jmp	.LBB1_298
-.LBB1_297:
-	movaps	%xmm10, %xmm0
-	psrld	$16, %xmm0
-	pand	%xmm13, %xmm0
-	movaps	%xmm9, %xmm1
-	psrld	$16, %xmm1
-	pand	%xmm13, %xmm1
-	movaps	%xmm4, %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm13, %xmm2
-	movaps	%xmm11, %xmm5
-	psrld	$16, %xmm5
-	pand	%xmm13, %xmm5
-	movdqa	.LCPI1_17(%rip), %xmm6
-	paddd	%xmm6, %xmm11
-	paddd	%xmm5, %xmm11
-	movaps	64(%rsp), %xmm5
-	paddd	%xmm6, %xmm4
-	paddd	%xmm2, %xmm4
-	paddd	%xmm6, %xmm9
-	paddd	%xmm1, %xmm9
-	paddd	%xmm6, %xmm10
-	paddd	%xmm0, %xmm10
-	psrad	$16, %xmm10
-	psrad	$16, %xmm9
-	packssdw	%xmm9, %xmm10
-	psrad	$16, %xmm4
-	psrad	$16, %xmm11
-	packssdw	%xmm11, %xmm4
-	movdqu	%xmm4, (%r13,%rax,2)
-	movdqu	%xmm10, 16(%r13,%rax,2)
-.LBB1_298:
-	movaps	%xmm3, %xmm4
-	shufps	$17, %xmm12, %xmm4
-	movaps	%xmm12, %xmm0
-	unpckhpd	%xmm5, %xmm0
-	shufps	$34, %xmm0, %xmm4
-	shufps	$231, %xmm3, %xmm5
-	shufps	$255, %xmm12, %xmm3
-	shufps	$34, %xmm3, %xmm5
-	movaps	16(%rsp), %xmm3
-	movaps	%xmm3, %xmm0
-	movaps	48(%rsp), %xmm2
-	unpcklps	%xmm2, %xmm0
-	movaps	%xmm3, %xmm1
-	movaps	96(%rsp), %xmm6
-	shufps	$197, %xmm6, %xmm1
-	shufps	$36, %xmm1, %xmm0
-	movaps	%xmm6, %xmm7
-	shufps	$85, %xmm2, %xmm7
-	movaps	%xmm2, %xmm1
-	unpckhpd	%xmm3, %xmm1
-	shufps	$34, %xmm1, %xmm7
-	cmpl	$1, %ecx
-	je	.LBB1_301
-	cmpl	$3, %ecx
-	jne	.LBB1_302
-	movups	%xmm4, 64(%r13,%rax,4)
-	movups	%xmm5, 80(%r13,%rax,4)
-	movups	%xmm0, 96(%r13,%rax,4)
-	movups	%xmm7, 112(%r13,%rax,4)
-	jmp	.LBB1_303
-.LBB1_301:
-	movaps	%xmm15, %xmm2
-	movaps	%xmm5, %xmm15
-	andps	%xmm2, %xmm15
-	movaps	%xmm4, %xmm12
-	andps	%xmm2, %xmm12
-	movaps	%xmm7, %xmm10
-	andps	%xmm2, %xmm10
-	movaps	%xmm5, 144(%rsp)
-	movaps	%xmm4, 32(%rsp)
-	movaps	%xmm7, 64(%rsp)
-	psrld	$13, %xmm7
-	pand	%xmm13, %xmm7
-	paddd	%xmm10, %xmm7
-	psrld	$13, %xmm4
-	pand	%xmm13, %xmm4
-	paddd	%xmm12, %xmm4
-	psrld	$13, %xmm5
-	pand	%xmm13, %xmm5
-	paddd	%xmm15, %xmm5
-	movaps	%xmm10, 128(%rsp)
-	movaps	%xmm12, 160(%rsp)
-	movaps	%xmm15, %xmm8
-	movdqa	.LCPI1_5(%rip), %xmm1
-	por	%xmm1, %xmm10
-	por	%xmm1, %xmm12
-	movdqa	%xmm5, %xmm3
-	movdqa	%xmm12, %xmm5
-	movdqa	.LCPI1_11(%rip), %xmm6
-	pcmpgtd	%xmm6, %xmm5
-	por	%xmm1, %xmm15
-	movdqa	%xmm15, %xmm9
-	pcmpgtd	%xmm6, %xmm9
-	movdqa	%xmm9, %xmm1
-	movdqa	.LCPI1_12(%rip), %xmm11
-	pandn	%xmm11, %xmm1
-	movdqa	.LCPI1_13(%rip), %xmm14
-	pand	%xmm14, %xmm9
-	por	%xmm1, %xmm9
-	movdqa	%xmm5, %xmm1
-	pandn	%xmm11, %xmm1
-	pand	%xmm14, %xmm5
-	por	%xmm1, %xmm5
-	movdqa	%xmm10, %xmm13
-	pcmpgtd	%xmm6, %xmm13
-	movdqa	%xmm13, %xmm1
-	pandn	%xmm11, %xmm1
-	pand	%xmm14, %xmm13
-	por	%xmm1, %xmm13
-	movaps	%xmm0, %xmm14
-	andps	%xmm2, %xmm14
-	movaps	%xmm0, 176(%rsp)
-	psrld	$13, %xmm0
-	pand	.LCPI1_8(%rip), %xmm0
-	paddd	%xmm14, %xmm0
-	movaps	%xmm14, %xmm11
-	por	.LCPI1_5(%rip), %xmm14
-	movdqa	%xmm14, %xmm1
-	pcmpgtd	%xmm6, %xmm1
-	movdqa	%xmm1, %xmm6
-	pandn	.LCPI1_12(%rip), %xmm6
-	pand	.LCPI1_13(%rip), %xmm1
-	por	%xmm6, %xmm1
-	movdqa	.LCPI1_9(%rip), %xmm6
-	paddd	%xmm6, %xmm3
-	psrld	$13, %xmm3
-	movaps	.LCPI1_10(%rip), %xmm2
-	addps	%xmm2, %xmm8
-	movdqa	.LCPI1_15(%rip), %xmm6
-	pcmpgtd	%xmm15, %xmm6
-	andps	%xmm6, %xmm8
-	pandn	%xmm3, %xmm6
-	por	%xmm8, %xmm6
-	movdqa	.LCPI1_9(%rip), %xmm3
-	paddd	%xmm3, %xmm4
-	psrld	$13, %xmm4
-	movaps	160(%rsp), %xmm8
-	addps	%xmm2, %xmm8
-	movdqa	.LCPI1_15(%rip), %xmm3
-	pcmpgtd	%xmm12, %xmm3
-	andps	%xmm3, %xmm8
-	pandn	%xmm4, %xmm3
-	por	%xmm8, %xmm3
-	paddd	.LCPI1_9(%rip), %xmm7
-	psrld	$13, %xmm7
-	movaps	128(%rsp), %xmm8
-	addps	%xmm2, %xmm8
-	movdqa	.LCPI1_15(%rip), %xmm2
-	movdqa	%xmm2, %xmm4
-	pcmpgtd	%xmm10, %xmm4
-	andps	%xmm4, %xmm8
-	pandn	%xmm7, %xmm4
-	por	%xmm8, %xmm4
-	paddd	.LCPI1_9(%rip), %xmm0
-	psrld	$13, %xmm0
-	addps	.LCPI1_10(%rip), %xmm11
-	movdqa	%xmm2, %xmm7
-	pcmpgtd	%xmm14, %xmm7
-	andps	%xmm7, %xmm11
-	pandn	%xmm0, %xmm7
-	por	%xmm11, %xmm7
-	movdqa	.LCPI1_14(%rip), %xmm2
-	pcmpgtd	%xmm2, %xmm14
-	pand	%xmm14, %xmm1
-	pandn	%xmm7, %xmm14
-	movdqa	176(%rsp), %xmm7
-	psrld	$16, %xmm7
-	movdqa	.LCPI1_7(%rip), %xmm0
-	pand	%xmm0, %xmm7
-	por	%xmm7, %xmm1
-	por	%xmm14, %xmm1
-	pxor	%xmm14, %xmm14
-	pcmpgtd	%xmm2, %xmm10
-	pand	%xmm10, %xmm13
-	pandn	%xmm4, %xmm10
-	movdqa	64(%rsp), %xmm4
+	pand	%xmm6, %xmm3
+	movdqa	%xmm9, %xmm12
+	movdqa	80(%rsp), %xmm9
+	movdqa	48(%rsp), %xmm13
+	movdqa	%xmm13, %xmm4
 	psrld	$16, %xmm4
-	pand	%xmm0, %xmm4
-	por	%xmm4, %xmm13
-	por	%xmm10, %xmm13
-	pcmpgtd	%xmm2, %xmm12
-	pand	%xmm12, %xmm5
-	pandn	%xmm3, %xmm12
-	movdqa	32(%rsp), %xmm3
+	pand	%xmm6, %xmm4
+	movaps	%xmm5, %xmm8
+	movdqa	%xmm12, %xmm5
+	psrld	$16, %xmm5
+	pand	%xmm6, %xmm5
+	movdqa	.LCPI1_17(%rip), %xmm7
+	paddd	%xmm7, %xmm12
+	paddd	%xmm5, %xmm12
+	paddd	%xmm7, %xmm13
+	paddd	%xmm4, %xmm13
+	paddd	%xmm7, %xmm10
+	paddd	%xmm3, %xmm10
+	paddd	%xmm7, %xmm8
+	paddd	%xmm1, %xmm8
+	psrad	$16, %xmm8
+	psrad	$16, %xmm10
+	packssdw	%xmm10, %xmm8
+	psrad	$16, %xmm13
+	psrad	$16, %xmm12
+	packssdw	%xmm12, %xmm13
+	movdqu	%xmm13, (%r15,%rsi,2)
+	movdqu	%xmm8, 16(%r15,%rsi,2)
+	leaq	(%rax,%rdx,2), %rax
+	movdqa	96(%rsp), %xmm8
+	movdqa	%xmm8, %xmm1
+	psrld	$16, %xmm1
+	pand	%xmm6, %xmm1
+	movaps	%xmm0, %xmm3
 	psrld	$16, %xmm3
-	pand	%xmm0, %xmm3
-	por	%xmm3, %xmm5
-	por	%xmm12, %xmm5
-	pcmpgtd	%xmm2, %xmm15
-	pand	%xmm15, %xmm9
-	pandn	%xmm6, %xmm15
-	movdqa	144(%rsp), %xmm2
+	pand	%xmm6, %xmm3
+	movdqa	%xmm9, %xmm4
+	psrld	$16, %xmm4
+	pand	%xmm6, %xmm4
+	movdqa	208(%rsp), %xmm2
+	movdqa	%xmm2, %xmm5
+	psrld	$16, %xmm5
+	pand	%xmm6, %xmm5
+	paddd	%xmm7, %xmm2
+	paddd	%xmm5, %xmm2
+	paddd	%xmm7, %xmm9
+	paddd	%xmm4, %xmm9
+	paddd	%xmm7, %xmm0
+	paddd	%xmm3, %xmm0
+	paddd	%xmm7, %xmm8
+	paddd	%xmm1, %xmm8
+	psrad	$16, %xmm8
+	psrad	$16, %xmm0
+	packssdw	%xmm0, %xmm8
+	psrad	$16, %xmm9
+	psrad	$16, %xmm2
+	packssdw	%xmm2, %xmm9
+	movdqu	%xmm9, 16(%r15,%rax,2)
+	movdqu	%xmm8, (%r15,%rax,2)
+	jmp	.LBB1_238
+.LBB1_313:
+	movdqa	%xmm10, %xmm8
+	movdqa	.LCPI1_6(%rip), %xmm1
+	pand	%xmm1, %xmm8
+	movdqa	%xmm4, %xmm5
+	pand	%xmm1, %xmm5
+	movdqa	%xmm3, %xmm2
+	pand	%xmm1, %xmm2
+	movaps	%xmm10, 96(%rsp)
+	movaps	%xmm4, 224(%rsp)
+	movaps	%xmm3, 240(%rsp)
+	psrld	$13, %xmm3
+	movdqa	.LCPI1_8(%rip), %xmm1
+	pand	%xmm1, %xmm3
+	paddd	%xmm2, %xmm3
+	psrld	$13, %xmm4
+	pand	%xmm1, %xmm4
+	paddd	%xmm5, %xmm4
+	psrld	$13, %xmm10
+	pand	%xmm1, %xmm10
+	paddd	%xmm8, %xmm10
+	movdqa	%xmm2, %xmm1
+	movdqa	%xmm2, %xmm15
+	movdqa	%xmm5, 192(%rsp)
+	movdqa	%xmm8, 288(%rsp)
+	movdqa	.LCPI1_5(%rip), %xmm2
+	por	%xmm2, %xmm1
+	movdqa	%xmm1, %xmm13
+	movdqa	%xmm1, 304(%rsp)
+	movdqa	%xmm5, %xmm1
+	por	%xmm2, %xmm1
+	movdqa	%xmm1, 48(%rsp)
+	movaps	%xmm9, 128(%rsp)
+	movdqa	%xmm1, %xmm9
+	movdqa	.LCPI1_11(%rip), %xmm14
+	pcmpgtd	%xmm14, %xmm9
+	por	%xmm2, %xmm8
+	movdqa	%xmm8, %xmm7
+	pcmpgtd	%xmm14, %xmm7
+	movdqa	%xmm7, %xmm1
+	movdqa	.LCPI1_12(%rip), %xmm2
+	pandn	%xmm2, %xmm1
+	movdqa	.LCPI1_13(%rip), %xmm5
+	pand	%xmm5, %xmm7
+	por	%xmm1, %xmm7
+	movdqa	%xmm9, %xmm1
+	pandn	%xmm2, %xmm1
+	pand	%xmm5, %xmm9
+	por	%xmm1, %xmm9
+	movdqa	%xmm11, %xmm12
+	movdqa	%xmm13, %xmm11
+	pcmpgtd	%xmm14, %xmm11
+	movdqa	%xmm11, %xmm1
+	pandn	%xmm2, %xmm1
+	pand	%xmm5, %xmm11
+	movdqa	%xmm5, %xmm13
+	por	%xmm1, %xmm11
+	movdqa	%xmm6, %xmm5
+	pand	.LCPI1_6(%rip), %xmm5
+	movaps	%xmm6, 256(%rsp)
+	psrld	$13, %xmm6
+	pand	.LCPI1_8(%rip), %xmm6
+	paddd	%xmm5, %xmm6
+	movdqa	%xmm5, 272(%rsp)
+	por	.LCPI1_5(%rip), %xmm5
+	movdqa	%xmm5, %xmm1
+	pcmpgtd	%xmm14, %xmm1
+	movdqa	%xmm1, %xmm14
+	pandn	%xmm2, %xmm14
+	pand	%xmm13, %xmm1
+	por	%xmm14, %xmm1
+	paddd	%xmm12, %xmm10
+	psrld	$13, %xmm10
+	movaps	.LCPI1_10(%rip), %xmm14
+	movaps	288(%rsp), %xmm2
+	addps	%xmm14, %xmm2
+	movdqa	.LCPI1_15(%rip), %xmm14
+	pcmpgtd	%xmm8, %xmm14
+	andps	%xmm14, %xmm2
+	pandn	%xmm10, %xmm14
+	por	%xmm2, %xmm14
+	paddd	%xmm12, %xmm4
+	psrld	$13, %xmm4
+	movaps	192(%rsp), %xmm2
+	movaps	.LCPI1_10(%rip), %xmm13
+	addps	%xmm13, %xmm2
+	movdqa	.LCPI1_15(%rip), %xmm10
+	pcmpgtd	48(%rsp), %xmm10
+	andps	%xmm10, %xmm2
+	pandn	%xmm4, %xmm10
+	por	%xmm2, %xmm10
+	paddd	%xmm12, %xmm3
+	psrld	$13, %xmm3
+	addps	%xmm13, %xmm15
+	movdqa	.LCPI1_15(%rip), %xmm4
+	movdqa	304(%rsp), %xmm13
+	pcmpgtd	%xmm13, %xmm4
+	andps	%xmm4, %xmm15
+	pandn	%xmm3, %xmm4
+	por	%xmm15, %xmm4
+	paddd	%xmm12, %xmm6
+	psrld	$13, %xmm6
+	movaps	272(%rsp), %xmm2
+	addps	.LCPI1_10(%rip), %xmm2
+	movdqa	.LCPI1_15(%rip), %xmm3
+	pcmpgtd	%xmm5, %xmm3
+	andps	%xmm3, %xmm2
+	pandn	%xmm6, %xmm3
+	por	%xmm2, %xmm3
+	movdqa	.LCPI1_14(%rip), %xmm15
+	pcmpgtd	%xmm15, %xmm5
+	pand	%xmm5, %xmm1
+	pandn	%xmm3, %xmm5
+	movdqa	256(%rsp), %xmm2
 	psrld	$16, %xmm2
-	pand	%xmm0, %xmm2
-	por	%xmm2, %xmm9
-	por	%xmm15, %xmm9
+	movdqa	.LCPI1_7(%rip), %xmm3
+	pand	%xmm3, %xmm2
+	por	%xmm2, %xmm1
+	por	%xmm5, %xmm1
+	movaps	160(%rsp), %xmm12
+	pcmpgtd	%xmm15, %xmm13
+	pand	%xmm13, %xmm11
+	pandn	%xmm4, %xmm13
+	movdqa	240(%rsp), %xmm4
+	psrld	$16, %xmm4
+	pand	%xmm3, %xmm4
+	por	%xmm4, %xmm11
+	por	%xmm13, %xmm11
+	movdqa	48(%rsp), %xmm13
+	pcmpgtd	%xmm15, %xmm13
+	pand	%xmm13, %xmm9
+	pandn	%xmm10, %xmm13
+	movdqa	224(%rsp), %xmm4
+	psrld	$16, %xmm4
+	pand	%xmm3, %xmm4
+	por	%xmm4, %xmm9
+	por	%xmm13, %xmm9
+	pcmpgtd	%xmm15, %xmm8
+	pand	%xmm8, %xmm7
+	pandn	%xmm14, %xmm8
+	pxor	%xmm14, %xmm14
+	movdqa	96(%rsp), %xmm4
+	psrld	$16, %xmm4
+	pand	%xmm3, %xmm4
+	por	%xmm4, %xmm7
+	por	%xmm8, %xmm7
 	pslld	$16, %xmm1
 	psrad	$16, %xmm1
-	pslld	$16, %xmm13
-	psrad	$16, %xmm13
-	packssdw	%xmm13, %xmm1
-	movaps	.LCPI1_8(%rip), %xmm13
-	pslld	$16, %xmm5
-	psrad	$16, %xmm5
+	pslld	$16, %xmm11
+	psrad	$16, %xmm11
+	packssdw	%xmm11, %xmm1
 	pslld	$16, %xmm9
 	psrad	$16, %xmm9
-	packssdw	%xmm9, %xmm5
-	movaps	96(%rsp), %xmm6
-	movdqu	%xmm5, 32(%r13,%rax,2)
-	movdqu	%xmm1, 48(%r13,%rax,2)
-	jmp	.LBB1_303
-.LBB1_302:
+	pslld	$16, %xmm7
+	psrad	$16, %xmm7
+	packssdw	%xmm7, %xmm9
+	movaps	176(%rsp), %xmm7
+	movdqu	%xmm9, (%r15,%rax,2)
+	movaps	128(%rsp), %xmm9
+	movdqu	%xmm1, 16(%r15,%rax,2)
+	jmp	.LBB1_315
+.LBB1_314:
+	movaps	%xmm6, %xmm1
+	psrld	$16, %xmm1
+	movdqa	.LCPI1_8(%rip), %xmm11
+	pand	%xmm11, %xmm1
+	movaps	%xmm3, %xmm5
+	psrld	$16, %xmm5
+	pand	%xmm11, %xmm5
+	movaps	%xmm4, %xmm7
+	psrld	$16, %xmm7
+	pand	%xmm11, %xmm7
+	movaps	%xmm9, %xmm8
+	movaps	%xmm10, %xmm9
+	psrld	$16, %xmm9
+	pand	%xmm11, %xmm9
+	movdqa	.LCPI1_17(%rip), %xmm11
+	paddd	%xmm11, %xmm10
+	paddd	%xmm9, %xmm10
+	movaps	%xmm8, %xmm9
+	paddd	%xmm11, %xmm4
+	paddd	%xmm7, %xmm4
+	movaps	176(%rsp), %xmm7
+	paddd	%xmm11, %xmm3
+	paddd	%xmm5, %xmm3
+	movaps	160(%rsp), %xmm12
+	paddd	%xmm11, %xmm6
+	paddd	%xmm1, %xmm6
+	psrad	$16, %xmm6
+	psrad	$16, %xmm3
+	packssdw	%xmm3, %xmm6
+	psrad	$16, %xmm4
+	psrad	$16, %xmm10
+	packssdw	%xmm10, %xmm4
+	movdqu	%xmm4, (%r15,%rax,2)
+	movdqu	%xmm6, 16(%r15,%rax,2)
+.LBB1_315:
+	movaps	%xmm0, %xmm4
+	shufps	$17, %xmm9, %xmm4
+	movaps	%xmm9, %xmm1
+	unpckhpd	%xmm7, %xmm1
+	shufps	$34, %xmm1, %xmm4
+	shufps	$231, %xmm0, %xmm7
+	shufps	$255, %xmm9, %xmm0
+	shufps	$34, %xmm0, %xmm7
+	movaps	112(%rsp), %xmm2
+	movaps	%xmm2, %xmm0
+	unpcklps	%xmm12, %xmm0
+	movaps	%xmm2, %xmm1
+	movaps	80(%rsp), %xmm3
+	shufps	$197, %xmm3, %xmm1
+	shufps	$36, %xmm1, %xmm0
+	shufps	$85, %xmm12, %xmm3
+	movaps	%xmm12, %xmm1
+	unpckhpd	%xmm2, %xmm1
+	shufps	$34, %xmm1, %xmm3
+	cmpl	$1, %ecx
+	je	.LBB1_318
+	cmpl	$3, %ecx
+	jne	.LBB1_319
+	movups	%xmm4, 64(%r15,%rax,4)
+	movups	%xmm7, 80(%r15,%rax,4)
+	movups	%xmm0, 96(%r15,%rax,4)
+	movups	%xmm3, 112(%r15,%rax,4)
+	jmp	.LBB1_320
+.LBB1_318:
+	movaps	%xmm7, %xmm8
+	movaps	.LCPI1_6(%rip), %xmm10
+	andps	%xmm10, %xmm8
+	movaps	%xmm4, %xmm1
+	andps	%xmm10, %xmm1
+	movaps	%xmm3, %xmm9
+	andps	%xmm10, %xmm9
+	movaps	%xmm7, 96(%rsp)
+	movaps	%xmm4, 128(%rsp)
+	movaps	%xmm3, 176(%rsp)
+	psrld	$13, %xmm3
+	movdqa	.LCPI1_8(%rip), %xmm10
+	pand	%xmm10, %xmm3
+	paddd	%xmm9, %xmm3
+	psrld	$13, %xmm4
+	pand	%xmm10, %xmm4
+	paddd	%xmm1, %xmm4
+	psrld	$13, %xmm7
+	pand	%xmm10, %xmm7
+	paddd	%xmm8, %xmm7
+	movaps	%xmm9, 224(%rsp)
+	movaps	%xmm1, 240(%rsp)
+	movaps	%xmm8, 192(%rsp)
+	movdqa	%xmm7, %xmm13
+	movdqa	.LCPI1_5(%rip), %xmm6
+	por	%xmm6, %xmm9
+	movdqa	%xmm1, %xmm14
+	por	%xmm6, %xmm14
+	movdqa	%xmm14, 48(%rsp)
+	movdqa	.LCPI1_11(%rip), %xmm7
+	pcmpgtd	%xmm7, %xmm14
+	por	%xmm6, %xmm8
+	movdqa	%xmm8, %xmm15
+	pcmpgtd	%xmm7, %xmm15
+	movdqa	%xmm15, %xmm1
+	movdqa	.LCPI1_12(%rip), %xmm12
+	pandn	%xmm12, %xmm1
+	movdqa	.LCPI1_13(%rip), %xmm2
+	pand	%xmm2, %xmm15
+	por	%xmm1, %xmm15
+	movdqa	%xmm14, %xmm1
+	pandn	%xmm12, %xmm1
+	pand	%xmm2, %xmm14
+	por	%xmm1, %xmm14
+	movdqa	%xmm9, %xmm11
+	pcmpgtd	%xmm7, %xmm11
+	movdqa	%xmm11, %xmm1
+	pandn	%xmm12, %xmm1
+	pand	%xmm2, %xmm11
+	por	%xmm1, %xmm11
+	movdqa	%xmm0, %xmm5
+	pand	.LCPI1_6(%rip), %xmm5
+	movdqa	%xmm0, %xmm12
+	psrld	$13, %xmm0
+	pand	%xmm10, %xmm0
+	paddd	%xmm5, %xmm0
+	movdqa	%xmm5, %xmm10
+	por	%xmm6, %xmm5
+	movdqa	%xmm5, %xmm1
+	pcmpgtd	%xmm7, %xmm1
+	movdqa	%xmm1, %xmm7
+	pandn	.LCPI1_12(%rip), %xmm7
+	pand	%xmm2, %xmm1
+	por	%xmm7, %xmm1
+	movdqa	.LCPI1_9(%rip), %xmm7
+	paddd	%xmm7, %xmm13
+	psrld	$13, %xmm13
+	movaps	.LCPI1_10(%rip), %xmm7
+	movaps	192(%rsp), %xmm2
+	addps	%xmm7, %xmm2
+	movdqa	.LCPI1_15(%rip), %xmm7
+	pcmpgtd	%xmm8, %xmm7
+	andps	%xmm7, %xmm2
+	pandn	%xmm13, %xmm7
+	por	%xmm2, %xmm7
+	movdqa	.LCPI1_9(%rip), %xmm2
+	paddd	%xmm2, %xmm4
+	psrld	$13, %xmm4
+	movaps	240(%rsp), %xmm2
+	movaps	.LCPI1_10(%rip), %xmm6
+	addps	%xmm6, %xmm2
+	movdqa	.LCPI1_15(%rip), %xmm13
+	pcmpgtd	48(%rsp), %xmm13
+	andps	%xmm13, %xmm2
+	pandn	%xmm4, %xmm13
+	por	%xmm2, %xmm13
+	paddd	.LCPI1_9(%rip), %xmm3
+	psrld	$13, %xmm3
+	movaps	224(%rsp), %xmm2
+	addps	%xmm6, %xmm2
+	movdqa	.LCPI1_15(%rip), %xmm6
+	movdqa	%xmm6, %xmm4
+	pcmpgtd	%xmm9, %xmm4
+	andps	%xmm4, %xmm2
+	pandn	%xmm3, %xmm4
+	por	%xmm2, %xmm4
+	paddd	.LCPI1_9(%rip), %xmm0
+	psrld	$13, %xmm0
+	addps	.LCPI1_10(%rip), %xmm10
+	pcmpgtd	%xmm5, %xmm6
+	andps	%xmm6, %xmm10
+	pandn	%xmm0, %xmm6
+	por	%xmm10, %xmm6
+	movdqa	.LCPI1_14(%rip), %xmm10
+	pcmpgtd	%xmm10, %xmm5
+	pand	%xmm5, %xmm1
+	pandn	%xmm6, %xmm5
+	psrld	$16, %xmm12
+	movdqa	.LCPI1_7(%rip), %xmm0
+	pand	%xmm0, %xmm12
+	por	%xmm12, %xmm1
+	por	%xmm5, %xmm1
+	movaps	160(%rsp), %xmm12
+	pcmpgtd	%xmm10, %xmm9
+	pand	%xmm9, %xmm11
+	pandn	%xmm4, %xmm9
+	movdqa	176(%rsp), %xmm3
+	psrld	$16, %xmm3
+	pand	%xmm0, %xmm3
+	por	%xmm3, %xmm11
+	por	%xmm9, %xmm11
+	movdqa	48(%rsp), %xmm6
+	pcmpgtd	%xmm10, %xmm6
+	pand	%xmm6, %xmm14
+	pandn	%xmm13, %xmm6
+	movdqa	128(%rsp), %xmm3
+	psrld	$16, %xmm3
+	pand	%xmm0, %xmm3
+	por	%xmm3, %xmm14
+	por	%xmm6, %xmm14
+	pcmpgtd	%xmm10, %xmm8
+	pand	%xmm8, %xmm15
+	pandn	%xmm7, %xmm8
+	movdqa	96(%rsp), %xmm3
+	psrld	$16, %xmm3
+	pand	%xmm0, %xmm3
+	por	%xmm3, %xmm15
+	por	%xmm8, %xmm15
+	pslld	$16, %xmm1
+	psrad	$16, %xmm1
+	pslld	$16, %xmm11
+	psrad	$16, %xmm11
+	packssdw	%xmm11, %xmm1
+	pslld	$16, %xmm14
+	psrad	$16, %xmm14
+	pslld	$16, %xmm15
+	psrad	$16, %xmm15
+	packssdw	%xmm15, %xmm14
+	movdqu	%xmm14, 32(%r15,%rax,2)
+	pxor	%xmm14, %xmm14
+	movdqu	%xmm1, 48(%r15,%rax,2)
+	jmp	.LBB1_320
+.LBB1_319:
 	movaps	%xmm0, %xmm1
 	psrld	$16, %xmm1
-	pand	%xmm13, %xmm1
-	movaps	%xmm7, %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm13, %xmm2
-	movaps	%xmm5, %xmm3
-	movaps	%xmm4, %xmm5
+	movdqa	.LCPI1_8(%rip), %xmm10
+	pand	%xmm10, %xmm1
+	movaps	%xmm3, %xmm5
 	psrld	$16, %xmm5
-	pand	%xmm13, %xmm5
-	movaps	%xmm3, %xmm6
-	psrld	$16, %xmm6
-	pand	%xmm13, %xmm6
-	movdqa	.LCPI1_17(%rip), %xmm9
-	paddd	%xmm9, %xmm3
-	paddd	%xmm6, %xmm3
-	paddd	%xmm9, %xmm4
-	paddd	%xmm5, %xmm4
-	paddd	%xmm9, %xmm7
-	paddd	%xmm2, %xmm7
-	paddd	%xmm9, %xmm0
-	movaps	96(%rsp), %xmm6
+	pand	%xmm10, %xmm5
+	movaps	%xmm7, %xmm8
+	movaps	%xmm4, %xmm7
+	psrld	$16, %xmm7
+	pand	%xmm10, %xmm7
+	movaps	%xmm8, %xmm9
+	psrld	$16, %xmm9
+	pand	%xmm10, %xmm9
+	movdqa	.LCPI1_17(%rip), %xmm10
+	paddd	%xmm10, %xmm8
+	paddd	%xmm9, %xmm8
+	paddd	%xmm10, %xmm4
+	paddd	%xmm7, %xmm4
+	paddd	%xmm10, %xmm3
+	paddd	%xmm5, %xmm3
+	paddd	%xmm10, %xmm0
 	paddd	%xmm1, %xmm0
 	psrad	$16, %xmm0
-	psrad	$16, %xmm7
-	packssdw	%xmm7, %xmm0
-	psrad	$16, %xmm4
 	psrad	$16, %xmm3
-	packssdw	%xmm3, %xmm4
-	movdqu	%xmm4, 32(%r13,%rax,2)
-	movdqu	%xmm0, 48(%r13,%rax,2)
-.LBB1_303:
-	movaps	(%rsp), %xmm3
-	movaps	48(%rsp), %xmm0
-	movaps	16(%rsp), %xmm8
-	shufps	$35, %xmm6, %xmm8
-	shufps	$255, %xmm0, %xmm6
-	shufps	$34, %xmm6, %xmm8
-	movaps	80(%rsp), %xmm5
-	movaps	%xmm5, %xmm2
-	unpcklps	%xmm3, %xmm2
+	packssdw	%xmm3, %xmm0
+	psrad	$16, %xmm4
+	psrad	$16, %xmm8
+	packssdw	%xmm8, %xmm4
+	movdqu	%xmm4, 32(%r15,%rax,2)
+	movdqu	%xmm0, 48(%r15,%rax,2)
+.LBB1_320:
+	movaps	144(%rsp), %xmm3
+	movaps	80(%rsp), %xmm0
+	movaps	112(%rsp), %xmm2
+	shufps	$35, %xmm0, %xmm2
+	shufps	$255, %xmm12, %xmm0
+	shufps	$34, %xmm0, %xmm2
+	movaps	64(%rsp), %xmm5
+	movaps	%xmm5, %xmm9
+	unpcklps	%xmm3, %xmm9
 	movaps	%xmm5, %xmm0
-	movaps	112(%rsp), %xmm4
+	movaps	208(%rsp), %xmm4
 	shufps	$197, %xmm4, %xmm0
-	shufps	$36, %xmm0, %xmm2
+	shufps	$36, %xmm0, %xmm9
 	movaps	%xmm4, %xmm0
 	shufps	$85, %xmm3, %xmm0
 	movaps	%xmm3, %xmm1
@@ -16494,114 +16732,112 @@ run_convert:
 	shufps	$231, %xmm4, %xmm5
 	shufps	$255, %xmm3, %xmm4
 	shufps	$34, %xmm4, %xmm5
-	movaps	%xmm5, %xmm12
+	movaps	%xmm5, %xmm8
 	testl	%ecx, %ecx
-	je	.LBB1_308
+	je	.LBB1_325
 	cmpl	$1, %ecx
-	je	.LBB1_307
+	movdqa	.LCPI1_9(%rip), %xmm11
+	je	.LBB1_324
 	cmpl	$3, %ecx
-	movaps	.LCPI1_6(%rip), %xmm15
-	jne	.LBB1_309
-	movups	%xmm8, 128(%r13,%rax,4)
-	movups	%xmm2, 144(%r13,%rax,4)
-	movups	%xmm0, 160(%r13,%rax,4)
-	movups	%xmm12, 176(%r13,%rax,4)
+	jne	.LBB1_326
+	movups	%xmm2, 128(%r15,%rax,4)
+	movups	%xmm9, 144(%r15,%rax,4)
+	movups	%xmm0, 160(%r15,%rax,4)
+	movups	%xmm8, 176(%r15,%rax,4)
 	jmp	.LBB1_238
-.LBB1_307:
+.LBB1_324:
+	movaps	%xmm9, %xmm15
+	movaps	.LCPI1_6(%rip), %xmm4
+	andps	%xmm4, %xmm15
+	movdqa	%xmm2, %xmm6
 	movaps	%xmm2, %xmm5
-	movaps	.LCPI1_6(%rip), %xmm1
-	andps	%xmm1, %xmm5
-	movaps	%xmm8, %xmm15
-	andps	%xmm1, %xmm15
-	movaps	%xmm12, %xmm6
-	andps	%xmm1, %xmm6
-	movaps	%xmm1, %xmm14
-	movaps	%xmm2, (%rsp)
-	movaps	%xmm8, 48(%rsp)
-	movaps	%xmm12, 16(%rsp)
-	psrld	$13, %xmm12
-	pand	%xmm13, %xmm12
-	paddd	%xmm6, %xmm12
-	movdqa	%xmm12, 80(%rsp)
+	andps	%xmm4, %xmm5
+	movaps	%xmm8, %xmm7
+	andps	%xmm4, %xmm7
+	movaps	%xmm9, 80(%rsp)
+	movaps	%xmm2, 48(%rsp)
+	movaps	%xmm8, 96(%rsp)
 	psrld	$13, %xmm8
-	pand	%xmm13, %xmm8
-	paddd	%xmm15, %xmm8
-	psrld	$13, %xmm2
-	pand	%xmm13, %xmm2
-	paddd	%xmm5, %xmm2
-	movaps	%xmm6, 32(%rsp)
-	movaps	%xmm15, 64(%rsp)
-	movaps	%xmm5, %xmm7
+	movdqa	.LCPI1_8(%rip), %xmm4
+	pand	%xmm4, %xmm8
+	paddd	%xmm7, %xmm8
+	psrld	$13, %xmm6
+	pand	%xmm4, %xmm6
+	paddd	%xmm5, %xmm6
+	psrld	$13, %xmm9
+	pand	%xmm4, %xmm9
+	paddd	%xmm15, %xmm9
+	movaps	%xmm7, 128(%rsp)
+	movaps	%xmm5, 64(%rsp)
+	movaps	%xmm15, %xmm14
 	movdqa	.LCPI1_5(%rip), %xmm1
-	por	%xmm1, %xmm6
-	por	%xmm1, %xmm15
-	movdqa	%xmm15, %xmm9
-	movdqa	.LCPI1_11(%rip), %xmm3
-	pcmpgtd	%xmm3, %xmm9
+	por	%xmm1, %xmm7
 	por	%xmm1, %xmm5
 	movdqa	%xmm5, %xmm10
+	movdqa	.LCPI1_11(%rip), %xmm3
 	pcmpgtd	%xmm3, %xmm10
-	movdqa	%xmm10, %xmm1
-	movdqa	.LCPI1_12(%rip), %xmm12
-	pandn	%xmm12, %xmm1
-	movdqa	.LCPI1_13(%rip), %xmm4
-	pand	%xmm4, %xmm10
-	por	%xmm1, %xmm10
-	movdqa	%xmm9, %xmm1
-	pandn	%xmm12, %xmm1
-	pand	%xmm4, %xmm9
-	por	%xmm1, %xmm9
-	movdqa	%xmm6, %xmm11
+	por	%xmm1, %xmm15
+	movdqa	%xmm15, %xmm11
 	pcmpgtd	%xmm3, %xmm11
 	movdqa	%xmm11, %xmm1
-	pandn	%xmm12, %xmm1
-	pand	%xmm4, %xmm11
+	movdqa	.LCPI1_12(%rip), %xmm13
+	pandn	%xmm13, %xmm1
+	movdqa	.LCPI1_13(%rip), %xmm2
+	pand	%xmm2, %xmm11
 	por	%xmm1, %xmm11
-	movaps	%xmm0, %xmm13
-	andps	%xmm14, %xmm13
-	movdqa	%xmm0, %xmm14
+	movdqa	%xmm10, %xmm1
+	pandn	%xmm13, %xmm1
+	pand	%xmm2, %xmm10
+	por	%xmm1, %xmm10
+	movdqa	%xmm7, %xmm12
+	pcmpgtd	%xmm3, %xmm12
+	movdqa	%xmm12, %xmm1
+	pandn	%xmm13, %xmm1
+	pand	%xmm2, %xmm12
+	por	%xmm1, %xmm12
+	movdqa	%xmm0, %xmm13
+	pand	.LCPI1_6(%rip), %xmm13
+	movaps	%xmm0, 112(%rsp)
 	psrld	$13, %xmm0
-	pand	.LCPI1_8(%rip), %xmm0
+	pand	%xmm4, %xmm0
 	paddd	%xmm13, %xmm0
-	movaps	%xmm13, %xmm4
+	movdqa	%xmm13, %xmm4
 	por	.LCPI1_5(%rip), %xmm13
 	movdqa	%xmm13, %xmm1
 	pcmpgtd	%xmm3, %xmm1
 	movdqa	%xmm1, %xmm3
-	pandn	%xmm12, %xmm3
-	pand	.LCPI1_13(%rip), %xmm1
+	pandn	.LCPI1_12(%rip), %xmm3
+	pand	%xmm2, %xmm1
 	por	%xmm3, %xmm1
-	paddd	.LCPI1_9(%rip), %xmm2
-	psrld	$13, %xmm2
+	paddd	.LCPI1_9(%rip), %xmm9
+	psrld	$13, %xmm9
 	movaps	.LCPI1_10(%rip), %xmm3
-	addps	%xmm3, %xmm7
-	movdqa	.LCPI1_15(%rip), %xmm12
-	movdqa	%xmm12, %xmm3
-	pcmpgtd	%xmm5, %xmm3
-	andps	%xmm3, %xmm7
-	pandn	%xmm2, %xmm3
-	por	%xmm7, %xmm3
+	addps	%xmm3, %xmm14
+	movdqa	.LCPI1_15(%rip), %xmm3
+	pcmpgtd	%xmm15, %xmm3
+	andps	%xmm3, %xmm14
+	pandn	%xmm9, %xmm3
+	por	%xmm14, %xmm3
+	xorps	%xmm14, %xmm14
+	paddd	.LCPI1_9(%rip), %xmm6
+	psrld	$13, %xmm6
+	movaps	64(%rsp), %xmm9
+	movaps	.LCPI1_10(%rip), %xmm2
+	addps	%xmm2, %xmm9
+	movdqa	.LCPI1_15(%rip), %xmm2
+	pcmpgtd	%xmm5, %xmm2
+	andps	%xmm2, %xmm9
+	pandn	%xmm6, %xmm2
+	por	%xmm9, %xmm2
 	paddd	.LCPI1_9(%rip), %xmm8
 	psrld	$13, %xmm8
-	movaps	64(%rsp), %xmm7
-	movaps	.LCPI1_10(%rip), %xmm2
-	addps	%xmm2, %xmm7
-	movdqa	%xmm12, %xmm2
-	pcmpgtd	%xmm15, %xmm2
-	andps	%xmm2, %xmm7
-	pandn	%xmm8, %xmm2
-	por	%xmm7, %xmm2
-	movdqa	80(%rsp), %xmm7
-	paddd	.LCPI1_9(%rip), %xmm7
-	psrld	$13, %xmm7
-	movdqa	%xmm7, %xmm12
-	movaps	32(%rsp), %xmm8
-	addps	.LCPI1_10(%rip), %xmm8
-	movdqa	.LCPI1_15(%rip), %xmm7
-	pcmpgtd	%xmm6, %xmm7
-	andps	%xmm7, %xmm8
-	pandn	%xmm12, %xmm7
-	por	%xmm8, %xmm7
+	movaps	128(%rsp), %xmm9
+	addps	.LCPI1_10(%rip), %xmm9
+	movdqa	.LCPI1_15(%rip), %xmm6
+	pcmpgtd	%xmm7, %xmm6
+	andps	%xmm6, %xmm9
+	pandn	%xmm8, %xmm6
+	por	%xmm9, %xmm6
 	paddd	.LCPI1_9(%rip), %xmm0
 	psrld	$13, %xmm0
 	addps	.LCPI1_10(%rip), %xmm4
@@ -16614,135 +16850,135 @@ run_convert:
 	pcmpgtd	%xmm4, %xmm13
 	pand	%xmm13, %xmm1
 	pandn	%xmm8, %xmm13
-	psrld	$16, %xmm14
+	movdqa	112(%rsp), %xmm8
+	psrld	$16, %xmm8
 	movdqa	.LCPI1_7(%rip), %xmm0
-	pand	%xmm0, %xmm14
-	por	%xmm14, %xmm1
-	pxor	%xmm14, %xmm14
+	pand	%xmm0, %xmm8
+	por	%xmm8, %xmm1
 	por	%xmm13, %xmm1
-	movaps	.LCPI1_8(%rip), %xmm13
-	pcmpgtd	%xmm4, %xmm6
-	pand	%xmm6, %xmm11
-	pandn	%xmm7, %xmm6
-	movdqa	16(%rsp), %xmm7
-	psrld	$16, %xmm7
-	pand	%xmm0, %xmm7
-	por	%xmm7, %xmm11
-	por	%xmm6, %xmm11
-	pcmpgtd	%xmm4, %xmm15
-	pand	%xmm15, %xmm9
-	pandn	%xmm2, %xmm15
-	movdqa	48(%rsp), %xmm2
-	psrld	$16, %xmm2
-	pand	%xmm0, %xmm2
-	por	%xmm2, %xmm9
-	por	%xmm15, %xmm9
-	movaps	.LCPI1_6(%rip), %xmm15
+	pcmpgtd	%xmm4, %xmm7
+	pand	%xmm7, %xmm12
+	pandn	%xmm6, %xmm7
+	movdqa	96(%rsp), %xmm6
+	psrld	$16, %xmm6
+	pand	%xmm0, %xmm6
+	por	%xmm6, %xmm12
+	por	%xmm7, %xmm12
 	pcmpgtd	%xmm4, %xmm5
 	pand	%xmm5, %xmm10
-	pandn	%xmm3, %xmm5
-	movdqa	(%rsp), %xmm2
+	pandn	%xmm2, %xmm5
+	movdqa	48(%rsp), %xmm2
 	psrld	$16, %xmm2
 	pand	%xmm0, %xmm2
 	por	%xmm2, %xmm10
 	por	%xmm5, %xmm10
+	pcmpgtd	%xmm4, %xmm15
+	pand	%xmm15, %xmm11
+	pandn	%xmm3, %xmm15
+	movdqa	80(%rsp), %xmm2
+	psrld	$16, %xmm2
+	pand	%xmm0, %xmm2
+	por	%xmm2, %xmm11
+	por	%xmm15, %xmm11
 	pslld	$16, %xmm1
 	psrad	$16, %xmm1
-	pslld	$16, %xmm11
-	psrad	$16, %xmm11
-	packssdw	%xmm11, %xmm1
-	pslld	$16, %xmm9
-	psrad	$16, %xmm9
+	pslld	$16, %xmm12
+	psrad	$16, %xmm12
+	packssdw	%xmm12, %xmm1
 	pslld	$16, %xmm10
 	psrad	$16, %xmm10
-	packssdw	%xmm10, %xmm9
-	movdqu	%xmm9, 64(%r13,%rax,2)
-	movdqu	%xmm1, 80(%r13,%rax,2)
+	pslld	$16, %xmm11
+	psrad	$16, %xmm11
+	packssdw	%xmm11, %xmm10
+	movdqa	.LCPI1_9(%rip), %xmm11
+	movdqu	%xmm10, 64(%r15,%rax,2)
+	movdqu	%xmm1, 80(%r15,%rax,2)
 	jmp	.LBB1_238
-.LBB1_308:
-	movaps	.LCPI1_10(%rip), %xmm11
-	addps	%xmm11, %xmm8
-	addps	%xmm11, %xmm2
-	addps	%xmm11, %xmm0
-	addps	%xmm11, %xmm12
-	cvttps2dq	%xmm12, %xmm1
+.LBB1_325:
+	movaps	.LCPI1_10(%rip), %xmm1
+	addps	%xmm1, %xmm2
+	addps	%xmm1, %xmm9
+	addps	%xmm1, %xmm0
+	addps	%xmm1, %xmm8
+	cvttps2dq	%xmm8, %xmm1
 	cvttps2dq	%xmm0, %xmm0
-	cvttps2dq	%xmm2, %xmm2
-	cvttps2dq	%xmm8, %xmm3
+	cvttps2dq	%xmm9, %xmm5
+	cvttps2dq	%xmm2, %xmm3
 	movdqa	.LCPI1_16(%rip), %xmm4
 	pand	%xmm4, %xmm3
-	pand	%xmm4, %xmm2
-	packuswb	%xmm2, %xmm3
+	pand	%xmm4, %xmm5
+	packuswb	%xmm5, %xmm3
 	pand	%xmm4, %xmm0
 	pand	%xmm4, %xmm1
 	packuswb	%xmm1, %xmm0
 	packuswb	%xmm0, %xmm3
-	movdqu	%xmm3, 32(%r13,%rax)
-	movaps	.LCPI1_6(%rip), %xmm15
+	movdqu	%xmm3, 32(%r15,%rax)
+	movdqa	.LCPI1_9(%rip), %xmm11
 	jmp	.LBB1_238
-.LBB1_309:
+.LBB1_326:
 	movaps	%xmm0, %xmm1
 	psrld	$16, %xmm1
-	pand	%xmm13, %xmm1
-	movaps	%xmm12, %xmm7
-	movaps	%xmm12, %xmm3
+	movdqa	.LCPI1_8(%rip), %xmm7
+	pand	%xmm7, %xmm1
+	movaps	%xmm8, %xmm6
+	movaps	%xmm8, %xmm3
 	psrld	$16, %xmm3
-	pand	%xmm13, %xmm3
-	movaps	%xmm8, %xmm4
+	pand	%xmm7, %xmm3
+	movaps	%xmm2, %xmm4
 	psrld	$16, %xmm4
-	pand	%xmm13, %xmm4
-	movaps	%xmm2, %xmm5
+	pand	%xmm7, %xmm4
+	movaps	%xmm9, %xmm5
 	psrld	$16, %xmm5
-	pand	%xmm13, %xmm5
-	movdqa	.LCPI1_17(%rip), %xmm6
-	paddd	%xmm6, %xmm2
-	paddd	%xmm5, %xmm2
-	paddd	%xmm6, %xmm8
-	paddd	%xmm4, %xmm8
-	paddd	%xmm6, %xmm7
-	paddd	%xmm3, %xmm7
-	paddd	%xmm6, %xmm0
+	pand	%xmm7, %xmm5
+	movdqa	.LCPI1_17(%rip), %xmm7
+	paddd	%xmm7, %xmm9
+	paddd	%xmm5, %xmm9
+	paddd	%xmm7, %xmm2
+	paddd	%xmm4, %xmm2
+	paddd	%xmm7, %xmm6
+	paddd	%xmm3, %xmm6
+	paddd	%xmm7, %xmm0
 	paddd	%xmm1, %xmm0
 	psrad	$16, %xmm0
-	psrad	$16, %xmm7
-	packssdw	%xmm7, %xmm0
-	psrad	$16, %xmm8
+	psrad	$16, %xmm6
+	packssdw	%xmm6, %xmm0
 	psrad	$16, %xmm2
-	packssdw	%xmm2, %xmm8
-	movdqu	%xmm8, 64(%r13,%rax,2)
-	movdqu	%xmm0, 80(%r13,%rax,2)
+	psrad	$16, %xmm9
+	packssdw	%xmm9, %xmm2
+	movdqu	%xmm2, 64(%r15,%rax,2)
+	movdqu	%xmm0, 80(%r15,%rax,2)
 	jmp	.LBB1_238
 	.p2align	4, 0x90
-.LBB1_310:
-	movl	360(%rsp), %eax
-	cmpl	%eax, 364(%rsp)
-	jg	.LBB1_24
-	incq	%r11
-	addq	$64, 720(%rsp)
-	cmpq	1632(%rsp), %r11
+.LBB1_327:
+	cmpl	412(%rsp), %ebx
+	movq	512(%rsp), %rcx
+	jg	.LBB1_26
+	incq	%rcx
+	addq	$64, 848(%rsp)
+	cmpq	1672(%rsp), %rcx
 	jb	.LBB1_199
-	jmp	.LBB1_24
+	jmp	.LBB1_26
 	.p2align	4, 0x90
-.LBB1_312:
-	leaq	133568(%rsp), %rax
+.LBB1_329:
+	leaq	133632(%rsp), %rax
 	xorl	%ecx, %ecx
-	jmp	.LBB1_314
+	jmp	.LBB1_331
 	.p2align	4, 0x90
-.LBB1_313:
+.LBB1_330:
 	leaq	1(%rcx), %rdx
 	addq	$40960, %rax
 	cmpq	$1, %rcx
 	movq	%rdx, %rcx
 	ja	.LBB1_197
-.LBB1_314:
-	movslq	1520(%rsp,%rcx,4), %rdx
-	cmpl	1176(%rsp), %edx
-	jge	.LBB1_313
+.LBB1_331:
+	movslq	1568(%rsp,%rcx,4), %rdx
+	cmpl	%edi, %edx
+	jge	.LBB1_330
 	movq	%rdx, %rsi
 	shlq	$6, %rsi
 	addq	%rax, %rsi
 	.p2align	4, 0x90
-.LBB1_316:
+.LBB1_333:
 	movaps	-512(%rsi), %xmm8
 	movaps	-496(%rsi), %xmm0
 	movaps	-480(%rsi), %xmm6
@@ -16753,24 +16989,24 @@ run_convert:
 	movaps	-448(%rsi), %xmm4
 	movaps	%xmm4, %xmm5
 	shufps	$136, %xmm3, %xmm5
-	movaps	%xmm5, 432(%rsp)
+	movaps	%xmm5, 480(%rsp)
 	movaps	%xmm7, %xmm5
 	shufps	$136, %xmm2, %xmm5
-	movaps	%xmm5, 544(%rsp)
+	movaps	%xmm5, 640(%rsp)
 	movaps	%xmm6, %xmm5
 	shufps	$136, %xmm1, %xmm5
-	movaps	%xmm5, 160(%rsp)
+	movaps	%xmm5, 208(%rsp)
 	movaps	%xmm8, %xmm5
 	shufps	$136, %xmm0, %xmm5
-	movaps	%xmm5, 48(%rsp)
+	movaps	%xmm5, 80(%rsp)
 	shufps	$221, %xmm3, %xmm4
-	movaps	%xmm4, 688(%rsp)
+	movaps	%xmm4, 736(%rsp)
 	shufps	$221, %xmm2, %xmm7
-	movaps	%xmm7, 320(%rsp)
+	movaps	%xmm7, 304(%rsp)
 	shufps	$221, %xmm0, %xmm8
-	movaps	%xmm8, 96(%rsp)
+	movaps	%xmm8, 144(%rsp)
 	shufps	$221, %xmm1, %xmm6
-	movaps	%xmm6, 256(%rsp)
+	movaps	%xmm6, 288(%rsp)
 	movaps	-368(%rsi), %xmm0
 	movaps	-384(%rsi), %xmm5
 	movaps	-336(%rsi), %xmm1
@@ -16780,39 +17016,39 @@ run_convert:
 	movaps	-272(%rsi), %xmm3
 	movaps	%xmm5, %xmm7
 	shufps	$136, %xmm0, %xmm7
-	movaps	%xmm7, 128(%rsp)
+	movaps	%xmm7, 176(%rsp)
 	shufps	$221, %xmm0, %xmm5
-	movaps	%xmm5, 144(%rsp)
+	movaps	%xmm5, 160(%rsp)
 	movaps	%xmm6, %xmm0
 	shufps	$136, %xmm1, %xmm0
-	movaps	%xmm0, 224(%rsp)
+	movaps	%xmm0, 192(%rsp)
 	shufps	$221, %xmm1, %xmm6
-	movaps	%xmm6, 368(%rsp)
+	movaps	%xmm6, 416(%rsp)
 	movaps	%xmm4, %xmm0
 	shufps	$136, %xmm2, %xmm0
-	movaps	%xmm0, 464(%rsp)
+	movaps	%xmm0, 544(%rsp)
 	shufps	$221, %xmm2, %xmm4
-	movaps	%xmm4, 880(%rsp)
+	movaps	%xmm4, 896(%rsp)
 	movaps	-288(%rsi), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 192(%rsp)
+	movaps	%xmm1, 256(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 304(%rsp)
+	movaps	%xmm0, 352(%rsp)
 	movaps	-240(%rsi), %xmm1
 	movaps	-256(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 16(%rsp)
+	movaps	%xmm2, 48(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, (%rsp)
+	movaps	%xmm0, 320(%rsp)
 	movaps	-208(%rsi), %xmm1
 	movaps	-224(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 288(%rsp)
+	movaps	%xmm2, 272(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 640(%rsp)
+	movaps	%xmm0, 592(%rsp)
 	movaps	-176(%rsi), %xmm1
 	movaps	-192(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
@@ -16824,54 +17060,54 @@ run_convert:
 	movaps	-160(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 576(%rsp)
+	movaps	%xmm2, 672(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 848(%rsp)
+	movaps	%xmm0, 752(%rsp)
 	movaps	-112(%rsi), %xmm1
 	movaps	-128(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 208(%rsp)
+	movaps	%xmm2, 240(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 176(%rsp)
+	movaps	%xmm0, 224(%rsp)
 	movaps	-80(%rsi), %xmm1
 	movaps	-96(%rsi), %xmm0
 	movaps	%xmm0, %xmm11
 	shufps	$136, %xmm1, %xmm11
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 752(%rsp)
+	movaps	%xmm0, 928(%rsp)
 	movaps	-48(%rsi), %xmm1
 	movaps	-64(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 528(%rsp)
+	movaps	%xmm2, 624(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 448(%rsp)
+	movaps	%xmm0, 528(%rsp)
 	movaps	-16(%rsi), %xmm1
 	movaps	-32(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 672(%rsp)
+	movaps	%xmm2, 784(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 720(%rsp)
+	movaps	%xmm0, 880(%rsp)
 	movaps	80(%rsi), %xmm1
 	movaps	64(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 416(%rsp)
+	movaps	%xmm2, 768(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 560(%rsp)
+	movaps	%xmm0, 656(%rsp)
 	movaps	112(%rsi), %xmm1
 	movaps	96(%rsi), %xmm0
 	movaps	%xmm0, %xmm10
 	shufps	$136, %xmm1, %xmm10
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1072(%rsp)
+	movaps	%xmm0, 864(%rsp)
 	movaps	16(%rsi), %xmm1
 	movaps	(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 32(%rsp)
+	movaps	%xmm2, 96(%rsp)
 	shufps	$221, %xmm1, %xmm0
 	movaps	%xmm0, 112(%rsp)
 	movaps	48(%rsi), %xmm1
@@ -16879,66 +17115,66 @@ run_convert:
 	movaps	%xmm0, %xmm14
 	shufps	$136, %xmm1, %xmm14
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1056(%rsp)
+	movaps	%xmm0, 848(%rsp)
 	movaps	144(%rsi), %xmm1
 	movaps	128(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 240(%rsp)
+	movaps	%xmm2, 368(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 384(%rsp)
+	movaps	%xmm0, 432(%rsp)
 	movaps	176(%rsi), %xmm1
 	movaps	160(%rsi), %xmm0
 	movaps	%xmm0, %xmm7
 	shufps	$136, %xmm1, %xmm7
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 1040(%rsp)
+	movaps	%xmm0, 1136(%rsp)
 	movaps	208(%rsi), %xmm1
 	movaps	192(%rsi), %xmm0
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 784(%rsp)
+	movaps	%xmm2, 496(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 624(%rsp)
+	movaps	%xmm0, 576(%rsp)
 	movaps	240(%rsi), %xmm4
 	movaps	224(%rsi), %xmm0
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm4, %xmm6
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 1024(%rsp)
+	movaps	%xmm0, 1120(%rsp)
 	movaps	336(%rsi), %xmm4
 	movaps	320(%rsi), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 768(%rsp)
+	movaps	%xmm1, 704(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 832(%rsp)
+	movaps	%xmm0, 960(%rsp)
 	movaps	368(%rsi), %xmm4
 	movaps	352(%rsi), %xmm0
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm4, %xmm12
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 1008(%rsp)
+	movaps	%xmm0, 1104(%rsp)
 	movaps	272(%rsi), %xmm4
 	movaps	256(%rsi), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 64(%rsp)
+	movaps	%xmm1, 128(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 80(%rsp)
+	movaps	%xmm0, 64(%rsp)
 	movaps	304(%rsi), %xmm4
 	movaps	288(%rsi), %xmm0
 	movaps	%xmm0, %xmm9
 	shufps	$136, %xmm4, %xmm9
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 992(%rsp)
+	movaps	%xmm0, 1088(%rsp)
 	movaps	464(%rsi), %xmm4
 	movaps	448(%rsi), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 816(%rsp)
+	movaps	%xmm1, 944(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 736(%rsp)
+	movaps	%xmm0, 912(%rsp)
 	movaps	496(%rsi), %xmm4
 	movaps	480(%rsi), %xmm15
 	movaps	%xmm15, %xmm13
@@ -16948,192 +17184,192 @@ run_convert:
 	movaps	384(%rsi), %xmm0
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm4, %xmm1
-	movaps	%xmm1, 480(%rsp)
+	movaps	%xmm1, 448(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 592(%rsp)
+	movaps	%xmm0, 688(%rsp)
 	movaps	432(%rsi), %xmm0
 	movaps	416(%rsi), %xmm8
 	movaps	%xmm8, %xmm5
 	shufps	$136, %xmm0, %xmm5
 	shufps	$221, %xmm0, %xmm8
-	movaps	544(%rsp), %xmm1
+	movaps	640(%rsp), %xmm1
 	movaps	%xmm1, -464(%rsi)
-	movaps	432(%rsp), %xmm0
+	movaps	480(%rsp), %xmm0
 	movaps	%xmm0, -480(%rsi)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 912(%rsp)
+	movaps	%xmm2, 1008(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 432(%rsp)
-	movaps	48(%rsp), %xmm3
+	movaps	%xmm0, 480(%rsp)
+	movaps	80(%rsp), %xmm3
 	movaps	%xmm3, -512(%rsi)
-	movaps	160(%rsp), %xmm4
+	movaps	208(%rsp), %xmm4
 	movaps	%xmm4, -496(%rsi)
-	movaps	128(%rsp), %xmm1
+	movaps	176(%rsp), %xmm1
 	movaps	%xmm1, -448(%rsi)
-	movaps	224(%rsp), %xmm2
+	movaps	192(%rsp), %xmm2
 	movaps	%xmm2, -432(%rsi)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm2, %xmm0
-	movaps	%xmm0, 544(%rsp)
+	movaps	%xmm0, 640(%rsp)
 	shufps	$221, %xmm2, %xmm1
-	movaps	%xmm1, 128(%rsp)
-	movaps	464(%rsp), %xmm0
+	movaps	%xmm1, 176(%rsp)
+	movaps	544(%rsp), %xmm0
 	movaps	%xmm0, -416(%rsi)
-	movaps	192(%rsp), %xmm1
+	movaps	256(%rsp), %xmm1
 	movaps	%xmm1, -400(%rsi)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 1120(%rsp)
+	movaps	%xmm2, 1184(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 464(%rsp)
+	movaps	%xmm0, 544(%rsp)
 	movaps	%xmm3, %xmm0
 	shufps	$136, %xmm4, %xmm0
-	movaps	%xmm0, 224(%rsp)
+	movaps	%xmm0, 192(%rsp)
 	shufps	$221, %xmm4, %xmm3
-	movaps	%xmm3, 48(%rsp)
-	movaps	16(%rsp), %xmm1
+	movaps	%xmm3, 80(%rsp)
+	movaps	48(%rsp), %xmm1
 	movaps	%xmm1, -384(%rsi)
-	movaps	288(%rsp), %xmm2
+	movaps	272(%rsp), %xmm2
 	movaps	%xmm2, -368(%rsi)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm2, %xmm0
-	movaps	%xmm0, 160(%rsp)
+	movaps	%xmm0, 208(%rsp)
 	shufps	$221, %xmm2, %xmm1
-	movaps	%xmm1, 16(%rsp)
+	movaps	%xmm1, 48(%rsp)
 	movaps	512(%rsp), %xmm0
 	movaps	%xmm0, -352(%rsi)
-	movaps	576(%rsp), %xmm1
+	movaps	672(%rsp), %xmm1
 	movaps	%xmm1, -336(%rsi)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 896(%rsp)
+	movaps	%xmm2, 832(%rsp)
 	shufps	$221, %xmm1, %xmm0
 	movaps	%xmm0, 512(%rsp)
-	movaps	208(%rsp), %xmm0
+	movaps	240(%rsp), %xmm0
 	movaps	%xmm0, -320(%rsi)
 	movaps	%xmm11, -304(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm11, %xmm1
-	movaps	%xmm1, 576(%rsp)
+	movaps	%xmm1, 672(%rsp)
 	shufps	$221, %xmm11, %xmm0
-	movaps	%xmm0, 208(%rsp)
-	movaps	528(%rsp), %xmm0
+	movaps	%xmm0, 240(%rsp)
+	movaps	624(%rsp), %xmm0
 	movaps	%xmm0, -288(%rsi)
-	movaps	672(%rsp), %xmm1
+	movaps	784(%rsp), %xmm1
 	movaps	%xmm1, -272(%rsi)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 976(%rsp)
+	movaps	%xmm2, 1072(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 528(%rsp)
-	movaps	32(%rsp), %xmm0
+	movaps	%xmm0, 624(%rsp)
+	movaps	96(%rsp), %xmm0
 	movaps	%xmm0, -256(%rsi)
 	movaps	%xmm14, -240(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm14, %xmm1
-	movaps	%xmm1, 192(%rsp)
+	movaps	%xmm1, 256(%rsp)
 	shufps	$221, %xmm14, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	416(%rsp), %xmm0
+	movaps	%xmm0, 96(%rsp)
+	movaps	768(%rsp), %xmm0
 	movaps	%xmm0, -224(%rsi)
 	movaps	%xmm10, -208(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm10, %xmm1
-	movaps	%xmm1, 960(%rsp)
+	movaps	%xmm1, 1056(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 416(%rsp)
-	movaps	240(%rsp), %xmm0
+	movaps	%xmm0, 768(%rsp)
+	movaps	368(%rsp), %xmm0
 	movaps	%xmm0, -192(%rsi)
 	movaps	%xmm7, -176(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm7, %xmm1
-	movaps	%xmm1, 656(%rsp)
+	movaps	%xmm1, 608(%rsp)
 	shufps	$221, %xmm7, %xmm0
-	movaps	%xmm0, 240(%rsp)
-	movaps	784(%rsp), %xmm0
+	movaps	%xmm0, 368(%rsp)
+	movaps	496(%rsp), %xmm0
 	movaps	%xmm0, -160(%rsi)
 	movaps	%xmm6, -144(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm6, %xmm1
-	movaps	%xmm1, 944(%rsp)
+	movaps	%xmm1, 1040(%rsp)
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 784(%rsp)
-	movaps	64(%rsp), %xmm0
+	movaps	%xmm0, 496(%rsp)
+	movaps	128(%rsp), %xmm0
 	movaps	%xmm0, -128(%rsi)
 	movaps	%xmm9, -112(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm9, %xmm1
-	movaps	%xmm1, 288(%rsp)
+	movaps	%xmm1, 272(%rsp)
 	shufps	$221, %xmm9, %xmm0
-	movaps	%xmm0, 64(%rsp)
-	movaps	768(%rsp), %xmm0
+	movaps	%xmm0, 128(%rsp)
+	movaps	704(%rsp), %xmm0
 	movaps	%xmm0, -96(%rsi)
 	movaps	%xmm12, -80(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm12, %xmm1
-	movaps	%xmm1, 928(%rsp)
+	movaps	%xmm1, 1024(%rsp)
 	shufps	$221, %xmm12, %xmm0
-	movaps	%xmm0, 768(%rsp)
-	movaps	480(%rsp), %xmm0
+	movaps	%xmm0, 704(%rsp)
+	movaps	448(%rsp), %xmm0
 	movaps	%xmm0, -64(%rsi)
 	movaps	%xmm5, -48(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm5, %xmm1
-	movaps	%xmm1, 608(%rsp)
+	movaps	%xmm1, 720(%rsp)
 	shufps	$221, %xmm5, %xmm0
-	movaps	%xmm0, 480(%rsp)
-	movaps	816(%rsp), %xmm0
+	movaps	%xmm0, 448(%rsp)
+	movaps	944(%rsp), %xmm0
 	movaps	%xmm0, -32(%rsi)
 	movaps	%xmm13, -16(%rsi)
 	movaps	%xmm0, %xmm9
 	shufps	$136, %xmm13, %xmm9
 	shufps	$221, %xmm13, %xmm0
-	movaps	%xmm0, 816(%rsp)
-	movaps	320(%rsp), %xmm12
+	movaps	%xmm0, 944(%rsp)
+	movaps	304(%rsp), %xmm12
 	movaps	%xmm12, 48(%rsi)
-	movaps	688(%rsp), %xmm5
+	movaps	736(%rsp), %xmm5
 	movaps	%xmm5, 32(%rsi)
-	movaps	256(%rsp), %xmm10
+	movaps	288(%rsp), %xmm10
 	movaps	%xmm10, 16(%rsi)
-	movaps	96(%rsp), %xmm0
+	movaps	144(%rsp), %xmm0
 	movaps	%xmm0, (%rsi)
-	movaps	368(%rsp), %xmm3
+	movaps	416(%rsp), %xmm3
 	movaps	%xmm3, 80(%rsi)
-	movaps	144(%rsp), %xmm1
+	movaps	160(%rsp), %xmm1
 	movaps	%xmm1, 64(%rsi)
 	movaps	%xmm1, %xmm2
 	shufps	$136, %xmm3, %xmm2
-	movaps	%xmm2, 672(%rsp)
+	movaps	%xmm2, 784(%rsp)
 	shufps	$221, %xmm3, %xmm1
-	movaps	%xmm1, 144(%rsp)
-	movaps	304(%rsp), %xmm6
+	movaps	%xmm1, 160(%rsp)
+	movaps	352(%rsp), %xmm6
 	movaps	%xmm6, 112(%rsi)
-	movaps	880(%rsp), %xmm3
+	movaps	896(%rsp), %xmm3
 	movaps	%xmm3, 96(%rsi)
 	movaps	%xmm3, %xmm7
 	shufps	$136, %xmm6, %xmm7
 	shufps	$221, %xmm6, %xmm3
-	movaps	%xmm3, 880(%rsp)
+	movaps	%xmm3, 896(%rsp)
 	movaps	%xmm5, %xmm11
 	shufps	$136, %xmm12, %xmm11
 	shufps	$221, %xmm12, %xmm5
-	movaps	%xmm5, 688(%rsp)
+	movaps	%xmm5, 736(%rsp)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm10, %xmm1
-	movaps	%xmm1, 320(%rsp)
+	movaps	%xmm1, 304(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 96(%rsp)
-	movaps	640(%rsp), %xmm3
+	movaps	%xmm0, 144(%rsp)
+	movaps	592(%rsp), %xmm3
 	movaps	%xmm3, 144(%rsi)
-	movaps	(%rsp), %xmm0
+	movaps	320(%rsp), %xmm0
 	movaps	%xmm0, 128(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 256(%rsp)
+	movaps	%xmm1, 288(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, (%rsp)
-	movaps	848(%rsp), %xmm3
+	movaps	%xmm0, 320(%rsp)
+	movaps	752(%rsp), %xmm3
 	movaps	%xmm3, 176(%rsi)
 	movaps	800(%rsp), %xmm0
 	movaps	%xmm0, 160(%rsi)
@@ -17141,649 +17377,649 @@ run_convert:
 	shufps	$136, %xmm3, %xmm12
 	shufps	$221, %xmm3, %xmm0
 	movaps	%xmm0, 800(%rsp)
-	movaps	752(%rsp), %xmm3
+	movaps	928(%rsp), %xmm3
 	movaps	%xmm3, 208(%rsi)
-	movaps	176(%rsp), %xmm0
+	movaps	224(%rsp), %xmm0
 	movaps	%xmm0, 192(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 640(%rsp)
+	movaps	%xmm1, 592(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 176(%rsp)
-	movaps	720(%rsp), %xmm3
+	movaps	%xmm0, 224(%rsp)
+	movaps	880(%rsp), %xmm3
 	movaps	%xmm3, 240(%rsi)
-	movaps	448(%rsp), %xmm0
+	movaps	528(%rsp), %xmm0
 	movaps	%xmm0, 224(%rsi)
 	movaps	%xmm0, %xmm10
 	shufps	$136, %xmm3, %xmm10
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 448(%rsp)
-	movaps	1056(%rsp), %xmm3
+	movaps	%xmm0, 528(%rsp)
+	movaps	848(%rsp), %xmm3
 	movaps	%xmm3, 272(%rsi)
 	movaps	112(%rsp), %xmm0
 	movaps	%xmm0, 256(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 304(%rsp)
+	movaps	%xmm1, 352(%rsp)
 	shufps	$221, %xmm3, %xmm0
 	movaps	%xmm0, 112(%rsp)
-	movaps	1072(%rsp), %xmm3
+	movaps	864(%rsp), %xmm3
 	movaps	%xmm3, 304(%rsi)
-	movaps	560(%rsp), %xmm0
+	movaps	656(%rsp), %xmm0
 	movaps	%xmm0, 288(%rsi)
 	movaps	%xmm0, %xmm14
 	shufps	$136, %xmm3, %xmm14
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 560(%rsp)
-	movaps	1040(%rsp), %xmm3
+	movaps	%xmm0, 656(%rsp)
+	movaps	1136(%rsp), %xmm3
 	movaps	%xmm3, 336(%rsi)
-	movaps	384(%rsp), %xmm0
+	movaps	432(%rsp), %xmm0
 	movaps	%xmm0, 320(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 848(%rsp)
+	movaps	%xmm1, 752(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 384(%rsp)
-	movaps	1024(%rsp), %xmm0
+	movaps	%xmm0, 432(%rsp)
+	movaps	1120(%rsp), %xmm0
 	movaps	%xmm0, 368(%rsi)
-	movaps	624(%rsp), %xmm1
+	movaps	576(%rsp), %xmm1
 	movaps	%xmm1, 352(%rsi)
 	movaps	%xmm1, %xmm6
 	shufps	$136, %xmm0, %xmm6
 	shufps	$221, %xmm0, %xmm1
-	movaps	%xmm1, 624(%rsp)
-	movaps	992(%rsp), %xmm0
+	movaps	%xmm1, 576(%rsp)
+	movaps	1088(%rsp), %xmm0
 	movaps	%xmm0, 400(%rsi)
-	movaps	80(%rsp), %xmm5
+	movaps	64(%rsp), %xmm5
 	movaps	%xmm5, 384(%rsi)
 	movaps	%xmm5, %xmm1
 	shufps	$136, %xmm0, %xmm1
-	movaps	%xmm1, 368(%rsp)
+	movaps	%xmm1, 416(%rsp)
 	shufps	$221, %xmm0, %xmm5
-	movaps	%xmm5, 80(%rsp)
-	movaps	1008(%rsp), %xmm0
+	movaps	%xmm5, 64(%rsp)
+	movaps	1104(%rsp), %xmm0
 	movaps	%xmm0, 432(%rsi)
-	movaps	832(%rsp), %xmm1
+	movaps	960(%rsp), %xmm1
 	movaps	%xmm1, 416(%rsi)
 	movaps	%xmm1, %xmm13
 	shufps	$136, %xmm0, %xmm13
 	shufps	$221, %xmm0, %xmm1
-	movaps	%xmm1, 832(%rsp)
+	movaps	%xmm1, 960(%rsp)
 	movaps	%xmm8, 464(%rsi)
-	movaps	592(%rsp), %xmm0
+	movaps	688(%rsp), %xmm0
 	movaps	%xmm0, 448(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm8, %xmm1
-	movaps	%xmm1, 752(%rsp)
+	movaps	%xmm1, 928(%rsp)
 	shufps	$221, %xmm8, %xmm0
-	movaps	%xmm0, 592(%rsp)
+	movaps	%xmm0, 688(%rsp)
 	movaps	%xmm15, 496(%rsi)
-	movaps	736(%rsp), %xmm0
+	movaps	912(%rsp), %xmm0
 	movaps	%xmm0, 480(%rsi)
 	movaps	%xmm0, %xmm4
 	shufps	$136, %xmm15, %xmm4
 	shufps	$221, %xmm15, %xmm0
-	movaps	%xmm0, 736(%rsp)
-	movaps	544(%rsp), %xmm15
+	movaps	%xmm0, 912(%rsp)
+	movaps	640(%rsp), %xmm15
 	movaps	%xmm15, -480(%rsi)
-	movaps	1120(%rsp), %xmm8
+	movaps	1184(%rsp), %xmm8
 	movaps	%xmm8, -464(%rsi)
-	movaps	224(%rsp), %xmm2
+	movaps	192(%rsp), %xmm2
 	movaps	%xmm2, -512(%rsi)
-	movaps	912(%rsp), %xmm3
+	movaps	1008(%rsp), %xmm3
 	movaps	%xmm3, -496(%rsi)
-	movaps	160(%rsp), %xmm0
+	movaps	208(%rsp), %xmm0
 	movaps	%xmm0, -448(%rsi)
-	movaps	896(%rsp), %xmm1
+	movaps	832(%rsp), %xmm1
 	movaps	%xmm1, -432(%rsi)
 	movaps	%xmm0, %xmm5
 	shufps	$136, %xmm1, %xmm5
-	movaps	%xmm5, 1008(%rsp)
+	movaps	%xmm5, 1104(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 160(%rsp)
-	movaps	976(%rsp), %xmm1
+	movaps	%xmm0, 208(%rsp)
+	movaps	1072(%rsp), %xmm1
 	movaps	%xmm1, -400(%rsi)
-	movaps	576(%rsp), %xmm0
+	movaps	672(%rsp), %xmm0
 	movaps	%xmm0, -416(%rsi)
 	movaps	%xmm0, %xmm5
 	shufps	$136, %xmm1, %xmm5
-	movaps	%xmm5, 896(%rsp)
+	movaps	%xmm5, 832(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 576(%rsp)
+	movaps	%xmm0, 672(%rsp)
 	movaps	%xmm15, %xmm1
 	shufps	$136, %xmm8, %xmm1
-	movaps	%xmm1, 1136(%rsp)
+	movaps	%xmm1, 992(%rsp)
 	shufps	$221, %xmm8, %xmm15
-	movaps	%xmm15, 544(%rsp)
+	movaps	%xmm15, 640(%rsp)
 	movaps	%xmm2, %xmm1
 	shufps	$136, %xmm3, %xmm1
-	movaps	%xmm1, 992(%rsp)
+	movaps	%xmm1, 1088(%rsp)
 	shufps	$221, %xmm3, %xmm2
-	movaps	%xmm2, 224(%rsp)
-	movaps	192(%rsp), %xmm5
+	movaps	%xmm2, 192(%rsp)
+	movaps	256(%rsp), %xmm5
 	movaps	%xmm5, -384(%rsi)
-	movaps	960(%rsp), %xmm1
+	movaps	1056(%rsp), %xmm1
 	movaps	%xmm1, -368(%rsi)
 	movaps	%xmm5, %xmm0
 	shufps	$136, %xmm1, %xmm0
-	movaps	%xmm0, 1072(%rsp)
+	movaps	%xmm0, 864(%rsp)
 	shufps	$221, %xmm1, %xmm5
-	movaps	%xmm5, 192(%rsp)
-	movaps	656(%rsp), %xmm0
+	movaps	%xmm5, 256(%rsp)
+	movaps	608(%rsp), %xmm0
 	movaps	%xmm0, -352(%rsi)
-	movaps	944(%rsp), %xmm1
+	movaps	1040(%rsp), %xmm1
 	movaps	%xmm1, -336(%rsi)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 912(%rsp)
+	movaps	%xmm2, 1008(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 656(%rsp)
-	movaps	928(%rsp), %xmm2
+	movaps	%xmm0, 608(%rsp)
+	movaps	1024(%rsp), %xmm2
 	movaps	%xmm2, -304(%rsi)
-	movaps	288(%rsp), %xmm0
+	movaps	272(%rsp), %xmm0
 	movaps	%xmm0, -320(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm2, %xmm1
-	movaps	%xmm1, 720(%rsp)
+	movaps	%xmm1, 880(%rsp)
 	shufps	$221, %xmm2, %xmm0
-	movaps	%xmm0, 288(%rsp)
+	movaps	%xmm0, 272(%rsp)
 	movaps	%xmm9, -272(%rsi)
-	movaps	608(%rsp), %xmm0
+	movaps	720(%rsp), %xmm0
 	movaps	%xmm0, -288(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm9, %xmm1
-	movaps	%xmm1, 928(%rsp)
+	movaps	%xmm1, 1024(%rsp)
 	shufps	$221, %xmm9, %xmm0
-	movaps	%xmm0, 608(%rsp)
+	movaps	%xmm0, 720(%rsp)
 	movaps	%xmm7, -208(%rsi)
-	movaps	672(%rsp), %xmm2
+	movaps	784(%rsp), %xmm2
 	movaps	%xmm2, -224(%rsi)
 	movaps	%xmm2, %xmm0
 	shufps	$136, %xmm7, %xmm0
-	movaps	%xmm0, 944(%rsp)
+	movaps	%xmm0, 1040(%rsp)
 	shufps	$221, %xmm7, %xmm2
-	movaps	%xmm2, 672(%rsp)
+	movaps	%xmm2, 784(%rsp)
 	movaps	%xmm11, -240(%rsi)
-	movaps	320(%rsp), %xmm0
+	movaps	304(%rsp), %xmm0
 	movaps	%xmm0, -256(%rsi)
 	movaps	%xmm12, -176(%rsi)
-	movaps	256(%rsp), %xmm1
+	movaps	288(%rsp), %xmm1
 	movaps	%xmm1, -192(%rsi)
 	movaps	%xmm1, %xmm2
 	shufps	$136, %xmm12, %xmm2
-	movaps	%xmm2, 1040(%rsp)
+	movaps	%xmm2, 1136(%rsp)
 	shufps	$221, %xmm12, %xmm1
-	movaps	%xmm1, 256(%rsp)
+	movaps	%xmm1, 288(%rsp)
 	movaps	%xmm10, -144(%rsi)
-	movaps	640(%rsp), %xmm1
+	movaps	592(%rsp), %xmm1
 	movaps	%xmm1, -160(%rsi)
 	movaps	%xmm1, %xmm9
 	shufps	$136, %xmm10, %xmm9
 	shufps	$221, %xmm10, %xmm1
-	movaps	%xmm1, 640(%rsp)
+	movaps	%xmm1, 592(%rsp)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm11, %xmm1
-	movaps	%xmm1, 1056(%rsp)
+	movaps	%xmm1, 848(%rsp)
 	shufps	$221, %xmm11, %xmm0
-	movaps	%xmm0, 320(%rsp)
+	movaps	%xmm0, 304(%rsp)
 	movaps	%xmm14, -112(%rsi)
-	movaps	304(%rsp), %xmm1
+	movaps	352(%rsp), %xmm1
 	movaps	%xmm1, -128(%rsi)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm14, %xmm0
-	movaps	%xmm0, 1024(%rsp)
+	movaps	%xmm0, 1120(%rsp)
 	shufps	$221, %xmm14, %xmm1
-	movaps	%xmm1, 304(%rsp)
+	movaps	%xmm1, 352(%rsp)
 	movaps	%xmm6, -80(%rsi)
-	movaps	848(%rsp), %xmm0
+	movaps	752(%rsp), %xmm0
 	movaps	%xmm0, -96(%rsi)
 	movaps	%xmm0, %xmm7
 	shufps	$136, %xmm6, %xmm7
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 848(%rsp)
+	movaps	%xmm0, 752(%rsp)
 	movaps	%xmm13, -48(%rsi)
-	movaps	368(%rsp), %xmm0
+	movaps	416(%rsp), %xmm0
 	movaps	%xmm0, -64(%rsi)
 	movaps	%xmm0, %xmm1
 	shufps	$136, %xmm13, %xmm1
-	movaps	%xmm1, 976(%rsp)
+	movaps	%xmm1, 1072(%rsp)
 	shufps	$221, %xmm13, %xmm0
-	movaps	%xmm0, 368(%rsp)
+	movaps	%xmm0, 416(%rsp)
 	movaps	%xmm4, -16(%rsi)
-	movaps	752(%rsp), %xmm0
+	movaps	928(%rsp), %xmm0
 	movaps	%xmm0, -32(%rsi)
 	movaps	%xmm0, %xmm13
 	shufps	$136, %xmm4, %xmm13
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 752(%rsp)
-	movaps	464(%rsp), %xmm4
+	movaps	%xmm0, 928(%rsp)
+	movaps	544(%rsp), %xmm4
 	movaps	%xmm4, 48(%rsi)
-	movaps	128(%rsp), %xmm3
+	movaps	176(%rsp), %xmm3
 	movaps	%xmm3, 32(%rsi)
-	movaps	432(%rsp), %xmm1
+	movaps	480(%rsp), %xmm1
 	movaps	%xmm1, 16(%rsi)
-	movaps	48(%rsp), %xmm2
+	movaps	80(%rsp), %xmm2
 	movaps	%xmm2, (%rsi)
 	movaps	512(%rsp), %xmm5
 	movaps	%xmm5, 80(%rsi)
-	movaps	16(%rsp), %xmm0
+	movaps	48(%rsp), %xmm0
 	movaps	%xmm0, 64(%rsi)
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm5, %xmm6
-	movaps	%xmm6, 960(%rsp)
+	movaps	%xmm6, 1056(%rsp)
 	shufps	$221, %xmm5, %xmm0
-	movaps	%xmm0, 16(%rsp)
-	movaps	528(%rsp), %xmm6
+	movaps	%xmm0, 48(%rsp)
+	movaps	624(%rsp), %xmm6
 	movaps	%xmm6, 112(%rsi)
-	movaps	208(%rsp), %xmm0
+	movaps	240(%rsp), %xmm0
 	movaps	%xmm0, 96(%rsi)
 	movaps	%xmm0, %xmm5
 	shufps	$136, %xmm6, %xmm5
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 208(%rsp)
+	movaps	%xmm0, 240(%rsp)
 	movaps	%xmm3, %xmm0
 	shufps	$136, %xmm4, %xmm3
 	movaps	%xmm3, 512(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 128(%rsp)
+	movaps	%xmm0, 176(%rsp)
 	movaps	%xmm2, %xmm3
 	shufps	$136, %xmm1, %xmm3
-	movaps	%xmm3, 464(%rsp)
+	movaps	%xmm3, 544(%rsp)
 	shufps	$221, %xmm1, %xmm2
-	movaps	%xmm2, 48(%rsp)
-	movaps	784(%rsp), %xmm6
+	movaps	%xmm2, 80(%rsp)
+	movaps	496(%rsp), %xmm6
 	movaps	%xmm6, 176(%rsi)
-	movaps	240(%rsp), %xmm3
+	movaps	368(%rsp), %xmm3
 	movaps	%xmm3, 160(%rsi)
-	movaps	416(%rsp), %xmm2
+	movaps	768(%rsp), %xmm2
 	movaps	%xmm2, 144(%rsi)
-	movaps	32(%rsp), %xmm1
+	movaps	96(%rsp), %xmm1
 	movaps	%xmm1, 128(%rsi)
-	movaps	816(%rsp), %xmm10
+	movaps	944(%rsp), %xmm10
 	movaps	%xmm10, 240(%rsi)
-	movaps	480(%rsp), %xmm0
+	movaps	448(%rsp), %xmm0
 	movaps	%xmm0, 224(%rsi)
 	movaps	%xmm0, %xmm15
 	shufps	$136, %xmm10, %xmm15
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 480(%rsp)
-	movaps	768(%rsp), %xmm10
+	movaps	%xmm0, 448(%rsp)
+	movaps	704(%rsp), %xmm10
 	movaps	%xmm10, 208(%rsi)
-	movaps	64(%rsp), %xmm0
+	movaps	128(%rsp), %xmm0
 	movaps	%xmm0, 192(%rsi)
 	movaps	%xmm0, %xmm4
 	shufps	$136, %xmm10, %xmm4
-	movaps	%xmm4, 432(%rsp)
+	movaps	%xmm4, 480(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 64(%rsp)
+	movaps	%xmm0, 128(%rsp)
 	movaps	%xmm3, %xmm0
 	movaps	%xmm3, %xmm14
 	shufps	$136, %xmm6, %xmm14
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 240(%rsp)
+	movaps	%xmm0, 368(%rsp)
 	movaps	%xmm1, %xmm0
 	shufps	$136, %xmm2, %xmm1
-	movaps	%xmm1, 528(%rsp)
+	movaps	%xmm1, 624(%rsp)
 	shufps	$221, %xmm2, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	880(%rsp), %xmm1
+	movaps	%xmm0, 96(%rsp)
+	movaps	896(%rsp), %xmm1
 	movaps	%xmm1, 304(%rsi)
-	movaps	144(%rsp), %xmm0
+	movaps	160(%rsp), %xmm0
 	movaps	%xmm0, 288(%rsi)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm1, %xmm2
-	movaps	%xmm2, 768(%rsp)
+	movaps	%xmm2, 704(%rsp)
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 144(%rsp)
-	movaps	96(%rsp), %xmm0
+	movaps	%xmm0, 160(%rsp)
+	movaps	144(%rsp), %xmm0
 	movaps	%xmm0, 256(%rsi)
-	movaps	688(%rsp), %xmm10
+	movaps	736(%rsp), %xmm10
 	movaps	%xmm10, 272(%rsi)
-	movaps	448(%rsp), %xmm2
+	movaps	528(%rsp), %xmm2
 	movaps	%xmm2, 368(%rsi)
-	movaps	176(%rsp), %xmm1
+	movaps	224(%rsp), %xmm1
 	movaps	%xmm1, 352(%rsi)
 	movaps	%xmm1, %xmm8
 	shufps	$136, %xmm2, %xmm8
 	shufps	$221, %xmm2, %xmm1
-	movaps	%xmm1, 176(%rsp)
+	movaps	%xmm1, 224(%rsp)
 	movaps	800(%rsp), %xmm4
 	movaps	%xmm4, 336(%rsi)
-	movaps	(%rsp), %xmm1
+	movaps	320(%rsp), %xmm1
 	movaps	%xmm1, 320(%rsi)
 	movaps	%xmm1, %xmm2
 	shufps	$136, %xmm4, %xmm2
-	movaps	%xmm2, 448(%rsp)
+	movaps	%xmm2, 528(%rsp)
 	shufps	$221, %xmm4, %xmm1
-	movaps	%xmm1, (%rsp)
+	movaps	%xmm1, 320(%rsp)
 	movaps	%xmm0, %xmm2
 	shufps	$136, %xmm10, %xmm2
-	movaps	%xmm2, 880(%rsp)
+	movaps	%xmm2, 896(%rsp)
 	shufps	$221, %xmm10, %xmm0
-	movaps	%xmm0, 96(%rsp)
-	movaps	624(%rsp), %xmm1
+	movaps	%xmm0, 144(%rsp)
+	movaps	576(%rsp), %xmm1
 	movaps	%xmm1, 432(%rsi)
-	movaps	384(%rsp), %xmm10
+	movaps	432(%rsp), %xmm10
 	movaps	%xmm10, 416(%rsi)
-	movaps	560(%rsp), %xmm2
+	movaps	656(%rsp), %xmm2
 	movaps	%xmm2, 400(%rsi)
 	movaps	112(%rsp), %xmm12
 	movaps	%xmm12, 384(%rsi)
-	movaps	736(%rsp), %xmm4
+	movaps	912(%rsp), %xmm4
 	movaps	%xmm4, 496(%rsi)
-	movaps	592(%rsp), %xmm0
+	movaps	688(%rsp), %xmm0
 	movaps	%xmm0, 480(%rsi)
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm4, %xmm6
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 592(%rsp)
-	movaps	832(%rsp), %xmm4
+	movaps	%xmm0, 688(%rsp)
+	movaps	960(%rsp), %xmm4
 	movaps	%xmm4, 464(%rsi)
-	movaps	80(%rsp), %xmm0
+	movaps	64(%rsp), %xmm0
 	movaps	%xmm0, 448(%rsi)
 	movaps	%xmm0, %xmm3
 	shufps	$136, %xmm4, %xmm3
-	movaps	%xmm3, 688(%rsp)
+	movaps	%xmm3, 736(%rsp)
 	shufps	$221, %xmm4, %xmm0
-	movaps	%xmm0, 80(%rsp)
+	movaps	%xmm0, 64(%rsp)
 	movaps	%xmm10, %xmm4
 	shufps	$136, %xmm1, %xmm4
 	shufps	$221, %xmm1, %xmm10
-	movaps	%xmm10, 384(%rsp)
+	movaps	%xmm10, 432(%rsp)
 	movaps	%xmm12, %xmm0
 	movaps	%xmm12, %xmm1
 	shufps	$136, %xmm2, %xmm1
 	movaps	%xmm1, 800(%rsp)
 	shufps	$221, %xmm2, %xmm0
 	movaps	%xmm0, 112(%rsp)
-	movaps	896(%rsp), %xmm1
+	movaps	832(%rsp), %xmm1
 	movaps	%xmm1, -464(%rsi)
-	movaps	1008(%rsp), %xmm10
+	movaps	1104(%rsp), %xmm10
 	movaps	%xmm10, -480(%rsi)
-	movaps	1136(%rsp), %xmm3
+	movaps	992(%rsp), %xmm3
 	movaps	%xmm3, -496(%rsi)
-	movaps	992(%rsp), %xmm2
+	movaps	1088(%rsp), %xmm2
 	movaps	%xmm2, -512(%rsi)
-	movaps	1072(%rsp), %xmm0
+	movaps	864(%rsp), %xmm0
 	movaps	%xmm0, -448(%rsi)
-	movaps	912(%rsp), %xmm11
+	movaps	1008(%rsp), %xmm11
 	movaps	%xmm11, -432(%rsi)
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm11, %xmm12
-	movaps	%xmm12, 560(%rsp)
+	movaps	%xmm12, 656(%rsp)
 	shufps	$221, %xmm11, %xmm0
-	movaps	%xmm0, 1072(%rsp)
-	movaps	928(%rsp), %xmm11
+	movaps	%xmm0, 864(%rsp)
+	movaps	1024(%rsp), %xmm11
 	movaps	%xmm11, -400(%rsi)
-	movaps	720(%rsp), %xmm12
+	movaps	880(%rsp), %xmm12
 	movaps	%xmm12, -416(%rsi)
 	movaps	%xmm12, %xmm0
 	shufps	$136, %xmm11, %xmm0
-	movaps	%xmm0, 416(%rsp)
+	movaps	%xmm0, 768(%rsp)
 	shufps	$221, %xmm11, %xmm12
-	movaps	%xmm12, 720(%rsp)
+	movaps	%xmm12, 880(%rsp)
 	movaps	%xmm10, %xmm0
 	shufps	$136, %xmm1, %xmm0
-	movaps	%xmm0, 784(%rsp)
+	movaps	%xmm0, 496(%rsp)
 	shufps	$221, %xmm1, %xmm10
-	movaps	%xmm10, 1008(%rsp)
+	movaps	%xmm10, 1104(%rsp)
 	movaps	%xmm2, %xmm0
 	shufps	$136, %xmm3, %xmm2
-	movaps	%xmm2, 624(%rsp)
+	movaps	%xmm2, 576(%rsp)
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 992(%rsp)
-	movaps	1040(%rsp), %xmm11
+	movaps	%xmm0, 1088(%rsp)
+	movaps	1136(%rsp), %xmm11
 	movaps	%xmm11, -352(%rsi)
 	movaps	%xmm9, -336(%rsi)
 	movaps	%xmm11, %xmm0
 	shufps	$136, %xmm9, %xmm0
-	movaps	%xmm0, 832(%rsp)
+	movaps	%xmm0, 960(%rsp)
 	shufps	$221, %xmm9, %xmm11
-	movaps	%xmm11, 1040(%rsp)
-	movaps	944(%rsp), %xmm0
+	movaps	%xmm11, 1136(%rsp)
+	movaps	1040(%rsp), %xmm0
 	movaps	%xmm0, -368(%rsi)
-	movaps	1056(%rsp), %xmm2
+	movaps	848(%rsp), %xmm2
 	movaps	%xmm2, -384(%rsi)
 	movaps	%xmm7, -304(%rsi)
-	movaps	1024(%rsp), %xmm1
+	movaps	1120(%rsp), %xmm1
 	movaps	%xmm1, -320(%rsi)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm7, %xmm3
-	movaps	%xmm3, 816(%rsp)
+	movaps	%xmm3, 944(%rsp)
 	shufps	$221, %xmm7, %xmm1
-	movaps	%xmm1, 1024(%rsp)
+	movaps	%xmm1, 1120(%rsp)
 	movaps	%xmm13, -272(%rsi)
-	movaps	976(%rsp), %xmm1
+	movaps	1072(%rsp), %xmm1
 	movaps	%xmm1, -288(%rsi)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm13, %xmm3
-	movaps	%xmm3, 736(%rsp)
+	movaps	%xmm3, 912(%rsp)
 	shufps	$221, %xmm13, %xmm1
-	movaps	%xmm1, 976(%rsp)
+	movaps	%xmm1, 1072(%rsp)
 	movaps	%xmm2, %xmm1
 	shufps	$136, %xmm0, %xmm1
-	movaps	%xmm1, 928(%rsp)
+	movaps	%xmm1, 1024(%rsp)
 	shufps	$221, %xmm0, %xmm2
-	movaps	%xmm2, 1056(%rsp)
+	movaps	%xmm2, 848(%rsp)
 	movaps	%xmm5, -208(%rsi)
-	movaps	960(%rsp), %xmm13
+	movaps	1056(%rsp), %xmm13
 	movaps	%xmm13, -224(%rsi)
 	movaps	%xmm13, %xmm0
 	shufps	$136, %xmm5, %xmm0
-	movaps	%xmm0, 944(%rsp)
+	movaps	%xmm0, 1040(%rsp)
 	shufps	$221, %xmm5, %xmm13
-	movaps	%xmm13, 960(%rsp)
+	movaps	%xmm13, 1056(%rsp)
 	movaps	512(%rsp), %xmm0
 	movaps	%xmm0, -240(%rsi)
-	movaps	464(%rsp), %xmm2
+	movaps	544(%rsp), %xmm2
 	movaps	%xmm2, -256(%rsi)
 	movaps	%xmm14, -176(%rsi)
-	movaps	528(%rsp), %xmm1
+	movaps	624(%rsp), %xmm1
 	movaps	%xmm1, -192(%rsi)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm14, %xmm3
-	movaps	%xmm3, 912(%rsp)
+	movaps	%xmm3, 1008(%rsp)
 	shufps	$221, %xmm14, %xmm1
-	movaps	%xmm1, 528(%rsp)
+	movaps	%xmm1, 624(%rsp)
 	movaps	%xmm15, -144(%rsi)
-	movaps	432(%rsp), %xmm1
+	movaps	480(%rsp), %xmm1
 	movaps	%xmm1, -160(%rsi)
 	movaps	%xmm1, %xmm3
 	shufps	$136, %xmm15, %xmm3
-	movaps	%xmm3, 896(%rsp)
+	movaps	%xmm3, 832(%rsp)
 	shufps	$221, %xmm15, %xmm1
-	movaps	%xmm1, 432(%rsp)
+	movaps	%xmm1, 480(%rsp)
 	movaps	%xmm2, %xmm1
 	shufps	$136, %xmm0, %xmm1
-	movaps	%xmm1, 1136(%rsp)
+	movaps	%xmm1, 992(%rsp)
 	shufps	$221, %xmm0, %xmm2
-	movaps	%xmm2, 464(%rsp)
+	movaps	%xmm2, 544(%rsp)
 	movaps	%xmm8, -80(%rsi)
-	movaps	448(%rsp), %xmm3
+	movaps	528(%rsp), %xmm3
 	movaps	%xmm3, -96(%rsi)
 	movaps	%xmm3, %xmm0
 	shufps	$136, %xmm8, %xmm0
 	movaps	%xmm0, 512(%rsp)
 	shufps	$221, %xmm8, %xmm3
-	movaps	%xmm3, 448(%rsp)
-	movaps	768(%rsp), %xmm1
+	movaps	%xmm3, 528(%rsp)
+	movaps	704(%rsp), %xmm1
 	movaps	%xmm1, -112(%rsi)
-	movaps	880(%rsp), %xmm2
+	movaps	896(%rsp), %xmm2
 	movaps	%xmm2, -128(%rsi)
 	movaps	%xmm4, -48(%rsi)
 	movaps	800(%rsp), %xmm0
 	movaps	%xmm0, -64(%rsi)
 	movaps	%xmm0, %xmm3
 	shufps	$136, %xmm4, %xmm3
-	movaps	%xmm3, 1120(%rsp)
+	movaps	%xmm3, 1184(%rsp)
 	shufps	$221, %xmm4, %xmm0
 	movaps	%xmm0, 800(%rsp)
 	movaps	%xmm6, -16(%rsi)
-	movaps	688(%rsp), %xmm0
+	movaps	736(%rsp), %xmm0
 	movaps	%xmm0, -32(%rsi)
 	movaps	%xmm0, %xmm3
 	shufps	$136, %xmm6, %xmm3
-	movaps	%xmm3, 1184(%rsp)
+	movaps	%xmm3, 1232(%rsp)
 	shufps	$221, %xmm6, %xmm0
-	movaps	%xmm0, 688(%rsp)
+	movaps	%xmm0, 736(%rsp)
 	movaps	%xmm2, %xmm3
 	shufps	$136, %xmm1, %xmm3
-	movaps	%xmm3, 1328(%rsp)
+	movaps	%xmm3, 1216(%rsp)
 	shufps	$221, %xmm1, %xmm2
-	movaps	%xmm2, 880(%rsp)
-	movaps	544(%rsp), %xmm3
+	movaps	%xmm2, 896(%rsp)
+	movaps	640(%rsp), %xmm3
 	movaps	%xmm3, 16(%rsi)
-	movaps	224(%rsp), %xmm0
+	movaps	192(%rsp), %xmm0
 	movaps	%xmm0, (%rsi)
-	movaps	576(%rsp), %xmm4
+	movaps	672(%rsp), %xmm4
 	movaps	%xmm4, 48(%rsi)
-	movaps	160(%rsp), %xmm1
+	movaps	208(%rsp), %xmm1
 	movaps	%xmm1, 32(%rsi)
-	movaps	656(%rsp), %xmm5
+	movaps	608(%rsp), %xmm5
 	movaps	%xmm5, 80(%rsi)
-	movaps	192(%rsp), %xmm2
+	movaps	256(%rsp), %xmm2
 	movaps	%xmm2, 64(%rsi)
 	movaps	%xmm2, %xmm6
 	shufps	$136, %xmm5, %xmm6
-	movaps	%xmm6, 768(%rsp)
+	movaps	%xmm6, 704(%rsp)
 	shufps	$221, %xmm5, %xmm2
-	movaps	%xmm2, 192(%rsp)
-	movaps	608(%rsp), %xmm5
+	movaps	%xmm2, 256(%rsp)
+	movaps	720(%rsp), %xmm5
 	movaps	%xmm5, 112(%rsi)
-	movaps	288(%rsp), %xmm2
+	movaps	272(%rsp), %xmm2
 	movaps	%xmm2, 96(%rsi)
 	movaps	%xmm2, %xmm6
 	shufps	$136, %xmm5, %xmm6
-	movaps	%xmm6, 656(%rsp)
+	movaps	%xmm6, 608(%rsp)
 	shufps	$221, %xmm5, %xmm2
-	movaps	%xmm2, 288(%rsp)
+	movaps	%xmm2, 272(%rsp)
 	movaps	%xmm1, %xmm15
 	shufps	$136, %xmm4, %xmm15
 	shufps	$221, %xmm4, %xmm1
-	movaps	%xmm1, 160(%rsp)
+	movaps	%xmm1, 208(%rsp)
 	movaps	%xmm0, %xmm14
 	shufps	$136, %xmm3, %xmm14
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 224(%rsp)
-	movaps	640(%rsp), %xmm1
+	movaps	%xmm0, 192(%rsp)
+	movaps	592(%rsp), %xmm1
 	movaps	%xmm1, 176(%rsi)
-	movaps	256(%rsp), %xmm0
+	movaps	288(%rsp), %xmm0
 	movaps	%xmm0, 160(%rsi)
 	movaps	%xmm0, %xmm13
 	shufps	$136, %xmm1, %xmm13
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 256(%rsp)
-	movaps	672(%rsp), %xmm1
+	movaps	%xmm0, 288(%rsp)
+	movaps	784(%rsp), %xmm1
 	movaps	%xmm1, 144(%rsi)
-	movaps	320(%rsp), %xmm2
+	movaps	304(%rsp), %xmm2
 	movaps	%xmm2, 128(%rsi)
-	movaps	752(%rsp), %xmm3
+	movaps	928(%rsp), %xmm3
 	movaps	%xmm3, 240(%rsi)
-	movaps	368(%rsp), %xmm0
+	movaps	416(%rsp), %xmm0
 	movaps	%xmm0, 224(%rsi)
 	movaps	%xmm0, %xmm12
 	shufps	$136, %xmm3, %xmm12
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 368(%rsp)
-	movaps	848(%rsp), %xmm3
+	movaps	%xmm0, 416(%rsp)
+	movaps	752(%rsp), %xmm3
 	movaps	%xmm3, 208(%rsi)
-	movaps	304(%rsp), %xmm0
+	movaps	352(%rsp), %xmm0
 	movaps	%xmm0, 192(%rsi)
 	movaps	%xmm0, %xmm11
 	shufps	$136, %xmm3, %xmm11
 	shufps	$221, %xmm3, %xmm0
-	movaps	%xmm0, 304(%rsp)
+	movaps	%xmm0, 352(%rsp)
 	movaps	%xmm2, %xmm0
 	movaps	%xmm2, %xmm10
 	shufps	$136, %xmm1, %xmm10
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 320(%rsp)
-	movaps	208(%rsp), %xmm1
+	movaps	%xmm0, 304(%rsp)
+	movaps	240(%rsp), %xmm1
 	movaps	%xmm1, 304(%rsi)
-	movaps	16(%rsp), %xmm0
+	movaps	48(%rsp), %xmm0
 	movaps	%xmm0, 288(%rsi)
 	movaps	%xmm0, %xmm9
 	shufps	$136, %xmm1, %xmm9
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 16(%rsp)
-	movaps	64(%rsp), %xmm0
+	movaps	%xmm0, 48(%rsp)
+	movaps	128(%rsp), %xmm0
 	movaps	%xmm0, %xmm8
-	movaps	480(%rsp), %xmm1
+	movaps	448(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm8
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 64(%rsp)
-	movaps	32(%rsp), %xmm0
+	movaps	%xmm0, 128(%rsp)
+	movaps	96(%rsp), %xmm0
 	movaps	%xmm0, %xmm7
-	movaps	240(%rsp), %xmm1
+	movaps	368(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm7
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 32(%rsp)
-	movaps	128(%rsp), %xmm1
+	movaps	%xmm0, 96(%rsp)
+	movaps	176(%rsp), %xmm1
 	movaps	%xmm1, 272(%rsi)
-	movaps	48(%rsp), %xmm0
+	movaps	80(%rsp), %xmm0
 	movaps	%xmm0, 256(%rsi)
 	movaps	%xmm0, %xmm6
 	shufps	$136, %xmm1, %xmm6
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 48(%rsp)
-	movaps	(%rsp), %xmm0
+	movaps	%xmm0, 80(%rsp)
+	movaps	320(%rsp), %xmm0
 	movaps	%xmm0, %xmm5
-	movaps	176(%rsp), %xmm1
+	movaps	224(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm5
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, (%rsp)
-	movaps	80(%rsp), %xmm0
+	movaps	%xmm0, 320(%rsp)
+	movaps	64(%rsp), %xmm0
 	movaps	%xmm0, %xmm4
-	movaps	592(%rsp), %xmm1
+	movaps	688(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm4
 	shufps	$221, %xmm1, %xmm0
-	movaps	%xmm0, 80(%rsp)
+	movaps	%xmm0, 64(%rsp)
 	movaps	112(%rsp), %xmm0
 	movaps	%xmm0, %xmm3
-	movaps	384(%rsp), %xmm1
+	movaps	432(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm3
 	shufps	$221, %xmm1, %xmm0
 	movaps	%xmm0, 112(%rsp)
-	movaps	96(%rsp), %xmm0
+	movaps	144(%rsp), %xmm0
 	movaps	%xmm0, %xmm2
-	movaps	144(%rsp), %xmm1
+	movaps	160(%rsp), %xmm1
 	shufps	$136, %xmm1, %xmm2
 	shufps	$221, %xmm1, %xmm0
-	movaps	416(%rsp), %xmm1
+	movaps	768(%rsp), %xmm1
 	movaps	%xmm1, -464(%rsi)
-	movaps	560(%rsp), %xmm1
+	movaps	656(%rsp), %xmm1
 	movaps	%xmm1, -480(%rsi)
-	movaps	784(%rsp), %xmm1
+	movaps	496(%rsp), %xmm1
 	movaps	%xmm1, -496(%rsi)
-	movaps	624(%rsp), %xmm1
+	movaps	576(%rsp), %xmm1
 	movaps	%xmm1, -512(%rsi)
-	movaps	736(%rsp), %xmm1
-	movaps	%xmm1, -400(%rsi)
-	movaps	816(%rsp), %xmm1
-	movaps	%xmm1, -416(%rsi)
-	movaps	832(%rsp), %xmm1
-	movaps	%xmm1, -432(%rsi)
-	movaps	928(%rsp), %xmm1
-	movaps	%xmm1, -448(%rsi)
 	movaps	912(%rsp), %xmm1
-	movaps	%xmm1, -352(%rsi)
-	movaps	896(%rsp), %xmm1
-	movaps	%xmm1, -336(%rsi)
+	movaps	%xmm1, -400(%rsi)
 	movaps	944(%rsp), %xmm1
+	movaps	%xmm1, -416(%rsi)
+	movaps	960(%rsp), %xmm1
+	movaps	%xmm1, -432(%rsi)
+	movaps	1024(%rsp), %xmm1
+	movaps	%xmm1, -448(%rsi)
+	movaps	1008(%rsp), %xmm1
+	movaps	%xmm1, -352(%rsi)
+	movaps	832(%rsp), %xmm1
+	movaps	%xmm1, -336(%rsi)
+	movaps	1040(%rsp), %xmm1
 	movaps	%xmm1, -368(%rsi)
-	movaps	1136(%rsp), %xmm1
+	movaps	992(%rsp), %xmm1
 	movaps	%xmm1, -384(%rsi)
-	movaps	1184(%rsp), %xmm1
+	movaps	1232(%rsp), %xmm1
 	movaps	%xmm1, -272(%rsi)
-	movaps	1120(%rsp), %xmm1
+	movaps	1184(%rsp), %xmm1
 	movaps	%xmm1, -288(%rsi)
 	movaps	512(%rsp), %xmm1
 	movaps	%xmm1, -304(%rsi)
-	movaps	1328(%rsp), %xmm1
+	movaps	1216(%rsp), %xmm1
 	movaps	%xmm1, -320(%rsi)
-	movaps	656(%rsp), %xmm1
+	movaps	608(%rsp), %xmm1
 	movaps	%xmm1, -208(%rsi)
-	movaps	768(%rsp), %xmm1
+	movaps	704(%rsp), %xmm1
 	movaps	%xmm1, -224(%rsi)
 	movaps	%xmm15, -240(%rsi)
 	movaps	%xmm14, -256(%rsi)
@@ -17799,83 +18035,83 @@ run_convert:
 	movaps	%xmm3, -32(%rsi)
 	movaps	%xmm5, -48(%rsi)
 	movaps	%xmm2, -64(%rsi)
-	movaps	992(%rsp), %xmm1
+	movaps	1088(%rsp), %xmm1
 	movaps	%xmm1, (%rsi)
-	movaps	1008(%rsp), %xmm1
+	movaps	1104(%rsp), %xmm1
 	movaps	%xmm1, 16(%rsi)
-	movaps	720(%rsp), %xmm1
+	movaps	880(%rsp), %xmm1
 	movaps	%xmm1, 48(%rsi)
-	movaps	1072(%rsp), %xmm1
+	movaps	864(%rsp), %xmm1
 	movaps	%xmm1, 32(%rsi)
-	movaps	976(%rsp), %xmm1
+	movaps	1072(%rsp), %xmm1
 	movaps	%xmm1, 112(%rsi)
-	movaps	1024(%rsp), %xmm1
+	movaps	1120(%rsp), %xmm1
 	movaps	%xmm1, 96(%rsi)
-	movaps	1040(%rsp), %xmm1
+	movaps	1136(%rsp), %xmm1
 	movaps	%xmm1, 80(%rsi)
-	movaps	1056(%rsp), %xmm1
+	movaps	848(%rsp), %xmm1
 	movaps	%xmm1, 64(%rsi)
-	movaps	432(%rsp), %xmm1
+	movaps	480(%rsp), %xmm1
 	movaps	%xmm1, 176(%rsi)
-	movaps	528(%rsp), %xmm1
+	movaps	624(%rsp), %xmm1
 	movaps	%xmm1, 160(%rsi)
-	movaps	960(%rsp), %xmm1
+	movaps	1056(%rsp), %xmm1
 	movaps	%xmm1, 144(%rsi)
-	movaps	464(%rsp), %xmm1
+	movaps	544(%rsp), %xmm1
 	movaps	%xmm1, 128(%rsi)
-	movaps	688(%rsp), %xmm1
+	movaps	736(%rsp), %xmm1
 	movaps	%xmm1, 240(%rsi)
 	movaps	800(%rsp), %xmm1
 	movaps	%xmm1, 224(%rsi)
-	movaps	448(%rsp), %xmm1
+	movaps	528(%rsp), %xmm1
 	movaps	%xmm1, 208(%rsi)
-	movaps	880(%rsp), %xmm1
+	movaps	896(%rsp), %xmm1
 	movaps	%xmm1, 192(%rsi)
-	movaps	160(%rsp), %xmm1
+	movaps	208(%rsp), %xmm1
 	movaps	%xmm1, 272(%rsi)
-	movaps	288(%rsp), %xmm1
+	movaps	272(%rsp), %xmm1
 	movaps	%xmm1, 304(%rsi)
-	movaps	192(%rsp), %xmm1
-	movaps	%xmm1, 288(%rsi)
-	movaps	224(%rsp), %xmm1
-	movaps	%xmm1, 256(%rsi)
-	movaps	304(%rsp), %xmm1
-	movaps	%xmm1, 352(%rsi)
-	movaps	368(%rsp), %xmm1
-	movaps	%xmm1, 368(%rsi)
-	movaps	320(%rsp), %xmm1
-	movaps	%xmm1, 320(%rsi)
 	movaps	256(%rsp), %xmm1
+	movaps	%xmm1, 288(%rsi)
+	movaps	192(%rsp), %xmm1
+	movaps	%xmm1, 256(%rsi)
+	movaps	352(%rsp), %xmm1
+	movaps	%xmm1, 352(%rsi)
+	movaps	416(%rsp), %xmm1
+	movaps	%xmm1, 368(%rsi)
+	movaps	304(%rsp), %xmm1
+	movaps	%xmm1, 320(%rsi)
+	movaps	288(%rsp), %xmm1
 	movaps	%xmm1, 336(%rsi)
-	movaps	32(%rsp), %xmm1
+	movaps	96(%rsp), %xmm1
 	movaps	%xmm1, 416(%rsi)
-	movaps	64(%rsp), %xmm1
+	movaps	128(%rsp), %xmm1
 	movaps	%xmm1, 432(%rsi)
-	movaps	48(%rsp), %xmm1
+	movaps	80(%rsp), %xmm1
 	movaps	%xmm1, 384(%rsi)
-	movaps	16(%rsp), %xmm1
+	movaps	48(%rsp), %xmm1
 	movaps	%xmm1, 400(%rsi)
 	movaps	112(%rsp), %xmm1
 	movaps	%xmm1, 480(%rsi)
-	movdqa	80(%rsp), %xmm1
+	movdqa	64(%rsp), %xmm1
 	movdqa	%xmm1, 496(%rsi)
 	movaps	%xmm0, 448(%rsi)
-	movdqa	(%rsp), %xmm0
+	movdqa	320(%rsp), %xmm0
 	movdqa	%xmm0, 464(%rsi)
 	addq	$16, %rdx
 	addq	$1024, %rsi
 	cmpq	%r8, %rdx
-	jl	.LBB1_316
-	jmp	.LBB1_313
-.LBB1_12:
-	cmpl	$0, 52(%r15)
+	jl	.LBB1_333
+	jmp	.LBB1_330
+.LBB1_15:
+	cmpl	$0, 24(%r13)
 	sete	%al
-	movl	%eax, 356(%rsp)
-	movl	16(%r15), %edx
+	movl	%eax, 404(%rsp)
+	movl	16(%r13), %edx
 	testl	%edx, %edx
-	jg	.LBB1_14
+	jg	.LBB1_16
 	jmp	.LBB1_2
-.LBB1_317:
+.LBB1_334:
 	leaq	-40(%rbp), %rsp
 	popq	%rbx
 	popq	%r12

@@ -20,7 +20,8 @@ type Clip struct {
 	Done func(*interop.Tensor, convert.Spec, error)
 }
 
-// Convert makes the clips' tensors in one launch, so that they share memory. It owns the clips.
+// Convert makes the clips' tensors in one launch, so that they share memory. It owns the clips. If the layout is for
+// clips, they must have one length.
 func Convert(converter *convert.Converter, spec convert.Spec, clips ...Clip) {
 	var frames pipeline.Items[*interop.Frame]
 	for _, clip := range clips {
@@ -30,24 +31,47 @@ func Convert(converter *convert.Converter, spec convert.Spec, clips ...Clip) {
 		return
 	}
 	defer frames.Release()
+	mixesFrames := spec.NeedsClips() && spec.ClipLength == 0
+	if mixesFrames {
+		spec.ClipLength = len(clips[0].Frames)
+	}
 	spec = spec.Resolve(frames[0])
-	whole, err := converter.Convert(spec, frames...)
+	whole, err := launch(converter, spec, frames, mixesFrames && len(clips) == 1)
 	if err == nil {
 		defer whole.Release()
 		err = whole.Wait()
 	}
 	firstRow := 0
-	for _, clip := range clips {
+	for i, clip := range clips {
 		switch {
 		case err != nil:
 			clip.Done(nil, spec, err)
 		case len(clips) == 1:
 			clip.Done(whole.Retain(), spec, nil)
+		case mixesFrames:
+			clip.Done((*interop.Tensor)((*compute.Array)(whole).Item(i)), spec, nil)
 		default:
 			clip.Done((*interop.Tensor)((*compute.Array)(whole).Slice(firstRow, len(clip.Frames))), spec, nil)
 		}
 		firstRow += len(clip.Frames)
 	}
+}
+
+// launch queues the conversion. With isOneClip the tensor has no batch axis.
+func launch(converter *convert.Converter, spec convert.Spec, frames []*interop.Frame, isOneClip bool,
+) (*interop.Tensor, error) {
+	if !isOneClip {
+		return converter.Convert(spec, frames...)
+	}
+	clip, err := converter.NewClip(spec, len(frames), frames[0])
+	if err != nil {
+		return nil, err
+	}
+	if err := clip.Put(0, frames...); err != nil {
+		clip.Tensor.Release()
+		return nil, err
+	}
+	return clip.Tensor, nil
 }
 
 // Gatherer takes the clips of one request from the goroutines that decode them, and converts many in each launch.
@@ -66,7 +90,7 @@ type Gatherer struct {
 // NewGatherer returns a gatherer for the job's device. Flush must follow.
 func NewGatherer(j *job.Job, converter *convert.Converter, spec convert.Spec) *Gatherer {
 	g := &Gatherer{device: (*compute.Device)(j.Device), converter: converter, spec: spec}
-	if spec.Width > 0 && spec.ClipLength == 0 && g.device.CanSlice() {
+	if spec.Width > 0 && spec.ClipLength == 0 && !spec.HasPatches() && g.device.CanSlice() {
 		g.maxBytes = j.BatchBytes()
 	}
 	return g
@@ -94,7 +118,8 @@ func (g *Gatherer) gather(clip Clip) (full []Clip) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.bytes+bytes > g.maxBytes || g.rows+len(clip.Frames) > convert.MaxBatch {
+	hasOtherLength := g.spec.NeedsClips() && len(g.waiting) > 0 && len(g.waiting[0].Frames) != len(clip.Frames)
+	if hasOtherLength || g.bytes+bytes > g.maxBytes || g.rows+len(clip.Frames) > convert.MaxBatch {
 		full = g.waiting
 		g.waiting, g.bytes, g.rows = nil, 0, 0
 	}

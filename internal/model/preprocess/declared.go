@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/vidinfer/vidinfer/convert"
+	"github.com/vidinfer/vidinfer/interop"
+	"github.com/vidinfer/vidinfer/option"
 )
 
 // Declared is what a model's own files say of its preprocessing. The zero value says nothing.
@@ -60,8 +62,8 @@ func (d Declared) Or(usual Preprocessing) Preprocessing {
 	return p
 }
 
-// Alone returns the declared preprocessing for a caller that has no model, after the options' changes. Its
-// [Preprocessing.SpecFor] gives each frame's spec.
+// Alone returns the declared preprocessing for a caller that has no model, after the options' changes. Its Spec
+// is complete, and has a Sizer if the size follows each picture's.
 func (d Declared) Alone(options Options) (Preprocessing, error) {
 	if d.recipe == nil {
 		return Preprocessing{}, fmt.Errorf("it has no %s, nor another config of its preprocessing", imageConfigFile)
@@ -71,11 +73,36 @@ func (d Declared) Alone(options Options) (Preprocessing, error) {
 	if err := p.checkDoubts(options, false); err != nil {
 		return p, err
 	}
+	if options.Explicit().DType == interop.U8 {
+		p.dropLevels()
+	}
+	if p.Sizer == nil && p.tensorSize != nil {
+		p.Sizer = p.tensorSize
+	}
+	if err := p.applyBudget(options); err != nil {
+		return p, err
+	}
 	p.apply(options)
-	if !p.hasSize() {
+	if !p.hasSize() && p.ShorterSide == 0 {
 		return p, options.errorAdvising("its config names no size", needsSize)
 	}
 	return p, p.Validate()
+}
+
+func (p *Preprocessing) applyBudget(options Options) error {
+	if options.MinPixels == 0 && options.MaxPixels == 0 {
+		return nil
+	}
+	budget, hasBudget := p.Sizer.(pixelBudget)
+	switch {
+	case !hasBudget:
+		return option.Errorf(option.Size, "it has no pixel budget to change: give %s instead", option.Size)
+	case options.Explicit().Width > 0:
+		return option.Errorf(option.Size, "a pixel budget does not go with %s", option.Size)
+	}
+	budget = budget.overriddenBy(options)
+	p.Sizer = budget
+	return budget.check()
 }
 
 // checkLevels returns an error that names the config, if its numbers could suit no model.

@@ -24,21 +24,31 @@ const (
 // ProcessorFiles are the files that [Read] looks for, besides config.json.
 var ProcessorFiles = []string{imageConfigFile, videoConfigFile, processorConfigFile}
 
-// processorPlaces lists where a processor's settings may be, in transformers' order of precedence. They are under the
-// key, or are the whole file if there is no key.
-var processorPlaces = []struct{ file, key string }{
-	{processorConfigFile, "image_processor"},
-	{imageConfigFile, ""},
-	{processorConfigFile, "video_processor"},
-	{videoConfigFile, ""},
-}
+// place is where a processor's settings may be. They are under the key, or are the whole file if there is no key.
+type place struct{ file, key string }
+
+// The places of each kind of processor, in transformers' order of precedence.
+var (
+	imagePlaces = []place{{processorConfigFile, "image_processor"}, {imageConfigFile, ""}}
+	videoPlaces = []place{{processorConfigFile, "video_processor"}, {videoConfigFile, ""}}
+)
 
 // Read returns what the config files of transformers or timm declare. It takes each from the first folder that has it,
 // and needs no model file. An error names the file. A setting that is not understood is no error yet, since the
 // caller's options may replace it.
 func Read(folders ...string) (Declared, error) {
+	return read(folders, slices.Concat(imagePlaces, videoPlaces), readProcessor)
+}
+
+// ReadForVideo is [Read] for a caller that wants what the library would do with a video. It prefers a video processor,
+// and knows those that choose frames or make patches.
+func ReadForVideo(folders ...string) (Declared, error) {
+	return read(folders, slices.Concat(videoPlaces, imagePlaces), readVideoProcessor)
+}
+
+func read(folders []string, places []place, follow func(c, model config) (*Preprocessing, error)) (Declared, error) {
 	var d Declared
-	processor, err := d.findProcessor(folders)
+	processor, err := d.findProcessor(folders, places)
 	if err != nil {
 		return d, err
 	}
@@ -56,7 +66,7 @@ func Read(folders ...string) (Declared, error) {
 		d.recipe, err = readTimm(timm)
 		d.recipePath, d.family = timm.path, "timm"
 	case processor.exists():
-		d.recipe, err = readProcessor(processor, model)
+		d.recipe, err = follow(processor, model)
 		d.recipePath, d.family = processor.path, familyOf(processor, model)
 	default:
 		d.noteFlatProcessor(folders)
@@ -77,9 +87,9 @@ func (d *Declared) noteFlatProcessor(folders []string) {
 	}
 }
 
-func (d *Declared) findProcessor(folders []string) (config, error) {
+func (d *Declared) findProcessor(folders []string, places []place) (config, error) {
 	for _, folder := range folders {
-		for _, place := range processorPlaces {
+		for _, place := range places {
 			found, _, err := d.readConfig(filepath.Join(folder, place.file))
 			if err == nil && place.key != "" {
 				found, err = found.child(place.key)

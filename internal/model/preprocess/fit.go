@@ -23,6 +23,8 @@ type Options struct {
 	Crops bool
 	// ClipLength, if set, is the number of frames that a video model takes at once.
 	ClipLength int
+	// MinPixels and MaxPixels, if set, replace the bounds of a processor's pixel budget.
+	MinPixels, MaxPixels int
 }
 
 // Explicit returns a spec that has only the fields that Change sets.
@@ -122,12 +124,16 @@ func (p *Preprocessing) fitLevels(input modelio.Port, at axes) {
 		p.makeGray()
 	}
 	if p.DType == interop.U8 {
-		// Such a model normalises its input itself.
-		if p.padsWithZero {
-			p.PadColor = zeroColor(convert.Spec{Scale: p.Scale, Mean: p.Mean})
-		}
-		p.Scale, p.Mean, p.Std = nil, nil, nil
+		p.dropLevels()
 	}
+}
+
+// dropLevels is for tensors of bytes, which whatever takes them must normalise.
+func (p *Preprocessing) dropLevels() {
+	if p.padsWithZero {
+		p.PadColor = zeroColor(convert.Spec{Scale: p.Scale, Mean: p.Mean})
+	}
+	p.Scale, p.Mean, p.Std = nil, nil, nil
 }
 
 func (p *Preprocessing) fitSize(input modelio.Port, at axes, crops bool) {

@@ -2,7 +2,7 @@
 //
 // Three sources have a say, each overruling the one before: the usual [Preprocessing] of the model's family, what the
 // model's own files declare ([Declared]), and the model's input port with the caller's options ([Preprocessing.FitTo]).
-// Without a model, [Read] and [Declared.Alone] give the preprocessing of a folder of configs.
+// Without a model, [ReadForVideo] and [Declared.Alone] give the preprocessing of a folder of configs.
 package preprocess
 
 import (
@@ -27,6 +27,8 @@ type Preprocessing struct {
 	LongestEdge int
 	// Multiple, if set, divides both sides. They are rounded up to it where only LongestEdge is set.
 	Multiple int
+	// Choose is nil unless a video processor has its own choice of frames.
+	Choose Chooser
 
 	// tensorSize, if set, is a config's rule for a size that follows each picture's. It replaces the fields above.
 	tensorSize resizer

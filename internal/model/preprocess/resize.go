@@ -15,6 +15,9 @@ func (r resizer) of(picture image.Point) image.Point {
 	return image.Pt(max(size.X, 1), max(size.Y, 1))
 }
 
+// Size implements [convert.Sizer].
+func (r resizer) Size(picture image.Point, _ int) image.Point { return r.of(picture) }
+
 func unchanged(picture image.Point) image.Point { return picture }
 
 func stretchTo(size image.Point) resizer { return func(image.Point) image.Point { return size } }

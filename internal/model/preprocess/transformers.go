@@ -14,10 +14,16 @@ import (
 // readProcessor follows the config of one of transformers' processors. model is the config.json, which may not exist.
 func readProcessor(c, model config) (*Preprocessing, error) {
 	k, unknown := chooseClass(c, model)
-	s, err := k.settingsOf(c)
 	if unknown != "" {
+		s, _ := k.settingsOf(c) // none of the config applies, so its mistakes do not matter
 		return ofUnknownClass(s, c, unknown), nil
 	}
+	return k.read(c)
+}
+
+// read follows a config of this class.
+func (k class) read(c config) (*Preprocessing, error) {
+	s, err := k.settingsOf(c)
 	if err != nil {
 		return nil, err
 	}
