@@ -32,6 +32,8 @@ type job struct {
 	cameras, framesEach, fileFrames, limit int
 	// burst is the number of frames that arrive together.
 	burst int
+	// opening is how long the cameras take to open.
+	opening time.Duration
 
 	unreleased atomic.Int64
 	// seen holds each input's frames as they were consumed, and maxAge the longest time from arrival until then.
@@ -69,8 +71,13 @@ func (j *job) source(batch int) frames {
 		for input := range j.cameras {
 			ctx, stop := context.WithCancel(ctx)
 			defer stop()
-			q := c.OpenQueue(admission.Input{Index: input, Limit: j.limit, OnLimit: stop, OnAdmit: func(interop.Stamp) {}})
-			inputs.Go(func() { j.camera(ctx, q, input) })
+			camera := admission.Input{Index: input, Limit: j.limit, OnLimit: stop, OnAdmit: func(interop.Stamp) {}}
+			done := c.Expect()
+			inputs.Go(func() {
+				defer done()
+				time.Sleep(j.opening)
+				j.camera(ctx, c.OpenQueue(camera), input)
+			})
 		}
 		inputs.Go(func() {
 			for n := range j.fileFrames {
@@ -234,6 +241,16 @@ func TestAFileTakesTurnsWithCamerasAndLosesNothing(t *testing.T) {
 		assert.Less(t, j.maxAge, 400*time.Millisecond)
 		require.Len(t, j.seen[file], 500)
 		assert.True(t, slices.IsSortedFunc(j.seen[file], func(a, b interop.Stamp) int { return a.Number - b.Number }))
+	})
+}
+
+func TestAFileDoesNotFillTheStagesWhileACameraOpens(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const pause = 400 * time.Millisecond
+		j := &job{cameras: 1, framesEach: 100, fileFrames: 50, opening: time.Second}
+		j.consumeFrames(t, pipeline.Buffer(j.source(2), 8), pause)
+		assert.LessOrEqual(t, j.maxAge, 2*pause)
+		assert.Len(t, j.seen[file], 50)
 	})
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/vidinfer/vidinfer/pipeline"
 )
 
-// Controller admits one job's frames. While a live input is open, batches from files alternate with live batches.
-// Otherwise the frames of files pass freely.
+// Controller admits one job's frames. While a live input is open or expected, batches from files alternate with live
+// batches. Otherwise the frames of files pass freely.
 type Controller struct {
 	// OnPassed, if set, hears of each live frame once the consumer has had its results, and when it got the first.
 	OnPassed func(stamp interop.Stamp, at time.Time)
@@ -30,6 +30,8 @@ type Controller struct {
 	turns []*Queue
 	// openQueues counts the live inputs whose ends have not been admitted.
 	openQueues int
+	// expected counts the calls of Expect that have not been ended.
+	expected int
 	// filesNext says whose turn it is when both files and live inputs wait.
 	filesNext bool
 	// ended is set once no input can give any more.
@@ -54,6 +56,13 @@ func New(fileBuffer int) *Controller {
 func (c *Controller) AddStage(batching pipeline.BatchConfig[*interop.Frame], depth int) {
 	c.pacer.stages = append(c.pacer.stages, batching)
 	c.pacer.depth = max(c.pacer.depth, depth)
+}
+
+// Expect paces the files for a live input that is still being opened, until done is called. The files would otherwise
+// fill every stage in that time, and the input's first frame would grow stale behind them.
+func (c *Controller) Expect() (done func()) {
+	c.change(func() { c.expected++ })
+	return func() { c.change(func() { c.expected-- }) }
 }
 
 func (c *Controller) wake() {
@@ -157,7 +166,7 @@ type batch struct {
 // nextBatch takes whatever is waiting and has room, and needs the lock.
 func (c *Controller) nextBatch() batch {
 	hasFiles, hasLive := len(c.files) > 0, len(c.turns) > 0
-	if c.openQueues == 0 {
+	if c.openQueues == 0 && c.expected == 0 {
 		if !hasFiles {
 			return batch{}
 		}

@@ -3,6 +3,7 @@ package schedule
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"golang.org/x/sync/semaphore"
 
@@ -39,6 +40,10 @@ func (r *inputRun) run(ctx context.Context) {
 		_ = r.endFile(r.index) // it fails only if the pipeline has stopped
 		return
 	}
+	if r.isSurelyLive() {
+		done := r.Admission.Expect()
+		defer done()
+	}
 	r.reading = r.parent.Open(ctx, r.index, r.input, r.stop)
 	if !r.parent.MayBeLive(r.input) || !r.readIfLive(ctx) {
 		r.readFile(ctx)
@@ -49,6 +54,13 @@ func (r *inputRun) run(ctx context.Context) {
 	} else {
 		_ = r.endFile(r.index)
 	}
+}
+
+// isSurelyLive is false for a web address, which may prove to be a file. Pacing would slow a job of many such files.
+func (r *inputRun) isSurelyLive() bool {
+	scheme, _, _ := strings.Cut(strings.ToLower(r.input.Path), "://")
+	isWeb := scheme == "http" || scheme == "https"
+	return r.Admission != nil && r.parent.MayBeLive(r.input) && !isWeb
 }
 
 func (r *inputRun) releaseSlot() {
