@@ -84,11 +84,11 @@ demo: build
 race-build: setup
 	go build -race ./...
 
-# The live tests have deadlines, so they run after the other tests, one package at a time.
+# The live tests play video in real time, so they run after the other tests, one package at a time.
 # `make lint` runs vet. The race detector would sleep for a second at the end of each test program.
 test: export GORACE := atexit_sleep_ms=0
 test: servers
-	go test -race -vet=off -skip '^TestLive' ./...
+	go test -race -vet=off -timeout=20m -skip '^TestLive' ./...
 	go test -race -vet=off -run '^TestLive' -p 1 -parallel 6 ./internal/e2e ./internal/output/atomicfile ./internal/output/mqtt \
 		./internal/output/video ./source ./cmd/vidinfer
 

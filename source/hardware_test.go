@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/asticode/go-astiav"
@@ -162,16 +163,18 @@ func TestSpareCoresGiveWhatOneDecoderGives(t *testing.T) {
 }
 
 func TestSpareCoresAreLeftAloneWhereTheLoopIsSlow(t *testing.T) {
-	opener, _ := pretend(t, 2, 1<<30)
-	busy(t, opener, 0)
-	reader, err := opener.Open(t.Context(), Input{Path: testclip.Awkward(t)["closed.mp4"]})
-	require.NoError(t, err)
-	defer reader.Close()
-	for frame := range reader.Frames() {
-		frame.Release()
-		time.Sleep(10 * time.Millisecond)
-	}
-	assert.False(t, reader.Route().SpareCores)
+	synctest.Test(t, func(t *testing.T) {
+		opener, _ := pretend(t, 2, 1<<30)
+		busy(t, opener, 0)
+		reader, err := opener.Open(t.Context(), Input{Path: testclip.Awkward(t)["closed.mp4"]})
+		require.NoError(t, err)
+		defer reader.Close()
+		for frame := range reader.Frames() {
+			frame.Release()
+			time.Sleep(10 * time.Millisecond)
+		}
+		assert.False(t, reader.Route().SpareCores)
+	})
 }
 
 func TestALongFileGetsNoSpareCoresWhileDecodersOpen(t *testing.T) {
@@ -287,17 +290,20 @@ func TestAFilesFirstDecoderBecomesOneOfTheSeveral(t *testing.T) {
 }
 
 func TestIdleDecodersOutlastTheirOpenerAndThenExpire(t *testing.T) {
-	in := Input{Path: testclip.Awkward(t)["closed.mp4"]}
-	first, hardware := pretend(t, 1, 0)
-	second, unused := pretend(t, 1, 0)
-	cache := decode.NewCache(time.Second)
-	defer cache.Close()
-	first.pool.Hardware.Cache, second.pool.Hardware.Cache = cache, cache
-	want := first.read(t, in, Config{})
-	first.Close()
-	assert.Equal(t, want, second.read(t, in, Config{}))
-	assert.Equal(t, []int32{1, 0}, []int32{hardware.opened.Load(), unused.opened.Load()})
-	assert.Eventually(t, func() bool { return hardware.alive.Load() == 0 }, 10*time.Second, time.Millisecond)
+	synctest.Test(t, func(t *testing.T) {
+		in := Input{Path: testclip.Awkward(t)["closed.mp4"]}
+		first, hardware := pretend(t, 1, 0)
+		second, unused := pretend(t, 1, 0)
+		cache := decode.NewCache(time.Second)
+		defer cache.Close()
+		first.pool.Hardware.Cache, second.pool.Hardware.Cache = cache, cache
+		want := first.read(t, in, Config{})
+		first.Close()
+		assert.Equal(t, want, second.read(t, in, Config{}))
+		assert.Equal(t, []int32{1, 0}, []int32{hardware.opened.Load(), unused.opened.Load()})
+		time.Sleep(2 * time.Second)
+		assert.Zero(t, hardware.alive.Load())
+	})
 }
 
 func TestSeveralDecodersStopWhenTheLoopDoes(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -24,22 +25,24 @@ import (
 func TestALaggingDecoderSkipsToKeyframesAndCounts(t *testing.T) {
 	clip := testclip.Make(t, "fast.mp4", "-f lavfi -i testsrc2=s=192x144:r=100:d=3 "+testclip.X264+" -g 20")
 	want := readAll(t, clip, Selection{})
-	reader, err := open(t, Input{Path: clip}, Config{Live: new(true), Selection: Selection{Every: 2}})
-	require.NoError(t, err)
-	defer reader.Close()
-	next, dropped := 0, 0
-	for frame, err := range reader.Frames() {
+	synctest.Test(t, func(t *testing.T) {
+		reader, err := open(t, Input{Path: clip}, Config{Live: new(true), Selection: Selection{Every: 2}})
 		require.NoError(t, err)
-		require.Equal(t, next+2*frame.Dropped, frame.Number)
-		require.Equal(t, []any{want[frame.Number].checksum, want[frame.Number].Time, false},
-			[]any{see(frame).checksum, frame.Time, frame.Gap})
-		next, dropped = frame.Number+2, dropped+frame.Dropped
-		frame.Release()
-		time.Sleep(60 * time.Millisecond)
-	}
-	assert.Equal(t, 300, next)
-	assert.Greater(t, dropped, 50)
-	assert.NoError(t, reader.Damage())
+		defer reader.Close()
+		next, dropped := 0, 0
+		for frame, err := range reader.Frames() {
+			require.NoError(t, err)
+			require.Equal(t, next+2*frame.Dropped, frame.Number)
+			require.Equal(t, []any{want[frame.Number].checksum, want[frame.Number].Time, false},
+				[]any{see(frame).checksum, frame.Time, frame.Gap})
+			next, dropped = frame.Number+2, dropped+frame.Dropped
+			frame.Release()
+			time.Sleep(60 * time.Millisecond)
+		}
+		assert.Equal(t, 300, next)
+		assert.Greater(t, dropped, 50)
+		assert.NoError(t, reader.Damage())
+	})
 }
 
 func TestPlaylistsCannotCrossBetweenFilesAndTheNetwork(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -47,7 +48,7 @@ func (l *recorderLog) next(t *testing.T) Recording {
 	select {
 	case r := <-l.saved:
 		return r
-	case <-time.After(15 * time.Second):
+	case <-time.After(time.Minute):
 		require.FailNow(t, "no clip was written")
 		return Recording{}
 	}
@@ -233,35 +234,36 @@ func TestAFullRingNeverGivesAClipWithoutItsEvent(t *testing.T) {
 	assert.Less(t, info.Size(), int64(100_000))
 }
 
-func TestLiveClipsHoldTheFramesThatTheDecoderSkipped(t *testing.T) {
-	t.Parallel()
-	for _, name := range []string{"open.mkv", "bare.h264"} {
-		path := testclip.Awkward(t)[name]
-		all := readAll(t, path, Selection{End: 4 * time.Second})
-		l := newRecorderLog(t, RecorderConfig{Before: time.Second})
-		reader, err := open(t, Input{Path: path}, Config{Recorder: l.Recorder, Live: new(true)})
-		require.NoError(t, err)
-		var event interop.Stamp
-		for frame, err := range reader.Frames() {
+func TestClipsHoldTheFramesThatALiveDecoderSkipped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, name := range []string{"open.mkv", "bare.h264"} {
+			path := testclip.Awkward(t)[name]
+			all := readAll(t, path, Selection{End: 4 * time.Second})
+			l := newRecorderLog(t, RecorderConfig{Before: time.Second})
+			reader, err := open(t, Input{Path: path}, Config{Recorder: l.Recorder, Live: new(true)})
 			require.NoError(t, err)
-			stamp := frame.Stamp
-			frame.Release()
-			if stamp.Number == 5 {
-				time.Sleep(1200 * time.Millisecond)
+			var event interop.Stamp
+			for frame, err := range reader.Frames() {
+				require.NoError(t, err)
+				stamp := frame.Stamp
+				frame.Release()
+				if stamp.Number == 5 {
+					time.Sleep(1200 * time.Millisecond)
+				}
+				if stamp.Number > 20 && event.Number == 0 {
+					event = stamp
+					l.Save(stamp, time.Second/2, time.Second/2, filepath.Join(l.folder, "clip"))
+				}
+				if len(l.saved) > 0 {
+					break
+				}
 			}
-			if stamp.Number > 20 && event.Number == 0 {
-				event = stamp
-				l.Save(stamp, time.Second/2, time.Second/2, filepath.Join(l.folder, "clip"))
-			}
-			if len(l.saved) > 0 {
-				break
-			}
+			reader.Close()
+			r := l.next(t)
+			require.NoError(t, r.Err)
+			assert.Subset(t, checksums(framesOfClip(t, r.Paths...)), checksums(all[event.Number-10:event.Number+10]), name)
 		}
-		reader.Close()
-		r := l.next(t)
-		require.NoError(t, r.Err)
-		assert.Subset(t, checksums(framesOfClip(t, r.Paths...)), checksums(all[event.Number-10:event.Number+10]), name)
-	}
+	})
 }
 
 func TestLiveClipsPlayAcrossRestartsAndAStop(t *testing.T) {
@@ -271,7 +273,7 @@ func TestLiveClipsPlayAcrossRestartsAndAStop(t *testing.T) {
 	small, large := testserver.Footage(t, "320x180", testclip.X264), testserver.Footage(t, "640x360", testclip.X265)
 	stop := server.Publish("cam", small)
 	l := newRecorderLog(t, RecorderConfig{Before: time.Minute})
-	reader, err := open(t, Input{Path: "rtsp://" + server.RTSP + "/cam"}, Config{Recorder: l.Recorder})
+	reader, err := open(t, Input{Path: "rtsp://" + server.RTSP + "/cam"}, Config{Recorder: l.Recorder, Timeout: time.Minute})
 	require.NoError(t, err)
 	defer reader.Close()
 

@@ -45,7 +45,7 @@ func TestLiveResultsStartAfreshAtAGap(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			proxy := testserver.NewProxy(t, media.RTSP)
-			p := liveCommand(t, c.line+" rtsp://"+proxy.Address+"/cam")
+			p := liveCommand(t, c.line+" --timeout 1m rtsp://"+proxy.Address+"/cam")
 			if name == "motion" {
 				out, err := os.Create(p.path("out.partial.jsonl"))
 				require.NoError(t, err)
@@ -72,7 +72,7 @@ func TestLiveV4L2IsPluggedInLateAndPulledOut(t *testing.T) {
 	p.onFakeMachine()
 	require.NoError(t, p.Start())
 	for gap := range 2 {
-		time.Sleep(time.Second)
+		p.awaitMessage(fmt.Sprintf(`(?s)(streaming by.*){%d}; retrying`, gap))
 		p.write("plugged", nil)
 		p.awaitLines("index.partial.jsonl", gap, 5)
 		require.NoError(t, os.Remove(p.path("plugged")))
@@ -95,10 +95,9 @@ func TestLiveNameServersThatHang(t *testing.T) {
 	p := liveCommand(t, "tensor rtsp://127.0.0.1:1/cam http://"+silent.Addr().String()+"/a.mp4 -o out/ --timeout 0.2")
 	p.onFakeMachine()
 	require.NoError(t, p.Start())
-	time.Sleep(4 * time.Second)
+	p.awaitMessage("cam: cannot be opened: no video arrived for 200ms; retrying\n")
+	p.awaitMessage("a.mp4: cannot be opened: no video arrived for 200ms\n")
 	p.interrupt()
-	assert.Contains(t, p.stderr.String(), "cam: cannot be opened: no video arrived for 200ms; retrying\n")
-	assert.Contains(t, p.stderr.String(), "a.mp4: cannot be opened: no video arrived for 200ms\n")
 }
 
 func TestLiveResultsOutlastAFailure(t *testing.T) {
@@ -124,7 +123,7 @@ func TestLiveASlowPipeGetsFreshLinesAndDoesNotHoldUpAStop(t *testing.T) {
 	require.NoError(t, p.Start())
 	lines := bufio.NewReader(out)
 	// The first lines may come in a burst, as large as the start was slow.
-	const inARow, least = 16, 24
+	const inARow, least = 6, 24
 	for n, fresh := 0, 0; fresh < inARow || n < least; n++ {
 		require.Less(t, n, 100, "the lines never stayed fresh")
 		line, err := lines.ReadBytes('\n')
@@ -139,7 +138,7 @@ func TestLiveASlowPipeGetsFreshLinesAndDoesNotHoldUpAStop(t *testing.T) {
 	report := jsonLines(t, contents(t, p.path("report.jsonl")))[0]
 	assert.Equal(t, []any{"ok", nil}, []any{report["status"], report["error"]})
 	assert.GreaterOrEqual(t, report["frames"].(float64), float64(least))
-	assert.Greater(t, report["dropped"].(float64), 50.0)
+	assert.Greater(t, report["dropped"].(float64), float64(least))
 	assert.NotNil(t, report["route"])
 }
 

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/vidinfer/vidinfer/internal/testutil/testclip"
@@ -18,7 +19,8 @@ import (
 	"github.com/vidinfer/vidinfer/internal/testutil/testserver"
 )
 
-const eventually = 30 * time.Second
+// eventually bounds a wait for something that must happen. It only turns a hang into a failure.
+const eventually = time.Minute
 
 // liveProcess runs in a folder of its own, which has spotter.onnx and video.onnx.
 type liveProcess struct {
@@ -76,12 +78,20 @@ func gapsIn(lines []map[string]any) (at []int) {
 	return at
 }
 
+// awaitMessage waits until standard error matches a pattern.
+func (p liveProcess) awaitMessage(pattern string) {
+	p.t.Helper()
+	matches := func(c *assert.CollectT) { assert.Regexp(c, pattern, p.stderr.String()) }
+	require.EventuallyWithT(p.t, matches, eventually, 20*time.Millisecond)
+}
+
+// interrupt checks that the job stops by itself, before it would be given up as stuck.
 func (p liveProcess) interrupt() {
 	p.t.Helper()
 	start := time.Now()
 	require.NoError(p.t, p.Process.Signal(syscall.SIGINT))
 	p.requireStatus(p.t, 130)
-	require.Less(p.t, time.Since(start), time.Second)
+	require.Less(p.t, time.Since(start), shutdownTimeout)
 }
 
 // spotFootage shows a red box at 32,16 to 96,64.

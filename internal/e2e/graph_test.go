@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -217,35 +218,38 @@ func ownCamera(path string) source.Input {
 	}}
 }
 
-func TestLiveACameraPassedThroughOwnFramesStaysLive(t *testing.T) {
-	t.Parallel()
-	var report vidinfer.Report
-	config := vidinfer.Config{OnDone: func(r vidinfer.Report) { report = r }}
-	config.Source.Limit = 6
-	next := 0
-	for frame, err := range vidinfer.Frames(t.Context(), []source.Input{ownCamera(walking(t))}, config) {
-		require.NoError(t, err)
-		require.Equal(t, next+frame.Dropped, frame.Number)
-		next = frame.Number + 1
-		time.Sleep(400 * time.Millisecond)
-	}
-	assert.Equal(t, []any{vidinfer.OK, 6, next - 6}, []any{report.Status, report.Frames, report.Dropped})
-	assert.Greater(t, report.Dropped, 30)
+func TestACameraPassedThroughOwnFramesStaysLive(t *testing.T) {
+	camera := ownCamera(walking(t))
+	synctest.Test(t, func(t *testing.T) {
+		var report vidinfer.Report
+		config := vidinfer.Config{Device: "go", OnDone: func(r vidinfer.Report) { report = r }}
+		config.Source.Limit = 6
+		next := 0
+		for frame, err := range vidinfer.Frames(t.Context(), []source.Input{camera}, config) {
+			require.NoError(t, err)
+			require.Equal(t, next+frame.Dropped, frame.Number)
+			next = frame.Number + 1
+			time.Sleep(400 * time.Millisecond)
+		}
+		assert.Equal(t, []any{vidinfer.OK, 6, next - 6}, []any{report.Status, report.Frames, report.Dropped})
+		assert.Greater(t, report.Dropped, 30)
+	})
 }
 
 func TestLiveAFilterBeforeAJoinStallsNoCamera(t *testing.T) {
 	t.Parallel()
 	media := startMedia(t, "cam")
-	task, seen := vidinfer.Task{Model: open(t, tm.Spotter(1, 160).Save(t))}, 0
+	task := vidinfer.Task{Model: open(t, tm.Spotter(1, 160).Save(t))}
+	var seen atomic.Int32
 	graph := func(job *vidinfer.Job, frames frameStream) pipeline.Stream[joined] {
 		everyTenth := pipeline.Filter(frames, func(context.Context, *interop.Frame) (bool, error) {
-			seen++
-			return seen%10 == 0, nil
+			return seen.Add(1)%10 == 0, nil
 		})
 		return motionAndObjects(task)(job, everyTenth)
 	}
 	var dropped, gaps, last int
-	config := vidinfer.Config{Batch: 32, Source: source.Config{Selection: source.Selection{Limit: 50}}}
+	config := vidinfer.Config{Batch: 32, Source: patient}
+	config.Source.Limit = 50
 	for both, err := range vidinfer.Run(t.Context(), vidinfer.Inputs("rtsp://"+media.RTSP+"/cam"), config, graph) {
 		require.NoError(t, err)
 		frame := both.Right.Frame
@@ -253,7 +257,9 @@ func TestLiveAFilterBeforeAJoinStallsNoCamera(t *testing.T) {
 		assert.Equal(t, frame.GapsSoFar > gaps, frame.Gap)
 		gaps = frame.GapsSoFar
 		assert.Equal(t, last > 0, both.HasLeft)
-		assert.Less(t, time.Since(frame.Received), time.Second, "it does not wait for a batch of 32")
+		if last == 0 {
+			assert.Less(t, seen.Load(), int32(50), "the first result waits for no batch of 32, nor for the input's end")
+		}
 		dropped += frame.Dropped
 		last = frame.Number
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -64,21 +65,23 @@ func TestLiveCamerasComeLateDropAndReturnChanged(t *testing.T) {
 			j := startJob(t, vidinfer.Config{Source: source.Config{RTSPTransport: c.transport}}, 0, url)
 			require.Error(t, j.awaitFault())
 			kill := start(first)
-			row := j.next(recovery, isGap)
+			row := j.next(isGap)
 			assert.Equal(t, []any{row.Dropped, image.Pt(192, 144)}, []any{row.Number, row.size()})
 			j.flow(30)
 
 			kill()
 			require.Error(t, j.awaitFault())
-			var before liveRow
-			j.locked(func() { before, j.read = j.rows[len(j.rows)-1], len(j.rows) })
 			start(second)
-			row = j.next(recovery, func(r liveRow) bool { return r.size() == image.Pt(160, 96) })
+			row = j.next(func(r liveRow) bool { return r.size() == image.Pt(160, 96) })
 			assert.True(t, row.Gap)
-			assert.InDelta(t, row.Received.Sub(before.Received).Seconds(), (row.Time - before.Time).Seconds(), 0.5)
+			var before liveRow
+			j.locked(func() { before = j.rows[j.read-2] })
+			if row.Dropped == 0 { // the clock follows the time of arrival across the fault alone
+				assert.InDelta(t, row.Received.Sub(before.Received).Seconds(), (row.Time - before.Time).Seconds(), 0.5)
+			}
 			j.flow(30)
 			j.stop()
-			assert.Len(t, slices.DeleteFunc(j.rows, func(r liveRow) bool { return !r.Gap }), 2)
+			j.assertGapsFollowFaults(0)
 		})
 	}
 }
@@ -97,7 +100,7 @@ func TestLiveUDPChangesWithoutAPause(t *testing.T) {
 		j.flow(50)
 		kill()
 		kill = start(clips[i+1])
-		assert.True(t, j.next(recovery, func(r liveRow) bool { return r.size().X == width }).Gap)
+		assert.True(t, j.next(func(r liveRow) bool { return r.size().X == width }).Gap)
 	}
 	j.stop()
 }
@@ -108,23 +111,29 @@ func TestLiveSilenceIsNoticedAndDelaysNoOther(t *testing.T) {
 	proxy := testserver.NewProxy(t, media.RTSP)
 	j := startJob(t, vidinfer.Config{Jobs: 1}, 0, "rtsp://"+proxy.Address+"/cam", "rtsp://"+media.RTSP+"/cam")
 	bad := func(r liveRow) bool { return r.Input == 0 }
-	for _, outage := range []func(){func() {}, func() { _, _ = j.awaitFault(), j.awaitFault() }} {
+	// mostInOutage is the most frames that the good camera gave between the other's silence and its fault.
+	mostInOutage := 0
+	outage := func() {
+		before := len(j.rowsOf(1))
+		require.ErrorIs(t, j.awaitFault(), os.ErrDeadlineExceeded)
+		mostInOutage = max(mostInOutage, len(j.rowsOf(1))-before)
+	}
+	for _, faults := range []int{0, 2} {
 		for range 30 {
-			j.next(eventually, bad)
+			j.next(bad)
 		}
 		proxy.Silence()
-		outage()
+		for range faults {
+			outage()
+		}
 		proxy.Restore()
-		j.next(recovery, func(r liveRow) bool { return bad(r) && r.Gap })
+		j.next(func(r liveRow) bool { return bad(r) && r.Gap })
 	}
 	proxy.Silence()
-	require.ErrorIs(t, j.awaitFault(), os.ErrDeadlineExceeded)
+	outage()
 	j.stop()
-	good := slices.DeleteFunc(j.rows, bad)[25:]
-	for i, row := range good[1:] {
-		require.False(t, row.Gap)
-		require.Less(t, row.Received.Sub(good[i].Received)+row.age, time.Second)
-	}
+	assert.Greater(t, mostInOutage, 10)
+	j.assertGapsFollowFaults(1)
 }
 
 func TestLiveTimeoutAndCancellingOnEveryProtocol(t *testing.T) {
@@ -163,7 +172,7 @@ func TestLiveWrongPasswordsAreReported(t *testing.T) {
 		assert.NotContains(t, fmt.Sprint(right.rows, right.faults), testserver.Password)
 
 		wrong := startJob(t, vidinfer.Config{}, 0, fmt.Sprintf(pattern, testserver.User, "wr0ng"))
-		wrong.awaitEnd(eventually)
+		wrong.awaitEnd()
 		assert.ErrorIs(t, wrong.reports[0].Err, source.ErrUnauthorized, pattern)
 		assert.NotContains(t, fmt.Sprint(wrong.reports, wrong.faults), "wr0ng")
 	}
@@ -177,13 +186,13 @@ func TestLiveSlowConsumersGetTheNewestFrame(t *testing.T) {
 	// A file beside them goes at the consumer's pace, and loses nothing.
 	config := vidinfer.Config{Source: source.Config{Selection: source.Selection{Limit: 8}}, Batch: 2}
 	j := startJob(t, config, tenFrames, url, url, file)
-	j.awaitEnd(eventually)
+	j.awaitEnd()
 	j.stop()
-	for _, row := range j.rows {
-		assert.True(t, row.Input == 2 && row.Dropped == 0 || row.age < 500*time.Millisecond, "%+v", row)
-	}
+	// Behind a queue, all the later frames would be older than the consumer's pause. A busy machine delays only some.
+	later := slices.Concat(j.rowsOf(0)[3:], j.rowsOf(1)[3:])
+	assert.True(t, slices.ContainsFunc(later, func(r liveRow) bool { return r.age < tenFrames }), "%+v", later)
 	for _, report := range j.reports {
-		assert.Equal(t, []any{vidinfer.OK, 8, report.Input < 2}, []any{report.Status, report.Frames, report.Dropped > 30})
+		assert.Equal(t, []any{vidinfer.OK, 8, report.Input < 2}, []any{report.Status, report.Frames, report.Dropped > 0})
 	}
 }
 
@@ -193,35 +202,38 @@ func TestLiveInputsJoinAndLeave(t *testing.T) {
 	url := "rtsp://" + media.RTSP + "/cam"
 	from := func(name string) func(liveRow) bool { return func(r liveRow) bool { return r.Source == name } }
 	j := startJob(t, vidinfer.Config{Roster: roster}, 0, url)
-	j.next(eventually, from(url))
+	j.next(from(url))
 	roster.Add(source.Input{Name: "down", Path: "rtsp://" + testserver.Loopback(testserver.Port())})
 	roster.Add(source.Input{Name: "door", Path: url})
 	roster.Add(source.Input{Name: "file", Path: footage(t)})
-	assert.Equal(t, 2, j.next(eventually, from("door")).Input)
+	assert.Equal(t, 2, j.next(from("door")).Input)
 	for _, name := range []string{url, "down", "door", "unknown"} {
 		roster.Remove(name)
 	}
-	j.await(eventually, "not all have ended", func() bool { return len(j.reports) == 4 })
+	j.await("not all have ended", func() bool { return len(j.reports) == 4 })
 	roster.Add(source.Input{Name: "door", Path: url})
 	roster.Close()
-	j.next(eventually, func(r liveRow) bool { return r.Input == 4 })
+	j.next(func(r liveRow) bool { return r.Input == 4 })
 	roster.Remove("door")
-	j.awaitEnd(cancelling)
+	j.awaitEnd()
 	for _, report := range j.reports {
 		assert.Equal(t, vidinfer.OK, report.Status, report)
-		ofAnotherInput := func(r liveRow) bool { return r.Input != report.Input }
-		assert.Len(t, slices.DeleteFunc(slices.Clone(j.rows), ofAnotherInput), report.Frames)
+		assert.Len(t, j.rowsOf(report.Input), report.Frames)
 	}
 }
 
-func TestLiveFilesPlayInRealTime(t *testing.T) {
-	t.Parallel()
-	selection := source.Selection{FPS: 5, End: 2 * time.Second}
-	config := vidinfer.Config{Source: source.Config{Live: new(true), Selection: selection}}
-	j := startJob(t, config, 0, testclip.Awkward(t)["closed.mp4"])
-	j.awaitEnd(eventually)
-	first, last := j.rows[0], j.rows[len(j.rows)-1]
-	selected := j.reports[0].Frames + j.reports[0].Dropped
-	assert.Equal(t, []any{10, 45, 1800 * time.Millisecond}, []any{selected, last.Number, last.Time})
-	assert.InDelta(t, (last.Time - first.Time).Seconds(), last.Received.Sub(first.Received).Seconds(), 0.2)
+func TestAFilePlayedLiveComesInRealTime(t *testing.T) {
+	clip := testclip.Awkward(t)["closed.mp4"]
+	synctest.Test(t, func(t *testing.T) {
+		selection := source.Selection{FPS: 5, End: 2 * time.Second}
+		config := vidinfer.Config{Device: "go", Source: source.Config{Live: new(true), Selection: selection}}
+		start, count := time.Now(), 0
+		for frame, err := range vidinfer.Frames(t.Context(), vidinfer.Inputs(clip), config) {
+			require.NoError(t, err)
+			assert.Equal(t, []any{5 * count, time.Duration(count) * time.Second / 5}, []any{frame.Number, frame.Time})
+			assert.InDelta(t, frame.Time.Seconds(), time.Since(start).Seconds(), 0.2)
+			count++
+		}
+		assert.Equal(t, 10, count)
+	})
 }

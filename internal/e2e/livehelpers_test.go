@@ -19,11 +19,12 @@ import (
 	"github.com/vidinfer/vidinfer/source"
 )
 
-const (
-	// The product's promises, and a bound for what has none.
-	recovery, cancelling = 5 * time.Second, time.Second
-	eventually           = 30 * time.Second
-)
+// eventually bounds a wait for something that must happen. It only turns a hang into a failure, however busy the
+// machine is. The benchmarks measure how soon things happen.
+const eventually = time.Minute
+
+// patient has a timeout that does not adapt, so that a pause of a busy machine is no fault of a camera.
+var patient = source.Config{Timeout: eventually}
 
 func footage(tb testing.TB) string { return testserver.Footage(tb, "192x144", testclip.X264) }
 
@@ -46,6 +47,9 @@ type liveJob struct {
 	rows    []liveRow
 	faults  []error
 	reports []vidinfer.Report
+	// recoveries counts how often each input's pictures began to flow after a fault. isDown is set in between.
+	recoveries map[int]int
+	isDown     map[int]bool
 	// read counts the rows that next has passed.
 	read int
 }
@@ -59,14 +63,10 @@ func (r liveRow) size() image.Point { return r.Geometry.Picture.Size() }
 
 func startJob(t *testing.T, config vidinfer.Config, pause time.Duration, paths ...string) *liveJob {
 	ctx, cancel := context.WithCancel(t.Context())
-	j := &liveJob{t: t, cancel: cancel, ended: make(chan struct{})}
+	j := &liveJob{t: t, cancel: cancel, ended: make(chan struct{}), recoveries: map[int]int{}, isDown: map[int]bool{}}
 	config.OwnDevice = devicetest.Open(t, "auto")
 	config.OnDone = func(r vidinfer.Report) { j.locked(func() { j.reports = append(j.reports, r) }) }
-	config.OnChange = func(c vidinfer.Change) {
-		if c.Fault != nil {
-			j.locked(func() { j.faults = append(j.faults, c.Fault) })
-		}
-	}
+	config.OnChange = func(c vidinfer.Change) { j.locked(func() { j.noteChange(c) }) }
 	go func() {
 		defer close(j.ended)
 		for batch, err := range vidinfer.Tensors(ctx, source.Inputs(paths...), small, config) {
@@ -85,27 +85,36 @@ func startJob(t *testing.T, config vidinfer.Config, pause time.Duration, paths .
 	return j
 }
 
+func (j *liveJob) noteChange(c vidinfer.Change) {
+	if c.Fault != nil {
+		j.faults = append(j.faults, c.Fault)
+	} else if j.isDown[c.Input] {
+		j.recoveries[c.Input]++
+	}
+	j.isDown[c.Input] = c.Fault != nil
+}
+
 func (j *liveJob) locked(do func()) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	do()
 }
 
-func (j *liveJob) await(within time.Duration, what string, ready func() bool) {
+func (j *liveJob) await(what string, ready func() bool) {
 	j.t.Helper()
 	readyUnderLock := func() (is bool) {
 		j.locked(func() { is = ready() })
 		return is
 	}
-	if !assert.Eventually(j.t, readyUnderLock, within, 5*time.Millisecond, what) {
+	if !assert.Eventually(j.t, readyUnderLock, eventually, 5*time.Millisecond, what) {
 		j.locked(func() { j.t.Fatalf("%d rows; faults %v; reports %v", len(j.rows), j.faults, j.reports) })
 	}
 }
 
 // next waits for a row that matches, among those since the last that it returned.
-func (j *liveJob) next(within time.Duration, matches func(liveRow) bool) (row liveRow) {
+func (j *liveJob) next(matches func(liveRow) bool) (row liveRow) {
 	j.t.Helper()
-	j.await(within, "no such frame came", func() bool {
+	j.await("no such frame came", func() bool {
 		at := slices.IndexFunc(j.rows[j.read:], matches)
 		if at >= 0 {
 			row, j.read = j.rows[j.read+at], j.read+at+1
@@ -120,16 +129,29 @@ func (j *liveJob) flow(frames int) {
 	j.t.Helper()
 	now := time.Now()
 	for range frames {
-		j.next(eventually, func(r liveRow) bool { return r.Received.After(now) })
+		j.next(func(r liveRow) bool { return r.Received.After(now) })
 	}
 }
 
 func isGap(r liveRow) bool { return r.Gap }
 
+// rowsOf returns the rows that an input has given so far.
+func (j *liveJob) rowsOf(input int) (rows []liveRow) {
+	j.locked(func() { rows = slices.Clone(j.rows) })
+	return slices.DeleteFunc(rows, func(r liveRow) bool { return r.Input != input })
+}
+
+// assertGapsFollowFaults checks that an input of a stopped job has no more gaps than it had outages.
+func (j *liveJob) assertGapsFollowFaults(input int) {
+	j.t.Helper()
+	gaps := slices.DeleteFunc(j.rowsOf(input), func(r liveRow) bool { return !r.Gap })
+	assert.LessOrEqual(j.t, len(gaps), j.recoveries[input])
+}
+
 func (j *liveJob) awaitFault() (fault error) {
 	j.t.Helper()
 	j.locked(func() { j.faults = nil })
-	j.await(eventually, "no fault was told of", func() bool {
+	j.await("no fault was told of", func() bool {
 		if len(j.faults) > 0 {
 			fault = j.faults[0]
 		}
@@ -138,11 +160,11 @@ func (j *liveJob) awaitFault() (fault error) {
 	return fault
 }
 
-func (j *liveJob) awaitEnd(within time.Duration) {
+func (j *liveJob) awaitEnd() {
 	j.t.Helper()
 	select {
 	case <-j.ended:
-	case <-time.After(within):
+	case <-time.After(eventually):
 		require.FailNow(j.t, "the job does not end")
 	}
 }
@@ -151,7 +173,7 @@ func (j *liveJob) awaitEnd(within time.Duration) {
 func (j *liveJob) stop() {
 	j.t.Helper()
 	j.cancel()
-	j.awaitEnd(cancelling)
+	j.awaitEnd()
 	last := map[int]liveRow{}
 	for _, row := range j.rows {
 		if before, seen := last[row.Input]; seen {

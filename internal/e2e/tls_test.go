@@ -84,7 +84,7 @@ func TestLivePlaylistsNameASegmentsCertificate(t *testing.T) {
 	defer plain.Close()
 	writeHLS(t, filepath.Join(folder, "a.m3u8"), "-hls_flags", "omit_endlist", "-hls_base_url", untrusted+"/")
 	j := startJob(t, vidinfer.Config{Source: source.Config{Timeout: time.Second}}, 0, plain.URL+"/a.m3u8")
-	j.awaitEnd(eventually)
+	j.awaitEnd()
 	assert.ErrorContains(t, j.reports[0].Err, "certificate is not trusted")
 }
 
@@ -102,14 +102,14 @@ func TestLiveCamerasMustProveTheirNames(t *testing.T) {
 	play := func(config vidinfer.Config) {
 		j := startJob(t, config, 0, urls...)
 		for input := range urls {
-			j.next(eventually, func(r liveRow) bool { return r.Input == input })
+			j.next(func(r liveRow) bool { return r.Input == input })
 		}
 		j.stop()
 	}
 	play(insecure)
 
 	refused := startJob(t, vidinfer.Config{}, 0, urls...)
-	refused.awaitEnd(eventually)
+	refused.awaitEnd()
 	require.Len(t, refused.reports, len(urls))
 	for _, report := range refused.reports {
 		require.ErrorContains(t, report.Err, "certificate is not trusted", report.Source)
@@ -123,7 +123,7 @@ func TestLiveCamerasMustProveTheirNames(t *testing.T) {
 		urls[i] = strings.Replace(url, "localhost", "127.0.0.1", 1)
 	}
 	misnamed := startJob(t, vidinfer.Config{}, 0, urls...)
-	misnamed.awaitEnd(eventually)
+	misnamed.awaitEnd()
 	for _, report := range misnamed.reports {
 		require.ErrorContains(t, report.Err, "cannot validate certificate for 127.0.0.1", report.Source)
 	}

@@ -140,9 +140,9 @@ func TestDownloadsAreWholeOrFail(t *testing.T) {
 		"cut/a.mkv": "cut short", "cut/a.mp4": "cut short", "cut/a.ts": "cut short",
 	} {
 		cases.Go(func() {
-			timeout := 3 * time.Second
-			if name == "chunks-pause/a.ts" { // the pause must stay well inside it, also on a busy machine
-				timeout = 8 * time.Second
+			timeout := eventually
+			if name == "late/blob" { // only this case must time out
+				timeout = 3 * time.Second
 			}
 			got := collect(t, vidinfer.Config{Source: source.Config{Timeout: timeout}}, url+"/"+name)
 			if failure != "" {
@@ -160,7 +160,7 @@ func TestLiveAnAddressThatMayBeAFileIsNotAwaitedForEver(t *testing.T) {
 	t.Parallel()
 	url := "http://" + testserver.Loopback(testserver.Port()) + "/download"
 	j := startJob(t, vidinfer.Config{Source: source.Config{Timeout: 100 * time.Millisecond}}, 0, url)
-	j.awaitEnd(eventually)
+	j.awaitEnd()
 	assert.ErrorContains(t, j.reports[0].Err, string(option.Live))
 }
 
@@ -169,7 +169,7 @@ func TestLiveAFileOverHTTPPlaysOnce(t *testing.T) {
 	clip := testclip.Make(t, "second.mp4", "-f lavfi -i testsrc2=s=192x144:d=1 "+testclip.X264)
 	url := awkwardServer(t, filepath.Dir(clip)) + "/" + filepath.Base(clip)
 	j := startJob(t, vidinfer.Config{Source: source.Config{Live: new(true)}}, 0, url)
-	j.awaitEnd(eventually)
+	j.awaitEnd()
 	assert.Equal(t, []int{25, 0}, []int{j.reports[0].Frames + j.reports[0].Dropped, j.reports[0].Faults})
 }
 
@@ -185,11 +185,8 @@ func TestLiveAPlaylistThatStopsIsNotReplayed(t *testing.T) {
 	text, err := os.ReadFile(playlist)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(playlist, append(text, "#EXT-X-ENDLIST\n"...), 0o644))
-	for range 3 {
-		err = j.awaitFault()
-	}
+	j.await("the end was not seen twice", func() bool { return strings.Count(fmt.Sprint(j.faults), "the stream ended") >= 2 })
 	j.stop()
-	require.ErrorContains(t, err, "the stream ended")
 	assert.InDelta(t, 22, j.rows[len(j.rows)-1].Number, 2)
 }
 
@@ -205,7 +202,11 @@ func TestLiveACameraThatSlowsDownIsKept(t *testing.T) {
 		for pause := 40 * time.Millisecond; r.Context().Err() == nil; time.Sleep(pause) {
 			const part = "--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
 			_, _ = fmt.Fprintf(w, part, picture.Len(), picture.Bytes())
-			if _ = http.NewResponseController(w).Flush(); sent.Add(1) > 50 {
+			_ = http.NewResponseController(w).Flush()
+			switch count := sent.Add(1); {
+			case count == 50: // the first long pause outlasts the timeout, however far that has adapted
+				<-r.Context().Done()
+			case count > 50:
 				pause = 3 * time.Second
 			}
 		}
@@ -221,7 +222,8 @@ func TestLiveACameraThatSlowsDownIsKept(t *testing.T) {
 func TestLiveAFileThatComesInRealTimeIsNotRepeated(t *testing.T) {
 	t.Parallel()
 	clip := testclip.Make(t, "paced.ts", "-i {} -c copy", footage(t))
-	j := startJob(t, vidinfer.Config{}, 0, awkwardServer(t, filepath.Dir(clip))+"/slow/"+filepath.Base(clip))
-	j.awaitEnd(eventually)
+	url := awkwardServer(t, filepath.Dir(clip)) + "/slow/" + filepath.Base(clip)
+	j := startJob(t, vidinfer.Config{Source: patient}, 0, url)
+	j.awaitEnd()
 	assert.Equal(t, []any{vidinfer.OK, 100}, []any{j.reports[0].Status, j.reports[0].Frames + j.reports[0].Dropped})
 }

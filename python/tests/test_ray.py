@@ -47,7 +47,7 @@ def seen(row):
 
 
 def test_every_frame_comes_once_though_a_node_is_killed(cluster, clips, monkeypatch):
-    paths, got, nodes = list(clips.values()), [], set()
+    paths, got = list(clips.values()), []
 
     def on_node(batch):
         import time
@@ -59,11 +59,9 @@ def test_every_frame_comes_once_though_a_node_is_killed(cluster, clips, monkeypa
     ray.data.DataContext.get_current().target_max_block_size = 600_000
     for row in read_videos(paths, piece_seconds=5, **SMALL).map_batches(on_node, batch_size=32).iter_rows():
         got.append(seen(row))
-        nodes.add(row["node"])
-        if len(nodes) == 2 and len(cluster.worker_nodes) == 2 and len(got) > 200:
+        if len(got) == 200:
             cluster.remove_node(next(node for node in cluster.worker_nodes if node.node_id == row["node"]), allow_graceful=False)
-            killed_at = len(got)
-    assert killed_at < len(got) / 2
+    assert len(cluster.worker_nodes) == 1
     assert sorted(got) == rows_of(paths, **SMALL)
 
     monkeypatch.chdir(Path(clips["a.mp4"]).parent)

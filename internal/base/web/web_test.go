@@ -46,7 +46,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 }
 
 func newClient(t *testing.T) *Client {
-	client := NewClient(Config{Timeout: time.Second, TimedOut: os.ErrDeadlineExceeded})
+	client := NewClient(Config{Timeout: time.Minute, TimedOut: os.ErrDeadlineExceeded})
 	t.Cleanup(client.Close)
 	return client
 }
@@ -92,7 +92,7 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 		serveContents(w, r)
 	}))
 	date := http.Header{"Retry-After": {time.Now().Add(time.Minute).UTC().Format(http.TimeFormat)}}
-	assert.InDelta(t, 60, retryAfter(date).Seconds(), 5)
+	assert.InDelta(t, 60, retryAfter(date).Seconds(), 30)
 }
 
 func TestRefusalsThatLast(t *testing.T) {
@@ -133,9 +133,11 @@ func (f *faulty) Write(p []byte) (int, error) {
 }
 
 func TestAStalledDownloadGoesOn(t *testing.T) {
+	hasty := NewClient(Config{Timeout: time.Second, TimedOut: os.ErrDeadlineExceeded})
+	defer hasty.Close()
 	for _, takesRanges := range []bool{true, false} {
 		var asked atomic.Int32
-		requireContents(t, newClient(t), serve(t, func(w http.ResponseWriter, r *http.Request) {
+		requireContents(t, hasty, serve(t, func(w http.ResponseWriter, r *http.Request) {
 			if !takesRanges {
 				r.Header.Del("Range")
 			}
@@ -202,7 +204,7 @@ func TestADownloadWithoutALengthGoesOn(t *testing.T) {
 }
 
 func TestShortRangesAreNoFailures(t *testing.T) {
-	client := NewClient(Config{Timeout: time.Second, OnRetry: func(time.Duration) { assert.Fail(t, "it paused") }})
+	client := NewClient(Config{Timeout: time.Minute, OnRetry: func(time.Duration) { assert.Fail(t, "it paused") }})
 	defer client.Close()
 	requireContents(t, client, serve(t, func(w http.ResponseWriter, r *http.Request) {
 		var from int

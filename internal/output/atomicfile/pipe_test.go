@@ -9,6 +9,7 @@ import (
 	"os"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -59,13 +60,15 @@ func TestLiveASlowReaderCatchesUpAfterABurst(t *testing.T) {
 			const burst, pace = 12, 200 * time.Millisecond // longer, in all, than initialTimeout
 			out, _ := linesIntoPipe(t, burst, 1e6)
 			lines := bufio.NewScanner(reader(out))
-			var line jsonline.FrameFields
-			for range burst + 8 {
+			// Without pacing, each line would be staler than the last. A busy machine delays only some lines.
+			for n, age := 0, time.Hour; n < burst+8 || age > 4*pace; n++ {
+				require.Less(t, n, 100, "the lines never became fresh")
 				time.Sleep(pace)
 				require.True(t, lines.Scan())
+				var line jsonline.FrameFields
 				require.NoError(t, json.Unmarshal(lines.Bytes(), &line))
+				age = time.Since(time.UnixMicro(int64(line.Received * 1e6)))
 			}
-			assert.Less(t, time.Since(time.UnixMicro(int64(line.Received*1e6))), 4*pace)
 		})
 	}
 }
@@ -81,14 +84,17 @@ func TestLiveAReaderThatWaitsForTheEndGetsIt(t *testing.T) {
 	assert.Equal(t, 5, count)
 }
 
-func TestLiveAReaderThatLeavesIsNotWaitedFor(t *testing.T) {
-	t.Parallel()
-	out, done := linesIntoPipe(t, 1, 1e6)
-	time.Sleep(10 * maxReaderLag)
-	require.NoError(t, out.Close())
-	select {
-	case <-done:
-	case <-time.After(initialTimeout / 2):
-		t.Error("the writer still waits")
-	}
+func TestAReaderThatLeavesIsNotWaitedFor(t *testing.T) {
+	out, in, err := os.Pipe()
+	require.NoError(t, err)
+	defer func() { _ = in.Close() }()
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		slow := &pipe{handle: in, laggedAt: start, timeout: initialTimeout}
+		require.NoError(t, slow.writePaced(func() error {
+			_, err := in.WriteString("unread\n")
+			return errors.Join(err, out.Close())
+		}))
+		assert.Zero(t, time.Since(start))
+	})
 }

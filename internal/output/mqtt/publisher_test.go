@@ -39,16 +39,20 @@ func TestLiveLinesRideOutABrokersRestart(t *testing.T) {
 			server.Stop()
 			require.ErrorContains(t, <-changes, proxy.Address)
 			proxy.Silence()
-			sent := make(chan error)
+			queued, sent := make(chan struct{}), make(chan error)
 			go func() {
 				for n := 1001; n < 2000; n++ {
 					assert.NoError(t, send(n))
 				}
+				close(queued)
 				sent <- b.Close()
 			}()
 			server.Start()
 			received = testserver.Subscribe(t, server.Address)
 			time.Sleep(time.Second)
+			if c.live {
+				<-queued
+			}
 			proxy.Restore()
 			require.NoError(t, <-sent)
 			require.NoError(t, <-changes)
@@ -78,7 +82,7 @@ func TestLiveBrokersThatAreSilentDoNotHoldUpAStop(t *testing.T) {
 		cancel()
 		start := time.Now()
 		assert.ErrorContains(t, b.Close(), "lines were not sent")
-		assert.Less(t, time.Since(start), time.Second)
+		assert.Less(t, time.Since(start), networkTimeout)
 	}
 }
 

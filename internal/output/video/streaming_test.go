@@ -204,16 +204,15 @@ func TestAddressesOfStreams(t *testing.T) {
 	assert.ErrorContains(t, err, "would hold up the live inputs")
 }
 
-// watch reads 3 s of a stream, once the server has it.
-func watch(t *testing.T, address string) (frames, keyframes []float64) {
+// watch reads 45 frames of a stream, again and again, until the server has the stream and the check passes.
+func watch(t *testing.T, address string, check func(c *assert.CollectT, frames, keyframes []float64)) {
 	t.Helper()
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		var err error
-		frames, keyframes, err = decode(t.Context(), address, "-rtsp_transport", "tcp", "-read_intervals", "%+#45",
+	assert.EventuallyWithT(t, func(c *assert.CollectT) {
+		frames, keyframes, err := decode(t.Context(), address, "-rtsp_transport", "tcp", "-read_intervals", "%+#45",
 			"-analyzeduration", "1")
-		assert.NoError(c, err)
-	}, 15*time.Second, 200*time.Millisecond)
-	return frames, keyframes
+		require.NoError(c, err)
+		check(c, frames, keyframes)
+	}, time.Minute, 200*time.Millisecond)
 }
 
 func TestLivePublishingOutlastsItsServer(t *testing.T) {
@@ -235,12 +234,13 @@ func TestLivePublishingOutlastsItsServer(t *testing.T) {
 	defer stop()
 
 	for outage := 1; outage <= 2; outage++ {
-		isTold := func() bool { return strings.Count(j.noted(), "trying again") == outage }
-		require.Eventually(t, isTold, 5*time.Second, 50*time.Millisecond)
+		isTold := func() bool { return strings.Count(j.noted(), "trying again") >= outage }
+		require.Eventually(t, isTold, time.Minute, 50*time.Millisecond)
 		server.Start()
-		_, keyframes := watch(t, "rtsp://"+server.RTSP+"/cams/door")
-		require.GreaterOrEqual(t, len(keyframes), 2)
-		assert.InDelta(t, 2, keyframes[len(keyframes)-1]-keyframes[len(keyframes)-2], 0.15)
+		watch(t, "rtsp://"+server.RTSP+"/cams/door", func(c *assert.CollectT, _, keyframes []float64) {
+			require.GreaterOrEqual(c, len(keyframes), 2)
+			assert.InDelta(c, 2, keyframes[len(keyframes)-1]-keyframes[len(keyframes)-2], 0.15)
+		})
 		server.Stop()
 	}
 	assert.Equal(t, 2, strings.Count(j.noted(), "works again"))
@@ -263,13 +263,20 @@ func TestLiveServerGetsAFileInRealTime(t *testing.T) {
 	server := testserver.NewMedia(t)
 	server.Start()
 	j := newJob(t, "rtsp://"+server.RTSP+"/cam", false, "a")
-	start := time.Now()
-	j.addFrames(t, 0, 26)
-	require.NoError(t, j.EndInput(0, atomicfile.Finish))
-	frames, _ := watch(t, "rtsp://"+server.RTSP+"/cam")
-	assert.NotEmpty(t, frames)
+	watching, stop := context.WithCancel(t.Context())
+	go func() {
+		defer stop()
+		watch(t, "rtsp://"+server.RTSP+"/cam", func(c *assert.CollectT, frames, _ []float64) { assert.NotEmpty(c, frames) })
+	}()
+	// The file is given faster than it plays, and lasts until it has been watched.
+	start, last := time.Now(), time.Duration(0)
+	for number := 0; watching.Err() == nil; number++ {
+		last = time.Duration(number) * time.Second / 25
+		assert.NoError(t, j.add(interop.Stamp{Number: number, Time: last}))
+		time.Sleep(time.Second / 40)
+	}
 	require.NoError(t, j.Close(atomicfile.Finish))
-	assert.GreaterOrEqual(t, time.Since(start), 5*time.Second)
+	assert.GreaterOrEqual(t, time.Since(start), last)
 }
 
 func TestLiveServersRefusalOfThePasswordIsAnError(t *testing.T) {
