@@ -40,6 +40,7 @@ var api struct {
 	MemFreeHost   func(host unsafe.Pointer) result                               `c:"cuMemFreeHost"`
 	MemcpyHtoD    func(to, from uintptr, size int, stream uintptr) result        `c:"cuMemcpyHtoDAsync_v2"`
 	MemcpyDtoH    func(to, from uintptr, size int, stream uintptr) result        `c:"cuMemcpyDtoHAsync_v2"`
+	MemcpyDtoD    func(to, from uintptr, size int, stream uintptr) result        `c:"cuMemcpyDtoDAsync_v2"`
 	MemcpyDtoHNow func(to *byte, from uintptr, size int) result                  `c:"cuMemcpyDtoH_v2"`
 	Memcpy2D      func(what *memcpy2D, stream uintptr) result                    `c:"cuMemcpy2DAsync_v2"`
 	Memset        func(to uintptr, value uint8, size int, stream uintptr) result `c:"cuMemsetD8Async"`
@@ -71,6 +72,11 @@ var api struct {
 		stream uintptr, params *unsafe.Pointer, extra uintptr) result `c:"cuLaunchKernel"`
 }
 
+// recentAPI holds what CUDA 12.5 added. Its functions are nil with an older driver.
+var recentAPI struct {
+	CtxRecordEvent func(context, event uintptr) result `c:"cuCtxRecordEvent"`
+}
+
 // load opens and initialises the driver, for the life of the process.
 var load = sync.OnceValue(func() error {
 	library, err := dynlib.Open("libcuda.so.1")
@@ -80,6 +86,7 @@ var load = sync.OnceValue(func() error {
 	if err := dynlib.Bind(library, &api); err != nil {
 		return fmt.Errorf("NVIDIA driver: %w", err)
 	}
+	_ = dynlib.Bind(library, &recentAPI)
 	err = api.Init(0).err("cuInit")
 	if visible, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set && err != nil {
 		return fmt.Errorf("%w, with CUDA_VISIBLE_DEVICES=%q", err, visible)

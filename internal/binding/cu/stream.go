@@ -145,7 +145,12 @@ func (s *Stream) Close() { s.context.tryCall(func() result { return api.StreamDe
 func (c *Context) AwaitDefaultStream() error {
 	const streamLegacy = 1
 	legacy := &Stream{context: c, handle: streamLegacy}
-	marked, err := legacy.Mark()
+	return legacy.await()
+}
+
+// await sleeps until the work that has been queued so far is done.
+func (s *Stream) await() error {
+	marked, err := s.Mark()
 	if err != nil {
 		return err
 	}
@@ -154,4 +159,34 @@ func (c *Context) AwaitDefaultStream() error {
 }
 
 // AwaitAll waits for the work that has been queued on all of the context's streams so far.
-func (c *Context) AwaitAll() error { return c.call("cuCtxSynchronize", api.CtxSynchronize) }
+//
+// It waits on an event, which sleeps. cuCtxSynchronize spins unless the context's flags say otherwise, and PyTorch
+// shares those flags. A driver from before CUDA 12.5 has no other way.
+func (c *Context) AwaitAll() error {
+	if recentAPI.CtxRecordEvent == nil {
+		return c.call("cuCtxSynchronize", api.CtxSynchronize)
+	}
+	e, err := c.newEvent()
+	if err != nil {
+		return err
+	}
+	defer e.Free()
+	err = c.call("cuCtxRecordEvent", func() result { return recentAPI.CtxRecordEvent(c.handle, e.handle) })
+	if err != nil {
+		return err
+	}
+	return e.Wait()
+}
+
+// Copy copies bytes within the device's memory, and waits for the copy alone.
+func (c *Context) Copy(to, from uintptr, size int) error {
+	s, err := c.NewStream()
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if err := c.call("cuMemcpyDtoDAsync", func() result { return api.MemcpyDtoD(to, from, size, s.handle) }); err != nil {
+		return err
+	}
+	return s.await()
+}
