@@ -54,8 +54,9 @@ static void destroy_capsule(void *capsule) {
     if (PyCapsule_IsValid(capsule, VERSIONED)) delete_versioned(PyCapsule_GetPointer(capsule, VERSIONED));
 }
 
-// vidinfer_capsule returns a new capsule for a tensor. The caller holds the GIL.
-void *vidinfer_capsule(uintptr_t handle, int versioned, int user) {
+// vidinfer_capsule returns a new capsule for a tensor. copied says that the consumer is the tensor's only user. The
+// caller holds the GIL.
+void *vidinfer_capsule(uintptr_t handle, int versioned, int user, int copied) {
     Loan *loan = calloc(1, sizeof *loan);
     if (!loan) return PyErr_NoMemory();
     Layout *l = &loan->layout;
@@ -75,6 +76,7 @@ void *vidinfer_capsule(uintptr_t handle, int versioned, int user) {
     };
     loan->legacy = (Legacy){.tensor = tensor, .context = loan, .deleter = delete_legacy};
     loan->versioned = (Versioned){.major = 1, .context = loan, .deleter = delete_versioned, .tensor = tensor};
+    if (copied) loan->versioned.flags = DL_IS_COPIED;
     void *capsule = versioned ? PyCapsule_New(&loan->versioned, VERSIONED, destroy_capsule)
                               : PyCapsule_New(&loan->legacy, LEGACY, destroy_capsule);
     if (!capsule) end_loan(loan);

@@ -3,6 +3,7 @@
 
 enum { DL_CPU = 1, DL_CUDA = 2 };
 enum { DL_INT = 0, DL_UINT = 1, DL_FLOAT = 2, DL_BFLOAT = 4 };
+enum { DL_IS_COPIED = 1 << 1 };
 // Who a capsule is for: Python's own Tensor, or a consumer on the default CUDA stream or on another stream.
 // _tensors.py has the same numbers.
 enum { HOLDER, DEFAULT_STREAM, OTHER_STREAM };

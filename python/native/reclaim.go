@@ -4,8 +4,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vidinfer/vidinfer/internal/binding/cu"
-	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -79,7 +77,7 @@ func (r *reclaiming) exchange(done int) []*tensor {
 // await waits for the default stream, or for every stream. It cannot wait for the consumer's own stream, which may have
 // been destroyed with its work still queued.
 func await(device *interop.Device, allStreams bool) (err error) {
-	context := (*compute.Device)(device).Driver().(*cu.Context)
+	context := contextOf(device)
 	wait := context.AwaitDefaultStream
 	if allStreams {
 		wait = context.AwaitAll

@@ -23,31 +23,43 @@ type tensor struct {
 	// GPU is the CUDA device's number, or −1 for the host.
 	GPU int `json:"gpu"`
 
-	inner  *interop.Tensor
+	inner *interop.Tensor
+	// bytes is the memory of a tensor on the host.
+	bytes  []byte
 	owners atomic.Int32
 	// These flags say on which CUDA streams consumers may have queued work that uses the tensor.
 	onDefaultStream, onOtherStreams atomic.Bool
 }
 
 // share gives Python its own reference to a borrowed tensor. The data is brought to the host unless staysOnCUDA is set.
-func share(inner *interop.Tensor, staysOnCUDA bool) (t *tensor, err error) {
-	t = &tensor{Shape: inner.Shape(), DType: inner.DType(), GPU: -1}
-	if staysOnCUDA {
-		t.GPU, _ = strconv.Atoi(strings.TrimPrefix(inner.Device().Name(), "cuda:"))
-		if t.Address, err = inner.Handle(); err == nil {
-			t.inner = inner.Retain()
+func share(inner *interop.Tensor, staysOnCUDA bool) (*tensor, error) {
+	if !staysOnCUDA {
+		host, bytes, err := onHost(inner)
+		if err != nil {
+			return nil, err
 		}
-	} else {
-		var bytes []byte
-		t.inner, bytes, err = onHost(inner)
-		t.Address = uintptr(unsafe.Pointer(unsafe.SliceData(bytes)))
+		return hostTensor(host, bytes), nil
 	}
+	address, err := inner.Handle()
 	if err != nil {
 		return nil, err
 	}
+	gpu, _ := strconv.Atoi(strings.TrimPrefix(inner.Device().Name(), "cuda:"))
+	return newTensor(inner.Retain(), address, gpu), nil
+}
+
+// hostTensor takes ownership of a tensor whose memory is those bytes.
+func hostTensor(inner *interop.Tensor, bytes []byte) *tensor {
+	t := newTensor(inner, uintptr(unsafe.Pointer(unsafe.SliceData(bytes))), -1)
+	t.bytes = bytes
+	return t
+}
+
+func newTensor(inner *interop.Tensor, address uintptr, gpu int) *tensor {
+	t := &tensor{Address: address, Shape: inner.Shape(), DType: inner.DType(), GPU: gpu, inner: inner}
 	t.owners.Store(1)
 	t.Handle = cgo.NewHandle(t)
-	return t, nil
+	return t
 }
 
 // onHost returns a host tensor that the caller owns, and its bytes. A GPU's tensor is copied out of its mapping, for
@@ -61,11 +73,17 @@ func onHost(inner *interop.Tensor) (*interop.Tensor, []byte, error) {
 	if inner.Device().IsCPU() {
 		return inner.Retain(), mapped, nil
 	}
+	return newHostTensor(inner, mapped)
+}
+
+// newHostTensor returns a tensor in plain memory, and its bytes. It has the type and shape of another tensor, and a
+// copy of the contents.
+func newHostTensor(like *interop.Tensor, contents []byte) (*interop.Tensor, []byte, error) {
 	host, err := deviceNamed(string(interop.Go))
 	if err != nil {
 		return nil, nil, err
 	}
-	plain, err := host.NewTensor(inner.DType(), inner.Shape()...)
+	plain, err := host.NewTensor(like.DType(), like.Shape()...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -77,7 +95,7 @@ func onHost(inner *interop.Tensor) (*interop.Tensor, []byte, error) {
 	const bytesPerCopy = 16 << 20
 	var copies sync.WaitGroup
 	for at := 0; at < len(bytes); at += bytesPerCopy {
-		copies.Go(func() { copy(bytes[at:min(at+bytesPerCopy, len(bytes))], mapped[at:]) })
+		copies.Go(func() { copy(bytes[at:min(at+bytesPerCopy, len(bytes))], contents[at:]) })
 	}
 	copies.Wait()
 	return plain, bytes, nil
@@ -116,12 +134,14 @@ func vidinfer_lend(handle C.uintptr_t, user C.int, layout *C.Layout) {
 //export vidinfer_release
 func vidinfer_release(handle C.uintptr_t) { cgo.Handle(handle).Value().(*tensor).release() }
 
+func (t *tensor) mayHaveQueuedWork() bool { return t.onDefaultStream.Load() || t.onOtherStreams.Load() }
+
 func (t *tensor) release() {
 	if t.owners.Add(-1) > 0 {
 		return
 	}
 	t.Handle.Delete()
-	if !t.onDefaultStream.Load() && !t.onOtherStreams.Load() {
+	if !t.mayHaveQueuedWork() {
 		t.inner.Release()
 		return
 	}

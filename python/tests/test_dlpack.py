@@ -2,6 +2,7 @@ import ctypes
 import gc
 import subprocess
 import sys
+import time
 
 import numpy
 import pytest
@@ -29,10 +30,37 @@ def test_numpy_holds_our_pointer(clips):
     array = numpy.from_dlpack(batch)
     assert numpy.asarray(batch).ctypes.data == batch.address
     assert (array.ctypes.data, array.flags.writeable, array.flags.c_contiguous) == (batch.address, True, True)
-    with pytest.raises(BufferError, match="then copy"):
-        numpy.from_dlpack(batch, copy=True)
     with pytest.raises(ValueError, match="float32, and cannot be float64 without a copy"):
         numpy.asarray(batch, numpy.float64, copy=False)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_copy_is_the_consumers_own(clips, device):
+    # The second of two clips may be a slice of a larger tensor.
+    wanted = [{"source": clips["a.mp4"], "start": start} for start in (0, 1)]
+    batch = vidinfer.read_clips(wanted, length=3, dtype="bf16", device=device, **SMALL)[1]
+    lent = torch.from_dlpack(batch, copy=False).add_(1)
+    want, copied = lent.clone(), torch.from_dlpack(batch, copy=True)
+    assert lent.data_ptr() == batch.address != copied.data_ptr()
+    lent.zero_()
+    del batch, lent
+    vidinfer.read_clips(wanted, length=3, dtype="bf16", device=device, **SMALL)
+    assert (copied.device, copied.dtype) == (want.device, want.dtype)
+    assert torch.equal(copied, want)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_a_consumer_may_ask_for_the_host(clips, device):
+    batch = vidinfer.read_clip(clips["a.mp4"], length=3, device=device, **SMALL)
+    for copy in (None, True):
+        array = numpy.from_dlpack(batch, device="cpu", copy=copy)
+        assert (array.ctypes.data == batch.address) == (device == "cpu" and not copy)
+        numpy.testing.assert_array_equal(array, torch.from_dlpack(batch).cpu())
+    with pytest.raises(BufferError, match="can move only to the host"):
+        batch.__dlpack__(dl_device=(2, 7))
+    if device == "cuda":
+        with pytest.raises(BufferError, match="without a copy"):
+            numpy.from_dlpack(batch, device="cpu", copy=False)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
@@ -96,9 +124,24 @@ def test_memory_waits_for_the_consumers_queued_work(clips, device, on_own_stream
     assert torch.equal(got, want)
 
 
-def test_the_versioned_capsule_follows_the_standard(clips):
+@needs_cuda
+def test_waiting_for_every_stream_spins_no_core(clips):
+    batch = vidinfer.read_clip(clips["a.mp4"], length=1, device="cuda", **SMALL)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.from_dlpack(batch)
+        torch.cuda._sleep(3_000_000_000)
+    before = time.process_time()
+    del batch
+    time.sleep(1)
+    used = time.process_time() - before
+    torch.cuda.synchronize()
+    assert used < 0.5
+
+
+@pytest.mark.parametrize(("copy", "want_flags"), [(None, 0), (True, 2)])
+def test_the_versioned_capsule_follows_the_standard(clips, copy, want_flags):
     batch = vidinfer.read_clip(clips["a.mp4"], length=1)
-    capsule, pointer = batch.__dlpack__(max_version=(1, 3)), ctypes.pythonapi.PyCapsule_GetPointer
+    capsule, pointer = batch.__dlpack__(max_version=(1, 3), copy=copy), ctypes.pythonapi.PyCapsule_GetPointer
     pointer.restype, pointer.argtypes = ctypes.POINTER(ctypes.c_uint64), [ctypes.py_object, ctypes.c_char_p]
     version, _, _, flags, data = pointer(capsule, b"dltensor_versioned")[:5]
-    assert (version, flags, data) == (1, 0, batch.address)
+    assert (version, flags, data == batch.address) == (1, want_flags, not copy)

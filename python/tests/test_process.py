@@ -8,7 +8,10 @@ import pytest
 
 
 def finish(process):
-    output = process.communicate()[0]
+    try:
+        output = process.communicate(timeout=300)[0]
+    finally:
+        process.kill()
     assert process.returncode == 0
     return output
 
@@ -29,6 +32,52 @@ def test_ctrl_c_interrupts_a_wait(script, clips, tmp_path):
     time.sleep(0.2)
     process.send_signal(signal.SIGINT)
     assert finish(process) == "interrupted\n"
+
+
+def test_exit_ends_threads_quietly_and_never_as_if_they_had_finished(script, clips, tmp_path, capfd):
+    os.mkfifo(tmp_path / "silent")
+    program = """
+        import atexit, io, sys, threading
+        path, silent = sys.argv[1:]
+
+        @atexit.register  # before the import, so that it runs after vidinfer has stopped
+        def last():
+            for thread in threads:
+                thread.join()
+            print(len(vidinfer.read_clip(path, length=2)))
+            try:
+                list(unfinished)
+            except vidinfer.Error as error:
+                print(error)
+
+        import vidinfer
+        small, data, video = {"size": 8, "device": "cpu"}, open(path, "rb").read(), vidinfer.Video(path)
+        unfinished, waiting = vidinfer.read(path, batch=1), vidinfer.read(silent)
+        steps = [
+            lambda: sum(map(len, vidinfer.read(path, **small))) == 16,
+            lambda: sum(map(len, vidinfer.read(io.BytesIO(data), **small))) == 16,
+            lambda: len(vidinfer.read_clips([{"source": path}] * 2, length=2, **small)) == 2,
+            lambda: vidinfer.read_clip(path, length=2, **small),
+            lambda: vidinfer.probe(path),
+            lambda: vidinfer.Video(data, **small)[:9],
+            lambda: video[3],
+        ]
+        running = threading.Barrier(len(steps) + 1)
+
+        def loop(step):
+            step(), running.wait()
+            while step():
+                pass
+            print("it ended early")
+
+        threads = [threading.Thread(target=loop, args=[step], daemon=True) for step in steps]
+        threads.append(threading.Thread(target=lambda: print(list(waiting)), daemon=True))
+        for thread in threads:
+            thread.start()
+        running.wait()
+    """
+    output = finish(script(program, clips["sixteen.mp4"], tmp_path / "silent"))
+    assert (output, capfd.readouterr().err) == ("2\nthe call was stopped, because Python is exiting\n", "")
 
 
 def test_a_fork_is_told_what_to_do(script, clips):

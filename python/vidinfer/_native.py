@@ -8,7 +8,7 @@ import os
 import threading
 import weakref
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from vidinfer._errors import Error
 
@@ -40,17 +40,21 @@ class Library:
         self.close = _declare(without_gil.vidinfer_close, None, ctypes.c_int64)
         self.release = _declare(without_gil.vidinfer_release, None, handle)
         self.free = _declare(with_gil.vidinfer_free, None, ctypes.c_void_p)
-        self.capsule = _declare(with_gil.vidinfer_capsule, ctypes.py_object, handle, flag, flag)
-        self._exit = _declare(without_gil.vidinfer_exit, None)
-        atexit.register(self._at_exit)
+        self.capsule = _declare(with_gil.vidinfer_capsule, ctypes.py_object, handle, flag, flag, flag)
+        self.copy = _declare(without_gil.vidinfer_copy, ctypes.c_void_p, handle, flag)
+        self.exit = _declare(without_gil.vidinfer_exit, None)
 
     def is_usable(self) -> bool:
         """False in a forked child, where the Go runtime has no threads and must not be entered."""
         return self.process == os.getpid()
 
-    def _at_exit(self) -> None:
-        if self.is_usable():
-            self._exit()
+    def decode(self, text: int) -> Event:
+        """Returns the event that the library has written at an address, and frees the text."""
+        try:
+            event: Event = json.loads(ctypes.string_at(text))
+            return event
+        finally:
+            self.free(text)
 
 
 def _declare(function: Any, result: type | None, *arguments: type) -> Any:  # noqa: ANN401
@@ -83,13 +87,10 @@ class Call:
     """One request, which runs in the library until it is stopped or garbage-collected."""
 
     def __init__(self, request: dict[str, Any], loans: "Loans | None" = None) -> None:
-        native = library()
         self.loans = loans
-        self._handle = native.start(json.dumps(request).encode())
-        # The lock is reentrant, since a signal handler may stop the call that it interrupted.
-        self._lock = threading.RLock()
-        self._stopping = threading.Event()
-        self._stop = weakref.finalize(self, _stop, native, self._handle, self._lock, self._stopping, loans)
+        self._run = _Run(library(), loans)
+        weakref.finalize(self, self._run.stop).atexit = False
+        self._run.start(json.dumps(request).encode())
 
     def next(self) -> Event:
         """Returns the next event. While it waits, it reads file objects for the library."""
@@ -107,30 +108,79 @@ class Call:
         except Exception as error:  # noqa: BLE001 # the library reports it as the input's failure
             answer = f"the file object raised {type(error).__name__}: {error}".encode(errors="replace")
         finally:
-            with self._lock:
-                if not self._stopping.is_set():
-                    library().answer(self._handle, answer, len(answer), raised)
+            with self._run.lock:
+                if not self._run.is_stopping:
+                    library().answer(self._run.handle, answer, len(answer), raised)
 
     def _wait(self) -> Event:
-        native = library()
-        while not self._stopping.is_set():
-            with self._lock:
-                text = None if self._stopping.is_set() else native.next(self._handle)
+        native, run = library(), self._run
+        while not run.is_stopping:
+            with run.lock:
+                text = None if run.is_stopping else native.next(run.handle)
             if text:
-                try:
-                    event: Event = json.loads(ctypes.string_at(text))
-                    return event
-                finally:
-                    native.free(text)
+                return native.decode(text)
+        if run.is_stopped_by_exit:
+            _leave()
         return {"kind": "end"}
 
     def stop(self) -> None:
-        self._stop()
+        self._run.stop()
 
 
-def _stop(native: Library, handle: int, lock: "threading.RLock", stopping: threading.Event, _lent: object) -> None:
-    """The finalizer of a call. Its last argument keeps lent objects alive until the library has stopped."""
-    if native.is_usable():
-        stopping.set()
-        with lock:
-            native.stop(handle)
+class _Run:
+    """The part of a call that outlives it until the library has stopped. It keeps the lent objects alive that long."""
+
+    def __init__(self, native: Library, loans: "Loans | None") -> None:
+        self._native, self._loans = native, loans
+        self.handle = 0
+        # The lock guards the handle. It is reentrant, since a signal handler may stop the call that it interrupted.
+        self.lock = threading.RLock()
+        self.is_stopping = False
+        self.is_stopped_by_exit = False
+
+    def start(self, request: bytes) -> None:
+        with self.lock:
+            # In this order, either _at_exit finds the run, or the run finds that Python is exiting.
+            _runs.add(self)
+            if _exiting_thread not in (None, threading.get_ident()):
+                _leave()
+            self.handle = self._native.start(request)
+
+    def stop(self) -> None:
+        if not self._native.is_usable():
+            return
+        self.is_stopping = True
+        with self.lock:
+            handle, self.handle = self.handle, 0
+            if handle:
+                self._native.stop(handle)
+            self._loans = None
+        _runs.discard(self)
+
+
+_runs: set[_Run] = set()
+_exiting_thread: int | None = None
+
+
+def _leave() -> NoReturn:
+    """Ends a call that Python's exit has stopped. An ordinary end would tell its loop that every frame was read."""
+    if threading.get_ident() == _exiting_thread:
+        raise Error("the call was stopped, because Python is exiting")
+    raise SystemExit  # this ends a thread without a traceback
+
+
+def _at_exit() -> None:
+    """Stops the library's work, which must not go on while the process unloads FFmpeg and the drivers."""
+    global _exiting_thread
+    _exiting_thread = threading.get_ident()
+    for run in _runs.copy():
+        run.is_stopped_by_exit = True
+        run.stop()
+    if _loaded and _loaded.is_usable():
+        _loaded.exit()
+
+
+# Exit handlers run last to first, and weakref registers its handler with the first finalizer. So this finalizer makes
+# _at_exit run before open videos are closed, which their threads would otherwise see as an error.
+weakref.finalize(Library, lambda: None)
+atexit.register(_at_exit)

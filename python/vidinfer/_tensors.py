@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from vidinfer._errors import Error
 from vidinfer._native import library
 
 # DLPack's device types, and its number for CUDA's default stream.
@@ -27,7 +28,7 @@ class Tensor:
         self._handle, self._gpu = described["handle"], described["gpu"]
         # A capsule owns the tensor, and frees it in C. A finalizer in Python would swallow a
         # Ctrl-C that interrupted it.
-        self._hold = library().capsule(self._handle, False, _HOLDER)
+        self._hold = library().capsule(self._handle, False, _HOLDER, False)
         library().release(self._handle)
         self.shape = tuple(described["shape"])
         self.dtype = described["dtype"]
@@ -45,12 +46,24 @@ class Tensor:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:  # noqa: ANN401
-        wants_other_device = dl_device is not None and tuple(dl_device) != self.__dlpack_device__()
-        if copy or wants_other_device:
-            raise BufferError(f"the tensor is lent where it lies, on {self.device}: take it there, and then copy it")
+        own_device = self.__dlpack_device__()
+        device = own_device if dl_device is None else tuple(dl_device)
+        moves = device != own_device
+        if moves and device != (_CPU, 0):
+            raise BufferError(f"the tensor is on {self.device}, and can move only to the host: take it, then move it")
+        if moves and copy is False:
+            raise BufferError(f"the tensor is on {self.device}, and cannot move to the host without a copy")
+        lent = self._copy(to_host=moves) if copy or moves else self
         is_versioned = max_version is not None and max_version[0] >= 1
         user = _DEFAULT_STREAM if stream in (None, _LEGACY_STREAM) else _OTHER_STREAM
-        return library().capsule(self._handle, is_versioned, user)
+        return library().capsule(lent._handle, is_versioned, user, lent is not self)
+
+    def _copy(self, *, to_host: bool) -> "Tensor":
+        native = library()
+        event = native.decode(native.copy(self._handle, to_host))
+        if event["kind"] != "result":
+            raise Error(event["message"])
+        return Tensor(event["tensors"][0])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:  # noqa: ANN401
         import numpy
