@@ -169,4 +169,12 @@ func TensorSink(to *sink.Tensors) Sink[*Batch] { return tensorSink{to} }
 
 type tensorSink struct{ *sink.Tensors }
 
-func (s tensorSink) Write(b *Batch) error { return s.Tensors.Write(b.Tensor, b.Stamps()) }
+func (s tensorSink) Write(b *Batch) error {
+	switch {
+	case b.Grid != nil:
+		return s.WriteClip(b.Tensor, b.Stamps(), &b.Grid.Size)
+	case s.HoldsClips():
+		return s.WriteClip(b.Tensor, b.Stamps(), nil)
+	}
+	return s.Tensors.Write(b.Tensor, b.Stamps())
+}

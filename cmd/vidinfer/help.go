@@ -19,7 +19,11 @@ var flagGroups = []struct{ heading, flags string }{
 	{"Tracking and gate", "track max-lost sure-score no-track-motion gate max-age"},
 	{"Events", "events line zone snapshots clips around"},
 	{"Motion search", "motion shots block search subpel metric penalty cut-threshold"},
-	{"Preprocessing", "size fit crop-fraction filter antialias dtype layout channels scale mean std pad tonemap kernel"},
+	{"A model's processor", "processor min-pixels max-pixels"},
+	{
+		"Preprocessing",
+		"size shorter-side fit crop-fraction filter antialias dtype layout channels scale mean std pad tonemap kernel",
+	},
 	{"Selecting frames", "start end every fps frames times tolerance count keyframes limit"},
 	{"Reading", "exact stream roi fields matrix range strict decode device jobs batch"},
 	{"Raw frames", "raw frame-rate pitch plane-rows frame-bytes transfer bayer black-level white-level white-balance"},

@@ -24,11 +24,12 @@ type operation struct {
 
 // operations has each call by the name that Python gives it. The calls on an open video are in useVideo.
 var operations = map[string]operation{
-	"inputs":  {addFlags: addTensorFlags, prepare: doNothing, run: doNothing},
-	"probe":   {addFlags: addTensorFlags, prepare: prepareProbe, run: (*call).probe},
-	"tensors": {addFlags: addTensorFlags, prepare: openDevice, run: (*call).tensors},
-	"motion":  {addFlags: addMotionFlags, prepare: openDevice, run: (*call).motion},
-	"clips":   {addFlags: addTensorFlags, prepare: openDevice, run: (*call).clips},
+	"inputs":      {addFlags: addTensorFlags, prepare: doNothing, run: doNothing},
+	"probe":       {addFlags: addTensorFlags, prepare: prepareProbe, run: (*call).probe},
+	"tensors":     {addFlags: addTensorFlags, prepare: openDevice, run: (*call).tensors},
+	"motion":      {addFlags: addMotionFlags, prepare: openDevice, run: (*call).motion},
+	"clips":       {addFlags: addTensorFlags, prepare: openDevice, run: (*call).clips},
+	"takes clips": {addFlags: addTensorFlags, prepare: doNothing, run: (*call).takesClips},
 	"clip": {
 		addFlags: addTensorFlags, prepare: openDevice, run: (*call).clip, unlessOneInput: "a clip is read from one file",
 	},

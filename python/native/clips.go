@@ -13,7 +13,7 @@ func (j *job) clip() (vidinfer.Clip, error) {
 		return vidinfer.Clip{}, &vidinfer.InputError{Source: in.Source(), Err: err}
 	}
 	in.Selection, in.ROI = &config.Selection, config.ROI
-	return vidinfer.Clip{Input: in, Length: j.Length, Flip: j.Flip}, nil
+	return vidinfer.Clip{Input: in, Length: j.Length, Flip: j.Flip, Choose: j.processor.Choose}, nil
 }
 
 // samplerAndClip prepares a call that has a single input.
@@ -47,6 +47,7 @@ func (c *call) clips(j *job) error {
 	}
 	clips := make([]vidinfer.Clip, len(j.clips))
 	for i, each := range j.clips {
+		each.processor = j.processor
 		if clips[i], err = each.clip(); err != nil {
 			clips[i].Input = each.inputs[0] // reading the clip gives the same error, at the clip's place in the order
 		}

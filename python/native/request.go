@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/convert"
 	"github.com/vidinfer/vidinfer/internal/frontend/options"
 	"github.com/vidinfer/vidinfer/source"
@@ -47,6 +48,7 @@ type job struct {
 	operation operation
 	lender    *lender
 	inputs    []source.Input
+	processor vidinfer.Processor
 	spec      convert.Spec
 	search    *motion.Config
 	clips     []*job

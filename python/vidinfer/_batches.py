@@ -32,14 +32,28 @@ class Rows(Tensor):
 
 
 class Batch(Rows):
-    """A tensor with one row for each frame. Each list has an item for each row."""
+    """A tensor of frames. Each list has an item for each frame.
+
+    The tensor has a row for each frame, unless it is [C, T, H, W] or has a row for each patch.
+    """
 
     picture_boxes: list[Box]
     """The part of each picture that was used, as x1, y1, x2, y2."""
     tensor_boxes: list[Box]
     """Where each picture box lies in the tensor. Padding surrounds the box, and with fit="crop" the box overhangs."""
+    grid: tuple[int, int, int] | None = None
+    """A clip's length, height and width in patches, or None without patches. transformers calls it video_grid_thw."""
+    grid_times: list[float] | None = None
+    """The time of each step of the grid, as Qwen3-VL's prompt has them."""
+    seconds_per_grid: float | None = None
+    """The mean time from one step of the grid to the next, which is Qwen2.5-VL's second_per_grid_ts."""
 
     def __init__(self, event: Event, sources: list[str]) -> None:
         super().__init__(event, sources)
-        self.picture_boxes = [tuple(box) for box in event["value"]["picture_boxes"]]
-        self.tensor_boxes = [tuple(box) for box in event["value"]["tensor_boxes"]]
+        rows = event["value"]
+        self.picture_boxes = [tuple(box) for box in rows["picture_boxes"]]
+        self.tensor_boxes = [tuple(box) for box in rows["tensor_boxes"]]
+        if "grid" in rows:
+            self.grid = tuple(rows["grid"])
+            self.grid_times = [float(time) for time in rows["grid_times"]]
+            self.seconds_per_grid = float(rows["seconds_per_grid"][0])

@@ -63,17 +63,22 @@ class Reading(Selection, total=False):
 class Options(Reading, total=False):
     """The flags of `vidinfer tensor`, with _ for -. None means the default. Give width and height, or size."""
 
+    processor: Path | None
+    """A model's folder, or "hf:OWNER/REPO". Its transformers or timm configs give the defaults of the other options."""
+    min_pixels: int
+    max_pixels: int
     width: int
     height: int
     size: str | int
     """Text such as "640x360", or one number for a square."""
+    shorter_side: int
     fit: Literal["stretch", "letterbox", "pad", "crop"]
     crop_fraction: float
     filter: Literal["nearest", "bilinear", "bicubic", "area", "lanczos", "gaussian"]
     antialias: bool
     dtype: Any
     """One of "u8", "f16", "bf16" and "f32", or NumPy's or PyTorch's type."""
-    layout: Literal["nchw", "nhwc"]
+    layout: Literal["nchw", "nhwc", "ncthw"]
     channels: Literal["rgb", "bgr", "gray"]
     scale: Numbers
     mean: Numbers
@@ -89,6 +94,8 @@ def flags_of(options: Mapping[str, Any], known: type = Options) -> list[str]:
         raise TypeError(f"unknown option {unknown[0]!r}")
     given = {name: value for name, value in options.items() if value is not None}
     _merge_size(given)
+    if not isinstance(given.get("processor", ""), str | os.PathLike):
+        raise TypeError('processor is a folder or "hf:OWNER/REPO": save a processor of transformers with save_pretrained')
     if "dtype" in given:
         given["dtype"] = dtype_name(given["dtype"])
     torch = sys.modules.get("torch")
@@ -124,6 +131,8 @@ def device_name(options: Mapping[str, Any]) -> str:
 
 
 def _text(value: Any) -> str:  # noqa: ANN401
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
     if hasattr(value, "tolist") and not isinstance(value, type):  # an array or a scalar of NumPy or PyTorch
         value = value.tolist()
     if isinstance(value, Iterable) and not isinstance(value, str):

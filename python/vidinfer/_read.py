@@ -8,7 +8,7 @@ from typing import Any, Generic, Required, Self, TypeVar, Unpack
 from vidinfer._batches import Batch
 from vidinfer._errors import Error, InputError, OnError, check_on_error, handle, warn
 from vidinfer._native import Call, Event, decode_name
-from vidinfer._options import SELECTION, Options, Selection, flags_of
+from vidinfer._options import SELECTION, Options, Reading, Selection, flags_of
 from vidinfer._sources import Loans, Source, Sources
 
 T = TypeVar("T")
@@ -92,7 +92,8 @@ class Reader(Generic[T]):
 def read(paths: Sources, *, on_error: OnError = "raise", **options: Unpack[Options]) -> Reader[Batch]:
     """Yields the selected frames of files, folders, URLs, @LISTs, bytes or seekable file objects, in batches.
 
-    Frames of different inputs may interleave, and each input's frames stay in order.
+    Frames of different inputs may interleave, and each input's frames stay in order. With layout="ncthw", or a
+    processor that chooses frames or makes patches, each batch is one whole input instead.
     With device="cuda" or "cuda:N" the tensors stay on that GPU, and otherwise they are on the host.
     """
     loans = Loans()
@@ -100,7 +101,7 @@ def read(paths: Sources, *, on_error: OnError = "raise", **options: Unpack[Optio
 
 
 def read_clip(path: Source, *, length: int | None = None, flip: bool = False, **options: Unpack[Options]) -> Batch:
-    """Returns some frames of one file as [T, C, H, W].
+    """Returns some frames of one file as [T, C, H, W], or as `layout` or `processor` says.
 
     `frames` and `times` come in the order given, with any repeats. `roi` is the crop, and `flip` then mirrors it. With
     `length`, T is exactly `length`, and the last frame is repeated if the selection is shorter. Decoders are kept
@@ -143,12 +144,13 @@ def read_clips(
     call's options of the same names. If any clips fail, the first of them raises InputError.
     """
     loans = Loans()
+    reading = {name: value for name, value in options.items() if name in Reading.__annotations__}
     requests = []
     for place, clip in enumerate(clips):
         _check_clip(place, clip)
         own = {name: value for name, value in clip.items() if name in SELECTION or name == "roi"}
         own_length, own_flip = clip.get("length", length), clip.get("flip", flip)
-        requests.append(_clip_request(loans, clip["source"], own_length, own_flip, {**options, **own}))
+        requests.append(_clip_request(loans, clip["source"], own_length, own_flip, {**reading, **own}))
     shared = flags_of({name: value for name, value in options.items() if name not in SELECTION})
     with Reader({"call": "clips", "clips": requests, "flags": shared}, Batch, loans=loans) as reader:
         return list(reader)
@@ -230,6 +232,11 @@ def probe(
         reader.close()
         raise ValueError(f"{path!s} holds {len(reader.sources)} inputs: want one file")
     return single_result(reader)
+
+
+def takes_clips(flags: list[str]) -> bool:
+    """Tells whether `read` would give one batch for each input, because of the layout or the processor."""
+    return single_result(Reader({"call": "takes clips", "flags": flags}, lambda event, _: bool(event["value"])))
 
 
 def expand(names: list[str], flags: list[str]) -> list[Input]:

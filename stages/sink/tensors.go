@@ -60,6 +60,8 @@ func (c TensorConfig) format() Format {
 	return NPY
 }
 
+func (c TensorConfig) holdsClips() bool { return c.Spec.NeedsClips() && !c.Reshaped }
+
 // Validate reports the first thing that is wrong with the config.
 func (c TensorConfig) Validate() error {
 	format := c.format()
@@ -68,6 +70,9 @@ func (c TensorConfig) Validate() error {
 			return err
 		}
 		return extensionError(c.Path, ".npy, .safetensors, .png, .jpg or .raw")
+	}
+	if c.holdsClips() && (format == PNG || format.hasFileForEachFrame()) {
+		return errors.New("patches and the layout ncthw mix a clip's frames, which a picture cannot show: write .npy")
 	}
 	if format.hasFileForEachFrame() {
 		return c.validateStills()
@@ -95,8 +100,8 @@ type Tensors struct {
 	files    tensorFiles
 	journal  *perinput.Journal
 	dtype    interop.DType
-	// spec is nil if a kernel has reshaped the rows.
-	spec *convert.Spec
+	// spec is nil unless each row is a picture. clipSpec is nil unless the layout mixes a clip's frames.
+	spec, clipSpec *convert.Spec
 }
 
 type tensorFiles interface {
@@ -112,7 +117,9 @@ func CreateTensors(ctx context.Context, config TensorConfig) (*Tensors, error) {
 	}
 	spec := config.Spec.Resolve(nil)
 	t := &Tensors{group: atomicfile.NewGroup(ctx, config.Inputs, config.Source, config.OnNote), dtype: spec.DType}
-	if !config.Reshaped {
+	if config.holdsClips() {
+		t.clipSpec = &spec
+	} else if !config.Reshaped {
 		t.spec = &spec
 	}
 	t.format = config.format()
@@ -171,7 +178,7 @@ func (t *Tensors) Write(tensor *interop.Tensor, stamps []interop.Stamp) (err err
 // acceptsShape reports whether the spec could have made a tensor of the shape, from pictures of any size.
 func (t *Tensors) acceptsShape(shape []int, frames int) bool {
 	if t.spec == nil {
-		return len(shape) > 0 && shape[0] == frames
+		return t.clipSpec == nil && len(shape) > 0 && shape[0] == frames
 	}
 	return len(shape) == 4 && slices.Equal(shape, picture.WithRowSize(*t.spec, shape[1:]).Shape(frames))
 }

@@ -2,6 +2,7 @@ package options
 
 import (
 	"cmp"
+	"errors"
 	"image"
 
 	"github.com/spf13/pflag"
@@ -25,6 +26,8 @@ func AddTensor(flags *pflag.FlagSet) *Tensor {
 	f := &Tensor{flags: flags}
 	size := &parsed[image.Point]{target: &f.size, respell: respellSize, parse: parseSize, placeholder: "WxH"}
 	flags.Var(size, "size", "the tensor's size, or one side of a square (default: that of each input's first frame)")
+	Parsed(flags, &f.ShorterSide, "shorter-side", "N", Positive,
+		"scale each frame to this shorter side; a size then keeps the centre")
 	Word(flags, &f.Fit, "fit", convert.Stretch, "how a frame is fitted to the size: stretch, letterbox, pad or crop")
 	Parsed(flags, &f.CropFraction, "crop-fraction", "F", Ratio, "the fraction that --fit crop keeps, such as 0.875")
 	Word(flags, &f.Filter, "filter", convert.Bilinear,
@@ -33,7 +36,7 @@ func AddTensor(flags *pflag.FlagSet) *Tensor {
 		"widen the filter when shrinking, as Pillow does; --antialias=false resizes as OpenCV does")
 	NumberType(flags, &f.DType, "dtype", interop.F32,
 		"the type of the elements: u8, f16, bf16 or f32, or a name such as float16")
-	Word(flags, &f.Layout, "layout", convert.NCHW, "the order of the axes: nchw or nhwc, or ncthw for a video model")
+	Word(flags, &f.Layout, "layout", convert.NCHW, "the order of the axes: nchw or nhwc, or ncthw for clips")
 	Word(flags, &f.Channels, "channels", convert.RGB, "the channels: rgb, bgr or gray")
 	Parsed(flags, &f.Scale, "scale", "LIST", parseNumbers,
 		"a float element is (scale × x − mean) / std, where x runs from 0 to 1 (default 1)")
@@ -53,11 +56,17 @@ func (f *Tensor) given() convert.Spec {
 	return spec
 }
 
-func (f *Tensor) checkToneMap() error { return choice.Check("tonemap", f.tonemap, "auto", "none") }
+// checkFlags reports the mistakes that do not show in a spec.
+func (f *Tensor) checkFlags() error {
+	if f.ShorterSide > 0 && (f.flags.Changed("fit") || f.flags.Changed("crop-fraction")) {
+		return errors.New("--shorter-side is a fit of its own, and does not go with --fit or --crop-fraction")
+	}
+	return choice.Check("tonemap", f.tonemap, "auto", "none")
+}
 
 // Checked returns the spec, if it is valid.
 func (f *Tensor) Checked() (convert.Spec, error) {
-	if err := cmp.Or(f.given().Validate(), f.checkToneMap()); err != nil {
+	if err := cmp.Or(f.checkFlags(), f.given().Validate()); err != nil {
 		return convert.Spec{}, err
 	}
 	return f.given(), nil
@@ -81,6 +90,7 @@ func (f *Tensor) Override(spec *convert.Spec) {
 		"tonemap":   func() { spec.NoToneMap = given.NoToneMap },
 
 		"crop-fraction": func() { spec.CropFraction = given.CropFraction },
+		"shorter-side":  func() { spec.ShorterSide = given.ShorterSide },
 	} {
 		if f.flags.Changed(name) {
 			set()
@@ -90,8 +100,8 @@ func (f *Tensor) Override(spec *convert.Spec) {
 
 // CheckOverrides reports a flag that would be wrong for every model.
 func (f *Tensor) CheckOverrides() error {
-	// This spec allows every flag: --crop-fraction needs a crop, and --layout ncthw needs a clip.
-	spec := convert.Spec{Fit: convert.Crop, ClipLength: 1}
+	// This spec allows every flag: --crop-fraction needs a crop.
+	spec := convert.Spec{Fit: convert.Crop}
 	f.Override(&spec)
-	return cmp.Or(spec.Validate(), f.checkToneMap())
+	return cmp.Or(f.checkFlags(), spec.Validate())
 }

@@ -111,6 +111,45 @@ func (w *Writer) Write(stamp interop.Stamp, line jsonline.Index, row []infer.Arr
 	})
 }
 
+// Clip is some rows of one array, which together hold several frames of an input.
+type Clip struct {
+	// Stamp is that of any of the frames.
+	Stamp interop.Stamp
+	// Rows has the shape of one row, and the data of Count rows.
+	Rows  infer.Array
+	Count int
+	// Lines has a line for each frame, whose Row counts from the clip's first row.
+	Lines []jsonline.Index
+}
+
+// WriteClip is [Writer.Write] for a clip, with a checkpoint at its end.
+func (w *Writer) WriteClip(clip Clip) error {
+	return w.files.Use(clip.Stamp, func(f *file) error {
+		row := []infer.Array{clip.Rows}
+		if err := w.checkShapes(f, row); err != nil {
+			w.shapeErrors[clip.Stamp.Input] = cmp.Or(w.shapeErrors[clip.Stamp.Input], err)
+			return nil
+		}
+		f.key = w.files.Key(clip.Stamp.Input)
+		first := f.Rows()
+		for row[0].Data = range slices.Chunk(clip.Rows.Data, len(clip.Rows.Data)/clip.Count) {
+			if err := f.Add(row); err != nil {
+				return err
+			}
+		}
+		if err := f.Checkpoint(); err != nil || w.index == nil {
+			return err
+		}
+		for _, line := range clip.Lines {
+			line.Row += first
+			if err := w.index.add(clip.Stamp, line, f.IsStream); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 func (w *Writer) checkShapes(f *file, row []infer.Array) error {
 	const advice = ": give %s, or a folder as the output"
 	for i, layout := range f.Layouts() {

@@ -79,6 +79,8 @@ type Index struct {
 	Row  int    `json:"row"`
 	// Inferred appears only for a model's outputs.
 	Inferred *bool `json:"inferred,omitempty"`
+	// Grid appears only for patches. Row is then the first of the patches that hold the frame.
+	Grid *[3]int `json:"grid,omitempty"`
 }
 
 // Motion is the line of a pair of frames.
