@@ -98,8 +98,8 @@ type fileReading struct {
 	// lastEmitted is the number of the last frame that was emitted or found to be lost, or −1. emitted counts the distinct
 	// frames that were emitted.
 	lastEmitted, emitted int
-	// A selection by Count must give that many frames even if some do not decode. lastGood is the last frame that decoded,
-	// and is repeated in place of a lost frame. owed counts the frames that were lost before any decoded.
+	// A selection with Count or Repeat must give all its frames even if some do not decode. lastGood is the last frame
+	// that decoded, and is repeated in place of a lost frame. owed counts the frames that were lost before any decoded.
 	lastGood *interop.Frame
 	owed     int
 }
@@ -229,7 +229,7 @@ func (f *fileReading) emitOne(out schedule.Output) error {
 		return nil
 	}
 	f.lastEmitted = out.Number
-	keepsCount := f.config.Count > 0 && !f.config.Strict
+	keepsCount := (f.config.Count > 0 || f.config.Repeat) && !f.config.Strict
 	if out.Picture == nil {
 		if !keepsCount {
 			return nil

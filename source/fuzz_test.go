@@ -20,6 +20,8 @@ import (
 	"github.com/vidinfer/vidinfer/source/internal/avio"
 )
 
+var media = lister{wanted: avio.MediaExtension}
+
 func FuzzListLine(f *testing.F) {
 	for _, seed := range []string{
 		"a.mp4", `"b c.mp4"`, "a b.mp4 17", "cat,a.mp4", "http://h/a.mp4 3",
@@ -32,7 +34,7 @@ func FuzzListLine(f *testing.F) {
 	folder := f.TempDir()
 	f.Fuzz(func(t *testing.T, line string) {
 		t.Chdir(folder)
-		in, err := parseLine(line, avio.MediaExtension)
+		in, err := media.parseLine(line)
 		if err != nil || line == "" {
 			return
 		}
@@ -53,7 +55,7 @@ func FuzzListLine(f *testing.F) {
 		written, err := json.Marshal(entry)
 		require.NoError(t, err)
 		escaped := strings.ReplaceAll(string(written), "µ", `\u00b5`) // as Python writes it
-		again, err := parseLine(escaped, avio.MediaExtension)
+		again, err := media.parseLine(escaped)
 		require.NoError(t, err)
 		again.zeroStart = in.zeroStart
 		require.Equal(t, in, again)

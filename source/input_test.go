@@ -180,7 +180,7 @@ func TestTimes(t *testing.T) {
 }
 
 func TestAListsStartOfZeroReplacesTheConfigs(t *testing.T) {
-	in, err := parseLine(fmt.Sprintf(`{"input":%q,"start":0}`, testclip.Awkward(t)["closed.mp4"]), avio.MediaExtension)
+	in, err := media.parseLine(fmt.Sprintf(`{"input":%q,"start":0}`, testclip.Awkward(t)["closed.mp4"]))
 	require.NoError(t, err)
 	assert.Equal(t, []int{0}, numbers(read(t, in, Config{Selection: Selection{Start: time.Second, Limit: 1}}).frames))
 }

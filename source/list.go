@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -18,76 +17,79 @@ import (
 )
 
 // readList returns the inputs that a list file names. A path of "-" is standard input.
-func readList(path string, wanted *regexp.Regexp) []Input {
-	failed := func(err error) Input { return Input{Path: "@" + path, err: err} }
+func (l lister) readList(path string) []listed {
+	failed := func(err error) listed { return listed{Input: Input{Path: "@" + path, err: err}} }
 	name := expandHome(path)
 	if path == "-" {
 		name = "/dev/stdin"
 	}
 	file, err := os.Open(name)
 	if err != nil {
-		return []Input{failed(err)}
+		return []listed{failed(err)}
 	}
 	defer func() { _ = file.Close() }()
 
 	var (
-		inputs []Input
+		inputs []listed
 		table  *listTable
 	)
 	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	for number := 1; lines.Scan(); number++ {
 		line := strings.TrimSpace(lines.Text())
 		if strings.ContainsRune(line, '\r') {
-			return []Input{failed(errors.New("the list's lines end with CR alone: save it with LF or CRLF"))}
+			return []listed{failed(errors.New("the list's lines end with CR alone: save it with LF or CRLF"))}
 		}
 		if strings.ContainsRune(line, 0) {
-			return []Input{failed(errors.New("the list is not text: save it as UTF-8"))}
+			return []listed{failed(errors.New("the list is not text: save it as UTF-8"))}
 		}
 		isBlank := strings.Trim(line, `,;"`+"\t ") == ""
-		if isBlank || isComment(line) {
+		if isBlank || l.isComment(line) {
 			continue
 		}
 		if number == 1 && len(line) == len("sep=;") && strings.HasPrefix(line, "sep=") { // Excel names its delimiter
 			continue
 		}
 		if table == nil && inputs == nil {
-			table = readHeader(line)
+			table = l.readHeader(line)
 			if table != nil {
 				continue
 			}
 		}
 		var in Input
+		row := &listRow{list: path, number: number, table: table, text: line}
 		if table != nil {
-			row := lines.Text()
+			row.text = lines.Text()
 			// A quoted field, such as a caption, may hold line breaks.
-			for table.endsInQuotes(row) && lines.Scan() {
-				row += " " + lines.Text()
+			for table.endsInQuotes(row.text) && lines.Scan() {
+				row.text += " " + lines.Text()
 				number++
 			}
-			in, err = table.parseRow(strings.Trim(row, " \r"), wanted)
+			row.text = strings.Trim(row.text, " \r")
+			in, err = table.parseRow(row.text, l.wanted)
 		} else {
-			in, err = parseLine(line, wanted)
+			in, err = l.parseLine(line)
 		}
 		if err != nil {
 			inputs = append(inputs, failed(fmt.Errorf("line %d: %w", number, err)))
 			continue
 		}
-		inputs = append(inputs, expand(in, wanted)...)
+		row.path = in.Path
+		inputs = append(inputs, withRow(l.expand(in), row)...)
 	}
 	if err := lines.Err(); err != nil {
 		return append(inputs, failed(err))
 	}
 	if len(inputs) == 0 {
-		return []Input{failed(errors.New("the list is empty"))}
+		return []listed{failed(errors.New("the list is empty"))}
 	}
 	return inputs
 }
 
 // isComment also knows the comments that people add to JSON. As a path with labels, "// a note" would be the whole file
 // system.
-func isComment(line string) bool {
+func (l lister) isComment(line string) bool {
 	startsAsComment := strings.HasPrefix(line, "#") || strings.HasPrefix(line, "// ") || strings.HasPrefix(line, "//{")
-	return line == "//" || startsAsComment && !exists(line)
+	return line == "//" || startsAsComment && !l.has(line)
 }
 
 func exists(path string) bool {
@@ -121,14 +123,14 @@ func homeOf(name string) (string, error) {
 	return account.HomeDir, nil
 }
 
-func parseLine(line string, wanted *regexp.Regexp) (Input, error) {
+func (l lister) parseLine(line string) (Input, error) {
 	switch {
-	case exists(line):
+	case l.has(line):
 		return Input{Path: line}, nil
 	case strings.HasPrefix(line, "{"):
 		return parseJSON(line)
 	}
-	path, err := pathAmongLabels(line, wanted)
+	path, err := l.pathAmongLabels(line)
 	return Input{Path: path}, err
 }
 
@@ -137,6 +139,7 @@ func parseJSON(line string) (in Input, err error) {
 		Input, Name           string
 		Start, End, ROI       json.RawMessage
 		Lines, Zones, Classes json.RawMessage
+		Label                 json.RawMessage
 	}
 	decoder := json.NewDecoder(strings.NewReader(line))
 	decoder.DisallowUnknownFields()

@@ -40,7 +40,7 @@ type listTable struct {
 }
 
 // readHeader returns the table that a header line describes, or nil if the line is not just the names of columns.
-func readHeader(line string) *listTable {
+func (l lister) readHeader(line string) *listTable {
 	table := &listTable{delimiter: ','}
 	for _, delimiter := range listDelimiters {
 		if strings.ContainsRune(line, delimiter) {
@@ -55,14 +55,14 @@ func readHeader(line string) *listTable {
 			return nil
 		}
 	}
-	if exists(line) {
+	if l.has(line) {
 		return nil
 	}
 	if slices.ContainsFunc(table.columns, inputColumn.MatchString) {
 		return table
 	}
 	// Without a usual column name, the words may as well be a file's name, or a file's name and its labels.
-	if len(names) < 2 || table.delimiter == ' ' || exists(names[0]) {
+	if len(names) < 2 || table.delimiter == ' ' || l.has(names[0]) {
 		return nil
 	}
 	return table
@@ -151,7 +151,8 @@ func namesMedia(text string, wanted *regexp.Regexp) bool {
 
 // pathAmongLabels finds the input in a line of a list without a header, such as "a/b.mp4 17" or "cat,a/b.mp4". The
 // caller has checked that the whole line is not a file's name.
-func pathAmongLabels(line string, wanted *regexp.Regexp) (string, error) {
+func (l lister) pathAmongLabels(line string) (string, error) {
+	wanted := l.wanted
 	if avio.IsURL(line) {
 		return urlBeforeLabels(line, wanted), nil
 	}
@@ -159,7 +160,7 @@ func pathAmongLabels(line string, wanted *regexp.Regexp) (string, error) {
 	// A path at the start of the line may contain delimiters itself, so the longest existing path wins.
 	for end := len(line) - 1; end > 0 && !endsAsMedia; end-- {
 		isDelimiter := strings.IndexByte(listDelimiters, line[end]) >= 0
-		if isDelimiter && exists(expandHome(line[:end])) {
+		if isDelimiter && l.has(line[:end]) {
 			return line[:end], nil
 		}
 	}
@@ -171,7 +172,7 @@ func pathAmongLabels(line string, wanted *regexp.Regexp) (string, error) {
 				redact.URL(paths[0]), redact.URL(paths[1]))
 		}
 		hasLabels := len(fields) > 1 && !endsAsMedia
-		if len(paths) == 1 && (exists(expandHome(paths[0])) || avio.IsURL(paths[0]) || hasLabels) {
+		if len(paths) == 1 && (l.has(paths[0]) || avio.IsURL(paths[0]) || hasLabels) {
 			return paths[0], nil
 		}
 	}

@@ -35,6 +35,10 @@ type Selection struct {
 	Keyframes bool
 	// Limit stops the reading after this many frames.
 	Limit int
+	// Repeat fills the gaps in a clip, so that its frames keep their places in time. FPS then gives a frame as often as it
+	// is on show, even if it began before Start, and needs a Limit. A frame that does not decode gives way to the frame
+	// that was selected before it.
+	Repeat bool
 	// Part keeps the selected frames that lie in a span of time, which may hold none. Adjoining parts together give
 	// exactly the frames of the whole selection, so they can share the work on a file. Part cannot be combined with
 	// Frames, Times, Count or Limit.
@@ -59,6 +63,8 @@ func (s Selection) validate() error {
 		return fmt.Errorf("the part from %v to %v is empty", s.Part.From, s.Part.To)
 	case s.Part != Part{} && (s.Frames != nil || s.Times != nil || s.Count > 0 || s.Limit > 0):
 		return errors.New("a part does not go with frames, times, count or limit")
+	case s.Repeat && s.FPS > 0 && s.Limit == 0:
+		return errors.New("an fps that repeats frames needs a limit")
 	case s.Tolerance > 0 && s.Times == nil:
 		return errors.New("a tolerance needs times")
 	case len(s.Times) > 0 && (slices.Min(s.Times) < s.Start || s.End > 0 && slices.Max(s.Times) >= s.End):
@@ -83,7 +89,7 @@ func (s Selection) skips() bool {
 func (s Selection) forPlan() plan.Selection {
 	p := plan.Selection{
 		Start: s.Start, End: s.End, Every: s.Every, FPS: s.FPS, Frames: s.Frames, Times: s.Times, Tolerance: s.Tolerance,
-		Count: s.Count, Keyframes: s.Keyframes, Limit: s.Limit, PartFrom: s.Part.From, PartTo: s.Part.To,
+		Count: s.Count, Keyframes: s.Keyframes, Limit: s.Limit, Repeat: s.Repeat, PartFrom: s.Part.From, PartTo: s.Part.To,
 	}
 	// The times lie in the window, but the frame on show at one of them may begin outside it.
 	if s.Times != nil {

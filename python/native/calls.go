@@ -24,12 +24,14 @@ type operation struct {
 
 // operations has each call by the name that Python gives it. The calls on an open video are in useVideo.
 var operations = map[string]operation{
-	"inputs":      {addFlags: addTensorFlags, prepare: doNothing, run: doNothing},
-	"probe":       {addFlags: addTensorFlags, prepare: prepareProbe, run: (*call).probe},
-	"tensors":     {addFlags: addTensorFlags, prepare: openDevice, run: (*call).tensors},
-	"motion":      {addFlags: addMotionFlags, prepare: openDevice, run: (*call).motion},
-	"clips":       {addFlags: addTensorFlags, prepare: openDevice, run: (*call).clips},
-	"takes clips": {addFlags: addTensorFlags, prepare: doNothing, run: (*call).takesClips},
+	"inputs":       {addFlags: addTensorFlags, prepare: doNothing, run: doNothing},
+	"probe":        {addFlags: addTensorFlags, prepare: prepareProbe, run: (*call).probe},
+	"tensors":      {addFlags: addTensorFlags, prepare: openDevice, run: (*call).tensors},
+	"motion":       {addFlags: addMotionFlags, prepare: openDevice, run: (*call).motion},
+	"clips":        {addFlags: addTensorFlags, prepare: openDevice, run: (*call).clips},
+	"takes clips":  {addFlags: addTensorFlags, prepare: doNothing, run: (*call).takesClips},
+	"dataset":      {addFlags: addDatasetFlags, prepare: doNothing, run: (*call).dataset},
+	"random clips": {addFlags: addTensorFlags, prepare: openDevice, run: (*call).randomClips},
 	"clip": {
 		addFlags: addTensorFlags, prepare: openDevice, run: (*call).clip, unlessOneInput: "a clip is read from one file",
 	},

@@ -52,6 +52,7 @@ type job struct {
 	spec      convert.Spec
 	search    *motion.Config
 	clips     []*job
+	listing   *listing
 	// staysOnCUDA is set if the caller named a CUDA device. With any other choice, tensors are given on the host.
 	staysOnCUDA bool
 }

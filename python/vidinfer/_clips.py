@@ -1,158 +1,214 @@
-"""Random clips from one video."""
+"""The videos and labels of a dataset, and the reading of its clips by number. The Go library chooses each clip."""
 
-import math
-from contextlib import suppress
-from dataclasses import dataclass, field
-from fractions import Fraction
-from random import Random
+import hashlib
+import operator
+import os
+import random
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from vidinfer._batches import Batch
-from vidinfer._errors import InputError
-from vidinfer._inputs import probe_input, time_range, without_selection
-from vidinfer._read import Info, Input, Reader, single_result
+from vidinfer._errors import InputError, OnError, check_on_error, handle
+from vidinfer._labels import Labels, match_labels
+from vidinfer._listing import list_videos
+from vidinfer._native import Event, decode_name, encode_name
+from vidinfer._options import Options, Path, Paths, flags_of, names_of
+from vidinfer._read import Input, Reader, positive
 
-_SECOND = 10**9
-_ASSUMED_FRAME_RATE = 25
-
-
-class _Plan(NamedTuple):
-    """A clip that was chosen from a video's headers alone."""
-
-    info: Info
-    roi: list[int]
-    clip: Input | None
-    """The video with the clip's start and crop, or None if the headers give no length."""
+# These options say where or how fast clips are read, and change no clip.
+_NOT_SETTINGS = ("device", "decode", "jobs", "timeout", "insecure")
+# A clip that no video gives in this many tries is a failure of the whole dataset, such as a wrong root.
+_MAX_STAND_INS = 100
 
 
-@dataclass
-class ClipSampler:
-    """Reads random clips. A clip depends only on its video and its generator, and not on what was read before."""
+class ClipOptions(Options, total=False):
+    """The options of both datasets, beside those of `vidinfer.read`. None means the default."""
 
-    flags: list[str]
     length: int
-    every: int
-    fps: Fraction | None
-    spread: bool
-    """True if a clip's frames are spread over the whole video, so that it has no random start."""
+    """The frames in a clip. It may be left out with count or segments."""
+    segments: int | None
+    """Divides a video into this many segments, and takes a frame from each."""
+    random_frames: bool
+    """False puts a video's clips at fixed, evenly spread places, for validation."""
+    clips_per_video: int
     crop_area: tuple[float, float] | None
+    """The smallest and the largest fraction of the picture that a random crop keeps."""
     crop_ratio: tuple[float, float]
-    _infos: dict[str, Info] = field(default_factory=dict)
-    _ends: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+    """The bounds of that crop's aspect ratio."""
+    crop_shorter_side: tuple[int, int] | None
+    """Scales the picture's shorter side to a random length in this range, and keeps a random part of the given size."""
+    flip_chance: float
+    seed: int
+    labels: Labels | None
+    label_column: str | int | None
+    classes: Sequence[str] | None
+    root: Path | None
+    """The folder that relative paths start from, also inside lists."""
 
-    def sample(self, video: Input, rng: Random, flip: bool) -> Batch:
-        """Reads one clip. It trusts the headers first, and finds the video's real length if they prove wrong."""
-        plan = self._plan_from_headers(video, rng)
-        if plan.clip:
-            with suppress(InputError):
-                clip = self._read(plan.clip, self.flags, flip)
-                if self._is_complete(clip, plan.roi, video):
-                    return clip
-        measured, flags = self._plan_from_frames(video, plan.info, rng)
-        try:
-            clip = self._read({**measured, "roi": plan.roi}, flags, flip)
-            if _crop_fits(clip, plan.roi, video):
-                return clip
-        except InputError:
-            if plan.roi == video["roi"]:
-                raise
-        # The picture is smaller here than at the video's start, so the random crop is left out.
-        return self._read(measured, flags, flip)
 
-    def sample_many(self, wanted: list[tuple[Input, Random, bool]]) -> list[Batch | None]:
-        """Reads the clips that `sample` would, in one request. None stands for a failure, or for wrong headers."""
-        requests: dict[int, dict[str, Any]] = {}
-        for place, (video, rng, flip) in enumerate(wanted):
-            with suppress(InputError):
-                plan = self._plan_from_headers(video, rng)
-                if plan.clip:
-                    requests[place] = self._request(plan.clip, self.flags, flip)
-        clips: list[Batch | None] = [None] * len(wanted)
-        with Reader({"call": "clips", "clips": list(requests.values()), "flags": self.flags}, Batch) as reader:
-            for place, request in requests.items():
-                with suppress(InputError):
-                    clip = next(reader)
-                    if self._is_complete(clip, request["inputs"][0]["roi"], wanted[place][0]):
-                        clips[place] = clip
+class RandomClip(NamedTuple):
+    batch: Batch
+    flip: bool
+    video: int
+    """The index of the clip's video."""
+
+
+class Clips:
+    """A dataset's clips, which are numbered video by video. Making one does not start the Go runtime."""
+
+    def __init__(self, paths: Paths, options: ClipOptions, on_error: OnError) -> None:
+        check_on_error(on_error)
+        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        self._on_error = on_error
+        self._per_video = positive("clips_per_video", given.pop("clips_per_video", 1))
+        self._recipe = _take_recipe(given, self._per_video)
+        labels = given.pop("labels", None)
+        finding = _take_finding(given, labels)
+        self._flags = flags_of(given)
+        asked = {"recipe": self._recipe, "paths": names_of(paths), **finding}
+        listing = list_videos({"call": "dataset", "flags": self._flags, "dataset": asked})
+        self._videos: list[Input] = listing["videos"] or []
+        self.sources = [decode_name(video["name"]) for video in self._videos]
+        self.classes = [decode_name(name) for name in listing["classes"]] if listing["classes"] else None
+        self.labels = self._labels_of(labels, listing)
+        self._digest = self._digest_videos()
+
+    def _labels_of(self, labels: Labels | None, listing: dict[str, Any]) -> list[Any] | None:
+        if labels is None:
+            return None
+        if isinstance(labels, str):
+            number = int if listing["are_whole"] else float
+            return [None if label is None else number(label) for label in listing["labels"] or []]
+        unreadable = {index for index, video in enumerate(self._videos) if "error" in video}
+        return match_labels(labels, self.sources, listing["arguments"] or [], unreadable)
+
+    def _digest_videos(self) -> str:
+        """Leaves out the folder that holds all the videos, since a resumed job may find them under another."""
+        shared = os.path.commonprefix(self.sources).rfind("/") + 1
+        digest = hashlib.sha256()
+        for source, video in zip(self.sources, self._videos, strict=True):
+            digest.update(ascii((source[shared:], video["start"], video["end"], video["roi"])).encode())
+        return digest.hexdigest()[:16]
+
+    def __len__(self) -> int:
+        return len(self._videos) * self._per_video
+
+    def settings(self) -> dict[str, Any]:
+        """Returns all that decides the clips of an epoch, as plain values."""
+        flags = dict(flag.removeprefix("--").split("=", 1) for flag in self._flags)
+        return {
+            "videos": f"{len(self._videos)} with the digest {self._digest}",
+            "clips_per_video": self._per_video,
+            "random_frames": not self._recipe["Views"],
+            **{keyword: self._recipe[field] for field, keyword in _KEYWORDS.items()},
+            **{name.replace("-", "_"): value for name, value in flags.items() if name not in _NOT_SETTINGS},
+        }
+
+    def read(self, numbers: Sequence[int], epoch: int, *, must_fill: bool) -> list[RandomClip | InputError]:
+        """Reads clips in one request. With `must_fill` and on_error="warn", another video stands in for a bad one."""
+        videos = [number // self._per_video for number in numbers]
+        clips = self._read_of(videos, numbers, epoch)
+        if must_fill and self._on_error == "warn":
+            return [self._or_stand_in(clip, number, epoch) for clip, number in zip(clips, numbers, strict=True)]
         return clips
 
-    def _request(self, clip: Input, flags: list[str], flip: bool) -> dict[str, Any]:
-        return {"call": "clip", "inputs": [clip], "flags": flags, "length": self.length, "flip": flip}
+    def _or_stand_in(self, clip: RandomClip | InputError, number: int, epoch: int) -> RandomClip:
+        """Tries the next video, and then random ones, since a whole run of videos may be missing."""
+        if isinstance(clip, RandomClip):
+            return clip
+        count = len(self._videos)
+        further = random.Random(f"{epoch} {number}").sample(range(2, count), min(max(count - 2, 0), _MAX_STAND_INS))
+        for step in [1, *further]:
+            handle(clip, "warn")
+            [clip] = self._read_of([(number // self._per_video + step) % count], [number], epoch)
+            if isinstance(clip, RandomClip):
+                return clip
+        raise clip
 
-    def _read(self, clip: Input, flags: list[str], flip: bool) -> Batch:
-        return single_result(Reader(self._request(clip, flags, flip), Batch))
+    def _read_of(self, videos: list[int], numbers: Sequence[int], epoch: int) -> list[RandomClip | InputError]:
+        readable = [place for place, video in enumerate(videos) if "error" not in self._videos[video]]
+        request = {
+            "call": "random clips",
+            "flags": self._flags,
+            "inputs": [self._videos[videos[place]] for place in readable],
+            "dataset": {"recipe": {**self._recipe, "Epoch": epoch}, "numbers": [numbers[place] for place in readable]},
+        }
+        with Reader(request, _batch_and_flip) as reader:
+            return [self._next_clip(reader, video) for video in videos]
 
-    def _is_complete(self, clip: Batch, roi: list[int], video: Input) -> bool:
-        """A clip that runs past the video's end repeats its last frame, and so has too few distinct frames."""
-        has_every_frame = self.spread or len(set(clip.frames)) == self.length
-        return has_every_frame and _crop_fits(clip, roi, video)
-
-    def _plan_from_headers(self, video: Input, rng: Random) -> _Plan:
-        if video["path"] not in self._infos or "error" in video:
-            self._infos[video["path"]] = probe_input(video, self.flags)
-        info = self._infos[video["path"]]
-        roi = self._random_crop(video["roi"], info, rng)
-        if not info.duration and not self.spread:
-            return _Plan(info, roi, None)
-        start = self._random_start(*time_range(video, info), info, rng)
-        return _Plan(info, roi, {**video, "start": start, "roi": roi})
-
-    def _plan_from_frames(self, video: Input, info: Info, rng: Random) -> tuple[Input, list[str]]:
-        """Chooses a clip between the video's real first and last frames, and returns the clip's input and flags."""
-        if self.spread:
-            return video, self.flags
-        (first, _), (last, last_time) = self._first_and_last_frames(video)
-        if self.fps:
-            end = int((last_time + _frame_seconds(info)) * _SECOND)
-            return {**video, "start": self._random_start(video["start"], end, info, rng)}, self.flags
-        start = rng.randint(first, max(last - (self.length - 1) * self.every, first))
-        frames = range(start, last + 1, self.every)[: self.length]
-        return video, [*without_selection(self.flags), "--frames=" + ",".join(map(str, frames))]
-
-    def _first_and_last_frames(self, video: Input) -> list[tuple[int, float]]:
-        """Returns the number and the time of each of the two frames."""
-        key = repr(video)
-        if key not in self._ends:
-            uncropped = {**video, "roi": [0] * 4}
-            flags = [*without_selection(self.flags), "--count=2", "--size=8x8"]
-            ends = single_result(Reader({"call": "clip", "inputs": [uncropped], "flags": flags}, Batch))
-            self._ends[key] = list(zip(ends.frames, ends.times, strict=True))
-        return self._ends[key]
-
-    def _random_start(self, start: int, end: int, info: Info, rng: Random) -> int:
-        if self.spread:
-            return start
-        frame = _frame_seconds(info)
-        step = max(float(1 / self.fps), frame) if self.fps else frame * self.every
-        slack = end - start - math.ceil((self.length - 1) * step * _SECOND)
-        # A start selects the next frame at or after it. Moving it back by a frame makes the first frame as likely as
-        # any other.
-        offset = rng.randrange(max(slack, 1)) - int(frame * _SECOND)
-        return start + max(offset, 0)
-
-    def _random_crop(self, roi: list[int], info: Info, rng: Random) -> list[int]:
-        if self.crop_area is None:
-            return roi
-        left, top, right, bottom = roi if any(roi) else (0, 0, info.width, info.height)
-        left, top = max(left, 0), max(top, 0)
-        width, height = min(right, info.width) - left, min(bottom, info.height) - top
-        if min(width, height) < 1:
-            return roi  # reading the clip reports the bad region
-        area = width * height * rng.uniform(*self.crop_area)
-        ratio = math.exp(rng.uniform(*map(math.log, self.crop_ratio))) / info.pixel_aspect
-        # A crop that does not fit shrinks, and keeps its shape.
-        exact_width = min(math.sqrt(area * ratio), width, height * ratio)
-        crop_width = max(round(exact_width), 1)
-        crop_height = max(round(exact_width / ratio), 1)
-        left += rng.randint(0, width - crop_width)
-        top += rng.randint(0, height - crop_height)
-        return [left, top, left + crop_width, top + crop_height]
+    def _next_clip(self, reader: Reader[tuple[Batch, bool]], video: int) -> RandomClip | InputError:
+        if "error" in self._videos[video]:
+            return InputError(f"{self.sources[video]}: {self._videos[video]['error']}", self.sources[video])
+        try:
+            return RandomClip(*next(reader), video)
+        except InputError as error:
+            return error
 
 
-def _frame_seconds(info: Info) -> float:
-    return 1 / (info.frame_rate or _ASSUMED_FRAME_RATE)
+def _batch_and_flip(event: Event, sources: list[str]) -> tuple[Batch, bool]:
+    return Batch({**event, "value": event["value"]["batch"]}, sources), event["value"]["flip"]
 
 
-def _crop_fits(clip: Batch, roi: list[int], video: Input) -> bool:
-    """A random crop must lie wholly inside every frame. The region that the user gave for the video need not."""
-    return roi == video["roi"] or set(clip.picture_boxes) == {tuple(roi)}
+# The fields of Go's ClipRecipe that a keyword gives.
+_KEYWORDS = {
+    "Length": "length",
+    "Segments": "segments",
+    "CropArea": "crop_area",
+    "CropRatio": "crop_ratio",
+    "CropShorterSide": "crop_shorter_side",
+    "FlipChance": "flip_chance",
+    "Seed": "seed",
+}
+
+
+def _take_recipe(given: dict[str, Any], clips_per_video: int) -> dict[str, Any]:
+    """Removes the options that become Go's ClipRecipe, which checks their values."""
+    segments = given.pop("segments", None)
+    length = given.pop("length", segments or given.get("count"))
+    if length is None:
+        raise TypeError("give length, the number of frames in a clip")
+    if isinstance(segments, bool) or segments not in (None, length):
+        raise ValueError(f"segments {segments}: want the number of segments, which must equal length")
+    if isinstance(given.get("shorter_side"), Sequence):
+        raise TypeError("shorter_side is one number: for a random one, with a random crop, give crop_shorter_side")
+    return {
+        "Length": positive("length", length),
+        "Segments": segments is not None,
+        "Views": 0 if given.pop("random_frames", True) else clips_per_video,
+        "CropArea": _take_range(given, "crop_area", float),
+        "CropRatio": _take_range(given, "crop_ratio", float),
+        "CropShorterSide": _take_range(given, "crop_shorter_side", operator.index),
+        "FlipChance": _finite("flip_chance", float(given.pop("flip_chance", 0))),
+        "Seed": operator.index(given.pop("seed", 0)) % 2**64,
+    }
+
+
+def _take_range(given: dict[str, Any], name: str, number: Any) -> list[float] | None:  # noqa: ANN401
+    if name not in given:
+        return None
+    pair = given.pop(name)
+    if not hasattr(pair, "__len__") or len(pair) != 2:
+        raise TypeError(f"{name} {pair}: ranges are pairs, of a minimum and a maximum")
+    if not any(pair):  # Go takes this for the default
+        raise ValueError(f"{name} {pair}: want a minimum above 0, and then a maximum")
+    return [_finite(name, number(bound)) for bound in pair]
+
+
+def _finite(name: str, value: float) -> float:
+    """JSON cannot carry the other values to Go's checks."""
+    if not abs(value) < float("inf"):
+        raise ValueError(f"{name} cannot be {value}")
+    return value
+
+
+def _take_finding(given: dict[str, Any], labels: Labels | None) -> dict[str, Any]:
+    """Removes the options that become Go's source.Dataset."""
+    classes = given.pop("classes", [])
+    if isinstance(classes, str | set | os.PathLike):
+        raise TypeError("classes is a sequence of names, in the order of their indexes")
+    return {
+        "root": encode_name(given.pop("root", "")),
+        "labels": labels if isinstance(labels, str) else "",
+        "label_column": str(given.pop("label_column", "")),
+        "classes": [encode_name(str(name)) for name in classes],
+    }

@@ -1,4 +1,4 @@
-"""Expanded inputs, with which the Ray source and the training dataset plan their work."""
+"""Expanded inputs, with which the Ray source plans its work."""
 
 from vidinfer._errors import InputError
 from vidinfer._native import decode_name

@@ -1,191 +1,292 @@
 """Random clips for training with PyTorch."""
 
-import math
+import operator
+import os
 import random
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from fractions import Fraction
-from typing import NamedTuple, TypedDict, Unpack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any, NotRequired, TypedDict, Unpack
 
 import torch
-from torch.utils.data import IterableDataset, get_worker_info
+from torch.utils.data import Dataset, IterableDataset, get_worker_info
 
-from vidinfer._batches import Batch
-from vidinfer._clips import ClipSampler
-from vidinfer._errors import InputError, OnError, check_on_error, handle
-from vidinfer._options import Options, Paths, device_name, flags_of, names_of
-from vidinfer._read import Input, expand, positive
+from vidinfer._clips import ClipOptions, Clips, RandomClip
+from vidinfer._errors import InputError, OnError, handle
+from vidinfer._options import Paths, device_name
+from vidinfer._prefetch import read_ahead
+from vidinfer._read import positive
 
-__all__ = ["ClipDataset", "Sample"]
+__all__ = ["ClipDataset", "ClipOptions", "IndexedClipDataset", "Sample"]
+
+Transform = Callable[[torch.Tensor], Any]
 
 # This many clips in flight keep a large GPU's decoding engines and the spare cores busy.
 _CUDA_JOBS = 64
-# A request lasts as long as its slowest clip, so the clips are divided among several requests that overlap.
-_REQUESTS = 4
-# A request's clips are converted in one launch, and share its memory.
-_MAX_CLIPS_IN_A_REQUEST = 32
-
-
-class _Clip(NamedTuple):
-    batch: Batch
-    input: int
-    flip: bool
+_STATE_KEYS = {"epoch", "position", "worker", "settings"}
 
 
 class Sample(TypedDict):
     """A clip, and where it came from. The default collation stacks these."""
 
     video: torch.Tensor
+    label: NotRequired[Any]
+    """The video's label, if the dataset has labels."""
     source: str
     input: int
-    """The video's index among the expanded paths."""
+    """The video's index in the dataset's sources."""
     frames: torch.Tensor
     times: torch.Tensor
     roi: torch.Tensor
     flip: bool
+    grid: NotRequired[torch.Tensor]
+    """The clip's patches along time, height and width, for a processor that makes patches."""
 
 
-class ClipDataset(IterableDataset[Sample]):
-    """Random clips of `length` frames, as [T, C, H, W].
+class _ClipsOfVideos:
+    """What both datasets share."""
 
-    Each clip starts at a random time, and `every` or `fps` spaces its frames. With `count`, the frames are spread over
-    the whole video instead.
+    sources: list[str]
+    """The videos, with folders and lists expanded."""
+    labels: list[Any] | None
+    """Each video's label."""
+    classes: list[str] | None
+    """The name of each class at its index, if folders or a list name the classes."""
 
-    An epoch has `clips_per_video` clips of each video, which are shuffled and shared among ranks and loader workers.
-    The seed and the epoch decide every clip, however many ranks and workers there are. `drop_last` gives every rank
-    the same number of clips.
+    def _list(self, paths: Paths, transform: Transform | None, on_error: OnError, options: ClipOptions) -> None:
+        if transform is not None and not callable(transform):
+            raise TypeError(f"transform: want a function of a clip's tensor, and not {type(transform).__name__}")
+        self._clips = Clips(paths, options, on_error)
+        self.sources, self.labels, self.classes = self._clips.sources, self._clips.labels, self._clips.classes
+        self._transform = transform
+        self._on_error = on_error
+        # The epoch is in shared memory, so that persistent workers see each change.
+        self._epoch = _shared_number()
 
-    `crop_area` is the smallest and the largest fraction of the picture that a random crop keeps, and `crop_ratio`
-    bounds the crop's aspect ratio. `flip_chance` is the probability that a clip is mirrored. `jobs` clips are read at
-    once. The other options are those of `vidinfer.read`.
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the next loop's clips. Call it on every rank."""
+        self._epoch.fill_(operator.index(epoch))
+
+    def _sample(self, clip: RandomClip) -> Sample:
+        """Runs on the loop's thread, since that thread's CUDA stream will use the clip."""
+        batch = clip.batch
+        video = torch.from_dlpack(batch)
+        sample = Sample(
+            video=video if self._transform is None else self._transform(video),
+            source=self.sources[clip.video],
+            input=clip.video,
+            frames=torch.tensor(batch.frames),
+            times=torch.tensor(batch.times, dtype=torch.float64),
+            roi=torch.tensor(batch.picture_boxes[0]),
+            flip=clip.flip,
+        )
+        if self.labels is not None:
+            sample["label"] = self.labels[clip.video]
+        if batch.grid:
+            sample["grid"] = torch.tensor(batch.grid)
+        return sample
+
+
+class IndexedClipDataset(_ClipsOfVideos, Dataset[Sample]):
+    """The clips of `ClipDataset` as a map-style dataset, for use with samplers. A loader's batch is read in one call.
+
+    Clip i is of video i // clips_per_video. With on_error="warn", the next video stands in for a video that fails.
     """
 
     def __init__(
         self,
         paths: Paths,
         *,
-        length: int,
-        clips_per_video: int = 1,
-        crop_area: tuple[float, float] | None = None,
-        crop_ratio: tuple[float, float] = (3 / 4, 4 / 3),
-        flip_chance: float = 0,
+        transform: Transform | None = None,
+        on_error: OnError = "raise",
+        **options: Unpack[ClipOptions],
+    ) -> None:
+        self._list(paths, transform, on_error, options)
+
+    def __len__(self) -> int:
+        return len(self._clips)
+
+    def __getitem__(self, index: int) -> Sample:
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indexes: Sequence[int]) -> list[Sample]:
+        numbers = [self._number(index) for index in indexes]
+        samples = []
+        for clip in self._clips.read(numbers, int(self._epoch), must_fill=True):
+            if isinstance(clip, InputError):
+                raise clip
+            samples.append(self._sample(clip))
+        return samples
+
+    def _number(self, index: int) -> int:
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"clip {index} is out of range, since there are {len(self)} clips")
+        return operator.index(index) % len(self)
+
+
+@dataclass
+class _Progress:
+    """How far a loop has got. Its position counts the clips that it has given or skipped."""
+
+    epoch: int
+    position: int
+    worker: list[int]
+
+
+class ClipDataset(_ClipsOfVideos, IterableDataset[Sample]):
+    """Random clips of `length` frames, as [T, C, H, W], which are read in the background.
+
+    Each clip starts at a random time, and `every` or `fps` spaces its frames. With `count` or `segments`, the frames
+    are spread over the whole video instead. `ClipOptions` describes the options.
+
+    An epoch has `clips_per_video` clips of each video, which are shuffled and shared among ranks and loader workers.
+    The seed and the epoch decide every clip, however many ranks and workers there are. `drop_last` gives every rank
+    the same number of clips.
+
+    `jobs` clips are read at once, and up to `prefetch` are read ahead of the loop. `transform` is given each clip's
+    tensor, on the loop's thread.
+    """
+
+    def __init__(
+        self,
+        paths: Paths,
+        *,
+        transform: Transform | None = None,
         shuffle: bool = True,
-        seed: int = 0,
         rank: int | None = None,
         world_size: int | None = None,
         drop_last: bool = False,
+        prefetch: int | None = None,
         on_error: OnError = "raise",
-        **options: Unpack[Options],
+        **options: Unpack[ClipOptions],
     ) -> None:
-        check_on_error(on_error)
         self._rank, self._world_size = _place_in_world(rank, world_size)
-        _check_augmentation(crop_area, crop_ratio, flip_chance)
-        _check_options(options, length, is_cropped=bool(crop_area))
-        # Nothing here loads the library, so a loader may still fork its workers.
-        self._names = names_of(paths)
-        self._flags = flags_of(options)
-        self._options = options
-        self._clips_per_video = positive("clips_per_video", clips_per_video)
-        self._flip_chance = flip_chance
-        self._sampler = ClipSampler(
-            flags=self._flags,
-            length=positive("length", length),
-            every=options.get("every") or 1,
-            fps=Fraction(str(options["fps"])) if options.get("fps") else None,
-            spread=bool(options.get("count")),
-            crop_area=crop_area,
-            crop_ratio=crop_ratio,
-        )
-        self._shuffle = shuffle
-        self._seed = seed
-        self._drop_last = drop_last
-        self._on_error = on_error
-        # The epoch is in shared memory, so that persistent workers see each change.
-        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
+        self._prefetch = None if prefetch is None else positive("prefetch", prefetch)
+        self._list(paths, transform, on_error, options)
+        self._shuffle = bool(shuffle)
+        self._seed = operator.index(options.get("seed") or 0)
+        self._drop_last = bool(drop_last)
+        self._jobs = options.get("jobs") or (_CUDA_JOBS if device_name(options).startswith("cuda") else None)
+        self._progress: _Progress | None = None
+        self._resumes = False
+        # Workers count their clips in copies of the dataset. They set this, so that state_dict here can tell.
+        self._is_read_by_workers = _shared_number()
+
+    def __len__(self) -> int:
+        """The clips of this rank in a whole epoch, with those that on_error="warn" will skip."""
+        return len(range(self._rank, self._clips_in_epoch(), self._world_size))
+
+    def _clips_in_epoch(self) -> int:
+        dropped = len(self._clips) % self._world_size if self._drop_last else 0
+        return len(self._clips) - dropped
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next loop's order and clips. Call it on every rank."""
-        self._epoch.fill_(epoch)
+        if epoch != int(self._epoch):
+            self._is_read_by_workers.fill_(False)
+        super().set_epoch(epoch)
 
     def __iter__(self) -> Iterator[Sample]:
-        inputs = expand(self._names, self._flags)
-        seed = f"{self._seed} {int(self._epoch)}"
-        order = self._own_clips(len(inputs), seed)
+        progress = self._current_progress() if self._resumes else _Progress(int(self._epoch), 0, _worker())
+        _check_worker(progress)
+        self._progress = _Progress(progress.epoch, progress.position, _worker())
+        self._resumes = False
+        self._is_read_by_workers.fill_(get_worker_info() is not None)
+        return self._samples(self._progress)
 
-        is_on_cuda = device_name(self._options).startswith("cuda")
-        jobs = self._options.get("jobs") or (_CUDA_JOBS if is_on_cuda else 1)
-        per_request = min(math.ceil(jobs / _REQUESTS), _MAX_CLIPS_IN_A_REQUEST)
-        requests = math.ceil(jobs / per_request)
-        ahead: deque[Future[list[_Clip | InputError]]] = deque()
-        with ThreadPoolExecutor(requests) as pool:
-            for at in range(0, len(order), per_request):
-                ahead.append(pool.submit(self._read_many, inputs, order[at : at + per_request], seed))
-                if len(ahead) >= 2 * requests:  # with this many queued, a slow request leaves no thread idle
-                    yield from self._samples(ahead.popleft().result())
-            while ahead:
-                yield from self._samples(ahead.popleft().result())
+    def _samples(self, progress: _Progress) -> Iterator[Sample]:
+        numbers = self._own_clips(progress.epoch)[progress.position :]
+        read = partial(self._clips.read, epoch=progress.epoch, must_fill=self._drop_last)
+        jobs, prefetch = self._jobs or len(os.sched_getaffinity(0)), self._prefetch
+        if get_worker_info():  # workers share the cores, and the loader itself reads ahead
+            jobs = self._jobs or 1
+            prefetch = prefetch or 2 * jobs
+        with closing(read_ahead(read, numbers, jobs, prefetch)) as clips:
+            for clip in clips:
+                if isinstance(clip, InputError):
+                    handle(clip, self._on_error)
+                    progress.position += 1
+                    continue
+                sample = self._sample(clip)
+                progress.position += 1
+                yield sample
 
-    def _own_clips(self, videos: int, seed: str) -> list[int]:
+    def _own_clips(self, epoch: int) -> list[int]:
         """Returns the numbers of the clips that this rank and worker read, in order."""
-        order = list(range(videos * self._clips_per_video))
+        order = list(range(len(self._clips)))
         if self._shuffle:
-            random.Random(seed).shuffle(order)
-        if self._drop_last:
-            del order[len(order) - len(order) % self._world_size :]
-        order = order[self._rank :: self._world_size]
-        worker = get_worker_info()
-        return order[worker.id :: worker.num_workers] if worker else order
+            random.Random(f"{self._seed} {epoch}").shuffle(order)
+        worker, workers = _worker()
+        return order[self._rank : self._clips_in_epoch() : self._world_size][worker::workers]
 
-    def _samples(self, clips: list[_Clip | InputError]) -> Iterator[Sample]:
-        for clip in clips:
-            if isinstance(clip, InputError):
-                handle(clip, self._on_error)
-                continue
-            batch = clip.batch
-            yield Sample(
-                # from_dlpack runs on the loop's thread, since that thread's CUDA stream will use the clip.
-                video=torch.from_dlpack(batch),
-                source=batch.sources[0],
-                input=clip.input,
-                frames=torch.tensor(batch.frames),
-                times=torch.tensor(batch.times, dtype=torch.float64),
-                roi=torch.tensor(batch.picture_boxes[0]),
-                flip=clip.flip,
+    def _current_progress(self) -> _Progress:
+        epoch = int(self._epoch)
+        if self._progress and self._progress.epoch == epoch:
+            return self._progress
+        return _Progress(epoch, 0, _worker())
+
+    def _settings(self) -> dict[str, Any]:
+        settings = self._clips.settings()
+        settings.update(shuffle=self._shuffle, drop_last=self._drop_last, world_size=self._world_size)
+        # Ranks keep in step, and so can share one state, unless each may skip clips of its own.
+        if self._on_error == "warn" and not self._drop_last:
+            settings["rank"] = self._rank
+        return settings
+
+    def state_dict(self) -> dict[str, Any]:
+        """Returns the epoch and how many of its clips the loop has taken, as plain values."""
+        if self._is_read_by_workers and not get_worker_info():
+            raise RuntimeError(
+                "loader workers are reading this epoch, and only they know how far: use num_workers=0, or the "
+                "state_dict of torchdata's StatefulDataLoader, or save after set_epoch has chosen the next epoch"
             )
+        return {**asdict(self._current_progress()), "settings": self._settings()}
 
-    def _draw(self, number: int, seed: str) -> tuple[int, random.Random, bool]:
-        """Returns a clip's video, its own generator, and whether it is mirrored. Each call gives the same values."""
-        rng = random.Random(f"{seed} {number}")
-        flip = rng.random() < self._flip_chance
-        return number // self._clips_per_video, rng, flip
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Sets the state's epoch, and makes the next loop go on from the state. The clips before it are not decoded."""
+        if not isinstance(state, Mapping) or not state.keys() >= _STATE_KEYS:
+            raise ValueError("the state is not one that ClipDataset.state_dict gave")
+        _check_settings(state["settings"], self._settings())
+        progress = _Progress(operator.index(state["epoch"]), operator.index(state["position"]), list(state["worker"]))
+        if progress.position < 0:
+            raise ValueError(f"the state's position is {progress.position}: want a number from 0")
+        _check_worker(progress)
+        # StatefulDataLoader loads a state only when its loop starts, after set_epoch has chosen the next epoch.
+        worker, workers = progress.worker
+        is_finished = progress.position >= len(range(worker, len(self), workers))
+        if not (is_finished and int(self._epoch) == progress.epoch + 1):
+            self._epoch.fill_(progress.epoch)
+        self._progress, self._resumes = progress, True
+        self._is_read_by_workers.fill_(get_worker_info() is not None)
 
-    def _read_many(self, inputs: list[Input], numbers: list[int], seed: str) -> list[_Clip | InputError]:
-        """Reads the clips in one request. A clip that the request cannot give is then read by itself."""
-        draws = [self._draw(number, seed) for number in numbers]
-        batches = self._sampler.sample_many([(inputs[index], rng, flip) for index, rng, flip in draws])
-        clips: list[_Clip | InputError] = []
-        for number, (index, _, flip), batch in zip(numbers, draws, batches, strict=True):
-            if batch is not None:
-                clips.append(_Clip(batch, index, flip))
-                continue
-            try:
-                clips.append(self._read_one(inputs, number, seed))
-            except InputError as error:
-                clips.append(error)
-        return clips
 
-    def _read_one(self, inputs: list[Input], number: int, seed: str) -> _Clip:
-        index, rng, flip = self._draw(number, seed)
-        # With drop_last every rank needs the same number of clips, so the next video stands in for a video that fails.
-        stand_ins = len(inputs) - 1 if self._drop_last and self._on_error == "warn" else 0
-        for _ in range(stand_ins):
-            try:
-                return _Clip(self._sampler.sample(inputs[index], rng, flip), index, flip)
-            except InputError as error:
-                handle(error, self._on_error)
-                index = (index + 1) % len(inputs)
-        return _Clip(self._sampler.sample(inputs[index], rng, flip), index, flip)
+def _shared_number() -> torch.Tensor:
+    number = torch.zeros((), dtype=torch.int64, device="cpu")
+    number.share_memory_()
+    return number
+
+
+def _worker() -> list[int]:
+    """Returns this loader worker's index and the number of workers. A loop without workers is worker 0 of 1."""
+    info = get_worker_info()
+    return [info.id, info.num_workers] if info else [0, 1]
+
+
+def _check_worker(progress: _Progress) -> None:
+    if progress.position > 0 and progress.worker != _worker():
+        saved, here = ("worker {} of {}".format(*each) for each in (progress.worker, _worker()))
+        raise ValueError(
+            f"the state is of {saved}, and cannot resume {here}: keep num_workers as it was, "
+            "and with workers use torchdata's StatefulDataLoader"
+        )
+
+
+def _check_settings(saved: Mapping[str, Any], own: Mapping[str, Any]) -> None:
+    differing = sorted(name for name in saved.keys() | own.keys() if saved.get(name) != own.get(name))
+    if differing:
+        changes = "; ".join(f"{name} was {saved.get(name)}, and is {own.get(name)}" for name in differing)
+        raise ValueError(f"the state is from a dataset with other settings: {changes}")
 
 
 def _place_in_world(rank: int | None, world_size: int | None) -> tuple[int, int]:
@@ -197,26 +298,4 @@ def _place_in_world(rank: int | None, world_size: int | None) -> tuple[int, int]
         world_size = torch.distributed.get_world_size() if is_distributed else 1
     if not 0 <= rank < world_size:
         raise ValueError(f"rank {rank} is not in a world of {world_size}")
-    return rank, world_size
-
-
-def _check_augmentation(area: tuple[float, float] | None, ratio: tuple[float, float], flip_chance: float) -> None:
-    if isinstance(area, int | float) or isinstance(ratio, int | float):
-        raise TypeError("crop_area and crop_ratio are pairs: a minimum and a maximum")
-    if not 0 <= flip_chance <= 1:
-        raise ValueError(f"flip_chance {flip_chance}: want a number from 0 to 1")
-    if not 0 < ratio[0] <= ratio[1]:
-        raise ValueError(f"crop_ratio {ratio}: want a minimum above 0, and then a maximum")
-    if area and not 0 < area[0] <= area[1] <= 1:
-        raise ValueError(f"crop_area {area}: want a minimum above 0, and then a maximum of at most 1")
-
-
-def _check_options(options: Options, length: int, *, is_cropped: bool) -> None:
-    lists_frames = options.get("frames") is not None or options.get("times") is not None
-    if lists_frames or options.get("keyframes") or options.get("limit") or options.get("batch"):
-        advice = "give length, and every, fps or count"
-        raise ValueError(f"frames, times, keyframes, limit and batch do not go with random clips: {advice}")
-    if options.get("count") not in (None, length):
-        raise ValueError("count spreads a clip over its whole video, so it must equal length")
-    if is_cropped and not options.get("width") and not options.get("size"):
-        raise ValueError("random crops need a width and a height to be scaled to")
+    return operator.index(rank), operator.index(world_size)

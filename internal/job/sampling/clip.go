@@ -1,4 +1,4 @@
-// Package sampling makes clips of decoded frames, and converts many clips in one launch.
+// Package sampling chooses random clips, makes clips of decoded frames, and converts many clips in one launch.
 package sampling
 
 import (
@@ -19,10 +19,12 @@ var ErrNoFrame = fmt.Errorf("%w: it holds no frame", source.ErrSelection)
 // HasOwnOrder reports whether a selection gives a clip its own order of frames.
 func HasOwnOrder(s source.Selection) bool { return s.Frames != nil || s.Times != nil }
 
-// Limited puts a clip's length into its selection, so that nothing past the clip's last frame is planned.
+// Limited puts a clip's length into its selection, so that nothing past the clip's last frame is planned. With a
+// rate, the length also fixes the time that the clip spans, so the frames of a slower video are repeated.
 func Limited(selection source.Selection, length int) source.Selection {
 	if !HasOwnOrder(selection) && length > 0 && selection.Part == (source.Part{}) {
 		selection.Limit = min(cmp.Or(selection.Limit, length), length)
+		selection.Repeat = selection.Repeat || selection.FPS > 0
 	}
 	return selection
 }
@@ -32,6 +34,9 @@ func Limited(selection source.Selection, length int) source.Selection {
 func Arrange[T any](selected []T, numberOf func(T) int, selection source.Selection, length int) (rows []T, _ error) {
 	for _, number := range selection.Frames {
 		at, found := slices.BinarySearchFunc(selected, number, func(f T, n int) int { return numberOf(f) - n })
+		if !found && selection.Repeat && len(selected) > 0 {
+			at, found = max(at-1, 0), true
+		}
 		if !found {
 			return nil, fmt.Errorf("%w: frame %d is outside it, or does not decode", source.ErrSelection, number)
 		}

@@ -26,6 +26,7 @@ type Selection struct {
 	Count            int
 	Keyframes        bool
 	Limit            int
+	Repeat           bool
 	PartFrom, PartTo time.Duration
 }
 
@@ -89,11 +90,14 @@ func (s *Selector) Peek(f index.Frame) int {
 	s.last, s.hasSeen = f, true
 	repeats := s.takeNumbers(f)
 	repeats += s.takeTimes(f)
+	if f.Time >= s.Start && s.first < 0 {
+		s.first = f.Number
+	}
+	if s.Repeat && s.FPS > 0 {
+		return s.takeTicks(f)
+	}
 	if f.Time < s.Start {
 		return 0
-	}
-	if s.first < 0 {
-		s.first = f.Number
 	}
 	if !s.isListed() {
 		// The rule also sees the frames before the part, so that it picks the same frames as for the whole input.
@@ -130,6 +134,26 @@ func (s *Selector) takeTimes(f index.Frame) (repeats int) {
 	return repeats
 }
 
+// takeTicks returns at how many of the times Start + k/FPS a frame is on show, as far as the limit allows.
+func (s *Selector) takeTicks(f index.Frame) int {
+	previous := s.tick
+	s.tick = max(previous, s.ticksThrough(f))
+	// The window's first frame takes the first tick at the latest, so a window with a frame is never empty.
+	if s.first >= 0 {
+		s.tick = max(s.tick, 1)
+	}
+	return int(min(s.tick-previous, float64(s.Limit-s.taken)))
+}
+
+// ticksThrough counts the times Start + k/FPS that come before a frame leaves the screen, and before End.
+func (s *Selector) ticksThrough(f index.Frame) float64 {
+	until := f.Until
+	if s.End > 0 {
+		until = min(until, s.End)
+	}
+	return math.Ceil((until - s.slack - s.Start).Seconds() * s.FPS)
+}
+
 // covers reports whether a time belongs to the frame f or to an earlier frame. A time belongs to the frame that is on
 // show then, or with a tolerance to the nearest frame.
 func covers(f index.Frame, at, tolerance, slack time.Duration) bool {
@@ -158,13 +182,9 @@ func (s *Selector) applyRule(f index.Frame) bool {
 	case s.Every > 0:
 		return (f.Number-s.first)%s.Every == 0
 	case s.FPS > 0:
-		until := f.Until
-		if s.End > 0 {
-			until = min(until, s.End)
-		}
 		// The window's first frame is always kept. It replaces a frame that was on show at Start but began before it.
 		previous := s.tick
-		s.tick = max(previous, math.Ceil((until-s.slack-s.Start).Seconds()*s.FPS), 1)
+		s.tick = max(previous, s.ticksThrough(f), 1)
 		return s.tick > previous
 	}
 	return f.Key || !s.Keyframes
