@@ -36,6 +36,9 @@ var (
 
 func (q qwen) finish(p *Preprocessing, c config) error {
 	budget, resizes := q.pixelBudget, true
+	if c.has("size") { // it replaces both defaults
+		budget.minPixels, budget.maxPixels = 0, 0
+	}
 	size := struct {
 		Min *int `json:"shortest_edge"`
 		Max *int `json:"longest_edge"`
@@ -52,6 +55,9 @@ func (q qwen) finish(p *Preprocessing, c config) error {
 	}
 	if err := cmp.Or(err, samplingErr); err != nil {
 		return err
+	}
+	if c.has("size") && min(budget.minPixels, budget.maxPixels) == 0 {
+		return fmt.Errorf(`%s: %s is not valid: want "shortest_edge" and "longest_edge"`, c.path, c.quote("size"))
 	}
 	if err := cmp.Or(convert.Spec{Patches: budget.patches}.Validate(), budget.check()); err != nil {
 		return fmt.Errorf("%s: %w", c.path, err)
