@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/vidinfer/vidinfer"
+	"github.com/vidinfer/vidinfer/source"
 )
 
 // operation is one kind of request.
@@ -17,6 +18,8 @@ type operation struct {
 	addFlags func(j *job, flags *pflag.FlagSet) (check func() error)
 	// unlessOneInput, if set, is the error for a request that has more or fewer inputs than one.
 	unlessOneInput string
+	// fields is the call's default for interlaced video.
+	fields source.Fields
 	// prepare runs before the first event, so Python raises its error from the call itself and not from the loop.
 	prepare func(c *call, j *job) error
 	run     func(c *call, j *job) error
@@ -32,6 +35,8 @@ var operations = map[string]operation{
 	"takes clips":  {addFlags: addTensorFlags, prepare: doNothing, run: (*call).takesClips},
 	"dataset":      {addFlags: addDatasetFlags, prepare: doNothing, run: (*call).dataset},
 	"random clips": {addFlags: addTensorFlags, prepare: openDevice, run: (*call).randomClips},
+	"infer":        {addFlags: addInferFlags, prepare: openModels, run: (*call).infer, fields: source.Weave},
+	"shots":        {addFlags: addNoFlags, prepare: openDevice, run: (*call).shots, fields: source.FirstField},
 	"clip": {
 		addFlags: addTensorFlags, prepare: openDevice, run: (*call).clip, unlessOneInput: "a clip is read from one file",
 	},
@@ -40,6 +45,8 @@ var operations = map[string]operation{
 		run: func(c *call, j *job) error { return c.openVideo(j, j.lender) },
 	},
 }
+
+func addNoFlags(*job, *pflag.FlagSet) (check func() error) { return func() error { return nil } }
 
 func doNothing(*call, *job) error { return nil }
 

@@ -32,6 +32,8 @@ type request struct {
 	Flip   bool      `json:"flip"`
 	Clips  []request `json:"clips"`
 	Exact  bool      `json:"exact"`
+	// Infer holds what the call "infer" takes beside its flags.
+	Infer inferRequest `json:"infer"`
 	// Dataset holds the arguments of the calls in dataset.go.
 	Dataset json.RawMessage `json:"dataset"`
 	// The remaining fields are for the calls on an open video. Times are in nanoseconds.
@@ -51,6 +53,7 @@ type job struct {
 	processor vidinfer.Processor
 	spec      convert.Spec
 	search    *motion.Config
+	inference *inference
 	clips     []*job
 	listing   *listing
 	// staysOnCUDA is set if the caller named a CUDA device. With any other choice, tensors are given on the host.
@@ -89,7 +92,7 @@ func (r request) parse(lender *lender) (*job, error) {
 
 func (j *job) parseFlags(flags *pflag.FlagSet) error {
 	flags.SetOutput(io.Discard)
-	j.Reading = options.AddReading(flags, "")
+	j.Reading = options.AddReading(flags, j.operation.fields)
 	check := j.operation.addFlags(j, flags)
 	if err := flags.Parse(j.Flags); err != nil {
 		return err

@@ -49,6 +49,15 @@ type Plan struct {
 	InPlace bool
 	// Notes say what a user should know, such as that the classes have no names.
 	Notes []string
+	// Parts describes a detector's results, also for the pictures in which it finds nothing.
+	Parts Parts
+}
+
+// Parts says what each of a model's detections has beside its box.
+type Parts struct {
+	// Keypoints and Landmarks are the numbers of those points.
+	Keypoints, Landmarks int
+	HasCorners, HasMask  bool
 }
 
 // Plan returns what the runner made of the model and the config.
@@ -60,6 +69,7 @@ func (r *Runner) Plan() Plan {
 		Requests: cap(r.loaded.requests),
 		InPlace:  r.loaded.worksOnDevice(),
 		Notes:    slices.Clone(r.notes),
+		Parts:    Parts(r.decoder.Parts),
 	}
 }
 

@@ -2,9 +2,7 @@ package ov
 
 import (
 	"fmt"
-	"os"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -18,12 +16,9 @@ type Core struct {
 }
 
 // Load opens the library for the life of the process.
-var Load = sync.OnceValues(func() (*Core, error) {
-	library, err := openLibrary()
-	if err != nil {
-		return nil, fmt.Errorf(
-			"install OpenVINO, as `make setup` does, or set VIDINFER_OPENVINO to the path of libopenvino_c: %w", err)
-	}
+var Load = dynlib.OnceOpen(openLibrary, start)
+
+func start(library uintptr) (*Core, error) {
 	if err := dynlib.Bind(library, &api); err != nil {
 		return nil, err
 	}
@@ -38,12 +33,22 @@ var Load = sync.OnceValues(func() (*Core, error) {
 		return nil, fmt.Errorf("version %s is too old: want %s or later", c.Version, minVersion)
 	}
 	return c, api.CreateCore(&c.handle).err()
-})
+}
 
-// openLibrary tries the file name of each release, the newest first, since packages of the runtime alone have no
-// library without a version in its name. Release 2025.1.0 has the suffix 2510.
 func openLibrary() (uintptr, error) {
-	if path := os.Getenv("VIDINFER_OPENVINO"); path != "" {
+	library, err := findLibrary()
+	if err != nil {
+		const advice = "install OpenVINO, with `pip install openvino` for the Python package or else `make setup`, " +
+			"or set VIDINFER_OPENVINO to the path of libopenvino_c"
+		return 0, fmt.Errorf("%s: %w", advice, err)
+	}
+	return library, nil
+}
+
+// findLibrary tries the file name of each release, the newest first, since packages of the runtime alone have no
+// library without a version in its name. Release 2025.1.0 has the suffix 2510.
+func findLibrary() (uintptr, error) {
+	if path := dynlib.Location("VIDINFER_OPENVINO"); path != "" {
 		return dynlib.Open(path)
 	}
 	for suffix := 2999; suffix >= 2510; suffix-- {

@@ -162,6 +162,7 @@ func (h *detr) Recognise(probe *Probe) (Traits, error) {
 	}
 	*h = detr{detrFamily: family, boxes: boxes, scores: logits, masks: findQueryMasks(probe.ports(), boxes)}
 	traits := Traits{Preprocessing: family.preprocessing, Explained: []int{boxes, logits, h.masks}, ReadsDevice: true}
+	traits.Parts.HasMask = h.masks >= 0
 	if err := h.followRFDETRMetadata(probe.Model, shape[2], &traits); err != nil {
 		return Traits{}, err
 	}

@@ -79,6 +79,13 @@ type Traits struct {
 	// ReadsDevice is set if Decode can read outputs that stay on a device. The outputs' shapes must then depend on
 	// nothing but the input's shape.
 	ReadsDevice bool
+	Parts       Parts
+}
+
+// Parts says what each detection has beside its box.
+type Parts struct {
+	Keypoints, Landmarks int
+	HasCorners, HasMask  bool
 }
 
 // Batch holds the outputs of one run of a model.

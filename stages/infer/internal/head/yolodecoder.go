@@ -33,6 +33,14 @@ func (h *yoloDecoder) adopt(probe *Probe, out yoloOutput, hasObjectness bool) Tr
 		Preprocessing: ultralyticsPreprocessing, Explained: out.explained(probe), Classes: h.classes,
 		ReadsDevice: !out.isEndToEnd || out.hasFixedRows(probe),
 	}
+	switch out.extras.task {
+	case rotatedTask:
+		traits.Parts.HasCorners = true
+	case poseTask:
+		traits.Parts.Keypoints = out.extras.count / out.extras.dimensions
+	case segmentTask:
+		traits.Parts.HasMask = out.extras.givesMasks()
+	}
 	if out.isEndToEnd {
 		traits.HighestClass = highestClass(out.column(5), out.column(4))
 	}

@@ -24,6 +24,8 @@ var yunetPreprocessing = preprocess.Preprocessing{
 
 var yunetOutputNames = regexp.MustCompile(`^(bbox|obj|cls|kps)_(8|16|32)$`)
 
+const yunetLandmarks = 5
+
 // yunet reads the face detector YuNet. Each stride has four outputs of its own, such as bbox_8, obj_8, cls_8 and kps_8.
 type yunet struct{}
 
@@ -33,6 +35,7 @@ func (*yunet) Guess(model *modelfile.Model) (preprocess.Preprocessing, bool) {
 
 func (h *yunet) Recognise(probe *Probe) (Traits, error) {
 	traits := Traits{Preprocessing: yunetPreprocessing, Classes: 1, Labels: []string{"face"}, ReadsDevice: true}
+	traits.Parts.Landmarks = yunetLandmarks
 	for index, output := range probe.Outputs {
 		if yunetOutputNames.MatchString(output.Name) {
 			traits.Explained = append(traits.Explained, index)
@@ -51,7 +54,7 @@ func (h *yunet) Decode(batch Batch, options Options) ([]Result, error) {
 }
 
 func (*yunet) layout(outputs []modelio.Port, size image.Point, rows int) (*layout, error) {
-	const landmarkValues = 10 // x and y of five points
+	const landmarkValues = 2 * yunetLandmarks
 	l := &layout{needsNMS: true, scoresAreSquared: true}
 	for _, stride := range []int{8, 16, 32} {
 		cells := cellCount(size, stride)

@@ -56,7 +56,8 @@ func Open(device string, precision infer.Precision) (e *Engine, err error) {
 		return nil, err
 	}
 	if e.place.Kind == adapt.GPU && !e.library.HasCUDA {
-		return nil, errors.New("this build has no CUDA provider: install onnxruntime-gpu, as `make setup-cuda` does")
+		return nil, fmt.Errorf("this build has no CUDA provider: for the Python package, run `pip uninstall onnxruntime` "+
+			"and `%s`, or else run `make setup-cuda`", ort.PipForCUDA)
 	}
 	return e, nil
 }
