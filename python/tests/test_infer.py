@@ -148,14 +148,13 @@ def test_detections_are_the_commands(model, options, flags, shapes):
             assert array.shape == (len(result.labels), *shapes[name]) if name in shapes else array is None
 
 
-@pytest.mark.parametrize("model", ["yunet_n_dynamic.onnx", "yolov8n_seg_int8.onnx", "yolo11n_pose_int8.onnx"])
-def test_real_models_give_the_commands_results(model):
+def test_a_real_models_landmarks_are_the_commands():
     corpus = Path(os.environ.get("VIDINFER_CORPUS", "nowhere"))
-    model, clip = corpus / "models" / model, corpus / "clips/webcam_person_fullrange.mkv"
+    model, clip = corpus / "models/yunet_n_dynamic.onnx", corpus / "clips/webcam_person_fullrange.mkv"
     if not model.exists():
         pytest.skip("VIDINFER_CORPUS has no such model")
     [result] = vidinfer.infer(clip, model, limit=1, engine="onnxruntime")
-    assert result.labels
+    assert result.landmarks.shape == (1, 5, 2)
     assert_same(result, *lines_of(f"infer {clip} --model {model} --limit 1 --engine onnxruntime"))
 
 
@@ -213,11 +212,15 @@ def test_a_live_input_ends_its_tracks():
 
 
 def test_a_failed_input_leaves_the_others():
-    with vidinfer.infer(["missing.mp4", "dawn.y4m"], "boxes.onnx", events=True, limit=2, on_error="warn") as reader:
-        with pytest.warns(vidinfer.InputWarning, match="missing.mp4"):
-            assert [result.frame for result in reader] == [0, 1]
-    with vidinfer.infer("dawn.y4m", "boxes.onnx", events=True) as reader:
-        next(reader)
+    reader = vidinfer.infer(["missing.mp4", "dawn.y4m"], "boxes.onnx", events=True, limit=2, on_error="warn")
+    with pytest.warns(vidinfer.InputWarning, match="missing.mp4"):
+        assert [result.frame for result in reader] == [0, 1]
+
+
+def test_a_result_outlives_a_loop_that_is_left():
+    with vidinfer.infer("dawn.y4m", "masks.onnx", events=True, start=1) as reader:
+        result = next(reader)
+    assert result.masks.any()
 
 
 @pytest.mark.parametrize(

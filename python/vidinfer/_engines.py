@@ -17,12 +17,18 @@ def _files_of(package: str, pattern: str) -> list[str]:
     return [str(path) for folder in folders or [] for path in sorted(Path(folder).glob(pattern))]
 
 
+def _cuda_folders() -> list[str]:
+    """cuDNN for CUDA 12 has the same folder and names as cuDNN for CUDA 13, so it counts only beside CUDA 13."""
+    cuda = _files_of("nvidia", "cu13/lib")
+    return cuda + _files_of("nvidia", "cudnn/lib") if cuda else []
+
+
 def locations() -> dict[str, str]:
     """Returns the environment variables that name the libraries. A variable that the user has set keeps its value."""
     installed = {
         _ONNXRUNTIME: _files_of("onnxruntime", "capi/libonnxruntime.so*")[:1],
         "VIDINFER_OPENVINO": _files_of("openvino", "libs/libopenvino_c.so*")[:1],
-        "VIDINFER_CUDA_LIBRARIES": _files_of("nvidia", "*/lib"),
+        "VIDINFER_CUDA_LIBRARIES": _cuda_folders(),
     }
     return {variable: os.environ.get(variable) or os.pathsep.join(paths) for variable, paths in installed.items()}
 
@@ -40,6 +46,10 @@ def _share_onnxruntime() -> None:
     The CUDA provider serves only one copy in a process, and the caller may have sessions of their own.
     """
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    library()  # ONNX Runtime opens the same file, and closes it again
-    options = import_module("onnxruntime").SessionOptions()
+    onnxruntime = import_module("onnxruntime")
+    release = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
+    if release < (1, 23):  # the module then keeps its OrtEnv to itself, and allows no second one
+        return
+    library()  # this keeps the library loaded, since ONNX Runtime closes it again
+    options = onnxruntime.SessionOptions()
     options.register_custom_ops_library(str(Path(__file__).with_name("lib") / "libvidinfer.so"))

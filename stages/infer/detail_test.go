@@ -44,9 +44,13 @@ func withPrototypes(g *tm.Graph) *tm.Graph {
 func detectInRegion(t *testing.T, b bench, graph *tm.Graph) infer.Detection {
 	t.Helper()
 	region := noise(0, 300, 200).View(image.Rect(100, 50, 228, 178))
-	found := results(t, b.load(t, graph.Save(t), infer.Config{Crops: true}), region, region)[1].Detections
+	runner := b.load(t, graph.Save(t), infer.Config{Crops: true})
+	found := results(t, runner, region, region)[1].Detections
 	require.Len(t, found, 1)
-	return found[0]
+	d := found[0]
+	parts := infer.Parts{Keypoints: len(d.Keypoints), HasCorners: d.Corners != nil, HasMask: d.Mask != nil}
+	assert.Equal(t, parts, runner.Plan().Parts)
+	return d
 }
 
 func TestKeypoints(t *testing.T) {

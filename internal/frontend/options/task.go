@@ -102,7 +102,7 @@ func (f *Task) Open(ctx context.Context, progress infer.Progress) (task vidinfer
 	if f.kernelPath != "" {
 		code, err := kernel.ReadSource(f.kernelPath)
 		if err != nil {
-			return task, fmt.Errorf("--kernel: %w", err)
+			return task, fmt.Errorf("kernel: %w", err)
 		}
 		task.Kernel = &code
 	}
