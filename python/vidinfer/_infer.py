@@ -61,6 +61,7 @@ class InferOptions(Options, total=False):
     then_classes: Iterable[str | int] | str | int | None
     then_outputs: Iterable[str] | str | None
     then_size: str | int
+    then_shorter_side: int
     then_fit: Literal["stretch", "letterbox", "pad", "crop"]
     then_crop_fraction: float
     then_filter: Literal["nearest", "bilinear", "bicubic", "area", "lanczos", "gaussian"]
