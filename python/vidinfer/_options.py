@@ -60,13 +60,9 @@ class Reading(Selection, total=False):
     white_balance: Sequence[float]
 
 
-class Options(Reading, total=False):
-    """The flags of `vidinfer tensor`, with _ for -. None means the default. Give width and height, or size."""
+class TensorOptions(Reading, total=False):
+    """The options that describe a tensor. Give width and height, or size."""
 
-    processor: Path | None
-    """A model's folder, or "hf:OWNER/REPO". Its transformers or timm configs give the defaults of the other options."""
-    min_pixels: int
-    max_pixels: int
     width: int
     height: int
     size: str | int
@@ -85,6 +81,15 @@ class Options(Reading, total=False):
     std: Numbers
     pad: int
     tonemap: Literal["auto", "none"]
+
+
+class Options(TensorOptions, total=False):
+    """The flags of `vidinfer tensor`, with _ for -. None means the default."""
+
+    processor: Path | None
+    """A model's folder, or "hf:OWNER/REPO". Its transformers or timm configs give the defaults of the other options."""
+    min_pixels: int
+    max_pixels: int
 
 
 def flags_of(options: Mapping[str, Any], known: type = Options) -> list[str]:
