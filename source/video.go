@@ -158,7 +158,7 @@ func (d Decoded) Release() {
 // [ErrSelection].
 func (v *Video) Read(ctx context.Context, numbers []int, cores int) (Decoded, error) {
 	kept := frameMap{}
-	decoded, err := v.ReadEach(ctx, numbers, cores, kept)
+	decoded, err := v.serve(ctx, videoRead{numbers: numbers, cores: cores, sink: kept})
 	if err != nil {
 		kept.Restart()
 		return decoded, err
@@ -190,19 +190,31 @@ type FrameSink interface {
 }
 
 // ReadEach is [Video.Read] for more frames than should be in memory at once. The sink gets each distinct frame that
-// decodes, in ascending order, and the result has no Frames.
+// decodes, in ascending order, and the result has no Frames. New hardware decoders are no larger than the video needs.
 func (v *Video) ReadEach(ctx context.Context, numbers []int, cores int, sink FrameSink) (Decoded, error) {
+	return v.serve(ctx, videoRead{numbers: numbers, cores: cores, sink: sink, savesMemory: true})
+}
+
+// videoRead is one call of Read or ReadEach.
+type videoRead struct {
+	numbers     []int
+	cores       int
+	sink        FrameSink
+	savesMemory bool
+}
+
+func (v *Video) serve(ctx context.Context, r videoRead) (Decoded, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.closed {
 		return Decoded{}, ErrClosed
 	}
 	v.damage, v.firstFailure = nil, nil
-	numbers = slices.Compact(slices.Sorted(slices.Values(numbers)))
-	err := v.read(ctx, numbers, cores, sink)
+	r.numbers = slices.Compact(slices.Sorted(slices.Values(r.numbers)))
+	err := v.read(ctx, r)
 	if errors.Is(err, index.ErrInexact) {
-		sink.Restart()
-		err = v.rescanAndRead(ctx, numbers, cores, sink)
+		r.sink.Restart()
+		err = v.rescanAndRead(ctx, r)
 	}
 	route := v.route
 	route.Reasons = slices.Clone(route.Reasons)
@@ -210,13 +222,13 @@ func (v *Video) ReadEach(ctx context.Context, numbers []int, cores int, sink Fra
 }
 
 // rescanAndRead replaces an index that has proved inexact, and tries the read again.
-func (v *Video) rescanAndRead(ctx context.Context, numbers []int, cores int, sink FrameSink) error {
+func (v *Video) rescanAndRead(ctx context.Context, r videoRead) error {
 	x, err := v.rescan(ctx)
 	if err != nil {
 		return err
 	}
 	v.index.Store(x)
-	return v.read(ctx, numbers, cores, sink)
+	return v.read(ctx, r)
 }
 
 // First reads the first frame that decodes.
@@ -231,8 +243,8 @@ func (v *Video) First(ctx context.Context) (decoded Decoded, err error) {
 }
 
 // read decodes the frames with the given numbers, which must be ascending and distinct.
-func (v *Video) read(ctx context.Context, numbers []int, cores int, sink FrameSink) error {
-	x := v.index.Load()
+func (v *Video) read(ctx context.Context, r videoRead) error {
+	x, numbers := v.index.Load(), r.numbers
 	if len(numbers) == 0 {
 		return nil
 	}
@@ -252,7 +264,7 @@ func (v *Video) read(ctx context.Context, numbers []int, cores int, sink FrameSi
 	access := v.access
 	stopWatching := context.AfterFunc(ctx, func() { access.cancel(context.Cause(ctx)) })
 	cancelled := context.Cause(ctx)
-	err := access.read(numbers, cores, sink)
+	err := access.read(r)
 	err = cmp.Or(cancelled, err, v.strictDamage())
 	isIntact := stopWatching()
 	if !isIntact || err != nil {

@@ -46,7 +46,8 @@ func (v *Video) newAccess(x *index.Index) *videoAccess {
 }
 
 // read decodes the frames with the given ascending numbers, and gives them to the sink.
-func (a *videoAccess) read(numbers []int, cores int, sink FrameSink) (err error) {
+func (a *videoAccess) read(r videoRead) (err error) {
+	numbers, cores := r.numbers, r.cores
 	followsOn := a.followsOn(numbers)
 	if !followsOn {
 		a.closeCursor()
@@ -61,7 +62,9 @@ func (a *videoAccess) read(numbers []int, cores int, sink FrameSink) (err error)
 		c, err = a.start(schedule.Request{Threads: cmp.Or(a.config.Threads, cores)}, plan.From(a.x, numbers[0]))
 		a.cursor = c
 	default:
-		c, err = a.start(a.requestFor(numbers, cores), plan.Listed(a.x, numbers))
+		request := a.requestFor(numbers, cores)
+		request.SavesMemory = r.savesMemory
+		c, err = a.start(request, plan.Listed(a.x, numbers))
 		if err == nil {
 			defer c.close()
 		}
@@ -72,7 +75,7 @@ func (a *videoAccess) read(numbers []int, cores int, sink FrameSink) (err error)
 	last := a.x.Frame(numbers[len(numbers)-1])
 	a.noteIndexedDamage(a.x, last)
 	a.noteEntry(last)
-	return a.collect(c, numbers, sink)
+	return a.collect(c, numbers, r.sink)
 }
 
 // followsOn reports whether continuing from the previous read reaches the frames about as cheaply as seeking would.

@@ -239,3 +239,18 @@ func TestDamageIsReportedAndAFirstPictureIsNotPatchedFromTheLastFile(t *testing.
 	assert.Equal(t, played{pictures: inSoftware(c), damaged: 1}, r.play(c, 1))
 	assert.Equal(t, 2, r.created)
 }
+
+func TestADecoderThatSavesMemoryIsSmallUntilFilesDiffer(t *testing.T) {
+	r := newRig(t)
+	wide, tall := r.make("wide.mp4", testclip.X264), r.make("tall.mp4", "-s 144x192 "+testclip.X264)
+	var limits []cu.VideoSize
+	for _, c := range []clip{wide, wide, tall, wide} {
+		decoder, _, err := r.Open(c.stream, Options{SavesMemory: true})
+		require.NoError(t, err)
+		require.Len(t, play(decoder, c.packets, 1).pictures, len(c.packets))
+		limits = append(limits, r.Cache.idle[len(r.Cache.idle)-1].cacheable.(*instance).limit)
+	}
+	small := cu.VideoSize{Width: 192, Height: 144, Surfaces: 12}
+	assert.Equal(t, []cu.VideoSize{small, small, commonSize, commonSize}, limits)
+	assert.Equal(t, 2, r.created)
+}

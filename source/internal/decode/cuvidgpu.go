@@ -142,16 +142,23 @@ func holds(caps cu.VideoCaps, size cu.VideoSize) bool {
 
 // limitFor returns the largest size that a new instance should support. The size is rounded up, so that later streams
 // can reuse the instance. A live input keeps its instance, and so gets only the size that it needs.
-func (c *CUVID) limitFor(n requirement, isLive bool) cu.VideoSize {
-	const step = 256
+func (c *CUVID) limitFor(n requirement, options Options) cu.VideoSize {
+	// usualSurfaces suits all but the slowest presets of x264 and x265.
+	const step, usualSurfaces = 256, 12
 	size := n.size
 	limit := cu.VideoSize{
 		Width: compute.RoundUp(size.Width, step), Height: compute.RoundUp(size.Height, step), Surfaces: size.Surfaces + 2,
 	}
-	if c.hasAmpleMemory && commonSize.Holds(size) {
+	// An idle instance that is too small shows that the files differ. Instances of each size would then take more memory
+	// than shared instances do.
+	filesDiffer := c.cache.count(requirement{kind: n.kind}.isMetBy) > 0
+	switch {
+	case options.SavesMemory && !filesDiffer:
+		limit = cu.VideoSize{Width: size.Width, Height: size.Height, Surfaces: max(size.Surfaces, usualSurfaces)}
+	case c.hasAmpleMemory && commonSize.Holds(size):
 		limit = commonSize
 	}
-	if caps, _ := c.driver.VideoCaps(n.kind); isLive || !holds(caps, limit) {
+	if caps, _ := c.driver.VideoCaps(n.kind); options.IsLive || !holds(caps, limit) {
 		return size
 	}
 	return limit
@@ -184,7 +191,7 @@ func (c *CUVID) acquire(n requirement, options Options) (_ *instance, isReused b
 		c.cache.opening.Lock()
 	}
 	defer c.cache.opening.Unlock()
-	i, err := c.create(n, c.limitFor(n, options.IsLive))
+	i, err := c.create(n, c.limitFor(n, options))
 	if err != nil { // memory may be short, so free what is idle and ask for the smallest instance
 		c.device.Trim()
 		i, err = c.create(n, n.size)

@@ -52,6 +52,8 @@ type Options struct {
 	Threads int
 	// IsLive asks for each picture with the least delay.
 	IsLive bool
+	// SavesMemory makes a new decoder only as large as the stream needs, although fewer streams can then reuse it.
+	SavesMemory bool
 
 	// needsNewDecoder rules out an instance that another stream has used.
 	needsNewDecoder bool

@@ -149,7 +149,7 @@ func (p *parallel) addDecoder() error {
 		}
 		s.MayGrow = false
 	}
-	decoder, isWarm, err := p.pool.Hardware.Open(s.Stream, decode.Options{Threads: s.Threads})
+	decoder, isWarm, err := p.pool.Hardware.Open(s.Stream, s.decoderOptions(s.Threads))
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ type Request struct {
 	// MayGrow is set if more readings are likely to follow, which makes it worth opening one more hardware decoder.
 	MayGrow bool
 	IsLive  bool
+	// SavesMemory is as in [decode.Options].
+	SavesMemory bool
 	// Software, if not nil, keeps software decoders between readings.
 	Software *decode.Cache
 }
@@ -95,8 +97,12 @@ func (s *Session) OpenDecoder(threads int) (decode.Decoder, error) {
 	if !s.onGPU {
 		return decode.Software(s.Stream, threads, s.Software), nil
 	}
-	decoder, _, err := s.pool.Hardware.Open(s.Stream, decode.Options{Threads: threads, IsLive: s.IsLive})
+	decoder, _, err := s.pool.Hardware.Open(s.Stream, s.decoderOptions(threads))
 	return decoder, err
+}
+
+func (s *Session) decoderOptions(threads int) decode.Options {
+	return decode.Options{Threads: threads, IsLive: s.IsLive, SavesMemory: s.SavesMemory}
 }
 
 // NoteDemand records how long a frame took to decode, and how long the consumer then kept the session waiting.
