@@ -13,6 +13,7 @@ import pytest
 from conftest import COMMAND, ROOT
 
 import vidinfer
+from vidinfer._engines import locations
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(its files name no|the model runs on|through the host)")
 
@@ -100,7 +101,8 @@ def workspace(files, monkeypatch):
 
 
 def lines_of(arguments):
-    done = subprocess.run([COMMAND, *arguments.split()], check=True, capture_output=True, text=True)
+    """Runs the command, on the engines that the package finds."""
+    done = subprocess.run([COMMAND, *arguments.split()], check=True, capture_output=True, text=True, env=os.environ | locations())
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
@@ -259,8 +261,9 @@ def test_every_keyword_is_a_flag():
 ENGINES = """
     import os, sys, vidinfer
     def run():
-        [result] = vidinfer.infer("dawn.y4m", "boxes.onnx", frames=[29], engine="onnxruntime")
-        assert result.labels == ["cat", "dog"]
+        reader = vidinfer.infer("dawn.y4m", "boxes.onnx", frames=[29], engine="onnxruntime")
+        assert [result.labels for result in reader] == [["cat", "dog"]]
+        return "CUDAExecutionProvider" if "onnxruntime gpu" in reader.routes.pop() else "CPUExecutionProvider"
     os.environ["VIDINFER_ONNXRUNTIME"] = "nowhere.so"
     try:
         run()
@@ -268,12 +271,13 @@ ENGINES = """
         print("pip install onnxruntime" in str(error))
     del os.environ["VIDINFER_ONNXRUNTIME"]
     sys.path.insert(0, sys.argv[1])
-    run()
+    provider = run()
     print("numpy" in sys.modules, any("capi/libonnxruntime.so" in line for line in open("/proc/self/maps")))
     import numpy, onnxruntime
-    session = onnxruntime.InferenceSession("boxes.onnx", providers=onnxruntime.get_available_providers())
+    session = onnxruntime.InferenceSession("boxes.onnx", providers=[provider])
+    assert session.get_providers()[0] == provider
     session.run(None, {"images": numpy.zeros((1, 3, 64, 64), "f4")})
-    run()
+    assert run() == provider
 """
 
 
