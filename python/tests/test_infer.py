@@ -251,7 +251,6 @@ def test_the_call_itself_raises_and_names_keywords(options, kind, message):
 def test_every_keyword_is_a_flag():
     """A keyword that the library did not know would be refused before the value of `iou`, which comes last."""
     own = {"width", "height", "lines", "zones"}
-    own |= {"processor", "min_pixels", "max_pixels"}  # processor
     for name in vidinfer.InferOptions.__annotations__.keys() - own:
         with pytest.raises(ValueError) as raised:
             vidinfer.infer("dawn.y4m", "boxes.onnx", **{name: "1"} | {"iou": 0})

@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 
 from vidinfer import _engines
 from vidinfer._errors import OnError
-from vidinfer._options import Numbers, Options, Path, dtype_name, flags_of
+from vidinfer._options import Numbers, Path, TensorOptions, dtype_name, flags_of
 from vidinfer._read import Reader
 from vidinfer._results import Result
 from vidinfer._sources import Loans, Sources
@@ -15,7 +15,7 @@ Head = Literal["auto", "yolox", "yolov5", "yolov8", "detr", "boxes", "yunet", "c
 Shapes = Mapping[str, Sequence[float] | Sequence[Sequence[float]]]
 
 
-class InferOptions(Options, total=False):
+class InferOptions(TensorOptions, total=False):
     """The flags of `vidinfer infer`, with _ for -. The options of the tensor override the model's preprocessing."""
 
     head: Head
