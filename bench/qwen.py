@@ -119,7 +119,9 @@ def main() -> None:
         for name, config in list(CONFIGS.items())[: args.configs]:
             with tempfile.TemporaryDirectory() as folder:
                 Path(folder, "video_preprocessor_config.json").write_text(json.dumps(config))
-                ours, theirs = (run_forked(partial(measure, make, folder, paths), args.timeout) for make in (with_vidinfer, with_torchcodec))
+                ours, theirs = (
+                    run_forked(partial(measure, make, folder, paths), args.timeout) for make in (with_vidinfer, with_torchcodec)
+                )
             speed = statistics.median(peer / own for own, peer in zip(ours.seconds, theirs.seconds, strict=True))
             levels = 255 * abs(ours.first_patches - theirs.first_patches).mean() / (theirs.first_patches.max() - theirs.first_patches.min())
             sides = f"{ours.tensor_bytes / 1e9:.2f} GB | {cell(ours)} | {cell(theirs)}"

@@ -21,7 +21,7 @@ func AddProcessor(flags *pflag.FlagSet) *Processor {
 	f := &Processor{tensor: AddTensor(flags)}
 	f.config.Change = f.tensor.Override
 	flags.StringVar(&f.name, "processor", "",
-		"choose frames and make tensors as the processor of `MODEL` would: a folder of transformers or timm, or hf:OWNER/REPO")
+		"choose frames and make tensors as the transformers or timm processor of `MODEL` does: a folder, or hf:OWNER/REPO")
 	Parsed(flags, &f.config.MinPixels, "min-pixels", "N", Positive, "with a Qwen-VL processor: its minimum of pixels")
 	Parsed(flags, &f.config.MaxPixels, "max-pixels", "N", Positive,
 		"with a Qwen-VL processor: its maximum of pixels, in each frame, or for Qwen3-VL in the whole clip")
