@@ -199,8 +199,8 @@ def row(name: str, result: Result, baseline: Result, batch: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="a folder of .mp4 clips (default: make the mixed 256p clips)")
-    parser.add_argument("--seconds", type=float, default=5, help="the length of each loader's timed run")
-    parser.add_argument("--limit", type=float, default=45, help="give up this many seconds after the clips are ready")
+    parser.add_argument("--seconds", type=float, default=4, help="the length of each loader's timed run")
+    parser.add_argument("--limit", type=float, default=38, help="give up this many seconds after the clips are ready")
     parser.add_argument("--only", type=lambda names: names.split(","), default=list(LOADERS), help="run only these loaders")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--batch", type=int, default=16, help="the clips in a step")

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/vidinfer/vidinfer/internal/base/choice"
 	"github.com/vidinfer/vidinfer/source/internal/avio"
@@ -126,24 +127,17 @@ func (d Dataset) find(l lister, path string, isOnlyPath bool) (videos []DatasetV
 		case d.Labels == FromList:
 			video.labelText, err = found.row.label(d.LabelColumn)
 			// Only a file that exists can be told from its labels. A missing file is reported when it is read.
-			if err != nil && (found.IsURL() || exists(found.Path)) {
+			mayExist := err != nil && (found.IsURL() || strings.Contains(found.Path, "%") || exists(found.Path))
+			if mayExist {
 				return nil, err
 			}
 			if err != nil {
-				video.err = cmp.Or(missing(found.Path), err)
+				video.err = fmt.Errorf("%w, and names no file that exists", err)
 			}
 		}
 		videos = append(videos, video)
 	}
 	return videos, nil
-}
-
-// missing returns why a path is not found, or nil for the pattern of an image sequence.
-func missing(path string) error {
-	if strings.Contains(path, "%") {
-		return nil
-	}
-	return os.ErrNotExist
 }
 
 // folderName returns the name of the folder that holds a video.
@@ -211,6 +205,9 @@ func (d Dataset) numberLabels(videos []DatasetVideo) (classes []string, _ error)
 			}
 		}
 		classes = slices.Compact(slices.Sorted(slices.Values(classes)))
+		if err := checkSpellings(classes); err != nil && d.Labels == FromList {
+			return nil, err
+		}
 	}
 	indexOf := map[string]int{}
 	for index, name := range classes {
@@ -234,6 +231,20 @@ func (d Dataset) numberLabels(videos []DatasetVideo) (classes []string, _ error)
 		videos[i].Label, videos[i].HasLabel = label, true
 	}
 	return classes, nil
+}
+
+// checkSpellings refuses two names that are likely one class, which would otherwise be split without a word.
+func checkSpellings(classes []string) error {
+	spellings := map[string]string{}
+	for _, name := range classes {
+		plain := strings.TrimSuffix(strings.ToLower(norm.NFKC.String(name)), ".")
+		plain = strings.Join(strings.Fields(plain), " ")
+		if other, isKnown := spellings[plain]; isKnown {
+			return fmt.Errorf("the labels %+q and %+q differ only in spelling: mend one, or give the classes", other, name)
+		}
+		spellings[plain] = name
+	}
+	return nil
 }
 
 // areNumbers reports whether the labels are numbers, and not the names of classes. A few words among numbers are more

@@ -47,6 +47,7 @@ func TestLabelsFromLists(t *testing.T) {
 		"d.mp4 300 1\n":                 `any of ["300" "1"] may be its label`,
 		"path,verb,noun\nd.mp4,1,2\n":   "any of verb, noun may be its label",
 		"d.mp4 1\nd.mp4 2\nd.mp4 N/A\n": `its label is "N/A", and others are numbers`,
+		"d.mp4,cat\nd.mp4,Cat.\n":       `"Cat." and "cat" differ only in spelling`,
 		"d.mp4;3,5\n":                   "one number without a comma",
 	} {
 		_, _, err := Dataset{Root: "data", Labels: FromList}.List("@" + write(t, "list", text))

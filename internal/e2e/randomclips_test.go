@@ -120,6 +120,22 @@ func TestARandomClipDependsOnlyOnItsNumber(t *testing.T) {
 	assert.ErrorContains(t, err, "flip chance")
 }
 
+func TestARandomClipKeepsItsPlacesInADamagedFile(t *testing.T) {
+	pictures := testclip.Make(t, "intra.mov", "-f lavfi -i testsrc2=s=96x64:d=0.4:r=25 -c:v png")
+	damaged := testclip.Edit(t, "intra.mov", func(data []byte) []byte {
+		parts := bytes.Split(data, []byte("\x89PNG"))
+		clear(parts[len(parts)-6][:40]) // frame 4
+		return bytes.Join(parts, []byte("\x89PNG"))
+	}, pictures)
+	sampler, clips := samplerWith(t, source.Config{}), []vidinfer.RandomClip{{Input: source.Input{Path: damaged}}}
+	for _, recipe := range []vidinfer.ClipRecipe{{Length: 10}, {Length: 10, Segments: true}} {
+		results, err := sampler.ReadRandomClips(t.Context(), clips, recipe, thumbnail)
+		require.NoError(t, err)
+		assert.Equal(t, vidinfer.Damaged, results[0].Report.Status)
+		assert.Equal(t, []int{0, 1, 2, 3, 3, 5, 6, 7, 8, 9}, keep(t, results[0].ClipResult).numbers)
+	}
+}
+
 func TestRandomClipsAtAVideosOwnRateRepeatNoFrame(t *testing.T) {
 	dump := filepath.Join(t.TempDir(), "frames.yuv")
 	require.NoError(t, os.WriteFile(dump, make([]byte, 60*16*16*3/2), 0o644))

@@ -91,7 +91,7 @@ class _ClipsOfVideos:
 class IndexedClipDataset(_ClipsOfVideos, Dataset[Sample]):
     """The clips of `ClipDataset` as a map-style dataset, for use with samplers. A loader's batch is read in one call.
 
-    Clip i is of video i // clips_per_video. With on_error="warn", the next video stands in for a video that fails.
+    Clip i is of video i // clips_per_video. With on_error="warn", another video stands in for a video that fails.
     """
 
     def __init__(
