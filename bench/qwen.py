@@ -47,9 +47,7 @@ def with_vidinfer(folder: str) -> Read:
     return lambda path: torch.from_dlpack(vidinfer.read_clip(path, processor=folder, count=FRAMES, device="cuda"))
 
 
-def with_torchcodec(folder: str) -> Read:
-    processor = AutoVideoProcessor.from_pretrained(folder)
-
+def with_torchcodec(processor: Any) -> Read:  # noqa: ANN401
     def read(path: str) -> torch.Tensor:
         decoder = VideoDecoder(path, device="cuda")
         numbers = torch.linspace(0, len(decoder) - 1, FRAMES).round().long()
@@ -68,7 +66,7 @@ class Result:
     first_patches: Any
 
 
-def measure(make: Callable[[str], Read], folder: str, paths: list[str], _: object) -> Result:
+def measure(read: Read, paths: list[str], _: object) -> Result:
     torch.zeros(1, device="cuda")
     pynvml.nvmlInit()
     gpu = pynvml.nvmlDeviceGetHandleByIndex(0)
@@ -80,7 +78,7 @@ def measure(make: Callable[[str], Read], folder: str, paths: list[str], _: objec
             used.append(pynvml.nvmlDeviceGetMemoryInfo(gpu).used)
 
     threading.Thread(target=watch, daemon=True).start()
-    read, seconds = make(folder), []
+    seconds = []
     for path in paths:
         start = time.perf_counter()
         patches = read(path)
@@ -119,9 +117,8 @@ def main() -> None:
         for name, config in list(CONFIGS.items())[: args.configs]:
             with tempfile.TemporaryDirectory() as folder:
                 Path(folder, "video_preprocessor_config.json").write_text(json.dumps(config))
-                ours, theirs = (
-                    run_forked(partial(measure, make, folder, paths), args.timeout) for make in (with_vidinfer, with_torchcodec)
-                )
+                reads = with_vidinfer(folder), with_torchcodec(AutoVideoProcessor.from_pretrained(folder))
+                ours, theirs = (run_forked(partial(measure, read, paths), args.timeout) for read in reads)
             speed = statistics.median(peer / own for own, peer in zip(ours.seconds, theirs.seconds, strict=True))
             levels = 255 * abs(ours.first_patches - theirs.first_patches).mean() / (theirs.first_patches.max() - theirs.first_patches.min())
             sides = f"{ours.tensor_bytes / 1e9:.2f} GB | {cell(ours)} | {cell(theirs)}"
