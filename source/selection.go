@@ -40,8 +40,8 @@ type Selection struct {
 	// that was selected before it.
 	Repeat bool
 	// Part keeps the selected frames that lie in a span of time, which may hold none. Adjoining parts together give
-	// exactly the frames of the whole selection, so they can share the work on a file. Part cannot be combined with
-	// Frames, Times, Count or Limit.
+	// exactly the frames of the whole selection, so they can share the work on a file. If the whole selection is empty,
+	// the last part fails as the whole would. Part cannot be combined with Frames, Times, Count or Limit.
 	Part Part
 }
 

@@ -43,6 +43,8 @@ type Selector struct {
 	first   int
 	last    index.Frame
 	hasSeen bool
+	// hasMatch is set once the rule has picked a frame, which may lie before the part.
+	hasMatch bool
 	// tick is the k of the next Start + k/FPS.
 	tick    float64
 	taken   int
@@ -102,6 +104,7 @@ func (s *Selector) Peek(f index.Frame) int {
 	if !s.isListed() {
 		// The rule also sees the frames before the part, so that it picks the same frames as for the whole input.
 		isMatch := s.applyRule(f)
+		s.hasMatch = s.hasMatch || isMatch
 		if isMatch && f.Time >= s.PartFrom {
 			repeats = 1
 		}
@@ -210,7 +213,7 @@ func (s *Selector) horizon() (number int, at time.Duration) {
 		return 0, s.times[0]
 	case s.first < 0:
 		return 0, s.Start
-	case s.last.Time < s.PartFrom:
+	case s.hasMatch && s.last.Time < s.PartFrom:
 		return 0, s.PartFrom
 	case s.Every > 0:
 		return s.last.Number - (s.last.Number-s.first)%s.Every + min(s.Every, math.MaxInt/2), 0
@@ -230,7 +233,8 @@ func (s *Selector) Unmet() error {
 			ErrSelection, s.numbers[len(s.numbers)-1], s.last.Number+1)
 	case s.Times != nil && !s.Done():
 		return pastTheEnd(s.times[len(s.times)-1], s.last.Until)
-	case s.taken == 0 && s.PartFrom == 0 && s.PartTo == 0:
+	case s.taken == 0 && s.PartTo == 0 && (s.PartFrom == 0 || !s.hasMatch):
+		// Of an input's parts, only the last knows that the whole selection is empty.
 		return fmt.Errorf("%w: it holds no frame", ErrSelection)
 	}
 	return nil
