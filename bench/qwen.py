@@ -107,7 +107,7 @@ def cell(result: Result) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=5, help="how many files are timed")
-    parser.add_argument("--seconds", type=int, nargs="+", default=[60, 4], help="the files' lengths, in multiples of 4")
+    parser.add_argument("--seconds", type=int, nargs="+", default=[60, 12, 4], help="the files' lengths, in multiples of 4")
     parser.add_argument("--configs", type=int, default=len(CONFIGS), help="how many of the configs are run")
     parser.add_argument("--timeout", type=float, default=60, help="the limit for each run, in seconds")
     args = parser.parse_args()

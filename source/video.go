@@ -192,7 +192,7 @@ type FrameSink interface {
 // ReadEach is [Video.Read] for more frames than should be in memory at once. The sink gets each distinct frame that
 // decodes, in ascending order, and the result has no Frames. New hardware decoders are no larger than the video needs.
 func (v *Video) ReadEach(ctx context.Context, numbers []int, cores int, sink FrameSink) (Decoded, error) {
-	return v.serve(ctx, videoRead{numbers: numbers, cores: cores, sink: sink, savesMemory: true})
+	return v.serve(ctx, videoRead{numbers: numbers, cores: cores, sink: sink, isWholeClip: true})
 }
 
 // videoRead is one call of Read or ReadEach.
@@ -200,7 +200,7 @@ type videoRead struct {
 	numbers     []int
 	cores       int
 	sink        FrameSink
-	savesMemory bool
+	isWholeClip bool
 }
 
 func (v *Video) serve(ctx context.Context, r videoRead) (Decoded, error) {

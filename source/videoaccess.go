@@ -63,7 +63,9 @@ func (a *videoAccess) read(r videoRead) (err error) {
 		a.cursor = c
 	default:
 		request := a.requestFor(numbers, cores)
-		request.SavesMemory = r.savesMemory
+		request.SavesMemory = r.isWholeClip
+		// A program that reads one video's clip usually goes on to other videos, which reuse the decoders.
+		request.MayGrow = request.MayGrow || r.isWholeClip
 		c, err = a.start(request, plan.Listed(a.x, numbers))
 		if err == nil {
 			defer c.close()

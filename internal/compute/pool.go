@@ -74,14 +74,15 @@ func (p *Pool) takeIdle(size int) *Buffer {
 	return nil
 }
 
-// sizeClass rounds a size up, so that similar sizes can share buffers. It adds at most a quarter, or less than a page.
+// sizeClass rounds a size up, so that similar sizes can share buffers. It adds less than a page, or else at most a
+// quarter, and at most maxStep.
 func (p *Pool) sizeClass(size int) int {
-	const pageBytes = 4096
+	const pageBytes, maxStep = 4096, 16 << 20
 	if p.exact {
 		return max(size, 1)
 	}
 	nextPowerOfTwo := 1 << bits.Len(uint(size))
-	return RoundUp(max(size, 1), max(nextPowerOfTwo/8, pageBytes))
+	return RoundUp(max(size, 1), min(max(nextPowerOfTwo/8, pageBytes), maxStep))
 }
 
 // Put takes back a buffer from Get.
