@@ -174,7 +174,8 @@ func TestProcessGivesAClipAndAReportForEachInput(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	var last error
-	for _, last = range vidinfer.Process(cancelled, inputs, loadQwen3(t), vidinfer.Config{}) {
+	for _, err := range vidinfer.Process(cancelled, inputs, loadQwen3(t), vidinfer.Config{}) {
+		last = err
 	}
 	assert.ErrorIs(t, last, context.Canceled)
 }
