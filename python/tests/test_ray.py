@@ -1,3 +1,4 @@
+import json
 import random
 import subprocess
 import sys
@@ -19,9 +20,15 @@ from vidinfer.ray import _plan, read_videos  # noqa: E402
 SMALL = {"width": 96, "height": 64, "dtype": "u8"}
 
 
-@pytest.fixture
-def cluster(monkeypatch):
+@pytest.fixture(autouse=True)
+def ray_settings(monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    # Ray's workers would otherwise lower their own priority, and starve on a busy machine.
+    monkeypatch.setenv("RAY_worker_niceness", "0")
+
+
+@pytest.fixture
+def cluster():
     noticing = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500, "health_check_failure_threshold": 6}
     memory = {"object_store_memory": 200 << 20}
     head = {"num_cpus": 0, "include_dashboard": False, "_system_config": noticing, **memory}
@@ -46,13 +53,13 @@ def seen(row):
     return row["source"], row["frame"], row["time"], zlib.crc32(numpy.ascontiguousarray(row["tensor"]))
 
 
-def test_every_frame_comes_once_though_a_node_is_killed(cluster, clips, monkeypatch):
+def test_every_frame_comes_once_though_a_node_is_killed(cluster, clips, monkeypatch, tmp_path):
     paths, got = list(clips.values()), []
 
     def on_node(batch):
         import time
 
-        time.sleep(0.1)
+        time.sleep(0.04)
         return {**batch, "node": [ray.get_runtime_context().get_node_id()] * len(batch["frame"])}
 
     # Small blocks leave the killed tasks with some of their output given.
@@ -71,10 +78,40 @@ def test_every_frame_comes_once_though_a_node_is_killed(cluster, clips, monkeypa
             dataset = read_videos([clips["long.mp4"], "missing.mp4", clips["a.mp4"]], piece_seconds=20, on_error="warn", **options, **SMALL)
         assert sorted(map(seen, dataset.take_all())) == rows_of([clips["long.mp4"], clips["a.mp4"]], **options, **SMALL)
 
+    # The checks below share this cluster, since starting another would take longer than they do.
+    check_an_empty_selection_fails_in_parts(clips)
+    check_processors(clips, tmp_path, monkeypatch)
+
+
+def check_an_empty_selection_fails_in_parts(clips):
+    with pytest.raises(Exception, match="a.mp4: the selection cannot be met: it holds no frame"):
+        read_videos(clips["a.mp4"], keyframes=True, start=0.1, end=0.9, piece_seconds=0.4).take_all()
+
+
+def check_processors(clips, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    for name, file, config in [
+        ("vit", "preprocessor_config.json", {"image_processor_type": "ViTImageProcessor", "size": 32}),
+        ("qwen", "video_preprocessor_config.json", {"video_processor_type": "Qwen3VLVideoProcessor"}),
+    ]:
+        (folder / name).mkdir()
+        (folder / name / file).write_text(json.dumps(config))
+    paths = [clips["a.mp4"], clips["sixteen.mp4"], clips["b.mkv"]]
+    frames = read_videos(paths, processor="vit", fps=2, piece_seconds=3).take_all()
+    assert sorted(map(seen, frames)) == rows_of(paths, processor="vit", fps=2)
+
+    # The first video is longer than a piece. The other two share a piece, and their tensors differ in shape.
+    rows = read_videos(paths, processor="qwen", piece_seconds=3.5).take_all()
+    assert sorted(row["source"] for row in rows) == sorted(paths)
+    for row in rows:
+        want = vidinfer.read_clip(row["source"], processor="qwen", device="cpu")
+        numpy.testing.assert_array_equal(row["tensor"], want, strict=True)
+        for column in ("frames", "times", "grid", "grid_times", "seconds_per_grid"):
+            numpy.testing.assert_array_equal(row[column], getattr(want, column))
+
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no NVIDIA GPU")
-def test_pieces_share_a_gpu(clips, monkeypatch):
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+def test_pieces_share_a_gpu(clips):
     paths, options = [clips["long.mp4"], clips["a.mp4"]], {"decode": "nvdec", **SMALL}
     with ray.init(num_cpus=4, num_gpus=1, include_dashboard=False, object_store_memory=200 << 20):
         got = read_videos(paths, num_gpus=1 / 4, piece_seconds=16, **options).take_all()

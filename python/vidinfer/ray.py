@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Unpack
@@ -17,8 +17,8 @@ from vidinfer._batches import Batch
 from vidinfer._errors import InputError, OnError, check_on_error, handle
 from vidinfer._inputs import probe_input, time_range
 from vidinfer._native import decode_name, encode_name
-from vidinfer._options import Options, Paths, device_name, dtype_name, flags_of, names_of
-from vidinfer._read import Info, Input, Reader, expand
+from vidinfer._options import Options, Paths, Reading, device_name, dtype_name, flags_of, names_of
+from vidinfer._read import Info, Input, Reader, expand, takes_clips
 
 __all__ = ["read_videos"]
 
@@ -28,6 +28,8 @@ _DEFAULT_BATCH = 32
 _MIN_SECONDS = 0.25
 # The data rate that is assumed for a file whose headers give no length, such as a still image.
 _BYTES_A_SECOND = 500_000
+
+_Tabulate = Callable[[Batch], pyarrow.Table]
 
 
 def read_videos(
@@ -43,6 +45,9 @@ def read_videos(
 ) -> ray.data.Dataset:
     """Returns a row for each selected frame, with the columns source, frame, time and tensor.
 
+    Where `vidinfer.read` would give a batch for each video, there is a row for each video instead, with the columns
+    source, frames, times and tensor. Patches add grid, grid_times and seconds_per_grid.
+
     Each task reads about `piece_seconds` of video: several short files, or a part of a long one. It asks Ray for
     `num_gpus` and `num_cpus`, and gives the same rows in the same order each time that it is run. Every node must see
     the files at the same paths. `ray_options` go to `ray.data.read_datasource`. The other options are those of
@@ -56,19 +61,25 @@ def read_videos(
     if options.get("jobs") is not None:
         raise ValueError("a task reads one file at a time, so that it can be run again: give concurrency or num_gpus")
     device = options.get("device") or ("auto" if num_gpus else "cpu")
+    processor = options.get("processor")
+    if processor and os.path.exists(processor):
+        options["processor"] = os.path.abspath(processor)  # a worker's current folder is not the driver's
     flags = flags_of({**options, "device": device, "jobs": 1, "batch": options.get("batch") or _DEFAULT_BATCH})
     if dtype_name(options.get("dtype")) in ("bf16", "bfloat16"):
         raise ValueError("Ray's blocks cannot hold bf16")
-    divisible = all(options.get(name) is None for name in ("frames", "times", "count", "limit"))
+    is_whole = takes_clips(flags)
+    divisible = not is_whole and all(options.get(name) is None for name in ("frames", "times", "count", "limit"))
     inputs = expand(names_of(paths), flags)
     for video in inputs:
         path = decode_name(video["path"])
         if os.path.isfile(path):
             video["path"] = encode_name(os.path.abspath(path))  # a worker's current folder is not the driver's
             video["bytes"] = os.path.getsize(path)
-    pieces = _plan(_measure(inputs, flags, on_error), piece_seconds, divisible)
+    # A probe needs no processor, whose configs would be read again for each file.
+    reading = flags_of({name: value for name, value in options.items() if name in Reading.__annotations__})
+    pieces = _plan(_measure(inputs, reading, on_error), piece_seconds, divisible)
     remote = {"num_cpus": num_cpus, "num_gpus": num_gpus, **(ray_options or {})}
-    source = _Videos(pieces, flags, on_error)
+    source = _Videos(pieces, flags, on_error, _row_of_video if is_whole else _rows_of_frames)
     dataset: ray.data.Dataset = ray.data.read_datasource(
         source,
         concurrency=concurrency,
@@ -138,9 +149,9 @@ def _cut(video: Input, info: Info, piece_seconds: float, divisible: bool) -> lis
 
 
 class _Videos(ray.data.Datasource):
-    def __init__(self, pieces: list[list[Input]], flags: list[str], on_error: OnError) -> None:
+    def __init__(self, pieces: list[list[Input]], flags: list[str], on_error: OnError, tabulate: _Tabulate) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._pieces, self._flags, self._on_error = pieces, flags, on_error
+        self._pieces, self._flags, self._on_error, self._tabulate = pieces, flags, on_error, tabulate
 
     def get_name(self) -> str:
         return "Videos"
@@ -155,7 +166,7 @@ class _Videos(ray.data.Datasource):
         for piece in self._pieces:
             sources = tuple(_text(decode_name(video["name"])) for video in piece)
             metadata = BlockMetadata(num_rows=None, size_bytes=None, exec_stats=None, input_files=sources)
-            read = partial(_read_piece, piece, self._flags, self._on_error)
+            read = partial(_read_piece, piece, self._flags, self._on_error, self._tabulate)
             tasks.append(ray.data.ReadTask(read, metadata, per_task_row_limit=per_task_row_limit))
         return tasks
 
@@ -165,12 +176,23 @@ def _text(source: str) -> str:
     return source.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def _read_piece(piece: list[Input], flags: list[str], on_error: OnError) -> Iterator[pyarrow.Table]:
+def _read_piece(piece: list[Input], flags: list[str], on_error: OnError, tabulate: _Tabulate) -> Iterator[pyarrow.Table]:
     for video in piece:
         if "bytes" in video:  # if this node lacks the file, fail the task, even with on_error="warn"
             os.stat(decode_name(video["path"]))
     with Reader({"call": "tensors", "inputs": piece, "flags": flags}, Batch, on_error) as reader:
-        for batch in reader:
-            tensors = ArrowTensorArray.from_numpy(numpy.from_dlpack(batch))
-            sources = [_text(source) for source in batch.sources]
-            yield pyarrow.table({"source": sources, "frame": batch.frames, "time": batch.times, "tensor": tensors})
+        yield from map(tabulate, reader)
+
+
+def _rows_of_frames(batch: Batch) -> pyarrow.Table:
+    tensors = ArrowTensorArray.from_numpy(numpy.from_dlpack(batch))
+    sources = [_text(source) for source in batch.sources]
+    return pyarrow.table({"source": sources, "frame": batch.frames, "time": batch.times, "tensor": tensors})
+
+
+def _row_of_video(clip: Batch) -> pyarrow.Table:
+    row: dict[str, Any] = {"source": _text(clip.sources[0]), "frames": clip.frames, "times": clip.times}
+    if clip.grid is not None:
+        row |= {"grid": clip.grid, "grid_times": clip.grid_times, "seconds_per_grid": clip.seconds_per_grid}
+    tensor = ArrowTensorArray.from_numpy(numpy.from_dlpack(clip)[numpy.newaxis])
+    return pyarrow.table({name: [value] for name, value in row.items()} | {"tensor": tensor})
