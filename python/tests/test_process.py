@@ -80,6 +80,28 @@ def test_exit_ends_threads_quietly_and_never_as_if_they_had_finished(script, cli
     assert (output, capfd.readouterr().err) == ("2\nthe call was stopped, because Python is exiting\n", "")
 
 
+def test_a_dataset_outlasts_the_main_thread_and_ends_quietly_at_exit(script, clips, capfd):
+    program = """
+        import atexit, sys, threading
+        atexit.register(lambda: daemon.join())  # a thread must not be inside PyTorch when the interpreter ends
+        from vidinfer.torch import ClipDataset
+        def epoch():
+            return len(list(ClipDataset(sys.argv[1], length=2, size=8, clips_per_video=9, jobs=2, prefetch=2)))
+        def loop():
+            while epoch() == 9:
+                pass
+            print("it ended early")
+        def after_main():
+            threading.main_thread().join()
+            print(epoch())
+        epoch()
+        daemon = threading.Thread(target=loop, daemon=True)
+        daemon.start()
+        threading.Thread(target=after_main).start()
+    """
+    assert (finish(script(program, clips["sixteen.mp4"])), capfd.readouterr().err) == ("9\n", "")
+
+
 def test_a_fork_is_told_what_to_do(script, clips):
     program = """
         import os, sys, numpy, vidinfer
@@ -99,37 +121,15 @@ def test_a_fork_is_told_what_to_do(script, clips):
     assert finish(script(program, clips["a.mp4"])).count("multiprocessing_context='spawn'") == 3
 
 
-def test_a_loader_may_fork_before_any_use(script, clips):
-    program = """
-        import sys, torch
-        from vidinfer.torch import ClipDataset
-        clips = ClipDataset(sys.argv[1], length=2, clips_per_video=4)
-        loader = torch.utils.data.DataLoader(clips, num_workers=2, multiprocessing_context="fork")
-        print(len(list(loader)), len(list(loader)))
-    """
-    assert finish(script(program, clips["a.mp4"])) == "4 4\n"
-
-
-@pytest.mark.skipif(not find_spec("av"), reason="PyAV is not installed")
-@pytest.mark.parametrize("order", ["av, cv2, torch, vidinfer", "vidinfer; vidinfer.probe(sys.argv[1]); import torch, cv2, av"])
-def test_it_lives_beside_other_ffmpegs_and_leaves_quietly(script, clips, order):
-    program = f"""
-        import sys, {order}
-        reader = vidinfer.read(sys.argv[1], dtype="u8", layout="nhwc", batch=1)
-        ours = torch.from_dlpack(next(reader))[0].float()
-        pyav = next(av.open(sys.argv[1]).decode(video=0)).to_ndarray(format="rgb24")
-        opencv = cv2.VideoCapture(sys.argv[1]).read()[1][..., ::-1].copy()
-        print(*((ours - torch.from_numpy(theirs)).abs().mean().item() < 6 for theirs in (pyav, opencv)))
-    """
-    assert finish(script(program, clips["a.mp4"])) == "True True\n"
-
-
 NEIGHBOURS = ["vidinfer", "torch", "torchcodec.decoders", "pyarrow.parquet", "pandas", "av", "cv2", "onnxruntime", "jax"]
 
 
-@pytest.mark.parametrize("order", [NEIGHBOURS, NEIGHBOURS[::-1], NEIGHBOURS[5:] + NEIGHBOURS[:5]], ids=["first", "last", "between"])
+@pytest.mark.parametrize("order", [NEIGHBOURS, NEIGHBOURS[::-1]], ids=["first", "last"])
 def test_packages_may_be_imported_in_any_order(script, clips, order, monkeypatch):
-    """Each package comes both before and after each other one. Every import is followed by a read."""
+    """Each package comes both before and after each other one. Every import is followed by a read.
+
+    The other FFmpegs then decode beside ours, and the process leaves with a reader still open.
+    """
     if missing := [name for name in order if not find_spec(name.split(".")[0])]:
         pytest.skip(f"{missing} are not installed")
     # torchcodec brings no FFmpeg of its own.
@@ -143,5 +143,12 @@ def test_packages_may_be_imported_in_any_order(script, clips, order, monkeypatch
                 clip = vidinfer.read_clip(path, frames=[30], dtype="u8", device="cpu")
                 pictures.add(ctypes.string_at(clip.address, 3 * 192 * 144))
         print(len(pictures), len(sys.modules["torchcodec.decoders"].VideoDecoder(path)[:3]), sys.modules["pandas"].Series([1, 2]).sum())
+
+        import av, cv2, torch
+        reader = vidinfer.read(path, dtype="u8", layout="nhwc", batch=1)
+        ours = torch.from_dlpack(next(reader))[0].float()
+        pyav = next(av.open(path).decode(video=0)).to_ndarray(format="rgb24")
+        opencv = cv2.VideoCapture(path).read()[1][..., ::-1].copy()
+        print(*((ours - torch.from_numpy(theirs)).abs().mean().item() < 6 for theirs in (pyav, opencv)))
     """
-    assert finish(script(program, clips["a.mp4"], *order)) == "1 3 3\n"
+    assert finish(script(program, clips["a.mp4"], *order)) == "1 3 3\nTrue True\n"

@@ -89,7 +89,7 @@ class Call:
     def __init__(self, request: dict[str, Any], loans: "Loans | None" = None) -> None:
         self.loans = loans
         self._run = _Run(library(), loans)
-        weakref.finalize(self, self._run.stop).atexit = False
+        weakref.finalize(self, self._run.stop).atexit = False  # type: ignore[misc]
         self._run.start(json.dumps(request).encode())
 
     def next(self) -> Event:

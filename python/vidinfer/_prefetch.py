@@ -3,10 +3,11 @@
 import math
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
 from vidinfer._clips import RandomClip
 from vidinfer._errors import InputError
+from vidinfer._threads import Pool
 
 Results = list[RandomClip | InputError]
 
@@ -32,7 +33,7 @@ def read_ahead(
     ahead: deque[Future[Results]] = deque()
     # With twice the jobs queued, a slow request leaves no thread idle.
     wanted = prefetch or 2 * jobs
-    pool = ThreadPoolExecutor(math.ceil(jobs / per_request), "vidinfer")
+    pool = Pool(math.ceil(jobs / per_request))
 
     def top_up() -> None:
         while requests and len(ahead) * per_request < wanted:
@@ -46,7 +47,7 @@ def read_ahead(
             top_up()
             yield from clips
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.close()
 
 
 def _clips_that_fit(clips: Results) -> int:
