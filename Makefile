@@ -59,9 +59,10 @@ wheel: python
 python-tools:
 	@scripts/python-tools $(PYTHON)
 
-# Tests the Python package, from the checkout and as a wheel.
+# Tests the Python package, from the checkout and as a wheel. Many of the tests start processes, and without bytecode
+# files each of those would compile PyTorch or Ray again.
 test-python: build wheel python-tools
-	PYTHONPATH=python $(PYTHON)/bin/python -m pytest -q -rs python/tests
+	PYTHONDONTWRITEBYTECODE= PYTHONPATH=python $(PYTHON)/bin/python -m pytest -q -rs python/tests
 
 # Compares vidinfer with its peers. ARGS=--gpu compares on an NVIDIA GPU, and adds NVIDIA's own libraries to the peers.
 bench: build python python-tools
@@ -85,10 +86,13 @@ race-build: setup
 	go build -race ./...
 
 # The live tests play video in real time, so they run after the other tests, one package at a time.
+# The comparisons of kernels with their references are arithmetic, which the race detector slows severalfold. Other tests
+# launch the same kernels under it.
 # `make lint` runs vet. The race detector would sleep for a second at the end of each test program.
 test: export GORACE := atexit_sleep_ms=0
 test: servers
-	go test -race -vet=off -timeout=20m -skip '^TestLive' ./...
+	go test -race -vet=off -timeout=20m -skip '^TestLive|KernelsAgreeWithTheReference' ./...
+	go test -vet=off -run KernelsAgreeWithTheReference ./convert ./stages/motion
 	go test -race -vet=off -run '^TestLive' -p 1 -parallel 6 ./internal/e2e ./internal/output/atomicfile ./internal/output/mqtt \
 		./internal/output/video ./source ./cmd/vidinfer
 

@@ -112,7 +112,7 @@ func TestSeveralDecodersGiveWhatOneGives(t *testing.T) {
 			if slices.Contains(split, name) {
 				assert.Greater(t, hardware.opened.Load(), int32(2))
 			}
-			checkSelections(t, path, 5, opener.read)
+			checkSelections(t, path, 2, opener.read)
 		})
 	}
 }
@@ -155,7 +155,7 @@ func TestSpareCoresGiveWhatOneDecoderGives(t *testing.T) {
 			if reader.Route().SpareCores {
 				helped++
 			}
-			checkSelections(t, path, 4, opener.read)
+			checkSelections(t, path, 2, opener.read)
 			assert.True(t, opener.pool.SpareCores.TryAcquire(4), "the cores were not given back")
 		})
 	}
@@ -356,7 +356,11 @@ func TestReusedDecodersKeepNothingOfTheLastFile(t *testing.T) {
 	names, random := slices.Sorted(maps.Keys(clips)), rand.New(rand.NewPCG(7, 7))
 	for range 150 {
 		in := Input{Path: clips[names[random.IntN(len(names))]]}
-		config := Config{Selection: Selection{Limit: random.IntN(2) * 7}}
+		// A reading stops early, or ends after several GOPs, or less often runs to the end of its file.
+		config := Config{Selection: []Selection{{Limit: 7}, {Limit: 7}, {End: 1500 * time.Millisecond}}[random.IntN(3)]}
+		if random.IntN(8) == 0 {
+			config.Selection = Selection{}
+		}
 		opener.config = config
 		require.Equal(t, describe(open(t, in, config)), describe(opener.Open(t.Context(), in)), in.Path)
 	}

@@ -273,7 +273,8 @@ func TestLiveClipsPlayAcrossRestartsAndAStop(t *testing.T) {
 	small, large := testserver.Footage(t, "320x180", testclip.X264), testserver.Footage(t, "640x360", testclip.X265)
 	stop := server.Publish("cam", small)
 	l := newRecorderLog(t, RecorderConfig{Before: time.Minute})
-	reader, err := open(t, Input{Path: "rtsp://" + server.RTSP + "/cam"}, Config{Recorder: l.Recorder, Timeout: time.Minute})
+	config := Config{Recorder: l.Recorder, Timeout: time.Minute}
+	reader, err := open(t, Input{Path: "rtsp://" + server.RTSP + "/cam"}, config)
 	require.NoError(t, err)
 	defer reader.Close()
 

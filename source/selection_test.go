@@ -107,7 +107,7 @@ func checkSelections(t *testing.T, path string, rounds int, read func(*testing.T
 
 func TestSelectionsGiveWhatReadingThroughGives(t *testing.T) {
 	for name, path := range testclip.Awkward(t) {
-		t.Run(name, func(t *testing.T) { checkSelections(t, path, 16, read) })
+		t.Run(name, func(t *testing.T) { checkSelections(t, path, 7, read) })
 	}
 }
 

@@ -136,7 +136,7 @@ func fillDisk(t *testing.T, check func(t *testing.T, run func(line string))) {
 	const room = 1 << 20
 	clip := testclip.Make(t, "long.ts", "-f lavfi -i testsrc2=s=320x240:r=25:d=20,noise=alls=30:allf=t "+testclip.X264)
 	start := func(t *testing.T, line string, wrapper ...string) {
-		p := command(t, line+" - --device go")
+		p := command(t, line+" - --device cpu")
 		p.Stdin = bytes.NewReader(contents(t, clip))
 		if wrapper != nil {
 			p.Path, p.Args = testserver.Need(t, wrapper[0], "util-linux"), append(wrapper, p.Args...)

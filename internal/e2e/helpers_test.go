@@ -57,6 +57,7 @@ func collectSpec(t *testing.T, spec convert.Spec, config vidinfer.Config, paths 
 	return c
 }
 
+//go:norace
 func largestDifference(a, b []byte) (largest int) {
 	for i := range a {
 		largest = max(largest, int(a[i])-int(b[i]), int(b[i])-int(a[i]))

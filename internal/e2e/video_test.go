@@ -32,8 +32,13 @@ func TestAVideoGivesTheTensorsOfReadingThrough(t *testing.T) {
 	sampler, err := vidinfer.NewSampler(vidinfer.Config{})
 	require.NoError(t, err)
 	defer sampler.Close()
-	for name, path := range testclip.Awkward(t) {
+	// Package source reads every awkward clip in any order. These clips differ in what the conversion is given.
+	for _, name := range []string{
+		"open.mkv", "cropped.h264", "variable.mp4", "interlaced.mp4", "hevc10.mkv", "hevc444.mp4", "vp9_odd.webm",
+		"fields.ts", "cut_mpeg2.ts", "size_change.ts", "format_change.ts",
+	} {
 		t.Run(name, func(t *testing.T) {
+			path := testclip.Awkward(t)[name]
 			want := collect(t, vidinfer.Config{}, path)
 			if want.reports[0].Status == vidinfer.Failed {
 				t.Skip("this FFmpeg cannot read it: ", want.reports[0].Err)

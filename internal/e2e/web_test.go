@@ -185,7 +185,9 @@ func TestLiveAPlaylistThatStopsIsNotReplayed(t *testing.T) {
 	text, err := os.ReadFile(playlist)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(playlist, append(text, "#EXT-X-ENDLIST\n"...), 0o644))
-	j.await("the end was not seen twice", func() bool { return strings.Count(fmt.Sprint(j.faults), "the stream ended") >= 2 })
+	j.await("the end was not seen twice", func() bool {
+		return strings.Count(fmt.Sprint(j.faults), "the stream ended") >= 2
+	})
 	j.stop()
 	assert.InDelta(t, 22, j.rows[len(j.rows)-1].Number, 2)
 }

@@ -103,7 +103,7 @@ def test_what_is_kept_is_never_overwritten(clips, device):
 def test_what_is_let_go_is_used_again(clips, device, take):
     addresses = set()
     # The size is this test's own, so that no earlier buffers are in the pool.
-    for batch in vidinfer.read(clips["long.mp4"], batch=2, limit=400, device=device, width=200, height=100):
+    for batch in vidinfer.read(clips["long.mp4"], batch=2, limit=400, device=device, width=50, height=26):
         take(batch)
         addresses.add(batch.address)
     assert len(addresses) < 50

@@ -4,10 +4,12 @@ import subprocess
 import sys
 import zipfile
 from fractions import Fraction
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
+from test_infer import yolo
 
 import vidinfer
 
@@ -112,6 +114,14 @@ def test_it_annotates_sizes_that_its_encoder_does_not_take(run, tmp_path, size):
     width, height, pixel, frames = subprocess.check_output([FFPROBE, "-v", "error", *facts, tmp_path / "drawn.mp4"], text=True).split(",")
     shape = Fraction(int(width), int(height)) * Fraction(pixel.replace("N/A", "1").replace(":", "/"))
     assert (float(shape), int(frames)) == (pytest.approx(Fraction(size.replace("x", "/")), rel=0.01), 2)
+
+
+def test_infer_says_which_engine_to_install_and_then_finds_it(run, clips, tmp_path):
+    (tmp_path / "model.onnx").write_bytes(yolo([], task="detect"))
+    program = "import sys, vidinfer; print(len(list(vidinfer.infer(sys.argv[1], 'model.onnx', limit=2))))"
+    assert b"pip install onnxruntime" in run("python", "-c", program, clips["a.mp4"], status=1).stderr
+    (tmp_path / "onnxruntime").symlink_to(Path(find_spec("onnxruntime").origin).parent)
+    assert run("python", "-c", program, clips["a.mp4"]).stdout == b"2\n"
 
 
 def test_the_command_finds_an_engine_that_pip_has_installed_and_starts_no_telemetry(tmp_path):

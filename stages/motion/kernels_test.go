@@ -97,6 +97,9 @@ func TestKernelsAgreeWithTheReferenceToTheBit(t *testing.T) {
 			size := p[0].size()
 			forward, backward := pick(random, 1, 1, 2), pick(random, 0, 0, 1)
 			requests := []Request{{p[0], p[1 : 1+forward], p[3 : 3+backward], nil}, {p[3], p[:forward], p[2 : 2+backward], nil}}
+			if testing.Short() && seed > 0 { // one case is enough to place a second request in the buffers
+				requests = requests[:1]
+			}
 			for range pick(random, 0, 0, 1, 2) * ((size.X + 15) / 16) * ((size.Y + 15) / 16) {
 				for i := range requests {
 					requests[i].Predictors = append(requests[i].Predictors, randomVector(random))
@@ -105,6 +108,9 @@ func TestKernelsAgreeWithTheReferenceToTheBit(t *testing.T) {
 			want := fields.Get(seed, func() found { return estimate(t, reference, config, requests...) })
 			require.Equal(t, want, estimate(t, device, config, requests...), "seed %d: %+v", seed, config)
 
+			if testing.Short() && seed%2 == 0 { // the two other cases have both metrics
+				continue
+			}
 			intraOn := func(device *interop.Device) []any {
 				modes, costs := intra(t, device, config.Metric, p[0], p[1])
 				return []any{modes, costs}
