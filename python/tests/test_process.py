@@ -83,7 +83,7 @@ def test_exit_ends_threads_quietly_and_never_as_if_they_had_finished(script, cli
 def test_a_dataset_outlasts_the_main_thread_and_ends_quietly_at_exit(script, clips, capfd):
     program = """
         import atexit, sys, threading
-        atexit.register(lambda: daemon.join())  # a thread must not be inside PyTorch when the interpreter ends
+        atexit.register(lambda: daemon.join())  # exit itself waits only briefly
         from vidinfer.torch import ClipDataset
         def epoch():
             return len(list(ClipDataset(sys.argv[1], length=2, size=8, clips_per_video=9, jobs=2, prefetch=2)))

@@ -5,7 +5,9 @@ import base64
 import ctypes
 import json
 import os
+import sys
 import threading
+import time
 import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -114,6 +116,7 @@ class Call:
 
     def _wait(self) -> Event:
         native, run = library(), self._run
+        reading_threads.add(threading.get_ident())
         while not run.is_stopping:
             with run.lock:
                 text = None if run.is_stopping else native.next(run.handle)
@@ -160,6 +163,9 @@ class _Run:
 
 _runs: set[_Run] = set()
 _exiting_thread: int | None = None
+# Exit waits for the threads that have read video, for this many seconds at most.
+reading_threads: set[int] = set()
+_EXIT_GRACE = 1
 
 
 def _leave() -> NoReturn:
@@ -177,7 +183,16 @@ def _at_exit() -> None:
         run.is_stopped_by_exit = True
         run.stop()
     if _loaded and _loaded.is_usable():
+        _await_reading_threads()
         _loaded.exit()
+
+
+def _await_reading_threads() -> None:
+    """Gives daemon threads time to end. One that is inside PyTorch when the interpreter ends aborts the process."""
+    others = reading_threads - {threading.get_ident()}
+    deadline = time.monotonic() + _EXIT_GRACE
+    while others & sys._current_frames().keys() and time.monotonic() < deadline:
+        time.sleep(0.005)
 
 
 # Exit handlers run last to first, and weakref registers its handler with the first finalizer. So this finalizer makes

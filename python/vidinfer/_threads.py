@@ -7,6 +7,8 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from vidinfer._native import reading_threads
+
 T = TypeVar("T")
 
 
@@ -24,6 +26,7 @@ class Pool:
             threading.Thread(target=self._work, name="vidinfer", daemon=True).start()
 
     def submit(self, function: Callable[..., T], *arguments: object) -> Future[T]:
+        reading_threads.add(threading.get_ident())
         future: Future[T] = Future()
         self._tasks.put((future, partial(function, *arguments)))
         return future
@@ -36,7 +39,7 @@ class Pool:
 
     def _work(self) -> None:
         while self._run_next():
-            pass
+            reading_threads.discard(threading.get_ident())  # exit need not wait for an idle thread
 
     def _run_next(self) -> bool:
         """A function of its own, so that an idle thread does not keep its last result alive."""
