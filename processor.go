@@ -62,8 +62,9 @@ type Grid struct {
 	Size [3]int
 	// Times has the time of each step of the grid, midway between its first and last frames. Qwen3-VL's prompt has them.
 	Times []time.Duration
-	// Step is the mean time from one step to the next, which Qwen2.5-VL takes as second_per_grid_ts. It is 0 for a
-	// single frame that the caller selected.
+	// Step is the time that each step stands for, which Qwen2.5-VL takes as second_per_grid_ts. If the processor chose
+	// the frames, the steps share the video's duration. Otherwise Step follows the frames' mean spacing, which is 0 for
+	// a single frame.
 	Step time.Duration
 }
 

@@ -115,6 +115,10 @@ func TestACorruptPacketCostsOnlyItsOwnGroup(t *testing.T) {
 					// Under FPS, a sound picture that stays on show may stand in for a lost one.
 					assert.Subset(t, outside(group, got.frames), outside(group, clean[i]), story)
 					assert.Subset(t, outside(group, clean[0]), outside(group, got.frames), story)
+					if i == 0 && packet == 0 && how != "noise at the end" {
+						assert.Error(t, got.damage, story)
+						assert.Equal(t, clean[0][len(clean[0])-1], got.frames[len(got.frames)-1], "renumbered: %s", story)
+					}
 					if i == 0 {
 						assert.NotEqual(t, clean[0], got.frames, "no harm was done: %s", story)
 					}

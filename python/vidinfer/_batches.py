@@ -46,7 +46,7 @@ class Batch(Rows):
     grid_times: list[float] | None = None
     """The time of each step of the grid, as Qwen3-VL's prompt has them."""
     seconds_per_grid: float | None = None
-    """The mean time from one step of the grid to the next, which is Qwen2.5-VL's second_per_grid_ts."""
+    """The time that each step of the grid stands for, which is Qwen2.5-VL's second_per_grid_ts."""
 
     def __init__(self, event: Event, sources: list[str]) -> None:
         super().__init__(event, sources)

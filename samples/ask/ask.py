@@ -23,7 +23,8 @@ def main() -> None:
 
     # transformers only writes the prompt. That has each frame's time, which is its number at 1 frame a second.
     processor = AutoProcessor.from_pretrained(args.model)
-    facts = VideoMetadata(len(clip), fps=1, frames_indices=clip.times, duration=vidinfer.probe(args.video).duration)
+    duration = vidinfer.probe(args.video, exact=True).duration
+    facts = VideoMetadata(len(clip.frames), fps=1, frames_indices=clip.times, duration=duration)
     message = {"role": "user", "content": [{"type": "video"}, {"type": "text", "text": args.question}]}
     prompt = processor.apply_chat_template([message], add_generation_prompt=True)
     prompt = prompt.replace(processor.video_token, processor.replace_video_token({"video_metadata": [facts]}, 0), 1)

@@ -27,7 +27,17 @@ func (v Video) rate() float64 {
 	if v.Duration <= 0 {
 		return 24
 	}
-	return float64(v.Frames) / v.Duration.Seconds()
+	// A duration is rounded to nanoseconds, which must not make 10 frames into 9.999. So the rate is a usual fraction
+	// wherever one fits.
+	const roundingError = 3e-9
+	frames, seconds := float64(v.Frames), v.Duration.Seconds()
+	for _, denominator := range []float64{1, 1001, 1000} {
+		usual := math.Round(frames/seconds*denominator) / denominator
+		if math.Abs(frames/usual-seconds) < roundingError {
+			return usual
+		}
+	}
+	return frames / seconds
 }
 
 // framesAt returns how many frames the video has at another rate.
@@ -102,7 +112,7 @@ func (s frameSampling) likeQwen3(v Video) []int {
 
 // likeSmolVLM leaves out the first and the last second of a long video.
 func (s frameSampling) likeSmolVLM(v Video) []int {
-	seconds := v.Duration.Seconds()
+	seconds := float64(v.Frames) / v.rate()
 	n := max(int(min(math.RoundToEven(float64(s.fps)*seconds), float64(s.frames))), 1)
 	first, last := 0, v.Frames-1
 	if seconds-2 > float64(s.frames)*float64(s.fps) {

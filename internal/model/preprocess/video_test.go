@@ -108,6 +108,9 @@ func TestProcessorsChooseTheLibrarysFrames(t *testing.T) {
 			}
 		}
 	}
+	for _, duration := range []time.Duration{3_333_333_332, 3_333_333_333, 3_333_333_334} {
+		assert.Len(t, ofVideoClass(t, "Qwen3VL", `,"fps":3`).Choose(preprocess.Video{Frames: 100, Duration: duration}), 10)
+	}
 	assert.Nil(t, ofVideoClass(t, "Qwen2VL", `,"fps":2`).Choose, "it takes every frame unless sampling is on")
 	assert.Nil(t, ofVideoClass(t, "Qwen3VL", `,"do_sample_frames":false`).Choose)
 }

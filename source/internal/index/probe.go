@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/asticode/go-astiav"
+
 	"github.com/vidinfer/vidinfer/source/internal/bitstream"
 )
 
@@ -40,6 +42,10 @@ func (s *Scanner) probeStart() {
 		return
 	}
 	decoded, failed := s.probe(s.packets(0))
+	// The pictures that damage takes with it keep their numbers, and are reported when they are read.
+	if failed && !decoded[0] && s.startsWithBrokenKeyframe() {
+		return
+	}
 	// MPEG-4's decoder predicts from grey where a reference is missing, and does not say so.
 	if s.demuxer.Stream.Codec == "mpeg4" && uncertain[0] == 0 && len(uncertain) < len(s.window) {
 		for _, unit := range uncertain {
@@ -55,6 +61,17 @@ func (s *Scanner) probeStart() {
 	for i := range s.window {
 		s.window[i].picture.isUndecodable = !decoded[i]
 	}
+}
+
+// startsWithBrokenKeyframe tells damage from a cut, for a stream whose first packet does not decode. A cut leaves a
+// sound picture that is not a keyframe. FFmpeg clears the keyframe flag of a packet whose headers it cannot read.
+func (s *Scanner) startsWithBrokenKeyframe() bool {
+	first := s.window[0]
+	if stream := s.demuxer.Stream; stream.IsBroadcast || stream.IsUntimed {
+		return false // such a stream may have been cut inside a packet
+	}
+	hasBrokenHeaders := !first.picture.HasOrder && len(s.window) > 1 && s.window[1].picture.HasOrder
+	return hasBrokenHeaders || first.packet.Flags().Has(astiav.PacketFlagKey)
 }
 
 // uncertain returns the units of the visible pictures that may lack their references. Those are the pictures before the
