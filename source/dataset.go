@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -28,15 +29,15 @@ const (
 	FromList Labels = "list"
 )
 
-// Dataset says how the videos of training and their labels are found. The zero value finds what [Inputs] does.
+// Dataset says how the videos of training and their labels are found. The zero value gives no labels.
 type Dataset struct {
 	// Root, if set, is the folder that relative paths start from, also inside lists. A list's own path does not.
 	Root string
 	// Raw finds headerless frames, as [RawInputs] does.
 	Raw    bool
 	Labels Labels
-	// LabelColumn is the name of the lists' column of labels, or its index from 0. A negative index counts from the end.
-	// It is needed only where several columns could be the label.
+	// LabelColumn is the name of the lists' column or JSON key of labels, or the column's index from 0. A negative index
+	// counts from the end. It is needed only where several columns could be the label, or the key is not "label".
 	LabelColumn string
 	// Classes, if set, has the name of each class at its index. The default is the names that were found, sorted.
 	Classes []string
@@ -48,7 +49,7 @@ type DatasetVideo struct {
 	// Argument is the index of the path that gave the video.
 	Argument int
 	// Label is the index of the video's class, or the number that a list gives. HasLabel is false if no labels were asked
-	// for, and for some inputs that cannot be opened, such as a list's bad line.
+	// for, and for a missing video whose class no other video has.
 	Label    float64
 	HasLabel bool
 
@@ -59,15 +60,23 @@ var (
 	numberLabel = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
 	// severalNumbers also matches a number with a decimal comma, which cannot be told from two labels.
 	severalNumbers = regexp.MustCompile(`^\[?[+-]?[\d.]+([,;| ]+[+-]?[\d.]+)+\]?$`)
+	// severalNames matches "a;b", "a,b", "['a', 'b']" and "c001 c002". It allows "tench, Tinca tinca".
+	severalNames = regexp.MustCompile(`[;|]|,\S|^\[.*,.*\]$|^\pL*\d[\d.]*([, ]+\pL*\d[\d.]*)+$`)
 )
 
+// maxLabel is where a float64 begins to skip whole numbers.
+const maxLabel = 1 << 53
+
 // List expands paths as [Inputs] does, and labels the videos. It returns the names of the classes, or nil if the labels
-// are numbers. A video that exists but has no clear label is an error.
+// are numbers.
+//
+// These are errors: a folder or a list that is missing, empty or malformed, and a video that exists but has no clear
+// label. A missing video among others becomes an input that fails to open, and adds no class.
 func (d Dataset) List(paths ...string) (videos []DatasetVideo, classes []string, _ error) {
 	if err := d.validate(); err != nil {
 		return nil, nil, err
 	}
-	l := lister{wanted: avio.MediaExtension, root: expandHome(d.Root)}
+	l := lister{wanted: avio.MediaExtension, root: expandHome(d.Root), isDataset: true}
 	if d.Raw {
 		l.wanted = avio.RawExtension
 	}
@@ -80,6 +89,9 @@ func (d Dataset) List(paths ...string) (videos []DatasetVideo, classes []string,
 			video.Argument = argument
 			videos = append(videos, video)
 		}
+	}
+	if err := checkSomeExist(videos); err != nil {
+		return nil, nil, err
 	}
 	if d.Labels == "" {
 		return videos, nil, nil
@@ -96,7 +108,7 @@ func (d Dataset) validate() error {
 	case d.LabelColumn != "" && d.Labels != FromList:
 		return errors.New("a label column needs labels from a list")
 	case d.Classes != nil && d.Labels == "":
-		return errors.New("classes need labels from folders or from a list")
+		return errors.New("classes need labels")
 	case len(slices.Compact(slices.Sorted(slices.Values(d.Classes)))) < len(d.Classes):
 		return errors.New("two of the classes have the same name")
 	case d.Root != "" && !isFolder(expandHome(d.Root)):
@@ -119,16 +131,17 @@ func (d Dataset) find(l lister, path string, isOnlyPath bool) (videos []DatasetV
 		return d.findInClassFolders(l, l.resolve(path), isOnlyPath)
 	}
 	for _, found := range l.list(path) {
-		video := DatasetVideo{Input: found.Input}
-		switch {
-		case found.err != nil:
-		case d.Labels == FromFolders:
+		var video DatasetVideo
+		if video.Input, err = l.check(found); err != nil {
+			return nil, err
+		}
+		switch d.Labels {
+		case FromFolders:
 			video.labelText = folderName(found.Input)
-		case d.Labels == FromList:
+		case FromList:
 			video.labelText, err = found.row.label(d.LabelColumn)
-			// Only a file that exists can be told from its labels. A missing file is reported when it is read.
-			mayExist := err != nil && (found.IsURL() || strings.Contains(found.Path, "%") || exists(found.Path))
-			if mayExist {
+			// Only a file that exists can be told from its labels.
+			if err != nil && video.err == nil {
 				return nil, err
 			}
 			if err != nil {
@@ -136,6 +149,9 @@ func (d Dataset) find(l lister, path string, isOnlyPath bool) (videos []DatasetV
 			}
 		}
 		videos = append(videos, video)
+	}
+	if isList(path) {
+		return videos, checkSomeExist(videos)
 	}
 	return videos, nil
 }
@@ -172,6 +188,9 @@ func (d Dataset) findInClassFolders(l lister, folder string, isOnlyPath bool) (v
 				return nil, fmt.Errorf("the class folder %s holds no video: remove it, or give the classes", path)
 			}
 			for _, in := range inputs {
+				if in.err != nil {
+					return nil, in.err
+				}
 				videos = append(videos, DatasetVideo{Input: in, labelText: entry.Name()})
 			}
 		case l.wanted.MatchString(path):
@@ -200,7 +219,7 @@ func (d Dataset) numberLabels(videos []DatasetVideo) (classes []string, _ error)
 	classes = d.Classes
 	if classes == nil && !areNumbers {
 		for _, video := range videos {
-			if video.labelText != "" {
+			if video.labelText != "" && video.err == nil {
 				classes = append(classes, video.labelText)
 			}
 		}
@@ -220,10 +239,16 @@ func (d Dataset) numberLabels(videos []DatasetVideo) (classes []string, _ error)
 		index, isValid := indexOf[video.labelText]
 		label := float64(index)
 		if areNumbers {
-			if label, err = strconv.ParseFloat(video.labelText, 64); err != nil {
-				return nil, fmt.Errorf("%s: its label %s is out of range", video.Source(), video.labelText)
+			label, err = strconv.ParseFloat(video.labelText, 64)
+			isExact := err == nil && math.Abs(label) < maxLabel
+			if !isExact && video.err == nil {
+				return nil, fmt.Errorf("%s: its label %s is too large to keep exactly: if it names a class, give the classes",
+					video.Source(), video.labelText)
 			}
-			isValid = classes == nil || label >= 0 && label < float64(len(classes))
+			isValid = isExact && (classes == nil || label >= 0 && label < float64(len(classes)))
+		}
+		if !isValid && video.err != nil {
+			continue
 		}
 		if !isValid {
 			return nil, fmt.Errorf("%s: its label %q is not among the %d classes", video.Source(), video.labelText, len(classes))
@@ -256,11 +281,14 @@ func (d Dataset) areNumbers(videos []DatasetVideo) (bool, error) {
 	var numbers, words []*DatasetVideo
 	for i := range videos {
 		switch video := &videos[i]; {
-		case video.labelText == "":
+		case video.labelText == "" || video.err != nil:
 		case numberLabel.MatchString(video.labelText):
 			numbers = append(numbers, video)
 		case d.Classes == nil && severalNumbers.MatchString(video.labelText):
 			return false, fmt.Errorf("%s: its label is %q: want a name, or one number without a comma",
+				video.Source(), video.labelText)
+		case d.Classes == nil && severalNames.MatchString(video.labelText):
+			return false, fmt.Errorf("%s: its label %q looks like several: want one label, or give the classes",
 				video.Source(), video.labelText)
 		default:
 			words = append(words, video)

@@ -36,6 +36,8 @@ type lister struct {
 	wanted *regexp.Regexp
 	// root, if set, is the folder that the relative paths of inputs start from.
 	root string
+	// isDataset allows JSON lines to have keys of their own.
+	isDataset bool
 }
 
 // listed is an input, with the row of the list that names it. The row is nil for other inputs, and for a bad line.

@@ -34,6 +34,10 @@ func (l lister) readList(path string) []listed {
 		table  *listTable
 	)
 	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	if l.isDataset {
+		const maxLineBytes = 16 << 20 // a line may hold a transcript, or a box for each frame
+		lines.Buffer(nil, maxLineBytes)
+	}
 	for number := 1; lines.Scan(); number++ {
 		line := strings.TrimSpace(lines.Text())
 		if strings.ContainsRune(line, '\r') {
@@ -127,6 +131,8 @@ func (l lister) parseLine(line string) (Input, error) {
 	switch {
 	case l.has(line):
 		return Input{Path: line}, nil
+	case strings.HasPrefix(line, "{") && l.isDataset:
+		return l.parseDatasetJSON(line)
 	case strings.HasPrefix(line, "{"):
 		return parseJSON(line)
 	}

@@ -1,7 +1,7 @@
 package source
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -31,7 +31,7 @@ func (r *listRow) label(column string) (label string, err error) {
 	case r.table != nil:
 		label, err = r.labelInTable(column)
 	case r.text != r.path && strings.HasPrefix(r.text, "{"):
-		label, err = r.labelInJSON()
+		label, err = r.labelInJSON(column)
 	default:
 		label, err = r.labelInLine(column)
 	}
@@ -44,15 +44,12 @@ func (r *listRow) label(column string) (label string, err error) {
 	return label, nil
 }
 
-func (r *listRow) labelInJSON() (string, error) {
-	var entry struct{ Label json.RawMessage }
-	if err := json.Unmarshal([]byte(r.text), &entry); err != nil {
+func (r *listRow) labelInJSON(key string) (string, error) {
+	line, err := readDatasetLine(r.text)
+	if err != nil {
 		return "", err
 	}
-	if text := flagText(entry.Label); text != nil {
-		return *text, nil
-	}
-	return "", errNoLabel
+	return line.label(cmp.Or(key, "label"))
 }
 
 func (r *listRow) labelInTable(column string) (string, error) {

@@ -35,6 +35,8 @@ type listing struct {
 	// AreWhole is set if every label is a whole number.
 	AreWhole bool     `json:"are_whole"`
 	Classes  [][]byte `json:"classes"`
+	// HasFolders is set if any video was found in a folder, and so has a place that the caller did not choose.
+	HasFolders bool `json:"has_folders"`
 }
 
 // addDatasetFlags lists the videos while the request is parsed, since only that step can be left behind by Ctrl-C.
@@ -91,6 +93,7 @@ func stringsOf(names [][]byte) (texts []string) {
 func (l *listing) add(video source.DatasetVideo, config source.Config) {
 	l.Videos = append(l.Videos, describeInput(video.Input, config))
 	l.Arguments = append(l.Arguments, video.Argument)
+	l.HasFolders = l.HasFolders || video.Folder != ""
 	var label *float64
 	if video.HasLabel {
 		label = new(video.Label)

@@ -158,7 +158,9 @@ def test_labels(folders):
     for options in (
         {"labels": "folders"},
         listed,
-        {"labels": numpy.array([0, 1, 1])},
+        {"paths": listed["paths"], "root": folders, "labels": numpy.array([0, 1, 1])},
+        {"paths": [folders / "cat", folders / "dog"], "labels": numpy.array(["b", "a"]), "classes": ["b", "a"]},
+        {"labels": lambda source: Path(source).parent.name, "classes": ["cat", "dog"]},
         {"paths": [folders / "cat", folders / "dog"], "labels": [0, 1]},
         {"labels": {folders / "cat/3.mp4": 0, "dog/1.mp4": 1, "2": 1}},
         {"labels": lambda source: int("/dog/" in source)},
@@ -171,6 +173,18 @@ def test_labels(folders):
     for wrong, complaint in (([0, 1], "there are 2 labels"), ({"1": 0}, "no key for .*3.mp4"), (dict.fromkeys("123", 0), "fits both")):
         with pytest.raises(ValueError, match=complaint):
             labels(labels=wrong)
+
+
+def test_doubtful_labels_are_refused(folders):
+    with pytest.raises(ValueError, match="a mapping or a function"):
+        ClipDataset(folders / "dog", length=1, labels=[0, 1])
+    two = [folders / "cat", folders / "dog"]
+    for blank in (None, "", float("nan"), numpy.float32("nan"), torch.tensor(float("nan"))):
+        with pytest.raises(ValueError, match="1.mp4 has no label"):
+            ClipDataset(two, length=1, labels=[1, blank])
+    for wrong in ("cow", 2):
+        with pytest.raises(ValueError, match="not among the 2 classes"):
+            ClipDataset(two, length=1, labels=["cat", wrong], classes=["cat", "dog"])
 
 
 def test_a_stand_in_has_its_own_label(clips):
@@ -233,7 +247,12 @@ def test_workers_fork_after_the_length_and_the_labels(script, folders):
         workers = dict(num_workers=2, multiprocessing_context="fork")
         assert len(list(DataLoader(indexed, shuffle=True, **workers))) == len(clips) == 12
         whole = [(each["input"].item(), each["frames"].item()) for each in DataLoader(clips, **workers)]
-        for fails in (clips.state_dict, partial(ClipDataset, sys.argv[1], length=1, count=2)):
+        resumed = ClipDataset(sys.argv[1], **options)
+        resumed.load_state_dict(clips.state_dict())
+        assert [len(list(DataLoader(resumed, **workers))) for _ in range(2)] == [0, 12]
+        unfinished = ClipDataset(sys.argv[1], **options | {"clips_per_video": 9})
+        next(iter(DataLoader(unfinished, **workers)))
+        for fails in (unfinished.state_dict, partial(ClipDataset, sys.argv[1], length=1, count=2)):
             try:
                 fails()
             except (RuntimeError, ValueError) as error:
@@ -272,7 +291,10 @@ def test_wrong_options_are_refused_at_once(clips):
 
 def test_a_bad_file_is_named(clips):
     with pytest.raises(vidinfer.InputError, match="missing.mp4"):
-        list(ClipDataset(["missing.mp4", clips["a.mp4"]], length=1))
+        ClipDataset(["missing.mp4", clips["a.mp4"]], length=1)
+    for missing in ("missing/", "@missing.csv"):
+        with pytest.raises(ValueError, match=missing):
+            ClipDataset([missing, clips["a.mp4"]], length=1, on_error="warn")
     with pytest.warns(vidinfer.InputWarning, match="missing.mp4"):
         assert len(list(ClipDataset(["missing.mp4", clips["a.mp4"]], length=1, on_error="warn"))) == 1
         assert len(list(ClipDataset(["missing.mp4", clips["a.mp4"]], length=1, on_error="warn", drop_last=True))) == 2

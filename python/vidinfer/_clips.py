@@ -63,13 +63,17 @@ class Clips:
         self._per_video = positive("clips_per_video", given.pop("clips_per_video", 1))
         self._recipe = _take_recipe(given, self._per_video)
         labels = given.pop("labels", None)
-        finding = _take_finding(given, labels)
+        classes = _take_classes(given)
+        finding = _take_finding(given, labels, classes)
         self._flags = flags_of(given)
         asked = {"recipe": self._recipe, "paths": names_of(paths), **finding}
         listing = list_videos({"call": "dataset", "flags": self._flags, "dataset": asked})
-        self._videos: list[Input] = listing["videos"] or []
+        self._videos: list[Input] = listing["videos"]
         self.sources = [decode_name(video["name"]) for video in self._videos]
-        self.classes = [decode_name(name) for name in listing["classes"]] if listing["classes"] else None
+        missing = next((index for index, video in enumerate(self._videos) if "error" in video), None)
+        if missing is not None and on_error == "raise":
+            raise self._error_of(missing)
+        self.classes = classes or [decode_name(name) for name in listing["classes"] or []] or None
         self.labels = self._labels_of(labels, listing)
         self._digest = self._digest_videos()
 
@@ -78,9 +82,11 @@ class Clips:
             return None
         if isinstance(labels, str):
             number = int if listing["are_whole"] else float
-            return [None if label is None else number(label) for label in listing["labels"] or []]
-        unreadable = {index for index, video in enumerate(self._videos) if "error" in video}
-        return match_labels(labels, self.sources, listing["arguments"] or [], unreadable)
+            return [None if label is None else number(label) for label in listing["labels"]]
+        return match_labels(labels, self.sources, listing, self.classes)
+
+    def _error_of(self, video: int) -> InputError:
+        return InputError(f"{self.sources[video]}: {self._videos[video]['error']}", self.sources[video])
 
     def _digest_videos(self) -> str:
         """Leaves out the folder that holds all the videos, since a resumed job may find them under another."""
@@ -138,7 +144,7 @@ class Clips:
 
     def _next_clip(self, reader: Reader[tuple[Batch, bool]], video: int) -> RandomClip | InputError:
         if "error" in self._videos[video]:
-            return InputError(f"{self.sources[video]}: {self._videos[video]['error']}", self.sources[video])
+            return self._error_of(video)
         try:
             return RandomClip(*next(reader), video)
         except InputError as error:
@@ -201,14 +207,19 @@ def _finite(name: str, value: float) -> float:
     return value
 
 
-def _take_finding(given: dict[str, Any], labels: Labels | None) -> dict[str, Any]:
-    """Removes the options that become Go's source.Dataset."""
+def _take_classes(given: dict[str, Any]) -> list[str]:
     classes = given.pop("classes", [])
     if isinstance(classes, str | set | os.PathLike):
         raise TypeError("classes is a sequence of names, in the order of their indexes")
+    return [str(name) for name in classes]
+
+
+def _take_finding(given: dict[str, Any], labels: Labels | None, classes: list[str]) -> dict[str, Any]:
+    """Removes the options that become Go's source.Dataset. Go never sees the labels that the caller gives."""
+    are_callers = labels is not None and not isinstance(labels, str)
     return {
         "root": encode_name(given.pop("root", "")),
         "labels": labels if isinstance(labels, str) else "",
         "label_column": str(given.pop("label_column", "")),
-        "classes": [encode_name(str(name)) for name in classes],
+        "classes": [] if are_callers else [encode_name(name) for name in classes],
     }

@@ -24,6 +24,7 @@ Transform = Callable[[torch.Tensor], Any]
 
 # This many clips in flight keep a large GPU's decoding engines and the spare cores busy.
 _CUDA_JOBS = 64
+_MAX_WORKERS = 4096
 _STATE_KEYS = {"epoch", "position", "worker", "settings"}
 
 
@@ -52,7 +53,7 @@ class _ClipsOfVideos:
     labels: list[Any] | None
     """Each video's label."""
     classes: list[str] | None
-    """The name of each class at its index, if folders or a list name the classes."""
+    """The name of each class at its index, if folders, a list or the option `classes` name the classes."""
 
     def _list(self, paths: Paths, transform: Transform | None, on_error: OnError, options: ClipOptions) -> None:
         if transform is not None and not callable(transform):
@@ -134,6 +135,41 @@ class _Progress:
     worker: list[int]
 
 
+class _Workers:
+    """Tells every process how far a loader's workers are, since each counts its clips in a copy of the dataset."""
+
+    def __init__(self) -> None:
+        self._count = _shared_number()
+        # Each worker writes only its own flag, so there is no need of a lock.
+        self._finished = torch.zeros(_MAX_WORKERS, dtype=torch.bool, device="cpu")
+        self._finished.share_memory_()
+
+    def forget(self) -> None:
+        self._count.zero_()
+        self._finished.zero_()
+
+    def start(self) -> None:
+        """Notes that this process reads the epoch from now on, as a worker or not."""
+        if info := get_worker_info():
+            self._finished[info.id] = False
+            self._count.fill_(info.num_workers)
+        else:
+            self.forget()
+
+    def finish(self) -> None:
+        if info := get_worker_info():
+            self._finished[info.id] = True
+
+    def have_started(self) -> bool:
+        return bool(self._count)
+
+    def have_finished(self) -> bool:
+        return bool(self._finished[: int(self._count)].all())
+
+    def has_own_part_finished(self) -> bool:
+        return bool(self._finished[_worker()[0]])
+
+
 class ClipDataset(_ClipsOfVideos, IterableDataset[Sample]):
     """Random clips of `length` frames, as [T, C, H, W], which are read in the background.
 
@@ -170,8 +206,7 @@ class ClipDataset(_ClipsOfVideos, IterableDataset[Sample]):
         self._jobs = options.get("jobs") or (_CUDA_JOBS if device_name(options).startswith("cuda") else None)
         self._progress: _Progress | None = None
         self._resumes = False
-        # Workers count their clips in copies of the dataset. They set this, so that state_dict here can tell.
-        self._is_read_by_workers = _shared_number()
+        self._workers = _Workers()
 
     def __len__(self) -> int:
         """The clips of this rank in a whole epoch, with those that on_error="warn" will skip."""
@@ -184,19 +219,22 @@ class ClipDataset(_ClipsOfVideos, IterableDataset[Sample]):
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next loop's order and clips. Call it on every rank."""
         if epoch != int(self._epoch):
-            self._is_read_by_workers.fill_(False)
+            self._workers.forget()
         super().set_epoch(epoch)
 
     def __iter__(self) -> Iterator[Sample]:
-        progress = self._current_progress() if self._resumes else _Progress(int(self._epoch), 0, _worker())
-        _check_worker(progress)
+        # A state serves one loop, and each loop's workers get a new copy of _resumes.
+        resumes = self._resumes and not self._workers.has_own_part_finished()
+        progress = self._current_progress() if resumes else _Progress(int(self._epoch), 0, _worker())
+        _check_worker(progress, len(self))
         self._progress = _Progress(progress.epoch, progress.position, _worker())
         self._resumes = False
-        self._is_read_by_workers.fill_(get_worker_info() is not None)
+        self._workers.start()
         return self._samples(self._progress)
 
     def _samples(self, progress: _Progress) -> Iterator[Sample]:
-        numbers = self._own_clips(progress.epoch)[progress.position :]
+        own = self._own_clips(progress.epoch)
+        numbers = own[progress.position :]
         read = partial(self._clips.read, epoch=progress.epoch, must_fill=self._drop_last)
         jobs, prefetch = self._jobs or len(os.sched_getaffinity(0)), self._prefetch
         if get_worker_info():  # workers share the cores, and the loader itself reads ahead
@@ -210,7 +248,14 @@ class ClipDataset(_ClipsOfVideos, IterableDataset[Sample]):
                     continue
                 sample = self._sample(clip)
                 progress.position += 1
+                if progress.position == len(own):  # a loop that counts its steps never asks for more
+                    self._finish(progress)
                 yield sample
+        self._finish(progress)
+
+    def _finish(self, progress: _Progress) -> None:
+        if progress.epoch == int(self._epoch):
+            self._workers.finish()
 
     def _own_clips(self, epoch: int) -> list[int]:
         """Returns the numbers of the clips that this rank and worker read, in order."""
@@ -236,12 +281,16 @@ class ClipDataset(_ClipsOfVideos, IterableDataset[Sample]):
 
     def state_dict(self) -> dict[str, Any]:
         """Returns the epoch and how many of its clips the loop has taken, as plain values."""
-        if self._is_read_by_workers and not get_worker_info():
+        if get_worker_info() or not self._workers.have_started():
+            progress = self._current_progress()
+        elif self._workers.have_finished():
+            progress = _Progress(int(self._epoch), len(self), _worker())
+        else:
             raise RuntimeError(
                 "loader workers are reading this epoch, and only they know how far: use num_workers=0, or the "
-                "state_dict of torchdata's StatefulDataLoader, or save after set_epoch has chosen the next epoch"
+                "state_dict of torchdata's StatefulDataLoader, or save at the end of the epoch"
             )
-        return {**asdict(self._current_progress()), "settings": self._settings()}
+        return {**asdict(progress), "settings": self._settings()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Sets the state's epoch, and makes the next loop go on from the state. The clips before it are not decoded."""
@@ -251,14 +300,14 @@ class ClipDataset(_ClipsOfVideos, IterableDataset[Sample]):
         progress = _Progress(operator.index(state["epoch"]), operator.index(state["position"]), list(state["worker"]))
         if progress.position < 0:
             raise ValueError(f"the state's position is {progress.position}: want a number from 0")
-        _check_worker(progress)
+        _check_worker(progress, len(self))
         # StatefulDataLoader loads a state only when its loop starts, after set_epoch has chosen the next epoch.
         worker, workers = progress.worker
         is_finished = progress.position >= len(range(worker, len(self), workers))
         if not (is_finished and int(self._epoch) == progress.epoch + 1):
             self._epoch.fill_(progress.epoch)
         self._progress, self._resumes = progress, True
-        self._is_read_by_workers.fill_(get_worker_info() is not None)
+        self._workers.start()
 
 
 def _shared_number() -> torch.Tensor:
@@ -273,8 +322,10 @@ def _worker() -> list[int]:
     return [info.id, info.num_workers] if info else [0, 1]
 
 
-def _check_worker(progress: _Progress) -> None:
-    if progress.position > 0 and progress.worker != _worker():
+def _check_worker(progress: _Progress, clips: int) -> None:
+    """The start and the end of a rank's epoch are the same places for any number of workers."""
+    is_at_end = progress.worker == [0, 1] and progress.position >= clips
+    if progress.position > 0 and not is_at_end and progress.worker != _worker():
         saved, here = ("worker {} of {}".format(*each) for each in (progress.worker, _worker()))
         raise ValueError(
             f"the state is of {saved}, and cannot resume {here}: keep num_workers as it was, "
