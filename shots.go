@@ -200,6 +200,9 @@ func (in *shotInput) end(info source.Info, selection source.Selection) (int, tim
 	if frameTime == 0 && info.FrameRate > 0 && !info.Still {
 		frameTime = time.Duration(float64(time.Second) / info.FrameRate)
 	}
+	if frameTime == 0 && info.Still { // a video of one frame has a duration, and a picture has none
+		frameTime = info.Duration
+	}
 	total := cmp.Or(info.Frames, int(math.Round(info.Duration.Seconds()*info.FrameRate)))
 	frames := max(min(reachOf(selection, step, info.FrameRate), total-in.last.Number), 1)
 	if selection.End > 0 && frameTime > 0 {

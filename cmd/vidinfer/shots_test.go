@@ -66,7 +66,7 @@ func TestShotsOfPartsAndPictures(t *testing.T) {
 	assert.Equal(t, 111.0, lines[len(lines)-1]["end_frame"])
 	still := jsonLines(t, run(t, 0, "shots s_90.jpg").stdout.Bytes())
 	require.Len(t, still, 1)
-	assert.Subset(t, still[0], map[string]any{"frame": 0.0, "end_frame": 1.0, "transition": "start"})
+	assert.Subset(t, still[0], map[string]any{"frame": 0.0, "end_frame": 1.0, "end_time": 0.0, "transition": "start"})
 
 	assert.Contains(t, run(t, 2, "shots s_90.jpg --pictures s_%d.jpg").stderr.String(), "would overwrite an input")
 	assert.Contains(t, run(t, 2, "shots s_90.jpg --pictures one.jpg").stderr.String(), "want a folder")
