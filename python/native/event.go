@@ -7,6 +7,7 @@ import (
 	"github.com/vidinfer/vidinfer"
 	"github.com/vidinfer/vidinfer/internal/base/redact"
 	"github.com/vidinfer/vidinfer/internal/frontend/options"
+	engines "github.com/vidinfer/vidinfer/internal/job/inference"
 	"github.com/vidinfer/vidinfer/interop/discover"
 )
 
@@ -49,6 +50,9 @@ type usageError struct{ error }
 
 func failureOf(err error) event {
 	e := event{Kind: "failure", Message: redact.Text(err.Error())}
+	if noEngine, ok := errors.AsType[*engines.NoEngineError](err); ok {
+		e.Message = adviseOnEngines(noEngine)
+	}
 	if input, ok := errors.AsType[*vidinfer.InputError](err); ok {
 		e.Kind, e.Source = "input failure", []byte(input.Source)
 	} else if _, ok := errors.AsType[usageError](err); ok || errors.Is(err, discover.ErrName) {

@@ -20,6 +20,7 @@ RECIPES = {
     "long_audio.mkv": f"{SIXTEEN} -f lavfi -i sine=d=3 -c:a pcm_s16le {X264}",
     "no_length.h264": f"{SIXTEEN} {X264}",
     "tiny.h264": f"{SIXTEEN} -s 32x32 {X264}",
+    "one.mp4": f"-f lavfi -i testsrc2=s=192x144:r=25 -frames:v 1 {X264}",
     "short.mp4": f"-f lavfi -i testsrc2=s=192x144:r=25 -frames:v 3 {X264}",
 }
 

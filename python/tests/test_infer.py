@@ -229,6 +229,9 @@ def test_a_result_outlives_a_loop_that_is_left():
     ("options", "kind", "message"),
     [
         ({"max_lost": 1}, ValueError, "max_lost=, sure_score= and no_track_motion= need track="),
+        ({"track": "no"}, ValueError, "track=no: want True or False"),
+        ({"frames": []}, ValueError, "frames is empty: want at least one"),
+        ({"engine_device": "cuda:9999", "engine": "onnxruntime"}, vidinfer.Error, "onnxruntime gpu:9999"),
         ({"then_top": 1}, ValueError, "then_top= needs then="),
         ({"then_labels": ["a"]}, ValueError, "then_labels= needs then="),
         ({"iou": 0}, ValueError, "iou=0: want a number above 0"),
@@ -267,7 +270,7 @@ ENGINES = """
     try:
         run()
     except vidinfer.Error as error:
-        print("pip install onnxruntime" in str(error))
+        print(str(error).startswith("install an engine, with `pip install onnxruntime`"))
     del os.environ["VIDINFER_ONNXRUNTIME"]
     sys.path.insert(0, sys.argv[1])
     provider = run()
@@ -315,6 +318,10 @@ def test_shots_are_the_commands(edit):
     assert [(shot.frame, shot.end_frame, shot.transition) for shot in shots] == [(0, 20, "start"), (20, 40, "cut")]
     assert shots == [vidinfer.Shot(**line, input=0) for line in lines_of(f"shots {edit}")]
     assert list(vidinfer.shots(Path(edit).read_bytes())) == [dataclasses.replace(shot, source="bytes") for shot in shots]
+
+
+def test_a_shot_of_one_frame_lasts_as_long_as_the_frame(clips):
+    assert [shot.end_time for shot in vidinfer.shots(clips["one.mp4"])] == [0.04]
 
 
 def test_motion_has_the_commands_scenes(edit):

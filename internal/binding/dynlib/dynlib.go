@@ -4,6 +4,7 @@ package dynlib
 import (
 	"fmt"
 	"reflect"
+	"runtime"
 	"strconv"
 	"unsafe"
 
@@ -13,6 +14,8 @@ import (
 
 // Open loads a library for the life of the process, because drivers do not survive being unloaded.
 func Open(name string) (uintptr, error) {
+	runtime.LockOSThread() // dlerror has the reason only on the thread that failed
+	defer runtime.UnlockOSThread()
 	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
 }
 

@@ -76,6 +76,15 @@ func respellDecoder(text string) string {
 	return strings.ToLower(name) + text[len(name):]
 }
 
+// respellEngineDevice takes PyTorch's cuda and cuda:N for gpu and gpu:N.
+func respellEngineDevice(text string) string {
+	text = strings.ToLower(text)
+	if name, _, _ := strings.Cut(text, ":"); name == "cuda" {
+		return "gpu" + text[len(name):]
+	}
+	return text
+}
+
 // respellSize turns a single side into a square. It leaves 640X480 alone, since stored records have that spelling.
 func respellSize(text string) string {
 	if _, err := Positive(text); err == nil {

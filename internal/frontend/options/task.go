@@ -31,7 +31,8 @@ func AddTask(flags *pflag.FlagSet, tensor *Tensor) *Task {
 	flags.StringVar(&f.First.Name, "model", "",
 		"the `MODEL` to run: an ONNX file, an OpenVINO .xml, a folder, or hf:OWNER/REPO[@REVISION][/FILE]")
 	Word(flags, &f.Engine.Name, "engine", "auto", "what runs the model: auto, openvino or onnxruntime")
-	Word(flags, &f.Engine.Device, "engine-device", "auto", "where the model runs: auto, cpu, gpu[:N] or npu")
+	addWord(flags, &f.Engine.Device, "engine-device", "auto", respellEngineDevice,
+		"where the model runs: auto, cpu, gpu[:N] or npu")
 	NumberType(flags, &f.Engine.Precision, "precision", infer.AutoPrecision,
 		"the precision that the model runs in: auto, f32, f16 or bf16")
 	Parsed(flags, &f.First.ClipLength, "clip", "T", Positive,

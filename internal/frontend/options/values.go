@@ -48,6 +48,9 @@ func parseSize(text string) (image.Point, error) {
 }
 
 func parseFrames(text string) ([]int, error) {
+	if text == "" {
+		return nil, errors.New("want at least one frame number")
+	}
 	var frames []int
 	for part := range strings.SplitSeq(text, ",") {
 		from, to, isRange := strings.Cut(part, "-")
@@ -70,6 +73,9 @@ func parseFrames(text string) ([]int, error) {
 }
 
 func parseTimes(text string) (times []time.Duration, _ error) {
+	if text == "" {
+		return nil, errors.New("want at least one time")
+	}
 	for part := range strings.SplitSeq(text, ",") {
 		at, err := parse.Time(part)
 		if err != nil {

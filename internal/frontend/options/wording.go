@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -52,12 +53,32 @@ func keyword(flag string) string {
 
 var flagInText = regexp.MustCompile(`--[a-z][a-z-]*`)
 
+// plainCause says what was wanted, where the flag's own parser would name a Go function.
+func plainCause(invalid *pflag.InvalidValueError) error {
+	cause := invalid.Unwrap()
+	number, isNumber := errors.AsType[*strconv.NumError](cause)
+	switch {
+	case invalid.GetFlag().NoOptDefVal == "true" && errors.Is(cause, strconv.ErrSyntax):
+		return errors.New("want True or False")
+	case !isNumber:
+		return cause
+	case errors.Is(cause, strconv.ErrRange):
+		return number.Err
+	case number.Func == "ParseFloat":
+		return errors.New("want a number")
+	}
+	return errors.New("want a whole number")
+}
+
 // ErrorAsKeywords words an error from parsing or checking the flags for the Python package, whose users gave keywords.
 func ErrorAsKeywords(flags *pflag.FlagSet, err error) error {
 	prefix := ""
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		prefix = fmt.Sprintf("%s=%s: ", keyword(invalid.GetFlag().Name), invalid.GetValue())
-		err = invalid.Unwrap()
+		if invalid.GetValue() == "" {
+			prefix = keyword(invalid.GetFlag().Name) + " is empty: "
+		}
+		err = plainCause(invalid)
 	}
 	message := flagInText.ReplaceAllStringFunc(err.Error(), func(text string) string {
 		if flag := flags.Lookup(text[len("--"):]); flag != nil {

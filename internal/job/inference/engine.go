@@ -24,6 +24,7 @@ func TryEngines(config engines.Config, deviceName string, try func(e engines.Eng
 	var (
 		reasons  []string
 		failures error
+		noEngine NoEngineError
 	)
 	for engine, err := range engines.All(config) {
 		if err == nil {
@@ -35,8 +36,20 @@ func TryEngines(config engines.Config, deviceName string, try func(e engines.Eng
 			failures = errors.Join(failures, err)
 		}
 		reasons = append(reasons, err.Error())
+		noEngine.Reasons = append(noEngine.Reasons, err)
 	}
-	return cmp.Or(failures, fmt.Errorf("no engine can be used: %s", strings.Join(reasons, "; ")))
+	return cmp.Or[error](failures, &noEngine)
+}
+
+// NoEngineError says why each engine that a config allows could not be opened.
+type NoEngineError struct{ Reasons []error }
+
+func (e *NoEngineError) Error() string {
+	reasons := make([]string, len(e.Reasons))
+	for i, err := range e.Reasons {
+		reasons[i] = err.Error()
+	}
+	return "no engine can be used: " + strings.Join(reasons, "; ")
 }
 
 // EngineName names an engine and where it runs, as a route does.

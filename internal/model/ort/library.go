@@ -46,9 +46,10 @@ func openLibrary() (unsafe.Pointer, error) {
 	}
 	library, err := dynlib.Open(cmp.Or(dynlib.Location("VIDINFER_ONNXRUNTIME"), "libonnxruntime.so.1"))
 	if err != nil {
+		const pip = "`pip install onnxruntime` (for an NVIDIA GPU, `" + PipForCUDA + "`)"
 		const advice = "install ONNX Runtime, with `pip install onnxruntime` for the Python package (for an NVIDIA GPU, " +
 			"`" + PipForCUDA + "`) or else `make setup`, or set VIDINFER_ONNXRUNTIME to the library's path"
-		return nil, fmt.Errorf("%s: %w", advice, err)
+		return nil, &dynlib.MissingError{Advice: advice, Pip: pip, Err: err}
 	}
 	var entry struct {
 		Base func() unsafe.Pointer `c:"OrtGetApiBase"`

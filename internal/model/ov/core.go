@@ -40,7 +40,7 @@ func openLibrary() (uintptr, error) {
 	if err != nil {
 		const advice = "install OpenVINO, with `pip install openvino` for the Python package or else `make setup`, " +
 			"or set VIDINFER_OPENVINO to the path of libopenvino_c"
-		return 0, fmt.Errorf("%s: %w", advice, err)
+		return 0, &dynlib.MissingError{Advice: advice, Pip: "`pip install openvino`", Err: err}
 	}
 	return library, nil
 }
