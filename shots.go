@@ -180,6 +180,9 @@ func (s *shotStage) endInput(index int, emit func(*shots.Shot) error) error {
 		return nil
 	}
 	delete(s.inputs, index)
+	if inputs := s.job.core.Inputs; info.Still && index < len(inputs) && inputs[index].NamesPicture() {
+		info.Duration = 0 // FFmpeg makes one up for some kinds of picture
+	}
 	ended, err := input.detector.End(input.end(info, s.selectionOf(index)))
 	return cmp.Or(err, emitShots(ended, emit))
 }
