@@ -2,6 +2,8 @@ package source
 
 import (
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -116,4 +118,20 @@ func TestLabelsFromFolders(t *testing.T) {
 	assert.ErrorContains(t, err, "train/empty holds no video")
 	labels, _ = labelsOf(t, Dataset{Labels: FromFolders, Classes: []string{"empty", "linked", "2", "10"}}, "train")
 	assert.Equal(t, map[string]float64{"train/10/day/b.mp4": 3, "train/2/a.mp4": 2, "train/linked/d.mp4": 1}, labels)
+}
+
+func TestAnUnreadableSubfolderIsOneFailingVideo(t *testing.T) {
+	folder := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "a.mp4"), nil, 0o644))
+	// Permissions do not stop root, but a path that is too long does.
+	root, err := os.OpenRoot(folder)
+	require.NoError(t, err)
+	defer func() { _ = root.Close() }()
+	require.NoError(t, root.MkdirAll(strings.Repeat(strings.Repeat("z", 250)+"/", 17), 0o755))
+
+	videos, _, err := Dataset{}.List(folder)
+	require.NoError(t, err)
+	require.Len(t, videos, 2)
+	assert.NoError(t, videos[0].err)
+	assert.ErrorContains(t, videos[1].err, "too long")
 }

@@ -14,10 +14,11 @@ import (
 var numberedPath = regexp.MustCompile(`%\d*d`)
 
 // check returns an error for a folder or a list that failed, since going on would leave out any number of videos. A
-// single video that is missing becomes an input that fails to open.
+// single video that is missing becomes an input that fails to open. So does an unreadable folder inside another, such
+// as lost+found.
 func (l lister) check(found listed) (Input, error) {
 	in := found.Input
-	if in.err != nil {
+	if in.err != nil && in.Folder == "" {
 		return in, fmt.Errorf("%s: %w", in.Source(), in.err)
 	}
 	if in.Folder != "" || in.Path == "-" || in.IsURL() || numberedPath.MatchString(in.Path) {

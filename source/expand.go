@@ -112,8 +112,10 @@ func expandFolder(in Input, wanted *regexp.Regexp) []Input {
 		switch {
 		case hidden && entry.IsDir():
 			return filepath.SkipDir
-		case err != nil:
+		case err != nil && path == root:
 			inputs = append(inputs, Input{Path: path, err: err})
+		case err != nil:
+			inputs = append(inputs, Input{Path: path, Folder: in.Path, err: err})
 		case !hidden && isFileOrLink && wanted.MatchString(path):
 			found := in
 			found.Path, found.Folder = path, in.Path

@@ -99,12 +99,14 @@ func TestProcessorsChooseTheLibrarysFrames(t *testing.T) {
 		{"VideoMAE", sampling + `,"num_frames":6`, 100, []int{0, 16, 33, 50, 66, 83}},
 	} {
 		choose := ofVideoClass(t, c.class, c.keys).Choose
-		assert.Equal(t, c.want, choose(preprocess.Video{Frames: c.frames, Duration: time.Duration(c.frames) * time.Second / 25}))
+		video := preprocess.Video{Frames: c.frames, Duration: time.Duration(c.frames) * time.Second / 25}
+		assert.Equal(t, c.want, choose(video))
 		// The library fails on some of these videos.
 		for frames := 1; frames < 12; frames++ {
 			for _, duration := range []time.Duration{0, time.Millisecond, time.Hour} {
 				numbers := choose(preprocess.Video{Frames: frames, Duration: duration})
-				require.True(t, slices.IsSorted(numbers) && numbers[0] >= 0 && slices.Max(numbers) < frames, c, numbers)
+				isInRange := numbers[0] >= 0 && slices.Max(numbers) < frames
+				require.True(t, slices.IsSorted(numbers) && isInRange, "%+v gives %v", c, numbers)
 			}
 		}
 	}
@@ -117,8 +119,9 @@ func TestProcessorsChooseTheLibrarysFrames(t *testing.T) {
 
 func TestTheVideoClassIsFoundAsTheLibraryFindsIt(t *testing.T) {
 	const fast = `{"image_processor_type":"Qwen2VLImageProcessorFast"}`
+	const old = `{"image_processor_type":"Qwen2VLImageProcessor","size":{"min_pixels":1}` + publishedQwen2 + `}`
 	for side, files := range map[*int][]string{
-		new(14): {imageConfig, `{"image_processor_type":"Qwen2VLImageProcessor","size":{"min_pixels":1}` + publishedQwen2 + `}`},
+		new(14): {imageConfig, old},
 		new(14): {imageConfig, `{"image_processor_type":"Qwen2_5_VLImageProcessor"}`},
 		new(14): {imageConfig, fast},
 		new(16): {imageConfig, fast, "config.json", `{"model_type":"qwen3_vl"}`},
