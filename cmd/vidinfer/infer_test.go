@@ -118,7 +118,7 @@ func TestInferRefusals(t *testing.T) {
 	modelWorkspace(t)
 	for _, flags := range []string{
 		"", "--model spotter.onnx --head yolo", "--model spotter.onnx --threshold 2",
-		"--model spotter.onnx --engine tensorrt", "--model spotter.onnx --engine-device cuda",
+		"--model spotter.onnx --engine tensorrt", "--model spotter.onnx --engine-device tpu",
 		"--model spotter.onnx --precision f8", "--model spotter.onnx --then-top 2",
 		"--model spotter.onnx --max-age 1", "--model spotter.onnx --head yolox -o a.npy", "--model spotter.onnx -o a.csv",
 		"--model spotter.onnx --index a.jsonl", "--model spotter.onnx --fit fill", "--model spotter.onnx --annotate spot.mp4",
