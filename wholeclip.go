@@ -20,7 +20,8 @@ func (c Clip) isWhole(spec convert.Spec) bool {
 func (s *Sampler) readWhole(ctx context.Context, place int, clip Clip, spec convert.Spec) (*Batch, Report, error) {
 	outcome := job.Outcome{Source: clip.Source(), Input: place, IsURL: clip.IsURL()}
 	batch, err := s.fillWhole(ctx, clip, spec, &outcome)
-	if outcome.Err = err; err != nil {
+	if err != nil {
+		outcome.Err = err
 		return nil, reportOf(outcome), &InputError{clip.Source(), err}
 	}
 	return batch, reportOf(outcome), nil

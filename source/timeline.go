@@ -35,13 +35,18 @@ func (o *Opener) Timeline(ctx context.Context, in Input) (Timeline, error) {
 		return Timeline{}, err
 	}
 	defer video.Close()
-	x := video.index.Load()
+	return video.Timeline(), nil
+}
+
+// Timeline returns the times of the video's frames. It stays valid after Close.
+func (v *Video) Timeline() Timeline {
+	x := v.index.Load()
 	return Timeline{x.Len(), func(number int) time.Duration {
 		if number == x.Len() {
 			return x.Duration()
 		}
 		return x.Frame(number).Time
-	}}, nil
+	}}
 }
 
 func (o *Opener) rawTimeline(ctx context.Context, in Input) (Timeline, error) {

@@ -2,8 +2,8 @@ package main
 
 import (
 	"math/bits"
-	"unsafe"
 
+	"github.com/vidinfer/vidinfer/internal/compute"
 	"github.com/vidinfer/vidinfer/interop"
 )
 
@@ -34,16 +34,11 @@ func (a *arrays) addFloats(values []float64, shape ...int) *array {
 	for i, value := range values {
 		narrowed[i] = float32(value)
 	}
-	return a.add(interop.F32, bytesOf(narrowed), shape...)
+	return a.add(interop.F32, compute.Cast[byte](narrowed), shape...)
 }
 
 func (a *arrays) addInts(values []int) *array {
-	return a.add(interop.I64, bytesOf(values), len(values))
-}
-
-func bytesOf[T float32 | int](values []T) []byte {
-	var element T
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(element)))
+	return a.add(interop.I64, compute.Cast[byte](values), len(values))
 }
 
 // share returns a host tensor that starts with the arrays' bytes. Its size is a power of two, so that results of many

@@ -45,8 +45,8 @@ type Filled struct {
 
 var errRestarted = errors.New("the video's index has changed")
 
-// Read returns the clip. The nearest frame that decodes stands in for a frame that does not, unless the selection names
-// its frames.
+// Read returns the clip. Unless the selection names its frames, a frame that does not decode is replaced by the clip's
+// last good frame before it, or else by the clip's first good frame.
 func (w Whole) Read(ctx context.Context, video *source.Video) (Filled, error) {
 	filled, err := w.attempt(ctx, video)
 	if errors.Is(err, errRestarted) {
@@ -88,7 +88,7 @@ func (w Whole) plan(video *source.Video) (numbers []int, span time.Duration, _ e
 		numbers, err = Arrange(selected, func(number int) int { return number }, w.Selection, 0)
 		return numbers, 0, err
 	}
-	span = durationOf(video, selected)
+	span = durationOf(video.Timeline(), selected)
 	for _, place := range w.Choose(len(selected), span) {
 		if place < 0 || place >= len(selected) {
 			return nil, 0, fmt.Errorf("%w: frame %d of %d was chosen", source.ErrSelection, place, len(selected))
@@ -107,16 +107,12 @@ func selectsFrames(s source.Selection) bool {
 }
 
 // durationOf returns how long a run of consecutive frames is shown.
-func durationOf(video *source.Video, run []int) time.Duration {
-	end := video.Info().Duration
-	if len(run) == video.Len() {
+func durationOf(timeline source.Timeline, run []int) time.Duration {
+	end := timeline.Time(run[len(run)-1] + 1)
+	if len(run) == timeline.Frames { // a whole video starts at 0, even if its first pictures are missing
 		return end
 	}
-	stamps := video.Stamps()
-	if next := run[len(run)-1] + 1; next < len(stamps) {
-		end = stamps[next].Time
-	}
-	return end - stamps[run[0]].Time
+	return end - timeline.Time(run[0])
 }
 
 // filler is the [source.FrameSink] of one attempt.

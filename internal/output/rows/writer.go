@@ -89,12 +89,7 @@ func Create(group *atomicfile.Group, config Config) (*Writer, error) {
 //
 // A row whose shape differs from the file's earlier rows is left out, and [Writer.EndInput] then fails for its input.
 func (w *Writer) Write(stamp interop.Stamp, line jsonline.Index, row []infer.Array, checkpoint bool) error {
-	return w.files.Use(stamp, func(f *file) error {
-		if err := w.checkShapes(f, row); err != nil {
-			w.shapeErrors[stamp.Input] = cmp.Or(w.shapeErrors[stamp.Input], err)
-			return nil
-		}
-		f.key = w.files.Key(stamp.Input)
+	return w.useFileFor(stamp, row, func(f *file) error {
 		if err := f.Add(row); err != nil {
 			return err
 		}
@@ -124,15 +119,11 @@ type Clip struct {
 
 // WriteClip is [Writer.Write] for a clip, with a checkpoint at its end.
 func (w *Writer) WriteClip(clip Clip) error {
-	return w.files.Use(clip.Stamp, func(f *file) error {
-		row := []infer.Array{clip.Rows}
-		if err := w.checkShapes(f, row); err != nil {
-			w.shapeErrors[clip.Stamp.Input] = cmp.Or(w.shapeErrors[clip.Stamp.Input], err)
-			return nil
-		}
-		f.key = w.files.Key(clip.Stamp.Input)
+	row := []infer.Array{clip.Rows}
+	return w.useFileFor(clip.Stamp, row, func(f *file) error {
 		first := f.Rows()
-		for row[0].Data = range slices.Chunk(clip.Rows.Data, len(clip.Rows.Data)/clip.Count) {
+		for data := range slices.Chunk(clip.Rows.Data, len(clip.Rows.Data)/clip.Count) {
+			row[0].Data = data
 			if err := f.Add(row); err != nil {
 				return err
 			}
@@ -147,6 +138,19 @@ func (w *Writer) WriteClip(clip Clip) error {
 			}
 		}
 		return nil
+	})
+}
+
+// useFileFor calls write with an input's file, unless the row's shape differs from the file's. It then keeps the error
+// for the input's end.
+func (w *Writer) useFileFor(stamp interop.Stamp, row []infer.Array, write func(*file) error) error {
+	return w.files.Use(stamp, func(f *file) error {
+		if err := w.checkShapes(f, row); err != nil {
+			w.shapeErrors[stamp.Input] = cmp.Or(w.shapeErrors[stamp.Input], err)
+			return nil
+		}
+		f.key = w.files.Key(stamp.Input)
+		return write(f)
 	})
 }
 
