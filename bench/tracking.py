@@ -41,7 +41,7 @@ Boxes = dict[int, list[float]]
 def texture(random: np.random.Generator, width: int, height: int, grains: tuple[int, ...]) -> Pixels:
     layers = [random.normal(size=(height // grain + 2, width // grain + 2)) for grain in grains]
     noise = sum(cv2.resize(layer, (width, height), interpolation=cv2.INTER_CUBIC) for layer in layers)
-    return np.clip(random.uniform(90, 160) + 22 * noise, 20, 235).astype(np.uint8)
+    return np.asarray(np.clip(random.uniform(90, 160) + 22 * noise, 20, 235), np.uint8)
 
 
 @dataclass
@@ -56,7 +56,8 @@ class Walker:
     phase: Array
 
     def corner(self, time: float) -> Array:
-        return self.origin + self.velocity * (time - self.start) + self.sway * np.sin(0.7 * time + self.phase)
+        swing: Array = np.sin(0.7 * time + self.phase)
+        return self.origin + self.velocity * (time - self.start) + self.sway * swing
 
 
 def make_walkers(random: np.random.Generator, seconds: int, margin: int) -> list[Walker]:
