@@ -102,6 +102,24 @@ def test_a_dataset_outlasts_the_main_thread_and_ends_quietly_at_exit(script, cli
     assert (finish(script(program, clips["sixteen.mp4"])), capfd.readouterr().err) == ("9\n", "")
 
 
+def test_threads_that_make_datasets_end_quietly_at_exit(script, clips, capfd):
+    program = """
+        import atexit, sys, threading
+        atexit.register(lambda: [thread.join() for thread in threads])
+        from vidinfer.torch import ClipDataset
+        running = threading.Barrier(3)
+        def loop():
+            ClipDataset(sys.argv[1], length=2), running.wait()
+            while True:
+                ClipDataset(sys.argv[1], length=2)
+        threads = [threading.Thread(target=loop, daemon=True) for _ in range(2)]
+        for thread in threads:
+            thread.start()
+        running.wait()
+    """
+    assert (finish(script(program, clips["sixteen.mp4"])), capfd.readouterr().err) == ("", "")
+
+
 def test_a_fork_is_told_what_to_do(script, clips):
     program = """
         import os, sys, numpy, vidinfer

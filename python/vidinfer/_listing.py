@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,16 @@ def list_videos(request: dict[str, Any]) -> dict[str, Any]:
     """Returns the listing that python/native/dataset.go describes."""
     if _native._loaded and _native._loaded.is_usable():
         return _list_here(request)
+    # A dataset goes on into PyTorch after its listing, where Python's exit must not find it.
+    _native.reading_threads.add(threading.get_ident())
+    _native.leave_if_exiting()
     # The request goes through a file, and the child keeps our descriptors, since a list may be @- or a shell's pipe.
     with tempfile.NamedTemporaryFile("w") as file:
         json.dump(request, file)
         file.flush()
         command = [sys.executable, "-S", "-P", "-c", _PROGRAM, str(Path(__file__).parents[1]), file.name]
         child = subprocess.run(command, capture_output=True, close_fds=False, check=False)
+    _native.leave_if_exiting()
     if child.returncode != 0:
         raise Error(f"the process that lists the videos failed: {child.stderr.decode(errors='replace').strip()}")
     answer: dict[str, Any] = json.loads(child.stdout)

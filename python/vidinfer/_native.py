@@ -145,8 +145,7 @@ class _Run:
         with self.lock:
             # In this order, either _at_exit finds the run, or the run finds that Python is exiting.
             _runs.add(self)
-            if _exiting_thread not in (None, threading.get_ident()):
-                _leave()
+            leave_if_exiting()
             self.handle = self._native.start(request)
 
     def stop(self) -> None:
@@ -175,6 +174,12 @@ def _leave() -> NoReturn:
     raise SystemExit  # this ends a thread without a traceback
 
 
+def leave_if_exiting() -> None:
+    """Ends the calling thread if another thread is taking Python through its exit."""
+    if _exiting_thread not in (None, threading.get_ident()):
+        _leave()
+
+
 def _at_exit() -> None:
     """Stops the library's work, which must not go on while the process unloads FFmpeg and the drivers."""
     global _exiting_thread
@@ -182,8 +187,8 @@ def _at_exit() -> None:
     for run in _runs.copy():
         run.is_stopped_by_exit = True
         run.stop()
+    _await_reading_threads()
     if _loaded and _loaded.is_usable():
-        _await_reading_threads()
         _loaded.exit()
 
 
