@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"fmt"
 	"testing"
 	"time"
 
@@ -32,6 +33,19 @@ func TestTwoFieldsAreOneFrame(t *testing.T) {
 			require.Equal(t, checksumsByFFmpeg(t, bare, 96*64*3/2), checksums(all))
 			checkReads(t, Input{Path: path}, all, 8)
 			checkSelections(t, path, 8, read)
+		}
+	}
+}
+
+func TestATransportStreamOfFewFramesHasTheRateOfFrames(t *testing.T) {
+	for _, codec := range []string{"libx264", "mpeg2video"} {
+		for frames := 1; frames <= 3; frames++ {
+			recipe := fmt.Sprintf("-f lavfi -i testsrc2=s=320x240:r=30 -frames:v %d -c:v %s", frames, codec)
+			path := testclip.Make(t, fmt.Sprintf("%s_%d.ts", codec, frames), recipe)
+			reader, err := open(t, Input{Path: path}, Config{})
+			require.NoError(t, err)
+			assert.InDelta(t, 30, reader.Info().FrameRate, 1e-9, recipe)
+			reader.Close()
 		}
 	}
 }
