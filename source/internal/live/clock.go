@@ -13,11 +13,17 @@ type clock struct {
 	count int
 	// step is a running average of the time from one picture to the next.
 	step time.Duration
+	// pts is the timestamp that time has reached. It stays ahead of lastPTS after a small step back.
+	pts time.Duration
 	// The other fields describe the previous picture.
-	time, pts time.Duration
-	hasPTS    bool
-	received  time.Time
+	time, lastPTS time.Duration
+	hasPTS        bool
+	received      time.Time
 }
+
+// minStep is the least change of timestamp that counts. FFmpeg's muxers repair timestamps that do not rise by adding one
+// tick to each, which says nothing about time.
+const minStep = 100 * time.Microsecond
 
 // next sets a picture's number and time. skipped counts the pictures just before it that were not decoded. next reports
 // whether the timestamp has jumped.
@@ -25,7 +31,8 @@ func (c *clock) next(stamp *interop.Stamp, skipped int) (jumped bool) {
 	pictures := time.Duration(skipped + 1)
 	advance := stamp.Received.Sub(c.received)
 	step := stamp.PTS - c.pts
-	if c.hasPTS && stamp.HasPTS && step != 0 {
+	standsStill := step == 0 || (stamp.PTS-c.lastPTS).Abs() < minStep
+	if c.hasPTS && stamp.HasPTS && !standsStill {
 		jumpsBack := step < -time.Second
 		jumpsAhead := c.step > 0 && step > max(time.Second, 10*c.step)+pictures*c.step
 		jumped = jumpsBack || jumpsAhead
@@ -45,7 +52,7 @@ func (c *clock) next(stamp *interop.Stamp, skipped int) (jumped bool) {
 		c.pts = stamp.PTS
 	}
 	c.count += skipped + 1
-	c.hasPTS = stamp.HasPTS
+	c.lastPTS, c.hasPTS = stamp.PTS, stamp.HasPTS
 	if stamp.Received.After(c.received) { // a B-frame arrives after the picture that it is shown before
 		c.received = stamp.Received
 	}

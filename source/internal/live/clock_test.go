@@ -35,3 +35,24 @@ func TestTheClockGoesByArrivalWhereTimestampsStandStill(t *testing.T) {
 		require.Equal(t, at, stamp.Time)
 	}
 }
+
+func TestTheClockGoesByArrivalWhereTimestampsStepBackAndCreep(t *testing.T) {
+	const step, tick = 100 * time.Millisecond, time.Second / 90000
+	for _, creep := range []time.Duration{0, tick} {
+		c, start, pts := clock{}, time.Now(), time.Hour
+		for n := range 60 {
+			switch {
+			case n == 10:
+				pts -= 2 * step
+			case n > 10 && n < 40:
+				pts += creep
+			default:
+				pts += step
+			}
+			at := time.Duration(n) * step
+			stamp := interop.Stamp{PTS: pts, HasPTS: true, Received: start.Add(at)}
+			require.False(t, c.next(&stamp, 0))
+			require.InDelta(t, at, stamp.Time, float64(step), "creep %v, frame %d", creep, n)
+		}
+	}
+}
