@@ -21,8 +21,8 @@ type clock struct {
 	received      time.Time
 }
 
-// minStep is the least change of timestamp that counts. FFmpeg's muxers repair timestamps that do not rise by adding one
-// tick to each, which says nothing about time.
+// minStep is the least change of timestamp that counts. FFmpeg's muxers repair timestamps that do not rise by adding
+// one tick to each, which says nothing about time.
 const minStep = 100 * time.Microsecond
 
 // next sets a picture's number and time. skipped counts the pictures just before it that were not decoded. next reports
