@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,7 +21,9 @@ import (
 // The test binary is also the program, so that signals and exit statuses are the real ones.
 func TestMain(m *testing.M) {
 	if os.Getenv("VIDINFER_TEST_AS_COMMAND") != "" {
-		main()
+		// The program never runs C's exit handlers. Under the race detector os.Exit would, and they destroy what
+		// OpenVINO's threads may still use.
+		syscall.Exit(execute())
 	}
 	os.Exit(testmodel.Main(m.Run))
 }
@@ -53,7 +56,7 @@ func command(t *testing.T, line string) *process {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	p := &process{Cmd: exec.CommandContext(t.Context(), self, strings.Fields(line)...)}
-	p.Env = append(os.Environ(), "VIDINFER_TEST_AS_COMMAND=1", "GORACE=atexit_sleep_ms=0")
+	p.Env = append(os.Environ(), "VIDINFER_TEST_AS_COMMAND=1", "GORACE=halt_on_error=1")
 	p.Stdout, p.Stderr = &p.stdout, &p.stderr
 	return p
 }

@@ -16,7 +16,10 @@ import (
 	"github.com/vidinfer/vidinfer/internal/binding/ffmpeg"
 )
 
-func main() {
+func main() { os.Exit(execute()) }
+
+// execute runs the command line, and returns the exit status.
+func execute() int {
 	// Writing to a closed pipe then gives an error to report, and does not end the process silently.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx := stopOnSignal()
@@ -24,7 +27,7 @@ func main() {
 	if stop := context.Cause(ctx); stop != nil && err != nil {
 		err = stop
 	}
-	os.Exit(exitStatus(command, err))
+	return exitStatus(command, err)
 }
 
 // release is the version of the command and of the Python package. The Makefile sets it.

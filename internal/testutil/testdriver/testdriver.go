@@ -51,7 +51,7 @@ func Run(t *testing.T, words string, body func(t *testing.T)) {
 	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 	log := filepath.Join(folder, "log")
 	child := exec.CommandContext(t.Context(), self, "-test.v", "-test.run", pattern)
-	child.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0",
+	child.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=100",
 		"TEST_DRIVER="+words, "TEST_DRIVER_LOG="+log, "TEST_DRIVER_OVER="+pocl,
 		"OCL_ICD_FILENAMES="+library, "OCL_ICD_VENDORS="+folder, "LD_PRELOAD="+library, "CUDA_VISIBLE_DEVICES=",
 		"POCL_CACHE_DIR="+t.TempDir(), "POCL_WORK_GROUP_SPECIALIZATION=0",
