@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"image/jpeg"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -66,10 +65,6 @@ func isRedAtItsBox(t *testing.T, path string, box []any) bool {
 	picture, err := jpeg.Decode(file)
 	require.NoError(t, err)
 	for _, x := range []float64{box[0].(float64) + 4, box[2].(float64) - 4} {
-		// The tests' zones have their edges at x = 68 and 124, and an edge is drawn over the object.
-		if math.Abs(x-68) <= 3 || math.Abs(x-124) <= 3 {
-			continue
-		}
 		if red, green, _, _ := picture.At(int(x), 30).RGBA(); red < 2*green {
 			return false
 		}

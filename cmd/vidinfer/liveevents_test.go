@@ -78,10 +78,11 @@ func TestLiveEventsOfThreeCamerasAcrossARestart(t *testing.T) {
 	media.Publish("cam2", clip)
 	stopYard := media.Publish("cam3", clip)
 	monitor := testserver.Loopback(testserver.Port())
+	// Lines and zones are drawn over the snapshots, so these keep below the row that isRedAtItsBox looks at.
 	p := startEvents(t, "--snapshots seen --clips seen --around 1 --serve "+monitor+" --publish mqtt://"+broker.Address,
-		listedCamera(media, "cam1", "hall", `"lines":{"door":[96,0,96,96]}`),
-		listedCamera(media, "cam2", "office", `"zones":{"<b>\"desk\"":[[124,0],[192,0],[192,96],[124,96]]}`),
-		listedCamera(media, "cam3", "yard", `"zones":["gate=0,0,68,0,68,96,0,96"]`))
+		listedCamera(media, "cam1", "hall", `"lines":{"door":[96,60,96,96]}`),
+		listedCamera(media, "cam2", "office", `"zones":{"<b>\"desk\"":[[124,60],[192,60],[192,96],[124,96]]}`),
+		listedCamera(media, "cam3", "yard", `"zones":["gate=0,60,68,60,68,96,0,96"]`))
 
 	p.awaitStory("yard", "enter gate, exit gate")
 	stopYard()
