@@ -88,8 +88,8 @@ race-build: setup
 # The live tests play video in real time, so they run after the other tests, one package at a time.
 # The comparisons of kernels with their references are arithmetic, which the race detector slows severalfold. Other tests
 # launch the same kernels under it.
-# `make lint` runs vet. The race detector would sleep for a second at the end of each test program. A tenth is enough for
-# OpenVINO's threads to leave their last task, before C's exit handlers destroy what they use.
+# `make lint` runs vet. The race detector would sleep for a second at the end of each test program. A tenth is kept, to
+# let OpenVINO's threads leave their last task before C's exit handlers destroy what they use.
 test: export GORACE := atexit_sleep_ms=100
 test: servers
 	go test -race -vet=off -timeout=20m -skip '^TestLive|KernelsAgreeWithTheReference' ./...

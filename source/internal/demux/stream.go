@@ -200,14 +200,14 @@ func (d *Demuxer) describe(version string) error {
 const defaultFrameRate = 25
 
 func (d *Demuxer) frameRate() astiav.Rational {
-	stated := d.format.GuessFrameRate(d.stream, nil)
+	guessed := d.format.GuessFrameRate(d.stream, nil)
 	average := d.stream.AvgFrameRate()
 	// With too few frames for an average, FFmpeg's guess for H.264 and MPEG-2 is the rate of fields.
-	isFieldRate := average.Num() == 0 && stated.Float64() == 2*d.Stream.CodedRate.Float64()
+	isFieldRate := average.Num() == 0 && guessed.Float64() == 2*d.Stream.CodedRate.Float64()
 	if d.Stream.IsUntimed || isFieldRate {
-		stated = d.Stream.CodedRate
+		guessed = d.Stream.CodedRate
 	}
-	for _, rate := range []astiav.Rational{stated, average} {
+	for _, rate := range []astiav.Rational{guessed, average} {
 		// A rate of 1000 or more is really the time base, which FFmpeg falls back on.
 		if rate.Num() > 0 && rate.Den() > 0 && rate.Float64() < 1000 {
 			return rate
