@@ -190,7 +190,8 @@ type FrameSink interface {
 }
 
 // ReadEach is [Video.Read] for more frames than should be in memory at once. The sink gets each distinct frame that
-// decodes, in ascending order, and the result has no Frames. New hardware decoders are no larger than the video needs.
+// decodes: the earliest first, and the rest in any order. The result has no Frames. New hardware decoders are no larger
+// than the video needs.
 func (v *Video) ReadEach(ctx context.Context, numbers []int, cores int, sink FrameSink) (Decoded, error) {
 	return v.serve(ctx, videoRead{numbers: numbers, cores: cores, sink: sink, isWholeClip: true})
 }

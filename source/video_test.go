@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -51,6 +52,37 @@ func checkReads(t *testing.T, in Input, all []seen, rounds int) {
 			next = (next + 1 + random.IntN(stride)) % len(all)
 		}
 		require.Equal(t, want, readVideo(t, video, 1+random.IntN(3), wanted...))
+	}
+}
+
+// seenSink is a FrameSink that notes its frames in the order in which they come.
+type seenSink []seen
+
+func (s *seenSink) Put(frame *interop.Frame) error {
+	defer frame.Release()
+	*s = append(*s, see(frame))
+	return nil
+}
+
+func (s *seenSink) Restart() { *s = nil }
+
+func TestReadEachGivesEachFrameOnceAndTheEarliestFirst(t *testing.T) {
+	for name, path := range testclip.Awkward(t) {
+		t.Run(name, func(t *testing.T) {
+			all := readAll(t, path, Selection{})
+			video, err := openVideo(t, Input{Path: path})
+			require.NoError(t, err)
+			random := rand.New(rand.NewPCG(uint64(len(all)), 5))
+			numbers := random.Perm(len(all))[:(len(all)+1)/2]
+			var want, got seenSink
+			for _, number := range slices.Sorted(slices.Values(numbers)) {
+				want = append(want, all[number])
+			}
+			_, err = video.ReadEach(t.Context(), numbers, 4, &got)
+			require.NoError(t, err)
+			require.ElementsMatch(t, want, got)
+			assert.Equal(t, want[0], got[0], "a clip takes its size from its earliest frame")
+		})
 	}
 }
 

@@ -64,6 +64,7 @@ func (a *videoAccess) read(r videoRead) (err error) {
 	default:
 		request := a.requestFor(numbers, cores)
 		request.SavesMemory = r.isWholeClip
+		request.AnyOrder = r.isWholeClip
 		// A program that reads one video's clip usually goes on to other videos, which reuse the decoders.
 		request.MayGrow = request.MayGrow || r.isWholeClip
 		c, err = a.start(request, plan.Listed(a.x, numbers))
@@ -166,7 +167,11 @@ func (a *videoAccess) startThrough() (*cursor, error) {
 
 // collect takes outputs from a cursor until it has seen all the numbers, and gives their frames to the sink.
 func (a *videoAccess) collect(c *cursor, numbers []int, sink FrameSink) error {
-	for len(numbers) > 0 {
+	awaited := make(map[int]bool, len(numbers))
+	for _, number := range numbers {
+		awaited[number] = true
+	}
+	for len(awaited) > 0 {
 		out, err := c.next()
 		a.noteDamage(c.takeDamage())
 		if err == io.EOF { //nolint:errorlint // a reader's failure may wrap it
@@ -175,7 +180,7 @@ func (a *videoAccess) collect(c *cursor, numbers []int, sink FrameSink) error {
 		if err != nil {
 			return err
 		}
-		if out.Damage == nil && out.Number != numbers[0] {
+		if out.Damage == nil && !awaited[out.Number] {
 			out.Picture.Release()
 			continue
 		}
@@ -183,7 +188,7 @@ func (a *videoAccess) collect(c *cursor, numbers []int, sink FrameSink) error {
 		if out.Damage != nil {
 			continue
 		}
-		numbers = numbers[1:]
+		delete(awaited, out.Number)
 		if out.Picture == nil {
 			continue
 		}

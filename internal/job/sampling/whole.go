@@ -119,7 +119,7 @@ func durationOf(timeline source.Timeline, run []int) time.Duration {
 type filler struct {
 	Whole
 	filled Filled
-	// places has the places that still wait for each frame, and done has the frames that were put, in ascending order.
+	// places has the places that still wait for each frame, and done has the frames that were put.
 	places       map[int][]int
 	done         []int
 	wasRestarted bool
@@ -134,6 +134,7 @@ func (f *filler) fill(ctx context.Context, video *source.Video) (err error) {
 	if HasOwnOrder(f.Selection) || len(f.done) == 0 {
 		return fmt.Errorf("frame %d: %w", lost[0], damage)
 	}
+	slices.Sort(f.done)
 	for _, number := range lost {
 		after, _ := slices.BinarySearch(f.done, number)
 		standIn := f.done[max(after-1, 0)]

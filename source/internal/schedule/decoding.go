@@ -41,8 +41,9 @@ func (s *Session) Decode(ctx context.Context, p Plan) *Decoding {
 	return d
 }
 
-// Next returns the wanted frames in order, with any damage between them. After the last frame it returns io.EOF, or the
-// error that ended the plan. The caller must attach a picture before the next call.
+// Next returns the wanted frames, with any damage between them. They are in order unless the request has AnyOrder.
+// After the last frame it returns io.EOF, or the error that ended the plan. The caller must attach a picture before the
+// next call.
 func (d *Decoding) Next() (Output, error) {
 	for {
 		out, err := d.nextOutput()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +18,9 @@ const maxDepth = 3
 // softwareReadAhead bounds the bytes of the pictures that software decoders decode ahead of their turn.
 const softwareReadAhead = 1 << 30
 
+// unorderedReadAhead bounds the pictures that a decoder decodes ahead where they need not wait for their turn.
+const unorderedReadAhead = 2
+
 // task is a segment for whichever decoder is free.
 type task struct {
 	*loadedPlan
@@ -24,7 +29,8 @@ type task struct {
 	failure error
 }
 
-// parallel decodes segments on several decoders at once, and returns their frames in order.
+// parallel decodes segments on several decoders at once. It returns their frames in order, unless the request has
+// AnyOrder.
 type parallel struct {
 	ctx      context.Context
 	stop     func()
@@ -39,6 +45,8 @@ type parallel struct {
 	// once it is known.
 	queued []*task
 	ended  error
+	// isUnordered is set once a request with AnyOrder has had its first picture.
+	isUnordered bool
 	// decoders holds the workers' decoders. They stay open until close, because a picture needs its decoder until it is
 	// attached.
 	decoders []decode.Decoder
@@ -67,15 +75,33 @@ func (p *parallel) Next() (Output, error) {
 		if len(p.queued) == 0 {
 			return Output{}, p.ended
 		}
-		first := p.queued[0]
-		if out, more := <-first.out; more {
+		place, out, more := p.receive()
+		if more {
+			p.isUnordered = p.isUnordered || p.session.AnyOrder && out.Picture != nil
 			return out, nil
 		}
-		p.queued = p.queued[1:]
-		if first.failure != nil {
-			return Output{}, first.failure
+		finished := p.queued[place]
+		p.queued = slices.Delete(p.queued, place, place+1)
+		if finished.failure != nil {
+			return Output{}, finished.failure
 		}
 	}
+}
+
+// receive waits for the first queued task, or for any if the order is free. It returns that task's place in the queue
+// and its next output. more is false if the task has ended.
+func (p *parallel) receive() (place int, out Output, more bool) {
+	if !p.isUnordered {
+		out, more = <-p.queued[0].out
+		return 0, out, more
+	}
+	cases := make([]reflect.SelectCase, len(p.queued))
+	for i, t := range p.queued {
+		cases[i] = reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(t.out)}
+	}
+	place, value, more := reflect.Select(cases)
+	out, _ = reflect.TypeAssert[Output](value)
+	return place, out, more
 }
 
 func (p *parallel) share() (decoders, bytes int) {
@@ -125,6 +151,9 @@ func (p *parallel) submit() error {
 		bytes = min(bytes, maxSpareSegmentBytes)
 	}
 	picturesAhead := min(len(segment.Keep), bytes/max(p.session.frameBytes, 1))
+	if p.session.AnyOrder {
+		picturesAhead = min(picturesAhead, unorderedReadAhead)
+	}
 	t := &task{loadedPlan: loaded, out: make(chan Output, picturesAhead)}
 	p.queued = append(p.queued, t)
 	p.todo <- t

@@ -25,6 +25,9 @@ type Request struct {
 	// MayGrow is set if more readings are likely to follow, which makes it worth opening one more hardware decoder.
 	MayGrow bool
 	IsLive  bool
+	// AnyOrder lets the frames after the first come as they are decoded. Pictures of later GOPs then need no memory to
+	// wait in, and a slow GOP holds up no decoder.
+	AnyOrder bool
 	// SavesMemory is as in [decode.Options].
 	SavesMemory bool
 	// Software, if not nil, keeps software decoders between readings.
