@@ -81,7 +81,9 @@ def test_no_library_shows_its_symbols_to_the_process(run, programs, clips, tmp_p
     symbols = []
     for path in programs.parent.glob("lib/*/site-packages/vidinfer/lib/*.so*"):
         with path.open("rb") as file:
-            defined = [each for each in ELFFile(file).get_section_by_name(".dynsym").iter_symbols() if each["st_shndx"] != "SHN_UNDEF"]
+            # The absolute symbols are the names of versions. Looking one up crashes the ctypes of Python 3.12.3, Ubuntu 24.04's.
+            table = ELFFile(file).get_section_by_name(".dynsym")
+            defined = [each for each in table.iter_symbols() if each["st_shndx"] not in ("SHN_UNDEF", "SHN_ABS")]
             # The loader shares these by name, however their library was opened.
             assert not [each.name for each in defined if each["st_info"]["bind"] == "STB_LOOS"], path
             symbols += [each.name for each in defined]

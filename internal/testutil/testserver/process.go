@@ -33,6 +33,9 @@ func Port() int {
 }
 
 func isFree(port int) bool {
+	// A process that was forked meanwhile would keep the listener until its exec, and be taken for the server.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	stream, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 	if err != nil {
 		return false
