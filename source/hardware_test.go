@@ -117,6 +117,31 @@ func TestSeveralDecodersGiveWhatOneGives(t *testing.T) {
 	}
 }
 
+// VA-API tells of no engines, and most GeForce cards have one.
+func TestAnOpenVideoReadsManyGOPsWithAnyNumberOfEngines(t *testing.T) {
+	in := Input{Path: testclip.Awkward(t)["closed.mp4"]}
+	all := readAll(t, in.Path, Selection{})
+	var (
+		wanted []int
+		want   []seen
+	)
+	for number := 3; number < len(all); number += 7 {
+		wanted, want = append(wanted, number), append(want, all[number])
+	}
+	for _, engines := range []int{0, 1, 2, 3} {
+		opener, hardware := pretend(t, engines, engines<<28)
+		video, err := opener.OpenVideo(t.Context(), in)
+		require.NoError(t, err)
+		t.Cleanup(video.Close)
+		var clip seenSink
+		_, err = video.ReadEach(t.Context(), wanted, 8, &clip)
+		require.NoError(t, err)
+		assert.ElementsMatch(t, want, clip, engines)
+		assert.LessOrEqual(t, int(hardware.opened.Load()), max(engines, 1), "a whole clip's decoders")
+		assert.Equal(t, want, readVideo(t, video, 8, wanted...), engines)
+	}
+}
+
 func TestPicturesThatTheHardwareWouldGetWrongAreNeverGiven(t *testing.T) {
 	readWith := func(name string, wrongFrom int32) (got, want outcome) {
 		in := Input{Path: testclip.Awkward(t)[name]}

@@ -35,7 +35,8 @@ type Decoding struct {
 // Decode starts decoding a plan, which it borrows. The caller must close the decoding.
 func (s *Session) Decode(ctx context.Context, p Plan) *Decoding {
 	d := &Decoding{ctx: ctx, session: s, plan: p}
-	if s.spareCores == 0 && s.Decoders > 1 {
+	hasRoomForSeveral := !s.onGPU || s.pool.Engines > 0
+	if s.spareCores == 0 && s.Decoders > 1 && hasRoomForSeveral {
 		d.startParallel()
 	}
 	return d

@@ -108,7 +108,11 @@ func (p *parallel) share() (decoders, bytes int) {
 	if !p.session.onGPU {
 		return min(p.session.Decoders, maxParallel), softwareReadAhead
 	}
-	return p.pool.share()
+	decoders, bytes = p.pool.share()
+	if p.session.SavesMemory {
+		decoders = min(decoders, p.pool.Engines)
+	}
+	return decoders, bytes
 }
 
 func (p *parallel) hasRoom() bool {

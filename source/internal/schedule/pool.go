@@ -48,7 +48,7 @@ func (p *Pool) Expect() (opened func()) {
 // decoders for each engine, which keeps the engine busy.
 func (p *Pool) share() (decoders, bytes int) {
 	sessions := max(int(p.sessions.Load()), 1)
-	return min(max(2*p.Engines/sessions, 1), 2*p.Engines-1, maxParallel), p.ReadAhead / sessions
+	return max(min(2*p.Engines/sessions, 2*p.Engines-1, maxParallel), 1), p.ReadAhead / sessions
 }
 
 // cost is the time that it takes an input to get more decoders, as a multiple of minToSplit pictures.

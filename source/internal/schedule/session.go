@@ -28,7 +28,7 @@ type Request struct {
 	// AnyOrder lets the frames after the first come as they are decoded. Pictures of later GOPs then need no memory to
 	// wait in, and a slow GOP holds up no decoder.
 	AnyOrder bool
-	// SavesMemory is as in [decode.Options].
+	// SavesMemory is as in [decode.Options]. It also allows only one hardware decoder for each engine.
 	SavesMemory bool
 	// Software, if not nil, keeps software decoders between readings.
 	Software *decode.Cache
