@@ -12,6 +12,7 @@ import (
 func TestTwoDevicesShareTheInputs(t *testing.T) {
 	modelWorkspace(t)
 	t.Setenv("OCL_ICD_VENDORS", t.TempDir())
+	t.Setenv("OCL_ICD_FILENAMES", "")
 	t.Setenv("POCL_DEVICES", "cpu cpu")
 	for i := range 5 {
 		require.NoError(t, os.Link([]string{"a.mp4", "spot.mp4"}[i%2], fmt.Sprintf("in/%d.mp4", i)))
