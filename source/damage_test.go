@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
@@ -124,6 +125,57 @@ func TestACorruptPacketCostsOnlyItsOwnGroup(t *testing.T) {
 					}
 				}
 			}
+		}
+	}
+}
+
+// damaged returns a clip with a harm done to some of its packets.
+func damaged(t *testing.T, clip, how string, packets ...int) Input {
+	data := bytesOf(t, clip)
+	for _, packet := range packets {
+		harms[how](rand.New(rand.NewPCG(uint64(packet), 5)), data, placesOf(t, clip, packet))
+	}
+	return Input{ReaderAt: bytes.NewReader(data), Size: int64(len(data))}
+}
+
+func TestAnHEVCSliceThatFFmpegSkipsIsReported(t *testing.T) {
+	clip := testclip.Make(t, "two_slices.mp4", "-f lavfi -i testsrc2=s=192x144:r=25:d=1.2 "+testclip.X265+
+		" -x265-params keyint=10:open-gop=0:scenecut=0:bframes=0:slices=2:ctu=16:pools=2:log-level=error")
+	for _, packet := range []int{0, 4, 10, 19, 29} {
+		// The header of the picture's second slice is made to name a PPS that does not exist.
+		const lengthBytes, nalHeaderBytes = 4, 2
+		data, places := bytesOf(t, clip), placesOf(t, clip, packet)
+		lastNAL := places[0]
+		for at := lastNAL; at < places[len(places)-1]; at += lengthBytes + int(binary.BigEndian.Uint32(data[at:])) {
+			lastNAL = at
+		}
+		data[lastNAL+lengthBytes+nalHeaderBytes] = 0x04
+		in := Input{ReaderAt: bytes.NewReader(data), Size: int64(len(data))}
+		lastOfGOP := Selection{Frames: []int{packet/10*10 + 9}}
+		for _, config := range []Config{{Threads: 4}, {Threads: 1, Selection: lastOfGOP}} {
+			assert.ErrorIs(t, read(t, in, config).damage, ErrDamaged, "packet %d, %d threads", packet, config.Threads)
+		}
+		otherGOP := Selection{Frames: []int{(packet + 10) % 30}}
+		assert.NoError(t, read(t, in, Config{Selection: otherGOP}).damage, packet)
+	}
+}
+
+func TestDamageIsReportedAfterASeekToAnOpenGOP(t *testing.T) {
+	clip := testclip.Make(t, "open_groups.mp4", "-f lavfi -i testsrc2=s=96x64:r=25:d=4 "+testclip.X264+
+		" -x264-params keyint=24:bframes=3:b-adapt=0:open-gop=1:scenecut=0")
+	const thirdKeyframe = 45 // it precedes its three leading pictures
+	config := Config{Selection: Selection{Frames: []int{52, 60}}}
+	require.NoError(t, read(t, Input{Path: clip}, config).damage)
+	assert.ErrorIs(t, read(t, damaged(t, clip, "noise", thirdKeyframe), config).damage, ErrDamaged)
+}
+
+func TestALostFirstGOPIsReportedAndKeepsItsNumbers(t *testing.T) {
+	mp4 := testclip.Make(t, "fives.mp4", "-f lavfi -i testsrc2=s=96x64:r=25:d=1 "+testclip.X264+" -g 5 -sc_threshold 0")
+	for _, clip := range []string{mp4, testclip.Make(t, "fives.mkv", "-i {} -c copy", mp4)} {
+		for _, how := range []string{"noise", "zeros"} {
+			got := read(t, damaged(t, clip, how, 0, 1, 2, 3, 4), Config{})
+			assert.ErrorIs(t, got.damage, ErrDamaged, "%s in %s", how, clip)
+			assert.Equal(t, readAll(t, clip, Selection{})[5:], got.frames, "%s in %s", how, clip)
 		}
 	}
 }

@@ -32,6 +32,14 @@ void notes_take_message(Notes *notes, char *message) {
     pthread_mutex_unlock(&lock);
 }
 
+bool notes_take_skipped_slice(Notes *notes) {
+    pthread_mutex_lock(&lock);
+    bool skipped = notes->skipped_slice;
+    notes->skipped_slice = false;
+    pthread_mutex_unlock(&lock);
+    return skipped;
+}
+
 static _Thread_local Notes *thread_notes;
 
 void notes_set_for_thread(Notes *notes) { thread_notes = notes; }
@@ -49,17 +57,28 @@ static void *opaque_of(void *context) {
     return NULL;
 }
 
+// This warning is the HEVC decoder's only sign of a slice that it could not decode. Its argument is the NAL unit's type.
+static bool is_skipped_slice(const char *format, va_list args) {
+    const int first_non_vcl_type = 32;
+    return !strcmp(format, "Skipping invalid undecodable NALU: %d\n") && va_arg(args, int) < first_non_vcl_type;
+}
+
 // Keeps only the first error, because later errors are usually its consequences.
 static void on_log(void *context, int level, const char *format, va_list args) {
-    if ((level & 0xFF) > AV_LOG_ERROR) return;
+    bool is_error = (level & 0xFF) <= AV_LOG_ERROR;
+    if (!is_error && !is_skipped_slice(format, args)) return;
     void *opaque = thread_notes ? thread_notes : opaque_of(context);
     if (!opaque) return;
     pthread_mutex_lock(&lock);
-    for (Notes *notes = all; notes; notes = notes->next)
-        if (notes == opaque && !notes->message[0]) {
+    for (Notes *notes = all; notes; notes = notes->next) {
+        if (notes != opaque) continue;
+        if (!is_error) {
+            notes->skipped_slice = true;
+        } else if (!notes->message[0]) {
             vsnprintf(notes->message, sizeof notes->message, format, args);
             notes->has_logged = 1;
         }
+    }
     pthread_mutex_unlock(&lock);
 }
 

@@ -81,6 +81,9 @@ func (n Notes) Explain(err error) error {
 // HasLogged reports whether any error has ever been logged.
 func (n Notes) HasLogged() bool { return n.c.has_logged != 0 }
 
+// TakeSkippedSlice reports whether an HEVC decoder has skipped an undecodable slice since the previous call.
+func (n Notes) TakeSkippedSlice() bool { return bool(C.notes_take_skipped_slice(n.c)) }
+
 // HardwareRefused reports whether a decoder that was set up for hardware has fallen back to a software pixel format.
 func (n Notes) HardwareRefused() bool { return n.c.hardware_refused != 0 }
 

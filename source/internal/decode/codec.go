@@ -43,6 +43,9 @@ type codecDecoder struct {
 	hasFailed bool
 	// size is the size of the previous picture.
 	size image.Point
+	// lacksSlice is set from an HEVC slice that FFmpeg has skipped until the next keyframe. FFmpeg flags none of the
+	// pictures that this damages.
+	lacksSlice bool
 }
 
 func hasKey(key string) func(cacheable) bool {
@@ -164,8 +167,10 @@ func (d *codecDecoder) flush() {
 	d.isDraining = false
 	d.unsent = nil
 	d.failures = 0
+	d.lacksSlice = false
 	if d.context != nil {
 		ffmpeg.Flush(d.context)
+		d.notes.TakeSkippedSlice()
 	}
 }
 
@@ -187,7 +192,9 @@ func (d *codecDecoder) pictureOf(frame *astiav.Frame) *Picture {
 	if !picture.Damaged && picture.HasSliceErrors {
 		picture.Damaged = d.stream.Codec != "h264" || d.notes.HasLogged()
 	}
-	d.hasFailed = d.hasFailed || defect != ""
+	d.lacksSlice = d.notes.TakeSkippedSlice() || d.lacksSlice && !picture.Key
+	picture.Damaged = picture.Damaged || d.lacksSlice
+	d.hasFailed = d.hasFailed || defect != "" || d.lacksSlice
 	return picture
 }
 

@@ -70,7 +70,10 @@ func (s *Scanner) startsWithBrokenKeyframe() bool {
 	if stream := s.demuxer.Stream; stream.IsBroadcast || stream.IsUntimed {
 		return false // such a stream may have been cut inside a packet
 	}
-	hasBrokenHeaders := !first.picture.HasOrder && len(s.window) > 1 && s.window[1].picture.HasOrder
+	// After a cut, no header can be read until the stream repeats its parameter sets, unless the container has them.
+	firstSound := slices.IndexFunc(s.window, func(u scanned) bool { return u.picture.HasOrder })
+	hasParameterSets := len(s.demuxer.Stream.Parameters.ExtraData()) > 0
+	hasBrokenHeaders := firstSound == 1 || firstSound > 1 && hasParameterSets
 	return hasBrokenHeaders || first.packet.Flags().Has(astiav.PacketFlagKey)
 }
 

@@ -40,10 +40,10 @@ type serial struct {
 	hasSent bool
 	// afterDrain is a packet to send once the current drain has ended.
 	afterDrain index.Packet
-	// startedAtOpenGOP is set after decoding has started at an open GOP, whose leading pictures are bound to fail.
-	// leadingDamage is the first failure since then. It is reported only if a wanted picture is lost.
-	startedAtOpenGOP bool
-	leadingDamage    error
+	// openEntry is the unit of the open GOP at which decoding has started, whose leading pictures are bound to fail. It is
+	// 0 once they are past. leadingDamage is the first failure until then. It is reported only if a wanted picture is lost.
+	openEntry     int
+	leadingDamage error
 
 	// wanted holds the frames still to return, in display order. pictures has a key for the first unit of each, whose
 	// value is nil until the picture has come out. early counts the pictures that have come out, and wait in the map.
@@ -77,7 +77,7 @@ func (s *serial) Next() (Output, error) {
 			err = s.feed()
 		case errors.Is(err, io.EOF):
 			err = s.drained()
-		case decode.IsDamage(err) && !s.startedAtOpenGOP:
+		case decode.IsDamage(err) && s.openEntry == 0:
 			return Output{Damage: err}, nil
 		case decode.IsDamage(err):
 			s.leadingDamage = cmp.Or(s.leadingDamage, err)
@@ -117,7 +117,11 @@ func (s *serial) keepIfWanted(picture *decode.Picture) {
 		s.onPicture(picture)
 	}
 	unit := int(picture.PTS)
-	if held, isWanted := s.pictures[unit]; !isWanted || held != nil {
+	held, isWanted := s.pictures[unit]
+	if isWanted || unit == s.openEntry { // leading pictures are shown before either
+		s.openEntry = 0
+	}
+	if !isWanted || held != nil {
 		picture.Release()
 		return
 	}
@@ -204,8 +208,8 @@ func (s *serial) send(packet index.Packet) error {
 	if !jumps {
 		return s.decoder.Send(packet.Packet, isWanted)
 	}
-	if packet.RandomAccess == bitstream.Open && packet.Pts() > 0 {
-		s.startedAtOpenGOP = true
+	if packet.RandomAccess == bitstream.Open {
+		s.openEntry = int(packet.Pts())
 	}
 	return decode.SendFirst(s.decoder, packet.Packet, packet.ParameterSets, isWanted)
 }
