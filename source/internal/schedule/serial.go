@@ -41,7 +41,8 @@ type serial struct {
 	// afterDrain is a packet to send once the current drain has ended.
 	afterDrain index.Packet
 	// openEntry is the unit of the open GOP at which decoding has started, whose leading pictures are bound to fail. It is
-	// 0 once they are past. leadingDamage is the first failure until then. It is reported only if a wanted picture is lost.
+	// 0 once they are past. leadingDamage is the first failure until then, which is reported only if a wanted picture is
+	// lost.
 	openEntry     int
 	leadingDamage error
 
